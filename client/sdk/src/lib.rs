@@ -1,0 +1,1 @@
+//! The Rust client for Setdress: a replica that works offline.

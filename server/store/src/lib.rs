@@ -1,0 +1,1 @@
+//! The Setdress journal, checkpoints, blobs and accounts.

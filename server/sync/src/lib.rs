@@ -1,0 +1,1 @@
+//! The Setdress server: rooms, history and endpoints.

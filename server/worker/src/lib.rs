@@ -1,0 +1,1 @@
+//! The Setdress worker, which cooks levels and draws previews.

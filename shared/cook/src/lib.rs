@@ -1,0 +1,1 @@
+//! Cooks a Setdress level to pack entries.

@@ -1,0 +1,1 @@
+//! glTF import and export for Setdress levels.

@@ -1,0 +1,1 @@
+//! The Setdress level: schema, commands and the ruling.

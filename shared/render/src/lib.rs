@@ -1,0 +1,1 @@
+//! The batched wgpu renderer for Setdress packs.

@@ -1,0 +1,1 @@
+//! Setdress shader sources to variants in each format.
