@@ -1,0 +1,97 @@
+//! Shader libraries: for each format, the variants in use and their stages, stored once by hash.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::Id;
+
+/// A language that shaders ship in. The position of each variant is its number in the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ShaderFormat {
+    Spirv,
+    Hlsl,
+    Msl,
+    Essl300,
+    Essl310,
+}
+
+impl ShaderFormat {
+    /// The format's name in messages and paths.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Spirv => "spirv",
+            Self::Hlsl => "hlsl",
+            Self::Msl => "msl",
+            Self::Essl300 => "essl300",
+            Self::Essl310 => "essl310",
+        }
+    }
+
+    /// How the name of a file that holds such a stage ends.
+    pub fn extension(self, stage: StageKind) -> &'static str {
+        match (self, stage) {
+            (Self::Spirv, _) => "spv",
+            (Self::Hlsl, _) => "hlsl",
+            (Self::Msl, _) => "metal",
+            (Self::Essl300 | Self::Essl310, StageKind::Vertex) => "vert",
+            (Self::Essl300 | Self::Essl310, StageKind::Fragment) => "frag",
+        }
+    }
+}
+
+/// A shader with the keywords that it really uses, in one format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    pub shader: String,
+    pub keywords: Vec<String>,
+    /// The layout of a material's constants.
+    pub properties: Vec<Property>,
+    /// The texture slots that the variant reads, in binding order.
+    pub textures: Vec<String>,
+    pub passes: Vec<Pass>,
+}
+
+/// A run of `f32` in the material block.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Property {
+    pub name: String,
+    pub offset_bytes: u32,
+    pub components: u32,
+}
+
+/// The [`Stage`]s of one pipeline, such as `forward` or `shadow`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pass {
+    pub name: String,
+    pub vertex: Id,
+    pub fragment: Option<Id>,
+}
+
+/// The code of one entry point.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    pub kind: StageKind,
+    pub entry_point: String,
+    pub bindings: Vec<Binding>,
+    pub code: Bytes,
+}
+
+/// Where in a pipeline a stage runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StageKind {
+    Vertex,
+    Fragment,
+}
+
+/// Where a resource of the source is found in the code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub group: u32,
+    pub binding: u32,
+    /// Its name in the code, which is how GLSL ES 3.0 binds.
+    pub name: String,
+    /// Its register, argument index or binding point in this format.
+    pub slot: u32,
+}
