@@ -1,0 +1,155 @@
+//! Writes one entry point in each shader format, with the slots that its resources take there.
+//!
+//! A resource has the same slot in every stage and variant, so a game binds it once.
+
+use naga::ResourceBinding;
+use naga::back::{glsl, hlsl, msl, spv};
+
+use crate::link::Isolated;
+use crate::stage::{Binding, Format};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The first slot of each bind group in the formats that have no groups.
+const FIRST_SLOTS: [u32; 3] = [0, 2, 7];
+/// The Metal buffer index at which naga expects the length of each storage buffer.
+const METAL_SIZES_BUFFER: u8 = 7;
+/// The D3D12 register space of naga's sampler heaps; each group's table of indices into them follows.
+const HLSL_SAMPLER_SPACE: u8 = 3;
+
+pub(crate) struct Code {
+    pub entry_point: String,
+    pub bytes: Vec<u8>,
+    pub bindings: Vec<Binding>,
+}
+
+pub(crate) fn emit(stage: &Isolated, format: Format) -> Result<Code> {
+    let mut code = match format {
+        Format::SpirV => spirv(stage)?,
+        Format::Hlsl => direct3d(stage)?,
+        Format::Msl => metal(stage)?,
+        Format::GlslEs300 => gl(stage, 300)?,
+        Format::GlslEs310 => gl(stage, 310)?,
+    };
+    code.bindings.sort();
+    Ok(code)
+}
+
+fn resources(stage: &Isolated) -> impl Iterator<Item = (ResourceBinding, &naga::TypeInner)> {
+    let globals = stage.module.global_variables.iter();
+    globals.filter_map(|(_, global)| Some((global.binding?, &stage.module.types[global.ty].inner)))
+}
+
+fn binding(resource: ResourceBinding, slot: u32, name: &str) -> Binding {
+    Binding { group: resource.group, binding: resource.binding, slot, name: name.to_owned() }
+}
+
+fn bindings(stage: &Isolated, slot: impl Fn(ResourceBinding) -> u32) -> Vec<Binding> {
+    resources(stage).map(|(resource, _)| binding(resource, slot(resource), "")).collect()
+}
+
+/// A material's texture and its sampler share a slot, which keeps all eight under Metal's 16 samplers.
+fn flat_slot(resource: ResourceBinding) -> u32 {
+    let within = if resource.group == 2 { resource.binding / 2 } else { resource.binding };
+    FIRST_SLOTS[(resource.group as usize).min(2)] + within
+}
+
+fn spirv(stage: &Isolated) -> Result<Code> {
+    // Clip space stays as in WebGPU, with +Y up: a Vulkan host flips its viewport.
+    let options = spv::Options {
+        flags: spv::WriterFlags::empty(),
+        force_loop_bounding: false,
+        ..spv::Options::default()
+    };
+    let words = spv::write_vec(&stage.module, &stage.info, &options, None)?;
+    Ok(Code {
+        entry_point: stage.module.entry_points[0].name.clone(),
+        bytes: words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+        bindings: bindings(stage, |resource| resource.binding),
+    })
+}
+
+fn direct3d(stage: &Isolated) -> Result<Code> {
+    let target =
+        |space: u8, register: u32| hlsl::BindTarget { space, register, ..hlsl::BindTarget::default() };
+    let options = hlsl::Options {
+        fake_missing_bindings: false,
+        force_loop_bounding: false,
+        binding_map: resources(stage)
+            .map(|(resource, _)| (resource, target(resource.group as u8, resource.binding)))
+            .collect(),
+        sampler_heap_target: hlsl::SamplerHeapBindTargets {
+            standard_samplers: target(HLSL_SAMPLER_SPACE, 0),
+            comparison_samplers: target(HLSL_SAMPLER_SPACE + 1, 0),
+        },
+        sampler_buffer_binding_map: (0..3)
+            .map(|group| (hlsl::SamplerIndexBufferKey { group }, target(HLSL_SAMPLER_SPACE + 2, group)))
+            .collect(),
+        ..hlsl::Options::default()
+    };
+    let mut text = String::new();
+    let mut reflection = hlsl::Writer::new(&mut text, &options, &hlsl::PipelineOptions::default()).write(
+        &stage.module,
+        &stage.info,
+        None,
+    )?;
+    Ok(Code {
+        entry_point: reflection.entry_point_names.remove(0)?,
+        bytes: text.into_bytes(),
+        bindings: bindings(stage, |resource| resource.binding),
+    })
+}
+
+fn metal(stage: &Isolated) -> Result<Code> {
+    let targets = resources(stage).map(|(resource, kind)| {
+        let slot = flat_slot(resource) as u8;
+        let mut target = msl::BindTarget::default();
+        match kind {
+            naga::TypeInner::Image { .. } => target.texture = Some(slot),
+            naga::TypeInner::Sampler { .. } => target.sampler = Some(msl::BindSamplerTarget::Resource(slot)),
+            _ => target.buffer = Some(slot),
+        }
+        (resource, target)
+    });
+    let entry_resources = msl::EntryPointResources {
+        resources: targets.collect(),
+        immediates_buffer: None,
+        sizes_buffer: Some(METAL_SIZES_BUFFER),
+    };
+    let options = msl::Options {
+        lang_version: (2, 1),
+        per_entry_point_map: [(stage.module.entry_points[0].name.clone(), entry_resources)].into(),
+        fake_missing_bindings: false,
+        force_loop_bounding: false,
+        ..msl::Options::default()
+    };
+    let (text, mut translation) =
+        msl::write_string(&stage.module, &stage.info, &options, &msl::PipelineOptions::default())?;
+    Ok(Code {
+        entry_point: translation.entry_point_names.remove(0)?,
+        bytes: text.into_bytes(),
+        bindings: bindings(stage, flat_slot),
+    })
+}
+
+fn gl(stage: &Isolated, version: u16) -> Result<Code> {
+    let entry = &stage.module.entry_points[0];
+    let options = glsl::Options {
+        version: glsl::Version::new_gles(version),
+        binding_map: resources(stage).map(|(resource, _)| (resource, flat_slot(resource) as u8)).collect(),
+        ..glsl::Options::default()
+    };
+    let pipeline =
+        glsl::PipelineOptions { shader_stage: entry.stage, entry_point: entry.name.clone(), multiview: None };
+    let policies = naga::proc::BoundsCheckPolicies::default();
+    let mut text = String::new();
+    let reflection =
+        glsl::Writer::new(&mut text, &stage.module, &stage.info, &options, &pipeline, policies)?.write()?;
+    let buffers = reflection.uniforms.iter().map(|(&global, name)| (global, name));
+    let textures = reflection.texture_mapping.iter().map(|(name, mapping)| (mapping.texture, name));
+    let bindings = buffers.chain(textures).filter_map(|(global, name)| {
+        let resource = stage.module.global_variables[global].binding?;
+        Some(binding(resource, flat_slot(resource), name))
+    });
+    Ok(Code { entry_point: "main".to_owned(), bindings: bindings.collect(), bytes: text.into_bytes() })
+}

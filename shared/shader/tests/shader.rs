@@ -1,0 +1,149 @@
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use setdress_shader::{Alpha, Format, Material, Pass, Shader, Stage, StageKind, TextureUse};
+
+const FORMATS: [Format; 5] = [Format::SpirV, Format::Hlsl, Format::Msl, Format::GlslEs300, Format::GlslEs310];
+
+const WIND: &str = "
+import setdress::surface::{Fragment, Surface, plain_surface};
+
+struct Properties {
+    @initial(0.25) @range(-1, 1) lean: f32,
+    @initial(0, 1, 0) @color tint: vec3f,
+}
+
+fn displace(world: vec3f, local: vec3f, material: Properties) -> vec3f {
+    return vec3f(local.y * material.lean, 0.0, 0.0);
+}
+
+fn surface(fragment: Fragment, material: Properties) -> Surface {
+    var out = plain_surface(fragment);
+    out.color = vec4f(material.tint, 1.0);
+    @if(AUTUMN && !(DEAD)) { out.color.r = 0.9; }
+    return out;
+}
+";
+
+fn textured(names: &[&str], alpha: Alpha) -> Material<u8> {
+    let textures = names.iter().map(|&name| (name.to_owned(), TextureUse::new(0))).collect();
+    Material { textures, alpha, ..Material::default() }
+}
+
+fn with_every_texture(alpha: Alpha) -> Material<u8> {
+    let names: Vec<&str> = Shader::pbr().textures().iter().map(|texture| texture.name.as_str()).collect();
+    textured(&names, alpha)
+}
+
+fn compile(shader: &Shader, material: &Material<u8>, formats: &[Format]) -> Vec<Stage> {
+    let variant = shader.bind(material).unwrap().variant;
+    shader.compile(&variant, formats).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn floats(constants: &[u8]) -> Vec<f32> {
+    constants.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+}
+
+#[test]
+fn values_and_unknown_names_do_not_change_the_variant() {
+    let mut material = textured(&["base_color_texture", "normal_texture"], Alpha::Mask { cutoff: 0.3 });
+    material.values.insert("roughness".into(), vec![0.2]);
+    material.keywords.insert("NOT_IN_THE_SHADER".into());
+    material.keywords.insert("UNLIT".into());
+    let variant = |shader: &Shader| shader.bind(&material).unwrap().variant.to_string();
+    assert_eq!(variant(Shader::pbr()), "pbr+ALPHA_MASK+BASE_COLOR_TEXTURE+NORMAL_TEXTURE");
+    assert_eq!(variant(Shader::unlit()), "unlit+ALPHA_MASK+BASE_COLOR_TEXTURE");
+}
+
+#[test]
+fn the_block_holds_properties_then_a_placement_for_each_slot() {
+    let mut material = textured(&[], Alpha::Mask { cutoff: 0.3 });
+    material.values.insert("base_color".into(), vec![0.1, 0.2, 0.3, 0.4]);
+    let placed = TextureUse { uv_set: 1, offset: [5.0, 6.0], scale: [2.0, 3.0], ..TextureUse::new(9) };
+    material.textures.insert("base_color_texture".into(), placed);
+    let bound = Shader::unlit().bind(&material).unwrap();
+    let rows = [[0.1, 0.2, 0.3, 0.4], [0.3, 0.0, 0.0, 0.0], [2.0, 0.0, 0.0, 3.0], [5.0, 6.0, 1.0, 0.0]];
+    assert_eq!(floats(&bound.constants), rows.as_flattened());
+    assert_eq!((bound.textures[0].slot, bound.textures[0].srgb, bound.textures[0].texture), (0, true, 9));
+}
+
+#[test]
+fn a_value_of_the_wrong_width_is_refused_by_name() {
+    let mut material = Material::<u8>::default();
+    material.values.insert("base_color".into(), vec![1.0]);
+    assert!(Shader::pbr().bind(&material).unwrap_err().to_string().contains("base_color takes 4"));
+}
+
+#[test]
+fn every_variant_passes_the_reference_validators() {
+    let folder = tempfile::tempdir().unwrap();
+    let wind = Shader::parse("wind", WIND).unwrap();
+    let cases = [
+        (Shader::pbr(), Material::default()),
+        (Shader::pbr(), with_every_texture(Alpha::Mask { cutoff: 0.5 })),
+        (Shader::unlit(), with_every_texture(Alpha::Blend)),
+        (&wind, Material::default()),
+    ];
+    let mut seen = BTreeSet::new();
+    for stage in cases.iter().flat_map(|(shader, material)| compile(shader, material, &FORMATS)) {
+        let (tool, extension) = match (stage.format, stage.kind) {
+            (Format::SpirV, _) => ("spirv-val", "spv"),
+            (Format::GlslEs300 | Format::GlslEs310, StageKind::Vertex) => ("glslangValidator", "vert"),
+            (Format::GlslEs300 | Format::GlslEs310, StageKind::Fragment) => ("glslangValidator", "frag"),
+            (Format::Hlsl | Format::Msl, _) => {
+                assert!(String::from_utf8(stage.code).unwrap().contains(&stage.entry_point));
+                continue;
+            }
+        };
+        if seen.insert(stage.code.clone()) {
+            let file = folder.path().join(format!("stage.{extension}"));
+            std::fs::write(&file, &stage.code).unwrap();
+            let output =
+                Command::new(tool).arg(&file).output().unwrap_or_else(|error| panic!("{tool}: {error}"));
+            assert!(output.status.success(), "{:?} {:?}: {output:?}", stage.format, stage.pass);
+        }
+    }
+}
+
+#[test]
+fn opaque_variants_of_any_shader_share_one_shadow_caster() {
+    let caster = |shader: &Shader, material: &Material<u8>| -> Vec<Stage> {
+        compile(shader, material, &FORMATS).into_iter().filter(|stage| stage.pass == Pass::Shadow).collect()
+    };
+    let plain = caster(Shader::pbr(), &Material::default());
+    assert!(plain.iter().all(|stage| stage.kind == StageKind::Vertex));
+    assert!(plain == caster(Shader::pbr(), &with_every_texture(Alpha::Opaque)));
+    assert!(plain == caster(Shader::unlit(), &Material::default()));
+}
+
+#[test]
+fn an_edit_changes_only_the_variants_that_contain_it() {
+    let mut autumn = Material::default();
+    autumn.keywords.insert("AUTUMN".into());
+    let build = |source: &str, material| compile(&Shader::parse("wind", source).unwrap(), material, &FORMATS);
+    let (plain, redder) = (Material::default(), WIND.replace("0.9", "0.8"));
+    assert!(build(WIND, &plain) == build(&format!("// uv0 and @if(COMMENT)\n{redder}"), &plain));
+    assert!(build(WIND, &autumn) != build(&redder, &autumn));
+}
+
+#[test]
+fn a_shader_declares_its_properties_and_keywords() {
+    let wind = Shader::parse("wind", &format!("\u{feff}{}", WIND.replace('\n', "\r\n"))).unwrap();
+    assert_eq!(wind.keywords().iter().collect::<Vec<_>>(), ["AUTUMN", "DEAD"]);
+    let lean = &wind.properties()[0];
+    assert_eq!(
+        (lean.name.as_str(), lean.default.as_slice(), lean.range),
+        ("lean", &[0.25][..], Some((-1.0, 1.0)))
+    );
+    assert!(wind.properties()[1].color);
+    assert!(Shader::pbr().keywords().is_empty());
+}
+
+#[test]
+fn a_bad_declaration_names_its_line() {
+    let problem =
+        |from: &str, to: &str| Shader::parse("wind", &WIND.replace(from, to)).unwrap_err().to_string();
+    assert!(problem("lean: f32", "lean: bool").starts_with("shader wind, line 5: property lean must be"));
+    assert!(problem("@color", "@if(AUTUMN)").contains("line 6: property tint has `@if(AUTUMN)`"));
+    assert!(problem("return out;", "return out").contains("line 18"));
+}
