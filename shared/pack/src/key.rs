@@ -57,7 +57,6 @@ pub enum Kind {
     Material,
     Skin,
     Animation,
-    Instances,
     Geometry,
     Texture,
     Variant(ShaderFormat),
@@ -67,7 +66,7 @@ pub enum Kind {
 impl Kind {
     /// Whether an entry's id is the hash of its bytes, so that it never changes.
     pub fn is_content_addressed(self) -> bool {
-        matches!(self, Self::Instances | Self::Geometry | Self::Texture | Self::Stage(_))
+        matches!(self, Self::Geometry | Self::Texture | Self::Stage(_))
     }
 
     /// The kind's name, without its shader format.
@@ -79,7 +78,6 @@ impl Kind {
             Self::Material => "material",
             Self::Skin => "skin",
             Self::Animation => "animation",
-            Self::Instances => "instances",
             Self::Geometry => "geometry",
             Self::Texture => "texture",
             Self::Variant(_) => "variant",

@@ -1,71 +1,100 @@
 //! A cooked level: the entries that a game or a renderer reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
+use crate::entry::{decode, encode};
+use crate::packed_geometry::PackedGeometry;
 use crate::*;
 
-/// The encoded form of one asset, and its hash.
-#[derive(Clone, Debug)]
-pub struct Entry {
-    hash: Id,
-    bytes: Bytes,
-}
-
-impl Entry {
-    /// Encodes an asset.
-    pub fn encode(asset: &impl Serialize) -> Self {
-        let bytes = postcard::to_stdvec(asset).expect("assets have a known length");
-        Self { hash: Id::of(&bytes), bytes: bytes.into() }
-    }
-
-    /// The hash of the encoded bytes.
-    pub fn hash(&self) -> Id {
-        self.hash
-    }
-}
+/// Entries whose ids start alike. Clones of a level share each shard until one of them changes it.
+type Shard = Arc<BTreeMap<Id, Entry>>;
 
 /// What a level is once cooked, whether it comes from mounted packs or straight from the cook.
 ///
-/// Each getter decodes its entry afresh, so keep what you need again.
+/// Clones are cheap. Each getter decodes its entry afresh, so keep what you need again.
 #[derive(Clone, Debug, Default)]
 pub struct CookedLevel {
-    entries: BTreeMap<Key, Entry>,
+    shards: BTreeMap<(Kind, u8), Shard>,
+}
+
+fn shard_of(key: Key) -> (Kind, u8) {
+    (key.kind, key.id.0[0] >> 2)
 }
 
 impl CookedLevel {
     /// Adds or replaces an entry.
     pub fn insert(&mut self, key: Key, entry: Entry) {
-        self.entries.insert(key, entry);
+        Arc::make_mut(self.shards.entry(shard_of(key)).or_default()).insert(key.id, entry);
+    }
+
+    /// Removes an entry, and says whether the level had it.
+    pub fn remove(&mut self, key: Key) -> bool {
+        self.shards.get_mut(&shard_of(key)).and_then(|shard| Arc::make_mut(shard).remove(&key.id)).is_some()
+    }
+
+    /// An entry, if the level has it.
+    pub fn entry(&self, key: Key) -> Option<&Entry> {
+        self.shards.get(&shard_of(key))?.get(&key.id)
     }
 
     /// The hash of an entry, if the level has it.
     pub fn hash(&self, key: Key) -> Option<Id> {
-        self.entries.get(&key).map(Entry::hash)
+        self.entry(key).map(Entry::hash)
+    }
+
+    /// All entries, in order of key.
+    pub fn entries(&self) -> impl Iterator<Item = (Key, &Entry)> {
+        (self.shards.iter())
+            .flat_map(|(&(kind, _), shard)| shard.iter().map(move |(&id, entry)| (kind.key(id), entry)))
     }
 
     /// The ids of all entries of one kind, in order.
     pub fn ids(&self, kind: Kind) -> impl Iterator<Item = Id> {
-        self.entries.range(kind.key(Id([0; 16]))..=kind.key(Id([0xff; 16]))).map(|(key, _)| key.id)
+        self.shards.range((kind, 0)..=(kind, u8::MAX)).flat_map(|(_, shard)| shard.keys().copied())
     }
 
     /// The keys that were added, changed or removed since `earlier`, in order.
     pub fn changes_since(&self, earlier: &Self) -> Vec<Key> {
-        let keys: std::collections::BTreeSet<_> = self.entries.keys().chain(earlier.entries.keys()).collect();
-        keys.into_iter().copied().filter(|&key| self.hash(key) != earlier.hash(key)).collect()
+        let mut changes = BTreeSet::new();
+        for (one, other) in [(self, earlier), (earlier, self)] {
+            for (name, shard) in &one.shards {
+                let counterpart = other.shards.get(name);
+                if counterpart.is_some_and(|counterpart| Arc::ptr_eq(shard, counterpart)) {
+                    continue;
+                }
+                let hash_there = |id| counterpart?.get(id).map(Entry::hash);
+                let changed = shard.iter().filter(|(id, entry)| hash_there(id) != Some(entry.hash()));
+                changes.extend(changed.map(|(&id, _)| name.0.key(id)));
+            }
+        }
+        changes.into_iter().collect()
     }
 
     /// A hash of what the level is, however it was split into packs.
     pub fn content(&self) -> Id {
-        Entry::encode(&self.entries.iter().map(|(key, entry)| (key, entry.hash)).collect::<Vec<_>>()).hash
+        let mut listing = Vec::new();
+        for ((kind, _), shard) in &self.shards {
+            let kind = encode(kind);
+            for (id, entry) in shard.iter() {
+                listing.extend_from_slice(&kind);
+                listing.extend_from_slice(&id.0);
+                listing.extend_from_slice(&entry.hash().0);
+            }
+        }
+        Id::of(&listing)
+    }
+
+    /// An entry's encoded bytes, checked against its hash.
+    pub fn bytes(&self, key: Key) -> Result<Bytes, PackError> {
+        self.entry(key).ok_or(PackError::Missing(key))?.bytes().map_err(damaged(key))
     }
 
     fn decode<T: DeserializeOwned>(&self, key: Key) -> Result<T, PackError> {
-        let entry = self.entries.get(&key).ok_or(PackError::Missing(key))?;
-        postcard::from_bytes(&entry.bytes)
-            .map_err(|error| PackError::DamagedEntry { key, reason: error.to_string() })
+        decode(&self.bytes(key)?).map_err(damaged(key))
     }
 
     pub fn settings(&self) -> Result<Settings, PackError> {
@@ -92,18 +121,6 @@ impl CookedLevel {
         self.decode(Kind::Animation.key(id))
     }
 
-    pub fn instances(&self, id: Id) -> Result<Instances, PackError> {
-        self.decode(Kind::Instances.key(id))
-    }
-
-    pub fn geometry(&self, id: Id) -> Result<Geometry, PackError> {
-        self.decode(Kind::Geometry.key(id))
-    }
-
-    pub fn texture(&self, id: Id) -> Result<Texture, PackError> {
-        self.decode(Kind::Texture.key(id))
-    }
-
     pub fn variant(&self, format: ShaderFormat, id: Id) -> Result<Variant, PackError> {
         self.decode(Kind::Variant(format).key(id))
     }
@@ -111,4 +128,31 @@ impl CookedLevel {
     pub fn stage(&self, format: ShaderFormat, id: Id) -> Result<Stage, PackError> {
         self.decode(Kind::Stage(format).key(id))
     }
+
+    pub fn geometry(&self, id: Id) -> Result<Geometry, PackError> {
+        let key = Kind::Geometry.key(id);
+        self.decode::<PackedGeometry>(key)?.try_into().map_err(damaged(key))
+    }
+
+    pub fn texture(&self, id: Id) -> Result<Texture, PackError> {
+        let key = Kind::Texture.key(id);
+        let texture: Texture = self.decode(key)?;
+        texture.check().map_err(damaged(key))?;
+        Ok(texture)
+    }
+
+    /// A variant in the first of the `preferred` formats that has it: list the device's native format,
+    /// then the portable one.
+    pub fn preferred_variant(
+        &self,
+        preferred: &[ShaderFormat],
+        id: Id,
+    ) -> Result<Option<(ShaderFormat, Variant)>, PackError> {
+        let format = preferred.iter().find(|&&format| self.entry(Kind::Variant(format).key(id)).is_some());
+        format.map(|&format| Ok((format, self.variant(format, id)?))).transpose()
+    }
+}
+
+pub(crate) fn damaged<Reason: Into<String>>(key: Key) -> impl Fn(Reason) -> PackError {
+    move |reason| PackError::DamagedEntry { key, reason: reason.into() }
 }

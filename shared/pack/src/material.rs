@@ -32,7 +32,7 @@ pub enum AlphaMode {
 /// The texture in one of a shader's slots.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TextureBinding {
-    pub slot: String,
+    pub slot: u32,
     pub texture: Id,
     pub sampler: Sampler,
 }

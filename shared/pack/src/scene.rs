@@ -22,12 +22,25 @@ pub struct Settings {
 }
 
 /// The light that comes from no node. Colours are linear.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Environment {
     pub sky_color: [f32; 3],
     pub ground_color: [f32; 3],
+    /// Scales the light that the sky and the ground give.
     pub ambient_intensity: f32,
+    /// Scales all light before tone mapping.
     pub exposure: f32,
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self {
+            sky_color: [0.62, 0.72, 0.88],
+            ground_color: [0.36, 0.33, 0.3],
+            ambient_intensity: 0.7,
+            exposure: 1.0,
+        }
+    }
 }
 
 /// Some of the level's nodes, sorted by id. A node's chunk follows from its id, not from its place.
@@ -49,20 +62,24 @@ pub struct Node {
     /// Hides this node and all below it.
     pub hidden: bool,
     pub mesh: Option<Id>,
-    /// Materials that replace the mesh's own.
+    /// Materials that replace the mesh's own. A node's own parameter values are cooked into these.
     pub materials: Vec<SlotOverride>,
-    /// Values that replace those in the constants of this node's materials.
-    pub parameters: Vec<Parameter>,
     pub skin: Option<Id>,
     /// Morph weights; the mesh's own apply when there are none.
     pub weights: Vec<f32>,
-    /// The mesh is drawn once at each of these [`Instances`], and not at the node itself.
-    pub instances: Option<Id>,
     pub light: Option<Box<Light>>,
     pub camera: Option<Box<Camera>>,
     pub extras: Option<Json>,
     /// An object of the level's own component types, by name.
     pub components: Option<Json>,
+}
+
+impl Node {
+    /// The material that this node draws `primitive` with, the one in `slot` of its mesh.
+    pub fn material(&self, slot: usize, primitive: &Primitive) -> Option<Id> {
+        let replacement = self.materials.iter().find(|replacement| replacement.slot as usize == slot);
+        replacement.map(|replacement| replacement.material).or(primitive.material)
+    }
 }
 
 /// Scale, then rotation (a quaternion: x, y, z, w), then translation.
@@ -84,13 +101,6 @@ impl Default for Transform {
 pub struct SlotOverride {
     pub slot: u32,
     pub material: Id,
-}
-
-/// One node's value for a [`Property`](crate::Property) of that name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Parameter {
-    pub name: String,
-    pub value: Vec<f32>,
 }
 
 /// A light that shines along its node's -Z, in the units of `KHR_lights_punctual`.
@@ -147,12 +157,6 @@ pub struct Primitive {
     pub geometry: Id,
     /// [`Settings::default_material`] applies when there is none.
     pub material: Option<Id>,
-}
-
-/// Placements of one mesh, relative to its node.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Instances {
-    pub transforms: Vec<Transform>,
 }
 
 /// The joints that a geometry's joint indices name.

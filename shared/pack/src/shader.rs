@@ -47,7 +47,7 @@ pub struct Variant {
     pub keywords: Vec<String>,
     /// The layout of a material's constants.
     pub properties: Vec<Property>,
-    /// The texture slots that the variant reads, in binding order.
+    /// The shader's textures, by slot. Slot `n` is at bindings `2n` and `2n + 1` (its sampler) of group 2.
     pub textures: Vec<String>,
     pub passes: Vec<Pass>,
 }
@@ -60,10 +60,24 @@ pub struct Property {
     pub components: u32,
 }
 
-/// The [`Stage`]s of one pipeline, such as `forward` or `shadow`.
+/// What a pipeline draws.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PassKind {
+    /// The picture, under any lights.
+    Forward,
+    /// The picture, more cheaply, when the only light is one sun.
+    Sunlit,
+    /// Depth as a light sees it.
+    Shadow,
+    /// A number for each object.
+    Picking,
+}
+
+/// The [`Stage`]s of one pipeline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pass {
-    pub name: String,
+    pub kind: PassKind,
     pub vertex: Id,
     pub fragment: Option<Id>,
 }

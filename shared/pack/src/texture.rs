@@ -40,8 +40,63 @@ impl TextureFormat {
 }
 
 impl Texture {
+    /// The longest side that a texture may have.
+    pub const MAX_SIDE: u32 = 16_384;
+
     /// The width and height of a mip, in texels.
     pub fn mip_size(&self, mip: usize) -> (u32, u32) {
         ((self.width >> mip).max(1), (self.height >> mip).max(1))
+    }
+
+    /// The same texture with no block compression, for a device that lacks its format.
+    /// A two-channel format gives 0 in blue, as it does on a GPU.
+    pub fn to_rgba8(&self) -> Self {
+        let decode_block: fn(&[u8], &mut [u32]) = match self.format {
+            TextureFormat::Rgba8 => return self.clone(),
+            TextureFormat::Bc7 => texture2ddecoder::decode_bc7_block,
+            TextureFormat::Bc5 => texture2ddecoder::decode_bc5_block,
+            TextureFormat::Etc2Rgb => texture2ddecoder::decode_etc2_rgb_block,
+            TextureFormat::Etc2Rgba => texture2ddecoder::decode_etc2_rgba8_block,
+            TextureFormat::EacRg => texture2ddecoder::decode_eacrg_block,
+        };
+        let decode_mip = |(mip, blocks): (usize, &Bytes)| {
+            let (width, height) = self.mip_size(mip);
+            let (width, height) = (width as usize, height as usize);
+            let mut texels = vec![[0; 4]; width * height];
+            for (index, block) in blocks.chunks_exact(self.format.block().1).enumerate() {
+                let mut decoded = [0xff00_0000; 16];
+                decode_block(block, &mut decoded);
+                let (left, top) = (index % width.div_ceil(4) * 4, index / width.div_ceil(4) * 4);
+                for (position, texel) in decoded.into_iter().enumerate() {
+                    let (x, y) = (left + position % 4, top + position / 4);
+                    if x < width && y < height {
+                        let [blue, green, red, alpha] = texel.to_le_bytes();
+                        texels[y * width + x] = [red, green, blue, alpha];
+                    }
+                }
+            }
+            Bytes::from(texels.into_flattened())
+        };
+        let mips = self.mips.iter().enumerate().map(decode_mip).collect();
+        Self { format: TextureFormat::Rgba8, mips, ..*self }
+    }
+
+    /// Checks that the mips are the size that a GPU will expect.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let (side, block_bytes) = self.format.block();
+        let fits = |length: u32| (1..=Self::MAX_SIDE).contains(&length) && length.is_multiple_of(side);
+        if !fits(self.width) || !fits(self.height) {
+            return Err(format!("{:?} cannot be {}x{}", self.format, self.width, self.height));
+        }
+        if self.mips.is_empty() || self.mips.len() > self.width.max(self.height).ilog2() as usize + 1 {
+            return Err(format!("it cannot have {} mips", self.mips.len()));
+        }
+        for (mip, bytes) in self.mips.iter().enumerate() {
+            let (width, height) = self.mip_size(mip);
+            if bytes.len() != (width.div_ceil(side) * height.div_ceil(side)) as usize * block_bytes {
+                return Err(format!("mip {mip} has the wrong size"));
+            }
+        }
+        Ok(())
     }
 }
