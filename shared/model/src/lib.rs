@@ -1,1 +1,52 @@
-//! The Setdress level: schema, commands and the ruling.
+//! What a Setdress level is, and how it may change.
+//!
+//! A [`Level`] is a set of [`Object`]s whose [`Field`]s the [`schema`] declares. An [`Edit`] is planned
+//! into [`Write`]s, [`rule`] accepts or holds each one, and what it accepts is a list of [`Delta`]s.
+//!
+//! ```
+//! use setdress_model::{Command, Context, Edit, Id, Kind, Level, field, rule};
+//!
+//! let mut level = Level::default();
+//! let id = Id::random();
+//! let edit = Edit::new("Add a crate", [Command::add(Kind::Node).id(id).set(field::NAME, "Crate")]);
+//! let plan = edit.plan(&mut level)?;
+//! let ruling = rule(&mut level, plan.writes, &Context::open());
+//! assert!(ruling.held.is_empty());
+//! assert_eq!(level.name(id), "Crate");
+//! # Ok::<(), setdress_model::EditError>(())
+//! ```
+
+mod delta;
+mod edit;
+mod id;
+mod label;
+mod level;
+mod locks;
+mod object;
+pub mod order;
+mod path;
+mod ruling;
+pub mod schema;
+mod shared_map;
+mod text;
+mod transform;
+pub mod undo;
+mod value;
+
+pub use delta::Delta;
+pub use edit::{Command, Edit, EditError, Op, Plan};
+pub use id::{BlobHash, Id, ParseError};
+pub use label::describe;
+pub use level::{Address, Home, JSON_FORMAT, Level, LevelError, LevelJson, Resolved};
+pub use locks::{Lock, Locks};
+pub use object::Object;
+pub use path::Field;
+pub use ruling::{Context, Held, Reason, Ruling, Seen, Write, rule, validate};
+pub use schema::{Kind, fields as field};
+pub use shared_map::SharedMap;
+pub use text::{JsonError, from_json};
+pub use transform::Transform;
+pub use value::{MAX_DEPTH, Value};
+
+/// An account's name, which is its identity in history, locks and conflicts.
+pub type Author = std::sync::Arc<str>;

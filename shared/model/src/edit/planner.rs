@@ -1,0 +1,350 @@
+//! Add, update and delete, as writes.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Command, EditError, Op, Plan};
+use crate::{
+    Address, Context, Delta, Field, Id, Kind, Level, Object, Reason, Seen, Value, Write, field, order, rule,
+};
+
+/// How many writes one edit may come to. Duplicating doubles, so a short edit could ask for any number.
+const MAX_WRITES: usize = 10_000_000;
+/// How many users of an asset a refusal names.
+const NAMED_USERS: usize = 10;
+
+pub(super) type Planned = Result<(), String>;
+
+pub(super) struct Planner<'a> {
+    pub level: &'a mut Level,
+    pub plan: Plan,
+    edit: Id,
+    made_up: u64,
+    /// The objects that this edit adds.
+    added: HashMap<Id, Kind>,
+    last_orders: HashMap<Option<Id>, String>,
+    /// What is applied to the level for now, and how many writes that covers.
+    previewed: (Vec<Delta>, usize),
+    /// The index of each command so far, and of its first write.
+    starts: Vec<(usize, usize)>,
+    /// The deletes that must leave nothing using their object, by command.
+    unforced: Vec<(usize, Id)>,
+    /// The ids that commands set, by write. A later command may add the object.
+    references: Vec<(usize, Id)>,
+    /// Whether a write's validity depends on the level, so that only a trial can tell.
+    needs_trial: bool,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(level: &'a mut Level, edit: Id) -> Self {
+        Self {
+            level,
+            plan: Plan::default(),
+            edit,
+            made_up: 0,
+            added: HashMap::default(),
+            last_orders: HashMap::default(),
+            previewed: (Vec::new(), 0),
+            starts: Vec::new(),
+            unforced: Vec::new(),
+            references: Vec::new(),
+            needs_trial: false,
+        }
+    }
+
+    pub fn command(&mut self, index: usize, command: &Command) -> Planned {
+        check_members(command)?;
+        self.starts.push((index, self.plan.writes.len()));
+        let mut listed = HashSet::default();
+        let ids: Vec<Id> =
+            command.id.iter().chain(&command.ids).copied().filter(|id| listed.insert(*id)).collect();
+        if command.op == Op::Add {
+            return self.add(command);
+        } else if ids.is_empty() {
+            return Err("id: it is missing".to_owned());
+        }
+        ids.iter().try_for_each(|id| self.kind(*id).map(drop).map_err(|why| format!("id: {why}")))?;
+        if !matches!(command.op, Op::Update | Op::Delete) || !command.part.is_empty() {
+            self.preview();
+        }
+        match command.op {
+            Op::Add | Op::Update => ids.iter().try_for_each(|id| self.update(*id, command)),
+            Op::Delete => ids.iter().try_for_each(|id| self.delete(index, *id, command.force)),
+            Op::Duplicate => self.duplicate(&ids, command),
+            Op::Group => self.group(&ids, command),
+            Op::Reorder => self.reorder(&ids, command.before),
+            Op::Reparent => self.reparent(&ids, command.parent),
+            Op::MakePrefab => self.make_prefab(&ids, command),
+            Op::MakeVariant => ids.iter().try_for_each(|id| self.make_variant(*id, command)),
+            Op::Revert => ids.iter().try_for_each(|id| self.revert(*id, &command.part)),
+            Op::Unpack => ids.iter().try_for_each(|id| self.unpack(*id)),
+        }
+    }
+
+    /// Checks what only the whole edit can show, and puts the level back.
+    pub fn finish(mut self, planned: Result<(), EditError>) -> Result<Plan, EditError> {
+        self.level.unapply(&std::mem::take(&mut self.previewed.0));
+        planned?;
+        if self.needs_trial || !self.references.is_empty() {
+            let trial = rule(self.level, self.plan.writes.clone(), &Context::open());
+            let verdict = self.check_trial(&trial.held);
+            self.level.unapply(&trial.accepted);
+            verdict?;
+        }
+        Ok(self.plan)
+    }
+
+    fn check_trial(&self, held: &[crate::Held]) -> Result<(), EditError> {
+        let refuse = |write: usize, why: String| {
+            let index = self.starts[self.starts.partition_point(|(_, start)| *start <= write) - 1].0;
+            Err(EditError::Command { index, why: format!("{}: {why}", self.plan.writes[write].field) })
+        };
+        if let Some((write, id)) = self.references.iter().find(|(_, id)| self.kind(*id).is_err()) {
+            return refuse(*write, format!("there is no object {id}"));
+        }
+        if let Some(held) = held.iter().find(|held| held.reason == Reason::Invalid) {
+            let position =
+                self.plan.writes.iter().rposition(|it| it.object == held.object && it.field == held.field);
+            return refuse(position.unwrap_or_default(), held.detail.clone());
+        }
+        self.unforced.iter().try_for_each(|&(index, id)| match self.in_use(id) {
+            Some(why) => Err(EditError::Command { index, why }),
+            None => Ok(()),
+        })
+    }
+
+    fn in_use(&self, id: Id) -> Option<String> {
+        let level = &*self.level;
+        let mut users: Vec<_> = level.users(id).collect();
+        if level.kind(id) == Some(Kind::ComponentType) {
+            let name = field::COMPONENTS.entry(level.name(id));
+            let has = |object: &Object| {
+                object.has(&field::COMPONENTS) && object.fields().any(|(it, _)| name.contains(&it))
+            };
+            users.extend(
+                level
+                    .all()
+                    .filter(|(user, object)| has(object) && level.is_live(*user))
+                    .map(|(user, _)| user),
+            );
+        }
+        users.sort_unstable();
+        let names: Vec<_> =
+            users.iter().take(NAMED_USERS).map(|user| format!("{} ({user})", level.title(*user))).collect();
+        let more = users
+            .len()
+            .checked_sub(NAMED_USERS + 1)
+            .map_or_else(String::new, |more| format!(" and {} more", more + 1));
+        (!names.is_empty()).then(|| {
+            format!(
+                "{} is used by {}{more}; set \"force\": true to delete it anyway",
+                level.title(id),
+                names.join(", ")
+            )
+        })
+    }
+
+    /// Makes the level show the writes so far.
+    pub fn preview(&mut self) {
+        let pending = &self.plan.writes[std::mem::replace(&mut self.previewed.1, self.plan.writes.len())..];
+        let blind = pending.iter().map(|write| Write { seen: Seen::Current, ..write.clone() }).collect();
+        self.previewed.0.extend(rule(self.level, blind, &Context::open()).accepted);
+    }
+
+    pub fn kind(&self, id: Id) -> Result<Kind, String> {
+        self.added
+            .get(&id)
+            .copied()
+            .or_else(|| self.level.kind(id))
+            .ok_or_else(|| format!("there is no object {id}"))
+    }
+
+    pub fn new_id(&mut self) -> Id {
+        self.made_up += 1;
+        self.edit.derive(self.made_up.to_le_bytes())
+    }
+
+    pub fn next_order(&mut self, parent: Option<Id>) -> String {
+        let last = self.last_orders.entry(parent);
+        last.and_modify(|last| *last = order::after(last))
+            .or_insert_with(|| self.level.next_order(parent))
+            .clone()
+    }
+
+    pub fn write(&mut self, object: Id, field: Field, value: impl Into<Value>) {
+        let value = Some(value.into()).filter(|value| *value != Value::Null);
+        self.plan.writes.push(Write { object, field, seen: Seen::Current, value });
+    }
+
+    /// Adds an object whose fields are canonical already, such as a copy.
+    pub fn create(&mut self, id: Id, object: &Object) -> Planned {
+        self.added.extend(object.kind().map(|kind| (id, kind)));
+        self.plan.writes.extend(Write::of(&Delta::creating(id, object.clone())));
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Planned {
+        let within = self.plan.writes.len() <= MAX_WRITES;
+        within
+            .then_some(())
+            .ok_or_else(|| format!("the edit makes more than the limit of {MAX_WRITES} writes"))
+    }
+
+    fn add(&mut self, command: &Command) -> Planned {
+        let kind = command.kind.ok_or("kind: it is missing")?;
+        let id = command.id.unwrap_or_else(|| self.new_id());
+        if self.kind(id).is_ok() {
+            return Err(format!("id: {id} exists already"));
+        } else if matches!(kind, Kind::Level | Kind::Override) {
+            return Err(format!("kind: no {kind} is added by hand; use \"update\""));
+        } else if kind == Kind::ComponentType && !command.set.contains_key(&field::NAME) {
+            return Err("name: a component type needs one".to_owned());
+        }
+        self.added.insert(id, kind);
+        self.plan.created.push(id);
+        self.write(id, field::KIND, kind);
+        if kind == Kind::Node && !command.set.contains_key(&field::ORDER) {
+            let parent = command.set.get(&field::PARENT).and_then(|it| field::PARENT.fit(it).ok()?.as_id());
+            let order = self.next_order(parent);
+            self.write(id, field::ORDER, order);
+        }
+        self.set(&id.into(), command)
+    }
+
+    /// The address that a command's `id` and `part` name.
+    pub fn address(&self, id: Id, part: &[Id]) -> Result<Address, String> {
+        let address = Address { object: id, part: part.to_vec() };
+        match part {
+            [] => Ok(self.level.address_of(id).unwrap_or(address)),
+            // Writes to a deleted instance are well formed, and the ruling holds them.
+            _ if !self.level.is_live(id) || self.level.resolve(&address).is_some() => Ok(address),
+            _ => Err(format!("part: {} has no such part", self.level.title(id))),
+        }
+    }
+
+    fn update(&mut self, id: Id, command: &Command) -> Planned {
+        let address = self.address(id, &command.part)?;
+        if !address.part.is_empty() && self.kind(address.id()).is_err() {
+            self.create(address.id(), &override_of(&address))?;
+        }
+        self.set(&address, command)
+    }
+
+    /// Writes a command's `set` to an object that exists or has just been added.
+    pub fn set(&mut self, address: &Address, command: &Command) -> Planned {
+        let (id, kind) = (address.id(), self.kind(address.id())?);
+        let expected = fitted(&command.expect, kind).map_err(|why| format!("expect: {why}"))?;
+        let mut values = fitted(&command.set, kind)?;
+        // Unsetting a map or a component unsets all that is in it.
+        let emptied = values
+            .iter()
+            .filter(|(field, value)| value.is_none() && field.spec().is_some_and(|it| it.is_keyed()));
+        let emptied: Vec<Field> = emptied.map(|(field, _)| field.clone()).collect();
+        if !emptied.is_empty() {
+            self.preview();
+            for (field, _) in self.level.object(id).into_iter().flat_map(Object::fields) {
+                if emptied.iter().any(|outer| outer.contains(&field)) {
+                    values.entry(field).or_insert(None);
+                }
+            }
+            values.retain(|field, _| field.key().is_some() || !emptied.contains(field));
+        }
+        for (field, value) in values {
+            if field == field::KIND && value != Some(kind.into()) {
+                return Err("kind: it is written once".to_owned());
+            }
+            let covered = || command.expect.keys().any(|outer| outer.contains(&field)).then_some(&None);
+            let seen = expected
+                .get(&field)
+                .or_else(covered)
+                .map_or(Seen::Current, |seen| self.seen(address, &field, seen));
+            // A component's text may look like an id without being one.
+            if let Some(value) = value.as_ref().filter(|_| field.whole() != field::COMPONENTS) {
+                value.for_each_leaf(&mut |leaf| {
+                    self.references.extend(leaf.as_id().map(|id| (self.plan.writes.len(), id)))
+                });
+            }
+            self.needs_trial |=
+                field.key().is_some() || kind == Kind::ComponentType || field == field::DELETED;
+            self.plan.writes.push(Write { object: id, field, seen, value });
+        }
+        self.check_size()
+    }
+
+    /// An author who saw an inherited or default value saw the field unset.
+    fn seen(&self, address: &Address, field: &Field, expected: &Option<Value>) -> Seen {
+        let shown = || match address.part[..] {
+            [] => self.level.value(address.object, field),
+            _ => self.level.part_value(address, field),
+        };
+        let unset = self.level.own(address.id(), field).is_none() && *expected == shown();
+        Seen::Value(expected.clone().filter(|_| !unset))
+    }
+
+    fn delete(&mut self, index: usize, id: Id, force: bool) -> Planned {
+        match self.kind(id)? {
+            Kind::Level => return Err("id: the level itself cannot be deleted".to_owned()),
+            Kind::Override => {
+                return Err("id: a part cannot be deleted; hide it, or unpack its instance".to_owned());
+            }
+            kind if kind.is_asset() && !force => {
+                self.unforced.push((index, id));
+                self.needs_trial = true;
+            }
+            _ => {}
+        }
+        self.write(id, field::DELETED, true);
+        Ok(())
+    }
+}
+
+/// An override of the part at `address` that overrides nothing yet.
+pub(super) fn override_of(address: &Address) -> Object {
+    let part = Value::list(address.part.iter().copied());
+    [(field::KIND, Kind::Override.into()), (field::INSTANCE, address.object.into()), (field::PART, part)]
+        .into_iter()
+        .collect()
+}
+
+/// A command's values, split into keys and made canonical.
+fn fitted(values: &BTreeMap<Field, Value>, kind: Kind) -> Result<BTreeMap<Field, Option<Value>>, String> {
+    let mut flat = Vec::new();
+    for (field, value) in values {
+        if !kind.has(field) {
+            let holder = if kind == Kind::Override { "part of an instance" } else { kind.name() };
+            return Err(format!("{field}: a {holder} has no such field"));
+        }
+        field.split(value, &mut |field, value| flat.push((field, value)));
+    }
+    let fit = |(field, value): (Field, Option<Value>)| match value.map(|value| field.fit(&value)).transpose()
+    {
+        Ok(value) => Ok((field, value)),
+        Err(why) => Err(format!("{field}: {why}")),
+    };
+    flat.into_iter().map(fit).collect()
+}
+
+/// A member that the command would ignore is a mistake to point out.
+fn check_members(command: &Command) -> Planned {
+    use Op::*;
+    let op = command.op;
+    let members = [
+        ("ids", !command.ids.is_empty(), op != Add),
+        ("part", !command.part.is_empty(), matches!(op, Update | Revert)),
+        ("kind", command.kind.is_some(), op == Add),
+        (
+            "set",
+            !command.set.is_empty(),
+            matches!(op, Add | Update | Duplicate | Group | MakePrefab | MakeVariant),
+        ),
+        ("expect", !command.expect.is_empty(), op == Update),
+        ("parent", command.parent.is_some(), op == Reparent),
+        ("before", command.before.is_some(), op == Reorder),
+        ("force", command.force, op == Delete),
+    ];
+    match members.into_iter().find(|(_, given, taken)| *given && !taken) {
+        Some((name, ..)) => Err(format!("{name}: this op does not take it")),
+        None => Ok(()),
+    }
+}

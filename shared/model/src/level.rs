@@ -1,0 +1,266 @@
+//! A level: its objects, and the indexes that keep an edit's cost apart from the level's size.
+
+mod json;
+mod resolve;
+mod touched;
+mod tree;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use foldhash::HashSet;
+use smallvec::SmallVec;
+
+pub use json::{JSON_FORMAT, LevelError, LevelJson};
+pub(crate) use resolve::MAX_PREFAB_DEPTH;
+pub use resolve::{Address, Resolved};
+pub use tree::Home;
+
+use crate::{BlobHash, Delta, Field, Id, Kind, Object, SharedMap, Value, field};
+
+/// The objects that name each id.
+#[derive(Clone, Debug, Default)]
+struct Links(SharedMap<Id, Arc<HashSet<Id>>>);
+
+impl Links {
+    fn add(&mut self, target: Id, source: Id) {
+        Arc::make_mut(self.0.entry(target).or_default()).insert(source);
+    }
+
+    fn remove(&mut self, target: Id, source: Id) {
+        let emptied = self
+            .0
+            .get_mut(&target)
+            .map(Arc::make_mut)
+            .is_some_and(|set| set.remove(&source) && set.is_empty());
+        if emptied {
+            self.0.remove(&target);
+        }
+    }
+
+    fn to(&self, target: Id) -> impl Iterator<Item = Id> + use<'_> {
+        self.0.get(&target).into_iter().flat_map(|set| set.iter().copied())
+    }
+}
+
+/// A set of objects, deleted ones included. Cloning one is cheap whatever its size.
+///
+/// Any set of objects reads as a tree: a node in a cycle, or whose parent is missing, is a root.
+#[derive(Clone, Debug, Default)]
+pub struct Level {
+    objects: SharedMap<Id, Object>,
+    /// By `parent` as it is written, with the roots under [`Id::LEVEL`].
+    children: Links,
+    /// By every other reference.
+    users: Links,
+    /// Where each object is that is not simply in the level.
+    homes: SharedMap<Id, Home>,
+    /// The nodes that are roots in spite of their `parent`.
+    lifted: BTreeSet<Id>,
+    /// No child of the key has a higher `order`.
+    last_orders: SharedMap<Id, Arc<str>>,
+    component_types: BTreeSet<Id>,
+}
+
+impl Level {
+    /// The object's own fields, even if it is deleted.
+    pub fn object(&self, id: Id) -> Option<&Object> {
+        self.objects.get(&id)
+    }
+
+    /// The object's own fields, if it is live.
+    pub fn get(&self, id: Id) -> Option<&Object> {
+        self.object(id).filter(|_| self.is_live(id))
+    }
+
+    /// The object's own value of `field`.
+    pub fn own(&self, id: Id, field: &Field) -> Option<Value> {
+        self.object(id)?.get(field)
+    }
+
+    pub fn kind(&self, id: Id) -> Option<Kind> {
+        if id == Id::LEVEL { Some(Kind::Level) } else { self.object(id)?.kind() }
+    }
+
+    pub fn name(&self, id: Id) -> &str {
+        self.object(id).map_or("", Object::name)
+    }
+
+    /// What to call an object in a message: its name, or else its kind and the start of its id.
+    pub fn title(&self, id: Id) -> String {
+        let source = self.address_of(id).and_then(|address| address.part.last().copied()).unwrap_or(id);
+        match (self.name(source), self.kind(source)) {
+            (_, Some(Kind::Level)) => "the level".to_owned(),
+            ("", kind) => format!("{} {:.8}", kind.map_or("object", Kind::name), source.to_string()),
+            (name, _) => name.to_owned(),
+        }
+    }
+
+    /// Whether the object exists, and neither it nor anything above it is deleted.
+    pub fn is_live(&self, id: Id) -> bool {
+        match self.kind(id) {
+            None => false,
+            Some(_) if self.home(id) == Home::Deleted => false,
+            Some(Kind::Override) => {
+                self.object(id).and_then(|it| it.id(&field::INSTANCE)).is_some_and(|instance| {
+                    self.kind(instance) == Some(Kind::Node) && self.home(instance) != Home::Deleted
+                })
+            }
+            Some(_) => true,
+        }
+    }
+
+    /// Every object, deleted or not, in no particular order.
+    pub fn all(&self) -> impl Iterator<Item = (Id, &Object)> {
+        self.objects.iter().map(|(id, object)| (*id, object))
+    }
+
+    /// How many objects there are, deleted or not.
+    pub fn len(&self) -> usize {
+        self.objects.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
+    /// The live objects in order of id, without overrides that override nothing.
+    pub fn live(&self) -> Vec<(Id, &Object)> {
+        let mut live: Vec<_> =
+            self.all().filter(|(id, object)| self.is_live(*id) && !is_idle(object)).collect();
+        live.sort_unstable_by_key(|(id, _)| *id);
+        live
+    }
+
+    /// The live objects of one kind, in order of id.
+    pub fn of_kind(&self, kind: Kind) -> Vec<(Id, &Object)> {
+        let mut found: Vec<_> =
+            self.all().filter(|(id, it)| it.kind() == Some(kind) && self.is_live(*id)).collect();
+        found.sort_unstable_by_key(|(id, _)| *id);
+        found
+    }
+
+    pub fn component_types(&self) -> impl Iterator<Item = Id> {
+        self.component_types.iter().copied().filter(|id| self.is_live(*id))
+    }
+
+    /// The live objects that name `id` in a field other than `parent`, in no particular order.
+    pub fn users(&self, id: Id) -> impl Iterator<Item = Id> {
+        self.users.to(id).filter(|user| self.is_live(*user))
+    }
+
+    /// The live objects whose `field` is `id`.
+    pub fn users_by(&self, id: Id, field: Field) -> impl Iterator<Item = Id> {
+        self.users(id).filter(move |user| self.object(*user).and_then(|it| it.id(&field)) == Some(id))
+    }
+
+    /// Every blob that a live object names.
+    pub fn blobs(&self) -> BTreeSet<BlobHash> {
+        self.all().filter(|(id, _)| self.is_live(*id)).flat_map(|(_, object)| object.blobs()).collect()
+    }
+
+    /// What turns this level into `other`, in order of id. It is quick where one is a clone of the other.
+    pub fn diff(&self, other: &Self) -> Vec<Delta> {
+        let nothing = Object::default();
+        let changed = (other.objects.unshared(&self.objects))
+            .filter_map(|(id, after)| Delta::between(*id, self.object(*id).unwrap_or(&nothing), after));
+        let removed = (self.objects.unshared(&other.objects))
+            .filter(|(id, _)| other.object(**id).is_none())
+            .filter_map(|(id, before)| Delta::between(*id, before, &nothing));
+        let mut deltas: Vec<_> = changed.chain(removed).collect();
+        deltas.sort_unstable_by_key(|delta| delta.id);
+        deltas
+    }
+
+    /// Makes these changes, unruled. Gives the objects whose [`Home`] changed.
+    pub fn apply(&mut self, deltas: &[Delta]) -> Vec<Id> {
+        self.patch(deltas.iter().map(|delta| (delta.id, &delta.before, &delta.after)))
+    }
+
+    /// Takes back what [`Self::apply`] did.
+    pub fn unapply(&mut self, deltas: &[Delta]) -> Vec<Id> {
+        self.patch(deltas.iter().rev().map(|delta| (delta.id, &delta.after, &delta.before)))
+    }
+
+    fn patch<'a>(&mut self, changes: impl Iterator<Item = (Id, &'a Object, &'a Object)>) -> Vec<Id> {
+        let mut moved = Vec::new();
+        for (id, unset, set) in changes {
+            let old = self.object(id).cloned().unwrap_or_default();
+            let new = old.patched(unset, set);
+            let touches = |field: &Field| set.has(field) || unset.has(field);
+            let relinked = set.references().chain(unset.references()).next().is_some();
+            if relinked || touches(&field::KIND) || touches(&field::ORDER) {
+                self.reindex(id, &old, &new);
+            }
+            if [field::KIND, field::DELETED, field::PARENT].iter().any(touches) {
+                moved.push(id);
+            }
+            if new.is_empty() {
+                self.objects.remove(&id);
+                moved.extend(self.children.to(id));
+            } else {
+                self.objects.insert(id, new);
+            }
+        }
+        self.settle(moved)
+    }
+
+    fn reindex(&mut self, id: Id, old: &Object, new: &Object) {
+        let ((old_parent, old_uses), (new_parent, new_uses)) = (links(old), links(new));
+        if old_parent != new_parent {
+            old_parent.inspect(|parent| self.children.remove(*parent, id));
+            new_parent.inspect(|parent| self.children.add(*parent, id));
+        }
+        if old_uses != new_uses {
+            old_uses.into_iter().for_each(|target| self.users.remove(target, id));
+            new_uses.into_iter().for_each(|target| self.users.add(target, id));
+        }
+        if let (Some(parent), Some(order)) = (new_parent, new.text(&field::ORDER))
+            && self.last_orders.get(&parent).is_none_or(|last| **last < *order)
+        {
+            self.last_orders.insert(parent, order.into());
+        }
+        if new.kind() == Some(Kind::ComponentType) {
+            self.component_types.insert(id);
+        } else {
+            self.component_types.remove(&id);
+        }
+    }
+}
+
+/// Where a node is listed as a child, and what else an object refers to.
+fn links(object: &Object) -> (Option<Id>, SmallVec<[Id; 4]>) {
+    let parent = object.id(&field::PARENT);
+    let mut uses: SmallVec<[Id; 4]> = object.references().collect();
+    if let Some(index) = uses.iter().position(|id| Some(*id) == parent) {
+        uses.remove(index);
+    }
+    ((object.kind() == Some(Kind::Node)).then(|| parent.unwrap_or(Id::LEVEL)), uses)
+}
+
+/// The fields that make an override, as against those that it overrides.
+pub(crate) static OVERRIDE_IDENTITY: [Field; 3] = [field::KIND, field::INSTANCE, field::PART];
+
+fn is_idle(object: &Object) -> bool {
+    object.kind() == Some(Kind::Override) && object.without(&OVERRIDE_IDENTITY).is_empty()
+}
+
+/// Takes the objects as they are. [`validate`](crate::validate) says whether they make sense together.
+impl FromIterator<(Id, Object)> for Level {
+    fn from_iter<I: IntoIterator<Item = (Id, Object)>>(objects: I) -> Self {
+        let mut level = Self::default();
+        let mut ids = Vec::new();
+        for (id, object) in objects.into_iter().filter(|(_, object)| !object.is_empty()) {
+            let old = level.objects.insert(id, object.clone()).unwrap_or_default();
+            level.reindex(id, &old, &object);
+            ids.push(id);
+        }
+        level.settle(ids);
+        level
+    }
+}
+
+impl PartialEq for Level {
+    fn eq(&self, other: &Self) -> bool {
+        self.diff(other).is_empty()
+    }
+}

@@ -1,0 +1,68 @@
+//! Which resolved objects a change reaches.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Address, Home, Level, MAX_PREFAB_DEPTH};
+use crate::{Delta, Id, Kind, field};
+
+impl Level {
+    /// The objects and parts that may resolve differently, or no longer, since `deltas` were applied.
+    /// They come with their resolved ids, in order of id.
+    ///
+    /// The level ends as it began. It is borrowed mutably to look at the state before, where what has
+    /// since been removed can still be listed.
+    pub fn touched(&mut self, deltas: &[Delta]) -> Vec<(Id, Address)> {
+        let reshapes = |delta: &Delta| {
+            !delta.creates()
+                && [field::KIND, field::DELETED, field::PARENT, field::PREFAB]
+                    .iter()
+                    .any(|it| delta.touches(it))
+        };
+        let mut found = HashMap::default();
+        let mut rehomed = Vec::new();
+        if deltas.iter().any(reshapes) {
+            rehomed = self.unapply(deltas);
+            self.collect(deltas, &rehomed, &mut found);
+            self.apply(deltas);
+        }
+        self.collect(deltas, &rehomed, &mut found);
+        let mut found: Vec<_> = found.into_iter().collect();
+        found.sort_unstable_by_key(|(id, _)| *id);
+        found
+    }
+
+    fn collect(&self, deltas: &[Delta], rehomed: &[Id], found: &mut HashMap<Id, Address>) {
+        let whole = |delta: &Delta| delta.touches(&field::KIND) || delta.touches(&field::PREFAB);
+        let mut pending: Vec<(Id, bool)> = deltas
+            .iter()
+            .map(|delta| (delta.id, whole(delta)))
+            .chain(rehomed.iter().map(|id| (*id, true)))
+            .collect();
+        let mut heirs = HashSet::default();
+        while let Some((id, with_parts)) = pending.pop() {
+            self.spread(self.address_of(id).unwrap_or_else(|| id.into()), found);
+            match self.kind(id) {
+                Some(Kind::Node) if with_parts => {
+                    self.parts(id).into_iter().for_each(|part| self.spread(part, found))
+                }
+                Some(Kind::Material | Kind::ComponentType) => {
+                    let bases = self.users_by(id, field::BASE).chain(self.users_by(id, field::EXTENDS));
+                    pending.extend(bases.filter(|heir| heirs.insert(*heir)).map(|heir| (heir, false)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Notes `address`, and where it appears in the instances of the prefab that it is in.
+    fn spread(&self, address: Address, found: &mut HashMap<Id, Address>) {
+        if let Home::In(prefab) = self.home(address.object)
+            && address.part.len() < MAX_PREFAB_DEPTH
+        {
+            for instance in self.users_by(prefab, field::PREFAB).filter(|it| !address.part.contains(it)) {
+                self.spread(address.inside(instance), found);
+            }
+        }
+        found.insert(address.id(), address);
+    }
+}

@@ -1,0 +1,149 @@
+//! The tree that the nodes' `parent` fields describe.
+
+use foldhash::HashMap;
+use glam::DAffine3;
+
+use super::Level;
+use crate::{Id, Kind, Object, Transform, field, order};
+
+/// What an object is ultimately in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// The main scene, for a node.
+    Level,
+    /// This prefab or further scene.
+    In(Id),
+    /// It is deleted, or below something that is.
+    Deleted,
+}
+
+impl Level {
+    pub fn home(&self, id: Id) -> Home {
+        self.homes.get(&id).copied().unwrap_or(Home::Level)
+    }
+
+    /// The node, prefab or scene above a node. A root has none.
+    pub fn parent(&self, id: Id) -> Option<Id> {
+        self.written_parent(id).filter(|_| !self.lifted.contains(&id))
+    }
+
+    /// The parent, its parent, and so on.
+    pub fn ancestors(&self, id: Id) -> impl Iterator<Item = Id> {
+        std::iter::successors(self.parent(id), |id| self.parent(*id))
+    }
+
+    /// Whether the node is a root only because its `parent` is missing or leads back to it.
+    pub fn is_lifted(&self, id: Id) -> bool {
+        self.lifted.contains(&id)
+    }
+
+    /// The live children of `parent`, or the roots, in order.
+    pub fn children(&self, parent: Option<Id>) -> Vec<Id> {
+        let mut children: Vec<_> = self.live_children(parent).map(|id| (self.order(id), id)).collect();
+        children.sort_unstable();
+        children.into_iter().map(|(_, id)| id).collect()
+    }
+
+    /// The live children of `parent`, or the roots, in no particular order.
+    pub fn live_children(&self, parent: Option<Id>) -> impl Iterator<Item = Id> {
+        let lifted = self.lifted.iter().copied().filter(move |_| parent.is_none());
+        let placed = self.children.to(parent.unwrap_or(Id::LEVEL)).filter(|id| !self.lifted.contains(id));
+        placed.chain(lifted).filter(|id| self.home(*id) != Home::Deleted)
+    }
+
+    /// Every live node below `id`, each after its parent.
+    pub fn descendants(&self, id: Id) -> Vec<Id> {
+        let mut found: Vec<Id> = self.live_children(Some(id)).collect();
+        let mut next = 0;
+        while let Some(parent) = found.get(next).copied() {
+            found.extend(self.live_children(Some(parent)));
+            next += 1;
+        }
+        found
+    }
+
+    pub fn order(&self, id: Id) -> &str {
+        self.object(id).and_then(|node| node.text(&field::ORDER)).unwrap_or("a0")
+    }
+
+    /// An `order` after that of every child of `parent`.
+    pub fn next_order(&self, parent: Option<Id>) -> String {
+        order::after(self.last_orders.get(&parent.unwrap_or(Id::LEVEL)).map_or("", |last| last))
+    }
+
+    /// The transform from a node's space to that of its home. `known` spares many nodes the same walk.
+    pub fn world_matrix(&self, id: Id, known: &mut HashMap<Id, DAffine3>) -> DAffine3 {
+        let unknown: Vec<Id> =
+            [id].into_iter().chain(self.ancestors(id)).take_while(|id| !known.contains_key(id)).collect();
+        let top = unknown.last().map_or(Some(id), |last| self.parent(*last));
+        let above = top.map_or(DAffine3::IDENTITY, |top| known[&top]);
+        unknown.into_iter().rev().fold(above, |above, id| {
+            let world =
+                above * self.object(id).map_or(DAffine3::IDENTITY, |node| Transform::of(node).matrix());
+            known.insert(id, world);
+            world
+        })
+    }
+
+    fn written_parent(&self, id: Id) -> Option<Id> {
+        self.object(id).filter(|object| object.kind() == Some(Kind::Node))?.id(&field::PARENT)
+    }
+
+    /// Brings `lifted` and `homes` up to date with these objects' places. Gives those whose home changed.
+    pub(super) fn settle(&mut self, mut moved: Vec<Id>) -> Vec<Id> {
+        if moved.is_empty() {
+            return moved;
+        }
+        moved.extend(std::mem::take(&mut self.lifted));
+        self.lift(&moved);
+        moved.extend(&self.lifted);
+
+        let mut rehomed = Vec::new();
+        while let Some(id) = moved.pop() {
+            let home = self.derive_home(id);
+            if home != self.home(id) {
+                if home == Home::Level {
+                    self.homes.remove(&id)
+                } else {
+                    self.homes.insert(id, home)
+                };
+                rehomed.push(id);
+                moved.extend(self.children.to(id));
+            }
+        }
+        rehomed
+    }
+
+    fn derive_home(&self, id: Id) -> Home {
+        if self.object(id).is_some_and(|object| object.flag(&field::DELETED)) {
+            return Home::Deleted;
+        }
+        match self.parent(id).map(|parent| (parent, self.home(parent))) {
+            None => Home::Level,
+            Some((parent, Home::Level)) if self.kind(parent) != Some(Kind::Node) => Home::In(parent),
+            Some((_, home)) => home,
+        }
+    }
+
+    /// Finds the orphans among `moved`, and every cycle through them. Each node is walked once.
+    fn lift(&mut self, moved: &[Id]) {
+        let mut walks = HashMap::<Id, usize>::default();
+        for (walk, &start) in moved.iter().enumerate() {
+            let Some(parent) = self.written_parent(start) else { continue };
+            if !self.object(parent).and_then(Object::kind).is_some_and(Kind::holds_nodes) {
+                self.lifted.insert(start);
+                continue;
+            }
+            // A leaf closes no cycle, which spares a deep tree the walk for most edits.
+            let mut next = self.children.to(start).next().map(|_| start);
+            while let Some(id) = next.filter(|id| !walks.contains_key(id)) {
+                walks.insert(id, walk);
+                next = self.written_parent(id);
+            }
+            let mut in_cycle = next.filter(|id| walks[id] == walk);
+            while let Some(id) = in_cycle.filter(|id| self.lifted.insert(*id)) {
+                in_cycle = self.written_parent(id);
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Fractional keys that order siblings, so that placing one node rewrites no other.
+//!
+//! Keys compare as bytes. Counting keys start with a letter that says how many digits follow
+//! (`a0`…`az`, `b00`…), so appending keeps them short.
+
+const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+const MAX_LENGTH: usize = 256;
+
+pub fn is_valid(key: &str) -> bool {
+    (1..=MAX_LENGTH).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+fn digit(byte: u8) -> usize {
+    DIGITS.partition_point(|digit| *digit < byte)
+}
+
+/// The key of the child at `index`, in a list that is numbered afresh.
+pub fn nth(mut index: usize) -> String {
+    let mut width = 1;
+    while index >= DIGITS.len().pow(width) {
+        index -= DIGITS.len().pow(width);
+        width += 1;
+    }
+    let digits = (0..width).rev().map(|place| DIGITS[index / DIGITS.len().pow(place) % DIGITS.len()]);
+    std::iter::once(b'a' + width as u8 - 1).chain(digits).map(char::from).collect()
+}
+
+/// A short key above `key`. Only a key of 256 `z`s has none, and is given back.
+pub fn after(key: &str) -> String {
+    let mut bytes = key.as_bytes().to_vec();
+    let Some(head @ b'a'..=b'z') = bytes.first().copied() else { return nth(0) };
+    bytes.resize(usize::from(head - b'a') + 2, b'0');
+    match bytes.iter().rposition(|byte| *byte != b'z') {
+        Some(place) => {
+            bytes[place] = DIGITS[digit(bytes[place]) + 1];
+            bytes[place + 1..].fill(b'0');
+            bytes.extend((place == 0).then_some(b'0'));
+            bytes.into_iter().map(char::from).collect()
+        }
+        None => Some(format!("{key}V")).filter(|longer| is_valid(longer)).unwrap_or_else(|| key.to_owned()),
+    }
+}
+
+/// A key strictly between two others, if there is room. `low` may be empty, for the very start.
+pub fn between(low: &str, high: &str) -> Option<String> {
+    if low >= high {
+        return None;
+    }
+    let mut key = String::new();
+    let mut bounded = true;
+    for place in 0..MAX_LENGTH {
+        let floor = low.as_bytes().get(place).map_or(0, |byte| digit(*byte));
+        let ceiling = if bounded { digit(*high.as_bytes().get(place)?) } else { DIGITS.len() };
+        key.push(DIGITS[floor.midpoint(ceiling)].into());
+        if ceiling > floor + 1 {
+            return Some(key);
+        }
+        bounded &= floor == ceiling;
+    }
+    None
+}
+
+/// `count` rising keys strictly between two others, if there is room.
+pub fn spread(low: &str, high: &str, count: usize) -> Option<Vec<String>> {
+    if count == 0 {
+        return Some(Vec::new());
+    }
+    let middle = between(low, high)?;
+    let (mut keys, upper) = (spread(low, &middle, count / 2)?, spread(&middle, high, (count - 1) / 2)?);
+    keys.push(middle);
+    keys.extend(upper);
+    Some(keys)
+}

@@ -1,0 +1,288 @@
+//! The one rule for every change: each write is accepted, or held for its author to look at.
+
+mod validity;
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+pub use validity::validate;
+
+use crate::{BlobHash, Delta, Field, Home, Id, Level, Locks, Object, Value, field, locks::Guard};
+
+/// Holding one write can put another at fault. No real edit needs this many rounds to settle.
+const MAX_ROUNDS: usize = 16;
+
+/// What the author of a write saw in its field.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    /// The current value, whatever it is.
+    Current,
+    /// This value of the object's own, or none.
+    Value(Option<Value>),
+    /// Something that has since been replaced.
+    Stale,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    pub object: Id,
+    pub field: Field,
+    pub seen: Seen,
+    /// `None` unsets the field. A value need not be canonical, or even valid.
+    pub value: Option<Value>,
+}
+
+impl Write {
+    /// The writes that make this change, provided that its old values still stand.
+    pub fn of(delta: &Delta) -> impl Iterator<Item = Self> {
+        delta.changes().map(|(field, old, value)| Self {
+            object: delta.id,
+            field,
+            seen: Seen::Value(old),
+            value,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// Someone changed the field to something that the author had not seen.
+    Changed,
+    /// Someone else holds the lock.
+    Locked,
+    /// The object, or the parent that the write names, is deleted or was never made.
+    Deleted,
+    /// The value does not fit the schema.
+    Invalid,
+    /// The edit would make a cycle of parents, prefabs or bases.
+    Cycle,
+}
+
+/// A write that did not land.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Held {
+    pub object: Id,
+    pub field: Field,
+    /// What the author wrote. `null` unsets.
+    pub value: Option<Value>,
+    pub reason: Reason,
+    /// The reason in words.
+    pub detail: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Ruling {
+    /// What changed, in order of id.
+    pub accepted: Vec<Delta>,
+    pub held: Vec<Held>,
+    /// The writes of what was there already.
+    pub equal: Vec<(Id, Field)>,
+}
+
+/// What a ruling depends on beside the level.
+pub struct Context<'a> {
+    pub author: &'a str,
+    pub locks: Option<&'a Locks>,
+    /// Whether the level's store has this blob.
+    pub has_blob: &'a dyn Fn(&BlobHash) -> bool,
+}
+
+impl Context<'static> {
+    /// No locks, and every blob taken on trust.
+    pub fn open() -> Self {
+        Self { author: "", locks: None, has_blob: &|_| true }
+    }
+}
+
+type Fault = (Reason, String);
+
+/// A write whose value is canonical and differs from the one that it would replace.
+struct Candidate {
+    write: Write,
+    current: Option<Value>,
+    fault: Option<Fault>,
+}
+
+/// Rules on one edit's writes, and applies those that it accepts.
+///
+/// The result depends on the arguments alone. To ask without changing anything, pass a clone.
+pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling {
+    let mut ruling = Ruling::default();
+    let mut candidates = Vec::with_capacity(writes.len());
+    for mut write in one_per_field(writes) {
+        let current = level.own(write.object, &write.field);
+        let fault = match write.value.as_ref().map(|value| write.field.fit(value)).transpose() {
+            Err(why) => Some((Reason::Invalid, why)),
+            Ok(value) if value == current => {
+                ruling.equal.push((write.object, write.field));
+                continue;
+            }
+            Ok(value) => {
+                write.value = value;
+                own_fault(level, &write, current.as_ref(), context)
+            }
+        };
+        candidates.push(Candidate { write, current, fault });
+    }
+    if let Some(guard) = context.locks.and_then(|locks| locks.guard(context.author)) {
+        hold_locked(level, guard, &mut candidates);
+    }
+
+    for round in 1.. {
+        hold_deleted(level, &mut candidates);
+        hold_with_parent(&mut candidates);
+        ruling.accepted = deltas(&candidates);
+        level.apply(&ruling.accepted);
+        if !validity::hold_faulty(level, &mut candidates) {
+            break;
+        }
+        level.unapply(&ruling.accepted);
+        if round == MAX_ROUNDS {
+            let fault = (Reason::Cycle, "the edit has too many cycles to untangle".to_owned());
+            candidates.iter_mut().for_each(|it| _ = it.fault.get_or_insert_with(|| fault.clone()));
+        }
+    }
+    ruling.held.extend(candidates.into_iter().filter_map(|Candidate { write, fault, .. }| {
+        let (reason, detail) = fault?;
+        Some(Held { object: write.object, field: write.field, value: write.value, reason, detail })
+    }));
+    ruling
+}
+
+/// Sorts by object and field. Of several writes to one field, the first says what was seen and the
+/// last what is written.
+fn one_per_field(mut writes: Vec<Write>) -> Vec<Write> {
+    writes.sort_by(|a, b| (a.object, &a.field).cmp(&(b.object, &b.field)));
+    writes.dedup_by(|later, first| {
+        let same = later.object == first.object && later.field == first.field;
+        if same {
+            first.value = later.value.take();
+        }
+        same
+    });
+    writes
+}
+
+/// What is wrong with a write whatever else its edit does.
+fn own_fault(level: &Level, write: &Write, current: Option<&Value>, context: &Context) -> Option<Fault> {
+    let mut missing = None;
+    write.value.iter().for_each(|value| {
+        value.for_each_leaf(&mut |leaf| {
+            missing = missing.or(leaf.as_blob().filter(|it| !(context.has_blob)(it)))
+        });
+    });
+    let unseen = match &write.seen {
+        Seen::Current => false,
+        Seen::Value(seen) => seen.as_ref() != current,
+        Seen::Stale => true,
+    };
+    if current.is_some() && crate::level::OVERRIDE_IDENTITY.contains(&write.field) {
+        Some((Reason::Invalid, "it is written once".to_owned()))
+    } else if let Some(hash) = missing {
+        Some((Reason::Invalid, format!("blob {hash} has not been uploaded to this level")))
+    } else {
+        unseen.then(|| {
+            (
+                Reason::Changed,
+                format!("someone else changed {} of {}", write.field, level.title(write.object)),
+            )
+        })
+    }
+}
+
+fn by_object(candidates: &mut [Candidate]) -> impl Iterator<Item = &mut [Candidate]> {
+    candidates.chunk_by_mut(|a, b| a.write.object == b.write.object)
+}
+
+fn standing(candidates: &mut [Candidate]) -> impl Iterator<Item = &mut Candidate> {
+    candidates.iter_mut().filter(|candidate| candidate.fault.is_none())
+}
+
+/// The object whose lock and life count for these writes to one object: an override's is its instance.
+fn subject(level: &Level, group: &[Candidate]) -> Id {
+    let id = group[0].write.object;
+    let written =
+        group.iter().find(|it| it.write.field == field::INSTANCE).and_then(|it| it.write.value.clone());
+    level.own(id, &field::INSTANCE).or(written).and_then(|instance| instance.as_id()).unwrap_or(id)
+}
+
+fn named_parent(write: &Write) -> Option<Id> {
+    write.value.as_ref().filter(|_| write.field == field::PARENT)?.as_id()
+}
+
+fn deletes(write: &Write) -> bool {
+    write.field == field::DELETED && write.value == Some(Value::Bool(true))
+}
+
+fn hold_locked(level: &Level, mut guard: Guard, candidates: &mut [Candidate]) {
+    for group in by_object(candidates) {
+        let subject = subject(level, group);
+        for Candidate { write, fault, .. } in standing(group) {
+            let lock = (guard.covering(level, subject))
+                .or_else(|| guard.enclosing(level, named_parent(write)?))
+                .or_else(|| deletes(write).then(|| guard.below(level, subject))?);
+            *fault = lock.map(|lock| {
+                (Reason::Locked, format!("{} has locked {}", lock.holder, level.title(lock.object)))
+            });
+        }
+    }
+}
+
+/// Holds what would land in something that is deleted and that the edit does not restore.
+fn hold_deleted(level: &Level, candidates: &mut [Candidate]) {
+    let restores =
+        |it: &&Candidate| it.fault.is_none() && it.write.field == field::DELETED && !deletes(&it.write);
+    let restored: HashSet<Id> = candidates.iter().filter(restores).map(|it| it.write.object).collect();
+    let mut known = HashMap::<Id, bool>::default();
+    let mut stays_deleted = |id: Id| {
+        if restored.is_empty() {
+            return level.home(id) == Home::Deleted;
+        }
+        let mut path = Vec::new();
+        let verdict = [id].into_iter().chain(level.ancestors(id)).find_map(|id| {
+            path.push(id);
+            let kept = !restored.contains(&id) && level.own(id, &field::DELETED) == Some(true.into());
+            known
+                .get(&id)
+                .copied()
+                .or(kept.then_some(true))
+                .or((level.home(id) != Home::Deleted).then_some(false))
+        });
+        known.extend(path.into_iter().map(|id| (id, verdict == Some(true))));
+        verdict == Some(true)
+    };
+    for group in by_object(candidates) {
+        let subject = subject(level, group);
+        for Candidate { write, fault, .. } in standing(group).filter(|it| !deletes(&it.write)) {
+            let deleted = [subject].into_iter().chain(named_parent(write)).find(|id| stays_deleted(*id));
+            *fault = deleted.map(|id| (Reason::Deleted, format!("{} is deleted", level.title(id))));
+        }
+    }
+}
+
+/// A node's order and transform mean something only under the parent that they were written for.
+fn hold_with_parent(candidates: &mut [Candidate]) {
+    let relative = [field::ORDER, field::TRANSLATION, field::ROTATION, field::SCALE];
+    for group in by_object(candidates) {
+        if let Some(fault) =
+            group.iter().find(|it| it.write.field == field::PARENT).and_then(|it| it.fault.clone())
+        {
+            standing(group)
+                .filter(|it| relative.contains(&it.write.field))
+                .for_each(|it| it.fault = Some(fault.clone()));
+        }
+    }
+}
+
+fn deltas(candidates: &[Candidate]) -> Vec<Delta> {
+    let groups = candidates.chunk_by(|a, b| a.write.object == b.write.object);
+    let deltas = groups.map(|group| {
+        let side = |pick: fn(&Candidate) -> &Option<Value>| -> Object {
+            let standing = group.iter().filter(|it| it.fault.is_none());
+            standing.filter_map(|it| Some((it.write.field.clone(), pick(it).clone()?))).collect()
+        };
+        Delta { id: group[0].write.object, before: side(|it| &it.current), after: side(|it| &it.write.value) }
+    });
+    deltas.filter(|delta| !delta.before.is_empty() || !delta.after.is_empty()).collect()
+}

@@ -1,0 +1,105 @@
+//! Every kind and field, declared once.
+//!
+//! Validation, JSON, the stored form, `/api/schema` and the reference page all come from these tables.
+//! A field's name, number and default never change.
+
+pub mod components;
+mod description;
+pub mod fields;
+mod kinds;
+mod types;
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+pub use description::{describe, reference_page};
+pub use kinds::{Kind, KindSpec};
+pub use types::Type;
+
+use crate::{Field, Value};
+
+/// How many material slots a mesh may have.
+pub const MAX_SLOTS: usize = 65_536;
+
+#[derive(Debug)]
+pub struct FieldSpec {
+    pub name: &'static str,
+    pub number: u16,
+    pub about: &'static str,
+    pub ty: Type,
+    pub default: Option<Value>,
+    pub unit: Option<&'static str>,
+    /// How an inspector should show it: `advanced`, `hidden` or `slider`.
+    pub hint: Option<&'static str>,
+}
+
+impl FieldSpec {
+    fn new(number: u16, name: &'static str, about: &'static str, ty: Type) -> Self {
+        Self { name, number, about: about.trim(), ty, default: None, unit: None, hint: None }
+    }
+
+    fn default(self, value: impl Into<Value>) -> Self {
+        let default = self.ty.fit(&value.into()).expect("a default fits its type");
+        Self { default: Some(default), ..self }
+    }
+
+    fn unit(self, unit: &'static str) -> Self {
+        Self { unit: Some(unit), ..self }
+    }
+
+    fn hint(self, hint: &'static str) -> Self {
+        Self { hint: Some(hint), ..self }
+    }
+
+    pub fn field(&self) -> Field {
+        Field::numbered(self.number)
+    }
+
+    /// Whether it merges key by key.
+    pub fn is_keyed(&self) -> bool {
+        matches!(self.ty, Type::Map(_))
+    }
+
+    pub(crate) fn keeps_null(&self) -> bool {
+        matches!(&self.ty, Type::Map(item) if **item == Type::Json)
+            && ![fields::COMPONENTS.number, fields::PARAMETERS.number].contains(&self.number)
+    }
+}
+
+struct Tables {
+    specs: Vec<Option<FieldSpec>>,
+    numbers: HashMap<&'static str, u16>,
+}
+
+static TABLES: LazyLock<Tables> = LazyLock::new(|| {
+    let mut tables = Tables { specs: Vec::new(), numbers: HashMap::default() };
+    for spec in fields::declare() {
+        let index = usize::from(spec.number);
+        tables.specs.resize_with(tables.specs.len().max(index + 1), || None);
+        assert!(tables.numbers.insert(spec.name, spec.number).is_none(), "{} is declared twice", spec.name);
+        assert!(tables.specs[index].replace(spec).is_none(), "number {index} is used twice");
+    }
+    tables
+});
+
+pub fn by_number(number: u16) -> Option<&'static FieldSpec> {
+    TABLES.specs.get(usize::from(number))?.as_ref()
+}
+
+pub fn by_name(name: &str) -> Option<&'static FieldSpec> {
+    by_number(*TABLES.numbers.get(name)?)
+}
+
+/// The slot that a key of `materials` names. Each slot has one spelling.
+pub fn slot(key: &str) -> Option<usize> {
+    key.parse().ok().filter(|slot: &usize| *slot < MAX_SLOTS && slot.to_string() == key)
+}
+
+/// The material field that a key of a node's `parameters` overrides: `roughness` or `2.roughness`.
+pub(crate) fn parameter(key: &str) -> Result<Field, String> {
+    let name = key.split_once('.').filter(|(head, _)| slot(head).is_some()).map_or(key, |(_, name)| name);
+    Some(Field::named(name))
+        .filter(|field| Kind::Material.spec().fields.contains(field) && *field != fields::BASE)
+        .ok_or_else(|| format!("{name:?} is not a material parameter"))
+}

@@ -1,0 +1,183 @@
+//! Every field. Names and numbers are shared by all kinds, and never change or come back.
+
+use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI};
+
+use super::{FieldSpec, Kind, Type};
+use crate::Field;
+
+macro_rules! fields {
+    ($(#[doc = $about:literal] $number:literal $constant:ident $name:literal: $ty:expr $(, $option:ident $value:expr)*;)*) => {
+        $(#[doc = $about] pub const $constant: Field = Field::numbered($number);)*
+
+        pub(super) fn declare() -> Vec<FieldSpec> {
+            vec![$(FieldSpec::new($number, $name, $about, $ty)$(.$option($value))*),*]
+        }
+    };
+}
+
+/// Which UV set a material samples a texture with, and how it is transformed.
+fn uv() -> Type {
+    Type::members([
+        ("set", Type::Integer { min: 0, max: 7 }),
+        ("offset", Type::Vector(2)),
+        ("rotation", Type::NUMBER),
+        ("scale", Type::Vector(2)),
+    ])
+}
+
+fn texture() -> Type {
+    Type::reference(Kind::Texture)
+}
+
+fn wrap() -> Type {
+    Type::one_of(&["repeat", "clamp_to_edge", "mirrored_repeat"])
+}
+
+fields! {
+    /// What the object is. It is written once.
+    1 KIND "kind": Type::Enum(Kind::ALL.iter().map(|kind| kind.name().into()).collect()), hint "hidden";
+    /// A deleted object keeps its other fields, so that unsetting this brings it back whole.
+    2 DELETED "deleted": Type::Boolean, default false, hint "hidden";
+    /// A name for people. It need not be unique.
+    3 NAME "name": Type::Text, default "";
+    /// A studio's own data, kept exactly.
+    4 EXTRAS "extras": Type::map(Type::Json), hint "advanced";
+    /// What a glTF file held that Setdress does not interpret, kept for export.
+    5 GLTF "gltf": Type::Json, hint "hidden";
+
+    /// The node, prefab or further scene that this node is in. Unset, it is a root of the level.
+    10 PARENT "parent": Type::Reference(vec![Kind::Node, Kind::Prefab, Kind::Scene]), hint "hidden";
+    /// Siblings sort by this, then by id.
+    11 ORDER "order": Type::Order, default "a0", hint "hidden";
+    /// The position, in the parent's space.
+    12 TRANSLATION "translation": Type::Vector(3), default [0, 0, 0], unit "metres";
+    /// The rotation, in the parent's space.
+    13 ROTATION "rotation": Type::Rotation, default [0, 0, 0, 1];
+    /// The scale along each axis. A negative one mirrors.
+    14 SCALE "scale": Type::Vector(3), default [1, 1, 1];
+    /// The mesh drawn here.
+    15 MESH "mesh": Type::reference(Kind::Mesh);
+    /// The light that shines from here, along -Z.
+    16 LIGHT "light": Type::reference(Kind::Light);
+    /// The camera that looks from here, along -Z.
+    17 CAMERA "camera": Type::reference(Kind::Camera);
+    /// Whether this node and all below it are drawn.
+    18 VISIBLE "visible": Type::Boolean, default true;
+    /// Whether cooking leaves out this node and all below it.
+    19 EDITOR_ONLY "editor_only": Type::Boolean, default false;
+    /// The material in each slot, by slot number. A node's slots override its mesh's.
+    20 MATERIALS "materials": Type::map(Type::reference(Kind::Material));
+    /// Material fields overridden for this node: `roughness` in every slot, `2.roughness` in one.
+    21 PARAMETERS "parameters": Type::map(Type::Json), hint "advanced";
+    /// Values of the level's own component types, by type and property.
+    22 COMPONENTS "components": Type::map(Type::Json);
+    /// Makes this node an instance: the prefab's nodes appear below it.
+    23 PREFAB "prefab": Type::reference(Kind::Prefab);
+    /// The instance that this override belongs to.
+    24 INSTANCE "instance": Type::reference(Kind::Node), hint "hidden";
+    /// The overridden node, after the nested instances that lead to it.
+    25 PART "part": Type::list(Type::reference(Kind::Node)), hint "hidden";
+    /// The skin that poses this node's mesh.
+    26 SKIN "skin": Type::reference(Kind::Skin), hint "advanced";
+    /// The weight of each morph target. A node's override its mesh's.
+    27 WEIGHTS "weights": Type::list(Type::NUMBER), hint "advanced";
+
+    /// The geometry of each slot.
+    30 GEOMETRY "geometry": Type::list(Type::Blob), hint "hidden";
+
+    /// The material whose values stand in for unset ones.
+    40 BASE "base": Type::reference(Kind::Material);
+    /// The surface colour and opacity.
+    41 BASE_COLOR "base_color": Type::Color(4), default [1, 1, 1, 1];
+    /// How much of a metal the surface is.
+    42 METALLIC "metallic": Type::FRACTION, default 1, hint "slider";
+    /// How blurred reflections are.
+    43 ROUGHNESS "roughness": Type::FRACTION, default 1, hint "slider";
+    /// The colour that the surface gives off.
+    44 EMISSIVE "emissive": Type::Color(3), default [0, 0, 0];
+    /// Multiplies `emissive`.
+    45 EMISSIVE_STRENGTH "emissive_strength": Type::NOT_NEGATIVE, default 1;
+    /// What opacity means.
+    46 ALPHA_MODE "alpha_mode": Type::one_of(&["opaque", "mask", "blend"]), default "opaque";
+    /// The least opacity that `mask` draws.
+    47 ALPHA_CUTOFF "alpha_cutoff": Type::NOT_NEGATIVE, default 0.5, hint "advanced";
+    /// Whether back faces are drawn.
+    48 DOUBLE_SIDED "double_sided": Type::Boolean, default false;
+    /// Whether the base colour is shown as it is, with no lighting.
+    49 UNLIT "unlit": Type::Boolean, default false, hint "advanced";
+    /// The strength of `normal_texture`.
+    50 NORMAL_SCALE "normal_scale": Type::NUMBER, default 1, hint "advanced";
+    /// The strength of `occlusion_texture`.
+    51 OCCLUSION_STRENGTH "occlusion_strength": Type::FRACTION, default 1, hint "advanced";
+    /// Multiplies `base_color`.
+    52 BASE_COLOR_TEXTURE "base_color_texture": texture();
+    /// Multiplies `roughness` by green and `metallic` by blue.
+    53 METALLIC_ROUGHNESS_TEXTURE "metallic_roughness_texture": texture();
+    /// Tangent-space normals.
+    54 NORMAL_TEXTURE "normal_texture": texture();
+    /// Ambient occlusion, in red.
+    55 OCCLUSION_TEXTURE "occlusion_texture": texture();
+    /// Multiplies `emissive`.
+    56 EMISSIVE_TEXTURE "emissive_texture": texture();
+    /// The UV set and transform of `base_color_texture`.
+    57 BASE_COLOR_UV "base_color_uv": uv(), hint "advanced";
+    /// The UV set and transform of `metallic_roughness_texture`.
+    58 METALLIC_ROUGHNESS_UV "metallic_roughness_uv": uv(), hint "advanced";
+    /// The UV set and transform of `normal_texture`.
+    59 NORMAL_UV "normal_uv": uv(), hint "advanced";
+    /// The UV set and transform of `occlusion_texture`.
+    60 OCCLUSION_UV "occlusion_uv": uv(), hint "advanced";
+    /// The UV set and transform of `emissive_texture`.
+    61 EMISSIVE_UV "emissive_uv": uv(), hint "advanced";
+
+    /// The image file: PNG, JPEG, WebP or KTX2.
+    70 IMAGE "image": Type::Blob;
+    /// What lies past the left and right edges.
+    71 WRAP_U "wrap_u": wrap(), default "repeat";
+    /// What lies past the top and bottom edges.
+    72 WRAP_V "wrap_v": wrap(), default "repeat";
+    /// The filter for close views.
+    73 MAG_FILTER "mag_filter": Type::one_of(&["nearest", "linear"]), default "linear";
+    /// The filter for far views.
+    74 MIN_FILTER "min_filter": Type::one_of(&["nearest", "linear", "nearest_mipmap_nearest",
+        "linear_mipmap_nearest", "nearest_mipmap_linear", "linear_mipmap_linear"]),
+        default "linear_mipmap_linear", hint "advanced";
+
+    /// How the light spreads.
+    80 LIGHT_TYPE "light_type": Type::one_of(&["directional", "point", "spot"]), default "point";
+    /// The light's colour.
+    81 COLOR "color": Type::Color(3), default [1, 1, 1];
+    /// The light's brightness.
+    82 INTENSITY "intensity": Type::NOT_NEGATIVE, default 1, unit "lux if directional, else candela";
+    /// Where the light ends. Unset, it has no end.
+    83 RANGE "range": Type::NOT_NEGATIVE, unit "metres";
+    /// The angle from a spot light's axis at which it starts to fade.
+    84 INNER_CONE "inner_cone": Type::Number { min: 0.0, max: FRAC_PI_2 }, default 0, unit "radians";
+    /// The angle from a spot light's axis at which it ends.
+    85 OUTER_CONE "outer_cone": Type::Number { min: 0.0, max: FRAC_PI_2 }, default FRAC_PI_4, unit "radians";
+
+    /// How the camera projects.
+    90 PROJECTION "projection": Type::one_of(&["perspective", "orthographic"]), default "perspective";
+    /// The vertical field of view of a perspective camera.
+    91 FIELD_OF_VIEW "field_of_view": Type::Number { min: 0.0, max: PI }, default 0.8, unit "radians";
+    /// Width over height. Unset, it is the picture's.
+    92 ASPECT_RATIO "aspect_ratio": Type::NOT_NEGATIVE, hint "advanced";
+    /// The distance to the near plane.
+    93 NEAR "near": Type::NOT_NEGATIVE, default 0.1, unit "metres";
+    /// The distance to the far plane. Unset, there is none.
+    94 FAR "far": Type::NOT_NEGATIVE, unit "metres";
+    /// Half the width and height of an orthographic view.
+    95 HALF_SIZE "half_size": Type::Vector(2), default [1, 1], unit "metres";
+
+    /// The nodes that are the skin's bones.
+    100 JOINTS "joints": Type::list(Type::reference(Kind::Node));
+    /// Each joint's inverse bind matrix.
+    101 INVERSE_BIND_MATRICES "inverse_bind_matrices": Type::Blob, hint "hidden";
+    /// The root of the joints.
+    102 SKELETON "skeleton": Type::reference(Kind::Node);
+
+    /// The component type whose properties this one also has.
+    120 EXTENDS "extends": Type::reference(Kind::ComponentType);
+    /// The declaration of each property, such as `{"type": "number", "min": 0, "default": 1}`.
+    121 PROPERTIES "properties": Type::map(Type::Json);
+}

@@ -1,0 +1,152 @@
+//! Every kind of object, and the fields that it has.
+
+use std::{fmt, str::FromStr};
+
+use super::fields::*;
+use crate::{Field, ParseError};
+
+#[derive(Debug)]
+pub struct KindSpec {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// The kind whose fields this one also has.
+    pub extends: Option<&'static KindSpec>,
+    pub fields: &'static [Field],
+}
+
+impl KindSpec {
+    /// This kind, then those that it extends.
+    pub fn lineage(&'static self) -> impl Iterator<Item = &'static Self> {
+        std::iter::successors(Some(self), |spec| spec.extends)
+    }
+}
+
+static OBJECT: KindSpec = KindSpec {
+    name: "object",
+    about: "What every kind has. No object is of this kind alone.",
+    extends: None,
+    fields: &[KIND, DELETED, NAME, EXTRAS, GLTF],
+};
+
+static PLACED: KindSpec = KindSpec {
+    name: "placed",
+    about: "What a node has that an instance can override. No object is of this kind alone.",
+    extends: Some(&OBJECT),
+    fields: &[
+        TRANSLATION,
+        ROTATION,
+        SCALE,
+        MESH,
+        LIGHT,
+        CAMERA,
+        VISIBLE,
+        EDITOR_ONLY,
+        MATERIALS,
+        PARAMETERS,
+        COMPONENTS,
+        SKIN,
+        WEIGHTS,
+    ],
+};
+
+pub(super) static ABSTRACT: [&KindSpec; 2] = [&OBJECT, &PLACED];
+
+macro_rules! kinds {
+    ($(#[doc = $about:literal] $variant:ident $name:literal extends $base:ident: [$($field:ident),*];)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
+        #[schema(rename_all = "snake_case")]
+        pub enum Kind {
+            $(#[doc = $about] $variant),*
+        }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn spec(self) -> &'static KindSpec {
+                match self {$(Self::$variant => {
+                    static SPEC: KindSpec = KindSpec {
+                        name: $name,
+                        about: $about.trim_ascii(),
+                        extends: Some(&$base),
+                        fields: &[$($field),*],
+                    };
+                    &SPEC
+                })*}
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    /// A place in the tree.
+    Node "node" extends PLACED: [PARENT, ORDER, PREFAB];
+    /// Geometry in slots, each with a material.
+    Mesh "mesh" extends OBJECT: [GEOMETRY, MATERIALS, WEIGHTS];
+    /// A glTF metallic-roughness material.
+    Material "material" extends OBJECT: [
+        BASE, BASE_COLOR, METALLIC, ROUGHNESS, EMISSIVE, EMISSIVE_STRENGTH, ALPHA_MODE, ALPHA_CUTOFF, DOUBLE_SIDED,
+        UNLIT, NORMAL_SCALE, OCCLUSION_STRENGTH, BASE_COLOR_TEXTURE, METALLIC_ROUGHNESS_TEXTURE, NORMAL_TEXTURE,
+        OCCLUSION_TEXTURE, EMISSIVE_TEXTURE, BASE_COLOR_UV, METALLIC_ROUGHNESS_UV, NORMAL_UV, OCCLUSION_UV, EMISSIVE_UV
+    ];
+    /// An image and how it is sampled.
+    Texture "texture" extends OBJECT: [IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
+    /// A light that nodes can carry.
+    Light "light" extends OBJECT: [LIGHT_TYPE, COLOR, INTENSITY, RANGE, INNER_CONE, OUTER_CONE];
+    /// A camera that nodes can carry.
+    Camera "camera" extends OBJECT: [PROJECTION, FIELD_OF_VIEW, ASPECT_RATIO, NEAR, FAR, HALF_SIZE];
+    /// The bones that pose a mesh.
+    Skin "skin" extends OBJECT: [JOINTS, INVERSE_BIND_MATRICES, SKELETON];
+    /// Keyframes for nodes.
+    Animation "animation" extends OBJECT: [ORDER];
+    /// A further scene of a glTF file. Its nodes are kept and exported, and are not part of the main scene.
+    Scene "scene" extends OBJECT: [ORDER];
+    /// Nodes to reuse. They appear below each instance, and nowhere else.
+    Prefab "prefab" extends OBJECT: [];
+    /// The fields that one instance changes in one of its parts.
+    Override "override" extends PLACED: [INSTANCE, PART];
+    /// A type of component that this level declares. Its `name` is its key in `components`.
+    ComponentType "component_type" extends OBJECT: [EXTENDS, PROPERTIES];
+    /// The level itself, under the id of all zeros.
+    Level "level" extends OBJECT: [];
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        self.spec().name
+    }
+
+    pub fn has(self, field: &Field) -> bool {
+        self.spec().lineage().any(|spec| spec.fields.iter().any(|own| own.number == field.number))
+    }
+
+    /// Whether other objects use it, so that deleting it would take something from them.
+    pub fn is_asset(self) -> bool {
+        !matches!(self, Self::Node | Self::Override | Self::Scene | Self::Level)
+    }
+
+    /// Whether a node can have it as its parent.
+    pub fn holds_nodes(self) -> bool {
+        matches!(self, Self::Node | Self::Prefab | Self::Scene)
+    }
+}
+
+impl FromStr for Kind {
+    type Err = ParseError;
+
+    fn from_str(name: &str) -> Result<Self, ParseError> {
+        Self::from_name(name).ok_or_else(|| ParseError::new(name, "a kind that `setdress schema` lists"))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}

@@ -1,0 +1,96 @@
+//! A hash map that is cheap to copy.
+
+use std::{
+    hash::{BuildHasher, Hash},
+    sync::{Arc, LazyLock},
+};
+
+use foldhash::{HashMap, quality::RandomState};
+
+const SHARDS: usize = 256;
+
+/// One hasher for the process, so that equal keys are in the same shard of any two maps.
+static SHARDING: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+type Shard<K, V> = Option<Arc<HashMap<K, V>>>;
+
+/// A map in shards that copies share until one of them writes. Taking a snapshot of a million entries
+/// costs 256 reference counts, so a room can hand its state to a slow reader and carry on.
+#[derive(Clone, Debug)]
+pub struct SharedMap<K, V> {
+    /// Empty until the first write.
+    shards: Vec<Shard<K, V>>,
+}
+
+impl<K, V> Default for SharedMap<K, V> {
+    fn default() -> Self {
+        Self { shards: Vec::new() }
+    }
+}
+
+impl<K: Hash + Eq + Clone, V: Clone> SharedMap<K, V> {
+    fn index(key: &K) -> usize {
+        SHARDING.hash_one(key) as usize % SHARDS
+    }
+
+    fn shard_mut(&mut self, key: &K) -> &mut HashMap<K, V> {
+        if self.shards.is_empty() {
+            self.shards.resize(SHARDS, None);
+        }
+        Arc::make_mut(self.shards[Self::index(key)].get_or_insert_default())
+    }
+
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.shards.get(Self::index(key))?.as_ref()?.get(key)
+    }
+
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        self.get(key)?;
+        self.shard_mut(key).get_mut(key)
+    }
+
+    pub fn entry(&mut self, key: K) -> std::collections::hash_map::Entry<'_, K, V> {
+        self.shard_mut(&key).entry(key)
+    }
+
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        self.shard_mut(&key).insert(key, value)
+    }
+
+    pub fn remove(&mut self, key: &K) -> Option<V> {
+        self.get(key)?;
+        self.shard_mut(key).remove(key)
+    }
+
+    pub fn len(&self) -> usize {
+        self.shards.iter().flatten().map(|shard| shard.len()).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shards.iter().flatten().all(|shard| shard.is_empty())
+    }
+
+    /// In no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.shards.iter().flatten().flat_map(|shard| shard.iter())
+    }
+
+    /// The entries that `other` may not have alike: those outside the shards that the two share.
+    pub fn unshared<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a K, &'a V)> {
+        let own = self.shards.iter().enumerate().filter_map(|(index, shard)| {
+            let theirs = other.shards.get(index).and_then(Option::as_ref);
+            shard.as_ref().filter(|shard| !theirs.is_some_and(|theirs| Arc::ptr_eq(shard, theirs)))
+        });
+        own.flat_map(|shard| shard.iter())
+    }
+}
+
+impl<K: Hash + Eq + Clone, V: Clone> FromIterator<(K, V)> for SharedMap<K, V> {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        let mut map = Self::default();
+        for (key, value) in entries {
+            map.insert(key, value);
+        }
+        map
+    }
+}

@@ -1,0 +1,27 @@
+//! JSON files as people save them.
+
+use serde::de::DeserializeOwned;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JsonError {
+    #[error("the text is not UTF-8")]
+    Encoding,
+    #[error("not valid JSON: {0}")]
+    Syntax(serde_json::Error),
+    #[error("{0}")]
+    Shape(serde_path_to_error::Error<serde_json::Error>),
+}
+
+/// Parses a JSON document. An error names the place.
+pub fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
+    if damaged {
+        return Err(JsonError::Encoding);
+    }
+    let mut reader = serde_json::Deserializer::from_str(&text);
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        if error.inner().is_data() { JsonError::Shape(error) } else { JsonError::Syntax(error.into_inner()) }
+    })?;
+    reader.end().map_err(JsonError::Syntax)?;
+    Ok(value)
+}
