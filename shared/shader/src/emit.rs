@@ -4,9 +4,9 @@
 
 use naga::ResourceBinding;
 use naga::back::{glsl, hlsl, msl, spv};
+use setdress_pack::{Binding, ShaderFormat, Stage, StageKind};
 
 use crate::link::Isolated;
-use crate::stage::{Binding, Format};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -17,22 +17,24 @@ const METAL_SIZES_BUFFER: u8 = 7;
 /// The D3D12 register space of naga's sampler heaps; each group's table of indices into them follows.
 const HLSL_SAMPLER_SPACE: u8 = 3;
 
-pub(crate) struct Code {
-    pub entry_point: String,
-    pub bytes: Vec<u8>,
-    pub bindings: Vec<Binding>,
+struct Code {
+    entry_point: String,
+    bytes: Vec<u8>,
+    bindings: Vec<Binding>,
 }
 
-pub(crate) fn emit(stage: &Isolated, format: Format) -> Result<Code> {
-    let mut code = match format {
-        Format::SpirV => spirv(stage)?,
-        Format::Hlsl => direct3d(stage)?,
-        Format::Msl => metal(stage)?,
-        Format::GlslEs300 => gl(stage, 300)?,
-        Format::GlslEs310 => gl(stage, 310)?,
+pub(crate) fn emit(stage: &Isolated, format: ShaderFormat) -> Result<Stage> {
+    let Code { entry_point, bytes, mut bindings } = match format {
+        ShaderFormat::Spirv => spirv(stage)?,
+        ShaderFormat::Hlsl => direct3d(stage)?,
+        ShaderFormat::Msl => metal(stage)?,
+        ShaderFormat::Essl300 => gl(stage, 300)?,
+        ShaderFormat::Essl310 => gl(stage, 310)?,
     };
-    code.bindings.sort();
-    Ok(code)
+    bindings.sort_by_key(|binding| (binding.group, binding.binding));
+    let is_vertex = stage.module.entry_points[0].stage == naga::ShaderStage::Vertex;
+    let kind = if is_vertex { StageKind::Vertex } else { StageKind::Fragment };
+    Ok(Stage { kind, entry_point, bindings, code: bytes.into() })
 }
 
 fn resources(stage: &Isolated) -> impl Iterator<Item = (ResourceBinding, &naga::TypeInner)> {

@@ -5,14 +5,15 @@
 //! [`Shader::compile`] builds every pass of a variant around that one block.
 //!
 //! ```
-//! use setdress_shader::{Format, Material, Shader};
+//! use setdress_pack::ShaderFormat;
+//! use setdress_shader::{Material, Shader};
 //!
 //! let mut oak = Material::<()>::default();
 //! oak.values.insert("roughness".into(), vec![0.8]);
 //! let bound = Shader::pbr().bind(&oak)?;
-//! let stages = Shader::pbr().compile(&bound.variant, &[Format::SpirV])?;
+//! let compiled = Shader::pbr().compile(&bound.variant, &[ShaderFormat::Spirv])?;
 //! assert_eq!(bound.variant.to_string(), "pbr");
-//! assert!(!stages.is_empty());
+//! assert_eq!(compiled[0].variant.passes.len(), 4);
 //! # Ok::<(), setdress_shader::Error>(())
 //! ```
 
@@ -22,12 +23,10 @@ mod emit;
 mod link;
 mod material;
 mod shader;
-mod stage;
 
 pub use declaration::{Property, Texture, TextureKind};
 pub use material::{Alpha, Bound, BoundTexture, Material, TextureUse, Variant};
-pub use shader::Shader;
-pub use stage::{Binding, Format, Pass, Stage, StageKind};
+pub use shader::{Compiled, Shader};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,8 +36,8 @@ pub enum Error {
     Value { shader: String, property: String, expected: usize, given: Vec<f32> },
     #[error("shader variant {variant} does not compile: {problem}")]
     Compile { variant: String, problem: String },
-    #[error("shader variant {variant} cannot be written as {format:?}: {problem}")]
-    Emit { variant: String, format: Format, problem: String },
+    #[error("shader variant {variant} cannot be written as {}: {problem}", format.name())]
+    Emit { variant: String, format: setdress_pack::ShaderFormat, problem: String },
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

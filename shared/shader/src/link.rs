@@ -27,7 +27,12 @@ pub(crate) struct Isolated {
     pub info: ModuleInfo,
 }
 
-pub(crate) fn link(shader: &Shader, variant: &Variant, uniform_blocks: bool) -> Result<naga::Module> {
+/// Every entry point of the variant, by name.
+pub(crate) fn link(
+    shader: &Shader,
+    variant: &Variant,
+    uniform_blocks: bool,
+) -> Result<Vec<(String, Isolated)>> {
     let declaration = &shader.declaration;
     let is_set = |keyword: &str| variant.keywords.contains(keyword);
     let mut resolver = VirtualResolver::new();
@@ -61,25 +66,18 @@ pub(crate) fn link(shader: &Shader, variant: &Variant, uniform_blocks: bool) -> 
     Validator::new(ValidationFlags::all(), Capabilities::empty())
         .validate(&module)
         .map_err(|error| failure(variant, error.emit_to_string(&wgsl)))?;
-    Ok(module)
+    let names = module.entry_points.iter().map(|entry| &entry.name);
+    names.map(|name| Ok((name.clone(), isolate(&module, name, variant)?))).collect()
 }
 
-/// `None` if the variant has no such entry point.
-pub(crate) fn isolate(
-    module: &naga::Module,
-    entry_point: &str,
-    variant: &Variant,
-) -> Result<Option<Isolated>> {
-    if !module.entry_points.iter().any(|entry| entry.name == entry_point) {
-        return Ok(None);
-    }
+fn isolate(module: &naga::Module, entry_point: &str, variant: &Variant) -> Result<Isolated> {
     let mut module = module.clone();
     module.entry_points.retain(|entry| entry.name == entry_point);
     naga::compact::compact(&mut module, KeepUnused::No);
     let info = Validator::new(ValidationFlags::empty(), Capabilities::empty())
         .validate(&module)
         .map_err(|error| failure(variant, error.to_string()))?;
-    Ok(Some(Isolated { module, info }))
+    Ok(Isolated { module, info })
 }
 
 fn path(module: &str) -> ModulePath {

@@ -82,7 +82,7 @@ impl fmt::Display for Variant {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BoundTexture<T> {
     pub slot: u32,
-    pub srgb: bool,
+    pub kind: TextureKind,
     pub texture: T,
 }
 
@@ -129,8 +129,11 @@ impl Shader {
             keywords.insert(declared.keyword());
             floats.resize((self.layout.property_rows + slot * TEXTURE_ROWS) * ROW_FLOATS, 0.0);
             floats.extend(used.rows());
-            let srgb = declared.kind == TextureKind::Color;
-            textures.push(BoundTexture { slot: slot as u32, srgb, texture: used.texture.clone() });
+            textures.push(BoundTexture {
+                slot: slot as u32,
+                kind: declared.kind,
+                texture: used.texture.clone(),
+            });
         }
         Ok(Bound {
             variant: Variant { shader: self.name().to_owned(), keywords },

@@ -1,12 +1,13 @@
 //! A parsed surface shader, and the two built-in ones.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
+
+use setdress_pack::{self as pack, Entry, Id, Pass, PassKind, ShaderFormat, Stage};
 
 use crate::block::Layout;
 use crate::declaration::{Declaration, Property, Texture};
 use crate::material::Variant;
-use crate::stage::{Format, Pass, Stage, StageKind};
 use crate::{Error, Result, emit, link};
 
 /// Changes whenever equal sources would compile to other bytes: a new wesl or naga, or a change to
@@ -19,6 +20,16 @@ pub struct Shader {
     fingerprint: [u8; 32],
     pub(crate) declaration: Declaration,
     pub(crate) layout: Layout,
+}
+
+/// A variant in one format, as a pack holds it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compiled {
+    pub format: ShaderFormat,
+    pub variant: pack::Variant,
+    /// The stages that the variant's passes name, by the hash of their entries. Stages that do the
+    /// same thing are equal, whatever their variant.
+    pub stages: BTreeMap<Id, Stage>,
 }
 
 impl Shader {
@@ -70,55 +81,59 @@ impl Shader {
         &self.declaration.keywords
     }
 
-    /// Builds every stage of every pass. Stages that do the same thing have the same bytes,
-    /// whatever their pass or variant.
-    pub fn compile(&self, variant: &Variant, formats: &[Format]) -> Result<Vec<Stage>> {
-        let mut stages: Vec<Stage> = Vec::new();
-        for uniform_blocks in [false, true] {
-            let formats: Vec<Format> = formats
-                .iter()
-                .copied()
-                .filter(|&format| (format == Format::GlslEs300) == uniform_blocks)
-                .collect();
-            if formats.is_empty() {
-                continue;
+    /// Builds every pass of a variant, in each of `formats`.
+    pub fn compile(&self, variant: &Variant, formats: &[ShaderFormat]) -> Result<Vec<Compiled>> {
+        // Linking is most of the work, and all formats with storage buffers share it.
+        let mut linked = [None, None];
+        let mut compiled = Vec::new();
+        for &format in formats {
+            let uniform_blocks = format == ShaderFormat::Essl300;
+            let entry_points = match &mut linked[usize::from(uniform_blocks)] {
+                Some(entry_points) => entry_points,
+                vacant => vacant.insert(link::link(self, variant, uniform_blocks)?),
+            };
+            let mut ids = BTreeMap::new();
+            let mut stages = BTreeMap::new();
+            for (name, entry_point) in entry_points.iter() {
+                let stage = emit::emit(entry_point, format).map_err(|problem| Error::Emit {
+                    variant: variant.to_string(),
+                    format,
+                    problem: problem.to_string(),
+                })?;
+                let id = Entry::encode(&stage).hash();
+                ids.insert(name.as_str(), id);
+                stages.insert(id, stage);
             }
-            let module = link::link(self, variant, uniform_blocks)?;
-            for (entry_point, kind, passes) in self.entry_points() {
-                let Some(isolated) = link::isolate(&module, entry_point, variant)? else { continue };
-                for &format in &formats {
-                    let code = emit::emit(&isolated, format).map_err(|problem| Error::Emit {
-                        variant: variant.to_string(),
-                        format,
-                        problem: problem.to_string(),
-                    })?;
-                    stages.extend(passes.iter().map(|&pass| Stage {
-                        format,
-                        pass,
-                        kind,
-                        entry_point: code.entry_point.clone(),
-                        code: code.bytes.clone(),
-                        bindings: code.bindings.clone(),
-                    }));
-                }
-            }
+            compiled.push(Compiled { format, variant: self.describe(variant, &ids), stages });
         }
-        stages.sort_by_key(|stage| (stage.format, stage.pass, stage.kind));
-        Ok(stages)
+        Ok(compiled)
     }
 
-    /// Each entry point of `passes.wesl` with the passes that use it. A variant may lack some.
-    fn entry_points(&self) -> [(&'static str, StageKind, &'static [Pass]); 6] {
-        let forward: &[Pass] =
-            if self.declaration.unlit { &[Pass::Forward, Pass::Sunlit] } else { &[Pass::Forward] };
-        [
-            ("surface_vertex", StageKind::Vertex, &[Pass::Forward, Pass::Sunlit, Pass::Picking]),
-            ("forward_fragment", StageKind::Fragment, forward),
-            ("sunlit_fragment", StageKind::Fragment, &[Pass::Sunlit]),
-            ("shadow_vertex", StageKind::Vertex, &[Pass::Shadow]),
-            ("shadow_fragment", StageKind::Fragment, &[Pass::Shadow]),
-            ("picking_fragment", StageKind::Fragment, &[Pass::Picking]),
-        ]
+    /// `stages` holds the entry points of `passes.wesl` that the variant has.
+    fn describe(&self, variant: &Variant, stages: &BTreeMap<&str, Id>) -> pack::Variant {
+        let pass = |kind, vertex: &str, fragments: &[&str]| Pass {
+            kind,
+            vertex: stages[vertex],
+            fragment: fragments.iter().find_map(|name| stages.get(name).copied()),
+        };
+        let properties =
+            self.properties().iter().zip(&self.layout.properties).map(|(property, &start)| pack::Property {
+                name: property.name.clone(),
+                offset_bytes: (start * size_of::<f32>()) as u32,
+                components: property.default.len() as u32,
+            });
+        pack::Variant {
+            shader: self.name.clone(),
+            keywords: variant.keywords.iter().cloned().collect(),
+            properties: properties.collect(),
+            textures: self.textures().iter().map(|texture| texture.name.clone()).collect(),
+            passes: vec![
+                pass(PassKind::Forward, "surface_vertex", &["forward_fragment"]),
+                pass(PassKind::Sunlit, "surface_vertex", &["sunlit_fragment", "forward_fragment"]),
+                pass(PassKind::Shadow, "shadow_vertex", &["shadow_fragment"]),
+                pass(PassKind::Picking, "surface_vertex", &["picking_fragment"]),
+            ],
+        }
     }
 }
 

@@ -1,9 +1,16 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use setdress_shader::{Alpha, Format, Material, Pass, Shader, Stage, StageKind, TextureUse};
+use setdress_pack::{PassKind, ShaderFormat, StageKind};
+use setdress_shader::{Alpha, Compiled, Material, Shader, TextureKind, TextureUse};
 
-const FORMATS: [Format; 5] = [Format::SpirV, Format::Hlsl, Format::Msl, Format::GlslEs300, Format::GlslEs310];
+const FORMATS: [ShaderFormat; 5] = [
+    ShaderFormat::Spirv,
+    ShaderFormat::Hlsl,
+    ShaderFormat::Msl,
+    ShaderFormat::Essl300,
+    ShaderFormat::Essl310,
+];
 
 const WIND: &str = "
 import setdress::surface::{Fragment, Surface, plain_surface};
@@ -35,7 +42,7 @@ fn with_every_texture(alpha: Alpha) -> Material<u8> {
     textured(&names, alpha)
 }
 
-fn compile(shader: &Shader, material: &Material<u8>, formats: &[Format]) -> Vec<Stage> {
+fn compile(shader: &Shader, material: &Material<u8>, formats: &[ShaderFormat]) -> Vec<Compiled> {
     let variant = shader.bind(material).unwrap().variant;
     shader.compile(&variant, formats).unwrap_or_else(|error| panic!("{error}"))
 }
@@ -64,7 +71,10 @@ fn the_block_holds_properties_then_a_placement_for_each_slot() {
     let bound = Shader::unlit().bind(&material).unwrap();
     let rows = [[0.1, 0.2, 0.3, 0.4], [0.3, 0.0, 0.0, 0.0], [2.0, 0.0, 0.0, 3.0], [5.0, 6.0, 1.0, 0.0]];
     assert_eq!(floats(&bound.constants), rows.as_flattened());
-    assert_eq!((bound.textures[0].slot, bound.textures[0].srgb, bound.textures[0].texture), (0, true, 9));
+    assert_eq!(
+        (bound.textures[0].slot, bound.textures[0].kind, bound.textures[0].texture),
+        (0, TextureKind::Color, 9)
+    );
 }
 
 #[test]
@@ -85,13 +95,20 @@ fn every_variant_passes_the_reference_validators() {
         (&wind, Material::default()),
     ];
     let mut seen = BTreeSet::new();
-    for stage in cases.iter().flat_map(|(shader, material)| compile(shader, material, &FORMATS)) {
-        let (tool, extension) = match (stage.format, stage.kind) {
-            (Format::SpirV, _) => ("spirv-val", "spv"),
-            (Format::GlslEs300 | Format::GlslEs310, StageKind::Vertex) => ("glslangValidator", "vert"),
-            (Format::GlslEs300 | Format::GlslEs310, StageKind::Fragment) => ("glslangValidator", "frag"),
-            (Format::Hlsl | Format::Msl, _) => {
-                assert!(String::from_utf8(stage.code).unwrap().contains(&stage.entry_point));
+    let compiled = cases.iter().flat_map(|(shader, material)| compile(shader, material, &FORMATS));
+    for (format, stage) in
+        compiled.flat_map(|one| one.stages.into_values().map(move |stage| (one.format, stage)))
+    {
+        let (tool, extension) = match (format, stage.kind) {
+            (ShaderFormat::Spirv, _) => ("spirv-val", "spv"),
+            (ShaderFormat::Essl300 | ShaderFormat::Essl310, StageKind::Vertex) => {
+                ("glslangValidator", "vert")
+            }
+            (ShaderFormat::Essl300 | ShaderFormat::Essl310, StageKind::Fragment) => {
+                ("glslangValidator", "frag")
+            }
+            (ShaderFormat::Hlsl | ShaderFormat::Msl, _) => {
+                assert!(str::from_utf8(&stage.code).unwrap().contains(&stage.entry_point));
                 continue;
             }
         };
@@ -100,18 +117,19 @@ fn every_variant_passes_the_reference_validators() {
             std::fs::write(&file, &stage.code).unwrap();
             let output =
                 Command::new(tool).arg(&file).output().unwrap_or_else(|error| panic!("{tool}: {error}"));
-            assert!(output.status.success(), "{:?} {:?}: {output:?}", stage.format, stage.pass);
+            assert!(output.status.success(), "{format:?} {}: {output:?}", stage.entry_point);
         }
     }
 }
 
 #[test]
 fn opaque_variants_of_any_shader_share_one_shadow_caster() {
-    let caster = |shader: &Shader, material: &Material<u8>| -> Vec<Stage> {
-        compile(shader, material, &FORMATS).into_iter().filter(|stage| stage.pass == Pass::Shadow).collect()
+    let caster = |shader: &Shader, material: &Material<u8>| -> Vec<_> {
+        let passes = compile(shader, material, &FORMATS).into_iter().flat_map(|one| one.variant.passes);
+        passes.filter(|pass| pass.kind == PassKind::Shadow).collect()
     };
     let plain = caster(Shader::pbr(), &Material::default());
-    assert!(plain.iter().all(|stage| stage.kind == StageKind::Vertex));
+    assert!(plain.len() == FORMATS.len() && plain.iter().all(|pass| pass.fragment.is_none()));
     assert!(plain == caster(Shader::pbr(), &with_every_texture(Alpha::Opaque)));
     assert!(plain == caster(Shader::unlit(), &Material::default()));
 }

@@ -54,6 +54,8 @@ fn mapped_normal(fragment: Fragment, uv: vec2f, texel: vec4f, scale: f32) -> vec
     // glTF's v runs down the image, and a normal map's green points up it.
     let bitangent = sideways * sign(select(-dot(sideways, along_v), fragment.tangent.w, given));
 
-    let local = (texel.xyz * 2.0 - 1.0) * vec3f(scale, scale, 1.0);
+    // Cooked normal maps keep only x and y.
+    let tilt = texel.xy * 2.0 - 1.0;
+    let local = vec3f(tilt * scale, sqrt(saturate(1.0 - dot(tilt, tilt))));
     return unit(tangent * local.x + bitangent * local.y + front * local.z) * fragment.side;
 }
