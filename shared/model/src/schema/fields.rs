@@ -25,6 +25,14 @@ fn uv() -> Type {
     ])
 }
 
+fn channel() -> Type {
+    Type::members([
+        ("curve", Type::Integer { min: 0, max: i64::MAX }),
+        ("node", Type::reference(Kind::Node)),
+        ("property", Type::Text),
+    ])
+}
+
 fn texture() -> Type {
     Type::reference(Kind::Texture)
 }
@@ -44,6 +52,10 @@ fields! {
     4 EXTRAS "extras": Type::map(Type::Json), hint "advanced";
     /// What a glTF file held that Setdress does not interpret, kept for export.
     5 GLTF "gltf": Type::Json, hint "hidden";
+    /// The objects that `gltf` refers to, by JSON pointer into it.
+    28 GLTF_LINKS "gltf_links": Type::map(Type::Reference(Vec::new())), hint "hidden";
+    /// The data that `gltf` refers to, by JSON pointer into it.
+    29 GLTF_BLOBS "gltf_blobs": Type::map(Type::Blob), hint "hidden";
 
     /// The node, prefab or further scene that this node is in. Unset, it is a root of the level.
     10 PARENT "parent": Type::Reference(vec![Kind::Node, Kind::Prefab, Kind::Scene]), hint "hidden";
@@ -175,6 +187,13 @@ fields! {
     101 INVERSE_BIND_MATRICES "inverse_bind_matrices": Type::Blob, hint "hidden";
     /// The root of the joints.
     102 SKELETON "skeleton": Type::reference(Kind::Node);
+
+    /// The keyframes.
+    110 CURVES "curves": Type::Blob, hint "hidden";
+    /// Which curve drives which property of which node.
+    111 CHANNELS "channels": Type::list(channel()), hint "hidden";
+    /// What each imported file held when it was last imported, for the next import to merge against.
+    112 IMPORTS "imports": Type::map(Type::Blob), hint "hidden";
 
     /// The component type whose properties this one also has.
     120 EXTENDS "extends": Type::reference(Kind::ComponentType);

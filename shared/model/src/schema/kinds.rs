@@ -25,7 +25,7 @@ static OBJECT: KindSpec = KindSpec {
     name: "object",
     about: "What every kind has. No object is of this kind alone.",
     extends: None,
-    fields: &[KIND, DELETED, NAME, EXTRAS, GLTF],
+    fields: &[KIND, DELETED, NAME, EXTRAS, GLTF, GLTF_LINKS, GLTF_BLOBS],
 };
 
 static PLACED: KindSpec = KindSpec {
@@ -88,23 +88,24 @@ kinds! {
     /// A place in the tree.
     Node "node" extends PLACED: [PARENT, ORDER, PREFAB];
     /// Geometry in slots, each with a material.
-    Mesh "mesh" extends OBJECT: [GEOMETRY, MATERIALS, WEIGHTS];
+    Mesh "mesh" extends OBJECT: [ORDER, GEOMETRY, MATERIALS, WEIGHTS];
     /// A glTF metallic-roughness material.
     Material "material" extends OBJECT: [
-        BASE, BASE_COLOR, METALLIC, ROUGHNESS, EMISSIVE, EMISSIVE_STRENGTH, ALPHA_MODE, ALPHA_CUTOFF, DOUBLE_SIDED,
-        UNLIT, NORMAL_SCALE, OCCLUSION_STRENGTH, BASE_COLOR_TEXTURE, METALLIC_ROUGHNESS_TEXTURE, NORMAL_TEXTURE,
-        OCCLUSION_TEXTURE, EMISSIVE_TEXTURE, BASE_COLOR_UV, METALLIC_ROUGHNESS_UV, NORMAL_UV, OCCLUSION_UV, EMISSIVE_UV
+        ORDER, BASE, BASE_COLOR, METALLIC, ROUGHNESS, EMISSIVE, EMISSIVE_STRENGTH, ALPHA_MODE, ALPHA_CUTOFF,
+        DOUBLE_SIDED, UNLIT, NORMAL_SCALE, OCCLUSION_STRENGTH, BASE_COLOR_TEXTURE, METALLIC_ROUGHNESS_TEXTURE,
+        NORMAL_TEXTURE, OCCLUSION_TEXTURE, EMISSIVE_TEXTURE, BASE_COLOR_UV, METALLIC_ROUGHNESS_UV, NORMAL_UV,
+        OCCLUSION_UV, EMISSIVE_UV
     ];
     /// An image and how it is sampled.
-    Texture "texture" extends OBJECT: [IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
+    Texture "texture" extends OBJECT: [ORDER, IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
     /// A light that nodes can carry.
-    Light "light" extends OBJECT: [LIGHT_TYPE, COLOR, INTENSITY, RANGE, INNER_CONE, OUTER_CONE];
+    Light "light" extends OBJECT: [ORDER, LIGHT_TYPE, COLOR, INTENSITY, RANGE, INNER_CONE, OUTER_CONE];
     /// A camera that nodes can carry.
-    Camera "camera" extends OBJECT: [PROJECTION, FIELD_OF_VIEW, ASPECT_RATIO, NEAR, FAR, HALF_SIZE];
+    Camera "camera" extends OBJECT: [ORDER, PROJECTION, FIELD_OF_VIEW, ASPECT_RATIO, NEAR, FAR, HALF_SIZE];
     /// The bones that pose a mesh.
-    Skin "skin" extends OBJECT: [JOINTS, INVERSE_BIND_MATRICES, SKELETON];
+    Skin "skin" extends OBJECT: [ORDER, JOINTS, INVERSE_BIND_MATRICES, SKELETON];
     /// Keyframes for nodes.
-    Animation "animation" extends OBJECT: [ORDER];
+    Animation "animation" extends OBJECT: [ORDER, CURVES, CHANNELS];
     /// A further scene of a glTF file. Its nodes are kept and exported, and are not part of the main scene.
     Scene "scene" extends OBJECT: [ORDER];
     /// Nodes to reuse. They appear below each instance, and nowhere else.
@@ -114,7 +115,7 @@ kinds! {
     /// A type of component that this level declares. Its `name` is its key in `components`.
     ComponentType "component_type" extends OBJECT: [EXTENDS, PROPERTIES];
     /// The level itself, under the id of all zeros.
-    Level "level" extends OBJECT: [];
+    Level "level" extends OBJECT: [IMPORTS];
 }
 
 impl Kind {

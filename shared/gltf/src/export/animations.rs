@@ -1,0 +1,80 @@
+//! Animations, without the channels whose targets are gone.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use setdress_geometry::{Curve, Curves, Interpolation};
+use setdress_model::{Id, Object, Value, field};
+
+use super::carried::Common;
+use super::meshes::target_count;
+use super::{Exporter, Properties};
+use crate::blobs::fetch;
+use crate::error::Result;
+use crate::file::document::{Animation, AnimationSampler, Channel, ChannelTarget, Whole};
+use crate::file::writer::Usage;
+use crate::warning::Loss;
+
+impl Exporter<'_> {
+    pub(super) fn animation(&mut self, id: Id, object: &Object) -> Result<Option<Animation>> {
+        let curves = match object.get(&field::CURVES).and_then(|blob| blob.as_blob()) {
+            Some(hash) => Curves::decode(&fetch(self.blobs, hash)?)?.0,
+            None => Vec::new(),
+        };
+        let carrier = self.carrier(id, object);
+        let mut channels = Vec::new();
+        let mut stranded = BTreeMap::new();
+        for (index, channel) in object.list(&field::CHANNELS).iter().enumerate() {
+            let sampler = Whole(channel.get("curve").and_then(Value::as_int).unwrap_or(0) as usize);
+            let path = channel.get("property").and_then(Value::as_str).unwrap_or_default().to_owned();
+            let node_id = channel.get("node").and_then(Value::as_id);
+            let node = self.catalogue.index(node_id);
+            let target = self.part(&carrier, &format!("target {index}"))?;
+            let fits =
+                curves.get(sampler.0).is_some_and(|curve| path != "weights" || self.morphs_fit(node, curve));
+            if !fits || target.is_incomplete || node_id.is_some() != node.is_some() {
+                stranded.entry(sampler).or_insert(true);
+                continue;
+            }
+            stranded.insert(sampler, false);
+            let Common { extensions, extras, .. } = self.part(&carrier, &format!("channel {index}"))?;
+            let target = ChannelTarget { path, node, extensions: target.extensions, extras: target.extras };
+            channels.push(Channel { sampler, target, extensions, extras });
+        }
+        // The channel of a prefab's node is stranded too, but its curve lives on in the instances.
+        if stranded.into_values().any(|is_stranded| is_stranded) || channels.is_empty() {
+            self.warn(
+                id,
+                Loss::LeftOut("animation of something that is no longer in the level is not exported"),
+            );
+        }
+        if channels.is_empty() {
+            return Ok(None);
+        }
+        let Common { name, extensions, extras, .. } = self.common(&carrier, object)?;
+        Ok(Some(Animation { name, channels, samplers: self.samplers(&curves), extensions, extras }))
+    }
+
+    /// Whether the node's mesh has one morph target for each value of a keyframe.
+    fn morphs_fit(&self, node: Option<Whole>, curve: &Curve) -> bool {
+        let document = &self.writer.document;
+        let mesh = node.and_then(|node| document.nodes[node.0].mesh);
+        let per_target = if curve.interpolation == Interpolation::CubicSpline { 3 } else { 1 };
+        mesh.is_some_and(|mesh| {
+            target_count(&document.meshes[mesh.0].primitives) * per_target * curve.times.len()
+                == curve.values.len()
+        })
+    }
+
+    fn samplers(&mut self, curves: &[Curve]) -> Vec<AnimationSampler> {
+        let mut inputs = HashMap::default();
+        let samplers = curves.iter().map(|curve| AnimationSampler {
+            input: *inputs
+                .entry(&curve.times)
+                .or_insert_with(|| self.writer.accessor(&curve.times, Usage::Times)),
+            output: self.writer.accessor(&curve.values, Usage::Other),
+            interpolation: Some(curve.interpolation.name().to_owned()),
+        });
+        samplers.collect()
+    }
+}

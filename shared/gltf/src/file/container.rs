@@ -1,0 +1,141 @@
+//! The two containers: JSON text, and GLB's header with a JSON and a binary chunk.
+
+use serde::Deserialize;
+
+use super::document::Document;
+use crate::error::{Error, Place, Problem, Result, invalid};
+use crate::warning::{Loss, Warnings};
+
+const MAGIC: &[u8; 4] = b"glTF";
+const JSON_CHUNK: &[u8; 4] = b"JSON";
+const BINARY_CHUNK: &[u8; 4] = b"BIN\0";
+const HEADER_SIZE: usize = 12;
+const CHUNK_HEADER_SIZE: usize = 8;
+
+/// Parses either container, told apart by content. The bytes returned are a GLB's binary chunk.
+pub fn read<'a>(file: &'a [u8], warnings: &mut Warnings) -> Result<(Document, Option<&'a [u8]>)> {
+    let (json, binary) = if file.starts_with(MAGIC) { split_glb(file, warnings)? } else { (file, None) };
+    let json = str::from_utf8(json)
+        .map_err(|error| invalid!("this is neither a GLB nor glTF text in UTF-8 ({error})"))?
+        // The specification lets readers skip a BOM, and some writers pad a chunk with zeros.
+        .trim_start_matches('\u{feff}')
+        .trim_end_matches('\0');
+    if !json.trim_start().starts_with('{') {
+        return Err(match json.trim() {
+            "" => invalid!("the file is empty"),
+            text if is_lfs_pointer(text.as_bytes()) => invalid!("{LFS_POINTER}"),
+            _ => invalid!("this is neither a GLB nor glTF text, which is a JSON object"),
+        });
+    }
+    let document = parse(json, warnings).map_err(|error| explain(json, error))?;
+    check_version(document.asset.min_version.as_ref().unwrap_or(&document.asset.version))?;
+    Ok((document, binary))
+}
+
+pub const LFS_POINTER: &str = "the file is a Git LFS pointer; fetch its content with `git lfs pull`";
+
+pub fn is_lfs_pointer(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"version https://git-lfs.")
+}
+
+fn parse(json: &str, warnings: &mut Warnings) -> serde_json::Result<Document> {
+    let mut parser = serde_json::Deserializer::from_str(json);
+    let document = serde_ignored::deserialize(&mut parser, |path| {
+        if let serde_ignored::Path::Map { parent, key } = path {
+            warnings.add(place_of(parent), Loss::Property(key));
+        }
+    })?;
+    parser.end()?;
+    Ok(document)
+}
+
+fn place_of(path: &serde_ignored::Path) -> String {
+    use serde_ignored::Path::*;
+    match path {
+        Root => "the file".to_owned(),
+        Map { parent: Root, key } => key.clone(),
+        Map { parent, key } => format!("{}.{key}", place_of(parent)),
+        Seq { parent, index } => format!("{}[{index}]", place_of(parent)),
+        Some { parent } | NewtypeStruct { parent } | NewtypeVariant { parent } => place_of(parent),
+    }
+}
+
+/// Tracking the path slows parsing, so it is done only on a second pass, once an error is known.
+fn explain(json: &str, error: serde_json::Error) -> Error {
+    #[derive(Deserialize)]
+    struct Header {
+        asset: Version,
+    }
+    #[derive(Deserialize)]
+    struct Version {
+        version: String,
+    }
+    if let Ok(header) = serde_json::from_str::<Header>(json)
+        && let Err(error) = check_version(&header.asset.version)
+    {
+        return error;
+    }
+    parse_part::<Document>(json).err().unwrap_or_else(|| invalid!("{error}"))
+}
+
+/// Parses a document or an extension, naming the place of an error.
+pub fn parse_part<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| Error {
+        place: error.path().to_string().trim_matches(['.', '?']).to_owned(),
+        problem: Problem::Invalid(error.inner().to_string()),
+    })
+}
+
+fn check_version(version: &str) -> Result<()> {
+    if version.split('.').next() == Some("2") {
+        return Ok(());
+    }
+    Err(Problem::Unsupported(format!("this is glTF {version}, and only glTF 2 can be read")))
+        .at("asset.version")
+}
+
+fn word(bytes: &[u8], offset: usize) -> Option<usize> {
+    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?) as usize)
+}
+
+fn split_glb<'a>(file: &'a [u8], warnings: &mut Warnings) -> Result<(&'a [u8], Option<&'a [u8]>)> {
+    let (Some(version), Some(length)) = (word(file, 4), word(file, 8)) else {
+        return Err(invalid!("the GLB is cut short inside its header"));
+    };
+    check_version(&version.to_string())?;
+    let mut rest = file.get(HEADER_SIZE..length).ok_or_else(|| {
+        invalid!("the GLB is cut short or damaged: its header says {length} bytes, and it has {}", file.len())
+    })?;
+    let (mut json, mut binary) = (None, None);
+    while !rest.is_empty() {
+        let place = format!("the GLB chunk at byte {}", length - rest.len());
+        let chunk = word(rest, 0).and_then(|size| rest.get(CHUNK_HEADER_SIZE..)?.split_at_checked(size));
+        let (content, after) = chunk.ok_or_else(|| invalid!("{place} runs past the end of the file"))?;
+        match &rest[4..CHUNK_HEADER_SIZE] {
+            kind if kind == JSON_CHUNK && json.is_none() => json = Some(content),
+            kind if kind == BINARY_CHUNK && binary.is_none() => binary = Some(content),
+            _ => warnings.add(place, Loss::Unused),
+        }
+        rest = after;
+    }
+    Ok((json.ok_or_else(|| invalid!("the GLB has no JSON chunk"))?, binary))
+}
+
+pub fn write_glb(json: &[u8], binary: &[u8]) -> Result<Vec<u8>> {
+    let chunks = [(JSON_CHUNK, json, b' '), (BINARY_CHUNK, binary, 0)];
+    let chunks = chunks.iter().filter(|(_, content, _)| !content.is_empty());
+    let sizes = chunks.clone().map(|(_, content, _)| CHUNK_HEADER_SIZE + content.len().next_multiple_of(4));
+    let length = HEADER_SIZE + sizes.sum::<usize>();
+    let length = u32::try_from(length).map_err(|_| {
+        Problem::TooLarge(format!("a GLB holds up to 4 GiB, not {length} bytes; write a .gltf"))
+    })?;
+    let mut file = Vec::with_capacity(length as usize);
+    file.extend([*MAGIC, 2u32.to_le_bytes(), length.to_le_bytes()].as_flattened());
+    for (kind, content, padding) in chunks {
+        file.extend((content.len().next_multiple_of(4) as u32).to_le_bytes());
+        file.extend(*kind);
+        file.extend_from_slice(content);
+        file.resize(file.len().next_multiple_of(4), *padding);
+    }
+    Ok(file)
+}

@@ -1,0 +1,136 @@
+//! Which URIs are followed. None reaches the network or an absolute path.
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use super::container::{LFS_POINTER, is_lfs_pointer};
+use crate::error::{Problem, Result, invalid};
+
+/// Reads a file beside the glTF. The path is relative, decoded and separated by `/`; it has `..` only
+/// at its start, and only for an image.
+pub type Resolver<'a> = &'a (dyn Fn(&str) -> std::io::Result<Vec<u8>> + Sync);
+
+/// A [`Resolver`] for a file that came alone, such as an upload.
+pub fn no_files(_: &str) -> std::io::Result<Vec<u8>> {
+    Err(std::io::Error::other("the file came alone, so it must embed its buffers and images, as a .glb does"))
+}
+
+/// How far a URI may reach.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// The glTF's folder and below. Any file would pass for a buffer, so a stranger's glTF could
+    /// otherwise copy a private one into the level.
+    Inside,
+    /// Parent folders too, where projects keep shared textures. The caller checks the content.
+    Parents,
+}
+
+pub fn load(uri: &str, reach: Reach, resolver: Resolver) -> Result<Vec<u8>> {
+    if uri.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) {
+        return decode_data(uri);
+    }
+    let path = relative_path(uri, reach)?;
+    match resolver(&path) {
+        Ok(bytes) if is_lfs_pointer(&bytes) => Err(invalid!("{path:?}: {LFS_POINTER}")),
+        Ok(bytes) => Ok(bytes),
+        Err(cause) => Err(Problem::Unreadable { path, cause }.into()),
+    }
+}
+
+fn decode_data(uri: &str) -> Result<Vec<u8>> {
+    const BASE64: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+    );
+    let (header, content) = uri.split_once(',').ok_or_else(|| invalid!("the data URI has no comma"))?;
+    let mut content: Vec<u8> = percent_decode_str(content).collect();
+    if !header.to_ascii_lowercase().ends_with(";base64") {
+        return Ok(content);
+    }
+    content.retain(|byte| !byte.is_ascii_whitespace());
+    BASE64.decode(content).map_err(|error| invalid!("the data URI is not base64: {error}"))
+}
+
+fn relative_path(uri: &str, reach: Reach) -> Result<String> {
+    let forbid = |reason| Problem::ForbiddenUri { uri: uri.to_owned(), reason }.into();
+    // The checks come after decoding, so that `%2F` and `%2E%2E` hide nothing.
+    let decoded = percent_decode_str(uri).decode_utf8().map_err(|_| forbid("its escapes are not UTF-8"))?;
+    if decoded.starts_with(['/', '\\']) {
+        return Err(forbid("it is an absolute path; put the file beside the glTF and name it relatively"));
+    }
+    let mut segments = Vec::new();
+    for segment in decoded.split(['/', '\\']) {
+        match segment {
+            "" | "." => {}
+            ".." if segments.last().is_some_and(|last| *last != "..") => drop(segments.pop()),
+            _ => segments.push(segment),
+        }
+    }
+    match segments.first() {
+        None => Err(forbid("it names no file")),
+        Some(first) if first.contains(':') => Err(forbid(
+            "it is an address or an absolute path; put the file beside the glTF and name it relatively",
+        )),
+        Some(&"..") if reach == Reach::Inside => Err(forbid("only images may lie outside the glTF's folder")),
+        Some(_) => Ok(segments.join("/")),
+    }
+}
+
+/// The URI of a relative path.
+pub fn encode(path: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    utf8_percent_encode(path, ESCAPED).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_read_as_exporters_write_them() {
+        for (uri, path) in [
+            ("Box With Spaces.bin", "Box With Spaces.bin"),
+            ("a%20b/%E2%9D%A4.bin", "a b/❤.bin"),
+            (".\\data\\mesh.bin", "data/mesh.bin"),
+            ("a/../100% #1?.bin", "100% #1?.bin"),
+        ] {
+            assert_eq!(relative_path(uri, Reach::Inside).unwrap(), path);
+            assert_eq!(relative_path(&encode(path), Reach::Inside).unwrap(), path);
+        }
+    }
+
+    #[test]
+    fn no_uri_leads_to_an_address_or_an_absolute_path() {
+        let uris = [
+            "https://example.invalid/a",
+            "file:///a",
+            "/a",
+            "%2Fa",
+            "\\\\host\\a",
+            "C:\\a",
+            "./C:/a",
+            "a/../c:a",
+            "",
+        ];
+        for uri in uris {
+            let error = load(uri, Reach::Parents, &|path| panic!("{path} was read")).unwrap_err();
+            assert!(matches!(error.problem, Problem::ForbiddenUri { .. }), "{uri}: {error}");
+        }
+    }
+
+    #[test]
+    fn only_images_may_leave_the_folder() {
+        for uri in ["../a", "b/../../a", "%2E%2E%2Fa", "..\\a"] {
+            assert!(relative_path(uri, Reach::Inside).is_err(), "{uri}");
+            assert_eq!(relative_path(uri, Reach::Parents).unwrap(), "../a");
+        }
+    }
+
+    #[test]
+    fn data_uris_may_be_unpadded_wrapped_or_escaped() {
+        for uri in ["data:a/b;base64,aGk=", "DATA:;BASE64,aGk", "data:;base64,aG\r\nk%3D", "data:,h%69"] {
+            assert_eq!(load(uri, Reach::Inside, &no_files).unwrap(), b"hi");
+        }
+    }
+}

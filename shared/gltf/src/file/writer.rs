@@ -1,0 +1,123 @@
+//! Lays arrays and images out in one buffer, and describes them in a document.
+
+use std::collections::BTreeSet;
+
+use setdress_geometry::{Array, Attributes, Component, Geometry, Mode, NORMAL, POSITION, TANGENT};
+
+use super::accessor::Layout;
+use super::document::{Accessor, AccessorMap, BufferView, Document, Primitive, QUANTIZATION, Whole, to_raw};
+
+const ARRAY_BUFFER: Whole = Whole(34962);
+const ELEMENT_ARRAY_BUFFER: Whole = Whole(34963);
+
+/// What an accessor is for, which decides its alignment, its target and whether it states its bounds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Usage {
+    Position,
+    Attribute,
+    Indices,
+    Times,
+    Other,
+}
+
+#[derive(Default)]
+pub struct Writer {
+    pub document: Document,
+    pub binary: Vec<u8>,
+    /// Extensions without which the file cannot be read.
+    pub required: BTreeSet<String>,
+}
+
+/// Appends to a top-level list, and gives the entry's index.
+pub fn push<T>(list: &mut Vec<T>, entry: T) -> Whole {
+    list.push(entry);
+    Whole(list.len() - 1)
+}
+
+impl Writer {
+    pub fn view(&mut self, bytes: &[u8]) -> Whole {
+        self.view_of(|binary| binary.extend_from_slice(bytes))
+    }
+
+    fn view_of(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Whole {
+        // Eight bytes suit the 64-bit tables of metadata extensions too.
+        let start = self.binary.len().next_multiple_of(8);
+        self.binary.resize(start, 0);
+        write(&mut self.binary);
+        let byte_length = Whole(self.binary.len() - start);
+        push(
+            &mut self.document.buffer_views,
+            BufferView { byte_offset: Some(Whole(start)), byte_length, ..Default::default() },
+        )
+    }
+
+    pub fn accessor(&mut self, array: &Array, usage: Usage) -> Whole {
+        let per_vertex = matches!(usage, Usage::Position | Usage::Attribute);
+        let (size, stride) = Layout { component: array.component(), shape: array.shape() }.column();
+        // Each element of a vertex attribute starts on a multiple of four bytes.
+        let padded_vertices = per_vertex && !stride.is_multiple_of(4);
+        let stride = if padded_vertices { stride.next_multiple_of(4) } else { stride };
+        let view = if stride == size {
+            self.view(array.bytes())
+        } else {
+            self.view_of(|binary| {
+                for column in array.bytes().chunks_exact(size) {
+                    binary.extend_from_slice(column);
+                    binary.extend_from_slice(&[0; 3][..stride - size]);
+                }
+            })
+        };
+        let entry = &mut self.document.buffer_views[view.0];
+        entry.byte_stride = padded_vertices.then_some(Whole(stride));
+        entry.target =
+            per_vertex.then_some(ARRAY_BUFFER).or((usage == Usage::Indices).then_some(ELEMENT_ARRAY_BUFFER));
+
+        let bounded = matches!(usage, Usage::Position | Usage::Times).then(|| array.unnormalized_floats());
+        let bound = |pick: fn(f32, f32) -> f32| {
+            let (values, width) = (bounded.as_ref()?, array.shape().width());
+            let of_axis = |axis| values.iter().copied().skip(axis).step_by(width).reduce(pick).map(f64::from);
+            Some(to_raw(&(0..width).map(of_axis).collect::<Option<Vec<_>>>()?))
+        };
+        let accessor = Accessor {
+            buffer_view: Some(view),
+            component_type: Whole(array.component() as usize),
+            r#type: array.shape().name().to_owned(),
+            count: Whole(array.len()),
+            normalized: array.normalized().then_some(true),
+            min: bound(f32::min),
+            max: bound(f32::max),
+            ..Default::default()
+        };
+        push(&mut self.document.accessors, accessor)
+    }
+
+    /// Writes the arrays of `geometry`, and gives a primitive with no material.
+    pub fn primitive(&mut self, geometry: &Geometry) -> Primitive {
+        Primitive {
+            attributes: self.attributes(&geometry.attributes),
+            indices: geometry.index_array().map(|indices| self.accessor(&indices, Usage::Indices)),
+            mode: (geometry.mode != Mode::Triangles).then_some(Whole(geometry.mode as usize)),
+            targets: geometry.targets.iter().map(|target| self.attributes(target)).collect(),
+            ..Default::default()
+        }
+    }
+
+    fn attributes(&mut self, attributes: &Attributes) -> AccessorMap {
+        let mut accessors = AccessorMap::new();
+        for (name, array) in attributes {
+            if needs_quantization(name, array) {
+                self.required.insert(QUANTIZATION.to_owned());
+            }
+            let usage = if name == POSITION { Usage::Position } else { Usage::Attribute };
+            accessors.insert(name.clone(), self.accessor(array, usage));
+        }
+        accessors
+    }
+}
+
+/// Whether core glTF forbids this attribute's component type.
+fn needs_quantization(name: &str, array: &Array) -> bool {
+    let unit_range = array.normalized() && matches!(array.component(), Component::U8 | Component::U16);
+    array.component() != Component::F32
+        && (matches!(name, POSITION | NORMAL | TANGENT) || name.starts_with("TEXCOORD_") && !unit_range)
+}

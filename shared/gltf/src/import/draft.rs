@@ -1,0 +1,229 @@
+//! An object in the making: its fields, its extras and what it carries.
+
+use std::fmt;
+
+use setdress_model::schema::Type;
+use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, Value, field};
+
+use super::Importer;
+use crate::carried::{self, DataList, LINK, Path, Target};
+use crate::error::{Place, Result, invalid};
+use crate::file::document::{ANIMATION_POINTER, Extensions, Name, Raw, Whole};
+use crate::names::stamp;
+use crate::warning::Loss;
+
+/// Level JSON wraps a value in a few more maps, and must still read back.
+const MAX_NESTING: usize = MAX_DEPTH - 4;
+
+pub struct Draft {
+    kind: Kind,
+    place: Entry,
+    fields: Vec<(Field, Value)>,
+    carried: Vec<(String, Value)>,
+    losses: Vec<Loss>,
+}
+
+/// An entry of a top-level list.
+struct Entry(&'static str, usize);
+
+impl fmt::Display for Entry {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}[{}]", self.0, self.1)
+    }
+}
+
+/// The uninterpreted properties of one glTF object.
+#[derive(Default)]
+pub struct Part(Vec<(String, Value)>);
+
+impl Part {
+    /// Takes all `extensions` but the `interpreted` ones.
+    pub fn new(extensions: &Extensions, interpreted: &[&str], extras: Option<&Raw>) -> Result<Self> {
+        let unknown = extensions.iter().filter(|(name, _)| !interpreted.contains(&name.as_str()));
+        let unknown = unknown.map(|(name, raw)| Ok((name.as_str(), parse(raw).at(name).at("extensions")?)));
+        let unknown = unknown.collect::<Result<Vec<_>>>()?;
+        let extensions = (!unknown.is_empty()).then(|| Value::map(unknown));
+        Ok(Self::default()
+            .with("extensions", extensions)
+            .with("extras", extras.map(parse).transpose().at("extras")?))
+    }
+
+    pub fn with(mut self, key: &str, value: Option<impl Into<Value>>) -> Self {
+        self.0.extend(value.map(|value| (key.to_owned(), value.into())));
+        self
+    }
+}
+
+fn parse(raw: &Raw) -> Result<Value> {
+    fn depth(value: &Value) -> usize {
+        match value {
+            Value::List(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Map(entries) => 1 + entries.iter().map(|(_, item)| depth(item)).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+    match raw.get().parse() {
+        Ok(value) if depth(&value) > MAX_NESTING => {
+            Err(invalid!("it nests deeper than the limit of {MAX_NESTING}"))
+        }
+        parsed => parsed.map_err(|error| invalid!("{error}")),
+    }
+}
+
+impl Draft {
+    pub fn new(kind: Kind, list: &'static str, index: usize) -> Self {
+        Self { kind, place: Entry(list, index), fields: Vec::new(), carried: Vec::new(), losses: Vec::new() }
+    }
+
+    /// The object's index in its list.
+    pub fn index(&self) -> usize {
+        self.place.1
+    }
+
+    pub fn lose(&mut self, loss: Loss) {
+        self.losses.push(loss);
+    }
+
+    /// Sets a field, unless `value` is `None`.
+    pub fn set(&mut self, field: Field, value: impl Into<Value>) {
+        self.fields.extend(Some((field, value.into())).filter(|(_, value)| *value != Value::Null));
+    }
+
+    /// Sets a number or a colour. Exporters overshoot ranges, and viewers clamp.
+    pub fn set_clamped(&mut self, field: Field, value: impl Into<Value>) {
+        let (value, spec) = (value.into(), field.spec().expect("the schema declares its constants"));
+        let (min, max) = if let Type::Number { min, max } = spec.ty { (min, max) } else { (0.0, 1.0) };
+        let clamp = |leaf: &Value| {
+            Ok::<_, std::convert::Infallible>(leaf.as_f32().map(|number| number.clamp(min, max)).into())
+        };
+        let Ok(clamped) = value.try_map_leaves(&clamp);
+        if clamped != value {
+            self.lose(Loss::OutOfRange { field: spec.name });
+        }
+        self.set(field, clamped);
+    }
+
+    /// Sets a colour and what multiplies it. A colour past white moves its excess into the factor.
+    pub fn set_radiance(&mut self, fields: [Field; 2], color: Option<[f32; 3]>, factor: Option<f32>) {
+        let excess = color.into_iter().flatten().fold(1.0, f32::max);
+        let [color_field, factor_field] = fields;
+        self.set_clamped(color_field, color.map(|color| color.map(|channel| channel / excess)));
+        self.set_clamped(
+            factor_field,
+            if excess > 1.0 { Some(factor.unwrap_or(1.0) * excess) } else { factor },
+        );
+    }
+
+    /// Takes what every glTF object may have. Gives the export's base stamp, if that is in `extras`.
+    pub fn describe(
+        &mut self,
+        name: &Name,
+        extensions: &Extensions,
+        interpreted: &[&str],
+        extras: &Option<Raw>,
+    ) -> Result<Option<Value>> {
+        self.set(field::NAME, name.as_deref());
+        // Only a map can merge key by key. Other extras are carried whole.
+        let (keyed, whole) = match extras {
+            Some(raw) if raw.get().starts_with('{') => (parse(raw).at("extras")?, None),
+            other => (Value::Null, other.as_ref()),
+        };
+        self.carried.extend(Part::new(extensions, interpreted, whole)?.0);
+        let mut own = Vec::new();
+        for (key, value) in keyed.as_map().unwrap_or_default() {
+            match &**key {
+                stamp::ID | stamp::BASE => {}
+                // Blender turns booleans into numbers in some of its versions.
+                stamp::EDITOR_ONLY if self.kind == Kind::Node => {
+                    self.set(field::EDITOR_ONLY, value.as_bool().unwrap_or(value.as_int() != Some(0)))
+                }
+                stamp::COMPONENTS => {
+                    self.lose(Loss::LeftOut("components are not read from glTF; level JSON has them"))
+                }
+                _ => own.push((key.clone(), value.clone())),
+            }
+        }
+        if !own.is_empty() {
+            self.set(field::EXTRAS, Value::Map(own.into()));
+        }
+        Ok(keyed.get(stamp::BASE).cloned())
+    }
+
+    pub fn carry(&mut self, name: impl fmt::Display, part: Part) {
+        if !part.0.is_empty() {
+            self.note(&name.to_string(), Value::map(part.0));
+        }
+    }
+
+    pub fn note(&mut self, key: &str, value: impl Into<Value>) {
+        self.carried.push((key.to_owned(), value.into()));
+    }
+}
+
+impl Importer<'_> {
+    pub(super) fn finish(&mut self, id: Id, mut draft: Draft) -> Result<()> {
+        if !draft.carried.is_empty() {
+            let carried = Value::map(std::mem::take(&mut draft.carried));
+            let carried =
+                Path::default().rewrite(&carried, &mut |path, leaf| self.detach(path, leaf, &mut draft))?;
+            draft.set(field::GLTF, carried);
+        }
+        for loss in draft.losses {
+            self.warnings.add(&draft.place, loss);
+        }
+        let object = match draft.kind {
+            // The level's own object has no `kind` field.
+            Kind::Level => Object::fitted(draft.fields),
+            kind => Object::new(kind, draft.fields),
+        };
+        self.objects.push((id, object.map_err(|why| invalid!("{why}"))?));
+        Ok(())
+    }
+
+    /// Replaces a leaf of carried JSON by a placeholder if it is an index, and records what it named.
+    fn detach(&mut self, path: &Path, leaf: &Value, draft: &mut Draft) -> Result<Value> {
+        let index = leaf
+            .as_f64()
+            .filter(|number| *number >= 0.0 && number.fract() == 0.0)
+            .map(|number| number as usize);
+        let (target, index, placeholder) = match (&path.keys[..], leaf.as_str(), index) {
+            ([carried::note::SHARED_ROOTS], _, Some(index)) => {
+                (Target::Object(Kind::Node), index, LINK.to_owned())
+            }
+            ([.., ANIMATION_POINTER, "pointer"], Some(pointer), _) => match carried::split_pointer(pointer) {
+                Some((kind, index, placeholder)) => (Target::Object(kind), index, placeholder),
+                None => return Ok(leaf.clone()),
+            },
+            (keys @ [.., "uri"], Some(uri), _) if !keys.contains(&"extras") && !uri.contains(':') => {
+                draft.lose(Loss::LeftOut(
+                    "an extension names a file by its URI, which is kept, but not the file",
+                ));
+                return Ok(leaf.clone());
+            }
+            (keys, _, Some(index)) if let Some(target) = carried::target(draft.kind, keys) => {
+                (target, index, LINK.to_owned())
+            }
+            _ => return Ok(leaf.clone()),
+        };
+        // A number that is no entry of the list was not an index after all.
+        Ok(match target {
+            Target::Object(kind) if let Some(id) = self.ids.of(kind).get(index) => {
+                draft.set(field::GLTF_LINKS.entry(&path.pointer), *id);
+                placeholder.into()
+            }
+            Target::Data(list) if index < self.length_of(list) => {
+                draft.set(
+                    field::GLTF_BLOBS.entry(&path.pointer),
+                    self.store_entry(list, Whole(index)).at(path.keys.join("."))?,
+                );
+                list.name().into()
+            }
+            _ => leaf.clone(),
+        })
+    }
+
+    fn length_of(&self, list: DataList) -> usize {
+        let document = self.data.document;
+        [document.images.len(), document.accessors.len(), document.buffer_views.len()][list as usize]
+    }
+}

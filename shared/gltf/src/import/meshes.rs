@@ -1,0 +1,66 @@
+//! Meshes and skins.
+
+use setdress_geometry::Shape;
+use setdress_model::{BlobHash, Kind, Value, field};
+
+use super::Importer;
+use super::draft::{Draft, Part};
+use crate::carried::DataList;
+use crate::error::{Place, Result, invalid};
+use crate::file::document::{DRACO, Mesh, Primitive, Skin};
+use crate::file::primitive;
+
+impl Importer<'_> {
+    pub(super) fn meshes(&mut self) -> Result<()> {
+        let (geometries, blobs) = primitive::read_all(self.data, |geometry| {
+            let blob = geometry.encode()?;
+            Ok((BlobHash::of(&blob), blob))
+        })?;
+        self.import_all(Kind::Mesh, "meshes", &self.data.document.meshes, |importer, mesh, draft| {
+            let hashes = (0..mesh.primitives.len()).map(|slot| blobs[geometries[&(draft.index(), slot)]].0);
+            draft.set(field::GEOMETRY, Value::list(hashes));
+            importer.mesh(mesh, draft)
+        })?;
+        self.blobs.extend(blobs);
+        Ok(())
+    }
+
+    fn mesh(&mut self, mesh: &Mesh, draft: &mut Draft) -> Result<()> {
+        draft.describe(&mesh.name, &mesh.extensions, &[], &mesh.extras)?;
+        draft.set(
+            field::WEIGHTS,
+            (!mesh.weights.is_empty()).then(|| Value::list(mesh.weights.iter().copied())),
+        );
+        let mut slots = mesh.primitives.iter().enumerate();
+        slots.try_for_each(|(slot, primitive)| self.slot(slot, primitive, draft).at_entry("primitives", slot))
+    }
+
+    fn slot(&mut self, slot: usize, primitive: &Primitive, draft: &mut Draft) -> Result<()> {
+        let material = self.ids.optional(Kind::Material, "materials", primitive.material).at("material")?;
+        draft.set(field::MATERIALS.entry(slot), material);
+        draft.carry(
+            format_args!("slot {slot}"),
+            Part::new(&primitive.extensions, &[DRACO], primitive.extras.as_ref())?,
+        );
+        let attributes = primitive.targets.iter().chain([&primitive.attributes]).flat_map(|set| set.values());
+        self.used.extend(attributes.chain(&primitive.indices));
+        Ok(())
+    }
+
+    pub(super) fn skin(&mut self, skin: &Skin, draft: &mut Draft) -> Result<()> {
+        draft.describe(&skin.name, &skin.extensions, &[], &skin.extras)?;
+        let joints = skin.joints.iter().map(|joint| self.ids.get(Kind::Node, "nodes", *joint));
+        draft.set(field::JOINTS, Value::list(joints.collect::<Result<Vec<_>>>().at("joints")?));
+        draft.set(field::SKELETON, self.ids.optional(Kind::Node, "nodes", skin.skeleton).at("skeleton")?);
+        let Some(accessor) = skin.inverse_bind_matrices else { return Ok(()) };
+        let mut store = || {
+            let (matrices, joints) = (self.data.array_of(accessor, Shape::Mat4)?.len(), skin.joints.len());
+            if matrices < joints {
+                return Err(invalid!("there are {matrices} matrices for {joints} joints"));
+            }
+            self.store_entry(DataList::Accessors, accessor)
+        };
+        draft.set(field::INVERSE_BIND_MATRICES, store().at("inverseBindMatrices")?);
+        Ok(())
+    }
+}

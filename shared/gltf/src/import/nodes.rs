@@ -1,0 +1,179 @@
+//! Nodes. A GPU instance becomes a node of its own, so that an artist can move it.
+
+use glam::{DAffine3, DMat3, DMat4, DQuat, DVec3, DVec4};
+use setdress_geometry::Shape;
+use setdress_model::{Id, Kind, Transform, Value, field, order};
+
+use super::Importer;
+use super::draft::Draft;
+use super::scenes::Hierarchy;
+use crate::carried::note;
+use crate::error::{Place, Result, invalid};
+use crate::file::document::*;
+use crate::warning::Loss;
+
+/// Roughly what a node costs in memory.
+const NODE_SIZE: usize = 256;
+
+impl Importer<'_> {
+    pub(super) fn nodes(&mut self, hierarchy: &Hierarchy) -> Result<()> {
+        for (index, node) in self.data.document.nodes.iter().enumerate() {
+            let mut draft = Draft::new(Kind::Node, "nodes", index);
+            draft.set(field::PARENT, self.holder_id(hierarchy, index));
+            draft.set(field::ORDER, order::nth(hierarchy.ranks[index]));
+            if node.children.iter().any(|child| hierarchy.parent(child.0).is_none()) {
+                draft.lose(Loss::LeftOut(
+                    "it is in no scene, and gave up a child that a scene lists as a root",
+                ));
+            }
+            self.node(node, self.ids.of(Kind::Node)[index], draft).at_entry("nodes", index)?;
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, node: &Node, id: Id, mut draft: Draft) -> Result<()> {
+        draft.describe(&node.name, &node.extensions, &[LIGHTS, VISIBILITY, INSTANCING], &node.extras)?;
+        // A node should not have both. The identity matrix beside a transform is an exporter's filler.
+        match node.matrix.as_deref().map(DMat4::from_cols_array).filter(|matrix| *matrix != DMat4::IDENTITY) {
+            Some(matrix) => set_matrix(&mut draft, matrix),
+            None => {
+                draft.set(field::TRANSLATION, node.translation);
+                draft.set(field::ROTATION, node.rotation);
+                draft.set(field::SCALE, node.scale);
+            }
+        }
+        let light = extension::<NodeLight>(&node.extensions, LIGHTS)?.map(|extension| extension.light);
+        draft.set(field::LIGHT, self.ids.optional(Kind::Light, "lights", light).at(LIGHTS).at("extensions")?);
+        draft.set(field::CAMERA, self.ids.optional(Kind::Camera, "cameras", node.camera).at("camera")?);
+        draft.set(field::SKIN, self.ids.optional(Kind::Skin, "skins", node.skin).at("skin")?);
+        draft.set(
+            field::VISIBLE,
+            extension::<NodeVisibility>(&node.extensions, VISIBILITY)?.map(|it| it.visible.unwrap_or(true)),
+        );
+
+        let mesh = self.ids.optional(Kind::Mesh, "meshes", node.mesh).at("mesh")?;
+        let draw = |draft: &mut Draft| {
+            draft.set(field::MESH, mesh);
+            draft.set(
+                field::WEIGHTS,
+                (!node.weights.is_empty()).then(|| Value::list(node.weights.iter().copied())),
+            );
+        };
+        match extension::<Instancing>(&node.extensions, INSTANCING)?.filter(|it| !it.attributes.is_empty()) {
+            Some(instancing) => self
+                .instances(id, draft.index(), &instancing, draw)
+                .at("attributes")
+                .at(INSTANCING)
+                .at("extensions")?,
+            None => draw(&mut draft),
+        }
+        self.finish(id, draft)
+    }
+
+    fn instances(
+        &mut self,
+        parent: Id,
+        index: usize,
+        instancing: &Instancing,
+        draw: impl Fn(&mut Draft),
+    ) -> Result<()> {
+        let mut count = None;
+        let mut columns = Vec::new();
+        for (name, accessor) in &instancing.attributes {
+            let (field, array) = match name.as_str() {
+                "TRANSLATION" => (Some(field::TRANSLATION), self.data.array_of(*accessor, Shape::Vec3)),
+                "ROTATION" => (Some(field::ROTATION), self.data.array_of(*accessor, Shape::Vec4)),
+                "SCALE" => (Some(field::SCALE), self.data.array_of(*accessor, Shape::Vec3)),
+                _ => (None, self.data.array(*accessor)),
+            };
+            let array = array.at(name)?;
+            if *count.get_or_insert(array.len()) != array.len() {
+                return Err(invalid!(
+                    "its {} elements are not as many as the other attributes have",
+                    array.len()
+                ))
+                .at(name);
+            }
+            self.used.insert(*accessor);
+            columns.push((name.as_str(), field, array.shape().width(), array.floats()));
+        }
+        let count = count.unwrap_or_default();
+        self.data.buffers.budget.spend(count, NODE_SIZE)?;
+        for instance in 0..count {
+            let mut draft = Draft::new(Kind::Node, "nodes", index);
+            draft.set(field::PARENT, parent);
+            draft.set(field::ORDER, order::nth(self.data.document.nodes.len() + instance));
+            draw(&mut draft);
+            let mut custom = Vec::new();
+            for (name, field, width, values) in &columns {
+                let value = Value::list(values[instance * width..][..*width].iter().copied());
+                match field {
+                    Some(field) => draft.set(field.clone(), value),
+                    None => custom.push((*name, value)),
+                }
+            }
+            draft.note(note::INSTANCE, Value::map(custom));
+            let id = self.ids.fresh(parent, "");
+            self.finish(id, draft).at(format_args!("(instance {instance})"))?;
+        }
+        Ok(())
+    }
+}
+
+fn set_matrix(draft: &mut Draft, matrix: DMat4) {
+    let affine = DAffine3::from_mat4(matrix);
+    let transform = decompose(affine);
+    let tolerance = f64::from(transform.scale.into_iter().map(f32::abs).fold(0.0, f32::max)) * 1e-3;
+    if !transform.matrix().matrix3.abs_diff_eq(affine.matrix3, tolerance)
+        || !matrix.row(3).abs_diff_eq(DVec4::W, 1e-5)
+    {
+        draft.lose(Loss::Shear);
+    }
+    for (field, value) in transform.fields() {
+        let is_default = field.fit(&value).ok() == field.default_value();
+        draft.set(field, (!is_default).then_some(value));
+    }
+}
+
+/// Unlike glam's own, this copes with axes that are scaled to nothing, as hidden objects often are.
+fn decompose(matrix: DAffine3) -> Transform {
+    let columns = [0, 1, 2].map(|axis| matrix.matrix3.col(axis));
+    let mut scale = DVec3::from_array(columns.map(DVec3::length));
+    if matrix.matrix3.determinant() < 0.0 {
+        scale.x = -scale.x;
+    }
+    let known = [0, 1, 2].map(|axis| (columns[axis] * scale[axis].signum()).try_normalize());
+    let first = known.iter().position(Option::is_some).unwrap_or(0);
+    let (second, third) = ((first + 1) % 3, (first + 2) % 3);
+    let mut axes = [known[first].unwrap_or(DVec3::X); 3];
+    let hint =
+        known[second].or(known[third].map(|third| third.cross(axes[first]))).unwrap_or(DVec3::AXES[second]);
+    axes[second] =
+        hint.reject_from(axes[first]).try_normalize().unwrap_or_else(|| axes[first].any_orthonormal_vector());
+    axes[third] = axes[first].cross(axes[second]);
+    Transform {
+        translation: matrix.translation.as_vec3().to_array(),
+        rotation: DQuat::from_mat3(&DMat3::from_cols(axes[0], axes[1], axes[2]))
+            .normalize()
+            .as_quat()
+            .to_array(),
+        scale: scale.as_vec3().to_array(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mirrored_and_flattened_matrices_decompose_exactly() {
+        let rotation = DQuat::from_euler(glam::EulerRot::XYZ, 0.3, -1.1, 2.0);
+        let factors = [-2.0, 0.0, 0.5];
+        for scale in
+            factors.iter().flat_map(|x| factors.iter().flat_map(|y| factors.map(|z| DVec3::new(*x, *y, z))))
+        {
+            let matrix = DAffine3::from_scale_rotation_translation(scale, rotation, DVec3::ONE);
+            assert!(decompose(matrix).matrix().abs_diff_eq(matrix, 1e-5), "{scale}");
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The node tree, the scenes that list its roots, and the level's own fields.
+
+use foldhash::HashSet;
+use setdress_model::{Id, Kind, Value, field, order};
+
+use super::Importer;
+use super::draft::{Draft, Part};
+use crate::carried::note;
+use crate::error::{Place, Result, invalid};
+use crate::file::document::*;
+use crate::file::image::FORMATS;
+use crate::names::Base;
+use crate::warning::Loss;
+
+/// What a node hangs from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holder {
+    Node(usize),
+    /// The first scene that lists it, with the main scene taken first.
+    Scene(usize),
+    Nothing,
+}
+
+pub struct Hierarchy {
+    pub holders: Vec<Holder>,
+    /// Every node, each after its parent.
+    pub top_down: Vec<usize>,
+    /// Sorting all nodes by this gives each one's children in their order, and keeps the file's own
+    /// order as far as that allows.
+    pub ranks: Vec<usize>,
+    pub main_scene: usize,
+}
+
+impl Hierarchy {
+    pub fn of(document: &Document) -> Result<Self> {
+        let count = document.nodes.len();
+        let main_scene = document.scene.unwrap_or_default();
+        if !document.scenes.is_empty() {
+            main_scene.within(&document.scenes, "scenes").at("scene")?;
+        }
+        let mut tree = Self {
+            holders: vec![Holder::Nothing; count],
+            top_down: Vec::new(),
+            ranks: (0..count).collect(),
+            main_scene: main_scene.0,
+        };
+        for (index, node) in document.nodes.iter().enumerate() {
+            tree.adopt(index, &node.children).at("children").at_entry("nodes", index)?;
+        }
+        tree.walk(document)?;
+        tree.enter_scenes(document)?;
+        for (index, node) in document.nodes.iter().enumerate() {
+            tree.rank(Holder::Node(index), &node.children);
+        }
+        for (index, scene) in document.scenes.iter().enumerate() {
+            tree.rank(Holder::Scene(index), &scene.nodes);
+        }
+        Ok(tree)
+    }
+
+    fn adopt(&mut self, parent: usize, children: &[Whole]) -> Result<()> {
+        for child in children {
+            if let Holder::Node(other) = child.within(&self.holders, "nodes")? {
+                return Err(invalid!("nodes[{}] is a child of nodes[{other}] already", child.0));
+            }
+            self.holders[child.0] = Holder::Node(parent);
+        }
+        Ok(())
+    }
+
+    fn walk(&mut self, document: &Document) -> Result<()> {
+        let count = document.nodes.len();
+        self.top_down = (0..count).filter(|index| self.parent(*index).is_none()).collect();
+        let mut next = 0;
+        while let Some(&index) = self.top_down.get(next) {
+            self.top_down.extend(document.nodes[index].children.iter().map(|child| child.0));
+            next += 1;
+        }
+        if self.top_down.len() == count {
+            return Ok(());
+        }
+        let reached: HashSet<_> = self.top_down.iter().collect();
+        let stranded = (0..count).find(|index| !reached.contains(index));
+        // Going up as many steps as there are nodes must end inside the cycle.
+        let in_cycle = std::iter::successors(stranded, |index| self.parent(*index)).nth(count);
+        Err(invalid!("it is its own ancestor")).at_entry("nodes", in_cycle.unwrap_or_default())
+    }
+
+    /// A scene should list only roots. UniGLTF lists the child of a node that is in no scene, and
+    /// viewers then draw that child as a root.
+    fn enter_scenes(&mut self, document: &Document) -> Result<()> {
+        let mut listed_by = vec![None; self.holders.len()];
+        for (index, scene) in document.scenes.iter().enumerate() {
+            for node in &scene.nodes {
+                let earlier = node.within(&listed_by, "nodes").at("nodes").at_entry("scenes", index)?;
+                listed_by[node.0] = earlier.filter(|_| index != self.main_scene).or(Some(index));
+            }
+        }
+        for &node in &self.top_down {
+            match (self.parent(node).and_then(|parent| listed_by[parent]), listed_by[node]) {
+                (None, Some(scene)) => self.holders[node] = Holder::Scene(scene),
+                (inherited, _) => listed_by[node] = inherited,
+            }
+        }
+        Ok(())
+    }
+
+    fn rank(&mut self, holder: Holder, listed: &[Whole]) {
+        let children: Vec<_> =
+            listed.iter().map(|child| child.0).filter(|child| self.holders[*child] == holder).collect();
+        let mut ranks = children.clone();
+        ranks.sort_unstable();
+        children.into_iter().zip(ranks).for_each(|(child, rank)| self.ranks[child] = rank);
+    }
+
+    pub fn parent(&self, node: usize) -> Option<usize> {
+        if let Some(Holder::Node(parent)) = self.holders.get(node) { Some(*parent) } else { None }
+    }
+}
+
+/// Holds the nodes that the file's scenes leave out, so that they are kept and not drawn.
+fn unlisted_scene() -> Id {
+    Id::LEVEL.derive("unlisted nodes")
+}
+
+impl Importer<'_> {
+    /// The `parent` of a node.
+    pub(super) fn holder_id(&self, hierarchy: &Hierarchy, node: usize) -> Option<Id> {
+        match hierarchy.holders[node] {
+            Holder::Node(parent) => Some(self.ids.of(Kind::Node)[parent]),
+            Holder::Scene(scene) => (scene != hierarchy.main_scene).then(|| self.ids.of(Kind::Scene)[scene]),
+            // A file with no scene is a library, whose nodes are what one came for.
+            Holder::Nothing => (!self.data.document.scenes.is_empty()).then(unlisted_scene),
+        }
+    }
+
+    pub(super) fn scenes(&mut self, hierarchy: &Hierarchy) -> Result<()> {
+        let scenes = &self.data.document.scenes;
+        for index in (0..scenes.len()).filter(|index| *index != hierarchy.main_scene) {
+            let mut draft = Draft::new(Kind::Scene, "scenes", index);
+            draft.set(field::ORDER, order::nth(index));
+            self.scene(hierarchy, &scenes[index], &mut draft).at_entry("scenes", index)?;
+            self.finish(self.ids.of(Kind::Scene)[index], draft).at_entry("scenes", index)?;
+        }
+        if !scenes.is_empty() && hierarchy.holders.contains(&Holder::Nothing) {
+            let mut draft = Draft::new(Kind::Scene, "scenes", scenes.len());
+            draft.set(field::NAME, "Nodes in no scene");
+            draft.note(note::UNLISTED, true);
+            self.finish(unlisted_scene(), draft)?;
+        }
+        self.level(hierarchy)
+    }
+
+    fn scene(&mut self, hierarchy: &Hierarchy, scene: &Scene, draft: &mut Draft) -> Result<()> {
+        let base = draft.describe(&scene.name, &scene.extensions, &[], &scene.extras)?;
+        self.base = base.and_then(|stamp| Base::parse(stamp.as_str()?)).or(self.base);
+        let mut shared = Vec::new();
+        for node in &scene.nodes {
+            match hierarchy.holders[node.0] {
+                Holder::Scene(first) if first != draft.index() => shared.push(node.0 as i64),
+                Holder::Node(_) => draft.lose(Loss::LeftOut(
+                    "it lists a node that has a parent, which stays below that parent only",
+                )),
+                _ => {}
+            }
+        }
+        if !shared.is_empty() {
+            draft.note(note::SHARED_ROOTS, Value::list(shared));
+        }
+        Ok(())
+    }
+
+    /// The level's name, extras and extensions are the main scene's. It carries the file's own too.
+    fn level(&mut self, hierarchy: &Hierarchy) -> Result<()> {
+        let (document, index) = (self.data.document, hierarchy.main_scene);
+        let mut draft = Draft::new(Kind::Level, "scenes", index);
+        if let Some(scene) = document.scenes.get(index) {
+            self.scene(hierarchy, scene, &mut draft).at_entry("scenes", index)?;
+        }
+        if index > 0 {
+            draft.note(note::MAIN_SCENE, index as i64);
+        }
+        draft.carry("file", Part::new(&document.extensions, &[LIGHTS], document.extras.as_ref())?);
+        let asset = &document.asset;
+        let part = Part::new(&asset.extensions, &[], asset.extras.as_ref()).at("asset")?;
+        draft.carry("asset", part.with("copyright", asset.copyright.as_deref()));
+        for (key, names) in
+            [(note::USED, &document.extensions_used), (note::REQUIRED, &document.extensions_required)]
+        {
+            let names: Vec<_> =
+                names.iter().map(String::as_str).filter(|name| !is_derived(name, key)).collect();
+            if !names.is_empty() {
+                draft.note(key, Value::list(names));
+            }
+        }
+        self.finish(Id::LEVEL, draft)
+    }
+}
+
+/// Whether an export can tell by itself if it should have this extension in that list.
+fn is_derived(name: &str, list: &str) -> bool {
+    let storage = [DRACO, QUANTIZATION, MESHOPT[0], MESHOPT[1]].contains(&name)
+        || FORMATS.iter().any(|format| format.extension == Some(name));
+    storage
+        || list == note::USED
+            && [LIGHTS, VISIBILITY, INSTANCING, TEXTURE_TRANSFORM, EMISSIVE_STRENGTH, UNLIT].contains(&name)
+}

@@ -1,0 +1,110 @@
+//! How the level's fields and values are spelled in glTF. Import and export read the same tables.
+
+use std::fmt;
+
+use setdress_model::{Field, Id, field};
+
+use crate::file::document::{Material, TextureInfo, Whole};
+
+/// Keys of `extras` that an export adds, and that an import takes out again.
+pub mod stamp {
+    /// On each object: its id.
+    pub const ID: &str = "setdress_id";
+    /// On the main scene: `LEVEL-ID@REVISION`.
+    pub const BASE: &str = "setdress_base";
+    pub const EDITOR_ONLY: &str = "setdress_editor_only";
+    /// For engines to read. An import skips it, since the file lacks the component types.
+    pub const COMPONENTS: &str = "setdress_components";
+}
+
+/// The state of a level that a file was exported from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Base {
+    /// The level's permanent id.
+    pub level: Id,
+    pub revision: u64,
+}
+
+impl Base {
+    pub(crate) fn parse(stamp: &str) -> Option<Self> {
+        let (level, revision) = stamp.split_once('@')?;
+        Some(Self { level: level.parse().ok()?, revision: revision.parse().ok()? })
+    }
+}
+
+impl fmt::Display for Base {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}@{}", self.level, self.revision)
+    }
+}
+
+pub type Codes = &'static [(usize, &'static str)];
+
+const FILTERS: Codes = &[
+    (9728, "nearest"),
+    (9729, "linear"),
+    (9984, "nearest_mipmap_nearest"),
+    (9985, "linear_mipmap_nearest"),
+    (9986, "nearest_mipmap_linear"),
+    (9987, "linear_mipmap_linear"),
+];
+const WRAPS: Codes = &[(10497, "repeat"), (33071, "clamp_to_edge"), (33648, "mirrored_repeat")];
+
+/// A sampler's `magFilter`, `minFilter`, `wrapS` and `wrapT`.
+pub static SAMPLER_FIELDS: [(Field, Codes); 4] = [
+    (field::MAG_FILTER, FILTERS),
+    (field::MIN_FILTER, FILTERS),
+    (field::WRAP_U, WRAPS),
+    (field::WRAP_V, WRAPS),
+];
+
+pub fn name_of(codes: Codes, code: Whole) -> Option<&'static str> {
+    codes.iter().find(|entry| entry.0 == code.0).map(|entry| entry.1)
+}
+
+pub fn code_of(codes: Codes, name: &str) -> Option<Whole> {
+    codes.iter().find(|entry| entry.1 == name).map(|entry| Whole(entry.0))
+}
+
+/// One of the five textures of a material.
+pub struct TextureSlot {
+    pub property: &'static str,
+    pub texture: Field,
+    pub uv: Field,
+    pub info: fn(&mut Material) -> &mut Option<TextureInfo>,
+}
+
+pub static TEXTURE_SLOTS: [TextureSlot; 5] = [
+    TextureSlot {
+        property: "baseColorTexture",
+        texture: field::BASE_COLOR_TEXTURE,
+        uv: field::BASE_COLOR_UV,
+        info: |material| &mut material.pbr_metallic_roughness.get_or_insert_default().base_color_texture,
+    },
+    TextureSlot {
+        property: "metallicRoughnessTexture",
+        texture: field::METALLIC_ROUGHNESS_TEXTURE,
+        uv: field::METALLIC_ROUGHNESS_UV,
+        info: |material| {
+            &mut material.pbr_metallic_roughness.get_or_insert_default().metallic_roughness_texture
+        },
+    },
+    TextureSlot {
+        property: "normalTexture",
+        texture: field::NORMAL_TEXTURE,
+        uv: field::NORMAL_UV,
+        info: |material| &mut material.normal_texture,
+    },
+    TextureSlot {
+        property: "occlusionTexture",
+        texture: field::OCCLUSION_TEXTURE,
+        uv: field::OCCLUSION_UV,
+        info: |material| &mut material.occlusion_texture,
+    },
+    TextureSlot {
+        property: "emissiveTexture",
+        texture: field::EMISSIVE_TEXTURE,
+        uv: field::EMISSIVE_UV,
+        info: |material| &mut material.emissive_texture,
+    },
+];
