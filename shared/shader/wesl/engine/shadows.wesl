@@ -38,7 +38,7 @@ fn sun_visibility(position: vec3f, normal: vec3f) -> f32 {
 
     let lifted = vec4f(position + bias(normal, lighting.sun_direction.xyz) * cascade.w, 1.0);
     let clip = vec2f(dot(lighting.sun_x, lifted), dot(lighting.sun_y, lifted)) * cascade.x + cascade.yz;
-    let visible = filtered(clip * vec2f(0.5, -0.5) + 0.5, layer, dot(lighting.sun_z, lifted));
+    let visible = filtered(clip * vec2f(0.5, -0.5) + 0.5, layer, saturate(dot(lighting.sun_z, lifted)));
     return select(1.0, visible, covers(cascade, metres));
 }
 

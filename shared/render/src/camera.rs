@@ -1,0 +1,200 @@
+//! Where a picture is taken from.
+
+use glam::{Vec2, Vec3A, Vec4};
+use serde::{Deserialize, Serialize};
+use setdress_pack::{self as pack, Projection};
+
+use crate::scene::{Mounted, Scene};
+use crate::space::{Aabb, View, from_rows, measure};
+use crate::{Error, Result, Size};
+
+/// From the front right and above, as in a catalogue.
+const FRAMING_FORWARD: Vec3A = Vec3A::new(-0.48, -0.56, -0.675);
+const FRAMING_FIELD_OF_VIEW: f32 = 35.0_f32.to_radians();
+/// How much of the picture's width or height a framed level fills.
+const FRAMING_FILL: f32 = 0.94;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Camera {
+    /// The level's first camera by name, or [`Camera::Overview`] if it has none.
+    #[default]
+    Level,
+    /// The whole level, from above and to one side.
+    Overview,
+    /// The camera with this node name, camera name or node id.
+    Named(String),
+    At(Viewpoint),
+}
+
+/// A camera of one's own. The picture's shape decides how wide it sees.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Viewpoint {
+    pub position: [f32; 3],
+    pub forward: [f32; 3],
+    pub up: [f32; 3],
+    pub projection: Projection,
+    pub near: f32,
+    pub far: Option<f32>,
+}
+
+impl Viewpoint {
+    /// An upright perspective camera. The field of view is vertical, in radians.
+    pub fn looking_at(position: [f32; 3], target: [f32; 3], field_of_view: f32) -> Self {
+        let offset = Vec3A::from(target) - Vec3A::from(position);
+        let is_plumb = offset.normalize_or_zero().y.abs() > 0.9999;
+        Self {
+            position,
+            forward: offset.into(),
+            up: if is_plumb { [0.0, 0.0, -1.0] } else { [0.0, 1.0, 0.0] },
+            projection: Projection::Perspective { vertical_field_of_view: field_of_view, aspect_ratio: None },
+            near: (offset.length() / 100.0).min(0.05),
+            far: None,
+        }
+    }
+}
+
+/// A viewpoint that has been checked and fitted to a picture.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Lens {
+    pub view: View,
+    pub position: Vec3A,
+    pub forward: Vec3A,
+    /// From the middle of the picture to its right and top edges: at one metre, in perspective.
+    pub right: Vec3A,
+    pub up: Vec3A,
+    pub near: f32,
+    pub far: Option<f32>,
+}
+
+impl Lens {
+    pub fn new(viewpoint: &Viewpoint, size: Size, scene: &Scene) -> Result<Self> {
+        let &Viewpoint { near, far, .. } = viewpoint;
+        let position = Vec3A::from(viewpoint.position);
+        let forward = Vec3A::from(viewpoint.forward).try_normalize();
+        let right = forward.and_then(|forward| forward.cross(viewpoint.up.into()).try_normalize());
+        let (Some(forward), Some(right)) = (forward, right) else {
+            return Err(Error::Viewpoint("it looks in no direction, or straight along its own up"));
+        };
+        if far.is_some_and(|far| far <= near) {
+            return Err(Error::Viewpoint("its far plane is not beyond its near plane"));
+        }
+        let along = measure(forward, position);
+        let (half_height, depth, w, eye) = match viewpoint.projection {
+            Projection::Perspective { vertical_field_of_view: angle, .. } => {
+                if !(angle > 0.0 && angle < std::f32::consts::PI && near > 0.0) {
+                    return Err(Error::Viewpoint(
+                        "it needs a near plane and a field of view under 180 degrees",
+                    ));
+                }
+                let depth = far.map_or(Vec4::W * near, |far| (Vec4::W * far - along) * (near / (far - near)));
+                ((angle / 2.0).tan(), depth, along, position.extend(1.0))
+            }
+            Projection::Orthographic { half_height, .. } => {
+                let behind_all = scene.extent.all.support(forward) - forward.dot(position);
+                let far = far.unwrap_or(behind_all.max(near) * 1.01 + 1.0);
+                (half_height, (Vec4::W * far - along) / (far - near), Vec4::W, (-forward).extend(0.0))
+            }
+        };
+        let up = right.cross(forward) * half_height;
+        let right = right * half_height * (size.width as f32 / size.height as f32);
+        let [x, y] = [right, up].map(|edge| measure(edge / edge.length_squared(), position));
+        let clip_from_world = from_rows([x, y, depth, w]);
+        if !clip_from_world.is_finite() {
+            return Err(Error::Viewpoint("one of its numbers is not finite, or it sees nothing"));
+        }
+        let view = View { clip_from_world, eye, viewport: size.into(), reach: f32::INFINITY };
+        Ok(Self { view, position, forward, right, up, near, far })
+    }
+
+    /// The point that is seen at `clip`, `depth` metres along the view.
+    pub fn point(&self, clip: Vec2, depth: f32) -> Vec3A {
+        let spread = if self.view.is_perspective() { depth } else { 1.0 };
+        self.position + self.forward * depth + (self.right * clip.x + self.up * clip.y) * spread
+    }
+
+    /// The corners of what is seen between two depths.
+    pub fn slice(&self, near: f32, far: f32) -> [Vec3A; 8] {
+        let clip = Aabb { min: Vec3A::new(-1.0, -1.0, near), max: Vec3A::new(1.0, 1.0, far) };
+        clip.corners().map(|corner| self.point(corner.truncate(), corner.z))
+    }
+}
+
+impl Scene {
+    /// Where `camera` is in this scene. Use it to hold one camera still across revisions.
+    pub fn viewpoint(&self, camera: &Camera, size: Size) -> Result<Viewpoint> {
+        match camera {
+            Camera::At(viewpoint) => Ok(*viewpoint),
+            Camera::Overview => Ok(self.overview(size)),
+            Camera::Level => {
+                let mut cameras: Vec<_> = self.cameras.values().collect();
+                cameras.sort_by_key(|camera| &camera.node_name);
+                let mut viewpoints = cameras.into_iter().map(viewpoint_of);
+                let usable = viewpoints.find(|viewpoint| Lens::new(viewpoint, size, self).is_ok());
+                Ok(usable.unwrap_or_else(|| self.overview(size)))
+            }
+            Camera::Named(name) => self.find_camera(name).map(viewpoint_of),
+        }
+    }
+
+    fn find_camera(&self, name: &str) -> Result<&Mounted<pack::Camera>> {
+        let by_node =
+            self.cameras.iter().find(|(id, camera)| camera.node_name == name || id.to_string() == name);
+        let found = by_node.or_else(|| self.cameras.iter().find(|(_, camera)| camera.item.name == name));
+        found.map(|(_, camera)| camera).ok_or_else(|| {
+            let named = self.cameras.iter().map(|(id, camera)| match camera.node_name.as_str() {
+                "" => id.to_string(),
+                name => name.to_owned(),
+            });
+            let mut known: Vec<String> = named.collect();
+            known.sort();
+            Error::UnknownCamera { name: name.to_owned(), known }
+        })
+    }
+
+    /// Slides the four sides of the view inwards until each touches an object.
+    fn overview(&self, size: Size) -> Viewpoint {
+        let core = self.extent.core;
+        let forward = FRAMING_FORWARD.normalize();
+        let (right, up) = crate::space::basis(forward);
+        let slope_up = (FRAMING_FIELD_OF_VIEW / 2.0).tan() * FRAMING_FILL;
+        let slope_right = slope_up * size.width as f32 / size.height as f32;
+        let sides = [(right, slope_right), (-right, slope_right), (up, slope_up), (-up, slope_up)];
+        let normals = sides.map(|(outwards, slope)| outwards - forward * slope);
+
+        let mut reaches = Vec4::NEG_INFINITY;
+        for (_, object) in self.objects.iter().filter(|(_, object)| object.bounds.union(core) == core) {
+            reaches = reaches.max(Vec4::from(normals.map(|normal| object.bounds.support(normal))));
+        }
+        if !reaches.is_finite() {
+            reaches = Vec4::from(normals.map(|normal| core.support(normal)));
+        }
+        let grid = core.grid();
+        let [to_right, to_left, to_top, to_bottom] = (((reaches / grid).floor() + 1.0) * grid).to_array();
+        let back = ((to_right + to_left) / slope_right).max((to_top + to_bottom) / slope_up);
+        let position = (right * (to_right - to_left) + up * (to_top - to_bottom) - forward * back) * 0.5;
+        Viewpoint {
+            position: position.into(),
+            forward: forward.into(),
+            up: up.into(),
+            projection: Projection::Perspective {
+                vertical_field_of_view: FRAMING_FIELD_OF_VIEW,
+                aspect_ratio: None,
+            },
+            near: grid / 4.0,
+            far: None,
+        }
+    }
+}
+
+fn viewpoint_of(camera: &Mounted<pack::Camera>) -> Viewpoint {
+    let axes = camera.matrix.matrix3;
+    Viewpoint {
+        position: camera.matrix.translation.into(),
+        forward: (-axes.z_axis).into(),
+        up: axes.y_axis.into(),
+        projection: camera.item.projection,
+        near: camera.item.near,
+        far: camera.item.far,
+    }
+}

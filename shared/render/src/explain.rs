@@ -1,0 +1,155 @@
+//! The frame debugger: every batch, and why it could not join the one before.
+
+use serde::{Deserialize, Serialize};
+use setdress_pack::Topology;
+
+use crate::batch::Batch;
+use crate::encode::Pass;
+use crate::layouts::Instance;
+use crate::resident::Resident;
+use crate::scene::{Look, Object, Scene};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PassReport {
+    pub name: String,
+    /// Culling, sorting, recording and submitting.
+    pub cpu_ms: f64,
+    /// From submitting the pass until the adapter had finished it.
+    pub gpu_ms: f64,
+    pub batches: Vec<BatchReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BatchReport {
+    pub objects: u64,
+    pub triangles: u64,
+    /// The level of detail; 0 is the full geometry.
+    pub lod: u8,
+    /// The node, material and shader variant of its first object.
+    pub node: String,
+    pub material: String,
+    pub variant: String,
+    /// Why it is not part of the batch before.
+    pub reason: String,
+}
+
+impl Batch {
+    pub(crate) fn triangles(&self) -> u64 {
+        match self.key.topology {
+            Topology::Triangles => self.indices.len() as u64 / 3 * self.instances.len() as u64,
+            Topology::Lines | Topology::Points => 0,
+        }
+    }
+}
+
+pub(crate) struct Explainer<'a> {
+    pub scene: &'a Scene,
+    pub resident: &'a Resident,
+    pub instances: &'a [Instance],
+    pub batching: bool,
+}
+
+impl Explainer<'_> {
+    pub fn batches(&self, pass: &Pass) -> Vec<BatchReport> {
+        let mut reports = Vec::new();
+        for part in &pass.parts {
+            let mut previous = None;
+            for batch in part.list.batches() {
+                let reason = previous
+                    .replace(batch)
+                    .map_or("first of its view".into(), |before| self.reason(before, batch));
+                if self.batching {
+                    reports.push(self.report(batch, reason));
+                } else {
+                    let singles = batch
+                        .instances
+                        .clone()
+                        .map(|index| Batch { instances: index..index + 1, ..batch.clone() });
+                    reports.extend(singles.map(|single| self.report(&single, "batching is off".into())));
+                }
+            }
+        }
+        reports
+    }
+
+    fn report(&self, batch: &Batch, reason: String) -> BatchReport {
+        let (object, look) = self.object(batch.instances.start);
+        let variant = [&look.variant.shader].into_iter().chain(&look.variant.keywords);
+        BatchReport {
+            objects: batch.instances.len() as u64,
+            triangles: batch.triangles(),
+            lod: batch.key.lod,
+            node: self.scene.node_name(object.node).unwrap_or_default().to_owned(),
+            material: look.material.name.clone(),
+            variant: variant.map(String::as_str).collect::<Vec<_>>().join("+"),
+            reason,
+        }
+    }
+
+    fn object(&self, instance: u32) -> (&Object, &Look) {
+        let object = &self.scene.objects[self.instances[instance as usize].id as usize - 1];
+        (object, &self.scene.assets.looks[object.look as usize])
+    }
+
+    fn reason(&self, before: &Batch, batch: &Batch) -> String {
+        let ((old_object, old_look), (object, look)) =
+            (self.object(before.instances.end - 1), self.object(batch.instances.start));
+        let (old, new) = (before.key, batch.key);
+        let material = &look.material.name;
+        let cause = if old.program != new.program {
+            program_reason(old_look, look)
+        } else if old.topology != new.topology {
+            format!("{:?} after {:?}", new.topology, old.topology).to_lowercase()
+        } else if old.texture_set != new.texture_set {
+            let [old, new] =
+                [old, new].map(|key| &self.resident.texture_sets[key.texture_set as usize].slots);
+            let differing = old.iter().zip(new).find(|(old, new)| old != new);
+            differing.map_or_else(String::new, |(old, new)| {
+                let slot = look.variant.textures.get(new.slot as usize).map_or("texture", String::as_str);
+                let [old_size, size] =
+                    [old, new].map(|slot| format!("{}x{}", slot.class.width, slot.class.height));
+                let difference = match () {
+                    () if size != old_size => format!("is {size}, not {old_size}"),
+                    () if old.class != new.class => "has another format".to_owned(),
+                    () if old.sampler != new.sampler => "has another sampler".to_owned(),
+                    () => "is in another texture array, since the first is full".to_owned(),
+                };
+                format!("the {slot} of material {material:?} {difference}")
+            })
+        } else if old_object.shape != object.shape {
+            "other geometry".to_owned()
+        } else if old.lod != new.lod {
+            format!("level of detail {} after {}", new.lod, old.lod)
+        } else if old.is_mirrored != new.is_mirrored {
+            "mirrored and unmirrored objects wind differently".to_owned()
+        } else {
+            format!(
+                "material {material:?} is in another uniform window, as this adapter has no storage buffers"
+            )
+        };
+        let is_sorted = self.resident.programs[new.program as usize].is_blended;
+        if is_sorted { format!("{cause} (blended objects are drawn from back to front)") } else { cause }
+    }
+}
+
+fn program_reason(before: &Look, look: &Look) -> String {
+    let (old, new) = (&before.variant, &look.variant);
+    let added = new
+        .keywords
+        .iter()
+        .filter(|keyword| !old.keywords.contains(keyword))
+        .map(|keyword| format!("sets {keyword}"));
+    let dropped = old
+        .keywords
+        .iter()
+        .filter(|keyword| !new.keywords.contains(keyword))
+        .map(|keyword| format!("lacks {keyword}"));
+    let keywords: Vec<String> = added.chain(dropped).collect();
+    let difference = match () {
+        () if old.shader != new.shader => format!("uses shader {}", new.shader),
+        () if !keywords.is_empty() => keywords.join(" and "),
+        () if look.material.double_sided => "is double-sided".to_owned(),
+        () => "is single-sided".to_owned(),
+    };
+    format!("material {:?} {difference}, unlike {:?}", look.material.name, before.material.name)
+}

@@ -1,0 +1,153 @@
+//! Opens an adapter, and turns the device's failures into errors.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crate::{Error, Result};
+
+/// A frame that takes longer than this is taken to have hung the driver.
+const WAIT_MAX: Duration = Duration::from_secs(120);
+const UNIFORM_WINDOW_BYTES_MAX: u64 = 64 * 1024;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    /// Vulkan, Metal or D3D12, and failing those GL. `WGPU_BACKEND` narrows the choice.
+    #[default]
+    Best,
+    Gl,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GpuOptions {
+    pub backend: Backend,
+    /// Keeps to the limits of GL ES 3.0, which has no storage buffers, whatever the adapter can do.
+    pub es3_limits: bool,
+}
+
+pub(crate) struct Gpu {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub name: String,
+    pub is_software: bool,
+    /// Where material blocks are read through a uniform buffer, how many bytes of them it shows.
+    pub uniform_window: Option<u64>,
+    failure: Arc<OnceLock<String>>,
+}
+
+impl Gpu {
+    pub fn open(options: GpuOptions) -> Result<Self> {
+        let adapter = find_adapter(options.backend).ok_or(Error::NoAdapter)?;
+        let info = adapter.get_info();
+        let name = format!("{} on {}", info.name, info.backend);
+        let limits = if options.es3_limits {
+            wgpu::Limits::downlevel_webgl2_defaults().using_resolution(adapter.limits())
+        } else {
+            adapter.limits()
+        };
+        let abilities = adapter.get_downlevel_capabilities().flags;
+        let has_storage = limits.max_storage_buffers_per_shader_stage > 0
+            && abilities
+                .contains(wgpu::DownlevelFlags::VERTEX_STORAGE | wgpu::DownlevelFlags::FRAGMENT_STORAGE);
+        let is_software = info.device_type == wgpu::DeviceType::Cpu;
+        let uniform_window = (!has_storage || std::env::var("UNI").is_ok())
+            .then(|| 1 << limits.max_uniform_buffer_binding_size.min(UNIFORM_WINDOW_BYTES_MAX).ilog2());
+        // A software rasteriser would decode a compressed block again for every sample.
+        let compression = wgpu::Features::TEXTURE_COMPRESSION_BC | wgpu::Features::TEXTURE_COMPRESSION_ETC2;
+        let features = if is_software { wgpu::Features::empty() } else { adapter.features() & compression };
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: features,
+            required_limits: limits,
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .map_err(|error| Error::Open { adapter: name.clone(), problem: error.to_string() })?;
+
+        // The first failure is the cause; the rest follow from it.
+        let failure = Arc::new(OnceLock::new());
+        let (on_error, on_loss) = (Arc::clone(&failure), Arc::clone(&failure));
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            on_error.get_or_init(|| error.to_string());
+        }));
+        device.set_device_lost_callback(move |reason, message| {
+            on_loss.get_or_init(|| format!("it was lost ({reason:?}) {message}"));
+        });
+        Ok(Self { device, queue, name, is_software, uniform_window, failure })
+    }
+
+    /// Fails if anything has gone wrong since the device was opened.
+    pub fn check(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |problem| Err(Error::Device(problem.clone())))
+    }
+
+    /// Waits for all that was submitted.
+    pub fn wait(&self) -> Result<()> {
+        let waited =
+            self.device.poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(WAIT_MAX) });
+        if let Err(error) = waited {
+            self.failure.get_or_init(|| error.to_string());
+        }
+        self.check()
+    }
+
+    pub fn buffer(&self, label: &str, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+        let usage = usage | wgpu::BufferUsages::COPY_DST;
+        self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some(label),
+            size,
+            usage,
+            mapped_at_creation: false,
+        })
+    }
+
+    pub fn encoder(&self) -> wgpu::CommandEncoder {
+        self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default())
+    }
+}
+
+/// A plain two-dimensional texture, to be adjusted with struct update syntax.
+pub(crate) fn texture_descriptor(
+    label: &'static str,
+    [width, height, layers]: [u32; 3],
+    format: wgpu::TextureFormat,
+    usage: wgpu::TextureUsages,
+) -> wgpu::TextureDescriptor<'static> {
+    wgpu::TextureDescriptor {
+        label: Some(label),
+        size: wgpu::Extent3d { width, height, depth_or_array_layers: layers },
+        mip_level_count: 1,
+        sample_count: 1,
+        dimension: wgpu::TextureDimension::D2,
+        format,
+        usage,
+        view_formats: &[],
+        texture_binding_view_dimension: Some(wgpu::TextureViewDimension::D2),
+    }
+}
+
+pub(crate) fn array_view(texture: &wgpu::Texture) -> wgpu::TextureView {
+    let dimension = Some(wgpu::TextureViewDimension::D2Array);
+    texture.create_view(&wgpu::TextureViewDescriptor { dimension, ..Default::default() })
+}
+
+/// GL is tried last and apart, because merely starting it is slow and prints warnings.
+fn find_adapter(backend: Backend) -> Option<wgpu::Adapter> {
+    let allowed = match backend {
+        Backend::Best => wgpu::Backends::all().with_env(),
+        Backend::Gl => wgpu::Backends::GL,
+    };
+    let mut tiers = [wgpu::Backends::PRIMARY, wgpu::Backends::GL].into_iter().map(|tier| tier & allowed);
+    tiers.find_map(|backends| {
+        let flags = wgpu::InstanceFlags::empty().with_env();
+        let descriptor = wgpu::InstanceDescriptor {
+            backends,
+            flags,
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        };
+        let wanted = wgpu::RequestAdapterOptions {
+            power_preference: wgpu::PowerPreference::HighPerformance,
+            ..Default::default()
+        };
+        pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&wanted)).ok()
+    })
+}

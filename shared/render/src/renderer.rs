@@ -1,0 +1,134 @@
+//! The renderer as its users see it: load a level, then draw or pick.
+
+use serde::{Deserialize, Serialize};
+use setdress_pack::CookedLevel;
+
+use crate::camera::Lens;
+use crate::damage::Damage;
+use crate::gpu::Gpu;
+use crate::painter::Painter;
+use crate::{Error, GpuOptions, IdMap, PassReport, Picture, Rectangle, Request, Result, Scene};
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub picture: Picture,
+    pub stats: Stats,
+}
+
+/// The work that went into one frame. What was kept from the frame before is not counted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stats {
+    pub adapter: String,
+    /// In the level: one for each primitive of each visible node.
+    pub objects: u64,
+    /// Those that were not culled from the picture.
+    pub objects_drawn: u64,
+    /// These three count every pass, shadows included.
+    pub draw_calls: u64,
+    pub pipeline_binds: u64,
+    pub triangles: u64,
+    pub redrawn_pixels: u64,
+    /// Geometry, textures and material constants that the GPU did not have.
+    pub uploaded_bytes: u64,
+    /// Culling, sorting and writing the objects' buffer.
+    pub prepare_ms: f64,
+    /// Recording the commands and submitting them.
+    pub submit_ms: f64,
+    pub warnings: Vec<String>,
+    /// Only with [`Request::explain`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passes: Vec<PassReport>,
+}
+
+impl Stats {
+    pub(crate) fn of(scene: &Scene, gpu: &Gpu) -> Self {
+        let objects = scene.objects.len() as u64;
+        Self { adapter: gpu.name.clone(), objects, warnings: scene.warnings(), ..Self::default() }
+    }
+}
+
+/// Opens its adapter at the first picture, and again if the device is lost.
+pub struct Renderer {
+    options: GpuOptions,
+    scene: Scene,
+    /// Since the last frame.
+    damage: Damage,
+    painter: Option<Painter>,
+}
+
+impl Default for Renderer {
+    fn default() -> Self {
+        Self::new(GpuOptions::default())
+    }
+}
+
+impl Renderer {
+    pub fn new(options: GpuOptions) -> Self {
+        Self { options, scene: Scene::default(), damage: Damage::Everything, painter: None }
+    }
+
+    /// Makes `level` the one to draw, at a cost that depends on what differs from the last one.
+    pub fn load(&mut self, level: &CookedLevel) -> Result<()> {
+        self.scene.update(level, &mut self.damage)
+    }
+
+    pub fn scene(&self) -> &Scene {
+        &self.scene
+    }
+
+    /// The adapter's name. This opens it, if it is not open yet.
+    pub fn adapter(&mut self) -> Result<String> {
+        self.paint(|painter, _, _| Ok(painter.gpu.name.clone()))
+    }
+
+    pub fn draw(&mut self, request: &Request) -> Result<Frame> {
+        let lens = self.lens(request)?;
+        let frame = self.paint(|painter, scene, damage| painter.draw(scene, damage, lens, request))?;
+        self.damage = Damage::NONE;
+        Ok(frame)
+    }
+
+    /// The nodes that show in `region` of the picture that `request` describes.
+    pub fn pick(&mut self, request: &Request, region: Rectangle) -> Result<IdMap> {
+        let lens = self.lens(request)?;
+        if !region.is_inside(request.size) {
+            return Err(Error::Region { region, size: request.size });
+        }
+        self.paint(|painter, scene, _| painter.pick(scene, lens, request, region))
+    }
+
+    /// Destroys the device, as a driver's reset would. The next picture opens another.
+    pub fn lose_device(&self) {
+        if let Some(painter) = &self.painter {
+            painter.gpu.device.destroy();
+        }
+    }
+
+    /// Checks all that can be checked before anything is allocated.
+    fn lens(&mut self, request: &Request) -> Result<Lens> {
+        let size = request.size.check()?;
+        let lens = Lens::new(&self.scene.viewpoint(&request.camera, size)?, size, &self.scene)?;
+        size.check_within(
+            self.paint(|painter, _, _| Ok(painter.gpu.device.limits().max_texture_dimension_2d))?,
+        )?;
+        Ok(lens)
+    }
+
+    /// A device that fails is given up. If it had worked before, a new one gets one more try.
+    fn paint<T>(&mut self, work: impl Fn(&mut Painter, &Scene, &Damage) -> Result<T>) -> Result<T> {
+        if let Some(mut painter) = self.painter.take() {
+            match work(&mut painter, &self.scene, &self.damage) {
+                Ok(done) => {
+                    self.painter = Some(painter);
+                    return Ok(done);
+                }
+                Err(Error::Device(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let mut painter = Painter::new(Gpu::open(self.options)?);
+        let done = work(&mut painter, &self.scene, &self.damage)?;
+        self.painter = Some(painter);
+        Ok(done)
+    }
+}

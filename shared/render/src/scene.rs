@@ -1,0 +1,203 @@
+//! A cooked level flattened into objects, lights and cameras, and kept up to date with it.
+
+mod assets;
+mod cost;
+mod extent;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
+use glam::Affine3A;
+use setdress_pack::{self as pack, CookedLevel, Id, Kind, Placed, Settings, World};
+use slab::Slab;
+use smallvec::SmallVec;
+
+pub(crate) use self::assets::{Assets, Look, Shape};
+pub use self::cost::Cost;
+pub(crate) use self::extent::Extent;
+use crate::Result;
+use crate::damage::Damage;
+use crate::space::Aabb;
+
+/// Nothing farther from the origin is drawn: squares of such distances still fit an `f32`.
+const DISTANCE_MAX: f32 = 1e12;
+
+/// One primitive of one node's mesh.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Object {
+    pub bounds: Aabb,
+    pub matrix: Affine3A,
+    pub node: Id,
+    pub slot: u32,
+    pub shape: u32,
+    pub look: u32,
+    /// The most that the matrix stretches an axis.
+    pub stretch: f32,
+    pub mirrored: bool,
+}
+
+/// A light or a camera, with its node's name and place.
+#[derive(Clone, Debug)]
+pub(crate) struct Mounted<T> {
+    pub item: T,
+    pub node_name: String,
+    pub matrix: Affine3A,
+}
+
+/// What there is to draw. It needs no GPU.
+#[derive(Default)]
+pub struct Scene {
+    pub(crate) level: CookedLevel,
+    pub(crate) world: World,
+    pub(crate) settings: Settings,
+    pub(crate) assets: Assets,
+    pub(crate) objects: Slab<Object>,
+    pub(crate) lights: BTreeMap<Id, Mounted<pack::Light>>,
+    pub(crate) cameras: BTreeMap<Id, Mounted<pack::Camera>>,
+    pub(crate) extent: Extent,
+    objects_by_node: HashMap<Id, SmallVec<[usize; 2]>>,
+}
+
+impl Scene {
+    /// Follows `level`, at a cost that depends on what differs from the last one. After an error
+    /// the scene is empty.
+    pub fn load(&mut self, level: &CookedLevel) -> Result<()> {
+        self.update(level, &mut Damage::Everything)
+    }
+
+    /// Materials that are drawn as the default one, and why.
+    pub fn warnings(&self) -> Vec<String> {
+        let warnings: BTreeSet<_> =
+            self.assets.looks.iter().filter_map(|(_, look)| look.warning.clone()).collect();
+        warnings.into_iter().collect()
+    }
+
+    /// The name of a node of the level.
+    pub fn node_name(&self, node: Id) -> Option<&str> {
+        self.world.node(node).map(|placed| placed.node.name.as_str())
+    }
+
+    pub(crate) fn update(&mut self, level: &CookedLevel, damage: &mut Damage) -> Result<()> {
+        let updated = self.follow(level, damage);
+        if updated.is_err() {
+            *self = Self { assets: self.assets.successor(), ..Self::default() };
+            *damage = Damage::Everything;
+        }
+        updated
+    }
+
+    fn follow(&mut self, level: &CookedLevel, damage: &mut Damage) -> Result<()> {
+        let changes = level.changes_since(&self.level);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.level = level.clone();
+        let mut nodes = self.world.update(level)?;
+        let settings = level.settings()?;
+        let new_default = settings.default_material != self.settings.default_material;
+        self.settings = settings;
+
+        let changed = |kind| changes.iter().filter(move |key| key.kind == kind).map(|key| key.id);
+        let reshaped: HashSet<Id> = changed(Kind::Mesh).chain(changed(Kind::Skin)).collect();
+        if new_default || !reshaped.is_empty() {
+            let uses = |id: Option<Id>| id.is_some_and(|id| new_default || reshaped.contains(&id));
+            let users = self.world.nodes().filter(|placed| uses(placed.node.mesh) || uses(placed.node.skin));
+            nodes.extend(users.map(|placed| placed.node.id));
+            nodes.sort_unstable();
+            nodes.dedup();
+        }
+        self.assets.forget(&changes);
+        let mut moved = false;
+        for node in nodes {
+            moved |= self.replace_node(node, damage)?;
+        }
+        let restyled = self.assets.refresh(level, &changes, self.settings.default_material)?;
+        if !restyled.is_empty() {
+            let objects = self.objects.iter().filter(|(_, object)| restyled.contains(&object.look));
+            objects.for_each(|(_, object)| damage.add(object.bounds));
+        }
+        if moved {
+            self.extent = Extent::of(&self.objects);
+        }
+        Ok(())
+    }
+
+    /// Returns whether the node's objects are other than they were.
+    fn replace_node(&mut self, id: Id, damage: &mut Damage) -> Result<bool> {
+        self.lights.remove(&id);
+        self.cameras.remove(&id);
+        let mut objects = SmallVec::<[Object; 2]>::new();
+        if let Some(placed) = self.world.node(id).filter(|placed| placed.matrix.is_finite()) {
+            if let Some(camera) = &placed.node.camera {
+                self.cameras.insert(id, mount(&**camera, placed));
+            }
+            if let Some(light) = placed.node.light.as_ref().filter(|_| placed.visible) {
+                self.lights.insert(id, mount(&**light, placed));
+            }
+            if let Some(mesh) = placed.node.mesh.filter(|_| placed.visible) {
+                let mesh = self.assets.mesh(&self.level, mesh)?;
+                let weights =
+                    if placed.node.weights.is_empty() { &mesh.weights } else { &placed.node.weights };
+                let is_posed = placed.node.skin.is_some() || weights.iter().any(|&weight| weight != 0.0);
+                let default = self.settings.default_material;
+                for (slot, primitive) in (0..).zip(&mesh.primitives) {
+                    let shape = if is_posed {
+                        let mut geometry = self.level.geometry(primitive.geometry)?;
+                        self.world.pose(&self.level, id, &mut geometry)?;
+                        self.assets.posed_shape(primitive.geometry, geometry)?
+                    } else {
+                        self.assets.shape(&self.level, primitive.geometry)?
+                    };
+                    let replaced = placed.node.materials.iter().find(|replaced| replaced.slot == slot);
+                    let material = replaced.map(|replaced| replaced.material).or(primitive.material);
+                    let look = self.assets.look(&self.level, material.unwrap_or(default), default)?;
+                    let object = place(placed, slot, shape, look, self.assets.shapes[shape as usize].bounds);
+                    if object
+                        .bounds
+                        .min
+                        .abs()
+                        .max(object.bounds.max.abs())
+                        .cmplt(glam::Vec3A::splat(DISTANCE_MAX))
+                        .all()
+                    {
+                        objects.push(object);
+                    }
+                }
+            }
+        }
+
+        let old = self.objects_by_node.get(&id).map_or(&[][..], SmallVec::as_slice);
+        if old.iter().map(|&index| &self.objects[index]).eq(&objects) {
+            return Ok(false);
+        }
+        for index in self.objects_by_node.remove(&id).unwrap_or_default() {
+            let object = self.objects.remove(index);
+            self.assets.count_user(&object, -1);
+            damage.add(object.bounds);
+        }
+        for object in objects {
+            self.assets.count_user(&object, 1);
+            damage.add(object.bounds);
+            self.objects_by_node.entry(id).or_default().push(self.objects.insert(object));
+        }
+        Ok(true)
+    }
+}
+
+fn mount<T: Clone>(item: &T, placed: &Placed) -> Mounted<T> {
+    Mounted { item: item.clone(), node_name: placed.node.name.clone(), matrix: placed.matrix }
+}
+
+fn place(placed: &Placed, slot: u32, shape: u32, look: u32, local_bounds: Aabb) -> Object {
+    let axes = placed.matrix.matrix3;
+    Object {
+        bounds: local_bounds.transformed(&placed.matrix),
+        matrix: placed.matrix,
+        node: placed.node.id,
+        slot,
+        shape,
+        look,
+        stretch: axes.x_axis.length().max(axes.y_axis.length()).max(axes.z_axis.length()),
+        mirrored: axes.determinant() < 0.0,
+    }
+}

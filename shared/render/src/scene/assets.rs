@@ -1,0 +1,176 @@
+//! The geometry and the materials that a scene's objects use, decoded once and dropped with their
+//! last user.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use glam::Vec3A;
+use setdress_pack::{CookedLevel, Geometry, Id, Key, Kind, Material, Mesh, ShaderFormat, Variant};
+use slab::Slab;
+
+use super::Object;
+use crate::space::Aabb;
+use crate::{Error, Result};
+
+const VARIANTS: Kind = Kind::Variant(ShaderFormat::Spirv);
+
+/// Geometry as it is drawn: posed, if its node has a skin or morph weights.
+pub(crate) struct Shape {
+    /// A hash of the content.
+    pub id: Id,
+    pub geometry: Geometry,
+    pub bounds: Aabb,
+    pub has_mirrored_users: bool,
+    users: isize,
+}
+
+/// A material with its shader variant.
+pub(crate) struct Look {
+    pub id: Id,
+    /// Changes with the material and with its shader.
+    pub version: (Option<Id>, Option<Id>),
+    pub material: Material,
+    pub variant: Arc<Variant>,
+    /// Set when the default material stands in.
+    pub warning: Option<String>,
+    users: isize,
+}
+
+#[derive(Default)]
+pub(crate) struct Assets {
+    pub shapes: Slab<Shape>,
+    pub looks: Slab<Look>,
+    /// Counts the changes to `shapes` and `looks`.
+    pub version: u64,
+    shapes_by_id: HashMap<Id, u32>,
+    looks_by_id: HashMap<Id, u32>,
+    meshes: HashMap<Id, Arc<Mesh>>,
+    variants: HashMap<Id, Arc<Variant>>,
+}
+
+impl Assets {
+    /// Empty assets that no one can mistake for these.
+    pub fn successor(&self) -> Self {
+        Self { version: self.version + 1, ..Self::default() }
+    }
+
+    /// Drops the decoded entries that `changes` outdates.
+    pub fn forget(&mut self, changes: &[Key]) {
+        for key in changes {
+            match key.kind {
+                Kind::Mesh => drop(self.meshes.remove(&key.id)),
+                VARIANTS => drop(self.variants.remove(&key.id)),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn mesh(&mut self, level: &CookedLevel, id: Id) -> Result<Arc<Mesh>> {
+        if !self.meshes.contains_key(&id) {
+            self.meshes.insert(id, Arc::new(level.mesh(id)?));
+        }
+        Ok(Arc::clone(&self.meshes[&id]))
+    }
+
+    pub fn shape(&mut self, level: &CookedLevel, id: Id) -> Result<u32> {
+        match self.shapes_by_id.get(&id) {
+            Some(&index) => Ok(index),
+            None => self.add_shape(id, level.geometry(id)?),
+        }
+    }
+
+    /// Equal poses of one geometry are one shape, so they are instanced like any other.
+    pub fn posed_shape(&mut self, rest: Id, posed: Geometry) -> Result<u32> {
+        let parts =
+            [&rest.0[..], bytemuck::cast_slice(&posed.positions), bytemuck::cast_slice(&posed.normals)];
+        let id = Id::of(&parts.concat());
+        match self.shapes_by_id.get(&id) {
+            Some(&index) => Ok(index),
+            None => self.add_shape(id, posed),
+        }
+    }
+
+    fn add_shape(&mut self, id: Id, geometry: Geometry) -> Result<u32> {
+        let vertices = geometry.positions.len();
+        let strays =
+            geometry.lods.iter().flat_map(|lod| &lod.indices).any(|&index| index as usize >= vertices);
+        if strays || geometry.lods.is_empty() {
+            return Err(Error::Asset {
+                kind: "geometry",
+                id,
+                problem: "its indices do not fit its vertices".into(),
+            });
+        }
+        let bounds = Aabb::of(geometry.positions.iter().copied().map(Vec3A::from));
+        let index =
+            self.shapes.insert(Shape { id, geometry, bounds, has_mirrored_users: false, users: 0 }) as u32;
+        self.shapes_by_id.insert(id, index);
+        self.version += 1;
+        Ok(index)
+    }
+
+    pub fn look(&mut self, level: &CookedLevel, id: Id, default: Id) -> Result<u32> {
+        if let Some(&index) = self.looks_by_id.get(&id) {
+            return Ok(index);
+        }
+        let look = self.read_look(level, id, default)?;
+        let index = self.looks.insert(look) as u32;
+        self.looks_by_id.insert(id, index);
+        self.version += 1;
+        Ok(index)
+    }
+
+    fn read_look(&mut self, level: &CookedLevel, id: Id, default: Id) -> Result<Look> {
+        let mut material = level.material(id)?;
+        let version = version_of(level, id, material.variant);
+        let mut warning = None;
+        if version.1.is_none() && id != default {
+            warning = Some(format!(
+                "material {:?} is drawn as the default material: no mounted library has its shader variant {}",
+                material.name, material.variant
+            ));
+            material = Material { name: material.name, ..level.material(default)? };
+        }
+        if !self.variants.contains_key(&material.variant) {
+            self.variants
+                .insert(material.variant, Arc::new(level.variant(ShaderFormat::Spirv, material.variant)?));
+        }
+        let variant = Arc::clone(&self.variants[&material.variant]);
+        Ok(Look { id, version, material, variant, warning, users: 0 })
+    }
+
+    pub fn count_user(&mut self, object: &Object, change: isize) {
+        self.looks[object.look as usize].users += change;
+        let shape = &mut self.shapes[object.shape as usize];
+        shape.users += change;
+        if object.mirrored && !shape.has_mirrored_users {
+            shape.has_mirrored_users = true;
+            self.version += 1;
+        }
+    }
+
+    /// Drops what no object uses and rereads the looks that `changes` touches, which it returns.
+    pub fn refresh(&mut self, level: &CookedLevel, changes: &[Key], default: Id) -> Result<HashSet<u32>> {
+        let count = self.shapes.len() + self.looks.len();
+        self.shapes.retain(|_, shape| shape.users > 0 || self.shapes_by_id.remove(&shape.id).is_none());
+        self.looks.retain(|_, look| look.users > 0 || self.looks_by_id.remove(&look.id).is_none());
+
+        let mut stale = HashSet::default();
+        if changes.iter().any(|key| key.kind == Kind::Material || key.kind == VARIANTS) {
+            let is_stale = |look: &Look| look.version != version_of(level, look.id, look.material.variant);
+            stale.extend(self.looks.iter().filter(|(_, look)| is_stale(look)).map(|(index, _)| index as u32));
+        }
+        for &index in &stale {
+            let Look { id, users, .. } = self.looks[index as usize];
+            self.looks[index as usize] = Look { users, ..self.read_look(level, id, default)? };
+        }
+        if !stale.is_empty() || count != self.shapes.len() + self.looks.len() {
+            self.version += 1;
+        }
+        Ok(stale)
+    }
+}
+
+fn version_of(level: &CookedLevel, material: Id, variant: Id) -> (Option<Id>, Option<Id>) {
+    (level.hash(Kind::Material.key(material)), level.hash(VARIANTS.key(variant)))
+}

@@ -1,0 +1,96 @@
+//! The textures that a picture is drawn into, and the copy of it in main memory.
+
+use std::sync::mpsc;
+
+use wgpu::TextureUsages;
+
+use crate::gpu::{Gpu, texture_descriptor};
+use crate::layouts::DEPTH_FORMAT;
+use crate::{Error, Rectangle, Result, Size};
+
+const PIXEL_BYTES: u32 = 4;
+
+pub(crate) struct Target {
+    pub size: Size,
+    pub samples: u32,
+    pub color: wgpu::TextureView,
+    pub depth: wgpu::TextureView,
+    /// Where the samples are averaged, if there are several.
+    pub resolve: Option<wgpu::TextureView>,
+    /// Four bytes a pixel, as of the last [`Target::read`] of each.
+    pub pixels: Vec<u8>,
+    finished: wgpu::Texture,
+    readback: wgpu::Buffer,
+}
+
+impl Target {
+    pub fn new(gpu: &Gpu, size: Size, samples: u32, format: wgpu::TextureFormat) -> Self {
+        let create = |format, sample_count, usage| {
+            let usage = TextureUsages::RENDER_ATTACHMENT | usage;
+            let descriptor = texture_descriptor("picture", [size.width, size.height, 1], format, usage);
+            gpu.device.create_texture(&wgpu::TextureDescriptor { sample_count, ..descriptor })
+        };
+        let view = |texture: &wgpu::Texture| texture.create_view(&Default::default());
+        let finished = create(format, 1, TextureUsages::COPY_SRC);
+        let (color, resolve) = match samples {
+            1 => (view(&finished), None),
+            _ => (view(&create(format, samples, TextureUsages::empty())), Some(view(&finished))),
+        };
+        let bytes = u64::from(row_bytes(size)) * u64::from(size.height);
+        Self {
+            size,
+            samples,
+            color,
+            depth: view(&create(DEPTH_FORMAT, samples, TextureUsages::empty())),
+            resolve,
+            pixels: vec![0; size.pixels() as usize * PIXEL_BYTES as usize],
+            finished,
+            readback: gpu.buffer("readback", bytes, wgpu::BufferUsages::MAP_READ),
+        }
+    }
+
+    /// Waits for the GPU, and brings `regions` of [`Target::pixels`] up to date.
+    pub fn read(&mut self, gpu: &Gpu, regions: &[Rectangle]) -> Result<()> {
+        let pitch = row_bytes(self.size);
+        let mut encoder = gpu.encoder();
+        for &Rectangle { x, y, width, height } in regions {
+            let origin = wgpu::Origin3d { x, y, z: 0 };
+            let layout = wgpu::TexelCopyBufferLayout {
+                offset: u64::from(y * pitch + x * PIXEL_BYTES),
+                bytes_per_row: Some(pitch),
+                rows_per_image: None,
+            };
+            encoder.copy_texture_to_buffer(
+                wgpu::TexelCopyTextureInfo { origin, ..self.finished.as_image_copy() },
+                wgpu::TexelCopyBufferInfo { buffer: &self.readback, layout },
+                wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
+            );
+        }
+        gpu.queue.submit([encoder.finish()]);
+        let (sender, mapped) = mpsc::channel();
+        // No one is listening only if the wait below has already failed.
+        self.readback
+            .map_async(wgpu::MapMode::Read, .., move |result| sender.send(result).unwrap_or_default());
+        gpu.wait()?;
+        let failure = |problem: &dyn std::fmt::Display| {
+            Error::Device(format!("the picture could not be read: {problem}"))
+        };
+        mapped.try_recv().map_err(|error| failure(&error))?.map_err(|error| failure(&error))?;
+        let bytes = self.readback.get_mapped_range(..).map_err(|error| failure(&error))?;
+        for region in regions {
+            let length = (region.width * PIXEL_BYTES) as usize;
+            for y in region.y..region.y + region.height {
+                let from = (y * pitch + region.x * PIXEL_BYTES) as usize;
+                let to = ((y * self.size.width + region.x) * PIXEL_BYTES) as usize;
+                self.pixels[to..to + length].copy_from_slice(&bytes[from..from + length]);
+            }
+        }
+        drop(bytes);
+        self.readback.unmap();
+        Ok(())
+    }
+}
+
+fn row_bytes(size: Size) -> u32 {
+    (size.width * PIXEL_BYTES).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
+}
