@@ -52,6 +52,11 @@ impl Field {
         schema::by_number(self.number)
     }
 
+    /// Whether this names a map field as a whole. Only its keys are ever written.
+    pub fn is_whole_map(&self) -> bool {
+        self.key.is_none() && self.spec().is_some_and(FieldSpec::is_keyed)
+    }
+
     /// What the field reads as when it is unset and inherits nothing.
     pub fn default_value(&self) -> Option<Value> {
         self.spec().filter(|_| self.key.is_none())?.default.clone()
@@ -75,6 +80,11 @@ impl Field {
     pub fn fit(&self, value: &Value) -> Result<Value, String> {
         let spec = self.spec().ok_or("the schema has no such field")?;
         match (&spec.ty, self.key()) {
+            // Level JSON nests a key's value inside its maps, and must stay within the limit too.
+            (_, Some(_)) if value.depth() + components::KEY_DEPTH > crate::MAX_DEPTH => Err(format!(
+                "the value nests deeper than the limit of {}",
+                crate::MAX_DEPTH - components::KEY_DEPTH
+            )),
             (Type::Map(_), None) => {
                 Err(format!("expected a map, whose keys are written as \"{}.KEY\"", spec.name))
             }

@@ -111,7 +111,7 @@ pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling 
     let mut ruling = Ruling::default();
     let mut candidates = Vec::with_capacity(writes.len());
     for mut write in one_per_field(writes) {
-        let current = level.own(write.object, &write.field);
+        let current = level.own(write.object, &write.field).filter(|_| !write.field.is_whole_map());
         let fault = match write.value.as_ref().map(|value| write.field.fit(value)).transpose() {
             Err(why) => Some((Reason::Invalid, why)),
             Ok(value) if value == current => {

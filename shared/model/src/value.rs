@@ -101,6 +101,15 @@ impl Value {
         entries.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|index| &entries[index].1)
     }
 
+    /// How deep lists and maps nest in it.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Map(entries) => 1 + entries.iter().map(|(_, item)| item.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     /// Calls `visit` with every value inside this one that is no list or map.
     pub fn for_each_leaf(&self, visit: &mut impl FnMut(&Value)) {
         match self {

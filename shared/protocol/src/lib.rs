@@ -1,1 +1,27 @@
-//! A Setdress level as a yrs document, and the messages on the wire.
+//! A Setdress level as a yrs document, and the messages that carry it. Nothing here does I/O.
+//!
+//! - [`Document`] reads and writes a level in the one root map.
+//! - [`Update`] is the strict check that runs before yrs sees any bytes.
+//! - [`Authority`] is the server's document: it turns updates into writes, and rulings into corrections.
+//! - [`Frame`] is the Yjs sync and awareness protocol, and [`api`] is all that Setdress adds.
+
+pub mod api;
+mod authority;
+mod document;
+mod frame;
+mod key;
+mod lib0;
+mod update;
+
+pub use authority::{Authority, Catchup, Intake, Log, Progress, Rejection, Snapshot};
+pub use document::Document;
+pub use frame::{AwarenessEntry, Frame};
+pub use key::Key;
+pub use lib0::Malformed;
+pub use update::{Clocks, Update};
+
+/// The name of the document's one root map.
+pub const ROOT: &str = "level";
+
+/// Client ids from here up to 2^53 are the server's, so that its corrections win every tie.
+pub const SERVER_CLIENTS: u64 = (1 << 53) - (1 << 32);

@@ -1,0 +1,124 @@
+//! What clients ask and what they are told, alike over HTTP, the thin websocket and the Yjs one.
+
+mod access;
+mod editing;
+mod history;
+mod jobs;
+mod packed;
+mod review;
+mod socket;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use access::*;
+pub use editing::*;
+pub use history::*;
+pub use jobs::*;
+pub use packed::*;
+pub use review::*;
+pub use socket::*;
+
+/// The largest websocket message or HTTP body, but for blobs and whole levels.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+/// The largest blob, and the largest level that can be uploaded at once.
+pub const MAX_BLOB_BYTES: usize = 1 << 30;
+
+/// Why a request was refused. Nothing has changed, unless the code is `unavailable`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[error("{error}")]
+pub struct Problem {
+    pub code: Code,
+    /// The cause, in words.
+    pub error: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    Invalid,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    Conflict,
+    TooLarge,
+    TooFast,
+    /// The server cannot do it now. An edit may have landed, and is safe to send again under its id.
+    Unavailable,
+}
+
+impl Code {
+    pub fn because(self, cause: impl std::fmt::Display) -> Problem {
+        Problem { code: self, error: cause.to_string() }
+    }
+
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::Invalid => 400,
+            Self::Unauthorized => 401,
+            Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::Conflict => 409,
+            Self::TooLarge => 413,
+            Self::TooFast => 429,
+            Self::Unavailable => 503,
+        }
+    }
+
+    /// The code that closes a websocket. Yjs clients retry unless it is from 4400 to 4499.
+    pub fn close_code(self) -> u16 {
+        match self {
+            Self::TooFast | Self::Unavailable => 1013,
+            other => 4000 + other.http_status(),
+        }
+    }
+
+    /// The final refusal that a close code stands for.
+    pub fn from_close_code(code: u16) -> Option<Self> {
+        [Self::Invalid, Self::Unauthorized, Self::Forbidden, Self::NotFound, Self::Conflict, Self::TooLarge]
+            .into_iter()
+            .find(|it| it.close_code() == code)
+    }
+}
+
+/// A moment, in milliseconds since 1970. It is written as RFC 3339 text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(into = "jiff::Timestamp", from = "jiff::Timestamp")]
+#[schema(value_type = String, format = DateTime)]
+pub struct Time(pub u64);
+
+impl From<Time> for jiff::Timestamp {
+    fn from(time: Time) -> Self {
+        i64::try_from(time.0).ok().and_then(|time| Self::from_millisecond(time).ok()).unwrap_or(Self::MAX)
+    }
+}
+
+impl From<jiff::Timestamp> for Time {
+    fn from(time: jiff::Timestamp) -> Self {
+        Self(time.as_millisecond().try_into().unwrap_or(0))
+    }
+}
+
+impl Time {
+    pub fn now() -> Self {
+        jiff::Timestamp::now().into()
+    }
+}
+
+impl std::fmt::Display for Time {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        jiff::Timestamp::from(*self).fmt(formatter)
+    }
+}
+
+/// The MessagePack of a message, with named members as in its JSON.
+pub fn to_msgpack(message: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec_named(message).expect("a message has a MessagePack form")
+}
+
+pub fn from_msgpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
+    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+    reader.set_max_depth(2 * setdress_model::MAX_DEPTH);
+    T::deserialize(&mut reader)
+        .map_err(|error| Code::Invalid.because(format_args!("bad MessagePack: {error}")))
+}

@@ -1,0 +1,143 @@
+//! Edits, their answers, conflicts, locks and presence.
+
+use serde::{Deserialize, Serialize};
+use setdress_model::{Author, Field, Held, Id, Reason, Value};
+use utoipa::ToSchema;
+
+use super::Time;
+
+/// What became of an edit. It is sent once the edit is on disk.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Answer {
+    /// The edit's revision or, if it changed nothing, the level's.
+    pub revision: u64,
+    /// The writes that did not land. Each is now a conflict of the author's.
+    pub held: Vec<Held>,
+    /// For an undo, redo or revert: the fields that were left alone because they have changed since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Held>,
+    /// What the commands made, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub created: Vec<Id>,
+    /// The revision's label. There is none if the edit changed nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+}
+
+/// A held write, kept until its author applies it, dismisses it or writes the field again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Conflict {
+    pub id: u64,
+    pub object: Id,
+    /// What the object is called.
+    pub name: String,
+    pub field: Field,
+    /// Mine: what the author wrote.
+    pub value: Option<Value>,
+    /// Theirs: what stands now.
+    pub theirs: Option<Value>,
+    #[schema(value_type = String)]
+    pub author: Author,
+    pub reason: Reason,
+    pub detail: String,
+    /// The edit that it was part of. Conflicts are listed by edit.
+    pub revision: u64,
+    pub label: String,
+}
+
+/// Which conflicts to apply or dismiss.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selection {
+    pub ids: Vec<u64>,
+    /// All of the caller's from this edit.
+    pub revision: Option<u64>,
+    /// All of the caller's.
+    pub all: bool,
+}
+
+/// Word to an author that a colleague deleted something that they had lately worked on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Notice {
+    /// The revision to revert, to have it back.
+    pub revision: u64,
+    #[schema(value_type = String)]
+    pub by: Author,
+    pub time: Time,
+    /// Some of the objects.
+    pub objects: Vec<Id>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LockRequest {
+    pub objects: Vec<Id>,
+    /// Lock all below them too.
+    #[serde(default)]
+    pub subtree: bool,
+    /// How long it lasts: 15 minutes unless given, and at most a day.
+    #[serde(default)]
+    pub seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct UnlockRequest {
+    /// With none, all of the caller's locks.
+    pub objects: Vec<Id>,
+    /// Break other people's locks on them. Only an owner may.
+    pub force: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LockInfo {
+    pub object: Id,
+    pub name: String,
+    #[schema(value_type = String)]
+    pub holder: Author,
+    pub subtree: bool,
+    pub expires: Time,
+}
+
+/// What one connection shows of itself. It is the Yjs awareness state too, and is never stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Presence {
+    /// The account's name. The server sets it, whatever a client says.
+    pub name: String,
+    /// `#rrggbb`. The server picks one for a client that does not.
+    pub color: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub camera: Option<Viewpoint>,
+    pub selection: Vec<Id>,
+    /// Nodes that are being moved, and that will be written on release.
+    pub drags: Vec<Drag>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Viewpoint {
+    pub position: [f32; 3],
+    pub target: [f32; 3],
+    /// Vertical, in radians.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field_of_view: Option<f32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Drag {
+    pub object: Id,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub translation: Option<[f32; 3]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rotation: Option<[f32; 4]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale: Option<[f32; 3]>,
+}
+
+/// One connection's presence, or its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Peer {
+    pub peer: u64,
+    pub presence: Option<Presence>,
+}

@@ -1,0 +1,207 @@
+//! The log, differences, blame, reverts and merges.
+//!
+//! Wherever a request names a state, it takes a revision number, a tag or a time.
+
+use serde::{Deserialize, Serialize};
+use setdress_model::{Author, Delta, Field, Id, Kind, Level, Value};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Answer, Time};
+
+/// One revision or, when folded, a run of one author's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LogEntry {
+    pub revision: u64,
+    #[schema(value_type = String)]
+    pub author: Author,
+    pub time: Time,
+    pub label: String,
+    /// The earliest revision of a folded run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<u64>,
+    /// How many revisions a folded run has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edits: Option<u64>,
+    /// How many of its writes were held.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub held: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct LogQuery {
+    pub author: Option<String>,
+    /// Only edits of this object.
+    pub object: Option<Id>,
+    /// And of all that is below it.
+    pub subtree: bool,
+    /// Only what came after this state.
+    pub since: Option<String>,
+    /// Only up to this state. For the next page, give the `next` of the last.
+    pub until: Option<String>,
+    /// How many entries: 100 unless given, and at most 10,000.
+    pub limit: Option<usize>,
+    /// Make one entry of each run of one author's edits.
+    pub fold: bool,
+}
+
+/// Newest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LogPage {
+    pub entries: Vec<LogEntry>,
+    /// Where the next page starts, if there may be one.
+    pub next: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct AtQuery {
+    /// A revision, tag or time. The newest revision unless given.
+    pub at: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct RangeQuery {
+    /// The state to start from. It may be later than `to`.
+    pub from: Option<String>,
+    /// The newest revision unless given.
+    pub to: Option<String>,
+    /// The most objects in a diff, or steps in a replay: 1,000 unless given, and at most 100,000.
+    pub limit: Option<usize>,
+    /// For a diff's next page, the `next` of the last.
+    pub after: Option<Id>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Added,
+    Changed,
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FieldChange {
+    pub field: Field,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ObjectChange {
+    pub object: Id,
+    pub name: String,
+    pub kind: Option<Kind>,
+    pub change: ChangeKind,
+    pub fields: Vec<FieldChange>,
+}
+
+impl ObjectChange {
+    /// `delta` as people read it, unless it changes only what neither state shows.
+    pub fn of(delta: &Delta, before: &Level, after: &Level) -> Option<Self> {
+        let id = delta.id;
+        let (change, level) = match (before.is_live(id), after.is_live(id)) {
+            (false, false) => return None,
+            (true, false) => (ChangeKind::Deleted, before),
+            (false, true) => (ChangeKind::Added, after),
+            (true, true) => (ChangeKind::Changed, after),
+        };
+        let changes = delta
+            .changes()
+            .filter(|(field, ..)| change != ChangeKind::Deleted && *field != setdress_model::field::DELETED);
+        let fields = changes.map(|(field, before, after)| FieldChange { field, before, after }).collect();
+        Some(Self { object: id, name: level.title(id), kind: level.kind(id), change, fields })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Diff {
+    pub from: u64,
+    pub to: u64,
+    /// In order of id. A deleted node stands for all below it.
+    pub objects: Vec<ObjectChange>,
+    pub next: Option<Id>,
+}
+
+/// One revision, played forwards or taken back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    pub edit: LogEntry,
+    /// What a thin client applies. Its `revision` is the state after the step.
+    pub changes: super::Changes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Replay {
+    pub from: u64,
+    pub to: u64,
+    /// If the last does not reach `to`, ask again from there.
+    pub steps: Vec<Step>,
+}
+
+/// Who last wrote a field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Blame {
+    pub field: Field,
+    pub value: Option<Value>,
+    pub revision: u64,
+    #[schema(value_type = String)]
+    pub author: Author,
+    pub time: Time,
+    pub label: String,
+}
+
+/// What to take back, as a new revision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Revert {
+    /// One edit. What has changed since stands.
+    Edit(String),
+    /// One author's edits after `since`, up to `until`. What others have changed since stands.
+    Author { name: String, since: String, until: Option<String> },
+    /// One object, and all below it if asked, back to how it was.
+    Object {
+        id: Id,
+        to: String,
+        #[serde(default)]
+        subtree: bool,
+    },
+    /// The whole level, back to how it was.
+    Level { to: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BranchRequest {
+    /// The name of the new level.
+    pub name: String,
+    #[serde(default)]
+    pub at: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MergeRequest {
+    /// The level to take changes from.
+    pub from: String,
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Merge {
+    /// Its `held` are the clashes.
+    pub answer: Answer,
+    /// How many objects it changes.
+    pub changed: usize,
+    /// The first 1,000 of them.
+    pub objects: Vec<ObjectChange>,
+}

@@ -1,0 +1,55 @@
+//! Work that the server hands to workers.
+
+use serde::{Deserialize, Serialize};
+use setdress_model::Id;
+use utoipa::{IntoParams, ToSchema};
+
+/// The most pixels along one side of a preview.
+pub const MAX_PREVIEW_SIDE: u32 = 8192;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PreviewQuery {
+    /// A revision, tag or time. The newest revision unless given.
+    pub at: Option<String>,
+    /// `WIDTHxHEIGHT`: 1280x720 unless given.
+    pub size: Option<String>,
+    /// The name of a camera node.
+    pub camera: Option<String>,
+    /// A viewpoint instead: `x,y,z,target x,target y,target z`.
+    pub view: Option<String>,
+    /// An earlier state. The picture then shows both side by side, with the changes highlighted.
+    pub against: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// The result is a PNG.
+    Preview { width: u32, height: u32, camera: Option<String>, view: Option<String>, against: Option<u64> },
+    /// The result is the hash of the cooked content, in hexadecimal.
+    Content { profile: String },
+    /// The result is a pack, or a patch against the pack of revision `base`.
+    Pack { profile: String, base: Option<u64> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Job {
+    pub id: Id,
+    /// The level's name.
+    pub level: String,
+    pub revision: u64,
+    pub task: Task,
+}
+
+/// A job goes to another worker if its own is silent for this long.
+pub const JOB_LEASE_SECONDS: u64 = 15;
+
+/// Reads `WIDTHxHEIGHT`.
+pub fn parse_size(text: &str) -> Result<(u32, u32), String> {
+    let side = |text: &str| text.trim().parse().ok().filter(|side| (1..=MAX_PREVIEW_SIDE).contains(side));
+    (text.split_once(['x', 'X', '×']).and_then(|(width, height)| side(width).zip(side(height)))).ok_or_else(
+        || format!("a size is WIDTHxHEIGHT, such as 1280x720, with each side from 1 to {MAX_PREVIEW_SIDE}"),
+    )
+}

@@ -1,0 +1,153 @@
+//! Requests and events on a websocket.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use setdress_model::{Author, Edit, Field, Id, Object};
+
+use super::{
+    Answer, Conflict, LockInfo, LockRequest, Notice, PackedWrite, Peer, Presence, Problem, Role, Selection,
+    UnlockRequest,
+};
+
+/// A call, and the number that its reply will carry. One without a number gets a reply only if it fails.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    #[serde(default)]
+    pub id: Option<u64>,
+    pub call: Call,
+}
+
+/// All that can be asked of an open level.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Call {
+    /// Asks for events on the Yjs websocket, where stock clients get none.
+    Hello,
+    Edit(Edit),
+    /// An edit that is already writes, such as a re-import.
+    Writes(Heading, Vec<PackedWrite>),
+    /// An edit that is a Yjs update.
+    Update(Heading, Bytes),
+    Undo,
+    Redo,
+    Conflicts,
+    ApplyConflicts(Selection),
+    DismissConflicts(Selection),
+    Notices,
+    Lock(LockRequest),
+    Unlock(UnlockRequest),
+    Locks,
+    Presence(Presence),
+    Peers,
+}
+
+/// What an edit has beside its writes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heading {
+    pub id: Id,
+    pub label: String,
+    pub gesture: Option<Id>,
+    pub intent: Intent,
+}
+
+impl Heading {
+    pub fn new(label: impl Into<String>) -> Self {
+        Self { id: Id::random(), label: label.into(), gesture: None, intent: Intent::Edit }
+    }
+}
+
+/// A replica undoes by itself while it is offline, and says so afterwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Intent {
+    Edit,
+    /// It takes back the step that ended with this edit.
+    Undo(Id),
+    /// It takes back this undo.
+    Redo(Id),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Done,
+    Answer(Answer),
+    Conflicts(Vec<Conflict>),
+    Notices(Vec<Notice>),
+    Locks(Vec<LockInfo>),
+    Peers(Vec<Peer>),
+    Refused(Problem),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// The first event.
+    Welcome {
+        level: Id,
+        name: Author,
+        role: Role,
+        peer: u64,
+    },
+    /// For thin clients: objects that are new or changed, whole and resolved.
+    Changes(Changes),
+    /// For thin clients: all of the level has been sent.
+    Ready {
+        revision: u64,
+    },
+    Reply {
+        id: Option<u64>,
+        reply: Reply,
+    },
+    Presence(Vec<Peer>),
+    /// Every lock, whenever one changes.
+    Locks(Vec<LockInfo>),
+    /// How many conflicts the account has, on joining and whenever they change.
+    Conflicts(usize),
+    Notice(Notice),
+    /// For replicas: a step of this account's, from any door, so that they can undo it offline.
+    Step {
+        heading: Heading,
+        deltas: Bytes,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Changes {
+    pub revision: u64,
+    pub objects: BTreeMap<Id, Object>,
+    /// For each inherited field, the object that it comes from.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = Object)]
+    pub from: BTreeMap<Id, BTreeMap<Field, Id>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<Id>,
+}
+
+impl Changes {
+    /// How the objects at these addresses stand in `level`.
+    pub fn of(
+        level: &setdress_model::Level,
+        revision: u64,
+        touched: impl IntoIterator<Item = (Id, setdress_model::Address)>,
+    ) -> Self {
+        let mut changes = Self { revision, ..Self::default() };
+        for (id, address) in touched {
+            match level.resolve(&address) {
+                Some(resolved) => changes.insert(resolved),
+                None => changes.removed.push(id),
+            }
+        }
+        changes
+    }
+
+    pub fn insert(&mut self, resolved: setdress_model::Resolved) {
+        self.objects.insert(resolved.id, resolved.object);
+        if !resolved.from.is_empty() {
+            self.from.insert(resolved.id, resolved.from);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! A level in a yrs document.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
+use setdress_model::{Delta, Field, Id, Kind, Level, Object};
+use yrs::{
+    Any, ClientID, Doc, Map, MapRef, Observable, Options, Out, ReadTxn, StateVector, Transact,
+    updates::{decoder::Decode, encoder::Encode},
+};
+
+use crate::{Key, Malformed, ROOT, Update, key};
+
+/// The root map. It takes only updates that have passed the check.
+pub(crate) struct Entries {
+    doc: Doc,
+    map: MapRef,
+}
+
+impl Entries {
+    pub fn new(client: u64) -> Self {
+        let doc = Doc::with_options(Options::with_client_id(ClientID::new(client)));
+        Self { map: doc.get_or_insert_map(ROOT), doc }
+    }
+
+    pub fn apply(&self, checked: &[u8]) -> Result<(), Malformed> {
+        let refused = Malformed("yrs could not apply the update");
+        let update = yrs::Update::decode_v1(checked).map_err(|_| refused)?;
+        self.doc.transact_mut().apply_update(update).map_err(|_| refused)
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Any> {
+        if let Out::Any(any) = self.map.get(&self.doc.transact(), &key.to_string())? {
+            Some(any)
+        } else {
+            None
+        }
+    }
+
+    /// Sets keys, or removes those with no value, and gives the update.
+    pub fn write(&self, entries: impl IntoIterator<Item = (Key, Option<Any>)>) -> Vec<u8> {
+        let mut transaction = self.doc.transact_mut();
+        for (key, value) in entries {
+            match value {
+                Some(value) => drop(self.map.insert(&mut transaction, key.to_string(), value)),
+                None => drop(self.map.remove(&mut transaction, &key.to_string())),
+            }
+        }
+        transaction.encode_update_v1()
+    }
+}
+
+/// Whether an object's fields go into a record. Two clients may create one override, and of two
+/// records only one would be left.
+pub(crate) fn has_record(object: &Object) -> bool {
+    object.kind().is_some_and(|kind| kind != Kind::Override)
+}
+
+/// A replica's document, and the level that it reads as.
+pub struct Document {
+    entries: Entries,
+    level: Level,
+    /// The fields of each object that have a key of their own.
+    keyed: HashMap<Id, Vec<Field>>,
+    changed: Arc<Mutex<Vec<Arc<str>>>>,
+}
+
+impl Document {
+    /// An empty document that writes as `client`, which no other document may ever have used.
+    pub fn new(client: u64) -> Self {
+        let entries = Entries::new(client);
+        let changed = Arc::<Mutex<Vec<Arc<str>>>>::default();
+        let sink = changed.clone();
+        entries.map.observe(ROOT, move |transaction, event| {
+            sink.lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .extend(event.keys(transaction).keys().cloned());
+        });
+        Self { entries, level: Level::default(), keyed: HashMap::default(), changed }
+    }
+
+    pub fn level(&self) -> &Level {
+        &self.level
+    }
+
+    /// For calls that leave the level as they found it, and for the ruling before [`Self::write`].
+    pub fn level_mut(&mut self) -> &mut Level {
+        &mut self.level
+    }
+
+    pub fn clocks(&self) -> Vec<u8> {
+        self.entries.doc.transact().state_vector().encode_v1()
+    }
+
+    /// The whole document as one update.
+    pub fn state(&self) -> Vec<u8> {
+        self.entries.doc.transact().encode_state_as_update_v1(&StateVector::default())
+    }
+
+    /// Applies an update, and gives what it changed in the level.
+    pub fn apply(&mut self, update: &[u8]) -> Result<Vec<Delta>, Malformed> {
+        Update::parse(update)?;
+        self.entries.apply(update)?;
+        Ok(self.refresh())
+    }
+
+    /// Writes changes that the level has already, and gives the update.
+    pub fn write(&mut self, deltas: &[Delta]) -> Vec<u8> {
+        let mut entries = Vec::new();
+        for delta in deltas {
+            let keyed = self.keyed.get(&delta.id).map_or(&[][..], Vec::as_slice);
+            let recorded = has_record(&delta.after);
+            if recorded {
+                entries.push((Key::Record(delta.id), Some(Any::Buffer(delta.after.bytes().clone()))));
+            }
+            for (field, _, value) in delta.changes().filter(|(field, ..)| !recorded || keyed.contains(field))
+            {
+                let value = key::write_value(&field, value.as_ref());
+                entries.push((Key::field(delta.id, field), Some(value)));
+            }
+        }
+        let update = self.entries.write(entries);
+        self.refresh();
+        update
+    }
+
+    /// Reads the objects whose keys have changed into the level.
+    fn refresh(&mut self) -> Vec<Delta> {
+        let changed = std::mem::take(&mut *self.changed.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut ids = Vec::with_capacity(changed.len());
+        for text in changed {
+            match Key::parse(&text) {
+                Key::Record(id) => ids.push(id),
+                Key::Field(key) => {
+                    let fields = self.keyed.entry(key.0).or_default();
+                    if let Err(place) = fields.binary_search(&key.1) {
+                        fields.insert(place, key.1.clone());
+                    }
+                    ids.push(key.0);
+                }
+                Key::Stray(_) => {}
+            }
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        let nothing = Object::default();
+        let delta = |id| Delta::between(id, self.level.object(id).unwrap_or(&nothing), &self.read(id));
+        let deltas: Vec<Delta> = ids.into_iter().filter_map(delta).collect();
+        self.level.apply(&deltas);
+        deltas
+    }
+
+    fn read(&self, id: Id) -> Object {
+        let record = self.entries.get(&Key::Record(id)).map(|any| key::read_record(&any)).unwrap_or_default();
+        let Some(keyed) = self.keyed.get(&id) else { return record };
+        let mut fields: std::collections::BTreeMap<_, _> = record.fields().collect();
+        for field in keyed {
+            match self.entries.get(&Key::field(id, field.clone())).map(|any| key::read_value(&any)) {
+                Some(None) => drop(fields.remove(field)),
+                Some(Some(value)) => {
+                    fields.extend(field.fit(&value).ok().map(|value| (field.clone(), value)))
+                }
+                None => {}
+            }
+        }
+        fields.into_iter().collect()
+    }
+}

@@ -1,0 +1,292 @@
+//! Yjs v1 updates, as far as a level uses them: entries of one root map.
+//!
+//! yrs accepts some corrupt updates, half applies others and can abort on deep nesting, so nothing
+//! reaches it that has not passed [`Update::parse`].
+
+use std::{collections::BTreeMap, ops::Range};
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use crate::{
+    Malformed, ROOT,
+    lib0::{Reader, Write},
+};
+
+const DELETED: u8 = 1;
+const BINARY: u8 = 3;
+const ANY: u8 = 8;
+const SKIP: u8 = 10;
+const HAS_KEY: u8 = 0x20;
+const HAS_RIGHT_ORIGIN: u8 = 0x40;
+const HAS_ORIGIN: u8 = 0x80;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ItemId {
+    pub client: u64,
+    pub clock: u32,
+}
+
+/// An item names its key only if it is the first that its author knew of there.
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub(crate) enum Place<'a> {
+    First(&'a str),
+    After(ItemId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Content<'a> {
+    /// This many writes in a row whose values are gone.
+    Tombstones(u32),
+    Any(&'a [u8]),
+    Binary(&'a [u8]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Item<'a> {
+    pub id: ItemId,
+    pub place: Place<'a>,
+    pub content: Content<'a>,
+}
+
+impl Item<'_> {
+    pub fn end(&self) -> u32 {
+        self.id.clock + if let Content::Tombstones(count) = self.content { count } else { 1 }
+    }
+
+    pub fn last(&self) -> ItemId {
+        ItemId { clock: self.end() - 1, ..self.id }
+    }
+
+    /// What is left of it from `clock` on.
+    pub fn from(self, clock: u32) -> Option<Self> {
+        if clock <= self.id.clock {
+            return Some(self);
+        }
+        (clock < self.end()).then(|| Self {
+            id: ItemId { clock, ..self.id },
+            place: Place::After(ItemId { clock: clock - 1, ..self.id }),
+            content: Content::Tombstones(self.end() - clock),
+        })
+    }
+}
+
+/// A checked update.
+#[derive(Debug, Default)]
+pub struct Update<'a> {
+    /// Each client's items are together, in rising order.
+    pub(crate) items: SmallVec<[Item<'a>; 1]>,
+    pub(crate) deletes: SmallVec<[(u64, Range<u32>); 1]>,
+}
+
+impl<'a> Update<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let (mut update, mut reader) = (Self::default(), Reader(bytes));
+        let mut clients = SmallVec::<[u64; 4]>::new();
+        for _ in 0..reader.number()? {
+            let count = reader.number()?;
+            let mut next = ItemId { client: reader.number()?, clock: reader.clock()? };
+            clients.push(next.client);
+            for _ in 0..count {
+                update.read_struct(&mut reader, &mut next)?;
+            }
+        }
+        clients.sort_unstable();
+        if clients.windows(2).any(|pair| pair[0] == pair[1]) {
+            return Err(Malformed("a client is listed twice"));
+        }
+        for _ in 0..reader.number()? {
+            let client = reader.number()?;
+            for _ in 0..reader.number()? {
+                let start = reader.clock()?;
+                update.deletes.push((client, start..start + length(&mut reader)?));
+            }
+        }
+        reader.end().map(|()| update)
+    }
+
+    fn read_struct(&mut self, reader: &mut Reader<'a>, next: &mut ItemId) -> Result<(), Malformed> {
+        let elsewhere = Malformed("only plain values in the root map \"level\" are allowed");
+        let info = reader.byte()?;
+        let advance = |next: &mut ItemId, count: u32| {
+            next.clock += count;
+            if next.clock < 1 << 31 { Ok(()) } else { Err(Malformed("a clock is over 31 bits")) }
+        };
+        if info == SKIP {
+            return advance(next, length(reader)?);
+        } else if info & HAS_RIGHT_ORIGIN != 0 || ![DELETED, BINARY, ANY].contains(&(info & 0x1f)) {
+            return Err(elsewhere);
+        }
+        let mut place = if info & HAS_ORIGIN != 0 {
+            Place::After(ItemId { client: reader.number()?, clock: reader.clock()? })
+        } else if info & HAS_KEY != 0 && reader.byte()? == 1 && reader.text()? == ROOT {
+            Place::First(reader.text()?)
+        } else {
+            return Err(elsewhere);
+        };
+        // Writes in a row to one key can arrive as one struct. Each becomes an item.
+        for _ in 0..if info & 0x1f == ANY { length(reader)? } else { 1 } {
+            let content = match info & 0x1f {
+                ANY => Content::Any(reader.any()?),
+                BINARY => Content::Binary(reader.bytes()?),
+                _ => Content::Tombstones(length(reader)?),
+            };
+            let item = Item { id: *next, place, content };
+            advance(next, item.end() - item.id.clock)?;
+            place = Place::After(item.last());
+            self.items.push(item);
+        }
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.deletes.is_empty()
+    }
+}
+
+fn length(reader: &mut Reader) -> Result<u32, Malformed> {
+    Some(reader.clock()?).filter(|length| *length > 0).ok_or(Malformed("a length is zero"))
+}
+
+/// One client's items in a [`Builder`].
+#[derive(Clone, Debug)]
+struct Section {
+    clocks: Range<u32>,
+    count: usize,
+    bytes: Vec<u8>,
+}
+
+/// Merges items into one update, in time that grows with its size alone.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Builder {
+    sections: BTreeMap<u64, Section>,
+    deletes: Vec<(u64, Range<u32>)>,
+    size: usize,
+}
+
+impl Builder {
+    /// Each client's items must come in order, with no gap.
+    pub fn push(&mut self, item: &Item) {
+        let clock = item.id.clock;
+        let section = self.sections.entry(item.id.client).or_insert(Section {
+            clocks: clock..clock,
+            count: 0,
+            bytes: Vec::new(),
+        });
+        assert_eq!(section.clocks.end, clock, "items of one client follow each other");
+        (section.clocks.end, section.count) = (item.end(), section.count + 1);
+        let out = &mut section.bytes;
+        let before = out.len();
+        let info = HAS_KEY
+            | match item.content {
+                Content::Tombstones(_) => DELETED,
+                Content::Any(_) => ANY,
+                Content::Binary(_) => BINARY,
+            };
+        match item.place {
+            Place::After(origin) => {
+                out.push(info | HAS_ORIGIN);
+                out.number(origin.client);
+                out.number(origin.clock);
+            }
+            Place::First(key) => {
+                out.extend([info, 1]);
+                out.bytes(ROOT.as_bytes());
+                out.bytes(key.as_bytes());
+            }
+        }
+        match item.content {
+            Content::Tombstones(count) => out.number(count),
+            Content::Binary(bytes) => out.bytes(bytes),
+            Content::Any(bytes) => {
+                out.push(1);
+                out.extend_from_slice(bytes);
+            }
+        }
+        self.size += out.len() - before;
+    }
+
+    pub fn delete(&mut self, client: u64, clocks: Range<u32>) {
+        self.deletes.push((client, clocks));
+        self.size += 4;
+    }
+
+    /// Adds what was built after this.
+    pub fn append(&mut self, later: Self) {
+        for (client, next) in later.sections {
+            let section = self.sections.entry(client).or_insert(Section {
+                clocks: next.clocks.start..next.clocks.start,
+                count: 0,
+                bytes: Vec::new(),
+            });
+            assert_eq!(section.clocks.end, next.clocks.start, "items of one client follow each other");
+            (section.clocks.end, section.count) = (next.clocks.end, section.count + next.count);
+            section.bytes.extend(next.bytes);
+        }
+        self.deletes.extend(later.deletes);
+        self.size += later.size;
+    }
+
+    /// About how many bytes it comes to.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.size + 16 * self.sections.len() + 16);
+        out.count(self.sections.len());
+        // Yjs writes higher ids first, which spares its readers some conflict scans.
+        for (client, section) in self.sections.iter().rev() {
+            out.count(section.count);
+            out.number(*client);
+            out.number(section.clocks.start);
+            out.extend_from_slice(&section.bytes);
+        }
+        let mut deletes = self.deletes.clone();
+        deletes.sort_unstable_by_key(|(client, clocks)| (std::cmp::Reverse(*client), clocks.start));
+        deletes.dedup_by(|(client, later), (first_client, first)| {
+            let joins = client == first_client && later.start <= first.end;
+            first.end = if joins { first.end.max(later.end) } else { first.end };
+            joins
+        });
+        let groups = || deletes.chunk_by(|a, b| a.0 == b.0);
+        out.count(groups().count());
+        for group in groups() {
+            out.number(group[0].0);
+            out.count(group.len());
+            for (_, clocks) in group {
+                out.number(clocks.start);
+                out.number(clocks.end - clocks.start);
+            }
+        }
+        out
+    }
+}
+
+/// A state vector: how many of each client's items a replica has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Clocks(pub(crate) HashMap<u64, u32>);
+
+impl Clocks {
+    pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
+        let mut reader = Reader(bytes);
+        let clocks = (0..reader.number()?)
+            .map(|_| Ok((reader.number()?, reader.clock()?)))
+            .collect::<Result<_, _>>()?;
+        reader.end().map(|()| Self(clocks))
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        out.count(self.0.len());
+        for (client, clock) in &self.0 {
+            out.number(*client);
+            out.number(*clock);
+        }
+        out
+    }
+
+    pub fn get(&self, client: u64) -> u32 {
+        self.0.get(&client).copied().unwrap_or(0)
+    }
+}
