@@ -123,9 +123,7 @@ impl Explainer<'_> {
         } else if old.is_mirrored != new.is_mirrored {
             "mirrored and unmirrored objects wind differently".to_owned()
         } else {
-            format!(
-                "material {material:?} is in another uniform window, as this adapter has no storage buffers"
-            )
+            format!("material {material:?} is in another window onto the uniform buffer of materials")
         };
         let is_sorted = self.resident.programs[new.program as usize].is_blended;
         if is_sorted { format!("{cause} (blended objects are drawn from back to front)") } else { cause }

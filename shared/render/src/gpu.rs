@@ -17,11 +17,39 @@ pub enum Backend {
     Gl,
 }
 
+/// How shaders read the materials' constants. The picture is the same either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tier {
+    /// A storage buffer on a GPU that has them, and otherwise windows onto a uniform buffer. Mesa's
+    /// software drivers read storage slowly, and not at all in the helper lanes that derivatives need.
+    #[default]
+    Best,
+    /// A storage buffer wherever there is one.
+    Storage,
+    /// The limits of GL ES 3.0, whatever the adapter can do: uniform windows of 16 KiB.
+    Es3,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct GpuOptions {
     pub backend: Backend,
-    /// Keeps to the limits of GL ES 3.0, which has no storage buffers, whatever the adapter can do.
-    pub es3_limits: bool,
+    pub tier: Tier,
+}
+
+/// Turns off Mesa's device-selection layer where there is no desktop session for it to ask, and it
+/// would only print errors.
+///
+/// # Safety
+///
+/// This sets an environment variable, so no other thread may be running.
+pub unsafe fn quieten_drivers() {
+    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"]
+        .iter()
+        .all(|name| std::env::var_os(name).is_none())
+    {
+        // SAFETY: the caller promises that no other thread reads the environment.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
 }
 
 pub(crate) struct Gpu {
@@ -39,7 +67,7 @@ impl Gpu {
         let adapter = find_adapter(options.backend).ok_or(Error::NoAdapter)?;
         let info = adapter.get_info();
         let name = format!("{} on {}", info.name, info.backend);
-        let limits = if options.es3_limits {
+        let limits = if options.tier == Tier::Es3 {
             wgpu::Limits::downlevel_webgl2_defaults().using_resolution(adapter.limits())
         } else {
             adapter.limits()
@@ -49,7 +77,7 @@ impl Gpu {
             && abilities
                 .contains(wgpu::DownlevelFlags::VERTEX_STORAGE | wgpu::DownlevelFlags::FRAGMENT_STORAGE);
         let is_software = info.device_type == wgpu::DeviceType::Cpu;
-        let uniform_window = (!has_storage || std::env::var("UNI").is_ok())
+        let uniform_window = (!has_storage || (is_software && options.tier == Tier::Best))
             .then(|| 1 << limits.max_uniform_buffer_binding_size.min(UNIFORM_WINDOW_BYTES_MAX).ilog2());
         // A software rasteriser would decode a compressed block again for every sample.
         let compression = wgpu::Features::TEXTURE_COMPRESSION_BC | wgpu::Features::TEXTURE_COMPRESSION_ETC2;

@@ -35,7 +35,7 @@ mod target;
 pub use camera::{Camera, Viewpoint};
 pub use error::{Error, Result};
 pub use explain::{BatchReport, PassReport};
-pub use gpu::{Backend, GpuOptions};
+pub use gpu::{Backend, GpuOptions, Tier, quieten_drivers};
 pub use picture::{IdMap, Picture};
 pub use ray::Hit;
 pub use renderer::{Frame, Renderer, Stats};

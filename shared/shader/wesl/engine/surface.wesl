@@ -42,7 +42,7 @@ fn mapped_normal(fragment: Fragment, uv: vec2f, texel: vec4f, scale: f32) -> vec
     let down = dpdy(fragment.position);
     let uv_across = dpdx(uv);
     let uv_down = dpdy(uv);
-    let orientation = sign(uv_across.x * uv_down.y - uv_down.x * uv_across.y);
+    let orientation = select(1.0, -1.0, uv_across.x * uv_down.y < uv_down.x * uv_across.y);
     let along_u = (across * uv_down.y - down * uv_across.y) * orientation;
     let along_v = (down * uv_across.x - across * uv_down.x) * orientation;
 
@@ -52,7 +52,8 @@ fn mapped_normal(fragment: Fragment, uv: vec2f, texel: vec4f, scale: f32) -> vec
     let tangent = unit(direction - front * dot(front, direction));
     let sideways = cross(front, tangent);
     // glTF's v runs down the image, and a normal map's green points up it.
-    let bitangent = sideways * sign(select(-dot(sideways, along_v), fragment.tangent.w, given));
+    let is_flipped = select(dot(sideways, along_v) > 0.0, fragment.tangent.w < 0.0, given);
+    let bitangent = select(sideways, -sideways, is_flipped);
 
     // Cooked normal maps keep only x and y.
     let tilt = texel.xy * 2.0 - 1.0;
