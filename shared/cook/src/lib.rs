@@ -1,1 +1,42 @@
-//! Cooks a Setdress level to pack entries.
+//! Cooks a Setdress level to the entries of a pack.
+//!
+//! ```text
+//! nodes ──▶ chunks
+//!   └─ need ─▶ meshes, materials, skins ── need ─▶ steps: geometry, textures, shader variants
+//! ```
+//!
+//! A [`Cooker`] remembers what each of these read, and redoes only what an edit reaches. Steps are pure
+//! functions that run in parallel, and a [`Cache`] keeps their results. [`pack`] then lays entries out in
+//! a file.
+//!
+//! ```
+//! use setdress_cook::{Cooker, Packing, Profile, pack};
+//! use setdress_model::Level;
+//!
+//! let no_blobs = |_| Err(std::io::ErrorKind::NotFound.into());
+//! let mut cooker = Cooker::new(Profile::WEB);
+//! let base = cooker.cook(&Level::default(), &no_blobs)?;
+//! let edited = cooker.cook(&Level::default(), &no_blobs)?;
+//! let patch = pack(&edited, Some(&base), &Packing::default())?.to_bytes()?;
+//! assert!(patch.len() < 100);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod assets;
+mod cache;
+mod cooker;
+mod error;
+mod geometry;
+mod packing;
+mod profile;
+mod scene;
+mod selection;
+mod source;
+mod step;
+mod texture;
+
+pub use cache::Cache;
+pub use cooker::{Blobs, Cooker, Progress, Work};
+pub use error::{Cause, CookError};
+pub use packing::{Packing, ShaderShipping, pack};
+pub use profile::{Compression, Profile};

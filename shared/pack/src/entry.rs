@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Block, Id};
+use crate::{Block, Id, Node};
 
 /// The encoded form of one asset, and its hash. Clones share the bytes.
 #[derive(Clone, Debug)]
@@ -31,8 +31,13 @@ impl Entry {
         Self::from_bytes(encode(asset).into())
     }
 
-    /// Wraps an asset that is encoded already.
-    pub fn from_bytes(bytes: Bytes) -> Self {
+    /// The entry of a [`Chunk`](crate::Chunk), from what [`Node::encode`] gave for each of its nodes.
+    pub fn chunk(nodes: &[&[u8]]) -> Self {
+        let count = encode(&nodes.len());
+        Self::from_bytes([&[&count[..]], nodes].concat().concat().into())
+    }
+
+    fn from_bytes(bytes: Bytes) -> Self {
         Self { hash: Id::of(&bytes), source: Source::Memory(bytes) }
     }
 
@@ -62,6 +67,13 @@ impl Entry {
                 if Id::of(&bytes) == self.hash { Ok(bytes) } else { Err("its hash does not match".into()) }
             }
         }
+    }
+}
+
+impl Node {
+    /// The node's bytes in a chunk, so that a cook need not encode its neighbours again when it changes.
+    pub fn encode(&self) -> Vec<u8> {
+        postcard::to_extend(self, Vec::with_capacity(128)).expect("a node knows its length")
     }
 }
 

@@ -52,6 +52,13 @@ pub struct Variant {
     pub passes: Vec<Pass>,
 }
 
+impl Variant {
+    /// The stages that its passes name, perhaps more than once.
+    pub fn stages(&self) -> impl Iterator<Item = Id> {
+        self.passes.iter().flat_map(|pass| [Some(pass.vertex), pass.fragment]).flatten()
+    }
+}
+
 /// A run of `f32` in the material block.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Property {

@@ -54,9 +54,7 @@ impl CookedLevel {
                 }
             }
             Kind::Variant(format) => {
-                let passes = self.variant(format, key.id)?.passes;
-                let stages = passes.iter().flat_map(|pass| [Some(pass.vertex), pass.fragment]).flatten();
-                self.require(&key, Kind::Stage(format), stages)?;
+                self.require(&key, Kind::Stage(format), self.variant(format, key.id)?.stages())?;
             }
             Kind::Skin => {
                 let skin = self.skin(key.id)?;

@@ -1,0 +1,41 @@
+//! Meshes: geometry paired with materials.
+
+use setdress_model::{Id, Kind, Object, Value, field};
+use setdress_pack::{Mesh, Primitive};
+
+use super::{Kitchen, MaterialUse};
+use crate::source::Fields;
+use crate::step::Step;
+
+/// A slot that is drawn with a normal map, and that map's UV set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Tangents {
+    pub slot: usize,
+    pub uv_set: usize,
+}
+
+impl Kitchen<'_> {
+    /// `requests` are from nodes that override its materials.
+    pub(super) fn mesh(&mut self, id: Id, requests: &[Tangents]) -> Mesh {
+        let mesh = self.object(id, Kind::Mesh);
+        let (geometry, materials) = (mesh.value(&field::GEOMETRY), mesh.value(&field::MATERIALS));
+        let blobs = geometry.as_list().unwrap_or_default().iter().filter_map(Value::as_blob);
+        let primitive = |(slot, blob): (usize, _)| {
+            let material = materials.get(&slot.to_string()).and_then(Value::as_id);
+            let material = material.filter(|&id| self.source.get(id, Kind::Material).is_some());
+            let requested = || requests.iter().find(|request| request.slot == slot).map(|it| it.uv_set);
+            let tangent_uv_set =
+                self.source.normal_map_uv_set(material, &Object::default()).or_else(requested);
+            Primitive {
+                geometry: self.product(Step::Geometry { blob, tangent_uv_set }, id),
+                material: material.map(|id| self.material(MaterialUse::plain(id))),
+            }
+        };
+        Mesh {
+            name: mesh.name().to_owned(),
+            primitives: blobs.enumerate().map(primitive).collect(),
+            weights: mesh.numbers(&field::WEIGHTS),
+            extras: mesh.extras(),
+        }
+    }
+}

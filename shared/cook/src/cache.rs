@@ -1,0 +1,116 @@
+//! The results of slow steps, on disk.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
+
+use setdress_pack::{Block, Id, Manifest, Pack, PackError};
+
+use crate::step::Product;
+
+const EXTENSION: &str = "cooked";
+/// Zstandard's level for speed above size.
+const COMPRESSION_LEVEL: i32 = -1;
+
+/// A folder of results, each a small pack named by the hash of its inputs. Processes may share it.
+///
+/// It only ever saves time: a result that is damaged or cannot be stored is logged and cooked again.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+    max_bytes: u64,
+    grown: Arc<AtomicBool>,
+}
+
+impl Cache {
+    pub const DEFAULT_MAX_BYTES: u64 = 4 << 30;
+
+    /// Past `max_bytes`, the results that were used longest ago are removed.
+    pub fn new(folder: impl Into<PathBuf>, max_bytes: u64) -> Self {
+        Self { folder: folder.into(), max_bytes, grown: Arc::default() }
+    }
+
+    fn path(&self, key: Id) -> PathBuf {
+        self.folder.join(format!("{key}.{EXTENSION}"))
+    }
+
+    pub(crate) fn get(&self, key: Id) -> Option<Product> {
+        let read = || {
+            let pack = Pack::open(self.path(key))?;
+            if pack.manifest.content != key {
+                return Err(PackError::Damaged("it is another step's result".into()));
+            }
+            File::options().write(true).open(self.path(key))?.set_modified(SystemTime::now())?;
+            Ok(pack.entries().collect())
+        };
+        match read() {
+            Ok(product) => return Some(product),
+            Err(PackError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => {
+                tracing::warn!("ignoring {} in the cook's cache: {error}", self.path(key).display())
+            }
+        }
+        None
+    }
+
+    pub(crate) fn put(&self, key: Id, product: &Product) {
+        let write = || {
+            let entries: Vec<_> = product.iter().map(|(key, entry)| (*key, entry)).collect();
+            let blocks = vec![Arc::new(Block::compress(&entries, COMPRESSION_LEVEL)?)];
+            let bytes =
+                Pack { manifest: Manifest { content: key, ..Manifest::default() }, blocks }.to_bytes()?;
+            fs::create_dir_all(&self.folder)?;
+            // The suffix lets `trim` clear away what a killed process left.
+            let mut file =
+                tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(&self.folder)?;
+            file.write_all(&bytes)?;
+            file.persist(self.path(key)).map_err(|failure| PackError::Io(failure.error))
+        };
+        match write() {
+            Ok(_) => self.grown.store(true, Ordering::Relaxed),
+            Err(error) => {
+                tracing::warn!("cannot write to the cook's cache {}: {error}", self.folder.display())
+            }
+        }
+    }
+
+    pub(crate) fn trim(&self) {
+        if self.grown.swap(false, Ordering::Relaxed)
+            && let Err(error) = self.remove_oldest()
+        {
+            tracing::warn!("cannot trim the cook's cache {}: {error}", self.folder.display());
+        }
+    }
+
+    fn remove_oldest(&self) -> io::Result<()> {
+        let mut files = Vec::new();
+        for file in fs::read_dir(&self.folder)? {
+            let path = file?.path();
+            if path.extension().is_some_and(|extension| extension == EXTENSION)
+                && let Some(metadata) = unless_gone(fs::metadata(&path))?
+            {
+                files.push((metadata.modified()?, metadata.len(), path));
+            }
+        }
+        files.sort_unstable();
+        let mut total = 0;
+        for (_, bytes, path) in files.into_iter().rev() {
+            total += bytes;
+            if total > self.max_bytes {
+                unless_gone(fs::remove_file(path))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Another process may be trimming too.
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,125 @@
+//! The incremental cook of one level.
+
+use std::io;
+
+use bytes::Bytes;
+use foldhash::HashSet;
+use setdress_model::{BlobHash, Id, Kind, Level};
+use setdress_pack::CookedLevel;
+
+use crate::assets::{Asset, Assets};
+use crate::scene::Scene;
+use crate::step::Steps;
+use crate::{Cache, CookError, Profile, selection};
+
+/// Gives a blob's bytes. It is called from several threads, and only for what is not cooked yet.
+pub type Blobs<'a> = dyn Fn(BlobHash) -> io::Result<Bytes> + Sync + 'a;
+
+/// Is told how many of a cook's geometries, textures and shader variants are done, and of how many.
+pub type Progress = dyn Fn(usize, usize) + Send + Sync;
+
+/// What one cook had to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    pub nodes: usize,
+    /// Meshes, materials, skins, animations and the level's settings.
+    pub assets: usize,
+    pub geometries: usize,
+    pub textures: usize,
+    pub variants: usize,
+    /// The geometries, textures and variants that came from the [`Cache`], which the counts above leave out.
+    pub cached: usize,
+}
+
+/// Cooks one level again and again, each time at the cost of what changed.
+///
+/// The result depends on the level and the profile alone, not on what was cooked before.
+pub struct Cooker {
+    only: Option<Id>,
+    /// The level that `scene` reflects.
+    source: Option<Level>,
+    scene: Scene,
+    assets: Assets,
+    steps: Steps,
+    cooked: CookedLevel,
+    work: Work,
+}
+
+impl Cooker {
+    pub fn new(profile: Profile) -> Self {
+        Self {
+            only: None,
+            source: None,
+            scene: Scene::default(),
+            assets: Assets::default(),
+            steps: Steps::new(profile),
+            cooked: CookedLevel::default(),
+            work: Work::default(),
+        }
+    }
+
+    /// Keeps slow results on disk, for other cookers and later runs.
+    #[must_use]
+    pub fn with_cache(mut self, cache: Cache) -> Self {
+        self.steps.cache = Some(cache);
+        self
+    }
+
+    #[must_use]
+    pub fn with_progress(mut self, progress: Box<Progress>) -> Self {
+        self.steps.progress = Some(progress);
+        self
+    }
+
+    /// Cooks only this subtree, prefab, further scene, mesh, material or texture, and what it needs.
+    #[must_use]
+    pub fn only(self, id: Id) -> Self {
+        Self { only: Some(id), ..self }
+    }
+
+    /// What the last cook had to do.
+    pub fn work(&self) -> Work {
+        self.work
+    }
+
+    /// Cooks `level`, which may be any revision. It is quickest for an edited clone of the one before.
+    ///
+    /// After a failure, earlier results are still whole and the cooker can go on.
+    pub fn cook(&mut self, level: &Level, blobs: &Blobs) -> Result<CookedLevel, CookError> {
+        let (mut level, wanted) = match self.only {
+            Some(id) => selection::select(level, id)?,
+            None => (level.clone(), None),
+        };
+        self.work = Work::default();
+        match self.source.take() {
+            None => self.work.nodes = self.scene.rebuild(&level, &mut self.cooked),
+            Some(before) => self.follow(&before, &mut level),
+        }
+        let level = self.source.insert(level);
+        if self.scene.needs.take_changed() | self.assets.is_stale() {
+            let roots = self.scene.needs.assets().chain([Asset::Settings]).chain(wanted).collect();
+            self.assets.update(roots, level, blobs, &mut self.steps, &mut self.cooked, &mut self.work)?;
+        }
+        Ok(self.cooked.clone())
+    }
+
+    fn follow(&mut self, before: &Level, level: &mut Level) {
+        let touched = level.touched(&before.diff(level));
+        let mut assets = HashSet::default();
+        let mut nodes = Vec::new();
+        for (id, address) in touched {
+            let kinds = [before.kind(address.object), level.kind(address.object)];
+            if kinds.contains(&Some(Kind::ComponentType)) {
+                assets.insert(Id::LEVEL);
+            }
+            if kinds.iter().flatten().any(|&kind| kind != Kind::Node) {
+                assets.insert(id);
+            }
+            if kinds.contains(&Some(Kind::Node)) {
+                nodes.push((id, address));
+            }
+        }
+        self.assets.invalidate(&assets, level);
+        self.work.nodes = self.scene.update(level, nodes, &assets, &mut self.cooked);
+    }
+}

@@ -1,0 +1,47 @@
+//! Why a level does not cook.
+
+use setdress_model::{BlobHash, Id, Kind, Level};
+
+/// A failure, and the asset that it came from.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot cook {title}: {cause}")]
+pub struct CookError {
+    pub asset: Id,
+    /// The asset's kind, name and id.
+    pub title: String,
+    pub cause: Box<Cause>,
+}
+
+/// What is wrong with an asset.
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("blob {0} cannot be read: {1}")]
+    Blob(BlobHash, std::io::Error),
+    #[error("blob {0} is damaged: its bytes have another hash")]
+    DamagedBlob(BlobHash),
+    #[error(transparent)]
+    Geometry(#[from] setdress_geometry::Error),
+    #[error("a vertex position is not a finite number")]
+    NotFinite,
+    #[error("its image cannot be read: {0}")]
+    Image(String),
+    #[error("it has {joints} joints but only {matrices} inverse bind matrices")]
+    Matrices { joints: usize, matrices: usize },
+    #[error("a channel names curve {0}, which the animation lacks")]
+    Curve(usize),
+    #[error(transparent)]
+    Shader(#[from] setdress_shader::Error),
+    #[error("only a node, prefab, scene, mesh, material or texture of the level can be cooked alone")]
+    NotSelectable,
+}
+
+impl CookError {
+    pub(crate) fn new(level: &Level, asset: Id, cause: Cause) -> Self {
+        let title = match (level.kind(asset), level.name(asset)) {
+            (Some(Kind::Level), _) => "the level".to_owned(),
+            (kind, "") => format!("{} {asset}", kind.map_or("object", Kind::name)),
+            (kind, name) => format!("{} {name:?} ({asset})", kind.map_or("object", Kind::name)),
+        };
+        Self { asset, title, cause: Box::new(cause) }
+    }
+}

@@ -1,0 +1,71 @@
+//! Levels of detail: shorter index lists over the same vertices.
+
+use meshopt::{SimplifyOptions, SimplifyVertex, VertexDataAdapter};
+use setdress_pack::{Bounds, Geometry, Lod, Topology};
+
+/// Fewer triangles than this cost less to draw than to choose a level for.
+const MIN_TRIANGLES: usize = 256;
+/// Each level aims at this part of the triangles of the one before.
+const REDUCTION: usize = 4;
+/// How far one level may stray from the one before, as a part of the geometry's size.
+const MAX_ERROR: f32 = 0.05;
+/// How much a change of normal or colour counts against one of position.
+const ATTRIBUTE_WEIGHTS: [f32; 6] = [0.5; 6];
+
+/// Geometry that bends or morphs gets none, since its shape at rest does not show which edges matter.
+pub(super) fn add_lods(geometry: &mut Geometry) {
+    let is_rigid = geometry.joints.is_empty() && geometry.morph_targets.is_empty();
+    if geometry.topology != Topology::Triangles
+        || !is_rigid
+        || geometry.lods[0].indices.len() < MIN_TRIANGLES * 3
+    {
+        return;
+    }
+    let count = geometry.positions.len();
+    let bytes = bytemuck::cast_slice(&geometry.positions);
+    let positions =
+        VertexDataAdapter::new(bytes, size_of::<[f32; 3]>(), 0).expect("the stride is a position's");
+    let attributes: Vec<f32> = (0..count)
+        .flat_map(|vertex| {
+            let [x, y, z] = geometry.normals.get(vertex).copied().unwrap_or_default();
+            let [red, green, blue, _] = geometry.colors.get(vertex).copied().unwrap_or_default();
+            [x, y, z, red, green, blue]
+        })
+        .collect();
+    let weights = &ATTRIBUTE_WEIGHTS[..if geometry.colors.is_empty() { 3 } else { 6 }];
+    let seams = texture_seams(geometry, &positions);
+    let extent = Bounds::around(&geometry.positions).extent();
+    // Borders stay, so that no gap opens to the next primitive. Hard edges may go.
+    let options = SimplifyOptions::LockBorder | SimplifyOptions::Permissive;
+
+    while let Some(last) = geometry.lods.last().filter(|lod| lod.indices.len() >= MIN_TRIANGLES * 3) {
+        let mut error = 0.0;
+        let indices = meshopt::simplify_with_attributes_and_locks(
+            &last.indices,
+            &positions,
+            &attributes,
+            weights,
+            size_of_val(&ATTRIBUTE_WEIGHTS),
+            &seams,
+            last.indices.len() / REDUCTION,
+            MAX_ERROR,
+            options,
+            Some(&mut error),
+        );
+        if indices.is_empty() || indices.len() > last.indices.len() / 2 {
+            break;
+        }
+        let indices = meshopt::optimize_vertex_cache_fifo(&indices, count, 16);
+        geometry.lods.push(Lod { error: last.error + error * extent, indices });
+    }
+}
+
+/// Protects the vertices that share a position but not their texture coordinates.
+fn texture_seams(geometry: &Geometry, positions: &VertexDataAdapter) -> Vec<SimplifyVertex> {
+    let firsts = meshopt::generate_position_remap(positions);
+    let flag = |(vertex, &first): (usize, &u32)| {
+        let is_seam = geometry.uvs.iter().any(|uvs| uvs.get(vertex) != uvs.get(first as usize));
+        if is_seam { SimplifyVertex::Protect } else { SimplifyVertex::None }
+    };
+    firsts.iter().enumerate().map(flag).collect()
+}

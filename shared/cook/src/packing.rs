@@ -1,0 +1,107 @@
+//! Which entries go in a pack, and which of them are compressed together.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use setdress_pack::{Block, CookedLevel, Entry, Id, Key, Kind, Manifest, Pack, PackError};
+
+/// A block is closed once it holds this much: enough to compress well, little to read for one entry.
+const BLOCK_BYTES: usize = 512 * 1024;
+
+/// How a pack is laid out. None of it changes what the mounted level is.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Packing {
+    pub shaders: ShaderShipping,
+    /// The mount point and name of the pack's shader libraries. No two mounted packs may share one.
+    pub library: Option<String>,
+}
+
+/// Where the shaders of a pack's materials go.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ShaderShipping {
+    /// One library per format, of only the shaders that the bases lack.
+    #[default]
+    Shared,
+    /// One library per format, of all that this pack's materials use.
+    SelfContained,
+    /// A copy beside each of these materials, if it is in the pack. The others share a library.
+    Inline(BTreeSet<Id>),
+}
+
+/// A pack of the whole `level`, or a patch that turns `base` into it. It reads only the hashes of `base`.
+pub fn pack(level: &CookedLevel, base: Option<&CookedLevel>, packing: &Packing) -> Result<Pack, PackError> {
+    let changes = level.changes_since(base.unwrap_or(&CookedLevel::default()));
+    let (held, removed): (Vec<Key>, Vec<Key>) =
+        changes.into_iter().partition(|&key| level.entry(key).is_some());
+    let mut held = BTreeSet::from_iter(held);
+    let materials: Vec<Key> = held.iter().copied().filter(|key| key.kind == Kind::Material).collect();
+    let mut groups = Vec::new();
+    match &packing.shaders {
+        ShaderShipping::Shared => {}
+        ShaderShipping::SelfContained => {
+            held.extend(shaders_of(level, materials.iter().map(|key| key.id))?);
+        }
+        ShaderShipping::Inline(chosen) => {
+            let (inline, others): (Vec<_>, Vec<_>) =
+                materials.iter().partition(|key| chosen.contains(&key.id));
+            let shared = shaders_of(level, others.iter().map(|key: &Key| key.id))?;
+            for material in inline {
+                let shaders = shaders_of(level, [material.id].into_iter())?;
+                shaders.difference(&shared).chain([&material]).for_each(|key| _ = held.remove(key));
+                groups.push([material].into_iter().chain(shaders).collect());
+            }
+        }
+    }
+    groups.extend(group(level, held));
+
+    let compress = |keys: &Vec<Key>| {
+        let entry = |&key| Ok((key, level.entry(key).ok_or(PackError::Missing(key))?));
+        let entries: Vec<(Key, &Entry)> = keys.iter().map(entry).collect::<Result<_, PackError>>()?;
+        Block::compress(&entries, compression_level(keys[0].kind)).map(Arc::new)
+    };
+    let blocks = groups.par_iter().with_max_len(1).map(compress).collect::<Result<_, _>>()?;
+    let (base, content) = (base.map(CookedLevel::content), level.content());
+    Ok(Pack { manifest: Manifest { base, content, library: packing.library.clone(), removed }, blocks })
+}
+
+/// The variants of these materials in every format, and their stages.
+fn shaders_of(level: &CookedLevel, materials: impl Iterator<Item = Id>) -> Result<BTreeSet<Key>, PackError> {
+    let variants: BTreeSet<Id> =
+        materials.map(|id| Ok(level.material(id)?.variant)).collect::<Result<_, PackError>>()?;
+    let mut keys = BTreeSet::new();
+    for format in level.settings()?.shader_formats {
+        for &id in &variants {
+            keys.insert(Kind::Variant(format).key(id));
+            keys.extend(level.variant(format, id)?.stages().map(|stage| Kind::Stage(format).key(stage)));
+        }
+    }
+    Ok(keys)
+}
+
+/// Splits keys into blocks of one kind each. A texture is alone in its block, to be read on its own.
+fn group(level: &CookedLevel, keys: BTreeSet<Key>) -> Vec<Vec<Key>> {
+    let mut groups: Vec<Vec<Key>> = Vec::new();
+    let mut bytes = 0;
+    for key in keys {
+        let size = level.entry(key).map_or(0, Entry::size);
+        match groups.last_mut() {
+            Some(open)
+                if open[0].kind == key.kind && key.kind != Kind::Texture && bytes + size <= BLOCK_BYTES =>
+            {
+                open.push(key);
+                bytes += size;
+            }
+            _ => {
+                groups.push(vec![key]);
+                bytes = size;
+            }
+        }
+    }
+    groups
+}
+
+/// Zstandard's level. Chunks are mostly ids and floats, on which more effort gains nothing.
+fn compression_level(kind: Kind) -> i32 {
+    if kind == Kind::Chunk { 1 } else { 3 }
+}

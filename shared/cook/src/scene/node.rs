@@ -1,0 +1,174 @@
+//! One node, with its light, camera, components and material overrides.
+
+use setdress_model::{Address, Home, Id, Kind, Level, Object, Value, field, schema};
+use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride};
+use smallvec::SmallVec;
+
+use super::needs::Need;
+use crate::assets::{MaterialUse, Tangents};
+use crate::source::{Fields, Reads, Source, pack_id};
+
+type NodeNeeds = SmallVec<[Need; 1]>;
+
+pub(super) struct CookedNode {
+    pub id: Id,
+    pub address: Address,
+    pub parent: Option<Id>,
+    pub editor_only: bool,
+    /// The encoded [`Node`].
+    pub bytes: Vec<u8>,
+    pub reads: Reads,
+    pub needs: NodeNeeds,
+}
+
+/// Cooks what is at `address`, if that is a live node of the main scene.
+pub(super) fn cook(level: &Level, address: Address) -> Option<CookedNode> {
+    if level.home(address.object) != Home::Level {
+        return None;
+    }
+    let resolved = level.resolve(&address).filter(|it| it.object.kind() == Some(Kind::Node))?;
+    let object = &resolved.object;
+    let (mut source, mut needs) = (Source::new(level), NodeNeeds::new());
+    let mut node = Node { id: pack_id(resolved.id), ..Node::default() };
+    let (mut parent, mut editor_only, mut mesh, mut overrides) = (None, false, None, false);
+
+    // One pass over the few fields that are set is several times quicker than asking for each one.
+    for (name, value) in object.fields() {
+        let mut target = |kind| value.as_id().and_then(|id| Some((id, source.get(id, kind)?)));
+        let transform = &mut node.transform;
+        match name.whole() {
+            it if it == field::PARENT => parent = value.as_id(),
+            it if it == field::TRANSLATION => transform.translation = value.as_floats()?,
+            it if it == field::ROTATION => transform.rotation = value.as_floats()?,
+            it if it == field::SCALE => transform.scale = value.as_floats()?,
+            it if it == field::MESH => mesh = target(Kind::Mesh),
+            it if it == field::LIGHT => node.light = target(Kind::Light).map(|(_, it)| Box::new(light(it))),
+            it if it == field::CAMERA => {
+                node.camera = target(Kind::Camera).map(|(_, it)| Box::new(camera(it)))
+            }
+            it if it == field::VISIBLE => node.hidden = value == false.into(),
+            it if it == field::EDITOR_ONLY => editor_only = value == true.into(),
+            it if it == field::WEIGHTS => node.weights = object.numbers(&field::WEIGHTS),
+            it if it == field::MATERIALS || it == field::PARAMETERS => overrides = true,
+            it if it == field::EXTRAS && node.extras.is_none() => node.extras = object.extras(),
+            it if it == field::COMPONENTS && node.components.is_none() => {
+                node.components = components(object, &mut source).map(|all| all.to_string());
+            }
+            it if it == field::SKIN => {
+                let skin = target(Kind::Skin).map(|(id, _)| id);
+                needs.extend(skin.map(Need::Skin));
+                node.skin = skin.map(pack_id);
+            }
+            _ => {}
+        }
+    }
+    node.name = object.name().to_owned();
+    node.order = object.text(&field::ORDER).unwrap_or(level.order(Id::LEVEL)).to_owned();
+    node.parent = parent.map(pack_id);
+    if let Some(mesh) = mesh {
+        node.mesh = Some(pack_id(mesh.0));
+        needs.push(Need::Mesh(mesh.0));
+        if overrides {
+            node.materials = slot_overrides(object, mesh, &mut source, &mut needs);
+        }
+    }
+    let bytes = node.encode();
+    Some(CookedNode { id: resolved.id, address, parent, editor_only, bytes, reads: source.reads, needs })
+}
+
+/// The slots in which the node names another material, or lays parameters over one.
+fn slot_overrides(
+    node: &Object,
+    (mesh_id, mesh): (Id, &Object),
+    source: &mut Source,
+    needs: &mut NodeNeeds,
+) -> Vec<SlotOverride> {
+    let slot_count = mesh.value(&field::GEOMETRY).as_list().map_or(0, <[_]>::len);
+    let has_parameters = node.has(&field::PARAMETERS);
+    let mut slots: Vec<usize> = match has_parameters {
+        true => (0..slot_count).collect(),
+        false => node.entries(&field::MATERIALS).iter().filter_map(|(key, _)| schema::slot(key)).collect(),
+    };
+    slots.retain(|&slot| slot < slot_count);
+    slots.sort_unstable();
+    let mut overrides = Vec::new();
+    for slot in slots {
+        let parameters = if has_parameters { source.parameters(node, slot) } else { Object::default() };
+        let mut material_of = |object| source.follow(object, &field::MATERIALS.entry(slot), Kind::Material);
+        let own = material_of(node);
+        if own.is_none() && parameters.is_empty() {
+            continue;
+        }
+        let material = own.or_else(|| material_of(mesh)).map(|(id, _)| id);
+        if let Some(uv_set) = source.normal_map_uv_set(material, &parameters) {
+            needs.push(Need::Tangents(mesh_id, Tangents { slot, uv_set }));
+        }
+        let material = MaterialUse { material, parameters };
+        overrides.push(SlotOverride { slot: slot as u32, material: material.id() });
+        needs.push(Need::Material(material));
+    }
+    overrides
+}
+
+/// The node's components with their defaults filled in, since a game does not have the declarations.
+fn components(node: &Object, source: &mut Source) -> Option<Value> {
+    let (_, components) = node.nested().into_iter().find(|(name, _)| *name == field::COMPONENTS)?;
+    let complete = components.as_map()?.iter().map(|(name, values)| {
+        let properties = source.component_type(name).unwrap_or_default().entries(&field::PROPERTIES);
+        let defaults = properties.into_iter().filter_map(|(key, it)| Some((key, it.get("default")?.clone())));
+        (name.clone(), merged(&Value::map(defaults), values, 2))
+    });
+    Some(Value::map(complete))
+}
+
+/// `values` over `defaults`, key by key for `depth` levels of maps.
+fn merged(defaults: &Value, values: &Value, depth: usize) -> Value {
+    let (Some(unset), Some(set), 1..) = (defaults.as_map(), values.as_map(), depth) else {
+        return values.clone();
+    };
+    let set = set.iter().map(|(key, value)| {
+        (
+            key.clone(),
+            defaults.get(key).map_or_else(|| value.clone(), |default| merged(default, value, depth - 1)),
+        )
+    });
+    Value::map(unset.iter().cloned().chain(set))
+}
+
+fn light(light: &Object) -> Light {
+    let shape = match light.text(&field::LIGHT_TYPE) {
+        Some("directional") => LightShape::Directional,
+        Some("spot") => LightShape::Spot {
+            inner_angle: light.number(&field::INNER_CONE),
+            outer_angle: light.number(&field::OUTER_CONE),
+        },
+        _ => LightShape::Point,
+    };
+    Light {
+        name: light.name().to_owned(),
+        shape,
+        color: light.vector(&field::COLOR),
+        intensity: light.number(&field::INTENSITY),
+        range: light.optional_number(&field::RANGE),
+        casts_shadows: true,
+        extras: light.extras(),
+    }
+}
+
+fn camera(camera: &Object) -> Camera {
+    let [half_width, half_height] = camera.vector(&field::HALF_SIZE);
+    let projection = match camera.text(&field::PROJECTION) {
+        Some("orthographic") => Projection::Orthographic { half_width, half_height },
+        _ => Projection::Perspective {
+            vertical_field_of_view: camera.number(&field::FIELD_OF_VIEW),
+            aspect_ratio: camera.optional_number(&field::ASPECT_RATIO),
+        },
+    };
+    Camera {
+        name: camera.name().to_owned(),
+        projection,
+        near: camera.number(&field::NEAR),
+        far: camera.optional_number(&field::FAR),
+        extras: camera.extras(),
+    }
+}

@@ -1,0 +1,96 @@
+//! Reading a level, with a note of what was read.
+
+use setdress_model::{Field, Id, Kind, Level, Object, field};
+use setdress_pack as pack;
+use smallvec::SmallVec;
+
+/// The objects that a result depends on.
+pub(crate) type Reads = SmallVec<[Id; 2]>;
+
+/// The only way in which a node or an asset sees other objects, so that none of its inputs goes unnoted.
+pub(crate) struct Source<'a> {
+    level: &'a Level,
+    pub reads: Reads,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(level: &'a Level) -> Self {
+        Self { level, reads: Reads::new() }
+    }
+
+    /// The object's own fields, if it is live and of this kind.
+    pub fn get(&mut self, id: Id, kind: Kind) -> Option<&'a Object> {
+        if self.reads.last() != Some(&id) {
+            self.reads.push(id);
+        }
+        self.level.get(id).filter(|object| id == Id::LEVEL || object.kind() == Some(kind))
+    }
+
+    /// The object with all that it inherits.
+    pub fn resolve(&mut self, id: Id, kind: Kind) -> Option<Object> {
+        self.get(id, kind)?;
+        Some(self.level.resolve(&id.into())?.object)
+    }
+
+    /// The live object that a field of `object` names.
+    pub fn follow(&mut self, object: &Object, field: &Field, kind: Kind) -> Option<(Id, &'a Object)> {
+        let id = object.id(field)?;
+        Some((id, self.get(id, kind)?))
+    }
+
+    /// The parameters that a node lays over the material in one slot.
+    pub fn parameters(&self, node: &Object, slot: usize) -> Object {
+        self.level.slot_material(node, slot).1
+    }
+
+    /// The component type called `name`. Any type could take the name, so this reads the level as a whole.
+    pub fn component_type(&mut self, name: &str) -> Option<Object> {
+        self.reads.push(Id::LEVEL);
+        self.resolve(self.level.component_type(name)?, Kind::ComponentType)
+    }
+
+    /// The UV set of a material's normal map, if it has one.
+    pub fn normal_map_uv_set(&mut self, material: Option<Id>, parameters: &Object) -> Option<usize> {
+        let material = material.and_then(|id| self.resolve(id, Kind::Material)).unwrap_or_default();
+        let material = material.overlaid(parameters);
+        self.follow(&material, &field::NORMAL_TEXTURE, Kind::Texture)?;
+        let set = material.get(&field::NORMAL_UV).and_then(|uv| uv.get("set")?.as_int());
+        Some(set.unwrap_or(0) as usize)
+    }
+}
+
+/// An object's id in a pack.
+pub(crate) fn pack_id(id: Id) -> pack::Id {
+    pack::Id(*id.as_bytes())
+}
+
+/// An object's fields in a pack's types. An unset field has its default.
+pub(crate) trait Fields {
+    fn optional_number(&self, field: &Field) -> Option<f32>;
+    fn numbers(&self, field: &Field) -> Vec<f32>;
+    fn extras(&self) -> Option<pack::Json>;
+
+    fn number(&self, field: &Field) -> f32 {
+        self.optional_number(field).unwrap_or_default()
+    }
+
+    fn vector<const WIDTH: usize>(&self, field: &Field) -> [f32; WIDTH] {
+        self.numbers(field).try_into().unwrap_or([0.0; WIDTH])
+    }
+}
+
+impl Fields for Object {
+    fn optional_number(&self, field: &Field) -> Option<f32> {
+        self.value(field).as_f32()
+    }
+
+    fn numbers(&self, field: &Field) -> Vec<f32> {
+        let mut numbers = Vec::new();
+        self.value(field).for_each_leaf(&mut |leaf| numbers.extend(leaf.as_f32()));
+        numbers
+    }
+
+    fn extras(&self) -> Option<pack::Json> {
+        self.get(&field::EXTRAS).map(|extras| extras.to_string())
+    }
+}

@@ -1,0 +1,168 @@
+//! The slow work: pure functions from a blob or a shader to entries.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+use setdress_model::{BlobHash, Id, Level};
+use setdress_pack::{self as pack, Entry, Key, Kind};
+use setdress_shader::{Shader, Variant};
+
+use crate::{Blobs, Cache, Cause, CookError, Profile, Progress, Work, geometry, texture};
+
+/// Raise it when a step's output changes, so that no cache serves the old one.
+const STEPS_VERSION: u32 = 1;
+/// Smaller geometry cooks about as fast as a file is written and read.
+const MIN_CACHED_GEOMETRY_BYTES: usize = 8 * 1024;
+
+/// With the profile, all that a step's result depends on. The slowest kinds sort first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Step {
+    Variant { shader: ShaderSource, variant: Variant },
+    Texture { blob: BlobHash, usage: texture::Usage },
+    Geometry { blob: BlobHash, tangent_uv_set: Option<usize> },
+}
+
+/// A shader, compared by its fingerprint.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ShaderSource([u8; 32]);
+
+/// A step's entries. The first is the one that assets name.
+pub(crate) type Product = Vec<(Key, Entry)>;
+
+impl Step {
+    pub fn variant(shader: &Shader, variant: Variant) -> Self {
+        Self::Variant { shader: ShaderSource(shader.fingerprint()), variant }
+    }
+
+    /// Profiles share the results that their differences do not reach.
+    fn cache_key(&self, profile: &Profile) -> pack::Id {
+        let options = match self {
+            Self::Variant { .. } => format!("{:?}", profile.shader_formats),
+            Self::Texture { .. } => format!("{:?} {}", profile.compression, profile.max_texture_side),
+            Self::Geometry { .. } => String::new(),
+        };
+        let tools = (env!("CARGO_PKG_VERSION"), STEPS_VERSION, pack::FORMAT_VERSION);
+        pack::Id::of(format!("{tools:?} {self:?} {options}").as_bytes())
+    }
+
+    fn run(&self, profile: &Profile, blobs: &Blobs) -> Result<Product, Cause> {
+        let by_hash = |kind: Kind, entry: Entry| vec![(kind.key(entry.hash()), entry)];
+        Ok(match self {
+            Self::Geometry { blob, tangent_uv_set } => {
+                let geometry = geometry::cook(&read_blob(blobs, *blob)?, *tangent_uv_set)?;
+                by_hash(Kind::Geometry, Entry::encode(&geometry))
+            }
+            Self::Texture { blob, usage } => by_hash(
+                Kind::Texture,
+                Entry::encode(&texture::cook(&read_blob(blobs, *blob)?, *usage, profile)?),
+            ),
+            Self::Variant { shader, variant } => {
+                let shader =
+                    if shader.0 == Shader::pbr().fingerprint() { Shader::pbr() } else { Shader::unlit() };
+                let id = pack::Id::of(variant.to_string().as_bytes());
+                let mut entries = Vec::new();
+                for compiled in shader.compile(variant, profile.shader_formats)? {
+                    entries.push((Kind::Variant(compiled.format).key(id), Entry::encode(&compiled.variant)));
+                    let stages = compiled.stages.values().map(Entry::encode);
+                    entries.extend(stages.flat_map(|entry| by_hash(Kind::Stage(compiled.format), entry)));
+                }
+                entries
+            }
+        })
+    }
+
+    fn is_worth_caching(&self, product: &Product) -> bool {
+        !matches!(self, Self::Geometry { .. }) || product[0].1.size() >= MIN_CACHED_GEOMETRY_BYTES
+    }
+}
+
+/// A blob, checked: what is cooked from it is cached under its hash.
+pub(crate) fn read_blob(blobs: &Blobs, hash: BlobHash) -> Result<Bytes, Cause> {
+    let bytes = blobs(hash).map_err(|error| Cause::Blob(hash, error))?;
+    if BlobHash::of(&bytes) == hash { Ok(bytes) } else { Err(Cause::DamagedBlob(hash)) }
+}
+
+/// The results of the steps that a level needs.
+pub(crate) struct Steps {
+    pub profile: Profile,
+    pub cache: Option<Cache>,
+    pub progress: Option<Box<Progress>>,
+    products: HashMap<Step, Product>,
+}
+
+impl Steps {
+    pub fn new(profile: Profile) -> Self {
+        Self { profile, cache: None, progress: None, products: HashMap::default() }
+    }
+
+    /// The id of what a step made, if it has run.
+    pub fn id(&self, step: &Step) -> Option<pack::Id> {
+        self.products.get(step).map(|product| product.first().map(|(key, _)| key.id).unwrap_or_default())
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (Key, &Entry)> {
+        self.products.values().flatten().map(|(key, entry)| (*key, entry))
+    }
+
+    pub fn retain(&mut self, used: &HashSet<&Step>) {
+        self.products.retain(|step, _| used.contains(step));
+    }
+
+    /// Runs those of `wanted` that have not run. If some fail, it keeps the others' results.
+    pub fn run<'a>(
+        &mut self,
+        wanted: impl Iterator<Item = &'a (Step, Id)>,
+        level: &Level,
+        blobs: &Blobs,
+        work: &mut Work,
+    ) -> Result<(), CookError> {
+        let mut owners = BTreeMap::<&Step, Id>::new();
+        for (step, owner) in wanted.filter(|(step, _)| !self.products.contains_key(step)) {
+            owners.entry(step).and_modify(|first| *first = (*first).min(*owner)).or_insert(*owner);
+        }
+        let done = AtomicUsize::new(0);
+        let obtain = |(&step, &owner)| {
+            let result = self.obtain(step, blobs);
+            self.progress
+                .as_ref()
+                .inspect(|tell| tell(done.fetch_add(1, Ordering::Relaxed) + 1, owners.len()));
+            (step, owner, result)
+        };
+        // The bridge hands out steps in order, so that no thread starts a slow one last.
+        let mut results: Vec<_> = owners.iter().par_bridge().map(obtain).collect();
+        results.sort_unstable_by_key(|(step, ..)| *step);
+        let mut failure = None;
+        for (step, owner, result) in results {
+            match result {
+                Ok((product, cached)) => {
+                    *match step {
+                        _ if cached => &mut work.cached,
+                        Step::Geometry { .. } => &mut work.geometries,
+                        Step::Texture { .. } => &mut work.textures,
+                        Step::Variant { .. } => &mut work.variants,
+                    } += 1;
+                    self.products.insert(step.clone(), product);
+                }
+                Err(cause) => _ = failure.get_or_insert_with(|| CookError::new(level, owner, cause)),
+            }
+        }
+        self.cache.as_ref().inspect(|cache| cache.trim());
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// A step's result, and whether the cache had it.
+    fn obtain(&self, step: &Step, blobs: &Blobs) -> Result<(Product, bool), Cause> {
+        let cache = self.cache.as_ref().map(|cache| (cache, step.cache_key(&self.profile)));
+        if let Some(product) = cache.and_then(|(cache, key)| cache.get(key)) {
+            return Ok((product, true));
+        }
+        let product = step.run(&self.profile, blobs)?;
+        if let Some((cache, key)) = cache.filter(|_| step.is_worth_caching(&product)) {
+            cache.put(key, &product);
+        }
+        Ok((product, false))
+    }
+}

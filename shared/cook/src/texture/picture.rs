@@ -1,0 +1,136 @@
+//! Decoding and resizing images.
+
+use std::io::Cursor;
+use std::sync::LazyLock;
+
+use basisu::{DecodeFlags, TargetFormat, Transcoder};
+use glam::{Vec3, Vec4, Vec4Swizzles};
+use image::{ImageReader, Limits};
+use rayon::prelude::*;
+use setdress_pack::Texture;
+use smallvec::SmallVec;
+
+use super::Content;
+
+const KTX2_MAGIC: &[u8] = b"\xabKTX 20";
+/// Fine enough that each of the darkest sRGB values has several steps.
+const LINEAR_STEPS: usize = 1 << 14;
+/// The weight of a wholly clear texel's colour, so that a clear region keeps its own.
+const CLEAR_WEIGHT: f32 = 1.0 / 4096.0;
+
+static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| {
+        let value = byte as f64 / 255.0;
+        (if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }) as f32
+    })
+});
+
+static TO_SRGB: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let encode = |step: usize| {
+        let value = step as f64 / LINEAR_STEPS as f64;
+        let encoded = if value <= 0.0031308 { value * 12.92 } else { 1.055 * value.powf(1.0 / 2.4) - 0.055 };
+        (encoded * 255.0).round() as u8
+    };
+    (0..=LINEAR_STEPS).map(encode).collect()
+});
+
+pub(super) struct Picture {
+    pub width: u32,
+    pub height: u32,
+    /// RGBA, row by row from the top.
+    pub texels: Vec<[u8; 4]>,
+}
+
+impl Picture {
+    /// Reads PNG, JPEG, WebP, or KTX2 with Basis Universal data.
+    pub fn decode(file: &[u8]) -> Result<Self, String> {
+        if file.starts_with(KTX2_MAGIC) {
+            let unreadable = |error| format!("it is not KTX2 with whole Basis Universal data ({error:?})");
+            let transcoder = Transcoder::new(file).map_err(unreadable)?;
+            let (width, height) = checked(transcoder.base_dimensions())?;
+            let bytes =
+                transcoder.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE).map_err(unreadable)?;
+            return Ok(Self { width, height, texels: bytemuck::pod_collect_to_vec(&bytes) });
+        }
+        let reader =
+            || ImageReader::new(Cursor::new(file)).with_guessed_format().map_err(|it| it.to_string());
+        if reader()?.format().is_none_or(|format| !format.reading_enabled()) {
+            return Err("it is not PNG, JPEG, WebP or KTX2".into());
+        }
+        let (width, height) = checked(reader()?.into_dimensions().map_err(|error| error.to_string())?)?;
+        let mut reader = reader()?;
+        let mut limits = Limits::default();
+        limits.max_alloc = Some(u64::from(width * height) * 16 + (64 << 20));
+        reader.limits(limits);
+        let bytes = reader.decode().map_err(|error| error.to_string())?.into_rgba8().into_raw();
+        Ok(Self { width, height, texels: bytemuck::pod_collect_to_vec(&bytes) })
+    }
+
+    pub fn halved(&self, content: Content) -> Self {
+        self.resized((self.width / 2).max(1), (self.height / 2).max(1), content)
+    }
+
+    /// Each new texel is the mean of the area that it covers.
+    pub fn resized(&self, width: u32, height: u32, content: Content) -> Self {
+        let (columns, rows) = (taps(self.width, width), taps(self.height, height));
+        let tables = (&*FROM_SRGB, &TO_SRGB[..]);
+        let mut texels = vec![[0; 4]; (width * height) as usize];
+        texels.par_chunks_mut(width as usize).zip(rows).with_min_len(32).for_each(|(output, row)| {
+            for (output, column) in output.iter_mut().zip(&columns) {
+                let mut sum = Vec4::ZERO;
+                for &(y, row_weight) in &row {
+                    let line = &self.texels[y * self.width as usize..];
+                    for &(x, weight) in column {
+                        sum += to_linear(line[x], content, tables.0) * (row_weight * weight);
+                    }
+                }
+                *output = from_linear(sum, content, tables.1);
+            }
+        });
+        Self { width, height, texels }
+    }
+}
+
+fn checked((width, height): (u32, u32)) -> Result<(u32, u32), String> {
+    if width.min(height) == 0 || width.max(height) > Texture::MAX_SIDE {
+        return Err(format!("it is {width}x{height}, and each side must be 1 to {}", Texture::MAX_SIDE));
+    }
+    Ok((width, height))
+}
+
+/// For each of `to` texels along one axis, those of `from` that it overlaps and their shares.
+fn taps(from: u32, to: u32) -> Vec<SmallVec<[(usize, f32); 4]>> {
+    let (from, to) = (from as usize, to as usize);
+    let overlaps = |target: usize| {
+        let (start, end) = (target * from, (target + 1) * from);
+        let share =
+            |source: usize| (end.min((source + 1) * to) - start.max(source * to)) as f32 / from as f32;
+        (start / to..end.div_ceil(to)).map(|source| (source, share(source))).collect()
+    };
+    (0..to).map(overlaps).collect()
+}
+
+/// The texel in a form that can be averaged.
+#[inline]
+fn to_linear(texel: [u8; 4], content: Content, from_srgb: &[f32; 256]) -> Vec4 {
+    if !content.is_srgb() {
+        return Vec4::from(texel.map(f32::from)) * (1.0 / 255.0);
+    }
+    let alpha = f32::from(texel[3]) * (1.0 / 255.0);
+    let weight = if content == Content::ColorAndOpacity { alpha + CLEAR_WEIGHT } else { 1.0 };
+    let channel = |index: usize| from_srgb[usize::from(texel[index])] * weight;
+    Vec4::new(channel(0), channel(1), channel(2), alpha)
+}
+
+#[inline]
+fn from_linear(mean: Vec4, content: Content, to_srgb: &[u8]) -> [u8; 4] {
+    let byte = |value: f32| (value * 255.0 + 0.5) as u8;
+    let color = match content {
+        Content::ColorAndOpacity => mean.xyz() / (mean.w + CLEAR_WEIGHT),
+        Content::Normals => (mean.xyz() * 2.0 - 1.0).normalize_or(Vec3::Z) * 0.5 + 0.5,
+        Content::Color | Content::Data => mean.xyz(),
+    };
+    let srgb = |value: f32| to_srgb[((value * LINEAR_STEPS as f32 + 0.5) as usize).min(LINEAR_STEPS)];
+    let channel = |value| if content.is_srgb() { srgb(value) } else { byte(value) };
+    [channel(color.x), channel(color.y), channel(color.z), byte(mean.w)]
+}
