@@ -104,7 +104,8 @@ impl Cooker {
     }
 
     fn follow(&mut self, before: &Level, level: &mut Level) {
-        let touched = level.touched(&before.diff(level));
+        let deltas = before.diff(level);
+        let touched = level.touched(&deltas);
         let mut assets = HashSet::default();
         let mut nodes = Vec::new();
         for (id, address) in touched {
@@ -120,6 +121,10 @@ impl Cooker {
             }
         }
         self.assets.invalidate(&assets, level);
-        self.work.nodes = self.scene.update(level, nodes, &assets, &mut self.cooked);
+        // An override that is gone no longer says which part it was on.
+        self.work.nodes = match deltas.iter().any(|delta| delta.before.kind() == Some(Kind::Override)) {
+            true => self.scene.rebuild(level, &mut self.cooked),
+            false => self.scene.update(level, nodes, &assets, &mut self.cooked),
+        };
     }
 }

@@ -57,7 +57,7 @@ impl Texture {
             TextureFormat::Bc5 => texture2ddecoder::decode_bc5_block,
             TextureFormat::Etc2Rgb => texture2ddecoder::decode_etc2_rgb_block,
             TextureFormat::Etc2Rgba => texture2ddecoder::decode_etc2_rgba8_block,
-            TextureFormat::EacRg => texture2ddecoder::decode_eacrg_block,
+            TextureFormat::EacRg => decode_eac_rg_block,
         };
         let decode_mip = |(mip, blocks): (usize, &Bytes)| {
             let (width, height) = self.mip_size(mip);
@@ -98,5 +98,18 @@ impl Texture {
             }
         }
         Ok(())
+    }
+}
+
+/// The decoder's own EAC function reads indices in the wrong byte order. At 8 bits, each half of the
+/// block reads as an alpha block does.
+fn decode_eac_rg_block(block: &[u8], texels: &mut [u32]) {
+    let [red, green] = [&block[..8], &block[8..]].map(|half| {
+        let mut decoded = [0; 16];
+        texture2ddecoder::decode_etc2_a8_block(half, &mut decoded);
+        decoded.map(|texel| texel.to_le_bytes()[3])
+    });
+    for (index, texel) in texels.iter_mut().enumerate() {
+        *texel = u32::from_le_bytes([0, green[index], red[index], 255]);
     }
 }

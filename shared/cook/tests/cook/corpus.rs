@@ -1,0 +1,125 @@
+//! Real files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use glam::{Vec3, Vec4, Vec4Swizzles};
+use setdress_cook::{Cooker, Profile};
+use setdress_geometry::{Geometry, TANGENT};
+use setdress_model::{Home, Id, Kind, field};
+use setdress_pack::{self as pack, CookedLevel};
+
+use crate::workshop::*;
+
+fn corpus() -> PathBuf {
+    std::env::var_os("SETDRESS_CORPUS").expect("SETDRESS_CORPUS is not set").into()
+}
+
+fn read(path: &Path) -> Workshop {
+    let imported =
+        setdress_gltf::import(&fs::read(path).unwrap(), &|name: &str| fs::read(path.with_file_name(name)));
+    let imported = imported.unwrap();
+    Workshop { level: imported.level, blobs: imported.blobs }
+}
+
+fn area(positions: &[[f32; 3]], triangles: &[[u32; 3]]) -> f64 {
+    let corners =
+        triangles.iter().map(|triangle| triangle.map(|index| Vec3::from(positions[index as usize])));
+    corners.map(|[a, b, c]| f64::from((b - a).cross(c - a).length())).sum()
+}
+
+fn assert_same_shape(shop: &Workshop, cooked: &CookedLevel, name: &str) {
+    for mesh in cooked.ids(pack::Kind::Mesh) {
+        let blobs = shop.level.own(Id::from_bytes(mesh.0), &field::GEOMETRY).unwrap();
+        for (blob, primitive) in blobs.as_list().unwrap().iter().zip(cooked.mesh(mesh).unwrap().primitives) {
+            let source = Geometry::decode(&shop.blobs[&blob.as_blob().unwrap()]).unwrap();
+            let geometry = cooked.geometry(primitive.geometry).unwrap();
+            if geometry.topology == pack::Topology::Triangles {
+                let before = area(&source.positions(), &source.triangles());
+                let after = area(&geometry.positions, geometry.lods[0].indices.as_chunks().0);
+                assert!(
+                    (before - after).abs() <= before * 0.02,
+                    "{name}: an area of {before} became {after}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus: set SETDRESS_CORPUS"]
+fn every_file_cooks_and_verifies_with_its_nodes_and_shapes() {
+    let index = fs::read_to_string(corpus().join("index.tsv")).unwrap();
+    let names: Vec<_> = index.lines().skip(1).map(|line| line.split('\t').next().unwrap()).collect();
+    assert!(!names.is_empty());
+    // One cooker goes from file to file, so each is also a patch to the one before.
+    for profile in [Profile::DESKTOP, Profile::MOBILE] {
+        let (mut cooker, mut mounts) = (Cooker::new(profile), pack::Mounts::default());
+        for (index, name) in names.iter().enumerate() {
+            let shop = read(&corpus().join(name));
+            let patch = file(&shop.cook_with(&mut cooker), (index > 0).then(|| mounts.level()));
+            mounts.mount(&pack::Pack::from_bytes(patch).unwrap()).unwrap();
+            mounts.level().verify().unwrap();
+
+            let nodes = shop
+                .level
+                .of_kind(Kind::Node)
+                .into_iter()
+                .filter(|(id, _)| shop.level.home(*id) == Home::Level);
+            assert_eq!(world(mounts.level()).nodes().count(), nodes.count(), "{name}");
+            assert_same_shape(&shop, mounts.level(), name);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus: set SETDRESS_CORPUS"]
+fn basis_textures_look_like_the_files_that_they_were_made_from() {
+    let [plain, basis] = ["areas.glb", "areas-compressed.glb"].map(|name| {
+        let cooked = read(&corpus().join("levels/folio-areas").join(name)).cook();
+        let materials = cooked.ids(pack::Kind::Material).map(|id| cooked.material(id).unwrap());
+        let mean = |id| cooked.texture(id).unwrap().to_rgba8().mips.pop().unwrap();
+        let mut means: Vec<_> =
+            materials.filter_map(|it| Some((it.name, mean(it.textures.first()?.texture)))).collect();
+        means.sort();
+        means
+    });
+    assert!(!plain.is_empty() && plain.len() == basis.len());
+    for ((name, plain), (_, basis)) in plain.iter().zip(basis) {
+        assert!(
+            plain.iter().zip(&basis).all(|(a, b)| a.abs_diff(*b) <= 8),
+            "{name}: {plain:?} and {basis:?}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus: set SETDRESS_CORPUS"]
+fn made_tangents_agree_with_an_exporters() {
+    let shop = read(&corpus().join("khronos-samples/AlphaBlendModeTest/glTF-Binary/AlphaBlendModeTest.glb"));
+    let sources = shop.blobs.values().filter_map(|blob| Geometry::decode(blob).ok());
+    let mut compared = 0;
+    for with in sources.filter(|geometry| geometry.attributes.contains_key(TANGENT)) {
+        let mut without = with.clone();
+        without.attributes.remove(TANGENT);
+        let [given, made] = [with, without].map(|geometry| {
+            let mut shop = Workshop::default();
+            let texture = shop.texture(&image(1, 1, |_, _| [128, 128, 255, 255]));
+            let material = shop.add(Kind::Material, [(field::NORMAL_TEXTURE, texture.into())]);
+            let mesh = shop.mesh(&geometry, Some(material));
+            let cooked = shop.cook_with(&mut Cooker::new(QUICK).only(mesh));
+            cooked.geometry(cooked.ids(pack::Kind::Geometry).next().unwrap()).unwrap()
+        });
+        for (vertex, tangent) in made.tangents.iter().map(|&it| Vec4::from(it)).enumerate() {
+            let agrees = |(other, given_tangent): (usize, &[f32; 4])| {
+                (given.positions[other], given.normals[other])
+                    == (made.positions[vertex], made.normals[vertex])
+                    && given_tangent[3] == tangent.w
+                    && Vec4::from(*given_tangent).xyz().dot(tangent.xyz()) > 0.99
+            };
+            assert!(given.tangents.iter().enumerate().any(agrees), "{tangent}");
+            compared += 1;
+        }
+    }
+    assert!(compared > 0);
+}

@@ -1,0 +1,151 @@
+//! Cooked geometry.
+
+use glam::{Mat4, Vec3};
+use setdress_cook::Cooker;
+use setdress_geometry::{self as source, Array, Mode, POSITION};
+use setdress_model::{Kind, field};
+use setdress_pack::{self as pack, CookedLevel, Geometry, Topology};
+
+use crate::workshop::*;
+
+fn only_geometry(level: &CookedLevel) -> Geometry {
+    assert_eq!(count(level, pack::Kind::Geometry), 1);
+    level.geometry(level.ids(pack::Kind::Geometry).next().unwrap()).unwrap()
+}
+
+fn placed(geometry: &source::Geometry) -> (Workshop, setdress_model::Id) {
+    let mut shop = Workshop::default();
+    let mesh = shop.mesh(geometry, None);
+    let node = shop.add(Kind::Node, [(field::MESH, mesh.into())]);
+    (shop, node)
+}
+
+fn cook(geometry: &source::Geometry) -> Geometry {
+    only_geometry(&placed(geometry).0.cook())
+}
+
+fn points(mode: Mode, positions: &[[f32; 3]]) -> source::Geometry {
+    source::Geometry::new(mode, None).with(POSITION, Array::from_floats(positions))
+}
+
+#[test]
+fn equal_geometry_ships_once_even_if_one_copy_has_no_indices() {
+    let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [0.0, 1.0, 0.0]];
+    let order = [0, 1, 2, 0, 2, 3];
+    let (mut shop, _) = placed(&points(Mode::Triangles, &order.map(|index| corners[index as usize])));
+    let indexed = source::Geometry { indices: Some(order.to_vec()), ..points(Mode::Triangles, &corners) };
+    let mesh = shop.mesh(&indexed, None);
+    shop.add(Kind::Node, [(field::MESH, mesh.into())]);
+    assert_eq!(only_geometry(&shop.cook()).positions.len(), 4);
+}
+
+#[test]
+fn every_mode_becomes_a_list() {
+    let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [1.0, 1.0, 0.0]];
+    for (mode, topology, indices) in [
+        (Mode::Points, Topology::Points, 4),
+        (Mode::Lines, Topology::Lines, 4),
+        (Mode::LineLoop, Topology::Lines, 8),
+        (Mode::LineStrip, Topology::Lines, 6),
+        (Mode::Triangles, Topology::Triangles, 3),
+        (Mode::TriangleStrip, Topology::Triangles, 6),
+        (Mode::TriangleFan, Topology::Triangles, 6),
+    ] {
+        let cooked = cook(&points(mode, &corners));
+        assert_eq!((cooked.topology, cooked.lods[0].indices.len()), (topology, indices), "{mode:?}");
+    }
+}
+
+#[test]
+fn geometry_that_draws_nothing_still_cooks() {
+    let no_positions =
+        source::Geometry::new(Mode::Triangles, None).with(source::NORMAL, Array::from_floats(&[[1.0; 3]; 3]));
+    for geometry in [no_positions, points(Mode::Triangles, &[[1.0; 3]; 3]), points(Mode::Lines, &[[1.0; 3]])]
+    {
+        assert_eq!(cook(&geometry).lods[0].indices, [0_u32; 0]);
+    }
+}
+
+#[test]
+fn a_position_that_is_no_number_is_refused() {
+    let (shop, _) = placed(&points(Mode::Points, &[[0.0, f32::NAN, 0.0]]));
+    assert!(shop.try_cook(&mut Cooker::new(QUICK)).unwrap_err().to_string().contains("not a finite number"));
+}
+
+#[test]
+fn pieces_of_different_sizes_still_meet_exactly() {
+    let shared = [0.123_456_7, 7.654_321, -3.333_333];
+    let [small, large] =
+        [1.5, 150.0].map(|size| cook(&points(Mode::Lines, &[shared, [size; 3]])).positions[0]);
+    assert_eq!(small, large);
+    assert!(Vec3::from(small).abs_diff_eq(shared.into(), 1.0 / 8192.0));
+}
+
+#[test]
+fn tiny_and_distant_geometry_keeps_its_shape() {
+    for (origin, size) in [(0.0, 1e-6), (5e6, 8.0), (0.0, 1e12)] {
+        let ends = [[origin + size * 0.375; 3], [origin + size; 3]];
+        let cooked = cook(&points(Mode::Lines, &ends));
+        assert!(Vec3::from(cooked.positions[0]).abs_diff_eq(ends[0].into(), size / 4096.0), "{cooked:?}");
+    }
+}
+
+#[test]
+fn tangents_are_made_only_for_normal_maps_and_point_as_gltf_says() {
+    let (mut shop, node) = placed(&grid(2));
+    assert_eq!(only_geometry(&shop.cook()).tangents.len(), 0);
+
+    let texture = shop.texture(&image(1, 1, |_, _| [128, 128, 255, 255]));
+    let material = shop.add(Kind::Material, [(field::NORMAL_TEXTURE, texture.into())]);
+    shop.set(node, field::MATERIALS.entry(0), material);
+    // With a sign of 1 the bitangent is +Z cross +X, which is +Y: up in the image.
+    assert_eq!(only_geometry(&shop.cook()).tangents, [[1.0, 0.0, 0.0, 1.0]; 9]);
+}
+
+#[test]
+fn each_level_of_detail_is_smaller_and_states_its_error() {
+    let height = |x: f32, y: f32| (x * 6.0).sin() * (y * 5.0).cos() * 0.5;
+    let hills: Vec<_> =
+        grid(64).positions().iter().map(|&[x, y, _]| [x * 10.0, y * 10.0, height(x, y)]).collect();
+    let cooked = cook(&grid(64).with(POSITION, Array::from_floats(&hills)));
+
+    assert_eq!(cooked.lods[0].indices.len(), 64 * 64 * 6);
+    assert!(cooked.lods.len() >= 3);
+    for pair in cooked.lods.windows(2) {
+        assert!(pair[1].indices.len() <= pair[0].indices.len() / 2 && pair[1].error > pair[0].error);
+        let strays = pair[1].indices.as_chunks::<3>().0.iter().map(|corners| {
+            let centre =
+                corners.iter().map(|&index| Vec3::from(cooked.positions[index as usize])).sum::<Vec3>() / 3.0;
+            (centre.z - height(centre.x / 10.0, centre.y / 10.0)).abs()
+        });
+        let mean = strays.sum::<f32>() / (pair[1].indices.len() / 3) as f32;
+        assert!(mean <= pair[1].error, "{mean} against {}", pair[1].error);
+    }
+}
+
+#[test]
+fn a_skin_and_morph_weights_pose_the_geometry() {
+    let mut geometry = points(Mode::Points, &[[0.0, 1.0, 0.0]])
+        .with("JOINTS_0", Array::from_floats(&[[0.0; 4]]))
+        .with("WEIGHTS_0", Array::from_floats(&[[0.0; 4]]))
+        .with("JOINTS_1", Array::from_floats(&[[0.0, 1.0, 0.0, 0.0]]))
+        .with("WEIGHTS_1", Array::from_floats(&[[0.5, 0.5, 0.0, 0.0]]));
+    geometry.targets.push([(POSITION.to_owned(), Array::from_floats(&[[0.0, 0.0, 4.0]]))].into());
+    let (mut shop, node) = placed(&geometry);
+    let joints = [0, 6].map(|x| shop.add(Kind::Node, [(field::TRANSLATION, [x, 0, 0].into())]));
+    let matrices =
+        [Mat4::IDENTITY, Mat4::from_translation(Vec3::X * -2.0)].map(|matrix| matrix.to_cols_array());
+    let matrices = shop.blob(Array::from_floats(&matrices).encode().unwrap());
+    let skin = shop
+        .add(Kind::Skin, [(field::JOINTS, joints.into()), (field::INVERSE_BIND_MATRICES, matrices.into())]);
+    shop.set(node, field::SKIN, skin);
+    shop.set(node, field::WEIGHTS, [0.25]);
+
+    let level = shop.cook();
+    let (mut world, mut posed) = (world(&level), only_geometry(&level));
+    world.pose(&level, packed(node), &mut posed).unwrap();
+    assert_eq!(posed.positions, [[2.0, 1.0, 1.0]]);
+
+    shop.set(joints[1], field::TRANSLATION, [7, 0, 0]);
+    assert!(world.update(&shop.cook()).unwrap().contains(&packed(node)));
+}

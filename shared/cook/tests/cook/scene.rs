@@ -1,0 +1,159 @@
+//! What ships of a level's nodes and assets.
+
+use setdress_cook::Cooker;
+use setdress_geometry::{Array, Curve, Curves, Interpolation};
+use setdress_model::{Address, Delta, Id, Kind, Object, field};
+use setdress_pack::{self as pack, CookedLevel, LightShape};
+
+use crate::workshop::*;
+
+fn names(level: &CookedLevel) -> Vec<String> {
+    let mut names: Vec<_> = world(level).nodes().map(|placed| placed.node.name.clone()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn empty_nodes_keep_their_names_extras_and_lights() {
+    let mut shop = Workshop::default();
+    let extras = r#"{"big":123456789012345678901234567890,"none":null}"#;
+    let light = shop.add(Kind::Light, [(field::LIGHT_TYPE, "spot".into()), (field::OUTER_CONE, 0.5.into())]);
+    let spawn = shop.add(Kind::Node, [(field::NAME, "Spawn ❤".into()), (field::EXTRAS, json(extras))]);
+    shop.set(spawn, field::LIGHT, light);
+    shop.set(Id::LEVEL, field::EXTRAS.entry("music"), "waves");
+
+    let cooked = mount(&[&file(&shop.cook(), None)]);
+    let node = world(&cooked).node(packed(spawn)).unwrap().node.clone();
+    assert_eq!((node.name.as_str(), node.extras.as_deref()), ("Spawn ❤", Some(extras)));
+    assert_eq!(node.light.unwrap().shape, LightShape::Spot { inner_angle: 0.0, outer_angle: 0.5 });
+    assert_eq!(cooked.settings().unwrap().extras.as_deref(), Some(r#"{"music":"waves"}"#));
+}
+
+#[test]
+fn components_ship_with_their_defaults() {
+    let mut shop = Workshop::default();
+    let properties =
+        r#"{"locked": {"type": "boolean", "default": true}, "key": {"type": "text", "default": ""}}"#;
+    shop.add(Kind::ComponentType, [(field::NAME, "door".into()), (field::PROPERTIES, json(properties))]);
+    let gate = shop.add(Kind::Node, [(field::COMPONENTS, json(r#"{"door": {"key": "brass"}}"#))]);
+
+    let components = world(&shop.cook()).node(packed(gate)).unwrap().node.components.clone();
+    assert_eq!(components.as_deref(), Some(r#"{"door":{"key":"brass","locked":true}}"#));
+}
+
+#[test]
+fn editor_only_nodes_and_unused_assets_are_stripped_but_hidden_nodes_ship() {
+    let mut shop = Workshop::default();
+    let material = shop.add(Kind::Material, []);
+    let mesh = shop.mesh(&grid(1), Some(material));
+    let notes = shop.add(Kind::Node, [(field::NAME, "Notes".into()), (field::EDITOR_ONLY, true.into())]);
+    shop.add(Kind::Node, [(field::PARENT, notes.into()), (field::MESH, mesh.into())]);
+    let trap = shop.add(Kind::Node, [(field::NAME, "Trap".into()), (field::VISIBLE, false.into())]);
+    let spike = shop.add(Kind::Node, [(field::NAME, "Spike".into()), (field::PARENT, trap.into())]);
+
+    let cooked = shop.cook();
+    assert_eq!(names(&cooked), ["Spike", "Trap"]);
+    assert!(!world(&cooked).node(packed(spike)).unwrap().visible);
+    assert_eq!(
+        [pack::Kind::Mesh, pack::Kind::Geometry, pack::Kind::Material].map(|it| count(&cooked, it)),
+        [0, 0, 1]
+    );
+}
+
+#[test]
+fn prefabs_are_expanded_with_their_overrides() {
+    let mut shop = Workshop::default();
+    let prefab = shop.add(Kind::Prefab, []);
+    let lid = shop.add(Kind::Node, [(field::NAME, "Lid".into()), (field::PARENT, prefab.into())]);
+    let chests = [10, 20].map(|x| {
+        shop.add(Kind::Node, [(field::PREFAB, prefab.into()), (field::TRANSLATION, [x, 0, 0].into())])
+    });
+    let lids = chests.map(|chest| Address { object: chest, part: vec![lid] }.id());
+    let fields = [
+        (field::INSTANCE, chests[1].into()),
+        (field::PART, [lid].into()),
+        (field::TRANSLATION, [0, 1, 0].into()),
+    ];
+    shop.level.apply(&[Delta::creating(lids[1], Object::new(Kind::Override, fields).unwrap())]);
+
+    let world = world(&shop.cook());
+    let places = lids.map(|lid| world.node(packed(lid)).unwrap().matrix.translation.to_array());
+    assert_eq!(places, [[10.0, 0.0, 0.0], [20.0, 1.0, 0.0]]);
+    assert_eq!(world.nodes().count(), 4);
+}
+
+#[test]
+fn inheritance_and_node_parameters_give_the_constants_of_a_plain_material() {
+    let mut shop = Workshop::default();
+    let plain = shop.show([(field::METALLIC, 0.25.into()), (field::ROUGHNESS, 0.5.into())]);
+    let base = shop.add(Kind::Material, [(field::METALLIC, 0.25.into())]);
+    let heir = shop.show([(field::BASE, base.into()), (field::ROUGHNESS, 0.5.into())]);
+    let mesh = shop.mesh(&grid(1), Some(base));
+    let tinted = [(); 2].map(|_| {
+        shop.add(Kind::Node, [(field::MESH, mesh.into()), (field::PARAMETERS.entry("roughness"), 0.5.into())])
+    });
+
+    let cooked = shop.cook();
+    let overrides = tinted.map(|node| world(&cooked).node(packed(node)).unwrap().node.materials[0].material);
+    let constants = |id| cooked.material(id).unwrap().constants;
+    assert_eq!(overrides[0], overrides[1]);
+    assert_eq!(constants(packed(heir)), constants(packed(plain)));
+    assert_eq!(constants(overrides[0]), constants(packed(plain)));
+    assert_ne!(constants(packed(base)), constants(packed(plain)));
+}
+
+#[test]
+fn animations_keep_their_keyframes() {
+    let mut shop = Workshop::default();
+    let node = shop.add(Kind::Node, []);
+    let (times, values) =
+        (Array::from_floats(&[[0.0], [2.0]]), Array::from_floats(&[[0.0; 3], [1.0, 2.0, 3.0]]));
+    let curves = shop
+        .blob(Curves(vec![Curve { interpolation: Interpolation::Step, times, values }]).encode().unwrap());
+    let channels = json(&format!(r#"[{{"curve": 0, "node": "{node}", "property": "scale"}}]"#));
+    let animation = shop.add(Kind::Animation, [(field::CURVES, curves.into()), (field::CHANNELS, channels)]);
+
+    let channel = shop.cook().animation(packed(animation)).unwrap().channels.remove(0);
+    assert_eq!((channel.node, &*channel.path, &*channel.interpolation), (packed(node), "scale", "STEP"));
+    assert_eq!((channel.times, channel.values), (vec![0.0, 2.0], vec![0.0, 0.0, 0.0, 1.0, 2.0, 3.0]));
+}
+
+#[test]
+fn a_subtree_cooks_alone_and_keeps_its_place() {
+    let mut shop = Workshop::default();
+    let (floor, wall) = (shop.mesh(&grid(1), None), shop.mesh(&grid(2), None));
+    let town = shop.add(
+        Kind::Node,
+        [(field::NAME, "Town".into()), (field::MESH, floor.into()), (field::SCALE, [2, 2, 2].into())],
+    );
+    let house = shop.add(Kind::Node, [(field::NAME, "House".into()), (field::PARENT, town.into())]);
+    shop.set(house, field::TRANSLATION, [1, 0, 0]);
+    let prefab = shop.add(Kind::Prefab, [(field::NAME, "Kit".into())]);
+    shop.add(
+        Kind::Node,
+        [(field::NAME, "Wall".into()), (field::PARENT, prefab.into()), (field::MESH, wall.into())],
+    );
+    shop.set(house, field::PREFAB, prefab);
+    shop.add(Kind::Node, [(field::NAME, "Well".into()), (field::PARENT, town.into())]);
+
+    let cooked = shop.cook_with(&mut Cooker::new(QUICK).only(house));
+    assert_eq!(names(&cooked), ["House", "Town", "Wall"]);
+    assert_eq!(cooked.ids(pack::Kind::Mesh).collect::<Vec<_>>(), [packed(wall)]);
+    assert_eq!(world(&cooked).node(packed(house)).unwrap().matrix.translation.x, 2.0);
+    assert_eq!(names(&shop.cook_with(&mut Cooker::new(QUICK).only(prefab))), ["Kit", "Wall"]);
+}
+
+#[test]
+fn an_asset_cooks_alone_even_if_the_level_does_not_use_it() {
+    let mut shop = Workshop::default();
+    shop.show([]);
+    let texture = shop.texture(&image(2, 2, |_, _| [9; 4]));
+    let material = shop.add(Kind::Material, [(field::BASE_COLOR_TEXTURE, texture.into())]);
+    let mesh = shop.mesh(&grid(2), Some(material));
+    for (asset, meshes) in [(texture, 0), (material, 0), (mesh, 1)] {
+        let cooked = shop.cook_with(&mut Cooker::new(QUICK).only(asset));
+        assert_eq!([pack::Kind::Texture, pack::Kind::Mesh].map(|kind| count(&cooked, kind)), [1, meshes]);
+    }
+    let light = shop.add(Kind::Light, []);
+    assert_eq!(shop.try_cook(&mut Cooker::new(QUICK).only(light)).unwrap_err().asset, light);
+}
