@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use setdress_pack::{Block, CookedLevel, Entry, Id, Key, Kind, Manifest, Pack, PackError};
+use setdress_pack::{Block, CookedLevel, Entry, Id, Key, Kind, LibraryName, Manifest, Pack, PackError};
 
 /// A block is closed once it holds this much: enough to compress well, little to read for one entry.
 const BLOCK_BYTES: usize = 512 * 1024;
@@ -13,8 +13,8 @@ const BLOCK_BYTES: usize = 512 * 1024;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Packing {
     pub shaders: ShaderShipping,
-    /// The mount point and name of the pack's shader libraries. No two mounted packs may share one.
-    pub library: Option<String>,
+    /// The mount point and name of the pack's shader libraries.
+    pub library: Option<LibraryName>,
 }
 
 /// Where the shaders of a pack's materials go.
@@ -35,19 +35,16 @@ pub fn pack(level: &CookedLevel, base: Option<&CookedLevel>, packing: &Packing) 
     let (held, removed): (Vec<Key>, Vec<Key>) =
         changes.into_iter().partition(|&key| level.entry(key).is_some());
     let mut held = BTreeSet::from_iter(held);
-    let materials: Vec<Key> = held.iter().copied().filter(|key| key.kind == Kind::Material).collect();
     let mut groups = Vec::new();
     match &packing.shaders {
         ShaderShipping::Shared => {}
-        ShaderShipping::SelfContained => {
-            held.extend(shaders_of(level, materials.iter().map(|key| key.id))?);
-        }
+        ShaderShipping::SelfContained => held.extend(shaders_of(level, &materials_reached(level, &held)?)?),
         ShaderShipping::Inline(chosen) => {
             let (inline, others): (Vec<_>, Vec<_>) =
-                materials.iter().partition(|key| chosen.contains(&key.id));
-            let shared = shaders_of(level, others.iter().map(|key: &Key| key.id))?;
-            for material in inline {
-                let shaders = shaders_of(level, [material.id].into_iter())?;
+                materials_reached(level, &held)?.into_iter().partition(|id| chosen.contains(id));
+            let shared = shaders_of(level, &others)?;
+            for id in inline {
+                let (material, shaders) = (Kind::Material.key(id), shaders_of(level, &[id])?);
                 shaders.difference(&shared).chain([&material]).for_each(|key| _ = held.remove(key));
                 groups.push([material].into_iter().chain(shaders).collect());
             }
@@ -65,10 +62,23 @@ pub fn pack(level: &CookedLevel, base: Option<&CookedLevel>, packing: &Packing) 
     Ok(Pack { manifest: Manifest { base, content, library: packing.library.clone(), removed }, blocks })
 }
 
+/// The materials that are `held` themselves, or whose variant is because their shader was edited.
+fn materials_reached(level: &CookedLevel, held: &BTreeSet<Key>) -> Result<Vec<Id>, PackError> {
+    let variants = held.iter().filter(|key| matches!(key.kind, Kind::Variant(_)));
+    let variants: BTreeSet<Id> = variants.map(|key| key.id).collect();
+    let mut reached = Vec::new();
+    for id in level.ids(Kind::Material) {
+        if held.contains(&Kind::Material.key(id)) || variants.contains(&level.material(id)?.variant) {
+            reached.push(id);
+        }
+    }
+    Ok(reached)
+}
+
 /// The variants of these materials in every format, and their stages.
-fn shaders_of(level: &CookedLevel, materials: impl Iterator<Item = Id>) -> Result<BTreeSet<Key>, PackError> {
+fn shaders_of(level: &CookedLevel, materials: &[Id]) -> Result<BTreeSet<Key>, PackError> {
     let variants: BTreeSet<Id> =
-        materials.map(|id| Ok(level.material(id)?.variant)).collect::<Result<_, PackError>>()?;
+        materials.iter().map(|&id| Ok(level.material(id)?.variant)).collect::<Result<_, PackError>>()?;
     let mut keys = BTreeSet::new();
     for format in level.settings()?.shader_formats {
         for &id in &variants {

@@ -6,7 +6,7 @@ mod node;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use setdress_model::{Address, Home, Id, Kind, Level, field};
+use setdress_model::{Address, Id, Level};
 use setdress_pack::CookedLevel;
 
 use chunks::Chunks;
@@ -26,17 +26,15 @@ impl Scene {
     /// Cooks every node, and returns how many there are.
     pub fn rebuild(&mut self, level: &Level, cooked: &mut CookedLevel) -> usize {
         let objects: Vec<_> = level.all().collect();
-        let mut nodes: Vec<CookedNode> = (objects.into_par_iter())
-            .filter(|(_, object)| object.kind() == Some(Kind::Node))
-            .flat_map_iter(|(id, object)| {
-                let expands = object.has(&field::PREFAB) && level.home(id) == Home::Level;
-                [id.into()].into_iter().chain(if expands { level.parts(id) } else { Vec::new() })
-            })
-            .filter_map(|address| node::cook(level, address))
-            .collect();
+        let mut nodes: Vec<_> =
+            objects.into_par_iter().filter_map(|(id, object)| node::cook_own(level, id, object)).collect();
+        let parts = nodes.par_iter().filter(|node| node.is_instance).flat_map(|node| level.parts(node.id));
+        nodes.extend(parts.filter_map(|address| node::cook(level, address)).collect::<Vec<_>>());
         let count = nodes.len();
         self.stripped = stripped_among(&nodes, &HashSet::default());
-        nodes.retain(|node| !self.stripped.contains(&node.id));
+        if !self.stripped.is_empty() {
+            nodes.retain(|node| !self.stripped.contains(&node.id));
+        }
         self.needs = Needs::default();
         nodes.iter().for_each(|node| self.needs.add(&node.needs));
         self.chunks.replace_all(nodes, cooked);
@@ -69,7 +67,7 @@ impl Scene {
             false => self.stripped.contains(&node.id),
         };
         // What is below such a node flips with it. That is too rare to keep an index of children for.
-        if nodes.iter().any(flips) {
+        if nodes.iter().any(|node| flips(node)) {
             return self.rebuild(level, cooked);
         }
         for id in &ids {
@@ -86,7 +84,7 @@ impl Scene {
 }
 
 /// Which of `nodes` are stripped, given which of the other nodes are.
-fn stripped_among(nodes: &[CookedNode], others: &HashSet<Id>) -> HashSet<Id> {
+fn stripped_among(nodes: &[Box<CookedNode>], others: &HashSet<Id>) -> HashSet<Id> {
     let mut pending: Vec<Id> = nodes.iter().filter(|node| node.editor_only).map(|node| node.id).collect();
     if pending.is_empty() && others.is_empty() {
         return HashSet::default();

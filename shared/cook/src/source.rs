@@ -1,6 +1,6 @@
 //! Reading a level, with a note of what was read.
 
-use setdress_model::{Field, Id, Kind, Level, Object, field};
+use setdress_model::{Field, Home, Id, Kind, Level, Object, field};
 use setdress_pack as pack;
 use smallvec::SmallVec;
 
@@ -23,7 +23,8 @@ impl<'a> Source<'a> {
         if self.reads.last() != Some(&id) {
             self.reads.push(id);
         }
-        self.level.get(id).filter(|object| id == Id::LEVEL || object.kind() == Some(kind))
+        let is_live = |object: &&Object| object.kind() == Some(kind) && self.level.home(id) != Home::Deleted;
+        self.level.object(id).filter(|object| id == Id::LEVEL || is_live(object))
     }
 
     /// The object with all that it inherits.

@@ -27,6 +27,11 @@ pub enum PackError {
     NotAPatch,
     #[error("a shader library named {0:?} is mounted already")]
     LibraryClash(String),
+    #[error(
+        "{0:?} cannot name a shader library: use up to 200 lower-case letters, digits, '-', '_' and '.', \
+         with '/' after a mount point"
+    )]
+    LibraryName(String),
     #[error("{0} is not in the level")]
     Missing(Key),
     #[error("{user} needs {missing}, which is not in the level")]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::entry::{decode, encode};
 use crate::level::damaged;
-use crate::{Entry, Id, Key, PackError};
+use crate::{Entry, Id, Key, Kind, LibraryName, PackError};
 
 const MAGIC: [u8; 8] = *b"SETDPACK";
 /// The version of the file and of every entry's encoding.
@@ -26,8 +26,8 @@ pub struct Manifest {
     pub base: Option<Id>,
     /// The content once this pack is mounted.
     pub content: Id,
-    /// The mount point and name of this pack's shader libraries, such as `shaders/harbour`.
-    pub library: Option<String>,
+    /// The mount point and name of this pack's shader libraries.
+    pub library: Option<LibraryName>,
     /// The entries of the bases that the level no longer has.
     pub removed: Vec<Key>,
 }
@@ -187,7 +187,7 @@ impl Pack {
     /// How many shader stages the file holds, over all formats.
     pub fn shader_count(&self) -> usize {
         let keys = self.blocks.iter().flat_map(|block| block.keys());
-        keys.filter(|key| matches!(key.kind, crate::Kind::Stage(_))).count()
+        keys.filter(|key| matches!(key.kind, Kind::Stage(_))).count()
     }
 }
 

@@ -35,7 +35,7 @@ impl Mounts {
         if let Some(name) = &manifest.library
             && self.manifests().any(|mounted| mounted.library.as_ref() == Some(name))
         {
-            return Err(PackError::LibraryClash(name.clone()));
+            return Err(PackError::LibraryClash(name.to_string()));
         }
         let mut level = self.level.clone();
         for &key in &manifest.removed {

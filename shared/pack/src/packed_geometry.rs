@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Bounds, Geometry, Lod, MorphTarget, Topology};
 
-/// A quarter of a millimetre. One step for all usual sizes, on a grid through the origin, keeps the
+/// A sixteenth of a millimetre. One step for all usual sizes, on a grid through the origin, keeps the
 /// seams between primitives and between modular pieces closed.
-const POSITION_STEP: f32 = 1.0 / 4096.0;
+const POSITION_STEP: f32 = 1.0 / 16384.0;
 /// Geometry outside this range of sizes is probably not in metres, so its step follows its size.
-const USUAL_EXTENT: (f32, f32) = (1.0, 256.0);
+const USUAL_EXTENT: (f32, f32) = (0.5, 256.0);
 const UV_STEP: f32 = 1.0 / 8192.0;
 /// A texture transform may magnify a small range of coordinates, so such a range is kept finer.
 const USUAL_UV_EXTENT: (f32, f32) = (0.25, 256.0);
-const DIRECTION_STEP: f32 = 1.0 / 256.0;
+const DIRECTION_STEP: f32 = 1.0 / 512.0;
 const COLOR_STEP: f32 = 1.0 / 1024.0;
 const WEIGHT_STEP: f32 = 1.0 / 1024.0;
 
@@ -78,7 +78,9 @@ impl Stream {
         let mut previous = 0;
         for axis in 0..WIDTH {
             differences.extend(values.iter().map(|value| {
-                let point = (value[axis] * scale).round_ties_even() as i32;
+                // `round` would be a library call on most x86 targets.
+                let scaled = f64::from(value[axis] * scale);
+                let point = (scaled + 0.5_f64.copysign(scaled)) as i32;
                 point.wrapping_sub(std::mem::replace(&mut previous, point))
             }));
         }

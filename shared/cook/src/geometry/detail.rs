@@ -4,13 +4,14 @@ use meshopt::{SimplifyOptions, SimplifyVertex, VertexDataAdapter};
 use setdress_pack::{Bounds, Geometry, Lod, Topology};
 
 /// Fewer triangles than this cost less to draw than to choose a level for.
-const MIN_TRIANGLES: usize = 256;
-/// Each level aims at this part of the triangles of the one before.
-const REDUCTION: usize = 4;
+const MIN_TRIANGLES: usize = 32;
+/// Each level aims at a quarter of the triangles of the one before or, from this many down, at half:
+/// small props are the ones that a level repeats by the thousand.
+const FEW_TRIANGLES: usize = 256;
 /// How far one level may stray from the one before, as a part of the geometry's size.
-const MAX_ERROR: f32 = 0.05;
+const MAX_ERROR: f32 = 0.3;
 /// How much a change of normal or colour counts against one of position.
-const ATTRIBUTE_WEIGHTS: [f32; 6] = [0.5; 6];
+const ATTRIBUTE_WEIGHTS: [f32; 6] = [0.15, 0.15, 0.15, 0.5, 0.5, 0.5];
 
 /// Geometry that bends or morphs gets none, since its shape at rest does not show which edges matter.
 pub(super) fn add_lods(geometry: &mut Geometry) {
@@ -47,7 +48,7 @@ pub(super) fn add_lods(geometry: &mut Geometry) {
             weights,
             size_of_val(&ATTRIBUTE_WEIGHTS),
             &seams,
-            last.indices.len() / REDUCTION,
+            last.indices.len() / if last.indices.len() > FEW_TRIANGLES * 3 { 4 } else { 2 },
             MAX_ERROR,
             options,
             Some(&mut error),

@@ -50,6 +50,7 @@ fn number(id: Id) -> u128 {
     u128::from_be_bytes(*id.as_bytes())
 }
 
+#[expect(clippy::vec_box, reason = "nodes are large, and are sorted and moved as boxes")]
 impl Chunks {
     pub fn nodes(&self) -> impl Iterator<Item = &CookedNode> {
         self.nodes.values().map(Box::as_ref)
@@ -59,9 +60,11 @@ impl Chunks {
         self.nodes.contains_key(&number(id))
     }
 
-    pub fn replace_all(&mut self, nodes: Vec<CookedNode>, cooked: &mut CookedLevel) {
+    pub fn replace_all(&mut self, nodes: Vec<Box<CookedNode>>, cooked: &mut CookedLevel) {
         self.remove_leaves(Span::ALL, cooked);
-        self.nodes = nodes.into_iter().map(|node| (number(node.id), Box::new(node))).collect();
+        let mut nodes: Vec<_> = nodes.into_par_iter().map(|node| (number(node.id), node)).collect();
+        nodes.par_sort_unstable_by_key(|(number, _)| *number);
+        self.nodes = nodes.into_iter().collect();
         self.regroup(None, cooked);
     }
 
@@ -69,12 +72,12 @@ impl Chunks {
     pub fn replace(
         &mut self,
         ids: &[Id],
-        nodes: Vec<CookedNode>,
+        nodes: Vec<Box<CookedNode>>,
         cooked: &mut CookedLevel,
-    ) -> Vec<CookedNode> {
+    ) -> Vec<Box<CookedNode>> {
         let ids: Vec<_> = ids.iter().copied().map(number).collect();
-        let old = ids.iter().filter_map(|id| Some(*self.nodes.remove(id)?)).collect();
-        self.nodes.extend(nodes.into_iter().map(|node| (number(node.id), Box::new(node))));
+        let old = ids.iter().filter_map(|id| self.nodes.remove(id)).collect();
+        self.nodes.extend(nodes.into_iter().map(|node| (number(node.id), node)));
         self.regroup(Some(&ids), cooked);
         old
     }

@@ -1,7 +1,9 @@
 //! One node, with its light, camera, components and material overrides.
 
+use std::sync::LazyLock;
+
 use setdress_model::{Address, Home, Id, Kind, Level, Object, Value, field, schema};
-use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride};
+use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride, Transform};
 use smallvec::SmallVec;
 
 use super::needs::Need;
@@ -15,42 +17,56 @@ pub(super) struct CookedNode {
     pub address: Address,
     pub parent: Option<Id>,
     pub editor_only: bool,
+    pub is_instance: bool,
     /// The encoded [`Node`].
     pub bytes: Vec<u8>,
     pub reads: Reads,
     pub needs: NodeNeeds,
 }
 
+static DEFAULT_ORDER: LazyLock<Value> = LazyLock::new(|| Object::default().value(&field::ORDER));
+
 /// Cooks what is at `address`, if that is a live node of the main scene.
-pub(super) fn cook(level: &Level, address: Address) -> Option<CookedNode> {
-    if level.home(address.object) != Home::Level {
-        return None;
+pub(super) fn cook(level: &Level, address: Address) -> Option<Box<CookedNode>> {
+    if address.part.is_empty() {
+        return cook_own(level, address.object, level.object(address.object)?);
     }
-    let resolved = level.resolve(&address).filter(|it| it.object.kind() == Some(Kind::Node))?;
-    let object = &resolved.object;
+    let part = level.resolve(&address).filter(|_| level.home(address.object) == Home::Level)?;
+    Some(cook_resolved(level, part.id, address, &part.object))
+}
+
+/// The same for one of the level's own objects, which as a node inherits nothing.
+pub(super) fn cook_own(level: &Level, id: Id, object: &Object) -> Option<Box<CookedNode>> {
+    let is_placed = object.kind() == Some(Kind::Node) && level.home(id) == Home::Level;
+    is_placed.then(|| cook_resolved(level, id, id.into(), object))
+}
+
+fn cook_resolved(level: &Level, id: Id, address: Address, object: &Object) -> Box<CookedNode> {
     let (mut source, mut needs) = (Source::new(level), NodeNeeds::new());
-    let mut node = Node { id: pack_id(resolved.id), ..Node::default() };
-    let (mut parent, mut editor_only, mut mesh, mut overrides) = (None, false, None, false);
+    let mut node = Node { id: pack_id(id), ..Node::default() };
+    let (mut parent, mut order, mut mesh, mut extras) = (None, None, None, Vec::new());
+    let (mut editor_only, mut is_instance, mut overrides) = (false, false, false);
 
     // One pass over the few fields that are set is several times quicker than asking for each one.
     for (name, value) in object.fields() {
         let mut target = |kind| value.as_id().and_then(|id| Some((id, source.get(id, kind)?)));
-        let transform = &mut node.transform;
+        let Transform { translation, rotation, scale } = &mut node.transform;
         match name.whole() {
-            it if it == field::PARENT => parent = value.as_id(),
-            it if it == field::TRANSLATION => transform.translation = value.as_floats()?,
-            it if it == field::ROTATION => transform.rotation = value.as_floats()?,
-            it if it == field::SCALE => transform.scale = value.as_floats()?,
+            it if it == field::NAME => node.name = value.as_str().unwrap_or_default().to_owned(),
+            it if it == field::PARENT => parent = value.as_id().filter(|_| !level.is_lifted(id)),
+            it if it == field::ORDER => order = Some(value),
+            it if it == field::TRANSLATION => *translation = value.as_floats().unwrap_or(*translation),
+            it if it == field::ROTATION => *rotation = value.as_floats().unwrap_or(*rotation),
+            it if it == field::SCALE => *scale = value.as_floats().unwrap_or(*scale),
             it if it == field::MESH => mesh = target(Kind::Mesh),
+            it if it == field::EXTRAS => extras.extend(name.key().map(|key| (key.into(), value))),
             it if it == field::LIGHT => node.light = target(Kind::Light).map(|(_, it)| Box::new(light(it))),
-            it if it == field::CAMERA => {
-                node.camera = target(Kind::Camera).map(|(_, it)| Box::new(camera(it)))
-            }
+            it if it == field::CAMERA => node.camera = target(Kind::Camera).map(|it| Box::new(camera(it.1))),
             it if it == field::VISIBLE => node.hidden = value == false.into(),
             it if it == field::EDITOR_ONLY => editor_only = value == true.into(),
+            it if it == field::PREFAB => is_instance = true,
             it if it == field::WEIGHTS => node.weights = object.numbers(&field::WEIGHTS),
             it if it == field::MATERIALS || it == field::PARAMETERS => overrides = true,
-            it if it == field::EXTRAS && node.extras.is_none() => node.extras = object.extras(),
             it if it == field::COMPONENTS && node.components.is_none() => {
                 node.components = components(object, &mut source).map(|all| all.to_string());
             }
@@ -62,9 +78,9 @@ pub(super) fn cook(level: &Level, address: Address) -> Option<CookedNode> {
             _ => {}
         }
     }
-    node.name = object.name().to_owned();
-    node.order = object.text(&field::ORDER).unwrap_or(level.order(Id::LEVEL)).to_owned();
     node.parent = parent.map(pack_id);
+    node.order = order.as_ref().unwrap_or(&DEFAULT_ORDER).as_str().unwrap_or_default().to_owned();
+    node.extras = (!extras.is_empty()).then(|| Value::Map(extras.into()).to_string());
     if let Some(mesh) = mesh {
         node.mesh = Some(pack_id(mesh.0));
         needs.push(Need::Mesh(mesh.0));
@@ -72,8 +88,8 @@ pub(super) fn cook(level: &Level, address: Address) -> Option<CookedNode> {
             node.materials = slot_overrides(object, mesh, &mut source, &mut needs);
         }
     }
-    let bytes = node.encode();
-    Some(CookedNode { id: resolved.id, address, parent, editor_only, bytes, reads: source.reads, needs })
+    let (bytes, reads) = (node.encode(), source.reads);
+    Box::new(CookedNode { id, address, parent, editor_only, is_instance, bytes, reads, needs })
 }
 
 /// The slots in which the node names another material, or lays parameters over one.

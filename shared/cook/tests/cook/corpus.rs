@@ -123,3 +123,37 @@ fn made_tangents_agree_with_an_exporters() {
     }
     assert!(compared > 0);
 }
+
+#[test]
+#[ignore = "needs the corpus: set SETDRESS_CORPUS"]
+fn a_damaged_image_of_any_format_cooks_or_is_named() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut outcomes = [0, 0];
+    for name in [
+        "levels/folio-areas/areas-compressed.glb",
+        "exporters/anex-room/room-transformed.glb",
+        "levels/navcat-bridges/bridges.glb",
+    ] {
+        let source = read(&corpus().join(name));
+        let images = source
+            .level
+            .of_kind(Kind::Texture)
+            .into_iter()
+            .filter_map(|(_, it)| it.value(&field::IMAGE).as_blob());
+        let mut images: Vec<_> = images.map(|hash| &source.blobs[&hash]).collect();
+        images.sort_by_key(|image| image.len());
+        for image in images.iter().take(3).cycle().take(3000) {
+            let mut damaged = image.to_vec();
+            for reach in [200, usize::MAX] {
+                damaged[random.usize(..image.len().min(reach))] = random.u8(..);
+            }
+            let mut shop = Workshop::default();
+            let blob = shop.blob(damaged);
+            let texture = shop.add(Kind::Texture, [(field::IMAGE, blob.into())]);
+            let failure = shop.try_cook(&mut Cooker::new(QUICK).only(texture)).err();
+            assert!(failure.as_ref().is_none_or(|error| error.asset == texture));
+            outcomes[usize::from(failure.is_some())] += 1;
+        }
+    }
+    assert!(outcomes.iter().all(|&count| count > 0), "{outcomes:?}");
+}

@@ -78,7 +78,7 @@ fn pieces_of_different_sizes_still_meet_exactly() {
     let [small, large] =
         [1.5, 150.0].map(|size| cook(&points(Mode::Lines, &[shared, [size; 3]])).positions[0]);
     assert_eq!(small, large);
-    assert!(Vec3::from(small).abs_diff_eq(shared.into(), 1.0 / 8192.0));
+    assert!(Vec3::from(small).abs_diff_eq(shared.into(), 1.0 / 32768.0));
 }
 
 #[test]

@@ -91,3 +91,22 @@ fn verify_names_the_material_and_the_format_that_lack_a_shader() {
     let fallback = cooked.preferred_variant(&[ShaderFormat::Essl300, ShaderFormat::Spirv], variant).unwrap();
     assert_eq!(fallback.unwrap().0, ShaderFormat::Spirv);
 }
+
+#[test]
+fn after_a_shader_edit_each_way_ships_all_that_it_promises() {
+    let mut shop = Workshop::default();
+    let signs = [(); 2].map(|_| packed(shop.show([(field::UNLIT, true.into())])));
+    let edited =
+        shop.cook_with(&mut Cooker::new(Profile { shader_formats: &[ShaderFormat::Spirv], ..QUICK }));
+    let id = edited.material(signs[0]).unwrap().variant;
+    let stages: BTreeSet<_> = edited.variant(ShaderFormat::Spirv, id).unwrap().stages().collect();
+    let mut base = edited.clone();
+    base.remove(Kind::Variant(ShaderFormat::Spirv).key(id));
+    base.remove(Kind::Stage(ShaderFormat::Spirv).key(*stages.first().unwrap()));
+
+    let ways = [ShaderShipping::Shared, ShaderShipping::SelfContained, ShaderShipping::Inline(signs.into())];
+    assert_eq!(
+        ways.map(|way| ship(&edited, Some(&base), way).shader_count()),
+        [1, stages.len(), 2 * stages.len()]
+    );
+}

@@ -31,7 +31,7 @@ fn geometry_on_the_grid_comes_back_exactly() {
 }
 
 #[test]
-fn a_normal_comes_back_within_half_a_degree() {
+fn a_normal_comes_back_within_a_quarter_of_a_degree() {
     let mut random = fastrand::Rng::with_seed(1);
     let direction = |_| glam::Vec3::from([(); 3].map(|_| random.f32() - 0.5)).normalize().to_array();
     let normals: Vec<_> = (0..5000).map(direction).collect();
@@ -40,7 +40,7 @@ fn a_normal_comes_back_within_half_a_degree() {
     let mut level = CookedLevel::default();
     let id = sample::by_hash(&mut level, Kind::Geometry, Entry::encode(&geometry));
     for (before, after) in geometry.normals.into_iter().zip(level.geometry(id).unwrap().normals) {
-        assert!(glam::Vec3::from(before).distance(after.into()) < 0.5_f32.to_radians());
+        assert!(glam::Vec3::from(before).distance(after.into()) < 0.25_f32.to_radians());
     }
 }
 
@@ -79,8 +79,8 @@ fn a_refused_pack_leaves_the_level_as_it_was() {
 fn two_libraries_cannot_share_a_name() {
     let [base, edited] = revisions();
     let [first, second] = [pack(&base, None), pack(&edited, Some(&base))].map(|mut pack| {
-        pack.manifest.library = Some("shaders/harbour".into());
-        pack
+        pack.manifest.library = Some("shaders/harbour".to_owned().try_into().unwrap());
+        reread(&pack)
     });
     let mut mounts = Mounts::default();
     mounts.mount(&first).unwrap();
@@ -137,4 +137,12 @@ fn a_very_deep_tree_is_verified_and_placed() {
     let mut world = World::default();
     world.update(&level).unwrap();
     assert_eq!(world.node(number(50_000)).unwrap().matrix.translation.x, 50_000.0);
+}
+
+#[test]
+fn a_library_name_is_a_lower_case_relative_path() {
+    for name in ["", "/etc", "../up", "a/../b", "a//b", "Harbour", "c:x", "a\\b", &"a".repeat(201)] {
+        assert!(LibraryName::try_from(name.to_owned()).is_err(), "{name}");
+    }
+    assert!(LibraryName::try_from("dlc_1/harbour-1.2".to_owned()).is_ok());
 }
