@@ -106,11 +106,19 @@ pub struct Path<'a> {
     pub keys: Vec<&'a str>,
 }
 
+fn escape(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
 impl<'a> Path<'a> {
+    pub fn pointer_of(keys: &[impl AsRef<str>]) -> String {
+        keys.iter().map(|key| format!("/{}", escape(key.as_ref()))).collect()
+    }
+
     /// Runs `inside` with the path one key deeper.
     pub fn enter<T>(&mut self, key: &'a str, inside: impl FnOnce(&mut Self) -> T) -> T {
         self.keys.push(key);
-        let result = self.step(&key.replace('~', "~0").replace('/', "~1"), inside);
+        let result = self.step(&escape(key), inside);
         self.keys.pop();
         result
     }

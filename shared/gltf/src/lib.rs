@@ -19,8 +19,10 @@ mod error;
 mod export;
 mod file;
 mod import;
+mod merge;
 mod names;
 mod portable;
+mod specular_glossiness;
 mod warning;
 
 pub use blobs::{BlobSource, Blobs};
@@ -28,5 +30,6 @@ pub use error::{Error, Problem};
 pub use export::{Container, ExportOptions, Exported, export};
 pub use file::uri::{Resolver, no_files};
 pub use import::{Imported, import};
+pub use merge::{Merge, Origin, Placement, Plan, copy_assets, merge_verbatim};
 pub use names::Base;
 pub use warning::{Loss, Warning};

@@ -7,10 +7,16 @@ use setdress_model::{Address, Home, Id, Kind, Level, Object, Value, field};
 
 pub struct Portable {
     pub level: Level,
-    /// For each asset that was made for a node's overrides or an instance, the one that it varies.
-    pub variants: HashMap<Id, Id>,
+    /// The assets that were made for a node's overrides or for an instance.
+    pub variants: HashMap<Id, Variant>,
     /// The address of each node that is a part of an instance.
     pub parts: HashMap<Id, Address>,
+}
+
+pub struct Variant {
+    pub source: Id,
+    /// For a mesh, the fields of a node that turn the source into this.
+    pub overrides: Object,
 }
 
 impl Portable {
@@ -51,7 +57,7 @@ impl Portable {
 struct Maker<'a> {
     flat: &'a Level,
     objects: HashMap<Id, Object>,
-    variants: HashMap<Id, Id>,
+    variants: HashMap<Id, Variant>,
 }
 
 impl Maker<'_> {
@@ -60,6 +66,13 @@ impl Maker<'_> {
         if portable != *node
             && let Some(mesh) = node.id(&field::MESH).and_then(|mesh| self.mesh_for(node, mesh))
         {
+            if let Some(variant) = self.variants.get_mut(&mesh) {
+                // Of several sets of overrides with one result, any will do, but always the same one.
+                let overrides = node.differing(&portable);
+                if variant.overrides.is_empty() || overrides.bytes() < variant.overrides.bytes() {
+                    variant.overrides = overrides;
+                }
+            }
             portable = portable.with(field::MESH, mesh);
         }
         match address.zip(node.id(&field::SKIN)).and_then(|(address, skin)| self.skin_for(address, skin)) {
@@ -100,7 +113,7 @@ impl Maker<'_> {
             return source;
         }
         let id = source.derive(object.bytes());
-        self.variants.insert(id, source);
+        self.variants.entry(id).or_insert(Variant { source, overrides: Object::default() });
         self.objects.insert(id, object);
         id
     }

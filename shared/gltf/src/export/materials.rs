@@ -11,9 +11,15 @@ use crate::file::image::{FORMATS, format_of};
 use crate::file::uri;
 use crate::file::writer::push;
 use crate::names::{SAMPLER_FIELDS, TEXTURE_SLOTS, TextureSlot, code_of};
+use crate::specular_glossiness;
+use crate::warning::Loss;
 
 impl Exporter<'_> {
     pub(super) fn material(&mut self, id: Id, object: &Object) -> Result<Material> {
+        let (object, is_converted) = &specular_glossiness::exported(object);
+        if *is_converted {
+            self.warn(id, Loss::Extension(specular_glossiness::EXTENSION.to_owned()));
+        }
         let carrier = self.carrier(id, object);
         let Common { name, mut extensions, extras, .. } = self.common(&carrier, object)?;
         if let Some(strength) = object.number(&field::EMISSIVE_STRENGTH) {

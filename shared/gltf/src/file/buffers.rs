@@ -72,7 +72,7 @@ impl<'a> Buffers<'a> {
             buffers.push(bytes);
         }
         let mut loaded = Self { buffers, views: Vec::new(), budget: Budget::for_input(input_size) };
-        loaded.views = in_parallel(&document.buffer_views, "bufferViews", |view| loaded.load_view(view))?;
+        loaded.views = in_parallel(&document.buffer_views, "bufferViews", |_, view| loaded.load_view(view))?;
         Ok(loaded)
     }
 
@@ -142,9 +142,9 @@ fn load_buffer<'a>(buffer: &Buffer, binary: Option<&'a [u8]>, resolver: Resolver
 pub fn in_parallel<T: Sync, U: Send>(
     list: &[T],
     name: &str,
-    map: impl Fn(&T) -> Result<U> + Sync,
+    map: impl Fn(usize, &T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
     let results: Vec<_> =
-        list.par_iter().enumerate().map(|(index, entry)| map(entry).at_entry(name, index)).collect();
+        list.par_iter().enumerate().map(|(index, entry)| map(index, entry).at_entry(name, index)).collect();
     results.into_iter().collect()
 }

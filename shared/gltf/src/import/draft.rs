@@ -10,6 +10,7 @@ use crate::carried::{self, DataList, LINK, Path, Target};
 use crate::error::{Place, Result, invalid};
 use crate::file::document::{ANIMATION_POINTER, Extensions, Name, Raw, Whole};
 use crate::names::stamp;
+use crate::specular_glossiness;
 use crate::warning::Loss;
 
 /// Level JSON wraps a value in a few more maps, and must still read back.
@@ -72,7 +73,13 @@ fn parse(raw: &Raw) -> Result<Value> {
 
 impl Draft {
     pub fn new(kind: Kind, list: &'static str, index: usize) -> Self {
-        Self { kind, place: Entry(list, index), fields: Vec::new(), carried: Vec::new(), losses: Vec::new() }
+        Self {
+            kind,
+            place: Entry(list, index),
+            fields: Vec::with_capacity(8),
+            carried: Vec::new(),
+            losses: Vec::new(),
+        }
     }
 
     /// The object's index in its list.
@@ -149,6 +156,25 @@ impl Draft {
         Ok(keyed.get(stamp::BASE).cloned())
     }
 
+    pub fn set_weights(&mut self, weights: &[f32]) {
+        self.set(field::WEIGHTS, (!weights.is_empty()).then(|| Value::list(weights.iter().copied())));
+    }
+
+    /// Whether it can become an object with no links to resolve and no losses to report.
+    pub fn is_self_contained(&self) -> bool {
+        self.carried.is_empty() && self.losses.is_empty()
+    }
+
+    pub fn into_object(self) -> Result<Object> {
+        let object = match self.kind {
+            // The level's own object has no `kind` field.
+            Kind::Level => Object::fitted(self.fields),
+            Kind::Material => Object::new(Kind::Material, self.fields).map(specular_glossiness::imported),
+            kind => Object::new(kind, self.fields),
+        };
+        object.map_err(|why| invalid!("{why}"))
+    }
+
     pub fn carry(&mut self, name: impl fmt::Display, part: Part) {
         if !part.0.is_empty() {
             self.note(&name.to_string(), Value::map(part.0));
@@ -168,15 +194,10 @@ impl Importer<'_> {
                 Path::default().rewrite(&carried, &mut |path, leaf| self.detach(path, leaf, &mut draft))?;
             draft.set(field::GLTF, carried);
         }
-        for loss in draft.losses {
+        for loss in draft.losses.drain(..) {
             self.warnings.add(&draft.place, loss);
         }
-        let object = match draft.kind {
-            // The level's own object has no `kind` field.
-            Kind::Level => Object::fitted(draft.fields),
-            kind => Object::new(kind, draft.fields),
-        };
-        self.objects.push((id, object.map_err(|why| invalid!("{why}"))?));
+        self.objects.push((id, draft.into_object()?));
         Ok(())
     }
 

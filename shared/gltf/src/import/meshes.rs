@@ -27,10 +27,7 @@ impl Importer<'_> {
 
     fn mesh(&mut self, mesh: &Mesh, draft: &mut Draft) -> Result<()> {
         draft.describe(&mesh.name, &mesh.extensions, &[], &mesh.extras)?;
-        draft.set(
-            field::WEIGHTS,
-            (!mesh.weights.is_empty()).then(|| Value::list(mesh.weights.iter().copied())),
-        );
+        draft.set_weights(&mesh.weights);
         let mut slots = mesh.primitives.iter().enumerate();
         slots.try_for_each(|(slot, primitive)| self.slot(slot, primitive, draft).at_entry("primitives", slot))
     }

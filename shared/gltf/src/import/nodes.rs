@@ -9,6 +9,7 @@ use super::draft::Draft;
 use super::scenes::Hierarchy;
 use crate::carried::note;
 use crate::error::{Place, Result, invalid};
+use crate::file::buffers::in_parallel;
 use crate::file::document::*;
 use crate::warning::Loss;
 
@@ -17,21 +18,33 @@ const NODE_SIZE: usize = 256;
 
 impl Importer<'_> {
     pub(super) fn nodes(&mut self, hierarchy: &Hierarchy) -> Result<()> {
-        for (index, node) in self.data.document.nodes.iter().enumerate() {
-            let mut draft = Draft::new(Kind::Node, "nodes", index);
-            draft.set(field::PARENT, self.holder_id(hierarchy, index));
-            draft.set(field::ORDER, order::nth(hierarchy.ranks[index]));
-            if node.children.iter().any(|child| hierarchy.parent(child.0).is_none()) {
-                draft.lose(Loss::LeftOut(
-                    "it is in no scene, and gave up a child that a scene lists as a root",
-                ));
+        let nodes = &self.data.document.nodes;
+        // Most nodes need nothing that is shared, and are finished on all cores.
+        let objects = in_parallel(nodes, "nodes", |index, node| {
+            let draft = self.node(hierarchy, index, node)?;
+            (draft.is_self_contained() && !node.extensions.contains_key(INSTANCING))
+                .then(|| draft.into_object())
+                .transpose()
+        })?;
+        for (index, (node, object)) in nodes.iter().zip(objects).enumerate() {
+            let id = self.ids.of(Kind::Node)[index];
+            match object {
+                Some(object) => self.objects.push((id, object)),
+                None => {
+                    self.finish_node(id, node, self.node(hierarchy, index, node)?).at_entry("nodes", index)?
+                }
             }
-            self.node(node, self.ids.of(Kind::Node)[index], draft).at_entry("nodes", index)?;
         }
         Ok(())
     }
 
-    fn node(&mut self, node: &Node, id: Id, mut draft: Draft) -> Result<()> {
+    fn node(&self, hierarchy: &Hierarchy, index: usize, node: &Node) -> Result<Draft> {
+        let mut draft = Draft::new(Kind::Node, "nodes", index);
+        draft.set(field::PARENT, self.holder_id(hierarchy, index));
+        draft.set(field::ORDER, order::nth(hierarchy.ranks[index]));
+        if node.children.iter().any(|child| hierarchy.parent(child.0).is_none()) {
+            draft.lose(Loss::LeftOut("it is in no scene, and gave up a child that a scene lists as a root"));
+        }
         draft.describe(&node.name, &node.extensions, &[LIGHTS, VISIBILITY, INSTANCING], &node.extras)?;
         // A node should not have both. The identity matrix beside a transform is an exporter's filler.
         match node.matrix.as_deref().map(DMat4::from_cols_array).filter(|matrix| *matrix != DMat4::IDENTITY) {
@@ -50,33 +63,29 @@ impl Importer<'_> {
             field::VISIBLE,
             extension::<NodeVisibility>(&node.extensions, VISIBILITY)?.map(|it| it.visible.unwrap_or(true)),
         );
+        if instancing(node)?.is_none() {
+            self.draw(node, &mut draft)?;
+        }
+        Ok(draft)
+    }
 
-        let mesh = self.ids.optional(Kind::Mesh, "meshes", node.mesh).at("mesh")?;
-        let draw = |draft: &mut Draft| {
-            draft.set(field::MESH, mesh);
-            draft.set(
-                field::WEIGHTS,
-                (!node.weights.is_empty()).then(|| Value::list(node.weights.iter().copied())),
-            );
-        };
-        match extension::<Instancing>(&node.extensions, INSTANCING)?.filter(|it| !it.attributes.is_empty()) {
-            Some(instancing) => self
-                .instances(id, draft.index(), &instancing, draw)
+    fn draw(&self, node: &Node, draft: &mut Draft) -> Result<()> {
+        draft.set(field::MESH, self.ids.optional(Kind::Mesh, "meshes", node.mesh).at("mesh")?);
+        draft.set_weights(&node.weights);
+        Ok(())
+    }
+
+    fn finish_node(&mut self, id: Id, node: &Node, draft: Draft) -> Result<()> {
+        if let Some(instancing) = instancing(node)? {
+            self.instances(id, draft.index(), node, &instancing)
                 .at("attributes")
                 .at(INSTANCING)
-                .at("extensions")?,
-            None => draw(&mut draft),
+                .at("extensions")?;
         }
         self.finish(id, draft)
     }
 
-    fn instances(
-        &mut self,
-        parent: Id,
-        index: usize,
-        instancing: &Instancing,
-        draw: impl Fn(&mut Draft),
-    ) -> Result<()> {
+    fn instances(&mut self, parent: Id, index: usize, node: &Node, instancing: &Instancing) -> Result<()> {
         let mut count = None;
         let mut columns = Vec::new();
         for (name, accessor) in &instancing.attributes {
@@ -103,7 +112,7 @@ impl Importer<'_> {
             let mut draft = Draft::new(Kind::Node, "nodes", index);
             draft.set(field::PARENT, parent);
             draft.set(field::ORDER, order::nth(self.data.document.nodes.len() + instance));
-            draw(&mut draft);
+            self.draw(node, &mut draft)?;
             let mut custom = Vec::new();
             for (name, field, width, values) in &columns {
                 let value = Value::list(values[instance * width..][..*width].iter().copied());
@@ -118,6 +127,10 @@ impl Importer<'_> {
         }
         Ok(())
     }
+}
+
+fn instancing(node: &Node) -> Result<Option<Instancing>> {
+    Ok(extension::<Instancing>(&node.extensions, INSTANCING)?.filter(|it| !it.attributes.is_empty()))
 }
 
 fn set_matrix(draft: &mut Draft, matrix: DMat4) {

@@ -1,0 +1,182 @@
+//! What Blender changes in objects that nobody has touched.
+
+use setdress_model::{Field, Kind, Level, Object, Value, field};
+
+use super::geometry::{Surfaces, slots};
+use super::likeness::{NAME_LIMIT, same_numbers, stem};
+use super::{carried, motion};
+use crate::error::Result;
+use crate::{BlobSource, specular_glossiness};
+
+pub struct Habits<'a> {
+    pub base: &'a Level,
+    pub file: &'a Level,
+    pub blobs: &'a dyn BlobSource,
+}
+
+impl Habits<'_> {
+    /// `new`, with the values of `old` wherever the difference is Blender's doing.
+    pub fn undone(&self, old: &Object, new: &Object) -> Result<Object> {
+        let mut fields = match old.kind() {
+            Some(Kind::Node) => self.node(old, new)?,
+            Some(Kind::Material) => material(old, new),
+            Some(Kind::Camera) => camera(old, new),
+            // It has one filter for near and far, and always uses mipmaps.
+            Some(Kind::Texture) if old.value(&field::MAG_FILTER) == new.value(&field::MAG_FILTER) => {
+                vec![field::MIN_FILTER]
+            }
+            Some(Kind::Animation) if motion::same_motion(self.base, old, new, self.blobs)? => {
+                vec![field::CURVES, field::CHANNELS]
+            }
+            // The level takes the name of Blender's scene.
+            None => vec![field::NAME],
+            _ => Vec::new(),
+        };
+        if old.name().is_empty() || is_renumbered(old.name(), new.name()) {
+            fields.push(field::NAME);
+        }
+        let restored = new.without(&fields).overlaid(&old.differing(&old.without(&fields)));
+        Ok(with_old_extras(old, &restored))
+    }
+
+    fn node(&self, old: &Object, new: &Object) -> Result<Vec<Field>> {
+        let mut fields = Vec::new();
+        let is_root = |level: &Level, node: &Object| {
+            node.id(&field::PARENT).is_none_or(|parent| level.kind(parent) == Some(Kind::Scene))
+        };
+        // It gathers the roots of all scenes in one.
+        if is_root(self.base, old) && is_root(self.file, new) {
+            fields.push(field::PARENT);
+        }
+        // It leaves out points and lines by default, and with them a mesh that has nothing else.
+        if let Some(mesh) =
+            old.id(&field::MESH).and_then(|mesh| self.base.object(mesh)).filter(|_| !new.has(&field::MESH))
+            && Surfaces::new(self.blobs).same(&slots(mesh), &[])?
+        {
+            fields.push(field::MESH);
+        }
+        Ok(fields)
+    }
+}
+
+fn material(old: &Object, new: &Object) -> Vec<Field> {
+    let color = |material: &Object| material.value(&field::BASE_COLOR).as_floats::<4>().unwrap_or_default();
+    let (mode, [red, green, blue, alpha]) = (new.text(&field::ALPHA_MODE).unwrap_or("opaque"), color(new));
+    // It drops the opacity of an opaque material.
+    let has_color = |material: &Object| {
+        same_numbers(
+            &color(material).into(),
+            &[red, green, blue, if mode == "opaque" { color(material)[3] } else { alpha }].into(),
+        )
+    };
+    let mut fields = Vec::new();
+    fields.extend(has_color(old).then_some(field::BASE_COLOR));
+    fields.extend((mode != "mask").then_some(field::ALPHA_CUTOFF));
+    // It makes a mask that hides everything out of the opacity.
+    if mode == "mask" && alpha == 0.0 && old.value(&field::ALPHA_CUTOFF).as_f32() > Some(1.0) {
+        fields.extend([field::BASE_COLOR, field::ALPHA_CUTOFF]);
+    }
+    if old.flag(&field::UNLIT) && new.flag(&field::UNLIT) {
+        let shown = [
+            field::BASE_COLOR,
+            field::BASE_COLOR_TEXTURE,
+            field::BASE_COLOR_UV,
+            field::ALPHA_MODE,
+            field::ALPHA_CUTOFF,
+            field::DOUBLE_SIDED,
+        ];
+        fields.extend(Kind::Material.spec().fields.iter().filter(|field| !shown.contains(field)).cloned());
+    }
+    // It converts specular-glossiness to its own model.
+    if let Some(converted) = specular_glossiness::fields(old) {
+        let is_mapped = new.has(&field::METALLIC_ROUGHNESS_TEXTURE);
+        if has_color(&converted)
+            && (is_mapped || same_numbers(&converted.value(&field::ROUGHNESS), &new.value(&field::ROUGHNESS)))
+        {
+            fields.extend(specular_glossiness::FIELDS.iter().chain(&carried::FIELDS).cloned());
+            fields.extend([
+                field::BASE_COLOR_UV,
+                field::METALLIC_ROUGHNESS_TEXTURE,
+                field::METALLIC_ROUGHNESS_UV,
+            ]);
+        }
+    }
+    fields
+}
+
+/// Its cameras take their shape from the render settings, and always have a far plane.
+fn camera(old: &Object, new: &Object) -> Vec<Field> {
+    let reach =
+        |camera: &Object| Value::from(camera.value(&field::HALF_SIZE).as_floats().map(|[x, y]| x.max(y)));
+    let habits = [
+        (field::ASPECT_RATIO, true),
+        (field::FAR, !old.has(&field::FAR)),
+        (field::HALF_SIZE, same_numbers(&reach(old), &reach(new))),
+    ];
+    habits.into_iter().filter_map(|(field, applies)| applies.then_some(field)).collect()
+}
+
+/// Whether Blender may have made `new` of `old`, by numbering it or cutting it short.
+fn is_renumbered(old: &str, new: &str) -> bool {
+    let is_cut = old.len() > NAME_LIMIT && old.starts_with(new);
+    stem(old) == stem(new)
+        && (is_cut || new.rsplit_once('.').is_some_and(|(_, suffix)| suffix.parse::<u32>().is_ok()))
+}
+
+fn with_old_extras(old: &Object, new: &Object) -> Object {
+    let (before, mut extras) = (old.entries(&field::EXTRAS), new.entries(&field::EXTRAS));
+    if before == extras {
+        return new.clone();
+    }
+    // It names morph targets that have no name.
+    let is_made_up = |names: &Value| {
+        names
+            .as_list()
+            .unwrap_or_default()
+            .iter()
+            .all(|name| name.as_str().is_some_and(|name| name.starts_with("target_")))
+    };
+    extras.retain(|(key, value)| &**key != "targetNames" || !is_made_up(value));
+    let after = Value::map(extras.clone());
+    // It never exports the property in which old versions kept their own settings.
+    let is_dropped = |key: &str| key.len() > NAME_LIMIT || key == "glTF2ExportSettings";
+    extras.extend(
+        before
+            .into_iter()
+            .filter(|(key, value)| is_dropped(key) || same_custom_property(value, after.get(key))),
+    );
+    new.without(&[field::EXTRAS])
+        .overlaid(&extras.into_iter().map(|(key, value)| (field::EXTRAS.entry(key), value)).collect())
+}
+
+/// Whether a custom property can hold the value: not null, an integer past 32 bits or a mixed list.
+fn is_storable(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Decimal(_) => false,
+        Value::Int(number) => i32::try_from(*number).is_ok(),
+        Value::List(items) => items
+            .iter()
+            .all(|item| is_storable(item) && item.as_f64().is_some() == items[0].as_f64().is_some()),
+        Value::Map(entries) => entries.iter().all(|(key, item)| key.len() <= NAME_LIMIT && is_storable(item)),
+        _ => true,
+    }
+}
+
+/// Whether `new` is what becomes of `old` as a custom property. What one cannot hold is rounded,
+/// dropped or kept as its Python text.
+fn same_custom_property(old: &Value, new: Option<&Value>) -> bool {
+    match (old, new) {
+        (Value::Map(entries), Some(new @ Value::Map(others))) => {
+            entries.iter().all(|(key, item)| same_custom_property(item, new.get(key)))
+                && others.iter().all(|(key, _)| old.get(key).is_some())
+        }
+        (Value::List(items), Some(Value::List(others))) => {
+            items.len() == others.len()
+                && items.iter().zip(&**others).all(|(item, other)| same_custom_property(item, Some(other)))
+        }
+        (Value::Bool(flag), Some(Value::Int(number))) => i64::from(*flag) == *number,
+        (_, Some(new)) if old == new || old.as_f64().is_some() && old.as_f64() == new.as_f64() => true,
+        (_, None | Some(Value::Text(_))) => !is_storable(old),
+        _ => false,
+    }
+}

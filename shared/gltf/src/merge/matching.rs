@@ -1,0 +1,310 @@
+//! Which object of a file is which object of its base.
+//!
+//! Stamps decide where there are any. Names alone are no identity: levels are full of namesakes, and
+//! Blender renames them. So nodes are paired parent by parent, by name and transform together, and
+//! assets through the nodes that use them. What stays ambiguous stays unpaired.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
+
+use foldhash::{HashMap, HashSet};
+use setdress_model::{Id, Kind, Level, Object, Transform, field};
+
+use super::likeness::{same_transform, slack, stem};
+use crate::Imported;
+
+/// How many nodes at one position are tried, which keeps a pile of them from taking quadratic time.
+const MAX_TRIES: usize = 256;
+
+/// Users come before what they use.
+const ASSETS: [Kind; 7] =
+    [Kind::Mesh, Kind::Material, Kind::Texture, Kind::Light, Kind::Camera, Kind::Skin, Kind::Animation];
+
+pub struct Matcher<'a> {
+    file: &'a Level,
+    stamps: &'a HashMap<Id, Id>,
+    base: &'a Level,
+    /// From the file's ids to the base's.
+    pub pairs: HashMap<Id, Id>,
+    taken: HashSet<Id>,
+    /// Pairs whose children are yet to be paired.
+    pending: Vec<(Option<Id>, Option<Id>)>,
+    /// Whether to pair only what is plainly the same.
+    is_strict: bool,
+}
+
+/// The unpaired objects of the file and of the base, among which pairs are sought.
+type Sides = [Vec<Id>; 2];
+
+impl<'a> Matcher<'a> {
+    pub fn new(file: &'a Imported, base: &'a Level) -> Self {
+        let pairs = [(Id::LEVEL, Id::LEVEL)].into_iter().collect();
+        Self {
+            file: &file.level,
+            stamps: &file.stamps,
+            base,
+            pairs,
+            taken: HashSet::default(),
+            pending: vec![(None, None)],
+            is_strict: false,
+        }
+    }
+
+    /// Pairs what is left of the file with objects of `level` that the base lacks.
+    pub fn widen(&mut self, level: &'a Level) {
+        self.is_strict = self.base.all().any(|(id, _)| id != Id::LEVEL);
+        self.taken.extend(self.base.all().map(|(id, _)| id));
+        self.base = level;
+        let parents = self
+            .file
+            .all()
+            .filter(|(id, _)| !self.pairs.contains_key(id))
+            .filter_map(|(id, _)| self.file.parent(id));
+        let parents: BTreeSet<_> =
+            parents.filter_map(|parent| Some((Some(parent), Some(*self.pairs.get(&parent)?)))).collect();
+        self.pending = parents.into_iter().chain([(None, None)]).collect();
+        self.pair_all();
+    }
+
+    pub fn pair_all(&mut self) {
+        self.by_stamp();
+        let mut scenes = self.unpaired(Kind::Scene);
+        self.by_unique(&mut scenes, |level, id| Some(stem(level.name(id))));
+        let mut names = HashSet::default();
+        let has_namesakes = self.base.all().any(|(id, object)| {
+            object.kind() == Some(Kind::Node) && self.base.is_live(id) && !names.insert(object.name())
+        });
+        self.descend(has_namesakes);
+        if !self.is_strict {
+            // What is left under its old name has a new parent.
+            self.by_unique(&mut self.unpaired(Kind::Node), full_name);
+            self.descend(has_namesakes);
+        }
+        ASSETS.into_iter().for_each(|kind| self.assets(kind));
+    }
+
+    fn pair(&mut self, new: Id, old: Id) {
+        self.pairs.insert(new, old);
+        self.taken.insert(old);
+        if self.file.live_children(Some(new)).next().is_some() {
+            self.pending.push((Some(new), Some(old)));
+        }
+    }
+
+    fn drop_paired(&self, [new, old]: &mut Sides) {
+        new.retain(|id| !self.pairs.contains_key(id));
+        old.retain(|id| !self.taken.contains(id));
+    }
+
+    fn unpaired(&self, kind: Kind) -> Sides {
+        let mut sides = [self.file, self.base].map(|level| {
+            level
+                .all()
+                .filter(|(id, object)| object.kind() == Some(kind) && level.is_live(*id))
+                .map(|(id, _)| id)
+                .collect()
+        });
+        self.drop_paired(&mut sides);
+        for (ids, level) in sides.iter_mut().zip([self.file, self.base]) {
+            ids.sort_by_cached_key(|id| (level.order(*id), *id));
+        }
+        sides
+    }
+
+    /// Of several duplicates with one stamp, the original is the one that is most like the base's.
+    fn by_stamp(&mut self) {
+        let mut claims = BTreeMap::<Id, Vec<Id>>::new();
+        for (new, old) in
+            self.stamps.iter().filter(|(new, old)| !self.pairs.contains_key(new) && !self.taken.contains(old))
+        {
+            if self.base.is_live(*old) && self.base.kind(*old) == self.file.kind(*new) {
+                claims.entry(*old).or_default().push(*new);
+            }
+        }
+        for (old, claimants) in claims {
+            let likeness = |new: &Id| {
+                let unmoved = self
+                    .file
+                    .get(*new)
+                    .zip(self.base.get(old))
+                    .is_some_and(|(new, old)| same_transform(new, old));
+                let parent = self.file.parent(*new).map(|parent| self.file.name(parent))
+                    == self.base.parent(old).map(|parent| self.base.name(parent));
+                (
+                    self.file.name(*new) == self.base.name(old),
+                    unmoved,
+                    parent,
+                    Reverse(self.file.name(*new)),
+                    Reverse(*new),
+                )
+            };
+            let original = if let [only] = claimants[..] {
+                Some(only)
+            } else {
+                claimants.into_iter().max_by_key(likeness)
+            };
+            original.into_iter().for_each(|new| self.pair(new, old));
+        }
+    }
+
+    fn descend(&mut self, has_namesakes: bool) {
+        while let Some((new, old)) = self.pending.pop() {
+            if new.is_some() && self.file.live_children(new).all(|child| self.pairs.contains_key(&child)) {
+                continue;
+            }
+            let sides = &mut [children(self.file, new), children(self.base, old)];
+            let are_only_children = sides.iter().all(|ids| ids.len() == 1);
+            self.drop_paired(sides);
+            if !has_namesakes && !self.is_strict {
+                self.by_unique(sides, full_name);
+            }
+            self.by_transform(sides, |level, id| (stem(level.name(id)), outline(level, id)));
+            self.by_transform(sides, |level, id| stem(level.name(id)));
+            if self.is_strict {
+                continue;
+            }
+            // Moved, then renamed, and then nameless nodes that the editor has named.
+            self.by_unique(sides, full_name);
+            self.by_unique(sides, |level, id| Some((stem(level.name(id)), outline(level, id))));
+            self.by_unique(sides, |level, id| full_name(level, id).map(stem));
+            self.by_transform(sides, outline);
+            if are_only_children {
+                self.by_transform(sides, |level, id| outline(level, id).1);
+            }
+            let mut nameless = [
+                sides[0].clone(),
+                sides[1].iter().copied().filter(|id| self.base.name(*id).is_empty()).collect(),
+            ];
+            let shape = |level, id| (outline(level, id).0.is_some(), outline(level, id).1);
+            self.by_transform(&mut nameless, shape);
+            self.by_unique(&mut nameless, |level, id| Some(shape(level, id)));
+            self.by_transform(&mut nameless, |_, _| ());
+        }
+    }
+
+    fn group<K: Hash + Eq>(&self, sides: &Sides, key: impl Fn(&'a Level, Id) -> Option<K>) -> Vec<Sides> {
+        let (mut groups, mut positions) = (Vec::<Sides>::new(), HashMap::default());
+        if sides.iter().all(|ids| !ids.is_empty()) {
+            for (side, level) in [self.file, self.base].into_iter().enumerate() {
+                for (id, key) in sides[side].iter().filter_map(|id| Some((*id, key(level, *id)?))) {
+                    let position = *positions.entry(key).or_insert(groups.len());
+                    groups.resize_with(groups.len().max(position + 1), Sides::default);
+                    groups[position][side].push(id);
+                }
+            }
+        }
+        groups
+    }
+
+    /// Pairs the objects whose key occurs once on each side.
+    fn by_unique<K: Hash + Eq>(&mut self, sides: &mut Sides, key: impl Fn(&'a Level, Id) -> Option<K>) {
+        for [new, old] in self.group(sides, key) {
+            if let ([new], [old]) = (&new[..], &old[..]) {
+                self.pair(*new, *old);
+            }
+        }
+        self.drop_paired(sides);
+    }
+
+    /// Pairs the nodes that have the same key and transform, in their order.
+    fn by_transform<K: Hash + Eq>(&mut self, sides: &mut Sides, key: impl Fn(&'a Level, Id) -> K) {
+        // Positions fall into cells along one slanted line, which sets apart the points of any grid.
+        let along = |node: &Object| {
+            let position = glam::Vec3::from(Transform::of(node).translation).as_dvec3();
+            let (distance, slack) = (
+                position.dot(glam::DVec3::new(0.31, 0.17 * std::f64::consts::PI, 0.15)),
+                slack(position.length()),
+            );
+            [distance - slack, distance, distance + slack].map(|distance| (distance * 1e3).floor() as i64)
+        };
+        let (file, base) = (self.file, self.base);
+        for [new, old] in self.group(sides, |level, id| Some(key(level, id))) {
+            let old: Vec<_> = old.into_iter().filter_map(|id| Some((id, base.get(id)?))).collect();
+            let mut free: BTreeSet<_> =
+                old.iter().enumerate().map(|(position, (_, node))| (along(node)[1], position)).collect();
+            for (id, node) in new.into_iter().filter_map(|id| Some((id, file.get(id)?))) {
+                let [low, _, high] = along(node);
+                let mut near = free.range((low, 0)..=(high, usize::MAX)).take(MAX_TRIES);
+                if let Some(&found) = near.find(|(_, position)| same_transform(old[*position].1, node)) {
+                    free.remove(&found);
+                    self.pair(id, old[found.1].0);
+                }
+            }
+        }
+        self.drop_paired(sides);
+    }
+
+    fn assets(&mut self, kind: Kind) {
+        let sides = &mut self.unpaired(kind);
+        if !self.is_strict {
+            let stems: HashSet<_> = sides[1].iter().map(|id| stem(self.base.name(*id))).collect();
+            // Among namesakes, a name with a counter may now be another's.
+            if stems.len() == sides[1].len() {
+                self.by_unique(sides, full_name);
+            }
+        }
+        self.by_users(sides);
+        if !self.is_strict {
+            self.by_unique(sides, full_name);
+            self.by_unique(sides, |level, id| Some(level.get(id)?.without(&[field::ORDER, field::NAME])));
+            self.by_unique(sides, |level, id| full_name(level, id).map(stem));
+        }
+        if kind == Kind::Animation && !self.is_strict {
+            let nameless = sides[1].iter().filter(|id| self.base.name(**id).is_empty());
+            sides[0].iter().zip(nameless).for_each(|(new, old)| self.pair(*new, *old));
+        }
+    }
+
+    /// Pairs the assets that paired objects have in the same field, the most often seen first.
+    fn by_users(&mut self, sides: &mut Sides) {
+        let free: HashSet<Id> = sides[1].iter().copied().collect();
+        let mut votes = BTreeMap::<(Id, Id), usize>::new();
+        for new in sides[0].iter().filter(|_| !free.is_empty()) {
+            for user in self.file.users(*new) {
+                let Some((fields, old_user)) =
+                    self.file.get(user).zip(self.pairs.get(&user).and_then(|old| self.base.get(*old)))
+                else {
+                    continue;
+                };
+                let olds = fields
+                    .fields()
+                    .filter(|(_, value)| value.as_id() == Some(*new))
+                    .filter_map(|(field, _)| old_user.id(&field));
+                olds.filter(|old| free.contains(old))
+                    .for_each(|old| *votes.entry((*new, old)).or_default() += 1);
+            }
+        }
+        let mut votes: Vec<_> = votes.into_iter().collect();
+        votes.sort_by_key(|((new, old), count)| {
+            Reverse((stem(self.file.name(*new)) == stem(self.base.name(*old)), *count))
+        });
+        for ((new, old), _) in votes {
+            if !self.pairs.contains_key(&new) && !self.taken.contains(&old) {
+                self.pair(new, old);
+            }
+        }
+        self.drop_paired(sides);
+    }
+}
+
+/// The roots of all scenes count as siblings, since Blender gathers them in one.
+fn children(level: &Level, parent: Option<Id>) -> Vec<Id> {
+    if parent.is_some() {
+        return level.children(parent);
+    }
+    let scenes = level.of_kind(Kind::Scene).into_iter().map(|(id, _)| Some(id));
+    let mut roots: Vec<_> = scenes.chain([None]).flat_map(|scene| level.live_children(scene)).collect();
+    roots.sort_by_cached_key(|id| (level.order(*id), *id));
+    roots
+}
+
+fn full_name(level: &Level, id: Id) -> Option<&str> {
+    Some(level.name(id)).filter(|name| !name.is_empty())
+}
+
+/// What tells a node from its namesakes: its mesh's name and how many children it has.
+fn outline(level: &Level, id: Id) -> (Option<&str>, usize) {
+    let mesh = level.object(id).and_then(|node| node.id(&field::MESH));
+    (mesh.map(|mesh| stem(level.name(mesh))), level.live_children(Some(id)).count())
+}

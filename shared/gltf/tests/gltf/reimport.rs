@@ -1,0 +1,281 @@
+//! A file comes in again, while the team has gone on working.
+
+use serde_json::{Value as Json, json};
+use setdress_gltf::{Origin, Placement, import, merge_verbatim, no_files};
+use setdress_model::{Command, Context, Id, Kind, Level, Reason, Value, field, rule};
+
+use crate::sample::{Sample, edit_glb, everything, named, yard};
+use crate::studio::Studio;
+
+const NOTHING: [&str; 0] = [];
+
+pub fn studio() -> Studio {
+    Studio::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard")
+}
+
+fn changed_yard(change: impl FnOnce(&mut Json)) -> Vec<u8> {
+    let mut sample = yard(1.0);
+    change(&mut sample.json);
+    sample.bytes()
+}
+
+fn add_node(json: &mut Json, parent: usize, node: Json) {
+    let index = json["nodes"].as_array().unwrap().len();
+    json["nodes"].as_array_mut().unwrap().push(node);
+    let children = json["nodes"][parent].as_object_mut().unwrap().entry("children").or_insert(json!([]));
+    children.as_array_mut().unwrap().push(json!(index));
+}
+
+/// Takes out the last node, which is the spawn point.
+fn remove_spawn(json: &mut Json) {
+    json["nodes"].as_array_mut().unwrap().pop();
+    json["nodes"][0]["children"].as_array_mut().unwrap().pop();
+}
+
+fn prop(name: &str, size: f32) -> Vec<u8> {
+    let mut sample = Sample::new();
+    sample.json["nodes"] = json!([{"name": name, "mesh": sample.mesh(name, size)}]);
+    sample.bytes()
+}
+
+#[test]
+fn an_unchanged_file_makes_no_revision_and_undoes_nothing() {
+    for file in [yard(1.0).bytes(), everything().bytes()] {
+        let mut studio = Studio::new(import(&file, &no_files).unwrap(), "file");
+        let yesterday = studio.export();
+        let children = studio.level.children(studio.level.children(None).first().copied());
+        studio.set(children[1], field::TRANSLATION, [7, 7, 7]);
+        studio.edit([Command::delete(children[2]), Command::add(Kind::Node).set(field::NAME, "New")]);
+        for (file, source) in [(&file, "file"), (&file, "renamed"), (&yesterday, "export")] {
+            assert_eq!(studio.import(file, source).plan.writes, [], "{source}");
+        }
+    }
+}
+
+#[test]
+fn a_reexported_wall_updates_every_instance_and_keeps_the_placements() {
+    let mut studio = studio();
+    let (north, mesh) = (studio.node("North Wall"), studio.find(Kind::Mesh, "Wall"));
+    studio.set(north, field::TRANSLATION, [9, 0, 0]);
+    studio.edit([Command::add(Kind::Node).set(field::MESH, mesh)]);
+    for size in [2.0, 3.0, 1.0] {
+        assert_eq!(studio.import(&yard(size).bytes(), "yard").changes, ["Wall.geometry"]);
+    }
+    assert_eq!(studio.level.users(mesh).count(), 3);
+    assert_eq!(studio.level.own(north, &field::TRANSLATION), Some([9f32, 0.0, 0.0].into()));
+}
+
+#[test]
+fn a_field_that_both_changed_is_a_conflict_and_the_rest_lands() {
+    let mut studio = studio();
+    let file = edit_glb(&studio.export(), |json| {
+        named(json, "nodes", "North Wall")["translation"] = json!([1, 1, 1]);
+        named(json, "nodes", "Spawn")["extras"]["team"] = json!(3);
+        named(json, "materials", "Wall")["pbrMetallicRoughness"] = json!({});
+    });
+    studio.set(studio.node("North Wall"), field::TRANSLATION, [2, 2, 2]);
+    studio.set(studio.node("Spawn"), field::EXTRAS.entry("wave"), 1);
+    let outcome = studio.import(&file, "edited");
+    assert_eq!(outcome.changes, ["Spawn.extras.team", "Wall.roughness"]);
+    assert_eq!(
+        (outcome.held, outcome.ruling.held[0].reason),
+        (vec!["North Wall.translation".into()], Reason::Changed)
+    );
+    assert_eq!(studio.import(&file, "edited").plan.writes, []);
+}
+
+#[test]
+fn one_export_can_be_edited_and_imported_again_and_again() {
+    let mut studio = studio();
+    let export = studio.export();
+    let edited = |x: u32| {
+        edit_glb(&export, |json| {
+            named(json, "nodes", "Lamp")["translation"] = json!([x, 0, 0]);
+            add_node(json, 0, json!({"name": "Bench", "translation": [0, x, 0]}));
+        })
+    };
+    assert_eq!(studio.import(&edited(1), "work").changes, ["+Bench", "Lamp.translation"]);
+    assert_eq!(studio.import(&edited(2), "work").changes, ["Bench.translation", "Lamp.translation"]);
+    assert_eq!(studio.import(&edited(2), "saved as").plan.writes, []);
+    assert_eq!(studio.import(&export, "a colleague's").plan.writes, []);
+}
+
+#[test]
+fn namesakes_are_told_apart_by_where_they_stand() {
+    let mut studio = studio();
+    let crates = studio.level.children(Some(studio.node("Yard")))[2..5].to_vec();
+    let file = changed_yard(|json| {
+        json["asset"]["generator"] = json!("Khronos glTF Blender I/O");
+        json["nodes"][3] =
+            json!({"name": "Crate", "mesh": 1, "translation": [3.00005, 0, 0], "rotation": [0, 0, 0, -1]});
+        json["nodes"][4] = json!({"name": "Crate.001", "mesh": 1, "translation": [1, 0, 0]});
+        json["nodes"][5] = json!({"name": "Crate.002", "mesh": 1, "translation": [2, 8, 0]});
+    });
+    let outcome = studio.import(&file, "yard");
+    assert_eq!(outcome.changes, ["Crate.translation"]);
+    assert!(outcome.ruling.accepted.iter().any(|delta| delta.id == crates[1]));
+}
+
+#[test]
+fn renaming_and_reparenting_keep_a_node_what_it_is() {
+    let mut studio = studio();
+    let file = changed_yard(|json| {
+        json["nodes"][1]["name"] = json!("Gate");
+        json["nodes"][0]["children"] = json!([1, 2, 3, 4, 5, 6]);
+        json["nodes"][6]["children"] = json!([7]);
+    });
+    assert_eq!(studio.import(&file, "yard").changes, ["Gate.name", "Spawn.parent"]);
+}
+
+#[test]
+fn a_duplicate_with_a_copied_stamp_is_a_new_node() {
+    let mut studio = studio();
+    let file = edit_glb(&studio.export(), |json| {
+        let original = named(json, "nodes", "North Wall").clone();
+        json["nodes"][1]["name"] = json!("North Wall.001");
+        json["nodes"][1]["translation"] = json!([4, 0, 0]);
+        add_node(json, 0, original);
+    });
+    assert_eq!(studio.import(&file, "edited").changes, ["+North Wall.001"]);
+}
+
+#[test]
+fn what_the_exporter_left_out_is_not_a_deletion() {
+    let mut studio = studio();
+    let bare = changed_yard(|json| {
+        json["nodes"][6] = json!({"name": "Spawn"});
+        json["extensions"] = json!({});
+        remove_spawn(json);
+    });
+    let selection =
+        changed_yard(|json| json["nodes"] = json!([{"name": "Yard", "children": [1]}, json["nodes"][1]]));
+    for (file, spared) in [(&bare, 1), (&selection, 6)] {
+        let plan = studio.import(file, "yard").plan;
+        assert_eq!((plan.writes, plan.spared.len()), (vec![], spared));
+    }
+    assert_eq!(studio.import_with(&bare, "yard", Placement::AsBefore, true).changes, ["-Glow", "-Lamp"]);
+}
+
+#[test]
+fn a_deletion_lands_unless_it_would_take_a_colleagues_work() {
+    let file = changed_yard(remove_spawn);
+    assert_eq!(studio().import(&file, "yard").changes, ["-Spawn"]);
+
+    let mut studio = studio();
+    studio.edit([Command::add(Kind::Node).set(field::PARENT, studio.node("Spawn"))]);
+    let outcome = studio.import(&file, "yard");
+    assert_eq!((outcome.changes, outcome.held), (vec![], vec!["Spawn.deleted".into()]));
+}
+
+#[test]
+fn an_asset_goes_with_its_last_user_only() {
+    let file = changed_yard(|json| {
+        (3..6).for_each(|node| json["nodes"][node]["mesh"] = json!(0));
+        ["meshes", "materials"].into_iter().for_each(|list| _ = json[list].as_array_mut().unwrap().pop());
+    });
+    assert_eq!(
+        studio().import(&file, "yard").changes,
+        ["-Crate", "-Crate", "Crate.mesh", "Crate.mesh", "Crate.mesh"]
+    );
+
+    let mut studio = studio();
+    studio.edit([Command::add(Kind::Node).set(field::MESH, studio.find(Kind::Mesh, "Crate"))]);
+    assert_eq!(studio.import(&file, "yard").changes, ["Crate.mesh"; 3]);
+}
+
+#[test]
+fn a_stranger_with_the_same_names_is_added() {
+    let mut studio = Studio::new(import(&prop("Cube", 1.0), &no_files).unwrap(), "crate");
+    let outcome = studio.import(&prop("Cube", 5.0), "barrel");
+    assert_eq!((outcome.plan.origin, outcome.changes), (Origin::Unrelated, vec!["+Cube".to_owned(); 3]));
+    assert_eq!(
+        studio.import_with(&prop("Cube", 1.0), "twin", Placement::Separate, false).changes,
+        ["+Cube"; 3]
+    );
+}
+
+#[test]
+fn an_export_of_an_unknown_revision_overwrites_nothing() {
+    let level = import(&yard(1.0).bytes(), &no_files).unwrap();
+    let mut studio = Studio::without_record(level.level, level.blobs);
+    studio.set(studio.node("Lamp"), field::TRANSLATION, [2, 2, 2]);
+    let outcome = studio.import(&changed_yard(remove_spawn), "found");
+    assert_eq!(
+        (outcome.plan.origin, outcome.changes, outcome.held),
+        (Origin::Unknown, vec![], vec!["Lamp.translation".into()])
+    );
+}
+
+#[test]
+fn a_prop_placed_twice_shares_its_mesh_and_follows_its_file() {
+    let mut studio = studio();
+    let [first, second] = ["Lamp", "Spawn"].map(|name| Placement::Under(studio.node(name)));
+    assert_eq!(studio.import_with(&prop("Urn", 1.0), "urn", first.clone(), false).changes, ["+Urn"; 3]);
+    assert_eq!(studio.import_with(&prop("Urn", 1.0), "urn", second, false).changes, ["+Urn"]);
+    assert_eq!(studio.import_with(&prop("Urn", 1.0), "urn", first.clone(), false).changes, NOTHING);
+    assert_eq!(
+        studio.import(&prop("Vase", 2.0), "urn").changes,
+        ["Vase.geometry", "Vase.name", "Vase.name", "Vase.name", "Vase.name"]
+    );
+
+    studio.edit([Command::delete(studio.level.children(Some(studio.node("Lamp")))[0])]);
+    assert_eq!(studio.import_with(&prop("Vase", 2.0), "urn", first, false).changes, ["+Vase"]);
+}
+
+#[test]
+fn edits_to_the_parts_of_an_instance_become_overrides() {
+    let mut studio = studio();
+    assert_eq!(
+        studio.import_with(&prop("Urn", 1.0), "urn", Placement::Prefab("Pot".into()), false).changes,
+        ["+Pot", "+Urn", "+Urn", "+Urn"]
+    );
+    let (instance, source) = (Id::random(), studio.node("Urn"));
+    let add = Command::add(Kind::Node).id(instance).set(field::PREFAB, studio.find(Kind::Prefab, "Pot"));
+    studio.edit([
+        add,
+        Command::update(instance).part([source]).set(field::PARAMETERS.entry("roughness"), 0.25),
+    ]);
+    let export = studio.export();
+    assert_eq!(studio.import(&export, "export").plan.writes, []);
+
+    let file = edit_glb(&export, |json| {
+        let urn = json["nodes"].as_array().unwrap().iter().position(|node| node["name"] == "Urn").unwrap();
+        json["nodes"][urn]["translation"] = json!([0, 3, 0]);
+        add_node(
+            json,
+            urn,
+            json!({"name": "Lid", "mesh": json["nodes"][urn]["mesh"], "translation": [0, 1, 0]}),
+        );
+    });
+    let outcome = studio.import(&file, "export");
+    assert_eq!((outcome.changes, outcome.held), (vec!["+Lid".into(), "Urn.translation".into()], vec![]));
+    assert_eq!(studio.level.own(source, &field::TRANSLATION), None);
+    let lid = studio.level.get(studio.node("Lid")).unwrap();
+    let fields = [field::PARENT, field::TRANSLATION, field::MESH, field::PARAMETERS.entry("roughness")]
+        .map(|field| lid.value(&field));
+    assert_eq!(
+        fields,
+        [instance.into(), [0f32, 4.0, 0.0].into(), studio.find(Kind::Mesh, "Urn").into(), Value::Float(0.25)]
+    );
+}
+
+#[test]
+fn level_json_merges_by_id() {
+    let mut studio = studio();
+    let (base, [lamp, spawn, wall]) =
+        (studio.level.clone(), ["Lamp", "Spawn", "North Wall"].map(|name| studio.node(name)));
+    studio.edit([
+        Command::update(lamp).set(field::NAME, "Torch"),
+        Command::delete(spawn),
+        Command::add(Kind::Light),
+    ]);
+    let (file, _) = Level::from_json(&studio.level.to_json(1)).unwrap();
+    studio.level = base.clone();
+    studio.set(wall, field::NAME, "Gate");
+
+    let writes = merge_verbatim(&studio.level, &base, &file);
+    assert_eq!(rule(&mut studio.level, writes, &Context::open()).held, []);
+    assert_eq!([studio.level.name(lamp), studio.level.name(wall)], ["Torch", "Gate"]);
+    assert_eq!((studio.level.is_live(spawn), studio.level.of_kind(Kind::Light).len()), (false, 2));
+    assert_eq!(merge_verbatim(&studio.level, &base, &file), []);
+}
