@@ -1,6 +1,6 @@
 //! The cook beside `gltfpack` and `gltf-transform`, and beside itself after one edit.
 //!
-//! `cargo bench -p setdress-cook -- [geometry] [whole] [edit]` runs those parts, or all three.
+//! `cargo bench -p setdress-cook -- [geometry] [whole] [edit] [shipping]` runs those parts, or all.
 //! `$SETDRESS_CORPUS` adds real levels. Every cold figure is a fresh process, from a glTF file to a
 //! file on disk, with no cache. It fails if a target is missed.
 
@@ -12,9 +12,9 @@ use std::time::Instant;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
-use setdress_cook::{Cooker, Packing, Profile, pack};
+use setdress_cook::{Cooker, Packing, Profile, ShaderShipping, pack};
 use setdress_gltf::{Blobs, ExportOptions, Imported};
-use setdress_model::{BlobHash, Delta, Kind, Level, field};
+use setdress_model::{BlobHash, Delta, Kind, Level, Value, field};
 use setdress_pack::{CookedLevel, Pack};
 
 #[global_allocator]
@@ -44,9 +44,9 @@ fn main() -> Result<()> {
     if corpus.is_none() {
         println!("Real levels are skipped: set SETDRESS_CORPUS.");
     }
-    for nodes in [10_000, 100_000] {
-        let (level, blobs) = levels::generate(nodes)?;
-        let path = folder.path().join(format!("{nodes}-nodes.glb"));
+    for (nodes, materials) in [(10_000, 5), (10_000, 1000), (100_000, 5), (100_000, 1000)] {
+        let (level, blobs) = levels::generate(nodes, materials)?;
+        let path = folder.path().join(format!("{nodes}-nodes-{materials}-materials.glb"));
         fs::write(&path, setdress_gltf::export(&level, &blobs, &ExportOptions::default())?.file)?;
         files.push(path);
     }
@@ -55,11 +55,13 @@ fn main() -> Result<()> {
         compare_geometry(&files, folder.path(), &mut targets)?;
     }
     if wanted("whole") {
-        // On the largest level, `gltf-transform` takes many minutes.
-        compare_whole(&files[..files.len() - 1], folder.path(), &mut targets)?;
+        compare_whole(&files, folder.path(), &mut targets)?;
     }
     if wanted("edit") {
         compare_edit(&mut targets)?;
+    }
+    if wanted("shipping") {
+        compare_shipping(&mut targets)?;
     }
     folder.close()?;
     if targets.missed > 0 {
@@ -80,7 +82,7 @@ impl Targets {
         if met { figure } else { format!("{figure} (missed)") }
     }
 
-    fn speed(&mut self, ratio: f64, least: f64) -> String {
+    fn at_least(&mut self, ratio: f64, least: f64) -> String {
         self.check(format!("{ratio:.1}x"), ratio >= least)
     }
 }
@@ -162,7 +164,7 @@ fn compare_geometry(files: &[PathBuf], folder: &Path, targets: &mut Targets) -> 
         println!(
             "| {} | {our_time:.1} ms | {after_import:.1} ms | {their_time:.1} ms | {} | {} KB | {} KB | {} |",
             name(file),
-            targets.speed(their_time / our_time, 2.0),
+            targets.at_least(their_time / our_time, 2.0),
             our_bytes / 1000,
             their_bytes / 1000,
             targets.check(format!("{ratio:.2}x"), ratio <= 1.25),
@@ -182,7 +184,7 @@ fn compare_whole(files: &[PathBuf], folder: &Path, targets: &mut Targets) -> Res
         println!(
             "| {} | {ours:.0} ms | {theirs:.0} ms | {} |",
             name(file),
-            targets.speed(theirs / ours, 5.0)
+            targets.at_least(theirs / ours, 5.0)
         );
     }
     Ok(())
@@ -190,7 +192,7 @@ fn compare_whole(files: &[PathBuf], folder: &Path, targets: &mut Targets) -> Res
 
 /// From a level in memory to the bytes of a pack or a patch, as in a worker.
 fn compare_edit(targets: &mut Targets) -> Result<()> {
-    let (mut level, blobs) = levels::generate(100_000)?;
+    let (mut level, blobs) = levels::generate(100_000, 1000)?;
     let mut cooker = Cooker::new(Profile::DESKTOP);
     let mut timed = |level: &Level, base: Option<&CookedLevel>| {
         let start = Instant::now();
@@ -221,7 +223,40 @@ fn compare_edit(targets: &mut Targets) -> Result<()> {
         times.sort_by(f64::total_cmp);
         let median = times[times.len() / 2];
         let size = targets.check(format!("{largest} bytes"), largest < limit);
-        println!("| {title} | {median:.2} ms | {} | {size} |", targets.speed(cold / median, 50.0));
+        println!("| {title} | {median:.2} ms | {} | {size} |", targets.at_least(cold / median, 50.0));
+    }
+    Ok(())
+}
+
+/// The three ways to ship shaders, among 1,000 materials of three variants.
+fn compare_shipping(targets: &mut Targets) -> Result<()> {
+    let (mut level, blobs) = levels::generate(20_000, 1000)?;
+    let materials: Vec<_> =
+        level.of_kind(Kind::Material).into_iter().map(|(id, it)| (id, it.clone())).collect();
+    let modes = materials.iter().zip(["opaque", "mask", "blend"].into_iter().cycle());
+    let deltas =
+        modes.filter_map(|((id, it), mode)| Delta::between(*id, it, &it.with(field::ALPHA_MODE, mode)));
+    level.apply(&deltas.collect::<Vec<_>>());
+    let mut cooker = Cooker::new(Profile::DESKTOP);
+    let base = cook(&mut cooker, &level, &blobs)?;
+    let mut edited = |field, value: Value| {
+        let mut level = level.clone();
+        level.apply(&[Delta::creating(materials[0].0, [(field, value)].into_iter().collect())]);
+        cook(&mut cooker, &level, &blobs)
+    };
+    let inline = ShaderShipping::Inline(base.ids(setdress_pack::Kind::Material).collect());
+    println!("\n| Bytes | Shared | Self-contained | Inline | Inline over shared (10x) |");
+    for (title, level, base) in [
+        ("the whole level", &base, None),
+        ("one new colour", &edited(field::EMISSIVE, [1.0_f32; 3].into())?, Some(&base)),
+        ("one new variant", &edited(field::UNLIT, true.into())?, Some(&base)),
+    ] {
+        let size =
+            |shaders| anyhow::Ok(pack(level, base, &Packing { shaders, library: None })?.to_bytes()?.len());
+        let (shared, inline) = (size(ShaderShipping::Shared)?, size(inline.clone())?);
+        let ratio =
+            base.map_or_else(|| targets.at_least(inline as f64 / shared as f64, 10.0), |_| String::new());
+        println!("| {title} | {shared} | {} | {inline} | {ratio} |", size(ShaderShipping::SelfContained)?);
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Generated levels: named, scattered props in groups of a hundred.
 
+use std::collections::{HashMap, hash_map::Entry};
 use std::f32::consts::{PI, TAU};
 
 use anyhow::{Error, Result};
@@ -10,7 +11,6 @@ use setdress_gltf::Blobs;
 use setdress_model::{BlobHash, Id, Kind, Level, Object, Value, field, order};
 
 const GEOMETRIES: u32 = 20;
-const MATERIALS: usize = 100;
 const GROUP_NODES: usize = 100;
 
 /// A lumpy sphere of `4 * rings * rings` triangles.
@@ -31,7 +31,8 @@ fn rock(rings: u32) -> Geometry {
         .with(TEXCOORD_0, Array::from_floats(&uvs))
 }
 
-pub fn generate(nodes: usize) -> Result<(Level, Blobs)> {
+/// As in an exported file, each pair of geometry and material that occurs is a mesh.
+pub fn generate(nodes: usize, materials: usize) -> Result<(Level, Blobs)> {
     let mut random = Rng::with_seed(1);
     let mut objects = Vec::new();
     let mut add = |kind, fields: Vec<(_, Value)>| {
@@ -40,14 +41,13 @@ pub fn generate(nodes: usize) -> Result<(Level, Blobs)> {
         anyhow::Ok(id)
     };
     let rocks = (0..GEOMETRIES).map(|index| rock(4 + index).encode()).collect::<Result<Vec<_>, _>>()?;
-    let mut meshes = Vec::new();
-    for (_, rock) in (0..MATERIALS).zip(rocks.iter().cycle()) {
+    let hashes: Vec<_> = rocks.iter().map(|rock| BlobHash::of(rock)).collect();
+    let material = |_| {
         let color = [random.f32(), random.f32(), random.f32(), 1.0];
-        let material = add(Kind::Material, vec![(field::BASE_COLOR, color.into())])?;
-        let slots =
-            vec![(field::GEOMETRY, [BlobHash::of(rock)].into()), (field::MATERIALS, [material].into())];
-        meshes.push(add(Kind::Mesh, slots)?);
-    }
+        add(Kind::Material, vec![(field::BASE_COLOR, color.into())])
+    };
+    let materials = (0..materials).map(material).collect::<Result<Vec<_>>>()?;
+    let mut meshes = HashMap::new();
     let mut group = Id::LEVEL;
     for index in 0..nodes {
         let place = [random.f32() * 200.0, 0.0, random.f32() * 200.0];
@@ -60,13 +60,21 @@ pub fn generate(nodes: usize) -> Result<(Level, Blobs)> {
             group = add(Kind::Node, fields)?;
             continue;
         }
+        let pair = (hashes[random.usize(..hashes.len())], materials[random.usize(..materials.len())]);
+        let mesh = match meshes.entry(pair) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(add(
+                Kind::Mesh,
+                vec![(field::GEOMETRY, [pair.0].into()), (field::MATERIALS, [pair.1].into())],
+            )?),
+        };
         fields.extend([
             (field::PARENT, group.into()),
-            (field::MESH, meshes[random.usize(..meshes.len())].into()),
+            (field::MESH, mesh.into()),
             (field::ROTATION, Quat::from_rotation_y(random.f32() * TAU).to_array().into()),
             (field::SCALE, [0.5 + random.f32(); 3].into()),
         ]);
         add(Kind::Node, fields)?;
     }
-    Ok((objects.into_iter().collect(), rocks.into_iter().map(|rock| (BlobHash::of(&rock), rock)).collect()))
+    Ok((objects.into_iter().collect(), hashes.into_iter().zip(rocks).collect()))
 }

@@ -92,15 +92,22 @@ impl Cooker {
         };
         self.work = Work::default();
         match self.source.take() {
-            None => self.work.nodes = self.scene.rebuild(&level, &mut self.cooked),
             Some(before) => self.follow(&before, &mut level),
+            None => self.start(&level, wanted),
+        }
+        for (need, is_needed) in self.scene.demand.needs.take_changes() {
+            self.assets.set_needed(need, is_needed);
         }
         let level = self.source.insert(level);
-        if self.scene.needs.take_changed() | self.assets.is_stale() {
-            let roots = self.scene.needs.assets().chain([Asset::Settings]).chain(wanted).collect();
-            self.assets.update(roots, level, blobs, &mut self.steps, &mut self.cooked, &mut self.work)?;
-        }
+        self.assets.update(level, blobs, &mut self.steps, &mut self.cooked, &mut self.work)?;
         Ok(self.cooked.clone())
+    }
+
+    fn start(&mut self, level: &Level, wanted: Option<Asset>) {
+        let animations = || level.of_kind(Kind::Animation).into_iter().map(|(id, _)| Asset::Animation(id));
+        let (animations, nodes) = rayon::join(animations, || self.scene.rebuild(level, &mut self.cooked));
+        animations.chain([Asset::Settings]).chain(wanted).for_each(|asset| self.assets.pin(asset));
+        self.work.nodes = nodes;
     }
 
     fn follow(&mut self, before: &Level, level: &mut Level) {
@@ -120,7 +127,7 @@ impl Cooker {
                 nodes.push((id, address));
             }
         }
-        self.assets.invalidate(&assets, level);
+        self.assets.touch(&assets, level);
         // An override that is gone no longer says which part it was on.
         self.work.nodes = match deltas.iter().any(|delta| delta.before.kind() == Some(Kind::Override)) {
             true => self.scene.rebuild(level, &mut self.cooked),

@@ -25,6 +25,7 @@
 mod assets;
 mod cache;
 mod cooker;
+mod counts;
 mod error;
 mod geometry;
 mod packing;

@@ -1,7 +1,6 @@
 //! The nodes of the main scene, each cooked on its own and gathered in chunks.
 
 mod chunks;
-mod needs;
 mod node;
 
 use foldhash::{HashMap, HashSet};
@@ -10,8 +9,10 @@ use setdress_model::{Address, Id, Level};
 use setdress_pack::CookedLevel;
 
 use chunks::Chunks;
-use needs::Needs;
 use node::CookedNode;
+
+use crate::assets::Need;
+use crate::counts::Counts;
 
 #[derive(Default)]
 pub(crate) struct Scene {
@@ -19,7 +20,26 @@ pub(crate) struct Scene {
     chunks: Chunks,
     /// The nodes that are editor-only or below one that is.
     stripped: HashSet<Id>,
-    pub needs: Needs,
+    pub demand: Demand,
+}
+
+/// What the nodes that ship need and read, in all.
+#[derive(Default)]
+pub(crate) struct Demand {
+    pub needs: Counts<Need>,
+    reads: Counts<Id>,
+}
+
+impl Demand {
+    fn add(&mut self, node: &CookedNode) {
+        node.needs.iter().for_each(|need| self.needs.add(need));
+        node.reads.iter().for_each(|id| self.reads.add(id));
+    }
+
+    fn remove(&mut self, node: &CookedNode) {
+        node.needs.iter().for_each(|need| self.needs.remove(need));
+        node.reads.iter().for_each(|id| self.reads.remove(id));
+    }
 }
 
 impl Scene {
@@ -35,8 +55,8 @@ impl Scene {
         if !self.stripped.is_empty() {
             nodes.retain(|node| !self.stripped.contains(&node.id));
         }
-        self.needs = Needs::default();
-        nodes.iter().for_each(|node| self.needs.add(&node.needs));
+        nodes.iter().for_each(|node| self.demand.add(node));
+        self.chunks.nodes().for_each(|old| self.demand.remove(old));
         self.chunks.replace_all(nodes, cooked);
         count
     }
@@ -49,7 +69,7 @@ impl Scene {
         assets: &HashSet<Id>,
         cooked: &mut CookedLevel,
     ) -> usize {
-        if !assets.is_empty() {
+        if assets.iter().any(|id| self.demand.reads.contains(id)) {
             let readers = self.chunks.nodes().filter(|node| node.reads.iter().any(|id| assets.contains(id)));
             touched.extend(readers.map(|node| (node.id, node.address.clone())));
             touched.sort_unstable_by_key(|(id, _)| *id);
@@ -75,9 +95,9 @@ impl Scene {
         }
         let shipped: Vec<_> = nodes.into_iter().filter(|node| !stripped.contains(&node.id)).collect();
         self.stripped.extend(stripped);
-        shipped.iter().for_each(|node| self.needs.add(&node.needs));
+        shipped.iter().for_each(|node| self.demand.add(node));
         for old in self.chunks.replace(&ids, shipped, cooked) {
-            self.needs.remove(&old.needs);
+            self.demand.remove(&old);
         }
         ids.len()
     }

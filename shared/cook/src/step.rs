@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 use setdress_model::{BlobHash, Id, Level};
-use setdress_pack::{self as pack, Entry, Key, Kind};
+use setdress_pack::{self as pack, CookedLevel, Entry, Key, Kind};
 use setdress_shader::{Shader, Variant};
 
+use crate::counts::Counts;
 use crate::{Blobs, Cache, Cause, CookError, Profile, Progress, Work, geometry, texture};
 
 /// Raise it when a step's output changes, so that no cache serves the old one.
@@ -90,12 +91,25 @@ pub(crate) struct Steps {
     pub profile: Profile,
     pub cache: Option<Cache>,
     pub progress: Option<Box<Progress>>,
+    pub users: Counts<Step>,
     products: HashMap<Step, Product>,
+    /// The steps that have run since the last cook that succeeded, which may be out of use again.
+    recent: Vec<Step>,
+    /// How many steps in use make each entry.
+    makers: Counts<Key>,
 }
 
 impl Steps {
     pub fn new(profile: Profile) -> Self {
-        Self { profile, cache: None, progress: None, products: HashMap::default() }
+        Self {
+            profile,
+            cache: None,
+            progress: None,
+            users: Counts::default(),
+            products: HashMap::default(),
+            recent: Vec::new(),
+            makers: Counts::default(),
+        }
     }
 
     /// The id of what a step made, if it has run.
@@ -103,12 +117,26 @@ impl Steps {
         self.products.get(step).map(|product| product.first().map(|(key, _)| key.id).unwrap_or_default())
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (Key, &Entry)> {
-        self.products.values().flatten().map(|(key, entry)| (*key, entry))
-    }
-
-    pub fn retain(&mut self, used: &HashSet<&Step>) {
-        self.products.retain(|step, _| used.contains(step));
+    /// Puts in `output` what has come into use, and drops what has gone out of it.
+    pub fn publish(&mut self, output: &mut CookedLevel) {
+        let mut forgotten = std::mem::take(&mut self.recent);
+        for (step, is_used) in self.users.take_changes() {
+            for (key, entry) in &self.products[&step] {
+                if is_used {
+                    self.makers.add(key);
+                    output.insert(*key, entry.clone());
+                } else {
+                    self.makers.remove(key);
+                }
+            }
+            forgotten.push(step);
+        }
+        for step in forgotten.iter().filter(|step| !self.users.contains(step)) {
+            self.products.remove(step);
+        }
+        for (key, _) in self.makers.take_changes().filter(|(_, is_made)| !is_made) {
+            output.remove(key);
+        }
     }
 
     /// Runs those of `wanted` that have not run. If some fail, it keeps the others' results.
@@ -145,6 +173,7 @@ impl Steps {
                         Step::Variant { .. } => &mut work.variants,
                     } += 1;
                     self.products.insert(step.clone(), product);
+                    self.recent.push(step.clone());
                 }
                 Err(cause) => _ = failure.get_or_insert_with(|| CookError::new(level, owner, cause)),
             }

@@ -1,5 +1,7 @@
 //! Meshes: geometry paired with materials.
 
+use std::collections::BTreeSet;
+
 use setdress_model::{Id, Kind, Object, Value, field};
 use setdress_pack::{Mesh, Primitive};
 
@@ -10,20 +12,22 @@ use crate::step::Step;
 /// A slot that is drawn with a normal map, and that map's UV set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Tangents {
+    pub mesh: Id,
     pub slot: usize,
     pub uv_set: usize,
 }
 
 impl Kitchen<'_> {
     /// `requests` are from nodes that override its materials.
-    pub(super) fn mesh(&mut self, id: Id, requests: &[Tangents]) -> Mesh {
+    pub(super) fn mesh(&mut self, id: Id, requests: &BTreeSet<Tangents>) -> Mesh {
         let mesh = self.object(id, Kind::Mesh);
         let (geometry, materials) = (mesh.value(&field::GEOMETRY), mesh.value(&field::MATERIALS));
         let blobs = geometry.as_list().unwrap_or_default().iter().filter_map(Value::as_blob);
         let primitive = |(slot, blob): (usize, _)| {
             let material = materials.get(&slot.to_string()).and_then(Value::as_id);
             let material = material.filter(|&id| self.source.get(id, Kind::Material).is_some());
-            let requested = || requests.iter().find(|request| request.slot == slot).map(|it| it.uv_set);
+            let request = |uv_set| Tangents { mesh: id, slot, uv_set };
+            let requested = || requests.range(request(0)..=request(usize::MAX)).next().map(|it| it.uv_set);
             let tangent_uv_set =
                 self.source.normal_map_uv_set(material, &Object::default()).or_else(requested);
             Primitive {

@@ -6,8 +6,7 @@ use setdress_model::{Address, Home, Id, Kind, Level, Object, Value, field, schem
 use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride, Transform};
 use smallvec::SmallVec;
 
-use super::needs::Need;
-use crate::assets::{MaterialUse, Tangents};
+use crate::assets::{Asset, MaterialUse, Need, Tangents};
 use crate::source::{Fields, Reads, Source, pack_id};
 
 type NodeNeeds = SmallVec<[Need; 1]>;
@@ -72,7 +71,7 @@ fn cook_resolved(level: &Level, id: Id, address: Address, object: &Object) -> Bo
             }
             it if it == field::SKIN => {
                 let skin = target(Kind::Skin).map(|(id, _)| id);
-                needs.extend(skin.map(Need::Skin));
+                needs.extend(skin.map(|id| Need::Asset(Asset::Skin(id))));
                 node.skin = skin.map(pack_id);
             }
             _ => {}
@@ -83,7 +82,7 @@ fn cook_resolved(level: &Level, id: Id, address: Address, object: &Object) -> Bo
     node.extras = (!extras.is_empty()).then(|| Value::Map(extras.into()).to_string());
     if let Some(mesh) = mesh {
         node.mesh = Some(pack_id(mesh.0));
-        needs.push(Need::Mesh(mesh.0));
+        needs.push(Need::Asset(Asset::Mesh(mesh.0)));
         if overrides {
             node.materials = slot_overrides(object, mesh, &mut source, &mut needs);
         }
@@ -117,11 +116,11 @@ fn slot_overrides(
         }
         let material = own.or_else(|| material_of(mesh)).map(|(id, _)| id);
         if let Some(uv_set) = source.normal_map_uv_set(material, &parameters) {
-            needs.push(Need::Tangents(mesh_id, Tangents { slot, uv_set }));
+            needs.push(Need::Tangents(Tangents { mesh: mesh_id, slot, uv_set }));
         }
         let material = MaterialUse { material, parameters };
         overrides.push(SlotOverride { slot: slot as u32, material: material.id() });
-        needs.push(Need::Material(material));
+        needs.push(Need::Asset(Asset::Material(material)));
     }
     overrides
 }
@@ -166,7 +165,7 @@ fn light(light: &Object) -> Light {
         color: light.vector(&field::COLOR),
         intensity: light.number(&field::INTENSITY),
         range: light.optional_number(&field::RANGE),
-        casts_shadows: true,
+        casts_shadows: light.flag(&field::CASTS_SHADOWS),
         extras: light.extras(),
     }
 }

@@ -77,6 +77,7 @@ fn edit_at_random(shop: &mut Workshop, random: &mut Rng) {
                 Kind::Light,
                 Kind::Prefab,
                 Kind::ComponentType,
+                Kind::Animation,
             ];
             let id = any(random.choice(kinds).unwrap());
             shop.set(id, field::DELETED, !level.object(id).unwrap().flag(&field::DELETED));
@@ -96,6 +97,20 @@ fn override_part(shop: &mut Workshop, part: &Address, editor_only: bool, size: f
         .apply(Delta::between(part.id(), &before, &Object::new(Kind::Override, fields).unwrap()).as_slice());
 }
 
+/// Cooks a later revision in which one blob is broken.
+fn fail_to_cook(shop: &Workshop, cooker: &mut Cooker, random: &mut Rng) {
+    let mut broken = shop.clone();
+    (0..5).for_each(|_| edit_at_random(&mut broken, random));
+    let junk = broken.blob(b"junk".to_vec());
+    if random.bool() {
+        broken.add(Kind::Animation, [(field::CURVES, junk.into())]);
+    } else {
+        let texture = broken.add(Kind::Texture, [(field::IMAGE, junk.into())]);
+        broken.show([(field::EMISSIVE_TEXTURE, texture.into())]);
+    }
+    assert!(broken.try_cook(cooker).is_err());
+}
+
 #[test]
 fn after_any_edits_the_base_and_its_patches_equal_a_cold_cook() {
     for seed in 0..20 {
@@ -103,7 +118,9 @@ fn after_any_edits_the_base_and_its_patches_equal_a_cold_cook() {
         let (mut shop, _) = crowd(6);
         shop.add(Kind::ComponentType, [(field::NAME, "door".into())]);
         for index in 2..4 {
-            [Kind::Material, Kind::Prefab, Kind::Light].into_iter().for_each(|kind| _ = shop.add(kind, []));
+            [Kind::Material, Kind::Prefab, Kind::Light, Kind::Animation]
+                .into_iter()
+                .for_each(|kind| _ = shop.add(kind, []));
             shop.mesh(&grid(index), None);
             shop.texture(&image(index, index, |_, _| [128, 128, 255, 255]));
         }
@@ -115,6 +132,9 @@ fn after_any_edits_the_base_and_its_patches_equal_a_cold_cook() {
             match random.u32(0..30) {
                 0 => shop.level = random.choice(&history).unwrap().clone(),
                 _ => (0..random.u32(1..4)).for_each(|_| edit_at_random(&mut shop, &mut random)),
+            }
+            if random.u32(0..5) == 0 {
+                fail_to_cook(&shop, &mut cooker, &mut random);
             }
             let (cooked, cold) = (shop.cook_with(&mut cooker), shop.cook());
             assert_eq!(cooked.changes_since(&cold), [], "seed {seed}, step {step}");
