@@ -1,0 +1,47 @@
+//! Files that are there whole or not at all.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+};
+
+use crate::{Error, Result};
+
+/// Where files are written before they take their names.
+pub(crate) const SCRATCH: &str = "scratch";
+
+pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    |source| Error::File { path: path.to_owned(), source }
+}
+
+pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub(crate) fn make_private_folder(folder: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map_err(at(folder))
+}
+
+/// Makes a folder's list of names durable.
+pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
+    // Windows cannot open a folder, and journals renames by itself.
+    if cfg!(unix) { File::open(folder).and_then(|it| it.sync_all()).map_err(at(folder)) } else { Ok(()) }
+}
+
+/// Durably writes `root/relative`, readable by its owner alone.
+pub(crate) fn write(root: &Path, relative: &Path, bytes: &[u8]) -> Result<()> {
+    let (path, scratch) = (root.join(relative), root.join(SCRATCH));
+    make_private_folder(&scratch)?;
+    make_private_folder(path.parent().unwrap_or(root))?;
+    let mut file = tempfile::NamedTempFile::new_in(&scratch).map_err(at(&scratch))?;
+    file.write_all(bytes).and_then(|()| file.as_file().sync_all()).map_err(at(&path))?;
+    file.persist(&path).map_err(|error| at(&path)(error.error))?;
+    relative.ancestors().skip(1).try_for_each(|folder| sync_folder(&root.join(folder)))
+}
