@@ -41,6 +41,11 @@ impl Delta {
         self.after.has(field) || self.before.has(field)
     }
 
+    /// Each changed field.
+    pub fn fields(&self) -> impl Iterator<Item = Field> {
+        self.after.names().chain(self.before.names().filter(|field| !self.after.has(field)))
+    }
+
     /// Each changed field in order, with its old and new values.
     pub fn changes(&self) -> impl Iterator<Item = (Field, Option<Value>, Option<Value>)> {
         let (mut before, mut after) = (self.before.fields().peekable(), self.after.fields().peekable());

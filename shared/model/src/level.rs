@@ -158,6 +158,11 @@ impl Level {
         self.all().filter(|(id, _)| self.is_live(*id)).flat_map(|(_, object)| object.blobs()).collect()
     }
 
+    /// Every blob that any object names, deleted or not.
+    pub fn all_blobs(&self) -> BTreeSet<BlobHash> {
+        self.all().flat_map(|(_, object)| object.blobs()).collect()
+    }
+
     /// What turns this level into `other`, in order of id. It is quick where one is a clone of the other.
     pub fn diff(&self, other: &Self) -> Vec<Delta> {
         let nothing = Object::default();
@@ -171,7 +176,7 @@ impl Level {
         deltas
     }
 
-    /// Makes these changes, unruled. Gives the objects whose [`Home`] changed.
+    /// Makes these changes, unruled. Gives the objects whose [`Home`] changed, or that were lifted or let down.
     pub fn apply(&mut self, deltas: &[Delta]) -> Vec<Id> {
         self.patch(deltas.iter().map(|delta| (delta.id, &delta.before, &delta.after)))
     }
@@ -184,24 +189,49 @@ impl Level {
     fn patch<'a>(&mut self, changes: impl Iterator<Item = (Id, &'a Object, &'a Object)>) -> Vec<Id> {
         let mut moved = Vec::new();
         for (id, unset, set) in changes {
-            let old = self.object(id).cloned().unwrap_or_default();
-            let new = old.patched(unset, set);
-            let touches = |field: &Field| set.has(field) || unset.has(field);
-            let relinked = set.references().chain(unset.references()).next().is_some();
-            if relinked || touches(&field::KIND) || touches(&field::ORDER) {
-                self.reindex(id, &old, &new);
-            }
-            if [field::KIND, field::DELETED, field::PARENT].iter().any(touches) {
-                moved.push(id);
-            }
-            if new.is_empty() {
-                self.objects.remove(&id);
-                moved.extend(self.children.to(id));
-            } else {
-                self.objects.insert(id, new);
-            }
+            let new = self.object(id).map_or_else(|| set.clone(), |old| old.patched(unset, set));
+            self.put(id, new, unset.is_placed_unlike(set), &mut moved);
         }
         self.settle(moved)
+    }
+
+    /// Becomes exactly these objects, given as their bytes. Those that are the same already cost little.
+    pub fn assign(&mut self, objects: &[(Id, &[u8])]) {
+        let mut moved = Vec::new();
+        for &(id, bytes) in objects {
+            let old = self.object(id);
+            if old.is_none_or(|old| **old.bytes() != *bytes) {
+                let new = Object::from_bytes(bytes);
+                let placed = old.is_none_or(|old| old.is_placed_unlike(&new));
+                self.put(id, new, placed, &mut moved);
+            }
+        }
+        if self.len() > objects.len() {
+            let kept: HashSet<Id> = objects.iter().map(|(id, _)| *id).collect();
+            let surplus: Vec<Id> = self.all().map(|(id, _)| id).filter(|id| !kept.contains(id)).collect();
+            surplus.into_iter().for_each(|id| self.put(id, Object::default(), true, &mut moved));
+        }
+        self.settle(moved);
+    }
+
+    /// Replaces an object. If its place in the indexes may have changed, it joins `moved`.
+    fn put(&mut self, id: Id, new: Object, placed: bool, moved: &mut Vec<Id>) {
+        if !placed && !new.is_empty() {
+            self.objects.insert(id, new);
+            return;
+        }
+        let old =
+            if new.is_empty() { self.objects.remove(&id) } else { self.objects.insert(id, new.clone()) };
+        let old = old.unwrap_or_default();
+        self.reindex(id, &old, &new);
+        if old.is_empty()
+            || [field::KIND, field::DELETED, field::PARENT].iter().any(|it| old.get(it) != new.get(it))
+        {
+            moved.push(id);
+        }
+        if new.is_empty() {
+            moved.extend(self.children.to(id));
+        }
     }
 
     fn reindex(&mut self, id: Id, old: &Object, new: &Object) {
@@ -249,11 +279,7 @@ impl FromIterator<(Id, Object)> for Level {
     fn from_iter<I: IntoIterator<Item = (Id, Object)>>(objects: I) -> Self {
         let mut level = Self::default();
         let mut ids = Vec::new();
-        for (id, object) in objects.into_iter().filter(|(_, object)| !object.is_empty()) {
-            let old = level.objects.insert(id, object.clone()).unwrap_or_default();
-            level.reindex(id, &old, &object);
-            ids.push(id);
-        }
+        objects.into_iter().for_each(|(id, object)| level.put(id, object, true, &mut ids));
         level.settle(ids);
         level
     }

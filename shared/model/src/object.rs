@@ -27,12 +27,21 @@ struct Entry<'a> {
 type Entries<'a> = SmallVec<[Entry<'a>; 12]>;
 
 impl Entry<'_> {
+    fn field(self) -> Field {
+        Field { number: self.place.0, key: self.place.1.map(Into::into) }
+    }
+
     fn decode(self) -> Option<(Field, Value)> {
-        Some((Field { number: self.place.0, key: self.place.1.map(Into::into) }, Reader(self.bytes).value()?))
+        Some((self.field(), Reader(self.bytes).value()?))
     }
 }
 
+#[inline]
 fn read_number(reader: &mut Reader) -> Option<u16> {
+    if let [number @ 0..0x80, ref rest @ ..] = *reader.0 {
+        reader.0 = rest;
+        return Some(number.into());
+    }
     match reader.token()? {
         Token::Scalar(Value::Int(number)) => number.try_into().ok(),
         // JavaScript objects have only text keys.
@@ -134,7 +143,7 @@ impl Object {
         }
         let Some(key) = field.key() else { return Some(reader) };
         for _ in 0..reader.map()? {
-            if reader.text()? == key {
+            if reader.text_bytes()? == key.as_bytes() {
                 return Some(reader);
             }
             reader.raw()?;
@@ -173,7 +182,8 @@ impl Object {
     }
 
     pub fn kind(&self) -> Option<Kind> {
-        Kind::from_name(self.text(&field::KIND)?)
+        let name = self.seek(&field::KIND)?.text_bytes()?;
+        Kind::ALL.iter().copied().find(|kind| kind.name().as_bytes() == name)
     }
 
     pub fn name(&self) -> &str {
@@ -183,6 +193,20 @@ impl Object {
     /// Every set field in order, with a map field as its keys.
     pub fn fields(&self) -> impl Iterator<Item = (Field, Value)> {
         self.raw_entries().into_iter().filter_map(Entry::decode)
+    }
+
+    /// Which fields are set, in order.
+    pub fn names(&self) -> impl Iterator<Item = Field> {
+        self.raw_entries().into_iter().map(Entry::field)
+    }
+
+    /// Whether `other` may stand elsewhere in a level's indexes: it differs in kind, life, order or references.
+    pub(crate) fn is_placed_unlike(&self, other: &Self) -> bool {
+        let placing = |entry: &&Entry| {
+            [field::KIND.number, field::DELETED.number, field::ORDER.number].contains(&entry.place.0)
+                || Reader(entry.bytes).ids().next().is_some()
+        };
+        !self.raw_entries().iter().filter(placing).eq(other.raw_entries().iter().filter(placing))
     }
 
     /// The keys of one map field.

@@ -78,6 +78,8 @@ pub struct Ruling {
     pub held: Vec<Held>,
     /// The writes of what was there already.
     pub equal: Vec<(Id, Field)>,
+    /// The objects whose [`Home`] changed, such as all below a deleted node.
+    pub rehomed: Vec<Id>,
 }
 
 /// What a ruling depends on beside the level.
@@ -133,7 +135,7 @@ pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling 
         hold_deleted(level, &mut candidates);
         hold_with_parent(&mut candidates);
         ruling.accepted = deltas(&candidates);
-        level.apply(&ruling.accepted);
+        ruling.rehomed = level.apply(&ruling.accepted);
         if !validity::hold_faulty(level, &mut candidates) {
             break;
         }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use foldhash::{HashMap, quality::RandomState};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const SHARDS: usize = 256;
 
@@ -92,5 +93,20 @@ impl<K: Hash + Eq + Clone, V: Clone> FromIterator<(K, V)> for SharedMap<K, V> {
             map.insert(key, value);
         }
         map
+    }
+}
+
+/// A list of pairs.
+impl<K: Hash + Eq + Clone + Serialize, V: Clone + Serialize> Serialize for SharedMap<K, V> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.iter().collect::<Vec<_>>().serialize(serializer)
+    }
+}
+
+impl<'de, K: Hash + Eq + Clone + Deserialize<'de>, V: Clone + Deserialize<'de>> Deserialize<'de>
+    for SharedMap<K, V>
+{
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(Self::from_iter)
     }
 }

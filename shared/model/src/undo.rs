@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use crate::{Context, Delta, Id, Kind, Level, Object, Seen, Write, field, level::OVERRIDE_IDENTITY, rule};
+use crate::{
+    Context, Delta, Field, Held, Id, Kind, Level, Object, Reason, Seen, Write, field,
+    level::OVERRIDE_IDENTITY, rule,
+};
 
 /// Several changes in the order that they were made, as one delta for each object.
 pub fn compose<'a>(deltas: impl IntoIterator<Item = &'a Delta>) -> Vec<Delta> {
@@ -18,22 +21,71 @@ pub fn compose<'a>(deltas: impl IntoIterator<Item = &'a Delta>) -> Vec<Delta> {
     sides.into_iter().filter_map(|(id, (before, after))| Delta::between(id, &before, &after)).collect()
 }
 
-/// The writes that take `deltas` back. The ruling holds those whose field has changed since.
+/// The writes that take back `steps`, newest first. The ruling holds those whose field has changed since.
 ///
 /// An object that was created is deleted and keeps its fields, so that a redo has nothing to rebuild. It
 /// stays if it has been changed or built on since. The level ends as it began.
-pub fn invert(level: &mut Level, deltas: &[Delta], context: &Context) -> Vec<Write> {
+pub fn take_back<S: AsRef<[Delta]>>(
+    level: &mut Level,
+    steps: impl IntoIterator<Item = S>,
+    context: &Context,
+) -> Vec<Write> {
+    let mut accepted = Vec::new();
+    let mut left = BTreeMap::<(Id, Field), Write>::new();
+    for step in steps {
+        let mut writes = invert(level, step.as_ref(), context);
+        // Below a value that stands, nothing older is the author's to take back.
+        writes.retain(|write| left.is_empty() || !left.contains_key(&(write.object, write.field.clone())));
+        let ruling = rule(level, writes, context);
+        accepted.extend(ruling.accepted);
+        for Held { object, field, value, reason, .. } in ruling.held {
+            let seen = if reason == Reason::Changed { Seen::Stale } else { Seen::Current };
+            left.insert((object, field.clone()), Write { object, field, seen, value });
+        }
+    }
+    level.unapply(&accepted);
+    let mut writes: Vec<Write> = compose(&accepted).iter().flat_map(Write::of).collect();
+    writes.iter().for_each(|write| drop(left.remove(&(write.object, write.field.clone()))));
+    writes.extend(left.into_values());
+    writes
+}
+
+/// The writes that make the objects in `deltas`, which lead from `level` to `target`, as they are there.
+/// What did not exist then is deleted.
+pub fn restore(level: &Level, target: &Level, deltas: &[Delta]) -> Vec<Write> {
+    let mut writes = Vec::new();
+    for delta in deltas {
+        let (object, own) = (delta.id, level.object(delta.id).cloned().unwrap_or_default());
+        // A node that was below a deleted one, and still is, goes with it.
+        let goes_anyway =
+            target.object(object).is_some() && !delta.deletes() && !delta.touches(&field::PARENT);
+        match own.kind() {
+            Some(Kind::Override) if !level.is_live(object) && !target.is_live(object) => {}
+            Some(Kind::Override) => writes.extend(overridden(delta)),
+            _ if target.is_live(object) => writes.extend(Write::of(delta)),
+            _ if goes_anyway || own.is_empty() || own.flag(&field::DELETED) => {}
+            _ => writes.push(deletion(object, Seen::Current)),
+        }
+    }
+    writes
+}
+
+/// An override is never unmade, since a colleague may use it for another field.
+fn overridden(delta: &Delta) -> impl Iterator<Item = Write> {
+    Write::of(delta).filter(|write| !OVERRIDE_IDENTITY.contains(&write.field))
+}
+
+pub fn deletion(object: Id, seen: Seen) -> Write {
+    Write { object, field: field::DELETED, seen, value: Some(true.into()) }
+}
+
+fn invert(level: &mut Level, deltas: &[Delta], context: &Context) -> Vec<Write> {
     let mut writes = Vec::new();
     let mut created = Vec::new();
     for delta in deltas {
         match delta.after.kind() {
             None => writes.extend(Write::of(&delta.inverse())),
-            // A colleague may use the same override for another field.
-            Some(Kind::Override) => {
-                writes.extend(
-                    Write::of(&delta.inverse()).filter(|write| !OVERRIDE_IDENTITY.contains(&write.field)),
-                );
-            }
+            Some(Kind::Override) => writes.extend(overridden(&delta.inverse())),
             Some(_) => created.push(delta),
         }
     }
@@ -43,12 +95,8 @@ pub fn invert(level: &mut Level, deltas: &[Delta], context: &Context) -> Vec<Wri
     let trial = rule(level, writes.clone(), context);
     let kept = still_needed(level, &created);
     level.unapply(&trial.accepted);
-    writes.extend(created.iter().map(|delta| Write {
-        object: delta.id,
-        field: field::DELETED,
-        seen: if kept.contains(&delta.id) { Seen::Stale } else { Seen::Current },
-        value: Some(true.into()),
-    }));
+    let seen = |id| if kept.contains(&id) { Seen::Stale } else { Seen::Current };
+    writes.extend(created.iter().map(|delta| deletion(delta.id, seen(delta.id))));
     writes
 }
 

@@ -7,6 +7,7 @@ mod jobs;
 mod packed;
 mod review;
 mod socket;
+mod time;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -18,6 +19,7 @@ pub use jobs::*;
 pub use packed::*;
 pub use review::*;
 pub use socket::*;
+pub use time::*;
 
 /// The largest websocket message or HTTP body, but for blobs and whole levels.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
@@ -78,36 +80,6 @@ impl Code {
         [Self::Invalid, Self::Unauthorized, Self::Forbidden, Self::NotFound, Self::Conflict, Self::TooLarge]
             .into_iter()
             .find(|it| it.close_code() == code)
-    }
-}
-
-/// A moment, in milliseconds since 1970. It is written as RFC 3339 text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(into = "jiff::Timestamp", from = "jiff::Timestamp")]
-#[schema(value_type = String, format = DateTime)]
-pub struct Time(pub u64);
-
-impl From<Time> for jiff::Timestamp {
-    fn from(time: Time) -> Self {
-        i64::try_from(time.0).ok().and_then(|time| Self::from_millisecond(time).ok()).unwrap_or(Self::MAX)
-    }
-}
-
-impl From<jiff::Timestamp> for Time {
-    fn from(time: jiff::Timestamp) -> Self {
-        Self(time.as_millisecond().try_into().unwrap_or(0))
-    }
-}
-
-impl Time {
-    pub fn now() -> Self {
-        jiff::Timestamp::now().into()
-    }
-}
-
-impl std::fmt::Display for Time {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        jiff::Timestamp::from(*self).fmt(formatter)
     }
 }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
 use setdress_model::{Delta, Field, Id, Level, Ruling, SharedMap, field};
 use yrs::Any;
 
@@ -48,12 +49,12 @@ pub enum Rejection {
 }
 
 /// What a document gained in one batch, to journal and then to forward.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
     /// In causal order, and usually just one.
     pub updates: Vec<Bytes>,
     /// The freshness of each key that changed.
-    pub marks: Vec<u8>,
+    pub marks: Bytes,
 }
 
 /// A document at one moment. Taking one is cheap.
@@ -104,9 +105,9 @@ impl Authority {
     }
 
     /// Takes in what was journalled or checkpointed, in order.
-    pub fn replay(&mut self, progress: &Progress) -> Result<(), Rejection> {
-        for bytes in &progress.updates {
-            let update = Update::parse(bytes)?;
+    pub fn replay(&mut self, progress: Progress) -> Result<(), Rejection> {
+        for bytes in progress.updates {
+            let update = Update::parse(&bytes)?;
             for item in self.index.order(&update)? {
                 self.index.insert(&item);
                 self.draft.push(&item);
@@ -115,7 +116,7 @@ impl Authority {
                 self.index.delete(client, clocks.clone());
                 self.draft.delete(client, clocks);
             }
-            self.entries.apply(bytes)?;
+            self.entries.apply(&bytes)?;
             self.log.append(std::mem::take(&mut self.draft));
         }
         for freshness in freshness::decode(&progress.marks)? {
@@ -140,6 +141,13 @@ impl Authority {
         }
     }
 
+    /// The level that a new replica would read, unless the document has yet to be started.
+    pub fn read_level(&mut self) -> Result<Option<Level>, Malformed> {
+        let mut replica = crate::Document::new(self.client);
+        self.log.snapshot().updates().iter().try_for_each(|update| replica.apply(update).map(drop))?;
+        Ok((!self.index.is_empty()).then(|| replica.level().clone()))
+    }
+
     pub fn clocks(&self) -> Clocks {
         self.index.clocks()
     }
@@ -155,6 +163,11 @@ impl Authority {
             return if foreign { Err(Rejection::Foreign) } else { Ok(None) };
         }
         Ok(theirs.0.keys().any(|client| self.index.clock(*client) > 0).then(Clocks::default))
+    }
+
+    /// Whether an update has any item that this document lacks.
+    pub fn is_news(&self, update: &[u8]) -> Result<bool, Malformed> {
+        Ok(Update::parse(update)?.items.iter().any(|item| item.end() > self.index.clock(item.id.client)))
     }
 
     /// What a replica at `theirs` lacks, as of the last [`Self::progress`].

@@ -194,9 +194,14 @@ impl Level {
     }
 
     /// Every live object and part, resolved, in no particular order.
-    pub fn resolved(&self) -> impl Iterator<Item = Resolved> {
-        (self.all().flat_map(|(id, _)| [id.into()].into_iter().chain(self.parts(id))))
-            .filter_map(|address| self.resolve(&address))
+    pub fn resolved(&self) -> impl Iterator<Item = Resolved> + use<> {
+        let level = self.clone();
+        let ids =
+            std::iter::once(self.clone()).flat_map(|level| level.all().map(|(id, _)| id).collect::<Vec<_>>());
+        ids.flat_map(move |id| {
+            let addresses = [id.into()].into_iter().chain(level.parts(id));
+            addresses.filter_map(|address| level.resolve(&address)).collect::<Vec<_>>()
+        })
     }
 
     /// A level of the resolved objects, with no prefabs, bases or overrides left.

@@ -63,6 +63,9 @@ impl Level {
                 self.spread(address.inside(instance), found);
             }
         }
-        found.insert(address.id(), address);
+        // Once its override is gone, only the earlier state knows that an id was a part's.
+        if !address.part.is_empty() || !found.contains_key(&address.id()) {
+            found.insert(address.id(), address);
+        }
     }
 }

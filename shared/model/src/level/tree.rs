@@ -53,13 +53,12 @@ impl Level {
 
     /// Every live node below `id`, each after its parent.
     pub fn descendants(&self, id: Id) -> Vec<Id> {
-        let mut found: Vec<Id> = self.live_children(Some(id)).collect();
-        let mut next = 0;
-        while let Some(parent) = found.get(next).copied() {
-            found.extend(self.live_children(Some(parent)));
-            next += 1;
-        }
-        found
+        below(id, |parent| self.live_children(Some(parent)))
+    }
+
+    /// Every node below `id`, deleted or not, each after its parent.
+    pub fn all_descendants(&self, id: Id) -> Vec<Id> {
+        below(id, |parent| self.children.to(parent).filter(|child| !self.lifted.contains(child)))
     }
 
     pub fn order(&self, id: Id) -> &str {
@@ -89,16 +88,17 @@ impl Level {
         self.object(id).filter(|object| object.kind() == Some(Kind::Node))?.id(&field::PARENT)
     }
 
-    /// Brings `lifted` and `homes` up to date with these objects' places. Gives those whose home changed.
+    /// Brings `lifted` and `homes` up to date with these objects' places. Gives those that either changed for.
     pub(super) fn settle(&mut self, mut moved: Vec<Id>) -> Vec<Id> {
         if moved.is_empty() {
             return moved;
         }
-        moved.extend(std::mem::take(&mut self.lifted));
+        let was_lifted = std::mem::take(&mut self.lifted);
+        moved.extend(&was_lifted);
         self.lift(&moved);
         moved.extend(&self.lifted);
 
-        let mut rehomed = Vec::new();
+        let mut rehomed: Vec<Id> = was_lifted.symmetric_difference(&self.lifted).copied().collect();
         while let Some(id) = moved.pop() {
             let home = self.derive_home(id);
             if home != self.home(id) {
@@ -146,4 +146,14 @@ impl Level {
             }
         }
     }
+}
+
+fn below<I: Iterator<Item = Id>>(id: Id, children: impl Fn(Id) -> I) -> Vec<Id> {
+    let mut found: Vec<Id> = children(id).collect();
+    let mut next = 0;
+    while let Some(parent) = found.get(next).copied() {
+        found.extend(children(parent));
+        next += 1;
+    }
+    found
 }

@@ -25,6 +25,11 @@ fn uv() -> Type {
     ])
 }
 
+fn budget() -> Type {
+    let names = ["draw_calls", "triangles", "variants", "texture_bytes", "patch_bytes"];
+    Type::members(names.map(|name| (name, Type::Integer { min: 0, max: i64::MAX })))
+}
+
 fn channel() -> Type {
     Type::members([
         ("curve", Type::Integer { min: 0, max: i64::MAX }),
@@ -167,6 +172,8 @@ fields! {
     84 INNER_CONE "inner_cone": Type::Number { min: 0.0, max: FRAC_PI_2 }, default 0, unit "radians";
     /// The angle from a spot light's axis at which it ends.
     85 OUTER_CONE "outer_cone": Type::Number { min: 0.0, max: FRAC_PI_2 }, default FRAC_PI_4, unit "radians";
+    /// Whether objects block the light.
+    86 CASTS_SHADOWS "casts_shadows": Type::Boolean, default true;
 
     /// How the camera projects.
     90 PROJECTION "projection": Type::one_of(&["perspective", "orthographic"]), default "perspective";
@@ -199,4 +206,15 @@ fields! {
     120 EXTENDS "extends": Type::reference(Kind::ComponentType);
     /// The declaration of each property, such as `{"type": "number", "min": 0, "default": 1}`.
     121 PROPERTIES "properties": Type::map(Type::Json);
+
+    /// The colour of the light that comes from above, and of the backdrop.
+    150 SKY_COLOR "sky_color": Type::Color(3), default [0.62, 0.72, 0.88];
+    /// The colour of the light that comes from below.
+    151 GROUND_COLOR "ground_color": Type::Color(3), default [0.36, 0.33, 0.3];
+    /// How much light the sky and the ground give.
+    152 AMBIENT_INTENSITY "ambient_intensity": Type::Number { min: 0.0, max: 1e6 }, default 0.7;
+    /// What all light is multiplied by, before tone mapping.
+    153 EXPOSURE "exposure": Type::Number { min: 0.0, max: 1e6 }, default 1;
+    /// The most that the level may cost. `setdress cost` fails when one of these is passed.
+    154 BUDGET "budget": budget();
 }

@@ -99,7 +99,7 @@ kinds! {
     /// An image and how it is sampled.
     Texture "texture" extends OBJECT: [ORDER, IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
     /// A light that nodes can carry.
-    Light "light" extends OBJECT: [ORDER, LIGHT_TYPE, COLOR, INTENSITY, RANGE, INNER_CONE, OUTER_CONE];
+    Light "light" extends OBJECT: [ORDER, LIGHT_TYPE, COLOR, INTENSITY, RANGE, INNER_CONE, OUTER_CONE, CASTS_SHADOWS];
     /// A camera that nodes can carry.
     Camera "camera" extends OBJECT: [ORDER, PROJECTION, FIELD_OF_VIEW, ASPECT_RATIO, NEAR, FAR, HALF_SIZE];
     /// The bones that pose a mesh.
@@ -115,7 +115,7 @@ kinds! {
     /// A type of component that this level declares. Its `name` is its key in `components`.
     ComponentType "component_type" extends OBJECT: [EXTENDS, PROPERTIES];
     /// The level itself, under the id of all zeros.
-    Level "level" extends OBJECT: [IMPORTS];
+    Level "level" extends OBJECT: [IMPORTS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET];
 }
 
 impl Kind {

@@ -79,6 +79,29 @@ pub(crate) enum Token<'a> {
     Map(usize),
 }
 
+/// For each first byte, the size of its token and how many values follow inside it. The size is zero
+/// where further bytes give it. Finding a field is mostly skipping, which this keeps free of decoding.
+static SHAPES: [(u8, u8); 256] = {
+    let mut shapes = [(0, 0); 256];
+    let mut index = 0;
+    while index < shapes.len() {
+        shapes[index] = match Marker::from_u8(index as u8) {
+            Marker::Null | Marker::True | Marker::False | Marker::FixPos(_) | Marker::FixNeg(_) => (1, 0),
+            Marker::U8 | Marker::I8 => (2, 0),
+            Marker::U16 | Marker::I16 => (3, 0),
+            Marker::U32 | Marker::I32 | Marker::F32 => (5, 0),
+            Marker::U64 | Marker::I64 | Marker::F64 => (9, 0),
+            Marker::FixExt16 => (18, 0),
+            Marker::FixStr(length) => (1 + length, 0),
+            Marker::FixArray(length) => (1, length),
+            Marker::FixMap(length) => (1, 2 * length),
+            _ => (0, 0),
+        };
+        index += 1;
+    }
+    shapes
+};
+
 /// Every method gives `None` for bytes that are not well formed.
 #[derive(Clone)]
 pub(crate) struct Reader<'a>(pub &'a [u8]);
@@ -141,42 +164,96 @@ impl<'a> Reader<'a> {
         Some(Token::Scalar(scalar))
     }
 
-    pub fn text(&mut self) -> Option<&'a str> {
-        if let Token::Text(bytes) = self.token()? { str::from_utf8(bytes).ok() } else { None }
+    /// The bytes of a text, not checked to be UTF-8.
+    #[inline]
+    pub fn text_bytes(&mut self) -> Option<&'a [u8]> {
+        match *self.0 {
+            [marker @ 0xa0..=0xbf, ..] => {
+                self.0.split_off(..1 + usize::from(marker & 0x1f)).map(|bytes| &bytes[1..])
+            }
+            _ => {
+                if let Token::Text(bytes) = self.token()? {
+                    Some(bytes)
+                } else {
+                    None
+                }
+            }
+        }
     }
 
+    pub fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.text_bytes()?).ok()
+    }
+
+    #[inline]
     pub fn map(&mut self) -> Option<usize> {
-        if let Token::Map(length) = self.token()? { Some(length) } else { None }
+        match *self.0 {
+            [marker @ 0x80..=0x8f, ref rest @ ..] => {
+                self.0 = rest;
+                Some(usize::from(marker & 0x0f))
+            }
+            _ => {
+                if let Token::Map(length) = self.token()? {
+                    Some(length)
+                } else {
+                    None
+                }
+            }
+        }
+    }
+
+    /// Passes over one token. Gives how many values it is the head of.
+    #[inline]
+    fn skip(&mut self) -> Option<usize> {
+        let (size, inner) = SHAPES[usize::from(*self.0.first()?)];
+        if size == 0 {
+            return self.skip_long();
+        }
+        self.0 = self.0.get(usize::from(size)..)?;
+        Some(inner.into())
+    }
+
+    #[cold]
+    fn skip_long(&mut self) -> Option<usize> {
+        match self.token()? {
+            Token::List(length) => Some(length),
+            Token::Map(length) => length.checked_mul(2),
+            _ => Some(0),
+        }
     }
 
     /// Passes over one value and gives its bytes.
+    #[inline]
     pub fn raw(&mut self) -> Option<&'a [u8]> {
         let start = self.0;
         let mut left = 1_usize;
         while left > 0 {
-            left = match self.token()? {
-                Token::List(length) => left.checked_add(length)?,
-                Token::Map(length) => left.checked_add(length.checked_mul(2)?)?,
-                _ => left,
-            } - 1;
+            left = (left - 1).checked_add(self.skip()?)?;
         }
         Some(&start[..start.len() - self.0.len()])
     }
 
-    /// The references in all that is left.
-    pub fn ids(mut self) -> impl Iterator<Item = Id> {
-        std::iter::from_fn(move || self.token()).filter_map(|token| match token {
-            Token::Extension(ID, bytes) => bytes.try_into().ok().map(Id::from_bytes),
-            _ => None,
+    /// The contents of the extensions of one type in all that is left.
+    fn extensions<const N: usize>(mut self, head: &'static [u8]) -> impl Iterator<Item = [u8; N]> {
+        std::iter::from_fn(move || {
+            loop {
+                let found = self.0.strip_prefix(head).and_then(<[u8]>::first_chunk).copied();
+                self.skip()?;
+                if found.is_some() {
+                    return found;
+                }
+            }
         })
     }
 
-    /// The blobs in all that is left.
-    pub fn blobs(mut self) -> impl Iterator<Item = BlobHash> {
-        std::iter::from_fn(move || self.token()).filter_map(|token| match token {
-            Token::Extension(BLOB, bytes) => bytes.try_into().ok().map(BlobHash),
-            _ => None,
-        })
+    /// The references in all that is left, which [`write`] wrote.
+    pub fn ids(self) -> impl Iterator<Item = Id> {
+        self.extensions(&[0xd8, ID as u8]).map(Id::from_bytes)
+    }
+
+    /// The blobs in all that is left, which [`write`] wrote.
+    pub fn blobs(self) -> impl Iterator<Item = BlobHash> {
+        self.extensions(&[0xc7, 32, BLOB as u8]).map(BlobHash)
     }
 
     pub fn value(&mut self) -> Option<Value> {

@@ -96,6 +96,17 @@ impl Grant {
         Self { name: name.into(), role, levels: None, expires: None }
     }
 
+    /// Checks a new token's names. An account's shows in logs and terminals, so it is one plain line.
+    pub fn check(&self) -> Result<(), Problem> {
+        let name = &*self.name;
+        if name.is_empty() || name.len() > 64 || name.trim() != name || name.chars().any(char::is_control) {
+            return Err(
+                Code::Invalid.because("a name is one line of 1 to 64 bytes, with no space at either end")
+            );
+        }
+        self.levels.iter().flatten().try_for_each(|level| check_name("level", level))
+    }
+
     pub fn covers(&self, level: &str) -> bool {
         self.levels.as_ref().is_none_or(|levels| levels.iter().any(|name| name == level))
     }

@@ -28,6 +28,8 @@ pub struct PreviewQuery {
 pub enum Task {
     /// The result is a PNG.
     Preview { width: u32, height: u32, camera: Option<String>, view: Option<String>, against: Option<u64> },
+    /// `request` is an order in JSON, which only workers read: see `docs/previews.md`. The result is JSON.
+    Picture { request: String },
     /// The result is the hash of the cooked content, in hexadecimal.
     Content { profile: String },
     /// The result is a pack, or a patch against the pack of revision `base`.
@@ -53,3 +55,27 @@ pub fn parse_size(text: &str) -> Result<(u32, u32), String> {
         || format!("a size is WIDTHxHEIGHT, such as 1280x720, with each side from 1 to {MAX_PREVIEW_SIDE}"),
     )
 }
+
+impl Task {
+    /// The media type of its result.
+    pub fn media_type(&self) -> &'static str {
+        match self {
+            Self::Preview { .. } => "image/png",
+            Self::Picture { .. } => "application/json",
+            Self::Content { .. } => "text/plain",
+            Self::Pack { .. } => "application/octet-stream",
+        }
+    }
+}
+
+/// What a job made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub bytes: bytes::Bytes,
+    /// Figures about it, as JSON in ASCII. HTTP carries them in the [`DETAILS`] header.
+    pub details: String,
+}
+
+pub const DETAILS: &str = "setdress-details";
+/// The header that says which revision a response shows.
+pub const REVISION: &str = "setdress-revision";

@@ -70,6 +70,25 @@ pub enum Intent {
     Redo(Id),
 }
 
+impl Intent {
+    /// The label of an edit with this intent that takes back the step called `label`.
+    pub fn label(self, label: &str) -> String {
+        let step = ["Undo ", "Redo "].iter().find_map(|verb| label.strip_prefix(verb)).unwrap_or(label);
+        format!("{} {step:.200}", if matches!(self, Self::Redo(_)) { "Redo" } else { "Undo" })
+    }
+}
+
+/// The number of a request that does not parse as a whole, so that its refusal can carry it.
+pub fn request_id(bytes: &[u8], is_json: bool) -> Option<u64> {
+    #[derive(Deserialize)]
+    struct Numbered {
+        id: u64,
+    }
+    let numbered: Option<Numbered> =
+        if is_json { serde_json::from_slice(bytes).ok() } else { super::from_msgpack(bytes).ok() };
+    numbered.map(|numbered| numbered.id)
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::{
@@ -77,7 +78,7 @@ impl Freshness {
 /// The usual state, that of a key whose latest item was accepted, has a form of its own.
 const SIMPLE: u64 = 0;
 
-pub(super) fn encode<'a>(states: impl Iterator<Item = &'a Freshness>) -> Vec<u8> {
+pub(super) fn encode<'a>(states: impl Iterator<Item = &'a Freshness>) -> Bytes {
     let mut out = Vec::new();
     for Freshness { writer, fresh, latest } in states {
         out.number(latest.client);
@@ -95,7 +96,7 @@ pub(super) fn encode<'a>(states: impl Iterator<Item = &'a Freshness>) -> Vec<u8>
             out.number(*clocks.end());
         }
     }
-    out
+    out.into()
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Freshness>, Malformed> {

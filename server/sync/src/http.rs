@@ -1,0 +1,114 @@
+//! The endpoints. Each is declared once, and the OpenAPI description comes from that.
+
+mod blobs;
+mod editing;
+mod extract;
+mod history;
+mod jobs;
+mod levels;
+mod review;
+mod server;
+mod socket;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::Request,
+    http::{HeaderValue, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+};
+use setdress_protocol::api::{Code, Problem};
+use utoipa::openapi::{
+    ContentBuilder, Info, OpenApi, Ref, ResponseBuilder,
+    security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
+};
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::App;
+
+type Routes = OpenApiRouter<Arc<App>>;
+type State = axum::extract::State<Arc<App>>;
+
+/// A [`Problem`] as a response.
+pub(crate) struct Refusal(Problem);
+
+type Answered<T> = Result<Json<T>, Refusal>;
+
+impl<T: Into<Problem>> From<T> for Refusal {
+    fn from(problem: T) -> Self {
+        Self(problem.into())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status =
+            StatusCode::from_u16(self.0.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let challenge =
+            (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, challenge, Json(self.0)).into_response()
+    }
+}
+
+fn routes() -> Routes {
+    let parts = [
+        server::routes,
+        levels::routes,
+        blobs::routes,
+        editing::routes,
+        history::routes,
+        review::routes,
+        jobs::routes,
+        socket::routes,
+    ];
+    parts.into_iter().fold(Routes::new(), |all, part| all.merge(part()))
+}
+
+/// The description of the HTTP API.
+pub fn openapi() -> OpenApi {
+    let mut api = routes().into_openapi();
+    api.info = Info::new("Setdress", env!("CARGO_PKG_VERSION"));
+    let components = api.components.get_or_insert_default();
+    components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    components.schemas.insert("Problem".to_owned(), <Problem as utoipa::PartialSchema>::schema());
+    components.schemas.insert("Code".to_owned(), <Code as utoipa::PartialSchema>::schema());
+    api.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
+    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let refusal = ResponseBuilder::new()
+        .description("A refusal that names its cause")
+        .content("application/json", problem)
+        .build();
+    for item in api.paths.paths.values_mut() {
+        for operation in
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten()
+        {
+            operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
+        }
+    }
+    api
+}
+
+pub(crate) fn router(app: Arc<App>) -> Router {
+    let unknown = async |request: Request| {
+        Refusal(Code::NotFound.because(format_args!(
+            "there is no endpoint {} {}",
+            request.method(),
+            request.uri().path()
+        )))
+    };
+    Router::from(routes()).fallback(unknown).layer(middleware::from_fn(finish)).with_state(app)
+}
+
+/// Logs a request by its path alone, since a query can hold a token.
+async fn finish(request: Request, next: Next) -> Response {
+    let (method, uri, started) = (request.method().clone(), request.uri().clone(), std::time::Instant::now());
+    let mut response = next.run(request).await;
+    let (path, status, milliseconds) =
+        (uri.path(), response.status().as_u16(), started.elapsed().as_millis());
+    tracing::debug!(%method, path, status, milliseconds, "request");
+    // Blobs and names are users' data, which no browser may take for a page.
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}

@@ -1,0 +1,49 @@
+//! Blobs, which are reached only through a level that may name them.
+
+use axum::{Json, extract::Request, http::header, response::IntoResponse};
+use setdress_model::BlobHash;
+use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Right, check_name};
+use utoipa_axum::routes;
+
+use super::{
+    Answered, Refusal, Routes,
+    extract::{Body, Visit, body},
+};
+use crate::blocking;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(upload)).routes(routes!(missing)).routes(routes!(download))
+}
+
+/// Stores a blob durably, and gives its hash. The level need not exist yet.
+#[utoipa::path(post, path = "/api/levels/{level}/blobs", params(("level" = String, Path)), request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = 200, body = BlobHash)))]
+async fn upload(visit: Visit, request: Request) -> Answered<BlobHash> {
+    visit.require(Right::Edit)?;
+    check_name("level", &visit.level)?;
+    let bytes = body(request, MAX_BLOB_BYTES).await?;
+    let keep = move || {
+        let hash = visit.app.store.put_blob(&bytes)?;
+        Ok(visit.app.store.grant_blobs(&visit.level, [hash]).map(|()| hash)?)
+    };
+    Ok(Json(blocking(keep).await?))
+}
+
+/// Which of these blobs have yet to be uploaded to this level.
+#[utoipa::path(post, path = "/api/levels/{level}/blobs/missing", params(("level" = String, Path)), request_body = Vec<BlobHash>, responses((status = 200, body = Vec<BlobHash>)))]
+async fn missing(visit: Visit, Body(hashes): Body<Vec<BlobHash>>) -> Answered<Vec<BlobHash>> {
+    let lacks = move |hash| {
+        visit.app.store.has_blob(&visit.level, &hash).map(|has| (!has).then_some(hash)).transpose()
+    };
+    Ok(Json(blocking(move || Ok(hashes.into_iter().filter_map(lacks).collect::<Result<_, _>>()?)).await?))
+}
+
+/// A blob's bytes.
+#[utoipa::path(get, path = "/api/levels/{level}/blobs/{hash}", params(("level" = String, Path), ("hash" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
+async fn download(visit: Visit) -> Result<impl IntoResponse, Refusal> {
+    let hash = visit.parameter("hash")?;
+    let read = move || match visit.app.store.has_blob(&visit.level, &hash)? {
+        true => Ok(visit.app.store.blob(&hash)?),
+        false => Err(Code::NotFound.because(format_args!("{} has no blob {hash}", visit.level))),
+    };
+    Ok(([(header::CACHE_CONTROL, "private, max-age=31536000, immutable")], blocking(read).await?))
+}

@@ -1,0 +1,124 @@
+//! Edits, undo, conflicts, locks and presence. Each is the call of the same name on a websocket.
+
+use axum::{
+    Json,
+    extract::Request,
+    response::{IntoResponse, Response},
+};
+use setdress_model::Edit;
+use setdress_protocol::api::{
+    self, Answer, Call, Conflict, LockInfo, LockRequest, MAX_BLOB_BYTES, Notice, Peer, Reply, Right,
+    Selection, UnlockRequest,
+};
+use utoipa_axum::routes;
+
+use super::{
+    Refusal, Routes,
+    extract::{Body, Visit, body},
+};
+use crate::blocking;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(edit))
+        .routes(routes!(writes))
+        .routes(routes!(undo))
+        .routes(routes!(redo))
+        .routes(routes!(conflicts))
+        .routes(routes!(apply_conflicts))
+        .routes(routes!(dismiss_conflicts))
+        .routes(routes!(notices))
+        .routes(routes!(locks, lock))
+        .routes(routes!(unlock))
+        .routes(routes!(presence))
+}
+
+type Replied = Result<Response, Refusal>;
+
+async fn reply(visit: &Visit, call: Call) -> Replied {
+    Ok(match visit.call(call).await? {
+        Reply::Done => Json(()).into_response(),
+        Reply::Answer(answer) => Json(answer).into_response(),
+        Reply::Conflicts(conflicts) => Json(conflicts).into_response(),
+        Reply::Notices(notices) => Json(notices).into_response(),
+        Reply::Locks(locks) => Json(locks).into_response(),
+        Reply::Peers(peers) => Json(peers).into_response(),
+        Reply::Refused(problem) => return Err(problem.into()),
+    })
+}
+
+/// Makes an edit. The answer comes once it is on disk.
+#[utoipa::path(post, path = "/api/levels/{level}/edits", params(("level" = String, Path)), request_body = Edit, responses((status = 200, body = Answer)))]
+async fn edit(visit: Visit, edit: Result<Body<Edit>, Refusal>) -> Replied {
+    visit.require(Right::Edit)?;
+    reply(&visit, Call::Edit(edit?.0)).await
+}
+
+/// Makes an edit from writes in the packed form, as a re-import does.
+#[utoipa::path(post, path = "/api/levels/{level}/writes", params(("level" = String, Path)), request_body(content = Vec<u8>, content_type = "application/x-setdress"), responses((status = 200, body = Answer)))]
+async fn writes(visit: Visit, request: Request) -> Replied {
+    visit.require(Right::Edit)?;
+    let bytes = body(request, MAX_BLOB_BYTES).await?;
+    let (heading, writes) = blocking(move || api::from_msgpack(&bytes)).await?;
+    reply(&visit, Call::Writes(heading, writes)).await
+}
+
+/// Undoes the caller's last step, as a new revision.
+#[utoipa::path(post, path = "/api/levels/{level}/undo", params(("level" = String, Path)), responses((status = 200, body = Answer)))]
+async fn undo(visit: Visit) -> Replied {
+    reply(&visit, Call::Undo).await
+}
+
+/// Redoes what the caller last undid.
+#[utoipa::path(post, path = "/api/levels/{level}/redo", params(("level" = String, Path)), responses((status = 200, body = Answer)))]
+async fn redo(visit: Visit) -> Replied {
+    reply(&visit, Call::Redo).await
+}
+
+/// Everyone's held writes, edit by edit.
+#[utoipa::path(get, path = "/api/levels/{level}/conflicts", params(("level" = String, Path)), responses((status = 200, body = Vec<Conflict>)))]
+async fn conflicts(visit: Visit) -> Replied {
+    reply(&visit, Call::Conflicts).await
+}
+
+/// Writes held values over what stands, as one edit.
+#[utoipa::path(post, path = "/api/levels/{level}/conflicts/apply", params(("level" = String, Path)), request_body = Selection, responses((status = 200, body = Answer)))]
+async fn apply_conflicts(visit: Visit, Body(selection): Body<Selection>) -> Replied {
+    reply(&visit, Call::ApplyConflicts(selection)).await
+}
+
+/// Drops held values, and gives them back.
+#[utoipa::path(post, path = "/api/levels/{level}/conflicts/dismiss", params(("level" = String, Path)), request_body = Selection, responses((status = 200, body = Vec<Conflict>)))]
+async fn dismiss_conflicts(visit: Visit, Body(selection): Body<Selection>) -> Replied {
+    reply(&visit, Call::DismissConflicts(selection)).await
+}
+
+/// What colleagues have deleted that the caller had lately worked on.
+#[utoipa::path(get, path = "/api/levels/{level}/notices", params(("level" = String, Path)), responses((status = 200, body = Vec<Notice>)))]
+async fn notices(visit: Visit) -> Replied {
+    reply(&visit, Call::Notices).await
+}
+
+/// Every lock.
+#[utoipa::path(get, path = "/api/levels/{level}/locks", params(("level" = String, Path)), responses((status = 200, body = Vec<LockInfo>)))]
+async fn locks(visit: Visit) -> Replied {
+    reply(&visit, Call::Locks).await
+}
+
+/// Takes or renews locks, all or none.
+#[utoipa::path(post, path = "/api/levels/{level}/locks", params(("level" = String, Path)), request_body = LockRequest, responses((status = 200, body = Vec<LockInfo>)))]
+async fn lock(visit: Visit, Body(request): Body<LockRequest>) -> Replied {
+    reply(&visit, Call::Lock(request)).await
+}
+
+/// Releases or breaks locks.
+#[utoipa::path(post, path = "/api/levels/{level}/unlock", params(("level" = String, Path)), request_body = UnlockRequest, responses((status = 200, body = Vec<LockInfo>)))]
+async fn unlock(visit: Visit, Body(request): Body<UnlockRequest>) -> Replied {
+    reply(&visit, Call::Unlock(request)).await
+}
+
+/// Who is in the level.
+#[utoipa::path(get, path = "/api/levels/{level}/presence", params(("level" = String, Path)), responses((status = 200, body = Vec<Peer>)))]
+async fn presence(visit: Visit) -> Replied {
+    reply(&visit, Call::Peers).await
+}

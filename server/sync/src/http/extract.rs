@@ -1,0 +1,138 @@
+//! What handlers take from a request. Every refusal is a [`Problem`].
+
+use std::sync::Arc;
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
+    http::{HeaderMap, header, request::Parts},
+};
+use serde::de::DeserializeOwned;
+use setdress_protocol::api::{Call, Code, MAX_MESSAGE_BYTES, PACKED, Problem, Reply, Right};
+
+use super::Refusal;
+use crate::{App, blocking, history::View, room::Caller, rooms::Handle, tokens::Access};
+
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+pub(super) fn no_token() -> Problem {
+    Code::Unauthorized.because("a token is needed: send the header \"Authorization: Bearer TOKEN\"")
+}
+
+impl FromRequestParts<Arc<App>> for Access {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        Ok(app.tokens.check(bearer(&parts.headers).ok_or_else(no_token)?).await?)
+    }
+}
+
+/// A request about the level in its path, by a token that covers it. The level may not exist.
+pub(super) struct Visit {
+    pub app: Arc<App>,
+    pub access: Access,
+    pub level: String,
+    parameters: RawPathParams,
+}
+
+impl FromRequestParts<Arc<App>> for Visit {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        let access = Access::from_request_parts(parts, app).await?;
+        let parameters = RawPathParams::from_request_parts(parts, app)
+            .await
+            .map_err(|error| Code::Invalid.because(error))?;
+        let mut visit = Self { app: app.clone(), access, level: String::new(), parameters };
+        visit.level = visit.parameter("level")?;
+        visit.access.require_level(&visit.level)?;
+        Ok(visit)
+    }
+}
+
+impl Visit {
+    pub fn parameter<T: std::str::FromStr<Err: std::fmt::Display>>(&self, name: &str) -> Result<T, Problem> {
+        let text = self.parameters.iter().find(|(key, _)| *key == name).map_or("", |(_, text)| text);
+        text.parse().map_err(|error| Code::Invalid.because(format_args!("{name}: {error}")))
+    }
+
+    pub fn require(&self, right: Right) -> Result<(), Problem> {
+        self.access.grant.role.require(right)
+    }
+
+    pub fn caller(&self) -> Caller {
+        Caller { grant: self.access.grant.clone(), peer: None }
+    }
+
+    pub async fn room(&self) -> Result<Handle, Problem> {
+        self.app.rooms.open(&self.level).await
+    }
+
+    pub async fn call(&self, call: Call) -> Result<Reply, Problem> {
+        let caller = self.caller();
+        self.room().await?.ask(move |room| room.call(&caller, call)).await
+    }
+
+    /// Runs `work` on the level as it is now, away from its room.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&View) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let view = self.room().await?.view().await?;
+        blocking(move || work(&view)).await
+    }
+}
+
+pub(super) struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        Ok(Self(
+            axum::extract::Query::try_from_uri(&parts.uri)
+                .map_err(|error| Code::Invalid.because(error.body_text()))?
+                .0,
+        ))
+    }
+}
+
+/// Whether a request's body, or the response that it accepts, is in the packed form.
+pub(super) fn is_packed(headers: &HeaderMap, name: header::HeaderName) -> bool {
+    headers.get(name).is_some_and(|value| value == PACKED)
+}
+
+/// A request's whole body. One that says it is too large is refused before any of it is read.
+pub(super) async fn body(request: Request, limit: usize) -> Result<Bytes, Problem> {
+    let too_large = || Code::TooLarge.because(format_args!("the body is over the limit of {limit} bytes"));
+    let stated = request
+        .headers()
+        .get(header::CONTENT_LENGTH)
+        .and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+    if stated.is_some_and(|length| length > limit as u64) {
+        return Err(too_large());
+    }
+    let cut_short = |error| Code::Invalid.because(format_args!("the body could not be read: {error}"));
+    axum::body::to_bytes(request.into_body(), limit)
+        .await
+        .map_err(|error| if stated.is_none() { too_large() } else { cut_short(error) })
+}
+
+/// A JSON body, whatever content type it claims: `curl -d` claims a form.
+pub(super) struct Body<T>(pub T);
+
+impl<T: DeserializeOwned + Send + 'static, S: Sync> FromRequest<S> for Body<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        /// Anything smaller parses in less time than handing it to another thread takes.
+        const SMALL_BYTES: usize = 16 << 10;
+        let bytes = body(request, MAX_MESSAGE_BYTES).await?;
+        let small = bytes.len() <= SMALL_BYTES;
+        let parse = move || setdress_model::from_json(&bytes).map_err(|error| Code::Invalid.because(error));
+        Ok(Self(if small { parse()? } else { blocking(parse).await? }))
+    }
+}

@@ -1,0 +1,106 @@
+//! Asking for a worker's work, and the worker's side of it.
+
+use axum::{
+    Json,
+    extract::{Path, Request},
+    http::HeaderValue,
+    response::Response,
+};
+use setdress_model::Id;
+use setdress_protocol::api::{
+    AtQuery, Code, DETAILS, Edge, Job, MAX_BLOB_BYTES, Output, PreviewQuery, Problem, Right, Task, parse_size,
+};
+use utoipa_axum::routes;
+
+use super::{
+    Answered, Refusal, Routes, State,
+    extract::{Body, Query, Visit, body},
+    levels::at_revision,
+};
+use crate::tokens::Access;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(preview))
+        .routes(routes!(run))
+        .routes(routes!(take))
+        .routes(routes!(renew))
+        .routes(routes!(finish))
+        .routes(routes!(fail))
+}
+
+async fn result(visit: &Visit, at: Option<String>, task: Task) -> Result<Response, Refusal> {
+    let (follows, media_type) = (at.is_none(), task.media_type());
+    let revision = visit.read(move |view| view.find(at.as_deref(), Edge::End)).await?;
+    let (revision, output) = visit.app.jobs.run(&visit.level, revision, task, follows).await?;
+    let mut response = at_revision(revision, media_type, output.bytes);
+    if let Ok(details) = HeaderValue::from_str(&output.details) {
+        response.headers_mut().insert(DETAILS, details);
+    }
+    Ok(response)
+}
+
+/// The worker's picture of a state. The request waits for it.
+#[utoipa::path(get, path = "/api/levels/{level}/preview.png", params(("level" = String, Path), PreviewQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
+async fn preview(visit: Visit, Query(query): Query<PreviewQuery>) -> Result<Response, Refusal> {
+    let PreviewQuery { at, size, camera, view, against } = query;
+    let (width, height) =
+        size.as_deref().map_or(Ok((1280, 720)), parse_size).map_err(|why| Code::Invalid.because(why))?;
+    let against = match against {
+        Some(state) => Some(visit.read(move |view| view.find(Some(&state), Edge::Start)).await?),
+        None => None,
+    };
+    result(&visit, at, Task::Preview { width, height, camera, view, against }).await
+}
+
+/// Has a worker do a task on a state, and waits for the result.
+#[utoipa::path(post, path = "/api/levels/{level}/jobs", params(("level" = String, Path), AtQuery), request_body = Task, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
+async fn run(
+    visit: Visit,
+    Query(query): Query<AtQuery>,
+    Body(task): Body<Task>,
+) -> Result<Response, Refusal> {
+    result(&visit, query.at, task).await
+}
+
+/// For workers: waits some seconds for a job, and gives `null` if none came.
+#[utoipa::path(post, path = "/api/jobs", responses((status = 200, body = Option<Job>)))]
+async fn take(app: State, access: Access) -> Answered<Option<Job>> {
+    access.grant.role.require(Right::Work)?;
+    Ok(Json(app.stopping.run_until_cancelled(app.jobs.take(&access.grant)).await.flatten()))
+}
+
+/// A job's id is random, and known only to the workers that were given it.
+fn job_of(access: &Access, id: &str) -> Result<Id, Problem> {
+    access.grant.role.require(Right::Work)?;
+    id.parse().map_err(|error| Code::Invalid.because(error))
+}
+
+/// For workers: keeps a job from going to another.
+#[utoipa::path(post, path = "/api/jobs/{job}/renew", params(("job" = String, Path)), responses((status = 200)))]
+async fn renew(app: State, access: Access, Path(job): Path<String>) -> Answered<()> {
+    app.jobs.renew(job_of(&access, &job)?);
+    Ok(Json(()))
+}
+
+/// For workers: a job's result.
+#[utoipa::path(post, path = "/api/jobs/{job}/result", params(("job" = String, Path)), request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = 200)))]
+async fn finish(app: State, access: Access, Path(job): Path<String>, request: Request) -> Answered<()> {
+    let id = job_of(&access, &job)?;
+    let details =
+        request.headers().get(DETAILS).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
+    app.jobs.finish(id, Ok(Output { bytes: body(request, MAX_BLOB_BYTES).await?, details }));
+    Ok(Json(()))
+}
+
+/// For workers: why a job failed.
+#[utoipa::path(post, path = "/api/jobs/{job}/failure", params(("job" = String, Path)), request_body = Problem, responses((status = 200)))]
+async fn fail(
+    app: State,
+    access: Access,
+    Path(job): Path<String>,
+    Body(problem): Body<Problem>,
+) -> Answered<()> {
+    app.jobs.finish(job_of(&access, &job)?, Err(problem));
+    Ok(Json(()))
+}

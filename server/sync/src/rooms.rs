@@ -1,0 +1,146 @@
+//! The open levels. One task owns each, and unloads it when nobody has used it for a while.
+
+mod link;
+mod task;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use dashmap::DashMap;
+use setdress_protocol::api::{Code, Grant, Problem};
+use setdress_store::Store;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub(crate) use link::{Link, Outlet};
+
+use crate::{
+    blocking,
+    history::View,
+    metrics::Metrics,
+    room::{Door, Message, PeerId, Room},
+};
+
+/// How many messages, and how many bytes of them, may wait for a room. Past that their senders wait.
+const INBOX_MESSAGES: usize = 4096;
+const INBOX_BYTES: usize = 256 << 20;
+
+/// Runs in the room, and gives what to do once the batch is committed.
+type Ask = Box<dyn FnOnce(&mut Room) -> Box<dyn FnOnce() + Send> + Send>;
+
+pub(crate) enum Input {
+    Join(PeerId, Arc<Grant>, Door, Link),
+    Message(PeerId, Message, OwnedSemaphorePermit),
+    Leave(PeerId),
+    Ask(Ask),
+}
+
+/// The way into a room. A room is not unloaded while anyone holds one.
+#[derive(Clone)]
+pub(crate) struct Handle {
+    inbox: mpsc::Sender<Input>,
+    bytes: Arc<Semaphore>,
+    /// Why the room ended.
+    fate: Arc<OnceLock<Problem>>,
+}
+
+impl Handle {
+    fn fate(&self) -> Problem {
+        self.fate
+            .get()
+            .cloned()
+            .unwrap_or_else(|| Code::Unavailable.because("the level was closed; try again"))
+    }
+
+    pub async fn send(&self, input: Input) -> Result<(), Problem> {
+        self.inbox.send(input).await.map_err(|_| self.fate())
+    }
+
+    pub async fn forward(&self, peer: PeerId, message: Message) -> Result<(), Problem> {
+        let permit = self
+            .bytes
+            .clone()
+            .acquire_many_owned(message.bytes().len() as u32)
+            .await
+            .map_err(|_| self.fate())?;
+        self.send(Input::Message(peer, message, permit)).await
+    }
+
+    /// Runs `work` in the room. Its result comes once all that it did or saw is on disk.
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Room) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (sender, receiver) = oneshot::channel();
+        self.send(Input::Ask(Box::new(|room| {
+            let result = work(room);
+            Box::new(move || drop(sender.send(result)))
+        })))
+        .await?;
+        match receiver.await {
+            Ok(result) => result,
+            Err(_) => {
+                self.inbox.closed().await;
+                Err(self.fate())
+            }
+        }
+    }
+
+    pub async fn view(&self) -> Result<View, Problem> {
+        self.ask(|room| Ok(room.view())).await
+    }
+}
+
+pub(crate) struct Rooms {
+    store: Arc<Store>,
+    open: DashMap<String, Handle>,
+    metrics: Arc<Metrics>,
+    idle: Duration,
+    closing: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Rooms {
+    pub fn new(store: Arc<Store>, metrics: Arc<Metrics>, idle: Duration) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            open: DashMap::new(),
+            metrics,
+            idle,
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        })
+    }
+
+    pub async fn open(self: &Arc<Self>, name: &str) -> Result<Handle, Problem> {
+        if self.closing.is_cancelled() {
+            return Err(task::stopping());
+        } else if let Some(handle) = self.open.get(name) {
+            return Ok(handle.clone());
+        }
+        let (store, wanted) = (self.store.clone(), name.to_owned());
+        let record = blocking(move || Ok(store.level(&wanted)?)).await?;
+        let record =
+            record.ok_or_else(|| Code::NotFound.because(format_args!("there is no level {name:?}")))?;
+        let entry = self.open.entry(name.to_owned()).or_insert_with(|| {
+            let (inbox, receiver) = mpsc::channel(INBOX_MESSAGES);
+            let handle = Handle { inbox, bytes: Arc::new(Semaphore::new(INBOX_BYTES)), fate: Arc::default() };
+            self.tasks.spawn(task::run(self.clone(), record, receiver, handle.fate.clone()));
+            handle
+        });
+        Ok(entry.clone())
+    }
+
+    pub fn count(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Lets every room finish its batch, tell its peers and write a checkpoint.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+}

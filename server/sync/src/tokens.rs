@@ -1,0 +1,124 @@
+//! Who a token is, and for how long.
+
+use std::{sync::Arc, time::Duration};
+
+use dashmap::DashMap;
+use setdress_model::BlobHash;
+use setdress_protocol::api::{Code, Grant, Invitation, Problem, Role, Time};
+use setdress_store::{Store, new_token};
+use tokio_util::sync::CancellationToken;
+
+use crate::blocking;
+
+/// A token that has been checked.
+#[derive(Clone)]
+pub(crate) struct Access {
+    pub grant: Arc<Grant>,
+    id: Option<u64>,
+    revoked: CancellationToken,
+}
+
+impl Access {
+    /// Waits until the token no longer holds.
+    pub async fn ended(&self) -> Problem {
+        let expiry = async {
+            match self.grant.expires {
+                Some(time) => {
+                    tokio::time::sleep(Duration::from_millis(time.0.saturating_sub(Time::now().0))).await
+                }
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            () = self.revoked.cancelled() => Code::Unauthorized.because("the token has been revoked"),
+            () = expiry => expired(),
+        }
+    }
+
+    /// A level that the token does not cover is refused whether or not it exists.
+    pub fn require_level(&self, level: &str) -> Result<(), Problem> {
+        self.grant
+            .covers(level)
+            .then_some(())
+            .ok_or_else(|| Code::Forbidden.because(format_args!("this token does not open {level:?}")))
+    }
+}
+
+fn expired() -> Problem {
+    Code::Unauthorized.because("the token has expired")
+}
+
+pub(crate) struct Tokens {
+    store: Arc<Store>,
+    /// The tokens that have been used, by hash.
+    known: Arc<DashMap<BlobHash, Access>>,
+    /// Keeps a token that is being looked up from slipping past its revocation.
+    changing: Arc<parking_lot::RwLock<()>>,
+}
+
+impl Tokens {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store, known: Arc::default(), changing: Arc::default() }
+    }
+
+    pub async fn check(&self, token: &str) -> Result<Access, Problem> {
+        let hash = BlobHash::of(token.as_bytes());
+        let known = self.known.get(&hash).map(|access| access.clone());
+        let access = match known {
+            Some(access) => access,
+            None => {
+                let (store, known, changing, token) =
+                    (self.store.clone(), self.known.clone(), self.changing.clone(), token.to_owned());
+                blocking(move || {
+                    let _steady = changing.read();
+                    let info = store
+                        .find_token(&token)?
+                        .ok_or_else(|| Code::Unauthorized.because("the token is not valid on this server"))?;
+                    let access = Access {
+                        grant: info.grant.into(),
+                        id: Some(info.id),
+                        revoked: CancellationToken::new(),
+                    };
+                    Ok(known.entry(hash).or_insert(access).clone())
+                })
+                .await?
+            }
+        };
+        if access.grant.expires.is_some_and(|time| time <= Time::now()) { Err(expired()) } else { Ok(access) }
+    }
+
+    pub fn add_transient(&self, grant: Grant) -> String {
+        let token = new_token();
+        let access = Access { grant: grant.into(), id: None, revoked: CancellationToken::new() };
+        self.known.insert(BlobHash::of(token.as_bytes()), access);
+        token
+    }
+
+    pub async fn add(&self, grant: Grant) -> Result<Invitation, Problem> {
+        grant.check()?;
+        let store = self.store.clone();
+        blocking(move || Ok(store.add_token(&grant)?)).await
+    }
+
+    /// Removes a token, and closes its sockets.
+    pub async fn revoke(&self, id: u64) -> Result<(), Problem> {
+        let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
+        blocking(move || {
+            let _alone = changing.write();
+            let tokens = store.tokens()?;
+            let mut owners =
+                tokens.iter().filter(|it| it.grant.role == Role::Owner && it.grant.levels.is_none());
+            if owners.next().is_some_and(|only| only.id == id && owners.next().is_none()) {
+                return Err(
+                    Code::Conflict.because("that is the last owner's token; invite another owner first")
+                );
+            } else if !store.remove_token(id)? {
+                return Err(Code::NotFound.because(format_args!("there is no token {id}")));
+            }
+            known.iter().filter(|access| access.id == Some(id)).for_each(|access| access.revoked.cancel());
+            known.retain(|_, access| access.id != Some(id));
+            Ok(())
+        })
+        .await
+    }
+}
