@@ -1,1 +1,65 @@
-//! The Rust client for Setdress: a replica that works offline.
+//! The Rust client for Setdress.
+//!
+//! A [`Session`] holds a replica of one level: edits show at once, work offline, and are saved as soon as
+//! the server can be reached. A [`Remote`] asks the server about a level without holding it: history,
+//! review, blobs and previews.
+//!
+//! ```no_run
+//! use setdress_sdk::{Client, model::{Command, Edit, Kind, field}};
+//!
+//! # async fn example() -> setdress_sdk::Result<()> {
+//! let client = Client::new("http://127.0.0.1:7700", "TOKEN")?;
+//! let session = client.level("harbour").open().await?;
+//! let receipt = session.edit(Edit::new("Add a crate", [Command::add(Kind::Node).set(field::NAME, "Crate")]))?;
+//! println!("saved as revision {}", receipt.saved().await?.revision);
+//! # Ok(()) }
+//! ```
+
+mod client;
+mod remote;
+pub mod replica;
+mod session;
+
+pub use client::Client;
+pub use remote::Remote;
+pub use replica::Status;
+pub use session::{Events, Receipt, Session, SessionEvent};
+pub use setdress_model as model;
+pub use setdress_protocol::api;
+
+use api::{Code, Problem};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The server said no, or the replica did in its place. Nothing has changed.
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    #[error("cannot reach the server at {url}: {cause}")]
+    Unreachable { url: String, cause: String },
+    #[error("this needs the server, and the session is offline")]
+    Offline,
+    #[error("{0}")]
+    Address(String),
+    #[error("the server's answer makes no sense: {0}")]
+    Protocol(String),
+    #[error("the offline copy failed: {0}")]
+    Disk(String),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn code(&self) -> Option<Code> {
+        if let Self::Refused(problem) = self { Some(problem.code) } else { None }
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Offline)
+            || matches!(self.code(), Some(Code::Unavailable | Code::TooFast))
+    }
+
+    fn protocol(cause: impl std::fmt::Display) -> Self {
+        Self::Protocol(cause.to_string())
+    }
+}

@@ -1,0 +1,158 @@
+//! A server and a token.
+
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+use setdress_model::Id;
+use url::Url;
+
+use crate::{
+    Error, Remote, Result,
+    api::{self, Code, Grant, Invitation, Job, LevelInfo, Output, Problem, TokenInfo},
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Cheap to clone. Making one does not touch the network.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    url: Url,
+    token: String,
+}
+
+impl Client {
+    /// `url` is `http://`, `https://`, `ws://` or `wss://`, or a bare host and port for `http://`.
+    pub fn new(url: &str, token: &str) -> Result<Self> {
+        let bad = |why: &dyn std::fmt::Display| {
+            Error::Address(format!("the server's address is not a URL such as http://127.0.0.1:7700: {why}"))
+        };
+        let (scheme, rest) = url.trim().split_once("://").unwrap_or(("http", url.trim()));
+        let scheme = match scheme.to_ascii_lowercase().as_str() {
+            "http" | "ws" => "http",
+            "https" | "wss" => "https",
+            other => return Err(bad(&format_args!("it starts with {other}://"))),
+        };
+        let mut url = Url::parse(&format!("{scheme}://{rest}")).map_err(|error| bad(&error))?;
+        url.set_query(None);
+        url.set_fragment(None);
+        let token = token.trim().to_owned();
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Code::Unauthorized
+                .because("the token is empty, or has a space or a stray character in it")
+                .into());
+        }
+        // A program may have chosen its own provider already.
+        #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
+        let provider = rustls::crypto::ring::default_provider();
+        drop(provider.install_default());
+        // A proxy would see the token of a request in the clear, and websockets use none either.
+        let mut builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).no_proxy();
+        if scheme == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+        let http =
+            builder.redirect(reqwest::redirect::Policy::none()).build().map_err(|error| bad(&error))?;
+        Ok(Self { http, url, token })
+    }
+
+    pub fn url(&self) -> &str {
+        self.url.as_str().trim_end_matches('/')
+    }
+
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    /// The level of this name, which need not exist yet.
+    pub fn level(&self, name: &str) -> Remote {
+        Remote::new(self.clone(), name)
+    }
+
+    /// Each segment is escaped, so a name stays one name.
+    pub(crate) fn endpoint<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
+        let mut url = self.url.clone();
+        url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(segments);
+        url
+    }
+
+    pub(crate) fn request<'a>(
+        &self,
+        method: Method,
+        path: impl IntoIterator<Item = &'a str>,
+    ) -> RequestBuilder {
+        self.http.request(method, self.endpoint(["api"].into_iter().chain(path))).bearer_auth(&self.token)
+    }
+
+    pub(crate) fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Error {
+        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        Error::Unreachable { url: self.url().to_owned(), cause: root.to_string() }
+    }
+
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        Err(match serde_json::from_slice::<Problem>(&self.bytes(response).await?) {
+            Ok(problem) => problem.into(),
+            Err(_) if status.is_server_error() => {
+                Error::Unreachable { url: self.url().to_owned(), cause: status.to_string() }
+            }
+            Err(_) => Error::protocol(format_args!("{status}; is {} a Setdress server?", self.url())),
+        })
+    }
+
+    pub(crate) async fn bytes(&self, response: Response) -> Result<bytes::Bytes> {
+        response.bytes().await.map_err(|error| self.unreachable(&error))
+    }
+
+    pub(crate) async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        serde_json::from_slice(&self.bytes(self.send(request).await?).await?).map_err(Error::protocol)
+    }
+
+    /// What this token allows.
+    pub async fn me(&self) -> Result<Grant> {
+        self.json(self.request(Method::GET, ["me"])).await
+    }
+
+    pub async fn levels(&self) -> Result<Vec<LevelInfo>> {
+        self.json(self.request(Method::GET, ["levels"])).await
+    }
+
+    pub async fn invite(&self, grant: &Grant) -> Result<Invitation> {
+        self.json(self.request(Method::POST, ["tokens"]).json(grant)).await
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
+        self.json(self.request(Method::GET, ["tokens"])).await
+    }
+
+    pub async fn revoke(&self, token: u64) -> Result<()> {
+        self.json(self.request(Method::DELETE, ["tokens", &token.to_string()])).await
+    }
+
+    /// For workers: waits some seconds for a job.
+    pub async fn take_job(&self) -> Result<Option<Job>> {
+        self.json(
+            self.request(Method::POST, ["jobs"]).timeout(Duration::from_secs(2 * api::JOB_LEASE_SECONDS)),
+        )
+        .await
+    }
+
+    /// For workers: call this well within every [`api::JOB_LEASE_SECONDS`] while on a job.
+    pub async fn renew_job(&self, job: Id) -> Result<()> {
+        self.json(self.request(Method::POST, ["jobs", &job.to_string(), "renew"])).await
+    }
+
+    pub async fn finish_job(&self, job: Id, result: Result<Output, Problem>) -> Result<()> {
+        let post = |end| self.request(Method::POST, ["jobs", &job.to_string(), end]);
+        self.json(match result {
+            Ok(output) => post("result").header(api::DETAILS, output.details).body(output.bytes),
+            Err(problem) => post("failure").json(&problem),
+        })
+        .await
+    }
+}

@@ -1,0 +1,72 @@
+//! A level's past.
+
+use futures_util::{Stream, TryStreamExt, stream};
+use reqwest::{Method, header};
+use setdress_model::{Delta, Id};
+
+use super::Remote;
+use crate::{
+    Error, Result,
+    api::{
+        self, Answer, Blame, BranchRequest, Diff, LevelInfo, LogPage, LogQuery, Merge, MergeRequest, PACKED,
+        RangeQuery, Replay, Revert, Step,
+    },
+};
+
+impl Remote {
+    pub async fn log(&self, query: &LogQuery) -> Result<LogPage> {
+        self.get(&["log"], query).await
+    }
+
+    pub async fn diff(&self, query: &RangeQuery) -> Result<Diff> {
+        self.get(&["diff"], query).await
+    }
+
+    /// What to [apply](setdress_model::Level::apply) to the level at one revision to have it at another,
+    /// earlier or later. It costs what changed, so a level can be followed this way.
+    pub async fn deltas(&self, from: u64, to: u64) -> Result<Vec<Delta>> {
+        let request = self
+            .request(Method::GET, &["diff"])
+            .query(&[("from", from), ("to", to)])
+            .header(header::ACCEPT, PACKED);
+        api::unpack_deltas(&self.at_revision(request).await?.1.bytes).map_err(Error::protocol)
+    }
+
+    /// Every step from one state to another, forwards or backwards, fetched as it is read.
+    pub fn replay(&self, from: &str, to: Option<&str>) -> impl Stream<Item = Result<Step>> + use<> {
+        let (remote, first) = (
+            self.clone(),
+            RangeQuery { from: Some(from.to_owned()), to: to.map(str::to_owned), ..RangeQuery::default() },
+        );
+        let pages = stream::try_unfold((remote, Some(first)), async |(remote, query)| {
+            let Some(query) = query else { return Ok::<_, Error>(None) };
+            let Replay { to, steps, .. } = remote.get(&["replay"], &query).await?;
+            let reached = steps.last().map(|step| step.changes.revision).filter(|reached| *reached != to);
+            let next = reached.map(|from| RangeQuery {
+                from: Some(from.to_string()),
+                to: Some(to.to_string()),
+                ..query
+            });
+            Ok(Some((stream::iter(steps.into_iter().map(Ok)), (remote, next))))
+        });
+        pages.try_flatten()
+    }
+
+    pub async fn blame(&self, object: Id, at: Option<&str>) -> Result<Vec<Blame>> {
+        self.get(&["blame", &object.to_string()], &[("at", at)]).await
+    }
+
+    pub async fn revert(&self, revert: &Revert) -> Result<Answer> {
+        self.post(&["revert"], revert).await
+    }
+
+    /// Forks this level as a new one called `name`.
+    pub async fn branch(&self, name: &str, at: Option<&str>) -> Result<LevelInfo> {
+        self.post(&["branches"], &BranchRequest { name: name.to_owned(), at: at.map(str::to_owned) }).await
+    }
+
+    /// Merges the level called `from` into this one.
+    pub async fn merge(&self, from: &str, dry_run: bool) -> Result<Merge> {
+        self.post(&["merge"], &MergeRequest { from: from.to_owned(), dry_run }).await
+    }
+}

@@ -1,0 +1,41 @@
+//! Tags, comments and approvals.
+
+use reqwest::Method;
+
+use super::Remote;
+use crate::{
+    Result,
+    api::{Approval, ApprovalRequest, NewThread, Tag, Thread, ThreadUpdate},
+};
+
+impl Remote {
+    pub async fn tags(&self) -> Result<Vec<Tag>> {
+        self.get(&["tags"], &()).await
+    }
+
+    pub async fn tag(&self, name: &str, at: Option<&str>) -> Result<Tag> {
+        crate::api::check_name("tag", name)?;
+        self.client.json(self.request(Method::PUT, &["tags", name]).query(&[("at", at)])).await
+    }
+
+    pub async fn threads(&self) -> Result<Vec<Thread>> {
+        self.get(&["comments"], &()).await
+    }
+
+    pub async fn comment(&self, thread: &NewThread) -> Result<Thread> {
+        self.post(&["comments"], thread).await
+    }
+
+    pub async fn update_thread(&self, thread: u64, update: &ThreadUpdate) -> Result<Thread> {
+        self.post(&["comments", &thread.to_string()], update).await
+    }
+
+    pub async fn approvals(&self) -> Result<Vec<Approval>> {
+        self.get(&["approvals"], &()).await
+    }
+
+    /// Waits for a worker to cook the state, and records the approval with its content hash.
+    pub async fn approve(&self, request: &ApprovalRequest) -> Result<Approval> {
+        self.post(&["approvals"], request).await
+    }
+}

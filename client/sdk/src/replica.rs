@@ -1,0 +1,254 @@
+//! A level's replica, as a state machine: it takes edits and frames, and gives frames and news.
+//!
+//! [`Session`](crate::Session) connects one to a socket. Use this directly only to bring your own transport.
+
+mod disk;
+mod link;
+mod steps;
+
+use std::{collections::VecDeque, path::Path};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use setdress_model::{Author, Context, Delta, Edit, Id, Level, Ruling, rule, undo};
+use setdress_protocol::Document;
+
+pub use link::{News, Status};
+
+use crate::{
+    Error, Result,
+    api::{self, Answer, Code, Heading, Intent, MAX_MESSAGE_BYTES, Right, Role},
+};
+use disk::Disk;
+use link::Link;
+use steps::{Step, Steps};
+
+/// What a key and an item add to a field's value in an update, at most.
+const FIELD_OVERHEAD_BYTES: usize = 96;
+
+/// Whose replica of what this is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Identity {
+    level: Id,
+    name: Author,
+    role: Role,
+}
+
+/// An edit that the server has yet to acknowledge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Unsaved {
+    step: Step,
+    /// The edit in this document. One from an earlier document has none, and is sent as writes.
+    update: Option<Bytes>,
+}
+
+/// All that a replica keeps beside its document.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct State {
+    identity: Option<Identity>,
+    /// Whether the document has held the whole level.
+    loaded: bool,
+    outbox: VecDeque<Unsaved>,
+    steps: Steps,
+}
+
+/// One thing that happened to a replica. On disk, it is the list of these.
+#[derive(Serialize, Deserialize)]
+enum Record {
+    Whole(State, Bytes),
+    Welcomed(Identity),
+    Received(Bytes),
+    Loaded,
+    Edited(Unsaved),
+    Saved(Id),
+    /// The account took a step elsewhere.
+    Stepped(Step),
+}
+
+impl State {
+    fn absorb(&mut self, record: Record) {
+        match record {
+            Record::Whole(state, _) => *self = state,
+            Record::Welcomed(identity) => self.identity = Some(identity),
+            Record::Received(_) => {}
+            Record::Loaded => self.loaded = true,
+            Record::Edited(unsaved) => {
+                self.steps.absorb(unsaved.step.clone());
+                self.outbox.push_back(unsaved);
+            }
+            Record::Saved(id) => drop(self.outbox.pop_front_if(|unsaved| unsaved.step.heading.id == id)),
+            Record::Stepped(step) => self.steps.absorb(step),
+        }
+    }
+}
+
+pub struct Replica {
+    document: Document,
+    state: State,
+    disk: Option<Disk>,
+    link: Link,
+    news: Vec<News>,
+}
+
+/// A client id that no other document has, below the server's.
+pub fn new_client_id() -> u64 {
+    let bytes = *Id::random().as_bytes();
+    // The last six bytes of a uuid are all random.
+    bytes[10..].iter().fold(0, |id, byte| id << 8 | u64::from(*byte))
+}
+
+impl Replica {
+    /// An empty replica in memory. `client` must be [new](new_client_id).
+    pub fn new(client: u64) -> Self {
+        Self {
+            document: Document::new(client),
+            state: State::default(),
+            disk: None,
+            link: Link::default(),
+            news: Vec::new(),
+        }
+    }
+
+    /// The replica that is kept in `folder`, or an empty one to keep there.
+    pub fn open(folder: &Path, client: u64) -> Result<Self> {
+        let mut replica = Self::new(client);
+        let disk = Disk::open(folder, |record| {
+            if let Record::Whole(_, update)
+            | Record::Received(update)
+            | Record::Edited(Unsaved { update: Some(update), .. }) = &record
+            {
+                replica.document.apply(update).map_err(|error| Error::Disk(error.to_string()))?;
+            }
+            replica.state.absorb(record);
+            Ok(())
+        })?;
+        Ok(Self { disk: Some(disk), ..replica })
+    }
+
+    /// The level with this replica's own edits in it, saved or not.
+    pub fn level(&self) -> &Level {
+        self.document.level()
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.state.loaded
+    }
+
+    /// The edits that the server has yet to acknowledge, oldest first.
+    pub fn unsaved(&self) -> impl ExactSizeIterator<Item = &Heading> {
+        self.state.outbox.iter().map(|unsaved| &unsaved.step.heading)
+    }
+
+    /// What has happened since this was last called.
+    pub fn take_news(&mut self) -> Vec<News> {
+        std::mem::take(&mut self.news)
+    }
+
+    /// The resolved objects that `deltas`, the latest change, have touched.
+    fn report(&mut self, deltas: &[Delta]) {
+        if self.state.loaded && !deltas.is_empty() {
+            self.news.push(News::Changed(self.document.level_mut().touched(deltas)));
+        }
+    }
+
+    /// Notes a record, and writes it to disk. After a failure the replica lives on in memory, and what is
+    /// on disk stays a consistent earlier state.
+    fn keep(&mut self, record: Record) {
+        let written =
+            self.disk.as_mut().map(|disk| disk.append(&record, matches!(record, Record::Edited(_))));
+        self.state.absorb(record);
+        match written {
+            Some(Ok(true)) => self.rewrite(),
+            Some(Err(error)) => self.lose_disk(error),
+            Some(Ok(false)) | None => {}
+        }
+    }
+
+    fn rewrite(&mut self) {
+        let whole =
+            |disk: &mut Disk| disk.replace(&Record::Whole(self.state.clone(), self.document.state().into()));
+        if let Some(Err(error)) = self.disk.as_mut().map(whole) {
+            self.lose_disk(error);
+        }
+    }
+
+    fn lose_disk(&mut self, error: Error) {
+        self.disk = None;
+        self.news.push(News::DiskFailed(error));
+    }
+
+    fn require_editable(&self) -> Result<()> {
+        match &self.state.identity {
+            Some(identity) if self.state.loaded => Ok(identity.role.require(Right::Edit)?),
+            _ => Err(Code::Unavailable.because("the level has yet to arrive").into()),
+        }
+    }
+
+    /// Makes an edit here, and queues it. One that would not land whole on this replica is refused.
+    ///
+    /// Gives what its commands made.
+    pub fn edit(&mut self, edit: Edit) -> Result<Vec<Id>> {
+        self.require_editable()?;
+        let level = self.document.level_mut();
+        let plan = edit.plan(level).map_err(|error| Code::Invalid.because(error))?;
+        let Ruling { accepted, held, .. } = rule(level, plan.writes, &Context::open());
+        if let Some(held) = held.first() {
+            level.unapply(&accepted);
+            return Err(Code::Conflict.because(format_args!("{}: {}", held.field, held.detail)).into());
+        }
+        self.commit(
+            Heading { id: edit.id, label: edit.label, gesture: edit.gesture, intent: Intent::Edit },
+            accepted,
+        )?;
+        Ok(plan.created)
+    }
+
+    /// Undoes, or redoes, the last step that this replica knows of, as the edit `id`. It needs no server.
+    ///
+    /// The answer has no revision yet.
+    pub fn take_back(&mut self, id: Id, redo: bool) -> Result<Answer> {
+        self.require_editable()?;
+        let (heading, steps) = self.state.steps.top(redo)?;
+        let level = self.document.level_mut();
+        let writes = undo::take_back(level, steps, &Context::open());
+        let Ruling { accepted, held, .. } = rule(level, writes, &Context::open());
+        let intent = if redo { Intent::Redo(heading.id) } else { Intent::Undo(heading.id) };
+        let label = intent.label(&heading.label);
+        self.commit(Heading { id, label: label.clone(), gesture: None, intent }, accepted)?;
+        Ok(Answer { skipped: held, label: Some(label), ..Answer::default() })
+    }
+
+    /// Writes changes that the level has just taken into the document and the outbox.
+    fn commit(&mut self, mut heading: Heading, deltas: Vec<Delta>) -> Result<()> {
+        let size = |delta: &Delta| match delta.creates() {
+            true => delta.after.bytes().len() + FIELD_OVERHEAD_BYTES,
+            false => 2 * delta.after.bytes().len() + delta.fields().count() * FIELD_OVERHEAD_BYTES,
+        };
+        if deltas.iter().map(size).sum::<usize>() > MAX_MESSAGE_BYTES / 4 * 3 {
+            self.document.level_mut().unapply(&deltas);
+            return Err(Code::TooLarge
+                .because("the edit is too large for one message; make it in parts")
+                .into());
+        }
+        if heading.label.is_empty() {
+            heading.label = setdress_model::describe(self.level(), &deltas);
+        }
+        let update = Some(self.document.write(&deltas).into());
+        self.report(&deltas);
+        self.keep(Record::Edited(Unsaved {
+            step: Step { heading, deltas: api::pack_deltas(&deltas).into() },
+            update,
+        }));
+        self.send_outbox();
+        Ok(())
+    }
+
+    /// Drops a document that the server no longer knows, as after a restore. The unsaved edits stay, to be
+    /// ruled on by the values that they replaced.
+    pub fn start_afresh(&mut self, client: u64) {
+        self.document = Document::new(client);
+        self.state.loaded = false;
+        self.state.outbox.iter_mut().for_each(|unsaved| unsaved.update = None);
+        self.rewrite();
+    }
+}
