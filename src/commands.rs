@@ -1,0 +1,108 @@
+//! Every command. Each has its arguments and its `run` in one place.
+
+mod accounts;
+mod branches;
+mod data;
+mod editing;
+mod history;
+mod levels;
+mod review;
+mod serve;
+mod teamwork;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{connection::Connection, output::Output};
+
+/// Collaborative level editing: the server, the worker and the command line.
+///
+/// Start with `setdress demo`. Wherever a command takes a STATE, that is a revision number, a tag, or a
+/// time such as "2027-01-02 14:00" or "yesterday". An OBJECT is an id, a name, or a path such as
+/// "Cargo/Crate 1".
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+/// What all commands share.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Context {
+    #[command(flatten)]
+    pub connection: Connection,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+macro_rules! commands {
+    ($($name:ident($arguments:ty),)*) => {
+        #[derive(Subcommand)]
+        enum Command {
+            $($name($arguments),)*
+        }
+
+        impl Cli {
+            pub async fn run(self) -> Result<()> {
+                match self.command {
+                    $(Command::$name(command) => command.run(&self.context).await,)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Demo(crate::demo::Demo),
+    Serve(serve::Serve),
+    Invite(accounts::Invite),
+    Tokens(accounts::Tokens),
+    Login(accounts::Login),
+    Logout(accounts::Logout),
+    Levels(levels::Levels),
+    Create(levels::Create),
+    Show(levels::Show),
+    Schema(levels::Schema),
+    Apply(editing::Apply),
+    Edit(editing::Edit),
+    Undo(editing::Undo),
+    Redo(editing::Redo),
+    Conflicts(teamwork::Conflicts),
+    Lock(teamwork::Lock),
+    Unlock(teamwork::Unlock),
+    Who(teamwork::Who),
+    Log(history::Log),
+    Diff(history::Diff),
+    Blame(history::Blame),
+    Replay(history::Replay),
+    Revert(history::Revert),
+    Tag(branches::Tag),
+    Branch(branches::Branch),
+    Merge(branches::Merge),
+    Comment(review::Comment),
+    Approve(review::Approve),
+    Backup(data::Backup),
+    Restore(data::Restore),
+    Check(data::Check),
+    Completions(Completions),
+}
+
+pub use serve::{init_logs, start_worker, stop_signal};
+
+/// Print a shell's completion script
+#[derive(clap::Args)]
+struct Completions {
+    shell: clap_complete::Shell,
+}
+
+impl Completions {
+    async fn run(self, _: &Context) -> Result<()> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "setdress", &mut script);
+        crate::output::bytes(&script)
+    }
+}

@@ -1,0 +1,98 @@
+//! Looking after a data folder. These commands work on its files, whether or not a server is running.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+use serde_json::json;
+use setdress_store::Store;
+
+use super::Context;
+use crate::output::{Progress, counted, table};
+
+/// Copy the data folder as of one moment, while the server runs on
+#[derive(clap::Args)]
+pub struct Backup {
+    /// A new folder for the copy
+    folder: PathBuf,
+}
+
+impl Backup {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (store, progress) =
+            (Store::open_beside(&context.connection.data_folder()?)?, Progress::new("Copying"));
+        setdress_store::backup(&store, &self.folder, &|done, total| progress.set(done, total))?;
+        drop(progress);
+        report(context, "Backed up", self.folder)
+    }
+}
+
+/// Make a new data folder, given by --data, from a backup
+#[derive(clap::Args)]
+pub struct Restore {
+    /// The folder that `setdress backup` made
+    backup: PathBuf,
+}
+
+impl Restore {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (folder, progress) = (context.connection.data_folder()?, Progress::new("Copying"));
+        setdress_store::restore(&self.backup, &folder, &|done, total| progress.set(done, total))?;
+        drop(progress);
+        report(context, "Restored", folder)
+    }
+}
+
+fn report(context: &Context, verb: &str, folder: PathBuf) -> Result<()> {
+    let levels = Store::open_beside(&folder)?.levels()?.len();
+    let result = json!({ "folder": folder.to_string_lossy(), "levels": levels });
+    context
+        .output
+        .print(&result, |_| [format!("{verb} {} to {}.", counted(levels, "level"), folder.display())])
+}
+
+/// Check every level's whole history and every blob in a data folder or a backup
+#[derive(clap::Args)]
+pub struct Check {
+    /// The folder [default: --data]
+    folder: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Verdict {
+    level: String,
+    revision: Option<u64>,
+    error: Option<String>,
+}
+
+impl Check {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let store = Store::open_beside(&self.folder.map_or_else(|| context.connection.data_folder(), Ok)?)?;
+        let progress = Progress::new("Checking");
+        store.check_database()?;
+        let (levels, mut verdicts) = (store.levels()?, Vec::new());
+        for level in &levels {
+            progress.set(verdicts.len(), levels.len());
+            let checked = setdress_sync::room::check(&store, level).map_err(|problem| problem.error);
+            verdicts.push(Verdict {
+                level: level.name.clone(),
+                revision: checked.clone().ok(),
+                error: checked.err(),
+            });
+        }
+        drop(progress);
+        let row = |it: &Verdict| {
+            [
+                it.level.clone(),
+                it.error
+                    .clone()
+                    .unwrap_or_else(|| format!("whole, up to revision {}", it.revision.unwrap_or(0))),
+            ]
+        };
+        context.output.print(&verdicts, |verdicts| table(verdicts.iter().map(row), "No levels."))?;
+        match verdicts.iter().filter(|verdict| verdict.error.is_some()).count() {
+            0 => Ok(()),
+            damaged => bail!("damage was found in {}", counted(damaged, "level")),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Making edits, and taking them back.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, anyhow};
+use serde::{Deserialize, de::IntoDeserializer};
+use setdress_model::{Command, Field, Held, Id, Kind, Level, Op, Value, schema::Type};
+use setdress_sdk::api::Answer;
+
+use super::Context;
+use crate::{
+    files,
+    output::{counted, shown},
+    source::find_object,
+};
+
+/// How many held or skipped writes an answer lists.
+const LISTED: usize = 20;
+
+pub fn answer_lines(answer: &Answer) -> Vec<String> {
+    let mut lines = vec![match &answer.label {
+        Some(label) => format!("Revision {}: {label}", answer.revision),
+        None => format!("Nothing changed. The level is at revision {}.", answer.revision),
+    }];
+    lines.extend(answer.created.iter().take(LISTED).map(|id| format!("  made {id}")));
+    lines.extend(listed(&answer.skipped, "skipped", ""));
+    lines.extend(listed(&answer.held, "held", "; see `setdress conflicts`"));
+    lines
+}
+
+pub fn listed(writes: &[Held], fate: &str, hint: &str) -> Vec<String> {
+    let heading = writes.first().map(|_| format!("{} {fate}{hint}:", counted(writes.len(), "write")));
+    let each = writes
+        .iter()
+        .take(LISTED)
+        .map(|held| format!("  {} = {}: {}", held.field, shown(held.value.as_ref()), held.detail));
+    heading.into_iter().chain(each).chain((writes.len() > LISTED).then(|| "  …".to_owned())).collect()
+}
+
+/// Make one edit, given in JSON
+#[derive(clap::Args)]
+#[command(after_help = r#"Example:
+  {"label": "Move the crate", "commands": [
+    {"op": "update", "id": "<uuid>", "set": {"translation": [1, 0, 2]}}]}"#)]
+pub struct Apply {
+    level: String,
+    /// The edit's file, or - for standard input
+    file: PathBuf,
+}
+
+impl Apply {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let edit = setdress_model::from_json(&files::read(&self.file)?).context("the edit is malformed")?;
+        context.output.print(&context.connection.level(&self.level)?.edit(&edit).await?, answer_lines)
+    }
+}
+
+/// Make an edit of one command, with objects by name
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  setdress edit harbour update "Crate 1" "Crate 2" --set visible=false
+  setdress edit harbour add --set name=Lamp --set mesh=Lamp --set translation=[4,0,2]
+  setdress edit harbour reparent "Crate 1" --parent Boats"#)]
+pub struct Edit {
+    level: String,
+    /// add, update, delete, duplicate, group, reorder, reparent, make-prefab, make-variant, revert or unpack
+    #[arg(value_parser = op)]
+    op: Op,
+    #[arg(value_name = "OBJECT")]
+    objects: Vec<String>,
+    /// A field's new value: JSON, text, or the name of the object that it refers to. null unsets
+    #[arg(long, value_name = "FIELD=VALUE")]
+    set: Vec<String>,
+    /// For add: the new object's kind [default: node]
+    #[arg(long)]
+    kind: Option<Kind>,
+    /// For an instance: the node of its prefab to override, after any nested instances on the way
+    #[arg(long, value_name = "OBJECT")]
+    part: Vec<String>,
+    /// For reparent: the new parent [default: the root]
+    #[arg(long, value_name = "OBJECT")]
+    parent: Option<String>,
+    /// For reorder: the sibling to go before [default: the end]
+    #[arg(long, value_name = "OBJECT")]
+    before: Option<String>,
+    /// For delete: delete an asset although it is in use
+    #[arg(long)]
+    force: bool,
+    /// What the log shows
+    #[arg(long, short = 'm', default_value = "", hide_default_value = true)]
+    label: String,
+}
+
+fn op(text: &str) -> Result<Op, serde::de::value::Error> {
+    Op::deserialize(text.replace('-', "_").into_deserializer())
+}
+
+/// Reads `FIELD=VALUE` by the field's type, so that a name of digits is text and a mesh can go by its name.
+fn assignment(level: &Level, text: &str) -> Result<(Field, Value)> {
+    let (name, typed) =
+        text.split_once('=').ok_or_else(|| anyhow!("--set takes FIELD=VALUE, not {text:?}"))?;
+    let field = Field::named(name.trim());
+    let ty = field.spec().and_then(|spec| field.key().map_or(Some(&spec.ty), |key| spec.ty.member(key)));
+    let value = match (ty, typed.parse::<Value>()) {
+        (_, Ok(Value::Null)) => Value::Null,
+        (Some(Type::Reference(kinds)), _) => {
+            let candidates =
+                level.all().filter(|(_, object)| object.kind().is_some_and(|kind| kinds.contains(&kind)));
+            find_object(&candidates.map(|(id, object)| (id, object.clone())).collect(), typed)?.into()
+        }
+        (_, Ok(text @ Value::Text(_))) => text,
+        (Some(Type::Text), _) | (_, Err(_)) => typed.into(),
+        (_, Ok(value)) => value,
+    };
+    Ok((field, value))
+}
+
+impl Edit {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let remote = context.connection.level(&self.level)?;
+        let level = remote.level_at(None).await?.1;
+        let find = |text: &String| find_object(&level, text);
+        let ids: Vec<Id> = self.objects.iter().map(find).collect::<Result<_>>()?;
+        // Each step of a part is looked for in the prefab that the step before is an instance of.
+        let mut part = Vec::new();
+        for text in &self.part {
+            let prefab = part.last().or(ids.first()).and_then(|instance| level.prefab_of(*instance));
+            let nodes = level.descendants(prefab.context("--part needs an instance of a prefab")?);
+            part.push(find_object(
+                &nodes.into_iter().filter_map(|id| Some((id, level.object(id)?.clone()))).collect(),
+                text,
+            )?);
+        }
+        let command = Command {
+            part,
+            kind: self.kind.or((self.op == Op::Add).then_some(Kind::Node)),
+            set: self.set.iter().map(|text| assignment(&level, text)).collect::<Result<_>>()?,
+            parent: self.parent.as_ref().map(find).transpose()?,
+            before: self.before.as_ref().map(find).transpose()?,
+            force: self.force,
+            ..Command::new(self.op, ids)
+        };
+        context
+            .output
+            .print(&remote.edit(&setdress_model::Edit::new(self.label, [command])).await?, answer_lines)
+    }
+}
+
+/// Undo your own last step, as a new revision
+#[derive(clap::Args)]
+pub struct Undo {
+    level: String,
+}
+
+impl Undo {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        context.output.print(&context.connection.level(&self.level)?.undo().await?, answer_lines)
+    }
+}
+
+/// Redo what you last undid
+#[derive(clap::Args)]
+pub struct Redo {
+    level: String,
+}
+
+impl Redo {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        context.output.print(&context.connection.level(&self.level)?.redo().await?, answer_lines)
+    }
+}

@@ -1,0 +1,135 @@
+//! Listing, making and showing levels.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use setdress_model::{Id, Kind, Level, field, schema};
+use setdress_sdk::api::LevelInfo;
+
+use super::Context;
+use crate::{
+    output::{self, counted, table},
+    source::{Source, find_object},
+};
+
+/// List the levels
+#[derive(clap::Args)]
+pub struct Levels {}
+
+impl Levels {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let levels = context.connection.client()?.levels().await?;
+        let row = |level: &LevelInfo| {
+            let origin = level.fork.and_then(|fork| {
+                let from = levels.iter().find(|other| other.id == fork.level)?;
+                Some(format!("branched from {} at {}", from.name, fork.revision))
+            });
+            [level.name.clone(), format!("revision {}", level.revision), origin.unwrap_or_default()]
+        };
+        context.output.print(&levels, |levels| {
+            table(levels.iter().map(row), "No levels yet. Make one with `setdress import`.")
+        })
+    }
+}
+
+/// Make an empty level
+#[derive(clap::Args)]
+pub struct Create {
+    level: String,
+}
+
+impl Create {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let info =
+            context.connection.level(&self.level)?.create("Create the level", &Level::default()).await?;
+        context.output.print(&info, |info| [format!("Made {}.", info.name)])
+    }
+}
+
+/// Show a level as a tree, or as level JSON with --json
+#[derive(clap::Args)]
+pub struct Show {
+    #[command(flatten)]
+    source: Source,
+    /// Show this one object's fields, inherited ones too
+    #[arg(long, value_name = "OBJECT")]
+    object: Option<String>,
+}
+
+impl Show {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let loaded = self.source.load(context).await?;
+        let level = &loaded.level;
+        if let Some(text) = &self.object {
+            let id = find_object(level, text)?;
+            let resolved = level.address_of(id).and_then(|address| level.resolve(&address));
+            let resolved = resolved.or_else(|| level.resolved().find(|it| it.id == id));
+            let resolved = resolved
+                .ok_or_else(|| anyhow::anyhow!("{} is deleted, or was never made", level.title(id)))?;
+            let row = |(field, value): (setdress_model::Field, setdress_model::Value)| {
+                let from = resolved
+                    .from
+                    .get(&field)
+                    .map_or_else(String::new, |from| format!("from {}", level.title(*from)));
+                [field.to_string(), value.to_string(), from]
+            };
+            let rows = [["id".to_owned(), id.to_string(), String::new()]]
+                .into_iter()
+                .chain(resolved.object.fields().map(row));
+            return context.output.print(&resolved.object, |_| table(rows, ""));
+        } else if context.output.json {
+            return output::bytes(&level.to_json(loaded.revision));
+        }
+        output::lines(outline(level, &self.source.level, loaded.revision))
+    }
+}
+
+fn outline(level: &Level, name: &str, revision: u64) -> Vec<String> {
+    /// Deeper nodes are not indented further, or a long chain would take the square of its length.
+    const MAX_INDENT: usize = 40;
+    let mut kinds = BTreeMap::<Kind, Vec<Id>>::new();
+    for (id, kind) in level.live().into_iter().filter_map(|(id, object)| Some((id, object.kind()?))) {
+        kinds.entry(kind).or_default().push(id);
+    }
+    let counts: Vec<_> = kinds.iter().map(|(kind, ids)| counted(ids.len(), kind.name())).collect();
+    let mut lines = vec![format!(
+        "{name}, revision {revision}: {}",
+        if counts.is_empty() { "empty".to_owned() } else { counts.join(", ") }
+    )];
+    let others = kinds
+        .into_iter()
+        .filter(|(kind, _)| ![Kind::Node, Kind::Override].contains(kind))
+        .flat_map(|(_, ids)| ids);
+    let mut pending: Vec<(usize, Id)> =
+        level.children(None).into_iter().chain(others).rev().map(|id| (0, id)).collect();
+    while let Some((depth, id)) = pending.pop() {
+        let Some(object) = level.get(id) else { continue };
+        let kind = object.kind().filter(|kind| *kind != Kind::Node).map(|kind| kind.to_string());
+        let uses = [field::MESH, field::LIGHT, field::CAMERA, field::PREFAB, field::BASE].into_iter();
+        let uses = uses.filter_map(|field| Some(format!("{field} {}", level.title(object.id(&field)?))));
+        let hidden = (!object.flag(&field::VISIBLE)).then(|| "hidden".to_owned());
+        let notes: Vec<_> = kind.into_iter().chain(uses).chain(hidden).collect();
+        let notes = if notes.is_empty() { String::new() } else { format!("  ({})", notes.join(", ")) };
+        lines.push(format!("{id}  {}{}{notes}", "  ".repeat(depth.min(MAX_INDENT)), level.name(id)));
+        pending.extend(level.children(Some(id)).into_iter().rev().map(|child| (depth + 1, child)));
+    }
+    lines
+}
+
+/// Print the kinds and their fields, and a level's own component types
+#[derive(clap::Args)]
+pub struct Schema {
+    /// A level's name, or a level file
+    level: Option<String>,
+}
+
+impl Schema {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let level = match self.level {
+            Some(level) => Source { level, at: None }.load(context).await?.level,
+            None => Level::default(),
+        };
+        let page = schema::reference_page(&level);
+        context.output.print(&schema::describe(&level), |_| page.lines())
+    }
+}

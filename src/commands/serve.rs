@@ -1,0 +1,126 @@
+//! Running the server.
+
+use std::{io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Duration};
+
+use anyhow::{Context as _, Result};
+use setdress_sdk::Client;
+use setdress_store::OWNER_TOKEN_FILE;
+use setdress_sync::{Config, Server};
+use tracing_subscriber::EnvFilter;
+
+use super::Context;
+use crate::{
+    connection::{DEFAULT_ADDRESS, URL_FILE},
+    files,
+};
+
+/// Run the server, with a worker inside it
+#[derive(clap::Args)]
+pub struct Serve {
+    /// The address and port to listen on
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
+    listen: String,
+    /// Leave previews and cooking to `setdress worker`
+    #[arg(long)]
+    no_worker: bool,
+    /// The certificate chain, in PEM, to serve https and wss with
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// How long a level that nobody uses stays in memory
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    unload_after: Duration,
+    /// How many websockets may be open at once
+    #[arg(long, value_name = "COUNT", default_value_t = 10_000)]
+    max_connections: usize,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| *seconds >= 0.001);
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("give a number of seconds, at least 0.001")
+}
+
+/// Logs go to standard error, at the level that `SETDRESS_LOG` gives for Setdress's own code.
+///
+/// Libraries are left out whatever it says: some log whole requests, tokens and all.
+pub fn init_logs(json: bool, default: &'static str) {
+    let level = std::env::var("SETDRESS_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok());
+    let filter =
+        EnvFilter::new(format!("setdress={}", level.as_ref().map_or(default, tracing::Level::as_str)));
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
+    if json {
+        logs.json().init()
+    } else {
+        logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).init()
+    }
+}
+
+/// Starts to listen for Ctrl+C and SIGTERM, and gives what waits for one.
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let (mut first, mut second) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    #[cfg(windows)]
+    let (mut first, mut second) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(async move {
+        tokio::select! {
+            _ = first.recv() => {}
+            _ = second.recv() => {}
+        }
+    })
+}
+
+/// Starts a worker in this process, which caches what it cooks in the data folder.
+pub async fn start_worker(server: &Server, config: &Config) -> Result<()> {
+    let (url, token) = server.worker_access().await?;
+    let _ = (Client::new(&url, &token)?, config.data.join("cache"));
+    Ok(())
+}
+
+impl Serve {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        init_logs(context.output.json, "info");
+        let stop = stop_signal()?;
+        let config = Config {
+            tls: self.tls_cert.zip(self.tls_key),
+            idle: self.unload_after,
+            max_connections: self.max_connections,
+            ..Config::new(context.connection.data_folder()?, self.listen)
+        };
+        rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit of open files")?;
+        let server = Server::bind(&config).await?;
+        let mut address = server.address();
+        if config.tls.is_none() && !address.ip().is_loopback() {
+            tracing::warn!(
+                "tokens and levels cross the network in the clear; give --tls-cert and --tls-key, or use a TLS proxy"
+            );
+        }
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        let url = format!("{}://{address}", if config.tls.is_some() { "https" } else { "http" });
+        // With a full disk the levels can still be read.
+        if let Err(error) = files::write(&config.data.join(URL_FILE), format!("{url}\n").as_bytes()) {
+            tracing::warn!("{error:#}");
+        }
+        if server.made_owner {
+            tracing::info!("the owner's token is in {}", config.data.join(OWNER_TOKEN_FILE).display());
+        }
+        if !self.no_worker {
+            start_worker(&server, &config).await?;
+        }
+        tracing::info!(data = %config.data.display(), "listening on {url}");
+        server.run(stop).await;
+        tracing::info!("stopped");
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! Conflicts, locks and presence.
+
+use anyhow::{Result, anyhow};
+use setdress_sdk::api::{Conflict, LockInfo, LockRequest, Peer, Selection, UnlockRequest};
+
+use super::{Context, editing::answer_lines};
+use crate::{
+    output::{counted, local_time, message, shown, table},
+    source::find_objects,
+};
+
+/// List the writes that were held, or apply or dismiss yours
+#[derive(clap::Args)]
+pub struct Conflicts {
+    level: String,
+    /// Write these over what stands: numbers, "all", or "r42" for all from one revision
+    #[arg(long, value_name = "WHICH", num_args = 1.., conflicts_with = "dismiss")]
+    apply: Vec<String>,
+    /// Drop these, chosen in the same way
+    #[arg(long, value_name = "WHICH", num_args = 1..)]
+    dismiss: Vec<String>,
+}
+
+fn selection(words: &[String]) -> Result<Selection> {
+    let mut selection = Selection::default();
+    for word in words {
+        match (word.as_str(), word.parse(), word.strip_prefix('r').map(str::parse)) {
+            ("all", ..) => selection.all = true,
+            (_, Ok(id), _) => selection.ids.push(id),
+            (_, _, Some(Ok(revision))) if selection.revision.is_none() => selection.revision = Some(revision),
+            _ => {
+                return Err(anyhow!(
+                    "{word:?} chooses no conflict; give numbers, \"all\", or one revision such as \"r42\""
+                ));
+            }
+        }
+    }
+    Ok(selection)
+}
+
+fn by_edit(conflicts: &[Conflict]) -> Vec<String> {
+    let edits = conflicts.chunk_by(|a, b| a.revision == b.revision).flat_map(|edit| {
+        let each = edit.iter().flat_map(|it| {
+            [
+                format!("  {}  {} of {}: {}", it.id, it.field, it.name, it.detail),
+                format!("       mine   {}", shown(it.value.as_ref())),
+                format!("       theirs {}", shown(it.theirs.as_ref())),
+            ]
+        });
+        [format!("r{} by {}: {}", edit[0].revision, edit[0].author, edit[0].label)].into_iter().chain(each)
+    });
+    edits.chain(conflicts.is_empty().then(|| "No conflicts.".to_owned())).collect()
+}
+
+impl Conflicts {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let remote = context.connection.level(&self.level)?;
+        if !self.apply.is_empty() {
+            return context
+                .output
+                .print(&remote.apply_conflicts(&selection(&self.apply)?).await?, answer_lines);
+        } else if !self.dismiss.is_empty() {
+            let dismissed = remote.dismiss_conflicts(&selection(&self.dismiss)?).await?;
+            return context.output.print(&dismissed, |dismissed| {
+                [format!("Dismissed {}.", counted(dismissed.len(), "conflict"))]
+            });
+        }
+        remote
+            .notices()
+            .await?
+            .iter()
+            .for_each(|notice| message(format_args!("note: {}", notice.text.escape_debug())));
+        context.output.print(&remote.conflicts().await?, |conflicts| by_edit(conflicts))
+    }
+}
+
+fn print_locks(context: &Context, locks: &Vec<LockInfo>) -> Result<()> {
+    let row = |lock: &LockInfo| {
+        let what = if lock.subtree { format!("{} and all below it", lock.name) } else { lock.name.clone() };
+        [
+            lock.object.to_string(),
+            what,
+            lock.holder.to_string(),
+            format!("until {}", local_time(lock.expires)),
+        ]
+    };
+    context.output.print(locks, |locks| table(locks.iter().map(row), "No locks."))
+}
+
+/// Lock objects against others' edits, or list the locks
+#[derive(clap::Args)]
+pub struct Lock {
+    level: String,
+    #[arg(value_name = "OBJECT")]
+    objects: Vec<String>,
+    /// Lock all below them too
+    #[arg(long, requires = "objects")]
+    subtree: bool,
+    /// How long, such as "90s" or "2h" [default: 15m]
+    #[arg(long = "for", value_name = "LENGTH", requires = "objects")]
+    length: Option<jiff::SignedDuration>,
+}
+
+impl Lock {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let remote = context.connection.level(&self.level)?;
+        if self.objects.is_empty() {
+            return print_locks(context, &remote.locks().await?);
+        }
+        let seconds = self.length.map(|length| length.as_secs().try_into().unwrap_or(0));
+        let request = LockRequest {
+            objects: find_objects(&remote, &self.objects).await?,
+            subtree: self.subtree,
+            seconds,
+        };
+        print_locks(context, &remote.lock(&request).await?)
+    }
+}
+
+/// Release locks: all of yours, unless objects are named
+#[derive(clap::Args)]
+pub struct Unlock {
+    level: String,
+    #[arg(value_name = "OBJECT")]
+    objects: Vec<String>,
+    /// As an owner, break someone else's lock
+    #[arg(long, requires = "objects")]
+    force: bool,
+}
+
+impl Unlock {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let remote = context.connection.level(&self.level)?;
+        let request =
+            UnlockRequest { objects: find_objects(&remote, &self.objects).await?, force: self.force };
+        print_locks(context, &remote.unlock(&request).await?)
+    }
+}
+
+/// Show who is in a level
+#[derive(clap::Args)]
+pub struct Who {
+    level: String,
+}
+
+impl Who {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let row = |peer: &Peer| {
+            let it = peer.presence.as_ref()?;
+            let camera = it.camera.map_or_else(String::new, |camera| format!("at {:.1?}", camera.position));
+            Some([
+                it.name.clone(),
+                it.color.clone(),
+                format!("{} selected", it.selection.len()),
+                format!("{} dragged", it.drags.len()),
+                camera,
+            ])
+        };
+        let peers = context.connection.level(&self.level)?.peers().await?;
+        context.output.print(&peers, |peers| table(peers.iter().filter_map(row), "Nobody is here."))
+    }
+}

@@ -1,0 +1,121 @@
+//! Results on standard output; messages and progress on standard error.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    time::Duration,
+};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+use setdress_model::Value;
+use setdress_sdk::api::Time;
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints a result as JSON, or as the lines that `text` makes of it.
+    pub fn print<T: Serialize, L: IntoIterator<Item: Display>>(
+        &self,
+        result: &T,
+        text: impl FnOnce(&T) -> L,
+    ) -> Result<()> {
+        if self.json {
+            bytes(&[serde_json::to_vec_pretty(result)?, vec![b'\n']].concat())
+        } else {
+            lines(text(result))
+        }
+    }
+}
+
+pub fn bytes(bytes: &[u8]) -> Result<()> {
+    let mut out = io::stdout().lock();
+    Ok(out.write_all(bytes).and_then(|()| out.flush())?)
+}
+
+/// Users' text can hold line breaks and terminal escapes, which are shown and not obeyed.
+fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|letter| {
+        if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
+    });
+    shown
+}
+
+pub fn lines(lines: impl IntoIterator<Item: Display>) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    lines.into_iter().try_for_each(|line| writeln!(out, "{}", harmless(&line.to_string())))?;
+    Ok(out.flush()?)
+}
+
+pub fn message(text: impl Display) {
+    // With standard error closed there is nowhere left to say so.
+    text.to_string().lines().for_each(|line| drop(writeln!(io::stderr(), "{}", harmless(line))));
+}
+
+/// Rows as lines, with the columns aligned. With no rows, it is the one line `empty`.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>, empty: &str) -> Vec<String> {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60)
+    });
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    if rows.is_empty() { vec![empty.to_owned()] } else { rows.iter().map(line).collect() }
+}
+
+/// In this machine's time zone.
+pub fn local_time(time: Time) -> String {
+    jiff::Timestamp::from(time)
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
+}
+
+pub fn shown(value: Option<&Value>) -> String {
+    value.map_or_else(|| "unset".to_owned(), Value::excerpt)
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!(
+        "{count} {noun}{}",
+        if count == 1 {
+            ""
+        } else if noun.ends_with("sh") {
+            "es"
+        } else {
+            "s"
+        }
+    )
+}
+
+/// A spinner that becomes a bar once it hears how much there is to do. It shows only on a terminal, and
+/// goes when it is dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new(doing: &str) -> Self {
+        let bar =
+            ProgressBar::new_spinner().with_message(harmless(doing)).with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(120));
+        Self(bar)
+    }
+
+    pub fn set(&self, done: usize, total: usize) {
+        if self.0.length().is_none() {
+            let style =
+                ProgressStyle::with_template("{msg} [{bar:30}] {pos}/{len}").expect("the template is valid");
+            self.0.set_style(style.progress_chars("=> "));
+        }
+        self.0.set_length(total as u64);
+        self.0.set_position(done as u64);
+    }
+}

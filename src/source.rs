@@ -1,0 +1,154 @@
+//! The level that a command reads: one on the server, or a file in its place.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, anyhow, bail};
+use setdress_gltf::Blobs;
+use setdress_model::{Id, Level};
+use setdress_sdk::{
+    Remote,
+    api::{Edge, Time},
+};
+
+use crate::{
+    commands::Context,
+    files,
+    output::{Progress, message},
+};
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// A level's name, or a .glb, .gltf or .json file, which needs no server
+    pub level: String,
+    /// An earlier state: a revision, a tag or a time
+    #[arg(long, value_name = "STATE", value_parser = state_until)]
+    pub at: Option<String>,
+}
+
+pub struct Loaded {
+    pub level: Level,
+    /// Zero for a glTF file.
+    pub revision: u64,
+    /// A file's own blobs, and those that have been fetched.
+    pub blobs: Blobs,
+    /// Where the level is, unless it is a file.
+    pub remote: Option<Remote>,
+}
+
+impl Source {
+    /// The file that stands in the place of a level, if it is one.
+    pub fn file(&self) -> Option<&Path> {
+        let path = Path::new(&self.level);
+        let extension = path.extension().map(|it| it.to_ascii_lowercase());
+        let named_as_file =
+            extension.is_some_and(|it| ["glb", "gltf", "json"].iter().any(|known| it == *known));
+        (named_as_file || self.level.contains(std::path::is_separator)).then_some(path)
+    }
+
+    /// The level alone. See [`Loaded::fetch_blobs`].
+    pub async fn load(&self, context: &Context) -> Result<Loaded> {
+        if let Some(path) = self.file() {
+            if self.at.is_some() {
+                bail!("--at needs a level on a server, and {} is a file", path.display());
+            }
+            return read_file(path);
+        }
+        let (remote, _progress) =
+            (context.connection.level(&self.level)?, Progress::new("Fetching the level"));
+        let (revision, level) = remote.level_at(self.at.as_deref()).await?;
+        Ok(Loaded { level, revision, blobs: Blobs::new(), remote: Some(remote) })
+    }
+}
+
+impl Loaded {
+    /// Fetches every blob that the level names.
+    pub async fn fetch_blobs(&mut self) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        let (missing, progress) = (
+            self.level.blobs().into_iter().filter(|hash| !self.blobs.contains_key(hash)),
+            Progress::new("Fetching assets"),
+        );
+        let fetched = remote.blobs(missing.collect(), |done, total| progress.set(done, total)).await?;
+        self.blobs.extend(fetched.into_iter().map(|(hash, bytes)| (hash, bytes.into())));
+        Ok(())
+    }
+}
+
+fn read_file(path: &Path) -> Result<Loaded> {
+    let (bytes, _progress) = (files::read(path)?, Progress::new("Reading the file"));
+    let named = || path.display().to_string();
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        let (level, revision) = Level::from_json(&bytes).with_context(named)?;
+        return Ok(Loaded { level, revision, blobs: Blobs::new(), remote: None });
+    }
+    let imported = setdress_gltf::import(&bytes, &|relative| std::fs::read(path.with_file_name(relative)))
+        .with_context(named)?;
+    imported.warnings.iter().for_each(|warning| message(format_args!("warning: {warning}")));
+    Ok(Loaded { level: imported.level, revision: 0, blobs: imported.blobs, remote: None })
+}
+
+/// A typed state as the server should get it: a time is read here, in the zone of whoever typed it.
+fn state(text: &str, edge: Edge) -> Result<String, String> {
+    Time::parse(text, edge, &jiff::ZonedDateTime::now())
+        .map_or_else(|| Ok(text.to_owned()), |time| Ok(time?.to_string()))
+}
+
+/// A state that a range starts from. A day is its start.
+pub fn state_since(text: &str) -> Result<String, String> {
+    state(text, Edge::Start)
+}
+
+/// A state to look at, or that a range ends with. A day is its end.
+pub fn state_until(text: &str) -> Result<String, String> {
+    state(text, Edge::End)
+}
+
+/// The object that an id, a name or a path of names means. A deleted one counts if no live one does.
+pub fn find_object(level: &Level, text: &str) -> Result<Id> {
+    if let Ok(id) = text.trim().parse() {
+        return Ok(id);
+    }
+    let matches = |id: Id| {
+        let mut rest = text;
+        // A name may have slashes of its own, so the text is matched from its end and never split.
+        let mut names = [id].into_iter().chain(level.ancestors(id)).map(|id| level.name(id));
+        names.find_map(|name| match rest.strip_suffix(name) {
+            Some("") => Some(true),
+            Some(front) if front.ends_with('/') => {
+                rest = &front[..front.len() - 1];
+                None
+            }
+            _ => Some(false),
+        }) == Some(true)
+    };
+    let mut found: Vec<Id> = level.all().map(|(id, _)| id).filter(|id| matches(*id)).collect();
+    // A mesh is often called what its node is, and the node is what people mean.
+    let rank = |id: &Id| (level.is_live(*id), level.kind(*id) == Some(setdress_model::Kind::Node));
+    let best = found.iter().map(rank).max();
+    found.retain(|id| Some(rank(id)) == best);
+    found.sort_unstable();
+    match found[..] {
+        [id] => Ok(id),
+        [] => Err(anyhow!("no object is called {text:?}")),
+        _ => {
+            let ids: Vec<_> = found.iter().take(5).map(Id::to_string).collect();
+            Err(anyhow!(
+                "{} objects are called {text:?}; give a path such as \"Parent/Name\", or an id: {}",
+                found.len(),
+                ids.join(", ")
+            ))
+        }
+    }
+}
+
+/// The objects that these ids, names or paths mean. The level is fetched only if a name needs it.
+pub async fn find_objects(remote: &Remote, texts: &[String]) -> Result<Vec<Id>> {
+    let all_ids = texts.iter().all(|text| text.trim().parse::<Id>().is_ok());
+    let level = if all_ids { Level::default() } else { remote.level_at(None).await?.1 };
+    texts.iter().map(|text| find_object(&level, text)).collect()
+}
+
+/// The object that an optional argument means.
+pub async fn find_optional(remote: &Remote, text: Option<&String>) -> Result<Option<Id>> {
+    Ok(find_objects(remote, text.map(std::slice::from_ref).unwrap_or_default()).await?.pop())
+}

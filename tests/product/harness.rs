@@ -1,0 +1,192 @@
+//! A server of one's own, and ways to talk to it.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Child, Command, Output, Stdio},
+    time::{Duration, Instant},
+};
+
+use setdress_model::{Id, Kind, Level, Object, field};
+use setdress_sdk::{
+    Client, Remote,
+    api::{Grant, Role},
+};
+use tempfile::TempDir;
+
+/// Long enough for a loaded machine. No test passes or fails by how long it takes.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The `setdress` command, with `home` for all that it would keep in the user's folders.
+pub fn setdress(home: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_setdress"));
+    for name in ["SETDRESS_URL", "SETDRESS_TOKEN", "SETDRESS_DATA", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"] {
+        command.env_remove(name);
+    }
+    command.env("HOME", home).env("TZ", "UTC").current_dir(home).stdin(Stdio::null());
+    command
+}
+
+/// How a command ended.
+pub struct Ran(pub Output);
+
+impl Ran {
+    pub fn of(command: &mut Command, input: &str) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // A command that fails early does not read its input.
+        drop(child.stdin.take().unwrap().write_all(input.as_bytes()));
+        Self(child.wait_with_output().unwrap())
+    }
+
+    /// What it printed. It must have succeeded.
+    #[track_caller]
+    pub fn text(&self) -> String {
+        assert!(self.0.status.success(), "the command failed: {}", String::from_utf8_lossy(&self.0.stderr));
+        String::from_utf8(self.0.stdout.clone()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.text()).unwrap()
+    }
+
+    /// Checks that it failed with no result, and with a message that has `cause` in it.
+    #[track_caller]
+    pub fn fails_with(&self, cause: &str) {
+        let message = String::from_utf8_lossy(&self.0.stderr);
+        assert!(!self.0.status.success(), "the command succeeded: {}", String::from_utf8_lossy(&self.0.stdout));
+        assert!(message.contains(cause) && !message.contains("panicked"), "expected {cause:?} in: {message}");
+    }
+}
+
+/// A process that ends with its test.
+pub struct Process(pub Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // It may have ended by itself.
+        drop((self.0.kill(), self.0.wait()));
+    }
+}
+
+/// `setdress serve` on a free loopback port, with a data folder of its own.
+pub struct Studio {
+    pub home: TempDir,
+    pub url: String,
+    /// The owner's.
+    pub token: String,
+    pub process: Option<Process>,
+    arguments: Vec<String>,
+}
+
+impl Studio {
+    /// With no worker.
+    pub fn start() -> Self {
+        Self::start_with(&["--no-worker"])
+    }
+
+    pub fn start_with(arguments: &[&str]) -> Self {
+        let arguments = arguments.iter().map(|it| (*it).to_owned()).collect();
+        let mut studio = Self { home: TempDir::new().unwrap(), url: String::new(), token: String::new(), process: None, arguments };
+        studio.restart();
+        studio
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    /// All that the server has logged.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("server.log")).unwrap()
+    }
+
+    /// As `kill -9` does.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// Kills the server if it runs, and starts it on the same port and data.
+    pub fn restart(&mut self) {
+        self.restart_by(|serve| serve);
+    }
+
+    /// The same, with the command changed or wrapped.
+    pub fn restart_by(&mut self, prepare: impl Fn(Command) -> Command) {
+        self.kill();
+        let (announced, started) = (self.path("data/server.url"), Instant::now());
+        drop(fs::remove_file(&announced));
+        self.url = loop {
+            if let Ok(url) = fs::read_to_string(&announced) {
+                break url.trim().to_owned();
+            }
+            // Another test's outgoing connection can hold the old port for a moment.
+            if self.process.as_mut().is_none_or(|it| it.0.try_wait().unwrap().is_some()) {
+                assert!(self.process.is_none() || self.log().ends_with("--listen\n"), "the server ended: {}", self.log());
+                let mut serve = setdress(self.home.path());
+                serve.args(["serve", "--data", "data", "--listen", self.url.split_once("://").map_or("127.0.0.1:0", |it| it.1)]);
+                serve.args(&self.arguments);
+                let log = File::options().create(true).append(true).open(self.path("server.log")).unwrap();
+                self.process = Some(Process(prepare(serve).stderr(log).spawn().unwrap()));
+            }
+            assert!(started.elapsed() < PATIENCE, "the server did not start: {}", self.log());
+            std::thread::sleep(Duration::from_millis(5));
+        };
+        self.token = fs::read_to_string(self.path("data/owner.token")).unwrap_or_else(|_| self.token.clone()).trim().to_owned();
+    }
+
+    pub fn owner(&self) -> Client {
+        Client::new(&self.url, &self.token).unwrap()
+    }
+
+    pub async fn invite(&self, name: &str, role: Role) -> Client {
+        Client::new(&self.url, &self.owner().invite(&Grant::new(name, role)).await.unwrap().token).unwrap()
+    }
+
+    /// Makes a level of root nodes with these names. Each has the [`id`] of its name.
+    pub async fn create(&self, name: &str, nodes: &[&str]) -> Remote {
+        let remote = self.owner().level(name);
+        remote.create("Start", &level_of(nodes)).await.unwrap();
+        remote
+    }
+
+    /// A command against this server.
+    pub fn command(&self, token: &str) -> Command {
+        let mut command = setdress(self.home.path());
+        command.env("SETDRESS_URL", &self.url).env("SETDRESS_TOKEN", token);
+        command
+    }
+
+    /// Runs a command as the owner.
+    pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Ran {
+        self.run_as(&self.owner(), arguments)
+    }
+
+    pub fn run_as(&self, client: &Client, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Ran {
+        Ran::of(self.command(client.token()).args(arguments), "")
+    }
+}
+
+/// The id that tests give the object of this name.
+pub fn id(name: &str) -> Id {
+    Id::LEVEL.derive(name)
+}
+
+pub fn level_of(nodes: &[&str]) -> Level {
+    let node = |(index, name): (usize, &&str)| {
+        let fields = [(field::NAME, (*name).into()), (field::ORDER, setdress_model::order::nth(index).into())];
+        (id(name), Object::new(Kind::Node, fields).unwrap())
+    };
+    nodes.iter().enumerate().map(node).collect()
+}
+
+/// Waits for something that must come to pass.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !holds().await {
+        assert!(started.elapsed() < PATIENCE, "it never came to pass that {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
