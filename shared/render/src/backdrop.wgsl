@@ -27,9 +27,9 @@ fn cover(@builtin(vertex_index) corner: u32) -> Varyings {
 @fragment
 fn backdrop(in: Varyings) -> @location(0) vec4f {
     let height = in.ray.y * inverseSqrt(dot(in.ray, in.ray));
-    let haze = view.sky.rgb;
+    let haze = view.sky.rgb * 1.3;
     let zenith = haze * haze * 0.8 / max(max(haze.r, max(haze.g, haze.b)), 1e-6);
-    let nadir = 0.25 * (haze + view.ground.rgb);
+    let nadir = 0.3 * zenith + 0.1 * view.ground.rgb;
     return vec4f(mix(haze, select(nadir, zenith, height > 0.0), abs(height) * (2.0 - abs(height))), 1.0);
 }
 

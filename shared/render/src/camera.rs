@@ -1,5 +1,7 @@
 //! Where a picture is taken from.
 
+use std::str::FromStr;
+
 use glam::{Vec2, Vec3A, Vec4};
 use serde::{Deserialize, Serialize};
 use setdress_pack::{self as pack, Projection};
@@ -7,12 +9,6 @@ use setdress_pack::{self as pack, Projection};
 use crate::scene::{Mounted, Scene};
 use crate::space::{Aabb, View, from_rows, measure};
 use crate::{Error, Result, Size};
-
-/// From the front right and above, as in a catalogue.
-const FRAMING_FORWARD: Vec3A = Vec3A::new(-0.48, -0.56, -0.675);
-const FRAMING_FIELD_OF_VIEW: f32 = 35.0_f32.to_radians();
-/// How much of the picture's width or height a framed level fills.
-const FRAMING_FILL: f32 = 0.94;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +32,22 @@ pub struct Viewpoint {
     pub projection: Projection,
     pub near: f32,
     pub far: Option<f32>,
+}
+
+/// Of a viewpoint that is given as a position and a target, in radians.
+const FIELD_OF_VIEW: f32 = 50.0_f32.to_radians();
+
+/// Reads `X,Y,Z,X,Y,Z`: where the camera is, and then what it looks at.
+impl FromStr for Viewpoint {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers: Option<Vec<f32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+        match numbers.as_deref().map(<[f32]>::as_chunks) {
+            Some((&[position, target], [])) => Ok(Self::looking_at(position, target, FIELD_OF_VIEW)),
+            _ => Err(Error::Viewpoint("give six numbers: the camera's x,y,z and then its target's")),
+        }
+    }
 }
 
 impl Viewpoint {
@@ -121,17 +133,17 @@ impl Lens {
 }
 
 impl Scene {
-    /// Where `camera` is in this scene. Use it to hold one camera still across revisions.
+    /// Where `camera` is in this scene.
     pub fn viewpoint(&self, camera: &Camera, size: Size) -> Result<Viewpoint> {
         match camera {
             Camera::At(viewpoint) => Ok(*viewpoint),
-            Camera::Overview => Ok(self.overview(size)),
+            Camera::Overview => Ok(self.framing(size).viewpoint()),
             Camera::Level => {
                 let mut cameras: Vec<_> = self.cameras.values().collect();
                 cameras.sort_by_key(|camera| &camera.node_name);
                 let mut viewpoints = cameras.into_iter().map(viewpoint_of);
                 let usable = viewpoints.find(|viewpoint| Lens::new(viewpoint, size, self).is_ok());
-                Ok(usable.unwrap_or_else(|| self.overview(size)))
+                Ok(usable.unwrap_or_else(|| self.framing(size).viewpoint()))
             }
             Camera::Named(name) => self.find_camera(name).map(viewpoint_of),
         }
@@ -150,40 +162,6 @@ impl Scene {
             known.sort();
             Error::UnknownCamera { name: name.to_owned(), known }
         })
-    }
-
-    /// Slides the four sides of the view inwards until each touches an object.
-    fn overview(&self, size: Size) -> Viewpoint {
-        let core = self.extent.core;
-        let forward = FRAMING_FORWARD.normalize();
-        let (right, up) = crate::space::basis(forward);
-        let slope_up = (FRAMING_FIELD_OF_VIEW / 2.0).tan() * FRAMING_FILL;
-        let slope_right = slope_up * size.width as f32 / size.height as f32;
-        let sides = [(right, slope_right), (-right, slope_right), (up, slope_up), (-up, slope_up)];
-        let normals = sides.map(|(outwards, slope)| outwards - forward * slope);
-
-        let mut reaches = Vec4::NEG_INFINITY;
-        for (_, object) in self.objects.iter().filter(|(_, object)| object.bounds.union(core) == core) {
-            reaches = reaches.max(Vec4::from(normals.map(|normal| object.bounds.support(normal))));
-        }
-        if !reaches.is_finite() {
-            reaches = Vec4::from(normals.map(|normal| core.support(normal)));
-        }
-        let grid = core.grid();
-        let [to_right, to_left, to_top, to_bottom] = (((reaches / grid).floor() + 1.0) * grid).to_array();
-        let back = ((to_right + to_left) / slope_right).max((to_top + to_bottom) / slope_up);
-        let position = (right * (to_right - to_left) + up * (to_top - to_bottom) - forward * back) * 0.5;
-        Viewpoint {
-            position: position.into(),
-            forward: forward.into(),
-            up: up.into(),
-            projection: Projection::Perspective {
-                vertical_field_of_view: FRAMING_FIELD_OF_VIEW,
-                aspect_ratio: None,
-            },
-            near: grid / 4.0,
-            far: None,
-        }
     }
 }
 

@@ -23,6 +23,8 @@ pub enum Error {
     UnknownCamera { name: String, known: Vec<String> },
     #[error("the viewpoint cannot be used: {0}")]
     Viewpoint(&'static str),
+    #[error("a region is X,Y,WIDTHxHEIGHT in pixels from the top left, such as 40,30,200x100, not {0:?}")]
+    RegionSyntax(String),
     #[error("the region {region} is empty or not inside the {size} picture")]
     Region { region: crate::Rectangle, size: crate::Size },
     #[error("the level's {what} need {bytes} bytes in one buffer, and this adapter allows {bytes_max}")]
@@ -35,7 +37,7 @@ pub enum Error {
     Png(#[from] png::EncodingError),
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 fn listed(cameras: &[String]) -> String {
     match cameras {

@@ -57,6 +57,9 @@ pub(crate) struct Gpu {
     pub queue: wgpu::Queue,
     pub name: String,
     pub is_software: bool,
+    /// In software, averaging every pixel's samples would be half the cost of a small redraw.
+    /// GL cannot read a multisampled texture, so there the render pass always does it.
+    pub resolves_by_hand: bool,
     /// Where material blocks are read through a uniform buffer, how many bytes of them it shows.
     pub uniform_window: Option<u64>,
     failure: Arc<OnceLock<String>>,
@@ -100,7 +103,8 @@ impl Gpu {
         device.set_device_lost_callback(move |reason, message| {
             on_loss.get_or_init(|| format!("it was lost ({reason:?}) {message}"));
         });
-        Ok(Self { device, queue, name, is_software, uniform_window, failure })
+        let resolves_by_hand = is_software && info.backend != wgpu::Backend::Gl;
+        Ok(Self { device, queue, name, is_software, resolves_by_hand, uniform_window, failure })
     }
 
     /// Fails if anything has gone wrong since the device was opened.

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use glam::{Vec3A, Vec4};
 use setdress_pack::{self as pack, LightShape};
 
+use crate::Request;
 use crate::camera::Lens;
 use crate::scene::{Mounted, Scene};
 use crate::shadows::{self, ShadowView};
@@ -15,8 +16,17 @@ pub(crate) const LIGHTS_MAX: usize = 256;
 pub(crate) const TILES_ACROSS: u32 = 32;
 pub(crate) const LIST_LENGTH: usize = LIGHTS_MAX + 1;
 
-const DEFAULT_SUN_DIRECTION: Vec3A = Vec3A::new(-0.42, 0.78, 0.46);
-const DEFAULT_SUN_COLOR: Vec3A = Vec3A::new(2.7, 2.5, 2.2);
+/// A directional light.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sun {
+    pub towards: [f32; 3],
+    /// Linear, times the illuminance.
+    pub color: [f32; 3],
+}
+
+/// What lights a level that has no lights: warm, from the front left and high up.
+pub const DEFAULT_SUN: Sun = Sun { towards: [-0.42, 0.78, 0.46], color: [2.7, 2.5, 2.2] };
+
 /// A light with no range of its own ends where its illuminance falls to this, which a picture cannot show.
 const FAINTEST: f32 = 0.01;
 /// What Blender's exporter multiplies watts by.
@@ -69,7 +79,7 @@ pub(crate) struct Lighting {
 }
 
 impl Lighting {
-    pub fn new(scene: &Scene, lens: &Lens, with_shadows: bool) -> Self {
+    pub fn new(scene: &Scene, lens: &Lens, request: &Request) -> Self {
         let environment = &scene.settings.environment;
         let (sun, mut lights) = gather(scene);
         let frustum = lens.view.frustum(lens.view.viewport);
@@ -84,7 +94,7 @@ impl Lighting {
             sun_direction: sun.map_or(Vec3A::Y, |sun| -sun.direction).extend(0.0),
             sun_color: sun.map_or(Vec3A::ZERO, |sun| sun.color).extend(0.0),
             sky: ambient(environment.sky_color).extend(environment.exposure),
-            ground: ambient(environment.ground_color).extend(1.0),
+            ground: ambient(environment.ground_color).extend(0.0),
             cascades: [shadows::NO_CASCADE; 3],
             grids: Vec4::new(
                 1.0 / shadows::LAYER_TEXELS as f32,
@@ -95,9 +105,10 @@ impl Lighting {
             ..LightingUniform::default()
         };
         let mut views = Vec::new();
-        if with_shadows {
+        if request.shadows {
+            let extent = request.pinned.map_or(scene.extent, |framing| framing.extent);
             if let Some(sun) = sun.filter(|sun| sun.casts_shadows) {
-                shadows::add_cascades(sun.direction, lens, &scene.extent, &mut uniform, &mut views);
+                shadows::add_cascades(sun.direction, lens, &extent, &mut uniform, &mut views);
             }
             uniform.grids.y = shadows::add_tiles(&mut lights, &mut views) as f32;
         }
@@ -143,8 +154,8 @@ fn gather(scene: &Scene) -> (Option<Light>, Vec<Light>) {
         let sun = Light {
             shape: LightShape::Directional,
             position: Vec3A::ZERO,
-            direction: -DEFAULT_SUN_DIRECTION.normalize(),
-            color: DEFAULT_SUN_COLOR,
+            direction: -Vec3A::from(DEFAULT_SUN.towards).normalize(),
+            color: DEFAULT_SUN.color.into(),
             range: f32::INFINITY,
             casts_shadows: true,
             tiles: None,

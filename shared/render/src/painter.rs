@@ -1,5 +1,6 @@
 //! One open device, and the passes of a frame on it.
 
+use std::collections::hash_map::Entry;
 use std::time::Instant;
 
 use foldhash::HashMap;
@@ -83,7 +84,7 @@ impl Painter {
     pub fn draw(&mut self, scene: &Scene, damage: &Damage, lens: Lens, request: &Request) -> Result<Frame> {
         let gpu = &self.gpu;
         let uploaded_bytes = self.resident.sync(gpu, scene, &mut self.pipelines)?;
-        let lighting = Lighting::new(scene, &lens, request.shadows);
+        let lighting = Lighting::new(scene, &lens, request);
         let samples = if request.antialiasing { 4 } else { 1 };
         let layers = lighting.shadows.last().map_or(0, |shadow| shadow.layer + 1);
         let keeps_maps = self.resources.keep_shadow_maps(gpu, layers);
@@ -155,9 +156,7 @@ impl Painter {
         self.submit(scene, planned, request)?;
         target.read(&self.gpu, &[region])?;
 
-        let rows = target.pixels.as_chunks::<4>().0.chunks(request.size.width as usize);
-        let rows = rows.skip(region.y as usize).take(region.height as usize);
-        let ids = rows.flat_map(|row| &row[region.x as usize..][..region.width as usize]);
+        let ids = crate::picture::rows(&target.pixels, request.size, region).flatten();
         let node = |&id| Some(scene.objects.get(u32::from_le_bytes(id).checked_sub(1)? as usize)?.node);
         Ok(IdMap { region, nodes: ids.map(node).collect() })
     }
@@ -178,14 +177,14 @@ impl Painter {
                 stats.objects_drawn +=
                     if pass.kind == PassKind::Shadow { 0 } else { batch.instances.len() as u64 };
                 let (program, topology) = (batch.key.program, batch.key.topology);
-                if !pipelines.contains_key(&(program, topology)) {
+                if let Entry::Vacant(entry) = pipelines.entry((program, topology)) {
                     let pipeline = self.pipelines.get(
                         gpu,
                         resident.programs[program as usize],
                         topology,
                         pass.samples,
                     )?;
-                    pipelines.insert((program, topology), pipeline);
+                    entry.insert(pipeline);
                 }
             }
         }

@@ -18,6 +18,11 @@ impl Picture {
         self.rgba.as_chunks().0[(y * self.size.width + x) as usize]
     }
 
+    /// The rows of a region that is inside the picture.
+    pub fn rows(&self, region: Rectangle) -> impl Iterator<Item = &[[u8; 4]]> {
+        rows(&self.rgba, self.size, region)
+    }
+
     pub fn to_png(&self) -> Result<Vec<u8>> {
         let mut png = Vec::new();
         let mut encoder = png::Encoder::new(&mut png, self.size.width, self.size.height);
@@ -28,6 +33,11 @@ impl Picture {
         writer.finish()?;
         Ok(png)
     }
+}
+
+pub(crate) fn rows(bytes: &[u8], size: Size, region: Rectangle) -> impl Iterator<Item = &[[u8; 4]]> {
+    let rows = bytes.as_chunks().0.chunks(size.width as usize).skip(region.y as usize);
+    rows.take(region.height as usize).map(move |row| &row[region.x as usize..][..region.width as usize])
 }
 
 impl std::fmt::Debug for Picture {

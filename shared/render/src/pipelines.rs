@@ -112,7 +112,7 @@ impl Pipelines {
                 cull_mode: (!program.is_double_sided).then_some(wgpu::Face::Back),
                 ..Default::default()
             },
-            depth: (CompareFunction::GreaterEqual, !program.is_blended),
+            depth: Some((CompareFunction::GreaterEqual, !program.is_blended)),
             samples,
         }
         .create(gpu);
@@ -137,7 +137,7 @@ impl Pipelines {
             streams: &[],
             target,
             primitive: wgpu::PrimitiveState::default(),
-            depth,
+            depth: Some(depth),
             samples,
         };
         self.covers.entry((cover, samples)).or_insert_with(|| description.create(gpu)).clone()
@@ -194,6 +194,22 @@ fn read_blocks_from_uniform(module: &mut naga::Module, window_bytes: u64) {
     }
 }
 
+/// Reads the multisampled texture that `layout` describes.
+pub(crate) fn resolver(gpu: &Gpu, layout: &wgpu::BindGroupLayout) -> wgpu::RenderPipeline {
+    let module = gpu.device.create_shader_module(wgpu::include_wgsl!("resolve.wgsl"));
+    let description = Description {
+        groups: &[Some(layout)],
+        vertex: (&module, None),
+        fragment: Some((&module, None)),
+        streams: &[],
+        target: Some(COLOR_FORMAT.into()),
+        primitive: wgpu::PrimitiveState::default(),
+        depth: None,
+        samples: 1,
+    };
+    description.create(gpu)
+}
+
 /// What differs between the renderer's pipelines.
 struct Description<'a> {
     groups: &'a [Option<&'a wgpu::BindGroupLayout>],
@@ -203,7 +219,7 @@ struct Description<'a> {
     target: Option<wgpu::ColorTargetState>,
     primitive: wgpu::PrimitiveState,
     /// The test, and whether depth is written.
-    depth: (CompareFunction, bool),
+    depth: Option<(CompareFunction, bool)>,
     samples: u32,
 }
 
@@ -225,10 +241,10 @@ impl Description<'_> {
                 buffers: self.streams,
             },
             primitive: self.primitive,
-            depth_stencil: Some(wgpu::DepthStencilState {
+            depth_stencil: self.depth.map(|(compare, writes)| wgpu::DepthStencilState {
                 format: DEPTH_FORMAT,
-                depth_compare: Some(self.depth.0),
-                depth_write_enabled: Some(self.depth.1),
+                depth_compare: Some(compare),
+                depth_write_enabled: Some(writes),
                 stencil: Default::default(),
                 bias: Default::default(),
             }),

@@ -8,7 +8,7 @@ use setdress_pack::{Id, Topology};
 
 use crate::camera::Lens;
 use crate::scene::{Object, Scene};
-use crate::{Camera, Error, Rectangle, Result, Size};
+use crate::{Camera, Rectangle, Result, Size};
 
 /// Where a ray first meets one node.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,10 +46,7 @@ impl Scene {
 
     /// [`Scene::cast_ray`] through the middle of a pixel, from the camera's near plane.
     pub fn cast_ray_through(&self, camera: &Camera, size: Size, [x, y]: [u32; 2]) -> Result<Vec<Hit>> {
-        let region = Rectangle { x, y, width: 1, height: 1 };
-        if !region.is_inside(size.check()?) {
-            return Err(Error::Region { region, size });
-        }
+        Rectangle { x, y, width: 1, height: 1 }.check(size.check()?)?;
         let lens = Lens::new(&self.viewpoint(camera, size)?, size, self)?;
         let clip = lens.view.clip_at(Vec2::new(x as f32, y as f32) + 0.5);
         let aside = lens.right * clip.x + lens.up * clip.y;

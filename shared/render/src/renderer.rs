@@ -91,9 +91,7 @@ impl Renderer {
     /// The nodes that show in `region` of the picture that `request` describes.
     pub fn pick(&mut self, request: &Request, region: Rectangle) -> Result<IdMap> {
         let lens = self.lens(request)?;
-        if !region.is_inside(request.size) {
-            return Err(Error::Region { region, size: request.size });
-        }
+        region.check(request.size)?;
         self.paint(|painter, scene, _| painter.pick(scene, lens, request, region))
     }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Camera, Error, Result};
+use crate::{Camera, Error, Framing, Result};
 
 /// The size of a picture, in pixels. It parses from and displays as `1280x720`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ pub enum Redraw {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Request {
     pub size: Size,
     pub camera: Camera,
@@ -86,6 +86,9 @@ pub struct Request {
     pub redraw: Redraw,
     /// Reports every batch, and times each pass by waiting for it.
     pub explain: bool,
+    /// Set by [`Scene::pin`](crate::Scene::pin): what the sun's cascades are fitted to, instead of the scene.
+    #[serde(skip)]
+    pub pinned: Option<Framing>,
 }
 
 impl Default for Request {
@@ -98,6 +101,7 @@ impl Default for Request {
             shadows: true,
             redraw: Redraw::default(),
             explain: false,
+            pinned: None,
         }
     }
 }

@@ -5,6 +5,7 @@ mod cost;
 mod extent;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 
 use foldhash::{HashMap, HashSet};
 use glam::Affine3A;
@@ -13,7 +14,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 pub(crate) use self::assets::{Assets, Look, Shape};
-pub use self::cost::Cost;
+pub use self::cost::{Cost, CostMeter};
 pub(crate) use self::extent::Extent;
 use crate::Result;
 use crate::damage::Damage;
@@ -59,12 +60,6 @@ pub struct Scene {
 }
 
 impl Scene {
-    /// Follows `level`, at a cost that depends on what differs from the last one. After an error
-    /// the scene is empty.
-    pub fn load(&mut self, level: &CookedLevel) -> Result<()> {
-        self.update(level, &mut Damage::Everything)
-    }
-
     /// Materials that are drawn as the default one, and why.
     pub fn warnings(&self) -> Vec<String> {
         let warnings: BTreeSet<_> =
@@ -72,11 +67,41 @@ impl Scene {
         warnings.into_iter().collect()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
+    /// For each node that is drawn, a hash of its place, geometry and materials, but not of names.
+    pub fn appearances(&self) -> BTreeMap<Id, u64> {
+        let hasher = foldhash::quality::FixedState::default();
+        let look = |Look { material, version, .. }: &Look| {
+            let textures: Vec<_> =
+                material.textures.iter().map(|bound| (bound.texture, bound.sampler)).collect();
+            hasher.hash_one((version.1, material.double_sided, &material.constants, textures))
+        };
+        let looks: HashMap<usize, u64> =
+            self.assets.looks.iter().map(|(index, it)| (index, look(it))).collect();
+        let node = |indices: &[usize]| {
+            indices.iter().map(|&index| &self.objects[index]).fold(0, |hash, object| {
+                let shape = self.assets.shapes[object.shape as usize].id;
+                hasher.hash_one((
+                    hash,
+                    object.matrix.to_cols_array().map(f32::to_bits),
+                    shape,
+                    looks[&(object.look as usize)],
+                ))
+            })
+        };
+        self.objects_by_node.iter().map(|(&id, indices)| (id, node(indices))).collect()
+    }
+
     /// The name of a node of the level.
     pub fn node_name(&self, node: Id) -> Option<&str> {
         self.world.node(node).map(|placed| placed.node.name.as_str())
     }
 
+    /// Follows `level`, at a cost that depends on what differs from the last one. After an error the
+    /// scene is empty.
     pub(crate) fn update(&mut self, level: &CookedLevel, damage: &mut Damage) -> Result<()> {
         let updated = self.follow(level, damage);
         if updated.is_err() {

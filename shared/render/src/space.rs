@@ -1,11 +1,12 @@
 //! Boxes in the world, rectangles in a picture, and the views that lead from one to the other.
 
 use std::fmt;
+use std::str::FromStr;
 
 use glam::{Affine3A, BVec3A, Mat4, Vec2, Vec3A, Vec4, Vec4Swizzles};
 use serde::{Deserialize, Serialize};
 
-use crate::Size;
+use crate::{Error, Size};
 
 /// An axis-aligned box.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,9 +91,11 @@ pub struct Rectangle {
 }
 
 impl Rectangle {
-    pub fn is_inside(self, size: Size) -> bool {
+    /// Refuses a region that is empty or not inside a picture of `size`.
+    pub fn check(self, size: Size) -> Result<Self, Error> {
         let fits = |start: u32, length: u32, side: u32| length > 0 && start.saturating_add(length) <= side;
-        fits(self.x, self.width, size.width) && fits(self.y, self.height, size.height)
+        let is_inside = fits(self.x, self.width, size.width) && fits(self.y, self.height, size.height);
+        if is_inside { Ok(self) } else { Err(Error::Region { region: self, size }) }
     }
 
     pub(crate) fn pixels(self) -> u64 {
@@ -123,6 +126,21 @@ impl Rectangle {
 impl From<Size> for Rectangle {
     fn from(Size { width, height }: Size) -> Self {
         Self { x: 0, y: 0, width, height }
+    }
+}
+
+/// Reads `X,Y,WIDTHxHEIGHT` or `X,Y,WIDTH,HEIGHT`, or `X,Y` for one pixel.
+impl FromStr for Rectangle {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let numbers: Option<Vec<u32>> =
+            text.split([',', 'x', 'X', '×']).map(|number| number.trim().parse().ok()).collect();
+        match numbers.as_deref() {
+            Some(&[x, y]) => Ok(Self { x, y, width: 1, height: 1 }),
+            Some(&[x, y, width, height]) => Ok(Self { x, y, width, height }),
+            _ => Err(Error::RegionSyntax(text.to_owned())),
+        }
     }
 }
 

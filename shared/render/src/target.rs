@@ -5,8 +5,8 @@ use std::sync::mpsc;
 use wgpu::TextureUsages;
 
 use crate::gpu::{Gpu, texture_descriptor};
-use crate::layouts::DEPTH_FORMAT;
-use crate::{Error, Rectangle, Result, Size};
+use crate::layouts::{DEPTH_FORMAT, bind_group, layout};
+use crate::{Error, Rectangle, Result, Size, pipelines};
 
 const PIXEL_BYTES: u32 = 4;
 
@@ -15,10 +15,11 @@ pub(crate) struct Target {
     pub samples: u32,
     pub color: wgpu::TextureView,
     pub depth: wgpu::TextureView,
-    /// Where the samples are averaged, if there are several.
+    /// Where the render pass averages the samples, unless there is one or `resolver` does it.
     pub resolve: Option<wgpu::TextureView>,
     /// Four bytes a pixel, as of the last [`Target::read`] of each.
     pub pixels: Vec<u8>,
+    resolver: Option<(wgpu::RenderPipeline, wgpu::BindGroup)>,
     finished: wgpu::Texture,
     readback: wgpu::Buffer,
 }
@@ -32,9 +33,13 @@ impl Target {
         };
         let view = |texture: &wgpu::Texture| texture.create_view(&Default::default());
         let finished = create(format, 1, TextureUsages::COPY_SRC);
-        let (color, resolve) = match samples {
-            1 => (view(&finished), None),
-            _ => (view(&create(format, samples, TextureUsages::empty())), Some(view(&finished))),
+        let (color, resolve, resolver) = if samples == 1 {
+            (view(&finished), None, None)
+        } else if gpu.resolves_by_hand {
+            let color = view(&create(format, samples, TextureUsages::TEXTURE_BINDING));
+            (color.clone(), None, Some(resolver(gpu, &color)))
+        } else {
+            (view(&create(format, samples, TextureUsages::empty())), Some(view(&finished)), None)
         };
         let bytes = u64::from(row_bytes(size)) * u64::from(size.height);
         Self {
@@ -44,6 +49,7 @@ impl Target {
             depth: view(&create(DEPTH_FORMAT, samples, TextureUsages::empty())),
             resolve,
             pixels: vec![0; size.pixels() as usize * PIXEL_BYTES as usize],
+            resolver,
             finished,
             readback: gpu.buffer("readback", bytes, wgpu::BufferUsages::MAP_READ),
         }
@@ -53,6 +59,7 @@ impl Target {
     pub fn read(&mut self, gpu: &Gpu, regions: &[Rectangle]) -> Result<()> {
         let pitch = row_bytes(self.size);
         let mut encoder = gpu.encoder();
+        self.resolve_by_hand(&mut encoder, regions);
         for &Rectangle { x, y, width, height } in regions {
             let origin = wgpu::Origin3d { x, y, z: 0 };
             let layout = wgpu::TexelCopyBufferLayout {
@@ -89,6 +96,36 @@ impl Target {
         self.readback.unmap();
         Ok(())
     }
+
+    fn resolve_by_hand(&self, encoder: &mut wgpu::CommandEncoder, regions: &[Rectangle]) {
+        let Some((pipeline, samples)) = &self.resolver else { return };
+        let attachment = wgpu::RenderPassColorAttachment {
+            view: &self.finished.create_view(&Default::default()),
+            depth_slice: None,
+            resolve_target: None,
+            ops: wgpu::Operations { load: wgpu::LoadOp::Load, store: wgpu::StoreOp::Store },
+        };
+        let descriptor =
+            wgpu::RenderPassDescriptor { color_attachments: &[Some(attachment)], ..Default::default() };
+        let mut pass = encoder.begin_render_pass(&descriptor);
+        pass.set_pipeline(pipeline);
+        pass.set_bind_group(0, samples, &[]);
+        for region in regions {
+            pass.set_scissor_rect(region.x, region.y, region.width, region.height);
+            pass.draw(0..3, 0..1);
+        }
+    }
+}
+
+fn resolver(gpu: &Gpu, samples: &wgpu::TextureView) -> (wgpu::RenderPipeline, wgpu::BindGroup) {
+    let texture = wgpu::BindingType::Texture {
+        sample_type: wgpu::TextureSampleType::Float { filterable: false },
+        view_dimension: wgpu::TextureViewDimension::D2,
+        multisampled: true,
+    };
+    let layout = layout(gpu, wgpu::ShaderStages::FRAGMENT, [(0, texture)].into_iter());
+    let group = bind_group(gpu, &layout, [(0, wgpu::BindingResource::TextureView(samples))].into_iter());
+    (pipelines::resolver(gpu, &layout), group)
 }
 
 fn row_bytes(size: Size) -> u32 {

@@ -1,11 +1,12 @@
 //! The geometry and the materials that a scene's objects use, decoded once and dropped with their
 //! last user.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use glam::Vec3A;
-use setdress_pack::{CookedLevel, Geometry, Id, Key, Kind, Material, Mesh, ShaderFormat, Variant};
+use setdress_pack::{CookedLevel, Geometry, Id, Key, Kind, Material, Mesh, PackError, ShaderFormat, Variant};
 use slab::Slab;
 
 use super::Object;
@@ -66,10 +67,7 @@ impl Assets {
     }
 
     pub fn mesh(&mut self, level: &CookedLevel, id: Id) -> Result<Arc<Mesh>> {
-        if !self.meshes.contains_key(&id) {
-            self.meshes.insert(id, Arc::new(level.mesh(id)?));
-        }
-        Ok(Arc::clone(&self.meshes[&id]))
+        shared(&mut self.meshes, id, || level.mesh(id))
     }
 
     pub fn shape(&mut self, level: &CookedLevel, id: Id) -> Result<u32> {
@@ -131,11 +129,9 @@ impl Assets {
             ));
             material = Material { name: material.name, ..level.material(default)? };
         }
-        if !self.variants.contains_key(&material.variant) {
-            self.variants
-                .insert(material.variant, Arc::new(level.variant(ShaderFormat::Spirv, material.variant)?));
-        }
-        let variant = Arc::clone(&self.variants[&material.variant]);
+        let variant = shared(&mut self.variants, material.variant, || {
+            level.variant(ShaderFormat::Spirv, material.variant)
+        })?;
         Ok(Look { id, version, material, variant, warning, users: 0 })
     }
 
@@ -169,6 +165,18 @@ impl Assets {
         }
         Ok(stale)
     }
+}
+
+/// The entry `id` of `known`, decoded first if it is not there.
+fn shared<T>(
+    known: &mut HashMap<Id, Arc<T>>,
+    id: Id,
+    decode: impl FnOnce() -> Result<T, PackError>,
+) -> Result<Arc<T>> {
+    Ok(Arc::clone(match known.entry(id) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => entry.insert(Arc::new(decode()?)),
+    }))
 }
 
 fn version_of(level: &CookedLevel, material: Id, variant: Id) -> (Option<Id>, Option<Id>) {

@@ -1,16 +1,18 @@
 //! What a level costs to draw, from any camera and on any adapter.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use setdress_pack::{Id, Topology};
+use setdress_pack::{CookedLevel, Id, Texture, TextureFormat, Topology};
 
 use super::Scene;
 use crate::Result;
+use crate::damage::Damage;
 
 /// With everything in view, at full detail and without shadows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
-    pub objects: u64,
     /// One for each set of objects that can be instanced together.
     pub draw_calls: u64,
     pub triangles: u64,
@@ -19,44 +21,55 @@ pub struct Cost {
     pub texture_bytes: u64,
 }
 
-impl Scene {
-    pub fn cost(&self) -> Result<Cost> {
-        let mut textures = HashMap::default();
+/// What a texture must share with others to be in their array: format, sRGB, width and height.
+type TextureClass = (TextureFormat, bool, u32, u32);
+
+/// Measures one revision after another, without a GPU.
+#[derive(Default)]
+pub struct CostMeter {
+    scene: Scene,
+    /// With their bytes.
+    textures: HashMap<Id, (TextureClass, u64)>,
+}
+
+impl CostMeter {
+    pub fn measure(&mut self, level: &CookedLevel) -> Result<Cost> {
+        self.scene.update(level, &mut Damage::Everything)?;
+        let Scene { assets, objects, .. } = &self.scene;
+        let mut textures = HashSet::default();
         let mut states = HashMap::default();
-        let mut state_of_look = HashMap::default();
-        for (index, look) in &self.assets.looks {
+        let mut state_of_look = vec![0; assets.looks.capacity()];
+        for (index, look) in &assets.looks {
             let mut arrays = Vec::new();
             for binding in &look.material.textures {
-                if !textures.contains_key(&binding.texture) {
-                    let texture = self.level.texture(binding.texture)?;
-                    let bytes: usize = texture.mips.iter().map(|mip| mip.len()).sum();
-                    textures.insert(
-                        binding.texture,
-                        ((texture.format, texture.srgb, texture.width, texture.height), bytes),
-                    );
+                if let Entry::Vacant(entry) = self.textures.entry(binding.texture) {
+                    let Texture { format, srgb, width, height, mips } = level.texture(binding.texture)?;
+                    entry.insert((
+                        (format, srgb, width, height),
+                        mips.iter().map(|mip| mip.len() as u64).sum(),
+                    ));
                 }
-                arrays.push((textures[&binding.texture].0, binding.sampler));
+                textures.insert(binding.texture);
+                arrays.push((self.textures[&binding.texture].0, binding.sampler));
             }
             let next = states.len();
-            let state = (look.material.variant, look.material.double_sided, arrays);
-            state_of_look.insert(index as u32, *states.entry(state).or_insert(next));
+            state_of_look[index] =
+                *states.entry((look.material.variant, look.material.double_sided, arrays)).or_insert(next);
         }
         let mut batches = HashSet::default();
         let mut triangles = 0;
-        for (_, object) in &self.objects {
-            batches.insert((state_of_look[&object.look], object.shape, object.mirrored));
-            let geometry = &self.assets.shapes[object.shape as usize].geometry;
+        for (_, object) in objects {
+            batches.insert((state_of_look[object.look as usize], object.shape, object.mirrored));
+            let geometry = &assets.shapes[object.shape as usize].geometry;
             if geometry.topology == Topology::Triangles {
                 triangles += geometry.lods[0].indices.len() as u64 / 3;
             }
         }
-        let variants: HashSet<Id> = states.keys().map(|state| state.0).collect();
         Ok(Cost {
-            objects: self.objects.len() as u64,
             draw_calls: batches.len() as u64,
             triangles,
-            variants: variants.len() as u64,
-            texture_bytes: textures.values().map(|&(_, bytes)| bytes as u64).sum(),
+            variants: states.keys().map(|state| state.0).collect::<HashSet<Id>>().len() as u64,
+            texture_bytes: textures.iter().map(|texture| self.textures[texture].1).sum(),
         })
     }
 }

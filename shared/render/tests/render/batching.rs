@@ -1,5 +1,5 @@
 use setdress_pack::{Geometry, Lod};
-use setdress_render::{Backend, Camera, GpuOptions, Renderer, Request, Size, Tier, Viewpoint};
+use setdress_render::{Backend, Camera, CostMeter, GpuOptions, Renderer, Request, Size, Tier, Viewpoint};
 use setdress_shader::Alpha;
 
 use crate::builder::*;
@@ -48,7 +48,7 @@ fn geometry_is_instanced_across_materials_and_textures_with_one_bind_a_variant()
     // Twenty casters, twenty draws that each lie in one variant, and the backdrop.
     assert_eq!((stats.objects_drawn, stats.draw_calls, stats.pipeline_binds), (10_000, 41, 4));
     assert!(crowd().draw(&overview()).stats.draw_calls <= 61);
-    let cost = renderer.scene().cost().unwrap();
+    let cost = CostMeter::default().measure(&crowd().level()).unwrap();
     assert_eq!((cost.draw_calls, cost.triangles, cost.variants, cost.texture_bytes), (20, 120_000, 2, 200));
 }
 

@@ -16,9 +16,9 @@ fn dark_floor() -> Builder {
     level
 }
 
-/// Undoes sRGB and the 0.04 that the tone curve takes from mid tones.
+/// Undoes sRGB. The tone curve leaves mid tones alone.
 fn radiance(picture: &Picture, right: f32, up: f32) -> f32 {
-    ((f32::from(color_at(picture, right, up)[1]) / 255.0 + 0.055) / 1.055).powf(2.4) + 0.04
+    ((f32::from(color_at(picture, right, up)[1]) / 255.0 + 0.055) / 1.055).powf(2.4)
 }
 
 fn is_lit(picture: &Picture, right: f32, up: f32) -> bool {

@@ -8,7 +8,7 @@ struct Lighting {
     sun_color: vec4f,
     // Ambient radiance from straight above; w is the exposure.
     sky: vec4f,
-    // Ambient radiance from straight below; w is 1 with tone mapping and 0 without.
+    // Ambient radiance from straight below.
     ground: vec4f,
     // World space to metres across the sun's view (x, y) and to its reversed depth (z).
     sun_x: vec4f,
@@ -109,14 +109,12 @@ fn local_light(fragment: Fragment, shaded: Surface, eye: vec3f, pixel: vec2f) ->
     return sum;
 }
 
-// Exposure, then the Khronos PBR Neutral curve, which keeps base colours as they were authored.
+// Exposure, then the shoulder of the Khronos PBR Neutral curve, which keeps hues as they were
+// authored. Its toe assumes a white studio all round, and under a sky it would crush the shadows.
 fn display(reflected: vec3f, emission: vec3f) -> vec3f {
-    let exposed = min((reflected + emission) * lighting.sky.w, vec3f(6e4));
-    let darkest = min(exposed.r, min(exposed.g, exposed.b));
-    let color = exposed - select(0.04, darkest - 6.25 * darkest * darkest, darkest < 0.08);
+    let color = min((reflected + emission) * lighting.sky.w, vec3f(6e4));
     let peak = max(max(color.r, max(color.g, color.b)), 0.76);
     let compressed = 1.0 - 0.0576 / (peak - 0.52);
     let whiten = 1.0 - 1.0 / (0.15 * (peak - compressed) + 1.0);
-    let mapped = mix(color * (compressed / peak), vec3f(compressed), whiten);
-    return mix(saturate(exposed), mapped, lighting.ground.w);
+    return mix(color * (compressed / peak), vec3f(compressed), whiten);
 }

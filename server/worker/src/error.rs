@@ -1,0 +1,46 @@
+//! Why a job failed, and how the server is told.
+
+use setdress_sdk::api::{Code, Problem};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The order cannot be fulfilled as it stands.
+    #[error("{0}")]
+    Order(String),
+    #[error("{what} is {given}, and the limit is {limit}")]
+    Limit { what: &'static str, given: u64, limit: u64 },
+    #[error(transparent)]
+    Render(#[from] setdress_render::Error),
+    #[error(transparent)]
+    Cook(#[from] setdress_cook::CookError),
+    #[error(transparent)]
+    Pack(#[from] setdress_pack::PackError),
+    #[error(transparent)]
+    Server(#[from] setdress_sdk::Error),
+    #[error("the animation could not be encoded: {0}")]
+    Png(#[from] png::EncodingError),
+    #[error("the animation could not be encoded: {0}")]
+    Gif(#[from] gif::EncodingError),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) fn within(what: &'static str, given: u64, limit: u64) -> Result<()> {
+    if given > limit { Err(Error::Limit { what, given, limit }) } else { Ok(()) }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        use setdress_render::Error as Render;
+        let code = match &error {
+            Error::Server(error) => error.code().unwrap_or(Code::Unavailable),
+            Error::Limit { .. } | Error::Render(Render::Size { .. } | Render::TooLarge { .. }) => {
+                Code::TooLarge
+            }
+            Error::Render(Render::UnknownCamera { .. }) => Code::NotFound,
+            Error::Render(Render::NoAdapter | Render::Open { .. } | Render::Device(_)) => Code::Unavailable,
+            _ => Code::Invalid,
+        };
+        code.because(error)
+    }
+}

@@ -1,0 +1,134 @@
+//! What a studio can be asked for. An order and its answer are JSON, so they are the same whether
+//! a worker fulfils it or the command line does.
+
+mod bisect;
+mod compare;
+mod cost;
+mod pick;
+mod thumbnail;
+mod time_lapse;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use setdress_model::Id;
+use setdress_render::{Rectangle, Request, Size, Stats};
+
+pub use self::bisect::{Bisect, Culprit};
+pub use self::compare::Comparison;
+pub use self::cost::{AuthorCost, CostReport, Costs, RevisionCost};
+pub use self::pick::Picked;
+pub use self::time_lapse::{Film, TimeLapse};
+use crate::error::within;
+use crate::{Result, Source, Studio};
+
+const PICTURES_MAX: u64 = 256;
+const PIXELS_MAX: u64 = 4 * Size::PIXELS_MAX;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Order {
+    /// Gives a [`Shot`] for each.
+    Views(Vec<Request>),
+    /// Gives a [`Shot`] for each mesh, material, prefab or node.
+    Thumbnails { objects: Vec<Id>, size: Size },
+    /// Gives a [`Comparison`] with another revision.
+    Compare {
+        #[serde(default)]
+        view: Request,
+        against: u64,
+    },
+    /// Gives a [`Picked`] for each node that shows in the region, or with `ray` for each that lies
+    /// behind its top left pixel.
+    Pick {
+        #[serde(default)]
+        view: Request,
+        region: Rectangle,
+        #[serde(default)]
+        ray: bool,
+    },
+    /// Gives a [`Film`].
+    TimeLapse(TimeLapse),
+    /// Gives a [`Culprit`].
+    Bisect(Bisect),
+    /// Gives a [`CostReport`] on the revisions after this one.
+    Cost { since: u64 },
+}
+
+/// One picture, and the work that went into it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shot {
+    pub png: Base64,
+    pub stats: Stats,
+}
+
+/// A file's bytes, which are Base64 in JSON.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Base64(pub Bytes);
+
+impl Order {
+    /// Whether it goes through many revisions, and so should not hold up previews.
+    pub fn is_slow(&self) -> bool {
+        matches!(self, Self::TimeLapse(_) | Self::Bisect(_) | Self::Cost { .. })
+    }
+}
+
+impl Studio {
+    /// Fulfils an order on one revision, which is where a range ends. The answer is JSON.
+    pub fn fulfil(&mut self, source: &dyn Source, revision: u64, order: &Order) -> Result<Vec<u8>> {
+        match order {
+            Order::Views(views) => {
+                check_pictures(views.iter().map(|view| view.size))?;
+                json(
+                    views.iter().map(|view| self.preview(source, revision, view)).collect::<Result<Vec<_>>>(),
+                )
+            }
+            Order::Thumbnails { objects, size } => {
+                check_pictures(objects.iter().map(|_| *size))?;
+                let level = source.level(revision)?;
+                json(
+                    objects
+                        .iter()
+                        .map(|&id| self.thumbnail(source, &level, id, *size))
+                        .collect::<Result<Vec<_>>>(),
+                )
+            }
+            Order::Compare { view, against } => json(self.compare(source, *against, revision, view)),
+            Order::Pick { view, region, ray } => json(self.pick(source, revision, view, *region, *ray)),
+            Order::TimeLapse(time_lapse) => json(self.time_lapse(source, revision, time_lapse)),
+            Order::Bisect(bisect) => json(self.bisect(source, revision, bisect)),
+            Order::Cost { since } => json(self.cost(source, *since, revision)),
+        }
+    }
+}
+
+fn check_pictures(sizes: impl ExactSizeIterator<Item = Size>) -> Result<()> {
+    within("the number of pictures", sizes.len() as u64, PICTURES_MAX)?;
+    let pixels = sizes.map(|size| Ok(size.check()?.pixels())).sum::<Result<u64>>()?;
+    within("the number of pixels in all", pixels, PIXELS_MAX)
+}
+
+fn json(answer: Result<impl Serialize>) -> Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&answer?).expect("every answer has a JSON form"))
+}
+
+impl From<Vec<u8>> for Base64 {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl Serialize for Base64 {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Base64 {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        BASE64_STANDARD
+            .decode(String::deserialize(deserializer)?)
+            .map(Self::from)
+            .map_err(serde::de::Error::custom)
+    }
+}

@@ -1,0 +1,95 @@
+//! Two revisions side by side, with what differs between them marked.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use setdress_pack::Id;
+use setdress_render::{Picture, Request, Size};
+
+use crate::caption::{caption, mix};
+use crate::{Base64, Result, Source, Studio};
+
+const ADDED: [u8; 3] = [40, 230, 90];
+const REMOVED: [u8; 3] = [255, 50, 50];
+const CHANGED: [u8; 3] = [255, 190, 0];
+/// A marked node is tinted lightly enough that a change of its own colour still shows.
+const TINT: f32 = 0.2;
+const OUTLINE_PIXELS: u32 = 2;
+
+/// The counts are of nodes that are drawn, whether or not the camera sees them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// Before on the left and after on the right, so it is twice as wide as the view.
+    pub png: Base64,
+    pub added: usize,
+    pub removed: usize,
+    /// Moved, or given other geometry or another look.
+    pub changed: usize,
+}
+
+impl Studio {
+    pub fn compare(
+        &mut self,
+        source: &dyn Source,
+        before: u64,
+        after: u64,
+        view: &Request,
+    ) -> Result<Comparison> {
+        let size = Size { width: view.size.check()?.width * 2, ..view.size };
+        self.show(source, before)?;
+        let scene = self.renderer.scene();
+        let (old, old_framing) = (scene.appearances(), (!scene.is_empty()).then(|| scene.framing(view.size)));
+        self.show(source, after)?;
+        let (new, view) =
+            (self.renderer.scene().appearances(), self.renderer.scene().pin(view, old_framing)?);
+
+        let mark = |node: &Id| match (old.get(node), new.get(node)) {
+            (None, _) => Some(ADDED),
+            (_, None) => Some(REMOVED),
+            (old, new) => (old != new).then_some(CHANGED),
+        };
+        let marks: BTreeMap<Id, [u8; 3]> =
+            old.keys().chain(new.keys()).filter_map(|node| Some((*node, mark(node)?))).collect();
+        let [added, removed, changed] =
+            [ADDED, REMOVED, CHANGED].map(|color| marks.values().filter(|&&mark| mark == color).count());
+
+        let mut side = |revision, text: String| -> Result<Picture> {
+            let mut picture = self.picture(source, revision, &view)?;
+            let nodes = self.renderer.pick(&view, view.size.into())?.nodes;
+            highlight(
+                &mut picture,
+                &nodes.iter().map(|node| marks.get(node.as_ref()?).copied()).collect::<Vec<_>>(),
+            );
+            caption(&mut picture, &text);
+            Ok(picture)
+        };
+        let right = side(
+            after,
+            format!("After: revision {after} · {added} added, {changed} changed, {removed} removed"),
+        )?;
+        let left = side(before, format!("Before: revision {before}"))?;
+        let rows = left.rows(view.size.into()).zip(right.rows(view.size.into()));
+        let rgba = rows
+            .flat_map(|(left, right)| [left.as_flattened(), right.as_flattened()])
+            .collect::<Vec<_>>()
+            .concat();
+        Ok(Comparison { png: Picture { size, rgba }.to_png()?.into(), added, removed, changed })
+    }
+}
+
+/// Tints the marked pixels, and draws a line just outside them, so that even a speck stands out.
+fn highlight(picture: &mut Picture, marks: &[Option<[u8; 3]>]) {
+    let Size { width, height } = picture.size;
+    let pixels = picture.rgba.as_chunks_mut::<4>().0;
+    let near = |at: u32, side: u32| at.saturating_sub(OUTLINE_PIXELS)..(at + OUTLINE_PIXELS + 1).min(side);
+    for (index, color) in (0..).zip(marks).filter_map(|(index, mark)| Some((index, (*mark)?))) {
+        mix(&mut pixels[index as usize], color, TINT);
+        for y in near(index / width, height) {
+            for neighbour in near(index % width, width).map(|x| (y * width + x) as usize) {
+                if marks[neighbour].is_none() {
+                    mix(&mut pixels[neighbour], color, 1.0);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The job loop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use setdress_cook::{Cache, Packing, pack};
+use setdress_render::{Camera, Request, Size};
+use setdress_sdk::Client;
+use setdress_sdk::api::{Code, JOB_LEASE_SECONDS, Job, Output, Problem, Task};
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
+use tokio::task::JoinSet;
+
+use crate::{Error, Follower, Order, Result, Studio};
+
+/// How many levels a lane keeps cooked and on the GPU.
+const LEVELS_KEPT: usize = 4;
+const RENEWAL: Duration = Duration::from_secs(JOB_LEASE_SECONDS / 3);
+const RETRY: Duration = Duration::from_millis(500);
+
+/// Takes jobs until the future is dropped, through any time that the server is away. It fails only
+/// if the server refuses the token. `cache` keeps slow cooking steps on disk.
+pub async fn run(client: Client, cache: Option<Cache>) -> setdress_sdk::Result<()> {
+    // Previews have a lane of their own, so that a long cook or film does not hold them up.
+    let [quick, slow] = [(); 2]
+        .map(|()| Arc::new(Lane { client: client.clone(), cache: cache.clone(), desks: Mutex::default() }));
+    let mut slow_jobs = JoinSet::new();
+    let mut is_away = false;
+    loop {
+        let job = match client.take_job().await {
+            Ok(job) => job,
+            Err(error) if error.is_transient() => {
+                if !std::mem::replace(&mut is_away, true) {
+                    tracing::warn!("the worker is waiting for the server: {error}");
+                }
+                tokio::time::sleep(RETRY).await;
+                continue;
+            }
+            Err(error) => return Err(error),
+        };
+        is_away = false;
+        while slow_jobs.try_join_next().is_some() {}
+        match job {
+            Some(job) if is_slow(&job.task) => drop(slow_jobs.spawn(Arc::clone(&slow).serve(job))),
+            Some(job) => Arc::clone(&quick).serve(job).await,
+            None => {}
+        }
+    }
+}
+
+fn is_slow(task: &Task) -> bool {
+    match task {
+        Task::Preview { .. } => false,
+        Task::Picture { request } => parse(request).is_ok_and(|order| order.is_slow()),
+        Task::Content { .. } | Task::Pack { .. } => true,
+    }
+}
+
+/// Does one job at a time.
+struct Lane {
+    client: Client,
+    cache: Option<Cache>,
+    /// The most recently used last.
+    desks: Mutex<Vec<Desk>>,
+}
+
+/// All that a lane remembers of one level.
+struct Desk {
+    name: String,
+    source: Follower,
+    studio: Studio,
+}
+
+impl Lane {
+    async fn serve(self: Arc<Self>, job: Job) {
+        let renewing = async {
+            loop {
+                tokio::time::sleep(RENEWAL).await;
+                if let Err(error) = self.client.renew_job(job.id).await {
+                    tracing::warn!(job = %job.id, "a job could not be renewed: {error}");
+                }
+            }
+        };
+        let result = tokio::select! { result = self.work(&job) => result, never = renewing => never };
+        if let Err(error) = self.client.finish_job(job.id, result).await {
+            tracing::warn!(job = %job.id, "a job's result could not be handed in: {error}");
+        }
+    }
+
+    async fn work(&self, job: &Job) -> std::result::Result<Output, Problem> {
+        let mut desks = self.desks.lock().await;
+        let known = desks.iter().position(|desk| desk.name == job.level);
+        let mut desk = known.map(|index| desks.remove(index)).unwrap_or_else(|| Desk {
+            name: job.level.clone(),
+            source: Follower::new(self.client.level(&job.level), Handle::current()),
+            studio: Studio::new(self.cache.clone()),
+        });
+        let (revision, task) = (job.revision, job.task.clone());
+        let (result, desk) =
+            tokio::task::spawn_blocking(move || (desk.work(revision, task), desk)).await.map_err(
+                |error| Code::Unavailable.because(format_args!("the worker failed on this job: {error}")),
+            )?;
+        desks.push(desk);
+        let surplus = desks.len().saturating_sub(LEVELS_KEPT);
+        desks.drain(..surplus);
+        Ok(result?)
+    }
+}
+
+impl Desk {
+    fn work(&mut self, revision: u64, task: Task) -> Result<Output> {
+        let Self { source, studio, .. } = self;
+        source.check_history()?;
+        let bytes = match task {
+            Task::Preview { width, height, camera, view, against } => {
+                let camera = match (camera, view) {
+                    (None, None) => Camera::Level,
+                    (Some(name), None) => Camera::Named(name),
+                    (None, Some(viewpoint)) => Camera::At(viewpoint.parse()?),
+                    (Some(_), Some(_)) => {
+                        return Err(Error::Order("give a camera or a view, not both".into()));
+                    }
+                };
+                let view = Request { size: Size { width, height }, camera, ..Request::default() };
+                match against {
+                    Some(before) => studio.compare(source, before, revision, &view)?.png.0,
+                    None => studio.preview(source, revision, &view)?.png.0,
+                }
+            }
+            Task::Picture { request } => studio.fulfil(source, revision, &parse(&request)?)?.into(),
+            Task::Content { profile } => {
+                studio.cook(source, revision, &profile)?.content().to_string().into()
+            }
+            Task::Pack { profile, base } => {
+                let base = base.map(|base| studio.cook(source, base, &profile)).transpose()?;
+                pack(&studio.cook(source, revision, &profile)?, base.as_ref(), &Packing::default())?
+                    .to_bytes()?
+                    .into()
+            }
+        };
+        Ok(Output { bytes, details: String::new() })
+    }
+}
+
+fn parse(order: &str) -> Result<Order> {
+    serde_json::from_str(order).map_err(|error| Error::Order(format!("the request is not an order: {error}")))
+}

@@ -1,0 +1,84 @@
+//! Where a level's revisions come from.
+
+use std::io;
+use std::sync::{Mutex, PoisonError};
+
+use bytes::Bytes;
+use setdress_model::{BlobHash, Level};
+use setdress_sdk::Remote;
+use setdress_sdk::api::{LogEntry, LogQuery};
+use tokio::runtime::Handle;
+
+use crate::{Error, Result};
+
+/// Usually enough to reach back to the last job, which saves a request.
+const RECENT_EDITS: usize = 8;
+
+/// One level's history. Its methods block.
+pub trait Source: Sync {
+    fn level(&self, revision: u64) -> Result<Level>;
+
+    /// Who made a revision, and what they called it.
+    fn entry(&self, revision: u64) -> Result<LogEntry>;
+
+    fn blob(&self, hash: BlobHash) -> io::Result<Bytes>;
+}
+
+/// A level on a server. It is fetched once, and after that only what differs is.
+pub struct Follower {
+    remote: Remote,
+    runtime: Handle,
+    last: Mutex<Option<(u64, Level)>>,
+    /// The newest edit as of the last [`Follower::check_history`].
+    newest: Option<LogEntry>,
+}
+
+impl Follower {
+    /// It waits on `runtime`, so it must be used from a thread that is not running tasks.
+    pub fn new(remote: Remote, runtime: Handle) -> Self {
+        Self { remote, runtime, last: Mutex::default(), newest: None }
+    }
+
+    /// Forgets the level if its history is no longer the one that was followed: after a restore from
+    /// a backup, the same revision numbers name other edits.
+    pub(crate) fn check_history(&mut self) -> Result<()> {
+        let query = LogQuery { limit: Some(RECENT_EDITS), ..LogQuery::default() };
+        let recent = self.runtime.block_on(self.remote.log(&query))?.entries;
+        let is_same = match (&self.newest, recent.first()) {
+            (Some(known), Some(newest)) if known.revision <= newest.revision => {
+                recent.contains(known) || self.entry(known.revision)? == *known
+            }
+            _ => false,
+        };
+        if !is_same {
+            self.last = Mutex::default();
+        }
+        self.newest = recent.into_iter().next();
+        Ok(())
+    }
+}
+
+impl Source for Follower {
+    fn level(&self, revision: u64) -> Result<Level> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let level = match last.take() {
+            Some((known, level)) if known == revision => level,
+            Some((known, mut level)) => {
+                level.apply(&self.runtime.block_on(self.remote.deltas(known, revision))?);
+                level
+            }
+            None => self.runtime.block_on(self.remote.level_at(Some(&revision.to_string())))?.1,
+        };
+        Ok(last.insert((revision, level)).1.clone())
+    }
+
+    fn entry(&self, revision: u64) -> Result<LogEntry> {
+        let query = LogQuery { until: Some(revision.to_string()), limit: Some(1), ..LogQuery::default() };
+        let newest = self.runtime.block_on(self.remote.log(&query))?.entries.pop();
+        newest.ok_or_else(|| Error::Order(format!("no edit made revision {revision}")))
+    }
+
+    fn blob(&self, hash: BlobHash) -> io::Result<Bytes> {
+        self.runtime.block_on(self.remote.blob(hash)).map_err(io::Error::other)
+    }
+}

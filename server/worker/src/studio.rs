@@ -1,0 +1,112 @@
+//! The cooks and the renderer of one level.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use setdress_cook::{Cache, Cooker, Profile};
+use setdress_pack::{CookedLevel, Id, ShaderFormat};
+use setdress_render::{Frame, Picture, Redraw, Renderer, Request};
+
+use crate::{Error, Result, Shot, Source};
+
+/// The desktop cook, with only the shader library that the renderer reads.
+pub const PREVIEW_PROFILE: Profile = Profile { shader_formats: &[ShaderFormat::Spirv], ..Profile::DESKTOP };
+
+const KEPT_PREVIEW_BYTES: usize = 32 << 20;
+const KEPT_PREVIEWS: usize = 256;
+
+/// Is told how many of an order's steps are done, and of how many.
+pub type Progress = dyn Fn(usize, usize) + Send + Sync;
+
+/// Nothing is opened until it is needed, so a studio with no graphics adapter can still cook.
+pub struct Studio {
+    pub(crate) renderer: Renderer,
+    /// Thumbnails have their own, so that they cost the level neither its uploads nor its last frame.
+    pub(crate) thumbnail_renderer: Renderer,
+    pub(crate) progress: std::sync::Arc<Progress>,
+    cache: Option<Cache>,
+    preview_cooker: Option<Cooker>,
+    shipping_cookers: BTreeMap<&'static str, Cooker>,
+    /// By the cooked content that they show, newest first.
+    previews: VecDeque<(Id, Request, Shot)>,
+}
+
+impl Studio {
+    /// `cache` keeps slow cooking steps on disk.
+    pub fn new(cache: Option<Cache>) -> Self {
+        Self {
+            renderer: Renderer::default(),
+            thumbnail_renderer: Renderer::default(),
+            progress: std::sync::Arc::new(|_, _| {}),
+            cache,
+            preview_cooker: None,
+            shipping_cookers: BTreeMap::new(),
+            previews: VecDeque::new(),
+        }
+    }
+
+    #[must_use]
+    pub fn with_progress(self, progress: Box<Progress>) -> Self {
+        Self { progress: progress.into(), ..self }
+    }
+
+    /// A revision as it ships in the profile of this name.
+    pub fn cook(&mut self, source: &dyn Source, revision: u64, profile: &str) -> Result<CookedLevel> {
+        let profile = Profile::named(profile).ok_or_else(|| {
+            let names = Profile::ALL.map(|profile| profile.name).join(", ");
+            Error::Order(format!("there is no profile {profile:?}; there are {names}"))
+        })?;
+        let fresh = self.cooker(profile);
+        let cooker = self.shipping_cookers.entry(profile.name).or_insert(fresh);
+        Ok(cooker.cook(&source.level(revision)?, &|hash| source.blob(hash))?)
+    }
+
+    pub(crate) fn cooker(&self, profile: Profile) -> Cooker {
+        self.cache.iter().cloned().fold(Cooker::new(profile), Cooker::with_cache)
+    }
+
+    /// Cooks a revision and makes it the renderer's scene. Returns the hash of its content.
+    pub(crate) fn show(&mut self, source: &dyn Source, revision: u64) -> Result<Id> {
+        let cooker = match &mut self.preview_cooker {
+            Some(cooker) => cooker,
+            None => {
+                // Without an adapter, the cook would be wasted.
+                self.renderer.adapter()?;
+                let progress = std::sync::Arc::clone(&self.progress);
+                let cooker = self
+                    .cooker(PREVIEW_PROFILE)
+                    .with_progress(Box::new(move |done, all| progress(done, all)));
+                self.preview_cooker.insert(cooker)
+            }
+        };
+        let cooked = cooker.cook(&source.level(revision)?, &|hash| source.blob(hash))?;
+        self.renderer.load(&cooked)?;
+        Ok(cooked.content())
+    }
+
+    pub(crate) fn picture(&mut self, source: &dyn Source, revision: u64, view: &Request) -> Result<Picture> {
+        self.show(source, revision)?;
+        Ok(self.renderer.draw(view)?.picture)
+    }
+
+    /// A revision with the content of one drawn before, as after an undo, is not drawn again.
+    pub fn preview(&mut self, source: &dyn Source, revision: u64, view: &Request) -> Result<Shot> {
+        view.size.check()?;
+        let content = self.show(source, revision)?;
+        let wants_work = view.redraw == Redraw::Everything || view.explain;
+        let mut kept = self.previews.iter().filter(|_| !wants_work);
+        if let Some((.., shot)) = kept.find(|(shown, request, _)| (*shown, request) == (content, view)) {
+            return Ok(shot.clone());
+        }
+        let Frame { picture, stats } = self.renderer.draw(view)?;
+        let shot = Shot { png: picture.to_png()?.into(), stats };
+        self.previews.push_front((content, view.clone(), shot.clone()));
+        let mut bytes = 0;
+        let fits = |(.., shot): &&(Id, Request, Shot)| {
+            bytes += shot.png.0.len();
+            bytes <= KEPT_PREVIEW_BYTES
+        };
+        let count = self.previews.iter().take(KEPT_PREVIEWS).take_while(fits).count();
+        self.previews.truncate(count);
+        Ok(shot)
+    }
+}
