@@ -1,14 +1,20 @@
 //! Every command. Each has its arguments and its `run` in one place.
 
 mod accounts;
+mod assets;
 mod branches;
+mod cook;
 mod data;
 mod editing;
+mod export;
 mod history;
+mod import;
 mod levels;
 mod review;
 mod serve;
 mod teamwork;
+mod unpack;
+mod verify;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -65,7 +71,10 @@ commands! {
     Logout(accounts::Logout),
     Levels(levels::Levels),
     Create(levels::Create),
+    Import(import::Import),
+    Export(export::Export),
     Show(levels::Show),
+    Assets(assets::Assets),
     Schema(levels::Schema),
     Apply(editing::Apply),
     Edit(editing::Edit),
@@ -85,6 +94,9 @@ commands! {
     Merge(branches::Merge),
     Comment(review::Comment),
     Approve(review::Approve),
+    Cook(cook::Cook),
+    Verify(verify::Verify),
+    Unpack(unpack::Unpack),
     Backup(data::Backup),
     Restore(data::Restore),
     Check(data::Check),

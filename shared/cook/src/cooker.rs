@@ -111,8 +111,7 @@ impl Cooker {
     }
 
     fn follow(&mut self, before: &Level, level: &mut Level) {
-        let deltas = before.diff(level);
-        let touched = level.touched(&deltas);
+        let touched = level.touched(&before.diff(level));
         let mut assets = HashSet::default();
         let mut nodes = Vec::new();
         for (id, address) in touched {
@@ -128,10 +127,6 @@ impl Cooker {
             }
         }
         self.assets.touch(&assets, level);
-        // An override that is gone no longer says which part it was on.
-        self.work.nodes = match deltas.iter().any(|delta| delta.before.kind() == Some(Kind::Override)) {
-            true => self.scene.rebuild(level, &mut self.cooked),
-            false => self.scene.update(level, nodes, &assets, &mut self.cooked),
-        };
+        self.work.nodes = self.scene.update(level, nodes, &assets, &mut self.cooked);
     }
 }

@@ -1,0 +1,254 @@
+//! Cooking a level to a pack or a patch.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+};
+
+use anyhow::{Context as _, Result, ensure};
+use bytes::Bytes;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
+use setdress_cook::{Cache, Cooker, Packing, Profile, ShaderShipping, pack};
+use setdress_model::{BlobHash, Kind, Level};
+use setdress_pack::{self as pack, CookedLevel, LibraryName};
+use setdress_sdk::{Remote, api::Approval};
+use tokio::runtime::Handle;
+
+use super::{Context, init_logs, verify::mount};
+use crate::{
+    files,
+    output::{Progress, counted},
+    source::{Loaded, Source, find_object},
+};
+
+/// Cook a level to the pack that a game loads or, with --base, to a patch
+#[derive(clap::Args)]
+pub struct Cook {
+    #[command(flatten)]
+    source: Source,
+    /// The file to write
+    #[arg(short, long, value_name = "FILE.pack")]
+    output: PathBuf,
+    /// A pack that players have. Repeat it for each of its patches, in order
+    #[arg(long = "base", value_name = "FILE.pack")]
+    bases: Vec<PathBuf>,
+    /// The platform, which chooses shader and texture formats [default: the bases', or else desktop]
+    #[arg(long, value_parser = profile_parser())]
+    profile: Option<Profile>,
+    /// Cook the revision that was last approved, and fail unless it gives the approved content
+    #[arg(long, conflicts_with_all = ["at", "only"])]
+    approved: bool,
+    /// Cook only this subtree, prefab, scene, mesh, material or texture, as a pack to load on demand
+    #[arg(long, value_name = "OBJECT")]
+    only: Option<String>,
+    /// Where the shaders of the pack's materials go
+    #[arg(long, value_enum, default_value = "shared")]
+    shaders: Shaders,
+    /// Give this material a copy of its shaders. Repeat it for others
+    #[arg(long, value_name = "MATERIAL", conflicts_with = "shaders")]
+    inline: Vec<String>,
+    /// The mount point and name of the shader libraries, such as shaders/{level}-{revision}
+    #[arg(long, value_name = "NAME")]
+    library: Option<String>,
+    /// Where cooked geometry, textures and shaders are kept [default: the user's cache folder]
+    #[arg(long, value_name = "DIR", env = "SETDRESS_CACHE")]
+    cache: Option<PathBuf>,
+    /// Neither read nor write the cache
+    #[arg(long)]
+    no_cache: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Shaders {
+    /// One library per format, of only the shaders that the bases lack
+    Shared,
+    /// One library per format, of all that this pack's materials use
+    SelfContained,
+    /// A copy beside each material
+    Inline,
+}
+
+#[derive(Serialize)]
+struct Report {
+    bytes: usize,
+    /// How many shader stages the file holds, over all formats.
+    shaders: usize,
+    entries: usize,
+    removed: usize,
+    bytes_by_kind: BTreeMap<&'static str, usize>,
+    content: pack::Id,
+    base: Option<pack::Id>,
+    profile: &'static str,
+    revision: u64,
+}
+
+fn profile_parser() -> impl TypedValueParser<Value = Profile> {
+    let names = PossibleValuesParser::new(Profile::ALL.map(|profile| profile.name));
+    names.try_map(|name| known(&name))
+}
+
+fn known(profile: &str) -> Result<Profile> {
+    Profile::named(profile).with_context(|| format!("this version of Setdress has no profile {profile:?}"))
+}
+
+impl Cook {
+    pub async fn run(mut self, context: &Context) -> Result<()> {
+        init_logs(false, "warn");
+        self.check_output()?;
+        let base = (!self.bases.is_empty()).then(|| mount(&self.bases, |_| Ok(()))).transpose()?;
+        self.profile = self.profile_for(base.as_ref().map(pack::Mounts::level))?;
+        let approval = if self.approved { Some(self.approval(context).await?) } else { None };
+        if let Some(approval) = &approval {
+            (self.source.at, self.profile) =
+                (Some(approval.revision.to_string()), Some(known(&approval.profile)?));
+        }
+        let loaded = self.source.load(context).await?;
+        let (output, runtime) = (self.output.clone(), Handle::current());
+        let report =
+            tokio::task::spawn_blocking(move || self.cook(loaded, base, approval, &runtime)).await??;
+        context.output.print(&report, |report| {
+            let what = if report.base.is_some() { "a patch" } else { "a pack" };
+            let (size, shaders) =
+                (indicatif::DecimalBytes(report.bytes as u64), counted(report.shaders, "shader"));
+            [format!("Wrote {}: {what} for {}, {size}, with {shaders}.", output.display(), report.profile)]
+        })
+    }
+
+    fn check_output(&self) -> Result<()> {
+        let Ok(output) = fs::canonicalize(&self.output) else { return Ok(()) };
+        let mut inputs = self.bases.iter().map(PathBuf::as_path).chain(self.source.file());
+        ensure!(
+            !inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == output)),
+            "{} is an input of this cook, and would be lost: give -o another file",
+            self.output.display()
+        );
+        Ok(())
+    }
+
+    fn cook(
+        &self,
+        loaded: Loaded,
+        base: Option<pack::Mounts>,
+        approval: Option<Approval>,
+        runtime: &Handle,
+    ) -> Result<Report> {
+        let Loaded { level, revision, blobs, remote } = loaded;
+        let profile = self.profile.unwrap_or(Profile::DESKTOP);
+        let library = self.library(revision)?;
+        let progress = Arc::new(Progress::new("Cooking"));
+        let mut cooker = self.cooker(profile, &level, Arc::downgrade(&progress))?;
+        let blobs: BTreeMap<_, Bytes> = blobs.into_iter().map(|(hash, bytes)| (hash, bytes.into())).collect();
+        let blob = |hash| blobs.get(&hash).cloned().map_or_else(|| fetch(remote.as_ref(), hash, runtime), Ok);
+        let cooked = cooker.cook(&level, &blob)?;
+        if let Some(Approval { content: approved, .. }) = approval {
+            let content = cooked.content().to_string();
+            ensure!(
+                content == approved,
+                "revision {revision} was approved as content {approved}, but cooks to {content} here: \
+                 use the version of Setdress that the worker ran, or approve it again"
+            );
+        }
+
+        let packing = Packing { shaders: self.shipping(&level, &cooked)?, library };
+        let pack = pack(&cooked, base.as_ref().map(pack::Mounts::level), &packing)?;
+        // A patch that its own bases would refuse is never written.
+        base.unwrap_or_default().mount(&pack)?;
+        let bytes = pack.to_bytes()?;
+        files::write(&self.output, &bytes)?;
+        // The process is about to end, and freeing a large level piece by piece takes a tenth of its time.
+        std::mem::forget((cooker, level));
+
+        let mut bytes_by_kind = BTreeMap::new();
+        for (block, first) in pack.blocks.iter().filter_map(|block| Some((block, block.keys().next()?))) {
+            *bytes_by_kind.entry(first.kind.name()).or_default() += block.stored_bytes();
+        }
+        Ok(Report {
+            bytes: bytes.len(),
+            shaders: pack.shader_count(),
+            entries: pack.entries().count(),
+            removed: pack.manifest.removed.len(),
+            bytes_by_kind,
+            content: pack.manifest.content,
+            base: pack.manifest.base,
+            profile: profile.name,
+            revision,
+        })
+    }
+
+    /// The profile that the options and the bases agree on, if either names one.
+    fn profile_for(&self, base: Option<&CookedLevel>) -> Result<Option<Profile>> {
+        let Some(base) = base else { return Ok(self.profile) };
+        let profile = known(&base.settings()?.profile)?;
+        let asked = self.profile.unwrap_or(profile);
+        ensure!(
+            asked == profile,
+            "the bases are for {}, so a patch to them cannot be for {}",
+            profile.name,
+            asked.name
+        );
+        Ok(Some(profile))
+    }
+
+    async fn approval(&self, context: &Context) -> Result<Approval> {
+        let level = &self.source.level;
+        ensure!(self.source.file().is_none(), "--approved needs a level on a server, and {level} is a file");
+        let mut approvals = context.connection.level(level)?.approvals().await?;
+        approvals.retain(|approval| self.profile.is_none_or(|profile| profile.name == approval.profile));
+        let platform = self.profile.map_or_else(String::new, |profile| format!(" for {}", profile.name));
+        approvals.pop().with_context(|| format!("no revision of {level} has been approved{platform}"))
+    }
+
+    fn cooker(&self, profile: Profile, level: &Level, progress: Weak<Progress>) -> Result<Cooker> {
+        let tell = move |done, total| _ = progress.upgrade().inspect(|progress| progress.set(done, total));
+        let mut cooker = Cooker::new(profile).with_progress(Box::new(tell));
+        let folder = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("setdress").join("cook")));
+        if let Some(folder) = folder.filter(|_| !self.no_cache) {
+            cooker = cooker.with_cache(Cache::new(folder, Cache::DEFAULT_MAX_BYTES));
+        }
+        Ok(match &self.only {
+            Some(object) => cooker.only(find_object(level, object)?),
+            None => cooker,
+        })
+    }
+
+    fn library(&self, revision: u64) -> Result<Option<LibraryName>> {
+        let Some(pattern) = &self.library else { return Ok(None) };
+        let stem = self.source.file().and_then(Path::file_stem).map(|stem| stem.to_string_lossy());
+        let level = stem
+            .as_deref()
+            .unwrap_or(&self.source.level)
+            .replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+        let name = pattern.replace("{level}", &level).replace("{revision}", &revision.to_string());
+        Ok(Some(name.to_lowercase().try_into()?))
+    }
+
+    fn shipping(&self, level: &Level, cooked: &CookedLevel) -> Result<ShaderShipping> {
+        let shipped = || cooked.ids(pack::Kind::Material);
+        if !self.inline.is_empty() {
+            // A node or a mesh is often called what its material is.
+            let materials =
+                level.of_kind(Kind::Material).into_iter().map(|(id, it)| (id, it.clone())).collect();
+            let find = |text: &String| {
+                let id = pack::Id(*find_object(&materials, text)?.as_bytes());
+                shipped()
+                    .find(|shipped| *shipped == id)
+                    .with_context(|| format!("no material {text:?} ships"))
+            };
+            return Ok(ShaderShipping::Inline(self.inline.iter().map(find).collect::<Result<_>>()?));
+        }
+        Ok(match self.shaders {
+            Shaders::Shared => ShaderShipping::Shared,
+            Shaders::SelfContained => ShaderShipping::SelfContained,
+            Shaders::Inline => ShaderShipping::Inline(shipped().collect()),
+        })
+    }
+}
+
+/// Blobs are fetched as the cook asks for them, so that what is cached or unused is not downloaded.
+fn fetch(remote: Option<&Remote>, hash: BlobHash, runtime: &Handle) -> io::Result<Bytes> {
+    let absent = "level JSON holds no geometry or images, so cook a glTF file or a level on a server";
+    runtime.block_on(remote.ok_or_else(|| io::Error::other(absent))?.blob(hash)).map_err(io::Error::other)
+}
