@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use setdress_gltf::Blobs;
 use setdress_model::{Id, Level};
 use setdress_sdk::{
@@ -12,8 +12,8 @@ use setdress_sdk::{
 
 use crate::{
     commands::Context,
-    files,
-    output::{Progress, message},
+    level_file::{self, Format, LevelFile},
+    output::Progress,
 };
 
 #[derive(clap::Args)]
@@ -39,10 +39,7 @@ impl Source {
     /// The file that stands in the place of a level, if it is one.
     pub fn file(&self) -> Option<&Path> {
         let path = Path::new(&self.level);
-        let extension = path.extension().map(|it| it.to_ascii_lowercase());
-        let named_as_file =
-            extension.is_some_and(|it| ["glb", "gltf", "json"].iter().any(|known| it == *known));
-        (named_as_file || self.level.contains(std::path::is_separator)).then_some(path)
+        (Format::of(path).is_some() || self.level.contains(std::path::is_separator)).then_some(path)
     }
 
     /// The level alone. See [`Loaded::fetch_blobs`].
@@ -75,16 +72,11 @@ impl Loaded {
 }
 
 fn read_file(path: &Path) -> Result<Loaded> {
-    let (bytes, _progress) = (files::read(path)?, Progress::new("Reading the file"));
-    let named = || path.display().to_string();
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-        let (level, revision) = Level::from_json(&bytes).with_context(named)?;
-        return Ok(Loaded { level, revision, blobs: Blobs::new(), remote: None });
-    }
-    let imported = setdress_gltf::import(&bytes, &|relative| std::fs::read(path.with_file_name(relative)))
-        .with_context(named)?;
-    imported.warnings.iter().for_each(|warning| message(format_args!("warning: {warning}")));
-    Ok(Loaded { level: imported.level, revision: 0, blobs: imported.blobs, remote: None })
+    let (level, revision, blobs) = match level_file::read(path)? {
+        LevelFile::Gltf(file) => (file.level, 0, file.blobs),
+        LevelFile::Json { level, revision, blobs } => (level, revision, blobs),
+    };
+    Ok(Loaded { level, revision, blobs, remote: None })
 }
 
 /// A typed state as the server should get it: a time is read here, in the zone of whoever typed it.

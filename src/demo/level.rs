@@ -37,6 +37,10 @@ pub fn harbour() -> (Level, Blobs) {
         (field::INTENSITY, 3.2.into()),
     ];
     builder.aim(Kind::Light, "Sun", sunlight, [[20.0, 23.0, 26.0], [0.0; 3]]);
+    builder.set_level([
+        (field::SKY_COLOR, [0.42, 0.66, 0.98].into()),
+        (field::GROUND_COLOR, [0.5, 0.5, 0.45].into()),
+    ]);
     coast(&mut builder);
     town(&mut builder);
     boats(&mut builder);

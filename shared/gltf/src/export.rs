@@ -21,6 +21,7 @@ use crate::error::{Place, Result};
 use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Whole, to_raw};
 use crate::file::writer::Writer;
 use crate::file::{container, uri};
+use crate::names::is_expressed;
 use crate::portable::Portable;
 use crate::warning::{Loss, Warning, Warnings};
 
@@ -57,6 +58,9 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     {
         warnings.add(level.title(prefab), Loss::LeftOut("a prefab with no instance is not exported"));
     }
+    for (id, field) in inexpressible(&portable.level) {
+        warnings.add(portable.level.title(id), Loss::Inexpressible { field });
+    }
     let catalogue = Catalogue::of(&portable.level, &mut warnings);
     let mut exporter = Exporter {
         level: &portable.level,
@@ -73,6 +77,38 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     };
     exporter.lists()?;
     exporter.finish()
+}
+
+/// Each set field that the file will lack, in order of id.
+fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
+    // These show in other ways, or say nothing about what the level looks like.
+    let implied = [
+        field::KIND,
+        field::DELETED,
+        field::ORDER,
+        field::COMPONENTS,
+        field::IMPORTS,
+        field::PREFAB,
+        field::PARAMETERS,
+        field::BASE,
+    ];
+    let lacking = |kind: &Kind| {
+        let fields = kind.spec().lineage().flat_map(|spec| spec.fields);
+        (*kind, fields.filter(|field| !is_expressed(field) && !implied.contains(field)).collect::<Vec<_>>())
+    };
+    let lacking: HashMap<_, _> =
+        Kind::ALL.iter().filter(|kind| **kind != Kind::ComponentType).map(lacking).collect();
+    let mut found = Vec::new();
+    for (id, object) in level.all() {
+        let fields = lacking.get(&object.kind().unwrap_or(Kind::Level)).into_iter().flatten();
+        found.extend(
+            fields
+                .filter(|field| object.has(field) && level.is_live(id))
+                .filter_map(|field| Some((id, field.spec()?.name))),
+        );
+    }
+    found.sort_unstable();
+    found
 }
 
 struct Exporter<'a> {

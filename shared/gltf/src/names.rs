@@ -38,6 +38,67 @@ impl fmt::Display for Base {
     }
 }
 
+/// Whether a glTF file can hold the field. An export lists the others as lost, and a re-import leaves
+/// them alone, so a field that the schema gains is safe until it is added here.
+pub fn is_expressed(field: &Field) -> bool {
+    use field::*;
+    static FIELDS: &[Field] = &[
+        NAME,
+        EXTRAS,
+        GLTF,
+        GLTF_LINKS,
+        GLTF_BLOBS,
+        PARENT,
+        TRANSLATION,
+        ROTATION,
+        SCALE,
+        MESH,
+        LIGHT,
+        CAMERA,
+        VISIBLE,
+        EDITOR_ONLY,
+        MATERIALS,
+        SKIN,
+        WEIGHTS,
+        GEOMETRY,
+        BASE_COLOR,
+        METALLIC,
+        ROUGHNESS,
+        EMISSIVE,
+        EMISSIVE_STRENGTH,
+        ALPHA_MODE,
+        ALPHA_CUTOFF,
+        DOUBLE_SIDED,
+        UNLIT,
+        NORMAL_SCALE,
+        OCCLUSION_STRENGTH,
+        IMAGE,
+        WRAP_U,
+        WRAP_V,
+        MAG_FILTER,
+        MIN_FILTER,
+        LIGHT_TYPE,
+        COLOR,
+        INTENSITY,
+        RANGE,
+        INNER_CONE,
+        OUTER_CONE,
+        PROJECTION,
+        FIELD_OF_VIEW,
+        ASPECT_RATIO,
+        NEAR,
+        FAR,
+        HALF_SIZE,
+        JOINTS,
+        INVERSE_BIND_MATRICES,
+        SKELETON,
+        CURVES,
+        CHANNELS,
+    ];
+    let field = field.whole();
+    FIELDS.contains(&field) || TEXTURE_SLOTS.iter().any(|slot| slot.texture == field || slot.uv == field)
+}
+
 pub type Codes = &'static [(usize, &'static str)];
 
 const FILTERS: Codes = &[

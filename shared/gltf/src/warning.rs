@@ -15,8 +15,8 @@ pub enum Loss {
     Shear,
     #[error("{field} is out of range and was brought into it")]
     OutOfRange { field: &'static str },
-    #[error("{field} is not kept: {reason}")]
-    Field { field: &'static str, reason: String },
+    #[error("glTF has no place for {field}; level JSON keeps it")]
+    Inexpressible { field: &'static str },
     #[error("the extension {0} is left out, since it names something that is no longer in the level")]
     BrokenLink(String),
     #[error("{0}")]

@@ -49,6 +49,13 @@ impl Builder {
         id
     }
 
+    pub fn set_level(&mut self, fields: impl IntoIterator<Item = (Field, Value)>) {
+        self.objects.insert(
+            Id::LEVEL,
+            Object::fitted(fields).expect("the harbour fits the schema"),
+        );
+    }
+
     fn blob(&mut self, bytes: Vec<u8>) -> BlobHash {
         let hash = BlobHash::of(&bytes);
         self.blobs.insert(hash, bytes);

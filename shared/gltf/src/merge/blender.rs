@@ -3,7 +3,7 @@
 use setdress_model::{Field, Kind, Level, Object, Value, field};
 
 use super::geometry::{Surfaces, slots};
-use super::likeness::{NAME_LIMIT, same_numbers, stem};
+use super::likeness::{NAME_LIMIT, same_numbers, stem, unless_gone};
 use super::{carried, motion};
 use crate::error::Result;
 use crate::{BlobSource, specular_glossiness};
@@ -25,7 +25,7 @@ impl Habits<'_> {
             Some(Kind::Texture) if old.value(&field::MAG_FILTER) == new.value(&field::MAG_FILTER) => {
                 vec![field::MIN_FILTER]
             }
-            Some(Kind::Animation) if motion::same_motion(self.base, old, new, self.blobs)? => {
+            Some(Kind::Animation) if unless_gone(motion::same_motion(self.base, old, new, self.blobs))? => {
                 vec![field::CURVES, field::CHANNELS]
             }
             // The level takes the name of Blender's scene.

@@ -10,7 +10,7 @@ use super::geometry::{Surfaces, slots};
 use super::likeness::{same_numbers, same_pose, same_position};
 use super::{blender, carried, rigs};
 use crate::error::Result;
-use crate::names::TEXTURE_SLOTS;
+use crate::names::{TEXTURE_SLOTS, is_expressed};
 use crate::{BlobSource, Imported};
 
 /// The base with the author's changes.
@@ -45,8 +45,6 @@ static OPTIONAL: [Field; 8] = [
     field::MATERIALS,
     field::WEIGHTS,
 ];
-/// What a file has no say in.
-static FIXED: [Field; 5] = [field::KIND, field::ORDER, field::COMPONENTS, field::IMPORTS, field::DELETED];
 
 impl<'a> Editor<'a> {
     pub fn new(base: &'a Level, file: &'a Level, imported: &Imported, blobs: &'a dyn BlobSource) -> Self {
@@ -176,7 +174,7 @@ impl<'a> Editor<'a> {
     /// `old` with the real changes of `new`, which are not in the `known` fields.
     fn edit(&mut self, old: &Object, new: &Object, known: &[Field]) -> Result<Object> {
         let mut new = new.clone();
-        let mut settled: Vec<Field> = FIXED.iter().chain(&carried::FIELDS).chain(known).cloned().collect();
+        let mut settled: Vec<Field> = carried::FIELDS.iter().chain(known).cloned().collect();
         match old.kind() {
             Some(Kind::Node) => settled.extend(same_placement(old, &new)),
             Some(Kind::Mesh) if !known.contains(&field::GEOMETRY) => {
@@ -195,7 +193,8 @@ impl<'a> Editor<'a> {
         }
         let (mut unset, mut set) = (Vec::new(), Vec::new());
         for (field, before, after) in Delta::between(Id::LEVEL, old, &new).iter().flat_map(Delta::changes) {
-            let is_left_out = after.is_none() && !self.is_written(old.kind(), &field.whole());
+            let is_left_out =
+                !is_expressed(&field) || after.is_none() && !self.is_written(old.kind(), &field.whole());
             if !settled.contains(&field.whole()) && !is_left_out && !self.is_same(&field, &before, &after)? {
                 unset.extend(before.map(|value| (field.clone(), value)));
                 set.extend(after.map(|value| (field, value)));

@@ -7,6 +7,7 @@ use glam::{IVec3, Vec3};
 use setdress_geometry::{Geometry, JOINTS_0, Mode, NORMAL, POSITION, TANGENT};
 use setdress_model::{BlobHash, Object, Value, field};
 
+use super::likeness::unless_gone;
 use crate::blobs::{BlobSource, fetch};
 use crate::error::Result;
 
@@ -46,6 +47,9 @@ impl<'a> Surfaces<'a> {
     /// A quick test of two meshes: whether their triangles fill the same box. A skinned one may be
     /// moved as a whole, so there it is whether they are as many.
     pub fn same_extent(&mut self, old: &Object, new: &Object) -> Result<bool> {
+        if slots(old) == slots(new) {
+            return Ok(true);
+        }
         let (old, new) = (self.load(&slots(old))?, self.load(&slots(new))?);
         if old.iter().any(|geometry| geometry.attributes.contains_key(JOINTS_0)) {
             let [old, new] =
@@ -58,7 +62,8 @@ impl<'a> Surfaces<'a> {
 
     /// Whether `new` is `old` again. Attributes, points and lines that it lacks count as left out.
     pub fn same(&mut self, old: &[BlobHash], new: &[BlobHash]) -> Result<bool> {
-        Ok(old == new || same_surface(&self.load(old)?, &self.load(new)?))
+        Ok(old == new
+            || unless_gone(self.load(old).and_then(|old| Ok(same_surface(&old, &self.load(new)?))))?)
     }
 }
 

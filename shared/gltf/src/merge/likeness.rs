@@ -3,11 +3,26 @@
 use glam::DAffine3;
 use setdress_model::{Object, Transform, Value};
 
+use crate::error::{Error, Problem, Result};
+
 /// Blender moves an untouched transform by up to half of this.
 const TOLERANCE: f64 = 2e-4;
 /// Blender cuts names to this many bytes, and further to make room for a suffix.
 pub const NAME_LIMIT: usize = 63;
 const SUFFIX_ROOM: usize = 8;
+
+/// A base can name blobs that the level has no more, as after a trip through level JSON. What cannot
+/// be compared counts as changed.
+pub fn unless_gone(is_same: Result<bool>) -> Result<bool> {
+    match is_same {
+        Err(Error { problem: Problem::Unreadable { cause, .. }, .. })
+            if cause.kind() == std::io::ErrorKind::NotFound =>
+        {
+            Ok(false)
+        }
+        other => other,
+    }
+}
 
 /// A name without the `.001` that tells namesakes apart, and no longer than a cut one.
 pub fn stem(name: &str) -> &str {

@@ -5,7 +5,7 @@ use std::fmt;
 use setdress_model::{Kind, Level, field};
 
 use super::geometry::Surfaces;
-use super::likeness::{same_transform, stem};
+use super::likeness::{same_numbers, same_transform, stem, unless_gone};
 use super::matching::Matcher;
 use super::record::{Placing, Record};
 use super::{Merge, Placement};
@@ -148,7 +148,7 @@ impl Judge<'_> {
         let is_repainted = |(new, old): &(&setdress_model::Object, &setdress_model::Object)| {
             [field::BASE_COLOR, field::METALLIC, field::ROUGHNESS]
                 .iter()
-                .any(|field| !super::likeness::same_numbers(&new.value(field), &old.value(field)))
+                .any(|field| !same_numbers(&new.value(field), &old.value(field)))
         };
         let nodes = count(file, Kind::Node);
         let distance = nodes + count(other, Kind::Node) - namesakes.len() - unmoved
@@ -159,7 +159,7 @@ impl Judge<'_> {
         let (mut compared, mut alike) = (0, 0);
         for (new, old) in pairs(Kind::Mesh).take(MESH_SAMPLE) {
             compared += 1;
-            alike += usize::from(self.surfaces.same_extent(old, new)?);
+            alike += usize::from(unless_gone(self.surfaces.same_extent(old, new))?);
         }
         Ok((distance, alike * 2 >= compared && (compared > 0 || count(file, Kind::Mesh) == 0)))
     }

@@ -13,6 +13,7 @@ use setdress_geometry::{Array, Geometry, JOINTS_0, NORMAL, POSITION, WEIGHTS_0};
 use setdress_model::{Field, Id, Kind, Level, Object, Value, field};
 
 use super::geometry::{same_surface, slots};
+use super::likeness::unless_gone;
 use crate::blobs::{BlobSource, fetch};
 use crate::error::Result;
 
@@ -24,10 +25,9 @@ pub fn unchanged(base: &Level, file: &Level, blobs: &dyn BlobSource) -> Result<H
         let nodes: Vec<Id> = file.users_by(skin, field::SKIN).collect();
         let mut is_same = true;
         for node in &nodes {
-            is_same = is_same
-                && Rig::of(base, *node, blobs)?
-                    .zip(Rig::of(file, *node, blobs)?)
-                    .is_some_and(|(old, new)| old.matches(new));
+            let rigs = || Ok(Rig::of(base, *node, blobs)?.zip(Rig::of(file, *node, blobs)?));
+            is_same =
+                is_same && unless_gone(rigs().map(|rigs| rigs.is_some_and(|(old, new)| old.matches(new))))?;
         }
         if !is_same {
             continue;

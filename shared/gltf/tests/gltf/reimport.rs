@@ -1,7 +1,7 @@
 //! A file comes in again, while the team has gone on working.
 
 use serde_json::{Value as Json, json};
-use setdress_gltf::{Origin, Placement, import, merge_verbatim, no_files};
+use setdress_gltf::{Loss, Origin, Placement, export, import, merge_verbatim, no_files};
 use setdress_model::{Command, Context, Id, Kind, Level, Reason, Value, field, rule};
 
 use crate::sample::{Sample, edit_glb, everything, named, yard};
@@ -154,6 +154,16 @@ fn what_the_exporter_left_out_is_not_a_deletion() {
         assert_eq!((plan.writes, plan.spared.len()), (vec![], spared));
     }
     assert_eq!(studio.import_with(&bare, "yard", Placement::AsBefore, true).changes, ["-Glow", "-Lamp"]);
+}
+
+#[test]
+fn a_field_that_gltf_cannot_hold_is_listed_on_export_and_kept_on_import() {
+    let mut studio = studio();
+    studio.set(Id::LEVEL, field::EXPOSURE, 2);
+    let warnings = export(&studio.level, &studio.blobs, &Default::default()).unwrap().warnings;
+    assert_eq!(warnings[0].loss, Loss::Inexpressible { field: "exposure" });
+    let file = studio.export();
+    assert_eq!(studio.import(&file, "export").plan.writes, []);
 }
 
 #[test]

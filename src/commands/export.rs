@@ -1,0 +1,156 @@
+//! Writing a level to a file, once or whenever it changes.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context as _, Result, bail};
+use serde_json::json;
+use setdress_gltf::Base;
+use setdress_model::{Id, Value, field};
+use setdress_sdk::{Remote, api::Code};
+
+use super::{Context, stop_signal};
+use crate::{
+    level_file::{self, Format, Written},
+    output::{Progress, counted, message},
+    source::{Loaded, Source},
+};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+
+/// The level's note of its latest exported revisions. An import of a file that has lost its stamps, as
+/// Blender's files do by default, looks among them for the file's base.
+const EXPORTS_NOTE: &str = "exported-revisions";
+const NOTED_EXPORTS: usize = 6;
+
+/// Write a level as glTF or as level JSON
+#[derive(clap::Args)]
+pub struct Export {
+    #[command(flatten)]
+    source: Source,
+    /// A .glb, a .gltf (with FILE.bin and FILE.images/) or a .json (with FILE.blobs/)
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    /// Keep running, and write the file again whenever the level changes
+    #[arg(long, conflicts_with = "at")]
+    watch: bool,
+    /// Leave the ids and the revision out of `extras`. A later import then matches by name and place
+    #[arg(long)]
+    no_stamps: bool,
+}
+
+pub async fn exported_revisions(remote: &Remote) -> Result<Vec<u64>> {
+    let note = Value::from(remote.note(EXPORTS_NOTE).await?);
+    Ok(note
+        .as_list()
+        .unwrap_or_default()
+        .iter()
+        .filter_map(|revision| revision.as_int()?.try_into().ok())
+        .collect())
+}
+
+async fn note_export(remote: &Remote, revision: u64) -> Result<()> {
+    let earlier = exported_revisions(remote).await?.into_iter().filter(|earlier| *earlier != revision);
+    let revisions = [revision].into_iter().chain(earlier).take(NOTED_EXPORTS);
+    match remote.set_note(EXPORTS_NOTE, &Value::list(revisions.map(u64::cast_signed))).await {
+        // Whoever may not edit will not import either.
+        Err(error) if error.code() == Some(Code::Forbidden) => Ok(()),
+        outcome => Ok(outcome?),
+    }
+}
+
+impl Export {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let is_gltf = level_file::output_format(&self.output)? != Format::Json;
+        if self.watch && self.source.file().is_some() {
+            bail!("--watch needs a level on a server, and {} is a file", self.source.level);
+        }
+        let stop = self.watch.then(stop_signal).transpose()?;
+        let mut loaded = self.source.load(context).await?;
+        let Some(remote) = loaded.remote.clone() else {
+            return self.write(context, &mut loaded, None).await.map(drop);
+        };
+        if is_gltf {
+            note_export(&remote, loaded.revision).await?;
+        }
+        let level = remote.info(None).await?.id;
+        let written = self.write(context, &mut loaded, Some(level)).await?;
+        let Some(stop) = stop else { return Ok(()) };
+        message(format_args!("Watching {}. Ctrl+C stops.", remote.name()));
+        tokio::select! {
+            () = stop => Ok(()),
+            failure = self.follow(context, &remote, loaded, level, written) => failure,
+        }
+    }
+
+    async fn write(&self, context: &Context, loaded: &mut Loaded, level: Option<Id>) -> Result<Written> {
+        if Format::of(&self.output) != Some(Format::Json) {
+            // The records of imports are large, and glTF has no use for them.
+            let own = loaded.level.object(Id::LEVEL).cloned().unwrap_or_default();
+            loaded.level.apply(
+                setdress_model::Delta::between(Id::LEVEL, &own, &own.without(&[field::IMPORTS])).as_slice(),
+            );
+        }
+        let named = loaded.level.blobs();
+        loaded.blobs.retain(|hash, _| named.contains(hash));
+        loaded.fetch_blobs().await?;
+        let stamp = level.filter(|_| !self.no_stamps).map(|level| Base { level, revision: loaded.revision });
+        let written = {
+            let _progress = Progress::new("Writing the file");
+            level_file::write(&self.output, &loaded.level, loaded.revision, &loaded.blobs, stamp)?
+        };
+        level_file::warn(&written.warnings);
+        let warnings: Vec<_> = written.warnings.iter().map(ToString::to_string).collect();
+        let (file, companions) = (self.output.display().to_string(), written.companions.len());
+        let result = json!({"file": file, "revision": loaded.revision, "bytes": written.bytes, "companions": companions, "warnings": warnings});
+        let beside = if companions == 0 {
+            String::new()
+        } else {
+            format!(" and {} beside it", counted(companions, "file"))
+        };
+        let state = if level.is_some() { format!("revision {}, ", loaded.revision) } else { String::new() };
+        let size = indicatif::HumanBytes(written.bytes as u64);
+        context.output.print(&result, |_| [format!("Wrote {file}{beside} ({state}{size}).")])?;
+        Ok(written)
+    }
+
+    /// Polls, so that a burst of edits costs one export. It waits out a server that is away.
+    async fn follow(
+        &self,
+        context: &Context,
+        remote: &Remote,
+        mut loaded: Loaded,
+        level: Id,
+        mut last: Written,
+    ) -> Result<()> {
+        let (mut shown, mut is_away) = ((level, loaded.revision), false);
+        loop {
+            tokio::time::sleep(WATCH_INTERVAL).await;
+            let refresh = async {
+                let info = remote.info(None).await?;
+                if (info.id, info.revision) != shown {
+                    (loaded.revision, loaded.level) = remote.level_at(None).await?;
+                    let written = self.write(context, &mut loaded, Some(info.id)).await?;
+                    for stale in last
+                        .companions
+                        .iter()
+                        .filter(|path| !written.companions.contains(path) && path.exists())
+                    {
+                        std::fs::remove_file(stale)
+                            .with_context(|| format!("cannot remove {}", stale.display()))?;
+                    }
+                    (shown, last) = ((info.id, loaded.revision), written);
+                }
+                anyhow::Ok(())
+            };
+            match refresh.await {
+                Ok(()) => is_away = false,
+                Err(error) if error.downcast_ref().is_some_and(setdress_sdk::Error::is_transient) => {
+                    if !std::mem::replace(&mut is_away, true) {
+                        message(format_args!("warning: {error}; waiting for it"));
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
