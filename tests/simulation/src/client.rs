@@ -1,0 +1,56 @@
+//! The three sorts of client, as the world sees them.
+
+mod replica;
+mod stock;
+mod thin;
+
+use anyhow::Result;
+use setdress_model::{Context, Delta, Edit, Id, Level, rule};
+use setdress_protocol::api::Call;
+use setdress_sync::room::{Door, Message};
+
+use crate::plan::Sort;
+
+pub trait Client {
+    fn door(&self) -> Door;
+    /// The level that its artist sees, once there is one.
+    fn shown(&self) -> Option<Level>;
+    /// Whether it shows the server's level, as far as its sort can tell.
+    fn agrees(&self, level: &Level) -> bool {
+        self.shown().as_ref() == Some(level)
+    }
+    /// Gives what the edit changed in what is shown. One that is refused changes nothing.
+    fn edit(&mut self, edit: Edit) -> Vec<Delta>;
+    /// Undoes or redoes without the server, if it can and must.
+    fn take_back_offline(&mut self, _: Id, _redo: bool) -> Vec<Delta> {
+        Vec::new()
+    }
+    /// Says whether it could ask.
+    fn ask(&mut self, _: Call) -> bool {
+        false
+    }
+    fn connected(&mut self);
+    fn disconnected(&mut self) {}
+    /// Starts again from what it has on disk, if it has a disk.
+    fn crash(&mut self, _client: u64) -> Result<()> {
+        Ok(())
+    }
+    fn receive(&mut self, message: &Message) -> Result<()>;
+    fn take_messages(&mut self) -> Vec<Message>;
+}
+
+pub fn new(sort: Sort, client: u64) -> Result<Box<dyn Client>> {
+    Ok(match sort {
+        Sort::Replica { on_disk } => Box::new(replica::Sdk::new(client, on_disk)?),
+        Sort::Stock => Box::new(stock::Stock::new(client)),
+        Sort::Thin { json } => Box::new(thin::Thin::new(json)),
+    })
+}
+
+/// What an edit does to a level, if all of it lands there. An editor offers no edit that would not.
+fn outcome(edit: &Edit, mut level: Level) -> Option<Vec<Delta>> {
+    let writes = edit.plan(&mut level).ok()?.writes;
+    Some(rule(&mut level, writes, &Context::open()))
+        .filter(|ruling| ruling.held.is_empty())
+        .map(|ruling| ruling.accepted)
+}

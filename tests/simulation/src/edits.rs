@@ -1,0 +1,72 @@
+//! The edits that artists make. They crowd a few objects and fields, so that they clash.
+
+use fastrand::Rng;
+use setdress_model::{Command, Edit, Id, Kind, Level, Object, Op, Value, field};
+
+pub fn first_level() -> Level {
+    let id = |number: u8| Id::LEVEL.derive([number]);
+    let node = |number: u8| {
+        let parent = (number > 2).then(|| id(number - 3));
+        (
+            id(number),
+            Object::new(
+                Kind::Node,
+                [(field::NAME, format!("n{number}").into()), (field::PARENT, parent.into())],
+            ),
+        )
+    };
+    let material = (id(9), Object::new(Kind::Material, [(field::ROUGHNESS, 0.5.into())]));
+    (0..5).map(node).chain([material]).map(|(id, object)| (id, object.expect("the fields fit"))).collect()
+}
+
+/// An edit of `level`. `serial` makes its id and its values unlike any other's.
+///
+/// Only a client that holds the whole model can be `fancy`, and use operations and prefabs.
+pub fn edit(level: &Level, seed: u64, serial: u32, fancy: bool) -> Option<Edit> {
+    let mut random = Rng::with_seed(seed);
+    let id = Id::LEVEL.derive(serial.to_le_bytes());
+    let commands: Vec<_> = (0..1 + random.u32(..5) / 3)
+        .filter_map(|step| command(level, &mut random, serial * 2 + step, fancy))
+        .collect();
+    let gesture = (random.u8(..4) == 0).then_some(Id::LEVEL.derive("gesture"));
+    (!commands.is_empty()).then(|| Edit { id, label: String::new(), gesture, commands })
+}
+
+fn command(level: &Level, random: &mut Rng, unique: u32, fancy: bool) -> Option<Command> {
+    let pick = |random: &mut Rng, kind| {
+        let mut found = level.of_kind(kind);
+        // A thin client's view has parts too, which are not addressed by their own ids.
+        found.retain(|(_, object)| !object.has(&field::INSTANCE));
+        random.choice(found).map(|(id, _)| id)
+    };
+    let (node, other) = (pick(random, Kind::Node), pick(random, Kind::Node).filter(|_| random.u8(..5) > 0));
+    let place = Value::from([unique, 0, 0]);
+    Some(match random.u8(..if fancy { 26 } else { 18 }) {
+        0..6 => Command::update(node?).set(field::TRANSLATION, place),
+        6..8 => Command::update(node?).set(field::NAME, format!("name {unique}")),
+        8..10 => Command::update(node?).set(field::EXTRAS.entry(random.u8(..2)), unique),
+        10 => Command::update(node?).unset(field::TRANSLATION),
+        11 => Command::update(pick(random, Kind::Material)?).set(field::ROUGHNESS, unique as f32 / 4096.0),
+        12..15 => Command::update(node?).set(field::PARENT, other),
+        15..17 => Command::add(Kind::Node).set(field::PARENT, other).set(field::TRANSLATION, place),
+        17 => Command::delete(node?),
+        18 => Command::new(Op::Duplicate, node.filter(|_| level.len() < 40)),
+        19 => Command::new(Op::Group, node.into_iter().chain(other)),
+        20 => Command::new(Op::MakePrefab, node),
+        21 => {
+            Command::add(Kind::Node).set(field::PARENT, other).set(field::PREFAB, pick(random, Kind::Prefab)?)
+        }
+        22 => {
+            let kind = if random.bool() { Kind::Prefab } else { Kind::Material };
+            Command::new(Op::MakeVariant, pick(random, kind))
+        }
+        23 => Command::new(random.choice([Op::Unpack, Op::Revert, Op::Reorder])?, node),
+        _ => {
+            let mut parts: Vec<_> =
+                level.of_kind(Kind::Node).into_iter().flat_map(|(id, _)| level.parts(id)).collect();
+            parts.sort();
+            let part = random.choice(parts)?;
+            Command::update(part.object).part(part.part).set(field::TRANSLATION, place)
+        }
+    })
+}

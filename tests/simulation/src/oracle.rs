@@ -1,0 +1,117 @@
+//! Judges a run by what each client showed its artist, and knows nothing of how the server decides.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use setdress_model::{Delta, Field, Id, Value};
+use setdress_protocol::api::Conflict;
+use setdress_store::Revision;
+
+/// How much a run exercised.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub accepted: usize,
+    pub held: usize,
+    pub undos: usize,
+    pub restarts: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.accepted += other.accepted;
+        self.held += other.held;
+        self.undos += other.undos;
+        self.restarts += other.restarts;
+    }
+}
+
+type Place = (Id, Field);
+
+/// One thing that an artist did to a field.
+struct Act {
+    seen: Option<Value>,
+    value: Option<Value>,
+    is_undo: bool,
+}
+
+#[derive(Default)]
+pub struct Oracle {
+    /// By author and field, in order.
+    acts: HashMap<(String, Place), Vec<Act>>,
+}
+
+impl Oracle {
+    pub fn wrote(&mut self, client: usize, deltas: &[Delta], is_undo: bool) {
+        for delta in deltas {
+            for (field, seen, value) in delta.changes() {
+                self.acts.entry((client.to_string(), (delta.id, field))).or_default().push(Act {
+                    seen,
+                    value,
+                    is_undo,
+                });
+            }
+        }
+    }
+
+    /// Whether the author wrote `new` while looking at `old`, or at an own value that was written so.
+    fn saw(&self, author: &str, place: &Place, old: &Option<Value>, new: &Option<Value>) -> bool {
+        let mut informed = Vec::new();
+        for act in self.acts.get(&(author.to_owned(), place.clone())).into_iter().flatten() {
+            if act.seen == *old || informed.contains(&&act.seen) {
+                informed.push(&act.value);
+            }
+        }
+        informed.contains(&new)
+    }
+
+    pub fn judge(
+        &self,
+        revisions: &[Revision],
+        conflicts: &[Conflict],
+        solo: bool,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        // Every value that each field has had, and who wrote it.
+        let mut pasts = HashMap::<Place, Vec<(&str, Option<Value>)>>::new();
+        for revision in revisions {
+            let (author, number) = (&*revision.author, revision.number);
+            let takes_back = ["Undo", "Redo"].iter().any(|verb| revision.label.starts_with(verb));
+            ensure!(!solo || revision.held.is_empty(), "a lone author was held: {:?}", revision.held);
+            tally.held += revision.held.len();
+            tally.undos += usize::from(takes_back);
+            for delta in &revision.deltas {
+                for (field, old, new) in delta.changes() {
+                    let place = (delta.id, field);
+                    let past = pasts.entry(place.clone()).or_insert_with(|| vec![("start", None)]);
+                    let own = past.last().is_some_and(|(writer, _)| *writer == author);
+                    let own_again =
+                        takes_back && past.iter().any(|(writer, value)| *writer == author && *value == old);
+                    // Applying a conflict is choosing to replace whatever stands, and a delete replaces no value.
+                    let chosen = number == 1
+                        || revision.label.starts_with("Apply")
+                        || delta.deletes() && old.is_none();
+                    ensure!(
+                        own || own_again || chosen || self.saw(author, &place, &old, &new),
+                        "in revision {number}, {author} replaced {old:?} unseen with {new:?} in {place:?}"
+                    );
+                    past.push((author, new));
+                    tally.accepted += usize::from(number > 1);
+                }
+            }
+        }
+        for ((author, place), acts) in &self.acts {
+            let Some(Act { value, is_undo: false, .. }) = acts.last() else { continue };
+            // A value that once stood is current, or was replaced knowingly as checked above.
+            let stood =
+                value.is_none() || pasts.get(place).into_iter().flatten().any(|(_, past)| past == value);
+            let kept = conflicts.iter().any(|it| {
+                let by_undo = ["Undo", "Redo"].iter().any(|verb| it.label.starts_with(verb));
+                *it.author == **author
+                    && (it.object, &it.field) == (place.0, &place.1)
+                    && (it.value == *value || by_undo)
+            });
+            ensure!(stood || kept, "the last value of {author} in {place:?} is lost: {value:?}");
+        }
+        Ok(())
+    }
+}

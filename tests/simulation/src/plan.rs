@@ -1,0 +1,105 @@
+//! What happens in one run. Any step can be left out and the rest still runs, so a plan can shrink.
+
+use std::fmt;
+
+use fastrand::Rng;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sort {
+    /// The Rust client's replica, in memory or on disk.
+    Replica {
+        on_disk: bool,
+    },
+    /// A plain yrs document that speaks the Yjs protocol and nothing more.
+    Stock,
+    Thin {
+        json: bool,
+    },
+}
+
+/// The first number of a step is its client. A `u64` seeds what the step does.
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Edit(usize, u64),
+    Undo(usize),
+    Redo(usize),
+    /// Locks, unlocks, or applies its conflicts.
+    Ask(usize, u64),
+    /// The server gets this many of the client's messages.
+    Up(usize, usize),
+    /// The client gets this many of the server's.
+    Down(usize, usize),
+    /// The client's messages arrive, the room commits, and the client gets all that is for it.
+    Exchange(usize),
+    Commit,
+    /// All that is on the way is lost, and the client stays offline until it connects.
+    Drop(usize),
+    Connect(usize),
+    Crash(usize),
+    Checkpoint,
+    /// The room loses what it has not committed.
+    Restart,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub seed: u64,
+    pub clients: Vec<Sort>,
+    /// Whether only the first client writes.
+    pub solo: bool,
+    pub steps: Vec<Step>,
+}
+
+impl Plan {
+    pub fn from_seed(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let sort = |_| match random.u8(..10) {
+            0..4 => Sort::Replica { on_disk: random.u8(..8) == 0 },
+            4..7 => Sort::Stock,
+            _ => Sort::Thin { json: random.bool() },
+        };
+        let clients: Vec<Sort> = (0..2 + seed % 7).map(sort).collect();
+        let (solo, length, stormy) = (random.u8(..8) == 0, random.usize(20..240), random.bool());
+        let step = |_| {
+            let client = random.usize(..clients.len());
+            let writer = if solo { 0 } else { client };
+            match random.u8(..if stormy { 100 } else { 92 }) {
+                0..32 => Step::Edit(writer, random.u64(..)),
+                32..37 => Step::Undo(writer),
+                37..39 => Step::Redo(writer),
+                39..42 => Step::Ask(writer, random.u64(..)),
+                42..54 => Step::Up(client, random.usize(1..4)),
+                54..66 => Step::Down(client, random.usize(1..6)),
+                66..76 => Step::Exchange(client),
+                76..83 => Step::Commit,
+                83..89 => Step::Connect(client),
+                89 => Step::Checkpoint,
+                90..97 => Step::Drop(client),
+                97 => Step::Crash(client),
+                _ => Step::Restart,
+            }
+        };
+        Self { seed, steps: (0..length).map(step).collect(), clients, solo }
+    }
+
+    /// Leaves out ever smaller runs of steps for as long as the plan still fails.
+    pub fn shrunk(&self, fails: impl Fn(&Self) -> bool) -> Self {
+        let mut least = self.clone();
+        for size in [64, 32, 16, 8, 4, 2, 1, 2, 1] {
+            let mut start = 0;
+            while start < least.steps.len() {
+                let mut trial = least.clone();
+                trial.steps.drain(start..least.steps.len().min(start + size));
+                if fails(&trial) { least = trial } else { start += size }
+            }
+        }
+        least
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(formatter, "clients: {:?}, solo: {}", self.clients, self.solo)?;
+        self.steps.iter().try_for_each(|step| writeln!(formatter, "  {step:?}"))
+    }
+}

@@ -1,0 +1,252 @@
+//! A room, its clients, and the links between them.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use anyhow::{Result, bail, ensure};
+use fastrand::Rng;
+use setdress_model::{Id, Kind, validate};
+use setdress_protocol::api::{Call, Grant, LockRequest, Reply, Role, Selection, Time, UnlockRequest};
+use setdress_store::{LevelRecord, Position, Store};
+use setdress_sync::room::{self, Caller, Message, Outgoing, PeerId, Room};
+
+use crate::{
+    client::{self, Client},
+    edits,
+    oracle::{Oracle, Tally},
+    plan::{Plan, Sort, Step},
+};
+
+/// More rounds than any exchange needs. Corrections that beget corrections would go past it.
+const MAX_ROUNDS: usize = 12;
+
+struct Seat {
+    client: Box<dyn Client>,
+    grant: Arc<Grant>,
+    peer: Option<PeerId>,
+    up: VecDeque<Message>,
+    down: VecDeque<Message>,
+}
+
+pub struct World {
+    store: Arc<Store>,
+    record: LevelRecord,
+    room: Room,
+    seats: Vec<Seat>,
+    oracle: Oracle,
+    random: Rng,
+    serial: u32,
+    now: Time,
+    tally: Tally,
+}
+
+impl World {
+    pub fn new(store: Arc<Store>, plan: &Plan) -> Result<Self> {
+        let mut random = Rng::with_seed(plan.seed);
+        let record = room::create(
+            &store,
+            &Id::random().to_string(),
+            None,
+            "start".into(),
+            String::new(),
+            &edits::first_level(),
+        )?;
+        let seat = |(index, sort): (usize, &Sort)| {
+            let grant = Grant::new(&index.to_string(), Role::Editor).into();
+            Ok(Seat {
+                client: client::new(*sort, random.u64(1..1 << 48))?,
+                grant,
+                peer: None,
+                up: [].into(),
+                down: [].into(),
+            })
+        };
+        let seats = plan.clients.iter().enumerate().map(seat).collect::<Result<_>>()?;
+        let room = Room::load(store.clone(), record.clone(), random.u32(..))?;
+        Ok(Self {
+            store,
+            record,
+            room,
+            seats,
+            oracle: Oracle::default(),
+            random,
+            serial: 0,
+            now: Time::now(),
+            tally: Tally::default(),
+        })
+    }
+
+    pub fn run(mut self, plan: &Plan) -> Result<Tally> {
+        self.settle()?;
+        for step in &plan.steps {
+            self.now.0 += 100;
+            self.room.set_time(self.now);
+            self.step(*step, plan)?;
+        }
+        self.settle()?;
+        let (level, revision) = (self.room.level().clone(), self.room.revision());
+        validate(&level)?;
+        let conflicts = self.call(0, Call::Conflicts)?;
+
+        // Coming back with nothing new changes nothing, whoever has restarted.
+        self.restart()?;
+        self.settle()?;
+        ensure!(
+            self.room.revision() == revision && *self.room.level() == level,
+            "a restart changed the level"
+        );
+        ensure!(self.call(0, Call::Conflicts)? == conflicts, "a restart changed the conflicts");
+        room::check(&self.store, &self.record)?;
+
+        let mut revisions = Vec::new();
+        self.store.replay(&self.record, Position::default(), |batch| {
+            batch
+                .revisions
+                .numbers()
+                .try_for_each(|number| batch.revisions.get(number).map(|it| revisions.push(it)))
+        })?;
+        let Reply::Conflicts(conflicts) = conflicts else { bail!("{conflicts:?} is no list of conflicts") };
+        self.oracle.judge(&revisions, &conflicts, plan.solo, &mut self.tally)?;
+        Ok(self.tally)
+    }
+
+    fn step(&mut self, step: Step, plan: &Plan) -> Result<()> {
+        self.serial += 1;
+        match step {
+            Step::Edit(index, seed) => {
+                let (client, fancy) =
+                    (&mut self.seats[index].client, matches!(plan.clients[index], Sort::Replica { .. }));
+                if let Some(edit) =
+                    client.shown().and_then(|level| edits::edit(&level, seed, self.serial, fancy))
+                {
+                    self.oracle.wrote(index, &client.edit(edit), false);
+                }
+            }
+            Step::Undo(index) | Step::Redo(index) => {
+                let redo = matches!(step, Step::Redo(_));
+                let client = &mut self.seats[index].client;
+                if !client.ask(if redo { Call::Redo } else { Call::Undo }) {
+                    self.oracle.wrote(
+                        index,
+                        &client.take_back_offline(Id::LEVEL.derive(self.serial.to_le_bytes()), redo),
+                        true,
+                    );
+                } else if plan.solo {
+                    // An editor waits for its undo, or its artist would be editing what is no longer there.
+                    self.settle()?;
+                }
+            }
+            Step::Ask(index, seed) => self.ask(index, &mut Rng::with_seed(seed)),
+            Step::Up(index, count) => self.up(index, count),
+            Step::Down(index, count) => self.down(index, count)?,
+            Step::Exchange(index) => {
+                self.up(index, usize::MAX);
+                self.commit()?;
+                self.down(index, usize::MAX)?;
+            }
+            Step::Commit => self.commit()?,
+            Step::Drop(index) => self.drop_link(index),
+            Step::Connect(index) => self.connect(index),
+            Step::Crash(index) => {
+                self.drop_link(index);
+                self.seats[index].client.crash(self.random.u64(1..1 << 48))?;
+            }
+            Step::Checkpoint => {
+                self.commit()?;
+                let written = self.room.capture(true, self.random.bool()).write()?;
+                self.room.adopt(written);
+            }
+            Step::Restart => self.restart()?,
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, index: usize, random: &mut Rng) {
+        let client = &mut self.seats[index].client;
+        let nodes = client
+            .shown()
+            .map(|level| level.of_kind(Kind::Node).iter().map(|(id, _)| *id).collect::<Vec<_>>());
+        let objects = random.choice(nodes.unwrap_or_default()).into_iter().collect();
+        client.ask(match random.u8(..4) {
+            0 | 1 => Call::Lock(LockRequest { objects, subtree: random.bool(), seconds: Some(5) }),
+            2 => Call::Unlock(UnlockRequest::default()),
+            _ => Call::ApplyConflicts(Selection { all: true, ..Selection::default() }),
+        });
+    }
+
+    fn call(&mut self, index: usize, call: Call) -> Result<Reply> {
+        Ok(self.room.call(&Caller { grant: self.seats[index].grant.clone(), peer: None }, call)?)
+    }
+
+    fn connect(&mut self, index: usize) {
+        let seat = &mut self.seats[index];
+        if seat.peer.is_none() {
+            let peer = *seat.peer.insert(self.random.u64(..));
+            seat.client.connected();
+            self.room.join(peer, seat.grant.clone(), seat.client.door());
+        }
+    }
+
+    fn drop_link(&mut self, index: usize) {
+        let seat = &mut self.seats[index];
+        seat.peer.take().into_iter().for_each(|peer| self.room.leave(peer));
+        seat.client.disconnected();
+        (seat.up, seat.down) = Default::default();
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        (0..self.seats.len()).for_each(|index| self.drop_link(index));
+        self.room = Room::load(self.store.clone(), self.record.clone(), self.random.u32(..))?;
+        self.tally.restarts += 1;
+        Ok(())
+    }
+
+    fn up(&mut self, index: usize, count: usize) {
+        let seat = &mut self.seats[index];
+        if let Some(peer) = seat.peer {
+            seat.up.extend(seat.client.take_messages());
+            seat.up.drain(..count.min(seat.up.len())).for_each(|message| self.room.receive(peer, &message));
+        }
+    }
+
+    fn down(&mut self, index: usize, count: usize) -> Result<()> {
+        let seat = &mut self.seats[index];
+        seat.down.drain(..count.min(seat.down.len())).try_for_each(|message| seat.client.receive(&message))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        for (peer, outgoing) in self.room.commit()? {
+            let Some(seat) = self.seats.iter_mut().find(|seat| seat.peer == Some(peer)) else { continue };
+            match outgoing {
+                Outgoing::Message(message) => seat.down.push_back(message),
+                Outgoing::Stream(messages) => seat.down.extend(messages),
+                Outgoing::Close(problem) => bail!("client {} was closed: {problem}", seat.grant.name),
+            }
+        }
+        Ok(())
+    }
+
+    /// Connects everyone, and carries messages until there are none. Then all must show one level.
+    fn settle(&mut self) -> Result<()> {
+        let everyone = 0..self.seats.len();
+        everyone.clone().for_each(|index| self.connect(index));
+        for round in 0.. {
+            ensure!(round < MAX_ROUNDS, "the messages never end");
+            everyone.clone().for_each(|index| self.up(index, usize::MAX));
+            self.commit()?;
+            if self.seats.iter().all(|seat| seat.down.is_empty()) {
+                break;
+            }
+            everyone.clone().try_for_each(|index| self.down(index, usize::MAX))?;
+        }
+        for Seat { client, grant, .. } in &self.seats {
+            let level = self.room.level();
+            ensure!(
+                client.agrees(level),
+                "client {} has diverged: {:?}",
+                grant.name,
+                client.shown().map(|shown| level.diff(&shown))
+            );
+        }
+        Ok(())
+    }
+}
