@@ -10,11 +10,14 @@ mod export;
 mod history;
 mod import;
 mod levels;
+mod preview;
+mod retrospect;
 mod review;
 mod serve;
 mod teamwork;
 mod unpack;
 mod verify;
+mod worker;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -65,6 +68,7 @@ macro_rules! commands {
 commands! {
     Demo(crate::demo::Demo),
     Serve(serve::Serve),
+    Worker(worker::Worker),
     Invite(accounts::Invite),
     Tokens(accounts::Tokens),
     Login(accounts::Login),
@@ -76,6 +80,9 @@ commands! {
     Show(levels::Show),
     Assets(assets::Assets),
     Schema(levels::Schema),
+    Preview(preview::Preview),
+    Thumbnail(preview::Thumbnail),
+    Pick(preview::Pick),
     Apply(editing::Apply),
     Edit(editing::Edit),
     Undo(editing::Undo),
@@ -88,6 +95,8 @@ commands! {
     Diff(history::Diff),
     Blame(history::Blame),
     Replay(history::Replay),
+    Bisect(retrospect::Bisect),
+    Cost(retrospect::Cost),
     Revert(history::Revert),
     Tag(branches::Tag),
     Branch(branches::Branch),

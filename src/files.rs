@@ -18,6 +18,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Where the results of slow cooking steps are kept, unless a command is told otherwise.
+pub fn cook_cache() -> Option<std::path::PathBuf> {
+    Some(dirs::cache_dir()?.join("setdress").join("cook"))
+}
+
 /// Replaces a file in one step, so that a program that watches it never reads half.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(path, bytes, 0o666)

@@ -46,7 +46,7 @@ pub struct Log {
     each: bool,
 }
 
-fn log_row(entry: &LogEntry) -> [String; 4] {
+pub fn log_row(entry: &LogEntry) -> [String; 4] {
     let revisions =
         entry.first.map_or_else(|| entry.revision.to_string(), |first| format!("{first}-{}", entry.revision));
     let held = if entry.held > 0 { format!(" [{} held]", entry.held) } else { String::new() };
@@ -173,12 +173,18 @@ pub struct Replay {
     #[arg(long, value_name = "STATE", value_parser = state_until)]
     to: Option<String>,
     /// Play this many times as fast as it happened, with long pauses cut to a second [default: at once]
-    #[arg(long, value_name = "FACTOR")]
+    #[arg(long, value_name = "FACTOR", conflicts_with = "output")]
     speed: Option<f64>,
+    #[command(flatten)]
+    film: super::retrospect::Film,
 }
 
 impl Replay {
     pub async fn run(self, context: &Context) -> Result<()> {
+        if let Some(path) = &self.film.output {
+            let to = crate::orders::Subject::at(context.connection.level(&self.level)?, self.to.as_deref()).await?;
+            return self.film.write(path, &self.from, to, context).await;
+        }
         if self.speed.is_some_and(|speed| speed.is_nan() || speed <= 0.0) {
             bail!("--speed is above zero; to play backwards, give a --from that is later than --to");
         }

@@ -3,6 +3,7 @@
 use std::{io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use anyhow::{Context as _, Result};
+use setdress_cook::Cache;
 use setdress_sdk::Client;
 use setdress_store::OWNER_TOKEN_FILE;
 use setdress_sync::{Config, Server};
@@ -82,7 +83,13 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 /// Starts a worker in this process, which caches what it cooks in the data folder.
 pub async fn start_worker(server: &Server, config: &Config) -> Result<()> {
     let (url, token) = server.worker_access().await?;
-    let _ = (Client::new(&url, &token)?, config.data.join("cache"));
+    let cache = Cache::new(config.data.join("cache"), Cache::DEFAULT_MAX_BYTES);
+    let working = setdress_worker::run(Client::new(&url, &token)?, Some(cache));
+    tokio::spawn(async {
+        if let Err(error) = working.await {
+            tracing::error!("the worker has stopped: {error}");
+        }
+    });
     Ok(())
 }
 

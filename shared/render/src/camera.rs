@@ -37,14 +37,16 @@ pub struct Viewpoint {
 /// Of a viewpoint that is given as a position and a target, in radians.
 const FIELD_OF_VIEW: f32 = 50.0_f32.to_radians();
 
-/// Reads `X,Y,Z,X,Y,Z`: where the camera is, and then what it looks at.
+/// Reads `X,Y,Z,X,Y,Z`: where the camera is, and then what it looks at. A seventh number is the
+/// vertical field of view, in degrees.
 impl FromStr for Viewpoint {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let numbers: Option<Vec<f32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+        let numbers: Option<Vec<f32>> = text.split(',').map(|number| number.trim().parse().ok().filter(|number: &f32| number.is_finite())).collect();
         match numbers.as_deref().map(<[f32]>::as_chunks) {
             Some((&[position, target], [])) => Ok(Self::looking_at(position, target, FIELD_OF_VIEW)),
+            Some((&[position, target], &[degrees])) => Ok(Self::looking_at(position, target, degrees.to_radians())),
             _ => Err(Error::Viewpoint("give six numbers: the camera's x,y,z and then its target's")),
         }
     }

@@ -1,0 +1,187 @@
+//! Pictures of one state, and what is in them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use serde::Serialize;
+use serde_json::json;
+use setdress_render::{PassReport, Rectangle, Redraw, Request, Size, Stats};
+use setdress_worker::{Comparison, Order, Picked, Shot};
+
+use super::Context;
+use crate::{
+    files,
+    orders::{Subject, View},
+    output::{counted, message, table},
+    source::{Source, find_object, state_since},
+};
+
+/// Draw a level
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  setdress preview harbour -o now.png
+  setdress preview harbour -o today.png --against yesterday
+  setdress preview World.glb -o gate.png --view 0,2,12,0,1,0 --size 1920x1080"#)]
+pub struct Preview {
+    #[command(flatten)]
+    source: Source,
+    /// The picture to write
+    #[arg(short, long, value_name = "FILE.png", value_parser = png_path, required_unless_present = "explain")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    view: View,
+    /// Show an earlier state beside it, and mark what was added, changed and removed
+    #[arg(long, value_name = "STATE", value_parser = state_since, conflicts_with = "explain")]
+    against: Option<String>,
+    /// With `off`, every object is drawn on its own; the pixels are the same
+    #[arg(long, value_enum, default_value_t = Switch::On)]
+    batching: Switch,
+    #[arg(long, value_enum, default_value_t = Switch::On, help = "With `off`, nothing casts a shadow")]
+    shadows: Switch,
+    #[arg(long, value_enum, default_value_t = Switch::On, help = "With `off`, edges are not smoothed")]
+    antialiasing: Switch,
+    /// List each pass with its time, and each batch with why it is apart from the one before
+    #[arg(long)]
+    explain: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Switch {
+    On,
+    Off,
+}
+
+#[derive(Serialize)]
+struct Report {
+    revision: u64,
+    #[serde(flatten)]
+    size: Size,
+    #[serde(flatten)]
+    stats: Stats,
+}
+
+/// A PNG under another format's name would open in few programs.
+fn png_path(text: &str) -> Result<PathBuf, &'static str> {
+    let is_png = Path::new(text).extension().is_none_or(|extension| extension.eq_ignore_ascii_case("png"));
+    is_png.then(|| text.into()).ok_or("the picture is a PNG, so its name should end in .png")
+}
+
+impl Preview {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let subject = Subject::of(&self.source, context).await?;
+        let view = self.view.over(Request {
+            batching: self.batching == Switch::On,
+            shadows: self.shadows == Switch::On,
+            antialiasing: self.antialiasing == Switch::On,
+            explain: self.explain,
+            // The figures of a partial redraw would depend on what the worker drew last.
+            redraw: if context.output.json || self.explain { Redraw::Everything } else { Redraw::Changes },
+            ..Request::default()
+        });
+        let (revision, size) = (subject.revision(), view.size);
+        let write = |png: &[u8]| self.output.as_ref().map_or(Ok(()), |path| files::write(path, png));
+        if let Some(state) = &self.against {
+            let against = subject.find(state).await?;
+            let Comparison { png, added, removed, changed } =
+                subject.order(Order::Compare { view, against }, "Drawing").await?;
+            write(&png.0)?;
+            let report = json!({ "from": against, "revision": revision, "added": added, "changed": changed, "removed": removed });
+            let line = format!(
+                "From revision {against} to {revision}: {added} added, {changed} changed, {removed} removed."
+            );
+            return context.output.print(&report, |_| [line]);
+        }
+        let Shot { png, stats } = one(subject.order(Order::Views(vec![view]), "Drawing").await?)?;
+        write(&png.0)?;
+        stats.warnings.iter().for_each(|warning| message(format_args!("warning: {warning}")));
+        context.output.print(&Report { revision, size, stats }, |Report { stats, .. }| {
+            let mut lines: Vec<_> = stats.passes.iter().flat_map(pass_lines).collect();
+            if self.explain {
+                let [draws, binds] =
+                    [(stats.draw_calls, "draw call"), (stats.pipeline_binds, "pipeline bind")]
+                        .map(|(count, noun)| counted(count as usize, noun));
+                lines.push(format!("{draws} and {binds}, with one of each for the backdrop."));
+            }
+            lines.push(format!(
+                "Drew {} at {size} on {}.",
+                counted(stats.objects as usize, "object"),
+                stats.adapter
+            ));
+            lines
+        })
+    }
+}
+
+fn one(mut shots: Vec<Shot>) -> Result<Shot> {
+    shots.pop().context("the worker gave no picture")
+}
+
+fn pass_lines(pass: &PassReport) -> Vec<String> {
+    let heading = ["objects", "triangles", "lod", "first node", "material", "variant", "apart because"]
+        .map(str::to_owned);
+    let rows = pass.batches.iter().cloned().map(|batch| {
+        let [objects, triangles, lod] =
+            [batch.objects, batch.triangles, batch.lod.into()].map(|count| count.to_string());
+        [objects, triangles, lod, batch.node, batch.material, batch.variant, batch.reason]
+    });
+    let count = counted(pass.batches.len(), "draw");
+    let title = format!("{}: {count}, CPU {:.2} ms, GPU {:.2} ms", pass.name, pass.cpu_ms, pass.gpu_ms);
+    let table = table([heading].into_iter().chain(rows), "").into_iter().map(|line| format!("  {line}"));
+    [title].into_iter().chain(table).chain([String::new()]).collect()
+}
+
+/// Draw one mesh, material, prefab or node on its own
+#[derive(clap::Args)]
+pub struct Thumbnail {
+    #[command(flatten)]
+    source: Source,
+    object: String,
+    /// The picture to write
+    #[arg(short, long, value_name = "FILE.png", value_parser = png_path)]
+    output: PathBuf,
+    /// The picture's size
+    #[arg(long, value_name = "WxH", default_value = "256x256")]
+    size: Size,
+}
+
+impl Thumbnail {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let subject = Subject::of(&self.source, context).await?;
+        let (id, revision) = (find_object(&subject.level().await?, &self.object)?, subject.revision());
+        let Shot { png, stats } =
+            one(subject.order(Order::Thumbnails { objects: vec![id], size: self.size }, "Drawing").await?)?;
+        files::write(&self.output, &png.0)?;
+        context.output.print(&Report { revision, size: self.size, stats }, |_| {
+            [format!("Drew {} at {}.", self.object, self.size)]
+        })
+    }
+}
+
+/// Name the nodes at a pixel or in a region of a preview
+#[derive(clap::Args)]
+pub struct Pick {
+    #[command(flatten)]
+    source: Source,
+    /// In pixels, from the top left
+    #[arg(value_name = "X,Y[,WxH]")]
+    region: Rectangle,
+    /// All that lies behind the pixel too, nearest first, and where the ray meets it
+    #[arg(long)]
+    ray: bool,
+    #[command(flatten)]
+    view: View,
+}
+
+impl Pick {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let Self { region, ray, .. } = self;
+        ensure!(!ray || (region.width, region.height) == (1, 1), "a ray goes through one pixel: give X,Y");
+        let order = Order::Pick { view: self.view.over(Request::default()), region, ray };
+        let picked: Vec<Picked> = Subject::of(&self.source, context).await?.order(order, "Picking").await?;
+        let row = |node: &Picked| {
+            let place = node.position.map(|[x, y, z]| format!("at {x:.3}, {y:.3}, {z:.3}"));
+            [node.id.clone(), node.name.clone(), place.unwrap_or_default()]
+        };
+        context.output.print(&picked, |picked| table(picked.iter().map(row), "Nothing is there."))
+    }
+}
