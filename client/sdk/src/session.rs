@@ -46,6 +46,8 @@ pub enum SessionEvent {
     /// How many conflicts this account has now.
     Conflicts(usize),
     Notice(Notice),
+    /// The worker has drawn this revision's default preview.
+    Preview(u64),
     /// The offline copy can no longer be written. The session carries on in memory.
     DiskFailed(Error),
 }
@@ -162,6 +164,7 @@ impl Shared {
             }
             News::Event(Event::Conflicts(count)) => SessionEvent::Conflicts(count),
             News::Event(Event::Notice(notice)) => SessionEvent::Notice(notice),
+            News::Event(Event::Preview { revision }) => SessionEvent::Preview(revision),
             News::Event(_) => return None,
         })
     }

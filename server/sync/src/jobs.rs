@@ -3,7 +3,11 @@
 //! A job is a pure function of a revision, so none is stored: after a restart whoever still wants one
 //! asks again.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use setdress_model::Id;
@@ -16,6 +20,8 @@ use tokio::{
 const LEASE: Duration = Duration::from_secs(JOB_LEASE_SECONDS);
 /// How long a worker's request for a job waits, and how long a job waits when no worker has been heard.
 const POLL: Duration = Duration::from_secs(10);
+/// A worker asks for its next job within this long.
+const TURNAROUND: Duration = Duration::from_secs(2);
 /// A job that has outlived this many workers is taken to be what ends them.
 const MAX_ATTEMPTS: u32 = 3;
 const MAX_JOBS: usize = 1024;
@@ -32,6 +38,7 @@ struct Entry {
     waiting: Vec<oneshot::Sender<Outcome>>,
     /// When its worker was last heard, if it has one.
     heard: Option<Instant>,
+    worker: Option<Arc<Grant>>,
     attempts: u32,
 }
 
@@ -39,12 +46,26 @@ struct Entry {
 struct State {
     entries: Vec<Entry>,
     done: VecDeque<(Job, Output)>,
-    heard: Option<Instant>,
+    /// What each waiting worker may work on. The other end of each is held while it waits.
+    idle: Vec<Weak<Grant>>,
+    /// The same for those that have only just stopped waiting, and when they did.
+    recent: Vec<(Arc<Grant>, Instant)>,
+    /// The newest revision of each level whose preview has been announced.
+    announced: HashMap<String, u64>,
 }
 
 impl State {
+    fn has_worker(&self, level: &str) -> bool {
+        let held = self.entries.iter().filter(|entry| entry.heard.is_some());
+        let busy = held.filter_map(|entry| entry.worker.clone());
+        let recent = self.recent.iter().map(|(grant, _)| Arc::clone(grant));
+        self.idle.iter().filter_map(Weak::upgrade).chain(busy).chain(recent).any(|grant| grant.covers(level))
+    }
+
     /// Frees the jobs of silent workers, and forgets those that nobody waits for.
     fn sweep(&mut self) {
+        self.idle.retain(|grant| grant.strong_count() > 0);
+        self.recent.retain(|(_, since)| since.elapsed() < TURNAROUND);
         for entry in &mut self.entries {
             entry.heard.take_if(|heard| heard.elapsed() > LEASE);
             if entry.heard.is_none() && entry.attempts >= MAX_ATTEMPTS {
@@ -77,6 +98,10 @@ impl Jobs {
                 return Ok((revision, output.clone()));
             }
             state.sweep();
+            // Whoever sends an order may be able to fulfil it themselves, and should not be kept waiting.
+            if matches!(task, Task::Picture { .. }) && !state.has_worker(level) {
+                return Err(no_worker());
+            }
             let serves = |it: &&mut Entry| {
                 alike(&it.job) && (it.job.revision == revision || follows && it.follows && it.heard.is_none())
             };
@@ -89,7 +114,14 @@ impl Jobs {
                     .because(format_args!("{MAX_JOBS} jobs are waiting already; try again later")));
             } else {
                 let job = Job { id: Id::random(), level: level.to_owned(), revision, task };
-                state.entries.push(Entry { job, follows, waiting: vec![sender], heard: None, attempts: 0 });
+                state.entries.push(Entry {
+                    job,
+                    follows,
+                    waiting: vec![sender],
+                    heard: None,
+                    worker: None,
+                    attempts: 0,
+                });
             }
         }
         loop {
@@ -99,42 +131,50 @@ impl Jobs {
             }
             let mut state = self.state.lock();
             state.sweep();
-            if state.heard.is_none_or(|heard| heard.elapsed() > 2 * LEASE) {
-                return Err(
-                    Code::Unavailable.because("no worker is connected; start one with `setdress worker`")
-                );
+            if !state.has_worker(level) {
+                return Err(no_worker());
             }
         }
     }
 
+    /// Whether this is the newest preview of the level so far. It is true only once.
+    pub fn is_news(&self, level: &str, revision: u64) -> bool {
+        let mut state = self.state.lock();
+        let announced = state.announced.entry(level.to_owned()).or_default();
+        std::mem::replace(announced, revision.max(*announced)) < revision
+    }
+
     /// Waits a while for a job on a level that `grant` covers.
     pub async fn take(&self, grant: &Grant) -> Option<Job> {
+        let grant = Arc::new(grant.clone());
+        self.state.lock().idle.push(Arc::downgrade(&grant));
         let next = async {
             loop {
                 let added = self.added.notified();
-                if let Some(job) = self.assign(grant) {
+                if let Some(job) = self.assign(&grant) {
                     return job;
                 }
                 added.await;
             }
         };
-        timeout(POLL, next).await.ok()
+        let job = timeout(POLL, next).await.ok();
+        self.state.lock().recent.push((Arc::new(Grant::clone(&grant)), Instant::now()));
+        job
     }
 
     fn assign(&self, grant: &Grant) -> Option<Job> {
         let mut state = self.state.lock();
-        state.heard = Some(Instant::now());
         state.sweep();
         let entry =
             state.entries.iter_mut().find(|entry| entry.heard.is_none() && grant.covers(&entry.job.level))?;
         (entry.heard, entry.attempts) = (Some(Instant::now()), entry.attempts + 1);
+        entry.worker = Some(Arc::new(grant.clone()));
         Some(entry.job.clone())
     }
 
     /// Notes that a job's worker is still at it.
     pub fn renew(&self, id: Id) {
         let mut state = self.state.lock();
-        state.heard = Some(Instant::now());
         state
             .entries
             .iter_mut()
@@ -145,11 +185,12 @@ impl Jobs {
     /// A failure is not kept, so the next request tries again.
     pub fn finish(&self, id: Id, result: Result<Output, Problem>) {
         let mut state = self.state.lock();
-        let Some(Entry { job, waiting, .. }) =
+        let Some(Entry { job, waiting, worker, .. }) =
             state.entries.extract_if(.., |entry| entry.job.id == id).next()
         else {
             return;
         };
+        state.recent.extend(worker.map(|grant| (grant, Instant::now())));
         waiting
             .into_iter()
             .for_each(|waiter| drop(waiter.send(result.clone().map(|output| (job.revision, output)))));
@@ -168,4 +209,8 @@ impl Jobs {
     pub fn count(&self) -> usize {
         self.state.lock().entries.len()
     }
+}
+
+fn no_worker() -> Problem {
+    Code::Unavailable.because("no worker is connected; start one with `setdress worker`")
 }

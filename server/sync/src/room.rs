@@ -110,6 +110,10 @@ impl Room {
         self.peers.is_empty() && self.locks.iter().len() == 0
     }
 
+    pub(crate) fn tell_everyone(&mut self, event: &Event) {
+        self.outbox.events.extend(self.peers.keys().map(|peer| (*peer, event.clone())));
+    }
+
     /// Tells the room the time, before each batch of messages. Time in the journal never runs backwards.
     pub fn set_time(&mut self, now: Time) {
         self.now = now.max(self.books.time);

@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
-use crate::{Error, Follower, Order, Result, Studio};
+use crate::{Error, Follower, Order, Result, Source, Studio};
 
 /// How many levels a lane keeps cooked and on the GPU.
 const LEVELS_KEPT: usize = 4;
@@ -50,7 +50,7 @@ pub async fn run(client: Client, cache: Option<Cache>) -> setdress_sdk::Result<(
 
 fn is_slow(task: &Task) -> bool {
     match task {
-        Task::Preview { .. } => false,
+        Task::Preview { .. } | Task::Thumbnail { .. } => false,
         Task::Picture { request } => parse(request).is_ok_and(|order| order.is_slow()),
         Task::Content { .. } | Task::Pack { .. } => true,
     }
@@ -127,6 +127,12 @@ impl Desk {
                     None => studio.preview(source, revision, &view)?.png.0,
                 }
             }
+            Task::Thumbnail { object, width, height } => {
+                studio
+                    .thumbnail(source, &source.level(revision)?, object, Size { width, height }.check()?)?
+                    .png
+                    .0
+            }
             Task::Picture { request } => studio.fulfil(source, revision, &parse(&request)?)?.into(),
             Task::Content { profile } => {
                 studio.cook(source, revision, &profile)?.content().to_string().into()
@@ -143,5 +149,6 @@ impl Desk {
 }
 
 fn parse(order: &str) -> Result<Order> {
-    serde_json::from_str(order).map_err(|error| Error::Order(format!("the request is not an order: {error}")))
+    setdress_model::from_json(order.as_bytes())
+        .map_err(|error| Error::Order(format!("the request is not an order: {error}")))
 }

@@ -14,7 +14,7 @@ use crate::counts::Counts;
 use crate::{Blobs, Cache, Cause, CookError, Profile, Progress, Work, geometry, texture};
 
 /// Raise it when a step's output changes, so that no cache serves the old one.
-const STEPS_VERSION: u32 = 2;
+const STEPS_VERSION: u32 = 3;
 /// Smaller geometry cooks about as fast as a file is written and read.
 const MIN_CACHED_GEOMETRY_BYTES: usize = 8 * 1024;
 

@@ -17,6 +17,9 @@ use crate::space::{Rectangle, View};
 /// A level of detail may stray from the full geometry by this many pixels, or shadow texels.
 const LOD_ERROR_PIXELS: f32 = 0.75;
 
+/// The cook states a typical error, and the worst is about this many times that.
+const SAG_PER_ERROR: f32 = 2.0;
+
 /// What objects must share to be one draw. The order of the fields is the order of drawing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct BatchKey {
@@ -125,11 +128,12 @@ impl Batcher<'_> {
         let position = self.instances.len() as u32;
         let [x, y, z, _] = Mat4::from(object.matrix).transpose().to_cols_array_2d();
         let block_row = self.resident.looks[object.look as usize].block_row;
-        self.instances.push(Instance { rows: [x, y, z], block_row, id: index + 1 });
+        let lod = self.resident.geometry.shapes[object.shape as usize].lods[usize::from(key.lod)];
+        let sag = lod.error * object.stretch * SAG_PER_ERROR;
+        self.instances.push(Instance { rows: [x, y, z], block_row, id: index + 1, sag });
         match batches.last_mut() {
             Some(batch) if batch.key == key => batch.instances.end += 1,
             _ => {
-                let lod = self.resident.geometry.shapes[object.shape as usize].lods[usize::from(key.lod)];
                 let first = lod.first_index[usize::from(key.is_mirrored)];
                 batches.push(Batch {
                     key,

@@ -43,10 +43,15 @@ impl FromStr for Viewpoint {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let numbers: Option<Vec<f32>> = text.split(',').map(|number| number.trim().parse().ok().filter(|number: &f32| number.is_finite())).collect();
+        let numbers: Option<Vec<f32>> = text
+            .split(',')
+            .map(|number| number.trim().parse().ok().filter(|number: &f32| number.is_finite()))
+            .collect();
         match numbers.as_deref().map(<[f32]>::as_chunks) {
             Some((&[position, target], [])) => Ok(Self::looking_at(position, target, FIELD_OF_VIEW)),
-            Some((&[position, target], &[degrees])) => Ok(Self::looking_at(position, target, degrees.to_radians())),
+            Some((&[position, target], &[degrees])) => {
+                Ok(Self::looking_at(position, target, degrees.to_radians()))
+            }
             _ => Err(Error::Viewpoint("give six numbers: the camera's x,y,z and then its target's")),
         }
     }

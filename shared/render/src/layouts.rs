@@ -37,6 +37,8 @@ pub(crate) struct Instance {
     pub block_row: u32,
     /// The object's index plus one; zero is the background.
     pub id: u32,
+    /// How far its level of detail may lie under the one that casts its shadow, in metres.
+    pub sag: f32,
 }
 
 /// `View` in `frame.wesl`, then what the backdrop needs, padded to the alignment of a dynamic offset.
@@ -60,7 +62,7 @@ pub(crate) const VERTEX_STREAMS: [Option<wgpu::VertexBufferLayout<'static>>; 3] 
     ),
     stream::<Instance>(
         wgpu::VertexStepMode::Instance,
-        &vertex_attr_array![8 => Float32x4, 9 => Float32x4, 10 => Float32x4, 11 => Uint32x2],
+        &vertex_attr_array![8 => Float32x4, 9 => Float32x4, 10 => Float32x4, 11 => Uint32x2, 12 => Float32],
     ),
 ];
 

@@ -161,8 +161,9 @@ pub(crate) struct View {
     pub reach: f32,
 }
 
-/// Points, lines and the samples of an antialiased pixel stray this far from the geometry.
-const MARGIN_PIXELS: f32 = 2.0;
+/// Points, lines, the samples of an antialiased pixel and the shadow lookups of a simplified surface
+/// all stray from the geometry, by less than this.
+const MARGIN_PIXELS: f32 = 4.0;
 
 impl View {
     pub fn is_perspective(&self) -> bool {

@@ -51,9 +51,11 @@ impl Layout {
             "import setdress::author::Properties;
              import setdress::frame::blocks;
              fn properties(block: u32) -> Properties {{ return Properties({}); }}
-             fn alpha_cutoff(block: u32) -> f32 {{ return {}; }}",
+             fn alpha_cutoff(block: u32) -> f32 {{ return {}; }}
+             const reach = {:?}f;",
             values.join(", "),
             read(self.alpha_cutoff, 1),
+            declaration.reach.unwrap_or_default(),
         )
     }
 

@@ -1,20 +1,24 @@
 //! Reads what a surface shader declares: its properties, textures and keywords.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use wesl::syntax::{
-    Attribute, AttributeNode, Expression, GlobalDeclaration, LiteralExpression, StructMemberNode,
-    TranslationUnit, UnaryOperator,
+    AddressSpace, Attribute, AttributeNode, DeclarationKind, Expression, Function, GlobalDeclaration,
+    GlobalDeclarationNode, LiteralExpression, StructMemberNode, UnaryOperator,
 };
 
 use crate::material::{ALPHA_BLEND, ALPHA_MASK};
-use crate::{Error, Result, link};
+use crate::source::{self, MODULES_MAX, Problem, blanked};
+use crate::{Error, Result, Source, link};
 
 /// With the shadow map and the light lists, within the 16 textures that every target promises.
 const TEXTURES_MAX: usize = 8;
 const PROPERTIES_MAX: usize = 64;
-const SOURCE_BYTES_MAX: usize = 256 * 1024;
+const KEYWORDS_MAX: usize = 64;
+/// The compilers recurse from each declaration to those that it uses.
+const DECLARATIONS_MAX: usize = 256;
+const NAME_BYTES_MAX: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Property {
@@ -55,77 +59,107 @@ pub(crate) struct Declaration {
     pub textures: Vec<Texture>,
     pub keywords: BTreeSet<String>,
     pub unlit: bool,
-    pub displaces: bool,
+    /// How far `displace` may move a vertex, if there is such a function.
+    pub reach: Option<f32>,
     pub reads_uvs: bool,
     pub reads_tangents: bool,
-    /// The source with the declarations that are not WESL blanked out, so that lines keep their numbers.
-    pub code: String,
+    /// Each module with all that is not WESL code blanked out, so that the rest keeps its offset.
+    pub code: BTreeMap<String, String>,
+    /// Where `fn surface` starts.
+    pub surface: Option<usize>,
 }
 
-/// A problem and the byte at which it starts.
-type Problem = (usize, String);
-
 impl Declaration {
-    pub fn parse(shader: &str, source: &str) -> Result<Self> {
-        let source = source.strip_prefix('\u{feff}').unwrap_or(source);
-        Self::read(source).map_err(|(at, problem)| Error::Declaration {
-            shader: shader.to_owned(),
-            line: 1 + source.bytes().take(at).filter(|&byte| byte == b'\n').count(),
-            problem,
-        })
-    }
-
-    fn read(source: &str) -> std::result::Result<Self, Problem> {
-        if source.len() > SOURCE_BYTES_MAX {
-            return Err((0, format!("the source is over the limit of {SOURCE_BYTES_MAX} bytes")));
+    pub fn parse(source: &Source) -> Result<Self> {
+        let whole = |problem: String| source.error(link::AUTHOR, (0, problem));
+        if source.modules.len() > MODULES_MAX {
+            return Err(whole(format!("it imports more than the limit of {MODULES_MAX} modules")));
         }
-        let unit = source
-            .parse::<TranslationUnit>()
-            .map_err(|error| (error.span.range().start, error.to_string()))?;
-        let mut this = Self { code: source.to_owned(), ..Self::default() };
-        let mut has_surface = false;
-        for node in &unit.global_declarations {
-            match node.node() {
-                GlobalDeclaration::Struct(block) if *block.ident.name() == "Properties" => {
-                    block.members.iter().try_for_each(|member| this.add_property(member))?;
+        let (mut this, mut declarations) = (Self::default(), 0);
+        for (module, text) in source.files() {
+            let (code, unit) = source::parse(text).map_err(|problem| source.error(module, problem))?;
+            this.reads_uvs |= words(&code).any(|word| word == "uv0" || word == "uv1");
+            this.reads_tangents |= words(&code).any(|word| word == "tangent");
+            this.keywords.extend(condition_flags(&unit.to_string()));
+            this.code.insert(module.to_owned(), code);
+            declarations += unit.global_declarations.len();
+            for node in &unit.global_declarations {
+                if let Some((at, problem)) = batch_breaker(node) {
+                    return Err(Error::Unbatchable {
+                        place: source.place(module, at).unwrap_or_default(),
+                        problem,
+                    });
                 }
-                GlobalDeclaration::Struct(block) if *block.ident.name() == "Textures" => {
-                    block.members.iter().try_for_each(|member| this.add_texture(member))?;
-                    this.blank(node.span().range());
+                if module == link::AUTHOR {
+                    this.add(node).map_err(|problem| source.error(module, problem))?;
                 }
-                GlobalDeclaration::Function(function) if *function.ident.name() == "surface" => {
-                    has_surface = true;
-                    for attribute in &function.attributes {
-                        if matches!(attribute.node(), Attribute::Custom(custom) if custom.name == "unlit") {
-                            this.unlit = true;
-                            this.blank(attribute.span().range());
-                        }
-                    }
-                }
-                GlobalDeclaration::Function(function) if *function.ident.name() == "displace" => {
-                    this.displaces = true;
-                }
-                _ => {}
             }
         }
-        if this.properties.is_empty() || !has_surface {
-            return Err((0, "a surface shader needs `struct Properties` and `fn surface`".into()));
+        let textures = this.textures.iter().map(Texture::keyword);
+        for automatic in
+            textures.chain([ALPHA_MASK, ALPHA_BLEND].into_iter().chain(link::ENGINE_FLAGS).map(Into::into))
+        {
+            this.keywords.remove(&automatic);
         }
-        // Printing the tree drops comments, so a word in one changes nothing.
-        let printed = unit.to_string();
-        this.reads_uvs = words(&printed).any(|word| word == "uv0" || word == "uv1");
-        this.reads_tangents = words(&printed).any(|word| word == "tangent");
-        this.keywords = condition_flags(&printed);
-        for automatic in [ALPHA_MASK, ALPHA_BLEND].into_iter().chain(link::ENGINE_FLAGS) {
-            this.keywords.remove(automatic);
-        }
-        for texture in &this.textures {
-            this.keywords.remove(&texture.keyword());
-        }
+        this.check(declarations).map_err(whole)?;
         Ok(this)
     }
 
-    fn add_property(&mut self, member: &StructMemberNode) -> std::result::Result<(), Problem> {
+    fn check(&self, declarations: usize) -> Result<(), String> {
+        if self.properties.is_empty() || self.surface.is_none() {
+            return Err("a surface shader needs `struct Properties` and `fn surface`".into());
+        }
+        if declarations > DECLARATIONS_MAX || self.keywords.len() > KEYWORDS_MAX {
+            return Err(format!(
+                "it is over the limit of {DECLARATIONS_MAX} declarations or {KEYWORDS_MAX} keywords"
+            ));
+        }
+        let names = self.properties.iter().map(|it| &it.name).chain(self.textures.iter().map(|it| &it.name));
+        let mut seen = BTreeSet::new();
+        match names.chain(&self.keywords).find(|name| !seen.insert(*name) || name.len() > NAME_BYTES_MAX) {
+            Some(name) => {
+                Err(format!("the name {name} is declared twice, or is over {NAME_BYTES_MAX} bytes"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn add(&mut self, node: &GlobalDeclarationNode) -> Result<(), Problem> {
+        let start = node.span().range().start;
+        match (node.node(), node.ident().map(|ident| ident.name().clone()).as_deref()) {
+            (GlobalDeclaration::Struct(block), Some("Properties")) => {
+                block.members.iter().try_for_each(|member| self.add_property(member))?;
+            }
+            (GlobalDeclaration::Struct(block), Some("Textures")) => {
+                block.members.iter().try_for_each(|member| self.add_texture(member))?;
+                self.blank(node.span().range());
+            }
+            (GlobalDeclaration::Function(function), Some("surface")) => {
+                self.surface = Some(start);
+                self.unlit |= self.take_annotation(function, "unlit").is_some();
+            }
+            (GlobalDeclaration::Function(function), Some("displace")) => {
+                let Some(&[reach @ 0.0..=1e6]) = self.take_annotation(function, "reach").as_deref() else {
+                    let problem =
+                        "`fn displace` needs `@reach(DISTANCE)`, the furthest that it moves a vertex";
+                    return Err((start, problem.into()));
+                };
+                self.reach = Some(self.reach.map_or(reach, |other| other.max(reach)));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The numbers of the function's attribute of this name, which WESL must not see.
+    fn take_annotation(&mut self, function: &Function, wanted: &str) -> Option<Vec<f32>> {
+        let mut annotations = function.attributes.iter().filter_map(|it| Some((it.span(), annotation(it)?)));
+        let (span, (_, numbers)) = annotations.find(|(_, (name, _))| *name == wanted)?;
+        self.blank(span.range());
+        Some(numbers)
+    }
+
+    fn add_property(&mut self, member: &StructMemberNode) -> Result<(), Problem> {
         let name = member.ident.name().clone();
         let problem = |text: &str| (member.span().range().start, format!("property {name} {text}"));
         let width = match member.ty.to_string().as_str() {
@@ -154,7 +188,7 @@ impl Declaration {
                 _ => {
                     return Err(problem(&format!(
                         "has `{attribute}`, but takes only @initial with {width} numbers, @range(low, high), \
-                         @color and @hidden: the material block is the same in every variant"
+                         @color and @hidden"
                     )));
                 }
             }
@@ -164,7 +198,7 @@ impl Declaration {
         Ok(())
     }
 
-    fn add_texture(&mut self, member: &StructMemberNode) -> std::result::Result<(), Problem> {
+    fn add_texture(&mut self, member: &StructMemberNode) -> Result<(), Problem> {
         let name = member.ident.name().clone();
         let problem = |text: &str| (member.span().range().start, format!("texture {name} {text}"));
         let kind = match member.ty.to_string().as_str() {
@@ -187,9 +221,40 @@ impl Declaration {
     }
 
     fn blank(&mut self, range: Range<usize>) {
-        let spaces: String =
-            self.code[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
-        self.code.replace_range(range, &spaces);
+        if let Some(code) = self.code.get_mut(link::AUTHOR) {
+            code.replace_range(range.clone(), &blanked(&code[range]));
+        }
+    }
+}
+
+/// What would keep materials from sharing one pipeline and one buffer of blocks.
+fn batch_breaker(node: &GlobalDeclarationNode) -> Option<Problem> {
+    let (name, start) = (node.ident()?.name().clone(), node.span().range().start);
+    let condition = |attributes: &[AttributeNode]| {
+        let is_condition = |it: &&AttributeNode| {
+            matches!(it.node(), Attribute::If(_) | Attribute::Elif(_) | Attribute::Else)
+        };
+        attributes.iter().find(is_condition).map(|it| (it.span().range().start, it.to_string()))
+    };
+    match node.node() {
+        GlobalDeclaration::Declaration(global) => match global.kind {
+            DeclarationKind::Const | DeclarationKind::Var(Some((AddressSpace::Private, _))) => None,
+            _ => Some((
+                start,
+                format!("`{name}` is outside the material block: declare it in Properties or Textures"),
+            )),
+        },
+        GlobalDeclaration::Struct(block) if name == "Properties" || name == "Textures" => {
+            let members = || block.members.iter().find_map(|member| condition(&member.attributes));
+            let (at, condition) = condition(&block.attributes).or_else(members)?;
+            Some((
+                at,
+                format!(
+                    "`{condition}` makes the material block vary: it must be the same in every variant and pass"
+                ),
+            ))
+        }
+        _ => None,
     }
 }
 

@@ -17,27 +17,43 @@
 //! # Ok::<(), setdress_shader::Error>(())
 //! ```
 
+mod blame;
 mod block;
 mod declaration;
 mod emit;
 mod link;
 mod material;
 mod shader;
+mod source;
 
 pub use declaration::{Property, Texture, TextureKind};
 pub use material::{Alpha, Bound, BoundTexture, Material, TextureUse, Variant};
 pub use shader::{Compiled, Shader};
+pub use source::Source;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("shader {shader}, line {line}: {problem}")]
-    Declaration { shader: String, line: usize, problem: String },
-    #[error("shader {shader}: property {property} takes {expected} finite numbers, not {given:?}")]
-    Value { shader: String, property: String, expected: usize, given: Vec<f32> },
-    #[error("shader variant {variant} does not compile: {problem}")]
-    Compile { variant: String, problem: String },
-    #[error("shader variant {variant} cannot be written as {}: {problem}", format.name())]
-    Emit { variant: String, format: setdress_pack::ShaderFormat, problem: String },
+/// A line of one of the author's files.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+impl std::fmt::Display for Place {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("{place}: {problem}")]
+    Source { place: Place, problem: String },
+    #[error("{place}: the shader cannot batch: {problem}")]
+    Unbatchable { place: Place, problem: String },
+    #[error("{place}: {problem} (in the variant {variant})")]
+    Compile { place: Place, variant: String, problem: String },
+    #[error("shader {shader}: property {property} takes {expected} finite numbers, not {given:?}")]
+    Value { shader: String, property: String, expected: usize, given: Vec<f32> },
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

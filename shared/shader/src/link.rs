@@ -1,14 +1,17 @@
 //! Joins a surface shader with the engine's modules into one naga module per entry point.
 
 use std::borrow::Cow;
+use std::error::Error;
 
+use naga::WithSpan;
 use naga::compact::KeepUnused;
-use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use wesl::syntax::PathOrigin;
 use wesl::{CompileOptions, EscapeMangler, ModulePath, VirtualResolver};
 
+use crate::blame::{self, Linked};
 use crate::declaration::TextureKind;
-use crate::{Error, Result, Shader, Variant};
+use crate::{Result, Shader, Variant};
 
 pub(crate) const ENGINE_MODULES: [(&str, &str); 5] = [
     ("frame", include_str!("../wesl/engine/frame.wesl")),
@@ -17,6 +20,18 @@ pub(crate) const ENGINE_MODULES: [(&str, &str); 5] = [
     ("shadows", include_str!("../wesl/engine/shadows.wesl")),
     ("surface", include_str!("../wesl/engine/surface.wesl")),
 ];
+
+/// The module that a surface shader's own file becomes.
+pub(crate) const AUTHOR: &str = "author";
+
+/// The author's modules share a package with these, and cannot take their names.
+pub(crate) fn is_engine_module(module: &str) -> bool {
+    ENGINE_MODULES
+        .map(|(name, _)| name)
+        .into_iter()
+        .chain([AUTHOR, "block", "textures"])
+        .any(|name| name == module)
+}
 
 /// The flags that the engine's modules test and that no material can set.
 pub(crate) const ENGINE_FLAGS: [&str; 5] = ["UNIFORM_BLOCKS", "UNLIT", "DISPLACE", "UVS", "TANGENTS"];
@@ -37,11 +52,13 @@ pub(crate) fn link(
     let is_set = |keyword: &str| variant.keywords.contains(keyword);
     let mut resolver = VirtualResolver::new();
     for (name, source) in ENGINE_MODULES {
-        resolver.add_module(path(name), Cow::Borrowed(source));
+        resolver.add_module(module_path(name), Cow::Borrowed(source));
     }
-    resolver.add_module(path("author"), Cow::Borrowed(&declaration.code));
-    resolver.add_module(path("block"), shader.layout.block_module(declaration).into());
-    resolver.add_module(path("textures"), shader.layout.textures_module(declaration, is_set).into());
+    for (module, code) in &declaration.code {
+        resolver.add_module(module_path(module), Cow::Borrowed(code));
+    }
+    resolver.add_module(module_path("block"), shader.layout.block_module(declaration).into());
+    resolver.add_module(module_path("textures"), shader.layout.textures_module(declaration, is_set).into());
 
     let mut bound = declaration.textures.iter().filter(|texture| is_set(&texture.keyword())).peekable();
     let uvs = declaration.reads_uvs || bound.peek().is_some();
@@ -49,41 +66,54 @@ pub(crate) fn link(
     let engine = ENGINE_FLAGS.into_iter().zip([
         uniform_blocks,
         declaration.unlit,
-        declaration.displaces,
+        declaration.reach.is_some(),
         uvs,
         tangents,
     ]);
-    let mut options = CompileOptions::default();
+    // naga finds all that wesl's own validation would, in a fraction of the time.
+    let mut options = CompileOptions { validate: false, ..CompileOptions::default() };
     for (flag, set) in variant.keywords.iter().map(|keyword| (keyword.as_str(), true)).chain(engine) {
         options.features.flags.insert(flag.to_owned(), set.into());
     }
 
-    let wgsl = wesl::compile(&path("passes"), &resolver, &EscapeMangler, &options)
-        .map_err(|error| failure(variant, error.to_string()))?
-        .to_string();
-    let module =
-        naga::front::wgsl::parse_str(&wgsl).map_err(|error| failure(variant, error.emit_to_string(&wgsl)))?;
-    Validator::new(ValidationFlags::all(), Capabilities::empty())
-        .validate(&module)
-        .map_err(|error| failure(variant, error.emit_to_string(&wgsl)))?;
+    let compiled =
+        wesl::compile(&module_path("passes"), &resolver, &EscapeMangler, &options).map_err(|error| {
+            let (place, problem) = blame::explain_linking(&shader.source, error);
+            shader.failure(variant, place, problem)
+        })?;
+    let linked = Linked { wgsl: compiled.to_string(), syntax: compiled.syntax };
+    let failure = |spans: Vec<naga::Span>, problem: String| {
+        let place = spans.iter().find_map(|span| linked.place(&shader.source, span.to_range()?.start));
+        shader.failure(variant, place, linked.unmangled(&problem))
+    };
+    let module = naga::front::wgsl::parse_str(&linked.wgsl).map_err(|error| {
+        failure(error.labels().map(|(span, _)| span).collect(), error.message().to_owned())
+    })?;
+    let invalid = |error: Box<WithSpan<ValidationError>>| {
+        // The spans run from the whole function inwards.
+        let mut spans: Vec<_> = error.spans().map(|(span, _)| *span).collect();
+        spans.reverse();
+        let first: &dyn Error = error.as_inner();
+        let causes: Vec<_> =
+            std::iter::successors(Some(first), |it| (*it).source()).map(|it| it.to_string()).collect();
+        failure(spans, causes.join(": "))
+    };
+    Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).map_err(invalid)?;
     let names = module.entry_points.iter().map(|entry| &entry.name);
-    names.map(|name| Ok((name.clone(), isolate(&module, name, variant)?))).collect()
+    names.map(|name| Ok((name.clone(), isolate(&module, name).map_err(invalid)?))).collect()
 }
 
-fn isolate(module: &naga::Module, entry_point: &str, variant: &Variant) -> Result<Isolated> {
+fn isolate(module: &naga::Module, entry_point: &str) -> Result<Isolated, Box<WithSpan<ValidationError>>> {
     let mut module = module.clone();
     module.entry_points.retain(|entry| entry.name == entry_point);
     naga::compact::compact(&mut module, KeepUnused::No);
-    let info = Validator::new(ValidationFlags::empty(), Capabilities::empty())
-        .validate(&module)
-        .map_err(|error| failure(variant, error.to_string()))?;
+    let info = Validator::new(ValidationFlags::empty(), Capabilities::empty()).validate(&module)?;
     Ok(Isolated { module, info })
 }
 
-fn path(module: &str) -> ModulePath {
-    ModulePath::new(PathOrigin::Package("setdress".to_owned()), vec![module.to_owned()])
-}
-
-fn failure(variant: &Variant, problem: String) -> Error {
-    Error::Compile { variant: variant.to_string(), problem }
+pub(crate) fn module_path(module: &str) -> ModulePath {
+    ModulePath::new(
+        PathOrigin::Package("setdress".to_owned()),
+        module.split('/').map(str::to_owned).collect(),
+    )
 }

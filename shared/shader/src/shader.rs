@@ -1,22 +1,22 @@
 //! A parsed surface shader, and the two built-in ones.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use setdress_pack::{self as pack, Entry, Id, Pass, PassKind, ShaderFormat, Stage};
 
 use crate::block::Layout;
 use crate::declaration::{Declaration, Property, Texture};
-use crate::material::Variant;
-use crate::{Error, Result, emit, link};
+use crate::material::{ALPHA_BLEND, ALPHA_MASK, Variant};
+use crate::{Error, Place, Result, Source, emit, link};
 
 /// Changes whenever equal sources would compile to other bytes: a new wesl or naga, or a change to
 /// the generated modules or the back ends' options.
-const TOOLS: &str = "1 wesl-0.4 naga-31";
+const TOOLS: &str = "2 wesl-0.4 naga-31";
 
 #[derive(Debug)]
 pub struct Shader {
-    name: String,
+    pub(crate) source: Source,
     fingerprint: [u8; 32],
     pub(crate) declaration: Declaration,
     pub(crate) layout: Layout,
@@ -34,35 +34,49 @@ pub struct Compiled {
 
 impl Shader {
     /// glTF's metallic-roughness material.
-    pub fn pbr() -> &'static Self {
-        static PBR: LazyLock<Shader> =
+    pub fn pbr() -> &'static Arc<Self> {
+        static PBR: LazyLock<Arc<Shader>> =
             LazyLock::new(|| built_in("pbr", include_str!("../wesl/surfaces/pbr.wesl")));
         &PBR
     }
 
     /// The material of `KHR_materials_unlit`.
-    pub fn unlit() -> &'static Self {
-        static UNLIT: LazyLock<Shader> =
+    pub fn unlit() -> &'static Arc<Self> {
+        static UNLIT: LazyLock<Arc<Shader>> =
             LazyLock::new(|| built_in("unlit", include_str!("../wesl/surfaces/unlit.wesl")));
         &UNLIT
     }
 
+    /// A shader of one file.
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
+        Self::new(Source { name: name.to_owned(), text: text.to_owned(), ..Source::default() })
+    }
+
     /// Reads what a surface shader declares. Its code is checked by [`Shader::compile`].
-    pub fn parse(name: &str, source: &str) -> Result<Self> {
-        let declaration = Declaration::parse(name, source)?;
+    pub fn new(source: Source) -> Result<Self> {
+        let declaration = Declaration::parse(&source)?;
         let mut hasher = blake3::Hasher::new();
-        for text in [TOOLS, source].into_iter().chain(link::ENGINE_MODULES.map(|(_, text)| text)) {
-            hasher.update(blake3::hash(text.as_bytes()).as_bytes());
+        let mut add = |text: &str| _ = hasher.update(text.as_bytes()).update(&[0]);
+        [TOOLS].into_iter().chain(link::ENGINE_MODULES.map(|(_, text)| text)).for_each(&mut add);
+        add(&format!("{:?}", (&declaration.textures, declaration.unlit, declaration.reach)));
+        for (module, code) in &declaration.code {
+            add(&format!("mod {module}"));
+            code.split_whitespace().for_each(&mut add);
         }
         let layout = Layout::of(&declaration.properties);
-        Ok(Self { name: name.to_owned(), fingerprint: hasher.finalize().into(), declaration, layout })
+        Ok(Self { source, fingerprint: hasher.finalize().into(), declaration, layout })
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.source.name
     }
 
-    /// With the variant and the format, all that [`Shader::compile`] depends on.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// With the variant and the format, all that [`Shader::compile`] makes its code from. Comments, indentation
+    /// and the properties' defaults are no part of it.
     pub fn fingerprint(&self) -> [u8; 32] {
         self.fingerprint
     }
@@ -81,6 +95,35 @@ impl Shader {
         &self.declaration.keywords
     }
 
+    /// The variant with these keywords, among which those of textures and alpha modes may be. The error is
+    /// a keyword that the shader does not have.
+    pub fn variant<'a>(&self, keywords: impl IntoIterator<Item = &'a str>) -> Result<Variant, &'a str> {
+        let known: BTreeSet<String> = self.every_keyword().collect();
+        let keywords = keywords.into_iter().map(|keyword| known.get(keyword).cloned().ok_or(keyword));
+        Ok(Variant { shader: self.name().to_owned(), keywords: keywords.collect::<Result<_, _>>()? })
+    }
+
+    /// The variant with no keyword, and one for each keyword alone. They reach most of the shader's code.
+    pub fn simple_variants(&self) -> impl Iterator<Item = Variant> {
+        let keywords = [None].into_iter().chain(self.every_keyword().map(Some));
+        keywords.map(|keyword| Variant {
+            shader: self.name().to_owned(),
+            keywords: keyword.into_iter().collect(),
+        })
+    }
+
+    fn every_keyword(&self) -> impl Iterator<Item = String> {
+        let automatic =
+            self.textures().iter().map(Texture::keyword).chain([ALPHA_MASK, ALPHA_BLEND].map(Into::into));
+        self.keywords().iter().cloned().chain(automatic)
+    }
+
+    /// With no place of its own, a failure is laid at `fn surface`: the engine's code fails only at its call.
+    pub(crate) fn failure(&self, variant: &Variant, place: Option<Place>, problem: String) -> Error {
+        let place = place.or_else(|| self.source.place(link::AUTHOR, self.declaration.surface?));
+        Error::Compile { place: place.unwrap_or_default(), variant: variant.to_string(), problem }
+    }
+
     /// Builds every pass of a variant, in each of `formats`.
     pub fn compile(&self, variant: &Variant, formats: &[ShaderFormat]) -> Result<Vec<Compiled>> {
         // Linking is most of the work, and all formats with storage buffers share it.
@@ -95,10 +138,12 @@ impl Shader {
             let mut ids = BTreeMap::new();
             let mut stages = BTreeMap::new();
             for (name, entry_point) in entry_points.iter() {
-                let stage = emit::emit(entry_point, format).map_err(|problem| Error::Emit {
-                    variant: variant.to_string(),
-                    format,
-                    problem: problem.to_string(),
+                let stage = emit::emit(entry_point, format).map_err(|problem| {
+                    self.failure(
+                        variant,
+                        None,
+                        format!("it cannot be written as {}: {problem}", format.name()),
+                    )
                 })?;
                 let id = Entry::encode(&stage).hash();
                 ids.insert(name.as_str(), id);
@@ -123,10 +168,11 @@ impl Shader {
                 components: property.default.len() as u32,
             });
         pack::Variant {
-            shader: self.name.clone(),
+            shader: self.name().to_owned(),
             keywords: variant.keywords.iter().cloned().collect(),
             properties: properties.collect(),
             textures: self.textures().iter().map(|texture| texture.name.clone()).collect(),
+            reach: self.declaration.reach.unwrap_or_default(),
             passes: vec![
                 pass(PassKind::Forward, "surface_vertex", &["forward_fragment"]),
                 pass(PassKind::Sunlit, "surface_vertex", &["sunlit_fragment", "forward_fragment"]),
@@ -137,6 +183,6 @@ impl Shader {
     }
 }
 
-fn built_in(name: &str, source: &str) -> Shader {
-    Shader::parse(name, source).expect("the built-in shaders are valid")
+fn built_in(name: &str, source: &str) -> Arc<Shader> {
+    Shader::parse(name, source).expect("the built-in shaders are valid").into()
 }

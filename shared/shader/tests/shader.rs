@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use setdress_pack::{PassKind, ShaderFormat, StageKind};
-use setdress_shader::{Alpha, Compiled, Material, Shader, TextureKind, TextureUse};
+use setdress_shader::{Alpha, Compiled, Material, Shader, Source, TextureKind, TextureUse};
 
 const FORMATS: [ShaderFormat; 5] = [
     ShaderFormat::Spirv,
@@ -20,7 +20,7 @@ struct Properties {
     @initial(0, 1, 0) @color tint: vec3f,
 }
 
-fn displace(world: vec3f, local: vec3f, material: Properties) -> vec3f {
+@reach(1) fn displace(world: vec3f, local: vec3f, material: Properties) -> vec3f {
     return vec3f(local.y * material.lean, 0.0, 0.0);
 }
 
@@ -92,7 +92,7 @@ fn every_variant_passes_the_reference_validators() {
         (Shader::pbr(), Material::default()),
         (Shader::pbr(), with_every_texture(Alpha::Mask { cutoff: 0.5 })),
         (Shader::unlit(), with_every_texture(Alpha::Blend)),
-        (&wind, Material::default()),
+        (&wind.into(), Material::default()),
     ];
     let mut seen = BTreeSet::new();
     let compiled = cases.iter().flat_map(|(shader, material)| compile(shader, material, &FORMATS));
@@ -157,11 +157,140 @@ fn a_shader_declares_its_properties_and_keywords() {
     assert!(Shader::pbr().keywords().is_empty());
 }
 
+/// What is wrong with the plain variant, or else with `AUTUMN`.
+fn problem(source: Source) -> String {
+    let compile = |shader: Shader| {
+        let variants = [shader.variant([]), shader.variant(["AUTUMN"])];
+        variants.iter().flatten().try_for_each(|variant| shader.compile(variant, &FORMATS).map(drop))
+    };
+    Shader::new(source).and_then(compile).unwrap_err().to_string()
+}
+
+fn wind(text: String) -> Source {
+    Source { name: "wind".into(), text, ..Source::default() }
+}
+
 #[test]
-fn a_bad_declaration_names_its_line() {
-    let problem =
-        |from: &str, to: &str| Shader::parse("wind", &WIND.replace(from, to)).unwrap_err().to_string();
-    assert!(problem("lean: f32", "lean: bool").starts_with("shader wind, line 5: property lean must be"));
-    assert!(problem("@color", "@if(AUTUMN)").contains("line 6: property tint has `@if(AUTUMN)`"));
-    assert!(problem("return out;", "return out").contains("line 18"));
+fn an_error_names_its_line_in_the_authors_words() {
+    let nested = "for (var i = 0; i < 2; i++) {\n if i > 0 {} else {\n /* é\n */ out.color = 1u;\n }\n }\n return out;";
+    for (from, to, expected) in [
+        ("lean: f32", "lean: bool", "wind.wesl:5: property lean must be"),
+        ("@color", "@colour", "wind.wesl:6: property tint has `@colour`"),
+        ("return out;", "return out", "wind.wesl:18: unexpected token"),
+        ("@reach(1) ", "", "wind.wesl:9: `fn displace` needs `@reach"),
+        ("material.tint", "material.tnit", "wind.wesl:15: invalid field accessor `tnit`"),
+        (
+            "material.lean, 0.0, 0.0",
+            "sway(), 0.0, 0.0",
+            "wind.wesl:10: no definition in scope for identifier: `sway`",
+        ),
+        ("0.9", "material", "wind.wesl:16: "),
+        ("return out;", nested, "wind.wesl:20: "),
+        ("return out;", "return material;", "wind.wesl:17: "),
+        ("material: Properties) -> Surface", "material: Properties, more: f32) -> Surface", "wind.wesl:13: "),
+        ("plain_surface}", "plain_surfaces}", "wind.wesl:"),
+        ("material.tint", "package::noise::value()", "wind.wesl:15: there is no module noise.wesl"),
+        (
+            "return out;",
+            "return surface(fragment, material);",
+            "wind.wesl:13: declaration of `surface` is recursive",
+        ),
+        ("return out;", "/* return out;", "wind.wesl:17: this comment never ends"),
+    ] {
+        let problem = problem(wind(WIND.replace(from, to)));
+        assert!(problem.starts_with(expected) && !problem.contains("setdress_"), "{to}: {problem}");
+    }
+}
+
+#[test]
+fn what_would_break_batching_is_named() {
+    for (from, to, expected) in [
+        (
+            "@color",
+            "@if(AUTUMN)",
+            "wind.wesl:6: the shader cannot batch: `@if(AUTUMN)` makes the material block vary",
+        ),
+        ("struct", "@if(AUTUMN) struct", "wind.wesl:4: the shader cannot batch: `@if(AUTUMN)`"),
+        (
+            "struct",
+            "@group(3) @binding(0) var<uniform> time: f32; struct",
+            "wind.wesl:4: the shader cannot batch: `time` is outside",
+        ),
+        ("struct", "override gust = 1.0; struct", "wind.wesl:4: the shader cannot batch: `gust` is outside"),
+    ] {
+        let problem = problem(wind(WIND.replace(from, to)));
+        assert!(problem.starts_with(expected), "{problem}");
+    }
+}
+
+#[test]
+fn modules_are_gathered_and_bring_their_keywords_and_their_errors() {
+    let gather = |hash: &str| {
+        let files = [
+            (
+                "lib/noise.wesl",
+                "import super::{hash::scramble};\nfn value() -> f32 { return scramble(2.0); }",
+            ),
+            ("lib/hash.wesl", hash),
+            ("unused.wesl", "not WESL"),
+        ];
+        let text = format!("import package::lib::noise;{}", WIND.replace("0.9", "noise::value()"));
+        let read =
+            |path: &str| Ok(files.iter().find(|(name, _)| *name == path).map(|(_, text)| text.to_string()));
+        Source::gather("wind", text, read).unwrap()
+    };
+    let source = gather("fn scramble(x: f32) -> f32 { @if(FINE) return x; @else return 1.0; }");
+    assert_eq!(source.modules.keys().collect::<Vec<_>>(), ["lib/hash", "lib/noise"]);
+    let shader = Shader::new(source).unwrap();
+    shader.compile(&shader.variant(["AUTUMN", "FINE"]).unwrap(), &FORMATS).unwrap();
+    assert_eq!(shader.variant(["COARSE"]), Err("COARSE"));
+    assert!(problem(gather("fn scramble(x: f32) -> f32 {\n return y; }")).starts_with("lib/hash.wesl:2: "));
+}
+
+#[test]
+fn an_import_never_leaves_the_shaders_folder() {
+    let mut asked = Vec::new();
+    let text = "import super::super::super::secrets::key; const a = package::::b::c;".to_owned();
+    Source::gather("wind", text, |path| Ok(asked.push(path.to_owned())).map(|()| None)).unwrap();
+    assert!(asked.iter().all(|path| !path.contains("..") && !path.starts_with('/')), "{asked:?}");
+}
+
+#[test]
+fn comments_and_defaults_are_no_part_of_the_fingerprint() {
+    let fingerprint = |text: &str| Shader::parse("wind", text).unwrap().fingerprint();
+    assert_eq!(
+        fingerprint(WIND),
+        fingerprint(&format!("// Sway\n{}", WIND.replace("0.25", "0.5").replace("    ", "\t/**/")))
+    );
+    assert_ne!(fingerprint(WIND), fingerprint(&WIND.replace("@reach(1)", "@reach(2)")));
+    assert_ne!(fingerprint(WIND), fingerprint(&WIND.replace("0.9", "0.8")));
+}
+
+#[test]
+fn deep_code_compiles_up_to_the_limits_and_is_refused_past_them() {
+    let calls = |count: usize| {
+        (0..count).map(|it| format!("fn f{it}() -> f32 {{ return f{}(); }}", it + 1)).collect::<String>()
+    };
+    let shapes: [(usize, &dyn Fn(usize) -> String); 5] = [
+        (20, &|count| WIND.replace("0.9", &format!("{}1.0{}", "sin(".repeat(count), ")".repeat(count)))),
+        (95, &|count| {
+            WIND.replace("0.9", &format!("{}1f", "x+".repeat(count)))
+                .replace("var out", "var x = 1f; var out")
+        }),
+        (95, &|count| WIND.replace("0.9", &format!("{}1f", "- ".repeat(count)))),
+        (95, &|count| {
+            WIND.replace(
+                "return out;",
+                &format!("var x = true; {}{{}} return out;", "if x {} else ".repeat(count)),
+            )
+        }),
+        (250, &|count| {
+            format!("{}{} fn f{count}() -> f32 {{ return 1f; }}", WIND.replace("0.9", "f0()"), calls(count))
+        }),
+    ];
+    for (most, shape) in shapes {
+        let shader = Shader::parse("wind", &shape(most)).unwrap();
+        shader.compile(&shader.variant(["AUTUMN"]).unwrap(), &FORMATS).unwrap();
+        assert!(problem(wind(shape(1500))).contains("limit"));
+    }
 }

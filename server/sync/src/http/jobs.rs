@@ -8,7 +8,8 @@ use axum::{
 };
 use setdress_model::Id;
 use setdress_protocol::api::{
-    AtQuery, Code, DETAILS, Edge, Job, MAX_BLOB_BYTES, Output, PreviewQuery, Problem, Right, Task, parse_size,
+    AtQuery, Code, DETAILS, Edge, Event, Job, MAX_BLOB_BYTES, Output, PreviewQuery, Problem, Right, Task,
+    ThumbnailQuery, parse_size,
 };
 use utoipa_axum::routes;
 
@@ -19,9 +20,16 @@ use super::{
 };
 use crate::tokens::Access;
 
+const PREVIEW_SIZE: (u32, u32) = (1280, 720);
+const THUMBNAIL_SIZE: (u32, u32) = (256, 256);
+/// An order of 256 views, each with its own viewpoint, takes a tenth of this.
+const MAX_ORDER_BYTES: usize = 1 << 20;
+
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(preview))
+        .routes(routes!(thumbnail))
+        .routes(routes!(order))
         .routes(routes!(run))
         .routes(routes!(take))
         .routes(routes!(renew))
@@ -32,7 +40,16 @@ pub(super) fn routes() -> Routes {
 async fn result(visit: &Visit, at: Option<String>, task: Task) -> Result<Response, Refusal> {
     let (follows, media_type) = (at.is_none(), task.media_type());
     let revision = visit.read(move |view| view.find(at.as_deref(), Edge::End)).await?;
-    let (revision, output) = visit.app.jobs.run(&visit.level, revision, task, follows).await?;
+    let (revision, output) = visit.app.jobs.run(&visit.level, revision, task.clone(), follows).await?;
+    let (width, height) = PREVIEW_SIZE;
+    let is_default = task == Task::Preview { width, height, camera: None, view: None, against: None };
+    if is_default && visit.app.jobs.is_news(&visit.level, revision) {
+        let announce = move |room: &mut crate::room::Room| {
+            room.tell_everyone(&Event::Preview { revision });
+            Ok(())
+        };
+        visit.room().await?.ask(announce).await?;
+    }
     let mut response = at_revision(revision, media_type, output.bytes);
     if let Ok(details) = HeaderValue::from_str(&output.details) {
         response.headers_mut().insert(DETAILS, details);
@@ -40,17 +57,35 @@ async fn result(visit: &Visit, at: Option<String>, task: Task) -> Result<Respons
     Ok(response)
 }
 
+fn size_or(size: Option<String>, default: (u32, u32)) -> Result<(u32, u32), Problem> {
+    size.as_deref().map_or(Ok(default), parse_size).map_err(|why| Code::Invalid.because(why))
+}
+
 /// The worker's picture of a state. The request waits for it.
 #[utoipa::path(get, path = "/api/levels/{level}/preview.png", params(("level" = String, Path), PreviewQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
 async fn preview(visit: Visit, Query(query): Query<PreviewQuery>) -> Result<Response, Refusal> {
     let PreviewQuery { at, size, camera, view, against } = query;
-    let (width, height) =
-        size.as_deref().map_or(Ok((1280, 720)), parse_size).map_err(|why| Code::Invalid.because(why))?;
+    let (width, height) = size_or(size, PREVIEW_SIZE)?;
     let against = match against {
         Some(state) => Some(visit.read(move |view| view.find(Some(&state), Edge::Start)).await?),
         None => None,
     };
     result(&visit, at, Task::Preview { width, height, camera, view, against }).await
+}
+
+/// The worker's picture of one mesh, material, prefab or node on its own.
+#[utoipa::path(get, path = "/api/levels/{level}/thumbnail.png", params(("level" = String, Path), ThumbnailQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
+async fn thumbnail(visit: Visit, Query(query): Query<ThumbnailQuery>) -> Result<Response, Refusal> {
+    let (width, height) = size_or(query.size, THUMBNAIL_SIZE)?;
+    result(&visit, query.at, Task::Thumbnail { object: query.object, width, height }).await
+}
+
+/// Has a worker fulfil an order: views, picking, a comparison, a time-lapse, a bisect or a cost report.
+#[utoipa::path(post, path = "/api/levels/{level}/orders", params(("level" = String, Path), AtQuery), request_body = Object, responses((status = 200, body = Object)))]
+async fn order(visit: Visit, Query(query): Query<AtQuery>, request: Request) -> Result<Response, Refusal> {
+    let request = String::from_utf8(body(request, MAX_ORDER_BYTES).await?.into())
+        .map_err(|_| Code::Invalid.because("an order is JSON in UTF-8"))?;
+    result(&visit, query.at, Task::Picture { request }).await
 }
 
 /// Has a worker do a task on a state, and waits for the result.
@@ -60,6 +95,10 @@ async fn run(
     Query(query): Query<AtQuery>,
     Body(task): Body<Task>,
 ) -> Result<Response, Refusal> {
+    // Tasks are queued and remembered, so each must be small.
+    if serde_json::to_vec(&task).is_ok_and(|json| json.len() > MAX_ORDER_BYTES) {
+        return Err(Code::TooLarge.because(format_args!("a task is at most {MAX_ORDER_BYTES} bytes")).into());
+    }
     result(&visit, query.at, task).await
 }
 

@@ -24,6 +24,7 @@ impl Studio {
         id: Id,
         size: Size,
     ) -> Result<Shot> {
+        self.thumbnail_renderer.adapter()?;
         let mut level = level.clone();
         let subject = match level.get(id).and_then(Object::kind) {
             Some(Kind::Mesh | Kind::Prefab | Kind::Node | Kind::Scene) => id,

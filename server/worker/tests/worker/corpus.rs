@@ -50,9 +50,11 @@ fn the_asset_generators_models_look_like_their_reference_images() {
     let mut compared = 0;
     for group in ["Material_AlphaMask", "Node_Attribute", "Texture_Sampler"] {
         let folder = corpus().join("khronos-asset-generator").join(group);
-        let manifest: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.join("Manifest.json")).unwrap()).unwrap();
+        let manifest: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(folder.join("Manifest.json")).unwrap()).unwrap();
         for model in manifest["models"].as_array().unwrap() {
-            let [file, image] = ["fileName", "sampleImageName"].map(|key| folder.join(model[key].as_str().unwrap_or_default()));
+            let [file, image] = ["fileName", "sampleImageName"]
+                .map(|key| folder.join(model[key].as_str().unwrap_or_default()));
             if !file.is_file() || file.ends_with(ALL_CUT_AWAY) {
                 continue;
             }
@@ -63,9 +65,16 @@ fn the_asset_generators_models_look_like_their_reference_images() {
             let view = Request { size, camera, shadows: false, ..Request::default() };
             let backdrop = draw(&mut studio, &History::of(Default::default(), Default::default()), &view);
             let picture = draw(&mut studio, &open(&file), &view);
-            let on_model = picture.pixels().zip(reference.pixels()).zip(backdrop.pixels()).filter(|((ours, _), behind)| ours != behind);
-            let pairs: Vec<[f64; 2]> =
-                on_model.flat_map(|((ours, theirs), _)| [0, 1, 2].map(|channel| [ours[channel], theirs[channel]].map(f64::from))).collect();
+            let on_model = picture
+                .pixels()
+                .zip(reference.pixels())
+                .zip(backdrop.pixels())
+                .filter(|((ours, _), behind)| ours != behind);
+            let pairs: Vec<[f64; 2]> = on_model
+                .flat_map(|((ours, theirs), _)| {
+                    [0, 1, 2].map(|channel| [ours[channel], theirs[channel]].map(f64::from))
+                })
+                .collect();
             let likeness = correlation(&pairs);
             assert!(pairs.len() > 10_000 && likeness > 0.9, "{}: {likeness}", file.display());
             compared += 1;
@@ -76,6 +85,7 @@ fn the_asset_generators_models_look_like_their_reference_images() {
 
 fn correlation(pairs: &[[f64; 2]]) -> f64 {
     let mean = [0, 1].map(|side| pairs.iter().map(|pair| pair[side]).sum::<f64>() / pairs.len() as f64);
-    let moment = |a: usize, b: usize| pairs.iter().map(|pair| (pair[a] - mean[a]) * (pair[b] - mean[b])).sum::<f64>();
+    let moment =
+        |a: usize, b: usize| pairs.iter().map(|pair| (pair[a] - mean[a]) * (pair[b] - mean[b])).sum::<f64>();
     moment(0, 1) / (moment(0, 0) * moment(1, 1)).sqrt()
 }

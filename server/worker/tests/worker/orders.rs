@@ -217,7 +217,12 @@ fn cost_says_who_added_what_and_which_budgets_are_passed() {
     history.set("cy", id("Blue"), field::ALPHA_MODE, "blend");
     paint_blue(&mut history, "cy", "Left");
     history.set("ada", Id::LEVEL, field::KIND, Kind::Level);
-    history.set("ada", Id::LEVEL, field::BUDGET, Value::map([("triangles", 7.into()), ("variants", 2.into())]));
+    history.set(
+        "ada",
+        Id::LEVEL,
+        field::BUDGET,
+        Value::map([("triangles", 7.into()), ("variants", 2.into())]),
+    );
     let report: CostReport = history.order(json!({ "cost": { "since": 1 } })).unwrap();
     let added: Vec<_> = report
         .authors

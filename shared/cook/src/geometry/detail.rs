@@ -10,8 +10,10 @@ const MIN_TRIANGLES: usize = 32;
 const FEW_TRIANGLES: usize = 256;
 /// How far one level may stray from the one before, as a part of the geometry's size.
 const MAX_ERROR: f32 = 0.3;
-/// How much a change of normal or colour counts against one of position.
-const ATTRIBUTE_WEIGHTS: [f32; 6] = [0.15, 0.15, 0.15, 0.5, 0.5, 0.5];
+/// How much a change of normal counts against one of position, in geometry of few triangles and of
+/// many. In the second, a normal that is smeared across a wide face would show as a streak.
+const NORMAL_WEIGHTS: [f32; 2] = [0.15, 0.5];
+const COLOR_WEIGHT: f32 = 0.5;
 
 /// Geometry that bends or morphs gets none, since its shape at rest does not show which edges matter.
 pub(super) fn add_lods(geometry: &mut Geometry) {
@@ -33,7 +35,9 @@ pub(super) fn add_lods(geometry: &mut Geometry) {
             [x, y, z, red, green, blue]
         })
         .collect();
-    let weights = &ATTRIBUTE_WEIGHTS[..if geometry.colors.is_empty() { 3 } else { 6 }];
+    let normal_weight = NORMAL_WEIGHTS[usize::from(geometry.lods[0].indices.len() > FEW_TRIANGLES * 3)];
+    let weights = [[normal_weight; 3], [COLOR_WEIGHT; 3]];
+    let weights = &weights.as_flattened()[..if geometry.colors.is_empty() { 3 } else { 6 }];
     let seams = texture_seams(geometry, &positions);
     let extent = Bounds::around(&geometry.positions).extent();
     // Borders stay, so that no gap opens to the next primitive. Hard edges may go.
@@ -46,7 +50,7 @@ pub(super) fn add_lods(geometry: &mut Geometry) {
             &positions,
             &attributes,
             weights,
-            size_of_val(&ATTRIBUTE_WEIGHTS),
+            size_of::<[f32; 6]>(),
             &seams,
             last.indices.len() / if last.indices.len() > FEW_TRIANGLES * 3 { 4 } else { 2 },
             MAX_ERROR,

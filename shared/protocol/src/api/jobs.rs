@@ -17,10 +17,23 @@ pub struct PreviewQuery {
     pub size: Option<String>,
     /// The name of a camera node.
     pub camera: Option<String>,
-    /// A viewpoint instead: `x,y,z,target x,target y,target z`.
+    /// A viewpoint instead: `x,y,z,target x,target y,target z`, and if wanted the vertical field of
+    /// view in degrees.
     pub view: Option<String>,
     /// An earlier state. The picture then shows both side by side, with the changes highlighted.
     pub against: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ThumbnailQuery {
+    /// A mesh, material, prefab or node.
+    pub object: Id,
+    /// A revision, tag or time. The newest revision unless given.
+    pub at: Option<String>,
+    /// `WIDTHxHEIGHT`: 256x256 unless given.
+    pub size: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -28,6 +41,8 @@ pub struct PreviewQuery {
 pub enum Task {
     /// The result is a PNG.
     Preview { width: u32, height: u32, camera: Option<String>, view: Option<String>, against: Option<u64> },
+    /// The result is a PNG of one mesh, material, prefab or node on its own.
+    Thumbnail { object: Id, width: u32, height: u32 },
     /// `request` is an order in JSON, which only workers read: see `docs/previews.md`. The result is JSON.
     Picture { request: String },
     /// The result is the hash of the cooked content, in hexadecimal.
@@ -60,7 +75,7 @@ impl Task {
     /// The media type of its result.
     pub fn media_type(&self) -> &'static str {
         match self {
-            Self::Preview { .. } => "image/png",
+            Self::Preview { .. } | Self::Thumbnail { .. } => "image/png",
             Self::Picture { .. } => "application/json",
             Self::Content { .. } => "text/plain",
             Self::Pack { .. } => "application/octet-stream",

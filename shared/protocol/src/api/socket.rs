@@ -127,6 +127,10 @@ pub enum Event {
     /// How many conflicts the account has, on joining and whenever they change.
     Conflicts(usize),
     Notice(Notice),
+    /// The worker has drawn this revision's default preview, so asking for it now costs no wait.
+    Preview {
+        revision: u64,
+    },
     /// For replicas: a step of this account's, from any door, so that they can undo it offline.
     Step {
         heading: Heading,

@@ -129,6 +129,21 @@ fn a_bare_floor_does_not_shadow_itself_under_any_light() {
 }
 
 #[test]
+fn a_simplified_surface_is_not_shadowed_by_its_own_finer_caster() {
+    let mut level = dark_floor();
+    level.nodes.clear();
+    level.light(LightShape::Directional, 3.0, [0.0; 3], DOWN);
+    let corners =
+        vec![[-3.0, 0.0, 3.0], [3.0, 0.0, 3.0], [3.0, 0.0, -3.0], [-3.0, 0.0, -3.0], [0.0, 0.06, 0.0]];
+    let mut mound = geometry(corners, vec![0, 1, 4, 1, 2, 4, 2, 3, 4, 3, 0, 4]);
+    mound.lods.push(setdress_pack::Lod { error: 0.05, indices: vec![0, 1, 2, 0, 2, 3] });
+    level.add(&mound, Paint::matte(WHITE), [0.0; 3]);
+    let frame = level.draw(&from_above());
+    assert_eq!(frame.stats.triangles, 4 + 2);
+    assert!(is_lit(&frame.picture, 0.0, 0.0));
+}
+
+#[test]
 fn cascades_keep_a_near_shadow_sharp_in_a_wide_level() {
     let mut level = dark_floor();
     level.nodes.values_mut().for_each(|floor| floor.transform.scale = [400.0; 3]);

@@ -85,7 +85,7 @@ fn ambient(shaded: Surface, eye: vec3f) -> vec3f {
 }
 
 fn sun_and_sky(fragment: Fragment, shaded: Surface, eye: vec3f) -> vec3f {
-    let sun = lighting.sun_color.rgb * sun_visibility(fragment.position, fragment.normal);
+    let sun = lighting.sun_color.rgb * sun_visibility(fragment.position + fragment.normal * fragment.sag, fragment.normal);
     return sun * reflectance(shaded, eye, lighting.sun_direction.xyz) + ambient(shaded, eye);
 }
 
@@ -103,7 +103,7 @@ fn local_light(fragment: Fragment, shaded: Surface, eye: vec3f, pixel: vec2f) ->
         let reach = distance2 * light.position.w;
         let cone = saturate(-dot(light.direction.xyz, towards) * light.direction.w + light.cone_and_shadow.x);
         let arriving = saturate(1.0 - reach * reach) * cone * cone / distance2;
-        let visible = local_visibility(light, -offset, fragment.normal);
+        let visible = local_visibility(light, fragment.normal * fragment.sag - offset, fragment.normal);
         sum += light.color.rgb * (arriving * visible) * reflectance(shaded, eye, towards);
     }
     return sum;

@@ -12,6 +12,8 @@ struct Instance {
     @location(10) z: vec4f,
     // The first row of the material's block, and the number that picking writes.
     @location(11) block_and_id: vec2u,
+    // How far, in metres, the level of detail that is drawn may lie under the one that casts its shadow.
+    @location(12) sag: f32,
 }
 
 struct Attributes {
@@ -24,7 +26,8 @@ struct Attributes {
 
 struct Varyings {
     @builtin(position) clip: vec4f,
-    @location(0) position: vec3f,
+    // w is the instance's sag.
+    @location(0) position: vec4f,
     @location(1) normal: vec4f,
     @location(2) color: vec4f,
     @location(3) @interpolate(flat, either) block_and_id: vec2u,
@@ -36,7 +39,9 @@ fn world_position(position: vec3f, instance: Instance) -> vec3f {
     let local = vec4f(position, 1.0);
     let world = vec3f(dot(instance.x, local), dot(instance.y, local), dot(instance.z, local));
     @if(DISPLACE) {
-        return world + setdress::author::displace(world, position, properties(instance.block_and_id.x));
+        // Culling trusts the declared reach, so no vertex may go further.
+        let offset = setdress::author::displace(world, position, properties(instance.block_and_id.x));
+        return world + offset * min(1.0, setdress::block::reach / max(length(offset), 1e-20));
     } @else {
         return world;
     }
@@ -51,8 +56,8 @@ fn varyings(position: vec3f, attributes: Attributes, instance: Instance) -> Vary
     let handedness = select(1.0, -1.0, dot(x, cofactors[0]) < 0.0);
 
     var out: Varyings;
-    out.position = world_position(position, instance);
-    out.clip = view.clip_from_world * vec4f(out.position, 1.0);
+    out.position = vec4f(world_position(position, instance), instance.sag);
+    out.clip = view.clip_from_world * vec4f(out.position.xyz, 1.0);
     out.normal = vec4f(unit(attributes.normal.xyz * cofactors) * handedness, attributes.normal.w);
     out.color = attributes.color;
     out.block_and_id = instance.block_and_id;
@@ -76,11 +81,12 @@ fn towards_eye(position: vec3f) -> vec3f {
 }
 
 fn fragment_of(in: Varyings, front: bool) -> Fragment {
-    let face = cross(dpdx(in.position), dpdy(in.position));
-    let face_seen = face * sign(dot(face, view.eye.xyz - in.position * view.eye.w));
+    let face = cross(dpdx(in.position.xyz), dpdy(in.position.xyz));
+    let face_seen = face * sign(dot(face, view.eye.xyz - in.position.xyz * view.eye.w));
     var out: Fragment;
     out.side = select(-1.0, 1.0, front);
-    out.position = in.position;
+    out.position = in.position.xyz;
+    out.sag = in.position.w;
     out.normal = unit(select(face_seen, in.normal.xyz * out.side, dot(in.normal.xyz, in.normal.xyz) > 1e-8));
     out.color = in.color;
     out.block = in.block_and_id.x;

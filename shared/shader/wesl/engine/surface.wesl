@@ -13,6 +13,8 @@ struct Fragment {
     side: f32,
     // The first row of this material's block.
     block: u32,
+    // How far a simplified surface may lie under its own shadow caster, in metres.
+    sag: f32,
 }
 
 struct Surface {

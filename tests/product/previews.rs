@@ -1,0 +1,244 @@
+//! The worker and the picture commands, on a real server.
+
+use std::{fs, io::Cursor, path::Path, process::Command};
+
+use serde_json::json;
+use setdress_geometry::{Array, Geometry, Mode, POSITION};
+use setdress_model::{BlobHash, Command as Change, Edit, Id, Kind, Level, Object, Value, field};
+use setdress_sdk::{
+    Remote, SessionEvent,
+    api::{Code, Role, Task},
+};
+
+use crate::harness::{PATIENCE, Process, Ran, Studio, eventually, id, setdress};
+
+const RED: [u8; 3] = [255, 0, 0];
+const BLUE: [u8; 3] = [0, 0, 255];
+/// From here the tiles `Left` and `Right` are at x = 30 and x = 90, y = 30.
+const VIEW: [&str; 4] = ["--size", "120x60", "--view", "0,0,10,0,0,0,22.62"];
+
+/// Two red tiles, four metres apart.
+async fn tiles(studio: &Studio) -> Remote {
+    let corners = [[-1.0, -1.0, 0.0], [1.0, -1.0, 0.0], [1.0, 1.0, 0.0], [-1.0, 1.0, 0.0]];
+    let tile = Geometry::new(Mode::Triangles, Some(vec![0, 1, 2, 0, 2, 3]))
+        .with(POSITION, Array::from_floats(&corners));
+    let blob = tile.encode().unwrap();
+    let object = |name: &str, kind, fields: [_; 2]| {
+        (id(name), Object::new(kind, fields).unwrap().with(field::NAME, name))
+    };
+    let paint = |name, color: [f32; 4]| {
+        object(name, Kind::Material, [(field::BASE_COLOR, color.into()), (field::UNLIT, true.into())])
+    };
+    let node = |name, x: f32| {
+        object(
+            name,
+            Kind::Node,
+            [(field::MESH, id("Tile").into()), (field::TRANSLATION, [x, 0.0, 0.0].into())],
+        )
+    };
+    let mesh =
+        [(field::GEOMETRY, Value::list([BlobHash::of(&blob)])), (field::MATERIALS, Value::list([id("Red")]))];
+    let objects = [
+        paint("Red", [1.0, 0.0, 0.0, 1.0]),
+        paint("Blue", [0.0, 0.0, 1.0, 1.0]),
+        object("Tile", Kind::Mesh, mesh),
+        node("Left", -2.0),
+        node("Right", 2.0),
+    ];
+    let remote = studio.owner().level("yard");
+    remote.upload([(BlobHash::of(&blob), blob.into())], |_, _| {}).await.unwrap();
+    remote.create("Start", &Level::from_iter(objects)).await.unwrap();
+    remote
+}
+
+async fn paint(remote: &Remote, node: &str, material: &str) {
+    let change = Change::update(id(node)).set(field::MATERIALS.entry(0), id(material));
+    remote.edit(&Edit::new(format!("Paint {node}"), [change])).await.unwrap();
+}
+
+/// Its width and height, and its colours at y = 30.
+fn read_png(bytes: &[u8]) -> ((u32, u32), Vec<[u8; 3]>) {
+    let mut reader = png::Decoder::new(Cursor::new(bytes)).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    let frame = reader.next_frame(&mut pixels).unwrap();
+    let row = pixels.chunks(frame.line_size).nth(30).unwrap().chunks(frame.color_type.samples());
+    ((frame.width, frame.height), row.map(|pixel| [pixel[0], pixel[1], pixel[2]]).collect())
+}
+
+fn tile_colors(path: &Path) -> [[u8; 3]; 2] {
+    let (_, row) = read_png(&fs::read(path).unwrap());
+    [row[30], row[90]]
+}
+
+fn preview(studio: &Studio, more: &[&str]) -> Ran {
+    studio.run([&["preview", "yard", "-o", "out.png"], &VIEW[..], more].concat())
+}
+
+fn without_adapter(mut command: Command) -> Command {
+    command
+        .env("WGPU_BACKEND", "vulkan")
+        .env("VK_ICD_FILENAMES", "none.json")
+        .env("VK_DRIVER_FILES", "none.json");
+    command
+}
+
+fn default_preview() -> Task {
+    Task::Preview { width: 1280, height: 720, camera: None, view: None, against: None }
+}
+
+async fn worker_is_there(remote: &Remote) {
+    remote.run(None, &Task::Content { profile: "web".into() }).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_preview_shows_each_revision_the_same_from_the_worker_a_file_or_no_worker() {
+    let mut pictures = Vec::new();
+    for studio in [Studio::start_with(&[]), Studio::start()] {
+        let remote = tiles(&studio).await;
+        paint(&remote, "Left", "Blue").await;
+        let report = preview(&studio, &["--json"]).json();
+        assert_eq!((&report["objects"], &report["revision"]), (&json!(2), &json!(2)));
+        assert!(report["pipeline_binds"].as_u64() > Some(0) && report["adapter"].as_str() > Some(""));
+        assert_eq!(tile_colors(&studio.path("out.png")), [BLUE, RED]);
+        pictures.push(fs::read(studio.path("out.png")).unwrap());
+
+        let unbatched = preview(&studio, &["--json", "--batching", "off"]).json();
+        assert!(unbatched["draw_calls"].as_u64() > report["draw_calls"].as_u64());
+        pictures.push(fs::read(studio.path("out.png")).unwrap());
+        studio.run(["export", "yard", "-o", "yard.glb"]).text();
+        Ran::of(setdress(studio.home.path()).args(["preview", "yard.glb", "-o", "file.png"]).args(VIEW), "")
+            .text();
+        pictures.push(fs::read(studio.path("file.png")).unwrap());
+
+        preview(&studio, &["--at", "1"]).text();
+        assert_eq!(tile_colors(&studio.path("out.png")), [RED, RED]);
+    }
+    assert!(pictures.iter().all(|picture| *picture == pictures[0]));
+}
+
+#[tokio::test]
+async fn a_worker_on_its_own_follows_edits_and_outlives_the_server() {
+    let mut studio = Studio::start();
+    let remote = tiles(&studio).await;
+    let viewer = studio.invite("vi", Role::Viewer).await;
+    studio.run_as(&viewer, ["worker"]).fails_with("may not take jobs");
+    let token = studio.invite("farm", Role::Worker).await;
+    let _worker = Process(
+        studio.command(token.token()).arg("worker").stderr(std::process::Stdio::null()).spawn().unwrap(),
+    );
+
+    let view = Some(VIEW[3].to_owned());
+    let task = Task::Preview { width: 120, height: 60, camera: None, view, against: None };
+    for (node, expected) in [("Left", [BLUE, RED]), ("Right", [BLUE, BLUE])] {
+        paint(&remote, node, "Blue").await;
+        let (_, row) = read_png(&viewer.level("yard").run(None, &task).await.unwrap().1.bytes);
+        assert_eq!([row[30], row[90]], expected);
+        studio.restart();
+        eventually("the server answers", async || remote.info(None).await.is_ok()).await;
+    }
+}
+
+#[tokio::test]
+async fn pictures_and_orders_come_over_http_and_new_previews_are_announced() {
+    let studio = Studio::start_with(&[]);
+    let remote = tiles(&studio).await;
+    let session = remote.open().await.unwrap();
+    let (_, mut events) = session.subscribe();
+    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let url = |path: &str| format!("{}/api/levels/yard/{path}", studio.url);
+    let get = async |path: &str| http.get(url(path)).bearer_auth(&studio.token).send().await.unwrap();
+
+    assert_eq!(read_png(&get("preview.png").await.bytes().await.unwrap()).0, (1280, 720));
+    let announced = async { while !matches!(events.next().await, Some(SessionEvent::Preview(1))) {} };
+    tokio::time::timeout(PATIENCE, announced).await.unwrap();
+    let (size, row) = read_png(
+        &get(&format!("thumbnail.png?object={}&size=60x60", id("Blue"))).await.bytes().await.unwrap(),
+    );
+    assert_eq!((size, row[30]), ((60, 60), BLUE));
+    for (query, status) in
+        [("size=8192x8192", 413), ("size=9x", 400), ("camera=None", 404), ("view=1,2", 400), ("at=7", 404)]
+    {
+        assert_eq!(get(&format!("preview.png?{query}")).await.status(), status, "{query}");
+    }
+
+    let order =
+        async |order| http.post(url("orders")).bearer_auth(&studio.token).json(&order).send().await.unwrap();
+    let cost: serde_json::Value = order(json!({ "cost": { "since": 1 } })).await.json().await.unwrap();
+    assert_eq!(cost["total"]["triangles"], 4);
+    assert_eq!(order(json!({ "cost": { "since": 5 } })).await.status(), 400);
+    assert_eq!(order(json!({ "dance": 1 })).await.status(), 400);
+    assert_eq!(order(json!({ "compare": { "against": 99 } })).await.status(), 404);
+}
+
+#[tokio::test]
+async fn a_reviewer_can_compare_film_bisect_pick_and_cost() {
+    let studio = Studio::start_with(&[]);
+    let remote = tiles(&studio).await;
+    worker_is_there(&remote).await;
+    for (node, material) in [("Right", "Blue"), ("Right", "Red"), ("Left", "Blue"), ("Right", "Blue")] {
+        paint(&remote, node, material).await;
+    }
+    let run = |arguments: &[&str]| studio.run([arguments, &VIEW[..], &["--json"]].concat()).json();
+
+    assert_eq!(preview(&studio, &["--against", "4", "--json"]).json()["changed"], 1);
+    assert_eq!(read_png(&fs::read(studio.path("out.png")).unwrap()).0, (240, 60));
+    let film = run(&["replay", "yard", "-o", "film.png", "--from", "5", "--to", "3"]);
+    assert_eq!(
+        film["captions"],
+        json!(["5 · owner: Paint Right", "4 · owner: Paint Left", "3 · owner: Paint Right"])
+    );
+    let animation =
+        png::Decoder::new(Cursor::new(fs::read(studio.path("film.png")).unwrap())).read_info().unwrap();
+    assert_eq!(animation.info().animation_control.unwrap().num_frames, 3);
+    assert_eq!(run(&["bisect", "yard", "--region", "20,20,20x20"])["revision"], 4);
+    assert_eq!(run(&["pick", "yard", "90,30"])[0]["name"], "Right");
+    assert!(studio.run(["preview", "yard", "--explain"]).text().contains("first of its view"));
+    studio.run(["thumbnail", "yard", "Tile", "-o", "tile.png"]).text();
+
+    assert_eq!(studio.run(["cost", "yard", "--json"]).json()["revisions"].as_array().unwrap().len(), 4);
+    let budget = Change::update(Id::LEVEL).set(field::BUDGET, Value::map([("triangles", 3.into())]));
+    remote.edit(&Edit::new("Set a budget", [budget])).await.unwrap();
+    studio.run(["cost", "yard"]).fails_with("triangles is 4, and the budget is 3");
+}
+
+#[tokio::test]
+async fn mistakes_get_one_clear_message_and_leave_no_file() {
+    let studio = Studio::start();
+    tiles(&studio).await;
+    for (arguments, cause) in [
+        ("preview yard -o out.png --size 100000x100000", "a side is 1 to 8192 pixels"),
+        ("preview yard -o out.png --camera Tower", "no camera named \"Tower\""),
+        ("preview yard -o out.png --at 9", "no revision 9"),
+        ("preview yard -o out.jpg", "should end in .png"),
+        ("preview missing.glb -o out.png", "cannot read missing.glb"),
+        ("replay yard -o out.mp4", "should end in .png, .apng or .gif"),
+        ("bisect yard", "nothing to search"),
+        ("pick yard 2000,5", "not inside the 1280x720 picture"),
+    ] {
+        studio.run(arguments.split(' ')).fails_with(cause);
+    }
+    assert!(!studio.path("out.png").exists());
+}
+
+#[tokio::test]
+async fn with_no_adapter_pictures_fail_clearly_and_editing_and_cooking_work() {
+    let mut studio = Studio::start_with(&[]);
+    studio.restart_by(without_adapter);
+    let remote = tiles(&studio).await;
+    paint(&remote, "Left", "Blue").await;
+    let refusal = remote.run(None, &default_preview()).await.unwrap_err();
+    assert!(refusal.code() == Some(Code::Unavailable) && refusal.to_string().contains("no graphics adapter"));
+    let ran = Ran::of(
+        without_adapter(studio.command(&studio.token)).args(["preview", "yard", "-o", "out.png"]),
+        "",
+    );
+    ran.fails_with("no graphics adapter");
+    assert_eq!(String::from_utf8_lossy(&ran.0.stderr).lines().count(), 1);
+
+    let pack = remote.run(None, &Task::Pack { profile: "web".into(), base: None }).await.unwrap().1;
+    fs::write(studio.path("yard.pack"), pack.bytes).unwrap();
+    studio.run(["verify", "yard.pack"]).text();
+    // A machine that has an adapter draws by itself.
+    preview(&studio, &[]).text();
+    assert_eq!(tile_colors(&studio.path("out.png")), [BLUE, RED]);
+}
