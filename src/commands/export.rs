@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 use setdress_gltf::Base;
-use setdress_model::{Id, Value, field};
+use setdress_model::{Delta, Id, field};
 use setdress_sdk::{Remote, api::Code};
 
 use super::{Context, stop_signal};
@@ -16,11 +16,6 @@ use crate::{
 };
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
-
-/// The level's note of its latest exported revisions. An import of a file that has lost its stamps, as
-/// Blender's files do by default, looks among them for the file's base.
-const EXPORTS_NOTE: &str = "exported-revisions";
-const NOTED_EXPORTS: usize = 6;
 
 /// Write a level as glTF or as level JSON
 #[derive(clap::Args)]
@@ -38,26 +33,6 @@ pub struct Export {
     no_stamps: bool,
 }
 
-pub async fn exported_revisions(remote: &Remote) -> Result<Vec<u64>> {
-    let note = Value::from(remote.note(EXPORTS_NOTE).await?);
-    Ok(note
-        .as_list()
-        .unwrap_or_default()
-        .iter()
-        .filter_map(|revision| revision.as_int()?.try_into().ok())
-        .collect())
-}
-
-async fn note_export(remote: &Remote, revision: u64) -> Result<()> {
-    let earlier = exported_revisions(remote).await?.into_iter().filter(|earlier| *earlier != revision);
-    let revisions = [revision].into_iter().chain(earlier).take(NOTED_EXPORTS);
-    match remote.set_note(EXPORTS_NOTE, &Value::list(revisions.map(u64::cast_signed))).await {
-        // Whoever may not edit will not import either.
-        Err(error) if error.code() == Some(Code::Forbidden) => Ok(()),
-        outcome => Ok(outcome?),
-    }
-}
-
 impl Export {
     pub async fn run(self, context: &Context) -> Result<()> {
         let is_gltf = level_file::output_format(&self.output)? != Format::Json;
@@ -69,8 +44,10 @@ impl Export {
         let Some(remote) = loaded.remote.clone() else {
             return self.write(context, &mut loaded, None).await.map(drop);
         };
-        if is_gltf {
-            note_export(&remote, loaded.revision).await?;
+        match if is_gltf { remote.note_export(loaded.revision).await } else { Ok(()) } {
+            // Whoever may not edit will not import either.
+            Err(error) if error.code() == Some(Code::Forbidden) => {}
+            noted => noted?,
         }
         let level = remote.info(None).await?.id;
         let written = self.write(context, &mut loaded, Some(level)).await?;
@@ -86,9 +63,7 @@ impl Export {
         if Format::of(&self.output) != Some(Format::Json) {
             // The records of imports are large, and glTF has no use for them.
             let own = loaded.level.object(Id::LEVEL).cloned().unwrap_or_default();
-            loaded.level.apply(
-                setdress_model::Delta::between(Id::LEVEL, &own, &own.without(&[field::IMPORTS])).as_slice(),
-            );
+            loaded.level.apply(Delta::between(Id::LEVEL, &own, &own.without(&[field::IMPORTS])).as_slice());
         }
         let named = loaded.level.blobs();
         loaded.blobs.retain(|hash, _| named.contains(hash));

@@ -1,26 +1,23 @@
-//! Making a level from a file, or merging a file into one.
+//! Making a level from a file, or merging a file into one. The server does the merging.
 
-mod gltf;
-mod json;
-mod report;
+use std::path::PathBuf;
 
-use std::{collections::BTreeSet, path::PathBuf};
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use setdress_gltf::Blobs;
-use setdress_model::{BlobHash, Level, Write};
 use setdress_sdk::{
     Remote,
-    api::{Code, LevelInfo},
+    api::{self, ChangeKind, Code, ImportQuery, ImportReport, MAX_BLOB_BYTES, Origin, Parcel, ParcelFormat},
 };
 
-use self::report::Report;
-use super::Context;
+use super::{Context, editing::listed};
 use crate::{
     level_file::{self, LevelFile},
-    output::Progress,
-    source::state_until,
+    output::{Progress, counted, message},
+    source::{find_optional, state_until},
 };
+
+/// How many changes are listed as text, unless it is a dry run.
+const LISTED: usize = 20;
 
 /// Make a level from a glTF or level JSON file, or merge the file's changes into it
 ///
@@ -56,88 +53,114 @@ pub struct Import {
     label: Option<String>,
 }
 
-/// The level as it stands.
-struct Target {
-    remote: Remote,
-    info: LevelInfo,
-    level: Level,
-}
-
-enum Change {
-    Create(Level),
-    Write(Vec<Write>),
-}
-
 impl Import {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
-        let file = level_file::read(&self.file)?;
-        let target = match remote.info(None).await {
-            Err(error) if error.code() == Some(Code::NotFound) => None,
-            info => {
-                let (info, _progress) = (info?, Progress::new("Fetching the level"));
-                let (revision, level) = remote.level_at(None).await?;
-                Some(Target { remote: remote.clone(), info: LevelInfo { revision, ..info }, level })
-            }
-        };
-        if target.is_none() && (self.under.is_some() || self.base.is_some()) {
-            bail!("there is no level {:?} yet, so --under and --base have nothing to name", self.level);
-        }
-        let mut report =
-            Report::new(&self.level, self.dry_run, target.as_ref().map(|target| target.info.revision));
-        let (change, blobs) = match file {
-            LevelFile::Gltf(file) => self.plan_gltf(file, target.as_ref(), &mut report).await?,
+        let (level, blobs, format, warnings) = match level_file::read(&self.file)? {
             LevelFile::Json { level, revision, blobs } => {
-                self.plan_json(&remote, (level, revision), blobs, target.as_ref()).await?
+                (level, blobs, ParcelFormat::Json { revision }, Vec::new())
+            }
+            LevelFile::Gltf(file) => {
+                let base = file.base.map(|base| Origin { level: base.level, revision: base.revision });
+                let format = ParcelFormat::Gltf {
+                    base,
+                    stamps: file.stamps.into_iter().collect(),
+                    generator: file.generator,
+                };
+                (file.level, file.blobs, format, file.warnings)
             }
         };
-        let label = self.label.clone().unwrap_or_else(|| format!("Import {}", self.file_name()));
-        match change {
-            Change::Create(level) => {
-                report.count_level(&level);
-                if !self.dry_run {
-                    upload(&remote, blobs, &level.blobs()).await?;
-                    let _progress = Progress::new("Making the level");
-                    report.revision = remote.create(&label, &level).await?.revision;
-                }
-            }
-            Change::Write(writes) => {
-                report.foresee(target.map(|target| target.level).unwrap_or_default(), writes.clone());
-                if !self.dry_run && !writes.is_empty() {
-                    upload(&remote, blobs, &blobs_in(&writes)).await?;
-                    let _progress = Progress::new("Saving the changes");
-                    report.settle(remote.submit(&label, writes).await?);
-                }
-            }
+        let query = ImportQuery {
+            name: Some(self.source()?),
+            under: find_optional(&remote, self.under.as_ref()).await?,
+            as_prefab: self.as_prefab.clone(),
+            separate: self.separate,
+            base: self.base.clone(),
+            prune: self.prune,
+            dry_run: self.dry_run,
+            label: self.label.clone(),
+        };
+        let blobs = self.enclose(&remote, blobs).await?.into_values().map(Into::into).collect();
+        let progress = Progress::new("Importing");
+        let mut report = remote
+            .import(&query, &Parcel { level: api::pack_level(&{ level }).into(), blobs, format })
+            .await?;
+        drop(progress);
+        report.warnings.iter().for_each(|warning| message(format_args!("warning: {warning}")));
+        report.warnings.splice(..0, warnings.iter().map(ToString::to_string));
+        context.output.print(&report, |report| self.lines(report))
+    }
+
+    /// What the level remembers the file by. With its folder's name it is told from the many other
+    /// `scene.gltf`s, and is still the same in a colleague's checkout.
+    fn source(&self) -> Result<String> {
+        let path = std::fs::canonicalize(&self.file).or_else(|_| std::path::absolute(&self.file))?;
+        let folder = path.parent().and_then(|folder| folder.file_name()).unwrap_or_default();
+        Ok(format!(
+            "{}/{}",
+            folder.to_string_lossy(),
+            self.file.file_name().unwrap_or_default().to_string_lossy()
+        ))
+    }
+
+    /// The blobs to send along, of which the server keeps only those that it ends up using. A new level
+    /// uses all, so they are uploaded one by one, as are more than fit one request.
+    async fn enclose(&self, remote: &Remote, mut blobs: Blobs) -> Result<Blobs> {
+        let missing = remote.missing_blobs(&blobs.keys().copied().collect::<Vec<_>>()).await?;
+        let blobs: Blobs = missing.iter().filter_map(|hash| blobs.remove_entry(hash)).collect();
+        let is_new = match remote.info(None).await {
+            Err(error) if error.code() == Some(Code::NotFound) => true,
+            info => info.map(|_| false)?,
+        };
+        if (self.dry_run || !is_new) && blobs.values().map(Vec::len).sum::<usize>() < MAX_BLOB_BYTES / 2 {
+            return Ok(blobs);
         }
-        context.output.print(&report, Report::lines)
+        let progress = Progress::new("Uploading assets");
+        let blobs = blobs.into_iter().map(|(hash, bytes)| (hash, bytes.into()));
+        remote.upload(blobs, |done, total| progress.set(done, total)).await?;
+        Ok(Blobs::new())
     }
 
-    fn file_name(&self) -> String {
-        self.file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    fn lines(&self, report: &ImportReport) -> Vec<String> {
+        let (level, ImportReport { revision, updated, deleted, .. }) = (&self.level, report);
+        let kinds: Vec<_> = report.added.iter().map(|(kind, count)| counted(*count, kind)).collect();
+        let kinds = if kinds.is_empty() { "nothing".to_owned() } else { kinds.join(", ") };
+        let added: usize = report.added.values().sum();
+        let summary = format!("{added} added, {updated} updated, {deleted} deleted");
+        let mut lines = vec![match (report.created, report.changed, self.dry_run) {
+            (true, _, false) => format!("Made {level} with {kinds}."),
+            (true, _, true) => format!("Would make {level} with {kinds}."),
+            (_, false, _) => format!("Nothing changed. {level} is at revision {revision}."),
+            (_, true, false) => format!("Revision {revision} of {level}: {summary}."),
+            (_, true, true) => format!("Would change {level}: {summary}."),
+        }];
+        lines.extend(report.compared_with.iter().map(|base| format!("The file was compared with {base}.")));
+        let shown = report.objects.len().min(if self.dry_run { usize::MAX } else { LISTED });
+        lines.extend(report.objects[..shown].iter().map(|object| {
+            let fields: Vec<_> = object.fields.iter().map(|change| change.field.to_string()).collect();
+            let (sign, kind) =
+                (["+", "~", "-"][object.change as usize], object.kind.map_or("object", |kind| kind.name()));
+            let fields = if object.change == ChangeKind::Changed {
+                format!(": {}", fields.join(", "))
+            } else {
+                String::new()
+            };
+            format!("  {sign} {kind} {}{fields}", object.name)
+        }));
+        lines.extend((!report.created && added + updated + deleted > shown).then(|| "  …".to_owned()));
+        let (fate, hint) =
+            if self.dry_run { ("would be held", "") } else { ("held", "; see `setdress conflicts`") };
+        lines.extend(listed(&report.held, fate, hint));
+        if report.base_unknown && !report.held.is_empty() {
+            lines.push(
+                "Say which state the file came from with --base, and only real conflicts are held."
+                    .to_owned(),
+            );
+        }
+        if let Some(first) = report.spared.first() {
+            let count = counted(report.spared.len(), "node");
+            lines.push(format!("Kept {count} that the exporter seems to have left out, such as {first}; --prune deletes them."));
+        }
+        lines
     }
-}
-
-pub fn blobs_in(writes: &[Write]) -> BTreeSet<BlobHash> {
-    let mut found = BTreeSet::new();
-    writes
-        .iter()
-        .flat_map(|write| &write.value)
-        .for_each(|value| value.for_each_leaf(&mut |leaf| found.extend(leaf.as_blob())));
-    found
-}
-
-async fn upload(remote: &Remote, blobs: Blobs, named: &BTreeSet<BlobHash>) -> Result<()> {
-    let progress = Progress::new("Uploading assets");
-    let blobs =
-        blobs.into_iter().filter(|(hash, _)| named.contains(hash)).map(|(hash, bytes)| (hash, bytes.into()));
-    Ok(remote.upload(blobs, |done, total| progress.set(done, total)).await?)
-}
-
-/// Copies blobs from one level of a server to another. The server stores each only once.
-pub async fn transfer(from: &Remote, to: &Remote, hashes: BTreeSet<BlobHash>) -> Result<()> {
-    let missing = to.missing_blobs(&Vec::from_iter(hashes)).await?;
-    let progress = Progress::new("Copying assets");
-    let blobs = from.blobs(missing, |done, total| progress.set(done, total)).await?;
-    Ok(to.upload(blobs, |done, total| progress.set(done, total)).await?)
 }

@@ -2,6 +2,7 @@
 
 mod history;
 mod review;
+mod transfer;
 
 use std::path::Path;
 

@@ -9,6 +9,7 @@ mod levels;
 mod review;
 mod server;
 mod socket;
+mod transfer;
 
 use std::sync::Arc;
 
@@ -62,6 +63,7 @@ fn routes() -> Routes {
         review::routes,
         jobs::routes,
         socket::routes,
+        transfer::routes,
     ];
     parts.into_iter().fold(Routes::new(), |all, part| all.merge(part()))
 }

@@ -8,6 +8,7 @@ mod packed;
 mod review;
 mod socket;
 mod time;
+mod transfer;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -20,6 +21,7 @@ pub use packed::*;
 pub use review::*;
 pub use socket::*;
 pub use time::*;
+pub use transfer::*;
 
 /// The largest websocket message or HTTP body, but for blobs and whole levels.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;

@@ -100,7 +100,7 @@ struct CreateQuery {
     label: Option<String>,
 }
 
-fn read_level(bytes: &[u8], packed: bool) -> Result<Level, Problem> {
+pub(super) fn read_level(bytes: &[u8], packed: bool) -> Result<Level, Problem> {
     let invalid = |error: LevelError| Code::Invalid.because(error);
     if bytes.is_empty() {
         return Ok(Level::default());

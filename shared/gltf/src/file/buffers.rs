@@ -15,6 +15,8 @@ use crate::error::{Place, Problem, Result, invalid};
 /// targets or Draco at its best, stay far below these.
 const EXPANSION_FLOOR: usize = 256 << 20;
 const EXPANSION_RATIO: usize = 256;
+/// Past this, a file may only grow to a few times its size.
+const EXPANSION_CEILING: u64 = 4 << 30;
 
 /// How many bytes a file may still expand to.
 pub struct Budget {
@@ -24,7 +26,11 @@ pub struct Budget {
 
 impl Budget {
     fn for_input(bytes: usize) -> Self {
-        Self { limit: bytes.saturating_mul(EXPANSION_RATIO).max(EXPANSION_FLOOR), spent: AtomicUsize::new(0) }
+        let ceiling = usize::try_from(EXPANSION_CEILING).unwrap_or(usize::MAX).max(bytes.saturating_mul(4));
+        Self {
+            limit: bytes.saturating_mul(EXPANSION_RATIO).clamp(EXPANSION_FLOOR, ceiling),
+            spent: AtomicUsize::new(0),
+        }
     }
 
     pub fn left(&self) -> usize {

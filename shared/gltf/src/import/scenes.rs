@@ -1,5 +1,7 @@
 //! The node tree, the scenes that list its roots, and the level's own fields.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 use setdress_model::{Id, Kind, Value, field, order};
 
@@ -187,7 +189,7 @@ impl Importer<'_> {
         for (key, names) in
             [(note::USED, &document.extensions_used), (note::REQUIRED, &document.extensions_required)]
         {
-            let names: Vec<_> =
+            let names: BTreeSet<_> =
                 names.iter().map(String::as_str).filter(|name| !is_derived(name, key)).collect();
             if !names.is_empty() {
                 draft.note(key, Value::list(names));

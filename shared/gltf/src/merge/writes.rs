@@ -130,17 +130,18 @@ impl<'a> Writer<'a> {
             whole if super::carried::FIELDS.contains(&whole) => !own.has(&field::GLTF),
             _ => !own.has(field),
         };
+        let mut is_lost = false;
         for (field, value) in new.differing(old.unwrap_or(&own)).without(&[field::NAME]).fields() {
             if is_vacant(&field) && (is_whole_level || field.whole() != field::EXTRAS) {
                 self.write(Id::LEVEL, field, Seen::Value(None), Some(value));
-            } else if field != field::GLTF
-                || ["file", "asset", "extensions", "extras"].iter().any(|key| value.get(key).is_some())
-            {
-                self.warn(
-                    Id::LEVEL,
-                    "it keeps its own copyright, extras and extensions, and not those of the file as a whole",
-                );
+            } else {
+                is_lost |= field != field::GLTF
+                    || ["file", "asset", "extensions", "extras"].iter().any(|key| value.get(key).is_some());
             }
+        }
+        if is_lost {
+            let reason = "the extras, extensions and copyright of the file as a whole are not kept, since it is only a part of the level";
+            self.warnings.add("scene", Loss::LeftOut(reason));
         }
     }
 

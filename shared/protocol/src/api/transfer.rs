@@ -1,0 +1,165 @@
+//! Files in and out of a level, and assets between levels.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use setdress_model::{Held, Home, Id, Kind, Level, field};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Answer, ObjectChange, Origin};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ImportQuery {
+    /// The file's name, by which the level knows it at its next import.
+    pub name: Option<String>,
+    /// The node to place the file's nodes below.
+    pub under: Option<Id>,
+    /// Makes the file a prefab of this name or, if that is empty, of the file's.
+    pub as_prefab: Option<String>,
+    /// Adds the file as new objects, even if it looks like something that the level has.
+    pub separate: bool,
+    /// The revision, tag or time that the file was exported from, in place of what its stamp says.
+    pub base: Option<String>,
+    /// Deletes all that the file lacks, even where the exporter seems to have left it out.
+    pub prune: bool,
+    /// Reports what would change, and changes nothing.
+    pub dry_run: bool,
+    pub label: Option<String>,
+}
+
+/// A file that the client has read itself, since only it has the files beside it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Parcel {
+    /// As [`pack_level`](super::pack_level) gives it.
+    pub level: Bytes,
+    /// Those of its blobs that the level does not have. Only the ones that get used are kept.
+    pub blobs: Vec<Bytes>,
+    pub format: ParcelFormat,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ParcelFormat {
+    Gltf { base: Option<Origin>, stamps: Vec<(Id, Id)>, generator: String },
+    Json { revision: u64 },
+}
+
+/// What an import did, or would do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ImportReport {
+    /// The import's revision or, if it made none, the level's.
+    pub revision: u64,
+    /// Whether the level is new.
+    pub created: bool,
+    /// Whether there is, or would be, a new revision.
+    pub changed: bool,
+    /// The file's base, in words.
+    pub compared_with: Option<String>,
+    /// Whether the file holds the level's objects as of no known state, so that every difference is held.
+    pub base_unknown: bool,
+    /// How many objects of each kind are new.
+    pub added: BTreeMap<String, usize>,
+    pub updated: usize,
+    pub deleted: usize,
+    /// Up to 10,000 changes, the new objects last. It is empty for a new level.
+    pub objects: Vec<ObjectChange>,
+    pub held: Vec<Held>,
+    /// The names of the nodes that the file lacks and that stay.
+    pub spared: Vec<String>,
+    /// What could not be kept.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct AssetQuery {
+    /// A revision, tag or time. The newest revision unless given.
+    pub at: Option<String>,
+    /// Only those whose name has this text, in any case.
+    pub search: Option<String>,
+    pub kind: Option<Kind>,
+    /// Only those that nothing uses.
+    pub unused: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Asset {
+    pub id: Id,
+    pub kind: Kind,
+    pub name: String,
+    /// How many objects name it directly.
+    pub users: usize,
+}
+
+impl AssetQuery {
+    /// The matching assets of `level`, by kind and name.
+    pub fn run(&self, level: &Level) -> Vec<Asset> {
+        let search = self.search.as_deref().unwrap_or_default().to_lowercase();
+        let asset = |id| {
+            let kind = level
+                .get(id)?
+                .kind()
+                .filter(|kind| kind.is_asset() && self.kind.is_none_or(|it| it == *kind))?;
+            let asset = Asset { id, kind, name: level.name(id).to_owned(), users: level.users(id).count() };
+            (asset.name.to_lowercase().contains(&search) && !(self.unused && asset.users > 0))
+                .then_some(asset)
+        };
+        let mut assets: Vec<_> = level.all().filter_map(|(id, _)| asset(id)).collect();
+        assets.sort_unstable_by(|a, b| (a.kind, &a.name, a.id).cmp(&(b.kind, &b.name, b.id)));
+        assets
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct AssetUser {
+    pub id: Id,
+    pub kind: Kind,
+    /// After its parent's and a slash, for a node.
+    pub name: String,
+    /// The asset that it names: the one asked about, or one that leads to it.
+    pub through: Id,
+}
+
+impl AssetUser {
+    /// All that would change if the asset did, nearest first.
+    pub fn all(level: &Level, asset: Id) -> Vec<Self> {
+        let (mut found, mut seen, mut pending) =
+            (Vec::new(), BTreeSet::from([asset]), VecDeque::from([asset]));
+        while let Some(through) = pending.pop_front() {
+            let mut direct: Vec<_> = level.users(through).filter(|user| seen.insert(*user)).collect();
+            direct.sort_by_cached_key(|user| (level.title(*user), *user));
+            for (id, kind) in direct.into_iter().filter_map(|id| Some((id, level.kind(id)?))) {
+                let instance = level.object(id).and_then(|object| object.id(&field::INSTANCE));
+                let holder = level.parent(id).or(instance).map(|holder| level.title(holder) + "/");
+                found.push(Self { id, kind, name: holder.unwrap_or_default() + &level.title(id), through });
+                match level.home(instance.unwrap_or(id)) {
+                    Home::In(prefab) if seen.insert(prefab) => pending.push_back(prefab),
+                    _ => pending.extend(kind.is_asset().then_some(id)),
+                }
+            }
+        }
+        found
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CopyRequest {
+    /// The level to copy from.
+    pub from: String,
+    /// A revision, tag or time of that level. Its newest revision unless given.
+    #[serde(default)]
+    pub at: Option<String>,
+    /// Each comes with all that it uses.
+    pub assets: Vec<Id>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Copied {
+    pub answer: Answer,
+    /// The id of each asset in this level, whether it is new or was there already.
+    pub copies: Vec<Id>,
+}
