@@ -112,7 +112,8 @@ commands! {
     Completions(Completions),
 }
 
-pub use serve::{init_logs, start_worker, stop_signal};
+pub use serve::{init_logs, stop_signal};
+pub use worker::start_worker;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]

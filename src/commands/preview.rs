@@ -75,7 +75,7 @@ impl Preview {
             antialiasing: self.antialiasing == Switch::On,
             explain: self.explain,
             // The figures of a partial redraw would depend on what the worker drew last.
-            redraw: if context.output.json || self.explain { Redraw::Everything } else { Redraw::Changes },
+            redraw: if context.output.json { Redraw::Everything } else { Redraw::Changes },
             ..Request::default()
         });
         let (revision, size) = (subject.revision(), view.size);

@@ -3,13 +3,11 @@
 use std::{io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use anyhow::{Context as _, Result};
-use setdress_cook::Cache;
-use setdress_sdk::Client;
 use setdress_store::OWNER_TOKEN_FILE;
 use setdress_sync::{Config, Server};
 use tracing_subscriber::EnvFilter;
 
-use super::Context;
+use super::{Context, start_worker};
 use crate::{
     connection::{DEFAULT_ADDRESS, URL_FILE},
     files,
@@ -35,14 +33,18 @@ pub struct Serve {
     unload_after: Duration,
     /// How many websockets may be open at once
     #[arg(long, value_name = "COUNT", default_value_t = 10_000)]
-    max_connections: usize,
+    max_connections: u32,
+    /// How many messages a websocket may send in a second
+    #[arg(long, value_name = "COUNT", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1..))]
+    max_rate: u32,
+    /// How long a connection may stay silent, or not read, before it is closed
+    #[arg(long, value_name = "SECONDS", default_value = "40", value_parser = seconds)]
+    timeout: Duration,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| *seconds >= 0.001);
-    seconds
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .ok_or("give a number of seconds, at least 0.001")
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e8).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds, from 0.001 to 100000000")
 }
 
 /// Logs go to standard error, at the level that `SETDRESS_LOG` gives for Setdress's own code.
@@ -80,30 +82,32 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
-/// Starts a worker in this process, which caches what it cooks in the data folder.
-pub async fn start_worker(server: &Server, config: &Config) -> Result<()> {
-    let (url, token) = server.worker_access().await?;
-    let cache = Cache::new(config.data.join("cache"), Cache::DEFAULT_MAX_BYTES);
-    let working = setdress_worker::run(Client::new(&url, &token)?, Some(cache));
-    tokio::spawn(async {
-        if let Err(error) = working.await {
-            tracing::error!("the worker has stopped: {error}");
-        }
-    });
-    Ok(())
-}
-
 impl Serve {
     pub async fn run(self, context: &Context) -> Result<()> {
         init_logs(context.output.json, "info");
         let stop = stop_signal()?;
-        let config = Config {
+        // Past a limit on the size of files, a write then fails as on a full disk, and the process lives.
+        #[cfg(unix)]
+        let _survived =
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(libc::SIGXFSZ))?;
+        let mut config = Config {
             tls: self.tls_cert.zip(self.tls_key),
             idle: self.unload_after,
-            max_connections: self.max_connections,
+            max_connections: self.max_connections as usize,
+            max_rate: self.max_rate,
+            patience: self.timeout,
             ..Config::new(context.connection.data_folder()?, self.listen)
         };
-        rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit of open files")?;
+        let files =
+            rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit of open files")?;
+        // Sockets must leave the store the files that it needs.
+        if files / 4 * 3 < config.max_sockets() as u64 {
+            config.max_connections = config.max_connections.min(files as usize / 3);
+            tracing::warn!(
+                "the limit of {files} open files allows only {} websockets",
+                config.max_connections
+            );
+        }
         let server = Server::bind(&config).await?;
         let mut address = server.address();
         if config.tls.is_none() && !address.ip().is_loopback() {
@@ -123,7 +127,7 @@ impl Serve {
             tracing::info!("the owner's token is in {}", config.data.join(OWNER_TOKEN_FILE).display());
         }
         if !self.no_worker {
-            start_worker(&server, &config).await?;
+            start_worker(&server, &config, context).await?;
         }
         tracing::info!(data = %config.data.display(), "listening on {url}");
         server.run(stop).await;

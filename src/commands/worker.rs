@@ -1,13 +1,16 @@
-//! Running a worker on its own.
+//! Running a worker, on its own or as the server's child.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, process::Stdio, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use setdress_cook::Cache;
 use setdress_sdk::api::Right;
+use setdress_sync::{Config, Server};
 
 use super::{Context, init_logs, stop_signal};
 use crate::files;
+
+const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
 /// Run a worker, which cooks and draws for a server
 ///
@@ -17,6 +20,9 @@ pub struct Worker {
     /// Where to keep slow results between runs [default: setdress/cook, in the user's cache folder]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Say nothing at the start, and end when standard input does
+    #[arg(long, hide = true)]
+    child: bool,
 }
 
 impl Worker {
@@ -28,12 +34,48 @@ impl Worker {
             Err(error) if error.is_transient() => {}
             grant => grant?.role.require(Right::Work)?,
         }
-        tracing::info!("working for {}", client.url());
+        if !self.child {
+            tracing::info!("working for {}", client.url());
+        }
+        let orphaned = async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
         let folder = self.cache.or_else(files::cook_cache);
         let cache = folder.map(|folder| Cache::new(folder, Cache::DEFAULT_MAX_BYTES));
         tokio::select! {
             ended = setdress_worker::run(client, cache) => Ok(ended?),
             () = stop => Ok(()),
+            _ = orphaned, if self.child => Ok(()),
         }
     }
+}
+
+/// Starts the server's own worker, which caches what it cooks in the data folder.
+///
+/// It is a process apart, so that a crash in a graphics driver or an image decoder never takes the
+/// server with it. It is started again whenever it ends, and it ends when the server does, however
+/// that comes about, since its standard input then closes.
+pub async fn start_worker(server: &Server, config: &Config, context: &Context) -> Result<()> {
+    let (url, token) = server.worker_access().await?;
+    let mut command =
+        tokio::process::Command::new(std::env::current_exe().context("cannot find this program")?);
+    command.args(["worker", "--child", "--cache"]).arg(config.data.join("cache"));
+    command
+        .args(context.output.json.then_some("--json"))
+        .env("SETDRESS_URL", url)
+        .env("SETDRESS_TOKEN", token);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).kill_on_drop(true);
+    tokio::spawn(async move {
+        loop {
+            let life = async {
+                let mut child = command.spawn()?;
+                // Waiting would close it.
+                let _input = child.stdin.take();
+                child.wait().await
+            };
+            let end = life.await.map_or_else(|error| error.to_string(), |status| status.to_string());
+            // Ctrl+C reaches both processes, and the server is gone before this pause is over.
+            tokio::time::sleep(RESTART_PAUSE).await;
+            tracing::warn!("the worker ended ({end}); starting another");
+        }
+    });
+    Ok(())
 }

@@ -138,6 +138,33 @@ async fn a_worker_on_its_own_follows_edits_and_outlives_the_server() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_servers_own_worker_is_replaced_if_it_crashes_and_ends_with_the_server() {
+    let mut studio = Studio::start_with(&[]);
+    let remote = tiles(&studio).await;
+    let server = studio.process.as_ref().unwrap().0.id();
+    let child = || {
+        let threads = fs::read_dir(format!("/proc/{server}/task")).unwrap();
+        let lists =
+            threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok());
+        lists.collect::<String>().trim().to_owned()
+    };
+    worker_is_there(&remote).await;
+    let first = child();
+    assert!(Command::new("sh").args(["-c", "kill -KILL $0", &first]).status().unwrap().success());
+    eventually("another worker starts", async || ![first.as_str(), ""].contains(&child().as_str())).await;
+    paint(&remote, "Left", "Blue").await;
+    worker_is_there(&remote).await;
+
+    let status = format!("/proc/{}/status", child());
+    studio.kill();
+    eventually("the worker ends", async || {
+        fs::read_to_string(&status).map_or(true, |it| it.contains("zombie"))
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn pictures_and_orders_come_over_http_and_new_previews_are_announced() {
     let studio = Studio::start_with(&[]);

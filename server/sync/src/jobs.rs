@@ -23,7 +23,7 @@ const POLL: Duration = Duration::from_secs(10);
 /// A worker asks for its next job within this long.
 const TURNAROUND: Duration = Duration::from_secs(2);
 /// A job that has outlived this many workers is taken to be what ends them.
-const MAX_ATTEMPTS: u32 = 3;
+const MAX_ATTEMPTS: u32 = 2;
 const MAX_JOBS: usize = 1024;
 const CACHE_BYTES: usize = 64 << 20;
 const CACHE_RESULTS: usize = 1024;

@@ -17,6 +17,8 @@ pub enum Error {
     Pack(#[from] setdress_pack::PackError),
     #[error(transparent)]
     Server(#[from] setdress_sdk::Error),
+    #[error("the worker failed on this job: {0}")]
+    Panic(#[from] tokio::task::JoinError),
     #[error("the animation could not be encoded: {0}")]
     Png(#[from] png::EncodingError),
     #[error("the animation could not be encoded: {0}")]
@@ -39,6 +41,7 @@ impl From<Error> for Problem {
             }
             Error::Render(Render::UnknownCamera { .. }) => Code::NotFound,
             Error::Render(Render::NoAdapter | Render::Open { .. } | Render::Device(_)) => Code::Unavailable,
+            Error::Panic(_) => Code::Unavailable,
             _ => Code::Invalid,
         };
         code.because(error)

@@ -97,6 +97,12 @@ impl Studio {
         if let Some((.., shot)) = kept.find(|(shown, request, _)| (*shown, request) == (content, view)) {
             return Ok(shot.clone());
         }
+        let view =
+            &Request { redraw: if view.explain { Redraw::Everything } else { view.redraw }, ..view.clone() };
+        if view.explain {
+            // A driver compiles a pipeline at its first draw, which would swamp the times.
+            self.renderer.draw(view)?;
+        }
         let Frame { picture, stats } = self.renderer.draw(view)?;
         let shot = Shot { png: picture.to_png()?.into(), stats };
         self.previews.push_front((content, view.clone(), shot.clone()));

@@ -109,8 +109,11 @@ impl Batcher<'_> {
         if is_shadow && shape.topology != Topology::Triangles {
             return None;
         }
-        let state = self.resident.looks[object.look as usize].state(pass);
-        let coarser = shape.lods[1..].iter().take_while(|lod| lod.error * object.stretch <= tolerance);
+        let look = &self.resident.looks[object.look as usize];
+        let state = look.state(pass);
+        let coarser = shape.lods[1..]
+            .iter()
+            .take_while(|lod| !look.displaces && lod.error * object.stretch <= tolerance);
         Some(BatchKey {
             program: state.program,
             topology: shape.topology,

@@ -13,6 +13,8 @@ pub enum Error {
     Open { adapter: String, problem: String },
     #[error("the graphics device failed: {0}")]
     Device(String),
+    #[error("the graphics driver has hung: it did not finish a frame in {0} seconds")]
+    Hung(u64),
     #[error("a size is WIDTHxHEIGHT, such as 1280x720, not {0:?}")]
     SizeSyntax(String),
     #[error(

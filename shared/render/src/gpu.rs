@@ -116,10 +116,11 @@ impl Gpu {
     pub fn wait(&self) -> Result<()> {
         let waited =
             self.device.poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(WAIT_MAX) });
-        if let Err(error) = waited {
-            self.failure.get_or_init(|| error.to_string());
-        }
-        self.check()
+        self.check()?;
+        waited.map(drop).map_err(|error| match error {
+            wgpu::PollError::Timeout => Error::Hung(WAIT_MAX.as_secs()),
+            other => Error::Device(other.to_string()),
+        })
     }
 
     pub fn buffer(&self, label: &str, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {

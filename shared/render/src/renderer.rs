@@ -114,19 +114,25 @@ impl Renderer {
 
     /// A device that fails is given up. If it had worked before, a new one gets one more try.
     fn paint<T>(&mut self, work: impl Fn(&mut Painter, &Scene, &Damage) -> Result<T>) -> Result<T> {
-        if let Some(mut painter) = self.painter.take() {
+        let mut is_new = self.painter.is_none();
+        loop {
+            let mut painter = match self.painter.take() {
+                Some(painter) => painter,
+                None => Painter::new(Gpu::open(self.options)?),
+            };
             match work(&mut painter, &self.scene, &self.damage) {
                 Ok(done) => {
                     self.painter = Some(painter);
                     return Ok(done);
                 }
-                Err(Error::Device(_)) => {}
+                Err(Error::Device(_)) if !is_new => is_new = true,
+                Err(hung @ Error::Hung(_)) => {
+                    // Dropping a device waits for it.
+                    std::mem::forget(painter);
+                    return Err(hung);
+                }
                 Err(error) => return Err(error),
             }
         }
-        let mut painter = Painter::new(Gpu::open(self.options)?);
-        let done = work(&mut painter, &self.scene, &self.damage)?;
-        self.painter = Some(painter);
-        Ok(done)
     }
 }

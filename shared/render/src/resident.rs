@@ -37,6 +37,8 @@ pub(crate) struct DrawLook {
     /// Counted from the start of its window.
     pub block_row: u32,
     pub is_blended: bool,
+    /// Its shader moves vertices, so every one of them matters.
+    pub displaces: bool,
     states: [State; PASSES.len()],
 }
 
@@ -109,6 +111,7 @@ impl Resident {
             let window = gpu.uniform_window.map_or(0, |bytes| byte - byte % bytes);
             self.looks[index].block_row = ((byte - window) / ROW_BYTES as u64) as u32;
             self.looks[index].is_blended = look.material.alpha_mode == AlphaMode::Blend;
+            self.looks[index].displaces = look.variant.reach > 0.0;
             for kind in PASSES {
                 let (program, slots, reads_block) = self.needs(scene, look, kind, pipelines)?;
                 programs.entry(program).or_default().push((index, kind));

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use foldhash::{HashMap, HashSet};
-use glam::Affine3A;
+use glam::{Affine3A, Vec3A};
 use setdress_pack::{self as pack, CookedLevel, Id, Kind, Placed, Settings, World};
 use slab::Slab;
 use smallvec::SmallVec;
@@ -138,8 +138,11 @@ impl Scene {
         }
         let restyled = self.assets.refresh(level, &changes, self.settings.default_material)?;
         if !restyled.is_empty() {
-            let objects = self.objects.iter().filter(|(_, object)| restyled.contains(&object.look));
-            objects.for_each(|(_, object)| damage.add(object.bounds));
+            for (_, object) in self.objects.iter_mut().filter(|(_, object)| restyled.contains(&object.look)) {
+                let bounds = self.assets.bounds(object.shape, object.look, &object.matrix);
+                moved |= bounds != object.bounds;
+                damage.add(std::mem::replace(&mut object.bounds, bounds).union(bounds));
+            }
         }
         if moved {
             self.extent = Extent::of(&self.objects);
@@ -151,46 +154,13 @@ impl Scene {
     fn replace_node(&mut self, id: Id, damage: &mut Damage) -> Result<bool> {
         self.lights.remove(&id);
         self.cameras.remove(&id);
-        let mut objects = SmallVec::<[Object; 2]>::new();
-        if let Some(placed) = self.world.node(id).filter(|placed| placed.matrix.is_finite()) {
-            if let Some(camera) = &placed.node.camera {
-                self.cameras.insert(id, mount(&**camera, placed));
-            }
-            if let Some(light) = placed.node.light.as_ref().filter(|_| placed.visible) {
-                self.lights.insert(id, mount(&**light, placed));
-            }
-            if let Some(mesh) = placed.node.mesh.filter(|_| placed.visible) {
-                let mesh = self.assets.mesh(&self.level, mesh)?;
-                let weights =
-                    if placed.node.weights.is_empty() { &mesh.weights } else { &placed.node.weights };
-                let is_posed = placed.node.skin.is_some() || weights.iter().any(|&weight| weight != 0.0);
-                let default = self.settings.default_material;
-                for (slot, primitive) in (0..).zip(&mesh.primitives) {
-                    let shape = if is_posed {
-                        let mut geometry = self.level.geometry(primitive.geometry)?;
-                        self.world.pose(&self.level, id, &mut geometry)?;
-                        self.assets.posed_shape(primitive.geometry, geometry)?
-                    } else {
-                        self.assets.shape(&self.level, primitive.geometry)?
-                    };
-                    let replaced = placed.node.materials.iter().find(|replaced| replaced.slot == slot);
-                    let material = replaced.map(|replaced| replaced.material).or(primitive.material);
-                    let look = self.assets.look(&self.level, material.unwrap_or(default), default)?;
-                    let object = place(placed, slot, shape, look, self.assets.shapes[shape as usize].bounds);
-                    if object
-                        .bounds
-                        .min
-                        .abs()
-                        .max(object.bounds.max.abs())
-                        .cmplt(glam::Vec3A::splat(DISTANCE_MAX))
-                        .all()
-                    {
-                        objects.push(object);
-                    }
-                }
-            }
+        let placed = self.world.node(id).filter(|placed| placed.matrix.is_finite());
+        if let Some(placed) = placed {
+            self.cameras.extend(placed.node.camera.as_deref().map(|camera| (id, mount(camera, placed))));
+            let light = placed.node.light.as_deref().filter(|_| placed.visible);
+            self.lights.extend(light.map(|light| (id, mount(light, placed))));
         }
-
+        let objects = self.objects_of(id)?;
         let old = self.objects_by_node.get(&id).map_or(&[][..], SmallVec::as_slice);
         if old.iter().map(|&index| &self.objects[index]).eq(&objects) {
             return Ok(false);
@@ -207,16 +177,46 @@ impl Scene {
         }
         Ok(true)
     }
+
+    fn objects_of(&mut self, id: Id) -> Result<SmallVec<[Object; 2]>> {
+        let mut objects = SmallVec::new();
+        let placed = self.world.node(id).filter(|placed| placed.visible && placed.matrix.is_finite());
+        let Some((placed, mesh)) = placed.and_then(|placed| Some((placed, placed.node.mesh?))) else {
+            return Ok(objects);
+        };
+        let mesh = self.assets.mesh(&self.level, mesh)?;
+        let weights = if placed.node.weights.is_empty() { &mesh.weights } else { &placed.node.weights };
+        let is_posed = placed.node.skin.is_some() || weights.iter().any(|&weight| weight != 0.0);
+        let default = self.settings.default_material;
+        for (slot, primitive) in (0..).zip(&mesh.primitives) {
+            let shape = if is_posed {
+                let mut geometry = self.level.geometry(primitive.geometry)?;
+                self.world.pose(&self.level, id, &mut geometry)?;
+                self.assets.posed_shape(primitive.geometry, geometry)?
+            } else {
+                self.assets.shape(&self.level, primitive.geometry)?
+            };
+            let replaced = placed.node.materials.iter().find(|replaced| replaced.slot == slot);
+            let material = replaced.map(|replaced| replaced.material).or(primitive.material);
+            let look = self.assets.look(&self.level, material.unwrap_or(default), default)?;
+            let bounds = self.assets.bounds(shape, look, &placed.matrix);
+            // This also leaves out geometry with no vertices, whose bounds are not numbers.
+            if bounds.min.abs().max(bounds.max.abs()).cmplt(Vec3A::splat(DISTANCE_MAX)).all() {
+                objects.push(place(placed, slot, shape, look, bounds));
+            }
+        }
+        Ok(objects)
+    }
 }
 
 fn mount<T: Clone>(item: &T, placed: &Placed) -> Mounted<T> {
     Mounted { item: item.clone(), node_name: placed.node.name.clone(), matrix: placed.matrix }
 }
 
-fn place(placed: &Placed, slot: u32, shape: u32, look: u32, local_bounds: Aabb) -> Object {
+fn place(placed: &Placed, slot: u32, shape: u32, look: u32, bounds: Aabb) -> Object {
     let axes = placed.matrix.matrix3;
     Object {
-        bounds: local_bounds.transformed(&placed.matrix),
+        bounds,
         matrix: placed.matrix,
         node: placed.node.id,
         slot,

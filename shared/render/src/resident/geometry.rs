@@ -69,9 +69,9 @@ impl GeometryStore {
                 .chain([placement.indices])
                 .for_each(|range| self.indices.release(range));
         }
-        // Large, simple shapes are floors, which hide nothing: drawn last, less of them is shaded.
+        // Flat shapes are floors, which hide nothing: drawn last, less of them is shaded.
         let mut shapes: Vec<_> = assets.shapes.iter().collect();
-        shapes.sort_by_key(|(_, shape)| (std::cmp::Reverse(shape.bounds.half().y.to_bits() > 0), shape.id));
+        shapes.sort_by_key(|(_, shape)| (shape.bounds.half().y == 0.0, shape.id));
         self.shapes = vec![DrawShape::default(); assets.shapes.capacity()];
         for (rank, (index, shape)) in (0..).zip(shapes) {
             let starts = self.place(gpu, shape, uploaded)?;

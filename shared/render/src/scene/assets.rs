@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use glam::Vec3A;
+use glam::{Affine3A, Vec3A};
 use setdress_pack::{CookedLevel, Geometry, Id, Key, Kind, Material, Mesh, PackError, ShaderFormat, Variant};
 use slab::Slab;
 
@@ -133,6 +133,11 @@ impl Assets {
             level.variant(ShaderFormat::Spirv, material.variant)
         })?;
         Ok(Look { id, version, material, variant, warning, users: 0 })
+    }
+
+    /// Around an object, wherever its shader may move its vertices.
+    pub fn bounds(&self, shape: u32, look: u32, matrix: &Affine3A) -> Aabb {
+        self.shapes[shape as usize].bounds.transformed(matrix).grown(self.looks[look as usize].variant.reach)
     }
 
     pub fn count_user(&mut self, object: &Object, change: isize) {

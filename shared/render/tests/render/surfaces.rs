@@ -1,5 +1,6 @@
-use setdress_pack::{Geometry, Kind, Material, MorphTarget, Topology, Wrap};
-use setdress_shader::{Alpha, TextureUse};
+use setdress_pack::{Geometry, Kind, Material, MorphTarget, Skin, Topology, Wrap};
+use setdress_render::{Renderer, Request};
+use setdress_shader::{Alpha, Shader, TextureUse};
 
 use crate::builder::*;
 
@@ -144,7 +145,7 @@ fn points_and_lines_with_no_normals_are_unlit() {
     level.add(&Geometry { topology: Topology::Lines, ..line }, Paint::matte(RED), [0.0; 3]);
     let point = geometry(vec![[middle, middle, 0.0]], vec![0]);
     level.add(&Geometry { topology: Topology::Points, ..point }, Paint::matte(GREEN), [0.0, 2.0, 0.0]);
-    let picture = level.draw(&setdress_render::Request { antialiasing: false, ..from_front() }).picture;
+    let picture = level.draw(&Request { antialiasing: false, ..from_front() }).picture;
     assert_near(color_at(&picture, 1.0, middle), [255, 0, 0]);
     assert_near(color_at(&picture, middle, 2.0 + middle), [0, 255, 0]);
 }
@@ -158,10 +159,58 @@ fn morph_weights_pose_a_mesh_and_equal_poses_are_instanced() {
     level.place(mesh, red, [-3.0, -2.0, 0.0]);
     level.place(mesh, red, [0.0, -2.0, 0.0]).weights = vec![1.0];
     level.place(mesh, red, [3.0, -2.0, 0.0]).weights = vec![1.0];
-    let frame = level.draw(&setdress_render::Request { explain: true, ..from_front() });
+    let frame = level.draw(&Request { explain: true, ..from_front() });
     let is_red = |x, y| color_at(&frame.picture, x, y) == [255, 0, 0];
     assert!(is_red(-3.0, -2.0) && !is_red(0.0, -2.0) && is_red(0.0, 2.0) && is_red(3.0, 2.0));
     assert_eq!(frame.stats.passes.last().unwrap().batches.len(), 2);
+}
+
+#[test]
+fn a_skinned_mesh_follows_its_joint() {
+    let mut level = Builder::new();
+    let (skin, joint) = (level.id(), level.node([0.0; 3]).id);
+    let inverse_bind_matrices = vec![glam::Mat4::IDENTITY.to_cols_array()];
+    level.insert(
+        Kind::Skin.key(skin),
+        &Skin { joints: vec![joint], inverse_bind_matrices, ..Skin::default() },
+    );
+    let rigged = Geometry { joints: vec![[0; 4]; 4], weights: vec![[1.0, 0.0, 0.0, 0.0]; 4], ..square() };
+    // As glTF says, the skinned node's own place does not count.
+    level.add(&rigged, Paint::unlit(RED), [-3.0, 0.0, 0.0]).skin = Some(skin);
+    let mut renderer = Renderer::default();
+    for x in [0.0, 2.5] {
+        level.nodes.get_mut(&joint).unwrap().transform.translation[0] = x;
+        let picture = level.draw_with(&mut renderer, &from_front()).picture;
+        assert_eq!(
+            [-3.0, 0.0, 2.5].map(|at| color_at(&picture, at, 0.0) == [255, 0, 0]),
+            [false, x == 0.0, x == 2.5]
+        );
+    }
+}
+
+#[test]
+fn vertices_that_a_shader_moves_are_neither_culled_nor_left_stale() {
+    const SLIDE: &str = "
+        import setdress::surface::{Fragment, Surface, plain_surface};
+        struct Properties { slide: f32 }
+        @reach(8) fn displace(world: vec3f, local: vec3f, material: Properties) -> vec3f {
+            return vec3f(material.slide, 0.0, 0.0);
+        }
+        @unlit fn surface(fragment: Fragment, material: Properties) -> Surface { return plain_surface(fragment); }";
+    let shader = Box::leak(Box::new(Shader::parse("slide", SLIDE).unwrap()));
+    let mut level = Builder::new();
+    let (mesh, material) = (level.mesh(&square()), level.material(Paint::unlit(WHITE)));
+    level.place(mesh, material, [6.0, 0.0, 0.0]);
+    let mut renderer = Renderer::default();
+    level.draw_with(&mut renderer, &from_front());
+    for slide in [-4.0, -8.0] {
+        level.repaint(material, Paint { shader, ..Paint::unlit(WHITE) }.with("slide", &[slide]));
+        let picture = level.draw_with(&mut renderer, &from_front()).picture;
+        assert_eq!(
+            [2.0, -2.0].map(|x| color_at(&picture, x, 0.0) == [255; 3]),
+            [slide == -4.0, slide == -8.0]
+        );
+    }
 }
 
 #[test]
@@ -171,7 +220,7 @@ fn edges_are_smooth() {
     level.add(&square(), Paint::unlit(WHITE), [0.0; 3]).transform.rotation =
         glam::Quat::from_rotation_z(0.3).into();
     let greys = |antialiasing| {
-        let picture = level.draw(&setdress_render::Request { antialiasing, ..from_front() }).picture;
+        let picture = level.draw(&Request { antialiasing, ..from_front() }).picture;
         picture.rgba.chunks(4).filter(|pixel| (10..245).contains(&pixel[0])).count()
     };
     assert!(greys(true) > 50 && greys(false) == 0);
