@@ -24,10 +24,12 @@ use std::borrow::Cow;
 use std::io;
 
 use foldhash::{HashMap, HashSet};
-use setdress_model::{BlobHash, Id, Kind, Level, Object, Seen, Write, field};
+use setdress_model::{BlobHash, Delta, Id, Kind, Level, Object, Seen, Write, field};
 
-use self::edits::Editor;
+use self::edits::{Edited, Editor};
+use self::geometry::Surfaces;
 use self::matching::Matcher;
+use self::origin::Candidate;
 pub use self::origin::Origin;
 use self::record::{Placing, Record};
 pub use self::verbatim::{copy_assets, merge_verbatim};
@@ -61,7 +63,7 @@ pub struct Merge<'a> {
     pub placement: Placement,
     /// The state of this level that the file is known to be an export of.
     pub exported_from: Option<(Base, &'a Level)>,
-    /// Otherwise, states that it may be an export of, the likeliest first. Blender drops stamps by default.
+    /// Otherwise, states that it may be an export of. Blender drops stamps by default.
     pub maybe_exported_from: &'a [(Base, Level)],
     /// Whether to delete all that the file lacks, even where it looks left out by the exporter.
     pub prune: bool,
@@ -92,28 +94,40 @@ impl Imported {
     /// The file as a new level, which remembers it for the next import of `source`.
     pub fn into_level(mut self, source: &str) -> (Level, Blobs) {
         let record =
-            Record { level: self.level.clone(), exported_from: None, placings: vec![Placing::default()] };
+            Record { level: self.level.clone(), placings: vec![Placing::default()], ..Record::default() };
         let hash = record.store(&mut self.blobs);
         let own = Object::default().with(field::IMPORTS.entry(source), hash);
-        self.level.apply(&[setdress_model::Delta::creating(Id::LEVEL, own)]);
+        self.level.apply(&[Delta::creating(Id::LEVEL, own)]);
         (self.level, self.blobs)
     }
 }
 
+/// A file compared with one candidate for its base.
+struct Trial {
+    candidate: Candidate,
+    /// The candidate's objects, and those that the file shares only with the level.
+    base: Level,
+    /// The latter.
+    unsure: HashSet<Id>,
+    edited: Edited,
+    /// How many objects differ, and then how far the candidate is from an original.
+    distance: (usize, u32),
+}
+
 impl Merge<'_> {
     pub fn plan(&self) -> Result<Plan> {
-        let blobs = Both(&self.file.blobs, self.blobs);
         let mut current = Portable::of(self.level);
-        let (origin, mut record, exported) = origin::find(self, &current.level, &blobs)?;
+        let Trial { candidate, base, unsure, edited, .. } = self.closest(&current.level)?;
+        let Candidate { origin, mut record, exported, .. } = candidate;
         if let Some(exported) = exported {
             current.variants.extend(exported.variants);
             current.parts.extend(exported.parts);
         }
-        let (base, file, unsure) = self.align(&origin, &record, &current.level);
-        let edited = Editor::new(&base, &file, self.file, &blobs).edited(self.prune)?;
+        if matches!(origin, Origin::Import { .. }) && record.exported_from.is_none() {
+            record.placings.retain(|placing| placing.is_live(&base, self.level));
+        }
 
         let mut writer = Writer::new(self.level, &current, &unsure);
-        record.placings.retain(|placing| origin.is_export() || placing.is_live(&base, self.level));
         for placing in &record.placings {
             writer.change(&placing.place(&base), &placing.place(&edited.level), placing.container.is_none());
         }
@@ -127,38 +141,76 @@ impl Merge<'_> {
         let (mut writes, warnings) = writer.finish();
         let mut blobs = Blobs::new();
         if !writes.is_empty() {
-            let hash = Record { level: edited.level, ..record }.store(&mut blobs);
-            let remember = |source: &str, value| Write {
-                object: Id::LEVEL,
-                field: field::IMPORTS.entry(source),
-                seen: Seen::Current,
-                value,
-            };
-            writes.push(remember(self.source, Some(hash.into())));
-            // Two records of the same objects would each go stale as the other is imported.
-            if let Origin::Import { source } = &origin
-                && source != self.source
-            {
-                writes.push(remember(source, None));
-            }
+            let generation = record.generation.saturating_add(1);
+            let hash = Record { level: edited.level, generation, ..record }.store(&mut blobs);
+            let field = field::IMPORTS.entry(self.source);
+            writes.push(Write { object: Id::LEVEL, field, seen: Seen::Current, value: Some(hash.into()) });
         }
         Ok(Plan { writes, blobs, origin, spared: edited.spared, warnings })
     }
 
+    /// The base is the candidate from which the fewest edits lead to the file.
+    fn closest(&self, current: &Level) -> Result<Trial> {
+        let blobs = Both(&self.file.blobs, self.blobs);
+        let surfaces = &mut Surfaces::new(&blobs);
+        let nodes = origin::count(&self.file.level, Kind::Node);
+        let resembles = |other: &Level, surfaces: &mut Surfaces| -> Result<_> {
+            // Most of a level's imports are props, too small to be worth matching with a whole level.
+            let matcher =
+                (origin::count(other, Kind::Node) * 2 > nodes).then(|| Matcher::run(self.file, other));
+            matcher.map_or(Ok(false), |matcher| {
+                origin::resembles(&self.file.level, other, &matcher.pairs, surfaces)
+            })
+        };
+        let mut best: Option<Trial> = None;
+        for candidate in origin::candidates(self)? {
+            let candidate = candidate?;
+            if !candidate.is_guess || resembles(&candidate.record.level, surfaces)? {
+                let trial = self.compare(candidate, current, surfaces)?;
+                best = best.into_iter().chain([trial]).min_by_key(|trial| trial.distance);
+            }
+            if best.as_ref().is_some_and(|best| best.distance.0 == 0) {
+                break;
+            }
+        }
+        if let Some(best) = best {
+            return Ok(best);
+        }
+        let is_of_level =
+            self.file.stamps.values().any(|id| current.is_live(*id)) || resembles(current, surfaces)?;
+        self.compare(
+            if is_of_level { Candidate::unknown() } else { Candidate::unrelated() },
+            current,
+            surfaces,
+        )
+    }
+
+    fn compare(&self, candidate: Candidate, current: &Level, surfaces: &mut Surfaces) -> Result<Trial> {
+        let (base, file, unsure) = self.align(&candidate, current);
+        let edited = Editor::new(&base, &file, self.file, surfaces).edited(self.prune)?;
+        let differences = base.diff(&edited.level).len() + unsure.len() + edited.spared.len();
+        // Another file's record may hold a colleague's edits, which this file would take back.
+        let is_anothers = candidate.is_guess && candidate.exported.is_none();
+        let distance =
+            (differences, if is_anothers { candidate.record.generation.saturating_add(1) } else { 0 });
+        Ok(Trial { candidate, base, unsure, edited, distance })
+    }
+
     /// Gives the base, the file with the base's ids, and the objects whose base is only a guess.
-    fn align(&self, origin: &Origin, record: &Record, current: &Level) -> (Level, Level, HashSet<Id>) {
-        let mut matcher = Matcher::new(self.file, &record.level);
-        matcher.pair_all();
+    fn align(
+        &self,
+        Candidate { origin, record, .. }: &Candidate,
+        current: &Level,
+    ) -> (Level, Level, HashSet<Id>) {
+        let mut matcher = Matcher::run(self.file, &record.level);
         let mut base = record.level.clone();
         let mut unsure = HashSet::default();
         // The file may also hold what the level has gained since the base.
-        if *origin != Origin::Unrelated && record.placings == [Placing::default()] {
+        if *origin != Origin::Unrelated && record.placings == [Placing::default()] && !matcher.is_complete() {
             let known: HashSet<Id> = matcher.pairs.values().copied().collect();
             matcher.widen(current);
             unsure.extend(matcher.pairs.values().filter(|id| !known.contains(id)));
-            let gained = unsure
-                .iter()
-                .filter_map(|id| Some(setdress_model::Delta::creating(*id, current.get(*id)?.clone())));
+            let gained = unsure.iter().filter_map(|id| Some(Delta::creating(*id, current.get(*id)?.clone())));
             base.apply(&gained.collect::<Vec<_>>());
         }
         let is_taken = |id: Id| self.level.object(id).or(base.object(id)).or(current.object(id)).is_some();

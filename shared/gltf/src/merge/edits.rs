@@ -9,9 +9,9 @@ use setdress_model::{Delta, Field, Home, Id, Kind, Level, Object, Transform, Val
 use super::geometry::{Surfaces, slots};
 use super::likeness::{same_numbers, same_pose, same_position};
 use super::{blender, carried, rigs};
+use crate::Imported;
 use crate::error::Result;
 use crate::names::{TEXTURE_SLOTS, is_expressed};
-use crate::{BlobSource, Imported};
 
 /// The base with the author's changes.
 pub struct Edited {
@@ -20,12 +20,11 @@ pub struct Edited {
     pub spared: Vec<Id>,
 }
 
-pub struct Editor<'a> {
+pub struct Editor<'a, 'b> {
     base: &'a Level,
     /// With the base's ids.
     file: &'a Level,
-    blobs: &'a dyn BlobSource,
-    surfaces: Surfaces<'a>,
+    surfaces: &'a mut Surfaces<'b>,
     by_blender: bool,
     /// The fields and extensions that the exporter is seen to write. It may have left out any other.
     written: HashSet<(Option<Kind>, Field)>,
@@ -46,8 +45,13 @@ static OPTIONAL: [Field; 8] = [
     field::WEIGHTS,
 ];
 
-impl<'a> Editor<'a> {
-    pub fn new(base: &'a Level, file: &'a Level, imported: &Imported, blobs: &'a dyn BlobSource) -> Self {
+impl<'a, 'b> Editor<'a, 'b> {
+    pub fn new(
+        base: &'a Level,
+        file: &'a Level,
+        imported: &Imported,
+        surfaces: &'a mut Surfaces<'b>,
+    ) -> Self {
         let (mut written, mut extensions) = (HashSet::default(), HashSet::default());
         for (_, object) in file.all() {
             // Blender writes the names of morph targets as extras, even when it writes no others.
@@ -65,22 +69,13 @@ impl<'a> Editor<'a> {
             written.extend([(kind, field::EXTRAS), (kind, field::EDITOR_ONLY)]);
         }
         let by_blender = imported.generator.contains("Blender");
-        Self {
-            base,
-            file,
-            blobs,
-            surfaces: Surfaces::new(blobs),
-            by_blender,
-            written,
-            extensions,
-            stand_ins: HashMap::default(),
-        }
+        Self { base, file, surfaces, by_blender, written, extensions, stand_ins: HashMap::default() }
     }
 
     pub fn edited(mut self, prune: bool) -> Result<Edited> {
         let (mut level, nothing) = (self.base.clone(), Object::default());
         let rigs = if self.by_blender {
-            rigs::unchanged(self.base, self.file, self.blobs)?
+            rigs::unchanged(self.base, self.file, self.surfaces.blobs)?
         } else {
             HashMap::default()
         };
@@ -188,7 +183,7 @@ impl<'a> Editor<'a> {
             _ => {}
         }
         if self.by_blender {
-            let habits = blender::Habits { base: self.base, file: self.file, blobs: self.blobs };
+            let habits = blender::Habits { base: self.base, file: self.file, blobs: self.surfaces.blobs };
             new = habits.undone(old, &new)?;
         }
         let (mut unset, mut set) = (Vec::new(), Vec::new());

@@ -21,14 +21,16 @@ pub fn slots(mesh: &Object) -> Vec<BlobHash> {
 }
 
 pub struct Surfaces<'a> {
-    blobs: &'a dyn BlobSource,
+    pub blobs: &'a dyn BlobSource,
     /// The geometry of the mesh that is being looked at.
     recent: HashMap<BlobHash, Rc<Geometry>>,
+    /// The candidates for a file's base mostly have the same meshes.
+    verdicts: HashMap<[Vec<BlobHash>; 2], bool>,
 }
 
 impl<'a> Surfaces<'a> {
     pub fn new(blobs: &'a dyn BlobSource) -> Self {
-        Self { blobs, recent: HashMap::default() }
+        Self { blobs, recent: HashMap::default(), verdicts: HashMap::default() }
     }
 
     fn load(&mut self, hashes: &[BlobHash]) -> Result<Vec<Rc<Geometry>>> {
@@ -62,8 +64,15 @@ impl<'a> Surfaces<'a> {
 
     /// Whether `new` is `old` again. Attributes, points and lines that it lacks count as left out.
     pub fn same(&mut self, old: &[BlobHash], new: &[BlobHash]) -> Result<bool> {
-        Ok(old == new
-            || unless_gone(self.load(old).and_then(|old| Ok(same_surface(&old, &self.load(new)?))))?)
+        if old == new {
+            return Ok(true);
+        }
+        let key = [old.to_vec(), new.to_vec()];
+        if !self.verdicts.contains_key(&key) {
+            let is_same = self.load(old).and_then(|old| Ok(same_surface(&old, &self.load(new)?)));
+            self.verdicts.insert(key.clone(), unless_gone(is_same)?);
+        }
+        Ok(self.verdicts[&key])
     }
 }
 

@@ -11,7 +11,7 @@ use std::hash::Hash;
 use foldhash::{HashMap, HashSet};
 use setdress_model::{Id, Kind, Level, Object, Transform, field};
 
-use super::likeness::{same_transform, slack, stem};
+use super::likeness::{same_pose, same_position, same_transform, slack, stem};
 use crate::Imported;
 
 /// How many nodes at one position are tried, which keeps a pile of them from taking quadratic time.
@@ -38,9 +38,9 @@ pub struct Matcher<'a> {
 type Sides = [Vec<Id>; 2];
 
 impl<'a> Matcher<'a> {
-    pub fn new(file: &'a Imported, base: &'a Level) -> Self {
+    pub fn run(file: &'a Imported, base: &'a Level) -> Self {
         let pairs = [(Id::LEVEL, Id::LEVEL)].into_iter().collect();
-        Self {
+        let mut matcher = Self {
             file: &file.level,
             stamps: &file.stamps,
             base,
@@ -48,7 +48,13 @@ impl<'a> Matcher<'a> {
             taken: HashSet::default(),
             pending: vec![(None, None)],
             is_strict: false,
-        }
+        };
+        matcher.pair_all();
+        matcher
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.file.all().all(|(id, _)| self.pairs.contains_key(&id))
     }
 
     /// Pairs what is left of the file with objects of `level` that the base lacks.
@@ -67,21 +73,39 @@ impl<'a> Matcher<'a> {
         self.pair_all();
     }
 
-    pub fn pair_all(&mut self) {
+    fn pair_all(&mut self) {
         self.by_stamp();
         let mut scenes = self.unpaired(Kind::Scene);
         self.by_unique(&mut scenes, |level, id| Some(stem(level.name(id))));
-        let mut names = HashSet::default();
-        let has_namesakes = self.base.all().any(|(id, object)| {
-            object.kind() == Some(Kind::Node) && self.base.is_live(id) && !names.insert(object.name())
-        });
-        self.descend(has_namesakes);
+        let renumbered = self.renumbered_stems();
+        self.descend(&renumbered);
         if !self.is_strict {
             // What is left under its old name has a new parent.
-            self.by_unique(&mut self.unpaired(Kind::Node), full_name);
-            self.descend(has_namesakes);
+            let sides = &mut self.unpaired(Kind::Node);
+            self.by_unique(sides, full_name);
+            self.drop_duplicates(sides);
+            self.by_unique(sides, |level, id| Some((stem(full_name(level, id)?), outline(level, id))));
+            self.descend(&renumbered);
         }
         ASSETS.into_iter().for_each(|kind| self.assets(kind));
+    }
+
+    /// The names whose counters may have shifted: the base has namesakes, or the file has a new counter.
+    fn renumbered_stems(&self) -> HashSet<&'a str> {
+        let names = |level: &'a Level| {
+            let nodes =
+                level.all().filter(|(id, object)| object.kind() == Some(Kind::Node) && level.is_live(*id));
+            nodes.map(|(_, node)| node.name())
+        };
+        let mut known = HashSet::default();
+        let mut stems: HashSet<_> = names(self.base).filter(|name| !known.insert(*name)).map(stem).collect();
+        stems.extend(names(self.file).filter(|name| !known.contains(name)).map(stem));
+        stems
+    }
+
+    /// A node that has another's stamp is a duplicate, and not some deleted node that has moved.
+    fn drop_duplicates(&self, [new, _]: &mut Sides) {
+        new.retain(|id| self.stamps.get(id).is_none_or(|stamp| !self.taken.contains(stamp)));
     }
 
     fn pair(&mut self, new: Id, old: Id) {
@@ -148,7 +172,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn descend(&mut self, has_namesakes: bool) {
+    fn descend(&mut self, renumbered: &HashSet<&str>) {
         while let Some((new, old)) = self.pending.pop() {
             if new.is_some() && self.file.live_children(new).all(|child| self.pairs.contains_key(&child)) {
                 continue;
@@ -156,30 +180,81 @@ impl<'a> Matcher<'a> {
             let sides = &mut [children(self.file, new), children(self.base, old)];
             let are_only_children = sides.iter().all(|ids| ids.len() == 1);
             self.drop_paired(sides);
-            if !has_namesakes && !self.is_strict {
-                self.by_unique(sides, full_name);
+            if !self.is_strict {
+                self.by_unique(sides, |level, id| {
+                    full_name(level, id).filter(|name| !renumbered.contains(stem(name)))
+                });
             }
+            self.by_transform(sides, |level, id| (level.name(id), outline(level, id)));
             self.by_transform(sides, |level, id| (stem(level.name(id)), outline(level, id)));
             self.by_transform(sides, |level, id| stem(level.name(id)));
-            if self.is_strict {
-                continue;
+            if !self.is_strict {
+                self.changed_siblings(sides, are_only_children);
             }
-            // Moved, then renamed, and then nameless nodes that the editor has named.
-            self.by_unique(sides, full_name);
-            self.by_unique(sides, |level, id| Some((stem(level.name(id)), outline(level, id))));
-            self.by_unique(sides, |level, id| full_name(level, id).map(stem));
-            self.by_transform(sides, outline);
-            if are_only_children {
-                self.by_transform(sides, |level, id| outline(level, id).1);
+        }
+    }
+
+    /// Pairs the nodes that were moved, then those that were renamed, then those that were given a name.
+    fn changed_siblings(&mut self, sides: &mut Sides, are_only_children: bool) {
+        self.by_unique(sides, full_name);
+        self.drop_duplicates(sides);
+        self.by_unique(sides, |level, id| Some((stem(level.name(id)), outline(level, id))));
+        for namesakes in self.group(sides, |level, id| Some((stem(level.name(id)), outline(level, id)))) {
+            self.by_nearness(namesakes);
+        }
+        self.drop_paired(sides);
+        self.by_unique(sides, |level, id| full_name(level, id).map(stem));
+
+        self.by_transform(sides, outline);
+        if are_only_children {
+            self.by_transform(sides, |level, id| outline(level, id).1);
+        }
+
+        sides[1].retain(|id| self.base.name(*id).is_empty());
+        let shape = |level, id| (outline(level, id).0.is_some(), outline(level, id).1);
+        self.by_transform(sides, shape);
+        self.by_unique(sides, |level, id| Some(shape(level, id)));
+        self.by_transform(sides, |_, _| ());
+    }
+
+    /// Pairs namesakes that were only moved or only turned: in their order if all fit that, as when a
+    /// whole row is shifted, or else each with one that is much nearer than any other.
+    fn by_nearness(&mut self, [mut new, old]: Sides) {
+        // Blender numbers namesakes in their order, and then sorts the names as text.
+        new.sort_by_key(|id| (self.file.name(*id).len(), self.file.name(*id)));
+        let place =
+            |level: &Level, id: &Id| Transform::of(&level.object(*id).cloned().unwrap_or_default()).matrix();
+        let news: Vec<_> = new.iter().map(|id| place(self.file, id)).collect();
+        let olds: Vec<_> = old.iter().map(|id| place(self.base, id)).collect();
+        let distance = |new: usize, old: usize| {
+            let (new, old) = (&news[new], &olds[old]);
+            (same_pose(old, new) || same_position(old, new))
+                .then(|| old.translation.distance(new.translation))
+        };
+        let shift = |index: usize| news[index].translation - olds[index].translation;
+        let is_shifted = |index: usize| {
+            distance(index, index).is_some()
+                && shift(index).distance(shift(0)) < slack(shift(0).length()) * 10.0
+        };
+        if new.len() == old.len() && (0..new.len()).all(is_shifted) {
+            return new.into_iter().zip(old).for_each(|(new, old)| self.pair(new, old));
+        } else if new.len().max(old.len()) > MAX_TRIES {
+            return;
+        }
+        let clear_nearest = |distances: Vec<Option<f64>>| {
+            let mut near: Vec<_> =
+                distances.into_iter().enumerate().filter_map(|(index, it)| Some((it?, index))).collect();
+            near.sort_by(|a, b| a.0.total_cmp(&b.0));
+            near.first()
+                .filter(|first| near.get(1).is_none_or(|second| second.0 > 2.0 * first.0))
+                .map(|first| first.1)
+        };
+        for index in 0..new.len() {
+            if let Some(found) = clear_nearest((0..old.len()).map(|old| distance(index, old)).collect())
+                && clear_nearest((0..new.len()).map(|new| distance(new, found)).collect()) == Some(index)
+            {
+                self.pair(new[index], old[found]);
             }
-            let mut nameless = [
-                sides[0].clone(),
-                sides[1].iter().copied().filter(|id| self.base.name(*id).is_empty()).collect(),
-            ];
-            let shape = |level, id| (outline(level, id).0.is_some(), outline(level, id).1);
-            self.by_transform(&mut nameless, shape);
-            self.by_unique(&mut nameless, |level, id| Some(shape(level, id)));
-            self.by_transform(&mut nameless, |_, _| ());
         }
     }
 

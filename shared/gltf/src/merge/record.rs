@@ -15,6 +15,8 @@ pub struct Record {
     pub level: Level,
     pub exported_from: Option<Base>,
     pub placings: Vec<Placing>,
+    /// How many merges lie between an original file or export and this.
+    pub generation: u32,
 }
 
 /// One copy of a file's nodes in the level. All copies share its meshes and materials.
@@ -83,6 +85,7 @@ impl Record {
         let mut blob = HEADER.to_vec();
         blob.extend(optional(self.exported_from.map(|base| base.level)));
         blob.extend(self.exported_from.map_or(0, |base| base.revision).to_le_bytes());
+        blob.extend(self.generation.to_le_bytes());
         blob.extend((self.placings.len() as u32).to_le_bytes());
         blob.extend(
             self.placings.iter().flat_map(|placing| [placing.container, placing.salt]).flat_map(optional),
@@ -105,6 +108,7 @@ impl Record {
 
     fn read(reader: &mut Reader) -> Option<Self> {
         let (level, revision) = (reader.optional_id()?, u64::from_le_bytes(reader.take()?));
+        let generation = u32::from_le_bytes(reader.take()?);
         let placings = (0..u32::from_le_bytes(reader.take()?))
             .map(|_| Some(Placing { container: reader.optional_id()?, salt: reader.optional_id()? }));
         let placings = placings.collect::<Option<_>>()?;
@@ -117,6 +121,7 @@ impl Record {
             level: objects.into_iter().collect(),
             exported_from: level.map(|level| Base { level, revision }),
             placings,
+            generation,
         })
     }
 }

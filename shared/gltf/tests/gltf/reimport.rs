@@ -101,6 +101,20 @@ fn one_export_can_be_edited_and_imported_again_and_again() {
 }
 
 #[test]
+fn copies_of_a_file_under_other_names_never_take_back_each_others_edits() {
+    let mut studio = studio();
+    let with_lamp_at = |wall_size, x: u32| {
+        let mut sample = yard(wall_size);
+        sample.json["nodes"][6]["translation"] = json!([x, 0, 0]);
+        sample.bytes()
+    };
+    assert_eq!(studio.import(&with_lamp_at(2.0, 0), "ann").changes, ["Wall.geometry"]);
+    assert_eq!(studio.import(&with_lamp_at(1.0, 1), "bob").changes, ["Lamp.translation"]);
+    assert_eq!(studio.import(&yard(1.0).bytes(), "yard").plan.writes, []);
+    assert_eq!(studio.import(&with_lamp_at(1.0, 2), "bob 2").held, ["Lamp.translation"]);
+}
+
+#[test]
 fn namesakes_are_told_apart_by_where_they_stand() {
     let mut studio = studio();
     let crates = studio.level.children(Some(studio.node("Yard")))[2..5].to_vec();
@@ -114,6 +128,41 @@ fn namesakes_are_told_apart_by_where_they_stand() {
     let outcome = studio.import(&file, "yard");
     assert_eq!(outcome.changes, ["Crate.translation"]);
     assert!(outcome.ruling.accepted.iter().any(|delta| delta.id == crates[1]));
+}
+
+#[test]
+fn several_moved_namesakes_keep_their_identity() {
+    for places in [[2.0, 3.0, 4.0], [1.1, 2.2, 2.9]] {
+        let mut studio = studio();
+        let crates = studio.level.children(Some(studio.node("Yard")))[2..5].to_vec();
+        let file = changed_yard(|json| {
+            (0..3).for_each(|index| json["nodes"][3 + index]["translation"] = json!([places[index], 0.1, 0]))
+        });
+        assert_eq!(studio.import(&file, "yard").changes, ["Crate.translation"; 3]);
+        let now = crates.iter().map(|id| studio.level.own(*id, &field::TRANSLATION).unwrap());
+        assert!(now.eq(places.map(|x| Value::from([x, 0.1f32, 0.0]))));
+    }
+}
+
+#[test]
+fn nodes_with_names_of_their_own_may_swap_places() {
+    let row = |places: [u32; 2]| {
+        let nodes = [("Post.001", places[0]), ("Post.002", places[1])]
+            .map(|(name, x)| json!({"name": name, "translation": [x, 0, 0]}));
+        json!({"asset": {"version": "2.0"}, "nodes": nodes}).to_string().into_bytes()
+    };
+    let mut studio = Studio::new(import(&row([1, 2]), &no_files).unwrap(), "row");
+    assert_eq!(studio.import(&row([2, 1]), "row").changes, ["Post.001.translation", "Post.002.translation"]);
+}
+
+#[test]
+fn a_duplicate_is_not_taken_for_a_deleted_namesake() {
+    let mut studio = studio();
+    let file = edit_glb(&studio.export(), |json| {
+        json["nodes"][5] = json["nodes"][3].clone();
+        (json["nodes"][5]["name"], json["nodes"][5]["translation"]) = (json!("Crate.001"), json!([9, 0, 0]));
+    });
+    assert_eq!(studio.import(&file, "edited").changes, ["+Crate.001", "-Crate"]);
 }
 
 #[test]
