@@ -14,6 +14,7 @@ mod preview;
 mod retrospect;
 mod review;
 mod serve;
+mod shader;
 mod teamwork;
 mod unpack;
 mod verify;
@@ -103,6 +104,7 @@ commands! {
     Merge(branches::Merge),
     Comment(review::Comment),
     Approve(review::Approve),
+    Shader(shader::Shader),
     Cook(cook::Cook),
     Verify(verify::Verify),
     Unpack(unpack::Unpack),

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use setdress_cook::{Cache, Cooker, Packing, Profile, ShaderShipping, pack};
+use setdress_cook::{Cache, Compilers, Cooker, Packing, Profile, ShaderShipping, pack};
 use setdress_model::{BlobHash, Kind, Level};
 use setdress_pack::{self as pack, CookedLevel, LibraryName};
 use setdress_sdk::{Remote, api::Approval};
@@ -142,7 +142,9 @@ impl Cook {
         let mut cooker = self.cooker(profile, &level, Arc::downgrade(&progress))?;
         let blobs: BTreeMap<_, Bytes> = blobs.into_iter().map(|(hash, bytes)| (hash, bytes.into())).collect();
         let blob = |hash| blobs.get(&hash).cloned().map_or_else(|| fetch(remote.as_ref(), hash, runtime), Ok);
-        let cooked = cooker.cook(&level, &blob)?;
+        let origin =
+            || remote.as_ref().map_or_else(|| self.source.level.clone(), |_| format!("revision {revision}"));
+        let cooked = cooker.cook(&level, &blob).with_context(origin)?;
         if let Some(Approval { content: approved, .. }) = approval {
             let content = cooked.content().to_string();
             ensure!(
@@ -203,8 +205,9 @@ impl Cook {
 
     fn cooker(&self, profile: Profile, level: &Level, progress: Weak<Progress>) -> Result<Cooker> {
         let tell = move |done, total| _ = progress.upgrade().inspect(|progress| progress.set(done, total));
-        let mut cooker = Cooker::new(profile).with_progress(Box::new(tell));
-        let folder = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("setdress").join("cook")));
+        let mut cooker =
+            Cooker::new(profile).with_compilers(&Compilers::from_env()?).with_progress(Box::new(tell));
+        let folder = self.cache.clone().or_else(crate::files::cook_cache);
         if let Some(folder) = folder.filter(|_| !self.no_cache) {
             cooker = cooker.with_cache(Cache::new(folder, Cache::DEFAULT_MAX_BYTES));
         }

@@ -1,5 +1,7 @@
 //! Making a level from a file, or merging a file into one. The server does the merging.
 
+pub mod wesl;
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -25,7 +27,7 @@ const LISTED: usize = 20;
 /// and keeps what the team has done meanwhile. A field that both have changed becomes a conflict.
 #[derive(clap::Args)]
 pub struct Import {
-    /// A .glb, .gltf or level .json
+    /// A .glb, a .gltf, a level .json or a .wesl shader
     file: PathBuf,
     /// The level to make or to change
     #[arg(long)]
@@ -51,10 +53,17 @@ pub struct Import {
     /// What the log shows [default: Import FILE]
     #[arg(long, short = 'm')]
     label: Option<String>,
+    /// Keep running, and import a shader again whenever its files change
+    #[arg(long, conflicts_with = "dry_run")]
+    watch: bool,
 }
 
 impl Import {
     pub async fn run(self, context: &Context) -> Result<()> {
+        if wesl::is_shader(&self.file) {
+            return self.run_for_shader(context).await;
+        }
+        anyhow::ensure!(!self.watch, "--watch is for .wesl shaders");
         let remote = context.connection.level(&self.level)?;
         let (level, blobs, format, warnings) = match level_file::read(&self.file)? {
             LevelFile::Json { level, revision, blobs } => {

@@ -13,11 +13,12 @@ use setdress_model::{Id, Kind, Level, Object};
 use setdress_pack::CookedLevel;
 
 pub(crate) use asset::Asset;
-use asset::{CookedAsset, Kitchen};
+use asset::{CookedAsset, Kitchen, Pantry};
 pub(crate) use material::MaterialUse;
 pub(crate) use mesh::Tangents;
 
 use crate::counts::Counts;
+use crate::shading::Shaders;
 use crate::step::Steps;
 use crate::{Blobs, CookError, Work};
 
@@ -35,7 +36,9 @@ pub(crate) struct Assets {
     /// The assets that ship although no node names them.
     pinned: HashSet<Asset>,
     tangents: BTreeSet<Tangents>,
+    shaders: Shaders,
     cooked: HashMap<Asset, CookedAsset>,
+    pub warnings: Counts<String>,
     /// The assets to cook again or to remove. After a failure they are still here.
     stale: HashSet<Asset>,
 }
@@ -67,6 +70,7 @@ impl Assets {
         let readers = self.cooked.iter().filter(|(_, it)| it.reads.iter().any(|id| touched.contains(id)));
         self.stale.extend(readers.map(|(asset, _)| asset.clone()));
         for &id in touched {
+            self.shaders.forget(id);
             if level.get(id).and_then(Object::kind) == Some(Kind::Animation) {
                 self.pin(Asset::Animation(id));
             } else if self.pinned.remove(&Asset::Animation(id)) {
@@ -96,15 +100,18 @@ impl Assets {
                 self.release(old, steps);
             }
         }
-        let is_waiting = |asset: &CookedAsset| asset.steps.iter().any(|(step, _)| steps.id(step).is_none());
-        let waiting: Vec<_> = self
-            .stale
-            .iter()
-            .filter(|asset| self.cooked.get(asset).is_some_and(is_waiting))
-            .cloned()
-            .collect();
-        steps.run(waiting.iter().flat_map(|asset| &self.cooked[asset].steps), level, blobs, work)?;
-        self.cook(waiting, level, blobs, steps)?;
+        // A material whose shader fails goes on to the last good version, so there may be several rounds.
+        let mut waiting: Vec<_> = self.stale.iter().cloned().collect();
+        loop {
+            let is_waiting =
+                |asset: &CookedAsset| asset.steps.iter().any(|(step, _)| steps.id(step).is_none());
+            waiting.retain(|asset| self.cooked.get(asset).is_some_and(is_waiting));
+            if waiting.is_empty() {
+                break;
+            }
+            steps.run(waiting.iter().flat_map(|asset| &self.cooked[asset].steps), level, blobs, work)?;
+            self.cook(waiting.clone(), level, blobs, steps)?;
+        }
 
         for asset in std::mem::take(&mut self.stale) {
             match self.cooked.get(&asset) {
@@ -123,7 +130,8 @@ impl Assets {
         blobs: &Blobs,
         steps: &mut Steps,
     ) -> Result<(), CookError> {
-        let cook = |asset: &Asset| asset.cook(level, &self.tangents, blobs, steps);
+        let pantry = Pantry { blobs, steps, shaders: &self.shaders, tangents: &self.tangents };
+        let cook = |asset: &Asset| asset.cook(level, pantry);
         let results: Vec<_> = assets.par_iter().with_min_len(16).map(cook).collect();
         let mut failures = Vec::new();
         self.cooked.reserve(assets.len());
@@ -132,6 +140,7 @@ impl Assets {
                 Ok(cooked) => {
                     cooked.needs.iter().for_each(|need| self.users.add(need));
                     cooked.steps.iter().for_each(|(step, _)| steps.users.add(step));
+                    cooked.warning.iter().for_each(|warning| self.warnings.add(warning));
                     let old = self.cooked.insert(asset, cooked);
                     self.release(old, steps);
                 }
@@ -145,6 +154,7 @@ impl Assets {
 
     fn release(&mut self, asset: Option<CookedAsset>, steps: &mut Steps) {
         let Some(asset) = asset else { return };
+        asset.warning.iter().for_each(|warning| self.warnings.remove(warning));
         asset.needs.iter().for_each(|need| self.users.remove(need));
         asset.steps.iter().for_each(|(step, _)| steps.users.remove(step));
     }

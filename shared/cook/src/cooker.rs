@@ -10,7 +10,7 @@ use setdress_pack::CookedLevel;
 use crate::assets::{Asset, Assets};
 use crate::scene::Scene;
 use crate::step::Steps;
-use crate::{Cache, CookError, Profile, selection};
+use crate::{Cache, Compilers, CookError, Profile, selection};
 
 /// Gives a blob's bytes. It is called from several threads, and only for what is not cooked yet.
 pub type Blobs<'a> = dyn Fn(BlobHash) -> io::Result<Bytes> + Sync + 'a;
@@ -71,6 +71,28 @@ impl Cooker {
         self
     }
 
+    /// Adds the native shader libraries that these compilers make for the profile.
+    #[must_use]
+    pub fn with_compilers(mut self, compilers: &Compilers) -> Self {
+        self.steps.natives = compilers.of(&self.steps.profile);
+        self
+    }
+
+    /// Lets a broken shader give way to its last good version, with a [warning](Self::warnings), and leaves out
+    /// the variants that are only listed for run time. What such a cooker makes is not for shipping.
+    #[must_use]
+    pub fn for_previews(mut self) -> Self {
+        self.steps.for_previews = true;
+        self
+    }
+
+    /// What is wrong with the shaders that the last cook's materials use, in order.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings: Vec<_> = self.assets.warnings.items().cloned().collect();
+        warnings.sort_unstable();
+        warnings
+    }
+
     /// Cooks only this subtree, prefab, further scene, mesh, material or texture, and what it needs.
     #[must_use]
     pub fn only(self, id: Id) -> Self {
@@ -116,7 +138,8 @@ impl Cooker {
         let mut nodes = Vec::new();
         for (id, address) in touched {
             let kinds = [before.kind(address.object), level.kind(address.object)];
-            if kinds.contains(&Some(Kind::ComponentType)) {
+            // These are found by name, which is a read of the level as a whole.
+            if kinds.iter().any(|kind| matches!(kind, Some(Kind::ComponentType | Kind::Shader))) {
                 assets.insert(Id::LEVEL);
             }
             if kinds.iter().flatten().any(|&kind| kind != Kind::Node) {

@@ -20,6 +20,11 @@ impl<T: Clone + Eq + Hash> Counts<T> {
         self.counts.contains_key(item)
     }
 
+    /// In no particular order.
+    pub fn items(&self) -> impl Iterator<Item = &T> {
+        self.counts.keys()
+    }
+
     pub fn add(&mut self, item: &T) {
         match self.counts.get_mut(item) {
             Some(count) => *count += 1,

@@ -31,6 +31,12 @@ pub enum Cause {
     Curve(usize),
     #[error(transparent)]
     Shader(#[from] setdress_shader::Error),
+    #[error("it lists the variant {variant:?}, but there is no {what}")]
+    ListedVariant { variant: String, what: String },
+    #[error("it uses {0} shader variants, which is over the limit of {max}", max = crate::step::VARIANTS_MAX)]
+    Variants(usize),
+    #[error("the compiler {program:?} failed: {problem}")]
+    Compiler { program: String, problem: String },
     #[error("only a node, prefab, scene, mesh, material or texture of the level can be cooked alone")]
     NotSelectable,
 }

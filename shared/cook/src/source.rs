@@ -1,6 +1,6 @@
 //! Reading a level, with a note of what was read.
 
-use setdress_model::{Field, Home, Id, Kind, Level, Object, field};
+use setdress_model::{Field, Home, Id, Kind, Level, Object, Value, field};
 use setdress_pack as pack;
 use smallvec::SmallVec;
 
@@ -11,11 +11,12 @@ pub(crate) type Reads = SmallVec<[Id; 2]>;
 pub(crate) struct Source<'a> {
     level: &'a Level,
     pub reads: Reads,
+    shaders: Option<Vec<(Id, &'a Object)>>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(level: &'a Level) -> Self {
-        Self { level, reads: Reads::new() }
+        Self { level, reads: Reads::new(), shaders: None }
     }
 
     /// The object's own fields, if it is live and of this kind.
@@ -50,6 +51,13 @@ impl<'a> Source<'a> {
         self.resolve(self.level.component_type(name)?, Kind::ComponentType)
     }
 
+    /// The shader called `name`, which likewise reads the level as a whole.
+    pub fn shader_named(&mut self, name: &str) -> Option<(Id, &'a Object)> {
+        self.reads.push(Id::LEVEL);
+        let shaders = self.shaders.get_or_insert_with(|| self.level.of_kind(Kind::Shader));
+        shaders.iter().copied().find(|(_, shader)| shader.name() == name)
+    }
+
     /// The UV set of a material's normal map, if it has one.
     pub fn normal_map_uv_set(&mut self, material: Option<Id>, parameters: &Object) -> Option<usize> {
         let material = material.and_then(|id| self.resolve(id, Kind::Material)).unwrap_or_default();
@@ -63,6 +71,13 @@ impl<'a> Source<'a> {
 /// An object's id in a pack.
 pub(crate) fn pack_id(id: Id) -> pack::Id {
     pack::Id(*id.as_bytes())
+}
+
+/// A number, or those of a list.
+pub(crate) fn numbers(value: &Value) -> Vec<f32> {
+    let mut numbers = Vec::new();
+    value.for_each_leaf(&mut |leaf| numbers.extend(leaf.as_f32()));
+    numbers
 }
 
 /// An object's fields in a pack's types. An unset field has its default.
@@ -86,9 +101,7 @@ impl Fields for Object {
     }
 
     fn numbers(&self, field: &Field) -> Vec<f32> {
-        let mut numbers = Vec::new();
-        self.value(field).for_each_leaf(&mut |leaf| numbers.extend(leaf.as_f32()));
-        numbers
+        numbers(&self.value(field))
     }
 
     fn extras(&self) -> Option<pack::Json> {

@@ -1,47 +1,47 @@
 //! The slow work: pure functions from a blob or a shader to entries.
 
+mod variant;
+
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use setdress_model::{BlobHash, Id, Level};
-use setdress_pack::{self as pack, CookedLevel, Entry, Key, Kind};
-use setdress_shader::{Shader, Variant};
+use setdress_pack::{self as pack, CookedLevel, Entry, Key, Kind, ShaderFormat};
+use setdress_shader::{self as shader, Shader};
+
+pub(crate) use variant::VariantStep;
 
 use crate::counts::Counts;
+use crate::shading::Native;
 use crate::{Blobs, Cache, Cause, CookError, Profile, Progress, Work, geometry, texture};
 
 /// Raise it when a step's output changes, so that no cache serves the old one.
 const STEPS_VERSION: u32 = 3;
+/// The most shader variants that a level may use and list.
+pub(crate) const VARIANTS_MAX: usize = 4096;
 /// Smaller geometry cooks about as fast as a file is written and read.
 const MIN_CACHED_GEOMETRY_BYTES: usize = 8 * 1024;
 
 /// With the profile, all that a step's result depends on. The slowest kinds sort first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Step {
-    Variant { shader: ShaderSource, variant: Variant },
+    Variant(VariantStep),
     Texture { blob: BlobHash, usage: texture::Usage },
     Geometry { blob: BlobHash, tangent_uv_set: Option<usize> },
 }
 
-/// A shader, compared by its fingerprint.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ShaderSource([u8; 32]);
-
-/// A step's entries. The first is the one that assets name.
+/// A step's entries.
 pub(crate) type Product = Vec<(Key, Entry)>;
 
 impl Step {
-    pub fn variant(shader: &Shader, variant: Variant) -> Self {
-        Self::Variant { shader: ShaderSource(shader.fingerprint()), variant }
-    }
-
     /// Profiles share the results that their differences do not reach.
     fn cache_key(&self, profile: &Profile) -> pack::Id {
         let options = match self {
-            Self::Variant { .. } => format!("{:?}", profile.shader_formats),
+            Self::Variant(_) => format!("{:?}", profile.shader_formats),
             Self::Texture { .. } => format!("{:?} {}", profile.compression, profile.max_texture_side),
             Self::Geometry { .. } => String::new(),
         };
@@ -60,18 +60,7 @@ impl Step {
                 Kind::Texture,
                 Entry::encode(&texture::cook(&read_blob(blobs, *blob)?, *usage, profile)?),
             ),
-            Self::Variant { shader, variant } => {
-                let shader =
-                    if shader.0 == Shader::pbr().fingerprint() { Shader::pbr() } else { Shader::unlit() };
-                let id = pack::Id::of(variant.to_string().as_bytes());
-                let mut entries = Vec::new();
-                for compiled in shader.compile(variant, profile.shader_formats)? {
-                    entries.push((Kind::Variant(compiled.format).key(id), Entry::encode(&compiled.variant)));
-                    let stages = compiled.stages.values().map(Entry::encode);
-                    entries.extend(stages.flat_map(|entry| by_hash(Kind::Stage(compiled.format), entry)));
-                }
-                entries
-            }
+            Self::Variant(variant) => variant.run(profile.shader_formats)?,
         })
     }
 
@@ -91,6 +80,11 @@ pub(crate) struct Steps {
     pub profile: Profile,
     pub cache: Option<Cache>,
     pub progress: Option<Box<Progress>>,
+    pub natives: Vec<Native>,
+    /// Whether a variant that does not compile is noted in `failures`, and the cook goes on.
+    pub for_previews: bool,
+    /// Each with the shader that failed, whose lines the error names.
+    failures: HashMap<VariantStep, (Arc<Shader>, shader::Error)>,
     pub users: Counts<Step>,
     products: HashMap<Step, Product>,
     /// The steps that have run since the last cook that succeeded, which may be out of use again.
@@ -105,6 +99,9 @@ impl Steps {
             profile,
             cache: None,
             progress: None,
+            natives: Vec::new(),
+            for_previews: false,
+            failures: HashMap::default(),
             users: Counts::default(),
             products: HashMap::default(),
             recent: Vec::new(),
@@ -112,9 +109,24 @@ impl Steps {
         }
     }
 
+    pub fn shader_formats(&self) -> Vec<ShaderFormat> {
+        self.profile.shader_formats.iter().copied().chain(self.natives.iter().map(|it| it.format)).collect()
+    }
+
     /// The id of what a step made, if it has run.
     pub fn id(&self, step: &Step) -> Option<pack::Id> {
-        self.products.get(step).map(|product| product.first().map(|(key, _)| key.id).unwrap_or_default())
+        let product = self.products.get(step)?;
+        match step {
+            // A failure from before a comment was edited would name the wrong line.
+            Step::Variant(it) if self.failures.contains_key(it) => self.failure(it).map(|_| it.id),
+            Step::Variant(it) => Some(it.id),
+            _ => Some(product[0].0.id),
+        }
+    }
+
+    pub fn failure(&self, variant: &VariantStep) -> Option<&shader::Error> {
+        let (shader, error) = self.failures.get(variant)?;
+        (shader.source() == variant.shader.source()).then_some(error)
     }
 
     /// Puts in `output` what has come into use, and drops what has gone out of it.
@@ -133,6 +145,9 @@ impl Steps {
         }
         for step in forgotten.iter().filter(|step| !self.users.contains(step)) {
             self.products.remove(step);
+            if let Step::Variant(variant) = step {
+                self.failures.remove(variant);
+            }
         }
         for (key, _) in self.makers.take_changes().filter(|(_, is_made)| !is_made) {
             output.remove(key);
@@ -148,8 +163,12 @@ impl Steps {
         work: &mut Work,
     ) -> Result<(), CookError> {
         let mut owners = BTreeMap::<&Step, Id>::new();
-        for (step, owner) in wanted.filter(|(step, _)| !self.products.contains_key(step)) {
+        for (step, owner) in wanted.filter(|(step, _)| self.id(step).is_none()) {
             owners.entry(step).and_modify(|first| *first = (*first).min(*owner)).or_insert(*owner);
+        }
+        let variants = self.users.items().filter(|step| matches!(step, Step::Variant(_))).count();
+        if variants > VARIANTS_MAX {
+            return Err(CookError::new(level, Id::LEVEL, Cause::Variants(variants)));
         }
         let done = AtomicUsize::new(0);
         let obtain = |(&step, &owner)| {
@@ -163,14 +182,20 @@ impl Steps {
         let mut results: Vec<_> = owners.iter().par_bridge().map(obtain).collect();
         results.sort_unstable_by_key(|(step, ..)| *step);
         let mut failure = None;
-        for (step, owner, result) in results {
+        for (step, owner, mut result) in results {
+            if let (Step::Variant(variant), Err(Cause::Shader(error)), true) =
+                (step, &result, self.for_previews)
+            {
+                self.failures.insert(variant.clone(), (variant.shader.clone(), error.clone()));
+                result = Ok((Product::new(), false));
+            }
             match result {
                 Ok((product, cached)) => {
                     *match step {
                         _ if cached => &mut work.cached,
                         Step::Geometry { .. } => &mut work.geometries,
                         Step::Texture { .. } => &mut work.textures,
-                        Step::Variant { .. } => &mut work.variants,
+                        Step::Variant(_) => &mut work.variants,
                     } += 1;
                     self.products.insert(step.clone(), product);
                     self.recent.push(step.clone());
@@ -184,6 +209,17 @@ impl Steps {
 
     /// A step's result, and whether the cache had it.
     fn obtain(&self, step: &Step, blobs: &Blobs) -> Result<(Product, bool), Cause> {
+        let (mut product, cached) = self.obtain_portable(step, blobs)?;
+        // Nothing tells when an external compiler has been updated, so its results stay out of the cache.
+        if let Step::Variant(variant) = step {
+            for native in &self.natives {
+                product.extend(native.translate(variant.id, &product)?);
+            }
+        }
+        Ok((product, cached))
+    }
+
+    fn obtain_portable(&self, step: &Step, blobs: &Blobs) -> Result<(Product, bool), Cause> {
         let cache = self.cache.as_ref().map(|cache| (cache, step.cache_key(&self.profile)));
         if let Some(product) = cache.and_then(|(cache, key)| cache.get(key)) {
             return Ok((product, true));

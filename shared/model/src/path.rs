@@ -90,6 +90,10 @@ impl Field {
             }
             (_, Some(key)) if self.number == field::COMPONENTS.number => components::canonical(key, value),
             (_, Some(key)) if self.number == field::PARAMETERS.number => schema::parameter(key)?.fit(value),
+            (_, Some(_)) if self.number == field::VALUES.number => match value.as_list() {
+                Some(items) => Type::Vector(items.len().clamp(2, 4)).fit(value),
+                None => Type::NUMBER.fit(value),
+            },
             (_, Some(key)) if self.number == field::MATERIALS.number && schema::slot(key).is_none() => {
                 Err(format!("{key:?} is not a slot number"))
             }

@@ -63,7 +63,7 @@ impl FieldSpec {
 
     pub(crate) fn keeps_null(&self) -> bool {
         matches!(&self.ty, Type::Map(item) if **item == Type::Json)
-            && ![fields::COMPONENTS.number, fields::PARAMETERS.number].contains(&self.number)
+            && ![fields::COMPONENTS.number, fields::PARAMETERS.number, fields::VALUES.number].contains(&self.number)
     }
 }
 
@@ -100,6 +100,7 @@ pub fn slot(key: &str) -> Option<usize> {
 pub(crate) fn parameter(key: &str) -> Result<Field, String> {
     let name = key.split_once('.').filter(|(head, _)| slot(head).is_some()).map_or(key, |(_, name)| name);
     Some(Field::named(name))
-        .filter(|field| Kind::Material.spec().fields.contains(field) && *field != fields::BASE)
+        .filter(|field| Kind::Material.spec().fields.contains(&field.whole()))
+        .filter(|field| ![fields::BASE, fields::SHADER].contains(field))
         .ok_or_else(|| format!("{name:?} is not a material parameter"))
 }

@@ -141,15 +141,11 @@ impl CookedLevel {
         Ok(texture)
     }
 
-    /// A variant in the first of the `preferred` formats that has it: list the device's native format,
-    /// then the portable one.
-    pub fn preferred_variant(
-        &self,
-        preferred: &[ShaderFormat],
-        id: Id,
-    ) -> Result<Option<(ShaderFormat, Variant)>, PackError> {
-        let format = preferred.iter().find(|&&format| self.entry(Kind::Variant(format).key(id)).is_some());
-        format.map(|&format| Ok((format, self.variant(format, id)?))).transpose()
+    /// A variant in `format` or, if no mounted library of that native format has it, in its portable one.
+    pub fn best_variant(&self, format: ShaderFormat, id: Id) -> Result<(ShaderFormat, Variant), PackError> {
+        let is_missing = self.entry(Kind::Variant(format).key(id)).is_none();
+        let format = format.portable().filter(|_| is_missing).unwrap_or(format);
+        Ok((format, self.variant(format, id)?))
     }
 }
 

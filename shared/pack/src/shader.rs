@@ -14,6 +14,12 @@ pub enum ShaderFormat {
     Msl,
     Essl300,
     Essl310,
+    /// Made from HLSL by an external compiler.
+    Dxil,
+    /// Made from MSL by an external compiler.
+    Metallib,
+    /// Made from SPIR-V by an external optimiser.
+    SpirvOptimized,
 }
 
 impl ShaderFormat {
@@ -25,13 +31,27 @@ impl ShaderFormat {
             Self::Msl => "msl",
             Self::Essl300 => "essl300",
             Self::Essl310 => "essl310",
+            Self::Dxil => "dxil",
+            Self::Metallib => "metallib",
+            Self::SpirvOptimized => "spirv_optimized",
+        }
+    }
+
+    /// The portable format that this native one is made from, and that a loader falls back to.
+    pub fn portable(self) -> Option<Self> {
+        match self {
+            Self::Dxil => Some(Self::Hlsl),
+            Self::Metallib => Some(Self::Msl),
+            Self::SpirvOptimized => Some(Self::Spirv),
+            _ => None,
         }
     }
 
     /// How the name of a file that holds such a stage ends.
     pub fn extension(self, stage: StageKind) -> &'static str {
         match (self, stage) {
-            (Self::Spirv, _) => "spv",
+            (Self::Spirv | Self::SpirvOptimized, _) => "spv",
+            (Self::Dxil | Self::Metallib, _) => self.name(),
             (Self::Hlsl, _) => "hlsl",
             (Self::Msl, _) => "metal",
             (Self::Essl300 | Self::Essl310, StageKind::Vertex) => "vert",
@@ -50,6 +70,8 @@ pub struct Variant {
     /// The shader's textures, by slot. Slot `n` is at bindings `2n` and `2n + 1` (its sampler) of group 2.
     pub textures: Vec<String>,
     pub passes: Vec<Pass>,
+    /// How far the shader can move a vertex, in world units. Bounds must allow for it.
+    pub reach: f32,
 }
 
 impl Variant {

@@ -10,7 +10,7 @@ use wesl::syntax::{
 
 use crate::material::{ALPHA_BLEND, ALPHA_MASK};
 use crate::source::{self, MODULES_MAX, Problem, blanked};
-use crate::{Error, Result, Source, link};
+use crate::{Error, Result, Source, blame, link};
 
 /// With the shadow map and the light lists, within the 16 textures that every target promises.
 const TEXTURES_MAX: usize = 8;
@@ -126,7 +126,7 @@ impl Declaration {
 
     fn add(&mut self, node: &GlobalDeclarationNode) -> Result<(), Problem> {
         let start = node.span().range().start;
-        match (node.node(), node.ident().map(|ident| ident.name().clone()).as_deref()) {
+        match (node.node(), blame::name(node).as_deref()) {
             (GlobalDeclaration::Struct(block), Some("Properties")) => {
                 block.members.iter().try_for_each(|member| self.add_property(member))?;
             }
@@ -229,7 +229,7 @@ impl Declaration {
 
 /// What would keep materials from sharing one pipeline and one buffer of blocks.
 fn batch_breaker(node: &GlobalDeclarationNode) -> Option<Problem> {
-    let (name, start) = (node.ident()?.name().clone(), node.span().range().start);
+    let (name, start) = (blame::name(node)?, node.span().range().start);
     let condition = |attributes: &[AttributeNode]| {
         let is_condition = |it: &&AttributeNode| {
             matches!(it.node(), Attribute::If(_) | Attribute::Elif(_) | Attribute::Else)

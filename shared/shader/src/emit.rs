@@ -30,6 +30,9 @@ pub(crate) fn emit(stage: &Isolated, format: ShaderFormat) -> Result<Stage> {
         ShaderFormat::Msl => metal(stage)?,
         ShaderFormat::Essl300 => gl(stage, 300)?,
         ShaderFormat::Essl310 => gl(stage, 310)?,
+        ShaderFormat::Dxil | ShaderFormat::Metallib | ShaderFormat::SpirvOptimized => {
+            return Err("only an external compiler makes that format".into());
+        }
     };
     bindings.sort_by_key(|binding| (binding.group, binding.binding));
     let is_vertex = stage.module.entry_points[0].stage == naga::ShaderStage::Vertex;

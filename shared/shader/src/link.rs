@@ -36,6 +36,9 @@ pub(crate) fn is_engine_module(module: &str) -> bool {
 /// The flags that the engine's modules test and that no material can set.
 pub(crate) const ENGINE_FLAGS: [&str; 5] = ["UNIFORM_BLOCKS", "UNLIT", "DISPLACE", "UVS", "TANGENTS"];
 
+const LIGHTING_GROUP: u32 = 1;
+const LIT_ENTRY_POINTS: [&str; 2] = ["forward_fragment", "sunlit_fragment"];
+
 /// A module with one entry point and nothing that it does not use.
 pub(crate) struct Isolated {
     pub module: naga::Module,
@@ -83,7 +86,8 @@ pub(crate) fn link(
         })?;
     let linked = Linked { wgsl: compiled.to_string(), syntax: compiled.syntax };
     let failure = |spans: Vec<naga::Span>, problem: String| {
-        let place = spans.iter().find_map(|span| linked.place(&shader.source, span.to_range()?.start));
+        let place =
+            linked.place(&shader.source, spans.iter().filter_map(|span| Some(span.to_range()?.start)));
         shader.failure(variant, place, linked.unmangled(&problem))
     };
     let module = naga::front::wgsl::parse_str(&linked.wgsl).map_err(|error| {
@@ -99,8 +103,18 @@ pub(crate) fn link(
         failure(spans, causes.join(": "))
     };
     Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).map_err(invalid)?;
-    let names = module.entry_points.iter().map(|entry| &entry.name);
-    names.map(|name| Ok((name.clone(), isolate(&module, name).map_err(invalid)?))).collect()
+    let entry_point = |entry: &naga::EntryPoint| {
+        let isolated = isolate(&module, &entry.name).map_err(invalid)?;
+        let groups = isolated.module.global_variables.iter().filter_map(|(_, it)| Some(it.binding?.group));
+        if Vec::from_iter(groups).contains(&LIGHTING_GROUP) && !LIT_ENTRY_POINTS.contains(&&*entry.name) {
+            return Err(failure(
+                Vec::new(),
+                format!("it reads the lights, which {} does not have", entry.name),
+            ));
+        }
+        Ok((entry.name.clone(), isolated))
+    };
+    module.entry_points.iter().map(entry_point).collect()
 }
 
 fn isolate(module: &naga::Module, entry_point: &str) -> Result<Isolated, Box<WithSpan<ValidationError>>> {

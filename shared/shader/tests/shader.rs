@@ -107,7 +107,7 @@ fn every_variant_passes_the_reference_validators() {
             (ShaderFormat::Essl300 | ShaderFormat::Essl310, StageKind::Fragment) => {
                 ("glslangValidator", "frag")
             }
-            (ShaderFormat::Hlsl | ShaderFormat::Msl, _) => {
+            _ => {
                 assert!(str::from_utf8(&stage.code).unwrap().contains(&stage.entry_point));
                 continue;
             }
@@ -195,6 +195,11 @@ fn an_error_names_its_line_in_the_authors_words() {
             "return surface(fragment, material);",
             "wind.wesl:13: declaration of `surface` is recursive",
         ),
+        (
+            "material.lean, 0.0",
+            "setdress::lighting::display(world, world).x, 0.0",
+            "wind.wesl:13: it reads the lights",
+        ),
         ("return out;", "/* return out;", "wind.wesl:17: this comment never ends"),
     ] {
         let problem = problem(wind(WIND.replace(from, to)));
@@ -277,7 +282,7 @@ fn deep_code_compiles_up_to_the_limits_and_is_refused_past_them() {
             WIND.replace("0.9", &format!("{}1f", "x+".repeat(count)))
                 .replace("var out", "var x = 1f; var out")
         }),
-        (95, &|count| WIND.replace("0.9", &format!("{}1f", "- ".repeat(count)))),
+        (95, &|count| WIND.replace("0.9", &format!("f32({}1i)", "~".repeat(count)))),
         (95, &|count| {
             WIND.replace(
                 "return out;",

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use setdress_model::{Id, Kind, Level, Object, field};
+use setdress_model::{Id, Kind, Level, Object, Value, field};
 use setdress_pack::{self as pack, Entry, Key, Settings};
+use setdress_shader::Shader;
 
 use super::{MaterialUse, Tangents};
+use crate::shading::Shaders;
 use crate::source::{Fields, Reads, Source, pack_id};
-use crate::step::{Step, Steps};
+use crate::step::{Step, Steps, VariantStep};
 use crate::{Blobs, Cause};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,23 +27,63 @@ pub(super) struct CookedAsset {
     pub needs: Vec<Asset>,
     /// Each with the object to blame if it fails.
     pub steps: Vec<(Step, Id)>,
+    pub warning: Option<String>,
+}
+
+/// What all assets draw on, beside the level.
+#[derive(Clone, Copy)]
+pub(super) struct Pantry<'a> {
+    pub blobs: &'a Blobs<'a>,
+    pub steps: &'a Steps,
+    pub shaders: &'a Shaders,
+    /// What nodes ask of the meshes whose materials they override.
+    pub tangents: &'a BTreeSet<Tangents>,
 }
 
 /// What an asset is cooked with. It notes all that the asset reads and needs.
 pub(super) struct Kitchen<'a> {
     pub source: Source<'a>,
-    pub blobs: &'a Blobs<'a>,
-    finished: &'a Steps,
+    pub pantry: Pantry<'a>,
     needs: Vec<Asset>,
     steps: Vec<(Step, Id)>,
+    warning: Option<String>,
 }
 
 impl Kitchen<'_> {
     /// The id of what `step` makes. If it has not run, the asset is cooked again once it has.
     pub fn product(&mut self, step: Step, owner: Id) -> pack::Id {
-        let id = self.finished.id(&step).unwrap_or_default();
+        let id = self.pantry.steps.id(&step).unwrap_or_default();
         self.steps.push((step, owner));
         id
+    }
+
+    /// The variant's id, unless it is known not to compile.
+    pub fn variant(&mut self, variant: VariantStep, owner: Id) -> setdress_shader::Result<pack::Id> {
+        let (id, failure) = (variant.id, self.pantry.steps.failure(&variant).cloned());
+        self.product(Step::Variant(variant), owner);
+        failure.map_or(Ok(id), Err)
+    }
+
+    pub fn warn(&mut self, warning: Option<String>) {
+        self.warning = warning;
+    }
+
+    /// Asks for a variant that the level lists, such as `water+FOAM`.
+    fn listed_variant(&mut self, text: &str) -> Result<(), Cause> {
+        let mut words = text.split('+').map(str::trim);
+        let name = words.next().unwrap_or_default();
+        let unknown = |what: String| Cause::ListedVariant { variant: text.to_owned(), what };
+        let (origin, shader) = match self.source.shader_named(name) {
+            Some((id, object)) => (Some(id), self.pantry.shaders.versions(id, object).remove(0)?),
+            None => {
+                let built_in =
+                    [Shader::pbr(), Shader::unlit()].into_iter().find(|shader| shader.name() == name);
+                (None, built_in.ok_or_else(|| unknown(format!("shader {name:?}")))?.clone())
+            }
+        };
+        let variant = shader.variant(words).map_err(|keyword| unknown(format!("keyword {keyword:?}")))?;
+        self.variant(VariantStep::new(origin, &shader, variant), Id::LEVEL)?;
+        Ok(())
     }
 
     pub fn material(&mut self, material: MaterialUse) -> pack::Id {
@@ -54,14 +96,19 @@ impl Kitchen<'_> {
         self.source.get(id, kind).cloned().unwrap_or_default()
     }
 
-    fn settings(&mut self) -> Settings {
+    fn settings(&mut self) -> Result<Settings, Cause> {
         let level = self.object(Id::LEVEL, Kind::Level);
-        let profile = self.finished.profile;
-        Settings {
+        let profile = self.pantry.steps.profile;
+        if !self.pantry.steps.for_previews {
+            let listed = level.value(&field::VARIANTS);
+            let mut listed = listed.as_list().unwrap_or_default().iter().filter_map(Value::as_str);
+            listed.try_for_each(|variant| self.listed_variant(variant))?;
+        }
+        Ok(Settings {
             name: level.name().to_owned(),
             extras: level.extras(),
             profile: profile.name.to_owned(),
-            shader_formats: profile.shader_formats.to_vec(),
+            shader_formats: self.pantry.steps.shader_formats(),
             default_material: self.material(MaterialUse::default()),
             environment: pack::Environment {
                 sky_color: level.vector(&field::SKY_COLOR),
@@ -69,7 +116,7 @@ impl Kitchen<'_> {
                 ambient_intensity: level.number(&field::AMBIENT_INTENSITY),
                 exposure: level.number(&field::EXPOSURE),
             },
-        }
+        })
     }
 }
 
@@ -92,22 +139,22 @@ impl Asset {
         }
     }
 
-    pub(super) fn cook(
-        &self,
-        level: &Level,
-        tangents: &BTreeSet<Tangents>,
-        blobs: &Blobs,
-        finished: &Steps,
-    ) -> Result<CookedAsset, Cause> {
-        let mut kitchen =
-            Kitchen { source: Source::new(level), blobs, finished, needs: Vec::new(), steps: Vec::new() };
+    pub(super) fn cook(&self, level: &Level, pantry: Pantry) -> Result<CookedAsset, Cause> {
+        let mut kitchen = Kitchen {
+            source: Source::new(level),
+            pantry,
+            needs: Vec::new(),
+            steps: Vec::new(),
+            warning: None,
+        };
         let entry = match self {
-            Self::Settings => Entry::encode(&kitchen.settings()),
-            Self::Mesh(id) => Entry::encode(&kitchen.mesh(*id, tangents)),
+            Self::Settings => Entry::encode(&kitchen.settings()?),
+            Self::Mesh(id) => Entry::encode(&kitchen.mesh(*id)),
             Self::Material(material) => Entry::encode(&material.cook(&mut kitchen)?),
             Self::Skin(id) => Entry::encode(&kitchen.skin(*id)?),
             Self::Animation(id) => Entry::encode(&kitchen.animation(*id)?),
         };
-        Ok(CookedAsset { entry, reads: kitchen.source.reads, needs: kitchen.needs, steps: kitchen.steps })
+        let Kitchen { source, needs, steps, warning, .. } = kitchen;
+        Ok(CookedAsset { entry, reads: source.reads, needs, steps, warning })
     }
 }

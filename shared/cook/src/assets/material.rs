@@ -1,13 +1,16 @@
 //! Materials: a level's fields as a shader variant, constants and textures.
 
-use setdress_model::{BlobHash, Field, Id, Kind, Object, Value, field};
+use std::sync::Arc;
+
+use setdress_model::{BlobHash, Id, Kind, Object, field};
 use setdress_pack::{self as pack, AlphaMode, Filter, Material, Sampler, TextureBinding, Wrap};
-use setdress_shader::{self as shader, Alpha, BoundTexture, Shader, TextureKind, TextureUse};
+use setdress_shader::{self as shader, Alpha, BoundTexture, Shader, TextureKind};
 
 use super::Kitchen;
 use crate::Cause;
+use crate::shading::{inputs, texture_field};
 use crate::source::{Fields, pack_id};
-use crate::step::Step;
+use crate::step::{Step, VariantStep};
 use crate::texture::{Content, Usage};
 
 /// A material, or else the default one, with the parameters that a node lays over it.
@@ -38,33 +41,57 @@ impl MaterialUse {
     pub(super) fn cook(&self, kitchen: &mut Kitchen) -> Result<Material, Cause> {
         let own = self.material.and_then(|id| kitchen.source.resolve(id, Kind::Material));
         let material = own.unwrap_or_default().overlaid(&self.parameters);
-        let shader = if material.flag(&field::UNLIT) { Shader::unlit() } else { Shader::pbr() };
-        let (alpha, alpha_mode) = match material.text(&field::ALPHA_MODE) {
-            Some("mask") => (Alpha::Mask { cutoff: material.number(&field::ALPHA_CUTOFF) }, AlphaMode::Mask),
-            Some("blend") => (Alpha::Blend, AlphaMode::Blend),
-            _ => (Alpha::Opaque, AlphaMode::Opaque),
+        let Some((id, object)) = kitchen.source.follow(&material, &field::SHADER, Kind::Shader) else {
+            let shader = if material.flag(&field::UNLIT) { Shader::unlit() } else { Shader::pbr() };
+            return Ok(self.with_shader(&material, (None, shader), kitchen)?);
         };
-        let values = (shader.properties().iter())
-            .map(|property| (property.name.clone(), material.numbers(&Field::named(&property.name))))
-            .filter(|(_, numbers)| !numbers.is_empty());
-        let textures = (shader.textures().iter())
-            .filter_map(|slot| Some((slot.name.clone(), texture_use(&material, &slot.name, kitchen)?)));
-        let given = shader::Material {
-            values: values.collect(),
-            textures: textures.collect(),
-            alpha,
-            ..<_>::default()
-        };
-        let bound = shader.bind(&given)?;
-
-        let binding = |BoundTexture { slot, kind, texture }: BoundTexture<TextureSource>| {
-            let gives_opacity =
-                Field::named(&shader.textures()[slot as usize].name) == field::BASE_COLOR_TEXTURE;
-            let content = match kind {
-                TextureKind::Color if gives_opacity && alpha_mode != AlphaMode::Opaque => {
-                    Content::ColorAndOpacity
+        let mut failure = None;
+        for version in kitchen.pantry.shaders.versions(id, object) {
+            match version.and_then(|shader| self.with_shader(&material, (Some(id), &shader), kitchen)) {
+                Err(error) if !kitchen.pantry.steps.for_previews => return Err(error.into()),
+                Err(error) => _ = failure.get_or_insert(error),
+                Ok(cooked) => {
+                    kitchen.warn(
+                        failure.map(|error| format!("{error}; previews show the shader's last good version")),
+                    );
+                    return Ok(cooked);
                 }
-                TextureKind::Color => Content::Color,
+            }
+        }
+        kitchen
+            .warn(failure.map(|error| format!("{error}; previews show the default material in its place")));
+        let default = Object::default().with(field::NAME, material.name());
+        Ok(self.with_shader(&default, (None, Shader::pbr()), kitchen)?)
+    }
+
+    /// `origin` is the shader's id, unless it is built in.
+    fn with_shader(
+        &self,
+        material: &Object,
+        (origin, shader): (Option<Id>, &Arc<Shader>),
+        kitchen: &mut Kitchen,
+    ) -> shader::Result<Material> {
+        let given = inputs(material, shader, |id| {
+            let texture = kitchen.source.get(id, Kind::Texture)?;
+            Some(TextureSource {
+                id,
+                image: texture.get(&field::IMAGE)?.as_blob()?,
+                sampler: sampler(texture),
+            })
+        });
+        let bound = shader.bind(&given)?;
+        let variant = kitchen
+            .variant(VariantStep::new(origin, shader, bound.variant), self.material.unwrap_or(Id::LEVEL))?;
+        let alpha_mode = match given.alpha {
+            Alpha::Opaque => AlphaMode::Opaque,
+            Alpha::Mask { .. } => AlphaMode::Mask,
+            Alpha::Blend => AlphaMode::Blend,
+        };
+        let binding = |BoundTexture { slot, kind, texture }: BoundTexture<TextureSource>| {
+            let glows = texture_field(&shader.textures()[slot as usize].name) == field::EMISSIVE_TEXTURE;
+            let content = match kind {
+                TextureKind::Color if glows || alpha_mode == AlphaMode::Opaque => Content::Color,
+                TextureKind::Color => Content::ColorAndOpacity,
                 TextureKind::Data => Content::Data,
                 TextureKind::Normal => Content::Normals,
             };
@@ -75,29 +102,13 @@ impl MaterialUse {
         Ok(Material {
             name: material.name().to_owned(),
             textures: bound.textures.into_iter().map(binding).collect(),
-            variant: kitchen
-                .product(Step::variant(shader, bound.variant), self.material.unwrap_or(Id::LEVEL)),
+            variant,
             alpha_mode,
             double_sided: material.flag(&field::DOUBLE_SIDED),
             constants: bound.constants,
             extras: material.extras(),
         })
     }
-}
-
-/// The texture in the field `name`, such as `normal_texture`, placed as `normal_uv` says.
-fn texture_use(material: &Object, name: &str, kitchen: &mut Kitchen) -> Option<TextureUse<TextureSource>> {
-    let (id, texture) = kitchen.source.follow(material, &Field::named(name), Kind::Texture)?;
-    let image = texture.get(&field::IMAGE)?.as_blob()?;
-    let plain = TextureUse::new(TextureSource { id, image, sampler: sampler(texture) });
-    let uv = material.value(&Field::named(&name.replace("_texture", "_uv")));
-    Some(TextureUse {
-        uv_set: uv.get("set").and_then(Value::as_int).map_or(plain.uv_set, |set| set as u32),
-        offset: uv.get("offset").and_then(Value::as_floats).unwrap_or(plain.offset),
-        rotation: uv.get("rotation").and_then(Value::as_f32).unwrap_or(plain.rotation),
-        scale: uv.get("scale").and_then(Value::as_floats).unwrap_or(plain.scale),
-        ..plain
-    })
 }
 
 fn sampler(texture: &Object) -> Sampler {

@@ -1,7 +1,5 @@
 //! Meshes: geometry paired with materials.
 
-use std::collections::BTreeSet;
-
 use setdress_model::{Id, Kind, Object, Value, field};
 use setdress_pack::{Mesh, Primitive};
 
@@ -18,8 +16,8 @@ pub(crate) struct Tangents {
 }
 
 impl Kitchen<'_> {
-    /// `requests` are from nodes that override its materials.
-    pub(super) fn mesh(&mut self, id: Id, requests: &BTreeSet<Tangents>) -> Mesh {
+    pub(super) fn mesh(&mut self, id: Id) -> Mesh {
+        let requests = self.pantry.tangents;
         let mesh = self.object(id, Kind::Mesh);
         let (geometry, materials) = (mesh.value(&field::GEOMETRY), mesh.value(&field::MATERIALS));
         let blobs = geometry.as_list().unwrap_or_default().iter().filter_map(Value::as_blob);

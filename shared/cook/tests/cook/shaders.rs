@@ -88,8 +88,6 @@ fn verify_names_the_material_and_the_format_that_lack_a_shader() {
     assert!(
         matches!(&error, PackError::MissingShader { material, format: ShaderFormat::Essl300, .. } if material == "Sign")
     );
-    let fallback = cooked.preferred_variant(&[ShaderFormat::Essl300, ShaderFormat::Spirv], variant).unwrap();
-    assert_eq!(fallback.unwrap().0, ShaderFormat::Spirv);
 }
 
 #[test]

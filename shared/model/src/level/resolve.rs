@@ -224,10 +224,11 @@ impl Level {
             .flatten()
             .filter_map(|it| it.id(&key))
             .find(|id| self.is_live(*id));
-        let (prefix, mut parameters) = (format!("{slot}."), node.entries(&field::PARAMETERS));
-        parameters.retain(|(key, _)| !key.contains('.') || key.starts_with(&prefix));
+        let slot_of = |key: &str| schema::slot(key.split_once('.')?.0);
+        let mut parameters = node.entries(&field::PARAMETERS);
+        parameters.retain(|(key, _)| slot_of(key).is_none_or(|only| only == slot));
         // One slot's value wins over the one for all slots.
-        parameters.sort_by_key(|(key, _)| key.contains('.'));
+        parameters.sort_by_key(|(key, _)| slot_of(key).is_some());
         let parameters =
             parameters.into_iter().filter_map(|(key, value)| Some((schema::parameter(&key).ok()?, value)));
         (material, parameters.collect())

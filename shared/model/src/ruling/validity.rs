@@ -16,7 +16,8 @@ const MAX_PARTS: usize = 1_000_000;
 
 /// Checks a whole level, such as one that is being imported.
 ///
-/// Components are taken as they are, since their declarations may have changed after they were written.
+/// Components and what a shader reads are taken as they are, since their declarations may have changed after
+/// they were written.
 pub fn validate(level: &Level) -> Result<(), LevelError> {
     let mut checker = Checker { level, prefabs: HashMap::default() };
     let mut objects: Vec<_> = level.all().collect();
@@ -31,7 +32,9 @@ pub fn validate(level: &Level) -> Result<(), LevelError> {
         }
         for (field, value) in object.fields() {
             let checked = match field.whole() {
-                whole if whole == field::COMPONENTS => checker.belongs(id, &field),
+                field::COMPONENTS | field::VALUES | field::TEXTURES | field::KEYWORDS => {
+                    checker.belongs(id, &field)
+                }
                 _ => checker.check(id, &field, Some(&value)),
             };
             checked.map_err(|(_, why)| LevelError::Invalid { id, field, why })?;
@@ -96,6 +99,9 @@ impl Checker<'_> {
                 _ => Ok(()),
             },
             (field::BASE | field::EXTENDS, Some(_)) => self.bases(id),
+            (field::VALUES | field::TEXTURES | field::KEYWORDS, Some(value)) => {
+                self.shader_input(id, field, value)
+            }
             (field::PROPERTIES, Some(declaration)) => {
                 identifier(field.key().unwrap_or_default())?;
                 components::declared_type(declaration).map(drop).map_err(invalid)
@@ -112,6 +118,17 @@ impl Checker<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A material with no shader may set anything, as a base for those that have one.
+    fn shader_input(&self, material: Id, field: &Field, value: &Value) -> Result<(), Fault> {
+        let shader = self.level.inherited(material, &field::SHADER).and_then(|shader| shader.as_id());
+        let Some(shader) = shader.and_then(|shader| self.level.get(shader)) else { return Ok(()) };
+        let name = field.key().unwrap_or_default();
+        let declaration = (shader.get(&field::PROPERTIES.entry(name))).ok_or_else(|| {
+            invalid(format!("the shader {:?} declares no {name:?} of its own", shader.name()))
+        })?;
+        components::declared_type(&declaration).and_then(|ty| ty.fit(value)).map(drop).map_err(invalid)
     }
 
     fn identity(&self, id: Id, kind: &Value) -> Result<(), Fault> {
@@ -137,7 +154,7 @@ impl Checker<'_> {
                 return self.kinds(&declared, &fitted);
             }
             (field::PARAMETERS, Some(key), _) => {
-                schema::parameter(key).map_err(invalid)?.spec().map(|spec| &spec.ty)
+                return self.references(&schema::parameter(key).map_err(invalid)?, value);
             }
             (_, Some(key), ty) => ty.and_then(|ty| ty.member(key)),
             (_, None, ty) => ty,

@@ -207,6 +207,24 @@ fields! {
     /// The declaration of each property, such as `{"type": "number", "min": 0, "default": 1}`.
     121 PROPERTIES "properties": Type::map(Type::Json);
 
+    /// The shader's WESL.
+    130 SOURCE "source": Type::Text, default "", hint "hidden";
+    /// The WESL of each module that the shader imports, by path: `lib/noise`.
+    131 MODULES "modules": Type::map(Type::Text), hint "hidden";
+    /// The last `source` and `modules` that compiled, which previews show while the shader is broken.
+    132 LAST_GOOD "last_good": Type::members([("source", Type::Text), ("modules", Type::map(Type::Text))]),
+        hint "hidden";
+    /// The shader that draws the material. Unset, a built-in one does.
+    133 SHADER "shader": Type::reference(Kind::Shader);
+    /// The shader's own properties, each a number or a list of two to four.
+    134 VALUES "values": Type::map(Type::Json);
+    /// The shader's own textures.
+    135 TEXTURES "textures": Type::map(texture());
+    /// Which of the shader's keywords are on.
+    136 KEYWORDS "keywords": Type::map(Type::Boolean);
+    /// Shader variants to ship for use at run time although no material has them, such as `water+FOAM`.
+    137 VARIANTS "variants": Type::list(Type::Text), hint "advanced";
+
     /// The colour of the light that comes from above, and of the backdrop.
     150 SKY_COLOR "sky_color": Type::Color(3), default [0.62, 0.72, 0.88];
     /// The colour of the light that comes from below.

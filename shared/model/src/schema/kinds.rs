@@ -94,8 +94,10 @@ kinds! {
         ORDER, BASE, BASE_COLOR, METALLIC, ROUGHNESS, EMISSIVE, EMISSIVE_STRENGTH, ALPHA_MODE, ALPHA_CUTOFF,
         DOUBLE_SIDED, UNLIT, NORMAL_SCALE, OCCLUSION_STRENGTH, BASE_COLOR_TEXTURE, METALLIC_ROUGHNESS_TEXTURE,
         NORMAL_TEXTURE, OCCLUSION_TEXTURE, EMISSIVE_TEXTURE, BASE_COLOR_UV, METALLIC_ROUGHNESS_UV, NORMAL_UV,
-        OCCLUSION_UV, EMISSIVE_UV
+        OCCLUSION_UV, EMISSIVE_UV, SHADER, VALUES, TEXTURES, KEYWORDS
     ];
+    /// A WESL surface shader. Importing it fills in `properties`, which declares what its materials may set.
+    Shader "shader" extends OBJECT: [SOURCE, MODULES, LAST_GOOD, PROPERTIES];
     /// An image and how it is sampled.
     Texture "texture" extends OBJECT: [ORDER, IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
     /// A light that nodes can carry.
@@ -115,7 +117,7 @@ kinds! {
     /// A type of component that this level declares. Its `name` is its key in `components`.
     ComponentType "component_type" extends OBJECT: [EXTENDS, PROPERTIES];
     /// The level itself, under the id of all zeros.
-    Level "level" extends OBJECT: [IMPORTS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET];
+    Level "level" extends OBJECT: [IMPORTS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET, VARIANTS];
 }
 
 impl Kind {
