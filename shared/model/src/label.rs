@@ -5,15 +5,30 @@ use crate::{Delta, Id, Kind, Level, field};
 /// A few words for what `deltas` did, such as "Move Crate". `level` has them applied.
 pub fn describe(level: &Level, deltas: &[Delta]) -> String {
     let Some((first, rest)) = deltas.split_first() else { return "No change".to_owned() };
+    if let Some(group) = deltas.iter().find(|delta| delta.creates()).map(|delta| delta.id)
+        && !rest.is_empty()
+        && deltas
+            .iter()
+            .all(|it| it.id == group || !it.creates() && it.after.id(&field::PARENT) == Some(group))
+    {
+        return format!("Group {}", counted(level, deltas.iter().filter(|delta| delta.id != group)));
+    }
     let shared = Some(verb(first)).filter(|first| rest.iter().all(|delta| verb(delta) == *first));
     let verb = shared.unwrap_or("Edit");
     // Adding a node with its mesh and material is adding one thing.
     let is_node = |id: &Id| level.kind(*id) == Some(Kind::Node);
     let mut nodes = deltas.iter().map(|delta| delta.id).filter(is_node);
-    match (rest.len(), verb, nodes.next(), nodes.next()) {
-        (0, ..) => [verb, " ", &level.title(first.id)].concat(),
-        (_, "Add", Some(node), None) => format!("Add {}", level.title(node)),
-        _ => format!("{verb} {} objects", deltas.len()),
+    match (verb, nodes.next(), nodes.next()) {
+        ("Add", Some(node), None) => format!("Add {}", level.title(node)),
+        _ => [verb, " ", &counted(level, deltas.iter())].concat(),
+    }
+}
+
+/// One object's name, or how many there are.
+fn counted<'a>(level: &Level, mut deltas: impl Iterator<Item = &'a Delta>) -> String {
+    match (deltas.next(), deltas.count()) {
+        (Some(only), 0) => level.title(only.id),
+        (_, more) => format!("{} objects", more + 1),
     }
 }
 

@@ -1,0 +1,185 @@
+//! Prefabs, inheritance and components.
+
+use setdress_model::{Address, Field, Op, Reason};
+
+use crate::*;
+
+/// A lamp prefab with a bulb, a street prefab with one lamp, and two streets.
+fn town() -> Level {
+    level_of([
+        add(Kind::Prefab, "Lamp"),
+        node("post", Some("Lamp")),
+        node("bulb", Some("post")).set(field::TRANSLATION, [0, 3, 0]),
+        add(Kind::Prefab, "Street"),
+        node("lamp", Some("Street")).set(field::PREFAB, id("Lamp")),
+        node("north", None).set(field::PREFAB, id("Street")),
+        node("south", None).set(field::PREFAB, id("Street")),
+    ])
+}
+
+fn bulb(street: &str) -> Address {
+    Address { object: id(street), part: vec![id("lamp"), id("bulb")] }
+}
+
+fn height(level: &Level, street: &str) -> f32 {
+    level.resolve(&bulb(street)).unwrap().object.value(&field::TRANSLATION).as_floats::<3>().unwrap()[1]
+}
+
+#[test]
+fn a_change_of_the_source_reaches_all_that_do_not_override_it() {
+    let mut level = town();
+    make(&mut level, [update("north").part(bulb("north").part).set(field::TRANSLATION, [0, 9, 0])]);
+    let deltas =
+        ruled(&mut level, [update("bulb").set(field::TRANSLATION, [0, 4, 0]).set(field::VISIBLE, false)])
+            .accepted;
+    assert_eq!([height(&level, "north"), height(&level, "south")], [9.0, 4.0]);
+    assert_eq!(level.resolve(&bulb("north")).unwrap().from.get(&field::VISIBLE), Some(&id("bulb")));
+    assert_eq!(level.touched(&deltas).len(), 4);
+
+    make(&mut level, [update("lamp").part([id("bulb")]).set(field::TRANSLATION, [0, 5, 0])]);
+    assert_eq!([height(&level, "north"), height(&level, "south")], [9.0, 5.0]);
+    make(&mut level, [Command::new(Op::Revert, [id("north")])]);
+    assert_eq!(height(&level, "north"), 5.0);
+}
+
+#[test]
+fn expecting_an_inherited_value_is_not_a_conflict() {
+    let mut level = town();
+    let lower = |seen| {
+        update("north")
+            .part(bulb("north").part)
+            .set(field::TRANSLATION, [0, 1, 0])
+            .expect(field::TRANSLATION, [0, seen, 0])
+    };
+    assert_eq!(ruled(&mut level.clone(), [lower(7)]).held[0].reason, Reason::Changed);
+    make(&mut level, [lower(3)]);
+}
+
+#[test]
+fn an_unpacked_instance_looks_the_same_and_no_longer_follows() {
+    let mut level = town();
+    make(&mut level, [update("north").part(bulb("north").part).set(field::TRANSLATION, [0, 9, 0])]);
+    make(&mut level, [Command::new(Op::Unpack, [id("north")]), update("bulb").set(field::NAME, "changed")]);
+    let nodes = level.descendants(id("north"));
+    assert_eq!(names(&level, nodes.clone()), ["lamp", "post", "bulb"]);
+    assert_eq!(level.own(nodes[2], &field::TRANSLATION).unwrap().as_floats(), Some([0.0, 9.0, 0.0]));
+    assert_eq!(level.parts(id("north")), []);
+}
+
+#[test]
+fn a_duplicate_of_an_instance_has_its_overrides() {
+    let mut level = town();
+    make(&mut level, [update("north").part(bulb("north").part).set(field::VISIBLE, false)]);
+    let object = make(&mut level, [Command::new(Op::Duplicate, [id("north")])])[0];
+    assert!(!level.resolve(&Address { object, ..bulb("north") }).unwrap().object.flag(&field::VISIBLE));
+}
+
+#[test]
+fn making_a_prefab_and_a_variant_changes_nothing_that_is_seen() {
+    let mut level =
+        level_of([node("hut", None).set(field::TRANSLATION, [5, 0, 0]), node("door", Some("hut"))]);
+    let [prefab, instance] = make(&mut level, [Command::new(Op::MakePrefab, [id("hut")])])[..] else {
+        panic!("two are made")
+    };
+    let variant = make(&mut level, [Command::new(Op::MakeVariant, [prefab])])[0];
+    make(
+        &mut level,
+        [Command::update(instance).set(field::PREFAB, variant), update("door").set(field::NAME, "gate")],
+    );
+    let flat = level.flattened();
+    let leaf = *flat.descendants(instance).last().unwrap();
+    assert_eq!(
+        (flat.name(leaf), flat.world_matrix(leaf, &mut Default::default()).translation.x),
+        ("gate", 5.0)
+    );
+}
+
+#[test]
+fn a_prefab_may_not_contain_itself_or_grow_without_bound() {
+    let mut level = town();
+    assert_eq!(
+        ruled(&mut level, [update("bulb").set(field::PREFAB, id("Street"))]).held[0].reason,
+        Reason::Cycle
+    );
+    assert_eq!(
+        ruled(&mut level, [update("north").set(field::PARENT, id("post"))]).held[0].reason,
+        Reason::Cycle
+    );
+    let layer = |depth: usize| {
+        let (name, inner) = (format!("p{depth}"), id(&format!("p{}", depth + 1)));
+        let nodes: Vec<_> = (0..10)
+            .map(|index| {
+                node(&format!("{name}/{index}"), Some(&name)).set(field::PREFAB, (depth < 9).then_some(inner))
+            })
+            .collect();
+        [add(Kind::Prefab, &name)].into_iter().chain(nodes)
+    };
+    assert_has(&refusal(&mut level, (0..10).flat_map(layer)), "more than the limit of 1000000 parts");
+}
+
+#[test]
+fn materials_inherit_and_nodes_override_slots_and_parameters() {
+    let mut level = level_of([
+        add(Kind::Material, "oak").set(field::ROUGHNESS, 0.8).set(field::METALLIC, 0),
+        add(Kind::Material, "wet").set(field::BASE, id("oak")).set(field::ROUGHNESS, 0.1),
+        add(Kind::Mesh, "table").set(field::MATERIALS, [id("oak"), id("oak")]),
+        node("a", None).set(field::MESH, id("table")).set("materials.1", id("wet")),
+    ]);
+    make(&mut level, [update("oak").set(field::ROUGHNESS, 0.5).set(field::METALLIC, 1)]);
+    let wet = level.resolve(&id("wet").into()).unwrap().object;
+    assert_eq!(
+        (wet.name(), wet.value(&field::ROUGHNESS), wet.value(&field::METALLIC)),
+        ("wet", 0.1_f32.into(), 1.0_f32.into())
+    );
+
+    make(&mut level, [update("a").set(field::PARAMETERS, json(r#"{"metallic": 0.25, "1.metallic": 0.75}"#))]);
+    let slot = |slot| level.slot_material(level.object(id("a")).unwrap(), slot);
+    assert_eq!(
+        [slot(0), slot(1)].map(|(id, over)| (id, over.value(&field::METALLIC))),
+        [(Some(id("oak")), 0.25_f32.into()), (Some(id("wet")), 0.75_f32.into())]
+    );
+    assert_has(&refusal(&mut level, [update("a").set("parameters.gloss", 1)]), "not a material parameter");
+}
+
+#[test]
+fn declared_components_validate_extend_and_merge() {
+    let door = r#"{"locked": {"type": "boolean", "default": false}, "speed": {"type": "number", "min": 0},
+        "sound": {"type": "enum", "values": ["creak", "hiss"]}, "path": {"type": "list", "of": {"type": "vector"}},
+        "hinge": {"type": "struct", "members": {"angle": {"type": "integer"}, "tint": {"type": "color"}}}}"#;
+    let mut level = level_of([
+        add(Kind::ComponentType, "door").set(field::PROPERTIES, json(door)),
+        add(Kind::ComponentType, "gate")
+            .set(field::EXTENDS, id("door"))
+            .set("properties.keys", json(r#"{"type": "map", "of": {"type": "text"}}"#)),
+        node("a", None).set(
+            field::COMPONENTS,
+            json(r#"{"gate": {"speed": 2.0, "hinge": {"angle": 90}, "keys": {"a.b": "gold"}}}"#),
+        ),
+    ]);
+    make(
+        &mut level,
+        [update("a")
+            .set("components.gate.hinge.tint", [1, 0, 0, 1])
+            .set("components.gate.locked", true)
+            .expect("components.gate.locked", false)],
+    );
+    let expected =
+        r#"{"gate":{"hinge":{"angle":90,"tint":[1,0,0,1]},"keys":{"a.b":"gold"},"locked":true,"speed":2}}"#;
+    assert_has(&String::from_utf8(level.to_json(1)).unwrap(), expected);
+    assert_eq!(Level::from_json(&level.to_json(1)).unwrap().0, level);
+
+    let mut refused =
+        |key: &str, value: &str| refusal(&mut level, [update("a").set(Field::named(key), json(value))]);
+    assert_has(&refused("components.gate.speed", "-1"), "at least 0");
+    assert_has(&refused("components.gate.sound", r#""bang""#), "one of creak, hiss");
+    assert_has(&refused("components.gate.path", "[[1, 2]]"), "item 0");
+    assert_has(&refused("components.door.keys.x", r#""y""#), "no property");
+    assert_has(&refused("components.window", "{}"), "declares no component");
+    assert_has(
+        &refusal(&mut level, [update("door").set("properties.x", json(r#"{"type": "float"}"#))]),
+        "is not a type",
+    );
+    assert_has(&refusal(&mut level, [Command::delete(id("gate"))]), "is used by a");
+    make(&mut level, [update("a").unset("components.gate")]);
+    assert_eq!(level.own(id("a"), &field::COMPONENTS), None);
+}

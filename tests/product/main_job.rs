@@ -1,0 +1,227 @@
+//! The whole path: import, edit together, crash, look back, preview and patch.
+
+use std::{path::Path, process::Stdio};
+
+use serde_json::{Value as Json, json};
+use setdress_model::{Command, Edit, Id, Kind, Level, field};
+use setdress_sdk::{Client, api::Role};
+use tempfile::TempDir;
+
+use crate::{
+    artists::Stock,
+    harness::{Process, Ran, Studio, setdress},
+};
+
+const ROUNDS: usize = 20;
+
+/// The share of pixels that differ plainly between two pictures.
+fn difference(a: &Path, b: &Path) -> f64 {
+    let [a, b] = [a, b].map(|path| image::open(path).unwrap().into_rgb8());
+    let differs =
+        |(a, b): &(&image::Rgb<u8>, &image::Rgb<u8>)| a.0.iter().zip(b.0).any(|(a, b)| a.abs_diff(b) > 12);
+    a.pixels().zip(b.pixels()).filter(differs).count() as f64 / f64::from(a.width() * a.height())
+}
+
+fn lifted(level: &Level, node: Id) -> [f32; 3] {
+    let [x, y, z] = setdress_model::Transform::of(level.object(node).unwrap()).translation;
+    [x, y + 2.0, z]
+}
+
+async fn run_the_main_job(file: &Path) {
+    let mut studio = Studio::start_with(&[]);
+    studio.run(["import".as_ref(), file.as_os_str(), "--level".as_ref(), "level".as_ref()]).text();
+    let remote = studio.owner().level("level");
+    let first = remote.level_at(None).await.unwrap().1;
+    let is_prop = |id: &Id| first.own(*id, &field::MESH).is_some() && first.children(Some(*id)).is_empty();
+    let props: Vec<Id> = first.of_kind(Kind::Node).into_iter().map(|(id, _)| id).filter(is_prop).collect();
+    let materials: Vec<Id> = first.of_kind(Kind::Material).into_iter().map(|(id, _)| id).collect();
+
+    // Three artists at once, none of whom waits for another.
+    let open = async |name| studio.invite(name, Role::Editor).await.level("level").open().await.unwrap();
+    let sessions = [open("Ana").await, open("Bo").await];
+    let mut stock = Stock::start(&studio.invite("Yjs", Role::Editor).await, "level", &[42]);
+    stock.sync();
+    let mut receipts = Vec::new();
+    for (round, own) in props.chunks_exact(6).take(ROUNDS).enumerate() {
+        let material = materials[round % materials.len()];
+        for (session, own) in sessions.iter().zip(own.chunks(2)) {
+            let commands = [
+                Command::update(own[0]).set(field::TRANSLATION, lifted(&first, own[0])),
+                Command::add(Kind::Node).set(field::MESH, first.own(own[0], &field::MESH)),
+                Command::delete(own[1]),
+                Command::update(material).set(field::BASE_COLOR, [1.0, 0.05, round as f32 / 32.0, 1.0]),
+            ];
+            receipts.extend(commands.map(|command| session.edit(Edit::new("", [command])).unwrap()));
+        }
+        stock.set(own[4], json!({ "translation": lifted(&first, own[4]) }));
+        stock.set(Id::random(), json!({ "kind": "node", "name": "From Yjs" }));
+        stock.set(own[5], json!({ "deleted": true }));
+        stock.set(material, json!({ "roughness": 0.3 }));
+        tokio::task::yield_now().await;
+    }
+    let mut acknowledged = Vec::new();
+    for receipt in receipts.drain(..receipts.len() / 2) {
+        let revision = receipt.saved().await.unwrap().revision;
+        acknowledged.push((revision, remote.level_at(Some(&revision.to_string())).await.unwrap().1));
+    }
+
+    studio.kill();
+    sessions[0]
+        .edit(Edit::new("While it was down", [Command::update(props[0]).set(field::NAME, "Survivor")]))
+        .unwrap();
+    stock.set(props[2], json!({ "name": "Survivor too" }));
+    studio.restart();
+    for _ in 0..2 {
+        stock.sync();
+        for session in &sessions {
+            session.sync().await.unwrap();
+        }
+    }
+    let last = remote.level_at(None).await.unwrap().1;
+    assert!(stock.level() == last && sessions.iter().all(|session| session.level() == last));
+    assert_eq!([0, 2].map(|index| last.name(props[index])), ["Survivor", "Survivor too"]);
+    for own in props.chunks_exact(2).take(3 * ROUNDS) {
+        assert!(
+            last.own(own[0], &field::TRANSLATION).unwrap().as_floats() == Some(lifted(&first, own[0]))
+                && !last.is_live(own[1])
+        );
+    }
+    for (revision, level) in acknowledged {
+        assert!(remote.level_at(Some(&revision.to_string())).await.unwrap().1 == level);
+    }
+
+    let log = studio.run(["log", "level", "--json"]).json();
+    let did = |author: &str, verb| {
+        log.as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["author"] == author && it["label"].as_str().unwrap().starts_with(verb))
+    };
+    assert!(
+        ["Ana", "Bo", "Yjs"]
+            .iter()
+            .all(|author| ["Move", "Add", "Delete", "Change"].iter().all(|verb| did(author, verb)))
+    );
+    assert_eq!(studio.run(["show", "level", "--at", "1", "--json"]).text().into_bytes(), first.to_json(1));
+
+    let preview = |source: &[&str], name: &str| {
+        let stats =
+            studio.run([&["preview", "--size", "320x180", "--json", "-o", name], source].concat()).json();
+        assert!(
+            stats["draw_calls"].as_u64() > Some(0)
+                && stats["pipeline_binds"].as_u64() <= stats["draw_calls"].as_u64(),
+            "{stats}"
+        );
+        studio.path(name)
+    };
+    let (before, after) = (preview(&["level", "--at", "1"], "before.png"), preview(&["level"], "after.png"));
+    assert!(difference(&before, &preview(&[file.to_str().unwrap()], "file.png")) < 0.001);
+    assert!(difference(&before, &after) > 0.002);
+
+    let base = studio.run(["cook", "level", "-o", "base.pack", "--json"]).json();
+    let used = last.slot_material(last.object(props[0]).unwrap(), 0).0.unwrap();
+    remote
+        .edit(&Edit::new("", [Command::update(used).set(field::ALPHA_MODE, "mask").set(field::UNLIT, true)]))
+        .await
+        .unwrap();
+    let patch = studio.run(["cook", "level", "-o", "patch.pack", "--base", "base.pack", "--json"]).json();
+    studio.run(["cook", "level", "-o", "full.pack"]).text();
+    let shaders = |pack: &str| -> Vec<Vec<u8>> {
+        studio.run(["unpack", &format!("{pack}.pack"), "-o", pack]).text();
+        files_below(&studio.path(pack))
+            .iter()
+            .filter(|it| it.extension().is_some_and(|it| it == "spv"))
+            .map(|it| std::fs::read(it).unwrap())
+            .collect()
+    };
+    let (in_base, in_patch) = (shaders("base"), shaders("patch"));
+    assert!(!in_patch.is_empty() && in_patch.iter().all(|code| !in_base.contains(code)));
+    assert!(patch["shaders"].as_u64() > Some(0) && patch["bytes"].as_u64() < base["bytes"].as_u64());
+    let content =
+        |packs: &[&str]| studio.run([&["verify", "--json"], packs].concat()).json()["content"].clone();
+    assert_eq!(content(&["base.pack", "patch.pack"]), content(&["full.pack"]));
+}
+
+fn files_below(path: &Path) -> Vec<std::path::PathBuf> {
+    std::fs::read_dir(path).map_or_else(
+        |_| vec![path.to_owned()],
+        |entries| entries.flat_map(|it| files_below(&it.unwrap().path())).collect(),
+    )
+}
+
+#[tokio::test]
+async fn the_demo_runs_and_the_main_job_runs_on_its_level() {
+    let home = TempDir::new().unwrap();
+    let mut demo = Process(
+        setdress(home.path())
+            .args(["demo", "--listen", "127.0.0.1:0", "--json"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
+    let told: Json = serde_json::Deserializer::from_reader(demo.0.stdout.take().unwrap())
+        .into_iter()
+        .next()
+        .unwrap()
+        .unwrap();
+    let client = Client::new(told["server"].as_str().unwrap(), told["token"].as_str().unwrap()).unwrap();
+    assert_eq!(client.level("harbour").peers().await.unwrap().len(), 3);
+    let run = |arguments: &[&str]| {
+        Ran::of(
+            setdress(home.path()).args(arguments).args(["--server", client.url(), "--token", client.token()]),
+            "",
+        )
+    };
+    run(&["verify", "setdress-demo/base.pack", "setdress-demo/patch.pack"]).text();
+    assert!(
+        difference(
+            &home.path().join("setdress-demo/before.png"),
+            &home.path().join("setdress-demo/after.png")
+        ) > 0.005
+    );
+    run(&["export", "harbour", "--at", "1", "-o", "harbour.glb"]).text();
+    drop(demo);
+    run_the_main_job(&home.path().join("harbour.glb")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the corpus: set SETDRESS_CORPUS"]
+async fn the_main_job_runs_on_corpus_levels() {
+    let corpus = std::path::absolute(std::env::var_os("SETDRESS_CORPUS").unwrap()).unwrap();
+    for file in ["levels/tanks-world/World.glb", "levels/folio-areas/areas.glb"] {
+        run_the_main_job(&corpus.join(file)).await;
+    }
+}
+
+#[tokio::test]
+async fn each_mishap_gets_one_clear_message() {
+    let studio = Studio::start();
+    studio.create("yard", &["A"]).await;
+    std::fs::write(studio.path("broken.glb"), b"glTF\x02\0\0\0\xff\0\0\0").unwrap();
+    let alone = |arguments: &[&str]| Ran::of(setdress(studio.home.path()).args(arguments), "");
+    let mishaps = [
+        (studio.run(["import", "missing.glb", "--level", "x"]), "cannot read missing.glb"),
+        (studio.run(["import", "broken.glb", "--level", "x"]), "broken.glb"),
+        (studio.run(["apply", "yard", "broken.glb"]), "the edit is malformed"),
+        (studio.run(["show", "nowhere"]), "there is no level \"nowhere\""),
+        (studio.run(["show", "yard", "--token", "wrong"]), "the token is not valid"),
+        (alone(&["show", "yard", "--server", &studio.url]), "no token for"),
+        (
+            alone(&["serve", "--data", "other", "--listen", &studio.url["http://".len()..]]),
+            "is in use by another program",
+        ),
+        (
+            alone(&["serve", "--data", "data", "--listen", "127.0.0.1:0"]),
+            "another server is using the data folder",
+        ),
+    ];
+    for (ran, cause) in mishaps {
+        ran.fails_with(cause);
+        assert_eq!(
+            (ran.0.stdout.len(), String::from_utf8_lossy(&ran.0.stderr).lines().count()),
+            (0, 1),
+            "{cause}"
+        );
+    }
+    assert_eq!(alone(&["levels", "--data", "data"]).text(), "yard  revision 1\n");
+}

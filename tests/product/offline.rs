@@ -1,0 +1,115 @@
+//! The Rust client on a train.
+
+use std::fs;
+
+use setdress_model::{Command, Edit, Kind, field};
+use setdress_sdk::{Error, SessionEvent, Status, api::Role};
+
+use crate::{
+    harness::{Studio, eventually, id},
+    together::rename,
+};
+
+#[tokio::test]
+async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
+    let mut studio = Studio::start();
+    let team = studio.create("yard", &["A", "B", "C"]).await;
+    let remote = studio.invite("Ana", Role::Editor).await.level("yard");
+    let session = remote.open_in(studio.path("laptop")).await.unwrap();
+    remote.edit(&rename("C", "over HTTP")).await.unwrap();
+    session.sync().await.unwrap();
+    assert!(
+        matches!(remote.open_in(studio.path("laptop")).await, Err(Error::Disk(why)) if why.contains("another session"))
+    );
+    drop(session);
+    team.edit(&rename("B", "the team's")).await.unwrap();
+    studio.kill();
+
+    assert!(matches!(remote.open().await, Err(Error::Unreachable { .. })));
+    let session = remote.open_in(studio.path("laptop")).await.unwrap();
+    session.undo().await.unwrap();
+    for edit in [
+        rename("A", "mine"),
+        rename("B", "mine too"),
+        Edit::new("", [Command::add(Kind::Node).id(id("New"))]),
+    ] {
+        session.edit(edit).unwrap();
+    }
+    session.undo().await.unwrap();
+    // A crash leaves the files as they are at this moment, with nothing closed.
+    fs::create_dir(studio.path("crashed")).unwrap();
+    for file in fs::read_dir(studio.path("laptop")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), studio.path("crashed").join(file.file_name())).unwrap();
+    }
+    drop(session);
+
+    let session = remote.open_in(studio.path("crashed")).await.unwrap();
+    let (level, mut events) = session.subscribe();
+    assert_eq!(
+        (["A", "C"].map(|name| level.name(id(name))), level.is_live(id("New"))),
+        (["mine", "C"], false)
+    );
+    session.redo().await.unwrap();
+    let unsaved = session.unsaved();
+    assert_eq!(
+        (session.status(), unsaved.len(), unsaved[1].label.as_str()),
+        (Status::Offline, 6, "Rename mine")
+    );
+
+    studio.restart();
+    let mut saved = Vec::new();
+    while saved.len() < unsaved.len() {
+        if let SessionEvent::Saved { edit, answer } = events.next().await.unwrap() {
+            saved.push((edit, answer.held.len()));
+        }
+    }
+    assert_eq!(saved, unsaved.iter().map(|it| it.id).zip([0, 0, 1, 0, 0, 0]).collect::<Vec<_>>());
+    let level = team.level_at(None).await.unwrap().1;
+    assert_eq!(
+        (["A", "B", "C"].map(|name| level.name(id(name))), level.is_live(id("New"))),
+        (["mine", "the team's", "C"], true)
+    );
+    assert_eq!((session.level(), session.unsaved().len()), (level, 0));
+    // The server's stacks have followed the steps that were taken offline.
+    assert!(remote.undo().await.unwrap().label.unwrap().starts_with("Undo Add"));
+    assert_eq!(remote.undo().await.unwrap().label.unwrap(), "Undo Rename mine too");
+}
+
+#[tokio::test]
+async fn a_refused_token_keeps_the_unsaved_edits_for_a_new_one() {
+    let mut studio = Studio::start();
+    let team = studio.create("yard", &["A"]).await;
+    let (old, new) = (studio.invite("Ana", Role::Editor).await, studio.invite("Ana", Role::Editor).await);
+    drop(old.level("yard").open_in(studio.path("laptop")).await.unwrap());
+    studio.run(["tokens", "--revoke", "2"]).text();
+    studio.kill();
+    let session = old.level("yard").open_in(studio.path("laptop")).await.unwrap();
+    let receipt = session.edit(rename("A", "mine")).unwrap();
+    studio.restart();
+    assert!(receipt.saved().await.unwrap_err().to_string().contains("not valid"));
+    drop(session);
+
+    studio.create("other", &["A"]).await;
+    for (remote, cause) in [(new.level("other"), "another level"), (team.clone(), "Ana's")] {
+        let session = remote.open_in(studio.path("laptop")).await.unwrap();
+        assert!(session.sync().await.unwrap_err().to_string().contains(cause));
+    }
+    new.level("yard").open_in(studio.path("laptop")).await.unwrap().sync().await.unwrap();
+    assert_eq!(team.level_at(None).await.unwrap().1.name(id("A")), "mine");
+}
+
+#[tokio::test]
+async fn a_replica_follows_many_edits_in_little_disk() {
+    let studio = Studio::start();
+    let remote = studio.create("yard", &["A"]).await;
+    let session =
+        studio.invite("Ana", Role::Viewer).await.level("yard").open_in(studio.path("laptop")).await.unwrap();
+    assert!(session.edit(rename("A", "x")).is_err_and(|error| error.to_string().contains("may not edit")));
+    for round in 0..60 {
+        let notes = Command::update(id("A")).set("extras.notes", "x".repeat(500_000) + &round.to_string());
+        remote.edit(&Edit::new("", [notes.set(field::NAME, round.to_string())])).await.unwrap();
+    }
+    eventually("all arrive", async || session.level().name(id("A")) == "59").await;
+    drop(session);
+    assert!(fs::metadata(studio.path("laptop/replica.sqlite")).unwrap().len() < 12 << 20);
+}
