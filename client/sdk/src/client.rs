@@ -91,7 +91,17 @@ impl Client {
     }
 
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        let request = request.build().map_err(|error| self.unreachable(&error))?;
+        // A kept connection may have died with a server that is back by now. An edit has an id, and so
+        // is as safe to send twice as a read.
+        let repeatable = request.method() == Method::GET
+            || ["/edits", "/writes"].iter().any(|it| request.url().path().ends_with(it));
+        let spare = repeatable.then(|| request.try_clone()).flatten();
+        let response = match (self.http.execute(request).await, spare) {
+            (Err(error), Some(spare)) if !error.is_connect() => self.http.execute(spare).await,
+            (first, _) => first,
+        };
+        let response = response.map_err(|error| self.unreachable(&error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::{Method, RequestBuilder, Response, header};
 use serde::{Serialize, de::DeserializeOwned};
-use setdress_model::{BlobHash, Edit, Level, Value, Write};
+use setdress_model::{BlobHash, Edit, Level, Write};
 
 use crate::{
     Client, Error, Result, Session,
@@ -153,15 +153,6 @@ impl Remote {
 
     pub async fn peers(&self) -> Result<Vec<Peer>> {
         self.get(&["presence"], &()).await
-    }
-
-    /// A small piece of JSON that a tool has left on the level.
-    pub async fn note(&self, key: &str) -> Result<Option<Value>> {
-        self.get(&["notes", key], &()).await
-    }
-
-    pub async fn set_note(&self, key: &str, value: &Value) -> Result<()> {
-        self.client.json(self.request(Method::PUT, &["notes", key]).json(value)).await
     }
 
     /// Which of these blobs the level may not name yet.

@@ -38,8 +38,7 @@ struct Identity {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Unsaved {
     step: Step,
-    /// The edit in this document. One from an earlier document has none, and is sent as writes.
-    update: Option<Bytes>,
+    update: Bytes,
 }
 
 /// All that a replica keeps beside its document.
@@ -48,6 +47,8 @@ struct State {
     identity: Option<Identity>,
     /// Whether the document has held the whole level.
     loaded: bool,
+    /// Whether the server has moved on to another document, so that edits must reach it as writes.
+    outdated: bool,
     outbox: VecDeque<Unsaved>,
     steps: Steps,
 }
@@ -59,6 +60,7 @@ enum Record {
     Welcomed(Identity),
     Received(Bytes),
     Loaded,
+    Outdated,
     Edited(Unsaved),
     Saved(Id),
     /// The account took a step elsewhere.
@@ -72,6 +74,7 @@ impl State {
             Record::Welcomed(identity) => self.identity = Some(identity),
             Record::Received(_) => {}
             Record::Loaded => self.loaded = true,
+            Record::Outdated => self.outdated = true,
             Record::Edited(unsaved) => {
                 self.steps.absorb(unsaved.step.clone());
                 self.outbox.push_back(unsaved);
@@ -115,7 +118,7 @@ impl Replica {
         let disk = Disk::open(folder, |record| {
             if let Record::Whole(_, update)
             | Record::Received(update)
-            | Record::Edited(Unsaved { update: Some(update), .. }) = &record
+            | Record::Edited(Unsaved { update, .. }) = &record
             {
                 replica.document.apply(update).map_err(|error| Error::Disk(error.to_string()))?;
             }
@@ -233,7 +236,7 @@ impl Replica {
         if heading.label.is_empty() {
             heading.label = setdress_model::describe(self.level(), &deltas);
         }
-        let update = Some(self.document.write(&deltas).into());
+        let update = self.document.write(&deltas).into();
         self.report(&deltas);
         self.keep(Record::Edited(Unsaved {
             step: Step { heading, deltas: api::pack_deltas(&deltas).into() },
@@ -241,14 +244,5 @@ impl Replica {
         }));
         self.send_outbox();
         Ok(())
-    }
-
-    /// Drops a document that the server no longer knows, as after a restore. The unsaved edits stay, to be
-    /// ruled on by the values that they replaced.
-    pub fn start_afresh(&mut self, client: u64) {
-        self.document = Document::new(client);
-        self.state.loaded = false;
-        self.state.outbox.iter_mut().for_each(|unsaved| unsaved.update = None);
-        self.rewrite();
     }
 }

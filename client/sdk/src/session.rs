@@ -31,7 +31,7 @@ pub enum SessionEvent {
     /// Resolved objects that have changed or gone, by this session's edits or by others'. A replica does
     /// not count revisions, so `revision` is zero.
     Changed(Arc<Changes>),
-    /// Read all of [`Session::level`] again: it has arrived anew, or events were missed.
+    /// Read all of [`Session::level`] again: events were missed.
     Reset,
     /// An edit is on the server's disk.
     Saved {
@@ -138,7 +138,7 @@ impl Shared {
             News::Changed(touched) => {
                 SessionEvent::Changed(Changes::of(inner.replica.level(), 0, touched).into())
             }
-            News::Loaded => SessionEvent::Reset,
+
             News::Saved(edit, answer) => {
                 drop(inner.saving.remove(&edit).map(|waiter| waiter.send(Ok(answer.clone()))));
                 SessionEvent::Saved { edit, answer }

@@ -25,8 +25,8 @@ pub(crate) const TAGS: &str = "tag";
 
 /// A level at one committed revision, and the way into all before it. Its calls block.
 #[derive(Clone)]
-pub(crate) struct View {
-    pub timeline: Arc<Timeline>,
+pub struct View {
+    pub(crate) timeline: Arc<Timeline>,
     pub revision: u64,
     pub level: Level,
     stamps: SharedMap<Id, SmallVec<[Stamp; 1]>>,
@@ -42,7 +42,7 @@ pub(crate) fn revision_number(text: &str) -> Option<u64> {
 }
 
 impl View {
-    pub fn new(timeline: Arc<Timeline>, level: Level, books: &Books) -> Self {
+    pub(crate) fn new(timeline: Arc<Timeline>, level: Level, books: &Books) -> Self {
         let (stamps, last_revisions, merges) =
             (books.stamps.clone(), books.last_revisions(), books.merges.clone());
         Self { timeline, revision: books.revision, level, stamps, last_revisions, merges }

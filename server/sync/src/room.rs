@@ -8,6 +8,7 @@ mod books;
 mod calls;
 mod delivery;
 mod doors;
+mod epochs;
 mod presence;
 mod storage;
 mod undo;
@@ -101,7 +102,7 @@ impl Room {
     }
 
     /// The level and its history as they are now, to read without holding up the room.
-    pub(crate) fn view(&self) -> View {
+    pub fn view(&self) -> View {
         View::new(self.timeline.clone(), self.level.clone(), &self.books)
     }
 

@@ -144,3 +144,36 @@ impl Rooms {
         self.tasks.wait().await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use setdress_model::Level;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_in_one_room_leaves_the_others_running_and_that_one_opens_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Arc::new(Store::open(folder.path()).unwrap());
+        for name in ["doomed", "calm"] {
+            crate::room::create(&store, name, None, "ana".into(), String::new(), &Level::default()).unwrap();
+        }
+        let rooms = Rooms::new(store, Arc::default(), Duration::from_secs(600));
+        let (doomed, calm) = (rooms.open("doomed").await.unwrap(), rooms.open("calm").await.unwrap());
+        let (link, mut outlet) = Link::new();
+        let grant = Grant::new("ana", setdress_protocol::api::Role::Editor);
+        doomed.send(Input::Join(1, grant.into(), Door::Yjs, link)).await.unwrap();
+
+        let failure = doomed.ask::<()>(|_| panic!("a bug")).await.unwrap_err();
+
+        assert_eq!(failure.code, Code::Unavailable);
+        let mut told = Vec::new();
+        while !matches!(told.last(), Some(Some(crate::room::Outgoing::Close(_)))) {
+            told.clear();
+            outlet.take(&mut told).await;
+            assert!(!told.is_empty(), "the peer was never told");
+        }
+        assert_eq!(calm.ask(|room| Ok(room.revision())).await, Ok(1));
+        assert_eq!(rooms.open("doomed").await.unwrap().ask(|room| Ok(room.revision())).await, Ok(1));
+    }
+}

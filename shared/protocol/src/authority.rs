@@ -55,6 +55,8 @@ pub struct Progress {
     pub updates: Vec<Bytes>,
     /// The freshness of each key that changed.
     pub marks: Bytes,
+    /// Whether it is the first of its document, which takes the place of any before.
+    pub begins: bool,
 }
 
 /// A document at one moment. Taking one is cheap.
@@ -70,6 +72,7 @@ impl Snapshot {
         Ok(Progress {
             updates: self.log.updates(),
             marks: freshness::encode(self.freshness.iter().map(|(_, it)| it)),
+            begins: true,
         })
     }
 }
@@ -86,6 +89,7 @@ pub struct Authority {
     /// The keys that must be written from the level. yrs encodes a transaction in time that grows with
     /// the number of clients that there ever were, so they wait to go together.
     due: Vec<Key>,
+    begins: bool,
 }
 
 impl Authority {
@@ -101,6 +105,7 @@ impl Authority {
             draft: Draft::default(),
             marked: HashSet::default(),
             due: Vec::new(),
+            begins: false,
         }
     }
 
@@ -129,13 +134,11 @@ impl Authority {
 
     /// Starts an empty document from `level`. It always gains an item, by which its replicas are known.
     pub fn seed(&mut self, level: &Level) {
-        if !self.index.is_empty() {
-            return;
-        }
         let mut objects: Vec<_> =
             level.all().map(|(id, object)| Delta::creating(id, object.clone())).collect();
         objects.sort_unstable_by_key(|delta| delta.id);
         self.publish(&objects);
+        self.begins = true;
         if objects.is_empty() {
             self.due.push(Key::field(Id::LEVEL, field::NAME));
         }
@@ -146,6 +149,11 @@ impl Authority {
         let mut replica = crate::Document::new(self.client);
         self.log.snapshot().updates().iter().try_for_each(|update| replica.apply(update).map(drop))?;
         Ok((!self.index.is_empty()).then(|| replica.level().clone()))
+    }
+
+    /// About how many items yrs holds: one for each object, and one for each write since.
+    pub fn items(&self) -> usize {
+        self.index.runs()
     }
 
     pub fn clocks(&self) -> Clocks {
@@ -294,7 +302,7 @@ impl Authority {
         let draft = std::mem::take(&mut self.draft);
         let updates = draft.updates();
         self.log.append(draft);
-        Progress { updates, marks }
+        Progress { updates, marks, begins: std::mem::take(&mut self.begins) }
     }
 
     /// The document as of the last [`Self::progress`].

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    Malformed, ROOT,
+    Malformed, ROOT, SERVER_CLIENTS,
     lib0::{Reader, Write},
 };
 
@@ -139,8 +139,9 @@ impl<'a> Update<'a> {
         Ok(())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.items.is_empty() && self.deletes.is_empty()
+    /// Whether it has an item that a replica at `clocks` lacks.
+    pub fn adds_to(&self, clocks: &Clocks) -> bool {
+        self.items.iter().any(|item| item.end() > clocks.get(item.id.client))
     }
 }
 
@@ -264,7 +265,7 @@ impl Builder {
 }
 
 /// A state vector: how many of each client's items a replica has.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Clocks(pub(crate) HashMap<u64, u32>);
 
 impl Clocks {
@@ -284,6 +285,23 @@ impl Clocks {
             out.number(*clock);
         }
         out
+    }
+
+    fn servers(&self) -> impl Iterator<Item = (u64, u32)> {
+        self.0.iter().map(|(client, clock)| (*client, *clock)).filter(|(client, _)| *client >= SERVER_CLIENTS)
+    }
+
+    pub fn add_servers(&mut self, other: &Self) {
+        self.0.extend(other.servers());
+    }
+
+    /// Whether this is a replica of the document at `source`. What the server wrote tells, or else, for a
+    /// replica that has had none of that, what it has sent.
+    pub fn descends_from(&self, source: &Self) -> bool {
+        match self.servers().next() {
+            Some(_) => self.servers().all(|(client, clock)| clock <= source.get(client)),
+            None => self.0.keys().any(|client| source.get(*client) > 0),
+        }
     }
 
     pub fn get(&self, client: u64) -> u32 {

@@ -31,6 +31,8 @@ pub trait Client {
     }
     fn connected(&mut self);
     fn disconnected(&mut self) {}
+    /// Its document has been closed for good.
+    fn outdated(&mut self, _client: u64) {}
     /// Starts again from what it has on disk, if it has a disk.
     fn crash(&mut self, _client: u64) -> Result<()> {
         Ok(())

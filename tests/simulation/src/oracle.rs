@@ -14,6 +14,7 @@ pub struct Tally {
     pub held: usize,
     pub undos: usize,
     pub restarts: usize,
+    pub epochs: usize,
 }
 
 impl Tally {
@@ -22,6 +23,7 @@ impl Tally {
         self.held += other.held;
         self.undos += other.undos;
         self.restarts += other.restarts;
+        self.epochs += other.epochs;
     }
 }
 
@@ -55,9 +57,10 @@ impl Oracle {
 
     /// Whether the author wrote `new` while looking at `old`, or at an own value that was written so.
     fn saw(&self, author: &str, place: &Place, old: &Option<Value>, new: &Option<Value>) -> bool {
+        let shown = |value: &Option<Value>| value.clone().or_else(|| place.1.default_value());
         let mut informed = Vec::new();
         for act in self.acts.get(&(author.to_owned(), place.clone())).into_iter().flatten() {
-            if act.seen == *old || informed.contains(&&act.seen) {
+            if shown(&act.seen) == shown(old) || informed.contains(&&act.seen) {
                 informed.push(&act.value);
             }
         }

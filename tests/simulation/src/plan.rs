@@ -37,6 +37,8 @@ pub enum Step {
     Connect(usize),
     Crash(usize),
     Checkpoint,
+    /// The server starts a new document.
+    Epoch,
     /// The room loses what it has not committed.
     Restart,
 }
@@ -47,7 +49,8 @@ pub struct Plan {
     pub clients: Vec<Sort>,
     /// Whether only the first client writes.
     pub solo: bool,
-    pub steps: Vec<Step>,
+    /// Each with a number that makes its ids and values unique, and that shrinking leaves alone.
+    pub steps: Vec<(u32, Step)>,
 }
 
 impl Plan {
@@ -73,13 +76,14 @@ impl Plan {
                 66..76 => Step::Exchange(client),
                 76..83 => Step::Commit,
                 83..89 => Step::Connect(client),
+                89 if !solo && random.bool() => Step::Epoch,
                 89 => Step::Checkpoint,
                 90..97 => Step::Drop(client),
                 97 => Step::Crash(client),
                 _ => Step::Restart,
             }
         };
-        Self { seed, steps: (0..length).map(step).collect(), clients, solo }
+        Self { seed, steps: (1..).zip((0..length).map(step)).collect(), clients, solo }
     }
 
     /// Leaves out ever smaller runs of steps for as long as the plan still fails.
@@ -100,6 +104,6 @@ impl Plan {
 impl fmt::Display for Plan {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         writeln!(formatter, "clients: {:?}, solo: {}", self.clients, self.solo)?;
-        self.steps.iter().try_for_each(|step| writeln!(formatter, "  {step:?}"))
+        self.steps.iter().try_for_each(|(serial, step)| writeln!(formatter, "  {serial}: {step:?}"))
     }
 }

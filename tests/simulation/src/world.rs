@@ -5,7 +5,9 @@ use std::{collections::VecDeque, sync::Arc};
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 use setdress_model::{Id, Kind, validate};
-use setdress_protocol::api::{Call, Grant, LockRequest, Reply, Role, Selection, Time, UnlockRequest};
+use setdress_protocol::api::{
+    Call, Code, Grant, LockRequest, Problem, Reply, Role, Selection, Time, UnlockRequest,
+};
 use setdress_store::{LevelRecord, Position, Store};
 use setdress_sync::room::{self, Caller, Message, Outgoing, PeerId, Room};
 
@@ -17,14 +19,23 @@ use crate::{
 };
 
 /// More rounds than any exchange needs. Corrections that beget corrections would go past it.
-const MAX_ROUNDS: usize = 12;
+const MAX_ROUNDS: usize = 16;
 
 struct Seat {
     client: Box<dyn Client>,
     grant: Arc<Grant>,
     peer: Option<PeerId>,
+    /// The epochs in which its document and its connection began.
+    epochs: [usize; 2],
     up: VecDeque<Message>,
-    down: VecDeque<Message>,
+    /// An error is the close frame.
+    down: VecDeque<Result<Message, Problem>>,
+}
+
+impl Seat {
+    fn is_handing_in(&self) -> bool {
+        self.peer.is_some() && self.epochs[0] < self.epochs[1]
+    }
 }
 
 pub struct World {
@@ -34,7 +45,6 @@ pub struct World {
     seats: Vec<Seat>,
     oracle: Oracle,
     random: Rng,
-    serial: u32,
     now: Time,
     tally: Tally,
 }
@@ -56,6 +66,7 @@ impl World {
                 client: client::new(*sort, random.u64(1..1 << 48))?,
                 grant,
                 peer: None,
+                epochs: [0; 2],
                 up: [].into(),
                 down: [].into(),
             })
@@ -69,7 +80,6 @@ impl World {
             seats,
             oracle: Oracle::default(),
             random,
-            serial: 0,
             now: Time::now(),
             tally: Tally::default(),
         })
@@ -77,10 +87,10 @@ impl World {
 
     pub fn run(mut self, plan: &Plan) -> Result<Tally> {
         self.settle()?;
-        for step in &plan.steps {
+        for (serial, step) in &plan.steps {
             self.now.0 += 100;
             self.room.set_time(self.now);
-            self.step(*step, plan)?;
+            self.step(*serial, *step, plan)?;
         }
         self.settle()?;
         let (level, revision) = (self.room.level().clone(), self.room.revision());
@@ -109,14 +119,15 @@ impl World {
         Ok(self.tally)
     }
 
-    fn step(&mut self, step: Step, plan: &Plan) -> Result<()> {
-        self.serial += 1;
+    fn step(&mut self, serial: u32, step: Step, plan: &Plan) -> Result<()> {
         match step {
+            // Nothing can save what a stock client writes between handing in its edits and being closed.
+            Step::Edit(index, _)
+                if plan.clients[index] == Sort::Stock && self.seats[index].is_handing_in() => {}
             Step::Edit(index, seed) => {
                 let (client, fancy) =
                     (&mut self.seats[index].client, matches!(plan.clients[index], Sort::Replica { .. }));
-                if let Some(edit) =
-                    client.shown().and_then(|level| edits::edit(&level, seed, self.serial, fancy))
+                if let Some(edit) = client.shown().and_then(|level| edits::edit(&level, seed, serial, fancy))
                 {
                     self.oracle.wrote(index, &client.edit(edit), false);
                 }
@@ -127,7 +138,7 @@ impl World {
                 if !client.ask(if redo { Call::Redo } else { Call::Undo }) {
                     self.oracle.wrote(
                         index,
-                        &client.take_back_offline(Id::LEVEL.derive(self.serial.to_le_bytes()), redo),
+                        &client.take_back_offline(Id::LEVEL.derive(serial.to_le_bytes()), redo),
                         true,
                     );
                 } else if plan.solo {
@@ -155,6 +166,12 @@ impl World {
                 let written = self.room.capture(true, self.random.bool()).write()?;
                 self.room.adopt(written);
             }
+            Step::Epoch => {
+                self.commit()?;
+                self.room.start_epoch(self.random.u32(..));
+                self.tally.epochs += 1;
+                self.commit()?;
+            }
             Step::Restart => self.restart()?,
         }
         Ok(())
@@ -181,6 +198,7 @@ impl World {
         let seat = &mut self.seats[index];
         if seat.peer.is_none() {
             let peer = *seat.peer.insert(self.random.u64(..));
+            seat.epochs[1] = self.tally.epochs;
             seat.client.connected();
             self.room.join(peer, seat.grant.clone(), seat.client.door());
         }
@@ -209,17 +227,31 @@ impl World {
     }
 
     fn down(&mut self, index: usize, count: usize) -> Result<()> {
-        let seat = &mut self.seats[index];
-        seat.down.drain(..count.min(seat.down.len())).try_for_each(|message| seat.client.receive(&message))
+        for _ in 0..count {
+            let seat = &mut self.seats[index];
+            match seat.down.pop_front() {
+                None => break,
+                Some(Ok(message)) => seat.client.receive(&message)?,
+                Some(Err(problem)) => {
+                    ensure!(problem.error.contains("new document"), "client {index} was closed: {problem}");
+                    if problem.code == Code::Conflict {
+                        seat.epochs[0] = self.tally.epochs;
+                        seat.client.outdated(self.random.u64(1..1 << 48));
+                    }
+                    self.drop_link(index);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn commit(&mut self) -> Result<()> {
         for (peer, outgoing) in self.room.commit()? {
             let Some(seat) = self.seats.iter_mut().find(|seat| seat.peer == Some(peer)) else { continue };
             match outgoing {
-                Outgoing::Message(message) => seat.down.push_back(message),
-                Outgoing::Stream(messages) => seat.down.extend(messages),
-                Outgoing::Close(problem) => bail!("client {} was closed: {problem}", seat.grant.name),
+                Outgoing::Message(message) => seat.down.push_back(Ok(message)),
+                Outgoing::Stream(messages) => seat.down.extend(messages.map(Ok)),
+                Outgoing::Close(problem) => seat.down.push_back(Err(problem)),
             }
         }
         Ok(())
@@ -228,9 +260,9 @@ impl World {
     /// Connects everyone, and carries messages until there are none. Then all must show one level.
     fn settle(&mut self) -> Result<()> {
         let everyone = 0..self.seats.len();
-        everyone.clone().for_each(|index| self.connect(index));
         for round in 0.. {
             ensure!(round < MAX_ROUNDS, "the messages never end");
+            everyone.clone().for_each(|index| self.connect(index));
             everyone.clone().for_each(|index| self.up(index, usize::MAX));
             self.commit()?;
             if self.seats.iter().all(|seat| seat.down.is_empty()) {

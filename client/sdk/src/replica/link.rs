@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use setdress_model::{Address, Id, Write};
-use setdress_protocol::Frame;
+use setdress_protocol::{Document, Frame};
 
-use super::{Identity, Record, Replica, Step};
+use super::{Identity, Record, Replica, Step, new_client_id};
 use crate::{
     Error, Result,
     api::{self, Answer, Call, Code, Event, Problem, Reply, Request},
@@ -26,8 +26,7 @@ pub enum Status {
 pub enum News {
     /// These resolved objects have changed or gone.
     Changed(Vec<(Id, Address)>),
-    /// The whole level has arrived, for the first time or anew.
-    Loaded,
+
     Saved(Id, Answer),
     Replied(u64, Reply),
     /// Presence, locks, the count of conflicts or a notice.
@@ -42,6 +41,8 @@ pub(super) struct Link {
     requests: u64,
     /// The request of each edit in the outbox that this connection has carried.
     in_flight: VecDeque<u64>,
+    /// The server's document, while the replica's own is outdated.
+    successor: Option<Document>,
 }
 
 impl Link {
@@ -78,6 +79,23 @@ impl Replica {
         };
     }
 
+    /// Call this when the server has closed with code 4409: it has begun a new document, or been restored.
+    ///
+    /// The old one stays in use, online or not, until the new one has arrived and has every edit.
+    pub fn outdated(&mut self) {
+        self.keep(Record::Outdated);
+    }
+
+    fn succeed(&mut self) {
+        let ready = self.link.status == Status::Online && self.state.outbox.is_empty();
+        if let Some(successor) = self.link.successor.take_if(|_| ready) {
+            let deltas = self.document.level().diff(successor.level());
+            (self.document, self.state.outdated) = (successor, false);
+            self.report(&deltas);
+            self.rewrite();
+        }
+    }
+
     /// Asks the room something, after all edits so far. Gives the number that the reply will carry.
     pub fn call(&mut self, call: Call, wants_reply: bool) -> Result<u64> {
         match &self.link.status {
@@ -93,12 +111,13 @@ impl Replica {
         }
         for unsaved in self.state.outbox.range(self.link.in_flight.len()..) {
             let heading = unsaved.step.heading.clone();
-            let call = match &unsaved.update {
-                Some(update) => Call::Update(heading, update.clone()),
-                None => Call::Writes(
+            let call = if self.state.outdated {
+                Call::Writes(
                     heading,
                     unsaved.step.deltas().iter().flatten().flat_map(Write::of).map(Into::into).collect(),
-                ),
+                )
+            } else {
+                Call::Update(heading, unsaved.update.clone())
             };
             let request = self.link.send(call, true);
             self.link.in_flight.push_back(request);
@@ -108,6 +127,9 @@ impl Replica {
     /// Takes one frame. After an error, end the connection.
     pub fn receive(&mut self, frame: &[u8]) -> Result<()> {
         match Frame::parse(frame).map_err(Error::protocol)? {
+            Frame::Update(update) if let Some(successor) = &mut self.link.successor => {
+                successor.apply(update).map_err(Error::protocol)?;
+            }
             Frame::Update(update) => {
                 let deltas = self.document.apply(update).map_err(Error::protocol)?;
                 self.report(&deltas);
@@ -116,9 +138,9 @@ impl Replica {
             // The level came in the updates before this.
             Frame::SyncStep2(_) => {
                 self.link.status = Status::Online;
+                self.succeed();
                 if !self.state.loaded {
                     self.keep(Record::Loaded);
-                    self.news.push(News::Loaded);
                 }
             }
             Frame::Setdress(body) => {
@@ -139,6 +161,7 @@ impl Replica {
                     let edit = self.state.outbox[0].step.heading.id;
                     self.link.in_flight.pop_front();
                     self.keep(Record::Saved(edit));
+                    self.succeed();
                     self.news.push(News::Saved(edit, answer));
                 }
                 Reply::Refused(problem) => return Err(problem.into()),
@@ -167,7 +190,9 @@ impl Replica {
             _ => self.keep(Record::Welcomed(identity)),
         }
         self.link.status = Status::CatchingUp;
-        self.link.frames.push(Frame::SyncStep1(&self.document.clocks()).encode());
+        self.link.successor = self.state.outdated.then(|| Document::new(new_client_id()));
+        let clocks = self.link.successor.as_ref().unwrap_or(&self.document).clocks();
+        self.link.frames.push(Frame::SyncStep1(&clocks).encode());
         self.send_outbox();
         Ok(())
     }

@@ -15,7 +15,7 @@ use super::{Inner, Shared};
 use crate::{
     Error, Remote, Result,
     api::{Call, Code, Event, MAX_BLOB_BYTES},
-    replica::{News, Status, new_client_id},
+    replica::{News, Status},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -40,7 +40,7 @@ pub(super) async fn maintain(shared: Arc<Shared>, remote: Remote) {
         tracing::debug!(level = remote.name(), %error, "disconnected");
         shared.with(|inner| {
             if outdated {
-                inner.replica.start_afresh(new_client_id());
+                inner.replica.outdated();
             }
             inner.replica.disconnected(refusal.clone());
             inner.asking.clear();

@@ -25,10 +25,6 @@ use crate::{
     tokens::Access,
 };
 
-/// The space of records that clients keep notes in.
-const NOTES: &str = "note";
-const MAX_NOTE_BYTES: usize = 1 << 20;
-
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(levels))
@@ -36,7 +32,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(revision))
         .routes(routes!(level_schema))
         .routes(routes!(branch))
-        .routes(routes!(note, set_note))
 }
 
 fn info(store: &Store, record: LevelRecord) -> Result<LevelInfo, Problem> {
@@ -167,27 +162,4 @@ async fn branch(visit: Visit, Body(request): Body<BranchRequest>) -> Answered<Le
         info(store, room::create(store, &request.name, Some(fork), author, label, &level)?)
     });
     Ok(Json(fork.await?))
-}
-
-/// A note that a tool has left on the level, or `null`.
-#[utoipa::path(get, path = "/api/levels/{level}/notes/{key}", params(("level" = String, Path), ("key" = String, Path)), responses((status = 200, body = Value)))]
-async fn note(visit: Visit) -> Answered<Option<Value>> {
-    let key: String = visit.parameter("key")?;
-    Ok(Json(visit.read(move |view| Ok(view.timeline.store.record(view.record(), NOTES, &key)?)).await?))
-}
-
-/// Keeps a small piece of JSON beside the level, such as where a file was last imported.
-#[utoipa::path(put, path = "/api/levels/{level}/notes/{key}", params(("level" = String, Path), ("key" = String, Path)), request_body = Value, responses((status = 200)))]
-async fn set_note(visit: Visit, request: Request) -> Answered<()> {
-    visit.require(Right::Edit)?;
-    let key: String = visit.parameter("key")?;
-    let value: Value = setdress_model::from_json(&body(request, MAX_NOTE_BYTES).await?)
-        .map_err(|error| Code::Invalid.because(error))?;
-    Ok(Json(
-        visit
-            .read(move |view| {
-                view.timeline.store.change_record(view.record(), NOTES, &key, |_| Ok(value)).map(drop)
-            })
-            .await?,
-    ))
 }

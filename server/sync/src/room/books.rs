@@ -8,8 +8,10 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Delta, Field, Held, Home, Id, Level, SharedMap, field};
 use setdress_protocol::api::{Conflict, Notice, PackedHeld, Time};
-use setdress_store::{Action, Revision, Stacks};
+use setdress_store::{Action, Position, Revision, Stacks};
 use smallvec::SmallVec;
+
+use super::epochs::Epoch;
 
 /// How many of an author's edit ids are kept, so that an edit sent twice lands once.
 const RECENT_EDITS: usize = 10_000;
@@ -59,6 +61,9 @@ pub(crate) struct Books {
     pub stamps: Stamps,
     /// For each level that has been merged in, its revision and the time of the latest merge.
     pub merges: HashMap<Id, (u64, Time)>,
+    /// The documents before this one, oldest first, and where in the journal this one starts.
+    pub epochs: Vec<Epoch>,
+    epoch_start: Position,
 }
 
 impl Books {
@@ -126,6 +131,12 @@ impl Books {
             }
         };
         if delta.creates() { stamp(field::KIND) } else { delta.fields().for_each(stamp) }
+    }
+
+    /// Notes that a new document starts after `end`. The one before, if there was one, had reached `clocks`.
+    pub fn end_epoch(&mut self, end: Position, clocks: setdress_protocol::Clocks) {
+        let start = std::mem::replace(&mut self.epoch_start, end);
+        self.epochs.extend((clocks != Default::default()).then_some(Epoch { start, end, clocks }));
     }
 
     /// The author's last revision and undo stacks.

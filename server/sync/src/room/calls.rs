@@ -79,7 +79,7 @@ impl Room {
     fn repeated(&self, caller: &Caller, call: &Call) -> Result<Option<Answer>, Problem> {
         let id = match call {
             Call::Edit(Edit { id, .. }) | Call::Writes(Heading { id, .. }, _) => *id,
-            // An update that landed as writes, before the document began anew, has yet to reach it.
+            // An update with anything new must reach the document, whatever id it comes under.
             Call::Update(Heading { id, .. }, update) if self.authority.is_news(update) == Ok(false) => *id,
             _ => return Ok(None),
         };

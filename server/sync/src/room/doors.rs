@@ -8,7 +8,7 @@ use setdress_protocol::{
 };
 use setdress_store::Action;
 
-use super::{Caller, Message, PeerId, Room, Step, calls::refusal};
+use super::{Caller, Message, PeerId, Room, Step, calls::refusal, epochs};
 
 /// How often in a row a replica may answer with an update that cannot be applied.
 const MAX_FAILED_SYNCS: u32 = 16;
@@ -39,6 +39,8 @@ pub(super) struct Peer {
     /// Whether it has yet to answer a SyncStep1.
     asked: bool,
     failed_syncs: u32,
+    /// The earlier epoch that its document is of, until it has handed in its edits.
+    epoch: Option<usize>,
 }
 
 impl Peer {
@@ -49,12 +51,14 @@ impl Peer {
 
 impl Room {
     pub fn join(&mut self, id: PeerId, grant: Arc<Grant>, door: Door) {
-        self.peers
-            .insert(id, Peer { grant, door, greeted: false, live: false, asked: false, failed_syncs: 0 });
+        self.peers.insert(
+            id,
+            Peer { grant, door, greeted: false, live: false, asked: false, failed_syncs: 0, epoch: None },
+        );
         match door {
             // This must come first. A replica that gets the state before it is asked for its own
             // erases the offline values that lost.
-            Door::Yjs => self.ask(id, &self.authority.clocks()),
+            Door::Yjs => self.ask(id, &self.wanted()),
             Door::Thin(_) => {
                 self.welcome(id);
                 self.outbox.joining.push((id, Clocks::default()));
@@ -92,9 +96,13 @@ impl Room {
             }
         };
         if let Err(problem) = outcome {
-            self.leave(id);
-            self.outbox.closing.push((id, problem));
+            self.close(id, problem);
         }
+    }
+
+    pub(super) fn close(&mut self, id: PeerId, problem: Problem) {
+        self.leave(id);
+        self.outbox.closing.push((id, problem));
     }
 
     fn request(
@@ -119,9 +127,23 @@ impl Room {
     fn receive_frame(&mut self, id: PeerId, caller: &Caller, bytes: &[u8]) -> Result<(), Problem> {
         let malformed = |error| Code::Invalid.because(format_args!("bad message: {error}"));
         let writes = caller.grant.role.has(Right::Edit);
-        match Frame::parse(bytes).map_err(malformed)? {
+        let frame = Frame::parse(bytes).map_err(malformed)?;
+        match (self.peers.get(&id).and_then(|peer| peer.epoch), &frame) {
+            (Some(epoch), Frame::SyncStep2(update)) => {
+                return self.salvage(caller, epoch, update).and(Err(epochs::ended()));
+            }
+            // Its answer is on the way, and holds whatever this does.
+            (Some(_), _) => return Ok(()),
+            (None, _) => {}
+        }
+        match frame {
             Frame::SyncStep1(clocks) => {
                 let clocks = Clocks::parse(clocks).map_err(malformed)?;
+                if let Some(epoch) = self.epoch_of(&clocks) {
+                    // The Rust client hands in its outbox by itself.
+                    let stock = self.peers.get_mut(&id).filter(|peer| writes && !peer.greeted && peer.asked);
+                    return stock.map(|peer| peer.epoch = Some(epoch)).ok_or_else(epochs::ended);
+                }
                 if let Some(probe) = self.authority.admit(&clocks).map_err(refusal)?.filter(|_| writes) {
                     self.ask(id, &probe);
                 }

@@ -41,6 +41,8 @@ struct Entry {
 pub(super) struct Presences {
     /// By awareness client id.
     entries: BTreeMap<u64, Entry>,
+    /// The ids that each connection shows.
+    owned: BTreeSet<(PeerId, u64)>,
     changes: Changes,
     renewed: Time,
     /// Makes the ids of thin clients differ from those that stock clients remember from an earlier start.
@@ -56,7 +58,13 @@ pub(super) struct Changes {
 
 impl Presences {
     pub fn new(salt: u32) -> Self {
-        Self { entries: BTreeMap::new(), changes: Changes::default(), renewed: Time(0), salt }
+        Self {
+            entries: BTreeMap::new(),
+            owned: BTreeSet::new(),
+            changes: Changes::default(),
+            renewed: Time(0),
+            salt,
+        }
     }
 
     /// The awareness id of a connection that is not a stock client.
@@ -75,11 +83,7 @@ impl Presences {
         }
         let (client, account) = (self.client_of(peer), caller.grant.name.clone());
         let clock = self.entries.get(&client).map_or(1, |entry| entry.clock + 1);
-        self.entries.insert(
-            client,
-            Entry { shown: Some((peer, signed(presence, &account))), account, clock, state: None },
-        );
-        self.changes.changed.insert(client);
+        self.show(client, peer, signed(presence, &account), account, clock, None);
         Ok(())
     }
 
@@ -109,8 +113,9 @@ impl Presences {
                         .extend(known.shown.is_none().then(|| Frame::Awareness(vec![gone]).encode().into()));
                     continue;
                 }
-                None if client >= SERVER_CLIENTS
-                    || self.owned_by(peer).len() >= MAX_STATES_PER_CONNECTION =>
+                _ if client >= SERVER_CLIENTS => continue,
+                _ if !self.owned.contains(&(peer, client))
+                    && self.owned_by(peer).count() >= MAX_STATES_PER_CONNECTION =>
                 {
                     continue;
                 }
@@ -128,40 +133,52 @@ impl Presences {
             let presence = signed(presence, account);
             sign_state(&mut state, &presence);
             let state = Some(Value::Object(state).to_string());
-            self.entries.insert(
-                client,
-                Entry { account: account.clone(), clock, shown: Some((peer, presence)), state },
-            );
-            self.changes.changed.insert(client);
+            self.show(client, peer, presence, account.clone(), clock, state);
         }
         Ok(renewals)
     }
 
-    fn owned_by(&self, peer: PeerId) -> Vec<u64> {
-        let owned = |entry: &Entry| entry.shown.as_ref().is_some_and(|(owner, _)| *owner == peer);
-        self.entries.iter().filter(|(_, entry)| owned(entry)).map(|(client, _)| *client).collect()
+    fn show(
+        &mut self,
+        client: u64,
+        peer: PeerId,
+        presence: Presence,
+        account: Author,
+        clock: u64,
+        state: Option<String>,
+    ) {
+        let before =
+            self.entries.insert(client, Entry { account, clock, shown: Some((peer, presence)), state });
+        before.and_then(|entry| entry.shown).inspect(|(owner, _)| _ = self.owned.remove(&(*owner, client)));
+        self.owned.insert((peer, client));
+        self.changes.changed.insert(client);
+    }
+
+    fn owned_by(&self, peer: PeerId) -> impl Iterator<Item = u64> {
+        self.owned.range((peer, 0)..=(peer, u64::MAX)).map(|(_, client)| *client)
     }
 
     /// The entry stays, so that an echo of it cannot bring it back under another name.
     fn depart(&mut self, client: u64, clock: u64) {
         if let Some(entry) = self.entries.get_mut(&client) {
-            (entry.shown, entry.state, entry.clock) = (None, None, entry.clock.max(clock));
+            entry.shown.take().inspect(|(owner, _)| _ = self.owned.remove(&(*owner, client)));
+            (entry.state, entry.clock) = (None, entry.clock.max(clock));
             self.changes.changed.insert(client);
         }
     }
 
     pub fn leave(&mut self, peer: PeerId) {
-        self.owned_by(peer).into_iter().for_each(|client| self.depart(client, 0));
+        self.owned_by(peer).collect::<Vec<_>>().into_iter().for_each(|client| self.depart(client, 0));
     }
 
     pub fn renew(&mut self, now: Time) {
         if now.0.abs_diff(self.renewed.0) >= HEARTBEAT_MILLISECONDS {
             (self.renewed, self.changes.heartbeat) = (now, true);
             self.entries.range_mut(SERVER_CLIENTS..).for_each(|(_, entry)| entry.clock += 1);
-            if self.entries.len() > KEPT_DEPARTURES {
-                self.entries
-                    .retain(|client, entry| entry.shown.is_some() || self.changes.changed.contains(client));
-            }
+        }
+        if self.entries.len() > self.owned.len() + KEPT_DEPARTURES {
+            self.entries
+                .retain(|client, entry| entry.shown.is_some() || self.changes.changed.contains(client));
         }
     }
 
@@ -170,7 +187,7 @@ impl Presences {
     }
 
     fn present(&self) -> impl Iterator<Item = u64> {
-        self.entries.iter().filter(|(_, entry)| entry.shown.is_some()).map(|(client, _)| *client)
+        self.owned.iter().map(|(_, client)| *client)
     }
 
     pub fn peers(&self) -> Vec<Peer> {

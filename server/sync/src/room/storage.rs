@@ -26,6 +26,10 @@ pub(super) struct Growth {
 }
 
 impl Growth {
+    pub fn call_for_checkpoint(&mut self) {
+        (self.since_room, self.room_size) = (BUSY_GROWTH_BYTES, 0);
+    }
+
     pub fn add(&mut self, batch: &Batch) {
         self.since_room +=
             batch.revisions.size() + batch.document.updates.iter().map(|it| it.len()).sum::<usize>();
@@ -69,6 +73,7 @@ struct Replayed {
     position: Position,
     books: Books,
     authority: Authority,
+    salt: u32,
     growth: Growth,
 }
 
@@ -78,17 +83,16 @@ impl Replayed {
             position: Position::default(),
             books: Books::default(),
             authority: Authority::new(salt),
+            salt,
             growth: Growth::default(),
         }
     }
 
     /// The newest checkpoint, if there is one that can be read.
     fn checkpointed(store: &Store, record: &LevelRecord, salt: u32) -> Result<Option<Self>, Problem> {
-        let head = store.head(record)?;
         let Some(checkpoint) = store.checkpoints(record, Series::Room)?.pop() else { return Ok(None) };
         let read = || -> Result<Self, Box<dyn std::error::Error>> {
-            let position =
-                Some(checkpoint.position).filter(|it| *it <= head && it.sequence > record.epoch_start);
+            let position = Some(checkpoint.position).filter(|it| it.sequence > record.epoch_start);
             let position = position.ok_or("it does not belong to this journal")?;
             let bytes = store.checkpoint(record, &checkpoint)?;
             let (books, progress): (Books, Progress) = rmp_serde::from_slice(&bytes)?;
@@ -119,12 +123,35 @@ impl Replayed {
                 each(&revision);
             }
             self.books.dismiss(&batch.dismissed);
-            self.position = batch.position;
+            let before = std::mem::replace(&mut self.position, batch.position);
             if batch.position.sequence > record.epoch_start {
+                if batch.document.begins {
+                    self.books.end_epoch(before, self.authority.clocks());
+                    self.authority = Authority::new(self.salt);
+                }
                 self.authority.replay(batch.document).map_err(|error| Code::Unavailable.because(error))?;
             }
             Ok(())
         })
+    }
+}
+
+/// Where a level's journal ends, unless something shows that it once went further. A checkpoint that is
+/// ahead of it may be the only copy of that work, so it is for a person to throw away.
+fn whole_head(store: &Store, record: &LevelRecord) -> Result<Position, Problem> {
+    // Listed first, because a running server may write more of both.
+    let checkpoints = [store.checkpoints(record, Series::Room)?, store.checkpoints(record, Series::Level)?];
+    let head = store.head(record)?;
+    if head.revision == 0 {
+        return Err(Code::Unavailable.because("its journal is missing"));
+    }
+    match checkpoints.iter().flatten().map(|it| it.position).max().filter(|newest| *newest > head) {
+        Some(newest) => Err(Code::Unavailable.because(format_args!(
+            "its journal ends at revision {}, but it had reached {}; restore a backup, or move checkpoints/{} \
+             away to go on from there",
+            head.revision, newest.revision, record.id
+        ))),
+        None => Ok(head),
     }
 }
 
@@ -136,28 +163,29 @@ impl Room {
             Code::Unavailable.because(format_args!("the level {} cannot be read: {problem}", record.name))
         };
         let read = || {
+            let head = whole_head(&store, &record)?;
             let mut replayed =
                 Replayed::checkpointed(&store, &record, salt)?.unwrap_or_else(|| Replayed::empty(salt));
             let timeline = Arc::new(Timeline::new(store.clone(), record.clone())?);
             // The level's own checkpoints may be older or newer than the room's.
-            let start = timeline
-                .latest_checkpoint()
-                .max(replayed.position.revision)
-                .min(store.head(&record)?.revision);
+            let start = timeline.latest_checkpoint().max(replayed.position.revision);
             let mut level = timeline.load(start)?;
             replayed.finish(&store, &record, |revision| {
                 if revision.number > start {
                     level.apply(&revision.deltas);
                 }
             })?;
-            if replayed.position.revision == 0 {
-                return Err(Code::Unavailable.because("its journal is missing"));
+            if replayed.position != head {
+                return Err(Code::Unavailable.because("its journal breaks off"));
             }
             Ok((replayed, timeline, level))
         };
-        let (Replayed { position, books, mut authority, growth }, timeline, level) =
+        let (Replayed { position, mut books, mut authority, growth, .. }, timeline, level) =
             read().map_err(unreadable)?;
-        authority.seed(&level);
+        if authority.items() == 0 {
+            books.end_epoch(position, authority.clocks());
+            authority.seed(&level);
+        }
         let mut room = Self {
             store,
             record,
@@ -246,6 +274,7 @@ impl Checkpoint {
 /// Every revision must replace the values that were there, every blob that one names must be whole, and
 /// the document must read as the level.
 pub fn check(store: &Store, record: &LevelRecord) -> Result<u64, Problem> {
+    whole_head(store, record)?;
     let (mut replayed, mut level) = (Replayed::empty(fastrand::u32(..)), Level::default());
     let (mut blobs, mut broken) = (foldhash::HashSet::default(), None);
     replayed.finish(store, record, |revision| {
@@ -258,8 +287,6 @@ pub fn check(store: &Store, record: &LevelRecord) -> Result<u64, Problem> {
     let fault = |why: String| Err(Code::Unavailable.because(why));
     if let Some(number) = broken {
         return fault(format!("revision {number} does not follow from those before it"));
-    } else if replayed.position.revision == 0 {
-        return fault("its journal is missing".to_owned());
     }
     blobs.iter().try_for_each(|hash| store.blob(hash).map(drop))?;
     match replayed.authority.read_level() {

@@ -1,7 +1,7 @@
 //! The bounded queue from a room to one connection.
 
 use std::sync::{
-    Arc, OnceLock,
+    Arc,
     atomic::{AtomicUsize, Ordering},
 };
 
@@ -21,21 +21,20 @@ const STREAM_BYTES: usize = MAX_QUEUED_BYTES / 16;
 struct Shared {
     queued: AtomicUsize,
     cut: CancellationToken,
-    cause: OnceLock<Problem>,
 }
 
 /// The room's end.
 #[derive(Clone)]
-pub(crate) struct Link(mpsc::UnboundedSender<Outgoing>, Arc<Shared>);
+pub(crate) struct Link(mpsc::UnboundedSender<Option<Outgoing>>, Arc<Shared>);
 
 /// The connection's end.
-pub(crate) struct Outlet(mpsc::UnboundedReceiver<Outgoing>, Arc<Shared>);
+pub(crate) struct Outlet(mpsc::UnboundedReceiver<Option<Outgoing>>, Arc<Shared>);
 
-fn weight(outgoing: &Outgoing) -> usize {
+fn weight(outgoing: &Option<Outgoing>) -> usize {
     match outgoing {
-        Outgoing::Message(message) => MESSAGE_BYTES + message.bytes().len(),
-        Outgoing::Stream(_) => STREAM_BYTES,
-        Outgoing::Close(_) => 0,
+        Some(Outgoing::Message(message)) => MESSAGE_BYTES + message.bytes().len(),
+        Some(Outgoing::Stream(_)) => STREAM_BYTES,
+        Some(Outgoing::Close(_)) | None => MESSAGE_BYTES,
     }
 }
 
@@ -45,33 +44,37 @@ impl Link {
         (Self(sender, shared.clone()), Outlet(receiver, shared))
     }
 
-    /// A peer that is too far behind is never skipped: it is cut off, and syncs again when it returns.
-    pub fn send(&self, outgoing: Outgoing) {
-        if self.1.queued.fetch_add(weight(&outgoing), Ordering::Relaxed) > MAX_QUEUED_BYTES {
-            self.cut(
-                Code::Unavailable.because("the connection fell too far behind; connect again to catch up"),
-            );
-        } else {
-            // The receiver goes with its connection, whose leaving is on the way to the room.
-            drop(self.0.send(outgoing));
+    /// Comes before each batch, which is queued whole however large it is. A peer that is too far behind
+    /// is never skipped: it is cut off, and syncs again when it returns.
+    pub fn cut_if_behind(&self) {
+        if self.1.queued.load(Ordering::Relaxed) > MAX_QUEUED_BYTES {
+            self.1.cut.cancel();
         }
     }
 
-    /// Ends the connection ahead of all that is queued.
-    pub fn cut(&self, problem: Problem) {
-        self.1.cause.get_or_init(|| problem);
-        self.1.cut.cancel();
+    pub fn send(&self, outgoing: Outgoing) {
+        self.queue(Some(outgoing));
+    }
+
+    pub fn ping(&self) {
+        self.queue(None);
+    }
+
+    fn queue(&self, outgoing: Option<Outgoing>) {
+        self.1.queued.fetch_add(weight(&outgoing), Ordering::Relaxed);
+        // The receiver goes with its connection, whose leaving is on the way to the room.
+        drop(self.0.send(outgoing));
     }
 
     pub async fn was_cut(&self) -> Problem {
         self.1.cut.cancelled().await;
-        self.1.cause.get().cloned().expect("a cut has a cause")
+        Code::Unavailable.because("the connection fell too far behind; connect again to catch up")
     }
 }
 
 impl Outlet {
-    /// Waits for something to send, and takes all that there is.
-    pub async fn take(&mut self, into: &mut Vec<Outgoing>) {
+    /// Waits for something to send, and takes all that there is. `None` is a ping.
+    pub async fn take(&mut self, into: &mut Vec<Option<Outgoing>>) {
         self.0.recv_many(into, 256).await;
         self.1.queued.fetch_sub(into.iter().map(weight).sum(), Ordering::Relaxed);
     }

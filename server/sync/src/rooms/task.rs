@@ -1,11 +1,14 @@
 //! The task that owns a room: gather, work, commit, send.
 
 use std::{
+    collections::VecDeque,
+    panic::AssertUnwindSafe,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use foldhash::HashMap;
+use futures_util::FutureExt;
 use setdress_protocol::api::{Code, Problem, Time};
 use setdress_store::LevelRecord;
 use tokio::{
@@ -28,6 +31,11 @@ const PACE_PER_PEER: Duration = Duration::from_micros(40);
 const MAX_PACE: Duration = Duration::from_millis(8);
 /// A batch of this many messages for each peer has paid for its writes, and does not wait.
 const FULL_PER_PEER: usize = 2;
+/// A batch ends after this much work, so that costly messages neither hold back what is done nor pile up
+/// their replies.
+const BATCH_WORK: Duration = Duration::from_millis(20);
+/// How long nobody must have edited for an epoch to start. It leaves replicas time to return after a restart.
+const QUIET: Duration = Duration::from_secs(30);
 /// After a checkpoint the next waits this many times as long as it took.
 const CHECKPOINT_REST: u32 = 20;
 
@@ -45,11 +53,16 @@ pub(super) async fn run(
     let mut task = Task {
         rooms: rooms.clone(),
         inbox,
+        inputs: VecDeque::new(),
         links: HashMap::default(),
         checkpoint: None,
         rested: Instant::now(),
     };
-    let Err(problem) = task.serve(record).await else { return };
+    let problem = match AssertUnwindSafe(task.serve(record)).catch_unwind().await {
+        Ok(Ok(())) => return,
+        Ok(Err(problem)) => problem,
+        Err(_) => Code::Unavailable.because("the server failed"),
+    };
     if !rooms.closing.is_cancelled() {
         tracing::error!(level = name, %problem, "the room failed, and will be loaded again from its journal");
         rooms.metrics.room_failures.add(1);
@@ -60,9 +73,7 @@ pub(super) async fn run(
     rooms.open.remove(&name);
     task.inbox.close();
     while let Some(input) = task.inbox.recv().await {
-        if let Input::Join(peer, _, _, link) = input {
-            task.links.insert(peer, link);
-        }
+        task.take(input);
     }
     task.links.values().for_each(|link| link.send(Outgoing::Close(problem.clone())));
 }
@@ -70,6 +81,8 @@ pub(super) async fn run(
 struct Task {
     rooms: Arc<Rooms>,
     inbox: mpsc::Receiver<Input>,
+    /// What has been taken from the inbox for the next batch.
+    inputs: VecDeque<Input>,
     links: HashMap<PeerId, Link>,
     checkpoint: Option<JoinHandle<(Result<Checkpointed, Problem>, Instant)>>,
     /// When the next checkpoint may start.
@@ -86,70 +99,110 @@ impl Task {
         let mut closed = std::pin::pin!(closing.cancelled());
         let mut tick = tokio::time::interval(TICK.min(self.rooms.idle));
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let (opened, quiet) = (Instant::now(), QUIET.min(self.rooms.idle / 2));
         let (mut used, mut paced) = (Instant::now(), Instant::now());
         loop {
-            let mut inputs = Vec::new();
+            let left_over = !self.inputs.is_empty();
             tokio::select! {
                 biased;
                 () = &mut closed => {
                     self.finish(&mut room).await;
                     return Err(stopping());
                 }
-                _ = self.inbox.recv_many(&mut inputs, INBOX_MESSAGES) => used = Instant::now(),
+                () = std::future::ready(()), if left_over => {}
+                Some(input) = self.inbox.recv() => self.take(input),
                 _ = tick.tick() => {}
             }
-            if inputs.is_empty() && room.is_vacant() {
-                if used.elapsed() >= self.rooms.idle && self.unload(&name, &mut room).await {
-                    tracing::info!(level = name, "unloaded");
-                    return blocking(move || Ok(drop(room))).await;
-                }
-                self.tend_checkpoint(&mut room).await;
-                continue;
+            if !self.inputs.is_empty() {
+                self.gather(paced).await;
+                let (started, company) = (Instant::now(), self.inputs.len() > 1);
+                let writes;
+                (room, writes) = self.work(room).await?;
+                // One who is editing alone has nobody to wait for.
+                paced = started + MAX_PACE.min(PACE_PER_PEER * if company { writes } else { 0 });
+                used = Instant::now();
+            } else if opened.elapsed() >= quiet
+                && room.wants_epoch(Time(Time::now().0 - quiet.as_millis() as u64))
+            {
+                self.written().await.into_iter().for_each(|written| room.adopt(written));
+                self.take(Input::Ask(Box::new(|room| {
+                    room.start_epoch(fastrand::u32(..));
+                    Box::new(|| ())
+                })));
+                (room, _) = self.work(room).await?;
+                tracing::info!(level = name, "began a new document");
+            } else if !room.is_vacant() {
+                // Time alone writes nothing to disk, so this needs no other thread.
+                room.set_time(Time::now());
+                self.deliver(room.commit()?);
+            } else if used.elapsed() >= self.rooms.idle && self.unload(&name, &mut room).await {
+                tracing::info!(level = name, "unloaded");
+                return blocking(move || Ok(drop(room))).await;
             }
-            if inputs.len() < FULL_PER_PEER * self.links.len() && paced > used + Duration::from_millis(1) {
-                // Timers round up to the next millisecond.
-                sleep_until(paced - Duration::from_micros(500)).await;
-                inputs.extend(std::iter::from_fn(|| self.inbox.try_recv().ok()).take(INBOX_MESSAGES));
-            }
-            paced = Instant::now() + MAX_PACE.min(PACE_PER_PEER * self.links.len() as u32);
-            room = self.work(room, inputs).await?;
             self.tend_checkpoint(&mut room).await;
         }
     }
 
-    /// Works through one batch on a thread that may block, where a panic ends only this room.
-    async fn work(&mut self, mut room: Box<Room>, inputs: Vec<Input>) -> Result<Box<Room>, Problem> {
-        for input in &inputs {
-            match input {
-                Input::Join(peer, _, _, link) => drop(self.links.insert(*peer, link.clone())),
-                Input::Leave(peer) => drop(self.links.remove(peer)),
-                Input::Message(..) | Input::Ask(_) => {}
-            }
+    fn take(&mut self, input: Input) {
+        match &input {
+            Input::Join(peer, _, _, link) => drop(self.links.insert(*peer, link.clone())),
+            Input::Leave(peer) => drop(self.links.remove(peer)),
+            Input::Message(..) | Input::Ask(_) => {}
         }
-        let (started, revision) = (Instant::now(), room.revision());
-        let (room, deliveries, answers) = blocking(move || {
+        self.inputs.push_back(input);
+    }
+
+    /// Takes what has arrived and, unless that fills a batch, what arrives until `paced`.
+    async fn gather(&mut self, paced: Instant) {
+        let full = self.inputs.len() + self.inbox.len() >= FULL_PER_PEER * self.links.len();
+        if !full && paced > Instant::now() + Duration::from_millis(1) {
+            // Timers round up to the next millisecond.
+            sleep_until(paced - Duration::from_micros(500)).await;
+        }
+        while self.inputs.len() < INBOX_MESSAGES
+            && let Ok(input) = self.inbox.try_recv()
+        {
+            self.take(input);
+        }
+    }
+
+    /// Works through one batch on a thread that may block. Says how many peers it wrote to, at most.
+    async fn work(&mut self, mut room: Box<Room>) -> Result<(Box<Room>, u32), Problem> {
+        let (started, revision, mut inputs) =
+            (Instant::now(), room.revision(), std::mem::take(&mut self.inputs));
+        let (room, left_over, deliveries, answers) = blocking(move || {
             room.set_time(Time::now());
-            let mut answers = Vec::new();
-            for input in inputs {
+            let (mut answers, end) = (Vec::new(), Instant::now() + BATCH_WORK);
+            while let Some(input) = inputs.pop_front() {
                 match input {
                     Input::Join(peer, grant, door, _) => room.join(peer, grant, door),
                     Input::Message(peer, message, _permit) => room.receive(peer, &message),
                     Input::Leave(peer) => room.leave(peer),
                     Input::Ask(ask) => answers.push(ask(&mut room)),
                 }
+                if Instant::now() > end {
+                    break;
+                }
             }
             let deliveries = room.commit()?;
-            Ok((room, deliveries, answers))
+            Ok((room, inputs, deliveries, answers))
         })
         .await?;
+        self.inputs = left_over;
         self.rooms.metrics.count_batch(room.revision() - revision, started.elapsed());
+        let writes = deliveries.len().min(self.links.len()) as u32;
+        self.deliver(deliveries);
+        answers.into_iter().for_each(|answer| answer());
+        Ok((room, writes))
+    }
+
+    fn deliver(&self, deliveries: Vec<(PeerId, Outgoing)>) {
+        self.links.values().for_each(Link::cut_if_behind);
         for (peer, outgoing) in deliveries {
             if let Some(link) = self.links.get(&peer) {
                 link.send(outgoing);
             }
         }
-        answers.into_iter().for_each(|answer| answer());
-        Ok(room)
     }
 
     async fn tend_checkpoint(&mut self, room: &mut Room) {
@@ -174,6 +227,7 @@ impl Task {
     async fn written(&mut self) -> Option<Checkpointed> {
         let (result, rested) = self.checkpoint.take()?.await.ok()?;
         self.rested = rested;
+        self.rooms.metrics.checkpoints.add(result.is_ok().into());
         result.inspect_err(|problem| tracing::warn!(%problem, "a checkpoint could not be written")).ok()
     }
 

@@ -41,6 +41,10 @@ impl Index {
         self.0.is_empty()
     }
 
+    pub fn runs(&self) -> usize {
+        self.0.values().map(|client| client.runs.len()).sum()
+    }
+
     pub fn clock(&self, client: u64) -> u32 {
         self.0.get(&client).map_or(0, |client| client.end)
     }

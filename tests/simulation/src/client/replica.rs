@@ -61,6 +61,10 @@ impl Client for Sdk {
         self.replica.disconnected(None);
     }
 
+    fn outdated(&mut self, _: u64) {
+        self.replica.outdated();
+    }
+
     fn crash(&mut self, client: u64) -> Result<()> {
         if let Some(folder) = &self.folder {
             self.replica = Replica::new(client);

@@ -68,6 +68,10 @@ impl Client for Stock {
         self.send(&Frame::SyncStep1(&clocks));
     }
 
+    fn outdated(&mut self, client: u64) {
+        *self = Self::new(client);
+    }
+
     fn receive(&mut self, message: &Message) -> Result<()> {
         let frame = Frame::parse(message.bytes())?;
         self.synced |= matches!(frame, Frame::SyncStep2(_));

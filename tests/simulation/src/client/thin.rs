@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
-use setdress_model::{Context, Delta, Edit, Field, Id, Level, Object, Op, Seen, Write, rule};
+use setdress_model::{Command, Context, Delta, Edit, Field, Id, Level, Object, Seen, Write, rule};
 use setdress_protocol::api::{self, Call, Event, Reply, Request};
 use setdress_sync::room::{Door, Format, Message};
 
@@ -70,21 +70,17 @@ impl Client for Thin {
     }
 
     fn edit(&mut self, mut edit: Edit) -> Vec<Delta> {
-        let Some(level) = self.shown() else { return Vec::new() };
-        for command in &mut edit.commands {
-            match (command.op, command.id) {
-                (Op::Update, Some(id)) => {
-                    command.expect =
-                        command.set.keys().map(|it| (it.clone(), level.own(id, it).into())).collect()
-                }
-                // The server would pick an order that this client cannot know.
-                (Op::Add, _) => drop(command.set.insert(setdress_model::field::ORDER, "a0".into())),
-                _ => {}
-            }
-        }
-        let Some(deltas) = super::outcome(&edit, level).filter(|deltas| !deltas.is_empty()) else {
+        let Some(deltas) = self.shown().and_then(|level| super::outcome(&edit, level)) else {
             return Vec::new();
         };
+        // As an inspector does, it sends just what the artist changed.
+        let command = |delta: &Delta| match delta.after.kind() {
+            Some(kind) => Command { set: delta.after.fields().collect(), ..Command::add(kind).id(delta.id) },
+            None => delta.changes().fold(Command::update(delta.id), |command, (field, seen, value)| {
+                command.expect(field.clone(), seen).set(field, value)
+            }),
+        };
+        edit.commands = deltas.iter().map(command).collect();
         self.requests += 1;
         self.unanswered.push_back((self.requests, edit.clone(), deltas.clone()));
         self.send(Some(self.requests), Call::Edit(edit));
