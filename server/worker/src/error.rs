@@ -14,6 +14,8 @@ pub enum Error {
     #[error(transparent)]
     Cook(#[from] setdress_cook::CookError),
     #[error(transparent)]
+    Compilers(#[from] setdress_cook::CompilersError),
+    #[error(transparent)]
     Pack(#[from] setdress_pack::PackError),
     #[error(transparent)]
     Server(#[from] setdress_sdk::Error),

@@ -1,8 +1,8 @@
 //! The cooks and the renderer of one level.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque, btree_map::Entry};
 
-use setdress_cook::{Cache, Cooker, Profile};
+use setdress_cook::{Cache, Compilers, Cooker, Profile};
 use setdress_pack::{CookedLevel, Id, ShaderFormat};
 use setdress_render::{Frame, Picture, Redraw, Renderer, Request};
 
@@ -55,13 +55,17 @@ impl Studio {
             let names = Profile::ALL.map(|profile| profile.name).join(", ");
             Error::Order(format!("there is no profile {profile:?}; there are {names}"))
         })?;
-        let fresh = self.cooker(profile);
-        let cooker = self.shipping_cookers.entry(profile.name).or_insert(fresh);
+        let cooker = match self.shipping_cookers.entry(profile.name) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(cooker(profile, &self.cache).with_compilers(&Compilers::from_env()?))
+            }
+        };
         Ok(cooker.cook(&source.level(revision)?, &|hash| source.blob(hash))?)
     }
 
-    pub(crate) fn cooker(&self, profile: Profile) -> Cooker {
-        self.cache.iter().cloned().fold(Cooker::new(profile), Cooker::with_cache)
+    pub(crate) fn new_preview_cooker(&self) -> Cooker {
+        cooker(PREVIEW_PROFILE, &self.cache).for_previews()
     }
 
     /// Cooks a revision and makes it the renderer's scene. Returns the hash of its content.
@@ -72,9 +76,8 @@ impl Studio {
                 // Without an adapter, the cook would be wasted.
                 self.renderer.adapter()?;
                 let progress = std::sync::Arc::clone(&self.progress);
-                let cooker = self
-                    .cooker(PREVIEW_PROFILE)
-                    .with_progress(Box::new(move |done, all| progress(done, all)));
+                let cooker =
+                    self.new_preview_cooker().with_progress(Box::new(move |done, all| progress(done, all)));
                 self.preview_cooker.insert(cooker)
             }
         };
@@ -88,10 +91,17 @@ impl Studio {
         Ok(self.renderer.draw(view)?.picture)
     }
 
-    /// A revision with the content of one drawn before, as after an undo, is not drawn again.
     pub fn preview(&mut self, source: &dyn Source, revision: u64, view: &Request) -> Result<Shot> {
         view.size.check()?;
         let content = self.show(source, revision)?;
+        let mut shot = self.shoot(content, view)?;
+        let warnings = self.preview_cooker.iter().flat_map(Cooker::warnings);
+        shot.stats.warnings.extend(warnings.map(|warning| format!("revision {revision}: {warning}")));
+        Ok(shot)
+    }
+
+    /// Content that was drawn before, as after an undo, is not drawn again.
+    fn shoot(&mut self, content: Id, view: &Request) -> Result<Shot> {
         let wants_work = view.redraw == Redraw::Everything || view.explain;
         let mut kept = self.previews.iter().filter(|_| !wants_work);
         if let Some((.., shot)) = kept.find(|(shown, request, _)| (*shown, request) == (content, view)) {
@@ -115,4 +125,8 @@ impl Studio {
         self.previews.truncate(count);
         Ok(shot)
     }
+}
+
+fn cooker(profile: Profile, cache: &Option<Cache>) -> Cooker {
+    cache.iter().cloned().fold(Cooker::new(profile), Cooker::with_cache)
 }

@@ -8,7 +8,7 @@ use setdress_geometry::{Array, Geometry, Mode, NORMAL, POSITION, TEXCOORD_0, TEX
 use setdress_model::{BlobHash, Delta, Id, Kind, Level, Object, Value, field};
 use setdress_render::{Camera, Frame, Request, Size};
 
-use crate::{Error, PREVIEW_PROFILE, Result, Shot, Source, Studio};
+use crate::{Error, Result, Shot, Source, Studio};
 
 /// What a material is shown on.
 static BALL: LazyLock<(BlobHash, Bytes)> = LazyLock::new(|| {
@@ -42,7 +42,7 @@ impl Studio {
             }
         };
         let blob = |hash| if hash == BALL.0 { Ok(BALL.1.clone()) } else { source.blob(hash) };
-        self.thumbnail_renderer.load(&self.cooker(PREVIEW_PROFILE).only(subject).cook(&level, &blob)?)?;
+        self.thumbnail_renderer.load(&self.new_preview_cooker().only(subject).cook(&level, &blob)?)?;
         let view = Request { size, camera: Camera::Overview, ..Request::default() };
         let Frame { picture, stats } = self.thumbnail_renderer.draw(&view)?;
         Ok(Shot { png: picture.to_png()?.into(), stats })
