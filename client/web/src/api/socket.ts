@@ -1,0 +1,104 @@
+import { type Client, Refusal, unreachable } from './client'
+import { parseChanges } from './json'
+import type { Reply, ServerEvent } from './types'
+
+const FIRST_RETRY_MS = 200
+const LAST_RETRY_MS = 4000
+const HEARTBEAT_MS = 10_000
+const SILENT_BEATS = 3
+const FINAL_CODES: Record<number, string> = { 4401: 'unauthorized', 4403: 'forbidden', 4404: 'not_found' }
+
+interface Listener {
+  event(event: ServerEvent): void
+  /** With a refusal, the socket does not try again. */
+  closed(refusal?: Refusal): void
+}
+
+/** A level's thin websocket, which opens again by itself. */
+export class Socket {
+  private socket?: WebSocket
+  private readonly calls = new Map<number, { resolve(reply: Reply): void; reject(error: Refusal): void }>()
+  private lastCall = 0
+  private silentBeats = 0
+  private retryMs = FIRST_RETRY_MS
+  private retry?: number
+  private readonly heartbeat = window.setInterval(() => this.beat(), HEARTBEAT_MS)
+
+  constructor(
+    private readonly client: Client,
+    private readonly listener: Listener,
+  ) {
+    this.open()
+  }
+
+  private open() {
+    const url = new URL(`${this.client.base}/live`, location.origin.replace('http', 'ws'))
+    url.searchParams.set('token', this.client.token)
+    this.silentBeats = 0
+    this.socket = new WebSocket(url)
+    this.socket.onmessage = ({ data }: MessageEvent<string>) => this.receive(data)
+    this.socket.onclose = ({ code, reason }) => {
+      const final = FINAL_CODES[code]
+      this.drop(final ? new Refusal({ code: final, error: reason }) : undefined)
+    }
+  }
+
+  private receive(text: string) {
+    const event = parseChanges<ServerEvent>(text, (event) => event.changes)
+    this.silentBeats = 0
+    if (event.ready) this.retryMs = FIRST_RETRY_MS
+    if (!event.reply) return this.listener.event(event)
+    const { id, reply } = event.reply
+    const call = this.calls.get(id ?? 0)
+    this.calls.delete(id ?? 0)
+    if (reply === 'done' || !reply.refused) call?.resolve(reply)
+    else if (call) call.reject(new Refusal(reply.refused))
+    else console.warn(reply.refused.error)
+  }
+
+  /** A page never sees the server's pings, so it asks something to learn that the link is dead. */
+  private beat() {
+    if (!this.socket) return
+    if (++this.silentBeats > SILENT_BEATS) this.drop()
+    else if (this.socket.readyState === WebSocket.OPEN) {
+      this.socket.send(JSON.stringify({ id: ++this.lastCall, call: 'peers' }))
+    }
+  }
+
+  /** Ends this connection, and makes another unless it was refused. */
+  drop(refusal?: Refusal) {
+    if (!this.socket) return
+    this.hangUp()
+    this.listener.closed(refusal)
+    if (refusal) return
+    this.retry = window.setTimeout(() => this.open(), this.retryMs * (0.5 + Math.random()))
+    this.retryMs = Math.min(2 * this.retryMs, LAST_RETRY_MS)
+  }
+
+  private hangUp() {
+    if (this.socket) this.socket.onmessage = this.socket.onclose = null
+    this.socket?.close()
+    this.socket = undefined
+    this.calls.forEach((call) => call.reject(unreachable()))
+    this.calls.clear()
+  }
+
+  async call(call: unknown): Promise<Exclude<Reply, 'done'>> {
+    if (this.socket?.readyState !== WebSocket.OPEN) throw unreachable()
+    const id = ++this.lastCall
+    this.socket.send(JSON.stringify({ id, call }))
+    const reply = await new Promise<Reply>((resolve, reject) => this.calls.set(id, { resolve, reject }))
+    return reply === 'done' ? {} : reply
+  }
+
+  /** Sends what needs no answer, and is of no use later. */
+  tell(call: unknown) {
+    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify({ call }))
+  }
+
+  close() {
+    clearInterval(this.heartbeat)
+    clearTimeout(this.retry)
+    this.hangUp()
+  }
+}

@@ -1,0 +1,69 @@
+// Orders for the worker, which cooks and draws.
+
+import type { Client } from './client'
+import type { Id, Viewpoint } from './types'
+
+export interface Stats {
+  adapter: string
+  objects: number
+  objects_drawn: number
+  draw_calls: number
+  pipeline_binds: number
+  triangles: number
+  warnings: string[]
+  passes?: {
+    name: string
+    batches: { objects: number; triangles: number; node: string; variant: string; reason: string }[]
+  }[]
+}
+
+export type Costs = Record<'draw_calls' | 'triangles' | 'variants' | 'texture_bytes' | 'patch_bytes', number>
+
+export interface CostReport {
+  total: Costs
+  authors: { author: string; added: Costs }[]
+  over_budget: string[]
+}
+
+interface Shot {
+  png: string
+  stats: Stats
+}
+
+export interface View {
+  viewpoint: Viewpoint
+  width: number
+  height: number
+}
+
+export const FIELD_OF_VIEW = (50 * Math.PI) / 180
+
+export function order<Result>(level: Client, order: unknown, at?: number, signal?: AbortSignal) {
+  const body = { picture: { request: JSON.stringify(order) } }
+  return level.json<Result>('/jobs', { query: { at }, body, signal })
+}
+
+const pictureOf = (shot: Shot) => `data:image/png;base64,${shot.png}`
+
+/** The worker's picture of one revision from one camera. */
+export async function draw(level: Client, view: View, at: number, explain: boolean, signal: AbortSignal) {
+  const { position, target, field_of_view = FIELD_OF_VIEW } = view.viewpoint
+  const forward = target.map((coordinate, axis) => coordinate - position[axis]!)
+  const camera = {
+    position,
+    forward,
+    up: [0, 1, 0],
+    projection: { perspective: { vertical_field_of_view: field_of_view, aspect_ratio: null } },
+    near: Math.hypot(...forward) / 200,
+    far: null,
+  }
+  const size = { width: Math.max(1, Math.round(view.width)), height: Math.max(1, Math.round(view.height)) }
+  const request = { size, camera: { at: camera }, explain, redraw: explain ? 'everything' : 'changes' }
+  const [shot] = await order<[Shot]>(level, { views: [request] }, at, signal)
+  return { picture: pictureOf(shot), stats: shot.stats }
+}
+
+export async function thumbnails(level: Client, objects: Id[], side: number): Promise<string[]> {
+  const size = { width: side, height: side }
+  return (await order<Shot[]>(level, { thumbnails: { objects, size } })).map(pictureOf)
+}

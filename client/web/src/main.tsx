@@ -1,0 +1,23 @@
+import { render } from 'preact'
+import { readAddress } from './model/address'
+import { App } from './ui/app'
+import './styles/base.css'
+import './styles/pages.css'
+import './styles/editor.css'
+import './styles/panels.css'
+
+readAddress()
+addEventListener('hashchange', readAddress)
+// A file that is dropped beside its target would otherwise replace the page.
+for (const type of ['dragover', 'drop']) {
+  addEventListener(
+    type,
+    (event) => (event as DragEvent).dataTransfer?.types.includes('Files') && event.preventDefault(),
+  )
+}
+render(<App />, document.body)
+
+// Without it all works but reloading while offline. Pages that are served over plain HTTP have none.
+if (import.meta.env.PROD && 'serviceWorker' in navigator) {
+  navigator.serviceWorker.register('/service-worker.js').catch(console.warn)
+}

@@ -1,0 +1,117 @@
+// What people do to a level, as the commands that the server plans and rules on.
+
+import { newId } from '../api/json'
+import {
+  type Answer,
+  type Command,
+  type Fields,
+  type Id,
+  LEVEL_ID,
+  type Values,
+  type Vector,
+} from '../api/types'
+import type { Editor } from './editor'
+import { update } from './fields'
+import { ROOT } from './level'
+import { attempt, tell } from './messages'
+
+type ValuesFor = (object: Fields, id: Id) => Values
+
+/** Sets fields of many objects, as one edit. `seen` is how their author last saw them, if not as they are. */
+export function setFields(editor: Editor, ids: Id[], valuesFor: ValuesFor, seen?: Map<Id, Fields>) {
+  // The level itself is always there to write to, though it arrives only once it has a field.
+  const objectOf = (id: Id) =>
+    seen?.get(id) ?? editor.level.get(id) ?? (id === LEVEL_ID ? { kind: 'level' } : undefined)
+  const targets = ids.filter(objectOf)
+  const commands = targets.map((id) => update(id, objectOf(id)!, valuesFor(objectOf(id)!, id)))
+  editor.session.submit(commands, { targets })
+}
+
+/** The selected objects that are not parts of a prefab, which can only be changed field by field. */
+function whole(editor: Editor, ids = editor.selected()): Id[] {
+  const found = ids.filter((id) => !editor.level.get(id)?.instance && editor.level.get(id)?.kind !== 'level')
+  if (found.length < ids.length)
+    tell('A part of a prefab stays in it. Unpack its instance first, or hide it.')
+  return found
+}
+
+/** Sends one operation on the selection, and selects what it makes. */
+export function operate(editor: Editor, op: Command['op']) {
+  const ids = whole(editor)
+  const before = editor.selection.peek()
+  const landed = ({ created = [] }: Answer) => {
+    const nodes = created.filter((id) => editor.level.get(id)?.kind === 'node')
+    const made = op === 'make_prefab' ? nodes : op === 'make_variant' ? created.slice(0, 1) : created
+    if (made.length > 0 && editor.selection.peek() === before) editor.select(made)
+  }
+  if (ids.length > 0) editor.session.submit([{ op, ids }], { landed })
+}
+
+export function revertOverrides(editor: Editor) {
+  const revert = (id: Id): Command => {
+    const { instance = id, part } = editor.level.get(id)!
+    return { op: 'revert', id: instance, part }
+  }
+  editor.session.submit(editor.selected().map(revert))
+}
+
+export function remove(editor: Editor) {
+  const ids = whole(editor)
+  const assets = ids.filter((id) => editor.level.get(id)?.kind !== 'node')
+  const targets = [...editor.level.topmost(ids), ...assets]
+  const commands = targets.map((id): Command => ({ op: 'delete', id }))
+  editor.session.submit(commands, { targets })
+}
+
+export function toggleVisible(editor: Editor, ids: Id[]) {
+  const nodes = ids.filter((id) => editor.level.get(id)?.kind === 'node')
+  const visible = nodes.every((id) => editor.level.get(id)?.visible === false)
+  setFields(editor, nodes, () => ({ visible }))
+}
+
+/** Locks objects with all below them, or frees them. An owner breaks a colleague's lock. */
+export function toggleLock(editor: Editor, ids: Id[]) {
+  const { session, level } = editor
+  const objects = ids.map((id) => level.get(id)?.instance ?? id)
+  if (objects.length === 0) return
+  const force = session.may('manage') && objects.some((id) => editor.lockedBy(id))
+  const areLocked = objects.every((id) => session.locks.peek().has(id))
+  const seconds = 8 * 60 * 60
+  attempt(
+    session.call(areLocked ? { unlock: { objects, force } } : { lock: { objects, subtree: true, seconds } }),
+  )
+}
+
+/** Moves nodes under `parent`, to just before `before` or to the end. */
+export function move(editor: Editor, moved: Id[], parent: Id, before?: Id) {
+  const ids = whole(editor, editor.level.topmost(moved))
+  if (ids.length === 0 || (before && ids.includes(before))) return
+  editor.session.submit([
+    { op: 'reparent', ids, parent: parent === ROOT ? undefined : parent },
+    { op: 'reorder', ids, before },
+  ])
+}
+
+function addAll(editor: Editor, objects: { id: Id; kind: string; set: Values }[]) {
+  const commands = objects.map((object): Command => ({ op: 'add', ...object }))
+  editor.session.submit(commands, { targets: objects.map(({ id }) => id) })
+  editor.select([objects.at(-1)!.id])
+  editor.panel.value = 'inspect'
+}
+
+/** Adds a node that shows a mesh or a prefab. */
+export function place(editor: Editor, asset: Id, translation: Vector) {
+  const { kind = '', name } = editor.level.get(asset) ?? {}
+  addAll(editor, [{ id: newId(), kind: 'node', set: { name, translation, [kind]: asset } }])
+}
+
+/** Adds an empty node, or one that carries a new light or camera. */
+export function addNode(editor: Editor, name: string, set: Values, carried?: { kind: string; set: Values }) {
+  const asset = carried && { id: newId(), kind: carried.kind, set: { name, ...carried.set } }
+  const node = { id: newId(), kind: 'node', set: { name, ...set, ...(asset && { [asset.kind]: asset.id }) } }
+  addAll(editor, asset ? [asset, node] : [node])
+}
+
+export function addMaterial(editor: Editor) {
+  addAll(editor, [{ id: newId(), kind: 'material', set: { name: 'Material', metallic: 0, roughness: 0.8 } }])
+}

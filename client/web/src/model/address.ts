@@ -1,0 +1,66 @@
+// The part of the address after `#`, which never reaches a server.
+
+import { signal } from '@preact/signals'
+import type { Id, Viewpoint } from '../api/types'
+
+const TOKEN = 'setdress.token'
+const LINKED_OBJECTS = 200
+
+export interface Place {
+  level?: string
+  /** A revision, tag or time. */
+  at?: string
+  camera?: Viewpoint
+  selection?: Id[]
+}
+
+/** A tab keeps its own account, and a new tab takes the one that was last used. */
+export const token = signal(sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN))
+export const place = signal<Place>({})
+
+export function signIn(secret: string | null) {
+  for (const storage of [sessionStorage, localStorage]) {
+    if (secret) storage.setItem(TOKEN, secret)
+    else storage.removeItem(TOKEN)
+  }
+  token.value = secret
+}
+
+function parseCamera(text: string): Viewpoint | undefined {
+  const numbers = text.split(',').map(Number)
+  if (numbers.length !== 7 || !numbers.every(Number.isFinite)) return undefined
+  const vector = (start: number) => numbers.slice(start, start + 3) as Viewpoint['position']
+  return { position: vector(0), target: vector(3), field_of_view: numbers[6] }
+}
+
+export function link({ level, at, camera, selection }: Place): string {
+  const numbers = camera && [...camera.position, ...camera.target, camera.field_of_view ?? 0]
+  const parts = {
+    level,
+    at,
+    camera: numbers?.map((number) => Number(number.toPrecision(7))).join(),
+    select: selection?.slice(0, LINKED_OBJECTS).join(),
+  }
+  const given = Object.entries(parts).filter((part): part is [string, string] => Boolean(part[1]))
+  return `${location.origin}/#${new URLSearchParams(given).toString().replaceAll('%2C', ',')}`
+}
+
+/** Reads the address, and takes its token out of the address bar and the tab's history. */
+export function readAddress() {
+  const parts = new URLSearchParams(location.hash.slice(1))
+  const found = {
+    level: parts.get('level') ?? undefined,
+    at: parts.get('at') ?? undefined,
+    camera: parseCamera(parts.get('camera') ?? ''),
+    selection: parts.get('select')?.split(','),
+  }
+  if (parts.has('token')) {
+    history.replaceState(null, '', link(found))
+    signIn(parts.get('token'))
+  }
+  place.value = found
+}
+
+export function go(destination: Place) {
+  location.href = link(destination)
+}

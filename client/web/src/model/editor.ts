@@ -1,0 +1,120 @@
+import { computed, effect, signal } from '@preact/signals'
+import type { Id, Lock, Viewpoint } from '../api/types'
+import type { Viewport } from '../viewport/viewport'
+import { type Place, link } from './address'
+import { History } from './history'
+import { attempt, tell } from './messages'
+import { Review } from './review'
+import type { Session } from './session'
+import { preference, remember, remembered } from './storage'
+
+export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'comment'
+export type Panel = 'inspect' | 'history' | 'comments' | 'build' | 'conflicts'
+export type Combination = 'replace' | 'add' | 'toggle'
+
+/** More than this of a selection is not shown to colleagues. */
+export const SHARED_OBJECTS = 2000
+
+export const settings = {
+  snaps: preference('snaps', false),
+  snapMetres: preference('snap-metres', 0.5),
+  isLocal: preference('local', false),
+  shadows: preference('shadows', true),
+  isAdvanced: preference('advanced', false),
+  showsContent: preference('content', true),
+}
+
+/** What one person has in hand in one loaded level. Views read it, and act through it. */
+export class Editor {
+  readonly history: History
+  readonly review: Review
+  readonly tool = signal<Tool>('translate')
+  readonly panel = signal<Panel>('inspect')
+  /** Nodes or assets. The last is the active one. It may name objects that are not in the shown revision. */
+  readonly selection = signal<ReadonlySet<Id>>(new Set())
+  readonly renaming = signal<Id | null>(null)
+  readonly following = signal<number | null>(null)
+  readonly showsExactPicture = signal(false)
+  readonly showsHelp = signal(false)
+  /** Where the slider between before and after stands, from 0 to 1. */
+  readonly split = signal(0.5)
+  /** None until it is first framed. */
+  readonly camera = signal<Viewpoint | undefined>(undefined)
+  readonly viewport = signal<Viewport | null>(null)
+  readonly canEdit = computed(() => this.session.may('edit') && this.history.at.value === null)
+  private readonly stops: (() => void)[]
+
+  constructor(readonly session: Session) {
+    this.history = new History(session)
+    this.review = new Review(session)
+    const cameraKey = `camera.${session.welcome.peek()?.level}`
+    const leave = () => remember(cameraKey, this.camera.peek() ?? null)
+    this.camera.value = remembered(cameraKey)
+    if (!session.may('edit')) this.panel.value = 'history'
+    addEventListener('pagehide', leave)
+    this.stops = [
+      leave,
+      () => removeEventListener('pagehide', leave),
+      effect(() => session.show({ selection: [...this.selection.value.values().take(SHARED_OBJECTS)] })),
+      effect(() => session.show({ camera: this.camera.value })),
+      session.notice.subscribe((notice) => {
+        if (!notice) return
+        const run = () => attempt(this.revert({ edit: String(notice.revision) }))
+        tell(notice.text, { action: session.may('edit') ? { label: 'Bring it back', run } : undefined })
+      }),
+    ]
+  }
+
+  close() {
+    this.stops.forEach((stop) => stop())
+    this.history.close()
+    this.review.close()
+  }
+
+  get level() {
+    return this.session.level
+  }
+
+  /** The selected objects that are there. */
+  selected(): Id[] {
+    return [...this.selection.value].filter((id) => this.level.objects.has(id))
+  }
+
+  select(ids: Iterable<Id>, combination: Combination = 'replace') {
+    const selection = new Set(combination === 'replace' ? [] : this.selection.peek())
+    for (const id of ids) if (!selection.delete(id) || combination !== 'toggle') selection.add(id)
+    this.selection.value = selection
+  }
+
+  /** The lock that covers an object, whoever holds it. */
+  lockOn(id: Id): Lock | undefined {
+    const locks = this.session.locks.value
+    if (locks.size === 0) return undefined
+    const above = this.level.ancestors(id).map((ancestor) => locks.get(ancestor))
+    return locks.get(id) ?? above.find((lock) => lock?.subtree)
+  }
+
+  /** The colleague whose lock covers an object. */
+  lockedBy(id: Id): string | undefined {
+    const holder = this.lockOn(id)?.holder
+    return holder === this.session.welcome.value?.name ? undefined : holder
+  }
+
+  async revert(body: unknown) {
+    const answer = this.session.report(await this.session.api.json('/revert', { body }))
+    this.history.returnToPresent()
+    tell(answer.label ?? 'There was nothing left to take back.')
+  }
+
+  visit({ at, camera, selection }: Place) {
+    if (camera) this.camera.value = camera
+    if (selection) this.select(selection)
+    if (at) attempt(this.history.find(at))
+    else attempt(this.history.seek(null))
+  }
+
+  link(): string {
+    const at = this.history.at.peek()?.toString()
+    return link({ level: this.session.name, at, camera: this.camera.peek(), selection: this.selected() })
+  }
+}

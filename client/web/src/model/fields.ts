@@ -1,0 +1,47 @@
+// Reading and writing one field, or one key of a map field such as `materials.0`.
+
+import type { Command, Declaration, Fields, Id, Schema, Values } from '../api/types'
+
+/** Only `components` nests: type, property and key. Any other key may hold dots of its own. */
+function steps(path: string): string[] {
+  const parts = path.split('.')
+  const depth = parts[0] === 'components' ? 3 : 1
+  return parts.length > depth ? [...parts.slice(0, depth), parts.slice(depth).join('.')] : parts
+}
+
+export function read(object: Values | undefined, path: string): unknown {
+  const into = (value: unknown, step: string) =>
+    typeof value === 'object' && value && Object.hasOwn(value, step) ? (value as Values)[step] : undefined
+  return steps(path).reduce(into, object)
+}
+
+/** A copy of `object` with these values set. `null` unsets. */
+export function written(object: Fields, values: Values): Fields {
+  const set = (holder: Values, [step = '', ...rest]: string[], value: unknown): Values => {
+    const copy = { ...holder, [step]: rest.length ? set((holder[step] ?? {}) as Values, rest, value) : value }
+    if (copy[step] === null) delete copy[step]
+    return copy
+  }
+  const entries = Object.entries(values)
+  return entries.reduce<Values>((holder, [path, value]) => set(holder, steps(path), value), object) as Fields
+}
+
+/** Sets fields of an object or a prefab's part, and says what its author saw in them. */
+export function update(id: Id, seen: Fields, set: Values): Command {
+  const expect = Object.fromEntries(Object.keys(set).map((path) => [path, read(seen, path) ?? null]))
+  return { op: 'update', id: seen.instance ?? id, part: seen.part, set, expect }
+}
+
+/** A kind's fields, its bases' too, in the schema's order. */
+export function fieldsOf(schema: Schema, kind: string): [string, Declaration][] {
+  const fields = []
+  for (let spec = schema.kinds[kind]; spec; spec = schema.kinds[spec.extends ?? '']) {
+    fields.push(...Object.entries(spec.fields))
+  }
+  return fields.sort(([, first], [, second]) => (first.number ?? 0) - (second.number ?? 0))
+}
+
+/** The defaults of a kind, to lay an object over. */
+export function defaultsOf(schema: Schema, kind: string): Values {
+  return Object.fromEntries(fieldsOf(schema, kind).map(([name, field]) => [name, field.default]))
+}

@@ -1,0 +1,165 @@
+import { batch, signal } from '@preact/signals'
+import { type Changes, type Fields, type Id, LEVEL_ID, type Sources } from '../api/types'
+
+/** The parent of the level's roots. */
+export const ROOT = ''
+/** Up to this many changes are put in their places. More are quicker to sort afresh. */
+const PLACED_ONE_BY_ONE = 200
+
+export interface Update {
+  id: Id
+  /** None, if it is gone. */
+  object?: Fields
+  sources?: Sources
+}
+
+export interface Change {
+  id: Id
+  before?: Fields
+  after?: Fields
+}
+
+export function updatesOf(changes: Changes): Update[] {
+  // The level's own object comes with no kind.
+  Object.assign(changes.objects[LEVEL_ID] ?? {}, { kind: 'level' })
+  const updates: Update[] = (changes.removed ?? []).map((id) => ({ id }))
+  for (const id in changes.objects)
+    updates.push({ id, object: changes.objects[id], sources: changes.from?.[id] })
+  return updates
+}
+
+/** The objects that the page shows, as the server resolved them, with indexes for the views. */
+export class Level {
+  readonly objects = new Map<Id, Fields>()
+  readonly sources = new Map<Id, Sources>()
+  /** These count changes: to anything, to the shape of the tree, and to what is not a node. */
+  readonly version = signal(0)
+  readonly treeVersion = signal(0)
+  readonly assetVersion = signal(0)
+  private readonly kinds = new Map<string, Set<Id>>()
+  private readonly families = new Map<Id, Set<Id>>()
+  private readonly sorted = new Map<Id, Id[]>()
+  private readonly listeners = new Set<(changes: Change[]) => void>()
+
+  get(id: Id | undefined): Fields | undefined {
+    return id === undefined ? undefined : this.objects.get(id)
+  }
+
+  title(id: Id): string {
+    const object = this.get(id)
+    return object ? object.name || `Unnamed ${object.kind.replace('_', ' ')}` : 'A deleted object'
+  }
+
+  /** The objects of any kind but `node`. */
+  assets(kind: string): ReadonlySet<Id> {
+    return this.kinds.get(kind) ?? NONE
+  }
+
+  family(parent: Id): ReadonlySet<Id> {
+    return this.families.get(parent) ?? NONE
+  }
+
+  /** The same nodes as `family`, in order. */
+  children(parent: Id): readonly Id[] {
+    let children = this.sorted.get(parent)
+    if (!children) {
+      const keyed = Array.from(this.family(parent), (id) => ({ id, order: this.orderOf(id) }))
+      keyed.sort((a, b) => ((a.order === b.order ? a.id < b.id : a.order < b.order) ? -1 : 1))
+      children = keyed.map(({ id }) => id)
+      this.sorted.set(parent, children)
+    }
+    return children
+  }
+
+  /** Nearest first. */
+  ancestors(id: Id): Id[] {
+    const found = []
+    for (let above = this.get(id)?.parent; above; above = this.get(above)?.parent) found.push(above)
+    return found
+  }
+
+  /** Those of `ids` that are nodes, and not below another of them. */
+  topmost(ids: Iterable<Id>): Id[] {
+    const chosen = new Set(ids)
+    const isTop = (id: Id) => {
+      let above = this.get(id)?.parent
+      while (above && !chosen.has(above)) above = this.get(above)?.parent
+      return !above
+    }
+    return [...chosen].filter((id) => this.get(id)?.kind === 'node' && isTop(id))
+  }
+
+  listen(listener: (changes: Change[]) => void): () => void {
+    this.listeners.add(listener)
+    return () => this.listeners.delete(listener)
+  }
+
+  apply(updates: Update[]) {
+    if (updates.length > PLACED_ONE_BY_ONE) this.sorted.clear()
+    const changes: Change[] = []
+    let [reshaped, restocked] = [false, false]
+    for (const { id, object: after, sources } of updates) {
+      const before = this.objects.get(id)
+      if (sources) this.sources.set(id, sources)
+      else if (before) this.sources.delete(id)
+      if (before === after) continue
+      const moves = !before || !after || before.parent !== after.parent || before.order !== after.order
+      if (before && moves) this.unlist(id, before)
+      if (after) this.objects.set(id, after)
+      else this.objects.delete(id)
+      if (after && moves) this.list(id, after)
+      if ((before ?? after)?.kind === 'node') reshaped ||= moves || before.name !== after.name
+      else restocked = true
+      changes.push({ id, before, after })
+    }
+    batch(() => {
+      this.listeners.forEach((listener) => listener(changes))
+      this.version.value = this.version.peek() + 1
+      if (reshaped) this.treeVersion.value = this.treeVersion.peek() + 1
+      if (restocked) this.assetVersion.value = this.assetVersion.peek() + 1
+    })
+  }
+
+  /** Every object, as the updates that make another level like this one. */
+  all(): Update[] {
+    return Array.from(this.objects, ([id, object]) => ({ id, object, sources: this.sources.get(id) }))
+  }
+
+  private orderOf(id: Id): string {
+    return this.get(id)?.order ?? 'a0'
+  }
+
+  private position(siblings: Id[], id: Id): number {
+    const order = this.orderOf(id)
+    let [low, high] = [0, siblings.length]
+    while (low < high) {
+      const middle = (low + high) >> 1
+      const other = this.orderOf(siblings[middle]!)
+      if (other === order ? siblings[middle]! < id : other < order) low = middle + 1
+      else high = middle
+    }
+    return low
+  }
+
+  private list(id: Id, object: Fields) {
+    if (object.kind !== 'node') return addTo(this.kinds, object.kind, id)
+    addTo(this.families, object.parent ?? ROOT, id)
+    const siblings = this.sorted.get(object.parent ?? ROOT)
+    siblings?.splice(this.position(siblings, id), 0, id)
+  }
+
+  private unlist(id: Id, object: Fields) {
+    if (object.kind !== 'node') return void this.kinds.get(object.kind)?.delete(id)
+    this.families.get(object.parent ?? ROOT)?.delete(id)
+    const siblings = this.sorted.get(object.parent ?? ROOT)
+    siblings?.splice(this.position(siblings, id), 1)
+  }
+}
+
+const NONE: ReadonlySet<Id> = new Set()
+
+export function addTo<Key, Item>(sets: Map<Key, Set<Item>>, key: Key, item: Item) {
+  const set = sets.get(key)
+  if (set) set.add(item)
+  else sets.set(key, new Set([item]))
+}

@@ -1,0 +1,27 @@
+const NUMBER = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/i
+
+/** Reads a number as people type it. A comma is a decimal comma, and never groups thousands. */
+export function parseNumber(text: string): number {
+  const plain = text
+    .trim()
+    .replace('−', '-')
+    .replace(/\s*(°|m)$/, '')
+  const number = Number(plain.replace(',', '.'))
+  if (NUMBER.test(plain) && Number.isFinite(Math.fround(number))) return number
+  throw new Error(`“${text}” is not a number. Write it as 1234.5 or 1234,5.`)
+}
+
+export function formatNumber(number: number): string {
+  return String(Number(Math.abs(number) < 0.01 ? number.toFixed(6) : number.toFixed(3)))
+}
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log10(Math.abs(bytes) || 1) / 3))
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${['B', 'kB', 'MB', 'GB'][power]}`
+}
+
+export function formatTime(time: string): string {
+  const date = new Date(time)
+  const isToday = date.toDateString() === new Date().toDateString()
+  return date.toLocaleString(undefined, { timeStyle: 'short', ...(!isToday && { dateStyle: 'medium' }) })
+}

@@ -1,0 +1,70 @@
+import { signal } from '@preact/signals'
+import type { Approval, Id, Tag, Thread, Vector, Viewpoint } from '../api/types'
+import { latest } from './latest'
+import type { Session } from './session'
+
+/** These are kept beside the level, and no event announces them. */
+const POLL_MS = 4000
+
+export interface Pin {
+  object?: Id
+  point?: Vector
+}
+
+/** Comments, tags and approvals. */
+export class Review {
+  readonly threads = signal<readonly Thread[]>([])
+  readonly tags = signal<readonly Tag[]>([])
+  readonly approvals = signal<readonly Approval[]>([])
+  readonly openThread = signal<number | null>(null)
+  /** Where the comment that is being written will be pinned. */
+  readonly draft = signal<Pin | null>(null)
+  private readonly round = signal(0)
+  private readonly timer = setInterval(() => document.hidden || this.round.value++, POLL_MS)
+  private readonly stop: () => void
+
+  constructor(private readonly session: Session) {
+    this.stop = latest(
+      () => session.status.value === 'online' && this.round.value,
+      (round) => (round === false ? Promise.resolve() : this.load()),
+    )
+  }
+
+  close() {
+    clearInterval(this.timer)
+    this.stop()
+  }
+
+  private async load() {
+    const { api } = this.session
+    ;[this.threads.value, this.tags.value, this.approvals.value] = await Promise.all([
+      api.json<Thread[]>('/comments'),
+      api.json<Tag[]>('/tags'),
+      api.json<Approval[]>('/approvals'),
+    ])
+  }
+
+  private async change<Result>(path: string, request: Parameters<Session['api']['json']>[1]) {
+    const result = await this.session.api.json<Result>(path, request)
+    this.round.value++
+    return result
+  }
+
+  async comment(text: string, revision: number, camera?: Viewpoint) {
+    const body = { text, at: String(revision), camera, ...this.draft.peek() }
+    this.openThread.value = (await this.change<Thread>('/comments', { body })).id
+    this.draft.value = null
+  }
+
+  update(thread: Thread, body: { text?: string; resolved?: boolean }) {
+    return this.change(`/comments/${thread.id}`, { body })
+  }
+
+  tag(name: string, at: number) {
+    return this.change(`/tags/${encodeURIComponent(name)}`, { method: 'PUT', query: { at } })
+  }
+
+  approve(at: number, note: string) {
+    return this.change('/approvals', { body: { at: String(at), note } })
+  }
+}

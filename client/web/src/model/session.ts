@@ -1,0 +1,284 @@
+import { batch, signal } from '@preact/signals'
+import { type Client, Refusal } from '../api/client'
+import { newId, parseExactly, same } from '../api/json'
+import { Socket } from '../api/socket'
+import type { Answer, Command, Id, Lock, Notice, Presence, Schema, ServerEvent, Welcome } from '../api/types'
+import { Level, type Update, updatesOf } from './level'
+import { attempt, count, sentence, tell } from './messages'
+import { Outbox, type Pending } from './outbox'
+import { type Right, allows, colorOf } from './people'
+import { storage } from './storage'
+
+const PRESENCE_INTERVAL_MS = 40
+
+interface Snapshot {
+  welcome: Welcome
+  schema: Schema
+  revision: number
+  updates: Update[]
+}
+
+export interface Submission {
+  /** For each command, the object that shows it at once. */
+  targets?: (Id | null)[]
+  landed?: (answer: Answer) => void
+}
+
+/** One open level: what the server has said of it, and the edits on their way there. */
+export class Session {
+  readonly api: Client
+  readonly level = new Level()
+  readonly outbox = new Outbox()
+  readonly status = signal<'connecting' | 'online' | 'offline'>('connecting')
+  readonly refusal = signal<Refusal | null>(null)
+  readonly isLoaded = signal(false)
+  readonly objectsReceived = signal(0)
+  readonly welcome = signal<Welcome | null>(null)
+  readonly revision = signal(0)
+  readonly peers = signal<ReadonlyMap<number, Presence>>(new Map())
+  readonly locks = signal<ReadonlyMap<Id, Lock>>(new Map())
+  readonly conflictCount = signal(0)
+  readonly notice = signal<Notice | null>(null)
+  schema: Schema = { kinds: {} }
+
+  private readonly socket: Socket
+  private confirmed = new Map<Id, Update>()
+  /** The level as it arrives, until all of it is here. */
+  private joining?: Map<Id, Update>
+  private joinedRevision = 0
+  private schemaRequest?: Promise<Schema>
+  /** While the page shows the past: the objects that may differ from the present. */
+  private stale?: Set<Id>
+  private withdrawn: Pending[] = []
+  private presence: Partial<Presence> = {}
+  private presenceTimer?: number
+
+  constructor(
+    readonly client: Client,
+    readonly name: string,
+  ) {
+    this.api = client.level(name)
+    this.socket = new Socket(this.api, {
+      event: (event) => this.receive(event),
+      closed: (refusal) => this.closed(refusal),
+    })
+  }
+
+  may(right: Right): boolean {
+    return allows(this.welcome.value?.role, right)
+  }
+
+  call(call: unknown) {
+    return this.socket.call(call)
+  }
+
+  close() {
+    this.socket.close()
+  }
+
+  private receive({ welcome, changes, ready, presence, locks, conflicts, notice }: ServerEvent) {
+    if (welcome) {
+      this.welcome.value = welcome
+      this.joining = new Map()
+      this.schemaRequest = Promise.all([
+        this.client.json<Schema>('/schema'),
+        this.outbox.open(welcome.level, welcome.name),
+      ]).then(([schema]) => schema)
+      this.schemaRequest.catch(() => this.socket.drop())
+    }
+    if (changes) {
+      const updates = updatesOf(changes)
+      const objects = this.joining ?? this.confirmed
+      updates.forEach((update) =>
+        update.object ? objects.set(update.id, update) : objects.delete(update.id),
+      )
+      this.joinedRevision = changes.revision
+      if (this.joining) this.objectsReceived.value = objects.size
+      else
+        this.refresh(
+          updates.map(({ id }) => id),
+          changes.revision,
+        )
+    }
+    if (ready) {
+      const joining = this.joining
+      this.joinedRevision = ready.revision
+      // A failure has dropped the connection already.
+      const finish = (schema: Schema) => joining && joining === this.joining && this.joined(schema, joining)
+      this.schemaRequest?.then(finish, () => {}).catch(reportError)
+    }
+    if (presence) {
+      const peers = new Map(this.peers.peek())
+      for (const { peer, presence: shown } of presence) {
+        if (peer === this.welcome.peek()?.peer) continue
+        if (shown) peers.set(peer, { ...shown, color: colorOf(shown.name, shown.color) })
+        else peers.delete(peer)
+      }
+      if (presence.some(({ peer }) => peer !== this.welcome.peek()?.peer)) this.peers.value = peers
+    }
+    if (locks) this.locks.value = new Map(locks.map((lock) => [lock.object, lock]))
+    if (conflicts !== undefined) this.conflictCount.value = conflicts
+    if (notice) this.notice.value = notice
+  }
+
+  private joined(schema: Schema, objects: Map<Id, Update>) {
+    this.joining = undefined
+    batch(() => {
+      this.adopt(schema, objects, this.joinedRevision)
+      this.status.value = 'online'
+    })
+    this.outbox.entries.peek().forEach((pending) => this.send(pending))
+    this.show({ color: colorOf(this.welcome.peek()?.name ?? '') })
+  }
+
+  private adopt(schema: Schema, objects: Map<Id, Update>, revision: number) {
+    const old = this.confirmed
+    const changed = [...old.keys()].filter((id) => !objects.has(id))
+    objects.forEach((update, id) => (!old.has(id) || !same(old.get(id), update)) && changed.push(id))
+    this.schema = schema
+    this.confirmed = objects
+    this.refresh(changed.concat(this.previewed()), revision)
+    this.isLoaded.value = true
+  }
+
+  private closed(refusal?: Refusal) {
+    const wasOnline = this.status.peek() === 'online'
+    this.joining = undefined
+    this.outbox.entries.peek().forEach((pending) => (pending.isInFlight = false))
+    batch(() => {
+      this.status.value = 'offline'
+      this.refusal.value = refusal ?? null
+      this.peers.value = new Map()
+      this.locks.value = new Map()
+    })
+    const key = `${this.client.token}/${this.name}/`
+    if (refusal) attempt(storage.remove('snapshots', key))
+    else if (wasOnline) attempt(storage.put('snapshots', key, JSON.stringify(this.snapshot())))
+    else if (!this.isLoaded.peek()) attempt(this.restore(key))
+  }
+
+  private snapshot(): Snapshot {
+    const updates = [...this.confirmed.values()]
+    return { welcome: this.welcome.peek()!, schema: this.schema, revision: this.revision.peek(), updates }
+  }
+
+  /** Shows the level as it was when the link last dropped. */
+  private async restore(key: string) {
+    const [text] = await storage.startingWith('snapshots', key)
+    if (!text) return
+    const { welcome, schema, revision, updates } = parseExactly(text) as Snapshot
+    await this.outbox.open(welcome.level, welcome.name)
+    if (this.isLoaded.peek() || this.joining) return
+    this.welcome.value = welcome
+    this.adopt(schema, new Map(updates.map((update) => [update.id, update])), revision)
+  }
+
+  private previewed(entries = this.outbox.entries.peek()): Id[] {
+    return entries.flatMap(({ targets }) => targets.filter((id) => id !== null))
+  }
+
+  /** Shows these objects as the server has them, with the waiting edits laid over. */
+  refresh(ids: Id[], revision = this.revision.peek()) {
+    batch(() => {
+      this.revision.value = revision
+      if (this.stale) return ids.forEach((id) => this.stale?.add(id))
+      const waits = this.outbox.entries.peek().length > 0
+      const previews = waits ? this.outbox.preview(ids, (id) => this.confirmed.get(id)?.object) : undefined
+      const shown = (id: Id) => {
+        const update = this.confirmed.get(id) ?? { id }
+        return previews ? { ...update, object: previews.get(id) } : update
+      }
+      this.level.apply(ids.map(shown))
+    })
+  }
+
+  /** Stops following the present. Gives the revision that the page then shows. */
+  freeze(): number {
+    this.stale = new Set()
+    this.showPast(this.previewed().map((id) => this.confirmed.get(id) ?? { id }))
+    return this.revision.peek()
+  }
+
+  showPast(updates: Update[]) {
+    updates.forEach(({ id }) => this.stale?.add(id))
+    this.level.apply(updates)
+  }
+
+  thaw() {
+    const stale = [...(this.stale ?? [])]
+    this.stale = undefined
+    this.refresh(stale)
+  }
+
+  submit(commands: Command[], { targets = [], landed }: Submission = {}) {
+    if (commands.length === 0) return
+    this.withdrawn = []
+    this.post(this.outbox.add({ id: newId(), commands }, targets, landed))
+  }
+
+  private post(pending: Pending) {
+    this.refresh(this.previewed([pending]))
+    if (this.status.peek() === 'online') this.send(pending)
+    else if (this.previewed([pending]).length === 0) tell('That will show when the server is back.')
+  }
+
+  private send(pending: Pending) {
+    if (pending.isInFlight) return
+    pending.isSent = pending.isInFlight = true
+    const answered = ({ answer }: { answer?: Answer }) => {
+      this.settle(pending)
+      if (!answer) return
+      this.report(answer)
+      pending.landed?.(answer)
+    }
+    this.socket.call({ edit: pending.edit }).then(answered, (error: Refusal) => {
+      // It may have landed. A new connection sends it again, in order and under the same id.
+      if (['unavailable', 'too_fast'].includes(error.code)) this.socket.drop()
+      else if (error.code !== 'offline') {
+        this.settle(pending)
+        tell(`That edit was refused. ${sentence(error.message.replace(/^commands\[\d+]: /, ''))}`, {
+          isError: true,
+        })
+      }
+    })
+  }
+
+  private settle(pending: Pending) {
+    this.outbox.remove(pending)
+    this.refresh(this.previewed([pending]))
+  }
+
+  /** Tells the author what did not land. */
+  report(answer: Answer): Answer {
+    const [held, skipped] = [answer.held[0], answer.skipped?.[0]]
+    if (held) {
+      tell(`${count(answer.held.length, 'value')} went to your conflicts: ${held.detail}`, { isError: true })
+    }
+    if (skipped) tell(`${count(answer.skipped?.length ?? 0, 'field')} left alone: ${skipped.detail}`)
+    return answer
+  }
+
+  /** The server undoes. While it is away, edits that never left can still be taken back. */
+  async step(direction: 'undo' | 'redo') {
+    if (this.status.peek() === 'online') {
+      const { answer } = await this.call(direction)
+      return tell((answer && this.report(answer).label) ?? `There is nothing to ${direction}.`)
+    }
+    const pending = direction === 'undo' ? this.outbox.entries.peek().at(-1) : this.withdrawn.pop()
+    if (!pending || pending.isSent) {
+      throw new Refusal({ code: 'offline', error: `That can be ${direction}ne when the server is back.` })
+    }
+    if (direction === 'redo') return this.post(this.outbox.add(pending.edit, pending.targets, pending.landed))
+    this.withdrawn.push(pending)
+    this.settle(pending)
+  }
+
+  /** Changes what colleagues see of this page. */
+  show(presence: Partial<Presence>) {
+    Object.assign(this.presence, presence)
+    this.presenceTimer ??= window.setTimeout(() => {
+      this.presenceTimer = undefined
+      this.socket.tell({ presence: this.presence })
+    }, PRESENCE_INTERVAL_MS)
+  }
+}

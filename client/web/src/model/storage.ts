@@ -1,0 +1,58 @@
+// What this browser keeps: unsent edits, each level as it was when the link dropped, and preferences.
+
+import { type Signal, signal } from '@preact/signals'
+
+type Store = 'outbox' | 'snapshots'
+
+let database: Promise<IDBDatabase> | undefined
+
+function open(): Promise<IDBDatabase> {
+  return new Promise((resolve, reject) => {
+    const request = indexedDB.open('setdress', 1)
+    request.onupgradeneeded = () =>
+      ['outbox', 'snapshots'].forEach((name) => request.result.createObjectStore(name))
+    request.onsuccess = () => resolve(request.result)
+    request.onerror = () => reject(request.error ?? new Error('This browser keeps no data.'))
+  })
+}
+
+async function transact<Result>(
+  name: Store,
+  mode: IDBTransactionMode,
+  work: (store: IDBObjectStore) => IDBRequest,
+) {
+  const transaction = (await (database ??= open())).transaction(name, mode)
+  const request = work(transaction.objectStore(name))
+  transaction.commit()
+  return new Promise<Result>((resolve, reject) => {
+    transaction.oncomplete = () => resolve(request.result as Result)
+    transaction.onabort = () => reject(transaction.error ?? new Error('This browser keeps no data.'))
+  })
+}
+
+export const storage = {
+  put: (name: Store, key: string, text: string) =>
+    transact(name, 'readwrite', (store) => store.put(text, key)),
+  remove: (name: Store, key: string) => transact(name, 'readwrite', (store) => store.delete(key)),
+  clear: (name: Store) => transact(name, 'readwrite', (store) => store.clear()),
+  /** In order of key. */
+  startingWith: (name: Store, prefix: string) =>
+    transact<string[]>(name, 'readonly', (store) =>
+      store.getAll(IDBKeyRange.bound(prefix, `${prefix}\uffff`)),
+    ),
+}
+
+export function remembered<Value>(name: string): Value | undefined {
+  return (JSON.parse(localStorage.getItem(`setdress.1.${name}`) ?? 'null') as Value | null) ?? undefined
+}
+
+export function remember(name: string, value: unknown) {
+  localStorage.setItem(`setdress.1.${name}`, JSON.stringify(value))
+}
+
+/** A signal that outlives the page. */
+export function preference<Value>(name: string, initial: Value): Signal<Value> {
+  const value = signal(remembered<Value>(name) ?? initial)
+  value.subscribe((now) => remember(name, now))
+  return value
+}

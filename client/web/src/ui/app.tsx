@@ -1,0 +1,104 @@
+import { CloudOff, KeyRound, TriangleAlert, X } from 'lucide-preact'
+import { useEffect, useMemo } from 'preact/hooks'
+import { Client } from '../api/client'
+import { go, place, signIn, token } from '../model/address'
+import { count, dismiss, messages } from '../model/messages'
+import { Session } from '../model/session'
+import { Button, Empty, Prompt, classes } from './controls'
+import { useLoaded, useOpened } from './hooks'
+import { Levels } from './levels'
+
+export function App() {
+  const client = useMemo(() => (token.value ? new Client(token.value) : undefined), [token.value])
+  const { level } = place.value
+  return (
+    <>
+      {!client && <SignIn />}
+      {client && !level && <Levels client={client} refused={(reason) => <SignIn reason={reason} />} />}
+      {client && level && <OpenLevel key={client.token + level} client={client} name={level} />}
+      <Messages />
+    </>
+  )
+}
+
+function SignIn({ reason }: { reason?: string }) {
+  const submit = async (text: string) => {
+    const secret = /token=([^&\s]+)/.exec(text)?.[1] ?? text
+    await new Client(secret).json('/me')
+    signIn(secret)
+  }
+  return (
+    <main class="notice">
+      <Empty icon={KeyRound} title={reason ? 'Your invite no longer works' : 'You need an invite'}>
+        {reason && <p>{reason}.</p>}
+        <p>
+          Open the link that you were sent, or paste it here. An owner makes one with{' '}
+          <code>setdress invite NAME --role editor</code>.
+        </p>
+        <Prompt label="Invite link or token" action="Sign in" focuses submit={submit} />
+      </Empty>
+    </main>
+  )
+}
+
+/** The level starts to arrive while the editor's own code does. */
+function OpenLevel({ client, name }: { client: Client; name: string }) {
+  const session = useOpened(() => new Session(client, name), [])
+  const loading = useMemo(() => import('./workspace'), [])
+  const code = useLoaded(() => loading, [])
+  useEffect(() => {
+    const warn = (event: Event) => session.outbox.isAtRisk.peek() && event.preventDefault()
+    document.title = `${name} · Setdress`
+    addEventListener('beforeunload', warn)
+    return () => removeEventListener('beforeunload', warn)
+  }, [])
+
+  const refusal = session.refusal.value
+  if (refusal?.code === 'unauthorized') return <SignIn reason={`The server says: ${refusal.message}`} />
+  if (code.value && session.isLoaded.value && !refusal) {
+    return <code.value.Workspace key={session.welcome.value?.level} session={session} />
+  }
+  return (
+    <main class="notice">
+      {refusal ? (
+        <Empty icon={TriangleAlert} title={`${name} cannot be opened`}>
+          <p>The server says: {refusal.message}.</p>
+          <Button label="See all levels" primary run={() => go({})} />
+        </Empty>
+      ) : code.error ? (
+        <Empty icon={TriangleAlert} title="The editor did not load">
+          <Button label="Reload" primary run={() => location.reload()} />
+        </Empty>
+      ) : session.status.value === 'offline' ? (
+        <Empty icon={CloudOff} title="The server cannot be reached">
+          <p>Leave this page open. The level opens, and your unsent edits go out, as soon as it is back.</p>
+        </Empty>
+      ) : (
+        <Empty title={`Opening ${name}`}>
+          <p>{count(session.objectsReceived.value, 'object')} so far</p>
+        </Empty>
+      )}
+    </main>
+  )
+}
+
+function Messages() {
+  return (
+    <div class="messages" role="log">
+      {messages.value.map((message) => {
+        const { text, isError, action } = message
+        const act = () => {
+          dismiss(message)
+          action?.run()
+        }
+        return (
+          <div key={message} class={classes('message', isError && 'error')}>
+            <span>{text}</span>
+            {action && <Button label={action.label} primary run={act} />}
+            <Button label="Close" icon={X} run={() => dismiss(message)} />
+          </div>
+        )
+      })}
+    </div>
+  )
+}

@@ -1,0 +1,180 @@
+import { useMemo, useState } from 'preact/hooks'
+import type { Client } from '../api/client'
+import type { Id, LevelInfo } from '../api/types'
+import { thumbnails } from '../api/worker'
+import type { Editor } from '../model/editor'
+import type { Level } from '../model/level'
+import { imageFile } from '../viewport/blobs'
+import { Button, Problem, Search, classes } from './controls'
+import { carry, dropAt } from './dragging'
+import { type Loaded, useAddress, useLoaded, useSeen } from './hooks'
+import { iconOf } from './icons'
+
+const SHELVES = { Models: ['prefab', 'mesh'], Materials: ['material'], Textures: ['texture'] }
+const PAGE = 120
+const THUMBNAIL_PIXELS = 128
+const THUMBNAILS_AT_ONCE = 6
+
+interface Asset {
+  id: Id
+  kind: string
+  name: string
+}
+
+/** Asks the worker for thumbnails a few at a time, and remembers them. */
+class Thumbnails {
+  private readonly known = new Map<Id, { look: string; picture: Promise<string> }>()
+  private readonly waiting: { id: Id; settle: (picture: Promise<string>) => void }[] = []
+  private isBusy = false
+
+  constructor(readonly api: Client) {}
+
+  /** `look` changes whenever the picture would. */
+  get(id: Id, look: string): Promise<string> {
+    if (this.known.get(id)?.look !== look) {
+      this.known.set(id, { look, picture: new Promise((settle) => this.waiting.push({ id, settle })) })
+      setTimeout(() => void this.work())
+    }
+    return this.known.get(id)!.picture
+  }
+
+  private async work() {
+    if (this.isBusy) return
+    this.isBusy = true
+    while (this.waiting.length > 0) {
+      const turn = this.waiting.splice(0, THUMBNAILS_AT_ONCE)
+      const pictures = thumbnails(
+        this.api,
+        turn.map(({ id }) => id),
+        THUMBNAIL_PIXELS,
+      )
+      turn.forEach(({ settle }, index) => settle(pictures.then((all) => all[index]!)))
+      await pictures.catch(() => turn.forEach(({ id }) => this.known.delete(id)))
+    }
+    this.isBusy = false
+  }
+}
+
+function lookOf(level: Level, id: Id): string {
+  const object = level.get(id)
+  return JSON.stringify([
+    object,
+    ...Object.values(object?.materials ?? {}).map((material) => level.get(material)),
+  ])
+}
+
+/** The assets of this level or of another. */
+export function Content({ editor }: { editor: Editor }) {
+  const { session, level } = editor
+  const [source, setSource] = useState(session.name)
+  const [shelf, setShelf] = useState<keyof typeof SHELVES>('Models')
+  const [search, setSearch] = useState('')
+  const [limit, setLimit] = useState(PAGE)
+  const isOwn = source === session.name
+  const status = session.status.value
+  const caches = useMemo(() => new Map<string, Thumbnails>(), [])
+  const pictures =
+    caches.get(source) ?? caches.set(source, new Thumbnails(session.client.level(source))).get(source)!
+  const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [status]).value
+  const theirs = useLoaded(async () => (isOwn ? [] : pictures.api.json<Asset[]>('/assets')), [source, status])
+  const assets = useMemo(() => {
+    const own = (kind: string) =>
+      Array.from(level.assets(kind), (id) => ({ id, kind, name: level.title(id) }))
+    const other = (kind: string) =>
+      theirs.isLoading ? [] : (theirs.value ?? []).filter((it) => it.kind === kind)
+    const { compare } = new Intl.Collator(undefined, { numeric: true })
+    const sorted = (kind: string) => (isOwn ? own : other)(kind).sort((a, b) => compare(a.name, b.name))
+    return SHELVES[shelf].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
+  }, [level.assetVersion.value, source, shelf, search, theirs.value, theirs.isLoading])
+  const isWaiting = !isOwn && theirs.isLoading
+  return (
+    <section class="content" aria-label="Content">
+      <header>
+        {(Object.keys(SHELVES) as (keyof typeof SHELVES)[]).map((name) => (
+          <Button key={name} label={name} pressed={name === shelf} run={() => setShelf(name)} />
+        ))}
+        <span class="gap" />
+        <select
+          aria-label="Level to browse"
+          value={source}
+          onChange={(event) => setSource(event.currentTarget.value)}
+        >
+          {(levels ?? [{ name: session.name }]).map(({ name }) => (
+            <option key={name} value={name}>
+              {name === session.name ? 'This level' : name}
+            </option>
+          ))}
+        </select>
+        <Search label="Search assets" onInput={setSearch} />
+      </header>
+      <div class="tiles">
+        {assets.slice(0, limit).map((asset) => (
+          <Tile
+            key={source + asset.id}
+            {...{ editor, asset, source, pictures }}
+            look={isOwn ? lookOf(level, asset.id) : ''}
+          />
+        ))}
+        {assets.length > limit && <Button label="Show more" run={() => setLimit(limit + PAGE)} />}
+        {theirs.error && <Problem text={theirs.error} />}
+        {assets.length === 0 && !theirs.error && (
+          <p class="note">
+            {isWaiting
+              ? 'Loading'
+              : `No ${shelf.toLowerCase()} here. Drop a glTF file on the viewport, or browse another level.`}
+          </p>
+        )}
+      </div>
+    </section>
+  )
+}
+
+interface TileProps {
+  editor: Editor
+  asset: Asset
+  source: string
+  pictures: Thumbnails
+  look: string
+}
+
+function Tile({ editor, asset: { id, kind, name }, source, pictures, look }: TileProps) {
+  const [element, isSeen] = useSeen<HTMLButtonElement>()
+  const isOwn = source === editor.session.name
+  const isWanted =
+    isSeen && editor.session.status.value === 'online' && (!isOwn || editor.history.at.value === null)
+  const load = async () => {
+    if (!isWanted) return picture.value
+    const image = isOwn && (editor.level.get(id)?.image as string | undefined)
+    return kind !== 'texture' ? pictures.get(id, look) : image ? imageFile(pictures.api, image) : undefined
+  }
+  // The viewport comes first, and a slider that is being dragged comes to rest.
+  const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, look], 600)
+  const address = useAddress(picture.value)
+  const Icon = iconOf({ kind })
+  const what = { level: source, kind, ids: [id] }
+  const inspect = () => {
+    if (!isOwn) return
+    editor.select([id])
+    editor.panel.value = 'inspect'
+  }
+  const place = () => {
+    const target = editor.viewport.peek()?.view().viewpoint.target
+    if (target && editor.canEdit.peek() && SHELVES.Models.includes(kind)) dropAt(editor, what, target)
+  }
+  return (
+    <button
+      class={classes('tile', kind)}
+      ref={element}
+      title={`${name}: drag it to ${SHELVES.Models.includes(kind) ? 'place' : 'assign'} it`}
+      aria-label={name}
+      aria-pressed={isOwn && editor.selection.value.has(id)}
+      draggable
+      onDragStart={(event) => carry(event, what)}
+      onClick={inspect}
+      onDblClick={place}
+    >
+      <span class="picture">{address ? <img src={address} alt="" draggable={false} /> : <Icon />}</span>
+      <span class="name">{name}</span>
+    </button>
+  )
+}

@@ -1,0 +1,209 @@
+import type { LucideIcon } from 'lucide-preact'
+import type { ComponentChildren } from 'preact'
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { attempt, sentence } from '../model/messages'
+import { colorOf } from '../model/people'
+
+export const classes = (...names: unknown[]) => names.filter(Boolean).join(' ')
+
+interface ButtonProps {
+  label: string
+  icon?: LucideIcon
+  /** Shows the label beside the icon. */
+  worded?: boolean
+  keys?: string
+  pressed?: boolean
+  disabled?: boolean
+  primary?: boolean
+  /** While a promise is out the button waits, and a failure is shown. */
+  run: () => unknown
+}
+
+export function Button({
+  label,
+  icon: Icon,
+  worded = !Icon,
+  keys,
+  pressed,
+  disabled,
+  primary,
+  run,
+}: ButtonProps) {
+  const [isBusy, setBusy] = useState(false)
+  const click = (event: Event) => {
+    event.stopPropagation()
+    const result = run()
+    if (!(result instanceof Promise)) return
+    setBusy(true)
+    attempt(result.finally(() => setBusy(false)))
+  }
+  return (
+    <button
+      type="button"
+      class={classes('button', worded && 'worded', primary && 'primary')}
+      title={worded ? keys : keys ? `${label} (${keys})` : label}
+      aria-label={label}
+      aria-pressed={pressed}
+      aria-busy={isBusy}
+      disabled={disabled || isBusy}
+      onClick={click}
+    >
+      {Icon && <Icon />}
+      {worded && label}
+      {worded && keys && <kbd>{keys}</kbd>}
+    </button>
+  )
+}
+
+interface MenuProps {
+  label: string
+  icon: LucideIcon
+  text?: string
+  /** Whether it stays open after a click on one of its buttons. */
+  stays?: boolean
+  children: ComponentChildren
+}
+
+export function Menu({ label, icon: Icon, text, stays, children }: MenuProps) {
+  const [isOpen, setOpen] = useState(false)
+  const element = useRef<HTMLDivElement>(null)
+  useEffect(() => {
+    const outside = ({ target }: Event) => element.current?.contains(target as Node) || setOpen(false)
+    addEventListener('pointerdown', outside)
+    return () => removeEventListener('pointerdown', outside)
+  }, [])
+  const chosen = ({ target }: Event) =>
+    !stays && (target as Element).closest('button') && setTimeout(setOpen, 0, false)
+  return (
+    <div class="menu" ref={element} onKeyDown={({ key }) => key === 'Escape' && setOpen(false)}>
+      <button
+        class={classes('button', text && 'worded')}
+        title={label}
+        aria-label={label}
+        aria-expanded={isOpen}
+        onClick={() => setOpen(!isOpen)}
+      >
+        <Icon />
+        {text}
+      </button>
+      {isOpen && (
+        <div class="popover" onClickCapture={chosen}>
+          {children}
+        </div>
+      )}
+    </div>
+  )
+}
+
+export function Avatar({ name }: { name: string }) {
+  return (
+    <span class="avatar" style={{ background: colorOf(name) }} title={name}>
+      {name.split(/\s+/, 2).map((word) => [...word][0]?.toUpperCase())}
+    </span>
+  )
+}
+
+export function Empty({
+  icon: Icon,
+  title,
+  children,
+}: {
+  icon?: LucideIcon
+  title: string
+  children?: ComponentChildren
+}) {
+  return (
+    <div class="empty">
+      {Icon ? <Icon /> : <span class="spinner" />}
+      <h2>{title}</h2>
+      {children}
+    </div>
+  )
+}
+
+export function Section({
+  title,
+  tools,
+  children,
+}: {
+  title: string
+  tools?: ComponentChildren
+  children?: ComponentChildren
+}) {
+  return (
+    <section class="section" aria-label={title}>
+      <header>
+        <h3>{title}</h3>
+        {tools}
+      </header>
+      {children}
+    </section>
+  )
+}
+
+interface PromptProps {
+  label: string
+  action: string
+  isOptional?: boolean
+  focuses?: boolean
+  submit: (text: string) => Promise<unknown>
+}
+
+/** A line of text and its button. The text stays if sending it fails. */
+export function Prompt({ label, action, isOptional, focuses, submit }: PromptProps) {
+  const input = useRef<HTMLInputElement>(null)
+  const [{ isBusy, error }, setState] = useState<{ isBusy?: boolean; error?: string }>({})
+  useLayoutEffect(() => void (focuses && input.current?.focus()), [])
+  const send = async (field: HTMLInputElement) => {
+    setState({ isBusy: true })
+    try {
+      await submit(field.value.trim())
+      field.value = ''
+      setState({})
+    } catch (error) {
+      setState({ error: sentence(error) })
+    }
+  }
+  return (
+    <form
+      class="prompt"
+      onSubmit={(event) => {
+        event.preventDefault()
+        void send(input.current!)
+      }}
+    >
+      <input ref={input} aria-label={label} placeholder={label} required={!isOptional} autocomplete="off" />
+      <button class="button worded primary" disabled={isBusy} aria-busy={isBusy}>
+        {action}
+      </button>
+      {error && <Problem text={error} />}
+    </form>
+  )
+}
+
+export function Problem({ text }: { text: string }) {
+  return (
+    <p class="problem" role="alert">
+      {text}
+    </p>
+  )
+}
+
+export function Search({ label, onInput }: { label: string; onInput: (text: string) => void }) {
+  const changed = (text: string) => onInput(text.trim().toLowerCase())
+  return (
+    <input
+      class="search"
+      type="search"
+      aria-label={label}
+      placeholder={label}
+      onInput={(event) => changed(event.currentTarget.value)}
+    />
+  )
+}
+
+export function chooseFiles(chosen: (files: File[]) => Promise<unknown>) {
+  const input = Object.assign(document.createElement('input'), { type: 'file', multiple: true })
+  input.onchange = () => attempt(chosen([...(input.files ?? [])]))
+  input.click()
+}

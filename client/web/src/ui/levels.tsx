@@ -1,0 +1,141 @@
+import { CloudOff, GitBranch, ImageOff, LogOut, Mountain, Plus, Upload } from 'lucide-preact'
+import type { ComponentChildren } from 'preact'
+import { useEffect, useState } from 'preact/hooks'
+import { type Client, Refusal } from '../api/client'
+import type { Account, LevelInfo, LogEntry } from '../api/types'
+import { go, link, signIn } from '../model/address'
+import { attempt, sentence } from '../model/messages'
+import { formatTime } from '../model/numbers'
+import { allows } from '../model/people'
+import { storage } from '../model/storage'
+import { makeLevels } from '../model/transfer'
+import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
+import { useAddress, useLoaded, useSeen } from './hooks'
+
+export function Levels({
+  client,
+  refused,
+}: {
+  client: Client
+  refused: (reason: string) => ComponentChildren
+}) {
+  const [round, setRound] = useState(0)
+  const [search, setSearch] = useState('')
+  const [isOver, setOver] = useState(false)
+  const load = () =>
+    Promise.all([client.json<Account>('/me'), client.json<LevelInfo[]>('/levels')]).catch(
+      (error: unknown) => {
+        if (error instanceof Refusal && error.code === 'unauthorized') return sentence(error)
+        throw error
+      },
+    )
+  const { value, error } = useLoaded(load, [client, round])
+  useEffect(() => void (document.title = 'Setdress'), [])
+  if (typeof value === 'string') return refused(value)
+
+  const [account, levels] = value ?? []
+  const canMake = allows(account?.role, 'edit')
+  const upload = async (files: File[]) => {
+    const made = await makeLevels(client, files).finally(() => setRound(round + 1))
+    if (made.length === 1) go({ level: made[0] })
+  }
+  const create = async (name: string) => {
+    await client.level(name).json('', { method: 'PUT' })
+    go({ level: name })
+  }
+  const signOut = async () => {
+    signIn(null)
+    await storage.clear('snapshots')
+  }
+  const drop = (event: DragEvent) => {
+    setOver(false)
+    if (canMake) attempt(upload([...(event.dataTransfer?.files ?? [])]))
+  }
+  return (
+    <main
+      class={classes('levels', isOver && 'over')}
+      onDragOver={() => setOver(canMake)}
+      onDragLeave={() => setOver(false)}
+      onDrop={drop}
+    >
+      <header>
+        <img src="/icon.svg" alt="" />
+        <h1>Setdress</h1>
+        <Search label="Search levels" onInput={setSearch} />
+        {canMake && <Button label="Import glTF" icon={Upload} worded run={() => chooseFiles(upload)} />}
+        {canMake && (
+          <Menu label="New level" text="New level" icon={Plus} stays>
+            <Prompt label="Name of the level" action="Create" focuses submit={create} />
+          </Menu>
+        )}
+        {account && <Avatar name={account.name} />}
+        <Button label="Sign out" icon={LogOut} run={signOut} />
+      </header>
+      {error && (
+        <Empty icon={CloudOff} title="The levels cannot be listed">
+          <p>{error}</p>
+          <Button label="Try again" primary run={() => setRound(round + 1)} />
+        </Empty>
+      )}
+      {!error && !levels && <Empty title="Loading the levels" />}
+      {levels?.length === 0 && (
+        <Empty icon={Mountain} title="No levels yet">
+          <p>
+            {canMake ? 'Drop a glTF file anywhere on this page to make one.' : 'Ask an editor to make one.'}
+          </p>
+        </Empty>
+      )}
+      <div class="cards">
+        {levels
+          ?.filter(({ name }) => name.toLowerCase().includes(search))
+          .map((level) => (
+            <Card
+              key={level.id}
+              api={client.level(level.name)}
+              level={level}
+              source={levels.find(({ id }) => id === level.fork?.level)}
+            />
+          ))}
+      </div>
+      {canMake && Boolean(levels?.length) && (
+        <footer>Drop a glTF file anywhere to make a level of it.</footer>
+      )}
+    </main>
+  )
+}
+
+/** Pictures are asked for in turn: a browser has six connections, and each would wait for the worker. */
+let turn: Promise<unknown> = Promise.resolve()
+
+function Card({ api, level, source }: { api: Client; level: LevelInfo; source?: LevelInfo }) {
+  const [element, isSeen] = useSeen<HTMLAnchorElement>()
+  const query = { size: '640x360', at: level.revision }
+  const draw = (signal: AbortSignal) => {
+    const picture = turn.then(() => (isSeen ? api.blob('/preview.png', { query, signal }) : undefined))
+    turn = Promise.allSettled([picture])
+    return picture
+  }
+  const picture = useLoaded(draw, [isSeen, level.revision])
+  const address = useAddress(picture.value)
+  const readLog = async () =>
+    isSeen ? api.json<{ entries: LogEntry[] }>('/log', { query: { limit: 1 } }) : null
+  const last = useLoaded(readLog, [isSeen, level.revision]).value?.entries[0]
+  return (
+    <a class="card" ref={element} href={link({ level: level.name })}>
+      <div class="picture" title={picture.error}>
+        {address ? <img src={address} alt="" /> : picture.error ? <ImageOff /> : <span class="spinner" />}
+      </div>
+      <h2>
+        {level.name}
+        {level.fork && (
+          <span class="chip">
+            <GitBranch /> {source?.name ?? 'branch'}
+          </span>
+        )}
+      </h2>
+      <p>
+        {last ? `${last.author} · ${formatTime(last.time)} · ${last.label}` : `Revision ${level.revision}`}
+      </p>
+    </a>
+  )
+}

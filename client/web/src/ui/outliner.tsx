@@ -1,0 +1,261 @@
+import { useComputed, useSignal } from '@preact/signals'
+import { ChevronRight, Eye, EyeOff, Lock, LockOpen } from 'lucide-preact'
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
+import type { Id } from '../api/types'
+import { move, setFields, toggleLock, toggleVisible } from '../model/actions'
+import type { Editor } from '../model/editor'
+import { type Level, ROOT } from '../model/level'
+import { count } from '../model/messages'
+import { colorOf } from '../model/people'
+import { Button, Search, classes } from './controls'
+import { accept, assign, carry } from './dragging'
+import { iconOf } from './icons'
+import { TextInput } from './inspector/inputs'
+
+const ROW_PIXELS = 24
+const MAX_INDENT = 12
+
+interface Rows {
+  ids: Id[]
+  depths: number[]
+}
+
+type Zone = 'before' | 'inside' | 'after'
+
+function unfolded(level: Level, open: ReadonlySet<Id>): Rows {
+  const rows: Rows = { ids: [], depths: [] }
+  const stack = [level.children(ROOT).values()]
+  for (let siblings = stack.at(-1); siblings; siblings = stack.at(-1)) {
+    const { value: id } = siblings.next()
+    if (id === undefined) stack.pop()
+    else {
+      rows.ids.push(id)
+      rows.depths.push(stack.length - 1)
+      if (open.has(id)) stack.push(level.children(id).values())
+    }
+  }
+  return rows
+}
+
+function matching(level: Level, search: string): Rows {
+  const [ids, pending] = [[] as Id[], level.children(ROOT).toReversed()]
+  for (let id = pending.pop(); id; id = pending.pop()) {
+    if (level.title(id).toLowerCase().includes(search)) ids.push(id)
+    if (level.family(id).size > 0) for (const child of level.children(id).toReversed()) pending.push(child)
+  }
+  return { ids, depths: [] }
+}
+
+/** The tree. Only the rows in view exist. */
+export function Outliner({ editor }: { editor: Editor }) {
+  const { level, selection } = editor
+  const [search, setSearch] = useState('')
+  const [top, setTop] = useState(0)
+  const [target, setTarget] = useState<{ id: Id; zone: Zone }>()
+  const roots = level.family(ROOT)
+  const open = useSignal<ReadonlySet<Id>>(new Set(roots.size === 1 ? roots : []))
+  const list = useRef<HTMLDivElement>(null)
+  const tree = level.treeVersion.value
+  const rows = useMemo(
+    () => (search ? matching(level, search) : unfolded(level, open.value)),
+    [tree, search, open.value],
+  )
+  const active = useMemo(() => [...selection.value].at(-1), [selection.value])
+
+  const revealed = useRef<Id | undefined>(undefined)
+  useLayoutEffect(() => {
+    if (!active || revealed.current === active) return
+    const closed = level.ancestors(active).filter((id) => !open.value.has(id))
+    if (closed.length > 0) return void (open.value = new Set([...open.value, ...closed]))
+    const [element, offset] = [list.current!, rows.ids.indexOf(active) * ROW_PIXELS]
+    const isHidden =
+      offset < element.scrollTop || offset + ROW_PIXELS > element.scrollTop + element.clientHeight
+    if (offset >= 0 && isHidden) element.scrollTop = offset - element.clientHeight / 2
+    revealed.current = active
+  }, [active, rows])
+
+  const fold = (id: Id, opens = !open.value.has(id)) => {
+    const next = new Set(open.value)
+    open.value = (opens ? next.add(id) : next.delete(id)) ? next : open.value
+  }
+  const click = (event: MouseEvent, index: number) => {
+    const from = event.shiftKey && active ? rows.ids.indexOf(active) : -1
+    if (from < 0) editor.select([rows.ids[index]!], event.ctrlKey || event.metaKey ? 'toggle' : 'replace')
+    else
+      editor.select(
+        [...rows.ids.slice(Math.min(from, index), Math.max(from, index) + 1), rows.ids[index]!],
+        'add',
+      )
+  }
+  const key = (event: KeyboardEvent) => {
+    if (event.target !== list.current || !event.key.startsWith('Arrow')) return
+    event.preventDefault()
+    const step = { ArrowUp: -1, ArrowDown: 1 }[event.key]
+    const next = step && rows.ids[rows.ids.indexOf(active ?? '') + step]
+    if (next) editor.select([next], event.shiftKey ? 'add' : 'replace')
+    else if (active && !step) fold(active, event.key === 'ArrowRight')
+  }
+  const aim = (event: DragEvent) => {
+    const what = accept(editor, event, 'node', 'material')
+    const element = list.current!
+    const place = (event.clientY - element.getBoundingClientRect().top + element.scrollTop) / ROW_PIXELS
+    const zone: Zone =
+      what?.kind !== 'node' ? 'inside' : place % 1 < 0.25 ? 'before' : place % 1 > 0.75 ? 'after' : 'inside'
+    return what && { what, zone, id: rows.ids[Math.floor(place)] ?? ROOT }
+  }
+  const drop = (event: DragEvent) => {
+    const { what, id = ROOT, zone } = aim(event) ?? {}
+    setTarget(undefined)
+    if (!what || what.ids.includes(id)) return
+    if (what.kind === 'material') return assign(editor, what, id)
+    if (zone === 'inside' || id === ROOT) return move(editor, what.ids, id)
+    const parent = level.get(id)?.parent ?? ROOT
+    const siblings = level.children(parent).filter((sibling) => !what.ids.includes(sibling))
+    move(editor, what.ids, parent, zone === 'before' ? id : siblings[siblings.indexOf(id) + 1])
+  }
+
+  const first = Math.max(0, Math.floor(top / ROW_PIXELS) - 2)
+  const visible = rows.ids.slice(first, first + Math.ceil(screen.height / ROW_PIXELS))
+  return (
+    <aside class="outliner">
+      <header>
+        <Search label="Search objects" onInput={setSearch} />
+      </header>
+      <div
+        class="rows"
+        role="tree"
+        aria-label="Outliner"
+        aria-multiselectable
+        tabIndex={0}
+        ref={list}
+        onScroll={(event) => setTop(event.currentTarget.scrollTop)}
+        onKeyDown={key}
+        onDragOver={(event) => setTarget(aim(event))}
+        onDragLeave={() => setTarget(undefined)}
+        onDrop={drop}
+      >
+        <div
+          style={{ height: `${(rows.ids.length + 1) * ROW_PIXELS}px`, paddingTop: `${first * ROW_PIXELS}px` }}
+        >
+          {visible.map((id, index) => (
+            <Row
+              key={id}
+              {...{ editor, id, fold }}
+              depth={rows.depths[first + index] ?? 0}
+              isOpen={search || level.family(id).size === 0 ? undefined : open.value.has(id)}
+              zone={target?.id === id ? target.zone : undefined}
+              click={(event) => click(event, first + index)}
+            />
+          ))}
+          {search && rows.ids.length === 0 && <p class="note">No object has “{search}” in its name.</p>}
+        </div>
+      </div>
+      <Count editor={editor} />
+    </aside>
+  )
+}
+
+function Count({ editor: { level, selection } }: { editor: Editor }) {
+  void level.version.value
+  const selected = selection.value.size > 0 && ` · ${selection.value.size.toLocaleString('en')} selected`
+  return (
+    <footer>
+      {count(level.objects.size, 'object')}
+      {selected}
+    </footer>
+  )
+}
+
+interface RowProps {
+  editor: Editor
+  id: Id
+  depth: number
+  /** None for a row that cannot open. */
+  isOpen?: boolean
+  zone?: Zone
+  fold: (id: Id) => void
+  click: (event: MouseEvent) => void
+}
+
+function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
+  const { level, session, selection, renaming } = editor
+  // A row is drawn again only when its own node, or who has it selected, changes.
+  const node = useComputed(() => (level.version.value, level.get(id))).value
+  const peers = () => [...session.peers.value.values()]
+  const watcher = useComputed(() => peers().find((peer) => peer.selection.includes(id))?.name).value
+  const [isSelected, canEdit, lock] = [
+    selection.value.has(id),
+    editor.canEdit.value,
+    session.locks.value.get(id),
+  ]
+  const rival = lock && editor.lockedBy(id)
+  const isHidden = node?.visible === false
+  const Icon = iconOf(node, level.family(id).size > 0)
+  const affected = () => (isSelected ? editor.selected() : [id])
+  const change = editor.history.difference.value?.objects.find(({ object }) => object === id)?.change
+  return (
+    <div
+      class={classes('row', zone, isHidden && 'hidden', (node?.instance ?? node?.prefab) && 'reused')}
+      role="treeitem"
+      aria-label={level.title(id)}
+      aria-level={depth + 1}
+      aria-selected={isSelected}
+      aria-expanded={isOpen}
+      style={{ paddingLeft: `${4 + 12 * Math.min(depth, MAX_INDENT)}px` }}
+      draggable={canEdit && renaming.value !== id}
+      onDragStart={(event) => carry(event, { level: session.name, kind: 'node', ids: affected() })}
+      onClick={click}
+      onDblClick={(event) =>
+        (event.target as Element).closest('button, input') ?? editor.viewport.value?.frame([id])
+      }
+    >
+      <span class="twist">
+        {isOpen !== undefined && (
+          <Button label={isOpen ? 'Collapse' : 'Expand'} icon={ChevronRight} run={() => fold(id)} />
+        )}
+      </span>
+      <Icon />
+      {renaming.value === id ? (
+        <TextInput
+          label="New name"
+          text={node?.name ?? ''}
+          focuses
+          commit={(name) => setFields(editor, [id], () => ({ name }))}
+          left={() => (renaming.value = null)}
+        />
+      ) : (
+        <span class="name">{level.title(id)}</span>
+      )}
+      {change && <span class={`dot ${change}`} title={change} />}
+      {watcher && (
+        <span class="dot" style={{ background: colorOf(watcher) }} title={`Selected by ${watcher}`} />
+      )}
+      <span class={classes('flag', lock && 'set')} style={{ color: rival ? colorOf(rival) : undefined }}>
+        {canEdit && (!rival || session.may('manage')) ? (
+          <Button
+            label={rival ? `Break the lock of ${rival}` : lock ? 'Unlock' : 'Lock'}
+            icon={lock ? Lock : LockOpen}
+            run={() => toggleLock(editor, affected())}
+          />
+        ) : (
+          lock && (
+            <span title={`Locked by ${lock.holder}`}>
+              <Lock />
+            </span>
+          )
+        )}
+      </span>
+      <span class={classes('flag', isHidden && 'set')}>
+        {canEdit ? (
+          <Button
+            label={isHidden ? 'Show' : 'Hide'}
+            icon={isHidden ? EyeOff : Eye}
+            run={() => toggleVisible(editor, affected())}
+          />
+        ) : (
+          isHidden && <EyeOff />
+        )}
+      </span>
+    </div>
+  )
+}

@@ -1,0 +1,80 @@
+import { GitBranch, GitMerge } from 'lucide-preact'
+import { useState } from 'preact/hooks'
+import type { LevelInfo, Merge } from '../../api/types'
+import { go, link } from '../../model/address'
+import type { Editor } from '../../model/editor'
+import { count, tell } from '../../model/messages'
+import { Button, Problem, Prompt, Section } from '../controls'
+import { useLoaded } from '../hooks'
+import { ChangeList } from './values'
+
+/** The other levels that descend from the same first one. */
+function relatives(levels: LevelInfo[], name: string): LevelInfo[] {
+  const root = (level: LevelInfo): string => {
+    const source = levels.find(({ id }) => id === level.fork?.level)
+    return source ? root(source) : (level.fork?.level ?? level.id)
+  }
+  const own = levels.find((level) => level.name === name)
+  return levels.filter((level) => own && level !== own && root(level) === root(own))
+}
+
+export function Branches({ editor }: { editor: Editor }) {
+  const { session, history } = editor
+  const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [])
+  const [trial, setTrial] = useState<Merge & { from: string }>()
+  const others = levels.value && relatives(levels.value, session.name)
+  const merge = (from: string, dry_run: boolean) =>
+    session.api.json<Merge>('/merge', { body: { from, dry_run } })
+  const branch = async (name: string) => {
+    await session.api.json('/branches', { body: { name, at: String(history.revision.peek()) } })
+    go({ level: name, camera: editor.camera.peek() })
+  }
+  const confirm = async (from: string) => {
+    const { answer, changed } = await merge(from, false)
+    session.report(answer)
+    history.returnToPresent()
+    tell(`Merged ${count(changed, 'change')} from ${from}.`)
+    setTrial(undefined)
+  }
+  return (
+    <div class="branches">
+      <Section title="Branches">
+        {levels.error && <Problem text={levels.error} />}
+        {others?.length === 0 && <p class="note">This level has no branches.</p>}
+        {others?.map(({ name }) => (
+          <div class="branch" key={name}>
+            <GitBranch />
+            <a class="name" href={link({ level: name, camera: editor.camera.peek() })}>
+              {name}
+            </a>
+            <Button
+              label={`Compare ${name}`}
+              icon={GitMerge}
+              run={async () => setTrial({ from: name, ...(await merge(name, true)) })}
+            />
+          </div>
+        ))}
+        {session.may('edit') && (
+          <Prompt
+            label="Name of a new branch"
+            action={`Branch from ${history.revision.value}`}
+            submit={branch}
+          />
+        )}
+      </Section>
+      {trial && (
+        <Section title={`${trial.from} would bring ${count(trial.changed, 'change')}`}>
+          <ChangeList editor={editor} changes={trial.objects} isCut={trial.changed > trial.objects.length} />
+          {trial.answer.held.length > 0 && (
+            <Problem
+              text={`${count(trial.answer.held.length, 'value')} changed on both sides, and would go to your conflicts.`}
+            />
+          )}
+          {session.may('edit') && trial.changed + trial.answer.held.length > 0 && (
+            <Button label={`Merge into ${session.name}`} primary run={() => confirm(trial.from)} />
+          )}
+        </Section>
+      )}
+    </div>
+  )
+}

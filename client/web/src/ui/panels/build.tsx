@@ -1,0 +1,198 @@
+import { CircleCheck, Download, RefreshCw } from 'lucide-preact'
+import { useState } from 'preact/hooks'
+import { type CostReport, type Costs, type Stats, draw, order } from '../../api/worker'
+import type { Editor } from '../../model/editor'
+import { count } from '../../model/messages'
+import { formatBytes } from '../../model/numbers'
+import { save } from '../../model/transfer'
+import { Avatar, Button, Problem, Section } from '../controls'
+import { useLoaded } from '../hooks'
+
+/** Each revision of a cost report is a cook, so with nothing to start from it covers the latest. */
+const COSTED_REVISIONS = 200
+const BATCHES_LISTED = 100
+const PROFILES = ['desktop', 'mobile', 'web']
+
+const number = (amount: number) => amount.toLocaleString('en')
+const signed = (amount: number, format = number) =>
+  amount === 0 ? '–' : (amount > 0 ? '+' : '') + format(amount)
+
+/** What the worker makes of one revision. It stays on that one until asked, however fast the team edits. */
+export function Build({ editor }: { editor: Editor }) {
+  const { session, history, review } = editor
+  const [head, setHead] = useState(session.revision.peek())
+  const [profile, setProfile] = useState(PROFILES[0]!)
+  const revision = history.at.value ?? head
+  const approved = review.approvals.value.findLast((approval) => approval.revision < revision)?.revision
+  const base = Math.min(revision, history.since.value ?? approved ?? Math.max(1, revision - COSTED_REVISIONS))
+  const [round, setRound] = useState(0)
+  const job = (body: unknown, signal?: AbortSignal) =>
+    session.api.blob('/jobs', { query: { at: revision }, body, signal })
+
+  const cook = useLoaded(
+    async (signal) => (await job({ content: { profile } }, signal)).text(),
+    [revision, profile, round],
+    200,
+  )
+  const explain = async (signal: AbortSignal) => {
+    const view = editor.viewport.peek()?.view()
+    return view && (await draw(session.api, view, revision, true, signal)).stats
+  }
+  const frame = useLoaded(explain, [revision, round], 200)
+  const cost = useLoaded(
+    (signal) => order<CostReport>(session.api, { cost: { since: base } }, revision, signal),
+    [revision, base, round],
+    300,
+  )
+
+  const refresh = () => {
+    setHead(session.revision.peek())
+    setRound(round + 1)
+  }
+  const download = async (base: number | null) => {
+    const name = [session.name, profile, base, revision].filter((part) => part !== null).join('-')
+    save(await job({ pack: { profile, base } }), `${name}.pack`)
+  }
+  const behind = history.at.value === null ? session.revision.value - head : 0
+  const tools = (
+    <>
+      <select
+        aria-label="Profile"
+        value={profile}
+        onChange={(event) => setProfile(event.currentTarget.value)}
+      >
+        {PROFILES.map((name) => (
+          <option key={name}>{name}</option>
+        ))}
+      </select>
+      <Button label="Build again" icon={RefreshCw} run={refresh} />
+    </>
+  )
+  return (
+    <>
+      <Section title={`Cook of revision ${revision}`} tools={tools}>
+        {cook.isLoading ? (
+          <Waiting text="Cooking" />
+        ) : cook.error ? (
+          <Problem text={cook.error} />
+        ) : (
+          <p class="verdict approved" title={cook.value}>
+            <CircleCheck /> Cooked <code>{cook.value?.slice(0, 16)}</code>
+          </p>
+        )}
+        {!frame.isLoading && frame.value?.warnings.map((warning) => <Problem key={warning} text={warning} />)}
+        {behind > 0 && <Button label={`Build the ${count(behind, 'newer edit')}`} run={refresh} />}
+        <div class="buttons">
+          {base < revision && (
+            <Button label={`Patch from ${base}`} icon={Download} worded primary run={() => download(base)} />
+          )}
+          <Button label="Whole pack" icon={Download} worded run={() => download(null)} />
+        </div>
+      </Section>
+      <Section title={`Cost since revision ${base}`}>
+        {cost.isLoading ? (
+          <Waiting text="Measuring each edit" />
+        ) : cost.value ? (
+          <Cost report={cost.value} />
+        ) : (
+          <Problem text={cost.error ?? ''} />
+        )}
+      </Section>
+      <Section title="Batches from this camera">
+        {frame.isLoading ? (
+          <Waiting text="Drawing" />
+        ) : frame.value ? (
+          <Frame stats={frame.value} />
+        ) : (
+          <Problem text={frame.error ?? 'There is no camera.'} />
+        )}
+      </Section>
+    </>
+  )
+}
+
+function Waiting({ text }: { text: string }) {
+  return (
+    <p class="verdict">
+      <span class="spinner" /> {text}
+    </p>
+  )
+}
+
+function Cost({ report }: { report: CostReport }) {
+  const cells = (costs: Costs, format: typeof signed) =>
+    [
+      format(costs.draw_calls),
+      format(costs.triangles),
+      format(costs.variants),
+      format(costs.texture_bytes, formatBytes),
+      format(costs.patch_bytes, formatBytes),
+    ].map((text, index) => <td key={index}>{text}</td>)
+  return (
+    <>
+      {report.over_budget.map((text) => (
+        <Problem key={text} text={`Over budget: ${text}`} />
+      ))}
+      <table>
+        <thead>
+          <tr>
+            {['', 'Draws', 'Triangles', 'Shaders', 'Textures', 'Patch'].map((heading) => (
+              <th key={heading}>{heading}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {report.authors.map(({ author, added }) => (
+            <tr key={author} aria-label={author}>
+              <th>
+                <Avatar name={author} />
+              </th>
+              {cells(added, signed)}
+            </tr>
+          ))}
+          <tr class="total">
+            <th>All</th>
+            {cells(report.total, (amount, format = number) => format(amount))}
+          </tr>
+        </tbody>
+      </table>
+    </>
+  )
+}
+
+function Frame({ stats }: { stats: Stats }) {
+  const figures = {
+    Objects: stats.objects_drawn,
+    'Draw calls': stats.draw_calls,
+    Binds: stats.pipeline_binds,
+    Triangles: stats.triangles,
+  }
+  return (
+    <>
+      <dl class="figures" title={stats.adapter}>
+        {Object.entries(figures).map(([name, amount]) => (
+          <div key={name}>
+            <dd>{number(amount)}</dd>
+            <dt>{name}</dt>
+          </div>
+        ))}
+      </dl>
+      {stats.passes?.map(({ name, batches }, index, all) => (
+        <details key={index} open={index === all.length - 1}>
+          <summary>
+            {name} <span class="faint">{count(batches.length, 'draw')}</span>
+          </summary>
+          <ol class="batches">
+            {batches.slice(0, BATCHES_LISTED).map(({ node, objects, variant, reason }, index) => (
+              <li key={index} title={variant}>
+                <span class="name">{node}</span>
+                <span>×{number(objects)}</span>
+                <span class="faint">{reason}</span>
+              </li>
+            ))}
+          </ol>
+        </details>
+      ))}
+    </>
+  )
+}

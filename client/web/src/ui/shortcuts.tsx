@@ -1,0 +1,178 @@
+import * as icons from 'lucide-preact'
+import { useLayoutEffect, useRef } from 'preact/hooks'
+import { operate, remove, toggleLock, toggleVisible } from '../model/actions'
+import { type Editor, type Tool, settings } from '../model/editor'
+import { ROOT } from '../model/level'
+import { attempt } from '../model/messages'
+import type { Right } from '../model/people'
+import { Button } from './controls'
+
+interface Action {
+  label: string
+  icon: icons.LucideIcon
+  /** The first is the one that is shown. */
+  keys: string[]
+  needs?: Right
+  isOn?: (editor: Editor) => boolean
+  run: (editor: Editor) => unknown
+}
+
+function tool(name: Tool, label: string, icon: icons.LucideIcon, key: string, needs: Right = 'edit'): Action {
+  const isOn = (editor: Editor) => editor.tool.value === name
+  return { label, icon, keys: [key], needs, isOn, run: (editor) => (editor.tool.value = name) }
+}
+
+function toggle(
+  label: string,
+  icon: icons.LucideIcon,
+  key: string,
+  of: (editor: Editor) => { value: boolean },
+) {
+  const run = (editor: Editor) => (of(editor).value = !of(editor).value)
+  return { label, icon, keys: [key], isOn: (editor: Editor) => of(editor).value, run }
+}
+
+function edit(label: string, icon: icons.LucideIcon, keys: string[], run: Action['run']): Action {
+  return { label, icon, keys, needs: 'edit', run }
+}
+
+function plain(label: string, icon: icons.LucideIcon, keys: string[], run: Action['run']): Action {
+  return { label, icon, keys, run }
+}
+
+function escape(editor: Editor) {
+  if (editor.following.value !== null) editor.following.value = null
+  else if (editor.tool.value === 'comment') editor.tool.value = 'translate'
+  else if (editor.selection.value.size > 0) editor.select([])
+  else editor.history.returnToPresent()
+}
+
+function play({ history }: Editor) {
+  if (history.isPlaying.value) history.isPlaying.value = false
+  else attempt(history.play())
+}
+
+/** All that has a key. The buttons, the keyboard and the help all come from here. */
+const ACTIONS = {
+  select: tool('select', 'Select', icons.MousePointer2, 'Q'),
+  translate: { ...tool('translate', 'Move', icons.Move, 'W'), keys: ['W', 'G'] },
+  rotate: tool('rotate', 'Rotate', icons.RotateCw, 'E'),
+  scale: tool('scale', 'Scale', icons.Scaling, 'R'),
+  comment: tool('comment', 'Pin a comment', icons.MessageCirclePlus, 'C', 'comment'),
+  snap: { ...toggle('Snap', icons.Magnet, 'S', () => settings.snaps), needs: 'edit' },
+  local: { ...toggle('Local axes', icons.Axis3d, 'X', () => settings.isLocal), needs: 'edit' },
+  drop: edit('Drop to surface', icons.ArrowDownToLine, ['End'], ({ viewport }) =>
+    viewport.value?.gizmo.dropToSurface(),
+  ),
+  frame: plain('Frame the selection', icons.Scan, ['F'], (editor) =>
+    editor.viewport.value?.frame(editor.selected()),
+  ),
+  exact: toggle('Exact picture', icons.Aperture, 'P', (editor) => editor.showsExactPicture),
+  content: {
+    ...toggle('Content browser', icons.LayoutGrid, 'B', () => settings.showsContent),
+    needs: 'edit',
+  },
+  undo: edit('Undo', icons.Undo2, ['Ctrl+Z'], ({ session }) => attempt(session.step('undo'))),
+  redo: edit('Redo', icons.Redo2, ['Ctrl+Shift+Z', 'Ctrl+Y'], ({ session }) => attempt(session.step('redo'))),
+  duplicate: edit('Duplicate', icons.Copy, ['Ctrl+D', 'Shift+D'], (editor) => operate(editor, 'duplicate')),
+  group: edit('Group', icons.Group, ['Ctrl+G'], (editor) => operate(editor, 'group')),
+  remove: edit('Delete', icons.Trash2, ['Delete', 'Backspace'], remove),
+  hide: edit('Hide or show', icons.EyeOff, ['H'], (editor) => toggleVisible(editor, editor.selected())),
+  lock: edit('Lock or unlock', icons.Lock, ['L'], (editor) => toggleLock(editor, editor.selected())),
+  rename: edit(
+    'Rename',
+    icons.Pencil,
+    ['F2'],
+    (editor) => (editor.renaming.value = editor.selected().at(-1) ?? null),
+  ),
+  all: plain('Select all', icons.BoxSelect, ['Ctrl+A'], (editor) =>
+    editor.select(editor.level.children(ROOT)),
+  ),
+  escape: plain('Deselect, or return to the present', icons.X, ['Escape'], escape),
+  back: plain('Previous revision', icons.StepBack, ['['], ({ history }) => history.step(-1)),
+  play: plain('Play or pause', icons.Play, ['K'], play),
+  forward: plain('Next revision', icons.StepForward, [']'], ({ history }) => history.step(1)),
+  compare: toggle('Before and after', icons.Columns2, 'V', (editor) => editor.history.isComparing),
+  help: toggle('Keys and mouse', icons.CircleHelp, '?', (editor) => editor.showsHelp),
+} satisfies Record<string, Action>
+
+const MOUSE = {
+  Orbit: 'Right or middle drag, Alt+drag',
+  Pan: 'Shift + the same',
+  Zoom: 'Wheel',
+  Fly: 'Right button + WASD, Q, E',
+  'Add to the selection': 'Shift+click, Shift+drag',
+  "Select a prefab's part": 'Double click',
+}
+
+const shown = (keys: string) => (navigator.userAgent.includes('Mac') ? keys.replace('Ctrl+', '⌘') : keys)
+
+function isOpenTo(editor: Editor, { needs }: Action): boolean {
+  return needs === 'edit' ? editor.canEdit.value : !needs || editor.session.may(needs)
+}
+
+export function onKey(editor: Editor, event: KeyboardEvent) {
+  const isTyping = (event.target as Element).matches(
+    'select, textarea, input:not([type=checkbox], [type=range], [type=color])',
+  )
+  if (isTyping || editor.showsHelp.value) return
+  // On a keyboard with no Latin letters, the key's place stands in for its letter.
+  const isForeign = /^\P{ASCII}$/u.test(event.key) && event.code.startsWith('Key')
+  const key = isForeign ? event.code.slice(3) : event.key.length === 1 ? event.key.toUpperCase() : event.key
+  const isLetter = /^[A-Z]$/.test(key)
+  if (isLetter && event.altKey) return
+  const isCommand = (event.ctrlKey && !event.getModifierState('AltGraph')) || event.metaKey
+  const pressed = `${isCommand ? 'Ctrl+' : ''}${event.shiftKey && isLetter ? 'Shift+' : ''}${key}`
+  const action = Object.values<Action>(ACTIONS).find(({ keys }) => keys.includes(pressed))
+  if (!action || !isOpenTo(editor, action)) return
+  event.preventDefault()
+  action.run(editor)
+}
+
+interface Props {
+  editor: Editor
+  name: keyof typeof ACTIONS
+  worded?: boolean
+  icon?: icons.LucideIcon
+}
+
+/** An action's button, for those who may use it. */
+export function ActionButton({ editor, name, worded, icon }: Props) {
+  const action: Action = ACTIONS[name]
+  if (!isOpenTo(editor, action)) return null
+  const { label, keys, isOn, run } = action
+  return (
+    <Button
+      {...{ label, worded }}
+      icon={icon ?? action.icon}
+      keys={shown(keys[0]!)}
+      pressed={isOn?.(editor)}
+      run={() => run(editor)}
+    />
+  )
+}
+
+export function Help({ editor }: { editor: Editor }) {
+  const dialog = useRef<HTMLDialogElement>(null)
+  useLayoutEffect(() => dialog.current?.showModal(), [editor.showsHelp.value])
+  if (!editor.showsHelp.value) return null
+  const actions = Object.values<Action>(ACTIONS).filter((action) => isOpenTo(editor, action))
+  const rows = [
+    ...Object.entries(MOUSE),
+    ...actions.map(({ label, keys }) => [label, keys.map(shown).join(', ')]),
+  ]
+  const close = () => (editor.showsHelp.value = false)
+  return (
+    <dialog class="help" ref={dialog} aria-label="Keys and mouse" onClose={close} onClick={close}>
+      <h2>Keys and mouse</h2>
+      <dl>
+        {rows.map(([label, keys]) => (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd>{keys}</dd>
+          </div>
+        ))}
+      </dl>
+    </dialog>
+  )
+}

@@ -1,0 +1,83 @@
+import { Check, CloudOff, Download, Ellipsis, GitBranch, Link, RefreshCw } from 'lucide-preact'
+import { link } from '../model/address'
+import type { Editor } from '../model/editor'
+import { count, tell } from '../model/messages'
+import { save } from '../model/transfer'
+import { Avatar, Button, Menu } from './controls'
+import { Branches } from './panels/branches'
+import { ActionButton } from './shortcuts'
+
+export function TopBar({ editor }: { editor: Editor }) {
+  const { session, history } = editor
+  const share = async () => {
+    const address = editor.link()
+    // Pages that are served over plain HTTP have no clipboard.
+    if (!isSecureContext) return prompt('A link to this revision, camera and selection:', address)
+    await navigator.clipboard.writeText(address)
+    tell('Copied a link to this view. It holds no token.')
+  }
+  const download = async () => {
+    const file = await session.api.blob('/export.glb', { query: { at: history.revision.peek() } })
+    save(file, `${session.name}.glb`)
+  }
+  return (
+    <header class="top-bar">
+      <a class="home" href={link({})} title="All levels">
+        <img src="/icon.svg" alt="" />
+        Levels
+      </a>
+      <span class="faint">/</span>
+      <h1>{session.name}</h1>
+      <Menu label="Branches" icon={GitBranch} stays>
+        <Branches editor={editor} />
+      </Menu>
+      <Saved editor={editor} />
+      <span class="gap" />
+      <ActionButton editor={editor} name="undo" />
+      <ActionButton editor={editor} name="redo" />
+      <People editor={editor} />
+      <Button label="Copy link" icon={Link} worded run={share} />
+      <div class="leftward">
+        <Menu label="More" icon={Ellipsis}>
+          <Button label="Export glTF" icon={Download} worded run={download} />
+          <ActionButton editor={editor} name="help" worded />
+        </Menu>
+      </div>
+    </header>
+  )
+}
+
+function Saved({ editor: { session } }: { editor: Editor }) {
+  const waiting = session.outbox.entries.value.length
+  const kept = waiting > 0 ? `${count(waiting, 'edit')} kept here until the server is back` : 'reconnecting'
+  const [state, Icon, text] =
+    session.status.value !== 'online'
+      ? ['offline', CloudOff, `Offline · ${kept}`]
+      : waiting > 0
+        ? ['saving', RefreshCw, 'Saving']
+        : ['saved', Check, session.may('edit') ? 'Saved' : `Live, as a ${session.welcome.value?.role}`]
+  return (
+    <span class={`saved-state ${state}`} role="status" aria-label="Connection">
+      <Icon />
+      {text}
+    </span>
+  )
+}
+
+function People({ editor: { session, following } }: { editor: Editor }) {
+  return (
+    <div class="people">
+      {Array.from(session.peers.value, ([peer, { name }]) => (
+        <button
+          key={peer}
+          aria-label={`Follow ${name}`}
+          aria-pressed={following.value === peer}
+          onClick={() => (following.value = following.value === peer ? null : peer)}
+        >
+          <Avatar name={name} />
+        </button>
+      ))}
+      <Avatar name={session.welcome.value?.name ?? ''} />
+    </div>
+  )
+}

@@ -1,0 +1,143 @@
+import * as icons from 'lucide-preact'
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
+import type { Values } from '../api/types'
+import { addMaterial, addNode } from '../model/actions'
+import { type Editor, settings } from '../model/editor'
+import { attempt, sentence } from '../model/messages'
+import { addProps } from '../model/transfer'
+import { orientation } from '../viewport/navigation'
+import { Viewport } from '../viewport/viewport'
+import { Button, Empty, Menu, chooseFiles } from './controls'
+import { accept, assign, dropAt } from './dragging'
+import { Overlay } from './overlay'
+import { ActionButton } from './shortcuts'
+
+const SNAP_STEPS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 10]
+
+export function View({ editor }: { editor: Editor }) {
+  const canvas = useRef<HTMLCanvasElement>(null)
+  const [failure, setFailure] = useState<string>()
+  useLayoutEffect(() => {
+    try {
+      editor.viewport.value = new Viewport(canvas.current!, editor)
+    } catch (error) {
+      setFailure(sentence(error))
+    }
+    return () => editor.viewport.peek()?.close()
+  }, [])
+  const viewport = editor.viewport.value
+
+  const drop = (event: DragEvent) => {
+    if (!viewport || !editor.canEdit.peek()) return
+    const [what, files] = [
+      accept(editor, event, 'mesh', 'prefab', 'material'),
+      [...(event.dataTransfer?.files ?? [])],
+    ]
+    if (what?.kind === 'material') {
+      const slot = viewport.hit(event)?.slot
+      const part = slot?.owner.model?.parts[slot.owner.slots.indexOf(slot)]
+      if (slot && part) assign(editor, what, slot.owner.id, part.slot)
+    } else if (what) dropAt(editor, what, viewport.surfacePoint(event))
+    else if (files.length > 0) attempt(addProps(editor, files, viewport.surfacePoint(event)))
+  }
+  return (
+    <section
+      class="view"
+      aria-label="Viewport"
+      data-tool={editor.tool.value}
+      onDragOver={(event) => accept(editor, event, 'mesh', 'prefab', 'material')}
+      onDrop={drop}
+    >
+      <canvas ref={canvas} />
+      {viewport && <Overlay editor={editor} viewport={viewport} />}
+      {failure && (
+        <Empty icon={icons.MonitorX} title="The viewport cannot be drawn">
+          <p>{failure}</p>
+        </Empty>
+      )}
+      {viewport && <Tools editor={editor} viewport={viewport} />}
+    </section>
+  )
+}
+
+function Tools({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
+  const buttons = (...names: Parameters<typeof ActionButton>[0]['name'][]) =>
+    names.map((name) => <ActionButton key={name} editor={editor} name={name} />)
+  const { snapMetres, shadows } = settings
+  return (
+    <div class="tools">
+      {editor.canEdit.value && (
+        <>
+          <div class="toolbar">
+            <Add editor={editor} viewport={viewport} />
+            {buttons('select', 'translate', 'rotate', 'scale')}
+          </div>
+          <div class="toolbar">
+            {buttons('local', 'snap')}
+            {settings.snaps.value && (
+              <select
+                aria-label="Snap step"
+                value={snapMetres.value}
+                onChange={(event) => (snapMetres.value = Number(event.currentTarget.value))}
+              >
+                {SNAP_STEPS.map((step) => (
+                  <option key={step} value={step}>
+                    {step} m
+                  </option>
+                ))}
+              </select>
+            )}
+            {buttons('drop')}
+          </div>
+        </>
+      )}
+      <span class="gap" />
+      <div class="toolbar">
+        {buttons('comment', 'frame')}
+        <Button
+          label="Shadows"
+          icon={icons.Sun}
+          pressed={shadows.value}
+          run={() => (shadows.value = !shadows.value)}
+        />
+        {buttons('exact')}
+      </div>
+    </div>
+  )
+}
+
+function Add({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
+  const target = () => viewport.view().viewpoint.target
+  const light = (name: string, icon: icons.LucideIcon, set: Values, rotation?: number[]) => {
+    const [x, y, z] = target()
+    const run = () => addNode(editor, name, { translation: [x, y + 2, z], rotation }, { kind: 'light', set })
+    return <Button label={name} icon={icon} worded run={run} />
+  }
+  const camera = () => {
+    const { viewpoint } = viewport.view()
+    const place = { translation: viewpoint.position, rotation: orientation(viewpoint) }
+    addNode(editor, 'Camera', place, { kind: 'camera', set: { field_of_view: viewpoint.field_of_view } })
+  }
+  const prop = () => chooseFiles((files) => addProps(editor, files, target()))
+  return (
+    <Menu label="Add" icon={icons.Plus}>
+      <Button label="Prop from a glTF file" icon={icons.Upload} worded run={prop} />
+      <Button
+        label="Empty node"
+        icon={icons.CircleDot}
+        worded
+        run={() => addNode(editor, 'Empty', { translation: target() })}
+      />
+      {light('Point light', icons.Lightbulb, { intensity: 20 })}
+      {light('Spot light', icons.LampCeiling, { light_type: 'spot', intensity: 40 }, [
+        -Math.SQRT1_2,
+        0,
+        0,
+        Math.SQRT1_2,
+      ])}
+      {light('Sun', icons.Sun, { light_type: 'directional', intensity: 3 }, [-0.41, -0.34, -0.16, 0.83])}
+      <Button label="Camera from this view" icon={icons.Video} worded run={camera} />
+      <Button label="Material" icon={icons.Palette} worded run={() => addMaterial(editor)} />
+    </Menu>
+  )
+}

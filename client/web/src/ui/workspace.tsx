@@ -1,0 +1,96 @@
+import { useEffect } from 'preact/hooks'
+import { place } from '../model/address'
+import { Editor, type Panel, settings } from '../model/editor'
+import type { Session } from '../model/session'
+import { Content } from './content'
+import { useOpened } from './hooks'
+import { Inspector } from './inspector/inspector'
+import { Outliner } from './outliner'
+import { Build } from './panels/build'
+import { Comments } from './panels/comments'
+import { Conflicts } from './panels/conflicts'
+import { Changes } from './panels/history'
+import { Help, onKey } from './shortcuts'
+import { Timeline } from './timeline'
+import { TopBar } from './top-bar'
+import { View } from './view'
+
+const PANELS = {
+  inspect: { title: 'Inspect', Body: Inspector },
+  history: { title: 'History', Body: Changes },
+  comments: { title: 'Comments', Body: Comments },
+  build: { title: 'Build', Body: Build },
+  conflicts: { title: 'Conflicts', Body: Conflicts },
+}
+
+declare global {
+  interface Window {
+    /** The open editor, for the console and for tests. */
+    setdress?: Editor
+  }
+}
+
+export function Workspace({ session }: { session: Session }) {
+  const editor = useOpened(() => {
+    const opened = new Editor(session)
+    // Before the first frame, which would otherwise choose a camera of its own.
+    opened.camera.value = place.peek().camera ?? opened.camera.peek()
+    return opened
+  }, [])
+  useEffect(() => {
+    const listener = (event: KeyboardEvent) => onKey(editor, event)
+    const stop = place.subscribe((now) => now.level === session.name && editor.visit(now))
+    window.setdress = editor
+    addEventListener('keydown', listener)
+    return () => {
+      stop()
+      delete window.setdress
+      removeEventListener('keydown', listener)
+    }
+  }, [])
+  return (
+    <main class="workspace">
+      <TopBar editor={editor} />
+      <Outliner editor={editor} />
+      <div class="centre">
+        <View editor={editor} />
+        {settings.showsContent.value && session.may('edit') && <Content editor={editor} />}
+        <Timeline editor={editor} />
+      </div>
+      <Side editor={editor} />
+      <Help editor={editor} />
+    </main>
+  )
+}
+
+function Side({ editor }: { editor: Editor }) {
+  const counts: Partial<Record<Panel, number>> = {
+    comments: editor.review.threads.value.filter((thread) => !thread.resolved_by).length,
+    conflicts: editor.session.conflictCount.value,
+  }
+  const shown = editor.panel.value
+  const names = (Object.keys(PANELS) as Panel[]).filter(
+    (name) => name !== 'conflicts' || counts[name] || name === shown,
+  )
+  const { Body } = PANELS[shown]
+  return (
+    <aside class="side">
+      <nav class="tabs" role="tablist">
+        {names.map((name) => (
+          <button
+            key={name}
+            role="tab"
+            aria-selected={name === shown}
+            onClick={() => (editor.panel.value = name)}
+          >
+            {PANELS[name].title}
+            {Boolean(counts[name]) && <span class={`badge ${name}`}>{counts[name]}</span>}
+          </button>
+        ))}
+      </nav>
+      <div class="panel" role="tabpanel" key={shown}>
+        <Body editor={editor} />
+      </div>
+    </aside>
+  )
+}

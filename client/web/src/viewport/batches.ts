@@ -1,0 +1,156 @@
+import * as three from 'three'
+import type { Shape, Topology } from './geometry'
+import type { Look } from './looks'
+import { instanced } from './shading'
+
+const LAYOUT = { instanceMatrix: 16, tint: 4, surface: 2, glow: 3 }
+const STRIDE = 25
+/** With more changed instances than this, one upload of all is quicker. */
+const SEPARATE_UPLOADS = 64
+type Drawable = new (geometry: three.BufferGeometry, material: three.Material) => Batch<never>['object']
+const DRAWABLES: Record<Topology, Drawable> = { points: three.Points, lines: three.LineSegments, triangles: three.Mesh }
+
+/** Where one primitive of one owner is drawn. */
+export interface Slot<Owner> {
+  owner: Owner
+  batch: Batch<Owner>
+  index: number
+}
+
+/** Everything with one shape and one way of drawing, as one draw call. An edit rewrites its own instances. */
+export class Batch<Owner> {
+  readonly slots: Slot<Owner>[] = []
+  readonly object: three.Mesh | three.LineSegments | three.Points
+  /** Each instance's bounding sphere: centre and radius. */
+  spheres = new Float32Array()
+  private buffer = new three.InstancedInterleavedBuffer(new Float32Array(), STRIDE)
+  private written: number[] = []
+
+  constructor(
+    readonly key: string,
+    readonly shape: Shape,
+    material: three.Material,
+    private readonly isMirrored: boolean,
+  ) {
+    this.object = new DRAWABLES[shape.topology](new three.InstancedBufferGeometry(), material)
+    this.object.frustumCulled = this.object.matrixAutoUpdate = false
+    // The winding is flipped for a whole object, so the object takes the mirror from its instances.
+    this.object.matrix.makeScale(isMirrored ? -1 : 1, 1, 1)
+    this.object.matrixWorldNeedsUpdate = true
+  }
+
+  add(owner: Owner, matrix: three.Matrix4, values: number[]): Slot<Owner> {
+    const index = this.slots.length
+    if (index === this.buffer.count) this.grow()
+    const [array, start] = [this.buffer.array, index * STRIDE]
+    array.set(matrix.elements, start)
+    array.set(values, start + LAYOUT.instanceMatrix)
+    if (this.isMirrored) for (let column = 0; column < 16; column += 4) array[start + column]! *= -1
+    sphere
+      .copy(this.shape.geometry.boundingSphere!)
+      .applyMatrix4(matrix)
+      .center.toArray(this.spheres, index * 4)
+    this.spheres[index * 4 + 3] = sphere.radius
+    this.written.push(index)
+    const slot = { owner, batch: this, index }
+    this.slots.push(slot)
+    return slot
+  }
+
+  remove({ index }: Slot<Owner>) {
+    const last = this.slots.pop()!
+    if (last.index === index) return
+    this.buffer.array.copyWithin(index * STRIDE, last.index * STRIDE, (last.index + 1) * STRIDE)
+    this.spheres.copyWithin(index * 4, last.index * 4, (last.index + 1) * 4)
+    this.slots[(last.index = index)] = last
+    this.written.push(index)
+  }
+
+  private grow() {
+    const capacity = Math.max(1, this.buffer.count * 4)
+    const [array, spheres] = [new Float32Array(capacity * STRIDE), new Float32Array(capacity * 4)]
+    array.set(this.buffer.array)
+    spheres.set(this.spheres)
+    this.dispose()
+    this.spheres = spheres
+    this.buffer = new three.InstancedInterleavedBuffer(array, STRIDE).setUsage(three.DynamicDrawUsage)
+    const geometry = (this.object.geometry = new three.InstancedBufferGeometry())
+    geometry.attributes = { ...this.shape.geometry.attributes }
+    geometry.index = this.shape.geometry.index
+    // Blended batches are sorted by this.
+    geometry.boundingSphere = new three.Sphere()
+    let offset = 0
+    for (const [name, size] of Object.entries(LAYOUT)) {
+      geometry.setAttribute(name, new three.InterleavedBufferAttribute(this.buffer, size, offset))
+      offset += size
+    }
+  }
+
+  /** Readies what was written for the next draw. */
+  flush() {
+    const geometry = this.object.geometry as three.InstancedBufferGeometry
+    geometry.instanceCount = this.slots.length
+    geometry.boundingSphere?.center.fromArray(this.spheres).applyMatrix4(this.object.matrix)
+    if (this.written.length === 0) return
+    if (this.written.length > SEPARATE_UPLOADS) this.buffer.addUpdateRange(0, this.slots.length * STRIDE)
+    else this.written.forEach((index) => this.buffer.addUpdateRange(index * STRIDE, STRIDE))
+    this.buffer.needsUpdate = true
+    this.written = []
+  }
+
+  /** Frees the instances. The shape's own buffers are shared with other batches, and stay. */
+  dispose() {
+    const { geometry } = this.object
+    Object.keys(this.shape.geometry.attributes).forEach((name) => geometry.deleteAttribute(name))
+    geometry.setIndex(null).dispose()
+  }
+}
+
+const sphere = new three.Sphere()
+const shadowCaster = instanced(new three.MeshDepthMaterial())
+
+/** A set of batches that come and go with their instances. */
+export class Batches<Owner> extends three.Group {
+  readonly all = new Map<string, Batch<Owner>>()
+  private readonly touched = new Set<Batch<Owner>>()
+
+  place(owner: Owner, shape: Shape, { material, values }: Look, matrix: three.Matrix4): Slot<Owner> {
+    const isMirrored = matrix.determinant() < 0
+    const key = `${shape.geometry.id} ${material.uuid} ${isMirrored}`
+    let batch = this.all.get(key)
+    if (!batch) {
+      batch = new Batch(key, shape, material, isMirrored)
+      batch.object.customDepthMaterial = shadowCaster
+      batch.object.receiveShadow = true
+      batch.object.castShadow =
+        shape.topology === 'triangles' && !material.transparent && material.name !== 'aid'
+      this.all.set(key, batch)
+      this.add(batch.object)
+    }
+    this.touched.add(batch)
+    return batch.add(owner, matrix, values)
+  }
+
+  vacate(slot: Slot<Owner>) {
+    slot.batch.remove(slot)
+    this.touched.add(slot.batch)
+  }
+
+  vacateAll() {
+    for (const batch of this.all.values()) {
+      batch.slots.length = 0
+      this.touched.add(batch)
+    }
+  }
+
+  flush() {
+    for (const batch of this.touched) {
+      batch.flush()
+      if (batch.slots.length > 0) continue
+      batch.dispose()
+      this.remove(batch.object)
+      this.all.delete(batch.key)
+    }
+    this.touched.clear()
+  }
+}

@@ -1,0 +1,120 @@
+// Ways to move a viewpoint. Each gives a new one.
+
+import * as three from 'three'
+import type { Id, Viewpoint } from '../api/types'
+import { FIELD_OF_VIEW } from '../api/worker'
+import { castRay } from './picking'
+import { type Stage, isAid } from './stage'
+
+const UP = new three.Vector3(0, 1, 0)
+const RADIANS_PER_PIXEL = 0.005
+const POLE_MARGIN = 0.01
+const DISTANCES = { min: 0.001, max: 1e7 }
+
+function parts({ position, target, field_of_view }: Viewpoint) {
+  const [eye, focus] = [new three.Vector3(...position), new three.Vector3(...target)]
+  const made = (): Viewpoint => ({ position: eye.toArray(), target: focus.toArray(), field_of_view })
+  const forward = focus.clone().sub(eye).normalize()
+  const right = forward.clone().cross(UP).normalize()
+  return { eye, focus, made, forward, right, distance: eye.distanceTo(focus) }
+}
+
+function turned(offset: three.Vector3, across: number, down: number): three.Vector3 {
+  const angles = new three.Spherical().setFromVector3(offset)
+  angles.theta -= across * RADIANS_PER_PIXEL
+  angles.phi = three.MathUtils.clamp(
+    angles.phi - down * RADIANS_PER_PIXEL,
+    POLE_MARGIN,
+    Math.PI - POLE_MARGIN,
+  )
+  return offset.setFromSpherical(angles)
+}
+
+export function orbit(view: Viewpoint, across: number, down: number): Viewpoint {
+  const { eye, focus, made } = parts(view)
+  turned(eye.sub(focus), across, down).add(focus)
+  return made()
+}
+
+export function look(view: Viewpoint, across: number, down: number): Viewpoint {
+  const { eye, focus, made } = parts(view)
+  turned(focus.sub(eye), across * 0.6, -down * 0.6).add(eye)
+  return made()
+}
+
+/** `across` and `down` are shares of the picture's height. */
+export function pan(view: Viewpoint, across: number, down: number): Viewpoint {
+  const { eye, focus, made, forward, right, distance } = parts(view)
+  const height = 2 * distance * Math.tan((view.field_of_view ?? FIELD_OF_VIEW) / 2)
+  const shift = right.clone().cross(forward).multiplyScalar(down).addScaledVector(right, -across)
+  ;[eye, focus].forEach((point) => point.addScaledVector(shift, height))
+  return made()
+}
+
+/** Multiplies the distance, and keeps what is along `ray` under the pointer. */
+export function zoom(view: Viewpoint, factor: number, ray: three.Ray): Viewpoint {
+  const { eye, focus, made, forward, distance } = parts(view)
+  const anchor = ray.at(distance / ray.direction.dot(forward), new three.Vector3())
+  const allowed = three.MathUtils.clamp(distance * factor, DISTANCES.min, DISTANCES.max) / distance
+  ;[eye, focus].forEach((point) => point.lerp(anchor, 1 - allowed))
+  return made()
+}
+
+/** `way` is to the right, up and forwards, in shares of the distance to the target. */
+export function fly(view: Viewpoint, way: three.Vector3): Viewpoint {
+  const { eye, focus, made, forward, right, distance } = parts(view)
+  const shift = right.multiplyScalar(way.x).addScaledVector(UP, way.y).addScaledVector(forward, way.z)
+  ;[eye, focus].forEach((point) => point.addScaledVector(shift, distance))
+  return made()
+}
+
+export const FIRST_VIEW: Viewpoint = {
+  position: [6, 5.5, 8],
+  target: [0, 0, 0],
+  field_of_view: FIELD_OF_VIEW,
+}
+
+/** From the same side, just far enough away to see all of `bounds`. */
+export function framing(view: Viewpoint, bounds: three.Box3, aspect: number): Viewpoint {
+  if (bounds.isEmpty()) return view
+  const { eye, focus, made, forward, right } = parts(view)
+  const [up, slope] = [
+    right.clone().cross(forward),
+    Math.tan((view.field_of_view ?? FIELD_OF_VIEW) / 2) / 1.1,
+  ]
+  const half = bounds.getSize(new three.Vector3()).multiplyScalar(0.5)
+  const distances = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => {
+    const corner = half
+      .clone()
+      .multiply(new three.Vector3(bits & 1 || -1, bits & 2 ? 1 : -1, bits & 4 ? 1 : -1))
+    const across = Math.max(Math.abs(corner.dot(up)), Math.abs(corner.dot(right)) / aspect)
+    return across / slope - corner.dot(forward)
+  })
+  eye.copy(bounds.getCenter(focus)).addScaledVector(forward, -(Math.max(...distances) || 3))
+  return made()
+}
+
+/** Through a camera node, with the target on what it sees. */
+export function through(stage: Stage, id: Id): Viewpoint | undefined {
+  const placed = stage.placed.get(id)
+  const camera = stage.level.get(placed?.node.camera)
+  if (!placed || !camera || camera.projection === 'orthographic') return undefined
+  const ray = new three.Ray(undefined, new three.Vector3(0, 0, -1)).applyMatrix4(placed.world)
+  const target = castRay(stage, ray, (slot) => !isAid(slot))?.point
+  const field_of_view = (camera.field_of_view as number | undefined) ?? FIELD_OF_VIEW
+  return target && { position: ray.origin.toArray(), target: target.toArray(), field_of_view }
+}
+
+/** The first view of a level: its own camera's, or one of the whole. */
+export function opening(stage: Stage, aspect: number): Viewpoint {
+  const cameras = stage.level.assets('camera').size > 0 ? [...stage.placed.values()] : []
+  const own = cameras.filter(({ node }) => node.camera).map(({ id }) => id)
+  own.sort((first, second) => stage.level.title(first).localeCompare(stage.level.title(second)))
+  return (own[0] ? through(stage, own[0]) : undefined) ?? framing(FIRST_VIEW, stage.extent, aspect)
+}
+
+/** The rotation of a node whose camera has this view. */
+export function orientation(view: Viewpoint): number[] {
+  const { eye, focus } = parts(view)
+  return new three.Quaternion().setFromRotationMatrix(new three.Matrix4().lookAt(eye, focus, UP)).toArray()
+}

@@ -1,0 +1,74 @@
+import * as three from 'three'
+import type { Id } from '../api/types'
+import { Batches } from './batches'
+import { flatLook } from './looks'
+import { cover, instanced } from './shading'
+import type { Stage } from './stage'
+
+export interface Mark {
+  /** Nodes, each with all below it, or assets, each with all that draws with it. */
+  objects: Iterable<Id>
+  color: string
+}
+
+const EDGES = /* glsl */ `
+  uniform sampler2D mask; uniform vec2 reach; varying vec2 place;
+  void main() {
+    vec4 own = texture2D(mask, place), edge = vec4(0.0);
+    for (int corner = 0; corner < 4; corner++) {
+      vec4 near = texture2D(mask, place + reach * (vec2(corner & 1, corner >> 1) * 2.0 - 1.0));
+      if (near.a > edge.a) edge = near;
+    }
+    if (edge.a == 0.0) discard;
+    gl_FragColor = vec4(edge.rgb / edge.a, mix(edge.a, 0.1, own.a));
+    #include <colorspace_fragment>
+  }`
+
+/** Coloured outlines, which show through what stands in front of them. */
+export class Outlines {
+  private readonly batches = new Batches<null>()
+  private readonly scene = new three.Scene().add(this.batches)
+  private readonly flat = instanced(
+    new three.MeshBasicMaterial({ side: three.DoubleSide, toneMapped: false }),
+  )
+  private readonly mask = new three.WebGLRenderTarget(1, 1)
+  private readonly uniforms = { mask: { value: this.mask.texture }, reach: { value: new three.Vector2() } }
+  private readonly edges = cover(EDGES, { uniforms: this.uniforms, transparent: true, depthTest: false })
+
+  /** A node that has several marks shows the first. */
+  set(stage: Stage, marks: Mark[]) {
+    const marked = new Set<Id>()
+    this.batches.vacateAll()
+    for (const { objects, color } of marks) {
+      const look = flatLook(this.flat, color)
+      const mark = (id: Id) => {
+        const placed = stage.placed.get(id)
+        if (!placed || marked.has(id)) return
+        marked.add(id)
+        placed.slots.forEach((slot) => this.batches.place(null, slot.batch.shape, look, placed.world))
+      }
+      const ids = [...objects]
+      stage.walk(stage.level.topmost(ids), mark)
+      ids.forEach((id) => stage.placed.has(id) || stage.users(id).forEach(mark))
+    }
+    this.batches.flush()
+  }
+
+  dispose() {
+    this.batches.vacateAll()
+    this.batches.flush()
+    this.mask.dispose()
+  }
+
+  draw(renderer: three.WebGLRenderer, camera: three.Camera) {
+    if (this.batches.all.size === 0) return
+    const { x: width, y: height } = renderer.getDrawingBufferSize(new three.Vector2())
+    this.mask.setSize(width, height)
+    this.uniforms.reach.value.set(1 / width, 1 / height).multiplyScalar(1.6 * renderer.getPixelRatio())
+    renderer.setRenderTarget(this.mask)
+    renderer.clear()
+    renderer.render(this.scene, camera)
+    renderer.setRenderTarget(null)
+    renderer.render(this.edges, camera)
+  }
+}

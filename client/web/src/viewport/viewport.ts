@@ -1,0 +1,306 @@
+import { computed, effect, signal } from '@preact/signals'
+import * as three from 'three'
+import { same } from '../api/json'
+import type { Id, Transform, Vector, Viewpoint } from '../api/types'
+import { FIELD_OF_VIEW, type View } from '../api/worker'
+import { type Editor, settings } from '../model/editor'
+import type { Level } from '../model/level'
+import { Blobs } from './blobs'
+import { Gizmo } from './gizmo'
+import { Input } from './input'
+import { Lighting } from './lighting'
+import { Looks } from './looks'
+import { FIRST_VIEW, framing, opening, through } from './navigation'
+import { type Mark, Outlines } from './outlines'
+import { type Hit, castRay } from './picking'
+import { Stage, isAid } from './stage'
+
+const SELECTED = '#ffa23a'
+const CHANGE_COLORS = { added: '#3ddc84', changed: '#ffe14d', deleted: '#ff5560' }
+/** While blobs arrive, frames are this far apart and then ever further, so that drawing does not hold up loading. */
+const LOADING_FRAME_MS = 700
+
+type Pointer = Pick<MouseEvent, 'clientX' | 'clientY'>
+
+interface Layer {
+  stage: Stage
+  lighting: Lighting
+  outlines: Outlines
+}
+
+/** Multisampling triples a frame's cost where there is no GPU, and is chosen before the context is made. */
+function hasGpu(): boolean {
+  const probe = new OffscreenCanvas(1, 1).getContext('webgl2', { antialias: false, depth: false })
+  if (!probe) throw new Error('This browser has no WebGL 2. Turn on its hardware acceleration, and reload.')
+  const name = probe.getExtension('WEBGL_debug_renderer_info')?.UNMASKED_RENDERER_WEBGL ?? probe.RENDERER
+  const isSoftware = /swiftshader|llvmpipe|basic render/i.test(probe.getParameter(name) as string)
+  probe.getExtension('WEBGL_lose_context')?.loseContext()
+  return !isSoftware
+}
+
+/** Draws the editor's level into a canvas, only when something has changed. */
+export class Viewport {
+  readonly camera = new three.PerspectiveCamera()
+  readonly blobs: Blobs
+  readonly stage: Stage
+  readonly gizmo: Gizmo
+  readonly size = signal({ width: 1, height: 1 })
+  /** Counts frames, for what is laid over the picture. */
+  readonly frames = signal(0)
+  /** The box that is being dragged out, in clip space. */
+  readonly marquee = signal<three.Box2 | null>(null)
+  private readonly renderer: three.WebGLRenderer
+  private readonly looks: Looks
+  private readonly present: Layer
+  private before?: Layer
+  private readonly grid = new three.GridHelper(20, 20, '#56607a', '#8591ad')
+  private readonly closing = new AbortController()
+  private readonly stops: (() => void)[]
+  private isScheduled = false
+  private areMarksStale = true
+  private lastDrawn = performance.now()
+  private isSteered = false
+  private loadingFrames = 0
+  private loadingTimer?: number
+
+  constructor(
+    readonly canvas: HTMLCanvasElement,
+    private readonly editor: Editor,
+  ) {
+    const { session, history } = editor
+    this.renderer = new three.WebGLRenderer({ canvas, antialias: hasGpu(), powerPreference: 'high-performance' })
+    this.renderer.toneMapping = three.CustomToneMapping
+    this.renderer.autoClear = false
+    this.renderer.shadowMap.enabled = true
+    this.renderer.debug.checkShaderErrors = import.meta.env.DEV
+    this.renderer.setClearColor(0, 0)
+    this.blobs = new Blobs(session.api)
+    this.looks = new Looks(session.schema, this.blobs)
+    this.present = this.layer(editor.level)
+    this.stage = this.present.stage
+    this.stage.scene.add(this.grid)
+    this.gizmo = new Gizmo(editor, this.stage, this.camera, () => this.showDrags())
+    new Input(editor, this, this.closing.signal)
+    this.stage.update()
+
+    const resizing = new ResizeObserver(() => this.resize())
+    resizing.observe(canvas)
+    canvas.addEventListener('webglcontextrestored', () => this.restored(), this.closing)
+    const marked = [editor.selection, editor.tool, editor.canEdit, history.difference, session.locks]
+    // Colleagues move their cameras far more often than they select.
+    const theirs = computed(() =>
+      JSON.stringify([...session.peers.value.values()].map((peer) => peer.selection)),
+    )
+    this.stops = [
+      () => resizing.disconnect(),
+      ...[...marked, theirs, settings.isLocal].map((source) => source.subscribe(() => this.redraw(true))),
+      ...[editor.camera, editor.split, settings.shadows, this.blobs.pending].map((source) =>
+        source.subscribe(() => this.redraw()),
+      ),
+      ...[session.peers, history.at].map((source) => source.subscribe(() => this.showDrags())),
+      history.before.subscribe((level) => this.compareWith(level)),
+      session.status.subscribe((status) => {
+        if (status !== 'online') return
+        this.blobs.retry()
+        this.gizmo.lock()
+      }),
+      effect(() => this.follow()),
+    ]
+  }
+
+  close() {
+    this.closing.abort()
+    this.stops.forEach((stop) => stop())
+    this.compareWith(null)
+    this.stage.close()
+    this.blobs.close()
+    this.renderer.dispose()
+    this.renderer.forceContextLoss()
+  }
+
+  private layer(level: Level): Layer {
+    const stage = new Stage(level, this.blobs, this.looks, () => this.redraw())
+    return { stage, lighting: new Lighting(stage, this.editor.session.schema), outlines: new Outlines() }
+  }
+
+  private compareWith(level: Level | null) {
+    this.before?.stage.close()
+    this.before?.lighting.dispose()
+    this.before?.outlines.dispose()
+    this.before = level ? this.layer(level) : undefined
+    this.redraw(true)
+  }
+
+  private restored() {
+    this.present.lighting.outdate()
+    this.redraw()
+  }
+
+  private resize() {
+    const [width, height] = [this.canvas.clientWidth || 1, this.canvas.clientHeight || 1]
+    this.size.value = { width, height }
+    this.renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, 2))
+    this.draw()
+  }
+
+  private follow() {
+    const { following, session, camera } = this.editor
+    const peer = following.value === null ? undefined : session.peers.value.get(following.value)
+    if (!peer) following.value = null
+    else if (peer.camera && !same(peer.camera, camera.peek())) camera.value = peer.camera
+  }
+
+  private showDrags() {
+    const { session, history } = this.editor
+    const theirs =
+      history.at.peek() === null ? [...session.peers.peek().values()].flatMap(({ drags }) => drags) : []
+    this.stage.drag(
+      new Map<Id, Transform>([...theirs.map((drag) => [drag.object, drag] as const), ...this.gizmo.drags]),
+    )
+  }
+
+  redraw(marks = false) {
+    this.areMarksStale ||= marks
+    if (this.isScheduled) return
+    this.isScheduled = true
+    requestAnimationFrame(() => {
+      this.isScheduled = false
+      this.draw()
+    })
+  }
+
+  /** Brings the stages, the outlines, the gizmo and the camera up to date. */
+  catchUp() {
+    const { editor, camera } = this
+    for (const layer of this.before ? [this.present, this.before] : [this.present]) {
+      const hasChanged = layer.stage.update()
+      if (hasChanged) layer.lighting.outdate()
+      if (!hasChanged && !this.areMarksStale) continue
+      layer.outlines.set(layer.stage, this.marks())
+      if (layer === this.present) this.gizmo.update()
+    }
+    this.areMarksStale = false
+    const { width, height } = this.size.peek()
+    if (!editor.camera.peek() && this.blobs.pending.peek() === 0 && width > 1) {
+      editor.camera.value = opening(this.stage, width / height)
+    }
+    const { position, target, field_of_view } = this.view().viewpoint
+    const focus = new three.Vector3(...target)
+    const distance = camera.position.fromArray(position).distanceTo(focus) || 1
+    const whole = this.stage.extent.getBoundingSphere(new three.Sphere())
+    const far = Math.max(4 * distance, 1.01 * (whole.center.distanceTo(camera.position) + whole.radius))
+    const fov = three.MathUtils.radToDeg(field_of_view || FIELD_OF_VIEW)
+    Object.assign(camera, { fov, aspect: width / height, near: distance / 200, far }).updateProjectionMatrix()
+    camera.lookAt(focus)
+    camera.updateMatrixWorld()
+    return { focus, distance }
+  }
+
+  private marks(): Mark[] {
+    const { selection, session, history } = this.editor
+    const changes = history.difference.peek()?.objects ?? []
+    const changed = Object.entries(CHANGE_COLORS).map(([kind, color]) => {
+      return { objects: changes.filter(({ change }) => change === kind).map(({ object }) => object), color }
+    })
+    const peers = history.at.peek() === null ? [...session.peers.peek().values()] : []
+    const theirs = peers.map(({ selection, color }) => ({ objects: selection, color }))
+    return [{ objects: selection.peek(), color: SELECTED }, ...changed, ...theirs]
+  }
+
+  private draw() {
+    const { renderer, camera, editor } = this
+    const { width, height } = this.size.peek()
+    if (this.closing.signal.aborted || width === 1) return
+    const wait = this.lastDrawn + LOADING_FRAME_MS * 2 ** this.loadingFrames - performance.now()
+    clearTimeout(this.loadingTimer)
+    if (this.blobs.pending.peek() > 0 && wait > 0 && !this.isSteered) {
+      this.loadingTimer = window.setTimeout(() => this.redraw(), wait)
+      return
+    }
+    const { focus, distance } = this.catchUp()
+    const paint = ({ stage, lighting, outlines }: Layer) => {
+      renderer.toneMappingExposure = lighting.update(focus, distance, settings.shadows.peek())
+      renderer.clear()
+      renderer.render(stage.scene, camera)
+      outlines.draw(renderer, camera)
+    }
+    this.grid.visible = this.stage.extent.isEmpty()
+    paint(this.present)
+    if (this.before) {
+      renderer.setScissor(0, 0, width * editor.split.peek(), height)
+      renderer.setScissorTest(true)
+      paint(this.before)
+      renderer.setScissorTest(false)
+    }
+    if (this.gizmo.isShown) renderer.render(this.gizmo.scene, camera)
+    this.isSteered = false
+    this.lastDrawn = performance.now()
+    this.loadingFrames = this.blobs.pending.peek() > 0 ? Math.min(this.loadingFrames + 1, 2) : 0
+    this.frames.value = this.frames.peek() + 1
+    this.canvas.dataset.state = this.blobs.pending.peek() > 0 ? 'loading' : 'drawn'
+  }
+
+  view(): View {
+    const { width, height } = this.size.peek()
+    const viewpoint = this.editor.camera.peek() ?? framing(FIRST_VIEW, this.stage.extent, width / height)
+    return { viewpoint, width, height }
+  }
+
+  /** Moves the camera by hand, which ends following. */
+  steer(move: (view: Viewpoint) => Viewpoint) {
+    this.isSteered = true
+    this.editor.following.value = null
+    this.editor.camera.value = move(this.view().viewpoint)
+  }
+
+  /** Frames these nodes, what draws with these assets or, with neither, the whole level. */
+  frame(ids: Id[]) {
+    this.catchUp()
+    const { stage } = this
+    const nodes = ids.flatMap((id) => (stage.placed.has(id) ? [id] : stage.users(id)))
+    const bounds = stage.bounds(nodes.length > 0 ? nodes : stage.level.family(''))
+    if (nodes.length > 0) bounds.expandByScalar(bounds.min.distanceTo(bounds.max) / 3)
+    this.steer((view) => framing(view, bounds, this.camera.aspect))
+  }
+
+  lookThrough(id: Id) {
+    this.steer((view) => through(this.stage, id) ?? view)
+  }
+
+  clipPlace({ clientX, clientY }: Pointer): three.Vector2 {
+    const { left, top, width, height } = this.canvas.getBoundingClientRect()
+    return new three.Vector2((2 * (clientX - left)) / width - 1, 1 - (2 * (clientY - top)) / height)
+  }
+
+  ray(pointer: Pointer): three.Ray {
+    this.catchUp()
+    const caster = new three.Raycaster()
+    caster.setFromCamera(this.clipPlace(pointer), this.camera)
+    return caster.ray
+  }
+
+  hit(pointer: Pointer): Hit | undefined {
+    return castRay(this.stage, this.ray(pointer))
+  }
+
+  /** Where the pointer meets a surface, or else the ground, or else the depth of the camera's target. */
+  surfacePoint(pointer: Pointer): Vector {
+    const [ray, { distance }] = [this.ray(pointer), this.catchUp()]
+    const ground = ray.intersectPlane(new three.Plane(new three.Vector3(0, 1, 0)), new three.Vector3())
+    const near = ground && ground.distanceTo(ray.origin) < 4 * distance ? ground : null
+    const point = castRay(this.stage, ray, (slot) => !isAid(slot))?.point ?? near
+    const found = point ?? ray.at(distance, new three.Vector3())
+    return found.toArray().map((coordinate) => Number(coordinate.toFixed(3))) as Vector
+  }
+
+  /** Where a point shows, in pixels, if it does. */
+  project(point: Vector): { x: number; y: number } | undefined {
+    const { width, height } = this.size.peek()
+    const inView = new three.Vector3(...point).applyMatrix4(this.camera.matrixWorldInverse)
+    if (inView.z > -this.camera.near) return undefined
+    const { x, y } = inView.applyMatrix4(this.camera.projectionMatrix)
+    return Math.max(Math.abs(x), Math.abs(y)) < 1
+      ? { x: ((x + 1) * width) / 2, y: ((1 - y) * height) / 2 }
+      : undefined
+  }
+}

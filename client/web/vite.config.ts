@@ -1,0 +1,7 @@
+import { defineConfig } from 'vite'
+
+export default defineConfig({
+  // The content security policy allows no inline files.
+  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 1000, reportCompressedSize: false },
+  server: { proxy: { '^/api/': { target: process.env.SETDRESS_URL ?? 'http://127.0.0.1:7700', ws: true } } },
+})
