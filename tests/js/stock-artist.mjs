@@ -43,6 +43,12 @@ const commands = {
   offline: ({ provider }) => provider.disconnect(),
   /** No server, and the other tabs still in reach. */
   isolate: ({ provider }) => provider.connectBc(),
+  /** Connects, and gives the code that the server closes with for good. */
+  refusal: ({ provider }) =>
+    new Promise((resolve) => {
+      provider.on('closed', ({ code }) => resolve(code))
+      provider.connect()
+    }),
   /** Connects if it has not been told to yet; after that, reconnecting is the provider's own doing. */
   async sync(tab) {
     if (!tab.provider.shouldConnect) tab.provider.connect()

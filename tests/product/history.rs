@@ -242,7 +242,7 @@ async fn reverting_four_hundred_deleted_props_costs_nobody_their_hour() {
     assert_eq!(now(&remote).await.to_json(0), grouped);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
     let mut studio = Studio::start();
     let main = studio.create("main", &["A", "B"]).await;

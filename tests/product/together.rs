@@ -38,7 +38,7 @@ async fn undo_is_the_accounts_own_through_any_door_and_across_restarts() {
     assert_eq!(remote.level_at(None).await.unwrap().1.to_json(0), before_delete);
     assert_eq!(
         Thin::join(&ana, "yard").await.call("undo".into()).await["answer"]["label"],
-        "Undo Reparent A"
+        "Undo Reparent 3"
     );
     session.sync().await.unwrap();
     session.undo().await.unwrap();

@@ -21,12 +21,16 @@ pub struct Edit {
     #[serde(default = "Id::random")]
     pub id: Id,
     /// What the log shows. Without one, it is derived from what changed.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(default, deserialize_with = "text_or_null", skip_serializing_if = "String::is_empty")]
     pub label: String,
     /// Edits in a row with the same gesture, such as the steps of a slider, undo as one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gesture: Option<Id>,
     pub commands: Vec<Command>,
+}
+
+fn text_or_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// `add`, `update` and `delete` are the commands. The rest are shorthand for several of those.

@@ -118,3 +118,47 @@ impl Oracle {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use setdress_model::{Object, field};
+    use setdress_store::{Action, Stacks};
+
+    use super::*;
+
+    fn renaming(from: &str, to: &str) -> Vec<Delta> {
+        let named = |name: &str| Object::default().with(field::NAME, name);
+        vec![Delta { id: Id::LEVEL, before: named(from), after: named(to) }]
+    }
+
+    /// Client 0 saw "a" and wrote "mine". The journal has just these changes of its.
+    fn verdict(deltas: Vec<Delta>) -> Result<()> {
+        let mut oracle = Oracle::default();
+        oracle.wrote(0, &renaming("a", "mine"), false);
+        let revision = Revision {
+            number: 2,
+            id: None,
+            author: "0".into(),
+            time: Default::default(),
+            label: String::new(),
+            action: Action::Edit,
+            gesture: None,
+            previous_of_author: 0,
+            stacks_before: Stacks::default(),
+            stacks_after: Stacks::default(),
+            deltas,
+            previous_of_object: vec![],
+            held: vec![],
+            created: vec![],
+            notified: vec![],
+        };
+        oracle.judge(&[revision], &[], false, &mut Tally::default())
+    }
+
+    #[test]
+    fn it_finds_a_blind_overwrite_and_a_lost_write() {
+        verdict(renaming("a", "mine")).unwrap();
+        assert!(verdict(renaming("theirs", "mine")).unwrap_err().to_string().contains("unseen"));
+        assert!(verdict(vec![]).unwrap_err().to_string().contains("is lost"));
+    }
+}

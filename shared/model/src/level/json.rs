@@ -5,17 +5,17 @@ use std::{collections::BTreeMap, io};
 use serde::Deserialize;
 
 use super::Level;
-use crate::{Field, Id, JsonError, Object, field, from_json, validate};
+use crate::{Field, Id, JsonError, Object, Value, field, from_json, schema::Type, validate};
 
 /// The version of level JSON that this build writes.
-pub const JSON_FORMAT: u32 = 1;
+pub const JSON_FORMAT: u64 = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LevelError {
     #[error(transparent)]
     Json(#[from] JsonError),
     #[error("the level has format {0}, and this version of Setdress reads format {JSON_FORMAT}")]
-    Format(u32),
+    Format(u64),
     #[error("object {id}, field {field}: {why}")]
     Invalid { id: Id, field: Field, why: String },
 }
@@ -24,8 +24,9 @@ pub enum LevelError {
 #[derive(Debug, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LevelJson {
-    pub format: u32,
-    #[serde(default)]
+    #[serde(deserialize_with = "count")]
+    pub format: u64,
+    #[serde(default, deserialize_with = "count")]
     pub revision: u64,
     /// The level's own fields.
     #[serde(default)]
@@ -33,12 +34,19 @@ pub struct LevelJson {
     pub objects: BTreeMap<Id, Object>,
 }
 
+/// Some JSON writers have only floats, and write 1 as `1.0`.
+fn count<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let whole = Type::Integer { min: 0, max: i64::MAX }.fit(&Value::deserialize(deserializer)?);
+    Ok(whole.map_err(serde::de::Error::custom)?.as_int().unwrap_or_default().unsigned_abs())
+}
+
 impl Level {
     /// Reads and validates level JSON. Gives the revision that it states, too.
     pub fn from_json(bytes: &[u8]) -> Result<(Self, u64), LevelError> {
         #[derive(Deserialize)]
         struct Version {
-            format: u32,
+            #[serde(deserialize_with = "count")]
+            format: u64,
         }
         // A later format may not parse as this one, so its version is read first.
         match from_json::<Version>(bytes)?.format {

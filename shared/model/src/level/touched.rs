@@ -39,6 +39,11 @@ impl Level {
             .map(|delta| (delta.id, whole(delta)))
             .chain(rehomed.iter().map(|id| (*id, true)))
             .collect();
+        // A reference between two nodes of a prefab names a part only while both are in it.
+        let in_prefab = |user: &Id| matches!(self.home(*user), Home::In(_));
+        pending.extend(
+            rehomed.iter().flat_map(|id| self.users(*id)).filter(in_prefab).map(|user| (user, false)),
+        );
         let mut heirs = HashSet::default();
         while let Some((id, with_parts)) = pending.pop() {
             self.spread(self.address_of(id).unwrap_or_else(|| id.into()), found);

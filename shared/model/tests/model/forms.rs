@@ -65,6 +65,12 @@ fn json_with_a_byte_order_mark_reads_as_json_without() {
 }
 
 #[test]
+fn json_as_other_writers_spell_it_reads_the_same() {
+    assert_eq!(Level::from_json(br#"{"format": 1.0, "revision": 3.0, "objects": {}}"#).unwrap().1, 3);
+    assert_eq!(from_json::<Edit>(br#"{"label": null, "commands": []}"#).unwrap().label, "");
+}
+
+#[test]
 fn deep_nesting_is_refused() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     assert_has(&nested(100_000).parse::<Value>().unwrap_err().to_string(), "limit of 64");

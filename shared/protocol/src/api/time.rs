@@ -69,7 +69,8 @@ impl Time {
             ("", Edge::End) => Some(civil::Time::MAX),
             (typed, _) => self::clock(typed),
         };
-        let zoned = time.and_then(|time| day.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok());
+        let zoned =
+            time.and_then(|time| day.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok());
         Some(
             zoned
                 .map(|it| it.timestamp().into())
@@ -103,4 +104,56 @@ fn clock(text: &str) -> Option<civil::Time> {
     ["%H:%M:%S%.f", "%H:%M", "%I:%M%P", "%I%P"]
         .iter()
         .find_map(|format| civil::Time::strptime(format, &text).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str, edge: Edge) -> Option<Result<String, String>> {
+        let zone = jiff::tz::TimeZone::fixed(jiff::tz::offset(1));
+        let now = civil::date(2027, 1, 2).at(16, 0, 0, 0).to_zoned_datetime(zone).unwrap();
+        Time::parse(text, edge, &now).map(|time| time.map(|time| time.to_string()))
+    }
+
+    #[test]
+    fn the_ways_to_type_one_moment_all_give_it() {
+        let ways = [
+            "2027-01-02 14:00",
+            "2027-01-02T14:00:00",
+            "2027/1/2 14:00",
+            " 2027-01-02, 2:00 PM ",
+            "14:00",
+            "2pm",
+            "Today at 14:00",
+            "2 hours ago",
+            "120m ago",
+            "2027-01-02T13:00:00Z",
+            "2027-01-02 13:00 UTC",
+            "2027-01-02 08:00-05:00",
+        ];
+        for text in ways {
+            assert_eq!(read(text, Edge::End), Some(Ok("2027-01-02T13:00:00Z".to_owned())), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_day_is_its_start_or_its_end() {
+        assert_eq!(read("yesterday", Edge::Start), Some(Ok("2026-12-31T23:00:00Z".to_owned())));
+        assert_eq!(read("2027-01-01", Edge::End), Some(Ok("2027-01-01T22:59:59.999Z".to_owned())));
+    }
+
+    #[test]
+    fn what_is_unclear_says_why_and_what_is_no_time_is_left_for_tags() {
+        for (text, cause) in
+            [("01/02/2027", "day or the month"), ("2027-02-30", "no day"), ("today 25:00", "no time of day")]
+        {
+            assert!(read(text, Edge::End).unwrap().unwrap_err().contains(cause), "{text}");
+        }
+        for text in
+            ["42", "1.2.3", "v1.0", "release-2027", "2027-01-02-final", "20270102-rc", "todays-build", "é"]
+        {
+            assert_eq!(read(text, Edge::End), None, "{text}");
+        }
+    }
 }
