@@ -33,8 +33,8 @@ pub fn harbour() -> (Level, Blobs) {
     );
     let sunlight = [
         (field::LIGHT_TYPE, "directional".into()),
-        (field::COLOR, [1.0, 0.9, 0.75].into()),
-        (field::INTENSITY, 3.2.into()),
+        (field::COLOR, [1.0, 0.86, 0.68].into()),
+        (field::INTENSITY, 3.5.into()),
     ];
     builder.aim(Kind::Light, "Sun", sunlight, [[20.0, 23.0, 26.0], [0.0; 3]]);
     builder.set_level([

@@ -122,12 +122,13 @@ impl<'a, 'b> Editor<'a, 'b> {
         gone.extend(missing(Kind::Scene).filter(|_| prune));
         let removal = |(id, object): (Id, &Object)| Delta::between(id, object, &nothing);
         let mut doomed: BTreeSet<Id> = gone.iter().map(|(id, _)| *id).collect();
-        doomed.extend(
-            spared
-                .extract_if(.., |(id, _)| self.base.ancestors(*id).any(|above| doomed.contains(&above)))
-                .map(|(id, _)| id)
-                .collect::<Vec<_>>(),
-        );
+        // What was spared goes after all if something above it is deleted.
+        let mut pending = Vec::from_iter(doomed.iter().copied());
+        while let Some(parent) = pending.pop() {
+            let lacking = self.base.live_children(Some(parent)).filter(|id| self.file.object(*id).is_none());
+            pending.extend(lacking.filter(|id| doomed.insert(*id)));
+        }
+        spared.retain(|(id, _)| !doomed.contains(id));
         level.apply(
             &doomed.iter().filter_map(|id| removal((*id, self.base.object(*id)?))).collect::<Vec<_>>(),
         );

@@ -154,15 +154,16 @@ impl Vertices {
         })
     }
 
+    /// A face with no normals is shaded flat, and one with no area is not seen.
     fn same_normals(&self, corners: [u32; 3], new: &Self, new_corners: [u32; 3]) -> bool {
         let [a, b, c] = corners.map(|corner| Vec3::from(self.positions[corner as usize]));
-        let has_area = (b - a).cross(c - a).length() > 1e-4 * (b - a).length() * (c - a).length();
-        self.normals.as_ref().zip(new.normals.as_ref()).filter(|_| has_area).is_none_or(|(old, new)| {
-            corners.iter().zip(new_corners).all(|(corner, new_corner)| {
-                let [old, new] = [old[*corner as usize], new[new_corner as usize]]
-                    .map(|normal| Vec3::from(normal).try_normalize());
-                old.zip(new).is_none_or(|(old, new)| old.dot(new) > 0.995)
-            })
+        let flat = (b - a).cross(c - a);
+        let has_area = flat.length() > 1e-4 * (b - a).length() * (c - a).length();
+        let Some(new_normals) = new.normals.as_ref().filter(|_| has_area) else { return true };
+        corners.iter().zip(new_corners).all(|(corner, new_corner)| {
+            let old = self.normals.as_ref().map_or(flat, |normals| normals[*corner as usize].into());
+            let new = Vec3::from(new_normals[new_corner as usize]);
+            old.try_normalize().zip(new.try_normalize()).is_none_or(|(old, new)| old.dot(new) > 0.995)
         })
     }
 }

@@ -95,7 +95,14 @@ impl<'a> Writer<'a> {
                         &order.map_or_else(|| new.clone(), |order| new.with(field::ORDER, order)),
                     );
                 }
-                (Some(old), Some(new)) => self.update(id, old, &self.lowered(id, new, before, after)),
+                (Some(old), Some(new)) => {
+                    let new = if self.current.variants.contains_key(&id) {
+                        &self.repaint(id, old, new, after)
+                    } else {
+                        new
+                    };
+                    self.update(id, old, &self.lowered(id, new, before, after));
+                }
                 (_, None) => removed.push(id),
             }
         }
@@ -177,6 +184,52 @@ impl<'a> Writer<'a> {
         object.map_ids(|id| variant(id).map_or(id, |variant| variant.source)).overlaid(&overrides)
     }
 
+    /// A change to the look of a variant goes to the nodes that it was made for. Gives `new` without it.
+    fn repaint(&mut self, id: Id, old: &Object, new: &Object, after: &Level) -> Object {
+        let mut rest = new.clone();
+        for (field, before, value) in Delta::between(id, old, new).iter().flat_map(Delta::changes) {
+            // Each mesh with the field that overrides this one on its nodes.
+            let overrides: Vec<(Id, Field)> = if field::MATERIALS.contains(&field) {
+                vec![(id, field.clone())]
+            } else if Kind::Material.spec().fields.contains(&field) && new.kind() == Some(Kind::Material) {
+                let slots = after.users(id).flat_map(|mesh| {
+                    let slots =
+                        after.object(mesh).into_iter().flat_map(|mesh| mesh.entries(&field::MATERIALS));
+                    slots
+                        .filter(|(_, material)| material.as_id() == Some(id))
+                        .map(move |(slot, _)| (mesh, slot))
+                });
+                slots
+                    .map(|(mesh, slot)| (mesh, field::PARAMETERS.entry(format_args!("{slot}.{field}"))))
+                    .collect()
+            } else {
+                continue;
+            };
+            let source = |id| self.current.variants.get(&id).map_or(id, |variant| variant.source);
+            let written = value.clone().or_else(|| field.default_value()).map(|value| value.map_ids(source));
+            for (mesh, key) in overrides {
+                for node in after.users_by(mesh, field::MESH) {
+                    // A variant's id derives from its content, so this says that nobody has repainted the node.
+                    let is_untouched = self
+                        .current
+                        .level
+                        .object(node)
+                        .is_none_or(|node| node.id(&field::MESH) == Some(mesh));
+                    self.override_part(node);
+                    self.write(
+                        node,
+                        key.clone(),
+                        if is_untouched { Seen::Current } else { Seen::Stale },
+                        written.clone(),
+                    );
+                }
+            }
+            let side = |value: Option<Value>| value.map(|value| (field.clone(), value)).into_iter().collect();
+            rest = rest.patched(&side(value), &side(before));
+        }
+        rest
+    }
+
     fn update(&mut self, id: Id, old: &Object, new: &Object) {
         let (old, variant) = (self.without_variants(old), self.current.variants.get(&id));
         let target = variant.map_or(id, |variant| variant.source);
@@ -194,8 +247,8 @@ impl<'a> Writer<'a> {
             let is_untouched = is_same(&shown, &old, &field);
             if is_same(&shown, new, &field) {
                 continue;
-            } else if variant.is_some() && (!is_untouched || target == Id::LEVEL) {
-                self.warn(id, "a change to what nodes override in a mesh or material is not imported");
+            } else if variant.is_some() && target == Id::LEVEL {
+                self.warn(id, "the default material has no name or extras to change");
                 continue;
             } else if self.current.parts.contains_key(&id) && field == field::PARENT {
                 self.warn(

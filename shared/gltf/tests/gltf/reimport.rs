@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 use setdress_gltf::{Loss, Origin, Placement, export, import, merge_verbatim, no_files};
 use setdress_model::{Command, Context, Id, Kind, Level, Reason, Value, field, rule};
 
-use crate::sample::{Sample, edit_glb, everything, named, yard};
+use crate::sample::{Sample, TRIANGLE, edit_glb, everything, named, yard};
 use crate::studio::Studio;
 
 const NOTHING: [&str; 0] = [];
@@ -63,6 +63,20 @@ fn a_reexported_wall_updates_every_instance_and_keeps_the_placements() {
     }
     assert_eq!(studio.level.users(mesh).count(), 3);
     assert_eq!(studio.level.own(north, &field::TRANSLATION), Some([9f32, 0.0, 0.0].into()));
+}
+
+#[test]
+fn reordered_vertices_are_no_edit_but_new_shading_or_winding_is() {
+    let wall = |order: [usize; 3], normal: [f32; 3]| {
+        let mut sample = yard(1.0);
+        let corners = order.map(|corner| TRIANGLE.as_chunks::<3>().0[corner]);
+        let attributes = json!({"POSITION": sample.floats(3, corners.as_flattened()), "NORMAL": sample.floats(3, &normal.repeat(3))});
+        sample.json["meshes"][0]["primitives"][0]["attributes"] = attributes;
+        studio().import(&sample.bytes(), "yard").changes
+    };
+    assert_eq!(wall([1, 2, 0], [0.0, 0.0, 1.0]), NOTHING);
+    assert_eq!(wall([1, 2, 0], [0.0, 0.6, 0.8]), ["Wall.geometry"]);
+    assert_eq!(wall([2, 1, 0], [0.0, 0.0, 1.0]), ["Wall.geometry"]);
 }
 
 #[test]
@@ -316,6 +330,24 @@ fn edits_to_the_parts_of_an_instance_become_overrides() {
         fields,
         [instance.into(), [0f32, 4.0, 0.0].into(), studio.find(Kind::Mesh, "Urn").into(), Value::Float(0.25)]
     );
+}
+
+#[test]
+fn repainting_what_a_node_overrides_changes_that_node_only() {
+    let mut studio = studio();
+    let [north, south] = ["North Wall", "South Wall"].map(|name| studio.node(name));
+    studio.set(north, field::PARAMETERS.entry("roughness"), 0.25);
+    studio.set(south, field::MATERIALS.entry(0), studio.find(Kind::Material, "Crate"));
+    let file = edit_glb(&studio.export(), |json| {
+        let [north, south] = [1, 2].map(|node| json["nodes"][node]["mesh"].as_u64().unwrap() as usize);
+        let material = json["meshes"][north]["primitives"][0]["material"].as_u64().unwrap() as usize;
+        json["materials"][material]["pbrMetallicRoughness"]["roughnessFactor"] = json!(0.75);
+        json["materials"].as_array_mut().unwrap().push(json!({"name": "Moss"}));
+        json["meshes"][south]["primitives"][0]["material"] =
+            json!(json["materials"].as_array().unwrap().len() - 1);
+    });
+    let outcome = studio.import(&file, "edited");
+    assert_eq!(outcome.changes, ["+Moss", "North Wall.parameters.0.roughness", "South Wall.materials.0"]);
 }
 
 #[test]
