@@ -1,10 +1,11 @@
-//! The cook beside `gltfpack` and `gltf-transform`, and beside itself after one edit.
+//! The cook beside other tools, and beside itself after one edit.
 //!
-//! `cargo bench -p setdress-cook -- [geometry] [whole] [edit] [shipping]` runs those parts, or all.
+//! `cargo bench -p setdress-cook -- [geometry] [whole] [edit] [shipping] [shaders]` runs those parts, or all.
 //! `$SETDRESS_CORPUS` adds real levels. Every cold figure is a fresh process, from a glTF file to a
 //! file on disk, with no cache. It fails if a target is missed.
 
 mod levels;
+mod shaders;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,9 +13,9 @@ use std::time::Instant;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
-use setdress_cook::{Cooker, Packing, Profile, ShaderShipping, pack};
+use setdress_cook::{Cooker, Packing, Profile, pack};
 use setdress_gltf::{Blobs, ExportOptions, Imported};
-use setdress_model::{BlobHash, Delta, Kind, Level, Value, field};
+use setdress_model::{BlobHash, Delta, Kind, Level, field};
 use setdress_pack::{CookedLevel, Pack};
 
 #[global_allocator]
@@ -61,7 +62,10 @@ fn main() -> Result<()> {
         compare_edit(&mut targets)?;
     }
     if wanted("shipping") {
-        compare_shipping(&mut targets)?;
+        shaders::compare_shipping(&mut targets)?;
+    }
+    if wanted("shaders") {
+        shaders::compare_compilers(folder.path(), &mut targets)?;
     }
     folder.close()?;
     if targets.missed > 0 {
@@ -224,39 +228,6 @@ fn compare_edit(targets: &mut Targets) -> Result<()> {
         let median = times[times.len() / 2];
         let size = targets.check(format!("{largest} bytes"), largest < limit);
         println!("| {title} | {median:.2} ms | {} | {size} |", targets.at_least(cold / median, 50.0));
-    }
-    Ok(())
-}
-
-/// The three ways to ship shaders, among 1,000 materials of three variants.
-fn compare_shipping(targets: &mut Targets) -> Result<()> {
-    let (mut level, blobs) = levels::generate(20_000, 1000)?;
-    let materials: Vec<_> =
-        level.of_kind(Kind::Material).into_iter().map(|(id, it)| (id, it.clone())).collect();
-    let modes = materials.iter().zip(["opaque", "mask", "blend"].into_iter().cycle());
-    let deltas =
-        modes.filter_map(|((id, it), mode)| Delta::between(*id, it, &it.with(field::ALPHA_MODE, mode)));
-    level.apply(&deltas.collect::<Vec<_>>());
-    let mut cooker = Cooker::new(Profile::DESKTOP);
-    let base = cook(&mut cooker, &level, &blobs)?;
-    let mut edited = |field, value: Value| {
-        let mut level = level.clone();
-        level.apply(&[Delta::creating(materials[0].0, [(field, value)].into_iter().collect())]);
-        cook(&mut cooker, &level, &blobs)
-    };
-    let inline = ShaderShipping::Inline(base.ids(setdress_pack::Kind::Material).collect());
-    println!("\n| Bytes | Shared | Self-contained | Inline | Inline over shared (10x) |");
-    for (title, level, base) in [
-        ("the whole level", &base, None),
-        ("one new colour", &edited(field::EMISSIVE, [1.0_f32; 3].into())?, Some(&base)),
-        ("one new variant", &edited(field::UNLIT, true.into())?, Some(&base)),
-    ] {
-        let size =
-            |shaders| anyhow::Ok(pack(level, base, &Packing { shaders, library: None })?.to_bytes()?.len());
-        let (shared, inline) = (size(ShaderShipping::Shared)?, size(inline.clone())?);
-        let ratio =
-            base.map_or_else(|| targets.at_least(inline as f64 / shared as f64, 10.0), |_| String::new());
-        println!("| {title} | {shared} | {} | {inline} | {ratio} |", size(ShaderShipping::SelfContained)?);
     }
     Ok(())
 }

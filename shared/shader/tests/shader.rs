@@ -193,7 +193,7 @@ fn an_error_names_its_line_in_the_authors_words() {
         (
             "return out;",
             "return surface(fragment, material);",
-            "wind.wesl:13: declaration of `surface` is recursive",
+            "wind.wesl:17: declaration of `surface` is recursive",
         ),
         (
             "material.lean, 0.0",
@@ -274,7 +274,9 @@ fn comments_and_defaults_are_no_part_of_the_fingerprint() {
 #[test]
 fn deep_code_compiles_up_to_the_limits_and_is_refused_past_them() {
     let calls = |count: usize| {
-        (0..count).map(|it| format!("fn f{it}() -> f32 {{ return f{}(); }}", it + 1)).collect::<String>()
+        (0..count)
+            .map(|it| format!("fn call{it}() -> f32 {{ return call{}(); }}", it + 1))
+            .collect::<String>()
     };
     let shapes: [(usize, &dyn Fn(usize) -> String); 5] = [
         (20, &|count| WIND.replace("0.9", &format!("{}1.0{}", "sin(".repeat(count), ")".repeat(count)))),
@@ -290,7 +292,11 @@ fn deep_code_compiles_up_to_the_limits_and_is_refused_past_them() {
             )
         }),
         (250, &|count| {
-            format!("{}{} fn f{count}() -> f32 {{ return 1f; }}", WIND.replace("0.9", "f0()"), calls(count))
+            format!(
+                "{}{} fn call{count}() -> f32 {{ return 1f; }}",
+                WIND.replace("0.9", "call0()"),
+                calls(count)
+            )
         }),
     ];
     for (most, shape) in shapes {

@@ -45,6 +45,7 @@ pub(super) fn add_lods(geometry: &mut Geometry) {
 
     while let Some(last) = geometry.lods.last().filter(|lod| lod.indices.len() >= MIN_TRIANGLES * 3) {
         let mut error = 0.0;
+        let is_few = last.indices.len() <= FEW_TRIANGLES * 3;
         let indices = meshopt::simplify_with_attributes_and_locks(
             &last.indices,
             &positions,
@@ -52,12 +53,12 @@ pub(super) fn add_lods(geometry: &mut Geometry) {
             weights,
             size_of::<[f32; 6]>(),
             &seams,
-            last.indices.len() / if last.indices.len() > FEW_TRIANGLES * 3 { 4 } else { 2 },
+            last.indices.len() / if is_few { 2 } else { 4 },
             MAX_ERROR,
             options,
             Some(&mut error),
         );
-        if indices.is_empty() || indices.len() > last.indices.len() / 2 {
+        if indices.is_empty() || indices.len() > last.indices.len() / 4 * if is_few { 3 } else { 2 } {
             break;
         }
         let indices = meshopt::optimize_vertex_cache_fifo(&indices, count, 16);
