@@ -53,8 +53,8 @@ fn only_the_artists_edit_comes_back() {
 }
 
 #[test]
-#[ignore = "needs Blender and real files: set SETDRESS_BPY and SETDRESS_CORPUS"]
-fn an_unedited_round_trip_of_a_real_file_makes_no_revision() {
+#[ignore = "needs the corpus and Blender: set SETDRESS_CORPUS and SETDRESS_BPY"]
+fn an_unedited_round_trip_of_a_corpus_file_makes_no_revision() {
     // Blender cannot open KTX2, and it joins the two skeletons of this robot into one.
     let exceptions = ["areas-compressed.glb", "betty.glb"];
     let mut paths = crate::corpus::files();
