@@ -10,7 +10,7 @@ use std::{collections::VecDeque, path::Path};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use setdress_model::{Author, Context, Delta, Edit, Id, Level, Ruling, rule, undo};
+use setdress_model::{Author, Context, Delta, Edit, Id, Level, Ruling, field, rule, undo};
 use setdress_protocol::Document;
 
 pub use link::{News, Status};
@@ -194,14 +194,14 @@ impl Replica {
         self.require_editable()?;
         let level = self.document.level_mut();
         let plan = edit.plan(level).map_err(|error| Code::Invalid.because(error))?;
-        let Ruling { accepted, held, .. } = rule(level, plan.writes, &Context::open());
-        if let Some(held) = held.first() {
-            level.unapply(&accepted);
+        let ruling = rule(level, plan.writes, &Context::open());
+        if let Some(held) = ruling.held.first() {
+            level.unapply(&ruling.accepted);
             return Err(Code::Conflict.because(format_args!("{}: {}", held.field, held.detail)).into());
         }
         self.commit(
             Heading { id: edit.id, label: edit.label, gesture: edit.gesture, intent: Intent::Edit },
-            accepted,
+            &ruling,
         )?;
         Ok(plan.created)
     }
@@ -214,32 +214,36 @@ impl Replica {
         let (heading, steps) = self.state.steps.top(redo)?;
         let level = self.document.level_mut();
         let writes = undo::take_back(level, steps, &Context::open());
-        let Ruling { accepted, held, .. } = rule(level, writes, &Context::open());
+        let ruling = rule(level, writes, &Context::open());
         let intent = if redo { Intent::Redo(heading.id) } else { Intent::Undo(heading.id) };
         let label = intent.label(&heading.label);
-        self.commit(Heading { id, label: label.clone(), gesture: None, intent }, accepted)?;
-        Ok(Answer { skipped: held, label: Some(label), ..Answer::default() })
+        self.commit(Heading { id, label: label.clone(), gesture: None, intent }, &ruling)?;
+        Ok(Answer { skipped: ruling.held, label: Some(label), ..Answer::default() })
     }
 
     /// Writes changes that the level has just taken into the document and the outbox.
-    fn commit(&mut self, mut heading: Heading, deltas: Vec<Delta>) -> Result<()> {
+    fn commit(&mut self, mut heading: Heading, ruling: &Ruling) -> Result<()> {
+        let deltas = &ruling.accepted;
         let size = |delta: &Delta| match delta.creates() {
             true => delta.after.bytes().len() + FIELD_OVERHEAD_BYTES,
             false => 2 * delta.after.bytes().len() + delta.fields().count() * FIELD_OVERHEAD_BYTES,
         };
         if deltas.iter().map(size).sum::<usize>() > MAX_MESSAGE_BYTES / 4 * 3 {
-            self.document.level_mut().unapply(&deltas);
+            self.document.level_mut().unapply(deltas);
             return Err(Code::TooLarge
                 .because("the edit is too large for one message; make it in parts")
                 .into());
         }
         if heading.label.is_empty() {
-            heading.label = setdress_model::describe(self.level(), &deltas);
+            heading.label = setdress_model::describe(self.level(), deltas);
         }
-        let update = self.document.write(&deltas).into();
-        self.report(&deltas);
+        let restated =
+            ruling.equal.iter().filter(|(id, field)| *field == field::DELETED && self.level().is_live(*id));
+        let restored: Vec<Id> = restated.map(|(id, _)| *id).collect();
+        let update = self.document.write(deltas, &restored).into();
+        self.report(deltas);
         self.keep(Record::Edited(Unsaved {
-            step: Step { heading, deltas: api::pack_deltas(&deltas).into() },
+            step: Step { heading, deltas: api::pack_deltas(deltas).into() },
             update,
         }));
         self.send_outbox();

@@ -2,7 +2,7 @@
 
 mod validity;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 pub use validity::validate;
@@ -132,7 +132,7 @@ pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling 
     }
 
     for round in 1.. {
-        hold_deleted(level, &mut candidates);
+        hold_deleted(level, &mut candidates, &ruling.equal);
         hold_with_parent(&mut candidates);
         ruling.accepted = deltas(&candidates);
         ruling.rehomed = level.apply(&ruling.accepted);
@@ -217,6 +217,10 @@ fn deletes(write: &Write) -> bool {
     write.field == field::DELETED && write.value == Some(Value::Bool(true))
 }
 
+fn is_flagged(level: &Level, id: Id) -> bool {
+    level.object(id).is_some_and(|object| object.flag(&field::DELETED))
+}
+
 fn hold_locked(level: &Level, mut guard: Guard, candidates: &mut [Candidate]) {
     for group in by_object(candidates) {
         let subject = subject(level, group);
@@ -232,22 +236,33 @@ fn hold_locked(level: &Level, mut guard: Guard, candidates: &mut [Candidate]) {
 }
 
 /// Holds what would land in something that is deleted and that the edit does not restore.
-fn hold_deleted(level: &Level, candidates: &mut [Candidate]) {
-    let restores =
-        |it: &&Candidate| it.fault.is_none() && it.write.field == field::DELETED && !deletes(&it.write);
-    let restored: HashSet<Id> = candidates.iter().filter(restores).map(|it| it.write.object).collect();
+///
+/// Unsetting `deleted` says that an author means to restore a node, even one that is gone only with its
+/// parent. Only such a node can be moved out from below what is deleted.
+fn hold_deleted(level: &Level, candidates: &mut [Candidate], equal: &[(Id, Field)]) {
+    let writes = || candidates.iter().filter(|it| it.fault.is_none()).map(|it| &it.write);
+    let unset =
+        writes().filter(|write| write.field == field::DELETED && !deletes(write)).map(|write| write.object);
+    let restated = equal.iter().filter(|(id, field)| *field == field::DELETED && !is_flagged(level, *id));
+    // Each restored object, with the parent that it will have.
+    let mut restored: HashMap<Id, Option<Id>> =
+        unset.chain(restated.map(|(id, _)| *id)).map(|id| (id, level.parent(id))).collect();
+    for write in writes().filter(|write| write.field == field::PARENT) {
+        restored.entry(write.object).and_modify(|parent| *parent = named_parent(write));
+    }
     let mut known = HashMap::<Id, bool>::default();
     let mut stays_deleted = |id: Id| {
         if restored.is_empty() {
             return level.home(id) == Home::Deleted;
         }
         let mut path = Vec::new();
-        let verdict = [id].into_iter().chain(level.ancestors(id)).find_map(|id| {
+        let above = |id: &Id| restored.get(id).copied().unwrap_or_else(|| level.parent(*id));
+        let verdict = std::iter::successors(Some(id), above).find_map(|id| {
             path.push(id);
-            let kept = !restored.contains(&id) && level.own(id, &field::DELETED) == Some(true.into());
+            let kept = !restored.contains_key(&id) && is_flagged(level, id);
+            // Noting it now ends the walk at a cycle, which is held for being one.
             known
-                .get(&id)
-                .copied()
+                .insert(id, false)
                 .or(kept.then_some(true))
                 .or((level.home(id) != Home::Deleted).then_some(false))
         });

@@ -43,8 +43,11 @@ pub fn take_back<S: AsRef<[Delta]>>(
             left.insert((object, field.clone()), Write { object, field, seen, value });
         }
     }
+    let net = compose(&accepted);
+    let ends_live: Vec<bool> = net.iter().map(|delta| level.is_live(delta.id)).collect();
     level.unapply(&accepted);
-    let mut writes: Vec<Write> = compose(&accepted).iter().flat_map(Write::of).collect();
+    let mut writes: Vec<Write> =
+        net.iter().zip(ends_live).flat_map(|(delta, ends_live)| carry(level, delta, ends_live)).collect();
     writes.iter().for_each(|write| drop(left.remove(&(write.object, write.field.clone()))));
     writes.extend(left.into_values());
     writes
@@ -62,10 +65,30 @@ pub fn restore(level: &Level, target: &Level, deltas: &[Delta]) -> Vec<Write> {
         match own.kind() {
             Some(Kind::Override) if !level.is_live(object) && !target.is_live(object) => {}
             Some(Kind::Override) => writes.extend(overridden(delta)),
-            _ if target.is_live(object) => writes.extend(Write::of(delta)),
+            _ if target.is_live(object) => writes.extend(carry(level, delta, true)),
             _ if goes_anyway || own.is_empty() || own.flag(&field::DELETED) => {}
             _ => writes.push(deletion(object, Seen::Current)),
         }
+    }
+    writes
+}
+
+/// The writes that make, in `level`, a change that was worked out elsewhere and in several steps.
+///
+/// Those steps may have brought the object back, or changed it while it was there, with no trace in `delta`.
+pub fn carry(level: &Level, delta: &Delta, ends_live: bool) -> Vec<Write> {
+    let mut writes: Vec<Write> = Write::of(delta).collect();
+    match (level.kind(delta.id).is_some() && !level.is_live(delta.id), ends_live) {
+        (true, true) if delta.touches(&field::PARENT) && !delta.touches(&field::DELETED) => {
+            writes.push(Write {
+                object: delta.id,
+                field: field::DELETED,
+                seen: Seen::Value(None),
+                value: None,
+            });
+        }
+        (true, false) => writes.retain(|write| write.field == field::DELETED && delta.deletes()),
+        _ => {}
     }
     writes
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
-use setdress_model::{Delta, Field, Id, Kind, Level, Object};
+use setdress_model::{Delta, Field, Id, Kind, Level, Object, field};
 use yrs::{
     Any, ClientID, Doc, Map, MapRef, Observable, Options, Out, ReadTxn, StateVector, Transact,
     updates::{decoder::Decode, encoder::Encode},
@@ -105,8 +105,11 @@ impl Document {
     }
 
     /// Writes changes that the level has already, and gives the update.
-    pub fn write(&mut self, deltas: &[Delta]) -> Vec<u8> {
-        let mut entries = Vec::new();
+    ///
+    /// `deleted` is unset anew for the `restored` nodes, which tells the ruling that they are meant to return.
+    pub fn write(&mut self, deltas: &[Delta], restored: &[Id]) -> Vec<u8> {
+        let mut entries: Vec<_> =
+            restored.iter().map(|id| (Key::field(*id, field::DELETED), Some(Any::Null))).collect();
         for delta in deltas {
             let keyed = self.keyed.get(&delta.id).map_or(&[][..], Vec::as_slice);
             let recorded = has_record(&delta.after);

@@ -2,13 +2,13 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use fastrand::Rng;
 use setdress_model::{Id, Kind, validate};
 use setdress_protocol::api::{
     Call, Code, Grant, LockRequest, Problem, Reply, Role, Selection, Time, UnlockRequest,
 };
-use setdress_store::{LevelRecord, Position, Store};
+use setdress_store::{LevelRecord, Position, Revision, Store};
 use setdress_sync::room::{self, Caller, Message, Outgoing, PeerId, Room};
 
 use crate::{
@@ -115,7 +115,11 @@ impl World {
                 .try_for_each(|number| batch.revisions.get(number).map(|it| revisions.push(it)))
         })?;
         let Reply::Conflicts(conflicts) = conflicts else { bail!("{conflicts:?} is no list of conflicts") };
-        self.oracle.judge(&revisions, &conflicts, plan.solo, &mut self.tally)?;
+        self.oracle.judge(&revisions, &conflicts, plan.solo, &mut self.tally).map_err(|error| {
+            let line =
+                |it: &Revision| format!("\n{} by {}, {}: {:?}", it.number, it.author, it.label, it.deltas);
+            anyhow!("{error}{}", revisions[1..].iter().map(line).collect::<String>())
+        })?;
         Ok(self.tally)
     }
 

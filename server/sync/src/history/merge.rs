@@ -1,6 +1,6 @@
 //! Merging branches: a three-way diff, as writes.
 
-use setdress_model::{Level, Write, field};
+use setdress_model::{Level, Write, field, undo};
 use setdress_protocol::api::{Code, Origin, Problem};
 use setdress_store::LevelRecord;
 
@@ -46,12 +46,11 @@ pub(crate) fn merge_writes(base: &Level, source: &Level, target: &Level) -> Vec<
         if source.object(delta.id).is_none() && delta.before.has(&field::KIND) {
             continue;
         }
-        let gone_in_both =
-            !source.is_live(delta.id) && !target.is_live(delta.id) && target.object(delta.id).is_some();
-        writes.extend(
-            Write::of(&delta)
-                .filter(|write| !gone_in_both || write.field == field::DELETED && delta.deletes()),
-        );
+        match (source.is_live(delta.id), base.is_live(delta.id)) {
+            // What only the target has deleted stays deleted, and the source's writes to it clash.
+            (true, true) => writes.extend(Write::of(&delta)),
+            (ends_live, _) => writes.extend(undo::carry(target, &delta, ends_live)),
+        }
     }
     writes
 }

@@ -86,3 +86,22 @@ fn restoring_gives_the_earlier_level_again() {
     assert_eq!(rule(&mut level, writes, &Context::open()).held, []);
     assert_eq!(level.to_json(0), earlier.to_json(0));
 }
+
+#[test]
+fn nodes_come_back_from_a_group_that_was_made_and_deleted_since() {
+    let start = level_of([node("a", None), node("b", Some("a"))]);
+    let mut level = start.clone();
+    let grouped =
+        ruled(&mut level, [node("group", None), update("a").set(field::PARENT, id("group"))]).accepted;
+    let renamed =
+        ruled(&mut level, [update("group").set(field::NAME, "x"), update("b").set(field::NAME, "y")])
+            .accepted;
+    let deleted = ruled(&mut level, [Command::delete(id("group"))]).accepted;
+    let restoring = undo::restore(&level, &start, &level.diff(&start));
+    let undoing = undo::take_back(&mut level, [deleted, renamed, grouped], &Context::open());
+    for writes in [restoring, undoing] {
+        let mut level = level.clone();
+        assert_eq!(rule(&mut level, writes, &Context::open()).held, []);
+        assert_eq!(level.to_json(0), start.to_json(0));
+    }
+}
