@@ -1,0 +1,123 @@
+"""Measures joining against Blender's glTF import, an idle tick, sending a move, and an undo.
+
+Usage: SETDRESS_BIN=target/release/setdress python client/blender/benchmark.py [OBJECTS]
+"""
+
+import os
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+HOME = tempfile.TemporaryDirectory()
+os.environ["BLENDER_USER_RESOURCES"] = HOME.name
+sys.path.append(str(Path(__file__).parent / "tests"))
+
+import bpy  # noqa: E402
+
+import artist  # noqa: E402
+import setdress  # noqa: E402
+from setdress import runtime  # noqa: E402
+from studio import Colleague, Server  # noqa: E402
+
+KINDS_OF_PROP = 100
+GROUP_SIZE = 100
+ROUNDS = 3
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def make_level(colleague: Colleague, link: str, objects: int) -> None:
+    """Groups of props, with 100 meshes of about 500 triangles and a material each."""
+    artist.open_blender()
+    for index in range(KINDS_OF_PROP):
+        bpy.ops.mesh.primitive_uv_sphere_add(segments=16, ring_count=16, radius=1 + index / 100)
+        bpy.context.object.data.materials.append(artist.add_material(f"Paint {index}")[0])
+    bpy.ops.setdress.publish(link=link)
+    artist.sync()
+    runtime.leave()
+    generator = random.Random(1)
+    meshes = [id for id, it in colleague.objects.items() if it["kind"] == "mesh"]
+
+    def prop(group: str) -> dict[str, object]:
+        fields = {
+            "name": f"Prop {generator.randrange(10**6)}",
+            "parent": group,
+            "mesh": generator.choice(meshes),
+            "translation": [generator.uniform(-200, 200) for _ in range(3)],
+            "rotation": [0, 0.6, 0, 0.8],
+        }
+        return {"op": "add", "kind": "node", "set": fields}
+
+    for index in range((objects - KINDS_OF_PROP) // GROUP_SIZE):
+        group = colleague.add(name=f"Group {index}")
+        colleague.edit(*(prop(group) for _ in range(GROUP_SIZE - 1)))
+
+
+def load(work: Callable[[], object]) -> float:
+    """From an empty file to an evaluated scene."""
+    runtime.leave()
+    artist.open_blender()
+    return seconds(work) + seconds(bpy.context.view_layer.update)
+
+
+def report(what: str, samples: list[float]) -> None:
+    samples = sorted(samples)
+    median, slow = statistics.median(samples), samples[len(samples) * 99 // 100]
+    print(f"{what}: median {median * 1000:.2f} ms, 99th percentile {slow * 1000:.2f} ms")
+
+
+def measure(server: Server, objects: int) -> None:
+    colleague = Colleague(server, "benchmark")
+    link = f"{server.url}/#token={server.invite('Ada')}&level=benchmark"
+    make_level(colleague, link, objects)
+    file = str(Path(HOME.name) / "level.glb")
+    server.run(colleague.token, "export", "benchmark", "-o", file)
+    imported = min(load(lambda: bpy.ops.import_scene.gltf(filepath=file, loglevel=40)) for _ in range(ROUNDS))
+    joined = min(load(lambda: artist.join(link)) for _ in range(ROUNDS))
+    assert len(bpy.context.scene.objects) == objects
+    print(f"{objects} objects: glTF import {imported:.2f} s, join {joined:.2f} s, {imported / joined:.1f}x")
+    report("idle tick", [seconds(runtime.tick) for _ in range(2000)])
+
+    moves, revision = [], colleague.revision
+    for prop in [it for it in bpy.context.scene.objects if it.parent][:200]:
+        prop.location.x += 1
+        # Blender's own evaluation is left out, and the handler that it calls is counted.
+        handler, spent = runtime.HANDLERS["depsgraph_update_post"], list[float]()
+        handlers = bpy.app.handlers.depsgraph_update_post
+        handlers[:] = [lambda *it, run=handler, spent=spent: spent.append(seconds(lambda: run(*it)))]
+        bpy.context.view_layer.update()
+        handlers[:] = [handler]
+        moves.append(sum(spent) + seconds(runtime.tick))
+        artist.sync()
+    assert colleague.revision == revision + len(moves)
+    report("sending one move", moves)
+
+    for _ in range(ROUNDS):
+        prop.location.x += 1
+        artist.step()
+    report("undo, Blender's own part included", [seconds(bpy.ops.ed.undo) for _ in range(ROUNDS)])
+
+
+if __name__ == "__main__":
+    setdress.register()
+    running = Server(Path(HOME.name))
+    try:
+        measure(running, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        failed = True
+    else:
+        failed = False
+    running.kill()
+    HOME.cleanup()
+    sys.stdout.flush()
+    # Blender as a module hangs while it shuts down, once it has been through an undo.
+    os._exit(failed)

@@ -1,0 +1,17 @@
+"""Translation between each kind of object and its data-block."""
+
+from .adapter import Adapter
+from .images import Images
+from .materials import Materials
+from .meshes import Meshes
+from .nodes import Nodes
+from .prefabs import Levels, Placements, Prefabs
+from .viewing import Cameras, Lights
+
+NODES = Nodes()
+PLACEMENTS = Placements()
+# Each comes after those that it refers to.
+ADAPTERS: dict[str, Adapter] = {
+    adapter.kind: adapter
+    for adapter in (Levels(), Images(), Materials(), Meshes(), Lights(), Cameras(), Prefabs(), NODES)
+}

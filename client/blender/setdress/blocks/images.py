@@ -1,0 +1,148 @@
+"""Textures, which are images. Blender keeps their sampling on each node that uses one."""
+
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..fields import Fields, Upload
+from .adapter import Adapter, Block, Reading, Source
+from .properties import PRIVATE
+
+PNG = b"\x89PNG\r\n\x1a\n"
+SIGNATURES = (PNG, b"\xff\xd8\xff", b"RIFF")
+UNREADABLE = PRIVATE + "unreadable"
+EXTENSIONS = {"repeat": "REPEAT", "clamp_to_edge": "EXTEND", "mirrored_repeat": "MIRROR"}
+
+
+def sampling(node: Block) -> Fields:
+    """How an image node samples, as a texture's fields. Defaults are left out."""
+    fields: Fields = {}
+    if node.extension != "REPEAT":
+        wrap = "mirrored_repeat" if node.extension == "MIRROR" else "clamp_to_edge"
+        fields |= {"wrap_u": wrap, "wrap_v": wrap}
+    if node.interpolation == "Closest":
+        fields |= {"mag_filter": "nearest", "min_filter": "nearest_mipmap_nearest"}
+    return fields
+
+
+def node_settings(texture: Fields) -> tuple[str, str]:
+    """The extension and interpolation of a node that samples a texture."""
+    closest = texture.get("mag_filter") == "nearest"
+    return EXTENSIONS[texture.get("wrap_u") or "repeat"], "Closest" if closest else "Linear"
+
+
+def _nodes_using(image: Block) -> list[Block]:
+    trees = (
+        material.node_tree for material in bpy.data.user_map(subset=[image], value_types={"MATERIAL"})[image]
+    )
+    return [node for tree in trees for node in tree.nodes if getattr(node, "image", None) == image]
+
+
+def _file(image: Block) -> Path:
+    return Path(bpy.path.abspath(image.filepath_raw, library=image.library))
+
+
+def _stored(image: Block) -> bytes:
+    """The image as it was last saved."""
+    if image.packed_file:
+        return bytes(image.packed_file.data)
+    if image.source == "GENERATED":
+        settings = image.generated_type, image.generated_color[:], image.generated_width
+        return repr((settings, image.generated_height)).encode()
+    return _file(image).read_bytes()
+
+
+def _png(image: Block) -> bytes:
+    width, height = image.size
+    pixels = np.empty((height, width, 4), np.float32)
+    image.pixels.foreach_get(pixels.ravel())
+    pixels = np.nan_to_num(pixels[::-1]).clip(0, 1)
+    if image.is_float and not image.colorspace_settings.is_data:
+        linear = pixels[..., :3]
+        pixels[..., :3] = np.where(linear < 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+    rows = np.pad((pixels * 255 + 0.5).astype(np.uint8).reshape(height, -1), ((0, 0), (1, 0)))
+    header = struct.pack(">II5B", width, height, 8, 6, 0, 0, 0)
+    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows.tobytes(), 3), b"IEND")
+    framed = (struct.pack(">I", len(it) - 4) + it + struct.pack(">I", zlib.crc32(it)) for it in chunks)
+    return PNG + b"".join(framed)
+
+
+class Images(Adapter):
+    kind = "texture"
+    store = "images"
+    blob_field = "image"
+
+    def __init__(self) -> None:
+        # The last fingerprint of each image, and what would have to change for it to be out of date.
+        self._fingerprints: dict[int, tuple[object, str | None]] = {}
+
+    def create(self, name: str, target: Fields, source: Source) -> Block:
+        image = bpy.data.images.new(name, 1, 1, alpha=True)
+        image.generated_color = (1, 1, 1, 1)
+        return image
+
+    def is_busy(self, block: Block) -> bool:
+        return bool(block.is_dirty)
+
+    def _fingerprint(self, image: Block) -> str | None:
+        version: object
+        if packed := image.packed_file:
+            version = packed.as_pointer(), packed.size
+        elif image.source == "GENERATED":
+            version = _stored(image)
+        else:
+            status = _file(image).stat()
+            version = image.filepath_raw, status.st_mtime_ns, status.st_size
+        known = self._fingerprints.get(image.session_uid)
+        if known is None or known[0] != version:
+            data = _stored(image)
+            readable = data.startswith(SIGNATURES) or image.size[0] > 0
+            known = version, f"{len(data)} {zlib.crc32(data):08x}" if readable else None
+            self._fingerprints[image.session_uid] = known
+        return known[1]
+
+    def read(self, block: Block, reading: Reading) -> None:
+        reading.keep("image", "wrap_u", "wrap_v", "mag_filter", "min_filter")
+        if not reading.seen:
+            reading.fields |= next(map(sampling, _nodes_using(block)), {})
+        if UNREADABLE in block and block.source == "GENERATED":
+            reading.notes.append("Blender cannot show its format")
+        if block.is_dirty:
+            reading.notes.append("its painting is shared once the image is saved or packed")
+        elif block.source not in ("FILE", "GENERATED"):
+            reading.notes.append("movies, sequences and tiles are not shared")
+        else:
+            try:
+                if fingerprint := self._fingerprint(block):
+                    reading.fields["image"] = fingerprint
+                else:
+                    reading.notes.append("it is not shared: its file is not an image")
+            except OSError as error:
+                reading.notes.append(f"it is not shared: {error.strerror}")
+
+    def encode(self, block: Block) -> Upload:
+        data = _stored(block)
+        return Upload(data if data.startswith(SIGNATURES) else _png(block))
+
+    def blobs(self, target: Fields) -> list[Any]:
+        return [target["image"]] if target.get("image") else []
+
+    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+        if "image" in changed and target.get("image"):
+            data = source.blob(target["image"])
+            if data.startswith(SIGNATURES):
+                # Packed, so that the artist's own file is never written to.
+                block.pack(data=data, data_len=len(data))
+                block.source = "FILE"
+                block.buffers_free()
+                block.update_tag()
+                self._fingerprints.pop(block.session_uid, None)
+            else:
+                block[UNREADABLE] = True
+        if "kind" not in changed and changed & {"wrap_u", "mag_filter"}:
+            for node in _nodes_using(block):
+                node.extension, node.interpolation = node_settings(target)

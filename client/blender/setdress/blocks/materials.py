@@ -1,0 +1,279 @@
+"""Materials, as a Principled BSDF."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import bpy
+
+from ..fields import Fields
+from . import images, wiring
+from .adapter import Adapter, Block, Reading, Source, fraction, is_animated
+from .wiring import Feed, ProceduralError, upstream
+
+# What each part of a material is read from, and the fields that it stands for.
+BASE = ("base_color", "base_color_texture", "base_color_uv", "alpha_mode", "alpha_cutoff")
+METAL = ("metallic", "roughness", "metallic_roughness_texture", "metallic_roughness_uv")
+GLOW = ("emissive", "emissive_strength", "emissive_texture", "emissive_uv")
+BUMP = ("normal_scale", "normal_texture", "normal_uv")
+# Inputs that the level has no field for, and that do nothing at zero.
+UNSHARED_INPUTS = ("Transmission Weight", "Subsurface Weight", "Coat Weight", "Sheen Weight")
+WHITE = (1, 1, 1, 1)
+
+
+def _uses_nodes(material: Block) -> bool:
+    return material.node_tree is not None and (bpy.app.version >= (5,) or material.use_nodes)
+
+
+def _surface(material: Block) -> Block | None:
+    """The Principled BSDF that is the whole surface."""
+    output = material.node_tree.get_output_node("ALL") or material.node_tree.get_output_node("EEVEE")
+    source = output and upstream(output.inputs[0])
+    return source.node if source and source.node.type == "BSDF_PRINCIPLED" else None
+
+
+def _color(feed: Feed) -> list[float]:
+    value = feed.value(WHITE)
+    return [max(part, 0.0) for part in ([value] * 3 if isinstance(value, float) else value[:3])]
+
+
+def _number(feed: Feed) -> float:
+    value = feed.value(1.0)
+    return value if isinstance(value, float) else float(value[1])
+
+
+def _cutoff(alpha: Block) -> tuple[Block, float | None]:
+    """The input that opacity goes into, and the threshold after it, in the forms that glTF's add-on knows."""
+    node = getattr(upstream(alpha), "node", None)
+    if node is None or node.type != "MATH":
+        return alpha, None
+    if node.operation == "ROUND":
+        return node.inputs[0], 0.5
+    if node.operation == "SUBTRACT" and node.inputs[0].default_value == 1:
+        node = getattr(upstream(node.inputs[1]), "node", None)
+        is_threshold = node is not None and node.type == "MATH" and node.operation == "LESS_THAN"
+    else:
+        is_threshold = node.operation == "GREATER_THAN"
+    if node is not None and is_threshold and not node.inputs[1].is_linked:
+        return node.inputs[0], node.inputs[1].default_value
+    return alpha, None
+
+
+def _read_texture(feed: Feed, name: str, reading: Reading) -> Fields:
+    node = feed.image_node
+    if node is None:
+        return {}
+    mapping = wiring.read_mapping(node)
+    texture = reading.world.id_of(node.image, "texture")
+    seen = reading.world.seen(node.image)
+    if seen and images.node_settings(seen) != images.node_settings(images.sampling(node)):
+        reading.notes.append(f"how it samples {node.image.name} is not shared; change that in the browser")
+    return {f"{name}_texture": texture} | ({f"{name}_uv": mapping} if mapping else {})
+
+
+def _read_base(surface: Block, reading: Reading) -> Fields:
+    socket, cutoff = _cutoff(surface.inputs["Alpha"])
+    color, alpha = wiring.trace(surface.inputs["Base Color"]), wiring.trace(socket)
+    if color.channel != "Color":
+        raise ProceduralError(color.image_node)
+    if (node := alpha.image_node) and (
+        alpha.channel != "Alpha" or not color.image_node or color.image_node.image != node.image
+    ):
+        raise ProceduralError(node)
+    fields: Fields = {"base_color": [fraction(part) for part in (*_color(color), _number(alpha))]}
+    if cutoff is not None:
+        fields |= {"alpha_mode": "mask", "alpha_cutoff": max(cutoff, 0.0)}
+    else:
+        fields["alpha_mode"] = "blend" if alpha.image_node or _number(alpha) < 1 else "opaque"
+    return fields | _read_texture(color, "base_color", reading)
+
+
+def _read_metal(surface: Block, reading: Reading) -> Fields:
+    metallic, roughness = (wiring.trace(surface.inputs[name]) for name in ("Metallic", "Roughness"))
+    textured = roughness if roughness.image_node else metallic
+    image = getattr(textured.image_node, "image", None)
+    # One image scales both. A grey one will do, and so will none where the factor is zero.
+    for feed, channel in ((metallic, "Blue"), (roughness, "Green")):
+        if feed.image_node:
+            fits = feed.channel in (channel, "Color") and feed.image_node.image == image
+        else:
+            fits = not textured.image_node or _number(feed) == 0
+        if not fits:
+            raise ProceduralError(textured.image_node)
+    fields = {"metallic": fraction(_number(metallic)), "roughness": fraction(_number(roughness))}
+    return fields | _read_texture(textured, "metallic_roughness", reading)
+
+
+def _read_glow(surface: Block, reading: Reading) -> Fields:
+    color, strength = (wiring.trace(surface.inputs[f"Emission {name}"]) for name in ("Color", "Strength"))
+    if strength.image_node or color.channel != "Color":
+        raise ProceduralError(strength.image_node or color.image_node)
+    excess = max(1.0, *_color(color))
+    fields = {
+        "emissive": [part / excess for part in _color(color)],
+        "emissive_strength": max(_number(strength), 0.0) * excess,
+    }
+    return fields | _read_texture(color, "emissive", reading)
+
+
+def _normal_map(surface: Block) -> tuple[Block | None, Feed]:
+    output = upstream(surface.inputs["Normal"])
+    if output is None:
+        return None, Feed()
+    node = output.node
+    if node.type != "NORMAL_MAP" or node.space != "TANGENT" or node.inputs["Strength"].is_linked:
+        raise ProceduralError(node)
+    return node, wiring.trace(node.inputs["Color"])
+
+
+def _read_bump(surface: Block, reading: Reading) -> Fields:
+    node, feed = _normal_map(surface)
+    if node is None or feed.image_node is None:
+        return {}
+    return {"normal_scale": node.inputs["Strength"].default_value} | _read_texture(feed, "normal", reading)
+
+
+class _Writer:
+    """Each part raises `ProceduralError` before it changes anything, if the artist has wired it their way."""
+
+    def __init__(self, surface: Block, target: Fields, changed: set[str], source: Source) -> None:
+        self.surface, self.target, self.changed, self.source = surface, target, changed, source
+        self.inputs, self.tree = surface.inputs, surface.id_data
+
+    def texture(self, name: str, old: Feed, row: int, is_data: bool = False) -> Block | None:
+        if old.image_node:
+            wiring.read_mapping(old.image_node)
+        id = self.target.get(f"{name}_texture")
+        image = self.source.block(id)
+        if image is None:
+            return None
+        node = old.image_node or wiring.own_node(
+            self.tree, self.surface, name, "ShaderNodeTexImage", (3, row)
+        )
+        if node.image != image:
+            node.image = image
+            node.extension, node.interpolation = images.node_settings(self.source.fields(id))
+            if is_data and not image.colorspace_settings.is_data:
+                image.colorspace_settings.is_data = True
+        if f"{name}_uv" in self.changed or not old.image_node:
+            wiring.write_mapping(node, self.target.get(f"{name}_uv"), name)
+        return node
+
+    def base(self) -> None:
+        alpha, mode = self.inputs["Alpha"], self.target.get("alpha_mode", "opaque")
+        socket, cutoff = _cutoff(alpha)
+        color, _ = wiring.trace(self.inputs["Base Color"]), wiring.trace(socket)
+        *rgb, opacity = self.target.get("base_color", WHITE)
+        node = self.texture("base_color", color, 0)
+        wiring.feed(self.inputs["Base Color"], color, (*rgb, 1), node, "Color", 0)
+        if cutoff is not None:
+            self.tree.links.remove(alpha.links[0])
+        socket = alpha
+        if mode == "mask":
+            threshold = wiring.own_node(self.tree, self.surface, "cutoff", "ShaderNodeMath", (1, 2))
+            threshold.operation = "GREATER_THAN"
+            threshold.inputs[1].default_value = self.target.get("alpha_cutoff", 0.5)
+            self.tree.links.new(threshold.outputs[0], alpha)
+            socket = threshold.inputs[0]
+        if mode == "opaque":
+            opacity, node = 1, None
+        wiring.feed(socket, wiring.trace(socket), opacity, node, "Alpha", 0)
+
+    def metal(self) -> None:
+        metallic, roughness = (wiring.trace(self.inputs[name]) for name in ("Metallic", "Roughness"))
+        if metallic.image_node and roughness.image_node not in (None, metallic.image_node):
+            raise ProceduralError(metallic.image_node)
+        textured = roughness if roughness.image_node else metallic
+        # An image that could not be shared is still the artist's.
+        if textured.image_node and not self.target.get(METAL[2]) and METAL[2] not in self.changed:
+            raise ProceduralError(textured.image_node)
+        node = self.texture("metallic_roughness", textured, 1, is_data=True)
+        wiring.feed(self.inputs["Metallic"], metallic, self.target.get("metallic", 1), node, "Blue", 1)
+        wiring.feed(self.inputs["Roughness"], roughness, self.target.get("roughness", 1), node, "Green", 1)
+
+    def glow(self) -> None:
+        color, strength = self.inputs["Emission Color"], self.inputs["Emission Strength"]
+        old_color, old_strength = wiring.trace(color), wiring.trace(strength)
+        if old_strength.image_node:
+            raise ProceduralError(old_strength.image_node)
+        factor = (*self.target.get("emissive", (0, 0, 0)), 1)
+        wiring.feed(color, old_color, factor, self.texture("emissive", old_color, 3), "Color", 3)
+        wiring.feed(strength, old_strength, self.target.get("emissive_strength", 1), None, "Color", 3)
+
+    def bump(self) -> None:
+        normal_map, old = _normal_map(self.surface)
+        node = self.texture("normal", old, 2, is_data=True)
+        if node is not None:
+            normal_map = normal_map or wiring.own_node(
+                self.tree, self.surface, "normal map", "ShaderNodeNormalMap", (2, 2)
+            )
+            normal_map.inputs["Strength"].default_value = self.target.get("normal_scale", 1)
+            self.tree.links.new(node.outputs["Color"], normal_map.inputs["Color"])
+            self.tree.links.new(normal_map.outputs[0], self.inputs["Normal"])
+        elif old.image_node:
+            self.tree.links.remove(self.inputs["Normal"].links[0])
+
+
+Part = tuple[str, tuple[str, ...], Callable[[Block, Reading], Fields], Callable[[_Writer], None]]
+PARTS: tuple[Part, ...] = (
+    ("base colour and alpha", BASE, _read_base, _Writer.base),
+    ("metallic and roughness", METAL, _read_metal, _Writer.metal),
+    ("emission", GLOW, _read_glow, _Writer.glow),
+    ("normal", BUMP, _read_bump, _Writer.bump),
+)
+
+
+def _viewport_values(material: Block) -> Fields:
+    color = [fraction(part) for part in material.diffuse_color]
+    return {"base_color": color, "metallic": material.metallic, "roughness": material.roughness}
+
+
+class Materials(Adapter):
+    kind = "material"
+    store = "materials"
+
+    def create(self, name: str, target: Fields, source: Source) -> Block:
+        material = bpy.data.materials.new(name)
+        if not _uses_nodes(material):
+            material.use_nodes = True
+        return material
+
+    def read(self, block: Block, reading: Reading) -> None:
+        reading.fields["double_sided"] = not block.use_backface_culling
+        if reading.seen.get("shader"):
+            reading.notes.append("its own shader is not shown here")
+        if not _uses_nodes(block):
+            reading.fields |= _viewport_values(block)
+            return
+        surface = _surface(block)
+        if surface is None:
+            reading.notes.append("its node tree is not shared: the surface is not a Principled BSDF")
+        elif is_animated(block.node_tree):
+            reading.notes.append("its node tree is animated, and so is not shared")
+            surface = None if reading.previous else surface
+        for title, fields, read, _ in PARTS:
+            try:
+                if surface is not None:
+                    reading.fields |= read(surface, reading)
+                    continue
+            except ProceduralError as error:
+                reading.notes.append(f"its {title} cannot be shared, because of {error}")
+            if not reading.previous:
+                reading.fields |= {name: it for name, it in _viewport_values(block).items() if name in fields}
+            reading.keep(*fields)
+        for name in UNSHARED_INPUTS:
+            if surface and (surface.inputs[name].is_linked or surface.inputs[name].default_value):
+                reading.notes.append(f"its {name.removesuffix(' Weight').lower()} is not shared")
+
+    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+        block.use_backface_culling = not target.get("double_sided", False)
+        block.diffuse_color = target.get("base_color", WHITE)
+        block.metallic, block.roughness = target.get("metallic", 1), target.get("roughness", 1)
+        if "alpha_mode" in changed:
+            block.surface_render_method = "BLENDED" if target.get("alpha_mode") == "blend" else "DITHERED"
+        if _uses_nodes(block) and (surface := _surface(block)) is not None:
+            writer = _Writer(surface, target, changed, source)
+            for _, fields, _, write in PARTS:
+                if "kind" in changed or not changed.isdisjoint(fields):
+                    # Reading names these in the panel.
+                    with suppress(ProceduralError):
+                        write(writer)

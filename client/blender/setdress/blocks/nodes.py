@@ -1,0 +1,129 @@
+"""Nodes, which are objects."""
+
+import bpy
+
+from ..fields import MATERIALS, Fields
+from . import transform
+from .adapter import MAIN_SCENE, Adapter, Block, Reading, Source, is_animated
+
+# The field, and kind, of each type's data. An object has room for one, so the first that is set shows.
+DATA = {"MESH": "mesh", "LIGHT": "light", "CAMERA": "camera"}
+PLACE = {"parent", *transform.FIELDS}
+CONTENT = {"prefab", *DATA.values()}
+NOT_SHOWN = {"skin": "its skin is not posed here", "parameters": "its material parameters are not shown here"}
+
+
+def data_for(target: Fields, source: Source) -> tuple[str, Block | None]:
+    """The type of object that shows a node, and its data."""
+    for object_type, field in DATA.items():
+        if (data := source.block(target.get(field))) is not None:
+            return object_type, data
+    return "EMPTY", None
+
+
+def holds_local_work(block: Block) -> bool:
+    """Whether an object has things that the level does not, and that removing it would destroy."""
+    has_local_data = block.type != "EMPTY" and block.type not in DATA
+    return bool(block.modifiers or block.constraints or block.animation_data or has_local_data)
+
+
+class Nodes(Adapter):
+    kind = "node"
+    store = "objects"
+
+    def create(self, name: str, target: Fields, source: Source) -> Block:
+        return bpy.data.objects.new(name, data_for(target, source)[1])
+
+    def is_busy(self, block: Block) -> bool:
+        return bool(block.mode != "OBJECT")
+
+    def fits(self, block: Block, target: Fields, source: Source) -> bool:
+        """Whether the object can show the node. Its type is fixed."""
+        wanted = data_for(target, source)[0]
+        return bool(wanted == block.type or (wanted == "EMPTY" and block.type not in DATA))
+
+    def read(self, block: Block, reading: Reading) -> None:
+        self._read_place(block, reading)
+        world, fields, notes, object_type = reading.world, reading.fields, reading.notes, block.type
+        if block.hide_viewport or block.hide_render:
+            fields["visible"] = False
+        if field := DATA.get(object_type):
+            fields[field] = world.id_of(block.data, field)
+        elif object_type != "EMPTY":
+            notes.append(f"a {object_type.lower()} is shared as an empty; convert it to a mesh")
+        if (instancing := block.instance_type) == "COLLECTION" and block.instance_collection:
+            fields["prefab"] = world.id_of(block.instance_collection, "prefab")
+        elif instancing in ("VERTS", "FACES"):
+            notes.append("its instances are not shared; make them real")
+        if object_type == "MESH":
+            self._read_slots(block, reading)
+        for what in ("modifiers", "constraints"):
+            if getattr(block, what):
+                notes.append(f"its {what} are not shared; apply them to share the result")
+        for field, value in reading.seen.items():
+            if field in NOT_SHOWN:
+                notes.append(NOT_SHOWN[field])
+            elif field in CONTENT and value and field not in fields:
+                notes.append(f"its {field} is not shown here")
+
+    def _read_place(self, block: Block, reading: Reading) -> None:
+        world, parent = reading.world, block.parent
+        home = world.home_of(block) or MAIN_SCENE
+        shares_parent = parent is not None and world.home_of(parent) == home
+        origin = None
+        if shares_parent:
+            reading.fields["parent"] = world.id_of(parent, "node")
+        elif home != MAIN_SCENE:
+            reading.fields["parent"], origin = home, world.collection_of(home).instance_offset
+        fields, sheared = transform.read(block, shares_parent, origin)
+        reading.fields |= fields
+        if sheared:
+            reading.notes.append("the shear from its parent is not shared")
+        if is_animated(block):
+            reading.notes.append("it is animated, so neither the animation nor its moves are shared")
+            if reading.previous.get("parent") == reading.fields.get("parent"):
+                reading.keep(*transform.FIELDS)
+
+    def _read_slots(self, block: Block, reading: Reading) -> None:
+        slots = block.material_slots
+        for index, slot in enumerate(slots):
+            if slot.link == "OBJECT" and slot.material:
+                reading.fields[f"{MATERIALS}{index}"] = reading.world.id_of(slot.material, "material")
+
+    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+        is_new = "kind" in changed
+        if changed & CONTENT:
+            data = data_for(target, source)[1]
+            if data is not None and block.data != data:
+                block.data = data
+            prefab = source.block(target.get("prefab"))
+            if block.type == "EMPTY" and (prefab is not None or block.instance_collection):
+                block.instance_type = "NONE" if prefab is None else "COLLECTION"
+                block.instance_collection = prefab
+        if changed & PLACE:
+            self._write_place(block, target, source, is_new)
+        if "visible" in changed:
+            block.hide_viewport = block.hide_render = target.get("visible") is False
+        overridden = [field for field in changed if field.startswith(MATERIALS)]
+        if block.type == "MESH" and (overridden or ("mesh" in changed and not is_new)):
+            for index, slot in enumerate(block.material_slots):
+                material = source.block(target.get(f"{MATERIALS}{index}"))
+                slot.link = "DATA" if material is None else "OBJECT"
+                if material is not None:
+                    slot.material = material
+
+    def _write_place(self, block: Block, target: Fields, source: Source, is_new: bool) -> None:
+        holder = source.block(target.get("parent"))
+        parent = holder if isinstance(holder, bpy.types.Object) else None
+        if block.parent != parent:
+            # Nodes that swap places are written one by one, and Blender refuses the passing cycle.
+            ancestor = None if is_new else parent
+            while ancestor is not None and ancestor.parent != block:
+                ancestor = ancestor.parent
+            if ancestor is not None:
+                source.detach(ancestor)
+            block.parent = parent
+        if not is_new:
+            block.parent_type = "OBJECT"
+        origin = holder.instance_offset if holder is not None and parent is None else None
+        transform.write(block, target, origin, is_new)

@@ -1,0 +1,99 @@
+"""Objects as flat fields, which are the unit of comparing and merging."""
+
+import json
+import math
+from typing import Any
+
+Json = dict[str, Any]
+# Map keys are fields of their own, such as `materials.0`. A value of `extras` is wrapped in a list,
+# so that a stored null differs from an unset key, which is None or missing.
+Fields = dict[str, Any]
+
+LEVEL = "00000000-0000-0000-0000-000000000000"
+DELETED = "deleted"
+EXTRAS = "extras."
+MATERIALS = "materials."
+# A few steps of a 32-bit float: what converting axes, or a drag that ends where it began, leaves.
+NOISE = 2e-6
+
+
+class Upload:
+    """A blob on its way up. Only the server can hash it."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.hash: str | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (self.hash is not None and other == self.hash)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+
+def to_json(message: object) -> bytes:
+    """A message whose uploads have all finished."""
+    return json.dumps(message, default=lambda upload: upload.hash, separators=(",", ":")).encode()
+
+
+def flatten(resolved: Json) -> Fields:
+    fields = dict(resolved)
+    # Blender sorts by name.
+    fields.pop("order", None)
+    for key, value in fields.pop("extras", {}).items():
+        fields[EXTRAS + key] = [value]
+    for slot, material in fields.pop("materials", {}).items():
+        fields[MATERIALS + slot] = material
+    return fields
+
+
+def for_command(fields: Fields) -> Json:
+    """Fields as a command's `set` or `expect`. Only inside a whole map is null a value."""
+    members: Json = {}
+    for field, value in fields.items():
+        if value is not None and field.startswith(EXTRAS):
+            members.setdefault("extras", {})[field.removeprefix(EXTRAS)] = value[0]
+        else:
+            members[field] = value
+    return members
+
+
+def same(field: str, first: Any, second: Any) -> bool:
+    """Whether two values differ by rounding at most."""
+    if first == second:
+        return True
+    if field.startswith(EXTRAS):
+        return False
+    return _close(first, second) or (
+        field == "rotation" and first is not None and _close([-part for part in first], second)
+    )
+
+
+def _close(first: Any, second: Any) -> bool:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_close(first[key], second[key]) for key in first)
+    if not (isinstance(first, list) and isinstance(second, list)):
+        first, second = [first], [second]
+    if len(first) != len(second) or any(type(part) not in (int, float) for part in first + second):
+        return False
+    tolerance = NOISE * max([0.5, *map(abs, first)])
+    return all(abs(one - other) <= tolerance for one, other in zip(first, second, strict=True))
+
+
+def differing(first: Fields, second: Fields) -> set[str]:
+    if first == second:
+        return set()
+    return {key for key in first.keys() | second.keys() if not same(key, first.get(key), second.get(key))}
+
+
+def is_finite(value: Any) -> bool:
+    if isinstance(value, (list, dict)):
+        return all(map(is_finite, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, float) or math.isfinite(value)
+
+
+def put(fields: Fields, field: str, value: Any) -> None:
+    if value is None:
+        fields.pop(field, None)
+    else:
+        fields[field] = value

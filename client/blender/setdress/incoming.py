@@ -1,0 +1,298 @@
+"""From the level to Blender."""
+
+import logging
+import math
+import time
+from typing import Any
+
+import bpy
+
+from .blocks import ADAPTERS, NODES, PLACEMENTS, nodes, prefabs, properties, transform
+from .blocks.adapter import Adapter, Block, is_valid
+from .downloads import Downloads
+from .fields import DELETED, EXTRAS, LEVEL, Fields, differing
+from .level import Level
+from .mirror import Binding, Mirror
+from .outgoing import Outgoing
+from .visibility import Visibility
+
+log = logging.getLogger(__name__)
+RANKS = {kind: rank for rank, kind in enumerate(ADAPTERS)}
+
+# Writing these changes no pointer between data-blocks.
+PLAIN_FIELDS = {"name", "visible", *transform.FIELDS}
+
+
+def _name(target: Fields) -> str:
+    return str(target.get("name", "").replace("\0", " ") or target["kind"].title())
+
+
+class Incoming:
+    """A change waits while the artist has its data-block open, or has a change to it that is not yet sent."""
+
+    def __init__(self, mirror: Mirror, outgoing: Outgoing) -> None:
+        self.mirror, self.outgoing = mirror, outgoing
+        self.level = Level(mirror.bindings)
+        self.downloads = Downloads()
+        self.visibility = Visibility(mirror)
+        # The objects that may differ from their data-blocks.
+        self.stale: set[str] = set()
+        # Those that came and went. What refers to them has not changed, and yet shows differently.
+        self._assets: set[str] = set()
+        self._is_dragging = False
+        # Whether the last round ran out of time.
+        self.is_hurried = False
+        # Whether any pointer between data-blocks has been changed. See `undo`.
+        self.has_relinked = False
+
+    @property
+    def scene(self) -> Block:
+        return self.mirror.scene
+
+    def apply(self, seconds: float = math.inf, is_dragging: bool = False) -> None:
+        """Writes what is stale, for as long as it may."""
+        self.stale.update(self.downloads.arrived())
+        self.is_hurried = False
+        if self.stale:
+            self._is_dragging = is_dragging
+            self.level.forget_homes()
+            self._write_stale(time.perf_counter() + seconds)
+            self._rewrite_users()
+        if not self.stale:
+            self.downloads.release()
+            self.visibility.update()
+
+    def _write_stale(self, deadline: float) -> None:
+        level, gone = self.level, []
+        # Blender keeps its lists sorted by name, and appending is far quicker than inserting.
+        queue = sorted(
+            (RANKS.get(level.get(id, "kind"), -1), level.get(id, "name") or "", id) for id in self.stale
+        )
+        for rank, _, id in queue:
+            if id not in self.stale:
+                continue
+            if rank >= 0 and self._is_shown(id):
+                self._update(id)
+            elif (binding := self.mirror.bindings.get(id)) and not binding.is_new:
+                gone.append(binding)
+            else:
+                self.stale.discard(id)
+            if time.perf_counter() > deadline:
+                self.is_hurried = True
+                return
+        self._remove(gone)
+
+    def _is_shown(self, id: str) -> bool:
+        level, bindings = self.level, self.mirror.bindings
+        if level.get(id, "kind") != "node":
+            return level.is_live(id)
+        home = level.home(id)
+        prefab = bindings.get(home) if home else None
+        # Nothing can be added to a collection that is linked from a library.
+        if prefab and prefab.is_present and self.mirror.collection_of(prefab.id).library:
+            return id in bindings and bindings[id].is_present
+        return home is not None
+
+    # What adapters may ask.
+
+    def blob(self, hash: Any) -> bytes:
+        return self.downloads.get(hash)
+
+    def fields(self, id: str | None) -> Fields:
+        return self.level.fields(id) if id and self.level.is_live(id) else {}
+
+    def block(self, id: str | None) -> Block | None:
+        if id is None or not self._is_shown(id):
+            return None
+        binding = self.mirror.bindings.get(id)
+        if binding is None or not binding.is_present or binding.is_deleted:
+            if self.level.get(id, "kind") != "node":
+                self._update(id)
+            elif binding is None or DELETED in binding.behind or binding.is_deleted:
+                # Only made, not written, since a chain of parents can be too long to recurse along.
+                binding = self._revive(id, self.level.fields(id))
+                binding.shown = self.mirror.read(binding, deep=False)
+                self.stale.add(id)
+        binding = self.mirror.bindings.get(id)
+        return binding.block if binding and binding.is_present and binding.adapter is not PLACEMENTS else None
+
+    def detach(self, block: Block) -> None:
+        block.parent = None
+        if binding := self.mirror.by_key.get(block.session_uid):
+            binding.shown = self.mirror.read(binding, deep=False)
+            binding.behind.add("parent")
+            self.stale.add(binding.id)
+
+    # Writing one object.
+
+    def _must_wait(self, binding: Binding, changed: set[str]) -> bool:
+        adapter, block = binding.adapter, binding.block
+        if binding.is_present:
+            reshapes = adapter is not NODES or DELETED in changed or not changed.isdisjoint(nodes.CONTENT)
+            if reshapes and adapter.is_busy(block):
+                return True
+            # Blender's move tool holds pointers to what it moves and snaps to.
+            if self._is_dragging and (reshapes or block in bpy.context.view_layer.objects.selected[:]):
+                return True
+        self.outgoing.look(binding, deep=adapter.blob_field in changed)
+        return binding in self.outgoing.changed
+
+    def _update(self, id: str) -> None:
+        target, binding = self.level.fields(id), self.mirror.bindings.get(id)
+        home = self.level.home(id) if target["kind"] == "node" else None
+        by_others = differing(binding.seen, target) if binding else set(target)
+        if binding is not None:
+            if not (by_others or binding.behind) and binding.home == home and binding.is_present:
+                binding.seen = target
+                self.stale.discard(id)
+                return
+            if self._must_wait(binding, by_others | binding.behind):
+                return
+        self.stale.discard(id)
+        if binding is None or not binding.is_present or binding.is_deleted:
+            binding = self._revive(id, target)
+        self._credit_others(binding, target, by_others)
+        changed = (by_others | binding.behind) - {DELETED}
+        binding.seen, binding.behind = target, set()
+        blob_field = binding.adapter.blob_field
+        if blob_field in changed and not self.downloads.have(id, binding.adapter.blobs(target)):
+            changed.remove(blob_field)
+            binding.behind.add(blob_field)
+        self._write(binding, target, changed, home)
+
+    def _write(self, binding: Binding, target: Fields, changed: set[str], home: str | None) -> None:
+        adapter, binding.problem = binding.adapter, ""
+        self.has_relinked |= any(name not in PLAIN_FIELDS and not name.startswith(EXTRAS) for name in changed)
+        try:
+            if adapter is NODES:
+                changed |= self._prepare_object(binding, target, changed, home)
+            block: Block = binding.block
+            if block.library is None and adapter is not PLACEMENTS:
+                if "name" in changed and "kind" not in changed and adapter.shares_name:
+                    block.name = _name(target)
+                adapter.write(block, target, changed, self)
+                properties.write(block, target, changed)
+        except Exception as error:
+            # One object that Blender will not take must not stop the rest, nor look like an edit.
+            log.exception("cannot show %s", binding.id)
+            binding.problem = f"it is not shown as it is in the level: {error}"
+        binding.shown = self.mirror.read(binding, deep="kind" in changed or adapter.blob_field in changed)
+        self.visibility.notice(changed)
+
+    def _credit_others(self, binding: Binding, target: Fields, fields: set[str]) -> None:
+        """Takes from the artist's undo what a colleague has written, and the making of all that it needs."""
+        bindings = self.mirror.bindings
+        if "kind" not in fields:
+            for field in fields:
+                binding.history.forget(field)
+        needed = [binding.id, *map(target.get, fields)] if fields else []
+        while needed:
+            id = needed.pop()
+            used = bindings.get(id) if isinstance(id, str) else None
+            if used and (used.made_here or used is binding) and used.history.forget(DELETED):
+                needed += used.seen.values()
+
+    def _revive(self, id: str, target: Fields) -> Binding:
+        """Gives an object a data-block: the one that was set aside, if there is one."""
+        adapter = ADAPTERS[target["kind"]]
+        binding = self.mirror.bindings.get(id) or self.mirror.add(id, adapter)
+        if binding.is_deleted and adapter is not NODES:
+            self._assets.add(id)
+        if binding.adapter is not adapter or not is_valid(binding.block):
+            binding.adapter, binding.history.is_recreated = adapter, bool(binding.seen)
+            self._create(binding, adapter, target)
+        elif adapter is NODES:
+            block: Block = binding.block
+            block.use_fake_user = False
+            binding.behind |= {"parent", *nodes.CONTENT}
+        binding.seen.pop(DELETED, None)
+        binding.behind.discard(DELETED)
+        if adapter is NODES:
+            self._link(binding, self.level.home(id))
+        return binding
+
+    def _create(self, binding: Binding, adapter: Adapter, target: Fields) -> None:
+        self.mirror.attach(binding, adapter.create(_name(target), target, self))
+        binding.shown, binding.behind, binding.home = {}, set(target), None
+        self.has_relinked = True
+        if not binding.arrived and not binding.made_here:
+            binding.arrived = self.mirror.advance_clock()
+
+    def _link(self, binding: Binding, home: str | None) -> None:
+        block: Block = binding.block
+        if home is None or binding.home == home:
+            return
+        collection = self.block(home) if home else self.scene.collection
+        if collection is None:
+            raise RuntimeError("its prefab is not in this file")
+        if binding.home is not None:
+            for old in block.users_collection:
+                old.objects.unlink(block)
+        collection.objects.link(block)
+        binding.home, self.has_relinked = home, True
+
+    def _prepare_object(
+        self, binding: Binding, target: Fields, changed: set[str], home: str | None
+    ) -> set[str]:
+        """Gives a node an object of the right type, in the right collection. Gives what more to write."""
+        old: Block = binding.block
+        if changed.isdisjoint(nodes.CONTENT) or NODES.fits(old, target, self):
+            moved = binding.home != home
+            self._link(binding, home)
+            return {"parent"} if moved else set()
+        old.name = f"{old.name[:50]} (replaced)"
+        self._create(binding, NODES, target)
+        binding.history.is_recreated = True
+        self._link(binding, home)
+        adjustment = transform.aim(binding.block).transposed() @ transform.aim(old)
+        for child in old.children:
+            inverse = adjustment @ child.matrix_parent_inverse
+            child.parent, child.matrix_parent_inverse = binding.block, inverse
+        _put_away([old])
+        everything, binding.behind = binding.behind, set()
+        return everything
+
+    # Removing.
+
+    def _remove(self, gone: list[Binding]) -> None:
+        """All or none, since an object that outlives its parent reads as reparented."""
+        present = [binding for binding in gone if binding.adapter.kind == "node" and binding.is_present]
+        waits = [self._must_wait(binding, {DELETED}) for binding in present]
+        if any(waits) or (gone and self._is_dragging):
+            return
+        for binding in gone:
+            if not binding.is_deleted:
+                binding.history.forget(DELETED)
+                if binding.adapter.kind != "node":
+                    self._assets.add(binding.id)
+            binding.seen[DELETED], binding.home = True, None
+            binding.behind.discard(DELETED)
+            self.mirror.notes.pop(binding, None)
+            self.downloads.waiting.pop(binding.id, None)
+            self.stale.discard(binding.id)
+        self.has_relinked |= bool(present)
+        if placements := [binding.block for binding in present if binding.adapter is PLACEMENTS]:
+            prefabs.exclude(self.scene, placements)
+        _put_away([binding.block for binding in present if binding.adapter is NODES])
+
+    def _rewrite_users(self) -> None:
+        if not self._assets:
+            return
+        assets, self._assets = self._assets - {LEVEL}, set()
+        for binding in self.mirror.bindings.values():
+            fields = {name for name, it in binding.seen.items() if isinstance(it, str) and it in assets}
+            if fields and binding.is_present and not binding.is_deleted:
+                # At once: a reading that found a deleted asset still in use would share it anew.
+                self._write(binding, binding.seen, fields, binding.home)
+
+
+def _put_away(objects: list[Block]) -> None:
+    """Removes objects. One with modifiers or the like stays in the file, in case it is restored."""
+    kept = {block for block in objects if nodes.holds_local_work(block)}
+    for block in kept:
+        block.use_fake_user, block.parent = True, None
+        for collection in block.users_collection:
+            if collection.library is None:
+                collection.objects.unlink(block)
+    if removed := [block for block in objects if block not in kept]:
+        bpy.data.batch_remove(removed)

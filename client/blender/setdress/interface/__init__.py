@@ -1,0 +1,1 @@
+"""The panel, its operators and the viewport overlay."""

@@ -1,0 +1,221 @@
+"""The Setdress tab of the viewport's sidebar."""
+
+import itertools
+import json
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import bpy
+
+from .. import runtime
+from ..blocks.adapter import Block
+from ..session import Session
+
+Item = TypeVar("Item")
+# The panel is drawn often, and a list can be as long as the level.
+MAX_ROWS = 20
+PIXELS_PER_LETTER = 7.2
+MARGIN_PIXELS = 75
+
+
+def _paragraph(layout: Block, text: str, icon: str = "NONE") -> None:
+    """Labels do not wrap by themselves."""
+    scale = bpy.context.preferences.system.ui_scale or 1
+    width = getattr(bpy.context.region, "width", 300) / scale
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for index, line in enumerate(
+        textwrap.wrap(text[:1000], max(int((width - MARGIN_PIXELS) / PIXELS_PER_LETTER), 12))
+    ):
+        column.label(text=line, translate=False, icon="BLANK1" if index and icon != "NONE" else icon)
+
+
+def _button(layout: Block, operator: str, text: str, icon: str = "NONE", **properties: Any) -> None:
+    button = layout.operator(f"setdress.{operator}", text=text, icon=icon, translate=False)
+    for name, value in properties.items():
+        setattr(button, name, value)
+
+
+def _some(layout: Block, items: Sequence[Item]) -> Iterator[Item]:
+    yield from items[:MAX_ROWS]
+    if len(items) > MAX_ROWS:
+        layout.label(text=f"and {len(items) - MAX_ROWS} more")
+
+
+def status(session: Session) -> tuple[str, str]:
+    """The saved state, in words and as an icon."""
+    unsent = len(session.outbox.edits)
+    waiting = f" {unsent} {'edit waits' if unsent == 1 else 'edits wait'} in this file." if unsent else ""
+    if session.outbox.refusal:
+        return f"The server refused an edit: {session.outbox.refusal}.{waiting}", "ERROR"
+    if session.problem:
+        return f"Offline: {session.problem}.{waiting}", "ERROR"
+    if not session.is_live:
+        return "Connecting", "TIME"
+    if not session.team.may_edit:
+        return f"Watching as a {session.team.role}", "HIDE_OFF"
+    if not session.is_saved:
+        return "Saving", "TIME"
+    return f"Saved, at revision {session.place.revision}", "CHECKMARK"
+
+
+def unshared(session: Session) -> list[tuple[str, str, str]]:
+    """The id and name of each thing that cannot be shared or shown, and why."""
+    mirror = session.mirror
+    rows = [
+        (binding.id, name, ". ".join(map(_capital, notes))) for binding, (name, notes) in mirror.notes.items()
+    ]
+    for id in dict.fromkeys(session.incoming.level.overrides.values()):
+        if binding := mirror.bindings.get(id):
+            rows.append(
+                (id, binding.shown.get("name", ""), "What it overrides in its prefab is not shown here")
+            )
+    return rows
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _brief(value: Any, session: Session) -> str:
+    if isinstance(value, list) and all(isinstance(part, (int, float)) for part in value):
+        return ", ".join(f"{part:.4g}" for part in value)
+    if isinstance(value, str) and value in session.incoming.level.objects:
+        value = session.incoming.level.get(value, "name")
+    return "unset" if value is None else textwrap.shorten(json.dumps(value, ensure_ascii=False)[:200], 40)
+
+
+class Tab(bpy.types.Panel):
+    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Setdress"
+
+
+class Main(Tab):
+    bl_idname, bl_label = "SETDRESS_PT_main", "Setdress"
+
+    def draw(self, _context: Block) -> None:
+        layout, session = self.layout, runtime.session
+        if session is None:
+            if problem := runtime.problem or ("" if bpy.app.online_access else runtime.OFFLINE_SETTING):
+                _paragraph(layout, problem, "ERROR")
+            _button(layout, "join", "Join a Level", "LINKED")
+            _button(layout, "publish", "Publish This Scene", "EXPORT")
+            return
+        row = layout.split(factor=0.7)
+        row.label(text=session.place.level, icon="WORLD", translate=False)
+        _button(row, "leave", "Leave")
+        _paragraph(layout, *status(session))
+        if session.arriving:
+            problem = session.incoming.downloads.problem
+            _paragraph(layout, f"{session.arriving} changes are waiting to be shown. {problem}", "IMPORT")
+        if session.is_stopped or session.outbox.refusal:
+            _button(layout, "retry", "Try Again", "FILE_REFRESH")
+            _button(layout, "sign_in", "Paste an Invite Link", "LINKED")
+        if session.outbox.refusal:
+            _button(layout, "discard", "Discard Unsent Changes", "TRASH")
+        if session.team.messages:
+            box = layout.box()
+            for message in session.team.messages:
+                _paragraph(box, message, "INFO")
+            _button(box, "clear_messages", "Clear")
+
+
+class Section(Tab):
+    bl_parent_id = Main.bl_idname
+
+    @classmethod
+    def has_content(cls, session: Session) -> bool:
+        return session.is_live
+
+    @classmethod
+    def poll(cls, _context: Block) -> bool:
+        return runtime.session is not None and cls.has_content(runtime.session)
+
+    def fill(self, layout: Block, session: Session) -> None:
+        raise NotImplementedError
+
+    def draw(self, _context: Block) -> None:
+        if runtime.session is not None:
+            self.fill(self.layout, runtime.session)
+
+
+class People(Section):
+    bl_idname, bl_label = "SETDRESS_PT_people", "Here Now"
+
+    def fill(self, layout: Block, session: Session) -> None:
+        layout.label(text=f"{session.team.name} (you)", icon="USER", translate=False)
+        for peer, presence in _some(layout, list(session.team.peers.items())):
+            row = layout.row()
+            row.label(text=presence["name"], icon="USER", translate=False)
+            if presence.get("camera"):
+                _button(row, "show", "", "VIEW_CAMERA", peer=str(peer))
+
+
+class Conflicts(Section):
+    bl_idname, bl_label = "SETDRESS_PT_conflicts", "Conflicts"
+
+    @classmethod
+    def has_content(cls, session: Session) -> bool:
+        return bool(session.team.conflicts)
+
+    def fill(self, layout: Block, session: Session) -> None:
+        for conflict in _some(layout, session.team.conflicts):
+            box = layout.box()
+            _paragraph(box, f"{conflict['name']}: {conflict['detail']}", "ERROR")
+            if conflict["field"] not in ("geometry", "image"):
+                mine, theirs = (_brief(conflict[side], session) for side in ("value", "theirs"))
+                _paragraph(box, f"Mine: {mine}")
+                _paragraph(box, f"Theirs: {theirs}")
+            row = box.row(align=True)
+            _button(row, "settle", "Use Mine", conflict=conflict["id"], apply=True)
+            _button(row, "settle", "Keep Theirs", conflict=conflict["id"], apply=False)
+            _button(row, "show", "", "RESTRICT_SELECT_OFF", object=conflict["object"])
+        if len(session.team.conflicts) > 1:
+            row = layout.row(align=True)
+            _button(row, "settle", "All Mine", conflict=-1, apply=True)
+            _button(row, "settle", "All Theirs", conflict=-1, apply=False)
+
+
+class Locks(Section):
+    bl_idname, bl_label = "SETDRESS_PT_locks", "Locks"
+
+    def fill(self, layout: Block, session: Session) -> None:
+        for lock in _some(layout, session.team.locks):
+            row = layout.row()
+            row.label(text=f"{lock['name']}: {lock['holder']}", icon="LOCKED", translate=False)
+            _button(row, "show", "", "RESTRICT_SELECT_OFF", object=lock["object"])
+        if session.team.may_edit:
+            row = layout.row(align=True)
+            _button(row, "lock", "Lock Selection")
+            _button(row, "unlock", "Unlock Mine")
+
+
+class Comments(Section):
+    bl_idname, bl_label = "SETDRESS_PT_comments", "Comments"
+
+    def fill(self, layout: Block, session: Session) -> None:
+        for thread in _some(layout, session.team.threads[::-1]):
+            box = layout.box()
+            for comment in itertools.chain(thread["comments"][:1], thread["comments"][1:][-4:]):
+                _paragraph(box, f"{comment['author']}: {comment['text']}")
+            row = box.row(align=True)
+            _button(row, "comment", "Reply", thread=thread["id"])
+            _button(row, "resolve", "Resolve", thread=thread["id"])
+            _button(row, "show", "", "VIEW_CAMERA", thread=thread["id"])
+        _button(layout, "comment", "New Comment", "ADD", thread=-1)
+
+
+class Unshared(Section):
+    bl_idname, bl_label = "SETDRESS_PT_unshared", "Not Shared"
+
+    @classmethod
+    def has_content(cls, session: Session) -> bool:
+        return bool(session.mirror.notes or session.incoming.level.overrides)
+
+    def fill(self, layout: Block, session: Session) -> None:
+        for _, name, why in _some(layout, unshared(session)):
+            _paragraph(layout, f"{name}: {why}", "DOT")
+
+
+PANELS = (Main, People, Conflicts, Locks, Comments, Unshared)
+register, unregister = bpy.utils.register_classes_factory(PANELS)

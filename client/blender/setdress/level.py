@@ -1,0 +1,84 @@
+"""The level as the server last described it, with the artist's unanswered edits laid over it."""
+
+from typing import Any
+
+from .blocks.adapter import MAIN_SCENE
+from .fields import DELETED, Fields, Json, flatten, put
+from .mirror import Binding
+
+# The fields that every part of an instance has of its own.
+PART_FIELDS = {"kind", "instance", "part"}
+
+
+class Level:
+    def __init__(self, bindings: dict[str, Binding]) -> None:
+        self.objects: dict[str, Json] = {}
+        # The instance of each part that overrides something.
+        self.overrides: dict[str, str] = {}
+        self._bindings = bindings
+        self._homes: dict[str, str | None] = {}
+
+    def update(self, changes: Json) -> list[str]:
+        """Gives the ids of what has changed. Parts are left out: Blender draws them from the prefab."""
+        changed = list(changes.get("removed", ()))
+        for id in changed:
+            self.objects.pop(id, None)
+            self.overrides.pop(id, None)
+        for id, resolved in changes["objects"].items():
+            if "instance" not in resolved:
+                self.objects[id] = resolved
+                changed.append(id)
+            elif resolved.keys() - PART_FIELDS - {it.partition(".")[0] for it in _inherited(changes, id)}:
+                self.overrides[id] = resolved["instance"]
+            else:
+                self.overrides.pop(id, None)
+        return changed
+
+    def _own(self, id: str) -> Fields | None:
+        """The artist's version, if the server has yet to answer its adding or deleting."""
+        binding = self._bindings.get(id)
+        if binding and DELETED in binding.pending and (binding.is_deleted or id not in self.objects):
+            return binding.seen
+        return None
+
+    def get(self, id: str, field: str) -> Any:
+        binding = self._bindings.get(id)
+        if binding and (field in binding.pending or self._own(id)):
+            return binding.seen.get(field)
+        return self.objects[id].get(field) if id in self.objects else None
+
+    def is_live(self, id: str) -> bool:
+        own = self._own(id)
+        return DELETED not in own if own else id in self.objects
+
+    def fields(self, id: str) -> Fields:
+        """Of a live object."""
+        if own := self._own(id):
+            return dict(own)
+        fields = flatten(self.objects[id])
+        if binding := self._bindings.get(id):
+            for field in binding.pending:
+                put(fields, field, binding.seen.get(field))
+        return fields
+
+    def forget_homes(self) -> None:
+        self._homes = {}
+
+    def home(self, node: str) -> str | None:
+        """The prefab that a node is in, or `MAIN_SCENE`. None if it is deleted or in a further scene."""
+        path, id = [], node
+        while id not in self._homes:
+            path.append(id)
+            # This also ends a cycle, which an unanswered edit can make for a moment.
+            self._homes[id] = MAIN_SCENE
+            kind = self.get(id, "kind") if self.is_live(id) else None
+            if kind != "node":
+                self._homes[id] = id if kind == "prefab" else None
+            elif parent := self.get(id, "parent"):
+                id = parent
+        self._homes.update(dict.fromkeys(path, self._homes[id]))
+        return self._homes[id]
+
+
+def _inherited(changes: Json, id: str) -> Json:
+    return dict(changes.get("from", {}).get(id, {}))

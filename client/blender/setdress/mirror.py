@@ -1,0 +1,230 @@
+"""Which data-block is which object, and how each looked when the two last agreed.
+
+Identity is Blender's `session_uid`, which outlives undo and which a duplicate does not copy. The id
+that is stamped on a data-block serves only across a save, and to tell what a duplicate came from.
+"""
+
+import uuid
+from dataclasses import dataclass, field
+
+import bpy
+
+from .blocks import ADAPTERS, NODES, PLACEMENTS, prefabs, properties
+from .blocks.adapter import MAIN_SCENE, Adapter, Block, Reading, is_valid
+from .fields import DELETED, LEVEL, Fields
+from .history import History
+
+CLOCK = properties.PRIVATE + "clock"
+
+
+@dataclass(slots=True, eq=False)
+class Binding:
+    id: str
+    adapter: Adapter
+    block: Block | None = None
+    key: int = 0
+    # For a node: the prefab that its object is in, or `MAIN_SCENE`. None while it is in neither.
+    home: str | None = None
+    # The last reading. What differs from it now is the artist's doing.
+    shown: Fields = field(default_factory=dict)
+    # The level's values that `shown` stands for, which is what an edit expects.
+    seen: Fields = field(default_factory=dict)
+    # The unanswered edit that last wrote each field.
+    pending: dict[str, str] = field(default_factory=dict)
+    # Fields in which the data-block does not show `seen`.
+    behind: set[str] = field(default_factory=set)
+    made_here: bool = False
+    # The mirror's clock when it arrived from the level. A snapshot with an earlier one knows nothing of it.
+    arrived: int = 0
+    # Why the last write failed.
+    problem: str = ""
+    history: History = field(default_factory=History)
+
+    @property
+    def is_new(self) -> bool:
+        return self.made_here and not self.seen
+
+    @property
+    def is_deleted(self) -> bool:
+        return DELETED in self.seen
+
+    @property
+    def is_present(self) -> bool:
+        return is_valid(self.block) and (self.home is not None or self.adapter.kind != "node")
+
+
+def key_of(block: Block, adapter: Adapter) -> int:
+    """A collection can be both a prefab and its placement."""
+    return int(-block.session_uid if adapter is PLACEMENTS else block.session_uid)
+
+
+class Mirror:
+    def __init__(self, scene: Block) -> None:
+        self.scene = scene
+        self.bindings: dict[str, Binding] = {}
+        # Old keys stay, since an undo can bring their data-blocks back.
+        self.by_key: dict[int, Binding] = {}
+        self.prefabs: list[Binding] = []
+        # What to look at, and whether deeply.
+        self.dirty: dict[Binding, bool] = {}
+        self.needs_survey = True
+        self.is_undoing = False
+        self.is_read_only = False
+        self._clock = self.snapshot_clock()
+        # What each data-block has that cannot be shared, by its name.
+        self.notes: dict[Binding, tuple[str, list[str]]] = {}
+        # The object that each new data-block is a duplicate of.
+        self.originals: dict[Binding, Binding] = {}
+        self._surveyed_placements: list[Binding] = []
+        self.attach(self.add(LEVEL, ADAPTERS["level"]), scene)
+
+    def advance_clock(self) -> int:
+        """The clock is kept in the scene, so that an undo shows how far back it has gone."""
+        self._clock = self.scene[CLOCK] = self._clock + 1
+        return self._clock
+
+    def snapshot_clock(self) -> int:
+        clock = self.scene.get(CLOCK)
+        return clock if isinstance(clock, int) else 0
+
+    def add(self, id: str, adapter: Adapter) -> Binding:
+        binding = self.bindings[id] = Binding(id, adapter)
+        if adapter.kind == "prefab":
+            self.prefabs.append(binding)
+        return binding
+
+    def drop(self, binding: Binding) -> None:
+        """Forgets a binding. Its data-block, if it is still in use, becomes a new object."""
+        del self.bindings[binding.id]
+        self.by_key.pop(binding.key, None)
+        for table in (self.dirty, self.notes, self.originals):
+            table.pop(binding, None)
+        binding.block = None
+
+    def attach(self, binding: Binding, block: Block) -> None:
+        binding.block, binding.key = block, key_of(block, binding.adapter)
+        self.by_key[binding.key] = binding
+        if binding.adapter is not PLACEMENTS and block.library is None and binding.id != LEVEL:
+            block[properties.STAMP] = binding.id
+
+    def touch(self, binding: Binding, deep: bool = False) -> None:
+        self.dirty[binding] = deep or self.dirty.get(binding, False)
+
+    def touch_all(self, deep: bool) -> None:
+        self.needs_survey = True
+        for binding in self.bindings.values():
+            self.touch(binding, deep)
+
+    def _share(self, block: Block, adapter: Adapter) -> Binding:
+        binding = self.add(str(uuid.uuid4()), adapter)
+        binding.made_here = True
+        stamp = block.get(properties.STAMP)
+        original = self.bindings.get(stamp) if isinstance(stamp, str) else None
+        if original is not None and original.adapter is adapter:
+            self.originals[binding] = original
+        self.attach(binding, block)
+        self.touch(binding, deep=True)
+        self.needs_survey |= adapter.kind == "prefab"
+        return binding
+
+    def id_of(self, block: Block, kind: str) -> str:
+        binding = self.by_key.get(block.session_uid)
+        if binding is None or (binding.is_deleted and kind != "node" and not self.is_undoing):
+            binding = self._share(block, ADAPTERS[kind])
+        return binding.id
+
+    def home_of(self, block: Block) -> str | None:
+        binding = self.by_key.get(block.session_uid)
+        return None if binding is None else binding.home
+
+    def collection_of(self, home: str) -> Block:
+        return self.scene.collection if home == MAIN_SCENE else self.bindings[home].block
+
+    def seen(self, block: Block) -> Fields:
+        return self.by_key[block.session_uid].seen
+
+    def read(self, binding: Binding, deep: bool, previous: Fields | None = None) -> Fields:
+        block: Block = binding.block
+        reading = Reading(self, binding.shown if previous is None else previous, binding.seen, deep)
+        binding.adapter.read(block, reading)
+        if binding.adapter is not PLACEMENTS:
+            properties.read(block, reading)
+        if binding.adapter.shares_name:
+            reading.fields["name"] = block.name
+        if block.library is not None:
+            reading.notes.append("it is linked from a library, so colleagues' changes to it are not shown")
+        if binding.problem:
+            reading.notes.append(binding.problem)
+        if self.is_read_only and binding.is_new:
+            reading.notes.append("it is not shared, since your role may not edit")
+        if reading.notes:
+            self.notes[binding] = block.name, reading.notes
+        else:
+            self.notes.pop(binding, None)
+        return reading.fields
+
+    def note(self, binding: Binding, text: str) -> None:
+        """Adds to what the last reading said."""
+        block: Block = binding.block
+        self.notes.setdefault(binding, (block.name, []))[1].append(text)
+
+    def _placements(self) -> list[Binding]:
+        own = [it for it in self.prefabs if it.made_here and it.is_present and not it.is_deleted]
+        shown = prefabs.shown_collections(self.scene) if own else set()
+        return [prefab for prefab in own if prefab.key in shown]
+
+    def check_placements(self) -> None:
+        """Blender reports the excluding of a collection just as it does a change of selection."""
+        self.needs_survey |= self._placements() != self._surveyed_placements
+
+    def _placed(self) -> dict[int, tuple[Block, str]]:
+        """All that is a node now, with its home."""
+        placed = {block.session_uid: (block, MAIN_SCENE) for block in self.scene.objects}
+        live = [it for it in self.prefabs if it.is_present and not it.is_deleted]
+        # An object in nested collections belongs to the one that it is directly in.
+        for members in ("all_objects", "objects"):
+            for prefab in live:
+                placed |= {it.session_uid: (it, prefab.id) for it in getattr(prefab.block, members)}
+        self._surveyed_placements = self._placements()
+        return placed | {-prefab.key: (prefab.block, MAIN_SCENE) for prefab in self._surveyed_placements}
+
+    def survey(self) -> None:
+        """Finds what has been added, deleted, hidden or moved between collections. Blender reports none."""
+        self.needs_survey = False
+        placed, moved = self._placed(), set()
+        for key, (block, home) in placed.items():
+            binding = self.by_key.get(key)
+            if binding is None or (
+                not self.is_undoing and (binding.key != key or (binding.is_deleted and binding.home is None))
+            ):
+                binding = self._share(block, NODES if key > 0 else PLACEMENTS)
+            elif binding.key != key:
+                self.attach(binding, block)
+            if binding.home != home:
+                binding.home = home
+                moved.add(binding.id)
+            elif key < 0 or block.hide_viewport or "visible" in binding.shown:
+                self.touch(binding)
+        for binding in self.bindings.values():
+            if binding.home is not None and binding.key not in placed:
+                binding.home = None
+                moved.add(binding.id)
+        for binding in self.bindings.values() if moved else ():
+            if binding.id in moved or binding.shown.get("parent") in moved:
+                self.touch(binding)
+
+    def refind(self) -> bool:
+        """Takes new references, since undo has killed the old ones. Says whether the scene is still there."""
+        for binding in self.bindings.values():
+            binding.block = None
+        for adapter in (*ADAPTERS.values(), PLACEMENTS):
+            for block in getattr(bpy.data, adapter.store):
+                found = self.by_key.get(key := key_of(block, adapter))
+                if found is not None and (found.block is None or key == found.key):
+                    found.block, found.key = block, key
+        for binding in self.bindings.values():
+            # The snapshot may be from before it was stamped.
+            if binding.block is not None and binding.block.get(properties.STAMP) != binding.id:
+                self.attach(binding, binding.block)
+        self.scene = self.bindings[LEVEL].block
+        return self.scene is not None

@@ -1,0 +1,128 @@
+"""HTTP/1.1 on asyncio, which has no client of its own."""
+
+import asyncio
+import functools
+import json
+import ssl
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from .invitation import Invitation
+
+# With nothing heard for this long, a connection is dead. The server pings every ten seconds.
+TIMEOUT_SECONDS = 35.0
+PIECE_BYTES = 1 << 18
+MAX_BODY_BYTES = 1 << 30
+LINK_ERRORS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
+
+_tls = functools.cache(ssl.create_default_context)
+
+
+@dataclass
+class Response:
+    """The status is 0 if the server was not reached."""
+
+    status: int
+    body: bytes
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether it is a failure that a later try may not meet."""
+        return self.status in (0, 408, 429) or self.status >= 500
+
+    @property
+    def problem(self) -> str:
+        try:
+            return str(self.json()["error"])
+        except (ValueError, KeyError, TypeError):
+            return self.body[:200].decode(errors="replace") or f"HTTP status {self.status}"
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, EOFError):
+        return "the connection was lost"
+    if isinstance(error, ConnectionRefusedError):
+        return "the server cannot be reached"
+    return str(error) or "the server has gone silent"
+
+
+class Connection:
+    """Every wait has a timeout of its own, so that a large body can take as long as it needs."""
+
+    def __init__(self, invitation: Invitation, reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
+        self._invitation, self._reader, self.writer = invitation, reader, writer
+
+    @classmethod
+    async def open(cls, invitation: Invitation) -> "Connection":
+        url = urlsplit(invitation.server)
+        tls = _tls() if url.scheme == "https" else None
+        port = url.port or (443 if tls else 80)
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            streams = await asyncio.open_connection(url.hostname, port, ssl=tls, limit=PIECE_BYTES)
+        return cls(invitation, *streams)
+
+    @property
+    def is_open(self) -> bool:
+        return not self._reader.at_eof() and not self.writer.is_closing()
+
+    def close(self) -> None:
+        self.writer.transport.abort()
+
+    async def read(self, count: int) -> bytes:
+        if not 0 <= count <= MAX_BODY_BYTES:
+            raise ValueError(f"a message is over the limit of {MAX_BODY_BYTES} bytes")
+        pieces = []
+        for start in range(0, count, PIECE_BYTES):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                pieces.append(await self._reader.readexactly(min(PIECE_BYTES, count - start)))
+        return b"".join(pieces)
+
+    async def _read_until(self, end: bytes) -> str:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            return (await self._reader.readuntil(end)).removesuffix(end).decode("latin-1")
+
+    async def ask(
+        self, method: str, rest: str, headers: dict[str, str], body: bytes = b""
+    ) -> tuple[int, dict[str, str]]:
+        """Sends a request to one of the level's endpoints. Gives the answer's status and headers."""
+        invitation = self._invitation
+        host = urlsplit(invitation.server).netloc.encode("idna").decode()
+        headers = headers | {"Host": host, "Authorization": f"Bearer {invitation.token}"}
+        lines = [f"{method} {invitation.path(rest)} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
+        self.writer.write("\r\n".join(lines).encode())
+        for start in range(0, len(body), PIECE_BYTES):
+            self.writer.write(body[start : start + PIECE_BYTES])
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await self.writer.drain()
+        status, *lines = (await self._read_until(b"\r\n\r\n")).split("\r\n")
+        if not status.startswith("HTTP/1."):
+            raise ValueError("no Setdress server answers there")
+        pairs = (line.partition(":") for line in lines)
+        return int(status[9:12]), {name.lower(): value.strip() for name, _, value in pairs}
+
+    async def exchange(self, method: str, rest: str, body: bytes, media_type: str) -> Response:
+        asked = {"Content-Type": media_type, "Content-Length": str(len(body))}
+        status, headers = await self.ask(method, rest, asked, body)
+        if "content-length" in headers:
+            answer = await self.read(int(headers["content-length"]))
+        elif headers.get("transfer-encoding") == "chunked":
+            answer = await self._read_chunks()
+        else:
+            raise ValueError(f"an answer with HTTP status {status} has no length")
+        if headers.get("connection") == "close":
+            self.close()
+        return Response(status, answer)
+
+    async def _read_chunks(self) -> bytes:
+        body = bytearray()
+        while count := int((await self._read_until(b"\r\n")).partition(";")[0], 16):
+            body += (await self.read(count + 2))[:-2]
+            if len(body) > MAX_BODY_BYTES:
+                raise ValueError(f"an answer is over the limit of {MAX_BODY_BYTES} bytes")
+        while await self._read_until(b"\r\n"):
+            pass
+        return bytes(body)

@@ -1,0 +1,140 @@
+"""The connection to one level. It moves only when it is pumped."""
+
+import asyncio
+import json
+import random
+import selectors
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from ..fields import Json, to_json
+from .http import LINK_ERRORS, Connection, Response, describe
+from .invitation import Invitation
+from .websocket import ClosedError, WebSocket
+
+FIRST_RETRY_SECONDS = 0.2
+LAST_RETRY_SECONDS = 8.0
+HTTP_CONNECTIONS = 6
+PUMP_SECONDS = 0.02
+# A socket's news takes this many turns of the loop to reach the task that waits for it.
+SETTLING_TURNS = 3
+
+Answered = Callable[[Response], None]
+
+
+class _Selector(selectors.DefaultSelector):
+    has_news = False
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        ready = super().select(timeout)
+        self.has_news = bool(ready)
+        return ready
+
+
+class Link:
+    """All that arrives is queued in `events`.
+
+    Beside the server's events there are `lost`, `refused`, and `response`, which has the callback of
+    an HTTP request.
+    """
+
+    def __init__(self, invitation: Invitation) -> None:
+        self.invitation = invitation
+        self.events: deque[tuple[str, Any]] = deque()
+        # How many HTTP requests are unanswered.
+        self.requests = 0
+        self._selector = _Selector()
+        self._loop = asyncio.SelectorEventLoop(self._selector)
+        self._jobs: asyncio.Queue[tuple[str, str, bytes, str, Answered]] = asyncio.Queue()
+        self._websocket: WebSocket | None = None
+        self._tasks = [self._loop.create_task(self._serve_requests()) for _ in range(HTTP_CONNECTIONS)]
+
+    def connect(self) -> None:
+        self._tasks.append(self._loop.create_task(self._stay_connected()))
+
+    def close(self) -> None:
+        # A task that has not begun cannot clean up.
+        self._turn()
+        for task in self._tasks:
+            task.cancel()
+        for _ in range(2 * SETTLING_TURNS):
+            self._turn()
+        self._loop.close()
+
+    def _turn(self) -> None:
+        self._loop.stop()
+        self._loop.run_forever()
+
+    def pump(self) -> None:
+        """Does all that the sockets allow without waiting."""
+        deadline, turns = time.perf_counter() + PUMP_SECONDS, 1
+        while turns and time.perf_counter() < deadline:
+            self._turn()
+            turns = SETTLING_TURNS if self._selector.has_news else turns - 1
+        for task in self._tasks:
+            if task.done():
+                task.result()
+
+    def send(self, request: Json) -> None:
+        """It is dropped if the connection is, which a `lost` event then says."""
+        if self._websocket is not None:
+            self._websocket.send(to_json(request))
+
+    def request(self, method: str, rest: str, body: bytes | Json, answered: Answered) -> None:
+        media_type = "application/json" if isinstance(body, dict) else "application/octet-stream"
+        self._jobs.put_nowait(
+            (method, rest, to_json(body) if isinstance(body, dict) else body, media_type, answered)
+        )
+        self.requests += 1
+
+    async def _serve_requests(self) -> None:
+        connection = None
+        try:
+            while True:
+                method, rest, body, media_type, answered = await self._jobs.get()
+                try:
+                    if connection is not None and not connection.is_open:
+                        connection.close()
+                        connection = None
+                    connection = connection or await Connection.open(self.invitation)
+                    response = await connection.exchange(method, rest, body, media_type)
+                except LINK_ERRORS as error:
+                    response = Response(0, describe(error).encode())
+                    if connection is not None:
+                        connection.close()
+                self.requests -= 1
+                self.events.append(("response", (answered, response)))
+        finally:
+            if connection is not None:
+                connection.close()
+
+    async def _stay_connected(self) -> None:
+        delay = FIRST_RETRY_SECONDS
+        while True:
+            began = time.monotonic()
+            try:
+                await self._converse(await Connection.open(self.invitation))
+            except LINK_ERRORS as error:
+                if isinstance(error, ClosedError) and error.is_final:
+                    self.events.append(("refused", str(error)))
+                    return
+                self.events.append(("lost", describe(error)))
+            if time.monotonic() - began > LAST_RETRY_SECONDS:
+                delay = FIRST_RETRY_SECONDS
+            await asyncio.sleep(delay * random.uniform(1, 1.5))
+            delay = min(delay * 2, LAST_RETRY_SECONDS)
+
+    async def _converse(self, connection: Connection) -> None:
+        try:
+            websocket = WebSocket(connection)
+            await websocket.open("/live?format=json")
+            self._websocket = websocket
+            while True:
+                event = json.loads(await websocket.receive())
+                if isinstance(event, dict):
+                    self.events.extend(event.items())
+        finally:
+            self._websocket = None
+            connection.close()

@@ -1,0 +1,228 @@
+"""From the artist's changes to edits."""
+
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .blocks.adapter import is_valid
+from .fields import DELETED, Fields, Json, Upload, differing, for_command, is_finite, put, same
+from .history import Direction, Mark
+from .mirror import Binding, Mirror
+
+PRESENT, ABSENT = Mark(None, None), Mark(True, True)
+
+
+@dataclass(eq=False)
+class Edit:
+    label: str = ""
+    # One that only tidies up. Its refusal is no loss.
+    is_optional: bool = False
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    commands: list[Json] = field(default_factory=list)
+    uploads: list[Upload] = field(default_factory=list)
+
+    @property
+    def objects(self) -> Iterator[str]:
+        return (command["id"] for command in self.commands)
+
+    def update(self, binding: Binding, values: Fields, expected: Fields) -> None:
+        if values:
+            members = {"set": for_command(values), "expect": for_command(expected)}
+            self.commands.append({"op": "update", "id": binding.id, **members})
+        for name, value in values.items():
+            self.write(binding, name, value)
+
+    def write(self, binding: Binding, name: str, value: Any) -> None:
+        put(binding.seen, name, value)
+        binding.pending[name] = self.id
+
+
+class Outgoing:
+    def __init__(self, mirror: Mirror) -> None:
+        self.mirror = mirror
+        # Readings that differ from the mirror and are not yet in an edit. None is of something gone.
+        self.changed: dict[Binding, Fields | None] = {}
+        self.changed_at = 0.0
+        self._unswept: list[Binding] = []
+        # What changed while it was open, as in Sculpt Mode. Blender does not always report its closing.
+        self._open: set[Binding] = set()
+
+    def look(self, binding: Binding, deep: bool) -> None:
+        if DELETED in binding.behind:
+            return
+        reading, previous = None, self.changed.get(binding)
+        if binding.is_present:
+            reading = self.mirror.read(binding, deep, previous)
+            if deep and binding.adapter.blob_field and binding.adapter.is_busy(binding.block):
+                self._open.add(binding)
+            names = differing(reading, binding.shown)
+            for name in [name for name in names if not is_finite(reading.get(name))]:
+                self.mirror.note(binding, f"its {name} is not shared: it is not a finite number")
+                put(reading, name, binding.shown.get(name))
+                names.remove(name)
+            differs = not self.mirror.is_read_only if binding.is_new else bool(names) or binding.is_deleted
+        else:
+            # The survey finds its children, which have lost their parent.
+            self.mirror.needs_survey |= binding.home is not None
+            self.mirror.notes.pop(binding, None)
+            differs = not binding.is_deleted
+        # Purging an asset from this file takes nothing from the level. Only undoing its making does.
+        is_asset_event = binding.adapter.kind != "node" and (reading is None or binding.is_deleted)
+        if not differs or (is_asset_event and not self.mirror.is_undoing and not binding.is_new):
+            self.changed.pop(binding, None)
+        elif binding not in self.changed or reading != previous:
+            self.changed[binding], self.changed_at = reading, time.monotonic()
+
+    def look_at_dirty(self) -> None:
+        mirror = self.mirror
+        for binding in [it for it in self._open if not (it.is_present and it.adapter.is_busy(it.block))]:
+            self._open.remove(binding)
+            mirror.touch(binding, deep=True)
+        while mirror.needs_survey or mirror.dirty:
+            if mirror.needs_survey:
+                mirror.survey()
+            dirty, mirror.dirty = mirror.dirty, {}
+            for binding, deep in dirty.items():
+                self.look(binding, deep)
+
+    def sweep(self, seconds: float) -> None:
+        """Looks at the next few, for what Blender does not report, such as a property that a script set."""
+        deadline = time.perf_counter() + seconds
+        self._unswept = self._unswept or list(self.mirror.bindings.values())
+        while self._unswept and time.perf_counter() < deadline:
+            binding = self._unswept.pop()
+            if binding.is_present:
+                self.look(binding, deep=False)
+            elif binding.home is not None:
+                self.mirror.needs_survey = True
+
+    def open_meshes(self) -> set[Binding]:
+        meshes = (it for it in self.mirror.bindings.values() if it.adapter.kind == "mesh")
+        return {mesh for mesh in meshes if mesh.is_present and mesh.adapter.is_busy(mesh.block)}
+
+    def discard(self) -> list[Binding]:
+        """Makes no edit of the changes, and gives the bindings that are now behind the level."""
+        changed, self.changed = self.changed, {}
+        for binding, reading in changed.items():
+            if reading is None or binding.is_deleted:
+                binding.behind.add(DELETED)
+            else:
+                binding.behind |= differing(reading, binding.shown)
+                binding.shown = reading
+        return [binding for binding in changed if binding.behind]
+
+    def commit(self, label: str = "", direction: Direction | None = None) -> tuple[list[Edit], list[Binding]]:
+        """Gives the changes as edits, and the bindings in which an undo took back someone else's work."""
+        for binding in [it for it, reading in self.changed.items() if reading and not is_valid(it.block)]:
+            self.mirror.touch(binding)
+        self.look_at_dirty()
+        changed, self.changed = self.changed, {}
+        edit, tidying = Edit(label), Edit("Remove the assets that an undo left unused", is_optional=True)
+        clock = self.mirror.snapshot_clock()
+        unknown = [it for it in self.mirror.bindings.values() if it.arrived > clock] if direction else []
+        for binding in unknown:
+            changed.pop(binding, None)
+            if direction == Direction.UNDO:
+                self._take_back(edit, binding)
+            if not binding.is_deleted:
+                binding.behind.add(DELETED)
+        # Duplicates copy their originals as those were.
+        for binding, reading in sorted(changed.items(), key=lambda item: not item[0].is_new):
+            if binding.is_new:
+                self._add(edit, binding, reading)
+            elif binding.is_deleted == (reading is None) or self._may_change_life(binding, direction):
+                if reading is not None:
+                    self._update(edit, binding, reading, direction)
+                else:
+                    self._delete(edit if binding.adapter.kind == "node" else tidying, binding)
+        behind = [binding for binding in (*changed, *unknown) if binding.behind]
+        return [it for it in (edit, tidying) if it.commands], behind
+
+    def _take_back(self, edit: Edit, binding: Binding) -> None:
+        """Blender has gone back to before this arrived, and so to before all that the artist did to it."""
+        names = binding.history.written()
+        if binding.is_deleted and DELETED not in names:
+            return
+        marks = {name: binding.history.rewind(name) for name in names}
+        expected = {name: binding.seen.get(name) for name in names if name != DELETED}
+        edit.update(binding, {name: mark.seen for name, mark in marks.items() if mark}, expected)
+
+    def _may_change_life(self, binding: Binding, direction: Direction | None) -> bool:
+        before, after = (ABSENT, PRESENT) if binding.is_deleted else (PRESENT, ABSENT)
+        if direction is None:
+            binding.history.record(DELETED, before, after)
+        elif binding.history.find(DELETED, after.shown, direction) is None:
+            binding.behind.add(DELETED)
+            return False
+        return True
+
+    def _value(self, edit: Edit, binding: Binding, name: str, reading: Fields) -> Any:
+        if name != binding.adapter.blob_field or name not in reading:
+            return reading.get(name)
+        value = binding.adapter.encode(binding.block)
+        edit.uploads += value if isinstance(value, list) else [value]
+        return value
+
+    def _add(self, edit: Edit, binding: Binding, reading: Fields | None) -> None:
+        if reading is None:
+            self.mirror.drop(binding)
+            return
+        values: Fields = {}
+        names = set(reading)
+        # A duplicate has all that Blender does not show too, such as components, and needs no upload.
+        original = self.mirror.originals.pop(binding, None)
+        if original is not None and not original.is_new:
+            names = differing(reading, original.shown) | (original.behind & names)
+            values = {name: it for name, it in original.seen.items() if name not in ("kind", DELETED)}
+        for name in names:
+            put(values, name, self._value(edit, binding, name, reading))
+        edit.commands.append(
+            {"op": "add", "id": binding.id, "kind": binding.adapter.kind, "set": for_command(values)}
+        )
+        for name, value in (values | {"kind": binding.adapter.kind, DELETED: None}).items():
+            edit.write(binding, name, value)
+        binding.shown = reading
+        binding.history.record(DELETED, ABSENT, PRESENT)
+
+    def _delete(self, edit: Edit, binding: Binding) -> None:
+        edit.commands.append({"op": "delete", "id": binding.id})
+        edit.write(binding, DELETED, True)
+
+    def _update(self, edit: Edit, binding: Binding, reading: Fields, direction: Direction | None) -> None:
+        values: Fields = {DELETED: None} if binding.is_deleted else {}
+        expected: Fields = {}
+        for name in sorted(differing(reading, binding.shown)):
+            # The artist has not seen a value that is still on its way into Blender.
+            before = Mark(binding.shown.get(name), None if name in binding.behind else binding.seen.get(name))
+            after = self._outcome(edit, binding, name, reading, before, direction)
+            if after is None or not same(name, after.shown, reading.get(name)):
+                binding.behind.add(name)
+            else:
+                binding.behind.discard(name)
+            if after is not None:
+                values[name], expected[name] = after.seen, before.seen
+        binding.shown = reading
+        edit.update(binding, values, expected)
+
+    def _outcome(
+        self,
+        edit: Edit,
+        binding: Binding,
+        name: str,
+        reading: Fields,
+        before: Mark,
+        direction: Direction | None,
+    ) -> Mark | None:
+        """What a field that has changed in Blender is to become in the level. None leaves it alone."""
+        history = binding.history
+        if direction is not None:
+            if mark := history.find(name, reading.get(name), direction):
+                return mark
+            if not history.is_artists_alone(name, binding.made_here):
+                return history.rewind(name) if direction == Direction.UNDO else None
+        after = Mark(reading.get(name), self._value(edit, binding, name, reading))
+        if direction is None:
+            history.record(name, before, after)
+        return after

@@ -1,0 +1,249 @@
+"""The one session, and its ties to Blender: handlers, the timer and preferences."""
+
+import logging
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import bpy
+from mathutils import Vector
+
+from . import saved, undo
+from .blocks import properties, transform
+from .blocks.adapter import Block, is_valid
+from .fields import Json
+from .history import Direction
+from .mirror import Mirror
+from .network.invitation import Invitation, InvitationError, Tokens
+from .saved import Place, Saved, SavedError
+from .session import Session
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 1 / 30
+HURRIED_SECONDS = 0.002
+# A slider is no operator, so its drag is known only by its changes following each other.
+SETTLE_SECONDS = 0.25
+DRAG_OPERATORS = ("TRANSFORM_OT_", "OBJECT_OT_", "GIZMOGROUP_OT_", "VIEW3D_OT_interactive_add")
+OFFLINE_SETTING = "Blender's online access is off: allow it in Preferences > System > Network"
+# The sensor that Blender's viewport lens is relative to, in millimetres.
+VIEWPORT_SENSOR = 72
+
+session: Session | None = None
+# Why there is no session, if something went wrong.
+problem = ""
+_invitation: Invitation | None = None
+_undo = undo.Undo()
+_is_joining = False
+
+
+def tokens() -> Tokens:
+    return Tokens(Path(bpy.utils.user_resource("CONFIG", path="setdress")) / "tokens.json")
+
+
+def start(invitation: Invitation, publish: bool) -> None:
+    """Joins a level in a scene that has nothing else in it, or makes a level of the open scene."""
+    global session, problem, _invitation, _is_joining
+    if not bpy.app.online_access:
+        raise InvitationError(OFFLINE_SETTING)
+    leave()
+    scene = bpy.context.scene
+    if not publish and (scene.objects or scene.collection.children or properties.has_any(scene)):
+        scene = bpy.context.window.scene = bpy.data.scenes.new(invitation.level)
+    session = Session(Saved(Place(invitation.server, invitation.level), Mirror(scene), [], set()))
+    session.connect(invitation, create=publish)
+    problem, _invitation, _is_joining = "", invitation, not publish
+    undo.push("Publish" if publish else "Join a Level")
+
+
+def sign_in(invitation: Invitation) -> None:
+    """Connects the session anew, with another token."""
+    global _invitation
+    if session is not None:
+        if invitation.server != session.place.server:
+            raise InvitationError(f"This file's level is on {session.place.server}, and that link is not")
+        _invitation = invitation
+        session.disconnect("")
+
+
+def retry() -> None:
+    if session is not None:
+        session.disconnect("")
+
+
+def leave() -> None:
+    """Ends the session, and makes the scene an ordinary one."""
+    _end()
+    while scene := saved.linked_scene():
+        del scene[saved.PROPERTY]
+
+
+def _end(why: str = "") -> None:
+    global session, problem, _invitation
+    if session is not None and session.link is not None:
+        session.link.close()
+    session, problem, _invitation = None, why, None
+
+
+def resume() -> None:
+    """Takes up the level that the open file was joined to."""
+    global session, _invitation
+    _end()
+    if (scene := saved.linked_scene()) is None:
+        return
+    try:
+        state = saved.load(scene)
+        token = tokens().get(state.place.server)
+    except (SavedError, InvitationError) as error:
+        _end(str(error))
+        return
+    session = Session(state, is_resumed=True)
+    # A file can name any server. Only one that this user has joined before is ever contacted.
+    if token is None:
+        session.disconnect(f"there is no token here for {state.place.server}: paste an invite link", True)
+    else:
+        _invitation = Invitation(state.place.server, state.place.level, token)
+
+
+def _is_dragging() -> bool:
+    windows = bpy.context.window_manager.windows
+    return any(it.bl_idname.startswith(DRAG_OPERATORS) for window in windows for it in window.modal_operators)
+
+
+def _viewports() -> list[Block]:
+    windows = bpy.context.window_manager.windows
+    return [area for window in windows for area in window.screen.areas if area.type == "VIEW_3D"]
+
+
+def viewpoint() -> Json | None:
+    """The largest viewport's camera."""
+    area = max(_viewports(), key=lambda area: area.width * area.height, default=None)
+    if area is None or (view := area.spaces.active.region_3d) is None:
+        return None
+    matrix = view.view_matrix.inverted_safe()
+    target = matrix @ Vector((0, 0, -max(view.view_distance, 1)))
+    height = VIEWPORT_SENSOR * min(1, max(area.height, 1) / max(area.width, 1))
+    return {
+        "position": transform.to_level(matrix.translation),
+        "target": transform.to_level(target),
+        "field_of_view": 2 * math.atan(height / 2 / area.spaces.active.lens),
+    }
+
+
+def _keep_connected(current: Session) -> None:
+    if not bpy.app.online_access:
+        if current.problem != OFFLINE_SETTING and not current.is_stopped:
+            current.disconnect(OFFLINE_SETTING)
+    elif current.link is None and not current.is_stopped and _invitation is not None:
+        current.connect(_invitation)
+
+
+def tick(settle_seconds: float = 0) -> None:
+    """One round. A script with no window, where timers do not run, calls this itself."""
+    global _is_joining
+    if session is None:
+        return
+    # Changing a scene while it renders can crash Blender.
+    if bpy.app.is_job_running("RENDER"):
+        if session.link is not None:
+            session.link.pump()
+        return
+    if not is_valid(session.mirror.scene):
+        _end("The level's scene was removed from this file, so you have left it")
+        return
+    _keep_connected(session)
+    was_live = session.is_live
+    has_news = session.tick(_is_dragging(), settle_seconds, viewpoint())
+    if session.is_live and not was_live and _invitation is not None:
+        tokens().keep(_invitation)
+    if _is_joining and session.has_level and not session.arriving:
+        # So that undoing the first change need not build the whole level again.
+        _is_joining = False
+        undo.push("Load the Level")
+    if session.is_stopped and not session.place.level_id:
+        _end(f"Could not open {session.place.level}: {session.problem}")
+    if has_news:
+        for area in _viewports():
+            area.tag_redraw()
+
+
+def _guarded(work: Callable[..., None]) -> Callable[..., None]:
+    """After a fault the mirror may be wrong, and would send wrong edits. So the session ends."""
+
+    def run(*arguments: Any) -> None:
+        try:
+            work(*arguments)
+        except Exception as error:
+            log.exception("the session has stopped")
+            _end(f"Setdress stopped after an error: {error!r}. Save and reopen the file to go on")
+
+    return run
+
+
+def _on_timer() -> float:
+    _guarded(tick)(SETTLE_SECONDS)
+    return HURRIED_SECONDS if session is not None and session.is_hurried else TICK_SECONDS
+
+
+def _on_update(_scene: Block, depsgraph: Block) -> None:
+    if session is not None and depsgraph.mode == "VIEWPORT":
+        session.notice(depsgraph)
+
+
+def _before_undo(*_: Any) -> None:
+    if session is not None and is_valid(session.mirror.scene):
+        _undo.before(session)
+
+
+def _after_undo(direction: Direction) -> None:
+    _undo.restore_preferences()
+    if session is not None:
+        _undo.after(session, direction)
+
+
+def _before_save(*_: Any) -> None:
+    if session is not None and is_valid(session.mirror.scene) and session.place.level_id:
+        session.catch_up()
+        session.store()
+
+
+def _before_load(*_: Any) -> None:
+    # The load may fail, and leave this file open.
+    _before_save()
+    _end()
+
+
+HANDLERS = {
+    name: bpy.app.handlers.persistent(_guarded(work))
+    for name, work in dict[str, Callable[..., None]](
+        depsgraph_update_post=_on_update,
+        undo_pre=_before_undo,
+        redo_pre=_before_undo,
+        undo_post=lambda *_: _after_undo(Direction.UNDO),
+        redo_post=lambda *_: _after_undo(Direction.REDO),
+        save_pre=_before_save,
+        load_pre=_before_load,
+        load_post=lambda *_: resume(),
+        load_post_fail=lambda *_: resume(),
+    ).items()
+}
+# An add-on may not touch the file while it is being enabled.
+_resume_soon = _guarded(lambda: None if session else resume())
+
+
+def register() -> None:
+    for name, handler in HANDLERS.items():
+        getattr(bpy.app.handlers, name).append(handler)
+    bpy.app.timers.register(_on_timer, persistent=True)
+    bpy.app.timers.register(_resume_soon)
+
+
+def unregister() -> None:
+    _guarded(_before_save)()
+    _end()
+    for name, handler in HANDLERS.items():
+        getattr(bpy.app.handlers, name).remove(handler)
+    for timer in (_on_timer, _resume_soon):
+        if bpy.app.timers.is_registered(timer):
+            bpy.app.timers.unregister(timer)

@@ -1,0 +1,156 @@
+"""What a .blend keeps, so that reopening it can tell the artist's changes from the team's. No token."""
+
+import base64
+import json
+import zlib
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import bpy
+
+from .blocks import ADAPTERS, PLACEMENTS
+from .blocks.adapter import MAIN_SCENE, Block
+from .blocks.properties import PRIVATE, STAMP
+from .fields import LEVEL, Json, Upload
+from .mirror import Binding, Mirror
+from .outgoing import Edit
+
+PROPERTY = PRIVATE + "link"
+VERSION = 1
+UPLOAD = PRIVATE + "upload"
+KINDS = ADAPTERS | {"placement": PLACEMENTS}
+
+
+class SavedError(ValueError):
+    """A file's link to its level cannot be used. The message is for the artist."""
+
+
+@dataclass
+class Place:
+    """Which level a scene shows."""
+
+    server: str
+    level: str
+    level_id: str = ""
+    revision: int = 0
+
+
+@dataclass
+class Saved:
+    place: Place
+    mirror: Mirror
+    edits: list[Edit]
+    # The nodes that are hidden only because they are below a hidden one.
+    closed: set[str]
+
+
+def store(saved: Saved) -> None:
+    uploads: dict[Upload, int] = {}
+
+    def refer(upload: Upload) -> Any:
+        return upload.hash or {UPLOAD: uploads.setdefault(upload, len(uploads))}
+
+    kinds = {adapter: kind for kind, adapter in KINDS.items()}
+    bindings = [
+        [it.id, kinds[it.adapter], _name(it), it.shown, it.seen, it.pending, sorted(it.behind), it.made_here]
+        for it in saved.mirror.bindings.values()
+        if not it.is_new and (not it.is_deleted or it.pending or _name(it))
+    ]
+    edits = [{member.name: getattr(edit, member.name) for member in fields(Edit)} for edit in saved.edits]
+    state = json.dumps([bindings, edits, sorted(saved.closed)], default=refer)
+    whole = {
+        "version": VERSION,
+        "place": asdict(saved.place),
+        "state": state,
+        "uploads": [base64.b64encode(upload.data).decode() for upload in uploads],
+    }
+    scene = saved.mirror.scene
+    scene[PROPERTY] = base64.b64encode(zlib.compress(json.dumps(whole).encode(), 1)).decode()
+    # Copying a scene copies its link too.
+    for other in bpy.data.scenes:
+        if other != scene and other.library is None:
+            other.pop(PROPERTY, None)
+
+
+def _name(binding: Binding) -> str | None:
+    try:
+        return None if binding.block is None else str(binding.block.name_full)
+    except ReferenceError:
+        return None
+
+
+def linked_scene() -> Block | None:
+    return next((scene for scene in bpy.data.scenes if PROPERTY in scene and scene.library is None), None)
+
+
+def unpack(scene: Block) -> Any:
+    return json.loads(zlib.decompress(base64.b64decode(scene[PROPERTY])))
+
+
+def load(scene: Block) -> Saved:
+    if missing := [library.filepath for library in bpy.data.libraries if library.is_missing]:
+        raise SavedError(f"The library {missing[0]} is missing, and its objects would be taken for deleted")
+    try:
+        whole = unpack(scene)
+        if whole["version"] == VERSION:
+            return _parse(scene, whole)
+    except (ValueError, LookupError, TypeError, zlib.error) as error:
+        raise SavedError(f"This file's link to its level is damaged: {error}") from error
+    raise SavedError("This file was saved with a later version of the Setdress extension")
+
+
+def _parse(scene: Block, whole: Json) -> Saved:
+    uploads = [Upload(base64.b64decode(data)) for data in whole["uploads"]]
+    rows, edits, closed = json.loads(
+        whole["state"], object_hook=lambda it: uploads[it[UPLOAD]] if UPLOAD in it else it
+    )
+    mirror = Mirror(scene)
+    named, stamped = _index()
+    for id, kind, name, shown, seen, pending, behind, made_here in rows:
+        adapter = KINDS[kind]
+        binding = mirror.bindings[id] if id == LEVEL else mirror.add(id, adapter)
+        binding.shown, binding.seen, binding.pending = shown, seen, pending
+        binding.behind, binding.made_here = set(behind), made_here
+        # The stamp outlives a rename, and the name tells an original from its duplicates.
+        block = named.get((adapter.store, name))
+        if block is None or not (block.library or adapter is PLACEMENTS or block.get(STAMP) == id):
+            block = stamped.get((adapter.store, seen.get("prefab") if adapter is PLACEMENTS else id))
+        if block is not None and id != LEVEL:
+            mirror.attach(binding, block)
+        if adapter.kind == "node" and not binding.is_deleted:
+            binding.home = MAIN_SCENE
+    for edit in edits:
+        edit["uploads"] = [upload for upload in edit["uploads"] if isinstance(upload, Upload)]
+    return Saved(Place(**whole["place"]), mirror, [Edit(**edit) for edit in edits], set(closed))
+
+
+def _index() -> tuple[dict[tuple[str, str], Block], dict[tuple[str, str], Block]]:
+    named, stamped = {}, dict[tuple[str, str], Block]()
+    for adapter in ADAPTERS.values():
+        for block in getattr(bpy.data, adapter.store):
+            named[adapter.store, block.name_full] = block
+            if isinstance(stamp := block.get(STAMP), str) and block.library is None:
+                stamped.setdefault((adapter.store, stamp), block)
+    return named, stamped
+
+
+def adopt(mirror: Mirror, level: dict[str, Json]) -> None:
+    """Binds what has come from the level since the link was stored, as in an autosave.
+
+    Nothing says how those looked, so the level's values stand.
+    """
+    adopted = []
+    for (store, id), block in _index()[1].items():
+        adapter = ADAPTERS.get(level.get(id, {}).get("kind", ""))
+        is_free = id not in mirror.bindings and block.session_uid not in mirror.by_key
+        if adapter and adapter.store == store and is_free:
+            adopted.append(mirror.add(id, adapter))
+            mirror.attach(adopted[-1], block)
+    mirror.survey()
+    for binding in adopted:
+        if binding.is_present:
+            binding.shown = mirror.read(binding, deep=True)
+            binding.seen = {"kind": binding.adapter.kind}
+            binding.behind = set(binding.shown)
+        else:
+            mirror.drop(binding)

@@ -1,0 +1,298 @@
+"""One scene, joined to one level."""
+
+import itertools
+import time
+from typing import Any
+
+import bpy
+
+from . import saved
+from .blocks import NODES, transform
+from .blocks.adapter import Block, is_valid
+from .fields import LEVEL, Json
+from .history import Direction
+from .incoming import Incoming
+from .level import Level
+from .network.http import Response
+from .network.invitation import Invitation
+from .network.link import Link
+from .outbox import Outbox, Replied
+from .outgoing import Edit, Outgoing
+from .saved import Saved
+from .team import Team
+
+# How long one tick may spend on writing to Blender, and on looking for unreported changes.
+APPLY_SECONDS = 0.15
+SWEEP_SECONDS = 0.0002
+# The server takes no more in one presence.
+MAX_LISTED = 10_000
+
+
+class Session:
+    """Nothing is read or written until the level has arrived once. What was done before is offline work."""
+
+    def __init__(self, state: Saved, is_resumed: bool = False) -> None:
+        self.place, self.mirror = state.place, state.mirror
+        self.outgoing = Outgoing(self.mirror)
+        self.incoming = Incoming(self.mirror, self.outgoing)
+        self.incoming.visibility.closed = state.closed
+        self.outbox = Outbox(self._answered)
+        self.outbox.edits = state.edits
+        self.team = Team()
+        self.link: Link | None = None
+        self.has_level = False
+        self.is_live = False
+        # Why it is offline, and whether only the artist can mend that.
+        self.problem = ""
+        self.is_stopped = False
+        self._is_resumed = is_resumed
+        self._arriving: Level | None = None
+        self._numbers = itertools.count(1)
+        self._replies: dict[int, Replied] = {}
+        self._selection: list[str] | None = None
+        self._presence: Json | None = None
+        self._drags: list[Json] = []
+        self._drags_at = 0.0
+
+    @property
+    def is_saved(self) -> bool:
+        return self.has_level and not self.outbox.edits and not self.outgoing.changed
+
+    @property
+    def arriving(self) -> int:
+        """How many objects have yet to be shown."""
+        return len(self.incoming.stale) + len(self.incoming.downloads.waiting)
+
+    @property
+    def is_hurried(self) -> bool:
+        """Whether the next tick should come at once."""
+        is_transferring = self.is_live and self.link is not None and self.link.requests > 0
+        return is_transferring or self._arriving is not None or self.incoming.is_hurried
+
+    # The connection.
+
+    def connect(self, invitation: Invitation, create: bool = False) -> None:
+        self.disconnect("")
+        link = self.link = Link(invitation)
+        self.incoming.downloads.ask_again()
+
+        def created(response: Response) -> None:
+            if response.status == 200:
+                self.place.level_id = response.json()["id"]
+                link.connect()
+            else:
+                self.disconnect(response.problem, is_final=True)
+
+        if create:
+            link.request("PUT", "", b"", created)
+        else:
+            link.connect()
+
+    def disconnect(self, why: str, is_final: bool = False) -> None:
+        if self.link is not None:
+            self.link.close()
+        self.link, self.is_stopped = None, is_final
+        self._on_lost(why)
+
+    def call(self, call: Json | str, replied: Replied | None = None) -> None:
+        if self.link is None or not (self.is_live or self._arriving):
+            self.team.messages.append("That needs a connection to the server")
+            return
+        number = next(self._numbers)
+        self._replies[number] = replied or self.team.take_reply
+        self.link.send({"id": number, "call": call})
+
+    def comment(self, body: Json, thread: int | None = None) -> None:
+        if self.link is None:
+            self.team.messages.append(
+                f"Your comment needs a connection to the server. {body.get('text', '')}"
+            )
+        else:
+            self.team.comment(self.link, body, thread)
+
+    def _take_events(self) -> bool:
+        had_news = False
+        if self.link is not None:
+            self.link.pump()
+        while self.link is not None and self.link.events:
+            had_news = True
+            name, body = self.link.events.popleft()
+            # A later server may say more than this version knows of.
+            if handler := getattr(self, f"_on_{name}", None):
+                handler(body)
+        return had_news
+
+    def _on_lost(self, why: str) -> None:
+        was_live, self.is_live, self.problem = self.is_live, False, why
+        self._presence = self._arriving = None
+        self._replies.clear()
+        self.team.disconnect()
+        # Autosaves run no handler, and offline work must outlive a crash.
+        if was_live and is_valid(self.mirror.scene):
+            self.store()
+
+    def _on_refused(self, why: str) -> None:
+        self.disconnect(why, is_final=True)
+
+    def _on_response(self, answer: tuple[Any, Response]) -> None:
+        answered, response = answer
+        answered(response)
+
+    def _on_welcome(self, welcome: Json) -> None:
+        if self.place.level_id not in ("", welcome["level"]):
+            self.disconnect(f"the server's {self.place.level} is not the level that this file joined", True)
+            return
+        self.place.level_id = welcome["level"]
+        self.team.welcome(welcome)
+        self.mirror.is_read_only = not self.team.may_edit
+        self._arriving = Level(self.mirror.bindings)
+
+    def _on_changes(self, changes: Json) -> None:
+        if self._arriving is not None:
+            self._arriving.update(changes)
+        else:
+            self.incoming.stale.update(self.incoming.level.update(changes))
+            self.place.revision = changes["revision"]
+
+    def _on_ready(self, ready: Json) -> None:
+        level, self._arriving = self._arriving, None
+        if level is None:
+            return
+        if ready["revision"] < self.place.revision:
+            why = f"the level has gone back to revision {ready['revision']} from {self.place.revision}"
+            self.disconnect(f"{why}, as after a restore; leave it, and publish this scene or join anew", True)
+            return
+        level.objects.setdefault(LEVEL, {"kind": "level"})
+        old, self.incoming.level = self.incoming.level.objects, level
+        ids = level.objects.keys() | old.keys() | self.mirror.bindings.keys()
+        self.incoming.stale.update(id for id in ids if id not in old or old[id] != level.objects.get(id))
+        self.place.revision, self.is_live, self.problem = ready["revision"], True, ""
+        self.outbox.start_over()
+        if not self.has_level:
+            self._begin()
+
+    def _begin(self) -> None:
+        self.has_level = True
+        if self._is_resumed:
+            saved.adopt(self.mirror, self.incoming.level.objects)
+        self.mirror.bindings[LEVEL].seen["kind"] = "level"
+        self.mirror.touch_all(deep=True)
+        self.send("Offline work in Blender" if self._is_resumed else "Publish from Blender")
+        self.store()
+
+    def _on_reply(self, body: Json) -> None:
+        replied = self._replies.pop(body["id"], self.team.take_reply)
+        replied(body["reply"] if isinstance(body["reply"], dict) else {})
+
+    def _on_presence(self, peers: list[Json]) -> None:
+        self.team.update_peers(peers)
+
+    def _on_locks(self, locks: list[Json]) -> None:
+        self.team.locks = locks
+
+    def _on_conflicts(self, _count: int) -> None:
+        self.call("conflicts", self.team.take_conflicts)
+
+    def _on_notice(self, notice: Json) -> None:
+        self.team.messages.append(notice["text"])
+
+    def _answered(self, edit: Edit) -> None:
+        """The level stands again where the edit wrote. What it held of the edit is now a conflict."""
+        for id in edit.objects:
+            if binding := self.mirror.bindings.get(id):
+                binding.pending = {name: by for name, by in binding.pending.items() if by != edit.id}
+                self.incoming.stale.add(id)
+
+    def discard_unsent(self) -> None:
+        """Gives up the edits that the server refuses. Objects that the level lacks are sent anew."""
+        self.outbox.edits.clear()
+        self.outbox.start_over()
+        for binding in list(self.mirror.bindings.values()):
+            was_pending, binding.pending = bool(binding.pending), {}
+            if was_pending and binding.id not in self.incoming.level.objects:
+                self.mirror.drop(binding)
+            elif was_pending:
+                self.incoming.stale.add(binding.id)
+        self.mirror.touch_all(deep=False)
+
+    # Blender's side.
+
+    def notice(self, depsgraph: Block) -> None:
+        """Takes Blender's word on what may have changed. It lists too much, and never what is gone."""
+        mirror = self.mirror
+        for update in depsgraph.updates:
+            block = update.id.original
+            if binding := mirror.by_key.get(block.session_uid):
+                mirror.touch(binding, update.is_updated_geometry)
+            if block.id_type == "COLLECTION" or (binding is None and block.id_type == "OBJECT"):
+                mirror.needs_survey = True
+            elif block.id_type == "SCENE":
+                self._selection = None
+                mirror.check_placements()
+
+    def send(self, label: str = "", direction: Direction | None = None) -> None:
+        """Makes an edit of all that the artist has changed."""
+        self.outgoing.look_at_dirty()
+        if self.team.may_edit:
+            edits, behind = self.outgoing.commit(label, direction)
+            self.outbox.edits += edits
+            for command in (command for edit in edits for command in edit.commands):
+                self.incoming.visibility.notice(set(command.get("set", ())))
+        else:
+            behind = self.outgoing.discard()
+        self.incoming.stale.update(binding.id for binding in behind)
+
+    def tick(self, is_dragging: bool = False, settle_seconds: float = 0, camera: Json | None = None) -> bool:
+        """Does one round, and says whether there is news to draw.
+
+        Changes wait while they are dragged and until they have settled, so that a gesture is one edit.
+        """
+        outgoing = self.outgoing
+        has_news = self._take_events()
+        if not self.has_level:
+            return has_news
+        has_news |= bool(self.mirror.dirty or outgoing.changed or self.incoming.stale)
+        outgoing.look_at_dirty()
+        outgoing.sweep(SWEEP_SECONDS)
+        if outgoing.changed and not is_dragging and time.monotonic() - outgoing.changed_at >= settle_seconds:
+            self.send()
+        self.incoming.apply(APPLY_SECONDS, is_dragging)
+        if self.is_live and self.link is not None:
+            self.outbox.flush(self.link, self.call)
+            self.incoming.downloads.ask(self.link)
+            self.team.poll(self.link)
+            self._show_presence(camera)
+        return has_news
+
+    def catch_up(self, deep: bool = False) -> None:
+        """Looks at everything, reported or not."""
+        if self.has_level:
+            self.mirror.touch_all(deep)
+            self.send()
+
+    def store(self) -> None:
+        saved.store(Saved(self.place, self.mirror, self.outbox.edits, self.incoming.visibility.closed))
+
+    def selection(self) -> list[str]:
+        scene = self.mirror.scene
+        view_layer = bpy.context.view_layer if bpy.context.scene == scene else scene.view_layers[0]
+        bindings = (self.mirror.by_key.get(block.session_uid) for block in view_layer.objects.selected)
+        return [binding.id for binding in bindings if binding and not binding.is_new]
+
+    def _show_presence(self, camera: Json | None) -> None:
+        changed = self.outgoing.changed
+        if self._selection is None:
+            self._selection = self.selection()[:MAX_LISTED]
+        if not changed:
+            self._drags = []
+        elif self._drags_at != self.outgoing.changed_at:
+            self._drags_at = self.outgoing.changed_at
+            self._drags = [
+                {"object": binding.id} | {name: reading[name] for name in transform.FIELDS if name in reading}
+                for binding, reading in itertools.islice(changed.items(), MAX_LISTED)
+                if reading and binding.adapter is NODES and not binding.is_new
+            ]
+        presence = {"camera": camera, "selection": self._selection, "drags": self._drags}
+        if presence != self._presence:
+            self._presence = presence
+            self.call({"presence": presence})

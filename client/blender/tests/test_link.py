@@ -1,0 +1,202 @@
+"""Joining, publishing, losing the link and reopening."""
+
+import select
+import socket
+import stat
+from pathlib import Path
+
+import bpy
+import pytest
+
+from artist import add_cube, block, join, names, round_trip, session, sync, tick, until
+from setdress import runtime, saved
+from setdress.interface import panel
+from setdress.network.invitation import Invitation, InvitationError
+from studio import Cable, Colleague, Server
+
+
+def save(path: Path) -> None:
+    bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=False)
+
+
+def reopen(path: Path) -> None:
+    bpy.ops.wm.open_mainfile(filepath=str(path))
+
+
+def test_publishing_makes_a_level_of_the_scene(newcomer: Colleague, link: str) -> None:
+    bpy.ops.wm.read_homefile(use_factory_startup=True)
+    bpy.ops.setdress.publish(link=link)
+    sync()
+    assert (newcomer.names(), newcomer.names("material")) == (["Camera", "Cube", "Light"], ["Material"])
+    assert newcomer.ask("GET", "/log")["entries"][0]["label"] == "Publish from Blender"
+
+
+def test_publishing_over_a_level_is_refused(bo: Colleague, link: str) -> None:
+    add_cube()
+    bpy.ops.setdress.publish(link=link)
+    until(lambda: runtime.session is None)
+    assert "already" in runtime.problem
+    assert (bo.names(), names()) == ([], ["Cube"])
+
+
+def test_a_wrong_token_is_named_and_not_kept(server: Server, bo: Colleague, cable: Cable) -> None:
+    bpy.ops.setdress.join(link=f"{cable.url}/#token=wrong&level={bo.level}")
+    until(lambda: runtime.session is None)
+    assert "token" in runtime.problem
+    assert runtime.tokens().get(cable.url) != "wrong"
+
+
+@pytest.mark.parametrize(
+    ("link", "cause"),
+    [
+        ("", "not an invite link"),
+        ("harbour", "not an invite link"),
+        ("http://127.0.0.1:port/#token=a&level=b", "not an invite link"),
+        ("http://127.0.0.1:1/#level=b", "no usable token"),
+        ("http://127.0.0.1:1/#token=a%0D%0Ab&level=b", "no usable token"),
+        ("http://127.0.0.1:1/#token=a", "names no level"),
+    ],
+)
+def test_a_bad_link_is_refused_with_its_cause(link: str, cause: str) -> None:
+    with pytest.raises(InvitationError, match=cause):
+        Invitation.parse(link, runtime.tokens())
+
+
+def test_a_pasted_link_may_have_spaces_a_prefix_and_any_letters() -> None:
+    invitation = Invitation.parse(" https://127.0.0.1:1/studio/#level=h%C3%A5vn&token=t\n", runtime.tokens())
+    assert (invitation.token, invitation.path("/live")) == ("t", "/studio/api/levels/h%C3%A5vn/live")
+
+
+def test_nothing_is_sent_while_online_access_is_off(bo: Colleague, link: str) -> None:
+    crate, system = bo.add(name="Crate"), bpy.context.preferences.system
+    system.use_online_access = False
+    with pytest.raises(RuntimeError, match="online access is off"):
+        bpy.ops.setdress.join(link=link)
+    system.use_online_access = True
+    join(link)
+    system.use_online_access = False
+    block(crate).location.x = 1
+    tick()
+    assert session().link is None
+    assert "1 edit waits" in panel.status(session())[0]
+    system.use_online_access = True
+    sync()
+    assert bo.objects[crate]["translation"] == [1, 0, 0]
+
+
+def test_a_server_that_never_answers_holds_up_nothing() -> None:
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        bpy.ops.setdress.join(link=f"http://127.0.0.1:{silent.getsockname()[1]}/#token=a&level=b")
+        until(lambda: select.select([silent], [], [], 0)[0])
+        for _ in range(10):
+            tick()
+        assert panel.status(session())[0] == "Connecting"
+
+
+def test_an_edit_whose_answer_was_lost_lands_once(bo: Colleague, link: str, cable: Cable) -> None:
+    join(link)
+    revision, cable.is_deaf = bo.revision, True
+    bpy.ops.object.empty_add()
+    until(lambda: bo.revision > revision)
+    cable.cut()
+    until(lambda: not session().is_live)
+    add_cube()
+    tick()
+    cable.mend()
+    sync()
+    assert (bo.revision, bo.names(), names()) == (revision + 2, ["Cube", "Empty"], ["Cube", "Empty"])
+
+
+def test_reopening_catches_up_and_sends_the_offline_work(
+    bo: Colleague, link: str, cable: Cable, tmp_path: Path
+) -> None:
+    mine, theirs, both, gone, dropped = (
+        bo.add(name=it) for it in ("Mine", "Theirs", "Both", "Gone", "Dropped")
+    )
+    join(link)
+    cable.cut()
+    until(lambda: not session().is_live)
+    add_cube("Unsent")
+    save(tmp_path / "level.blend")
+    reopen(tmp_path / "level.blend")
+    block(mine).location.x = block(both).location.x = 1
+    block(mine).name = "Renamed"
+    bpy.context.scene.collection.objects.link(block(theirs).copy())
+    bpy.data.objects.remove(block(dropped))
+    save(tmp_path / "level.blend")
+    for id in (theirs, both):
+        bo.update(id, translation=[2, 0, 0])
+    bo.delete(gone)
+    bo.add(name="New")
+    cable.mend()
+    reopen(tmp_path / "level.blend")
+    sync()
+    assert names() == bo.names() == ["Both", "New", "Renamed", "Theirs", "Theirs.001", "Unsent"]
+    assert [block(id).location.x for id in (mine, theirs, both)] == [1, 2, 2]
+    assert bo.blob(bo.find("Unsent", "mesh")["geometry"][0]).startswith(b"SDGE")
+    assert [(it["object"], it["value"]) for it in bo.conflicts] == [(both, [1, 0, 0])]
+    revision = bo.revision
+    save(tmp_path / "level.blend")
+    reopen(tmp_path / "level.blend")
+    sync()
+    assert bo.revision == revision
+
+
+def test_an_autosave_sends_nothing_of_what_arrived_after_its_link_was_stored(
+    bo: Colleague, link: str, tmp_path: Path
+) -> None:
+    join(link)
+    late = bo.add(name="Late")
+    sync()
+    # An autosave runs no handler.
+    bpy.app.handlers.save_pre.remove(runtime.HANDLERS["save_pre"])
+    save(tmp_path / "autosave.blend")
+    bpy.app.handlers.save_pre.append(runtime.HANDLERS["save_pre"])
+    bo.update(late, translation=[1, 0, 0])
+    revision = bo.revision
+    reopen(tmp_path / "autosave.blend")
+    sync()
+    assert (names(), block(late).location.x, bo.revision) == (["Late"], 1, revision)
+
+
+def test_the_token_is_in_a_private_file_and_not_in_the_blend(
+    bo: Colleague, link: str, tmp_path: Path
+) -> None:
+    join(link)
+    save(tmp_path / "level.blend")
+    token, file = Invitation.parse(link, runtime.tokens()).token, runtime.tokens().path
+    assert token.encode() not in (tmp_path / "level.blend").read_bytes()
+    assert token not in str(saved.unpack(bpy.context.scene))
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    file.unlink()
+    reopen(tmp_path / "level.blend")
+    tick()
+    assert session().link is None
+    assert "paste an invite link" in session().problem
+    bpy.ops.setdress.sign_in(link=link)
+    sync()
+
+
+def test_a_refused_edit_is_kept_until_the_artist_decides(bo: Colleague, link: str) -> None:
+    crate = bo.add(name="Crate")
+    join(link)
+    block(crate).location.x = 1
+    bpy.context.view_layer.update()
+    session().send()
+    session().outbox.edits[0].commands.append({"op": "delete", "id": "00000000-0000-4000-8000-000000000001"})
+    until(lambda: session().outbox.refusal)
+    round_trip()
+    assert "there is no object" in panel.status(session())[0]
+    assert block(crate).location.x == 1
+    bpy.ops.setdress.discard()
+    sync()
+    assert block(crate).location.x == 0
+
+
+def test_removing_the_scene_leaves_the_level_and_deletes_nothing(bo: Colleague, link: str) -> None:
+    bo.add(name="Crate")
+    add_cube()
+    join(link)
+    bpy.data.scenes.remove(bpy.context.scene)
+    tick()
+    assert (runtime.session, bo.names()) == (None, ["Crate"])
