@@ -10,6 +10,7 @@ mod caption;
 mod error;
 mod orders;
 mod service;
+mod sharing;
 mod source;
 mod studio;
 
@@ -17,5 +18,6 @@ pub use animation::Animation;
 pub use error::{Error, Result};
 pub use orders::*;
 pub use service::run;
+pub use sharing::ServerCache;
 pub use source::{Follower, Source};
 pub use studio::{PREVIEW_PROFILE, Progress, Studio};

@@ -96,6 +96,8 @@ impl Encoder<'_> {
                     self.draw(&mut out, batch, bound.replace(batch.key), view_offset);
                 }
             }
+            // On GL, the last scissor would also clip the resolve.
+            out.set_scissor_rect(viewport.x, viewport.y, viewport.width, viewport.height);
         }
     }
 

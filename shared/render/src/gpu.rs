@@ -1,6 +1,6 @@
 //! Opens an adapter, and turns the device's failures into errors.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use crate::{Error, Result};
@@ -24,7 +24,7 @@ pub enum Tier {
     /// software drivers read storage slowly, and not at all in the helper lanes that derivatives need.
     #[default]
     Best,
-    /// A storage buffer wherever there is one.
+    /// A storage buffer on any adapter but GL.
     Storage,
     /// The limits of GL ES 3.0, whatever the adapter can do: uniform windows of 16 KiB.
     Es3,
@@ -67,18 +67,23 @@ pub(crate) struct Gpu {
 
 impl Gpu {
     pub fn open(options: GpuOptions) -> Result<Self> {
+        let _turn = take_turn();
         let adapter = find_adapter(options.backend).ok_or(Error::NoAdapter)?;
         let info = adapter.get_info();
         let name = format!("{} on {}", info.name, info.backend);
+        if binds_wrongly(&adapter) {
+            let problem =
+                format!("wgpu draws wrongly on its GL {}; install its Vulkan driver", info.driver_info);
+            return Err(Error::Open { adapter: name, problem });
+        }
         let limits = if options.tier == Tier::Es3 {
             wgpu::Limits::downlevel_webgl2_defaults().using_resolution(adapter.limits())
         } else {
             adapter.limits()
         };
-        let abilities = adapter.get_downlevel_capabilities().flags;
-        let has_storage = limits.max_storage_buffers_per_shader_stage > 0
-            && abilities
-                .contains(wgpu::DownlevelFlags::VERTEX_STORAGE | wgpu::DownlevelFlags::FRAGMENT_STORAGE);
+        // GL may offer storage buffers that its version of GLSL cannot name, or not to vertex shaders.
+        let has_storage =
+            limits.max_storage_buffers_per_shader_stage > 0 && info.backend != wgpu::Backend::Gl;
         let is_software = info.device_type == wgpu::DeviceType::Cpu;
         let uniform_window = (!has_storage || (is_software && options.tier == Tier::Best))
             .then(|| 1 << limits.max_uniform_buffer_binding_size.min(UNIFORM_WINDOW_BYTES_MAX).ilog2());
@@ -163,24 +168,46 @@ pub(crate) fn array_view(texture: &wgpu::Texture) -> wgpu::TextureView {
     texture.create_view(&wgpu::TextureViewDescriptor { dimension, ..Default::default() })
 }
 
-/// GL is tried last and apart, because merely starting it is slow and prints warnings.
+/// wgpu 31 takes compute shaders as a sign that GLSL can state its bindings, which before 4.2 it
+/// cannot. Every buffer then reads as the first. NVIDIA's GL gives such a context.
+fn binds_wrongly(adapter: &wgpu::Adapter) -> bool {
+    let info = adapter.get_info();
+    info.backend == wgpu::Backend::Gl
+        && adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
+        && ["3.", "4.0", "4.1"].iter().any(|version| info.driver_info.starts_with(version))
+}
+
+/// To be held while a device is opened or dropped. NVIDIA's Vulkan driver can deadlock when two
+/// threads do that at once.
+pub(crate) fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// GL is tried last and apart, because merely starting it is slow and prints warnings. Each GL device
+/// has an instance, and so a context, of its own; the other drivers are loaded once and for good.
 fn find_adapter(backend: Backend) -> Option<wgpu::Adapter> {
-    let allowed = match backend {
-        Backend::Best => wgpu::Backends::all().with_env(),
-        Backend::Gl => wgpu::Backends::GL,
+    static PRIMARY: LazyLock<wgpu::Instance> =
+        LazyLock::new(|| instance(wgpu::Backends::PRIMARY & allowed()));
+    fn allowed() -> wgpu::Backends {
+        wgpu::Backends::all().with_env()
+    }
+    let wanted = wgpu::RequestAdapterOptions {
+        power_preference: wgpu::PowerPreference::HighPerformance,
+        ..Default::default()
     };
-    let mut tiers = [wgpu::Backends::PRIMARY, wgpu::Backends::GL].into_iter().map(|tier| tier & allowed);
-    tiers.find_map(|backends| {
-        let flags = wgpu::InstanceFlags::empty().with_env();
-        let descriptor = wgpu::InstanceDescriptor {
-            backends,
-            flags,
-            ..wgpu::InstanceDescriptor::new_without_display_handle()
-        };
-        let wanted = wgpu::RequestAdapterOptions {
-            power_preference: wgpu::PowerPreference::HighPerformance,
-            ..Default::default()
-        };
-        pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&wanted)).ok()
+    let find = |instance: &wgpu::Instance| pollster::block_on(instance.request_adapter(&wanted)).ok();
+    match backend {
+        Backend::Best => find(&PRIMARY).or_else(|| find(&instance(wgpu::Backends::GL & allowed()))),
+        Backend::Gl => find(&instance(wgpu::Backends::GL)),
+    }
+}
+
+fn instance(backends: wgpu::Backends) -> wgpu::Instance {
+    let flags = wgpu::InstanceFlags::empty().with_env();
+    wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        flags,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
     })
 }

@@ -5,7 +5,7 @@ use setdress_pack::CookedLevel;
 
 use crate::camera::Lens;
 use crate::damage::Damage;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, take_turn};
 use crate::painter::Painter;
 use crate::{Error, GpuOptions, IdMap, PassReport, Picture, Rectangle, Request, Result, Scene};
 
@@ -116,23 +116,35 @@ impl Renderer {
     fn paint<T>(&mut self, work: impl Fn(&mut Painter, &Scene, &Damage) -> Result<T>) -> Result<T> {
         let mut is_new = self.painter.is_none();
         loop {
-            let mut painter = match self.painter.take() {
+            let painter = match &mut self.painter {
                 Some(painter) => painter,
-                None => Painter::new(Gpu::open(self.options)?),
+                vacant => vacant.insert(Painter::new(Gpu::open(self.options)?)),
             };
-            match work(&mut painter, &self.scene, &self.damage) {
-                Ok(done) => {
-                    self.painter = Some(painter);
-                    return Ok(done);
-                }
-                Err(Error::Device(_)) if !is_new => is_new = true,
-                Err(hung @ Error::Hung(_)) => {
-                    // Dropping a device waits for it.
-                    std::mem::forget(painter);
-                    return Err(hung);
-                }
-                Err(error) => return Err(error),
+            let error = match work(painter, &self.scene, &self.damage) {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            match error {
+                // Dropping a device waits for it.
+                Error::Hung(_) => std::mem::forget(self.painter.take()),
+                _ => self.close(),
+            }
+            if std::mem::replace(&mut is_new, true) || !matches!(error, Error::Device(_)) {
+                return Err(error);
             }
         }
+    }
+
+    fn close(&mut self) {
+        if let Some(painter) = self.painter.take() {
+            let _turn = take_turn();
+            drop(painter);
+        }
+    }
+}
+
+impl Drop for Renderer {
+    fn drop(&mut self) {
+        self.close();
     }
 }

@@ -1,5 +1,5 @@
 use setdress_pack::LightShape;
-use setdress_render::{Camera, Redraw, Renderer, Request, Size, Viewpoint};
+use setdress_render::{Backend, Camera, GpuOptions, Redraw, Renderer, Request, Size, Viewpoint};
 
 use crate::builder::*;
 
@@ -8,8 +8,13 @@ const SIZE: Size = Size { width: 320, height: 200 };
 #[test]
 fn a_partial_redraw_equals_a_full_one() {
     let inside = Camera::At(Viewpoint::looking_at([0.3, 1.4, 2.2], [0.0, 0.0, -2.0], 1.1));
-    for (seed, camera, lamps) in [(1, Camera::Overview, false), (2, inside.clone(), false), (3, inside, true)]
-    {
+    let cases = [
+        (1, Camera::Overview, false, Backend::Best),
+        (2, inside.clone(), false, Backend::Best),
+        (3, inside, true, Backend::Best),
+        (1, Camera::Overview, false, Backend::Gl),
+    ];
+    for (seed, camera, lamps, backend) in cases {
         let mut random = fastrand::Rng::with_seed(seed);
         let (mut level, props, materials) = yard(&mut random, 120);
         if lamps {
@@ -22,7 +27,8 @@ fn a_partial_redraw_equals_a_full_one() {
                 .range = Some(1.6);
         }
         let request = Request { size: SIZE, camera, ..Request::default() };
-        let (mut partial, mut full) = (Renderer::default(), Renderer::default());
+        let [mut partial, mut full, mut fresh] =
+            [(); 3].map(|()| Renderer::new(GpuOptions { backend, ..GpuOptions::default() }));
         let mut partial_frames = 0;
         for step in 0..16 {
             let frame = level.draw_with(&mut partial, &request);
@@ -44,7 +50,7 @@ fn a_partial_redraw_equals_a_full_one() {
         assert!(partial_frames >= 4, "seed {seed} redrew in part only {partial_frames} times");
         assert_eq!(
             level.draw_with(&mut partial, &request).picture,
-            level.draw(&request).picture,
+            level.draw_with(&mut fresh, &request).picture,
             "seed {seed}"
         );
     }
