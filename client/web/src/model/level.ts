@@ -129,7 +129,8 @@ export class Level {
     return this.get(id)?.order ?? 'a0'
   }
 
-  private position(siblings: Id[], id: Id): number {
+  /** Where a node stands, or would stand, among siblings that are in order. */
+  position(siblings: readonly Id[], id: Id): number {
     const order = this.orderOf(id)
     let [low, high] = [0, siblings.length]
     while (low < high) {

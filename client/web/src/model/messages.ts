@@ -1,4 +1,5 @@
 import { signal } from '@preact/signals'
+import { grouped } from './numbers'
 
 export interface Message {
   text: string
@@ -31,5 +32,5 @@ export function attempt(work: Promise<unknown>) {
 }
 
 export function count(number: number, noun: string): string {
-  return `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`
+  return `${grouped(number)} ${noun}${number === 1 ? '' : 's'}`
 }

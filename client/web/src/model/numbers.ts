@@ -20,8 +20,14 @@ export function formatBytes(bytes: number): string {
   return `${Number((bytes / 1000 ** power).toPrecision(3))} ${['B', 'kB', 'MB', 'GB'][power]}`
 }
 
+/** `toLocaleString` would load the locale's data before the first frame. */
+export function grouped(whole: number): string {
+  return String(whole).replace(/\B(?=(\d{3})+$)/g, ',')
+}
+
 export function formatTime(time: string): string {
   const date = new Date(time)
-  const isToday = date.toDateString() === new Date().toDateString()
-  return date.toLocaleString(undefined, { timeStyle: 'short', ...(!isToday && { dateStyle: 'medium' }) })
+  const clock = [date.getHours(), date.getMinutes()].map((part) => String(part).padStart(2, '0')).join(':')
+  const day = date.toDateString()
+  return day === new Date().toDateString() ? clock : `${day.slice(4)}, ${clock}`
 }

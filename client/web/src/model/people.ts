@@ -30,7 +30,9 @@ export function colorOf(name: string, own?: string): string {
     const hash = [...name].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) >>> 0, 0)
     const choices = COLORS.map((_, index) => COLORS[(hash + index) % COLORS.length]!)
     const taken = new Set(colors.values())
-    color = [own && !isOrange(own) ? own : undefined, ...choices].find((choice) => choice && !taken.has(choice)) ?? choices[0]!
+    color =
+      [own && !isOrange(own) ? own : undefined, ...choices].find((choice) => choice && !taken.has(choice)) ??
+      choices[0]!
     colors.set(name, color)
   }
   return color

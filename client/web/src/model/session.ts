@@ -10,6 +10,8 @@ import { type Right, allows, colorOf } from './people'
 import { storage } from './storage'
 
 const PRESENCE_INTERVAL_MS = 40
+/** This many geometries are fetched while the rest of the level is still arriving. */
+const EARLY_BLOBS = 64
 
 interface Snapshot {
   welcome: Welcome
@@ -49,6 +51,7 @@ export class Session {
   private schemaRequest?: Promise<Schema>
   /** While the page shows the past: the objects that may differ from the present. */
   private stale?: Set<Id>
+  private readonly early = new Map<string, Promise<ArrayBuffer | undefined>>()
   private withdrawn: Pending[] = []
   private presence: Partial<Presence> = {}
   private presenceTimer?: number
@@ -93,6 +96,7 @@ export class Session {
         update.object ? objects.set(update.id, update) : objects.delete(update.id),
       )
       this.joinedRevision = changes.revision
+      if (!this.isLoaded.peek()) this.fetchAhead(updates)
       if (this.joining) this.objectsReceived.value = objects.size
       else
         this.refresh(
@@ -119,6 +123,23 @@ export class Session {
     if (locks) this.locks.value = new Map(locks.map((lock) => [lock.object, lock]))
     if (conflicts !== undefined) this.conflictCount.value = conflicts
     if (notice) this.notice.value = notice
+  }
+
+  private fetchAhead(updates: Update[]) {
+    for (const hash of updates.flatMap(({ object }) => object?.geometry ?? [])) {
+      if (this.early.size >= EARLY_BLOBS || this.early.has(hash)) continue
+      // What fails is asked for again once it is needed.
+      this.early.set(
+        hash,
+        this.blob(hash).catch(() => undefined),
+      )
+    }
+  }
+
+  async blob(hash: string): Promise<ArrayBuffer> {
+    const early = this.early.get(hash)
+    this.early.delete(hash)
+    return (early && (await early)) ?? (await this.api.fetch(`/blobs/${hash}`)).arrayBuffer()
   }
 
   private joined(schema: Schema, objects: Map<Id, Update>) {

@@ -1,3 +1,4 @@
+import { useComputed } from '@preact/signals'
 import { useMemo, useState } from 'preact/hooks'
 import type { Client } from '../api/client'
 import type { Id, LevelInfo } from '../api/types'
@@ -77,7 +78,10 @@ export function Content({ editor }: { editor: Editor }) {
     caches.get(source) ?? caches.set(source, new Thumbnails(session.client.level(source))).get(source)!
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [status]).value
   const theirs = useLoaded(async () => (isOwn ? [] : pictures.api.json<Asset[]>('/assets')), [source, status])
+  // Thumbnails wait until the viewport has had its turn.
+  const hasTurn = useComputed(() => editor.viewport.value?.frames.value !== 0).value
   const assets = useMemo(() => {
+    if (!hasTurn) return []
     const own = (kind: string) =>
       Array.from(level.assets(kind), (id) => ({ id, kind, name: level.title(id) }))
     const other = (kind: string) =>
@@ -85,8 +89,8 @@ export function Content({ editor }: { editor: Editor }) {
     const { compare } = new Intl.Collator(undefined, { numeric: true })
     const sorted = (kind: string) => (isOwn ? own : other)(kind).sort((a, b) => compare(a.name, b.name))
     return SHELVES[shelf].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
-  }, [level.assetVersion.value, source, shelf, search, theirs.value, theirs.isLoading])
-  const isWaiting = !isOwn && theirs.isLoading
+  }, [level.assetVersion.value, source, shelf, search, theirs.value, theirs.isLoading, hasTurn])
+  const isWaiting = !hasTurn || (!isOwn && theirs.isLoading)
   return (
     <section class="content" aria-label="Content">
       <header>
@@ -147,8 +151,8 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, look }: Til
     const image = isOwn && (editor.level.get(id)?.image as string | undefined)
     return kind !== 'texture' ? pictures.get(id, look) : image ? imageFile(pictures.api, image) : undefined
   }
-  // The viewport comes first, and a slider that is being dragged comes to rest.
-  const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, look], 600)
+  // A slider that is being dragged comes to rest first.
+  const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, look], 300)
   const address = useAddress(picture.value)
   const Icon = iconOf({ kind })
   const what = { level: source, kind, ids: [id] }

@@ -6,7 +6,9 @@ import { move, setFields, toggleLock, toggleVisible } from '../model/actions'
 import type { Editor } from '../model/editor'
 import { type Level, ROOT } from '../model/level'
 import { count } from '../model/messages'
+import { grouped } from '../model/numbers'
 import { colorOf } from '../model/people'
+import { Rows } from '../model/rows'
 import { Button, Search, classes } from './controls'
 import { accept, assign, carry } from './dragging'
 import { iconOf } from './icons'
@@ -15,35 +17,16 @@ import { TextInput } from './inspector/inputs'
 const ROW_PIXELS = 24
 const MAX_INDENT = 12
 
-interface Rows {
-  ids: Id[]
-  depths: number[]
-}
-
 type Zone = 'before' | 'inside' | 'after'
 
-function unfolded(level: Level, open: ReadonlySet<Id>): Rows {
-  const rows: Rows = { ids: [], depths: [] }
-  const stack = [level.children(ROOT).values()]
-  for (let siblings = stack.at(-1); siblings; siblings = stack.at(-1)) {
-    const { value: id } = siblings.next()
-    if (id === undefined) stack.pop()
-    else {
-      rows.ids.push(id)
-      rows.depths.push(stack.length - 1)
-      if (open.has(id)) stack.push(level.children(id).values())
-    }
+/** Exporters wrap a scene in nodes that each hold one other. Those start open. */
+function wrappers(level: Level): Set<Id> {
+  const found = new Set<Id>()
+  for (let nodes = level.children(ROOT); nodes.length === 1 && found.size < MAX_INDENT;) {
+    found.add(nodes[0]!)
+    nodes = level.children(nodes[0]!)
   }
-  return rows
-}
-
-function matching(level: Level, search: string): Rows {
-  const [ids, pending] = [[] as Id[], level.children(ROOT).toReversed()]
-  for (let id = pending.pop(); id; id = pending.pop()) {
-    if (level.title(id).toLowerCase().includes(search)) ids.push(id)
-    if (level.family(id).size > 0) for (const child of level.children(id).toReversed()) pending.push(child)
-  }
-  return { ids, depths: [] }
+  return found
 }
 
 /** The tree. Only the rows in view exist. */
@@ -52,12 +35,11 @@ export function Outliner({ editor }: { editor: Editor }) {
   const [search, setSearch] = useState('')
   const [top, setTop] = useState(0)
   const [target, setTarget] = useState<{ id: Id; zone: Zone }>()
-  const roots = level.family(ROOT)
-  const open = useSignal<ReadonlySet<Id>>(new Set(roots.size === 1 ? roots : []))
+  const open = useSignal<ReadonlySet<Id>>(useMemo(() => wrappers(level), []))
   const list = useRef<HTMLDivElement>(null)
   const tree = level.treeVersion.value
   const rows = useMemo(
-    () => (search ? matching(level, search) : unfolded(level, open.value)),
+    () => (search ? Rows.matching(level, search) : Rows.unfolded(level, open.value)),
     [tree, search, open.value],
   )
   const active = useMemo(() => [...selection.value].at(-1), [selection.value])
@@ -67,7 +49,7 @@ export function Outliner({ editor }: { editor: Editor }) {
     if (!active || revealed.current === active) return
     const closed = level.ancestors(active).filter((id) => !open.value.has(id))
     if (closed.length > 0) return void (open.value = new Set([...open.value, ...closed]))
-    const [element, offset] = [list.current!, rows.ids.indexOf(active) * ROW_PIXELS]
+    const [element, offset] = [list.current!, rows.indexOf(active) * ROW_PIXELS]
     const isHidden =
       offset < element.scrollTop || offset + ROW_PIXELS > element.scrollTop + element.clientHeight
     if (offset >= 0 && isHidden) element.scrollTop = offset - element.clientHeight / 2
@@ -78,20 +60,17 @@ export function Outliner({ editor }: { editor: Editor }) {
     const next = new Set(open.value)
     open.value = (opens ? next.add(id) : next.delete(id)) ? next : open.value
   }
-  const click = (event: MouseEvent, index: number) => {
-    const from = event.shiftKey && active ? rows.ids.indexOf(active) : -1
-    if (from < 0) editor.select([rows.ids[index]!], event.ctrlKey || event.metaKey ? 'toggle' : 'replace')
-    else
-      editor.select(
-        [...rows.ids.slice(Math.min(from, index), Math.max(from, index) + 1), rows.ids[index]!],
-        'add',
-      )
+  const click = (event: MouseEvent, id: Id, index: number) => {
+    const from = event.shiftKey && active ? rows.indexOf(active) : -1
+    if (from < 0) return editor.select([id], event.ctrlKey || event.metaKey ? 'toggle' : 'replace')
+    const range = rows.slice(Math.min(from, index), Math.max(from, index) + 1)
+    editor.select([...range.map((row) => row.id), id], 'add')
   }
   const key = (event: KeyboardEvent) => {
     if (event.target !== list.current || !event.key.startsWith('Arrow')) return
     event.preventDefault()
     const step = { ArrowUp: -1, ArrowDown: 1 }[event.key]
-    const next = step && rows.ids[rows.ids.indexOf(active ?? '') + step]
+    const next = step && rows.at(rows.indexOf(active ?? '') + step)
     if (next) editor.select([next], event.shiftKey ? 'add' : 'replace')
     else if (active && !step) fold(active, event.key === 'ArrowRight')
   }
@@ -101,7 +80,7 @@ export function Outliner({ editor }: { editor: Editor }) {
     const place = (event.clientY - element.getBoundingClientRect().top + element.scrollTop) / ROW_PIXELS
     const zone: Zone =
       what?.kind !== 'node' ? 'inside' : place % 1 < 0.25 ? 'before' : place % 1 > 0.75 ? 'after' : 'inside'
-    return what && { what, zone, id: rows.ids[Math.floor(place)] ?? ROOT }
+    return what && { what, zone, id: rows.at(Math.floor(place)) ?? ROOT }
   }
   const drop = (event: DragEvent) => {
     const { what, id = ROOT, zone } = aim(event) ?? {}
@@ -114,8 +93,10 @@ export function Outliner({ editor }: { editor: Editor }) {
     move(editor, what.ids, parent, zone === 'before' ? id : siblings[siblings.indexOf(id) + 1])
   }
 
+  // A taller window has room for more rows, and the viewport is the first to know of one.
+  void editor.viewport.value?.size.value
   const first = Math.max(0, Math.floor(top / ROW_PIXELS) - 2)
-  const visible = rows.ids.slice(first, first + Math.ceil(screen.height / ROW_PIXELS))
+  const visible = rows.slice(first, first + Math.ceil(innerHeight / ROW_PIXELS))
   return (
     <aside class="outliner">
       <header>
@@ -134,20 +115,17 @@ export function Outliner({ editor }: { editor: Editor }) {
         onDragLeave={() => setTarget(undefined)}
         onDrop={drop}
       >
-        <div
-          style={{ height: `${(rows.ids.length + 1) * ROW_PIXELS}px`, paddingTop: `${first * ROW_PIXELS}px` }}
-        >
-          {visible.map((id, index) => (
+        <div style={{ height: `${(rows.length + 1) * ROW_PIXELS}px`, paddingTop: `${first * ROW_PIXELS}px` }}>
+          {visible.map(({ id, depth }, index) => (
             <Row
               key={id}
-              {...{ editor, id, fold }}
-              depth={rows.depths[first + index] ?? 0}
+              {...{ editor, id, depth, fold }}
               isOpen={search || level.family(id).size === 0 ? undefined : open.value.has(id)}
               zone={target?.id === id ? target.zone : undefined}
-              click={(event) => click(event, first + index)}
+              click={(event) => click(event, id, first + index)}
             />
           ))}
-          {search && rows.ids.length === 0 && <p class="note">No object has “{search}” in its name.</p>}
+          {search && rows.length === 0 && <p class="note">No object has “{search}” in its name.</p>}
         </div>
       </div>
       <Count editor={editor} />
@@ -157,7 +135,7 @@ export function Outliner({ editor }: { editor: Editor }) {
 
 function Count({ editor: { level, selection } }: { editor: Editor }) {
   void level.version.value
-  const selected = selection.value.size > 0 && ` · ${selection.value.size.toLocaleString('en')} selected`
+  const selected = selection.value.size > 0 && ` · ${grouped(selection.value.size)} selected`
   return (
     <footer>
       {count(level.objects.size, 'object')}
@@ -189,6 +167,7 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
     session.locks.value.get(id),
   ]
   const rival = lock && editor.lockedBy(id)
+  const [isPointedAt, setPointedAt] = useState(false)
   const isHidden = node?.visible === false
   const Icon = iconOf(node, level.family(id).size > 0)
   const affected = () => (isSelected ? editor.selected() : [id])
@@ -205,6 +184,8 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
       draggable={canEdit && renaming.value !== id}
       onDragStart={(event) => carry(event, { level: session.name, kind: 'node', ids: affected() })}
       onClick={click}
+      onPointerEnter={() => setPointedAt(true)}
+      onPointerLeave={() => setPointedAt(false)}
       onDblClick={(event) =>
         (event.target as Element).closest('button, input') ?? editor.viewport.value?.frame([id])
       }
@@ -230,8 +211,8 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
       {watcher && (
         <span class="dot" style={{ background: colorOf(watcher) }} title={`Selected by ${watcher}`} />
       )}
-      <span class={classes('flag', lock && 'set')} style={{ color: rival ? colorOf(rival) : undefined }}>
-        {canEdit && (!rival || session.may('manage')) ? (
+      <span class="flag" style={{ color: rival ? colorOf(rival) : undefined }}>
+        {canEdit && (isPointedAt || lock) && (!rival || session.may('manage')) ? (
           <Button
             label={rival ? `Break the lock of ${rival}` : lock ? 'Unlock' : 'Lock'}
             icon={lock ? Lock : LockOpen}
@@ -245,8 +226,8 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
           )
         )}
       </span>
-      <span class={classes('flag', isHidden && 'set')}>
-        {canEdit ? (
+      <span class="flag">
+        {canEdit && (isPointedAt || isHidden) ? (
           <Button
             label={isHidden ? 'Show' : 'Hide'}
             icon={isHidden ? EyeOff : Eye}

@@ -1,14 +1,17 @@
 import * as three from 'three'
 import type { Shape, Topology } from './geometry'
 import type { Look } from './looks'
-import { instanced } from './shading'
 
-const LAYOUT = { instanceMatrix: 16, tint: 4, surface: 2, glow: 3 }
-const STRIDE = 25
+const LAYOUT = { row0: 4, row1: 4, row2: 4, tint: 4, surface: 2, glow: 3 }
+const STRIDE = 21
 /** With more changed instances than this, one upload of all is quicker. */
 const SEPARATE_UPLOADS = 64
 type Drawable = new (geometry: three.BufferGeometry, material: three.Material) => Batch<never>['object']
-const DRAWABLES: Record<Topology, Drawable> = { points: three.Points, lines: three.LineSegments, triangles: three.Mesh }
+const DRAWABLES: Record<Topology, Drawable> = {
+  points: three.Points,
+  lines: three.LineSegments,
+  triangles: three.Mesh,
+}
 
 /** Where one primitive of one owner is drawn. */
 export interface Slot<Owner> {
@@ -21,6 +24,7 @@ export interface Slot<Owner> {
 export class Batch<Owner> {
   readonly slots: Slot<Owner>[] = []
   readonly object: three.Mesh | three.LineSegments | three.Points
+  readonly caster?: three.Mesh
   /** Each instance's bounding sphere: centre and radius. */
   spheres = new Float32Array()
   private buffer = new three.InstancedInterleavedBuffer(new Float32Array(), STRIDE)
@@ -29,23 +33,25 @@ export class Batch<Owner> {
   constructor(
     readonly key: string,
     readonly shape: Shape,
-    material: three.Material,
-    private readonly isMirrored: boolean,
+    { material, caster }: Look,
+    isMirrored: boolean,
   ) {
-    this.object = new DRAWABLES[shape.topology](new three.InstancedBufferGeometry(), material)
-    this.object.frustumCulled = this.object.matrixAutoUpdate = false
-    // The winding is flipped for a whole object, so the object takes the mirror from its instances.
-    this.object.matrix.makeScale(isMirrored ? -1 : 1, 1, 1)
-    this.object.matrixWorldNeedsUpdate = true
+    const geometry = new three.InstancedBufferGeometry()
+    this.object = new DRAWABLES[shape.topology](geometry, material)
+    this.caster = caster && new three.Mesh(geometry, caster)
+    for (const object of this.caster ? [this.object, this.caster] : [this.object]) {
+      object.frustumCulled = object.matrixAutoUpdate = object.matrixWorldAutoUpdate = false
+      // The shader ignores this matrix. three.js reads from it which way the triangles wind.
+      object.matrixWorld.makeScale(isMirrored ? -1 : 1, 1, 1)
+    }
   }
 
   add(owner: Owner, matrix: three.Matrix4, values: number[]): Slot<Owner> {
     const index = this.slots.length
     if (index === this.buffer.count) this.grow()
     const [array, start] = [this.buffer.array, index * STRIDE]
-    array.set(matrix.elements, start)
-    array.set(values, start + LAYOUT.instanceMatrix)
-    if (this.isMirrored) for (let column = 0; column < 16; column += 4) array[start + column]! *= -1
+    for (let at = 0; at < 12; at++) array[start + at] = matrix.elements[(at % 4) * 4 + (at >> 2)]!
+    array.set(values, start + 12)
     sphere
       .copy(this.shape.geometry.boundingSphere!)
       .applyMatrix4(matrix)
@@ -75,6 +81,7 @@ export class Batch<Owner> {
     this.spheres = spheres
     this.buffer = new three.InstancedInterleavedBuffer(array, STRIDE).setUsage(three.DynamicDrawUsage)
     const geometry = (this.object.geometry = new three.InstancedBufferGeometry())
+    if (this.caster) this.caster.geometry = geometry
     geometry.attributes = { ...this.shape.geometry.attributes }
     geometry.index = this.shape.geometry.index
     // Blended batches are sorted by this.
@@ -90,7 +97,7 @@ export class Batch<Owner> {
   flush() {
     const geometry = this.object.geometry as three.InstancedBufferGeometry
     geometry.instanceCount = this.slots.length
-    geometry.boundingSphere?.center.fromArray(this.spheres).applyMatrix4(this.object.matrix)
+    geometry.boundingSphere?.center.fromArray(this.spheres).applyMatrix4(this.object.matrixWorld)
     if (this.written.length === 0) return
     if (this.written.length > SEPARATE_UPLOADS) this.buffer.addUpdateRange(0, this.slots.length * STRIDE)
     else this.written.forEach((index) => this.buffer.addUpdateRange(index * STRIDE, STRIDE))
@@ -107,28 +114,25 @@ export class Batch<Owner> {
 }
 
 const sphere = new three.Sphere()
-const shadowCaster = instanced(new three.MeshDepthMaterial())
 
 /** A set of batches that come and go with their instances. */
 export class Batches<Owner> extends three.Group {
   readonly all = new Map<string, Batch<Owner>>()
+  readonly casters = new three.Scene()
   private readonly touched = new Set<Batch<Owner>>()
 
-  place(owner: Owner, shape: Shape, { material, values }: Look, matrix: three.Matrix4): Slot<Owner> {
+  place(owner: Owner, shape: Shape, look: Look, matrix: three.Matrix4): Slot<Owner> {
     const isMirrored = matrix.determinant() < 0
-    const key = `${shape.geometry.id} ${material.uuid} ${isMirrored}`
+    const key = `${shape.geometry.id} ${look.material.uuid} ${isMirrored}`
     let batch = this.all.get(key)
     if (!batch) {
-      batch = new Batch(key, shape, material, isMirrored)
-      batch.object.customDepthMaterial = shadowCaster
-      batch.object.receiveShadow = true
-      batch.object.castShadow =
-        shape.topology === 'triangles' && !material.transparent && material.name !== 'aid'
+      batch = new Batch(key, shape, look, isMirrored)
+      if (batch.caster) this.casters.add(batch.caster)
       this.all.set(key, batch)
       this.add(batch.object)
     }
     this.touched.add(batch)
-    return batch.add(owner, matrix, values)
+    return batch.add(owner, matrix, look.values)
   }
 
   vacate(slot: Slot<Owner>) {
@@ -148,7 +152,8 @@ export class Batches<Owner> extends three.Group {
       batch.flush()
       if (batch.slots.length > 0) continue
       batch.dispose()
-      this.remove(batch.object)
+      batch.object.removeFromParent()
+      batch.caster?.removeFromParent()
       this.all.delete(batch.key)
     }
     this.touched.clear()

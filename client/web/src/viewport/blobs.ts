@@ -2,6 +2,7 @@ import { signal } from '@preact/signals'
 import { type BufferAttribute, TextureSource } from 'three'
 import { type Client, Refusal } from '../api/client'
 import { sentence, tell } from '../model/messages'
+import type { Session } from '../model/session'
 import { type Shape, decodeArray, decodeShape } from './geometry'
 
 /** Browsers fail requests once a thousand or so are open. */
@@ -23,19 +24,20 @@ export class Blobs {
   private missed: (() => Promise<void>)[] = []
   private running = 0
 
-  constructor(private readonly api: Client) {}
+  constructor(private readonly session: Session) {}
 
   shape(hash: string): Shape | undefined {
-    return this.get('geometry', hash, async () => decodeShape(await this.bytes(hash)))
+    return this.get('geometry', hash, async () => decodeShape(await this.session.blob(hash)))
   }
 
   array(hash: string): BufferAttribute | undefined {
-    return this.get('skin', hash, async () => decodeArray(await this.bytes(hash)))
+    return this.get('skin', hash, async () => decodeArray(await this.session.blob(hash)))
   }
 
   image(hash: string): TextureSource<ImageBitmap> | undefined {
     const options = { premultiplyAlpha: 'none', colorSpaceConversion: 'none' } as const
-    const load = async () => new TextureSource(await createImageBitmap(await imageFile(this.api, hash), options))
+    const load = async () =>
+      new TextureSource(await createImageBitmap(await imageFile(this.session.api, hash), options))
     return this.get('image', hash, load)
   }
 
@@ -47,10 +49,6 @@ export class Blobs {
 
   close() {
     this.queue.length = 0
-  }
-
-  private async bytes(hash: string) {
-    return (await this.api.fetch(`/blobs/${hash}`)).arrayBuffer()
   }
 
   private get<Value>(what: string, hash: string, load: () => Promise<Value>): Value | undefined {

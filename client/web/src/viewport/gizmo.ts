@@ -31,23 +31,33 @@ export class Gizmo {
   /** Where the dragged nodes are now. */
   drags = new Map<Id, Transform>()
   private readonly pivot = new three.Object3D()
-  private readonly controls: TransformControls
+  private handles?: TransformControls
   private gesture?: Gesture
 
   constructor(
     private readonly editor: Editor,
     private readonly stage: Stage,
-    camera: three.Camera,
+    private readonly camera: three.Camera,
     private readonly dragged: () => void,
-  ) {
-    this.controls = new TransformControls(camera)
-    this.controls.size = 0.85
-    this.controls.setColors('#f2555a', '#5bd16a', '#4a9dff', '#ffd25e')
-    this.scene.add(this.pivot, this.controls.getHelper())
+  ) {}
+
+  /** Made when first needed, since its geometry would hold up the first frame. */
+  private get controls(): TransformControls {
+    if (!this.handles) {
+      this.handles = new TransformControls(this.camera)
+      this.handles.size = 0.85
+      this.handles.setColors('#f2555a', '#5bd16a', '#4a9dff', '#ffd25e')
+      this.scene.add(this.pivot, this.handles.getHelper())
+    }
+    return this.handles
+  }
+
+  compile(renderer: three.WebGLRenderer) {
+    renderer.compile(this.controls.getHelper(), this.camera, this.scene)
   }
 
   get isShown() {
-    return this.controls.object !== undefined
+    return this.handles?.object !== undefined
   }
 
   private movable(): Id[] {
@@ -61,7 +71,7 @@ export class Gizmo {
     const tool = this.editor.tool.peek()
     const ids = this.movable()
     const active = this.stage.placed.get(ids.at(-1) ?? '')
-    if (!active || tool === 'select' || tool === 'comment') return void this.controls.detach()
+    if (!active || tool === 'select' || tool === 'comment') return void this.handles?.detach()
     const { position, quaternion, scale } = this.pivot
     active.world.decompose(position, quaternion, scale)
     if (!Number.isFinite(quaternion.w)) quaternion.identity()
@@ -76,6 +86,7 @@ export class Gizmo {
 
   /** `place` is in clip space. Says whether another handle is now lit. */
   hover(place: three.Vector2): boolean {
+    if (!this.isShown) return false
     const before = this.controls.axis
     this.controls.pointerHover(pointerAt(place, 0))
     return before !== this.controls.axis

@@ -1,14 +1,17 @@
 import * as three from 'three'
+import { same } from '../api/json'
 import type { Id, Schema, Values } from '../api/types'
 import { defaultsOf } from '../model/fields'
 import type { Level } from '../model/level'
 import type { Blobs } from './blobs'
 import type { Shape } from './geometry'
-import { instanced } from './shading'
+import { surfaceMaterial } from './shading'
 
 /** What a batch shares, and the nine numbers that each instance brings: tint, surface and glow. */
 export interface Look {
   material: three.Material
+  /** Draws its shadow, if it casts one. */
+  caster?: three.Material
   values: number[]
 }
 
@@ -33,13 +36,7 @@ interface Mapping {
   scale?: [number, number]
 }
 
-const MAPS = {
-  base_color: ['map'],
-  metallic_roughness: ['metalnessMap', 'roughnessMap'],
-  normal: ['normalMap'],
-  occlusion: ['aoMap'],
-  emissive: ['emissiveMap'],
-}
+const MAPS = ['base_color', 'metallic_roughness', 'normal', 'occlusion', 'emissive']
 const SAMPLING: Record<string, number> = {
   repeat: three.RepeatWrapping,
   clamp_to_edge: three.ClampToEdgeWrapping,
@@ -58,7 +55,8 @@ export function flatLook(material: three.Material, color: three.ColorRepresentat
 
 /** Makes three.js materials and textures, one for each way of drawing. */
 export class Looks {
-  private readonly materials = new Map<string, three.Material>()
+  private readonly materials = new Map<string, { material: three.ShaderMaterial; caster?: three.Material }>()
+  private lighting: Record<string, boolean> = {}
   private readonly textures = new Map<string, three.Texture>()
   private readonly defaults: Record<'material' | 'texture', Values>
 
@@ -74,39 +72,60 @@ export class Looks {
     const fields = { ...this.defaults.material, ...own } as MaterialFields
     const { attributes } = shape.geometry
     const isUnlit = fields.unlit || (shape.topology !== 'triangles' && !attributes.normal)
-    const maps: Record<string, three.Texture> = {}
-    for (const [name, targets] of Object.entries(MAPS)) {
+    const macros: Record<string, string | boolean> = {
+      LIT: !isUnlit,
+      NORMALS: Boolean(attributes.normal),
+      COLORS: Boolean(attributes.color),
+      POINTS: shape.topology === 'points',
+      MASK: fields.alpha_mode === 'mask',
+      BLEND: fields.alpha_mode === 'blend',
+    }
+    const uniforms: Values = {
+      cutoff: fields.alpha_cutoff,
+      normalScale: fields.normal_scale,
+      occlusionStrength: fields.occlusion_strength,
+    }
+    for (const name of attributes.uv ? MAPS : []) {
       const id = fields[`${name}_texture`] as Id | undefined
-      if (!id || !attributes.uv || (isUnlit && name !== 'base_color')) continue
+      if (!id) continue
       uses(id)
-      const mapping = { ...(fields[`${name}_uv`] as Mapping | undefined), ...(!attributes.uv1 && { set: 0 }) }
-      const texture = this.texture(level.get(id), mapping, name === 'base_color' || name === 'emissive', uses)
-      if (texture) targets.forEach((target) => (maps[target] = texture))
+      const texture = this.texture(level.get(id), name === 'base_color' || name === 'emissive', uses)
+      if (!texture) continue
+      const mapping = (fields[`${name}_uv`] ?? {}) as Mapping
+      Object.assign(macros, { MAPS: true, [name.toUpperCase()]: mapping.set && attributes.uv1 ? 'zw' : 'xy' })
+      Object.assign(uniforms, { [name]: texture, [`${name}_uv`]: transformOf(mapping) })
     }
-    const common = {
-      side: fields.double_sided ? three.DoubleSide : three.FrontSide,
-      transparent: fields.alpha_mode === 'blend',
-      depthWrite: fields.alpha_mode !== 'blend',
-      alphaTest: fields.alpha_mode === 'mask' ? fields.alpha_cutoff : 0,
-      vertexColors: Boolean(attributes.color),
-    }
-    const lit = { flatShading: !attributes.normal, metalness: 1, aoMapIntensity: fields.occlusion_strength }
-    const textureIds = Object.entries(maps).map(([target, texture]) => target + texture.id)
-    const key = JSON.stringify([isUnlit, common, lit, fields.normal_scale, textureIds])
+    const named = Object.values(uniforms).map((value) => (value instanceof three.Texture ? value.id : value))
+    const key = JSON.stringify([macros, named, fields.double_sided, shape.topology])
     if (!this.materials.has(key)) {
-      // glTF's v runs downwards, and the tangents are derived per pixel.
-      const normalScale = new three.Vector2(fields.normal_scale, -fields.normal_scale)
-      const material = isUnlit
-        ? new three.MeshBasicMaterial({ ...common, ...maps, toneMapped: false })
-        : new three.MeshStandardMaterial({ ...common, ...lit, ...maps, normalScale })
-      this.materials.set(key, instanced(material))
+      const [side, isBlended] = [
+        fields.double_sided ? three.DoubleSide : three.FrontSide,
+        Boolean(macros.BLEND),
+      ]
+      const state = { side, transparent: isBlended, depthWrite: !isBlended }
+      const cutOut = macros.MASK ? { ...macros, LIT: false } : {}
+      const casts = shape.topology === 'triangles' && !isBlended
+      this.materials.set(key, {
+        material: surfaceMaterial({ ...macros, ...this.lighting }, uniforms, state),
+        caster: casts ? surfaceMaterial(cutOut, uniforms, { side, colorWrite: false }) : undefined,
+      })
     }
     const glow = fields.emissive.map((channel) => channel * fields.emissive_strength)
     const values = [...fields.base_color, fields.metallic, fields.roughness, ...glow]
-    return { material: this.materials.get(key)!, values }
+    return { ...this.materials.get(key)!, values }
   }
 
-  private texture(own: Values | undefined, mapping: Mapping, isColor: boolean, uses: (key: string) => void) {
+  /** Leaves what no light needs out of the shaders. */
+  light(macros: Record<string, boolean>) {
+    if (same(macros, this.lighting)) return
+    this.lighting = macros
+    for (const { material } of this.materials.values()) {
+      Object.assign(material.defines, macros)
+      material.needsUpdate = true
+    }
+  }
+
+  private texture(own: Values | undefined, isColor: boolean, uses: (key: string) => void) {
     const fields = { ...this.defaults.texture, ...own } as Record<string, string | undefined>
     if (!fields.image) return undefined
     uses(fields.image)
@@ -114,30 +133,21 @@ export class Looks {
     const sampling = ['wrap_u', 'wrap_v', 'mag_filter', 'min_filter'].map(
       (name) => SAMPLING[fields[name] ?? ''],
     )
-    const key = JSON.stringify([fields.image, sampling, mapping, isColor])
+    const key = JSON.stringify([fields.image, sampling, isColor])
     if (source && !this.textures.has(key)) {
       const [wrapS, wrapT, magFilter, minFilter] = sampling
       const texture = Object.assign(new three.Texture(), { source, wrapS, wrapT, magFilter, minFilter })
       texture.colorSpace = isColor ? three.SRGBColorSpace : three.NoColorSpace
-      texture.flipY = texture.matrixAutoUpdate = false
-      texture.channel = mapping.set ? 1 : 0
-      const { offset = [0, 0], rotation = 0, scale = [1, 1] } = mapping
-      const [cosine, sine] = [Math.cos(rotation), Math.sin(rotation)]
-      const [across, down] = scale
-      texture.matrix.set(
-        cosine * across,
-        sine * down,
-        offset[0],
-        -sine * across,
-        cosine * down,
-        offset[1],
-        0,
-        0,
-        1,
-      )
+      texture.flipY = false
       texture.needsUpdate = true
       this.textures.set(key, texture)
     }
     return this.textures.get(key)
   }
+}
+
+/** As KHR_texture_transform has it, column by column. */
+function transformOf({ offset = [0, 0], rotation = 0, scale: [across, down] = [1, 1] }: Mapping): number[] {
+  const [cosine, sine] = [Math.cos(rotation), Math.sin(rotation)]
+  return [cosine * across, -sine * across, 0, sine * down, cosine * down, 0, ...offset, 1]
 }

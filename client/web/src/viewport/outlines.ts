@@ -2,7 +2,7 @@ import * as three from 'three'
 import type { Id } from '../api/types'
 import { Batches } from './batches'
 import { flatLook } from './looks'
-import { cover, instanced } from './shading'
+import { cover, surfaceMaterial } from './shading'
 import type { Stage } from './stage'
 
 export interface Mark {
@@ -12,25 +12,22 @@ export interface Mark {
 }
 
 const EDGES = /* glsl */ `
-  uniform sampler2D mask; uniform vec2 reach; varying vec2 place;
+  uniform sampler2D mask; uniform vec2 reach;
   void main() {
-    vec4 own = texture2D(mask, place), edge = vec4(0.0);
+    vec4 own = texture(mask, place), edge = vec4(0.0);
     for (int corner = 0; corner < 4; corner++) {
-      vec4 near = texture2D(mask, place + reach * (vec2(corner & 1, corner >> 1) * 2.0 - 1.0));
+      vec4 near = texture(mask, place + reach * (vec2(corner & 1, corner >> 1) * 2.0 - 1.0));
       if (near.a > edge.a) edge = near;
     }
     if (edge.a == 0.0) discard;
-    gl_FragColor = vec4(edge.rgb / edge.a, mix(edge.a, 0.1, own.a));
-    #include <colorspace_fragment>
+    result = vec4(edge.rgb / edge.a, mix(edge.a, 0.1, own.a));
   }`
 
 /** Coloured outlines, which show through what stands in front of them. */
 export class Outlines {
   private readonly batches = new Batches<null>()
   private readonly scene = new three.Scene().add(this.batches)
-  private readonly flat = instanced(
-    new three.MeshBasicMaterial({ side: three.DoubleSide, toneMapped: false }),
-  )
+  private readonly flat = surfaceMaterial({}, {}, { side: three.DoubleSide })
   private readonly mask = new three.WebGLRenderTarget(1, 1)
   private readonly uniforms = { mask: { value: this.mask.texture }, reach: { value: new three.Vector2() } }
   private readonly edges = cover(EDGES, { uniforms: this.uniforms, transparent: true, depthTest: false })
@@ -52,6 +49,11 @@ export class Outlines {
       ids.forEach((id) => stage.placed.has(id) || stage.users(id).forEach(mark))
     }
     this.batches.flush()
+  }
+
+  compile(renderer: three.WebGLRenderer, camera: three.Camera) {
+    const sample = new three.Mesh(this.edges.geometry, this.flat)
+    for (const object of [sample, this.edges]) renderer.compile(object, camera)
   }
 
   dispose() {

@@ -1,6 +1,6 @@
 import * as three from 'three'
 import type { Slot } from './batches'
-import type { Placed, Stage } from './stage'
+import { type Placed, type Stage, isAid } from './stage'
 
 export interface Hit {
   slot: Slot<Placed>
@@ -40,7 +40,7 @@ export function castRay(
     surface.material.side = material.side
     surface.matrixWorld.copy(slot.owner.world)
     // What has no surface, or is only a small marker, is hit anywhere in its bounds.
-    const isSolid = shape.topology === 'triangles' && material.name !== 'aid'
+    const isSolid = shape.topology === 'triangles' && !isAid(slot)
     const bounds = entry > 0 ? { distance: along, point: ray.at(along, new three.Vector3()) } : undefined
     const hit = isSolid ? caster.intersectObject(surface, false)[0] : bounds
     if (hit && hit.distance < (nearest?.distance ?? Infinity)) nearest = { ...hit, slot }

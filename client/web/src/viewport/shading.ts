@@ -1,90 +1,92 @@
-// three.js's materials, changed in two ways. Colour, metalness, roughness and emission come with each
-// instance, so that many materials share one draw. The sky and the tone curve are the worker's.
+import * as three from 'three'
+import surface from './surface.glsl?raw'
 
-import {
-  BufferAttribute,
-  BufferGeometry,
-  Color,
-  type Material,
-  Mesh,
-  ShaderChunk,
-  ShaderMaterial,
-} from 'three'
+export const LIGHTS_MAX = 16
 
-export const environment = {
-  skyColor: { value: new Color() },
-  groundColor: { value: new Color() },
-  ambientIntensity: { value: 1 },
+/** What every surface shares. It is set before each pass. */
+export const frame = {
+  clipFromWorld: { value: new three.Matrix4() },
+  eye: { value: new three.Vector3() },
+  sky: { value: new three.Vector3() },
+  ground: { value: new three.Vector3() },
+  exposure: { value: 1 },
+  sunward: { value: new three.Vector3() },
+  sunColor: { value: new three.Vector3() },
+  shadowMap: { value: null as three.Texture | null },
+  shadowFromWorld: { value: new three.Matrix4() },
+  shadowTexel: { value: 0 },
+  lights: { value: new Float32Array(12 * LIGHTS_MAX) },
+  lightCount: { value: 0 },
 }
 
-const ENVIRONMENT = 'uniform vec3 skyColor, groundColor; uniform float ambientIntensity;'
-const VARYINGS = 'flat varying vec4 vTint; flat varying vec2 vSurface; flat varying vec3 vGlow;'
-const AMBIENT = /* glsl */ `
-  vec3 up = viewMatrix[1].xyz;
-  float mirrored = dot(reflect(-geometryViewDir, geometryNormal), up);
-  float horizon = saturate(0.5 + 0.5 * mirrored / (0.08 + 0.92 * material.roughness));
-  irradiance += PI * ambientIntensity * mix(groundColor, skyColor, 0.5 + 0.5 * dot(geometryNormal, up));
-  radiance += ambientIntensity * mix(groundColor, skyColor, horizon);`
+export function useCamera(camera: three.Camera) {
+  frame.clipFromWorld.value.multiplyMatrices(camera.projectionMatrix, camera.matrixWorldInverse)
+  frame.eye.value.copy(camera.position)
+}
 
-ShaderChunk.tonemapping_pars_fragment = ShaderChunk.tonemapping_pars_fragment.replace(
-  /vec3 CustomToneMapping\(.*/,
-  /* glsl */ `vec3 CustomToneMapping(vec3 color) {
-    color = min(color * toneMappingExposure, vec3(6e4));
-    float peak = max(max(color.r, max(color.g, color.b)), 0.76);
-    float compressed = 1.0 - 0.0576 / (peak - 0.52);
+const PRECISION = 'precision highp float;\n'
+const DISPLAY = /* glsl */ `${PRECISION}
+  uniform vec3 sky, ground;
+  uniform float exposure;
+  // The shoulder of the Khronos PBR Neutral curve.
+  vec3 toned(vec3 color) {
+    color = min(color * exposure, vec3(6e4));
+    float peak = max(max(color.r, max(color.g, color.b)), 0.76), compressed = 1.0 - 0.0576 / (peak - 0.52);
     return mix(color * (compressed / peak), vec3(compressed), 1.0 - 1.0 / (0.15 * (peak - compressed) + 1.0));
-  }`,
-)
-
-/** Makes a material read its transform and its values from a batch's instances. */
-export function instanced<Kind extends Material>(material: Kind): Kind {
-  material.defines = { ...material.defines, USE_INSTANCING: '' }
-  material.onBeforeCompile = (shader) => {
-    Object.assign(shader.uniforms, environment)
-    shader.vertexShader = shader.vertexShader.replace(
-      'void main() {',
-      `attribute vec4 tint; attribute vec2 surface; attribute vec3 glow; ${VARYINGS}
-      void main() { vTint = tint; vSurface = surface; vGlow = glow; gl_PointSize = 2.0;`,
-    )
-    shader.fragmentShader = shader.fragmentShader
-      .replace('void main() {', `${ENVIRONMENT} ${VARYINGS} $&`)
-      .replace('vec4( diffuse, opacity )', 'vTint')
-      .replace('totalEmissiveRadiance = emissive;', 'totalEmissiveRadiance = vGlow;')
-      .replace('#include <metalnessmap_fragment>', '$&\nmetalnessFactor *= vSurface.x;')
-      .replace('#include <roughnessmap_fragment>', '$&\nroughnessFactor *= vSurface.y;')
-    if (material.type === 'MeshStandardMaterial') {
-      shader.fragmentShader = shader.fragmentShader.replace('#include <lights_fragment_maps>', AMBIENT)
-    }
   }
-  return material
+  // sRGB to within a fraction of a step, with square roots, which are far cheaper than a power in software.
+  vec3 encoded(vec3 color) {
+    vec3 half2 = sqrt(max(color, 0.0)), half4 = sqrt(half2), half8 = sqrt(half4);
+    vec3 curve = 0.662002687 * half2 + 0.684122060 * half4 - 0.323583601 * half8 - 0.0225411470 * color;
+    return mix(curve, 12.92 * color, lessThan(color, vec3(0.0031308)));
+  }
+`
+
+/** A variant of `surface.glsl`. A macro is defined if its value is text or true. */
+export function surfaceMaterial(
+  macros: Record<string, string | boolean>,
+  values: Record<string, unknown> = {},
+  parameters: three.ShaderMaterialParameters = {},
+) {
+  const own = Object.entries(values).map(([name, value]) => [name, { value }] as const)
+  return new three.RawShaderMaterial({
+    glslVersion: three.GLSL3,
+    vertexShader: `${PRECISION}#define VERTEX\n${surface}`,
+    fragmentShader: DISPLAY + surface,
+    defines: { ...macros, LIGHTS_MAX },
+    uniforms: { ...frame, ...Object.fromEntries(own) },
+    ...parameters,
+  })
 }
 
 /** One triangle over the whole picture, at the far plane. Its shader gets `place` and `ray`. */
-export function cover(fragmentShader: string, parameters: ConstructorParameters<typeof ShaderMaterial>[0]) {
-  const corners = new BufferAttribute(new Float32Array([-1, -1, 0, 3, -1, 0, -1, 3, 0]), 3)
-  const vertexShader = /* glsl */ `
-    varying vec2 place; varying vec3 ray;
+export function cover(shader: string, parameters: three.ShaderMaterialParameters) {
+  const corners = new three.BufferAttribute(new Float32Array([-1, -1, 0, 3, -1, 0, -1, 3, 0]), 3)
+  const vertexShader = /* glsl */ `${PRECISION}
+    uniform mat4 projectionMatrix, viewMatrix;
+    in vec3 position; out vec2 place; out vec3 ray;
     void main() {
       place = position.xy * 0.5 + 0.5;
       ray = vec3(position.xy / vec2(projectionMatrix[0][0], projectionMatrix[1][1]), -1.0) * mat3(viewMatrix);
       gl_Position = vec4(position.xy, 1.0, 1.0);
     }`
-  const material = new ShaderMaterial({ vertexShader, fragmentShader, depthWrite: false, ...parameters })
-  const mesh = new Mesh(new BufferGeometry().setAttribute('position', corners), material)
+  const fragmentShader = `${DISPLAY} in vec2 place; in vec3 ray; out vec4 result; ${shader}`
+  const common = { glslVersion: three.GLSL3, vertexShader, fragmentShader, depthWrite: false }
+  const material = new three.RawShaderMaterial({ ...common, ...parameters })
+  const mesh = new three.Mesh(new three.BufferGeometry().setAttribute('position', corners), material)
   mesh.frustumCulled = false
   return mesh
 }
 
-export function backdrop(): Mesh {
-  const shader = /* glsl */ `${ENVIRONMENT} varying vec3 ray;
+export function backdrop(): three.Mesh {
+  const shader = /* glsl */ `
     void main() {
       float height = normalize(ray).y;
-      vec3 haze = skyColor * 1.3;
+      vec3 haze = sky * 1.3;
       vec3 zenith = haze * haze * 0.8 / max(max(haze.r, max(haze.g, haze.b)), 1e-6);
-      vec3 pole = height > 0.0 ? zenith : 0.3 * zenith + 0.1 * groundColor;
-      gl_FragColor = vec4(mix(haze, pole, abs(height) * (2.0 - abs(height))), 1.0);
-      #include <colorspace_fragment>
+      vec3 pole = height > 0.0 ? zenith : 0.3 * zenith + 0.1 * ground;
+      result = vec4(encoded(exposure * mix(haze, pole, abs(height) * (2.0 - abs(height)))), 1.0);
     }`
   // Last among the opaque, so that only what shows of it is shaded.
-  return Object.assign(cover(shader, { uniforms: environment }), { renderOrder: 1 })
+  return Object.assign(cover(shader, { uniforms: frame }), { renderOrder: 1 })
 }

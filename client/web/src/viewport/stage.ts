@@ -6,7 +6,7 @@ import type { Blobs } from './blobs'
 import { type Shape, shapeOf } from './geometry'
 import { type Look, type Looks, flatLook } from './looks'
 import { posed } from './pose'
-import { backdrop, instanced } from './shading'
+import { backdrop, surfaceMaterial } from './shading'
 
 /** What all nodes with one mesh and the same overrides draw. */
 interface Model {
@@ -27,7 +27,7 @@ export interface Placed {
   slots: Slot<Placed>[]
 }
 
-const aid = instanced(new three.MeshBasicMaterial({ name: 'aid', toneMapped: false, wireframe: true }))
+const aid = surfaceMaterial({}, {}, { wireframe: true })
 const AIDS = {
   light: { shape: shapeOf(new three.OctahedronGeometry(0.12)), look: flatLook(aid, '#ffe08a') },
   camera: {

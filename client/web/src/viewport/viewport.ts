@@ -8,17 +8,19 @@ import type { Level } from '../model/level'
 import { Blobs } from './blobs'
 import { Gizmo } from './gizmo'
 import { Input } from './input'
-import { Lighting } from './lighting'
+import { type Focus, Lighting } from './lighting'
 import { Looks } from './looks'
 import { FIRST_VIEW, framing, opening, through } from './navigation'
 import { type Mark, Outlines } from './outlines'
 import { type Hit, castRay } from './picking'
+import { useCamera } from './shading'
 import { Stage, isAid } from './stage'
 
 const SELECTED = '#ffa23a'
 const CHANGE_COLORS = { added: '#3ddc84', changed: '#ffe14d', deleted: '#ff5560' }
 /** While blobs arrive, frames are this far apart and then ever further, so that drawing does not hold up loading. */
 const LOADING_FRAME_MS = 700
+const WARM_UP_MS = 400
 
 type Pointer = Pick<MouseEvent, 'clientX' | 'clientY'>
 
@@ -68,13 +70,15 @@ export class Viewport {
     private readonly editor: Editor,
   ) {
     const { session, history } = editor
-    this.renderer = new three.WebGLRenderer({ canvas, antialias: hasGpu(), powerPreference: 'high-performance' })
-    this.renderer.toneMapping = three.CustomToneMapping
+    this.renderer = new three.WebGLRenderer({
+      canvas,
+      antialias: hasGpu(),
+      powerPreference: 'high-performance',
+    })
     this.renderer.autoClear = false
-    this.renderer.shadowMap.enabled = true
     this.renderer.debug.checkShaderErrors = import.meta.env.DEV
     this.renderer.setClearColor(0, 0)
-    this.blobs = new Blobs(session.api)
+    this.blobs = new Blobs(session)
     this.looks = new Looks(session.schema, this.blobs)
     this.present = this.layer(editor.level)
     this.stage = this.present.stage
@@ -120,7 +124,11 @@ export class Viewport {
 
   private layer(level: Level): Layer {
     const stage = new Stage(level, this.blobs, this.looks, () => this.redraw())
-    return { stage, lighting: new Lighting(stage, this.editor.session.schema), outlines: new Outlines() }
+    return {
+      stage,
+      lighting: new Lighting(stage, this.looks, this.editor.session.schema),
+      outlines: new Outlines(),
+    }
   }
 
   private compareWith(level: Level | null) {
@@ -170,7 +178,7 @@ export class Viewport {
   }
 
   /** Brings the stages, the outlines, the gizmo and the camera up to date. */
-  catchUp() {
+  catchUp(): Focus {
     const { editor, camera } = this
     for (const layer of this.before ? [this.present, this.before] : [this.present]) {
       const hasChanged = layer.stage.update()
@@ -193,7 +201,7 @@ export class Viewport {
     Object.assign(camera, { fov, aspect: width / height, near: distance / 200, far }).updateProjectionMatrix()
     camera.lookAt(focus)
     camera.updateMatrixWorld()
-    return { focus, distance }
+    return { target: focus, distance }
   }
 
   private marks(): Mark[] {
@@ -217,9 +225,10 @@ export class Viewport {
       this.loadingTimer = window.setTimeout(() => this.redraw(), wait)
       return
     }
-    const { focus, distance } = this.catchUp()
+    const focus = this.catchUp()
     const paint = ({ stage, lighting, outlines }: Layer) => {
-      renderer.toneMappingExposure = lighting.update(focus, distance, settings.shadows.peek())
+      lighting.apply(renderer, focus, settings.shadows.peek())
+      useCamera(camera)
       renderer.clear()
       renderer.render(stage.scene, camera)
       outlines.draw(renderer, camera)
@@ -236,8 +245,16 @@ export class Viewport {
     this.isSteered = false
     this.lastDrawn = performance.now()
     this.loadingFrames = this.blobs.pending.peek() > 0 ? Math.min(this.loadingFrames + 1, 2) : 0
+    if (this.frames.peek() === 0) setTimeout(() => this.warmUp(), WARM_UP_MS)
     this.frames.value = this.frames.peek() + 1
     this.canvas.dataset.state = this.blobs.pending.peek() > 0 ? 'loading' : 'drawn'
+  }
+
+  /** Compiles what the first selection will need, so that it does not stutter. */
+  private warmUp() {
+    if (this.closing.signal.aborted) return
+    this.present.outlines.compile(this.renderer, this.camera)
+    if (this.editor.canEdit.peek()) this.gizmo.compile(this.renderer)
   }
 
   view(): View {

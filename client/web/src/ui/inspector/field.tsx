@@ -75,7 +75,7 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
   const blame = subject.blame.find((line) => line.field === path)
   return (
     <div class={classes('field', isOverridden && 'overridden')} role="group" aria-label={`${label} field`}>
-      <span class="label" title={field.about}>
+      <span class="label" title={field.about ? `${label}: ${field.about}` : label}>
         <span class="name">{label}</span>
         {isOverridden && !isReadOnly && <Button label={`Revert ${label}`} icon={RotateCcw} run={unset} />}
         {isRemovable && !isOverridden && !isReadOnly && (

@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks'
 import { type CostReport, type Costs, type Stats, draw, order } from '../../api/worker'
 import type { Editor } from '../../model/editor'
 import { count } from '../../model/messages'
-import { formatBytes } from '../../model/numbers'
+import { formatBytes, grouped } from '../../model/numbers'
 import { save } from '../../model/transfer'
 import { Avatar, Button, Problem, Section } from '../controls'
 import { useLoaded } from '../hooks'
@@ -13,8 +13,7 @@ const COSTED_REVISIONS = 200
 const BATCHES_LISTED = 100
 const PROFILES = ['desktop', 'mobile', 'web']
 
-const number = (amount: number) => amount.toLocaleString('en')
-const signed = (amount: number, format = number) =>
+const signed = (amount: number, format = grouped) =>
   amount === 0 ? '–' : (amount > 0 ? '+' : '') + format(amount)
 
 /** What the worker makes of one revision. It stays on that one until asked, however fast the team edits. */
@@ -152,7 +151,7 @@ function Cost({ report }: { report: CostReport }) {
           ))}
           <tr class="total">
             <th>All</th>
-            {cells(report.total, (amount, format = number) => format(amount))}
+            {cells(report.total, (amount, format = grouped) => format(amount))}
           </tr>
         </tbody>
       </table>
@@ -172,7 +171,7 @@ function Frame({ stats }: { stats: Stats }) {
       <dl class="figures" title={stats.adapter}>
         {Object.entries(figures).map(([name, amount]) => (
           <div key={name}>
-            <dd>{number(amount)}</dd>
+            <dd>{grouped(amount)}</dd>
             <dt>{name}</dt>
           </div>
         ))}
@@ -186,7 +185,7 @@ function Frame({ stats }: { stats: Stats }) {
             {batches.slice(0, BATCHES_LISTED).map(({ node, objects, variant, reason }, index) => (
               <li key={index} title={variant}>
                 <span class="name">{node}</span>
-                <span>×{number(objects)}</span>
+                <span>×{grouped(objects)}</span>
                 <span class="faint">{reason}</span>
               </li>
             ))}

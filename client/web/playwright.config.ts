@@ -1,0 +1,24 @@
+import { existsSync } from 'node:fs'
+import { delimiter, join } from 'node:path'
+import { defineConfig } from '@playwright/test'
+
+const folders = (process.env.PATH ?? '').split(delimiter)
+const executablePath =
+  process.env.CHROMIUM ??
+  ['chromium', 'chromium-browser', 'google-chrome']
+    .flatMap((name) => folders.map((it) => join(it, name)))
+    .find(existsSync)
+
+// The limits are for a loaded machine that draws in software. No test measures time.
+export default defineConfig({
+  testDir: 'tests',
+  workers: 1,
+  timeout: 240_000,
+  expect: { timeout: 45_000 },
+  reporter: 'list',
+  use: {
+    actionTimeout: 45_000,
+    viewport: { width: 1100, height: 720 },
+    launchOptions: { executablePath, args: ['--enable-unsafe-swiftshader', '--disable-quic'] },
+  },
+})

@@ -1,0 +1,76 @@
+import type { Id } from '../api/types'
+import { type Level, ROOT, addTo } from './level'
+
+/** Some siblings that stand one after another, from row `top` on. */
+interface Run {
+  ids: readonly Id[]
+  start: number
+  end: number
+  depth: number
+  top: number
+}
+
+/** The outliner's rows. Listing a tree costs what is open in it, however many siblings there are. */
+export class Rows {
+  length = 0
+  private readonly runs: Run[] = []
+
+  private constructor(private readonly position: (ids: readonly Id[], id: Id) => number) {}
+
+  static unfolded(level: Level, open: ReadonlySet<Id>): Rows {
+    const rows = new Rows((ids, id) => level.position(ids, id))
+    const opened = new Map<Id, Set<Id>>()
+    for (const id of open) if (level.family(id).size > 0) addTo(opened, level.get(id)?.parent ?? ROOT, id)
+    const enter = (parent: Id) => {
+      const ids = level.children(parent)
+      const stops = Array.from(opened.get(parent) ?? [], (id) => level.position(ids, id))
+      return { ids, start: 0, stops: stops.sort((first, second) => second - first) }
+    }
+    const stack = [enter(ROOT)]
+    for (let family = stack.at(-1); family; family = stack.at(-1)) {
+      const stop = family.stops.pop()
+      const end = stop === undefined ? family.ids.length : stop + 1
+      rows.add(family.ids, family.start, end, stack.length - 1)
+      family.start = end
+      if (stop === undefined) stack.pop()
+      else stack.push(enter(family.ids[stop]!))
+    }
+    return rows
+  }
+
+  /** The nodes with `search` in their names, in the order of the tree. */
+  static matching(level: Level, search: string): Rows {
+    const [ids, pending] = [[] as Id[], level.children(ROOT).toReversed()]
+    for (let id = pending.pop(); id; id = pending.pop()) {
+      if (level.title(id).toLowerCase().includes(search)) ids.push(id)
+      if (level.family(id).size > 0) for (const child of level.children(id).toReversed()) pending.push(child)
+    }
+    const rows = new Rows((ids, id) => ids.indexOf(id))
+    rows.add(ids, 0, ids.length, 0)
+    return rows
+  }
+
+  private add(ids: readonly Id[], start: number, end: number, depth: number) {
+    this.runs.push({ ids, start, end, depth, top: this.length })
+    this.length += end - start
+  }
+
+  slice(from: number, to: number): { id: Id; depth: number }[] {
+    return this.runs.flatMap(({ ids, start, end, depth, top }) => {
+      const [first, last] = [start + Math.max(from - top, 0), Math.min(start + to - top, end)]
+      return first < last ? ids.slice(first, last).map((id) => ({ id, depth })) : []
+    })
+  }
+
+  at(row: number): Id | undefined {
+    return this.slice(row, row + 1)[0]?.id
+  }
+
+  indexOf(id: Id): number {
+    for (const { ids, start, end, top } of this.runs) {
+      const position = this.position(ids, id)
+      if (position >= start && position < end && ids[position] === id) return top + position - start
+    }
+    return -1
+  }
+}

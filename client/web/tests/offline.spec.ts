@@ -1,0 +1,63 @@
+import type { LogEntry } from '../src/api/types'
+import { expect, test } from './studio'
+
+test('a drag outlives a crash of the server, and takes its lock again', async ({ server, join }) => {
+  const ada = await join('Ada', 'editor')
+  const locks = async () => (await server.call<unknown[]>('/levels/yard/locks')).value
+  await ada.row('Crate').click()
+  await ada.pull([-3, 0.5, 0], 2)
+  await expect.poll(locks).toMatchObject([{ holder: 'Ada', name: 'Crate' }])
+  await server.kill()
+  await expect(ada.connection).toContainText('Offline')
+  await server.start()
+  await expect.poll(locks).toMatchObject([{ holder: 'Ada', name: 'Crate' }])
+  await ada.page.mouse.up()
+  await expect.poll(locks).toEqual([])
+  expect((await server.find('yard', 'Crate'))?.translation?.[0]).toBeCloseTo(-1, 0)
+})
+
+test('edits made offline survive a reload, and each lands once or as a conflict', async ({
+  server,
+  join,
+}) => {
+  const ada = await join('Ada', 'editor')
+  const [ben, barrel] = [await server.invite('Ben', 'editor'), await server.find('yard', 'Barrel')]
+  await ada.page.evaluate(async () => void (await navigator.serviceWorker.ready))
+  await ada.row('Crate').click()
+  await ada.pull([-3, 0.5, 0], 2)
+  await server.kill()
+  await expect(ada.connection).toContainText('Offline')
+  await ada.page.mouse.up()
+  await ada.row('Barrel').click()
+  await ada.type('Name', 'Keg')
+  await ada.type('Scale X', '9')
+  await ada.page.keyboard.press('Control+z')
+  await expect(ada.field('Scale X')).toHaveValue('1')
+  await expect(ada.connection).toContainText('2 edits kept')
+  await expect.poll(() => ada.page.evaluate(() => window.setdress?.session.outbox.isAtRisk.value)).toBe(false)
+
+  await ada.page.reload()
+  await expect(ada.connection).toContainText('2 edits kept')
+  await expect(ada.row('Keg')).toBeVisible()
+
+  // Ben gets to the name first, while the server is at an address that Ada's page does not know.
+  const { url } = server
+  server.url = 'http://127.0.0.1:0'
+  await server.start()
+  await server.edit('yard', [{ op: 'update', id: barrel!.id, set: { name: 'Cask' } }], ben.token)
+  await server.kill()
+  server.url = url
+  await server.start()
+
+  await ada.saved()
+  await expect(ada.row('Cask')).toBeVisible()
+  await ada.tab('Conflicts')
+  await expect(ada.page.locator('.conflict dd')).toHaveText(['Keg', 'Cask'])
+  await ada.button('Keep theirs').click()
+  await expect(ada.page.getByText('No conflicts')).toBeVisible()
+  await ada.page.reload()
+  await ada.saved()
+  const { entries } = (await server.call<{ entries: LogEntry[] }>('/levels/yard/log?author=Ada')).value
+  expect(entries.filter(({ label }) => label === 'Move Crate')).toHaveLength(1)
+  expect(await server.find('yard', 'Cask')).not.toHaveProperty('scale')
+})

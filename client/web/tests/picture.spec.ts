@@ -1,0 +1,107 @@
+import type { Page } from '@playwright/test'
+import { BoxGeometry, BufferGeometry, PlaneGeometry, Vector3 } from 'three'
+import { glb, paint } from './gltf'
+import { expect, test } from './studio'
+
+const VIEW = { x: 200, y: 130, width: 610, height: 330 }
+
+function quarters(page: Page): Promise<string> {
+  return page.evaluate(() => {
+    const canvas = Object.assign(document.createElement('canvas'), { width: 64, height: 64 })
+    const pen = canvas.getContext('2d')!
+    for (const [index, color] of ['red', 'lime', 'blue', 'yellow'].entries()) {
+      pen.fillStyle = color
+      pen.fillRect(32 * (index % 2), 32 * (index >> 1), 32, 32)
+    }
+    return canvas.toDataURL()
+  })
+}
+
+/** The share of pixels that are plainly of another colour. */
+function unlike(page: Page, ...pictures: Buffer[]): Promise<number> {
+  const compare = async (files: number[][]) => {
+    const read = async (file: number[]) => {
+      const image = await createImageBitmap(new Blob([new Uint8Array(file)]))
+      const pen = new OffscreenCanvas(image.width, image.height).getContext('2d')!
+      pen.drawImage(image, 0, 0)
+      return pen.getImageData(0, 0, image.width, image.height).data
+    }
+    const [first, second] = await Promise.all(files.map(read))
+    let count = 0
+    for (let at = 0; at < first!.length; at += 4) {
+      count += Number(
+        [0, 1, 2].some((channel) => Math.abs(first![at + channel]! - second![at + channel]!) > 30),
+      )
+    }
+    return count / (first!.length / 4)
+  }
+  return page.evaluate(
+    compare,
+    pictures.map((picture) => [...picture]),
+  )
+}
+
+test("the viewport agrees with the worker's picture, and with itself after edits", async ({
+  server,
+  join,
+  page,
+}) => {
+  const corners = [
+    [0, 0],
+    [2, 0],
+    [0, 2],
+    [2, 2],
+  ].map(([x, y]) => new Vector3(x, y, 0))
+  const moved = { KHR_texture_transform: { offset: [0.25, 0], rotation: 0.4, scale: [1, 0.7] } }
+  const file = glb({
+    nodes: [
+      { name: 'Sheet', mesh: 0, rotation: [Math.SQRT1_2, 0, 0, Math.SQRT1_2] },
+      { name: 'Plain', mesh: 1, translation: [-4, 1, 0] },
+      { name: 'Mirrored', mesh: 1, translation: [-1, 1, 0], scale: [-1, 1, 1] },
+      { name: 'Strip', mesh: 2, translation: [1, 0, 0] },
+      { name: 'Blue', mesh: 3, translation: [4.5, 1, 0] },
+    ],
+    meshes: [
+      { geometry: new PlaneGeometry(14, 10), material: 0 },
+      { geometry: new BoxGeometry(2, 2, 2), material: 1 },
+      { geometry: new BufferGeometry().setFromPoints(corners), material: 2, mode: 5 },
+      { geometry: new BoxGeometry(2, 2, 2), material: 3 },
+    ],
+    materials: [
+      { ...paint('Sheet', [0.5, 0.5, 0.5]), doubleSided: true },
+      paint('Quarters', [1, 1, 1], { baseColorTexture: { index: 0, extensions: moved } }),
+      paint('Red', [0.8, 0.1, 0.1]),
+      paint('Blue', [0.1, 0.1, 0.8]),
+    ],
+    more: {
+      extensionsUsed: Object.keys(moved),
+      textures: [{ source: 0 }],
+      images: [{ uri: await quarters(page) }],
+    },
+  })
+  await server.import('samples', file)
+  const val = await join('Val', 'viewer', 'samples')
+  const shot = () => val.page.screenshot({ clip: VIEW })
+  const first = await shot()
+
+  const [plain, blue] = [
+    await server.find('samples', 'Plain'),
+    await server.find('samples', 'Blue', 'material'),
+  ]
+  await server.edit('samples', [
+    { op: 'delete', id: plain!.id },
+    { op: 'update', id: blue!.id, set: { base_color: [0.1, 0.8, 0.1, 1] } },
+  ])
+  await expect.poll(async () => unlike(page, first, await shot())).toBeGreaterThan(0.05)
+  await server.call('/levels/samples/undo', {})
+  await expect.poll(async () => unlike(page, first, await shot())).toBe(0)
+
+  await val.page.keyboard.press('p')
+  await expect(val.page.getByText("The worker's picture of revision 3")).toBeVisible()
+  await val.page
+    .getByRole('img', { name: "The worker's picture" })
+    .evaluate((it: HTMLImageElement) => it.decode())
+  const difference = await unlike(page, first, await shot())
+  expect(difference).toBeGreaterThan(0)
+  expect(difference).toBeLessThan(0.03)
+})

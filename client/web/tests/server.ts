@@ -1,0 +1,84 @@
+import { type ChildProcess, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtemp, readFile, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import type { Answer, Command, Fields, Id, Role } from '../src/api/types'
+
+const BINARY = process.env.SETDRESS_BIN ?? join(import.meta.dirname, '../../../target/debug/setdress')
+
+/** The real server, with a data folder of its own. */
+export class Server {
+  url = 'http://127.0.0.1:0'
+  private process?: ChildProcess
+  private owner = ''
+  private folder = ''
+
+  async start(...options: string[]) {
+    this.folder ||= await mkdtemp(join(tmpdir(), 'setdress-web-'))
+    const words = ['serve', '--data', this.folder, '--listen', new URL(this.url).host, ...options]
+    const process = (this.process = spawn(BINARY, words, { stdio: ['ignore', 'pipe', 'pipe'] }))
+    let said = ''
+    this.url = await new Promise<string>((resolve, reject) => {
+      const hear = (text: Buffer) => {
+        const address = /http:\/\/127\.0\.0\.1:\d+(?=\D)/.exec((said += text.toString()))?.[0]
+        if (address) resolve(address)
+      }
+      process.stdout.on('data', hear)
+      process.stderr.on('data', hear)
+      process.on('error', (error) =>
+        reject(new Error(`Set SETDRESS_BIN to a built setdress: ${error.message}`)),
+      )
+      process.on('exit', () => reject(new Error(`The server ended: ${said}`)))
+    })
+    this.owner = (await readFile(join(this.folder, 'owner.token'), 'utf8')).trim()
+  }
+
+  /** With no warning, as a crash would. */
+  async kill() {
+    if (this.process?.kill('SIGKILL')) await once(this.process, 'exit')
+    this.process = undefined
+  }
+
+  async close() {
+    await this.kill()
+    await rm(this.folder, { recursive: true, force: true, maxRetries: 5 })
+  }
+
+  async call<Result>(
+    path: string,
+    body?: unknown,
+    { method = body ? 'POST' : 'GET', token = this.owner } = {},
+  ) {
+    const response = await fetch(`${this.url}/api${path}`, {
+      method,
+      // A kept connection would not outlive a restart.
+      headers: { authorization: `Bearer ${token}`, connection: 'close' },
+      body: body instanceof Blob || typeof body === 'string' ? body : JSON.stringify(body),
+    })
+    const text = await response.text()
+    if (!response.ok) throw new Error(`${method} ${path}: ${text}`)
+    return { text, value: JSON.parse(text) as Result }
+  }
+
+  async invite(name: string, role: Role) {
+    return (await this.call<{ id: number; token: string }>('/tokens', { name, role })).value
+  }
+
+  async import(level: string, file: Buffer) {
+    await this.call(`/levels/${level}/import`, new Blob([new Uint8Array(file)]))
+  }
+
+  async edit(level: string, commands: Command[], token?: string) {
+    return (await this.call<Answer>(`/levels/${level}/edits`, { commands }, { token })).value
+  }
+
+  async objects(level: string): Promise<(Fields & { id: Id })[]> {
+    const { objects } = (await this.call<{ objects: Record<Id, Fields> }>(`/levels/${level}`)).value
+    return Object.entries(objects).map(([id, object]) => ({ ...object, id }))
+  }
+
+  async find(level: string, name: string, kind = 'node') {
+    return (await this.objects(level)).find((object) => object.name === name && object.kind === kind)
+  }
+}

@@ -1,0 +1,141 @@
+import { type Locator, type Page, test as base, expect } from '@playwright/test'
+import type { Role, Vector } from '../src/api/types'
+import { yard } from './gltf'
+import { Server } from './server'
+
+export { expect }
+
+const CAMERA = '0,4,11,0,0.5,0,0.8'
+
+/** Someone at a browser of their own. */
+export class Person {
+  constructor(
+    readonly page: Page,
+    readonly invite: { id: number; token: string },
+  ) {}
+
+  async ready() {
+    await expect(this.page.locator('canvas')).toHaveAttribute('data-state', 'drawn')
+  }
+
+  row(name: string): Locator {
+    return this.page.getByRole('treeitem', { name, exact: true })
+  }
+
+  button(name: string | RegExp): Locator {
+    return this.page.getByRole('button', { name, exact: true })
+  }
+
+  field(name: string): Locator {
+    return this.page.getByLabel(name, { exact: true }).first()
+  }
+
+  get connection(): Locator {
+    return this.page.getByRole('status', { name: 'Connection' })
+  }
+
+  get messages(): Locator {
+    return this.page.getByRole('log')
+  }
+
+  async tab(name: string) {
+    await this.page.getByRole('tab', { name }).click()
+  }
+
+  async type(name: string, text: string) {
+    await this.field(name).fill(text)
+    await this.field(name).press('Enter')
+  }
+
+  async saved() {
+    await expect(this.connection).toHaveText('Saved')
+  }
+
+  /** Where a point of the level shows on the page. */
+  spot(point: Vector): Promise<[number, number]> {
+    return this.page.evaluate((point) => {
+      const viewport = window.setdress!.viewport.value!
+      viewport.catchUp()
+      const [{ x, y }, { left, top }] = [viewport.project(point)!, viewport.canvas.getBoundingClientRect()]
+      return [left + x, top + y] as [number, number]
+    }, point)
+  }
+
+  /** Where the viewport draws a node, drags included. */
+  drawnAt(name: string): Promise<number[] | undefined> {
+    return this.page.evaluate((name) => {
+      const viewport = window.setdress!.viewport.value!
+      viewport.catchUp()
+      return [...viewport.stage.placed.values()]
+        .find(({ node }) => node.name === name)
+        ?.world.elements.slice(12, 15)
+    }, name)
+  }
+
+  /** Presses on the selection's X handle and pulls it to the right, without letting go. */
+  async pull(from: Vector, metres: number) {
+    const [[x, y], [end]] = [await this.spot(from), await this.spot([from[0] + metres, from[1], from[2]])]
+    await this.page.mouse.move(x + 38, y)
+    await this.page.mouse.down()
+    await this.page.mouse.move(end + 38, y, { steps: 2 })
+  }
+
+  /** Drops files as if from the desktop. */
+  async dropFiles(target: Locator, files: Record<string, Buffer>, [clientX, clientY] = [300, 300]) {
+    const contents = Object.entries(files).map(([name, bytes]) => ({ name, bytes: [...bytes] }))
+    const dataTransfer = await this.page.evaluateHandle((contents) => {
+      const transfer = new DataTransfer()
+      contents.forEach(({ name, bytes }) => transfer.items.add(new File([new Uint8Array(bytes)], name)))
+      return transfer
+    }, contents)
+    await target.dispatchEvent('drop', { dataTransfer, clientX, clientY })
+  }
+}
+
+interface Studio {
+  server: Server
+  /** Opens an invite link in a new browser profile. An empty `level` opens the list. */
+  join: (name: string, role: Role, level?: string) => Promise<Person>
+}
+
+/** Every test has a server with the level `yard`, and fails on a script error or a broken policy. */
+export const test = base.extend<Studio>({
+  // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern.
+  server: async ({}, use) => {
+    const server = new Server()
+    try {
+      await server.start()
+      await server.import('yard', yard())
+      await use(server)
+    } finally {
+      await server.close()
+    }
+  },
+  join: async ({ browser, server }, use) => {
+    const [pages, faults] = [[] as Page[], [] as string[]]
+    await use(async (name, role, level = 'yard') => {
+      const page = await browser.newPage()
+      const person = new Person(page, await server.invite(name, role))
+      pages.push(page)
+      page.on('pageerror', (error) => faults.push(error.stack ?? error.message))
+      page.on(
+        'console',
+        (line) => /Content Security Policy|THREE\.|INVALID_/.test(line.text()) && faults.push(line.text()),
+      )
+      page.on(
+        'request',
+        (request) =>
+          /^(data:|blob:)/.test(request.url()) ||
+          request.url().startsWith(server.url) ||
+          faults.push(request.url()),
+      )
+      await page.goto(
+        `${server.url}/#token=${person.invite.token}${level && `&level=${level}&camera=${CAMERA}`}`,
+      )
+      if (level) await person.ready()
+      return person
+    })
+    for (const page of pages) await page.close()
+    expect(faults).toEqual([])
+  },
+})
