@@ -1,6 +1,7 @@
 //! The endpoints. Each is declared once, and the OpenAPI description comes from that.
 
 mod blobs;
+mod cooked;
 mod editing;
 mod extract;
 mod history;
@@ -10,6 +11,9 @@ mod review;
 mod server;
 mod socket;
 mod transfer;
+mod upgrade;
+mod viewing;
+mod web;
 
 use std::sync::Arc;
 
@@ -28,6 +32,7 @@ use utoipa::openapi::{
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::App;
+pub(crate) use extract::{bearer, body};
 
 type Routes = OpenApiRouter<Arc<App>>;
 type State = axum::extract::State<Arc<App>>;
@@ -49,7 +54,7 @@ impl IntoResponse for Refusal {
             StatusCode::from_u16(self.0.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let challenge =
             (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (status, challenge, Json(self.0)).into_response()
+        (status, challenge, axum::Extension(self.0.clone()), Json(self.0)).into_response()
     }
 }
 
@@ -58,12 +63,15 @@ fn routes() -> Routes {
         server::routes,
         levels::routes,
         blobs::routes,
+        cooked::routes,
         editing::routes,
         history::routes,
         review::routes,
         jobs::routes,
         socket::routes,
         transfer::routes,
+        viewing::routes,
+        web::routes,
     ];
     parts.into_iter().fold(Routes::new(), |all, part| all.merge(part()))
 }
@@ -100,16 +108,16 @@ pub(crate) fn router(app: Arc<App>) -> Router {
             request.uri().path()
         )))
     };
-    Router::from(routes()).fallback(unknown).layer(middleware::from_fn(finish)).with_state(app)
+    crate::cluster::around(routes().into(), &app).fallback(unknown).layer(middleware::from_fn(finish)).with_state(app)
 }
 
-/// Logs a request by its path alone, since a query can hold a token.
+/// Logs a request by its route alone, since a query or a mistyped path can hold a token.
 async fn finish(request: Request, next: Next) -> Response {
-    let (method, uri, started) = (request.method().clone(), request.uri().clone(), std::time::Instant::now());
+    let (method, started) = (request.method().clone(), std::time::Instant::now());
+    let route = request.extensions().get::<axum::extract::MatchedPath>().cloned();
     let mut response = next.run(request).await;
-    let (path, status, milliseconds) =
-        (uri.path(), response.status().as_u16(), started.elapsed().as_millis());
-    tracing::debug!(%method, path, status, milliseconds, "request");
+    let (status, milliseconds) = (response.status().as_u16(), started.elapsed().as_millis() as u64);
+    tracing::debug!(%method, route = route.as_ref().map(|it| it.as_str()), status, milliseconds, "request");
     // Blobs and names are users' data, which no browser may take for a page.
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response

@@ -1,27 +1,36 @@
-//! Accepting connections, in the clear or over TLS.
+//! Accepting connections, in the clear or over TLS, with a bound on their number and on every wait.
 
-use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
+mod line;
 
+use std::{io, net::SocketAddr, path::Path, pin::pin, sync::Arc};
+
+use axum::Router;
+use hyper::{server::conn::http1, service::Service};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
-    net::{TcpListener, TcpStream},
-    task::JoinSet,
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+    time::timeout,
 };
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
-use tokio_util::either::Either;
+use tokio_rustls::TlsAcceptor;
 
-use crate::Error;
+pub(crate) use line::Line;
 
-const HANDSHAKE: Duration = Duration::from_secs(10);
-const MAX_HANDSHAKES: usize = 1024;
+use crate::{App, Error};
+use line::{Seats, Watched};
+
 /// Room for a whole studio to reconnect at once.
 const BACKLOG: u32 = 4096;
+const MAX_HEADER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Listener {
     tcp: TcpListener,
     tls: Option<TlsAcceptor>,
-    /// Handshakes run side by side, so that a slow one keeps nobody waiting.
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
+    pub address: SocketAddr,
 }
 
 impl Listener {
@@ -38,22 +47,88 @@ impl Listener {
             // On Windows this would let two servers share the port.
             socket.set_reuseaddr(cfg!(unix))?;
             socket.bind(address)?;
-            socket.listen(BACKLOG)
+            Ok((socket.local_addr()?, socket.listen(BACKLOG)?))
         };
-        let tcp = bind.await.map_err(|source: io::Error| match source.kind() {
+        let (address, tcp) = bind.await.map_err(|source: io::Error| match source.kind() {
             io::ErrorKind::AddrInUse => Error::AddressInUse(address.to_owned()),
             _ => Error::Listen { address: address.to_owned(), source },
         })?;
-        Ok(Self { tcp, tls, handshakes: JoinSet::new() })
+        Ok(Self { tcp, tls, address })
+    }
+
+    /// Serves until the server stops.
+    pub async fn serve(mut self, app: Arc<App>) {
+        let seats = Seats::new(app.config.max_sockets(), app.config.patience);
+        let router = crate::http::router(app.clone());
+        let accepting = async {
+            loop {
+                // This one waits and tries again when the system is out of files.
+                let (stream, _) = axum::serve::Listener::accept(&mut self.tcp).await;
+                // Rooms batch by themselves, and Nagle's algorithm would only add delay.
+                drop(stream.set_nodelay(true));
+                let line = seats.take().await;
+                let (stream, tls) = (Watched::new(stream, line.clone()), self.tls.clone());
+                let talk = Talk { app: app.clone(), router: router.clone(), line: line.clone() };
+                app.connections.spawn(async move {
+                    tokio::select! {
+                        () = line.evicted() => {}
+                        ended = talk.start(stream, tls) => {
+                            ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection broke off"));
+                        }
+                    }
+                });
+            }
+        };
+        app.stopping.run_until_cancelled(accepting).await;
+    }
+}
+
+/// The requests on one socket.
+struct Talk {
+    app: Arc<App>,
+    router: Router,
+    line: Arc<Line>,
+}
+
+impl Talk {
+    async fn start(self, stream: Watched, tls: Option<TlsAcceptor>) -> io::Result<()> {
+        let Some(tls) = tls else { return self.answer(stream).await };
+        let stream = timeout(self.line.patience(), tls.accept(stream)).await??;
+        self.answer(stream).await
+    }
+
+    async fn answer(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> io::Result<()> {
+        let router = TowerToHyperService::new(self.router);
+        let service = hyper::service::service_fn(|mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(self.line.clone());
+            router.call(request)
+        });
+        let mut http = http1::Builder::new();
+        // The wait for a request's headers starts when the last response ends, so it bounds idling too.
+        http.timer(TokioTimer::new())
+            .header_read_timeout(self.line.patience())
+            .max_buf_size(MAX_HEADER_BYTES);
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+        let ended = match self.app.stopping.run_until_cancelled(&mut connection).await {
+            Some(ended) => ended,
+            None => {
+                connection.as_mut().graceful_shutdown();
+                connection.await
+            }
+        };
+        ended.map_err(io::Error::other)
     }
 }
 
 fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
     let unusable =
         |path: &Path, why: &dyn std::fmt::Display| Error::Tls(format!("{}: {why}", path.display()));
-    let chain = CertificateDer::pem_file_iter(certificate)
+    let chain: Vec<_> = CertificateDer::pem_file_iter(certificate)
         .and_then(Iterator::collect)
         .map_err(|why| unusable(certificate, &why))?;
+    if chain.is_empty() {
+        return Err(unusable(certificate, &"it holds no certificate in PEM"));
+    }
     let secret = PrivateKeyDer::from_pem_file(key).map_err(|why| unusable(key, &why))?;
     #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
     let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
@@ -61,32 +136,4 @@ fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
         .map_err(|why| unusable(certificate, &why))?;
     Ok(Arc::new(config).into())
-}
-
-impl axum::serve::Listener for Listener {
-    type Io = Either<TcpStream, Box<TlsStream<TcpStream>>>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            tokio::select! {
-                (stream, address) = axum::serve::Listener::accept(&mut self.tcp), if self.handshakes.len() < MAX_HANDSHAKES => {
-                    // Rooms batch by themselves, and Nagle's algorithm would only add delay.
-                    drop(stream.set_nodelay(true));
-                    let Some(tls) = &self.tls else { return (Either::Left(stream), address) };
-                    let handshake = tokio::time::timeout(HANDSHAKE, tls.accept(stream));
-                    self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, address)) });
-                }
-                Some(finished) = self.handshakes.join_next() => {
-                    if let Ok(Some((stream, address))) = finished {
-                        return (Either::Right(stream.into()), address);
-                    }
-                }
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.tcp.local_addr()
-    }
 }

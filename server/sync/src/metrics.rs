@@ -26,6 +26,7 @@ impl Counter {
 pub(crate) struct Metrics {
     pub room_failures: Counter,
     pub refused_connections: Counter,
+    pub checkpoints: Counter,
     revisions: Counter,
     batches: Counter,
     batch_microseconds: Counter,
@@ -48,6 +49,7 @@ impl Metrics {
         let mut text = String::new();
         let counters = [
             ("revisions_total", "Edits committed.", &self.revisions),
+            ("checkpoints_total", "Checkpoints written.", &self.checkpoints),
             ("room_failures_total", "Rooms that could not load or commit.", &self.room_failures),
             (
                 "refused_connections_total",

@@ -24,7 +24,7 @@ use crate::{
     Clocks, Key, Malformed, SERVER_CLIENTS, Update,
     document::{Entries, has_record},
     key,
-    update::Item,
+    update::{Builder, Content, Item},
 };
 use freshness::Freshness;
 use index::Index;
@@ -113,15 +113,22 @@ impl Authority {
     pub fn replay(&mut self, progress: Progress) -> Result<(), Rejection> {
         for bytes in progress.updates {
             let update = Update::parse(&bytes)?;
+            let mut outline = Builder::default();
             for item in self.index.order(&update)? {
-                self.index.insert(&item);
-                self.draft.push(&item);
+                // The level and the log have the records already. If one is ever written over, yrs only has to
+                // know its place: without its value it reads as differing, and is written again.
+                let blank = matches!(
+                    (self.record(&item), item.content),
+                    (Key::Record(_), Content::Any(_) | Content::Binary(_))
+                );
+                outline.push(&if blank { Item { content: Content::Binary(&[]), ..item } } else { item });
             }
             for (client, clocks) in update.deletes {
                 self.index.delete(client, clocks.clone());
-                self.draft.delete(client, clocks);
+                self.draft.delete(client, clocks.clone());
+                outline.delete(client, clocks);
             }
-            self.entries.apply(&bytes)?;
+            self.entries.apply(&outline.encode())?;
             self.log.append(std::mem::take(&mut self.draft));
         }
         for freshness in freshness::decode(&progress.marks)? {

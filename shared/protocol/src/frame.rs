@@ -9,6 +9,8 @@ const SYNC: u64 = 0;
 const AWARENESS: u64 = 1;
 const QUERY_AWARENESS: u64 = 3;
 const SETDRESS: u64 = 100;
+/// More than a full room has, since stock clients pass on all that they hear.
+const MAX_AWARENESS_ENTRIES: u64 = 200_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Frame<'a> {
@@ -44,6 +46,9 @@ impl<'a> Frame<'a> {
             AWARENESS => {
                 let mut inner = Reader(reader.bytes()?);
                 let count = inner.number()?;
+                if count > MAX_AWARENESS_ENTRIES {
+                    return Err(Malformed("an awareness update has more than the limit of 200,000 states"));
+                }
                 let entry = |_| {
                     Ok(AwarenessEntry {
                         client: inner.number()?,

@@ -169,10 +169,10 @@ impl Builder {
     /// Each client's items must come in order, with no gap.
     pub fn push(&mut self, item: &Item) {
         let clock = item.id.clock;
-        let section = self.sections.entry(item.id.client).or_insert(Section {
+        let section = self.sections.entry(item.id.client).or_insert_with(|| Section {
             clocks: clock..clock,
             count: 0,
-            bytes: Vec::new(),
+            bytes: Vec::with_capacity(128),
         });
         assert_eq!(section.clocks.end, clock, "items of one client follow each other");
         (section.clocks.end, section.count) = (item.end(), section.count + 1);

@@ -27,12 +27,7 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     pub fn new(store: Arc<Store>, record: Arc<LevelRecord>) -> Result<Self, Problem> {
-        let head = store.head(&record)?.revision;
-        let mut checkpoints = store.checkpoints(&record, Series::Level)?;
-        // A database that was put back by hand leaves checkpoints of a future that will now differ.
-        for stray in checkpoints.extract_if(.., |checkpoint| checkpoint.position.revision > head) {
-            store.remove_checkpoint(&record, &stray)?;
-        }
+        let checkpoints = store.checkpoints(&record, Series::Level)?;
         Ok(Self {
             store,
             record,

@@ -1,19 +1,20 @@
 //! What handlers take from a request. Every refusal is a [`Problem`].
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, RawPathParams, Request},
     http::{HeaderMap, header, request::Parts},
 };
+use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
 use setdress_protocol::api::{Call, Code, MAX_MESSAGE_BYTES, PACKED, Problem, Reply, Right};
 
 use super::Refusal;
-use crate::{App, blocking, history::View, room::Caller, rooms::Handle, tokens::Access};
+use crate::{App, blocking, history::View, listener::Line, room::Caller, rooms::Handle, tokens::Access};
 
-pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
@@ -26,7 +27,9 @@ impl FromRequestParts<Arc<App>> for Access {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
-        Ok(app.tokens.check(bearer(&parts.headers).ok_or_else(no_token)?).await?)
+        let access = app.tokens.check(bearer(&parts.headers).ok_or_else(no_token)?).await?;
+        parts.extensions.get::<Arc<Line>>().inspect(|line| line.vouch());
+        Ok(access)
     }
 }
 
@@ -106,7 +109,7 @@ pub(super) fn is_packed(headers: &HeaderMap, name: header::HeaderName) -> bool {
 }
 
 /// A request's whole body. One that says it is too large is refused before any of it is read.
-pub(super) async fn body(request: Request, limit: usize) -> Result<Bytes, Problem> {
+pub(crate) async fn body(request: Request, limit: usize) -> Result<Bytes, Problem> {
     let too_large = || Code::TooLarge.because(format_args!("the body is over the limit of {limit} bytes"));
     let stated = request
         .headers()
@@ -115,10 +118,19 @@ pub(super) async fn body(request: Request, limit: usize) -> Result<Bytes, Proble
     if stated.is_some_and(|length| length > limit as u64) {
         return Err(too_large());
     }
-    let cut_short = |error| Code::Invalid.because(format_args!("the body could not be read: {error}"));
-    axum::body::to_bytes(request.into_body(), limit)
-        .await
-        .map_err(|error| if stated.is_none() { too_large() } else { cut_short(error) })
+    let patience = request.extensions().get::<Arc<Line>>().map_or(Duration::MAX, |line| line.patience());
+    let (mut parts, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
+    loop {
+        let part = tokio::time::timeout(patience, parts.try_next())
+            .await
+            .map_err(|_| Code::Invalid.because("the body stopped arriving"))?
+            .map_err(|error| Code::Invalid.because(format_args!("the body could not be read: {error}")))?;
+        match part {
+            Some(part) if bytes.len() + part.len() > limit => return Err(too_large()),
+            Some(part) => bytes.extend_from_slice(&part),
+            None => return Ok(bytes.into()),
+        }
+    }
 }
 
 /// A JSON body, whatever content type it claims: `curl -d` claims a form.

@@ -30,7 +30,7 @@ async fn health() -> &'static str {
 async fn metrics(app: State, _: Access) -> Result<String, Refusal> {
     let gauges = [
         ("rooms", "Levels in memory.", app.rooms.count()),
-        ("connections", "Open websockets.", app.connections.len()),
+        ("connections", "Open websockets.", app.config.max_connections - app.websockets.available_permits()),
         ("jobs", "Jobs that wait or run.", app.jobs.count()),
     ];
     Ok(app.metrics.render(&gauges).map_err(|error| Code::Unavailable.because(error))?)
@@ -76,8 +76,10 @@ async fn tokens(app: State, access: Access) -> Answered<Vec<TokenInfo>> {
 #[utoipa::path(post, path = "/api/tokens", request_body = Grant, responses((status = 200, body = Invitation)))]
 async fn invite(app: State, access: Access, Body(grant): Body<Grant>) -> Answered<Invitation> {
     require_manager(&access)?;
-    tracing::info!(by = &*access.grant.name, name = &*grant.name, role = %grant.role, "invited");
-    Ok(Json(app.tokens.add(grant).await?))
+    let invitation = app.tokens.add(grant.clone()).await?;
+    let (by, name) = (&*access.grant.name, &*grant.name);
+    tracing::info!(by, name, role = %grant.role, id = invitation.id, "invited");
+    Ok(Json(invitation))
 }
 
 /// Revokes a token, and closes its sockets.
@@ -86,6 +88,9 @@ async fn revoke(app: State, access: Access, Path(id): Path<String>) -> Answered<
     require_manager(&access)?;
     let id = id.parse().map_err(|_| Code::Invalid.because("a token is revoked by its number"))?;
     app.tokens.revoke(id).await?;
+    if let Some(cluster) = &app.cluster {
+        cluster.spread_tokens().await;
+    }
     tracing::info!(by = &*access.grant.name, id, "revoked a token");
     Ok(Json(()))
 }

@@ -3,49 +3,42 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
 
-use axum::{
-    extract::{
-        Path, WebSocketUpgrade,
-        ws::{self, CloseFrame, WebSocket},
-    },
-    http::HeaderMap,
-    response::Response,
-};
-use futures_util::{
-    SinkExt, StreamExt,
-    stream::{SplitSink, SplitStream},
-};
+use axum::{Extension, extract::Path, http::HeaderMap, response::Response};
+use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
 use serde::Deserialize;
 use setdress_protocol::api::{Code, MAX_MESSAGE_BYTES, Problem};
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::OwnedSemaphorePermit,
+    time::{Instant, timeout},
+};
+use tokio_tungstenite::tungstenite::{self as ws, error::ProtocolError, protocol::CloseFrame};
 use utoipa_axum::routes;
 
 use super::{
     Routes, State,
     extract::{Query, bearer, no_token},
+    upgrade::{Sink, Stream, Upgrade, feed},
 };
 use crate::{
     App, blocking,
+    listener::Line,
     room::{Door, Format, Message, Outgoing, PeerId},
     rooms::{Handle, Input, Link, Outlet},
     tokens::Access,
 };
 
-/// A connection is pinged this often, and is taken for dead after several with nothing heard or sent.
+/// A connection is pinged this often at least, and this many times before it is taken for dead.
 const PING: Duration = Duration::from_secs(10);
 const SILENT_PINGS: u32 = 4;
-const MAX_MESSAGES_PER_SECOND: u32 = 100_000;
 /// How long a peer gets to take its close frame.
 const CLOSING: Duration = Duration::from_secs(2);
-/// The websocket library clears this much before each read, and most messages are tiny.
-const READ_BUFFER_BYTES: usize = 4096;
-
-type Sink = SplitSink<WebSocket, ws::Message>;
+/// A stranger's messages are only thrown away, and none need be held whole.
+const STRANGER_MESSAGE_BYTES: usize = 4096;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(yjs)).routes(routes!(thin))
@@ -68,10 +61,12 @@ async fn yjs(
     app: State,
     Path(level): Path<String>,
     Query(query): Query<SocketQuery>,
+    Extension(line): Extension<Arc<Line>>,
     headers: HeaderMap,
-    upgrade: WebSocketUpgrade,
+    upgrade: Upgrade,
 ) -> Response {
-    accept(app.0, level, query.token, &headers, Door::Yjs, upgrade)
+    let token = bearer(&headers).or(query.token.as_deref());
+    accept(app.0, line, level, token, Door::Yjs, upgrade).await
 }
 
 /// The thin websocket: commands in, resolved objects out.
@@ -80,62 +75,77 @@ async fn thin(
     app: State,
     Path(level): Path<String>,
     Query(query): Query<SocketQuery>,
+    Extension(line): Extension<Arc<Line>>,
     headers: HeaderMap,
-    upgrade: WebSocketUpgrade,
+    upgrade: Upgrade,
 ) -> Response {
-    accept(app.0, level, query.token, &headers, Door::Thin(query.format), upgrade)
+    let token = bearer(&headers).or(query.token.as_deref());
+    accept(app.0, line, level, token, Door::Thin(query.format), upgrade).await
 }
 
 /// Even a refusal upgrades first: browsers hide the HTTP status, and Yjs clients stop only for a close code.
-fn accept(
+async fn accept(
     app: Arc<App>,
+    line: Arc<Line>,
     level: String,
-    token: Option<String>,
-    headers: &HeaderMap,
+    token: Option<&str>,
     door: Door,
-    upgrade: WebSocketUpgrade,
+    upgrade: Upgrade,
 ) -> Response {
-    let token = bearer(headers).map(str::to_owned).or(token);
-    let upgrade = upgrade
-        .read_buffer_size(READ_BUFFER_BYTES)
-        .max_message_size(MAX_MESSAGE_BYTES)
-        .max_frame_size(MAX_MESSAGE_BYTES);
-    upgrade.on_upgrade(move |socket| {
-        app.connections.clone().track_future(async move {
-            let (mut sink, mut stream) = socket.split();
-            let ending = match admit(&app, &level, token).await {
-                Ok((access, room)) => converse(&access, &room, door, &mut sink, &mut stream).await,
-                // Nothing more is read from a stranger.
-                Err(problem) => Some(problem),
-            };
-            if let Some(problem) = ending.as_ref().filter(|_| !app.stopping.is_cancelled()) {
-                tracing::info!(level, %problem, "closed a connection");
-                app.metrics.refused_connections.add(1);
+    let admitted = admit(&app, &line, &level, token).await;
+    let limit = if admitted.is_ok() { MAX_MESSAGE_BYTES } else { STRANGER_MESSAGE_BYTES };
+    let response = upgrade.response();
+    app.connections.clone().spawn(async move {
+        let Some((mut sink, mut stream)) = upgrade.socket(limit).await else { return };
+        // Nothing that a stranger wrote is logged: a mistyped address can have a token in its path.
+        let (name, ending) = match admitted {
+            Ok(guest) => {
+                let ending = guest.converse(&app, &line, door, &mut sink, &mut stream).await;
+                (Some(guest.access.grant.name.clone()), ending)
             }
-            drop(timeout(CLOSING, close(sink, stream, ending)).await);
-        })
-    })
+            Err(problem) => (None, Some(problem)),
+        };
+        if let Some(problem) = ending.as_ref().filter(|_| !app.stopping.is_cancelled()) {
+            let [level, why] = [&*level, reason(problem)].map(|text| name.as_ref().map(|_| text));
+            let code = problem.code.close_code();
+            tracing::info!(level, name = name.as_deref(), code, why, "closed a connection");
+            app.metrics.refused_connections.add(1);
+        }
+        tokio::select! {
+            _ = timeout(CLOSING, close(sink, stream, ending)) => {}
+            () = line.evicted() => {}
+        }
+    });
+    response
 }
 
-async fn admit(app: &App, level: &str, token: Option<String>) -> Result<(Access, Handle), Problem> {
-    if app.connections.len() > app.max_connections {
-        return Err(Code::TooFast
-            .because(format_args!("the server is at its limit of {} connections", app.max_connections)));
-    }
-    let access = app.tokens.check(&token.ok_or_else(no_token)?).await?;
+/// A websocket that has been let in.
+struct Guest {
+    access: Access,
+    room: Handle,
+    _permit: OwnedSemaphorePermit,
+}
+
+async fn admit(app: &App, line: &Line, level: &str, token: Option<&str>) -> Result<Guest, Problem> {
+    let access = app.tokens.check(token.ok_or_else(no_token)?).await?;
+    line.vouch();
     access.require_level(level)?;
-    Ok((access, app.rooms.open(level).await?))
+    let permit = app.websockets.clone().try_acquire_owned().map_err(|_| {
+        let limit = app.config.max_connections;
+        Code::TooFast.because(format_args!("the server is at its limit of {limit} connections"))
+    })?;
+    Ok(Guest { access, room: app.rooms.open(level).await?, _permit: permit })
 }
 
-async fn close(
-    mut sink: Sink,
-    mut stream: SplitStream<WebSocket>,
-    problem: Option<Problem>,
-) -> Result<(), axum::Error> {
-    let Some(Problem { code, error }) = problem else { return sink.close().await };
-    // A close frame holds 123 bytes of reason.
-    let reason = error[..error.floor_char_boundary(123)].into();
-    sink.send(ws::Message::Close(Some(CloseFrame { code: code.close_code(), reason }))).await?;
+/// As much of a refusal as a close frame holds.
+fn reason(problem: &Problem) -> &str {
+    &problem.error[..problem.error.floor_char_boundary(123)]
+}
+
+async fn close(mut sink: Sink, mut stream: Stream, problem: Option<Problem>) -> ws::Result<()> {
+    let Some(problem) = problem else { return sink.close().await };
+    let frame = CloseFrame { code: problem.code.close_code().into(), reason: reason(&problem).into() };
+    sink.send(ws::Message::Close(Some(frame))).await?;
     // Closing with unread input would reset the connection, and the peer might never see the frame.
     while let Some(message) = stream.next().await {
         if message.is_err() {
@@ -145,74 +155,71 @@ async fn close(
     Ok(())
 }
 
-/// Runs a connection until it ends. Gives the refusal to close it with, if it is the server that ends it.
-async fn converse(
-    access: &Access,
-    room: &Handle,
-    door: Door,
-    sink: &mut Sink,
-    stream: &mut SplitStream<WebSocket>,
-) -> Option<Problem> {
-    static PEERS: AtomicU64 = AtomicU64::new(1);
-    let (peer, (link, outlet)) = (PEERS.fetch_add(1, Ordering::Relaxed), Link::new());
-    if let Err(problem) = room.send(Input::Join(peer, access.grant.clone(), door, link.clone())).await {
-        return Some(problem);
+impl Guest {
+    /// Runs a connection until it ends. Gives the refusal to close it with, if it is the server that ends it.
+    async fn converse(
+        &self,
+        app: &App,
+        line: &Line,
+        door: Door,
+        sink: &mut Sink,
+        stream: &mut Stream,
+    ) -> Option<Problem> {
+        static PEERS: AtomicU64 = AtomicU64::new(1);
+        let Self { access, room, .. } = self;
+        let (peer, (link, outlet)) = (PEERS.fetch_add(1, Ordering::Relaxed), Link::new());
+        if let Err(problem) = room.send(Input::Join(peer, access.grant.clone(), door, link.clone())).await {
+            return Some(problem);
+        }
+        // Each branch is polled only when it is woken, so that a write does not cost a look at the others.
+        let mut branches = FuturesUnordered::from_iter([
+            access.ended().map(Some).boxed(),
+            link.was_cut().map(Some).boxed(),
+            watch(line, &link).map(Some).boxed(),
+            read(room, peer, stream, app.config.max_rate).boxed(),
+            write(outlet, sink).map(Result::ok).boxed(),
+        ]);
+        let ending = branches.next().await.flatten();
+        drop(branches);
+        // A room that has ended has no peers to forget.
+        drop(room.send(Input::Leave(peer)).await);
+        ending
     }
-    let alive = AtomicBool::new(true);
-    // Each branch is polled only when it is woken, so that a write does not cost a look at the others.
-    let mut branches: futures_util::stream::FuturesUnordered<
-        futures_util::future::BoxFuture<Option<Problem>>,
-    > = [
-        Box::pin(async { Some(access.ended().await) }) as futures_util::future::BoxFuture<_>,
-        Box::pin(async { Some(link.was_cut().await) }),
-        Box::pin(watch(&alive)),
-        Box::pin(read(room, peer, stream, &alive)),
-        Box::pin(async { write(outlet, sink, &alive).await.ok() }),
-    ]
-    .into_iter()
-    .collect();
-    let ending = branches.next().await.flatten();
-    drop(branches);
-    // A room that has ended has no peers to forget.
-    drop(room.send(Input::Leave(peer)).await);
-    ending
 }
 
-async fn watch(alive: &AtomicBool) -> Option<Problem> {
-    while alive.swap(false, Ordering::Relaxed) {
-        tokio::time::sleep(PING * SILENT_PINGS).await;
+/// Pings, and ends when the peer has shown no sign of life for too long.
+async fn watch(line: &Line, link: &Link) -> Problem {
+    let mut heard = Instant::now();
+    while heard.elapsed() < line.patience() {
+        tokio::time::sleep(PING.min(line.patience() / SILENT_PINGS)).await;
+        link.ping();
+        if line.has_stirred() {
+            heard = Instant::now();
+        }
     }
-    Some(Code::Unavailable.because("nothing has been heard on this connection"))
+    Code::Unavailable.because("nothing has been heard on this connection")
 }
 
-async fn read(
-    room: &Handle,
-    peer: PeerId,
-    stream: &mut SplitStream<WebSocket>,
-    alive: &AtomicBool,
-) -> Option<Problem> {
+async fn read(room: &Handle, peer: PeerId, stream: &mut Stream, rate: u32) -> Option<Problem> {
     let (mut since, mut count) = (Instant::now(), 0);
     loop {
         let received = match stream.next().await? {
             Ok(received) => received,
-            Err(error) => return too_large(error),
+            Err(error) => return refusal(error),
         };
-        alive.store(true, Ordering::Relaxed);
-        count += 1;
-        if count == MAX_MESSAGES_PER_SECOND {
+        if count == rate {
             if since.elapsed() < Duration::from_secs(1) {
                 return Some(
-                    Code::TooFast.because(format_args!(
-                        "over the limit of {MAX_MESSAGES_PER_SECOND} messages a second"
-                    )),
+                    Code::TooFast.because(format_args!("over the limit of {rate} messages a second")),
                 );
             }
             (since, count) = (Instant::now(), 0);
         }
+        count += 1;
         let message = match received {
             ws::Message::Binary(bytes) => Message::Binary(bytes),
             ws::Message::Text(text) => Message::Text(text.into()),
-            ws::Message::Ping(_) | ws::Message::Pong(_) => continue,
+            ws::Message::Ping(_) | ws::Message::Pong(_) | ws::Message::Frame(_) => continue,
             ws::Message::Close(_) => return None,
         };
         if room.forward(peer, message).await.is_err() {
@@ -222,41 +229,36 @@ async fn read(
     }
 }
 
-fn too_large(error: axum::Error) -> Option<Problem> {
-    let error = error.into_inner().downcast::<tokio_tungstenite::tungstenite::Error>().ok()?;
-    matches!(*error, tokio_tungstenite::tungstenite::Error::Capacity(_)).then(|| {
-        Code::TooLarge.because(format_args!("a message is over the limit of {MAX_MESSAGE_BYTES} bytes"))
-    })
-}
-
-fn frame(message: Message) -> Result<ws::Message, axum::Error> {
-    Ok(match message {
-        Message::Binary(bytes) => ws::Message::Binary(bytes),
-        Message::Text(text) => ws::Message::Text(text.try_into().map_err(axum::Error::new)?),
-    })
+/// What to tell a peer whose message could not be read, unless it has gone.
+fn refusal(error: ws::Error) -> Option<Problem> {
+    match error {
+        ws::Error::Capacity(_) => Some(
+            Code::TooLarge.because(format_args!("a message is over the limit of {MAX_MESSAGE_BYTES} bytes")),
+        ),
+        ws::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
+        ws::Error::Protocol(error) => Some(Code::Invalid.because(error)),
+        ws::Error::Utf8(_) => Some(Code::Invalid.because("a text message is not UTF-8")),
+        _ => None,
+    }
 }
 
 /// Sends all that waits in one socket write. Ends with the room's refusal.
-async fn write(mut outlet: Outlet, sink: &mut Sink, alive: &AtomicBool) -> Result<Problem, axum::Error> {
-    let (mut waiting, mut ping) = (Vec::new(), tokio::time::interval_at(Instant::now() + PING, PING));
-    ping.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+async fn write(mut outlet: Outlet, sink: &mut Sink) -> ws::Result<Problem> {
+    let mut waiting = Vec::new();
     loop {
-        tokio::select! {
-            biased;
-            () = outlet.take(&mut waiting) => {}
-            _ = ping.tick() => sink.feed(ws::Message::Ping(Default::default())).await?,
-        }
+        outlet.take(&mut waiting).await;
         for outgoing in waiting.drain(..) {
             match outgoing {
-                Outgoing::Message(message) => sink.feed(frame(message)?).await?,
-                Outgoing::Close(problem) => return Ok(problem),
-                Outgoing::Stream(mut messages) => loop {
-                    let made =
-                        blocking(move || Ok((messages.next(), messages))).await.map_err(axum::Error::new)?;
-                    let (Some(message), rest) = made else { break };
-                    sink.send(frame(message)?).await?;
-                    // A peer that takes a long join can answer no ping meanwhile.
-                    alive.store(true, Ordering::Relaxed);
+                None => sink.feed(ws::Message::Ping(Default::default())).await?,
+                Some(Outgoing::Message(message)) => feed(sink, message).await?,
+                Some(Outgoing::Close(problem)) => return Ok(problem),
+                Some(Outgoing::Stream(mut messages)) => loop {
+                    let (message, rest) = match blocking(move || Ok((messages.next(), messages))).await {
+                        Ok((Some(message), rest)) => (message, rest),
+                        Ok((None, _)) => break,
+                        Err(problem) => return Ok(problem),
+                    };
+                    feed(sink, message).await?;
                     messages = rest;
                 },
             }

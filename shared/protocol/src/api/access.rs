@@ -107,6 +107,11 @@ impl Grant {
         self.levels.iter().flatten().try_for_each(|level| check_name("level", level))
     }
 
+    /// Whether it can make tokens now.
+    pub fn manages_server(&self) -> bool {
+        self.role == Role::Owner && self.levels.is_none() && self.expires.is_none_or(|time| time > Time::now())
+    }
+
     pub fn covers(&self, level: &str) -> bool {
         self.levels.as_ref().is_none_or(|levels| levels.iter().any(|name| name == level))
     }

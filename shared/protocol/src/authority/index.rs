@@ -29,7 +29,10 @@ struct Client {
 
 impl Client {
     fn position(&self, clock: u32) -> usize {
-        self.runs.partition_point(|run| run.clock <= clock) - 1
+        // Most runs are one item long, so there are few places that it can be in, and each costs a cache miss.
+        let (clock_at, surplus) = (clock as usize, self.end as usize - self.runs.len());
+        let (first, last) = (clock_at.saturating_sub(surplus), clock_at.min(self.runs.len() - 1));
+        first + self.runs[first + 1..last + 1].partition_point(|run| run.clock <= clock)
     }
 }
 

@@ -113,7 +113,10 @@ impl Authority {
             };
             let (key, last) = &group[group.len() - 1];
             // Of two tabs' writes in one update, the one that both now show is the write.
-            match written().find(|item| !self.index.is_deleted(item.id)).or_else(|| written().next()) {
+            match written()
+                .find(|item| group.len() == 1 || !self.index.is_deleted(item.id))
+                .or_else(|| written().next())
+            {
                 Some(item) => self.interpret(key, item, level, &mut intake),
                 None => self.note_erased(key, last, &mut intake),
             }

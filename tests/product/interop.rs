@@ -1,0 +1,100 @@
+//! The examples, with the real `y-websocket` and pycrdt.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use setdress_model::{Edit, Kind, field};
+use setdress_sdk::{Client, api::Role};
+
+use crate::harness::{Process, Ran, Studio, eventually};
+
+fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn yjs() -> Command {
+    let mut node = Command::new("node");
+    // Read from standard input, it finds the packages of the folder that it runs in.
+    node.args(["--input-type=module", "-"]).current_dir(repository("tests/js"));
+    node.stdin(File::open(repository("examples/yjs/crate.mjs")).unwrap());
+    node
+}
+
+fn pycrdt() -> Command {
+    let python =
+        std::env::var_os("SETDRESS_PYTHON").map_or_else(|| repository(".venv/bin/python"), Into::into);
+    assert!(python.exists(), "{} is needed, with tests/python/requirements.txt", python.display());
+    let mut python = Command::new(python);
+    python.arg(repository("examples/pycrdt/crate.py"));
+    python
+}
+
+fn aimed(mut example: Command, client: &Client) -> Command {
+    example.args([&client.url().replacen("http", "ws", 1), "yard"]).env("SETDRESS_TOKEN", client.token());
+    example
+}
+
+/// Runs an example, and waits until it has added its crate and has seen that renamed by the owner.
+async fn collaborate(
+    studio: &Studio,
+    example: Command,
+) -> (Process, impl FnMut(&str) + use<>, setdress_model::Id) {
+    let (remote, ana) = (studio.create("yard", &["lamp"]).await, studio.invite("ana", Role::Editor).await);
+    let mut process = Process(aimed(example, &ana).stdout(Stdio::piped()).spawn().unwrap());
+    let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines();
+    let mut prints =
+        move |text: &str| assert!(lines.any(|line| line.unwrap().contains(text)), "it never printed {text}");
+    prints("Crate");
+    eventually("the crate lands", async || remote.info(None).await.unwrap().revision == 2).await;
+
+    let level = remote.level_at(None).await.unwrap().1;
+    let (id, node) = level.of_kind(Kind::Node).into_iter().find(|(_, node)| node.name() == "Crate").unwrap();
+    assert_eq!(node.get(&field::TRANSLATION), Some([1.0_f32, 0.0, 2.5].into()));
+    let entry = remote.log(&Default::default()).await.unwrap().entries.remove(0);
+    assert_eq!((&*entry.author, &*entry.label, entry.held), ("ana", "Add Crate", 0));
+
+    remote.edit(&rename(id, "Kiste für Äpfel")).await.unwrap();
+    prints("Kiste für Äpfel");
+    (process, prints, id)
+}
+
+fn rename(id: setdress_model::Id, name: &str) -> Edit {
+    Edit::new("", [setdress_model::Command::update(id).set(field::NAME, name)])
+}
+
+#[tokio::test]
+async fn y_websocket_edits_shows_its_presence_and_comes_back_after_a_crash() {
+    let mut studio = Studio::start();
+    let (_process, mut prints, id) = collaborate(&studio, yjs()).await;
+    let shows = async |studio: &Studio| {
+        let peers = studio.owner().level("yard").peers().await.unwrap();
+        peers.into_iter().filter_map(|peer| peer.presence).any(|it| it.name == "ana" && it.selection == [id])
+    };
+    eventually("its selection shows", async || shows(&studio).await).await;
+
+    studio.restart();
+
+    let answer = studio.owner().level("yard").edit(&rename(id, "Barrel")).await.unwrap();
+    assert_eq!(answer.revision, 4);
+    prints("Barrel");
+    eventually("its selection shows again", async || shows(&studio).await).await;
+}
+
+#[tokio::test]
+async fn pycrdt_edits_and_hears_of_edits() {
+    drop(collaborate(&Studio::start(), pycrdt()).await);
+}
+
+#[tokio::test]
+async fn both_stop_with_the_cause_when_a_retry_cannot_help() {
+    let studio = Studio::start();
+    studio.create("yard", &["lamp"]).await;
+    let viewer = studio.invite("vi", Role::Viewer).await;
+    for example in [yjs(), pycrdt()] {
+        Ran(aimed(example, &viewer).output().unwrap()).fails_with("the role viewer may not edit");
+    }
+}
