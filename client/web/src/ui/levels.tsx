@@ -98,7 +98,10 @@ export function Levels({
           ))}
       </div>
       {canMake && Boolean(levels?.length) && (
-        <footer>Drop a glTF file anywhere to make a level of it.</footer>
+        <footer>
+          Drop a glTF file anywhere to make a level of it, or work live from Blender with{' '}
+          <a href="/setdress-blender.zip">the add-on</a>.
+        </footer>
       )}
     </main>
   )

@@ -1,0 +1,25 @@
+//! The browser client. Its files hold nothing of any level, and need no token.
+
+use axum::{http::header, routing::get};
+use setdress_web::{FILES, File};
+
+use super::Routes;
+
+/// The page runs its own files and talks to its own server. Pictures are made from fetched bytes.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+                      img-src 'self' data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+pub(super) fn routes() -> Routes {
+    FILES.iter().fold(Routes::new(), |routes, &File { path, media_type, bytes }| {
+        // The bundler names these by their content.
+        let caching =
+            if path.starts_with("/assets/") { "public, max-age=31536000, immutable" } else { "no-cache" };
+        let headers = [
+            (header::CONTENT_TYPE, media_type),
+            (header::CACHE_CONTROL, caching),
+            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::REFERRER_POLICY, "no-referrer"),
+        ];
+        routes.route(path.trim_end_matches("index.html"), get(async move || (headers, bytes)))
+    })
+}
