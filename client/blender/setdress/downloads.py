@@ -9,6 +9,7 @@ from .network.http import Response
 from .network.link import Link
 
 RETRY_SECONDS = 1.0
+GATHER_SECONDS = 0.5
 # Blender cannot read these images.
 KTX2 = b"\xabKTX 20"
 
@@ -23,6 +24,7 @@ class Downloads:
         self._asked: set[str] = set()
         self._has_news = False
         self._retry_at = 0.0
+        self._gather_until = 0.0
 
     def have(self, id: str, blobs: list[Any]) -> bool:
         """Whether these are all here. If not, `arrived` will name `id` once they are."""
@@ -45,6 +47,7 @@ class Downloads:
             for hash in sorted(self._wanted):
                 link.request("GET", f"/blobs/{hash}", b"", partial(self._answered, link, hash))
             self._asked |= self._wanted
+            self._gather_until = time.monotonic() + GATHER_SECONDS
             self._wanted = set()
 
     def ask_again(self) -> None:
@@ -71,9 +74,10 @@ class Downloads:
             self._retry_at, self.problem = time.monotonic() + RETRY_SECONDS, response.problem
 
     def arrived(self) -> list[str]:
-        if not self._has_news:
+        # Together where they can be, since each round of writing has its cost.
+        if not self._has_news or (self._asked and time.monotonic() < self._gather_until):
             return []
-        self._has_news = False
+        self._has_news, self._gather_until = False, time.monotonic() + GATHER_SECONDS
         complete = [id for id, hashes in self.waiting.items() if hashes <= self._blobs.keys()]
         for id in complete:
             del self.waiting[id]

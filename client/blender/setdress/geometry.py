@@ -112,4 +112,4 @@ def _elements(mode: int, order: Array) -> Array:
         TRIANGLE_STRIP: [step, step + 1 + step % 2, step + 2 - step % 2],
         TRIANGLE_FAN: [step * 0, step + 1, step + 2],
     }
-    return order.take(np.stack(corners[mode], axis=1))
+    return np.asarray(order[np.stack(corners[mode], axis=1)])

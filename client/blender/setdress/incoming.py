@@ -1,8 +1,11 @@
 """From the level to Blender."""
 
+import gc
 import logging
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
@@ -27,6 +30,18 @@ def _name(target: Fields) -> str:
     return str(target.get("name", "").replace("\0", " ") or target["kind"].title())
 
 
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """A large level makes many lasting objects, which the collector would walk again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Incoming:
     """A change waits while the artist has its data-block open, or has a change to it that is not yet sent."""
 
@@ -40,6 +55,7 @@ class Incoming:
         # Those that came and went. What refers to them has not changed, and yet shows differently.
         self._assets: set[str] = set()
         self._is_dragging = False
+        self._has_nodes = False
         # Whether the last round ran out of time.
         self.is_hurried = False
         # Whether any pointer between data-blocks has been changed. See `undo`.
@@ -49,14 +65,26 @@ class Incoming:
     def scene(self) -> Block:
         return self.mirror.scene
 
+    def has_work(self) -> bool:
+        self.stale.update(self.downloads.arrived())
+        if self._is_loading_meshes():
+            return any(self.level.get(id, "kind") != "node" for id in self.stale)
+        return bool(self.stale) or self.visibility.is_stale
+
+    def _is_loading_meshes(self) -> bool:
+        """The first nodes wait for their meshes, or else Blender evaluates them all again as each comes."""
+        if self._has_nodes or self.downloads.problem:
+            return False
+        return any(self.level.get(id, "kind") == "mesh" for id in self.downloads.waiting)
+
     def apply(self, seconds: float = math.inf, is_dragging: bool = False) -> None:
         """Writes what is stale, for as long as it may."""
-        self.stale.update(self.downloads.arrived())
         self.is_hurried = False
         if self.stale:
             self._is_dragging = is_dragging
             self.level.forget_homes()
-            self._write_stale(time.perf_counter() + seconds)
+            with _no_collecting():
+                self._write_stale(time.perf_counter() + seconds)
             self._rewrite_users()
         if not self.stale:
             self.downloads.release()
@@ -71,6 +99,10 @@ class Incoming:
         for rank, _, id in queue:
             if id not in self.stale:
                 continue
+            if rank == RANKS["node"] and not self._has_nodes:
+                if self._is_loading_meshes():
+                    return
+                self._has_nodes = True
             if rank >= 0 and self._is_shown(id):
                 self._update(id)
             elif (binding := self.mirror.bindings.get(id)) and not binding.is_new:
@@ -102,10 +134,15 @@ class Incoming:
         return self.level.fields(id) if id and self.level.is_live(id) else {}
 
     def block(self, id: str | None) -> Block | None:
-        if id is None or not self._is_shown(id):
+        if id is None:
             return None
         binding = self.mirror.bindings.get(id)
-        if binding is None or not binding.is_present or binding.is_deleted:
+        is_ready = binding is not None and binding.is_present and not binding.is_deleted
+        if binding and is_ready and id not in self.stale:
+            return None if binding.adapter is PLACEMENTS else binding.block
+        if not self._is_shown(id):
+            return None
+        if not is_ready:
             if self.level.get(id, "kind") != "node":
                 self._update(id)
             elif binding is None or DELETED in binding.behind or binding.is_deleted:
@@ -185,12 +222,13 @@ class Incoming:
         if "kind" not in fields:
             for field in fields:
                 binding.history.forget(field)
-        needed = [binding.id, *map(target.get, fields)] if fields else []
+        needed = (
+            [it for it in (binding.id, *map(target.get, fields)) if isinstance(it, str)] if fields else []
+        )
         while needed:
-            id = needed.pop()
-            used = bindings.get(id) if isinstance(id, str) else None
+            used = bindings.get(needed.pop())
             if used and (used.made_here or used is binding) and used.history.forget(DELETED):
-                needed += used.seen.values()
+                needed += [it for it in used.seen.values() if isinstance(it, str)]
 
     def _revive(self, id: str, target: Fields) -> Binding:
         """Gives an object a data-block: the one that was set aside, if there is one."""

@@ -43,7 +43,7 @@ class Level:
 
     def get(self, id: str, field: str) -> Any:
         binding = self._bindings.get(id)
-        if binding and (field in binding.pending or self._own(id)):
+        if binding and binding.pending and (field in binding.pending or self._own(id)):
             return binding.seen.get(field)
         return self.objects[id].get(field) if id in self.objects else None
 

@@ -22,7 +22,7 @@ from .saved import Saved
 from .team import Team
 
 # How long one tick may spend on writing to Blender, and on looking for unreported changes.
-APPLY_SECONDS = 0.15
+APPLY_SECONDS = 1.5
 SWEEP_SECONDS = 0.0002
 # The server takes no more in one presence.
 MAX_LISTED = 10_000
@@ -53,6 +53,8 @@ class Session:
         self._presence: Json | None = None
         self._drags: list[Json] = []
         self._drags_at = 0.0
+        self._slice_seconds = APPLY_SECONDS
+        self._is_writing = False
 
     @property
     def is_saved(self) -> bool:
@@ -220,7 +222,7 @@ class Session:
     def notice(self, depsgraph: Block) -> None:
         """Takes Blender's word on what may have changed. It lists too much, and never what is gone."""
         mirror = self.mirror
-        for update in depsgraph.updates:
+        for update in () if self._is_writing else depsgraph.updates:
             block = update.id.original
             if binding := mirror.by_key.get(block.session_uid):
                 mirror.touch(binding, update.is_updated_geometry)
@@ -256,13 +258,35 @@ class Session:
         outgoing.sweep(SWEEP_SECONDS)
         if outgoing.changed and not is_dragging and time.monotonic() - outgoing.changed_at >= settle_seconds:
             self.send()
-        self.incoming.apply(APPLY_SECONDS, is_dragging)
+        self._apply(is_dragging)
         if self.is_live and self.link is not None:
             self.outbox.flush(self.link, self.call)
             self.incoming.downloads.ask(self.link)
             self.team.poll(self.link)
             self._show_presence(camera)
         return has_news
+
+    def _apply(self, is_dragging: bool) -> None:
+        incoming = self.incoming
+        if not incoming.has_work():
+            return
+        # Blender lists every object after any one is added. To know that list for an echo, it has to
+        # evaluate the artist's changes first, and then these alone.
+        view_layer = self._view_layer()
+        view_layer.update()
+        self.outgoing.look_at_dirty()
+        # Each slice ends in an evaluation of the whole scene, so they grow.
+        self._slice_seconds = self._slice_seconds * 2 if incoming.is_hurried else APPLY_SECONDS
+        self._is_writing = True
+        try:
+            incoming.apply(self._slice_seconds, is_dragging)
+            view_layer.update()
+        finally:
+            self._is_writing = False
+
+    def _view_layer(self) -> Block:
+        scene = self.mirror.scene
+        return bpy.context.view_layer if bpy.context.scene == scene else scene.view_layers[0]
 
     def catch_up(self, deep: bool = False) -> None:
         """Looks at everything, reported or not."""
@@ -274,9 +298,7 @@ class Session:
         saved.store(Saved(self.place, self.mirror, self.outbox.edits, self.incoming.visibility.closed))
 
     def selection(self) -> list[str]:
-        scene = self.mirror.scene
-        view_layer = bpy.context.view_layer if bpy.context.scene == scene else scene.view_layers[0]
-        bindings = (self.mirror.by_key.get(block.session_uid) for block in view_layer.objects.selected)
+        bindings = (self.mirror.by_key.get(it.session_uid) for it in self._view_layer().objects.selected)
         return [binding.id for binding in bindings if binding and not binding.is_new]
 
     def _show_presence(self, camera: Json | None) -> None:

@@ -226,4 +226,5 @@ def test_a_real_level_is_shown_whole_and_an_undo_and_a_reopening_write_nothing(
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "level.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "level.blend"))
     sync()
+    assert newcomer.objects == level
     assert newcomer.revision == revision

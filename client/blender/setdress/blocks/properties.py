@@ -12,6 +12,8 @@ PRIVATE = "setdress_"
 STAMP = PRIVATE + "id"
 # Starts the text that stands for a value which no property can hold, such as a mixed list.
 AS_TEXT = "json:"
+# Blender rewrites these when it loads a file.
+BLENDERS_OWN = ("_RNA_UI", "cycles", "cycles_curves", "cycles_visibility")
 MAX_KEY_BYTES = 63
 # Within the server's limit.
 MAX_DEPTH = 60
@@ -42,7 +44,7 @@ def _value(stored: Any) -> Any:
 
 def _belongs_to_add_on(block: Block, key: str) -> bool:
     declared = block.bl_rna.properties.get(key)
-    return key.startswith(PRIVATE) or (declared is not None and declared.is_runtime)
+    return key.startswith(PRIVATE) or key in BLENDERS_OWN or (declared is not None and declared.is_runtime)
 
 
 def has_any(block: Block) -> bool:
@@ -51,12 +53,17 @@ def has_any(block: Block) -> bool:
 
 def read(block: Block, reading: Reading) -> None:
     for key, stored in block.items():
-        if key != STAMP and not _belongs_to_add_on(block, key):
-            try:
-                reading.fields[EXTRAS + key] = [_value(stored)]
-            except ValueError as error:
-                reading.keep(EXTRAS + key)
-                reading.notes.append(f"the property {key} is not shared: {error}")
+        if key == STAMP:
+            continue
+        if _belongs_to_add_on(block, key):
+            # Enabling an add-on that claims the name takes nothing from the level.
+            reading.keep(EXTRAS + key)
+            continue
+        try:
+            reading.fields[EXTRAS + key] = [_value(stored)]
+        except ValueError as error:
+            reading.keep(EXTRAS + key)
+            reading.notes.append(f"the property {key} is not shared: {error}")
 
 
 def write(block: Block, target: Fields, changed: set[str]) -> None:

@@ -53,7 +53,9 @@ def describe(error: Exception) -> str:
 class Connection:
     """Every wait has a timeout of its own, so that a large body can take as long as it needs."""
 
-    def __init__(self, invitation: Invitation, reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
+    def __init__(
+        self, invitation: Invitation, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         self._invitation, self._reader, self.writer = invitation, reader, writer
 
     @classmethod
