@@ -10,6 +10,7 @@ mod export;
 mod history;
 mod import;
 mod levels;
+mod migrate;
 mod preview;
 mod retrospect;
 mod review;
@@ -111,6 +112,7 @@ commands! {
     Backup(data::Backup),
     Restore(data::Restore),
     Check(data::Check),
+    Migrate(migrate::Migrate),
     Completions(Completions),
 }
 

@@ -1,29 +1,28 @@
 //! Looking after a data folder. These commands work on its files, whether or not a server is running.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use serde_json::json;
 use setdress_store::Store;
 
-use super::Context;
-use crate::output::{Progress, counted, table};
+use super::{Context, migrate::Elsewhere};
+use crate::output::{Progress, counted, message, table};
 
 /// Copy the data folder as of one moment, while the server runs on
 #[derive(clap::Args)]
 pub struct Backup {
     /// A new folder for the copy
     folder: PathBuf,
+    #[command(flatten)]
+    elsewhere: Elsewhere,
 }
 
 impl Backup {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (store, progress) =
-            (Store::open_beside(&context.connection.data_folder()?)?, Progress::new("Copying"));
-        setdress_store::backup(&store, &self.folder, &|done, total| progress.set(done, total))?;
-        drop(progress);
-        report(context, "Backed up", self.folder)
+        let store = Store::open_beside_with(&context.connection.data_folder()?, &self.elsewhere.into())?;
+        copy(context, "Backed up", &store, &self.folder)
     }
 }
 
@@ -36,19 +35,22 @@ pub struct Restore {
 
 impl Restore {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (folder, progress) = (context.connection.data_folder()?, Progress::new("Copying"));
-        setdress_store::restore(&self.backup, &folder, &|done, total| progress.set(done, total))?;
-        drop(progress);
-        report(context, "Restored", folder)
+        copy(context, "Restored", &Store::open_beside(&self.backup)?, &context.connection.data_folder()?)
     }
 }
 
-fn report(context: &Context, verb: &str, folder: PathBuf) -> Result<()> {
-    let levels = Store::open_beside(&folder)?.levels()?.len();
+fn copy(context: &Context, verb: &str, source: &Store, folder: &Path) -> Result<()> {
+    let progress = Progress::new("Copying");
+    let unread = setdress_store::copy(source, folder, &|done, total| progress.set(done, total))?;
+    drop(progress);
+    let levels = Store::open_beside(folder)?.levels()?.len();
     let result = json!({ "folder": folder.to_string_lossy(), "levels": levels });
     context
         .output
-        .print(&result, |_| [format!("{verb} {} to {}.", counted(levels, "level"), folder.display())])
+        .print(&result, |_| [format!("{verb} {} to {}.", counted(levels, "level"), folder.display())])?;
+    unread.iter().for_each(message);
+    ensure!(unread.is_empty(), "the copy lacks {} that could not be read", counted(unread.len(), "blob"));
+    Ok(())
 }
 
 /// Check every level's whole history and every blob in a data folder or a backup
@@ -56,6 +58,8 @@ fn report(context: &Context, verb: &str, folder: PathBuf) -> Result<()> {
 pub struct Check {
     /// The folder [default: --data]
     folder: Option<PathBuf>,
+    #[command(flatten)]
+    elsewhere: Elsewhere,
 }
 
 #[derive(Serialize)]
@@ -67,7 +71,10 @@ struct Verdict {
 
 impl Check {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let store = Store::open_beside(&self.folder.map_or_else(|| context.connection.data_folder(), Ok)?)?;
+        let store = match self.folder {
+            Some(folder) => Store::open_beside(&folder)?,
+            None => Store::open_beside_with(&context.connection.data_folder()?, &self.elsewhere.into())?,
+        };
         let progress = Progress::new("Checking");
         store.check_database()?;
         let (levels, mut verdicts) = (store.levels()?, Vec::new());

@@ -7,7 +7,7 @@ use setdress_store::OWNER_TOKEN_FILE;
 use setdress_sync::{Config, Server};
 use tracing_subscriber::EnvFilter;
 
-use super::{Context, start_worker};
+use super::{Context, migrate::Elsewhere, start_worker};
 use crate::{
     connection::{DEFAULT_ADDRESS, URL_FILE},
     files,
@@ -19,6 +19,14 @@ pub struct Serve {
     /// The address and port to listen on
     #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
     listen: String,
+    #[command(flatten)]
+    elsewhere: Elsewhere,
+    /// The host and port by which the other servers of the database reach this one [default: its own]
+    #[arg(long, value_name = "ADDR", requires = "database", value_parser = host_and_port)]
+    advertise: Option<String>,
+    /// How long this server keeps its levels after the database last heard from it
+    #[arg(long, value_name = "SECONDS", default_value = "4", value_parser = clap::value_parser!(u64).range(1..=600))]
+    lease: u64,
     /// Leave previews and cooking to `setdress worker`
     #[arg(long)]
     no_worker: bool,
@@ -40,6 +48,11 @@ pub struct Serve {
     /// How long a connection may stay silent, or not read, before it is closed
     #[arg(long, value_name = "SECONDS", default_value = "40", value_parser = seconds)]
     timeout: Duration,
+}
+
+fn host_and_port(text: &str) -> Result<String, &'static str> {
+    let valid = |(host, port): (&str, &str)| url::Host::parse(host).is_ok() && port.parse::<u16>().is_ok();
+    text.rsplit_once(':').is_some_and(valid).then(|| text.to_owned()).ok_or("give HOST:PORT")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -82,6 +95,20 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
+/// The allocator is set for commands that end soon. Left so, a server keeps what loading a level freed.
+async fn keep_memory_small() {
+    // A huge page cannot go back to the system while any of it is in use.
+    #[cfg(target_os = "linux")]
+    if std::env::var_os("THP").is_none() {
+        // SAFETY: it takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize) };
+    }
+    loop {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        drop(tokio::task::spawn_blocking(|| mimalloc::collect(true)).await);
+    }
+}
+
 impl Serve {
     pub async fn run(self, context: &Context) -> Result<()> {
         init_logs(context.output.json, "info");
@@ -91,6 +118,9 @@ impl Serve {
         let _survived =
             tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(libc::SIGXFSZ))?;
         let mut config = Config {
+            urls: self.elsewhere.into(),
+            advertise: self.advertise,
+            lease: Duration::from_secs(self.lease),
             tls: self.tls_cert.zip(self.tls_key),
             idle: self.unload_after,
             max_connections: self.max_connections as usize,
@@ -108,6 +138,7 @@ impl Serve {
                 config.max_connections
             );
         }
+        tokio::spawn(keep_memory_small());
         let server = Server::bind(&config).await?;
         let mut address = server.address();
         if config.tls.is_none() && !address.ip().is_loopback() {

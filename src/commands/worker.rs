@@ -20,6 +20,9 @@ pub struct Worker {
     /// Where to keep slow results between runs [default: setdress/cook, in the user's cache folder]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Neither use nor add to the results that the server keeps for all its workers
+    #[arg(long)]
+    private_cache: bool,
     /// Say nothing at the start, and end when standard input does
     #[arg(long, hide = true)]
     child: bool,
@@ -40,6 +43,8 @@ impl Worker {
         let orphaned = async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
         let folder = self.cache.or_else(files::cook_cache);
         let cache = folder.map(|folder| Cache::new(folder, Cache::DEFAULT_MAX_BYTES));
+        let shared = setdress_worker::ServerCache::new(client.clone(), tokio::runtime::Handle::current());
+        let cache = cache.map(|cache| if self.private_cache { cache } else { cache.sharing(shared) });
         tokio::select! {
             ended = setdress_worker::run(client, cache) => Ok(ended?),
             () = stop => Ok(()),
@@ -58,6 +63,8 @@ pub async fn start_worker(server: &Server, config: &Config, context: &Context) -
     let mut command =
         tokio::process::Command::new(std::env::current_exe().context("cannot find this program")?);
     command.args(["worker", "--child", "--cache"]).arg(config.data.join("cache"));
+    // On one machine, sharing would only keep each result twice on the same disk.
+    command.args(config.urls.database.is_none().then_some("--private-cache"));
     command
         .args(context.output.json.then_some("--json"))
         .env("SETDRESS_URL", url)

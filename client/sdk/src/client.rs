@@ -157,6 +157,15 @@ impl Client {
         self.json(self.request(Method::POST, ["jobs", &job.to_string(), "renew"])).await
     }
 
+    /// For workers: the result of a cooking step that one of them has offered.
+    pub async fn cooked(&self, key: Id) -> Result<bytes::Bytes> {
+        self.bytes(self.send(self.request(Method::GET, ["cooked", &key.to_string()])).await?).await
+    }
+
+    pub async fn offer_cooked(&self, key: Id, bytes: Vec<u8>) -> Result<()> {
+        self.json(self.request(Method::PUT, ["cooked", &key.to_string()]).body(bytes)).await
+    }
+
     pub async fn finish_job(&self, job: Id, result: Result<Output, Problem>) -> Result<()> {
         let post = |end| self.request(Method::POST, ["jobs", &job.to_string(), end]);
         self.json(match result {

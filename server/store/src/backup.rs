@@ -1,31 +1,22 @@
-//! Copies of a data folder, taken while it is in use.
+//! Copies of a store, taken while it is in use.
 
 use std::{fs, path::Path};
 
-use crate::{Error, Result, Store, blobs, database, files};
+use crate::{
+    Error, Result, Store, blobs,
+    database::{self, Database, Sqlite},
+    files, migration,
+    opening::PAIRING,
+};
 
-/// Copies the store as of one moment to a new folder. Checkpoints and the owner's token stay behind.
+/// Copies a store or a backup, as of one moment, to a new folder that takes its name once it is whole.
+/// Checkpoints and the owner's token stay behind. `progress` hears how many of how many blobs are done.
 ///
-/// `progress` hears how many of how many blobs are done.
-pub fn backup(store: &Store, folder: &Path, progress: &dyn Fn(usize, usize)) -> Result<()> {
-    copy(store, folder, progress, |_| Ok(()))
-}
-
-/// Makes a new data folder from a backup.
+/// Each level of the copy starts a new document, because a replica may hold edits from after this moment,
+/// which would otherwise leak back in unruled.
 ///
-/// Each level starts a new document, because a replica may hold edits from after the backup, which would
-/// otherwise leak back in unruled.
-pub fn restore(backup: &Path, folder: &Path, progress: &dyn Fn(usize, usize)) -> Result<()> {
-    copy(&Store::open_beside(backup)?, folder, progress, Store::start_epochs)
-}
-
-/// The copy takes its name only once it is whole.
-fn copy(
-    store: &Store,
-    folder: &Path,
-    progress: &dyn Fn(usize, usize),
-    finish: impl FnOnce(&Store) -> Result<()>,
-) -> Result<()> {
+/// Gives what is wrong with each blob that could not be read. One such must not cost the copy of all else.
+pub fn copy(store: &Store, folder: &Path, progress: &dyn Fn(usize, usize)) -> Result<Vec<Error>> {
     let listing = files::unless_missing(fs::read_dir(folder)).map_err(files::at(folder))?;
     if listing.is_some_and(|mut entries| entries.next().is_some()) {
         return Err(Error::NotEmpty(folder.to_owned()));
@@ -37,32 +28,51 @@ fn copy(
     let partial = scratch.path().join("copy");
     files::make_private_folder(&partial)?;
 
-    store.database.read(|source| {
-        let mut target = rusqlite::Connection::open(partial.join(database::FILE))?;
+    if let Database::Sqlite(source) = &store.database {
+        copy_pages(source, &partial)?;
+    }
+    let copied = Store::unpaired(&partial, Database::Sqlite(Sqlite::open(&partial)?), None);
+    if store.database.postgres().is_some() {
+        store.database.snapshot(|source| migration::copy_tables(source, &copied.database))?;
+    }
+    // Its blobs are in it, wherever the original's are.
+    copied.database.write(|it| it.execute("DELETE FROM records WHERE level = ?1", &[&PAIRING.level]))?;
+    let (hashes, mut unread) = (copied.granted_blobs()?, Vec::new());
+    for (done, hash) in hashes.iter().enumerate() {
+        match store.blob(hash) {
+            Ok(bytes) => copied.objects.put(&blobs::name(hash), &bytes)?,
+            Err(error) => unread.push(error),
+        }
+        progress(done + 1, hashes.len());
+    }
+    copied.start_epochs()?;
+    if let Database::Sqlite(sqlite) = &copied.database {
+        sqlite.keep_log(false)?;
+    }
+    drop(copied);
+    files::sync_folder(&partial)?;
+    fs::rename(&partial, folder).map_err(files::at(folder))?;
+    files::sync_folder(parent).map(|()| unread)
+}
+
+fn copy_pages(source: &Sqlite, folder: &Path) -> Result<()> {
+    files::write(folder, Path::new(database::FILE), &[])?;
+    source.read(|source| {
+        let mut target = rusqlite::Connection::open(folder.join(database::FILE))?;
         // In one step, so that it reads one snapshot and a busy server cannot make it start again.
         match rusqlite::backup::Backup::new(source, &mut target)?.step(-1)? {
             rusqlite::backup::StepResult::Done => Ok(()),
             other => Err(Error::Damaged(format!("the database could not be copied: {other:?}"))),
         }
-    })?;
-    let copied = Store::open_beside(&partial)?;
-    let hashes = copied.granted_blobs()?;
-    for (done, hash) in hashes.iter().enumerate() {
-        files::write(&partial, &blobs::relative_path(hash), &store.blob(hash)?)?;
-        progress(done + 1, hashes.len());
-    }
-    finish(&copied)?;
-    drop(copied);
-    files::sync_folder(&partial)?;
-    fs::rename(&partial, folder).map_err(files::at(folder))?;
-    files::sync_folder(parent)
+    })
 }
 
 impl Store {
-    /// SQLite's own check of every page and index.
+    /// SQLite's own check of every page and index. PostgreSQL has `pg_amcheck` for that.
     pub fn check_database(&self) -> Result<()> {
+        let Database::Sqlite(sqlite) = &self.database else { return Ok(()) };
         let verdict: String =
-            self.database.read(|it| Ok(it.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?))?;
+            sqlite.read(|it| Ok(it.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?))?;
         if verdict == "ok" { Ok(()) } else { Err(Error::Damaged(verdict)) }
     }
 }

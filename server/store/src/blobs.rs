@@ -1,63 +1,85 @@
 //! Geometry and images, stored once under their hash, and the levels that may name each.
 
-use std::{collections::HashSet, fs, path::PathBuf};
+use std::collections::BTreeSet;
 
-use rusqlite::params;
 use setdress_model::BlobHash;
+use setdress_protocol::api::Time;
 
-use crate::{Error, Result, Store, files};
+use crate::{
+    Error, Result, Store,
+    database::{Parameter, Row, Sql, is_key, require_key, signed},
+};
 
-pub(crate) fn relative_path(hash: &BlobHash) -> PathBuf {
-    let name = hash.to_string();
-    ["blobs", &name[..2], &name].iter().collect()
+/// No level has this name. A grant to it only keeps a blob from being collected for a while.
+pub(crate) const NO_LEVEL: &str = "";
+
+pub(crate) fn name(hash: &BlobHash) -> String {
+    format!("blobs/{:.2}/{hash}", hash.to_string())
 }
 
-fn hash(row: &rusqlite::Row) -> rusqlite::Result<BlobHash> {
-    row.get(0).map(BlobHash)
+pub(crate) fn hash(row: Row) -> Result<BlobHash> {
+    row.bytes(0)?
+        .try_into()
+        .map(BlobHash)
+        .map_err(|_| Error::Damaged("a blob's hash is cut short".to_owned()))
+}
+
+pub(crate) fn granted(sql: Sql) -> Result<BTreeSet<BlobHash>> {
+    Ok(sql.all("SELECT hash FROM level_blobs WHERE level <> ?1", &[&NO_LEVEL], hash)?.into_iter().collect())
+}
+
+/// Runs a statement for each blob, with the level as `?1`, the hash as `?2` and the time as `?3`.
+pub(crate) fn for_each(sql: Sql, statement: &str, level: &str, hashes: &[BlobHash], now: Time) -> Result<()> {
+    let (hashes, now): (Vec<&[u8]>, _) = (hashes.iter().map(|it| &it.0[..]).collect(), signed(now.0));
+    sql.execute_each(statement, hashes.iter().map(|hash| [&level as &dyn Parameter, hash, &now])).map(drop)
 }
 
 impl Store {
     /// Stores a blob. No level may name it until it is [granted](Self::grant_blobs).
     pub fn put_blob(&self, bytes: &[u8]) -> Result<BlobHash> {
         let hash = BlobHash::of(bytes);
-        // A damaged copy is written again, so a new upload mends it.
-        if self.blob(&hash).is_err() {
-            files::write(&self.folder, &relative_path(&hash), bytes)?;
+        // An abandoned copy must not be collected between being found here and being granted.
+        let unnamed = "SELECT 1 FROM level_blobs WHERE hash = ?1 AND state <> 'named' LIMIT 1";
+        if self.database.read(|it| it.exists(unnamed, &[&&hash.0[..]]))? {
+            self.grant_blobs(NO_LEVEL, [hash])?;
+        }
+        match self.blob(&hash) {
+            Ok(_) => {}
+            Err(error @ Error::Bucket(_)) => return Err(error),
+            // A damaged copy is written again, so a new upload mends it.
+            Err(_) => self.objects.put(&name(&hash), bytes)?,
         }
         Ok(hash)
     }
 
     /// A blob's bytes, checked against its hash.
     pub fn blob(&self, hash: &BlobHash) -> Result<Vec<u8>> {
-        let path = self.folder.join(relative_path(hash));
-        let bytes = fs::read(&path).map_err(files::at(&path))?;
-        if BlobHash::of(&bytes) == *hash {
-            Ok(bytes)
-        } else {
-            Err(Error::Damaged(format!("blob {hash} does not match its hash")))
+        match self.objects.get(&name(hash))? {
+            Some(bytes) if BlobHash::of(&bytes) == *hash => Ok(bytes),
+            Some(_) => Err(Error::Damaged(format!("blob {hash} does not match its hash"))),
+            None => Err(Error::Damaged(format!("blob {hash} is missing"))),
         }
     }
 
-    /// Lets the level of this name, which need not exist yet, name these stored blobs.
+    /// Lets the level of this name, which need not exist yet, name these stored blobs. One that no
+    /// revision comes to name is [collected](Self::collect) in the end.
     pub fn grant_blobs(&self, level: &str, hashes: impl IntoIterator<Item = BlobHash>) -> Result<()> {
-        self.database.write(|it| {
-            let mut insert = it.prepare_cached("INSERT OR IGNORE INTO level_blobs VALUES (?, ?)")?;
-            hashes.into_iter().try_for_each(|hash| Ok(insert.execute(params![level, hash.0]).map(drop)?))
-        })
+        require_key(level)?;
+        let upsert = "INSERT INTO level_blobs VALUES (?1, ?2, 'uploaded', ?3) ON CONFLICT (hash, level)
+                      DO UPDATE SET state = 'uploaded', since = ?3 WHERE level_blobs.state <> 'named'";
+        let hashes = Vec::from_iter(hashes);
+        self.database.write(|it| for_each(it, upsert, level, &hashes, Time::now()))
     }
 
     pub fn has_blob(&self, level: &str, hash: &BlobHash) -> Result<bool> {
-        self.database.read(|it| {
-            Ok(it
-                .prepare_cached("SELECT 1 FROM level_blobs WHERE level = ? AND hash = ?")?
-                .exists(params![level, hash.0])?)
-        })
+        let query = "SELECT 1 FROM level_blobs WHERE level = ?1 AND hash = ?2 AND state <> 'withdrawn'";
+        Ok(level != NO_LEVEL
+            && is_key(level)
+            && self.database.read(|it| it.exists(query, &[&level, &&hash.0[..]]))?)
     }
 
-    /// Every blob that some level may name.
-    pub fn granted_blobs(&self) -> Result<HashSet<BlobHash>> {
-        self.database.read(|it| {
-            Ok(it.prepare("SELECT hash FROM level_blobs")?.query_map([], hash)?.collect::<Result<_, _>>()?)
-        })
+    /// Every blob that is kept for some level.
+    pub fn granted_blobs(&self) -> Result<BTreeSet<BlobHash>> {
+        self.database.read(granted)
     }
 }

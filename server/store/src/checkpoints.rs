@@ -1,9 +1,14 @@
-//! Checkpoints: files that spare a reader most of the journal. Any of them can be lost without harm.
+//! Checkpoints, which spare a reader most of the journal. Any of them can be lost without harm.
+//!
+//! They are files beside SQLite, and rows in PostgreSQL, where the next owner of a level finds them.
 
 use std::{fs, path::PathBuf};
 
 use crate::{
-    Error, LevelRecord, Position, Result, Store, files,
+    Error, LevelRecord, Position, Result, Store,
+    database::{Row, signed},
+    files,
+    journal::position,
     seal::{seal, unseal},
 };
 
@@ -41,9 +46,17 @@ fn relative_path(level: &LevelRecord, series: Series, position: Position) -> Pat
     folder(level).join(format!("{}-{}.{}", position.revision, position.sequence, series.extension()))
 }
 
+const ROW: &str = "checkpoints WHERE level = ?1 AND series = ?2 AND revision = ?3 AND sequence = ?4";
+
 impl Store {
     /// Oldest first.
     pub fn checkpoints(&self, level: &LevelRecord, series: Series) -> Result<Vec<Checkpoint>> {
+        if self.database.postgres().is_some() {
+            let query = "SELECT revision, sequence, length(sealed)::bigint FROM checkpoints
+                         WHERE level = ?1 AND series = ?2 ORDER BY revision, sequence";
+            let read = |row: Row| Ok(Checkpoint { series, position: position(row)?, bytes: row.count(2)? });
+            return self.database.read(|it| it.all(query, &[&level.key, &series.extension()], read));
+        }
         let folder = self.folder.join(folder(level));
         let entries = files::unless_missing(fs::read_dir(&folder)).map_err(files::at(&folder))?;
         let checkpoint = |entry: fs::DirEntry| {
@@ -66,7 +79,15 @@ impl Store {
         bytes: &[u8],
     ) -> Result<Checkpoint> {
         let sealed = seal(bytes);
-        files::write(&self.folder, &relative_path(level, series, position), &sealed)?;
+        if self.database.postgres().is_some() {
+            let insert = "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+            let (revision, sequence) = (signed(position.revision), signed(position.sequence));
+            self.database.read(|it| {
+                it.execute(insert, &[&level.key, &series.extension(), &revision, &sequence, &sealed])
+            })?;
+        } else {
+            files::write(&self.folder, &relative_path(level, series, position), &sealed)?;
+        }
         if series == Series::Room {
             let older = self.checkpoints(level, series)?.into_iter().filter(|it| it.position < position);
             older.into_iter().try_for_each(|checkpoint| self.remove_checkpoint(level, &checkpoint))?;
@@ -75,16 +96,36 @@ impl Store {
     }
 
     pub fn checkpoint(&self, level: &LevelRecord, checkpoint: &Checkpoint) -> Result<Vec<u8>> {
-        let path = self.folder.join(relative_path(level, checkpoint.series, checkpoint.position));
-        let sealed = fs::read(&path).map_err(files::at(&path))?;
+        let Checkpoint { series, position, .. } = *checkpoint;
+        let name = relative_path(level, series, position);
+        let sealed = if self.database.postgres().is_some() {
+            let (revision, sequence) = (signed(position.revision), signed(position.sequence));
+            let query = format!("SELECT sealed FROM {ROW}");
+            self.database
+                .read(|it| {
+                    it.one(&query, &[&level.key, &series.extension(), &revision, &sequence], |row| row.get(0))
+                })?
+                .unwrap_or_default()
+        } else {
+            let path = self.folder.join(&name);
+            fs::read(&path).map_err(files::at(&path))?
+        };
         if sealed.is_empty() {
-            return Err(Error::Damaged(format!("{} is empty", path.display())));
+            return Err(Error::Damaged(format!("{} is empty", name.display())));
         }
-        Ok(unseal(&sealed, || path.display().to_string())?.into_owned())
+        Ok(unseal(&sealed, || name.display().to_string())?.into_owned())
     }
 
     pub fn remove_checkpoint(&self, level: &LevelRecord, checkpoint: &Checkpoint) -> Result<()> {
-        let path = self.folder.join(relative_path(level, checkpoint.series, checkpoint.position));
+        let Checkpoint { series, position, .. } = *checkpoint;
+        if self.database.postgres().is_some() {
+            let (revision, sequence) = (signed(position.revision), signed(position.sequence));
+            let delete = format!("DELETE FROM {ROW}");
+            return self.database.read(|it| {
+                it.execute(&delete, &[&level.key, &series.extension(), &revision, &sequence]).map(drop)
+            });
+        }
+        let path = self.folder.join(relative_path(level, series, position));
         files::unless_missing(fs::remove_file(&path)).map(drop).map_err(files::at(&path))
     }
 }

@@ -1,114 +1,200 @@
-//! The SQLite database: one writer, and as many readers as are needed.
+//! SQL on SQLite or PostgreSQL. Statements are written once, with parameters as `?1`, `?2` and so on.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+mod postgres;
+mod sqlite;
 
-use parking_lot::Mutex;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use std::ops::ControlFlow;
 
-use crate::{Error, Result, files};
+use tokio_postgres::types as wire;
 
-pub(crate) const FILE: &str = "setdress.sqlite";
-/// The version of the data folder as a whole.
-const FORMAT: u32 = 1;
-const IDLE_READERS: usize = 4;
+use crate::{Error, Result};
+pub(crate) use postgres::Postgres;
+pub(crate) use sqlite::{FILE, Sqlite};
 
-const TABLES: &str = "
-    CREATE TABLE levels (
-        key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL UNIQUE,
-        fork_level TEXT, fork_revision INTEGER,
-        -- The journal's rows up to here belong to earlier documents.
-        epoch_start INTEGER NOT NULL DEFAULT 0
-    ) STRICT;
-    CREATE TABLE journal (
-        level INTEGER NOT NULL, revision INTEGER NOT NULL, sequence INTEGER NOT NULL,
-        revisions BLOB NOT NULL, document BLOB NOT NULL
-    ) STRICT;
-    CREATE UNIQUE INDEX journal_order ON journal (level, revision, sequence);
-    CREATE TABLE level_blobs (level TEXT NOT NULL, hash BLOB NOT NULL, PRIMARY KEY (level, hash)) STRICT, WITHOUT ROWID;
-    CREATE TABLE records (
-        level INTEGER NOT NULL, space TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,
-        PRIMARY KEY (level, space, key)
-    ) STRICT;
-    CREATE TABLE tokens (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, hash BLOB NOT NULL UNIQUE, granted TEXT NOT NULL, created INTEGER NOT NULL
-    ) STRICT;
-";
+/// The version of the stored data as a whole.
+pub const FORMAT: u32 = 1;
+/// PostgreSQL cannot index much more.
+const MAX_KEY_BYTES: usize = 1024;
 
-pub(crate) struct Database {
-    path: PathBuf,
-    writer: Mutex<Connection>,
-    readers: Mutex<Vec<Connection>>,
-}
-
-fn connect(path: &Path) -> Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::from_secs(30))?;
-    // With a write-ahead log, only FULL syncs each commit.
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA journal_size_limit = 67108864;",
-    )?;
-    Ok(connection)
+pub(crate) enum Database {
+    Sqlite(Sqlite),
+    Postgres(Box<Postgres>),
 }
 
 impl Database {
-    pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE);
-        // SQLite would take a truncated file for a new database, and the levels for never having been.
-        let emptied = std::fs::metadata(&path).map_or(true, |file| file.len() == 0);
-        if emptied && ["blobs", "checkpoints"].iter().any(|name| folder.join(name).exists()) {
-            return Err(Error::Damaged(format!("{} is missing or empty; restore a backup", path.display())));
+    /// Runs statements, each of which stands alone.
+    pub fn read<T>(&self, query: impl FnOnce(Sql) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.read(|it| query(Sql::Sqlite(it))),
+            Self::Postgres(postgres) => postgres.session(|it| query(Sql::Postgres(it))),
         }
-        let database = Self { writer: connect(&path)?.into(), path, readers: Mutex::default() };
-        match database.read(|it| Ok(it.query_row("PRAGMA user_version", [], |row| row.get(0))?))? {
-            0 => {
-                database.write(|it| {
-                    Ok(it.execute_batch(&format!("{TABLES} PRAGMA user_version = {FORMAT};"))?)
-                })?;
-                files::sync_folder(folder)?;
-            }
-            FORMAT => {}
-            newer => return Err(Error::Newer(newer)),
-        }
-        Ok(database)
     }
 
-    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let idle = self.readers.lock().pop();
-        let connection = idle.map_or_else(|| connect(&self.path), Ok)?;
-        let result = query(&connection);
-        let mut readers = self.readers.lock();
-        if readers.len() < IDLE_READERS {
-            readers.push(connection);
+    /// Runs queries that all see one moment, however long they take.
+    pub fn snapshot<T>(&self, query: impl FnOnce(Sql) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.read(|it| query(Sql::Sqlite(&*it.unchecked_transaction()?))),
+            Self::Postgres(postgres) => postgres.snapshot(|it| query(Sql::Postgres(it))),
         }
-        result
     }
 
-    /// Makes all of these changes durable, or none.
-    pub fn write<T>(&self, changes: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        let mut writer = self.writer.lock();
-        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let result = changes(&transaction)?;
-        transaction.commit()?;
-        Ok(result)
+    /// Makes all of these changes durable, or none. No other such call runs meanwhile, on any server.
+    pub fn write<T>(&self, changes: impl FnOnce(Sql) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.write(|it| changes(Sql::Sqlite(it))),
+            Self::Postgres(postgres) => postgres.write(|it| changes(Sql::Postgres(it))),
+        }
+    }
+
+    pub fn postgres(&self) -> Option<&Postgres> {
+        match self {
+            Self::Sqlite(_) => None,
+            Self::Postgres(postgres) => Some(postgres),
+        }
     }
 }
 
-/// A count as SQLite holds it.
+pub(crate) trait Parameter: rusqlite::ToSql + wire::ToSql + Sync {}
+impl<T: rusqlite::ToSql + wire::ToSql + Sync> Parameter for T {}
+
+pub(crate) type Parameters<'a> = [&'a dyn Parameter];
+
+/// A connection to either engine.
+#[derive(Clone, Copy)]
+pub(crate) enum Sql<'a> {
+    Sqlite(&'a rusqlite::Connection),
+    Postgres(&'a postgres::Session),
+}
+
+fn for_sqlite<'a>(parameters: &'a Parameters<'a>) -> impl rusqlite::Params {
+    rusqlite::params_from_iter(parameters.iter().map(|it| *it as &dyn rusqlite::ToSql))
+}
+
+impl Sql<'_> {
+    /// Says how many rows it changed.
+    pub fn execute(self, statement: &str, parameters: &Parameters) -> Result<u64> {
+        self.execute_each(statement, [parameters])
+    }
+
+    /// The same for each list of parameters, with no round trip between one and the next.
+    pub fn execute_each<'a>(
+        self,
+        statement: &str,
+        lists: impl IntoIterator<Item: AsRef<Parameters<'a>>>,
+    ) -> Result<u64> {
+        match self {
+            Self::Sqlite(connection) => {
+                let mut statement = connection.prepare_cached(statement)?;
+                lists.into_iter().map(|it| Ok(statement.execute(for_sqlite(it.as_ref()))? as u64)).sum()
+            }
+            Self::Postgres(session) => session.execute_each(statement, lists),
+        }
+    }
+
+    /// Visits rows as they arrive, until `visit` breaks off.
+    pub fn each<B>(
+        self,
+        query: &str,
+        parameters: &Parameters,
+        mut visit: impl FnMut(Row) -> Result<ControlFlow<B>>,
+    ) -> Result<Option<B>> {
+        match self {
+            Self::Sqlite(connection) => {
+                let mut query = connection.prepare_cached(query)?;
+                let mut rows = query.query(for_sqlite(parameters))?;
+                while let Some(row) = rows.next()? {
+                    if let ControlFlow::Break(value) = visit(Row::Sqlite(row))? {
+                        return Ok(Some(value));
+                    }
+                }
+                Ok(None)
+            }
+            Self::Postgres(session) => session.each(query, parameters, |row| visit(Row::Postgres(row))),
+        }
+    }
+
+    pub fn all<T>(
+        self,
+        query: &str,
+        parameters: &Parameters,
+        mut read: impl FnMut(Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.each(query, parameters, |row| {
+            read(row).map(|it| all.push(it)).map(ControlFlow::<()>::Continue)
+        })?;
+        Ok(all)
+    }
+
+    /// For a statement that gives one row at most.
+    pub fn one<T>(
+        self,
+        query: &str,
+        parameters: &Parameters,
+        read: impl FnMut(Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(query, parameters, read)?.pop())
+    }
+
+    pub fn exists(self, query: &str, parameters: &Parameters) -> Result<bool> {
+        Ok(self.one(query, parameters, |_| Ok(()))?.is_some())
+    }
+
+    /// For a statement that always gives one count.
+    pub fn count(self, query: &str, parameters: &Parameters) -> Result<u64> {
+        Ok(self.one(query, parameters, |row| row.count(0))?.unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Row<'a> {
+    Sqlite(&'a rusqlite::Row<'a>),
+    Postgres(&'a tokio_postgres::Row),
+}
+
+impl<'a> Row<'a> {
+    pub fn get<T: rusqlite::types::FromSql + wire::FromSqlOwned>(self, column: usize) -> Result<T> {
+        Ok(match self {
+            Self::Sqlite(row) => row.get(column)?,
+            Self::Postgres(row) => row.try_get(column)?,
+        })
+    }
+
+    pub fn bytes(self, column: usize) -> Result<&'a [u8]> {
+        Ok(match self {
+            Self::Sqlite(row) => row.get_ref(column)?.as_blob().map_err(rusqlite::Error::from)?,
+            Self::Postgres(row) => row.try_get(column)?,
+        })
+    }
+
+    /// Reads a column that [`signed`] wrote.
+    pub fn count(self, column: usize) -> Result<u64> {
+        Ok(self.get::<i64>(column)?.max(0).unsigned_abs())
+    }
+
+    pub fn id(self, column: usize) -> Result<setdress_model::Id> {
+        self.get::<String>(column)?.parse().map_err(|error| Error::Damaged(format!("an id: {error}")))
+    }
+
+    pub fn json<T: serde::de::DeserializeOwned>(self, column: usize, what: &str) -> Result<T> {
+        serde_json::from_str(&self.get::<String>(column)?)
+            .map_err(|error| Error::Damaged(format!("{what}: {error}")))
+    }
+}
+
+/// A count as the engines hold it.
 pub(crate) fn signed(count: u64) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
-/// Reads a column that [`signed`] wrote.
-pub(crate) fn count(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u64> {
-    Ok(row.get::<_, i64>(column)?.max(0).unsigned_abs())
+/// Whether both engines can keep something under this name. Nothing is ever kept under any other.
+pub(crate) fn is_key(text: &str) -> bool {
+    text.len() <= MAX_KEY_BYTES && !text.contains('\0')
 }
 
-pub(crate) fn from_json<T: serde::de::DeserializeOwned>(text: &str, what: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|error| Error::Damaged(format!("{what}: {error}")))
+pub(crate) fn require_key(text: &str) -> Result<()> {
+    let why = || format!("a name has at most {MAX_KEY_BYTES} bytes, none of them zero");
+    is_key(text).then_some(()).ok_or_else(|| Error::Invalid(why()))
 }
 
 pub(crate) fn to_json(value: &impl serde::Serialize) -> String {

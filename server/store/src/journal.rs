@@ -1,15 +1,17 @@
 //! The journal: everything that ever happened to a level, a row for each commit.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    ops::ControlFlow,
+    sync::{Arc, OnceLock},
+};
 
 use parking_lot::Mutex;
-use rusqlite::{OptionalExtension, Transaction, params};
 use serde::{Deserialize, Serialize};
 use setdress_protocol::Progress;
 
 use crate::{
     Error, LevelRecord, Result, Revisions, Store,
-    database::{count, signed},
+    database::{self, Sql, signed},
     seal::{seal, unseal},
 };
 
@@ -46,17 +48,28 @@ impl Row {
         Self { position: batch.position, revisions: seal(&batch.revisions.bytes), document: seal(&document) }
     }
 
-    pub fn insert(&self, transaction: &Transaction, level: i64) -> Result<()> {
-        let Position { revision, sequence } = self.position;
-        let mut insert = transaction.prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?, ?)")?;
-        insert.execute(params![level, signed(revision), signed(sequence), self.revisions, self.document])?;
-        Ok(())
+    pub fn insert(&self, sql: Sql, level: i64) -> Result<()> {
+        let (revision, sequence) = (signed(self.position.revision), signed(self.position.sequence));
+        let insert = "INSERT INTO journal VALUES (?1, ?2, ?3, ?4, ?5)";
+        sql.execute(insert, &[&level, &revision, &sequence, &self.revisions, &self.document]).map(drop)
+    }
+
+    /// Inserts it only under the lease that the level was opened with. The lock makes a server that is
+    /// taking over wait, so that it loads this row too.
+    fn insert_under_lease(&self, sql: Sql, level: &LevelRecord) -> Result<()> {
+        let (revision, sequence) = (signed(self.position.revision), signed(self.position.sequence));
+        let inserted = sql.execute(
+            "INSERT INTO journal SELECT ?1::bigint, ?2::bigint, ?3::bigint, ?4::bytea, ?5::bytea
+             WHERE EXISTS (SELECT FROM leases WHERE name = ?6 AND term = ?7 FOR SHARE)",
+            &[&level.key, &revision, &sequence, &self.revisions, &self.document, &level.name, &level.term],
+        )?;
+        if inserted == 1 { Ok(()) } else { Err(Error::Deposed(level.name.clone())) }
     }
 }
 
 type Outcome = Arc<OnceLock<Result<(), Arc<Error>>>>;
 
-/// The rows that wait while another commit syncs. Whoever comes next commits them all at once, so many
+/// The rows that wait while SQLite syncs another commit. Whoever comes next commits them all at once, so many
 /// busy levels cost few syncs.
 #[derive(Default)]
 pub(crate) struct Commits {
@@ -64,21 +77,25 @@ pub(crate) struct Commits {
     committing: Mutex<()>,
 }
 
-fn position(row: &rusqlite::Row) -> rusqlite::Result<Position> {
-    Ok(Position { revision: count(row, 0)?, sequence: count(row, 1)? })
+pub(crate) fn position(row: database::Row) -> Result<Position> {
+    Ok(Position { revision: row.count(0)?, sequence: row.count(1)? })
 }
 
-fn column(row: &rusqlite::Row, index: usize, level: &LevelRecord) -> Result<Vec<u8>> {
+fn column(row: database::Row, index: usize, level: &LevelRecord) -> Result<Vec<u8>> {
     let revision = position(row)?.revision;
-    let sealed = row.get_ref(index)?.as_blob().map_err(rusqlite::Error::from)?;
-    Ok(unseal(sealed, || format!("the journal of {} at revision {revision}", level.name))?.into_owned())
+    Ok(unseal(row.bytes(index)?, || format!("the journal of {} at revision {revision}", level.name))?
+        .into_owned())
 }
 
 impl Store {
     /// Commits a batch. When this returns, it survives a crash or a power cut.
     pub fn append(&self, level: &LevelRecord, batch: &Batch) -> Result<()> {
-        let outcome = Outcome::default();
         let row = Row::of(batch);
+        if self.database.postgres().is_some() {
+            // PostgreSQL groups commits by itself.
+            return self.database.read(|it| row.insert_under_lease(it, level));
+        }
+        let outcome = Outcome::default();
         self.commits.waiting.lock().push((level.key, row, outcome.clone()));
         let _turn = self.commits.committing.lock();
         if outcome.get().is_none() {
@@ -94,10 +111,9 @@ impl Store {
 
     /// Where a level's journal ends.
     pub fn head(&self, level: &LevelRecord) -> Result<Position> {
-        self.database.read(|it| {
-            let query = "SELECT revision, sequence FROM journal WHERE level = ? ORDER BY revision DESC, sequence DESC LIMIT 1";
-            Ok(it.prepare_cached(query)?.query_row([level.key], position).optional()?.unwrap_or_default())
-        })
+        let query = "SELECT revision, sequence FROM journal WHERE level = ?1
+                     ORDER BY revision DESC, sequence DESC LIMIT 1";
+        Ok(self.database.read(|it| it.one(query, &[&level.key], position))?.unwrap_or_default())
     }
 
     /// Calls `each` with every commit after `start`, in order. A missing one is an error.
@@ -107,35 +123,29 @@ impl Store {
         start: Position,
         mut each: impl FnMut(Batch) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.database.read(|it| {
-            let mut query = it.prepare_cached(
-                "SELECT revision, sequence, revisions, document FROM journal
-                 WHERE level = ? AND (revision, sequence) > (?, ?) ORDER BY revision, sequence",
-            )?;
-            let mut rows = query.query([level.key, signed(start.revision), signed(start.sequence)])?;
-            let mut last = start;
-            while let Some(row) = rows.next()? {
-                let position = position(row)?;
-                let revisions = Revisions::read(column(row, 2, level)?, position.revision)?;
-                let gap = || {
-                    Error::Damaged(format!(
-                        "the journal of {} breaks off after revision {}",
-                        level.name, last.revision
-                    ))
-                };
-                if position.sequence != last.sequence + 1 || *revisions.numbers().start() != last.revision + 1
-                {
-                    return Err(gap());
-                }
-                let (document, dismissed) =
-                    rmp_serde::from_slice(&column(row, 3, level)?).map_err(|_| gap())?;
-                if let Err(error) = each(Batch { position, revisions, document, dismissed }) {
-                    return Ok(Err(error));
-                }
-                last = position;
+        let query = "SELECT revision, sequence, revisions, document FROM journal
+                     WHERE level = ?1 AND (revision, sequence) > (?2, ?3) ORDER BY revision, sequence";
+        let mut last = start;
+        let visit = |row: database::Row| {
+            let position = position(row)?;
+            let revisions = Revisions::read(column(row, 2, level)?, position.revision)?;
+            let gap = || {
+                Error::Damaged(format!(
+                    "the journal of {} breaks off after revision {}",
+                    level.name, last.revision
+                ))
+            };
+            if position.sequence != last.sequence + 1 || *revisions.numbers().start() != last.revision + 1 {
+                return Err(gap());
             }
-            Ok(Ok(()))
-        })?
+            let (document, dismissed) = rmp_serde::from_slice(&column(row, 3, level)?).map_err(|_| gap())?;
+            last = position;
+            let outcome = each(Batch { position, revisions, document, dismissed });
+            Ok(outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue))
+        };
+        let (revision, sequence) = (signed(start.revision), signed(start.sequence));
+        let failure = self.database.read(|it| it.each(query, &[&level.key, &revision, &sequence], visit))?;
+        failure.map_or(Ok(()), Err)
     }
 
     /// The commit that holds revision `number` and, up to about `bytes`, those that follow towards `towards`.
@@ -146,28 +156,28 @@ impl Store {
         towards: u64,
         bytes: usize,
     ) -> Result<Vec<Revisions>> {
-        const UP: &str =
-            "SELECT revision, sequence, revisions FROM journal WHERE level = ?1 AND revision >= ?2
-                          ORDER BY revision, sequence";
-        const DOWN: &str =
-            "SELECT revision, sequence, revisions FROM journal WHERE level = ?1 AND revision <=
-                            (SELECT min(revision) FROM journal WHERE level = ?1 AND revision >= ?2)
-                            ORDER BY revision DESC, sequence DESC";
+        const ROWS: &str = "SELECT revision, sequence, revisions FROM journal
+            WHERE level = ?1 AND length(revisions) > 0 AND revision >= ?2
+              AND revision <= coalesce((SELECT min(revision) FROM journal WHERE level = ?1 AND revision >= ?3), ?3)";
+        let order = if towards >= number { "ORDER BY revision" } else { "ORDER BY revision DESC" };
+        let (low, high) = (signed(number.min(towards)), signed(number.max(towards)));
+        let read = |row: database::Row| Revisions::read(column(row, 2, level)?, position(row)?.revision);
         let found = self.database.read(|it| {
-            let mut query = it.prepare_cached(if towards >= number { UP } else { DOWN })?;
-            let mut rows = query.query([level.key, signed(number)])?;
-            let (mut found, mut size) = (Vec::new(), 0);
-            while let Some(row) = rows.next()? {
-                let revisions = Revisions::read(column(row, 2, level)?, position(row)?.revision)?;
-                size += revisions.size();
-                let done = size >= bytes || revisions.numbers().contains(&towards);
-                if revisions.size() > 0 {
-                    found.push(revisions);
-                    if done {
-                        break;
-                    }
-                }
+            if let Sql::Postgres(_) = it {
+                // It sends all that it is asked for, so it must be told where to stop.
+                let query = format!(
+                    "SELECT revision, sequence, revisions FROM (
+                         SELECT *, sum(length(revisions)) OVER ({order}) - length(revisions) AS before
+                         FROM ({ROWS} {order} LIMIT ?4::bigint / 64 + 1) AS page
+                     ) AS page WHERE before <= ?4 {order}"
+                );
+                return it.all(&query, &[&level.key, &low, &high, &signed(bytes as u64)], read);
             }
+            let (mut found, mut size) = (Vec::new(), 0);
+            it.each(&format!("{ROWS} {order}"), &[&level.key, &low, &high], |row| {
+                found.push(read(row).inspect(|revisions| size += revisions.size())?);
+                Ok(if size >= bytes { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
             Ok(found)
         })?;
         match found.first() {

@@ -1,36 +1,52 @@
-//! All that a Setdress server keeps: one SQLite database and a folder of blobs.
+//! All that a Setdress server keeps. By default that is one SQLite database and a folder of blobs:
 //!
 //! ```text
 //! setdress.sqlite   levels, journals, tokens, and records such as tags and comments
 //! blobs/            geometry and images, named by hash
 //! checkpoints/      a cache that makes levels quick to open; the journal can rebuild all of it
+//! cooked/           a cache that workers share
 //! owner.token
 //! ```
+//!
+//! With [`Urls`], PostgreSQL holds the database and the checkpoints, and a bucket the blobs and what is
+//! cooked. Servers that share them take turns at each level through leases.
 //!
 //! Every call blocks. What a call has written is on disk when it returns.
 
 mod backup;
 mod blobs;
 mod checkpoints;
+mod collection;
+mod cooked;
 mod database;
 mod files;
 mod journal;
+mod leases;
 mod levels;
+mod migration;
+mod objects;
+mod opening;
 mod records;
 mod revision;
+mod runtime;
 mod seal;
 mod tokens;
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::File,
     io,
     path::{Path, PathBuf},
 };
 
-pub use backup::{backup, restore};
+pub use backup::copy;
 pub use checkpoints::{Checkpoint, Series};
+pub use collection::Collected;
+pub use database::FORMAT;
 pub use journal::{Batch, Position};
+pub use leases::{Member, Pulse};
 pub use levels::LevelRecord;
+pub use migration::{Moved, migrate};
+pub use opening::Urls;
 pub use revision::{Action, Revision, Revisions, Stacks};
 pub use tokens::{OWNER_TOKEN_FILE, new_token};
 
@@ -51,6 +67,14 @@ pub enum Error {
     File { path: PathBuf, source: io::Error },
     #[error("the database failed: {0}")]
     Database(#[from] rusqlite::Error),
+    #[error("PostgreSQL failed: {0}")]
+    Postgres(String),
+    #[error("the S3 store failed: {0}")]
+    Bucket(String),
+    #[error("another server has taken over the level {0}")]
+    Deposed(String),
+    #[error("{0}")]
+    Invalid(String),
     /// A commit that other levels' edits were part of too.
     #[error("{0}")]
     Commit(std::sync::Arc<Error>),
@@ -62,7 +86,12 @@ pub enum Error {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        if matches!(error, Error::Exists(_)) { Code::Conflict } else { Code::Unavailable }.because(error)
+        let code = match error {
+            Error::Exists(_) => Code::Conflict,
+            Error::Invalid(_) => Code::Invalid,
+            _ => Code::Unavailable,
+        };
+        code.because(error)
     }
 }
 
@@ -71,46 +100,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Store {
     folder: PathBuf,
     database: Database,
+    objects: objects::Objects,
     commits: journal::Commits,
     /// Held for as long as the store is open, and freed by the system if the process dies.
     _lock: Option<File>,
 }
 
 impl Store {
-    /// Opens a data folder, or makes one, for this process alone.
-    pub fn open(folder: &Path) -> Result<Self> {
-        files::make_private_folder(folder)?;
-        let path = folder.join("lock");
-        let lock = File::create(&path).map_err(files::at(&path))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => return Err(Error::InUse(folder.to_owned())),
-            Err(TryLockError::Error(error)) => return Err(files::at(&path)(error)),
-            Ok(()) => {}
-        }
-        // Files that a crash left half written.
-        let scratch = folder.join(files::SCRATCH);
-        files::unless_missing(fs::remove_dir_all(&scratch)).map_err(files::at(&scratch))?;
-        Ok(Self {
-            database: Database::open(folder)?,
-            folder: folder.to_owned(),
-            commits: Default::default(),
-            _lock: Some(lock),
-        })
-    }
-
-    /// Opens an existing data folder beside the server that may be using it, to read or to add a token.
-    pub fn open_beside(folder: &Path) -> Result<Self> {
-        if !folder.join(database::FILE).is_file() {
-            return Err(Error::NoData(folder.to_owned()));
-        }
-        Ok(Self {
-            database: Database::open(folder)?,
-            folder: folder.to_owned(),
-            commits: Default::default(),
-            _lock: None,
-        })
-    }
-
     pub fn folder(&self) -> &Path {
         &self.folder
     }

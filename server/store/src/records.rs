@@ -1,35 +1,32 @@
 //! Small JSON records about a level that are no part of it: tags, comments, approvals and the like.
 
-use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Error, LevelRecord, Result, Store,
-    database::{count, from_json, to_json},
+    database::{Sql, is_key, require_key, to_json},
 };
 
-fn get<T: DeserializeOwned>(
-    connection: &Connection,
-    level: &LevelRecord,
-    space: &str,
-    key: &str,
-) -> Result<Option<T>> {
-    let mut query =
-        connection.prepare_cached("SELECT value FROM records WHERE level = ? AND space = ? AND key = ?")?;
-    let text: Option<String> =
-        query.query_row(params![level.key, space, key], |row| row.get(0)).optional()?;
-    text.map(|text| from_json(&text, space)).transpose()
+/// One space of one level's records. Those of the level 0 are about the store itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Shelf<'a> {
+    pub level: i64,
+    pub space: &'a str,
 }
 
-fn put(
-    connection: &Connection,
-    level: &LevelRecord,
-    space: &str,
-    key: &str,
-    value: &impl Serialize,
-) -> Result<()> {
-    let upsert = "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value";
-    Ok(connection.execute(upsert, params![level.key, space, key, to_json(value)]).map(drop)?)
+pub(crate) fn get<T: DeserializeOwned>(sql: Sql, shelf: Shelf, key: &str) -> Result<Option<T>> {
+    if !is_key(key) {
+        return Ok(None);
+    }
+    let query = "SELECT value FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
+    sql.one(query, &[&shelf.level, &shelf.space, &key], |row| row.json(0, shelf.space))
+}
+
+pub(crate) fn put(sql: Sql, shelf: Shelf, key: &str, value: &impl Serialize) -> Result<()> {
+    require_key(key)?;
+    let upsert = "INSERT INTO records (level, space, key, value) VALUES (?1, ?2, ?3, ?4)
+                  ON CONFLICT (level, space, key) DO UPDATE SET value = excluded.value";
+    sql.execute(upsert, &[&shelf.level, &shelf.space, &key, &to_json(value)]).map(drop)
 }
 
 impl Store {
@@ -39,19 +36,13 @@ impl Store {
         space: &str,
         key: &str,
     ) -> Result<Option<T>> {
-        self.database.read(|it| get(it, level, space, key))
+        self.database.read(|it| get(it, Shelf { level: level.key, space }, key))
     }
 
     /// Oldest first.
     pub fn records<T: DeserializeOwned>(&self, level: &LevelRecord, space: &str) -> Result<Vec<T>> {
-        self.database.read(|it| {
-            let mut query =
-                it.prepare_cached("SELECT value FROM records WHERE level = ? AND space = ? ORDER BY rowid")?;
-            query
-                .query_map(params![level.key, space], |row| row.get::<_, String>(0))?
-                .map(|text| from_json(&text?, space))
-                .collect()
-        })
+        let query = "SELECT value FROM records WHERE level = ?1 AND space = ?2 ORDER BY rowid";
+        self.database.read(|it| it.all(query, &[&level.key, &space], |row| row.json(0, space)))
     }
 
     /// Replaces a record, or its absence, with what `change` makes of it. No other change comes between.
@@ -62,8 +53,9 @@ impl Store {
         key: &str,
         change: impl FnOnce(Option<T>) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.database.write(|it| match change(get(it, level, space, key)?) {
-            Ok(value) => put(it, level, space, key, &value).map(|()| Ok(value)),
+        let shelf = Shelf { level: level.key, space };
+        self.database.write(|it| match change(get(it, shelf, key)?) {
+            Ok(value) => put(it, shelf, key, &value).map(|()| Ok(value)),
             Err(error) => Ok(Err(error)),
         })?
     }
@@ -76,10 +68,10 @@ impl Store {
         make: impl FnOnce(u64) -> T,
     ) -> Result<T> {
         self.database.write(|it| {
-            let query = "SELECT count(*) + 1 FROM records WHERE level = ? AND space = ?";
-            let number = it.query_row(query, params![level.key, space], |row| count(row, 0))?;
+            let query = "SELECT count(*) + 1 FROM records WHERE level = ?1 AND space = ?2";
+            let number = it.count(query, &[&level.key, &space])?;
             let value = make(number);
-            put(it, level, space, &number.to_string(), &value).map(|()| value)
+            put(it, Shelf { level: level.key, space }, &number.to_string(), &value).map(|()| value)
         })
     }
 }

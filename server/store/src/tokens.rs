@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use rusqlite::{OptionalExtension, params};
 use setdress_protocol::api::{Grant, Invitation, Role, Time, TokenInfo};
 
 use crate::{
     Result, Store,
-    database::{count, from_json, signed, to_json},
+    database::{Row, signed, to_json},
     files,
 };
 
@@ -23,13 +22,12 @@ pub fn new_token() -> String {
     format!("sd_{}", blake3::Hash::from(secret))
 }
 
-fn hash(token: &str) -> [u8; 32] {
-    blake3::hash(token.as_bytes()).into()
+pub(crate) fn hash(token: &str) -> Vec<u8> {
+    blake3::hash(token.as_bytes()).as_bytes().to_vec()
 }
 
-fn info(row: &rusqlite::Row) -> rusqlite::Result<Result<TokenInfo>> {
-    let (id, created) = (count(row, 0)?, Time(count(row, 2)?));
-    Ok(from_json(&row.get::<_, String>(1)?, "a token").map(|grant| TokenInfo { id, grant, created }))
+fn info(row: Row) -> Result<TokenInfo> {
+    Ok(TokenInfo { id: row.count(0)?, grant: row.json(1, "a token")?, created: Time(row.count(2)?) })
 }
 
 impl Store {
@@ -38,21 +36,17 @@ impl Store {
     }
 
     fn insert_token(&self, token: String, grant: &Grant) -> Result<Invitation> {
-        self.database.write(|it| {
-            let insert = "INSERT INTO tokens (hash, granted, created) VALUES (?, ?, ?)";
-            it.execute(insert, params![hash(&token), to_json(grant), signed(Time::now().0)])?;
-            Ok(Invitation { id: it.last_insert_rowid().unsigned_abs(), token })
-        })
+        let insert = "INSERT INTO tokens (hash, granted, created) VALUES (?1, ?2, ?3) RETURNING id";
+        let now = signed(Time::now().0);
+        let id = self.database.write(|it| it.count(insert, &[&hash(&token), &to_json(grant), &now]))?;
+        Ok(Invitation { id, token })
     }
 
-    /// Makes an owner's token and writes it to its file, if there is no owner. Says whether it did.
+    /// Makes an owner's token and writes it to its file, if there is no owner or, as after a restore, no
+    /// such file. Says whether it did.
     pub fn ensure_owner(&self) -> Result<bool> {
-        let current = |grant: &Grant| grant.expires.is_none_or(|time| time > Time::now());
-        if self
-            .tokens()?
-            .iter()
-            .any(|it| it.grant.role == Role::Owner && it.grant.levels.is_none() && current(&it.grant))
-        {
+        let has_owner = self.tokens()?.iter().any(|token| token.grant.manages_server());
+        if has_owner && self.folder.join(OWNER_TOKEN_FILE).exists() {
             return Ok(false);
         }
         // The file comes first: a crash between the two must not leave an owner whose token nobody has.
@@ -61,23 +55,24 @@ impl Store {
         self.insert_token(token, &Grant::new("owner", Role::Owner)).map(|_| true)
     }
 
+    /// A running server's own token is a worker's, and has the id 0.
     pub fn find_token(&self, token: &str) -> Result<Option<TokenInfo>> {
         self.database.read(|it| {
-            it.prepare_cached(&format!("{COLUMNS} WHERE hash = ?"))?
-                .query_row([hash(token)], info)
-                .optional()?
-                .transpose()
+            let stored = it.one(&format!("{COLUMNS} WHERE hash = ?1"), &[&hash(token)], info)?;
+            if stored.is_some() || self.database.postgres().is_none() {
+                return Ok(stored);
+            }
+            let worker = TokenInfo { id: 0, grant: Grant::new("worker", Role::Worker), created: Time::now() };
+            Ok(it.exists("SELECT FROM servers WHERE token = ?1", &[&hash(token)])?.then_some(worker))
         })
     }
 
     pub fn tokens(&self) -> Result<Vec<TokenInfo>> {
-        self.database.read(|it| {
-            it.prepare(&format!("{COLUMNS} ORDER BY id"))?.query_map([], info)?.map(|row| row?).collect()
-        })
+        self.database.read(|it| it.all(&format!("{COLUMNS} ORDER BY id"), &[], info))
     }
 
     /// Says whether there was such a token.
     pub fn remove_token(&self, id: u64) -> Result<bool> {
-        self.database.write(|it| Ok(it.execute("DELETE FROM tokens WHERE id = ?", [signed(id)])? > 0))
+        self.database.write(|it| Ok(it.execute("DELETE FROM tokens WHERE id = ?1", &[&signed(id)])? > 0))
     }
 }

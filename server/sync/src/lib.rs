@@ -3,6 +3,8 @@
 //! [`room`] holds all the logic of an open level and does no networking, so the simulation can drive it.
 //! `rooms` gives each room a task, and `http` connects sockets and requests to those.
 
+mod cluster;
+mod collection;
 mod history;
 mod http;
 mod jobs;
@@ -14,11 +16,12 @@ mod tokens;
 
 use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use axum::serve::Listener as _;
-use setdress_protocol::api::{Code, Grant, Problem, Role};
-use setdress_store::Store;
+use setdress_protocol::api::{Code, Problem};
+use setdress_store::{Store, Urls};
+use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub use history::View;
 pub use http::openapi;
 
 use listener::Listener;
@@ -29,6 +32,12 @@ const FAREWELL: Duration = Duration::from_secs(3);
 #[derive(Clone, Debug)]
 pub struct Config {
     pub data: PathBuf,
+    /// What is not kept in `data`. Servers with one database form a cluster.
+    pub urls: Urls,
+    /// The host and port that the other servers of a cluster reach this one by, if not by its own.
+    pub advertise: Option<String>,
+    /// How long a server of a cluster keeps its levels after it was last heard.
+    pub lease: Duration,
     /// A host and port. Port 0 picks a free one.
     pub listen: String,
     /// The PEM files of the certificate chain and its key.
@@ -37,17 +46,31 @@ pub struct Config {
     pub idle: Duration,
     /// How many websockets may be open.
     pub max_connections: usize,
+    /// How many messages a websocket may send in a second.
+    pub max_rate: u32,
+    /// How long a connection may stay silent, or not read, when it is its turn.
+    pub patience: Duration,
 }
 
 impl Config {
     pub fn new(data: impl Into<PathBuf>, listen: impl Into<String>) -> Self {
         Self {
             data: data.into(),
+            urls: Urls::default(),
+            advertise: None,
+            lease: Duration::from_secs(4),
             listen: listen.into(),
             tls: None,
             idle: Duration::from_secs(60),
             max_connections: 10_000,
+            max_rate: 100_000,
+            patience: Duration::from_secs(40),
         }
+    }
+
+    /// The websockets, and room beside them for plain requests.
+    pub fn max_sockets(&self) -> usize {
+        self.max_connections.saturating_add(self.max_connections.clamp(32, 1024))
     }
 }
 
@@ -66,12 +89,15 @@ pub enum Error {
 /// What all requests share.
 pub(crate) struct App {
     store: Arc<Store>,
+    cluster: Option<Arc<cluster::Cluster>>,
     rooms: Arc<rooms::Rooms>,
     tokens: tokens::Tokens,
     jobs: jobs::Jobs,
     metrics: Arc<metrics::Metrics>,
     connections: TaskTracker,
-    max_connections: usize,
+    /// A permit for each websocket that may yet be opened.
+    websockets: Arc<Semaphore>,
+    config: Config,
     stopping: CancellationToken,
 }
 
@@ -79,69 +105,69 @@ pub(crate) struct App {
 pub struct Server {
     app: Arc<App>,
     listener: Listener,
-    address: SocketAddr,
     /// Whether this start wrote the owner's token.
     pub made_owner: bool,
 }
 
 impl Server {
     pub async fn bind(config: &Config) -> Result<Self, Error> {
-        let store = Arc::new(Store::open(&config.data)?);
+        let store = Arc::new(Store::open_with(&config.data, &config.urls)?);
         let listener =
             Listener::bind(&config.listen, config.tls.as_ref().map(|(chain, key)| (&**chain, &**key)))
                 .await?;
-        let address = listener
-            .local_addr()
-            .map_err(|source| Error::Listen { address: config.listen.clone(), source })?;
         let made_owner = store.ensure_owner()?;
         let metrics = Arc::<metrics::Metrics>::default();
+        let tokens = tokens::Tokens::new(store.clone());
+        let cluster = cluster::Cluster::join(&store, config, listener.address, || tokens.add_worker())?;
         let app = App {
-            rooms: rooms::Rooms::new(store.clone(), metrics.clone(), config.idle),
-            tokens: tokens::Tokens::new(store.clone()),
+            rooms: rooms::Rooms::new(store.clone(), cluster.clone(), metrics.clone(), config.idle),
+            cluster,
+            tokens,
             jobs: jobs::Jobs::default(),
             store,
             metrics,
             connections: TaskTracker::new(),
-            max_connections: config.max_connections,
+            websockets: Semaphore::new(config.max_connections).into(),
+            config: config.clone(),
             stopping: CancellationToken::new(),
         };
-        Ok(Self { app: Arc::new(app), listener, address, made_owner })
+        Ok(Self { app: Arc::new(app), listener, made_owner })
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.listener.address
     }
 
     /// A way in for a worker in this process: a URL in the clear on loopback, whatever the server's own
     /// address and certificate, and a token that is stored nowhere. Both end with the server.
     pub async fn worker_access(&self) -> Result<(String, String), Error> {
         let listener = Listener::bind("127.0.0.1:0", None).await?;
-        let address = listener
-            .local_addr()
-            .map_err(|source| Error::Listen { address: "loopback".to_owned(), source })?;
-        tokio::spawn(serve(listener, self.app.clone()));
-        Ok((format!("http://{address}"), self.app.tokens.add_transient(Grant::new("worker", Role::Worker))))
+        let address = listener.address;
+        tokio::spawn(listener.serve(self.app.clone()));
+        let token = self.app.cluster.as_ref().map(|cluster| cluster.token.clone());
+        Ok((format!("http://{address}"), token.unwrap_or_else(|| self.app.tokens.add_worker())))
     }
 
     /// Serves until `stop` ends. Then each room finishes its batch and tells its peers to come back.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let app = self.app;
-        let serving = tokio::spawn(serve(self.listener, app.clone()));
+        tokio::spawn(self.listener.serve(app.clone()));
+        tokio::spawn(collection::run(app.clone()));
+        let closed = CancellationToken::new();
+        let member = app.cluster.clone().map(|it| tokio::spawn(it.stay(app.clone(), closed.clone())));
         stop.await;
         app.stopping.cancel();
         app.rooms.close().await;
+        closed.cancel();
+        if let Some(member) = member
+            && tokio::time::timeout(FAREWELL, member).await.is_err()
+        {
+            tracing::warn!("the database did not hear that this server has left");
+        }
         app.connections.close();
-        let farewell = async { tokio::join!(app.connections.wait(), serving) };
-        if tokio::time::timeout(FAREWELL, farewell).await.is_err() {
+        if tokio::time::timeout(FAREWELL, app.connections.wait()).await.is_err() {
             tracing::info!("some connections were still open at the end");
         }
-    }
-}
-
-async fn serve(listener: Listener, app: Arc<App>) {
-    let stopping = app.stopping.clone().cancelled_owned();
-    if let Err(error) = axum::serve(listener, http::router(app)).with_graceful_shutdown(stopping).await {
-        tracing::error!(%error, "the listener failed");
     }
 }
 

@@ -60,6 +60,8 @@ pub struct Room {
     committed: Position,
     growth: storage::Growth,
     batch: Batch,
+    /// A failure of the store during a ruling, which is therefore not to be committed.
+    fault: std::sync::OnceLock<setdress_store::Error>,
     outbox: Outbox,
     now: Time,
 }
@@ -126,7 +128,7 @@ impl Room {
     fn with_context<T>(&mut self, author: &str, work: impl FnOnce(&mut Level, &Context) -> T) -> T {
         let has_blob = |hash: &BlobHash| {
             let found = self.store.has_blob(&self.record.name, hash);
-            found.inspect_err(|error| tracing::error!(%error, "could not look up a blob")).unwrap_or(false)
+            found.map_err(|error| self.fault.set(error)).unwrap_or(false)
         };
         work(&mut self.level, &Context { author, locks: Some(&self.locks), has_blob: &has_blob })
     }
@@ -251,6 +253,9 @@ impl Room {
 
     /// Makes all that has happened durable, and gives what may now be sent.
     pub fn commit(&mut self) -> Result<Vec<(PeerId, Outgoing)>, Problem> {
+        if let Some(fault) = self.fault.take() {
+            return Err(fault.into());
+        }
         let mut batch = std::mem::take(&mut self.batch);
         batch.document = self.authority.progress(&self.level);
         if batch.revisions.size() > 0 || !batch.document.updates.is_empty() || !batch.dismissed.is_empty() {

@@ -10,14 +10,16 @@ use std::{
 
 use dashmap::DashMap;
 use setdress_protocol::api::{Code, Grant, Problem};
-use setdress_store::Store;
+use setdress_store::{LevelRecord, Store};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use link::{Link, Outlet};
+pub(crate) use task::stopping;
 
 use crate::{
     blocking,
+    cluster::Cluster,
     history::View,
     metrics::Metrics,
     room::{Door, Message, PeerId, Room},
@@ -95,6 +97,7 @@ impl Handle {
 
 pub(crate) struct Rooms {
     store: Arc<Store>,
+    cluster: Option<Arc<Cluster>>,
     open: DashMap<String, Handle>,
     metrics: Arc<Metrics>,
     idle: Duration,
@@ -103,9 +106,10 @@ pub(crate) struct Rooms {
 }
 
 impl Rooms {
-    pub fn new(store: Arc<Store>, metrics: Arc<Metrics>, idle: Duration) -> Arc<Self> {
+    pub fn new(store: Arc<Store>, cluster: Option<Arc<Cluster>>, metrics: Arc<Metrics>, idle: Duration) -> Arc<Self> {
         Arc::new(Self {
             store,
+            cluster,
             open: DashMap::new(),
             metrics,
             idle,
@@ -120,10 +124,7 @@ impl Rooms {
         } else if let Some(handle) = self.open.get(name) {
             return Ok(handle.clone());
         }
-        let (store, wanted) = (self.store.clone(), name.to_owned());
-        let record = blocking(move || Ok(store.level(&wanted)?)).await?;
-        let record =
-            record.ok_or_else(|| Code::NotFound.because(format_args!("there is no level {name:?}")))?;
+        let record = self.record(name).await?;
         let entry = self.open.entry(name.to_owned()).or_insert_with(|| {
             let (inbox, receiver) = mpsc::channel(INBOX_MESSAGES);
             let handle = Handle { inbox, bytes: Arc::new(Semaphore::new(INBOX_BYTES)), fate: Arc::default() };
@@ -131,6 +132,25 @@ impl Rooms {
             handle
         });
         Ok(entry.clone())
+    }
+
+    async fn record(&self, name: &str) -> Result<LevelRecord, Problem> {
+        let (store, wanted) = (self.store.clone(), name.to_owned());
+        let record = blocking(move || Ok(store.level(&wanted)?)).await?;
+        record.ok_or_else(|| Code::NotFound.because(format_args!("there is no level {name:?}")))
+    }
+
+    /// Any level as it is now. One that may be another server's is read from the store.
+    pub async fn view(self: &Arc<Self>, name: &str) -> Result<View, Problem> {
+        if self.cluster.is_none() || self.is_open(name) {
+            return self.open(name).await?.view().await;
+        }
+        let (store, record) = (self.store.clone(), self.record(name).await?);
+        blocking(move || Ok(Room::peek(store, record, fastrand::u32(..))?.view())).await
+    }
+
+    pub fn is_open(&self, name: &str) -> bool {
+        self.open.contains_key(name)
     }
 
     pub fn count(&self) -> usize {
@@ -158,7 +178,7 @@ mod tests {
         for name in ["doomed", "calm"] {
             crate::room::create(&store, name, None, "ana".into(), String::new(), &Level::default()).unwrap();
         }
-        let rooms = Rooms::new(store, Arc::default(), Duration::from_secs(600));
+        let rooms = Rooms::new(store, None, Arc::default(), Duration::from_secs(600));
         let (doomed, calm) = (rooms.open("doomed").await.unwrap(), rooms.open("calm").await.unwrap());
         let (link, mut outlet) = Link::new();
         let grant = Grant::new("ana", setdress_protocol::api::Role::Editor);

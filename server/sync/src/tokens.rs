@@ -48,6 +48,14 @@ fn expired() -> Problem {
     Code::Unauthorized.because("the token has expired")
 }
 
+fn forget(known: &DashMap<BlobHash, Access>, is_removed: impl Fn(u64) -> bool) {
+    known
+        .iter()
+        .filter(|access| access.id.is_some_and(&is_removed))
+        .for_each(|access| access.revoked.cancel());
+    known.retain(|_, access| !access.revoked.is_cancelled());
+}
+
 pub(crate) struct Tokens {
     store: Arc<Store>,
     /// The tokens that have been used, by hash.
@@ -87,8 +95,9 @@ impl Tokens {
         if access.grant.expires.is_some_and(|time| time <= Time::now()) { Err(expired()) } else { Ok(access) }
     }
 
-    pub fn add_transient(&self, grant: Grant) -> String {
-        let token = new_token();
+    /// A worker's token that ends with this process.
+    pub fn add_worker(&self) -> String {
+        let (token, grant) = (new_token(), Grant::new("worker", Role::Worker));
         let access = Access { grant: grant.into(), id: None, revoked: CancellationToken::new() };
         self.known.insert(BlobHash::of(token.as_bytes()), access);
         token
@@ -100,14 +109,26 @@ impl Tokens {
         blocking(move || Ok(store.add_token(&grant)?)).await
     }
 
+    /// Closes the sockets of tokens that another server has removed.
+    pub async fn forget_removed(&self) -> Result<(), Problem> {
+        let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
+        blocking(move || {
+            let _alone = changing.write();
+            let kept: foldhash::HashSet<_> = store.tokens()?.iter().map(|token| token.id).collect();
+            // Other servers' own tokens have the id 0.
+            forget(&known, |id| id != 0 && !kept.contains(&id));
+            Ok(())
+        })
+        .await
+    }
+
     /// Removes a token, and closes its sockets.
     pub async fn revoke(&self, id: u64) -> Result<(), Problem> {
         let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
         blocking(move || {
             let _alone = changing.write();
             let tokens = store.tokens()?;
-            let mut owners =
-                tokens.iter().filter(|it| it.grant.role == Role::Owner && it.grant.levels.is_none());
+            let mut owners = tokens.iter().filter(|it| it.grant.manages_server());
             if owners.next().is_some_and(|only| only.id == id && owners.next().is_none()) {
                 return Err(
                     Code::Conflict.because("that is the last owner's token; invite another owner first")
@@ -115,8 +136,7 @@ impl Tokens {
             } else if !store.remove_token(id)? {
                 return Err(Code::NotFound.because(format_args!("there is no token {id}")));
             }
-            known.iter().filter(|access| access.id == Some(id)).for_each(|access| access.revoked.cancel());
-            known.retain(|_, access| access.id != Some(id));
+            forget(&known, |other| other == id);
             Ok(())
         })
         .await

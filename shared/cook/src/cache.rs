@@ -15,6 +15,13 @@ const EXTENSION: &str = "cooked";
 /// Zstandard's level for speed above size.
 const COMPRESSION_LEVEL: i32 = -1;
 
+/// Where the caches of many machines meet. It deals with its own failures.
+pub trait SharedCache: std::fmt::Debug + Send + Sync {
+    fn fetch(&self, key: Id) -> Option<Vec<u8>>;
+
+    fn offer(&self, key: Id, bytes: Vec<u8>);
+}
+
 /// A folder of results, each a small pack named by the hash of its inputs. Processes may share it.
 ///
 /// It only ever saves time: a result that is damaged or cannot be stored is logged and cooked again.
@@ -23,6 +30,7 @@ pub struct Cache {
     folder: PathBuf,
     max_bytes: u64,
     grown: Arc<AtomicBool>,
+    shared: Option<Arc<dyn SharedCache>>,
 }
 
 impl Cache {
@@ -30,7 +38,22 @@ impl Cache {
 
     /// Past `max_bytes`, the results that were used longest ago are removed.
     pub fn new(folder: impl Into<PathBuf>, max_bytes: u64) -> Self {
-        Self { folder: folder.into(), max_bytes, grown: Arc::default() }
+        Self { folder: folder.into(), max_bytes, grown: Arc::default(), shared: None }
+    }
+
+    /// Fetches what the folder lacks from `shared`, and offers it every new result.
+    #[must_use]
+    pub fn sharing(self, shared: impl SharedCache + 'static) -> Self {
+        Self { shared: Some(Arc::new(shared)), ..self }
+    }
+
+    fn write(&self, key: Id, bytes: &[u8]) -> io::Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        // The suffix lets `trim` clear away what a killed process left.
+        let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(&self.folder)?;
+        file.write_all(bytes)?;
+        self.grown.store(true, Ordering::Relaxed);
+        file.persist(self.path(key)).map(drop).map_err(|failure| failure.error)
     }
 
     fn path(&self, key: Id) -> PathBuf {
@@ -39,6 +62,10 @@ impl Cache {
 
     pub(crate) fn get(&self, key: Id) -> Option<Product> {
         let read = || {
+            let shared = self.shared.as_ref().filter(|_| !self.path(key).exists());
+            if let Some(bytes) = shared.and_then(|shared| shared.fetch(key)) {
+                self.write(key, &bytes)?;
+            }
             let pack = Pack::open(self.path(key))?;
             if pack.manifest.content != key {
                 return Err(PackError::Damaged("it is another step's result".into()));
@@ -62,18 +89,12 @@ impl Cache {
             let blocks = vec![Arc::new(Block::compress(&entries, COMPRESSION_LEVEL)?)];
             let bytes =
                 Pack { manifest: Manifest { content: key, ..Manifest::default() }, blocks }.to_bytes()?;
-            fs::create_dir_all(&self.folder)?;
-            // The suffix lets `trim` clear away what a killed process left.
-            let mut file =
-                tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(&self.folder)?;
-            file.write_all(&bytes)?;
-            file.persist(self.path(key)).map_err(|failure| PackError::Io(failure.error))
+            self.write(key, &bytes)?;
+            self.shared.iter().for_each(|shared| shared.offer(key, bytes.clone()));
+            Ok::<_, PackError>(())
         };
-        match write() {
-            Ok(_) => self.grown.store(true, Ordering::Relaxed),
-            Err(error) => {
-                tracing::warn!("cannot write to the cook's cache {}: {error}", self.folder.display())
-            }
+        if let Err(error) = write() {
+            tracing::warn!("cannot write to the cook's cache {}: {error}", self.folder.display());
         }
     }
 

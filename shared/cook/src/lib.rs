@@ -37,7 +37,7 @@ mod source;
 mod step;
 mod texture;
 
-pub use cache::Cache;
+pub use cache::{Cache, SharedCache};
 pub use cooker::{Blobs, Cooker, Progress, Work};
 pub use error::{Cause, CookError};
 pub use packing::{Packing, ShaderShipping, pack};

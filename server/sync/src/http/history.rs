@@ -92,7 +92,7 @@ async fn base_of(visit: &Visit, target: &View, source: &View) -> Result<Level, P
     let levels = blocking(move || Ok(store.levels()?)).await?;
     let base = merge_base(target, source, &levels)?;
     let name = levels.iter().find(|level| level.id == base.level).map_or("", |level| &level.name);
-    let view = visit.app.rooms.open(name).await?.view().await?;
+    let view = visit.app.rooms.view(name).await?;
     blocking(move || view.state(base.revision)).await
 }
 
@@ -105,7 +105,7 @@ async fn merge(visit: Visit, Body(request): Body<MergeRequest>) -> Answered<Merg
         return Err(Code::Invalid.because("a level cannot be merged into itself").into());
     }
     let room = visit.room().await?;
-    let (source, target) = (visit.app.rooms.open(&request.from).await?.view().await?, room.view().await?);
+    let (source, target) = (visit.app.rooms.view(&request.from).await?, room.view().await?);
     let base = base_of(&visit, &target, &source).await?;
     let origin = Origin { level: source.record().id, revision: source.revision };
     let (mut merge, writes) = blocking(move || {

@@ -149,7 +149,7 @@ async fn copy(visit: Visit, Body(request): Body<CopyRequest>) -> Answered<Copied
     visit.require(Right::Edit)?;
     visit.access.require_level(&request.from)?;
     let (source, target) =
-        (visit.app.rooms.open(&request.from).await?.view().await?, visit.room().await?.view().await?);
+        (visit.app.rooms.view(&request.from).await?, visit.room().await?.view().await?);
     let (label, writes, copies) = blocking(move || {
         let CopyRequest { from, at, assets } = request;
         let (_, source) = source.state_at(at.as_deref())?;

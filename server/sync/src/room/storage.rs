@@ -158,6 +158,12 @@ fn whole_head(store: &Store, record: &LevelRecord) -> Result<Position, Problem> 
 impl Room {
     /// Opens a level. One that cannot be read whole is refused. `salt` must be random.
     pub fn load(store: Arc<Store>, record: LevelRecord, salt: u32) -> Result<Self, Problem> {
+        let mut room = Self::peek(store, record, salt)?;
+        room.commit().map(|_| room)
+    }
+
+    /// The same with nothing committed, so the level's owner may be writing meanwhile.
+    pub(crate) fn peek(store: Arc<Store>, record: LevelRecord, salt: u32) -> Result<Self, Problem> {
         let record = Arc::new(record);
         let unreadable = |problem| {
             Code::Unavailable.because(format_args!("the level {} cannot be read: {problem}", record.name))
@@ -175,7 +181,7 @@ impl Room {
                     level.apply(&revision.deltas);
                 }
             })?;
-            if replayed.position != head {
+            if replayed.position < head {
                 return Err(Code::Unavailable.because("its journal breaks off"));
             }
             Ok((replayed, timeline, level))
@@ -186,7 +192,7 @@ impl Room {
             books.end_epoch(position, authority.clocks());
             authority.seed(&level);
         }
-        let mut room = Self {
+        Ok(Self {
             store,
             record,
             timeline,
@@ -200,10 +206,9 @@ impl Room {
             committed: position,
             growth,
             batch: Batch::default(),
+            fault: Default::default(),
             outbox: Outbox::default(),
-        };
-        room.commit()?;
-        Ok(room)
+        })
     }
 
     /// The checkpoint that is due, if any, to write away from the room. Call it just after a commit, and

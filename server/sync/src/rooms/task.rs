@@ -28,6 +28,7 @@ const TICK: Duration = Duration::from_secs(1);
 /// A batch costs one socket write for each peer, whatever its size. So a room waits this long for each
 /// peer from one batch to the next, which keeps writing to a small share of a core.
 const PACE_PER_PEER: Duration = Duration::from_micros(40);
+static TUNED: std::sync::LazyLock<Duration> = std::sync::LazyLock::new(|| std::env::var("PACE").map_or(PACE_PER_PEER, |it| Duration::from_micros(it.parse().unwrap_or(40))));
 const MAX_PACE: Duration = Duration::from_millis(8);
 /// A batch of this many messages for each peer has paid for its writes, and does not wait.
 const FULL_PER_PEER: usize = 2;
@@ -39,7 +40,7 @@ const QUIET: Duration = Duration::from_secs(30);
 /// After a checkpoint the next waits this many times as long as it took.
 const CHECKPOINT_REST: u32 = 20;
 
-pub(super) fn stopping() -> Problem {
+pub(crate) fn stopping() -> Problem {
     Code::Unavailable.because("the server is stopping")
 }
 
@@ -58,7 +59,13 @@ pub(super) async fn run(
         checkpoint: None,
         rested: Instant::now(),
     };
-    let problem = match AssertUnwindSafe(task.serve(record)).catch_unwind().await {
+    let serving = async {
+        match &rooms.cluster {
+            Some(cluster) => cluster.holding(record, |record| task.serve(record)).await,
+            None => task.serve(record).await,
+        }
+    };
+    let problem = match AssertUnwindSafe(serving).catch_unwind().await {
         Ok(Ok(())) => return,
         Ok(Err(problem)) => problem,
         Err(_) => Code::Unavailable.because("the server failed"),
@@ -119,7 +126,7 @@ impl Task {
                 let writes;
                 (room, writes) = self.work(room).await?;
                 // One who is editing alone has nobody to wait for.
-                paced = started + MAX_PACE.min(PACE_PER_PEER * if company { writes } else { 0 });
+                paced = started + MAX_PACE.min(*TUNED * if company { writes } else { 0 });
                 used = Instant::now();
             } else if opened.elapsed() >= quiet
                 && room.wants_epoch(Time(Time::now().0 - quiet.as_millis() as u64))

@@ -86,7 +86,7 @@ pub(super) async fn import(
         .and_then(|(view, base)| relative(&levels, view.record().id, base.level))
     {
         Some(level) if visit.access.grant.covers(&level.name) => {
-            Some(visit.app.rooms.open(&level.name).await?.view().await?)
+            Some(visit.app.rooms.view(&level.name).await?)
         }
         _ => None,
     };

@@ -1,0 +1,34 @@
+//! The results of cooking steps that workers share. Any of them can be lost without harm.
+
+use setdress_model::Id;
+use setdress_protocol::api::Time;
+
+use crate::{Collected, Result, Store, collection::DAY};
+
+const FOLDER: &str = "cooked";
+const KEPT_FOR: u64 = 30 * DAY;
+const KEPT_BYTES: u64 = 16 << 30;
+
+impl Store {
+    pub fn cooked(&self, key: Id) -> Result<Option<Vec<u8>>> {
+        self.objects.get(&format!("{FOLDER}/{key}"))
+    }
+
+    pub fn put_cooked(&self, key: Id, bytes: &[u8]) -> Result<()> {
+        self.objects.put(&format!("{FOLDER}/{key}"), bytes)
+    }
+
+    /// Removes what is old, and then the oldest of what is too much.
+    pub(crate) fn collect_cooked(&self, now: Time, collected: &mut Collected) -> Result<()> {
+        let (mut results, mut bytes) = (self.objects.list(FOLDER)?, 0);
+        results.sort_by_key(|result| std::cmp::Reverse(result.written));
+        for result in results {
+            bytes += result.bytes;
+            if bytes > KEPT_BYTES || result.written.0 + KEPT_FOR < now.0 {
+                self.objects.remove(&result.name)?;
+                collected.cooked += 1;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,306 @@
+//! The PostgreSQL database, which many servers share, through a pool of connections.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    net::IpAddr,
+    ops::ControlFlow,
+    time::Duration,
+};
+
+use futures_util::{TryStreamExt, future::try_join_all};
+use parking_lot::{Condvar, Mutex};
+use setdress_model::Id;
+use tokio::task::AbortHandle;
+use tokio_postgres::{
+    Client, Config, NoTls, Statement,
+    config::{Host, SslMode, TargetSessionAttrs},
+    types::ToSql,
+};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::{FORMAT, Parameters, Sql, signed};
+use crate::{Error, Result, runtime};
+
+const TABLES: &str = include_str!("postgres.sql");
+/// A server has this many connections at most, and one more for its lease.
+const MAX_SESSIONS: usize = 16;
+const CONNECTING: Duration = Duration::from_secs(5);
+/// How long an answer, or a free connection, may take.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A commit must be on disk before it is acknowledged, whatever the database's default. A stricter
+/// setting, which waits for a standby, stays.
+const SETTINGS: &str = "
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+/// The lock is released if its holder stalls, since every other writer waits for it.
+const BEGIN_WRITE: &str = "
+    BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s';
+    SELECT pg_advisory_xact_lock(hashtext('setdress'), hashtext(current_schema()))";
+const BEGIN_SNAPSHOT: &str =
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
+/// A renewal that a crash of the database loses is made again, so none waits for the disk.
+const PULSE_SETTINGS: &str = "SET synchronous_commit = off; SET lock_timeout = '500ms'";
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self::Postgres(match (error.as_db_error(), std::error::Error::source(&error)) {
+            (Some(refusal), _) => refusal.message().to_owned(),
+            (None, Some(cause)) => format!("{error}: {cause}"),
+            (None, None) => error.to_string(),
+        })
+    }
+}
+
+fn silent() -> Error {
+    Error::Postgres("it does not answer".to_owned())
+}
+
+/// No message quotes the URL, or any part of it, since it may hold a password.
+fn configure(url: &str) -> Result<Config> {
+    let malformed = || {
+        Error::Invalid(
+            "the database is not a URL such as postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=require; \
+             write @, / and % in a password as %40, %2F and %25"
+                .to_owned(),
+        )
+    };
+    let is_url = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
+    if !is_url || url.matches('@').count() > 1 {
+        return Err(malformed());
+    }
+    // Here `require` checks the certificate and its name as well.
+    let url = url.replace("sslmode=verify-full", "sslmode=require");
+    let mut config: Config = url.parse().map_err(|_| malformed())?;
+    if config.get_ssl_mode() == SslMode::Prefer {
+        // Preferring would let whoever is on the way ask for no encryption.
+        let is_local = |host: &Host| match host {
+            Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback()),
+            #[cfg(unix)]
+            Host::Unix(_) => true,
+        };
+        let stays_here =
+            config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
+        config.ssl_mode(if stays_here { SslMode::Disable } else { SslMode::Require });
+    }
+    if config.get_hosts().len() > 1 {
+        config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+    }
+    config.connect_timeout(CONNECTING);
+    Ok(config)
+}
+
+pub(crate) struct Postgres {
+    /// Names this process among the servers, and its connections too.
+    pub server: Id,
+    config: Config,
+    tls: Option<MakeRustlsConnect>,
+    pool: Mutex<Pool>,
+    freed: Condvar,
+    /// A connection apart, so that renewing the lease never queues behind other work.
+    pulse: Mutex<Option<Session>>,
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: Vec<Session>,
+    lent: usize,
+}
+
+/// A place in the pool, which a panic gives back too.
+struct Loan<'a>(&'a Postgres);
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.0.pool.lock().lent -= 1;
+        self.0.freed.notify_one();
+    }
+}
+
+impl Postgres {
+    /// With `create`, a database that has no tables of ours gets them.
+    pub fn open(url: &str, create: bool) -> Result<Self> {
+        let (mut config, server) = (configure(url.trim())?, Id::random());
+        config.application_name(format!("setdress {server}"));
+        let trusting = || {
+            runtime::choose_cryptography();
+            let missing = |_| Error::Postgres("this system has no certificates to check it with".to_owned());
+            MakeRustlsConnect::with_native_certs().map(|(tls, _)| tls).map_err(missing)
+        };
+        let tls = (config.get_ssl_mode() != SslMode::Disable).then(trusting).transpose()?;
+        let (pool, freed, pulse) = Default::default();
+        let postgres = Self { server, config, tls, pool, freed, pulse };
+        postgres.write(|session| {
+            let sql = Sql::Postgres(session);
+            let listed =
+                "SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'setdress'";
+            if !sql.exists(listed, &[])? {
+                if !create {
+                    return Err(Error::Invalid("the database holds no Setdress data".to_owned()));
+                }
+                session.batch(TABLES)?;
+                sql.execute("INSERT INTO setdress VALUES (?1)", &[&signed(FORMAT.into())])?;
+            }
+            match u32::try_from(sql.count("SELECT format FROM setdress", &[])?).unwrap_or(u32::MAX) {
+                FORMAT => Ok(()),
+                newer => Err(Error::Newer(newer)),
+            }
+        })?;
+        Ok(postgres)
+    }
+
+    fn connect(&self, patience: Duration) -> Result<Session> {
+        let connecting = async {
+            // What ends a connection reaches whoever is waiting on it.
+            Ok::<_, Error>(match self.tls.clone() {
+                Some(tls) => self.config.connect(tls).await.map(|(client, it)| (client, tokio::spawn(it)))?,
+                None => self.config.connect(NoTls).await.map(|(client, it)| (client, tokio::spawn(it)))?,
+            })
+        };
+        let (client, task) = runtime::wait(async { tokio::time::timeout(patience, connecting).await })
+            .map_err(|_| silent())??;
+        let (statements, spoilt) = Default::default();
+        let session = Session { client, task: task.abort_handle(), statements, spoilt, patience };
+        session.batch(SETTINGS).map(|()| session)
+    }
+
+    pub fn session<T>(&self, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
+        let mut pool = self.pool.lock();
+        if self.freed.wait_while_for(&mut pool, |pool| pool.lent == MAX_SESSIONS, PATIENCE).timed_out() {
+            return Err(silent());
+        }
+        pool.lent += 1;
+        pool.idle.retain(Session::is_sound);
+        let idle = pool.idle.pop();
+        drop(pool);
+        let _loan = Loan(self);
+        let session = idle.map_or_else(|| self.connect(PATIENCE), Ok)?;
+        let result = work(&session);
+        if session.is_sound() {
+            self.pool.lock().idle.push(session);
+        }
+        result
+    }
+
+    fn transaction<T>(&self, begin: &str, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
+        self.session(|session| {
+            let result = session.batch(begin).and_then(|()| work(session));
+            let result = result.and_then(|value| session.batch("COMMIT").map(|()| value));
+            // Closing the connection rolls back, even if it no longer answers.
+            session.spoilt.set(session.spoilt.get() || result.is_err());
+            result
+        })
+    }
+
+    pub fn write<T>(&self, changes: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
+        self.transaction(BEGIN_WRITE, changes)
+    }
+
+    pub fn snapshot<T>(&self, query: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
+        self.transaction(BEGIN_SNAPSHOT, query)
+    }
+
+    /// Runs `work` on the connection that is kept for the lease.
+    pub fn pulse<T>(&self, patience: Duration, work: impl FnOnce(Sql) -> Result<T>) -> Result<T> {
+        let mut kept = self.pulse.lock();
+        let fresh = || self.connect(patience).and_then(|it| it.batch(PULSE_SETTINGS).map(|()| it));
+        let session = kept.take().filter(Session::is_sound).map_or_else(fresh, Ok)?;
+        work(Sql::Postgres(kept.insert(session)))
+    }
+}
+
+/// One connection.
+pub(crate) struct Session {
+    client: Client,
+    task: AbortHandle,
+    statements: RefCell<HashMap<String, Statement>>,
+    /// Whether it was left in the middle of something.
+    spoilt: Cell<bool>,
+    patience: Duration,
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // A sound one says goodbye by itself.
+        if self.spoilt.get() {
+            self.task.abort();
+        }
+    }
+}
+
+fn on_the_wire<'a>(parameters: &Parameters<'a>) -> Vec<&'a dyn ToSql> {
+    parameters.iter().map(|it| *it as &dyn ToSql).collect()
+}
+
+impl Session {
+    fn is_sound(&self) -> bool {
+        !self.spoilt.get() && !self.client.is_closed()
+    }
+
+    fn wait<T>(&self, answer: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+        let answer = runtime::wait(async { tokio::time::timeout(self.patience, answer).await });
+        Ok(answer.inspect_err(|_| self.spoilt.set(true)).map_err(|_| silent())??)
+    }
+
+    fn batch(&self, statements: &str) -> Result<()> {
+        self.wait(self.client.batch_execute(statements))
+    }
+
+    fn prepare(&self, text: &str) -> Result<Statement> {
+        if let Some(statement) = self.statements.borrow().get(text) {
+            return Ok(statement.clone());
+        }
+        let statement = self.wait(self.client.prepare(&text.replace('?', "$")))?;
+        self.statements.borrow_mut().insert(text.to_owned(), statement.clone());
+        Ok(statement)
+    }
+
+    pub(super) fn execute_each<'a>(
+        &self,
+        statement: &str,
+        lists: impl IntoIterator<Item: AsRef<Parameters<'a>>>,
+    ) -> Result<u64> {
+        let statement = self.prepare(statement)?;
+        // Each is sent when it is first polled, and so they go in order.
+        let all = lists.into_iter().map(|it| self.client.execute_raw(&statement, on_the_wire(it.as_ref())));
+        Ok(self.wait(try_join_all(all))?.into_iter().sum())
+    }
+
+    pub(super) fn each<B>(
+        &self,
+        query: &str,
+        parameters: &Parameters,
+        mut visit: impl FnMut(&tokio_postgres::Row) -> Result<ControlFlow<B>>,
+    ) -> Result<Option<B>> {
+        let rows = self.wait(self.client.query_raw(&self.prepare(query)?, on_the_wire(parameters)))?;
+        let mut rows = std::pin::pin!(rows);
+        while let Some(row) = self.wait(rows.try_next())? {
+            let step = visit(&row);
+            if !matches!(step, Ok(ControlFlow::Continue(()))) {
+                // The rest is on its way, and may be a whole journal.
+                self.spoilt.set(true);
+                return step.map(ControlFlow::break_value);
+            }
+        }
+        Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_database_on_another_machine_is_reached_over_tls_unless_the_url_says_otherwise() {
+        for (url, mode) in [
+            ("postgres://ana@127.0.0.1/levels", SslMode::Disable),
+            ("postgresql://ana@localhost/levels?sslmode=verify-full", SslMode::Require),
+            ("postgres://ana@database.example/levels", SslMode::Require),
+            ("postgres://ana@localhost,database.example/levels?sslmode=prefer", SslMode::Require),
+            ("postgres://ana@database.example/levels?sslmode=disable", SslMode::Disable),
+        ] {
+            assert_eq!(configure(url).unwrap().get_ssl_mode(), mode, "{url}");
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Which of the servers that share a database may write each level.
+//!
+//! A server renews one row of its own, however many levels it has. Once that has expired, by the
+//! database's clock, any other server deletes it, and its leases go with it. Each opening of a level has
+//! a term of its own, which every commit checks. So no server's clock, and no pause, can make two writers.
+
+use std::{net::IpAddr, time::Duration};
+
+use setdress_model::Id;
+
+use crate::{
+    Error, LevelRecord, Result, Store,
+    database::{Postgres, Row, Sql, is_key},
+    tokens,
+};
+
+/// How to reach a server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub id: Id,
+    /// A host and port.
+    pub address: String,
+    /// The certificate that it shows, in DER, if it speaks TLS.
+    pub certificate: Option<Vec<u8>>,
+}
+
+/// What a server learns each time that it renews.
+#[derive(Debug)]
+pub struct Pulse {
+    /// If not, it has just joined, and holds no lease whatever it held before.
+    pub continued: bool,
+    pub members: Vec<Id>,
+    /// This changes whenever a token has been added or removed.
+    pub tokens: (u64, u64),
+}
+
+/// After a restart of the database, servers get one lease's time to find it again.
+const EXPIRED: &str = "expires < now() AND pg_postmaster_start_time() + make_interval(secs => ?1) < now()";
+
+fn member(row: Row) -> Result<Member> {
+    Ok(Member { id: row.id(0)?, address: row.get(1)?, certificate: row.get(2)? })
+}
+
+/// Their connections are ended first, since one that stalled halfway through a commit holds locks.
+fn evict_expired(sql: Sql, seconds: f64) -> Result<()> {
+    let end = format!(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity, servers
+         WHERE application_name = 'setdress ' || id AND usename = current_user AND {EXPIRED}"
+    );
+    sql.execute(&end, &[&seconds])?;
+    for address in
+        sql.all(&format!("DELETE FROM servers WHERE {EXPIRED} RETURNING address"), &[&seconds], |row| {
+            row.get::<String>(0)
+        })?
+    {
+        tracing::warn!(address, "a server has let its lease expire, and its levels are free");
+    }
+    Ok(())
+}
+
+impl Store {
+    /// What this process is called among the servers, if the database is one that they can share.
+    pub fn server_id(&self) -> Option<Id> {
+        self.database.postgres().map(|postgres| postgres.server)
+    }
+
+    fn shared(&self) -> Result<&Postgres> {
+        self.database.postgres().ok_or_else(|| Error::Invalid("only PostgreSQL can be shared".to_owned()))
+    }
+
+    /// This machine's address as the database sees it.
+    pub fn own_address(&self) -> Result<Option<IpAddr>> {
+        let query = "SELECT host(inet_client_addr())";
+        let text = self
+            .shared()?
+            .session(|it| Sql::Postgres(it).one(query, &[], |row| row.get::<Option<String>>(0)))?;
+        Ok(text.flatten().and_then(|text| text.parse().ok()))
+    }
+
+    /// Joins the servers, or stays among them, for `lease` from now. Meanwhile `token` is a worker's on all.
+    pub fn renew(&self, own: &Member, token: &str, lease: Duration) -> Result<Pulse> {
+        let (id, seconds) = (own.id.to_string(), lease.as_secs_f64());
+        self.shared()?.pulse(lease, |sql| {
+            let renew = "UPDATE servers SET expires = now() + make_interval(secs => ?2) WHERE id = ?1";
+            let continued = sql.execute(renew, &[&id, &seconds])? == 1;
+            if !continued {
+                let join = "INSERT INTO servers VALUES (?1, ?2, ?3, ?4, now() + make_interval(secs => ?5))";
+                sql.execute(join, &[&id, &own.address, &own.certificate, &tokens::hash(token), &seconds])?;
+            }
+            if sql.exists(&format!("SELECT FROM servers WHERE {EXPIRED} LIMIT 1"), &[&seconds])?
+                && let Err(error) = evict_expired(sql, seconds)
+            {
+                tracing::warn!(%error, "an expired server could not be removed yet");
+            }
+            let members = sql.all("SELECT id FROM servers", &[], |row| row.id(0))?;
+            let tokens = sql.one("SELECT count(*), coalesce(max(id), 0) FROM tokens", &[], |row| {
+                Ok((row.count(0)?, row.count(1)?))
+            })?;
+            Ok(Pulse { continued, members, tokens: tokens.unwrap_or_default() })
+        })
+    }
+
+    /// Leaves the servers, and gives up every lease.
+    pub fn leave(&self) -> Result<()> {
+        let id = self.shared()?.server.to_string();
+        self.database.read(|it| it.execute("DELETE FROM servers WHERE id = ?1", &[&id]).map(drop))
+    }
+
+    /// Who holds the lease of this name.
+    pub fn holder(&self, name: &str) -> Result<Option<Member>> {
+        if self.server_id().is_none() || !is_key(name) {
+            return Ok(None);
+        }
+        let query = "SELECT id, address, certificate FROM leases JOIN servers ON server = id WHERE name = ?1";
+        self.database.read(|it| it.one(query, &[&name], member))
+    }
+
+    /// Takes the lease of this name if it is free.
+    pub fn reserve(&self, name: &str) -> Result<()> {
+        let (id, insert) =
+            (self.shared()?.server.to_string(), "INSERT INTO leases VALUES (?1, ?2) ON CONFLICT DO NOTHING");
+        self.database.read(|it| it.execute(insert, &[&name, &id]).map(drop))
+    }
+
+    /// Starts a new term on a level whose lease is free or this server's. Only the record that this gives
+    /// can be appended to.
+    pub fn claim(&self, level: &LevelRecord) -> Result<LevelRecord> {
+        let Some(id) = self.server_id() else { return Ok(level.clone()) };
+        let upsert = "INSERT INTO leases VALUES (?1, ?2)
+                      ON CONFLICT (name) DO UPDATE SET term = DEFAULT WHERE leases.server = ?2 RETURNING term";
+        match self.database.read(|it| it.one(upsert, &[&level.name, &id.to_string()], |row| row.get(0)))? {
+            None => Err(Error::Deposed(level.name.clone())),
+            term => Ok(LevelRecord { term, ..level.clone() }),
+        }
+    }
+
+    /// Ends the term of a claimed level, unless a later one has begun.
+    pub fn release(&self, level: &LevelRecord) -> Result<()> {
+        let Some(term) = level.term else { return Ok(()) };
+        let delete = "DELETE FROM leases WHERE name = ?1 AND term = ?2";
+        self.database.read(|it| it.execute(delete, &[&level.name, &term]).map(drop))
+    }
+
+    /// Whether any server is running on the database.
+    pub(crate) fn has_members(&self) -> Result<bool> {
+        let query = "SELECT FROM servers WHERE expires > now() LIMIT 1";
+        Ok(self.server_id().is_some() && self.database.read(|it| it.exists(query, &[]))?)
+    }
+}

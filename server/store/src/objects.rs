@@ -1,0 +1,160 @@
+//! Where large things are kept by name: a folder, or an S3 bucket.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
+};
+
+use futures_util::TryStreamExt;
+use object_store::{
+    ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig,
+    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey},
+    prefix::PrefixStore,
+};
+use setdress_protocol::api::Time;
+use url::Url;
+
+use crate::{Error, Result, files, runtime};
+
+/// Enough for a hiccup. In an outage the client should hear soon, and try again itself.
+const RETRIES: usize = 3;
+const RETRYING: Duration = Duration::from_secs(10);
+
+/// Names are parted by `/`. An object is there whole or not at all.
+pub(crate) enum Objects {
+    Folder(PathBuf),
+    Bucket(PrefixStore<AmazonS3>),
+}
+
+pub(crate) struct Listed {
+    pub name: String,
+    pub bytes: u64,
+    pub written: Time,
+}
+
+impl From<object_store::Error> for Error {
+    fn from(error: object_store::Error) -> Self {
+        use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+        let root = causes.last().map(ToString::to_string).unwrap_or_default();
+        Self::Bucket(match error {
+            PermissionDenied { .. } | Unauthenticated { .. } => "it refuses these credentials".to_owned(),
+            NotFound { .. } => "there is no such bucket".to_owned(),
+            // The XML of a refusal can quote the request's credentials.
+            _ => root.split('<').next().unwrap_or_default().trim_end_matches([':', ' ']).to_owned(),
+        })
+    }
+}
+
+fn unless_missing<T>(result: object_store::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
+
+impl Objects {
+    /// No message quotes the URL, since it may hold a key.
+    pub fn at(url: &str) -> Result<Self> {
+        let malformed = || {
+            Error::Invalid(
+                "the blobs' place is not a URL such as s3://BUCKET/PREFIX or file:///FOLDER; keys go in \
+                 AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                    .to_owned(),
+            )
+        };
+        let url = Url::parse(url).map_err(|_| malformed())?;
+        let bucket = match (url.scheme(), url.host_str()) {
+            ("file", _) => return url.to_file_path().map(Self::Folder).map_err(|()| malformed()),
+            ("s3", Some(bucket)) if url.authority() == bucket => bucket,
+            _ => return Err(malformed()),
+        };
+        let retry = RetryConfig { max_retries: RETRIES, retry_timeout: RETRYING, ..RetryConfig::default() };
+        let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+        for (key, value) in url.query_pairs() {
+            let unknown = |_| Error::Invalid("the blobs' URL has an option that S3 does not have".to_owned());
+            builder = builder.with_config(key.parse().map_err(unknown)?, value);
+        }
+        let endpoints = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint];
+        if endpoints
+            .iter()
+            .filter_map(|key| builder.get_config_value(key))
+            .any(|it| it.starts_with("http://"))
+        {
+            builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp), "true");
+        }
+        runtime::choose_cryptography();
+        let prefix = object_store::path::Path::from_url_path(url.path()).map_err(|_| malformed())?;
+        // Deleting one object at a time is what every S3 server can do.
+        Ok(Self::Bucket(PrefixStore::new(builder.with_disable_bulk_delete(true).build()?, prefix)))
+    }
+
+    pub fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        match self {
+            Self::Folder(root) => {
+                let path = root.join(name);
+                files::unless_missing(fs::read(&path)).map_err(files::at(&path))
+            }
+            Self::Bucket(bucket) => {
+                let bytes = runtime::wait(async { bucket.get(&name.into()).await?.bytes().await });
+                Ok(unless_missing(bytes)?.map(Vec::from))
+            }
+        }
+    }
+
+    pub fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        match self {
+            Self::Folder(root) => files::write(root, Path::new(name), bytes),
+            Self::Bucket(bucket) => {
+                Ok(runtime::wait(bucket.put(&name.into(), bytes.to_vec().into())).map(drop)?)
+            }
+        }
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        match self {
+            Self::Folder(root) => {
+                let path = root.join(name);
+                files::unless_missing(fs::remove_file(&path)).map(drop).map_err(files::at(&path))
+            }
+            Self::Bucket(bucket) => unless_missing(runtime::wait(bucket.delete(&name.into()))).map(drop),
+        }
+    }
+
+    /// All that is below `folder`, in no order.
+    pub fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+        match self {
+            Self::Folder(root) => {
+                let mut found = Vec::new();
+                walk(root, folder, &mut found).map_err(files::at(&root.join(folder))).map(|()| found)
+            }
+            Self::Bucket(bucket) => {
+                let listed = |it: object_store::ObjectMeta| Listed {
+                    name: it.location.into(),
+                    bytes: it.size,
+                    written: Time(it.last_modified.timestamp_millis().max(0).unsigned_abs()),
+                };
+                Ok(runtime::wait(async {
+                    bucket.list(Some(&folder.into())).map_ok(listed).try_collect().await
+                })?)
+            }
+        }
+    }
+}
+
+fn walk(root: &Path, folder: &str, found: &mut Vec<Listed>) -> std::io::Result<()> {
+    for entry in files::unless_missing(fs::read_dir(root.join(folder)))?.into_iter().flatten() {
+        let entry = entry?;
+        let name = format!("{folder}/{}", entry.file_name().display());
+        match files::unless_missing(entry.metadata())? {
+            Some(metadata) if metadata.is_dir() => walk(root, &name, found)?,
+            Some(metadata) => {
+                let written = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+                found.push(Listed { name, bytes: metadata.len(), written: Time(written.as_millis() as u64) });
+            }
+            None => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! Lets blocking calls use the asynchronous clients of PostgreSQL and S3.
+
+use std::sync::LazyLock;
+
+use tokio::runtime::{Builder, Runtime};
+
+/// Its threads only move bytes. They are apart from the caller's, so that a busy server still renews its
+/// lease, and they never start for SQLite and a folder.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let runtime = Builder::new_multi_thread().worker_threads(2).thread_name("store").enable_all().build();
+    runtime.expect("the system has threads to spare")
+});
+
+/// Waits for a future, on any thread.
+pub(crate) fn wait<T>(future: impl Future<Output = T>) -> T {
+    let _entered = RUNTIME.enter();
+    // If the caller is a task, it cannot yield from here.
+    pollster::block_on(tokio::task::unconstrained(future))
+}
+
+/// Chooses the provider of TLS, unless the program has.
+pub(crate) fn choose_cryptography() {
+    #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
+    let provider = rustls::crypto::ring::default_provider();
+    drop(provider.install_default());
+}
