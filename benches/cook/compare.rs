@@ -56,7 +56,8 @@ fn main() -> Result<()> {
         compare_geometry(&files, folder.path(), &mut targets)?;
     }
     if wanted("whole") {
-        compare_whole(&files, folder.path(), &mut targets)?;
+        // The last level is left out to keep the run short.
+        compare_whole(&files[..files.len() - 1], folder.path(), &mut targets)?;
     }
     if wanted("edit") {
         compare_edit(&mut targets)?;

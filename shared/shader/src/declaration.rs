@@ -194,6 +194,11 @@ impl Declaration {
             }
             self.blank(attribute.span().range());
         }
+        if let Some((low, high)) = property.range
+            && !property.default.iter().all(|number| (low..=high).contains(number))
+        {
+            return Err(problem(&format!("needs an @initial from {low} to {high}")));
+        }
         self.properties.push(property);
         Ok(())
     }

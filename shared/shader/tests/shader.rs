@@ -176,6 +176,7 @@ fn an_error_names_its_line_in_the_authors_words() {
     for (from, to, expected) in [
         ("lean: f32", "lean: bool", "wind.wesl:5: property lean must be"),
         ("@color", "@colour", "wind.wesl:6: property tint has `@colour`"),
+        ("0.25", "2", "wind.wesl:5: property lean needs an @initial from -1 to 1"),
         ("return out;", "return out", "wind.wesl:18: unexpected token"),
         ("@reach(1) ", "", "wind.wesl:9: `fn displace` needs `@reach"),
         ("material.tint", "material.tnit", "wind.wesl:15: invalid field accessor `tnit`"),

@@ -150,7 +150,7 @@ fn declarations(shader: &Shader) -> Value {
 
 fn property_declaration(property: &Property) -> Vec<(&'static str, Value)> {
     let mut entries = match property.default[..] {
-        [default] => vec![("type", "number".into()), ("default", default.into())],
+        [default] => vec![("type", "number".into()), ("default", decimal(default))],
         ref default => {
             let is_color =
                 property.color && default.len() > 2 && default.iter().all(|it| (0.0..=1.0).contains(it));
@@ -158,14 +158,19 @@ fn property_declaration(property: &Property) -> Vec<(&'static str, Value)> {
             vec![
                 ("type", kind.into()),
                 ("size", size.into()),
-                ("default", Value::list(default.iter().copied())),
+                ("default", Value::list(default.iter().copied().map(decimal))),
             ]
         }
     };
     entries.extend(
-        property.range.into_iter().flat_map(|(low, high)| [("min", low.into()), ("max", high.into())]),
+        property.range.into_iter().flat_map(|(low, high)| [("min", decimal(low)), ("max", decimal(high))]),
     );
     let hint = if property.hidden { Some("hidden") } else { property.range.map(|_| "slider") };
     entries.extend(hint.map(|hint| ("hint", hint.into())));
     entries
+}
+
+/// The number as its author wrote it: 0.2, where widening the float would give 0.20000000298.
+fn decimal(number: f32) -> Value {
+    number.to_string().parse().unwrap_or(f64::from(number)).into()
 }

@@ -113,7 +113,7 @@ fn fail_to_cook(shop: &Workshop, cooker: &mut Cooker, random: &mut Rng) {
 
 #[test]
 fn after_any_edits_the_base_and_its_patches_equal_a_cold_cook() {
-    for seed in 0..20 {
+    for seed in 0..std::env::var("SETDRESS_COOK_SEEDS").map_or(20, |seeds| seeds.parse().unwrap()) {
         let mut random = Rng::with_seed(seed);
         let (mut shop, _) = crowd(6);
         shop.add(Kind::ComponentType, [(field::NAME, "door".into())]);
