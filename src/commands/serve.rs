@@ -98,10 +98,10 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 /// The allocator is set for commands that end soon. Left so, a server keeps what loading a level freed.
 async fn keep_memory_small() {
     // A huge page cannot go back to the system while any of it is in use.
+    // SAFETY: it takes no pointer.
     #[cfg(target_os = "linux")]
-    if std::env::var_os("THP").is_none() {
-        // SAFETY: it takes no pointer.
-        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize) };
+    unsafe {
+        libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize);
     }
     loop {
         tokio::time::sleep(Duration::from_secs(2)).await;

@@ -97,6 +97,8 @@ pub(crate) struct App {
     connections: TaskTracker,
     /// A permit for each websocket that may yet be opened.
     websockets: Arc<Semaphore>,
+    /// Joins make their messages in turns, on half of the cores, so that a crowd of them cannot hold up edits.
+    join_turns: Semaphore,
     config: Config,
     stopping: CancellationToken,
 }
@@ -127,6 +129,9 @@ impl Server {
             store,
             metrics,
             connections: TaskTracker::new(),
+            join_turns: Semaphore::new(
+                std::thread::available_parallelism().map_or(1, |it| it.get().div_ceil(2)),
+            ),
             websockets: Semaphore::new(config.max_connections).into(),
             config: config.clone(),
             stopping: CancellationToken::new(),

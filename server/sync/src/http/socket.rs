@@ -13,7 +13,7 @@ use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
 use serde::Deserialize;
 use setdress_protocol::api::{Code, MAX_MESSAGE_BYTES, Problem};
 use tokio::{
-    sync::OwnedSemaphorePermit,
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::{Instant, timeout},
 };
 use tokio_tungstenite::tungstenite::{self as ws, error::ProtocolError, protocol::CloseFrame};
@@ -177,7 +177,7 @@ impl Guest {
             link.was_cut().map(Some).boxed(),
             watch(line, &link).map(Some).boxed(),
             read(room, peer, stream, app.config.max_rate).boxed(),
-            write(outlet, sink).map(Result::ok).boxed(),
+            write(outlet, sink, &app.join_turns).map(Result::ok).boxed(),
         ]);
         let ending = branches.next().await.flatten();
         drop(branches);
@@ -243,7 +243,7 @@ fn refusal(error: ws::Error) -> Option<Problem> {
 }
 
 /// Sends all that waits in one socket write. Ends with the room's refusal.
-async fn write(mut outlet: Outlet, sink: &mut Sink) -> ws::Result<Problem> {
+async fn write(mut outlet: Outlet, sink: &mut Sink, join_turns: &Semaphore) -> ws::Result<Problem> {
     let mut waiting = Vec::new();
     loop {
         outlet.take(&mut waiting).await;
@@ -253,11 +253,13 @@ async fn write(mut outlet: Outlet, sink: &mut Sink) -> ws::Result<Problem> {
                 Some(Outgoing::Message(message)) => feed(sink, message).await?,
                 Some(Outgoing::Close(problem)) => return Ok(problem),
                 Some(Outgoing::Stream(mut messages)) => loop {
+                    let turn = join_turns.acquire().await;
                     let (message, rest) = match blocking(move || Ok((messages.next(), messages))).await {
                         Ok((Some(message), rest)) => (message, rest),
                         Ok((None, _)) => break,
                         Err(problem) => return Ok(problem),
                     };
+                    drop(turn);
                     feed(sink, message).await?;
                     messages = rest;
                 },

@@ -27,14 +27,15 @@ use crate::{
 const TICK: Duration = Duration::from_secs(1);
 /// A batch costs one socket write for each peer, whatever its size. So a room waits this long for each
 /// peer from one batch to the next, which keeps writing to a small share of a core.
-const PACE_PER_PEER: Duration = Duration::from_micros(40);
-static TUNED: std::sync::LazyLock<Duration> = std::sync::LazyLock::new(|| std::env::var("PACE").map_or(PACE_PER_PEER, |it| Duration::from_micros(it.parse().unwrap_or(40))));
+const PACE_PER_PEER: Duration = Duration::from_micros(70);
 const MAX_PACE: Duration = Duration::from_millis(8);
 /// A batch of this many messages for each peer has paid for its writes, and does not wait.
 const FULL_PER_PEER: usize = 2;
-/// A batch ends after this much work, so that costly messages neither hold back what is done nor pile up
-/// their replies.
-const BATCH_WORK: Duration = Duration::from_millis(20);
+/// A batch ends after this much work, so that sending it overlaps with working on the next, and so that
+/// costly messages cannot pile up their replies. It gets longer, up to a point, where commits are slow.
+const BATCH_WORK: Duration = Duration::from_millis(3);
+const MAX_BATCH_WORK: Duration = Duration::from_millis(50);
+const WORK_PER_COMMIT: u32 = 4;
 /// How long nobody must have edited for an epoch to start. It leaves replicas time to return after a restart.
 const QUIET: Duration = Duration::from_secs(30);
 /// After a checkpoint the next waits this many times as long as it took.
@@ -55,6 +56,7 @@ pub(super) async fn run(
         rooms: rooms.clone(),
         inbox,
         inputs: VecDeque::new(),
+        budget: BATCH_WORK,
         links: HashMap::default(),
         checkpoint: None,
         rested: Instant::now(),
@@ -90,6 +92,8 @@ struct Task {
     inbox: mpsc::Receiver<Input>,
     /// What has been taken from the inbox for the next batch.
     inputs: VecDeque<Input>,
+    /// How long the next batch may work.
+    budget: Duration,
     links: HashMap<PeerId, Link>,
     checkpoint: Option<JoinHandle<(Result<Checkpointed, Problem>, Instant)>>,
     /// When the next checkpoint may start.
@@ -121,12 +125,12 @@ impl Task {
                 _ = tick.tick() => {}
             }
             if !self.inputs.is_empty() {
-                self.gather(paced).await;
+                self.gather(if left_over { used } else { paced }).await;
                 let (started, company) = (Instant::now(), self.inputs.len() > 1);
                 let writes;
                 (room, writes) = self.work(room).await?;
                 // One who is editing alone has nobody to wait for.
-                paced = started + MAX_PACE.min(*TUNED * if company { writes } else { 0 });
+                paced = started + MAX_PACE.min(PACE_PER_PEER * if company { writes } else { 0 });
                 used = Instant::now();
             } else if opened.elapsed() >= quiet
                 && room.wants_epoch(Time(Time::now().0 - quiet.as_millis() as u64))
@@ -177,9 +181,10 @@ impl Task {
     async fn work(&mut self, mut room: Box<Room>) -> Result<(Box<Room>, u32), Problem> {
         let (started, revision, mut inputs) =
             (Instant::now(), room.revision(), std::mem::take(&mut self.inputs));
-        let (room, left_over, deliveries, answers) = blocking(move || {
+        let budget = self.budget;
+        let (room, left_over, deliveries, answers, committing) = blocking(move || {
             room.set_time(Time::now());
-            let (mut answers, end) = (Vec::new(), Instant::now() + BATCH_WORK);
+            let (mut answers, end) = (Vec::new(), Instant::now() + budget);
             while let Some(input) = inputs.pop_front() {
                 match input {
                     Input::Join(peer, grant, door, _) => room.join(peer, grant, door),
@@ -191,11 +196,12 @@ impl Task {
                     break;
                 }
             }
-            let deliveries = room.commit()?;
-            Ok((room, inputs, deliveries, answers))
+            let (worked, deliveries) = (Instant::now(), room.commit()?);
+            Ok((room, inputs, deliveries, answers, worked.elapsed()))
         })
         .await?;
         self.inputs = left_over;
+        self.budget = (WORK_PER_COMMIT * committing).clamp(BATCH_WORK, MAX_BATCH_WORK);
         self.rooms.metrics.count_batch(room.revision() - revision, started.elapsed());
         let writes = deliveries.len().min(self.links.len()) as u32;
         self.deliver(deliveries);
