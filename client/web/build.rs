@@ -122,6 +122,7 @@ fn media_type(file: &Path) -> Result<&'static str> {
         Some("html") => "text/html; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
+        Some("txt") => "text/plain; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => return Err(format!("build.rs knows no media type for {}", file.display()).into()),
     })

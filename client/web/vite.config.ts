@@ -2,6 +2,11 @@ import { defineConfig } from 'vite'
 
 export default defineConfig({
   // The content security policy allows no inline files.
-  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 1000, reportCompressedSize: false },
+  build: {
+    assetsInlineLimit: 0,
+    chunkSizeWarningLimit: 1000,
+    reportCompressedSize: false,
+    license: { fileName: 'licenses.txt' },
+  },
   server: { proxy: { '^/api/': { target: process.env.SETDRESS_URL ?? 'http://127.0.0.1:7700', ws: true } } },
 })

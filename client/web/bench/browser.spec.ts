@@ -7,7 +7,7 @@ import type { Vector } from '../src/api/types'
 import { Server } from '../tests/server'
 import { crowd } from './crowd'
 
-const LOADS = 3
+const LOADS = 5
 const ORBIT_FRAMES = 8
 const OPERATIONS = 7
 
@@ -68,6 +68,7 @@ function scriptTime(trace: Buffer): number {
     traceEvents: { name: string; tid: number; ts: number; dur?: number; tdur?: number }[]
   }
   const thread = traceEvents.find(({ name }) => name === 'FireAnimationFrame')?.tid
+  if (thread === undefined) throw new Error('The trace holds no frame.')
   const spans = traceEvents.filter(
     ({ name, tid }) => tid === thread && /^(FunctionCall|RunMicrotasks|M..orGC)$/.test(name),
   )
@@ -159,6 +160,8 @@ test('100,000 objects, in script time', async ({ browser, page }) => {
   const measure = async (operation: (round: number) => Promise<unknown>) => {
     const times = []
     for (let round = 0; round < OPERATIONS; round++) {
+      await page.evaluate(() => window.finish())
+      await page.waitForTimeout(500)
       const frames = await page.evaluate(
         () => (window.finish(), window.setdress!.viewport.value!.frames.value),
       )

@@ -1,4 +1,4 @@
-// Keeps a copy of the page's own files, so that a reload works while the server is away.
+// Keeps a copy of the page, so that a reload works while the server is away.
 const CACHE = 'setdress-page'
 
 async function answer(request) {

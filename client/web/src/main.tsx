@@ -19,5 +19,5 @@ render(<App />, document.body)
 
 // Without it all works but reloading while offline. Pages that are served over plain HTTP have none.
 if (import.meta.env.PROD && 'serviceWorker' in navigator) {
-  navigator.serviceWorker.register('/service-worker.js').catch(console.warn)
+  setTimeout(() => void navigator.serviceWorker.register('/service-worker.js').catch(console.warn), 3000)
 }

@@ -195,3 +195,17 @@ test('files and assets are dropped in, across levels', async ({ server, join }) 
   await ada.saved()
   expect((await named('Sign post')).map(({ kind }) => kind).sort()).toEqual(['node', 'prefab'])
 })
+
+test("a shader's properties are edited, and its error shows in the build panel", async ({ server, join }) => {
+  const set = { name: 'toon', source: 'fn surface( {', properties: { bands: { type: 'number', default: 3 } } }
+  const { created } = await server.edit('yard', [{ op: 'add', kind: 'shader', set }])
+  const oak = () => server.find('yard', 'Oak', 'material')
+  await server.edit('yard', [{ op: 'update', id: (await oak())?.id, set: { shader: created?.[0] } }])
+  const ada = await join('Ada', 'editor')
+  await ada.row('Crate').click()
+  await expect(ada.field('Bands')).toHaveValue('3')
+  await ada.type('Bands', '5')
+  await expect.poll(async () => (await oak())?.values).toEqual({ bands: 5 })
+  await ada.tab('Build')
+  await expect(ada.page.getByRole('alert').first()).toContainText('toon')
+})

@@ -30,6 +30,7 @@ function parseCamera(text: string): Viewpoint | undefined {
   const numbers = text.split(',').map(Number)
   if (numbers.length !== 7 || !numbers.every(Number.isFinite)) return undefined
   const vector = (start: number) => numbers.slice(start, start + 3) as Viewpoint['position']
+  if (vector(0).join() === vector(3).join()) return undefined
   return { position: vector(0), target: vector(3), field_of_view: numbers[6] }
 }
 

@@ -20,7 +20,7 @@ export class Rows {
   static unfolded(level: Level, open: ReadonlySet<Id>): Rows {
     const rows = new Rows((ids, id) => level.position(ids, id))
     const opened = new Map<Id, Set<Id>>()
-    for (const id of open) if (level.family(id).size > 0) addTo(opened, level.get(id)?.parent ?? ROOT, id)
+    for (const id of open) if (level.objects.has(id)) addTo(opened, level.get(id)?.parent ?? ROOT, id)
     const enter = (parent: Id) => {
       const ids = level.children(parent)
       const stops = Array.from(opened.get(parent) ?? [], (id) => level.position(ids, id))

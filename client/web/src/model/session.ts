@@ -3,6 +3,7 @@ import { type Client, Refusal } from '../api/client'
 import { newId, parseExactly, same } from '../api/json'
 import { Socket } from '../api/socket'
 import type { Answer, Command, Id, Lock, Notice, Presence, Schema, ServerEvent, Welcome } from '../api/types'
+import { Downloads } from './downloads'
 import { Level, type Update, updatesOf } from './level'
 import { attempt, count, sentence, tell } from './messages'
 import { Outbox, type Pending } from './outbox'
@@ -10,8 +11,8 @@ import { type Right, allows, colorOf } from './people'
 import { storage } from './storage'
 
 const PRESENCE_INTERVAL_MS = 40
-/** This many geometries are fetched while the rest of the level is still arriving. */
-const EARLY_BLOBS = 64
+/** More would pass the server's limit on one message. */
+const MAX_COMMANDS = 150_000
 
 interface Snapshot {
   welcome: Welcome
@@ -29,6 +30,7 @@ export interface Submission {
 /** One open level: what the server has said of it, and the edits on their way there. */
 export class Session {
   readonly api: Client
+  readonly downloads: Downloads
   readonly level = new Level()
   readonly outbox = new Outbox()
   readonly status = signal<'connecting' | 'online' | 'offline'>('connecting')
@@ -51,7 +53,6 @@ export class Session {
   private schemaRequest?: Promise<Schema>
   /** While the page shows the past: the objects that may differ from the present. */
   private stale?: Set<Id>
-  private readonly early = new Map<string, Promise<ArrayBuffer | undefined>>()
   private withdrawn: Pending[] = []
   private presence: Partial<Presence> = {}
   private presenceTimer?: number
@@ -61,6 +62,7 @@ export class Session {
     readonly name: string,
   ) {
     this.api = client.level(name)
+    this.downloads = new Downloads(this.api)
     this.socket = new Socket(this.api, {
       event: (event) => this.receive(event),
       closed: (refusal) => this.closed(refusal),
@@ -96,7 +98,8 @@ export class Session {
         update.object ? objects.set(update.id, update) : objects.delete(update.id),
       )
       this.joinedRevision = changes.revision
-      if (!this.isLoaded.peek()) this.fetchAhead(updates)
+      if (!this.isLoaded.peek())
+        this.downloads.fetchAhead(updates.flatMap(({ object }) => object?.geometry ?? []))
       if (this.joining) this.objectsReceived.value = objects.size
       else
         this.refresh(
@@ -123,23 +126,6 @@ export class Session {
     if (locks) this.locks.value = new Map(locks.map((lock) => [lock.object, lock]))
     if (conflicts !== undefined) this.conflictCount.value = conflicts
     if (notice) this.notice.value = notice
-  }
-
-  private fetchAhead(updates: Update[]) {
-    for (const hash of updates.flatMap(({ object }) => object?.geometry ?? [])) {
-      if (this.early.size >= EARLY_BLOBS || this.early.has(hash)) continue
-      // What fails is asked for again once it is needed.
-      this.early.set(
-        hash,
-        this.blob(hash).catch(() => undefined),
-      )
-    }
-  }
-
-  async blob(hash: string): Promise<ArrayBuffer> {
-    const early = this.early.get(hash)
-    this.early.delete(hash)
-    return (early && (await early)) ?? (await this.api.fetch(`/blobs/${hash}`)).arrayBuffer()
   }
 
   private joined(schema: Schema, objects: Map<Id, Update>) {
@@ -233,6 +219,11 @@ export class Session {
 
   submit(commands: Command[], { targets = [], landed }: Submission = {}) {
     if (commands.length === 0) return
+    if (commands.length > MAX_COMMANDS) {
+      return tell(`One edit may change ${count(MAX_COMMANDS, 'object')}. Group them, or take fewer.`, {
+        isError: true,
+      })
+    }
     this.withdrawn = []
     this.post(this.outbox.add({ id: newId(), commands }, targets, landed))
   }

@@ -4,6 +4,7 @@ import { Client } from '../api/client'
 import { go, place, signIn, token } from '../model/address'
 import { count, dismiss, messages } from '../model/messages'
 import { Session } from '../model/session'
+import { prepareCanvas } from '../viewport/canvas'
 import { Button, Empty, Prompt, classes } from './controls'
 import { useLoaded, useOpened } from './hooks'
 import { Levels } from './levels'
@@ -45,6 +46,7 @@ function SignIn({ reason }: { reason?: string }) {
 function OpenLevel({ client, name }: { client: Client; name: string }) {
   const session = useOpened(() => new Session(client, name), [])
   const loading = useMemo(() => import('./workspace'), [])
+  useMemo(prepareCanvas, [])
   const code = useLoaded(() => loading, [])
   useEffect(() => {
     const warn = (event: Event) => session.outbox.isAtRisk.peek() && event.preventDefault()

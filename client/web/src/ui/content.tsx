@@ -79,7 +79,8 @@ export function Content({ editor }: { editor: Editor }) {
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [status]).value
   const theirs = useLoaded(async () => (isOwn ? [] : pictures.api.json<Asset[]>('/assets')), [source, status])
   // Thumbnails wait until the viewport has had its turn.
-  const hasTurn = useComputed(() => editor.viewport.value?.frames.value !== 0).value
+  const isDrawn = useComputed(() => Boolean(editor.viewport.value?.frames.value)).value
+  const hasTurn = !useLoaded(() => Promise.resolve(), [], 3000).isLoading || isDrawn
   const assets = useMemo(() => {
     if (!hasTurn) return []
     const own = (kind: string) =>
@@ -154,6 +155,7 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, look }: Til
   // A slider that is being dragged comes to rest first.
   const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, look], 300)
   const address = useAddress(picture.value)
+  const isSelected = useComputed(() => isOwn && editor.selection.value.has(id)).value
   const Icon = iconOf({ kind })
   const what = { level: source, kind, ids: [id] }
   const inspect = () => {
@@ -171,7 +173,7 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, look }: Til
       ref={element}
       title={`${name}: drag it to ${SHELVES.Models.includes(kind) ? 'place' : 'assign'} it`}
       aria-label={name}
-      aria-pressed={isOwn && editor.selection.value.has(id)}
+      aria-pressed={isSelected}
       draggable
       onDragStart={(event) => carry(event, what)}
       onClick={inspect}

@@ -1,10 +1,15 @@
 import type { LucideIcon } from 'lucide-preact'
 import type { ComponentChildren } from 'preact'
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { attempt, sentence } from '../model/messages'
 import { colorOf } from '../model/people'
 
 export const classes = (...names: unknown[]) => names.filter(Boolean).join(' ')
+
+/** An icon that is not built again each time that its surroundings are drawn. */
+export function Glyph({ icon: Icon }: { icon: LucideIcon }) {
+  return useMemo(() => <Icon />, [Icon])
+}
 
 interface ButtonProps {
   label: string
@@ -48,7 +53,7 @@ export function Button({
       disabled={disabled || isBusy}
       onClick={click}
     >
-      {Icon && <Icon />}
+      {Icon && <Glyph icon={Icon} />}
       {worded && label}
       {worded && keys && <kbd>{keys}</kbd>}
     </button>
@@ -72,10 +77,15 @@ export function Menu({ label, icon: Icon, text, stays, children }: MenuProps) {
     addEventListener('pointerdown', outside)
     return () => removeEventListener('pointerdown', outside)
   }, [])
+  const escape = (event: KeyboardEvent) => {
+    if (!isOpen || event.key !== 'Escape') return
+    event.stopPropagation()
+    setOpen(false)
+  }
   const chosen = ({ target }: Event) =>
     !stays && (target as Element).closest('button') && setTimeout(setOpen, 0, false)
   return (
-    <div class="menu" ref={element} onKeyDown={({ key }) => key === 'Escape' && setOpen(false)}>
+    <div class="menu" ref={element} onKeyDown={escape}>
       <button
         class={classes('button', text && 'worded')}
         title={label}
@@ -83,7 +93,7 @@ export function Menu({ label, icon: Icon, text, stays, children }: MenuProps) {
         aria-expanded={isOpen}
         onClick={() => setOpen(!isOpen)}
       >
-        <Icon />
+        <Glyph icon={Icon} />
         {text}
       </button>
       {isOpen && (

@@ -1,4 +1,4 @@
-import { useComputed, useSignal } from '@preact/signals'
+import { computed, useSignal } from '@preact/signals'
 import { ChevronRight, Eye, EyeOff, Lock, LockOpen } from 'lucide-preact'
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import type { Id } from '../api/types'
@@ -9,7 +9,7 @@ import { count } from '../model/messages'
 import { grouped } from '../model/numbers'
 import { colorOf } from '../model/people'
 import { Rows } from '../model/rows'
-import { Button, Search, classes } from './controls'
+import { Button, Glyph, Search, classes } from './controls'
 import { accept, assign, carry } from './dragging'
 import { iconOf } from './icons'
 import { TextInput } from './inspector/inputs'
@@ -96,7 +96,8 @@ export function Outliner({ editor }: { editor: Editor }) {
   // A taller window has room for more rows, and the viewport is the first to know of one.
   void editor.viewport.value?.size.value
   const first = Math.max(0, Math.floor(top / ROW_PIXELS) - 2)
-  const visible = rows.slice(first, first + Math.ceil(innerHeight / ROW_PIXELS))
+  const capacity = Math.ceil(innerHeight / ROW_PIXELS)
+  const visible = rows.slice(first, first + capacity)
   return (
     <aside class="outliner">
       <header>
@@ -118,7 +119,8 @@ export function Outliner({ editor }: { editor: Editor }) {
         <div style={{ height: `${(rows.length + 1) * ROW_PIXELS}px`, paddingTop: `${first * ROW_PIXELS}px` }}>
           {visible.map(({ id, depth }, index) => (
             <Row
-              key={id}
+              // Scrolling reuses the elements. The one that is being typed in stays with its node.
+              key={editor.renaming.value === id ? id : (first + index) % capacity}
               {...{ editor, id, depth, fold }}
               isOpen={search || level.family(id).size === 0 ? undefined : open.value.has(id)}
               zone={target?.id === id ? target.zone : undefined}
@@ -158,9 +160,14 @@ interface RowProps {
 function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
   const { level, session, selection, renaming } = editor
   // A row is drawn again only when its own node, or who has it selected, changes.
-  const node = useComputed(() => (level.version.value, level.get(id))).value
-  const peers = () => [...session.peers.value.values()]
-  const watcher = useComputed(() => peers().find((peer) => peer.selection.includes(id))?.name).value
+  const [shown, selector] = useMemo(() => {
+    const peers = () => [...session.peers.value.values()]
+    return [
+      computed(() => (level.version.value, level.get(id))),
+      computed(() => peers().find((peer) => peer.selection.includes(id))?.name),
+    ]
+  }, [id])
+  const [node, watcher] = [shown.value, selector.value]
   const [isSelected, canEdit, lock] = [
     selection.value.has(id),
     editor.canEdit.value,
@@ -169,7 +176,6 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
   const rival = lock && editor.lockedBy(id)
   const [isPointedAt, setPointedAt] = useState(false)
   const isHidden = node?.visible === false
-  const Icon = iconOf(node, level.family(id).size > 0)
   const affected = () => (isSelected ? editor.selected() : [id])
   const change = editor.history.difference.value?.objects.find(({ object }) => object === id)?.change
   return (
@@ -195,7 +201,7 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
           <Button label={isOpen ? 'Collapse' : 'Expand'} icon={ChevronRight} run={() => fold(id)} />
         )}
       </span>
-      <Icon />
+      <Glyph icon={iconOf(node, level.family(id).size > 0)} />
       {renaming.value === id ? (
         <TextInput
           label="New name"

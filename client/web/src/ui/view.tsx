@@ -15,11 +15,11 @@ import { ActionButton } from './shortcuts'
 const SNAP_STEPS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 10]
 
 export function View({ editor }: { editor: Editor }) {
-  const canvas = useRef<HTMLCanvasElement>(null)
+  const holder = useRef<HTMLDivElement>(null)
   const [failure, setFailure] = useState<string>()
   useLayoutEffect(() => {
     try {
-      editor.viewport.value = new Viewport(canvas.current!, editor)
+      editor.viewport.value = new Viewport(holder.current!, editor)
     } catch (error) {
       setFailure(sentence(error))
     }
@@ -48,7 +48,7 @@ export function View({ editor }: { editor: Editor }) {
       onDragOver={(event) => accept(editor, event, 'mesh', 'prefab', 'material')}
       onDrop={drop}
     >
-      <canvas ref={canvas} />
+      <div ref={holder} />
       {viewport && <Overlay editor={editor} viewport={viewport} />}
       {failure && (
         <Empty icon={icons.MonitorX} title="The viewport cannot be drawn">

@@ -1,8 +1,8 @@
 import { signal } from '@preact/signals'
 import { type BufferAttribute, TextureSource } from 'three'
 import { type Client, Refusal } from '../api/client'
+import type { Downloads } from '../model/downloads'
 import { sentence, tell } from '../model/messages'
-import type { Session } from '../model/session'
 import { type Shape, decodeArray, decodeShape } from './geometry'
 
 /** Browsers fail requests once a thousand or so are open. */
@@ -24,20 +24,26 @@ export class Blobs {
   private missed: (() => Promise<void>)[] = []
   private running = 0
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly downloads: Downloads) {}
 
   shape(hash: string): Shape | undefined {
-    return this.get('geometry', hash, async () => decodeShape(await this.session.blob(hash)))
+    const early = this.downloads.take(hash)
+    try {
+      if (early) this.loaded.set(`geometry${hash}`, decodeShape(early))
+    } catch {
+      // It is fetched again below, where a failure is shown.
+    }
+    return this.get('geometry', hash, async () => decodeShape(await this.downloads.bytes(hash)))
   }
 
   array(hash: string): BufferAttribute | undefined {
-    return this.get('skin', hash, async () => decodeArray(await this.session.blob(hash)))
+    return this.get('skin', hash, async () => decodeArray(await this.downloads.bytes(hash)))
   }
 
   image(hash: string): TextureSource<ImageBitmap> | undefined {
     const options = { premultiplyAlpha: 'none', colorSpaceConversion: 'none' } as const
     const load = async () =>
-      new TextureSource(await createImageBitmap(await imageFile(this.session.api, hash), options))
+      new TextureSource(await createImageBitmap(await imageFile(this.downloads.api, hash), options))
     return this.get('image', hash, load)
   }
 

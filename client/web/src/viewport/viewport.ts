@@ -6,6 +6,7 @@ import { FIELD_OF_VIEW, type View } from '../api/worker'
 import { type Editor, settings } from '../model/editor'
 import type { Level } from '../model/level'
 import { Blobs } from './blobs'
+import { takeCanvas } from './canvas'
 import { Gizmo } from './gizmo'
 import { Input } from './input'
 import { type Focus, Lighting } from './lighting'
@@ -30,18 +31,9 @@ interface Layer {
   outlines: Outlines
 }
 
-/** Multisampling triples a frame's cost where there is no GPU, and is chosen before the context is made. */
-function hasGpu(): boolean {
-  const probe = new OffscreenCanvas(1, 1).getContext('webgl2', { antialias: false, depth: false })
-  if (!probe) throw new Error('This browser has no WebGL 2. Turn on its hardware acceleration, and reload.')
-  const name = probe.getExtension('WEBGL_debug_renderer_info')?.UNMASKED_RENDERER_WEBGL ?? probe.RENDERER
-  const isSoftware = /swiftshader|llvmpipe|basic render/i.test(probe.getParameter(name) as string)
-  probe.getExtension('WEBGL_lose_context')?.loseContext()
-  return !isSoftware
-}
-
 /** Draws the editor's level into a canvas, only when something has changed. */
 export class Viewport {
+  readonly canvas: HTMLCanvasElement
   readonly camera = new three.PerspectiveCamera()
   readonly blobs: Blobs
   readonly stage: Stage
@@ -66,19 +58,17 @@ export class Viewport {
   private loadingTimer?: number
 
   constructor(
-    readonly canvas: HTMLCanvasElement,
+    holder: HTMLElement,
     private readonly editor: Editor,
   ) {
     const { session, history } = editor
-    this.renderer = new three.WebGLRenderer({
-      canvas,
-      antialias: hasGpu(),
-      powerPreference: 'high-performance',
-    })
+    const { canvas, context } = takeCanvas()
+    holder.prepend((this.canvas = canvas))
+    this.renderer = new three.WebGLRenderer({ canvas, context })
     this.renderer.autoClear = false
     this.renderer.debug.checkShaderErrors = import.meta.env.DEV
     this.renderer.setClearColor(0, 0)
-    this.blobs = new Blobs(session)
+    this.blobs = new Blobs(session.downloads)
     this.looks = new Looks(session.schema, this.blobs)
     this.present = this.layer(editor.level)
     this.stage = this.present.stage
@@ -206,7 +196,9 @@ export class Viewport {
 
   private marks(): Mark[] {
     const { selection, session, history } = this.editor
-    const changes = history.difference.peek()?.objects ?? []
+    const difference = history.difference.peek()
+    // Against the empty level everything is new, and marking it all says nothing.
+    const changes = difference?.from ? difference.objects : []
     const changed = Object.entries(CHANGE_COLORS).map(([kind, color]) => {
       return { objects: changes.filter(({ change }) => change === kind).map(({ object }) => object), color }
     })
@@ -267,7 +259,8 @@ export class Viewport {
   steer(move: (view: Viewpoint) => Viewpoint) {
     this.isSteered = true
     this.editor.following.value = null
-    this.editor.camera.value = move(this.view().viewpoint)
+    const moved = move(this.view().viewpoint)
+    if ([...moved.position, ...moved.target].every(Number.isFinite)) this.editor.camera.value = moved
   }
 
   /** Frames these nodes, what draws with these assets or, with neither, the whole level. */

@@ -55,7 +55,9 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
       })
       return level.apply(Array.from(before, trial))
     }
-    const changed = ids.filter((id) => !same(values(before.get(id)!)[path], valueOf(before.get(id)!)))
+    const changed = [...before.keys()].filter(
+      (id) => !same(values(before.get(id)!)[path], valueOf(before.get(id)!)),
+    )
     setFields(editor, changed, values, before)
     end()
   }

@@ -7,7 +7,7 @@ import { operate, revertOverrides, setFields } from '../../model/actions'
 import { type Editor, settings } from '../../model/editor'
 import { fieldsOf, read } from '../../model/fields'
 import { count } from '../../model/messages'
-import { Button, Menu, Problem, Prompt, Section } from '../controls'
+import { Button, Glyph, Menu, Problem, Prompt, Section } from '../controls'
 import { useLoaded } from '../hooks'
 import { iconOf } from '../icons'
 import { ActionButton } from '../shortcuts'
@@ -25,20 +25,18 @@ const keysOf = (objects: Fields[], path: string) => [
 
 /** The selection's fields or, with nothing selected, the level's own. */
 export function Inspector({ editor }: { editor: Editor }) {
-  const { level, selection } = editor
+  const { level } = editor
   void level.treeVersion.value
   void level.assetVersion.value
-  const key = useMemo(() => Symbol(), [selection.value])
   const selected = editor.selected()
   const active = level.get(selected.at(-1))
   const ids = active ? selected.filter((id) => level.get(id)?.kind === active.kind) : [LEVEL_ID]
-  const Icon = iconOf(active ?? { kind: 'level' })
   const rival = ids.map((id) => editor.lockedBy(id)).find(Boolean)
   const { isAdvanced } = settings
   return (
-    <div class="inspector" key={key}>
+    <div class="inspector">
       <header>
-        <Icon />
+        <Glyph icon={iconOf(active ?? { kind: 'level' })} />
         <h2 class="name">
           {!active
             ? editor.session.name
@@ -115,15 +113,16 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
   const isSettled = useComputed(
     () => session.status.value === 'online' && session.outbox.entries.value.length === 0,
   )
-  const loadBlame = (signal: AbortSignal) =>
-    ids.length > 1 || !isSettled.value
-      ? Promise.resolve([])
-      : session.api
-          .json<Blame[]>(`/blame/${ids[0]}`, { query: { at: history.at.peek() ?? undefined }, signal })
-          .catch(noneIfUnwritten)
-  const blame = useLoaded(loadBlame, [objects[0], isSettled.value], 150)
+  const loadBlame = async (signal: AbortSignal) => {
+    if (ids.length > 1 || !isSettled.value) return undefined
+    const request = { query: { at: history.at.peek() ?? undefined }, signal }
+    const lines = await session.api.json<Blame[]>(`/blame/${ids[0]}`, request).catch(noneIfUnwritten)
+    return { id: ids[0], lines }
+  }
+  const blame = useLoaded(loadBlame, [objects, isSettled.value], 150)
+  const lines = ids.length === 1 && blame.value?.id === ids[0] ? blame.value?.lines : undefined
   const isReadOnly = !editor.canEdit.value || ids.some((id) => editor.lockedBy(id))
-  const subject: Subject = { editor, ids, objects, isReadOnly, blame: blame.value ?? [] }
+  const subject: Subject = { editor, ids, objects, isReadOnly, blame: lines ?? [] }
 
   const isSet = (name: string) => objects.some((object) => object[name] !== undefined)
   const isBasic = (name: string, { hint, kind }: Declaration) =>
@@ -164,9 +163,9 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
       {withLinks &&
         links
           .filter((group) => group.length > 0)
-          .map((group) => (
+          .map((group, index) => (
             <Group
-              key={group.join()}
+              key={index}
               editor={editor}
               ids={group}
               title={`${titled(level.get(group[0])!.kind)} · ${group.length > 1 ? group.length : level.title(group[0]!)}`}
@@ -186,7 +185,7 @@ function useObjects({ level }: Editor, ids: Id[]): Fields[] {
       if (ids.some((id, index) => level.get(id) !== last[index])) last = ids.map((id) => level.get(id))
       return last
     })
-  }, [ids.length, ids[0]])
+  }, [ids.join()])
   return useMemo(current, [watched.value, watched])
 }
 
