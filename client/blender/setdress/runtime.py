@@ -47,6 +47,8 @@ def start(invitation: Invitation, publish: bool) -> None:
     global session, problem, _invitation, _is_joining
     if not bpy.app.online_access:
         raise InvitationError(OFFLINE_SETTING)
+    if session is not None and session.outbox.edits:
+        raise InvitationError(f"Some changes have not reached {session.place.level}: wait, or leave it first")
     leave()
     scene = bpy.context.scene
     if not publish and (scene.objects or scene.collection.children or properties.has_any(scene)):
@@ -163,7 +165,7 @@ def tick(settle_seconds: float = 0) -> None:
         undo.push("Load the Level")
     if session.is_stopped and not session.place.level_id:
         _end(f"Could not open {session.place.level}: {session.problem}")
-    if has_news:
+    if has_news or session is None:
         for area in _viewports():
             area.tag_redraw()
 

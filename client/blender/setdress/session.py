@@ -24,7 +24,8 @@ from .team import Team
 # How long one tick may spend on writing to Blender, and on looking for unreported changes.
 APPLY_SECONDS = 1.5
 SWEEP_SECONDS = 0.0002
-# The server takes no more in one presence.
+PROGRESS_SECONDS = 1.0
+# Of a selection or a drag, in one presence.
 MAX_LISTED = 10_000
 
 
@@ -55,6 +56,8 @@ class Session:
         self._drags_at = 0.0
         self._slice_seconds = APPLY_SECONDS
         self._is_writing = False
+        self._progress: object = None
+        self._progress_at = 0.0
 
     @property
     def is_saved(self) -> bool:
@@ -117,8 +120,8 @@ class Session:
         if self.link is not None:
             self.link.pump()
         while self.link is not None and self.link.events:
-            had_news = True
             name, body = self.link.events.popleft()
+            had_news |= name != "response"
             # A later server may say more than this version knows of.
             if handler := getattr(self, f"_on_{name}", None):
                 handler(body)
@@ -253,7 +256,7 @@ class Session:
         has_news = self._take_events()
         if not self.has_level:
             return has_news
-        has_news |= bool(self.mirror.dirty or outgoing.changed or self.incoming.stale)
+        has_news |= bool(self.mirror.dirty or outgoing.changed)
         outgoing.look_at_dirty()
         outgoing.sweep(SWEEP_SECONDS)
         if outgoing.changed and not is_dragging and time.monotonic() - outgoing.changed_at >= settle_seconds:
@@ -264,7 +267,15 @@ class Session:
             self.incoming.downloads.ask(self.link)
             self.team.poll(self.link)
             self._show_presence(camera)
-        return has_news
+        return has_news or self._has_progressed()
+
+    def _has_progressed(self) -> bool:
+        """Transfers are drawn only now and then, or drawing would hold them up."""
+        progress = self.arriving, self.is_saved, self.outbox.refusal, self.team.threads, [*self.team.messages]
+        if progress == self._progress or time.monotonic() < self._progress_at + PROGRESS_SECONDS:
+            return False
+        self._progress, self._progress_at = progress, time.monotonic()
+        return True
 
     def _apply(self, is_dragging: bool) -> None:
         incoming = self.incoming

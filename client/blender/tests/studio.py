@@ -100,11 +100,12 @@ class Cable:
                 near = self._listener.accept()[0]
                 host, port = self.server.address.split(":")
                 far = socket.socket()
-                if self.is_cut or far.connect_ex((host, int(port))):
+                is_through = far.connect_ex((host, int(port))) == 0
+                self._sockets += [near, far]
+                if self.is_cut or not is_through:
                     near.close()
                     far.close()
                     continue
-                self._sockets += [near, far]
                 for arguments in ((near, far, False), (far, near, True)):
                     arguments[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._carry, args=arguments, daemon=True).start()
@@ -119,8 +120,9 @@ class Cable:
 
     def cut(self) -> None:
         self.is_cut = True
-        while self._sockets:
-            with self._sockets.pop() as end, contextlib.suppress(OSError):
+        # Not closed yet, since other threads are still using them.
+        for end in list(self._sockets):
+            with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
     def mend(self) -> None:
@@ -130,6 +132,8 @@ class Cable:
         self.cut()
         with self._listener, contextlib.suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
+        for end in self._sockets:
+            end.close()
 
 
 class Colleague:

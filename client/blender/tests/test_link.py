@@ -8,7 +8,7 @@ from pathlib import Path
 import bpy
 import pytest
 
-from artist import add_cube, block, join, names, round_trip, session, sync, tick, until
+from artist import add_cube, block, join, names, notes, open_blender, round_trip, session, sync, tick, until
 from setdress import runtime, saved
 from setdress.interface import panel
 from setdress.network.invitation import Invitation, InvitationError
@@ -200,3 +200,32 @@ def test_removing_the_scene_leaves_the_level_and_deletes_nothing(bo: Colleague, 
     bpy.data.scenes.remove(bpy.context.scene)
     tick()
     assert (runtime.session, bo.names()) == (None, ["Crate"])
+
+
+def test_a_linked_library_is_shared_and_its_loss_deletes_nothing(
+    bo: Colleague, link: str, tmp_path: Path
+) -> None:
+    library, file = tmp_path / "props.blend", tmp_path / "level.blend"
+    collection = bpy.data.collections.new("Stall")
+    collection.objects.link(add_cube("Awning"))
+    bpy.data.libraries.write(str(library), {collection})
+    open_blender()
+    join(link)
+    with bpy.data.libraries.load(str(library), link=True) as (_, wanted):
+        wanted.collections = ["Stall"]
+    bpy.ops.object.collection_instance_add(collection="Stall")
+    sync()
+    prefab = bo.find("Stall", "prefab")["id"]
+    assert bo.find("Awning")["parent"] == prefab
+    bo.update(bo.find("Awning")["id"], translation=[1, 0, 0])
+    bo.add(name="Sign", parent=prefab)
+    revision = bo.revision
+    sync()
+    assert "Awning: It is linked from a library" in notes()
+    save(file)
+    reopen(file)
+    sync()
+    library.unlink()
+    reopen(file)
+    assert (runtime.session, bo.revision) == (None, revision)
+    assert "props.blend is missing" in runtime.problem

@@ -5,7 +5,7 @@ import random
 import bpy
 import pytest
 
-from artist import add_cube, block, join, names, select, session, step, sync, until
+from artist import add_cube, add_material, block, join, names, select, session, step, sync, until
 from studio import Cable, Colleague
 from test_assets import TRIANGLE, height, raise_in_edit_mode, upload_triangle
 
@@ -254,3 +254,29 @@ def test_work_on_an_object_that_arrived_since_the_last_step_is_undone_and_redone
         assert names() == bo.names()
         assert expected is None or block(late).location.x == expected["translation"][0]
     assert not bo.conflicts
+
+
+def test_undo_sorts_a_material_field_by_field(bo: Colleague, link: str) -> None:
+    paint = bo.add("material", roughness=0.5, metallic=0)
+    bo.add(mesh=bo.add("mesh", geometry=[upload_triangle(bo)], materials={"0": paint}))
+    join(link)
+    block(paint).node_tree.nodes["Principled BSDF"].inputs["Roughness"].default_value = 0.25
+    step()
+    bo.update(paint, metallic=1)
+    sync()
+    undo()
+    inputs = block(paint).node_tree.nodes["Principled BSDF"].inputs
+    assert (inputs["Roughness"].default_value, inputs["Metallic"].default_value) == (0.5, 1)
+    assert (bo.objects[paint]["roughness"], bo.objects[paint]["metallic"]) == (0.5, 1)
+
+
+def test_steps_from_before_publishing_undo_too(newcomer: Colleague, link: str) -> None:
+    add_cube().data.materials.append(add_material("Oak")[0])
+    step()
+    bpy.context.object.location.x = 3
+    step()
+    bpy.ops.setdress.publish(link=link)
+    sync()
+    id = newcomer.find("Cube")["id"]
+    undo(times=2)
+    assert (newcomer.find("Cube")["id"], newcomer.find("Cube")["translation"]) == (id, [0, 0, 0])

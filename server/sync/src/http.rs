@@ -1,5 +1,6 @@
 //! The endpoints. Each is declared once, and the OpenAPI description comes from that.
 
+mod blender;
 mod blobs;
 mod cooked;
 mod editing;
@@ -72,6 +73,7 @@ fn routes() -> Routes {
         transfer::routes,
         viewing::routes,
         web::routes,
+        blender::routes,
     ];
     parts.into_iter().fold(Routes::new(), |all, part| all.merge(part()))
 }

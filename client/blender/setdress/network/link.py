@@ -17,7 +17,8 @@ from .websocket import ClosedError, WebSocket
 FIRST_RETRY_SECONDS = 0.2
 LAST_RETRY_SECONDS = 8.0
 HTTP_CONNECTIONS = 6
-PUMP_SECONDS = 0.02
+PUMP_SECONDS = 0.03
+LINGER_SECONDS = 0.004
 # A socket's news takes this many turns of the loop to reach the task that waits for it.
 SETTLING_TURNS = 3
 
@@ -68,11 +69,15 @@ class Link:
         self._loop.run_forever()
 
     def pump(self) -> None:
-        """Does all that the sockets allow without waiting."""
-        deadline, turns = time.perf_counter() + PUMP_SECONDS, 1
+        """Does all that the sockets allow. It stays for more only while answers keep coming."""
+        deadline, turns, has_news = time.perf_counter() + PUMP_SECONDS, 1, False
         while turns and time.perf_counter() < deadline:
             self._turn()
+            has_news |= self._selector.has_news
             turns = SETTLING_TURNS if self._selector.has_news else turns - 1
+            # Or else a level of many blobs would get only a few for each frame that Blender draws.
+            if not turns and has_news and self.requests > 1 and self._selector.select(LINGER_SECONDS):
+                turns = 1
         for task in self._tasks:
             if task.done():
                 task.result()
