@@ -21,8 +21,8 @@ impl Linked {
             let mut pairs = declarations(&printed).zip(declarations(&self.syntax));
             let (printed, written) = pairs.find(|(printed, _)| printed.span().range().contains(&at))?;
             let (module, _) = EscapeMangler.unmangle(&name(written)?)?;
-            let spans = std::iter::zip(statement_spans(printed), statement_spans(written));
-            let innermost = spans.filter(|(printed, _)| printed.contains(&at)).last();
+            let mut spans = std::iter::zip(statement_spans(printed), statement_spans(written));
+            let innermost = spans.rfind(|(printed, _)| printed.contains(&at));
             let start = innermost.as_ref().map_or(written.span().range().start, |(_, written)| written.start);
             Some((innermost.is_none(), source.place(&module.components.join("/"), start)?))
         };

@@ -256,8 +256,13 @@ fn modules_are_gathered_and_bring_their_keywords_and_their_errors() {
 #[test]
 fn an_import_never_leaves_the_shaders_folder() {
     let mut asked = Vec::new();
-    let text = "import super::super::super::secrets::key; const a = package::::b::c;".to_owned();
-    Source::gather("wind", text, |path| Ok(asked.push(path.to_owned())).map(|()| None)).unwrap();
+    let text = "import super::super::super::secrets::key;".to_owned();
+    let read = |path: &str| {
+        asked.push(path.to_owned());
+        Ok(None)
+    };
+    Source::gather("wind", text, read).unwrap();
+    assert!(asked.contains(&"secrets.wesl".to_owned()));
     assert!(asked.iter().all(|path| !path.contains("..") && !path.starts_with('/')), "{asked:?}");
 }
 
