@@ -93,9 +93,13 @@ impl Server {
         Ok(server)
     }
 
+    pub fn terminate(&self) -> Result<()> {
+        Ok(Command::new("kill").arg(self.process.id().to_string()).status().map(drop)?)
+    }
+
     /// Stops it as a service manager would, and starts it on the same data.
     pub fn restart(&mut self) -> Result<()> {
-        Command::new("kill").arg(self.process.id().to_string()).status()?;
+        self.terminate()?;
         self.process.wait()?;
         self.process = launch(&mut self.command, self.address.port)?;
         Ok(())
@@ -165,7 +169,8 @@ pub fn level(objects: usize) -> Level {
             (field::ROTATION, [0.0, sine, 0.0, cosine].into()),
             (field::SCALE, [0.5 + random.f32(); 3].into()),
         ];
-        fields.extend((index % 100 > 0).then(|| (field::PARENT, prop(index - index % 100).into())));
+        fields
+            .extend((!index.is_multiple_of(100)).then(|| (field::PARENT, prop(index - index % 100).into())));
         (prop(index), Object::new(Kind::Node, fields).expect("a prop fits the schema"))
     };
     (0..objects).map(node).collect()

@@ -1,0 +1,149 @@
+//! Servers that share PostgreSQL, which runs beside them and syncs each commit.
+
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cluster/engines.rs"]
+mod engines;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+use setdress_model::{Command, Edit, field};
+
+use crate::{
+    LEVEL, OBJECTS, RUN, SATURATION, SIXTY_HERTZ,
+    load::{Outcome, Pace, Team},
+    measure, prepare,
+    servers::{Make, Server, level, prop},
+    wire::Way,
+};
+
+const EDITORS: usize = 64;
+const LEAST_LEAD: f64 = 2.0;
+const LONGEST_FAILOVER: Duration = Duration::from_secs(10);
+
+struct Site {
+    database: String,
+    blobs: tempfile::TempDir,
+    _postgres: engines::Postgres,
+}
+
+impl Site {
+    fn start() -> Result<Self> {
+        let postgres = engines::Postgres::start();
+        Ok(Self { database: postgres.database("bench"), blobs: tempfile::tempdir()?, _postgres: postgres })
+    }
+
+    fn serve(&self) -> Result<Server> {
+        let blobs = format!("file://{}", self.blobs.path().display());
+        Server::start(Make::Setdress, &["--no-worker", "--database", &self.database, "--blobs", &blobs])
+    }
+
+    /// A server that owns a new level.
+    async fn owner(&self, name: &str, objects: usize) -> Result<Server> {
+        let owner = self.serve()?;
+        owner.client()?.level(name).create("Start", &level(objects)).await?;
+        owner.client()?.level(name).info(None).await?;
+        Ok(owner)
+    }
+}
+
+/// A run, and each server's microseconds of CPU for each edit in it.
+async fn measure_both(
+    owner: &Server,
+    other: &Server,
+    team: &mut Team,
+    pace: Pace,
+) -> Result<(Outcome, String)> {
+    let before = other.cpu()?;
+    let (outcome, own) = measure(owner, team, pace).await?;
+    let passing = (other.cpu()? - before).as_secs_f64() * 1e6 / outcome.edits as f64;
+    Ok((outcome, format!("{own:.1} + {passing:.1} µs an edit")))
+}
+
+/// How long one edit over HTTP takes to be acknowledged, if it is sent again whenever it fails.
+async fn time_edit(client: &setdress_sdk::Client) -> Result<Duration> {
+    let edit = Edit::new("", [Command::update(prop(0)).set(field::TRANSLATION, [fastrand::f32(); 3])]);
+    let started = Instant::now();
+    loop {
+        match client.level(LEVEL).edit(&edit).await {
+            Err(error) if error.is_transient() && started.elapsed() < 6 * LONGEST_FAILOVER => {}
+            outcome => return Ok(outcome.map(|_| started.elapsed())?),
+        }
+    }
+}
+
+/// One room on PostgreSQL, beside Hocuspocus on SQLite.
+pub async fn lead() -> Result<bool> {
+    let saturate = async |server: Server| -> Result<f64> {
+        let mut team = Team::join(&server.address, LEVEL, Way::Yjs, EDITORS, OBJECTS).await?;
+        team.edit(SIXTY_HERTZ, Duration::from_secs(2)).await?;
+        Ok(team.edit(SATURATION, RUN).await?.per_second())
+    };
+    let site = Site::start()?;
+    let ours = saturate(site.owner(LEVEL, OBJECTS).await?).await?;
+    drop(site);
+    let theirs = saturate(prepare(Make::Hocuspocus, OBJECTS).await?).await?;
+    println!(
+        "  {ours:.0} edits a second against {theirs:.0}: {:.1} times, for a target of {LEAST_LEAD}",
+        ours / theirs
+    );
+    Ok(ours / theirs >= LEAST_LEAD)
+}
+
+/// What passing traffic on costs, and then how long the level takes to move, with those edits in its journal.
+pub async fn passing_and_failover() -> Result<bool> {
+    let site = Site::start()?;
+    let (other, last) = (site.serve()?, site.serve()?);
+    let mut owner = None;
+    for (name, way) in [("direct", "direct"), (LEVEL, "passed on")] {
+        let owner = &*owner.insert(site.owner(name, OBJECTS).await?);
+        let door = if name == LEVEL { &other } else { owner };
+        let mut team = Team::join(&door.address, name, Way::Yjs, EDITORS, OBJECTS).await?;
+        let lone = team.edit(Pace::Hertz(20.0 / EDITORS as f64), Duration::from_secs(3)).await?.latency(0.5);
+        let (steady, cpu) = measure_both(owner, &other, &mut team, SIXTY_HERTZ).await?;
+        let [p50, p99] = [0.5, 0.99].map(|quantile| steady.latency(quantile));
+        println!("  {way}: a lone edit {lone:.2} ms; at 60 Hz p50 {p50:.1} ms, p99 {p99:.1} ms, {cpu}");
+        let (saturated, cpu) = measure_both(owner, &other, &mut team, SATURATION).await?;
+        println!("  {way}: {:.0} edits a second at saturation, {cpu}", saturated.per_second());
+    }
+    drop(owner);
+    let failover = time_edit(&other.client()?).await?;
+    let revision = other.client()?.level(LEVEL).info(None).await?.revision;
+    println!(
+        "  from kill -9 to the next edit, at revision {revision}: {failover:.2?}, for a target of {LONGEST_FAILOVER:?}"
+    );
+    let (started, client) = (Instant::now(), last.client()?);
+    other.terminate()?;
+    // Until it has heard the signal, it would take the edit itself.
+    while other.client()?.me().await.is_ok() {}
+    time_edit(&client).await?;
+    println!("  from SIGTERM to the next edit: {:.2?}", started.elapsed());
+    Ok(failover <= LONGEST_FAILOVER)
+}
+
+/// 10,000 editors in 1,000 levels on two servers, half of them at a server that passes them on.
+pub async fn studio() -> Result<()> {
+    let (site, small, mut teams) = (Site::start()?, level(1000), Vec::new());
+    let servers = [site.serve()?, site.serve()?];
+    let clients = [servers[0].client()?, servers[1].client()?];
+    for index in 0..1000 {
+        let remote = clients[index % 2].level(&format!("room-{index}"));
+        remote.create("Start", &small).await?;
+        remote.info(None).await?;
+        teams.push(
+            Team::join(&servers[index / 2 % 2].address, remote.name(), Way::Yjs, 10, small.len()).await?,
+        );
+    }
+    let before = servers[0].cpu()? + servers[1].cpu()?;
+    let outcome =
+        Outcome::sum(try_join_all(teams.iter_mut().map(|team| team.edit(Pace::Hertz(0.1), RUN))).await?);
+    let cores = (servers[0].cpu()? + servers[1].cpu()? - before).div_duration_f64(outcome.took);
+    let [p50, p99] = [0.5, 0.99].map(|quantile| outcome.latency(quantile));
+    println!(
+        "  {:.0} edits a second: p50 {p50:.1} ms, p99 {p99:.1} ms; both servers {cores:.2} cores and {:.0} MB",
+        outcome.per_second(),
+        servers[0].memory("VmRSS")? + servers[1].memory("VmRSS")?
+    );
+    Ok(())
+}
