@@ -14,6 +14,8 @@ pub struct Writer<'a> {
     unsure: &'a HashSet<Id>,
     writes: Vec<Write>,
     created: HashSet<Id>,
+    /// What has been written to each field. Several copies in the file can stand for one asset.
+    written: HashMap<(Id, Field), Option<Value>>,
     /// The last `order` given out in each parent, and to each kind of asset.
     orders: HashMap<(Kind, Option<Id>), String>,
     warnings: Warnings,
@@ -27,6 +29,7 @@ impl<'a> Writer<'a> {
             unsure,
             writes: Vec::new(),
             created: HashSet::default(),
+            written: HashMap::default(),
             orders: HashMap::default(),
             warnings: Warnings::default(),
         }
@@ -268,6 +271,10 @@ impl<'a> Writer<'a> {
             };
             // Unsetting would let the field inherit.
             let value = value.or_else(|| field.default_value());
+            if *self.written.entry((target, field.clone())).or_insert_with(|| value.clone()) != value {
+                self.warn(id, "two copies of one shared asset were changed differently, and only one change is taken; make them two assets first");
+                continue;
+            }
             self.override_part(target);
             self.write(target, field, seen, value);
         }

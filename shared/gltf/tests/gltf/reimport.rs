@@ -351,6 +351,23 @@ fn repainting_what_a_node_overrides_changes_that_node_only() {
 }
 
 #[test]
+fn two_different_changes_to_one_shared_mesh_are_reported() {
+    let mut studio = studio();
+    for (name, roughness) in [("North Wall", 0.25), ("South Wall", 0.75)] {
+        studio.set(studio.node(name), field::PARAMETERS.entry("roughness"), roughness);
+    }
+    let file = edit_glb(&studio.export(), |json| {
+        for node in [1, 2] {
+            let mesh = json["nodes"][node]["mesh"].as_u64().unwrap() as usize;
+            json["meshes"][mesh]["extras"]["lod"] = json!(node);
+        }
+    });
+    let outcome = studio.import(&file, "edited");
+    assert_eq!(outcome.changes.len(), 1);
+    assert!(outcome.plan.warnings.iter().any(|it| it.to_string().contains("changed differently")));
+}
+
+#[test]
 fn level_json_merges_by_id() {
     let mut studio = studio();
     let (base, [lamp, spawn, wall]) =
