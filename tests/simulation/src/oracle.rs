@@ -76,10 +76,14 @@ impl Oracle {
     ) -> Result<()> {
         // Every value that each field has had, and who wrote it.
         let mut pasts = HashMap::<Place, Vec<(&str, Option<Value>)>>::new();
+        let mut held_undos = Vec::new();
         for revision in revisions {
             let (author, number) = (&*revision.author, revision.number);
             let takes_back = ["Undo", "Redo"].iter().any(|verb| revision.label.starts_with(verb));
             ensure!(!solo || revision.held.is_empty(), "a lone author was held: {:?}", revision.held);
+            held_undos.extend(
+                revision.held.iter().filter(|_| takes_back).map(|it| (author, (it.object, it.field.clone()))),
+            );
             tally.held += revision.held.len();
             tally.undos += usize::from(takes_back);
             for delta in &revision.deltas {
@@ -108,11 +112,10 @@ impl Oracle {
             let stood =
                 value.is_none() || pasts.get(place).into_iter().flatten().any(|(_, past)| past == value);
             let kept = conflicts.iter().any(|it| {
-                let by_undo = ["Undo", "Redo"].iter().any(|verb| it.label.starts_with(verb));
-                *it.author == **author
-                    && (it.object, &it.field) == (place.0, &place.1)
-                    && (it.value == *value || by_undo)
+                *it.author == **author && (it.object, &it.field) == (place.0, &place.1) && it.value == *value
             });
+            // An undo that is held takes the place of the conflict that its author had there.
+            let kept = kept || held_undos.contains(&(author.as_str(), place.clone()));
             ensure!(stood || kept, "the last value of {author} in {place:?} is lost: {value:?}");
         }
         Ok(())
