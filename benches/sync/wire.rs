@@ -81,7 +81,8 @@ impl Reader<'_> {
     fn skip_struct(&mut self) -> u64 {
         let info = self.skip(1);
         if info & 0x80 != 0 {
-            (self.number(), self.number());
+            self.number();
+            self.number();
         } else {
             self.skip(1);
             self.skip_bytes();

@@ -114,7 +114,7 @@ async fn viewers_reviewers_and_workers_cannot_write_over_http() {
         let client = studio.invite("guest", role).await;
         let own: &[_] = match role {
             Role::Reviewer => &["/comments", "/tags", "/approvals"],
-            Role::Worker => &["/api/jobs"],
+            Role::Worker => &["/api/jobs", "/api/cooked"],
             _ => &[],
         };
         for (method, path) in routes().into_iter().filter(|(method, _)| method != Method::GET) {

@@ -148,7 +148,11 @@ impl Task {
                 self.deliver(room.commit()?);
             } else if used.elapsed() >= self.rooms.idle && self.unload(&name, &mut room).await {
                 tracing::info!(level = name, "unloaded");
-                return blocking(move || Ok(drop(room))).await;
+                return blocking(move || {
+                    drop(room);
+                    Ok(())
+                })
+                .await;
             }
             self.tend_checkpoint(&mut room).await;
         }
