@@ -148,10 +148,10 @@ impl S3 {
     const PARTS: [&str; 4] = ["master", "volume", "filer", "s3"];
 
     /// `None`, said aloud, where SeaweedFS is not installed.
+    #[expect(clippy::explicit_write, reason = "the test runner hides what a passing test prints")]
     pub fn start() -> Option<Self> {
         let Some(program) = find("weed", [Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/s3/bin")])
         else {
-            // Past the test runner, which hides what a passing test prints.
             writeln!(std::io::stderr(), "Skipped S3 for a folder: SeaweedFS is not installed").unwrap();
             return None;
         };
