@@ -113,6 +113,7 @@ export const test = base.extend<Studio>({
   },
   join: async ({ browser, server }, use) => {
     const [pages, faults] = [[] as Page[], [] as string[]]
+    const origin = `${server.url}/`
     await use(async (name, role, level = 'yard') => {
       const page = await browser.newPage()
       const person = new Person(page, await server.invite(name, role))
@@ -126,7 +127,7 @@ export const test = base.extend<Studio>({
         'request',
         (request) =>
           /^(data:|blob:)/.test(request.url()) ||
-          request.url().startsWith(server.url) ||
+          request.url().startsWith(origin) ||
           faults.push(request.url()),
       )
       await page.goto(
