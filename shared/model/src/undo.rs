@@ -87,7 +87,10 @@ pub fn carry(level: &Level, delta: &Delta, ends_live: bool) -> Vec<Write> {
                 value: None,
             });
         }
-        (true, false) => writes.retain(|write| write.field == field::DELETED && delta.deletes()),
+        // One that is restored only to go with its parent must be there when that parent returns.
+        (true, false) if !delta.before.flag(&field::DELETED) => {
+            writes.retain(|write| write.field == field::DELETED);
+        }
         _ => {}
     }
     writes

@@ -105,3 +105,15 @@ fn nodes_come_back_from_a_group_that_was_made_and_deleted_since() {
         assert_eq!(level.to_json(0), start.to_json(0));
     }
 }
+
+#[test]
+fn a_gesture_that_groups_inside_what_it_then_deletes_can_be_redone() {
+    let mut level = level_of([node("top", None), node("a", Some("top"))]);
+    let grouped =
+        ruled(&mut level, [node("group", Some("top")), update("a").set(field::PARENT, id("group"))]).accepted;
+    let deleted = ruled(&mut level, [Command::delete(id("top"))]).accepted;
+    let done = level.clone();
+    let undone = take_back(&mut level, &[&deleted, &grouped]).accepted;
+    assert_eq!(take_back(&mut level, &[&undone]).held, []);
+    assert_eq!(level, done);
+}
