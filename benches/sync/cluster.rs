@@ -7,7 +7,6 @@ mod engines;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::future::try_join_all;
 use setdress_model::{Command, Edit, field};
 
 use crate::{
@@ -120,30 +119,4 @@ pub async fn passing_and_failover() -> Result<bool> {
     time_edit(&client).await?;
     println!("  from SIGTERM to the next edit: {:.2?}", started.elapsed());
     Ok(failover <= LONGEST_FAILOVER)
-}
-
-/// 10,000 editors in 1,000 levels on two servers, half of them at a server that passes them on.
-pub async fn studio() -> Result<()> {
-    let (site, small, mut teams) = (Site::start()?, level(1000), Vec::new());
-    let servers = [site.serve()?, site.serve()?];
-    let clients = [servers[0].client()?, servers[1].client()?];
-    for index in 0..1000 {
-        let remote = clients[index % 2].level(&format!("room-{index}"));
-        remote.create("Start", &small).await?;
-        remote.info(None).await?;
-        teams.push(
-            Team::join(&servers[index / 2 % 2].address, remote.name(), Way::Yjs, 10, small.len()).await?,
-        );
-    }
-    let before = servers[0].cpu()? + servers[1].cpu()?;
-    let outcome =
-        Outcome::sum(try_join_all(teams.iter_mut().map(|team| team.edit(Pace::Hertz(0.1), RUN))).await?);
-    let cores = (servers[0].cpu()? + servers[1].cpu()? - before).div_duration_f64(outcome.took);
-    let [p50, p99] = [0.5, 0.99].map(|quantile| outcome.latency(quantile));
-    println!(
-        "  {:.0} edits a second: p50 {p50:.1} ms, p99 {p99:.1} ms; both servers {cores:.2} cores and {:.0} MB",
-        outcome.per_second(),
-        servers[0].memory("VmRSS")? + servers[1].memory("VmRSS")?
-    );
-    Ok(())
 }
