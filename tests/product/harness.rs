@@ -22,7 +22,16 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 /// The `setdress` command, with `home` for all that it would keep in the user's folders.
 pub fn setdress(home: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_setdress"));
-    for name in ["SETDRESS_URL", "SETDRESS_TOKEN", "SETDRESS_DATA", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"] {
+    for name in [
+        "SETDRESS_URL",
+        "SETDRESS_TOKEN",
+        "SETDRESS_DATA",
+        "SETDRESS_DATABASE",
+        "SETDRESS_BLOBS",
+        "XDG_DATA_HOME",
+        "XDG_CONFIG_HOME",
+        "XDG_CACHE_HOME",
+    ] {
         command.env_remove(name);
     }
     command.env("HOME", home).env("TZ", "UTC").current_dir(home).stdin(Stdio::null());
@@ -34,7 +43,8 @@ pub struct Ran(pub Output);
 
 impl Ran {
     pub fn of(command: &mut Command, input: &str) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         // A command that fails early does not read its input.
         drop(child.stdin.take().unwrap().write_all(input.as_bytes()));
         Self(child.wait_with_output().unwrap())
@@ -56,7 +66,11 @@ impl Ran {
     #[track_caller]
     pub fn fails_with(&self, cause: &str) {
         let message = String::from_utf8_lossy(&self.0.stderr);
-        assert!(!self.0.status.success(), "the command succeeded: {}", String::from_utf8_lossy(&self.0.stdout));
+        assert!(
+            !self.0.status.success(),
+            "the command succeeded: {}",
+            String::from_utf8_lossy(&self.0.stdout)
+        );
         assert!(message.contains(cause) && !message.contains("panicked"), "expected {cause:?} in: {message}");
     }
 }
@@ -89,7 +103,13 @@ impl Studio {
 
     pub fn start_with(arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(|it| (*it).to_owned()).collect();
-        let mut studio = Self { home: TempDir::new().unwrap(), url: String::new(), token: String::new(), process: None, arguments };
+        let mut studio = Self {
+            home: TempDir::new().unwrap(),
+            url: String::new(),
+            token: String::new(),
+            process: None,
+            arguments,
+        };
         studio.restart();
         studio
     }
@@ -124,9 +144,19 @@ impl Studio {
             }
             // Another test's outgoing connection can hold the old port for a moment.
             if self.process.as_mut().is_none_or(|it| it.0.try_wait().unwrap().is_some()) {
-                assert!(self.process.is_none() || self.log().ends_with("--listen\n"), "the server ended: {}", self.log());
+                assert!(
+                    self.process.is_none() || self.log().ends_with("--listen\n"),
+                    "the server ended: {}",
+                    self.log()
+                );
                 let mut serve = setdress(self.home.path());
-                serve.args(["serve", "--data", "data", "--listen", self.url.split_once("://").map_or("127.0.0.1:0", |it| it.1)]);
+                serve.args([
+                    "serve",
+                    "--data",
+                    "data",
+                    "--listen",
+                    self.url.split_once("://").map_or("127.0.0.1:0", |it| it.1),
+                ]);
                 serve.args(&self.arguments);
                 let log = File::options().create(true).append(true).open(self.path("server.log")).unwrap();
                 self.process = Some(Process(prepare(serve).stderr(log).spawn().unwrap()));
@@ -134,7 +164,10 @@ impl Studio {
             assert!(started.elapsed() < PATIENCE, "the server did not start: {}", self.log());
             std::thread::sleep(Duration::from_millis(5));
         };
-        self.token = fs::read_to_string(self.path("data/owner.token")).unwrap_or_else(|_| self.token.clone()).trim().to_owned();
+        self.token = fs::read_to_string(self.path("data/owner.token"))
+            .unwrap_or_else(|_| self.token.clone())
+            .trim()
+            .to_owned();
     }
 
     pub fn owner(&self) -> Client {
@@ -176,7 +209,8 @@ pub fn id(name: &str) -> Id {
 
 pub fn level_of(nodes: &[&str]) -> Level {
     let node = |(index, name): (usize, &&str)| {
-        let fields = [(field::NAME, (*name).into()), (field::ORDER, setdress_model::order::nth(index).into())];
+        let fields =
+            [(field::NAME, (*name).into()), (field::ORDER, setdress_model::order::nth(index).into())];
         (id(name), Object::new(Kind::Node, fields).unwrap())
     };
     nodes.iter().enumerate().map(node).collect()
