@@ -5,6 +5,8 @@ PYTHON := $(CURDIR)/.venv/bin/python
 # Blender's module exists only for Python 3.11 on some systems. Without it, its tests are skipped aloud.
 HAS_BPY := $(PYTHON) -c 'import importlib.util as it; exit(not it.find_spec("bpy"))'
 export SETDRESS_BPY := $(PYTHON)
+# With no desktop, Mesa's device-selection layer prints an error for every adapter that a test opens.
+export NODEVICE_SELECT ?= 1
 
 .PHONY: demo test lint corpus setup-run setup-test
 

@@ -182,7 +182,8 @@ pub struct Replay {
 impl Replay {
     pub async fn run(self, context: &Context) -> Result<()> {
         if let Some(path) = &self.film.output {
-            let to = crate::orders::Subject::at(context.connection.level(&self.level)?, self.to.as_deref()).await?;
+            let to = crate::orders::Subject::at(context.connection.level(&self.level)?, self.to.as_deref())
+                .await?;
             return self.film.write(path, &self.from, to, context).await;
         }
         if self.speed.is_some_and(|speed| speed.is_nan() || speed <= 0.0) {

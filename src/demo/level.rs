@@ -20,17 +20,8 @@ use self::props::CRATE_SIZE;
 /// The harbour and its blobs. The quay is free for new props from x = -9 to 9 and z = -4 to 0.
 pub fn harbour() -> (Level, Blobs) {
     let mut builder = Builder::default();
-    let lens = [
-        (field::FIELD_OF_VIEW, 0.56.into()),
-        (field::NEAR, 0.5.into()),
-        (field::FAR, 400.into()),
-    ];
-    builder.aim(
-        Kind::Camera,
-        "Camera",
-        lens,
-        [[-13.0, 12.0, 41.0], [2.0, 4.2, -1.0]],
-    );
+    let lens = [(field::FIELD_OF_VIEW, 0.56.into()), (field::NEAR, 0.5.into()), (field::FAR, 400.into())];
+    builder.aim(Kind::Camera, "Camera", lens, [[-13.0, 12.0, 41.0], [2.0, 4.2, -1.0]]);
     let sunlight = [
         (field::LIGHT_TYPE, "directional".into()),
         (field::COLOR, [1.0, 0.86, 0.68].into()),
@@ -67,23 +58,12 @@ fn coast(builder: &mut Builder) {
     let mut random = fastrand::Rng::with_seed(4);
     let around_lighthouse =
         (0..10).map(|step| Vec2::new(17.3, 7.5) + Vec2::from_angle(step as f32 * 0.52 - 0.8) * 2.7);
-    let strays = [
-        [19.4, 3.0],
-        [19.3, 0.6],
-        [19.5, -2.0],
-        [22.5, 10.5],
-        [-18.2, 1.2],
-        [-20.0, 2.6],
-        [-17.6, 3.2],
-    ]
-    .map(Vec2::from);
-    let spots = around_lighthouse.chain(strays).map(|place| {
-        Spot(
-            [place.x, 0.0, place.y],
-            random.f32() * 360.0,
-            0.7 + random.f32() * 0.6,
-        )
-    });
+    let strays =
+        [[19.4, 3.0], [19.3, 0.6], [19.5, -2.0], [22.5, 10.5], [-18.2, 1.2], [-20.0, 2.6], [-17.6, 3.2]]
+            .map(Vec2::from);
+    let spots = around_lighthouse
+        .chain(strays)
+        .map(|place| Spot([place.x, 0.0, place.y], random.f32() * 360.0, 0.7 + random.f32() * 0.6));
     let rock = builder.model("Rock", props::rock);
     builder.scatter("Coast", rock, spots);
     let cloud = builder.model("Cloud", props::cloud);
@@ -93,11 +73,7 @@ fn coast(builder: &mut Builder) {
         [104.0, 21.0, -70.0, 2.2],
         [12.0, 25.0, -125.0, 1.8],
     ];
-    builder.scatter(
-        "Sky",
-        cloud,
-        clouds.map(|[x, y, z, size]| Spot([x, y, z], -25.0, size)),
-    );
+    builder.scatter("Sky", cloud, clouds.map(|[x, y, z, size]| Spot([x, y, z], -25.0, size)));
 }
 
 fn town(builder: &mut Builder) {
@@ -106,92 +82,34 @@ fn town(builder: &mut Builder) {
     let cottage = builder.model("Cottage", |shape| buildings::house(shape, 3.3, 1));
     let on_hill = |x, z, degrees| Spot([x, land_height(Vec2::new(x, z)) + 0.4, z], degrees, 0.9);
     let houses = [
-        (
-            "Net Loft",
-            cottage,
-            on_quay(-14.3, -7.0, 8.0),
-            [SAGE, SLATE],
-        ),
+        ("Net Loft", cottage, on_quay(-14.3, -7.0, 8.0), [SAGE, SLATE]),
         ("Chandlery", wide, on_quay(-9.8, -8.0, 0.0), [OCHRE, ROOF]),
-        (
-            "Pilot's House",
-            tall,
-            on_quay(-5.6, -8.4, 0.0),
-            [SKY, SLATE],
-        ),
+        ("Pilot's House", tall, on_quay(-5.6, -8.4, 0.0), [SKY, SLATE]),
         ("Inn", wide, on_quay(-1.4, -7.8, 0.0), [CORAL, ROOF]),
-        (
-            "Customs House",
-            tall,
-            on_quay(2.8, -8.3, 0.0),
-            [CREAM, ROOF],
-        ),
+        ("Customs House", tall, on_quay(2.8, -8.3, 0.0), [CREAM, ROOF]),
         ("Bakery", tall, on_quay(6.5, -8.6, 0.0), [OCHRE, SLATE]),
         ("Fish Market", wide, on_quay(10.9, -8.0, -5.0), [SKY, ROOF]),
-        (
-            "Hill Cottage",
-            cottage,
-            on_hill(-15.0, -21.0, 25.0),
-            [CREAM, ROOF],
-        ),
-        (
-            "Beach Cottage",
-            cottage,
-            on_hill(-23.0, -11.0, 40.0),
-            [CORAL, SLATE],
-        ),
+        ("Hill Cottage", cottage, on_hill(-15.0, -21.0, 25.0), [CREAM, ROOF]),
+        ("Beach Cottage", cottage, on_hill(-23.0, -11.0, 40.0), [CORAL, SLATE]),
     ];
     for (name, model, spot, paints) in houses {
         builder.place("Town", name, model, spot, &paints);
     }
     let lighthouse = builder.model("Lighthouse", buildings::lighthouse);
-    builder.place(
-        "Town",
-        "Lighthouse",
-        lighthouse,
-        Spot([17.3, 0.6, 7.5], -50.0, 1.0),
-        &[],
-    );
+    builder.place("Town", "Lighthouse", lighthouse, Spot([17.3, 0.6, 7.5], -50.0, 1.0), &[]);
     let stall = builder.model("Stall", buildings::stall);
-    builder.scatter(
-        "Town",
-        stall,
-        [on_quay(11.3, -2.6, -12.0), on_quay(-11.6, -2.8, 10.0)],
-    );
+    builder.scatter("Town", stall, [on_quay(11.3, -2.6, -12.0), on_quay(-11.6, -2.8, 10.0)]);
     let lamp = builder.model("Lamp", props::lamp);
-    builder.scatter(
-        "Town",
-        lamp,
-        [-14.5, -7.4, 0.5, 8.4, 15.2].map(|x| on_quay(x, 0.2, 0.0)),
-    );
+    builder.scatter("Town", lamp, [-14.5, -7.4, 0.5, 8.4, 15.2].map(|x| on_quay(x, 0.2, 0.0)));
     let bollard = builder.model("Bollard", props::bollard);
-    builder.scatter(
-        "Town",
-        bollard,
-        [-12.0, -9.5, -2.0, 3.0, 6.0, 12.5].map(|x| on_quay(x, 0.8, 0.0)),
-    );
+    builder.scatter("Town", bollard, [-12.0, -9.5, -2.0, 3.0, 6.0, 12.5].map(|x| on_quay(x, 0.8, 0.0)));
 }
 
 fn boats(builder: &mut Builder) {
     let fleet: [(_, _, fn(&mut _), _); 3] = [
-        (
-            "Boat Marigold",
-            "Trawler",
-            boats::trawler,
-            Spot([1.5, 0.0, 4.2], 176.0, 1.0),
-        ),
-        (
-            "Boat Petrel",
-            "Sloop",
-            boats::sloop,
-            Spot([7.0, 0.0, 13.5], -25.0, 0.92),
-        ),
-        (
-            "Boat Skiff",
-            "Skiff",
-            boats::skiff,
-            Spot([-8.4, 0.0, 7.0], -65.0, 1.0),
-        ),
+        ("Boat Marigold", "Trawler", boats::trawler, Spot([1.5, 0.0, 4.2], 176.0, 1.0)),
+        ("Boat Petrel", "Sloop", boats::sloop, Spot([7.0, 0.0, 13.5], -25.0, 0.92)),
+        ("Boat Skiff", "Skiff", boats::skiff, Spot([-8.4, 0.0, 7.0], -65.0, 1.0)),
     ];
     for (name, design, build, spot) in fleet {
         let model = builder.model(design, build);
@@ -209,79 +127,36 @@ fn cargo(builder: &mut Builder) {
     let cargo_crate = builder.model("Crate", props::cargo_crate);
     let stacked = Spot([-3.0, QUAY + CRATE_SIZE, -1.5], 20.0, 1.0);
     let on_pier = Spot([-5.1, QUAY - 0.06, 8.6], 12.0, 0.85);
-    let loose = [
-        [-3.5, -1.4, 5.0],
-        [-2.45, -1.6, -8.0],
-        [-1.3, -0.7, 30.0],
-        [5.4, -1.2, -15.0],
-        [-15.6, -1.5, 20.0],
-    ];
+    let loose =
+        [[-3.5, -1.4, 5.0], [-2.45, -1.6, -8.0], [-1.3, -0.7, 30.0], [5.4, -1.2, -15.0], [-15.6, -1.5, 20.0]];
     builder.scatter(
         "Cargo",
         cargo_crate,
-        loose
-            .map(|[x, z, degrees]| on_quay(x, z, degrees))
-            .into_iter()
-            .chain([stacked, on_pier]),
+        loose.map(|[x, z, degrees]| on_quay(x, z, degrees)).into_iter().chain([stacked, on_pier]),
     );
     let barrel = builder.model("Barrel", props::barrel);
-    let barrels = [
-        [3.4, -1.0],
-        [4.1, -1.5],
-        [3.3, -1.9],
-        [-8.6, -1.2],
-        [-9.2, -1.9],
-        [13.4, -1.6],
-        [17.6, 2.5],
-    ];
-    builder.scatter(
-        "Cargo",
-        barrel,
-        barrels.map(|[x, z]| on_quay(x, z, x * 40.0)),
-    );
+    let barrels =
+        [[3.4, -1.0], [4.1, -1.5], [3.3, -1.9], [-8.6, -1.2], [-9.2, -1.9], [13.4, -1.6], [17.6, 2.5]];
+    builder.scatter("Cargo", barrel, barrels.map(|[x, z]| on_quay(x, z, x * 40.0)));
 }
 
 fn woods(builder: &mut Builder) {
-    let (tree, pine) = (
-        builder.model("Tree", props::tree),
-        builder.model("Pine", props::pine),
-    );
-    builder.scatter(
-        "Woods",
-        tree,
-        [on_quay(14.6, -3.2, 70.0), on_quay(-16.2, -3.6, 200.0)],
-    );
+    let (tree, pine) = (builder.model("Tree", props::tree), builder.model("Pine", props::pine));
+    builder.scatter("Woods", tree, [on_quay(14.6, -3.2, 70.0), on_quay(-16.2, -3.6, 200.0)]);
     let mut random = fastrand::Rng::with_seed(6);
-    let clearings = [
-        Vec2::new(-15.0, -21.0),
-        Vec2::new(-23.0, -11.0),
-        Vec2::new(-22.0, -6.0),
-        Vec2::new(-15.0, -16.0),
-    ];
+    let clearings =
+        [Vec2::new(-15.0, -21.0), Vec2::new(-23.0, -11.0), Vec2::new(-22.0, -6.0), Vec2::new(-15.0, -16.0)];
     for (column, row) in (-12..15).flat_map(|column| (-17..0).map(move |row| (column, row))) {
-        let place = Vec2::new(
-            column as f32 + random.f32() * 0.7,
-            row as f32 + random.f32() * 0.7,
-        ) * 4.0;
+        let place = Vec2::new(column as f32 + random.f32() * 0.7, row as f32 + random.f32() * 0.7) * 4.0;
         let height = land_height(place);
         let is_clear = place.y > -15.0 && place.x > -19.0
-            || clearings
-                .iter()
-                .any(|clearing| clearing.distance(place) < 4.5);
+            || clearings.iter().any(|clearing| clearing.distance(place) < 4.5);
         if (1.2..10.5).contains(&height) && !is_clear && random.f32() < 0.5 {
-            let model = if random.f32() * 8.0 > height {
-                tree
-            } else {
-                pine
-            };
+            let model = if random.f32() * 8.0 > height { tree } else { pine };
             builder.scatter(
                 "Woods",
                 model,
-                [Spot(
-                    [place.x, height, place.y],
-                    random.f32() * 360.0,
-                    0.8 + random.f32() * 0.5,
-                )],
+                [Spot([place.x, height, place.y], random.f32() * 360.0, 0.8 + random.f32() * 0.5)],
             );
         }
     }
@@ -296,12 +171,7 @@ mod tests {
         let (level, blobs) = harbour();
         setdress_model::validate(&level).unwrap();
         assert!(level.blobs().iter().eq(blobs.keys()));
-        assert!(
-            level
-                .all()
-                .flat_map(|(_, object)| object.references())
-                .all(|id| level.is_live(id))
-        );
+        assert!(level.all().flat_map(|(_, object)| object.references()).all(|id| level.is_live(id)));
         assert_eq!(level.to_json(1), harbour().0.to_json(1));
     }
 }

@@ -18,7 +18,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let session = client.level(level).open().await?;
 
     let meshes = session.level();
-    let mesh = meshes.of_kind(Kind::Mesh).into_iter().find(|(_, mesh)| mesh.name() == "Crate").map(|(id, _)| id);
+    let mesh =
+        meshes.of_kind(Kind::Mesh).into_iter().find(|(_, mesh)| mesh.name() == "Crate").map(|(id, _)| id);
     for height in 1..=4 {
         let add = Command::add(Kind::Node)
             .set(field::NAME, format!("Stacked crate {height}"))

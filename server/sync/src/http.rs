@@ -110,7 +110,10 @@ pub(crate) fn router(app: Arc<App>) -> Router {
             request.uri().path()
         )))
     };
-    crate::cluster::around(routes().into(), &app).fallback(unknown).layer(middleware::from_fn(finish)).with_state(app)
+    crate::cluster::around(routes().into(), &app)
+        .fallback(unknown)
+        .layer(middleware::from_fn(finish))
+        .with_state(app)
 }
 
 /// Logs a request by its route alone, since a query or a mistyped path can hold a token.

@@ -106,7 +106,12 @@ pub(crate) struct Rooms {
 }
 
 impl Rooms {
-    pub fn new(store: Arc<Store>, cluster: Option<Arc<Cluster>>, metrics: Arc<Metrics>, idle: Duration) -> Arc<Self> {
+    pub fn new(
+        store: Arc<Store>,
+        cluster: Option<Arc<Cluster>>,
+        metrics: Arc<Metrics>,
+        idle: Duration,
+    ) -> Arc<Self> {
         Arc::new(Self {
             store,
             cluster,

@@ -63,7 +63,8 @@ impl FieldSpec {
 
     pub(crate) fn keeps_null(&self) -> bool {
         matches!(&self.ty, Type::Map(item) if **item == Type::Json)
-            && ![fields::COMPONENTS.number, fields::PARAMETERS.number, fields::VALUES.number].contains(&self.number)
+            && ![fields::COMPONENTS.number, fields::PARAMETERS.number, fields::VALUES.number]
+                .contains(&self.number)
     }
 }
 

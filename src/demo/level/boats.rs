@@ -7,22 +7,9 @@ use super::shape::Shape;
 
 /// A hull whose deck lies `well` below its rail.
 fn hull(shape: &mut Shape, paint: Paint, [length, freeboard, beam]: [f32; 3], well: f32) {
-    const STARBOARD: [[f32; 2]; 5] = [
-        [-0.5, 0.36],
-        [-0.25, 0.48],
-        [0.05, 0.5],
-        [0.3, 0.36],
-        [0.42, 0.18],
-    ];
-    let port = STARBOARD
-        .iter()
-        .rev()
-        .map(|[along, across]| [*along, -across]);
-    let plan: Vec<_> = STARBOARD
-        .into_iter()
-        .chain([[0.5, 0.0]])
-        .chain(port)
-        .collect();
+    const STARBOARD: [[f32; 2]; 5] = [[-0.5, 0.36], [-0.25, 0.48], [0.05, 0.5], [0.3, 0.36], [0.42, 0.18]];
+    let port = STARBOARD.iter().rev().map(|[along, across]| [*along, -across]);
+    let plan: Vec<_> = STARBOARD.into_iter().chain([[0.5, 0.0]]).chain(port).collect();
     let outline = |inset: f32, height: f32, sheer: f32| -> Vec<Vec3> {
         let rise = |along: f32| sheer * freeboard * (along + 0.15).powi(2);
         plan.iter()
@@ -35,11 +22,8 @@ fn hull(shape: &mut Shape, paint: Paint, [length, freeboard, beam]: [f32; 3], we
             })
             .collect()
     };
-    let (wale, rail, inner) = (
-        outline(0.02, freeboard * 0.78, 1.2),
-        outline(0.0, freeboard, 1.2),
-        outline(0.1, freeboard, 1.2),
-    );
+    let (wale, rail, inner) =
+        (outline(0.02, freeboard * 0.78, 1.2), outline(0.0, freeboard, 1.2), outline(0.1, freeboard, 1.2));
     let deck = outline(0.16, freeboard - well, 0.0);
     shape.loft(paint, &outline(beam * 0.2, -0.3, 0.0), &wale);
     shape.loft(WHITE, &wale, &rail);
@@ -56,12 +40,7 @@ pub fn trawler(shape: &mut Shape) {
         shape.block(WINDOW, [x, 1.5, 0.0], [0.5, 0.45, 1.44]);
     }
     shape.block(WINDOW, [-1.1, 1.5, 0.0], [1.84, 0.45, 1.0]);
-    shape.turned(
-        IRON,
-        [-1.5, 2.27, 0.0],
-        8,
-        &[[0.17, 0.0], [0.17, 0.6], [0.0, 0.6]],
-    );
+    shape.turned(IRON, [-1.5, 2.27, 0.0], 8, &[[0.17, 0.0], [0.17, 0.6], [0.0, 0.6]]);
     shape.bar(TIMBER, [1.2, 0.7, 0.0], [1.2, 4.2, 0.0], 0.12);
     shape.bar(TIMBER, [1.2, 1.7, 0.0], [-0.4, 3.2, 0.0], 0.08);
     shape.bar(IRON, [1.2, 4.1, 0.0], [3.1, 1.5, 0.0], 0.025);
@@ -76,10 +55,7 @@ pub fn sloop(shape: &mut Shape) {
     shape.block(WINDOW, [0.0, 0.78, 0.0], [1.2, 0.15, 1.03]);
     shape.bar(TIMBER, [0.6, 0.55, 0.0], [0.6, 6.4, 0.0], 0.11);
     shape.bar(TIMBER, [0.6, 1.45, 0.0], [-2.5, 1.5, 0.5], 0.09);
-    sail(
-        shape,
-        [[0.52, 1.55, 0.0], [0.52, 6.1, 0.0], [-2.4, 1.6, 0.5]],
-    );
+    sail(shape, [[0.52, 1.55, 0.0], [0.52, 6.1, 0.0], [-2.4, 1.6, 0.5]]);
     sail(shape, [[2.8, 1.2, 0.0], [0.7, 5.6, 0.0], [0.8, 1.4, 0.45]]);
     pennant(shape, RED, [0.6, 6.4]);
 }
@@ -102,9 +78,5 @@ fn sail(shape: &mut Shape, corners: [[f32; 3]; 3]) {
 }
 
 fn pennant(shape: &mut Shape, paint: Paint, [x, y]: [f32; 2]) {
-    shape.prism(
-        paint,
-        &[[x, y - 0.3, 0.0], [x, y, 0.0], [x - 0.8, y - 0.15, 0.0]],
-        [0.0, 0.0, 0.02],
-    );
+    shape.prism(paint, &[[x, y - 0.3, 0.0], [x, y, 0.0], [x - 0.8, y - 0.15, 0.0]], [0.0, 0.0, 0.02]);
 }

@@ -32,28 +32,17 @@ pub const ORIGIN: Spot = Spot([0.0; 3], 0.0, 1.0);
 
 impl Builder {
     /// Adds an object, unless one of that kind and name is there.
-    pub fn add(
-        &mut self,
-        kind: Kind,
-        name: &str,
-        fields: impl IntoIterator<Item = (Field, Value)>,
-    ) -> Id {
+    pub fn add(&mut self, kind: Kind, name: &str, fields: impl IntoIterator<Item = (Field, Value)>) -> Id {
         let id = Id::LEVEL.derive("harbour").derive(kind.name()).derive(name);
-        let labels = [
-            (field::NAME, name.into()),
-            (field::ORDER, order::nth(self.objects.len()).into()),
-        ];
-        let object = Object::new(kind, fields.into_iter().chain(labels))
-            .expect("the harbour fits the schema");
+        let labels = [(field::NAME, name.into()), (field::ORDER, order::nth(self.objects.len()).into())];
+        let object =
+            Object::new(kind, fields.into_iter().chain(labels)).expect("the harbour fits the schema");
         self.objects.entry(id).or_insert(object);
         id
     }
 
     pub fn set_level(&mut self, fields: impl IntoIterator<Item = (Field, Value)>) {
-        self.objects.insert(
-            Id::LEVEL,
-            Object::fitted(fields).expect("the harbour fits the schema"),
-        );
+        self.objects.insert(Id::LEVEL, Object::fitted(fields).expect("the harbour fits the schema"));
     }
 
     fn blob(&mut self, bytes: Vec<u8>) -> BlobHash {
@@ -70,10 +59,7 @@ impl Builder {
         self.add(
             Kind::Material,
             paint.name,
-            paint
-                .fields()
-                .into_iter()
-                .chain([(field::BASE_COLOR_TEXTURE, texture.into())]),
+            paint.fields().into_iter().chain([(field::BASE_COLOR_TEXTURE, texture.into())]),
         )
     }
 
@@ -81,19 +67,13 @@ impl Builder {
         let mut shape = Shape::default();
         build(&mut shape);
         let slots = shape.finish().map(|(paint, geometry)| {
-            (
-                self.blob(geometry.encode().expect("a shape is consistent")),
-                self.material(paint),
-            )
+            (self.blob(geometry.encode().expect("a shape is consistent")), self.material(paint))
         });
         let (geometry, materials): (Vec<_>, Vec<_>) = slots.unzip();
         let id = self.add(
             Kind::Mesh,
             name,
-            [
-                (field::GEOMETRY, Value::list(geometry)),
-                (field::MATERIALS, Value::list(materials)),
-            ],
+            [(field::GEOMETRY, Value::list(geometry)), (field::MATERIALS, Value::list(materials))],
         );
         Model { id, name }
     }
@@ -113,15 +93,10 @@ impl Builder {
             (field::TRANSLATION, place.into()),
             (
                 field::ROTATION,
-                (degrees != 0.0)
-                    .then(|| Quat::from_rotation_y(degrees.to_radians()).to_array())
-                    .into(),
+                (degrees != 0.0).then(|| Quat::from_rotation_y(degrees.to_radians()).to_array()).into(),
             ),
             (field::SCALE, (size != 1.0).then_some([size; 3]).into()),
-            (
-                field::MATERIALS,
-                Value::list(paints.iter().map(|paint| self.material(*paint))),
-            ),
+            (field::MATERIALS, Value::list(paints.iter().map(|paint| self.material(*paint)))),
         ];
         self.add(Kind::Node, name, fields);
     }
@@ -144,21 +119,13 @@ impl Builder {
         fields: impl IntoIterator<Item = (Field, Value)>,
         [place, target]: [[f32; 3]; 2],
     ) {
-        let carried = (
-            Field::named(kind.name()),
-            self.add(kind, name, fields).into(),
-        );
+        let carried = (Field::named(kind.name()), self.add(kind, name, fields).into());
         let back = (Vec3::from(place) - Vec3::from(target)).normalize();
-        let rotation =
-            Quat::from_rotation_y(back.x.atan2(back.z)) * Quat::from_rotation_x(-back.y.asin());
+        let rotation = Quat::from_rotation_y(back.x.atan2(back.z)) * Quat::from_rotation_x(-back.y.asin());
         self.add(
             Kind::Node,
             name,
-            [
-                carried,
-                (field::TRANSLATION, place.into()),
-                (field::ROTATION, rotation.to_array().into()),
-            ],
+            [carried, (field::TRANSLATION, place.into()), (field::ROTATION, rotation.to_array().into())],
         );
     }
 

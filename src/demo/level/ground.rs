@@ -9,18 +9,10 @@ use super::shape::Shape;
 pub const QUAY: f32 = 1.0;
 
 /// Rings of triangles that grow towards the horizon, so that the facets look alike from the camera.
-fn facets(
-    cells: i32,
-    spacing: f32,
-    growth: f32,
-    height: impl Fn(Vec2, f32) -> f32,
-) -> Vec<[Vec3; 3]> {
+fn facets(cells: i32, spacing: f32, growth: f32, height: impl Fn(Vec2, f32) -> f32) -> Vec<[Vec3; 3]> {
     let point = |column: i32, row: i32| {
         let mut random = fastrand::Rng::with_seed((column * 1000 + row).cast_unsigned().into());
-        let cell = Vec2::new(
-            column as f32 + random.f32() * 0.5,
-            row as f32 + random.f32() * 0.5,
-        );
+        let cell = Vec2::new(column as f32 + random.f32() * 0.5, row as f32 + random.f32() * 0.5);
         let place = cell * spacing * (1.0 + growth * (cell.length() / cells as f32).powi(4));
         // A round edge reads as a level horizon.
         let place = place.clamp_length_max((cells - 2) as f32 * spacing * growth.max(2.0));
@@ -28,13 +20,9 @@ fn facets(
     };
     let cells = (-cells..cells).flat_map(|row| (-cells..cells).map(move |column| (column, row)));
     let triangles = cells.flat_map(|(column, row)| {
-        let [a, b, c, d] = [(0, 1), (1, 1), (1, 0), (0, 0)]
-            .map(|(right, front)| point(column + right, row + front));
-        if (column + row) % 2 == 0 {
-            [[a, b, c], [a, c, d]]
-        } else {
-            [[a, b, d], [b, c, d]]
-        }
+        let [a, b, c, d] =
+            [(0, 1), (1, 1), (1, 0), (0, 0)].map(|(right, front)| point(column + right, row + front));
+        if (column + row) % 2 == 0 { [[a, b, c], [a, c, d]] } else { [[a, b, d], [b, c, d]] }
     });
     triangles.collect()
 }
@@ -58,22 +46,14 @@ pub fn land_height(place: Vec2) -> f32 {
         + hill(-48.0, -38.0, 20.0, 13.0)
         + hill(48.0, -62.0, 11.0, 6.0);
     // The town lies in a cutting.
-    let from_town = ((place - Vec2::new(-1.5, -4.0)).abs() - Vec2::new(15.0, 9.5))
-        .max(Vec2::ZERO)
-        .length();
+    let from_town = ((place - Vec2::new(-1.5, -4.0)).abs() - Vec2::new(15.0, 9.5)).max(Vec2::ZERO).length();
     (hills - 1.6).min(QUAY - 0.5 + from_town * 0.55)
 }
 
 pub fn hills(shape: &mut Shape) {
     let mut random = fastrand::Rng::with_seed(2);
-    for triangle in facets(26, 2.4, 0.6, |place, noise| {
-        land_height(place) + noise * 0.7
-    }) {
-        let paint = match triangle
-            .iter()
-            .map(|corner| corner.y)
-            .fold(f32::MIN, f32::max)
-        {
+    for triangle in facets(26, 2.4, 0.6, |place, noise| land_height(place) + noise * 0.7) {
+        let paint = match triangle.iter().map(|corner| corner.y).fold(f32::MIN, f32::max) {
             ..-0.2 => continue,
             ..1.0 => SAND,
             11.5.. => ROCK,
@@ -85,21 +65,15 @@ pub fn hills(shape: &mut Shape) {
 
 pub fn quay(shape: &mut Shape) {
     // The town's square, and the mole that leads out to the lighthouse.
-    for ([x, z], [width, depth]) in [
-        ([-1.5, -6.5], [31.0, 15.0]),
-        ([15.0, -1.5], [2.0, 5.0]),
-        ([17.3, 1.0], [2.6, 10.0]),
-    ] {
+    for ([x, z], [width, depth]) in
+        [([-1.5, -6.5], [31.0, 15.0]), ([15.0, -1.5], [2.0, 5.0]), ([17.3, 1.0], [2.6, 10.0])]
+    {
         shape.block(STONE, [x, -1.0, z], [width, QUAY + 0.85, depth]);
         shape.block(PAVING, [x, QUAY - 0.15, z], [width, 0.15, depth]);
         shape.block(FOAM, [x, -0.2, z], [width + 0.5, 0.26, depth + 0.5]);
     }
     for stone in 0..26 {
-        shape.block(
-            ROCK,
-            [-16.4 + stone as f32 * 1.27, QUAY - 0.2, 0.85],
-            [1.2, 0.27, 0.5],
-        );
+        shape.block(ROCK, [-16.4 + stone as f32 * 1.27, QUAY - 0.2, 0.85], [1.2, 0.27, 0.5]);
     }
     for step in 1..5 {
         shape.block(
@@ -114,22 +88,13 @@ pub fn quay(shape: &mut Shape) {
 pub fn pier(shape: &mut Shape) {
     let mut random = fastrand::Rng::with_seed(8);
     for plank in 0..20 {
-        let foot = [
-            random.f32() * 0.14 - 0.07,
-            QUAY - 0.16,
-            0.3 + plank as f32 * 0.44,
-        ];
+        let foot = [random.f32() * 0.14 - 0.07, QUAY - 0.16, 0.3 + plank as f32 * 0.44];
         shape.block(DECK, foot, [2.3, 0.1, 0.39]);
     }
     for x in [-1.1, 1.1] {
         shape.block(TIMBER, [x * 0.8, QUAY - 0.36, 4.4], [0.16, 0.2, 8.6]);
         for z in [0.6, 3.3, 6.0, 8.6] {
-            shape.turned(
-                TIMBER,
-                [x, 0.0, z],
-                6,
-                &[[0.15, -0.5], [0.14, QUAY + 0.4], [0.0, QUAY + 0.44]],
-            );
+            shape.turned(TIMBER, [x, 0.0, z], 6, &[[0.15, -0.5], [0.14, QUAY + 0.4], [0.0, QUAY + 0.44]]);
         }
     }
 }

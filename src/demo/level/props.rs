@@ -8,13 +8,7 @@ pub const CRATE_SIZE: f32 = 0.9;
 pub fn cargo_crate(shape: &mut Shape) {
     let (edge, low, high) = (CRATE_SIZE / 2.0 - 0.05, 0.05, CRATE_SIZE - 0.05);
     shape.block(CRATE_WOOD, [0.0, 0.02, 0.0], [CRATE_SIZE - 0.06; 3]);
-    let corners = [
-        [-edge, edge],
-        [edge, edge],
-        [edge, -edge],
-        [-edge, -edge],
-        [-edge, edge],
-    ];
+    let corners = [[-edge, edge], [edge, edge], [edge, -edge], [-edge, -edge], [-edge, edge]];
     for side in corners.windows(2) {
         let ([x, z], [next_x, next_z]) = (side[0], side[1]);
         shape.block(OAK, [x, 0.0, z], [0.11, CRATE_SIZE, 0.11]);
@@ -29,15 +23,7 @@ pub fn barrel(shape: &mut Shape) {
         OAK,
         [0.0; 3],
         10,
-        &[
-            [0.3, 0.0],
-            [0.38, 0.3],
-            [0.38, 0.65],
-            [0.3, 0.95],
-            [0.26, 0.95],
-            [0.26, 0.9],
-            [0.0, 0.9],
-        ],
+        &[[0.3, 0.0], [0.38, 0.3], [0.38, 0.65], [0.3, 0.95], [0.26, 0.95], [0.26, 0.9], [0.0, 0.9]],
     );
     for hoop in [[[0.365, 0.2], [0.39, 0.29]], [[0.39, 0.66], [0.365, 0.75]]] {
         shape.turned(IRON, [0.0; 3], 10, &hoop);
@@ -45,55 +31,17 @@ pub fn barrel(shape: &mut Shape) {
 }
 
 pub fn lamp(shape: &mut Shape) {
-    shape.turned(
-        IRON,
-        [0.0; 3],
-        6,
-        &[
-            [0.17, 0.0],
-            [0.13, 0.4],
-            [0.06, 0.55],
-            [0.045, 2.4],
-            [0.14, 2.5],
-        ],
-    );
+    shape.turned(IRON, [0.0; 3], 6, &[[0.17, 0.0], [0.13, 0.4], [0.06, 0.55], [0.045, 2.4], [0.14, 2.5]]);
     shape.turned(LAMP_GLASS, [0.0; 3], 6, &[[0.13, 2.5], [0.22, 2.9]]);
-    shape.turned(
-        IRON,
-        [0.0; 3],
-        6,
-        &[[0.0, 2.9], [0.29, 2.9], [0.05, 3.1], [0.0, 3.25]],
-    );
+    shape.turned(IRON, [0.0; 3], 6, &[[0.0, 2.9], [0.29, 2.9], [0.05, 3.1], [0.0, 3.25]]);
 }
 
 pub fn bollard(shape: &mut Shape) {
-    shape.turned(
-        IRON,
-        [0.0; 3],
-        8,
-        &[
-            [0.16, 0.0],
-            [0.12, 0.3],
-            [0.2, 0.34],
-            [0.18, 0.44],
-            [0.0, 0.48],
-        ],
-    );
+    shape.turned(IRON, [0.0; 3], 8, &[[0.16, 0.0], [0.12, 0.3], [0.2, 0.34], [0.18, 0.44], [0.0, 0.48]]);
 }
 
 pub fn buoy(shape: &mut Shape) {
-    shape.turned(
-        RED,
-        [0.0; 3],
-        10,
-        &[
-            [0.35, -0.3],
-            [0.5, 0.05],
-            [0.5, 0.22],
-            [0.36, 0.36],
-            [0.0, 0.38],
-        ],
-    );
+    shape.turned(RED, [0.0; 3], 10, &[[0.35, -0.3], [0.5, 0.05], [0.5, 0.22], [0.36, 0.36], [0.0, 0.38]]);
     for [x, z] in [[-0.2, -0.2], [0.2, -0.2], [0.2, 0.2], [-0.2, 0.2]] {
         shape.bar(WHITE, [x, 0.3, z], [x * 0.3, 1.1, z * 0.3], 0.06);
     }
@@ -104,12 +52,7 @@ pub fn buoy(shape: &mut Shape) {
 pub fn cloud(shape: &mut Shape) {
     let mut random = fastrand::Rng::with_seed(9);
     for (x, radius) in [(-2.3, 1.0), (-0.6, 1.6), (1.3, 1.2), (2.8, 0.8)] {
-        shape.lump(
-            CLOUD,
-            [x, radius * 0.45, 0.0],
-            [radius * 1.3, radius * 0.7, radius],
-            &mut random,
-        );
+        shape.lump(CLOUD, [x, radius * 0.45, 0.0], [radius * 1.3, radius * 0.7, radius], &mut random);
     }
 }
 
@@ -123,20 +66,10 @@ pub fn tree(shape: &mut Shape) {
 pub fn pine(shape: &mut Shape) {
     shape.turned(TIMBER, [0.0; 3], 5, &[[0.2, -0.8], [0.15, 1.0]]);
     for (radius, height) in [(1.35, 0.7), (1.05, 1.7), (0.72, 2.7)] {
-        shape.turned(
-            NEEDLES,
-            [0.0, height, 0.0],
-            7,
-            &[[0.0, 0.0], [radius, 0.0], [0.0, 1.8]],
-        );
+        shape.turned(NEEDLES, [0.0, height, 0.0], 7, &[[0.0, 0.0], [radius, 0.0], [0.0, 1.8]]);
     }
 }
 
 pub fn rock(shape: &mut Shape) {
-    shape.lump(
-        ROCK,
-        [0.0, 0.1, 0.0],
-        [1.15, 0.8, 0.95],
-        &mut fastrand::Rng::with_seed(11),
-    );
+    shape.lump(ROCK, [0.0, 0.1, 0.0], [1.15, 0.8, 0.95], &mut fastrand::Rng::with_seed(11));
 }

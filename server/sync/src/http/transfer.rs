@@ -148,8 +148,7 @@ async fn users(visit: Visit, Query(query): Query<AtQuery>) -> Answered<Vec<Asset
 async fn copy(visit: Visit, Body(request): Body<CopyRequest>) -> Answered<Copied> {
     visit.require(Right::Edit)?;
     visit.access.require_level(&request.from)?;
-    let (source, target) =
-        (visit.app.rooms.view(&request.from).await?, visit.room().await?.view().await?);
+    let (source, target) = (visit.app.rooms.view(&request.from).await?, visit.room().await?.view().await?);
     let (label, writes, copies) = blocking(move || {
         let CopyRequest { from, at, assets } = request;
         let (_, source) = source.state_at(at.as_deref())?;

@@ -109,7 +109,9 @@ impl Grant {
 
     /// Whether it can make tokens now.
     pub fn manages_server(&self) -> bool {
-        self.role == Role::Owner && self.levels.is_none() && self.expires.is_none_or(|time| time > Time::now())
+        self.role == Role::Owner
+            && self.levels.is_none()
+            && self.expires.is_none_or(|time| time > Time::now())
     }
 
     pub fn covers(&self, level: &str) -> bool {
