@@ -31,7 +31,7 @@ lint: setup-test
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	npm run lint --prefix client/web
 	npm run check --prefix client/web
-	tests/js/node_modules/.bin/eslint --config tests/js/eslint.config.js tests benches examples shared
+	tests/js/node_modules/.bin/eslint --config tests/js/eslint.config.js tests benches examples
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
