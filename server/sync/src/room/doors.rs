@@ -74,10 +74,6 @@ impl Room {
         }
     }
 
-    pub fn peer_count(&self) -> usize {
-        self.peers.len()
-    }
-
     /// Takes one websocket message. One that breaks the protocol ends its connection.
     pub fn receive(&mut self, id: PeerId, message: &Message) {
         let Some(peer) = self.peers.get(&id) else { return };

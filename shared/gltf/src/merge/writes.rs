@@ -283,12 +283,7 @@ impl<'a> Writer<'a> {
     /// Makes the override that holds the changes to a part.
     fn override_part(&mut self, id: Id) {
         if let Some(address) = self.current.parts.get(&id).filter(|_| self.level.object(id).is_none()) {
-            let identity = [
-                (field::KIND, Kind::Override.into()),
-                (field::INSTANCE, address.object.into()),
-                (field::PART, Value::list(address.part.clone())),
-            ];
-            self.create(id, &identity.into_iter().collect());
+            self.create(id, &address.empty_override());
         }
     }
 

@@ -5,7 +5,7 @@ use glam::{DAffine3, DVec3};
 
 use super::{
     Command,
-    planner::{Planned, Planner, override_of},
+    planner::{Planned, Planner},
 };
 use crate::{Address, Id, Kind, Object, Transform, field, order};
 
@@ -61,7 +61,7 @@ impl Planner<'_> {
             for (address, overrides) in self.overrides(id) {
                 let address =
                     Address { object: copies[&id], part: address.part.into_iter().map(copy_of).collect() };
-                self.create(address.id(), &overrides.map_ids(copy_of).overlaid(&override_of(&address)))?;
+                self.create(address.id(), &overrides.map_ids(copy_of).overlaid(&address.empty_override()))?;
             }
         }
         for root in roots {

@@ -226,7 +226,7 @@ impl<'a> Planner<'a> {
     fn update(&mut self, id: Id, command: &Command) -> Planned {
         let address = self.address(id, &command.part)?;
         if !address.part.is_empty() && self.kind(address.id()).is_err() {
-            self.create(address.id(), &override_of(&address))?;
+            self.create(address.id(), &address.empty_override())?;
         }
         self.set(&address, command)
     }
@@ -297,14 +297,6 @@ impl<'a> Planner<'a> {
         self.write(id, field::DELETED, true);
         Ok(())
     }
-}
-
-/// An override of the part at `address` that overrides nothing yet.
-pub(super) fn override_of(address: &Address) -> Object {
-    let part = Value::list(address.part.iter().copied());
-    [(field::KIND, Kind::Override.into()), (field::INSTANCE, address.object.into()), (field::PART, part)]
-        .into_iter()
-        .collect()
 }
 
 /// A command's values, split into keys and made canonical.

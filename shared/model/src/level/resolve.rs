@@ -23,6 +23,14 @@ impl Address {
         derived(self.object, &self.part)
     }
 
+    /// An override of this part that overrides nothing yet.
+    pub fn empty_override(&self) -> Object {
+        let part = Value::list(self.part.iter().copied());
+        [(field::KIND, Kind::Override.into()), (field::INSTANCE, self.object.into()), (field::PART, part)]
+            .into_iter()
+            .collect()
+    }
+
     /// The same thing as it appears in `instance`.
     pub(super) fn inside(&self, instance: Id) -> Self {
         Self { object: instance, part: [self.object].into_iter().chain(self.part.iter().copied()).collect() }
