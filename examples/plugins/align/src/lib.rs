@@ -1,0 +1,1 @@
+//! An example plugin that aligns and distributes nodes.
