@@ -5,6 +5,11 @@ use crate::{Delta, Id, Kind, Level, field};
 /// A few words for what `deltas` did, such as "Move Crate". `level` has them applied.
 pub fn describe(level: &Level, deltas: &[Delta]) -> String {
     let Some((first, rest)) = deltas.split_first() else { return "No change".to_owned() };
+    if rest.is_empty()
+        && let Some(label) = stroke(level, first)
+    {
+        return label;
+    }
     if let Some(group) = deltas.iter().find(|delta| delta.creates()).map(|delta| delta.id)
         && !rest.is_empty()
         && deltas
@@ -22,6 +27,14 @@ pub fn describe(level: &Level, deltas: &[Delta]) -> String {
         ("Add", Some(node), None) => format!("Add {}", level.title(node)),
         _ => [verb, " ", &counted(level, deltas.iter())].concat(),
     }
+}
+
+/// What a new stroke does, such as "Raise Hills".
+fn stroke(level: &Level, delta: &Delta) -> Option<String> {
+    let parent = level.parent(delta.id).filter(|_| delta.after.kind() == Some(Kind::Stroke))?;
+    let mut tool = delta.after.value(&field::TOOL).as_str()?.to_owned();
+    tool.get_mut(..1)?.make_ascii_uppercase();
+    Some(format!("{tool} {}", level.title(delta.after.id(&field::LAYER).unwrap_or(parent))))
 }
 
 /// One object's name, or how many there are.

@@ -264,7 +264,7 @@ fn links(object: &Object) -> (Option<Id>, SmallVec<[Id; 4]>) {
     if let Some(index) = uses.iter().position(|id| Some(*id) == parent) {
         uses.remove(index);
     }
-    ((object.kind() == Some(Kind::Node)).then(|| parent.unwrap_or(Id::LEVEL)), uses)
+    (tree::listed_under(object.kind(), parent), uses)
 }
 
 /// The fields that make an override, as against those that it overrides.

@@ -8,6 +8,7 @@ mod description;
 pub mod fields;
 mod kinds;
 mod types;
+pub mod world;
 
 use std::sync::LazyLock;
 

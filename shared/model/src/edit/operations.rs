@@ -65,7 +65,7 @@ impl Planner<'_> {
             }
         }
         for root in roots {
-            if self.kind(root)? == Kind::Node {
+            if self.kind(root)?.has_parent() {
                 let order = self.next_order(self.level.parent(root));
                 self.write(copies[&root], field::ORDER, order);
             }
@@ -144,7 +144,11 @@ impl Planner<'_> {
     /// Moves siblings to just before another, or to the end.
     pub(super) fn reorder(&mut self, ids: &[Id], before: Option<Id>) -> Planned {
         let all: Vec<Id> = ids.iter().copied().chain(before).collect();
-        self.nodes(&all)?;
+        let is_in_terrain =
+            |id: &Id| self.level.parent(*id).and_then(|it| self.level.kind(it)).is_some_and(Kind::is_world);
+        if !all.iter().all(|id| is_in_terrain(id) && self.level.is_live(*id)) {
+            self.nodes(&all)?;
+        }
         let parent = self.level.parent(ids[0]);
         if let Some(stranger) = all.iter().find(|id| self.level.parent(**id) != parent) {
             return Err(format!("{} has another parent; reparent it first", self.level.title(*stranger)));

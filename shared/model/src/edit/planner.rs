@@ -201,13 +201,22 @@ impl<'a> Planner<'a> {
         } else if kind == Kind::ComponentType && !command.set.contains_key(&field::NAME) {
             return Err("name: a component type needs one".to_owned());
         }
+        let parent = command.set.get(&field::PARENT).and_then(|it| field::PARENT.fit(it).ok()?.as_id());
+        if matches!(kind, Kind::Layer | Kind::Stroke | Kind::Road)
+            && !command.set.contains_key(&field::PARENT)
+        {
+            return Err(format!("parent: a {kind} needs one"));
+        }
         self.added.insert(id, kind);
         self.plan.created.push(id);
         self.write(id, field::KIND, kind);
-        if kind == Kind::Node && !command.set.contains_key(&field::ORDER) {
-            let parent = command.set.get(&field::PARENT).and_then(|it| field::PARENT.fit(it).ok()?.as_id());
+        if kind.has_parent() && !command.set.contains_key(&field::ORDER) {
             let order = self.next_order(parent);
             self.write(id, field::ORDER, order);
+        }
+        if kind.is_world() && kind.has(&field::SEED) && !command.set.contains_key(&field::SEED) {
+            let [first, second, third, ..] = *id.derive("seed").as_bytes();
+            self.write(id, field::SEED, i64::from(u32::from_le_bytes([first, second, third, 0])));
         }
         self.set(&id.into(), command)
     }
@@ -265,8 +274,10 @@ impl<'a> Planner<'a> {
                     self.references.extend(leaf.as_id().map(|id| (self.plan.writes.len(), id)))
                 });
             }
-            self.needs_trial |=
-                field.key().is_some() || kind == Kind::ComponentType || field == field::DELETED;
+            self.needs_trial |= field.key().is_some()
+                || kind == Kind::ComponentType
+                || kind.is_world()
+                || [field::DELETED, field::INSTANCES].contains(&field);
             self.plan.writes.push(Write { object: id, field, seen, value });
         }
         self.check_size()

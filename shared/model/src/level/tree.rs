@@ -11,7 +11,7 @@ use crate::{Id, Kind, Object, Transform, field, order};
 pub enum Home {
     /// The main scene, for a node.
     Level,
-    /// This prefab or further scene.
+    /// This prefab, further scene, terrain or scatter.
     In(Id),
     /// It is deleted, or below something that is.
     Deleted,
@@ -46,7 +46,8 @@ impl Level {
 
     /// The live children of `parent`, or the roots, in no particular order.
     pub fn live_children(&self, parent: Option<Id>) -> impl Iterator<Item = Id> {
-        let lifted = self.lifted.iter().copied().filter(move |_| parent.is_none());
+        let is_root = move |id: &Id| parent.is_none() && self.kind(*id) == Some(Kind::Node);
+        let lifted = self.lifted.iter().copied().filter(is_root);
         let placed = self.children.to(parent.unwrap_or(Id::LEVEL)).filter(|id| !self.lifted.contains(id));
         placed.chain(lifted).filter(|id| self.home(*id) != Home::Deleted)
     }
@@ -85,7 +86,7 @@ impl Level {
     }
 
     fn written_parent(&self, id: Id) -> Option<Id> {
-        self.object(id).filter(|object| object.kind() == Some(Kind::Node))?.id(&field::PARENT)
+        self.object(id).filter(|object| object.kind().is_some_and(Kind::has_parent))?.id(&field::PARENT)
     }
 
     /// Brings `lifted` and `homes` up to date with these objects' places. Gives those that either changed for.
@@ -130,7 +131,8 @@ impl Level {
         let mut walks = HashMap::<Id, usize>::default();
         for (walk, &start) in moved.iter().enumerate() {
             let Some(parent) = self.written_parent(start) else { continue };
-            if !self.object(parent).and_then(Object::kind).is_some_and(Kind::holds_nodes) {
+            let kinds = self.object(parent).and_then(Object::kind).zip(self.kind(start));
+            if !kinds.is_some_and(|(parent, child)| parent.holds(child)) {
                 self.lifted.insert(start);
                 continue;
             }
@@ -145,6 +147,14 @@ impl Level {
                 in_cycle = self.written_parent(id);
             }
         }
+    }
+}
+
+/// The key of an object in the index of children. Only nodes are roots.
+pub(super) fn listed_under(kind: Option<Kind>, parent: Option<Id>) -> Option<Id> {
+    match kind? {
+        Kind::Node => parent.or(Some(Id::LEVEL)),
+        kind => parent.filter(|parent| kind.has_parent() && *parent != Id::LEVEL),
     }
 }
 

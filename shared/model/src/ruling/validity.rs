@@ -6,7 +6,7 @@ use super::{Candidate, Fault, Reason, standing};
 use crate::{
     Field, Home, Id, Kind, Level, LevelError, Value, field,
     level::MAX_PREFAB_DEPTH,
-    schema::{self, Type, components},
+    schema::{self, Type, components, world},
 };
 
 /// How many bases a material or a component type may have above it.
@@ -81,6 +81,9 @@ impl Checker<'_> {
         if let Some(value) = value {
             self.belongs(id, field)?;
             self.references(field, value)?;
+            if field.number >= field::TERRAIN.number {
+                world::check(level, id, field, value).map_err(invalid)?;
+            }
         }
         match (field.whole(), value) {
             (field::KIND, Some(kind)) => self.identity(id, kind),
@@ -88,8 +91,11 @@ impl Checker<'_> {
                 Err(invalid("it cannot be deleted; unset its fields instead"))
             }
             (field::PARENT, Some(Value::Id(parent))) if level.is_lifted(id) => {
-                Err(match level.kind(*parent) {
+                Err(match level.kind(*parent).zip(level.kind(id)) {
                     None => (Reason::Deleted, format!("there is no parent {parent}")),
+                    Some((holder, kind)) if !holder.holds(kind) => {
+                        invalid(format!("{} is a {holder}, which holds no {kind}", level.title(*parent)))
+                    }
                     Some(_) => (Reason::Cycle, format!("{} would be inside itself", level.title(id))),
                 })
             }

@@ -1,8 +1,8 @@
 //! Every field. Names and numbers are shared by all kinds, and never change or come back.
 
-use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI};
+use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI, TAU};
 
-use super::{FieldSpec, Kind, Type};
+use super::{FieldSpec, Kind, Type, world::MAX_SAMPLES};
 use crate::Field;
 
 macro_rules! fields {
@@ -46,6 +46,23 @@ fn wrap() -> Type {
     Type::one_of(&["repeat", "clamp_to_edge", "mirrored_repeat"])
 }
 
+fn between(min: f32, max: f32) -> Type {
+    Type::Number { min, max }
+}
+
+fn samples() -> Type {
+    Type::Integer { min: 2, max: MAX_SAMPLES }
+}
+
+fn exception() -> Type {
+    Type::members([
+        ("removed", Type::Boolean),
+        ("offset", Type::Vector(3)),
+        ("turn", Type::NUMBER),
+        ("resize", between(0.001, 1000.0)),
+    ])
+}
+
 fields! {
     /// What the object is. It is written once.
     1 KIND "kind": Type::Enum(Kind::ALL.iter().map(|kind| kind.name().into()).collect()), hint "hidden";
@@ -62,8 +79,9 @@ fields! {
     /// The data that `gltf` refers to, by JSON pointer into it.
     29 GLTF_BLOBS "gltf_blobs": Type::map(Type::Blob), hint "hidden";
 
-    /// The node, prefab or further scene that this node is in. Unset, it is a root of the level.
-    10 PARENT "parent": Type::Reference(vec![Kind::Node, Kind::Prefab, Kind::Scene]), hint "hidden";
+    /// What this is in. A node with none is a root of the level.
+    10 PARENT "parent": Type::Reference(vec![Kind::Node, Kind::Prefab, Kind::Scene, Kind::Terrain, Kind::Scatter]),
+        hint "hidden";
     /// Siblings sort by this, then by id.
     11 ORDER "order": Type::Order, default "a0", hint "hidden";
     /// The position, in the parent's space.
@@ -235,4 +253,90 @@ fields! {
     153 EXPOSURE "exposure": Type::Number { min: 0.0, max: 1e6 }, default 1;
     /// The most that the level may cost. `setdress cost` fails when one of these is passed.
     154 BUDGET "budget": budget();
+
+    /// The terrain that lies here, centred on the node.
+    160 TERRAIN "terrain": Type::reference(Kind::Terrain);
+    /// The places at which the mesh is drawn. Only baking sets it.
+    161 INSTANCES "instances": Type::Blob, hint "hidden";
+    /// How many heights there are along X.
+    162 COLUMNS "columns": samples(), default 257;
+    /// How many heights there are along Z.
+    163 ROWS "rows": samples(), default 257;
+    /// The distance from one height to the next.
+    164 SPACING "spacing": between(0.01, 100.0), default 1, unit "metres";
+    /// A greyscale PNG of the heights before any stroke, stretched over the terrain. Unset, they are zero.
+    165 HEIGHTMAP "heightmap": Type::Blob, hint "hidden";
+    /// The heights that black and white stand for in `heightmap`.
+    166 HEIGHT_RANGE "height_range": Type::Vector(2), default [0, 100], unit "metres";
+    /// What the layer looks like.
+    167 MATERIAL "material": Type::reference(Kind::Material);
+    /// The distance after which the material's textures repeat.
+    168 TILING "tiling": between(0.01, 100_000.0), default 4, unit "metres";
+
+    /// What the stroke does. In a scatter it paints or erases.
+    170 TOOL "tool": Type::one_of(&["raise", "lower", "smooth", "flatten", "paint", "erase"]), default "paint";
+    /// Where the brush went. On a terrain only X and Z count.
+    171 POINTS "points": Type::list(Type::Vector(3)), unit "metres", hint "hidden";
+    /// Which way the surface faced at each point, for a scatter that is on no terrain. Unset, it faced up.
+    172 NORMALS "normals": Type::list(Type::Vector(3)), hint "hidden";
+    /// How far the brush reaches.
+    173 RADIUS "radius": between(0.001, 10_000.0), default 5, unit "metres";
+    /// How much of its effect the stroke has.
+    174 STRENGTH "strength": Type::FRACTION, default 1, hint "slider";
+    /// The share of the radius that has the full effect.
+    175 HARDNESS "hardness": Type::FRACTION, default 0.3, hint "slider";
+    /// How far to raise or lower, or 1 if unset. For `flatten` the height to reach, or the first point's.
+    176 HEIGHT "height": between(-100_000.0, 100_000.0), unit "metres";
+    /// The layer that a stroke or a road paints, or the only one that a scatter grows on.
+    177 LAYER "layer": Type::reference(Kind::Layer);
+    /// An image to stamp at each point, in place of the round brush. Its red times its alpha is the effect.
+    178 BRUSH "brush": texture();
+    /// How far `brush` is turned about Y.
+    179 ANGLE "angle": Type::NUMBER, default 0, unit "radians";
+    /// Decides all that is random. `add` picks one.
+    180 SEED "seed": Type::Integer { min: 0, max: u32::MAX.into() }, default 0, hint "advanced";
+
+    /// The points that the road passes through, in the order of their keys.
+    181 PATH "path": Type::map(Type::Vector(3)), unit "metres", hint "advanced";
+    /// How wide the level part is.
+    182 WIDTH "width": between(0.0, 1000.0), default 6, unit "metres";
+    /// How far on each side the ground blends into the road.
+    183 SHOULDER "shoulder": between(0.0, 1000.0), default 4, unit "metres";
+
+    /// The meshes and prefabs to scatter, each as often as the next.
+    184 SOURCES "sources": Type::list(Type::Reference(vec![Kind::Mesh, Kind::Prefab]));
+    /// How many instances there are where it is fully painted.
+    185 DENSITY "density": between(0.000_01, 100.0), default 0.1, unit "instances per square metre";
+    /// The least distance between two instances.
+    186 GAP "gap": between(0.0, 1000.0), default 0, unit "metres";
+    /// The share of `density` that grows all over the terrain, before any stroke.
+    187 COVERAGE "coverage": Type::FRACTION, default 0, hint "slider";
+    /// The least random scale.
+    188 MIN_SCALE "min_scale": between(0.001, 1000.0), default 1;
+    /// The greatest random scale.
+    189 MAX_SCALE "max_scale": between(0.001, 1000.0), default 1;
+    /// The range of the random turn about an instance's own Y.
+    190 SPIN "spin": between(0.0, TAU), default TAU, unit "radians";
+    /// The greatest random lean.
+    191 TILT "tilt": between(0.0, PI), default 0, unit "radians";
+    /// How far instances lean with the surface: 0 is upright.
+    192 ALIGNMENT "alignment": Type::FRACTION, default 0, hint "slider";
+    /// Nothing grows where it is flatter.
+    193 MIN_SLOPE "min_slope": between(0.0, PI), unit "radians";
+    /// Nothing grows where it is steeper.
+    194 MAX_SLOPE "max_slope": between(0.0, PI), unit "radians";
+    /// Nothing grows below this.
+    195 MIN_HEIGHT "min_height": Type::NUMBER, unit "metres";
+    /// Nothing grows above this.
+    196 MAX_HEIGHT "max_height": Type::NUMBER, unit "metres";
+    /// Nothing grows where this layer is the strongest.
+    197 AVOID_LAYER "avoid_layer": Type::reference(Kind::Layer);
+    /// Nothing grows on a road, or nearer to its edge.
+    198 MIN_ROAD_DISTANCE "min_road_distance": between(0.0, 1000.0), default 0, unit "metres";
+    /// Nothing grows farther from the edge of a road.
+    199 MAX_ROAD_DISTANCE "max_road_distance": between(0.0, 1000.0), unit "metres";
+    /// The instances that were removed or moved by hand, by key.
+    200 EXCEPTIONS "exceptions": Type::map(exception()), hint "hidden";
+    /// Whether the instances block someone who walks the level.
+    201 SOLID "solid": Type::Boolean, default true;
 }

@@ -86,7 +86,7 @@ macro_rules! kinds {
 
 kinds! {
     /// A place in the tree.
-    Node "node" extends PLACED: [PARENT, ORDER, PREFAB];
+    Node "node" extends PLACED: [PARENT, ORDER, PREFAB, TERRAIN, INSTANCES];
     /// Geometry in slots, each with a material.
     Mesh "mesh" extends OBJECT: [ORDER, GEOMETRY, MATERIALS, WEIGHTS];
     /// A glTF metallic-roughness material.
@@ -116,6 +116,22 @@ kinds! {
     Override "override" extends PLACED: [INSTANCE, PART];
     /// A type of component that this level declares. Its `name` is its key in `components`.
     ComponentType "component_type" extends OBJECT: [EXTENDS, PROPERTIES];
+    /// A grid of heights that nodes can carry. Its layers, strokes, roads and scatters have it as `parent`.
+    Terrain "terrain" extends OBJECT: [COLUMNS, ROWS, SPACING, HEIGHTMAP, HEIGHT_RANGE];
+    /// A material that can be painted on a terrain. The first covers all that is not painted.
+    Layer "layer" extends OBJECT: [PARENT, ORDER, MATERIAL, TILING];
+    /// One pass of a brush over a terrain or a scatter. Strokes apply by `order`, then by id.
+    Stroke "stroke" extends OBJECT: [
+        PARENT, ORDER, TOOL, POINTS, NORMALS, RADIUS, STRENGTH, HARDNESS, HEIGHT, LAYER, BRUSH, ANGLE, SEED
+    ];
+    /// A spline that levels the terrain under it and clears what is scattered there.
+    Road "road" extends OBJECT: [PARENT, ORDER, PATH, WIDTH, SHOULDER, LAYER];
+    /// Instances that grow where strokes paint them and its rules allow: on its terrain, or with none on any surface.
+    Scatter "scatter" extends OBJECT: [
+        PARENT, ORDER, VISIBLE, SOLID, SOURCES, DENSITY, GAP, COVERAGE, SEED, MIN_SCALE, MAX_SCALE, SPIN, TILT,
+        ALIGNMENT, MIN_SLOPE, MAX_SLOPE, MIN_HEIGHT, MAX_HEIGHT, LAYER, AVOID_LAYER, MIN_ROAD_DISTANCE,
+        MAX_ROAD_DISTANCE, EXCEPTIONS
+    ];
     /// The level itself, under the id of all zeros.
     Level "level" extends OBJECT: [IMPORTS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET, VARIANTS];
 }
@@ -131,7 +147,26 @@ impl Kind {
 
     /// Whether other objects use it, so that deleting it would take something from them.
     pub fn is_asset(self) -> bool {
-        !matches!(self, Self::Node | Self::Override | Self::Scene | Self::Level)
+        !self.has_parent() && !matches!(self, Self::Override | Self::Scene | Self::Level)
+    }
+
+    /// Whether it has a place in the tree, and is deleted with what is above it.
+    pub fn has_parent(self) -> bool {
+        self == Self::Node || self.is_world() && self != Self::Terrain
+    }
+
+    /// Whether it is a terrain or a scatter, or belongs to one.
+    pub fn is_world(self) -> bool {
+        matches!(self, Self::Terrain | Self::Layer | Self::Stroke | Self::Road | Self::Scatter)
+    }
+
+    /// Whether an object of kind `child` can have it as its parent.
+    pub fn holds(self, child: Self) -> bool {
+        match child {
+            Self::Node => self.holds_nodes(),
+            Self::Stroke => matches!(self, Self::Terrain | Self::Scatter),
+            _ => child.has_parent() && self == Self::Terrain,
+        }
     }
 
     /// Whether a node can have it as its parent.

@@ -1,0 +1,96 @@
+//! The limits of terrain, strokes, roads and scatter, which keep any one object quick to evaluate.
+
+use crate::{Field, Id, Kind, Level, Object, Value, field};
+
+/// How many heights a terrain may have along a side.
+pub const MAX_SAMPLES: i64 = 8193;
+/// How many points a stroke or a road may have.
+pub const MAX_POINTS: usize = 1024;
+/// How many meshes and prefabs a scatter may list.
+pub const MAX_SOURCES: usize = 64;
+/// How far from its origin a point may be along any axis, in metres.
+pub const MAX_COORDINATE: f32 = 500_000.0;
+/// How many heights or instances one stroke may pass over, counting each again for each of its points.
+pub const MAX_STROKE_WORK: f64 = 500e6;
+
+/// The points of a list or a map, in order.
+pub fn points(value: &Value) -> Vec<[f32; 3]> {
+    let keyed = value.as_map().unwrap_or_default().iter().map(|(_, point)| point);
+    value.as_list().unwrap_or_default().iter().chain(keyed).filter_map(Value::as_floats).collect()
+}
+
+/// The distance between the heights of a terrain, or the side of the square that a scatter gives an instance.
+pub fn pitch(holder: &Object) -> f32 {
+    let number = |field| holder.value(&field).as_f32().unwrap_or(1.0);
+    match holder.kind() {
+        Some(Kind::Terrain) => number(field::SPACING),
+        _ => number(field::DENSITY).sqrt().recip().max(number(field::GAP)),
+    }
+}
+
+/// Refuses a stroke that is too much work in `holder`, its terrain or scatter.
+pub fn check_work(points: &[[f32; 3]], radius: f32, holder: &Object) -> Result<(), String> {
+    let pitch = f64::from(pitch(holder));
+    let side = |field| holder.value(&field).as_f64().unwrap_or_default();
+    let all = match holder.kind() {
+        Some(Kind::Terrain) => side(field::COLUMNS) * side(field::ROWS),
+        _ => f64::MAX,
+    };
+    // Evaluation works in squares of this many to a side, so even a thin stroke costs their width.
+    let across = 2.0 * f64::from(radius) / pitch + 64.0;
+    let step = |(from, to): (&[f32; 3], &[f32; 3])| {
+        let length: f64 = from.iter().zip(to).map(|(from, to)| f64::from((to - from).abs())).sum();
+        ((length / pitch + across) * across).min(all)
+    };
+    let work: f64 = points.first().into_iter().chain(points).zip(points).map(step).sum();
+    if work > MAX_STROKE_WORK {
+        return Err(format!(
+            "the stroke passes over {work:.0} places, more than the limit of {MAX_STROKE_WORK}; use fewer points \
+             or a smaller radius"
+        ));
+    }
+    Ok(())
+}
+
+/// Whether an instance's key is spelled as evaluation spells it: two or four whole numbers, with commas.
+fn is_instance_key(key: &str) -> bool {
+    let is_number = |text: &str| text.parse::<i32>().is_ok_and(|number| number.to_string() == text);
+    matches!(key.split(',').count(), 2 | 4) && key.split(',').all(is_number)
+}
+
+/// What the type of a field cannot say about its value. `level` has it applied.
+pub(crate) fn check(level: &Level, id: Id, field: &Field, value: &Value) -> Result<(), String> {
+    let Some(object) = level.object(id) else { return Ok(()) };
+    let at_most = |limit: usize, what: &str| {
+        let keys = || object.names().filter(|it| it.number == field.number).take(limit + 1).count();
+        let count = if field.key().is_some() { keys() } else { value.as_list().map_or(0, <[_]>::len) };
+        if count > limit { Err(format!("there are more {what} than the limit of {limit}")) } else { Ok(()) }
+    };
+    let near = |value: &Value| {
+        let mut farthest = 0.0_f32;
+        value.for_each_leaf(&mut |leaf| farthest = farthest.max(leaf.as_f32().unwrap_or_default().abs()));
+        if farthest > MAX_COORDINATE {
+            return Err(format!("{farthest} is farther than the limit of {MAX_COORDINATE} metres"));
+        }
+        Ok(())
+    };
+    let work = || {
+        let radius = object.value(&field::RADIUS).as_f32().unwrap_or_default();
+        let holder = level.parent(id).and_then(|parent| level.object(parent));
+        holder.map_or(Ok(()), |holder| check_work(&points(&object.value(&field::POINTS)), radius, holder))
+    };
+    match field.whole() {
+        field::INSTANCES => Err("only baking sets it; paint instances with a scatter".to_owned()),
+        field::POINTS => at_most(MAX_POINTS, "points").and_then(|()| near(value)).and_then(|()| work()),
+        field::NORMALS => at_most(MAX_POINTS, "normals"),
+        field::PATH => at_most(MAX_POINTS, "points").and_then(|()| near(value)),
+        field::SOURCES => at_most(MAX_SOURCES, "sources"),
+        field::HEIGHT_RANGE => near(value),
+        field::RADIUS => work(),
+        field::EXCEPTIONS if !field.key().is_some_and(is_instance_key) => {
+            Err("the key of an instance is whole numbers with commas between, such as \"12,-34\"".to_owned())
+        }
+        field::EXCEPTIONS => near(value),
+        _ => Ok(()),
+    }
+}
