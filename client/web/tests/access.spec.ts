@@ -35,6 +35,7 @@ test('a viewer sees names and comments as text, and no control that changes anyt
     'Frame the selection',
     'More',
     'Next revision',
+    'Play',
     'Play or pause',
     'Previous revision',
     'See it as it was in revision',

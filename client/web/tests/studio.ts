@@ -72,6 +72,19 @@ export class Person {
     }, name)
   }
 
+  async look(position: number[], target: number[]) {
+    const view = { position: position as Vector, target: target as Vector, field_of_view: 0.8 }
+    await this.page.evaluate((view) => void (window.setdress!.camera.value = view), view)
+  }
+
+  /** Where the walker stands, to a centimetre. */
+  feet(): Promise<number[] | undefined> {
+    return this.page.evaluate(() => {
+      const walk = window.setdress!.viewport.value!.walk.value
+      return walk?.start.value && walk.body.feet.toArray().map((metres) => Math.round(metres * 100) / 100 + 0)
+    })
+  }
+
   /** Presses on the selection's X handle and pulls it to the right, without letting go. */
   async pull(from: Vector, metres: number) {
     const [[x, y], [end]] = [await this.spot(from), await this.spot([from[0] + metres, from[1], from[2]])]

@@ -21,6 +21,7 @@ export interface Fields extends Transform, Values {
   parent?: Id
   order?: string
   visible?: boolean
+  editor_only?: boolean
   mesh?: Id
   light?: Id
   camera?: Id

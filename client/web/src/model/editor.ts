@@ -1,4 +1,4 @@
-import { computed, effect, signal } from '@preact/signals'
+import { batch, computed, effect, signal } from '@preact/signals'
 import type { Id, Lock, Viewpoint } from '../api/types'
 import type { Viewport } from '../viewport/viewport'
 import { type Place, link } from './address'
@@ -41,7 +41,12 @@ export class Editor {
   /** None until it is first framed. */
   readonly camera = signal<Viewpoint | undefined>(undefined)
   readonly viewport = signal<Viewport | null>(null)
-  readonly canEdit = computed(() => this.session.may('edit') && this.history.at.value === null)
+  /** The revision that is being walked through. */
+  readonly played = signal<number | null>(null)
+  /** Whether the page shows the level as it is now, and so also what colleagues are doing in it. */
+  readonly isLive = computed(() => this.history.at.value === null && this.played.value === null)
+  readonly canEdit = computed(() => this.session.may('edit') && this.isLive.value)
+  private release?: () => void
   private readonly stops: (() => void)[]
 
   constructor(readonly session: Session) {
@@ -57,8 +62,10 @@ export class Editor {
       () => removeEventListener('pagehide', leave),
       effect(() => session.show({ selection: [...this.selection.value.values().take(SHARED_OBJECTS)] })),
       effect(() => session.show({ camera: this.camera.value })),
-      session.notice.subscribe((notice) => {
-        if (!notice) return
+      effect(() => {
+        const notice = session.notice.value
+        if (!notice || this.played.value !== null) return
+        session.notice.value = null
         const run = () => attempt(this.revert({ edit: String(notice.revision) }))
         tell(notice.text, { action: session.may('edit') ? { label: 'Bring it back', run } : undefined })
       }),
@@ -100,6 +107,27 @@ export class Editor {
     return holder === this.session.welcome.value?.name ? undefined : holder
   }
 
+  /** Walks through what the page shows. Edits that land meanwhile wait until the walk is over. */
+  async play() {
+    const { history, session } = this
+    history.isPlaying.value = false
+    await history.seek(history.at.peek())
+    if (this.played.peek() !== null) return
+    this.release = session.hold()
+    batch(() => {
+      this.following.value = null
+      this.played.value = history.revision.peek()
+    })
+  }
+
+  stopPlaying() {
+    batch(() => {
+      this.played.value = null
+      this.release?.()
+      this.release = undefined
+    })
+  }
+
   async revert(body: unknown) {
     const answer = this.session.report(await this.session.api.json('/revert', { body }))
     this.history.returnToPresent()
@@ -107,6 +135,7 @@ export class Editor {
   }
 
   visit({ at, camera, selection }: Place) {
+    this.stopPlaying()
     if (camera) this.camera.value = camera
     if (selection) this.select(selection)
     if (at) attempt(this.history.find(at))

@@ -53,6 +53,8 @@ export class Session {
   private schemaRequest?: Promise<Schema>
   /** While the page shows the past: the objects that may differ from the present. */
   private stale?: Set<Id>
+  /** While the page is held as it is: the objects that have changed meanwhile. */
+  private missed?: Set<Id>
   private withdrawn: Pending[] = []
   private presence: Partial<Presence> = {}
   private presenceTimer?: number
@@ -188,7 +190,8 @@ export class Session {
   refresh(ids: Id[], revision = this.revision.peek()) {
     batch(() => {
       this.revision.value = revision
-      if (this.stale) return ids.forEach((id) => this.stale?.add(id))
+      const later = this.stale ?? this.missed
+      if (later) return ids.forEach((id) => later.add(id))
       const waits = this.outbox.entries.peek().length > 0
       const previews = waits ? this.outbox.preview(ids, (id) => this.confirmed.get(id)?.object) : undefined
       const shown = (id: Id) => {
@@ -215,6 +218,15 @@ export class Session {
     const stale = [...(this.stale ?? [])]
     this.stale = undefined
     this.refresh(stale)
+  }
+
+  /** Keeps the shown level as it is, whatever lands, until what this gives is called. */
+  hold(): () => void {
+    const missed = (this.missed = new Set<Id>())
+    return () => {
+      this.missed = undefined
+      this.refresh([...missed])
+    }
   }
 
   submit(commands: Command[], { targets = [], landed }: Submission = {}) {

@@ -67,6 +67,7 @@ const ACTIONS = {
   frame: plain('Frame the selection', icons.Scan, ['F'], (editor) =>
     editor.viewport.value?.frame(editor.selected()),
   ),
+  walk: plain('Play', icons.Gamepad2, ['Shift+P'], (editor) => attempt(editor.play())),
   exact: toggle('Exact picture', icons.Aperture, 'P', (editor) => editor.showsExactPicture),
   content: {
     ...toggle('Content browser', icons.LayoutGrid, 'B', () => settings.showsContent),

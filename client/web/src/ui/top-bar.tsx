@@ -33,6 +33,10 @@ export function TopBar({ editor }: { editor: Editor }) {
       </Menu>
       <Saved editor={editor} />
       <span class="gap" />
+      <div class="play-button">
+        <ActionButton editor={editor} name="walk" worded />
+      </div>
+      <span class="gap" />
       <ActionButton editor={editor} name="undo" />
       <ActionButton editor={editor} name="redo" />
       <People editor={editor} />

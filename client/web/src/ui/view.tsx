@@ -7,9 +7,10 @@ import { attempt, sentence } from '../model/messages'
 import { addProps } from '../model/transfer'
 import { orientation } from '../viewport/navigation'
 import { Viewport } from '../viewport/viewport'
-import { Button, Empty, Menu, chooseFiles } from './controls'
+import { Button, Empty, Menu, chooseFiles, classes } from './controls'
 import { accept, assign, dropAt } from './dragging'
 import { Overlay } from './overlay'
+import { Playing } from './playing'
 import { ActionButton } from './shortcuts'
 
 const SNAP_STEPS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 10]
@@ -26,6 +27,7 @@ export function View({ editor }: { editor: Editor }) {
     return () => editor.viewport.peek()?.close()
   }, [])
   const viewport = editor.viewport.value
+  const walk = viewport?.walk.value
 
   const drop = (event: DragEvent) => {
     if (!viewport || !editor.canEdit.peek()) return
@@ -42,20 +44,21 @@ export function View({ editor }: { editor: Editor }) {
   }
   return (
     <section
-      class="view"
+      class={classes('view', walk && 'played')}
       aria-label="Viewport"
       data-tool={editor.tool.value}
       onDragOver={(event) => accept(editor, event, 'mesh', 'prefab', 'material')}
       onDrop={drop}
     >
       <div ref={holder} />
-      {viewport && <Overlay editor={editor} viewport={viewport} />}
+      {walk && <Playing editor={editor} walk={walk} />}
+      {viewport && !walk && <Overlay editor={editor} viewport={viewport} />}
       {failure && (
         <Empty icon={icons.MonitorX} title="The viewport cannot be drawn">
           <p>{failure}</p>
         </Empty>
       )}
-      {viewport && <Tools editor={editor} viewport={viewport} />}
+      {viewport && !walk && <Tools editor={editor} viewport={viewport} />}
     </section>
   )
 }

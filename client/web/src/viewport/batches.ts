@@ -1,11 +1,14 @@
 import * as three from 'three'
 import type { Shape, Topology } from './geometry'
 import type { Look } from './looks'
+import type { Sight } from './sight'
 
 const LAYOUT = { row0: 4, row1: 4, row2: 4, tint: 4, surface: 2, glow: 3 }
 const STRIDE = 21
 /** With more changed instances than this, one upload of all is quicker. */
 const SEPARATE_UPLOADS = 64
+/** A narrowed batch leaves out what has a smaller radius in the picture. */
+const LEAST_PIXELS = 0.6
 type Drawable = new (geometry: three.BufferGeometry, material: three.Material) => Batch<never>['object']
 const DRAWABLES: Record<Topology, Drawable> = {
   points: three.Points,
@@ -29,6 +32,8 @@ export class Batch<Owner> {
   spheres = new Float32Array()
   private buffer = new three.InstancedInterleavedBuffer(new Float32Array(), STRIDE)
   private written: number[] = []
+  /** Every instance, while the buffer holds only those in sight. */
+  private whole?: three.TypedArray
 
   constructor(
     readonly key: string,
@@ -47,6 +52,7 @@ export class Batch<Owner> {
   }
 
   add(owner: Owner, matrix: three.Matrix4, values: number[]): Slot<Owner> {
+    this.widen()
     const index = this.slots.length
     if (index === this.buffer.count) this.grow()
     const [array, start] = [this.buffer.array, index * STRIDE]
@@ -64,6 +70,7 @@ export class Batch<Owner> {
   }
 
   remove({ index }: Slot<Owner>) {
+    this.widen()
     const last = this.slots.pop()!
     if (last.index === index) return
     this.buffer.array.copyWithin(index * STRIDE, last.index * STRIDE, (last.index + 1) * STRIDE)
@@ -103,6 +110,33 @@ export class Batch<Owner> {
     else this.written.forEach((index) => this.buffer.addUpdateRange(index * STRIDE, STRIDE))
     this.buffer.needsUpdate = true
     this.written = []
+  }
+
+  /** Draws only the instances that are in sight, until the batch is widened or changed. */
+  narrow(sight: Sight) {
+    const { spheres, slots, buffer } = this
+    const [array, whole] = [buffer.array, (this.whole ??= buffer.array.slice(0, slots.length * STRIDE))]
+    let end = 0
+    for (let index = 0, at = 0; index < slots.length; index++, at += 4) {
+      if (sight.pixels(spheres[at]!, spheres[at + 1]!, spheres[at + 2]!, spheres[at + 3]!) < LEAST_PIXELS)
+        continue
+      for (let from = index * STRIDE, stop = from + STRIDE; from < stop;) array[end++] = whole[from++]!
+    }
+    this.show(end / STRIDE)
+  }
+
+  widen() {
+    if (!this.whole) return
+    this.buffer.array.set(this.whole)
+    this.show(this.whole.length / STRIDE)
+    this.whole = undefined
+  }
+
+  private show(count: number) {
+    ;(this.object.geometry as three.InstancedBufferGeometry).instanceCount = count
+    this.buffer.clearUpdateRanges()
+    this.buffer.addUpdateRange(0, Math.max(count, 1) * STRIDE)
+    this.buffer.needsUpdate = true
   }
 
   /** Frees the instances. The shape's own buffers are shared with other batches, and stay. */

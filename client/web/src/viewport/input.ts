@@ -55,7 +55,7 @@ export class Input {
   }
 
   private down(event: PointerEvent) {
-    if (this.press) return
+    if (this.press || this.viewport.walk.peek()) return
     if (event.button === 1) event.preventDefault()
     this.viewport.canvas.setPointerCapture(event.pointerId)
     this.viewport.catchUp()
@@ -115,12 +115,14 @@ export class Input {
 
   /** A click selects a whole instance, and a double click the part of it. */
   private drill(event: MouseEvent) {
+    if (this.viewport.walk.peek()) return
     const placed = this.viewport.hit(event)?.slot.owner
     if (placed?.node.instance) this.editor.select([placed.id])
   }
 
   private wheel(event: WheelEvent) {
     event.preventDefault()
+    if (this.viewport.walk.peek()) return
     const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30)
     // A pinch arrives as small steps of the wheel, with Ctrl.
     const factor = Math.exp(three.MathUtils.clamp(pixels * (event.ctrlKey ? 0.01 : 0.0015), -0.5, 0.5))

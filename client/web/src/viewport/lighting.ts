@@ -3,6 +3,7 @@ import { LEVEL_ID, type Schema, type Values } from '../api/types'
 import { defaultsOf } from '../model/fields'
 import type { Looks } from './looks'
 import { LIGHTS_MAX, frame, useCamera } from './shading'
+import { type Focus, Sight } from './sight'
 import type { Stage } from './stage'
 
 const SHADOW_TEXELS = 2048
@@ -27,12 +28,6 @@ interface Settings {
   ground_color: number[]
   ambient_intensity: number
   exposure: number
-}
-
-/** What the camera looks at, and from how far. */
-export interface Focus {
-  target: three.Vector3
-  distance: number
 }
 
 /** Files hold intensities near one as often as real lux and candela, so their size picks a film speed. */
@@ -121,8 +116,8 @@ export class Lighting {
   }
 
   /** Fits the shadow to what is looked at, in steps, so that orbiting never draws it again. */
-  private castShadow(renderer: three.WebGLRenderer, { target, distance }: Focus) {
-    const { sunView } = this
+  private castShadow(renderer: three.WebGLRenderer, focus: Focus) {
+    const [{ sunView }, { target, distance }] = [this, focus]
     const whole = this.stage.extent.getBoundingSphere(new three.Sphere())
     const reach = 2 ** Math.ceil(Math.log2(distance))
     const isWhole = whole.radius > 0 && whole.radius < 1.5 * reach
@@ -138,6 +133,7 @@ export class Lighting {
       sunView.lookAt(centre)
       sunView.updateMatrixWorld()
       useCamera(sunView)
+      this.stage.aim(new Sight(sunView, focus))
       renderer.setRenderTarget(this.shadow)
       renderer.clearDepth()
       renderer.render(this.stage.batches.casters, sunView)

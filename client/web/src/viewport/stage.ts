@@ -7,6 +7,7 @@ import { type Shape, shapeOf } from './geometry'
 import { type Look, type Looks, flatLook } from './looks'
 import { posed } from './pose'
 import { backdrop, surfaceMaterial } from './shading'
+import type { Sight } from './sight'
 
 /** What all nodes with one mesh and the same overrides draw. */
 interface Model {
@@ -54,6 +55,9 @@ export class Stage {
   private moved = new Set<Id>()
   private readonly undressed = new Set<Placed>()
   private drags: ReadonlyMap<Id, Transform> = new Map()
+  /** The nodes that a game would not show as the editor does. */
+  private readonly editorial = new Set<Id>()
+  private isPlayed = false
 
   constructor(
     readonly level: Level,
@@ -105,6 +109,19 @@ export class Stage {
     this.changed()
   }
 
+  /** Shows the level as a game would, with no editor-only nodes and no markers, or as the editor does. */
+  play(isPlayed: boolean) {
+    this.isPlayed = isPlayed
+    this.editorial.forEach((id) => this.moved.add(id))
+    this.batches.all.forEach((batch) => batch.widen())
+    this.changed()
+  }
+
+  /** Chooses what the next pass draws. From inside a level, most of it is out of sight. */
+  aim(sight: Sight) {
+    if (this.isPlayed) this.batches.all.forEach((batch) => batch.narrow(sight))
+  }
+
   /** Catches up with the level. Says whether anything that is drawn has changed. */
   update(): boolean {
     if (this.moved.size + this.undressed.size === 0) return false
@@ -132,6 +149,7 @@ export class Stage {
     const parent = node?.parent ? this.placed.get(node.parent) : undefined
     let placed = this.placed.get(id)
     if (this.dependents.has(id)) this.outdate(id)
+    if (node?.editor_only ?? node?.light ?? node?.camera) this.editorial.add(id)
     if (!node || (node.parent && !parent)) {
       if (!placed) return
       placed.isVisible = false
@@ -140,7 +158,8 @@ export class Stage {
       placed ??= { id, node, world: new three.Matrix4(), isVisible: true, slots: [] }
       this.placed.set(id, placed)
       placed.node = node
-      placed.isVisible = node.visible !== false && parent?.isVisible !== false
+      const isLeftOut = node.visible === false || (this.isPlayed && node.editor_only)
+      placed.isVisible = !isLeftOut && parent?.isVisible !== false
       const drag = this.drags.get(id)
       position.fromArray(drag?.translation ?? node.translation ?? [0, 0, 0])
       rotation.fromArray(drag?.rotation ?? node.rotation ?? [0, 0, 0, 1])
@@ -165,7 +184,7 @@ export class Stage {
     })
     if (isVisible && node.light) this.lit.add(placed)
     else if (this.lit.size > 0) this.lit.delete(placed)
-    if (isVisible && !node.mesh && (node.light ?? node.camera)) {
+    if (isVisible && !this.isPlayed && !node.mesh && (node.light ?? node.camera)) {
       const { shape, look } = AIDS[node.light ? 'light' : 'camera']
       const unscaled = new three.Matrix4().extractRotation(world).copyPosition(world)
       placed.slots.push(this.batches.place(placed, shape, look, unscaled))

@@ -5,16 +5,18 @@ import type { Id, Transform, Vector, Viewpoint } from '../api/types'
 import { FIELD_OF_VIEW, type View } from '../api/worker'
 import { type Editor, settings } from '../model/editor'
 import type { Level } from '../model/level'
+import { Walk } from '../play/walk'
 import { Blobs } from './blobs'
 import { takeCanvas } from './canvas'
 import { Gizmo } from './gizmo'
 import { Input } from './input'
-import { type Focus, Lighting } from './lighting'
+import { Lighting } from './lighting'
 import { Looks } from './looks'
 import { FIRST_VIEW, framing, opening, through } from './navigation'
 import { type Mark, Outlines } from './outlines'
 import { type Hit, castRay } from './picking'
 import { useCamera } from './shading'
+import { type Focus, Sight } from './sight'
 import { Stage, isAid } from './stage'
 
 const SELECTED = '#ffa23a'
@@ -22,6 +24,8 @@ const CHANGE_COLORS = { added: '#3ddc84', changed: '#ffe14d', deleted: '#ff5560'
 /** While blobs arrive, frames are this far apart and then ever further, so that drawing does not hold up loading. */
 const LOADING_FRAME_MS = 700
 const WARM_UP_MS = 400
+/** Nearer than a walker's eye comes to a wall. */
+const WALKING_NEAR_METRES = 0.1
 
 type Pointer = Pick<MouseEvent, 'clientX' | 'clientY'>
 
@@ -43,6 +47,7 @@ export class Viewport {
   readonly frames = signal(0)
   /** The box that is being dragged out, in clip space. */
   readonly marquee = signal<three.Box2 | null>(null)
+  readonly walk = signal<Walk | null>(null)
   private readonly renderer: three.WebGLRenderer
   private readonly looks: Looks
   private readonly present: Layer
@@ -91,7 +96,7 @@ export class Viewport {
       ...[editor.camera, editor.split, settings.shadows, this.blobs.pending].map((source) =>
         source.subscribe(() => this.redraw()),
       ),
-      ...[session.peers, history.at].map((source) => source.subscribe(() => this.showDrags())),
+      ...[session.peers, editor.isLive].map((source) => source.subscribe(() => this.showDrags())),
       history.before.subscribe((level) => this.compareWith(level)),
       session.status.subscribe((status) => {
         if (status !== 'online') return
@@ -99,12 +104,14 @@ export class Viewport {
         this.gizmo.lock()
       }),
       effect(() => this.follow()),
+      editor.played.subscribe((revision) => this.play(revision !== null)),
     ]
   }
 
   close() {
     this.closing.abort()
     this.stops.forEach((stop) => stop())
+    this.walk.peek()?.close()
     this.compareWith(null)
     this.stage.close()
     this.blobs.close()
@@ -129,6 +136,22 @@ export class Viewport {
     this.redraw(true)
   }
 
+  private play(isPlayed: boolean) {
+    this.walk.peek()?.close()
+    const walk = (this.walk.value = isPlayed ? new Walk(this.editor, this) : null)
+    this.stage.play(isPlayed)
+    this.isScheduled = false
+    this.redraw(true)
+    const step = () => {
+      if (!walk || walk !== this.walk.peek()) return
+      requestAnimationFrame(step)
+      this.catchUp()
+      if (walk.advance() || this.isScheduled) this.draw()
+      this.isScheduled = false
+    }
+    requestAnimationFrame(step)
+  }
+
   private restored() {
     this.present.lighting.outdate()
     this.redraw()
@@ -149,9 +172,8 @@ export class Viewport {
   }
 
   private showDrags() {
-    const { session, history } = this.editor
-    const theirs =
-      history.at.peek() === null ? [...session.peers.peek().values()].flatMap(({ drags }) => drags) : []
+    const { session, isLive } = this.editor
+    const theirs = isLive.peek() ? [...session.peers.peek().values()].flatMap(({ drags }) => drags) : []
     this.stage.drag(
       new Map<Id, Transform>([...theirs.map((drag) => [drag.object, drag] as const), ...this.gizmo.drags]),
     )
@@ -162,6 +184,8 @@ export class Viewport {
     if (this.isScheduled) return
     this.isScheduled = true
     requestAnimationFrame(() => {
+      // A walk draws its own frames.
+      if (this.walk.peek()) return
       this.isScheduled = false
       this.draw()
     })
@@ -169,12 +193,13 @@ export class Viewport {
 
   /** Brings the stages, the outlines, the gizmo and the camera up to date. */
   catchUp(): Focus {
-    const { editor, camera } = this
+    const [{ editor, camera }, walk] = [this, this.walk.peek()]
     for (const layer of this.before ? [this.present, this.before] : [this.present]) {
       const hasChanged = layer.stage.update()
       if (hasChanged) layer.lighting.outdate()
+      if (hasChanged) walk?.outdate()
       if (!hasChanged && !this.areMarksStale) continue
-      layer.outlines.set(layer.stage, this.marks())
+      layer.outlines.set(layer.stage, walk ? [] : this.marks())
       if (layer === this.present) this.gizmo.update()
     }
     this.areMarksStale = false
@@ -182,16 +207,19 @@ export class Viewport {
     if (!editor.camera.peek() && this.blobs.pending.peek() === 0 && width > 1) {
       editor.camera.value = opening(this.stage, width / height)
     }
-    const { position, target, field_of_view } = this.view().viewpoint
+    const { position, target, field_of_view } = walk?.viewpoint ?? this.view().viewpoint
     const focus = new three.Vector3(...target)
     const distance = camera.position.fromArray(position).distanceTo(focus) || 1
     const whole = this.stage.extent.getBoundingSphere(new three.Sphere())
     const far = Math.max(4 * distance, 1.01 * (whole.center.distanceTo(camera.position) + whole.radius))
     const fov = three.MathUtils.radToDeg(field_of_view || FIELD_OF_VIEW)
-    Object.assign(camera, { fov, aspect: width / height, near: distance / 200, far }).updateProjectionMatrix()
+    const near = walk?.viewpoint ? WALKING_NEAR_METRES * walk.size.peek() : distance / 200
+    Object.assign(camera, { fov, aspect: width / height, near, far }).updateProjectionMatrix()
     camera.lookAt(focus)
     camera.updateMatrixWorld()
-    return { target: focus, distance }
+    const focal = (camera.projectionMatrix.elements[5] * this.canvas.height) / 2
+    // From inside a level, the shadow must reach well past what is looked at.
+    return { target: focus, distance: walk ? 4 * distance : distance, eye: camera.position, focal }
   }
 
   private marks(): Mark[] {
@@ -221,13 +249,14 @@ export class Viewport {
     const paint = ({ stage, lighting, outlines }: Layer) => {
       lighting.apply(renderer, focus, settings.shadows.peek())
       useCamera(camera)
+      stage.aim(new Sight(camera, focus))
       renderer.clear()
       renderer.render(stage.scene, camera)
       outlines.draw(renderer, camera)
     }
     this.grid.visible = this.stage.extent.isEmpty()
     paint(this.present)
-    if (this.before) {
+    if (this.before && !this.walk.peek()) {
       renderer.setScissor(0, 0, width * editor.split.peek(), height)
       renderer.setScissorTest(true)
       paint(this.before)

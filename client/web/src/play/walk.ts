@@ -1,0 +1,174 @@
+import { type Signal, signal } from '@preact/signals'
+import { MathUtils, Vector3 } from 'three'
+import type { Viewpoint } from '../api/types'
+import type { Editor } from '../model/editor'
+import { tell } from '../model/messages'
+import { preference } from '../model/storage'
+import type { Viewport } from '../viewport/viewport'
+import { Body, shrunk } from './body'
+import { startingPlace } from './start'
+import { Surroundings } from './surroundings'
+
+const SPEEDS = { walk: 3.5, run: 8 }
+const FIELD_OF_VIEW = MathUtils.degToRad(65)
+const RADIANS_PER_PIXEL = 0.0022
+const TURN_PER_SECOND = 2.2
+const STEEPEST_LOOK = MathUtils.degToRad(88)
+/** The shadow and the lights are chosen for a point this far ahead. */
+const FOCUS_METRES = 12
+/** After a longer frame the walk slows down, and does not leap. */
+const LONGEST_FRAME_SECONDS = 0.25
+/** A fall ends this far below all that the level has. */
+const ABYSS_METRES = 15
+const RESIZES: Record<string, number> = { '+': 2, '=': 2, '-': 0.5 }
+const SIZES = { min: 1 / 64, max: 1024 }
+const UP = new Vector3(0, 1, 0)
+
+/** One walk through the level in first person. It has the keys and the pointer until it ends. */
+export class Walk {
+  body!: Body
+  /** The walker's height over the usual one, for levels that are not built in metres. */
+  readonly size: Signal<number>
+  readonly hasPointer = signal(false)
+  /** None until the level around it has arrived. */
+  readonly start = signal<{ feet: Vector3; heading: number } | undefined>(undefined)
+  private readonly surroundings: Surroundings
+  private readonly closing = new AbortController()
+  private readonly keys = new Set<string>()
+  /** A tap between two frames still jumps. */
+  private hasTapped = false
+  private heading = 0
+  private pitch = 0
+  private lastFrame = performance.now()
+  private seen?: Viewpoint
+
+  constructor(
+    private readonly editor: Editor,
+    private readonly viewport: Viewport,
+  ) {
+    this.surroundings = new Surroundings(viewport.stage)
+    this.size = preference(`walker.${editor.session.welcome.peek()?.level}`, 1)
+    const [{ canvas }, { signal }] = [viewport, this.closing]
+    const first = { signal, capture: true }
+    addEventListener('keydown', (event) => this.key(event), first)
+    addEventListener('keyup', (event) => this.key(event), first)
+    addEventListener('blur', () => this.keys.clear(), { signal })
+    document.addEventListener('pointerlockchange', () => this.lockChanged(), { signal })
+    canvas.addEventListener('pointermove', (event) => this.look(event), { signal })
+    canvas.addEventListener('pointerdown', () => this.takePointer(), { signal })
+    this.takePointer()
+  }
+
+  close() {
+    this.closing.abort()
+    if (document.pointerLockElement) document.exitPointerLock()
+    this.editor.session.show({ camera: this.editor.camera.peek() })
+  }
+
+  /** More of the level has arrived. */
+  outdate() {
+    this.surroundings.outdate()
+  }
+
+  get viewpoint(): Viewpoint | undefined {
+    return this.seen
+  }
+
+  /** Moves on to this moment. Says whether the view has changed. */
+  advance(): boolean {
+    const now = performance.now()
+    const seconds = Math.min((now - this.lastFrame) / 1000, LONGEST_FRAME_SECONDS)
+    this.lastFrame = now
+    // It would fall through a floor that has yet to arrive.
+    if (this.viewport.blobs.pending.peek() > 0 || !(this.start.peek() ?? this.begin())) return false
+
+    const { body, keys } = this
+    const held = (...codes: string[]) => Number(codes.some((code) => keys.has(code)))
+    this.heading += (held('ArrowLeft') - held('ArrowRight')) * TURN_PER_SECOND * seconds
+    const ahead = held('KeyW', 'ArrowUp') - held('KeyS', 'ArrowDown')
+    const velocity = new Vector3(held('KeyD') - held('KeyA'), 0, -ahead)
+      .applyAxisAngle(UP, this.heading)
+      .setLength(held('ShiftLeft', 'ShiftRight') ? SPEEDS.run : SPEEDS.walk)
+    body.advance(seconds, { velocity, jumps: this.hasTapped || keys.has('Space') })
+    this.hasTapped = false
+    if (body.feet.y < this.viewport.stage.extent.min.y / this.size.peek() - ABYSS_METRES) this.respawn()
+    return this.see()
+  }
+
+  private begin(): boolean {
+    const { viewpoint } = this.viewport.view()
+    const size = this.size.peek()
+    this.body = new Body(shrunk(this.surroundings, size))
+    const feet = startingPlace(this.viewport.stage, this.body, size, viewpoint)
+    if (!feet && size > 1) {
+      this.size.value = size / 2
+      return this.begin()
+    }
+    if (!feet) {
+      this.editor.stopPlaying()
+      tell('There is no floor here with room to stand on. Look at one, and play again.', { isError: true })
+      return false
+    }
+    const back = new Vector3(...viewpoint.position).sub(new Vector3(...viewpoint.target))
+    this.start.value = { feet, heading: Math.atan2(back.x, back.z) }
+    this.respawn()
+    return true
+  }
+
+  private respawn() {
+    const start = this.start.peek()
+    if (!start) return
+    this.body.put(start.feet)
+    this.heading = start.heading
+    this.pitch = 0
+  }
+
+  private see(): boolean {
+    const eye = this.body.eye.multiplyScalar(this.size.peek())
+    const target = new Vector3()
+      .setFromSphericalCoords(-FOCUS_METRES * this.size.peek(), Math.PI / 2 + this.pitch, this.heading)
+      .add(eye)
+    const isAt = (point: Vector3, was?: number[]) => was && point.distanceTo(new Vector3(...was)) < 1e-4
+    if (isAt(eye, this.seen?.position) && isAt(target, this.seen?.target)) return false
+    this.seen = { position: eye.toArray(), target: target.toArray(), field_of_view: FIELD_OF_VIEW }
+    this.editor.session.show({ camera: this.seen })
+    return true
+  }
+
+  /** A browser may refuse, as it does just after Escape. Dragging then looks around, and a click asks again. */
+  private takePointer() {
+    if (this.hasPointer.peek()) return
+    Promise.resolve(this.viewport.canvas.requestPointerLock?.()).catch(console.debug)
+  }
+
+  /** The browser keeps the Escape that frees the pointer to itself. Leaving for another window only pauses. */
+  private lockChanged() {
+    const had = this.hasPointer.peek()
+    this.hasPointer.value = document.pointerLockElement === this.viewport.canvas
+    if (had && !this.hasPointer.peek() && document.hasFocus()) this.editor.stopPlaying()
+  }
+
+  private look({ movementX, movementY, buttons }: PointerEvent) {
+    if (!this.hasPointer.peek() && buttons === 0) return
+    this.heading -= movementX * RADIANS_PER_PIXEL
+    this.pitch = MathUtils.clamp(this.pitch - movementY * RADIANS_PER_PIXEL, -STEEPEST_LOOK, STEEPEST_LOOK)
+  }
+
+  private key(event: KeyboardEvent) {
+    const { code, type, repeat } = event
+    event.stopImmediatePropagation()
+    if (type === 'keyup') return void this.keys.delete(code)
+    // The browser's own keys still work.
+    if (event.ctrlKey || event.metaKey || event.altKey || /^F\d/.test(code)) return
+    event.preventDefault()
+    this.keys.add(code)
+    this.hasTapped ||= code === 'Space' && !repeat
+    const resize = RESIZES[event.key]
+    if (resize) {
+      this.size.value = MathUtils.clamp(this.size.peek() * resize, SIZES.min, SIZES.max)
+      this.start.value = undefined
+    }
+    if (code === 'KeyR') this.respawn()
+    if (code === 'Escape') this.editor.stopPlaying()
+  }
+}

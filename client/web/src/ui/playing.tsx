@@ -1,0 +1,43 @@
+import { Gamepad2 } from 'lucide-preact'
+import type { Editor } from '../model/editor'
+import { count } from '../model/messages'
+import { formatNumber } from '../model/numbers'
+import { HEIGHT } from '../play/body'
+import type { Walk } from '../play/walk'
+import { Button } from './controls'
+
+const KEYS = { WASD: 'Walk', Shift: 'Run', Space: 'Jump', R: 'Restart' }
+
+/** What is laid over a walk. */
+export function Playing({ editor, walk }: { editor: Editor; walk: Walk }) {
+  const revision = editor.played.value ?? 0
+  const newer = editor.history.at.value === null ? editor.session.revision.value - revision : 0
+  return (
+    <div class="overlay">
+      <span class="sights" />
+      <div class="banners">
+        {!walk.start.value ? (
+          <div class="pill">
+            <span class="spinner" /> Loading the level
+          </div>
+        ) : (
+          !walk.hasPointer.value && <div class="pill">Click to look around with the mouse</div>
+        )}
+        <div class="pill" role="status" aria-label="Playing">
+          <Gamepad2 /> Revision {revision}
+          {newer > 0 && ` · ${count(newer, 'newer edit')} will show when you leave`}
+          {Object.entries(KEYS).map(([key, meaning]) => (
+            <span key={key}>
+              <kbd>{key}</kbd> {meaning}
+            </span>
+          ))}
+          <span>
+            <kbd>−</kbd>
+            <kbd>+</kbd> {formatNumber(HEIGHT * walk.size.value)} m tall
+          </span>
+          <Button label="Leave" keys="Esc" run={() => editor.stopPlaying()} />
+        </div>
+      </div>
+    </div>
+  )
+}
