@@ -11,6 +11,7 @@ mod history;
 mod import;
 mod levels;
 mod migrate;
+mod plugin;
 mod preview;
 mod retrospect;
 mod review;
@@ -106,6 +107,7 @@ commands! {
     Comment(review::Comment),
     Approve(review::Approve),
     Shader(shader::Shader),
+    Plugin(plugin::Plugin),
     Cook(cook::Cook),
     Verify(verify::Verify),
     Unpack(unpack::Unpack),
@@ -116,6 +118,7 @@ commands! {
     Completions(Completions),
 }
 
+pub use plugin::supervisor;
 pub use serve::{init_logs, stop_signal};
 pub use worker::start_worker;
 

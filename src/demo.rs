@@ -16,7 +16,7 @@ use setdress_sync::{Config, Server};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    commands::{Context, init_logs, start_worker, stop_signal},
+    commands::{Context, init_logs, start_worker, stop_signal, supervisor},
     connection::{DEFAULT_ADDRESS, link},
     files,
     output::{Progress, message},
@@ -45,6 +45,7 @@ impl Demo {
         init_logs(false, "warn");
         let (interrupted, data) = (stop_signal()?, tempfile::tempdir()?);
         let mut config = Config::new(data.path(), self.listen.as_deref().unwrap_or(DEFAULT_ADDRESS));
+        config.supervisor = Some(supervisor(&config)?);
         let server = match Server::bind(&config).await {
             Err(setdress_sync::Error::AddressInUse(_)) if self.listen.is_none() => {
                 "127.0.0.1:0".clone_into(&mut config.listen);

@@ -20,9 +20,11 @@ use tokio::runtime::Handle;
 use super::{Context, init_logs, verify::mount};
 use crate::{
     files,
-    output::{Progress, counted},
+    output::{Progress, counted, message},
     source::{Loaded, Source, find_object},
 };
+
+const SHOWN_WARNINGS: usize = 20;
 
 /// Cook a level to the pack that a game loads or, with --base, to a patch
 #[derive(clap::Args)]
@@ -106,6 +108,9 @@ impl Cook {
                 (Some(approval.revision.to_string()), Some(known(&approval.profile)?));
         }
         let loaded = self.source.load(context).await?;
+        if let Some(remote) = &loaded.remote {
+            check(remote, loaded.revision).await?;
+        }
         let (output, runtime) = (self.output.clone(), Handle::current());
         let report =
             tokio::task::spawn_blocking(move || self.cook(loaded, base, approval, &runtime)).await??;
@@ -248,6 +253,22 @@ impl Cook {
             Shaders::Inline => ShaderShipping::Inline(shipped().collect()),
         })
     }
+}
+
+/// Has the server run its plugins' checks. An error stops the cook, and a warning is passed on.
+async fn check(remote: &Remote, revision: u64) -> Result<()> {
+    let progress = Progress::new("Checking");
+    let report = remote.checks(Some(&revision.to_string())).await?;
+    drop(progress);
+    report.require_passed()?;
+    report.findings.iter().take(SHOWN_WARNINGS).for_each(message);
+    if report.findings.len() > SHOWN_WARNINGS {
+        message(format_args!(
+            "and {} more: see `setdress plugin check`",
+            report.findings.len() - SHOWN_WARNINGS
+        ));
+    }
+    Ok(())
 }
 
 /// Blobs are fetched as the cook asks for them, so that what is cached or unused is not downloaded.

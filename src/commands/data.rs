@@ -88,6 +88,8 @@ impl Check {
             });
         }
         drop(progress);
+        let plugins = store.plugins()?;
+        let lost = plugins.iter().find_map(|it| Some((&it.manifest.name, store.blob(&it.package).err()?)));
         let row = |it: &Verdict| {
             [
                 it.level.clone(),
@@ -98,7 +100,7 @@ impl Check {
         };
         context.output.print(&verdicts, |verdicts| table(verdicts.iter().map(row), "No levels."))?;
         match verdicts.iter().filter(|verdict| verdict.error.is_some()).count() {
-            0 => Ok(()),
+            0 => lost.map_or(Ok(()), |(name, error)| bail!("install the plugin {name} again: {error}")),
             damaged => bail!("damage was found in {}", counted(damaged, "level")),
         }
     }

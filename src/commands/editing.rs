@@ -101,18 +101,21 @@ fn assignment(level: &Level, text: &str) -> Result<(Field, Value)> {
         text.split_once('=').ok_or_else(|| anyhow!("--set takes FIELD=VALUE, not {text:?}"))?;
     let field = Field::named(name.trim());
     let ty = field.spec().and_then(|spec| field.key().map_or(Some(&spec.ty), |key| spec.ty.member(key)));
-    let value = match (ty, typed.parse::<Value>()) {
+    Ok((field, typed_value(level, ty, typed)?))
+}
+
+pub fn typed_value(level: &Level, ty: Option<&Type>, typed: &str) -> Result<Value> {
+    Ok(match (ty, typed.parse::<Value>()) {
         (_, Ok(Value::Null)) => Value::Null,
         (Some(Type::Reference(kinds)), _) => {
-            let candidates =
-                level.all().filter(|(_, object)| object.kind().is_some_and(|kind| kinds.contains(&kind)));
+            let fits = |kind| kinds.is_empty() || kinds.contains(&kind);
+            let candidates = level.all().filter(|(_, object)| object.kind().is_some_and(fits));
             find_object(&candidates.map(|(id, object)| (id, object.clone())).collect(), typed)?.into()
         }
         (_, Ok(text @ Value::Text(_))) => text,
-        (Some(Type::Text), _) | (_, Err(_)) => typed.into(),
+        (Some(Type::Text | Type::Enum(_)), _) | (_, Err(_)) => typed.into(),
         (_, Ok(value)) => value,
-    };
-    Ok((field, value))
+    })
 }
 
 impl Edit {

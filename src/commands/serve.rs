@@ -7,7 +7,7 @@ use setdress_store::OWNER_TOKEN_FILE;
 use setdress_sync::{Config, Server};
 use tracing_subscriber::EnvFilter;
 
-use super::{Context, migrate::Elsewhere, start_worker};
+use super::{Context, migrate::Elsewhere, start_worker, supervisor};
 use crate::{
     connection::{DEFAULT_ADDRESS, URL_FILE},
     files,
@@ -30,6 +30,9 @@ pub struct Serve {
     /// Leave previews and cooking to `setdress worker`
     #[arg(long)]
     no_worker: bool,
+    /// Neither install nor run plugins, so that not even an owner can run a program on this machine
+    #[arg(long)]
+    no_plugins: bool,
     /// The certificate chain, in PEM, to serve https and wss with
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -128,6 +131,7 @@ impl Serve {
             patience: self.timeout,
             ..Config::new(context.connection.data_folder()?, self.listen)
         };
+        config.supervisor = (!self.no_plugins).then(|| supervisor(&config)).transpose()?;
         let files =
             rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit of open files")?;
         // Sockets must leave the store the files that it needs.

@@ -70,8 +70,9 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
     studio.create("shed", &["lamp"]).await;
     let guest = granted(&studio, limited_to("shed", Role::Owner)).await;
 
-    for (method, path) in
-        routes().into_iter().filter(|(_, path)| path.contains("yard") || path.contains("token"))
+    for (method, path) in routes()
+        .into_iter()
+        .filter(|(_, path)| path.contains("yard") || path.contains("token") || path.contains("plugins"))
     {
         let status = request(&studio, guest.token(), method.clone(), &path, r#"{"name":"x","role":"owner"}"#);
         assert_eq!(status.await.status(), 403, "{method} {path}");
@@ -109,7 +110,7 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
 async fn viewers_reviewers_and_workers_cannot_write_over_http() {
     let studio = Studio::start();
     let remote = studio.create("yard", &["crate"]).await;
-    let reads = ["/blobs/missing", "yard/jobs", "/orders"];
+    let reads = ["/blobs/missing", "yard/jobs", "/orders", "/excerpt"];
     for role in [Role::Viewer, Role::Reviewer, Role::Worker] {
         let client = studio.invite("guest", role).await;
         let own: &[_] = match role {

@@ -1,6 +1,7 @@
 //! One level, over HTTP.
 
 mod history;
+mod plugins;
 mod review;
 mod transfer;
 

@@ -73,7 +73,7 @@ impl Store {
 
     pub fn has_blob(&self, level: &str, hash: &BlobHash) -> Result<bool> {
         let query = "SELECT 1 FROM level_blobs WHERE level = ?1 AND hash = ?2 AND state <> 'withdrawn'";
-        Ok(level != NO_LEVEL
+        Ok(![NO_LEVEL, crate::plugins::PACKAGES].contains(&level)
             && is_key(level)
             && self.database.read(|it| it.exists(query, &[&level, &&hash.0[..]]))?)
     }

@@ -5,6 +5,7 @@
 //! blobs/            geometry and images, named by hash
 //! checkpoints/      a cache that makes levels quick to open; the journal can rebuild all of it
 //! cooked/           a cache that workers share
+//! plugins/          a cache of the files of plugins, which are kept as blobs
 //! owner.token
 //! ```
 //!
@@ -26,6 +27,7 @@ mod levels;
 mod migration;
 mod objects;
 mod opening;
+mod plugins;
 mod records;
 mod revision;
 mod runtime;

@@ -22,6 +22,11 @@ pub(crate) fn get<T: DeserializeOwned>(sql: Sql, shelf: Shelf, key: &str) -> Res
     sql.one(query, &[&shelf.level, &shelf.space, &key], |row| row.json(0, shelf.space))
 }
 
+pub(crate) fn all<T: DeserializeOwned>(sql: Sql, shelf: Shelf) -> Result<Vec<T>> {
+    let query = "SELECT value FROM records WHERE level = ?1 AND space = ?2 ORDER BY rowid";
+    sql.all(query, &[&shelf.level, &shelf.space], |row| row.json(0, shelf.space))
+}
+
 pub(crate) fn put(sql: Sql, shelf: Shelf, key: &str, value: &impl Serialize) -> Result<()> {
     require_key(key)?;
     let upsert = "INSERT INTO records (level, space, key, value) VALUES (?1, ?2, ?3, ?4)
@@ -41,8 +46,7 @@ impl Store {
 
     /// Oldest first.
     pub fn records<T: DeserializeOwned>(&self, level: &LevelRecord, space: &str) -> Result<Vec<T>> {
-        let query = "SELECT value FROM records WHERE level = ?1 AND space = ?2 ORDER BY rowid";
-        self.database.read(|it| it.all(query, &[&level.key, &space], |row| row.json(0, space)))
+        self.database.read(|it| all(it, Shelf { level: level.key, space }))
     }
 
     /// Replaces a record, or its absence, with what `change` makes of it. No other change comes between.

@@ -8,6 +8,7 @@ mod extract;
 mod history;
 mod jobs;
 mod levels;
+mod plugins;
 mod review;
 mod server;
 mod socket;
@@ -69,6 +70,7 @@ fn routes() -> Routes {
         history::routes,
         review::routes,
         jobs::routes,
+        plugins::routes,
         socket::routes,
         transfer::routes,
         viewing::routes,

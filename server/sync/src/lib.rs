@@ -10,11 +10,12 @@ mod http;
 mod jobs;
 mod listener;
 mod metrics;
+mod plugins;
 pub mod room;
 mod rooms;
 mod tokens;
 
-use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{ffi::OsString, io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use setdress_protocol::api::{Code, Problem};
 use setdress_store::{Store, Urls};
@@ -50,6 +51,8 @@ pub struct Config {
     pub max_rate: u32,
     /// How long a connection may stay silent, or not read, when it is its turn.
     pub patience: Duration,
+    /// The command that plugins are started through, before `--` and their own. Without one, none runs.
+    pub supervisor: Option<Vec<OsString>>,
 }
 
 impl Config {
@@ -65,6 +68,7 @@ impl Config {
             max_connections: 10_000,
             max_rate: 100_000,
             patience: Duration::from_secs(40),
+            supervisor: None,
         }
     }
 
@@ -93,6 +97,7 @@ pub(crate) struct App {
     rooms: Arc<rooms::Rooms>,
     tokens: tokens::Tokens,
     jobs: jobs::Jobs,
+    programs: plugins::Programs,
     metrics: Arc<metrics::Metrics>,
     connections: TaskTracker,
     /// A permit for each websocket that may yet be opened.
@@ -126,6 +131,7 @@ impl Server {
             cluster,
             tokens,
             jobs: jobs::Jobs::default(),
+            programs: plugins::Programs::new(config.supervisor.clone()),
             store,
             metrics,
             connections: TaskTracker::new(),
@@ -146,11 +152,9 @@ impl Server {
     /// A way in for a worker in this process: a URL in the clear on loopback, whatever the server's own
     /// address and certificate, and a token that is stored nowhere. Both end with the server.
     pub async fn worker_access(&self) -> Result<(String, String), Error> {
-        let listener = Listener::bind("127.0.0.1:0", None).await?;
-        let address = listener.address;
-        tokio::spawn(listener.serve(self.app.clone()));
+        let url = Listener::serve_locally(self.app.clone()).await?;
         let token = self.app.cluster.as_ref().map(|cluster| cluster.token.clone());
-        Ok((format!("http://{address}"), token.unwrap_or_else(|| self.app.tokens.add_worker())))
+        Ok((url, token.unwrap_or_else(|| self.app.tokens.add_worker())))
     }
 
     /// Serves until `stop` ends. Then each room finishes its batch and tells its peers to come back.

@@ -56,6 +56,14 @@ impl Listener {
         Ok(Self { tcp, tls, address })
     }
 
+    /// Serves in the clear on a free port of loopback too, and gives the URL.
+    pub async fn serve_locally(app: Arc<App>) -> Result<String, Error> {
+        let listener = Self::bind("127.0.0.1:0", None).await?;
+        let url = format!("http://{}", listener.address);
+        tokio::spawn(listener.serve(app));
+        Ok(url)
+    }
+
     /// Serves until the server stops.
     pub async fn serve(mut self, app: Arc<App>) {
         let seats = Seats::new(app.config.max_sockets(), app.config.patience);

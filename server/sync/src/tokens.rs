@@ -4,16 +4,18 @@ use std::{sync::Arc, time::Duration};
 
 use dashmap::DashMap;
 use setdress_model::BlobHash;
-use setdress_protocol::api::{Code, Grant, Invitation, Problem, Role, Time};
+use setdress_protocol::api::{Code, Grant, Invitation, Problem, Right, Role, Time};
 use setdress_store::{Store, new_token};
 use tokio_util::sync::CancellationToken;
 
-use crate::blocking;
+use crate::{blocking, plugins::Draft};
 
 /// A token that has been checked.
 #[derive(Clone)]
 pub(crate) struct Access {
     pub grant: Arc<Grant>,
+    /// For a run of a plugin: the copy of the level that it reads and edits.
+    pub draft: Option<Arc<Draft>>,
     id: Option<u64>,
     revoked: CancellationToken,
 }
@@ -33,6 +35,14 @@ impl Access {
             () = self.revoked.cancelled() => Code::Unauthorized.because("the token has been revoked"),
             () = expiry => expired(),
         }
+    }
+
+    /// An owner of only some levels could otherwise reach the rest.
+    pub fn require_manager(&self, what: &str) -> Result<(), Problem> {
+        self.grant.role.require(Right::Manage)?;
+        self.grant.levels.is_none().then_some(()).ok_or_else(|| {
+            Code::Forbidden.because(format_args!("a token that is limited to levels cannot manage {what}"))
+        })
     }
 
     /// A level that the token does not cover is refused whether or not it exists.
@@ -72,6 +82,7 @@ impl Tokens {
     pub async fn check(&self, token: &str) -> Result<Access, Problem> {
         let hash = BlobHash::of(token.as_bytes());
         let known = self.known.get(&hash).map(|access| access.clone());
+        let known = known.filter(|access| !access.revoked.is_cancelled());
         let access = match known {
             Some(access) => access,
             None => {
@@ -84,6 +95,7 @@ impl Tokens {
                         .ok_or_else(|| Code::Unauthorized.because("the token is not valid on this server"))?;
                     let access = Access {
                         grant: info.grant.into(),
+                        draft: None,
                         id: Some(info.id),
                         revoked: CancellationToken::new(),
                     };
@@ -97,10 +109,25 @@ impl Tokens {
 
     /// A worker's token that ends with this process.
     pub fn add_worker(&self) -> String {
-        let (token, grant) = (new_token(), Grant::new("worker", Role::Worker));
-        let access = Access { grant: grant.into(), id: None, revoked: CancellationToken::new() };
+        self.add_unstored(Grant::new("worker", Role::Worker), None).0
+    }
+
+    /// The token of one run of a plugin, and what revokes it. To all but the draft it is a viewer's.
+    pub fn add_plugin(&self, name: &str, level: &str, draft: Arc<Draft>) -> (String, CancellationToken) {
+        let grant = Grant::new(&format!("plugin {name}"), Role::Viewer);
+        self.add_unstored(Grant { levels: Some(vec![level.to_owned()]), ..grant }, Some(draft))
+    }
+
+    fn add_unstored(&self, grant: Grant, draft: Option<Arc<Draft>>) -> (String, CancellationToken) {
+        let (token, revoked) = (new_token(), CancellationToken::new());
+        let access = Access { grant: grant.into(), draft, id: None, revoked: revoked.clone() };
         self.known.insert(BlobHash::of(token.as_bytes()), access);
-        token
+        (token, revoked)
+    }
+
+    /// Ends a token that is stored nowhere, and closes its sockets.
+    pub fn forget(&self, token: &str) {
+        self.known.remove(&BlobHash::of(token.as_bytes())).inspect(|(_, access)| access.revoked.cancel());
     }
 
     pub async fn add(&self, grant: Grant) -> Result<Invitation, Problem> {

@@ -5,6 +5,7 @@ mod editing;
 mod history;
 mod jobs;
 mod packed;
+mod plugins;
 mod review;
 mod socket;
 mod time;
@@ -18,6 +19,7 @@ pub use editing::*;
 pub use history::*;
 pub use jobs::*;
 pub use packed::*;
+pub use plugins::*;
 pub use review::*;
 pub use socket::*;
 pub use time::*;
@@ -46,6 +48,8 @@ pub enum Code {
     NotFound,
     Conflict,
     TooLarge,
+    /// A plugin failed, or its check stopped a cook.
+    Failed,
     TooFast,
     /// The server cannot do it now. An edit may have landed, and is safe to send again under its id.
     Unavailable,
@@ -64,6 +68,7 @@ impl Code {
             Self::NotFound => 404,
             Self::Conflict => 409,
             Self::TooLarge => 413,
+            Self::Failed => 422,
             Self::TooFast => 429,
             Self::Unavailable => 503,
         }

@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::Request, http::header, response::IntoResponse};
 use setdress_model::BlobHash;
-use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Right, check_name};
+use setdress_protocol::api::{Code, MAX_BLOB_BYTES, check_name};
 use utoipa_axum::routes;
 
 use super::{
@@ -18,7 +18,7 @@ pub(super) fn routes() -> Routes {
 /// Stores a blob durably, and gives its hash. The level need not exist yet.
 #[utoipa::path(post, path = "/api/levels/{level}/blobs", params(("level" = String, Path)), request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = 200, body = BlobHash)))]
 async fn upload(visit: Visit, request: Request) -> Answered<BlobHash> {
-    visit.require(Right::Edit)?;
+    visit.require_drafting()?;
     check_name("level", &visit.level)?;
     let bytes = body(request, MAX_BLOB_BYTES).await?;
     let keep = move || {

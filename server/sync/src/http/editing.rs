@@ -16,7 +16,7 @@ use super::{
     Refusal, Routes,
     extract::{Body, Visit, body},
 };
-use crate::blocking;
+use crate::{blocking, plugins::edit_declaring};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -50,8 +50,8 @@ async fn reply(visit: &Visit, call: Call) -> Replied {
 /// Makes an edit. The answer comes once it is on disk.
 #[utoipa::path(post, path = "/api/levels/{level}/edits", params(("level" = String, Path)), request_body = Edit, responses((status = 200, body = Answer)))]
 async fn edit(visit: Visit, edit: Result<Body<Edit>, Refusal>) -> Replied {
-    visit.require(Right::Edit)?;
-    reply(&visit, Call::Edit(edit?.0)).await
+    visit.require_drafting()?;
+    Ok(Json(edit_declaring(&visit.errand(), edit?.0).await?).into_response())
 }
 
 /// Makes an edit from writes in the packed form, as a re-import does.

@@ -9,10 +9,14 @@ use axum::{
 };
 use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
-use setdress_protocol::api::{Call, Code, MAX_MESSAGE_BYTES, PACKED, Problem, Reply, Right};
+use setdress_model::Level;
+use setdress_protocol::api::{Call, Code, MAX_MESSAGE_BYTES, PACKED, Problem, Reply, Right, Task};
 
 use super::Refusal;
-use crate::{App, blocking, history::View, listener::Line, room::Caller, rooms::Handle, tokens::Access};
+use crate::{
+    App, blocking, history::View, jobs::Outcome, listener::Line, plugins::Errand, room::Caller,
+    rooms::Handle, tokens::Access,
+};
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
@@ -63,7 +67,32 @@ impl Visit {
     }
 
     pub fn require(&self, right: Right) -> Result<(), Problem> {
-        self.access.grant.role.require(right)
+        self.access.grant.role.require(right).map_err(|problem| match self.access.draft {
+            Some(_) => {
+                Code::Forbidden.because("a plugin may only read and, in an action, send edits and blobs")
+            }
+            None => problem,
+        })
+    }
+
+    /// The right to edit, which a plugin's action has for its draft alone.
+    pub fn require_drafting(&self) -> Result<(), Problem> {
+        let drafts = self.access.draft.as_ref().is_some_and(|draft| draft.writable);
+        if drafts { Ok(()) } else { self.require(Right::Edit) }
+    }
+
+    pub fn errand(&self) -> Errand<'_> {
+        Errand { app: &self.app, access: &self.access, level: &self.level }
+    }
+
+    /// Has a worker do a task. What is to ship must pass the level's checks first.
+    pub async fn run_job(&self, revision: u64, task: Task, follows: bool) -> Outcome {
+        let ships = matches!(task, Task::Content { .. } | Task::Pack { .. });
+        if ships {
+            self.errand().check(revision).await?.require_passed()?;
+        }
+        // No later revision may take the place of the one that was checked.
+        self.app.run_job(&self.level, revision, task, follows && !ships).await
     }
 
     pub fn caller(&self) -> Caller {
@@ -86,6 +115,23 @@ impl Visit {
     ) -> Result<T, Problem> {
         let view = self.room().await?.view().await?;
         blocking(move || work(&view)).await
+    }
+
+    /// Runs `work` on a state and its revision. For a plugin, the newest state is its draft.
+    pub async fn read_state<T: Send + 'static>(
+        &self,
+        at: Option<String>,
+        work: impl FnOnce(u64, &Level) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        match self.access.draft.clone().filter(|_| at.is_none()) {
+            Some(draft) => blocking(move || work(draft.revision, &draft.level())).await,
+            None => {
+                self.read(move |view| {
+                    view.state_at(at.as_deref()).and_then(|(revision, level)| work(revision, &level))
+                })
+                .await
+            }
+        }
     }
 }
 

@@ -40,7 +40,7 @@ pub(super) fn routes() -> Routes {
 async fn result(visit: &Visit, at: Option<String>, task: Task) -> Result<Response, Refusal> {
     let (follows, media_type) = (at.is_none(), task.media_type());
     let revision = visit.read(move |view| view.find(at.as_deref(), Edge::End)).await?;
-    let (revision, output) = visit.app.run_job(&visit.level, revision, task.clone(), follows).await?;
+    let (revision, output) = visit.run_job(revision, task.clone(), follows).await?;
     let (width, height) = PREVIEW_SIZE;
     let is_default = task == Task::Preview { width, height, camera: None, view: None, against: None };
     if is_default && visit.app.jobs.is_news(&visit.level, revision) {

@@ -62,10 +62,9 @@ pub(super) fn at_revision(revision: u64, media_type: &'static str, body: impl In
 #[utoipa::path(get, path = "/api/levels/{level}", params(("level" = String, Path), AtQuery), responses((status = 200, body = LevelJson)))]
 async fn level(visit: Visit, headers: HeaderMap, Query(query): Query<AtQuery>) -> Result<Response, Refusal> {
     let packed = is_packed(&headers, header::ACCEPT);
-    let encode = visit.read(move |view| {
-        let (revision, level) = view.state_at(query.at.as_deref())?;
+    let encode = visit.read_state(query.at, move |revision, level| {
         Ok(match packed {
-            true => at_revision(revision, PACKED, api::pack_level(&level)),
+            true => at_revision(revision, PACKED, api::pack_level(level)),
             false => at_revision(revision, "application/json", level.to_json(revision)),
         })
     });
@@ -85,7 +84,7 @@ async fn revision(visit: Visit, Query(query): Query<AtQuery>) -> Answered<LevelI
 /// The built-in kinds, and the level's own component types.
 #[utoipa::path(get, path = "/api/levels/{level}/schema", params(("level" = String, Path), AtQuery), responses((status = 200, body = Value)))]
 async fn level_schema(visit: Visit, Query(query): Query<AtQuery>) -> Answered<Value> {
-    Ok(Json(visit.read(move |view| Ok(schema::describe(&view.state_at(query.at.as_deref())?.1))).await?))
+    Ok(Json(visit.read_state(query.at, |_, level| Ok(schema::describe(level))).await?))
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]

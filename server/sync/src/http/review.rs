@@ -139,8 +139,7 @@ async fn approve(visit: Visit, Body(request): Body<ApprovalRequest>) -> Answered
     let (note, profile) =
         (within_limit(request.note)?, request.profile.unwrap_or_else(|| "desktop".to_owned()));
     let revision = visit.read(move |view| view.find(request.at.as_deref(), Edge::End)).await?;
-    let (_, output) =
-        visit.app.run_job(&visit.level, revision, Task::Content { profile: profile.clone() }, false).await?;
+    let (_, output) = visit.run_job(revision, Task::Content { profile: profile.clone() }, false).await?;
     let (content, author) =
         (String::from_utf8_lossy(&output.bytes).into_owned(), visit.access.grant.name.clone());
     let approval = Approval { revision, profile, content, author, time: Time::now(), note };

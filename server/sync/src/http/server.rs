@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::Path};
 use setdress_model::{Level, Value, schema};
-use setdress_protocol::api::{Code, Grant, Invitation, Problem, Right, TokenInfo};
+use setdress_protocol::api::{Code, Grant, Invitation, TokenInfo};
 use utoipa_axum::routes;
 
 use super::{Answered, Refusal, Routes, State, extract::Body};
@@ -54,28 +54,17 @@ async fn me(access: Access) -> Json<Grant> {
     Json((*access.grant).clone())
 }
 
-/// An owner of only some levels could otherwise grant themselves the rest.
-fn require_manager(access: &Access) -> Result<(), Problem> {
-    access.grant.role.require(Right::Manage)?;
-    access
-        .grant
-        .levels
-        .is_none()
-        .then_some(())
-        .ok_or_else(|| Code::Forbidden.because("a token that is limited to levels cannot manage tokens"))
-}
-
 /// Every token, without its secret.
 #[utoipa::path(get, path = "/api/tokens", responses((status = 200, body = Vec<TokenInfo>)))]
 async fn tokens(app: State, access: Access) -> Answered<Vec<TokenInfo>> {
-    require_manager(&access)?;
+    access.require_manager("tokens")?;
     Ok(Json(blocking(move || Ok(app.store.tokens()?)).await?))
 }
 
 /// Makes a token.
 #[utoipa::path(post, path = "/api/tokens", request_body = Grant, responses((status = 200, body = Invitation)))]
 async fn invite(app: State, access: Access, Body(grant): Body<Grant>) -> Answered<Invitation> {
-    require_manager(&access)?;
+    access.require_manager("tokens")?;
     let invitation = app.tokens.add(grant.clone()).await?;
     let (by, name) = (&*access.grant.name, &*grant.name);
     tracing::info!(by, name, role = %grant.role, id = invitation.id, "invited");
@@ -85,7 +74,7 @@ async fn invite(app: State, access: Access, Body(grant): Body<Grant>) -> Answere
 /// Revokes a token, and closes its sockets.
 #[utoipa::path(delete, path = "/api/tokens/{id}", params(("id" = u64, Path)), responses((status = 200)))]
 async fn revoke(app: State, access: Access, Path(id): Path<String>) -> Answered<()> {
-    require_manager(&access)?;
+    access.require_manager("tokens")?;
     let id = id.parse().map_err(|_| Code::Invalid.because("a token is revoked by its number"))?;
     app.tokens.revoke(id).await?;
     if let Some(cluster) = &app.cluster {

@@ -1,0 +1,231 @@
+//! Installing plugins, and using them.
+
+mod confinement;
+mod folder;
+mod supervisor;
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use serde_json::json;
+use setdress_model::{
+    Level, Value,
+    schema::{Type, components::declared_type},
+};
+use setdress_sdk::api::{self, ActionRequest, Declarations, Offer, Severity};
+
+pub use supervisor::supervisor;
+
+use super::{
+    Context,
+    editing::{answer_lines, typed_value},
+};
+use crate::{
+    output::{Progress, counted, local_time, table},
+    source::{find_objects, state_until},
+};
+
+/// Install plugins, and run their actions and checks
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  setdress plugin install examples/plugins/align
+  setdress plugin list harbour
+  setdress plugin run harbour align distribute "Crate 1" "Crate 2" "Crate 3" --set axis=z"#)]
+pub struct Plugin {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Install(Install),
+    /// List the installed plugins or, with a level, what they offer there
+    List {
+        level: Option<String>,
+    },
+    /// Remove a plugin. Levels keep its component types
+    Remove {
+        plugin: String,
+    },
+    Run(Run),
+    /// Run the checks that a cook must pass
+    Check {
+        level: String,
+        /// An earlier state: a revision, a tag or a time
+        #[arg(long, value_name = "STATE", value_parser = state_until)]
+        at: Option<String>,
+    },
+    /// Copy a plugin's component types into a level, or bring its copies up to date
+    Declare {
+        level: String,
+        plugin: String,
+    },
+    #[command(hide = true)]
+    Supervise(supervisor::Supervise),
+}
+
+impl Plugin {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let Context { connection, output } = context;
+        match self.command {
+            Command::Install(install) => install.run(context).await,
+            Command::List { level: None } => output
+                .print(&connection.client()?.plugins().await?, |plugins| {
+                    table(plugins.iter().map(row), "No plugins are installed.")
+                }),
+            Command::List { level: Some(level) } => {
+                output.print(&connection.level(&level)?.plugins().await?, |offers| {
+                    let none = offers.is_empty().then(|| format!("No plugins are installed for {level}."));
+                    offers.iter().flat_map(offer_lines).chain(none).collect::<Vec<_>>()
+                })
+            }
+            Command::Remove { plugin } => {
+                connection.client()?.remove_plugin(&plugin).await?;
+                output.print(&json!({ "removed": plugin }), |_| [format!("Removed {plugin}.")])
+            }
+            Command::Run(run) => run.run(context).await,
+            Command::Check { level, at } => check(context, &level, at.as_deref()).await,
+            Command::Declare { level, plugin } => {
+                output.print(&connection.level(&level)?.declare_components(&plugin).await?, answer_lines)
+            }
+            Command::Supervise(supervise) => supervise.run(),
+        }
+    }
+}
+
+fn row(plugin: &api::Plugin) -> [String; 5] {
+    [
+        plugin.manifest.name.clone(),
+        plugin.manifest.version.clone(),
+        plugin.levels.as_ref().map_or_else(|| "all levels".to_owned(), |levels| levels.join(", ")),
+        format!("by {} on {}", plugin.installed_by, local_time(plugin.installed)),
+        plugin.manifest.about.clone(),
+    ]
+}
+
+fn described(name: impl std::fmt::Display, about: &str) -> String {
+    if about.is_empty() { name.to_string() } else { format!("{name}: {about}") }
+}
+
+fn declaration_lines(declarations: &Declarations) -> impl Iterator<Item = String> {
+    declarations.iter().map(|(name, declaration)| {
+        let ty = declared_type(declaration).map_or_else(|why| why, |ty| ty.to_string());
+        let default = declaration.get("default").map(|value| format!("; {} unless given", value.excerpt()));
+        let about = declaration.get("about").and_then(Value::as_str).unwrap_or_default();
+        described(format_args!("    {name} ({ty}{})", default.unwrap_or_default()), about)
+    })
+}
+
+fn offer_lines(offer: &Offer) -> Vec<String> {
+    let mut lines = vec![described(&offer.name, &offer.about)];
+    for action in &offer.actions {
+        let needs = (action.selection > 0).then(|| format!(", on {} or more objects", action.selection));
+        lines.push(described(
+            format_args!("  action {}{}", action.name, needs.unwrap_or_default()),
+            &action.about,
+        ));
+        lines.extend(declaration_lines(&action.parameters));
+    }
+    lines.extend(
+        offer.checks.iter().map(|check| described(format_args!("  check {}", check.name), &check.about)),
+    );
+    for (name, properties) in &offer.components {
+        lines.push(format!("  component type {name}"));
+        lines.extend(declaration_lines(properties));
+    }
+    lines
+}
+
+/// Install the plugin in a folder, in the place of any of the same name
+#[derive(clap::Args)]
+struct Install {
+    /// The folder that holds plugin.json
+    folder: PathBuf,
+    /// Install it for this level alone. Repeat it for others
+    #[arg(long = "level", value_name = "LEVEL")]
+    levels: Vec<String>,
+    /// Do not run the manifest's build command first
+    #[arg(long)]
+    no_build: bool,
+}
+
+impl Install {
+    async fn run(self, context: &Context) -> Result<()> {
+        let (folder, manifest) = folder::open(&self.folder)?;
+        let client = context.connection.client()?;
+        // A refusal should come before a long build.
+        client.plugins().await?;
+        if !self.no_build {
+            folder::build(&folder, &manifest)?;
+        }
+        let plugin = client.install_plugin(&folder::package(&folder)?, &self.levels).await?;
+        context.output.print(&plugin, |plugin| {
+            let mut lines = offer_lines(&plugin.clone().into());
+            lines[0].insert_str(0, "Installed ");
+            lines
+        })
+    }
+}
+
+/// Run an action, as one revision and one undo step
+#[derive(clap::Args)]
+struct Run {
+    level: String,
+    plugin: String,
+    action: String,
+    /// The selection
+    #[arg(value_name = "OBJECT")]
+    objects: Vec<String>,
+    /// A parameter's value: JSON, text, or the name of the object that it refers to
+    #[arg(long, value_name = "PARAMETER=VALUE")]
+    set: Vec<String>,
+}
+
+impl Run {
+    async fn run(self, context: &Context) -> Result<()> {
+        let (remote, progress) = (context.connection.level(&self.level)?, Progress::new("Running"));
+        let (selection, offers) =
+            tokio::try_join!(find_objects(&remote, &self.objects), async { Ok(remote.plugins().await?) })?;
+        let actions =
+            offers.iter().filter(|offer| offer.name == self.plugin).flat_map(|offer| &offer.actions);
+        let declared =
+            actions.filter(|action| action.name == self.action).map(|action| &action.parameters).next();
+        let mut request = ActionRequest { selection, ..ActionRequest::default() };
+        for text in &self.set {
+            let (name, typed) =
+                text.split_once('=').with_context(|| format!("--set takes PARAMETER=VALUE, not {text:?}"))?;
+            // The server refuses what is not declared.
+            let ty = declared.and_then(|declared| declared_type(declared.get(name.trim())?).ok());
+            let level = match ty {
+                Some(Type::Reference(_)) => remote.level_at(None).await?.1,
+                _ => Level::default(),
+            };
+            request.parameters.insert(name.trim().to_owned(), typed_value(&level, ty.as_ref(), typed)?);
+        }
+        let answer = remote.act(&self.plugin, &self.action, &request).await?;
+        drop(progress);
+        context.output.print(&answer, |it| {
+            let message = it.message.iter().flat_map(|message| message.lines().map(str::to_owned));
+            message.chain(answer_lines(&it.answer)).collect::<Vec<_>>()
+        })
+    }
+}
+
+async fn check(context: &Context, level: &str, at: Option<&str>) -> Result<()> {
+    let progress = Progress::new("Checking");
+    let report = context.connection.level(level)?.checks(at).await?;
+    drop(progress);
+    let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    context.output.print(&report, |report| {
+        let warnings = counted(report.findings.len() - errors, "warning");
+        let total = format!("Revision {} has {} and {warnings}.", report.revision, counted(errors, "error"));
+        let mut lines = Vec::new();
+        for finding in &report.findings {
+            // An object's name is quoted, so each line break is the message's own.
+            lines.extend(finding.to_string().lines().map(str::to_owned));
+        }
+        lines.into_iter().chain([total])
+    })?;
+    ensure!(report.passed, "the checks would stop a cook");
+    Ok(())
+}
