@@ -1,36 +1,39 @@
 //! The server's document: the ruling, on a CRDT.
 //!
-//! An update cannot be turned down without forking its sender, and yrs settles concurrent writes by
-//! client id. So the server applies every update, rules on the writes in it, and, wherever the document
+//! An update cannot be turned down without forking its sender, and Yjs settles concurrent writes by
+//! client id. So the server takes every update, rules on the writes in it, and, wherever the document
 //! then differs from the level, writes the level's value as an ordinary edit: a correction.
+//!
+//! Between updates every key therefore holds the level's value, and no second copy of the values is needed
+//! to tell which keys an update has put wrong. The [`Index`] has the document's shape, and the [`Log`] its bytes.
 
+mod chain;
+mod digest;
 mod freshness;
 mod index;
 mod intake;
 mod log;
 
-use std::sync::Arc;
-
 use bytes::Bytes;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use setdress_model::{Delta, Field, Id, Level, Ruling, SharedMap, field};
-use yrs::Any;
+use setdress_model::{Delta, Id, Level, Object, Ruling, SharedMap, field};
 
 pub use intake::Intake;
 pub use log::{Catchup, Log};
 
 use crate::{
     Clocks, Key, Malformed, SERVER_CLIENTS, Update,
-    document::{Entries, has_record},
+    document::has_record,
     key,
-    update::{Builder, Content, Item},
+    lib0::Reader,
+    update::{Content, Item, ItemId, Place},
 };
-use freshness::Freshness;
-use index::Index;
+use digest::digest;
+use freshness::{Freshness, Mark};
+use index::{Index, Slot};
+use intake::{Shown, Source};
 use log::Draft;
-
-type FieldKey = Arc<(Id, Field)>;
 
 /// Why an update was not taken. Nothing has changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -53,7 +56,7 @@ pub enum Rejection {
 pub struct Progress {
     /// In causal order, and usually just one.
     pub updates: Vec<Bytes>,
-    /// The freshness of each key that changed.
+    /// The freshness of each key that changed, unless it is the usual one.
     pub marks: Bytes,
     /// Whether it is the first of its document, which takes the place of any before.
     pub begins: bool,
@@ -62,7 +65,7 @@ pub struct Progress {
 /// A document at one moment. Taking one is cheap.
 pub struct Snapshot {
     pub log: Log,
-    freshness: SharedMap<FieldKey, Freshness>,
+    marks: SharedMap<Slot, Mark>,
 }
 
 impl Snapshot {
@@ -71,39 +74,36 @@ impl Snapshot {
         self.log.compact()?;
         Ok(Progress {
             updates: self.log.updates(),
-            marks: freshness::encode(self.freshness.iter().map(|(_, it)| it)),
+            marks: freshness::encode(self.marks.iter().map(|(_, mark)| mark)),
             begins: true,
         })
     }
 }
 
 pub struct Authority {
-    entries: Entries,
     client: u64,
     index: Index,
-    freshness: SharedMap<FieldKey, Freshness>,
+    /// The freshness of the keys whose is not the usual one, as of the last [`Self::progress`].
+    marks: SharedMap<Slot, Mark>,
     log: Log,
-    /// What has been taken in or written since the last [`Self::progress`].
+    /// What has been taken in or written since then, and the freshness of its keys.
     draft: Draft,
-    marked: HashSet<FieldKey>,
-    /// The keys that must be written from the level. yrs encodes a transaction in time that grows with
-    /// the number of clients that there ever were, so they wait to go together.
-    due: Vec<Key>,
+    freshness: HashMap<Slot, Freshness>,
+    /// The keys that must be written from the level. One that changes often in a batch is written once.
+    due: Vec<Slot>,
     begins: bool,
 }
 
 impl Authority {
     /// An empty document. `salt` picks its client id, and must be new for each one of a level.
     pub fn new(salt: u32) -> Self {
-        let client = SERVER_CLIENTS + u64::from(salt);
         Self {
-            entries: Entries::new(client),
-            client,
+            client: SERVER_CLIENTS + u64::from(salt),
             index: Index::default(),
-            freshness: SharedMap::default(),
+            marks: SharedMap::default(),
             log: Log::default(),
             draft: Draft::default(),
-            marked: HashSet::default(),
+            freshness: HashMap::default(),
             due: Vec::new(),
             begins: false,
         }
@@ -113,30 +113,22 @@ impl Authority {
     pub fn replay(&mut self, progress: Progress) -> Result<(), Rejection> {
         for bytes in progress.updates {
             let update = Update::parse(&bytes)?;
-            let mut outline = Builder::default();
             for item in self.index.order(&update)? {
-                // The level and the log have the records already. If one is ever written over, yrs only has to
-                // know its place: without its value it reads as differing, and is written again.
-                let blank = matches!(
-                    (self.record(&item), item.content),
-                    (Key::Record(_), Content::Any(_) | Content::Binary(_))
-                );
-                outline.push(&if blank { Item { content: Content::Binary(&[]), ..item } } else { item });
+                let slot = self.index.locate(item.place);
+                self.marks.remove(&slot);
+                self.record(&item, slot, digest(&item, None));
             }
             for (client, clocks) in update.deletes {
-                self.index.delete(client, clocks.clone());
-                self.draft.delete(client, clocks.clone());
-                outline.delete(client, clocks);
+                self.index.delete(client, clocks.clone(), |_, _| {});
+                self.draft.delete(client, clocks);
             }
-            self.entries.apply(&outline.encode())?;
             self.log.append(std::mem::take(&mut self.draft));
         }
-        for freshness in freshness::decode(&progress.marks)? {
-            let Some(Key::Field(key)) = self.index.key(freshness.latest) else { return Err(Rejection::Gap) };
-            self.freshness.insert(key.clone(), freshness);
+        for mark in freshness::decode(&progress.marks)? {
+            self.marks.insert(self.index.slot_of(mark.0).ok_or(Rejection::Gap)?, mark);
         }
         // The odds are one in four billion for each earlier start.
-        if self.index.clock(self.client) > 0 { Err(Rejection::ReusedClient(self.client)) } else { Ok(()) }
+        if self.clock(self.client) > 0 { Err(Rejection::ReusedClient(self.client)) } else { Ok(()) }
     }
 
     /// Starts an empty document from `level`. It always gains an item, by which its replicas are known.
@@ -147,7 +139,7 @@ impl Authority {
         self.publish(&objects);
         self.begins = true;
         if objects.is_empty() {
-            self.due.push(Key::field(Id::LEVEL, field::NAME));
+            self.supersede(Key::Field(Id::LEVEL, field::NAME), self.client);
         }
     }
 
@@ -155,12 +147,17 @@ impl Authority {
     pub fn read_level(&mut self) -> Result<Option<Level>, Malformed> {
         let mut replica = crate::Document::new(self.client);
         self.log.snapshot().updates().iter().try_for_each(|update| replica.apply(update).map(drop))?;
-        Ok((!self.index.is_empty()).then(|| replica.level().clone()))
+        Ok((self.items() > 0).then(|| replica.level().clone()))
     }
 
-    /// About how many items yrs holds: one for each object, and one for each write since.
+    /// About how many items a replica holds: one for each object, and one for each write since.
     pub fn items(&self) -> usize {
         self.index.runs()
+    }
+
+    /// How many of a client's items it has.
+    pub fn clock(&self, client: u64) -> u32 {
+        self.index.clock(client)
     }
 
     pub fn clocks(&self) -> Clocks {
@@ -172,17 +169,17 @@ impl Authority {
     /// One that has never synced, and yet shares a client id with this document, may have reused it. For
     /// that this gives a state vector to ask with, which makes it send those items to be compared.
     pub fn admit(&self, theirs: &Clocks) -> Result<Option<Clocks>, Rejection> {
-        let mut servers = theirs.0.iter().filter(|(client, _)| **client >= SERVER_CLIENTS).peekable();
-        if servers.peek().is_some() {
-            let foreign = servers.any(|(client, clock)| *clock > self.index.clock(*client));
-            return if foreign { Err(Rejection::Foreign) } else { Ok(None) };
+        let descends = theirs.descends_from(|client| self.clock(client));
+        match theirs.servers().next() {
+            Some(_) if descends => Ok(None),
+            Some(_) => Err(Rejection::Foreign),
+            None => Ok(descends.then(Clocks::default)),
         }
-        Ok(theirs.0.keys().any(|client| self.index.clock(*client) > 0).then(Clocks::default))
     }
 
     /// Whether an update has any item that this document lacks.
     pub fn is_news(&self, update: &[u8]) -> Result<bool, Malformed> {
-        Ok(Update::parse(update)?.items.iter().any(|item| item.end() > self.index.clock(item.id.client)))
+        Ok(Update::parse(update)?.adds_to(|client| self.clock(client)))
     }
 
     /// What a replica at `theirs` lacks, as of the last [`Self::progress`].
@@ -195,13 +192,12 @@ impl Authority {
         for delta in deltas {
             let recorded = has_record(&delta.after);
             if recorded {
-                self.due.push(Key::Record(delta.id));
+                self.due.push(self.index.find_or_add(Key::Record(delta.id)));
             }
             // A held write can have left a key that would hide a new record's value.
-            if !recorded || !self.freshness.is_empty() {
-                for (field, ..) in delta.changes() {
-                    let key = Arc::new((delta.id, field));
-                    if !recorded || self.freshness.get(&key).is_some() {
+            if !recorded || self.index.has_fields() {
+                for key in delta.fields().map(|field| Key::Field(delta.id, field)) {
+                    if !recorded || self.index.find(&key).is_some() {
                         self.supersede(key, self.client);
                     }
                 }
@@ -210,102 +206,107 @@ impl Authority {
     }
 
     /// Has the server write `key`, for a value that `writer` chose.
-    fn supersede(&mut self, key: FieldKey, writer: u64) {
-        self.freshness_of(&key).reset(writer);
-        self.due.push(Key::Field(key));
+    fn supersede(&mut self, key: Key, writer: u64) {
+        let slot = self.index.find_or_add(key);
+        self.freshness.entry(slot).or_default().reset(writer);
+        self.due.push(slot);
     }
 
-    fn freshness_of(&mut self, key: &FieldKey) -> &mut Freshness {
-        self.marked.insert(key.clone());
-        self.freshness.entry(key.clone()).or_default()
+    /// A field key's freshness. It must be asked for before the key gains an item.
+    fn freshness_of(&mut self, slot: Slot) -> &mut Freshness {
+        self.freshness.entry(slot).or_insert_with(|| match self.marks.get(&slot) {
+            Some((_, freshness)) => freshness.clone(),
+            None => Freshness::usual(self.index.tip(slot)),
+        })
     }
 
     /// Notes how the writes of `intake` were ruled, and where the document now differs from `level`.
     pub fn settle(&mut self, intake: Intake, ruling: &Ruling, level: &Level) {
         let held: HashSet<_> = ruling.held.iter().map(|held| (held.object, &held.field)).collect();
         let equal: HashSet<_> = ruling.equal.iter().map(|(id, field)| (*id, field)).collect();
-        for (key, source) in intake.sources {
-            let name = (key.0, &key.1);
-            match source {
-                _ if held.contains(&name) => {}
-                intake::Source::Key(item) if equal.contains(&name) => {
-                    self.freshness_of(&key).join(item, item)
-                }
-                _ if equal.contains(&name) => {}
-                intake::Source::Key(item) => {
-                    let freshness = self.freshness_of(&key);
-                    freshness.reset(item.client);
-                    freshness.join(item, item);
-                }
-                intake::Source::Elsewhere(writer) => self.supersede(key, writer),
+        for (id, field, source) in intake.sources {
+            match (source, equal.contains(&(id, &field))) {
+                _ if held.contains(&(id, &field)) => {}
+                (Source::Key(slot, item), true) => self.freshness_of(slot).join(item, item),
+                (Source::Key(slot, item), false) => *self.freshness_of(slot) = Freshness::usual(Some(item)),
+                (Source::Elsewhere(_), true) => {}
+                (Source::Elsewhere(writer), false) => self.supersede(Key::Field(id, field), writer),
             }
         }
-        for key in intake.touched {
-            if !self.agrees(&key, level) {
-                self.due.push(key);
-            }
-        }
-    }
-
-    /// Whether a key holds what the level says, in a form that stock clients can use as it is.
-    fn agrees(&self, key: &Key, level: &Level) -> bool {
-        match (key, self.entries.get(key)) {
-            (Key::Stray(_), entry) => entry.is_none(),
-            (Key::Record(id), None) => !level.object(*id).is_some_and(has_record),
-            (Key::Record(id), Some(any)) => level.object(*id).is_some_and(|object| {
-                matches!(&any, Any::Buffer(bytes) if bytes == object.bytes())
-                    || key::record_fields(&any).is_some_and(|fields| fields.len() == object.fields().count())
-                        && key::read_record(&any) == *object
-            }),
-            // The next write to a removed key would follow an item that is not fresh.
-            (Key::Field(_), None) => false,
-            (Key::Field(key), Some(any)) => {
-                key::read_value(&any).map(|value| key.1.fit(&value)).transpose() == Ok(own_value(level, key))
-            }
+        let delta = |id| ruling.accepted.binary_search_by_key(&id, |it| it.id).map(|at| &ruling.accepted[at]);
+        for (slot, shown) in intake.touched {
+            let agrees = match (self.index.key(slot), shown) {
+                (Key::Stray(_), shown) => matches!(shown, Shown::Nothing),
+                (Key::Record(id), Shown::Nothing) => !level.object(*id).is_some_and(has_record),
+                (Key::Record(id), Shown::Other(content)) => {
+                    level.object(*id).is_some_and(|object| is_record_of(content, object))
+                }
+                (Key::Record(_), Shown::Same | Shown::Write) => true,
+                // The next write to a removed key would follow an item that is not fresh.
+                (Key::Field(..), Shown::Nothing | Shown::Other(_)) => false,
+                (Key::Field(id, field), Shown::Write) => !held.contains(&(*id, field)),
+                (Key::Field(id, field), Shown::Same) => !delta(*id).is_ok_and(|delta| delta.touches(field)),
+            };
+            self.due.extend((!agrees).then_some(slot));
         }
     }
 
     /// Writes the keys that are due.
     fn flush(&mut self, level: &Level) {
-        if self.due.is_empty() {
-            return;
-        }
         let mut due = std::mem::take(&mut self.due);
         due.sort_unstable();
         due.dedup();
-        let bytes = self.entries.write(due.into_iter().map(|key| {
-            let value = match &key {
-                Key::Stray(_) => None,
-                Key::Record(id) => level
-                    .object(*id)
-                    .filter(|it| has_record(it))
-                    .map(|object| Any::Buffer(object.bytes().clone())),
-                Key::Field(key) => Some(key::write_value(&key.1, own_value(level, key).as_ref())),
-            };
-            (key, value)
-        }));
-        let update = Update::parse(&bytes).expect("the server's own writes pass its check");
-        for item in &update.items {
-            if let Key::Field(key) = self.record(item) {
-                self.freshness_of(&key).join(item.id, item.last());
+        for slot in due {
+            if let Some(ItemId { client, clock }) = self.index.shown(slot) {
+                self.index.delete(client, clock..clock + 1, |_, _| {});
+                self.draft.delete(client, clock..clock + 1);
             }
-        }
-        for (client, clocks) in update.deletes {
-            self.index.delete(client, clocks.clone());
-            self.draft.delete(client, clocks);
+            let id = ItemId { client: self.client, clock: self.clock(self.client) };
+            let (key, mut bytes) = (self.index.key(slot).clone(), Vec::new());
+            let content = match &key {
+                Key::Stray(_) => continue,
+                Key::Record(id) => match level.object(*id).filter(|object| has_record(object)) {
+                    Some(object) => Content::Binary(object.bytes()),
+                    None => continue,
+                },
+                Key::Field(object, field) => {
+                    self.freshness_of(slot).join(id, id);
+                    let value = level.own(*object, field).filter(|_| !field.is_whole_map());
+                    key::write_value(field, value.as_ref()).encode(&mut bytes);
+                    Content::Any(Reader(&bytes).any().expect("the server's own writes pass its check"))
+                }
+            };
+            let text;
+            let place = match self.index.tip(slot) {
+                Some(tip) => Place::After(tip),
+                None => {
+                    text = key.to_string();
+                    Place::First(&text)
+                }
+            };
+            self.record(&Item { id, place, content }, slot, digest::UNKNOWN);
         }
     }
 
-    fn record(&mut self, item: &Item) -> Key {
+    fn record(&mut self, item: &Item, slot: Slot, digest: u32) {
         self.draft.push(item);
-        self.index.insert(item)
+        self.index.insert(item, slot, digest);
     }
 
     /// Ends a batch. An update and its corrections are in it together.
     pub fn progress(&mut self, level: &Level) -> Progress {
         self.flush(level);
-        let marked = std::mem::take(&mut self.marked);
-        let marks = freshness::encode(marked.iter().filter_map(|key| self.freshness.get(key)));
+        let mut marked = Vec::new();
+        for (slot, freshness) in std::mem::take(&mut self.freshness) {
+            match self.index.tip(slot).filter(|tip| freshness != Freshness::usual(Some(*tip))) {
+                Some(tip) => {
+                    self.marks.insert(slot, (tip, freshness));
+                    marked.push(slot);
+                }
+                None => drop(self.marks.remove(&slot)),
+            }
+        }
+        let marks = freshness::encode(marked.iter().filter_map(|slot| self.marks.get(slot)));
         let draft = std::mem::take(&mut self.draft);
         let updates = draft.updates();
         self.log.append(draft);
@@ -314,7 +315,7 @@ impl Authority {
 
     /// The document as of the last [`Self::progress`].
     pub fn snapshot(&mut self) -> Snapshot {
-        Snapshot { log: self.log.snapshot(), freshness: self.freshness.clone() }
+        Snapshot { log: self.log.snapshot(), marks: self.marks.clone() }
     }
 
     /// Takes the compacted log of the latest [`Self::snapshot`] in place of what it covers.
@@ -323,6 +324,12 @@ impl Authority {
     }
 }
 
-fn own_value(level: &Level, (id, field): &(Id, Field)) -> Option<setdress_model::Value> {
-    level.own(*id, field).filter(|_| !field.is_whole_map())
+/// Whether a record holds just what the level says, in a form that stock clients can use as it is.
+fn is_record_of(content: Content, object: &Object) -> bool {
+    content == Content::Binary(object.bytes())
+        || content.decode().is_some_and(|any| {
+            matches!(&any, yrs::Any::Buffer(bytes) if bytes == object.bytes())
+                || key::record_fields(&any).is_some_and(|fields| fields.len() == object.fields().count())
+                    && key::read_record(&any) == *object
+        })
 }

@@ -12,24 +12,24 @@ use yrs::{
 use crate::{Key, Malformed, ROOT, Update, key};
 
 /// The root map. It takes only updates that have passed the check.
-pub(crate) struct Entries {
+struct Entries {
     doc: Doc,
     map: MapRef,
 }
 
 impl Entries {
-    pub fn new(client: u64) -> Self {
+    fn new(client: u64) -> Self {
         let doc = Doc::with_options(Options::with_client_id(ClientID::new(client)));
         Self { map: doc.get_or_insert_map(ROOT), doc }
     }
 
-    pub fn apply(&self, checked: &[u8]) -> Result<(), Malformed> {
+    fn apply(&self, checked: &[u8]) -> Result<(), Malformed> {
         let refused = Malformed("yrs could not apply the update");
         let update = yrs::Update::decode_v1(checked).map_err(|_| refused)?;
         self.doc.transact_mut().apply_update(update).map_err(|_| refused)
     }
 
-    pub fn get(&self, key: &Key) -> Option<Any> {
+    fn get(&self, key: &Key) -> Option<Any> {
         if let Out::Any(any) = self.map.get(&self.doc.transact(), &key.to_string())? {
             Some(any)
         } else {
@@ -37,14 +37,11 @@ impl Entries {
         }
     }
 
-    /// Sets keys, or removes those with no value, and gives the update.
-    pub fn write(&self, entries: impl IntoIterator<Item = (Key, Option<Any>)>) -> Vec<u8> {
+    /// Sets keys, and gives the update.
+    fn write(&self, entries: Vec<(Key, Any)>) -> Vec<u8> {
         let mut transaction = self.doc.transact_mut();
         for (key, value) in entries {
-            match value {
-                Some(value) => drop(self.map.insert(&mut transaction, key.to_string(), value)),
-                None => drop(self.map.remove(&mut transaction, &key.to_string())),
-            }
+            self.map.insert(&mut transaction, key.to_string(), value);
         }
         transaction.encode_update_v1()
     }
@@ -109,17 +106,17 @@ impl Document {
     /// `deleted` is unset anew for the `restored` nodes, which tells the ruling that they are meant to return.
     pub fn write(&mut self, deltas: &[Delta], restored: &[Id]) -> Vec<u8> {
         let mut entries: Vec<_> =
-            restored.iter().map(|id| (Key::field(*id, field::DELETED), Some(Any::Null))).collect();
+            restored.iter().map(|id| (Key::Field(*id, field::DELETED), Any::Null)).collect();
         for delta in deltas {
             let keyed = self.keyed.get(&delta.id).map_or(&[][..], Vec::as_slice);
             let recorded = has_record(&delta.after);
             if recorded {
-                entries.push((Key::Record(delta.id), Some(Any::Buffer(delta.after.bytes().clone()))));
+                entries.push((Key::Record(delta.id), Any::Buffer(delta.after.bytes().clone())));
             }
             for (field, _, value) in delta.changes().filter(|(field, ..)| !recorded || keyed.contains(field))
             {
                 let value = key::write_value(&field, value.as_ref());
-                entries.push((Key::field(delta.id, field), Some(value)));
+                entries.push((Key::Field(delta.id, field), value));
             }
         }
         let update = self.entries.write(entries);
@@ -134,12 +131,12 @@ impl Document {
         for text in changed {
             match Key::parse(&text) {
                 Key::Record(id) => ids.push(id),
-                Key::Field(key) => {
-                    let fields = self.keyed.entry(key.0).or_default();
-                    if let Err(place) = fields.binary_search(&key.1) {
-                        fields.insert(place, key.1.clone());
+                Key::Field(id, field) => {
+                    let fields = self.keyed.entry(id).or_default();
+                    if let Err(place) = fields.binary_search(&field) {
+                        fields.insert(place, field);
                     }
-                    ids.push(key.0);
+                    ids.push(id);
                 }
                 Key::Stray(_) => {}
             }
@@ -158,7 +155,7 @@ impl Document {
         let Some(keyed) = self.keyed.get(&id) else { return record };
         let mut fields: std::collections::BTreeMap<_, _> = record.fields().collect();
         for field in keyed {
-            match self.entries.get(&Key::field(id, field.clone())).map(|any| key::read_value(&any)) {
+            match self.entries.get(&Key::Field(id, field.clone())).map(|any| key::read_value(&any)) {
                 Some(None) => drop(fields.remove(field)),
                 Some(Some(value)) => {
                     fields.extend(field.fit(&value).ok().map(|value| (field.clone(), value)))

@@ -6,25 +6,21 @@ use setdress_model::{Field, Id, Object, Value};
 use yrs::{Any, any::Number};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Key {
+pub(crate) enum Key {
     /// `<uuid>`: the fields that the object was created with.
     Record(Id),
     /// `<uuid>/<field>`: a later value, which wins over the record.
-    Field(Arc<(Id, Field)>),
+    Field(Id, Field),
     /// Anything else, which means nothing.
     Stray(Arc<str>),
 }
 
 impl Key {
-    pub fn field(id: Id, field: Field) -> Self {
-        Self::Field(Arc::new((id, field)))
-    }
-
     pub fn parse(text: &str) -> Self {
         let (head, field) = text.split_once('/').map_or((text, None), |(head, field)| (head, Some(field)));
         match (Id::from_canonical(head), field) {
             (Some(id), None) => Self::Record(id),
-            (Some(id), Some(field)) => Self::field(id, Field::named(field)),
+            (Some(id), Some(field)) => Self::Field(id, Field::named(field)),
             (None, _) => Self::Stray(text.into()),
         }
     }
@@ -34,7 +30,7 @@ impl fmt::Display for Key {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Record(id) => id.fmt(formatter),
-            Self::Field(key) => write!(formatter, "{}/{}", key.0, key.1),
+            Self::Field(id, field) => write!(formatter, "{id}/{field}"),
             Self::Stray(text) => formatter.write_str(text),
         }
     }

@@ -16,7 +16,7 @@ mod update;
 pub use authority::{Authority, Catchup, Intake, Log, Progress, Rejection, Snapshot};
 pub use document::Document;
 pub use frame::{AwarenessEntry, Frame};
-pub use key::Key;
+use key::Key;
 pub use lib0::Malformed;
 pub use update::{Clocks, Update};
 

@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
+use yrs::{Any, encoding::read::Cursor};
 
 use crate::{
     Malformed, ROOT, SERVER_CLIENTS,
@@ -40,6 +41,16 @@ pub(crate) enum Content<'a> {
     Tombstones(u32),
     Any(&'a [u8]),
     Binary(&'a [u8]),
+}
+
+impl Content<'_> {
+    pub fn decode(self) -> Option<Any> {
+        match self {
+            Self::Tombstones(_) => None,
+            Self::Any(bytes) => Any::decode(&mut Cursor::new(bytes)).ok(),
+            Self::Binary(bytes) => Some(Any::Buffer(bytes.into())),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,7 +87,20 @@ impl Item<'_> {
 pub struct Update<'a> {
     /// Each client's items are together, in rising order.
     pub(crate) items: SmallVec<[Item<'a>; 1]>,
-    pub(crate) deletes: SmallVec<[(u64, Range<u32>); 1]>,
+    /// No two overlap.
+    pub(crate) deletes: Deletes,
+}
+
+type Deletes = SmallVec<[(u64, Range<u32>); 1]>;
+
+/// Sorts spans as Yjs does, and joins those that meet.
+fn join(deletes: &mut Deletes) {
+    deletes.sort_unstable_by_key(|(client, clocks)| (std::cmp::Reverse(*client), clocks.start));
+    deletes.dedup_by(|(client, later), (first_client, first)| {
+        let joins = client == first_client && later.start <= first.end;
+        first.end = if joins { first.end.max(later.end) } else { first.end };
+        joins
+    });
 }
 
 impl<'a> Update<'a> {
@@ -102,6 +126,7 @@ impl<'a> Update<'a> {
                 update.deletes.push((client, start..start + length(&mut reader)?));
             }
         }
+        join(&mut update.deletes);
         reader.end().map(|()| update)
     }
 
@@ -139,9 +164,9 @@ impl<'a> Update<'a> {
         Ok(())
     }
 
-    /// Whether it has an item that a replica at `clocks` lacks.
-    pub fn adds_to(&self, clocks: &Clocks) -> bool {
-        self.items.iter().any(|item| item.end() > clocks.get(item.id.client))
+    /// Whether it has an item that is new to a document with `clock` of each client's items.
+    pub fn adds_to(&self, clock: impl Fn(u64) -> u32) -> bool {
+        self.items.iter().any(|item| item.end() > clock(item.id.client))
     }
 }
 
@@ -161,7 +186,7 @@ struct Section {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Builder {
     sections: BTreeMap<u64, Section>,
-    deletes: Vec<(u64, Range<u32>)>,
+    deletes: Deletes,
     size: usize,
 }
 
@@ -244,12 +269,7 @@ impl Builder {
             out.extend_from_slice(&section.bytes);
         }
         let mut deletes = self.deletes.clone();
-        deletes.sort_unstable_by_key(|(client, clocks)| (std::cmp::Reverse(*client), clocks.start));
-        deletes.dedup_by(|(client, later), (first_client, first)| {
-            let joins = client == first_client && later.start <= first.end;
-            first.end = if joins { first.end.max(later.end) } else { first.end };
-            joins
-        });
+        join(&mut deletes);
         let groups = || deletes.chunk_by(|a, b| a.0 == b.0);
         out.count(groups().count());
         for group in groups() {
@@ -287,7 +307,7 @@ impl Clocks {
         out
     }
 
-    fn servers(&self) -> impl Iterator<Item = (u64, u32)> {
+    pub(crate) fn servers(&self) -> impl Iterator<Item = (u64, u32)> {
         self.0.iter().map(|(client, clock)| (*client, *clock)).filter(|(client, _)| *client >= SERVER_CLIENTS)
     }
 
@@ -295,12 +315,12 @@ impl Clocks {
         self.0.extend(other.servers());
     }
 
-    /// Whether this is a replica of the document at `source`. What the server wrote tells, or else, for a
-    /// replica that has had none of that, what it has sent.
-    pub fn descends_from(&self, source: &Self) -> bool {
+    /// Whether this is a replica of the document with `source` of each client's items. What the server wrote
+    /// tells, or else, for a replica that has had none of that, what it has sent.
+    pub fn descends_from(&self, source: impl Fn(u64) -> u32) -> bool {
         match self.servers().next() {
-            Some(_) => self.servers().all(|(client, clock)| clock <= source.get(client)),
-            None => self.0.keys().any(|client| source.get(*client) > 0),
+            Some(_) => self.servers().all(|(client, clock)| clock <= source(client)),
+            None => self.0.keys().any(|client| source(*client) > 0),
         }
     }
 

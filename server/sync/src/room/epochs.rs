@@ -66,15 +66,17 @@ impl Room {
     /// The earlier epoch that a replica is of, if it is of one.
     pub(super) fn epoch_of(&self, theirs: &Clocks) -> Option<usize> {
         let epochs = &self.books.epochs;
-        let earlier = || epochs.iter().rposition(|epoch| theirs.descends_from(&epoch.clocks));
-        (!epochs.is_empty() && !theirs.descends_from(&self.authority.clocks())).then(earlier)?
+        let earlier =
+            || epochs.iter().rposition(|epoch| theirs.descends_from(|client| epoch.clocks.get(client)));
+        (!epochs.is_empty() && !theirs.descends_from(|client| self.authority.clock(client))).then(earlier)?
     }
 
     /// Takes in what `update` adds to an earlier epoch's document. That is rebuilt from the journal, since
     /// only it can tell which keys the update writes and what their author had seen.
     pub(super) fn salvage(&mut self, caller: &Caller, epoch: usize, update: &[u8]) -> Result<(), Problem> {
         let Epoch { start, end, ref clocks } = self.books.epochs[epoch];
-        if !Update::parse(update).map_err(|error| refusal(error.into()))?.adds_to(clocks) {
+        if !Update::parse(update).map_err(|error| refusal(error.into()))?.adds_to(|client| clocks.get(client))
+        {
             return Ok(());
         }
         let mut document = Authority::new(fastrand::u32(..));

@@ -15,23 +15,21 @@ use crate::{
 const MAX_SPANS: usize = 256;
 
 /// The items of one key that were written in sight of its current value.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Freshness {
     /// The client whose write was last accepted. With none, the record's value stands, and an item with
     /// no origin has seen it.
     writer: Option<u64>,
     fresh: SmallVec<[(u64, RangeInclusive<u32>); 1]>,
-    /// Some item of the key, by which the stored form names it.
-    pub latest: ItemId,
-}
-
-impl Default for Freshness {
-    fn default() -> Self {
-        Self { writer: None, fresh: SmallVec::new(), latest: ItemId { client: 0, clock: 0 } }
-    }
 }
 
 impl Freshness {
+    /// The usual state, which is never stored: the key shows the item that was last accepted, if it has any.
+    pub fn usual(tip: Option<ItemId>) -> Self {
+        let fresh = tip.iter().map(|tip| (tip.client, tip.clock..=tip.clock)).collect();
+        Self { writer: tip.map(|tip| tip.client), fresh }
+    }
+
     fn contains(&self, item: ItemId) -> bool {
         self.fresh.iter().any(|(client, clocks)| *client == item.client && clocks.contains(&item.clock))
     }
@@ -53,7 +51,6 @@ impl Freshness {
     }
 
     pub fn join(&mut self, first: ItemId, last: ItemId) {
-        self.latest = last;
         if self.contains(first) {
             return;
         }
@@ -75,19 +72,15 @@ impl Freshness {
     }
 }
 
-/// The usual state, that of a key whose latest item was accepted, has a form of its own.
-const SIMPLE: u64 = 0;
+/// A key's freshness, with an item of the key to name it by.
+pub(super) type Mark = (ItemId, Freshness);
 
-pub(super) fn encode<'a>(states: impl Iterator<Item = &'a Freshness>) -> Bytes {
+pub(super) fn encode<'a>(marks: impl Iterator<Item = &'a Mark>) -> Bytes {
     let mut out = Vec::new();
-    for Freshness { writer, fresh, latest } in states {
-        out.number(latest.client);
-        out.number(latest.clock);
-        if *writer == Some(latest.client) && fresh[..] == [(latest.client, latest.clock..=latest.clock)] {
-            out.number(SIMPLE);
-            continue;
-        }
-        out.count(fresh.len() + 1);
+    for (item, Freshness { writer, fresh }) in marks {
+        out.number(item.client);
+        out.number(item.clock);
+        out.count(fresh.len());
         out.push(writer.is_some().into());
         writer.inspect(|writer| out.number(*writer));
         for (client, clocks) in fresh {
@@ -99,24 +92,13 @@ pub(super) fn encode<'a>(states: impl Iterator<Item = &'a Freshness>) -> Bytes {
     out.into()
 }
 
-pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Freshness>, Malformed> {
-    let (mut states, mut reader) = (Vec::new(), Reader(bytes));
+pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Mark>, Malformed> {
+    let (mut marks, mut reader) = (Vec::new(), Reader(bytes));
     while !reader.0.is_empty() {
-        let latest = ItemId { client: reader.number()?, clock: reader.clock()? };
-        let mut state = Freshness { latest, ..Freshness::default() };
-        match reader.number()? {
-            SIMPLE => {
-                state.reset(latest.client);
-                state.join(latest, latest);
-            }
-            count => {
-                state.writer = (reader.byte()? != 0).then(|| reader.number()).transpose()?;
-                for _ in 1..count {
-                    state.fresh.push((reader.number()?, reader.clock()?..=reader.clock()?));
-                }
-            }
-        }
-        states.push(state);
+        let (item, count) = (ItemId { client: reader.number()?, clock: reader.clock()? }, reader.number()?);
+        let writer = (reader.byte()? != 0).then(|| reader.number()).transpose()?;
+        let span = |_| Ok((reader.number()?, reader.clock()?..=reader.clock()?));
+        marks.push((item, Freshness { writer, fresh: (0..count).map(span).collect::<Result<_, _>>()? }));
     }
-    Ok(states)
+    Ok(marks)
 }

@@ -1,30 +1,39 @@
-//! Which key each item belongs to. An overwrite does not say on the wire, and yrs does not tell.
+//! The shape of the document, without its values: the key of each item, and the item that each key shows.
 
-use std::{hash::BuildHasher, ops::Range};
+use std::ops::Range;
 
-use foldhash::{HashMap, quality::FixedState};
-use rangemap::RangeSet;
+use foldhash::{HashMap, fast::RandomState};
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 
-use super::Rejection;
+use super::{
+    Rejection,
+    chain::{Chain, Depth},
+    digest::{UNKNOWN, digest},
+};
 use crate::{
-    Clocks, Key, SERVER_CLIENTS, Update,
+    Clocks, Key, Update,
     update::{Content, Item, ItemId, Place},
 };
 
-/// Items of one key, up to the next run.
+/// The number of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Slot(u32);
+
+/// One item with a value, or some in a row without.
 struct Run {
     clock: u32,
-    /// Tells a resent item from another one under a reused client id. Zero if the value is gone.
     digest: u32,
-    key: Key,
+    slot: Slot,
+    depth: Depth,
 }
 
 #[derive(Default)]
 struct Client {
     runs: Vec<Run>,
     end: u32,
-    deleted: RangeSet<u32>,
+    /// A bit for each run that has a value and is not known to be deleted.
+    live: Vec<u64>,
 }
 
 impl Client {
@@ -37,41 +46,71 @@ impl Client {
 }
 
 #[derive(Default)]
-pub(super) struct Index(HashMap<u64, Client>);
+pub(super) struct Index {
+    clients: HashMap<u64, Client>,
+    keys: IndexMap<Key, Chain, RandomState>,
+    has_fields: bool,
+}
 
 impl Index {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn runs(&self) -> usize {
+        self.clients.values().map(|client| client.runs.len()).sum()
     }
 
-    pub fn runs(&self) -> usize {
-        self.0.values().map(|client| client.runs.len()).sum()
+    /// Whether it has any key of a field.
+    pub fn has_fields(&self) -> bool {
+        self.has_fields
     }
 
     pub fn clock(&self, client: u64) -> u32 {
-        self.0.get(&client).map_or(0, |client| client.end)
+        self.clients.get(&client).map_or(0, |client| client.end)
     }
 
     pub fn clocks(&self) -> Clocks {
-        Clocks(self.0.iter().map(|(id, client)| (*id, client.end)).collect())
+        Clocks(self.clients.iter().map(|(id, client)| (*id, client.end)).collect())
     }
 
     fn run(&self, id: ItemId) -> Option<&Run> {
-        self.0
-            .get(&id.client)
-            .filter(|client| id.clock < client.end)
-            .map(|it| &it.runs[it.position(id.clock)])
+        let client = self.clients.get(&id.client).filter(|client| id.clock < client.end)?;
+        Some(&client.runs[client.position(id.clock)])
     }
 
-    pub fn key(&self, id: ItemId) -> Option<&Key> {
-        self.run(id).map(|run| &run.key)
+    pub fn slot_of(&self, id: ItemId) -> Option<Slot> {
+        self.run(id).map(|run| run.slot)
     }
 
-    fn key_at(&self, place: Place) -> Option<Key> {
+    pub fn find(&self, key: &Key) -> Option<Slot> {
+        self.keys.get_index_of(key).map(|at| Slot(at as u32))
+    }
+
+    pub fn find_or_add(&mut self, key: Key) -> Slot {
+        self.has_fields |= matches!(key, Key::Field(..));
+        let entry = self.keys.entry(key);
+        let slot = Slot(entry.index() as u32);
+        entry.or_default();
+        slot
+    }
+
+    /// The key of an item that [`Self::order`] gave.
+    pub fn locate(&mut self, place: Place) -> Slot {
         match place {
-            Place::First(text) => Some(Key::parse(text)),
-            Place::After(origin) => self.key(origin).cloned(),
+            Place::First(text) => self.find_or_add(Key::parse(text)),
+            Place::After(origin) => self.slot_of(origin).expect("an item comes after its origin"),
         }
+    }
+
+    pub fn key(&self, slot: Slot) -> &Key {
+        self.keys.get_index(slot.0 as usize).expect("no key is ever removed").0
+    }
+
+    /// The item that the next write to a key replaces.
+    pub fn tip(&self, slot: Slot) -> Option<ItemId> {
+        self.keys[slot.0 as usize].tip()
+    }
+
+    /// The item whose value a key has, if it has any.
+    pub fn shown(&self, slot: Slot) -> Option<ItemId> {
+        self.tip(slot).filter(|tip| self.is_live(*tip))
     }
 
     /// The items of `update` that are new, each after those that it depends on.
@@ -120,57 +159,51 @@ impl Index {
 
     /// Whether an item that has been seen before is the same again, as far as can be told.
     fn matches(&self, item: &Item) -> bool {
+        let slot = match item.place {
+            Place::First(text) => self.find(&Key::parse(text)),
+            Place::After(origin) => self.slot_of(origin),
+        };
         self.run(item.id).is_some_and(|run| {
-            let same_value = run.digest == 0 || [0, run.digest].contains(&digest(item));
-            same_value && self.key_at(item.place).as_ref() == Some(&run.key)
+            slot == Some(run.slot)
+                && (run.digest == UNKNOWN || [UNKNOWN, run.digest].contains(&digest(item, None)))
         })
     }
 
-    /// Adds an item that [`Self::order`] gave, and gives its key.
-    pub fn insert(&mut self, item: &Item) -> Key {
-        let key = self.key_at(item.place).expect("an item comes after its origin");
-        let client = self.0.entry(item.id.client).or_default();
-        client.runs.push(Run { clock: item.id.clock, digest: digest(item), key: key.clone() });
+    /// Adds an item that [`Self::order`] gave to the key that [`Self::locate`] gave.
+    pub fn insert(&mut self, item: &Item, slot: Slot, digest: u32) {
+        let origin = match item.place {
+            Place::First(_) => None,
+            Place::After(origin) => self.run(origin).map(|run| (origin, run.depth)),
+        };
+        let depth = self.keys[slot.0 as usize].add(item, origin);
+        let client = self.clients.entry(item.id.client).or_default();
+        let at = client.runs.len();
+        client.runs.push(Run { clock: item.id.clock, digest, slot, depth });
         client.end = item.end();
-        key
+        client.live.resize(at / 64 + 1, 0);
+        client.live[at / 64] |= u64::from(!matches!(item.content, Content::Tombstones(_))) << (at % 64);
     }
 
-    /// The parts of `clocks` that were not known to be deleted.
-    pub fn undeleted(&self, client: u64, clocks: &Range<u32>) -> SmallVec<[Range<u32>; 1]> {
-        self.0.get(&client).into_iter().flat_map(|client| client.deleted.gaps(clocks)).collect()
-    }
-
-    pub fn delete(&mut self, client: u64, clocks: Range<u32>) {
-        self.0.entry(client).or_default().deleted.insert(clocks);
-    }
-
-    pub fn is_deleted(&self, id: ItemId) -> bool {
-        self.0.get(&id.client).is_some_and(|client| client.deleted.contains(&id.clock))
-    }
-
-    /// The keys of these known items.
-    pub fn keys(&self, client: u64, clocks: Range<u32>) -> impl Iterator<Item = &Key> {
-        let client = &self.0[&client];
-        client.runs[client.position(clocks.start)..]
-            .iter()
-            .take_while(move |run| run.clock < clocks.end)
-            .map(|run| &run.key)
-    }
-}
-
-/// Hashes the origin and the value, not their bytes: one value has several encodings, and a replica that
-/// passes an item on may choose another.
-fn digest(item: &Item) -> u32 {
-    let hash = |bytes: &[u8]| FixedState::default().hash_one((item.place, bytes)) as u32 | 1;
-    match item.content {
-        _ if item.id.client >= SERVER_CLIENTS => 0,
-        Content::Tombstones(_) => 0,
-        Content::Binary(bytes) => hash(bytes),
-        Content::Any(_) => match super::intake::content(item) {
-            Some(yrs::Any::Buffer(bytes)) => hash(&bytes),
-            any => {
-                hash(&any.as_ref().and_then(crate::key::read_value).map(|it| it.pack()).unwrap_or_default())
+    /// Deletes known items. `each` is told the clock and the key of those that were live.
+    pub fn delete(&mut self, client: u64, clocks: Range<u32>, mut each: impl FnMut(u32, Slot)) {
+        let client = self.clients.get_mut(&client).expect("only known items are deleted");
+        let (first, last) = (client.position(clocks.start), client.position(clocks.end - 1));
+        for word in first / 64..=last / 64 {
+            let (low, high) = (first.saturating_sub(word * 64), (last - word * 64).min(63));
+            let mut dying = client.live[word] & (u64::MAX << low) & (u64::MAX >> (63 - high));
+            client.live[word] ^= dying;
+            while dying != 0 {
+                let run = &client.runs[word * 64 + dying.trailing_zeros() as usize];
+                each(run.clock, run.slot);
+                dying &= dying - 1;
             }
-        },
+        }
+    }
+
+    /// Whether a known item has a value, and nobody has said that it is deleted.
+    pub fn is_live(&self, id: ItemId) -> bool {
+        let client = &self.clients[&id.client];
+        let at = client.position(id.clock);
+        client.live[at / 64] >> (at % 64) & 1 == 1
     }
 }

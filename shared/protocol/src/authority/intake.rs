@@ -1,66 +1,79 @@
 //! From a client's update to the writes that it makes.
 
-use std::sync::Arc;
-
-use setdress_model::{Field, Held, Id, Level, Reason, Seen, Value, Write};
+use setdress_model::{Field, Held, Id, Kind, Level, Reason, Seen, Value, Write, field};
 use smallvec::SmallVec;
-use yrs::{Any, encoding::read::Cursor};
+use yrs::Any;
 
-use super::{Authority, FieldKey, Rejection};
+use super::{Authority, Rejection, digest, index::Slot};
 use crate::{
     Key, SERVER_CLIENTS, Update, key,
-    update::{Builder, Content, Item, ItemId, Place},
+    update::{Content, Item, ItemId, Place},
 };
 
 /// Where a write's value stands in the document.
 pub(super) enum Source {
     /// In this item of the field's own key.
-    Key(ItemId),
+    Key(Slot, ItemId),
     /// In a record or a whole map by this client, so that the server must write the field's key.
     Elsewhere(u64),
 }
 
-/// An update that has been applied, and whose writes await the ruling.
+/// What a key holds after an update.
+pub(super) enum Shown<'a> {
+    /// What it held before.
+    Same,
+    Nothing,
+    /// The very value of the update's write to its field.
+    Write,
+    Other(Content<'a>),
+}
+
+/// An update that has been taken in, and whose writes await the ruling.
 #[derive(Default)]
-pub struct Intake {
+pub struct Intake<'a> {
     pub writes: Vec<Write>,
     /// What is held before any ruling: things that are no writes, and writes whose value is gone.
     pub held: Vec<Held>,
-    pub(super) sources: SmallVec<[(FieldKey, Source); 1]>,
-    pub(super) touched: SmallVec<[Key; 2]>,
+    pub(super) sources: SmallVec<[(Id, Field, Source); 1]>,
+    /// The keys that gained or lost an item, in order.
+    pub(super) touched: SmallVec<[(Slot, Shown<'a>); 2]>,
 }
 
-impl Intake {
+impl Intake<'_> {
     fn hold(&mut self, object: Id, field: Field, value: Option<Value>, reason: Reason, detail: &str) {
         self.held.push(Held { object, field, value, reason, detail: detail.to_owned() });
     }
-}
 
-pub(super) fn content(item: &Item) -> Option<Any> {
-    match item.content {
-        Content::Tombstones(_) => None,
-        Content::Any(bytes) => Any::decode(&mut Cursor::new(bytes)).ok(),
-        Content::Binary(bytes) => Some(Any::Buffer(bytes.into())),
+    fn write(&mut self, object: Id, field: Field, value: Option<Value>, saw_current: bool) {
+        let seen = if saw_current { Seen::Current } else { Seen::Stale };
+        self.writes.push(Write { object, field, seen, value });
+    }
+
+    fn position(&self, slot: Slot) -> Option<usize> {
+        self.touched.binary_search_by_key(&slot, |(slot, _)| *slot).ok()
     }
 }
 
+/// A new item, with its value unless that is gone.
+struct Arrival<'a> {
+    slot: Slot,
+    item: Item<'a>,
+    value: Option<Any>,
+}
+
 impl Authority {
-    /// Applies a client's update. Rule on its writes and call [`Self::settle`] before anything else.
+    /// Takes in a client's update. Rule on its writes and call [`Self::settle`] before anything else.
     ///
     /// `room` says how many more objects the level may have.
-    pub fn receive(
+    pub fn receive<'a>(
         &mut self,
-        bytes: &[u8],
+        bytes: &'a [u8],
         level: &Level,
         room: impl FnOnce() -> usize,
-    ) -> Result<Intake, Rejection> {
+    ) -> Result<Intake<'a>, Rejection> {
         let update = Update::parse(bytes)?;
         self.flush(level);
-        if update
-            .items
-            .iter()
-            .any(|it| it.id.client >= SERVER_CLIENTS && it.end() > self.index.clock(it.id.client))
-        {
+        if update.adds_to(|client| if client >= SERVER_CLIENTS { self.clock(client) } else { u32::MAX }) {
             return Err(Rejection::Foreign);
         }
         let items = self.index.order(&update)?;
@@ -69,108 +82,109 @@ impl Authority {
             return Err(Rejection::TooManyObjects);
         }
 
-        let mut intake = Intake::default();
-        let mut arrivals = SmallVec::<[(Key, &Item); 1]>::new();
-        // yrs gets only what is new, in our encoding: it misreads some updates that overlap what it has.
-        let mut news = Builder::default();
-        for item in &items {
-            news.push(item);
-            let key = self.record(item);
-            if let Key::Field(key) = &key {
-                let freshness = self.freshness_of(key);
-                freshness.latest = item.id;
-                if freshness.follows_fresh(item.place) {
-                    freshness.join(item.id, item.last());
-                }
-            }
-            intake.touched.push(key.clone());
-            arrivals.push((key, item));
-        }
+        let mut arrivals: SmallVec<[_; 1]> = items.into_iter().map(|item| self.arrive(item)).collect();
+        let mut touched: SmallVec<[_; 2]> = arrivals.iter().map(|arrival| arrival.slot).collect();
         // A stock client sends every deletion that it ever saw on each connect.
-        for (client, clocks) in &update.deletes {
-            for clocks in self.index.undeleted(*client, clocks) {
-                intake.touched.extend(self.index.keys(*client, clocks.clone()).cloned());
-                self.index.delete(*client, clocks.clone());
-                self.draft.delete(*client, clocks.clone());
-                news.delete(*client, clocks);
-            }
+        for (client, clocks) in update.deletes {
+            self.index.delete(client, clocks, |clock, slot| {
+                self.draft.delete(client, clock..clock + 1);
+                touched.push(slot);
+            });
         }
-        if news.size() > 0 {
-            self.entries.apply(&news.encode()).expect("yrs takes what has passed the check");
-        }
-        intake.touched.sort_unstable();
-        intake.touched.dedup();
+        touched.sort_unstable();
+        touched.dedup();
+        let before =
+            |slot| (slot, if self.index.shown(slot).is_some() { Shown::Same } else { Shown::Nothing });
+        let mut intake = Intake { touched: touched.into_iter().map(before).collect(), ..Intake::default() };
 
-        // Records sort first, so that a field's own key has the last word.
-        arrivals.sort_by(|a, b| a.0.cmp(&b.0));
-        for group in arrivals.chunk_by(|a, b| a.0 == b.0) {
-            let written = || {
-                group
-                    .iter()
-                    .rev()
-                    .map(|(_, item)| *item)
-                    .filter(|it| !matches!(it.content, Content::Tombstones(_)))
-            };
-            let (key, last) = &group[group.len() - 1];
-            // Of two tabs' writes in one update, the one that both now show is the write.
-            match written()
-                .find(|item| group.len() == 1 || !self.index.is_deleted(item.id))
-                .or_else(|| written().next())
-            {
-                Some(item) => self.interpret(key, item, level, &mut intake),
-                None => self.note_erased(key, last, &mut intake),
-            }
+        // Records and whole maps sort first, so that a field's own key has the last word.
+        arrivals.sort_by(|a, b| self.index.key(a.slot).cmp(self.index.key(b.slot)));
+        for group in arrivals.chunk_by(|a, b| a.slot == b.slot) {
+            self.interpret(group, level, &mut intake);
         }
         Ok(intake)
     }
 
-    fn interpret(&self, key: &Key, item: &Item, level: &Level, intake: &mut Intake) {
-        let any = content(item).unwrap_or(Any::Null);
-        match key {
-            Key::Stray(text) => {
-                let detail = "a key is a lower-case uuid, or that, a slash and a field";
-                intake.hold(
-                    Id::LEVEL,
-                    Field::named(&format!("key {text}")),
-                    key::read_value(&any),
-                    Reason::Invalid,
-                    detail,
-                );
-            }
-            Key::Record(id) => self.interpret_record(*id, &any, item.id.client, level, intake),
-            Key::Field(key) => {
-                let value = key::read_value(&any);
-                let mut parts = SmallVec::<[_; 1]>::new();
-                match &value {
-                    Some(whole @ (Value::Map(_) | Value::List(_))) => {
-                        key.1.split(whole, &mut |field, value| parts.push((field, value)))
-                    }
-                    _ => parts.push((key.1.clone(), value.clone())),
-                }
-                let direct = matches!(&parts[..], [(field, part)] if *field == key.1 && *part == value);
-                for (field, value) in parts {
-                    let (key, seen, source) = if direct {
-                        (
-                            key.clone(),
-                            self.freshness.get(key).is_some_and(|it| it.saw_current(item.id)),
-                            Source::Key(item.id),
-                        )
-                    } else {
-                        // A whole map does not show which of its keys its author had seen.
-                        let key = Arc::new((key.0, field.clone()));
-                        let seen = self.freshness.get(&key).is_none_or(|it| it.is_left_to(item.id.client));
-                        (key, seen, Source::Elsewhere(item.id.client))
-                    };
-                    intake.writes.push(Write {
-                        object: key.0,
-                        field,
-                        seen: if seen { Seen::Current } else { Seen::Stale },
-                        value,
-                    });
-                    intake.sources.push((key, source));
-                }
+    fn arrive<'a>(&mut self, item: Item<'a>) -> Arrival<'a> {
+        let (slot, value) = (self.index.locate(item.place), item.content.decode());
+        if let Key::Field(..) = self.index.key(slot) {
+            let freshness = self.freshness_of(slot);
+            if freshness.follows_fresh(item.place) {
+                freshness.join(item.id, item.last());
             }
         }
+        self.record(&item, slot, digest(&item, value.as_ref()));
+        if value.is_none() {
+            // Another tab may have had it with its value.
+            self.draft.delete(item.id.client, item.id.clock..item.end());
+        }
+        Arrival { slot, item, value }
+    }
+
+    /// Reads the new items of one key.
+    fn interpret<'a>(&mut self, group: &[Arrival<'a>], level: &Level, intake: &mut Intake<'a>) {
+        let Arrival { slot, item: last, .. } = group[group.len() - 1];
+        let shown = self.index.shown(slot);
+        let at = intake.position(slot).expect("a key that gained an item is touched");
+        if let Some(arrival) = group.iter().find(|arrival| Some(arrival.item.id) == shown) {
+            intake.touched[at].1 = Shown::Other(arrival.item.content);
+        }
+        let written = || group.iter().rev().filter_map(|it| Some((it.item.id, it.value.as_ref()?)));
+        // Of two tabs' writes in one update, the one that both now show is the write.
+        let write = written().find(|(item, _)| self.index.is_live(*item)).or_else(|| written().next());
+        match (self.index.key(slot).clone(), write) {
+            (Key::Stray(text), Some((_, any))) => {
+                let detail = "a key is a lower-case uuid, or that, a slash and a field";
+                let field = Field::named(&format!("key {text}"));
+                intake.hold(Id::LEVEL, field, key::read_value(any), Reason::Invalid, detail);
+            }
+            (Key::Record(id), Some((item, any))) => {
+                self.interpret_record(id, any, item.client, level, intake)
+            }
+            (Key::Field(id, field), Some((item, any))) => {
+                let value = key::read_value(any);
+                if self.interpret_parts(id, &field, value.as_ref(), item.client, intake) {
+                    return;
+                }
+                intake.write(id, field.clone(), value, self.freshness_of(slot).saw_current(item));
+                intake.sources.push((id, field, Source::Key(slot, item)));
+                if shown == Some(item) {
+                    intake.touched[at].1 = Shown::Write;
+                }
+            }
+            // A stock client with garbage collection on erases a write that loses before it is sent.
+            (Key::Field(id, field), None) if !self.freshness_of(slot).saw_current(last.last()) => {
+                let detail =
+                    "someone else changed it, and the client had erased its own value; set gc: false";
+                intake.hold(id, field, None, Reason::Changed, detail);
+            }
+            (_, None) => {}
+        }
+    }
+
+    /// Reads a whole map as writes to its keys. Says whether the value was one.
+    fn interpret_parts(
+        &mut self,
+        id: Id,
+        field: &Field,
+        value: Option<&Value>,
+        client: u64,
+        intake: &mut Intake,
+    ) -> bool {
+        let Some(whole @ (Value::Map(_) | Value::List(_))) = value else { return false };
+        let mut parts = SmallVec::<[_; 1]>::new();
+        field.split(whole, &mut |field, value| parts.push((field, value)));
+        if matches!(&parts[..], [(only, part)] if only == field && part.as_ref() == value) {
+            return false;
+        }
+        for (field, value) in parts {
+            // A whole map does not show which of its keys its author had seen.
+            let slot = self.index.find(&Key::Field(id, field.clone()));
+            let seen = slot.is_none_or(|slot| self.freshness_of(slot).is_left_to(client));
+            intake.write(id, field.clone(), value, seen);
+            intake.sources.push((id, field, Source::Elsewhere(client)));
+        }
+        true
     }
 
     fn interpret_record(&self, id: Id, any: &Any, client: u64, level: &Level, intake: &mut Intake) {
@@ -179,34 +193,18 @@ impl Authority {
             return intake.hold(id, Field::named("record"), key::read_value(any), Reason::Invalid, detail);
         };
         let exists = level.kind(id).is_some();
-        let is_override =
-            fields.contains(&(setdress_model::field::KIND, setdress_model::Kind::Override.into()));
+        let is_override = fields.contains(&(field::KIND, Kind::Override.into()));
         for (field, value) in fields {
-            let key = Arc::new((id, field.clone()));
+            let slot = self.index.find(&Key::Field(id, field.clone()));
             // A key that came in this update has the last word. One from before must not hide the record.
-            let own_key = intake.touched.binary_search(&Key::Field(key.clone())).is_ok();
-            if !own_key && (exists || is_override || self.freshness.get(&key).is_some()) {
-                intake.sources.push((key, Source::Elsewhere(client)));
+            let own_key = slot.is_some_and(|slot| intake.position(slot).is_some());
+            if !own_key && (exists || is_override || slot.is_some()) {
+                intake.sources.push((id, field.clone(), Source::Elsewhere(client)));
             }
             // A record is written once, so a second one has seen nothing.
             if !(exists && own_key) {
-                intake.writes.push(Write {
-                    object: id,
-                    field,
-                    seen: if exists { Seen::Stale } else { Seen::Current },
-                    value: Some(value),
-                });
+                intake.write(id, field, Some(value), !exists);
             }
-        }
-    }
-
-    /// A stock client with garbage collection on erases a write that loses before it is sent.
-    fn note_erased(&self, key: &Key, item: &Item, intake: &mut Intake) {
-        if let Key::Field(key) = key
-            && !self.freshness.get(key).is_some_and(|freshness| freshness.saw_current(item.last()))
-        {
-            let detail = "someone else changed it, and the client had erased its own value; set gc: false";
-            intake.hold(key.0, key.1.clone(), None, Reason::Changed, detail);
         }
     }
 }
