@@ -8,7 +8,11 @@ use std::{
     time::Duration,
 };
 
-use axum::{Extension, extract::Path, http::HeaderMap, response::Response};
+use axum::{
+    extract::{FromRequestParts, Path},
+    http::request::Parts,
+    response::Response,
+};
 use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
 use serde::Deserialize;
 use setdress_protocol::api::{Code, MAX_MESSAGE_BYTES, Problem};
@@ -20,7 +24,7 @@ use tokio_tungstenite::tungstenite::{self as ws, error::ProtocolError, protocol:
 use utoipa_axum::routes;
 
 use super::{
-    Routes, State,
+    Refusal, Routes, State,
     extract::{Query, bearer, no_token},
     upgrade::{Sink, Stream, Upgrade, feed},
 };
@@ -55,44 +59,44 @@ struct SocketQuery {
     format: Format,
 }
 
+/// A request for either websocket, from someone who may not be let in.
+struct Knock {
+    line: Arc<Line>,
+    token: Option<String>,
+    format: Format,
+    upgrade: Upgrade,
+}
+
+impl<S: Sync> FromRequestParts<S> for Knock {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let Query(SocketQuery { token, format }) = Query::from_request_parts(parts, state).await?;
+        Ok(Self {
+            line: parts.extensions.get().cloned().expect("the listener gives every request its line"),
+            token: bearer(&parts.headers).map(str::to_owned).or(token),
+            format,
+            upgrade: Upgrade::from_request_parts(parts, state).await?,
+        })
+    }
+}
+
 /// The Yjs websocket.
 #[utoipa::path(get, path = "/yjs/{level}", params(("level" = String, Path), SocketQuery), responses((status = 101)))]
-async fn yjs(
-    app: State,
-    Path(level): Path<String>,
-    Query(query): Query<SocketQuery>,
-    Extension(line): Extension<Arc<Line>>,
-    headers: HeaderMap,
-    upgrade: Upgrade,
-) -> Response {
-    let token = bearer(&headers).or(query.token.as_deref());
-    accept(app.0, line, level, token, Door::Yjs, upgrade).await
+async fn yjs(app: State, Path(level): Path<String>, knock: Knock) -> Response {
+    accept(app.0, level, Door::Yjs, knock).await
 }
 
 /// The thin websocket: commands in, resolved objects out.
 #[utoipa::path(get, path = "/api/levels/{level}/live", params(("level" = String, Path), SocketQuery), responses((status = 101)))]
-async fn thin(
-    app: State,
-    Path(level): Path<String>,
-    Query(query): Query<SocketQuery>,
-    Extension(line): Extension<Arc<Line>>,
-    headers: HeaderMap,
-    upgrade: Upgrade,
-) -> Response {
-    let token = bearer(&headers).or(query.token.as_deref());
-    accept(app.0, line, level, token, Door::Thin(query.format), upgrade).await
+async fn thin(app: State, Path(level): Path<String>, knock: Knock) -> Response {
+    accept(app.0, level, Door::Thin(knock.format), knock).await
 }
 
 /// Even a refusal upgrades first: browsers hide the HTTP status, and Yjs clients stop only for a close code.
-async fn accept(
-    app: Arc<App>,
-    line: Arc<Line>,
-    level: String,
-    token: Option<&str>,
-    door: Door,
-    upgrade: Upgrade,
-) -> Response {
-    let admitted = admit(&app, &line, &level, token).await;
+async fn accept(app: Arc<App>, level: String, door: Door, knock: Knock) -> Response {
+    let Knock { line, token, upgrade, .. } = knock;
+    let admitted = admit(&app, &line, &level, token.as_deref()).await;
     let limit = if admitted.is_ok() { MAX_MESSAGE_BYTES } else { STRANGER_MESSAGE_BYTES };
     let response = upgrade.response();
     app.connections.clone().spawn(async move {

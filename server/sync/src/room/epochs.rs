@@ -1,4 +1,4 @@
-//! Epochs: starting the document afresh, because yrs never frees what has been overwritten.
+//! Epochs: starting the document afresh, because a replica never frees what has been overwritten.
 //!
 //! Only the document changes. History, undo, conflicts and thin clients know nothing of it. A replica of an
 //! earlier document must never merge into this one, so its unsent edits are taken in as plain writes.

@@ -32,10 +32,9 @@ const MAX_PACE: Duration = Duration::from_millis(8);
 /// A batch of this many messages for each peer has paid for its writes, and does not wait.
 const FULL_PER_PEER: usize = 2;
 /// A batch ends after this much work, so that sending it overlaps with working on the next, and so that
-/// costly messages cannot pile up their replies. It gets longer, up to a point, where commits are slow.
-const BATCH_WORK: Duration = Duration::from_millis(3);
+/// costly messages cannot pile up their replies. Where a commit takes longer, so does a batch, up to a point.
+const BATCH_WORK: Duration = Duration::from_millis(1);
 const MAX_BATCH_WORK: Duration = Duration::from_millis(50);
-const WORK_PER_COMMIT: u32 = 4;
 /// How long nobody must have edited for an epoch to start. It leaves replicas time to return after a restart.
 const QUIET: Duration = Duration::from_secs(30);
 /// After a checkpoint the next waits this many times as long as it took.
@@ -205,7 +204,7 @@ impl Task {
         })
         .await?;
         self.inputs = left_over;
-        self.budget = (WORK_PER_COMMIT * committing).clamp(BATCH_WORK, MAX_BATCH_WORK);
+        self.budget = committing.clamp(BATCH_WORK, MAX_BATCH_WORK);
         self.rooms.metrics.count_batch(room.revision() - revision, started.elapsed());
         let writes = deliveries.len().min(self.links.len()) as u32;
         self.deliver(deliveries);

@@ -24,7 +24,7 @@ pub(super) struct Freshness {
 }
 
 impl Freshness {
-    /// The usual state, which is never stored: the key shows the item that was last accepted, if it has any.
+    /// The usual state, which needs no [`Mark`]: the key shows the item that was last accepted, if it has any.
     pub fn usual(tip: Option<ItemId>) -> Self {
         let fresh = tip.iter().map(|tip| (tip.client, tip.clock..=tip.clock)).collect();
         Self { writer: tip.map(|tip| tip.client), fresh }
@@ -80,7 +80,7 @@ pub(super) fn encode<'a>(marks: impl Iterator<Item = &'a Mark>) -> Bytes {
     for (item, Freshness { writer, fresh }) in marks {
         out.number(item.client);
         out.number(item.clock);
-        out.count(fresh.len());
+        out.count(fresh.len() + 1);
         out.push(writer.is_some().into());
         writer.inspect(|writer| out.number(*writer));
         for (client, clocks) in fresh {
@@ -96,9 +96,14 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Mark>, Malformed> {
     let (mut marks, mut reader) = (Vec::new(), Reader(bytes));
     while !reader.0.is_empty() {
         let (item, count) = (ItemId { client: reader.number()?, clock: reader.clock()? }, reader.number()?);
+        // The stored form has a short way to say that the state is the usual one.
+        if count == 0 {
+            marks.push((item, Freshness::usual(Some(item))));
+            continue;
+        }
         let writer = (reader.byte()? != 0).then(|| reader.number()).transpose()?;
         let span = |_| Ok((reader.number()?, reader.clock()?..=reader.clock()?));
-        marks.push((item, Freshness { writer, fresh: (0..count).map(span).collect::<Result<_, _>>()? }));
+        marks.push((item, Freshness { writer, fresh: (1..count).map(span).collect::<Result<_, _>>()? }));
     }
     Ok(marks)
 }

@@ -1,6 +1,6 @@
 //! The document as a list of encoded updates, so that a join or a checkpoint costs the room nothing.
 //!
-//! Asking yrs for the state would stall the room for as long as the level is large. The log is in causal
+//! Encoding the state would stall the room for as long as the level is large. The log is in causal
 //! order and in segments, so a slow link also hears something long before it has everything.
 
 use bytes::Bytes;
