@@ -3,7 +3,9 @@
 use fastrand::Rng;
 use setdress_model::{Command, Edit, Id, Kind, Level, Object, Op, Value, field};
 
-pub fn first_level() -> Level {
+use crate::landscape;
+
+pub fn first_level(outdoors: bool) -> Level {
     let id = |number: u8| Id::LEVEL.derive([number]);
     let node = |number: u8| {
         let parent = (number > 2).then(|| id(number - 3));
@@ -16,7 +18,9 @@ pub fn first_level() -> Level {
         )
     };
     let material = (id(9), Object::new(Kind::Material, [(field::ROUGHNESS, 0.5.into())]));
-    (0..5).map(node).chain([material]).map(|(id, object)| (id, object.expect("the fields fit"))).collect()
+    let objects =
+        (0..5).map(node).chain([material]).map(|(id, object)| (id, object.expect("the fields fit")));
+    objects.chain(outdoors.then(landscape::first_objects).into_iter().flatten()).collect()
 }
 
 /// An edit of `level`. `serial` makes its id and its values unlike any other's.
@@ -33,6 +37,9 @@ pub fn edit(level: &Level, seed: u64, serial: u32, fancy: bool) -> Option<Edit> 
 }
 
 fn command(level: &Level, random: &mut Rng, unique: u32, fancy: bool) -> Option<Command> {
+    if !level.of_kind(Kind::Terrain).is_empty() && random.u8(..4) > 0 {
+        return landscape::command(level, random, unique);
+    }
     let pick = |random: &mut Rng, kind| {
         let mut found = level.of_kind(kind);
         // A thin client's view has parts too, which are not addressed by their own ids.

@@ -49,6 +49,8 @@ pub struct Plan {
     pub clients: Vec<Sort>,
     /// Whether only the first client writes.
     pub solo: bool,
+    /// Whether the level has a terrain, and most edits go to that.
+    pub outdoors: bool,
     /// Each with a number that makes its ids and values unique, and that shrinking leaves alone.
     pub steps: Vec<(u32, Step)>,
 }
@@ -83,7 +85,13 @@ impl Plan {
                 _ => Step::Restart,
             }
         };
-        Self { seed, steps: (1..).zip((0..length).map(step)).collect(), clients, solo }
+        Self {
+            seed,
+            steps: (1..).zip((0..length).map(step)).collect(),
+            clients,
+            solo,
+            outdoors: seed.is_multiple_of(4),
+        }
     }
 
     /// Leaves out ever smaller runs of steps for as long as the plan still fails.
@@ -103,7 +111,7 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(formatter, "clients: {:?}, solo: {}", self.clients, self.solo)?;
+        writeln!(formatter, "clients: {:?}, solo: {}, outdoors: {}", self.clients, self.solo, self.outdoors)?;
         self.steps.iter().try_for_each(|(serial, step)| writeln!(formatter, "  {serial}: {step:?}"))
     }
 }

@@ -58,7 +58,7 @@ impl World {
             None,
             "start".into(),
             String::new(),
-            &edits::first_level(),
+            &edits::first_level(plan.outdoors),
         )?;
         let seat = |(index, sort): (usize, &Sort)| {
             let grant = Grant::new(&index.to_string(), Role::Editor).into();
