@@ -29,8 +29,6 @@ const TICK: Duration = Duration::from_secs(1);
 /// peer from one batch to the next, which keeps writing to a small share of a core.
 const PACE_PER_PEER: Duration = Duration::from_micros(70);
 const MAX_PACE: Duration = Duration::from_millis(8);
-/// A batch of this many messages for each peer has paid for its writes, and does not wait.
-const FULL_PER_PEER: usize = 2;
 /// A batch ends after this much work, so that sending it overlaps with working on the next, and so that
 /// costly messages cannot pile up their replies. Where a commit takes longer, so does a batch, up to a point.
 const BATCH_WORK: Duration = Duration::from_millis(1);
@@ -166,12 +164,19 @@ impl Task {
         self.inputs.push_back(input);
     }
 
-    /// Takes what has arrived and, unless that fills a batch, what arrives until `paced`.
+    /// Takes what arrives until `paced`. A batch with a message for each peer has paid for its writes, and
+    /// does not wait.
     async fn gather(&mut self, paced: Instant) {
-        let full = self.inputs.len() + self.inbox.len() >= FULL_PER_PEER * self.links.len();
-        if !full && paced > Instant::now() + Duration::from_millis(1) {
+        if paced > Instant::now() + Duration::from_millis(1) {
             // Timers round up to the next millisecond.
-            sleep_until(paced - Duration::from_micros(500)).await;
+            let mut due = std::pin::pin!(sleep_until(paced - Duration::from_micros(500)));
+            while self.inputs.len() < self.links.len() {
+                tokio::select! {
+                    biased;
+                    Some(input) = self.inbox.recv() => self.take(input),
+                    () = &mut due => break,
+                }
+            }
         }
         while self.inputs.len() < INBOX_MESSAGES
             && let Ok(input) = self.inbox.try_recv()
