@@ -1,1 +1,0 @@
-//! An example plugin that aligns and distributes nodes.
