@@ -1,1 +1,8 @@
-//! Plugins, through the real server.
+//! Plugins, through the real server: what they may do, and what they cannot.
+
+mod actions;
+mod checks;
+mod examples;
+mod installing;
+mod processes;
+mod puppet;

@@ -9,13 +9,16 @@ mod draft;
 mod installing;
 mod program;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::future::join_all;
-use setdress_model::{Id, Level};
+use setdress_model::{
+    Id, Level, Value,
+    schema::{Type, components::declared_type},
+};
 use setdress_protocol::api::{
-    ActionAnswer, ActionRequest, CheckReport, Code, Finding, Invocation, PLUGIN_FORMAT, Plugin, PluginCheck,
-    Problem, ProgramFinding, ProgramOutput, Severity,
+    ActionAnswer, ActionRequest, CheckReport, Code, Finding, Invocation, PLUGIN_FORMAT, Plugin, PluginAction,
+    PluginCheck, Problem, ProgramFinding, ProgramOutput, Severity,
 };
 
 pub(crate) use components::{declare, edit_declaring};
@@ -83,9 +86,8 @@ impl Errand<'_> {
 
         let _turn = self.app.programs.turn().await?;
         let view = room.view().await?;
-        if let Some(id) = selection.iter().find(|id| !view.level.is_live(**id)) {
-            return Err(Code::NotFound.because(format_args!("there is no object {id}")));
-        }
+        require_live(&view.level, &selection)?;
+        require_references(&view.level, action, &parameters)?;
         let invocation = Invocation {
             action: Some(action.name.clone()),
             selection,
@@ -152,6 +154,36 @@ impl Errand<'_> {
         };
         blocking(move || Ok(found.into_iter().map(finding).collect())).await
     }
+}
+
+pub(crate) fn require_live(level: &Level, ids: &[Id]) -> Result<(), Problem> {
+    match ids.iter().find(|id| !level.is_live(**id)) {
+        Some(id) => Err(Code::NotFound.because(format_args!("there is no object {id}"))),
+        None => Ok(()),
+    }
+}
+
+/// Each parameter that names an object must name a live one of its declared kind.
+fn require_references(
+    level: &Level,
+    action: &PluginAction,
+    values: &BTreeMap<String, Value>,
+) -> Result<(), Problem> {
+    let mut missing = None;
+    for ((name, declaration), value) in action.parameters.iter().zip(values.values()) {
+        let ty = declared_type(declaration).map_err(|why| Code::Invalid.because(why))?;
+        ty.for_each_reference(value, &mut |id, kinds| {
+            if !level.is_live(id)
+                || !kinds.is_empty() && level.kind(id).is_none_or(|kind| !kinds.contains(&kind))
+            {
+                let expected = Type::Reference(kinds.to_vec());
+                missing = Some(
+                    Code::NotFound.because(format_args!("the parameter {name}: {id} is not {expected}")),
+                );
+            }
+        });
+    }
+    missing.map_or(Ok(()), Err)
 }
 
 fn path(level: &Level, id: Id) -> String {

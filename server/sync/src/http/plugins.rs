@@ -8,7 +8,7 @@ use axum::{
 use serde::Deserialize;
 use setdress_model::{Address, Id, Kind, Level};
 use setdress_protocol::api::{
-    ActionAnswer, ActionRequest, Answer, AtQuery, Changes, CheckReport, Code, Edge, ExcerptRequest,
+    ActionAnswer, ActionRequest, Answer, AtQuery, Changes, CheckReport, Edge, ExcerptRequest,
     MAX_PACKAGE_BYTES, Offer, Plugin, Problem, Right,
 };
 use utoipa_axum::routes;
@@ -115,9 +115,7 @@ async fn excerpt(
 }
 
 fn excerpt_of(level: &Level, revision: u64, request: ExcerptRequest) -> Result<Changes, Problem> {
-    if let Some(id) = request.objects.iter().find(|id| !level.is_live(**id)) {
-        return Err(Code::NotFound.because(format_args!("there is no object {id}")));
-    }
+    plugins::require_live(level, &request.objects)?;
     let mut wanted: Vec<Address> = request.objects.iter().filter_map(|id| level.address_of(*id)).collect();
     let (mut open, mut opened) =
         (if request.below { request.objects } else { Vec::new() }, foldhash::HashSet::default());

@@ -120,7 +120,7 @@ impl Errand<'_> {
         let ending = tokio::select! {
             ended = converse(&mut child, invocation, &mut printed, &mut complaints) => ended.map_err(|it| it.to_string()),
             () = sleep(Duration::from_secs_f64(seconds)) => Err(format!("it ran past its limit of {seconds} s")),
-            problem = self.interruption(plugin, &pass) => Err(problem.error),
+            problem = self.interruption(plugin, &pass) => return Err(problem),
         };
         // Its lifeline has closed by now.
         if timeout(CLEARING_UP, child.wait()).await.is_err() {
@@ -138,7 +138,6 @@ impl Errand<'_> {
                 Some((complaints, cause)) => (cause.to_owned(), complaints),
                 None => ("its supervisor ended early".to_owned(), &*complaints),
             },
-            Err(_) if self.app.stopping.is_cancelled() => return Err(stopping()),
             Err(cause) => (cause, &*complaints),
         };
         tracing::info!(plugin = plugin.manifest.name, level = self.level, cause, "a plugin failed");
@@ -191,7 +190,7 @@ impl Errand<'_> {
 }
 
 fn removed(plugin: &Plugin) -> Problem {
-    Code::Failed.because(format_args!("{} was removed or replaced meanwhile", plugin.manifest.name))
+    failure(plugin, "it was removed or replaced meanwhile")
 }
 
 /// Hands over the invocation, takes all that is printed, and says whether the program succeeded.

@@ -1,0 +1,84 @@
+//! Checks stand before every cook of a served level.
+
+use serde_json::json;
+use setdress_model::{Command, Edit, field};
+use setdress_sdk::api::{Code, Role, Severity, Task};
+
+use super::{examples::example, puppet::Puppet};
+use crate::{
+    harness::{Studio, id},
+    socket::{moving, place},
+};
+
+#[tokio::test]
+async fn an_error_stops_every_kind_of_cook_but_no_preview_and_a_warning_stops_nothing() {
+    let studio = Studio::start_with(&[]);
+    let yard = studio.create("yard", &["crate?", "Cube.001"]).await;
+    studio.run(["approve", "yard"]).text();
+    studio.run(["plugin", "install", &example("naming")]).text();
+    let finding =
+        format!("error from naming/names: \"crate?\" ({}): the name has the reserved", id("crate?"));
+
+    let cook = |more: &[&str]| studio.run([&["cook", "yard", "-o", "yard.pack"], more].concat());
+    cook(&[]).fails_with(&finding);
+    cook(&["--approved"]).fails_with(&finding);
+    cook(&["--only", "Cube.001"]).fails_with(&finding);
+    studio.run(["approve", "yard"]).fails_with(&finding);
+    studio.run(["plugin", "check", "yard"]).fails_with("the checks would stop a cook");
+    assert!(!studio.path("yard.pack").exists());
+    let viewer = studio.invite("vi", Role::Viewer).await.level("yard");
+    let tasks =
+        [Task::Pack { profile: "web".into(), base: None }, Task::Content { profile: "desktop".into() }];
+    for task in &tasks {
+        let error = viewer.run(None, task).await.unwrap_err();
+        assert!(error.code() == Some(Code::Failed) && error.to_string().contains(&finding), "{error}");
+    }
+    let preview = Task::Preview { width: 8, height: 8, camera: None, view: None, against: None };
+    viewer.run(None, &preview).await.unwrap();
+
+    yard.edit(&Edit::new("", [Command::update(id("crate?")).set(field::NAME, "crate")])).await.unwrap();
+    let cooked = cook(&[]);
+    assert!(cooked.text().starts_with("Wrote"));
+    assert!(String::from_utf8_lossy(&cooked.0.stderr).contains("warning from naming/names: \"Cube.001\""));
+    viewer.run(None, &tasks[0]).await.unwrap();
+    cook(&["--at", "1"]).fails_with(&finding);
+}
+
+#[tokio::test]
+async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unless_it_reports() {
+    let mut studio = Studio::start();
+    let yard = studio.create("yard", &["crate"]).await;
+    yard.edit(&moving("crate", 5)).await.unwrap();
+    let puppet = Puppet::install(&studio, json!({ "checks": [{ "name": "look" }] })).await;
+    for (code, cause) in [
+        ("sys.exit('no licence')", Some("no licence")),
+        ("", Some("it printed no \"findings\"")),
+        (r#"print('{"findings": [{"severity": "fatal", "message": ""}]}')"#, Some("findings[0].severity")),
+        (r#"print('{"findings": []}')"#, None),
+    ] {
+        let program = async {
+            let mut run = puppet.started().await;
+            let (revision, level) = run.remote.level_at(None).await.unwrap();
+            assert_eq!(
+                (revision, place(&level, "crate"), &run.given["input"]["check"]),
+                (1, 0, &json!("look"))
+            );
+            assert_eq!(run.remote.edit(&moving("crate", 1)).await.unwrap_err().code(), Some(Code::Forbidden));
+            run.end_with(code).await;
+        };
+        let report = tokio::join!(yard.checks(Some("1")), program).0.unwrap();
+        assert_eq!((report.passed, report.findings.len()), (cause.is_none(), cause.iter().len()));
+        for (finding, cause) in report.findings.iter().zip(cause) {
+            assert!(finding.severity == Severity::Error && finding.message.contains(cause), "{finding}");
+        }
+    }
+
+    studio.restart_by(|mut serve| {
+        serve.arg("--no-plugins");
+        serve
+    });
+    studio.run(["cook", "yard", "-o", "yard.pack"]).fails_with("this server runs no plugins");
+    studio.run(["plugin", "install", &example("naming")]).fails_with("this server runs no plugins");
+    studio.run(["plugin", "remove", "puppet"]).text();
+    studio.run(["cook", "yard", "-o", "yard.pack"]).text();
+}
