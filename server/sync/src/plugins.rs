@@ -84,6 +84,10 @@ impl Errand<'_> {
             return Err(Code::Invalid.because(format_args!("{title} needs a selection of at least {least}")));
         }
 
+        let caller = self.caller();
+        if let Some(answer) = room.ask(move |room| draft::landed(room, &caller, id)).await? {
+            return Ok(ActionAnswer { answer, message: None });
+        }
         let _turn = self.app.programs.turn().await?;
         let view = room.view().await?;
         require_live(&view.level, &selection)?;

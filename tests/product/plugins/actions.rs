@@ -189,15 +189,14 @@ async fn an_action_that_is_sent_twice_lands_once() {
     let studio = Studio::start();
     let yard = studio.create("yard", &[]).await;
     let (puppet, request) = (Puppet::install(&studio, json!({})).await, ActionRequest::default());
-    let mut answers = Vec::new();
-    for _ in 0..2 {
-        let program = async {
-            let mut run = puppet.started().await;
+    let programs = async {
+        for mut run in [puppet.started().await, puppet.started().await] {
             run.remote.edit(&Edit::new("", [Command::add(Kind::Node)])).await.unwrap();
             run.end_with("").await;
-        };
-        answers.push(tokio::join!(yard.act("puppet", "play", &request), program).0.unwrap());
-    }
-    assert_eq!((&answers[0], answers[0].answer.created.len()), (&answers[1], 1));
+        }
+    };
+    let play = async || yard.act("puppet", "play", &request).await.unwrap();
+    let (first, second, ()) = tokio::join!(play(), play(), programs);
+    assert_eq!((&first, &first, first.answer.created.len()), (&second, &play().await, 1));
     assert_eq!(yard.level_at(None).await.unwrap().1.of_kind(Kind::Node).len(), 1);
 }

@@ -3,11 +3,11 @@
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use setdress_model::{Context, Delta, Edit, Id, Kind, Level, Seen, Write, field, rule};
-use setdress_protocol::api::{Answer, Call, Code, Heading, Problem};
-use setdress_store::Store;
+use setdress_protocol::api::{Answer, Call, Code, Problem};
+use setdress_store::{Action, Store};
 
 use super::components::answer_of;
-use crate::room::{Caller, MAX_OBJECTS, Room};
+use crate::room::{Caller, MAX_OBJECTS, Room, Step};
 
 /// Leaves room for the plugin's name within the limit of a label.
 const MAX_LABEL_BYTES: usize = 900;
@@ -71,17 +71,21 @@ impl Draft {
         let state = self.state.lock();
         let label = state.label.as_deref().unwrap_or(title);
         let label = format!("{} (plugin {plugin})", &label[..label.floor_char_boundary(MAX_LABEL_BYTES)]);
-        Proposal {
-            heading: Heading { id, ..Heading::new(label) },
-            base: self.base.clone(),
-            deltas: self.base.diff(&state.level),
-            created: state.created.clone(),
-        }
+        let created = state.created.iter().copied().filter(|id| state.level.is_live(*id)).collect();
+        Proposal { id, label, base: self.base.clone(), deltas: self.base.diff(&state.level), created }
     }
 }
 
+/// The answer that the action of this id got, if it has landed.
+pub(super) fn landed(room: &mut Room, caller: &Caller, id: Id) -> Result<Option<Answer>, Problem> {
+    // An edit of nothing makes no revision, and has no label unless it repeats one that did.
+    let nothing = Edit { id, ..Edit::new("", []) };
+    Ok(Some(answer_of(room.call(caller, Call::Edit(nothing))?)?).filter(|answer| answer.label.is_some()))
+}
+
 pub(crate) struct Proposal {
-    heading: Heading,
+    id: Id,
+    label: String,
     base: Level,
     deltas: Vec<Delta>,
     created: Vec<Id>,
@@ -90,7 +94,10 @@ pub(crate) struct Proposal {
 impl Proposal {
     /// Each write expects what the program saw, so whatever a colleague has changed since then stands.
     pub fn land(self, room: &mut Room, caller: &Caller) -> Result<Answer, Problem> {
-        let Self { heading, base, deltas, mut created } = self;
+        let Self { id, label, base, deltas, created } = self;
+        if let Some(answer) = landed(room, caller, id)? {
+            return Ok(answer);
+        }
         let now = room.level().clone();
         let worked_on =
             if deltas.iter().any(Delta::deletes) { worked_on(&base, &now) } else { HashSet::default() };
@@ -109,13 +116,11 @@ impl Proposal {
                     field::ORDER | field::TRANSLATION | field::ROTATION | field::SCALE => moved,
                     _ => false,
                 };
-                if stale { Write { seen: Seen::Stale, ..write } } else { write }.into()
+                if stale { Write { seen: Seen::Stale, ..write } } else { write }
             }));
         }
         drop(now);
-        let answer = answer_of(room.call(caller, Call::Writes(heading, writes))?)?;
-        created.retain(|id| room.level().is_live(*id));
-        Ok(Answer { created, ..answer })
+        room.submit(caller, Step { id: Some(id), created, ..Step::new(Action::Edit, label) }, writes)
     }
 }
 

@@ -5,7 +5,8 @@ mod package;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::value::RawValue;
 use setdress_model::{Author, BlobHash, Id, Value};
 use utoipa::ToSchema;
 
@@ -71,13 +72,26 @@ impl Default for ActionRequest {
 }
 
 /// What became of all the edits of an action, which land as one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct ActionAnswer {
     #[serde(flatten)]
     pub answer: Answer,
     /// What the plugin has to say.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+}
+
+/// A [`Value`] reads JSON's own text, to keep numbers exact, and so cannot be read through `flatten`.
+impl<'de> Deserialize<'de> for ActionAnswer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Rest {
+            message: Option<String>,
+        }
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let Rest { message } = serde_json::from_str(json.get()).map_err(de::Error::custom)?;
+        Ok(Self { answer: serde_json::from_str(json.get()).map_err(de::Error::custom)?, message })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
