@@ -28,7 +28,7 @@ pub fn pitch(holder: &Object) -> f32 {
     }
 }
 
-/// Refuses a stroke that is too much work in `holder`, its terrain or scatter.
+/// Refuses a stroke or a road that is too much work in `holder`, its terrain or scatter.
 pub fn check_work(points: &[[f32; 3]], radius: f32, holder: &Object) -> Result<(), String> {
     let pitch = f64::from(pitch(holder));
     let side = |field| holder.value(&field).as_f64().unwrap_or_default();
@@ -45,8 +45,8 @@ pub fn check_work(points: &[[f32; 3]], radius: f32, holder: &Object) -> Result<(
     let work: f64 = points.first().into_iter().chain(points).zip(points).map(step).sum();
     if work > MAX_STROKE_WORK {
         return Err(format!(
-            "the stroke passes over {work:.0} places, more than the limit of {MAX_STROKE_WORK}; use fewer points \
-             or a smaller radius"
+            "it passes over {work:.0} places, more than the limit of {MAX_STROKE_WORK}; use fewer points \
+             or make it narrower"
         ));
     }
     Ok(())

@@ -1,0 +1,268 @@
+//! A world as plain nodes, meshes and materials, so that the cook and glTF need know nothing of it.
+//!
+//! Below each node that places a terrain comes one group, and below that a node for each tile and for each
+//! mesh of each batch. Their blobs are named by the hash of what they are made from, and made only when asked
+//! for: as geometry, a large terrain is many times the size of its heights.
+
+mod instances;
+mod surface;
+
+use std::io;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use glam::DAffine3;
+use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
+
+pub use instances::INSTANCE_ATTRIBUTES;
+use surface::Surface;
+
+use crate::reading::{Digest, Fields};
+use crate::{Batch, Blobs, Error, Scatter, TILE_CELLS, Terrain, Tile, World};
+
+/// What the name of a baked group ends in. It is the one mark that every tool keeps in a glTF file.
+pub const BAKED: &str = " (baked)";
+
+/// Part of every baked blob's name. Change it with the bytes that any recipe gives, for caches keep those.
+const VERSION: &str = "baked 1";
+
+/// The colour of a terrain with no layers, and of a layer with no material.
+const BARE: [f32; 4] = [0.35, 0.35, 0.33, 1.0];
+
+/// Bakes one level again and again, each time at the cost of what changed.
+#[derive(Default)]
+pub struct Baker {
+    world: World,
+    baked: Level,
+    pieces: HashMap<Id, Arc<Piece>>,
+    recipes: HashMap<BlobHash, Recipe>,
+    warnings: Vec<String>,
+}
+
+/// The objects that stand for one group, tile or batch.
+struct Piece {
+    /// The hash of all that they are made from.
+    inputs: BlobHash,
+    objects: Vec<(Id, Object)>,
+    recipes: Vec<(BlobHash, Recipe)>,
+}
+
+#[derive(Clone)]
+enum Recipe {
+    Surface(Arc<Tile>, Surface),
+    /// With the number of a source, and the place of a mesh in that.
+    Instances(Arc<Batch>, usize, DAffine3),
+}
+
+impl Baker {
+    /// A baker that starts from what `world` has evaluated.
+    pub fn new(world: World) -> Self {
+        Self { world, ..Self::default() }
+    }
+
+    /// `level` with what its world comes to added. After a failure the baker is as it was.
+    pub fn bake(&mut self, level: &Level, blobs: &Blobs) -> Result<Level, Error> {
+        let mut deltas = self.world.follow_changes(level, blobs)?;
+        let mut oven = Oven { level, old: &self.pieces, pieces: HashMap::default(), warnings: Vec::new() };
+        for terrain in self.world.terrains() {
+            let mut nodes: Vec<Id> = level.users_by(terrain.id, field::TERRAIN).collect();
+            nodes.sort_unstable();
+            let groups: Vec<Id> = nodes.into_iter().map(|node| oven.group(terrain.id, Some(node))).collect();
+            oven.terrain(terrain, &groups);
+            let own = self.world.scatters().filter(|scatter| scatter.terrain == Some(terrain.id));
+            own.for_each(|scatter| oven.scatter(scatter, &groups));
+        }
+        for scatter in self.world.scatters().filter(|scatter| scatter.terrain.is_none()) {
+            let group = oven.group(scatter.id, None);
+            oven.scatter(scatter, &[group]);
+        }
+        let Oven { pieces, warnings, .. } = oven;
+        if self.pieces.is_empty() || pieces.is_empty() {
+            (self.baked, deltas) = (level.clone(), Vec::new());
+            self.pieces.clear();
+        }
+        let (old, new) = (objects_only_in(&self.pieces, &pieces), objects_only_in(&pieces, &self.pieces));
+        let nothing = Object::default();
+        let gone = old.iter().filter(|(id, _)| !new.contains_key(id)).map(|(id, old)| (*id, *old, &nothing));
+        let made = new.iter().map(|(id, new)| (*id, old.get(id).copied().unwrap_or(&nothing), *new));
+        deltas.extend(gone.chain(made).filter_map(|(id, old, new)| Delta::between(id, old, new)));
+        if !old.is_empty() || !new.is_empty() || pieces.is_empty() {
+            self.recipes = pieces.values().flat_map(|piece| piece.recipes.iter().cloned()).collect();
+        }
+        self.baked.apply(&deltas);
+        self.warnings = self.world.warnings().iter().cloned().chain(warnings).collect();
+        self.pieces = pieces;
+        Ok(self.baked.clone())
+    }
+
+    /// The bytes of a blob that the last bake added, or none for any other.
+    pub fn blob(&self, hash: BlobHash) -> Option<io::Result<Vec<u8>>> {
+        let geometry = match self.recipes.get(&hash)? {
+            Recipe::Surface(tile, surface) => Ok(surface.geometry(tile)),
+            Recipe::Instances(batch, source, matrix) => instances::table(batch.of_source(*source), *matrix),
+        };
+        Some(geometry.and_then(|geometry| geometry.encode()).map_err(io::Error::other))
+    }
+
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// What the last bake left out, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+type Pieces = HashMap<Id, Arc<Piece>>;
+
+/// The objects of the pieces that `other` does not share.
+fn objects_only_in<'a>(pieces: &'a Pieces, other: &Pieces) -> HashMap<Id, &'a Object> {
+    let own = pieces.iter().filter(|(id, piece)| other.get(id).is_none_or(|it| !Arc::ptr_eq(it, piece)));
+    own.flat_map(|(_, piece)| piece.objects.iter().map(|(id, object)| (*id, object))).collect()
+}
+
+/// An object of values that are canonical already.
+fn object<const COUNT: usize>(kind: Kind, name: String, fields: [(Field, Value); COUNT]) -> Object {
+    let fields = fields.into_iter().filter(|(_, value)| *value != Value::Null);
+    [(field::KIND, kind.into()), (field::NAME, name.into())].into_iter().chain(fields).collect()
+}
+
+/// One bake in progress.
+struct Oven<'a> {
+    level: &'a Level,
+    old: &'a Pieces,
+    pieces: Pieces,
+    warnings: Vec<String>,
+}
+
+impl Oven<'_> {
+    /// Keeps the piece from the last bake if its inputs are the same, and else has `fill` make it.
+    fn piece(&mut self, id: Id, inputs: BlobHash, fill: impl FnOnce(&mut Piece)) {
+        let piece = self.old.get(&id).filter(|old| old.inputs == inputs).cloned().unwrap_or_else(|| {
+            let mut piece = Piece { inputs, objects: Vec::new(), recipes: Vec::new() };
+            fill(&mut piece);
+            // An object that a user gave one of these ids stands.
+            piece.objects.retain(|(id, _)| self.level.object(*id).is_none());
+            Arc::new(piece)
+        });
+        self.pieces.insert(id, piece);
+    }
+
+    fn single(&mut self, id: Id, object: Object) -> Id {
+        self.piece(id, BlobHash::of(object.bytes()), |piece| piece.objects.push((id, object)));
+        id
+    }
+
+    fn group(&mut self, source: Id, parent: Option<Id>) -> Id {
+        let name = format!("{:.200}{BAKED}", self.level.title(source));
+        // It sorts after its siblings, so that it moves none of them in a file.
+        let fields = [(field::PARENT, parent.into()), (field::ORDER, "zz".into())];
+        self.single(parent.unwrap_or(source).derive(BAKED), object(Kind::Node, name, fields))
+    }
+
+    /// A layer's material without its base colour, then that colour and the layer's tiling.
+    fn layer(&mut self, id: Id) -> (Id, [f32; 3], f64) {
+        let (level, name) = (self.level, format!("{:.200}{BAKED}", self.level.title(id)));
+        let layer = level.object(id).cloned().unwrap_or_default();
+        let base = layer.id(&field::MATERIAL).filter(|material| level.is_live(*material));
+        let color = base.and_then(|base| level.value(base, &field::BASE_COLOR)?.as_floats());
+        let [red, green, blue, alpha] = color.unwrap_or(BARE);
+        let own = if layer.kind() == Some(Kind::Layer) { [1.0, 1.0, 1.0, alpha] } else { BARE };
+        let metallic = base.is_none().then_some(0.0_f32);
+        let fields =
+            [(field::BASE, base.into()), (field::BASE_COLOR, own.into()), (field::METALLIC, metallic.into())];
+        let material = self.single(id.derive(BAKED), object(Kind::Material, name, fields));
+        (material, [red, green, blue], layer.number(&field::TILING))
+    }
+
+    fn terrain(&mut self, terrain: &Terrain, groups: &[Id]) {
+        let layers = if terrain.layers.is_empty() { &[terrain.id][..] } else { &terrain.layers };
+        let layers: Vec<_> = layers.iter().map(|layer| self.layer(*layer)).collect();
+        let title = format!("{:.200}", self.level.title(terrain.id));
+        let mut shared = Digest::default();
+        shared.add(&title).numbers(&terrain.extent());
+        groups.iter().for_each(|group| _ = shared.add(group));
+        for (material, color, tiling) in &layers {
+            shared.add(material).numbers(&color.map(f64::from)).numbers(&[*tiling]);
+        }
+        let shared = shared.finish();
+        for tile in &terrain.tiles {
+            let index = tile.area.start / TILE_CELLS;
+            let mesh = terrain.id.derive(index.to_array().map(i32::to_le_bytes).as_flattened());
+            self.piece(mesh, Digest::default().add(shared.0).add(tile.hash.0).finish(), |piece| {
+                let (name, corner) =
+                    (format!("{title} {},{}", index.x, index.y), terrain.lattice.corner(tile.area.start));
+                let colors: Vec<_> = tile.weights.iter().map(|(layer, _)| layers[*layer].1).collect();
+                let (mut geometry, mut materials) = (Vec::new(), Vec::new());
+                for (slot, layer) in surface::layers(tile).into_iter().enumerate() {
+                    let ((material, _, tiling), spacing) = (layers[layer], terrain.lattice.pitch);
+                    // Whole repeats are dropped in pairs, which a mirrored texture does not show either.
+                    let uv = corner / tiling - (corner / tiling / 2.0).floor() * 2.0;
+                    let mut digest = Digest::default();
+                    digest.add(VERSION).add(tile.hash.0).numbers(&[
+                        layer as f64,
+                        spacing,
+                        tiling,
+                        uv.x,
+                        uv.y,
+                    ]);
+                    colors.iter().for_each(|color| _ = digest.numbers(&color.map(f64::from)));
+                    let surface = Surface { layer, spacing, tiling, uv, colors: colors.clone() };
+                    piece.recipes.push((digest.finish(), Recipe::Surface(tile.clone(), surface)));
+                    geometry.push(digest.finish());
+                    materials.push((field::MATERIALS.entry(slot), material.into()));
+                }
+                let fields = object(Kind::Mesh, name.clone(), [(field::GEOMETRY, Value::list(geometry))]);
+                piece.objects.push((mesh, fields.overlaid(&materials.into_iter().collect())));
+                let translation = [corner.x as f32 + 0.0, 0.0, corner.y as f32 + 0.0];
+                for &group in groups {
+                    let fields = [
+                        (field::PARENT, group.into()),
+                        (field::TRANSLATION, translation.into()),
+                        (field::MESH, mesh.into()),
+                    ];
+                    piece.objects.push((group.derive(mesh), object(Kind::Node, name.clone(), fields)));
+                }
+            });
+        }
+    }
+
+    fn scatter(&mut self, scatter: &Scatter, groups: &[Id]) {
+        let title = format!("{:.200}", self.level.title(scatter.id));
+        let mut shared = Digest::default();
+        shared.add(&title);
+        groups.iter().for_each(|group| _ = shared.add(group));
+        let mut drawings = Vec::new();
+        for (source, &id) in scatter.sources.iter().enumerate() {
+            match instances::drawings(self.level, id) {
+                Ok(found) => drawings.extend(found.into_iter().map(|drawing| (source, drawing))),
+                Err(why) => {
+                    self.warnings.push(format!("{} is left out of {title}: {why}", self.level.title(id)))
+                }
+            }
+        }
+        for (source, drawing) in &drawings {
+            shared.add([*source as u8]).add(drawing.fields.bytes()).numbers(&drawing.matrix.to_cols_array());
+        }
+        let shared = shared.finish();
+        for (name, batch) in scatter.batches() {
+            let id = scatter.id.derive(&name);
+            self.piece(id, Digest::default().add(shared.0).add(batch.hash.0).finish(), |piece| {
+                let drawn = drawings.iter().enumerate().filter(|(_, it)| !batch.of_source(it.0).is_empty());
+                for (number, (source, drawing)) in drawn {
+                    let mut digest = Digest::default();
+                    digest.add(VERSION).add(batch.hash.0).add([*source as u8]);
+                    let table = digest.numbers(&drawing.matrix.to_cols_array()).finish();
+                    piece.recipes.push((table, Recipe::Instances(batch.clone(), *source, drawing.matrix)));
+                    for &group in groups {
+                        let fields = [(field::PARENT, group.into()), (field::INSTANCES, table.into())];
+                        let node =
+                            object(Kind::Node, format!("{title} {name}"), fields).overlaid(&drawing.fields);
+                        piece.objects.push((group.derive(id.derive((number as u32).to_le_bytes())), node));
+                    }
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Roads: splines, cut into short straight lines.
+
+use std::sync::Arc;
+
+use glam::{DVec2, DVec3, Vec3Swizzles};
+use setdress_model::{Id, Kind, Object, field, schema::world::check_work};
+
+use crate::lattice::{Area, Bounds, Lattice, along};
+use crate::reading::{Fields, Reading, vector};
+
+/// A span is cut into lines of about this many metres, but into no more than [`MAX_LINES`].
+const LINE_LENGTH: f64 = 2.0;
+const MAX_LINES: f64 = 32.0;
+
+pub(crate) struct Road {
+    id: Id,
+    pub object: Object,
+    pub half_width: f64,
+    pub shoulder: f64,
+    pub layer: Option<Id>,
+    spans: Vec<Span>,
+}
+
+/// The curve from one point of the path to the next.
+pub(crate) struct Span {
+    bounds: Bounds,
+    points: Vec<DVec3>,
+}
+
+impl Span {
+    fn lines(&self) -> impl Iterator<Item = [DVec3; 2]> {
+        self.points.windows(2).map(|pair| [pair[0], pair[1]])
+    }
+
+    /// Whether its middle passes nearer to `point` than `distance`.
+    pub fn passes(&self, point: DVec2, distance: f64) -> bool {
+        self.bounds.grown(distance).meets(Bounds::around([point]))
+            && self.lines().any(|line| nearest(line, point).xz().distance(point) < distance)
+    }
+}
+
+fn nearest(line: [DVec3; 2], point: DVec2) -> DVec3 {
+    line[0].lerp(line[1], along(line.map(Vec3Swizzles::xz), point))
+}
+
+impl Road {
+    /// The roads of a terrain, in order. Those of `known` that have not changed are shared.
+    pub fn read_all(reading: &mut Reading, terrain: (Id, &Object), known: &[Arc<Self>]) -> Vec<Arc<Self>> {
+        let mut roads = Vec::new();
+        for (id, object) in reading.members(terrain.0, Kind::Road) {
+            let known = known.iter().find(|road| road.id == id && road.object == *object).cloned();
+            match known.map_or_else(|| Self::read(id, object, terrain.1).map(Arc::new), Ok) {
+                Ok(road) => roads.push(road),
+                Err(why) => reading.leave_out(id, why),
+            }
+        }
+        roads
+    }
+
+    fn read(id: Id, object: &Object, terrain: &Object) -> Result<Self, String> {
+        let path: Vec<DVec3> = object.points(&field::PATH).into_iter().map(vector).collect();
+        let span = |end: usize| {
+            let controls = [end.saturating_sub(2), end - 1, end, (end + 1).min(path.len() - 1)];
+            let count = (path[end - 1].distance(path[end]) / LINE_LENGTH).ceil().clamp(1.0, MAX_LINES);
+            let point = |step| catmull_rom(controls.map(|index| path[index]), f64::from(step) / count);
+            let points: Vec<DVec3> = (0..=count as u32).map(point).collect();
+            Span { bounds: Bounds::around(points.iter().map(|point| point.xz())), points }
+        };
+        let road = Self {
+            id,
+            object: object.clone(),
+            half_width: object.number(&field::WIDTH) / 2.0,
+            shoulder: object.number(&field::SHOULDER),
+            layer: object.id(&field::LAYER),
+            spans: (1..path.len()).map(span).collect(),
+        };
+        let points = road.spans.iter().flat_map(|span| &span.points).map(|point| point.as_vec3().to_array());
+        check_work(&points.collect::<Vec<_>>(), road.reach() as f32, terrain)?;
+        Ok(road)
+    }
+
+    /// How far from its middle it changes the terrain.
+    pub fn reach(&self) -> f64 {
+        self.half_width + self.shoulder
+    }
+
+    pub fn spans_near(&self, bounds: Bounds, distance: f64) -> impl Iterator<Item = &Span> {
+        self.spans.iter().filter(move |span| span.bounds.grown(distance).meets(bounds))
+    }
+
+    /// For each place of `area`, the distance to the middle of the road and its height there. Places out of
+    /// [reach](Self::reach) may have an infinite distance.
+    pub fn survey(&self, lattice: Lattice, area: Area) -> Option<Vec<(f64, f32)>> {
+        let mut spans = self.spans_near(lattice.bounds(area), self.reach()).peekable();
+        spans.peek()?;
+        let mut survey = vec![(f64::INFINITY, 0.0); area.len()];
+        for line in spans.flat_map(Span::lines) {
+            let bounds = Bounds::around(line.map(Vec3Swizzles::xz)).grown(self.reach());
+            for place in lattice.area(bounds).within(area).places() {
+                let point = lattice.corner(place);
+                let middle = nearest(line, point);
+                let (distance, best) = (middle.xz().distance(point), &mut survey[area.index(place)]);
+                if distance < best.0 {
+                    *best = (distance, middle.y as f32);
+                }
+            }
+        }
+        Some(survey)
+    }
+}
+
+/// The uniform Catmull-Rom spline, from `from` at 0 to `to` at 1.
+fn catmull_rom([before, from, to, after]: [DVec3; 4], at: f64) -> DVec3 {
+    let (leaving, arriving, step) = ((to - before) / 2.0, (after - from) / 2.0, to - from);
+    from + (leaving + (3.0 * step - 2.0 * leaving - arriving + (leaving + arriving - 2.0 * step) * at) * at)
+        * at
+}

@@ -1,0 +1,78 @@
+//! Instances, in batches of neighbours.
+
+use glam::{DQuat, Vec3};
+use setdress_model::BlobHash;
+
+use crate::reading::header;
+
+/// The column and row of an instance's cell. On no terrain, its depth and the way that it faces follow.
+pub(super) type Key = [i32; 4];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Instance {
+    pub(super) key: Key,
+    /// Its number in [`Scatter::sources`](super::Scatter::sources).
+    pub source: u8,
+    pub translation: [f32; 3],
+    /// A quaternion, times 32,767.
+    pub rotation: [i16; 4],
+    pub scale: f32,
+}
+
+impl Instance {
+    pub(crate) fn packed(rotation: DQuat) -> [i16; 4] {
+        rotation.normalize().to_array().map(|part| (part * f64::from(i16::MAX)).round() as i16)
+    }
+
+    pub fn orientation(&self) -> DQuat {
+        DQuat::from_array(self.rotation.map(f64::from)).normalize()
+    }
+}
+
+#[derive(Debug)]
+pub struct Batch {
+    /// Of what [`Self::encode`] gives.
+    pub hash: BlobHash,
+    /// In order of source.
+    pub instances: Vec<Instance>,
+    /// The least and the greatest corner of their origins.
+    pub bounds: [[f32; 3]; 2],
+    key_length: usize,
+    source_count: usize,
+}
+
+impl Batch {
+    pub(super) fn new(mut instances: Vec<Instance>, key_length: usize, source_count: usize) -> Self {
+        instances.sort_by_key(|instance| instance.source);
+        instances.shrink_to_fit();
+        let origins = instances.iter().map(|instance| Vec3::from(instance.translation));
+        let bounds = origins.fold([Vec3::MAX, Vec3::MIN], |[min, max], it| [min.min(it), max.max(it)]);
+        let bounds = bounds.map(Into::into);
+        let mut batch = Self { hash: BlobHash([0; 32]), instances, bounds, key_length, source_count };
+        batch.hash = BlobHash::of(&batch.encode());
+        batch
+    }
+
+    /// The name of one of its instances in the scatter's `exceptions`.
+    pub fn key(&self, instance: &Instance) -> String {
+        instance.key[..self.key_length].iter().map(i32::to_string).collect::<Vec<_>>().join(",")
+    }
+
+    pub fn of_source(&self, source: usize) -> &[Instance] {
+        let start = |source| self.instances.partition_point(|it| usize::from(it.source) < source);
+        &self.instances[start(source)..start(source + 1)]
+    }
+
+    /// The form that thin clients draw from.
+    pub fn encode(&self) -> Vec<u8> {
+        let counts = (0..self.source_count).map(|source| self.of_source(source).len());
+        let mut bytes = header(b"SDIN", [self.key_length, self.source_count].into_iter().chain(counts));
+        let all = &self.instances;
+        all.iter().for_each(|it| bytes.extend(it.translation.map(f32::to_le_bytes).as_flattened()));
+        all.iter().for_each(|it| bytes.extend(it.rotation.map(i16::to_le_bytes).as_flattened()));
+        all.iter().for_each(|it| bytes.extend(it.scale.to_le_bytes()));
+        all.iter()
+            .for_each(|it| bytes.extend(it.key.map(i32::to_le_bytes)[..self.key_length].as_flattened()));
+        bytes
+    }
+}

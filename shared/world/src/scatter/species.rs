@@ -1,0 +1,159 @@
+//! A scatter's own fields: where its candidates are, which of them may grow, and how each one stands.
+//!
+//! The plane is cut into cells with one candidate each. All about a candidate is a hash of the seed and its
+//! cell, so nothing that happens in one cell can change another.
+
+use std::f64::consts::TAU;
+use std::ops::RangeInclusive;
+
+use glam::{DQuat, DVec2, DVec3, IVec2};
+use setdress_model::{Id, Object, Value, field, schema::world};
+
+use super::{Instance, Key};
+use crate::lattice::Lattice;
+use crate::reading::{Fields, vector};
+
+/// What a random number is for. Each has numbers of its own.
+#[derive(Clone, Copy)]
+pub(super) enum Roll {
+    Across,
+    Down,
+    Coverage,
+    Source,
+    Scale,
+    Spin,
+    Lean,
+    Bearing,
+    /// Whether the stroke with this seed marks the cell.
+    Stroke(u64),
+}
+
+pub(super) struct Species {
+    pub lattice: Lattice,
+    pub coverage: f64,
+    pub slopes: RangeInclusive<f64>,
+    pub heights: RangeInclusive<f64>,
+    pub layer: Option<Id>,
+    pub avoided_layer: Option<Id>,
+    pub min_road_distance: f64,
+    pub max_road_distance: Option<f64>,
+    seed: u64,
+    /// The share of its cell's side that a candidate may stray over, which keeps neighbours `gap` apart.
+    freedom: f64,
+    /// For each listed source, its number among the live ones.
+    sources: Vec<Option<u8>>,
+    scales: [f64; 2],
+    spin: f64,
+    tilt: f64,
+    alignment: f64,
+}
+
+/// What was done to one instance by hand.
+#[derive(Clone, Copy)]
+pub(super) struct Exception {
+    pub is_removed: bool,
+    pub offset: DVec3,
+    turn: f64,
+    resize: f64,
+}
+
+impl Exception {
+    pub const NONE: Self = Self { is_removed: false, offset: DVec3::ZERO, turn: 0.0, resize: 1.0 };
+
+    pub fn read(value: &Value) -> Self {
+        let number = |name| value.get(name).and_then(Value::as_f64);
+        Self {
+            is_removed: value.get("removed") == Some(&Value::Bool(true)),
+            offset: value.get("offset").and_then(Value::as_floats).map_or(DVec3::ZERO, vector),
+            turn: number("turn").unwrap_or(0.0),
+            resize: number("resize").unwrap_or(1.0),
+        }
+    }
+}
+
+impl Species {
+    /// `layers` are those of its terrain. A rule about any other layer has no effect.
+    pub fn read(object: &Object, sources: Vec<Option<u8>>, layers: &[Id]) -> Self {
+        let pitch = f64::from(world::pitch(object));
+        let range =
+            |min, max| object.optional(min).unwrap_or(f64::MIN)..=object.optional(max).unwrap_or(f64::MAX);
+        let layer = |field| object.id(field).filter(|id| layers.contains(id));
+        Self {
+            lattice: Lattice { origin: DVec2::ZERO, pitch },
+            coverage: object.number(&field::COVERAGE),
+            slopes: range(&field::MIN_SLOPE, &field::MAX_SLOPE),
+            heights: range(&field::MIN_HEIGHT, &field::MAX_HEIGHT),
+            layer: layer(&field::LAYER),
+            avoided_layer: layer(&field::AVOID_LAYER),
+            min_road_distance: object.number(&field::MIN_ROAD_DISTANCE),
+            max_road_distance: object.optional(&field::MAX_ROAD_DISTANCE),
+            seed: object.number(&field::SEED) as u64,
+            freedom: 1.0 - object.number(&field::GAP) / pitch,
+            sources,
+            scales: [object.number(&field::MIN_SCALE), object.number(&field::MAX_SCALE)],
+            spin: object.number(&field::SPIN),
+            tilt: object.number(&field::TILT),
+            alignment: object.number(&field::ALIGNMENT),
+        }
+    }
+
+    /// From 0 up to, but without, 1.
+    pub fn roll(&self, cell: IVec2, roll: Roll) -> f64 {
+        let purpose = match roll {
+            Roll::Across => 0,
+            Roll::Down => 1,
+            Roll::Coverage => 2,
+            Roll::Source => 3,
+            Roll::Scale => 4,
+            Roll::Spin => 5,
+            Roll::Lean => 6,
+            Roll::Bearing => 7,
+            Roll::Stroke(seed) => 8 + seed,
+        };
+        let place = u64::from(cell.x as u32) << 32 | u64::from(cell.y as u32);
+        (mix(mix(mix(self.seed) ^ purpose) ^ place) >> 11) as f64 / (1_u64 << 53) as f64
+    }
+
+    /// Where a cell's candidate is.
+    pub fn spot(&self, cell: IVec2) -> DVec2 {
+        let stray = DVec2::new(self.roll(cell, Roll::Across), self.roll(cell, Roll::Down)) - 0.5;
+        self.lattice.corner(cell) + (stray * self.freedom + 0.5) * self.lattice.pitch
+    }
+
+    /// The instance on a surface, unless its source is deleted.
+    pub fn instance(&self, key: Key, position: DVec3, normal: DVec3, edit: Exception) -> Option<Instance> {
+        let roll = |roll| self.roll(IVec2::new(key[0], key[1]), roll);
+        let source = (*self.sources.get((roll(Roll::Source) * self.sources.len() as f64) as usize)?)?;
+        let (sine, cosine) = libm::sincos(roll(Roll::Bearing) * TAU);
+        let rotation = aligned(normal, self.alignment)
+            * about(DVec3::new(cosine, 0.0, sine), roll(Roll::Lean) * self.tilt)
+            * about(DVec3::Y, (roll(Roll::Spin) - 0.5) * self.spin + edit.turn);
+        let scale = self.scales[0] + (self.scales[1] - self.scales[0]) * roll(Roll::Scale);
+        Some(Instance {
+            key,
+            source,
+            translation: position.as_vec3().to_array(),
+            rotation: Instance::packed(rotation),
+            scale: (scale * edit.resize) as f32,
+        })
+    }
+}
+
+/// The last step of SplitMix64.
+fn mix(number: u64) -> u64 {
+    let number = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let number = (number ^ number >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let number = (number ^ number >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    number ^ number >> 31
+}
+
+/// Unlike glam's, this does not depend on the platform's sine.
+fn about(axis: DVec3, angle: f64) -> DQuat {
+    let (sine, cosine) = libm::sincos(angle / 2.0);
+    DQuat::from_vec4((axis * sine).extend(cosine))
+}
+
+/// This share of the turn from up to `normal`.
+fn aligned(normal: DVec3, share: f64) -> DQuat {
+    about(DVec3::Y.cross(normal).normalize_or(DVec3::X), crate::terrain::slope(normal) * share)
+}

@@ -1,0 +1,189 @@
+//! Strokes, and how strongly each one marks a place.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use glam::{DVec2, DVec3, IVec2, Vec3Swizzles};
+use setdress_model::{BlobHash, Id, Kind, Object, field, schema::world::check_work};
+
+use crate::lattice::{Area, Bounds, Lattice, Patch, along};
+use crate::reading::{Digest, Fields, Reading, vector};
+use crate::{Error, Heightmap};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Tool {
+    /// By this many metres, which may be negative.
+    Raise(f32),
+    Flatten(f32),
+    Smooth,
+    Paint,
+    Erase,
+}
+
+/// A straight part of a stroke. A stamp of a brush image has no length.
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    pub ends: [DVec3; 2],
+    pub normal: DVec3,
+}
+
+impl Step {
+    /// As seen from above.
+    pub fn line(&self) -> [DVec2; 2] {
+        self.ends.map(Vec3Swizzles::xz)
+    }
+}
+
+pub(crate) struct Stroke {
+    id: Id,
+    object: Object,
+    image: Option<BlobHash>,
+    /// Of all that the stroke's effect depends on.
+    pub hash: BlobHash,
+    pub tool: Tool,
+    pub layer: Option<Id>,
+    pub seed: u64,
+    pub steps: Vec<Step>,
+    pub radius: f64,
+    /// How far from its steps it has any effect.
+    pub reach: f64,
+    pub bounds: Bounds,
+    strength: f64,
+    hardness: f64,
+    /// With what takes an offset in metres to the image's square from -1 to 1.
+    brush: Option<(Arc<Heightmap>, DVec2)>,
+}
+
+impl Stroke {
+    /// The strokes of a terrain or a scatter, in order. Those of `known` that have not changed are shared.
+    pub fn read_all(
+        reading: &mut Reading,
+        (holder_id, holder): (Id, &Object),
+        known: &[Arc<Self>],
+    ) -> Result<Vec<Arc<Self>>, Error> {
+        let known: HashMap<Id, &Arc<Self>> = known.iter().map(|stroke| (stroke.id, stroke)).collect();
+        let mut strokes = Vec::new();
+        for (id, object) in reading.members(holder_id, Kind::Stroke) {
+            // A stroke keeps its shape when its brush is deleted, since the texture keeps its fields.
+            let texture = object.id(&field::BRUSH).and_then(|texture| reading.level.object(texture));
+            let image = texture.and_then(|texture| texture.get(&field::IMAGE)?.as_blob());
+            let brush = image.map(|image| reading.brush(image, id)).transpose()?.transpose();
+            let stroke = match known.get(&id).filter(|it| it.object == *object && it.image == image) {
+                Some(&known) => Ok(known.clone()),
+                None => (brush.map_err(|why| format!("its brush cannot be used, as {why}")))
+                    .and_then(|brush| Self::read(id, object, holder, image.zip(brush)).map(Arc::new)),
+            };
+            match stroke {
+                Ok(stroke) => strokes.push(stroke),
+                Err(why) => reading.leave_out(id, why),
+            }
+        }
+        Ok(strokes)
+    }
+
+    fn read(
+        id: Id,
+        object: &Object,
+        holder: &Object,
+        brush: Option<(BlobHash, Arc<Heightmap>)>,
+    ) -> Result<Self, String> {
+        let (points, normals) = (object.points(&field::POINTS), object.points(&field::NORMALS));
+        let radius = object.number(&field::RADIUS);
+        check_work(&points, radius as f32, holder)?;
+        let height = object.optional(&field::HEIGHT).map(|height| height as f32);
+        let tool = match object.text(&field::TOOL) {
+            Some("raise") => Tool::Raise(height.unwrap_or(1.0)),
+            Some("lower") => Tool::Raise(-height.unwrap_or(1.0)),
+            Some("flatten") => Tool::Flatten(height.or(points.first().map(|it| it[1])).unwrap_or_default()),
+            Some("smooth") => Tool::Smooth,
+            Some("erase") => Tool::Erase,
+            _ => Tool::Paint,
+        };
+        let is_swept = brush.is_none() && points.len() > 1;
+        let step = |index: usize| Step {
+            ends: [points[index - usize::from(is_swept)], points[index]].map(vector),
+            normal: normals.get(index).map_or(DVec3::Y, |normal| vector(*normal).normalize_or(DVec3::Y)),
+        };
+        let (image, brush) = brush.unzip();
+        let reach = if brush.is_some() { radius * std::f64::consts::SQRT_2 } else { radius };
+        let (sine, cosine) = libm::sincos(object.number(&field::ANGLE));
+        Ok(Self {
+            id,
+            object: object.clone(),
+            image,
+            hash: Digest::default().add(object.bytes()).add(image.map_or([0; 32], |it| it.0)).finish(),
+            tool,
+            layer: object.id(&field::LAYER),
+            seed: object.number(&field::SEED) as u64,
+            steps: (usize::from(is_swept)..points.len()).map(step).collect(),
+            radius,
+            reach,
+            bounds: Bounds::around(points.iter().map(|point| vector(*point).xz())).grown(reach),
+            strength: object.number(&field::STRENGTH),
+            hardness: object.number(&field::HARDNESS),
+            brush: brush.map(|brush| (brush, DVec2::new(cosine, sine) / radius)),
+        })
+    }
+
+    /// The effect, from 0 to 1, at `offset` along the surface from a step and this far from it, squared.
+    #[inline]
+    pub fn weight(&self, offset: DVec2, distance_squared: f64) -> f32 {
+        if distance_squared >= self.reach * self.reach {
+            return 0.0;
+        }
+        let shape = match &self.brush {
+            None => falloff(distance_squared.sqrt(), self.radius * self.hardness, self.radius),
+            Some((image, turn)) => match turn.rotate(offset) {
+                place if place.abs().max_element() > 1.0 => 0.0,
+                place => image.sample((place + 1.0) / 2.0 * image.last()),
+            },
+        };
+        (shape * self.strength) as f32
+    }
+
+    pub fn is_near(&self, bounds: Bounds) -> bool {
+        self.bounds.meets(bounds) && self.steps.iter().any(|step| bounds.is_near(step.line(), self.reach))
+    }
+
+    /// The effect on each place of `within` that it may reach. `point` says where in its cell a place is.
+    pub fn mark(&self, lattice: Lattice, within: Area, point: impl Fn(IVec2) -> DVec2) -> Option<Patch> {
+        let bounds = Some(lattice.bounds(within)).filter(|bounds| bounds.meets(self.bounds))?;
+        let lines = self.steps.iter().map(Step::line).filter(|line| bounds.is_near(*line, self.reach));
+        let covered = |line| lattice.area(Bounds::around(line).grown(self.reach)).within(within);
+        let lines: Vec<_> = lines.map(|line| (line, covered(line))).collect();
+        let area = lines.iter().fold(Area::default(), |all, (_, area)| all.joined(*area));
+        let mut values = vec![0.0_f32; area.len()];
+        for (line, covered) in lines {
+            for row in covered.rows() {
+                for column in covered.columns() {
+                    let place = IVec2::new(column, row);
+                    let point = point(place);
+                    let offset = point - line[0].lerp(line[1], along(line, point));
+                    let value = &mut values[area.index(place)];
+                    *value = value.max(self.weight(offset, offset.length_squared()));
+                }
+            }
+        }
+        (!area.is_empty()).then_some(Patch { area, values })
+    }
+}
+
+/// 1 up to `inner`, then smoothly down to 0 at `outer`.
+#[inline]
+pub(crate) fn falloff(distance: f64, inner: f64, outer: f64) -> f64 {
+    if distance <= inner {
+        return 1.0;
+    }
+    let left = ((outer - distance) / (outer - inner)).max(0.0);
+    left * left * (3.0 - 2.0 * left)
+}
+
+/// What only one of the two lists holds. The rest is in the same order in both, since order is a field.
+pub(crate) fn differing<'a, T>(old: &'a [Arc<T>], new: &'a [Arc<T>]) -> Vec<&'a T> {
+    let same = old.iter().zip(new).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
+    let only = |own: &'a [Arc<T>], other: &[Arc<T>]| {
+        let other: HashSet<_> = other[same..].iter().map(Arc::as_ptr).collect();
+        own[same..].iter().filter(move |it| !other.contains(&Arc::as_ptr(it))).map(Arc::as_ref)
+    };
+    only(old, new).chain(only(new, old)).collect()
+}

@@ -1,0 +1,128 @@
+//! Strokes on heights, and the least that must be done again when the strokes change.
+//!
+//! A stroke that comes after all others is applied to the heights as they stand. Any other change is
+//! replayed from the heightmap, in the area that it can have reached. Only smoothing reads a neighbour, so only
+//! smoothing widens that area: forwards to find what has changed, and backwards to find what that was made from.
+
+use std::sync::Arc;
+
+use glam::IVec2;
+use rayon::prelude::*;
+
+use super::heights::Heights;
+use crate::lattice::{Area, Lattice, Patch};
+use crate::stroke::{Stroke, Tool, differing};
+
+/// More areas than this are replayed as one.
+const MAX_AREAS: usize = 16;
+
+pub(super) struct Sculptor<'a> {
+    pub lattice: Lattice,
+    /// The heights before any stroke.
+    pub base: &'a Heights,
+    pub strokes: &'a [Arc<Stroke>],
+}
+
+impl Sculptor<'_> {
+    /// The heights after all strokes, given those after the `earlier` ones.
+    pub fn sculpt(&self, mut heights: Heights, earlier: &[Arc<Stroke>]) -> Heights {
+        let kept = earlier.iter().zip(self.strokes).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
+        if kept == earlier.len() {
+            self.strokes[kept..].iter().for_each(|stroke| self.apply(&mut heights, stroke, self.base.area));
+            return heights;
+        }
+        let changed = differing(earlier, self.strokes).into_iter().map(|stroke| self.area(stroke));
+        let reached = merged(changed).into_iter().map(|area| self.spread(area, &self.strokes[kept..]));
+        for area in merged(reached) {
+            heights.copy(&self.replay(area), area);
+        }
+        heights
+    }
+
+    fn area(&self, stroke: &Stroke) -> Area {
+        self.lattice.area(stroke.bounds).within(self.base.area)
+    }
+
+    /// How many places away a stroke reads heights.
+    fn kernel(&self, stroke: &Stroke) -> i32 {
+        match stroke.tool {
+            Tool::Smooth => ((stroke.radius / self.lattice.pitch / 4.0) as i32).clamp(1, 8),
+            _ => 0,
+        }
+    }
+
+    /// Where a difference in `area` can have got to after these strokes.
+    fn spread(&self, area: Area, strokes: &[Arc<Stroke>]) -> Area {
+        let smoothing = strokes.iter().filter(|stroke| stroke.tool == Tool::Smooth);
+        smoothing.fold(area, |area, it| area.joined(area.grown(self.kernel(it)).within(self.area(it))))
+    }
+
+    /// Heights that are right in `area`.
+    fn replay(&self, mut needed: Area) -> Heights {
+        let mut steps = Vec::new();
+        for stroke in self.strokes.iter().rev() {
+            let area = self.area(stroke).within(needed);
+            if !area.is_empty() {
+                steps.push((stroke, area));
+                needed = needed.joined(area.grown(self.kernel(stroke)));
+            }
+        }
+        let mut heights = self.base.clone();
+        steps.into_iter().rev().for_each(|(stroke, area)| self.apply(&mut heights, stroke, area));
+        heights
+    }
+
+    fn apply(&self, heights: &mut Heights, stroke: &Stroke, within: Area) {
+        let pieces: Vec<Area> = heights.pieces(self.area(stroke).within(within)).collect();
+        let sculpted = |piece| {
+            let weights = stroke.mark(self.lattice, piece, |place| self.lattice.corner(place))?;
+            let mut patch = heights.read(weights.area);
+            let means =
+                (stroke.tool == Tool::Smooth).then(|| means(heights, patch.area, self.kernel(stroke)));
+            weights.for_each_marked(|place, weight| {
+                let height = &mut patch.values[weights.area.index(place)];
+                *height = match (stroke.tool, &means) {
+                    (Tool::Raise(by), _) => *height + by * weight,
+                    (Tool::Flatten(target), _) => blend(*height, target, weight),
+                    (_, Some(means)) => blend(*height, means.at(place), weight),
+                    _ => *height,
+                };
+            });
+            Some(patch)
+        };
+        // All is read before anything is written, since smoothing reads across blocks.
+        let patches: Vec<Patch> = pieces.into_par_iter().with_min_len(8).filter_map(sculpted).collect();
+        patches.iter().for_each(|patch| heights.write(patch));
+    }
+}
+
+/// Exactly `to` at a weight of 1, and exactly `from` where the two are equal.
+pub(super) fn blend(from: f32, to: f32, weight: f32) -> f32 {
+    if weight >= 1.0 { to } else { from + (to - from) * weight }
+}
+
+/// The mean of the square around each place. Each sum is made afresh, so none depends on where `area` starts.
+fn means(heights: &Heights, area: Area, kernel: i32) -> Patch {
+    let (around, side) = (heights.read(area.grown(kernel)), 2 * kernel as usize + 1);
+    let IVec2 { x: width, y: height } = area.size();
+    let (width, height) = (width as usize, height as usize);
+    let rows = around.values.chunks(width + side - 1);
+    let sum = |run: &[f32]| run.iter().map(|&height| f64::from(height)).sum();
+    let across: Vec<f64> = rows.flat_map(|row| row.windows(side).map(sum)).collect();
+    let mean =
+        |index: usize| across[index..].iter().step_by(width).take(side).sum::<f64>() / (side * side) as f64;
+    Patch { area, values: (0..width * height).map(|index| mean(index) as f32).collect() }
+}
+
+/// Few areas that hold all of these, and do not meet.
+fn merged(areas: impl IntoIterator<Item = Area>) -> Vec<Area> {
+    let mut apart: Vec<Area> = Vec::new();
+    for mut area in areas.into_iter().filter(|area| !area.is_empty()) {
+        let is_full = apart.len() == MAX_AREAS;
+        while let Some(index) = apart.iter().position(|other| is_full || other.meets(area)) {
+            area = area.joined(apart.swap_remove(index));
+        }
+        apart.push(area);
+    }
+    apart
+}
