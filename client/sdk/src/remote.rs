@@ -4,6 +4,7 @@ mod history;
 mod plugins;
 mod review;
 mod transfer;
+mod world;
 
 use std::path::Path;
 

@@ -5,6 +5,7 @@ mod cursor;
 mod log;
 mod merge;
 mod timeline;
+mod worlds;
 
 use std::sync::Arc;
 

@@ -16,6 +16,7 @@ mod transfer;
 mod upgrade;
 mod viewing;
 mod web;
+mod world;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::App;
 pub(crate) use extract::{bearer, body};
+pub(crate) use transfer::granted_blob;
 
 type Routes = OpenApiRouter<Arc<App>>;
 type State = axum::extract::State<Arc<App>>;
@@ -74,6 +76,7 @@ fn routes() -> Routes {
         socket::routes,
         transfer::routes,
         viewing::routes,
+        world::routes,
         web::routes,
         blender::routes,
     ];

@@ -10,6 +10,7 @@ mod review;
 mod socket;
 mod time;
 mod transfer;
+mod world;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -24,6 +25,7 @@ pub use review::*;
 pub use socket::*;
 pub use time::*;
 pub use transfer::*;
+pub use world::*;
 
 /// The largest websocket message or HTTP body, but for blobs and whole levels.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;

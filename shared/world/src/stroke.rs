@@ -64,8 +64,7 @@ impl Stroke {
         let known: HashMap<Id, &Arc<Self>> = known.iter().map(|stroke| (stroke.id, stroke)).collect();
         let mut strokes = Vec::new();
         for (id, object) in reading.members(holder_id, Kind::Stroke) {
-            // A stroke keeps its shape when its brush is deleted, since the texture keeps its fields.
-            let texture = object.id(&field::BRUSH).and_then(|texture| reading.level.object(texture));
+            let texture = object.id(&field::BRUSH).and_then(|texture| reading.level.get(texture));
             let image = texture.and_then(|texture| texture.get(&field::IMAGE)?.as_blob());
             let brush = image.map(|image| reading.brush(image, id)).transpose()?.transpose();
             let stroke = match known.get(&id).filter(|it| it.object == *object && it.image == image) {

@@ -122,6 +122,12 @@ impl World {
         &self.warnings
     }
 
+    /// The hash of each tile and batch.
+    pub fn hashes(&self) -> impl Iterator<Item = BlobHash> {
+        let tiles = self.terrains().flat_map(|terrain| &terrain.tiles).map(|tile| tile.hash);
+        tiles.chain(self.scatters().flat_map(Scatter::batches).map(|(_, batch)| batch.hash))
+    }
+
     /// The encoded tile or batch with this hash.
     pub fn data(&self, hash: BlobHash) -> Option<Vec<u8>> {
         let tile = self.terrains().flat_map(|terrain| &terrain.tiles).find(|tile| tile.hash == hash);

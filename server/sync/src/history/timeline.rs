@@ -10,7 +10,7 @@ use setdress_model::Level;
 use setdress_protocol::api::{self, Problem};
 use setdress_store::{Checkpoint, LevelRecord, Position, Revision, Series, Store};
 
-use super::Cursor;
+use super::{Cursor, worlds::Worlds};
 
 /// How many states that were lately asked for are kept, so that a step costs only what it changes.
 const KEPT_STATES: usize = 3;
@@ -23,6 +23,7 @@ pub(crate) struct Timeline {
     checkpoints: Mutex<Vec<Checkpoint>>,
     recent: Mutex<VecDeque<(u64, Level)>>,
     pub(super) first_heading: OnceLock<Revision>,
+    pub(super) worlds: Worlds,
 }
 
 impl Timeline {
@@ -34,6 +35,7 @@ impl Timeline {
             checkpoints: checkpoints.into(),
             recent: Mutex::default(),
             first_heading: OnceLock::new(),
+            worlds: Worlds::default(),
         })
     }
 

@@ -48,7 +48,7 @@ async fn turn() -> Result<SemaphorePermit<'static>, Problem> {
 }
 
 /// A blob, if the level may name it. A file or a record can name any hash.
-fn granted_blob(store: &Store, level: &str, hash: BlobHash) -> io::Result<Vec<u8>> {
+pub(crate) fn granted_blob(store: &Store, level: &str, hash: BlobHash) -> io::Result<Vec<u8>> {
     match store.has_blob(level, &hash).map_err(io::Error::other)? {
         true => store.blob(&hash).map_err(io::Error::other),
         false => Err(io::ErrorKind::NotFound.into()),

@@ -1,0 +1,99 @@
+//! A world as plain nodes and meshes.
+
+use std::collections::HashMap;
+
+use glam::{DAffine3, DQuat, DVec3, Vec3};
+use serde_json::json;
+use setdress_geometry::{COLOR_0, Geometry, NORMAL};
+use setdress_model::{Kind, Level, Transform, Value, field};
+use setdress_world::{Baker, INSTANCE_ATTRIBUTES};
+
+use crate::{Site, id};
+
+fn bake(site: &Site) -> (Baker, Level) {
+    let mut baker = Baker::default();
+    let baked = baker.bake(&site.level, &|hash| site.read(hash)).unwrap();
+    (baker, baked)
+}
+
+fn geometry(baker: &Baker, blob: &Value) -> Geometry {
+    Geometry::decode(&baker.blob(blob.as_blob().unwrap()).unwrap().unwrap()).unwrap()
+}
+
+#[test]
+fn tiles_cover_the_terrain_once_face_up_and_agree_where_they_meet() {
+    let mut site = Site::new(json!({"columns": 201, "rows": 151, "spacing": 2}));
+    for (name, color) in [("grass", [0, 1, 0, 1]), ("rock", [1, 0, 0, 1])] {
+        site.add(&format!("{name} look"), "material", json!({"base_color": color}));
+        site.add(name, "layer", json!({"material": id(&format!("{name} look"))}));
+    }
+    site.stroke(json!({"tool": "raise", "points": [[50, 0, 100]], "radius": 60, "height": 30}));
+    site.stroke(json!({"layer": id("rock"), "points": [[50, 0, 100]], "radius": 40}));
+    let (baker, baked) = bake(&site);
+    let (mut area, mut vertices) = (0.0, HashMap::new());
+    for (_, node) in baked.of_kind(Kind::Node) {
+        let Some(mesh) = node.id(&field::MESH).and_then(|mesh| baked.get(mesh)) else { continue };
+        for blob in mesh.value(&field::GEOMETRY).as_list().unwrap() {
+            let (geometry, corner) = (geometry(&baker, blob), Vec3::from(Transform::of(node).translation));
+            let positions: Vec<Vec3> =
+                geometry.positions().into_iter().map(|it| corner + Vec3::from(it)).collect();
+            for [a, b, c] in
+                geometry.triangles().into_iter().map(|it| it.map(|index| positions[index as usize]))
+            {
+                area += (b - a).cross(c - a).y / 2.0;
+                let centre = (a + b + c) / 3.0;
+                assert!((site.height(centre.x.into(), centre.z.into()) - centre.y).abs() < 1e-3);
+            }
+            let [normals, colors] = [NORMAL, COLOR_0].map(|name| geometry.attribute(name, [0.0; 3]).unwrap());
+            for (position, look) in positions.iter().zip(normals.into_iter().zip(colors)) {
+                assert_eq!(*vertices.entry((position.x as i32, position.z as i32)).or_insert(look), look);
+            }
+        }
+    }
+    assert_eq!((area, vertices.len()), (400.0 * 300.0, 201 * 151));
+    assert_eq!([vertices[&(50, 100)].1, vertices[&(0, 0)].1], [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]);
+    assert!((0.2..0.8).contains(&vertices[&(76, 100)].1[0]), "the layers blend");
+}
+
+#[test]
+fn a_scattered_prefab_is_a_table_for_each_of_its_meshes_that_ships() {
+    let mut site = Site::new(json!({"columns": 33, "rows": 33}));
+    site.add("tree", "prefab", json!({}));
+    let turned = json!({"parent": id("tree"), "translation": [1, 0, 0], "rotation": [0, 0, 0.6, 0.8], "scale": [2, 2, 2]});
+    site.add("trunk", "node", turned);
+    site.add("crown", "node", json!({"parent": id("trunk"), "mesh": id("pine"), "translation": [0, 3, 0]}));
+    site.add("guide", "node", json!({"parent": id("trunk"), "mesh": id("pine"), "editor_only": true}));
+    site.add("wood", "scatter", json!({"sources": [id("tree")], "coverage": 1, "max_scale": 3, "tilt": 0.3}));
+    let (baker, baked) = bake(&site);
+
+    let crown = site.level.world_matrix(id("crown"), &mut Default::default());
+    let tip = |it: &setdress_world::Instance| {
+        let (scale, origin) = (DVec3::splat(it.scale.into()), Vec3::from(it.translation).as_dvec3());
+        (DAffine3::from_scale_rotation_translation(scale, it.orientation(), origin) * crown)
+            .transform_point3(DVec3::ONE)
+    };
+    let mut expected: Vec<DVec3> = site.instances("wood").values().map(tip).collect();
+    assert!(expected.len() > 80);
+    for table in baked.of_kind(Kind::Node).iter().filter_map(|(_, node)| node.get(&field::INSTANCES)) {
+        let [origins, turns, scales] =
+            INSTANCE_ATTRIBUTES.map(|name| geometry(&baker, &table).attribute(name, [0.0; 4]).unwrap());
+        for ((origin, turn), scale) in origins.iter().zip(turns).zip(scales) {
+            let [origin, scale] = [origin, &scale].map(|it| Vec3::from_slice(it).as_dvec3());
+            let found = origin + DQuat::from_array(turn.map(f64::from)).normalize() * scale;
+            expected.swap_remove(expected.iter().position(|it| it.distance(found) < 0.01).unwrap());
+        }
+    }
+    assert!(expected.is_empty());
+}
+
+#[test]
+fn a_terrain_in_a_prefab_lies_in_each_instance_and_a_level_with_none_is_left_as_it_is() {
+    let mut site = Site::new(json!({"columns": 9, "rows": 9}));
+    site.add("island", "prefab", json!({}));
+    site.update("place", json!({"parent": id("island")}));
+    ["east", "west"].iter().for_each(|name| drop(site.add(name, "node", json!({"prefab": id("island")}))));
+    let flat = bake(&site).1.flattened();
+    assert_eq!(flat.of_kind(Kind::Node).iter().filter(|(_, node)| node.has(&field::MESH)).count(), 2);
+    site.delete("island");
+    assert_eq!(bake(&site).1, site.level);
+}

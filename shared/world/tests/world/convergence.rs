@@ -1,0 +1,131 @@
+//! Equal levels give equal worlds, however they came about.
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use setdress_model::{BlobHash, Level};
+use setdress_world::{Baker, Heightmap};
+
+use crate::{Site, id};
+
+fn point(random: &mut Rng) -> [f32; 3] {
+    [random.f32() * 160.0 - 80.0, random.f32() * 6.0, random.f32() * 120.0 - 60.0]
+}
+
+fn pick<'a>(random: &mut Rng, names: &[&'a str]) -> &'a str {
+    names[random.usize(..names.len())]
+}
+
+fn stroke(random: &mut Rng) -> Value {
+    let holder = pick(random, &["land", "land", "land", "land", "wood", "moss"]);
+    let tools: &[_] = match holder {
+        "land" => &["raise", "lower", "smooth", "smooth", "flatten", "paint", "erase"],
+        _ => &["paint", "paint", "erase"],
+    };
+    let points: Vec<_> = (0..random.usize(1..3)).map(|_| point(random)).collect();
+    json!({
+        "parent": id(holder), "tool": pick(random, tools), "normals": [point(random), [0, 1, 0]], "points": points,
+        "radius": 2.0 + random.f32() * 25.0, "strength": random.f32(), "height": random.f32() * 9.0,
+        "layer": id(pick(random, &["grass", "rock", "sand"])), "order": format!("a{}", random.u8(..10)),
+        "brush": (random.u8(..6) == 0).then(|| id("brush")),
+    })
+}
+
+fn busy_site() -> Site {
+    let mut site = Site::new(json!({"columns": 300, "rows": 200, "spacing": 0.5}));
+    let image =
+        site.blob(Heightmap { columns: 2, rows: 2, values: vec![0, 9000, 65_535, 300] }.to_png().unwrap());
+    site.update("land", json!({"heightmap": image, "height_range": [0, 9]}));
+    site.add("brush", "texture", json!({"image": image}));
+    site.add("paint", "material", json!({}));
+    ["grass", "rock", "sand"]
+        .iter()
+        .for_each(|name| drop(site.add(name, "layer", json!({"material": id("paint")}))));
+    site.add("road", "road", json!({"layer": id("sand")}));
+    site.add("bush", "prefab", json!({}));
+    site.add("twig", "node", json!({"parent": id("bush"), "mesh": id("pine")}));
+    let rules = json!({"sources": [id("pine"), id("bush")], "density": 1, "max_slope": 0.4, "avoid_layer": id("rock")});
+    site.add("wood", "scatter", rules);
+    site.add("moss", "scatter", json!({"parent": null, "sources": [id("pine")], "density": 0.5}));
+    site
+}
+
+/// Some edits fall on what is deleted, and are held.
+fn edit_at_random(site: &mut Site, random: &mut Rng) {
+    let strokes = site.level.of_kind(setdress_model::Kind::Stroke);
+    let earlier = random.choice(&strokes).map_or(id("road"), |(id, _)| *id);
+    let named = ["land", "place", "grass", "rock", "road", "wood", "moss", "brush", "pine", "bush", "twig"];
+    let gone = named.into_iter().find(|name| !site.level.is_live(id(name)));
+    let update = |target, set| json!({"op": "update", "id": target, "set": set});
+    let cell = format!("exceptions.{},{}", random.i8(-40..40), random.i8(-40..40));
+    let command = match (random.u8(..20), gone) {
+        (0..8, Some(name)) => update(id(name), json!({"deleted": null})),
+        (0, _) => json!({"op": "delete", "id": id(pick(random, &named)), "force": true}),
+        (1..4, _) => json!({"op": "delete", "id": earlier}),
+        (4, _) => update(earlier, json!({"order": format!("a{}", random.u8(..10))})),
+        (5 | 6, _) => update(id("road"), json!({format!("path.a{}", random.u8(..4)): point(random)})),
+        (7, _) => {
+            update(id("wood"), json!({"coverage": random.f32() / 2.0, "min_road_distance": random.u8(..9)}))
+        }
+        (8, _) => update(id("wood"), json!({cell: {"offset": point(random), "removed": random.bool()}})),
+        (9, _) => update(id("paint"), json!({"base_color": [random.f32(), 0, 0, 1]})),
+        (10, _) => update(id("twig"), json!({"translation": point(random)})),
+        _ => {
+            json!({"op": "add", "kind": "stroke", "id": id(&random.u64(..).to_string()), "set": stroke(random)})
+        }
+    };
+    if let Err(why) = site.try_edit(command) {
+        assert!(why.contains("deleted"), "{why}");
+    }
+}
+
+#[test]
+fn following_edits_gives_what_evaluating_and_baking_afresh_gives() {
+    for seed in 0..6 {
+        let (mut site, mut random, mut baker) = (busy_site(), Rng::with_seed(seed), Baker::default());
+        let mut past = Vec::new();
+        for step in 0..60 {
+            edit_at_random(&mut site, &mut random);
+            if random.u8(..12) == 0 {
+                site.level = random.choice(&past).cloned().unwrap_or(site.level);
+                site.catch_up();
+            }
+            past.push(site.level.clone());
+            let (blobs, mut fresh) = (|hash| site.read(hash), Baker::default());
+            let (baked, expected) = (baker.bake(&site.level, &blobs), fresh.bake(&site.level, &blobs));
+            assert_eq!(site.hashes(), fresh.world().hashes().collect::<Vec<_>>(), "seed {seed}, step {step}");
+            assert_eq!(baked.unwrap().diff(&expected.unwrap()), [], "seed {seed}, step {step}");
+        }
+    }
+}
+
+/// A level of many strokes, the same on every machine.
+fn finished_site() -> Site {
+    let (mut site, mut random) = (busy_site(), Rng::with_seed(7));
+    site.update("road", json!({"path": {"a0": [-70, 2, -9], "a1": [3, 4, 20], "a2": [70, 1, 0]}}));
+    (0..50).for_each(|_| drop(site.stroke(stroke(&mut random))));
+    site
+}
+
+#[test]
+fn the_order_in_which_objects_arrive_and_the_number_of_threads_make_no_difference() {
+    let site = finished_site();
+    let mut objects: Vec<_> = site.level.live().into_iter().map(|(id, it)| (id, it.clone())).collect();
+    for threads in [1, 5] {
+        Rng::with_seed(threads as u64).shuffle(&mut objects);
+        let mut other = Site { blobs: site.blobs.clone(), ..Site::default() };
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+            for count in 1..=objects.len() {
+                other.level = objects[..count].iter().cloned().collect::<Level>();
+                other.catch_up();
+            }
+        });
+        assert_eq!(other.hashes(), site.afresh().hashes());
+    }
+}
+
+/// Levels store strokes and seeds, so a change to this hash moves the hills and trees of every level.
+#[test]
+fn a_level_evaluates_as_it_always_has() {
+    let hashes: Vec<u8> = finished_site().hashes().iter().flat_map(|hash| hash.0).collect();
+    assert_eq!(format!("{:.16}", BlobHash::of(&hashes).to_string()), "b4cbd7b995f30c70");
+}
