@@ -4,12 +4,13 @@ import type { Viewport } from '../viewport/viewport'
 import { type Place, link } from './address'
 import { History } from './history'
 import { attempt, tell } from './messages'
+import { Plugins } from './plugins'
 import { Review } from './review'
 import type { Session } from './session'
 import { preference, remember, remembered } from './storage'
 
 export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'comment'
-export type Panel = 'inspect' | 'history' | 'comments' | 'build' | 'conflicts'
+export type Panel = 'inspect' | 'history' | 'comments' | 'build' | 'plugins' | 'conflicts'
 export type Combination = 'replace' | 'add' | 'toggle'
 
 /** More than this of a selection is not shown to colleagues. */
@@ -28,6 +29,7 @@ export const settings = {
 export class Editor {
   readonly history: History
   readonly review: Review
+  readonly plugins: Plugins
   readonly tool = signal<Tool>('translate')
   readonly panel = signal<Panel>('inspect')
   /** Nodes or assets. The last is the active one. It may name objects that are not in the shown revision. */
@@ -52,6 +54,7 @@ export class Editor {
   constructor(readonly session: Session) {
     this.history = new History(session)
     this.review = new Review(session)
+    this.plugins = new Plugins(this)
     const cameraKey = `camera.${session.welcome.peek()?.level}`
     const leave = () => remember(cameraKey, this.camera.peek() ?? null)
     this.camera.value = remembered(cameraKey)
@@ -76,6 +79,7 @@ export class Editor {
     this.stops.forEach((stop) => stop())
     this.history.close()
     this.review.close()
+    this.plugins.close()
   }
 
   get level() {

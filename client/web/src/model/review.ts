@@ -19,7 +19,8 @@ export class Review {
   readonly openThread = signal<number | null>(null)
   /** Where the comment that is being written will be pinned. */
   readonly draft = signal<Pin | null>(null)
-  private readonly round = signal(0)
+  /** Counts the times that it has asked. */
+  readonly round = signal(0)
   private readonly timer = setInterval(() => document.hidden || this.round.value++, POLL_MS)
   private readonly stop: () => void
 

@@ -79,6 +79,11 @@ export class Session {
     return this.socket.call(call)
   }
 
+  /** Waits until the server has this page's edits, and the page has those that went over HTTP. */
+  async caughtUp() {
+    await this.call('peers')
+  }
+
   close() {
     this.socket.close()
   }

@@ -74,17 +74,12 @@ export async function makeLevels(client: Client, files: File[]): Promise<string[
   return made
 }
 
-/** Waits until an edit that went over HTTP has come back over the websocket. */
-async function arrived(editor: Editor) {
-  await editor.session.call('peers')
-}
-
 /** Makes each file a prefab, or updates the one of its name, and places an instance. */
 export async function addProps(editor: Editor, files: File[], point: Vector) {
   for (const file of models(files)) {
     const name = file.name.replace(/(\.(glb|gltf))+$/i, '')
     const { objects } = await upload(editor.session.api, file, files, name)
-    await arrived(editor)
+    await editor.session.caughtUp()
     const named = [...editor.level.assets('prefab')].find((id) => editor.level.get(id)?.name === name)
     const prefab =
       objects.find(({ kind, change }) => kind === 'prefab' && change === 'added')?.object ?? named
@@ -98,7 +93,7 @@ export async function obtain(editor: Editor, from: string, asset: Id): Promise<I
   const body = { from, assets: [asset] }
   const copied = await editor.session.api.json<{ answer: Answer; copies: [Id] }>('/assets/copy', { body })
   editor.session.report(copied.answer)
-  await arrived(editor)
+  await editor.session.caughtUp()
   return copied.copies[0]
 }
 

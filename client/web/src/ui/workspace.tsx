@@ -10,6 +10,7 @@ import { Build } from './panels/build'
 import { Comments } from './panels/comments'
 import { Conflicts } from './panels/conflicts'
 import { Changes } from './panels/history'
+import { PluginPanel } from './panels/plugins'
 import { Help, onKey } from './shortcuts'
 import { Timeline } from './timeline'
 import { TopBar } from './top-bar'
@@ -20,6 +21,7 @@ const PANELS = {
   history: { title: 'History', Body: Changes },
   comments: { title: 'Comments', Body: Comments },
   build: { title: 'Build', Body: Build },
+  plugins: { title: 'Plugins', Body: PluginPanel },
   conflicts: { title: 'Conflicts', Body: Conflicts },
 }
 
@@ -69,9 +71,11 @@ function Side({ editor }: { editor: Editor }) {
     conflicts: editor.session.conflictCount.value,
   }
   const shown = editor.panel.value
-  const names = (Object.keys(PANELS) as Panel[]).filter(
-    (name) => name !== 'conflicts' || counts[name] || name === shown,
-  )
+  const isIdle: Partial<Record<Panel, boolean>> = {
+    conflicts: !counts.conflicts,
+    plugins: editor.plugins.offers.value.length === 0,
+  }
+  const names = (Object.keys(PANELS) as Panel[]).filter((name) => !isIdle[name] || name === shown)
   const { Body } = PANELS[shown]
   return (
     <aside class="side">

@@ -2,10 +2,11 @@ import { computed, useComputed } from '@preact/signals'
 import * as icons from 'lucide-preact'
 import { useMemo } from 'preact/hooks'
 import { Refusal } from '../../api/client'
+import { newId } from '../../api/json'
 import { type Blame, type Declaration, type Fields, type Id, LEVEL_ID, type Values } from '../../api/types'
 import { operate, revertOverrides, setFields } from '../../model/actions'
 import { type Editor, settings } from '../../model/editor'
-import { fieldsOf, read } from '../../model/fields'
+import { fieldsOf, read, update } from '../../model/fields'
 import { count } from '../../model/messages'
 import { Button, Glyph, Menu, Problem, Prompt, Section } from '../controls'
 import { useLoaded } from '../hooks'
@@ -237,10 +238,16 @@ function Components({ subject }: { subject: Subject }) {
   const held = keysOf(objects, 'components').filter((name) =>
     objects.every((object) => read(object, `components.${name}`)),
   )
-  const others = [...types.keys()].filter((name) => !held.includes(name))
+  const offered = new Map(editor.plugins.offers.value.flatMap(({ components }) => Object.entries(components)))
+  const others = [...new Set([...types.keys(), ...offered.keys()])].filter((name) => !held.includes(name))
   const set = (name: string, value: Values | null) => {
     const lacking = ids.filter((_, index) => !value || !read(objects[index], `components.${name}`))
-    setFields(editor, lacking, () => ({ [`components.${name}`]: value }))
+    const values = { [`components.${name}`]: value }
+    if (!value || types.has(name)) return setFields(editor, lacking, () => values)
+    // A plugin's type is copied into the level with its first use.
+    const type = { id: newId(), kind: 'component_type', set: { name, properties: offered.get(name) } }
+    const updates = lacking.map((id) => update(id, editor.level.get(id)!, values))
+    editor.session.submit([{ op: 'add', ...type }, ...updates], { targets: [type.id, ...lacking] })
   }
   return (
     <>

@@ -1,0 +1,168 @@
+import { CircleCheck, CircleX, ListChecks, Plug, TriangleAlert } from 'lucide-preact'
+import { useState } from 'preact/hooks'
+import type { Declaration } from '../../api/types'
+import type { Editor } from '../../model/editor'
+import { count, sentence } from '../../model/messages'
+import type { CheckReport, Finding, PluginAction } from '../../model/plugins'
+import { Button, Empty, Problem, Section } from '../controls'
+import { titled } from '../inspector/inputs'
+import { Setting } from '../inspector/setting'
+
+const FINDINGS_PAGE = 200
+
+export function PluginPanel({ editor }: { editor: Editor }) {
+  const offers = editor.plugins.offers.value
+  if (offers.length === 0) {
+    return (
+      <Empty icon={Plug} title="No plugins">
+        <p>
+          An owner adds one with <code>setdress plugin install</code>.
+        </p>
+      </Empty>
+    )
+  }
+  return (
+    <>
+      {editor.session.may('edit') &&
+        offers.map(({ name, actions }) =>
+          actions.map((action) => (
+            <Action key={`${name} ${action.name}`} editor={editor} plugin={name} action={action} />
+          )),
+        )}
+      {offers.some(({ checks }) => checks.length > 0) ? (
+        <Checks editor={editor} />
+      ) : (
+        <p class="note">No plugin checks this level.</p>
+      )}
+    </>
+  )
+}
+
+/** What a control shows when it has no value, which is then what is sent. */
+function shownAtFirst({ type, size, default: given }: Declaration): unknown {
+  const blank: Record<string, unknown> = {
+    boolean: false,
+    vector: Array(size ?? 3).fill(0),
+    color: Array(size ?? 4).fill(1),
+    rotation: [0, 0, 0, 1],
+  }
+  return given ?? blank[type]
+}
+
+function Action({ editor, plugin, action }: { editor: Editor; plugin: string; action: PluginAction }) {
+  const { plugins } = editor
+  const [state, setState] = useState<{ running?: AbortController; said?: string; error?: string }>({})
+  const key = `${plugin} ${action.name}`
+  const fields = Object.entries(action.parameters)
+  const values = Object.fromEntries(
+    fields.map(([name, field]) => [name, plugins.chosen.value[key]?.[name] ?? shownAtFirst(field)]),
+  )
+  const choose = (name: string, value: unknown) =>
+    (plugins.chosen.value = { ...plugins.chosen.value, [key]: { ...values, [name]: value } })
+  const run = async () => {
+    const running = new AbortController()
+    setState({ running })
+    try {
+      setState({ said: await plugins.run(plugin, action.name, values, running.signal) })
+    } catch (error) {
+      setState(running.signal.aborted ? { said: 'Stopped.' } : { error: sentence(error) })
+    }
+  }
+  const selected = plugins.selection().length
+  const obstacle = !editor.canEdit.value
+    ? 'Return to the present first'
+    : editor.session.status.value !== 'online'
+      ? 'Plugins run on the server'
+      : selected < action.selection && `Select at least ${count(action.selection, 'object')}`
+  return (
+    <Section title={action.title} tools={<span class="chip name">{plugin}</span>}>
+      {action.about && <p class="note">{action.about}</p>}
+      {fields.map(([name, field]) => (
+        <Setting
+          key={name}
+          {...{ editor, field }}
+          label={titled(name)}
+          value={values[name]}
+          set={(value) => choose(name, value)}
+        />
+      ))}
+      <div class="buttons">
+        <Button label="Run" primary disabled={Boolean(obstacle)} run={run} />
+        {state.running && <Button label="Stop" run={() => state.running?.abort()} />}
+        <span class="verdict faint">
+          {state.running && <span class="spinner" />}
+          {obstacle || (action.selection > 0 && `on ${count(selected, 'object')}`)}
+        </span>
+      </div>
+      {state.said && (
+        <p class="said" role="status">
+          {state.said}
+        </p>
+      )}
+      {state.error && <Problem text={state.error} />}
+    </Section>
+  )
+}
+
+function Checks({ editor }: { editor: Editor }) {
+  const { plugins, history } = editor
+  const [limit, setLimit] = useState(FINDINGS_PAGE)
+  const report = plugins.report.value
+  const check = <Button label="Check" icon={ListChecks} worded run={() => plugins.check()} />
+  return (
+    <Section title="Checks" tools={check}>
+      {!report &&
+        plugins.offers.value.map(({ name: plugin, checks }) =>
+          checks.map(({ name, about }) => (
+            <p key={`${plugin} ${name}`} class="note">
+              {plugin}: {about || name}
+            </p>
+          )),
+        )}
+      {report && <Verdict report={report} />}
+      {report && report.revision !== history.revision.value && (
+        <p class="note">The page now shows revision {history.revision.value}.</p>
+      )}
+      <ol class="findings">
+        {report?.findings.slice(0, limit).map((finding, index) => (
+          <FindingRow key={index} editor={editor} finding={finding} />
+        ))}
+      </ol>
+      {report && report.findings.length > limit && (
+        <Button label="Show more" run={() => setLimit(limit + FINDINGS_PAGE)} />
+      )}
+    </Section>
+  )
+}
+
+function Verdict({ report: { revision, passed, findings } }: { report: CheckReport }) {
+  const errors = findings.filter(({ severity }) => severity === 'error').length
+  const warnings = count(findings.length - errors, 'warning')
+  return passed ? (
+    <p class="verdict approved" role="status">
+      <CircleCheck /> Revision {revision} passes{findings.length > 0 && `, with ${warnings}`}
+    </p>
+  ) : (
+    <Problem
+      text={`Revision ${revision} has ${count(errors, 'error')} and ${warnings}. Errors stop cooks and approvals.`}
+    />
+  )
+}
+
+function FindingRow({ editor, finding }: { editor: Editor; finding: Finding }) {
+  const { plugin, check, severity, message, object, name } = finding
+  const Icon = severity === 'error' ? CircleX : TriangleAlert
+  const show = (id: string) => {
+    editor.select([id])
+    if (editor.level.objects.has(id)) editor.viewport.peek()?.frame([id])
+  }
+  return (
+    <li class={severity}>
+      <button disabled={!object} onClick={() => object && show(object)}>
+        <Icon aria-label={severity} />
+        <span class="said">{message}</span>
+        <span class="faint name">{[name, `${plugin} ${check}`].filter(Boolean).join(' · ')}</span>
+      </button>
+    </li>
+  )
+}
