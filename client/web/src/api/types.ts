@@ -25,6 +25,7 @@ export interface Fields extends Transform, Values {
   mesh?: Id
   light?: Id
   camera?: Id
+  terrain?: Id
   skin?: Id
   prefab?: Id
   base?: Id
@@ -224,6 +225,8 @@ export interface Declaration {
   size?: number
   values?: string[]
   kind?: string
+  /** Set by the page: the only objects that a reference is offered. */
+  among?: readonly Id[]
   of?: Declaration
   members?: Record<string, Declaration>
 }

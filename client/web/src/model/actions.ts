@@ -92,10 +92,16 @@ export function move(editor: Editor, moved: Id[], parent: Id, before?: Id) {
   ])
 }
 
-function addAll(editor: Editor, objects: { id: Id; kind: string; set: Values }[]) {
+/** As one edit. Gives the last one's id. */
+export function addObjects(editor: Editor, objects: { id: Id; kind: string; set: Values }[]): Id {
   const commands = objects.map((object): Command => ({ op: 'add', ...object }))
   editor.session.submit(commands, { targets: objects.map(({ id }) => id) })
-  editor.select([objects.at(-1)!.id])
+  return objects.at(-1)!.id
+}
+
+function addAll(editor: Editor, objects: Parameters<typeof addObjects>[1]) {
+  editor.select([addObjects(editor, objects)])
+  if (editor.worldTool.peek()) editor.take('translate')
   editor.panel.value = 'inspect'
 }
 

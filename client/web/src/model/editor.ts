@@ -1,15 +1,19 @@
 import { batch, computed, effect, signal } from '@preact/signals'
 import type { Id, Lock, Viewpoint } from '../api/types'
 import type { Viewport } from '../viewport/viewport'
+import { Pieces } from '../world/pieces'
+import type { InstanceName } from '../world/stand'
 import { type Place, link } from './address'
+import { Hand, WORLD_TOOLS, type WorldTool } from './hand'
 import { History } from './history'
 import { attempt, tell } from './messages'
 import { Plugins } from './plugins'
 import { Review } from './review'
 import type { Session } from './session'
 import { preference, remember, remembered } from './storage'
+import { World } from './world'
 
-export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'comment'
+export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'comment' | WorldTool
 export type Panel = 'inspect' | 'history' | 'comments' | 'build' | 'plugins' | 'conflicts'
 export type Combination = 'replace' | 'add' | 'toggle'
 
@@ -30,6 +34,8 @@ export class Editor {
   readonly history: History
   readonly review: Review
   readonly plugins: Plugins
+  readonly world: World
+  readonly hand: Hand
   readonly tool = signal<Tool>('translate')
   readonly panel = signal<Panel>('inspect')
   /** Nodes or assets. The last is the active one. It may name objects that are not in the shown revision. */
@@ -48,6 +54,9 @@ export class Editor {
   /** Whether the page shows the level as it is now, and so also what colleagues are doing in it. */
   readonly isLive = computed(() => this.history.at.value === null && this.played.value === null)
   readonly canEdit = computed(() => this.session.may('edit') && this.isLive.value)
+  readonly worldTool = computed(() =>
+    WORLD_TOOLS.find((tool) => this.canEdit.value && tool === this.tool.value),
+  )
   private release?: () => void
   private readonly stops: (() => void)[]
 
@@ -55,6 +64,9 @@ export class Editor {
     this.history = new History(session)
     this.review = new Review(session)
     this.plugins = new Plugins(this)
+    const shown = () => this.played.peek() ?? this.history.revision.peek()
+    this.world = new World(session, session.level, shown, new Pieces(session.api))
+    this.hand = new Hand(session.level)
     const cameraKey = `camera.${session.welcome.peek()?.level}`
     const leave = () => remember(cameraKey, this.camera.peek() ?? null)
     this.camera.value = remembered(cameraKey)
@@ -62,6 +74,7 @@ export class Editor {
     addEventListener('pagehide', leave)
     this.stops = [
       leave,
+      this.world.keepOffline(),
       () => removeEventListener('pagehide', leave),
       effect(() => session.show({ selection: [...this.selection.value.values().take(SHARED_OBJECTS)] })),
       effect(() => session.show({ camera: this.camera.value })),
@@ -80,6 +93,8 @@ export class Editor {
     this.history.close()
     this.review.close()
     this.plugins.close()
+    this.world.close()
+    this.hand.close()
   }
 
   get level() {
@@ -94,7 +109,32 @@ export class Editor {
   select(ids: Iterable<Id>, combination: Combination = 'replace') {
     const selection = new Set(combination === 'replace' ? [] : this.selection.peek())
     for (const id of ids) if (!selection.delete(id) || combination !== 'toggle') selection.add(id)
-    this.selection.value = selection
+    batch(() => {
+      this.selection.value = selection
+      this.hand.instance.value = null
+    })
+  }
+
+  /** Selects one scattered instance, which is no object, and nothing else. */
+  selectInstance({ scatter, key }: InstanceName) {
+    batch(() => {
+      this.select([])
+      this.hand.instance.value = { scatter, key }
+      if (this.canEdit.peek()) this.panel.value = 'inspect'
+    })
+  }
+
+  /** A world tool brings up its settings, and works on the selected terrain. */
+  take(tool: Tool) {
+    const { hand } = this
+    batch(() => {
+      this.tool.value = tool
+      hand.roadStart.value = undefined
+      if (!this.worldTool.value) return
+      hand.chosen.terrain.value = this.level.get(this.selected().at(-1))?.terrain ?? hand.chosen.terrain.value
+      hand.instance.value = null
+      this.panel.value = 'inspect'
+    })
   }
 
   /** The lock that covers an object, whoever holds it. */

@@ -32,12 +32,13 @@ export function updatesOf(changes: Changes): Update[] {
 export class Level {
   readonly objects = new Map<Id, Fields>()
   readonly sources = new Map<Id, Sources>()
-  /** These count changes: to anything, to the shape of the tree, and to what is not a node. */
+  /** These count changes: to anything, to the shape of the tree, and to what is neither node nor stroke. */
   readonly version = signal(0)
   readonly treeVersion = signal(0)
   readonly assetVersion = signal(0)
   private readonly kinds = new Map<string, Set<Id>>()
   private readonly families = new Map<Id, Set<Id>>()
+  private readonly memberships = new Map<string, Set<Id>>()
   private readonly sorted = new Map<Id, Id[]>()
   private readonly listeners = new Set<(changes: Change[]) => void>()
 
@@ -61,14 +62,24 @@ export class Level {
 
   /** The same nodes as `family`, in order. */
   children(parent: Id): readonly Id[] {
-    let children = this.sorted.get(parent)
-    if (!children) {
-      const keyed = Array.from(this.family(parent), (id) => ({ id, order: this.orderOf(id) }))
+    return this.inOrder(parent, this.family(parent))
+  }
+
+  /** The layers, strokes, roads or scatters in a terrain, a scatter or the level itself, in order. */
+  members(parent: Id, kind: string): readonly Id[] {
+    const key = groupOf({ kind, parent })
+    return this.inOrder(key, this.memberships.get(key) ?? NONE)
+  }
+
+  private inOrder(group: string, ids: ReadonlySet<Id>): readonly Id[] {
+    let sorted = this.sorted.get(group)
+    if (!sorted) {
+      const keyed = Array.from(ids, (id) => ({ id, order: this.orderOf(id) }))
       keyed.sort((a, b) => ((a.order === b.order ? a.id < b.id : a.order < b.order) ? -1 : 1))
-      children = keyed.map(({ id }) => id)
-      this.sorted.set(parent, children)
+      sorted = keyed.map(({ id }) => id)
+      this.sorted.set(group, sorted)
     }
-    return children
+    return sorted
   }
 
   /** Nearest first. */
@@ -109,7 +120,7 @@ export class Level {
       else this.objects.delete(id)
       if (after && moves) this.list(id, after)
       if ((before ?? after)?.kind === 'node') reshaped ||= moves || before.name !== after.name
-      else restocked = true
+      else restocked ||= (before ?? after)?.kind !== 'stroke'
       changes.push({ id, before, after })
     }
     batch(() => {
@@ -143,18 +154,25 @@ export class Level {
   }
 
   private list(id: Id, object: Fields) {
-    if (object.kind !== 'node') return addTo(this.kinds, object.kind, id)
-    addTo(this.families, object.parent ?? ROOT, id)
-    const siblings = this.sorted.get(object.parent ?? ROOT)
+    const group = groupOf(object)
+    if (object.kind !== 'node') addTo(this.kinds, object.kind, id)
+    addTo(object.kind === 'node' ? this.families : this.memberships, group, id)
+    const siblings = this.sorted.get(group)
     siblings?.splice(this.position(siblings, id), 0, id)
   }
 
   private unlist(id: Id, object: Fields) {
-    if (object.kind !== 'node') return void this.kinds.get(object.kind)?.delete(id)
-    this.families.get(object.parent ?? ROOT)?.delete(id)
-    const siblings = this.sorted.get(object.parent ?? ROOT)
+    const group = groupOf(object)
+    this.kinds.get(object.kind)?.delete(id)
+    ;(object.kind === 'node' ? this.families : this.memberships).get(group)?.delete(id)
+    const siblings = this.sorted.get(group)
     siblings?.splice(this.position(siblings, id), 1)
   }
+}
+
+/** Names the siblings that an object is in order among. */
+function groupOf({ kind, parent = ROOT }: Fields): string {
+  return kind === 'node' ? parent : `${kind} ${parent}`
 }
 
 const NONE: ReadonlySet<Id> = new Set()

@@ -71,6 +71,11 @@ export class Session {
     })
   }
 
+  /** Where the browser keeps the level's terrain and scatter while the server is away. */
+  get worldKey(): string {
+    return `world/${this.client.token}/${this.name}`
+  }
+
   may(right: Right): boolean {
     return allows(this.welcome.value?.role, right)
   }
@@ -166,7 +171,7 @@ export class Session {
       this.locks.value = new Map()
     })
     const key = `${this.client.token}/${this.name}/`
-    if (refusal) attempt(storage.remove('snapshots', key))
+    if (refusal) [key, this.worldKey].forEach((key) => attempt(storage.remove('snapshots', key)))
     else if (wasOnline) attempt(storage.put('snapshots', key, JSON.stringify(this.snapshot())))
     else if (!this.isLoaded.peek()) attempt(this.restore(key))
   }

@@ -31,8 +31,10 @@ async function transact<Result>(
 }
 
 export const storage = {
-  put: (name: Store, key: string, text: string) =>
-    transact(name, 'readwrite', (store) => store.put(text, key)),
+  put: (name: Store, key: string, value: unknown) =>
+    transact(name, 'readwrite', (store) => store.put(value, key)),
+  get: <Value>(name: Store, key: string) =>
+    transact<Value | undefined>(name, 'readonly', (store) => store.get(key)),
   remove: (name: Store, key: string) => transact(name, 'readwrite', (store) => store.delete(key)),
   clear: (name: Store) => transact(name, 'readwrite', (store) => store.clear()),
   /** In order of key. */

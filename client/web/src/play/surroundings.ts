@@ -2,6 +2,7 @@ import { Box3, type BufferGeometry, type Matrix4, Sphere, type Triangle } from '
 import { MeshBVH } from 'three-mesh-bvh'
 import type { Shape } from '../viewport/geometry'
 import type { Stage } from '../viewport/stage'
+import { piecesOf } from '../world/stand'
 import type { Solid } from './body'
 
 /** The walker goes this many times its own width before the level is searched again. */
@@ -58,17 +59,22 @@ export class Surroundings implements Solid {
   }
 
   private search(area: Box3) {
-    this.near = []
+    const { batches, landscape, level } = this.stage
+    this.near = [...landscape.terrains.values()]
     const add = ({ geometry, topology }: Shape, world: Matrix4) => {
       const corners = (geometry.index ?? geometry.attributes.position!).count
       if (topology === 'triangles' && corners >= 3) this.near.push(new Piece(geometry, world))
     }
-    for (const { shape, spheres, slots } of this.stage.batches.all.values()) {
+    for (const { shape, spheres, slots } of batches.all.values()) {
       for (let index = 0; index < slots.length; index++) {
         sphere.radius = spheres[index * 4 + 3]!
         sphere.center.fromArray(spheres, index * 4)
         if (area.intersectsSphere(sphere)) add(shape, slots[index]!.owner.world)
       }
+    }
+    for (const stand of landscape.stands.values()) {
+      if (level.get(stand.outline.id)?.solid === false) continue
+      for (const { shape, world } of stand.search(area).flatMap(piecesOf)) add(shape, world)
     }
   }
 }

@@ -80,7 +80,7 @@ export class Walk {
     const seconds = Math.min((now - this.lastFrame) / 1000, LONGEST_FRAME_SECONDS)
     this.lastFrame = now
     // It would fall through a floor that has yet to arrive.
-    if (this.viewport.blobs.pending.peek() > 0 || !(this.start.peek() ?? this.begin())) return false
+    if (this.viewport.isLoading.peek() || !(this.start.peek() ?? this.begin())) return false
 
     const { body, keys } = this
     const held = (...codes: string[]) => Number(codes.some((code) => keys.has(code)))

@@ -9,6 +9,11 @@ const KINDS: Record<string, icons.LucideIcon> = {
   material: icons.Palette,
   texture: icons.Image,
   shader: icons.FileCode,
+  terrain: icons.MountainSnow,
+  layer: icons.Layers,
+  stroke: icons.Brush,
+  road: icons.Route,
+  scatter: icons.Trees,
   level: icons.Mountain,
 }
 

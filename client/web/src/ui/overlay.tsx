@@ -13,6 +13,7 @@ import type { Pin } from '../model/review'
 import type { Viewport } from '../viewport/viewport'
 import { Button, Empty, classes } from './controls'
 import { useLoaded } from './hooks'
+import { Guides } from './world/guides'
 
 /** The camera rests this long before the worker is asked for its picture. */
 const REST_MS = 200
@@ -27,6 +28,7 @@ export function Overlay(props: Props) {
   return (
     <div class="overlay">
       {editor.showsExactPicture.value && <ExactPicture {...props} />}
+      <Guides {...props} />
       <Anchors {...props} />
       <Marquee {...props} />
       {editor.history.isComparing.value && <Split {...props} />}
@@ -221,6 +223,14 @@ function Status({ editor, viewport }: Props) {
           </div>
         )}
         {editor.tool.value === 'comment' && <div class="pill">Click where the comment belongs</div>}
+        {editor.worldTool.value && session.status.value !== 'online' && (
+          <div class="pill">Strokes and roads are kept, and take shape when the server is back</div>
+        )}
+        {editor.world.isBusy.value && (
+          <div class="pill late">
+            <span class="spinner" /> Shaping the world
+          </div>
+        )}
         {pending > 0 && (
           <div class="pill">
             <span class="spinner" /> Loading {count(pending, 'file')}

@@ -2,9 +2,12 @@ import * as icons from 'lucide-preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
 import { operate, remove, toggleLock, toggleVisible } from '../model/actions'
 import { type Editor, type Tool, settings } from '../model/editor'
+import { RADII } from '../model/hand'
 import { ROOT } from '../model/level'
 import { attempt } from '../model/messages'
 import type { Right } from '../model/people'
+import { removeAll, removeInstance } from '../model/world-actions'
+import { removeFromRoad } from '../world/roading'
 import { Button } from './controls'
 
 interface Action {
@@ -19,7 +22,7 @@ interface Action {
 
 function tool(name: Tool, label: string, icon: icons.LucideIcon, key: string, needs: Right = 'edit'): Action {
   const isOn = (editor: Editor) => editor.tool.value === name
-  return { label, icon, keys: [key], needs, isOn, run: (editor) => (editor.tool.value = name) }
+  return { label, icon, keys: [key], needs, isOn, run: (editor) => editor.take(name) }
 }
 
 function toggle(
@@ -41,10 +44,35 @@ function plain(label: string, icon: icons.LucideIcon, keys: string[], run: Actio
 }
 
 function escape(editor: Editor) {
+  const [{ hand }, tool] = [editor, editor.worldTool.value]
   if (editor.following.value !== null) editor.following.value = null
-  else if (editor.tool.value === 'comment') editor.tool.value = 'translate'
-  else if (editor.selection.value.size > 0) editor.select([])
+  else if (tool === 'road' && (hand.road.value ?? hand.roadStart.value)) {
+    hand.chosen.road.value = hand.roadStart.value = undefined
+  } else if (tool ?? editor.tool.value === 'comment') editor.take('translate')
+  else if (editor.selection.value.size > 0 || hand.instance.value) editor.select([])
   else editor.history.returnToPresent()
+}
+
+/** A world tool hides the selection's handles, so it removes only what it shows as selected itself. */
+function removeChosen(editor: Editor) {
+  const [{ hand, level }, tool] = [editor, editor.worldTool.value]
+  if (hand.instance.value) removeInstance(editor, hand.instance.value)
+  else if (tool === 'road' && hand.road.value) removeFromRoad(editor, hand.road.value)
+  else if (tool)
+    removeAll(
+      editor,
+      editor.selected().filter((id) => level.get(id)?.kind === 'stroke'),
+    )
+  else remove(editor)
+}
+
+/** With a brush in hand, the keys that step through history change its radius. */
+function resizeBrush({ hand, worldTool: { value: tool } }: Editor, key: string): boolean {
+  const factor = { '[': 0.8, ']': 1.25 }[key]
+  if (!factor || !tool || tool === 'road') return false
+  const { radius } = hand.brushes[tool]
+  radius.value = Math.max(RADII.min, Math.min(Number((radius.value * factor).toPrecision(3)), RADII.max))
+  return true
 }
 
 function play({ history }: Editor) {
@@ -53,11 +81,15 @@ function play({ history }: Editor) {
 }
 
 /** All that has a key. The buttons, the keyboard and the help all come from here. */
-const ACTIONS = {
+export const ACTIONS = {
   select: tool('select', 'Select', icons.MousePointer2, 'Q'),
   translate: { ...tool('translate', 'Move', icons.Move, 'W'), keys: ['W', 'G'] },
   rotate: tool('rotate', 'Rotate', icons.RotateCw, 'E'),
   scale: tool('scale', 'Scale', icons.Scaling, 'R'),
+  sculpt: tool('sculpt', 'Sculpt', icons.MountainSnow, '1'),
+  paint: tool('paint', 'Paint layers', icons.Paintbrush, '2'),
+  scatter: tool('scatter', 'Scatter', icons.Trees, '3'),
+  road: tool('road', 'Draw roads', icons.Route, '4'),
   comment: tool('comment', 'Pin a comment', icons.MessageCirclePlus, 'C', 'comment'),
   snap: { ...toggle('Snap', icons.Magnet, 'S', () => settings.snaps), needs: 'edit' },
   local: { ...toggle('Local axes', icons.Axis3d, 'X', () => settings.isLocal), needs: 'edit' },
@@ -77,7 +109,7 @@ const ACTIONS = {
   redo: edit('Redo', icons.Redo2, ['Ctrl+Shift+Z', 'Ctrl+Y'], ({ session }) => attempt(session.step('redo'))),
   duplicate: edit('Duplicate', icons.Copy, ['Ctrl+D', 'Shift+D'], (editor) => operate(editor, 'duplicate')),
   group: edit('Group', icons.Group, ['Ctrl+G'], (editor) => operate(editor, 'group')),
-  remove: edit('Delete', icons.Trash2, ['Delete', 'Backspace'], remove),
+  remove: edit('Delete', icons.Trash2, ['Delete', 'Backspace'], removeChosen),
   hide: edit('Hide or show', icons.EyeOff, ['H'], (editor) => toggleVisible(editor, editor.selected())),
   lock: edit('Lock or unlock', icons.Lock, ['L'], (editor) => toggleLock(editor, editor.selected())),
   rename: edit(
@@ -104,6 +136,8 @@ const MOUSE = {
   Fly: 'Right button + WASD, Q, E',
   'Add to the selection': 'Shift+click, Shift+drag',
   "Select a prefab's part": 'Double click',
+  "A brush's opposite": 'Shift+drag',
+  "A brush's radius": '[, ]',
 }
 
 const shown = (keys: string) => (navigator.userAgent.includes('Mac') ? keys.replace('Ctrl+', '⌘') : keys)
@@ -124,6 +158,7 @@ export function onKey(editor: Editor, event: KeyboardEvent) {
   if (isLetter && event.altKey) return
   const isCommand = (event.ctrlKey && !event.getModifierState('AltGraph')) || event.metaKey
   const pressed = `${isCommand ? 'Ctrl+' : ''}${event.shiftKey && isLetter ? 'Shift+' : ''}${key}`
+  if (resizeBrush(editor, pressed)) return
   const action = Object.values<Action>(ACTIONS).find(({ keys }) => keys.includes(pressed))
   if (!action || !isOpenTo(editor, action)) return
   event.preventDefault()

@@ -3,6 +3,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Values } from '../api/types'
 import { addMaterial, addNode } from '../model/actions'
 import { type Editor, settings } from '../model/editor'
+import { WORLD_TOOLS } from '../model/hand'
 import { attempt, sentence } from '../model/messages'
 import { addProps } from '../model/transfer'
 import { orientation } from '../viewport/navigation'
@@ -12,6 +13,7 @@ import { accept, assign, dropAt } from './dragging'
 import { Overlay } from './overlay'
 import { Playing } from './playing'
 import { ActionButton } from './shortcuts'
+import { NewTerrain } from './world/panel'
 
 const SNAP_STEPS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 10]
 
@@ -44,7 +46,7 @@ export function View({ editor }: { editor: Editor }) {
   }
   return (
     <section
-      class={classes('view', walk && 'played')}
+      class={classes('view', walk && 'played', editor.worldTool.value && 'worked')}
       aria-label="Viewport"
       data-tool={editor.tool.value}
       onDragOver={(event) => accept(editor, event, 'mesh', 'prefab', 'material')}
@@ -75,6 +77,7 @@ function Tools({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
             <Add editor={editor} viewport={viewport} />
             {buttons('select', 'translate', 'rotate', 'scale')}
           </div>
+          <div class="toolbar">{buttons(...WORLD_TOOLS)}</div>
           <div class="toolbar">
             {buttons('local', 'snap')}
             {settings.snaps.value && (
@@ -131,6 +134,7 @@ function Add({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
         worded
         run={() => addNode(editor, 'Empty', { translation: target() })}
       />
+      <NewTerrain editor={editor} />
       {light('Point light', icons.Lightbulb, { intensity: 20 })}
       {light('Spot light', icons.LampCeiling, { light_type: 'spot', intensity: 40 }, [
         -Math.SQRT1_2,

@@ -15,9 +15,11 @@ import { Help, onKey } from './shortcuts'
 import { Timeline } from './timeline'
 import { TopBar } from './top-bar'
 import { View } from './view'
+import { WorldPanel } from './world/panel'
+import { InstancePanel } from './world/scatter'
 
 const PANELS = {
-  inspect: { title: 'Inspect', Body: Inspector },
+  inspect: { title: 'Inspect', Body: InHand },
   history: { title: 'History', Body: Changes },
   comments: { title: 'Comments', Body: Comments },
   build: { title: 'Build', Body: Build },
@@ -63,6 +65,12 @@ export function Workspace({ session }: { session: Session }) {
       <Help editor={editor} />
     </main>
   )
+}
+
+function InHand({ editor }: { editor: Editor }) {
+  const [tool, instance] = [editor.worldTool.value, editor.hand.instance.value]
+  if (tool) return <WorldPanel editor={editor} tool={tool} />
+  return instance ? <InstancePanel editor={editor} instance={instance} /> : <Inspector editor={editor} />
 }
 
 function Side({ editor }: { editor: Editor }) {

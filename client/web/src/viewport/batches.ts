@@ -1,20 +1,13 @@
 import * as three from 'three'
-import type { Shape, Topology } from './geometry'
+import { Draw, STRIDE } from './draw'
+import type { Shape } from './geometry'
 import type { Look } from './looks'
 import type { Sight } from './sight'
 
-const LAYOUT = { row0: 4, row1: 4, row2: 4, tint: 4, surface: 2, glow: 3 }
-const STRIDE = 21
 /** With more changed instances than this, one upload of all is quicker. */
 const SEPARATE_UPLOADS = 64
 /** A narrowed batch leaves out what has a smaller radius in the picture. */
 const LEAST_PIXELS = 0.6
-type Drawable = new (geometry: three.BufferGeometry, material: three.Material) => Batch<never>['object']
-const DRAWABLES: Record<Topology, Drawable> = {
-  points: three.Points,
-  lines: three.LineSegments,
-  triangles: three.Mesh,
-}
 
 /** Where one primitive of one owner is drawn. */
 export interface Slot<Owner> {
@@ -24,40 +17,32 @@ export interface Slot<Owner> {
 }
 
 /** Everything with one shape and one way of drawing, as one draw call. An edit rewrites its own instances. */
-export class Batch<Owner> {
+export class Batch<Owner> extends Draw {
   readonly slots: Slot<Owner>[] = []
-  readonly object: three.Mesh | three.LineSegments | three.Points
-  readonly caster?: three.Mesh
   /** Each instance's bounding sphere: centre and radius. */
   spheres = new Float32Array()
-  private buffer = new three.InstancedInterleavedBuffer(new Float32Array(), STRIDE)
   private written: number[] = []
   /** Every instance, while the buffer holds only those in sight. */
   private whole?: three.TypedArray
 
   constructor(
     readonly key: string,
-    readonly shape: Shape,
-    { material, caster }: Look,
+    shape: Shape,
+    look: Look,
     isMirrored: boolean,
   ) {
-    const geometry = new three.InstancedBufferGeometry()
-    this.object = new DRAWABLES[shape.topology](geometry, material)
-    this.caster = caster && new three.Mesh(geometry, caster)
-    for (const object of this.caster ? [this.object, this.caster] : [this.object]) {
-      object.frustumCulled = object.matrixAutoUpdate = object.matrixWorldAutoUpdate = false
-      // The shader ignores this matrix. three.js reads from it which way the triangles wind.
-      object.matrixWorld.makeScale(isMirrored ? -1 : 1, 1, 1)
-    }
+    super(shape, look, isMirrored)
   }
 
   add(owner: Owner, matrix: three.Matrix4, values: number[]): Slot<Owner> {
     this.widen()
     const index = this.slots.length
-    if (index === this.buffer.count) this.grow()
-    const [array, start] = [this.buffer.array, index * STRIDE]
-    for (let at = 0; at < 12; at++) array[start + at] = matrix.elements[(at % 4) * 4 + (at >> 2)]!
-    array.set(values, start + 12)
+    this.write(index, matrix, values)
+    if (index * 4 === this.spheres.length) {
+      const spheres = this.spheres
+      this.spheres = new Float32Array(this.buffer.count * 4)
+      this.spheres.set(spheres)
+    }
     sphere
       .copy(this.shape.geometry.boundingSphere!)
       .applyMatrix4(matrix)
@@ -77,27 +62,6 @@ export class Batch<Owner> {
     this.spheres.copyWithin(index * 4, last.index * 4, (last.index + 1) * 4)
     this.slots[(last.index = index)] = last
     this.written.push(index)
-  }
-
-  private grow() {
-    const capacity = Math.max(1, this.buffer.count * 4)
-    const [array, spheres] = [new Float32Array(capacity * STRIDE), new Float32Array(capacity * 4)]
-    array.set(this.buffer.array)
-    spheres.set(this.spheres)
-    this.dispose()
-    this.spheres = spheres
-    this.buffer = new three.InstancedInterleavedBuffer(array, STRIDE).setUsage(three.DynamicDrawUsage)
-    const geometry = (this.object.geometry = new three.InstancedBufferGeometry())
-    if (this.caster) this.caster.geometry = geometry
-    geometry.attributes = { ...this.shape.geometry.attributes }
-    geometry.index = this.shape.geometry.index
-    // Blended batches are sorted by this.
-    geometry.boundingSphere = new three.Sphere()
-    let offset = 0
-    for (const [name, size] of Object.entries(LAYOUT)) {
-      geometry.setAttribute(name, new three.InterleavedBufferAttribute(this.buffer, size, offset))
-      offset += size
-    }
   }
 
   /** Readies what was written for the next draw. */
@@ -130,20 +94,6 @@ export class Batch<Owner> {
     this.buffer.array.set(this.whole)
     this.show(this.whole.length / STRIDE)
     this.whole = undefined
-  }
-
-  private show(count: number) {
-    ;(this.object.geometry as three.InstancedBufferGeometry).instanceCount = count
-    this.buffer.clearUpdateRanges()
-    this.buffer.addUpdateRange(0, Math.max(count, 1) * STRIDE)
-    this.buffer.needsUpdate = true
-  }
-
-  /** Frees the instances. The shape's own buffers are shared with other batches, and stay. */
-  dispose() {
-    const { geometry } = this.object
-    Object.keys(this.shape.geometry.attributes).forEach((name) => geometry.deleteAttribute(name))
-    geometry.setIndex(null).dispose()
   }
 }
 

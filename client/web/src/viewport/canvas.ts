@@ -1,6 +1,7 @@
 // Making a WebGL context takes a while, and needs none of three.js, so it is done while the level arrives.
 
 let spare: HTMLCanvasElement | undefined
+let isAccelerated = false
 
 /** Multisampling triples a frame's cost where there is no GPU, and is chosen before the context is made. */
 function hasGpu(): boolean {
@@ -15,13 +16,14 @@ function hasGpu(): boolean {
 export function prepareCanvas() {
   if (spare) return
   spare = document.createElement('canvas')
-  spare.getContext('webgl2', { alpha: false, antialias: hasGpu(), powerPreference: 'high-performance' })
+  isAccelerated = hasGpu()
+  spare.getContext('webgl2', { alpha: false, antialias: isAccelerated, powerPreference: 'high-performance' })
 }
 
-export function takeCanvas(): { canvas: HTMLCanvasElement; context: WebGL2RenderingContext } {
+export function takeCanvas() {
   prepareCanvas()
   const [canvas, context] = [spare!, spare!.getContext('webgl2')]
   spare = undefined
   if (!context) throw new Error('This browser has no WebGL 2. Turn on its hardware acceleration, and reload.')
-  return { canvas, context }
+  return { canvas, context, isAccelerated }
 }

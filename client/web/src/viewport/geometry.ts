@@ -32,16 +32,21 @@ const DRAWN = {
   COLOR_0: 'color',
 }
 
-class Reader {
+interface ArrayKind<Numbers> {
+  new (blob: ArrayBuffer, start: number, length: number): Numbers
+  BYTES_PER_ELEMENT: number
+}
+
+export class Reader {
   private readonly view: DataView
-  private offset = 4
+  private offset = 0
 
   constructor(
     private readonly blob: ArrayBuffer,
-    tag: string,
+    tag?: string,
   ) {
     this.view = new DataView(blob)
-    if (new TextDecoder().decode(blob.slice(0, 4)) !== tag || this.word() !== VERSION) {
+    if (tag && (new TextDecoder().decode(this.take(Uint8Array, 4)) !== tag || this.word() !== VERSION)) {
       throw new Error('it is in a form that this page does not know')
     }
   }
@@ -51,9 +56,15 @@ class Reader {
   }
 
   numbers(component: keyof typeof ARRAYS) {
-    const [length, start, Numbers] = [this.word(), this.offset, ARRAYS[component]]
-    this.offset += Math.ceil(length / 4) * 4
-    return new Numbers(this.blob, start, length / Numbers.BYTES_PER_ELEMENT)
+    const kind: ArrayKind<InstanceType<(typeof ARRAYS)[typeof component]>> = ARRAYS[component]
+    return this.take(kind, this.word() / kind.BYTES_PER_ELEMENT)
+  }
+
+  /** So many numbers, and the padding after them. */
+  take<Numbers>(kind: ArrayKind<Numbers>, count: number): Numbers {
+    const start = this.offset
+    this.offset += Math.ceil((count * kind.BYTES_PER_ELEMENT) / 4) * 4
+    return new kind(this.blob, start, count)
   }
 
   array(): BufferAttribute {

@@ -1,3 +1,4 @@
+import { batch } from '@preact/signals'
 import * as three from 'three'
 import { TransformControls } from 'three/addons/controls/TransformControls.js'
 import type { Refusal } from '../api/client'
@@ -6,11 +7,14 @@ import type { Fields, Id, Transform } from '../api/types'
 import { setFields } from '../model/actions'
 import { type Editor, SHARED_OBJECTS, settings } from '../model/editor'
 import { sentence, tell } from '../model/messages'
-import { castRay } from './picking'
-import { type Stage, isAid } from './stage'
+import type { Instance } from '../world/stand'
+import { Transplant } from '../world/transplant'
+import { castRay, isSurface } from './picking'
+import type { Stage } from './stage'
 
 const SNAP_RADIANS = Math.PI / 12
 const SNAP_SCALE = 0.1
+const MODES = ['translate', 'rotate', 'scale'] as const
 const IDENTITY = new three.Matrix4()
 
 interface Gesture {
@@ -19,6 +23,7 @@ interface Gesture {
   nodes: Map<Id, { node: Fields; parent: three.Matrix4 }>
   /** The locks that the drag took, and gives back. */
   locks: Id[]
+  transplant?: Transplant
 }
 
 /** As many digits as the level keeps, and no noise from the arithmetic. */
@@ -65,22 +70,34 @@ export class Gizmo {
     return ids.filter((id) => this.stage.placed.has(id) && !this.editor.lockedBy(id))
   }
 
+  private movableInstance(): Instance | undefined {
+    const { editor } = this
+    const instance = editor.canEdit.peek()
+      ? this.stage.landscape.find(editor.hand.instance.peek())
+      : undefined
+    return instance && !editor.lockedBy(instance.scatter) ? instance : undefined
+  }
+
   /** Goes to the selection. */
   update() {
     if (this.gesture) return
     const tool = this.editor.tool.peek()
     const ids = this.movable()
     const active = this.stage.placed.get(ids.at(-1) ?? '')
-    if (!active || tool === 'select' || tool === 'comment') return void this.handles?.detach()
+    const [instance, mode] = [this.movableInstance(), MODES.find((mode) => mode === tool)]
+    const world = (active ?? instance)?.world
+    if (!world || !mode) return void this.handles?.detach()
     const { position, quaternion, scale } = this.pivot
-    active.world.decompose(position, quaternion, scale)
-    if (!Number.isFinite(quaternion.w)) quaternion.identity()
+    world.decompose(position, quaternion, scale)
+    if (instance ?? !Number.isFinite(quaternion.w)) quaternion.identity()
     scale.setScalar(1)
+    // An instance turns about its own Y alone.
+    this.controls.showX = this.controls.showZ = !instance || mode !== 'rotate'
     // Exporters often bake a node's place into its mesh, and leave its origin far away.
     const bounds = this.stage.bounds(ids)
     const isNear = bounds.distanceToPoint(position) <= bounds.min.distanceTo(bounds.max) / 2
-    if (ids.length > 1 || !isNear) bounds.getCenter(position)
-    this.controls.attach(this.pivot).setMode(tool)
+    if (!instance && (ids.length > 1 || !isNear)) bounds.getCenter(position)
+    this.controls.attach(this.pivot).setMode(mode)
     this.controls.setSpace(settings.isLocal.peek() ? 'local' : 'world')
   }
 
@@ -105,7 +122,9 @@ export class Gizmo {
     const lockable = new Set(Array.from(nodes, ([id, { node }]) => node.instance ?? id))
     const locks = [...lockable].filter((id) => !this.editor.lockOn(id))
     this.controls.pointerDown(pointerAt(place, 0))
-    this.gesture = { start: this.pivot.matrixWorld.clone(), nodes, locks }
+    const instance = this.movableInstance()
+    const transplant = instance && new Transplant(this.editor, instance)
+    this.gesture = { start: this.pivot.matrixWorld.clone(), nodes, locks, transplant }
     this.lock()
     return true
   }
@@ -132,6 +151,7 @@ export class Gizmo {
     controls.setScaleSnap(snaps ? SNAP_SCALE : null)
     controls.pointerMove(pointerAt(place, -1))
     pivot.updateMatrix()
+    this.gesture.transplant?.move(pivot, controls.mode)
     const change = pivot.matrix.clone().multiply(this.gesture.start.clone().invert())
     this.drags = new Map()
     for (const [id, { node, parent }] of this.gesture.nodes) {
@@ -181,6 +201,7 @@ export class Gizmo {
     this.controls.pointerUp(null)
     this.gesture = undefined
     this.drags = new Map()
+    batch(() => gesture.transplant?.end(writes))
     const seen = new Map(Array.from(gesture.nodes, ([id, { node }]) => [id, node]))
     if (writes) setFields(editor, [...drags.keys()], (_, id) => ({ ...drags.get(id) }), seen)
     this.share()
@@ -199,7 +220,11 @@ export class Gizmo {
       const [bounds, { world, node }] = [stage.bounds([id]), stage.placed.get(id)!]
       const top = bounds.getCenter(new three.Vector3()).setY(bounds.max.y)
       const down = new three.Ray(top, new three.Vector3(0, -1, 0))
-      const hit = castRay(stage, down, (slot) => !falling.has(slot.owner.id) && !isAid(slot))
+      const hit = castRay(
+        stage,
+        down,
+        (target) => isSurface(target) && target.owner !== undefined && !falling.has(target.owner.id),
+      )
       if (!hit) continue
       const place = new three.Vector3().setFromMatrixPosition(world)
       place.y += hit.point.y - bounds.min.y

@@ -17,7 +17,7 @@ const FLIGHT: Record<string, [number, number, number]> = {
 }
 
 interface Press {
-  kind: 'gizmo' | 'box' | 'orbit' | 'pan' | 'fly'
+  kind: 'gizmo' | 'tool' | 'box' | 'orbit' | 'pan' | 'fly'
   start: PointerEvent
   last: PointerEvent
   hasTravelled: boolean
@@ -39,6 +39,7 @@ export class Input {
     canvas.addEventListener('pointerdown', (event) => this.down(event), { signal })
     canvas.addEventListener('pointermove', (event) => this.move(event), { signal })
     canvas.addEventListener('pointerup', (event) => this.up(event), { signal })
+    canvas.addEventListener('pointerleave', () => viewport.tools.hover(), { signal })
     canvas.addEventListener('lostpointercapture', () => this.release(), { signal })
     canvas.addEventListener('dblclick', (event) => this.drill(event), { signal })
     canvas.addEventListener('contextmenu', (event) => event.preventDefault(), { signal })
@@ -49,6 +50,7 @@ export class Input {
 
   private kindOf(event: PointerEvent): Press['kind'] {
     if (event.button !== 0 || event.altKey) return event.shiftKey ? 'pan' : 'orbit'
+    if (this.editor.worldTool.peek()) return 'tool'
     if (this.viewport.gizmo.grab(this.viewport.clipPlace(event))) return 'gizmo'
     const selects = this.editor.canEdit.peek() && this.editor.tool.peek() !== 'comment'
     return event.shiftKey || (selects && event.pointerType !== 'touch') ? 'box' : 'orbit'
@@ -60,10 +62,13 @@ export class Input {
     this.viewport.canvas.setPointerCapture(event.pointerId)
     this.viewport.catchUp()
     this.press = { kind: this.kindOf(event), start: event, last: event, hasTravelled: false }
+    if (this.press.kind === 'tool') this.viewport.tools.press(event)
+    else this.viewport.tools.hover()
   }
 
   private move(event: PointerEvent) {
     const { press, viewport } = this
+    if (!press) viewport.tools.hover(event)
     if (!press) return void (viewport.gizmo.hover(viewport.clipPlace(event)) && viewport.redraw())
     const { start, last, kind } = press
     press.hasTravelled ||=
@@ -73,6 +78,7 @@ export class Input {
     const { height } = viewport.size.peek()
     press.last = event
     if (kind === 'gizmo') viewport.gizmo.move(viewport.clipPlace(event), event.ctrlKey || event.metaKey)
+    else if (kind === 'tool') viewport.tools.drag(event)
     else if (kind === 'box') viewport.marquee.value = this.area(start, event)
     else if (kind === 'pan') viewport.steer((view) => pan(view, across / height, down / height))
     else viewport.steer((view) => (kind === 'fly' ? look : orbit)(view, across, down))
@@ -87,7 +93,9 @@ export class Input {
     if (!press) return
     const extendsSelection = event.shiftKey || event.ctrlKey || event.metaKey
     if (press.kind === 'gizmo') viewport.gizmo.end(true)
-    if (!press.hasTravelled && event.button === 0) this.click(event, extendsSelection ? 'toggle' : 'replace')
+    if (press.kind === 'tool') viewport.tools.end(true)
+    else if (!press.hasTravelled && event.button === 0)
+      this.click(event, extendsSelection ? 'toggle' : 'replace')
     else if (press.kind === 'box') {
       const found = inArea(viewport.stage, viewport.camera, this.area(press.start, event))
       const ids = Array.from(found, ({ id, node }) => node.instance ?? id)
@@ -100,13 +108,15 @@ export class Input {
     this.press = undefined
     this.keys.clear()
     this.viewport.gizmo.end(false)
+    this.viewport.tools.end(false)
     this.viewport.marquee.value = null
   }
 
   private click(event: PointerEvent, combination: Combination) {
     const { editor } = this
     const hit = this.viewport.hit(event)
-    const object: Id | undefined = hit && (hit.slot.owner.node.instance ?? hit.slot.owner.id)
+    const object: Id | undefined = hit?.owner?.node.instance ?? hit?.owner?.id
+    if (hit?.instance && editor.tool.peek() !== 'comment') return editor.selectInstance(hit.instance)
     if (editor.tool.peek() !== 'comment') return editor.select(object ? [object] : [], combination)
     editor.review.draft.value = { object, point: this.viewport.surfacePoint(event) }
     editor.panel.value = 'comments'
@@ -115,8 +125,8 @@ export class Input {
 
   /** A click selects a whole instance, and a double click the part of it. */
   private drill(event: MouseEvent) {
-    if (this.viewport.walk.peek()) return
-    const placed = this.viewport.hit(event)?.slot.owner
+    if (this.viewport.walk.peek() ?? this.editor.worldTool.peek()) return
+    const placed = this.viewport.hit(event)?.owner
     if (placed?.node.instance) this.editor.select([placed.id])
   }
 

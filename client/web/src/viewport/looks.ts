@@ -49,6 +49,12 @@ const SAMPLING: Record<string, number> = {
   linear_mipmap_linear: three.LinearMipmapLinearFilter,
 }
 
+/** Stands for any patch of terrain, whose shader makes its UVs. */
+const GROUND: Shape = {
+  geometry: new three.BufferGeometry().setAttribute('uv', new three.Float32BufferAttribute([], 2)),
+  topology: 'triangles',
+}
+
 export function flatLook(material: three.Material, color: three.ColorRepresentation): Look {
   return { material, values: [...new three.Color(color).toArray(), 1, 0, 0, 0, 0, 0] }
 }
@@ -67,6 +73,16 @@ export class Looks {
     this.defaults = { material: defaultsOf(schema, 'material'), texture: defaultsOf(schema, 'texture') }
   }
 
+  /** A terrain's layer: the lowest, or one that is blended over others. */
+  ofGround(level: Level, own: Values, isOver: boolean, uses: (key: string) => void): Look {
+    return this.of(
+      level,
+      { ...own, alpha_mode: isOver ? 'blend' : 'opaque', double_sided: false },
+      GROUND,
+      uses,
+    )
+  }
+
   /** `uses` hears of each texture and image that the look depends on. */
   of(level: Level, own: Values, shape: Shape, uses: (key: string) => void): Look {
     const fields = { ...this.defaults.material, ...own } as MaterialFields
@@ -76,6 +92,7 @@ export class Looks {
       LIT: !isUnlit,
       NORMALS: Boolean(attributes.normal),
       COLORS: Boolean(attributes.color),
+      GROUND: shape === GROUND,
       POINTS: shape.topology === 'points',
       MASK: fields.alpha_mode === 'mask',
       BLEND: fields.alpha_mode === 'blend',
@@ -105,9 +122,11 @@ export class Looks {
       const state = { side, transparent: isBlended, depthWrite: !isBlended }
       const cutOut = macros.MASK ? { ...macros, LIT: false } : {}
       const casts = shape.topology === 'triangles' && !isBlended
+      // Ground that faces the sun would shade itself wherever the shadow was drawn in other detail.
+      const casting = { side: macros.GROUND ? three.BackSide : side, colorWrite: false }
       this.materials.set(key, {
         material: surfaceMaterial({ ...macros, ...this.lighting }, uniforms, state),
-        caster: casts ? surfaceMaterial(cutOut, uniforms, { side, colorWrite: false }) : undefined,
+        caster: casts ? surfaceMaterial(cutOut, uniforms, casting) : undefined,
       })
     }
     const glow = fields.emissive.map((channel) => channel * fields.emissive_strength)

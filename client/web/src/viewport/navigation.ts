@@ -3,8 +3,8 @@
 import * as three from 'three'
 import type { Id, Viewpoint } from '../api/types'
 import { FIELD_OF_VIEW } from '../api/worker'
-import { castRay } from './picking'
-import { type Stage, isAid } from './stage'
+import { castRay, isSurface } from './picking'
+import type { Stage } from './stage'
 
 const UP = new three.Vector3(0, 1, 0)
 const RADIANS_PER_PIXEL = 0.005
@@ -100,7 +100,7 @@ export function through(stage: Stage, id: Id): Viewpoint | undefined {
   const camera = stage.level.get(placed?.node.camera)
   if (!placed || !camera || camera.projection === 'orthographic') return undefined
   const ray = new three.Ray(undefined, new three.Vector3(0, 0, -1)).applyMatrix4(placed.world)
-  const target = castRay(stage, ray, (slot) => !isAid(slot))?.point
+  const target = castRay(stage, ray, isSurface)?.point
   const field_of_view = (camera.field_of_view as number | undefined) ?? FIELD_OF_VIEW
   return target && { position: ray.origin.toArray(), target: target.toArray(), field_of_view }
 }

@@ -1,5 +1,6 @@
 import * as three from 'three'
 import type { Id } from '../api/types'
+import { type Instance, piecesOf } from '../world/stand'
 import { Batches } from './batches'
 import { flatLook } from './looks'
 import { cover, surfaceMaterial } from './shading'
@@ -9,6 +10,7 @@ export interface Mark {
   /** Nodes, each with all below it, or assets, each with all that draws with it. */
   objects: Iterable<Id>
   color: string
+  instance?: Instance
 }
 
 const EDGES = /* glsl */ `
@@ -36,8 +38,10 @@ export class Outlines {
   set(stage: Stage, marks: Mark[]) {
     const marked = new Set<Id>()
     this.batches.vacateAll()
-    for (const { objects, color } of marks) {
+    for (const { objects, color, instance } of marks) {
       const look = flatLook(this.flat, color)
+      for (const { shape, world } of instance ? piecesOf(instance) : [])
+        this.batches.place(null, shape, look, world)
       const mark = (id: Id) => {
         const placed = stage.placed.get(id)
         if (!placed || marked.has(id)) return

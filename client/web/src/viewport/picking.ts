@@ -1,12 +1,24 @@
 import * as three from 'three'
+import { type Instance, piecesOf } from '../world/stand'
 import type { Slot } from './batches'
+import type { Shape } from './geometry'
 import { type Placed, type Stage, isAid } from './stage'
 
-export interface Hit {
-  slot: Slot<Placed>
+/** A node's primitive, a node's terrain, or a scattered instance. */
+export interface Target {
+  owner?: Placed
+  slot?: Slot<Placed>
+  instance?: Instance
+}
+
+export interface Hit extends Target {
   point: three.Vector3
+  /** Towards the ray's origin. */
+  normal: three.Vector3
   distance: number
 }
+
+export const isSurface = ({ slot }: Target) => !slot || !isAid(slot)
 
 const surface = new three.Mesh(undefined, new three.MeshBasicMaterial())
 
@@ -14,9 +26,9 @@ const surface = new three.Mesh(undefined, new three.MeshBasicMaterial())
 export function castRay(
   stage: Stage,
   ray: three.Ray,
-  accepts?: (slot: Slot<Placed>) => boolean,
+  accepts?: (target: Target) => boolean,
 ): Hit | undefined {
-  const candidates: { slot: Slot<Placed>; entry: number; along: number }[] = []
+  const candidates: (Target & { entry: number; along: number })[] = []
   const { origin, direction } = ray
   for (const { spheres, slots } of stage.batches.all.values()) {
     for (let index = 0, at = 0; index < slots.length; index++, at += 4) {
@@ -26,24 +38,58 @@ export function castRay(
       const along = x * direction.x + y * direction.y + z * direction.z
       const inside = spheres[at + 3]! ** 2 - (x * x + y * y + z * z - along * along)
       if (inside < 0 || along + Math.sqrt(inside) < 0) continue
-      candidates.push({ slot: slots[index]!, entry: along - Math.sqrt(inside), along })
+      candidates.push({
+        slot: slots[index],
+        owner: slots[index]!.owner,
+        entry: along - Math.sqrt(inside),
+        along,
+      })
     }
   }
-  const caster = new three.Raycaster(origin, direction)
+  for (const stand of stage.landscape.stands.values()) {
+    for (const instance of stand.search(ray)) {
+      const along = new three.Vector3().setFromMatrixPosition(instance.world).sub(origin).dot(direction)
+      candidates.push({
+        instance,
+        along,
+        entry: along - instance.species.reach * instance.world.getMaxScaleOnAxis(),
+      })
+    }
+  }
+
   let nearest: Hit | undefined
-  for (const { slot, entry, along } of candidates.sort((first, second) => first.entry - second.entry)) {
+  const offer = (target: Target, point: three.Vector3, normal = direction.clone()) => {
+    const distance = point.distanceTo(origin)
+    if (normal.dot(direction) > 0) normal.negate()
+    if (distance < (nearest?.distance ?? Infinity)) nearest = { ...target, point, normal, distance }
+  }
+  const turned = (normal: three.Vector3 | undefined, world: three.Matrix4) =>
+    normal?.applyNormalMatrix(new three.Matrix3().getNormalMatrix(world))
+  for (const [owner, terrain] of stage.landscape.terrains) {
+    const point = accepts?.({ owner }) === false ? undefined : terrain.castRay(ray)
+    const normal = point && turned(terrain.ground.normalAt(point.x, point.z), terrain.world)
+    if (point) offer({ owner }, point.applyMatrix4(terrain.world), normal)
+  }
+  const caster = new three.Raycaster(origin, direction)
+  const tryShape = (target: Target, { geometry }: Shape, { side }: three.Material, world: three.Matrix4) => {
+    surface.geometry = geometry
+    surface.material.side = side
+    surface.matrixWorld.copy(world)
+    const [hit] = caster.intersectObject(surface, false)
+    if (hit) offer(target, hit.point, turned(hit.face?.normal, world))
+  }
+  for (const { entry, along, ...target } of candidates.sort((first, second) => first.entry - second.entry)) {
     if (nearest && entry > nearest.distance) break
-    if (accepts?.(slot) === false) continue
-    const { shape, object } = slot.batch
-    const material = object.material as three.Material
-    surface.geometry = shape.geometry
-    surface.material.side = material.side
-    surface.matrixWorld.copy(slot.owner.world)
-    // What has no surface, or is only a small marker, is hit anywhere in its bounds.
-    const isSolid = shape.topology === 'triangles' && !isAid(slot)
-    const bounds = entry > 0 ? { distance: along, point: ray.at(along, new three.Vector3()) } : undefined
-    const hit = isSolid ? caster.intersectObject(surface, false)[0] : bounds
-    if (hit && hit.distance < (nearest?.distance ?? Infinity)) nearest = { ...hit, slot }
+    if (accepts?.(target) === false) continue
+    const { slot, instance } = target
+    if (!slot) {
+      for (const { shape, look, world } of piecesOf(instance!)) tryShape(target, shape, look.material, world)
+    } else if (slot.batch.shape.topology === 'triangles' && !isAid(slot)) {
+      tryShape(target, slot.batch.shape, slot.batch.object.material as three.Material, slot.owner.world)
+    } else if (entry > 0) {
+      // What has no surface, or is only a small marker, is hit anywhere in its bounds.
+      offer(target, ray.at(along, new three.Vector3()))
+    }
   }
   return nearest
 }

@@ -17,6 +17,11 @@ export const frame = {
   shadowTexel: { value: 0 },
   lights: { value: new Float32Array(12 * LIGHTS_MAX) },
   lightCount: { value: 0 },
+  // These are set before each draw of a terrain.
+  cover: { value: null as three.Texture | null },
+  coverPlace: { value: new three.Vector4() },
+  groundTurn: { value: new three.Matrix3() },
+  tiling: { value: 1 },
 }
 
 export function useCamera(camera: three.Camera) {

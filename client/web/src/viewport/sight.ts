@@ -12,12 +12,17 @@ export interface Focus {
 /** What one pass draws: all that its camera takes in, in the detail that the viewer's eye needs. */
 export class Sight {
   readonly frustum = new three.Frustum()
+  /** Where sizes are judged from. A shadow outlasts an orbit, so it judges them from above the target. */
+  readonly eye: three.Vector3
+  readonly focal: number
   private readonly planes: Float64Array
 
   constructor(
     readonly camera: three.Camera,
-    readonly focus: Focus,
+    { target, distance, eye, focal }: Focus,
   ) {
+    this.eye = this.isShadow ? target.clone().setY(target.y + distance / 2) : eye
+    this.focal = focal
     this.frustum.setFromProjectionMatrix(camera.projectionMatrix.clone().multiply(camera.matrixWorldInverse))
     this.planes = new Float64Array(
       this.frustum.planes.flatMap(({ normal, constant }) => [...normal, constant]),
@@ -30,11 +35,10 @@ export class Sight {
 
   /** A sphere's radius in the viewer's pixels, or zero if this pass does not take it in. */
   pixels(x: number, y: number, z: number, radius: number): number {
-    const { planes, focus } = this
+    const { planes, eye, focal } = this
     for (let at = 0; at < 24; at += 4) {
       if (planes[at]! * x + planes[at + 1]! * y + planes[at + 2]! * z + planes[at + 3]! < -radius) return 0
     }
-    const { eye, focal } = focus
     return (radius * focal) / Math.sqrt((x - eye.x) ** 2 + (y - eye.y) ** 2 + (z - eye.z) ** 2)
   }
 }

@@ -1,12 +1,15 @@
 import * as three from 'three'
 import type { Fields, Id, Transform, Values } from '../api/types'
 import { type Change, type Level, addTo } from '../model/level'
+import type { World } from '../model/world'
+import type { Detail } from '../world/detail'
+import { Landscape } from '../world/landscape'
 import { Batches, type Slot } from './batches'
 import type { Blobs } from './blobs'
 import { type Shape, shapeOf } from './geometry'
 import { type Look, type Looks, flatLook } from './looks'
 import { posed } from './pose'
-import { backdrop, surfaceMaterial } from './shading'
+import { backdrop, surfaceMaterial, useCamera } from './shading'
 import type { Sight } from './sight'
 
 /** What all nodes with one mesh and the same overrides draw. */
@@ -41,10 +44,18 @@ const box = new three.Box3()
 
 export const isAid = (slot: Slot<Placed>) => slot.batch.object.material === aid
 
+/** In the parent's space. What `drag` has goes before the node's own. */
+export function localMatrix(node: Transform, into: three.Matrix4, drag?: Transform): three.Matrix4 {
+  position.fromArray(drag?.translation ?? node.translation ?? [0, 0, 0])
+  rotation.fromArray(drag?.rotation ?? node.rotation ?? [0, 0, 0, 1])
+  return into.compose(position, rotation, scale.fromArray(drag?.scale ?? node.scale ?? [1, 1, 1]))
+}
+
 /** A level as three.js draws it. It redoes only what a change touches, at the next `update`. */
 export class Stage {
   readonly scene = new three.Scene()
   readonly batches = new Batches<Placed>()
+  readonly landscape: Landscape
   readonly placed = new Map<Id, Placed>()
   readonly lit = new Set<Placed>()
   /** Around all that has ever been drawn. */
@@ -61,20 +72,25 @@ export class Stage {
 
   constructor(
     readonly level: Level,
+    private readonly world: World,
     private readonly blobs: Blobs,
     private readonly looks: Looks,
+    detail: Detail,
     private readonly changed: () => void,
   ) {
-    this.scene.add(this.batches, backdrop())
+    this.landscape = new Landscape(this, looks, detail)
+    this.scene.add(this.batches, this.landscape.drawn, backdrop())
+    this.batches.casters.add(this.landscape.casters)
     const arrived = (hash: string) => {
       this.outdate(hash)
       changed()
     }
-    const stop = level.listen((changes) => this.note(changes))
+    const stops = [level.listen((changes) => this.note(changes)), world.shown.subscribe(changed)]
     blobs.listeners.add(arrived)
     this.moved = new Set(level.family(''))
     this.close = () => {
-      stop()
+      stops.forEach((stop) => stop())
+      this.landscape.dispose()
       blobs.listeners.delete(arrived)
       this.batches.vacateAll()
       this.batches.flush()
@@ -85,11 +101,14 @@ export class Stage {
     for (const { id, before, after } of changes) {
       if ((before ?? after)?.kind === 'node') this.moved.add(id)
       this.outdate(id)
+      // A scattered prefab may have gained a node.
+      if (after?.kind === 'node' && after.parent) this.landscape.outdate(after.parent)
     }
     if (changes.length > 0) this.changed()
   }
 
   private outdate(source: string) {
+    this.landscape.outdate(source)
     for (const model of this.dependents.get(source) ?? []) {
       model.users.forEach((user) => this.undressed.add(user))
       this.forget(model)
@@ -117,13 +136,21 @@ export class Stage {
     this.changed()
   }
 
-  /** Chooses what the next pass draws. From inside a level, most of it is out of sight. */
-  aim(sight: Sight) {
+  /** Readies the next pass. */
+  aim(renderer: three.WebGLRenderer, sight: Sight) {
+    // From inside a level, most of it is out of sight.
     if (this.isPlayed) this.batches.all.forEach((batch) => batch.narrow(sight))
+    this.landscape.aim(renderer, sight)
+    useCamera(sight.camera)
   }
 
   /** Catches up with the level. Says whether anything that is drawn has changed. */
   update(): boolean {
+    const haveNodesChanged = this.updateNodes()
+    return this.landscape.update(this.world.shown.peek()) || haveNodesChanged
+  }
+
+  private updateNodes(): boolean {
     if (this.moved.size + this.undressed.size === 0) return false
     const roots = this.level.topmost(this.moved)
     for (const id of this.moved) if (!this.level.objects.has(id)) roots.push(id)
@@ -160,10 +187,7 @@ export class Stage {
       placed.node = node
       const isLeftOut = node.visible === false || (this.isPlayed && node.editor_only)
       placed.isVisible = !isLeftOut && parent?.isVisible !== false
-      const drag = this.drags.get(id)
-      position.fromArray(drag?.translation ?? node.translation ?? [0, 0, 0])
-      rotation.fromArray(drag?.rotation ?? node.rotation ?? [0, 0, 0, 1])
-      placed.world.compose(position, rotation, scale.fromArray(drag?.scale ?? node.scale ?? [1, 1, 1]))
+      localMatrix(node, placed.world, this.drags.get(id))
       if (parent) placed.world.premultiply(parent.world)
     }
     this.undressed.add(placed)
@@ -171,6 +195,7 @@ export class Stage {
 
   private dress(placed: Placed) {
     const { node, world, isVisible, model: old } = placed
+    this.landscape.note(placed)
     placed.slots.forEach((slot) => this.batches.vacate(slot))
     placed.model = isVisible && node.mesh ? this.modelOf(placed) : undefined
     if (old !== placed.model) {
@@ -198,23 +223,19 @@ export class Stage {
     let model = this.models.get(key)
     if (!model) {
       const sources = [mesh]
-      model = {
-        key,
-        parts: this.partsOf(placed, (source) => sources.push(source)),
-        users: new Set(),
-        sources,
-      }
+      const uses = (source: string) => sources.push(source)
+      const joints = skin ? this.jointsOf(placed, skin, uses) : []
+      model = { key, parts: this.partsOf(placed.node, joints, uses), users: new Set(), sources }
       this.models.set(key, model)
       for (const source of sources) addTo(this.dependents, source, model)
     }
     return model
   }
 
-  private partsOf(placed: Placed, uses: (source: string) => void): Model['parts'] {
-    const { node } = placed
+  /** What a node draws. `uses` hears of each object and blob that this depends on. */
+  partsOf(node: Fields, joints: three.Matrix4[], uses: (source: string) => void): Model['parts'] {
     const mesh = this.level.get(node.mesh)
     const weights = node.weights ?? mesh?.weights ?? []
-    const joints = node.skin ? this.jointsOf(placed, node.skin, uses) : []
     return (mesh?.geometry ?? []).flatMap((hash, slot) => {
       const choices = [node.materials?.[slot], mesh?.materials?.[slot]].filter((id) => id !== undefined)
       ;[hash, ...choices].forEach(uses)
@@ -253,6 +274,7 @@ export class Stage {
       const placed = this.placed.get(id)
       if (!placed) return
       origins.expandByPoint(position.setFromMatrixPosition(placed.world))
+      if (placed.node.terrain) drawn.union(this.landscape.terrains.get(placed)?.bounds ?? box.makeEmpty())
       for (const { shape } of placed.model?.parts ?? []) {
         drawn.union(box.copy(shape.geometry.boundingBox!).applyMatrix4(placed.world))
       }

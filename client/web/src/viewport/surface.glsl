@@ -22,9 +22,18 @@ VARYING vec4 vUv;
 #ifdef COLORS
 VARYING vec4 vColor;
 #endif
+#ifdef GROUND
+VARYING vec2 vCover;
+#endif
 
 #ifdef VERTEX
 
+#ifdef GROUND
+// A terrain's layers are drawn over each other, at the very same depth.
+invariant gl_Position;
+uniform vec4 coverPlace;
+uniform float tiling;
+#endif
 uniform mat4 clipFromWorld;
 in vec3 position, normal, glow;
 in vec2 uv, uv1, surface;
@@ -48,7 +57,12 @@ void main() {
   vNormal = normalize(normal * cofactors) * sign(dot(row0.xyz, cofactors[0]));
 #endif
 #endif
+#ifdef GROUND
+  vCover = position.xz * coverPlace.xy + coverPlace.zw;
 #ifdef MAPS
+  vUv = position.xzxz / tiling;
+#endif
+#elif defined(MAPS)
   vUv = vec4(uv, uv1);
 #endif
 #ifdef COLORS
@@ -64,6 +78,12 @@ uniform sampler2D base_color, metallic_roughness, normal, occlusion, emissive;
 // A map's own macro names the half of vUv that its transform applies to.
 uniform mat3 base_color_uv, metallic_roughness_uv, normal_uv, occlusion_uv, emissive_uv;
 uniform float cutoff, normalScale, occlusionStrength;
+#ifdef GROUND
+// The normal's X and Z in the terrain's space, and how much the layer hides those below it.
+uniform sampler2D cover;
+uniform mat3 groundTurn;
+vec3 covering;
+#endif
 #define AT(transform, set) (transform * vec3(vUv.set, 1.0)).xy
 
 #ifdef LIT
@@ -121,7 +141,10 @@ float sunlit(vec3 face) {
 
 vec3 shaded(vec3 color) {
   vec3 toEye = normalize(eye - vPosition), glow = vGlow;
-#ifdef NORMALS
+#ifdef GROUND
+  vec2 lean = covering.xy * (255.0 / 127.0) - 1.0;
+  vec3 face = normalize(groundTurn * vec3(lean.x, sqrt(max(1.0 - dot(lean, lean), 0.0)), lean.y));
+#elif defined(NORMALS)
   vec3 face = normalize(gl_FrontFacing ? vNormal : -vNormal);
 #else
   vec3 face = normalize(cross(dFdx(vPosition), dFdy(vPosition)));
@@ -170,6 +193,10 @@ void main() {
 #endif
 #ifdef BASE_COLOR
   color *= texture(base_color, AT(base_color_uv, BASE_COLOR));
+#endif
+#ifdef GROUND
+  covering = texture(cover, vCover).xyz;
+  color.a = covering.z;
 #endif
 #ifdef MASK
   if (color.a < cutoff) discard;

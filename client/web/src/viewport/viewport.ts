@@ -3,9 +3,14 @@ import * as three from 'three'
 import { same } from '../api/json'
 import type { Id, Transform, Vector, Viewpoint } from '../api/types'
 import { FIELD_OF_VIEW, type View } from '../api/worker'
+import { WORLD_KINDS } from '../api/world'
 import { type Editor, settings } from '../model/editor'
 import type { Level } from '../model/level'
+import { World } from '../model/world'
 import { Walk } from '../play/walk'
+import { type Detail, IN_SOFTWARE, WITH_GPU } from '../world/detail'
+import { piecesOf } from '../world/stand'
+import { WorldTools } from '../world/tools'
 import { Blobs } from './blobs'
 import { takeCanvas } from './canvas'
 import { Gizmo } from './gizmo'
@@ -14,10 +19,9 @@ import { Lighting } from './lighting'
 import { Looks } from './looks'
 import { FIRST_VIEW, framing, opening, through } from './navigation'
 import { type Mark, Outlines } from './outlines'
-import { type Hit, castRay } from './picking'
-import { useCamera } from './shading'
+import { type Hit, castRay, isSurface } from './picking'
 import { type Focus, Sight } from './sight'
-import { Stage, isAid } from './stage'
+import { Stage } from './stage'
 
 const SELECTED = '#ffa23a'
 const CHANGE_COLORS = { added: '#3ddc84', changed: '#ffe14d', deleted: '#ff5560' }
@@ -31,6 +35,7 @@ type Pointer = Pick<MouseEvent, 'clientX' | 'clientY'>
 
 interface Layer {
   stage: Stage
+  world: World
   lighting: Lighting
   outlines: Outlines
 }
@@ -42,6 +47,8 @@ export class Viewport {
   readonly blobs: Blobs
   readonly stage: Stage
   readonly gizmo: Gizmo
+  readonly tools: WorldTools
+  readonly isLoading = computed(() => this.blobs.pending.value > 0 || this.editor.world.isBusy.value)
   readonly size = signal({ width: 1, height: 1 })
   /** Counts frames, for what is laid over the picture. */
   readonly frames = signal(0)
@@ -50,6 +57,7 @@ export class Viewport {
   readonly walk = signal<Walk | null>(null)
   private readonly renderer: three.WebGLRenderer
   private readonly looks: Looks
+  private readonly detail: Detail
   private readonly present: Layer
   private before?: Layer
   private readonly grid = new three.GridHelper(20, 20, '#56607a', '#8591ad')
@@ -60,6 +68,7 @@ export class Viewport {
   private lastDrawn = performance.now()
   private isSteered = false
   private loadingFrames = 0
+  private awaited?: Id
   private loadingTimer?: number
 
   constructor(
@@ -67,7 +76,8 @@ export class Viewport {
     private readonly editor: Editor,
   ) {
     const { session, history } = editor
-    const { canvas, context } = takeCanvas()
+    const { canvas, context, isAccelerated } = takeCanvas()
+    this.detail = isAccelerated ? WITH_GPU : IN_SOFTWARE
     holder.prepend((this.canvas = canvas))
     this.renderer = new three.WebGLRenderer({ canvas, context })
     this.renderer.autoClear = false
@@ -75,17 +85,28 @@ export class Viewport {
     this.renderer.setClearColor(0, 0)
     this.blobs = new Blobs(session.downloads)
     this.looks = new Looks(session.schema, this.blobs)
-    this.present = this.layer(editor.level)
+    this.present = this.layer(editor.level, editor.world)
     this.stage = this.present.stage
     this.stage.scene.add(this.grid)
-    this.gizmo = new Gizmo(editor, this.stage, this.camera, () => this.showDrags())
+    this.gizmo = new Gizmo(editor, this.stage, this.camera, () => {
+      this.showDrags()
+      this.redraw()
+    })
+    this.tools = new WorldTools(editor, this)
     new Input(editor, this, this.closing.signal)
     this.stage.update()
 
     const resizing = new ResizeObserver(() => this.resize())
     resizing.observe(canvas)
     canvas.addEventListener('webglcontextrestored', () => this.restored(), this.closing)
-    const marked = [editor.selection, editor.tool, editor.canEdit, history.difference, session.locks]
+    const marked = [
+      editor.selection,
+      editor.hand.instance,
+      editor.tool,
+      editor.canEdit,
+      history.difference,
+      session.locks,
+    ]
     // Colleagues move their cameras far more often than they select.
     const theirs = computed(() =>
       JSON.stringify([...session.peers.value.values()].map((peer) => peer.selection)),
@@ -97,6 +118,9 @@ export class Viewport {
         source.subscribe(() => this.redraw()),
       ),
       ...[session.peers, editor.isLive].map((source) => source.subscribe(() => this.showDrags())),
+      this.isLoading.subscribe((isLoading) =>
+        isLoading ? (canvas.dataset.state = 'loading') : this.redraw(),
+      ),
       history.before.subscribe((level) => this.compareWith(level)),
       session.status.subscribe((status) => {
         if (status !== 'online') return
@@ -119,20 +143,26 @@ export class Viewport {
     this.renderer.forceContextLoss()
   }
 
-  private layer(level: Level): Layer {
-    const stage = new Stage(level, this.blobs, this.looks, () => this.redraw())
+  private layer(level: Level, world: World): Layer {
+    const stage = new Stage(level, world, this.blobs, this.looks, this.detail, () => this.redraw())
     return {
       stage,
+      world,
       lighting: new Lighting(stage, this.looks, this.editor.session.schema),
       outlines: new Outlines(),
     }
   }
 
   private compareWith(level: Level | null) {
+    const { session, history, world } = this.editor
+    const baseline = history.baseline.peek()
+    this.before?.world.close()
     this.before?.stage.close()
     this.before?.lighting.dispose()
     this.before?.outlines.dispose()
-    this.before = level ? this.layer(level) : undefined
+    this.before = level
+      ? this.layer(level, new World(session, level, () => baseline, world.pieces))
+      : undefined
     this.redraw(true)
   }
 
@@ -204,7 +234,7 @@ export class Viewport {
     }
     this.areMarksStale = false
     const { width, height } = this.size.peek()
-    if (!editor.camera.peek() && this.blobs.pending.peek() === 0 && width > 1) {
+    if (!editor.camera.peek() && !this.isLoading.peek() && width > 1) {
       editor.camera.value = opening(this.stage, width / height)
     }
     const { position, target, field_of_view } = walk?.viewpoint ?? this.view().viewpoint
@@ -223,7 +253,7 @@ export class Viewport {
   }
 
   private marks(): Mark[] {
-    const { selection, session, history } = this.editor
+    const { selection, session, history, hand } = this.editor
     const difference = history.difference.peek()
     // Against the empty level everything is new, and marking it all says nothing.
     const changes = difference?.from ? difference.objects : []
@@ -232,7 +262,8 @@ export class Viewport {
     })
     const peers = history.at.peek() === null ? [...session.peers.peek().values()] : []
     const theirs = peers.map(({ selection, color }) => ({ objects: selection, color }))
-    return [{ objects: selection.peek(), color: SELECTED }, ...changed, ...theirs]
+    const instance = this.stage.landscape.find(hand.instance.peek())
+    return [{ objects: selection.peek(), color: SELECTED, instance }, ...changed, ...theirs]
   }
 
   private draw() {
@@ -245,11 +276,11 @@ export class Viewport {
       this.loadingTimer = window.setTimeout(() => this.redraw(), wait)
       return
     }
+    this.frameAwaited()
     const focus = this.catchUp()
     const paint = ({ stage, lighting, outlines }: Layer) => {
       lighting.apply(renderer, focus, settings.shadows.peek())
-      useCamera(camera)
-      stage.aim(new Sight(camera, focus))
+      stage.aim(renderer, new Sight(camera, focus))
       renderer.clear()
       renderer.render(stage.scene, camera)
       outlines.draw(renderer, camera)
@@ -268,7 +299,8 @@ export class Viewport {
     this.loadingFrames = this.blobs.pending.peek() > 0 ? Math.min(this.loadingFrames + 1, 2) : 0
     if (this.frames.peek() === 0) setTimeout(() => this.warmUp(), WARM_UP_MS)
     this.frames.value = this.frames.peek() + 1
-    this.canvas.dataset.state = this.blobs.pending.peek() > 0 ? 'loading' : 'drawn'
+    this.canvas.dataset.state = this.isLoading.peek() ? 'loading' : 'drawn'
+    this.tools.refresh()
   }
 
   /** Compiles what the first selection will need, so that it does not stutter. */
@@ -297,9 +329,31 @@ export class Viewport {
     this.catchUp()
     const { stage } = this
     const nodes = ids.flatMap((id) => (stage.placed.has(id) ? [id] : stage.users(id)))
-    const bounds = stage.bounds(nodes.length > 0 ? nodes : stage.level.family(''))
-    if (nodes.length > 0) bounds.expandByScalar(bounds.min.distanceTo(bounds.max) / 3)
+    const [bounds, instance] = [stage.bounds(nodes), stage.landscape.find(this.editor.hand.instance.peek())]
+    for (const id of ids)
+      if (WORLD_KINDS.includes(stage.level.get(id)?.kind ?? '')) bounds.union(stage.landscape.bounds(id))
+    for (const { shape, world } of instance && ids.length === 0 ? piecesOf(instance) : []) {
+      bounds.union(shape.geometry.boundingBox!.clone().applyMatrix4(world))
+    }
+    if (bounds.isEmpty()) bounds.copy(stage.bounds(stage.level.family('')))
+    // A terrain is its own surroundings.
+    else if (!nodes.some((id) => stage.level.get(id)?.terrain))
+      bounds.expandByScalar(bounds.min.distanceTo(bounds.max) / 3)
     this.steer((view) => framing(view, bounds, this.camera.aspect))
+  }
+
+  /** Frames a node's new terrain, whose size is known once the server has evaluated it. */
+  frameWhenDrawn(node: Id) {
+    this.awaited = node
+  }
+
+  private frameAwaited() {
+    const { awaited, stage } = this
+    if (!awaited) return
+    this.catchUp()
+    if (!stage.landscape.terrains.has(stage.placed.get(awaited)!)) return
+    this.awaited = undefined
+    this.frame([awaited])
   }
 
   lookThrough(id: Id) {
@@ -327,18 +381,18 @@ export class Viewport {
     const [ray, { distance }] = [this.ray(pointer), this.catchUp()]
     const ground = ray.intersectPlane(new three.Plane(new three.Vector3(0, 1, 0)), new three.Vector3())
     const near = ground && ground.distanceTo(ray.origin) < 4 * distance ? ground : null
-    const point = castRay(this.stage, ray, (slot) => !isAid(slot))?.point ?? near
+    const point = castRay(this.stage, ray, isSurface)?.point ?? near
     const found = point ?? ray.at(distance, new three.Vector3())
     return found.toArray().map((coordinate) => Number(coordinate.toFixed(3))) as Vector
   }
 
-  /** Where a point shows, in pixels, if it does. */
-  project(point: Vector): { x: number; y: number } | undefined {
+  /** Where a point shows, in pixels, if it does so in a picture that is `reach` times as wide. */
+  project(point: Vector, reach = 1): { x: number; y: number } | undefined {
     const { width, height } = this.size.peek()
     const inView = new three.Vector3(...point).applyMatrix4(this.camera.matrixWorldInverse)
     if (inView.z > -this.camera.near) return undefined
     const { x, y } = inView.applyMatrix4(this.camera.projectionMatrix)
-    return Math.max(Math.abs(x), Math.abs(y)) < 1
+    return Math.max(Math.abs(x), Math.abs(y)) < reach
       ? { x: ((x + 1) * width) / 2, y: ((1 - y) * height) / 2 }
       : undefined
   }

@@ -1,14 +1,18 @@
+import { computed, useComputed } from '@preact/signals'
 import { RotateCcw, X } from 'lucide-preact'
-import { useRef } from 'preact/hooks'
+import { useMemo, useRef } from 'preact/hooks'
+import { Refusal } from '../../api/client'
 import { same } from '../../api/json'
-import type { Blame, Declaration, Fields, Id } from '../../api/types'
+import { type Blame, type Declaration, type Fields, type Id, LEVEL_ID } from '../../api/types'
+import { WORLD_KINDS } from '../../api/world'
 import { setFields } from '../../model/actions'
 import type { Editor } from '../../model/editor'
-import { read, written } from '../../model/fields'
+import { read, update, written } from '../../model/fields'
 import { attempt } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { colorOf } from '../../model/people'
 import { Button, classes } from '../controls'
+import { useLoaded } from '../hooks'
 import { type Binding, Input } from './inputs'
 
 /** The objects that a group of fields edits together. */
@@ -18,6 +22,46 @@ export interface Subject {
   objects: Fields[]
   isReadOnly: boolean
   blame: Blame[]
+}
+
+/** `error` says why it has no blame. */
+export function useSubject(editor: Editor, ids: Id[]): { subject: Subject; error?: string } {
+  const { session, history } = editor
+  const objects = useObjects(editor, ids)
+  const isSettled = useComputed(
+    () => session.status.value === 'online' && session.outbox.entries.value.length === 0,
+  )
+  const loadBlame = async (signal: AbortSignal) => {
+    if (ids.length > 1 || !isSettled.value) return undefined
+    const request = { query: { at: history.at.peek() ?? undefined }, signal }
+    const lines = await session.api.json<Blame[]>(`/blame/${ids[0]}`, request).catch(noneIfUnwritten)
+    return { id: ids[0], lines }
+  }
+  const blame = useLoaded(loadBlame, [objects, isSettled.value], 150)
+  const lines = ids.length === 1 && blame.value?.id === ids[0] ? blame.value?.lines : undefined
+  const isReadOnly = !editor.canEdit.value || ids.some((id) => editor.lockedBy(id))
+  const subject: Subject = { editor, ids, objects, isReadOnly, blame: lines ?? [] }
+  return { subject, error: blame.error }
+}
+
+/** The objects as they stand. Edits to others do not draw the inspector again. */
+function useObjects({ level }: Editor, ids: Id[]): Fields[] {
+  const current = () => ids.map((id) => level.get(id) ?? { kind: id === LEVEL_ID ? 'level' : '' })
+  const watched = useMemo(() => {
+    let last: (Fields | undefined)[] = []
+    return computed(() => {
+      void level.version.value
+      if (ids.some((id, index) => level.get(id) !== last[index])) last = ids.map((id) => level.get(id))
+      return last
+    })
+  }, [ids.join()])
+  return useMemo(current, [watched.value, watched])
+}
+
+/** A part that overrides nothing, and a level with no settings, have never been written. */
+function noneIfUnwritten(error: unknown): Blame[] {
+  if (error instanceof Refusal && ['not_found', 'offline'].includes(error.code)) return []
+  throw error
 }
 
 interface Props {
@@ -42,6 +86,7 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
   const begin = () => (seen.current ??= new Map(ids.map((id, index) => [id, objects[index]!])))
   const end = () => {
     if (seen.current) session.refresh([...seen.current.keys()])
+    if (seen.current) editor.world.draft([])
     seen.current = undefined
   }
   const change: Binding['change'] = (make, isTrial) => {
@@ -53,6 +98,8 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
         object: written(object, values(object)),
         sources: level.sources.get(id),
       })
+      const drafted = [...before].filter(([, { kind }]) => WORLD_KINDS.includes(kind))
+      editor.world.draft(drafted.map(([id, object]) => update(id, object, values(object))))
       return level.apply(Array.from(before, trial))
     }
     const changed = [...before.keys()].filter(

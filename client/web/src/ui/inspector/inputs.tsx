@@ -159,11 +159,17 @@ function NumberInput({ binding, grip, field, step = 0.01 }: NumberProps) {
 }
 
 function Slider({ binding, field }: { binding: Binding<number>; field: Declaration }) {
+  const isEven = field.hint === 'slider'
+  const placeOf = isEven ? Number : Math.log
   const slide = ({ currentTarget, type }: Event) => {
     const { valueAsNumber } = currentTarget as HTMLInputElement
-    binding.change(() => valueAsNumber, type === 'input')
+    binding.change(
+      () => (isEven ? valueAsNumber : Number(Math.exp(valueAsNumber).toPrecision(2))),
+      type === 'input',
+    )
   }
-  const range = { min: field.min, max: field.max, step: ((field.max ?? 1) - (field.min ?? 0)) / 100 }
+  const [min, max] = [placeOf(field.min ?? 0), placeOf(field.max ?? 1)]
+  const range = { min, max, step: (max - min) / 100 }
   return (
     <>
       {!binding.isReadOnly && (
@@ -171,7 +177,7 @@ function Slider({ binding, field }: { binding: Binding<number>; field: Declarati
           type="range"
           aria-label={`${binding.label} slider`}
           {...range}
-          value={binding.values[0]}
+          value={placeOf(binding.values[0]!)}
           onInput={slide}
           onChange={slide}
         />
@@ -288,18 +294,20 @@ function Choice({
 function Reference({
   editor,
   binding,
-  kind = 'node',
+  field: { kind = 'node', among },
 }: {
   editor: Editor
   binding: Binding<Id>
-  kind?: string
+  field: Declaration
 }) {
   const { level } = editor
   const options = () => {
     const nodes = () =>
       [...level.objects].filter(([, { kind, part }]) => kind === 'node' && !part).map(([id]) => id)
     const ids = kind === 'node' ? nodes().slice(0, 2000) : [...level.assets(kind)]
-    return ['', ...ids.sort((first, second) => level.title(first).localeCompare(level.title(second)))]
+    return among
+      ? ['', ...among]
+      : ['', ...ids.sort((first, second) => level.title(first).localeCompare(level.title(second)))]
   }
   const drop = (event: DragEvent) => {
     const what = accept(editor, event, kind)
@@ -345,7 +353,7 @@ export function Input({ editor, field, binding }: { editor: Editor; field: Decla
     }
     case 'integer':
     case 'number':
-      return field.hint === 'slider' ? (
+      return ['slider', 'logarithmic'].includes(field.hint ?? '') ? (
         <Slider binding={as()} field={field} />
       ) : (
         <NumberInput binding={as()} field={field} />
@@ -369,7 +377,7 @@ export function Input({ editor, field, binding }: { editor: Editor; field: Decla
         />
       )
     case 'reference':
-      return <Reference editor={editor} binding={as()} kind={field.kind} />
+      return <Reference editor={editor} binding={as()} field={field} />
     case 'struct':
       return (
         <div class="members">

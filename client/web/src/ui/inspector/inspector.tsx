@@ -1,24 +1,20 @@
-import { computed, useComputed } from '@preact/signals'
 import * as icons from 'lucide-preact'
-import { useMemo } from 'preact/hooks'
-import { Refusal } from '../../api/client'
 import { newId } from '../../api/json'
-import { type Blame, type Declaration, type Fields, type Id, LEVEL_ID, type Values } from '../../api/types'
+import { type Declaration, type Fields, type Id, LEVEL_ID, type Values } from '../../api/types'
 import { operate, revertOverrides, setFields } from '../../model/actions'
 import { type Editor, settings } from '../../model/editor'
 import { fieldsOf, read, update } from '../../model/fields'
 import { count } from '../../model/messages'
 import { Button, Glyph, Menu, Problem, Prompt, Section } from '../controls'
-import { useLoaded } from '../hooks'
 import { iconOf } from '../icons'
 import { ActionButton } from '../shortcuts'
-import { FieldRow, type Subject } from './field'
+import { FieldRow, type Subject, useSubject } from './field'
 import { titled } from './inputs'
 
 /** A node's slots whose materials show below it. */
 const MATERIALS_SHOWN = 4
 /** In basic mode these show only once they are set. */
-const OPTIONAL = ['light', 'camera', 'prefab', 'base', 'shader', 'editor_only', 'budget']
+const OPTIONAL = ['light', 'camera', 'prefab', 'base', 'shader', 'editor_only', 'budget', 'terrain']
 
 const keysOf = (objects: Fields[], path: string) => [
   ...new Set(objects.flatMap((object) => Object.keys(read(object, path) ?? {}))),
@@ -108,22 +104,10 @@ interface GroupProps {
 }
 
 function Group({ editor, ids, title, withLinks }: GroupProps) {
-  const { level, session, history } = editor
-  const objects = useObjects(editor, ids)
+  const { level, session } = editor
+  const { subject, error } = useSubject(editor, ids)
+  const { objects } = subject
   const kind = objects[0]?.kind ?? ''
-  const isSettled = useComputed(
-    () => session.status.value === 'online' && session.outbox.entries.value.length === 0,
-  )
-  const loadBlame = async (signal: AbortSignal) => {
-    if (ids.length > 1 || !isSettled.value) return undefined
-    const request = { query: { at: history.at.peek() ?? undefined }, signal }
-    const lines = await session.api.json<Blame[]>(`/blame/${ids[0]}`, request).catch(noneIfUnwritten)
-    return { id: ids[0], lines }
-  }
-  const blame = useLoaded(loadBlame, [objects, isSettled.value], 150)
-  const lines = ids.length === 1 && blame.value?.id === ids[0] ? blame.value?.lines : undefined
-  const isReadOnly = !editor.canEdit.value || ids.some((id) => editor.lockedBy(id))
-  const subject: Subject = { editor, ids, objects, isReadOnly, blame: lines ?? [] }
 
   const isSet = (name: string) => objects.some((object) => object[name] !== undefined)
   const isBasic = (name: string, { hint, kind }: Declaration) =>
@@ -141,6 +125,7 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
   const links = [
     linked(({ light }) => [light]),
     linked(({ camera }) => [camera]),
+    linked(({ terrain }) => [terrain]),
     ...(materials.length > MATERIALS_SHOWN ? [] : materials.map((id) => [id])),
   ]
   return (
@@ -153,7 +138,7 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
           ))}
         <Slots subject={subject} />
         <ShaderProperties subject={subject} />
-        {blame.error && <Problem text={`Who set these fields cannot be shown. ${blame.error}`} />}
+        {error && <Problem text={`Who set these fields cannot be shown. ${error}`} />}
       </Section>
       {kind === 'node' && <Components subject={subject} />}
       {fields
@@ -174,26 +159,6 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
           ))}
     </>
   )
-}
-
-/** The objects as they stand. Edits to others do not draw the inspector again. */
-function useObjects({ level }: Editor, ids: Id[]): Fields[] {
-  const current = () => ids.map((id) => level.get(id) ?? { kind: id === LEVEL_ID ? 'level' : '' })
-  const watched = useMemo(() => {
-    let last: (Fields | undefined)[] = []
-    return computed(() => {
-      void level.version.value
-      if (ids.some((id, index) => level.get(id) !== last[index])) last = ids.map((id) => level.get(id))
-      return last
-    })
-  }, [ids.join()])
-  return useMemo(current, [watched.value, watched])
-}
-
-/** A part that overrides nothing, and a level with no settings, have never been written. */
-function noneIfUnwritten(error: unknown): Blame[] {
-  if (error instanceof Refusal && ['not_found', 'offline'].includes(error.code)) return []
-  throw error
 }
 
 function Slots({ subject }: { subject: Subject }) {

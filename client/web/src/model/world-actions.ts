@@ -1,0 +1,144 @@
+// What people do to terrains and scatters, other than with a brush.
+
+import { newId } from '../api/json'
+import type { Command, Fields, Id, Values } from '../api/types'
+import type { Exception } from '../api/world'
+import type { InstanceName } from '../world/stand'
+import { addObjects, setFields } from './actions'
+import type { Editor } from './editor'
+import { read } from './fields'
+import { tell } from './messages'
+import { save } from './transfer'
+
+/** New layers take these in turn. */
+const SOILS = {
+  Grass: [0.13, 0.25, 0.06],
+  Dirt: [0.24, 0.15, 0.08],
+  Rock: [0.22, 0.21, 0.2],
+  Sand: [0.62, 0.5, 0.29],
+  Snow: [0.85, 0.87, 0.9],
+}
+const MAX_SAMPLES = 8193
+const PNG_SIGNATURE = '137,80,78,71,13,10,26,10'
+/** An exported heightmap's name says what black and white are, so that importing it gives the same heights. */
+const RANGE_IN_NAME = /\((-?[\d.e+-]+) to (-?[\d.e+-]+) m\)/
+
+/** A name that none of these has. */
+export function unusedName({ level }: Editor, stem: string, siblings: Iterable<Id>): string {
+  const taken = new Set(Array.from(siblings, (id) => level.title(id)))
+  let name = stem
+  for (let number = 2; taken.has(name); number++) name = `${stem} ${number}`
+  return name
+}
+
+function layerObjects(editor: Editor, parent: Id) {
+  const [layers, soils] = [editor.level.members(parent, 'layer'), Object.entries(SOILS)]
+  const [soil, color] = soils[layers.length % soils.length]!
+  const [name, material] = [unusedName(editor, soil, layers), newId()]
+  return [
+    { id: material, kind: 'material', set: { name, base_color: [...color, 1], metallic: 0, roughness: 1 } },
+    { id: newId(), kind: 'layer', set: { name, parent, material } },
+  ]
+}
+
+export function addTerrain(editor: Editor, set: Values = {}) {
+  const [terrain, node] = [newId(), newId()]
+  const name = unusedName(
+    editor,
+    (set.name as string | undefined) ?? 'Terrain',
+    editor.level.assets('terrain'),
+  )
+  addObjects(editor, [
+    { id: terrain, kind: 'terrain', set: { ...set, name } },
+    ...layerObjects(editor, terrain),
+    { id: node, kind: 'node', set: { name, terrain } },
+  ])
+  editor.hand.chosen.terrain.value = terrain
+  editor.select([])
+  editor.take('sculpt')
+  editor.viewport.peek()?.frameWhenDrawn(node)
+}
+
+export function removeTerrain(editor: Editor, terrain: Id) {
+  const nodes = editor.hand.nodesOf(terrain).filter((id) => !editor.level.get(id)?.instance)
+  removeAll(editor, [...nodes, terrain])
+}
+
+export function removeAll(editor: Editor, targets: Id[]) {
+  editor.session.submit(
+    targets.map((id): Command => ({ op: 'delete', id })),
+    { targets },
+  )
+}
+
+export function addLayer(editor: Editor, terrain: Id) {
+  editor.hand.chosen.layer.value = addObjects(editor, layerObjects(editor, terrain))
+}
+
+/** On a terrain or, with none, for any surface. It starts with the selected asset, or with what a node shows. */
+export function addScatter(editor: Editor, parent?: Id) {
+  const { level, hand } = editor
+  const sourceOf = (id: Id, { kind, prefab, mesh }: Fields) =>
+    ['mesh', 'prefab'].includes(kind) ? id : (prefab ?? mesh)
+  const sources = [...new Set(editor.selected().flatMap((id) => sourceOf(id, level.get(id)!) ?? []))]
+  const name = unusedName(editor, sources[0] ? level.title(sources[0]) : 'Scatter', hand.scatters())
+  const set = { name, parent, sources, density: parent ? 0.03 : 0.5, min_scale: 0.8, max_scale: 1.2 }
+  hand.chosen.scatter.value = addObjects(editor, [{ id: newId(), kind: 'scatter', set }])
+}
+
+async function uploaded({ session }: Editor, file: File): Promise<string> {
+  return (await session.api.json<{ hash: string }>('/blobs', { body: file })).hash
+}
+
+const stemOf = (file: File) => file.name.replace(/\.\w+$/, '')
+
+export async function addTexture(editor: Editor, file: File): Promise<Id> {
+  const image = await createImageBitmap(file).catch(() => undefined)
+  image?.close()
+  if (!image || !/^image\/(png|jpeg|webp)$/.test(file.type)) {
+    throw new Error(`${file.name} is not a PNG, JPEG or WebP image.`)
+  }
+  const set = { name: stemOf(file), image: await uploaded(editor, file) }
+  return addObjects(editor, [{ id: newId(), kind: 'texture', set }])
+}
+
+/** Gives a terrain its heights before any stroke or, with none, makes a terrain with a sample for each pixel. */
+export async function importHeightmap(editor: Editor, file: File, terrain?: Id) {
+  const header = await file.slice(0, 24).arrayBuffer()
+  if (header.byteLength < 24 || new Uint8Array(header, 0, 8).join() !== PNG_SIGNATURE) {
+    throw new Error(`${file.name} is not a PNG. Save the heightmap as a greyscale PNG of 16 bits.`)
+  }
+  const side = (at: number) => Math.max(2, Math.min(new DataView(header).getUint32(at), MAX_SAMPLES))
+  const range = RANGE_IN_NAME.exec(file.name)?.slice(1).map(Number)
+  const heights = {
+    heightmap: await uploaded(editor, file),
+    ...(range?.every(Number.isFinite) && { height_range: range }),
+  }
+  const name = stemOf(file).replace(RANGE_IN_NAME, '').trim() || undefined
+  if (terrain) setFields(editor, [terrain], () => heights)
+  else addTerrain(editor, { name, columns: side(16), rows: side(20), ...heights })
+}
+
+export async function exportHeightmap(editor: Editor, terrain: Id) {
+  const { session, history, level } = editor
+  await session.caughtUp()
+  const query = { at: history.revision.peek() }
+  const response = await session.api.fetch(`/terrains/${terrain}/heightmap.png`, { query })
+  const [low, high] = (response.headers.get('setdress-height-range') ?? '').split(',')
+  save(await response.blob(), `${level.title(terrain)} (${low} to ${high} m).png`)
+  tell(`In this heightmap black is ${low} m, and white is ${high} m.`)
+}
+
+export function exceptionOf(scatter: Fields | undefined, key: string): Exception {
+  return read(scatter, `exceptions.${key}`) ?? {}
+}
+
+/** With none, the instance goes back to where it grew. */
+export function setException(editor: Editor, { scatter, key }: InstanceName, exception: Exception | null) {
+  setFields(editor, [scatter], () => ({ [`exceptions.${key}`]: exception }))
+}
+
+export function removeInstance(editor: Editor, instance: InstanceName) {
+  setException(editor, instance, { removed: true })
+  editor.select([])
+}

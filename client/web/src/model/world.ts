@@ -1,0 +1,136 @@
+import { batch, computed, signal } from '@preact/signals'
+import { Refusal } from '../api/client'
+import type { Command } from '../api/types'
+import { type Manifest, WORLD_KINDS } from '../api/world'
+import type { Pieces } from '../world/pieces'
+import { latest } from './latest'
+import type { Change, Level } from './level'
+import { attempt } from './messages'
+import type { Session } from './session'
+import { storage } from './storage'
+
+/** A manifest, and the pieces of it that are here. */
+export interface Evaluation {
+  manifest: Manifest
+  pieces: ReadonlyMap<string, ArrayBuffer>
+}
+
+export const NOTHING: Evaluation = {
+  manifest: { revision: 0, warnings: [], terrains: [], scatters: [] },
+  pieces: new Map(),
+}
+/** What scatters and strokes name. */
+const USED_KINDS = ['mesh', 'prefab', 'texture']
+const PROGRESS_MS = 700
+
+/** A level's terrain and scatter. The server evaluates them, and only pieces that are new are fetched. */
+export class World {
+  readonly shown = signal(NOTHING)
+  /** The last that was shown with no draft in it. */
+  private settled = NOTHING
+  /** Counts what calls for a new manifest. */
+  private readonly wanted = signal(0)
+  private readonly reached = signal(0)
+  readonly isBusy = computed(
+    () => this.session.status.value === 'online' && this.reached.value !== this.wanted.value,
+  )
+  private commands: Command[] = []
+  private readonly stops: (() => void)[]
+
+  constructor(
+    private readonly session: Session,
+    private readonly level: Level,
+    private readonly revision: () => number,
+    readonly pieces: Pieces,
+  ) {
+    if (this.exists()) this.wanted.value++
+    this.stops = [
+      level.listen((changes) => changes.some((change) => this.matters(change)) && this.wanted.value++),
+      // An edit on its way is in no revision yet, so its draft stays until it has landed.
+      latest(
+        () => this.isBusy.value && session.outbox.entries.value.length === 0 && this.wanted.value,
+        (round) => (round === false ? Promise.resolve() : this.load(round)),
+      ),
+    ]
+  }
+
+  close() {
+    this.stops.forEach((stop) => stop())
+  }
+
+  /** While the server is away, shows the world as it last was, and keeps that for a reload. */
+  keepOffline(): () => void {
+    const { session } = this
+    const restore = async () => {
+      const kept = await storage.get<Evaluation>('snapshots', session.worldKey)
+      if (kept && this.settled === NOTHING && this.exists()) this.shown.value = this.settled = kept
+    }
+    return computed(() => session.status.value === 'offline' && !session.refusal.value).subscribe(
+      (isAway) => {
+        if (!isAway) return
+        if (this.settled === NOTHING) return attempt(restore())
+        this.shown.value = this.settled
+        attempt(storage.put('snapshots', session.worldKey, this.settled))
+      },
+    )
+  }
+
+  /** Shows what an edit would make, until it is written or `draft` is called with no commands. */
+  draft(commands: Command[]) {
+    if (commands.length + this.commands.length === 0) return
+    this.commands = commands
+    this.wanted.value = this.wanted.peek() + 1
+  }
+
+  private exists(): boolean {
+    return this.level.assets('terrain').size + this.level.assets('scatter').size > 0
+  }
+
+  private matters({ before, after }: Change): boolean {
+    const { kind } = (before ?? after)!
+    if (kind === 'node') return before?.terrain !== after?.terrain
+    return WORLD_KINDS.includes(kind) || (USED_KINDS.includes(kind) && this.exists())
+  }
+
+  private async load(round: number) {
+    const { commands } = this
+    try {
+      const evaluation = this.exists() ? await this.evaluate(commands) : NOTHING
+      if (evaluation && commands.length === 0) this.settled = evaluation
+      batch(() => {
+        if (evaluation) this.shown.value = evaluation
+        this.reached.value = round
+      })
+    } catch (error) {
+      // Without the server, it is asked for again when the link is back.
+      if (!(error instanceof Refusal && error.code === 'offline')) this.reached.value = round
+      throw error
+    }
+  }
+
+  /** Gives nothing for a draft that the server has forgotten. */
+  private async evaluate(commands: Command[]): Promise<Evaluation | undefined> {
+    const { api } = this.session
+    const manifest = await (commands.length > 0
+      ? api.json<Manifest>('/world/draft', { body: { commands } })
+      : api.json<Manifest>('/world', { query: { at: this.revision() } }))
+    const named = [
+      ...manifest.terrains.flatMap(({ tiles }) => tiles),
+      ...manifest.scatters.flatMap(({ batches }) => batches),
+    ]
+    const hashes = named.map(({ hash }) => hash)
+    const [old, pieces] = [this.shown.peek(), new Map<string, ArrayBuffer>()]
+    for (const hash of hashes) if (old.pieces.has(hash)) pieces.set(hash, old.pieces.get(hash)!)
+
+    // The first shows as it arrives. A later one replaces it whole, so that no seam opens.
+    let shownAt = performance.now()
+    await this.pieces.load(hashes, manifest.revision, pieces, () => {
+      if (old.pieces.size > 0 || performance.now() - shownAt < PROGRESS_MS) return
+      this.shown.value = { manifest, pieces: new Map(pieces) }
+      shownAt = performance.now()
+    })
+    if (hashes.every((hash) => pieces.has(hash))) return { manifest, pieces }
+    if (commands.length === 0) throw new Error('The server left out some of the terrain or the scatter.')
+    return undefined
+  }
+}

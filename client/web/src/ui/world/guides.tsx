@@ -1,0 +1,210 @@
+// Lines over the viewport for the world tools. Moving them draws nothing of the level again.
+
+import { Quaternion, Vector3 } from 'three'
+import type { Fields, Id, Values, Vector } from '../../api/types'
+import type { Editor } from '../../model/editor'
+import type { Viewport } from '../../viewport/viewport'
+import { Brushing, type Spot } from '../../world/brushing'
+import { curveThrough, pathOf } from '../../world/path'
+import { PointDrag } from '../../world/roading'
+import type { Terrain } from '../../world/terrain'
+import { classes } from '../controls'
+
+const UP = new Vector3(0, 1, 0)
+const CORNERS = { cursor: 64, trail: 14, side: 48 }
+/** Of strokes that wait or have changed, and of the points of each. */
+const MOST_TRAILS = 60
+const MOST_DABS = 120
+
+interface Props {
+  editor: Editor
+  viewport: Viewport
+}
+
+/** Draws in the space of one terrain, or of the level. */
+class Pen {
+  constructor(
+    private readonly viewport: Viewport,
+    private readonly terrain?: Terrain,
+  ) {}
+
+  place(point: Vector3) {
+    return this.viewport.project(
+      (this.terrain ? point.clone().applyMatrix4(this.terrain.world) : point).toArray(),
+      20,
+    )
+  }
+
+  /** What is behind the camera leaves a gap. */
+  line(points: Vector3[]): string {
+    const places = points.map((point) => this.place(point))
+    const step = ({ x, y }: { x: number; y: number }, index: number) =>
+      `${places[index - 1] ? 'L' : 'M'}${x.toFixed(1)} ${y.toFixed(1)}`
+    return places.map((place, index) => (place ? step(place, index) : '')).join('')
+  }
+
+  draped(point: Vector3): Vector3 {
+    return this.terrain ? point.setY(this.terrain.ground.heightAt(point.x, point.z)) : point
+  }
+
+  /** With an angle, the square of a brush image. */
+  ring(centre: Vector3, normal: Vector3, radius: number, corners: number, angle?: number): string {
+    const lean = new Quaternion().setFromUnitVectors(UP, normal)
+    const points = Array.from({ length: corners + 1 }, (_, corner) => {
+      const point = new Vector3().setFromCylindricalCoords(radius, (2 * Math.PI * corner) / corners, 0)
+      if (angle !== undefined) point.multiplyScalar(radius / Math.max(Math.abs(point.x), Math.abs(point.z)))
+      return this.draped(
+        point
+          .applyAxisAngle(UP, angle ?? 0)
+          .applyQuaternion(lean)
+          .add(centre),
+      )
+    })
+    return this.line(points)
+  }
+
+  /** Where a stroke went, as the brush's round at steps along it. */
+  trail({ points = [], radius = 5, normals }: Values): string {
+    const corners = (points as Vector[]).map((point) => new Vector3(...point))
+    const length = corners.reduce(
+      (sum, corner, index) => sum + corner.distanceTo(corners[index - 1] ?? corner),
+      0,
+    )
+    const spacing = Math.max((radius as number) / 2, length / MOST_DABS)
+    let [rings, due] = ['', 0]
+    corners.forEach((from, index) => {
+      const [to, normal] = [
+        corners[index + 1] ?? from,
+        new Vector3(...((normals as Vector[] | undefined)?.[index] ?? UP)),
+      ]
+      const span = from.distanceTo(to)
+      if (to === from) due = 0
+      for (; due <= span; due += spacing) {
+        rings += this.ring(from.clone().lerp(to, due / (span || 1)), normal, radius as number, CORNERS.trail)
+      }
+      due -= span
+    })
+    return rings
+  }
+
+  border(): string {
+    const { min, max } = this.terrain!.ground.bounds
+    const corners = [min, new Vector3(max.x, 0, min.z), max, new Vector3(min.x, 0, max.z), min]
+    const along = (_: unknown, step: number) => {
+      const side = Math.min(Math.floor(step / CORNERS.side), 3)
+      return this.draped(corners[side]!.clone().lerp(corners[side + 1]!, step / CORNERS.side - side))
+    }
+    return this.line(Array.from({ length: 4 * CORNERS.side + 1 }, along))
+  }
+}
+
+export function Guides(props: Props) {
+  const tool = props.editor.worldTool.value
+  return (
+    <svg class="guides">
+      <Marks {...props} />
+      {tool === 'road' ? <Roads {...props} /> : tool && <Cursor {...props} />}
+    </svg>
+  )
+}
+
+function Cursor({ editor, viewport }: Props) {
+  const [tool, { spot }, { gesture }] = [editor.worldTool.value, viewport.tools.pointed.value, viewport.tools]
+  void viewport.frames.value
+  if (!spot || !tool || tool === 'road') return null
+  const { radius, falloff, angle, image } = editor.hand.brushes[tool]
+  const [pen, hasImage] = [new Pen(viewport, spot.terrain), editor.level.get(image.value)]
+  const ring = ({ point, normal }: Spot, share: number) =>
+    pen.ring(point, normal, radius.value * share, CORNERS.cursor, hasImage && angle.value)
+  const centre = pen.place(pen.draped(spot.point.clone()))
+  // Until the server has shown it.
+  const isAhead = gesture instanceof Brushing && editor.session.status.value !== 'online'
+  return (
+    <g class="cursor" aria-label="Brush">
+      {gesture instanceof Brushing && (
+        <path
+          class={isAhead ? 'trail' : 'faint'}
+          d={
+            isAhead
+              ? pen.trail({ ...gesture.stroke, points: gesture.spots.map(({ point }) => point.toArray()) })
+              : pen.line([...gesture.spots, spot].map(({ point }) => pen.draped(point.clone())))
+          }
+        />
+      )}
+      <path d={ring(spot, 1)} />
+      {!hasImage && falloff.value < 1 && <path class="faint" d={ring(spot, 1 - falloff.value)} />}
+      {centre && <circle cx={centre.x} cy={centre.y} r={2} />}
+    </g>
+  )
+}
+
+function Roads({ editor: { hand, level }, viewport }: Props) {
+  const [{ spot, grip }, { gesture }] = [viewport.tools.pointed.value, viewport.tools]
+  void viewport.frames.value
+  const terrain = viewport.stage.landscape.terrainOf(hand.terrain.value)
+  if (!terrain) return null
+  const [pen, held, start] = [new Pen(viewport, terrain), hand.road.value, hand.roadStart.value]
+  const dragged = gesture instanceof PointDrag && { [gesture.key]: gesture.point.toArray() }
+  const path = pathOf({ kind: 'road', path: { ...(level.get(held)?.path as Values), ...dragged } })
+  const end = start ?? (path[0]?.[0] === hand.point.value ? path[0] : path.at(-1))?.[1]
+  const handle = (key: string, point: Vector, style: unknown) => {
+    const place = pen.place(new Vector3(...point))
+    return place && <circle key={key} class={classes('handle', style)} cx={place.x} cy={place.y} r={5} />
+  }
+  return (
+    <g aria-label="Roads">
+      {hand.on('road').map((id) => (
+        <path
+          key={id}
+          class={classes(id === held ? 'selected' : id !== grip?.road && 'faint')}
+          d={pen.line(curveThrough((id === held ? path : pathOf(level.get(id))).map(([, point]) => point)))}
+        />
+      ))}
+      {end && spot && !grip && !gesture && (
+        <path class="next" d={pen.line([new Vector3(...end), spot.point])} />
+      )}
+      {path.map(([key, point]) =>
+        handle(key, point, key === hand.point.value ? 'selected' : key === grip?.key && 'lit'),
+      )}
+      {held && grip?.between && handle('between', grip.between.point.toArray(), 'new')}
+      {start && handle('start', start, 'selected')}
+    </g>
+  )
+}
+
+/** What has no shape to outline: selected and changed terrains, strokes and roads, and strokes that wait. */
+function Marks({ editor, viewport }: Props) {
+  const { session, history, level, selection } = editor
+  const { landscape } = viewport.stage
+  void viewport.frames.value
+  if (level.assets('terrain').size + level.assets('scatter').size === 0) return null
+  const isAway = session.status.value !== 'online' && editor.isLive.value
+  const waiting = isAway ? session.outbox.entries.value.flatMap(({ targets }) => targets) : []
+  const difference = history.difference.value
+  const marked = [
+    ...waiting.map((id) => [id ?? '', 'waiting'] as const),
+    ...selection.value
+      .values()
+      .take(MOST_TRAILS)
+      .map((id) => [id, 'selected'] as const),
+    ...(difference?.from ? difference.objects : []).map(({ object, change }) => [object, change] as const),
+  ]
+  const drawn = (id: Id, object: Fields): [string, string] | undefined => {
+    const terrain = landscape.terrainOf(object.terrain ?? id)
+    const pen = new Pen(viewport, terrain)
+    if (object.kind === 'stroke') return ['trail', pen.trail(object)]
+    if (object.kind === 'road') return ['', pen.line(curveThrough(pathOf(object).map(([, point]) => point)))]
+    const own = landscape.terrains.get(viewport.stage.placed.get(id)!) ?? terrain
+    return own && ['', new Pen(viewport, own).border()]
+  }
+  const isMarkable = (object?: Fields) =>
+    object?.terrain ?? ['stroke', 'road', 'terrain'].includes(object?.kind ?? '')
+  const found = marked.flatMap(([id, style]) => {
+    const object = level.get(id) ?? history.before.value?.get(id)
+    return object && isMarkable(object) ? { id, style, object } : []
+  })
+  return found.slice(-MOST_TRAILS).map(({ id, style, object }, index) => {
+    const [form, d] = drawn(id, object) ?? []
+    return d && <path key={index} class={classes(form, style)} d={d} />
+  })
+}

@@ -1,0 +1,61 @@
+import * as icons from 'lucide-preact'
+import type { WorldTool } from '../../model/hand'
+import { addTerrain, importHeightmap } from '../../model/world-actions'
+import { Button, Empty, Glyph, Problem, chooseFiles } from '../controls'
+import { ACTIONS } from '../shortcuts'
+import type { Props } from './parts'
+import { Scatters } from './scatter'
+import { Paint, Roads, Sculpt } from './terrain'
+
+const ON_TERRAIN = { sculpt: Sculpt, paint: Paint, road: Roads }
+const WARNINGS_SHOWN = 3
+
+/** The settings of the world tool in hand, in the inspector's place. */
+export function WorldPanel({ editor, tool }: Props & { tool: WorldTool }) {
+  const { hand, level, world } = editor
+  const [terrains, terrain] = [hand.terrains.value, hand.terrain.value]
+  const Body = tool !== 'scatter' && ON_TERRAIN[tool]
+  return (
+    <div class="inspector">
+      <header>
+        <Glyph icon={ACTIONS[tool].icon} />
+        <h2 class="name">{ACTIONS[tool].label}</h2>
+        {terrains.length > 1 && (
+          <select
+            aria-label="Terrain"
+            value={terrain}
+            onChange={(event) => (hand.chosen.terrain.value = event.currentTarget.value)}
+          >
+            {terrains.map((id) => (
+              <option key={id} value={id}>
+                {level.title(id)}
+              </option>
+            ))}
+          </select>
+        )}
+      </header>
+      {world.shown.value.manifest.warnings.slice(0, WARNINGS_SHOWN).map((text) => (
+        <Problem key={text} text={text} />
+      ))}
+      {!Body ? (
+        <Scatters editor={editor} />
+      ) : terrain ? (
+        <Body editor={editor} terrain={terrain} />
+      ) : (
+        <Empty icon={icons.MountainSnow} title="This level has no terrain">
+          <NewTerrain editor={editor} />
+        </Empty>
+      )}
+    </div>
+  )
+}
+
+export function NewTerrain({ editor }: Props) {
+  const upload = () => chooseFiles(async ([file]) => file && importHeightmap(editor, file))
+  return (
+    <>
+      <Button label="Flat terrain" icon={icons.MountainSnow} worded run={() => addTerrain(editor)} />
+      <Button label="Terrain from a heightmap" icon={icons.Upload} worded run={upload} />
+    </>
+  )
+}

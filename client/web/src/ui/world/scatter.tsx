@@ -1,0 +1,234 @@
+import * as icons from 'lucide-preact'
+import { useState } from 'preact/hooks'
+import type { Declaration, Id } from '../../api/types'
+import type { Exception } from '../../api/world'
+import { setFields } from '../../model/actions'
+import { update } from '../../model/fields'
+import { count } from '../../model/messages'
+import { grouped } from '../../model/numbers'
+import { addScatter, exceptionOf, removeInstance, setException } from '../../model/world-actions'
+import type { InstanceName } from '../../world/stand'
+import { Button, Glyph, Menu, Problem, Search, Section } from '../controls'
+import { accept, withAsset } from '../dragging'
+import { iconOf } from '../icons'
+import { Setting } from '../inspector/setting'
+import { Brush, Fields, List, type Props, Strokes } from './parts'
+
+const SOURCES_LISTED = 60
+const CHANGES: [keyof Exception, string, Declaration][] = [
+  ['offset', 'Offset', { type: 'vector', size: 3, default: [0, 0, 0], about: 'From where it grew.' }],
+  ['turn', 'Turn', { type: 'number', unit: 'radians', default: 0 }],
+  ['resize', 'Resize', { type: 'number', min: 0.001, max: 1000, default: 1 }],
+]
+
+export function Scatters({ editor }: Props) {
+  const { hand, level, world } = editor
+  const [terrain, scatter] = [hand.terrain.value, hand.scatter.value]
+  const add = (
+    <div class="leftward">
+      <Menu label="Add a scatter" icon={icons.Plus}>
+        {terrain && (
+          <Button
+            label="On the terrain"
+            icon={icons.MountainSnow}
+            worded
+            run={() => addScatter(editor, terrain)}
+          />
+        )}
+        <Button label="On any surface" icon={icons.Box} worded run={() => addScatter(editor)} />
+      </Menu>
+    </div>
+  )
+  const tally = (id: Id) => {
+    const batches = world.shown.value.manifest.scatters.find((outline) => outline.id === id)?.batches ?? []
+    const isHidden = level.get(id)?.visible === false
+    return (
+      <>
+        <span class="faint" title="Instances">
+          {!isHidden && grouped(batches.reduce((sum, { count }) => sum + count, 0))}
+        </span>
+        <Button
+          label={`${isHidden ? 'Show' : 'Hide'} ${level.title(id)}`}
+          icon={isHidden ? icons.EyeOff : icons.Eye}
+          run={() => setFields(editor, [id], () => ({ visible: isHidden }))}
+        />
+      </>
+    )
+  }
+  return (
+    <>
+      <Section title="Scatters" tools={add}>
+        <List
+          editor={editor}
+          label="Scatters"
+          ids={hand.scatters()}
+          chosen={scatter}
+          choose={(id) => (hand.chosen.scatter.value = id)}
+          before={(id) => <Glyph icon={level.get(id)?.parent ? icons.Trees : icons.Box} />}
+          after={tally}
+        />
+        {!scatter && <p class="note">A scatter paints meshes and prefabs by the thousand. Add one with +.</p>}
+      </Section>
+      {scatter && <Scatter editor={editor} id={scatter} />}
+    </>
+  )
+}
+
+function Scatter({ editor, id }: Props & { id: Id }) {
+  const { level } = editor
+  void level.assetVersion.value
+  const { parent, exceptions = {} } = level.get(id) as { parent?: Id; exceptions?: Record<string, Exception> }
+  const removed = Object.keys(exceptions).filter((key) => exceptions[key]!.removed)
+  const restore = () =>
+    setFields(editor, [id], () => Object.fromEntries(removed.map((key) => [`exceptions.${key}`, null])))
+  const onTerrain = <Name,>(...names: Name[]) => (parent ? names : [])
+  return (
+    <>
+      <Sources editor={editor} id={id} />
+      <Brush editor={editor} tool="scatter" />
+      <Section title={`Scatter · ${level.title(id)}`}>
+        <Fields
+          editor={editor}
+          id={id}
+          names={[
+            'name',
+            ['density', 'Density per m²'],
+            ...onTerrain('coverage'),
+            ...['gap', 'min_scale', 'max_scale', 'spin', 'tilt', 'alignment', 'solid', 'seed'],
+          ]}
+        />
+      </Section>
+      <Section title="Rules">
+        <Fields
+          editor={editor}
+          id={id}
+          names={[
+            ...['min_slope', 'max_slope', 'min_height', 'max_height'],
+            ...onTerrain<[string, string]>(
+              ['layer', 'Only on layer'],
+              ['avoid_layer', 'Not on layer'],
+              ['min_road_distance', 'Clear of roads'],
+              ['max_road_distance', 'Near roads'],
+            ),
+          ]}
+        />
+        {removed.length > 0 && (
+          <Button
+            label={`Bring back ${count(removed.length, 'removed instance')}`}
+            icon={icons.RotateCcw}
+            worded
+            run={restore}
+          />
+        )}
+      </Section>
+      <Strokes editor={editor} parent={id} />
+    </>
+  )
+}
+
+function Sources({ editor, id }: Props & { id: Id }) {
+  const { level } = editor
+  const sourcesOf = (scatter = level.get(id)) => (scatter?.sources ?? []) as Id[]
+  const change = (make: (old: Id[]) => Id[]) =>
+    setFields(editor, [id], (scatter) => ({ sources: make(sourcesOf(scatter)) }))
+  const add = (source: Id) => change((old) => [...new Set([...old, source])])
+  const drop = (event: DragEvent) => {
+    const what = accept(editor, event, 'mesh', 'prefab')
+    if (what) withAsset(editor, what, add)
+  }
+  const tools = (
+    <div class="leftward">
+      <Menu label="Add a mesh or a prefab" icon={icons.Plus}>
+        <Models editor={editor} choose={add} />
+      </Menu>
+    </div>
+  )
+  return (
+    <div class="section-holder" onDragOver={(event) => accept(editor, event, 'mesh', 'prefab')} onDrop={drop}>
+      <Section title="What it scatters" tools={tools}>
+        <List
+          editor={editor}
+          label="Sources"
+          ids={[...new Set(sourcesOf())]}
+          choose={(source) => editor.select([source])}
+          before={(source) => <Glyph icon={iconOf(level.get(source))} />}
+          remove={(source) => change((old) => old.filter((other) => other !== source))}
+        />
+        {sourcesOf().length === 0 && (
+          <p class="note target">Drag meshes or prefabs here from the content browser.</p>
+        )}
+      </Section>
+    </div>
+  )
+}
+
+function Models({ editor: { level }, choose }: Props & { choose: (id: Id) => void }) {
+  const [search, setSearch] = useState('')
+  const found = [...level.assets('prefab'), ...level.assets('mesh')].filter((id) =>
+    level.title(id).toLowerCase().includes(search),
+  )
+  return (
+    <>
+      <Search label="Search models" onInput={setSearch} />
+      {found.slice(0, SOURCES_LISTED).map((id) => (
+        <Button key={id} label={level.title(id)} icon={iconOf(level.get(id))} worded run={() => choose(id)} />
+      ))}
+      {found.length === 0 && <p class="note">None here. Drop a glTF file on the viewport.</p>}
+    </>
+  )
+}
+
+/** One scattered instance, in the inspector's place. */
+export function InstancePanel({ editor, instance }: Props & { instance: InstanceName }) {
+  const { level, world, hand } = editor
+  void level.assetVersion.value
+  const [scatter, rival] = [level.get(instance.scatter), editor.lockedBy(instance.scatter)]
+  const [trial, setTrial] = useState<Exception>()
+  const exception = trial ?? exceptionOf(scatter, instance.key)
+  const isReadOnly = !editor.canEdit.value || Boolean(rival) || !scatter
+  const set = (changed: Exception, isTrial?: boolean) => {
+    setTrial(isTrial ? changed : undefined)
+    if (!isTrial) setException(editor, instance, changed)
+    world.draft(
+      isTrial ? [update(instance.scatter, scatter!, { [`exceptions.${instance.key}`]: changed })] : [],
+    )
+  }
+  const open = () => {
+    hand.chosen.terrain.value = scatter?.parent ?? hand.terrain.value
+    hand.chosen.scatter.value = instance.scatter
+    editor.take('scatter')
+  }
+  return (
+    <div class="inspector">
+      <header>
+        <Glyph icon={icons.TreePine} />
+        <h2 class="name">One of {level.title(instance.scatter)}</h2>
+        {!isReadOnly && <Button label="Edit the scatter" run={open} />}
+      </header>
+      {rival && <Problem text={`${rival} has this locked. It can be edited when they let go.`} />}
+      <Section title="Instance">
+        {CHANGES.map(([name, label, field]) => (
+          <Setting
+            key={name}
+            {...{ editor, label, field, isReadOnly }}
+            value={exception[name] ?? field.default}
+            set={(value, isTrial) => set({ ...exception, [name]: value }, isTrial)}
+          />
+        ))}
+        {!isReadOnly && (
+          <div class="buttons">
+            <Button label="Remove" icon={icons.Trash2} worded run={() => removeInstance(editor, instance)} />
+            {Object.keys(exception).length > 0 && (
+              <Button
+                label="Put back"
+                icon={icons.RotateCcw}
+                worded
+                run={() => setException(editor, instance, null)}
+              />
+            )}
+          </div>
+        )}
+      </Section>
+    </div>
+  )
+}

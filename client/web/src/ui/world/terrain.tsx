@@ -1,0 +1,223 @@
+import * as icons from 'lucide-preact'
+import { Color } from 'three'
+import type { Id } from '../../api/types'
+import { MAX_LAYERS } from '../../api/world'
+import { setFields } from '../../model/actions'
+import { formatNumber } from '../../model/numbers'
+import {
+  addLayer,
+  addTexture,
+  exportHeightmap,
+  importHeightmap,
+  removeTerrain,
+} from '../../model/world-actions'
+import { pathOf } from '../../world/path'
+import { removeFromRoad } from '../../world/roading'
+import { Button, Menu, Section, chooseFiles } from '../controls'
+import { FieldRow, useSubject } from '../inspector/field'
+import { Brush, Fields, Knob, List, type Props, Strokes } from './parts'
+
+type TerrainProps = Props & { terrain: Id }
+
+const METRES = { type: 'number', min: -100_000, max: 100_000, unit: 'metres' }
+
+export function Sculpt({ editor, terrain }: TerrainProps) {
+  const { hand, level } = editor
+  void level.assetVersion.value
+  const { columns = 257, rows = 257, spacing = 1, heightmap } = level.get(terrain) as Record<string, number>
+  const sculpting = hand.sculpting.value
+  const upload = () => chooseFiles(async ([file]) => file && importHeightmap(editor, file, terrain))
+  const more = (
+    <div class="leftward">
+      <Menu label="Terrain actions" icon={icons.Ellipsis}>
+        {heightmap && (
+          <Button
+            label="Remove the heightmap"
+            icon={icons.ImageOff}
+            worded
+            run={() => setFields(editor, [terrain], () => ({ heightmap: null }))}
+          />
+        )}
+        <Button
+          label="Delete the terrain"
+          icon={icons.Trash2}
+          worded
+          run={() => removeTerrain(editor, terrain)}
+        />
+      </Menu>
+    </div>
+  )
+  return (
+    <>
+      <Brush editor={editor} tool="sculpt">
+        {['raise', 'lower'].includes(sculpting) && (
+          <Knob
+            editor={editor}
+            label="Height"
+            of={hand.height}
+            field={{
+              ...METRES,
+              min: 0.01,
+              max: 1000,
+              hint: 'logarithmic',
+              default: 1,
+              about: 'How far one stroke goes.',
+            }}
+          />
+        )}
+        {sculpting === 'flatten' && (
+          <Knob
+            editor={editor}
+            label="To height"
+            of={hand.plateau}
+            field={{ ...METRES, about: 'With none, the height where the stroke begins.' }}
+          />
+        )}
+      </Brush>
+      <Section
+        title={`Terrain · ${formatNumber((columns - 1) * spacing)} × ${formatNumber((rows - 1) * spacing)} m`}
+        tools={more}
+      >
+        <Fields
+          editor={editor}
+          id={terrain}
+          names={['name', 'columns', 'rows', 'spacing', ...(heightmap ? ['height_range'] : [])]}
+        />
+        <div class="buttons">
+          <Button label="Import heights" icon={icons.Upload} worded run={upload} />
+          <Button
+            label="Export heights"
+            icon={icons.Download}
+            worded
+            run={() => exportHeightmap(editor, terrain)}
+          />
+        </div>
+      </Section>
+      <Strokes editor={editor} parent={terrain} />
+    </>
+  )
+}
+
+export function Paint({ editor, terrain }: TerrainProps) {
+  const { hand, level, session } = editor
+  const [layers, layer] = [hand.on('layer'), hand.layer.value]
+  const materialOf = (id?: Id) => level.get(id)?.material as Id | undefined
+  const swatch = (id: Id) => {
+    const color = (level.get(materialOf(id))?.base_color ?? [1, 1, 1]) as number[]
+    return <span class="swatch" style={{ background: `#${new Color().fromArray(color).getHexString()}` }} />
+  }
+  const makeBase = (id: Id) =>
+    id === layers[0] ? (
+      <span class="chip" title="It covers all that is not painted">
+        base
+      </span>
+    ) : (
+      <Button
+        label={`Make ${level.title(id)} the base`}
+        icon={icons.ArrowUpToLine}
+        run={() => session.submit([{ op: 'reorder', id, before: layers[0] }])}
+      />
+    )
+  const add = (
+    <Button
+      label="Add a layer"
+      icon={icons.Plus}
+      disabled={layers.length >= MAX_LAYERS}
+      run={() => addLayer(editor, terrain)}
+    />
+  )
+  const material = level.get(materialOf(layer)) && materialOf(layer)
+  const upload = (material: Id) =>
+    chooseFiles(async ([file]) => {
+      const texture = file && (await addTexture(editor, file))
+      if (texture) setFields(editor, [material], () => ({ base_color_texture: texture, base_color: null }))
+    })
+  return (
+    <>
+      <Section title="Layers" tools={add}>
+        <List
+          editor={editor}
+          label="Layers"
+          ids={layers}
+          chosen={layer}
+          choose={(id) => (hand.chosen.layer.value = id)}
+          before={swatch}
+          after={makeBase}
+        />
+        {layers.length < 2 && (
+          <p class="note">The first layer covers everything. Add another to paint with.</p>
+        )}
+      </Section>
+      <Brush editor={editor} tool="paint" />
+      {layer && (
+        <Section
+          title={`Layer · ${level.title(layer)}`}
+          tools={
+            material && (
+              <Button label="Texture from an image" icon={icons.ImagePlus} run={() => upload(material)} />
+            )
+          }
+        >
+          <Fields editor={editor} id={layer} names={['name', 'material', 'tiling']} />
+          {material && (
+            <Fields
+              editor={editor}
+              id={material}
+              names={[['base_color', 'Color'], ['base_color_texture', 'Texture'], 'roughness']}
+            />
+          )}
+        </Section>
+      )}
+      <Strokes editor={editor} parent={terrain} />
+    </>
+  )
+}
+
+export function Roads({ editor }: TerrainProps) {
+  const { hand, level } = editor
+  const road = hand.road.value
+  const choose = (id?: Id) => {
+    hand.chosen.road.value = id
+    hand.point.value = hand.roadStart.value = undefined
+  }
+  return (
+    <>
+      <Section title="Roads" tools={<Button label="New road" icon={icons.Plus} run={() => choose()} />}>
+        <List editor={editor} label="Roads" ids={hand.on('road')} chosen={road} choose={choose} />
+        <p class="note">
+          {road
+            ? 'Click the ground to go on, or the line to add a point. Drag a point to move it, and with Shift to raise it. Escape ends the road.'
+            : hand.roadStart.value
+              ? 'Click where the road goes next.'
+              : 'Click the ground where a new road begins, or click a road to change it.'}
+        </p>
+      </Section>
+      {road && (
+        <Section title={`Road · ${level.title(road)}`}>
+          <Fields editor={editor} id={road} names={['name', 'width', 'shoulder', 'layer']} />
+        </Section>
+      )}
+      {road && <Point editor={editor} road={road} />}
+    </>
+  )
+}
+
+function Point({ editor, road }: Props & { road: Id }) {
+  const { subject } = useSubject(editor, [road])
+  const [path, key] = [pathOf(subject.objects[0]), editor.hand.point.value]
+  const index = path.findIndex(([own]) => own === key)
+  if (index < 0) return null
+  const remove = (
+    <Button
+      label="Remove the point"
+      keys="Delete"
+      icon={icons.Trash2}
+      run={() => removeFromRoad(editor, road)}
+    />
+  )
+  return (
+    <Section title={`Point ${index + 1} of ${path.length}`} tools={remove}>
+      <FieldRow subject={subject} path={`path.${key}`} label="Place" field={{ type: 'vector', size: 3 }} />
+    </Section>
+  )
+}
