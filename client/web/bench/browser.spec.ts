@@ -1,48 +1,22 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { type Page, test } from '@playwright/test'
+import { test } from '@playwright/test'
 import { build, preview } from 'vite'
 import type { Vector } from '../src/api/types'
 import { Server } from '../tests/server'
 import { crowd } from './crowd'
+import { link, median, open } from './measure'
 
 const LOADS = 5
 const ORBIT_FRAMES = 8
 const OPERATIONS = 7
 
-declare global {
-  interface Window {
-    /** Waits until all that was drawn is done, and gives the time. */
-    finish: () => number
-    firstFrame: Promise<number>
-  }
-}
-
-const median = (numbers: number[]) =>
-  Number(numbers.toSorted((a, b) => a - b)[numbers.length >> 1]!.toFixed(1))
 const around = (reach: number, step: number): Vector => [
   reach * Math.sin(step / 10),
   0.6 * reach,
   reach * Math.cos(step / 10),
 ]
-
-function watch(shadows: boolean) {
-  localStorage.setItem('setdress.1.shadows', String(shadows))
-  window.finish = () => {
-    const gl = document.querySelector('canvas')!.getContext('webgl2')!
-    gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4))
-    return performance.now()
-  }
-  window.firstFrame = new Promise((resolve) => {
-    const observer = new MutationObserver(() => {
-      if (!document.querySelector('canvas[data-state=drawn]')) return
-      observer.disconnect()
-      resolve(window.finish())
-    })
-    observer.observe(document, { subtree: true, attributeFilter: ['data-state'] })
-  })
-}
 
 async function orbit(positions: Vector[]): Promise<number[]> {
   const times = []
@@ -79,20 +53,10 @@ function scriptTime(trace: Buffer): number {
   return total / 1000
 }
 
-async function open(page: Page, address: string, shadows: boolean): Promise<number> {
-  await page.addInitScript(watch, shadows)
-  await page.goto(address)
-  return page.evaluate(() => window.firstFrame)
-}
-
 const server = new Server()
 // The worker's thumbnails would take processor time from one side only.
 test.beforeAll(() => server.start('--no-worker'))
 test.afterAll(() => server.close())
-
-async function link(level: string, from: Vector) {
-  return `${server.url}/#token=${(await server.invite('Ada', 'editor')).token}&level=${level}&camera=${from.join()},0,0,0,0.8`
-}
 
 test('10,000 objects beside three.js', async ({ browser }) => {
   const { file, reach } = crowd(10_000, 12)
@@ -123,7 +87,9 @@ test('10,000 objects beside three.js', async ({ browser }) => {
         first.push(
           await open(
             page,
-            name === 'Setdress' ? await link('small', from) : `${plain.resolvedUrls?.local[0]}?${query}`,
+            name === 'Setdress'
+              ? await link(server, 'small', from)
+              : `${plain.resolvedUrls?.local[0]}?${query}`,
             shadows,
           ),
         )
@@ -154,7 +120,7 @@ test('100,000 objects, in script time', async ({ browser, page }) => {
   const { file, reach } = crowd(100_000, 3)
   await server.import('large', file)
   const nodes = (await server.objects('large')).filter(({ kind }) => kind === 'node')
-  const first = await open(page, await link('large', around(reach / 2, 0)), true)
+  const first = await open(page, await link(server, 'large', around(reach / 2, 0)), true)
 
   /** From the operation to a little after its frame. */
   const measure = async (operation: (round: number) => Promise<unknown>) => {

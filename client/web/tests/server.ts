@@ -1,8 +1,9 @@
-import { type ChildProcess, spawn } from 'node:child_process'
+import { type ChildProcess, execFile, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtemp, readFile, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { promisify } from 'node:util'
 import type { Answer, Command, Fields, Id, Role } from '../src/api/types'
 
 const BINARY = process.env.SETDRESS_BIN ?? join(import.meta.dirname, '../../../target/debug/setdress')
@@ -61,6 +62,12 @@ export class Server {
     return { text, value: JSON.parse(text) as Result }
   }
 
+  /** Runs the `setdress` command as the owner. */
+  async run(...words: string[]) {
+    const env = { ...process.env, SETDRESS_URL: this.url, SETDRESS_TOKEN: this.owner }
+    await promisify(execFile)(BINARY, words, { env })
+  }
+
   async invite(name: string, role: Role) {
     return (await this.call<{ id: number; token: string }>('/tokens', { name, role })).value
   }
@@ -76,6 +83,10 @@ export class Server {
   async objects(level: string): Promise<(Fields & { id: Id })[]> {
     const { objects } = (await this.call<{ objects: Record<Id, Fields> }>(`/levels/${level}`)).value
     return Object.entries(objects).map(([id, object]) => ({ ...object, id }))
+  }
+
+  async all(level: string, kind: string) {
+    return (await this.objects(level)).filter((object) => object.kind === kind)
   }
 
   async find(level: string, name: string, kind = 'node') {

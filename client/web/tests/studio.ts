@@ -72,7 +72,7 @@ export class Person {
     }, name)
   }
 
-  async look(position: number[], target: number[]) {
+  async look(position: readonly number[], target: readonly number[]) {
     const view = { position: position as Vector, target: target as Vector, field_of_view: 0.8 }
     await this.page.evaluate((view) => void (window.setdress!.camera.value = view), view)
   }
@@ -91,6 +91,64 @@ export class Person {
     await this.page.mouse.move(x + 38, y)
     await this.page.mouse.down()
     await this.page.mouse.move(end + 38, y, { steps: 2 })
+  }
+
+  /** Presses at the first of these points of the level and goes through the rest, without letting go. */
+  async brush(...points: Vector[]) {
+    for (const [index, point] of points.entries()) {
+      await this.page.mouse.move(...(await this.spot(point)))
+      if (index === 0) await this.page.mouse.down()
+    }
+  }
+
+  /** The same, and lets go. */
+  async stroke(...points: Vector[]) {
+    await this.brush(...points)
+    await this.page.mouse.up()
+    await this.saved()
+    await this.ready()
+  }
+
+  /** The drawn terrain's height at a place, to a decimetre. */
+  height(x: number, z: number): Promise<number | undefined> {
+    const measure = ([x, z]: number[]) => {
+      const viewport = window.setdress!.viewport.value!
+      viewport.catchUp()
+      const [terrain] = viewport.stage.landscape.terrains.values()
+      return terrain && Math.round(terrain.ground.heightAt(x!, z!) * 10) / 10 + 0
+    }
+    return this.page.evaluate(measure, [x, z])
+  }
+
+  /** Where each scattered instance stands, by key. */
+  instances(): Promise<Record<string, Vector>> {
+    return this.page.evaluate(() => {
+      const viewport = window.setdress!.viewport.value!
+      viewport.catchUp()
+      const everywhere = { intersectsBox: () => true, intersectsSphere: () => true }
+      const all = [...viewport.stage.landscape.stands.values()].flatMap((stand) => stand.search(everywhere))
+      return Object.fromEntries(all.map(({ key, world }) => [key, world.elements.slice(12, 15) as Vector]))
+    })
+  }
+
+  /** The picture's red, green and blue at a point of the level. */
+  async colorAt(point: Vector): Promise<number[]> {
+    const [x, y] = await this.spot(point)
+    const file = await this.page.screenshot({ clip: { x, y, width: 1, height: 1 } })
+    return this.page.evaluate(
+      async (bytes) => {
+        const pen = new OffscreenCanvas(1, 1).getContext('2d')!
+        pen.drawImage(await createImageBitmap(new Blob([new Uint8Array(bytes)])), 0, 0)
+        return [...pen.getImageData(0, 0, 1, 1).data.slice(0, 3)]
+      },
+      [...file],
+    )
+  }
+
+  /** Clicks a button that asks for a file. */
+  async choose(button: string, name: string, buffer: Buffer, mimeType = 'image/png') {
+    const [chooser] = await Promise.all([this.page.waitForEvent('filechooser'), this.button(button).click()])
+    await chooser.setFiles({ name, mimeType, buffer })
   }
 
   /** Drops files as if from the desktop. */

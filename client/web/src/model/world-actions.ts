@@ -86,8 +86,8 @@ export function addScatter(editor: Editor, parent?: Id) {
   hand.chosen.scatter.value = addObjects(editor, [{ id: newId(), kind: 'scatter', set }])
 }
 
-async function uploaded({ session }: Editor, file: File): Promise<string> {
-  return (await session.api.json<{ hash: string }>('/blobs', { body: file })).hash
+function uploaded({ session }: Editor, file: File): Promise<string> {
+  return session.api.json('/blobs', { body: file })
 }
 
 const stemOf = (file: File) => file.name.replace(/\.\w+$/, '')
@@ -96,7 +96,7 @@ export async function addTexture(editor: Editor, file: File): Promise<Id> {
   const image = await createImageBitmap(file).catch(() => undefined)
   image?.close()
   if (!image || !/^image\/(png|jpeg|webp)$/.test(file.type)) {
-    throw new Error(`${file.name} is not a PNG, JPEG or WebP image.`)
+    throw new Error(`“${file.name}” is not a PNG, JPEG or WebP image.`)
   }
   const set = { name: stemOf(file), image: await uploaded(editor, file) }
   return addObjects(editor, [{ id: newId(), kind: 'texture', set }])
@@ -106,7 +106,7 @@ export async function addTexture(editor: Editor, file: File): Promise<Id> {
 export async function importHeightmap(editor: Editor, file: File, terrain?: Id) {
   const header = await file.slice(0, 24).arrayBuffer()
   if (header.byteLength < 24 || new Uint8Array(header, 0, 8).join() !== PNG_SIGNATURE) {
-    throw new Error(`${file.name} is not a PNG. Save the heightmap as a greyscale PNG of 16 bits.`)
+    throw new Error(`“${file.name}” is not a PNG. Save the heightmap as a greyscale PNG of 16 bits.`)
   }
   const side = (at: number) => Math.max(2, Math.min(new DataView(header).getUint32(at), MAX_SAMPLES))
   const range = RANGE_IN_NAME.exec(file.name)?.slice(1).map(Number)

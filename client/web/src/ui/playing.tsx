@@ -16,13 +16,6 @@ export function Playing({ editor, walk }: { editor: Editor; walk: Walk }) {
     <div class="overlay">
       <span class="sights" />
       <div class="banners">
-        {!walk.start.value ? (
-          <div class="pill">
-            <span class="spinner" /> Loading the level
-          </div>
-        ) : (
-          !walk.hasPointer.value && <div class="pill">Click to look around with the mouse</div>
-        )}
         <div class="pill" role="status" aria-label="Playing">
           <Gamepad2 /> Revision {revision}
           {newer > 0 && ` · ${count(newer, 'newer edit')} will show when you leave`}
@@ -37,6 +30,13 @@ export function Playing({ editor, walk }: { editor: Editor; walk: Walk }) {
           </span>
           <Button label="Leave" keys="Esc" run={() => editor.stopPlaying()} />
         </div>
+        {!walk.start.value ? (
+          <div class="pill">
+            <span class="spinner" /> Loading the level
+          </div>
+        ) : (
+          !walk.hasPointer.value && <div class="pill">Click to look around with the mouse</div>
+        )}
       </div>
     </div>
   )

@@ -2,7 +2,7 @@ import * as three from 'three'
 import { LEVEL_ID, type Schema, type Values } from '../api/types'
 import { defaultsOf } from '../model/fields'
 import type { Looks } from './looks'
-import { LIGHTS_MAX, frame, useCamera } from './shading'
+import { LIGHTS_MAX, frame } from './shading'
 import { type Focus, Sight } from './sight'
 import type { Stage } from './stage'
 

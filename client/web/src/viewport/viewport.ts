@@ -191,6 +191,8 @@ export class Viewport {
     const [width, height] = [this.canvas.clientWidth || 1, this.canvas.clientHeight || 1]
     this.size.value = { width, height }
     this.renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, 2))
+    // That has wiped the picture, so the next cannot wait for blobs.
+    this.isSteered ||= this.frames.peek() > 0
     this.draw()
   }
 

@@ -51,6 +51,8 @@ export function keyBetween(low = '', high?: string): string {
       key += DIGITS[byte % DIGITS.length]!
     if (low < key && (high === undefined || key < high)) return key
   }
+  // Keys that a script chose may have letters that are no digits.
+  if (low && (high === undefined || `${low}V` < high)) return `${low}V`
   throw new Error(
     `No key sorts between “${low}” and “${high}”. Give this road's points keys such as a0 and a1.`,
   )

@@ -1,13 +1,19 @@
 import * as three from 'three'
 import { Draw } from '../viewport/draw'
-import type { Shape } from '../viewport/geometry'
-import type { Look } from '../viewport/looks'
-import { frame, useCamera } from '../viewport/shading'
+import { type Shape, shapeOf } from '../viewport/geometry'
+import { type Look, flatLook } from '../viewport/looks'
+import { frame, surfaceMaterial, useCamera } from '../viewport/shading'
 import { spriteMaterial } from './sprites'
 
 const PORTRAIT_TEXELS = 128
 /** Puts everything outside the shadow's map, where the sun shines. */
 const UNSHADOWED = new three.Matrix4().makeScale(0, 0, 0).setPosition(2, 2, 2)
+
+/** Hides in a portrait what the ground would. */
+const SOIL = {
+  shape: shapeOf(new three.PlaneGeometry(100, 100).rotateX(-Math.PI / 2).translate(0, -0.01, 0)),
+  look: flatLook(surfaceMaterial({}, {}, { colorWrite: false }), 'black'),
+}
 
 export interface Part {
   shape: Shape
@@ -47,8 +53,11 @@ export class Species {
     this.triangles = parts.reduce((sum, { shape }) => sum + corners(shape) / 3, 0)
     this.mirrors = parts.map(({ matrix }) => matrix.determinant() < 0)
     this.draws = parts.map(() => [])
-    this.sitters = parts.map(({ shape, look, matrix }, index) => {
-      const draw = new Draw(shape, look, this.mirrors[index]!)
+    const soil = { ...SOIL, matrix: new three.Matrix4().makeScale(this.radius, this.radius, this.radius) }
+    // What hangs wholly below its origin is meant for no ground.
+    this.sitters = [...parts, ...(bounds.max.y > 0 ? [soil] : [])].map(({ shape, look, matrix }) => {
+      const draw = new Draw(shape, look, matrix.determinant() < 0)
+      draw.object.renderOrder = look === SOIL.look ? -1 : 0
       draw.write(0, matrix, look.values)
       this.sitting.add(draw.show(1).object)
       return draw

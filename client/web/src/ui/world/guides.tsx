@@ -180,7 +180,8 @@ function Marks({ editor, viewport }: Props) {
   if (level.assets('terrain').size + level.assets('scatter').size === 0) return null
   const isAway = session.status.value !== 'online' && editor.isLive.value
   const waiting = isAway ? session.outbox.entries.value.flatMap(({ targets }) => targets) : []
-  const difference = history.difference.value
+  // Before and after, the ground speaks for itself.
+  const difference = history.isComparing.value ? null : history.difference.value
   const marked = [
     ...waiting.map((id) => [id ?? '', 'waiting'] as const),
     ...selection.value
@@ -200,7 +201,7 @@ function Marks({ editor, viewport }: Props) {
   const isMarkable = (object?: Fields) =>
     object?.terrain ?? ['stroke', 'road', 'terrain'].includes(object?.kind ?? '')
   const found = marked.flatMap(([id, style]) => {
-    const object = level.get(id) ?? history.before.value?.get(id)
+    const object = level.get(id)
     return object && isMarkable(object) ? { id, style, object } : []
   })
   return found.slice(-MOST_TRAILS).map(({ id, style, object }, index) => {

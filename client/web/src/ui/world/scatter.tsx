@@ -182,6 +182,7 @@ function Models({ editor: { level }, choose }: Props & { choose: (id: Id) => voi
 export function InstancePanel({ editor, instance }: Props & { instance: InstanceName }) {
   const { level, world, hand } = editor
   void level.assetVersion.value
+  void editor.viewport.value?.frames.value
   const [scatter, rival] = [level.get(instance.scatter), editor.lockedBy(instance.scatter)]
   const [trial, setTrial] = useState<Exception>()
   const exception = trial ?? exceptionOf(scatter, instance.key)
@@ -206,6 +207,9 @@ export function InstancePanel({ editor, instance }: Props & { instance: Instance
         {!isReadOnly && <Button label="Edit the scatter" run={open} />}
       </header>
       {rival && <Problem text={`${rival} has this locked. It can be edited when they let go.`} />}
+      {!editor.viewport.value?.stage.landscape.find(instance) && (
+        <p class="note">It does not grow here: the place is erased, on a road or past the terrain's edge.</p>
+      )}
       <Section title="Instance">
         {CHANGES.map(([name, label, field]) => (
           <Setting

@@ -1,0 +1,22 @@
+import { randomUUID } from 'node:crypto'
+import type { Command, Values } from '../src/api/types'
+import type { Server } from './server'
+
+export function add(kind: string, set: Values): Command & { id: string } {
+  return { op: 'add', id: randomUUID(), kind, set }
+}
+
+/** Puts a flat green terrain of two tiles by two in the place of the yard's nodes. */
+export async function meadow(server: Server) {
+  const nodes = await server.all('yard', 'node')
+  const terrain = add('terrain', { name: 'Meadow' })
+  const material = add('material', { name: 'Grass', base_color: [0.1, 0.4, 0.05, 1], metallic: 0 })
+  await server.edit('yard', [
+    { op: 'delete', ids: nodes.map(({ id }) => id) },
+    terrain,
+    material,
+    add('layer', { name: 'Grass', parent: terrain.id, material: material.id }),
+    add('node', { name: 'Meadow', terrain: terrain.id }),
+  ])
+  return { terrain: terrain.id, cube: (await server.find('yard', 'Cube', 'mesh'))!.id }
+}

@@ -1,0 +1,194 @@
+import { readFile } from 'node:fs/promises'
+import { keyBetween } from '../src/world/path'
+import { add, meadow } from './meadow'
+import { greyPng } from './png'
+import { expect, test } from './studio'
+
+const ABOVE = [
+  [0, 190, 130],
+  [0, 0, 0],
+] as const
+
+test('a stroke shows as it is dragged, lands once, and only its author undoes it', async ({
+  server,
+  join,
+}) => {
+  const [ada, val] = [await join('Ada', 'editor'), await join('Val', 'viewer')]
+  const strokes = () => server.all('yard', 'stroke')
+  await ada.button('Add').click()
+  await ada.button('Flat terrain').click()
+  await expect.poll(() => ada.height(0, 0)).toBe(0)
+  await ada.ready()
+  await ada.look(...ABOVE)
+  await ada.type('Radius', '15')
+  await ada.type('Height', '8')
+  const fetched: string[] = []
+  val.page.on('request', (request) => {
+    if (request.url().endsWith('/world/data'))
+      fetched.push(...(request.postDataJSON() as { hashes: string[] }).hashes)
+  })
+
+  await ada.brush([40, 0, 50], [70, 0, 50])
+  await expect(ada.page.getByLabel('Brush', { exact: true }).locator('path').first()).toBeAttached()
+  await expect.poll(() => ada.height(55, 50)).toBe(8)
+  expect([await strokes(), await val.height(55, 50)]).toEqual([[], 0])
+  await ada.page.mouse.up()
+  await expect.poll(() => val.height(55, 50)).toBe(8)
+  expect(await strokes()).toMatchObject([{ tool: 'raise', radius: 15, height: 8 }])
+  expect(fetched).toHaveLength(1)
+
+  await ada.brush([-60, 0, 0], [-40, 0, 0])
+  await expect.poll(() => ada.height(-50, 0)).toBe(8)
+  await ada.page.keyboard.press('Escape')
+  await ada.page.mouse.up()
+  await expect.poll(() => ada.height(-50, 0)).toBe(0)
+
+  const [hill] = await strokes()
+  await server.edit('yard', [
+    add('stroke', { parent: hill!.parent, tool: 'raise', points: [[55, 0, 50]], height: 2 }),
+  ])
+  await expect.poll(() => ada.height(55, 50)).toBe(10)
+  await ada.page.keyboard.press('Control+z')
+  await expect.poll(() => ada.height(55, 50)).toBe(2)
+  for (const height of [10, 8, 0]) {
+    await val.page.keyboard.press('[')
+    await expect.poll(() => val.height(55, 50)).toBe(height)
+  }
+  await val.page.keyboard.press('1')
+  await expect(val.button('Sculpt')).toHaveCount(0)
+  await expect(val.button('Raise')).toHaveCount(0)
+})
+
+test('the brushes lower, flatten, smooth, stamp an image and paint layers', async ({ server, join }) => {
+  await meadow(server)
+  const ada = await join('Ada', 'editor')
+  const { keyboard } = ada.page
+  await ada.look(...ABOVE)
+  await keyboard.press('1')
+  await ada.type('Falloff', '0')
+  await keyboard.press('[')
+  await expect(ada.field('Radius')).toHaveValue('16')
+  await keyboard.down('Shift')
+  await ada.stroke([-50, 0, 0])
+  await keyboard.up('Shift')
+  expect([await ada.height(-36, 0), await ada.height(-32, 0)]).toEqual([-6, 0])
+  await ada.button('Smooth').click()
+  await ada.stroke([-32, 0, 0])
+  expect(await ada.height(-33, 0)).toBeLessThan(-0.5)
+  await ada.button('Flatten').click()
+  await ada.stroke([-50, 0, 40], [-50, 0, -30])
+  expect(await ada.height(-50, 0)).toBe(0)
+
+  await ada.button('Raise').click()
+  await ada.choose('Brush from an image', 'notes.png', Buffer.from('no image'))
+  await expect(ada.messages).toContainText('“notes.png” is not a PNG, JPEG or WebP image')
+  await ada.choose(
+    'Brush from an image',
+    'Half.png',
+    greyPng(32, 32, (x) => Number(x < 16)),
+  )
+  await expect(ada.page.getByAltText('The brush')).toBeVisible()
+  await ada.stroke([50, 0, 0])
+  expect([await ada.height(44, 0), await ada.height(56, 0)]).toEqual([6, 0])
+
+  await keyboard.press('2')
+  await ada.button('Add a layer').click()
+  await ada.type('Color', '#d01010')
+  await ada.stroke([0, 0, -30], [0, 0, 30])
+  await ada.page.mouse.move(0, 0)
+  const isRed = async (x: number) => {
+    const [red, green] = await ada.colorAt([x, 0, 10])
+    return red! > green!
+  }
+  expect([await isRed(0), await isRed(20)]).toEqual([true, false])
+  await ada.button('Make Dirt the base').click()
+  await expect.poll(() => isRed(20)).toBe(true)
+  await ada.button('Remove Dirt').click()
+  await expect.poll(() => isRed(0)).toBe(false)
+})
+
+test('a heightmap that is exported and imported again gives the same heights', async ({ server, join }) => {
+  const { terrain } = await meadow(server)
+  const dab = (tool: string, x: number, height: number) =>
+    add('stroke', { parent: terrain, tool, points: [[x, 0, 20]], radius: 30, height })
+  await server.edit('yard', [dab('raise', 50, 40), dab('lower', -50, 7)])
+  const ada = await join('Ada', 'editor')
+  const heights = () => Promise.all([50, 65, 0, -50].map((x) => ada.height(x, 20)))
+  const before = await heights()
+  await ada.page.keyboard.press('1')
+  const [download] = await Promise.all([
+    ada.page.waitForEvent('download'),
+    ada.button('Export heights').click(),
+  ])
+  await ada.choose('Import heights', 'hills.r16', Buffer.alloc(64))
+  await expect(ada.messages).toContainText('“hills.r16” is not a PNG')
+  await ada.button('Terrain actions').click()
+  await ada.button('Delete the terrain').click()
+  await expect.poll(() => ada.height(0, 0)).toBeUndefined()
+
+  await ada.choose(
+    'Terrain from a heightmap',
+    download.suggestedFilename(),
+    await readFile(await download.path()),
+  )
+  await expect.poll(heights).toEqual(before)
+  expect(before).toEqual([40, expect.any(Number), 0, -7])
+  expect(await server.all('yard', 'terrain')).toMatchObject([{ name: 'Meadow', columns: 257, rows: 257 }])
+})
+
+test('strokes made offline survive a reload, can be undone, and land once', async ({ server, join }) => {
+  await meadow(server)
+  const ada = await join('Ada', 'editor')
+  await ada.page.evaluate(async () => void (await navigator.serviceWorker.ready))
+  await server.kill()
+  await expect(ada.connection).toContainText('Offline')
+  await ada.look(...ABOVE)
+  await ada.page.keyboard.press('1')
+  for (const x of [-50, 50]) {
+    await ada.brush([x, 0, 0], [x, 0, 30])
+    await ada.page.mouse.up()
+  }
+  await expect(ada.page.locator('.guides .waiting')).toHaveCount(2)
+  await ada.page.keyboard.press('Control+z')
+  await expect.poll(() => ada.page.evaluate(() => window.setdress?.session.outbox.isAtRisk.value)).toBe(false)
+  await ada.page.reload()
+  await expect(ada.connection).toContainText('1 edit kept')
+  await expect.poll(() => ada.height(-50, 10)).toBe(0)
+
+  await server.start()
+  await expect.poll(() => ada.height(-50, 10)).toBe(6)
+  expect(await server.all('yard', 'stroke')).toHaveLength(1)
+})
+
+test('ten thousand strokes add no row to the outliner, and few to any list', async ({ server, join }) => {
+  const { terrain } = await meadow(server)
+  const dab = (_: unknown, index: number) =>
+    add('stroke', {
+      parent: terrain,
+      tool: 'raise',
+      points: [[index % 100, 0, Math.floor(index / 100)]],
+      radius: 0.5,
+    })
+  await server.edit('yard', Array.from({ length: 10_000 }, dab))
+  const ada = await join('Ada', 'editor')
+  await ada.page.keyboard.press('1')
+  await expect(ada.page.getByRole('heading', { name: '10,000 strokes' })).toBeVisible()
+  await expect(ada.page.getByRole('treeitem')).toHaveCount(1)
+  await expect(ada.page.locator('.tile')).toHaveCount(2)
+  const rows = ada.page.getByRole('list', { name: 'Strokes' }).getByRole('listitem')
+  await expect(rows).toHaveCount(5)
+  await rows.first().click()
+  await ada.type('Stroke height', '3')
+  await expect.poll(() => ada.height(99, 99)).toBe(3)
+})
+
+test("a road's new key sorts where it is wanted, and stays short at the ends", () => {
+  const keys = ['a0', 'a1']
+  for (let round = 0; round < 1000; round++) {
+    const place = [0, keys.length, (round * 7919) % keys.length, 2][round % 4]!
+    keys.splice(place, 0, keyBetween(keys[place - 1], keys[place]))
+  }
+  expect(keys).toEqual([...new Set(keys)].sort())
+  expect(Math.max(keys[0]!.length, keys.at(-1)!.length)).toBeLessThan(10)
+  expect(keyBetween('point 1', 'point 2')).toMatch(/^point 1./)
+})
