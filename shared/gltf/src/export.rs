@@ -86,7 +86,6 @@ fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
         field::KIND,
         field::DELETED,
         field::ORDER,
-        field::COMPONENTS,
         field::IMPORTS,
         field::PREFAB,
         field::PARAMETERS,

@@ -122,6 +122,8 @@ impl Merge<'_> {
         if let Some(exported) = exported {
             current.variants.extend(exported.variants);
             current.parts.extend(exported.parts);
+            // An earlier import of the file may have made some of them assets of their own.
+            current.variants.retain(|id, _| !self.level.is_live(*id));
         }
         if matches!(origin, Origin::Import { .. }) && record.exported_from.is_none() {
             record.placings.retain(|placing| placing.is_live(&base, self.level));

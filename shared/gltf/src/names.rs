@@ -13,8 +13,10 @@ pub mod stamp {
     /// On the main scene: `LEVEL-ID@REVISION`.
     pub const BASE: &str = "setdress_base";
     pub const EDITOR_ONLY: &str = "setdress_editor_only";
-    /// For engines to read. An import skips it, since the file lacks the component types.
+    /// On a node: its components, as level JSON has them.
     pub const COMPONENTS: &str = "setdress_components";
+    /// On the main scene: the declared properties of each component type, by its name.
+    pub const COMPONENT_TYPES: &str = "setdress_component_types";
 }
 
 /// The state of a level that a file was exported from.
@@ -57,6 +59,7 @@ pub fn is_expressed(field: &Field) -> bool {
         CAMERA,
         VISIBLE,
         EDITOR_ONLY,
+        COMPONENTS,
         MATERIALS,
         SKIN,
         WEIGHTS,

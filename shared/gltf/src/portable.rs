@@ -107,12 +107,15 @@ impl Maker<'_> {
         Some(self.variant(id, skin))
     }
 
-    /// Equal variants share one id, which depends on nothing else.
+    /// Equal variants share one id, which depends on nothing else unless a re-import has made it an asset's.
     fn variant(&mut self, source: Id, object: Object) -> Id {
         if self.flat.get(source) == Some(&object) {
             return source;
         }
-        let id = source.derive(object.bytes());
+        let mut id = source.derive(object.bytes());
+        while self.flat.object(id).is_some() {
+            id = id.derive(source);
+        }
         self.variants.entry(id).or_insert(Variant { source, overrides: Object::default() });
         self.objects.insert(id, object);
         id

@@ -57,6 +57,10 @@ impl Exporter<'_> {
         if common.extras.is_some() {
             // Extras that are not a map have no room for stamps. Keys that were set since take over.
             if extras.is_empty() {
+                if object.has(&field::COMPONENTS) || object.flag(&field::EDITOR_ONLY) {
+                    let reason = "extras that are not a map leave no room for components or editor_only";
+                    self.warn(carrier.id, Loss::LeftOut(reason));
+                }
                 return Ok(common);
             }
             self.warn(carrier.id, Loss::LeftOut("extras that were not a map gave way to the keys set since"));
@@ -67,6 +71,13 @@ impl Exporter<'_> {
         if object.has(&field::COMPONENTS) {
             let components = object.nested().into_iter().filter(|(field, _)| *field == field::COMPONENTS);
             extras.extend(components.map(|(_, value)| (stamp::COMPONENTS.into(), value)));
+        }
+        if carrier.id == Id::LEVEL && self.level.component_types().next().is_some() {
+            let declare = |id| {
+                (self.level.name(id), self.level.own(id, &field::PROPERTIES).unwrap_or(Value::Map([].into())))
+            };
+            extras
+                .push((stamp::COMPONENT_TYPES.into(), Value::map(self.level.component_types().map(declare))));
         }
         extras.extend(self.options.stamp.map(|base| match carrier.id {
             Id::LEVEL => (stamp::BASE.into(), base.to_string().into()),

@@ -121,14 +121,14 @@ impl Draft {
         );
     }
 
-    /// Takes what every glTF object may have. Gives the export's base stamp, if that is in `extras`.
+    /// Takes what every glTF object may have. Gives `extras` with their stamps, if they are a map.
     pub fn describe(
         &mut self,
         name: &Name,
         extensions: &Extensions,
         interpreted: &[&str],
         extras: &Option<Raw>,
-    ) -> Result<Option<Value>> {
+    ) -> Result<Value> {
         self.set(field::NAME, name.as_deref());
         // Only a map can merge key by key. Other extras are carried whole.
         let (keyed, whole) = match extras {
@@ -144,16 +144,21 @@ impl Draft {
                 stamp::EDITOR_ONLY if self.kind == Kind::Node => {
                     self.set(field::EDITOR_ONLY, value.as_bool().unwrap_or(value.as_int() != Some(0)))
                 }
-                stamp::COMPONENTS => {
-                    self.lose(Loss::LeftOut("components are not read from glTF; level JSON has them"))
-                }
+                stamp::COMPONENT_TYPES if self.kind == Kind::Level => {}
+                stamp::COMPONENTS if self.kind == Kind::Node => match value {
+                    // Blender does this to a map with anything in it that a custom property cannot hold.
+                    Value::Text(_) => {
+                        self.lose(Loss::LeftOut("components that were turned to text are not read"))
+                    }
+                    _ => self.set(field::COMPONENTS, value.clone()),
+                },
                 _ => own.push((key.clone(), value.clone())),
             }
         }
         if !own.is_empty() {
             self.set(field::EXTRAS, Value::Map(own.into()));
         }
-        Ok(keyed.get(stamp::BASE).cloned())
+        Ok(keyed)
     }
 
     pub fn set_weights(&mut self, weights: &[f32]) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
-use setdress_model::{Id, Kind, Value, field, order};
+use setdress_model::{Id, Kind, Level, Object, Value, field, order, validate};
 
 use super::Importer;
 use super::draft::{Draft, Part};
@@ -11,7 +11,7 @@ use crate::carried::note;
 use crate::error::{Place, Result, invalid};
 use crate::file::document::*;
 use crate::file::image::FORMATS;
-use crate::names::Base;
+use crate::names::{Base, stamp};
 use crate::warning::Loss;
 
 /// What a node hangs from.
@@ -154,8 +154,13 @@ impl Importer<'_> {
     }
 
     fn scene(&mut self, hierarchy: &Hierarchy, scene: &Scene, draft: &mut Draft) -> Result<()> {
-        let base = draft.describe(&scene.name, &scene.extensions, &[], &scene.extras)?;
-        self.base = base.and_then(|stamp| Base::parse(stamp.as_str()?)).or(self.base);
+        let extras = draft.describe(&scene.name, &scene.extensions, &[], &scene.extras)?;
+        self.base = extras.get(stamp::BASE).and_then(|stamp| Base::parse(stamp.as_str()?)).or(self.base);
+        if let Some(types) =
+            extras.get(stamp::COMPONENT_TYPES).filter(|_| draft.index() == hierarchy.main_scene)
+        {
+            self.component_types(types, draft);
+        }
         let mut shared = Vec::new();
         for node in &scene.nodes {
             match hierarchy.holders[node.0] {
@@ -170,6 +175,21 @@ impl Importer<'_> {
             draft.note(note::SHARED_ROOTS, Value::list(shared));
         }
         Ok(())
+    }
+
+    /// An editor may have changed what it could not hold, so a declaration that is broken is only reported.
+    fn component_types(&mut self, types: &Value, draft: &mut Draft) {
+        let declare = |(name, properties): &(std::sync::Arc<str>, Value)| {
+            let id = Id::LEVEL.derive(Kind::ComponentType.name()).derive(&**name);
+            let fields = [(field::NAME, name.clone().into()), (field::PROPERTIES, properties.clone())];
+            let object = Object::new(Kind::ComponentType, fields).ok()?;
+            validate(&Level::from_iter([(id, object.clone())])).is_ok().then_some((id, object))
+        };
+        let declared: Vec<_> = types.as_map().map_or(vec![None], |types| types.iter().map(declare).collect());
+        if declared.contains(&None) {
+            draft.lose(Loss::LeftOut("a component type whose declaration is broken is not read"));
+        }
+        self.objects.extend(declared.into_iter().flatten());
     }
 
     /// The level's name, extras and extensions are the main scene's. It carries the file's own too.

@@ -36,7 +36,7 @@ impl Habits<'_> {
             fields.push(field::NAME);
         }
         let restored = new.without(&fields).overlaid(&old.differing(&old.without(&fields)));
-        Ok(with_old_extras(old, &restored))
+        Ok(with_old_components(old, with_old_extras(old, &restored)))
     }
 
     fn node(&self, old: &Object, new: &Object) -> Result<Vec<Field>> {
@@ -147,6 +147,16 @@ fn with_old_extras(old: &Object, new: &Object) -> Object {
     );
     new.without(&[field::EXTRAS])
         .overlaid(&extras.into_iter().map(|(key, value)| (field::EXTRAS.entry(key), value)).collect())
+}
+
+fn with_old_components(old: &Object, new: Object) -> Object {
+    let before = old.entries(&field::COMPONENTS);
+    // All of a node's components are one custom property, which becomes text if any part cannot be held.
+    let is_lost = !new.has(&field::COMPONENTS) && before.iter().any(|(_, value)| !is_storable(value));
+    let kept = before.into_iter().map(|(key, value)| (field::COMPONENTS.entry(key), value));
+    new.overlaid(
+        &kept.filter(|(key, value)| is_lost || same_custom_property(value, new.get(key).as_ref())).collect(),
+    )
 }
 
 /// Whether a custom property can hold the value: not null, an integer past 32 bits or a mixed list.

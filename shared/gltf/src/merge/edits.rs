@@ -34,13 +34,14 @@ pub struct Editor<'a, 'b> {
 }
 
 /// What an exporter may leave out of a whole file, by option or for want of support.
-static OPTIONAL: [Field; 8] = [
+static OPTIONAL: [Field; 9] = [
     field::EXTRAS,
     field::LIGHT,
     field::CAMERA,
     field::SKIN,
     field::VISIBLE,
     field::EDITOR_ONLY,
+    field::COMPONENTS,
     field::MATERIALS,
     field::WEIGHTS,
 ];
@@ -66,7 +67,7 @@ impl<'a, 'b> Editor<'a, 'b> {
         for kind in
             imported.stamps.keys().map(|id| imported.level.kind(*id)).chain(imported.base.map(|_| None))
         {
-            written.extend([(kind, field::EXTRAS), (kind, field::EDITOR_ONLY)]);
+            written.extend([(kind, field::EXTRAS), (kind, field::EDITOR_ONLY), (kind, field::COMPONENTS)]);
         }
         let by_blender = imported.generator.contains("Blender");
         Self { base, file, surfaces, by_blender, written, extensions, stand_ins: HashMap::default() }
@@ -172,7 +173,13 @@ impl<'a, 'b> Editor<'a, 'b> {
         let mut new = new.clone();
         let mut settled: Vec<Field> = carried::FIELDS.iter().chain(known).cloned().collect();
         match old.kind() {
-            Some(Kind::Node) => settled.extend(same_placement(old, &new)),
+            Some(Kind::Node) => {
+                settled.extend(same_placement(old, &new));
+                // Extras that are not a map have no room for these.
+                if new.get(&field::GLTF).is_some_and(|carried| carried.get("extras").is_some()) {
+                    settled.extend([field::COMPONENTS, field::EDITOR_ONLY]);
+                }
+            }
             Some(Kind::Mesh) if !known.contains(&field::GEOMETRY) => {
                 settled.extend(self.same_slots(old, &mut new)?)
             }
@@ -210,7 +217,7 @@ impl<'a, 'b> Editor<'a, 'b> {
     }
 
     fn is_same(&mut self, field: &Field, old: &Option<Value>, new: &Option<Value>) -> Result<bool> {
-        if field.whole() == field::EXTRAS {
+        if [field::EXTRAS, field::COMPONENTS].contains(&field.whole()) {
             return Ok(false);
         }
         let [old, new] = [old, new].map(|value| Value::from(value.clone().or_else(|| field.default_value())));

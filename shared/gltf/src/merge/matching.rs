@@ -77,6 +77,7 @@ impl<'a> Matcher<'a> {
         self.by_stamp();
         let mut scenes = self.unpaired(Kind::Scene);
         self.by_unique(&mut scenes, |level, id| Some(stem(level.name(id))));
+        self.by_unique(&mut self.unpaired(Kind::ComponentType), full_name);
         let renumbered = self.renumbered_stems();
         self.descend(&renumbered);
         if !self.is_strict {

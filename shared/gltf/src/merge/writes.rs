@@ -1,5 +1,7 @@
 //! Changes in glTF's terms, as writes to a level that has prefabs, overrides and artists.
 
+mod variants;
+
 use foldhash::{HashMap, HashSet};
 use setdress_model::{Delta, Field, Id, Kind, Level, Object, Seen, Transform, Value, Write, field, order};
 
@@ -14,7 +16,7 @@ pub struct Writer<'a> {
     unsure: &'a HashSet<Id>,
     writes: Vec<Write>,
     created: HashSet<Id>,
-    /// What has been written to each field. Several copies in the file can stand for one asset.
+    /// What has been written to each field of an asset. Several copies in the file can stand for one asset.
     written: HashMap<(Id, Field), Option<Value>>,
     /// The last `order` given out in each parent, and to each kind of asset.
     orders: HashMap<(Kind, Option<Id>), String>,
@@ -84,10 +86,11 @@ impl<'a> Writer<'a> {
     pub fn change(&mut self, before: &Level, after: &Level, is_whole_level: bool) {
         let mut deltas = before.diff(after);
         deltas.sort_by_cached_key(|delta| after.order(delta.id));
-        let mut removed = Vec::new();
+        let (mut removed, mut copies) = (Vec::new(), Vec::new());
         for Delta { id, .. } in deltas {
             match (before.object(id), after.object(id)) {
                 (old, Some(new)) if id == Id::LEVEL => self.change_level(old, new, is_whole_level),
+                (None, Some(new)) if new.kind() == Some(Kind::ComponentType) => self.declare(id, new),
                 (None, Some(new)) => {
                     let new = self.lowered(id, new, before, after);
                     let is_among_strangers =
@@ -98,18 +101,23 @@ impl<'a> Writer<'a> {
                         &order.map_or_else(|| new.clone(), |order| new.with(field::ORDER, order)),
                     );
                 }
-                (Some(old), Some(new)) => {
-                    let new = if self.current.variants.contains_key(&id) {
-                        &self.repaint(id, old, new, after)
-                    } else {
-                        new
-                    };
-                    self.update(id, old, &self.lowered(id, new, before, after));
+                (Some(old), Some(new)) if self.current.variants.contains_key(&id) => {
+                    copies.push((id, old, new))
                 }
+                (Some(old), Some(new)) => self.update(id, old, &self.lowered(id, new, before, after)),
                 (_, None) => removed.push(id),
             }
         }
+        // An asset's own changes come before those of its copies.
+        copies.into_iter().for_each(|(id, old, new)| self.change_variant(id, old, new, after));
         self.delete(&removed, before, after);
+    }
+
+    /// A file adds the component types that the level lacks, and changes none.
+    fn declare(&mut self, id: Id, component_type: &Object) {
+        if self.level.component_type(component_type.name()).is_none() {
+            self.create(id, component_type);
+        }
     }
 
     fn next_order(&mut self, object: &Object) -> String {
@@ -174,72 +182,13 @@ impl<'a> Writer<'a> {
         object
     }
 
-    fn without_variants(&self, object: &Object) -> Object {
-        let variant = |id| self.current.variants.get(&id);
-        if object.references().all(|id| variant(id).is_none()) {
-            return object.clone();
-        }
-        let overrides = object
-            .id(&field::MESH)
-            .and_then(variant)
-            .map(|variant| variant.overrides.clone())
-            .unwrap_or_default();
-        object.map_ids(|id| variant(id).map_or(id, |variant| variant.source)).overlaid(&overrides)
-    }
-
-    /// A change to the look of a variant goes to the nodes that it was made for. Gives `new` without it.
-    fn repaint(&mut self, id: Id, old: &Object, new: &Object, after: &Level) -> Object {
-        let mut rest = new.clone();
-        for (field, before, value) in Delta::between(id, old, new).iter().flat_map(Delta::changes) {
-            // Each mesh with the field that overrides this one on its nodes.
-            let overrides: Vec<(Id, Field)> = if field::MATERIALS.contains(&field) {
-                vec![(id, field.clone())]
-            } else if Kind::Material.spec().fields.contains(&field) && new.kind() == Some(Kind::Material) {
-                let slots = after.users(id).flat_map(|mesh| {
-                    let slots =
-                        after.object(mesh).into_iter().flat_map(|mesh| mesh.entries(&field::MATERIALS));
-                    slots
-                        .filter(|(_, material)| material.as_id() == Some(id))
-                        .map(move |(slot, _)| (mesh, slot))
-                });
-                slots
-                    .map(|(mesh, slot)| (mesh, field::PARAMETERS.entry(format_args!("{slot}.{field}"))))
-                    .collect()
-            } else {
-                continue;
-            };
-            let source = |id| self.current.variants.get(&id).map_or(id, |variant| variant.source);
-            let written = value.clone().or_else(|| field.default_value()).map(|value| value.map_ids(source));
-            for (mesh, key) in overrides {
-                for node in after.users_by(mesh, field::MESH) {
-                    // A variant's id derives from its content, so this says that nobody has repainted the node.
-                    let is_untouched = self
-                        .current
-                        .level
-                        .object(node)
-                        .is_none_or(|node| node.id(&field::MESH) == Some(mesh));
-                    self.override_part(node);
-                    self.write(
-                        node,
-                        key.clone(),
-                        if is_untouched { Seen::Current } else { Seen::Stale },
-                        written.clone(),
-                    );
-                }
-            }
-            let side = |value: Option<Value>| value.map(|value| (field.clone(), value)).into_iter().collect();
-            rest = rest.patched(&side(value), &side(before));
-        }
-        rest
-    }
-
     fn update(&mut self, id: Id, old: &Object, new: &Object) {
         let (old, variant) = (self.without_variants(old), self.current.variants.get(&id));
         let target = variant.map_or(id, |variant| variant.source);
         let shown = self.current.level.object(target).or(self.level.object(target));
         let shown = shown.map(|object| self.without_variants(object)).unwrap_or_default();
         let is_same = |first: &Object, second: &Object, field: &Field| match field.whole() {
-            field::EXTRAS => first.get(field) == second.get(field),
+            field::EXTRAS | field::COMPONENTS => first.get(field) == second.get(field),
             field::TRANSLATION | field::ROTATION | field::SCALE => {
                 let only = |node: &Object| Object::default().with(field.clone(), node.value(field));
                 same_transform(&only(first), &only(second))
@@ -271,9 +220,8 @@ impl<'a> Writer<'a> {
             };
             // Unsetting would let the field inherit.
             let value = value.or_else(|| field.default_value());
-            if *self.written.entry((target, field.clone())).or_insert_with(|| value.clone()) != value {
-                self.warn(id, "two copies of one shared asset were changed differently, and only one change is taken; make them two assets first");
-                continue;
+            if self.level.kind(target).is_some_and(Kind::is_asset) {
+                self.written.insert((target, field.clone()), new.get(&field));
             }
             self.override_part(target);
             self.write(target, field, seen, value);

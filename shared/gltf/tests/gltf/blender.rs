@@ -37,6 +37,7 @@ fn only_the_artists_edit_comes_back() {
     let worked_on = || {
         let mut studio = Studio::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard");
         studio.set(studio.node("North Wall"), field::TRANSLATION, [1, 0, 0]);
+        studio.add_door(studio.node("North Wall"), studio.node("Lamp"));
         let export = studio.export();
         studio.set(studio.node("North Wall"), field::TRANSLATION, [2, 0, 0]);
         (studio, export)

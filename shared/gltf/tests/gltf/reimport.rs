@@ -351,20 +351,80 @@ fn repainting_what_a_node_overrides_changes_that_node_only() {
 }
 
 #[test]
-fn two_different_changes_to_one_shared_mesh_are_reported() {
-    let mut studio = studio();
-    for (name, roughness) in [("North Wall", 0.25), ("South Wall", 0.75)] {
-        studio.set(studio.node(name), field::PARAMETERS.entry("roughness"), roughness);
-    }
-    let file = edit_glb(&studio.export(), |json| {
-        for node in [1, 2] {
-            let mesh = json["nodes"][node]["mesh"].as_u64().unwrap() as usize;
-            json["meshes"][mesh]["extras"]["lod"] = json!(node);
+fn different_changes_to_two_copies_of_one_asset_both_survive() {
+    for list in ["meshes", "materials"] {
+        let mut studio = studio();
+        let walls = ["North Wall", "South Wall"].map(|name| studio.node(name));
+        for (wall, roughness) in walls.into_iter().zip([0.25, 0.75]) {
+            studio.set(wall, field::PARAMETERS.entry("roughness"), roughness);
         }
+        let asset = |json: &Json, node: usize| {
+            let mesh = json["nodes"][node]["mesh"].as_u64().unwrap() as usize;
+            let material = json["meshes"][mesh]["primitives"][0]["material"].as_u64().unwrap() as usize;
+            if list == "meshes" { mesh } else { material }
+        };
+        let export = studio.export();
+        // The same file is edited twice, and the second time each change must find its own asset again.
+        for lods in [[1, 2], [3, 4]] {
+            let file = edit_glb(&export, |json| {
+                for (node, lod) in [1, 2].into_iter().zip(lods) {
+                    let index = asset(json, node);
+                    json[list][index]["extras"]["lod"] = json!(lod);
+                }
+            });
+            let outcome = studio.import(&file, "edited");
+            assert_eq!((outcome.held, outcome.plan.warnings), (vec![], vec![]));
+            assert!(studio.import(&file, "edited").plan.writes.is_empty());
+            edit_glb(&studio.export(), |json| {
+                assert_eq!([1, 2].map(|node| json[list][asset(json, node)]["extras"]["lod"].clone()), lods);
+            });
+            let roughness = walls.map(|wall| studio.level.own(wall, &field::PARAMETERS.entry("roughness")));
+            assert_eq!(roughness, [0.25_f32, 0.75].map(|value| Some(value.into())));
+        }
+    }
+}
+
+#[test]
+fn components_come_back_from_an_export_and_merge_key_by_key() {
+    let mut studio = studio();
+    let [north, south, lamp] = ["North Wall", "South Wall", "Lamp"].map(|name| studio.node(name));
+    studio.add_door(north, lamp);
+    let export = studio.export();
+
+    let copy = import(&export, &no_files).unwrap();
+    assert_eq!(copy.level.own(north, &field::COMPONENTS), studio.level.own(north, &field::COMPONENTS));
+    let declared = |level: &Level| level.own(level.component_type("door").unwrap(), &field::PROPERTIES);
+    assert_eq!((declared(&copy.level), copy.warnings), (declared(&studio.level), vec![]));
+    assert!(studio.import(&export, "same").plan.writes.is_empty());
+
+    studio.set(north, "components.door.speed".into(), 3);
+    let file = edit_glb(&export, |json| {
+        json["nodes"][1]["extras"]["setdress_components"]["door"]["locked"] = json!(false);
+        json["nodes"][2]["extras"]["setdress_components"] = json!({"door": {"speed": "fast"}});
     });
     let outcome = studio.import(&file, "edited");
-    assert_eq!(outcome.changes.len(), 1);
-    assert!(outcome.plan.warnings.iter().any(|it| it.to_string().contains("changed differently")));
+    assert_eq!(outcome.changes, ["North Wall.components.door.locked", "South Wall.components.door"]);
+    assert_eq!(outcome.held, ["South Wall.components.door.speed"]);
+    assert_eq!(studio.level.own(north, &"components.door.speed".into()), Some(3.into()));
+    assert_eq!(studio.level.own(south, &"components.door.speed".into()), None);
+
+    let bare = edit_glb(&export, |json| {
+        for list in ["nodes", "scenes"] {
+            json[list]
+                .as_array_mut()
+                .unwrap()
+                .iter_mut()
+                .for_each(|it| _ = it.as_object_mut().unwrap().remove("extras"));
+        }
+    });
+    assert!(!studio.import(&bare, "bare").changes.iter().any(|change| change.contains("components")));
+
+    let mut other = Studio::new(import(&prop("Urn", 1.0), &no_files).unwrap(), "urn");
+    for source in ["first", "second"] {
+        assert!(other.import_with(&export, source, Placement::Separate, false).held.is_empty());
+    }
+    assert_eq!(other.level.component_types().count(), 1);
+    assert_eq!(other.level.all().filter(|(_, node)| node.has(&field::COMPONENTS)).count(), 2);
 }
 
 #[test]

@@ -50,6 +50,22 @@ impl Studio {
         self.edit([Command::update(id).set(field, value)]);
     }
 
+    /// Declares a component with properties of several types, and gives it to `node`.
+    pub fn add_door(&mut self, node: Id, opens: Id) {
+        let json = |text: &str| text.parse::<Value>().unwrap();
+        let properties = r#"{"locked": {"type": "boolean"}, "speed": {"type": "number", "default": 1.5},
+            "opens": {"type": "reference"}, "hinge": {"type": "vector"}}"#;
+        let door = format!(
+            r#"{{"door": {{"locked": true, "speed": 0.1, "opens": "{opens}", "hinge": [0, 0.5, 1]}}}}"#
+        );
+        self.edit([
+            Command::add(Kind::ComponentType)
+                .set(field::NAME, "door")
+                .set(field::PROPERTIES, json(properties)),
+            Command::update(node).set(field::COMPONENTS, json(&door)),
+        ]);
+    }
+
     pub fn export(&mut self) -> Vec<u8> {
         let base = Base { revision: self.exports.len() as u64 + 1, ..BASE };
         self.exports.insert(0, (base, self.level.clone()));
