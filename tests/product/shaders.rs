@@ -69,6 +69,35 @@ async fn a_broken_shader_names_its_line_and_revision_stays_out_of_previews_and_c
 }
 
 #[tokio::test]
+async fn importing_a_shader_never_replaces_a_colleagues_change_that_the_file_lacks() {
+    let studio = Studio::start();
+    let water = pond(&studio).await;
+    let (owner, ana) = (studio.owner(), studio.invite("ana", setdress_sdk::api::Role::Editor).await);
+    let import = |client, additions: &str, options: &[&str]| {
+        fs::write(studio.path("water.wesl"), format!("{water}{additions}")).unwrap();
+        studio.run_as(client, ["import", "water.wesl", "--level", "yard", "--json"].iter().chain(options))
+    };
+    let additions = async || {
+        let (_, level) = owner.level("yard").level_at(None).await.unwrap();
+        level.of_kind(Kind::Shader)[0].1.text(&field::SOURCE).unwrap()[water.len()..].to_owned()
+    };
+    import(&ana, "// Foam\n", &[]).json();
+    assert_eq!(import(&owner, "", &[]).json()["changed"], false);
+    for options in [&["--dry-run"][..], &[], &[]] {
+        import(&owner, "// Tide\n", options).fails_with("in ways that this file lacks");
+    }
+    assert_eq!(additions().await, "// Foam\n");
+    assert!(run(&studio, "conflicts yard --json").text().contains("// Tide"));
+
+    import(&owner, "// Foam\n// Tide\n", &[]).json();
+    assert_eq!(additions().await, "// Foam\n// Tide\n");
+    let head = run(&studio, "log yard --json").json()[0]["revision"].to_string();
+    import(&ana, "// Spray\n", &[]).fails_with(&format!("--base {head}"));
+    import(&ana, "// Spray\n", &["--base", &head]).json();
+    assert_eq!(additions().await, "// Spray\n");
+}
+
+#[tokio::test]
 async fn check_lists_stale_keywords_removes_them_and_says_why_a_shader_cannot_batch() {
     let studio = Studio::start();
     let water = pond(&studio).await;

@@ -1,14 +1,17 @@
 //! Importing a surface shader, once or whenever its files change.
 
+mod base;
+
 use std::{fs, io, path::Path, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use setdress_cook::shader_object;
-use setdress_model::{Delta, Id, Kind, Level, Object, Write};
+use setdress_model::{Delta, Id, Kind, Level, Object, Seen, Write};
 use setdress_sdk::{Remote, api::Code};
 use setdress_shader::Source;
 
+use self::base::Standing;
 use super::Import;
 use crate::{
     commands::{Context, stop_signal},
@@ -52,8 +55,11 @@ pub fn read(file: &Path) -> Result<Source> {
 
 impl Import {
     pub(super) async fn run_for_shader(&self, context: &Context) -> Result<()> {
-        let places = self.under.is_some() || self.as_prefab.is_some() || self.base.is_some() || self.separate;
-        ensure!(!places && !self.prune, "a shader takes only --level, --watch, --dry-run and --label");
+        let places = self.under.is_some() || self.as_prefab.is_some() || self.separate;
+        ensure!(
+            !places && !self.prune,
+            "a shader takes only --level, --base, --watch, --dry-run and --label"
+        );
         let (remote, source) = (context.connection.level(&self.level)?, read(&self.file)?);
         if !self.watch {
             return self.import_shader(context, &remote, source).await;
@@ -108,13 +114,39 @@ impl Import {
         if let Some(error) = error.as_ref().filter(|_| before.is_empty() || self.dry_run) {
             bail!("{error}");
         }
-        let delta = Delta::between(id, &before, &after);
+        let mut delta = Delta::between(id, &before, &after);
+        let standing = match revision.filter(|_| delta.is_some() && !before.is_empty()) {
+            Some(revision) => {
+                let caller = context.connection.client()?.me().await?.name;
+                let base = match &self.base {
+                    Some(state) => state.clone(),
+                    None => base::revision(remote, id, &caller, revision).await?.to_string(),
+                };
+                let base = remote.level_at(Some(&base)).await?.1;
+                Standing::of(&base.object(id).cloned().unwrap_or_default(), &before, &after)
+            }
+            None => Standing::Ahead,
+        };
+        delta = delta.filter(|_| standing != Standing::Behind);
+        let clash = format!(
+            "someone has changed the shader {name} in ways that this file lacks. To replace it anyway, give --base {}",
+            revision.unwrap_or_default()
+        );
+        ensure!(standing != Standing::Diverged || !self.dry_run, "{clash}");
         if let Some(delta) = delta.as_ref().filter(|_| !self.dry_run) {
             let label = self.label.clone().unwrap_or_else(|| format!("Import {name}.wesl"));
             revision = Some(match revision {
                 None => remote.create(&label, &[(id, after)].into_iter().collect()).await?.revision,
                 Some(_) => {
-                    let answer = remote.submit(&label, Write::of(delta).collect()).await?;
+                    let mut writes: Vec<_> = Write::of(delta).collect();
+                    if standing == Standing::Diverged {
+                        writes.iter_mut().for_each(|write| write.seen = Seen::Stale);
+                    }
+                    let answer = remote.submit(&label, writes).await?;
+                    ensure!(
+                        standing != Standing::Diverged,
+                        "{clash}\nYour version is held: see `setdress conflicts`."
+                    );
                     ensure!(answer.held.is_empty(), "some of {name}.wesl was held: see `setdress conflicts`");
                     answer.revision
                 }
@@ -122,7 +154,7 @@ impl Import {
         }
         drop(progress);
         let revision = revision.unwrap_or_default();
-        if let Some(error) = error {
+        if let Some(error) = error.filter(|_| standing != Standing::Behind) {
             bail!(
                 "revision {revision}: {error}\nUntil this is fixed, previews show the last good version and cooks fail."
             );
@@ -131,6 +163,9 @@ impl Import {
             &Report { shader: id, name, revision, changed: delta.is_some(), modules },
             |report| {
                 let outcome = match (report.changed, self.dry_run) {
+                    _ if standing == Standing::Behind => {
+                        "is newer than this file, which brings no change".to_owned()
+                    }
                     (false, _) => "is unchanged".to_owned(),
                     (true, true) => "compiles, and would be imported".to_owned(),
                     (true, false) => format!("is in revision {revision}"),
