@@ -1,6 +1,9 @@
 //! One primitive: welded, ordered for the GPU's caches, with tangents and levels of detail.
 
 mod detail;
+mod quadric;
+mod simplifier;
+mod surface;
 mod vertices;
 
 use meshopt::TangentOptions;

@@ -20,7 +20,7 @@ use crate::shading::Native;
 use crate::{Blobs, Cache, Cause, CookError, Profile, Progress, Work, geometry, texture};
 
 /// Raise it when a step's output changes, so that no cache serves the old one.
-const STEPS_VERSION: u32 = 4;
+const STEPS_VERSION: u32 = 5;
 /// The most shader variants that a level may use and list.
 pub(crate) const VARIANTS_MAX: usize = 4096;
 /// Smaller geometry cooks about as fast as a file is written and read.
