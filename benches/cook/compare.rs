@@ -7,12 +7,14 @@
 mod levels;
 mod shaders;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
 use setdress_cook::{Cooker, Packing, Profile, pack};
 use setdress_gltf::{Blobs, ExportOptions, Imported};
 use setdress_model::{BlobHash, Delta, Kind, Level, field};
@@ -92,8 +94,14 @@ impl Targets {
     }
 }
 
-fn cook(cooker: &mut Cooker, level: &Level, blobs: &Blobs) -> Result<CookedLevel> {
-    Ok(cooker.cook(level, &|hash| Ok(blobs.get(&hash).ok_or(io::ErrorKind::NotFound)?.clone().into()))?)
+type SharedBlobs = BTreeMap<BlobHash, Bytes>;
+
+fn shared(blobs: Blobs) -> SharedBlobs {
+    blobs.into_iter().map(|(hash, bytes)| (hash, bytes.into())).collect()
+}
+
+fn cook(cooker: &mut Cooker, level: &Level, blobs: &SharedBlobs) -> Result<CookedLevel> {
+    Ok(cooker.cook(level, &|hash| Ok(blobs.get(&hash).ok_or(io::ErrorKind::NotFound)?.clone()))?)
 }
 
 /// What `setdress cook` does with a file. `gltfpack` neither decodes images nor builds shaders, so beside
@@ -113,7 +121,7 @@ fn cook_file(input: &Path, output: &Path, geometry_only: bool) -> Result<()> {
         level.apply(&deltas);
         profile.shader_formats = &[];
     }
-    let (start, mut cooker) = (Instant::now(), Cooker::new(profile));
+    let (start, mut cooker, blobs) = (Instant::now(), Cooker::new(profile), shared(blobs));
     fs::write(output, pack(&cook(&mut cooker, &level, &blobs)?, None, &Packing::default())?.to_bytes()?)?;
     print!("{}", start.elapsed().as_secs_f64() * 1e3);
     std::process::exit(0)
@@ -198,7 +206,7 @@ fn compare_whole(files: &[PathBuf], folder: &Path, targets: &mut Targets) -> Res
 /// From a level in memory to the bytes of a pack or a patch, as in a worker.
 fn compare_edit(targets: &mut Targets) -> Result<()> {
     let (mut level, blobs) = levels::generate(100_000, 1000)?;
-    let mut cooker = Cooker::new(Profile::DESKTOP);
+    let (mut cooker, blobs) = (Cooker::new(Profile::DESKTOP), shared(blobs));
     let mut timed = |level: &Level, base: Option<&CookedLevel>| {
         let start = Instant::now();
         let cooked = cook(&mut cooker, level, &blobs)?;

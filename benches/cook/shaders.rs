@@ -108,6 +108,7 @@ fn with_shader(level: &Level, id: Id, text: String) -> Result<Level> {
 /// The three ways to ship, among 1,000 materials in 16 variants of one shader.
 pub fn compare_shipping(targets: &mut Targets) -> Result<()> {
     let ((level, blobs), shader) = (levels::generate(20_000, 1000)?, Id::LEVEL.derive("layered"));
+    let blobs = crate::shared(blobs);
     let mut level = with_shader(&level, shader, layered())?;
     let materials: Vec<_> = level.of_kind(Kind::Material).into_iter().map(|(id, _)| id).collect();
     let assign = |(index, id): (usize, &Id)| {

@@ -21,6 +21,7 @@ pub type Progress = dyn Fn(usize, usize) + Send + Sync;
 /// What one cook had to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Work {
+    /// All those of each chunk that an edit reached.
     pub nodes: usize,
     /// Meshes, materials, skins, animations and the level's settings.
     pub assets: usize,
@@ -108,6 +109,15 @@ impl Cooker {
     ///
     /// After a failure, earlier results are still whole and the cooker can go on.
     pub fn cook(&mut self, level: &Level, blobs: &Blobs) -> Result<CookedLevel, CookError> {
+        match self.source {
+            // From inside the pool, each parallel part starts at once, and not when a thread has woken.
+            None => rayon::scope(|_| self.cook_here(level, blobs)),
+            // A small edit has no parallel part, and must not wait for the pool behind other levels.
+            Some(_) => self.cook_here(level, blobs),
+        }
+    }
+
+    fn cook_here(&mut self, level: &Level, blobs: &Blobs) -> Result<CookedLevel, CookError> {
         let (mut level, wanted) = match self.only {
             Some(id) => selection::select(level, id)?,
             None => (level.clone(), None),
@@ -117,7 +127,7 @@ impl Cooker {
             Some(before) => self.follow(&before, &mut level),
             None => self.start(&level, wanted),
         }
-        for (need, is_needed) in self.scene.demand.needs.take_changes() {
+        for (need, is_needed) in self.scene.chunks.needs.take_changes() {
             self.assets.set_needed(need, is_needed);
         }
         let level = self.source.insert(level);

@@ -1,117 +1,119 @@
-//! The nodes of the main scene, each cooked on its own and gathered in chunks.
+//! The nodes of the main scene, gathered in chunks and cooked a chunk at a time.
 
 mod chunks;
 mod node;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use setdress_model::{Address, Id, Level};
+use setdress_model::{Address, Home, Id, Kind, Level, Object, field};
 use setdress_pack::CookedLevel;
 
-use chunks::Chunks;
-use node::CookedNode;
+pub(crate) use chunks::Chunks;
 
-use crate::assets::Need;
-use crate::counts::Counts;
+/// Fewer nodes are found sooner than another thread wakes.
+const NODES_PER_TASK: usize = 1024;
 
 #[derive(Default)]
 pub(crate) struct Scene {
     /// The nodes that ship.
-    chunks: Chunks,
+    pub chunks: Chunks,
     /// The nodes that are editor-only or below one that is.
     stripped: HashSet<Id>,
-    pub demand: Demand,
 }
 
-/// What the nodes that ship need and read, in all.
-#[derive(Default)]
-pub(crate) struct Demand {
-    pub needs: Counts<Need>,
-    reads: Counts<Id>,
+/// A live node of the main scene, resolved.
+struct Placed {
+    id: Id,
+    object: Object,
+    editor_only: bool,
+    is_instance: bool,
 }
 
-impl Demand {
-    fn add(&mut self, node: &CookedNode) {
-        node.needs.iter().for_each(|need| self.needs.add(need));
-        node.reads.iter().for_each(|id| self.reads.add(id));
+impl Placed {
+    fn at(level: &Level, address: &Address) -> Option<Self> {
+        if address.part.is_empty() {
+            return Self::own(level, address.object, level.object(address.object)?);
+        }
+        let part = level.resolve(address).filter(|_| level.home(address.object) == Home::Level)?;
+        Some(Self::new(part.id, part.object))
     }
 
-    fn remove(&mut self, node: &CookedNode) {
-        node.needs.iter().for_each(|need| self.needs.remove(need));
-        node.reads.iter().for_each(|id| self.reads.remove(id));
+    /// One of the level's own objects, which as a node inherits nothing.
+    fn own(level: &Level, id: Id, object: &Object) -> Option<Self> {
+        (object.kind() == Some(Kind::Node) && level.home(id) == Home::Level)
+            .then(|| Self::new(id, object.clone()))
+    }
+
+    fn new(id: Id, object: Object) -> Self {
+        let (mut editor_only, mut is_instance) = (false, false);
+        for (name, value) in object.stored() {
+            editor_only |= name == field::EDITOR_ONLY && value.value() == true.into();
+            is_instance |= name == field::PREFAB;
+        }
+        Self { id, object, editor_only, is_instance }
     }
 }
 
 impl Scene {
-    /// Cooks every node, and returns how many there are.
+    /// Cooks every node, and returns how many that was.
     pub fn rebuild(&mut self, level: &Level, cooked: &mut CookedLevel) -> usize {
-        let objects: Vec<_> = level.all().collect();
-        let mut nodes: Vec<_> =
-            objects.into_par_iter().filter_map(|(id, object)| node::cook_own(level, id, object)).collect();
-        let parts = nodes.par_iter().filter(|node| node.is_instance).flat_map(|node| level.parts(node.id));
-        nodes.extend(parts.filter_map(|address| node::cook(level, address)).collect::<Vec<_>>());
-        let count = nodes.len();
-        self.stripped = stripped_among(&nodes, &HashSet::default());
+        let mut objects = Vec::with_capacity(level.len());
+        objects.extend(level.all());
+        let own = objects.par_chunks(64).with_min_len(NODES_PER_TASK / 64).flat_map_iter(|objects| {
+            Object::prefetch(objects.iter().map(|(_, object)| *object));
+            objects.iter().filter_map(|(id, object)| Placed::own(level, *id, object))
+        });
+        let mut nodes: Vec<_> = own.collect();
+        let instances: Vec<_> = nodes.iter().filter(|node| node.is_instance).map(|node| node.id).collect();
+        let parts = instances.into_par_iter().flat_map(|id| level.parts(id));
+        nodes.par_extend(parts.filter_map(|address| Placed::at(level, &address)));
+        self.stripped = stripped_among(level, &nodes, &HashSet::default());
         if !self.stripped.is_empty() {
             nodes.retain(|node| !self.stripped.contains(&node.id));
         }
-        nodes.iter().for_each(|node| self.demand.add(node));
-        self.chunks.nodes().for_each(|old| self.demand.remove(old));
-        self.chunks.replace_all(nodes, cooked);
-        count
+        self.chunks.replace_all(nodes, level, cooked)
     }
 
-    /// Cooks again the `touched` nodes and those that read one of `assets`, and returns how many that was.
+    /// Cooks again the chunks that hold a `touched` node or read one of `assets`, and returns how many nodes
+    /// that was.
     pub fn update(
         &mut self,
         level: &Level,
-        mut touched: Vec<(Id, Address)>,
+        touched: Vec<(Id, Address)>,
         assets: &HashSet<Id>,
         cooked: &mut CookedLevel,
     ) -> usize {
-        if assets.iter().any(|id| self.demand.reads.contains(id)) {
-            let readers = self.chunks.nodes().filter(|node| node.reads.iter().any(|id| assets.contains(id)));
-            touched.extend(readers.map(|node| (node.id, node.address.clone())));
-            touched.sort_unstable_by_key(|(id, _)| *id);
-            touched.dedup_by_key(|(id, _)| *id);
-        }
         let (ids, addresses): (Vec<_>, Vec<_>) = touched.into_iter().unzip();
-        let nodes: Vec<_> = addresses
-            .into_par_iter()
-            .with_min_len(64)
-            .filter_map(|address| node::cook(level, address))
-            .collect();
-        let stripped = stripped_among(&nodes, &self.stripped);
-        let flips = |node: &CookedNode| match stripped.contains(&node.id) {
+        let nodes = addresses.par_iter().with_min_len(64).filter_map(|address| Placed::at(level, address));
+        let mut nodes: Vec<_> = nodes.collect();
+        let stripped = stripped_among(level, &nodes, &self.stripped);
+        let flips = |node: &Placed| match stripped.contains(&node.id) {
             true => self.chunks.contains(node.id),
             false => self.stripped.contains(&node.id),
         };
         // What is below such a node flips with it. That is too rare to keep an index of children for.
-        if nodes.iter().any(|node| flips(node)) {
+        if nodes.iter().any(flips) {
             return self.rebuild(level, cooked);
         }
         for id in &ids {
             self.stripped.remove(id);
         }
-        let shipped: Vec<_> = nodes.into_iter().filter(|node| !stripped.contains(&node.id)).collect();
+        nodes.retain(|node| !stripped.contains(&node.id));
         self.stripped.extend(stripped);
-        shipped.iter().for_each(|node| self.demand.add(node));
-        for old in self.chunks.replace(&ids, shipped, cooked) {
-            self.demand.remove(&old);
-        }
-        ids.len()
+        self.chunks.replace(&ids, nodes, assets, level, cooked)
     }
 }
 
 /// Which of `nodes` are stripped, given which of the other nodes are.
-fn stripped_among(nodes: &[Box<CookedNode>], others: &HashSet<Id>) -> HashSet<Id> {
+fn stripped_among(level: &Level, nodes: &[Placed], others: &HashSet<Id>) -> HashSet<Id> {
     let mut pending: Vec<Id> = nodes.iter().filter(|node| node.editor_only).map(|node| node.id).collect();
     if pending.is_empty() && others.is_empty() {
         return HashSet::default();
     }
     let among: HashSet<Id> = nodes.iter().map(|node| node.id).collect();
     let mut children = HashMap::<Id, Vec<Id>>::default();
-    for (parent, id) in nodes.iter().filter_map(|node| Some((node.parent?, node.id))) {
+    let placed = nodes.iter().filter(|node| !level.is_lifted(node.id));
+    for (parent, id) in placed.filter_map(|node| Some((node.object.id(&field::PARENT)?, node.id))) {
         if among.contains(&parent) {
             children.entry(parent).or_default().push(id);
         } else if others.contains(&parent) {

@@ -28,6 +28,11 @@ impl<'a> Source<'a> {
         self.level.object(id).filter(|object| id == Id::LEVEL || is_live(object))
     }
 
+    /// Whether a node is a root in spite of its `parent`. A node is cooked again when that changes.
+    pub fn is_lifted(&self, node: Id) -> bool {
+        self.level.is_lifted(node)
+    }
+
     /// The object with all that it inherits.
     pub fn resolve(&mut self, id: Id, kind: Kind) -> Option<Object> {
         self.get(id, kind)?;
@@ -105,6 +110,6 @@ impl Fields for Object {
     }
 
     fn extras(&self) -> Option<pack::Json> {
-        self.get(&field::EXTRAS).map(|extras| extras.to_string())
+        self.stored().find(|(name, _)| *name == field::EXTRAS).map(|(_, extras)| extras.to_json())
     }
 }

@@ -160,6 +160,12 @@ impl Array {
         }
     }
 
+    pub fn is_finite(&self) -> bool {
+        let floats = self.bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
+        // With no early exit, this is done several numbers at a time.
+        self.component != Component::F32 || floats.fold(true, |all, float| all & float.is_finite())
+    }
+
     /// Every number in order, if the components are unsigned integers.
     pub fn integers(&self) -> Option<Vec<u32>> {
         match self.component {
@@ -174,6 +180,15 @@ impl Array {
     /// RGB and RGBA colours alike.
     pub fn elements<const WIDTH: usize>(&self, fill: [f32; WIDTH]) -> Vec<[f32; WIDTH]> {
         let width = self.shape.width();
+        if (self.component, width) == (Component::F32, WIDTH) {
+            let numbers = self.bytes.as_chunks::<4>().0;
+            return numbers
+                .as_chunks::<WIDTH>()
+                .0
+                .iter()
+                .map(|element| element.map(f32::from_le_bytes))
+                .collect();
+        }
         let shared = width.min(WIDTH);
         let complete = |values: &[f32]| {
             let mut element = fill;

@@ -16,6 +16,10 @@ impl Writer {
         writer
     }
 
+    pub fn reserve(&mut self, bytes: usize) {
+        self.0.reserve(bytes);
+    }
+
     pub fn word(&mut self, value: u32) {
         self.0.extend_from_slice(&value.to_le_bytes());
     }

@@ -135,8 +135,8 @@ impl Geometry {
                 return Err(Error::AttributeShape { name: name.clone(), shape: array.shape() });
             }
         }
-        match self.indices.iter().flatten().max() {
-            Some(&index) if index as usize >= vertices => Err(Error::IndexOutOfRange { index, vertices }),
+        match self.indices.as_ref().and_then(|indices| indices.iter().copied().reduce(u32::max)) {
+            Some(index) if index as usize >= vertices => Err(Error::IndexOutOfRange { index, vertices }),
             _ => Ok(()),
         }
     }
@@ -144,6 +144,10 @@ impl Geometry {
     pub fn encode(&self) -> Result<Vec<u8>, Error> {
         self.check()?;
         let mut writer = Writer::new(&TAG);
+        let indices = self.index_array();
+        let arrays =
+            self.targets.iter().chain([&self.attributes]).flat_map(Attributes::values).chain(&indices);
+        writer.reserve(arrays.map(|array| array.bytes().len() + 64).sum());
         writer.word(self.mode as u32);
         write_attributes(&mut writer, &self.attributes)?;
         writer.count(self.targets.len())?;
@@ -151,7 +155,7 @@ impl Geometry {
             write_attributes(&mut writer, target)?;
         }
         writer.word(self.indices.is_some().into());
-        if let Some(indices) = self.index_array() {
+        if let Some(indices) = indices {
             writer.bytes(indices.bytes())?;
         }
         Ok(writer.finish())
@@ -177,8 +181,10 @@ impl Geometry {
         let indices = self.indices.as_ref()?;
         let component = self.index_component();
         let bytes = match component {
-            Component::U16 => indices.iter().flat_map(|index| (*index as u16).to_le_bytes()).collect(),
-            _ => indices.iter().flat_map(|index| index.to_le_bytes()).collect(),
+            Component::U16 => {
+                Vec::from_iter(indices.iter().map(|index| (*index as u16).to_le_bytes())).into_flattened()
+            }
+            _ => Vec::from_iter(indices.iter().map(|index| index.to_le_bytes())).into_flattened(),
         };
         Some(Array::scalars(component, bytes))
     }

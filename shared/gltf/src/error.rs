@@ -69,6 +69,7 @@ pub(crate) trait Place<T> {
 }
 
 impl<T, E: Into<Error>> Place<T> for Result<T, E> {
+    #[inline]
     fn at(self, property: impl fmt::Display) -> Result<T> {
         self.map_err(|error| {
             let Error { place, problem } = error.into();

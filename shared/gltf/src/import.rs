@@ -25,6 +25,9 @@ use crate::file::uri::Resolver;
 use crate::warning::{Loss, Warning, Warnings};
 use crate::{Base, Blobs};
 
+/// Fewer nodes are done sooner than another thread wakes.
+const NODES_PER_TASK: usize = 256;
+
 /// What a file holds.
 #[derive(Debug, Default)]
 pub struct Imported {
@@ -42,6 +45,11 @@ pub struct Imported {
 
 /// Reads a `.glb` or `.gltf`. The same file always gives the same ids.
 pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
+    // From inside the pool, each parallel part starts at once, and not when a thread has woken.
+    rayon::scope(|_| import_in_pool(file, resolver))
+}
+
+fn import_in_pool(file: &[u8], resolver: Resolver) -> Result<Imported> {
     let mut warnings = Warnings::default();
     let (document, binary) = container::read(file, &mut warnings)?;
     check_storage(&document, &mut warnings)?;
@@ -72,16 +80,8 @@ pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
 
     let Importer { objects, blobs, warnings, base, ids, .. } = importer;
     let generator = document.asset.generator.clone().unwrap_or_default();
-    // The level's indexes are built next, and need not share memory with a million parsed nodes.
-    drop(document);
-    Ok(Imported {
-        level: objects.into_iter().collect(),
-        blobs,
-        warnings: warnings.finish(),
-        base,
-        stamps: ids.stamps,
-        generator,
-    })
+    let (level, ()) = rayon::join(|| objects.into_iter().collect(), || drop(document));
+    Ok(Imported { level, blobs, warnings: warnings.finish(), base, stamps: ids.stamps, generator })
 }
 
 struct Importer<'a> {
@@ -109,7 +109,7 @@ impl Importer<'_> {
     ) -> Result<()> {
         for (index, entry) in entries.iter().enumerate() {
             let mut draft = Draft::new(kind, list, index);
-            draft.set(field::ORDER, order::nth(index));
+            draft.fields.set_text(field::ORDER, &order::nth(index));
             let id = self.ids.of(kind)[index];
             fill(self, entry, &mut draft).and_then(|()| self.finish(id, draft)).at_entry(list, index)?;
         }

@@ -17,6 +17,11 @@ pub mod stamp {
     pub const COMPONENTS: &str = "setdress_components";
     /// On the main scene: the declared properties of each component type, by its name.
     pub const COMPONENT_TYPES: &str = "setdress_component_types";
+
+    /// Whether this JSON has to be read to tell. An escape could spell any key.
+    pub fn may_be_in(json: &str) -> bool {
+        json.contains("setdress_") || json.contains("\\u00")
+    }
 }
 
 /// The state of a level that a file was exported from.

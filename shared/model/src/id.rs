@@ -38,8 +38,10 @@ impl Id {
 
     /// The id that everyone computes for `name` within `self`.
     pub fn derive(self, name: impl AsRef<[u8]>) -> Self {
-        let mut bytes = [0; 16];
-        blake3::Hasher::new().update(&self.0).update(name.as_ref()).finalize_xof().fill(&mut bytes);
+        let mut input = smallvec::SmallVec::<[u8; 128]>::from_slice(&self.0);
+        input.extend_from_slice(name.as_ref());
+        let hash = blake3::hash(&input);
+        let bytes = std::array::from_fn(|index| hash.as_bytes()[index]);
         Self(uuid::Builder::from_custom_bytes(bytes).into_uuid().into_bytes())
     }
 

@@ -1,15 +1,19 @@
 //! A level: its objects, and the indexes that keep an edit's cost apart from the level's size.
 
+mod indexes;
 mod json;
 mod resolve;
 mod touched;
 mod tree;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
 use foldhash::HashSet;
-use smallvec::SmallVec;
 
+use indexes::Indexes;
 pub use json::{JSON_FORMAT, LevelError, LevelJson};
 pub(crate) use resolve::MAX_PREFAB_DEPTH;
 pub use resolve::{Address, Resolved};
@@ -17,47 +21,18 @@ pub use tree::Home;
 
 use crate::{BlobHash, Delta, Field, Id, Kind, Object, SharedMap, Value, field};
 
-/// The objects that name each id.
-#[derive(Clone, Debug, Default)]
-struct Links(SharedMap<Id, Arc<HashSet<Id>>>);
-
-impl Links {
-    fn add(&mut self, target: Id, source: Id) {
-        Arc::make_mut(self.0.entry(target).or_default()).insert(source);
-    }
-
-    fn remove(&mut self, target: Id, source: Id) {
-        let emptied = self
-            .0
-            .get_mut(&target)
-            .map(Arc::make_mut)
-            .is_some_and(|set| set.remove(&source) && set.is_empty());
-        if emptied {
-            self.0.remove(&target);
-        }
-    }
-
-    fn to(&self, target: Id) -> impl Iterator<Item = Id> + use<'_> {
-        self.0.get(&target).into_iter().flat_map(|set| set.iter().copied())
-    }
-}
-
 /// A set of objects, deleted ones included. Cloning one is cheap whatever its size.
 ///
 /// Any set of objects reads as a tree: a node in a cycle, or whose parent is missing, is a root.
 #[derive(Clone, Debug, Default)]
 pub struct Level {
     objects: SharedMap<Id, Object>,
-    /// By `parent` as it is written, with the roots under [`Id::LEVEL`].
-    children: Links,
-    /// By every other reference.
-    users: Links,
+    /// Built when first asked for, once for all clones: a level that is only cooked or sent needs none.
+    indexes: Arc<OnceLock<Indexes>>,
     /// Where each object is that is not simply in the level.
     homes: SharedMap<Id, Home>,
     /// The nodes that are roots in spite of their `parent`.
     lifted: BTreeSet<Id>,
-    /// No child of the key has a higher `order`.
-    last_orders: SharedMap<Id, Arc<str>>,
     component_types: BTreeSet<Id>,
 }
 
@@ -145,7 +120,7 @@ impl Level {
 
     /// The live objects that name `id` in a field other than `parent`, in no particular order.
     pub fn users(&self, id: Id) -> impl Iterator<Item = Id> {
-        self.users.to(id).filter(|user| self.is_live(*user))
+        self.indexes().users.to(id).filter(|user| self.is_live(*user))
     }
 
     /// The live objects whose `field` is `id`.
@@ -220,51 +195,29 @@ impl Level {
             self.objects.insert(id, new);
             return;
         }
-        let old =
-            if new.is_empty() { self.objects.remove(&id) } else { self.objects.insert(id, new.clone()) };
-        let old = old.unwrap_or_default();
-        self.reindex(id, &old, &new);
+        let old = self.object(id).cloned().unwrap_or_default();
+        self.indexes_mut().replace(id, &old, &new);
+        _ = if new.is_empty() { self.objects.remove(&id) } else { self.objects.insert(id, new.clone()) };
+        let is_type = new.kind() == Some(Kind::ComponentType);
+        _ = if is_type { self.component_types.insert(id) } else { self.component_types.remove(&id) };
         if old.is_empty()
             || [field::KIND, field::DELETED, field::PARENT].iter().any(|it| old.get(it) != new.get(it))
         {
             moved.push(id);
         }
         if new.is_empty() {
-            moved.extend(self.children.to(id));
+            moved.extend(self.indexes().children.to(id));
         }
     }
 
-    fn reindex(&mut self, id: Id, old: &Object, new: &Object) {
-        let ((old_parent, old_uses), (new_parent, new_uses)) = (links(old), links(new));
-        if old_parent != new_parent {
-            old_parent.inspect(|parent| self.children.remove(*parent, id));
-            new_parent.inspect(|parent| self.children.add(*parent, id));
-        }
-        if old_uses != new_uses {
-            old_uses.into_iter().for_each(|target| self.users.remove(target, id));
-            new_uses.into_iter().for_each(|target| self.users.add(target, id));
-        }
-        if let (Some(parent), Some(order)) = (new_parent, new.text(&field::ORDER))
-            && self.last_orders.get(&parent).is_none_or(|last| **last < *order)
-        {
-            self.last_orders.insert(parent, order.into());
-        }
-        if new.kind() == Some(Kind::ComponentType) {
-            self.component_types.insert(id);
-        } else {
-            self.component_types.remove(&id);
-        }
+    fn indexes(&self) -> &Indexes {
+        self.indexes.get_or_init(|| Indexes::of(self.all()))
     }
-}
 
-/// Where a node is listed as a child, and what else an object refers to.
-fn links(object: &Object) -> (Option<Id>, SmallVec<[Id; 4]>) {
-    let parent = object.id(&field::PARENT);
-    let mut uses: SmallVec<[Id; 4]> = object.references().collect();
-    if let Some(index) = uses.iter().position(|id| Some(*id) == parent) {
-        uses.remove(index);
+    fn indexes_mut(&mut self) -> &mut Indexes {
+        self.indexes();
+        Arc::make_mut(&mut self.indexes).get_mut().expect("they have just been built")
     }
-    (tree::listed_under(object.kind(), parent), uses)
 }
 
 /// The fields that make an override, as against those that it overrides.
@@ -277,10 +230,32 @@ fn is_idle(object: &Object) -> bool {
 /// Takes the objects as they are. [`validate`](crate::validate) says whether they make sense together.
 impl FromIterator<(Id, Object)> for Level {
     fn from_iter<I: IntoIterator<Item = (Id, Object)>>(objects: I) -> Self {
-        let mut level = Self::default();
-        let mut ids = Vec::new();
-        objects.into_iter().for_each(|(id, object)| level.put(id, object, true, &mut ids));
-        level.settle(ids);
+        let (mut unsettled, mut parents) = (Vec::new(), HashSet::default());
+        let (mut types, mut empty) = (BTreeSet::new(), Vec::new());
+        let note = |(id, object): &(Id, Object)| {
+            empty.extend(object.is_empty().then_some(*id));
+            let mut is_node = false;
+            for (field, value) in object.stored().take_while(|(it, _)| it.number <= field::PARENT.number) {
+                match field {
+                    field::KIND if value.0[1..] == *Kind::Node.name().as_bytes() => is_node = true,
+                    field::KIND if value.as_str() == Some(Kind::ComponentType.name()) => {
+                        _ = types.insert(*id)
+                    }
+                    field::PARENT if is_node => parents.extend(value.as_id()),
+                    field::PARENT | field::DELETED => unsettled.push(*id),
+                    _ => {}
+                }
+            }
+        };
+        let mut level = Self { objects: objects.into_iter().inspect(note).collect(), ..Self::default() };
+        // Of two objects with one id, the later stands.
+        empty.retain(|id| level.object(*id).is_some_and(Object::is_empty));
+        empty.iter().for_each(|id| _ = level.objects.remove(id));
+        types.retain(|id| level.kind(*id) == Some(Kind::ComponentType));
+        level.component_types = types;
+        // All others are simply in the level.
+        unsettled.extend(level.unusual(&parents).flat_map(|parent| level.indexes().children.to(parent)));
+        level.settle(unsettled);
         level
     }
 }

@@ -1,12 +1,16 @@
 //! The set fields of one object.
 
+mod builder;
+
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeMap};
 use smallvec::SmallVec;
 
+pub use builder::ObjectBuilder;
+
 use crate::{
-    BlobHash, Field, Id, Kind, Value, field, schema,
+    BlobHash, Field, Id, Kind, Stored, Value, field, schema,
     value::packed::{self, Reader, Token},
 };
 
@@ -36,12 +40,16 @@ impl Entry<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_number(reader: &mut Reader) -> Option<u16> {
     if let [number @ 0..0x80, ref rest @ ..] = *reader.0 {
         reader.0 = rest;
         return Some(number.into());
     }
+    read_long_number(reader)
+}
+
+fn read_long_number(reader: &mut Reader) -> Option<u16> {
     match reader.token()? {
         Token::Scalar(Value::Int(number)) => number.try_into().ok(),
         // JavaScript objects have only text keys.
@@ -69,26 +77,18 @@ fn read_entries(bytes: &[u8]) -> Option<Entries<'_>> {
 impl Object {
     /// An object of `kind` with these fields made canonical. Map fields may be given whole.
     pub fn new(kind: Kind, fields: impl IntoIterator<Item = (Field, Value)>) -> Result<Self, String> {
-        let object = Self::fitted(fields.into_iter().chain([(field::KIND, kind.into())]))?;
-        let stray =
-            object.raw_entries().iter().map(|entry| Field::numbered(entry.place.0)).find(|it| !kind.has(it));
-        match stray {
-            Some(field) => Err(format!("{field}: a {kind} has no such field")),
-            None => Ok(object),
-        }
+        Self::builder(fields).finish_as(kind)
     }
 
     /// These fields made canonical, whatever the kind.
     pub fn fitted(fields: impl IntoIterator<Item = (Field, Value)>) -> Result<Self, String> {
-        let mut flat = Vec::new();
-        for (field, value) in fields {
-            field.split(&value, &mut |field, value| flat.extend(value.map(|value| (field, value))));
-        }
-        let fit = |(field, value): (Field, Value)| match field.fit(&value) {
-            Ok(value) => Ok((field, value)),
-            Err(why) => Err(format!("{field}: {why}")),
-        };
-        flat.into_iter().map(fit).collect()
+        Self::builder(fields).finish()
+    }
+
+    fn builder(fields: impl IntoIterator<Item = (Field, Value)>) -> ObjectBuilder {
+        let mut builder = ObjectBuilder::default();
+        fields.into_iter().for_each(|(field, value)| builder.set(field, &value));
+        builder
     }
 
     /// Takes back what [`Self::bytes`] gave.
@@ -174,7 +174,7 @@ impl Object {
     }
 
     pub fn id(&self, field: &Field) -> Option<Id> {
-        self.get(field)?.as_id()
+        Stored(self.seek(field)?.0).as_id()
     }
 
     pub fn flag(&self, field: &Field) -> bool {
@@ -193,6 +193,23 @@ impl Object {
     /// Every set field in order, with a map field as its keys.
     pub fn fields(&self) -> impl Iterator<Item = (Field, Value)> {
         self.raw_entries().into_iter().filter_map(Entry::decode)
+    }
+
+    /// Has the processor fetch these objects all at once. Those of a level lie all over memory, and reading
+    /// them in turn would wait for each.
+    pub fn prefetch<'a>(objects: impl Iterator<Item = &'a Self>) {
+        let lines = |object: &Self| {
+            [0, 56, 112].map(|at| object.0.get(at.min(object.0.len().wrapping_sub(1))).copied())
+        };
+        std::hint::black_box(objects.flat_map(lines).flatten().fold(0, u8::wrapping_add));
+    }
+
+    /// Every set field in order, with a map field whole, and none of them decoded.
+    #[inline]
+    pub fn stored(&self) -> impl Iterator<Item = (Field, Stored<'_>)> {
+        let mut reader = Reader(&self.0);
+        (0..reader.map().unwrap_or(0))
+            .map_while(move |_| Some((Field::numbered(read_number(&mut reader)?), Stored(reader.raw()?))))
     }
 
     /// Which fields are set, in order.
@@ -309,19 +326,9 @@ fn nest(entries: Vec<(&str, Value)>, depth: usize) -> Value {
 /// Collects values that are canonical already. Of two for one field the later stands.
 impl FromIterator<(Field, Value)> for Object {
     fn from_iter<I: IntoIterator<Item = (Field, Value)>>(fields: I) -> Self {
-        let mut bytes = Vec::new();
-        let pack = |(field, value)| {
-            let start = bytes.len();
-            packed::write(&mut bytes, &value);
-            (field, start..bytes.len())
-        };
-        let spans: SmallVec<[(Field, _); 8]> = fields.into_iter().map(pack).collect();
-        let mut entries: Entries = (spans.iter().rev())
-            .map(|(field, span)| Entry { place: (field.number, field.key()), bytes: &bytes[span.clone()] })
-            .collect();
-        entries.sort_by_key(|entry| entry.place);
-        entries.dedup_by_key(|entry| entry.place);
-        Self::from_sorted(&entries)
+        let mut builder = ObjectBuilder::default();
+        fields.into_iter().for_each(|(field, value)| builder.set_canonical(field, &value));
+        builder.object()
     }
 }
 

@@ -16,13 +16,15 @@ fn digit(byte: u8) -> usize {
 
 /// The key of the child at `index`, in a list that is numbered afresh.
 pub fn nth(mut index: usize) -> String {
-    let mut width = 1;
-    while index >= DIGITS.len().pow(width) {
-        index -= DIGITS.len().pow(width);
-        width += 1;
+    let (mut width, mut keys) = (1, DIGITS.len());
+    while index >= keys {
+        (index, width, keys) = (index - keys, width + 1, keys.saturating_mul(DIGITS.len()));
     }
-    let digits = (0..width).rev().map(|place| DIGITS[index / DIGITS.len().pow(place) % DIGITS.len()]);
-    std::iter::once(b'a' + width as u8 - 1).chain(digits).map(char::from).collect()
+    let mut key = vec![b'a' + width as u8 - 1; width + 1];
+    for digit in key[1..].iter_mut().rev() {
+        (*digit, index) = (DIGITS[index % DIGITS.len()], index / DIGITS.len());
+    }
+    String::from_utf8(key).expect("digits are ASCII")
 }
 
 /// A short key above `key`. Only a key of 256 `z`s has none, and is given back.

@@ -18,6 +18,7 @@ pub struct Field {
 const UNKNOWN: u16 = 0;
 
 impl Field {
+    #[inline]
     pub(crate) const fn numbered(number: u16) -> Self {
         Self { number, key: None }
     }

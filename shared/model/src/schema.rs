@@ -16,7 +16,7 @@ use foldhash::HashMap;
 
 pub use description::{describe, reference_page};
 pub use kinds::{Kind, KindSpec};
-pub use types::Type;
+pub use types::{MAX_TEXT, Type};
 
 use crate::{Field, Value};
 

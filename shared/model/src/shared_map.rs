@@ -88,11 +88,13 @@ impl<K: Hash + Eq + Clone, V: Clone> SharedMap<K, V> {
 
 impl<K: Hash + Eq + Clone, V: Clone> FromIterator<(K, V)> for SharedMap<K, V> {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        let mut map = Self::default();
-        for (key, value) in entries {
-            map.insert(key, value);
-        }
-        map
+        // Filling one shard at a time keeps it in the processor's cache.
+        let entries = entries.into_iter();
+        let room = entries.size_hint().0 / SHARDS * 9 / 8;
+        let mut lists = Vec::from_iter((0..SHARDS).map(|_| Vec::with_capacity(room)));
+        entries.for_each(|entry| lists[Self::index(&entry.0)].push(entry));
+        let shard = |list: Vec<_>| (!list.is_empty()).then(|| Arc::new(HashMap::from_iter(list)));
+        Self { shards: lists.into_iter().map(shard).collect() }
     }
 }
 

@@ -1,9 +1,14 @@
 //! The value of a field.
 
+mod cursor;
+pub(crate) mod json;
 pub(crate) mod packed;
 mod plain;
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
+
+pub use cursor::{JsonCursor, JsonNumber};
+pub use packed::Stored;
 
 use crate::{BlobHash, Id};
 
@@ -37,11 +42,14 @@ impl Value {
 
     /// Of two equal keys the later one stands.
     pub fn map<K: Into<Arc<str>>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
-        let mut sorted = BTreeMap::new();
-        for (key, value) in entries {
-            sorted.insert(key.into(), value);
+        let mut entries: Vec<(Arc<str>, _)> =
+            entries.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        if !entries.is_sorted_by(|a, b| a.0 < b.0) {
+            entries.reverse();
+            entries.sort_by(|a, b| a.0.cmp(&b.0));
+            entries.dedup_by(|a, b| a.0 == b.0);
         }
-        Self::Map(sorted.into_iter().collect())
+        Self::Map(entries.into())
     }
 
     pub fn as_bool(&self) -> Option<bool> {

@@ -31,12 +31,6 @@ impl Entry {
         Self::from_bytes(encode(asset).into())
     }
 
-    /// The entry of a [`Chunk`](crate::Chunk), from what [`Node::encode`] gave for each of its nodes.
-    pub fn chunk(nodes: &[&[u8]]) -> Self {
-        let count = encode(&nodes.len());
-        Self::from_bytes([&[&count[..]], nodes].concat().concat().into())
-    }
-
     fn from_bytes(bytes: Bytes) -> Self {
         Self { hash: Id::of(&bytes), source: Source::Memory(bytes) }
     }
@@ -70,10 +64,27 @@ impl Entry {
     }
 }
 
-impl Node {
-    /// The node's bytes in a chunk, so that a cook need not encode its neighbours again when it changes.
-    pub fn encode(&self) -> Vec<u8> {
-        postcard::to_extend(self, Vec::with_capacity(128)).expect("a node knows its length")
+/// Makes the entry of a [`Chunk`](crate::Chunk) node by node, so that a cook need not hold them all.
+pub struct ChunkWriter(Vec<u8>);
+
+impl ChunkWriter {
+    /// For exactly `count` nodes.
+    pub fn new(count: usize) -> Self {
+        let mut writer = Self(Vec::with_capacity(count * 128));
+        writer.append(&count);
+        writer
+    }
+
+    pub fn push(&mut self, node: &Node) {
+        self.append(node);
+    }
+
+    fn append(&mut self, value: &impl Serialize) {
+        self.0 = postcard::to_extend(value, std::mem::take(&mut self.0)).expect("a node knows its length");
+    }
+
+    pub fn finish(self) -> Entry {
+        Entry::from_bytes(self.0.into())
     }
 }
 

@@ -3,22 +3,35 @@
 //! So a move changes one chunk, an addition splits at most one, and the same nodes give the same chunks in
 //! whatever order they came.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use foldhash::HashSet;
 use rayon::prelude::*;
-use setdress_model::Id;
-use setdress_pack::{self as pack, CookedLevel, Entry, Kind};
+use setdress_model::{Id, Level, Object};
+use setdress_pack::{self as pack, ChunkWriter, CookedLevel, Entry, Kind};
 
-use super::CookedNode;
+use super::{Placed, node};
+use crate::assets::Need;
+use crate::counts::Counts;
+use crate::source::{Reads, Source};
 
 /// Few enough that the patch for one move is a few kilobytes.
 const MAX_CHUNK_NODES: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Chunks {
-    nodes: BTreeMap<u128, Box<CookedNode>>,
-    leaves: BTreeSet<Span>,
+pub(crate) struct Chunks {
+    nodes: BTreeMap<u128, Object>,
+    leaves: BTreeMap<Span, Demand>,
+    /// What all chunks need and read.
+    pub needs: Counts<Need>,
+    reads: Counts<Id>,
+}
+
+/// What one chunk's nodes need and read.
+struct Demand {
+    needs: Vec<Need>,
+    reads: Reads,
 }
 
 /// The ids that start with some prefix. It is written as the prefix and then a one bit, which is also the
@@ -50,41 +63,47 @@ fn number(id: Id) -> u128 {
     u128::from_be_bytes(*id.as_bytes())
 }
 
-#[expect(clippy::vec_box, reason = "nodes are large, and are sorted and moved as boxes")]
 impl Chunks {
-    pub fn nodes(&self) -> impl Iterator<Item = &CookedNode> {
-        self.nodes.values().map(Box::as_ref)
-    }
-
-    pub fn contains(&self, id: Id) -> bool {
+    pub(super) fn contains(&self, id: Id) -> bool {
         self.nodes.contains_key(&number(id))
     }
 
-    pub fn replace_all(&mut self, nodes: Vec<Box<CookedNode>>, cooked: &mut CookedLevel) {
+    pub(super) fn replace_all(
+        &mut self,
+        mut nodes: Vec<Placed>,
+        level: &Level,
+        cooked: &mut CookedLevel,
+    ) -> usize {
         self.remove_leaves(Span::ALL, cooked);
-        let mut nodes: Vec<_> = nodes.into_par_iter().map(|node| (number(node.id), node)).collect();
-        nodes.par_sort_unstable_by_key(|(number, _)| *number);
-        self.nodes = nodes.into_iter().collect();
-        self.regroup(None, cooked);
+        nodes.par_sort_unstable_by_key(|node| number(node.id));
+        self.nodes = nodes.into_iter().map(|node| (number(node.id), node.object)).collect();
+        self.regroup(None, level, cooked)
     }
 
-    /// Takes out the nodes with these `ids`, which are in order, and puts in `nodes`, which are among them.
-    pub fn replace(
+    /// Takes out the nodes with these `ids` and puts in `nodes`, which are among them. It also cooks again
+    /// the chunks that read one of `assets`.
+    pub(super) fn replace(
         &mut self,
         ids: &[Id],
-        nodes: Vec<Box<CookedNode>>,
+        nodes: Vec<Placed>,
+        assets: &HashSet<Id>,
+        level: &Level,
         cooked: &mut CookedLevel,
-    ) -> Vec<Box<CookedNode>> {
-        let ids: Vec<_> = ids.iter().copied().map(number).collect();
-        let old = ids.iter().filter_map(|id| self.nodes.remove(id)).collect();
-        self.nodes.extend(nodes.into_iter().map(|node| (number(node.id), node)));
-        self.regroup(Some(&ids), cooked);
-        old
+    ) -> usize {
+        let mut changed: Vec<_> = ids.iter().copied().map(number).collect();
+        changed.iter().for_each(|id| _ = self.nodes.remove(id));
+        self.nodes.extend(nodes.into_iter().map(|node| (number(node.id), node.object)));
+        if assets.iter().any(|id| self.reads.contains(id)) {
+            let readers = self.leaves.iter().filter(|(_, it)| it.reads.iter().any(|id| assets.contains(id)));
+            changed.extend(readers.map(|(span, _)| span.0));
+        }
+        changed.sort_unstable();
+        self.regroup(Some(&changed), level, cooked)
     }
 
-    /// Writes the chunks that hold the `changed` ids, or all chunks.
-    fn regroup(&mut self, changed: Option<&[u128]>, cooked: &mut CookedLevel) {
-        let mut leaves = Vec::new();
+    /// Cooks the chunks that hold the `changed` ids, or all chunks, and returns how many nodes they have.
+    fn regroup(&mut self, changed: Option<&[u128]>, level: &Level, cooked: &mut CookedLevel) -> usize {
+        let (mut leaves, mut total) = (Vec::new(), 0);
         let mut pending = vec![(Span::ALL, changed)];
         while let Some((span, changed)) = pending.pop() {
             if changed.is_some_and(<[_]>::is_empty) {
@@ -94,27 +113,46 @@ impl Chunks {
             if count <= MAX_CHUNK_NODES {
                 self.remove_leaves(span, cooked);
                 leaves.extend((count > 0).then_some(span));
+                total += count;
                 continue;
             }
             // Both halves of a chunk that splits are new, whichever of them the change is in.
-            let splits = self.leaves.remove(&span) && cooked.remove(span.key());
+            let splits = self.leaves.contains_key(&span);
+            if splits {
+                self.remove_leaves(span, cooked);
+            }
             let halves =
                 changed.filter(|_| !splits).map(|ids| ids.split_at(ids.partition_point(|&id| id < span.0)));
             pending.extend(span.halves().into_iter().zip([halves.map(|ids| ids.0), halves.map(|ids| ids.1)]));
         }
-        let encode = |span: &Span| {
-            let nodes: Vec<_> = self.nodes.range(span.ids()).map(|(_, node)| &node.bytes[..]).collect();
-            Entry::chunk(&nodes)
-        };
-        let entries: Vec<_> = leaves.par_iter().with_min_len(16).map(encode).collect();
-        for (span, entry) in leaves.into_iter().zip(entries) {
-            self.leaves.insert(span);
+        let chunks: Vec<_> = leaves.par_iter().with_min_len(4).map(|span| self.cook(*span, level)).collect();
+        for (span, (entry, demand)) in leaves.into_iter().zip(chunks) {
+            demand.needs.iter().for_each(|need| self.needs.add(need));
+            demand.reads.iter().for_each(|id| self.reads.add(id));
+            self.leaves.insert(span, demand);
             cooked.insert(span.key(), entry);
         }
+        total
+    }
+
+    fn cook(&self, span: Span, level: &Level) -> (Entry, Demand) {
+        let nodes: Vec<_> = self.nodes.range(span.ids()).collect();
+        Object::prefetch(nodes.iter().map(|(_, object)| *object));
+        let (mut source, mut needs) = (Source::new(level), Vec::with_capacity(nodes.len()));
+        source.reads.reserve(nodes.len());
+        let (mut writer, mut node) = (ChunkWriter::new(nodes.len()), pack::Node::default());
+        for (number, object) in nodes {
+            node::cook(&mut node, Id::from_bytes(number.to_be_bytes()), object, &mut source, &mut needs);
+            writer.push(&node);
+        }
+        (writer.finish(), Demand { needs, reads: source.reads })
     }
 
     fn remove_leaves(&mut self, span: Span, cooked: &mut CookedLevel) {
-        for leaf in self.leaves.extract_if(Span(*span.ids().start())..=Span(*span.ids().end()), |_| true) {
+        let inside = Span(*span.ids().start())..=Span(*span.ids().end());
+        for (leaf, demand) in self.leaves.extract_if(inside, |_, _| true) {
+            demand.needs.iter().for_each(|need| self.needs.remove(need));
+            demand.reads.iter().for_each(|id| self.reads.remove(id));
             cooked.remove(leaf.key());
         }
     }

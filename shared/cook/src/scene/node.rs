@@ -1,75 +1,41 @@
 //! One node, with its light, camera, components and material overrides.
 
-use std::sync::LazyLock;
+use std::{mem, sync::LazyLock};
 
-use setdress_model::{Address, Home, Id, Kind, Level, Object, Value, field, schema};
+use setdress_model::{Id, Kind, Object, Value, field, schema};
 use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride, Transform};
-use smallvec::SmallVec;
 
 use crate::assets::{Asset, MaterialUse, Need, Tangents};
-use crate::source::{Fields, Reads, Source, pack_id};
-
-type NodeNeeds = SmallVec<[Need; 1]>;
-
-pub(super) struct CookedNode {
-    pub id: Id,
-    pub address: Address,
-    pub parent: Option<Id>,
-    pub editor_only: bool,
-    pub is_instance: bool,
-    /// The encoded [`Node`].
-    pub bytes: Vec<u8>,
-    pub reads: Reads,
-    pub needs: NodeNeeds,
-}
+use crate::source::{Fields, Source, pack_id};
 
 static DEFAULT_ORDER: LazyLock<Value> = LazyLock::new(|| Object::default().value(&field::ORDER));
 
-/// Cooks what is at `address`, if that is a live node of the main scene.
-pub(super) fn cook(level: &Level, address: Address) -> Option<Box<CookedNode>> {
-    if address.part.is_empty() {
-        return cook_own(level, address.object, level.object(address.object)?);
-    }
-    let part = level.resolve(&address).filter(|_| level.home(address.object) == Home::Level)?;
-    Some(cook_resolved(level, part.id, address, &part.object))
-}
-
-/// The same for one of the level's own objects, which as a node inherits nothing.
-pub(super) fn cook_own(level: &Level, id: Id, object: &Object) -> Option<Box<CookedNode>> {
-    let is_placed = object.kind() == Some(Kind::Node) && level.home(id) == Home::Level;
-    is_placed.then(|| cook_resolved(level, id, id.into(), object))
-}
-
-fn cook_resolved(level: &Level, id: Id, address: Address, object: &Object) -> Box<CookedNode> {
-    let (mut source, mut needs) = (Source::new(level), NodeNeeds::new());
-    let mut node = Node { id: pack_id(id), ..Node::default() };
-    let (mut parent, mut order, mut mesh, mut extras) = (None, None, None, Vec::new());
-    let (mut editor_only, mut is_instance, mut overrides) = (false, false, false);
+/// Cooks a resolved node into `node`, whose memory it uses again.
+pub(super) fn cook(node: &mut Node, id: Id, object: &Object, source: &mut Source, needs: &mut Vec<Need>) {
+    let texts = (mem::take(&mut node.name), mem::take(&mut node.order));
+    *node = Node { id: pack_id(id), name: texts.0, order: texts.1, ..Node::default() };
+    let (mut name, mut order, mut mesh, mut overrides) = (None, None, None, false);
 
     // One pass over the few fields that are set is several times quicker than asking for each one.
-    for (name, value) in object.fields() {
+    for (field, value) in object.stored() {
         let mut target = |kind| value.as_id().and_then(|id| Some((id, source.get(id, kind)?)));
         let Transform { translation, rotation, scale } = &mut node.transform;
-        match name.whole() {
-            it if it == field::NAME => node.name = value.as_str().unwrap_or_default().to_owned(),
-            it if it == field::PARENT => parent = value.as_id().filter(|_| !level.is_lifted(id)),
-            it if it == field::ORDER => order = Some(value),
-            it if it == field::TRANSLATION => *translation = value.as_floats().unwrap_or(*translation),
-            it if it == field::ROTATION => *rotation = value.as_floats().unwrap_or(*rotation),
-            it if it == field::SCALE => *scale = value.as_floats().unwrap_or(*scale),
-            it if it == field::MESH => mesh = target(Kind::Mesh),
-            it if it == field::EXTRAS => extras.extend(name.key().map(|key| (key.into(), value))),
-            it if it == field::LIGHT => node.light = target(Kind::Light).map(|(_, it)| Box::new(light(it))),
-            it if it == field::CAMERA => node.camera = target(Kind::Camera).map(|it| Box::new(camera(it.1))),
-            it if it == field::VISIBLE => node.hidden = value == false.into(),
-            it if it == field::EDITOR_ONLY => editor_only = value == true.into(),
-            it if it == field::PREFAB => is_instance = true,
-            it if it == field::WEIGHTS => node.weights = object.numbers(&field::WEIGHTS),
-            it if it == field::MATERIALS || it == field::PARAMETERS => overrides = true,
-            it if it == field::COMPONENTS && node.components.is_none() => {
-                node.components = components(object, &mut source).map(|all| all.to_string());
-            }
-            it if it == field::SKIN => {
+        match field {
+            field::NAME => name = value.as_str(),
+            field::PARENT => node.parent = value.as_id().filter(|_| !source.is_lifted(id)).map(pack_id),
+            field::ORDER => order = value.as_str(),
+            field::TRANSLATION => *translation = value.as_floats().unwrap_or(*translation),
+            field::ROTATION => *rotation = value.as_floats().unwrap_or(*rotation),
+            field::SCALE => *scale = value.as_floats().unwrap_or(*scale),
+            field::MESH => mesh = target(Kind::Mesh),
+            field::EXTRAS => node.extras = Some(value.to_json()),
+            field::LIGHT => node.light = target(Kind::Light).map(|(_, it)| Box::new(light(it))),
+            field::CAMERA => node.camera = target(Kind::Camera).map(|(_, it)| Box::new(camera(it))),
+            field::VISIBLE => node.hidden = value.value() == false.into(),
+            field::WEIGHTS => node.weights = object.numbers(&field::WEIGHTS),
+            field::MATERIALS | field::PARAMETERS => overrides = true,
+            field::COMPONENTS => node.components = components(object, source).map(|all| all.to_string()),
+            field::SKIN => {
                 let skin = target(Kind::Skin).map(|(id, _)| id);
                 needs.extend(skin.map(|id| Need::Asset(Asset::Skin(id))));
                 node.skin = skin.map(pack_id);
@@ -77,18 +43,15 @@ fn cook_resolved(level: &Level, id: Id, address: Address, object: &Object) -> Bo
             _ => {}
         }
     }
-    node.parent = parent.map(pack_id);
-    node.order = order.as_ref().unwrap_or(&DEFAULT_ORDER).as_str().unwrap_or_default().to_owned();
-    node.extras = (!extras.is_empty()).then(|| Value::Map(extras.into()).to_string());
+    name.unwrap_or_default().clone_into(&mut node.name);
+    order.or_else(|| DEFAULT_ORDER.as_str()).unwrap_or_default().clone_into(&mut node.order);
     if let Some(mesh) = mesh {
         node.mesh = Some(pack_id(mesh.0));
         needs.push(Need::Asset(Asset::Mesh(mesh.0)));
         if overrides {
-            node.materials = slot_overrides(object, mesh, &mut source, &mut needs);
+            node.materials = slot_overrides(object, mesh, source, needs);
         }
     }
-    let (bytes, reads) = (node.encode(), source.reads);
-    Box::new(CookedNode { id, address, parent, editor_only, is_instance, bytes, reads, needs })
 }
 
 /// The slots in which the node names another material, or lays parameters over one.
@@ -96,7 +59,7 @@ fn slot_overrides(
     node: &Object,
     (mesh_id, mesh): (Id, &Object),
     source: &mut Source,
-    needs: &mut NodeNeeds,
+    needs: &mut Vec<Need>,
 ) -> Vec<SlotOverride> {
     let slot_count = mesh.value(&field::GEOMETRY).as_list().map_or(0, <[_]>::len);
     let has_parameters = node.has(&field::PARAMETERS);

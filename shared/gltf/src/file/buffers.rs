@@ -78,7 +78,16 @@ impl<'a> Buffers<'a> {
             buffers.push(bytes);
         }
         let mut loaded = Self { buffers, views: Vec::new(), budget: Budget::for_input(input_size) };
-        loaded.views = in_parallel(&document.buffer_views, "bufferViews", |_, view| loaded.load_view(view))?;
+        let is_compressed = document.buffer_views.iter().any(|view| !view.extensions.is_empty());
+        let views = document.buffer_views.par_iter().enumerate().with_min_len(if is_compressed {
+            1
+        } else {
+            usize::MAX
+        });
+        let views: Vec<_> =
+            views.map(|(index, view)| loaded.load_view(view).at_entry("bufferViews", index)).collect();
+        // Of several errors, the first in the list is told.
+        loaded.views = views.into_iter().collect::<Result<_>>()?;
         Ok(loaded)
     }
 
@@ -142,15 +151,4 @@ fn load_buffer<'a>(buffer: &Buffer, binary: Option<&'a [u8]>, resolver: Resolver
         ));
     }
     Ok(bytes)
-}
-
-/// Maps the entries of the list `name` on all cores. Of several errors, the first in the list is told.
-pub fn in_parallel<T: Sync, U: Send>(
-    list: &[T],
-    name: &str,
-    map: impl Fn(usize, &T) -> Result<U> + Sync,
-) -> Result<Vec<U>> {
-    let results: Vec<_> =
-        list.par_iter().enumerate().map(|(index, entry)| map(index, entry).at_entry(name, index)).collect();
-    results.into_iter().collect()
 }

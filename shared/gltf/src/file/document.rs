@@ -8,8 +8,10 @@ use std::fmt;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
+use setdress_model::JsonCursor;
 
 use super::container::parse_part;
+use super::scan::{CamelCase, Scan};
 use crate::error::{Place, Result, invalid};
 
 /// JSON as it was written, so that numbers of any size survive.
@@ -31,9 +33,8 @@ impl<'de> Deserialize<'de> for Whole {
             }
 
             fn visit_u64<E: de::Error>(self, value: u64) -> Result<Whole, E> {
-                // The bound keeps sums and products with element sizes far from overflow.
                 match usize::try_from(value) {
-                    Ok(whole) if value <= 1 << 48 => Ok(Whole(whole)),
+                    Ok(whole) if value <= Whole::MAX => Ok(Whole(whole)),
                     _ => Err(E::invalid_value(de::Unexpected::Unsigned(value), &self)),
                 }
             }
@@ -50,6 +51,9 @@ impl<'de> Deserialize<'de> for Whole {
 }
 
 impl Whole {
+    /// It keeps sums and products with element sizes far from overflow.
+    pub const MAX: u64 = 1 << 48;
+
     /// The entry that this index names in `list`, which the file calls `name`.
     pub fn within<'a, T>(self, list: &'a [T], name: &str) -> Result<&'a T> {
         list.get(self.0)
@@ -123,7 +127,37 @@ macro_rules! objects {
                 pub $extras: Option<Raw>,
             )?
         }
+
+        scanned!($name ($($required),*) ($($optional,)* $(extensions, $extras,)?));
     )*};
+}
+
+macro_rules! scanned {
+    ($name:ident ($($required:ident),*) ($($optional:ident,)*)) => {
+        impl Scan for $name {
+            fn scan(cursor: &mut JsonCursor) -> Option<Self> {
+                scanned!(@ cursor, scan, $($required),*; $($optional),*)
+            }
+
+            fn scan_top(cursor: &mut JsonCursor) -> Option<Self> {
+                scanned!(@ cursor, scan_top, $($required),*; $($optional),*)
+            }
+        }
+    };
+    (@ $cursor:ident, $method:ident, $($required:ident),*; $($optional:ident),*) => {{
+        $(let mut $required = None;)*
+        $(let mut $optional = None;)*
+        $cursor.members(|cursor, key| {
+            $(if const { CamelCase::of(stringify!($required)) }.is(&key) {
+                return $required.replace(Scan::$method(cursor)?).is_none().then_some(());
+            })*
+            $(if const { CamelCase::of(stringify!($optional)) }.is(&key) {
+                return $optional.replace(Scan::$method(cursor)?).is_none().then_some(());
+            })*
+            None
+        })?;
+        Some(Self { $($required: $required?,)* $($optional: $optional.unwrap_or_default(),)* })
+    }};
 }
 
 pub type Name = Option<String>;

@@ -1,7 +1,8 @@
 //! The geometry of a file's mesh primitives.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use setdress_geometry::{Array, Attributes, Geometry, Mode, POSITION, Shape};
 
@@ -99,7 +100,7 @@ fn read(data: Data, primitive: &Primitive) -> Result<Geometry> {
         return Err(invalid!("it has no vertices"));
     }
     let positions = geometry.targets.iter().chain([&geometry.attributes]).filter_map(|set| set.get(POSITION));
-    if positions.flat_map(Array::floats).any(|value| !value.is_finite()) {
+    if !positions.into_iter().all(Array::is_finite) {
         return Err(invalid!("a position is infinite or not a number"));
     }
     Ok(geometry)

@@ -44,12 +44,15 @@ fn decode_data(uri: &str) -> Result<Vec<u8>> {
         GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
     );
     let (header, content) = uri.split_once(',').ok_or_else(|| invalid!("the data URI has no comma"))?;
-    let mut content: Vec<u8> = percent_decode_str(content).collect();
+    let unescaped = || percent_decode_str(content).collect::<Vec<u8>>();
     if !header.to_ascii_lowercase().ends_with(";base64") {
-        return Ok(content);
+        return Ok(unescaped());
     }
-    content.retain(|byte| !byte.is_ascii_whitespace());
-    BASE64.decode(content).map_err(|error| invalid!("the data URI is not base64: {error}"))
+    // Escapes and line breaks are rare, and taking them out costs more than decoding.
+    let decoded = BASE64.decode(content).or_else(|_| {
+        BASE64.decode(unescaped().into_iter().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>())
+    });
+    decoded.map_err(|error| invalid!("the data URI is not base64: {error}"))
 }
 
 fn relative_path(uri: &str, reach: Reach) -> Result<String> {

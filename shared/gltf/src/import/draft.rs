@@ -3,7 +3,7 @@
 use std::fmt;
 
 use setdress_model::schema::Type;
-use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, Value, field};
+use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, ObjectBuilder, Value, field};
 
 use super::Importer;
 use crate::carried::{self, DataList, LINK, Path, Target};
@@ -19,7 +19,8 @@ const MAX_NESTING: usize = MAX_DEPTH - 4;
 pub struct Draft {
     kind: Kind,
     place: Entry,
-    fields: Vec<(Field, Value)>,
+    /// For the typed setters, which are quicker than [`Self::set`].
+    pub fields: ObjectBuilder,
     carried: Vec<(String, Value)>,
     losses: Vec<Loss>,
 }
@@ -56,15 +57,8 @@ impl Part {
 }
 
 fn parse(raw: &Raw) -> Result<Value> {
-    fn depth(value: &Value) -> usize {
-        match value {
-            Value::List(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-            Value::Map(entries) => 1 + entries.iter().map(|(_, item)| depth(item)).max().unwrap_or(0),
-            _ => 0,
-        }
-    }
-    match raw.get().parse() {
-        Ok(value) if depth(&value) > MAX_NESTING => {
+    match raw.get().parse::<Value>() {
+        Ok(value) if value.depth() > MAX_NESTING => {
             Err(invalid!("it nests deeper than the limit of {MAX_NESTING}"))
         }
         parsed => parsed.map_err(|error| invalid!("{error}")),
@@ -76,7 +70,7 @@ impl Draft {
         Self {
             kind,
             place: Entry(list, index),
-            fields: Vec::with_capacity(8),
+            fields: ObjectBuilder::default(),
             carried: Vec::new(),
             losses: Vec::new(),
         }
@@ -92,8 +86,13 @@ impl Draft {
     }
 
     /// Sets a field, unless `value` is `None`.
+    #[inline]
     pub fn set(&mut self, field: Field, value: impl Into<Value>) {
-        self.fields.extend(Some((field, value.into())).filter(|(_, value)| *value != Value::Null));
+        match value.into() {
+            Value::Null => {}
+            Value::Id(id) => self.fields.set_id(field, id),
+            value => self.fields.set(field, &value),
+        }
     }
 
     /// Sets a number or a colour. Exporters overshoot ranges, and viewers clamp.
@@ -121,7 +120,7 @@ impl Draft {
         );
     }
 
-    /// Takes what every glTF object may have. Gives `extras` with their stamps, if they are a map.
+    /// Takes what every glTF object may have. Gives `extras`, if there may be stamps in them.
     pub fn describe(
         &mut self,
         name: &Name,
@@ -129,13 +128,21 @@ impl Draft {
         interpreted: &[&str],
         extras: &Option<Raw>,
     ) -> Result<Value> {
-        self.set(field::NAME, name.as_deref());
+        name.as_deref().inspect(|name| self.fields.set_text(field::NAME, name));
         // Only a map can merge key by key. Other extras are carried whole.
         let (keyed, whole) = match extras {
-            Some(raw) if raw.get().starts_with('{') => (parse(raw).at("extras")?, None),
+            Some(raw) if raw.get().starts_with('{') && stamp::may_be_in(raw.get()) => {
+                (parse(raw).at("extras")?, None)
+            }
+            Some(raw) if raw.get().starts_with('{') => {
+                self.fields.set_extras(raw, MAX_NESTING).map_err(|why| invalid!("{why}")).at("extras")?;
+                (Value::Null, None)
+            }
             other => (Value::Null, other.as_ref()),
         };
-        self.carried.extend(Part::new(extensions, interpreted, whole)?.0);
+        if !extensions.is_empty() || whole.is_some() {
+            self.carried.extend(Part::new(extensions, interpreted, whole)?.0);
+        }
         let mut own = Vec::new();
         for (key, value) in keyed.as_map().unwrap_or_default() {
             match &**key {
@@ -173,9 +180,9 @@ impl Draft {
     pub fn into_object(self) -> Result<Object> {
         let object = match self.kind {
             // The level's own object has no `kind` field.
-            Kind::Level => Object::fitted(self.fields),
-            Kind::Material => Object::new(Kind::Material, self.fields).map(specular_glossiness::imported),
-            kind => Object::new(kind, self.fields),
+            Kind::Level => self.fields.finish(),
+            Kind::Material => self.fields.finish_as(Kind::Material).map(specular_glossiness::imported),
+            kind => self.fields.finish_as(kind),
         };
         object.map_err(|why| invalid!("{why}"))
     }

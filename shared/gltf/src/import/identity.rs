@@ -4,12 +4,14 @@
 //! not from its index, so that most ids survive an edit elsewhere in the file.
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 use serde::Deserialize;
 use setdress_model::{Id, Kind};
 
+use super::NODES_PER_TASK;
 use super::scenes::Hierarchy;
 use crate::error::Result;
-use crate::file::document::{Document, Light, Name, Raw, Whole};
+use crate::file::document::{Document, Light, Raw, Whole};
 use crate::names::stamp;
 
 #[derive(Default)]
@@ -21,46 +23,78 @@ pub struct Identities {
     pub stamps: HashMap<Id, Id>,
 }
 
-type Labels<'a> = Vec<(&'a Name, &'a Option<Raw>)>;
+/// An object's name and stamp.
+type Label<'a> = (&'a str, Option<Id>);
 
 impl Identities {
     pub fn assign(document: &Document, lights: &[Light], hierarchy: &Hierarchy) -> Self {
         macro_rules! labels {
-            ($($kind:ident: $list:expr),*) => {
-                [$((Kind::$kind, $list.iter().map(|entry| (&entry.name, &entry.extras)).collect::<Labels>())),*]
-            };
+            ($($kind:ident: $list:expr),*) => {[$({
+                let entries = $list.par_iter().with_min_len(4 * NODES_PER_TASK);
+                let label = entries.map(|entry| (entry.name.as_deref().unwrap_or(""), stamp_in(&entry.extras)));
+                (Kind::$kind, label.collect::<Vec<Label>>())
+            }),*]};
         }
         let lists = labels! {
             Node: document.nodes, Mesh: document.meshes, Material: document.materials, Texture: document.textures,
             Light: lights, Camera: document.cameras, Skin: document.skins, Animation: document.animations,
             Scene: document.scenes
         };
-        let stamps = lists
-            .each_ref()
-            .map(|(_, labels)| labels.iter().map(|(_, extras)| stamp_in(extras)).collect::<Vec<_>>());
-        let mut identities =
-            Self { taken: stamps.iter().flatten().flatten().copied().collect(), ..Self::default() };
-        for ((kind, labels), stamps) in lists.into_iter().zip(stamps) {
-            let mut ids = vec![Id::LEVEL; labels.len()];
+        let mut identities = Self::default();
+        identities.taken.reserve(lists.iter().map(|(_, labels)| labels.len()).sum());
+        identities.taken.extend(lists.iter().flat_map(|(_, labels)| labels).filter_map(|(_, stamp)| *stamp));
+        identities.stamps.reserve(identities.taken.len());
+        for (kind, labels) in lists {
             let root = Id::LEVEL.derive(kind.name());
-            for position in 0..labels.len() {
-                let index = if kind == Kind::Node { hierarchy.top_down[position] } else { position };
-                let parent =
-                    hierarchy.parent(index).filter(|_| kind == Kind::Node).map_or(root, |parent| ids[parent]);
-                // Duplicating an object in an editor copies its stamp.
-                let own = stamps[index].filter(|stamp| !identities.stamps.contains_key(stamp));
-                ids[index] =
-                    own.unwrap_or_else(|| identities.fresh(parent, labels[index].0.as_deref().unwrap_or("")));
-                identities.stamps.extend(stamps[index].map(|stamp| (ids[index], stamp)));
-            }
+            let ids = match kind {
+                Kind::Node => {
+                    identities.name_all(&labels, root, &hierarchy.top_down, |node| hierarchy.parent(node))
+                }
+                _ => identities.name_all(&labels, root, &Vec::from_iter(0..labels.len()), |_| None),
+            };
             identities.lists.insert(kind, ids);
         }
         identities
     }
 
+    /// Goes through `order`, in which parents come first, a generation at a time: each is hashed on all cores.
+    fn name_all(
+        &mut self,
+        labels: &[Label],
+        root: Id,
+        mut order: &[usize],
+        parent: impl Fn(usize) -> Option<usize> + Sync,
+    ) -> Vec<Id> {
+        let mut ids = vec![Id::LEVEL; labels.len()];
+        while !order.is_empty() {
+            let is_ready = |index: &&usize| parent(**index).is_none_or(|parent| ids[parent] != Id::LEVEL);
+            let generation;
+            (generation, order) = order.split_at(order.iter().take_while(is_ready).count());
+            let first_choice =
+                |index: usize, ids: &[Id]| parent(index).map_or(root, |it| ids[it]).derive(labels[index].0);
+            let choose = |&index: &usize| labels[index].1.unwrap_or_else(|| first_choice(index, &ids));
+            let choices: Vec<_> =
+                generation.par_iter().with_min_len(4 * NODES_PER_TASK).map(choose).collect();
+            for (&index, choice) in generation.iter().zip(choices) {
+                let stamp = labels[index].1;
+                ids[index] = match stamp {
+                    None => self.unused(choice),
+                    // Duplicating an object in an editor copies its stamp.
+                    Some(stamp) if self.stamps.contains_key(&stamp) => self.unused(first_choice(index, &ids)),
+                    Some(stamp) => stamp,
+                };
+                self.stamps.extend(stamp.map(|stamp| (ids[index], stamp)));
+            }
+        }
+        ids
+    }
+
     /// The next unused id for something called `name` in `parent`.
     pub fn fresh(&mut self, parent: Id, name: &str) -> Id {
-        let first_choice = parent.derive(name);
+        self.unused(parent.derive(name))
+    }
+
+    fn unused(&mut self, first_choice: Id) -> Id {
         let mut id = first_choice;
         while !self.taken.insert(id) {
             let namesakes = self.namesakes.entry(first_choice).or_default();
@@ -79,6 +113,7 @@ impl Identities {
         index.within(self.of(kind), list).copied()
     }
 
+    #[inline]
     pub fn optional(&self, kind: Kind, list: &str, index: Option<Whole>) -> Result<Option<Id>> {
         index.map(|index| self.get(kind, list, index)).transpose()
     }

@@ -1,15 +1,15 @@
 //! Nodes. A GPU instance becomes a node of its own, so that an artist can move it.
 
 use glam::{DAffine3, DMat3, DMat4, DQuat, DVec3, DVec4};
+use rayon::prelude::*;
 use setdress_geometry::Shape;
 use setdress_model::{Id, Kind, Transform, Value, field, order};
 
-use super::Importer;
 use super::draft::Draft;
 use super::scenes::Hierarchy;
+use super::{Importer, NODES_PER_TASK};
 use crate::carried::note;
 use crate::error::{Place, Result, invalid};
-use crate::file::buffers::in_parallel;
 use crate::file::document::*;
 use crate::warning::Loss;
 
@@ -19,19 +19,22 @@ const NODE_SIZE: usize = 256;
 impl Importer<'_> {
     pub(super) fn nodes(&mut self, hierarchy: &Hierarchy) -> Result<()> {
         let nodes = &self.data.document.nodes;
-        // Most nodes need nothing that is shared, and are finished on all cores.
-        let objects = in_parallel(nodes, "nodes", |index, node| {
-            let draft = self.node(hierarchy, index, node)?;
+        // Most nodes need nothing that is shared, and are finished on all cores. The others, and any with
+        // an error, are done in order.
+        let finish = |(index, node): (usize, &Node)| {
+            let draft = self.node(hierarchy, index, node).ok()?;
             (draft.is_self_contained() && !node.extensions.contains_key(INSTANCING))
-                .then(|| draft.into_object())
-                .transpose()
-        })?;
+                .then(|| draft.into_object().ok())?
+        };
+        let objects: Vec<_> = nodes.par_iter().enumerate().with_min_len(NODES_PER_TASK).map(finish).collect();
+        self.objects.reserve(nodes.len() + self.data.document.scenes.len() + 1);
         for (index, (node, object)) in nodes.iter().zip(objects).enumerate() {
             let id = self.ids.of(Kind::Node)[index];
             match object {
                 Some(object) => self.objects.push((id, object)),
                 None => {
-                    self.finish_node(id, node, self.node(hierarchy, index, node)?).at_entry("nodes", index)?
+                    let draft = self.node(hierarchy, index, node);
+                    draft.and_then(|draft| self.finish_node(id, node, draft)).at_entry("nodes", index)?
                 }
             }
         }
@@ -40,33 +43,36 @@ impl Importer<'_> {
 
     fn node(&self, hierarchy: &Hierarchy, index: usize, node: &Node) -> Result<Draft> {
         let mut draft = Draft::new(Kind::Node, "nodes", index);
-        draft.set(field::PARENT, self.holder_id(hierarchy, index));
-        draft.set(field::ORDER, order::nth(hierarchy.ranks[index]));
         if node.children.iter().any(|child| hierarchy.parent(child.0).is_none()) {
             draft.lose(Loss::LeftOut("it is in no scene, and gave up a child that a scene lists as a root"));
         }
         draft.describe(&node.name, &node.extensions, &[LIGHTS, VISIBILITY, INSTANCING], &node.extras)?;
+        draft.set(field::PARENT, self.holder_id(hierarchy, index));
+        draft.fields.set_text(field::ORDER, &order::nth(hierarchy.ranks[index]));
         // A node should not have both. The identity matrix beside a transform is an exporter's filler.
         match node.matrix.as_deref().map(DMat4::from_cols_array).filter(|matrix| *matrix != DMat4::IDENTITY) {
             Some(matrix) => set_matrix(&mut draft, matrix),
             None => {
-                draft.set(field::TRANSLATION, node.translation);
-                draft.set(field::ROTATION, node.rotation);
-                draft.set(field::SCALE, node.scale);
+                node.translation.inspect(|floats| draft.fields.set_floats(field::TRANSLATION, *floats));
+                node.rotation.inspect(|floats| draft.fields.set_floats(field::ROTATION, *floats));
+                node.scale.inspect(|floats| draft.fields.set_floats(field::SCALE, *floats));
             }
         }
-        let light = extension::<NodeLight>(&node.extensions, LIGHTS)?.map(|extension| extension.light);
-        draft.set(field::LIGHT, self.ids.optional(Kind::Light, "lights", light).at(LIGHTS).at("extensions")?);
         draft.set(field::CAMERA, self.ids.optional(Kind::Camera, "cameras", node.camera).at("camera")?);
         draft.set(field::SKIN, self.ids.optional(Kind::Skin, "skins", node.skin).at("skin")?);
-        draft.set(
-            field::VISIBLE,
-            extension::<NodeVisibility>(&node.extensions, VISIBILITY)?.map(|it| it.visible.unwrap_or(true)),
-        );
-        if instancing(node)?.is_none() {
+        if node.extensions.is_empty() || self.extend(node, &mut draft)? {
             self.draw(node, &mut draft)?;
         }
         Ok(draft)
+    }
+
+    /// Reads the node's extensions, and says whether it draws its mesh itself.
+    fn extend(&self, node: &Node, draft: &mut Draft) -> Result<bool> {
+        let light = extension::<NodeLight>(&node.extensions, LIGHTS)?.map(|extension| extension.light);
+        draft.set(field::LIGHT, self.ids.optional(Kind::Light, "lights", light).at(LIGHTS).at("extensions")?);
+        let visibility = extension::<NodeVisibility>(&node.extensions, VISIBILITY)?;
+        draft.set(field::VISIBLE, visibility.map(|it| it.visible.unwrap_or(true)));
+        Ok(instancing(node)?.is_none())
     }
 
     fn draw(&self, node: &Node, draft: &mut Draft) -> Result<()> {

@@ -46,12 +46,14 @@ impl Hierarchy {
             ranks: (0..count).collect(),
             main_scene: main_scene.0,
         };
-        for (index, node) in document.nodes.iter().enumerate() {
+        let parents: Vec<_> =
+            document.nodes.iter().enumerate().filter(|(_, node)| !node.children.is_empty()).collect();
+        for &(index, node) in &parents {
             tree.adopt(index, &node.children).at("children").at_entry("nodes", index)?;
         }
         tree.walk(document)?;
         tree.enter_scenes(document)?;
-        for (index, node) in document.nodes.iter().enumerate() {
+        for (index, node) in parents {
             tree.rank(Holder::Node(index), &node.children);
         }
         for (index, scene) in document.scenes.iter().enumerate() {

@@ -14,7 +14,7 @@ impl Level {
     pub fn touched(&mut self, deltas: &[Delta]) -> Vec<(Id, Address)> {
         let reshapes = |delta: &Delta| match delta.creates() {
             // Its children may have come first, and been roots until now.
-            true => self.children.to(delta.id).next().is_some(),
+            true => self.indexes().children.to(delta.id).next().is_some(),
             false => {
                 [field::KIND, field::DELETED, field::PARENT, field::PREFAB].iter().any(|it| delta.touches(it))
             }

@@ -1,6 +1,6 @@
 //! The tree that the nodes' `parent` fields describe.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use glam::DAffine3;
 
 use super::Level;
@@ -48,7 +48,8 @@ impl Level {
     pub fn live_children(&self, parent: Option<Id>) -> impl Iterator<Item = Id> {
         let is_root = move |id: &Id| parent.is_none() && self.kind(*id) == Some(Kind::Node);
         let lifted = self.lifted.iter().copied().filter(is_root);
-        let placed = self.children.to(parent.unwrap_or(Id::LEVEL)).filter(|id| !self.lifted.contains(id));
+        let placed =
+            self.indexes().children.to(parent.unwrap_or(Id::LEVEL)).filter(|id| !self.lifted.contains(id));
         placed.chain(lifted).filter(|id| self.home(*id) != Home::Deleted)
     }
 
@@ -59,7 +60,7 @@ impl Level {
 
     /// Every node below `id`, deleted or not, each after its parent.
     pub fn all_descendants(&self, id: Id) -> Vec<Id> {
-        below(id, |parent| self.children.to(parent).filter(|child| !self.lifted.contains(child)))
+        below(id, |parent| self.indexes().children.to(parent).filter(|child| !self.lifted.contains(child)))
     }
 
     pub fn order(&self, id: Id) -> &str {
@@ -68,7 +69,7 @@ impl Level {
 
     /// An `order` after that of every child of `parent`.
     pub fn next_order(&self, parent: Option<Id>) -> String {
-        order::after(self.last_orders.get(&parent.unwrap_or(Id::LEVEL)).map_or("", |last| last))
+        order::after(self.indexes().last_orders.get(&parent.unwrap_or(Id::LEVEL)).map_or("", |last| last))
     }
 
     /// The transform from a node's space to that of its home. `known` spares many nodes the same walk.
@@ -87,6 +88,26 @@ impl Level {
 
     fn written_parent(&self, id: Id) -> Option<Id> {
         self.object(id).filter(|object| object.kind().is_some_and(Kind::has_parent))?.id(&field::PARENT)
+    }
+
+    /// Those of the level's `parents` that are no node, and one of each cycle. It needs no index.
+    pub(super) fn unusual(&self, parents: &HashSet<Id>) -> impl Iterator<Item = Id> {
+        let mut walks = HashMap::<Id, usize>::default();
+        parents.iter().enumerate().filter_map(move |(walk, &start)| {
+            if self.kind(start) != Some(Kind::Node) {
+                return Some(start);
+            }
+            self.walk_up(Some(start), walk, &mut walks)
+        })
+    }
+
+    /// Marks `next` and all above it as reached by `walk`, up to one that is marked. Gives that if it closes a cycle.
+    fn walk_up(&self, mut next: Option<Id>, walk: usize, walks: &mut HashMap<Id, usize>) -> Option<Id> {
+        while let Some(id) = next.filter(|id| !walks.contains_key(id)) {
+            walks.insert(id, walk);
+            next = self.written_parent(id);
+        }
+        next.filter(|id| walks[id] == walk)
     }
 
     /// Brings `lifted` and `homes` up to date with these objects' places. Gives those that either changed for.
@@ -109,7 +130,7 @@ impl Level {
                     self.homes.insert(id, home)
                 };
                 rehomed.push(id);
-                moved.extend(self.children.to(id));
+                moved.extend(self.indexes().children.to(id));
             }
         }
         rehomed
@@ -137,12 +158,8 @@ impl Level {
                 continue;
             }
             // A leaf closes no cycle, which spares a deep tree the walk for most edits.
-            let mut next = self.children.to(start).next().map(|_| start);
-            while let Some(id) = next.filter(|id| !walks.contains_key(id)) {
-                walks.insert(id, walk);
-                next = self.written_parent(id);
-            }
-            let mut in_cycle = next.filter(|id| walks[id] == walk);
+            let first = self.indexes().children.to(start).next().map(|_| start);
+            let mut in_cycle = self.walk_up(first, walk, &mut walks);
             while let Some(id) = in_cycle.filter(|id| self.lifted.insert(*id)) {
                 in_cycle = self.written_parent(id);
             }

@@ -1,6 +1,6 @@
 //! Values as plain JSON or MessagePack, where ids and hashes are text.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::fmt;
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
@@ -9,7 +9,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{MAX_DEPTH, Value};
+use super::{MAX_DEPTH, Value, json};
 
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -42,7 +42,7 @@ impl Serialize for Value {
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if deserializer.is_human_readable() {
-            from_raw(&Box::<RawValue>::deserialize(deserializer)?, 0).map_err(de::Error::custom)
+            from_raw(&Box::<RawValue>::deserialize(deserializer)?).map_err(de::Error::custom)
         } else {
             Binary { depth: 0 }.deserialize(deserializer)
         }
@@ -54,7 +54,7 @@ impl std::str::FromStr for Value {
 
     /// Parses JSON, keeping every number exactly.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        from_raw(serde_json::from_str(text)?, 0)
+        from_raw(serde_json::from_str(text)?)
     }
 }
 
@@ -62,50 +62,16 @@ fn too_deep<E: de::Error>() -> E {
     E::custom(format_args!("a value nests deeper than the limit of {MAX_DEPTH}"))
 }
 
-fn from_raw(raw: &RawValue, depth: usize) -> serde_json::Result<Value> {
-    let text = raw.get();
-    Ok(match text.as_bytes()[0] {
-        b'[' | b'{' if depth == MAX_DEPTH => return Err(too_deep()),
-        b'[' => {
-            let items: Vec<&RawValue> = serde_json::from_str(text)?;
-            Value::List(items.into_iter().map(|item| from_raw(item, depth + 1)).collect::<Result<_, _>>()?)
-        }
-        b'{' => {
-            let entries: BTreeMap<Arc<str>, &RawValue> = serde_json::from_str(text)?;
-            let entries = entries.into_iter().map(|(key, item)| Ok((key, from_raw(item, depth + 1)?)));
-            Value::Map(entries.collect::<serde_json::Result<_>>()?)
-        }
-        b'"' => Value::Text(serde_json::from_str(text)?),
-        b'n' => Value::Null,
-        b't' => Value::Bool(true),
-        b'f' => Value::Bool(false),
-        _ => number(text),
-    })
-}
-
-/// The narrowest variant that prints as the same number as the JSON number `text`.
-fn number(text: &str) -> Value {
-    let exact = if text.contains(['.', 'e', 'E']) {
-        let digits = |text: &str| {
-            let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
-            mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
-        };
-        // Up to 15 digits always survive, so the usual number skips the comparison.
-        let survives = |value: &f64| {
-            value.is_normal() && text.len() <= 15
-                || value.is_finite() && digits(&format!("{value:e}")) == digits(text)
-        };
-        text.parse().ok().filter(survives).map(Value::Double)
-    } else {
-        text.parse().ok().map(Value::Int)
-    };
-    exact.unwrap_or_else(|| Value::Decimal(text.into()))
+fn from_raw(raw: &RawValue) -> serde_json::Result<Value> {
+    let mut bytes = Vec::with_capacity(raw.get().len() + 16);
+    json::pack(&mut bytes, raw, MAX_DEPTH).map_err(de::Error::custom)?;
+    Ok(Value::unpack(&bytes).expect("what was just packed unpacks"))
 }
 
 /// A number from its JSON text, if that is what `bytes` are.
 pub(super) fn decimal(bytes: &[u8]) -> Option<Value> {
     let text = serde_json::from_slice::<&RawValue>(bytes).ok()?.get();
-    text.starts_with(|first: char| first == '-' || first.is_ascii_digit()).then(|| number(text))
+    text.starts_with(|first: char| first == '-' || first.is_ascii_digit()).then(|| json::number(text))
 }
 
 #[derive(Clone, Copy)]
