@@ -21,6 +21,7 @@ mod teamwork;
 mod unpack;
 mod verify;
 mod worker;
+mod world;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -88,6 +89,9 @@ commands! {
     Pick(preview::Pick),
     Apply(editing::Apply),
     Edit(editing::Edit),
+    Terrain(world::Terrain),
+    Road(world::Road),
+    Scatter(world::Scatter),
     Undo(editing::Undo),
     Redo(editing::Redo),
     Conflicts(teamwork::Conflicts),

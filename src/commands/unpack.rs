@@ -71,6 +71,7 @@ fn files_of(level: &CookedLevel, key: Key) -> Result<Vec<(&'static str, Vec<u8>)
         Kind::Material => pretty(&level.material(id)?),
         Kind::Skin => pretty(&level.skin(id)?),
         Kind::Animation => pretty(&level.animation(id)?),
+        Kind::Instances => pretty(&level.instances(id)?.0),
         Kind::Variant(format) => pretty(&level.variant(format, id)?),
         Kind::Stage(format) => {
             let stage = level.stage(format, id)?;

@@ -1,6 +1,7 @@
 //! The assets that the scene needs, and those that they need in turn. Nothing else ships.
 
 mod asset;
+mod instances;
 mod material;
 mod mesh;
 mod motion;
@@ -19,8 +20,8 @@ pub(crate) use mesh::Tangents;
 
 use crate::counts::Counts;
 use crate::shading::Shaders;
-use crate::step::Steps;
-use crate::{Blobs, CookError, Work};
+use crate::step::{CheckedBlobs, Steps};
+use crate::{CookError, Work};
 
 /// What a node asks of the assets.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -83,7 +84,7 @@ impl Assets {
     pub fn update(
         &mut self,
         level: &Level,
-        blobs: &Blobs,
+        blobs: &CheckedBlobs,
         steps: &mut Steps,
         output: &mut CookedLevel,
         work: &mut Work,
@@ -127,7 +128,7 @@ impl Assets {
         &mut self,
         assets: Vec<Asset>,
         level: &Level,
-        blobs: &Blobs,
+        blobs: &CheckedBlobs,
         steps: &mut Steps,
     ) -> Result<(), CookError> {
         let pantry = Pantry { blobs, steps, shaders: &self.shaders, tangents: &self.tangents };

@@ -6,11 +6,12 @@ use bytes::Bytes;
 use foldhash::HashSet;
 use setdress_model::{BlobHash, Id, Kind, Level};
 use setdress_pack::CookedLevel;
+use setdress_world::Baker;
 
 use crate::assets::{Asset, Assets};
 use crate::scene::Scene;
-use crate::step::Steps;
-use crate::{Cache, Compilers, CookError, Profile, selection};
+use crate::step::{Steps, read_blob};
+use crate::{Cache, Cause, Compilers, CookError, Profile, selection};
 
 /// Gives a blob's bytes. It is called from several threads, and only for what is not cooked yet.
 pub type Blobs<'a> = dyn Fn(BlobHash) -> io::Result<Bytes> + Sync + 'a;
@@ -37,7 +38,8 @@ pub struct Work {
 /// The result depends on the level and the profile alone, not on what was cooked before.
 pub struct Cooker {
     only: Option<Id>,
-    /// The level that `scene` reflects.
+    baker: Baker,
+    /// The level that `scene` reflects, with its terrain and scatter baked.
     source: Option<Level>,
     scene: Scene,
     assets: Assets,
@@ -50,6 +52,7 @@ impl Cooker {
     pub fn new(profile: Profile) -> Self {
         Self {
             only: None,
+            baker: Baker::default(),
             source: None,
             scene: Scene::default(),
             assets: Assets::default(),
@@ -87,9 +90,10 @@ impl Cooker {
         self
     }
 
-    /// What is wrong with the shaders that the last cook's materials use, in order.
+    /// What is wrong with the last cook's shaders, terrain and scatter, in order.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings: Vec<_> = self.assets.warnings.items().cloned().collect();
+        let mut warnings: Vec<_> =
+            self.assets.warnings.items().chain(self.baker.warnings()).cloned().collect();
         warnings.sort_unstable();
         warnings
     }
@@ -118,10 +122,11 @@ impl Cooker {
     }
 
     fn cook_here(&mut self, level: &Level, blobs: &Blobs) -> Result<CookedLevel, CookError> {
-        let (mut level, wanted) = match self.only {
+        let (level, wanted) = match self.only {
             Some(id) => selection::select(level, id)?,
             None => (level.clone(), None),
         };
+        let mut level = self.bake(&level, blobs)?;
         self.work = Work::default();
         match self.source.take() {
             Some(before) => self.follow(&before, &mut level),
@@ -131,8 +136,24 @@ impl Cooker {
             self.assets.set_needed(need, is_needed);
         }
         let level = self.source.insert(level);
+        // A baked blob is named by what it is made from, so its bytes have another hash.
+        let blobs = &|hash| match self.baker.blob(hash) {
+            Some(baked) => baked.map(Bytes::from).map_err(|error| Cause::Blob(hash, error)),
+            None => read_blob(blobs, hash),
+        };
         self.assets.update(level, blobs, &mut self.steps, &mut self.cooked, &mut self.work)?;
         Ok(self.cooked.clone())
+    }
+
+    /// Nothing ships with a stroke or a scatter left out.
+    fn bake(&mut self, level: &Level, blobs: &Blobs) -> Result<Level, CookError> {
+        let read = |hash| read_blob(blobs, hash).map(Vec::from).map_err(io::Error::other);
+        let cause = match (self.baker.bake(level, &read), self.baker.warnings().first()) {
+            (Err(error), _) => error.into(),
+            (_, Some(warning)) if !self.steps.for_previews => Cause::LeftOut(warning.clone()),
+            (Ok(baked), _) => return Ok(baked),
+        };
+        Err(CookError::new(level, Id::LEVEL, cause))
     }
 
     fn start(&mut self, level: &Level, wanted: Option<Asset>) {

@@ -21,6 +21,10 @@ pub enum Cause {
     DamagedBlob(BlobHash),
     #[error(transparent)]
     Geometry(#[from] setdress_geometry::Error),
+    #[error(transparent)]
+    World(#[from] setdress_world::Error),
+    #[error("{0}")]
+    LeftOut(String),
     #[error("a vertex position is not a finite number")]
     NotFinite,
     #[error("its image cannot be read: {0}")]

@@ -39,6 +39,7 @@ pub(crate) fn select(level: &Level, id: Id) -> Result<(Level, Option<Asset>), Co
         _ if replaced.contains(id) || !level.is_live(*id) => false,
         Some(Kind::Node) => shown.contains(id) || in_other_prefab(*id),
         Some(Kind::Animation) => object.references().any(|node| shown.contains(&node)),
+        Some(Kind::Scatter) => level.parent(*id).is_some(),
         _ => true,
     };
     let kept = level.all().filter(keeps).map(|(id, object)| (id, object.clone()));

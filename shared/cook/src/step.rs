@@ -49,17 +49,16 @@ impl Step {
         pack::Id::of(format!("{tools:?} {self:?} {options}").as_bytes())
     }
 
-    fn run(&self, profile: &Profile, blobs: &Blobs) -> Result<Product, Cause> {
+    fn run(&self, profile: &Profile, blobs: &CheckedBlobs) -> Result<Product, Cause> {
         let by_hash = |kind: Kind, entry: Entry| vec![(kind.key(entry.hash()), entry)];
         Ok(match self {
             Self::Geometry { blob, tangent_uv_set } => {
-                let geometry = geometry::cook(&read_blob(blobs, *blob)?, *tangent_uv_set)?;
+                let geometry = geometry::cook(&blobs(*blob)?, *tangent_uv_set)?;
                 by_hash(Kind::Geometry, Entry::encode(&geometry))
             }
-            Self::Texture { blob, usage } => by_hash(
-                Kind::Texture,
-                Entry::encode(&texture::cook(&read_blob(blobs, *blob)?, *usage, profile)?),
-            ),
+            Self::Texture { blob, usage } => {
+                by_hash(Kind::Texture, Entry::encode(&texture::cook(&blobs(*blob)?, *usage, profile)?))
+            }
             Self::Variant(variant) => variant.run(profile.shader_formats)?,
         })
     }
@@ -68,6 +67,9 @@ impl Step {
         !matches!(self, Self::Geometry { .. }) || product[0].1.size() >= MIN_CACHED_GEOMETRY_BYTES
     }
 }
+
+/// Gives a blob that is known to be the one that its hash names.
+pub(crate) type CheckedBlobs<'a> = dyn Fn(BlobHash) -> Result<Bytes, Cause> + Sync + 'a;
 
 /// A blob, checked: what is cooked from it is cached under its hash.
 pub(crate) fn read_blob(blobs: &Blobs, hash: BlobHash) -> Result<Bytes, Cause> {
@@ -159,7 +161,7 @@ impl Steps {
         &mut self,
         wanted: impl Iterator<Item = &'a (Step, Id)>,
         level: &Level,
-        blobs: &Blobs,
+        blobs: &CheckedBlobs,
         work: &mut Work,
     ) -> Result<(), CookError> {
         let mut owners = BTreeMap::<&Step, Id>::new();
@@ -208,7 +210,7 @@ impl Steps {
     }
 
     /// A step's result, and whether the cache had it.
-    fn obtain(&self, step: &Step, blobs: &Blobs) -> Result<(Product, bool), Cause> {
+    fn obtain(&self, step: &Step, blobs: &CheckedBlobs) -> Result<(Product, bool), Cause> {
         let (mut product, cached) = self.obtain_portable(step, blobs)?;
         // Nothing tells when an external compiler has been updated, so its results stay out of the cache.
         if let Step::Variant(variant) = step {
@@ -219,7 +221,7 @@ impl Steps {
         Ok((product, cached))
     }
 
-    fn obtain_portable(&self, step: &Step, blobs: &Blobs) -> Result<(Product, bool), Cause> {
+    fn obtain_portable(&self, step: &Step, blobs: &CheckedBlobs) -> Result<(Product, bool), Cause> {
         let cache = self.cache.as_ref().map(|cache| (cache, step.cache_key(&self.profile)));
         if let Some(product) = cache.and_then(|(cache, key)| cache.get(key)) {
             return Ok((product, true));

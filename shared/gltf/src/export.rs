@@ -8,16 +8,19 @@ mod meshes;
 mod nodes;
 mod viewing;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::io;
 
 use foldhash::HashMap;
 use setdress_model::{BlobHash, Field, Id, Kind, Level, Object, Value, field};
+use setdress_world::Baker;
 
 use self::catalogue::Catalogue;
 use crate::Base;
 use crate::blobs::BlobSource;
 use crate::carried::{DataList, note};
-use crate::error::{Place, Result};
+use crate::error::{Place, Result, invalid};
 use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Whole, to_raw};
 use crate::file::writer::Writer;
 use crate::file::{container, uri};
@@ -49,8 +52,22 @@ pub struct Exported {
     pub warnings: Vec<Warning>,
 }
 
-/// Writes the level with its prefabs, bases and overrides resolved. Equal levels give equal bytes.
+/// A baker's blobs, and behind them the level's.
+struct Baked<'a>(&'a Baker, &'a dyn BlobSource);
+
+impl BlobSource for Baked<'_> {
+    fn blob(&self, hash: BlobHash) -> io::Result<Cow<'_, [u8]>> {
+        self.0.blob(hash).map_or_else(|| self.1.blob(hash), |bytes| bytes.map(Cow::from))
+    }
+}
+
+/// Writes the level with its prefabs, bases and overrides resolved, and its terrain and scatter baked. Equal
+/// levels give equal bytes.
 pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) -> Result<Exported> {
+    let mut baker = Baker::default();
+    let baked = baker.bake(level, &|hash| blobs.blob(hash).map(Cow::into_owned));
+    let level = &baked.map_err(|error| invalid!("{error}"))?;
+    let blobs = &Baked(&baker, blobs);
     let portable = Portable::of(level);
     let mut warnings = Warnings::default();
     for (prefab, _) in
@@ -58,6 +75,14 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     {
         warnings.add(level.title(prefab), Loss::LeftOut("a prefab with no instance is not exported"));
     }
+    let world = baker.world();
+    for id in world.terrains().map(|it| it.id).chain(world.scatters().map(|it| it.id)) {
+        warnings.add(
+            level.title(id),
+            Loss::LeftOut("it is baked to meshes; level JSON keeps its strokes and rules"),
+        );
+    }
+    baker.warnings().iter().for_each(|warning| warnings.add("the level", Loss::Unbaked(warning.clone())));
     for (id, field) in inexpressible(&portable.level) {
         warnings.add(portable.level.title(id), Loss::Inexpressible { field });
     }
@@ -90,13 +115,18 @@ fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
         field::PREFAB,
         field::PARAMETERS,
         field::BASE,
+        field::TERRAIN,
+        field::INSTANCES,
     ];
     let lacking = |kind: &Kind| {
         let fields = kind.spec().lineage().flat_map(|spec| spec.fields);
         (*kind, fields.filter(|field| !is_expressed(field) && !implied.contains(field)).collect::<Vec<_>>())
     };
-    let lacking: HashMap<_, _> =
-        Kind::ALL.iter().filter(|kind| **kind != Kind::ComponentType).map(lacking).collect();
+    let lacking: HashMap<_, _> = Kind::ALL
+        .iter()
+        .filter(|kind| **kind != Kind::ComponentType && !kind.is_world())
+        .map(lacking)
+        .collect();
     let mut found = Vec::new();
     for (id, object) in level.all() {
         let fields = lacking.get(&object.kind().unwrap_or(Kind::Level)).into_iter().flatten();

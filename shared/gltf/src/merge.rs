@@ -7,6 +7,7 @@
 //! 4. [`writes`] turns those changes into writes. The ruling holds any that a colleague's work is in
 //!    the way of.
 
+mod baked;
 mod blender;
 mod carried;
 mod edits;
@@ -36,7 +37,7 @@ pub use self::verbatim::{copy_assets, merge_verbatim};
 use self::writes::Writer;
 use crate::error::Result;
 use crate::portable::Portable;
-use crate::warning::Warning;
+use crate::warning::{Loss, Warning};
 use crate::{Base, BlobSource, Blobs, Imported};
 
 /// Where a file's nodes go.
@@ -116,6 +117,37 @@ struct Trial {
 
 impl Merge<'_> {
     pub fn plan(&self) -> Result<Plan> {
+        let bases =
+            self.maybe_exported_from.iter().map(|(_, level)| level).chain(self.exported_from.map(|it| it.1));
+        let levels: Vec<&Level> = bases.chain([self.level]).collect();
+        let unbaked =
+            (self.placement == Placement::AsBefore).then(|| baked::without_baked(self.file, &levels));
+        let Some((level, place)) = unbaked.flatten() else { return self.plan_whole() };
+        let Imported { blobs, base, stamps, generator, .. } = self.file;
+        let file = Imported {
+            blobs: level
+                .blobs()
+                .into_iter()
+                .filter_map(|hash| Some((hash, blobs.get(&hash)?.clone())))
+                .collect(),
+            warnings: Vec::new(),
+            base: *base,
+            stamps: stamps
+                .iter()
+                .filter(|(id, _)| level.object(**id).is_some())
+                .map(|(a, b)| (*a, *b))
+                .collect(),
+            generator: generator.clone(),
+            level,
+        };
+        let mut plan = Merge { file: &file, placement: Placement::AsBefore, ..*self }.plan_whole()?;
+        let loss =
+            Loss::LeftOut("what was baked is not imported, since the level has the strokes that made it");
+        plan.warnings.push(Warning { loss, place, count: 1 });
+        Ok(plan)
+    }
+
+    fn plan_whole(&self) -> Result<Plan> {
         let mut current = Portable::of(self.level);
         let Trial { candidate, base, unsure, edited, .. } = self.closest(&current.level)?;
         let Candidate { origin, mut record, exported, .. } = candidate;

@@ -20,6 +20,8 @@ pub enum Loss {
     #[error("the extension {0} is left out, since it names something that is no longer in the level")]
     BrokenLink(String),
     #[error("{0}")]
+    Unbaked(String),
+    #[error("{0}")]
     LeftOut(&'static str),
 }
 

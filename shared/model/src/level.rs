@@ -65,6 +65,10 @@ impl Level {
         let source = self.address_of(id).and_then(|address| address.part.last().copied()).unwrap_or(id);
         match (self.name(source), self.kind(source)) {
             (_, Some(Kind::Level)) => "the level".to_owned(),
+            ("", Some(Kind::Stroke)) if let Some(holder) = self.parent(source) => {
+                let tool = self.object(source).and_then(|it| it.text(&field::TOOL)).unwrap_or("paint");
+                format!("{tool} stroke on {}", self.title(holder))
+            }
             ("", kind) => format!("{} {:.8}", kind.map_or("object", Kind::name), source.to_string()),
             (name, _) => name.to_owned(),
         }

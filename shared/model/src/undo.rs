@@ -139,8 +139,12 @@ fn still_needed(level: &Level, created: &[&Delta]) -> HashSet<Id> {
     let mut pending: Vec<Id> = created.iter().filter(|delta| built_on(delta)).map(|delta| delta.id).collect();
     let mut kept: HashSet<Id> = pending.iter().copied().collect();
     while let Some(id) = pending.pop() {
-        // An instance needs the nodes of its prefab as much as the prefab.
-        let contents = if level.kind(id) == Some(Kind::Prefab) { level.descendants(id) } else { Vec::new() };
+        // An instance needs the nodes of its prefab as much as the prefab, and a stroke the whole terrain.
+        let contents = match level.kind(id) {
+            Some(Kind::Prefab) => level.descendants(id),
+            Some(Kind::Terrain) => level.descendants(id).into_iter().chain(level.users(id)).collect(),
+            _ => Vec::new(),
+        };
         let needs = level.object(id).into_iter().flat_map(Object::references).chain(contents);
         pending.extend(needs.filter(|need| ids.contains(need) && kept.insert(*need)));
     }

@@ -61,6 +61,7 @@ pub enum Kind {
     Texture,
     Variant(ShaderFormat),
     Stage(ShaderFormat),
+    Instances,
 }
 
 impl Kind {
@@ -82,6 +83,7 @@ impl Kind {
             Self::Texture => "texture",
             Self::Variant(_) => "variant",
             Self::Stage(_) => "stage",
+            Self::Instances => "instances",
         }
     }
 

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::entry::{decode, encode};
+use crate::instances::PackedInstances;
 use crate::packed_geometry::PackedGeometry;
 use crate::*;
 
@@ -132,6 +133,11 @@ impl CookedLevel {
     pub fn geometry(&self, id: Id) -> Result<Geometry, PackError> {
         let key = Kind::Geometry.key(id);
         self.decode::<PackedGeometry>(key)?.try_into().map_err(damaged(key))
+    }
+
+    pub fn instances(&self, id: Id) -> Result<Instances, PackError> {
+        let key = Kind::Instances.key(id);
+        self.decode::<PackedInstances>(key)?.try_into().map_err(damaged(key))
     }
 
     pub fn texture(&self, id: Id) -> Result<Texture, PackError> {

@@ -36,9 +36,9 @@ pub(crate) struct PackedGeometry {
 /// All first components, then all second ones, and so on, each as the difference from the one before.
 /// A value is the running sum times 2 to the power of `exponent`.
 #[derive(Serialize, Deserialize)]
-struct Stream {
+pub(crate) struct Stream {
     exponent: i8,
-    differences: Vec<i32>,
+    pub differences: Vec<i32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,7 +69,7 @@ fn fitted_step<const WIDTH: usize>(values: &[[f32; WIDTH]], step: f32, usual: (f
 }
 
 impl Stream {
-    fn pack<const WIDTH: usize>(values: &[[f32; WIDTH]], step: f32) -> Self {
+    pub fn pack<const WIDTH: usize>(values: &[[f32; WIDTH]], step: f32) -> Self {
         // A grid finer than the floats themselves would only overflow the integers.
         let largest = values.as_flattened().iter().fold(0.0, |largest, value| value.abs().max(largest));
         let exponent = exponent_of(step).max(exponent_of(largest) - 23).clamp(-126, 126) as i8;
@@ -88,7 +88,7 @@ impl Stream {
     }
 
     /// The values, of which there must be none or `count`.
-    fn unpack<const WIDTH: usize>(&self, count: usize) -> Result<Vec<[f32; WIDTH]>, &'static str> {
+    pub fn unpack<const WIDTH: usize>(&self, count: usize) -> Result<Vec<[f32; WIDTH]>, &'static str> {
         if self.differences.is_empty() {
             return Ok(Vec::new());
         }

@@ -72,6 +72,8 @@ pub struct Node {
     pub extras: Option<Json>,
     /// An object of the level's own component types, by name.
     pub components: Option<Json>,
+    /// With [`Instances`](crate::Instances), the mesh is drawn at each of those in place of here.
+    pub instances: Option<Id>,
 }
 
 impl Node {

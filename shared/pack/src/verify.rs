@@ -64,6 +64,7 @@ impl CookedLevel {
             }
             Kind::Animation => drop(self.animation(key.id)?),
             Kind::Geometry => drop(self.geometry(key.id)?),
+            Kind::Instances => drop(self.instances(key.id)?),
             Kind::Texture => drop(self.texture(key.id)?),
             Kind::Stage(format) => drop(self.stage(format, key.id)?),
         }
@@ -77,6 +78,7 @@ impl CookedLevel {
                 let user = format_args!("node {:?}", node.name);
                 self.require(&user, Kind::Mesh, node.mesh)?;
                 self.require(&user, Kind::Skin, node.skin)?;
+                self.require(&user, Kind::Instances, node.instances)?;
                 self.require(&user, Kind::Material, node.materials.iter().map(|slot| slot.material))?;
                 if parents.insert(node.id, node.parent).is_some() {
                     return Err(damaged(Kind::Chunk.key(chunk))(format!("node {} comes twice", node.id)));

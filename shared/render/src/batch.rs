@@ -85,7 +85,10 @@ impl Batcher<'_> {
         }
 
         let objects = &self.scene.objects;
-        let name = |index: u32| (objects[index as usize].node, objects[index as usize].slot);
+        let name = |index: u32| {
+            let object = &objects[index as usize];
+            (object.node, object.slot, object.copy)
+        };
         let mut list = DrawList { region, opaque: Vec::new(), blended: Vec::new() };
         let mut bins: Vec<_> = bins.into_iter().collect();
         bins.sort_unstable_by_key(|(key, _)| *key);

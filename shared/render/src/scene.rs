@@ -30,6 +30,8 @@ pub(crate) struct Object {
     pub matrix: Affine3A,
     pub node: Id,
     pub slot: u32,
+    /// Which of the node's instances it is.
+    pub copy: u32,
     pub shape: u32,
     pub look: u32,
     /// The most that the matrix stretches an axis.
@@ -170,6 +172,7 @@ impl Scene {
             self.assets.count_user(&object, -1);
             damage.add(object.bounds);
         }
+        self.objects.reserve(objects.len());
         for object in objects {
             self.assets.count_user(&object, 1);
             damage.add(object.bounds);
@@ -188,6 +191,10 @@ impl Scene {
         let weights = if placed.node.weights.is_empty() { &mesh.weights } else { &placed.node.weights };
         let is_posed = placed.node.skin.is_some() || weights.iter().any(|&weight| weight != 0.0);
         let default = self.settings.default_material;
+        let matrices: SmallVec<[Affine3A; 1]> = match placed.node.instances {
+            Some(id) => self.level.instances(id)?.0.iter().map(|it| placed.matrix * it.matrix()).collect(),
+            None => [placed.matrix].into(),
+        };
         for (slot, primitive) in (0..).zip(&mesh.primitives) {
             let shape = if is_posed {
                 let mut geometry = self.level.geometry(primitive.geometry)?;
@@ -199,10 +206,24 @@ impl Scene {
             let replaced = placed.node.materials.iter().find(|replaced| replaced.slot == slot);
             let material = replaced.map(|replaced| replaced.material).or(primitive.material);
             let look = self.assets.look(&self.level, material.unwrap_or(default), default)?;
-            let bounds = self.assets.bounds(shape, look, &placed.matrix);
-            // This also leaves out geometry with no vertices, whose bounds are not numbers.
-            if bounds.min.abs().max(bounds.max.abs()).cmplt(Vec3A::splat(DISTANCE_MAX)).all() {
-                objects.push(place(placed, slot, shape, look, bounds));
+            for (copy, &matrix) in (0..).zip(&matrices) {
+                let (bounds, axes) = (self.assets.bounds(shape, look, &matrix), matrix.matrix3);
+                // This also leaves out geometry with no vertices, whose bounds are not numbers.
+                if bounds.min.abs().max(bounds.max.abs()).cmplt(Vec3A::splat(DISTANCE_MAX)).all() {
+                    let stretch = axes.x_axis.length().max(axes.y_axis.length()).max(axes.z_axis.length());
+                    let mirrored = axes.determinant() < 0.0;
+                    objects.push(Object {
+                        bounds,
+                        matrix,
+                        node: id,
+                        slot,
+                        copy,
+                        shape,
+                        look,
+                        stretch,
+                        mirrored,
+                    });
+                }
             }
         }
         Ok(objects)
@@ -211,18 +232,4 @@ impl Scene {
 
 fn mount<T: Clone>(item: &T, placed: &Placed) -> Mounted<T> {
     Mounted { item: item.clone(), node_name: placed.node.name.clone(), matrix: placed.matrix }
-}
-
-fn place(placed: &Placed, slot: u32, shape: u32, look: u32, bounds: Aabb) -> Object {
-    let axes = placed.matrix.matrix3;
-    Object {
-        bounds,
-        matrix: placed.matrix,
-        node: placed.node.id,
-        slot,
-        shape,
-        look,
-        stretch: axes.x_axis.length().max(axes.y_axis.length()).max(axes.z_axis.length()),
-        mirrored: axes.determinant() < 0.0,
-    }
 }

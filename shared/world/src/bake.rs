@@ -114,6 +114,13 @@ impl Baker {
     }
 }
 
+/// What the group of a terrain or a free scatter is called, or the material of a layer. Blender keeps 63 bytes
+/// of a name, and may add four.
+pub fn baked_name(level: &Level, source: Id) -> String {
+    let title = level.title(source);
+    format!("{}{BAKED}", &title[..title.floor_char_boundary(48)])
+}
+
 type Pieces = HashMap<Id, Arc<Piece>>;
 
 /// The objects of the pieces that `other` does not share.
@@ -155,7 +162,7 @@ impl Oven<'_> {
     }
 
     fn group(&mut self, source: Id, parent: Option<Id>) -> Id {
-        let name = format!("{:.200}{BAKED}", self.level.title(source));
+        let name = baked_name(self.level, source);
         // It sorts after its siblings, so that it moves none of them in a file.
         let fields = [(field::PARENT, parent.into()), (field::ORDER, "zz".into())];
         self.single(parent.unwrap_or(source).derive(BAKED), object(Kind::Node, name, fields))
@@ -163,7 +170,7 @@ impl Oven<'_> {
 
     /// A layer's material without its base colour, then that colour and the layer's tiling.
     fn layer(&mut self, id: Id) -> (Id, [f32; 3], f64) {
-        let (level, name) = (self.level, format!("{:.200}{BAKED}", self.level.title(id)));
+        let (level, name) = (self.level, baked_name(self.level, id));
         let layer = level.object(id).cloned().unwrap_or_default();
         let base = layer.id(&field::MATERIAL).filter(|material| level.is_live(*material));
         let color = base.and_then(|base| level.value(base, &field::BASE_COLOR)?.as_floats());

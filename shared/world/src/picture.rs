@@ -6,6 +6,8 @@ use glam::DVec2;
 use image::{ImageReader, Limits};
 use setdress_model::schema::world::MAX_SAMPLES;
 
+const RANGE_KEYWORD: &str = "Height range";
+
 /// An image of one 16-bit channel, top row first. As a heightmap, its top is the terrain's least Z.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Heightmap {
@@ -21,7 +23,7 @@ impl Heightmap {
     }
 
     /// The same for a brush, which has no effect where it is transparent.
-    pub(crate) fn decode_brush(file: &[u8]) -> Result<Self, String> {
+    pub fn decode_brush(file: &[u8]) -> Result<Self, String> {
         Self::read(file, 4096, true)
     }
 
@@ -45,12 +47,24 @@ impl Heightmap {
         Ok(Self { columns: columns as usize, rows: rows as usize, values })
     }
 
+    /// The heights of black and white, if the file is from [`Self::to_png`] and was given them.
+    pub fn stated_range(file: &[u8]) -> Option<[f32; 2]> {
+        let reader = png::Decoder::new(Cursor::new(file)).read_info().ok()?;
+        let note =
+            reader.info().uncompressed_latin1_text.iter().find(|note| note.keyword == RANGE_KEYWORD)?;
+        let (low, high) = note.text.split_once(',')?;
+        Some([low.parse().ok()?, high.parse().ok()?])
+    }
+
     /// As a 16-bit greyscale PNG.
-    pub fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {
+    pub fn to_png(&self, range: Option<[f32; 2]>) -> Result<Vec<u8>, png::EncodingError> {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, self.columns as u32, self.rows as u32);
         encoder.set_depth(png::BitDepth::Sixteen);
         encoder.set_compression(png::Compression::Fast);
+        if let Some([low, high]) = range {
+            encoder.add_text_chunk(RANGE_KEYWORD.to_owned(), format!("{low},{high}"))?;
+        }
         let bytes: Vec<u8> = self.values.iter().flat_map(|value| value.to_be_bytes()).collect();
         let mut writer = encoder.write_header()?;
         writer.write_image_data(&bytes)?;

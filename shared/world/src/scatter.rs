@@ -72,15 +72,13 @@ impl Scatter {
         shared.add(fields.bytes()).add(numbers.iter().map(|it| it.unwrap_or(u8::MAX)).collect::<Vec<_>>());
         layers.iter().for_each(|layer| _ = shared.add(layer));
         shared.numbers(terrain.map_or([0.0; 3], Terrain::extent).as_slice());
+        let plants = |stroke: &&Stroke| matches!(stroke.tool, Tool::Paint | Tool::Erase);
+        let planting: Vec<&Stroke> = strokes.iter().map(Arc::as_ref).filter(plants).collect();
         let grower = Grower {
             species: Species::read(object, numbers, layers),
             terrain,
-            strokes: strokes
-                .iter()
-                .map(Arc::as_ref)
-                .filter(|it| matches!(it.tool, Tool::Paint | Tool::Erase))
-                .collect(),
-            exceptions: exceptions(object, terrain.is_some()),
+            exceptions: exceptions(object, terrain.is_some(), &planting),
+            strokes: planting,
         };
         let batch =
             |instances| Arc::new(Batch::new(instances, if terrain.is_some() { 2 } else { 4 }, sources.len()));
@@ -143,7 +141,7 @@ fn live_sources(reading: &Reading, object: &Object) -> (Vec<Id>, Vec<Option<u8>>
     (live, numbers)
 }
 
-fn exceptions(object: &Object, on_terrain: bool) -> BTreeMap<(Plot, Key), Exception> {
+fn exceptions(object: &Object, on_terrain: bool, strokes: &[&Stroke]) -> BTreeMap<(Plot, Key), Exception> {
     let read = |(name, value): (Arc<str>, Value)| {
         let numbers: Vec<i32> = name.split(',').map(|number| number.parse().ok()).collect::<Option<_>>()?;
         let key = match (&numbers[..], on_terrain) {
@@ -152,7 +150,7 @@ fn exceptions(object: &Object, on_terrain: bool) -> BTreeMap<(Plot, Key), Except
             _ => return None,
         };
         let plot = (Face(key[3]), key[1].div_euclid(BATCH_CELLS), key[0].div_euclid(BATCH_CELLS));
-        (key[0].max(key[1]) < i32::MAX).then(|| ((plot, key), Exception::read(&value)))
+        (key[0].max(key[1]) < i32::MAX).then(|| ((plot, key), Exception::read(&value, strokes)))
     };
     object.entries(&field::EXCEPTIONS).into_iter().filter_map(read).collect()
 }

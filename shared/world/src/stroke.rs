@@ -124,6 +124,10 @@ impl Stroke {
         })
     }
 
+    pub fn order(&self) -> &str {
+        self.object.text(&field::ORDER).unwrap_or("a0")
+    }
+
     /// The effect, from 0 to 1, at `offset` along the surface from a step and this far from it, squared.
     #[inline]
     pub fn weight(&self, offset: DVec2, distance_squared: f64) -> f32 {

@@ -115,7 +115,7 @@ async fn heightmap(visit: Visit, Query(query): Query<AtQuery>) -> Result<Respons
         let (revision, world) = world_at(view, query.at.as_deref())?;
         let missing = || Code::NotFound.because(format_args!("no node places a terrain {id}"));
         let (heightmap, [low, high]) = world.terrain(id).ok_or_else(missing)?.heightmap();
-        let file = heightmap.to_png().map_err(|error| Code::Unavailable.because(error))?;
+        let file = heightmap.to_png(Some([low, high])).map_err(|error| Code::Unavailable.because(error))?;
         Ok(at_revision(revision, "image/png", ([(HEIGHT_RANGE, format!("{low},{high}"))], file)))
     };
     Ok(visit.read(encode).await?)

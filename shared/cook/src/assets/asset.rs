@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use setdress_model::{Id, Kind, Level, Object, Value, field};
+use setdress_model::{BlobHash, Id, Kind, Level, Object, Value, field};
 use setdress_pack::{self as pack, Entry, Key, Settings};
 use setdress_shader::Shader;
 
 use super::{MaterialUse, Tangents};
+use crate::Cause;
 use crate::shading::Shaders;
 use crate::source::{Fields, Reads, Source, pack_id};
-use crate::step::{Step, Steps, VariantStep};
-use crate::{Blobs, Cause};
+use crate::step::{CheckedBlobs, Step, Steps, VariantStep};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Asset {
@@ -19,6 +19,7 @@ pub(crate) enum Asset {
     Material(MaterialUse),
     Skin(Id),
     Animation(Id),
+    Instances(BlobHash),
 }
 
 pub(super) struct CookedAsset {
@@ -33,7 +34,7 @@ pub(super) struct CookedAsset {
 /// What all assets draw on, beside the level.
 #[derive(Clone, Copy)]
 pub(super) struct Pantry<'a> {
-    pub blobs: &'a Blobs<'a>,
+    pub blobs: &'a CheckedBlobs<'a>,
     pub steps: &'a Steps,
     pub shaders: &'a Shaders,
     /// What nodes ask of the meshes whose materials they override.
@@ -128,12 +129,13 @@ impl Asset {
             Self::Material(material) => pack::Kind::Material.key(material.id()),
             Self::Skin(id) => pack::Kind::Skin.key(pack_id(*id)),
             Self::Animation(id) => pack::Kind::Animation.key(pack_id(*id)),
+            Self::Instances(blob) => pack::Kind::Instances.key(pack::Id::of(&blob.0)),
         }
     }
 
     pub fn object(&self) -> Id {
         match self {
-            Self::Settings => Id::LEVEL,
+            Self::Settings | Self::Instances(_) => Id::LEVEL,
             Self::Material(material) => material.material.unwrap_or(Id::LEVEL),
             Self::Mesh(id) | Self::Skin(id) | Self::Animation(id) => *id,
         }
@@ -153,6 +155,7 @@ impl Asset {
             Self::Material(material) => Entry::encode(&material.cook(&mut kitchen)?),
             Self::Skin(id) => Entry::encode(&kitchen.skin(*id)?),
             Self::Animation(id) => Entry::encode(&kitchen.animation(*id)?),
+            Self::Instances(blob) => Entry::encode(&kitchen.instances(*blob)?),
         };
         let Kitchen { source, needs, steps, warning, .. } = kitchen;
         Ok(CookedAsset { entry, reads: source.reads, needs, steps, warning })

@@ -8,7 +8,6 @@ use setdress_pack::{Animation, Channel, Skin};
 use super::Kitchen;
 use crate::Cause;
 use crate::source::{Fields, pack_id};
-use crate::step::read_blob;
 
 impl Kitchen<'_> {
     pub(super) fn skin(&mut self, id: Id) -> Result<Skin, Cause> {
@@ -17,7 +16,7 @@ impl Kitchen<'_> {
         let joints: Vec<_> =
             joints.as_list().unwrap_or_default().iter().filter_map(Value::as_id).map(pack_id).collect();
         let mut matrices = match skin.value(&field::INVERSE_BIND_MATRICES).as_blob() {
-            Some(blob) => Array::decode(&read_blob(self.pantry.blobs, blob)?)?.elements([0.0; 16]),
+            Some(blob) => Array::decode(&(self.pantry.blobs)(blob)?)?.elements([0.0; 16]),
             None => vec![Mat4::IDENTITY.to_cols_array(); joints.len()],
         };
         if matrices.len() < joints.len() {
@@ -36,7 +35,7 @@ impl Kitchen<'_> {
     pub(super) fn animation(&mut self, id: Id) -> Result<Animation, Cause> {
         let animation = self.object(id, Kind::Animation);
         let Curves(curves) = match animation.value(&field::CURVES).as_blob() {
-            Some(blob) => Curves::decode(&read_blob(self.pantry.blobs, blob)?)?,
+            Some(blob) => Curves::decode(&(self.pantry.blobs)(blob)?)?,
             None => Curves::default(),
         };
         let mut channels = Vec::new();

@@ -48,6 +48,10 @@ pub(super) fn cook(node: &mut Node, id: Id, object: &Object, source: &mut Source
     if let Some(mesh) = mesh {
         node.mesh = Some(pack_id(mesh.0));
         needs.push(Need::Asset(Asset::Mesh(mesh.0)));
+        if let Some(table) = object.get(&field::INSTANCES).and_then(|it| it.as_blob()).map(Asset::Instances) {
+            node.instances = Some(table.key().id);
+            needs.push(Need::Asset(table));
+        }
         if overrides {
             node.materials = slot_overrides(object, mesh, source, needs);
         }

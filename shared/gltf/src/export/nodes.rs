@@ -1,12 +1,13 @@
 //! Nodes, their GPU instances, and scenes.
 
 use glam::DVec4;
-use setdress_geometry::{Array, Component, JOINTS_0, Shape};
+use setdress_geometry::{Array, Component, Geometry, JOINTS_0, Shape};
 use setdress_model::{Id, Kind, Object, Transform, Value, field};
 
 use super::carried::Common;
 use super::meshes::target_count;
 use super::{Exporter, Properties};
+use crate::blobs::fetch;
 use crate::carried::note;
 use crate::error::Result;
 use crate::file::document::*;
@@ -27,6 +28,12 @@ impl Exporter<'_> {
         if !instances.is_empty() {
             let instancing = self.instancing(id, instances)?;
             self.extend(&mut extensions, INSTANCING, &instancing);
+        }
+        if let Some(table) = object.get(&field::INSTANCES).and_then(|table| table.as_blob()) {
+            let arrays = Geometry::decode(&fetch(self.blobs, table)?)?.attributes.into_iter();
+            let attributes =
+                arrays.map(|(name, array)| (name, self.writer.accessor(&array, Usage::Other))).collect();
+            self.extend(&mut extensions, INSTANCING, &Instancing { attributes });
         }
         let drawn = instances.first().unwrap_or(&object);
         let mesh = catalogue.index(drawn.id(&field::MESH));

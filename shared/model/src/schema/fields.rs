@@ -58,6 +58,7 @@ fn exception() -> Type {
     Type::members([
         ("removed", Type::Boolean),
         ("offset", Type::Vector(3)),
+        ("after", Type::Order),
         ("turn", Type::NUMBER),
         ("resize", between(0.001, 1000.0)),
     ])

@@ -54,7 +54,7 @@ fn crowd(objects: &Slab<Object>) -> (Vec3A, f32) {
     // Sampling by id, not by position in the slab, makes the answer independent of the edit history.
     let mask = (objects.len() / SAMPLE).next_power_of_two() as u64 - 1;
     let is_sampled = |object: &Object| {
-        let id = u128::from_le_bytes(object.node.0);
+        let id = u128::from_le_bytes(object.node.0) ^ u128::from(object.copy);
         (((id >> 64) as u64 ^ id as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) & mask == 0
     };
     let sample: Vec<Aabb> =

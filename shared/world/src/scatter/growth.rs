@@ -4,7 +4,7 @@ use glam::{DVec2, DVec3, IVec2, Vec3Swizzles};
 
 use super::Instance;
 use super::species::{Exception, Roll, Species};
-use crate::lattice::{Area, Bounds, along};
+use crate::lattice::{Area, Bounds, Lattice, along};
 use crate::reading::vector;
 use crate::road::Span;
 use crate::stroke::{Step, Stroke, Tool};
@@ -41,14 +41,22 @@ pub(super) struct Growth<'a> {
     pub species: &'a Species,
     pub cells: Area,
     pub strokes: &'a [&'a Stroke],
-    /// What was done by hand to the one cell that is asked for. Such an instance is erased and cleared where
-    /// it now stands, and the other rules spare it.
+    /// What was done by hand to the one cell that is asked for. Roads clear such an instance where it now
+    /// stands, and the other rules spare it.
     pub edit: Option<Exception>,
 }
 
 impl Growth<'_> {
     fn exception(&self) -> Exception {
         self.edit.unwrap_or(Exception::NONE)
+    }
+
+    /// Each stroke, with how far from its candidate it finds an instance.
+    fn strokes(&self) -> impl Iterator<Item = (&Stroke, DVec3)> {
+        let Exception { offset, earlier_strokes, .. } = self.exception();
+        self.strokes.iter().enumerate().map(move |(index, stroke)| {
+            (*stroke, if stroke.tool == Tool::Erase && index >= earlier_strokes { offset } else { DVec3::ZERO })
+        })
     }
 
     fn marks(&self, stroke: &Stroke, cell: IVec2, weight: f32) -> bool {
@@ -64,22 +72,19 @@ impl Growth<'_> {
         let spots: Vec<DVec2> = cells.places().map(|cell| species.spot(cell)).collect();
         let mut painted: Vec<bool> =
             cells.places().map(|cell| species.roll(cell, Roll::Coverage) < species.coverage).collect();
-        let mut moved = species.lattice;
-        moved.origin += offset.xz();
-        for stroke in self.strokes {
-            let adds = stroke.tool == Tool::Paint;
-            let (lattice, shift) = if adds { (species.lattice, DVec2::ZERO) } else { (moved, offset.xz()) };
-            let Some(weights) = stroke.mark(lattice, cells, |cell| spots[cells.index(cell)] + shift) else {
+        let moved = |by: DVec3| Lattice { origin: by.xz(), ..species.lattice };
+        for (stroke, shift) in self.strokes() {
+            let Some(weights) = stroke.mark(moved(shift), cells, |cell| spots[cells.index(cell)] + shift.xz()) else {
                 continue;
             };
             weights.for_each_marked(|cell, weight| {
                 if self.marks(stroke, cell, weight) {
-                    painted[cells.index(cell)] = adds;
+                    painted[cells.index(cell)] = stroke.tool == Tool::Paint;
                 }
             });
         }
 
-        let bounds = moved.bounds(cells);
+        let bounds = moved(offset).bounds(cells);
         let cleared = Verges::near(terrain, bounds, species.min_road_distance);
         let lined = species.max_road_distance.map(|distance| Verges::near(terrain, bounds, distance));
         let grow = |cell: IVec2| {
@@ -100,9 +105,9 @@ impl Growth<'_> {
     pub fn on_strokes(&self, face: Face) -> Vec<Instance> {
         let (species, cells, offset) = (self.species, self.cells, self.exception().offset);
         let mut stacks: Vec<Vec<(DVec3, DVec3)>> = vec![Vec::new(); cells.len()];
-        for stroke in self.strokes {
+        for (stroke, shift) in self.strokes() {
             if stroke.tool == Tool::Erase {
-                self.erase(stroke, face, &mut stacks);
+                self.erase(stroke, shift, face, &mut stacks);
                 continue;
             }
             for (cell, (weight, position, normal)) in cells.places().zip(self.surface(stroke, face)) {
@@ -153,8 +158,7 @@ impl Growth<'_> {
         found
     }
 
-    fn erase(&self, stroke: &Stroke, face: Face, stacks: &mut [Vec<(DVec3, DVec3)>]) {
-        let offset = self.exception().offset;
+    fn erase(&self, stroke: &Stroke, offset: DVec3, face: Face, stacks: &mut [Vec<(DVec3, DVec3)>]) {
         for step @ Step { ends: [from, to], .. } in &stroke.steps {
             let way = (to - from).normalize_or_zero();
             for cell in self.reached(face.line(step), stroke.reach, face.flatten(offset).xy()).places() {

@@ -12,6 +12,7 @@ use setdress_model::{Id, Object, Value, field, schema::world};
 use super::{Instance, Key};
 use crate::lattice::Lattice;
 use crate::reading::{Fields, vector};
+use crate::stroke::Stroke;
 
 /// What a random number is for. Each has numbers of its own.
 #[derive(Clone, Copy)]
@@ -53,18 +54,22 @@ pub(super) struct Species {
 pub(super) struct Exception {
     pub is_removed: bool,
     pub offset: DVec3,
+    /// How many of the strokes came before it was moved.
+    pub earlier_strokes: usize,
     turn: f64,
     resize: f64,
 }
 
 impl Exception {
-    pub const NONE: Self = Self { is_removed: false, offset: DVec3::ZERO, turn: 0.0, resize: 1.0 };
+    pub const NONE: Self = Self { is_removed: false, offset: DVec3::ZERO, earlier_strokes: 0, turn: 0.0, resize: 1.0 };
 
-    pub fn read(value: &Value) -> Self {
+    pub fn read(value: &Value, strokes: &[&Stroke]) -> Self {
+        let after = value.get("after").and_then(Value::as_str).unwrap_or_default();
         let number = |name| value.get(name).and_then(Value::as_f64);
         Self {
             is_removed: value.get("removed") == Some(&Value::Bool(true)),
             offset: value.get("offset").and_then(Value::as_floats).map_or(DVec3::ZERO, vector),
+            earlier_strokes: strokes.partition_point(|stroke| stroke.order() <= after),
             turn: number("turn").unwrap_or(0.0),
             resize: number("resize").unwrap_or(1.0),
         }

@@ -32,8 +32,8 @@ fn stroke(random: &mut Rng) -> Value {
 
 fn busy_site() -> Site {
     let mut site = Site::new(json!({"columns": 300, "rows": 200, "spacing": 0.5}));
-    let image =
-        site.blob(Heightmap { columns: 2, rows: 2, values: vec![0, 9000, 65_535, 300] }.to_png().unwrap());
+    let image = site
+        .blob(Heightmap { columns: 2, rows: 2, values: vec![0, 9000, 65_535, 300] }.to_png(None).unwrap());
     site.update("land", json!({"heightmap": image, "height_range": [0, 9]}));
     site.add("brush", "texture", json!({"image": image}));
     site.add("paint", "material", json!({}));

@@ -109,6 +109,9 @@ fn one_instance_is_removed_or_moved_and_the_rest_stay() {
     site.add("where it stands", "stroke", brush("erase", 100, 8));
     assert!(!site.instances("wood").contains_key("0,0"));
     site.delete("where it grew");
+    let last = site.level.order(id("where it stands")).to_owned();
+    site.update("wood", json!({"exceptions.0,0": {"offset": [100, 0, 0], "after": last}}));
+    assert!(site.instances("wood").contains_key("0,0"), "it can be moved into a clearing");
     site.update("wood", json!({"exceptions": null}));
     assert_eq!(site.instances("wood"), grown);
 }

@@ -84,6 +84,17 @@ fn an_artist_undoes_only_their_own_stroke() {
 }
 
 #[test]
+fn making_a_terrain_is_not_undone_from_under_a_later_stroke() {
+    let mut site = Site::new(json!({}));
+    let made = setdress_model::Level::default().diff(&site.level);
+    site.stroke(json!({"tool": "raise", "points": [[0, 0, 0]]}));
+    let writes = undo::take_back(&mut site.level, [made], &Context::open());
+    rule(&mut site.level, writes, &Context::open());
+    site.catch_up();
+    assert_eq!((site.height(0.0, 0.0), site.level.is_live(id("pine"))), (1.0, false));
+}
+
+#[test]
 fn a_terrain_is_deleted_restored_and_duplicated_with_all_that_is_in_it() {
     let mut site = Site::new(json!({}));
     site.stroke(json!({"tool": "raise", "points": [[0, 0, 0]]}));
@@ -122,7 +133,7 @@ fn painting_covers_other_layers_and_erasing_bares_the_first() {
 fn a_brush_image_is_stamped_at_each_point_and_turns_as_a_node_does() {
     let mut site = Site::new(json!({}));
     let right_half = Heightmap { columns: 4, rows: 1, values: vec![0, 0, 0xffff, 0xffff] };
-    let image = site.blob(right_half.to_png().unwrap());
+    let image = site.blob(right_half.to_png(None).unwrap());
     site.add("brush", "texture", json!({"image": image}));
     site.add(
         "stamps",
@@ -147,7 +158,7 @@ fn a_heightmap_comes_back_with_all_its_sixteen_bits() {
         values: (0..200 * 131).map(|_| random.u16(9..65_000)).collect(),
     };
     let mut site = Site::new(json!({"columns": 200, "rows": 131, "spacing": 2, "height_range": [-50, 900]}));
-    let file = site.blob(heightmap.to_png().unwrap());
+    let file = site.blob(heightmap.to_png(None).unwrap());
     site.update("land", json!({"heightmap": file}));
     let corner = -50.0 + 950.0 * f32::from(heightmap.values[199]) / 65_535.0;
     assert!((site.height(199.0, -130.0) - corner).abs() < 1e-3);

@@ -1,0 +1,137 @@
+//! Heightmaps and brush images as files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use serde_json::json;
+use setdress_model::{BlobHash, Command, Id, Kind, field, schema::world::MAX_SAMPLES};
+use setdress_sdk::Remote;
+use setdress_world::Heightmap;
+
+use super::{evaluate, find, numbers, placed};
+use crate::{
+    commands::Context,
+    files,
+    source::{Loaded, Source},
+};
+
+/// Whether the name says that a file is bare 16-bit little-endian values, as terrain tools write them.
+fn is_raw(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("raw") || it.eq_ignore_ascii_case("r16"))
+}
+
+fn size(text: &str) -> Result<[u32; 2], String> {
+    let (columns, rows) = text.split_once(['x', 'X']).unwrap_or((text, text));
+    let count =
+        |text: &str| text.trim().parse().ok().filter(|count| (2..=MAX_SAMPLES as u32).contains(count));
+    let both = count(columns).zip(count(rows)).map(Into::into);
+    both.ok_or_else(|| format!("expected a count from 2 to {MAX_SAMPLES}, or two such as 513x257"))
+}
+
+/// The shape of a terrain.
+#[derive(clap::Args)]
+pub struct Grid {
+    /// How many heights there are along X and Z, such as 513 or 513x257 [default: the heightmap's, or 257]
+    #[arg(long, value_name = "COLUMNSxROWS", value_parser = size)]
+    size: Option<[u32; 2]>,
+    /// The metres from one height to the next [default: 1]
+    #[arg(long)]
+    spacing: Option<f32>,
+    /// The heights of the heightmap's black and white [default: what `export` wrote in it, or 0,100]
+    #[arg(long, value_name = "LOW,HIGH", value_parser = numbers::<2>, allow_hyphen_values = true)]
+    range: Option<[f32; 2]>,
+}
+
+impl Grid {
+    /// Sets the terrain's fields in `command`, and uploads the heightmap if there is one.
+    pub async fn fill(&self, command: Command, remote: &Remote, heightmap: Option<&Path>) -> Result<Command> {
+        let (mut size, mut range, mut blob) = (self.size, self.range, None);
+        if let Some(path) = heightmap {
+            let (heights, file) =
+                self.read(path).with_context(|| format!("{} is no heightmap", path.display()))?;
+            size = size.or(Some([heights.columns as u32, heights.rows as u32]));
+            range = range.or(Heightmap::stated_range(&file));
+            blob = Some(upload(remote, file).await?);
+        }
+        Ok((command.set(field::COLUMNS, size.map(|it| it[0])).set(field::ROWS, size.map(|it| it[1])))
+            .set(field::SPACING, self.spacing)
+            .set(field::HEIGHT_RANGE, range)
+            .set(field::HEIGHTMAP, blob))
+    }
+
+    /// The heights, and an image file of them.
+    fn read(&self, path: &Path) -> Result<(Heightmap, Vec<u8>)> {
+        let file = files::read(path)?;
+        if !is_raw(path) {
+            return Ok((Heightmap::decode(&file).map_err(|why| anyhow!(why))?, file));
+        }
+        let side = (file.len() / 2).isqrt();
+        let [columns, rows] = self.size.map_or([side; 2], |size| size.map(|count| count as usize));
+        ensure!(
+            columns * rows * 2 == file.len() && (2..=MAX_SAMPLES as usize).contains(&columns),
+            "its {} bytes are not {columns}x{rows} heights of 16 bits; give its --size",
+            file.len()
+        );
+        let values = file.as_chunks().0.iter().map(|bytes| u16::from_le_bytes(*bytes)).collect();
+        let heights = Heightmap { columns, rows, values };
+        let image = heights.to_png(None)?;
+        Ok((heights, image))
+    }
+}
+
+async fn upload(remote: &Remote, file: Vec<u8>) -> Result<BlobHash> {
+    let hash = BlobHash::of(&file);
+    remote.upload([(hash, file.into())], |_, _| {}).await?;
+    Ok(hash)
+}
+
+/// The texture that `text` names, or the one for that image file, with the command to add it if it is new.
+pub async fn brush(loaded: &Loaded, text: &str) -> Result<(Id, Option<Command>)> {
+    let path = Path::new(text);
+    let Some(remote) = loaded.remote.as_ref().filter(|_| path.is_file()) else {
+        return Ok((find(&loaded.level, &[Kind::Texture], Some(text))?, None));
+    };
+    let file = files::read(path)?;
+    Heightmap::decode_brush(&file).map_err(|why| anyhow!("{text} is no brush: {why}"))?;
+    let image = upload(remote, file).await?;
+    let textures = loaded.level.of_kind(Kind::Texture);
+    if let Some((id, _)) =
+        textures.iter().find(|(_, texture)| texture.get(&field::IMAGE) == Some(image.into()))
+    {
+        return Ok((*id, None));
+    }
+    let (id, name) = (Id::random(), path.file_stem().unwrap_or_default().to_string_lossy());
+    Ok((id, Some(Command::add(Kind::Texture).id(id).set(field::NAME, &*name).set(field::IMAGE, image))))
+}
+
+/// Write the heights, with strokes and roads applied, in 16 bits
+#[derive(clap::Args)]
+pub struct Export {
+    #[command(flatten)]
+    source: Source,
+    /// A .png, or a .raw or .r16 of little-endian values
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+}
+
+impl Export {
+    pub async fn run(self, context: &Context, terrain: Option<&str>) -> Result<()> {
+        let (path, file) = (&self.output, self.output.display().to_string());
+        if !is_raw(path) && path.extension().is_none_or(|it| !it.eq_ignore_ascii_case("png")) {
+            bail!("{file} must end in .png, .raw or .r16, which says what to write");
+        }
+        let mut loaded = self.source.load(context).await?;
+        let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
+        let (heights, range @ [low, high]) = placed(&evaluate(&mut loaded).await?, id)?.heightmap();
+        let bytes = match is_raw(path) {
+            true => heights.values.iter().flat_map(|value| value.to_le_bytes()).collect(),
+            false => heights.to_png(Some(range))?,
+        };
+        files::write(path, &bytes)?;
+        let Heightmap { columns, rows, .. } = heights;
+        let result = json!({"file": file, "revision": loaded.revision, "columns": columns, "rows": rows, "range": range});
+        context
+            .output
+            .print(&result, |_| [format!("Wrote {file} (--size {columns}x{rows} --range {low},{high}).")])
+    }
+}

@@ -1,0 +1,287 @@
+//! Making, sculpting, painting and measuring terrain.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use setdress_model::{Command, Id, Kind, Level, Object, field};
+
+use super::heightmap::{Export, Grid};
+use super::{Brush, Points, evaluate, find, ground, layer, load, member, numbers, submit};
+use crate::{
+    commands::Context,
+    output::{counted, message, table},
+    source::Source,
+};
+
+/// Make, sculpt and paint terrain
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  setdress terrain create harbour Hills --size 513
+  setdress terrain raise harbour -p "0,0 60,-20" --radius 40 --height 12
+  setdress terrain layer harbour Grass --color 0.1,0.25,0.05
+  setdress terrain paint harbour Rock -p 60,-20 --radius 15"#)]
+pub struct Terrain {
+    #[command(subcommand)]
+    action: Action,
+    /// Which terrain, if the level has several
+    #[arg(long, global = true, value_name = "NAME")]
+    terrain: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Make a terrain, and a node that places it
+    Create {
+        level: String,
+        name: String,
+        #[command(flatten)]
+        grid: Grid,
+        /// A greyscale PNG, or a .raw or .r16 of 16-bit little-endian values
+        #[arg(long, value_name = "FILE")]
+        heightmap: Option<PathBuf>,
+        /// Where its centre goes
+        #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+        position: Option<[f32; 3]>,
+    },
+    /// Replace the heights that the strokes apply to
+    Import {
+        level: String,
+        /// A greyscale PNG, or a .raw or .r16 of 16-bit little-endian values
+        file: PathBuf,
+        #[command(flatten)]
+        grid: Grid,
+        /// Delete the strokes that change heights, as for a file that `export` wrote
+        #[arg(long)]
+        clear: bool,
+    },
+    Export(Export),
+    /// Add a layer to paint with, or change one. The first covers the whole terrain
+    Layer {
+        level: String,
+        name: String,
+        #[arg(long, value_name = "NAME")]
+        material: Option<String>,
+        /// Make it a plain material of this linear colour
+        #[arg(long, value_name = "R,G,B", value_parser = numbers::<3>, conflicts_with = "material")]
+        color: Option<[f32; 3]>,
+        /// The metres after which its textures repeat [default: 4]
+        #[arg(long)]
+        tiling: Option<f32>,
+    },
+    /// Raise the ground by --height
+    Raise(Sculpt),
+    /// Lower the ground by --height
+    Lower(Sculpt),
+    /// Bring the ground to --height, or else to that of the first point
+    Flatten(Sculpt),
+    /// Even the ground out
+    Smooth {
+        level: String,
+        #[command(flatten)]
+        brush: Brush,
+    },
+    /// Paint a layer
+    Paint(Paint),
+    /// Take a layer off again
+    Erase(Paint),
+    /// Print the height, slope and layer at some points
+    Height {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        points: Points,
+    },
+    /// List the terrains, layers, roads and scatters
+    List(Source),
+}
+
+#[derive(clap::Args)]
+struct Sculpt {
+    level: String,
+    #[command(flatten)]
+    brush: Brush,
+    /// In metres
+    #[arg(long, allow_negative_numbers = true)]
+    height: Option<f32>,
+}
+
+#[derive(clap::Args)]
+struct Paint {
+    level: String,
+    layer: String,
+    #[command(flatten)]
+    brush: Brush,
+}
+
+#[derive(Serialize)]
+struct Measure {
+    x: f32,
+    z: f32,
+    height: f32,
+    normal: [f32; 3],
+    /// In radians.
+    slope: f32,
+    layer: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    id: Id,
+    kind: Kind,
+    name: String,
+    terrain: Option<Id>,
+    strokes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instances: Option<usize>,
+}
+
+impl Terrain {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let terrain = self.terrain.as_deref();
+        match self.action {
+            Action::Create { level, name, grid, heightmap, position } => {
+                let (id, remote) = (Id::random(), context.connection.level(&level)?);
+                let named = |kind| Command::add(kind).set(field::NAME, &*name);
+                let commands = vec![
+                    grid.fill(named(Kind::Terrain).id(id), &remote, heightmap.as_deref()).await?,
+                    named(Kind::Node).set(field::TERRAIN, id).set(field::TRANSLATION, position),
+                ];
+                submit(context, &level, String::new(), commands).await
+            }
+            Action::Import { level, file, grid, clear } => {
+                let (loaded, remote) = (load(context, &level).await?, context.connection.level(&level)?);
+                let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
+                let mut commands = vec![grid.fill(Command::update(id), &remote, Some(&file)).await?];
+                let sculpts = |it: &Object| {
+                    matches!(it.text(&field::TOOL), Some("raise" | "lower" | "smooth" | "flatten"))
+                };
+                let strokes = strokes(&loaded.level, id).filter(|(_, stroke)| sculpts(stroke));
+                match (strokes.map(|(id, _)| Command::delete(id)).collect::<Vec<_>>(), clear) {
+                    (deletes, true) => commands.extend(deletes),
+                    (deletes, false) if deletes.is_empty() => {}
+                    (deletes, false) => message(format_args!(
+                        "The new heights lie under {}; --clear deletes those.",
+                        counted(deletes.len(), "stroke")
+                    )),
+                }
+                let name = file.file_name().unwrap_or_default().to_string_lossy();
+                submit(context, &level, format!("Import {name:.200}"), commands).await
+            }
+            Action::Export(export) => export.run(context, terrain).await,
+            Action::Layer { level: level_name, name, material, color, tiling } => {
+                let level = load(context, &level_name).await?.level;
+                let (id, mut commands) = (find(&level, &[Kind::Terrain], terrain)?, Vec::new());
+                let mut material =
+                    material.map(|it| find(&level, &[Kind::Material], Some(&it))).transpose()?;
+                if let Some([red, green, blue]) = color {
+                    let plain = Command::add(Kind::Material)
+                        .id(*material.insert(Id::random()))
+                        .set(field::NAME, &*name);
+                    commands
+                        .push(plain.set(field::BASE_COLOR, [red, green, blue, 1.0]).set(field::METALLIC, 0));
+                }
+                let adding = || Command::add(Kind::Layer).set(field::PARENT, id).set(field::NAME, &*name);
+                let command = member(&level, id, Kind::Layer, &name).map_or_else(adding, Command::update);
+                commands.push(command.set(field::MATERIAL, material).set(field::TILING, tiling));
+                submit(context, &level_name, format!("Set the layer {name:.200}"), commands).await
+            }
+            Action::Raise(it) => {
+                stroke(context, &it.level, terrain, "raise", &it.brush, it.height, None).await
+            }
+            Action::Lower(it) => {
+                stroke(context, &it.level, terrain, "lower", &it.brush, it.height, None).await
+            }
+            Action::Flatten(it) => {
+                stroke(context, &it.level, terrain, "flatten", &it.brush, it.height, None).await
+            }
+            Action::Smooth { level, brush } => {
+                stroke(context, &level, terrain, "smooth", &brush, None, None).await
+            }
+            Action::Paint(it) => {
+                stroke(context, &it.level, terrain, "paint", &it.brush, None, Some(&it.layer)).await
+            }
+            Action::Erase(it) => {
+                stroke(context, &it.level, terrain, "erase", &it.brush, None, Some(&it.layer)).await
+            }
+            Action::Height { source, points } => measure(context, &source, terrain, &points).await,
+            Action::List(source) => list(context, &source).await,
+        }
+    }
+}
+
+fn strokes(level: &Level, holder: Id) -> impl Iterator<Item = (Id, &Object)> {
+    let children = level.live_children(Some(holder)).filter_map(|id| Some((id, level.get(id)?)));
+    children.filter(|(_, object)| object.kind() == Some(Kind::Stroke))
+}
+
+async fn stroke(
+    context: &Context,
+    level: &str,
+    terrain: Option<&str>,
+    tool: &str,
+    brush: &Brush,
+    mut height: Option<f32>,
+    painted: Option<&str>,
+) -> Result<()> {
+    let mut loaded = load(context, level).await?;
+    let (id, first) = (find(&loaded.level, &[Kind::Terrain], terrain)?, brush.points.parse()?[0]);
+    if tool == "flatten" && height.or(first.y).is_none() {
+        height = Some(ground(&evaluate(&mut loaded).await?, id, first)?.height);
+    }
+    let painted = painted.map(|text| layer(&loaded.level, id, text)).transpose()?;
+    let fields = [(field::HEIGHT, height.into()), (field::LAYER, painted.into())];
+    submit(context, level, String::new(), brush.commands(&loaded, id, tool, fields).await?).await
+}
+
+async fn measure(context: &Context, source: &Source, terrain: Option<&str>, points: &Points) -> Result<()> {
+    let (points, mut loaded) = (points.parse()?, source.load(context).await?);
+    let (id, world) = (find(&loaded.level, &[Kind::Terrain], terrain)?, evaluate(&mut loaded).await?);
+    let measure = |point: super::Point| {
+        let setdress_world::Ground { height, normal, slope, layer } = ground(&world, id, point)?;
+        Ok(Measure {
+            x: point.x,
+            z: point.z,
+            height,
+            normal,
+            slope,
+            layer: layer.map(|id| loaded.level.title(id)),
+        })
+    };
+    context.output.print(&points.into_iter().map(measure).collect::<Result<Vec<_>>>()?, |measures| {
+        let row = |it: &Measure| {
+            let (place, slope) =
+                (format!("{},{}", it.x, it.z), format!("slope {:.1}°", it.slope.to_degrees()));
+            [place, format!("height {:.3}", it.height), slope, it.layer.clone().unwrap_or_default()]
+        };
+        table(measures.iter().map(row), "")
+    })
+}
+
+async fn list(context: &Context, source: &Source) -> Result<()> {
+    let world = evaluate(&mut source.load(context).await?).await?;
+    let level = world.level();
+    let terrains = level.of_kind(Kind::Terrain).into_iter();
+    let members = terrains.flat_map(|(id, _)| [id].into_iter().chain(level.children(Some(id))));
+    let free =
+        level.of_kind(Kind::Scatter).into_iter().map(|(id, _)| id).filter(|id| level.parent(*id).is_none());
+    let listed = |id: Id| {
+        let kind = level.kind(id).filter(|kind| *kind != Kind::Stroke)?;
+        let instances =
+            (kind == Kind::Scatter).then(|| world.scatter(id).map_or(0, |scatter| scatter.count()));
+        let (name, strokes) = (level.title(id), strokes(level, id).count());
+        Some(Listed { id, kind, name, terrain: level.parent(id), strokes, instances })
+    };
+    context.output.print(&members.chain(free).filter_map(listed).collect::<Vec<_>>(), |all| {
+        let row = |it: &Listed| {
+            let size = world
+                .terrain(it.id)
+                .map(|terrain| format!("{}x{} heights", terrain.size()[0], terrain.size()[1]));
+            let strokes = if it.strokes == 0 { String::new() } else { counted(it.strokes, "stroke") };
+            let amount = size.or(it.instances.map(|count| counted(count, "instance"))).unwrap_or_default();
+            let indent = if it.terrain.is_some() { "  " } else { "" };
+            [format!("{indent}{}", it.name), it.kind.to_string(), amount, strokes]
+        };
+        table(all.iter().map(row), "There is no terrain or scatter.")
+    })
+}

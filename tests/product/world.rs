@@ -1,0 +1,238 @@
+//! Terrain, roads and scatter, from the command line to the picture, the pack and the file.
+
+use std::fs;
+
+use serde_json::json;
+use setdress_geometry::{Array, Geometry, Mode, POSITION};
+use setdress_model::{BlobHash, Command, Edit, Id, Kind, Value, field};
+use setdress_pack::{Kind as Entry, Mounts, Pack};
+use setdress_sdk::{Remote, api::Code, api::Role};
+
+use crate::harness::{Ran, Studio, id};
+
+/// Runs a command line as the owner. A tilde stands for a space within an argument.
+fn run(studio: &Studio, line: &str) -> Ran {
+    studio.run(line.split(' ').map(|argument| argument.replace('~', " ")))
+}
+
+fn height(studio: &Studio, place: &str) -> f64 {
+    run(studio, &format!("terrain height {place} --json")).json()[0]["height"].as_f64().unwrap()
+}
+
+/// The level "vale": green hills with a red road and a blue wood.
+async fn vale(studio: &Studio) -> Remote {
+    let remote = studio.create("vale", &["crate"]).await;
+    let corners = Array::from_floats(&[[-2.0, 0.0, 2.0], [2.0, 0.0, 2.0], [0.0, 0.0, -2.0], [0.0, 8.0, 0.0]]);
+    let spike = Geometry::new(Mode::Triangles, Some(vec![0, 1, 3, 1, 2, 3, 2, 0, 3])).with(POSITION, corners);
+    let spike = spike.encode().unwrap();
+    let blob = BlobHash::of(&spike);
+    remote.upload([(blob, spike.into())], |_, _| {}).await.unwrap();
+    let pine = [
+        Command::add(Kind::Material)
+            .id(id("blue"))
+            .set(field::BASE_COLOR, [0, 0, 1, 1])
+            .set(field::METALLIC, 0),
+        (Command::add(Kind::Mesh).set(field::NAME, "Pine").set(field::GEOMETRY, Value::list([blob])))
+            .set(field::MATERIALS.entry(0), id("blue")),
+    ];
+    remote.edit(&Edit::new("", pine)).await.unwrap();
+    for line in [
+        "terrain create vale Hills",
+        "terrain layer vale Grass --color 0,1,0",
+        "terrain layer vale Clay --color 1,0,0",
+        "terrain raise vale -p -60,-60~-50,-70 --radius 40 --height 20",
+        "road vale Lane -p -120,30 -p 0,50~120,30 --width 16 --layer Clay",
+        "scatter create vale Wood --source Pine --density 0.05 --scale 1,2 --slope 0,30",
+        "scatter paint vale Wood -p 50,30 --radius 60",
+    ] {
+        run(studio, line).text();
+    }
+    remote
+}
+
+fn stroke(terrain: Id, x: i32, height: i32) -> Edit {
+    let stroke = Command::add(Kind::Stroke).set(field::PARENT, terrain).set(field::TOOL, "raise");
+    Edit::new("", [stroke.set(field::POINTS, [[x, 0, -90]]).set(field::HEIGHT, height)])
+}
+
+#[tokio::test]
+async fn layers_roads_and_trees_show_in_the_preview_and_alike_in_the_exported_file() {
+    let studio = Studio::start();
+    vale(&studio).await;
+    run(&studio, "export vale -o vale.json").text();
+    run(&studio, "export vale -o vale.glb").text();
+    let trees = run(&studio, "terrain list vale --json").json()[4]["instances"].as_u64().unwrap();
+    let shares = ["vale.json", "vale.glb"].map(|file| {
+        let drawn = run(&studio, &format!("preview {file} -o shot.png --size 320x200 --json")).json();
+        assert!(drawn["objects"].as_u64() > Some(trees) && trees > 100, "{drawn}");
+        assert!(drawn["draw_calls"].as_u64() < Some(trees / 3), "{drawn}");
+        let picture = image::open(studio.path("shot.png")).unwrap().into_rgb8();
+        let leads = |it: &image::Rgb<u8>, channel: usize| {
+            (1..3).all(|step| it[channel] / 2 > it[(channel + step) % 3])
+        };
+        [0, 1, 2].map(|channel| picture.pixels().filter(|pixel| leads(pixel, channel)).count())
+    });
+    for (level, file) in shares[0].into_iter().zip(shares[1]) {
+        assert!(level > 100 && level.abs_diff(file) < level / 3, "{shares:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_patch_for_a_stroke_holds_one_tile_and_gives_what_a_whole_cook_gives() {
+    let studio = Studio::start();
+    vale(&studio).await;
+    run(&studio, "cook vale -o base.pack --profile web").text();
+    run(&studio, "terrain raise vale -p 90,-90").text();
+    run(&studio, "cook vale -o patch.pack --base base.pack").text();
+    let patch = Pack::open(studio.path("patch.pack")).unwrap();
+    assert_eq!(patch.entries().map(|(key, _)| key.kind).collect::<Vec<_>>(), [Entry::Mesh, Entry::Geometry]);
+    run(&studio, "cook vale -o whole.pack --profile web").text();
+    let content = |packs| run(&studio, &format!("verify {packs} --json")).json()["content"].clone();
+    assert_eq!(content("base.pack patch.pack"), content("whole.pack"));
+
+    let mut mounts = Mounts::default();
+    mounts.mount(&Pack::open(studio.path("whole.pack")).unwrap()).unwrap();
+    let level = mounts.level();
+    let shipped: Vec<_> = level.ids(Entry::Instances).flat_map(|id| level.instances(id).unwrap().0).collect();
+    let listed = run(&studio, "scatter list vale Wood --limit 9999 --json").json();
+    assert_eq!(shipped.len(), listed.as_array().unwrap().len());
+    let first: [f32; 3] = serde_json::from_value(listed[0]["translation"].clone()).unwrap();
+    assert!(shipped.iter().any(|it| glam::Vec3::from(it.translation).distance(first.into()) < 0.001));
+
+    run(&studio, "terrain create vale Wide --spacing 100").text();
+    run(&studio, "scatter create vale Moss --terrain Wide --source Pine --coverage 1").text();
+    run(&studio, "cook vale -o never.pack").fails_with("lower its density");
+}
+
+#[tokio::test]
+async fn importing_an_export_keeps_the_strokes_and_adds_nothing_baked() {
+    let studio = Studio::start();
+    let remote = vale(&studio).await;
+    let before = remote.level_at(None).await.unwrap();
+    for options in ["", " --no-stamps"] {
+        run(&studio, &format!("export vale -o vale.glb{options}")).text();
+        for prune in ["", " --prune"] {
+            run(&studio, &format!("import vale.glb --level vale{prune}")).text();
+            assert_eq!(remote.level_at(None).await.unwrap(), before, "{options}{prune}");
+        }
+    }
+    run(&studio, "import vale.glb --level flat").text();
+    let flat = studio.owner().level("flat").level_at(None).await.unwrap().1;
+    assert_eq!(flat.of_kind(Kind::Mesh).len(), 5, "where there are no strokes, the meshes are the terrain");
+
+    run(&studio, "export vale -o vale.json").text();
+    run(&studio, "import vale.json --level copy").text();
+    let [original, copy] =
+        [remote, studio.owner().level("copy")].map(async |it| it.world(None).await.unwrap());
+    let (original, copy) = (original.await, copy.await);
+    assert_eq!((original.terrains, original.scatters), (copy.terrains, copy.scatters));
+}
+
+#[tokio::test]
+async fn two_artists_sculpt_one_hill_offline_and_each_undoes_only_their_own() {
+    let mut studio = Studio::start();
+    let terrain = vale(&studio).await.world(None).await.unwrap().terrains[0].id;
+    let (ann, bob) = (studio.invite("ann", Role::Editor).await, studio.invite("bob", Role::Editor).await);
+    let sessions = [ann.level("vale").open().await.unwrap(), bob.level("vale").open().await.unwrap()];
+    studio.kill();
+    for (session, height) in sessions.iter().zip([3, 4]) {
+        session.edit(stroke(terrain, 90, height)).unwrap();
+    }
+    studio.restart();
+    for session in &sessions {
+        session.sync().await.unwrap();
+    }
+    assert_eq!(height(&studio, "vale -p 90,-90"), 7.0);
+    assert_eq!(run(&studio, "conflicts vale --json").json(), json!([]));
+    studio.run_as(&ann, ["undo", "vale"]).text();
+    assert_eq!(height(&studio, "vale -p 90,-90"), 4.0);
+}
+
+#[tokio::test]
+async fn strokes_branch_merge_revert_and_are_seen_at_any_revision() {
+    let studio = Studio::start();
+    let remote = vale(&studio).await;
+    let start = remote.world(None).await.unwrap();
+    run(&studio, "branch vale trial").text();
+    run(&studio, "terrain raise trial -p 90,-90 --height 2").text();
+    let lowered = run(&studio, "terrain lower vale -p 90,-90 --height 5 --json").json()["revision"].clone();
+    assert_eq!(run(&studio, "log vale --json").json()[0]["label"], "Lower Hills");
+    run(&studio, "merge vale trial").text();
+    assert_eq!(height(&studio, "vale -p 90,-90"), -3.0);
+    run(&studio, &format!("revert vale {lowered}")).text();
+    assert_eq!(height(&studio, "vale -p 90,-90"), 2.0);
+    assert_eq!(height(&studio, &format!("vale -p 90,-90 --at {lowered}")), -5.0);
+
+    let before = remote.world(None).await.unwrap();
+    let terrain = start.terrains[0].id;
+    remote.edit(&Edit::new("", [Command::delete(terrain).force()])).await.unwrap();
+    assert!(remote.world(None).await.unwrap().scatters.is_empty());
+    remote.undo().await.unwrap();
+    assert_eq!(remote.world(None).await.unwrap().scatters, before.scatters);
+    assert_eq!(remote.world(Some(&start.revision.to_string())).await.unwrap(), start);
+}
+
+#[tokio::test]
+async fn a_draft_shows_what_the_edit_will_give_and_changes_nothing() {
+    let mut studio = Studio::start();
+    let remote = vale(&studio).await;
+    let saved = remote.world(None).await.unwrap();
+    let edit = stroke(saved.terrains[0].id, 90, 6);
+    let draft = remote.draft_world(&edit).await.unwrap();
+    let tile = draft.terrains[0].tiles[1].clone();
+    assert_eq!((tile.high, remote.world(None).await.unwrap()), (6.0, saved.clone()));
+    let data = remote.world_data(None, &[tile.hash, saved.scatters[0].batches[0].hash]).await.unwrap();
+    assert_eq!(data.iter().map(|it| &it.as_ref().unwrap()[..4]).collect::<Vec<_>>(), [b"SDTL", b"SDIN"]);
+    let elsewhere = studio.create("shed", &[]).await;
+    assert_eq!(elsewhere.world_data(None, &[tile.hash]).await.unwrap(), [None]);
+
+    remote.edit(&edit).await.unwrap();
+    assert_eq!(remote.world(None).await.unwrap().terrains, draft.terrains);
+    studio.restart();
+    let remote = studio.owner().level("vale");
+    let (at, old) = (saved.revision.to_string(), saved.terrains[0].tiles[1].hash);
+    assert!(remote.world_data(Some(&at), &[old]).await.unwrap()[0].is_some());
+    let orphan = Edit::new("", [Command::add(Kind::Stroke)]);
+    assert_eq!(remote.draft_world(&orphan).await.unwrap_err().code(), Some(Code::Invalid));
+}
+
+#[tokio::test]
+async fn heightmaps_go_out_and_come_in_as_png_and_raw() {
+    let studio = Studio::start();
+    studio.create("vale", &[]).await;
+    let raw: Vec<u8> = (0..40 * 30_u16).flat_map(|index| (index * 53).to_le_bytes()).collect();
+    fs::write(studio.path("in.r16"), &raw).unwrap();
+    run(&studio, "terrain create vale Hills --heightmap in.r16").fails_with("give its --size");
+    run(&studio, "terrain create vale Hills --heightmap in.r16 --size 40x30 --range -10,300").text();
+    run(&studio, "terrain export vale -o out.raw").text();
+    assert_eq!(fs::read(studio.path("out.raw")).unwrap(), raw);
+
+    run(&studio, "terrain raise vale -p 0,0 --height 500").text();
+    let peak = height(&studio, "vale -p 0,0");
+    run(&studio, "terrain export vale -o out.png").text();
+    run(&studio, "terrain import vale out.png --clear").text();
+    assert!((height(&studio, "vale -p 0,0") - peak).abs() < 0.01);
+    let terrain = studio.owner().level("vale").world(None).await.unwrap().terrains[0].id;
+    let path = format!("/api/levels/vale/terrains/{terrain}/heightmap.png");
+    let served = crate::socket::request(&studio, &studio.token, reqwest::Method::GET, &path, "").await;
+    assert_eq!(served.headers()["content-type"], "image/png");
+    let served = image::load_from_memory(&served.bytes().await.unwrap()).unwrap();
+    assert_eq!(served, image::open(studio.path("out.png")).unwrap());
+    run(&studio, "terrain height vale -p 99,0").fails_with("is off Hills");
+}
+
+#[tokio::test]
+async fn one_tree_is_moved_removed_and_put_back_by_its_key() {
+    let studio = Studio::start();
+    vale(&studio).await;
+    let nearest = || run(&studio, "scatter list vale Wood --near 50,-5 --limit 1 --json").json()[0].clone();
+    let tree = nearest();
+    let key = tree["key"].as_str().unwrap();
+    run(&studio, &format!("scatter move vale Wood {key} --by 0,2,0")).text();
+    assert_eq!(nearest()["translation"][1], 2.0);
+    run(&studio, &format!("scatter remove vale Wood {key}")).text();
+    assert_ne!(nearest()["key"], key);
+    run(&studio, &format!("scatter restore vale Wood {key}")).text();
+    assert_eq!(nearest(), tree);
+    run(&studio, "scatter remove vale Wood -99,4").fails_with("no instance");
+}
