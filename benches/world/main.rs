@@ -61,7 +61,8 @@ fn stroke(random: &mut Rng, holder: Id, tool: &str) -> Command {
 
 /// One stroke in five smooths, and one in five paints.
 fn terrain_stroke(random: &mut Rng) -> Command {
-    let tools = ["raise", "raise", "raise", "lower", "lower", "flatten", "smooth", "smooth", "paint", "paint"];
+    let tools =
+        ["raise", "raise", "raise", "lower", "lower", "flatten", "smooth", "smooth", "paint", "paint"];
     let tool = tools[random.usize(..tools.len())];
     (stroke(random, id("land"), tool).set(field::STRENGTH, 0.3 + random.f32() * 0.7))
         .set(field::HEIGHT, random.f32() * 10.0)
@@ -72,7 +73,10 @@ fn terrain(random: &mut Rng, strokes: usize) -> Result<Level> {
     let land = Command::add(Kind::Terrain).id(id("land")).set(field::COLUMNS, SIDE).set(field::ROWS, SIDE);
     let layers = LAYERS.map(|name| Command::add(Kind::Layer).id(id(name)).set(field::PARENT, id("land")));
     let mut level = Level::default();
-    edit(&mut level, [land, Command::add(Kind::Node).set(field::TERRAIN, id("land"))].into_iter().chain(layers))?;
+    edit(
+        &mut level,
+        [land, Command::add(Kind::Node).set(field::TERRAIN, id("land"))].into_iter().chain(layers),
+    )?;
     edit(&mut level, (0..strokes).map(|_| terrain_stroke(random)))?;
     Ok(level)
 }
@@ -93,7 +97,14 @@ fn strokes() -> Result<()> {
         let (mut times, mut tiles) = (Vec::new(), Vec::new());
         for _ in 0..TRIALS {
             let undoes = name.starts_with("undo");
-            edit(&mut level, [if undoes { Command::delete(earlier.pop().context("a stroke")?) } else { terrain_stroke(random) }])?;
+            edit(
+                &mut level,
+                [if undoes {
+                    Command::delete(earlier.pop().context("a stroke")?)
+                } else {
+                    terrain_stroke(random)
+                }],
+            )?;
             let before = world.clone();
             let (followed, time) = timed(|| world.follow(&level, &no_blobs));
             followed?;
@@ -103,7 +114,10 @@ fn strokes() -> Result<()> {
         times.sort_unstable();
         tiles.sort_unstable();
         let (median, slowest, tiles) = (times[TRIALS / 2], times[TRIALS - 1], tiles[TRIALS / 2]);
-        println!("| {name} | {median:.1?} | {slowest:.1?} | {tiles} | {:.0}x |", whole.div_duration_f64(median));
+        println!(
+            "| {name} | {median:.1?} | {slowest:.1?} | {tiles} | {:.0}x |",
+            whole.div_duration_f64(median)
+        );
     }
     let mut fresh = World::default();
     fresh.follow(&level, &no_blobs)?;
@@ -124,9 +138,16 @@ fn patch() -> Result<()> {
         let (cooked, time) = timed(|| cooker.cook(&level, &no_blobs));
         let cooked = cooked?;
         let patch = pack(&cooked, Some(&base), &Packing::default())?;
-        let tiles: Vec<_> = patch.entries().filter(|(key, _)| key.kind == Entry::Mesh).map(|(key, _)| cooked.mesh(key.id)).collect::<Result<_, _>>()?;
+        let tiles: Vec<_> = patch
+            .entries()
+            .filter(|(key, _)| key.kind == Entry::Mesh)
+            .map(|(key, _)| cooked.mesh(key.id))
+            .collect::<Result<_, _>>()?;
         let is_theirs = |id| tiles.iter().flat_map(|tile| &tile.primitives).any(|it| it.geometry == id);
-        ensure!(patch.entries().all(|(key, _)| key.kind == Entry::Mesh || is_theirs(key.id)), "the patch holds more than its tiles");
+        ensure!(
+            patch.entries().all(|(key, _)| key.kind == Entry::Mesh || is_theirs(key.id)),
+            "the patch holds more than its tiles"
+        );
         println!("| one more stroke | {time:.1?} | {} | {} |", tiles.len(), patch.to_bytes()?.len());
         base = cooked;
     }
@@ -137,13 +158,18 @@ fn patch() -> Result<()> {
 fn instances() -> Result<()> {
     let random = &mut Rng::with_seed(2);
     let corners = Array::from_floats(&[[-1.0, 0.0, 1.0], [1.0, 0.0, 1.0], [0.0, 0.0, -1.0], [0.0, 6.0, 0.0]]);
-    let spike = Geometry::new(Mode::Triangles, Some(vec![0, 1, 3, 1, 2, 3, 2, 0, 3])).with(POSITION, corners).encode()?;
+    let spike = Geometry::new(Mode::Triangles, Some(vec![0, 1, 3, 1, 2, 3, 2, 0, 3]))
+        .with(POSITION, corners)
+        .encode()?;
     let (mut level, mut world, mut document) = (terrain(random, 0)?, World::default(), Document::new(1));
     let wood = [
         Command::add(Kind::Mesh).id(id("pine")).set(field::GEOMETRY, [BlobHash::of(&spike)]),
-        (Command::add(Kind::Scatter).id(id("wood")).set(field::PARENT, id("land")).set(field::SOURCES, [id("pine")]))
-            .set(field::DENSITY, 0.25)
-            .set(field::MAX_SCALE, 1.5),
+        (Command::add(Kind::Scatter)
+            .id(id("wood"))
+            .set(field::PARENT, id("land"))
+            .set(field::SOURCES, [id("pine")]))
+        .set(field::DENSITY, 0.25)
+        .set(field::MAX_SCALE, 1.5),
     ];
     document.write(&Level::default().diff(&level), &[]);
     let (bare, mut strokes) = (document.state().len(), 0);

@@ -55,7 +55,10 @@ impl Growth<'_> {
     fn strokes(&self) -> impl Iterator<Item = (&Stroke, DVec3)> {
         let Exception { offset, earlier_strokes, .. } = self.exception();
         self.strokes.iter().enumerate().map(move |(index, stroke)| {
-            (*stroke, if stroke.tool == Tool::Erase && index >= earlier_strokes { offset } else { DVec3::ZERO })
+            (
+                *stroke,
+                if stroke.tool == Tool::Erase && index >= earlier_strokes { offset } else { DVec3::ZERO },
+            )
         })
     }
 
@@ -74,7 +77,9 @@ impl Growth<'_> {
             cells.places().map(|cell| species.roll(cell, Roll::Coverage) < species.coverage).collect();
         let moved = |by: DVec3| Lattice { origin: by.xz(), ..species.lattice };
         for (stroke, shift) in self.strokes() {
-            let Some(weights) = stroke.mark(moved(shift), cells, |cell| spots[cells.index(cell)] + shift.xz()) else {
+            let Some(weights) =
+                stroke.mark(moved(shift), cells, |cell| spots[cells.index(cell)] + shift.xz())
+            else {
                 continue;
             };
             weights.for_each_marked(|cell, weight| {

@@ -61,7 +61,8 @@ pub(super) struct Exception {
 }
 
 impl Exception {
-    pub const NONE: Self = Self { is_removed: false, offset: DVec3::ZERO, earlier_strokes: 0, turn: 0.0, resize: 1.0 };
+    pub const NONE: Self =
+        Self { is_removed: false, offset: DVec3::ZERO, earlier_strokes: 0, turn: 0.0, resize: 1.0 };
 
     pub fn read(value: &Value, strokes: &[&Stroke]) -> Self {
         let after = value.get("after").and_then(Value::as_str).unwrap_or_default();
