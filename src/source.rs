@@ -1,6 +1,6 @@
 //! The level that a command reads: one on the server, or a file in its place.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use anyhow::{Result, anyhow, bail};
 use setdress_gltf::Blobs;
@@ -97,6 +97,27 @@ pub fn state_until(text: &str) -> Result<String, String> {
 
 /// The object that an id, a name or a path of names means. A deleted one counts if no live one does.
 pub fn find_object(level: &Level, text: &str) -> Result<Id> {
+    find_among(level, text, level.all().map(|(id, _)| id))
+}
+
+/// The same for many, in one pass over the level.
+pub fn find_each(level: &Level, texts: &[String]) -> Result<Vec<Id>> {
+    // What the object's own name may be: all of the text, or what follows any slash in it.
+    fn endings(text: &str) -> impl Iterator<Item = &str> {
+        [text].into_iter().chain(text.match_indices('/').map(|(at, _)| &text[at + 1..]))
+    }
+    let mut named: HashMap<&str, Vec<Id>> =
+        texts.iter().flat_map(|it| endings(it)).map(|it| (it, Vec::new())).collect();
+    for (id, object) in level.all() {
+        named.entry(object.name()).and_modify(|ids| ids.push(id));
+    }
+    texts
+        .iter()
+        .map(|text| find_among(level, text, endings(text).flat_map(|it| &named[it]).copied()))
+        .collect()
+}
+
+fn find_among(level: &Level, text: &str, candidates: impl Iterator<Item = Id>) -> Result<Id> {
     if let Ok(id) = text.trim().parse() {
         return Ok(id);
     }
@@ -113,7 +134,7 @@ pub fn find_object(level: &Level, text: &str) -> Result<Id> {
             _ => Some(false),
         }) == Some(true)
     };
-    let mut found: Vec<Id> = level.all().map(|(id, _)| id).filter(|id| matches(*id)).collect();
+    let mut found: Vec<Id> = candidates.filter(|id| matches(*id)).collect();
     // A mesh is often called what its node is, and the node is what people mean.
     let rank = |id: &Id| (level.is_live(*id), level.kind(*id) == Some(setdress_model::Kind::Node));
     let best = found.iter().map(rank).max();
@@ -137,7 +158,7 @@ pub fn find_object(level: &Level, text: &str) -> Result<Id> {
 pub async fn find_objects(remote: &Remote, texts: &[String]) -> Result<Vec<Id>> {
     let all_ids = texts.iter().all(|text| text.trim().parse::<Id>().is_ok());
     let level = if all_ids { Level::default() } else { remote.level_at(None).await?.1 };
-    texts.iter().map(|text| find_object(&level, text)).collect()
+    find_each(&level, texts)
 }
 
 /// The object that an optional argument means.

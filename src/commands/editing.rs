@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow};
 use serde::{Deserialize, de::IntoDeserializer};
-use setdress_model::{Command, Field, Held, Id, Kind, Level, Op, Value, schema::Type};
+use setdress_model::{Command, Field, Held, Kind, Level, Op, Value, schema::Type};
 use setdress_sdk::api::Answer;
 
 use super::Context;
 use crate::{
     files,
     output::{counted, shown},
-    source::find_object,
+    source::{find_each, find_object},
 };
 
 /// How many held or skipped writes an answer lists.
@@ -123,7 +123,7 @@ impl Edit {
         let remote = context.connection.level(&self.level)?;
         let level = remote.level_at(None).await?.1;
         let find = |text: &String| find_object(&level, text);
-        let ids: Vec<Id> = self.objects.iter().map(find).collect::<Result<_>>()?;
+        let ids = find_each(&level, &self.objects)?;
         // Each step of a part is looked for in the prefab that the step before is an instance of.
         let mut part = Vec::new();
         for text in &self.part {

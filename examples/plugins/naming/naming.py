@@ -1,5 +1,7 @@
 """A plugin that checks the names in a level before a cook, and mends them. See docs/plugins.md."""
 
+from __future__ import annotations
+
 import json
 import os
 import re

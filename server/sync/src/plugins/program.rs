@@ -28,8 +28,8 @@ const TAIL_BYTES: usize = 2000;
 const RECHECK: Duration = Duration::from_millis(200);
 /// How long a supervisor gets to clear up before the answer goes out without it.
 const CLEARING_UP: Duration = Duration::from_secs(5);
-/// All that a program gets of the server's environment.
-const INHERITED: [&str; 5] = ["PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT"];
+/// All that a program gets of the server's environment. Its own temporary folder is made in the server's.
+const INHERITED: [&str; 7] = ["PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT", "TMPDIR", "TEMP"];
 
 pub(crate) struct Programs {
     supervisor: Option<Vec<OsString>>,
