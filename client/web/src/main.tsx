@@ -5,6 +5,7 @@ import './styles/base.css'
 import './styles/pages.css'
 import './styles/editor.css'
 import './styles/panels.css'
+import './styles/play.css'
 import './styles/world.css'
 
 readAddress()

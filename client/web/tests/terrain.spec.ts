@@ -104,7 +104,36 @@ test('the brushes lower, flatten, smooth, stamp an image and paint layers', asyn
   await ada.button('Make Dirt the base').click()
   await expect.poll(() => isRed(20)).toBe(true)
   await ada.button('Remove Dirt').click()
+  await ada.saved()
+  expect(await server.all('yard', 'layer')).toMatchObject([{ name: 'Grass' }])
   await expect.poll(() => isRed(0)).toBe(false)
+})
+
+test("a lock on a terrain's node stops brushes, and a buried node drops up onto the ground", async ({
+  server,
+  join,
+}) => {
+  const { terrain, cube } = await meadow(server)
+  const hill = add('stroke', {
+    parent: terrain,
+    tool: 'raise',
+    points: [[0, 0, 0]],
+    radius: 20,
+    hardness: 1,
+    height: 5,
+  })
+  await server.edit('yard', [hill, add('node', { name: 'Rock', mesh: cube })])
+  const [ada, ben] = [await join('Ada', 'editor'), await join('Ben', 'editor')]
+  await ben.row('Meadow').click()
+  await ben.page.keyboard.press('l')
+  await expect(ada.page.getByTitle('Locked by Ben')).toBeVisible()
+  await ada.row('Rock').click()
+  await ada.page.keyboard.press('End')
+  await expect(ada.field('Translation Y')).toHaveValue('5.5')
+  await ada.look(...ABOVE)
+  await ada.page.keyboard.press('1')
+  await ada.stroke([50, 0, 0])
+  await expect(ada.messages).toContainText('Ben has Meadow locked')
 })
 
 test('a heightmap that is exported and imported again gives the same heights', async ({ server, join }) => {

@@ -72,7 +72,9 @@ export function toggleVisible(editor: Editor, ids: Id[]) {
 /** Locks objects with all below them, or frees them. An owner breaks a colleague's lock. */
 export function toggleLock(editor: Editor, ids: Id[]) {
   const { session, level } = editor
-  const objects = ids.map((id) => level.get(id)?.instance ?? id)
+  // Whoever locks a terrain's node means its ground too.
+  const meant = (id: Id) => [level.get(id)?.instance ?? id, level.get(id)?.terrain ?? []].flat()
+  const objects = ids.flatMap(meant)
   if (objects.length === 0) return
   const force = session.may('manage') && objects.some((id) => editor.lockedBy(id))
   const areLocked = objects.every((id) => session.locks.peek().has(id))

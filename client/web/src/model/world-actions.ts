@@ -7,7 +7,7 @@ import type { InstanceName } from '../world/stand'
 import { addObjects, setFields } from './actions'
 import type { Editor } from './editor'
 import { read } from './fields'
-import { tell } from './messages'
+import { count, tell } from './messages'
 import { save } from './transfer'
 
 /** New layers take these in turn. */
@@ -115,8 +115,10 @@ export async function importHeightmap(editor: Editor, file: File, terrain?: Id) 
     ...(range?.every(Number.isFinite) && { height_range: range }),
   }
   const name = stemOf(file).replace(RANGE_IN_NAME, '').trim() || undefined
-  if (terrain) setFields(editor, [terrain], () => heights)
-  else addTerrain(editor, { name, columns: side(16), rows: side(20), ...heights })
+  if (!terrain) return addTerrain(editor, { name, columns: side(16), rows: side(20), ...heights })
+  setFields(editor, [terrain], () => heights)
+  const strokes = editor.level.members(terrain, 'stroke').length
+  if (strokes > 0) tell(`The heightmap lies under the terrain's ${count(strokes, 'stroke')}.`)
 }
 
 export async function exportHeightmap(editor: Editor, terrain: Id) {

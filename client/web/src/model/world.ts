@@ -22,6 +22,8 @@ export const NOTHING: Evaluation = {
 /** What scatters and strokes name. */
 const USED_KINDS = ['mesh', 'prefab', 'texture']
 const PROGRESS_MS = 700
+const PASSING_TROUBLES = ['offline', 'unavailable', 'too_fast']
+const RETRY_MS = 2000
 
 /** A level's terrain and scatter. The server evaluates them, and only pieces that are new are fetched. */
 export class World {
@@ -102,8 +104,9 @@ export class World {
         this.reached.value = round
       })
     } catch (error) {
-      // Without the server, it is asked for again when the link is back.
-      if (!(error instanceof Refusal && error.code === 'offline')) this.reached.value = round
+      if (error instanceof Refusal && PASSING_TROUBLES.includes(error.code)) {
+        setTimeout(() => this.wanted.value++, RETRY_MS)
+      } else this.reached.value = round
       throw error
     }
   }

@@ -6,6 +6,7 @@ import { tell } from '../model/messages'
 import { preference } from '../model/storage'
 import type { Viewport } from '../viewport/viewport'
 import { Body, shrunk } from './body'
+import { Pace } from './pace'
 import { startingPlace } from './start'
 import { Surroundings } from './surroundings'
 
@@ -29,6 +30,7 @@ export class Walk {
   body!: Body
   /** The walker's height over the usual one, for levels that are not built in metres. */
   readonly size: Signal<number>
+  readonly pace = new Pace()
   readonly hasPointer = signal(false)
   /** None until the level around it has arrived. */
   readonly start = signal<{ feet: Vector3; heading: number } | undefined>(undefined)
@@ -57,6 +59,8 @@ export class Walk {
     canvas.addEventListener('pointermove', (event) => this.look(event), { signal })
     canvas.addEventListener('pointerdown', () => this.takePointer(), { signal })
     this.takePointer()
+    // Space would press a button that kept the focus.
+    if (document.activeElement instanceof HTMLElement) document.activeElement.blur()
   }
 
   close() {
@@ -78,6 +82,7 @@ export class Walk {
   advance(): boolean {
     const now = performance.now()
     const seconds = Math.min((now - this.lastFrame) / 1000, LONGEST_FRAME_SECONDS)
+    this.pace.note(now - this.lastFrame)
     this.lastFrame = now
     // It would fall through a floor that has yet to arrive.
     if (this.viewport.isLoading.peek() || !(this.start.peek() ?? this.begin())) return false

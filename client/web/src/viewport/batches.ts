@@ -6,8 +6,6 @@ import type { Sight } from './sight'
 
 /** With more changed instances than this, one upload of all is quicker. */
 const SEPARATE_UPLOADS = 64
-/** A narrowed batch leaves out what has a smaller radius in the picture. */
-const LEAST_PIXELS = 0.6
 
 /** Where one primitive of one owner is drawn. */
 export interface Slot<Owner> {
@@ -76,13 +74,13 @@ export class Batch<Owner> extends Draw {
     this.written = []
   }
 
-  /** Draws only the instances that are in sight, until the batch is widened or changed. */
-  narrow(sight: Sight) {
+  /** Draws only the instances in sight with a radius of `leastPixels`, until the batch is widened or changed. */
+  narrow(sight: Sight, leastPixels: number) {
     const { spheres, slots, buffer } = this
     const [array, whole] = [buffer.array, (this.whole ??= buffer.array.slice(0, slots.length * STRIDE))]
     let end = 0
     for (let index = 0, at = 0; index < slots.length; index++, at += 4) {
-      if (sight.pixels(spheres[at]!, spheres[at + 1]!, spheres[at + 2]!, spheres[at + 3]!) < LEAST_PIXELS)
+      if (sight.pixels(spheres[at]!, spheres[at + 1]!, spheres[at + 2]!, spheres[at + 3]!) < leastPixels)
         continue
       for (let from = index * STRIDE, stop = from + STRIDE; from < stop;) array[end++] = whole[from++]!
     }

@@ -9,7 +9,7 @@ import { type Editor, SHARED_OBJECTS, settings } from '../model/editor'
 import { sentence, tell } from '../model/messages'
 import type { Instance } from '../world/stand'
 import { Transplant } from '../world/transplant'
-import { castRay, isSurface } from './picking'
+import { type Target, castRay, isSurface } from './picking'
 import type { Stage } from './stage'
 
 const SNAP_RADIANS = Math.PI / 12
@@ -220,11 +220,12 @@ export class Gizmo {
       const [bounds, { world, node }] = [stage.bounds([id]), stage.placed.get(id)!]
       const top = bounds.getCenter(new three.Vector3()).setY(bounds.max.y)
       const down = new three.Ray(top, new three.Vector3(0, -1, 0))
-      const hit = castRay(
-        stage,
-        down,
-        (target) => isSurface(target) && target.owner !== undefined && !falling.has(target.owner.id),
-      )
+      const bears = (target: Target) =>
+        isSurface(target) && target.owner !== undefined && !falling.has(target.owner.id)
+      // A hill may have been raised over it.
+      const overhead = new three.Ray(top.clone().setY(stage.extent.max.y + 1), down.direction)
+      const hit =
+        castRay(stage, down, bears) ?? castRay(stage, overhead, (target) => !target.slot && bears(target))
       if (!hit) continue
       const place = new three.Vector3().setFromMatrixPosition(world)
       place.y += hit.point.y - bounds.min.y

@@ -75,7 +75,7 @@ export class Stage {
     private readonly world: World,
     private readonly blobs: Blobs,
     private readonly looks: Looks,
-    detail: Detail,
+    private readonly detail: Detail,
     private readonly changed: () => void,
   ) {
     this.landscape = new Landscape(this, looks, detail)
@@ -139,7 +139,7 @@ export class Stage {
   /** Readies the next pass. */
   aim(renderer: three.WebGLRenderer, sight: Sight) {
     // From inside a level, most of it is out of sight.
-    if (this.isPlayed) this.batches.all.forEach((batch) => batch.narrow(sight))
+    if (this.isPlayed) this.batches.all.forEach((batch) => batch.narrow(sight, this.detail.nodePixels))
     this.landscape.aim(renderer, sight)
     useCamera(sight.camera)
   }

@@ -3,16 +3,15 @@ import * as three from 'three'
 import { same } from '../api/json'
 import type { Id, Transform, Vector, Viewpoint } from '../api/types'
 import { FIELD_OF_VIEW, type View } from '../api/worker'
-import { WORLD_KINDS } from '../api/world'
 import { type Editor, settings } from '../model/editor'
 import type { Level } from '../model/level'
 import { World } from '../model/world'
 import { Walk } from '../play/walk'
 import { type Detail, IN_SOFTWARE, WITH_GPU } from '../world/detail'
-import { piecesOf } from '../world/stand'
 import { WorldTools } from '../world/tools'
 import { Blobs } from './blobs'
 import { takeCanvas } from './canvas'
+import { boundsToFrame } from './framing'
 import { Gizmo } from './gizmo'
 import { Input } from './input'
 import { Lighting } from './lighting'
@@ -176,8 +175,12 @@ export class Viewport {
       if (!walk || walk !== this.walk.peek()) return
       requestAnimationFrame(step)
       this.catchUp()
-      if (walk.advance() || this.isScheduled) this.draw()
+      const isDue = walk.advance() || this.isScheduled
+      // It may have ended, for want of a floor.
+      if (walk !== this.walk.peek()) return
       this.isScheduled = false
+      if (this.pixelRatio !== this.renderer.getPixelRatio()) this.resize()
+      else if (isDue) this.draw()
     }
     requestAnimationFrame(step)
   }
@@ -187,10 +190,14 @@ export class Viewport {
     this.redraw()
   }
 
+  private get pixelRatio(): number {
+    return Math.min(devicePixelRatio, 2) * (this.walk.peek()?.pace.sharpness ?? 1)
+  }
+
   private resize() {
     const [width, height] = [this.canvas.clientWidth || 1, this.canvas.clientHeight || 1]
     this.size.value = { width, height }
-    this.renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, 2))
+    this.renderer.setDrawingBufferSize(width, height, this.pixelRatio)
     // That has wiped the picture, so the next cannot wait for blobs.
     this.isSteered ||= this.frames.peek() > 0
     this.draw()
@@ -329,18 +336,7 @@ export class Viewport {
   /** Frames these nodes, what draws with these assets or, with neither, the whole level. */
   frame(ids: Id[]) {
     this.catchUp()
-    const { stage } = this
-    const nodes = ids.flatMap((id) => (stage.placed.has(id) ? [id] : stage.users(id)))
-    const [bounds, instance] = [stage.bounds(nodes), stage.landscape.find(this.editor.hand.instance.peek())]
-    for (const id of ids)
-      if (WORLD_KINDS.includes(stage.level.get(id)?.kind ?? '')) bounds.union(stage.landscape.bounds(id))
-    for (const { shape, world } of instance && ids.length === 0 ? piecesOf(instance) : []) {
-      bounds.union(shape.geometry.boundingBox!.clone().applyMatrix4(world))
-    }
-    if (bounds.isEmpty()) bounds.copy(stage.bounds(stage.level.family('')))
-    // A terrain is its own surroundings.
-    else if (!nodes.some((id) => stage.level.get(id)?.terrain))
-      bounds.expandByScalar(bounds.min.distanceTo(bounds.max) / 3)
+    const bounds = boundsToFrame(this.stage, ids, this.editor.hand.instance.peek())
     this.steer((view) => framing(view, bounds, this.camera.aspect))
   }
 

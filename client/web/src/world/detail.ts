@@ -12,12 +12,26 @@ export interface Detail {
   quadPixels: number
   /** An instance whose reach takes fewer pixels is always a sprite. */
   meshPixels: number
+  /** During a walk, a node whose radius takes fewer is left out. */
+  nodePixels: number
   triangles: number
   sprites: number
 }
 
-export const WITH_GPU: Detail = { quadPixels: 8, meshPixels: 8, triangles: 6e6, sprites: 2e6 }
-export const IN_SOFTWARE: Detail = { quadPixels: 16, meshPixels: 12, triangles: 150_000, sprites: 80_000 }
+export const WITH_GPU: Detail = {
+  quadPixels: 8,
+  meshPixels: 8,
+  nodePixels: 0.5,
+  triangles: 6e6,
+  sprites: 2e6,
+}
+export const IN_SOFTWARE: Detail = {
+  quadPixels: 16,
+  meshPixels: 12,
+  nodePixels: 2,
+  triangles: 150_000,
+  sprites: 80_000,
+}
 /** The processor's share of drawing an instance's part, counted in triangles. */
 const PART_COST = 1 / 40_000
 /** Sizes are counted in steps of a quarter of an octave. */
