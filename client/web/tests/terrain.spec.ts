@@ -21,7 +21,7 @@ test('a stroke shows as it is dragged, lands once, and only its author undoes it
   await ada.ready()
   await ada.look(...ABOVE)
   await ada.type('Radius', '15')
-  await ada.type('Height', '8')
+  await ada.field('Height').fill('8')
   const fetched: string[] = []
   val.page.on('request', (request) => {
     if (request.url().endsWith('/world/data'))

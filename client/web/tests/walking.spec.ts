@@ -111,3 +111,27 @@ test('a place to start has a floor and headroom', () => {
   expect([below(0, 5), below(4, 5)]).toEqual([expect.closeTo(0), expect.closeTo(1.2)])
   expect([below(4, 0.5), below(7.9, 5), below(500, 5)]).toEqual([undefined, undefined, undefined])
 })
+
+test('no run through a cluttered room leaves it, or ends stuck', () => {
+  for (let seed = 1; seed <= 12; seed++) {
+    const random = (low: number, high: number) => low + (high - low) * MathUtils.seededRandom()
+    MathUtils.seededRandom(seed)
+    const clutter = Array.from({ length: 14 }, () =>
+      new BoxGeometry(random(0.05, 2), random(0.05, 2), random(0.05, 2))
+        .rotateX(random(0, 3))
+        .rotateZ(random(0, 3))
+        .translate(random(-4, 4), random(0, 2), random(-4, 4)),
+    )
+    const body = new Body(solid([new BoxGeometry(8, 6, 8).translate(0, 3, 0), ...clutter]))
+    body.put(new Vector3(0, 4, 0))
+    let lately = 0
+    for (let turn = 0; turn < 40; turn++) {
+      const [from, velocity] = [body.feet.clone(), new Vector3().setFromCylindricalCoords(8, random(0, 7), 0)]
+      body.advance(0.4, { velocity, jumps: random(0, 1) < 0.4 })
+      const { x, y, z } = body.feet
+      expect(Math.max(Math.abs(x), Math.abs(z)) < 3.75 && y > -0.01 && y < 4.25, `seed ${seed}`).toBe(true)
+      if (turn >= 30) lately += from.distanceTo(body.feet)
+    }
+    expect(lately, `seed ${seed}`).toBeGreaterThan(1)
+  }
+})

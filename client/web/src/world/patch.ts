@@ -12,6 +12,9 @@ export const TEXELS = 128
 /** Layers go over the ground before anything else that is blended. */
 const FIRST_IN_ORDER = -100
 
+/** A skirt hangs below the edge at these distances along it, where a finer or coarser patch has its corners. */
+const HEM_STEPS = [-4, -3, -2, -1, -0.5, 0, 0.5, 1, 2, 3, 4]
+
 export interface Square {
   column: number
   row: number
@@ -111,17 +114,23 @@ interface Grid {
 
 /** The grid, in a skirt that hangs from its edges and hides the gaps beside a patch of other detail. */
 function positions(ground: Ground, square: Square, { across, down, step }: Grid): Float32Array {
-  const { columns, rows } = ground.outline
-  const hem = ground.around(square.column, square.row, square.span, new three.Box3()).min.y
+  const { columns, rows, spacing } = ground.outline
   const values = new Float32Array((across + 3) * (down + 3) * 3)
   for (let j = -1, at = 0; j <= down + 1; j++) {
     const row = Math.min(square.row + three.MathUtils.clamp(j, 0, down) * step, rows - 1)
     for (let i = -1; i <= across + 1; i++) {
       const column = Math.min(square.column + three.MathUtils.clamp(i, 0, across) * step, columns - 1)
-      const hangs =
-        ((i < 0 || i > across) && column % (columns - 1) > 0) || ((j < 0 || j > down) && row % (rows - 1) > 0)
+      const [isBeside, isBeyond] = [i < 0 || i > across, j < 0 || j > down]
+      const isInland = column % (columns - 1) > 0 && row % (rows - 1) > 0
+      const along = (steps: number) => {
+        const cells = Math.round(steps * step)
+        return ground.sample(column + (isBeyond ? cells : 0), row + (isBeside ? cells : 0))
+      }
+      const hangs = isInland && isBeside !== isBeyond
       values[at++] = ground.x(column)
-      values[at++] = hangs ? hem : ground.sample(column, row)
+      values[at++] = hangs
+        ? Math.min(...HEM_STEPS.map(along)) - (step * spacing) / 4
+        : ground.sample(column, row)
       values[at++] = ground.z(row)
     }
   }

@@ -44,6 +44,8 @@ export class WorldTools {
   }
 
   press(event: PointerEvent) {
+    // A setting that is still being typed counts for this stroke.
+    if (document.activeElement instanceof HTMLElement) document.activeElement.blur()
     this.hover(event)
     try {
       this.gesture = batch(() => this.begin(this.editor.worldTool.peek()!, event))
