@@ -107,6 +107,9 @@ test('the brushes lower, flatten, smooth, stamp an image and paint layers', asyn
   await ada.saved()
   expect(await server.all('yard', 'layer')).toMatchObject([{ name: 'Grass' }])
   await expect.poll(() => isRed(0)).toBe(false)
+  await ada.button('Materials').click()
+  await ada.page.locator('.tile', { hasText: 'Oak' }).dragTo(ada.page.locator('canvas'))
+  await expect(ada.page.getByRole('heading', { name: 'Layer · Oak' })).toBeVisible()
 })
 
 test("a lock on a terrain's node stops brushes, and a buried node drops up onto the ground", async ({
@@ -134,6 +137,27 @@ test("a lock on a terrain's node stops brushes, and a buried node drops up onto 
   await ada.page.keyboard.press('1')
   await ada.stroke([50, 0, 0])
   await expect(ada.messages).toContainText('Ben has Meadow locked')
+})
+
+test('the wheel zooms to the ground under the pointer, and not through it', async ({ server, join }) => {
+  const { terrain } = await meadow(server)
+  await server.edit('yard', [
+    add('stroke', {
+      parent: terrain,
+      tool: 'raise',
+      points: [[0, 0, 0]],
+      radius: 90,
+      hardness: 1,
+      height: 50,
+    }),
+  ])
+  const val = await join('Val', 'viewer')
+  await val.look(...ABOVE)
+  await val.page.mouse.move(...(await val.spot([0, 0, 0])))
+  for (let turn = 0; turn < 10; turn++) await val.page.mouse.wheel(0, -400)
+  const height = () => val.page.evaluate(() => window.setdress!.camera.value!.position[1])
+  await expect.poll(height).toBeLessThan(70)
+  expect(await height()).toBeGreaterThan(50)
 })
 
 test('a heightmap that is exported and imported again gives the same heights', async ({ server, join }) => {

@@ -72,6 +72,7 @@ export interface Command {
 
 export interface Edit {
   id: Id
+  label?: string
   commands: Command[]
 }
 

@@ -95,9 +95,13 @@ export function move(editor: Editor, moved: Id[], parent: Id, before?: Id) {
 }
 
 /** As one edit. Gives the last one's id. */
-export function addObjects(editor: Editor, objects: { id: Id; kind: string; set: Values }[]): Id {
+export function addObjects(
+  editor: Editor,
+  objects: { id: Id; kind: string; set: Values }[],
+  label?: string,
+): Id {
   const commands = objects.map((object): Command => ({ op: 'add', ...object }))
-  editor.session.submit(commands, { targets: objects.map(({ id }) => id) })
+  editor.session.submit(commands, { targets: objects.map(({ id }) => id), label })
   return objects.at(-1)!.id
 }
 

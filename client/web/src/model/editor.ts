@@ -64,7 +64,8 @@ export class Editor {
     this.history = new History(session)
     this.review = new Review(session)
     this.plugins = new Plugins(this)
-    const shown = () => this.played.peek() ?? this.history.revision.peek()
+    const shown = () =>
+      this.played.peek() ?? (this.history.at.peek() === null ? null : this.history.revision.peek())
     this.world = new World(session, session.level, shown, new Pieces(session.api))
     this.hand = new Hand(session.level)
     const cameraKey = `camera.${session.welcome.peek()?.level}`
@@ -74,7 +75,7 @@ export class Editor {
     addEventListener('pagehide', leave)
     this.stops = [
       leave,
-      this.world.keepOffline(),
+      this.world.keepOffline(this.isLive),
       () => removeEventListener('pagehide', leave),
       effect(() => session.show({ selection: [...this.selection.value.values().take(SHARED_OBJECTS)] })),
       effect(() => session.show({ camera: this.camera.value })),

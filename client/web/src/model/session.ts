@@ -13,6 +13,7 @@ import { storage } from './storage'
 const PRESENCE_INTERVAL_MS = 40
 /** More would pass the server's limit on one message. */
 const MAX_COMMANDS = 150_000
+const LABEL_LETTERS = 200
 
 interface Snapshot {
   welcome: Welcome
@@ -24,6 +25,8 @@ interface Snapshot {
 export interface Submission {
   /** For each command, the object that shows it at once. */
   targets?: (Id | null)[]
+  /** For the log, where the server's own would say too little. */
+  label?: string
   landed?: (answer: Answer) => void
 }
 
@@ -239,7 +242,7 @@ export class Session {
     }
   }
 
-  submit(commands: Command[], { targets = [], landed }: Submission = {}) {
+  submit(commands: Command[], { targets = [], label, landed }: Submission = {}) {
     if (commands.length === 0) return
     if (commands.length > MAX_COMMANDS) {
       return tell(`One edit may change ${count(MAX_COMMANDS, 'object')}. Group them, or take fewer.`, {
@@ -247,7 +250,13 @@ export class Session {
       })
     }
     this.withdrawn = []
-    this.post(this.outbox.add({ id: newId(), commands }, targets, landed))
+    this.post(
+      this.outbox.add(
+        { id: newId(), label: label && [...label].slice(0, LABEL_LETTERS).join(''), commands },
+        targets,
+        landed,
+      ),
+    )
   }
 
   private post(pending: Pending) {

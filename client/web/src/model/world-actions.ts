@@ -1,12 +1,13 @@
 // What people do to terrains and scatters, other than with a brush.
 
+import { batch } from '@preact/signals'
 import { newId } from '../api/json'
 import type { Command, Fields, Id, Values } from '../api/types'
-import type { Exception } from '../api/world'
+import { type Exception, MAX_LAYERS } from '../api/world'
 import type { InstanceName } from '../world/stand'
 import { addObjects, setFields } from './actions'
 import type { Editor } from './editor'
-import { read } from './fields'
+import { read, update } from './fields'
 import { count, tell } from './messages'
 import { save } from './transfer'
 
@@ -71,8 +72,18 @@ export function removeAll(editor: Editor, targets: Id[]) {
   )
 }
 
-export function addLayer(editor: Editor, terrain: Id) {
-  editor.hand.chosen.layer.value = addObjects(editor, layerObjects(editor, terrain))
+/** With a new material, unless one is given. It is then in hand to paint with. */
+export function addLayer(editor: Editor, parent: Id, material?: Id) {
+  const { level, hand } = editor
+  if (level.members(parent, 'layer').length >= MAX_LAYERS) {
+    return tell(`A terrain has at most ${count(MAX_LAYERS, 'layer')}.`, { isError: true })
+  }
+  const objects = material
+    ? [{ id: newId(), kind: 'layer', set: { name: level.title(material), parent, material } }]
+    : layerObjects(editor, parent)
+  hand.chosen.layer.value = addObjects(editor, objects, `Add the layer ${objects.at(-1)!.set.name}`)
+  editor.take('paint')
+  hand.chosen.terrain.value = parent
 }
 
 /** On a terrain or, with none, for any surface. It starts with the selected asset, or with what a node shows. */
@@ -135,9 +146,19 @@ export function exceptionOf(scatter: Fields | undefined, key: string): Exception
   return read(scatter, `exceptions.${key}`) ?? {}
 }
 
-/** With none, the instance goes back to where it grew. */
-export function setException(editor: Editor, { scatter, key }: InstanceName, exception: Exception | null) {
-  setFields(editor, [scatter], () => ({ [`exceptions.${key}`]: exception }))
+/** With no exception, the instance goes back to where it grew. A trial shows, and is not written. */
+export function setException(
+  { session, level, world }: Editor,
+  { scatter, key }: InstanceName,
+  exception: Exception | null,
+  { seen = level.get(scatter), isTrial = false } = {},
+) {
+  const commands = seen ? [update(scatter, seen, { [`exceptions.${key}`]: exception })] : []
+  const label = `${!exception ? 'Put back' : exception.removed ? 'Remove' : 'Move'} one of ${level.title(scatter)}`
+  batch(() => {
+    if (!isTrial) session.submit(commands, { targets: [scatter], label })
+    world.draft(isTrial ? commands : [])
+  })
 }
 
 export function removeInstance(editor: Editor, instance: InstanceName) {

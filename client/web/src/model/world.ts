@@ -1,4 +1,4 @@
-import { batch, computed, signal } from '@preact/signals'
+import { type ReadonlySignal, batch, computed, signal } from '@preact/signals'
 import { Refusal } from '../api/client'
 import type { Command } from '../api/types'
 import { type Manifest, WORLD_KINDS } from '../api/world'
@@ -28,7 +28,7 @@ const RETRY_MS = 2000
 /** A level's terrain and scatter. The server evaluates them, and only pieces that are new are fetched. */
 export class World {
   readonly shown = signal(NOTHING)
-  /** The last that was shown with no draft in it. */
+  /** The last that was shown of the present, with no draft in it. */
   private settled = NOTHING
   /** Counts what calls for a new manifest. */
   private readonly wanted = signal(0)
@@ -42,7 +42,8 @@ export class World {
   constructor(
     private readonly session: Session,
     private readonly level: Level,
-    private readonly revision: () => number,
+    /** The revision that `level` is, or none for the present. */
+    private readonly revision: () => number | null,
     readonly pieces: Pieces,
   ) {
     if (this.exists()) this.wanted.value++
@@ -61,20 +62,23 @@ export class World {
   }
 
   /** While the server is away, shows the world as it last was, and keeps that for a reload. */
-  keepOffline(): () => void {
+  keepOffline(isLive: ReadonlySignal<boolean>): () => void {
     const { session } = this
     const restore = async () => {
       const kept = await storage.get<Evaluation>('snapshots', session.worldKey)
-      if (kept && this.settled === NOTHING && this.exists()) this.shown.value = this.settled = kept
+      if (kept && this.settled === NOTHING) this.shown.value = this.settled = kept
     }
-    return computed(() => session.status.value === 'offline' && !session.refusal.value).subscribe(
-      (isAway) => {
-        if (!isAway) return
-        if (this.settled === NOTHING) return attempt(restore())
-        this.shown.value = this.settled
-        attempt(storage.put('snapshots', session.worldKey, this.settled))
-      },
+    const isAway = computed(
+      () => session.status.value === 'offline' && !session.refusal.value && isLive.value,
     )
+    return isAway.subscribe((isAway) => {
+      if (!isAway || !this.exists()) return
+      // What shows meanwhile may be behind.
+      this.wanted.value++
+      if (this.settled === NOTHING) return attempt(restore())
+      this.shown.value = this.settled
+      attempt(storage.put('snapshots', session.worldKey, this.settled))
+    })
   }
 
   /** Shows what an edit would make, until it is written or `draft` is called with no commands. */
@@ -95,10 +99,10 @@ export class World {
   }
 
   private async load(round: number) {
-    const { commands } = this
+    const [{ commands }, at] = [this, this.revision()]
     try {
-      const evaluation = this.exists() ? await this.evaluate(commands) : NOTHING
-      if (evaluation && commands.length === 0) this.settled = evaluation
+      const evaluation = this.exists() ? await this.evaluate(commands, at) : NOTHING
+      if (evaluation && commands.length === 0 && at === null) this.settled = evaluation
       batch(() => {
         if (evaluation) this.shown.value = evaluation
         this.reached.value = round
@@ -112,11 +116,11 @@ export class World {
   }
 
   /** Gives nothing for a draft that the server has forgotten. */
-  private async evaluate(commands: Command[]): Promise<Evaluation | undefined> {
+  private async evaluate(commands: Command[], at: number | null): Promise<Evaluation | undefined> {
     const { api } = this.session
     const manifest = await (commands.length > 0
       ? api.json<Manifest>('/world/draft', { body: { commands } })
-      : api.json<Manifest>('/world', { query: { at: this.revision() } }))
+      : api.json<Manifest>('/world', { query: { at: at ?? this.session.revision.peek() } }))
     const named = [
       ...manifest.terrains.flatMap(({ tiles }) => tiles),
       ...manifest.scatters.flatMap(({ batches }) => batches),

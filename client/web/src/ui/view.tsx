@@ -6,10 +6,11 @@ import { type Editor, settings } from '../model/editor'
 import { WORLD_TOOLS } from '../model/hand'
 import { attempt, sentence } from '../model/messages'
 import { addProps } from '../model/transfer'
+import { addLayer } from '../model/world-actions'
 import { orientation } from '../viewport/navigation'
 import { Viewport } from '../viewport/viewport'
 import { Button, Empty, Menu, chooseFiles, classes } from './controls'
-import { accept, assign, dropAt } from './dragging'
+import { accept, assign, dropAt, withAsset } from './dragging'
 import { Overlay } from './overlay'
 import { Playing } from './playing'
 import { ActionButton } from './shortcuts'
@@ -38,7 +39,9 @@ export function View({ editor }: { editor: Editor }) {
       [...(event.dataTransfer?.files ?? [])],
     ]
     if (what?.kind === 'material') {
-      const slot = viewport.hit(event)?.slot
+      const { slot, owner } = viewport.hit(event) ?? {}
+      const terrain = slot ? undefined : owner?.node.terrain
+      if (terrain) withAsset(editor, what, (material) => addLayer(editor, terrain, material))
       const part = slot?.owner.model?.parts[slot.owner.slots.indexOf(slot)]
       if (slot && part) assign(editor, what, slot.owner.id, part.slot)
     } else if (what) dropAt(editor, what, viewport.surfacePoint(event))

@@ -1,4 +1,3 @@
-import { batch } from '@preact/signals'
 import * as three from 'three'
 import { TransformControls } from 'three/addons/controls/TransformControls.js'
 import type { Refusal } from '../api/client'
@@ -201,7 +200,7 @@ export class Gizmo {
     this.controls.pointerUp(null)
     this.gesture = undefined
     this.drags = new Map()
-    batch(() => gesture.transplant?.end(writes))
+    gesture.transplant?.end(writes)
     const seen = new Map(Array.from(gesture.nodes, ([id, { node }]) => [id, node]))
     if (writes) setFields(editor, [...drags.keys()], (_, id) => ({ ...drags.get(id) }), seen)
     this.share()

@@ -1,7 +1,7 @@
 import * as three from 'three'
 import type { Id } from '../api/types'
 import type { Combination, Editor } from '../model/editor'
-import { fly, look, orbit, pan, zoom } from './navigation'
+import { fly, look, orbit, pan, refocus, zoom } from './navigation'
 import { inArea } from './picking'
 import type { Viewport } from './viewport'
 
@@ -136,7 +136,10 @@ export class Input {
     const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30)
     // A pinch arrives as small steps of the wheel, with Ctrl.
     const factor = Math.exp(three.MathUtils.clamp(pixels * (event.ctrlKey ? 0.01 : 0.0015), -0.5, 0.5))
-    this.viewport.steer((view) => zoom(view, factor, this.viewport.ray(event)))
+    const { viewport } = this
+    // Over hills, a target at a fixed depth would end up in the air or under the ground.
+    const hit = viewport.stage.landscape.terrains.size > 0 ? viewport.hit(event) : undefined
+    viewport.steer((view) => zoom(hit ? refocus(view, hit.point) : view, factor, viewport.ray(event)))
   }
 
   /** While a button is held, keys belong to the drag and not to the shortcuts. */

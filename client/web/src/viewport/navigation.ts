@@ -60,6 +60,13 @@ export function zoom(view: Viewpoint, factor: number, ray: three.Ray): Viewpoint
   return made()
 }
 
+/** The same picture, with the target as deep in it as `point`. */
+export function refocus(view: Viewpoint, point: three.Vector3): Viewpoint {
+  const { eye, focus, made, forward } = parts(view)
+  focus.copy(eye).addScaledVector(forward, point.clone().sub(eye).dot(forward))
+  return made()
+}
+
 /** `way` is to the right, up and forwards, in shares of the distance to the target. */
 export function fly(view: Viewpoint, way: three.Vector3): Viewpoint {
   const { eye, focus, made, forward, right, distance } = parts(view)

@@ -126,8 +126,10 @@ export class PointDrag implements Gesture {
   }
 
   end(writes: boolean) {
-    if (writes && this.hasChanged) this.editor.session.submit([this.command()], { targets: [this.road] })
-    this.editor.world.draft([])
+    const { editor, road, seen, key } = this
+    const label = `${read(seen, `path.${key}`) ? 'Move a point of' : 'Add a point to'} ${editor.level.title(road)}`
+    if (writes && this.hasChanged) editor.session.submit([this.command()], { targets: [road], label })
+    editor.world.draft([])
   }
 
   private command() {

@@ -2,8 +2,7 @@ import { type Object3D, Vector3 } from 'three'
 import type { Fields } from '../api/types'
 import type { Exception } from '../api/world'
 import type { Editor } from '../model/editor'
-import { update } from '../model/fields'
-import { exceptionOf } from '../model/world-actions'
+import { exceptionOf, setException } from '../model/world-actions'
 import { toMillimetres } from './brushing'
 import type { Instance } from './stand'
 
@@ -38,18 +37,12 @@ export class Transplant {
       scale: { resize: Number(resize.toPrecision(5)) },
     }
     this.exception = { ...old, ...changes[mode] }
-    this.editor.world.draft(this.commands())
+    setException(this.editor, this.instance, this.exception, { seen: this.seen, isTrial: true })
   }
 
   end(writes: boolean) {
-    if (writes) this.editor.session.submit(this.commands(), { targets: [this.instance.scatter] })
-    this.editor.world.draft([])
-  }
-
-  private commands() {
-    const { instance, exception } = this
-    return exception
-      ? [update(instance.scatter, this.seen, { [`exceptions.${instance.key}`]: exception })]
-      : []
+    if (writes && this.exception)
+      setException(this.editor, this.instance, this.exception, { seen: this.seen })
+    else this.editor.world.draft([])
   }
 }

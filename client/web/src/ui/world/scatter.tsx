@@ -3,7 +3,6 @@ import { useState } from 'preact/hooks'
 import type { Declaration, Id } from '../../api/types'
 import type { Exception } from '../../api/world'
 import { setFields } from '../../model/actions'
-import { update } from '../../model/fields'
 import { count } from '../../model/messages'
 import { grouped } from '../../model/numbers'
 import { addScatter, exceptionOf, removeInstance, setException } from '../../model/world-actions'
@@ -180,7 +179,7 @@ function Models({ editor: { level }, choose }: Props & { choose: (id: Id) => voi
 
 /** One scattered instance, in the inspector's place. */
 export function InstancePanel({ editor, instance }: Props & { instance: InstanceName }) {
-  const { level, world, hand } = editor
+  const { level, hand } = editor
   void level.assetVersion.value
   void editor.viewport.value?.frames.value
   const [scatter, rival] = [level.get(instance.scatter), editor.lockedBy(instance.scatter)]
@@ -189,12 +188,10 @@ export function InstancePanel({ editor, instance }: Props & { instance: Instance
   const isReadOnly = !editor.canEdit.value || Boolean(rival) || !scatter
   const set = (changed: Exception, isTrial?: boolean) => {
     setTrial(isTrial ? changed : undefined)
-    if (!isTrial) setException(editor, instance, changed)
-    world.draft(
-      isTrial ? [update(instance.scatter, scatter!, { [`exceptions.${instance.key}`]: changed })] : [],
-    )
+    setException(editor, instance, changed, { isTrial })
   }
   const open = () => {
+    if (!editor.canEdit.value) return editor.select([instance.scatter])
     hand.chosen.terrain.value = scatter?.parent ?? hand.terrain.value
     hand.chosen.scatter.value = instance.scatter
     editor.take('scatter')
@@ -204,7 +201,7 @@ export function InstancePanel({ editor, instance }: Props & { instance: Instance
       <header>
         <Glyph icon={icons.TreePine} />
         <h2 class="name">One of {level.title(instance.scatter)}</h2>
-        {!isReadOnly && <Button label="Edit the scatter" run={open} />}
+        <Button label="Its scatter" icon={icons.Trees} worded run={open} />
       </header>
       {rival && <Problem text={`${rival} has this locked. It can be edited when they let go.`} />}
       {!editor.viewport.value?.stage.landscape.find(instance) && (
