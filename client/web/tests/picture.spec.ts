@@ -1,7 +1,8 @@
 import type { Page } from '@playwright/test'
 import { BoxGeometry, BufferGeometry, PlaneGeometry, Vector3 } from 'three'
 import { glb, paint } from './gltf'
-import { expect, test } from './studio'
+import { add, meadow } from './meadow'
+import { type Person, expect, test } from './studio'
 
 const VIEW = { x: 200, y: 130, width: 610, height: 330 }
 
@@ -39,6 +40,17 @@ function unlike(page: Page, ...pictures: Buffer[]): Promise<number> {
     compare,
     pictures.map((picture) => [...picture]),
   )
+}
+
+async function expectWorkerToAgree({ page: shown }: Person, page: Page) {
+  const own = await shown.screenshot({ clip: VIEW })
+  await shown.keyboard.press('p')
+  await shown
+    .getByRole('img', { name: "The worker's picture" })
+    .evaluate((it: HTMLImageElement) => it.decode())
+  const difference = await unlike(page, own, await shown.screenshot({ clip: VIEW }))
+  expect(difference).toBeGreaterThan(0)
+  expect(difference).toBeLessThan(0.03)
 }
 
 test("the viewport agrees with the worker's picture, and with itself after edits", async ({
@@ -96,12 +108,30 @@ test("the viewport agrees with the worker's picture, and with itself after edits
   await server.call('/levels/samples/undo', {})
   await expect.poll(async () => unlike(page, first, await shot())).toBe(0)
 
-  await val.page.keyboard.press('p')
+  await expectWorkerToAgree(val, page)
   await expect(val.page.getByText("The worker's picture of revision 3")).toBeVisible()
-  await val.page
-    .getByRole('img', { name: "The worker's picture" })
-    .evaluate((it: HTMLImageElement) => it.decode())
-  const difference = await unlike(page, first, await shot())
-  expect(difference).toBeGreaterThan(0)
-  expect(difference).toBeLessThan(0.03)
+})
+
+test("the viewport's terrain, layers and scatter agree with the worker's", async ({ server, join, page }) => {
+  const { terrain: parent, cube } = await meadow(server)
+  const [node, oak] = [await server.find('yard', 'Meadow'), await server.find('yard', 'Oak', 'material')]
+  const layer = add('layer', { parent, material: oak!.id })
+  await server.edit('yard', [
+    layer,
+    { op: 'update', id: node!.id, set: { rotation: [0, 0.6, 0, 0.8], scale: [-1, 1, 1] } },
+    add('stroke', { parent, tool: 'raise', points: [[10, 0, -10]], radius: 25, height: 9 }),
+    add('road', { parent, layer: layer.id, path: { a0: [-30, 0, -20], a1: [-5, 1, 5], a2: [30, 0, 20] } }),
+    add('scatter', {
+      parent,
+      sources: [cube],
+      coverage: 1,
+      density: 0.01,
+      min_scale: 2,
+      max_scale: 4,
+      tilt: 1,
+    }),
+  ])
+  const val = await join('Val', 'viewer')
+  await val.look([0, 45, 35], [0, 0, 0])
+  await expectWorkerToAgree(val, page)
 })

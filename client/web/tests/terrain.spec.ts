@@ -175,15 +175,16 @@ test('a heightmap that is exported and imported again gives the same heights', a
   ])
   await ada.choose('Import heights', 'hills.r16', Buffer.alloc(64))
   await expect(ada.messages).toContainText('“hills.r16” is not a PNG')
+  const file = await readFile(await download.path())
+  await ada.choose('Import heights', 'Meadow.png', file)
+  await expect.poll(() => ada.height(50, 20)).toBe(80)
+  await ada.button('Remove them').click()
+  await expect.poll(heights).toEqual(before)
   await ada.button('Terrain actions').click()
   await ada.button('Delete the terrain').click()
   await expect.poll(() => ada.height(0, 0)).toBeUndefined()
 
-  await ada.choose(
-    'Terrain from a heightmap',
-    download.suggestedFilename(),
-    await readFile(await download.path()),
-  )
+  await ada.choose('Terrain from a heightmap', download.suggestedFilename(), file)
   await expect.poll(heights).toEqual(before)
   expect(before).toEqual([40, expect.any(Number), 0, -7])
   expect(await server.all('yard', 'terrain')).toMatchObject([{ name: 'Meadow', columns: 257, rows: 257 }])

@@ -32,6 +32,8 @@ export interface Manifest {
 export interface Exception {
   removed?: boolean
   offset?: Vector
+  /** The order of the scatter's last stroke when it was moved. */
+  after?: string
   turn?: number
   resize?: number
 }

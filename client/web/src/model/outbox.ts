@@ -5,6 +5,9 @@ import { written } from './fields'
 import { sentence, tell } from './messages'
 import { storage } from './storage'
 
+/** The order of what is added, until the server gives it one. It shows last, where the server will put it. */
+export const UNPLACED = '~'
+
 export interface Pending {
   key: string
   edit: Edit
@@ -75,8 +78,7 @@ export class Outbox {
 
 function after({ op, kind = '', set = {} }: Command, object?: Fields): Fields | undefined {
   if (op === 'delete') return undefined
-  // Without an order of its own, a new node shows last, where the server will put it.
-  return op === 'add' ? (object ?? written({ kind, order: '~' }, set)) : object && written(object, set)
+  return op === 'add' ? (object ?? written({ kind, order: UNPLACED }, set)) : object && written(object, set)
 }
 
 function warn(error: unknown) {

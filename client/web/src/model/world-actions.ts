@@ -5,11 +5,11 @@ import { newId } from '../api/json'
 import type { Command, Fields, Id, Values } from '../api/types'
 import { type Exception, MAX_LAYERS } from '../api/world'
 import type { InstanceName } from '../world/stand'
-import { addObjects, setFields } from './actions'
+import { addObjects } from './actions'
 import type { Editor } from './editor'
 import { read, update } from './fields'
+import { UNPLACED } from './outbox'
 import { count, tell } from './messages'
-import { save } from './transfer'
 
 /** New layers take these in turn. */
 const SOILS = {
@@ -19,10 +19,6 @@ const SOILS = {
   Sand: [0.62, 0.5, 0.29],
   Snow: [0.85, 0.87, 0.9],
 }
-const MAX_SAMPLES = 8193
-const PNG_SIGNATURE = '137,80,78,71,13,10,26,10'
-/** An exported heightmap's name says what black and white are, so that importing it gives the same heights. */
-const RANGE_IN_NAME = /\((-?[\d.e+-]+) to (-?[\d.e+-]+) m\)/
 
 /** A name that none of these has. */
 export function unusedName({ level }: Editor, stem: string, siblings: Iterable<Id>): string {
@@ -97,11 +93,11 @@ export function addScatter(editor: Editor, parent?: Id) {
   hand.chosen.scatter.value = addObjects(editor, [{ id: newId(), kind: 'scatter', set }])
 }
 
-function uploaded({ session }: Editor, file: File): Promise<string> {
+export function uploaded({ session }: Editor, file: File): Promise<string> {
   return session.api.json('/blobs', { body: file })
 }
 
-const stemOf = (file: File) => file.name.replace(/\.\w+$/, '')
+export const stemOf = (file: File) => file.name.replace(/\.\w+$/, '')
 
 export async function addTexture(editor: Editor, file: File): Promise<Id> {
   const image = await createImageBitmap(file).catch(() => undefined)
@@ -111,35 +107,6 @@ export async function addTexture(editor: Editor, file: File): Promise<Id> {
   }
   const set = { name: stemOf(file), image: await uploaded(editor, file) }
   return addObjects(editor, [{ id: newId(), kind: 'texture', set }])
-}
-
-/** Gives a terrain its heights before any stroke or, with none, makes a terrain with a sample for each pixel. */
-export async function importHeightmap(editor: Editor, file: File, terrain?: Id) {
-  const header = await file.slice(0, 24).arrayBuffer()
-  if (header.byteLength < 24 || new Uint8Array(header, 0, 8).join() !== PNG_SIGNATURE) {
-    throw new Error(`“${file.name}” is not a PNG. Save the heightmap as a greyscale PNG of 16 bits.`)
-  }
-  const side = (at: number) => Math.max(2, Math.min(new DataView(header).getUint32(at), MAX_SAMPLES))
-  const range = RANGE_IN_NAME.exec(file.name)?.slice(1).map(Number)
-  const heights = {
-    heightmap: await uploaded(editor, file),
-    ...(range?.every(Number.isFinite) && { height_range: range }),
-  }
-  const name = stemOf(file).replace(RANGE_IN_NAME, '').trim() || undefined
-  if (!terrain) return addTerrain(editor, { name, columns: side(16), rows: side(20), ...heights })
-  setFields(editor, [terrain], () => heights)
-  const strokes = editor.level.members(terrain, 'stroke').length
-  if (strokes > 0) tell(`The heightmap lies under the terrain's ${count(strokes, 'stroke')}.`)
-}
-
-export async function exportHeightmap(editor: Editor, terrain: Id) {
-  const { session, history, level } = editor
-  await session.caughtUp()
-  const query = { at: history.revision.peek() }
-  const response = await session.api.fetch(`/terrains/${terrain}/heightmap.png`, { query })
-  const [low, high] = (response.headers.get('setdress-height-range') ?? '').split(',')
-  save(await response.blob(), `${level.title(terrain)} (${low} to ${high} m).png`)
-  tell(`In this heightmap black is ${low} m, and white is ${high} m.`)
 }
 
 export function exceptionOf(scatter: Fields | undefined, key: string): Exception {
@@ -153,6 +120,9 @@ export function setException(
   exception: Exception | null,
   { seen = level.get(scatter), isTrial = false } = {},
 ) {
+  // Erasing that came before its first move does not reach it where it is moved to.
+  const last = level.members(scatter, 'stroke').findLast((id) => level.get(id)?.order !== UNPLACED)
+  if (last && exception?.offset) exception = { after: level.get(last)?.order ?? 'a0', ...exception }
   const commands = seen ? [update(scatter, seen, { [`exceptions.${key}`]: exception })] : []
   const label = `${!exception ? 'Put back' : exception.removed ? 'Remove' : 'Move'} one of ${level.title(scatter)}`
   batch(() => {

@@ -1,6 +1,7 @@
 import * as icons from 'lucide-preact'
 import type { WorldTool } from '../../model/hand'
-import { addTerrain, importHeightmap } from '../../model/world-actions'
+import { importHeightmap } from '../../model/heightmap'
+import { addTerrain } from '../../model/world-actions'
 import { Button, Empty, Glyph, Problem, chooseFiles } from '../controls'
 import { ACTIONS } from '../shortcuts'
 import type { Props } from './parts'

@@ -85,7 +85,7 @@ function Scatter({ editor, id }: Props & { id: Id }) {
     <>
       <Sources editor={editor} id={id} />
       <Brush editor={editor} tool="scatter" />
-      <Section title={`Scatter · ${level.title(id)}`}>
+      <Section title="How it grows">
         <Fields
           editor={editor}
           id={id}
@@ -130,7 +130,7 @@ function Sources({ editor, id }: Props & { id: Id }) {
   const sourcesOf = (scatter = level.get(id)) => (scatter?.sources ?? []) as Id[]
   const change = (make: (old: Id[]) => Id[]) =>
     setFields(editor, [id], (scatter) => ({ sources: make(sourcesOf(scatter)) }))
-  const add = (source: Id) => change((old) => [...new Set([...old, source])])
+  const add = (source: Id) => change((old) => (old.includes(source) ? old : [...old, source]))
   const drop = (event: DragEvent) => {
     const what = accept(editor, event, 'mesh', 'prefab')
     if (what) withAsset(editor, what, add)

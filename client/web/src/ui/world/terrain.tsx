@@ -3,14 +3,9 @@ import { Color } from 'three'
 import type { Id } from '../../api/types'
 import { MAX_LAYERS } from '../../api/world'
 import { setFields } from '../../model/actions'
+import { exportHeightmap, importHeightmap } from '../../model/heightmap'
 import { formatNumber } from '../../model/numbers'
-import {
-  addLayer,
-  addTexture,
-  exportHeightmap,
-  importHeightmap,
-  removeTerrain,
-} from '../../model/world-actions'
+import { addLayer, addTexture, removeTerrain } from '../../model/world-actions'
 import { pathOf } from '../../world/path'
 import { removeFromRoad } from '../../world/roading'
 import { Button, Menu, Section, chooseFiles } from '../controls'
@@ -174,7 +169,7 @@ export function Paint({ editor, terrain }: TerrainProps) {
 }
 
 export function Roads({ editor }: TerrainProps) {
-  const { hand, level } = editor
+  const { hand } = editor
   const road = hand.road.value
   const choose = (id?: Id) => {
     hand.chosen.road.value = id
@@ -193,7 +188,7 @@ export function Roads({ editor }: TerrainProps) {
         </p>
       </Section>
       {road && (
-        <Section title={`Road · ${level.title(road)}`}>
+        <Section title="This road">
           <Fields editor={editor} id={road} names={['name', 'width', 'shoulder', 'layer']} />
         </Section>
       )}

@@ -1,0 +1,56 @@
+// Heightmaps on their way into a terrain, and out of one.
+
+import type { Id } from '../api/types'
+import { setFields } from './actions'
+import type { Editor } from './editor'
+import { count, tell } from './messages'
+import { save } from './transfer'
+import { addTerrain, removeAll, stemOf, uploaded } from './world-actions'
+
+const MAX_SAMPLES = 8193
+const PNG_SIGNATURE = '137,80,78,71,13,10,26,10'
+/** The note in which an exported heightmap says what its black and white are. */
+const RANGE_NOTE = 'Height range\0'
+const HEAD_BYTES = 1 << 16
+
+/** What the chunks before a PNG's pixels say. */
+async function headOf(file: File): Promise<{ columns: number; rows: number; range?: number[] }> {
+  const bytes = new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer())
+  if (bytes.length < 24 || bytes.subarray(0, 8).join() !== PNG_SIGNATURE) {
+    throw new Error(`“${file.name}” is not a PNG. Raw heights go in with setdress terrain import.`)
+  }
+  const word = (at: number) => new DataView(bytes.buffer).getUint32(at)
+  const side = (at: number) => Math.max(2, Math.min(word(at), MAX_SAMPLES))
+  let range: number[] | undefined
+  for (let at = 8; at + 8 < bytes.length; at += word(at) + 12) {
+    const chunk = new TextDecoder('latin1').decode(bytes.subarray(at + 4, at + 8 + word(at)))
+    if (chunk.startsWith(`tEXt${RANGE_NOTE}`)) range = chunk.split('\0')[1]!.split(',').map(Number)
+  }
+  const isSound = range?.length === 2 && range.every(Number.isFinite)
+  return { columns: side(16), rows: side(20), range: isSound ? range : undefined }
+}
+
+/** Gives a terrain its heights before any stroke or, with none, makes a terrain with a sample for each pixel. */
+export async function importHeightmap(editor: Editor, file: File, terrain?: Id) {
+  const { range, ...size } = await headOf(file)
+  const heights = { heightmap: await uploaded(editor, file), ...(range && { height_range: range }) }
+  if (!terrain) return addTerrain(editor, { name: stemOf(file), ...size, ...heights })
+  setFields(editor, [terrain], () => heights)
+  const { level } = editor
+  const shapes = (id: Id) =>
+    !['paint', 'erase'].includes((level.get(id)?.tool as string | undefined) ?? 'paint')
+  const strokes = level.members(terrain, 'stroke').filter(shapes)
+  const action = { label: 'Remove them', run: () => editor.canEdit.peek() && removeAll(editor, strokes) }
+  if (strokes.length > 0)
+    tell(`The new heights lie under ${count(strokes.length, 'sculpting stroke')}.`, { action })
+}
+
+export async function exportHeightmap(editor: Editor, terrain: Id) {
+  const { session, history, level } = editor
+  await session.caughtUp()
+  const query = { at: history.revision.peek() }
+  const response = await session.api.fetch(`/terrains/${terrain}/heightmap.png`, { query })
+  const [low, high] = (response.headers.get('setdress-height-range') ?? '').split(',')
+  save(await response.blob(), `${level.title(terrain)}.png`)
+  tell(`In this heightmap black is ${low} m, and white is ${high} m.`)
+}
