@@ -1,7 +1,20 @@
 //! Edits of terrain, roads and scatter. They crowd one hill, which lies across the seam of two tiles.
 
+use anyhow::Result;
 use fastrand::Rng;
-use setdress_model::{Command, Id, Kind, Level, Object, Value, field, order};
+use setdress_model::{BlobHash, Command, Id, Kind, Level, Object, Value, field, order};
+
+/// What one party has evaluated, in the order in which it heard of the edits.
+#[derive(Default)]
+pub struct Landscape(setdress_world::World);
+
+impl Landscape {
+    /// Catches up with `level`, and gives its tiles and batches.
+    pub fn follow(&mut self, level: &Level) -> Result<Vec<BlobHash>> {
+        self.0.follow(level, &|_| Err(std::io::ErrorKind::NotFound.into()))?;
+        Ok(self.0.hashes().collect())
+    }
+}
 
 /// A placed terrain with two layers, a road and a wood.
 pub fn first_objects() -> Vec<(Id, Object)> {

@@ -14,6 +14,7 @@ use setdress_sync::room::{self, Caller, Message, Outgoing, PeerId, Room};
 use crate::{
     client::{self, Client},
     edits,
+    landscape::Landscape,
     oracle::{Oracle, Tally},
     plan::{Plan, Sort, Step},
 };
@@ -23,6 +24,7 @@ const MAX_ROUNDS: usize = 16;
 
 struct Seat {
     client: Box<dyn Client>,
+    landscape: Landscape,
     grant: Arc<Grant>,
     peer: Option<PeerId>,
     /// The epochs in which its document and its connection began.
@@ -64,6 +66,7 @@ impl World {
             let grant = Grant::new(&index.to_string(), Role::Editor).into();
             Ok(Seat {
                 client: client::new(*sort, random.u64(1..1 << 48))?,
+                landscape: Landscape::default(),
                 grant,
                 peer: None,
                 epochs: [0; 2],
@@ -95,6 +98,11 @@ impl World {
         self.settle()?;
         let (level, revision) = (self.room.level().clone(), self.room.revision());
         validate(&level)?;
+        let afresh = Landscape::default().follow(&level)?;
+        for Seat { client, landscape, grant, .. } in &mut self.seats {
+            let shown = landscape.follow(&client.shown().unwrap_or_default())?;
+            ensure!(shown == afresh, "client {} has another terrain or scatter", grant.name);
+        }
         let conflicts = self.call(0, Call::Conflicts)?;
 
         // Coming back with nothing new changes nothing, whoever has restarted.
@@ -134,6 +142,9 @@ impl World {
                 if let Some(edit) = client.shown().and_then(|level| edits::edit(&level, seed, serial, fancy))
                 {
                     self.oracle.wrote(index, &client.edit(edit), false);
+                }
+                if let Some(level) = plan.outdoors.then(|| client.shown()).flatten() {
+                    self.seats[index].landscape.follow(&level)?;
                 }
             }
             Step::Undo(index) | Step::Redo(index) => {
