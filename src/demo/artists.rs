@@ -5,12 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use glam::Vec3;
-use setdress_model::{Command, Edit, Id, Kind, Op, Transform, field};
+use setdress_model::{Command, Edit, Id, Kind, Op, Transform, field, order};
 use setdress_sdk::{
     Client, Session,
     api::{Drag, Grant, LockRequest, Presence, Role, UnlockRequest, Viewpoint},
 };
 
+use super::level::on_land;
 use crate::{output::message, source::find_object};
 
 const DRAG_STEPS: u32 = 24;
@@ -45,7 +46,7 @@ impl Crew {
         Ok(Self(crew.into()))
     }
 
-    /// All three work at once: they move, add and delete nodes, and change materials.
+    /// All three work at once: they move, add and delete nodes, change materials and move the road.
     pub async fn dress_the_quay(&self, hurried: bool) -> Result<()> {
         let [props, boats, paint] = &self.0;
         let frame = if hurried { Duration::ZERO } else { FRAME };
@@ -72,6 +73,9 @@ impl Crew {
             };
             paint.edit("Paint the trawler green", [colour("Hull Red", [0.02, 0.28, 0.14, 1.0])?]).await?;
             paint.edit("Paint the inn lilac", [colour("Coral Wall", [0.5, 0.3, 0.62, 1.0])?]).await?;
+            let bend = Command::update(paint.find("Hill Road")?)
+                .set(field::PATH.entry(order::nth(2)), on_land([2.0, -27.0]));
+            paint.edit("Take the road over the knoll", [bend]).await?;
             // No other material is unlit, so the patch has to bring this one's shader.
             let glow = Id::random();
             let material =

@@ -4,6 +4,7 @@ mod boats;
 mod builder;
 mod buildings;
 mod ground;
+mod land;
 mod palette;
 mod props;
 mod shape;
@@ -13,7 +14,9 @@ use setdress_gltf::Blobs;
 use setdress_model::{Kind, Level, field};
 
 use self::builder::{Builder, ORIGIN, Spot};
-use self::ground::{QUAY, land_height};
+use self::ground::QUAY;
+pub use self::land::on_land;
+use self::land::{COTTAGES, land_height};
 use self::palette::*;
 use self::props::CRATE_SIZE;
 
@@ -45,9 +48,8 @@ fn on_quay(x: f32, z: f32, degrees: f32) -> Spot {
 }
 
 fn coast(builder: &mut Builder) {
-    let parts: [(_, fn(&mut _), _); 4] = [
+    let parts: [(_, fn(&mut _), _); 3] = [
         ("Sea", ground::sea, ORIGIN),
-        ("Hills", ground::hills, ORIGIN),
         ("Quay", ground::quay, ORIGIN),
         ("Pier", ground::pier, Spot([-5.5, 0.0, 1.0], 0.0, 1.0)),
     ];
@@ -80,7 +82,7 @@ fn town(builder: &mut Builder) {
     let tall = builder.model("Tall House", |shape| buildings::house(shape, 3.3, 3));
     let wide = builder.model("Wide House", |shape| buildings::house(shape, 4.4, 2));
     let cottage = builder.model("Cottage", |shape| buildings::house(shape, 3.3, 1));
-    let on_hill = |x, z, degrees| Spot([x, land_height(Vec2::new(x, z)) + 0.4, z], degrees, 0.9);
+    let on_hill = |place: Vec2, degrees| Spot([place.x, land_height(place), place.y], degrees, 0.9);
     let houses = [
         ("Net Loft", cottage, on_quay(-14.3, -7.0, 8.0), [SAGE, SLATE]),
         ("Chandlery", wide, on_quay(-9.8, -8.0, 0.0), [OCHRE, ROOF]),
@@ -89,8 +91,8 @@ fn town(builder: &mut Builder) {
         ("Customs House", tall, on_quay(2.8, -8.3, 0.0), [CREAM, ROOF]),
         ("Bakery", tall, on_quay(6.5, -8.6, 0.0), [OCHRE, SLATE]),
         ("Fish Market", wide, on_quay(10.9, -8.0, -5.0), [SKY, ROOF]),
-        ("Hill Cottage", cottage, on_hill(-15.0, -21.0, 25.0), [CREAM, ROOF]),
-        ("Beach Cottage", cottage, on_hill(-23.0, -11.0, 40.0), [CORAL, SLATE]),
+        ("Hill Cottage", cottage, on_hill(COTTAGES[0], 25.0), [CREAM, ROOF]),
+        ("Beach Cottage", cottage, on_hill(COTTAGES[1], 40.0), [CORAL, SLATE]),
     ];
     for (name, model, spot, paints) in houses {
         builder.place("Town", name, model, spot, &paints);
@@ -142,24 +144,8 @@ fn cargo(builder: &mut Builder) {
 
 fn woods(builder: &mut Builder) {
     let (tree, pine) = (builder.model("Tree", props::tree), builder.model("Pine", props::pine));
-    builder.scatter("Woods", tree, [on_quay(14.6, -3.2, 70.0), on_quay(-16.2, -3.6, 200.0)]);
-    let mut random = fastrand::Rng::with_seed(6);
-    let clearings =
-        [Vec2::new(-15.0, -21.0), Vec2::new(-23.0, -11.0), Vec2::new(-22.0, -6.0), Vec2::new(-15.0, -16.0)];
-    for (column, row) in (-12..15).flat_map(|column| (-17..0).map(move |row| (column, row))) {
-        let place = Vec2::new(column as f32 + random.f32() * 0.7, row as f32 + random.f32() * 0.7) * 4.0;
-        let height = land_height(place);
-        let is_clear = place.y > -15.0 && place.x > -19.0
-            || clearings.iter().any(|clearing| clearing.distance(place) < 4.5);
-        if (1.2..10.5).contains(&height) && !is_clear && random.f32() < 0.5 {
-            let model = if random.f32() * 8.0 > height { tree } else { pine };
-            builder.scatter(
-                "Woods",
-                model,
-                [Spot([place.x, height, place.y], random.f32() * 360.0, 0.8 + random.f32() * 0.5)],
-            );
-        }
-    }
+    builder.scatter("Town", tree, [on_quay(14.6, -3.2, 70.0), on_quay(-16.2, -3.6, 200.0)]);
+    land::hills(builder, [tree, pine]);
 }
 
 #[cfg(test)]

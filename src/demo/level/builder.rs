@@ -20,7 +20,7 @@ pub struct Builder {
 /// A mesh that is in the level.
 #[derive(Clone, Copy)]
 pub struct Model {
-    id: Id,
+    pub id: Id,
     name: &'static str,
 }
 
@@ -45,13 +45,13 @@ impl Builder {
         self.objects.insert(Id::LEVEL, Object::fitted(fields).expect("the harbour fits the schema"));
     }
 
-    fn blob(&mut self, bytes: Vec<u8>) -> BlobHash {
+    pub fn blob(&mut self, bytes: Vec<u8>) -> BlobHash {
         let hash = BlobHash::of(&bytes);
         self.blobs.insert(hash, bytes);
         hash
     }
 
-    fn material(&mut self, paint: Paint) -> Id {
+    pub fn material(&mut self, paint: Paint) -> Id {
         let texture = paint.pattern.map(|pattern| {
             let image = self.blob(pattern.png().expect("a pattern fills its image"));
             self.add(Kind::Texture, pattern.name, [(field::IMAGE, image.into())])

@@ -1,22 +1,24 @@
-//! The sea, the hills, the quay and the pier, modelled where they lie.
+//! The sea, the quay and the pier, modelled where they lie.
 
 use glam::{Vec2, Vec3, Vec3Swizzles};
 
+use super::land::land_height;
 use super::palette::*;
 use super::shape::Shape;
 
 /// The height of the quay above the water.
 pub const QUAY: f32 = 1.0;
 
-/// Rings of triangles that grow towards the horizon, so that the facets look alike from the camera.
-fn facets(cells: i32, spacing: f32, growth: f32, height: impl Fn(Vec2, f32) -> f32) -> Vec<[Vec3; 3]> {
+/// Rings of triangles that grow towards the horizon, so that the waves look alike from the camera.
+fn waves() -> Vec<[Vec3; 3]> {
+    let (cells, spacing, growth) = (30, 1.5, 5.0);
     let point = |column: i32, row: i32| {
         let mut random = fastrand::Rng::with_seed((column * 1000 + row).cast_unsigned().into());
         let cell = Vec2::new(column as f32 + random.f32() * 0.5, row as f32 + random.f32() * 0.5);
         let place = cell * spacing * (1.0 + growth * (cell.length() / cells as f32).powi(4));
         // A round edge reads as a level horizon.
-        let place = place.clamp_length_max((cells - 2) as f32 * spacing * growth.max(2.0));
-        Vec3::new(place.x, height(place, random.f32() - 0.5), place.y)
+        let place = place.clamp_length_max((cells - 2) as f32 * spacing * growth);
+        Vec3::new(place.x, (random.f32() - 0.5) * 0.26, place.y)
     };
     let cells = (-cells..cells).flat_map(|row| (-cells..cells).map(move |column| (column, row)));
     let triangles = cells.flat_map(|(column, row)| {
@@ -28,38 +30,10 @@ fn facets(cells: i32, spacing: f32, growth: f32, height: impl Fn(Vec2, f32) -> f
 }
 
 pub fn sea(shape: &mut Shape) {
-    for triangle in facets(30, 1.5, 5.0, |_, noise| noise * 0.26) {
+    for triangle in waves() {
         if triangle.iter().any(|corner| land_height(corner.xz()) < 1.5) {
             shape.polygon(WATER, &triangle);
         }
-    }
-}
-
-/// The height of the land, which is negative under the sea.
-pub fn land_height(place: Vec2) -> f32 {
-    let hill = |x: f32, z: f32, radius: f32, height: f32| {
-        height * (-(place.distance(Vec2::new(x, z)) / radius).powi(2)).exp()
-    };
-    let hills = hill(-16.0, -36.0, 19.0, 11.0)
-        + hill(5.0, -26.0, 13.0, 6.0)
-        + hill(-31.0, -10.0, 13.0, 6.5)
-        + hill(-48.0, -38.0, 20.0, 13.0)
-        + hill(48.0, -62.0, 11.0, 6.0);
-    // The town lies in a cutting.
-    let from_town = ((place - Vec2::new(-1.5, -4.0)).abs() - Vec2::new(15.0, 9.5)).max(Vec2::ZERO).length();
-    (hills - 1.6).min(QUAY - 0.5 + from_town * 0.55)
-}
-
-pub fn hills(shape: &mut Shape) {
-    let mut random = fastrand::Rng::with_seed(2);
-    for triangle in facets(26, 2.4, 0.6, |place, noise| land_height(place) + noise * 0.7) {
-        let paint = match triangle.iter().map(|corner| corner.y).fold(f32::MIN, f32::max) {
-            ..-0.2 => continue,
-            ..1.0 => SAND,
-            11.5.. => ROCK,
-            _ => [GRASS, MEADOW][random.usize(..2)],
-        };
-        shape.polygon(paint, &triangle);
     }
 }
 

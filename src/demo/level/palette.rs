@@ -24,7 +24,6 @@ pub const WATER: Paint = Paint { roughness: 0.32, ..plain("Water", 0x1f93ab) };
 pub const FOAM: Paint = plain("Foam", 0xa5dfe0);
 pub const CLOUD: Paint = Paint { glow: 0.45, ..plain("Cloud", 0xe8ecf2) };
 pub const GRASS: Paint = plain("Grass", 0x7fae4e);
-pub const MEADOW: Paint = plain("Meadow", 0x8fb956);
 pub const SAND: Paint = plain("Sand", 0xe6d29c);
 pub const ROCK: Paint = plain("Rock", 0x8d8f98);
 pub const LEAVES: Paint = plain("Leaves", 0x69a83f);
