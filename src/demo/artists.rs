@@ -52,11 +52,11 @@ impl Crew {
         let frame = if hurried { Duration::ZERO } else { FRAME };
         let props = async {
             props.drag("Crate 3", [6.4, 1.0, -1.4], frame).await?;
-            for (label, place) in
-                [("Stack a crate by the market", [5.9, 1.9, -1.3]), ("Unload a crate", [-5.6, 0.94, 5.5])]
-            {
-                let copy =
-                    Command::new(Op::Duplicate, [props.find("Crate 4")?]).set(field::NAME, "Fresh Crate");
+            for (label, name, place) in [
+                ("Stack a crate by the market", "Market Crate", [5.9, 1.9, -1.3]),
+                ("Unload a crate", "Pier Crate", [-5.6, 0.94, 5.5]),
+            ] {
+                let copy = Command::new(Op::Duplicate, [props.find("Crate 4")?]).set(field::NAME, name);
                 props.edit(label, [copy.set(field::TRANSLATION, place)]).await?;
             }
             props.edit("Clear a barrel away", [Command::delete(props.find("Barrel 4")?)]).await

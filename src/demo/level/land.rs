@@ -48,7 +48,7 @@ fn heightmap() -> Vec<u8> {
     };
     let values = (0..columns * rows).map(sample).collect();
     Heightmap { columns: columns as usize, rows: rows as usize, values }
-        .to_png()
+        .to_png(None)
         .expect("the values fill the image")
 }
 
