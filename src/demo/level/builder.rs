@@ -34,7 +34,8 @@ impl Builder {
     /// Adds an object, unless one of that kind and name is there.
     pub fn add(&mut self, kind: Kind, name: &str, fields: impl IntoIterator<Item = (Field, Value)>) -> Id {
         let id = Id::LEVEL.derive("harbour").derive(kind.name()).derive(name);
-        let labels = [(field::NAME, name.into()), (field::ORDER, order::nth(self.objects.len()).into())];
+        let order = kind.has(&field::ORDER).then(|| order::nth(self.objects.len()));
+        let labels = [(field::NAME, name.into()), (field::ORDER, order.into())];
         let object =
             Object::new(kind, fields.into_iter().chain(labels)).expect("the harbour fits the schema");
         self.objects.entry(id).or_insert(object);

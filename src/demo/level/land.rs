@@ -83,7 +83,7 @@ pub fn hills(builder: &mut Builder, [tree, pine]: [Model; 2]) {
         (field::TRANSLATION, CENTRE.to_array().into()),
     ];
     builder.add(Kind::Node, "Land", placing);
-    let layers = [("Beach", SAND), ("Pasture", GRASS), ("Crag", ROCK), ("Track", PAVING)];
+    let layers = [("Beach", SAND), ("Pasture", GRASS), ("Crag", ROCK), ("Track", GRAVEL)];
     let [_, pasture, crag, track] = layers.map(|(name, paint)| {
         let material = (field::MATERIAL, builder.material(paint).into());
         builder.add(Kind::Layer, name, [(field::PARENT, hills.into()), material])
@@ -127,7 +127,7 @@ pub fn hills(builder: &mut Builder, [tree, pine]: [Model; 2]) {
             (field::PARENT, hills.into()),
             (field::SOURCES, Value::list([model.id])),
             (field::SEED, Value::Int(seed)),
-            (field::DENSITY, 0.035.into()),
+            (field::DENSITY, 0.075.into()),
             (field::GAP, 2.5.into()),
             (field::MIN_SCALE, 0.8.into()),
             (field::MAX_SCALE, 1.3.into()),

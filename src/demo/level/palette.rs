@@ -25,6 +25,7 @@ pub const FOAM: Paint = plain("Foam", 0xa5dfe0);
 pub const CLOUD: Paint = Paint { glow: 0.45, ..plain("Cloud", 0xe8ecf2) };
 pub const GRASS: Paint = plain("Grass", 0x7fae4e);
 pub const SAND: Paint = plain("Sand", 0xe6d29c);
+pub const GRAVEL: Paint = plain("Gravel", 0xc9b08a);
 pub const ROCK: Paint = plain("Rock", 0x8d8f98);
 pub const LEAVES: Paint = plain("Leaves", 0x69a83f);
 pub const NEEDLES: Paint = plain("Needles", 0x34744e);
