@@ -115,7 +115,7 @@ fn cook_file(input: &Path, output: &Path, geometry_only: bool) -> Result<()> {
         image::RgbaImage::new(1, 1).write_to(&mut texel, image::ImageFormat::Png)?;
         let hash = BlobHash::of(texel.get_ref());
         blobs.insert(hash, texel.into_inner());
-        let textures = level.all().filter(|(_, object)| object.kind() == Some(Kind::Texture));
+        let textures = level.of_kind(Kind::Texture).into_iter();
         let deltas: Vec<_> =
             textures.filter_map(|(id, it)| Delta::between(id, it, &it.with(field::IMAGE, hash))).collect();
         level.apply(&deltas);
@@ -183,6 +183,13 @@ fn compare_geometry(files: &[PathBuf], folder: &Path, targets: &mut Targets) -> 
             targets.check(format!("{ratio:.2}x"), ratio <= 1.25),
         );
     }
+    let empty = folder.join("empty.gltf");
+    fs::write(&empty, r#"{"asset": {"version": "2.0"}}"#)?;
+    let (their_time, _) = run(Command::new("gltfpack").arg("-i").arg(&empty).arg("-o").arg(&theirs), 5)?;
+    println!(
+        "An empty file takes {:.1} ms, and gltfpack {their_time:.1} ms.",
+        time_cook("geometry", &empty, &ours)?.0
+    );
     Ok(())
 }
 

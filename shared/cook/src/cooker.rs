@@ -6,6 +6,7 @@ use bytes::Bytes;
 use foldhash::HashSet;
 use setdress_model::{BlobHash, Id, Kind, Level};
 use setdress_pack::CookedLevel;
+use setdress_shader::Shader;
 use setdress_world::Baker;
 
 use crate::assets::{Asset, Assets};
@@ -157,8 +158,9 @@ impl Cooker {
     }
 
     fn start(&mut self, level: &Level, wanted: Option<Asset>) {
-        let animations = || level.of_kind(Kind::Animation).into_iter().map(|(id, _)| Asset::Animation(id));
-        let (animations, nodes) = rayon::join(animations, || self.scene.rebuild(level, &mut self.cooked));
+        // Nearly every level needs the built-in shader, and parsing it takes as long as a thousand nodes.
+        let (nodes, _) = rayon::join(|| self.scene.rebuild(level, &mut self.cooked), Shader::pbr);
+        let animations = level.of_kind(Kind::Animation).into_iter().map(|(id, _)| Asset::Animation(id));
         animations.chain([Asset::Settings]).chain(wanted).for_each(|asset| self.assets.pin(asset));
         self.work.nodes = nodes;
     }

@@ -111,7 +111,7 @@ fn group(level: &CookedLevel, keys: BTreeSet<Key>) -> Vec<Vec<Key>> {
     groups
 }
 
-/// Zstandard's level. Chunks are mostly ids and floats, on which more effort gains nothing.
+/// Zstandard's level. Chunks and geometry are mostly ids and numbers, on which more effort gains little.
 fn compression_level(kind: Kind) -> i32 {
-    if kind == Kind::Chunk { 1 } else { 3 }
+    if matches!(kind, Kind::Chunk | Kind::Geometry) { 1 } else { 3 }
 }

@@ -58,12 +58,11 @@ impl Scene {
     /// Cooks every node, and returns how many that was.
     pub fn rebuild(&mut self, level: &Level, cooked: &mut CookedLevel) -> usize {
         let mut objects = Vec::with_capacity(level.len());
-        objects.extend(level.all());
-        let own = objects.par_chunks(64).with_min_len(NODES_PER_TASK / 64).flat_map_iter(|objects| {
-            Object::prefetch(objects.iter().map(|(_, object)| *object));
-            objects.iter().filter_map(|(id, object)| Placed::own(level, *id, object))
-        });
-        let mut nodes: Vec<_> = own.collect();
+        objects.extend(level.all().map(|(id, object)| (id, object.bytes().as_ptr().addr(), object)));
+        // Objects that were made together lie together, and memory is read many times faster in order.
+        objects.par_sort_unstable_by_key(|(_, address, _)| *address);
+        let own = objects.par_iter().with_min_len(NODES_PER_TASK);
+        let mut nodes: Vec<_> = own.filter_map(|(id, _, object)| Placed::own(level, *id, object)).collect();
         let instances: Vec<_> = nodes.iter().filter(|node| node.is_instance).map(|node| node.id).collect();
         let parts = instances.into_par_iter().flat_map(|id| level.parts(id));
         nodes.par_extend(parts.filter_map(|address| Placed::at(level, &address)));

@@ -10,6 +10,14 @@ pub struct Error {
     pub problem: Problem,
 }
 
+impl Error {
+    #[cold]
+    fn inside(self, property: &dyn fmt::Display) -> Self {
+        let joint = if self.place.is_empty() || self.place.starts_with(' ') { "" } else { "." };
+        Self { place: format!("{property}{joint}{}", self.place), ..self }
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.place.as_str() {
@@ -71,11 +79,7 @@ pub(crate) trait Place<T> {
 impl<T, E: Into<Error>> Place<T> for Result<T, E> {
     #[inline]
     fn at(self, property: impl fmt::Display) -> Result<T> {
-        self.map_err(|error| {
-            let Error { place, problem } = error.into();
-            let joint = if place.is_empty() || place.starts_with(' ') { "" } else { "." };
-            Error { place: format!("{property}{joint}{place}"), problem }
-        })
+        self.map_err(|error| error.into().inside(&property))
     }
 
     fn through(self, list: &str, index: usize) -> Result<T> {

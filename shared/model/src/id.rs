@@ -51,10 +51,12 @@ impl Id {
         canonical.then(|| text.parse().ok())?
     }
 
+    #[inline]
     pub const fn from_bytes(bytes: [u8; 16]) -> Self {
         Self(bytes)
     }
 
+    #[inline]
     pub const fn as_bytes(&self) -> &[u8; 16] {
         &self.0
     }

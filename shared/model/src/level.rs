@@ -7,7 +7,7 @@ mod touched;
 mod tree;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, OnceLock},
 };
 
@@ -33,7 +33,8 @@ pub struct Level {
     homes: SharedMap<Id, Home>,
     /// The nodes that are roots in spite of their `parent`.
     lifted: BTreeSet<Id>,
-    component_types: BTreeSet<Id>,
+    /// The objects of each kind but nodes.
+    kinds: BTreeMap<Kind, Arc<HashSet<Id>>>,
 }
 
 impl Level {
@@ -110,16 +111,22 @@ impl Level {
         live
     }
 
+    /// The objects of one kind, deleted or not, in no particular order. Only nodes have to be searched for.
+    pub fn ids_of_kind(&self, kind: Kind) -> impl Iterator<Item = Id> {
+        let searched = (kind == Kind::Node).then(|| self.all()).into_iter().flatten();
+        let nodes = searched.filter(|(_, object)| object.kind() == Some(Kind::Node)).map(|(id, _)| id);
+        nodes.chain(self.kinds.get(&kind).into_iter().flat_map(|ids| ids.iter().copied()))
+    }
+
     /// The live objects of one kind, in order of id.
     pub fn of_kind(&self, kind: Kind) -> Vec<(Id, &Object)> {
-        let mut found: Vec<_> =
-            self.all().filter(|(id, it)| it.kind() == Some(kind) && self.is_live(*id)).collect();
+        let mut found: Vec<_> = self.ids_of_kind(kind).filter_map(|id| Some((id, self.get(id)?))).collect();
         found.sort_unstable_by_key(|(id, _)| *id);
         found
     }
 
     pub fn component_types(&self) -> impl Iterator<Item = Id> {
-        self.component_types.iter().copied().filter(|id| self.is_live(*id))
+        self.of_kind(Kind::ComponentType).into_iter().map(|(id, _)| id)
     }
 
     /// The live objects that name `id` in a field other than `parent`, in no particular order.
@@ -202,8 +209,11 @@ impl Level {
         let old = self.object(id).cloned().unwrap_or_default();
         self.indexes_mut().replace(id, &old, &new);
         _ = if new.is_empty() { self.objects.remove(&id) } else { self.objects.insert(id, new.clone()) };
-        let is_type = new.kind() == Some(Kind::ComponentType);
-        _ = if is_type { self.component_types.insert(id) } else { self.component_types.remove(&id) };
+        if old.kind() != new.kind() {
+            [(&old, false), (&new, true)]
+                .into_iter()
+                .for_each(|(object, is)| self.list(id, object.kind(), is));
+        }
         if old.is_empty()
             || [field::KIND, field::DELETED, field::PARENT].iter().any(|it| old.get(it) != new.get(it))
         {
@@ -211,6 +221,14 @@ impl Level {
         }
         if new.is_empty() {
             moved.extend(self.indexes().children.to(id));
+        }
+    }
+
+    /// Notes that an object is of `kind`, or no longer is.
+    fn list(&mut self, id: Id, kind: Option<Kind>, is_of_kind: bool) {
+        if let Some(kind) = kind.filter(|kind| *kind != Kind::Node) {
+            let ids = Arc::make_mut(self.kinds.entry(kind).or_default());
+            _ = if is_of_kind { ids.insert(id) } else { ids.remove(&id) };
         }
     }
 
@@ -234,29 +252,39 @@ fn is_idle(object: &Object) -> bool {
 /// Takes the objects as they are. [`validate`](crate::validate) says whether they make sense together.
 impl FromIterator<(Id, Object)> for Level {
     fn from_iter<I: IntoIterator<Item = (Id, Object)>>(objects: I) -> Self {
-        let (mut unsettled, mut parents) = (Vec::new(), HashSet::default());
-        let (mut types, mut empty) = (BTreeSet::new(), Vec::new());
+        let (mut unsettled, mut parents, mut others) = (Vec::new(), Vec::new(), Vec::new());
         let note = |(id, object): &(Id, Object)| {
-            empty.extend(object.is_empty().then_some(*id));
-            let mut is_node = false;
-            for (field, value) in object.stored().take_while(|(it, _)| it.number <= field::PARENT.number) {
-                match field {
-                    field::KIND if value.0[1..] == *Kind::Node.name().as_bytes() => is_node = true,
-                    field::KIND if value.as_str() == Some(Kind::ComponentType.name()) => {
-                        _ = types.insert(*id)
-                    }
-                    field::PARENT if is_node => parents.extend(value.as_id()),
-                    field::PARENT | field::DELETED => unsettled.push(*id),
-                    _ => {}
+            let mut fields = object.stored();
+            let is_node =
+                fields.next().is_some_and(|(field, kind)| field == field::KIND && kind.0[1..] == *b"node");
+            let place = fields
+                .find(|(it, _)| it.number == field::DELETED.number || it.number >= field::PARENT.number);
+            match place.filter(|_| is_node) {
+                Some((field::PARENT, id)) => {
+                    parents.extend(id.as_id().filter(|id| parents.last() != Some(id)))
                 }
+                Some((field::DELETED, _)) => {
+                    unsettled.push(*id);
+                    parents.extend(object.id(&field::PARENT));
+                }
+                _ => {}
+            }
+            if !is_node {
+                others.push(*id);
             }
         };
         let mut level = Self { objects: objects.into_iter().inspect(note).collect(), ..Self::default() };
-        // Of two objects with one id, the later stands.
-        empty.retain(|id| level.object(*id).is_some_and(Object::is_empty));
-        empty.iter().for_each(|id| _ = level.objects.remove(id));
-        types.retain(|id| level.kind(*id) == Some(Kind::ComponentType));
-        level.component_types = types;
+        // Of two objects with one id, the later stands, so these are looked up again.
+        for id in others {
+            let object = level.object(id).cloned().unwrap_or_default();
+            level.list(id, object.kind(), true);
+            if object.is_empty() {
+                level.objects.remove(&id);
+            } else if object.has(&field::PARENT) || object.has(&field::DELETED) {
+                unsettled.push(id);
+            }
+        }
+        let parents = HashSet::from_iter(parents);
         // All others are simply in the level.
         unsettled.extend(level.unusual(&parents).flat_map(|parent| level.indexes().children.to(parent)));
         level.settle(unsettled);

@@ -58,6 +58,18 @@ fn read_long_number(reader: &mut Reader) -> Option<u16> {
     }
 }
 
+/// It is no closure, so that it can be made part of each loop over it.
+struct StoredFields<'a>(Reader<'a>);
+
+impl<'a> Iterator for StoredFields<'a> {
+    type Item = (Field, Stored<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        Some((Field::numbered(read_number(&mut self.0)?), Stored(self.0.raw()?)))
+    }
+}
+
 fn read_entries(bytes: &[u8]) -> Option<Entries<'_>> {
     let mut entries = Entries::new();
     let mut reader = Reader(bytes);
@@ -77,18 +89,18 @@ fn read_entries(bytes: &[u8]) -> Option<Entries<'_>> {
 impl Object {
     /// An object of `kind` with these fields made canonical. Map fields may be given whole.
     pub fn new(kind: Kind, fields: impl IntoIterator<Item = (Field, Value)>) -> Result<Self, String> {
-        Self::builder(fields).finish_as(kind)
+        Self::built(Some(kind), fields)
     }
 
     /// These fields made canonical, whatever the kind.
     pub fn fitted(fields: impl IntoIterator<Item = (Field, Value)>) -> Result<Self, String> {
-        Self::builder(fields).finish()
+        Self::built(None, fields)
     }
 
-    fn builder(fields: impl IntoIterator<Item = (Field, Value)>) -> ObjectBuilder {
-        let mut builder = ObjectBuilder::default();
+    fn built(kind: Option<Kind>, fields: impl IntoIterator<Item = (Field, Value)>) -> Result<Self, String> {
+        let mut builder = ObjectBuilder::new(kind);
         fields.into_iter().for_each(|(field, value)| builder.set(field, &value));
-        builder
+        builder.finish()
     }
 
     /// Takes back what [`Self::bytes`] gave.
@@ -107,6 +119,14 @@ impl Object {
 
     fn raw_entries(&self) -> Entries<'_> {
         read_entries(&self.0).unwrap_or_default()
+    }
+
+    /// Of two entries for one field the later stands.
+    fn from_unsorted(mut entries: Entries) -> Self {
+        entries.reverse();
+        entries.sort_by_key(|entry| entry.place);
+        entries.dedup_by_key(|entry| entry.place);
+        Self::from_sorted(&entries)
     }
 
     fn from_sorted(entries: &[Entry]) -> Self {
@@ -182,8 +202,10 @@ impl Object {
     }
 
     pub fn kind(&self) -> Option<Kind> {
-        let name = self.seek(&field::KIND)?.text_bytes()?;
-        Kind::ALL.iter().copied().find(|kind| kind.name().as_bytes() == name)
+        match self.seek(&field::KIND)?.text_bytes()? {
+            b"node" => Some(Kind::Node),
+            name => Kind::from_name(str::from_utf8(name).ok()?),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -208,8 +230,8 @@ impl Object {
     #[inline]
     pub fn stored(&self) -> impl Iterator<Item = (Field, Stored<'_>)> {
         let mut reader = Reader(&self.0);
-        (0..reader.map().unwrap_or(0))
-            .map_while(move |_| Some((Field::numbered(read_number(&mut reader)?), Stored(reader.raw()?))))
+        reader.map();
+        StoredFields(reader)
     }
 
     /// Which fields are set, in order.
@@ -326,9 +348,16 @@ fn nest(entries: Vec<(&str, Value)>, depth: usize) -> Value {
 /// Collects values that are canonical already. Of two for one field the later stands.
 impl FromIterator<(Field, Value)> for Object {
     fn from_iter<I: IntoIterator<Item = (Field, Value)>>(fields: I) -> Self {
-        let mut builder = ObjectBuilder::default();
-        fields.into_iter().for_each(|(field, value)| builder.set_canonical(field, &value));
-        builder.object()
+        let mut bytes = Vec::new();
+        let pack = |(field, value)| {
+            let start = bytes.len();
+            packed::write(&mut bytes, &value);
+            (field, start..bytes.len())
+        };
+        let spans: SmallVec<[(Field, _); 8]> = fields.into_iter().map(pack).collect();
+        let entries = (spans.iter())
+            .map(|(field, span)| Entry { place: (field.number, field.key()), bytes: &bytes[span.clone()] });
+        Self::from_unsorted(entries.collect())
     }
 }
 

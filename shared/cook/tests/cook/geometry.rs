@@ -124,6 +124,38 @@ fn each_level_of_detail_is_smaller_and_states_its_error() {
 }
 
 #[test]
+fn levels_of_detail_keep_borders_texture_seams_and_the_rim_of_a_two_sided_sheet() {
+    let flat = grid(32);
+    let positions = flat.positions();
+    let front: Vec<_> = flat.triangles().iter().map(|it| it.map(|at| positions[at as usize])).collect();
+    let back = front.iter().map(|&[a, b, c]| [a, c, b]);
+    let area = |[a, b, c]: [Vec3; 3]| (b - a).cross(c - a).length() / 2.0;
+    for triangles in [front.clone(), front.iter().copied().chain(back).collect()] {
+        // A square in the middle has another colour of a palette.
+        let is_inside = |corner: &[f32; 3]| corner[..2].iter().all(|it| (0.25..=0.75).contains(it));
+        let uvs = triangles.iter().flat_map(|it| [[f32::from(it.iter().all(is_inside)), 0.0]; 3]);
+        let cooked = cook(
+            &Geometry::new(Mode::Triangles, None)
+                .with(POSITION, Array::from_floats(triangles.as_flattened()))
+                .with(setdress_geometry::TEXCOORD_0, Array::from_floats(&uvs.collect::<Vec<_>>())),
+        );
+        let areas = |lod: &setdress_pack::Lod| {
+            let mut areas = [0.0; 2];
+            for corners in lod.indices.as_chunks::<3>().0 {
+                let colors = corners.map(|at| cooked.uvs[0][at as usize][0] as usize);
+                assert_eq!(colors, [colors[0]; 3]);
+                areas[colors[0]] += area(corners.map(|at| cooked.positions[at as usize].into()));
+            }
+            glam::Vec2::from(areas)
+        };
+        assert!(cooked.lods[1].error < 1e-3);
+        for lod in &cooked.lods[1..] {
+            assert!(areas(lod).abs_diff_eq(areas(&cooked.lods[0]), 1e-3 + 8.0 * lod.error), "{}", lod.error);
+        }
+    }
+}
+
+#[test]
 fn a_skin_and_morph_weights_pose_the_geometry() {
     let mut geometry = points(Mode::Points, &[[0.0, 1.0, 0.0]])
         .with("JOINTS_0", Array::from_floats(&[[0.0; 4]]))

@@ -45,7 +45,7 @@ impl Exporter<'_> {
         if stranded.into_values().any(|is_stranded| is_stranded) || channels.is_empty() {
             self.warn(
                 id,
-                Loss::LeftOut("animation of something that is no longer in the level is not exported"),
+                Loss::LeftOut("animation of something that is deleted, or in a prefab with no instance, is not exported"),
             );
         }
         if channels.is_empty() {

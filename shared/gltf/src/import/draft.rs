@@ -70,7 +70,8 @@ impl Draft {
         Self {
             kind,
             place: Entry(list, index),
-            fields: ObjectBuilder::default(),
+            // The level's own object has no `kind` field.
+            fields: ObjectBuilder::new(Some(kind).filter(|kind| *kind != Kind::Level)),
             carried: Vec::new(),
             losses: Vec::new(),
         }
@@ -178,13 +179,8 @@ impl Draft {
     }
 
     pub fn into_object(self) -> Result<Object> {
-        let object = match self.kind {
-            // The level's own object has no `kind` field.
-            Kind::Level => self.fields.finish(),
-            Kind::Material => self.fields.finish_as(Kind::Material).map(specular_glossiness::imported),
-            kind => self.fields.finish_as(kind),
-        };
-        object.map_err(|why| invalid!("{why}"))
+        let object = self.fields.finish().map_err(|why| invalid!("{why}"))?;
+        Ok(if self.kind == Kind::Material { specular_glossiness::imported(object) } else { object })
     }
 
     pub fn carry(&mut self, name: impl fmt::Display, part: Part) {

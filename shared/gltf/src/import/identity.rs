@@ -73,8 +73,7 @@ impl Identities {
             let first_choice =
                 |index: usize, ids: &[Id]| parent(index).map_or(root, |it| ids[it]).derive(labels[index].0);
             let choose = |&index: &usize| labels[index].1.unwrap_or_else(|| first_choice(index, &ids));
-            let choices: Vec<_> =
-                generation.par_iter().with_min_len(4 * NODES_PER_TASK).map(choose).collect();
+            let choices: Vec<_> = generation.par_iter().with_min_len(NODES_PER_TASK).map(choose).collect();
             for (&index, choice) in generation.iter().zip(choices) {
                 let stamp = labels[index].1;
                 ids[index] = match stamp {

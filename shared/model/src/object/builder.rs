@@ -1,52 +1,82 @@
 //! Making an object field by field, each packed as it comes.
 
-use std::ops::Range;
+use std::sync::LazyLock;
 
 use serde_json::value::RawValue;
-use smallvec::SmallVec;
 
-use super::{Entries, Entry, Object};
+use super::{Object, read_entries};
 use crate::{
     Field, Id, Kind, Value, field, order,
-    schema::{self, FieldSpec, Type},
+    schema::{self, Type},
     value::{json, packed},
 };
 
+/// Room for the head of a map of any length.
+const HEAD: [u8; 5] = [0xdf, 0, 0, 0, 0];
+
+/// For each kind, whether it has the field of each number.
+static FIELDS_OF: LazyLock<Vec<Vec<bool>>> = LazyLock::new(|| {
+    let fields_of = |kind: &Kind| {
+        let numbers = kind.spec().lineage().flat_map(|spec| spec.fields).map(|field| field.number);
+        (0..=numbers.max().unwrap_or(0)).map(|number| kind.has(&Field::numbered(number))).collect()
+    };
+    Kind::ALL.iter().map(fields_of).collect()
+});
+
 /// An object in the making. Of two values for one field the later stands.
 ///
-/// The typed setters do what [`Self::set`] does, and spare the usual value its allocations.
+/// It is quickest if fields come in order of number. The typed setters do what [`Self::set`] does, and spare
+/// the usual value its allocations.
 pub struct ObjectBuilder {
+    kind: Option<Kind>,
+    /// The stored form, but that fields are as they came.
     bytes: Vec<u8>,
-    spans: SmallVec<[(Field, Range<usize>); 10]>,
+    count: u32,
+    /// The number of the last field, while each has been higher than the one before.
+    rising_to: Option<u16>,
     /// What is wrong with the first value that does not fit.
     fault: Option<String>,
 }
 
-impl Default for ObjectBuilder {
-    fn default() -> Self {
-        Self { bytes: Vec::with_capacity(256), spans: SmallVec::new(), fault: None }
-    }
-}
-
 impl ObjectBuilder {
+    /// For an object of `kind`, or else of any fields.
     #[inline]
-    fn put<T>(&mut self, field: Field, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-        let start = self.bytes.len();
-        let result = write(&mut self.bytes);
-        self.spans.push((field, start..self.bytes.len()));
-        result
+    pub fn new(kind: Option<Kind>) -> Self {
+        let mut bytes = Vec::with_capacity(256);
+        bytes.extend_from_slice(&HEAD);
+        let mut builder = Self { kind, bytes, count: 0, rising_to: Some(0), fault: None };
+        kind.inspect(|kind| packed::write_text(builder.start(&field::KIND), kind.name()));
+        builder
     }
 
-    /// Sets a value that is canonical already.
-    pub(super) fn set_canonical(&mut self, field: Field, value: &Value) {
-        self.put(field, |bytes| packed::write(bytes, value));
+    /// Gives the bytes, for the value of `field` to be appended.
+    #[inline]
+    fn start(&mut self, field: &Field) -> &mut Vec<u8> {
+        let lacks = |kind: &Kind| FIELDS_OF[*kind as usize].get(usize::from(field.number)) != Some(&true);
+        if let Some(kind) = self.kind.filter(lacks) {
+            self.refuse(&field.whole(), &format_args!("a {kind} has no such field"));
+        }
+        self.count += 1;
+        self.rising_to = self.rising_to.filter(|last| *last < field.number).map(|_| field.number);
+        packed::write_int(&mut self.bytes, field.number.into());
+        if let Some(key) = field.key() {
+            packed::write_map(&mut self.bytes, 1);
+            packed::write_text(&mut self.bytes, key);
+        }
+        &mut self.bytes
+    }
+
+    #[cold]
+    fn refuse(&mut self, field: &Field, why: &dyn std::fmt::Display) {
+        self.fault.get_or_insert_with(|| format!("{field}: {why}"));
     }
 
     /// Sets a field to the canonical form of `value`. A map field may be given whole, and `Null` sets nothing.
     pub fn set(&mut self, field: Field, value: &Value) {
         field.split(value, &mut |field, value| match value.map(|value| field.fit(&value)) {
-            Some(Ok(value)) => self.set_canonical(field, &value),
-            Some(Err(why)) => _ = self.fault.get_or_insert_with(|| format!("{field}: {why}")),
+            Some(Ok(_)) if field == field::KIND && self.kind.is_some() => {}
+            Some(Ok(value)) => packed::write(self.start(&field), &value),
+            Some(Err(why)) => self.refuse(&field, &why),
             None => {}
         });
     }
@@ -58,17 +88,13 @@ impl ObjectBuilder {
             Some(Type::Order) => order::is_valid(text),
             _ => false,
         };
-        if fits {
-            self.put(field, |bytes| packed::write_text(bytes, text))
-        } else {
-            self.set(field, &text.into())
-        }
+        if fits { packed::write_text(self.start(&field), text) } else { self.set(field, &text.into()) }
     }
 
     #[inline]
     pub fn set_id(&mut self, field: Field, id: Id) {
         match field.spec().map(|spec| &spec.ty) {
-            Some(Type::Reference(_)) => self.put(field, |bytes| packed::write_id(bytes, id)),
+            Some(Type::Reference(_)) => packed::write_id(self.start(&field), id),
             _ => self.set(field, &id.into()),
         }
     }
@@ -85,53 +111,35 @@ impl ObjectBuilder {
         if !plainly_fits {
             return self.set(field, &floats.into());
         }
-        self.put(field, |bytes| {
-            packed::write_list(bytes, N);
-            // Adding zero turns -0 into 0.
-            floats.into_iter().for_each(|float| packed::write_float(bytes, float + 0.0));
-        });
+        let bytes = self.start(&field);
+        packed::write_list(bytes, N);
+        // Adding zero turns -0 into 0.
+        floats.into_iter().for_each(|float| packed::write_float(bytes, float + 0.0));
     }
 
     /// Sets all extras at once from a JSON object that nests at most `limit` deep, or says why not.
     pub fn set_extras(&mut self, extras: &RawValue, limit: usize) -> Result<(), String> {
-        if !extras.get().starts_with('{') {
-            return Err("expected a map".to_owned());
-        }
-        let limit = limit.min(crate::MAX_DEPTH + 1 - schema::components::KEY_DEPTH);
-        self.bytes.reserve(extras.get().len());
+        let members = extras.get().strip_prefix('{').ok_or("expected a map")?;
         // A map field is stored as a map of its keys, unless it has none.
-        let start = self.bytes.len();
-        let packed = self.put(field::EXTRAS, |bytes| json::pack(bytes, extras, limit));
-        if packed.is_err() || self.bytes.len() == start + 1 {
-            self.spans.pop();
+        if members.trim_ascii_start().starts_with('}') {
+            return Ok(());
         }
-        packed
+        self.bytes.reserve(members.len());
+        let limit = limit.min(crate::MAX_DEPTH + 1 - schema::components::KEY_DEPTH);
+        json::pack(self.start(&field::EXTRAS), extras, limit)
+            .inspect_err(|why| self.refuse(&field::EXTRAS, why))
     }
 
-    /// An object of `kind`, which must have all the fields.
-    pub fn finish_as(mut self, kind: Kind) -> Result<Object, String> {
-        let strays = self.spans.iter().map(|(field, _)| field).filter(|field| !kind.has(field));
-        if let Some(field) = strays.min().and_then(Field::spec).map(FieldSpec::field) {
-            self.fault.get_or_insert_with(|| format!("{field}: a {kind} has no such field"));
-        }
-        self.put(field::KIND, |bytes| packed::write_text(bytes, kind.name()));
-        self.finish()
-    }
-
+    #[inline]
     pub fn finish(mut self) -> Result<Object, String> {
-        self.fault.take().map_or_else(|| Ok(self.object()), Err)
-    }
-
-    pub(super) fn object(&self) -> Object {
-        let mut order: SmallVec<[_; 12]> = self.spans.iter().collect();
-        order.sort_by(|a, b| a.0.cmp(&b.0));
-        let standing = order.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
-        let entries: Entries = standing
-            .map(|(field, span)| Entry {
-                place: (field.number, field.key()),
-                bytes: &self.bytes[span.clone()],
-            })
-            .collect();
-        Object::from_sorted(&entries)
+        if let Some(fault) = self.fault {
+            return Err(fault);
+        }
+        if self.rising_to.is_some() && (1..16).contains(&self.count) {
+            self.bytes[HEAD.len() - 1] = rmp::Marker::FixMap(self.count as u8).to_u8();
+            return Ok(Object::from_bytes(&self.bytes[HEAD.len() - 1..]));
+        }
+        self.bytes[1..HEAD.len()].copy_from_slice(&self.count.to_be_bytes());
+        Ok(Object::from_unsorted(read_entries(&self.bytes).expect("what was just packed reads back")))
     }
 }

@@ -4,6 +4,11 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
+const POWERS: [f64; 19] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18];
+/// A one in each byte.
+const ONES: u64 = u64::MAX / 255;
+
 /// A place in JSON text. Every method gives `None` for what is not JSON, or not what it asks for.
 #[derive(Clone, Copy)]
 pub struct JsonCursor<'a> {
@@ -75,6 +80,14 @@ impl<'a> JsonCursor<'a> {
     #[inline]
     fn digits(&mut self, sum: &mut u64) -> Option<usize> {
         let start = self.position;
+        // A loop would guess wrongly at the end of each long number, so its first eight are taken at once.
+        if let Some(word) =
+            self.text.as_bytes()[start..].first_chunk().filter(|word| word[1].is_ascii_digit())
+        {
+            let (count, value) = leading_digits(*word);
+            *sum = sum.wrapping_mul(POWERS[count] as u64).wrapping_add(value);
+            self.position += count;
+        }
         while let Some(digit @ b'0'..=b'9') = self.byte() {
             *sum = sum.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
             self.position += 1;
@@ -82,7 +95,7 @@ impl<'a> JsonCursor<'a> {
         (self.position > start).then_some(self.position - start)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Option<JsonNumber<'a>> {
         let is_negative = self.peek()? == b'-';
         let start = self.position;
@@ -138,10 +151,24 @@ impl<'a> JsonCursor<'a> {
     }
 }
 
+/// How many of these bytes are digits before any other comes, and the number that they spell.
+#[inline]
+fn leading_digits(bytes: [u8; 8]) -> (usize, u64) {
+    let values = u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'));
+    let count = ((values.wrapping_add(ONES * 0x76) | values) & (ONES << 7)).trailing_zeros() / 8;
+    // Neighbours are joined to numbers of two digits, then of four, then of eight.
+    let mut sum = values.unbounded_shl(64 - 8 * count);
+    for (width, power, mask) in
+        [(8, 10, 0x00ff_00ff_00ff_00ff), (16, 100, 0x0000_ffff_0000_ffff), (32, 10_000, 0xffff_ffff)]
+    {
+        sum = sum.wrapping_mul(power).wrapping_add(sum >> width) & mask;
+    }
+    (count as usize, sum)
+}
+
 /// How many bytes come before the first quote, backslash or control character. It tests eight at a time.
 #[inline]
 fn plain_length(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
     let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
     let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
     let (words, rest) = bytes.as_chunks();
@@ -164,10 +191,6 @@ impl JsonNumber<'_> {
     /// The nearest `f32`, if that is finite.
     #[inline]
     pub fn float(&self) -> Option<f32> {
-        const POWERS: [f64; 19] = [
-            1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17,
-            1e18,
-        ];
         /// The bits of an `f64` that an `f32` lacks, when it is halfway between two of those.
         const HALFWAY: u64 = 1 << 28;
         if let Some((sum, decimals)) = self.digits {
@@ -194,7 +217,11 @@ mod tests {
             for text in
                 [format!("{float}"), format!("{halfway}"), format!("{halfway:.9}"), format!("{float:e}")]
             {
-                assert_eq!(JsonCursor::new(&text).number().unwrap().float(), text.parse().ok(), "{text}");
+                assert_eq!(
+                    JsonCursor::new(&format!("{text},12345678")).number().unwrap().float(),
+                    text.parse().ok(),
+                    "{text}"
+                );
             }
         }
     }

@@ -302,8 +302,20 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes over one value and gives its bytes.
-    #[inline]
+    #[inline(always)]
     pub fn raw(&mut self) -> Option<&'a [u8]> {
+        // Transforms, references and names are most of a level, and a guess that is checked is quicker than a walk.
+        let size = match *self.0 {
+            [0x93, FLOAT, _, _, _, _, FLOAT, _, _, _, _, FLOAT, ..] => 16,
+            [0x94, FLOAT, _, _, _, _, FLOAT, _, _, _, _, FLOAT, _, _, _, _, FLOAT, ..] => 21,
+            [0xd8, ..] => 18,
+            [marker @ 0xa0..=0xbf, ..] => 1 + usize::from(marker & 0x1f),
+            _ => return self.walk(),
+        };
+        self.0.split_off(..size)
+    }
+
+    fn walk(&mut self) -> Option<&'a [u8]> {
         let start = self.0;
         let mut left = 1_usize;
         while left > 0 {
