@@ -37,7 +37,7 @@ impl World {
         let is_holder = |object: &Object| matches!(object.kind(), Some(Kind::Terrain | Kind::Scatter));
         let (mut known, mut deltas) = (self.known.clone(), Vec::new());
         if self.level.is_empty() {
-            known.extend(level.all().filter(|(_, object)| is_holder(object)).map(|(id, _)| id));
+            known.extend(level.ids_of_kind(Kind::Terrain).chain(level.ids_of_kind(Kind::Scatter)));
         } else {
             deltas = self.level.diff(level);
             known.extend(deltas.iter().filter(|delta| is_holder(&delta.after)).map(|delta| delta.id));
