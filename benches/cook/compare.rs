@@ -127,10 +127,12 @@ fn cook_file(input: &Path, output: &Path, geometry_only: bool) -> Result<()> {
     std::process::exit(0)
 }
 
-/// The least wall time of some runs in milliseconds, and what the command printed.
+/// The least wall time in milliseconds of at least `runs` runs, and what the command printed. A quick
+/// command is run for half a second, since one stall of the machine can span several of its runs.
 fn run(command: &mut Command, runs: usize) -> Result<(f64, String)> {
     let mut best = (f64::INFINITY, String::new());
-    for _ in 0..runs {
+    let began = Instant::now();
+    for _ in (0..).take_while(|run| *run < runs || began.elapsed().as_millis() < 500) {
         let start = Instant::now();
         let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
         ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));

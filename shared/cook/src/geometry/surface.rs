@@ -154,9 +154,13 @@ impl<const SHADES: usize> Surface<SHADES> {
         point.is_fixed =
             fan.len() > MAX_SEARCHED || others.next().is_some_and(|second| others.any(|it| it != second));
         for blade in fan.iter().filter(|_| !point.is_fixed) {
-            let Some(other) = fan.iter().find(|other| other.ends[1] == blade.ends[0]) else { continue };
-            let [normal, other_normal] = [blade, other].map(|it| it.edges[0].cross(it.edges[1]));
-            if uvs(blade) != uvs(other) || normal.dot(other_normal) < 0.0 {
+            let normal = blade.edges[0].cross(blade.edges[1]);
+            let goes_on = |other: &Blade| {
+                other.ends[1] == blade.ends[0]
+                    && uvs(other) == uvs(blade)
+                    && normal.dot(other.edges[0].cross(other.edges[1])) >= 0.0
+            };
+            if !fan.iter().any(goes_on) {
                 point
                     .quadric
                     .add_plane(blade.edges[0].cross(normal).normalize_or_zero(), blade.edges[0].length());

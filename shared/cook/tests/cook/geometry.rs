@@ -135,11 +135,10 @@ fn levels_of_detail_keep_borders_texture_seams_and_the_rim_of_a_two_sided_sheet(
         let is_inside = |corner: &[f32; 3]| corner[..2].iter().all(|it| (0.25..=0.75).contains(it));
         let uvs = triangles.iter().flat_map(|it| [[f32::from(it.iter().all(is_inside)), 0.0]; 3]);
         let cooked = cook(
-            &Geometry::new(Mode::Triangles, None)
-                .with(POSITION, Array::from_floats(triangles.as_flattened()))
-                .with(setdress_geometry::TEXCOORD_0, Array::from_floats(&uvs.collect::<Vec<_>>())),
+            &points(Mode::Triangles, triangles.as_flattened())
+                .with(source::TEXCOORD_0, Array::from_floats(&uvs.collect::<Vec<_>>())),
         );
-        let areas = |lod: &setdress_pack::Lod| {
+        let areas = |lod: &pack::Lod| {
             let mut areas = [0.0; 2];
             for corners in lod.indices.as_chunks::<3>().0 {
                 let colors = corners.map(|at| cooked.uvs[0][at as usize][0] as usize);
