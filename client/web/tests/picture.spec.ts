@@ -129,6 +129,7 @@ test("the viewport's terrain, layers and scatter agree with the worker's", async
       min_scale: 2,
       max_scale: 4,
       tilt: 1,
+      seed: 1,
     }),
   ])
   const val = await join('Val', 'viewer')

@@ -22,6 +22,8 @@ test('instances are painted, erased, ruled, and moved or removed one by one', as
   await ada.page
     .locator('.tile', { hasText: 'Cube' })
     .dragTo(ada.page.getByText('Drag meshes or prefabs here'))
+  await ada.type('Seed', '1')
+  await ada.type('Falloff', '0')
   await ada.stroke([-20, 0, 0], [20, 0, 0])
   expect((await places()).length).toBeGreaterThan(20)
   await keyboard.down('Shift')
@@ -92,7 +94,7 @@ test('a prefab is scattered on any surface, and follows edits to the prefab', as
 test('a road levels and clears as it is drawn and dragged, and far trees stay', async ({ server, join }) => {
   const { terrain, cube } = await meadow(server)
   await server.edit('yard', [
-    add('scatter', { parent: terrain, sources: [cube], coverage: 1, density: 0.02 }),
+    add('scatter', { parent: terrain, sources: [cube], coverage: 1, density: 0.02, seed: 1 }),
   ])
   const ada = await join('Ada', 'editor')
   const near = async (x: number, z: number) =>
@@ -138,6 +140,7 @@ test('a walker stands on the terrain, and is stopped by solid instances only', a
       min_scale: 3,
       max_scale: 3,
       spin: 0,
+      seed: 1,
       solid,
     })
     return [
