@@ -128,7 +128,7 @@ pub fn hills(builder: &mut Builder, [tree, pine]: [Model; 2]) {
             (field::SOURCES, Value::list([model.id])),
             (field::SEED, Value::Int(seed)),
             (field::DENSITY, 0.075.into()),
-            (field::GAP, 2.5.into()),
+            (field::GAP, 1.2.into()),
             (field::MIN_SCALE, 0.8.into()),
             (field::MAX_SCALE, 1.3.into()),
             (field::MIN_HEIGHT, low.into()),
