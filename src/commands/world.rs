@@ -5,7 +5,7 @@ mod road;
 mod scatter;
 mod terrain;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use setdress_model::{Command, Edit, Field, Id, Kind, Level, Value, field};
 use setdress_world::World;
 
@@ -111,7 +111,29 @@ struct Brush {
     angle: Option<f32>,
 }
 
+/// How far a terrain reaches from its centre along X and Z.
+fn extent(level: &Level, terrain: Id) -> [f32; 2] {
+    let number = |field| level.value(terrain, &field).and_then(|it| it.as_f32()).unwrap_or_default();
+    [field::COLUMNS, field::ROWS].map(|count| (number(count) - 1.0) * number(field::SPACING) / 2.0)
+}
+
+fn off_terrain(level: &Level, terrain: Id, Point { x, z, .. }: Point) -> anyhow::Error {
+    let [across, down] = extent(level, terrain);
+    anyhow!("{x},{z} is off {}, which reaches {across},{down} from its centre", level.title(terrain))
+}
+
 impl Brush {
+    /// Refuses a stroke that is all to one side of the terrain, as one in the level's coordinates can be.
+    fn check_reach(&self, level: &Level, terrain: Id) -> Result<()> {
+        let radius =
+            self.radius.or(field::RADIUS.default_value().and_then(|it| it.as_f32())).unwrap_or_default();
+        let (points, [across, down]) = (self.points.parse()?, extent(level, terrain).map(|it| it + radius));
+        let beyond = |side: f32| {
+            points.iter().all(|it| it.x * side > across) || points.iter().all(|it| it.z * side > down)
+        };
+        if beyond(1.0) || beyond(-1.0) { Err(off_terrain(level, terrain, points[0])) } else { Ok(()) }
+    }
+
     /// The commands that add a stroke, which also has `fields`.
     async fn commands(
         &self,
@@ -185,14 +207,7 @@ fn placed(world: &World, terrain: Id) -> Result<&setdress_world::Terrain> {
 }
 
 /// The ground at a point, which must be on the terrain.
-fn ground(world: &World, terrain: Id, Point { x, z, .. }: Point) -> Result<setdress_world::Ground> {
-    let found = placed(world, terrain)?;
-    let Some(ground) = found.ground(x.into(), z.into()) else {
-        let [across, down] = found.size().map(|count| (count - 1) as f32 * found.spacing() / 2.0);
-        bail!(
-            "{x},{z} is off {}, which reaches {across},{down} from its centre",
-            world.level().title(terrain)
-        )
-    };
-    Ok(ground)
+fn ground(world: &World, terrain: Id, point: Point) -> Result<setdress_world::Ground> {
+    let found = placed(world, terrain)?.ground(point.x.into(), point.z.into());
+    found.ok_or_else(|| off_terrain(world.level(), terrain, point))
 }

@@ -219,6 +219,7 @@ async fn heightmaps_go_out_and_come_in_as_png_and_raw() {
     let served = image::load_from_memory(&served.bytes().await.unwrap()).unwrap();
     assert_eq!(served, image::open(studio.path("out.png")).unwrap());
     run(&studio, "terrain height vale -p 99,0").fails_with("is off Hills");
+    run(&studio, "terrain raise vale -p 99,0~90,9").fails_with("is off Hills");
 }
 
 #[tokio::test]

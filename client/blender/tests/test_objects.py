@@ -283,3 +283,20 @@ def test_a_chain_of_parents_longer_than_pythons_stack_is_shown(bo: Colleague, li
     join(link)
     assert block(ids[-1]).parent == block(ids[-2])
     assert len(names()) == 1200
+
+
+def test_terrain_and_scatter_are_left_as_they_are(bo: Colleague, link: str) -> None:
+    terrain = bo.add("terrain")
+    bo.add(name="Hills", terrain=terrain)
+    bo.add("layer", parent=terrain, material=bo.add("material"))
+    join(link)
+    wood = bo.add("scatter", parent=terrain, sources=[bo.add("mesh")])
+    bo.delete(bo.add("stroke", parent=wood, points=[[0, 0, 0]]))
+    bo.add("stroke", parent=terrain, tool="raise", points=[[0, 0, 0]])
+    before = bo.objects
+    sync()
+    assert names() == ["Hills"]
+    bpy.data.objects["Hills"].location.x = 5
+    sync()
+    assert bo.find("Hills")["translation"] == [5, 0, 0] and bo.find("Hills")["terrain"] == terrain
+    assert bo.objects.keys() == before.keys()

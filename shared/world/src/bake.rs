@@ -24,7 +24,10 @@ use crate::{Batch, Blobs, Error, Scatter, TILE_CELLS, Terrain, Tile, World};
 pub const BAKED: &str = " (baked)";
 
 /// Part of every baked blob's name. Change it with the bytes that any recipe gives, for caches keep those.
-const VERSION: &str = "baked 1";
+const VERSION: &str = "baked 2";
+
+/// How many meshes the scatters of a level may draw, counting each of a prefab's and each placing of a terrain.
+const MAX_DRAWN: usize = 1 << 25;
 
 /// The colour of a terrain with no layers, and of a layer with no material.
 const BARE: [f32; 4] = [0.35, 0.35, 0.33, 1.0];
@@ -63,7 +66,8 @@ impl Baker {
     /// `level` with what its world comes to added. After a failure the baker is as it was.
     pub fn bake(&mut self, level: &Level, blobs: &Blobs) -> Result<Level, Error> {
         let mut deltas = self.world.follow_changes(level, blobs)?;
-        let mut oven = Oven { level, old: &self.pieces, pieces: HashMap::default(), warnings: Vec::new() };
+        let mut oven =
+            Oven { level, old: &self.pieces, pieces: HashMap::default(), drawn: 0, warnings: Vec::new() };
         for terrain in self.world.terrains() {
             let mut nodes: Vec<Id> = level.users_by(terrain.id, field::TERRAIN).collect();
             nodes.sort_unstable();
@@ -140,6 +144,7 @@ struct Oven<'a> {
     level: &'a Level,
     old: &'a Pieces,
     pieces: Pieces,
+    drawn: usize,
     warnings: Vec<String>,
 }
 
@@ -249,6 +254,16 @@ impl Oven<'_> {
                 }
             }
         }
+        let count = |source| scatter.batches().map(|(_, batch)| batch.of_source(source).len()).sum::<usize>();
+        let counts: Vec<usize> = (0..scatter.sources.len()).map(count).collect();
+        let drawn =
+            self.drawn + groups.len() * drawings.iter().map(|(source, _)| counts[*source]).sum::<usize>();
+        if drawn > MAX_DRAWN {
+            self.warnings
+                .push(format!("{title} is left out: the level's scatters draw over {MAX_DRAWN} meshes"));
+            return;
+        }
+        self.drawn = drawn;
         for (source, drawing) in &drawings {
             shared.add([*source as u8]).add(drawing.fields.bytes()).numbers(&drawing.matrix.to_cols_array());
         }

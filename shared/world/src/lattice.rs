@@ -163,6 +163,27 @@ impl Lattice {
         Area { start: cell(bounds.min), end: cell(bounds.max) + 1 }
     }
 
+    /// The cells of `within` that may be in `reach` of a line. Halving spares a long diagonal its whole box.
+    pub fn cells_near(self, line: [DVec2; 2], reach: f64, within: Area) -> impl Iterator<Item = IVec2> {
+        let mut pending = vec![within];
+        std::iter::from_fn(move || {
+            loop {
+                let area = pending.pop()?;
+                if area.is_empty() || !self.bounds(area).is_near(line, reach) {
+                    continue;
+                } else if area.len() == 1 {
+                    return Some(area.start);
+                }
+                let half = area.size() / 2 * if area.size().x > area.size().y { IVec2::X } else { IVec2::Y };
+                let start = area.start + half;
+                pending.extend([
+                    Area { start, ..area },
+                    Area { end: area.end - (area.size() - half) * half.signum(), ..area },
+                ]);
+            }
+        })
+    }
+
     /// Around the cells of `area`, with room for rounding.
     pub fn bounds(self, area: Area) -> Bounds {
         Bounds { min: self.corner(area.start), max: self.corner(area.end) }.grown(self.pitch / 1024.0)

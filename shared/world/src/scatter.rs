@@ -17,7 +17,7 @@ use growth::{Face, Growth};
 use species::{Exception, Species};
 
 use crate::Error;
-use crate::lattice::{Area, Bounds};
+use crate::lattice::{Area, Bounds, Lattice};
 use crate::reading::{Digest, Reading};
 use crate::stroke::{Stroke, Tool};
 use crate::terrain::Terrain;
@@ -162,9 +162,9 @@ fn cells_of((_, row, column): Plot) -> Area {
 impl<'a> Grower<'a> {
     /// The plots where anything can grow, each with the strokes that reach it, unless they are over `room`.
     fn planted(&self, room: usize) -> Option<BTreeMap<Plot, Vec<&'a Stroke>>> {
-        let lattice = self.species.lattice;
-        let squares = |bounds| lattice.area(bounds).squares(BATCH_CELLS);
-        let ground = self.terrain.map(|terrain| squares(terrain.bounds()));
+        let lattice =
+            Lattice { pitch: self.species.lattice.pitch * f64::from(BATCH_CELLS), ..self.species.lattice };
+        let ground = self.terrain.map(|terrain| lattice.area(terrain.bounds()));
         let mut planted = BTreeMap::<Plot, Vec<&Stroke>>::new();
         if let Some(ground) = ground.filter(|_| self.species.coverage > 0.0) {
             (ground.len() <= room).then_some(())?;
@@ -180,10 +180,11 @@ impl<'a> Grower<'a> {
                 };
                 for &face in faces {
                     let line = face.line(step);
-                    let area = squares(Bounds::around(line).grown(stroke.reach));
-                    let plots =
-                        ground.map_or(area, |it| area.within(it)).places().map(|it| (face, it.y, it.x));
-                    for plot in plots.filter(|it| lattice.bounds(cells_of(*it)).is_near(line, stroke.reach)) {
+                    let area = lattice.area(Bounds::around(line).grown(stroke.reach));
+                    for index in
+                        lattice.cells_near(line, stroke.reach, ground.map_or(area, |it| area.within(it)))
+                    {
+                        let plot = (face, index.y, index.x);
                         let strokes = if adds {
                             Some(planted.entry(plot).or_default())
                         } else {

@@ -179,7 +179,7 @@ impl Terrain {
             height: (height(IVec2::ZERO) + rise.dot(place - corner.as_dvec2())) as f32,
             normal,
             slope: slope(vector(normal)) as f32,
-            layer: tile.strongest(&[cell + inside.round().as_ivec2()]).map(|number| self.layers[number]),
+            layer: tile.strongest(cell + inside.round().as_ivec2()).map(|number| self.layers[number]),
         })
     }
 

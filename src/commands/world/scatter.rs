@@ -240,6 +240,9 @@ impl Stroke {
     async fn run(self, context: &Context, tool: &str) -> Result<()> {
         let loaded = load(context, &self.level).await?;
         let id = find(&loaded.level, &[Kind::Scatter], Some(&self.name))?;
+        if let Some(terrain) = loaded.level.parent(id) {
+            self.brush.check_reach(&loaded.level, terrain)?;
+        }
         let count = self.brush.points.parse()?.len();
         let normals = self.normal.map(|normal| Value::list(vec![normal; count]));
         let commands = self.brush.commands(&loaded, id, tool, [(field::NORMALS, normals.into())]).await?;

@@ -226,6 +226,7 @@ async fn stroke(
 ) -> Result<()> {
     let mut loaded = load(context, level).await?;
     let (id, first) = (find(&loaded.level, &[Kind::Terrain], terrain)?, brush.points.parse()?[0]);
+    brush.check_reach(&loaded.level, id)?;
     if tool == "flatten" && height.or(first.y).is_none() {
         height = Some(ground(&evaluate(&mut loaded).await?, id, first)?.height);
     }

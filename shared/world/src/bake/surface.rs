@@ -1,18 +1,23 @@
 //! A tile as geometry.
 //!
-//! Each triangle goes to the slot of its strongest layer, so a layer is drawn with its own material by any
-//! engine. The layers' base colours move to the vertices, where they blend.
+//! It is cut along the lines where one layer becomes stronger than another, and each part goes to the slot of
+//! its layer, so any engine draws a layer with its own material. The layers' base colours move to the vertices,
+//! where they blend.
 
+use foldhash::HashMap;
 use glam::{DVec2, IVec2, Vec3};
 use setdress_geometry::{Array, COLOR_0, Geometry, Mode, NORMAL, POSITION, TEXCOORD_0};
 
 use crate::Tile;
 use crate::lattice::Area;
 
+/// A cut keeps this share of a cell's side away from a corner, so that no triangle is a sliver.
+const MARGIN: f32 = 1.0 / 16.0;
+
 /// What the geometry of a tile depends on, beside the tile.
 #[derive(Clone)]
 pub(super) struct Surface {
-    /// The layer whose triangles it has.
+    /// The layer whose part it is.
     pub layer: usize,
     pub spacing: f64,
     pub tiling: f64,
@@ -22,41 +27,94 @@ pub(super) struct Surface {
     pub colors: Vec<[f32; 3]>,
 }
 
-fn triangles(tile: &Tile) -> impl Iterator<Item = ([IVec2; 3], usize)> {
-    let cells = Area { end: tile.area.end - 1, ..tile.area }.places();
-    let halves = |cell: IVec2| {
-        let (across, down) = (cell + IVec2::X, cell + IVec2::Y);
-        [[cell, down, across], [across, down, cell + 1]]
-    };
-    cells.flat_map(halves).map(|corners| match &tile.weights[..] {
-        [(only, _)] => (corners, *only),
-        _ => (corners, tile.strongest(&corners).unwrap_or(0)),
-    })
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Vertex {
+    Corner(IVec2),
+    /// Between two places of different layers, with the lesser first, so all who share it compute it alike.
+    Cut([IVec2; 2]),
+    /// In a triangle of three layers.
+    Centre([IVec2; 3]),
 }
 
-/// The layers that have any triangle, in order. A terrain with no layers has one, in effect.
+impl Vertex {
+    /// Its mix of what `value` gives for the places around it.
+    fn mix<const WIDTH: usize>(self, tile: &Tile, value: impl Fn(IVec2) -> [f32; WIDTH]) -> [f32; WIDTH] {
+        match self {
+            Self::Corner(place) => value(place),
+            Self::Cut(ends) => {
+                let [first, second] = ends.map(|end| tile.strongest(end).unwrap_or_default());
+                let lead = |end| (tile.weight(first, end) - tile.weight(second, end)).abs();
+                let share = lead(ends[0]) / (lead(ends[0]) + lead(ends[1])).max(f32::MIN_POSITIVE);
+                let ([from, to], share) = (ends.map(value), share.clamp(MARGIN, 1.0 - MARGIN));
+                std::array::from_fn(|axis| from[axis] + (to[axis] - from[axis]) * share)
+            }
+            Self::Centre(corners) => {
+                let [first, second, third] = corners.map(value);
+                std::array::from_fn(|axis| (first[axis] + second[axis] + third[axis]) / 3.0)
+            }
+        }
+    }
+}
+
+/// The layers that are the strongest anywhere, in order. A terrain with no layers has one, in effect.
 pub(super) fn layers(tile: &Tile) -> Vec<usize> {
-    let seen = match &tile.weights[..] {
-        [] | [_] => triangles(tile).take(1).fold(0_u32, |_, (_, layer)| 1 << layer),
-        _ => triangles(tile).fold(0, |seen, (_, layer)| seen | 1 << layer),
-    };
+    let places = tile.area.places().take(if tile.weights.len() > 1 { usize::MAX } else { 1 });
+    let seen = places.fold(0_u32, |seen, place| seen | 1 << tile.strongest(place).unwrap_or_default());
     (0..u32::BITS as usize).filter(|layer| seen & 1 << layer != 0).collect()
 }
 
 impl Surface {
+    /// The corners of the layer's triangles.
+    fn corners(&self, tile: &Tile) -> Vec<Vertex> {
+        let layers: Vec<usize> =
+            tile.area.places().map(|it| tile.strongest(it).unwrap_or_default()).collect();
+        let halves = |cell: IVec2| {
+            let (across, down) = (cell + IVec2::X, cell + IVec2::Y);
+            [[cell, down, across], [across, down, cell + 1]]
+        };
+        let cut = |from: IVec2, to: IVec2| {
+            Vertex::Cut(if (from.y, from.x) < (to.y, to.x) { [from, to] } else { [to, from] })
+        };
+        let layer = |place| layers[tile.area.index(place)];
+        let mut corners = Vec::new();
+        for mut triangle in (Area { end: tile.area.end - 1, ..tile.area }).places().flat_map(halves) {
+            // It is turned to start at the layer's first corner after another's.
+            let owns = triangle.map(|place| layer(place) == self.layer);
+            triangle.rotate_left((0..3).find(|index| owns[*index] && !owns[(index + 2) % 3]).unwrap_or(0));
+            let [first, second, third] = triangle;
+            let polygon: &[Vertex] = match owns.iter().filter(|owns| **owns).count() {
+                0 => continue,
+                3 => &triangle.map(Vertex::Corner),
+                2 => &[Vertex::Corner(first), Vertex::Corner(second), cut(second, third), cut(third, first)],
+                _ if layer(second) == layer(third) => {
+                    &[Vertex::Corner(first), cut(first, second), cut(third, first)]
+                }
+                _ => {
+                    let mut sorted = triangle;
+                    sorted.sort_unstable_by_key(|place| place.to_array());
+                    &[Vertex::Corner(first), cut(first, second), Vertex::Centre(sorted), cut(third, first)]
+                }
+            };
+            corners.extend(polygon[1..].windows(2).flat_map(|edge| [polygon[0], edge[0], edge[1]]));
+        }
+        corners
+    }
+
     /// In the space of the tile's first corner, so that tiles that look alike share their geometry.
     pub fn geometry(&self, tile: &Tile) -> Geometry {
-        let (mut places, mut numbers) = (Vec::new(), vec![u32::MAX; tile.area.len()]);
-        let number = |place: IVec2| {
-            let number = &mut numbers[tile.area.index(place)];
-            if *number == u32::MAX {
-                *number = places.len() as u32;
-                places.push(place);
-            }
-            *number
+        let (mut vertices, mut on_grid, mut off_grid) =
+            (Vec::new(), vec![None; tile.area.len()], HashMap::default());
+        let number = |vertex: Vertex| {
+            let number = match vertex {
+                Vertex::Corner(place) => &mut on_grid[tile.area.index(place)],
+                _ => off_grid.entry(vertex).or_default(),
+            };
+            *number.get_or_insert_with(|| {
+                vertices.push(vertex);
+                vertices.len() as u32 - 1
+            })
         };
-        let own = triangles(tile).filter(|(_, layer)| *layer == self.layer);
-        let indices = own.flat_map(|(corners, _)| corners).map(number).collect();
+        let indices = self.corners(tile).into_iter().map(number).collect();
 
         let metres = |place: IVec2| (place - tile.area.start).as_dvec2() * self.spacing;
         let position = |place| [metres(place).x as f32, tile.heights.at(place), metres(place).y as f32];
@@ -68,14 +126,18 @@ impl Surface {
             let blend: Vec3 = shares.zip(&self.colors).map(|(share, color)| Vec3::from(*color) * share).sum();
             blend.min(Vec3::ONE).to_array()
         };
+        let unit = |normal| Vec3::from(normal).normalize_or(Vec3::Y).to_array();
         let geometry = Geometry::new(Mode::Triangles, Some(indices))
-            .with(POSITION, attribute(&places, position))
-            .with(NORMAL, attribute(&places, normal))
-            .with(TEXCOORD_0, attribute(&places, uv));
-        if tile.weights.is_empty() { geometry } else { geometry.with(COLOR_0, attribute(&places, color)) }
+            .with(POSITION, attribute(&vertices, |it| it.mix(tile, position)))
+            .with(NORMAL, attribute(&vertices, |it| unit(it.mix(tile, normal))))
+            .with(TEXCOORD_0, attribute(&vertices, |it| it.mix(tile, uv)));
+        match tile.weights.is_empty() {
+            true => geometry,
+            false => geometry.with(COLOR_0, attribute(&vertices, |it| it.mix(tile, color))),
+        }
     }
 }
 
-fn attribute<const WIDTH: usize>(places: &[IVec2], value: impl Fn(IVec2) -> [f32; WIDTH]) -> Array {
-    Array::from_floats(&places.iter().copied().map(value).collect::<Vec<_>>())
+fn attribute<const WIDTH: usize>(vertices: &[Vertex], value: impl Fn(Vertex) -> [f32; WIDTH]) -> Array {
+    Array::from_floats(&vertices.iter().copied().map(value).collect::<Vec<_>>())
 }

@@ -141,10 +141,13 @@ impl Tile {
         Vec3::new(fall(IVec2::X), 2.0 * spacing, fall(IVec2::Y)).normalize_or(Vec3::Y)
     }
 
-    /// The number of the layer with the most weight at these places together. Of equals, the last.
-    pub(crate) fn strongest(&self, places: &[IVec2]) -> Option<usize> {
-        let weight =
-            |plane: &[u8]| places.iter().map(|it| u32::from(plane[self.area.index(*it)])).sum::<u32>();
-        self.weights.iter().max_by_key(|(_, plane)| weight(plane)).map(|(number, _)| *number)
+    /// The number of the layer with the most weight at a place. Of equals, the last.
+    pub(crate) fn strongest(&self, place: IVec2) -> Option<usize> {
+        self.weights.iter().max_by_key(|(_, plane)| plane[self.area.index(place)]).map(|(number, _)| *number)
+    }
+
+    pub(crate) fn weight(&self, layer: usize, place: IVec2) -> f32 {
+        let plane = self.weights.iter().find(|(number, _)| *number == layer);
+        plane.map_or(0.0, |(_, plane)| plane[self.area.index(place)].into())
     }
 }

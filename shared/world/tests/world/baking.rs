@@ -1,6 +1,6 @@
 //! A world as plain nodes and meshes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use glam::{DAffine3, DQuat, DVec3, Vec3};
 use serde_json::json;
@@ -23,14 +23,16 @@ fn geometry(baker: &Baker, blob: &Value) -> Geometry {
 #[test]
 fn tiles_cover_the_terrain_once_face_up_and_agree_where_they_meet() {
     let mut site = Site::new(json!({"columns": 201, "rows": 151, "spacing": 2}));
-    for (name, color) in [("grass", [0, 1, 0, 1]), ("rock", [1, 0, 0, 1])] {
+    for (name, color) in [("grass", [0, 1, 0, 1]), ("rock", [1, 0, 0, 1]), ("sand", [0, 0, 1, 1])] {
         site.add(&format!("{name} look"), "material", json!({"base_color": color}));
         site.add(name, "layer", json!({"material": id(&format!("{name} look"))}));
     }
     site.stroke(json!({"tool": "raise", "points": [[50, 0, 100]], "radius": 60, "height": 30}));
     site.stroke(json!({"layer": id("rock"), "points": [[50, 0, 100]], "radius": 40}));
+    site.stroke(json!({"layer": id("sand"), "points": [[0, 0, 125], [90, 0, 129]], "radius": 9}));
     let (baker, baked) = bake(&site);
-    let (mut area, mut vertices) = (0.0, HashMap::new());
+    let (mut area, mut vertices, mut edges) = (0.0, HashMap::new(), HashSet::new());
+    let place = |it: Vec3| ((it.x * 64.0).round() as i32, (it.z * 64.0).round() as i32);
     for (_, node) in baked.of_kind(Kind::Node) {
         let Some(mesh) = node.id(&field::MESH).and_then(|mesh| baked.get(mesh)) else { continue };
         for blob in mesh.value(&field::GEOMETRY).as_list().unwrap() {
@@ -40,19 +42,24 @@ fn tiles_cover_the_terrain_once_face_up_and_agree_where_they_meet() {
             for [a, b, c] in
                 geometry.triangles().into_iter().map(|it| it.map(|index| positions[index as usize]))
             {
-                area += (b - a).cross(c - a).y / 2.0;
+                area += f64::from((b - a).cross(c - a).y.abs()) / 2.0;
+                assert!((b - a).cross(c - a).y > 0.0);
+                assert!([[a, b], [b, c], [c, a]].into_iter().all(|edge| edges.insert(edge.map(place))));
                 let centre = (a + b + c) / 3.0;
                 assert!((site.height(centre.x.into(), centre.z.into()) - centre.y).abs() < 1e-3);
             }
             let [normals, colors] = [NORMAL, COLOR_0].map(|name| geometry.attribute(name, [0.0; 3]).unwrap());
             for (position, look) in positions.iter().zip(normals.into_iter().zip(colors)) {
-                assert_eq!(*vertices.entry((position.x as i32, position.z as i32)).or_insert(look), look);
+                assert_eq!(*vertices.entry(place(*position)).or_insert(look), look);
             }
         }
     }
-    assert_eq!((area, vertices.len()), (400.0 * 300.0, 201 * 151));
-    assert_eq!([vertices[&(50, 100)].1, vertices[&(0, 0)].1], [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]);
-    assert!((0.2..0.8).contains(&vertices[&(76, 100)].1[0]), "the layers blend");
+    assert!((area - 400.0 * 300.0).abs() < 0.1, "{area}");
+    let open = edges.iter().filter(|[from, to]| !edges.contains(&[*to, *from]));
+    assert_eq!(open.count(), 2 * (200 + 150), "only the rim has edges that no other triangle shares");
+    let color = |x, z| vertices[&(x * 64, z * 64)].1;
+    assert_eq!([color(50, 100), color(0, 0)], [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]);
+    assert!((0.2..0.8).contains(&color(76, 100)[0]), "the layers blend");
 }
 
 #[test]

@@ -155,3 +155,14 @@ fn deleting_one_source_leaves_the_instances_of_the_others_as_they_were() {
     site.delete("oak");
     assert!(pines.len().abs_diff(both / 2) < 60 && site.instances("wood") == pines);
 }
+
+#[test]
+fn a_stroke_of_many_kilometres_erases_what_it_passes() {
+    let mut site = wood(json!({"parent": null, "density": 100}));
+    site.stroke(brush("paint", 0, 1));
+    let mut wipe = brush("erase", 0, 2);
+    wipe["points"] = json!([[-50_000, 0, -50_000], [50_000, 0, 50_000]]);
+    assert!(!site.instances("wood").is_empty());
+    site.stroke(wipe);
+    assert!(site.instances("wood").is_empty() && site.world.warnings().is_empty());
+}
