@@ -5,8 +5,10 @@ use crate::{Delta, Id, Kind, Level, field};
 /// A few words for what `deltas` did, such as "Move Crate". `level` has them applied.
 pub fn describe(level: &Level, deltas: &[Delta]) -> String {
     let Some((first, rest)) = deltas.split_first() else { return "No change".to_owned() };
-    if rest.is_empty()
-        && let Some(label) = stroke(level, first)
+    // A stroke may bring its brush along.
+    let mut others = deltas.iter().filter(|delta| delta.after.kind() != Some(Kind::Texture));
+    if let (Some(only), None) = (others.next(), others.next())
+        && let Some(label) = stroke(level, only)
     {
         return label;
     }

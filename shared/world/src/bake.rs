@@ -15,7 +15,7 @@ use glam::DAffine3;
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
 
 pub use instances::INSTANCE_ATTRIBUTES;
-use surface::Surface;
+use surface::{Look, Surface};
 
 use crate::reading::{Digest, Fields};
 use crate::{Batch, Blobs, Error, Scatter, TILE_CELLS, Terrain, Tile, World};
@@ -24,7 +24,7 @@ use crate::{Batch, Blobs, Error, Scatter, TILE_CELLS, Terrain, Tile, World};
 pub const BAKED: &str = " (baked)";
 
 /// Part of every baked blob's name. Change it with the bytes that any recipe gives, for caches keep those.
-const VERSION: &str = "baked 2";
+const VERSION: &str = "baked 3";
 
 /// How many meshes the scatters of a level may draw, counting each of a prefab's and each placing of a terrain.
 const MAX_DRAWN: usize = 1 << 25;
@@ -173,30 +173,39 @@ impl Oven<'_> {
         self.single(parent.unwrap_or(source).derive(BAKED), object(Kind::Node, name, fields))
     }
 
-    /// A layer's material without its base colour, then that colour and the layer's tiling.
-    fn layer(&mut self, id: Id) -> (Id, [f32; 3], f64) {
-        let (level, name) = (self.level, baked_name(self.level, id));
+    /// The look of a layer or, given a terrain that has none, its own.
+    fn look(&mut self, id: Id) -> Look {
+        let level = self.level;
         let layer = level.object(id).cloned().unwrap_or_default();
-        let base = layer.id(&field::MATERIAL).filter(|material| level.is_live(*material));
-        let color = base.and_then(|base| level.value(base, &field::BASE_COLOR)?.as_floats());
-        let [red, green, blue, alpha] = color.unwrap_or(BARE);
-        let own = if layer.kind() == Some(Kind::Layer) { [1.0, 1.0, 1.0, alpha] } else { BARE };
-        let metallic = base.is_none().then_some(0.0_f32);
-        let fields =
-            [(field::BASE, base.into()), (field::BASE_COLOR, own.into()), (field::METALLIC, metallic.into())];
-        let material = self.single(id.derive(BAKED), object(Kind::Material, name, fields));
-        (material, [red, green, blue], layer.number(&field::TILING))
+        let (base, tiling) =
+            (layer.id(&field::MATERIAL).filter(|it| level.is_live(*it)), layer.number(&field::TILING));
+        let inherited = |field| level.value(base?, &field);
+        if let Some(material) =
+            base.filter(|_| inherited(field::BASE_COLOR_TEXTURE).or(inherited(field::SHADER)).is_some())
+        {
+            return Look { material, color: None, tiling };
+        }
+        let [red, green, blue, alpha] =
+            inherited(field::BASE_COLOR).and_then(|it| it.as_floats()).unwrap_or(BARE);
+        let color = (layer.kind() == Some(Kind::Layer)).then_some([red, green, blue]);
+        let fields = [
+            (field::BASE, base.into()),
+            (field::BASE_COLOR, color.map_or(BARE, |_| [1.0, 1.0, 1.0, alpha]).into()),
+            (field::METALLIC, base.is_none().then_some(0.0_f32).into()),
+        ];
+        let material = self.single(id.derive(BAKED), object(Kind::Material, baked_name(level, id), fields));
+        Look { material, color, tiling }
     }
 
     fn terrain(&mut self, terrain: &Terrain, groups: &[Id]) {
         let layers = if terrain.layers.is_empty() { &[terrain.id][..] } else { &terrain.layers };
-        let layers: Vec<_> = layers.iter().map(|layer| self.layer(*layer)).collect();
+        let looks: Vec<Look> = layers.iter().map(|layer| self.look(*layer)).collect();
         let title = format!("{:.200}", self.level.title(terrain.id));
         let mut shared = Digest::default();
         shared.add(&title).numbers(&terrain.extent());
         groups.iter().for_each(|group| _ = shared.add(group));
-        for (material, color, tiling) in &layers {
-            shared.add(material).numbers(&color.map(f64::from)).numbers(&[*tiling]);
+        for Look { material, color, tiling } in &looks {
+            shared.add(material).numbers(&color.unwrap_or_default().map(f64::from)).numbers(&[*tiling]);
         }
         let shared = shared.finish();
         for tile in &terrain.tiles {
@@ -205,25 +214,12 @@ impl Oven<'_> {
             self.piece(mesh, Digest::default().add(shared.0).add(tile.hash.0).finish(), |piece| {
                 let (name, corner) =
                     (format!("{title} {},{}", index.x, index.y), terrain.lattice.corner(tile.area.start));
-                let colors: Vec<_> = tile.weights.iter().map(|(layer, _)| layers[*layer].1).collect();
                 let (mut geometry, mut materials) = (Vec::new(), Vec::new());
-                for (slot, layer) in surface::layers(tile).into_iter().enumerate() {
-                    let ((material, _, tiling), spacing) = (layers[layer], terrain.lattice.pitch);
-                    // Whole repeats are dropped in pairs, which a mirrored texture does not show either.
-                    let uv = corner / tiling - (corner / tiling / 2.0).floor() * 2.0;
-                    let mut digest = Digest::default();
-                    digest.add(VERSION).add(tile.hash.0).numbers(&[
-                        layer as f64,
-                        spacing,
-                        tiling,
-                        uv.x,
-                        uv.y,
-                    ]);
-                    colors.iter().for_each(|color| _ = digest.numbers(&color.map(f64::from)));
-                    let surface = Surface { layer, spacing, tiling, uv, colors: colors.clone() };
-                    piece.recipes.push((digest.finish(), Recipe::Surface(tile.clone(), surface)));
-                    geometry.push(digest.finish());
-                    materials.push((field::MATERIALS.entry(slot), material.into()));
+                for (slot, surface) in Surface::all(tile, terrain.lattice, &looks).enumerate() {
+                    let blob = surface.digest().add(VERSION).add(tile.hash.0).finish();
+                    materials.push((field::MATERIALS.entry(slot), looks[surface.layer].material.into()));
+                    geometry.push(blob);
+                    piece.recipes.push((blob, Recipe::Surface(tile.clone(), surface)));
                 }
                 let fields = object(Kind::Mesh, name.clone(), [(field::GEOMETRY, Value::list(geometry))]);
                 piece.objects.push((mesh, fields.overlaid(&materials.into_iter().collect())));

@@ -1,30 +1,40 @@
 //! A tile as geometry.
 //!
 //! It is cut along the lines where one layer becomes stronger than another, and each part goes to the slot of
-//! its layer, so any engine draws a layer with its own material. The layers' base colours move to the vertices,
-//! where they blend.
+//! its layer, so any engine draws a layer with its own material. The base colours of plain layers move to the
+//! vertices, where they blend.
 
 use foldhash::HashMap;
 use glam::{DVec2, IVec2, Vec3};
 use setdress_geometry::{Array, COLOR_0, Geometry, Mode, NORMAL, POSITION, TEXCOORD_0};
+use setdress_model::Id;
 
 use crate::Tile;
-use crate::lattice::Area;
+use crate::lattice::{Area, Lattice};
+use crate::reading::Digest;
 
 /// A cut keeps this share of a cell's side away from a corner, so that no triangle is a sliver.
 const MARGIN: f32 = 1.0 / 16.0;
+
+/// How a layer is drawn.
+pub(super) struct Look {
+    pub material: Id,
+    /// What has moved from the material to the vertices. A layer with a texture or a shader keeps its own.
+    pub color: Option<[f32; 3]>,
+    pub tiling: f64,
+}
 
 /// What the geometry of a tile depends on, beside the tile.
 #[derive(Clone)]
 pub(super) struct Surface {
     /// The layer whose part it is.
     pub layer: usize,
-    pub spacing: f64,
-    pub tiling: f64,
+    spacing: f64,
+    tiling: f64,
     /// The texture coordinates of the tile's first corner.
-    pub uv: DVec2,
-    /// The base colour of each of the tile's layers.
-    pub colors: Vec<[f32; 3]>,
+    uv: DVec2,
+    /// What each of the tile's layers adds to the vertex colours, if it has those.
+    colors: Vec<[f32; 3]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,13 +67,33 @@ impl Vertex {
 }
 
 /// The layers that are the strongest anywhere, in order. A terrain with no layers has one, in effect.
-pub(super) fn layers(tile: &Tile) -> Vec<usize> {
+fn layers(tile: &Tile) -> Vec<usize> {
     let places = tile.area.places().take(if tile.weights.len() > 1 { usize::MAX } else { 1 });
     let seen = places.fold(0_u32, |seen, place| seen | 1 << tile.strongest(place).unwrap_or_default());
     (0..u32::BITS as usize).filter(|layer| seen & 1 << layer != 0).collect()
 }
 
 impl Surface {
+    /// One for each layer that shows in a tile.
+    pub fn all(tile: &Tile, lattice: Lattice, looks: &[Look]) -> impl Iterator<Item = Self> {
+        layers(tile).into_iter().map(move |layer| {
+            let Look { color, tiling, .. } = looks[layer];
+            let blended =
+                |own| tile.weights.iter().map(|(other, _)| looks[*other].color.unwrap_or(own)).collect();
+            // Whole repeats are dropped in pairs, which a mirrored texture does not show either.
+            let uv = lattice.corner(tile.area.start) / tiling;
+            let uv = uv - (uv / 2.0).floor() * 2.0;
+            Self { layer, spacing: lattice.pitch, tiling, uv, colors: color.map_or_else(Vec::new, blended) }
+        })
+    }
+
+    pub fn digest(&self) -> Digest {
+        let mut digest = Digest::default();
+        digest.numbers(&[self.layer as f64, self.spacing, self.tiling, self.uv.x, self.uv.y]);
+        self.colors.iter().for_each(|color| _ = digest.numbers(&color.map(f64::from)));
+        digest
+    }
+
     /// The corners of the layer's triangles.
     fn corners(&self, tile: &Tile) -> Vec<Vertex> {
         let layers: Vec<usize> =
@@ -131,7 +161,7 @@ impl Surface {
             .with(POSITION, attribute(&vertices, |it| it.mix(tile, position)))
             .with(NORMAL, attribute(&vertices, |it| unit(it.mix(tile, normal))))
             .with(TEXCOORD_0, attribute(&vertices, |it| it.mix(tile, uv)));
-        match tile.weights.is_empty() {
+        match self.colors.is_empty() {
             true => geometry,
             false => geometry.with(COLOR_0, attribute(&vertices, |it| it.mix(tile, color))),
         }

@@ -104,3 +104,21 @@ fn a_terrain_in_a_prefab_lies_in_each_instance_and_a_level_with_none_is_left_as_
     site.delete("island");
     assert_eq!(bake(&site).1, site.level);
 }
+
+#[test]
+fn a_textured_layer_keeps_its_material_and_tints_no_neighbour() {
+    let mut site = Site::new(json!({"columns": 33, "rows": 33}));
+    site.add("stones", "texture", json!({}));
+    site.add("paving", "material", json!({"base_color_texture": id("stones")}));
+    site.add("green", "material", json!({"base_color": [0, 1, 0, 1]}));
+    site.add("grass", "layer", json!({"material": id("green")}));
+    site.add("path", "layer", json!({"material": id("paving")}));
+    site.stroke(json!({"layer": id("path"), "points": [[0, 0, 0]], "radius": 9}));
+    let (baker, baked) = bake(&site);
+    let tile = baked.of_kind(Kind::Mesh).into_iter().find(|(_, mesh)| mesh.has(&field::GEOMETRY)).unwrap().1;
+    let colors = |slot: usize| {
+        geometry(&baker, &tile.value(&field::GEOMETRY).as_list().unwrap()[slot]).attribute(COLOR_0, [0.0; 3])
+    };
+    assert!(colors(0).unwrap().iter().all(|color| Vec3::from(*color).distance(Vec3::Y) < 1e-5));
+    assert_eq!((colors(1), tile.id(&field::MATERIALS.entry(1))), (None, Some(id("paving"))));
+}
