@@ -155,19 +155,63 @@ impl Stroke {
         let covered = |line| lattice.area(Bounds::around(line).grown(self.reach)).within(within);
         let lines: Vec<_> = lines.map(|line| (line, covered(line))).collect();
         let area = lines.iter().fold(Area::default(), |all, (_, area)| all.joined(*area));
-        let mut values = vec![0.0_f32; area.len()];
-        for (line, covered) in lines {
-            for row in covered.rows() {
-                for column in covered.columns() {
-                    let place = IVec2::new(column, row);
-                    let point = point(place);
-                    let offset = point - line[0].lerp(line[1], along(line, point));
-                    let value = &mut values[area.index(place)];
+        if area.is_empty() {
+            return None;
+        } else if self.brush.is_some() {
+            let mut values = vec![0.0_f32; area.len()];
+            for ([centre, _], covered) in lines {
+                for place in covered.places() {
+                    let (offset, value) = (point(place) - centre, &mut values[area.index(place)]);
                     *value = value.max(self.weight(offset, offset.length_squared()));
                 }
             }
+            return Some(Patch { area, values });
         }
-        (!area.is_empty()).then_some(Patch { area, values })
+        // The round brush is strongest at the nearest step, so only distances need comparing.
+        let mut field = Nearest::new(area, point);
+        lines.into_iter().for_each(|(line, covered)| field.approach(line, covered));
+        Some(Patch {
+            area,
+            values: field.squares.into_iter().map(|it| self.weight(DVec2::ZERO, it)).collect(),
+        })
+    }
+}
+
+/// The squared distance from each place to the nearest of some lines. Most of an evaluation is spent here, so
+/// it is laid out for the compiler to vectorise.
+struct Nearest {
+    area: Area,
+    across: Vec<f64>,
+    down: Vec<f64>,
+    squares: Vec<f64>,
+}
+
+impl Nearest {
+    fn new(area: Area, point: impl Fn(IVec2) -> DVec2) -> Self {
+        let (mut across, mut down) = (Vec::with_capacity(area.len()), Vec::with_capacity(area.len()));
+        for row in area.rows() {
+            across.extend(area.columns().map(|column| point(IVec2::new(column, row)).x));
+            down.extend(area.columns().map(|column| point(IVec2::new(column, row)).y));
+        }
+        Self { area, across, down, squares: vec![f64::MAX; area.len()] }
+    }
+
+    fn approach(&mut self, [from, to]: [DVec2; 2], covered: Area) {
+        let step = to - from;
+        let scaled = step / step.length_squared().max(f64::MIN_POSITIVE);
+        // Unlike `min`, this has no care for NaN to slow it.
+        let lesser = |first: f64, second: f64| if first < second { first } else { second };
+        for row in covered.rows().filter(|_| !covered.is_empty()) {
+            let start = self.area.index(covered.start.with_y(row));
+            let run = start..start + covered.size().x as usize;
+            let points = self.across[run.clone()].iter().zip(&self.down[run.clone()]);
+            for (square, (x, y)) in self.squares[run].iter_mut().zip(points) {
+                let (x, y) = (x - from.x, y - from.y);
+                let along = (x * scaled.x + y * scaled.y).clamp(0.0, 1.0);
+                let (x, y) = (x - step.x * along, y - step.y * along);
+                *square = lesser(x * x + y * y, *square);
+            }
+        }
     }
 }
 

@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use glam::IVec2;
 use rayon::prelude::*;
 
 use super::heights::Heights;
@@ -91,7 +90,7 @@ impl Sculptor<'_> {
             Some(patch)
         };
         // All is read before anything is written, since smoothing reads across blocks.
-        let patches: Vec<Patch> = pieces.into_par_iter().with_min_len(8).filter_map(sculpted).collect();
+        let patches: Vec<Patch> = pieces.into_par_iter().with_min_len(2).filter_map(sculpted).collect();
         patches.iter().for_each(|patch| heights.write(patch));
     }
 }
@@ -104,14 +103,18 @@ pub(super) fn blend(from: f32, to: f32, weight: f32) -> f32 {
 /// The mean of the square around each place. Each sum is made afresh, so none depends on where `area` starts.
 fn means(heights: &Heights, area: Area, kernel: i32) -> Patch {
     let (around, side) = (heights.read(area.grown(kernel)), 2 * kernel as usize + 1);
-    let IVec2 { x: width, y: height } = area.size();
-    let (width, height) = (width as usize, height as usize);
-    let rows = around.values.chunks(width + side - 1);
-    let sum = |run: &[f32]| run.iter().map(|&height| f64::from(height)).sum();
-    let across: Vec<f64> = rows.flat_map(|row| row.windows(side).map(sum)).collect();
-    let mean =
-        |index: usize| across[index..].iter().step_by(width).take(side).sum::<f64>() / (side * side) as f64;
-    Patch { area, values: (0..width * height).map(|index| mean(index) as f32).collect() }
+    let width = area.size().x as usize;
+    let mut across = vec![0.0; width * around.area.size().y as usize];
+    for (sums, row) in across.chunks_mut(width).zip(around.values.chunks(width + side - 1)) {
+        for run in row.windows(width) {
+            sums.iter_mut().zip(run).for_each(|(sum, height)| *sum += f64::from(*height));
+        }
+    }
+    let mut sums = vec![0.0; area.len()];
+    for run in across.windows(area.len()).step_by(width) {
+        sums.iter_mut().zip(run).for_each(|(sum, line)| *sum += line);
+    }
+    Patch { area, values: sums.into_iter().map(|sum: f64| (sum / (side * side) as f64) as f32).collect() }
 }
 
 /// Few areas that hold all of these, and do not meet.
