@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use glam::{DVec2, DVec3, IVec2, Vec3Swizzles};
 use setdress_model::{BlobHash, Id, Kind, Object, field, schema::world::check_work};
 
-use crate::lattice::{Area, Bounds, Lattice, Patch, along};
+use crate::lattice::{Area, Bounds, Lattice, Patch};
 use crate::reading::{Digest, Fields, Reading, vector};
 use crate::{Error, Heightmap};
 
