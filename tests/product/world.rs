@@ -237,3 +237,35 @@ async fn one_tree_is_moved_removed_and_put_back_by_its_key() {
     assert_eq!(nearest(), tree);
     run(&studio, "scatter remove vale Wood -99,4").fails_with("no instance");
 }
+
+#[tokio::test]
+async fn textured_layers_fade_into_each_other_in_previews_and_cook_for_every_platform() {
+    let studio = Studio::start();
+    let remote = studio.create("vale", &[]).await;
+    run(&studio, "terrain create vale Hills --size 65").text();
+    for (name, texel) in [("Red", [255, 0, 0]), ("Blue", [0, 0, 255])] {
+        let mut file = std::io::Cursor::new(Vec::new());
+        image::RgbImage::from_pixel(4, 4, texel.into()).write_to(&mut file, image::ImageFormat::Png).unwrap();
+        let image = BlobHash::of(file.get_ref());
+        remote.upload([(image, file.into_inner().into())], |_, _| {}).await.unwrap();
+        let material = Command::add(Kind::Material).set(field::NAME, name).set(field::METALLIC, 0);
+        let texture = Command::add(Kind::Texture).id(id(name)).set(field::IMAGE, image);
+        remote
+            .edit(&Edit::new("", [texture, material.set(field::BASE_COLOR_TEXTURE, id(name))]))
+            .await
+            .unwrap();
+        run(&studio, &format!("terrain layer vale {name} --material {name}")).text();
+    }
+    run(&studio, "terrain paint vale Blue -p 0,0 --radius 25").text();
+    run(&studio, "export vale -o vale.json").text();
+    run(&studio, "preview vale.json -o shot.png --size 64x64 --view 0,60,1,0,0,0").text();
+    let picture = image::open(studio.path("shot.png")).unwrap().into_rgb8();
+    let blueness = (6..=32).map(|x| picture[(x, 32)]).map(|it| i32::from(it[2]) - i32::from(it[0]));
+    let blueness: Vec<i32> = blueness.collect();
+    assert!(blueness[0] < -100 && blueness[26] > 100, "{blueness:?}");
+    assert!(blueness.windows(2).all(|pair| (-8..70).contains(&(pair[1] - pair[0]))), "{blueness:?}");
+    for profile in setdress_cook::Profile::ALL {
+        run(&studio, &format!("cook vale -o vale.pack --profile {}", profile.name)).text();
+        run(&studio, "verify vale.pack").text();
+    }
+}

@@ -1,6 +1,7 @@
 //! The assets that the scene needs, and those that they need in turn. Nothing else ships.
 
 mod asset;
+mod blend;
 mod instances;
 mod material;
 mod mesh;

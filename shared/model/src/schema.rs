@@ -103,6 +103,6 @@ pub(crate) fn parameter(key: &str) -> Result<Field, String> {
     let name = key.split_once('.').filter(|(head, _)| slot(head).is_some()).map_or(key, |(_, name)| name);
     Some(Field::named(name))
         .filter(|field| Kind::Material.spec().fields.contains(&field.whole()))
-        .filter(|field| ![fields::BASE, fields::SHADER].contains(field))
+        .filter(|field| ![fields::BASE, fields::SHADER, fields::BLEND].contains(field))
         .ok_or_else(|| format!("{name:?} is not a material parameter"))
 }

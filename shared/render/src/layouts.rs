@@ -17,7 +17,7 @@ pub(crate) const FRAME_GROUP: u32 = 0;
 pub(crate) const BLOCKS_BINDING: u32 = 1;
 pub(crate) const LIGHTING_GROUP: u32 = 1;
 pub(crate) const TEXTURES_GROUP: u32 = 2;
-pub(crate) const TEXTURE_SLOTS: u32 = 8;
+pub(crate) const TEXTURE_SLOTS: u32 = 9;
 
 /// All of a vertex but its position, which has a stream of its own for the shadow pass.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -76,7 +76,7 @@ const fn stream<T>(
 pub(crate) struct Layouts {
     pub frame: wgpu::BindGroupLayout,
     pub lighting: wgpu::BindGroupLayout,
-    textures: HashMap<u8, wgpu::BindGroupLayout>,
+    textures: HashMap<u16, wgpu::BindGroupLayout>,
 }
 
 impl Layouts {
@@ -103,7 +103,7 @@ impl Layouts {
     }
 
     /// For a material whose filled texture slots are the bits of `slots`.
-    pub fn textures(&mut self, gpu: &Gpu, slots: u8) -> wgpu::BindGroupLayout {
+    pub fn textures(&mut self, gpu: &Gpu, slots: u16) -> wgpu::BindGroupLayout {
         let entries = (0..TEXTURE_SLOTS).filter(|slot| slots >> slot & 1 != 0).flat_map(|slot| {
             let image = texture(TextureSampleType::Float { filterable: true }, TextureViewDimension::D2Array);
             [(2 * slot, image), (2 * slot + 1, BindingType::Sampler(wgpu::SamplerBindingType::Filtering))]

@@ -25,7 +25,7 @@ pub(crate) struct Program {
     pub vertex: Id,
     pub fragment: Option<Id>,
     pub is_double_sided: bool,
-    pub texture_slots: u8,
+    pub texture_slots: u16,
 }
 
 /// What the renderer draws over a whole region.

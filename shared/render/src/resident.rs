@@ -203,6 +203,6 @@ impl Resident {
     }
 }
 
-fn slot_bits(slots: &[Slot]) -> u8 {
+fn slot_bits(slots: &[Slot]) -> u16 {
     slots.iter().fold(0, |bits, slot| bits | 1 << slot.slot)
 }

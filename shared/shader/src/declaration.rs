@@ -13,7 +13,7 @@ use crate::source::{self, MODULES_MAX, Problem, blanked};
 use crate::{Error, Result, Source, blame, link};
 
 /// With the shadow map and the light lists, within the 16 textures that every target promises.
-const TEXTURES_MAX: usize = 8;
+const TEXTURES_MAX: usize = 9;
 const PROPERTIES_MAX: usize = 64;
 const KEYWORDS_MAX: usize = 64;
 /// The compilers recurse from each declaration to those that it uses.

@@ -53,7 +53,7 @@ fn bindings(stage: &Isolated, slot: impl Fn(ResourceBinding) -> u32) -> Vec<Bind
     resources(stage).map(|(resource, _)| binding(resource, slot(resource), "")).collect()
 }
 
-/// A material's texture and its sampler share a slot, which keeps all eight under Metal's 16 samplers.
+/// A material's texture and its sampler share a slot, which keeps all nine within Metal's 16 samplers.
 fn flat_slot(resource: ResourceBinding) -> u32 {
     let within = if resource.group == 2 { resource.binding / 2 } else { resource.binding };
     FIRST_SLOTS[(resource.group as usize).min(2)] + within

@@ -47,6 +47,13 @@ impl Shader {
         &UNLIT
     }
 
+    /// Layers of terrain, blended by the weights in the vertex colours.
+    pub fn terrain() -> &'static Arc<Self> {
+        static TERRAIN: LazyLock<Arc<Shader>> =
+            LazyLock::new(|| built_in("terrain", include_str!("../wesl/surfaces/terrain.wesl")));
+        &TERRAIN
+    }
+
     /// A shader of one file.
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         Self::new(Source { name: name.to_owned(), text: text.to_owned(), ..Source::default() })

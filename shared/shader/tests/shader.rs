@@ -88,7 +88,10 @@ fn a_value_of_the_wrong_width_is_refused_by_name() {
 fn every_variant_passes_the_reference_validators() {
     let folder = tempfile::tempdir().unwrap();
     let wind = Shader::parse("wind", WIND).unwrap();
+    let slots = Shader::terrain().textures().iter();
+    let textures = slots.map(|slot| (slot.name.clone(), TextureUse::new(Default::default()))).collect();
     let cases = [
+        (Shader::terrain(), Material { textures, ..Material::default() }),
         (Shader::pbr(), Material::default()),
         (Shader::pbr(), with_every_texture(Alpha::Mask { cutoff: 0.5 })),
         (Shader::unlit(), with_every_texture(Alpha::Blend)),

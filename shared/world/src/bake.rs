@@ -5,16 +5,20 @@
 //! for: as geometry, a large terrain is many times the size of its heights.
 
 mod instances;
+mod palette;
 mod surface;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use glam::DAffine3;
-use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
+use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Resolved, Value, field};
 
 pub use instances::INSTANCE_ATTRIBUTES;
+pub use palette::BLENDED_LAYERS;
+use palette::Layers;
 use surface::{Look, Surface};
 
 use crate::reading::{Digest, Fields};
@@ -24,7 +28,7 @@ use crate::{Batch, Blobs, Error, Scatter, TILE_CELLS, Terrain, Tile, World};
 pub const BAKED: &str = " (baked)";
 
 /// Part of every baked blob's name. Change it with the bytes that any recipe gives, for caches keep those.
-const VERSION: &str = "baked 3";
+const VERSION: &str = "baked 4";
 
 /// How many meshes the scatters of a level may draw, counting each of a prefab's and each placing of a terrain.
 const MAX_DRAWN: usize = 1 << 25;
@@ -35,6 +39,7 @@ const BARE: [f32; 4] = [0.35, 0.35, 0.33, 1.0];
 /// Bakes one level again and again, each time at the cost of what changed.
 #[derive(Default)]
 pub struct Baker {
+    blends: bool,
     world: World,
     baked: Level,
     pieces: HashMap<Id, Arc<Piece>>,
@@ -58,9 +63,9 @@ enum Recipe {
 }
 
 impl Baker {
-    /// A baker that starts from what `world` has evaluated.
-    pub fn new(world: World) -> Self {
-        Self { world, ..Self::default() }
+    /// A baker for the cook, whose materials blend textured layers. The default one keeps to what glTF has.
+    pub fn blending() -> Self {
+        Self { blends: true, ..Self::default() }
     }
 
     /// `level` with what its world comes to added. After a failure the baker is as it was.
@@ -72,7 +77,7 @@ impl Baker {
             let mut nodes: Vec<Id> = level.users_by(terrain.id, field::TERRAIN).collect();
             nodes.sort_unstable();
             let groups: Vec<Id> = nodes.into_iter().map(|node| oven.group(terrain.id, Some(node))).collect();
-            oven.terrain(terrain, &groups);
+            oven.terrain(terrain, &groups, self.blends);
             let own = self.world.scatters().filter(|scatter| scatter.terrain == Some(terrain.id));
             own.for_each(|scatter| oven.scatter(scatter, &groups));
         }
@@ -139,6 +144,15 @@ fn object<const COUNT: usize>(kind: Kind, name: String, fields: [(Field, Value);
     [(field::KIND, kind.into()), (field::NAME, name.into())].into_iter().chain(fields).collect()
 }
 
+/// Whether the terrain shader can draw all that a resolved material has.
+fn can_blend(material: &Object) -> bool {
+    let occlusion = material.id(&field::OCCLUSION_TEXTURE);
+    ![field::SHADER, field::EMISSIVE_TEXTURE].iter().any(|field| material.has(field))
+        && !material.flag(&field::UNLIT)
+        && material.text(&field::ALPHA_MODE).is_none_or(|mode| mode == "opaque")
+        && (occlusion.is_none() || occlusion == material.id(&field::METALLIC_ROUGHNESS_TEXTURE))
+}
+
 /// One bake in progress.
 struct Oven<'a> {
     level: &'a Level,
@@ -173,39 +187,59 @@ impl Oven<'_> {
         self.single(parent.unwrap_or(source).derive(BAKED), object(Kind::Node, name, fields))
     }
 
-    /// The look of a layer or, given a terrain that has none, its own.
-    fn look(&mut self, id: Id) -> Look {
+    /// The look of each layer or, for a terrain that has none, its own.
+    fn looks(&mut self, terrain: &Terrain, may_blend: bool) -> Vec<Look> {
         let level = self.level;
-        let layer = level.object(id).cloned().unwrap_or_default();
-        let (base, tiling) =
-            (layer.id(&field::MATERIAL).filter(|it| level.is_live(*it)), layer.number(&field::TILING));
-        let inherited = |field| level.value(base?, &field);
-        if let Some(material) =
-            base.filter(|_| inherited(field::BASE_COLOR_TEXTURE).or(inherited(field::SHADER)).is_some())
-        {
-            return Look { material, color: None, tiling };
-        }
-        let [red, green, blue, alpha] =
-            inherited(field::BASE_COLOR).and_then(|it| it.as_floats()).unwrap_or(BARE);
-        let color = (layer.kind() == Some(Kind::Layer)).then_some([red, green, blue]);
-        let fields = [
-            (field::BASE, base.into()),
-            (field::BASE_COLOR, color.map_or(BARE, |_| [1.0, 1.0, 1.0, alpha]).into()),
-            (field::METALLIC, base.is_none().then_some(0.0_f32).into()),
-        ];
-        let material = self.single(id.derive(BAKED), object(Kind::Material, baked_name(level, id), fields));
-        Look { material, color, tiling }
+        let layers = if terrain.layers.is_empty() { &[terrain.id][..] } else { &terrain.layers };
+        let material = |layer: &Id| level.resolve(&level.object(*layer)?.id(&field::MATERIAL)?.into());
+        let materials: Vec<_> = layers.iter().map(material).collect();
+        let textures = [field::BASE_COLOR_TEXTURE, field::METALLIC_ROUGHNESS_TEXTURE, field::NORMAL_TEXTURE];
+        // Plain colours blend in the vertices, which needs no further shader.
+        let blends = may_blend
+            && materials.iter().flatten().any(|it| textures.iter().any(|field| it.object.has(field)));
+        let look = |(&id, material): (&Id, Option<Resolved>)| {
+            let tiling = level.object(id).map_or(1.0, |layer| layer.number(&field::TILING));
+            let (base, fields) = material.map(|it| (it.id, it.object)).unzip();
+            let is_plain =
+                fields.iter().all(|it| !it.has(&field::BASE_COLOR_TEXTURE) && !it.has(&field::SHADER));
+            let [red, green, blue, alpha] =
+                fields.as_ref().and_then(|it| it.value(&field::BASE_COLOR).as_floats()).unwrap_or(BARE);
+            let color = (is_plain && !blends && id != terrain.id).then_some([red, green, blue]);
+            let material = base.filter(|_| color.is_none()).unwrap_or_else(|| {
+                let fields = [
+                    (field::BASE, base.into()),
+                    (field::BASE_COLOR, color.map_or(BARE, |_| [1.0, 1.0, 1.0, alpha]).into()),
+                    (field::METALLIC, base.is_none().then_some(0.0_f32).into()),
+                ];
+                self.single(id.derive(BAKED), object(Kind::Material, baked_name(level, id), fields))
+            });
+            Look { material, color, tiling, blends: blends && fields.as_ref().is_none_or(can_blend) }
+        };
+        layers.iter().zip(materials).map(look).collect()
     }
 
-    fn terrain(&mut self, terrain: &Terrain, groups: &[Id]) {
-        let layers = if terrain.layers.is_empty() { &[terrain.id][..] } else { &terrain.layers };
-        let looks: Vec<Look> = layers.iter().map(|layer| self.look(*layer)).collect();
+    /// The material that blends these layers.
+    fn blend(&mut self, terrain: Id, layers: Layers, looks: &[Look]) {
+        let layer = |Look { material, tiling, .. }: &Look| {
+            Value::map([("material", (*material).into()), ("tiling", (*tiling as f32).into())])
+        };
+        let blend = Value::list(palette::numbers(layers).map(|number| layer(&looks[number])));
+        let material = object(Kind::Material, baked_name(self.level, terrain), [(field::BLEND, blend)]);
+        self.single(terrain.derive(layers.to_le_bytes()), material);
+    }
+
+    fn terrain(&mut self, terrain: &Terrain, groups: &[Id], may_blend: bool) {
+        let (looks, mut blended) = (self.looks(terrain, may_blend), BTreeSet::new());
         let title = format!("{:.200}", self.level.title(terrain.id));
         let mut shared = Digest::default();
         shared.add(&title).numbers(&terrain.extent());
         groups.iter().for_each(|group| _ = shared.add(group));
-        for Look { material, color, tiling } in &looks {
-            shared.add(material).numbers(&color.unwrap_or_default().map(f64::from)).numbers(&[*tiling]);
+        for Look { material, color, tiling, blends } in &looks {
+            shared.add(material).numbers(&color.unwrap_or_default().map(f64::from)).numbers(&[
+                *tiling,
+                f64::from(*blends),
+                f64::from(color.is_some()),
+            ]);
         }
         let shared = shared.finish();
         for tile in &terrain.tiles {
@@ -215,9 +249,13 @@ impl Oven<'_> {
                 let (name, corner) =
                     (format!("{title} {},{}", index.x, index.y), terrain.lattice.corner(tile.area.start));
                 let (mut geometry, mut materials) = (Vec::new(), Vec::new());
-                for (slot, surface) in Surface::all(tile, terrain.lattice, &looks).enumerate() {
+                for (slot, surface) in Surface::all(tile, terrain.lattice, &looks).into_iter().enumerate() {
                     let blob = surface.digest().add(VERSION).add(tile.hash.0).finish();
-                    materials.push((field::MATERIALS.entry(slot), looks[surface.layer].material.into()));
+                    let material = match surface.layers {
+                        one if one.is_power_of_two() => looks[one.trailing_zeros() as usize].material,
+                        several => terrain.id.derive(several.to_le_bytes()),
+                    };
+                    materials.push((field::MATERIALS.entry(slot), material.into()));
                     geometry.push(blob);
                     piece.recipes.push((blob, Recipe::Surface(tile.clone(), surface)));
                 }
@@ -233,7 +271,12 @@ impl Oven<'_> {
                     piece.objects.push((group.derive(mesh), object(Kind::Node, name.clone(), fields)));
                 }
             });
+            blended.extend(self.pieces[&mesh].recipes.iter().filter_map(|(_, recipe)| match recipe {
+                Recipe::Surface(_, surface) if !surface.layers.is_power_of_two() => Some(surface.layers),
+                _ => None,
+            }));
         }
+        blended.into_iter().for_each(|layers| self.blend(terrain.id, layers, &looks));
     }
 
     fn scatter(&mut self, scatter: &Scatter, groups: &[Id]) {

@@ -6,10 +6,10 @@ use setdress_model::{BlobHash, Id, Kind, Object, field};
 use setdress_pack::{self as pack, AlphaMode, Filter, Material, Sampler, TextureBinding, Wrap};
 use setdress_shader::{self as shader, Alpha, BoundTexture, Shader, TextureKind};
 
-use super::Kitchen;
+use super::{Kitchen, blend::blend_inputs};
 use crate::Cause;
 use crate::shading::{inputs, texture_field};
-use crate::source::{Fields, pack_id};
+use crate::source::{Fields, Source, pack_id};
 use crate::step::{Step, VariantStep};
 use crate::texture::{Content, Usage};
 
@@ -42,7 +42,11 @@ impl MaterialUse {
         let own = self.material.and_then(|id| kitchen.source.resolve(id, Kind::Material));
         let material = own.unwrap_or_default().overlaid(&self.parameters);
         let Some((id, object)) = kitchen.source.follow(&material, &field::SHADER, Kind::Shader) else {
-            let shader = if material.flag(&field::UNLIT) { Shader::unlit() } else { Shader::pbr() };
+            let shader = match (material.has(&field::BLEND), material.flag(&field::UNLIT)) {
+                (true, _) => Shader::terrain(),
+                (_, true) => Shader::unlit(),
+                _ => Shader::pbr(),
+            };
             return Ok(self.with_shader(&material, (None, shader), kitchen)?);
         };
         let mut failure = None;
@@ -71,14 +75,10 @@ impl MaterialUse {
         (origin, shader): (Option<Id>, &Arc<Shader>),
         kitchen: &mut Kitchen,
     ) -> shader::Result<Material> {
-        let given = inputs(material, shader, |id| {
-            let texture = kitchen.source.get(id, Kind::Texture)?;
-            Some(TextureSource {
-                id,
-                image: texture.get(&field::IMAGE)?.as_blob()?,
-                sampler: sampler(texture),
-            })
-        });
+        let given = match material.get(&field::BLEND) {
+            Some(blend) => blend_inputs(blend.as_list().unwrap_or_default(), &mut kitchen.source, texture),
+            None => inputs(material, shader, |id| texture(&mut kitchen.source, id)),
+        };
         let bound = shader.bind(&given)?;
         let variant = kitchen
             .variant(VariantStep::new(origin, shader, bound.variant), self.material.unwrap_or(Id::LEVEL))?;
@@ -109,6 +109,11 @@ impl MaterialUse {
             extras: material.extras(),
         })
     }
+}
+
+fn texture(source: &mut Source, id: Id) -> Option<TextureSource> {
+    let texture = source.get(id, Kind::Texture)?;
+    Some(TextureSource { id, image: texture.get(&field::IMAGE)?.as_blob()?, sampler: sampler(texture) })
 }
 
 fn sampler(texture: &Object) -> Sampler {

@@ -277,7 +277,7 @@ impl<'a> Planner<'a> {
             self.needs_trial |= field.key().is_some()
                 || kind == Kind::ComponentType
                 || kind.is_world()
-                || [field::DELETED, field::INSTANCES].contains(&field);
+                || [field::DELETED, field::INSTANCES, field::BLEND].contains(&field);
             self.plan.writes.push(Write { object: id, field, seen, value });
         }
         self.check_size()

@@ -340,4 +340,7 @@ fields! {
     200 EXCEPTIONS "exceptions": Type::map(exception()), hint "hidden";
     /// Whether the instances block someone who walks the level.
     201 SOLID "solid": Type::Boolean, default true;
+    /// The layers of terrain that the material blends. Only baking sets it.
+    202 BLEND "blend": Type::list(Type::members([("material", Type::reference(Kind::Material)), ("tiling", Type::NUMBER)])),
+        hint "hidden";
 }

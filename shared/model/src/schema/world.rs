@@ -80,7 +80,7 @@ pub(crate) fn check(level: &Level, id: Id, field: &Field, value: &Value) -> Resu
         holder.map_or(Ok(()), |holder| check_work(&points(&object.value(&field::POINTS)), radius, holder))
     };
     match field.whole() {
-        field::INSTANCES => Err("only baking sets it; paint instances with a scatter".to_owned()),
+        field::INSTANCES | field::BLEND => Err("only baking sets it, from a terrain or a scatter".to_owned()),
         field::POINTS => at_most(MAX_POINTS, "points").and_then(|()| near(value)).and_then(|()| work()),
         field::NORMALS => at_most(MAX_POINTS, "normals"),
         field::PATH => at_most(MAX_POINTS, "points").and_then(|()| near(value)),

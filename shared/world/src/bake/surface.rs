@@ -1,14 +1,15 @@
 //! A tile as geometry.
 //!
-//! It is cut along the lines where one layer becomes stronger than another, and each part goes to the slot of
-//! its layer, so any engine draws a layer with its own material. The base colours of plain layers move to the
-//! vertices, where they blend.
+//! Layers that blend share a slot, with their weights in the vertex colours. Any other layer has a slot of its
+//! own, cut out along the line where it becomes the strongest, so that any engine can draw it with its own
+//! material. The base colours of plain layers then move to the vertices, where they blend.
 
 use foldhash::HashMap;
 use glam::{DVec2, IVec2, Vec3};
 use setdress_geometry::{Array, COLOR_0, Geometry, Mode, NORMAL, POSITION, TEXCOORD_0};
 use setdress_model::Id;
 
+use super::palette::{self, BLENDED_LAYERS, Layers};
 use crate::Tile;
 use crate::lattice::{Area, Lattice};
 use crate::reading::Digest;
@@ -22,19 +23,24 @@ pub(super) struct Look {
     /// What has moved from the material to the vertices. A layer with a texture or a shader keeps its own.
     pub color: Option<[f32; 3]>,
     pub tiling: f64,
+    /// Whether the terrain shader draws it.
+    pub blends: bool,
 }
 
 /// What the geometry of a tile depends on, beside the tile.
 #[derive(Clone)]
 pub(super) struct Surface {
-    /// The layer whose part it is.
-    pub layer: usize,
+    /// The layers that it draws.
+    pub layers: Layers,
+    /// All layers that blend, and the sets that they are drawn in here.
+    blending: Layers,
+    palettes: Vec<Layers>,
     spacing: f64,
     tiling: f64,
     /// The texture coordinates of the tile's first corner.
     uv: DVec2,
     /// What each of the tile's layers adds to the vertex colours, if it has those.
-    colors: Vec<[f32; 3]>,
+    colors: Vec<[f32; BLENDED_LAYERS]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -66,57 +72,100 @@ impl Vertex {
     }
 }
 
-/// The layers that are the strongest anywhere, in order. A terrain with no layers has one, in effect.
-fn layers(tile: &Tile) -> Vec<usize> {
-    let places = tile.area.places().take(if tile.weights.len() > 1 { usize::MAX } else { 1 });
-    let seen = places.fold(0_u32, |seen, place| seen | 1 << tile.strongest(place).unwrap_or_default());
-    (0..u32::BITS as usize).filter(|layer| seen & 1 << layer != 0).collect()
+fn triangles(tile: &Tile) -> impl Iterator<Item = [IVec2; 3]> {
+    let halves = |cell: IVec2| {
+        let (across, down) = (cell + IVec2::X, cell + IVec2::Y);
+        [[cell, down, across], [across, down, cell + 1]]
+    };
+    Area { end: tile.area.end - 1, ..tile.area }.places().flat_map(halves)
+}
+
+/// For each place its strongest layer or, if that is one of them, all the `blending` ones. A terrain with no
+/// layers has one, in effect.
+fn regions(tile: &Tile, blending: Layers) -> Vec<Layers> {
+    let region = |place| match 1 << tile.strongest(place).unwrap_or_default() {
+        layer if layer & blending != 0 => blending,
+        layer => layer,
+    };
+    tile.area.places().map(region).collect()
 }
 
 impl Surface {
-    /// One for each layer that shows in a tile.
-    pub fn all(tile: &Tile, lattice: Lattice, looks: &[Look]) -> impl Iterator<Item = Self> {
-        layers(tile).into_iter().map(move |layer| {
-            let Look { color, tiling, .. } = looks[layer];
-            let blended =
+    /// One for each slot of a tile.
+    pub fn all(tile: &Tile, lattice: Lattice, looks: &[Look]) -> Vec<Self> {
+        let blending =
+            (0..).zip(looks).fold(0, |all, (layer, look)| all | Layers::from(look.blends) << layer);
+        let regions = regions(tile, blending);
+        let blends =
+            |triangle: &[IVec2; 3]| triangle.iter().any(|it| regions[tile.area.index(*it)] == blending);
+        let blended = triangles(tile).take_while(|_| blending != 0).filter(blends);
+        let palettes = palette::palettes(blended.map(|it| palette::shown(tile, it, blending)));
+        let apart = regions.iter().fold(0, |all, region| all | region) & !blending;
+        let corner = lattice.corner(tile.area.start);
+        let surface = |layers: Layers| {
+            let (spacing, palettes) = (lattice.pitch, palettes.clone());
+            if layers.count_ones() > 1 {
+                let channel = |layer| {
+                    std::array::from_fn(|it| f32::from(palette::numbers(layers).nth(it) == Some(layer)))
+                };
+                let colors = tile.weights.iter().map(|(layer, _)| channel(*layer)).collect();
+                return Self { layers, blending, palettes, spacing, tiling: 1.0, uv: corner, colors };
+            }
+            let Look { color, tiling, .. } = looks[layers.trailing_zeros() as usize];
+            let mixed =
                 |own| tile.weights.iter().map(|(other, _)| looks[*other].color.unwrap_or(own)).collect();
             // Whole repeats are dropped in pairs, which a mirrored texture does not show either.
-            let uv = lattice.corner(tile.area.start) / tiling;
-            let uv = uv - (uv / 2.0).floor() * 2.0;
-            Self { layer, spacing: lattice.pitch, tiling, uv, colors: color.map_or_else(Vec::new, blended) }
-        })
+            let uv = corner / tiling - (corner / tiling / 2.0).floor() * 2.0;
+            Self {
+                layers,
+                blending,
+                palettes,
+                spacing,
+                tiling,
+                uv,
+                colors: color.map_or_else(Vec::new, mixed),
+            }
+        };
+        palettes.iter().copied().chain(palette::numbers(apart).map(|layer| 1 << layer)).map(surface).collect()
     }
 
     pub fn digest(&self) -> Digest {
         let mut digest = Digest::default();
-        digest.numbers(&[self.layer as f64, self.spacing, self.tiling, self.uv.x, self.uv.y]);
+        digest.numbers(&[
+            self.layers.into(),
+            self.blending.into(),
+            self.spacing,
+            self.tiling,
+            self.uv.x,
+            self.uv.y,
+        ]);
         self.colors.iter().for_each(|color| _ = digest.numbers(&color.map(f64::from)));
         digest
     }
 
-    /// The corners of the layer's triangles.
+    /// The corners of its triangles.
     fn corners(&self, tile: &Tile) -> Vec<Vertex> {
-        let layers: Vec<usize> =
-            tile.area.places().map(|it| tile.strongest(it).unwrap_or_default()).collect();
-        let halves = |cell: IVec2| {
-            let (across, down) = (cell + IVec2::X, cell + IVec2::Y);
-            [[cell, down, across], [across, down, cell + 1]]
+        let regions = regions(tile, self.blending);
+        let is_own = |triangle: &[IVec2; 3]| {
+            self.layers & self.blending == 0
+                || palette::holding(&self.palettes, palette::shown(tile, *triangle, self.blending))
+                    == Some(self.layers)
         };
         let cut = |from: IVec2, to: IVec2| {
             Vertex::Cut(if (from.y, from.x) < (to.y, to.x) { [from, to] } else { [to, from] })
         };
-        let layer = |place| layers[tile.area.index(place)];
+        let region = |place| regions[tile.area.index(place)];
         let mut corners = Vec::new();
-        for mut triangle in (Area { end: tile.area.end - 1, ..tile.area }).places().flat_map(halves) {
-            // It is turned to start at the layer's first corner after another's.
-            let owns = triangle.map(|place| layer(place) == self.layer);
+        for mut triangle in triangles(tile).filter(is_own) {
+            // It is turned to start at its own first corner after another's.
+            let owns = triangle.map(|place| region(place) & self.layers != 0);
             triangle.rotate_left((0..3).find(|index| owns[*index] && !owns[(index + 2) % 3]).unwrap_or(0));
             let [first, second, third] = triangle;
             let polygon: &[Vertex] = match owns.iter().filter(|owns| **owns).count() {
                 0 => continue,
                 3 => &triangle.map(Vertex::Corner),
                 2 => &[Vertex::Corner(first), Vertex::Corner(second), cut(second, third), cut(third, first)],
-                _ if layer(second) == layer(third) => {
+                _ if region(second) == region(third) => {
                     &[Vertex::Corner(first), cut(first, second), cut(third, first)]
                 }
                 _ => {

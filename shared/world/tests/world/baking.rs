@@ -11,7 +11,10 @@ use setdress_world::{Baker, INSTANCE_ATTRIBUTES};
 use crate::{Site, id};
 
 fn bake(site: &Site) -> (Baker, Level) {
-    let mut baker = Baker::default();
+    bake_with(site, Baker::default())
+}
+
+fn bake_with(site: &Site, mut baker: Baker) -> (Baker, Level) {
     let baked = baker.bake(&site.level, &|hash| site.read(hash)).unwrap();
     (baker, baked)
 }
@@ -121,4 +124,43 @@ fn a_textured_layer_keeps_its_material_and_tints_no_neighbour() {
     };
     assert!(colors(0).unwrap().iter().all(|color| Vec3::from(*color).distance(Vec3::Y) < 1e-5));
     assert_eq!((colors(1), tile.id(&field::MATERIALS.entry(1))), (None, Some(id("paving"))));
+}
+
+#[test]
+fn blended_slots_cover_a_tile_once_and_hold_the_weights_of_their_layers() {
+    let mut site = Site::new(json!({"columns": 65, "rows": 65}));
+    site.add("stones", "texture", json!({}));
+    let names = ["grass", "rock", "sand", "clay", "moss", "lava"];
+    for (index, name) in names.into_iter().enumerate() {
+        let look = json!({"base_color_texture": id("stones"), "unlit": name == "lava"});
+        site.add(&format!("{name} look"), "material", look);
+        site.add(name, "layer", json!({"material": id(&format!("{name} look"))}));
+        let point = [index as i32 % 3 * 14 - 14, 0, index as i32 / 3 * 14 - 7];
+        site.stroke(json!({"layer": id(name), "points": [point], "radius": 13}));
+    }
+    let (baker, baked) = bake_with(&site, Baker::blending());
+    let tile = baked.of_kind(Kind::Mesh).into_iter().find(|(_, mesh)| mesh.has(&field::GEOMETRY)).unwrap().1;
+    let (mut area, mut blends, mut fading) = (0.0, 0, 0);
+    for (slot, blob) in tile.value(&field::GEOMETRY).as_list().unwrap().iter().enumerate() {
+        let (geometry, material) = (geometry(&baker, blob), tile.id(&field::MATERIALS.entry(slot)).unwrap());
+        let positions: Vec<Vec3> = geometry.positions().into_iter().map(Vec3::from).collect();
+        let corners = geometry.triangles().into_iter().map(|it| it.map(|index| positions[index as usize]));
+        area += corners.map(|[a, b, c]| f64::from((b - a).cross(c - a).y) / 2.0).sum::<f64>();
+        let Some(blend) = baked.own(material, &field::BLEND) else {
+            assert_eq!(material, id("lava look"), "only what the shader cannot draw is cut out");
+            continue;
+        };
+        blends += 1;
+        for (position, weights) in positions.iter().zip(geometry.attribute(COLOR_0, [0.0; 3]).unwrap()) {
+            let weights = Vec3::from(weights);
+            fading += usize::from(weights.max_element() < 0.8);
+            if weights.max_element() > 0.6 && position.fract() == Vec3::ZERO {
+                let layer =
+                    site.ground(f64::from(position.x) - 32.0, f64::from(position.z) - 32.0).layer.unwrap();
+                let shown = blend.as_list().unwrap()[weights.max_position()].get("material").cloned();
+                assert_eq!(shown, site.level.own(layer, &field::MATERIAL));
+            }
+        }
+    }
+    assert!((area - 64.0 * 64.0).abs() < 0.01 && blends > 1 && fading > 100, "{area}, {blends}, {fading}");
 }

@@ -68,6 +68,7 @@ fn edit_at_random(site: &mut Site, random: &mut Rng) {
         }
         (8, _) => update(id("wood"), json!({cell: {"offset": point(random), "removed": random.bool()}})),
         (9, _) => update(id("paint"), json!({"base_color": [random.f32(), 0, 0, 1]})),
+        (11, _) => update(id("paint"), json!({"normal_texture": random.bool().then(|| id("brush"))})),
         (10, _) => update(id("twig"), json!({"translation": point(random)})),
         _ => {
             json!({"op": "add", "kind": "stroke", "id": id(&random.u64(..).to_string()), "set": stroke(random)})
@@ -81,7 +82,7 @@ fn edit_at_random(site: &mut Site, random: &mut Rng) {
 #[test]
 fn following_edits_gives_what_evaluating_and_baking_afresh_gives() {
     for seed in 0..6 {
-        let (mut site, mut random, mut baker) = (busy_site(), Rng::with_seed(seed), Baker::default());
+        let (mut site, mut random, mut baker) = (busy_site(), Rng::with_seed(seed), Baker::blending());
         let mut past = Vec::new();
         for step in 0..60 {
             edit_at_random(&mut site, &mut random);
@@ -90,7 +91,7 @@ fn following_edits_gives_what_evaluating_and_baking_afresh_gives() {
                 site.catch_up();
             }
             past.push(site.level.clone());
-            let (blobs, mut fresh) = (|hash| site.read(hash), Baker::default());
+            let (blobs, mut fresh) = (|hash| site.read(hash), Baker::blending());
             let (baked, expected) = (baker.bake(&site.level, &blobs), fresh.bake(&site.level, &blobs));
             assert_eq!(site.hashes(), fresh.world().hashes().collect::<Vec<_>>(), "seed {seed}, step {step}");
             assert_eq!(baked.unwrap().diff(&expected.unwrap()), [], "seed {seed}, step {step}");
