@@ -30,7 +30,12 @@ impl VariantStep {
 
     pub fn run(&self, formats: &[ShaderFormat]) -> setdress_shader::Result<Product> {
         let mut entries = Vec::new();
-        for compiled in self.shader.compile(&self.variant, formats)? {
+        // Linking is most of the work, and GLSL ES 3.0 needs a link of its own. Many levels have one variant.
+        let (own, others): (Vec<_>, Vec<_>) =
+            formats.iter().partition(|format| **format == ShaderFormat::Essl300);
+        let compile = |formats: &[_]| self.shader.compile(&self.variant, formats);
+        let (others, own) = rayon::join(|| compile(&others), || compile(&own));
+        for compiled in others?.into_iter().chain(own?) {
             entries.push((Kind::Variant(compiled.format).key(self.id), Entry::encode(&compiled.variant)));
             let stages = compiled.stages.iter();
             entries.extend(
