@@ -34,9 +34,9 @@ pub(crate) fn cook(blob: &[u8], tangent_uv_set: Option<usize>) -> Result<Geometr
     }
     vertices::weld(&geometry, &mut indices);
     if has_surface {
-        let triangles = indices.as_chunks::<3>().0.iter().filter(|[a, b, c]| a != b && b != c && c != a);
-        let triangles: Vec<u32> = triangles.flatten().copied().collect();
-        indices = meshopt::optimize_vertex_cache_fifo(&triangles, geometry.positions.len(), 16);
+        let mut triangles = indices.as_chunks::<3>().0.to_vec();
+        triangles.retain(|[a, b, c]| a != b && b != c && c != a);
+        indices = meshopt::optimize_vertex_cache_fifo(triangles.as_flattened(), geometry.positions.len(), 16);
     }
     vertices::order_by_first_use(&mut geometry, &mut indices);
     geometry.lods = vec![Lod { error: 0.0, indices }];

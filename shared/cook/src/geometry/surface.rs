@@ -118,15 +118,17 @@ impl<const SHADES: usize> Surface<SHADES> {
             let area = cross.length().max(f32::MIN_POSITIVE);
             let (normal, weight, scattered) = (cross / area, area.sqrt(), points.map(scatter));
             let number = self.triangles.len() as u32 * 4;
-            self.triangles.push([0, 1, 2].map(|place| {
+            let mut corners = [Corner { point: NONE, vertex: NONE, next: NONE }; 3];
+            for (place, corner) in corners.iter_mut().enumerate() {
                 let (point, sums) =
                     (&mut self.points[points[place] as usize], &mut sums[points[place] as usize]);
                 point.quadric.add_plane(normal, weight);
                 sums.normal += normal * weight;
                 sums.balance ^= scattered[(place + 1) % 3] ^ scattered[(place + 2) % 3];
                 let next = std::mem::replace(&mut point.first, number + place as u32);
-                Corner { point: points[place], vertex: vertices[place], next }
-            }));
+                *corner = Corner { point: points[place], vertex: vertices[place], next };
+            }
+            self.triangles.push(corners);
         }
         self.triangle_count = self.triangles.len();
         for vertex in &self.vertices {
@@ -169,7 +171,7 @@ impl<const SHADES: usize> Surface<SHADES> {
     }
 
     /// Lists the triangles of `point`, and forgets those that are gone.
-    #[inline]
+    #[inline(always)]
     pub fn fan(&mut self, point: u32, fan: &mut Vec<Blade>) {
         fan.clear();
         let Point { position, first: mut corner, .. } = self.points[point as usize];
@@ -178,7 +180,7 @@ impl<const SHADES: usize> Surface<SHADES> {
             let (triangle, place) = (&mut self.triangles[corner as usize / 4], corner as usize % 4);
             let own = triangle[place];
             if own.point != NONE {
-                let [a, b] = [triangle[[1, 2, 0, 0][place]], triangle[[2, 0, 1, 0][place]]];
+                let [a, b] = [triangle[(place + 1) % 3], triangle[(place + 2) % 3]];
                 let edges = [a, b].map(|end| self.points[end.point as usize].position - position);
                 fan.push(Blade {
                     edges,

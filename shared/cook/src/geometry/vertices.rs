@@ -39,8 +39,11 @@ pub(super) fn weld(geometry: &Geometry, indices: &mut [u32]) {
     let mut offset = 0;
     for stream in streams {
         let width = stream.len() / count;
-        for (vertex, value) in interleaved.chunks_exact_mut(stride).zip(stream.chunks_exact(width)) {
-            vertex[offset..offset + width].copy_from_slice(value);
+        let places = interleaved.chunks_exact_mut(stride).map(|vertex| &mut vertex[offset..]);
+        match width {
+            8 => scatter::<8>(stream, places),
+            12 => scatter::<12>(stream, places),
+            _ => scatter::<16>(stream, places),
         }
         offset += width;
     }
@@ -51,6 +54,13 @@ pub(super) fn weld(geometry: &Geometry, indices: &mut [u32]) {
         .map(|(bytes, vertex)| *seen.entry(bytes).or_insert(vertex))
         .collect();
     indices.iter_mut().for_each(|index| *index = first[*index as usize]);
+}
+
+/// Copies each value to the start of its place. With a known width, that takes no call.
+fn scatter<'a, const WIDTH: usize>(values: &[u8], places: impl Iterator<Item = &'a mut [u8]>) {
+    places
+        .zip(values.as_chunks::<WIDTH>().0)
+        .for_each(|(place, value)| place[..WIDTH].copy_from_slice(value));
 }
 
 /// Drops unused vertices and puts the others in the order in which they are drawn.
