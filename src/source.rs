@@ -154,11 +154,15 @@ fn find_among(level: &Level, text: &str, candidates: impl Iterator<Item = Id>) -
     }
 }
 
-/// The objects that these ids, names or paths mean. The level is fetched only if a name needs it.
-pub async fn find_objects(remote: &Remote, texts: &[String]) -> Result<Vec<Id>> {
+/// The level in which to find these ids, names or paths. It is fetched only if a name needs it.
+pub async fn level_for(remote: &Remote, texts: &[String]) -> Result<Level> {
     let all_ids = texts.iter().all(|text| text.trim().parse::<Id>().is_ok());
-    let level = if all_ids { Level::default() } else { remote.level_at(None).await?.1 };
-    find_each(&level, texts)
+    Ok(if all_ids { Level::default() } else { remote.level_at(None).await?.1 })
+}
+
+/// The objects that they mean.
+pub async fn find_objects(remote: &Remote, texts: &[String]) -> Result<Vec<Id>> {
+    find_each(&level_for(remote, texts).await?, texts)
 }
 
 /// The object that an optional argument means.

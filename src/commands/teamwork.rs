@@ -1,12 +1,16 @@
 //! Conflicts, locks and presence.
 
 use anyhow::{Result, anyhow};
-use setdress_sdk::api::{Conflict, LockInfo, LockRequest, Peer, Selection, UnlockRequest};
+use setdress_model::{Id, field};
+use setdress_sdk::{
+    Remote,
+    api::{Conflict, LockInfo, LockRequest, Peer, Selection, UnlockRequest},
+};
 
 use super::{Context, editing::answer_lines};
 use crate::{
     output::{counted, local_time, message, shown, table},
-    source::find_objects,
+    source::{find_each, level_for},
 };
 
 /// List the writes that were held, or apply or dismiss yours
@@ -109,12 +113,21 @@ impl Lock {
         }
         let seconds = self.length.map(|length| length.as_secs().try_into().unwrap_or(0));
         let request = LockRequest {
-            objects: find_objects(&remote, &self.objects).await?,
+            objects: with_terrains(&remote, &self.objects).await?,
             subtree: self.subtree,
             seconds,
         };
         print_locks(context, &remote.lock(&request).await?)
     }
+}
+
+/// The objects that these texts mean. Whoever names a terrain's node means its ground too.
+async fn with_terrains(remote: &Remote, texts: &[String]) -> Result<Vec<Id>> {
+    let level = level_for(remote, texts).await?;
+    let ids = find_each(&level, texts)?;
+    let terrains =
+        ids.iter().filter_map(|id| level.get(*id)?.id(&field::TERRAIN)).filter(|id| level.is_live(*id));
+    Ok(ids.iter().copied().chain(terrains).collect())
 }
 
 /// Release locks: all of yours, unless objects are named
@@ -132,7 +145,7 @@ impl Unlock {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
         let request =
-            UnlockRequest { objects: find_objects(&remote, &self.objects).await?, force: self.force };
+            UnlockRequest { objects: with_terrains(&remote, &self.objects).await?, force: self.force };
         print_locks(context, &remote.unlock(&request).await?)
     }
 }

@@ -21,17 +21,19 @@ use crate::{
 
 /// The live object of one of these kinds that `text` names or, with no text, the only one that there is.
 fn find(level: &Level, kinds: &[Kind], text: Option<&str>) -> Result<Id> {
-    let all: Vec<_> = kinds.iter().flat_map(|kind| level.of_kind(*kind)).collect();
+    let mut all: Vec<_> = kinds.iter().flat_map(|kind| level.of_kind(*kind)).collect();
+    all.retain(|(id, it)| text.is_none_or(|text| it.name() == text || text.trim().parse().ok() == Some(*id)));
+    // Deleting a node leaves its terrain as an asset, which nobody means while another is in the level.
+    let is_placed = |(id, _): &(Id, _)| kinds == [Kind::Terrain] && level.users(*id).next().is_some();
+    if all.iter().any(is_placed) {
+        all.retain(is_placed);
+    }
     let kind = kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(" or ");
     match (text, &all[..]) {
-        (None, [(only, _)]) => Ok(*only),
+        (_, [(only, _)]) => Ok(*only),
         (None, []) => bail!("the level has no {kind}; make one with `setdress {kind} create`"),
         (None, _) => bail!("the level has more than one {kind}; say which with --{kind}"),
-        (Some(text), _)
-            if !all.iter().any(|(id, it)| it.name() == text || text.trim().parse().ok() == Some(*id)) =>
-        {
-            bail!("no {kind} is called {text:?}")
-        }
+        (Some(text), []) => bail!("no {kind} is called {text:?}"),
         (Some(text), _) => {
             find_object(&all.iter().map(|(id, object)| (*id, (*object).clone())).collect(), text)
         }

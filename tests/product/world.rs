@@ -269,3 +269,75 @@ async fn textured_layers_fade_into_each_other_in_previews_and_cook_for_every_pla
         run(&studio, "verify vale.pack").text();
     }
 }
+
+#[tokio::test]
+async fn a_heightmap_that_comes_back_changes_neither_a_road_nor_the_extent() {
+    let studio = Studio::start();
+    studio.create("vale", &[]).await;
+    for line in [
+        "terrain create vale Hills --size 65x33 --spacing 2",
+        "terrain raise vale -p 0,0 --radius 30 --height 12",
+        "road vale Lane -p -60,1,0~60,1,0 --shoulder 8",
+        "terrain export vale -o out.png",
+        "terrain export vale -o out.raw",
+    ] {
+        run(&studio, line).text();
+    }
+    let bank =
+        |level: &str| [4, 6, 8, 20].map(|z| (height(&studio, &format!("{level} -p 0,{z}")) * 100.0).round());
+    let before = bank("vale");
+    for file in ["out.png", "out.raw"] {
+        run(&studio, &format!("terrain import vale {file} --clear")).text();
+        assert_eq!(bank("vale"), before, "{file}");
+    }
+    studio.create("copy", &[]).await;
+    run(&studio, "terrain create copy Hills --heightmap out.png").text();
+    assert_eq!(bank("copy"), before);
+
+    fs::write(studio.path("small.raw"), [0; 2 * 9 * 9]).unwrap();
+    run(&studio, "terrain import copy small.raw").text();
+    assert_eq!(height(&studio, "copy -p 64,32"), 0.0);
+}
+
+#[tokio::test]
+async fn a_point_added_to_a_road_merges_with_a_move_of_another() {
+    let studio = Studio::start();
+    let remote = studio.create("vale", &[]).await;
+    for line in [
+        "terrain create vale Hills",
+        "road vale Lane -p -70,10~0,50~70,20",
+        "branch vale side",
+        "road vale Lane -p -90,0~-70,10~0,50~40,40~70,20",
+        "road side Lane -p -70,10~0,50~70,-20",
+        "merge vale side",
+    ] {
+        run(&studio, line).text();
+    }
+    let level = remote.level_at(None).await.unwrap().1;
+    let path = setdress_model::schema::world::points(&level.of_kind(Kind::Road)[0].1.value(&field::PATH));
+    let places: Vec<_> = path.iter().map(|[x, _, z]| [*x as i32, *z as i32]).collect();
+    assert_eq!(places, [[-90, 0], [-70, 10], [0, 50], [40, 40], [70, -20]]);
+}
+
+#[tokio::test]
+async fn the_name_of_a_terrain_covers_its_strokes_in_locks_and_history() {
+    let studio = Studio::start();
+    studio.create("vale", &[]).await;
+    let mika = studio.invite("Mika", Role::Editor).await;
+    for line in ["terrain create vale Hills", "terrain raise vale -p 0,0 --height 4", "lock vale Hills"] {
+        run(&studio, line).text();
+    }
+    fs::write(studio.path("flat.raw"), [0; 8]).unwrap();
+    for line in ["terrain import vale flat.raw --clear", "terrain lower vale -p 0,0"] {
+        assert!(studio.run_as(&mika, line.split(' ')).text().contains("has locked Hills"), "{line}");
+        assert_eq!(height(&studio, "vale -p 0,0"), 4.0);
+    }
+    assert!(run(&studio, "log vale --subtree Hills").text().contains("Raise Hills"));
+    run(&studio, "revert vale --subtree Hills --to 2").text();
+    assert_eq!(height(&studio, "vale -p 0,0"), 0.0);
+
+    for line in ["edit vale delete Hills", "terrain create vale Hills", "terrain raise vale -p 0,0"] {
+        run(&studio, line).text();
+    }
+    assert_eq!(height(&studio, "vale -p 0,0"), 1.0);
+}

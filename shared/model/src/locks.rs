@@ -82,7 +82,12 @@ impl<'a> Guard<'a> {
 
     /// The lock that covers `id`.
     pub fn covering(&mut self, level: &Level, id: Id) -> Option<&'a Lock> {
-        self.on(id).or_else(|| self.enclosing(level, level.parent(id)?))
+        self.on(id).or_else(|| self.around(level, id))
+    }
+
+    /// The subtree lock on something above `id`. A terrain is inside each node that places it.
+    fn around(&mut self, level: &Level, id: Id) -> Option<&'a Lock> {
+        level.parent(id).into_iter().chain(level.placers(id)).find_map(|above| self.enclosing(level, above))
     }
 
     /// The subtree lock that covers what is inside `id`.
@@ -92,8 +97,9 @@ impl<'a> Guard<'a> {
             path.push(id);
             self.enclosing.get(&id).copied().or_else(|| self.on(id).filter(|lock| lock.subtree).map(Some))
         });
-        self.enclosing.extend(path.into_iter().map(|id| (id, found.flatten())));
-        found.flatten()
+        let found = found.unwrap_or_else(|| self.around(level, *path.last()?));
+        self.enclosing.extend(path.into_iter().map(|id| (id, found)));
+        found
     }
 
     /// A lock on something below `id`.
@@ -103,7 +109,17 @@ impl<'a> Guard<'a> {
             for lock in
                 self.locks.iter().filter(|lock| *lock.holder != *self.author && level.is_live(lock.object))
             {
-                level.ancestors(lock.object).all(|above| below.insert(above, lock).is_none());
+                let mut top = lock.object;
+                let is_new = level.ancestors(lock.object).all(|above| {
+                    top = above;
+                    below.insert(above, lock).is_none()
+                });
+                for placer in level.placers(top).filter(|_| is_new) {
+                    [placer]
+                        .into_iter()
+                        .chain(level.ancestors(placer))
+                        .all(|above| below.insert(above, lock).is_none());
+                }
             }
             below
         });

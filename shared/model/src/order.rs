@@ -3,6 +3,8 @@
 //! Keys compare as bytes. Counting keys start with a letter that says how many digits follow
 //! (`a0`…`az`, `b00`…), so appending keeps them short.
 
+use crate::Id;
+
 const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const MAX_LENGTH: usize = 256;
 
@@ -72,4 +74,13 @@ pub fn spread(low: &str, high: &str, count: usize) -> Option<Vec<String>> {
     keys.push(middle);
     keys.extend(upper);
     Some(keys)
+}
+
+/// Gives each of some objects one of `copies` as its copy's id. Siblings with one key sort by id, so the copies
+/// are dealt out in the order of the originals.
+pub fn deal(originals: impl IntoIterator<Item = Id>, mut copies: Vec<Id>) -> impl Iterator<Item = (Id, Id)> {
+    let mut originals: Vec<Id> = originals.into_iter().collect();
+    originals.sort_unstable();
+    copies.sort_unstable();
+    originals.into_iter().zip(copies)
 }

@@ -185,10 +185,8 @@ fn own_fault(level: &Level, write: &Write, current: Option<&Value>, context: &Co
         Some((Reason::Invalid, format!("blob {hash} has not been uploaded to this level")))
     } else {
         unseen.then(|| {
-            (
-                Reason::Changed,
-                format!("someone else changed {} of {}", write.field, level.title(write.object)),
-            )
+            let what = if deletes(write) { "or built on".to_owned() } else { format!("{} of", write.field) };
+            (Reason::Changed, format!("someone else changed {what} {}", level.title(write.object)))
         })
     }
 }
@@ -278,9 +276,10 @@ fn hold_deleted(level: &Level, candidates: &mut [Candidate], equal: &[(Id, Field
     }
 }
 
-/// A node's order and transform mean something only under the parent that they were written for.
+/// A node's order and transform mean something only under the parent that they were written for. So do a
+/// scatter's sources, which would otherwise grow off its terrain.
 fn hold_with_parent(candidates: &mut [Candidate]) {
-    let relative = [field::ORDER, field::TRANSLATION, field::ROTATION, field::SCALE];
+    let relative = [field::ORDER, field::TRANSLATION, field::ROTATION, field::SCALE, field::SOURCES];
     for group in by_object(candidates) {
         if let Some(fault) =
             group.iter().find(|it| it.write.field == field::PARENT).and_then(|it| it.fault.clone())

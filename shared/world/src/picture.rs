@@ -7,6 +7,15 @@ use image::{ImageReader, Limits};
 use setdress_model::schema::world::MAX_SAMPLES;
 
 const RANGE_KEYWORD: &str = "Height range";
+const SPACING_KEYWORD: &str = "Spacing";
+
+/// What a heightmap's image does not say, in metres.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scale {
+    /// The heights of black and white.
+    pub range: [f32; 2],
+    pub spacing: f32,
+}
 
 /// An image of one 16-bit channel, top row first. As a heightmap, its top is the terrain's least Z.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,22 +56,26 @@ impl Heightmap {
         Ok(Self { columns: columns as usize, rows: rows as usize, values })
     }
 
-    /// The heights of black and white, if the file is from [`Self::to_png`] and was given them.
-    pub fn stated_range(file: &[u8]) -> Option<[f32; 2]> {
+    /// The scale that [`Self::to_png`] noted in a file, if it did.
+    pub fn stated_scale(file: &[u8]) -> Option<Scale> {
         let reader = png::Decoder::new(Cursor::new(file)).read_info().ok()?;
-        let note =
-            reader.info().uncompressed_latin1_text.iter().find(|note| note.keyword == RANGE_KEYWORD)?;
-        let (low, high) = note.text.split_once(',')?;
-        Some([low.parse().ok()?, high.parse().ok()?])
+        let notes = &reader.info().uncompressed_latin1_text;
+        let note = |keyword| Some(&notes.iter().find(|note| note.keyword == keyword)?.text);
+        let (low, high) = note(RANGE_KEYWORD)?.split_once(',')?;
+        Some(Scale {
+            range: [low.parse().ok()?, high.parse().ok()?],
+            spacing: note(SPACING_KEYWORD)?.parse().ok()?,
+        })
     }
 
     /// As a 16-bit greyscale PNG.
-    pub fn to_png(&self, range: Option<[f32; 2]>) -> Result<Vec<u8>, png::EncodingError> {
+    pub fn to_png(&self, scale: Option<Scale>) -> Result<Vec<u8>, png::EncodingError> {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, self.columns as u32, self.rows as u32);
         encoder.set_depth(png::BitDepth::Sixteen);
         encoder.set_compression(png::Compression::Fast);
-        if let Some([low, high]) = range {
+        if let Some(Scale { range: [low, high], spacing }) = scale {
+            encoder.add_text_chunk(SPACING_KEYWORD.to_owned(), spacing.to_string())?;
             encoder.add_text_chunk(RANGE_KEYWORD.to_owned(), format!("{low},{high}"))?;
         }
         let bytes: Vec<u8> = self.values.iter().flat_map(|value| value.to_be_bytes()).collect();

@@ -11,6 +11,8 @@ use crate::reading::{Fields, Reading, vector};
 /// A span is cut into lines of about this many metres, but into no more than [`MAX_LINES`].
 const LINE_LENGTH: f64 = 2.0;
 const MAX_LINES: f64 = 32.0;
+/// The rise of a bank over its run, at the edge of the road.
+const BANK_SLOPE: f64 = 0.3;
 
 pub(crate) struct Road {
     id: Id,
@@ -55,6 +57,16 @@ impl Road {
             }
         }
         roads
+    }
+
+    /// How far the ground may be from the road's height at `distance` from its middle: a bank that steepens
+    /// across the shoulder. Ground within that is left alone, so a road changes nothing in its own export.
+    pub fn leeway(&self, distance: f64) -> f32 {
+        match distance - self.half_width {
+            ..=0.0 => 0.0,
+            out => (BANK_SLOPE * out * self.shoulder / (self.shoulder - out).max(0.0)).min(f32::MAX.into())
+                as f32,
+        }
     }
 
     fn read(id: Id, object: &Object, terrain: &Object) -> Result<Self, String> {

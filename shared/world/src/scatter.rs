@@ -75,7 +75,7 @@ impl Scatter {
         let plants = |stroke: &&Stroke| matches!(stroke.tool, Tool::Paint | Tool::Erase);
         let planting: Vec<&Stroke> = strokes.iter().map(Arc::as_ref).filter(plants).collect();
         let grower = Grower {
-            species: Species::read(object, numbers, layers),
+            species: Species::read(object, numbers),
             terrain,
             exceptions: exceptions(object, terrain.is_some(), &planting),
             strokes: planting,

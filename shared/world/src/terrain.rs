@@ -19,7 +19,7 @@ use crate::lattice::{Area, Bounds, Lattice};
 use crate::reading::{Fields, Reading, vector};
 use crate::road::Road;
 use crate::stroke::{Stroke, Tool, differing};
-use crate::{Error, Heightmap};
+use crate::{Error, Heightmap, Scale};
 
 const MAX_LAYERS: usize = 16;
 
@@ -185,7 +185,7 @@ impl Terrain {
 
     /// The heights in 16 bits, with those that black and white stand for. That is the range of the terrain's
     /// own heightmap while all fits in it, so an untouched one comes back as it was.
-    pub fn heightmap(&self) -> (Heightmap, [f32; 2]) {
+    pub fn heightmap(&self) -> (Heightmap, Scale) {
         let own = &self.base.fields;
         let stated = own.value(&field::HEIGHT_RANGE).as_floats().filter(|_| own.has(&field::HEIGHTMAP));
         let widen =
@@ -195,7 +195,10 @@ impl Terrain {
         let steps = f64::from(u16::MAX) / (f64::from(high) - f64::from(low));
         let value = |at| ((f64::from(self.tile_at(at).heights.at(at)) - f64::from(low)) * steps + 0.5) as u16;
         let [columns, rows] = self.size();
-        (Heightmap { columns, rows, values: self.sculpted.area.places().map(value).collect() }, [low, high])
+        (
+            Heightmap { columns, rows, values: self.sculpted.area.places().map(value).collect() },
+            Scale { range: [low, high], spacing: self.spacing() },
+        )
     }
 }
 

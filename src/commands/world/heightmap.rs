@@ -6,12 +6,13 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde_json::json;
 use setdress_model::{BlobHash, Command, Id, Kind, field, schema::world::MAX_SAMPLES};
 use setdress_sdk::Remote;
-use setdress_world::Heightmap;
+use setdress_world::{Heightmap, Scale};
 
 use super::{evaluate, find, numbers, placed};
 use crate::{
     commands::Context,
     files,
+    output::message,
     source::{Loaded, Source},
 };
 
@@ -31,10 +32,10 @@ fn size(text: &str) -> Result<[u32; 2], String> {
 /// The shape of a terrain.
 #[derive(clap::Args)]
 pub struct Grid {
-    /// How many heights there are along X and Z, such as 513 or 513x257 [default: the heightmap's, or 257]
+    /// How many heights there are along X and Z, such as 513 or 513x257 [default: the terrain's, the heightmap's, or 257]
     #[arg(long, value_name = "COLUMNSxROWS", value_parser = size)]
     size: Option<[u32; 2]>,
-    /// The metres from one height to the next [default: 1]
+    /// The metres from one height to the next [default: the terrain's, what `export` wrote in the heightmap, or 1]
     #[arg(long)]
     spacing: Option<f32>,
     /// The heights of the heightmap's black and white [default: what `export` wrote in it, or 0,100]
@@ -43,30 +44,47 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Sets the terrain's fields in `command`, and uploads the heightmap if there is one.
-    pub async fn fill(&self, command: Command, remote: &Remote, heightmap: Option<&Path>) -> Result<Command> {
-        let (mut size, mut range, mut blob) = (self.size, self.range, None);
+    /// Sets the terrain's fields in `command`, and uploads the heightmap if there is one. A terrain that has a
+    /// `grid` already keeps its extent, so that its strokes and roads stay where they were on it.
+    pub async fn fill(
+        &self,
+        command: Command,
+        remote: &Remote,
+        heightmap: Option<&Path>,
+        grid: Option<[u32; 2]>,
+    ) -> Result<Command> {
+        let (mut size, mut range, mut spacing, mut blob) = (self.size, self.range, self.spacing, None);
         if let Some(path) = heightmap {
             let (heights, file) =
-                self.read(path).with_context(|| format!("{} is no heightmap", path.display()))?;
-            size = size.or(Some([heights.columns as u32, heights.rows as u32]));
-            range = range.or(Heightmap::stated_range(&file));
+                self.read(path, grid).with_context(|| format!("{} is no heightmap", path.display()))?;
+            let (own @ [columns, rows], scale) =
+                ([heights.columns as u32, heights.rows as u32], Heightmap::stated_scale(&file));
+            range = range.or(scale.map(|it| it.range));
+            match grid {
+                None => (size, spacing) = (size.or(Some(own)), spacing.or(scale.map(|it| it.spacing))),
+                Some(grid @ [across, down]) if size.is_none() && grid != own => message(format_args!(
+                    "Its {columns}x{rows} heights are stretched over the terrain's {across}x{down}; --size and --spacing change that."
+                )),
+                Some(_) => {}
+            }
             blob = Some(upload(remote, file).await?);
         }
         Ok((command.set(field::COLUMNS, size.map(|it| it[0])).set(field::ROWS, size.map(|it| it[1])))
-            .set(field::SPACING, self.spacing)
+            .set(field::SPACING, spacing)
             .set(field::HEIGHT_RANGE, range)
             .set(field::HEIGHTMAP, blob))
     }
 
     /// The heights, and an image file of them.
-    fn read(&self, path: &Path) -> Result<(Heightmap, Vec<u8>)> {
+    fn read(&self, path: &Path, grid: Option<[u32; 2]>) -> Result<(Heightmap, Vec<u8>)> {
         let file = files::read(path)?;
         if !is_raw(path) {
             return Ok((Heightmap::decode(&file).map_err(|why| anyhow!(why))?, file));
         }
         let side = (file.len() / 2).isqrt();
-        let [columns, rows] = self.size.map_or([side; 2], |size| size.map(|count| count as usize));
+        let fitting = grid.filter(|[columns, rows]| (columns * rows * 2) as usize == file.len());
+        let [columns, rows] =
+            self.size.or(fitting).map_or([side; 2], |size| size.map(|count| count as usize));
         ensure!(
             columns * rows * 2 == file.len() && (2..=MAX_SAMPLES as usize).contains(&columns),
             "its {} bytes are not {columns}x{rows} heights of 16 bits; give its --size",
@@ -122,16 +140,17 @@ impl Export {
         }
         let mut loaded = self.source.load(context).await?;
         let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
-        let (heights, range @ [low, high]) = placed(&evaluate(&mut loaded).await?, id)?.heightmap();
+        let (heights, scale @ Scale { range: range @ [low, high], spacing }) =
+            placed(&evaluate(&mut loaded).await?, id)?.heightmap();
         let bytes = match is_raw(path) {
             true => heights.values.iter().flat_map(|value| value.to_le_bytes()).collect(),
-            false => heights.to_png(Some(range))?,
+            false => heights.to_png(Some(scale))?,
         };
         files::write(path, &bytes)?;
         let Heightmap { columns, rows, .. } = heights;
-        let result = json!({"file": file, "revision": loaded.revision, "columns": columns, "rows": rows, "range": range});
-        context
-            .output
-            .print(&result, |_| [format!("Wrote {file} (--size {columns}x{rows} --range {low},{high}).")])
+        let result = json!({"file": file, "revision": loaded.revision, "columns": columns, "rows": rows, "spacing": spacing, "range": range});
+        context.output.print(&result, |_| {
+            [format!("Wrote {file} (--size {columns}x{rows} --spacing {spacing} --range {low},{high}).")]
+        })
     }
 }

@@ -93,16 +93,16 @@ struct Rules {
     #[arg(long, value_name = "MIN,MAX", value_parser = range)]
     scale: Option<[f32; 2]>,
     /// The range of the random turn, in degrees [default: 360]
-    #[arg(long)]
+    #[arg(long, value_parser = degrees::<360>)]
     spin: Option<f32>,
     /// The greatest random lean, in degrees
-    #[arg(long)]
+    #[arg(long, value_parser = degrees::<180>)]
     tilt: Option<f32>,
     /// How far instances lean with the surface, from 0 to 1
     #[arg(long)]
     alignment: Option<f32>,
     /// The slopes to grow on, in degrees
-    #[arg(long, value_name = "MIN,MAX", value_parser = range)]
+    #[arg(long, value_name = "MIN,MAX", value_parser = slopes)]
     slope: Option<[f32; 2]>,
     /// The heights to grow at
     #[arg(long, value_name = "MIN,MAX", value_parser = range, allow_hyphen_values = true)]
@@ -127,6 +127,16 @@ fn range(text: &str) -> Result<[f32; 2], String> {
     Some(numbers(text)?)
         .filter(|[min, max]| min <= max)
         .ok_or_else(|| "the lesser number comes first".to_owned())
+}
+
+fn degrees<const MOST: u16>(text: &str) -> Result<f32, String> {
+    let angle = text.trim().parse().ok().filter(|angle| (0.0..=MOST.into()).contains(angle));
+    angle.ok_or_else(|| format!("expected degrees from 0 to {MOST}"))
+}
+
+fn slopes(text: &str) -> Result<[f32; 2], String> {
+    text.split(',').try_for_each(|text| degrees::<180>(text).map(drop))?;
+    range(text)
 }
 
 impl Rules {

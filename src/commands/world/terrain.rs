@@ -144,7 +144,7 @@ impl Terrain {
                 let (id, remote) = (Id::random(), context.connection.level(&level)?);
                 let named = |kind| Command::add(kind).set(field::NAME, &*name);
                 let commands = vec![
-                    grid.fill(named(Kind::Terrain).id(id), &remote, heightmap.as_deref()).await?,
+                    grid.fill(named(Kind::Terrain).id(id), &remote, heightmap.as_deref(), None).await?,
                     named(Kind::Node).set(field::TERRAIN, id).set(field::TRANSLATION, position),
                 ];
                 submit(context, &level, String::new(), commands).await
@@ -152,7 +152,11 @@ impl Terrain {
             Action::Import { level, file, grid, clear } => {
                 let (loaded, remote) = (load(context, &level).await?, context.connection.level(&level)?);
                 let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
-                let mut commands = vec![grid.fill(Command::update(id), &remote, Some(&file)).await?];
+                let count = |field| {
+                    loaded.level.value(id, &field).and_then(|it| it.as_int()).unwrap_or_default() as u32
+                };
+                let size = Some([field::COLUMNS, field::ROWS].map(count));
+                let mut commands = vec![grid.fill(Command::update(id), &remote, Some(&file), size).await?];
                 let sculpts = |it: &Object| {
                     matches!(it.text(&field::TOOL), Some("raise" | "lower" | "smooth" | "flatten"))
                 };
@@ -174,15 +178,29 @@ impl Terrain {
                 let (id, mut commands) = (find(&level, &[Kind::Terrain], terrain)?, Vec::new());
                 let mut material =
                     material.map(|it| find(&level, &[Kind::Material], Some(&it))).transpose()?;
+                let known = member(&level, id, Kind::Layer, &name);
                 if let Some([red, green, blue]) = color {
-                    let plain = Command::add(Kind::Material)
-                        .id(*material.insert(Id::random()))
-                        .set(field::NAME, &*name);
-                    commands
-                        .push(plain.set(field::BASE_COLOR, [red, green, blue, 1.0]).set(field::METALLIC, 0));
+                    // The material that an earlier --color made, unless something else has come to use it.
+                    let own = known.and_then(|layer| level.get(layer)?.id(&field::MATERIAL));
+                    let own = own.filter(|own| {
+                        level
+                            .get(*own)
+                            .is_some_and(|it| it.name() == name && !it.has(&field::BASE_COLOR_TEXTURE))
+                            && level.users(*own).count() == 1
+                    });
+                    let adding = || {
+                        Command::add(Kind::Material)
+                            .id(*material.insert(Id::random()))
+                            .set(field::NAME, &*name)
+                            .set(field::METALLIC, 0)
+                    };
+                    commands.push(
+                        own.map_or_else(adding, Command::update)
+                            .set(field::BASE_COLOR, [red, green, blue, 1.0]),
+                    );
                 }
                 let adding = || Command::add(Kind::Layer).set(field::PARENT, id).set(field::NAME, &*name);
-                let command = member(&level, id, Kind::Layer, &name).map_or_else(adding, Command::update);
+                let command = known.map_or_else(adding, Command::update);
                 commands.push(command.set(field::MATERIAL, material).set(field::TILING, tiling));
                 submit(context, &level_name, format!("Set the layer {name:.200}"), commands).await
             }
@@ -279,9 +297,14 @@ async fn list(context: &Context, source: &Source) -> Result<()> {
                 .terrain(it.id)
                 .map(|terrain| format!("{}x{} heights", terrain.size()[0], terrain.size()[1]));
             let strokes = if it.strokes == 0 { String::new() } else { counted(it.strokes, "stroke") };
-            let amount = size.or(it.instances.map(|count| counted(count, "instance"))).unwrap_or_default();
+            let amount = match (it.kind, world.scatter(it.id)) {
+                (Kind::Terrain, _) => size.unwrap_or_else(|| "no node places it".to_owned()),
+                (Kind::Scatter, Some(scatter)) => counted(scatter.count(), "instance"),
+                (Kind::Scatter, None) => "hidden".to_owned(),
+                _ => String::new(),
+            };
             let indent = if it.terrain.is_some() { "  " } else { "" };
-            [format!("{indent}{}", it.name), it.kind.to_string(), amount, strokes]
+            [format!("{indent}{}", it.name), it.kind.to_string(), amount, strokes, it.id.to_string()]
         };
         table(all.iter().map(row), "There is no terrain or scatter.")
     })

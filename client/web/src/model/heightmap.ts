@@ -9,25 +9,28 @@ import { addTerrain, removeAll, stemOf, uploaded } from './world-actions'
 
 const MAX_SAMPLES = 8193
 const PNG_SIGNATURE = '137,80,78,71,13,10,26,10'
-/** The note in which an exported heightmap says what its black and white are. */
-const RANGE_NOTE = 'Height range\0'
 const HEAD_BYTES = 1 << 16
 
 /** What the chunks before a PNG's pixels say. */
-async function headOf(file: File): Promise<{ columns: number; rows: number; range?: number[] }> {
+async function headOf(file: File) {
   const bytes = new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer())
   if (bytes.length < 24 || bytes.subarray(0, 8).join() !== PNG_SIGNATURE) {
     throw new Error(`“${file.name}” is not a PNG. Raw heights go in with setdress terrain import.`)
   }
   const word = (at: number) => new DataView(bytes.buffer).getUint32(at)
   const side = (at: number) => Math.max(2, Math.min(word(at), MAX_SAMPLES))
-  let range: number[] | undefined
+  // An exported heightmap has notes that say how large it is.
+  const notes = new Map<string, number[]>()
   for (let at = 8; at + 8 < bytes.length; at += word(at) + 12) {
     const chunk = new TextDecoder('latin1').decode(bytes.subarray(at + 4, at + 8 + word(at)))
-    if (chunk.startsWith(`tEXt${RANGE_NOTE}`)) range = chunk.split('\0')[1]!.split(',').map(Number)
+    const [name, text] = chunk.split('\0')
+    if (chunk.startsWith('tEXt') && text) notes.set(name!.slice(4), text.split(',').map(Number))
   }
-  const isSound = range?.length === 2 && range.every(Number.isFinite)
-  return { columns: side(16), rows: side(20), range: isSound ? range : undefined }
+  const note = (name: string, count: number) =>
+    [notes.get(name)].find((numbers) => numbers?.length === count && numbers.every(Number.isFinite))
+  const range = note('Height range', 2)
+  const spacing = range && note('Spacing', 1)?.[0]
+  return { columns: side(16), rows: side(20), ...(spacing && { spacing }), range }
 }
 
 /** Gives a terrain its heights before any stroke or, with none, makes a terrain with a sample for each pixel. */

@@ -1,6 +1,6 @@
 //! What changed between states, and the writes that take it back.
 
-use setdress_model::{Context, Delta, Id, Level, Seen, Write, field, undo};
+use setdress_model::{Context, Delta, Id, Level, Seen, Write, undo};
 use setdress_protocol::api::{
     Changes, Code, Diff, Edge, ObjectChange, Problem, RangeQuery, Replay, Revert, Step,
 };
@@ -122,9 +122,8 @@ impl View {
             return vec![undo::deletion(id, Seen::Current)];
         }
         let mut ids = vec![id];
-        for level in [&self.level, target].into_iter().filter(|_| subtree) {
-            let nodes: Vec<Id> = level.all_descendants(id).into_iter().chain([id]).collect();
-            ids.extend(nodes.iter().flat_map(|node| level.users_by(*node, field::INSTANCE).chain([*node])));
+        if subtree {
+            ids.extend([&self.level, target].into_iter().flat_map(|level| level.subtree(id)));
         }
         ids.sort_unstable();
         ids.dedup();

@@ -109,13 +109,8 @@ impl View {
     }
 
     fn object_trail(&self, id: Id, subtree: bool, until: u64) -> Result<Trail, Problem> {
-        let mut ids = vec![self.existing(id)?];
-        if subtree {
-            ids.extend(self.level.all_descendants(id));
-            let overrides: Vec<Id> =
-                ids.iter().flat_map(|id| self.level.users_by(*id, field::INSTANCE)).collect();
-            ids.extend(overrides);
-        }
+        let id = self.existing(id)?;
+        let ids = if subtree { self.level.subtree(id) } else { vec![id] };
         let mut next: BTreeSet<u64> = ids.iter().map(|id| self.last_write(*id, None)).collect();
         if let ([id], 2..) = (&ids[..], until)
             && next.last() > Some(&until)

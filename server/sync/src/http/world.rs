@@ -114,8 +114,9 @@ async fn heightmap(visit: Visit, Query(query): Query<AtQuery>) -> Result<Respons
     let encode = move |view: &View| {
         let (revision, world) = world_at(view, query.at.as_deref())?;
         let missing = || Code::NotFound.because(format_args!("no node places a terrain {id}"));
-        let (heightmap, [low, high]) = world.terrain(id).ok_or_else(missing)?.heightmap();
-        let file = heightmap.to_png(Some([low, high])).map_err(|error| Code::Unavailable.because(error))?;
+        let (heightmap, scale) = world.terrain(id).ok_or_else(missing)?.heightmap();
+        let [low, high] = scale.range;
+        let file = heightmap.to_png(Some(scale)).map_err(|error| Code::Unavailable.because(error))?;
         Ok(at_revision(revision, "image/png", ([(HEIGHT_RANGE, format!("{low},{high}"))], file)))
     };
     Ok(visit.read(encode).await?)

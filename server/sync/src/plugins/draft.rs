@@ -59,9 +59,11 @@ impl Draft {
             state.level.unapply(&ruling.accepted);
             return Err(problem);
         }
+        let label =
+            (!ruling.accepted.is_empty()).then(|| setdress_model::describe(&state.level, &ruling.accepted));
         state.label = Some(edit.label).filter(|label| !label.is_empty()).or(state.label.take());
         state.created.extend(&plan.created);
-        let answer = Answer { revision: self.revision, created: plan.created, ..Answer::default() };
+        let answer = Answer { revision: self.revision, created: plan.created, label, ..Answer::default() };
         state.answers.insert(edit.id, answer.clone());
         Ok(answer)
     }

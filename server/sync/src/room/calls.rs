@@ -168,7 +168,8 @@ impl Room {
         let lock = |id| Lock {
             object: id,
             holder: holder.clone(),
-            subtree: request.subtree,
+            // A terrain or a scatter is its strokes.
+            subtree: request.subtree || self.level.kind(id).is_some_and(setdress_model::Kind::is_world),
             expires,
             connection: caller.peer,
         };

@@ -65,7 +65,9 @@ pub fn copy_assets(level: &Level, source: &Level, assets: &[Id]) -> (Vec<Write>,
             {
                 break;
             }
-            members.iter().for_each(|id| _ = ids.insert(*id, ids[id].derive("copy")));
+            let mut further: Vec<Id> = members.iter().map(|id| ids[id].derive("copy")).collect();
+            ids.insert(*asset, further.swap_remove(0));
+            ids.extend(setdress_model::order::deal(members[1..].iter().copied(), further));
         }
     }
     let copies = closure.iter().map(|id| copy(*id, &ids)).filter(|(id, _)| level.object(*id).is_none());

@@ -50,7 +50,7 @@ impl Planner<'_> {
         let roots = self.topmost(ids);
         let originals: Vec<Id> =
             roots.iter().flat_map(|id| [*id].into_iter().chain(self.level.descendants(*id))).collect();
-        let copies: HashMap<Id, Id> = originals.iter().map(|id| (*id, self.new_id())).collect();
+        let copies = self.new_ids(&originals);
         let copy_of = |id| copies.get(&id).copied().unwrap_or(id);
         for id in originals {
             let object = self.live(id)?;

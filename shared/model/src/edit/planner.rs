@@ -116,7 +116,10 @@ impl<'a> Planner<'a> {
 
     fn in_use(&self, id: Id) -> Option<String> {
         let level = &*self.level;
-        let mut users: Vec<_> = level.users(id).collect();
+        // What was painted with a layer goes with it.
+        let is_paint =
+            |user: &Id| level.kind(*user) == Some(Kind::Stroke) && level.kind(id) == Some(Kind::Layer);
+        let mut users: Vec<_> = level.users(id).filter(|user| !is_paint(user)).collect();
         if level.kind(id) == Some(Kind::ComponentType) {
             let name = field::COMPONENTS.entry(level.name(id));
             let has = |object: &Object| {
@@ -163,6 +166,11 @@ impl<'a> Planner<'a> {
     pub fn new_id(&mut self) -> Id {
         self.made_up += 1;
         self.edit.derive(self.made_up.to_le_bytes())
+    }
+
+    /// The id of a copy of each.
+    pub fn new_ids(&mut self, originals: &[Id]) -> HashMap<Id, Id> {
+        order::deal(originals.iter().copied(), originals.iter().map(|_| self.new_id()).collect()).collect()
     }
 
     pub fn next_order(&mut self, parent: Option<Id>) -> String {
@@ -299,7 +307,7 @@ impl<'a> Planner<'a> {
             Kind::Override => {
                 return Err("id: a part cannot be deleted; hide it, or unpack its instance".to_owned());
             }
-            kind if kind.is_asset() && !force => {
+            kind if (kind.is_asset() || kind == Kind::Layer) && !force => {
                 self.unforced.push((index, id));
                 self.needs_trial = true;
             }

@@ -1,7 +1,5 @@
 //! Operations on prefabs and inheritance, as adds and updates.
 
-use foldhash::HashMap;
-
 use super::{
     Command,
     planner::{Planned, Planner},
@@ -91,7 +89,7 @@ impl Planner<'_> {
             return Err(format!("id: {} is not an instance of a prefab", self.level.title(id)));
         }
         let parts: Vec<_> = self.level.parts(id).iter().filter_map(|part| self.level.resolve(part)).collect();
-        let nodes: HashMap<Id, Id> = parts.iter().map(|part| (part.id, self.new_id())).collect();
+        let nodes = self.new_ids(&parts.iter().map(|part| part.id).collect::<Vec<_>>());
         for part in parts {
             let node = part.object.without(&[field::PREFAB, field::INSTANCE, field::PART]);
             self.create(

@@ -63,6 +63,23 @@ impl Level {
         below(id, |parent| self.indexes().children.to(parent).filter(|child| !self.lifted.contains(child)))
     }
 
+    /// An object and all that a person takes to be in it, deleted or not: what is below it, the overrides of
+    /// those nodes, and the terrains that they place.
+    pub fn subtree(&self, id: Id) -> Vec<Id> {
+        let whole = |id| [id].into_iter().chain(self.all_descendants(id));
+        let nodes: Vec<Id> = whole(id).collect();
+        let terrains: HashSet<Id> =
+            nodes.iter().filter_map(|node| self.object(*node)?.id(&field::TERRAIN)).collect();
+        let overrides = nodes.iter().flat_map(|node| self.users_by(*node, field::INSTANCE));
+        nodes.iter().copied().chain(overrides).chain(terrains.into_iter().flat_map(whole)).collect()
+    }
+
+    /// The live nodes that place `id`, if it is a terrain.
+    pub(crate) fn placers(&self, id: Id) -> impl Iterator<Item = Id> {
+        let terrain = (self.kind(id) == Some(Kind::Terrain)).then_some(id);
+        terrain.into_iter().flat_map(|id| self.users_by(id, field::TERRAIN))
+    }
+
     pub fn order(&self, id: Id) -> &str {
         self.object(id).and_then(|node| node.text(&field::ORDER)).unwrap_or("a0")
     }

@@ -301,7 +301,7 @@ fields! {
     181 PATH "path": Type::map(Type::Vector(3)), unit "metres", hint "advanced";
     /// How wide the level part is.
     182 WIDTH "width": between(0.0, 1000.0), default 6, unit "metres";
-    /// How far on each side the ground blends into the road.
+    /// How far on each side its bank may reach.
     183 SHOULDER "shoulder": between(0.0, 1000.0), default 4, unit "metres";
 
     /// The meshes and prefabs to scatter, each as often as the next.

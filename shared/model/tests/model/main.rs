@@ -6,6 +6,7 @@ mod reuse;
 mod rules;
 mod tree;
 mod undo;
+mod world;
 
 use setdress_model::{Command, Context, Edit, Id, Kind, Level, Ruling, Value, field, rule};
 

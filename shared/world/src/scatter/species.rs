@@ -78,19 +78,18 @@ impl Exception {
 }
 
 impl Species {
-    /// `layers` are those of its terrain. A rule about any other layer has no effect.
-    pub fn read(object: &Object, sources: Vec<Option<u8>>, layers: &[Id]) -> Self {
+    pub fn read(object: &Object, sources: Vec<Option<u8>>) -> Self {
         let pitch = f64::from(world::pitch(object));
         let range =
             |min, max| object.optional(min).unwrap_or(f64::MIN)..=object.optional(max).unwrap_or(f64::MAX);
-        let layer = |field| object.id(field).filter(|id| layers.contains(id));
+
         Self {
             lattice: Lattice { origin: DVec2::ZERO, pitch },
             coverage: object.number(&field::COVERAGE),
             slopes: range(&field::MIN_SLOPE, &field::MAX_SLOPE),
             heights: range(&field::MIN_HEIGHT, &field::MAX_HEIGHT),
-            layer: layer(&field::LAYER),
-            avoided_layer: layer(&field::AVOID_LAYER),
+            layer: object.id(&field::LAYER),
+            avoided_layer: object.id(&field::AVOID_LAYER),
             min_road_distance: object.number(&field::MIN_ROAD_DISTANCE),
             max_road_distance: object.optional(&field::MAX_ROAD_DISTANCE),
             seed: object.number(&field::SEED) as u64,

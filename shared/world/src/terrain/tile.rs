@@ -62,7 +62,8 @@ impl Tiler<'_> {
             for (place, height) in heights.area.places().zip(&mut heights.values) {
                 let (distance, level) = survey[inside.index(place.clamp(inside.start, inside.end - 1))];
                 if distance <= road.reach() {
-                    *height = blend(*height, level, falloff(distance, road.half_width, road.reach()) as f32);
+                    let leeway = road.leeway(distance);
+                    *height = height.clamp(level - leeway, level + leeway);
                 }
             }
             if let Some(layer) = number(road.layer) {

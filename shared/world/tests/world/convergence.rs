@@ -128,5 +128,5 @@ fn the_order_in_which_objects_arrive_and_the_number_of_threads_make_no_differenc
 #[test]
 fn a_level_evaluates_as_it_always_has() {
     let hashes: Vec<u8> = finished_site().hashes().iter().flat_map(|hash| hash.0).collect();
-    assert_eq!(format!("{:.16}", BlobHash::of(&hashes).to_string()), "b4cbd7b995f30c70");
+    assert_eq!(format!("{:.16}", BlobHash::of(&hashes).to_string()), "f83364d3288d494e");
 }

@@ -22,7 +22,7 @@ fn a_road_levels_and_paints_the_ground_under_it_whatever_is_sculpted_later() {
     site.add("road", "road", json!({"path": straight(0), "layer": id("gravel")}));
     site.stroke(json!({"tool": "raise", "points": [[0, 0, 0]], "radius": 50, "height": 3}));
     assert_eq!([-3.0, 0.0, 3.0, 7.0].map(|z| site.height(10.0, z)), [5.0, 5.0, 5.0, 23.0]);
-    assert_eq!(site.height(10.0, 5.0), 14.0);
+    assert_eq!(site.height(10.0, 5.0), 6.2);
     assert_eq!([3.0, 5.0].map(|z| site.ground(10.0, z).layer), [Some(id("gravel")), Some(id("grass"))]);
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use setdress_model::{Context, describe, rule, undo};
-use setdress_world::Heightmap;
+use setdress_world::{Heightmap, Scale};
 
 use crate::{Site, id};
 
@@ -162,10 +162,13 @@ fn a_heightmap_comes_back_with_all_its_sixteen_bits() {
     site.update("land", json!({"heightmap": file}));
     let corner = -50.0 + 950.0 * f32::from(heightmap.values[199]) / 65_535.0;
     assert!((site.height(199.0, -130.0) - corner).abs() < 1e-3);
-    assert_eq!(site.world.terrain(id("land")).unwrap().heightmap(), (heightmap, [-50.0, 900.0]));
+    assert_eq!(
+        site.world.terrain(id("land")).unwrap().heightmap(),
+        (heightmap, Scale { range: [-50.0, 900.0], spacing: 2.0 })
+    );
 
     site.stroke(json!({"tool": "flatten", "points": [[1, 1000, 0]]}));
-    assert_eq!(site.world.terrain(id("land")).unwrap().heightmap().1, [-50.0, 1000.0]);
+    assert_eq!(site.world.terrain(id("land")).unwrap().heightmap().1.range, [-50.0, 1000.0]);
 }
 
 #[test]
