@@ -1,6 +1,8 @@
 """Measures joining against Blender's glTF import, an idle tick, sending a move, and an undo.
 
-Usage: SETDRESS_BIN=target/release/setdress python client/blender/benchmark.py [OBJECTS]
+With `world`, it measures a terrain of 4,097 x 4,097 heights with a million instances instead.
+
+Usage: SETDRESS_BIN=target/release/setdress python client/blender/benchmark.py [OBJECTS | world]
 """
 
 import os
@@ -106,11 +108,59 @@ def measure(server: Server, objects: int) -> None:
     report("undo, Blender's own part included", [seconds(bpy.ops.ed.undo) for _ in range(ROUNDS)])
 
 
+def follow(what: str, start: Callable[[], object], revision: int) -> None:
+    """The ticks are how long a window would be held up at a time."""
+    started, ticks = time.perf_counter(), list[float]()
+    start()
+    while artist.session().place.revision < revision or artist.session().arriving:
+        ticks.append(seconds(artist.tick))
+        time.sleep(runtime.HURRIED_SECONDS)
+    print(f"{what}: {time.perf_counter() - started:.2f} s, longest tick {max(ticks) * 1000:.0f} ms")
+
+
+def measure_world(server: Server) -> None:
+    colleague = Colleague(server, "benchmark")
+    link = f"{server.url}/#token={server.invite('Ada')}&level=benchmark"
+    make_level(colleague, link, KINDS_OF_PROP)
+    meshes = sorted(id for id, it in colleague.objects.items() if it["kind"] == "mesh")
+    terrain = colleague.add("terrain", columns=4097, rows=4097)
+    colleague.add(name="Hills", terrain=terrain)
+    layers = [colleague.add("layer", parent=terrain) for _ in range(2)]
+    generator = random.Random(1)
+
+    def stroke(radius: float, **fields: object) -> None:
+        point = [generator.uniform(-2000, 2000), 0, generator.uniform(-2000, 2000)]
+        colleague.add("stroke", parent=terrain, points=[point], radius=radius, **fields)
+
+    for _ in range(40):
+        stroke(900, tool="raise", height=30)
+        stroke(200, tool="paint", layer=layers[1])
+    colleague.add("scatter", parent=terrain, sources=meshes[:3], density=0.06, coverage=1, seed=1)
+    world = colleague.ask("GET", "/world")
+    count = sum(batch["count"] for batch in world["scatters"][0]["batches"])
+    print(f"{len({it['hash'] for it in world['terrains'][0]['tiles']})} different tiles, {count} instances")
+    artist.open_blender()
+    follow("join", lambda: bpy.ops.setdress.join(link=link), colleague.revision)
+    report("idle tick", [seconds(runtime.tick) for _ in range(2000)])
+    for _ in range(ROUNDS):
+        follow("a stroke", lambda: stroke(20, tool="raise"), colleague.revision + 1)
+    prop = artist.block(colleague.find("Sphere")["id"])
+    for _ in range(ROUNDS):
+        prop.location.x += 1
+        artist.step()
+    report(
+        "undo, until all is shown", [seconds(bpy.ops.ed.undo) + seconds(artist.sync) for _ in range(ROUNDS)]
+    )
+
+
 if __name__ == "__main__":
     setdress.register()
     running = Server(Path(HOME.name))
     try:
-        measure(running, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
+        if sys.argv[1:] == ["world"]:
+            measure_world(running)
+        else:
+            measure(running, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
         failed = True

@@ -215,6 +215,7 @@ class Incoming:
             binding.problem = f"it is not shown as it is in the level: {error}"
         binding.shown = self.mirror.read(binding, deep="kind" in changed or adapter.blob_field in changed)
         self.visibility.notice(changed)
+        self.mirror.notice_written(binding, changed)
 
     def _credit_others(self, binding: Binding, target: Fields, fields: set[str]) -> None:
         """Takes from the artist's undo what a colleague has written, and the making of all that it needs."""
@@ -309,6 +310,7 @@ class Incoming:
             self.downloads.waiting.pop(binding.id, None)
             self.stale.discard(binding.id)
         self.has_relinked |= bool(present)
+        self.mirror.needs_staging |= bool(gone)
         if placements := [binding.block for binding in present if binding.adapter is PLACEMENTS]:
             prefabs.exclude(self.scene, placements)
         _put_away([binding.block for binding in present if binding.adapter is NODES])

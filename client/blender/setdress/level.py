@@ -3,7 +3,7 @@
 from typing import Any
 
 from .blocks.adapter import MAIN_SCENE
-from .fields import DELETED, Fields, Json, flatten, put
+from .fields import DELETED, LEVEL, Fields, Json, flatten, put
 from .mirror import Binding
 
 # The fields that every part of an instance has of its own.
@@ -26,7 +26,8 @@ class Level:
             self.overrides.pop(id, None)
         for id, resolved in changes["objects"].items():
             if "instance" not in resolved:
-                self.objects[id] = resolved
+                # The level's own fields come with no kind.
+                self.objects[id] = resolved | {"kind": "level"} if id == LEVEL else resolved
                 changed.append(id)
             elif resolved.keys() - PART_FIELDS - {it.partition(".")[0] for it in _inherited(changes, id)}:
                 self.overrides[id] = resolved["instance"]

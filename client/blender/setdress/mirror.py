@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 import bpy
 
 from .blocks import ADAPTERS, NODES, PLACEMENTS, prefabs, properties
-from .blocks.adapter import MAIN_SCENE, Adapter, Block, Reading, is_valid
+from .blocks.adapter import MAIN_SCENE, SCENERY, Adapter, Block, Reading, is_valid
 from .fields import DELETED, LEVEL, Fields
 from .history import History
 
 CLOCK = properties.PRIVATE + "clock"
+# Those of a node that decide where a terrain shows.
+STAGED_FIELDS = ("terrain", "parent", "visible", DELETED)
 
 
 @dataclass(slots=True, eq=False)
@@ -68,6 +70,10 @@ class Mirror:
         # What to look at, and whether deeply.
         self.dirty: dict[Binding, bool] = {}
         self.needs_survey = True
+        # Whether the scenery may no longer fit the nodes and assets.
+        self.needs_staging = True
+        # The names of the copies that the artist has made of it.
+        self.scenery_copies: list[str] = []
         self.is_undoing = False
         self.is_read_only = False
         self._clock = self.snapshot_clock()
@@ -114,6 +120,10 @@ class Mirror:
         self.needs_survey = True
         for binding in self.bindings.values():
             self.touch(binding, deep)
+
+    def notice_written(self, binding: Binding, fields: set[str]) -> None:
+        """Moving a prop leaves the scenery alone, unless the prop is in a prefab, which may be scattered."""
+        self.needs_staging |= binding.home != MAIN_SCENE or not fields.isdisjoint(STAGED_FIELDS)
 
     def _share(self, block: Block, adapter: Adapter) -> Binding:
         binding = self.add(str(uuid.uuid4()), adapter)
@@ -190,10 +200,13 @@ class Mirror:
 
     def survey(self) -> None:
         """Finds what has been added, deleted, hidden or moved between collections. Blender reports none."""
-        self.needs_survey = False
+        self.needs_survey, self.needs_staging, self.scenery_copies = False, True, []
         placed, moved = self._placed(), set()
         for key, (block, home) in placed.items():
             binding = self.by_key.get(key)
+            if binding is None and SCENERY in block:
+                self.scenery_copies += [block.name] if block.data else []
+                continue
             if binding is None or (
                 not self.is_undoing and (binding.key != key or (binding.is_deleted and binding.home is None))
             ):

@@ -2,8 +2,9 @@
 
 import base64
 import json
+import uuid
 import zlib
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import bpy
@@ -33,6 +34,8 @@ class Place:
     level: str
     level_id: str = ""
     revision: int = 0
+    # Tells this scene's scenery from that of others in the file, which may have shown the same level.
+    owner: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @dataclass

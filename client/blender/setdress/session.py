@@ -8,7 +8,7 @@ import bpy
 
 from . import saved
 from .blocks import NODES, transform
-from .blocks.adapter import Block, is_valid
+from .blocks.adapter import SCENERY, Block, is_valid
 from .fields import LEVEL, Json
 from .history import Direction
 from .incoming import Incoming
@@ -19,6 +19,7 @@ from .network.link import Link
 from .outbox import Outbox, Replied
 from .outgoing import Edit, Outgoing
 from .saved import Saved
+from .scenery import Scenery
 from .team import Team
 
 # How long one tick may spend on writing to Blender, and on looking for unreported changes.
@@ -37,6 +38,7 @@ class Session:
         self.outgoing = Outgoing(self.mirror)
         self.incoming = Incoming(self.mirror, self.outgoing)
         self.incoming.visibility.closed = state.closed
+        self.scenery = Scenery(self.incoming, self.place.owner)
         self.outbox = Outbox(self._answered)
         self.outbox.edits = state.edits
         self.team = Team()
@@ -65,14 +67,15 @@ class Session:
 
     @property
     def arriving(self) -> int:
-        """How many objects have yet to be shown."""
-        return len(self.incoming.stale) + len(self.incoming.downloads.waiting)
+        """How many objects, tiles and batches have yet to be shown."""
+        return len(self.incoming.stale) + len(self.incoming.downloads.waiting) + self.scenery.arriving
 
     @property
     def is_hurried(self) -> bool:
         """Whether the next tick should come at once."""
         is_transferring = self.is_live and self.link is not None and self.link.requests > 0
-        return is_transferring or self._arriving is not None or self.incoming.is_hurried
+        is_writing = self.incoming.is_hurried or self.scenery.is_hurried
+        return is_transferring or self._arriving is not None or is_writing
 
     # The connection.
 
@@ -80,6 +83,7 @@ class Session:
         self.disconnect("")
         link = self.link = Link(invitation)
         self.incoming.downloads.ask_again()
+        self.scenery.feed.ask_again()
 
         def created(response: Response) -> None:
             if response.status == 200:
@@ -156,6 +160,7 @@ class Session:
         if self._arriving is not None:
             self._arriving.update(changes)
         else:
+            self.scenery.feed.notice(changes, self.incoming.level)
             self.incoming.stale.update(self.incoming.level.update(changes))
             self.place.revision = changes["revision"]
 
@@ -173,6 +178,7 @@ class Session:
         self.incoming.stale.update(id for id in ids if id not in old or old[id] != level.objects.get(id))
         self.place.revision, self.is_live, self.problem = ready["revision"], True, ""
         self.outbox.start_over()
+        self.scenery.feed.start(level)
         if not self.has_level:
             self._begin()
 
@@ -229,7 +235,9 @@ class Session:
             block = update.id.original
             if binding := mirror.by_key.get(block.session_uid):
                 mirror.touch(binding, update.is_updated_geometry)
-            if block.id_type == "COLLECTION" or (binding is None and block.id_type == "OBJECT"):
+            if binding is None and SCENERY in block:
+                mirror.needs_staging = True
+            elif block.id_type == "COLLECTION" or (binding is None and block.id_type == "OBJECT"):
                 mirror.needs_survey = True
             elif block.id_type == "SCENE":
                 self._selection = None
@@ -242,7 +250,9 @@ class Session:
             edits, behind = self.outgoing.commit(label, direction)
             self.outbox.edits += edits
             for command in (command for edit in edits for command in edit.commands):
-                self.incoming.visibility.notice(set(command.get("set", ())))
+                fields = set(command.get("set", ()))
+                self.incoming.visibility.notice(fields)
+                self.mirror.notice_written(self.mirror.bindings[command["id"]], fields)
         else:
             behind = self.outgoing.discard()
         self.incoming.stale.update(binding.id for binding in behind)
@@ -265,6 +275,7 @@ class Session:
         if self.is_live and self.link is not None:
             self.outbox.flush(self.link, self.call)
             self.incoming.downloads.ask(self.link)
+            self.scenery.feed.ask(self.link)
             self.team.poll(self.link)
             self._show_presence(camera)
         return has_news or self._has_progressed()
@@ -278,8 +289,10 @@ class Session:
         return True
 
     def _apply(self, is_dragging: bool) -> None:
-        incoming = self.incoming
-        if not incoming.has_work():
+        incoming, scenery = self.incoming, self.scenery
+        # Blender's move tool holds pointers to what it snaps to.
+        has_changes, may_stage = incoming.has_work(), not is_dragging
+        if not has_changes and not (may_stage and scenery.has_work()):
             return
         # Blender lists every object after any one is added. To know that list for an echo, it has to
         # evaluate the artist's changes first, and then these alone.
@@ -290,7 +303,10 @@ class Session:
         self._slice_seconds = self._slice_seconds * 2 if incoming.is_hurried else APPLY_SECONDS
         self._is_writing = True
         try:
-            incoming.apply(self._slice_seconds, is_dragging)
+            if has_changes:
+                incoming.apply(self._slice_seconds, is_dragging)
+            if may_stage and not incoming.is_hurried and scenery.has_work():
+                scenery.apply()
             view_layer.update()
         finally:
             self._is_writing = False

@@ -45,6 +45,7 @@ class Undo:
 
     def after(self, session: Session, direction: Direction) -> None:
         mirror, incoming = session.mirror, session.incoming
+        session.scenery.forget()
         if not self._reads_all or not is_valid(mirror.scene):
             incoming.has_relinked = False
             if not mirror.refind() or not session.has_level:

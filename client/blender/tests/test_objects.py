@@ -8,6 +8,7 @@ import pytest
 from mathutils import Quaternion, Vector
 
 from artist import add_cube, block, join, names, notes, select, session, sync, tick, until
+from setdress.fields import LEVEL
 from studio import Colleague, Server
 
 
@@ -164,6 +165,17 @@ def test_custom_properties_merge_key_by_key_and_keep_their_values(bo: Colleague,
     assert (block(door)["key"], bo.ask("GET")["level"]["extras"]) == ("gold", {"music": "calm"})
     assert "Door: The property bad is not shared" in notes()
     assert not bo.conflicts
+
+
+def test_the_levels_own_properties_arrive_on_the_scene(bo: Colleague, link: str) -> None:
+    bo.update(LEVEL, extras={"music": "calm"})
+    join(link)
+    assert bpy.context.scene["music"] == "calm"
+    bo.update(LEVEL, extras={"music": "storm"})
+    sync()
+    assert bpy.context.scene["music"] == "storm"
+    bpy.context.scene["music"] = "none"
+    until(lambda: bo.ask("GET")["level"]["extras"] == {"music": "none"})
 
 
 def test_lights_and_cameras_go_both_ways_in_gltf_units(bo: Colleague, link: str) -> None:

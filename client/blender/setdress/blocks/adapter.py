@@ -12,6 +12,8 @@ from ..fields import Fields
 Block = Any
 # The home of a node that is in no prefab.
 MAIN_SCENE = ""
+# The property that marks what only shows terrain or scatter, and any copy of that. It is never shared.
+SCENERY = "setdress_scenery"
 
 
 class Surroundings(Protocol):
@@ -61,6 +63,14 @@ class Reading:
 
     def keep(self, *names: str) -> None:
         self.fields.update({name: self.previous[name] for name in names if name in self.previous})
+
+    def refer(self, name: str, block: Block, kind: str) -> None:
+        """Reads a field that names another data-block, which shares that."""
+        if SCENERY in block:
+            self.notes.append(f"its {kind} is not shared: it is a part of a terrain or scatter")
+            self.keep(name)
+        else:
+            self.fields[name] = self.world.id_of(block, kind)
 
     def keeps_animated(self, block: Block) -> bool:
         """Whether the last look stands, because the data-block is animated."""

@@ -142,7 +142,7 @@ class Meshes(Adapter):
             return
         for index, material in enumerate(block.materials):
             if material is not None:
-                reading.fields[f"{MATERIALS}{index}"] = reading.world.id_of(material, "material")
+                reading.refer(f"{MATERIALS}{index}", material, "material")
         if block.shape_keys:
             reading.notes.append("its shape keys are not shared")
         reading.keep("geometry")

@@ -44,15 +44,15 @@ class Nodes(Adapter):
 
     def read(self, block: Block, reading: Reading) -> None:
         self._read_place(block, reading)
-        world, fields, notes, object_type = reading.world, reading.fields, reading.notes, block.type
+        fields, notes, object_type = reading.fields, reading.notes, block.type
         if block.hide_viewport or block.hide_render:
             fields["visible"] = False
         if field := DATA.get(object_type):
-            fields[field] = world.id_of(block.data, field)
+            reading.refer(field, block.data, field)
         elif object_type != "EMPTY":
             notes.append(f"a {object_type.lower()} is shared as an empty; convert it to a mesh")
         if (instancing := block.instance_type) == "COLLECTION" and block.instance_collection:
-            fields["prefab"] = world.id_of(block.instance_collection, "prefab")
+            reading.refer("prefab", block.instance_collection, "prefab")
         elif instancing in ("VERTS", "FACES"):
             notes.append("its instances are not shared; make them real")
         if object_type == "MESH":
@@ -88,7 +88,7 @@ class Nodes(Adapter):
         slots = block.material_slots
         for index, slot in enumerate(slots):
             if slot.link == "OBJECT" and slot.material:
-                reading.fields[f"{MATERIALS}{index}"] = reading.world.id_of(slot.material, "material")
+                reading.refer(f"{MATERIALS}{index}", slot.material, "material")
 
     def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
         is_new = "kind" in changed

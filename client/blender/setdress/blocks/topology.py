@@ -31,18 +31,18 @@ def _joined(primitives: list[Geometry], name: str, fill: list[float]) -> Array:
     return np.concatenate(parts)
 
 
-def _to_blender(vectors: Array) -> Array:
+def to_blender(vectors: Array) -> Array:
     return np.ascontiguousarray(vectors[:, [0, 2, 1]] * np.array([1, -1, 1], np.float32))
 
 
-def _unit(vectors: Array) -> Array:
+def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30))
 
 
 def _quads(triangles: Array, positions: Array, welded: Array) -> Array:
     """Which triangles make a quad with the next. Blender splits a quad back into just those two."""
     a, b, c = (positions[triangles[:, corner]] for corner in range(3))
-    normals = _unit(np.cross(b - a, c - a))
+    normals = unit(np.cross(b - a, c - a))
     this, following = triangles[:-1], triangles[1:]
     pairs = (this[:, 0] == following[:, 0]) & (this[:, 2] == following[:, 1])
     pairs &= welded[this[:, 1]] != welded[following[:, 2]]
@@ -74,7 +74,7 @@ def fill(mesh: Block, primitives: list[Geometry]) -> None:
         return
     nothing = Geometry(np.empty((0, 1), np.int64), {"POSITION": np.empty((0, 3), np.float32)})
     primitives = [primitive if len(primitive.elements) else nothing for primitive in primitives]
-    positions = _to_blender(_joined(primitives, "POSITION", [0, 0, 0]))
+    positions = to_blender(_joined(primitives, "POSITION", [0, 0, 0]))
     first, welded = distinct(positions)
     mesh.vertices.add(len(first))
     mesh.attributes["position"].data.foreach_set("vector", positions[first].ravel())
@@ -89,7 +89,7 @@ def fill(mesh: Block, primitives: list[Geometry]) -> None:
     if proper.any():
         corners = _add_faces(mesh, triangles[proper], slots[proper], positions, welded)
         _add_layers(mesh, primitives, corners, *names)
-        _add_normals(mesh, _unit(_to_blender(_joined(primitives, "NORMAL", [0, 0, 0]))[corners]))
+        _add_normals(mesh, unit(to_blender(_joined(primitives, "NORMAL", [0, 0, 0]))[corners]))
     mesh.update()
 
 

@@ -71,6 +71,7 @@ def unshared(session: Session) -> list[tuple[str, str, str]]:
             rows.append(
                 (id, binding.shown.get("name", ""), "What it overrides in its prefab is not shown here")
             )
+    rows += [("", name, "It is a copy of terrain or scatter") for name in mirror.scenery_copies]
     return rows
 
 
@@ -106,8 +107,10 @@ class Main(Tab):
         _button(row, "leave", "Leave")
         _paragraph(layout, *status(session))
         if session.arriving:
-            problem = session.incoming.downloads.problem
+            problem = session.incoming.downloads.problem or session.scenery.feed.problem
             _paragraph(layout, f"{session.arriving} changes are waiting to be shown. {problem}", "IMPORT")
+        for warning in _some(layout, session.scenery.feed.warnings):
+            _paragraph(layout, _capital(warning), "ERROR")
         if session.is_stopped or session.outbox.refusal:
             _button(layout, "retry", "Try Again", "FILE_REFRESH")
             _button(layout, "sign_in", "Paste an Invite Link", "LINKED")
@@ -210,7 +213,7 @@ class Unshared(Section):
 
     @classmethod
     def has_content(cls, session: Session) -> bool:
-        return bool(session.mirror.notes or session.incoming.level.overrides)
+        return bool(session.mirror.notes or session.mirror.scenery_copies or session.incoming.level.overrides)
 
     def fill(self, layout: Block, session: Session) -> None:
         for _, name, why in _some(layout, unshared(session)):
