@@ -72,8 +72,8 @@ class Mirror:
         self.needs_survey = True
         # Whether the scenery may no longer fit the nodes and assets.
         self.needs_staging = True
-        # The names of the copies that the artist has made of it.
-        self.scenery_copies: list[str] = []
+        # The marks of the scenery among the nodes, by name.
+        self.scenery: dict[str, str] = {}
         self.is_undoing = False
         self.is_read_only = False
         self._clock = self.snapshot_clock()
@@ -200,12 +200,12 @@ class Mirror:
 
     def survey(self) -> None:
         """Finds what has been added, deleted, hidden or moved between collections. Blender reports none."""
-        self.needs_survey, self.needs_staging, self.scenery_copies = False, True, []
+        self.needs_survey, self.needs_staging, self.scenery = False, True, {}
         placed, moved = self._placed(), set()
         for key, (block, home) in placed.items():
             binding = self.by_key.get(key)
             if binding is None and SCENERY in block:
-                self.scenery_copies += [block.name] if block.data else []
+                self.scenery[block.name] = str(block[SCENERY])
                 continue
             if binding is None or (
                 not self.is_undoing and (binding.key != key or (binding.is_deleted and binding.home is None))

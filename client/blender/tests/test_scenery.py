@@ -101,7 +101,9 @@ def test_the_ground_and_its_instances_are_shown_below_their_node(vale: Vale) -> 
     assert_whole(vale, vale.bo.revision)
     assert names() == ["Hills", "Hills (terrain)", "Pine"]
     assert plants() == {"Pine": vale.count} and vale.count > 5
-    vale.bo.update(vale.node, translation=[0, 3, 100])
+    assert not notes()
+    # A light's object is another one, and is turned.
+    vale.bo.update(vale.node, translation=[0, 3, 100], light=vale.bo.add("light"))
     sync()
     assert (ground(20, 110), ground(20, 10)) == (11, None)
     vale.bo.update(vale.node, visible=False)
@@ -352,6 +354,7 @@ def test_leaving_keeps_the_view_and_neither_joining_nor_publishing_shares_it(val
     copy = Colleague(vale.bo.server, f"{vale.bo.level}-copy")
     assert (copy.names(), copy.names("mesh"), copy.names("prefab")) == (["Hills", "Pine"], ["Pine"], [])
     assert (copy.names("material"), ground(20, 10)) == ([], 8)
+    assert "Hills (terrain): It is a copy of terrain or scatter" in notes()
 
 
 def test_a_copy_of_a_node_whose_terrain_was_deleted_is_no_conflict(vale: Vale) -> None:

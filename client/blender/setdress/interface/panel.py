@@ -71,7 +71,7 @@ def unshared(session: Session) -> list[tuple[str, str, str]]:
             rows.append(
                 (id, binding.shown.get("name", ""), "What it overrides in its prefab is not shown here")
             )
-    rows += [("", name, "It is a copy of terrain or scatter") for name in mirror.scenery_copies]
+    rows += [("", name, "It is a copy of terrain or scatter") for name in session.scenery.copies]
     return rows
 
 
@@ -213,7 +213,7 @@ class Unshared(Section):
 
     @classmethod
     def has_content(cls, session: Session) -> bool:
-        return bool(session.mirror.notes or session.mirror.scenery_copies or session.incoming.level.overrides)
+        return bool(session.mirror.notes or session.scenery.copies or session.incoming.level.overrides)
 
     def fill(self, layout: Block, session: Session) -> None:
         for _, name, why in _some(layout, unshared(session)):

@@ -36,6 +36,11 @@ class Scenery:
     def arriving(self) -> int:
         return len(self._unfilled) + self.feed.is_behind
 
+    @property
+    def copies(self) -> list[str]:
+        """The names of the artist's copies, and of what is left from another level."""
+        return [name for name, mark in self._mirror.scenery.items() if mark != f"{self._owner} {placing.KEY}"]
+
     def forget(self) -> None:
         """For an undo, which kills every reference and may bring back any earlier state."""
         self._unfilled, self._stand_ins, self._is_bare, self.is_hurried = [], [], False, False

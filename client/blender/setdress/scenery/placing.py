@@ -37,7 +37,8 @@ def place(stage: Stage, wanted: Places) -> list[Block]:
     """Gives the stand-ins."""
     mirror, mark = stage.incoming.mirror, stage.prefix + KEY
     homes = _homes(mirror)
-    old = {it for it in homes if it.get(SCENERY) == mark and it.session_uid not in mirror.by_key}
+    marked = (it for it in homes if it.get(SCENERY) == mark)
+    old = {it for it in marked if it.session_uid not in mirror.by_key and not it.library}
     guests = [it for it in homes if it.parent in old] if old else []
     for guest in guests:
         _hand_over(guest)
