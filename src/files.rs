@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// A file, or standard input for `-`.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -21,6 +21,17 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 /// Where the results of slow cooking steps are kept, unless a command is told otherwise.
 pub fn cook_cache() -> Option<std::path::PathBuf> {
     Some(dirs::cache_dir()?.join("setdress").join("cook"))
+}
+
+/// Refuses an `output` that is one of the command's `inputs`, by whatever path.
+pub fn spare_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    let Ok(file) = fs::canonicalize(output) else { return Ok(()) };
+    ensure!(
+        !inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == file)),
+        "{} is an input of this command, and would be lost: give -o another file",
+        output.display()
+    );
+    Ok(())
 }
 
 /// Replaces a file in one step, so that a program that watches it never reads half.

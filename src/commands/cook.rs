@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    io,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
 };
@@ -20,6 +20,7 @@ use tokio::runtime::Handle;
 use super::{Context, init_logs, verify::mount};
 use crate::{
     files,
+    level_file::Format,
     output::{Progress, counted, message},
     source::{Loaded, Source, find_object},
 };
@@ -123,14 +124,12 @@ impl Cook {
     }
 
     fn check_output(&self) -> Result<()> {
-        let Ok(output) = fs::canonicalize(&self.output) else { return Ok(()) };
-        let mut inputs = self.bases.iter().map(PathBuf::as_path).chain(self.source.file());
         ensure!(
-            !inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == output)),
-            "{} is an input of this cook, and would be lost: give -o another file",
+            Format::of(&self.output).is_none(),
+            "{} is named as a level file, and a cook writes a pack: end it in .pack, or use `setdress export`",
             self.output.display()
         );
-        Ok(())
+        files::spare_inputs(&self.output, self.bases.iter().map(PathBuf::as_path).chain(self.source.file()))
     }
 
     fn cook(

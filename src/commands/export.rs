@@ -10,6 +10,7 @@ use setdress_sdk::{Remote, api::Code};
 
 use super::{Context, stop_signal};
 use crate::{
+    files,
     level_file::{self, Format, Written},
     output::{Progress, counted, message},
     source::{Loaded, Source},
@@ -36,6 +37,7 @@ pub struct Export {
 impl Export {
     pub async fn run(self, context: &Context) -> Result<()> {
         let is_gltf = level_file::output_format(&self.output)? != Format::Json;
+        files::spare_inputs(&self.output, self.source.file())?;
         if self.watch && self.source.file().is_some() {
             bail!("--watch needs a level on a server, and {} is a file", self.source.level);
         }

@@ -98,6 +98,8 @@ async fn mistakes_with_packs_each_get_one_clear_message() {
     let base = fs::read(studio.path("base.pack")).unwrap();
     fs::write(studio.path("cut.pack"), &base[..base.len() - 1]).unwrap();
     fs::write(studio.path("notes.pack"), "notes").unwrap();
+    run(&studio, "export yard -o work.glb").text();
+    let work = fs::read(studio.path("work.glb")).unwrap();
     for (line, cause) in [
         ("verify patch.pack", "patch.pack: this is a patch"),
         ("verify base.pack patch.pack patch.pack", "patch.pack: wrong base"),
@@ -106,6 +108,9 @@ async fn mistakes_with_packs_each_get_one_clear_message() {
         ("verify missing.pack", "cannot read missing.pack"),
         ("unpack notes.pack -o out", "not a Setdress pack"),
         ("cook yard -o base.pack --base ./base.pack", "would be lost"),
+        ("cook yard -o work.glb", "is named as a level file"),
+        ("export work.glb -o ./work.glb", "would be lost"),
+        ("preview yard -o work.glb", ".png"),
         ("cook yard -o x.pack --base base.pack --profile mobile", "the bases are for web"),
         (
             "cook yard -o x.pack --base base.pack --library shaders/yard",
@@ -119,6 +124,7 @@ async fn mistakes_with_packs_each_get_one_clear_message() {
         run(&studio, line).fails_with(cause);
     }
     assert!(!studio.path("x.pack").exists() && fs::read(studio.path("base.pack")).unwrap() == base);
+    assert!(fs::read(studio.path("work.glb")).unwrap() == work);
 }
 
 #[tokio::test]
