@@ -307,7 +307,7 @@ def test_terrain_and_scatter_are_left_as_they_are(bo: Colleague, link: str) -> N
     bo.add("stroke", parent=terrain, tool="raise", points=[[0, 0, 0]])
     before = bo.objects
     sync()
-    assert names() == ["Hills"]
+    assert names() == ["Hills", "Hills (terrain)"]
     bpy.data.objects["Hills"].location.x = 5
     sync()
     assert bo.find("Hills")["translation"] == [5, 0, 0] and bo.find("Hills")["terrain"] == terrain
