@@ -180,7 +180,8 @@ impl Pick {
         let picked: Vec<Picked> = Subject::of(&self.source, context).await?.order(order, "Picking").await?;
         let row = |node: &Picked| {
             let place = node.position.map(|[x, y, z]| format!("at {x:.3}, {y:.3}, {z:.3}"));
-            [node.id.clone(), node.name.clone(), place.unwrap_or_default()]
+            let name = node.key.iter().fold(node.name.clone(), |name, key| format!("{name} {key}"));
+            [node.id.clone(), name, place.unwrap_or_default()]
         };
         context.output.print(&picked, |picked| table(picked.iter().map(row), "Nothing is there."))
     }

@@ -341,3 +341,19 @@ async fn the_name_of_a_terrain_covers_its_strokes_in_locks_and_history() {
     }
     assert_eq!(height(&studio, "vale -p 0,0"), 1.0);
 }
+
+#[tokio::test]
+async fn picking_gives_the_node_of_a_terrain_and_the_key_of_a_tree() {
+    let studio = Studio::start();
+    let level = vale(&studio).await.level_at(None).await.unwrap().1;
+    let named = |kind, name| json!(level.of_kind(kind).iter().find(|(_, it)| it.name() == name).unwrap().0);
+    run(&studio, "export vale -o vale.json").text();
+    let tree = run(&studio, "scatter list vale Wood --near 50,0 --json").json()[0].clone();
+    let [x, _, z]: [f32; 3] = serde_json::from_value(tree["translation"].clone()).unwrap();
+    let pick = format!("pick vale.json 32,32 --size 64x64 --view={x},40,{},{x},0,{z} --json", z + 0.1);
+    let expected = json!({"id": named(Kind::Scatter, "Wood"), "name": "Wood", "key": tree["key"]});
+    assert_eq!(run(&studio, &pick).json(), json!([expected]));
+    let behind = run(&studio, &format!("{pick} --ray")).json();
+    assert_eq!(behind[0]["key"], tree["key"]);
+    assert_eq!(behind.as_array().unwrap().last().unwrap()["id"], named(Kind::Node, "Hills"));
+}

@@ -24,7 +24,7 @@ pub struct Studio {
     pub(crate) thumbnail_renderer: Renderer,
     pub(crate) progress: std::sync::Arc<Progress>,
     cache: Option<Cache>,
-    preview_cooker: Option<Cooker>,
+    pub(crate) preview_cooker: Option<Cooker>,
     shipping_cookers: BTreeMap<&'static str, Cooker>,
     /// By the cooked content that they show, newest first.
     previews: VecDeque<(Id, Request, Shot)>,

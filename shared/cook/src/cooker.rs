@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use setdress_model::{BlobHash, Id, Kind, Level};
 use setdress_pack::CookedLevel;
 use setdress_shader::Shader;
-use setdress_world::Baker;
+use setdress_world::{Baker, Origin};
 
 use crate::assets::{Asset, Assets};
 use crate::scene::Scene;
@@ -103,6 +103,11 @@ impl Cooker {
     #[must_use]
     pub fn only(self, id: Id) -> Self {
         Self { only: Some(id), ..self }
+    }
+
+    /// The terrain's node or the scatter that a node of the last cook was baked from, or an instance of it.
+    pub fn origin(&self, node: setdress_pack::Id, copy: u32) -> Option<Origin> {
+        self.baker.origin(Id::from_bytes(node.0), copy as usize)
     }
 
     /// What the last cook had to do.

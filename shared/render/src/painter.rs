@@ -157,8 +157,9 @@ impl Painter {
         target.read(&self.gpu, &[region])?;
 
         let ids = crate::picture::rows(&target.pixels, request.size, region).flatten();
-        let node = |&id| Some(scene.objects.get(u32::from_le_bytes(id).checked_sub(1)? as usize)?.node);
-        Ok(IdMap { region, nodes: ids.map(node).collect() })
+        let objects = ids.map(|&id| scene.objects.get(u32::from_le_bytes(id).checked_sub(1)? as usize));
+        let (nodes, copies) = objects.map(|it| (it.map(|it| it.node), it.map_or(0, |it| it.copy))).unzip();
+        Ok(IdMap { region, nodes, copies })
     }
 
     fn submit(

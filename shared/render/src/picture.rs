@@ -52,6 +52,8 @@ pub struct IdMap {
     pub region: Rectangle,
     /// Row by row, from the region's top left.
     pub nodes: Vec<Option<Id>>,
+    /// For each of those, which of the node's instances it is, or zero.
+    pub copies: Vec<u32>,
 }
 
 impl IdMap {

@@ -14,6 +14,8 @@ use crate::{Camera, Rectangle, Result, Size};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hit {
     pub node: Id,
+    /// Which of the node's instances it is, or zero.
+    pub copy: u32,
     /// The material slot of the primitive that was hit.
     pub slot: u32,
     pub distance: f32,
@@ -25,16 +27,17 @@ impl Scene {
     pub fn cast_ray(&self, origin: [f32; 3], direction: [f32; 3]) -> Vec<Hit> {
         let origin = Vec3A::from(origin);
         let Some(direction) = Vec3A::from(direction).try_normalize() else { return Vec::new() };
-        let mut nearest: BTreeMap<Id, Hit> = BTreeMap::new();
+        let mut nearest: BTreeMap<(Id, u32), Hit> = BTreeMap::new();
         for (_, object) in &self.objects {
             let Some(distance) = self.distance_to(object, origin, direction) else { continue };
             let hit = Hit {
                 node: object.node,
+                copy: object.copy,
                 slot: object.slot,
                 distance,
                 position: (origin + direction * distance).into(),
             };
-            let best = nearest.entry(object.node).or_insert(hit);
+            let best = nearest.entry((object.node, object.copy)).or_insert(hit);
             if (hit.distance, hit.slot) < (best.distance, best.slot) {
                 *best = hit;
             }

@@ -5,6 +5,7 @@
 //! for: as geometry, a large terrain is many times the size of its heights.
 
 mod instances;
+mod origin;
 mod palette;
 mod surface;
 
@@ -17,6 +18,7 @@ use glam::DAffine3;
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Resolved, Value, field};
 
 pub use instances::INSTANCE_ATTRIBUTES;
+pub use origin::Origin;
 pub use palette::BLENDED_LAYERS;
 use palette::Layers;
 use surface::{Look, Surface};

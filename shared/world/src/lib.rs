@@ -42,7 +42,7 @@ mod world;
 
 use setdress_model::BlobHash;
 
-pub use bake::{BAKED, BLENDED_LAYERS, Baker, INSTANCE_ATTRIBUTES, baked_name};
+pub use bake::{BAKED, BLENDED_LAYERS, Baker, INSTANCE_ATTRIBUTES, Origin, baked_name};
 pub use picture::{Heightmap, Scale};
 pub use scatter::{Batch, Instance, Scatter};
 pub use terrain::{Ground, TILE_CELLS, Terrain, Tile};

@@ -222,7 +222,8 @@ impl<'a> Grower<'a> {
     }
 
     fn grow(&self, face: Face, cells: Area, strokes: &[&Stroke], edit: Option<Exception>) -> Vec<Instance> {
-        let growth = Growth { species: &self.species, cells, strokes, edit };
+        let growth =
+            Growth { species: &self.species, cells, spots: self.species.spots(cells), strokes, edit };
         self.terrain.map_or_else(|| growth.on_strokes(face), |terrain| growth.on_terrain(terrain))
     }
 

@@ -65,6 +65,9 @@ pub fn level() -> CookedLevel {
 
     let child =
         Node { id: id(11), parent: Some(id(10)), mesh: Some(id(4)), skin: Some(id(5)), ..Node::default() };
+    let place = Transform { translation: [1.5, -2.0, 900.0], rotation: [0.5; 4], scale: [2.0, 0.25, -1.0] };
+    level.insert(Kind::Instances.key(id(7)), Entry::encode(&Instances(vec![place, Transform::default()])));
+    let child = Node { instances: Some(id(7)), ..child };
     set_nodes(&mut level, vec![Node { id: id(10), name: "Yard".into(), ..Node::default() }, child]);
     let environment =
         Environment { sky_color: [0.5; 3], ground_color: [0.25; 3], ambient_intensity: 1.0, exposure: 1.0 };

@@ -40,6 +40,8 @@ impl Face {
 pub(super) struct Growth<'a> {
     pub species: &'a Species,
     pub cells: Area,
+    /// The candidate of each.
+    pub spots: Vec<Option<DVec2>>,
     pub strokes: &'a [&'a Stroke],
     /// What was done by hand to the one cell that is asked for. Roads clear such an instance where it now
     /// stands, and the other rules spare it.
@@ -72,13 +74,13 @@ impl Growth<'_> {
 
     pub fn on_terrain(&self, terrain: &Terrain) -> Vec<Instance> {
         let (species, cells, offset) = (self.species, self.cells, self.exception().offset);
-        let spots: Vec<DVec2> = cells.places().map(|cell| species.spot(cell)).collect();
+        let spot = |cell| self.spots[cells.index(cell)];
         let mut painted: Vec<bool> =
             cells.places().map(|cell| species.roll(cell, Roll::Coverage) < species.coverage).collect();
         let moved = |by: DVec3| Lattice { origin: by.xz(), ..species.lattice };
         for (stroke, shift) in self.strokes() {
             let Some(weights) =
-                stroke.mark(moved(shift), cells, |cell| spots[cells.index(cell)] + shift.xz())
+                stroke.mark(moved(shift), cells, |cell| spot(cell).unwrap_or_default() + shift.xz())
             else {
                 continue;
             };
@@ -93,7 +95,7 @@ impl Growth<'_> {
         let cleared = Verges::near(terrain, bounds, species.min_road_distance);
         let lined = species.max_road_distance.map(|distance| Verges::near(terrain, bounds, distance));
         let grow = |cell: IVec2| {
-            let spot = spots[cells.index(cell)] + offset.xz();
+            let spot = spot(cell)? + offset.xz();
             let ground = terrain.ground(spot.x, spot.y).filter(|_| !cleared.hold(spot))?;
             let obeys = self.suits(ground.height.into(), ground.slope.into())
                 && species.layer.is_none_or(|layer| ground.layer == Some(layer))
@@ -149,7 +151,8 @@ impl Growth<'_> {
         for step in stroke.steps.iter().filter(|step| Face::of(step.normal) == face) {
             let (line, normal) = (face.line(step), face.flatten(step.normal));
             for cell in self.reached(line, stroke.reach, DVec2::ZERO).places() {
-                let (spot, index) = (self.species.spot(cell), self.cells.index(cell));
+                let index = self.cells.index(cell);
+                let Some(spot) = self.spots[index] else { continue };
                 let centre = face.flatten(step.ends[0].lerp(step.ends[1], along(line, spot)));
                 let across = spot - centre.xy();
                 let offset = across.extend(-across.dot(normal.xy()) / normal.z);

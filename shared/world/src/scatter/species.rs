@@ -1,7 +1,7 @@
 //! A scatter's own fields: where its candidates are, which of them may grow, and how each one stands.
 //!
 //! The plane is cut into cells with one candidate each. All about a candidate is a hash of the seed and its
-//! cell, so nothing that happens in one cell can change another.
+//! cell, and of those around it if there is a gap to keep. What grows in one cell never changes another.
 
 use std::f64::consts::TAU;
 use std::ops::RangeInclusive;
@@ -10,15 +10,19 @@ use glam::{DQuat, DVec2, DVec3, IVec2};
 use setdress_model::{Id, Object, Value, field, schema::world};
 
 use super::{Instance, Key};
-use crate::lattice::Lattice;
+use crate::lattice::{Area, Lattice};
 use crate::reading::{Fields, vector};
 use crate::stroke::Stroke;
+
+/// How many places in its cell a candidate tries, to keep the gap.
+const ATTEMPTS: u64 = 12;
 
 /// What a random number is for. Each has numbers of its own.
 #[derive(Clone, Copy)]
 pub(super) enum Roll {
-    Across,
-    Down,
+    /// With the number of the try.
+    Across(u64),
+    Down(u64),
     Coverage,
     Source,
     Scale,
@@ -39,8 +43,7 @@ pub(super) struct Species {
     pub min_road_distance: f64,
     pub max_road_distance: Option<f64>,
     seed: u64,
-    /// The share of its cell's side that a candidate may stray over, which keeps neighbours `gap` apart.
-    freedom: f64,
+    gap: f64,
     /// For each listed source, its number among the live ones.
     sources: Vec<Option<u8>>,
     scales: [f64; 2],
@@ -93,7 +96,7 @@ impl Species {
             min_road_distance: object.number(&field::MIN_ROAD_DISTANCE),
             max_road_distance: object.optional(&field::MAX_ROAD_DISTANCE),
             seed: object.number(&field::SEED) as u64,
-            freedom: 1.0 - object.number(&field::GAP) / pitch,
+            gap: object.number(&field::GAP),
             sources,
             scales: [object.number(&field::MIN_SCALE), object.number(&field::MAX_SCALE)],
             spin: object.number(&field::SPIN),
@@ -105,8 +108,8 @@ impl Species {
     /// From 0 up to, but without, 1.
     pub fn roll(&self, cell: IVec2, roll: Roll) -> f64 {
         let purpose = match roll {
-            Roll::Across => 0,
-            Roll::Down => 1,
+            Roll::Across(attempt) => attempt << 33,
+            Roll::Down(attempt) => attempt << 33 | 1,
             Roll::Coverage => 2,
             Roll::Source => 3,
             Roll::Scale => 4,
@@ -119,10 +122,31 @@ impl Species {
         (mix(mix(mix(self.seed) ^ purpose) ^ place) >> 11) as f64 / (1_u64 << 53) as f64
     }
 
-    /// Where a cell's candidate is.
-    pub fn spot(&self, cell: IVec2) -> DVec2 {
-        let stray = DVec2::new(self.roll(cell, Roll::Across), self.roll(cell, Roll::Down)) - 0.5;
-        self.lattice.corner(cell) + (stray * self.freedom + 0.5) * self.lattice.pitch
+    /// Where the candidate of each cell is. A cell has none if its neighbours leave no room.
+    ///
+    /// A cell is no narrower than the gap, so only the eight around it can be in its way, and none of those has
+    /// its turn with it. Each of the four turns looks one cell out, so none depends on more than three away.
+    pub fn spots(&self, cells: Area) -> Vec<Option<DVec2>> {
+        let attempt = |cell, number| {
+            let inside =
+                DVec2::new(self.roll(cell, Roll::Across(number)), self.roll(cell, Roll::Down(number)));
+            self.lattice.corner(cell) + inside * self.lattice.pitch
+        };
+        if self.gap == 0.0 {
+            return cells.places().map(|cell| Some(attempt(cell, 0))).collect();
+        }
+        let all = cells.grown(3);
+        let mut spots: Vec<Option<DVec2>> = vec![None; all.len()];
+        for turn in [IVec2::ZERO, IVec2::ONE, IVec2::X, IVec2::Y] {
+            for cell in all.places().filter(|cell| cell & 1 == turn) {
+                let around = Area::square(cell, 1).grown(1).within(all);
+                let others = || around.places().filter_map(|other| spots[all.index(other)]);
+                let has_room =
+                    |spot: &DVec2| others().all(|it| it.distance_squared(*spot) >= self.gap * self.gap);
+                spots[all.index(cell)] = (0..ATTEMPTS).map(|number| attempt(cell, number)).find(has_room);
+            }
+        }
+        cells.places().map(|cell| spots[all.index(cell)]).collect()
     }
 
     /// The instance on a surface, unless its source is deleted.

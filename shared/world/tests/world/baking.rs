@@ -104,6 +104,13 @@ fn a_terrain_in_a_prefab_lies_in_each_instance_and_a_level_with_none_is_left_as_
     ["east", "west"].iter().for_each(|name| drop(site.add(name, "node", json!({"prefab": id("island")}))));
     let flat = bake(&site).1.flattened();
     assert_eq!(flat.of_kind(Kind::Node).iter().filter(|(_, node)| node.has(&field::MESH)).count(), 2);
+    let (baker, tiles) = (bake(&site).0, flat.of_kind(Kind::Node));
+    let origins: HashSet<_> = tiles
+        .iter()
+        .filter(|(_, it)| it.has(&field::MESH))
+        .filter_map(|(tile, _)| Some(baker.origin(*tile, 0)?.id))
+        .collect();
+    assert!(["east", "west"].iter().all(|name| origins.contains(&id(name).derive(id("place")))));
     site.delete("island");
     assert_eq!(bake(&site).1, site.level);
 }

@@ -81,13 +81,27 @@ fn instances_stand_on_the_ground_and_obey_slope_height_and_layer() {
 }
 
 #[test]
-fn no_two_instances_are_nearer_than_the_gap() {
-    let mut site = wood(json!({"density": 0.04, "gap": 3.5}));
-    site.stroke(brush("paint", 0, 60));
-    let places: Vec<Vec3> = site.instances("wood").values().map(|it| it.translation.into()).collect();
-    let pairs =
-        places.iter().enumerate().flat_map(|(index, a)| places[..index].iter().map(|b| a.distance(*b)));
-    assert!((3.5..3.8).contains(&pairs.fold(f32::MAX, f32::min)));
+fn instances_keep_the_gap_across_batches_and_stand_in_no_rows() {
+    for (density, expected) in [(0.02, 1250..1350), (0.1, 2200..2900)] {
+        let mut site = wood(json!({"density": density, "gap": 4, "coverage": 1}));
+        let grown = site.instances("wood");
+        let places: Vec<Vec3> = grown.values().map(|it| it.translation.into()).collect();
+        let pairs =
+            places.iter().enumerate().flat_map(|(index, a)| places[..index].iter().map(|b| a.distance(*b)));
+        assert!((3.999..4.05).contains(&pairs.fold(f32::MAX, f32::min)));
+        assert!(expected.contains(&places.len()), "{}", places.len());
+        for strip in 0..4 {
+            let within = places.iter().filter(|place| place.x.rem_euclid(4.0) as usize == strip).count();
+            assert!(within > places.len() / 6, "{within} of {}", places.len());
+        }
+        let (key, tree) = grown.iter().min_by_key(|(key, _)| *key).unwrap();
+        site.update("wood", json!({format!("exceptions.{key}"): {"resize": 2}}));
+        assert_eq!(
+            site.instances("wood")[key].translation,
+            tree.translation,
+            "alone it has the same neighbours"
+        );
+    }
 }
 
 #[test]

@@ -1,0 +1,51 @@
+//! From a baked node back to what an artist can edit.
+
+use setdress_model::{Address, Home, Id, Kind, field};
+
+use super::{Baker, Recipe};
+use crate::Scatter;
+
+/// What a baked node stands for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    /// The node that places a terrain, or a scatter.
+    pub id: Id,
+    pub name: String,
+    /// The key of an instance in its scatter's `exceptions`.
+    pub key: Option<String>,
+}
+
+impl Baker {
+    /// What the last bake made this node from, or this instance of it. Any other node has no origin.
+    pub fn origin(&self, node: Id, copy: usize) -> Option<Origin> {
+        let (level, mut address) = (self.world.level(), self.address(node)?);
+        let baked = *address.part.last().unwrap_or(&address.object);
+        let object = self.baked.get(baked).filter(|_| level.object(baked).is_none())?;
+        if let Some(Recipe::Instances(batch, source, _)) =
+            object.get(&field::INSTANCES).and_then(|table| self.recipes.get(&table.as_blob()?))
+        {
+            let has_it = |piece| {
+                self.pieces.get(&piece).is_some_and(|it| it.objects.iter().any(|(id, _)| *id == baked))
+            };
+            let made_it = |it: &&Scatter| {
+                it.batches().any(|(name, own)| own.hash == batch.hash && has_it(it.id.derive(name)))
+            };
+            let scatter = self.world.scatters().find(made_it)?.id;
+            let key = Some(batch.key(batch.of_source(*source).get(copy)?));
+            return Some(Origin { id: scatter, name: level.title(scatter), key });
+        }
+        let placing = self.baked.ancestors(baked).nth(1)?;
+        *address.part.last_mut().unwrap_or(&mut address.object) = placing;
+        Some(Origin { id: address.id(), name: level.name(placing).to_owned(), key: None })
+    }
+
+    /// A part's id says nothing of its address, so that is searched for, but only if a prefab has a terrain.
+    fn address(&self, node: Id) -> Option<Address> {
+        if self.baked.kind(node) == Some(Kind::Node) {
+            return Some(node.into());
+        }
+        let mut placings = self.world.terrains().flat_map(|it| self.baked.users_by(it.id, field::TERRAIN));
+        placings.find(|placing| matches!(self.baked.home(*placing), Home::In(_)))?;
+        self.baked.all().flat_map(|(id, _)| self.baked.parts(id)).find(|part| part.id() == node)
+    }
+}
