@@ -18,6 +18,7 @@ pub(crate) use asset::Asset;
 use asset::{CookedAsset, Kitchen, Pantry};
 pub(crate) use material::MaterialUse;
 pub(crate) use mesh::Tangents;
+pub(crate) use motion::SkinUse;
 
 use crate::counts::Counts;
 use crate::shading::Shaders;

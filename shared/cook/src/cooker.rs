@@ -4,7 +4,7 @@ use std::io;
 
 use bytes::Bytes;
 use foldhash::HashSet;
-use setdress_model::{BlobHash, Id, Kind, Level};
+use setdress_model::{Address, BlobHash, Id, Kind, Level};
 use setdress_pack::CookedLevel;
 use setdress_shader::Shader;
 use setdress_world::{Baker, Origin};
@@ -184,10 +184,21 @@ impl Cooker {
                 assets.insert(id);
             }
             if kinds.contains(&Some(Kind::Node)) {
+                assets.extend(rebound(before, level, &address));
                 nodes.push((id, address));
             }
         }
         self.assets.touch(&assets, level);
         self.work.nodes = self.scene.update(level, nodes, &assets, &mut self.cooked);
     }
+}
+
+/// The skins and animations that name other nodes now, because of what happened at `address`.
+fn rebound<'a>(before: &'a Level, level: &'a Level, address: &'a Address) -> impl Iterator<Item = Id> + 'a {
+    let node = *address.part.last().unwrap_or(&address.object);
+    level.users(node).filter(move |user| match level.kind(*user) {
+        Some(Kind::Skin) => before.home(node) != level.home(node),
+        Some(Kind::Animation) => before.is_in_scene(address) != level.is_in_scene(address),
+        _ => false,
+    })
 }

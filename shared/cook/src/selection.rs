@@ -30,6 +30,9 @@ pub(crate) fn select(level: &Level, id: Id) -> Result<(Level, Option<Asset>), Co
         }
         _ => return Err(refusal()),
     }
+    let parts = shown.iter().flat_map(|id| level.parts(*id));
+    let sources: HashSet<Id> =
+        shown.iter().copied().chain(parts.flat_map(|part| part.part.last().copied())).collect();
     let replaced: HashSet<Id> = added.iter().map(|(id, _)| *id).collect();
     let in_other_prefab = |id| {
         matches!(level.home(id), Home::In(home)
@@ -38,7 +41,7 @@ pub(crate) fn select(level: &Level, id: Id) -> Result<(Level, Option<Asset>), Co
     let keeps = |(id, object): &(Id, &Object)| match object.kind() {
         _ if replaced.contains(id) || !level.is_live(*id) => false,
         Some(Kind::Node) => shown.contains(id) || in_other_prefab(*id),
-        Some(Kind::Animation) => object.references().any(|node| shown.contains(&node)),
+        Some(Kind::Animation) => object.references().any(|node| sources.contains(&node)),
         Some(Kind::Scatter) => level.parent(*id).is_some(),
         _ => true,
     };

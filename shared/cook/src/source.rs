@@ -33,6 +33,16 @@ impl<'a> Source<'a> {
         self.level.is_lifted(node)
     }
 
+    /// What a node is in. The skins that name it are cooked again when that changes.
+    pub fn home(&self, node: Id) -> Home {
+        self.level.home(node)
+    }
+
+    /// Where a node is in the main scene. The animations that name it are cooked again when that changes.
+    pub fn appearances(&self, node: Id) -> Vec<Id> {
+        self.level.appearances(node)
+    }
+
     /// The object with all that it inherits.
     pub fn resolve(&mut self, id: Id, kind: Kind) -> Option<Object> {
         self.get(id, kind)?;

@@ -180,10 +180,11 @@ pub struct Animation {
     pub extras: Option<Json>,
 }
 
-/// The keyframes of one property of one node. A channel whose node is not in the level does nothing.
+/// The keyframes of one property of a node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Channel {
-    pub node: Id,
+    /// The node or, for one in a prefab, its copy in each instance. One that is not in the level is skipped.
+    pub nodes: Vec<Id>,
     /// `translation`, `rotation`, `scale` or `weights`.
     pub path: String,
     /// `LINEAR`, `STEP` or `CUBICSPLINE`.

@@ -6,7 +6,7 @@ use setdress_model::{BlobHash, Id, Kind, Level, Object, Value, field};
 use setdress_pack::{self as pack, Entry, Key, Settings};
 use setdress_shader::Shader;
 
-use super::{MaterialUse, Tangents};
+use super::{MaterialUse, SkinUse, Tangents};
 use crate::Cause;
 use crate::shading::Shaders;
 use crate::source::{Fields, Reads, Source, pack_id};
@@ -17,7 +17,7 @@ pub(crate) enum Asset {
     Settings,
     Mesh(Id),
     Material(MaterialUse),
-    Skin(Id),
+    Skin(SkinUse),
     Animation(Id),
     Instances(BlobHash),
 }
@@ -127,7 +127,7 @@ impl Asset {
             Self::Settings => Key::SETTINGS,
             Self::Mesh(id) => pack::Kind::Mesh.key(pack_id(*id)),
             Self::Material(material) => pack::Kind::Material.key(material.id()),
-            Self::Skin(id) => pack::Kind::Skin.key(pack_id(*id)),
+            Self::Skin(skin) => pack::Kind::Skin.key(skin.id()),
             Self::Animation(id) => pack::Kind::Animation.key(pack_id(*id)),
             Self::Instances(blob) => pack::Kind::Instances.key(pack::Id::of(&blob.0)),
         }
@@ -137,7 +137,7 @@ impl Asset {
         match self {
             Self::Settings | Self::Instances(_) => Id::LEVEL,
             Self::Material(material) => material.material.unwrap_or(Id::LEVEL),
-            Self::Mesh(id) | Self::Skin(id) | Self::Animation(id) => *id,
+            Self::Mesh(id) | Self::Skin(SkinUse { skin: id, .. }) | Self::Animation(id) => *id,
         }
     }
 
@@ -153,7 +153,7 @@ impl Asset {
             Self::Settings => Entry::encode(&kitchen.settings()?),
             Self::Mesh(id) => Entry::encode(&kitchen.mesh(*id)),
             Self::Material(material) => Entry::encode(&material.cook(&mut kitchen)?),
-            Self::Skin(id) => Entry::encode(&kitchen.skin(*id)?),
+            Self::Skin(skin) => Entry::encode(&kitchen.skin(skin)?),
             Self::Animation(id) => Entry::encode(&kitchen.animation(*id)?),
             Self::Instances(blob) => Entry::encode(&kitchen.instances(*blob)?),
         };

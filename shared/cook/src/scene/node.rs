@@ -5,7 +5,7 @@ use std::{mem, sync::LazyLock};
 use setdress_model::{Id, Kind, Object, Value, field, schema};
 use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride, Transform};
 
-use crate::assets::{Asset, MaterialUse, Need, Tangents};
+use crate::assets::{Asset, MaterialUse, Need, SkinUse, Tangents};
 use crate::source::{Fields, Source, pack_id};
 
 static DEFAULT_ORDER: LazyLock<Value> = LazyLock::new(|| Object::default().value(&field::ORDER));
@@ -36,9 +36,9 @@ pub(super) fn cook(node: &mut Node, id: Id, object: &Object, source: &mut Source
             field::MATERIALS | field::PARAMETERS => overrides = true,
             field::COMPONENTS => node.components = components(object, source).map(|all| all.to_string()),
             field::SKIN => {
-                let skin = target(Kind::Skin).map(|(id, _)| id);
-                needs.extend(skin.map(|id| Need::Asset(Asset::Skin(id))));
-                node.skin = skin.map(pack_id);
+                let skin = target(Kind::Skin).map(|(id, _)| id).map(|skin| SkinUse::of(skin, object, source));
+                node.skin = skin.as_ref().map(SkinUse::id);
+                needs.extend(skin.map(|skin| Need::Asset(Asset::Skin(skin))));
             }
             _ => {}
         }

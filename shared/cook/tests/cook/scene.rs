@@ -114,8 +114,46 @@ fn animations_keep_their_keyframes() {
     let animation = shop.add(Kind::Animation, [(field::CURVES, curves.into()), (field::CHANNELS, channels)]);
 
     let channel = shop.cook().animation(packed(animation)).unwrap().channels.remove(0);
-    assert_eq!((channel.node, &*channel.path, &*channel.interpolation), (packed(node), "scale", "STEP"));
+    assert_eq!(
+        (channel.nodes, &*channel.path, &*channel.interpolation),
+        (vec![packed(node)], "scale", "STEP")
+    );
     assert_eq!((channel.times, channel.values), (vec![0.0, 2.0], vec![0.0, 0.0, 0.0, 1.0, 2.0, 3.0]));
+}
+
+#[test]
+fn each_instance_of_a_prefab_is_posed_and_animated_by_its_own_joints() {
+    let (mut shop, mut cooker) = (Workshop::default(), Cooker::new(QUICK));
+    let prefab = shop.add(Kind::Prefab, []);
+    let (bone, outer) = (shop.add(Kind::Node, [(field::PARENT, prefab.into())]), shop.add(Kind::Node, []));
+    let skin = shop.add(Kind::Skin, [(field::JOINTS, [bone, outer].into())]);
+    let body = shop.add(Kind::Node, [(field::PARENT, prefab.into()), (field::SKIN, skin.into())]);
+    let (times, values) = (Array::from_floats(&[[0.0]]), Array::from_floats(&[[1.0; 3]]));
+    let curves = shop
+        .blob(Curves(vec![Curve { interpolation: Interpolation::Step, times, values }]).encode().unwrap());
+    let channels = json(&format!(r#"[{{"curve": 0, "node": "{bone}", "property": "scale"}}]"#));
+    let animation = shop.add(Kind::Animation, [(field::CURVES, curves.into()), (field::CHANNELS, channels)]);
+    let driven =
+        |cooked: &pack::CookedLevel| cooked.animation(packed(animation)).unwrap().channels.remove(0).nodes;
+    let joints = |cooked: &pack::CookedLevel, instance: setdress_model::Id| {
+        let skin = world(cooked).node(packed(instance.derive(body))).unwrap().node.skin.unwrap();
+        cooked.skin(skin).unwrap().joints
+    };
+    assert_eq!(driven(&shop.cook_with(&mut cooker)), []);
+
+    let [first, second] = [(); 2].map(|()| shop.add(Kind::Node, [(field::PREFAB, prefab.into())]));
+    let cooked = shop.cook_with(&mut cooker);
+    let mut bones = [first, second].map(|instance| packed(instance.derive(bone)));
+    assert_eq!([first, second].map(|it| joints(&cooked, it)), bones.map(|bone| [bone, packed(outer)]));
+    assert_eq!(driven(&shop.cook_with(&mut Cooker::new(QUICK).only(first))), [bones[0]]);
+    bones.sort();
+    assert_eq!(driven(&cooked), bones);
+
+    shop.set(second, field::DELETED, true);
+    shop.set(outer, field::PARENT, prefab);
+    let cooked = shop.cook_with(&mut cooker);
+    assert_eq!(joints(&cooked, first), [bone, outer].map(|joint| packed(first.derive(joint))));
+    assert_eq!(cooked.changes_since(&shop.cook()), []);
 }
 
 #[test]

@@ -60,7 +60,8 @@ pub fn level() -> CookedLevel {
     let skin = Skin { joints: vec![id(10)], inverse_bind_matrices: vec![[0.5; 16]], ..Skin::default() };
     level.insert(Kind::Skin.key(id(5)), Entry::encode(&skin));
     let (path, interpolation) = ("weights".into(), "STEP".into());
-    let channels = vec![Channel { node: id(11), path, interpolation, times: vec![1.0], values: vec![2.0] }];
+    let channels =
+        vec![Channel { nodes: vec![id(11)], path, interpolation, times: vec![1.0], values: vec![2.0] }];
     level.insert(Kind::Animation.key(id(6)), Entry::encode(&Animation { channels, ..Animation::default() }));
 
     let child =
