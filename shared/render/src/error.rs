@@ -31,6 +31,10 @@ pub enum Error {
     Region { region: crate::Rectangle, size: crate::Size },
     #[error("the level's {what} need {bytes} bytes in one buffer, and this adapter allows {bytes_max}")]
     TooLarge { what: &'static str, bytes: u64, bytes_max: u64 },
+    #[error(
+        "the level has {count} things to draw, counting each slot of each instance, and the limit is {count_max}"
+    )]
+    TooMany { count: usize, count_max: usize },
     #[error("{kind} {id} cannot be drawn: {problem}")]
     Asset { kind: &'static str, id: Id, problem: String },
     #[error(transparent)]

@@ -4,7 +4,7 @@ mod assets;
 mod cost;
 mod extent;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, hash_map::Entry};
 use std::hash::BuildHasher;
 
 use foldhash::{HashMap, HashSet};
@@ -16,12 +16,14 @@ use smallvec::SmallVec;
 pub(crate) use self::assets::{Assets, Look, Shape};
 pub use self::cost::{Cost, CostMeter};
 pub(crate) use self::extent::Extent;
-use crate::Result;
 use crate::damage::Damage;
 use crate::space::Aabb;
+use crate::{Error, Result};
 
 /// Nothing farther from the origin is drawn: squares of such distances still fit an `f32`.
 const DISTANCE_MAX: f32 = 1e12;
+/// Drawing one takes up to a kilobyte of memory.
+const OBJECTS_MAX: usize = 10_000_000;
 
 /// One primitive of one node's mesh.
 #[derive(Clone, Debug, PartialEq)]
@@ -134,6 +136,7 @@ impl Scene {
             nodes.dedup();
         }
         self.assets.forget(&changes);
+        self.check_count(&nodes)?;
         let mut moved = false;
         for node in nodes {
             moved |= self.replace_node(node, damage)?;
@@ -150,6 +153,29 @@ impl Scene {
             self.extent = Extent::of(&self.objects);
         }
         Ok(())
+    }
+
+    /// Refuses too many objects before any is made: a few bytes of scatter can come to millions.
+    fn check_count(&mut self, changed: &[Id]) -> Result<()> {
+        let (mut count, mut tables) = (self.objects.len(), HashMap::default());
+        for id in changed {
+            count -= self.objects_by_node.get(id).map_or(0, SmallVec::len);
+            let Some(node) = self.world.node(*id).filter(|placed| placed.visible).map(|placed| &placed.node)
+            else {
+                continue;
+            };
+            let Some(mesh) = node.mesh else { continue };
+            let copies = match node.instances.map(|table| tables.entry(table)) {
+                None => 1,
+                Some(Entry::Occupied(known)) => *known.get(),
+                Some(Entry::Vacant(new)) => {
+                    let length = self.level.instances(*new.key())?.0.len();
+                    *new.insert(length)
+                }
+            };
+            count += copies * self.assets.mesh(&self.level, mesh)?.primitives.len();
+        }
+        if count > OBJECTS_MAX { Err(Error::TooMany { count, count_max: OBJECTS_MAX }) } else { Ok(()) }
     }
 
     /// Returns whether the node's objects are other than they were.

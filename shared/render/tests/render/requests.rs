@@ -60,3 +60,15 @@ fn an_empty_level_and_absurd_transforms_still_give_a_picture() {
     level.add(&cube(1.0), Paint::matte(RED), [0.0, 0.5, 0.0]).transform.scale = [0.0; 3];
     assert_eq!(level.draw(&request).picture, expected);
 }
+
+#[test]
+fn more_instances_than_the_limit_are_refused_with_their_count() {
+    let mut level = Builder::new();
+    let (mesh, material, table) = (level.mesh(&square()), level.material(Paint::unlit(RED)), level.id());
+    level.insert(pack::Kind::Instances.key(table), &pack::Instances(vec![pack::Transform::default(); 4096]));
+    for _ in 0..2500 {
+        level.place(mesh, material, [0.0; 3]).instances = Some(table);
+    }
+    let message = Renderer::default().load(&level.level()).unwrap_err().to_string();
+    assert!(message.contains("has 10240000 things to draw"), "{message}");
+}
