@@ -1,6 +1,6 @@
 //! Geometry and images, stored once under their hash, and the levels that may name each.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, io};
 
 use setdress_model::BlobHash;
 use setdress_protocol::api::Time;
@@ -76,6 +76,14 @@ impl Store {
         Ok(![NO_LEVEL, crate::plugins::PACKAGES].contains(&level)
             && is_key(level)
             && self.database.read(|it| it.exists(query, &[&level, &&hash.0[..]]))?)
+    }
+
+    /// A blob, if the level may name it. A file or a record can name any hash.
+    pub fn granted_blob(&self, level: &str, hash: BlobHash) -> io::Result<Vec<u8>> {
+        match self.has_blob(level, &hash).map_err(io::Error::other)? {
+            true => self.blob(&hash).map_err(io::Error::other),
+            false => Err(io::ErrorKind::NotFound.into()),
+        }
     }
 
     /// Every blob that is kept for some level.

@@ -36,7 +36,6 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::App;
 pub(crate) use extract::{bearer, body};
-pub(crate) use transfer::granted_blob;
 
 type Routes = OpenApiRouter<Arc<App>>;
 type State = axum::extract::State<Arc<App>>;

@@ -83,7 +83,7 @@ impl Snapshot {
 pub struct Authority {
     client: u64,
     index: Index,
-    /// The freshness of the keys whose is not the usual one, as of the last [`Self::progress`].
+    /// Each freshness that is not the usual one, as of the last [`Self::progress`].
     marks: SharedMap<Slot, Mark>,
     log: Log,
     /// What has been taken in or written since then, and the freshness of its keys.

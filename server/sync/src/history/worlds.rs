@@ -60,7 +60,8 @@ impl Timeline {
 
     fn evaluate(&self, start: &World, revision: Option<u64>, level: &Level) -> Result<World, Problem> {
         let mut world = start.clone();
-        world.follow(level, &|hash| self.granted_blob(hash)).map_err(|error| Code::Invalid.because(error))?;
+        let blobs = |hash| self.store.granted_blob(&self.record.name, hash);
+        world.follow(level, &blobs).map_err(|error| Code::Invalid.because(error))?;
         let shared: HashSet<BlobHash> = start.hashes().collect();
         let pieces = world.hashes().filter(|hash| !shared.contains(hash)).count();
 
@@ -76,9 +77,5 @@ impl Timeline {
         }
         kept.push(Kept { revision, world: world.clone(), pieces });
         Ok(world)
-    }
-
-    fn granted_blob(&self, hash: BlobHash) -> std::io::Result<Vec<u8>> {
-        crate::http::granted_blob(&self.store, &self.record.name, hash)
     }
 }

@@ -4,7 +4,7 @@ mod import;
 mod job;
 mod report;
 
-use std::{collections::BTreeSet, io};
+use std::collections::BTreeSet;
 
 use axum::{Json, http::HeaderName, response::Response};
 use setdress_gltf::{Base, ExportOptions};
@@ -13,7 +13,6 @@ use setdress_protocol::api::{
     Answer, Asset, AssetQuery, AssetUser, AtQuery, Call, Code, Copied, CopyRequest, Edge, Heading, Problem,
     Reply, Right,
 };
-use setdress_store::Store;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa_axum::routes;
 
@@ -45,14 +44,6 @@ pub(super) fn routes() -> Routes {
 async fn turn() -> Result<SemaphorePermit<'static>, Problem> {
     static TURNS: Semaphore = Semaphore::const_new(2);
     TURNS.acquire().await.map_err(|error| Code::Unavailable.because(error))
-}
-
-/// A blob, if the level may name it. A file or a record can name any hash.
-pub(crate) fn granted_blob(store: &Store, level: &str, hash: BlobHash) -> io::Result<Vec<u8>> {
-    match store.has_blob(level, &hash).map_err(io::Error::other)? {
-        true => store.blob(&hash).map_err(io::Error::other),
-        false => Err(io::ErrorKind::NotFound.into()),
-    }
 }
 
 fn refusal(error: setdress_gltf::Error) -> Problem {
@@ -98,7 +89,7 @@ async fn export(visit: Visit, Query(query): Query<AtQuery>) -> Result<Response, 
         let (revision, level) = view.state_at(query.at.as_deref())?;
         let options =
             ExportOptions { stamp: Some(Base { level: view.record().id, revision }), ..Default::default() };
-        let blobs = |hash| granted_blob(&view.timeline.store, &view.record().name, hash);
+        let blobs = |hash| view.timeline.store.granted_blob(&view.record().name, hash);
         let exported = setdress_gltf::export(&level, &blobs, &options).map_err(refusal)?;
         if may_import {
             remember_export(view, revision)?;

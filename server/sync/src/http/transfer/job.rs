@@ -8,7 +8,7 @@ use setdress_protocol::api::{Code, ImportQuery, ImportReport, Problem};
 use setdress_store::{LevelRecord, Store};
 
 use super::{
-    blobs_in, exported_revisions, granted_blob, refusal,
+    blobs_in, exported_revisions, refusal,
     report::{count, foresee},
 };
 use crate::{history::View, room};
@@ -115,7 +115,7 @@ impl Job {
         };
         let merge = Merge {
             level: &level,
-            blobs: &|hash| granted_blob(&self.store, &self.name, hash),
+            blobs: &|hash| self.store.granted_blob(&self.name, hash),
             file: &file,
             source: &self.source,
             placement,
