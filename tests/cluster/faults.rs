@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     engines::PASSWORD,
-    harness::{Studio, eventually, id},
+    harness::{Server, eventually, id},
     site::{Balancer, Site, adding, labels, send, stop, uploading},
 };
 
@@ -83,7 +83,7 @@ async fn edit(
 }
 
 impl Load {
-    async fn start(server: &Studio, balancer: &Balancer, ways: &[Way]) -> Self {
+    async fn start(server: &Server, balancer: &Balancer, ways: &[Way]) -> Self {
         let (mut editors, done) = (Vec::new(), CancellationToken::new());
         for level in LEVELS {
             server.create(level, &[]).await;
@@ -146,7 +146,7 @@ async fn three_servers_under_load_lose_and_repeat_nothing_through_a_kill_a_pause
     let balancer = Balancer::start(&servers).await;
     let load =
         Load::start(&servers[0], &balancer, &[Way::Session, Way::Session, Way::Http, Way::Uploads]).await;
-    let owner = async |site: &Site, servers: &[Studio]| loop {
+    let owner = async |site: &Site, servers: &[Server]| loop {
         match site.holder("yard", servers) {
             Some(owner) => return owner,
             None => sleep(PAUSE).await,

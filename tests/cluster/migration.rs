@@ -7,13 +7,13 @@ use setdress_model::{BlobHash, Command, Edit, field};
 use setdress_sdk::{Client, api::Role};
 
 use crate::{
-    harness::{Studio, id},
+    harness::{Server, id},
     site::{Site, adding, labels, stop, uploading},
 };
 
 /// A server with some of everything, and an editor's token.
-async fn furnished() -> (Studio, String) {
-    let studio = Studio::start();
+async fn furnished() -> (Server, String) {
+    let studio = Server::start();
     studio.create("yard", &["crate"]).await;
     let ana = studio.invite("Ana Ñ", Role::Editor).await;
     let remote = ana.level("yard");
@@ -29,7 +29,7 @@ async fn furnished() -> (Studio, String) {
 }
 
 /// All that a client can see.
-async fn survey(studio: &Studio, token: &str) -> Value {
+async fn survey(studio: &Server, token: &str) -> Value {
     let (client, mut seen) = (Client::new(&studio.url, token).unwrap(), Vec::new());
     for info in client.levels().await.unwrap() {
         let remote = client.level(&info.name);
@@ -66,7 +66,7 @@ async fn a_data_folder_moves_to_postgresql_and_back_whole() {
         .edit(&uploading(&server.owner().level("quay"), "moon").await.unwrap())
         .await
         .unwrap();
-    let (before, mut home) = (survey(&server, &token).await, Studio::start());
+    let (before, mut home) = (survey(&server, &token).await, Server::start());
     home.kill();
     let data = home.path("data");
     let back = ["migrate", "--back", "--json", "--data", text(&data)];

@@ -11,7 +11,7 @@ use setdress_store::Urls;
 
 use crate::{
     engines::{PASSWORD, free_port},
-    harness::{Process, Ran, Studio, eventually, id, setdress},
+    harness::{CommandOutput, Process, Server, eventually, id, setdress},
     site::{Site, adding, labels, stop, uploading},
 };
 
@@ -82,11 +82,12 @@ fn servers_that_speak_tls_pass_traffic_on_over_it() {
     let site = Site::start();
     let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
                 -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    Ran::of(Command::new("openssl").args(make.split_whitespace()).current_dir(&site.folder), "").text();
+    CommandOutput::of(Command::new("openssl").args(make.split_whitespace()).current_dir(&site.folder), "")
+        .text();
     let [chain, key] = ["cert", "key"].map(|name| format!("{}/{name}.pem", site.folder.path().display()));
     let servers = [(); 2].map(|()| site.serve(&["--no-worker", "--tls-cert", &chain, "--tls-key", &key]));
-    let run = |server: &Studio, arguments: &[&str]| {
-        Ran::of(server.command(&server.token).env("SSL_CERT_FILE", &chain).args(arguments), "")
+    let run = |server: &Server, arguments: &[&str]| {
+        CommandOutput::of(server.command(&server.token).env("SSL_CERT_FILE", &chain).args(arguments), "")
     };
     run(&servers[0], &["create", "yard"]).text();
     for server in &servers {
@@ -195,7 +196,7 @@ async fn a_wrong_database_or_place_for_blobs_is_refused_by_its_cause_and_no_pass
             "--blobs",
             &blobs,
         ]);
-        let ran = Ran::of(&mut serve, "");
+        let ran = CommandOutput::of(&mut serve, "");
         ran.fails_with(cause);
         assert!(!String::from_utf8_lossy(&ran.0.stderr).contains(PASSWORD), "{cause}");
     }

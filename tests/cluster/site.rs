@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     engines::{PASSWORD, Postgres, S3, signal},
-    harness::{Ran, Studio, id, setdress},
+    harness::{CommandOutput, Server, id, setdress},
 };
 
 pub struct Site {
@@ -49,18 +49,18 @@ impl Site {
         ["--database", self.urls.database.as_ref().unwrap(), "--blobs", self.urls.blobs.as_ref().unwrap()]
     }
 
-    pub fn serve(&self, arguments: &[&str]) -> Studio {
-        Studio::start_with(&[&self.arguments(), arguments].concat())
+    pub fn serve(&self, arguments: &[&str]) -> Server {
+        Server::start_with(&[&self.arguments(), arguments].concat())
     }
 
     /// Servers with no worker, and a lease of this many seconds.
-    pub fn servers<const COUNT: usize>(&self, lease: &str) -> [Studio; COUNT] {
+    pub fn servers<const COUNT: usize>(&self, lease: &str) -> [Server; COUNT] {
         std::array::from_fn(|_| self.serve(&["--no-worker", "--lease", lease]))
     }
 
     /// Runs a command on the database and the blobs.
-    pub fn run(&self, arguments: &[&str]) -> Ran {
-        Ran::of(setdress(self.folder.path()).args(arguments).args(self.arguments()), "")
+    pub fn run(&self, arguments: &[&str]) -> CommandOutput {
+        CommandOutput::of(setdress(self.folder.path()).args(arguments).args(self.arguments()), "")
     }
 
     pub fn store(&self) -> Store {
@@ -68,18 +68,18 @@ impl Site {
     }
 
     /// Which of the servers holds a lease.
-    pub fn holder(&self, name: &str, servers: &[Studio]) -> Option<usize> {
+    pub fn holder(&self, name: &str, servers: &[Server]) -> Option<usize> {
         let address = self.store().holder(name).unwrap()?.address;
         servers.iter().position(|server| server.url.ends_with(&address))
     }
 }
 
-pub fn send(server: &Studio, name: &str) {
+pub fn send(server: &Server, name: &str) {
     signal(&server.process.as_ref().unwrap().0, name);
 }
 
 /// As a service manager stops it.
-pub async fn stop(server: &mut Studio) {
+pub async fn stop(server: &mut Server) {
     send(server, "TERM");
     let mut process = server.process.take().unwrap();
     let status = tokio::task::spawn_blocking(move || process.0.wait().unwrap()).await.unwrap();
@@ -118,7 +118,7 @@ pub struct Balancer {
 }
 
 impl Balancer {
-    pub async fn start(servers: &[Studio]) -> Self {
+    pub async fn start(servers: &[Server]) -> Self {
         let addresses: Vec<_> = servers.iter().map(|it| it.url.replace("http://", "")).collect();
         let up = Arc::new(Mutex::new(addresses.iter().map(|_| CancellationToken::new()).collect::<Vec<_>>()));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -12,8 +12,8 @@ use setdress_sdk::{
 };
 
 use crate::{
-    harness::{Ran, Studio, eventually, id},
-    socket::{Socket, Stock, moving, place, request, write},
+    harness::{CommandOutput, Server, eventually, id},
+    socket::{Socket, YjsClient, moving, place, request, write},
 };
 
 const SOCKETS: [&str; 2] = ["/yjs/yard", "/api/levels/yard/live"];
@@ -37,8 +37,8 @@ fn routes() -> Vec<(Method, String)> {
     routes
 }
 
-async fn granted(studio: &Studio, grant: Grant) -> Client {
-    Client::new(&studio.url, &studio.owner().invite(&grant).await.unwrap().token).unwrap()
+async fn granted(server: &Server, grant: Grant) -> Client {
+    Client::new(&server.url, &server.owner().invite(&grant).await.unwrap().token).unwrap()
 }
 
 fn limited_to(level: &str, role: Role) -> Grant {
@@ -47,15 +47,15 @@ fn limited_to(level: &str, role: Role) -> Grant {
 
 #[tokio::test]
 async fn every_route_but_the_health_check_needs_a_token_on_loopback_too() {
-    let studio = Studio::start();
-    studio.create("yard", &["crate"]).await;
-    for token in ["", "sd_wrong", &studio.token[..studio.token.len() - 1]] {
+    let server = Server::start();
+    server.create("yard", &["crate"]).await;
+    for token in ["", "sd_wrong", &server.token[..server.token.len() - 1]] {
         for (method, path) in routes() {
-            let status = request(&studio, token, method.clone(), &path, "{}").await.status();
+            let status = request(&server, token, method.clone(), &path, "{}").await.status();
             assert_eq!(status, if path == "/healthz" { 200 } else { 401 }, "{method} {path}");
         }
         for path in SOCKETS {
-            let mut socket = Socket::open(&studio.url, &format!("{path}?token={token}")).await;
+            let mut socket = Socket::open(&server.url, &format!("{path}?token={token}")).await;
             assert_eq!(socket.next().await.unwrap_err().0, 4401);
         }
     }
@@ -63,22 +63,22 @@ async fn every_route_but_the_health_check_needs_a_token_on_loopback_too() {
 
 #[tokio::test]
 async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blobs() {
-    let studio = Studio::start();
-    let (yard, secret) = (studio.create("yard", &["crate"]).await, b"a secret mesh");
+    let server = Server::start();
+    let (yard, secret) = (server.create("yard", &["crate"]).await, b"a secret mesh");
     let hash = BlobHash::of(secret);
     yard.upload([(hash, secret[..].into())], |_, _| {}).await.unwrap();
-    studio.create("shed", &["lamp"]).await;
-    let guest = granted(&studio, limited_to("shed", Role::Owner)).await;
+    server.create("shed", &["lamp"]).await;
+    let guest = granted(&server, limited_to("shed", Role::Owner)).await;
 
     for (method, path) in routes()
         .into_iter()
         .filter(|(_, path)| path.contains("yard") || path.contains("token") || path.contains("plugins"))
     {
-        let status = request(&studio, guest.token(), method.clone(), &path, r#"{"name":"x","role":"owner"}"#);
+        let status = request(&server, guest.token(), method.clone(), &path, r#"{"name":"x","role":"owner"}"#);
         assert_eq!(status.await.status(), 403, "{method} {path}");
     }
     for path in SOCKETS {
-        let mut socket = Socket::open(&studio.url, &format!("{path}?token={}", guest.token())).await;
+        let mut socket = Socket::open(&server.url, &format!("{path}?token={}", guest.token())).await;
         assert_eq!(socket.next().await.unwrap_err().0, 4403);
     }
     let names: Vec<_> = guest.levels().await.unwrap().into_iter().map(|level| level.name).collect();
@@ -89,7 +89,7 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
         ("assets/copy", r#"{"from":"yard","assets":[]}"#),
     ] {
         let response =
-            request(&studio, guest.token(), Method::POST, &format!("/api/levels/shed/{path}"), body).await;
+            request(&server, guest.token(), Method::POST, &format!("/api/levels/shed/{path}"), body).await;
         assert_eq!(response.status(), 403, "{}", response.text().await.unwrap());
     }
 
@@ -101,18 +101,18 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
     assert!(shed.edit(&naming).await.unwrap().held[0].detail.contains("has not been uploaded"));
     assert_eq!(shed.blob(hash).await.unwrap_err().code(), Some(Code::NotFound));
     assert_eq!(
-        granted(&studio, limited_to("yard", Role::Viewer)).await.level("yard").blob(hash).await.unwrap(),
+        granted(&server, limited_to("yard", Role::Viewer)).await.level("yard").blob(hash).await.unwrap(),
         secret[..]
     );
 }
 
 #[tokio::test]
 async fn viewers_reviewers_and_workers_cannot_write_over_http() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["crate"]).await;
+    let server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
     let reads = ["/blobs/missing", "/world/data", "yard/jobs", "/orders", "/excerpt"];
     for role in [Role::Viewer, Role::Reviewer, Role::Worker] {
-        let client = studio.invite("guest", role).await;
+        let client = server.invite("guest", role).await;
         let own: &[_] = match role {
             Role::Reviewer => &["/comments", "/tags", "/approvals"],
             Role::Worker => &["/api/jobs", "/api/cooked"],
@@ -133,7 +133,7 @@ async fn viewers_reviewers_and_workers_cannot_write_over_http() {
                 "failure" => json!({ "code": "invalid", "error": "" }),
                 _ => json!({}),
             };
-            let response = request(&studio, client.token(), method.clone(), &path, &body.to_string()).await;
+            let response = request(&server, client.token(), method.clone(), &path, &body.to_string()).await;
             assert_eq!(response.status(), 403, "{role}: {method} {path}: {}", response.text().await.unwrap());
         }
     }
@@ -142,8 +142,8 @@ async fn viewers_reviewers_and_workers_cannot_write_over_http() {
 
 #[tokio::test]
 async fn viewers_and_reviewers_cannot_write_over_either_websocket() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["crate"]).await;
+    let server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
     let offline = || {
         let mut document = Document::new(5);
         (write(&mut document, "crate", field::NAME, "Mine"), document)
@@ -162,7 +162,7 @@ async fn viewers_and_reviewers_cannot_write_over_either_websocket() {
         Call::Unlock(Default::default()),
     ];
     for role in [Role::Viewer, Role::Reviewer] {
-        let client = studio.invite("guest", role).await;
+        let client = server.invite("guest", role).await;
         let mut thin = Socket::thin(&client, "yard").await;
         for call in calls.clone() {
             let reply = thin.call(call).await.unwrap();
@@ -175,8 +175,8 @@ async fn viewers_and_reviewers_cannot_write_over_either_websocket() {
         assert_eq!(thin.call(update()).await.unwrap_err().0, 4403);
 
         // Its SyncStep2 has an edit in it, and is ignored: stock clients always send one.
-        let mut stock = Stock::connect(&client, "yard", offline().1).await;
-        while !stock.hear().await.unwrap() {}
+        let mut stock = YjsClient::connect(&client, "yard", offline().1).await;
+        while !stock.receive().await.unwrap() {}
         stock.put("crate", 1).await;
         stock.socket.is_closed_with(4403, "may not edit").await;
 
@@ -192,31 +192,31 @@ async fn viewers_and_reviewers_cannot_write_over_either_websocket() {
 
 #[tokio::test]
 async fn revoking_a_token_closes_its_sockets_and_no_others_and_lasts() {
-    let mut studio = Studio::start();
-    studio.create("yard", &["crate"]).await;
-    let (ana, ben) = (studio.invite("ana", Role::Editor).await, studio.invite("ben", Role::Editor).await);
-    let (mut thin, mut yjs) = (Socket::thin(&ana, "yard").await, Stock::join(&ana, "yard").await.socket);
+    let mut server = Server::start();
+    server.create("yard", &["crate"]).await;
+    let (ana, ben) = (server.invite("ana", Role::Editor).await, server.invite("ben", Role::Editor).await);
+    let (mut thin, mut yjs) = (Socket::thin(&ana, "yard").await, YjsClient::join(&ana, "yard").await.socket);
     let mut other = Socket::thin(&ben, "yard").await;
 
-    studio.run(["tokens", "--revoke", "ana"]).text();
+    server.run(["tokens", "--revoke", "ana"]).text();
 
     thin.is_closed_with(4401, "revoked").await;
     yjs.is_closed_with(4401, "revoked").await;
     assert!(matches!(other.call(Call::Edit(moving("crate", 1))).await, Ok(Reply::Answer(_))));
     assert_eq!(ana.me().await.unwrap_err().code(), Some(Code::Unauthorized));
-    studio.restart();
-    studio.run_as(&ana, ["levels"]).fails_with("not valid");
+    server.restart();
+    server.run_as(&ana, ["levels"]).fails_with("not valid");
 }
 
 #[tokio::test]
 async fn a_token_that_expires_closes_its_sockets_and_no_longer_counts_as_an_owner() {
-    let studio = Studio::start();
-    studio.create("yard", &["crate"]).await;
+    let server = Server::start();
+    server.create("yard", &["crate"]).await;
     let expires = Some(Time(Time::now().0 + 1500));
-    let brief = granted(&studio, Grant { expires, ..Grant::new("ana", Role::Owner) }).await;
+    let brief = granted(&server, Grant { expires, ..Grant::new("ana", Role::Owner) }).await;
     Socket::yjs(&brief, "yard").await.is_closed_with(4401, "expired").await;
     assert!(brief.me().await.unwrap_err().to_string().contains("expired"));
-    studio.run(["tokens", "--revoke", "owner"]).fails_with("last owner");
+    server.run(["tokens", "--revoke", "owner"]).fails_with("last owner");
 }
 
 /// The files below `folder` that have `text` in them.
@@ -232,38 +232,39 @@ fn files_with(folder: &Path, text: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn tokens_reach_neither_the_data_folder_nor_the_most_talkative_log() {
-    let mut studio = Studio::start();
-    studio.restart_by(|mut serve| {
+    let mut server = Server::start();
+    server.restart_by(|mut serve| {
         serve.env("SETDRESS_LOG", "trace").env("RUST_LOG", "trace");
         serve
     });
-    studio.create("yard", &["crate"]).await;
-    let ana = studio.invite("ana", Role::Editor).await;
+    server.create("yard", &["crate"]).await;
+    let ana = server.invite("ana", Role::Editor).await;
     let token = ana.token();
-    let mut stock = Stock::join(&ana, "yard").await;
+    let mut stock = YjsClient::join(&ana, "yard").await;
     stock.socket.send("no Yjs").await;
     stock.socket.is_closed_with(4400, "text").await;
-    Socket::open(&studio.url, &format!("/yjs/yard&token={token}")).await.is_closed_with(4401, "token").await;
+    Socket::open(&server.url, &format!("/yjs/yard&token={token}")).await.is_closed_with(4401, "token").await;
     for path in
         [format!("/api/levels/yard?token={token}"), format!("/{token}"), format!("/api/levels/{token}")]
     {
-        assert!(request(&studio, token, Method::GET, &path, "").await.status().as_u16() < 500);
+        assert!(request(&server, token, Method::GET, &path, "").await.status().as_u16() < 500);
     }
-    assert!(studio.log().contains("/yjs/{level}"));
-    assert_eq!(files_with(studio.home.path(), &token[3..]), [""; 0]);
-    assert_eq!(files_with(studio.home.path(), &studio.token[3..]), ["owner.token"]);
+    assert!(server.log().contains("/yjs/{level}"));
+    assert_eq!(files_with(server.home.path(), &token[3..]), [""; 0]);
+    assert_eq!(files_with(server.home.path(), &server.token[3..]), ["owner.token"]);
     for name in ["data", "data/owner.token", "data/setdress.sqlite", "data/setdress.sqlite-wal"] {
-        let mode = std::os::unix::fs::MetadataExt::mode(&fs::metadata(studio.path(name)).unwrap());
+        let mode = std::os::unix::fs::MetadataExt::mode(&fs::metadata(server.path(name)).unwrap());
         assert_eq!(mode & 0o077, 0, "{name} is private");
     }
 }
 
 #[tokio::test]
 async fn authors_come_from_the_token_whatever_a_client_says() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["crate"]).await;
-    let mallory = studio.invite("mallory", Role::Editor).await;
-    let (mut stock, mut thin) = (Stock::join(&mallory, "yard").await, Socket::thin(&mallory, "yard").await);
+    let server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
+    let mallory = server.invite("mallory", Role::Editor).await;
+    let (mut stock, mut thin) =
+        (YjsClient::join(&mallory, "yard").await, Socket::thin(&mallory, "yard").await);
     let state = r#"{"name":"ana","user":{"name":"ana"}}"#;
     stock.socket.send(Frame::Awareness(vec![AwarenessEntry { client: 9, clock: 1, state }]).encode()).await;
     stock.put("crate", 1).await;
@@ -271,7 +272,7 @@ async fn authors_come_from_the_token_whatever_a_client_says() {
     eventually("it lands", async || place(&remote.level_at(None).await.unwrap().1, "crate") == 1).await;
     let claim = r#"{"author":"ana","commands":[]}"#;
     assert_eq!(
-        request(&studio, mallory.token(), Method::POST, "/api/levels/yard/edits", claim).await.status(),
+        request(&server, mallory.token(), Method::POST, "/api/levels/yard/edits", claim).await.status(),
         400
     );
 
@@ -296,8 +297,11 @@ async fn the_clients_speak_https_and_wss_to_a_server_with_a_certificate() {
         let folder = tempfile::tempdir().unwrap();
         let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
                     -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        Ran::of(std::process::Command::new("openssl").args(make.split_whitespace()).current_dir(&folder), "")
-            .text();
+        CommandOutput::of(
+            std::process::Command::new("openssl").args(make.split_whitespace()).current_dir(&folder),
+            "",
+        )
+        .text();
         let mut again = std::process::Command::new(std::env::current_exe().unwrap());
         again.args(["--exact", std::thread::current().name().unwrap()]).env_remove("SSL_CERT_DIR");
         again
@@ -307,18 +311,18 @@ async fn the_clients_speak_https_and_wss_to_a_server_with_a_certificate() {
         return assert!(report.contains("1 passed"), "{report}");
     };
     let [certificate, key] = ["cert", "key"].map(|name| format!("{folder}/{name}.pem"));
-    let studio = Studio::start_with(&["--no-worker", "--tls-cert", &certificate, "--tls-key", &key]);
-    assert!(studio.url.starts_with("https://"));
+    let server = Server::start_with(&["--no-worker", "--tls-cert", &certificate, "--tls-key", &key]);
+    assert!(server.url.starts_with("https://"));
     // One that never shakes hands keeps nobody waiting.
-    let _silent = crate::socket::dial(&studio.url).await;
-    let session = studio.create("yard", &["crate"]).await.open().await.unwrap();
+    let _silent = crate::socket::connect_tcp(&server.url).await;
+    let session = server.create("yard", &["crate"]).await.open().await.unwrap();
     assert_eq!(session.edit(moving("crate", 1)).unwrap().saved().await.unwrap().revision, 2);
-    assert_eq!(studio.run(["show", "yard", "--json"]).json()["revision"], 2);
+    assert_eq!(server.run(["show", "yard", "--json"]).json()["revision"], 2);
 
-    Ran::of(studio.command(&studio.token).env_remove("SSL_CERT_FILE").arg("levels"), "")
+    CommandOutput::of(server.command(&server.token).env_remove("SSL_CERT_FILE").arg("levels"), "")
         .fails_with("certificate");
-    assert!(Client::new(&studio.url.replace("https", "http"), &studio.token).unwrap().me().await.is_err());
+    assert!(Client::new(&server.url.replace("https", "http"), &server.token).unwrap().me().await.is_err());
     let swapped =
         ["serve", "--data", "other", "--listen", "127.0.0.1:0", "--tls-cert", &key, "--tls-key", &key];
-    studio.run(swapped).fails_with("no certificate");
+    server.run(swapped).fails_with("no certificate");
 }

@@ -15,10 +15,10 @@ use serde_json::{Value as Json, json};
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
 use setdress_model::{BlobHash, Kind, Level, Object, field};
 
-use crate::harness::{Ran, Studio, id};
+use crate::harness::{CommandOutput, Server, id};
 
 /// The level `yard`: a node `Sign`, with a square mesh of the material `Paint`.
-pub async fn yard(studio: &Studio) {
+pub async fn yard(server: &Server) {
     let corners = [[-1.0, -1.0, 0.0], [1.0, -1.0, 0.0], [-1.0, 1.0, 0.0], [1.0, 1.0, 0.0]];
     let blob = Geometry::new(Mode::TriangleStrip, None)
         .with(POSITION, Array::from_floats(&corners))
@@ -38,20 +38,20 @@ pub async fn yard(studio: &Studio) {
         object("Board", Kind::Mesh, slots),
         object("Sign", Kind::Node, vec![(field::MESH, id("Board").into())]),
     ]);
-    let remote = studio.owner().level("yard");
+    let remote = server.owner().level("yard");
     remote.upload([(BlobHash::of(&blob), blob.into())], |_, _| {}).await.unwrap();
     remote.create("Start", &level).await.unwrap();
 }
 
 /// Runs a command line whose arguments have no spaces.
-pub fn run(studio: &Studio, line: &str) -> Ran {
-    studio.run(line.split(' '))
+pub fn run(server: &Server, line: &str) -> CommandOutput {
+    server.run(line.split(' '))
 }
 
 /// The answer to an edit that sets fields of the object with this name.
-pub fn set(studio: &Studio, name: &str, fields: Json) -> Ran {
+pub fn set(server: &Server, name: &str, fields: Json) -> CommandOutput {
     let edit = json!({ "commands": [{ "op": "update", "id": id(name), "set": fields }] });
-    Ran::of(studio.command(&studio.token).args(["apply", "yard", "-", "--json"]), &edit.to_string())
+    CommandOutput::of(server.command(&server.token).args(["apply", "yard", "-", "--json"]), &edit.to_string())
 }
 
 /// The names of the files below `folder` that end in `extension`.
@@ -66,22 +66,22 @@ fn files(folder: &Path, extension: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn a_patch_holds_only_new_shaders_and_verifies_as_the_full_cook_does() {
-    let studio = Studio::start();
-    yard(&studio).await;
-    let base = run(&studio, "cook yard -o base.pack --json").json();
-    assert_eq!(base["bytes"], fs::metadata(studio.path("base.pack")).unwrap().len());
-    set(&studio, "Paint", json!({ "alpha_mode": "mask" })).json();
-    let patch = run(&studio, "cook yard -o patch.pack --base base.pack --json").json();
-    let full = run(&studio, "cook yard -o full.pack --no-cache --json").json();
-    assert_eq!(run(&studio, "verify base.pack patch.pack --json").json()["content"], full["content"]);
-    run(&studio, "cook yard --at 1 -o again.pack").text();
-    assert!(fs::read(studio.path("again.pack")).unwrap() == fs::read(studio.path("base.pack")).unwrap());
+    let server = Server::start();
+    yard(&server).await;
+    let base = run(&server, "cook yard -o base.pack --json").json();
+    assert_eq!(base["bytes"], fs::metadata(server.path("base.pack")).unwrap().len());
+    set(&server, "Paint", json!({ "alpha_mode": "mask" })).json();
+    let patch = run(&server, "cook yard -o patch.pack --base base.pack --json").json();
+    let full = run(&server, "cook yard -o full.pack --no-cache --json").json();
+    assert_eq!(run(&server, "verify base.pack patch.pack --json").json()["content"], full["content"]);
+    run(&server, "cook yard --at 1 -o again.pack").text();
+    assert!(fs::read(server.path("again.pack")).unwrap() == fs::read(server.path("base.pack")).unwrap());
 
-    run(&studio, "unpack base.pack -o base").text();
-    run(&studio, "unpack patch.pack -o patch").text();
+    run(&server, "unpack base.pack -o base").text();
+    run(&server, "unpack patch.pack -o patch").text();
     let mut shaders = 0;
     for extension in [".spv", ".hlsl", ".metal", ".vert", ".frag"] {
-        let [old, new] = ["base", "patch"].map(|folder| files(&studio.path(folder), extension));
+        let [old, new] = ["base", "patch"].map(|folder| files(&server.path(folder), extension));
         assert!(!new.is_empty() && new.iter().all(|name| !old.contains(name)), "{extension}");
         shaders += new.len();
     }
@@ -90,16 +90,16 @@ async fn a_patch_holds_only_new_shaders_and_verifies_as_the_full_cook_does() {
 
 #[tokio::test]
 async fn mistakes_with_packs_each_get_one_clear_message() {
-    let studio = Studio::start();
-    yard(&studio).await;
-    run(&studio, "cook yard -o base.pack --profile web --library Shaders/{level}").text();
-    set(&studio, "Sign", json!({ "translation": [1, 0, 0] })).json();
-    run(&studio, "cook yard -o patch.pack --base base.pack").text();
-    let base = fs::read(studio.path("base.pack")).unwrap();
-    fs::write(studio.path("cut.pack"), &base[..base.len() - 1]).unwrap();
-    fs::write(studio.path("notes.pack"), "notes").unwrap();
-    run(&studio, "export yard -o work.glb").text();
-    let work = fs::read(studio.path("work.glb")).unwrap();
+    let server = Server::start();
+    yard(&server).await;
+    run(&server, "cook yard -o base.pack --profile web --library Shaders/{level}").text();
+    set(&server, "Sign", json!({ "translation": [1, 0, 0] })).json();
+    run(&server, "cook yard -o patch.pack --base base.pack").text();
+    let base = fs::read(server.path("base.pack")).unwrap();
+    fs::write(server.path("cut.pack"), &base[..base.len() - 1]).unwrap();
+    fs::write(server.path("notes.pack"), "notes").unwrap();
+    run(&server, "export yard -o work.glb").text();
+    let work = fs::read(server.path("work.glb")).unwrap();
     for (line, cause) in [
         ("verify patch.pack", "patch.pack: this is a patch"),
         ("verify base.pack patch.pack patch.pack", "patch.pack: wrong base"),
@@ -121,29 +121,29 @@ async fn mistakes_with_packs_each_get_one_clear_message() {
         ("cook yard -o x.pack --inline Sign", "no object is called"),
         ("cook yard -o x.pack --approved", "no revision of yard has been approved"),
     ] {
-        run(&studio, line).fails_with(cause);
+        run(&server, line).fails_with(cause);
     }
-    assert!(!studio.path("x.pack").exists() && fs::read(studio.path("base.pack")).unwrap() == base);
-    assert!(fs::read(studio.path("work.glb")).unwrap() == work);
+    assert!(!server.path("x.pack").exists() && fs::read(server.path("base.pack")).unwrap() == base);
+    assert!(fs::read(server.path("work.glb")).unwrap() == work);
 }
 
 #[tokio::test]
 async fn what_was_approved_is_what_is_cooked_and_verified() {
-    let studio = Studio::start_with(&[]);
-    yard(&studio).await;
-    run(&studio, "cook yard -o base.pack --profile web").text();
-    set(&studio, "Sign", json!({ "translation": [1, 0, 0] })).json();
-    let approval = run(&studio, "approve yard --profile web --json").json();
-    set(&studio, "Sign", json!({ "translation": [2, 0, 0] })).json();
+    let server = Server::start_with(&[]);
+    yard(&server).await;
+    run(&server, "cook yard -o base.pack --profile web").text();
+    set(&server, "Sign", json!({ "translation": [1, 0, 0] })).json();
+    let approval = run(&server, "approve yard --profile web --json").json();
+    set(&server, "Sign", json!({ "translation": [2, 0, 0] })).json();
 
-    let patch = run(&studio, "cook yard --approved --base base.pack -o approved.pack --json").json();
+    let patch = run(&server, "cook yard --approved --base base.pack -o approved.pack --json").json();
     assert_eq!((&patch["revision"], &patch["content"]), (&json!(2), &approval["content"]));
     assert_eq!(
-        run(&studio, "verify base.pack approved.pack --approved yard --json").json()["approval"],
+        run(&server, "verify base.pack approved.pack --approved yard --json").json()["approval"],
         approval
     );
-    run(&studio, "cook yard --base base.pack -o newest.pack").text();
-    run(&studio, "verify base.pack newest.pack --approved yard")
+    run(&server, "cook yard --base base.pack -o newest.pack").text();
+    run(&server, "verify base.pack newest.pack --approved yard")
         .fails_with("no approval of yard is for content");
 }
 
@@ -162,30 +162,30 @@ fn serve_once(body: Vec<u8>) -> String {
 
 #[tokio::test]
 async fn the_example_game_takes_a_patch_draws_what_the_worker_does_and_rolls_back() {
-    let studio = Studio::start_with(&[]);
-    yard(&studio).await;
-    run(&studio, "cook yard -o base.pack").text();
+    let server = Server::start_with(&[]);
+    yard(&server).await;
+    run(&server, "cook yard -o base.pack").text();
     let toon = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders/toon.wesl");
-    let toon = studio.run(["import", toon, "--level", "yard", "--json"]).json();
-    set(&studio, "Paint", json!({ "shader": toon["shader"], "values.bands": 4 })).json();
-    run(&studio, "cook yard -o patch.pack --base base.pack").text();
+    let toon = server.run(["import", toon, "--level", "yard", "--json"]).json();
+    set(&server, "Paint", json!({ "shader": toon["shader"], "values.bands": 4 })).json();
+    run(&server, "cook yard -o patch.pack --base base.pack").text();
     let preview = |at| {
-        let url = format!("{}/api/levels/yard/preview.png?at={at}", studio.url);
+        let url = format!("{}/api/levels/yard/preview.png?at={at}", server.url);
         let mut response =
-            ureq::get(url).header("Authorization", format!("Bearer {}", studio.token)).call().unwrap();
+            ureq::get(url).header("Authorization", format!("Bearer {}", server.token)).call().unwrap();
         response.body_mut().read_to_vec().unwrap()
     };
     let (before, after) = (preview(1), preview(3));
     assert!(before != after);
 
-    let (mut game, picture) = (game::Game::default(), studio.path("game.png"));
+    let (mut game, picture) = (game::Game::default(), server.path("game.png"));
     let mut draw_after = |command: &str| {
         let accepted = game.obey(command).is_ok();
         game.obey(&format!("draw {}", picture.display())).unwrap();
         (accepted, fs::read(&picture).unwrap())
     };
-    let patch = fs::read(studio.path("patch.pack")).unwrap();
-    assert!(draw_after(&format!("mount {}", studio.path("base.pack").display())) == (true, before.clone()));
+    let patch = fs::read(server.path("patch.pack")).unwrap();
+    assert!(draw_after(&format!("mount {}", server.path("base.pack").display())) == (true, before.clone()));
     assert!(
         draw_after(&format!("mount {}", serve_once(patch[..patch.len() / 2].to_vec())))
             == (false, before.clone())

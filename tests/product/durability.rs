@@ -15,8 +15,8 @@ use setdress_sdk::{
 };
 
 use crate::{
-    harness::{Studio, eventually, id},
-    socket::{Socket, Stock, metric, moving, place, write},
+    harness::{Server, eventually, id},
+    socket::{Socket, YjsClient, metric, moving, place, write},
 };
 
 /// An edit of about this many kilobytes, which differs with `seed`.
@@ -26,10 +26,10 @@ pub fn bulky(node: &str, seed: usize, kilobytes: usize) -> Edit {
 }
 
 /// Sends SIGTERM, and checks that the server ends well.
-pub fn terminate(studio: &mut Studio) {
-    let mut process = studio.process.take().unwrap();
+pub fn terminate(server: &mut Server) {
+    let mut process = server.process.take().unwrap();
     assert!(std::process::Command::new("kill").arg(process.0.id().to_string()).status().unwrap().success());
-    assert!(process.0.wait().unwrap().success(), "{}", studio.log());
+    assert!(process.0.wait().unwrap().success(), "{}", server.log());
 }
 
 async fn current(remote: &Remote) -> Level {
@@ -37,29 +37,30 @@ async fn current(remote: &Remote) -> Level {
 }
 
 /// A stopped server whose level has both kinds of checkpoint, and these files.
-async fn checkpointed() -> (Studio, Remote, Level, Vec<PathBuf>) {
-    let mut studio = Studio::start();
-    let remote = studio.create("yard", &["crate"]).await;
+async fn checkpointed() -> (Server, Remote, Level, Vec<PathBuf>) {
+    let mut server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
     remote.edit(&moving("crate", 7)).await.unwrap();
     remote.edit(&bulky("crate", 0, 400)).await.unwrap();
     let (level, id) = (current(&remote).await, remote.info(None).await.unwrap().id);
-    terminate(&mut studio);
-    let listing = fs::read_dir(studio.path(&format!("data/checkpoints/{id}"))).unwrap();
+    terminate(&mut server);
+    let listing = fs::read_dir(server.path(&format!("data/checkpoints/{id}"))).unwrap();
     let files: Vec<_> = listing.map(|entry| entry.unwrap().path()).collect();
     assert_eq!(files.len(), 2);
-    (studio, remote, level, files)
+    (server, remote, level, files)
 }
 
 #[tokio::test]
 async fn fifty_kills_under_load_lose_no_edit_that_was_acknowledged_or_forwarded() {
-    let (mut studio, mut random) = (Studio::start(), fastrand::Rng::with_seed(1));
+    let (mut server, mut random) = (Server::start(), fastrand::Rng::with_seed(1));
     let nodes = ["http", "thin", "yjs"];
-    let remote = studio.create("yard", &nodes).await;
+    let remote = server.create("yard", &nodes).await;
     let mut saved = [0; 3];
     for _ in 0..50 {
-        let owner = studio.owner();
-        let (mut thin, mut writer) = (Socket::thin(&owner, "yard").await, Stock::join(&owner, "yard").await);
-        let (mut watcher, told) = (Stock::join(&owner, "yard").await, saved.map(Cell::new));
+        let owner = server.owner();
+        let (mut thin, mut writer) =
+            (Socket::thin(&owner, "yard").await, YjsClient::join(&owner, "yard").await);
+        let (mut watcher, told) = (YjsClient::join(&owner, "yard").await, saved.map(Cell::new));
         let tell = |node: usize, x: u32| told[node].set(told[node].get().max(x));
         let over_http = async {
             let remote = owner.level("yard");
@@ -77,45 +78,45 @@ async fn fifty_kills_under_load_lose_no_edit_that_was_acknowledged_or_forwarded(
         let over_yjs = async {
             for x in saved[2] + 1.. {
                 writer.put("yjs", x).await;
-                if x % 4 == 0 && writer.hear().await.is_err() {
+                if x % 4 == 0 && writer.receive().await.is_err() {
                     break;
                 }
             }
         };
         let watching = async {
-            while watcher.hear().await.is_ok() {
+            while watcher.receive().await.is_ok() {
                 (0..3).for_each(|node| tell(node, place(watcher.document.level(), nodes[node])));
             }
         };
         let killing = async {
             eventually("all three edit", async || (0..3).all(|node| told[node].get() > saved[node])).await;
             tokio::time::sleep(Duration::from_millis(random.u64(..20))).await;
-            studio.kill();
+            server.kill();
         };
         tokio::join!(over_http, over_thin, over_yjs, watching, killing);
 
-        studio.restart();
-        let (revision, level) = studio.owner().level("yard").level_at(None).await.unwrap();
+        server.restart();
+        let (revision, level) = server.owner().level("yard").level_at(None).await.unwrap();
         saved = nodes.map(|node| place(&level, node));
         assert!((0..3).all(|node| saved[node] >= told[node].get()), "told {told:?}, but saved {saved:?}");
         assert_eq!(revision, 1 + u64::from(saved.iter().sum::<u32>()), "every move is one revision");
     }
-    assert_eq!(*Stock::join(&studio.owner(), "yard").await.document.level(), current(&remote).await);
-    studio.run(["check", "data"]).text();
+    assert_eq!(*YjsClient::join(&server.owner(), "yard").await.document.level(), current(&remote).await);
+    server.run(["check", "data"]).text();
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn on_a_full_disk_editors_are_told_nothing_is_acknowledged_and_work_goes_on_afterwards() {
-    let studio = Studio::start();
-    let (remote, owner) = (studio.create("yard", &["crate", "lamp"]).await, studio.owner());
-    let (mut watcher, session) = (Stock::join(&owner, "yard").await, remote.open().await.unwrap());
+    let server = Server::start();
+    let (remote, owner) = (server.create("yard", &["crate", "lamp"]).await, server.owner());
+    let (mut watcher, session) = (YjsClient::join(&owner, "yard").await, remote.open().await.unwrap());
     let limit_files = |bytes| {
-        let process = studio.process.as_ref().unwrap().0.id() as i32;
+        let process = server.process.as_ref().unwrap().0.id() as i32;
         rlimit::prlimit(process, rlimit::Resource::FSIZE, Some((bytes, rlimit::INFINITY)), None).unwrap();
     };
     // The next commit gets a part of the way.
-    limit_files(fs::metadata(studio.path("data/setdress.sqlite-wal")).unwrap().len() + 100);
+    limit_files(fs::metadata(server.path("data/setdress.sqlite-wal")).unwrap().len() + 100);
 
     let refusal = remote.edit(&moving("crate", 1)).await.unwrap_err();
     assert_eq!(refusal.code(), Some(Code::Unavailable));
@@ -129,7 +130,7 @@ async fn on_a_full_disk_editors_are_told_nothing_is_acknowledged_and_work_goes_o
     assert_eq!(remote.level_at(None).await.unwrap().0, 1, "the level can still be read");
 
     let receipt = session.edit(moving("lamp", 2)).unwrap();
-    eventually("the session tries", async || metric(&studio, "room_failures_total").await >= 2).await;
+    eventually("the session tries", async || metric(&server, "room_failures_total").await >= 2).await;
     assert_eq!(session.unsaved().len(), 1);
 
     limit_files(rlimit::INFINITY);
@@ -137,12 +138,12 @@ async fn on_a_full_disk_editors_are_told_nothing_is_acknowledged_and_work_goes_o
     remote.upload(upload, |_, _| {}).await.unwrap();
     let level = current(&remote).await;
     assert_eq!((place(&level, "crate"), place(&level, "lamp")), (0, 2));
-    studio.run(["check", "data"]).text();
+    server.run(["check", "data"]).text();
 }
 
 #[tokio::test]
 async fn damaged_checkpoints_are_rebuilt_from_the_journal() {
-    let (mut studio, remote, level, files) = checkpointed().await;
+    let (mut server, remote, level, files) = checkpointed().await;
     let flip: fn(&mut Vec<u8>) = |bytes| bytes[20] ^= 1;
     for damage in [flip, |bytes| bytes.truncate(9), Vec::clear] {
         for file in &files {
@@ -150,12 +151,12 @@ async fn damaged_checkpoints_are_rebuilt_from_the_journal() {
             damage(&mut bytes);
             fs::write(file, bytes).unwrap();
         }
-        studio.restart();
+        server.restart();
         assert_eq!(current(&remote).await, level);
-        assert_eq!(*Stock::join(&studio.owner(), "yard").await.document.level(), level);
-        terminate(&mut studio);
+        assert_eq!(*YjsClient::join(&server.owner(), "yard").await.document.level(), level);
+        terminate(&mut server);
     }
-    assert_eq!(studio.log().matches("a checkpoint is damaged").count(), 6);
+    assert_eq!(server.log().matches("a checkpoint is damaged").count(), 6);
 }
 
 #[tokio::test]
@@ -166,39 +167,39 @@ async fn a_level_that_cannot_be_read_is_refused_and_never_replaced() {
         ("DELETE FROM journal WHERE revision = 3", true, "it had reached 3"),
         ("DELETE FROM journal", true, "journal is missing"),
     ] {
-        let (mut studio, remote, _, files) = checkpointed().await;
-        let database = rusqlite::Connection::open(studio.path("data/setdress.sqlite")).unwrap();
+        let (mut server, remote, _, files) = checkpointed().await;
+        let database = rusqlite::Connection::open(server.path("data/setdress.sqlite")).unwrap();
         database.execute_batch(damage).unwrap();
         files.iter().filter(|_| !keeps_checkpoints).for_each(|file| fs::remove_file(file).unwrap());
         let rows = || database.query_row("SELECT count(*) FROM journal", [], |row| row.get::<_, i64>(0));
         let before = rows().unwrap();
-        studio.restart();
+        server.restart();
 
         let refusal = remote.level_at(None).await.unwrap_err().to_string();
         assert!(refusal.contains("yard cannot be read") && refusal.contains(cause), "{refusal}");
-        Socket::yjs(&studio.owner(), "yard").await.is_closed_with(1013, "cannot be read").await;
+        Socket::yjs(&server.owner(), "yard").await.is_closed_with(1013, "cannot be read").await;
         assert_eq!(remote.edit(&moving("crate", 1)).await.unwrap_err().code(), Some(Code::Unavailable));
         assert_eq!(remote.create("", &Level::default()).await.unwrap_err().code(), Some(Code::Conflict));
         assert_eq!(rows().unwrap(), before);
         assert!(files.iter().all(|file| file.exists() == keeps_checkpoints));
-        studio.run(["check", "data"]).fails_with("damage was found in 1 level");
-        studio.create("other", &["crate"]).await.edit(&moving("crate", 1)).await.unwrap();
+        server.run(["check", "data"]).fails_with("damage was found in 1 level");
+        server.create("other", &["crate"]).await.edit(&moving("crate", 1)).await.unwrap();
     }
 }
 
 #[tokio::test]
 async fn an_emptied_database_stops_the_server_from_starting_afresh() {
-    let mut studio = Studio::start();
-    studio.create("yard", &["crate"]).await;
-    terminate(&mut studio);
-    fs::write(studio.path("data/setdress.sqlite"), "").unwrap();
-    studio.run(["serve", "--data", "data", "--listen", "127.0.0.1:0"]).fails_with("restore a backup");
+    let mut server = Server::start();
+    server.create("yard", &["crate"]).await;
+    terminate(&mut server);
+    fs::write(server.path("data/setdress.sqlite"), "").unwrap();
+    server.run(["serve", "--data", "data", "--listen", "127.0.0.1:0"]).fails_with("restore a backup");
 }
 
 #[tokio::test]
 async fn a_join_during_an_unload_gets_all_of_the_level() {
-    let studio = Studio::start_with(&["--no-worker", "--unload-after", "0.002"]);
-    let (remote, owner) = (studio.create("yard", &["crate"]).await, studio.owner());
+    let server = Server::start_with(&["--no-worker", "--unload-after", "0.002"]);
+    let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
     let mut random = fastrand::Rng::with_seed(1);
     for x in 1..=60 {
         // These make the unload write checkpoints, which is when it is slow.
@@ -207,27 +208,28 @@ async fn a_join_during_an_unload_gets_all_of_the_level() {
         }
         remote.edit(&moving("crate", x)).await.unwrap();
         if x % 20 == 1 {
-            eventually("the room unloads", async || metric(&studio, "rooms").await == 0).await;
+            eventually("the room unloads", async || metric(&server, "rooms").await == 0).await;
         }
         tokio::time::sleep(Duration::from_millis(random.u64(..6))).await;
-        assert_eq!(place(Stock::join(&owner, "yard").await.document.level(), "crate"), x);
+        assert_eq!(place(YjsClient::join(&owner, "yard").await.document.level(), "crate"), x);
     }
-    assert_eq!(metric(&studio, "room_failures_total").await, 0);
+    assert_eq!(metric(&server, "room_failures_total").await, 0);
 }
 
 #[tokio::test]
 async fn sigterm_tells_peers_to_come_back_and_their_edits_land_once() {
-    let mut studio = Studio::start();
-    let remote = studio.create("yard", &["crate"]).await;
-    let (mut watcher, session) = (Stock::join(&studio.owner(), "yard").await, remote.open().await.unwrap());
+    let mut server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
+    let (mut watcher, session) =
+        (YjsClient::join(&server.owner(), "yard").await, remote.open().await.unwrap());
     (1..=200).for_each(|x| drop(session.edit(moving("crate", x)).unwrap()));
-    watcher.hear_until(|level| place(level, "crate") > 0).await;
+    watcher.receive_until(|level| place(level, "crate") > 0).await;
 
-    terminate(&mut studio);
+    terminate(&mut server);
 
     assert_eq!(watcher.closed().await, (1013, "the server is stopping".to_owned()));
     session.edit(moving("crate", 201)).unwrap();
-    studio.restart();
+    server.restart();
     session.sync().await.unwrap();
     let (revision, level) = remote.level_at(None).await.unwrap();
     assert_eq!((revision, place(&level, "crate")), (202, 201));
@@ -235,35 +237,36 @@ async fn sigterm_tells_peers_to_come_back_and_their_edits_land_once() {
 
 #[tokio::test]
 async fn a_peer_that_stops_reading_is_cut_off_while_the_others_go_on_and_then_catches_up() {
-    let studio = Studio::start();
-    let (remote, owner) = (studio.create("yard", &["crate"]).await, studio.owner());
-    let (mut stalled, mut watcher) = (Stock::join(&owner, "yard").await, Stock::join(&owner, "yard").await);
+    let server = Server::start();
+    let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
+    let (mut stalled, mut watcher) =
+        (YjsClient::join(&owner, "yard").await, YjsClient::join(&owner, "yard").await);
     let mut megabytes = 0;
-    while !studio.log().contains("fell too far behind") {
+    while !server.log().contains("fell too far behind") {
         assert!(megabytes < 100, "the queue has no bound");
         megabytes += 1;
         let before = watcher.document.level().clone();
         remote.edit(&bulky("crate", megabytes, 1000)).await.unwrap();
-        watcher.hear_until(|level| *level != before).await;
+        watcher.receive_until(|level| *level != before).await;
     }
-    eventually("it is let go", async || metric(&studio, "connections").await == 1).await;
+    eventually("it is let go", async || metric(&server, "connections").await == 1).await;
 
     stalled.closed().await;
-    let mut returned = Stock::connect(&owner, "yard", stalled.document).await;
-    returned.hear_until(|level| level == watcher.document.level()).await;
+    let mut returned = YjsClient::connect(&owner, "yard", stalled.document).await;
+    returned.receive_until(|level| level == watcher.document.level()).await;
 }
 
 /// It takes 47 seconds, which is longer than any timeout of the server's or of a stock client's.
 #[tokio::test]
 async fn a_join_of_70_megabytes_at_one_and_a_half_a_second_arrives_with_the_edits_made_meanwhile() {
     const BYTES_PER_SECOND: f64 = 1.5e6;
-    let studio = Studio::start();
+    let server = Server::start();
     let names: Vec<_> = (0..70).map(|index| index.to_string()).collect();
-    let remote = studio.create("yard", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    let remote = server.create("yard", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
     for name in &names {
         remote.edit(&bulky(name, 0, 1000)).await.unwrap();
     }
-    let (mut socket, mut document) = (Socket::yjs(&studio.owner(), "yard").await, Document::new(1));
+    let (mut socket, mut document) = (Socket::yjs(&server.owner(), "yard").await, Document::new(1));
     socket.send(Frame::SyncStep1(&document.clocks()).encode()).await;
     let (started, mut bytes) = (Instant::now(), 0.0);
     while place(document.level(), "0") == 0 {
@@ -284,19 +287,19 @@ async fn a_join_of_70_megabytes_at_one_and_a_half_a_second_arrives_with_the_edit
 
 #[tokio::test]
 async fn a_reused_client_id_is_refused_for_good_and_changes_nothing() {
-    let mut studio = Studio::start();
-    let (remote, owner) = (studio.create("yard", &["crate"]).await, studio.owner());
-    let mut first = Stock::connect(&owner, "yard", Document::new(7)).await;
-    while !first.hear().await.unwrap() {}
+    let mut server = Server::start();
+    let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
+    let mut first = YjsClient::connect(&owner, "yard", Document::new(7)).await;
+    while !first.receive().await.unwrap() {}
     first.put("crate", 1).await;
     eventually("it lands", async || place(&current(&remote).await, "crate") == 1).await;
     for _ in 0..2 {
         let mut twin = Document::new(7);
         write(&mut twin, "crate", field::TRANSLATION, [2.0_f32, 0.0, 0.0]);
-        let (code, reason) = Stock::connect(&owner, "yard", twin).await.closed().await;
+        let (code, reason) = YjsClient::connect(&owner, "yard", twin).await.closed().await;
         assert!(code == 4409 && reason.contains("client id 7"), "{code} {reason}");
         let (revision, level) = remote.level_at(None).await.unwrap();
         assert_eq!((revision, place(&level, "crate")), (2, 1));
-        studio.restart();
+        server.restart();
     }
 }

@@ -5,34 +5,34 @@ use setdress_model::{Command, Edit, Op, field};
 use setdress_sdk::api::Role;
 
 use crate::{
-    artists::{Stock, Thin},
-    harness::{Studio, eventually, id},
+    clients::{ThinClient, YWebsocket},
+    harness::{Server, eventually, id},
     together::rename,
 };
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_new_document_loses_nothing_of_anyones() {
-    let mut studio = Studio::start_with(&["--no-worker", "--unload-after", "2"]);
+    let mut server = Server::start_with(&["--no-worker", "--unload-after", "2"]);
     let names: Vec<String> = (0..1000).map(|index| index.to_string()).collect();
-    let remote = studio.create("yard", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
-    let away = studio.invite("Away", Role::Editor).await.level("yard");
-    drop(away.open_in(studio.path("laptop")).await.unwrap());
-    let mut stock = Stock::start(&studio.invite("Yjs", Role::Editor).await, "yard", &[5]);
+    let remote = server.create("yard", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    let away = server.invite("Away", Role::Editor).await.level("yard");
+    drop(away.open_in(server.path("laptop")).await.unwrap());
+    let mut stock = YWebsocket::start(&server.invite("Yjs", Role::Editor).await, "yard", &[5]);
     stock.sync();
     stock.set(id("1"), json!({ "name": "synced" }));
     stock.sync();
     stock.ask("offline", json!(null));
     stock.set(id("1"), json!({ "name": "stock, offline" }));
     stock.set(id("2"), json!({ "name": "stock, too late" }));
-    studio.kill();
-    let session = away.open_in(studio.path("laptop")).await.unwrap();
+    server.kill();
+    let session = away.open_in(server.path("laptop")).await.unwrap();
     [rename("3", "Rust, offline"), rename("2", "Rust, too late")]
         .into_iter()
         .for_each(|edit| drop(session.edit(edit).unwrap()));
     drop(session);
 
-    studio.restart();
-    let mut thin = Thin::join(&studio.owner(), "yard").await;
+    server.restart();
+    let mut thin = ThinClient::join(&server.owner(), "yard").await;
     for round in 0..21 {
         let all = Command::new(Op::Update, names.iter().map(|name| id(name)));
         remote
@@ -41,12 +41,12 @@ async fn a_new_document_loses_nothing_of_anyones() {
             .unwrap();
     }
     remote.edit(&rename("2", "the team's")).await.unwrap();
-    eventually("an epoch starts", async || studio.log().contains("began a new document")).await;
+    eventually("an epoch starts", async || server.log().contains("began a new document")).await;
     assert_eq!(thin.edit(json!([{ "op": "delete", "id": id("4") }])).await["revision"], 25);
 
-    studio.restart();
+    server.restart();
     assert_eq!(stock.ask("refusal", json!(null)), 4409);
-    let session = away.open_in(studio.path("laptop")).await.unwrap();
+    let session = away.open_in(server.path("laptop")).await.unwrap();
     session.sync().await.unwrap();
     session.edit(rename("3", "Rust, back")).unwrap().saved().await.unwrap();
     remote.undo().await.unwrap();

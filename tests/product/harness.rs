@@ -1,4 +1,4 @@
-//! A server of one's own, and ways to talk to it.
+//! Starts a real server for one test, and runs commands against it.
 
 use std::{
     ffi::OsStr,
@@ -17,7 +17,7 @@ use setdress_sdk::{
 use tempfile::TempDir;
 
 /// Long enough for a loaded machine. No test passes or fails by how long it takes.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The `setdress` command, with `home` for all that it would keep in the user's folders.
 pub fn setdress(home: &Path) -> Command {
@@ -39,9 +39,9 @@ pub fn setdress(home: &Path) -> Command {
 }
 
 /// How a command ended.
-pub struct Ran(pub Output);
+pub struct CommandOutput(pub Output);
 
-impl Ran {
+impl CommandOutput {
     pub fn of(command: &mut Command, input: &str) -> Self {
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -86,7 +86,7 @@ impl Drop for Process {
 }
 
 /// `setdress serve` on a free loopback port, with a data folder of its own.
-pub struct Studio {
+pub struct Server {
     pub home: TempDir,
     pub url: String,
     /// The owner's.
@@ -95,7 +95,7 @@ pub struct Studio {
     arguments: Vec<String>,
 }
 
-impl Studio {
+impl Server {
     /// With no worker.
     pub fn start() -> Self {
         Self::start_with(&["--no-worker"])
@@ -103,15 +103,15 @@ impl Studio {
 
     pub fn start_with(arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(|it| (*it).to_owned()).collect();
-        let mut studio = Self {
+        let mut server = Self {
             home: TempDir::new().unwrap(),
             url: String::new(),
             token: String::new(),
             process: None,
             arguments,
         };
-        studio.restart();
-        studio
+        server.restart();
+        server
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -161,7 +161,7 @@ impl Studio {
                 let log = File::options().create(true).append(true).open(self.path("server.log")).unwrap();
                 self.process = Some(Process(prepare(serve).stderr(log).spawn().unwrap()));
             }
-            assert!(started.elapsed() < PATIENCE, "the server did not start: {}", self.log());
+            assert!(started.elapsed() < TIMEOUT, "the server did not start: {}", self.log());
             std::thread::sleep(Duration::from_millis(5));
         };
         self.token = fs::read_to_string(self.path("data/owner.token"))
@@ -193,12 +193,12 @@ impl Studio {
     }
 
     /// Runs a command as the owner.
-    pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Ran {
+    pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> CommandOutput {
         self.run_as(&self.owner(), arguments)
     }
 
-    pub fn run_as(&self, client: &Client, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Ran {
-        Ran::of(self.command(client.token()).args(arguments), "")
+    pub fn run_as(&self, client: &Client, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> CommandOutput {
+        CommandOutput::of(self.command(client.token()).args(arguments), "")
     }
 }
 
@@ -216,11 +216,11 @@ pub fn level_of(nodes: &[&str]) -> Level {
     nodes.iter().enumerate().map(node).collect()
 }
 
-/// Waits for something that must come to pass.
+/// Polls until `holds` is true, and fails the test after [`TIMEOUT`].
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {
-        assert!(started.elapsed() < PATIENCE, "it never came to pass that {what}");
+        assert!(started.elapsed() < TIMEOUT, "timed out waiting until {what}");
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }

@@ -1,4 +1,4 @@
-//! The reviewer's afternoon.
+//! History and review: log, blame, revert, branches, comments and approval.
 
 use futures_util::TryStreamExt;
 use serde_json::{Value as Json, json};
@@ -9,8 +9,8 @@ use setdress_sdk::{
 };
 
 use crate::{
-    artists::Stock,
-    harness::{Studio, id},
+    clients::YWebsocket,
+    harness::{Server, id},
     together::rename,
 };
 
@@ -46,8 +46,8 @@ fn random_edit(level: &Level, random: &mut fastrand::Rng) -> Edit {
 
 #[tokio::test]
 async fn the_state_at_every_revision_is_what_was_live_then() {
-    let mut studio = Studio::start();
-    let remote = studio.create("yard", &["A", "B", "C"]).await;
+    let mut server = Server::start();
+    let remote = server.create("yard", &["A", "B", "C"]).await;
     let (mut random, mut lived) = (fastrand::Rng::with_seed(5), vec![Level::default(), now(&remote).await]);
     let mut writers = vec![(1, id("A"), field::NAME)];
     while lived.len() < 300 {
@@ -76,9 +76,9 @@ async fn the_state_at_every_revision_is_what_was_live_then() {
                 "at {revision}"
             );
         }
-        studio.restart();
+        server.restart();
     }
-    assert!(studio.path("data/checkpoints").is_dir());
+    assert!(server.path("data/checkpoints").is_dir());
 
     for (from, to) in [(0, last), (last, 0), (200, 17)] {
         let mut view: std::collections::BTreeMap<_, _> =
@@ -117,20 +117,20 @@ async fn the_state_at_every_revision_is_what_was_live_then() {
 
 #[tokio::test]
 async fn the_log_filters_folds_and_pages() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["Crate", "Lid", "Barrel"]).await;
-    studio.run(["edit", "yard", "reparent", "Lid", "--parent", "Crate"]).text();
-    let ana = studio.invite("Ana", Role::Editor).await.level("yard");
+    let server = Server::start();
+    let remote = server.create("yard", &["Crate", "Lid", "Barrel"]).await;
+    server.run(["edit", "yard", "reparent", "Lid", "--parent", "Crate"]).text();
+    let ana = server.invite("Ana", Role::Editor).await.level("yard");
     for edit in [shift("Lid", 1), shift("Lid", 2), shift("Barrel", 1)] {
         ana.edit(&edit).await.unwrap();
     }
-    let mut stock = Stock::start(&studio.invite("Yjs", Role::Editor).await, "yard", &[1]);
+    let mut stock = YWebsocket::start(&server.invite("Yjs", Role::Editor).await, "yard", &[1]);
     stock.sync();
     stock.set(id("Crate"), json!({ "translation": [1, 0, 2] }));
     stock.sync();
     remote.edit(&Edit::new("Tidy\u{1b}[2J\nup", [Command::delete(id("Lid"))])).await.unwrap();
 
-    let log = |options: &[&str]| studio.run([&["log", "yard", "--json"], options].concat()).json();
+    let log = |options: &[&str]| server.run([&["log", "yard", "--json"], options].concat()).json();
     assert_eq!(column(&log(&[]), "author"), json!(["owner", "Yjs", "Ana", "Ana", "Ana", "owner", "owner"]));
     assert_eq!(
         column(&log(&["--fold", "--since", "2", "--until", "6"]), "label"),
@@ -142,8 +142,8 @@ async fn the_log_filters_folds_and_pages() {
         column(&log(&["--subtree", "Crate", "--since", "yesterday"]), "revision"),
         json!([7, 6, 4, 3, 2, 1])
     );
-    assert!(studio.run(["log", "yard"]).text().lines().next().unwrap().ends_with(r"Tidy\u{1b}[2J\nup"));
-    studio.run(["log", "yard", "--author", "ana"]).fails_with("the authors are Ana, Yjs, owner");
+    assert!(server.run(["log", "yard"]).text().lines().next().unwrap().ends_with(r"Tidy\u{1b}[2J\nup"));
+    server.run(["log", "yard", "--author", "ana"]).fails_with("the authors are Ana, Yjs, owner");
 
     for query in [
         LogQuery::default(),
@@ -161,33 +161,33 @@ async fn the_log_filters_folds_and_pages() {
         }
         assert_eq!(paged, whole);
     }
-    let blame = studio.run(["blame", "yard", "Barrel", "--json"]).json();
+    let blame = server.run(["blame", "yard", "Barrel", "--json"]).json();
     assert_eq!(column(&blame, "author"), json!(["owner", "owner", "owner", "Ana"]));
-    let diff = studio.run(["diff", "yard", "4", "--json"]).json();
+    let diff = server.run(["diff", "yard", "4", "--json"]).json();
     assert_eq!(diff["objects"].as_array().unwrap().iter().filter(|it| it["change"] == "deleted").count(), 1);
-    assert!(studio.run(["diff", "yard", "3", "4"]).text().contains("translation: [1,0,0] -> [2,0,0]"));
+    assert!(server.run(["diff", "yard", "3", "4"]).text().contains("translation: [1,0,0] -> [2,0,0]"));
     let page = remote
         .diff(&RangeQuery { from: Some("4".into()), limit: Some(2), ..RangeQuery::default() })
         .await
         .unwrap();
     assert_eq!((page.objects.len(), page.next), (2, Some(page.objects[1].object)));
     assert_eq!(
-        studio.run(["replay", "yard", "--from", "7", "--to", "2", "--speed", "1000"]).text().lines().count(),
+        server.run(["replay", "yard", "--from", "7", "--to", "2", "--speed", "1000"]).text().lines().count(),
         5
     );
 }
 
 #[tokio::test]
 async fn a_state_is_a_revision_a_tag_or_a_time_and_anything_else_gets_a_clear_message() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["A"]).await;
+    let server = Server::start();
+    let remote = server.create("yard", &["A"]).await;
     for x in 1..3 {
         std::thread::sleep(std::time::Duration::from_millis(5));
         remote.edit(&shift("A", x)).await.unwrap();
     }
-    studio.run(["tag", "yard", "v1.0", "--at", "2"]).text();
-    let time = studio.run(["log", "yard", "--json"]).json()[1]["time"].as_str().unwrap().to_owned();
-    let show = |at: &str| studio.run(["show", "yard", "--json", "--at", at]);
+    server.run(["tag", "yard", "v1.0", "--at", "2"]).text();
+    let time = server.run(["log", "yard", "--json"]).json()[1]["time"].as_str().unwrap().to_owned();
+    let show = |at: &str| server.run(["show", "yard", "--json", "--at", at]);
     for at in ["2", "r2", " v1.0", &time, &time.replace('T', " ").replace('Z', "")] {
         assert_eq!(show(at).json()["revision"], 2, "{at}");
     }
@@ -196,17 +196,17 @@ async fn a_state_is_a_revision_a_tag_or_a_time_and_anything_else_gets_a_clear_me
     show("v2").fails_with("no tag \"v2\"");
     show("2 days ago").fails_with("did not exist yet");
     show("01/02/2027").fails_with("day or the month first");
-    studio.run(["tag", "yard", "v1.0"]).fails_with("names revision 2 already");
-    studio.run(["tag", "yard", "yesterday"]).fails_with("would be read as a revision or a time");
+    server.run(["tag", "yard", "v1.0"]).fails_with("names revision 2 already");
+    server.run(["tag", "yard", "yesterday"]).fails_with("would be read as a revision or a time");
 }
 
 #[tokio::test]
 async fn reverting_four_hundred_deleted_props_costs_nobody_their_hour() {
-    let studio = Studio::start();
+    let server = Server::start();
     let props: Vec<String> =
         (0..400).map(|index| format!("prop {index}")).chain(["A".into(), "B".into()]).collect();
-    let remote = studio.create("yard", &props.iter().map(String::as_str).collect::<Vec<_>>()).await;
-    let (start, ana) = (now(&remote).await, studio.invite("Ana", Role::Editor).await.level("yard"));
+    let remote = server.create("yard", &props.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    let (start, ana) = (now(&remote).await, server.invite("Ana", Role::Editor).await.level("yard"));
     let mishap = Edit::new(
         "Oops",
         [
@@ -216,7 +216,7 @@ async fn reverting_four_hundred_deleted_props_costs_nobody_their_hour() {
     );
     ana.edit(&mishap).await.unwrap();
     remote.edit(&rename("A", "an hour's work")).await.unwrap();
-    let answer = studio.run(["revert", "yard", "2", "--json"]).json();
+    let answer = server.run(["revert", "yard", "2", "--json"]).json();
     assert_eq!((&answer["revision"], column(&answer["skipped"], "field")), (&json!(4), json!(["name"])));
     assert_eq!((now(&remote).await.live().len(), now(&remote).await.name(id("A"))), (402, "an hour's work"));
 
@@ -225,7 +225,7 @@ async fn reverting_four_hundred_deleted_props_costs_nobody_their_hour() {
     {
         author.edit(&edit).await.unwrap();
     }
-    studio.run(["revert", "yard", "--author", "Ana", "--since", "4"]).text();
+    server.run(["revert", "yard", "--author", "Ana", "--since", "4"]).text();
     let level = now(&remote).await;
     assert_eq!(
         ["A", "B"].map(|name| level.own(id(name), &field::TRANSLATION).map(|it| it.to_string())),
@@ -234,9 +234,9 @@ async fn reverting_four_hundred_deleted_props_costs_nobody_their_hour() {
 
     remote.revert(&Revert::Object { id: id("A"), to: "1".into(), subtree: false }).await.unwrap();
     assert_eq!(start.diff(&now(&remote).await).iter().map(|delta| delta.id).collect::<Vec<_>>(), [id("B")]);
-    studio.run(["edit", "yard", "group", "A", "B"]).text();
+    server.run(["edit", "yard", "group", "A", "B"]).text();
     let grouped = now(&remote).await.to_json(0);
-    studio.run(["revert", "yard", "--to", "1"]).text();
+    server.run(["revert", "yard", "--to", "1"]).text();
     assert_eq!(now(&remote).await.to_json(0), start.to_json(0));
     remote.undo().await.unwrap();
     assert_eq!(now(&remote).await.to_json(0), grouped);
@@ -244,10 +244,10 @@ async fn reverting_four_hundred_deleted_props_costs_nobody_their_hour() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
-    let mut studio = Studio::start();
-    let main = studio.create("main", &["A", "B"]).await;
-    studio.run(["branch", "main", "night"]).text();
-    let night = studio.owner().level("night");
+    let mut server = Server::start();
+    let main = server.create("main", &["A", "B"]).await;
+    server.run(["branch", "main", "night"]).text();
+    let night = server.owner().level("night");
     let blob = setdress_model::BlobHash::of(b"stars");
     night.upload([(blob, "stars".into())], |_, _| ()).await.unwrap();
     let sky = Edit::new("", [Command::add(Kind::Texture).id(id("Sky")).set(field::IMAGE, blob)]);
@@ -260,7 +260,7 @@ async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
     ] {
         level.edit(&edit).await.unwrap();
     }
-    let plan = studio.run(["merge", "main", "night", "--dry-run", "--json"]).json();
+    let plan = server.run(["merge", "main", "night", "--dry-run", "--json"]).json();
     assert_eq!(
         (&plan["changed"], column(&plan["answer"]["held"], "value"), main.info(None).await.unwrap().revision),
         (&json!(2), json!(["night"]), 3)
@@ -268,29 +268,29 @@ async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
 
     assert_eq!(main.merge("night", false).await.unwrap().answer.held.len(), 1);
     assert_eq!((main.blob(blob).await.unwrap(), now(&main).await.name(id("A"))), ("stars".into(), "day"));
-    studio.restart();
-    assert!(studio.run(["merge", "main", "night"]).text().starts_with("Nothing changed"));
+    server.restart();
+    assert!(server.run(["merge", "main", "night"]).text().starts_with("Nothing changed"));
     for (into, from) in [(&night, "main"), (&main, "night"), (&night, "main")] {
         assert_eq!(into.merge(from, false).await.unwrap().answer.held, []);
     }
     assert_eq!((now(&main).await, main.conflicts().await.unwrap().len()), (now(&night).await, 1));
 
     night.branch("dusk", Some("1")).await.unwrap();
-    studio.owner().level("dusk").edit(&rename("B", "dusk")).await.unwrap();
+    server.owner().level("dusk").edit(&rename("B", "dusk")).await.unwrap();
     assert_eq!(main.merge("dusk", false).await.unwrap().changed, 1);
-    studio.create("stranger", &["A"]).await;
-    studio.run(["merge", "main", "stranger"]).fails_with("not branches of one level");
-    studio.run(["branch", "main", "night"]).fails_with("exists already");
+    server.create("stranger", &["A"]).await;
+    server.run(["merge", "main", "stranger"]).fails_with("not branches of one level");
+    server.run(["branch", "main", "night"]).fails_with("exists already");
 }
 
 #[tokio::test]
 async fn comments_are_pinned_threaded_and_resolved() {
-    let mut studio = Studio::start();
-    studio.create("yard", &["A"]).await.edit(&shift("A", 1)).await.unwrap();
+    let mut server = Server::start();
+    server.create("yard", &["A"]).await.edit(&shift("A", 1)).await.unwrap();
     let (reviewer, viewer) =
-        (studio.invite("Rae", Role::Reviewer).await, studio.invite("Vic", Role::Viewer).await);
+        (server.invite("Rae", Role::Reviewer).await, server.invite("Vic", Role::Viewer).await);
     let text = "Too close'); DROP TABLE records;--\nto the edge";
-    studio
+    server
         .run_as(
             &reviewer,
             [
@@ -308,11 +308,11 @@ async fn comments_are_pinned_threaded_and_resolved() {
             ],
         )
         .text();
-    studio.run(["comment", "yard", "Moved", "--thread", "1", "--resolve"]).text();
-    studio.run_as(&viewer, ["comment", "yard", "Me too"]).fails_with("may not comment");
-    studio.run(["comment", "yard", "Hm", "--thread", "2"]).fails_with("no thread 2");
-    studio.restart();
-    assert_eq!(studio.run(["comment", "yard", "--json"]).json(), json!([]));
+    server.run(["comment", "yard", "Moved", "--thread", "1", "--resolve"]).text();
+    server.run_as(&viewer, ["comment", "yard", "Me too"]).fails_with("may not comment");
+    server.run(["comment", "yard", "Hm", "--thread", "2"]).fails_with("no thread 2");
+    server.restart();
+    assert_eq!(server.run(["comment", "yard", "--json"]).json(), json!([]));
     let thread = viewer.level("yard").threads().await.unwrap().remove(0);
     assert_eq!(
         (thread.revision, thread.object, thread.point, thread.camera.unwrap().position),

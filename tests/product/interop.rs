@@ -10,7 +10,7 @@ use std::{
 use setdress_model::{Edit, Kind, field};
 use setdress_sdk::{Client, api::Role};
 
-use crate::harness::{Process, Ran, Studio, eventually};
+use crate::harness::{CommandOutput, Process, Server, eventually};
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -33,18 +33,18 @@ fn pycrdt() -> Command {
     python
 }
 
-fn aimed(mut example: Command, client: &Client) -> Command {
+fn with_server(mut example: Command, client: &Client) -> Command {
     example.args([&client.url().replacen("http", "ws", 1), "yard"]).env("SETDRESS_TOKEN", client.token());
     example
 }
 
 /// Runs an example, and waits until it has added its crate and has seen that renamed by the owner.
 async fn collaborate(
-    studio: &Studio,
+    server: &Server,
     example: Command,
 ) -> (Process, impl FnMut(&str) + use<>, setdress_model::Id) {
-    let (remote, ana) = (studio.create("yard", &["lamp"]).await, studio.invite("ana", Role::Editor).await);
-    let mut process = Process(aimed(example, &ana).stdout(Stdio::piped()).spawn().unwrap());
+    let (remote, ana) = (server.create("yard", &["lamp"]).await, server.invite("ana", Role::Editor).await);
+    let mut process = Process(with_server(example, &ana).stdout(Stdio::piped()).spawn().unwrap());
     let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines();
     let mut prints =
         move |text: &str| assert!(lines.any(|line| line.unwrap().contains(text)), "it never printed {text}");
@@ -68,33 +68,34 @@ fn rename(id: setdress_model::Id, name: &str) -> Edit {
 
 #[tokio::test]
 async fn y_websocket_edits_shows_its_presence_and_comes_back_after_a_crash() {
-    let mut studio = Studio::start();
-    let (_process, mut prints, id) = collaborate(&studio, yjs()).await;
-    let shows = async |studio: &Studio| {
-        let peers = studio.owner().level("yard").peers().await.unwrap();
+    let mut server = Server::start();
+    let (_process, mut prints, id) = collaborate(&server, yjs()).await;
+    let shows = async |server: &Server| {
+        let peers = server.owner().level("yard").peers().await.unwrap();
         peers.into_iter().filter_map(|peer| peer.presence).any(|it| it.name == "ana" && it.selection == [id])
     };
-    eventually("its selection shows", async || shows(&studio).await).await;
+    eventually("its selection shows", async || shows(&server).await).await;
 
-    studio.restart();
+    server.restart();
 
-    let answer = studio.owner().level("yard").edit(&rename(id, "Barrel")).await.unwrap();
+    let answer = server.owner().level("yard").edit(&rename(id, "Barrel")).await.unwrap();
     assert_eq!(answer.revision, 4);
     prints("Barrel");
-    eventually("its selection shows again", async || shows(&studio).await).await;
+    eventually("its selection shows again", async || shows(&server).await).await;
 }
 
 #[tokio::test]
 async fn pycrdt_edits_and_hears_of_edits() {
-    drop(collaborate(&Studio::start(), pycrdt()).await);
+    drop(collaborate(&Server::start(), pycrdt()).await);
 }
 
 #[tokio::test]
 async fn both_stop_with_the_cause_when_a_retry_cannot_help() {
-    let studio = Studio::start();
-    studio.create("yard", &["lamp"]).await;
-    let viewer = studio.invite("vi", Role::Viewer).await;
+    let server = Server::start();
+    server.create("yard", &["lamp"]).await;
+    let viewer = server.invite("vi", Role::Viewer).await;
     for example in [yjs(), pycrdt()] {
-        Ran(aimed(example, &viewer).output().unwrap()).fails_with("the role viewer may not edit");
+        CommandOutput(with_server(example, &viewer).output().unwrap())
+            .fails_with("the role viewer may not edit");
     }
 }

@@ -19,37 +19,37 @@ use tokio::{
 
 use crate::{
     durability::bulky,
-    harness::{PATIENCE, Studio, eventually, id, level_of},
-    socket::{Socket, Stock, dial, metric, moving, request, write},
+    harness::{Server, TIMEOUT, eventually, id, level_of},
+    socket::{Socket, YjsClient, connect_tcp, metric, moving, request, write},
 };
 
-async fn say(studio: &Studio, text: &str) -> TcpStream {
-    let mut stream = dial(&studio.url).await;
+async fn send_raw(server: &Server, text: &str) -> TcpStream {
+    let mut stream = connect_tcp(&server.url).await;
     stream.write_all(text.as_bytes()).await.unwrap();
     stream
 }
 
 /// All that the server says before it hangs up, which it must.
-async fn rest(mut stream: TcpStream) -> String {
+async fn read_to_end(mut stream: TcpStream) -> String {
     let mut bytes = Vec::new();
-    drop(timeout(PATIENCE, stream.read_to_end(&mut bytes)).await.expect("the server hangs up"));
+    drop(timeout(TIMEOUT, stream.read_to_end(&mut bytes)).await.expect("the server hangs up"));
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// The start of a request with a body of this length.
-fn head(studio: &Studio, line: &str, length: usize) -> String {
+fn head(server: &Server, line: &str, length: usize) -> String {
     format!(
         "{line} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {}\r\nContent-Length: {length}\r\n\r\n",
-        studio.token
+        server.token
     )
 }
 
 #[tokio::test]
 async fn a_message_a_body_or_a_blob_that_is_too_large_is_refused_before_it_is_sent() {
-    let studio = Studio::start();
-    studio.create("yard", &["crate"]).await;
+    let server = Server::start();
+    server.create("yard", &["crate"]).await;
     for mut socket in
-        [Socket::yjs(&studio.owner(), "yard").await, Socket::thin(&studio.owner(), "yard").await]
+        [Socket::yjs(&server.owner(), "yard").await, Socket::thin(&server.owner(), "yard").await]
     {
         let length = (api::MAX_MESSAGE_BYTES as u64 + 1).to_be_bytes();
         socket.0.get_mut().write_all(&[&[0x82, 0xff][..], &length, &[0; 4]].concat()).await.unwrap();
@@ -60,18 +60,18 @@ async fn a_message_a_body_or_a_blob_that_is_too_large_is_refused_before_it_is_se
         ("POST /api/levels/yard/blobs", api::MAX_BLOB_BYTES),
         ("PUT /api/levels/shed", api::MAX_BLOB_BYTES),
     ] {
-        let answer = rest(say(&studio, &head(&studio, line, limit + 1)).await).await;
+        let answer = read_to_end(send_raw(&server, &head(&server, line, limit + 1)).await).await;
         assert!(answer.starts_with("HTTP/1.1 413") && answer.contains(&limit.to_string()), "{answer}");
     }
     let endless = format!("GET /healthz HTTP/1.1\r\nCookie: {}", "a".repeat(70_000));
-    assert!(!rest(say(&studio, &endless).await).await.contains("200"));
+    assert!(!read_to_end(send_raw(&server, &endless).await).await.contains("200"));
 }
 
 #[tokio::test]
 async fn deep_nesting_is_refused_at_every_door() {
     const DEPTH: usize = 100_000;
-    let studio = Studio::start();
-    let (remote, owner) = (studio.create("yard", &["crate"]).await, studio.owner());
+    let server = Server::start();
+    let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
 
     let mut update = write(&mut Document::new(1), "crate", field::VISIBLE, false);
     update.truncate(update.len() - 2);
@@ -83,7 +83,7 @@ async fn deep_nesting_is_refused_at_every_door() {
     let edit = Edit::new("", [Command::update(id("crate")).set(field::EXTRAS.entry("deep"), "hole")]);
     let nested = "[".repeat(DEPTH) + &"]".repeat(DEPTH);
     let json = serde_json::to_string(&edit).unwrap().replace("\"hole\"", &nested);
-    let response = request(&studio, &studio.token, Method::POST, "/api/levels/yard/edits", &json).await;
+    let response = request(&server, &server.token, Method::POST, "/api/levels/yard/edits", &json).await;
     assert_eq!(response.status(), 400);
     let message = response.text().await.unwrap();
     assert!(message.contains("limit") && message.len() < 2000, "{message}");
@@ -102,26 +102,26 @@ async fn deep_nesting_is_refused_at_every_door() {
 
 #[tokio::test]
 async fn what_is_no_yjs_or_no_websocket_gets_a_final_close_code() {
-    let studio = Studio::start();
-    studio.create("yard", &["crate"]).await;
+    let server = Server::start();
+    server.create("yard", &["crate"]).await;
     for (message, cause) in
         [(&[][..], "ends too early"), (&[9], "unknown message"), (&[0, 2, 1, 5], "bad update")]
     {
-        let mut socket = Socket::yjs(&studio.owner(), "yard").await;
+        let mut socket = Socket::yjs(&server.owner(), "yard").await;
         socket.send(message.to_vec()).await;
         socket.is_closed_with(4400, cause).await;
     }
-    let mut socket = Socket::yjs(&studio.owner(), "yard").await;
+    let mut socket = Socket::yjs(&server.owner(), "yard").await;
     socket.0.get_mut().write_all(&[0x82, 1, 0]).await.unwrap();
     socket.is_closed_with(4400, "unmasked").await;
-    Socket::yjs(&studio.owner(), "shed").await.is_closed_with(4404, "no level").await;
+    Socket::yjs(&server.owner(), "shed").await.is_closed_with(4404, "no level").await;
 }
 
 #[tokio::test]
 async fn a_socket_past_the_rate_is_told_to_try_later() {
-    let studio = Studio::start_with(&["--no-worker", "--max-rate", "20"]);
-    studio.create("yard", &["crate"]).await;
-    let mut socket = Socket::yjs(&studio.owner(), "yard").await;
+    let server = Server::start_with(&["--no-worker", "--max-rate", "20"]);
+    server.create("yard", &["crate"]).await;
+    let mut socket = Socket::yjs(&server.owner(), "yard").await;
     for _ in 0..100 {
         socket.send(Frame::QueryAwareness.encode()).await;
     }
@@ -130,46 +130,46 @@ async fn a_socket_past_the_rate_is_told_to_try_later() {
 
 #[tokio::test]
 async fn past_the_limit_of_connections_newcomers_wait_but_strangers_keep_nobody_out() {
-    let studio = Studio::start_with(&["--no-worker", "--max-connections", "2", "--timeout", "1000"]);
-    let (remote, owner) = (studio.create("yard", &["crate"]).await, studio.owner());
+    let server = Server::start_with(&["--no-worker", "--max-connections", "2", "--timeout", "1000"]);
+    let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
     let mut first = Socket::thin(&owner, "yard").await;
     let mut strangers = Vec::new();
     for _ in 0..100 {
-        strangers.push(say(&studio, "GET /healthz HTTP/1.1\r\n").await);
+        strangers.push(send_raw(&server, "GET /healthz HTTP/1.1\r\n").await);
     }
     let second = Socket::thin(&owner, "yard").await;
-    assert_eq!(rest(strangers.remove(0)).await, "");
+    assert_eq!(read_to_end(strangers.remove(0)).await, "");
 
     Socket::yjs(&owner, "yard").await.is_closed_with(1013, "limit of 2 connections").await;
     remote.edit(&moving("crate", 1)).await.unwrap();
     assert!(matches!(first.call(Call::Undo).await, Ok(Reply::Answer(_))));
     drop(second);
-    eventually("a place is free", async || metric(&studio, "connections").await == 1).await;
-    Stock::join(&owner, "yard").await;
+    eventually("a place is free", async || metric(&server, "connections").await == 1).await;
+    YjsClient::join(&owner, "yard").await;
 }
 
 #[tokio::test]
 async fn a_connection_that_stalls_at_any_stage_is_closed_but_a_slow_one_is_not() {
-    let mut studio = Studio::start();
-    let (remote, blob) = (studio.create("yard", &["crate"]).await, vec![0; 24 << 20]);
+    let mut server = Server::start();
+    let (remote, blob) = (server.create("yard", &["crate"]).await, vec![0; 24 << 20]);
     let hash = setdress_model::BlobHash::of(&blob);
     remote.upload([(hash, blob.into())], |_, _| {}).await.unwrap();
-    studio.restart_by(|mut serve| {
+    server.restart_by(|mut serve| {
         serve.args(["--timeout", "2"]);
         serve
     });
-    let unread = say(&studio, &head(&studio, &format!("GET /api/levels/yard/blobs/{hash}"), 0)).await;
+    let unread = send_raw(&server, &head(&server, &format!("GET /api/levels/yard/blobs/{hash}"), 0)).await;
     unread.readable().await.unwrap();
     let stalled = [
-        (say(&studio, "").await, ""),
-        (say(&studio, "GET /healthz HTTP/1.1\r\nHo").await, ""),
-        (say(&studio, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n").await, "200 OK"),
-        (say(&studio, &head(&studio, "POST /api/levels/yard/edits", 9)).await, "stopped arriving"),
+        (send_raw(&server, "").await, ""),
+        (send_raw(&server, "GET /healthz HTTP/1.1\r\nHo").await, ""),
+        (send_raw(&server, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n").await, "200 OK"),
+        (send_raw(&server, &head(&server, "POST /api/levels/yard/edits", 9)).await, "stopped arriving"),
     ];
-    let _deaf = Socket::yjs(&studio.owner(), "yard").await;
+    let _deaf = Socket::yjs(&server.owner(), "yard").await;
 
     // One message that takes twice the timeout to arrive, and so holds up every pong.
-    let mut slow = Socket::thin(&studio.owner(), "yard").await;
+    let mut slow = Socket::thin(&server.owner(), "yard").await;
     let message = api::to_msgpack(&Request { id: Some(1), call: Call::Edit(bulky("crate", 0, 40)) });
     let frame = [&[0x82, 0xfe][..], &(message.len() as u16).to_be_bytes(), &[0; 4], &message].concat();
     for part in frame.chunks(1000) {
@@ -180,16 +180,16 @@ async fn a_connection_that_stalls_at_any_stage_is_closed_but_a_slow_one_is_not()
     drop(slow);
 
     for (stream, answer) in stalled {
-        assert!(rest(stream).await.contains(answer));
+        assert!(read_to_end(stream).await.contains(answer));
     }
-    eventually("the deaf one is closed", async || studio.log().contains("nothing has been heard")).await;
-    assert!(rest(unread).await.len() < 24 << 20);
+    eventually("the deaf one is closed", async || server.log().contains("nothing has been heard")).await;
+    assert!(read_to_end(unread).await.len() < 24 << 20);
 }
 
 #[tokio::test]
 async fn presence_has_limits_of_size_and_number() {
-    let studio = Studio::start();
-    let (remote, viewer) = (studio.create("yard", &["crate"]).await, studio.invite("vi", Role::Viewer).await);
+    let server = Server::start();
+    let (remote, viewer) = (server.create("yard", &["crate"]).await, server.invite("vi", Role::Viewer).await);
     let selection = vec![id("crate"); 50_001];
     let reply = Socket::thin(&viewer, "yard")
         .await
@@ -236,8 +236,8 @@ fn mangled_messages_never_panic_a_room_or_damage_its_level() {
         let request = Request { id: Some(peer), call: random.choice(calls).unwrap() };
         let state = r##"{"user":{"color":"#aabbcc"},"camera":{"position":[1,2,3],"target":[0,0,0]}}"##;
         let (door, bytes) = match random.usize(..6) {
-            0 => (Door::Thin(Format::Json), serde_json::to_vec(&request).unwrap()),
-            1 => (Door::Thin(Format::Msgpack), api::to_msgpack(&request)),
+            0 => (Door::ThinClient(Format::Json), serde_json::to_vec(&request).unwrap()),
+            1 => (Door::ThinClient(Format::Msgpack), api::to_msgpack(&request)),
             2 => (Door::Yjs, Frame::Setdress(&api::to_msgpack(&request)).encode()),
             3 => {
                 (Door::Yjs, Frame::Awareness(vec![AwarenessEntry { client: 1, clock: peer, state }]).encode())
@@ -249,7 +249,11 @@ fn mangled_messages_never_panic_a_room_or_damage_its_level() {
         room.join(peer, grant.clone(), door);
         room.receive(
             peer,
-            &if door == Door::Thin(Format::Json) { Message::Text(bytes) } else { Message::Binary(bytes) },
+            &if door == Door::ThinClient(Format::Json) {
+                Message::Text(bytes)
+            } else {
+                Message::Binary(bytes)
+            },
         );
         if peer % 100 == 0 {
             room.commit().unwrap();

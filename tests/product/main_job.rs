@@ -8,8 +8,8 @@ use setdress_sdk::{Client, api::Role};
 use tempfile::TempDir;
 
 use crate::{
-    artists::Stock,
-    harness::{Process, Ran, Studio, setdress},
+    clients::YWebsocket,
+    harness::{CommandOutput, Process, Server, setdress},
 };
 
 const ROUNDS: usize = 20;
@@ -28,18 +28,18 @@ fn lifted(level: &Level, node: Id) -> [f32; 3] {
 }
 
 async fn run_the_main_job(file: &Path) {
-    let mut studio = Studio::start_with(&[]);
-    studio.run(["import".as_ref(), file.as_os_str(), "--level".as_ref(), "level".as_ref()]).text();
-    let remote = studio.owner().level("level");
+    let mut server = Server::start_with(&[]);
+    server.run(["import".as_ref(), file.as_os_str(), "--level".as_ref(), "level".as_ref()]).text();
+    let remote = server.owner().level("level");
     let first = remote.level_at(None).await.unwrap().1;
     let is_prop = |id: &Id| first.own(*id, &field::MESH).is_some() && first.children(Some(*id)).is_empty();
     let props: Vec<Id> = first.of_kind(Kind::Node).into_iter().map(|(id, _)| id).filter(is_prop).collect();
     let materials: Vec<Id> = first.of_kind(Kind::Material).into_iter().map(|(id, _)| id).collect();
 
     // Three artists at once, none of whom waits for another.
-    let open = async |name| studio.invite(name, Role::Editor).await.level("level").open().await.unwrap();
+    let open = async |name| server.invite(name, Role::Editor).await.level("level").open().await.unwrap();
     let sessions = [open("Ana").await, open("Bo").await];
-    let mut stock = Stock::start(&studio.invite("Yjs", Role::Editor).await, "level", &[42]);
+    let mut stock = YWebsocket::start(&server.invite("Yjs", Role::Editor).await, "level", &[42]);
     stock.sync();
     let mut receipts = Vec::new();
     for (round, own) in props.chunks_exact(6).take(ROUNDS).enumerate() {
@@ -65,12 +65,12 @@ async fn run_the_main_job(file: &Path) {
         acknowledged.push((revision, remote.level_at(Some(&revision.to_string())).await.unwrap().1));
     }
 
-    studio.kill();
+    server.kill();
     sessions[0]
         .edit(Edit::new("While it was down", [Command::update(props[0]).set(field::NAME, "Survivor")]))
         .unwrap();
     stock.set(props[2], json!({ "name": "Survivor too" }));
-    studio.restart();
+    server.restart();
     for _ in 0..2 {
         stock.sync();
         for session in &sessions {
@@ -90,7 +90,7 @@ async fn run_the_main_job(file: &Path) {
         assert!(remote.level_at(Some(&revision.to_string())).await.unwrap().1 == level);
     }
 
-    let log = studio.run(["log", "level", "--json"]).json();
+    let log = server.run(["log", "level", "--json"]).json();
     let did = |author: &str, verb| {
         log.as_array()
             .unwrap()
@@ -102,33 +102,33 @@ async fn run_the_main_job(file: &Path) {
             .iter()
             .all(|author| ["Move", "Add", "Delete", "Change"].iter().all(|verb| did(author, verb)))
     );
-    assert_eq!(studio.run(["show", "level", "--at", "1", "--json"]).text().into_bytes(), first.to_json(1));
+    assert_eq!(server.run(["show", "level", "--at", "1", "--json"]).text().into_bytes(), first.to_json(1));
 
     let preview = |source: &[&str], name: &str| {
         let stats =
-            studio.run([&["preview", "--size", "320x180", "--json", "-o", name], source].concat()).json();
+            server.run([&["preview", "--size", "320x180", "--json", "-o", name], source].concat()).json();
         assert!(
             stats["draw_calls"].as_u64() > Some(0)
                 && stats["pipeline_binds"].as_u64() <= stats["draw_calls"].as_u64(),
             "{stats}"
         );
-        studio.path(name)
+        server.path(name)
     };
     let (before, after) = (preview(&["level", "--at", "1"], "before.png"), preview(&["level"], "after.png"));
     assert!(difference(&before, &preview(&[file.to_str().unwrap()], "file.png")) < 0.001);
     assert!(difference(&before, &after) > 0.002);
 
-    let base = studio.run(["cook", "level", "-o", "base.pack", "--json"]).json();
+    let base = server.run(["cook", "level", "-o", "base.pack", "--json"]).json();
     let used = last.slot_material(last.object(props[0]).unwrap(), 0).0.unwrap();
     remote
         .edit(&Edit::new("", [Command::update(used).set(field::ALPHA_MODE, "mask").set(field::UNLIT, true)]))
         .await
         .unwrap();
-    let patch = studio.run(["cook", "level", "-o", "patch.pack", "--base", "base.pack", "--json"]).json();
-    studio.run(["cook", "level", "-o", "full.pack"]).text();
+    let patch = server.run(["cook", "level", "-o", "patch.pack", "--base", "base.pack", "--json"]).json();
+    server.run(["cook", "level", "-o", "full.pack"]).text();
     let shaders = |pack: &str| -> Vec<Vec<u8>> {
-        studio.run(["unpack", &format!("{pack}.pack"), "-o", pack]).text();
-        files_below(&studio.path(pack))
+        server.run(["unpack", &format!("{pack}.pack"), "-o", pack]).text();
+        files_below(&server.path(pack))
             .iter()
             .filter(|it| it.extension().is_some_and(|it| it == "spv"))
             .map(|it| std::fs::read(it).unwrap())
@@ -138,7 +138,7 @@ async fn run_the_main_job(file: &Path) {
     assert!(!in_patch.is_empty() && in_patch.iter().all(|code| !in_base.contains(code)));
     assert!(patch["shaders"].as_u64() > Some(0) && patch["bytes"].as_u64() < base["bytes"].as_u64());
     let content =
-        |packs: &[&str]| studio.run([&["verify", "--json"], packs].concat()).json()["content"].clone();
+        |packs: &[&str]| server.run([&["verify", "--json"], packs].concat()).json()["content"].clone();
     assert_eq!(content(&["base.pack", "patch.pack"]), content(&["full.pack"]));
 }
 
@@ -167,7 +167,7 @@ async fn the_demo_runs_and_the_main_job_runs_on_its_level() {
     let client = Client::new(told["server"].as_str().unwrap(), told["token"].as_str().unwrap()).unwrap();
     assert_eq!(client.level("harbour").peers().await.unwrap().len(), 3);
     let run = |arguments: &[&str]| {
-        Ran::of(
+        CommandOutput::of(
             setdress(home.path()).args(arguments).args(["--server", client.url(), "--token", client.token()]),
             "",
         )
@@ -195,19 +195,19 @@ async fn the_main_job_runs_on_corpus_levels() {
 
 #[tokio::test]
 async fn each_mishap_gets_one_clear_message() {
-    let studio = Studio::start();
-    studio.create("yard", &["A"]).await;
-    std::fs::write(studio.path("broken.glb"), b"glTF\x02\0\0\0\xff\0\0\0").unwrap();
-    let alone = |arguments: &[&str]| Ran::of(setdress(studio.home.path()).args(arguments), "");
+    let server = Server::start();
+    server.create("yard", &["A"]).await;
+    std::fs::write(server.path("broken.glb"), b"glTF\x02\0\0\0\xff\0\0\0").unwrap();
+    let alone = |arguments: &[&str]| CommandOutput::of(setdress(server.home.path()).args(arguments), "");
     let mishaps = [
-        (studio.run(["import", "missing.glb", "--level", "x"]), "cannot read missing.glb"),
-        (studio.run(["import", "broken.glb", "--level", "x"]), "broken.glb"),
-        (studio.run(["apply", "yard", "broken.glb"]), "the edit is malformed"),
-        (studio.run(["show", "nowhere"]), "there is no level \"nowhere\""),
-        (studio.run(["show", "yard", "--token", "wrong"]), "the token is not valid"),
-        (alone(&["show", "yard", "--server", &studio.url]), "no token for"),
+        (server.run(["import", "missing.glb", "--level", "x"]), "cannot read missing.glb"),
+        (server.run(["import", "broken.glb", "--level", "x"]), "broken.glb"),
+        (server.run(["apply", "yard", "broken.glb"]), "the edit is malformed"),
+        (server.run(["show", "nowhere"]), "there is no level \"nowhere\""),
+        (server.run(["show", "yard", "--token", "wrong"]), "the token is not valid"),
+        (alone(&["show", "yard", "--server", &server.url]), "no token for"),
         (
-            alone(&["serve", "--data", "other", "--listen", &studio.url["http://".len()..]]),
+            alone(&["serve", "--data", "other", "--listen", &server.url["http://".len()..]]),
             "is in use by another program",
         ),
         (

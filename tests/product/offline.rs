@@ -1,4 +1,4 @@
-//! The Rust client on a train.
+//! The Rust client with no connection.
 
 use std::fs;
 
@@ -6,27 +6,27 @@ use setdress_model::{Command, Edit, Kind, field};
 use setdress_sdk::{Error, SessionEvent, Status, api::Role};
 
 use crate::{
-    harness::{Studio, eventually, id},
+    harness::{Server, eventually, id},
     together::rename,
 };
 
 #[tokio::test]
 async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
-    let mut studio = Studio::start();
-    let team = studio.create("yard", &["A", "B", "C"]).await;
-    let remote = studio.invite("Ana", Role::Editor).await.level("yard");
-    let session = remote.open_in(studio.path("laptop")).await.unwrap();
+    let mut server = Server::start();
+    let team = server.create("yard", &["A", "B", "C"]).await;
+    let remote = server.invite("Ana", Role::Editor).await.level("yard");
+    let session = remote.open_in(server.path("laptop")).await.unwrap();
     remote.edit(&rename("C", "over HTTP")).await.unwrap();
     session.sync().await.unwrap();
     assert!(
-        matches!(remote.open_in(studio.path("laptop")).await, Err(Error::Disk(why)) if why.contains("another session"))
+        matches!(remote.open_in(server.path("laptop")).await, Err(Error::Disk(why)) if why.contains("another session"))
     );
     drop(session);
     team.edit(&rename("B", "the team's")).await.unwrap();
-    studio.kill();
+    server.kill();
 
     assert!(matches!(remote.open().await, Err(Error::Unreachable { .. })));
-    let session = remote.open_in(studio.path("laptop")).await.unwrap();
+    let session = remote.open_in(server.path("laptop")).await.unwrap();
     session.undo().await.unwrap();
     for edit in [
         rename("A", "mine"),
@@ -37,13 +37,13 @@ async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
     }
     session.undo().await.unwrap();
     // A crash leaves the files as they are at this moment, with nothing closed.
-    fs::create_dir(studio.path("crashed")).unwrap();
-    for file in fs::read_dir(studio.path("laptop")).unwrap().map(Result::unwrap) {
-        fs::copy(file.path(), studio.path("crashed").join(file.file_name())).unwrap();
+    fs::create_dir(server.path("crashed")).unwrap();
+    for file in fs::read_dir(server.path("laptop")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), server.path("crashed").join(file.file_name())).unwrap();
     }
     drop(session);
 
-    let session = remote.open_in(studio.path("crashed")).await.unwrap();
+    let session = remote.open_in(server.path("crashed")).await.unwrap();
     let (level, mut events) = session.subscribe();
     assert_eq!(
         (["A", "C"].map(|name| level.name(id(name))), level.is_live(id("New"))),
@@ -56,7 +56,7 @@ async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
         (Status::Offline, 6, "Rename mine")
     );
 
-    studio.restart();
+    server.restart();
     let mut saved = Vec::new();
     while saved.len() < unsaved.len() {
         if let SessionEvent::Saved { edit, answer } = events.next().await.unwrap() {
@@ -77,33 +77,33 @@ async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
 
 #[tokio::test]
 async fn a_refused_token_keeps_the_unsaved_edits_for_a_new_one() {
-    let mut studio = Studio::start();
-    let team = studio.create("yard", &["A"]).await;
-    let (old, new) = (studio.invite("Ana", Role::Editor).await, studio.invite("Ana", Role::Editor).await);
-    drop(old.level("yard").open_in(studio.path("laptop")).await.unwrap());
-    studio.run(["tokens", "--revoke", "2"]).text();
-    studio.kill();
-    let session = old.level("yard").open_in(studio.path("laptop")).await.unwrap();
+    let mut server = Server::start();
+    let team = server.create("yard", &["A"]).await;
+    let (old, new) = (server.invite("Ana", Role::Editor).await, server.invite("Ana", Role::Editor).await);
+    drop(old.level("yard").open_in(server.path("laptop")).await.unwrap());
+    server.run(["tokens", "--revoke", "2"]).text();
+    server.kill();
+    let session = old.level("yard").open_in(server.path("laptop")).await.unwrap();
     let receipt = session.edit(rename("A", "mine")).unwrap();
-    studio.restart();
+    server.restart();
     assert!(receipt.saved().await.unwrap_err().to_string().contains("not valid"));
     drop(session);
 
-    studio.create("other", &["A"]).await;
+    server.create("other", &["A"]).await;
     for (remote, cause) in [(new.level("other"), "another level"), (team.clone(), "Ana's")] {
-        let session = remote.open_in(studio.path("laptop")).await.unwrap();
+        let session = remote.open_in(server.path("laptop")).await.unwrap();
         assert!(session.sync().await.unwrap_err().to_string().contains(cause));
     }
-    new.level("yard").open_in(studio.path("laptop")).await.unwrap().sync().await.unwrap();
+    new.level("yard").open_in(server.path("laptop")).await.unwrap().sync().await.unwrap();
     assert_eq!(team.level_at(None).await.unwrap().1.name(id("A")), "mine");
 }
 
 #[tokio::test]
 async fn a_replica_follows_many_edits_in_little_disk() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["A"]).await;
+    let server = Server::start();
+    let remote = server.create("yard", &["A"]).await;
     let session =
-        studio.invite("Ana", Role::Viewer).await.level("yard").open_in(studio.path("laptop")).await.unwrap();
+        server.invite("Ana", Role::Viewer).await.level("yard").open_in(server.path("laptop")).await.unwrap();
     assert!(session.edit(rename("A", "x")).is_err_and(|error| error.to_string().contains("may not edit")));
     for round in 0..60 {
         let notes = Command::update(id("A")).set("extras.notes", "x".repeat(500_000) + &round.to_string());
@@ -111,5 +111,5 @@ async fn a_replica_follows_many_edits_in_little_disk() {
     }
     eventually("all arrive", async || session.level().name(id("A")) == "59").await;
     drop(session);
-    assert!(fs::metadata(studio.path("laptop/replica.sqlite")).unwrap().len() < 12 << 20);
+    assert!(fs::metadata(server.path("laptop/replica.sqlite")).unwrap().len() < 12 << 20);
 }

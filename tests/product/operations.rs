@@ -15,8 +15,8 @@ use setdress_sdk::{
 
 use crate::{
     durability::{bulky, terminate},
-    harness::{Ran, Studio, eventually, id, setdress},
-    socket::{Stock, metric, moving, place, request},
+    harness::{CommandOutput, Server, eventually, id, setdress},
+    socket::{YjsClient, metric, moving, place, request},
 };
 
 const IMAGE: &[u8] = b"the bytes of an image";
@@ -36,11 +36,11 @@ fn copy_folder(from: &Path, to: &Path) {
 
 #[tokio::test]
 async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cannot_leak_into() {
-    let mut studio = Studio::start();
-    let (remote, ana) = (studio.create("yard", &["crate"]).await, studio.invite("ana", Role::Editor).await);
+    let mut server = Server::start();
+    let (remote, ana) = (server.create("yard", &["crate"]).await, server.invite("ana", Role::Editor).await);
     add_texture(&remote).await;
     remote.tag("first", None).await.unwrap();
-    let mut backup = studio
+    let mut backup = server
         .command("-")
         .args(["backup", "--data", "data", "copy"])
         .stdout(std::process::Stdio::null())
@@ -53,56 +53,56 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
     }
     assert!(backup.wait().unwrap().success());
     remote.edit(&moving("crate", moves + 1)).await.unwrap();
-    let replica = Stock::join(&ana, "yard").await.document;
-    assert!(!studio.path("copy/owner.token").exists());
-    studio.run(["check", "copy"]).text();
-    studio.run(["restore", "copy", "--data", "data"]).fails_with("not empty");
+    let replica = YjsClient::join(&ana, "yard").await.document;
+    assert!(!server.path("copy/owner.token").exists());
+    server.run(["check", "copy"]).text();
+    server.run(["restore", "copy", "--data", "data"]).fails_with("not empty");
 
-    studio.kill();
-    fs::remove_dir_all(studio.path("data")).unwrap();
-    assert_eq!(studio.run(["restore", "copy", "--data", "data", "--json"]).json()["levels"], 1);
-    studio.restart();
+    server.kill();
+    fs::remove_dir_all(server.path("data")).unwrap();
+    assert_eq!(server.run(["restore", "copy", "--data", "data", "--json"]).json()["levels"], 1);
+    server.restart();
 
-    assert!(studio.path("data/owner.token").exists(), "the owner's token went with the disk");
-    let (remote, owner) = (Client::new(&studio.url, ana.token()).unwrap().level("yard"), studio.owner());
-    assert_eq!(Stock::connect(&owner, "yard", replica).await.closed().await.0, 4409);
+    assert!(server.path("data/owner.token").exists(), "the owner's token went with the disk");
+    let (remote, owner) = (Client::new(&server.url, ana.token()).unwrap().level("yard"), server.owner());
+    assert_eq!(YjsClient::connect(&owner, "yard", replica).await.closed().await.0, 4409);
     let (revision, level) = remote.level_at(None).await.unwrap();
     assert!(place(&level, "crate") <= moves && revision == 2 + u64::from(place(&level, "crate")));
-    assert_eq!(*Stock::join(&owner, "yard").await.document.level(), level);
+    assert_eq!(*YjsClient::join(&owner, "yard").await.document.level(), level);
     assert_eq!(remote.blob(BlobHash::of(IMAGE)).await.unwrap(), IMAGE);
     assert_eq!(remote.tags().await.unwrap()[0].name, "first");
     remote.edit(&moving("crate", moves + 2)).await.unwrap();
-    studio.run(["check", "data"]).text();
+    server.run(["check", "data"]).text();
 }
 
 #[tokio::test]
 async fn a_damaged_blob_is_named_by_check_and_by_backup_which_still_saves_the_rest() {
-    let studio = Studio::start();
-    add_texture(&studio.create("yard", &["crate"]).await).await;
+    let server = Server::start();
+    add_texture(&server.create("yard", &["crate"]).await).await;
     let hash = BlobHash::of(IMAGE).to_string();
-    fs::write(studio.path(&format!("data/blobs/{}/{hash}", &hash[..2])), "rot").unwrap();
+    fs::write(server.path(&format!("data/blobs/{}/{hash}", &hash[..2])), "rot").unwrap();
 
-    let checked = studio.run(["check", "data"]);
+    let checked = server.run(["check", "data"]);
     checked.fails_with("damage was found");
     assert!(String::from_utf8_lossy(&checked.0.stdout).contains(&hash));
-    studio.run(["backup", "--data", "data", "copy"]).fails_with(&hash);
-    assert!(studio.path("copy/setdress.sqlite").exists());
+    server.run(["backup", "--data", "data", "copy"]).fails_with(&hash);
+    assert!(server.path("copy/setdress.sqlite").exists());
 
-    request(&studio, &studio.token, Method::POST, "/api/levels/yard/blobs", str::from_utf8(IMAGE).unwrap())
+    request(&server, &server.token, Method::POST, "/api/levels/yard/blobs", str::from_utf8(IMAGE).unwrap())
         .await;
-    studio.run(["check", "data"]).text();
+    server.run(["check", "data"]).text();
 }
 
 #[tokio::test]
 async fn a_data_folder_has_one_server_and_a_later_format_is_left_alone() {
-    let mut studio = Studio::start();
+    let mut server = Server::start();
     let serve = ["serve", "--data", "data", "--listen", "127.0.0.1:0"];
-    studio.run(serve).fails_with("another server is using");
-    studio.run(["check", "nowhere"]).fails_with("holds no Setdress data");
-    terminate(&mut studio);
-    let database = rusqlite::Connection::open(studio.path("data/setdress.sqlite")).unwrap();
+    server.run(serve).fails_with("another server is using");
+    server.run(["check", "nowhere"]).fails_with("holds no Setdress data");
+    terminate(&mut server);
+    let database = rusqlite::Connection::open(server.path("data/setdress.sqlite")).unwrap();
     database.execute_batch("PRAGMA user_version = 99").unwrap();
-    studio.run(serve).fails_with("format 99");
+    server.run(serve).fails_with("format 99");
 }
 
 fn fixture(format: u32) -> PathBuf {
@@ -110,8 +110,8 @@ fn fixture(format: u32) -> PathBuf {
 }
 
 /// What a fixture must go on saying.
-fn readings(studio: &Studio) -> Value {
-    let read = |arguments: &str| studio.run(arguments.split(' ').chain(["--json"])).json();
+fn readings(server: &Server) -> Value {
+    let read = |arguments: &str| server.run(arguments.split(' ').chain(["--json"])).json();
     ["show yard", "show yard --at first", "show fork", "log yard", "conflicts yard", "comment yard"]
         .into_iter()
         .map(|arguments| (arguments, read(arguments)))
@@ -121,31 +121,31 @@ fn readings(studio: &Studio) -> Value {
 #[tokio::test]
 #[ignore = "writes the fixture of the current stored format; keep those of released formats as they are"]
 async fn make_fixture() {
-    let mut studio = Studio::start();
+    let mut server = Server::start();
     let (remote, ana) =
-        (studio.create("yard", &["crate", "lamp"]).await, studio.invite("ana", Role::Editor).await);
+        (server.create("yard", &["crate", "lamp"]).await, server.invite("ana", Role::Editor).await);
     add_texture(&remote).await;
     remote.tag("first", None).await.unwrap();
     remote.comment(&NewThread { text: "Too dark".into(), ..NewThread::default() }).await.unwrap();
-    let mut stock = Stock::join(&ana, "yard").await;
+    let mut stock = YjsClient::join(&ana, "yard").await;
     remote.edit(&moving("crate", 1)).await.unwrap();
     stock.put("crate", 2).await;
     eventually("that is held", async || remote.conflicts().await.unwrap().len() == 1).await;
     // Enough for both kinds of checkpoint, in a form that compresses to nothing.
     remote.edit(&bulky("lamp", 0, 300)).await.unwrap();
     remote.undo().await.unwrap();
-    studio.run(["branch", "yard", "fork"]).text();
-    terminate(&mut studio);
-    studio.restart();
+    server.run(["branch", "yard", "fork"]).text();
+    terminate(&mut server);
+    server.restart();
     remote.edit(&Edit::new("Remove the lamp", [Command::delete(id("lamp"))])).await.unwrap();
-    let expected = serde_json::to_string_pretty(&readings(&studio)).unwrap();
-    terminate(&mut studio);
+    let expected = serde_json::to_string_pretty(&readings(&server)).unwrap();
+    terminate(&mut server);
 
     let folder = fixture(setdress_store::FORMAT);
     drop(fs::remove_dir_all(&folder));
     // The last connection to close moves the write-ahead log into the database.
-    rusqlite::Connection::open(studio.path("data/setdress.sqlite")).unwrap().execute_batch("VACUUM").unwrap();
-    copy_folder(&studio.path("data"), &folder);
+    rusqlite::Connection::open(server.path("data/setdress.sqlite")).unwrap().execute_batch("VACUUM").unwrap();
+    copy_folder(&server.path("data"), &folder);
     ["owner.token", "server.url", "lock"].iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap());
     fs::write(folder.join("expected.json"), expected + "\n").unwrap();
 }
@@ -153,38 +153,38 @@ async fn make_fixture() {
 #[tokio::test]
 async fn a_data_folder_of_every_stored_format_opens_and_reads_as_it_did() {
     for folder in (1..=setdress_store::FORMAT).map(fixture) {
-        let mut studio = Studio::start();
-        studio.kill();
-        fs::remove_dir_all(studio.path("data")).unwrap();
-        copy_folder(&folder, &studio.path("data"));
-        studio.restart();
+        let mut server = Server::start();
+        server.kill();
+        fs::remove_dir_all(server.path("data")).unwrap();
+        copy_folder(&folder, &server.path("data"));
+        server.restart();
 
         let expected: Value =
             serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        assert_eq!(readings(&studio), expected);
-        let remote = studio.owner().level("yard");
+        assert_eq!(readings(&server), expected);
+        let remote = server.owner().level("yard");
         assert_eq!(remote.undo().await.unwrap().label.unwrap(), "Undo Remove the lamp");
-        let replica = Stock::join(&studio.owner(), "yard").await.document;
+        let replica = YjsClient::join(&server.owner(), "yard").await.document;
         assert_eq!(*replica.level(), remote.level_at(None).await.unwrap().1);
-        assert!(!studio.log().contains("damaged"), "{}", studio.log());
-        studio.run(["check", "data"]).text();
+        assert!(!server.log().contains("damaged"), "{}", server.log());
+        server.run(["check", "data"]).text();
     }
 }
 
 #[tokio::test]
 async fn logs_are_json_on_request_and_metrics_count_the_work() {
-    let studio = Studio::start_with(&["--no-worker", "--json"]);
-    let remote = studio.create("yard", &["crate"]).await;
-    let _peer = Stock::join(&studio.owner(), "yard").await;
+    let server = Server::start_with(&["--no-worker", "--json"]);
+    let remote = server.create("yard", &["crate"]).await;
+    let _peer = YjsClient::join(&server.owner(), "yard").await;
     for x in 1..=3 {
         remote.edit(&moving("crate", x)).await.unwrap();
     }
     for (name, value) in
         [("revisions_total", 3), ("batch_seconds_count", 3), ("rooms", 1), ("connections", 1)]
     {
-        assert_eq!(metric(&studio, name).await, value, "{name}");
+        assert_eq!(metric(&server, name).await, value, "{name}");
     }
-    let lines: Vec<Value> = studio.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> = server.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(
         lines.iter().any(|line| line["fields"]["message"] == "opened" && line["fields"]["level"] == "yard")
     );
@@ -192,9 +192,9 @@ async fn logs_are_json_on_request_and_metrics_count_the_work() {
 
 #[tokio::test]
 async fn the_openapi_description_defines_all_that_it_refers_to() {
-    let studio = Studio::start();
+    let server = Server::start();
     let text =
-        request(&studio, &studio.token, Method::GET, "/api/openapi.json", "").await.text().await.unwrap();
+        request(&server, &server.token, Method::GET, "/api/openapi.json", "").await.text().await.unwrap();
     let api: Value = serde_json::from_str(&text).unwrap();
     assert!(api["paths"]["/api/levels/{level}/edits"]["post"]["requestBody"].is_object());
     let references = text.split("\"$ref\":\"#").skip(1).map(|rest| rest.split('"').next().unwrap());
@@ -208,13 +208,13 @@ async fn the_openapi_description_defines_all_that_it_refers_to() {
 
 #[tokio::test]
 async fn a_login_is_kept_privately_for_its_own_server_until_logout() {
-    let (studio, other) = (Studio::start(), Studio::start());
-    studio.create("yard", &["crate"]).await;
-    let link = studio.run(["invite", "ana", "--role", "viewer", "--json"]).json()["link"].take();
+    let (server, other) = (Server::start(), Server::start());
+    server.create("yard", &["crate"]).await;
+    let link = server.run(["invite", "ana", "--role", "viewer", "--json"]).json()["link"].take();
     let home = tempfile::tempdir().unwrap();
-    let run = |arguments: &[&str]| Ran::of(setdress(home.path()).args(arguments), "sd_wrong\n");
+    let run = |arguments: &[&str]| CommandOutput::of(setdress(home.path()).args(arguments), "sd_wrong\n");
 
-    run(&["login", &studio.url]).fails_with("not valid");
+    run(&["login", &server.url]).fails_with("not valid");
     assert!(run(&["login", link.as_str().unwrap()]).text().contains("as ana (viewer)"));
     assert_eq!(run(&["levels", "--json"]).json()[0]["name"], "yard");
     run(&["levels", "--server", &other.url]).fails_with("no token for");
@@ -222,17 +222,17 @@ async fn a_login_is_kept_privately_for_its_own_server_until_logout() {
         assert_eq!(std::os::unix::fs::MetadataExt::mode(&file) & 0o077, 0);
     }
     run(&["logout"]).text();
-    run(&["levels", "--server", &studio.url]).fails_with("no token for");
+    run(&["levels", "--server", &server.url]).fails_with("no token for");
 }
 
 #[test]
 fn every_shell_gets_completions_and_bash_can_read_its_own() {
     let home = tempfile::tempdir().unwrap();
     for shell in ["fish", "zsh", "powershell", "bash"] {
-        let script = Ran::of(setdress(home.path()).args(["completions", shell]), "").text();
+        let script = CommandOutput::of(setdress(home.path()).args(["completions", shell]), "").text();
         assert!(script.contains("backup") && script.contains("tls-cert"));
         if shell == "bash" {
-            Ran::of(std::process::Command::new("bash").arg("-n"), &script).text();
+            CommandOutput::of(std::process::Command::new("bash").arg("-n"), &script).text();
         }
     }
 }

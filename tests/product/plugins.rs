@@ -5,4 +5,4 @@ mod checks;
 mod examples;
 mod installing;
 mod processes;
-mod puppet;
+mod scripted;

@@ -10,7 +10,7 @@ use setdress_sdk::{
     api::{Code, Role, Task},
 };
 
-use crate::harness::{PATIENCE, Process, Ran, Studio, eventually, id, setdress};
+use crate::harness::{CommandOutput, Process, Server, TIMEOUT, eventually, id, setdress};
 
 const RED: [u8; 3] = [255, 0, 0];
 const BLUE: [u8; 3] = [0, 0, 255];
@@ -18,7 +18,7 @@ const BLUE: [u8; 3] = [0, 0, 255];
 const VIEW: [&str; 4] = ["--size", "120x60", "--view", "0,0,10,0,0,0,22.62"];
 
 /// Two red tiles, four metres apart.
-async fn tiles(studio: &Studio) -> Remote {
+async fn tiles(server: &Server) -> Remote {
     let corners = [[-1.0, -1.0, 0.0], [1.0, -1.0, 0.0], [1.0, 1.0, 0.0], [-1.0, 1.0, 0.0]];
     let tile = Geometry::new(Mode::Triangles, Some(vec![0, 1, 2, 0, 2, 3]))
         .with(POSITION, Array::from_floats(&corners));
@@ -45,7 +45,7 @@ async fn tiles(studio: &Studio) -> Remote {
         node("Left", -2.0),
         node("Right", 2.0),
     ];
-    let remote = studio.owner().level("yard");
+    let remote = server.owner().level("yard");
     remote.upload([(BlobHash::of(&blob), blob.into())], |_, _| {}).await.unwrap();
     remote.create("Start", &Level::from_iter(objects)).await.unwrap();
     remote
@@ -70,8 +70,8 @@ fn tile_colors(path: &Path) -> [[u8; 3]; 2] {
     [row[30], row[90]]
 }
 
-fn preview(studio: &Studio, more: &[&str]) -> Ran {
-    studio.run([&["preview", "yard", "-o", "out.png"], &VIEW[..], more].concat())
+fn preview(server: &Server, more: &[&str]) -> CommandOutput {
+    server.run([&["preview", "yard", "-o", "out.png"], &VIEW[..], more].concat())
 }
 
 fn without_adapter(mut command: Command) -> Command {
@@ -93,38 +93,41 @@ async fn worker_is_there(remote: &Remote) {
 #[tokio::test]
 async fn a_preview_shows_each_revision_the_same_from_the_worker_a_file_or_no_worker() {
     let mut pictures = Vec::new();
-    for studio in [Studio::start_with(&[]), Studio::start()] {
-        let remote = tiles(&studio).await;
+    for server in [Server::start_with(&[]), Server::start()] {
+        let remote = tiles(&server).await;
         paint(&remote, "Left", "Blue").await;
-        let report = preview(&studio, &["--json"]).json();
+        let report = preview(&server, &["--json"]).json();
         assert_eq!((&report["objects"], &report["revision"]), (&json!(2), &json!(2)));
         assert!(report["pipeline_binds"].as_u64() > Some(0) && report["adapter"].as_str() > Some(""));
-        assert_eq!(tile_colors(&studio.path("out.png")), [BLUE, RED]);
-        pictures.push(fs::read(studio.path("out.png")).unwrap());
+        assert_eq!(tile_colors(&server.path("out.png")), [BLUE, RED]);
+        pictures.push(fs::read(server.path("out.png")).unwrap());
 
-        let unbatched = preview(&studio, &["--json", "--batching", "off"]).json();
+        let unbatched = preview(&server, &["--json", "--batching", "off"]).json();
         assert!(unbatched["draw_calls"].as_u64() > report["draw_calls"].as_u64());
-        pictures.push(fs::read(studio.path("out.png")).unwrap());
-        studio.run(["export", "yard", "-o", "yard.glb"]).text();
-        Ran::of(setdress(studio.home.path()).args(["preview", "yard.glb", "-o", "file.png"]).args(VIEW), "")
-            .text();
-        pictures.push(fs::read(studio.path("file.png")).unwrap());
+        pictures.push(fs::read(server.path("out.png")).unwrap());
+        server.run(["export", "yard", "-o", "yard.glb"]).text();
+        CommandOutput::of(
+            setdress(server.home.path()).args(["preview", "yard.glb", "-o", "file.png"]).args(VIEW),
+            "",
+        )
+        .text();
+        pictures.push(fs::read(server.path("file.png")).unwrap());
 
-        preview(&studio, &["--at", "1"]).text();
-        assert_eq!(tile_colors(&studio.path("out.png")), [RED, RED]);
+        preview(&server, &["--at", "1"]).text();
+        assert_eq!(tile_colors(&server.path("out.png")), [RED, RED]);
     }
     assert!(pictures.iter().all(|picture| *picture == pictures[0]));
 }
 
 #[tokio::test]
 async fn a_worker_on_its_own_follows_edits_and_outlives_the_server() {
-    let mut studio = Studio::start();
-    let remote = tiles(&studio).await;
-    let viewer = studio.invite("vi", Role::Viewer).await;
-    studio.run_as(&viewer, ["worker"]).fails_with("may not take jobs");
-    let token = studio.invite("farm", Role::Worker).await;
+    let mut server = Server::start();
+    let remote = tiles(&server).await;
+    let viewer = server.invite("vi", Role::Viewer).await;
+    server.run_as(&viewer, ["worker"]).fails_with("may not take jobs");
+    let token = server.invite("farm", Role::Worker).await;
     let _worker = Process(
-        studio.command(token.token()).arg("worker").stderr(std::process::Stdio::null()).spawn().unwrap(),
+        server.command(token.token()).arg("worker").stderr(std::process::Stdio::null()).spawn().unwrap(),
     );
 
     let view = Some(VIEW[3].to_owned());
@@ -133,7 +136,7 @@ async fn a_worker_on_its_own_follows_edits_and_outlives_the_server() {
         paint(&remote, node, "Blue").await;
         let (_, row) = read_png(&viewer.level("yard").run(None, &task).await.unwrap().1.bytes);
         assert_eq!([row[30], row[90]], expected);
-        studio.restart();
+        server.restart();
         eventually("the server answers", async || remote.info(None).await.is_ok()).await;
     }
 }
@@ -141,11 +144,11 @@ async fn a_worker_on_its_own_follows_edits_and_outlives_the_server() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_servers_own_worker_is_replaced_if_it_crashes_and_ends_with_the_server() {
-    let mut studio = Studio::start_with(&[]);
-    let remote = tiles(&studio).await;
-    let server = studio.process.as_ref().unwrap().0.id();
+    let mut server = Server::start_with(&[]);
+    let remote = tiles(&server).await;
+    let server_pid = server.process.as_ref().unwrap().0.id();
     let child = || {
-        let threads = fs::read_dir(format!("/proc/{server}/task")).unwrap();
+        let threads = fs::read_dir(format!("/proc/{server_pid}/task")).unwrap();
         let lists =
             threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok());
         lists.collect::<String>().trim().to_owned()
@@ -158,7 +161,7 @@ async fn the_servers_own_worker_is_replaced_if_it_crashes_and_ends_with_the_serv
     worker_is_there(&remote).await;
 
     let status = format!("/proc/{}/status", child());
-    studio.kill();
+    server.kill();
     eventually("the worker ends", async || {
         fs::read_to_string(&status).map_or(true, |it| it.contains("zombie"))
     })
@@ -167,17 +170,17 @@ async fn the_servers_own_worker_is_replaced_if_it_crashes_and_ends_with_the_serv
 
 #[tokio::test]
 async fn pictures_and_orders_come_over_http_and_new_previews_are_announced() {
-    let studio = Studio::start_with(&[]);
-    let remote = tiles(&studio).await;
+    let server = Server::start_with(&[]);
+    let remote = tiles(&server).await;
     let session = remote.open().await.unwrap();
     let (_, mut events) = session.subscribe();
     let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let url = |path: &str| format!("{}/api/levels/yard/{path}", studio.url);
-    let get = async |path: &str| http.get(url(path)).bearer_auth(&studio.token).send().await.unwrap();
+    let url = |path: &str| format!("{}/api/levels/yard/{path}", server.url);
+    let get = async |path: &str| http.get(url(path)).bearer_auth(&server.token).send().await.unwrap();
 
     assert_eq!(read_png(&get("preview.png").await.bytes().await.unwrap()).0, (1280, 720));
     let announced = async { while !matches!(events.next().await, Some(SessionEvent::Preview(1))) {} };
-    tokio::time::timeout(PATIENCE, announced).await.unwrap();
+    tokio::time::timeout(TIMEOUT, announced).await.unwrap();
     let (size, row) = read_png(
         &get(&format!("thumbnail.png?object={}&size=60x60", id("Blue"))).await.bytes().await.unwrap(),
     );
@@ -189,7 +192,7 @@ async fn pictures_and_orders_come_over_http_and_new_previews_are_announced() {
     }
 
     let order =
-        async |order| http.post(url("orders")).bearer_auth(&studio.token).json(&order).send().await.unwrap();
+        async |order| http.post(url("orders")).bearer_auth(&server.token).json(&order).send().await.unwrap();
     let cost: serde_json::Value = order(json!({ "cost": { "since": 1 } })).await.json().await.unwrap();
     assert_eq!(cost["total"]["triangles"], 4);
     assert_eq!(order(json!({ "cost": { "since": 5 } })).await.status(), 400);
@@ -199,39 +202,39 @@ async fn pictures_and_orders_come_over_http_and_new_previews_are_announced() {
 
 #[tokio::test]
 async fn a_reviewer_can_compare_film_bisect_pick_and_cost() {
-    let studio = Studio::start_with(&[]);
-    let remote = tiles(&studio).await;
+    let server = Server::start_with(&[]);
+    let remote = tiles(&server).await;
     worker_is_there(&remote).await;
     for (node, material) in [("Right", "Blue"), ("Right", "Red"), ("Left", "Blue"), ("Right", "Blue")] {
         paint(&remote, node, material).await;
     }
-    let run = |arguments: &[&str]| studio.run([arguments, &VIEW[..], &["--json"]].concat()).json();
+    let run = |arguments: &[&str]| server.run([arguments, &VIEW[..], &["--json"]].concat()).json();
 
-    assert_eq!(preview(&studio, &["--against", "4", "--json"]).json()["changed"], 1);
-    assert_eq!(read_png(&fs::read(studio.path("out.png")).unwrap()).0, (240, 60));
+    assert_eq!(preview(&server, &["--against", "4", "--json"]).json()["changed"], 1);
+    assert_eq!(read_png(&fs::read(server.path("out.png")).unwrap()).0, (240, 60));
     let film = run(&["replay", "yard", "-o", "film.png", "--from", "5", "--to", "3"]);
     assert_eq!(
         film["captions"],
         json!(["5 · owner: Paint Right", "4 · owner: Paint Left", "3 · owner: Paint Right"])
     );
     let animation =
-        png::Decoder::new(Cursor::new(fs::read(studio.path("film.png")).unwrap())).read_info().unwrap();
+        png::Decoder::new(Cursor::new(fs::read(server.path("film.png")).unwrap())).read_info().unwrap();
     assert_eq!(animation.info().animation_control.unwrap().num_frames, 3);
     assert_eq!(run(&["bisect", "yard", "--region", "20,20,20x20"])["revision"], 4);
     assert_eq!(run(&["pick", "yard", "90,30"])[0]["name"], "Right");
-    assert!(studio.run(["preview", "yard", "--explain"]).text().contains("first of its view"));
-    studio.run(["thumbnail", "yard", "Tile", "-o", "tile.png"]).text();
+    assert!(server.run(["preview", "yard", "--explain"]).text().contains("first of its view"));
+    server.run(["thumbnail", "yard", "Tile", "-o", "tile.png"]).text();
 
-    assert_eq!(studio.run(["cost", "yard", "--json"]).json()["revisions"].as_array().unwrap().len(), 4);
+    assert_eq!(server.run(["cost", "yard", "--json"]).json()["revisions"].as_array().unwrap().len(), 4);
     let budget = Change::update(Id::LEVEL).set(field::BUDGET, Value::map([("triangles", 3.into())]));
     remote.edit(&Edit::new("Set a budget", [budget])).await.unwrap();
-    studio.run(["cost", "yard"]).fails_with("triangles is 4, and the budget is 3");
+    server.run(["cost", "yard"]).fails_with("triangles is 4, and the budget is 3");
 }
 
 #[tokio::test]
 async fn mistakes_get_one_clear_message_and_leave_no_file() {
-    let studio = Studio::start();
-    tiles(&studio).await;
+    let server = Server::start();
+    tiles(&server).await;
     for (arguments, cause) in [
         ("preview yard -o out.png --size 100000x100000", "a side is 1 to 8192 pixels"),
         ("preview yard -o out.png --camera Tower", "no camera named \"Tower\""),
@@ -242,30 +245,30 @@ async fn mistakes_get_one_clear_message_and_leave_no_file() {
         ("bisect yard", "nothing to search"),
         ("pick yard 2000,5", "not inside the 1280x720 picture"),
     ] {
-        studio.run(arguments.split(' ')).fails_with(cause);
+        server.run(arguments.split(' ')).fails_with(cause);
     }
-    assert!(!studio.path("out.png").exists());
+    assert!(!server.path("out.png").exists());
 }
 
 #[tokio::test]
 async fn with_no_adapter_pictures_fail_clearly_and_editing_and_cooking_work() {
-    let mut studio = Studio::start_with(&[]);
-    studio.restart_by(without_adapter);
-    let remote = tiles(&studio).await;
+    let mut server = Server::start_with(&[]);
+    server.restart_by(without_adapter);
+    let remote = tiles(&server).await;
     paint(&remote, "Left", "Blue").await;
     let refusal = remote.run(None, &default_preview()).await.unwrap_err();
     assert!(refusal.code() == Some(Code::Unavailable) && refusal.to_string().contains("no graphics adapter"));
-    let ran = Ran::of(
-        without_adapter(studio.command(&studio.token)).args(["preview", "yard", "-o", "out.png"]),
+    let ran = CommandOutput::of(
+        without_adapter(server.command(&server.token)).args(["preview", "yard", "-o", "out.png"]),
         "",
     );
     ran.fails_with("no graphics adapter");
     assert_eq!(String::from_utf8_lossy(&ran.0.stderr).lines().count(), 1);
 
     let pack = remote.run(None, &Task::Pack { profile: "web".into(), base: None }).await.unwrap().1;
-    fs::write(studio.path("yard.pack"), pack.bytes).unwrap();
-    studio.run(["verify", "yard.pack"]).text();
+    fs::write(server.path("yard.pack"), pack.bytes).unwrap();
+    server.run(["verify", "yard.pack"]).text();
     // A machine that has an adapter draws by itself.
-    preview(&studio, &[]).text();
-    assert_eq!(tile_colors(&studio.path("out.png")), [BLUE, RED]);
+    preview(&server, &[]).text();
+    assert_eq!(tile_colors(&server.path("out.png")), [BLUE, RED]);
 }

@@ -9,39 +9,41 @@ use setdress_sdk::{
 };
 
 use crate::{
-    artists::{Artist, Stock},
-    harness::{Studio, id},
+    clients::{ManualClient, YWebsocket},
+    harness::{Server, id},
 };
 
 const CLIENT_IDS: [u64; 2] = [1, u32::MAX as u64];
 
 /// An artist and the same account over HTTP.
-struct Party {
-    artist: Artist,
+struct Participant {
+    artist: ManualClient,
     remote: Remote,
 }
 
 /// Two artists who both have the nodes A, B and C.
 struct Race {
-    early: Party,
-    late: Party,
+    early: Participant,
+    late: Participant,
 }
 
 impl Race {
     /// Runs a test in every pairing.
     async fn each(test: impl AsyncFn(&mut Self)) {
-        let studio = Studio::start();
+        let server = Server::start();
         let (early, late) =
-            (studio.invite("Early", Role::Editor).await, studio.invite("Late", Role::Editor).await);
+            (server.invite("Early", Role::Editor).await, server.invite("Late", Role::Editor).await);
         for (stock, client_id) in [true, false].into_iter().flat_map(|stock| CLIENT_IDS.map(|id| (stock, id)))
         {
             let name = format!("{}-{client_id}", if stock { "stock" } else { "rust" });
             println!("in {name}");
-            studio.create(&name, &["A", "B", "C"]).await;
-            let early =
-                Party { artist: Artist::join(stock, &early, &name, 1000).await, remote: early.level(&name) };
-            let late = Party {
-                artist: Artist::join(stock, &late, &name, client_id).await,
+            server.create(&name, &["A", "B", "C"]).await;
+            let early = Participant {
+                artist: ManualClient::join(stock, &early, &name, 1000).await,
+                remote: early.level(&name),
+            };
+            let late = Participant {
+                artist: ManualClient::join(stock, &late, &name, client_id).await,
                 remote: late.level(&name),
             };
             test(&mut Self { early, late }).await;
@@ -180,7 +182,7 @@ async fn a_hundred_undos_leave_all_of_a_colleagues_edits() {
     Race::each(async |race| {
         race.late.artist.set(id("A"), json!({ "name": "Mine" }));
         race.late.artist.sync().await;
-        if let Artist::Stock(stock) = &mut race.late.artist {
+        if let ManualClient::YWebsocket(stock) = &mut race.late.artist {
             // Online, each transaction is a step of its own.
             stock.sync();
         }
@@ -207,12 +209,13 @@ async fn a_hundred_undos_leave_all_of_a_colleagues_edits() {
 }
 
 /// Runs a test of one stock client under each client id. It must end with the server's level.
-async fn each_stock(tabs: u64, test: impl AsyncFn(&mut Stock, &Remote)) {
-    let studio = Studio::start();
+async fn each_stock(tabs: u64, test: impl AsyncFn(&mut YWebsocket, &Remote)) {
+    let server = Server::start();
     for client_id in CLIENT_IDS {
-        let remote = studio.create(&format!("level-{client_id}"), &["A", "B"]).await;
+        let remote = server.create(&format!("level-{client_id}"), &["A", "B"]).await;
         let client_ids: Vec<u64> = (0..tabs).map(|tab| client_id ^ (tab << 8)).collect();
-        let mut stock = Stock::start(&studio.invite("Yjs", Role::Editor).await, remote.name(), &client_ids);
+        let mut stock =
+            YWebsocket::start(&server.invite("Yjs", Role::Editor).await, remote.name(), &client_ids);
         stock.sync();
         test(&mut stock, &remote).await;
         stock.sync();

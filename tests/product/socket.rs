@@ -12,28 +12,28 @@ use setdress_sdk::{
 use tokio::{net::TcpStream, time::timeout};
 use tokio_tungstenite::{WebSocketStream, tungstenite::Message};
 
-use crate::harness::{PATIENCE, Studio, id};
+use crate::harness::{Server, TIMEOUT, id};
 
 /// The code and reason that a websocket was closed with. 1006 is a connection that just ended.
 pub type Closed = (u16, String);
 
-pub async fn dial(url: &str) -> TcpStream {
+pub async fn connect_tcp(url: &str) -> TcpStream {
     let stream = TcpStream::connect(url.split_once("://").unwrap().1).await.unwrap();
     stream.set_nodelay(true).unwrap();
     stream
 }
 
 /// An HTTP request with this token, unless it is empty.
-pub async fn request(studio: &Studio, token: &str, method: Method, path: &str, body: &str) -> Response {
+pub async fn request(server: &Server, token: &str, method: Method, path: &str, body: &str) -> Response {
     // Making a client chooses the TLS provider that reqwest needs.
-    drop(studio.owner());
+    drop(server.owner());
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let request = client.request(method, format!("{}{path}", studio.url)).body(body.to_owned());
+    let request = client.request(method, format!("{}{path}", server.url)).body(body.to_owned());
     if token.is_empty() { request } else { request.bearer_auth(token) }.send().await.unwrap()
 }
 
-pub async fn metric(studio: &Studio, name: &str) -> u64 {
-    let text = request(studio, &studio.token, Method::GET, "/metrics", "").await.text().await.unwrap();
+pub async fn metric(server: &Server, name: &str) -> u64 {
+    let text = request(server, &server.token, Method::GET, "/metrics", "").await.text().await.unwrap();
     let value =
         text.lines().find_map(|line| line.strip_prefix("setdress_")?.strip_prefix(name)?.strip_prefix(' '));
     value.unwrap().parse().unwrap()
@@ -55,14 +55,14 @@ pub struct Socket(pub WebSocketStream<TcpStream>);
 impl Socket {
     pub async fn open(url: &str, path: &str) -> Self {
         let address = format!("{}{path}", url.replacen("http", "ws", 1));
-        Self(tokio_tungstenite::client_async(address, dial(url).await).await.unwrap().0)
+        Self(tokio_tungstenite::client_async(address, connect_tcp(url).await).await.unwrap().0)
     }
 
     pub async fn yjs(client: &Client, level: &str) -> Self {
         Self::open(client.url(), &format!("/yjs/{level}?token={}", client.token())).await
     }
 
-    /// At the thin door, once it has the level.
+    /// The thin websocket, once it has the level.
     pub async fn thin(client: &Client, level: &str) -> Self {
         let path = format!("/api/levels/{level}/live?format=msgpack&token={}", client.token());
         let mut socket = Self::open(client.url(), &path).await;
@@ -77,7 +77,7 @@ impl Socket {
 
     pub async fn next(&mut self) -> Result<Bytes, Closed> {
         loop {
-            match timeout(PATIENCE, self.0.next()).await.expect("the server says something") {
+            match timeout(TIMEOUT, self.0.next()).await.expect("the server says something") {
                 Some(Ok(Message::Close(Some(frame)))) => {
                     return Err((frame.code.into(), frame.reason.to_string()));
                 }
@@ -123,17 +123,17 @@ pub fn write(document: &mut Document, node: &str, field: Field, value: impl Into
 }
 
 /// A client that speaks only the Yjs protocol, and never reconnects.
-pub struct Stock {
+pub struct YjsClient {
     pub socket: Socket,
     pub document: Document,
 }
 
-impl Stock {
+impl YjsClient {
     pub async fn join(client: &Client, level: &str) -> Self {
         static CLIENTS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1000);
         let document = Document::new(CLIENTS.fetch_add(1, std::sync::atomic::Ordering::Relaxed));
         let mut stock = Self::connect(client, level, document).await;
-        while !stock.hear().await.unwrap() {}
+        while !stock.receive().await.unwrap() {}
         stock
     }
 
@@ -144,7 +144,7 @@ impl Stock {
     }
 
     /// Acts on one message. Says whether it was the end of a sync.
-    pub async fn hear(&mut self) -> Result<bool, Closed> {
+    pub async fn receive(&mut self) -> Result<bool, Closed> {
         let message = self.socket.next().await?;
         let frame = Frame::parse(&message).unwrap();
         match frame {
@@ -155,16 +155,16 @@ impl Stock {
         Ok(matches!(frame, Frame::SyncStep2(_)))
     }
 
-    pub async fn hear_until(&mut self, holds: impl Fn(&Level) -> bool) {
+    pub async fn receive_until(&mut self, holds: impl Fn(&Level) -> bool) {
         while !holds(self.document.level()) {
-            self.hear().await.unwrap();
+            self.receive().await.unwrap();
         }
     }
 
     /// Follows the protocol until the server ends it.
     pub async fn closed(&mut self) -> Closed {
         loop {
-            if let Err(closed) = self.hear().await {
+            if let Err(closed) = self.receive().await {
                 return closed;
             }
         }

@@ -8,8 +8,8 @@ use setdress_sdk::{
 };
 
 use crate::{
-    artists::{Stock, Thin},
-    harness::{Ran, Studio, eventually, id},
+    clients::{ThinClient, YWebsocket},
+    harness::{CommandOutput, Server, eventually, id},
 };
 
 pub fn rename(name: &str, to: &str) -> Edit {
@@ -19,9 +19,9 @@ pub fn rename(name: &str, to: &str) -> Edit {
 // With a second thread the client notices its connections end, as it would outside a test.
 #[tokio::test(flavor = "multi_thread")]
 async fn undo_is_the_accounts_own_through_any_door_and_across_restarts() {
-    let mut studio = Studio::start();
-    let remote = studio.create("yard", &["A", "B"]).await;
-    let ana = studio.invite("Ana", Role::Editor).await;
+    let mut server = Server::start();
+    let remote = server.create("yard", &["A", "B"]).await;
+    let ana = server.invite("Ana", Role::Editor).await;
     let session = ana.level("yard").open().await.unwrap();
     let gesture = Some(Id::random());
     for step in ["1", "2", "3"] {
@@ -30,57 +30,58 @@ async fn undo_is_the_accounts_own_through_any_door_and_across_restarts() {
     session.edit(Edit::new("", [Command::reparent([id("A")], Some(id("B")))])).unwrap();
     session.sync().await.unwrap();
     let before_delete = remote.level_at(None).await.unwrap().1.to_json(0);
-    Thin::join(&ana, "yard").await.edit(json!([{ "op": "delete", "id": id("B") }])).await;
-    studio.run(["undo", "yard"]).fails_with("owner has nothing to undo");
+    ThinClient::join(&ana, "yard").await.edit(json!([{ "op": "delete", "id": id("B") }])).await;
+    server.run(["undo", "yard"]).fails_with("owner has nothing to undo");
 
-    studio.restart();
-    assert!(studio.run_as(&ana, ["undo", "yard"]).text().contains("Undo Delete B"));
+    server.restart();
+    assert!(server.run_as(&ana, ["undo", "yard"]).text().contains("Undo Delete B"));
     assert_eq!(remote.level_at(None).await.unwrap().1.to_json(0), before_delete);
     assert_eq!(
-        Thin::join(&ana, "yard").await.call("undo".into()).await["answer"]["label"],
+        ThinClient::join(&ana, "yard").await.call("undo".into()).await["answer"]["label"],
         "Undo Reparent 3"
     );
     session.sync().await.unwrap();
     session.undo().await.unwrap();
     assert_eq!(session.level().name(id("A")), "A");
 
-    studio.restart();
+    server.restart();
     ana.level("yard").redo().await.unwrap();
-    studio.run_as(&ana, ["redo", "yard"]).text();
+    server.run_as(&ana, ["redo", "yard"]).text();
     assert_eq!(remote.level_at(None).await.unwrap().1.to_json(0), before_delete);
     ana.level("yard").edit(&rename("B", "new")).await.unwrap();
-    studio.run_as(&ana, ["redo", "yard"]).fails_with("nothing to redo");
+    server.run_as(&ana, ["redo", "yard"]).fails_with("nothing to redo");
     remote.edit(&rename("B", "theirs")).await.unwrap();
-    assert!(studio.run_as(&ana, ["undo", "yard"]).text().contains("1 write skipped"));
+    assert!(server.run_as(&ana, ["undo", "yard"]).text().contains("1 write skipped"));
 }
 
 #[tokio::test]
 async fn conflicts_are_listed_by_edit_and_settled_one_or_all_by_their_author() {
-    let mut studio = Studio::start();
-    let remote = studio.create("yard", &["A", "B", "C"]).await;
-    let (ana, bo) = (studio.invite("Ana", Role::Editor).await, studio.invite("Bo", Role::Editor).await);
+    let mut server = Server::start();
+    let remote = server.create("yard", &["A", "B", "C"]).await;
+    let (ana, bo) = (server.invite("Ana", Role::Editor).await, server.invite("Bo", Role::Editor).await);
     let stale = |name| json!({ "op": "update", "id": id(name), "set": { "name": "mine" }, "expect": { "name": "old" } });
     let edit = json!({ "label": "Rename", "commands": [stale("A"), stale("B")] }).to_string();
-    let answer = Ran::of(studio.command(ana.token()).args(["apply", "yard", "-", "--json"]), &edit).json();
+    let answer =
+        CommandOutput::of(server.command(ana.token()).args(["apply", "yard", "-", "--json"]), &edit).json();
     assert_eq!((&answer["revision"], answer["held"].as_array().unwrap().len()), (&json!(2), 2));
-    let mut thin = Thin::join(&ana, "yard").await;
+    let mut thin = ThinClient::join(&ana, "yard").await;
     assert_eq!(thin.event("conflicts").await, 2);
     assert_eq!(thin.edit(json!([stale("C")])).await["held"][0]["reason"], "changed");
 
-    studio.restart();
-    let listed = studio.run(["conflicts", "yard", "--json"]).json();
+    server.restart();
+    let listed = server.run(["conflicts", "yard", "--json"]).json();
     let expected = json!({ "id": 3, "object": id("C"), "field": "name", "value": "mine", "theirs": "C", "author": "Ana", "reason": "changed" });
     assert!(expected.as_object().unwrap().iter().all(|(key, value)| listed[2][key] == *value), "{listed}");
-    assert!(studio.run(["conflicts", "yard"]).text().starts_with("r2 by Ana: Rename\n  1  name of"));
-    studio.run_as(&bo, ["conflicts", "yard", "--dismiss", "1"]).fails_with("for Ana to settle");
+    assert!(server.run(["conflicts", "yard"]).text().starts_with("r2 by Ana: Rename\n  1  name of"));
+    server.run_as(&bo, ["conflicts", "yard", "--dismiss", "1"]).fails_with("for Ana to settle");
     assert_eq!(
         bo.level("yard").dismiss_conflicts(&Selection { all: true, ..Selection::default() }).await.unwrap(),
         []
     );
-    studio.run_as(&ana, ["conflicts", "yard", "--dismiss", "r2"]).text();
+    server.run_as(&ana, ["conflicts", "yard", "--dismiss", "r2"]).text();
 
-    studio.restart();
-    let mut thin = Thin::join(&ana, "yard").await;
+    server.restart();
+    let mut thin = ThinClient::join(&ana, "yard").await;
     thin.call(json!({ "apply_conflicts": { "ids": [3] } })).await;
     assert_eq!(["A", "C"].map(|name| thin.object(id(name))["name"].clone()), ["A", "mine"]);
     assert_eq!(remote.conflicts().await.unwrap(), []);
@@ -88,57 +89,57 @@ async fn conflicts_are_listed_by_edit_and_settled_one_or_all_by_their_author() {
 
 #[tokio::test]
 async fn an_edit_that_is_sent_twice_lands_once() {
-    let mut studio = Studio::start();
+    let mut server = Server::start();
     let (remote, edit) =
-        (studio.create("yard", &["A"]).await, Edit::new("", [Command::add(setdress_model::Kind::Node)]));
+        (server.create("yard", &["A"]).await, Edit::new("", [Command::add(setdress_model::Kind::Node)]));
     let first = remote.edit(&edit).await.unwrap();
-    studio.restart();
+    server.restart();
     assert_eq!((remote.edit(&edit).await.unwrap(), remote.info(None).await.unwrap().revision), (first, 2));
 }
 
 #[tokio::test]
 async fn a_lock_names_its_holder_and_ends_by_disconnect_time_or_force() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["A", "B"]).await;
-    studio.run(["edit", "yard", "reparent", "B", "--parent", "A"]).text();
-    let (ana, bo) = (studio.invite("Ana", Role::Editor).await, studio.invite("Bo", Role::Editor).await);
+    let server = Server::start();
+    let remote = server.create("yard", &["A", "B"]).await;
+    server.run(["edit", "yard", "reparent", "B", "--parent", "A"]).text();
+    let (ana, bo) = (server.invite("Ana", Role::Editor).await, server.invite("Bo", Role::Editor).await);
     let request = LockRequest { objects: vec![id("A")], subtree: true, seconds: None };
     let unlocked =
         async || eventually("the lock ends", async || remote.locks().await.unwrap().is_empty()).await;
 
-    let (session, mut thin) = (ana.level("yard").open().await.unwrap(), Thin::join(&bo, "yard").await);
+    let (session, mut thin) = (ana.level("yard").open().await.unwrap(), ThinClient::join(&bo, "yard").await);
     session.lock(request.clone()).await.unwrap();
     assert_eq!(
         thin.edit(json!([{ "op": "delete", "id": id("B") }])).await["held"][0]["detail"],
         "Ana has locked A"
     );
-    studio.run_as(&bo, ["lock", "yard", "A/B"]).fails_with("Ana has locked A");
-    studio.run_as(&bo, ["unlock", "yard", "A", "--force"]).fails_with("may not");
+    server.run_as(&bo, ["lock", "yard", "A/B"]).fails_with("Ana has locked A");
+    server.run_as(&bo, ["unlock", "yard", "A", "--force"]).fails_with("may not");
     assert_eq!(session.edit(rename("B", "mine")).unwrap().saved().await.unwrap().held, []);
     drop(session);
     unlocked().await;
 
     assert_eq!(thin.call(json!({ "lock": { "objects": [id("A")] } })).await["locks"][0]["holder"], "Bo");
     assert_eq!(ana.level("yard").lock(&request).await.unwrap_err().code(), Some(Code::Conflict));
-    assert_eq!(studio.run(["unlock", "yard", "A", "--force"]).text(), "No locks.\n");
-    assert!(studio.run_as(&ana, ["lock", "yard", "A", "--for", "1s"]).text().contains("Ana"));
+    assert_eq!(server.run(["unlock", "yard", "A", "--force"]).text(), "No locks.\n");
+    assert!(server.run_as(&ana, ["lock", "yard", "A", "--for", "1s"]).text().contains("Ana"));
     unlocked().await;
 }
 
 #[tokio::test]
 async fn presence_is_the_same_through_both_doors_and_never_under_another_name() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["A"]).await;
+    let server = Server::start();
+    let remote = server.create("yard", &["A"]).await;
     let drag = Drag { object: id("A"), translation: Some([1.0, 2.0, 3.0]), rotation: None, scale: None };
-    let session = studio.invite("Rust", Role::Editor).await.level("yard").open().await.unwrap();
+    let session = server.invite("Rust", Role::Editor).await.level("yard").open().await.unwrap();
     session.set_presence(Presence { name: "owner".into(), drags: vec![drag.clone()], ..Presence::default() });
-    let mut thin = Thin::join(&studio.invite("Thin", Role::Viewer).await, "yard").await;
+    let mut thin = ThinClient::join(&server.invite("Thin", Role::Viewer).await, "yard").await;
     let camera = json!({ "position": [0.0, 1.0, 2.0], "target": [0.0, 0.0, 0.0] });
     thin.call(json!({ "presence": { "name": "Rust", "color": "red;<b>", "camera": camera } })).await;
-    let mut stock = Stock::start(&studio.invite("Yjs", Role::Editor).await, "yard", &[7]);
+    let mut stock = YWebsocket::start(&server.invite("Yjs", Role::Editor).await, "yard", &[7]);
     stock.ask("show", json!({ "user": { "name": "Thin", "color": "#00ff00" }, "selection": [id("A")] }));
     stock.sync();
-    let mut onlooker = Stock::start(&studio.invite("Onlooker", Role::Viewer).await, "yard", &[8]);
+    let mut onlooker = YWebsocket::start(&server.invite("Onlooker", Role::Viewer).await, "yard", &[8]);
     onlooker.ask("show", Json::Null);
 
     eventually("all three show", async || session.peers().len() == 3).await;
@@ -152,7 +153,7 @@ async fn presence_is_the_same_through_both_doors_and_never_under_another_name() 
     assert!(peers[0].drags == [drag] && peers[1].camera.is_some() && peers[1].color.starts_with('#'));
     assert_eq!((&peers[2].selection[..], peers[2].color.as_str()), (&[id("A")][..], "#00ff00"));
     assert_eq!(by_name(serde_json::from_value(onlooker.ask("peers", Json::Null)).unwrap()), peers);
-    assert_eq!(thin.call("peers".into()).await["peers"], studio.run(["who", "yard", "--json"]).json());
+    assert_eq!(thin.call("peers".into()).await["peers"], server.run(["who", "yard", "--json"]).json());
 
     drop((stock, thin));
     eventually("two leave", async || session.peers().len() == 1 && remote.peers().await.unwrap().len() == 1)
@@ -163,15 +164,15 @@ async fn presence_is_the_same_through_both_doors_and_never_under_another_name() 
 
 #[tokio::test]
 async fn prefabs_and_materials_reach_every_client_resolved() {
-    let studio = Studio::start();
-    let remote = studio.create("yard", &["Hut", "Door"]).await;
+    let server = Server::start();
+    let remote = server.create("yard", &["Hut", "Door"]).await;
     let edit = |arguments: &[&str]| -> Vec<Id> {
-        let answer = studio.run([&["edit", "yard", "--json"], arguments].concat()).json();
+        let answer = server.run([&["edit", "yard", "--json"], arguments].concat()).json();
         serde_json::from_value(answer["created"].clone()).unwrap_or_default()
     };
     edit(&["reparent", "Door", "--parent", "Hut"]);
     let first = edit(&["make-prefab", "Hut"])[1];
-    let (mut thin, session) = (Thin::join(&studio.owner(), "yard").await, remote.open().await.unwrap());
+    let (mut thin, session) = (ThinClient::join(&server.owner(), "yard").await, remote.open().await.unwrap());
     let (_, mut events) = session.subscribe();
     let second = edit(&["duplicate", &first.to_string(), "--set", "name=Second"])[0];
     edit(&["update", "Second", "--part", "Door", "--set", "scale=[2,2,2]"]);
@@ -198,13 +199,13 @@ async fn prefabs_and_materials_reach_every_client_resolved() {
     edit(&["add", "--kind", "material", "--set", "name=Oak", "--set", "roughness=0.8"]);
     edit(&["make-variant", "Oak", "--set", "name=Wet"]);
     assert!(
-        studio
+        server
             .run(["show", "yard", "--object", "Wet"])
             .text()
             .lines()
             .any(|line| line.contains("0.8") && line.ends_with("from Oak"))
     );
-    studio.run(["edit", "yard", "delete", "Oak"]).fails_with("Oak is used by Wet");
+    server.run(["edit", "yard", "delete", "Oak"]).fails_with("Oak is used by Wet");
     edit(&[
         "add",
         "--kind",
@@ -214,17 +215,17 @@ async fn prefabs_and_materials_reach_every_client_resolved() {
         "--set",
         r#"properties.team={"type":"integer"}"#,
     ]);
-    assert!(studio.run(["schema", "yard"]).text().contains("## Component spawn"));
-    studio
+    assert!(server.run(["schema", "yard"]).text().contains("## Component spawn"));
+    server
         .run(["edit", "yard", "update", "Second", "--set", "components.spawn.team=red"])
         .fails_with("expected a whole number");
 }
 
 #[tokio::test]
 async fn a_malformed_request_on_the_thin_socket_is_refused_and_the_socket_lives_on() {
-    let studio = Studio::start();
-    studio.create("yard", &["A"]).await;
-    let mut thin = Thin::join(&studio.owner(), "yard").await;
+    let server = Server::start();
+    server.create("yard", &["A"]).await;
+    let mut thin = ThinClient::join(&server.owner(), "yard").await;
     let refused = thin.call(json!({ "edit": { "commands": [{ "op": "fly" }] } })).await;
     assert!(refused["refused"]["error"].as_str().unwrap().contains("commands[0].op"), "{refused}");
     assert_eq!(thin.edit(json!([{ "op": "delete", "id": id("A") }])).await["revision"], 2);

@@ -5,7 +5,7 @@ use std::{fs, process::Stdio};
 use serde_json::{Value, json};
 use setdress_sdk::api::{Grant, Role};
 
-use crate::harness::{Process, Studio, eventually};
+use crate::harness::{Process, Server, eventually};
 
 /// Three corners as 32-bit floats.
 fn triangle(size: f32) -> Vec<u8> {
@@ -25,61 +25,61 @@ fn yard(buffer: &str) -> Value {
 }
 
 /// A server whose level `yard` came from `yard.gltf`.
-fn studio() -> Studio {
-    let studio = Studio::start();
-    fs::write(studio.path("yard.gltf"), yard("yard data.bin").to_string()).unwrap();
-    fs::write(studio.path("yard data.bin"), triangle(1.0)).unwrap();
-    let made = studio.run(["import", "yard.gltf", "--level", "yard"]).text();
+fn server_with_yard() -> Server {
+    let server = Server::start();
+    fs::write(server.path("yard.gltf"), yard("yard data.bin").to_string()).unwrap();
+    fs::write(server.path("yard data.bin"), triangle(1.0)).unwrap();
+    let made = server.run(["import", "yard.gltf", "--level", "yard"]).text();
     assert_eq!(made, "Made yard with 1 material, 1 mesh, 3 nodes.\n");
-    studio
+    server
 }
 
-fn set(studio: &Studio, level: &str, node: &str, assignment: &str) {
-    studio.run(["edit", level, "update", node, "--set", assignment]).text();
+fn set(server: &Server, level: &str, node: &str, assignment: &str) {
+    server.run(["edit", level, "update", node, "--set", assignment]).text();
 }
 
-fn translation(studio: &Studio, level: &str, node: &str) -> Value {
-    studio.run(["show", level, "--object", node, "--json"]).json()["translation"].clone()
+fn translation(server: &Server, level: &str, node: &str) -> Value {
+    server.run(["show", level, "--object", node, "--json"]).json()["translation"].clone()
 }
 
-fn edit_file(studio: &Studio, name: &str, change: impl FnOnce(&mut Value)) {
-    let mut json = serde_json::from_slice(&fs::read(studio.path(name)).unwrap()).unwrap();
+fn edit_file(server: &Server, name: &str, change: impl FnOnce(&mut Value)) {
+    let mut json = serde_json::from_slice(&fs::read(server.path(name)).unwrap()).unwrap();
     change(&mut json);
-    fs::write(studio.path(name), json.to_string()).unwrap();
+    fs::write(server.path(name), json.to_string()).unwrap();
 }
 
 #[test]
 fn a_changed_file_is_previewed_merged_and_undone() {
-    let studio = studio();
-    set(&studio, "yard", "Gate", "translation=[9,0,0]");
-    fs::write(studio.path("yard data.bin"), triangle(2.0)).unwrap();
+    let server = server_with_yard();
+    set(&server, "yard", "Gate", "translation=[9,0,0]");
+    fs::write(server.path("yard data.bin"), triangle(2.0)).unwrap();
     let import =
-        |options: &[&str]| studio.run([&["import", "yard.gltf", "--level", "yard"], options].concat()).text();
+        |options: &[&str]| server.run([&["import", "yard.gltf", "--level", "yard"], options].concat()).text();
     assert!(import(&["--dry-run"]).contains("~ mesh Slab: geometry"));
     assert!(import(&[]).starts_with("Revision 3 of yard: 0 added, 1 updated, 0 deleted."));
     assert!(import(&[]).starts_with("Nothing changed."));
-    assert_eq!(translation(&studio, "yard", "Gate"), json!([9, 0, 0]));
-    studio.run(["undo", "yard"]).text();
+    assert_eq!(translation(&server, "yard", "Gate"), json!([9, 0, 0]));
+    server.run(["undo", "yard"]).text();
     assert!(import(&[]).starts_with("Revision 5 of yard: 0 added, 1 updated"));
 }
 
 #[test]
 fn yesterdays_export_does_not_undo_todays_work_with_or_without_stamps() {
     for options in [&[][..], &["--no-stamps"]] {
-        let studio = studio();
-        set(&studio, "yard", "Gate", "translation=[5,0,0]");
-        studio.run([&["export", "yard", "-o", "out/work.gltf"], options].concat()).text();
-        set(&studio, "yard", "Gate", "translation=[6,0,0]");
-        studio.run(["branch", "yard", "trial"]).text();
-        edit_file(&studio, "out/work.gltf", |json| json["nodes"][2]["translation"] = json!([0, 1, 0]));
+        let server = server_with_yard();
+        set(&server, "yard", "Gate", "translation=[5,0,0]");
+        server.run([&["export", "yard", "-o", "out/work.gltf"], options].concat()).text();
+        set(&server, "yard", "Gate", "translation=[6,0,0]");
+        server.run(["branch", "yard", "trial"]).text();
+        edit_file(&server, "out/work.gltf", |json| json["nodes"][2]["translation"] = json!([0, 1, 0]));
         for level in ["yard", "trial"].into_iter().take(2 - options.len()) {
-            let report = studio.run(["import", "out/work.gltf", "--level", level, "--json"]).json();
+            let report = server.run(["import", "out/work.gltf", "--level", level, "--json"]).json();
             assert_eq!(
                 (&report["compared_with"], &report["held"]),
                 (&json!("the export of revision 2"), &json!([]))
             );
             assert_eq!(
-                ["Gate", "Spawn"].map(|node| translation(&studio, level, node)),
+                ["Gate", "Spawn"].map(|node| translation(&server, level, node)),
                 [json!([6, 0, 0]), json!([0, 1, 0])]
             );
         }
@@ -88,33 +88,33 @@ fn yesterdays_export_does_not_undo_todays_work_with_or_without_stamps() {
 
 #[test]
 fn level_json_round_trips_exactly_to_another_server_and_merges_back() {
-    let (studio, other) = (studio(), Studio::start());
-    let shown = studio.run(["show", "yard", "--json"]).text();
-    fs::write(studio.path("shown.json"), &shown).unwrap();
-    studio.run(["import", "shown.json", "--level", "twin"]).text();
-    assert_eq!(studio.run(["show", "twin", "--json"]).text(), shown);
+    let (server, other) = (server_with_yard(), Server::start());
+    let shown = server.run(["show", "yard", "--json"]).text();
+    fs::write(server.path("shown.json"), &shown).unwrap();
+    server.run(["import", "shown.json", "--level", "twin"]).text();
+    assert_eq!(server.run(["show", "twin", "--json"]).text(), shown);
 
     let import_elsewhere =
-        |name| other.run(["import", studio.path(name).to_str().unwrap(), "--level", "yard"]);
+        |name| other.run(["import", server.path(name).to_str().unwrap(), "--level", "yard"]);
     import_elsewhere("shown.json").fails_with("neither came with it nor are on the server");
-    studio.run(["export", "yard", "-o", "yard.json"]).text();
+    server.run(["export", "yard", "-o", "yard.json"]).text();
     import_elsewhere("yard.json").text();
     assert_eq!(other.run(["show", "yard", "--json"]).text(), shown);
 
-    set(&studio, "yard", "Gate", "translation=[6,0,0]");
-    fs::write(studio.path("yard.json"), shown.replace("Spawn", "Start")).unwrap();
-    assert_eq!(studio.run(["import", "yard.json", "--level", "yard", "--json"]).json()["updated"], 1);
+    set(&server, "yard", "Gate", "translation=[6,0,0]");
+    fs::write(server.path("yard.json"), shown.replace("Spawn", "Start")).unwrap();
+    assert_eq!(server.run(["import", "yard.json", "--level", "yard", "--json"]).json()["updated"], 1);
     assert_eq!(
-        ["Gate", "Start"].map(|node| translation(&studio, "yard", node)),
+        ["Gate", "Start"].map(|node| translation(&server, "yard", node)),
         [json!([6, 0, 0]), Value::Null]
     );
 }
 
 #[test]
 fn assets_are_searched_traced_and_copied() {
-    let studio = studio();
+    let server = server_with_yard();
     let names = |arguments: &[&str]| {
-        let listed = studio.run([&["assets"], arguments, &["--json"]].concat()).json();
+        let listed = server.run([&["assets"], arguments, &["--json"]].concat()).json();
         listed
             .as_array()
             .unwrap()
@@ -125,74 +125,74 @@ fn assets_are_searched_traced_and_copied() {
     assert_eq!(names(&["yard", "BRI"]), ["Brick"]);
     assert_eq!(names(&["yard", "--users", "Brick"]), ["Slab", "Gate", "Wall"]);
 
-    studio.run(["import", "yard.gltf", "--level", "kit", "--as-prefab=Corner"]).text();
-    studio.run(["create", "town"]).text();
-    studio.run(["assets", "kit", "--copy", "Corner", "--to", "town"]).text();
+    server.run(["import", "yard.gltf", "--level", "kit", "--as-prefab=Corner"]).text();
+    server.run(["create", "town"]).text();
+    server.run(["assets", "kit", "--copy", "Corner", "--to", "town"]).text();
     assert_eq!(names(&["town", "--unused"]), ["Corner"]);
-    studio.run(["edit", "town", "add", "--set", "name=North", "--set", "prefab=Corner"]).text();
-    studio.run(["import", "yard.gltf", "--level", "town", "--under", "North"]).text();
-    studio.run(["export", "town", "-o", "town.glb"]).text();
-    assert!(studio.run(["show", "town.glb"]).text().contains("7 nodes"));
+    server.run(["edit", "town", "add", "--set", "name=North", "--set", "prefab=Corner"]).text();
+    server.run(["import", "yard.gltf", "--level", "town", "--under", "North"]).text();
+    server.run(["export", "town", "-o", "town.glb"]).text();
+    assert!(server.run(["show", "town.glb"]).text().contains("7 nodes"));
 }
 
 #[test]
 fn a_bad_file_gets_one_clear_message_and_makes_no_level() {
-    let studio = studio();
-    let import = |name| studio.run(["import", name, "--level", "new"]);
+    let server = server_with_yard();
+    let import = |name| server.run(["import", name, "--level", "new"]);
     import("missing.glb").fails_with("cannot read missing.glb");
     for (uri, cause) in [
         ("gone.bin", "cannot read \"gone.bin\""),
         ("../yard data.bin", "outside the glTF's folder"),
         ("data", "not a regular file"),
     ] {
-        fs::write(studio.path("bad.gltf"), yard(uri).to_string()).unwrap();
+        fs::write(server.path("bad.gltf"), yard(uri).to_string()).unwrap();
         import("bad.gltf").fails_with(cause);
     }
-    studio
+    server
         .run(["import", "yard.gltf", "--level", "yard", "--under", "Brick"])
         .fails_with("cannot hold nodes");
-    studio.run(["export", "yard", "-o", "yard.fbx"]).fails_with("must end in .glb, .gltf or .json");
-    assert_eq!(studio.run(["levels", "--json"]).json().as_array().unwrap().len(), 1);
+    server.run(["export", "yard", "-o", "yard.fbx"]).fails_with("must end in .glb, .gltf or .json");
+    assert_eq!(server.run(["levels", "--json"]).json().as_array().unwrap().len(), 1);
 }
 
 #[tokio::test]
 async fn a_watched_export_follows_edits_across_a_restart() {
-    let mut studio = studio();
-    let mut watch = studio.command(&studio.token);
+    let mut server = server_with_yard();
+    let mut watch = server.command(&server.token);
     watch
         .args(["export", "yard", "-o", "game/yard.gltf", "--watch"])
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    let (_watcher, path) = (Process(watch.spawn().unwrap()), studio.path("game/yard.gltf"));
+    let (_watcher, path) = (Process(watch.spawn().unwrap()), server.path("game/yard.gltf"));
     let shows = |name: &str| fs::read_to_string(&path).is_ok_and(|text| text.contains(name));
     eventually("the file is written", async || shows("Spawn")).await;
-    studio.restart();
-    set(&studio, "yard", "Spawn", "name=Start");
+    server.restart();
+    set(&server, "yard", "Spawn", "name=Start");
     eventually("the file follows", async || shows("Start")).await;
 }
 
 #[tokio::test]
 async fn http_takes_and_gives_binary_gltf_and_reads_nothing_else() {
-    let studio = studio();
+    let server = server_with_yard();
     // This installs the TLS provider that any HTTP client needs.
-    let owner = studio.owner();
-    let (http, url) = (reqwest::Client::new(), |path: &str| format!("{}/api/levels/{path}", studio.url));
+    let owner = server.owner();
+    let (http, url) = (reqwest::Client::new(), |path: &str| format!("{}/api/levels/{path}", server.url));
     let post = async |token: &str, path: &str, body: Vec<u8>| {
         let response = http.post(url(path)).bearer_auth(token).body(body).send().await.unwrap();
         (response.status().as_u16(), response.json::<Value>().await.unwrap())
     };
-    let export = http.get(url("yard/export.glb?at=1")).bearer_auth(&studio.token).send().await.unwrap();
+    let export = http.get(url("yard/export.glb?at=1")).bearer_auth(&server.token).send().await.unwrap();
     let file = export.bytes().await.unwrap().to_vec();
-    assert_eq!(post(&studio.token, "yard/import", file.clone()).await.1["changed"], false);
-    assert_eq!(post(&studio.token, "copy/import", file.clone()).await.1["added"]["node"], 3);
-    let (_, report) = post(&studio.token, "copy/import?name=kit.glb&as_prefab=", file.clone()).await;
+    assert_eq!(post(&server.token, "yard/import", file.clone()).await.1["changed"], false);
+    assert_eq!(post(&server.token, "copy/import", file.clone()).await.1["added"]["node"], 3);
+    let (_, report) = post(&server.token, "copy/import?name=kit.glb&as_prefab=", file.clone()).await;
     assert_eq!(report["added"]["prefab"], 1);
 
     // The file lies in the server's working folder.
     let (status, refusal) =
-        post(&studio.token, "yard/import", yard("yard data.bin").to_string().into()).await;
+        post(&server.token, "yard/import", yard("yard data.bin").to_string().into()).await;
     assert!(status == 400 && refusal["error"].as_str().unwrap().contains("must embed"), "{refusal}");
-    let viewer = studio.invite("Vera", Role::Viewer).await;
+    let viewer = server.invite("Vera", Role::Viewer).await;
     assert_eq!(post(viewer.token(), "yard/import", file).await.0, 403);
     let confined = Grant { levels: vec!["copy".to_owned()].into(), ..Grant::new("Cora", Role::Editor) };
     let request = json!({"from": "yard", "assets": []}).to_string();

@@ -8,20 +8,20 @@ use setdress_model::{BlobHash, Command, Edit, Id, Kind, Value, field};
 use setdress_pack::{Kind as Entry, Mounts, Pack};
 use setdress_sdk::{Remote, api::Code, api::Role};
 
-use crate::harness::{Ran, Studio, id};
+use crate::harness::{CommandOutput, Server, id};
 
 /// Runs a command line as the owner. A tilde stands for a space within an argument.
-fn run(studio: &Studio, line: &str) -> Ran {
-    studio.run(line.split(' ').map(|argument| argument.replace('~', " ")))
+fn run(server: &Server, line: &str) -> CommandOutput {
+    server.run(line.split(' ').map(|argument| argument.replace('~', " ")))
 }
 
-fn height(studio: &Studio, place: &str) -> f64 {
-    run(studio, &format!("terrain height {place} --json")).json()[0]["height"].as_f64().unwrap()
+fn height(server: &Server, place: &str) -> f64 {
+    run(server, &format!("terrain height {place} --json")).json()[0]["height"].as_f64().unwrap()
 }
 
 /// The level "vale": green hills with a red road and a blue wood.
-async fn vale(studio: &Studio) -> Remote {
-    let remote = studio.create("vale", &["crate"]).await;
+async fn vale(server: &Server) -> Remote {
+    let remote = server.create("vale", &["crate"]).await;
     let corners = Array::from_floats(&[[-2.0, 0.0, 2.0], [2.0, 0.0, 2.0], [0.0, 0.0, -2.0], [0.0, 8.0, 0.0]]);
     let spike = Geometry::new(Mode::Triangles, Some(vec![0, 1, 3, 1, 2, 3, 2, 0, 3])).with(POSITION, corners);
     let spike = spike.encode().unwrap();
@@ -45,7 +45,7 @@ async fn vale(studio: &Studio) -> Remote {
         "scatter create vale Wood --source Pine --density 0.05 --scale 1,2 --slope 0,30",
         "scatter paint vale Wood -p 50,30 --radius 60",
     ] {
-        run(studio, line).text();
+        run(server, line).text();
     }
     remote
 }
@@ -57,16 +57,16 @@ fn stroke(terrain: Id, x: i32, height: i32) -> Edit {
 
 #[tokio::test]
 async fn layers_roads_and_trees_show_in_the_preview_and_alike_in_the_exported_file() {
-    let studio = Studio::start();
-    vale(&studio).await;
-    run(&studio, "export vale -o vale.json").text();
-    run(&studio, "export vale -o vale.glb").text();
-    let trees = run(&studio, "terrain list vale --json").json()[4]["instances"].as_u64().unwrap();
+    let server = Server::start();
+    vale(&server).await;
+    run(&server, "export vale -o vale.json").text();
+    run(&server, "export vale -o vale.glb").text();
+    let trees = run(&server, "terrain list vale --json").json()[4]["instances"].as_u64().unwrap();
     let shares = ["vale.json", "vale.glb"].map(|file| {
-        let drawn = run(&studio, &format!("preview {file} -o shot.png --size 320x200 --json")).json();
+        let drawn = run(&server, &format!("preview {file} -o shot.png --size 320x200 --json")).json();
         assert!(drawn["objects"].as_u64() > Some(trees) && trees > 100, "{drawn}");
         assert!(drawn["draw_calls"].as_u64() < Some(trees / 3), "{drawn}");
-        let picture = image::open(studio.path("shot.png")).unwrap().into_rgb8();
+        let picture = image::open(server.path("shot.png")).unwrap().into_rgb8();
         let leads = |it: &image::Rgb<u8>, channel: usize| {
             (1..3).all(|step| it[channel] / 2 > it[(channel + step) % 3])
         };
@@ -79,89 +79,89 @@ async fn layers_roads_and_trees_show_in_the_preview_and_alike_in_the_exported_fi
 
 #[tokio::test]
 async fn the_patch_for_a_stroke_holds_one_tile_and_gives_what_a_whole_cook_gives() {
-    let studio = Studio::start();
-    vale(&studio).await;
-    run(&studio, "cook vale -o base.pack --profile web").text();
-    run(&studio, "terrain raise vale -p 90,-90").text();
-    run(&studio, "cook vale -o patch.pack --base base.pack").text();
-    let patch = Pack::open(studio.path("patch.pack")).unwrap();
+    let server = Server::start();
+    vale(&server).await;
+    run(&server, "cook vale -o base.pack --profile web").text();
+    run(&server, "terrain raise vale -p 90,-90").text();
+    run(&server, "cook vale -o patch.pack --base base.pack").text();
+    let patch = Pack::open(server.path("patch.pack")).unwrap();
     assert_eq!(patch.entries().map(|(key, _)| key.kind).collect::<Vec<_>>(), [Entry::Mesh, Entry::Geometry]);
-    run(&studio, "cook vale -o whole.pack --profile web").text();
-    let content = |packs| run(&studio, &format!("verify {packs} --json")).json()["content"].clone();
+    run(&server, "cook vale -o whole.pack --profile web").text();
+    let content = |packs| run(&server, &format!("verify {packs} --json")).json()["content"].clone();
     assert_eq!(content("base.pack patch.pack"), content("whole.pack"));
 
     let mut mounts = Mounts::default();
-    mounts.mount(&Pack::open(studio.path("whole.pack")).unwrap()).unwrap();
+    mounts.mount(&Pack::open(server.path("whole.pack")).unwrap()).unwrap();
     let level = mounts.level();
     let shipped: Vec<_> = level.ids(Entry::Instances).flat_map(|id| level.instances(id).unwrap().0).collect();
-    let listed = run(&studio, "scatter list vale Wood --limit 9999 --json").json();
+    let listed = run(&server, "scatter list vale Wood --limit 9999 --json").json();
     assert_eq!(shipped.len(), listed.as_array().unwrap().len());
     let first: [f32; 3] = serde_json::from_value(listed[0]["translation"].clone()).unwrap();
     assert!(shipped.iter().any(|it| glam::Vec3::from(it.translation).distance(first.into()) < 0.001));
 
-    run(&studio, "terrain create vale Wide --spacing 100").text();
-    run(&studio, "scatter create vale Moss --terrain Wide --source Pine --coverage 1").text();
-    run(&studio, "cook vale -o never.pack").fails_with("lower its density");
+    run(&server, "terrain create vale Wide --spacing 100").text();
+    run(&server, "scatter create vale Moss --terrain Wide --source Pine --coverage 1").text();
+    run(&server, "cook vale -o never.pack").fails_with("lower its density");
 }
 
 #[tokio::test]
 async fn importing_an_export_keeps_the_strokes_and_adds_nothing_baked() {
-    let studio = Studio::start();
-    let remote = vale(&studio).await;
+    let server = Server::start();
+    let remote = vale(&server).await;
     let before = remote.level_at(None).await.unwrap();
     for options in ["", " --no-stamps"] {
-        run(&studio, &format!("export vale -o vale.glb{options}")).text();
+        run(&server, &format!("export vale -o vale.glb{options}")).text();
         for prune in ["", " --prune"] {
-            run(&studio, &format!("import vale.glb --level vale{prune}")).text();
+            run(&server, &format!("import vale.glb --level vale{prune}")).text();
             assert_eq!(remote.level_at(None).await.unwrap(), before, "{options}{prune}");
         }
     }
-    run(&studio, "import vale.glb --level flat").text();
-    let flat = studio.owner().level("flat").level_at(None).await.unwrap().1;
+    run(&server, "import vale.glb --level flat").text();
+    let flat = server.owner().level("flat").level_at(None).await.unwrap().1;
     assert_eq!(flat.of_kind(Kind::Mesh).len(), 5, "where there are no strokes, the meshes are the terrain");
 
-    run(&studio, "export vale -o vale.json").text();
-    run(&studio, "import vale.json --level copy").text();
+    run(&server, "export vale -o vale.json").text();
+    run(&server, "import vale.json --level copy").text();
     let [original, copy] =
-        [remote, studio.owner().level("copy")].map(async |it| it.world(None).await.unwrap());
+        [remote, server.owner().level("copy")].map(async |it| it.world(None).await.unwrap());
     let (original, copy) = (original.await, copy.await);
     assert_eq!((original.terrains, original.scatters), (copy.terrains, copy.scatters));
 }
 
 #[tokio::test]
 async fn two_artists_sculpt_one_hill_offline_and_each_undoes_only_their_own() {
-    let mut studio = Studio::start();
-    let terrain = vale(&studio).await.world(None).await.unwrap().terrains[0].id;
-    let (ann, bob) = (studio.invite("ann", Role::Editor).await, studio.invite("bob", Role::Editor).await);
+    let mut server = Server::start();
+    let terrain = vale(&server).await.world(None).await.unwrap().terrains[0].id;
+    let (ann, bob) = (server.invite("ann", Role::Editor).await, server.invite("bob", Role::Editor).await);
     let sessions = [ann.level("vale").open().await.unwrap(), bob.level("vale").open().await.unwrap()];
-    studio.kill();
+    server.kill();
     for (session, height) in sessions.iter().zip([3, 4]) {
         session.edit(stroke(terrain, 90, height)).unwrap();
     }
-    studio.restart();
+    server.restart();
     for session in &sessions {
         session.sync().await.unwrap();
     }
-    assert_eq!(height(&studio, "vale -p 90,-90"), 7.0);
-    assert_eq!(run(&studio, "conflicts vale --json").json(), json!([]));
-    studio.run_as(&ann, ["undo", "vale"]).text();
-    assert_eq!(height(&studio, "vale -p 90,-90"), 4.0);
+    assert_eq!(height(&server, "vale -p 90,-90"), 7.0);
+    assert_eq!(run(&server, "conflicts vale --json").json(), json!([]));
+    server.run_as(&ann, ["undo", "vale"]).text();
+    assert_eq!(height(&server, "vale -p 90,-90"), 4.0);
 }
 
 #[tokio::test]
 async fn strokes_branch_merge_revert_and_are_seen_at_any_revision() {
-    let studio = Studio::start();
-    let remote = vale(&studio).await;
+    let server = Server::start();
+    let remote = vale(&server).await;
     let start = remote.world(None).await.unwrap();
-    run(&studio, "branch vale trial").text();
-    run(&studio, "terrain raise trial -p 90,-90 --height 2").text();
-    let lowered = run(&studio, "terrain lower vale -p 90,-90 --height 5 --json").json()["revision"].clone();
-    assert_eq!(run(&studio, "log vale --json").json()[0]["label"], "Lower Hills");
-    run(&studio, "merge vale trial").text();
-    assert_eq!(height(&studio, "vale -p 90,-90"), -3.0);
-    run(&studio, &format!("revert vale {lowered}")).text();
-    assert_eq!(height(&studio, "vale -p 90,-90"), 2.0);
-    assert_eq!(height(&studio, &format!("vale -p 90,-90 --at {lowered}")), -5.0);
+    run(&server, "branch vale trial").text();
+    run(&server, "terrain raise trial -p 90,-90 --height 2").text();
+    let lowered = run(&server, "terrain lower vale -p 90,-90 --height 5 --json").json()["revision"].clone();
+    assert_eq!(run(&server, "log vale --json").json()[0]["label"], "Lower Hills");
+    run(&server, "merge vale trial").text();
+    assert_eq!(height(&server, "vale -p 90,-90"), -3.0);
+    run(&server, &format!("revert vale {lowered}")).text();
+    assert_eq!(height(&server, "vale -p 90,-90"), 2.0);
+    assert_eq!(height(&server, &format!("vale -p 90,-90 --at {lowered}")), -5.0);
 
     let before = remote.world(None).await.unwrap();
     let terrain = start.terrains[0].id;
@@ -174,8 +174,8 @@ async fn strokes_branch_merge_revert_and_are_seen_at_any_revision() {
 
 #[tokio::test]
 async fn a_draft_shows_what_the_edit_will_give_and_changes_nothing() {
-    let mut studio = Studio::start();
-    let remote = vale(&studio).await;
+    let mut server = Server::start();
+    let remote = vale(&server).await;
     let saved = remote.world(None).await.unwrap();
     let edit = stroke(saved.terrains[0].id, 90, 6);
     let draft = remote.draft_world(&edit).await.unwrap();
@@ -183,13 +183,13 @@ async fn a_draft_shows_what_the_edit_will_give_and_changes_nothing() {
     assert_eq!((tile.high, remote.world(None).await.unwrap()), (6.0, saved.clone()));
     let data = remote.world_data(None, &[tile.hash, saved.scatters[0].batches[0].hash]).await.unwrap();
     assert_eq!(data.iter().map(|it| &it.as_ref().unwrap()[..4]).collect::<Vec<_>>(), [b"SDTL", b"SDIN"]);
-    let elsewhere = studio.create("shed", &[]).await;
+    let elsewhere = server.create("shed", &[]).await;
     assert_eq!(elsewhere.world_data(None, &[tile.hash]).await.unwrap(), [None]);
 
     remote.edit(&edit).await.unwrap();
     assert_eq!(remote.world(None).await.unwrap().terrains, draft.terrains);
-    studio.restart();
-    let remote = studio.owner().level("vale");
+    server.restart();
+    let remote = server.owner().level("vale");
     let (at, old) = (saved.revision.to_string(), saved.terrains[0].tiles[1].hash);
     assert!(remote.world_data(Some(&at), &[old]).await.unwrap()[0].is_some());
     let orphan = Edit::new("", [Command::add(Kind::Stroke)]);
@@ -198,51 +198,51 @@ async fn a_draft_shows_what_the_edit_will_give_and_changes_nothing() {
 
 #[tokio::test]
 async fn heightmaps_go_out_and_come_in_as_png_and_raw() {
-    let studio = Studio::start();
-    studio.create("vale", &[]).await;
+    let server = Server::start();
+    server.create("vale", &[]).await;
     let raw: Vec<u8> = (0..40 * 30_u16).flat_map(|index| (index * 53).to_le_bytes()).collect();
-    fs::write(studio.path("in.r16"), &raw).unwrap();
-    run(&studio, "terrain create vale Hills --heightmap in.r16").fails_with("give its --size");
-    run(&studio, "terrain create vale Hills --heightmap in.r16 --size 40x30 --range -10,300").text();
-    run(&studio, "terrain export vale -o out.raw").text();
-    assert_eq!(fs::read(studio.path("out.raw")).unwrap(), raw);
+    fs::write(server.path("in.r16"), &raw).unwrap();
+    run(&server, "terrain create vale Hills --heightmap in.r16").fails_with("give its --size");
+    run(&server, "terrain create vale Hills --heightmap in.r16 --size 40x30 --range -10,300").text();
+    run(&server, "terrain export vale -o out.raw").text();
+    assert_eq!(fs::read(server.path("out.raw")).unwrap(), raw);
 
-    run(&studio, "terrain raise vale -p 0,0 --height 500").text();
-    let peak = height(&studio, "vale -p 0,0");
-    run(&studio, "terrain export vale -o out.png").text();
-    run(&studio, "terrain import vale out.png --clear").text();
-    assert!((height(&studio, "vale -p 0,0") - peak).abs() < 0.01);
-    let terrain = studio.owner().level("vale").world(None).await.unwrap().terrains[0].id;
+    run(&server, "terrain raise vale -p 0,0 --height 500").text();
+    let peak = height(&server, "vale -p 0,0");
+    run(&server, "terrain export vale -o out.png").text();
+    run(&server, "terrain import vale out.png --clear").text();
+    assert!((height(&server, "vale -p 0,0") - peak).abs() < 0.01);
+    let terrain = server.owner().level("vale").world(None).await.unwrap().terrains[0].id;
     let path = format!("/api/levels/vale/terrains/{terrain}/heightmap.png");
-    let served = crate::socket::request(&studio, &studio.token, reqwest::Method::GET, &path, "").await;
+    let served = crate::socket::request(&server, &server.token, reqwest::Method::GET, &path, "").await;
     assert_eq!(served.headers()["content-type"], "image/png");
     let served = image::load_from_memory(&served.bytes().await.unwrap()).unwrap();
-    assert_eq!(served, image::open(studio.path("out.png")).unwrap());
-    run(&studio, "terrain height vale -p 99,0").fails_with("is off Hills");
-    run(&studio, "terrain raise vale -p 99,0~90,9").fails_with("is off Hills");
+    assert_eq!(served, image::open(server.path("out.png")).unwrap());
+    run(&server, "terrain height vale -p 99,0").fails_with("is off Hills");
+    run(&server, "terrain raise vale -p 99,0~90,9").fails_with("is off Hills");
 }
 
 #[tokio::test]
 async fn one_tree_is_moved_removed_and_put_back_by_its_key() {
-    let studio = Studio::start();
-    vale(&studio).await;
-    let nearest = || run(&studio, "scatter list vale Wood --near 50,-5 --limit 1 --json").json()[0].clone();
+    let server = Server::start();
+    vale(&server).await;
+    let nearest = || run(&server, "scatter list vale Wood --near 50,-5 --limit 1 --json").json()[0].clone();
     let tree = nearest();
     let key = tree["key"].as_str().unwrap();
-    run(&studio, &format!("scatter move vale Wood {key} --by 0,2,0")).text();
+    run(&server, &format!("scatter move vale Wood {key} --by 0,2,0")).text();
     assert_eq!(nearest()["translation"][1], 2.0);
-    run(&studio, &format!("scatter remove vale Wood {key}")).text();
+    run(&server, &format!("scatter remove vale Wood {key}")).text();
     assert_ne!(nearest()["key"], key);
-    run(&studio, &format!("scatter restore vale Wood {key}")).text();
+    run(&server, &format!("scatter restore vale Wood {key}")).text();
     assert_eq!(nearest(), tree);
-    run(&studio, "scatter remove vale Wood -99,4").fails_with("no instance");
+    run(&server, "scatter remove vale Wood -99,4").fails_with("no instance");
 }
 
 #[tokio::test]
 async fn textured_layers_fade_into_each_other_in_previews_and_cook_for_every_platform() {
-    let studio = Studio::start();
-    let remote = studio.create("vale", &[]).await;
-    run(&studio, "terrain create vale Hills --size 65").text();
+    let server = Server::start();
+    let remote = server.create("vale", &[]).await;
+    run(&server, "terrain create vale Hills --size 65").text();
     for (name, texel) in [("Red", [255, 0, 0]), ("Blue", [0, 0, 255])] {
         let mut file = std::io::Cursor::new(Vec::new());
         image::RgbImage::from_pixel(4, 4, texel.into()).write_to(&mut file, image::ImageFormat::Png).unwrap();
@@ -254,26 +254,26 @@ async fn textured_layers_fade_into_each_other_in_previews_and_cook_for_every_pla
             .edit(&Edit::new("", [texture, material.set(field::BASE_COLOR_TEXTURE, id(name))]))
             .await
             .unwrap();
-        run(&studio, &format!("terrain layer vale {name} --material {name}")).text();
+        run(&server, &format!("terrain layer vale {name} --material {name}")).text();
     }
-    run(&studio, "terrain paint vale Blue -p 0,0 --radius 25").text();
-    run(&studio, "export vale -o vale.json").text();
-    run(&studio, "preview vale.json -o shot.png --size 64x64 --view 0,60,1,0,0,0").text();
-    let picture = image::open(studio.path("shot.png")).unwrap().into_rgb8();
+    run(&server, "terrain paint vale Blue -p 0,0 --radius 25").text();
+    run(&server, "export vale -o vale.json").text();
+    run(&server, "preview vale.json -o shot.png --size 64x64 --view 0,60,1,0,0,0").text();
+    let picture = image::open(server.path("shot.png")).unwrap().into_rgb8();
     let blueness = (6..=32).map(|x| picture[(x, 32)]).map(|it| i32::from(it[2]) - i32::from(it[0]));
     let blueness: Vec<i32> = blueness.collect();
     assert!(blueness[0] < -100 && blueness[26] > 100, "{blueness:?}");
     assert!(blueness.windows(2).all(|pair| (-8..70).contains(&(pair[1] - pair[0]))), "{blueness:?}");
     for profile in setdress_cook::Profile::ALL {
-        run(&studio, &format!("cook vale -o vale.pack --profile {}", profile.name)).text();
-        run(&studio, "verify vale.pack").text();
+        run(&server, &format!("cook vale -o vale.pack --profile {}", profile.name)).text();
+        run(&server, "verify vale.pack").text();
     }
 }
 
 #[tokio::test]
 async fn a_heightmap_that_comes_back_changes_neither_a_road_nor_the_extent() {
-    let studio = Studio::start();
-    studio.create("vale", &[]).await;
+    let server = Server::start();
+    server.create("vale", &[]).await;
     for line in [
         "terrain create vale Hills --size 65x33 --spacing 2",
         "terrain raise vale -p 0,0 --radius 30 --height 12",
@@ -281,28 +281,28 @@ async fn a_heightmap_that_comes_back_changes_neither_a_road_nor_the_extent() {
         "terrain export vale -o out.png",
         "terrain export vale -o out.raw",
     ] {
-        run(&studio, line).text();
+        run(&server, line).text();
     }
     let bank =
-        |level: &str| [4, 6, 8, 20].map(|z| (height(&studio, &format!("{level} -p 0,{z}")) * 100.0).round());
+        |level: &str| [4, 6, 8, 20].map(|z| (height(&server, &format!("{level} -p 0,{z}")) * 100.0).round());
     let before = bank("vale");
     for file in ["out.png", "out.raw"] {
-        run(&studio, &format!("terrain import vale {file} --clear")).text();
+        run(&server, &format!("terrain import vale {file} --clear")).text();
         assert_eq!(bank("vale"), before, "{file}");
     }
-    studio.create("copy", &[]).await;
-    run(&studio, "terrain create copy Hills --heightmap out.png").text();
+    server.create("copy", &[]).await;
+    run(&server, "terrain create copy Hills --heightmap out.png").text();
     assert_eq!(bank("copy"), before);
 
-    fs::write(studio.path("small.raw"), [0; 2 * 9 * 9]).unwrap();
-    run(&studio, "terrain import copy small.raw").text();
-    assert_eq!(height(&studio, "copy -p 64,32"), 0.0);
+    fs::write(server.path("small.raw"), [0; 2 * 9 * 9]).unwrap();
+    run(&server, "terrain import copy small.raw").text();
+    assert_eq!(height(&server, "copy -p 64,32"), 0.0);
 }
 
 #[tokio::test]
 async fn a_point_added_to_a_road_merges_with_a_move_of_another() {
-    let studio = Studio::start();
-    let remote = studio.create("vale", &[]).await;
+    let server = Server::start();
+    let remote = server.create("vale", &[]).await;
     for line in [
         "terrain create vale Hills",
         "road vale Lane -p -70,10~0,50~70,20",
@@ -311,7 +311,7 @@ async fn a_point_added_to_a_road_merges_with_a_move_of_another() {
         "road side Lane -p -70,10~0,50~70,-20",
         "merge vale side",
     ] {
-        run(&studio, line).text();
+        run(&server, line).text();
     }
     let level = remote.level_at(None).await.unwrap().1;
     let path = setdress_model::schema::world::points(&level.of_kind(Kind::Road)[0].1.value(&field::PATH));
@@ -321,39 +321,39 @@ async fn a_point_added_to_a_road_merges_with_a_move_of_another() {
 
 #[tokio::test]
 async fn the_name_of_a_terrain_covers_its_strokes_in_locks_and_history() {
-    let studio = Studio::start();
-    studio.create("vale", &[]).await;
-    let mika = studio.invite("Mika", Role::Editor).await;
+    let server = Server::start();
+    server.create("vale", &[]).await;
+    let mika = server.invite("Mika", Role::Editor).await;
     for line in ["terrain create vale Hills", "terrain raise vale -p 0,0 --height 4", "lock vale Hills"] {
-        run(&studio, line).text();
+        run(&server, line).text();
     }
-    fs::write(studio.path("flat.raw"), [0; 8]).unwrap();
+    fs::write(server.path("flat.raw"), [0; 8]).unwrap();
     for line in ["terrain import vale flat.raw --clear", "terrain lower vale -p 0,0"] {
-        assert!(studio.run_as(&mika, line.split(' ')).text().contains("has locked Hills"), "{line}");
-        assert_eq!(height(&studio, "vale -p 0,0"), 4.0);
+        assert!(server.run_as(&mika, line.split(' ')).text().contains("has locked Hills"), "{line}");
+        assert_eq!(height(&server, "vale -p 0,0"), 4.0);
     }
-    assert!(run(&studio, "log vale --subtree Hills").text().contains("Raise Hills"));
-    run(&studio, "revert vale --subtree Hills --to 2").text();
-    assert_eq!(height(&studio, "vale -p 0,0"), 0.0);
+    assert!(run(&server, "log vale --subtree Hills").text().contains("Raise Hills"));
+    run(&server, "revert vale --subtree Hills --to 2").text();
+    assert_eq!(height(&server, "vale -p 0,0"), 0.0);
 
     for line in ["edit vale delete Hills", "terrain create vale Hills", "terrain raise vale -p 0,0"] {
-        run(&studio, line).text();
+        run(&server, line).text();
     }
-    assert_eq!(height(&studio, "vale -p 0,0"), 1.0);
+    assert_eq!(height(&server, "vale -p 0,0"), 1.0);
 }
 
 #[tokio::test]
 async fn picking_gives_the_node_of_a_terrain_and_the_key_of_a_tree() {
-    let studio = Studio::start();
-    let level = vale(&studio).await.level_at(None).await.unwrap().1;
+    let server = Server::start();
+    let level = vale(&server).await.level_at(None).await.unwrap().1;
     let named = |kind, name| json!(level.of_kind(kind).iter().find(|(_, it)| it.name() == name).unwrap().0);
-    run(&studio, "export vale -o vale.json").text();
-    let tree = run(&studio, "scatter list vale Wood --near 50,0 --json").json()[0].clone();
+    run(&server, "export vale -o vale.json").text();
+    let tree = run(&server, "scatter list vale Wood --near 50,0 --json").json()[0].clone();
     let [x, _, z]: [f32; 3] = serde_json::from_value(tree["translation"].clone()).unwrap();
     let pick = format!("pick vale.json 32,32 --size 64x64 --view={x},40,{},{x},0,{z} --json", z + 0.1);
     let expected = json!({"id": named(Kind::Scatter, "Wood"), "name": "Wood", "key": tree["key"]});
-    assert_eq!(run(&studio, &pick).json(), json!([expected]));
-    let behind = run(&studio, &format!("{pick} --ray")).json();
+    assert_eq!(run(&server, &pick).json(), json!([expected]));
+    let behind = run(&server, &format!("{pick} --ray")).json();
     assert_eq!(behind[0]["key"], tree["key"]);
     assert_eq!(behind.as_array().unwrap().last().unwrap()["id"], named(Kind::Node, "Hills"));
 }

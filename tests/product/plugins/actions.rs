@@ -5,20 +5,21 @@ use serde_json::json;
 use setdress_model::{BlobHash, Command, Edit, Kind, Reason, field};
 use setdress_sdk::api::{ActionRequest, Code, LockRequest, Role, Task};
 
-use super::puppet::Puppet;
+use super::scripted::ScriptedPlugin;
 use crate::{
-    harness::{Studio, id},
+    harness::{Server, id},
     socket::{moving, place, request},
 };
 
 #[tokio::test]
 async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_caller() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &["crate", "lamp"]).await;
-    let (puppet, ana) = (Puppet::install(&studio, json!({})).await, studio.invite("ana", Role::Editor).await);
+    let server = Server::start();
+    let yard = server.create("yard", &["crate", "lamp"]).await;
+    let (scripted, ana) =
+        (ScriptedPlugin::install(&server, json!({})).await, server.invite("ana", Role::Editor).await);
     let (ana, before) = (ana.level("yard"), yard.level_at(None).await.unwrap().1);
 
-    let (mut run, answer) = puppet.play(&ana).await;
+    let (mut run, answer) = scripted.play(&ana).await;
     let (image, hash) = (b"an image", BlobHash::of(b"an image"));
     let adding = Edit::new("Paint", [Command::add(Kind::Texture).id(id("paint")).set(field::IMAGE, hash)]);
     assert!(run.remote.edit(&adding).await.unwrap_err().to_string().contains("has not been uploaded"));
@@ -34,7 +35,7 @@ async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_ca
     assert_eq!((answer.answer.revision, answer.message.as_deref()), (2, Some("Done")));
     assert_eq!(answer.answer.created, [id("paint")]);
     let entry = yard.log(&Default::default()).await.unwrap().entries.remove(0);
-    assert_eq!((&*entry.author, &*entry.label), ("ana", "Paint (plugin puppet)"));
+    assert_eq!((&*entry.author, &*entry.label), ("ana", "Paint (plugin scripted)"));
     let after = yard.level_at(None).await.unwrap().1;
     assert_eq!((place(&after, "crate"), place(&after, "lamp")), (1, 2));
     ana.undo().await.unwrap();
@@ -43,11 +44,12 @@ async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_ca
 
 #[tokio::test]
 async fn an_action_overwrites_nothing_that_a_colleague_did_while_it_ran() {
-    let studio = Studio::start();
-    let ben = studio.create("yard", &["crate", "lamp", "shed", "boat", "rope", "oar", "net"]).await;
-    let (puppet, ana) = (Puppet::install(&studio, json!({})).await, studio.invite("ana", Role::Editor).await);
+    let server = Server::start();
+    let ben = server.create("yard", &["crate", "lamp", "shed", "boat", "rope", "oar", "net"]).await;
+    let (scripted, ana) =
+        (ScriptedPlugin::install(&server, json!({})).await, server.invite("ana", Role::Editor).await);
 
-    let (mut run, answer) = puppet.play(&ana.level("yard")).await;
+    let (mut run, answer) = scripted.play(&ana.level("yard")).await;
     ben.edit(&moving("crate", 7)).await.unwrap();
     ben.edit(&Edit::new("", [Command::reparent([id("rope")], Some(id("shed")))])).await.unwrap();
     ben.lock(&LockRequest { objects: vec![id("boat")], ..Default::default() }).await.unwrap();
@@ -70,9 +72,9 @@ async fn an_action_overwrites_nothing_that_a_colleague_did_while_it_ran() {
 
 #[tokio::test]
 async fn a_program_that_fails_after_editing_changes_nothing_and_the_error_names_the_cause() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &["crate"]).await;
-    let puppet = Puppet::install(&studio, json!({})).await;
+    let server = Server::start();
+    let yard = server.create("yard", &["crate"]).await;
+    let scripted = ScriptedPlugin::install(&server, json!({})).await;
     for (code, causes) in [
         (
             "print('x' * 9999, 'out of rope', file=sys.stderr); sys.exit(3)",
@@ -89,34 +91,34 @@ async fn a_program_that_fails_after_editing_changes_nothing_and_the_error_names_
         ("while True: print('y' * 9999, file=sys.stderr)", &["more than the limit"]),
         ("sys.exit('mine is ' + os.environ['SETDRESS_TOKEN'])", &["mine is [token]"]),
     ] {
-        let (mut run, answer) = puppet.play(&yard).await;
+        let (mut run, answer) = scripted.play(&yard).await;
         run.remote.edit(&moving("crate", 1)).await.unwrap();
         run.end_with(code).await;
         let error = answer.await.unwrap().unwrap_err();
         let text = error.to_string();
         assert!(causes.iter().all(|cause| text.contains(cause)) && text.len() < 2500, "{code}: {text}");
-        assert!(text.starts_with("the plugin puppet failed: ") && error.code() == Some(Code::Failed));
+        assert!(text.starts_with("the plugin scripted failed: ") && error.code() == Some(Code::Failed));
         assert_eq!(yard.info(None).await.unwrap().revision, 1, "{code}");
-        assert!(!studio.log().contains(run.remote.client().token()));
+        assert!(!server.log().contains(run.remote.client().token()));
     }
 }
 
 #[tokio::test]
 async fn a_program_s_token_reaches_one_level_changes_only_its_draft_and_ends_with_the_run() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &["crate"]).await;
-    studio.create("shed", &[]).await;
-    let puppet = Puppet::install(&studio, json!({})).await;
+    let server = Server::start();
+    let yard = server.create("yard", &["crate"]).await;
+    server.create("shed", &[]).await;
+    let scripted = ScriptedPlugin::install(&server, json!({})).await;
 
-    let (mut run, answer) = puppet.play(&yard).await;
+    let (mut run, answer) = scripted.play(&yard).await;
     let (own, token) = (run.remote.client().clone(), run.remote.client().token().to_owned());
-    assert_ne!(token, studio.token);
-    assert_eq!(&*own.me().await.unwrap().name, "plugin puppet");
+    assert_ne!(token, server.token);
+    assert_eq!(&*own.me().await.unwrap().name, "plugin scripted");
     assert_eq!(own.level("shed").level_at(None).await.unwrap_err().code(), Some(Code::Forbidden));
     for (method, path, body) in [
         (Method::GET, "/api/tokens", ""),
         (Method::GET, "/api/plugins", ""),
-        (Method::DELETE, "/api/plugins/puppet", ""),
+        (Method::DELETE, "/api/plugins/scripted", ""),
         (Method::POST, "/api/jobs", ""),
         (Method::POST, "/api/levels/shed/edits", r#"{"commands":[]}"#),
         (Method::POST, "/api/levels/yard/undo", ""),
@@ -124,10 +126,10 @@ async fn a_program_s_token_reaches_one_level_changes_only_its_draft_and_ends_wit
         (Method::POST, "/api/levels/yard/revert", r#"{"edit":"1"}"#),
         (Method::POST, "/api/levels/yard/comments", r#"{"text":"hello"}"#),
         (Method::PUT, "/api/levels/yard/tags/mine", ""),
-        (Method::POST, "/api/levels/yard/plugins/puppet/actions/play", "{}"),
+        (Method::POST, "/api/levels/yard/plugins/scripted/actions/play", "{}"),
         (Method::GET, "/api/levels/yard/checks", ""),
     ] {
-        assert_eq!(request(&studio, &token, method, path, body).await.status(), 403, "{path}");
+        assert_eq!(request(&server, &token, method, path, body).await.status(), 403, "{path}");
     }
     let pack = Task::Pack { profile: "web".into(), base: None };
     assert_eq!(run.remote.run(None, &pack).await.unwrap_err().code(), Some(Code::Forbidden));
@@ -143,37 +145,37 @@ async fn a_program_s_token_reaches_one_level_changes_only_its_draft_and_ends_wit
 
 #[tokio::test]
 async fn parameters_are_checked_and_reach_the_program_as_data() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &["crate", "$(touch x); `id`"]).await;
+    let server = Server::start();
+    let yard = server.create("yard", &["crate", "$(touch x); `id`"]).await;
     let parameters = json!({
         "note": { "type": "text" },
         "count": { "type": "integer", "min": 1, "default": 2 },
         "towards": { "type": "reference", "kind": "node" },
     });
     let actions = json!({ "actions": [{ "name": "play", "selection": 1, "parameters": parameters }] });
-    let puppet = Puppet::install(&studio, actions).await;
-    let play = |more: &[&'static str]| [&["plugin", "run", "yard", "puppet", "play"], more].concat();
+    let scripted = ScriptedPlugin::install(&server, actions).await;
+    let play = |more: &[&'static str]| [&["plugin", "run", "yard", "scripted", "play"], more].concat();
     let (note, towards) = ("--set=note='; exit 1 #\n12", "--set=towards=crate");
 
-    studio.run(play(&[note, towards])).fails_with("play needs a selection of at least 1");
-    studio.run(play(&["crate", towards])).fails_with("play needs the parameter note: text");
-    studio.run(play(&["crate", note, towards, "--set=count=0"])).fails_with("count: expected a whole number");
-    studio.run(play(&["crate", "--set=size=1"])).fails_with("play has no parameter \"size\"");
-    studio
-        .run(["plugin", "run", "yard", "puppet", "rest"])
+    server.run(play(&[note, towards])).fails_with("play needs a selection of at least 1");
+    server.run(play(&["crate", towards])).fails_with("play needs the parameter note: text");
+    server.run(play(&["crate", note, towards, "--set=count=0"])).fails_with("count: expected a whole number");
+    server.run(play(&["crate", "--set=size=1"])).fails_with("play has no parameter \"size\"");
+    server
+        .run(["plugin", "run", "yard", "scripted", "rest"])
         .fails_with("no action \"rest\"; it has [\"play\"]");
-    studio.run(["plugin", "run", "yard", "doll", "play"]).fails_with("yard has no plugin \"doll\"");
+    server.run(["plugin", "run", "yard", "doll", "play"]).fails_with("yard has no plugin \"doll\"");
     let given = |towards| [("note".to_owned(), "".into()), ("towards".to_owned(), id(towards).into())].into();
     for (selected, towards) in [("ghost", "crate"), ("crate", "ghost")] {
         let request =
             ActionRequest { selection: vec![id(selected)], parameters: given(towards), ..Default::default() };
-        assert_eq!(yard.act("puppet", "play", &request).await.unwrap_err().code(), Some(Code::NotFound));
+        assert_eq!(yard.act("scripted", "play", &request).await.unwrap_err().code(), Some(Code::NotFound));
     }
 
-    let mut command = studio.command(&studio.token);
+    let mut command = server.command(&server.token);
     command.args(play(&["$(touch x); `id`", "crate", "crate", note, towards]));
-    let ran = tokio::task::spawn_blocking(move || crate::harness::Ran::of(&mut command, "").text());
-    let mut run = puppet.started().await;
+    let ran = tokio::task::spawn_blocking(move || crate::harness::CommandOutput::of(&mut command, "").text());
+    let mut run = scripted.started().await;
     let expected = json!({
         "format": 1, "level": "yard", "revision": 1, "caller": "owner", "action": "play", "check": null,
         "selection": [id("$(touch x); `id`"), id("crate")],
@@ -186,16 +188,16 @@ async fn parameters_are_checked_and_reach_the_program_as_data() {
 
 #[tokio::test]
 async fn an_action_that_is_sent_twice_lands_once() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &[]).await;
-    let (puppet, request) = (Puppet::install(&studio, json!({})).await, ActionRequest::default());
+    let server = Server::start();
+    let yard = server.create("yard", &[]).await;
+    let (scripted, request) = (ScriptedPlugin::install(&server, json!({})).await, ActionRequest::default());
     let programs = async {
-        for mut run in [puppet.started().await, puppet.started().await] {
+        for mut run in [scripted.started().await, scripted.started().await] {
             run.remote.edit(&Edit::new("", [Command::add(Kind::Node)])).await.unwrap();
             run.end_with("").await;
         }
     };
-    let play = async || yard.act("puppet", "play", &request).await.unwrap();
+    let play = async || yard.act("scripted", "play", &request).await.unwrap();
     let (first, second, ()) = tokio::join!(play(), play(), programs);
     assert_eq!((&first, &first, first.answer.created.len()), (&second, &play().await, 1));
     assert_eq!(yard.level_at(None).await.unwrap().1.of_kind(Kind::Node).len(), 1);

@@ -4,29 +4,29 @@ use serde_json::json;
 use setdress_model::{Command, Edit, field};
 use setdress_sdk::api::{Code, Role, Severity, Task};
 
-use super::{examples::example, puppet::Puppet};
+use super::{examples::example, scripted::ScriptedPlugin};
 use crate::{
-    harness::{Studio, id},
+    harness::{Server, id},
     socket::{moving, place},
 };
 
 #[tokio::test]
 async fn an_error_stops_every_kind_of_cook_but_no_preview_and_a_warning_stops_nothing() {
-    let studio = Studio::start_with(&[]);
-    let yard = studio.create("yard", &["crate?", "Cube.001"]).await;
-    studio.run(["approve", "yard"]).text();
-    studio.run(["plugin", "install", &example("naming")]).text();
+    let server = Server::start_with(&[]);
+    let yard = server.create("yard", &["crate?", "Cube.001"]).await;
+    server.run(["approve", "yard"]).text();
+    server.run(["plugin", "install", &example("naming")]).text();
     let finding =
         format!("error from naming/names: \"crate?\" ({}): the name has the reserved", id("crate?"));
 
-    let cook = |more: &[&str]| studio.run([&["cook", "yard", "-o", "yard.pack"], more].concat());
+    let cook = |more: &[&str]| server.run([&["cook", "yard", "-o", "yard.pack"], more].concat());
     cook(&[]).fails_with(&finding);
     cook(&["--approved"]).fails_with(&finding);
     cook(&["--only", "Cube.001"]).fails_with(&finding);
-    studio.run(["approve", "yard"]).fails_with(&finding);
-    studio.run(["plugin", "check", "yard"]).fails_with("the checks would stop a cook");
-    assert!(!studio.path("yard.pack").exists());
-    let viewer = studio.invite("vi", Role::Viewer).await.level("yard");
+    server.run(["approve", "yard"]).fails_with(&finding);
+    server.run(["plugin", "check", "yard"]).fails_with("the checks would stop a cook");
+    assert!(!server.path("yard.pack").exists());
+    let viewer = server.invite("vi", Role::Viewer).await.level("yard");
     let tasks =
         [Task::Pack { profile: "web".into(), base: None }, Task::Content { profile: "desktop".into() }];
     for task in &tasks {
@@ -46,10 +46,10 @@ async fn an_error_stops_every_kind_of_cook_but_no_preview_and_a_warning_stops_no
 
 #[tokio::test]
 async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unless_it_reports() {
-    let mut studio = Studio::start();
-    let yard = studio.create("yard", &["crate"]).await;
+    let mut server = Server::start();
+    let yard = server.create("yard", &["crate"]).await;
     yard.edit(&moving("crate", 5)).await.unwrap();
-    let puppet = Puppet::install(&studio, json!({ "checks": [{ "name": "look" }] })).await;
+    let scripted = ScriptedPlugin::install(&server, json!({ "checks": [{ "name": "look" }] })).await;
     for (code, cause) in [
         ("sys.exit('no licence')", Some("no licence")),
         ("", Some("it printed no \"findings\"")),
@@ -57,7 +57,7 @@ async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unl
         (r#"print('{"findings": []}')"#, None),
     ] {
         let program = async {
-            let mut run = puppet.started().await;
+            let mut run = scripted.started().await;
             let (revision, level) = run.remote.level_at(None).await.unwrap();
             assert_eq!(
                 (revision, place(&level, "crate"), &run.given["input"]["check"]),
@@ -73,12 +73,12 @@ async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unl
         }
     }
 
-    studio.restart_by(|mut serve| {
+    server.restart_by(|mut serve| {
         serve.arg("--no-plugins");
         serve
     });
-    studio.run(["cook", "yard", "-o", "yard.pack"]).fails_with("this server runs no plugins");
-    studio.run(["plugin", "install", &example("naming")]).fails_with("this server runs no plugins");
-    studio.run(["plugin", "remove", "puppet"]).text();
-    studio.run(["cook", "yard", "-o", "yard.pack"]).text();
+    server.run(["cook", "yard", "-o", "yard.pack"]).fails_with("this server runs no plugins");
+    server.run(["plugin", "install", &example("naming")]).fails_with("this server runs no plugins");
+    server.run(["plugin", "remove", "scripted"]).text();
+    server.run(["cook", "yard", "-o", "yard.pack"]).text();
 }

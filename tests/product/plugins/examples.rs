@@ -7,14 +7,14 @@ use setdress_geometry::{Array, Geometry, Mode};
 use setdress_model::{BlobHash, Edit, Level, field};
 use setdress_sdk::Remote;
 
-use crate::harness::{Ran, Studio, id};
+use crate::harness::{CommandOutput, Server, id};
 
 pub fn example(name: &str) -> String {
     format!("{}/examples/plugins/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// Installs the build that the tests share, which spares them the manifest's own release build.
-fn install_align(studio: &Studio) {
+fn install_align(server: &Server) {
     let mut cargo = process::Command::new(env!("CARGO"));
     cargo.args(["build", "--workspace", "--example", "align", "--message-format", "json"]);
     // What cargo sets for a test would make it build some dependencies again.
@@ -23,13 +23,13 @@ fn install_align(studio: &Studio) {
     {
         cargo.env_remove(name);
     }
-    let built = Ran::of(cargo.current_dir(env!("CARGO_MANIFEST_DIR")), "").text();
+    let built = CommandOutput::of(cargo.current_dir(env!("CARGO_MANIFEST_DIR")), "").text();
     let executable =
         |line| serde_json::from_str::<Value>(line).ok()?["executable"].as_str().map(PathBuf::from);
-    fs::create_dir_all(studio.path("align/bin")).unwrap();
-    fs::copy(built.lines().find_map(executable).unwrap(), studio.path("align/bin/align")).unwrap();
-    fs::copy(example("align/plugin.json"), studio.path("align/plugin.json")).unwrap();
-    studio.run(["plugin", "install", "align", "--no-build"]).text();
+    fs::create_dir_all(server.path("align/bin")).unwrap();
+    fs::copy(built.lines().find_map(executable).unwrap(), server.path("align/bin/align")).unwrap();
+    fs::copy(example("align/plugin.json"), server.path("align/plugin.json")).unwrap();
+    server.run(["plugin", "install", "align", "--no-build"]).text();
 }
 
 async fn add(remote: &Remote, objects: &[(&str, &str, Value)]) {
@@ -49,9 +49,9 @@ fn in_the_world(level: &Level, node: &str) -> [f64; 3] {
 
 #[tokio::test]
 async fn align_and_distribute_work_in_the_world_s_space_by_origins_or_bounds() {
-    let studio = Studio::start();
-    install_align(&studio);
-    let yard = studio.create("Hof-ä", &[]).await;
+    let server = Server::start();
+    install_align(&server);
+    let yard = server.create("Hof-ä", &[]).await;
     let corners = Array::from_floats(&[[-1.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 2.0, 0.0]]);
     let blob = Geometry::new(Mode::Triangles, None).with("POSITION", corners).encode().unwrap();
     let hash = BlobHash::of(&blob);
@@ -69,7 +69,7 @@ async fn align_and_distribute_work_in_the_world_s_space_by_origins_or_bounds() {
     ];
     add(&yard, &objects).await;
 
-    let run = |line: &str| studio.run(["plugin", "run", "Hof-ä", "align"].into_iter().chain(line.split(' ')));
+    let run = |line: &str| server.run(["plugin", "run", "Hof-ä", "align"].into_iter().chain(line.split(' ')));
     for (line, expected) in [
         ("align b a c", [[4, 5, 0], [4, 0, 0], [4, 1, 3]].map(|it| it.map(f64::from))),
         (
@@ -94,10 +94,10 @@ async fn align_and_distribute_work_in_the_world_s_space_by_origins_or_bounds() {
 
 #[tokio::test]
 async fn the_naming_check_finds_what_tidy_mends() {
-    let studio = Studio::start();
-    studio.run(["plugin", "install", &example("naming")]).text();
+    let server = Server::start();
+    server.run(["plugin", "install", &example("naming")]).text();
     let yard =
-        studio.create("yard", &["Crate", "crate", "Crate 2", " Lamp  post", "a/b", "Cube", "Tür"]).await;
+        server.create("yard", &["Crate", "crate", "Crate 2", " Lamp  post", "a/b", "Cube", "Tür"]).await;
     let exempt = json!({ "components": { "naming": {} } });
     add(
         &yard,
@@ -110,9 +110,9 @@ async fn the_naming_check_finds_what_tidy_mends() {
         findings.into_iter().map(|it| format!("{:?} {}", it.severity, it.name.unwrap())).collect::<Vec<_>>()
     };
     assert_eq!(found().await, ["Error crate", "Error  Lamp  post", "Error a/b", "Warning Cube"]);
-    studio.run(["plugin", "run", "yard", "naming", "tidy", "a/b"]).text();
+    server.run(["plugin", "run", "yard", "naming", "tidy", "a/b"]).text();
     assert_eq!(found().await.len(), 3);
-    let told = studio.run(["plugin", "run", "yard", "naming", "tidy"]).text();
+    let told = server.run(["plugin", "run", "yard", "naming", "tidy"]).text();
     assert_eq!(told, "Mended 2 names.\nRevision 4: Tidy names (plugin naming)\n");
     let level = yard.level_at(None).await.unwrap().1;
     let names = ["crate", " Lamp  post", "a/b"].map(|node| level.own(id(node), &field::NAME).unwrap());

@@ -8,13 +8,13 @@ use setdress_pack::{Mounts, Pack, World};
 use setdress_sdk::api::{Code, Package, PackagedFile, Role, Time};
 use setdress_store::Store;
 
-use super::{examples::example, puppet::Puppet};
-use crate::harness::{Ran, Studio, id, setdress};
+use super::{examples::example, scripted::ScriptedPlugin};
+use crate::harness::{CommandOutput, Server, id, setdress};
 
-fn install(studio: &Studio, manifest: &[u8], more: &[&str]) -> Ran {
-    fs::create_dir_all(studio.path("mine")).unwrap();
-    fs::write(studio.path("mine/plugin.json"), manifest).unwrap();
-    studio.run([&["plugin", "install", "mine", "--json"], more].concat())
+fn install(server: &Server, manifest: &[u8], more: &[&str]) -> CommandOutput {
+    fs::create_dir_all(server.path("mine")).unwrap();
+    fs::write(server.path("mine/plugin.json"), manifest).unwrap();
+    server.run([&["plugin", "install", "mine", "--json"], more].concat())
 }
 
 fn manifest(more: Value) -> Vec<u8> {
@@ -25,9 +25,9 @@ fn manifest(more: Value) -> Vec<u8> {
 
 #[tokio::test]
 async fn a_faulty_manifest_is_refused_with_the_place_named() {
-    let studio = Studio::start();
-    studio.run(["plugin", "install", "nowhere"]).fails_with("cannot read nowhere/plugin.json");
-    install(&studio, b"{\"format\": 1,\n}", &[]).fails_with("trailing comma at line 2");
+    let server = Server::start();
+    server.run(["plugin", "install", "nowhere"]).fails_with("cannot read nowhere/plugin.json");
+    install(&server, b"{\"format\": 1,\n}", &[]).fails_with("trailing comma at line 2");
     let parameter =
         |declaration| json!({ "actions": [{ "name": "go", "parameters": { "far": declaration } }] });
     for (more, cause) in [
@@ -48,36 +48,36 @@ async fn a_faulty_manifest_is_refused_with_the_place_named() {
         (json!({ "components": { "a door": {} } }), "components.a door: name"),
         (json!({ "components": { "door": { "open": true } } }), "components.door: properties.open"),
     ] {
-        install(&studio, &manifest(more), &[]).fails_with(cause);
+        install(&server, &manifest(more), &[]).fails_with(cause);
     }
     for path in ["../up", "/root", "a//b", "a\\b"] {
         let file = |bytes: Vec<u8>| PackagedFile { executable: false, bytes: bytes.into() };
         let files = [("plugin.json".to_owned(), file(manifest(json!({})))), (path.to_owned(), file(vec![]))];
-        let refusal = studio.owner().install_plugin(&Package { format: 1, files: files.into() }, &[]).await;
+        let refusal = server.owner().install_plugin(&Package { format: 1, files: files.into() }, &[]).await;
         assert!(refusal.unwrap_err().to_string().contains("no plain path"), "{path}");
     }
-    assert_eq!(studio.owner().plugins().await.unwrap(), []);
+    assert_eq!(server.owner().plugins().await.unwrap(), []);
 }
 
 #[test]
 fn a_manifest_reads_the_same_however_it_was_saved() {
-    let studio = Studio::start();
+    let server = Server::start();
     let clean = String::from_utf8(manifest(json!({ "about": "Größe" }))).unwrap();
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n").replace(": 1,", ": 1.0,"));
     let wide: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let read = [clean.as_bytes(), windows.as_bytes(), &wide]
-        .map(|it| install(&studio, it, &[]).json()["manifest"].take());
+        .map(|it| install(&server, it, &[]).json()["manifest"].take());
     assert!(read[0]["about"] == "Größe" && read.iter().all(|it| *it == read[0]), "{read:?}");
 }
 
 #[tokio::test]
 async fn a_plugin_is_built_and_sent_without_hidden_files_and_can_be_limited_to_levels() {
-    let studio = Studio::start();
-    let (yard, shed) = (studio.create("yard", &[]).await, studio.create("shed", &[]).await);
+    let server = Server::start();
+    let (yard, shed) = (server.create("yard", &[]).await, server.create("shed", &[]).await);
     let build = r#"test -z "$SETDRESS_TOKEN" && mv ../tool . && touch .env"#;
-    fs::write(studio.path("tool"), "#!/bin/sh\necho '{\"message\": \"'$(ls -A)'\"}'").unwrap();
+    fs::write(server.path("tool"), "#!/bin/sh\necho '{\"message\": \"'$(ls -A)'\"}'").unwrap();
     let more = json!({ "build": ["sh", "-c", build], "command": ["tool"], "actions": [{ "name": "list" }] });
-    install(&studio, &manifest(more), &["--level", "yard"]).text();
+    install(&server, &manifest(more), &["--level", "yard"]).text();
 
     let listed = yard.act("mine", "list", &Default::default()).await.unwrap();
     assert_eq!(listed.message.as_deref(), Some("plugin.json tool"));
@@ -87,14 +87,14 @@ async fn a_plugin_is_built_and_sent_without_hidden_files_and_can_be_limited_to_l
 
 #[tokio::test]
 async fn only_an_owner_manages_plugins_and_others_see_only_what_is_offered() {
-    let studio = Studio::start();
-    studio.create("yard", &[]).await;
-    let (ana, naming) = (studio.invite("ana", Role::Editor).await, example("naming"));
-    let package = studio.run(["plugin", "install", &naming, "--json"]).json()["package"].take();
+    let server = Server::start();
+    server.create("yard", &[]).await;
+    let (ana, naming) = (server.invite("ana", Role::Editor).await, example("naming"));
+    let package = server.run(["plugin", "install", &naming, "--json"]).json()["package"].take();
     for command in [&["install", &naming][..], &["list"], &["remove", "naming"]] {
-        studio.run_as(&ana, [&["plugin"], command].concat()).fails_with("ask an owner");
+        server.run_as(&ana, [&["plugin"], command].concat()).fails_with("ask an owner");
     }
-    let offered = studio.run_as(&ana, ["plugin", "list", "yard", "--json"]).text();
+    let offered = server.run_as(&ana, ["plugin", "list", "yard", "--json"]).text();
     assert!(offered.contains("Tidy names") && !offered.contains("naming.py"), "{offered}");
     for level in ["yard", "/plugins"] {
         let refusal = ana.level(level).blob(package.as_str().unwrap().parse().unwrap()).await.unwrap_err();
@@ -104,40 +104,40 @@ async fn only_an_owner_manages_plugins_and_others_see_only_what_is_offered() {
 
 #[tokio::test]
 async fn a_plugin_outlives_collection_a_backup_and_a_restore() {
-    let mut studio = Studio::start();
-    studio.create("yard", &["crate "]).await;
-    studio.run(["plugin", "install", &example("naming")]).text();
-    let store = Store::open_beside(&studio.path("data")).unwrap();
+    let mut server = Server::start();
+    server.create("yard", &["crate "]).await;
+    server.run(["plugin", "install", &example("naming")]).text();
+    let store = Store::open_beside(&server.path("data")).unwrap();
     let collect = |store: &Store| {
         let days = |count: u64| Time(Time::now().0 + count * 86_400_000);
         [40, 80].map(|count| store.collect(days(count)).unwrap().blobs).iter().sum::<usize>()
     };
     assert_eq!(collect(&store), 0);
-    studio.run(["backup", "--data", "data", "saved"]).text();
-    studio.run(["plugin", "remove", "naming"]).text();
-    assert_eq!((collect(&store), fs::read_dir(studio.path("data/plugins")).unwrap().count()), (1, 0));
+    server.run(["backup", "--data", "data", "saved"]).text();
+    server.run(["plugin", "remove", "naming"]).text();
+    assert_eq!((collect(&store), fs::read_dir(server.path("data/plugins")).unwrap().count()), (1, 0));
 
     drop(store);
-    studio.kill();
-    fs::remove_dir_all(studio.path("data")).unwrap();
-    Ran::of(setdress(studio.home.path()).args(["restore", "saved", "--data", "data"]), "").text();
-    studio.restart();
-    assert!(studio.run(["plugin", "run", "yard", "naming", "tidy"]).text().starts_with("Mended 1 name."));
-    fs::remove_dir_all(studio.path("saved/blobs")).unwrap();
-    studio.run(["check", "saved"]).fails_with("install the plugin naming again");
+    server.kill();
+    fs::remove_dir_all(server.path("data")).unwrap();
+    CommandOutput::of(setdress(server.home.path()).args(["restore", "saved", "--data", "data"]), "").text();
+    server.restart();
+    assert!(server.run(["plugin", "run", "yard", "naming", "tidy"]).text().starts_with("Mended 1 name."));
+    fs::remove_dir_all(server.path("saved/blobs")).unwrap();
+    server.run(["check", "saved"]).fails_with("install the plugin naming again");
 }
 
 #[tokio::test]
 async fn a_component_type_is_checked_and_cooked_from_its_first_use_and_outlives_its_plugin() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &["gate", "hatch"]).await;
+    let server = Server::start();
+    let yard = server.create("yard", &["gate", "hatch"]).await;
     let speed = json!({ "type": "number", "min": 0, "default": 1.5 });
     let door = json!({ "locked": { "type": "boolean" }, "speed": speed });
-    Puppet::install(&studio, json!({ "components": { "door": door } })).await;
-    install(&studio, &manifest(json!({ "components": { "door": {} } })), &[])
-        .fails_with("the component type door of the plugin puppet exists already");
+    ScriptedPlugin::install(&server, json!({ "components": { "door": door } })).await;
+    install(&server, &manifest(json!({ "components": { "door": {} } })), &[])
+        .fails_with("the component type door of the plugin scripted exists already");
 
-    let set = |node, value| studio.run(["edit", "yard", "update", node, "--json", "--set", value]);
+    let set = |node, value| server.run(["edit", "yard", "update", node, "--json", "--set", value]);
     set("gate", "components.door.speed=-1")
         .fails_with("commands[0]: components.door.speed: expected a number");
     assert_eq!(set("gate", "components.door.locked=true").json()["created"], Value::Null);
@@ -147,18 +147,19 @@ async fn a_component_type_is_checked_and_cooked_from_its_first_use_and_outlives_
     set("hatch", "components.door={}").text();
     assert_eq!(yard.level_at(None).await.unwrap().1.of_kind(Kind::ComponentType).len(), 1);
 
-    Puppet::install(&studio, json!({ "components": { "door": { "key": { "type": "text" } } } })).await;
+    ScriptedPlugin::install(&server, json!({ "components": { "door": { "key": { "type": "text" } } } }))
+        .await;
     set("gate", "components.door.key=gold").fails_with("has no property \"key\"");
-    studio.run(["plugin", "declare", "yard", "puppet"]).text();
+    server.run(["plugin", "declare", "yard", "scripted"]).text();
     set("gate", "components.door.key=gold").text();
 
-    let before = studio.run(["show", "yard", "--json"]).text();
-    studio.run(["plugin", "remove", "puppet"]).text();
-    assert_eq!(studio.run(["show", "yard", "--json"]).text(), before);
+    let before = server.run(["show", "yard", "--json"]).text();
+    server.run(["plugin", "remove", "scripted"]).text();
+    assert_eq!(server.run(["show", "yard", "--json"]).text(), before);
     set("hatch", "components.door.speed=-1").fails_with("expected a number of at least 0");
-    studio.run(["cook", "yard", "-o", "yard.pack"]).text();
+    server.run(["cook", "yard", "-o", "yard.pack"]).text();
     let (mut mounts, mut world) = (Mounts::default(), World::default());
-    mounts.mount(&Pack::open(studio.path("yard.pack")).unwrap()).unwrap();
+    mounts.mount(&Pack::open(server.path("yard.pack")).unwrap()).unwrap();
     world.update(mounts.level()).unwrap();
     let gate = &world.node(setdress_pack::Id(*id("gate").as_bytes())).unwrap().node;
     assert_eq!(gate.components.as_deref(), Some(r#"{"door":{"key":"gold","locked":true,"speed":1.5}}"#));
@@ -166,15 +167,17 @@ async fn a_component_type_is_checked_and_cooked_from_its_first_use_and_outlives_
 
 #[tokio::test]
 async fn an_action_and_a_colleague_can_both_be_the_first_to_use_a_component_type() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &["gate", "hatch"]).await;
-    let puppet =
-        Puppet::install(&studio, json!({ "components": { "door": { "open": { "type": "boolean" } } } }))
-            .await;
+    let server = Server::start();
+    let yard = server.create("yard", &["gate", "hatch"]).await;
+    let scripted = ScriptedPlugin::install(
+        &server,
+        json!({ "components": { "door": { "open": { "type": "boolean" } } } }),
+    )
+    .await;
     let opening =
         |node| Edit::new("", [Command::update(id(node)).set(field::COMPONENTS.entry("door.open"), true)]);
 
-    let (mut run, answer) = puppet.play(&yard).await;
+    let (mut run, answer) = scripted.play(&yard).await;
     run.remote.edit(&opening("gate")).await.unwrap();
     yard.edit(&opening("hatch")).await.unwrap();
     run.end_with("").await;

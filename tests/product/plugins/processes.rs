@@ -4,8 +4,8 @@
 use serde_json::json;
 use setdress_sdk::api::{Code, Role};
 
-use super::puppet::{Puppet, Run};
-use crate::{harness::Studio, socket::moving};
+use super::scripted::{Run, ScriptedPlugin};
+use crate::{harness::Server, socket::moving};
 
 /// Leaves a daemon behind, in a session of its own, that holds the socket and says so.
 const DAEMON: &str = "
@@ -21,24 +21,24 @@ if os.fork() == 0:
 async fn hang(run: &mut Run) {
     run.remote.edit(&moving("crate", 1)).await.unwrap();
     run.end_with(&format!("{DAEMON}time.sleep(600)")).await;
-    run.hear().await;
+    run.receive().await;
 }
 
 #[tokio::test]
 async fn a_program_gets_none_of_the_server_s_secrets() {
-    let mut studio = Studio::start();
-    studio.restart_by(|mut serve| {
+    let mut server = Server::start();
+    server.restart_by(|mut serve| {
         serve.env("AWS_SECRET_ACCESS_KEY", "hush").env("SETDRESS_TOKEN", "hush").env("SETDRESS_LOG", "trace");
         serve
     });
-    let yard = studio.create("yard", &[]).await;
-    let puppet = Puppet::install(&studio, json!({})).await;
-    let (mut run, answer) = puppet.play(&yard).await;
+    let yard = server.create("yard", &[]).await;
+    let scripted = ScriptedPlugin::install(&server, json!({})).await;
+    let (mut run, answer) = scripted.play(&yard).await;
     let (given, token) = (run.given.to_string(), run.remote.client().token().to_owned());
-    assert!(!given.contains("hush") && !given.contains(&studio.token), "{given}");
+    assert!(!given.contains("hush") && !given.contains(&server.token), "{given}");
     assert_eq!(given.matches(&token).count(), 1, "it is in one variable, and in no argument");
 
-    let (data, beside) = (studio.path("data"), studio.path("note"));
+    let (data, beside) = (server.path("data"), server.path("note"));
     let code = format!(
         "
 import ctypes
@@ -46,7 +46,7 @@ def opens(path, mode):
     try: open(path, mode).close(); return 'yes'
     except PermissionError: return 'no'
 tries = [({data:?} + '/owner.token', 'r'), ({data:?} + '/setdress.sqlite', 'a'), ({beside:?}, 'w'),
-         ('puppet.py', 'a'), ('puppet.py', 'r'), (os.environ['TMPDIR'] + '/mine', 'w')]
+         ('scripted.py', 'a'), ('scripted.py', 'r'), (os.environ['TMPDIR'] + '/mine', 'w')]
 has_landlock = ctypes.CDLL(None).syscall(444, 0, 0, 1) > 0
 print(json.dumps({{'message': ' '.join(opens(*it) for it in tries) if has_landlock else None}}))"
     );
@@ -56,14 +56,14 @@ print(json.dumps({{'message': ' '.join(opens(*it) for it in tries) if has_landlo
         None => eprintln!("Skipped the confinement of plugins: this kernel has no Landlock"),
     }
     assert!(!std::path::Path::new(run.given["environment"]["HOME"].as_str().unwrap()).exists());
-    assert!(!studio.log().contains(&token));
+    assert!(!server.log().contains(&token));
 }
 
 #[tokio::test]
 async fn no_process_outlives_a_run_that_ends_well() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &["crate"]).await;
-    let (mut run, answer) = Puppet::install(&studio, json!({})).await.play(&yard).await;
+    let server = Server::start();
+    let yard = server.create("yard", &["crate"]).await;
+    let (mut run, answer) = ScriptedPlugin::install(&server, json!({})).await.play(&yard).await;
     run.end_with(&format!("{DAEMON}os.wait()")).await;
     answer.await.unwrap().unwrap();
     run.gone().await;
@@ -71,40 +71,40 @@ async fn no_process_outlives_a_run_that_ends_well() {
 
 #[tokio::test]
 async fn a_program_is_ended_at_its_timeout() {
-    let studio = Studio::start();
-    let yard = studio.create("yard", &["crate"]).await;
+    let server = Server::start();
+    let yard = server.create("yard", &["crate"]).await;
     let command = ["sh", "-c", "echo still thinking >&2; sleep 600"];
-    Puppet::install(&studio, json!({ "timeout": 0.2, "command": command })).await;
-    studio.run(["plugin", "run", "yard", "puppet", "play"]).fails_with("it ran past its limit of 0.2 s");
+    ScriptedPlugin::install(&server, json!({ "timeout": 0.2, "command": command })).await;
+    server.run(["plugin", "run", "yard", "scripted", "play"]).fails_with("it ran past its limit of 0.2 s");
     assert_eq!(yard.info(None).await.unwrap().revision, 1);
 }
 
 #[tokio::test]
 async fn a_run_ends_and_changes_nothing_when_its_caller_its_plugin_or_its_server_goes() {
-    let mut studio = Studio::start();
-    let yard = studio.create("yard", &["crate"]).await;
-    let puppet = Puppet::install(&studio, json!({})).await;
+    let mut server = Server::start();
+    let yard = server.create("yard", &["crate"]).await;
+    let scripted = ScriptedPlugin::install(&server, json!({})).await;
 
-    let (mut run, answer) = puppet.play(&yard).await;
+    let (mut run, answer) = scripted.play(&yard).await;
     hang(&mut run).await;
     answer.abort();
     run.gone().await;
 
-    let (mut run, answer) = puppet.play(&studio.invite("ana", Role::Editor).await.level("yard")).await;
+    let (mut run, answer) = scripted.play(&server.invite("ana", Role::Editor).await.level("yard")).await;
     hang(&mut run).await;
-    studio.run(["tokens", "--revoke", "ana"]).text();
+    server.run(["tokens", "--revoke", "ana"]).text();
     assert_eq!(answer.await.unwrap().unwrap_err().code(), Some(Code::Unauthorized));
     run.gone().await;
 
-    let (mut run, answer) = puppet.play(&yard).await;
+    let (mut run, answer) = scripted.play(&yard).await;
     hang(&mut run).await;
-    studio.restart();
+    server.restart();
     assert!(answer.await.unwrap().unwrap_err().is_transient());
     run.gone().await;
 
-    let (mut run, answer) = puppet.play(&studio.owner().level("yard")).await;
+    let (mut run, answer) = scripted.play(&server.owner().level("yard")).await;
     hang(&mut run).await;
-    studio.run(["plugin", "remove", "puppet"]).text();
+    server.run(["plugin", "remove", "scripted"]).text();
     assert_eq!(run.remote.info(None).await.unwrap_err().code(), Some(Code::Unauthorized));
     assert!(answer.await.unwrap().unwrap_err().to_string().contains("it was removed or replaced"));
     run.gone().await;

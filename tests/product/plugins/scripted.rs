@@ -14,30 +14,30 @@ use tokio::{
     time::timeout,
 };
 
-use crate::harness::{PATIENCE, Studio};
+use crate::harness::{Server, TIMEOUT};
 
-pub struct Puppet(TcpListener);
+pub struct ScriptedPlugin(TcpListener);
 
-impl Puppet {
+impl ScriptedPlugin {
     /// With the action `play`, and whatever `more` adds to its manifest.
-    pub async fn install(studio: &Studio, more: Value) -> Self {
+    pub async fn install(server: &Server, more: Value) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port().to_string();
         let mut manifest = json!({
-            "format": 1, "name": "puppet", "timeout": 600, "command": ["python3", "puppet.py", port],
+            "format": 1, "name": "scripted", "timeout": 600, "command": ["python3", "scripted.py", port],
             "actions": [{ "name": "play", "title": "Play" }],
         });
         manifest.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("plugin.json"), manifest.to_string()).unwrap();
-        fs::write(folder.path().join("puppet.py"), include_str!("puppet.py")).unwrap();
-        studio.run(["plugin", "install", folder.path().to_str().unwrap()]).text();
+        fs::write(folder.path().join("scripted.py"), include_str!("scripted.py")).unwrap();
+        server.run(["plugin", "install", folder.path().to_str().unwrap()]).text();
         Self(listener)
     }
 
     /// Waits for the program to start.
     pub async fn started(&self) -> Run {
-        let accepted = timeout(PATIENCE, self.0.accept()).await.expect("the program starts");
+        let accepted = timeout(TIMEOUT, self.0.accept()).await.expect("the program starts");
         let (mut line, mut given) = (BufReader::new(accepted.unwrap().0), String::new());
         line.read_line(&mut given).await.unwrap();
         let given: Value = serde_json::from_str(&given).unwrap();
@@ -51,7 +51,7 @@ impl Puppet {
     pub async fn play(&self, caller: &Remote) -> (Run, JoinHandle<setdress_sdk::Result<ActionAnswer>>) {
         let caller = caller.clone();
         let answer =
-            tokio::spawn(async move { caller.act("puppet", "play", &ActionRequest::default()).await });
+            tokio::spawn(async move { caller.act("scripted", "play", &ActionRequest::default()).await });
         (self.started().await, answer)
     }
 }
@@ -71,12 +71,12 @@ impl Run {
         self.line.shutdown().await.unwrap();
     }
 
-    pub async fn hear(&mut self) {
-        timeout(PATIENCE, self.line.read_u8()).await.unwrap().unwrap();
+    pub async fn receive(&mut self) {
+        timeout(TIMEOUT, self.line.read_u8()).await.unwrap().unwrap();
     }
 
     /// Waits until no process is left that holds the socket.
     pub async fn gone(&mut self) {
-        drop(timeout(PATIENCE, self.line.read_to_end(&mut Vec::new())).await.expect("its processes end"));
+        drop(timeout(TIMEOUT, self.line.read_to_end(&mut Vec::new())).await.expect("its processes end"));
     }
 }

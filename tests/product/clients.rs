@@ -13,7 +13,7 @@ use setdress_sdk::{Client, Status, replica::Replica};
 use tokio::net::TcpStream;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async, tungstenite::Message};
 
-use crate::harness::{PATIENCE, Process};
+use crate::harness::{Process, TIMEOUT};
 
 type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
@@ -26,7 +26,7 @@ async fn connect(client: &Client, path: &str) -> Socket {
 
 async fn next_data(socket: &mut Socket) -> Message {
     loop {
-        let message = tokio::time::timeout(PATIENCE, socket.next()).await.unwrap().unwrap().unwrap();
+        let message = tokio::time::timeout(TIMEOUT, socket.next()).await.unwrap().unwrap().unwrap();
         assert!(!message.is_close(), "{message:?}");
         if message.is_binary() || message.is_text() {
             return message;
@@ -35,14 +35,14 @@ async fn next_data(socket: &mut Socket) -> Message {
 }
 
 /// The real `y-websocket` in Node, with one tab for each client id.
-pub struct Stock {
+pub struct YWebsocket {
     process: Process,
     answers: BufReader<ChildStdout>,
     /// The tab that commands go to.
     pub tab: usize,
 }
 
-impl Stock {
+impl YWebsocket {
     pub fn start(client: &Client, level: &str, client_ids: &[u64]) -> Self {
         let mut node = Program::new("node");
         node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/js/stock-artist.mjs"));
@@ -92,16 +92,16 @@ impl Stock {
     }
 }
 
-/// A replica of either make. It is offline but for the moments when it is told to sync.
-pub enum Artist {
-    Stock(Stock),
+/// A `y-websocket` or Rust replica. It is offline but for the moments when it is told to sync.
+pub enum ManualClient {
+    YWebsocket(YWebsocket),
     Rust(Box<Replica>, Client, String),
 }
 
-impl Artist {
+impl ManualClient {
     pub async fn join(stock: bool, client: &Client, level: &str, client_id: u64) -> Self {
         let mut artist = match stock {
-            true => Self::Stock(Stock::start(client, level, &[client_id])),
+            true => Self::YWebsocket(YWebsocket::start(client, level, &[client_id])),
             false => Self::Rust(Replica::new(client_id).into(), client.clone(), level.to_owned()),
         };
         artist.sync().await;
@@ -111,7 +111,7 @@ impl Artist {
     /// With a `kind`, this adds the object.
     pub fn set(&mut self, id: Id, fields: Json) {
         match self {
-            Self::Stock(stock) => stock.set(id, fields),
+            Self::YWebsocket(stock) => stock.set(id, fields),
             Self::Rust(replica, ..) => {
                 let command = if fields.get("kind").is_some() {
                     Command::add(Kind::Node).id(id)
@@ -126,7 +126,7 @@ impl Artist {
 
     pub async fn sync(&mut self) {
         match self {
-            Self::Stock(stock) => {
+            Self::YWebsocket(stock) => {
                 stock.sync();
                 stock.ask("offline", Json::Null);
             }
@@ -146,14 +146,14 @@ impl Artist {
 
     pub fn level(&mut self) -> Level {
         match self {
-            Self::Stock(stock) => stock.level(),
+            Self::YWebsocket(stock) => stock.level(),
             Self::Rust(replica, ..) => replica.level().clone(),
         }
     }
 }
 
 /// The thin websocket, in the JSON that a script would write.
-pub struct Thin {
+pub struct ThinClient {
     socket: Socket,
     requests: u64,
     /// The resolved objects by id, and where their inherited fields come from.
@@ -161,7 +161,7 @@ pub struct Thin {
     pub from: serde_json::Map<String, Json>,
 }
 
-impl Thin {
+impl ThinClient {
     pub async fn join(client: &Client, level: &str) -> Self {
         let socket = connect(client, &format!("/api/levels/{level}/live")).await;
         let mut thin = Self { socket, requests: 0, objects: Default::default(), from: Default::default() };
