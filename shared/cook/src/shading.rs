@@ -13,7 +13,7 @@ pub use authoring::{ShaderReport, StaleField, check_shader, shader_object};
 pub(crate) use compilers::Native;
 pub use compilers::{Compilers, CompilersError};
 
-use crate::source::{Fields, numbers};
+use crate::source::numbers;
 
 pub(crate) type Parsed = Result<Arc<Shader>, shader::Error>;
 
@@ -100,7 +100,7 @@ pub(crate) fn inputs<T>(
             .cloned()
             .collect(),
         alpha: match material.text(&field::ALPHA_MODE) {
-            Some("mask") => Alpha::Mask { cutoff: material.number(&field::ALPHA_CUTOFF) },
+            Some("mask") => Alpha::Mask { cutoff: material.float(&field::ALPHA_CUTOFF) },
             Some("blend") => Alpha::Blend,
             _ => Alpha::Opaque,
         },

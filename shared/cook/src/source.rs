@@ -94,32 +94,3 @@ pub(crate) fn numbers(value: &Value) -> Vec<f32> {
     value.for_each_leaf(&mut |leaf| numbers.extend(leaf.as_f32()));
     numbers
 }
-
-/// An object's fields in a pack's types. An unset field has its default.
-pub(crate) trait Fields {
-    fn optional_number(&self, field: &Field) -> Option<f32>;
-    fn numbers(&self, field: &Field) -> Vec<f32>;
-    fn extras(&self) -> Option<pack::Json>;
-
-    fn number(&self, field: &Field) -> f32 {
-        self.optional_number(field).unwrap_or_default()
-    }
-
-    fn vector<const WIDTH: usize>(&self, field: &Field) -> [f32; WIDTH] {
-        self.numbers(field).try_into().unwrap_or([0.0; WIDTH])
-    }
-}
-
-impl Fields for Object {
-    fn optional_number(&self, field: &Field) -> Option<f32> {
-        self.value(field).as_f32()
-    }
-
-    fn numbers(&self, field: &Field) -> Vec<f32> {
-        numbers(&self.value(field))
-    }
-
-    fn extras(&self) -> Option<pack::Json> {
-        self.stored().find(|(name, _)| *name == field::EXTRAS).map(|(_, extras)| extras.to_json())
-    }
-}

@@ -240,7 +240,7 @@ impl Exporter<'_> {
 
 /// The fields that are set, as glTF's optional properties.
 trait Properties {
-    fn number(&self, field: &Field) -> Option<f32>;
+    fn stored_number(&self, field: &Field) -> Option<f32>;
     fn numbers<const COUNT: usize>(&self, field: &Field) -> Option<[f32; COUNT]>;
     fn list(&self, field: &Field) -> Vec<Value>;
     fn weights(&self) -> Vec<f32> {
@@ -249,7 +249,7 @@ trait Properties {
 }
 
 impl Properties for Object {
-    fn number(&self, field: &Field) -> Option<f32> {
+    fn stored_number(&self, field: &Field) -> Option<f32> {
         self.get(field)?.as_f32()
     }
 

@@ -201,6 +201,26 @@ impl Object {
         self.value(field) == Value::Bool(true)
     }
 
+    /// The number in `field`, or else its default, or else zero.
+    pub fn number(&self, field: &Field) -> f64 {
+        self.value(field).as_f64().unwrap_or_default()
+    }
+
+    /// [`Self::number`] in the precision of graphics.
+    pub fn float(&self, field: &Field) -> f32 {
+        self.number(field) as f32
+    }
+
+    /// The vector or colour in `field`, or else its default, or else zeros.
+    pub fn vector<const WIDTH: usize>(&self, field: &Field) -> [f32; WIDTH] {
+        self.value(field).as_floats().unwrap_or([0.0; WIDTH])
+    }
+
+    /// The whole of `field` as JSON text, if it is set.
+    pub fn json(&self, field: &Field) -> Option<String> {
+        self.stored().find(|(name, _)| name == field).map(|(_, value)| value.to_json())
+    }
+
     pub fn kind(&self) -> Option<Kind> {
         match self.seek(&field::KIND)?.text_bytes()? {
             b"node" => Some(Kind::Node),

@@ -23,7 +23,7 @@ pub use palette::BLENDED_LAYERS;
 use palette::Layers;
 use surface::{Look, Surface};
 
-use crate::reading::{Digest, Fields};
+use crate::reading::Digest;
 use crate::{Batch, Blobs, Error, Scatter, TILE_CELLS, Terrain, Tile, World};
 
 /// What the name of a baked group ends in. It is the one mark that every tool keeps in a glTF file.

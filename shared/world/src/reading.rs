@@ -47,26 +47,10 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// An object's fields as numbers. An unset field has its default.
-pub(crate) trait Fields {
-    fn optional(&self, field: &Field) -> Option<f64>;
-    fn points(&self, field: &Field) -> Vec<[f32; 3]>;
-
-    fn number(&self, field: &Field) -> f64 {
-        self.optional(field).unwrap_or_default()
-    }
-}
-
-impl Fields for Object {
-    fn optional(&self, field: &Field) -> Option<f64> {
-        self.value(field).as_f64()
-    }
-
-    /// A replica can hold more points, or farther ones, than the ruling lets stand.
-    fn points(&self, field: &Field) -> Vec<[f32; 3]> {
-        let near = |point: [f32; 3]| point.map(|it| it.clamp(-world::MAX_COORDINATE, world::MAX_COORDINATE));
-        world::points(&self.value(field)).into_iter().take(world::MAX_POINTS).map(near).collect()
-    }
+/// The points in a field. A replica can hold more of them, or farther ones, than the ruling lets stand.
+pub(crate) fn points_in(object: &Object, field: &Field) -> Vec<[f32; 3]> {
+    let near = |point: [f32; 3]| point.map(|it| it.clamp(-world::MAX_COORDINATE, world::MAX_COORDINATE));
+    world::points(&object.value(field)).into_iter().take(world::MAX_POINTS).map(near).collect()
 }
 
 pub(crate) fn vector(numbers: [f32; 3]) -> DVec3 {

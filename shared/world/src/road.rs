@@ -6,7 +6,7 @@ use glam::{DVec2, DVec3, Vec3Swizzles};
 use setdress_model::{Id, Kind, Object, field, schema::world::check_work};
 
 use crate::lattice::{Area, Bounds, Lattice, along};
-use crate::reading::{Fields, Reading, vector};
+use crate::reading::{Reading, points_in, vector};
 
 /// A span is cut into lines of about this many metres, but into no more than [`MAX_LINES`].
 const LINE_LENGTH: f64 = 2.0;
@@ -70,7 +70,7 @@ impl Road {
     }
 
     fn read(id: Id, object: &Object, terrain: &Object) -> Result<Self, String> {
-        let path: Vec<DVec3> = object.points(&field::PATH).into_iter().map(vector).collect();
+        let path: Vec<DVec3> = points_in(object, &field::PATH).into_iter().map(vector).collect();
         let span = |end: usize| {
             let controls = [end.saturating_sub(2), end - 1, end, (end + 1).min(path.len() - 1)];
             let count = (path[end - 1].distance(path[end]) / LINE_LENGTH).ceil().clamp(1.0, MAX_LINES);

@@ -7,7 +7,7 @@ use glam::{DVec2, DVec3, IVec2, Vec3Swizzles};
 use setdress_model::{BlobHash, Id, Kind, Object, field, schema::world::check_work};
 
 use crate::lattice::{Area, Bounds, Lattice, Patch};
-use crate::reading::{Digest, Fields, Reading, vector};
+use crate::reading::{Digest, Reading, points_in, vector};
 use crate::{Error, Heightmap};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,10 +86,10 @@ impl Stroke {
         holder: &Object,
         brush: Option<(BlobHash, Arc<Heightmap>)>,
     ) -> Result<Self, String> {
-        let (points, normals) = (object.points(&field::POINTS), object.points(&field::NORMALS));
+        let (points, normals) = (points_in(object, &field::POINTS), points_in(object, &field::NORMALS));
         let radius = object.number(&field::RADIUS);
         check_work(&points, radius as f32, holder)?;
-        let height = object.optional(&field::HEIGHT).map(|height| height as f32);
+        let height = object.value(&field::HEIGHT).as_f32();
         let tool = match object.text(&field::TOOL) {
             Some("raise") => Tool::Raise(height.unwrap_or(1.0)),
             Some("lower") => Tool::Raise(-height.unwrap_or(1.0)),

@@ -16,7 +16,7 @@ use tile::Tiler;
 pub use tile::{TILE_CELLS, Tile};
 
 use crate::lattice::{Area, Bounds, Lattice};
-use crate::reading::{Fields, Reading, vector};
+use crate::reading::{Reading, vector};
 use crate::road::Road;
 use crate::stroke::{Stroke, Tool, differing};
 use crate::{Error, Heightmap, Scale};

@@ -9,7 +9,7 @@ use setdress_shader::Shader;
 use super::{MaterialUse, SkinUse, Tangents};
 use crate::Cause;
 use crate::shading::Shaders;
-use crate::source::{Fields, Reads, Source, pack_id};
+use crate::source::{Reads, Source, pack_id};
 use crate::step::{CheckedBlobs, Step, Steps, VariantStep};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -107,15 +107,15 @@ impl Kitchen<'_> {
         }
         Ok(Settings {
             name: level.name().to_owned(),
-            extras: level.extras(),
+            extras: level.json(&field::EXTRAS),
             profile: profile.name.to_owned(),
             shader_formats: self.pantry.steps.shader_formats(),
             default_material: self.material(MaterialUse::default()),
             environment: pack::Environment {
                 sky_color: level.vector(&field::SKY_COLOR),
                 ground_color: level.vector(&field::GROUND_COLOR),
-                ambient_intensity: level.number(&field::AMBIENT_INTENSITY),
-                exposure: level.number(&field::EXPOSURE),
+                ambient_intensity: level.float(&field::AMBIENT_INTENSITY),
+                exposure: level.float(&field::EXPOSURE),
             },
         })
     }

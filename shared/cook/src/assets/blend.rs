@@ -4,7 +4,7 @@ use setdress_model::{Id, Kind, Object, Value, field};
 use setdress_shader::{self as shader, Shader};
 
 use crate::shading::inputs;
-use crate::source::{Fields, Source};
+use crate::source::Source;
 
 /// What the terrain shader calls its layers.
 const PLACES: [&str; setdress_world::BLENDED_LAYERS] = ["first", "second", "third"];
@@ -25,7 +25,7 @@ pub(super) fn blend_inputs<T>(
         let (material, tiling): (Object, _) =
             (material.unwrap_or_default(), layer.get("tiling").and_then(Value::as_f32));
         let mut own = inputs(&material, Shader::pbr(), |id| texture(source, id)).textures;
-        let number = |field| material.number(&field);
+        let number = |field| material.float(&field);
         let occlusion =
             if own.contains_key("occlusion_texture") { number(field::OCCLUSION_STRENGTH) } else { 0.0 };
         let emission = material.vector::<3>(&field::EMISSIVE).map(|it| it * number(field::EMISSIVE_STRENGTH));

@@ -9,7 +9,7 @@ use setdress_shader::{self as shader, Alpha, BoundTexture, Shader, TextureKind};
 use super::{Kitchen, blend::blend_inputs};
 use crate::Cause;
 use crate::shading::{inputs, texture_field};
-use crate::source::{Fields, Source, pack_id};
+use crate::source::{Source, pack_id};
 use crate::step::{Step, VariantStep};
 use crate::texture::{Content, Usage};
 
@@ -106,7 +106,7 @@ impl MaterialUse {
             alpha_mode,
             double_sided: material.flag(&field::DOUBLE_SIDED),
             constants: bound.constants,
-            extras: material.extras(),
+            extras: material.json(&field::EXTRAS),
         })
     }
 }

@@ -4,7 +4,7 @@ use setdress_model::{Id, Kind, Object, Value, field};
 use setdress_pack::{Mesh, Primitive};
 
 use super::{Kitchen, MaterialUse};
-use crate::source::Fields;
+use crate::source::numbers;
 use crate::step::Step;
 
 /// A slot that is drawn with a normal map, and that map's UV set.
@@ -36,8 +36,8 @@ impl Kitchen<'_> {
         Mesh {
             name: mesh.name().to_owned(),
             primitives: blobs.enumerate().map(primitive).collect(),
-            weights: mesh.numbers(&field::WEIGHTS),
-            extras: mesh.extras(),
+            weights: numbers(&mesh.value(&field::WEIGHTS)),
+            extras: mesh.json(&field::EXTRAS),
         }
     }
 }

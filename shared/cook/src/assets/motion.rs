@@ -7,7 +7,7 @@ use setdress_pack::{self as pack, Animation, Channel, Skin};
 
 use super::Kitchen;
 use crate::Cause;
-use crate::source::{Fields, Source, pack_id};
+use crate::source::{Source, pack_id};
 
 /// A skin as a node uses it. A part of an instance is posed by that instance's own joints.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,7 +61,7 @@ impl Kitchen<'_> {
             name: skin.name().to_owned(),
             joints,
             inverse_bind_matrices: matrices,
-            extras: skin.extras(),
+            extras: skin.json(&field::EXTRAS),
         })
     }
 
@@ -85,6 +85,6 @@ impl Kitchen<'_> {
                 values: curve.values.floats(),
             });
         }
-        Ok(Animation { name: animation.name().to_owned(), channels, extras: animation.extras() })
+        Ok(Animation { name: animation.name().to_owned(), channels, extras: animation.json(&field::EXTRAS) })
     }
 }

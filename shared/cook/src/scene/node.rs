@@ -6,7 +6,7 @@ use setdress_model::{Id, Kind, Object, Value, field, schema};
 use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride, Transform};
 
 use crate::assets::{Asset, MaterialUse, Need, SkinUse, Tangents};
-use crate::source::{Fields, Source, pack_id};
+use crate::source::{Source, numbers, pack_id};
 
 static DEFAULT_ORDER: LazyLock<Value> = LazyLock::new(|| Object::default().value(&field::ORDER));
 
@@ -32,7 +32,7 @@ pub(super) fn cook(node: &mut Node, id: Id, object: &Object, source: &mut Source
             field::LIGHT => node.light = target(Kind::Light).map(|(_, it)| Box::new(light(it))),
             field::CAMERA => node.camera = target(Kind::Camera).map(|(_, it)| Box::new(camera(it))),
             field::VISIBLE => node.hidden = value.value() == false.into(),
-            field::WEIGHTS => node.weights = object.numbers(&field::WEIGHTS),
+            field::WEIGHTS => node.weights = numbers(&object.value(&field::WEIGHTS)),
             field::MATERIALS | field::PARAMETERS => overrides = true,
             field::COMPONENTS => node.components = components(object, source).map(|all| all.to_string()),
             field::SKIN => {
@@ -121,8 +121,8 @@ fn light(light: &Object) -> Light {
     let shape = match light.text(&field::LIGHT_TYPE) {
         Some("directional") => LightShape::Directional,
         Some("spot") => LightShape::Spot {
-            inner_angle: light.number(&field::INNER_CONE),
-            outer_angle: light.number(&field::OUTER_CONE),
+            inner_angle: light.float(&field::INNER_CONE),
+            outer_angle: light.float(&field::OUTER_CONE),
         },
         _ => LightShape::Point,
     };
@@ -130,10 +130,10 @@ fn light(light: &Object) -> Light {
         name: light.name().to_owned(),
         shape,
         color: light.vector(&field::COLOR),
-        intensity: light.number(&field::INTENSITY),
-        range: light.optional_number(&field::RANGE),
+        intensity: light.float(&field::INTENSITY),
+        range: light.value(&field::RANGE).as_f32(),
         casts_shadows: light.flag(&field::CASTS_SHADOWS),
-        extras: light.extras(),
+        extras: light.json(&field::EXTRAS),
     }
 }
 
@@ -142,15 +142,15 @@ fn camera(camera: &Object) -> Camera {
     let projection = match camera.text(&field::PROJECTION) {
         Some("orthographic") => Projection::Orthographic { half_width, half_height },
         _ => Projection::Perspective {
-            vertical_field_of_view: camera.number(&field::FIELD_OF_VIEW),
-            aspect_ratio: camera.optional_number(&field::ASPECT_RATIO),
+            vertical_field_of_view: camera.float(&field::FIELD_OF_VIEW),
+            aspect_ratio: camera.value(&field::ASPECT_RATIO).as_f32(),
         },
     };
     Camera {
         name: camera.name().to_owned(),
         projection,
-        near: camera.number(&field::NEAR),
-        far: camera.optional_number(&field::FAR),
-        extras: camera.extras(),
+        near: camera.float(&field::NEAR),
+        far: camera.value(&field::FAR).as_f32(),
+        extras: camera.json(&field::EXTRAS),
     }
 }

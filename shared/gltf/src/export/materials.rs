@@ -22,7 +22,7 @@ impl Exporter<'_> {
         }
         let carrier = self.carrier(id, object);
         let Common { name, mut extensions, extras, .. } = self.common(&carrier, object)?;
-        if let Some(strength) = object.number(&field::EMISSIVE_STRENGTH) {
+        if let Some(strength) = object.stored_number(&field::EMISSIVE_STRENGTH) {
             self.extend(
                 &mut extensions,
                 EMISSIVE_STRENGTH,
@@ -37,15 +37,15 @@ impl Exporter<'_> {
             name,
             pbr_metallic_roughness: Some(MetallicRoughness {
                 base_color_factor: object.numbers(&field::BASE_COLOR),
-                metallic_factor: object.number(&field::METALLIC),
-                roughness_factor: object.number(&field::ROUGHNESS),
+                metallic_factor: object.stored_number(&field::METALLIC),
+                roughness_factor: object.stored_number(&field::ROUGHNESS),
                 extensions: surface.extensions,
                 extras: surface.extras,
                 ..Default::default()
             }),
             emissive_factor: object.numbers(&field::EMISSIVE),
             alpha_mode: object.text(&field::ALPHA_MODE).map(str::to_uppercase),
-            alpha_cutoff: object.number(&field::ALPHA_CUTOFF),
+            alpha_cutoff: object.stored_number(&field::ALPHA_CUTOFF),
             double_sided: object.get(&field::DOUBLE_SIDED).and_then(|value| value.as_bool()),
             extensions,
             extras,
@@ -59,10 +59,10 @@ impl Exporter<'_> {
             *(slot.info)(&mut material) = self.texture_info(slot, &carrier, object)?;
         }
         if let Some(info) = &mut material.normal_texture {
-            info.scale = object.number(&field::NORMAL_SCALE);
+            info.scale = object.stored_number(&field::NORMAL_SCALE);
         }
         if let Some(info) = &mut material.occlusion_texture {
-            info.strength = object.number(&field::OCCLUSION_STRENGTH);
+            info.strength = object.stored_number(&field::OCCLUSION_STRENGTH);
         }
         Ok(material)
     }

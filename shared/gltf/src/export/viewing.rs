@@ -44,7 +44,7 @@ impl Exporter<'_> {
             name,
             r#type,
             color: object.numbers(&field::COLOR),
-            intensity: object.number(&field::INTENSITY),
+            intensity: object.stored_number(&field::INTENSITY),
             range,
             spot,
             extensions,

@@ -11,7 +11,7 @@ use setdress_model::{Id, Object, Value, field, schema::world};
 
 use super::{Instance, Key};
 use crate::lattice::{Area, Lattice};
-use crate::reading::{Fields, vector};
+use crate::reading::vector;
 use crate::stroke::Stroke;
 
 /// How many places in its cell a candidate tries, to keep the gap.
@@ -83,8 +83,9 @@ impl Exception {
 impl Species {
     pub fn read(object: &Object, sources: Vec<Option<u8>>) -> Self {
         let pitch = f64::from(world::pitch(object));
-        let range =
-            |min, max| object.optional(min).unwrap_or(f64::MIN)..=object.optional(max).unwrap_or(f64::MAX);
+        let range = |min, max| {
+            object.value(min).as_f64().unwrap_or(f64::MIN)..=object.value(max).as_f64().unwrap_or(f64::MAX)
+        };
 
         Self {
             lattice: Lattice { origin: DVec2::ZERO, pitch },
@@ -94,7 +95,7 @@ impl Species {
             layer: object.id(&field::LAYER),
             avoided_layer: object.id(&field::AVOID_LAYER),
             min_road_distance: object.number(&field::MIN_ROAD_DISTANCE),
-            max_road_distance: object.optional(&field::MAX_ROAD_DISTANCE),
+            max_road_distance: object.value(&field::MAX_ROAD_DISTANCE).as_f64(),
             seed: object.number(&field::SEED) as u64,
             gap: object.number(&field::GAP),
             sources,
