@@ -22,7 +22,8 @@ async function orbit(positions: Vector[]): Promise<number[]> {
   const times = []
   for (const position of positions) {
     const start = window.finish()
-    if (window.setdress) window.setdress.camera.value = { position, target: [0, 0, 0], field_of_view: 0.8 }
+    if (window.setdress)
+      window.setdress.editor.camera.value = { position, target: [0, 0, 0], field_of_view: 0.8 }
     // The viewport draws in the next animation frame, ahead of this.
     await new Promise((resolve) => requestAnimationFrame(() => resolve(window.drawFrom?.(position))))
     times.push(window.finish() - start)

@@ -4,7 +4,7 @@ import type { Vector } from '../src/api/types'
 import { glb, paint } from '../tests/gltf'
 import { add } from '../tests/meadow'
 import { Server } from '../tests/server'
-import { Person } from '../tests/studio'
+import { User } from '../tests/fixtures'
 import { crowd } from './crowd'
 import { link, median, open } from './measure'
 
@@ -23,7 +23,10 @@ const summary = (times: number[]) => ({
 /** Times each frame's scripts, and the whole of it. With `orbits`, it turns the camera before each. */
 async function timeFrames({ count, orbits }: { count: number; orbits: boolean }) {
   const [scripts, whole, plain] = [[] as number[], [] as number[], requestAnimationFrame.bind(window)]
-  const { camera, viewport } = window.setdress!
+  const {
+    editor: { camera },
+    viewport,
+  } = window.setdress!
   const turn = () => {
     const [x, y, z] = camera.value!.position
     camera.value = {
@@ -55,9 +58,10 @@ async function frameRows(page: Page, name: string, orbits: boolean) {
 /** Starts a walk, and runs and jumps in a circle. */
 async function walkRows(page: Page) {
   const start = await page.evaluate(async () => {
-    const [editor, start] = [window.setdress!, window.finish()]
+    const { editor, viewport } = window.setdress!
+    const start = window.finish()
     await editor.play()
-    while (!editor.viewport.value!.walk.value?.viewpoint) await new Promise(requestAnimationFrame)
+    while (!viewport.value!.walk.value?.viewpoint) await new Promise(requestAnimationFrame)
     return { scripts: performance.now() - start, whole: window.finish() - start }
   })
   for (const key of ['Shift', 'w', 'ArrowLeft', 'Space']) await page.keyboard.down(key)
@@ -128,7 +132,7 @@ test('a terrain of 4,097 by 4,097 with 10,000 strokes and a million trees', asyn
   const rows = {
     'opening the level': summary([await open(page, await link(server, 'world', [0, 2500, 3500]), true)]),
   }
-  const ada = new Person(page, { id: 0, token: '' })
+  const ada = new User(page, { id: 0, token: '' })
   Object.assign(rows, await frameRows(page, 'orbiting all of it', true))
   await ada.look([0, 120, 160], [0, 0, 0])
   Object.assign(rows, await frameRows(page, 'orbiting at 200 m', true))
@@ -143,7 +147,10 @@ test('a terrain of 4,097 by 4,097 with 10,000 strokes and a million trees', asyn
   const timed = async (type: string, act: () => Promise<void>) => {
     const watch = (type: string) => ({
       outcome: new Promise<number[]>((resolve) => {
-        const { world, viewport } = window.setdress!
+        const {
+          editor: { world },
+          viewport,
+        } = window.setdress!
         const begin = async () => {
           const [start, before] = [performance.now(), world.shown.value]
           await new Promise((resolve) => world.shown.subscribe((now) => now !== before && resolve(now)))

@@ -1,4 +1,4 @@
-import { expect, test } from './studio'
+import { expect, test } from './fixtures'
 
 const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises'
 import type { Approval, LogEntry } from '../src/api/types'
-import { expect, test } from './studio'
+import { expect, test } from './fixtures'
 
 test('two editors and a reviewer get through a working day', async ({ server, join }) => {
   const rae = await join('Rae', 'reviewer')
@@ -55,7 +55,7 @@ test('two editors and a reviewer get through a working day', async ({ server, jo
   await test.step("following takes a colleague's camera", async () => {
     await ben.button('Follow Ada').first().click()
     await ada.page.keyboard.press('f')
-    const target = () => ben.page.evaluate(() => window.setdress?.camera.value?.position[2])
+    const target = () => ben.page.evaluate(() => window.setdress?.editor.camera.value?.position[2])
     await expect.poll(target).toBeLessThan(10.5)
     await ben.button('Stop').click()
   })

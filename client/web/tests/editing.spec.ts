@@ -1,6 +1,6 @@
 import { parseNumber } from '../src/model/numbers'
 import { prop, yard } from './gltf'
-import { expect, test } from './studio'
+import { expect, test } from './fixtures'
 
 const close = (numbers: number[]) => numbers.map((number) => expect.closeTo(number, 4) as unknown)
 
@@ -145,7 +145,7 @@ test('the viewport and the outliner arrange a level', async ({ server, join }) =
   })
 
   await test.step('the right button orbits, and flies with keys that are shortcuts otherwise', async () => {
-    const camera = () => ada.page.evaluate(() => window.setdress!.camera.value!)
+    const camera = () => ada.page.evaluate(() => window.setdress!.editor.camera.value!)
     await mouse.move(400, 200)
     await mouse.down({ button: 'right' })
     await mouse.move(450, 200)

@@ -1,5 +1,5 @@
 import type { LogEntry } from '../src/api/types'
-import { expect, test } from './studio'
+import { expect, test } from './fixtures'
 
 test('a drag outlives a crash of the server, and takes its lock again', async ({ server, join }) => {
   const ada = await join('Ada', 'editor')
@@ -34,7 +34,9 @@ test('edits made offline survive a reload, and each lands once or as a conflict'
   await ada.page.keyboard.press('Control+z')
   await expect(ada.field('Scale X')).toHaveValue('1')
   await expect(ada.connection).toContainText('2 edits kept')
-  await expect.poll(() => ada.page.evaluate(() => window.setdress?.session.outbox.isAtRisk.value)).toBe(false)
+  await expect
+    .poll(() => ada.page.evaluate(() => window.setdress?.editor.session.outbox.hasUnstored.value))
+    .toBe(false)
 
   await ada.page.reload()
   await expect(ada.connection).toContainText('2 edits kept')

@@ -2,7 +2,7 @@ import type { Page } from '@playwright/test'
 import { BoxGeometry, BufferGeometry, PlaneGeometry, Vector3 } from 'three'
 import { glb, paint } from './gltf'
 import { add, meadow } from './meadow'
-import { type Person, expect, test } from './studio'
+import { type User, expect, test } from './fixtures'
 
 const VIEW = { x: 200, y: 130, width: 610, height: 330 }
 
@@ -42,7 +42,7 @@ function unlike(page: Page, ...pictures: Buffer[]): Promise<number> {
   )
 }
 
-async function expectWorkerToAgree({ page: shown }: Person, page: Page) {
+async function expectWorkerToAgree({ page: shown }: User, page: Page) {
   const own = await shown.screenshot({ clip: VIEW })
   await shown.keyboard.press('p')
   await shown

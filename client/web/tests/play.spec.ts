@@ -1,5 +1,5 @@
 import type { LevelInfo } from '../src/api/types'
-import { expect, test } from './studio'
+import { expect, test } from './fixtures'
 
 test('a walk is private: it changes nothing, and shows no edit until it ends', async ({ server, join }) => {
   const [barrel, floor] = [await server.find('yard', 'Barrel'), await server.find('yard', 'Floor')]
@@ -35,7 +35,7 @@ test('a walk is private: it changes nothing, and shows no edit until it ends', a
   await expect(ada.row('New')).toBeVisible()
   await expect(ada.row('Floor')).toHaveCount(0)
   await expect(ada.row('Crate')).toHaveAttribute('aria-selected', 'true')
-  expect(await ada.page.evaluate(() => window.setdress!.camera.value)).toMatchObject(camera)
+  expect(await ada.page.evaluate(() => window.setdress!.editor.camera.value)).toMatchObject(camera)
   expect(await revision()).toBe(before + 1)
 })
 
@@ -46,7 +46,7 @@ test('a viewer plays, falls off the edge and starts again', async ({ server, joi
   await expect.poll(() => val.feet()).toEqual([5, 0, 5.5])
   await expect.poll(() => val.page.evaluate(() => document.pointerLockElement?.tagName)).toBe('CANVAS')
   await val.page.keyboard.down('d')
-  await val.page.waitForFunction(() => window.setdress!.viewport.value!.walk.value!.body.feet.y < -1)
+  await val.page.waitForFunction(() => window.setdress!.viewport.value!.walk.value!.character.feet.y < -1)
   await val.page.keyboard.up('d')
   await expect.poll(async () => (await val.feet())?.slice(1)).toEqual([0, 5.5])
 

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises'
 import { join as joinPath } from 'node:path'
-import { expect, test } from './studio'
+import { expect, test } from './fixtures'
 
 const NAMING = joinPath(import.meta.dirname, '../../../examples/plugins/naming')
 const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'

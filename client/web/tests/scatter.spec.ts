@@ -1,7 +1,7 @@
 import type { Vector } from '../src/api/types'
 import { prop } from './gltf'
 import { add, meadow } from './meadow'
-import { expect, test } from './studio'
+import { expect, test } from './fixtures'
 
 const ABOVE = [
   [0, 70, 45],
@@ -80,7 +80,7 @@ test('a prefab is scattered on any surface, and follows edits to the prefab', as
   const parts = () =>
     ada.page.evaluate(
       () =>
-        [...window.setdress!.viewport.value!.stage.landscape.stands.values()][0]?.species[0]?.parts.length,
+        [...window.setdress!.viewport.value!.scene.landscape.scatters.values()][0]?.models[0]?.parts.length,
     )
   const [pole, cube] = [
     await server.find('yard', 'Pole', 'prefab'),
@@ -156,7 +156,7 @@ test('a walker stands on the terrain, and is stopped by solid instances only', a
       }),
     ]
   }
-  const plateau = add('stroke', {
+  const flattenHeight = add('stroke', {
     parent: terrain,
     tool: 'raise',
     points: [[0, 0, 0]],
@@ -164,15 +164,15 @@ test('a walker stands on the terrain, and is stopped by solid instances only', a
     hardness: 1,
     height: 5,
   })
-  await server.edit('yard', [plateau, ...hedge(5, false), ...hedge(-2, true)])
+  await server.edit('yard', [flattenHeight, ...hedge(5, false), ...hedge(-2, true)])
   const val = await join('Val', 'viewer')
   await val.look([0, 7, 9], [0, 6, 0])
   await val.button('Play').click()
   await expect.poll(() => val.feet()).toEqual([0, 5, 9])
-  await server.edit('yard', [{ op: 'delete', id: plateau.id }])
+  await server.edit('yard', [{ op: 'delete', id: flattenHeight.id }])
   await val.page.keyboard.down('w')
   await val.page.waitForFunction(() => {
-    const { feet, velocity } = window.setdress!.viewport.value!.walk.value!.body
+    const { feet, velocity } = window.setdress!.viewport.value!.walk.value!.character
     return feet.z < 2 && Math.abs(velocity.z) < 0.01
   })
   const [, y, z] = (await val.feet())!

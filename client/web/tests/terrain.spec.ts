@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises'
-import { keyBetween } from '../src/world/path'
+import { keyBetween } from '../src/model/road-path'
 import { add, meadow } from './meadow'
 import { greyPng } from './png'
-import { expect, test } from './studio'
+import { expect, test } from './fixtures'
 
 const ABOVE = [
   [0, 190, 130],
@@ -155,7 +155,7 @@ test('the wheel zooms to the ground under the pointer, and not through it', asyn
   await val.look(...ABOVE)
   await val.page.mouse.move(...(await val.spot([0, 0, 0])))
   for (let turn = 0; turn < 10; turn++) await val.page.mouse.wheel(0, -400)
-  const height = () => val.page.evaluate(() => window.setdress!.camera.value!.position[1])
+  const height = () => val.page.evaluate(() => window.setdress!.editor.camera.value!.position[1])
   await expect.poll(height).toBeLessThan(70)
   expect(await height()).toBeGreaterThan(50)
 })
@@ -204,7 +204,9 @@ test('strokes made offline survive a reload, can be undone, and land once', asyn
   }
   await expect(ada.page.locator('.guides .waiting')).toHaveCount(2)
   await ada.page.keyboard.press('Control+z')
-  await expect.poll(() => ada.page.evaluate(() => window.setdress?.session.outbox.isAtRisk.value)).toBe(false)
+  await expect
+    .poll(() => ada.page.evaluate(() => window.setdress?.editor.session.outbox.hasUnstored.value))
+    .toBe(false)
   await ada.page.reload()
   await expect(ada.connection).toContainText('1 edit kept')
   await expect.poll(() => ada.height(-50, 10)).toBe(0)

@@ -2,7 +2,7 @@
 
 import { expect, test } from '@playwright/test'
 import { BoxGeometry, type BufferGeometry, MathUtils, PlaneGeometry, Triangle, Vector3 } from 'three'
-import { Body, HEIGHT, RADIUS, type Solid } from '../src/play/body'
+import { Character, HEIGHT, RADIUS, type Collider } from '../src/play/character'
 
 const FRAME = 1 / 60
 
@@ -18,7 +18,7 @@ const ramp = (degrees: number, from = 1) =>
     .rotateZ(MathUtils.degToRad(degrees))
     .translate(from, 0, 0)
 
-function solid(shapes: BufferGeometry[]): Solid {
+function solid(shapes: BufferGeometry[]): Collider {
   const all = shapes.flatMap((shape) => {
     const corners = shape.toNonIndexed().getAttribute('position')
     const face = (at: number) => new Triangle().setFromAttributeAndIndices(corners, at, at + 1, at + 2)
@@ -41,15 +41,15 @@ interface Way {
 
 function walk(shapes: BufferGeometry[], way: Way = {}) {
   const { from = [0, 0, 0], velocity = [4, 0, 0], seconds = 2, jumps = false, frame = FRAME } = way
-  const body = new Body(solid(shapes))
+  const character = new Character(solid(shapes))
   let [highest, framesInAir] = [-Infinity, 0]
-  body.put(new Vector3(...from))
+  character.put(new Vector3(...from))
   for (let step = 0; step < Math.round(seconds / frame); step++) {
-    body.advance(frame, { velocity: new Vector3(...velocity), jumps })
-    highest = Math.max(highest, body.feet.y)
-    framesInAir += Number(!body.isGrounded)
+    character.advance(frame, { velocity: new Vector3(...velocity), jumps })
+    highest = Math.max(highest, character.feet.y)
+    framesInAir += Number(!character.isGrounded)
   }
-  return { ...body.feet, highest, framesInAir, body }
+  return { ...character.feet, highest, framesInAir, character }
 }
 
 test('a wall stops the walker at any speed and frame rate, and it slides along', () => {
@@ -100,14 +100,14 @@ test('a ceiling ends a jump, and a gap that is too low is not entered', () => {
 
 test('a walker who is wedged between steep faces can jump', () => {
   const gully = [ramp(60, 0), ramp(60, 0).rotateY(Math.PI)]
-  const { body, y } = walk(gully, { from: [0, 1, 0], velocity: [0, 0, 0] })
-  body.advance(0.3, { velocity: new Vector3(), jumps: true })
-  expect(body.feet.y).toBeGreaterThan(y + 1)
+  const { character, y } = walk(gully, { from: [0, 1, 0], velocity: [0, 0, 0] })
+  character.advance(0.3, { velocity: new Vector3(), jumps: true })
+  expect(character.feet.y).toBeGreaterThan(y + 1)
 })
 
 test('a place to start has a floor and headroom', () => {
-  const body = new Body(solid([floor(), block(2, 4, 0.2, 1), block(8, 1, 9)]))
-  const below = (x: number, y: number) => body.placeBelow(new Vector3(x, y, 0), 20)?.y
+  const character = new Character(solid([floor(), block(2, 4, 0.2, 1), block(8, 1, 9)]))
+  const below = (x: number, y: number) => character.placeBelow(new Vector3(x, y, 0), 20)?.y
   expect([below(0, 5), below(4, 5)]).toEqual([expect.closeTo(0), expect.closeTo(1.2)])
   expect([below(4, 0.5), below(7.9, 5), below(500, 5)]).toEqual([undefined, undefined, undefined])
 })
@@ -122,15 +122,18 @@ test('no run through a cluttered room leaves it, or ends stuck', () => {
         .rotateZ(random(0, 3))
         .translate(random(-4, 4), random(0, 2), random(-4, 4)),
     )
-    const body = new Body(solid([new BoxGeometry(8, 6, 8).translate(0, 3, 0), ...clutter]))
-    body.put(new Vector3(0, 4, 0))
+    const character = new Character(solid([new BoxGeometry(8, 6, 8).translate(0, 3, 0), ...clutter]))
+    character.put(new Vector3(0, 4, 0))
     let lately = 0
     for (let turn = 0; turn < 40; turn++) {
-      const [from, velocity] = [body.feet.clone(), new Vector3().setFromCylindricalCoords(8, random(0, 7), 0)]
-      body.advance(0.4, { velocity, jumps: random(0, 1) < 0.4 })
-      const { x, y, z } = body.feet
+      const [from, velocity] = [
+        character.feet.clone(),
+        new Vector3().setFromCylindricalCoords(8, random(0, 7), 0),
+      ]
+      character.advance(0.4, { velocity, jumps: random(0, 1) < 0.4 })
+      const { x, y, z } = character.feet
       expect(Math.max(Math.abs(x), Math.abs(z)) < 3.75 && y > -0.01 && y < 4.25, `seed ${seed}`).toBe(true)
-      if (turn >= 30) lately += from.distanceTo(body.feet)
+      if (turn >= 30) lately += from.distanceTo(character.feet)
     }
     expect(lately, `seed ${seed}`).toBeGreaterThan(1)
   }

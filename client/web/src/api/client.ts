@@ -1,7 +1,7 @@
 import type { Problem } from './types'
 
 /** Why the server would not, or could not, do something. */
-export class Refusal extends Error {
+export class ApiError extends Error {
   readonly code: string
 
   constructor(problem: Problem) {
@@ -10,8 +10,8 @@ export class Refusal extends Error {
   }
 }
 
-export function unreachable(): Refusal {
-  return new Refusal({ code: 'offline', error: 'The server cannot be reached. Try again when it is back.' })
+export function unreachable(): ApiError {
+  return new ApiError({ code: 'offline', error: 'The server cannot be reached. Try again when it is back.' })
 }
 
 export interface Request {
@@ -49,7 +49,7 @@ export class Client {
     if (response.ok) return response
     // Anything but JSON comes from a proxy that stands in for the server.
     const isOurs = response.headers.get('content-type') === 'application/json'
-    throw isOurs ? new Refusal((await response.json()) as Problem) : unreachable()
+    throw isOurs ? new ApiError((await response.json()) as Problem) : unreachable()
   }
 
   async json<Result>(path: string, request?: Request): Promise<Result> {

@@ -1,4 +1,4 @@
-import { type Client, Refusal, unreachable } from './client'
+import { type Client, ApiError, unreachable } from './client'
 import { parseChanges } from './json'
 import type { Reply, ServerEvent } from './types'
 
@@ -11,13 +11,13 @@ const FINAL_CODES: Record<number, string> = { 4401: 'unauthorized', 4403: 'forbi
 interface Listener {
   event(event: ServerEvent): void
   /** With a refusal, the socket does not try again. */
-  closed(refusal?: Refusal): void
+  closed(refusal?: ApiError): void
 }
 
 /** A level's thin websocket, which opens again by itself. */
 export class Socket {
   private socket?: WebSocket
-  private readonly calls = new Map<number, { resolve(reply: Reply): void; reject(error: Refusal): void }>()
+  private readonly calls = new Map<number, { resolve(reply: Reply): void; reject(error: ApiError): void }>()
   private lastCall = 0
   private silentBeats = 0
   private retryMs = FIRST_RETRY_MS
@@ -39,7 +39,7 @@ export class Socket {
     this.socket.onmessage = ({ data }: MessageEvent<string>) => this.receive(data)
     this.socket.onclose = ({ code, reason }) => {
       const final = FINAL_CODES[code]
-      this.drop(final ? new Refusal({ code: final, error: reason }) : undefined)
+      this.drop(final ? new ApiError({ code: final, error: reason }) : undefined)
     }
   }
 
@@ -52,7 +52,7 @@ export class Socket {
     const call = this.calls.get(id ?? 0)
     this.calls.delete(id ?? 0)
     if (reply === 'done' || !reply.refused) call?.resolve(reply)
-    else if (call) call.reject(new Refusal(reply.refused))
+    else if (call) call.reject(new ApiError(reply.refused))
     else console.warn(reply.refused.error)
   }
 
@@ -66,7 +66,7 @@ export class Socket {
   }
 
   /** Ends this connection, and makes another unless it was refused. */
-  drop(refusal?: Refusal) {
+  drop(refusal?: ApiError) {
     if (!this.socket) return
     this.hangUp()
     this.listener.closed(refusal)
@@ -92,7 +92,7 @@ export class Socket {
   }
 
   /** Sends what needs no answer, and is of no use later. */
-  tell(call: unknown) {
+  notify(call: unknown) {
     if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify({ call }))
   }
 

@@ -28,6 +28,12 @@ export interface Manifest {
   scatters: ScatterOutline[]
 }
 
+/** Names one scattered instance. The key stays the same for as long as the instance exists. */
+export interface InstanceName {
+  scatter: Id
+  key: string
+}
+
 /** What was done by hand to one instance, from where it grew. */
 export interface Exception {
   removed?: boolean

@@ -13,7 +13,7 @@ import {
 import type { Editor } from './editor'
 import { update } from './fields'
 import { ROOT } from './level'
-import { attempt, tell } from './messages'
+import { inBackground, showMessage } from './messages'
 
 type ValuesFor = (object: Fields, id: Id) => Values
 
@@ -28,23 +28,23 @@ export function setFields(editor: Editor, ids: Id[], valuesFor: ValuesFor, seen?
 }
 
 /** The selected objects that are not parts of a prefab, which can only be changed field by field. */
-function whole(editor: Editor, ids = editor.selected()): Id[] {
+function withoutPrefabParts(editor: Editor, ids = editor.selected()): Id[] {
   const found = ids.filter((id) => !editor.level.get(id)?.instance && editor.level.get(id)?.kind !== 'level')
   if (found.length < ids.length)
-    tell('A part of a prefab stays in it. Unpack its instance first, or hide it.')
+    showMessage('A part of a prefab stays in it. Unpack its instance first, or hide it.')
   return found
 }
 
 /** Sends one operation on the selection, and selects what it makes. */
 export function operate(editor: Editor, op: Command['op']) {
-  const ids = whole(editor)
+  const ids = withoutPrefabParts(editor)
   const before = editor.selection.peek()
-  const landed = ({ created = [] }: Answer) => {
+  const onAnswer = ({ created = [] }: Answer) => {
     const nodes = created.filter((id) => editor.level.get(id)?.kind === 'node')
     const made = op === 'make_prefab' ? nodes : op === 'make_variant' ? created.slice(0, 1) : created
     if (made.length > 0 && editor.selection.peek() === before) editor.select(made)
   }
-  if (ids.length > 0) editor.session.submit([{ op, ids }], { landed })
+  if (ids.length > 0) editor.session.submit([{ op, ids }], { onAnswer })
 }
 
 export function revertOverrides(editor: Editor) {
@@ -56,7 +56,7 @@ export function revertOverrides(editor: Editor) {
 }
 
 export function remove(editor: Editor) {
-  const ids = whole(editor)
+  const ids = withoutPrefabParts(editor)
   const assets = ids.filter((id) => editor.level.get(id)?.kind !== 'node')
   const targets = [...editor.level.topmost(ids), ...assets]
   const commands = targets.map((id): Command => ({ op: 'delete', id }))
@@ -79,14 +79,14 @@ export function toggleLock(editor: Editor, ids: Id[]) {
   const force = session.may('manage') && objects.some((id) => editor.lockedBy(id))
   const areLocked = objects.every((id) => session.locks.peek().has(id))
   const seconds = 8 * 60 * 60
-  attempt(
+  inBackground(
     session.call(areLocked ? { unlock: { objects, force } } : { lock: { objects, subtree: true, seconds } }),
   )
 }
 
 /** Moves nodes under `parent`, to just before `before` or to the end. */
 export function move(editor: Editor, moved: Id[], parent: Id, before?: Id) {
-  const ids = whole(editor, editor.level.topmost(moved))
+  const ids = withoutPrefabParts(editor, editor.level.topmost(moved))
   if (ids.length === 0 || (before && ids.includes(before))) return
   editor.session.submit([
     { op: 'reparent', ids, parent: parent === ROOT ? undefined : parent },
@@ -107,7 +107,7 @@ export function addObjects(
 
 function addAll(editor: Editor, objects: Parameters<typeof addObjects>[1]) {
   editor.select([addObjects(editor, objects)])
-  if (editor.worldTool.peek()) editor.take('translate')
+  if (editor.worldTool.peek()) editor.setTool('translate')
   editor.panel.value = 'inspect'
 }
 
@@ -118,8 +118,8 @@ export function place(editor: Editor, asset: Id, translation: Vector) {
 }
 
 /** Adds an empty node, or one that carries a new light or camera. */
-export function addNode(editor: Editor, name: string, set: Values, carried?: { kind: string; set: Values }) {
-  const asset = carried && { id: newId(), kind: carried.kind, set: { name, ...carried.set } }
+export function addNode(editor: Editor, name: string, set: Values, attached?: { kind: string; set: Values }) {
+  const asset = attached && { id: newId(), kind: attached.kind, set: { name, ...attached.set } }
   const node = { id: newId(), kind: 'node', set: { name, ...set, ...(asset && { [asset.kind]: asset.id }) } }
   addAll(editor, asset ? [asset, node] : [node])
 }

@@ -1,16 +1,15 @@
 import { batch, computed, effect, signal } from '@preact/signals'
 import type { Id, Lock, Viewpoint } from '../api/types'
-import type { Viewport } from '../viewport/viewport'
-import { Pieces } from '../world/pieces'
-import type { InstanceName } from '../world/stand'
+import { PieceCache } from '../api/pieces'
+import type { InstanceName } from '../api/world'
 import { type Place, link } from './address'
-import { Hand, WORLD_TOOLS, type WorldTool } from './hand'
+import { ToolState, WORLD_TOOLS, type WorldTool } from './tool-state'
 import { History } from './history'
-import { attempt, tell } from './messages'
+import { inBackground, showMessage } from './messages'
 import { Plugins } from './plugins'
 import { Review } from './review'
 import type { Session } from './session'
-import { preference, remember, remembered } from './storage'
+import { preference, saveSetting, loadSetting } from './storage'
 import { World } from './world'
 
 export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'comment' | WorldTool
@@ -29,13 +28,13 @@ export const settings = {
   showsContent: preference('content', true),
 }
 
-/** What one person has in hand in one loaded level. Views read it, and act through it. */
+/** One user's selection, tool and camera in one loaded level. Views read it, and act through it. */
 export class Editor {
   readonly history: History
   readonly review: Review
   readonly plugins: Plugins
   readonly world: World
-  readonly hand: Hand
+  readonly toolState: ToolState
   readonly tool = signal<Tool>('translate')
   readonly panel = signal<Panel>('inspect')
   /** Nodes or assets. The last is the active one. It may name objects that are not in the shown revision. */
@@ -48,7 +47,8 @@ export class Editor {
   readonly split = signal(0.5)
   /** None until it is first framed. */
   readonly camera = signal<Viewpoint | undefined>(undefined)
-  readonly viewport = signal<Viewport | null>(null)
+  /** A node to frame once its new terrain is drawn, since only then is its size known. */
+  nodeToFrame?: Id
   /** The revision that is being walked through. */
   readonly played = signal<number | null>(null)
   /** Whether the page shows the level as it is now, and so also what colleagues are doing in it. */
@@ -63,14 +63,14 @@ export class Editor {
   constructor(readonly session: Session) {
     this.history = new History(session)
     this.review = new Review(session)
-    this.plugins = new Plugins(this)
+    this.plugins = new Plugins(session, this.review.round)
     const shown = () =>
       this.played.peek() ?? (this.history.at.peek() === null ? null : this.history.revision.peek())
-    this.world = new World(session, session.level, shown, new Pieces(session.api))
-    this.hand = new Hand(session.level)
+    this.world = new World(session, session.level, shown, new PieceCache(session.api))
+    this.toolState = new ToolState(session.level)
     const cameraKey = `camera.${session.welcome.peek()?.level}`
-    const leave = () => remember(cameraKey, this.camera.peek() ?? null)
-    this.camera.value = remembered(cameraKey)
+    const leave = () => saveSetting(cameraKey, this.camera.peek() ?? null)
+    this.camera.value = loadSetting(cameraKey)
     if (!session.may('edit')) this.panel.value = 'history'
     addEventListener('pagehide', leave)
     this.stops = [
@@ -83,8 +83,10 @@ export class Editor {
         const notice = session.notice.value
         if (!notice || this.played.value !== null) return
         session.notice.value = null
-        const run = () => attempt(this.revert({ edit: String(notice.revision) }))
-        tell(notice.text, { action: session.may('edit') ? { label: 'Bring it back', run } : undefined })
+        const run = () => inBackground(this.revert({ edit: String(notice.revision) }))
+        showMessage(notice.text, {
+          action: session.may('edit') ? { label: 'Bring it back', run } : undefined,
+        })
       }),
     ]
   }
@@ -95,7 +97,7 @@ export class Editor {
     this.review.close()
     this.plugins.close()
     this.world.close()
-    this.hand.close()
+    this.toolState.close()
   }
 
   get level() {
@@ -107,12 +109,17 @@ export class Editor {
     return [...this.selection.value].filter((id) => this.level.objects.has(id))
   }
 
+  /** The same, with a part of a prefab standing for its instance. */
+  selectedWhole(): Id[] {
+    return [...new Set(this.selected().map((id) => this.level.get(id)?.instance ?? id))]
+  }
+
   select(ids: Iterable<Id>, combination: Combination = 'replace') {
     const selection = new Set(combination === 'replace' ? [] : this.selection.peek())
     for (const id of ids) if (!selection.delete(id) || combination !== 'toggle') selection.add(id)
     batch(() => {
       this.selection.value = selection
-      this.hand.instance.value = null
+      this.toolState.instance.value = null
     })
   }
 
@@ -120,20 +127,21 @@ export class Editor {
   selectInstance({ scatter, key }: InstanceName) {
     batch(() => {
       this.select([])
-      this.hand.instance.value = { scatter, key }
+      this.toolState.instance.value = { scatter, key }
       if (this.canEdit.peek()) this.panel.value = 'inspect'
     })
   }
 
   /** A world tool brings up its settings, and works on the selected terrain. */
-  take(tool: Tool) {
-    const { hand } = this
+  setTool(tool: Tool) {
+    const { toolState } = this
     batch(() => {
       this.tool.value = tool
-      hand.roadStart.value = undefined
+      toolState.roadStart.value = undefined
       if (!this.worldTool.value) return
-      hand.chosen.terrain.value = this.level.get(this.selected().at(-1))?.terrain ?? hand.chosen.terrain.value
-      hand.instance.value = null
+      toolState.chosen.terrain.value =
+        this.level.get(this.selected().at(-1))?.terrain ?? toolState.chosen.terrain.value
+      toolState.instance.value = null
       this.panel.value = 'inspect'
     })
   }
@@ -176,15 +184,15 @@ export class Editor {
   async revert(body: unknown) {
     const answer = this.session.report(await this.session.api.json('/revert', { body }))
     this.history.returnToPresent()
-    tell(answer.label ?? 'There was nothing left to take back.')
+    showMessage(answer.label ?? 'There was nothing left to take back.')
   }
 
   visit({ at, camera, selection }: Place) {
     this.stopPlaying()
     if (camera) this.camera.value = camera
     if (selection) this.select(selection)
-    if (at) attempt(this.history.find(at))
-    else attempt(this.history.seek(null))
+    if (at) inBackground(this.history.find(at))
+    else inBackground(this.history.seek(null))
   }
 
   link(): string {

@@ -3,7 +3,7 @@
 import type { Id } from '../api/types'
 import { setFields } from './actions'
 import type { Editor } from './editor'
-import { count, tell } from './messages'
+import { count, showMessage } from './messages'
 import { save } from './transfer'
 import { addTerrain, removeAll, stemOf, uploaded } from './world-actions'
 
@@ -45,7 +45,7 @@ export async function importHeightmap(editor: Editor, file: File, terrain?: Id) 
   const strokes = level.members(terrain, 'stroke').filter(shapes)
   const action = { label: 'Remove them', run: () => editor.canEdit.peek() && removeAll(editor, strokes) }
   if (strokes.length > 0)
-    tell(`The new heights lie under ${count(strokes.length, 'sculpting stroke')}.`, { action })
+    showMessage(`The new heights lie under ${count(strokes.length, 'sculpting stroke')}.`, { action })
 }
 
 export async function exportHeightmap(editor: Editor, terrain: Id) {
@@ -55,5 +55,5 @@ export async function exportHeightmap(editor: Editor, terrain: Id) {
   const response = await session.api.fetch(`/terrains/${terrain}/heightmap.png`, { query })
   const [low, high] = (response.headers.get('setdress-height-range') ?? '').split(',')
   save(await response.blob(), `${level.title(terrain)}.png`)
-  tell(`In this heightmap black is ${low} m, and white is ${high} m.`)
+  showMessage(`In this heightmap black is ${low} m, and white is ${high} m.`)
 }

@@ -1,11 +1,11 @@
 import { batch, computed, effect, signal } from '@preact/signals'
 import { parseChanges } from '../api/json'
 import type { Changes, LevelInfo, LogEntry, ObjectChange } from '../api/types'
-import { latest } from './latest'
+import { loadLatest } from './load-latest'
 import { Level, updatesOf } from './level'
-import { attempt } from './messages'
+import { inBackground } from './messages'
 import type { Session } from './session'
-import { remember, remembered } from './storage'
+import { saveSetting, loadSetting } from './storage'
 
 const LOG_PAGE = 2000
 const PLAY_STEP_MS = 450
@@ -41,18 +41,18 @@ export class History {
 
   constructor(private readonly session: Session) {
     const { level, name } = session.welcome.peek()!
-    this.lastVisit = remembered(`visit.${level}.${name}`)
+    this.lastVisit = loadSetting(`visit.${level}.${name}`)
     this.stops = [
-      effect(() => remember(`visit.${level}.${name}`, session.revision.value)),
-      latest(
+      effect(() => saveSetting(`visit.${level}.${name}`, session.revision.value)),
+      loadLatest(
         () => session.status.value === 'online' && session.revision.value,
         () => this.loadNewer(),
       ),
-      latest(
+      loadLatest(
         () => (this.at.value ?? this.since.value) !== null && `${this.baseline.value}-${this.revision.value}`,
         (isWanted) => this.loadDifference(Boolean(isWanted)),
       ),
-      latest(
+      loadLatest(
         () => this.isComparing.value && this.baseline.value,
         (baseline) => this.loadBefore(baseline),
       ),
@@ -137,7 +137,7 @@ export class History {
   step(by: number) {
     this.isPlaying.value = false
     const next = (this.at.peek() ?? this.session.revision.peek()) + by
-    attempt(this.seek(next > this.session.revision.peek() ? null : next))
+    inBackground(this.seek(next > this.session.revision.peek() ? null : next))
   }
 
   returnToPresent() {
@@ -145,7 +145,7 @@ export class History {
       this.isPlaying.value = this.isComparing.value = false
       this.since.value = null
     })
-    attempt(this.seek(null))
+    inBackground(this.seek(null))
   }
 
   async play() {

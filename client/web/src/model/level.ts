@@ -37,7 +37,7 @@ export class Level {
   readonly treeVersion = signal(0)
   readonly assetVersion = signal(0)
   private readonly kinds = new Map<string, Set<Id>>()
-  private readonly families = new Map<Id, Set<Id>>()
+  private readonly childSets = new Map<Id, Set<Id>>()
   private readonly memberships = new Map<string, Set<Id>>()
   private readonly sorted = new Map<Id, Id[]>()
   private readonly listeners = new Set<(changes: Change[]) => void>()
@@ -56,13 +56,13 @@ export class Level {
     return this.kinds.get(kind) ?? NONE
   }
 
-  family(parent: Id): ReadonlySet<Id> {
-    return this.families.get(parent) ?? NONE
+  childSet(parent: Id): ReadonlySet<Id> {
+    return this.childSets.get(parent) ?? NONE
   }
 
-  /** The same nodes as `family`, in order. */
+  /** The same nodes as `childSet`, in order. */
   children(parent: Id): readonly Id[] {
-    return this.inOrder(parent, this.family(parent))
+    return this.inOrder(parent, this.childSet(parent))
   }
 
   /** The layers, strokes, roads or scatters in a terrain, a scatter or the level itself, in order. */
@@ -108,7 +108,7 @@ export class Level {
   apply(updates: Update[]) {
     if (updates.length > PLACED_ONE_BY_ONE) this.sorted.clear()
     const changes: Change[] = []
-    let [reshaped, restocked] = [false, false]
+    let [treeChanged, assetsChanged] = [false, false]
     for (const { id, object: after, sources } of updates) {
       const before = this.objects.get(id)
       if (sources) this.sources.set(id, sources)
@@ -119,15 +119,15 @@ export class Level {
       if (after) this.objects.set(id, after)
       else this.objects.delete(id)
       if (after && moves) this.list(id, after)
-      if ((before ?? after)?.kind === 'node') reshaped ||= moves || before.name !== after.name
-      else restocked ||= (before ?? after)?.kind !== 'stroke'
+      if ((before ?? after)?.kind === 'node') treeChanged ||= moves || before.name !== after.name
+      else assetsChanged ||= (before ?? after)?.kind !== 'stroke'
       changes.push({ id, before, after })
     }
     batch(() => {
       this.listeners.forEach((listener) => listener(changes))
       this.version.value = this.version.peek() + 1
-      if (reshaped) this.treeVersion.value = this.treeVersion.peek() + 1
-      if (restocked) this.assetVersion.value = this.assetVersion.peek() + 1
+      if (treeChanged) this.treeVersion.value = this.treeVersion.peek() + 1
+      if (assetsChanged) this.assetVersion.value = this.assetVersion.peek() + 1
     })
   }
 
@@ -156,7 +156,7 @@ export class Level {
   private list(id: Id, object: Fields) {
     const group = groupOf(object)
     if (object.kind !== 'node') addTo(this.kinds, object.kind, id)
-    addTo(object.kind === 'node' ? this.families : this.memberships, group, id)
+    addTo(object.kind === 'node' ? this.childSets : this.memberships, group, id)
     const siblings = this.sorted.get(group)
     siblings?.splice(this.position(siblings, id), 0, id)
   }
@@ -164,7 +164,7 @@ export class Level {
   private unlist(id: Id, object: Fields) {
     const group = groupOf(object)
     this.kinds.get(object.kind)?.delete(id)
-    ;(object.kind === 'node' ? this.families : this.memberships).get(group)?.delete(id)
+    ;(object.kind === 'node' ? this.childSets : this.memberships).get(group)?.delete(id)
     const siblings = this.sorted.get(group)
     siblings?.splice(this.position(siblings, id), 1)
   }

@@ -1,5 +1,5 @@
 import { signal } from '@preact/signals'
-import { grouped } from './numbers'
+import { formatInteger } from './numbers'
 
 export interface Message {
   text: string
@@ -15,22 +15,22 @@ export function dismiss(message: Message) {
   messages.value = messages.peek().filter((other) => other !== message)
 }
 
-export function tell(text: string, more: Omit<Message, 'text'> = {}) {
+export function showMessage(text: string, more: Omit<Message, 'text'> = {}) {
   const message = { text, ...more }
   messages.value = [...messages.peek().filter((other) => other.text !== text), message].slice(-SHOWN)
   setTimeout(() => dismiss(message), more.isError || more.action ? 12_000 : 3500)
 }
 
-export function sentence(error: unknown): string {
+export function errorText(error: unknown): string {
   const text = error instanceof Error ? error.message : String(error)
   return text.charAt(0).toUpperCase() + text.slice(1)
 }
 
 /** Lets work go on by itself, and shows why if it fails. */
-export function attempt(work: Promise<unknown>) {
-  work.catch((error: unknown) => tell(sentence(error), { isError: true }))
+export function inBackground(work: Promise<unknown>) {
+  work.catch((error: unknown) => showMessage(errorText(error), { isError: true }))
 }
 
 export function count(number: number, noun: string): string {
-  return `${grouped(number)} ${noun}${number === 1 ? '' : 's'}`
+  return `${formatInteger(number)} ${noun}${number === 1 ? '' : 's'}`
 }

@@ -21,7 +21,7 @@ export function formatBytes(bytes: number): string {
 }
 
 /** `toLocaleString` would load the locale's data before the first frame. */
-export function grouped(whole: number): string {
+export function formatInteger(whole: number): string {
   return String(whole).replace(/\B(?=(\d{3})+$)/g, ',')
 }
 

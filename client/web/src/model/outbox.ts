@@ -2,13 +2,13 @@ import { signal } from '@preact/signals'
 import { parseExactly } from '../api/json'
 import type { Answer, Command, Edit, Fields, Id } from '../api/types'
 import { written } from './fields'
-import { sentence, tell } from './messages'
+import { errorText, showMessage } from './messages'
 import { storage } from './storage'
 
 /** The order of what is added, until the server gives it one. It shows last, where the server will put it. */
 export const UNPLACED = '~'
 
-export interface Pending {
+export interface QueuedEdit {
   key: string
   edit: Edit
   /** The object that each command shows on until the server answers. A part has an id of its own. */
@@ -17,15 +17,15 @@ export interface Pending {
   isSent: boolean
   /** Whether it is on its way over the present connection. */
   isInFlight?: boolean
-  landed?: (answer: Answer) => void
+  onAnswer?: (answer: Answer) => void
 }
 
 /** The edits that the server has not yet answered. They are kept in the browser until it does. */
 export class Outbox {
-  readonly entries = signal<readonly Pending[]>([])
+  readonly entries = signal<readonly QueuedEdit[]>([])
   /** Whether some would be lost with this tab. */
-  readonly isAtRisk = signal(false)
-  private readonly unstored = new Set<Pending>()
+  readonly hasUnstored = signal(false)
+  private readonly unstored = new Set<QueuedEdit>()
   private scope = ''
   private lastTime = 0
 
@@ -35,15 +35,15 @@ export class Outbox {
     if (scope === this.scope) return
     const texts = await storage.startingWith('outbox', scope).catch(warn)
     // Another tab may have sent it.
-    const restore = (text: string) => ({ ...(parseExactly(text) as Pending), isSent: true })
+    const restore = (text: string) => ({ ...(parseExactly(text) as QueuedEdit), isSent: true })
     this.scope = scope
     this.entries.value = (texts ?? []).map(restore)
   }
 
-  add(edit: Edit, targets: (Id | null)[], landed?: Pending['landed']): Pending {
+  add(edit: Edit, targets: (Id | null)[], onAnswer?: QueuedEdit['onAnswer']): QueuedEdit {
     this.lastTime = Math.max(Date.now(), this.lastTime + 1)
     const key = `${this.scope}${this.lastTime}/${edit.id}`
-    const pending = { key, edit, targets, isSent: false, landed }
+    const pending = { key, edit, targets, isSent: false, onAnswer }
     this.entries.value = [...this.entries.peek(), pending]
     this.mark(pending, true)
     storage
@@ -52,7 +52,7 @@ export class Outbox {
     return pending
   }
 
-  remove(pending: Pending) {
+  remove(pending: QueuedEdit) {
     this.entries.value = this.entries.peek().filter((other) => other !== pending)
     this.mark(pending, false)
     storage.remove('outbox', pending.key).catch(warn)
@@ -69,10 +69,10 @@ export class Outbox {
     return objects
   }
 
-  private mark(pending: Pending, isUnstored: boolean) {
+  private mark(pending: QueuedEdit, isUnstored: boolean) {
     if (isUnstored) this.unstored.add(pending)
     else this.unstored.delete(pending)
-    this.isAtRisk.value = this.unstored.size > 0
+    this.hasUnstored.value = this.unstored.size > 0
   }
 }
 
@@ -82,5 +82,7 @@ function after({ op, kind = '', set = {} }: Command, object?: Fields): Fields | 
 }
 
 function warn(error: unknown) {
-  tell(`This browser cannot keep unsent edits, so leave the tab open. ${sentence(error)}`, { isError: true })
+  showMessage(`This browser cannot keep unsent edits, so leave the tab open. ${errorText(error)}`, {
+    isError: true,
+  })
 }

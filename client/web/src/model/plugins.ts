@@ -1,8 +1,8 @@
-import { signal } from '@preact/signals'
+import { type ReadonlySignal, signal } from '@preact/signals'
 import { newId, same } from '../api/json'
 import type { Answer, Declaration, Id, Values } from '../api/types'
-import type { Editor } from './editor'
-import { latest } from './latest'
+import { loadLatest } from './load-latest'
+import type { Session } from './session'
 
 export interface PluginAction {
   name: string
@@ -13,7 +13,7 @@ export interface PluginAction {
   parameters: Record<string, Declaration>
 }
 
-export interface Offer {
+export interface PluginInfo {
   name: string
   about: string
   actions: PluginAction[]
@@ -39,34 +39,37 @@ export interface CheckReport {
 
 /** What the server's plugins offer on this level. They run there, and the page only asks. */
 export class Plugins {
-  readonly offers = signal<readonly Offer[]>([])
+  readonly available = signal<readonly PluginInfo[]>([])
   readonly report = signal<CheckReport | null>(null)
   /** The parameters that were last chosen, by plugin and action. */
   readonly chosen = signal<Record<string, Values>>({})
   readonly close: () => void
 
-  constructor(private readonly editor: Editor) {
-    const { session, review } = editor
-    this.close = latest(
-      () => session.status.value === 'online' && review.round.value,
+  /** The list is fetched again whenever `polls` changes. */
+  constructor(
+    private readonly session: Session,
+    polls: ReadonlySignal<number>,
+  ) {
+    this.close = loadLatest(
+      () => session.status.value === 'online' && polls.value,
       async (round) => {
         if (round === false) return
-        const offers = await session.api.json<Offer[]>('/plugins')
-        if (!same(offers, this.offers.peek())) this.offers.value = offers
+        const available = await session.api.json<PluginInfo[]>('/plugins')
+        if (!same(available, this.available.peek())) this.available.value = available
       },
     )
   }
 
-  /** The selection as a plugin gets it: a part of a prefab stands for its instance. */
-  selection(): Id[] {
-    const { editor } = this
-    return [...new Set(editor.selected().map((id) => editor.level.get(id)?.instance ?? id))]
-  }
-
   /** Gives what the plugin had to say. Aborting ends its program, and changes nothing. */
-  async run(plugin: string, action: string, parameters: Values, signal: AbortSignal): Promise<string> {
-    const { session } = this.editor
-    const body = { id: newId(), selection: this.selection(), parameters }
+  async run(
+    plugin: string,
+    action: string,
+    selection: Id[],
+    parameters: Values,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const { session } = this
+    const body = { id: newId(), selection, parameters }
     const path = `/plugins/${encodeURIComponent(plugin)}/actions/${encodeURIComponent(action)}`
     await session.caughtUp()
     const answer = await session.api.json<Answer & { message?: string }>(path, { body, signal })
@@ -74,9 +77,9 @@ export class Plugins {
     return answer.message ?? answer.label ?? 'There was nothing to change.'
   }
 
-  async check() {
-    const { session, history } = this.editor
+  async check(at: number) {
+    const { session } = this
     await session.caughtUp()
-    this.report.value = await session.api.json('/checks', { query: { at: history.revision.peek() } })
+    this.report.value = await session.api.json('/checks', { query: { at } })
   }
 }

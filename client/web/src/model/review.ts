@@ -1,6 +1,6 @@
 import { signal } from '@preact/signals'
 import type { Approval, Id, Tag, Thread, Vector, Viewpoint } from '../api/types'
-import { latest } from './latest'
+import { loadLatest } from './load-latest'
 import type { Session } from './session'
 
 /** These are kept beside the level, and no event announces them. */
@@ -25,7 +25,7 @@ export class Review {
   private readonly stop: () => void
 
   constructor(private readonly session: Session) {
-    this.stop = latest(
+    this.stop = loadLatest(
       () => session.status.value === 'online' && this.round.value,
       (round) => (round === false ? Promise.resolve() : this.load()),
     )

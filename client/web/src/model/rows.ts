@@ -27,13 +27,13 @@ export class Rows {
       return { ids, start: 0, stops: stops.sort((first, second) => second - first) }
     }
     const stack = [enter(ROOT)]
-    for (let family = stack.at(-1); family; family = stack.at(-1)) {
-      const stop = family.stops.pop()
-      const end = stop === undefined ? family.ids.length : stop + 1
-      rows.add(family.ids, family.start, end, stack.length - 1)
-      family.start = end
+    for (let siblings = stack.at(-1); siblings; siblings = stack.at(-1)) {
+      const stop = siblings.stops.pop()
+      const end = stop === undefined ? siblings.ids.length : stop + 1
+      rows.add(siblings.ids, siblings.start, end, stack.length - 1)
+      siblings.start = end
       if (stop === undefined) stack.pop()
-      else stack.push(enter(family.ids[stop]!))
+      else stack.push(enter(siblings.ids[stop]!))
     }
     return rows
   }
@@ -43,7 +43,8 @@ export class Rows {
     const [ids, pending] = [[] as Id[], level.children(ROOT).toReversed()]
     for (let id = pending.pop(); id; id = pending.pop()) {
       if (level.title(id).toLowerCase().includes(search)) ids.push(id)
-      if (level.family(id).size > 0) for (const child of level.children(id).toReversed()) pending.push(child)
+      if (level.childSet(id).size > 0)
+        for (const child of level.children(id).toReversed()) pending.push(child)
     }
     const rows = new Rows((ids, id) => ids.indexOf(id))
     rows.add(ids, 0, ids.length, 0)

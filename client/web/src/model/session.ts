@@ -1,12 +1,12 @@
 import { batch, signal } from '@preact/signals'
-import { type Client, Refusal } from '../api/client'
+import { type Client, ApiError } from '../api/client'
 import { newId, parseExactly, same } from '../api/json'
 import { Socket } from '../api/socket'
 import type { Answer, Command, Id, Lock, Notice, Presence, Schema, ServerEvent, Welcome } from '../api/types'
 import { Downloads } from './downloads'
 import { Level, type Update, updatesOf } from './level'
-import { attempt, count, sentence, tell } from './messages'
-import { Outbox, type Pending } from './outbox'
+import { inBackground, count, errorText, showMessage } from './messages'
+import { Outbox, type QueuedEdit } from './outbox'
 import { type Right, allows, colorOf } from './people'
 import { storage } from './storage'
 
@@ -27,7 +27,7 @@ export interface Submission {
   targets?: (Id | null)[]
   /** For the log, where the server's own would say too little. */
   label?: string
-  landed?: (answer: Answer) => void
+  onAnswer?: (answer: Answer) => void
 }
 
 /** One open level: what the server has said of it, and the edits on their way there. */
@@ -37,7 +37,7 @@ export class Session {
   readonly level = new Level()
   readonly outbox = new Outbox()
   readonly status = signal<'connecting' | 'online' | 'offline'>('connecting')
-  readonly refusal = signal<Refusal | null>(null)
+  readonly refusal = signal<ApiError | null>(null)
   readonly isLoaded = signal(false)
   readonly objectsReceived = signal(0)
   readonly welcome = signal<Welcome | null>(null)
@@ -58,7 +58,7 @@ export class Session {
   private stale?: Set<Id>
   /** While the page is held as it is: the objects that have changed meanwhile. */
   private missed?: Set<Id>
-  private withdrawn: Pending[] = []
+  private withdrawn: QueuedEdit[] = []
   private presence: Partial<Presence> = {}
   private presenceTimer?: number
 
@@ -163,7 +163,7 @@ export class Session {
     this.isLoaded.value = true
   }
 
-  private closed(refusal?: Refusal) {
+  private closed(refusal?: ApiError) {
     const wasOnline = this.status.peek() === 'online'
     this.joining = undefined
     this.outbox.entries.peek().forEach((pending) => (pending.isInFlight = false))
@@ -174,9 +174,9 @@ export class Session {
       this.locks.value = new Map()
     })
     const key = `${this.client.token}/${this.name}/`
-    if (refusal) [key, this.worldKey].forEach((key) => attempt(storage.remove('snapshots', key)))
-    else if (wasOnline) attempt(storage.put('snapshots', key, JSON.stringify(this.snapshot())))
-    else if (!this.isLoaded.peek()) attempt(this.restore(key))
+    if (refusal) [key, this.worldKey].forEach((key) => inBackground(storage.remove('snapshots', key)))
+    else if (wasOnline) inBackground(storage.put('snapshots', key, JSON.stringify(this.snapshot())))
+    else if (!this.isLoaded.peek()) inBackground(this.restore(key))
   }
 
   private snapshot(): Snapshot {
@@ -242,10 +242,10 @@ export class Session {
     }
   }
 
-  submit(commands: Command[], { targets = [], label, landed }: Submission = {}) {
+  submit(commands: Command[], { targets = [], label, onAnswer }: Submission = {}) {
     if (commands.length === 0) return
     if (commands.length > MAX_COMMANDS) {
-      return tell(`One edit may change ${count(MAX_COMMANDS, 'object')}. Group them, or take fewer.`, {
+      return showMessage(`One edit may change ${count(MAX_COMMANDS, 'object')}. Group them, or take fewer.`, {
         isError: true,
       })
     }
@@ -254,39 +254,39 @@ export class Session {
       this.outbox.add(
         { id: newId(), label: label && [...label].slice(0, LABEL_LETTERS).join(''), commands },
         targets,
-        landed,
+        onAnswer,
       ),
     )
   }
 
-  private post(pending: Pending) {
+  private post(pending: QueuedEdit) {
     this.refresh(this.previewed([pending]))
     if (this.status.peek() === 'online') this.send(pending)
-    else if (this.previewed([pending]).length === 0) tell('That will show when the server is back.')
+    else if (this.previewed([pending]).length === 0) showMessage('That will show when the server is back.')
   }
 
-  private send(pending: Pending) {
+  private send(pending: QueuedEdit) {
     if (pending.isInFlight) return
     pending.isSent = pending.isInFlight = true
     const answered = ({ answer }: { answer?: Answer }) => {
       this.settle(pending)
       if (!answer) return
       this.report(answer)
-      pending.landed?.(answer)
+      pending.onAnswer?.(answer)
     }
-    this.socket.call({ edit: pending.edit }).then(answered, (error: Refusal) => {
+    this.socket.call({ edit: pending.edit }).then(answered, (error: ApiError) => {
       // It may have landed. A new connection sends it again, in order and under the same id.
       if (['unavailable', 'too_fast'].includes(error.code)) this.socket.drop()
       else if (error.code !== 'offline') {
         this.settle(pending)
-        tell(`That edit was refused. ${sentence(error.message.replace(/^commands\[\d+]: /, ''))}`, {
+        showMessage(`That edit was refused. ${errorText(error.message.replace(/^commands\[\d+]: /, ''))}`, {
           isError: true,
         })
       }
     })
   }
 
-  private settle(pending: Pending) {
+  private settle(pending: QueuedEdit) {
     this.outbox.remove(pending)
     this.refresh(this.previewed([pending]))
   }
@@ -295,9 +295,11 @@ export class Session {
   report(answer: Answer): Answer {
     const [held, skipped] = [answer.held[0], answer.skipped?.[0]]
     if (held) {
-      tell(`${count(answer.held.length, 'value')} went to your conflicts: ${held.detail}`, { isError: true })
+      showMessage(`${count(answer.held.length, 'value')} went to your conflicts: ${held.detail}`, {
+        isError: true,
+      })
     }
-    if (skipped) tell(`${count(answer.skipped?.length ?? 0, 'field')} left alone: ${skipped.detail}`)
+    if (skipped) showMessage(`${count(answer.skipped?.length ?? 0, 'field')} left alone: ${skipped.detail}`)
     return answer
   }
 
@@ -305,13 +307,14 @@ export class Session {
   async step(direction: 'undo' | 'redo') {
     if (this.status.peek() === 'online') {
       const { answer } = await this.call(direction)
-      return tell((answer && this.report(answer).label) ?? `There is nothing to ${direction}.`)
+      return showMessage((answer && this.report(answer).label) ?? `There is nothing to ${direction}.`)
     }
     const pending = direction === 'undo' ? this.outbox.entries.peek().at(-1) : this.withdrawn.pop()
     if (!pending || pending.isSent) {
-      throw new Refusal({ code: 'offline', error: `That can be ${direction}ne when the server is back.` })
+      throw new ApiError({ code: 'offline', error: `That can be ${direction}ne when the server is back.` })
     }
-    if (direction === 'redo') return this.post(this.outbox.add(pending.edit, pending.targets, pending.landed))
+    if (direction === 'redo')
+      return this.post(this.outbox.add(pending.edit, pending.targets, pending.onAnswer))
     this.withdrawn.push(pending)
     this.settle(pending)
   }
@@ -321,7 +324,7 @@ export class Session {
     Object.assign(this.presence, presence)
     this.presenceTimer ??= window.setTimeout(() => {
       this.presenceTimer = undefined
-      this.socket.tell({ presence: this.presence })
+      this.socket.notify({ presence: this.presence })
     }, PRESENCE_INTERVAL_MS)
   }
 }

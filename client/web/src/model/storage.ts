@@ -44,17 +44,17 @@ export const storage = {
     ),
 }
 
-export function remembered<Value>(name: string): Value | undefined {
+export function loadSetting<Value>(name: string): Value | undefined {
   return (JSON.parse(localStorage.getItem(`setdress.1.${name}`) ?? 'null') as Value | null) ?? undefined
 }
 
-export function remember(name: string, value: unknown) {
+export function saveSetting(name: string, value: unknown) {
   localStorage.setItem(`setdress.1.${name}`, JSON.stringify(value))
 }
 
 /** A signal that outlives the page. */
 export function preference<Value>(name: string, initial: Value): Signal<Value> {
-  const value = signal(remembered<Value>(name) ?? initial)
-  value.subscribe((now) => remember(name, now))
+  const value = signal(loadSetting<Value>(name) ?? initial)
+  value.subscribe((now) => saveSetting(name, now))
   return value
 }

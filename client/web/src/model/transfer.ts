@@ -4,7 +4,7 @@ import type { Client } from '../api/client'
 import type { Answer, Held, Id, LevelInfo, ObjectChange, Vector } from '../api/types'
 import { place } from './actions'
 import type { Editor } from './editor'
-import { count, tell } from './messages'
+import { count, showMessage } from './messages'
 
 interface ImportReport {
   objects: ObjectChange[]
@@ -41,11 +41,12 @@ async function selfContained(file: File, all: File[]): Promise<Blob> {
 }
 
 async function upload(level: Client, file: File, all: File[], as_prefab?: string) {
-  tell(`Importing ${file.name}…`)
+  showMessage(`Importing ${file.name}…`)
   const request = { query: { name: file.name, as_prefab }, body: await selfContained(file, all) }
   const report = await level.json<ImportReport>('/import', request)
-  if (report.warnings.length > 0) tell(`${file.name}: ${report.warnings.join('; ')}`, { isError: true })
-  if (report.held.length > 0) tell(`${count(report.held.length, 'value')} went to your conflicts.`)
+  if (report.warnings.length > 0)
+    showMessage(`${file.name}: ${report.warnings.join('; ')}`, { isError: true })
+  if (report.held.length > 0) showMessage(`${count(report.held.length, 'value')} went to your conflicts.`)
   return report
 }
 
@@ -88,7 +89,7 @@ export async function addProps(editor: Editor, files: File[], point: Vector) {
 }
 
 /** An asset's id in this level, after copying it here if it is another level's. */
-export async function obtain(editor: Editor, from: string, asset: Id): Promise<Id> {
+export async function copyAsset(editor: Editor, from: string, asset: Id): Promise<Id> {
   if (from === editor.session.name) return asset
   const body = { from, assets: [asset] }
   const copied = await editor.session.api.json<{ answer: Answer; copies: [Id] }>('/assets/copy', { body })

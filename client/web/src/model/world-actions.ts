@@ -3,16 +3,15 @@
 import { batch } from '@preact/signals'
 import { newId } from '../api/json'
 import type { Command, Fields, Id, Values } from '../api/types'
-import { type Exception, MAX_LAYERS } from '../api/world'
-import type { InstanceName } from '../world/stand'
+import { type Exception, type InstanceName, MAX_LAYERS } from '../api/world'
 import { addObjects } from './actions'
 import type { Editor } from './editor'
 import { read, update } from './fields'
 import { UNPLACED } from './outbox'
-import { count, tell } from './messages'
+import { count, showMessage } from './messages'
 
 /** New layers take these in turn. */
-const SOILS = {
+const LAYER_PRESETS = {
   Grass: [0.13, 0.25, 0.06],
   Dirt: [0.24, 0.15, 0.08],
   Rock: [0.22, 0.21, 0.2],
@@ -29,9 +28,9 @@ export function unusedName({ level }: Editor, stem: string, siblings: Iterable<I
 }
 
 function layerObjects(editor: Editor, parent: Id) {
-  const [layers, soils] = [editor.level.members(parent, 'layer'), Object.entries(SOILS)]
-  const [soil, color] = soils[layers.length % soils.length]!
-  const [name, material] = [unusedName(editor, soil, layers), newId()]
+  const [layers, presets] = [editor.level.members(parent, 'layer'), Object.entries(LAYER_PRESETS)]
+  const [preset, color] = presets[layers.length % presets.length]!
+  const [name, material] = [unusedName(editor, preset, layers), newId()]
   return [
     { id: material, kind: 'material', set: { name, base_color: [...color, 1], metallic: 0, roughness: 1 } },
     { id: newId(), kind: 'layer', set: { name, parent, material } },
@@ -50,14 +49,14 @@ export function addTerrain(editor: Editor, set: Values = {}) {
     ...layerObjects(editor, terrain),
     { id: node, kind: 'node', set: { name, terrain } },
   ])
-  editor.hand.chosen.terrain.value = terrain
+  editor.toolState.chosen.terrain.value = terrain
   editor.select([])
-  editor.take('sculpt')
-  editor.viewport.peek()?.frameWhenDrawn(node)
+  editor.setTool('sculpt')
+  editor.nodeToFrame = node
 }
 
 export function removeTerrain(editor: Editor, terrain: Id) {
-  const nodes = editor.hand.nodesOf(terrain).filter((id) => !editor.level.get(id)?.instance)
+  const nodes = editor.toolState.nodesOf(terrain).filter((id) => !editor.level.get(id)?.instance)
   removeAll(editor, [...nodes, terrain])
 }
 
@@ -68,29 +67,29 @@ export function removeAll(editor: Editor, targets: Id[]) {
   )
 }
 
-/** With a new material, unless one is given. It is then in hand to paint with. */
+/** With a new material, unless one is given. It is then chosen to paint with. */
 export function addLayer(editor: Editor, parent: Id, material?: Id) {
-  const { level, hand } = editor
+  const { level, toolState } = editor
   if (level.members(parent, 'layer').length >= MAX_LAYERS) {
-    return tell(`A terrain has at most ${count(MAX_LAYERS, 'layer')}.`, { isError: true })
+    return showMessage(`A terrain has at most ${count(MAX_LAYERS, 'layer')}.`, { isError: true })
   }
   const objects = material
     ? [{ id: newId(), kind: 'layer', set: { name: level.title(material), parent, material } }]
     : layerObjects(editor, parent)
-  hand.chosen.layer.value = addObjects(editor, objects, `Add the layer ${objects.at(-1)!.set.name}`)
-  editor.take('paint')
-  hand.chosen.terrain.value = parent
+  toolState.chosen.layer.value = addObjects(editor, objects, `Add the layer ${objects.at(-1)!.set.name}`)
+  editor.setTool('paint')
+  toolState.chosen.terrain.value = parent
 }
 
 /** On a terrain or, with none, for any surface. It starts with the selected asset, or with what a node shows. */
 export function addScatter(editor: Editor, parent?: Id) {
-  const { level, hand } = editor
+  const { level, toolState } = editor
   const sourceOf = (id: Id, { kind, prefab, mesh }: Fields) =>
     ['mesh', 'prefab'].includes(kind) ? id : (prefab ?? mesh)
   const sources = [...new Set(editor.selected().flatMap((id) => sourceOf(id, level.get(id)!) ?? []))]
-  const name = unusedName(editor, sources[0] ? level.title(sources[0]) : 'Scatter', hand.scatters())
+  const name = unusedName(editor, sources[0] ? level.title(sources[0]) : 'Scatter', toolState.scatters())
   const set = { name, parent, sources, density: parent ? 0.03 : 0.5, min_scale: 0.8, max_scale: 1.2 }
-  hand.chosen.scatter.value = addObjects(editor, [{ id: newId(), kind: 'scatter', set }])
+  toolState.chosen.scatter.value = addObjects(editor, [{ id: newId(), kind: 'scatter', set }])
 }
 
 export function uploaded({ session }: Editor, file: File): Promise<string> {
@@ -118,7 +117,7 @@ export function setException(
   { session, level, world }: Editor,
   { scatter, key }: InstanceName,
   exception: Exception | null,
-  { seen = level.get(scatter), isTrial = false } = {},
+  { seen = level.get(scatter), isPreview = false } = {},
 ) {
   // Erasing that came before its first move does not reach it where it is moved to.
   const last = level.members(scatter, 'stroke').findLast((id) => level.get(id)?.order !== UNPLACED)
@@ -126,8 +125,8 @@ export function setException(
   const commands = seen ? [update(scatter, seen, { [`exceptions.${key}`]: exception })] : []
   const label = `${!exception ? 'Put back' : exception.removed ? 'Remove' : 'Move'} one of ${level.title(scatter)}`
   batch(() => {
-    if (!isTrial) session.submit(commands, { targets: [scatter], label })
-    world.draft(isTrial ? commands : [])
+    if (!isPreview) session.submit(commands, { targets: [scatter], label })
+    world.draft(isPreview ? commands : [])
   })
 }
 

@@ -1,11 +1,11 @@
 import { type ReadonlySignal, batch, computed, signal } from '@preact/signals'
-import { Refusal } from '../api/client'
+import { ApiError } from '../api/client'
 import type { Command } from '../api/types'
 import { type Manifest, WORLD_KINDS } from '../api/world'
-import type { Pieces } from '../world/pieces'
-import { latest } from './latest'
+import type { PieceCache } from '../api/pieces'
+import { loadLatest } from './load-latest'
 import type { Change, Level } from './level'
-import { attempt } from './messages'
+import { inBackground } from './messages'
 import type { Session } from './session'
 import { storage } from './storage'
 
@@ -22,7 +22,7 @@ export const NOTHING: Evaluation = {
 /** What scatters and strokes name. */
 const USED_KINDS = ['mesh', 'prefab', 'texture']
 const PROGRESS_MS = 700
-const PASSING_TROUBLES = ['offline', 'unavailable', 'too_fast']
+const TRANSIENT_ERRORS = ['offline', 'unavailable', 'too_fast']
 const RETRY_MS = 2000
 
 /** A level's terrain and scatter. The server evaluates them, and only pieces that are new are fetched. */
@@ -44,13 +44,13 @@ export class World {
     private readonly level: Level,
     /** The revision that `level` is, or none for the present. */
     private readonly revision: () => number | null,
-    readonly pieces: Pieces,
+    readonly pieces: PieceCache,
   ) {
     if (this.exists()) this.wanted.value++
     this.stops = [
       level.listen((changes) => changes.some((change) => this.matters(change)) && this.wanted.value++),
       // An edit on its way is in no revision yet, so its draft stays until it has landed.
-      latest(
+      loadLatest(
         () => this.isBusy.value && session.outbox.entries.value.length === 0 && this.wanted.value,
         (round) => (round === false ? Promise.resolve() : this.load(round)),
       ),
@@ -68,16 +68,16 @@ export class World {
       const kept = await storage.get<Evaluation>('snapshots', session.worldKey)
       if (kept && this.settled === NOTHING) this.shown.value = this.settled = kept
     }
-    const isAway = computed(
+    const isOffline = computed(
       () => session.status.value === 'offline' && !session.refusal.value && isLive.value,
     )
-    return isAway.subscribe((isAway) => {
-      if (!isAway || !this.exists()) return
+    return isOffline.subscribe((isOffline) => {
+      if (!isOffline || !this.exists()) return
       // What shows meanwhile may be behind.
       this.wanted.value++
-      if (this.settled === NOTHING) return attempt(restore())
+      if (this.settled === NOTHING) return inBackground(restore())
       this.shown.value = this.settled
-      attempt(storage.put('snapshots', session.worldKey, this.settled))
+      inBackground(storage.put('snapshots', session.worldKey, this.settled))
     })
   }
 
@@ -108,7 +108,7 @@ export class World {
         this.reached.value = round
       })
     } catch (error) {
-      if (error instanceof Refusal && PASSING_TROUBLES.includes(error.code)) {
+      if (error instanceof ApiError && TRANSIENT_ERRORS.includes(error.code)) {
         setTimeout(() => this.wanted.value++, RETRY_MS)
       } else this.reached.value = round
       throw error

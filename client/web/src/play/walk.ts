@@ -1,14 +1,14 @@
-import { type Signal, signal } from '@preact/signals'
+import { type ReadonlySignal, type Signal, signal } from '@preact/signals'
 import { MathUtils, Vector3 } from 'three'
 import type { Viewpoint } from '../api/types'
 import type { Editor } from '../model/editor'
-import { tell } from '../model/messages'
+import { showMessage } from '../model/messages'
 import { preference } from '../model/storage'
-import type { Viewport } from '../viewport/viewport'
-import { Body, shrunk } from './body'
-import { Pace } from './pace'
+import type { LevelScene } from '../scene/level-scene'
+import { Character, scaledCollider } from './character'
+import { DynamicResolution } from './dynamic-resolution'
 import { startingPlace } from './start'
-import { Surroundings } from './surroundings'
+import { SceneCollider } from './scene-collider'
 
 const SPEEDS = { walk: 3.5, run: 8 }
 const FIELD_OF_VIEW = MathUtils.degToRad(65)
@@ -20,21 +20,29 @@ const FOCUS_METRES = 12
 /** After a longer frame the walk slows down, and does not leap. */
 const LONGEST_FRAME_SECONDS = 0.25
 /** A fall ends this far below all that the level has. */
-const ABYSS_METRES = 15
+const FALL_LIMIT_METRES = 15
 const RESIZES: Record<string, number> = { '+': 2, '=': 2, '-': 0.5 }
 const SIZES = { min: 1 / 64, max: 1024 }
 const UP = new Vector3(0, 1, 0)
 
+/** What a walk needs of the viewport that shows it. */
+interface WalkHost {
+  canvas: HTMLCanvasElement
+  scene: LevelScene
+  isLoading: ReadonlySignal<boolean>
+  view(): { viewpoint: Viewpoint }
+}
+
 /** One walk through the level in first person. It has the keys and the pointer until it ends. */
 export class Walk {
-  body!: Body
+  character!: Character
   /** The walker's height over the usual one, for levels that are not built in metres. */
   readonly size: Signal<number>
-  readonly pace = new Pace()
+  readonly resolution = new DynamicResolution()
   readonly hasPointer = signal(false)
   /** None until the level around it has arrived. */
   readonly start = signal<{ feet: Vector3; heading: number } | undefined>(undefined)
-  private readonly surroundings: Surroundings
+  private readonly collider: SceneCollider
   private readonly closing = new AbortController()
   private readonly keys = new Set<string>()
   /** A tap between two frames still jumps. */
@@ -42,13 +50,13 @@ export class Walk {
   private heading = 0
   private pitch = 0
   private lastFrame = performance.now()
-  private seen?: Viewpoint
+  private lastViewpoint?: Viewpoint
 
   constructor(
     private readonly editor: Editor,
-    private readonly viewport: Viewport,
+    private readonly viewport: WalkHost,
   ) {
-    this.surroundings = new Surroundings(viewport.stage)
+    this.collider = new SceneCollider(viewport.scene)
     this.size = preference(`walker.${editor.session.welcome.peek()?.level}`, 1)
     const [{ canvas }, { signal }] = [viewport, this.closing]
     const first = { signal, capture: true }
@@ -70,48 +78,51 @@ export class Walk {
   }
 
   /** More of the level has arrived. */
-  outdate() {
-    this.surroundings.outdate()
+  invalidate() {
+    this.collider.invalidate()
   }
 
   get viewpoint(): Viewpoint | undefined {
-    return this.seen
+    return this.lastViewpoint
   }
 
   /** Moves on to this moment. Says whether the view has changed. */
   advance(): boolean {
     const now = performance.now()
     const seconds = Math.min((now - this.lastFrame) / 1000, LONGEST_FRAME_SECONDS)
-    this.pace.note(now - this.lastFrame)
+    this.resolution.recordFrame(now - this.lastFrame)
     this.lastFrame = now
     // It would fall through a floor that has yet to arrive.
     if (this.viewport.isLoading.peek() || !(this.start.peek() ?? this.begin())) return false
 
-    const { body, keys } = this
+    const { character, keys } = this
     const held = (...codes: string[]) => Number(codes.some((code) => keys.has(code)))
     this.heading += (held('ArrowLeft') - held('ArrowRight')) * TURN_PER_SECOND * seconds
     const ahead = held('KeyW', 'ArrowUp') - held('KeyS', 'ArrowDown')
     const velocity = new Vector3(held('KeyD') - held('KeyA'), 0, -ahead)
       .applyAxisAngle(UP, this.heading)
       .setLength(held('ShiftLeft', 'ShiftRight') ? SPEEDS.run : SPEEDS.walk)
-    body.advance(seconds, { velocity, jumps: this.hasTapped || keys.has('Space') })
+    character.advance(seconds, { velocity, jumps: this.hasTapped || keys.has('Space') })
     this.hasTapped = false
-    if (body.feet.y < this.viewport.stage.extent.min.y / this.size.peek() - ABYSS_METRES) this.respawn()
-    return this.see()
+    if (character.feet.y < this.viewport.scene.extent.min.y / this.size.peek() - FALL_LIMIT_METRES)
+      this.respawn()
+    return this.updateViewpoint()
   }
 
   private begin(): boolean {
     const { viewpoint } = this.viewport.view()
     const size = this.size.peek()
-    this.body = new Body(shrunk(this.surroundings, size))
-    const feet = startingPlace(this.viewport.stage, this.body, size, viewpoint)
+    this.character = new Character(scaledCollider(this.collider, size))
+    const feet = startingPlace(this.viewport.scene, this.character, size, viewpoint)
     if (!feet && size > 1) {
       this.size.value = size / 2
       return this.begin()
     }
     if (!feet) {
       this.editor.stopPlaying()
-      tell('There is no floor here with room to stand on. Look at one, and play again.', { isError: true })
+      showMessage('There is no floor here with room to stand on. Look at one, and play again.', {
+        isError: true,
+      })
       return false
     }
     const back = new Vector3(...viewpoint.position).sub(new Vector3(...viewpoint.target))
@@ -123,20 +134,20 @@ export class Walk {
   private respawn() {
     const start = this.start.peek()
     if (!start) return
-    this.body.put(start.feet)
+    this.character.put(start.feet)
     this.heading = start.heading
     this.pitch = 0
   }
 
-  private see(): boolean {
-    const eye = this.body.eye.multiplyScalar(this.size.peek())
+  private updateViewpoint(): boolean {
+    const eye = this.character.eye.multiplyScalar(this.size.peek())
     const target = new Vector3()
       .setFromSphericalCoords(-FOCUS_METRES * this.size.peek(), Math.PI / 2 + this.pitch, this.heading)
       .add(eye)
     const isAt = (point: Vector3, was?: number[]) => was && point.distanceTo(new Vector3(...was)) < 1e-4
-    if (isAt(eye, this.seen?.position) && isAt(target, this.seen?.target)) return false
-    this.seen = { position: eye.toArray(), target: target.toArray(), field_of_view: FIELD_OF_VIEW }
-    this.editor.session.show({ camera: this.seen })
+    if (isAt(eye, this.lastViewpoint?.position) && isAt(target, this.lastViewpoint?.target)) return false
+    this.lastViewpoint = { position: eye.toArray(), target: target.toArray(), field_of_view: FIELD_OF_VIEW }
+    this.editor.session.show({ camera: this.lastViewpoint })
     return true
   }
 

@@ -49,7 +49,7 @@ function OpenLevel({ client, name }: { client: Client; name: string }) {
   useMemo(prepareCanvas, [])
   const code = useLoaded(() => loading, [])
   useEffect(() => {
-    const warn = (event: Event) => session.outbox.isAtRisk.peek() && event.preventDefault()
+    const warn = (event: Event) => session.outbox.hasUnstored.peek() && event.preventDefault()
     document.title = `${name} · Setdress`
     addEventListener('beforeunload', warn)
     return () => removeEventListener('beforeunload', warn)

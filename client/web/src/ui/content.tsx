@@ -5,13 +5,14 @@ import type { Id, LevelInfo } from '../api/types'
 import { thumbnails } from '../api/worker'
 import type { Editor } from '../model/editor'
 import type { Level } from '../model/level'
-import { imageFile } from '../viewport/blobs'
+import { imageFile } from '../scene/blobs'
+import { activeViewport } from './active-viewport'
 import { Button, Problem, Search, classes } from './controls'
-import { carry, dropAt } from './dragging'
+import { startDrag, dropAt } from './dragging'
 import { type Loaded, useAddress, useLoaded, useSeen } from './hooks'
 import { iconOf } from './icons'
 
-const SHELVES = { Models: ['prefab', 'mesh'], Materials: ['material'], Textures: ['texture'] }
+const CATEGORIES = { Models: ['prefab', 'mesh'], Materials: ['material'], Textures: ['texture'] }
 const PAGE = 120
 const THUMBNAIL_PIXELS = 128
 const THUMBNAILS_AT_ONCE = 6
@@ -24,16 +25,16 @@ interface Asset {
 
 /** Asks the worker for thumbnails a few at a time, and remembers them. */
 class Thumbnails {
-  private readonly known = new Map<Id, { look: string; picture: Promise<string> }>()
+  private readonly known = new Map<Id, { version: string; picture: Promise<string> }>()
   private readonly waiting: { id: Id; settle: (picture: Promise<string>) => void }[] = []
   private isBusy = false
 
   constructor(readonly api: Client) {}
 
-  /** `look` changes whenever the picture would. */
-  get(id: Id, look: string): Promise<string> {
-    if (this.known.get(id)?.look !== look) {
-      this.known.set(id, { look, picture: new Promise((settle) => this.waiting.push({ id, settle })) })
+  /** `version` changes whenever the picture would. */
+  get(id: Id, version: string): Promise<string> {
+    if (this.known.get(id)?.version !== version) {
+      this.known.set(id, { version, picture: new Promise((settle) => this.waiting.push({ id, settle })) })
       setTimeout(() => void this.work())
     }
     return this.known.get(id)!.picture
@@ -56,7 +57,7 @@ class Thumbnails {
   }
 }
 
-function lookOf(level: Level, id: Id): string {
+function thumbnailVersion(level: Level, id: Id): string {
   const object = level.get(id)
   return JSON.stringify([
     object,
@@ -68,7 +69,7 @@ function lookOf(level: Level, id: Id): string {
 export function Content({ editor }: { editor: Editor }) {
   const { session, level } = editor
   const [source, setSource] = useState(session.name)
-  const [shelf, setShelf] = useState<keyof typeof SHELVES>('Models')
+  const [category, setCategory] = useState<keyof typeof CATEGORIES>('Models')
   const [search, setSearch] = useState('')
   const [limit, setLimit] = useState(PAGE)
   const isOwn = source === session.name
@@ -79,7 +80,7 @@ export function Content({ editor }: { editor: Editor }) {
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [status]).value
   const theirs = useLoaded(async () => (isOwn ? [] : pictures.api.json<Asset[]>('/assets')), [source, status])
   // Thumbnails wait until the viewport has had its turn.
-  const isDrawn = useComputed(() => Boolean(editor.viewport.value?.frames.value)).value
+  const isDrawn = useComputed(() => Boolean(activeViewport.value?.frames.value)).value
   const hasTurn = !useLoaded(() => Promise.resolve(), [], 3000).isLoading || isDrawn
   const assets = useMemo(() => {
     if (!hasTurn) return []
@@ -89,14 +90,14 @@ export function Content({ editor }: { editor: Editor }) {
       theirs.isLoading ? [] : (theirs.value ?? []).filter((it) => it.kind === kind)
     const { compare } = new Intl.Collator(undefined, { numeric: true })
     const sorted = (kind: string) => (isOwn ? own : other)(kind).sort((a, b) => compare(a.name, b.name))
-    return SHELVES[shelf].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
-  }, [level.assetVersion.value, source, shelf, search, theirs.value, theirs.isLoading, hasTurn])
+    return CATEGORIES[category].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
+  }, [level.assetVersion.value, source, category, search, theirs.value, theirs.isLoading, hasTurn])
   const isWaiting = !hasTurn || (!isOwn && theirs.isLoading)
   return (
     <section class="content" aria-label="Content">
       <header>
-        {(Object.keys(SHELVES) as (keyof typeof SHELVES)[]).map((name) => (
-          <Button key={name} label={name} pressed={name === shelf} run={() => setShelf(name)} />
+        {(Object.keys(CATEGORIES) as (keyof typeof CATEGORIES)[]).map((name) => (
+          <Button key={name} label={name} pressed={name === category} run={() => setCategory(name)} />
         ))}
         <span class="gap" />
         <select
@@ -117,7 +118,7 @@ export function Content({ editor }: { editor: Editor }) {
           <Tile
             key={source + asset.id}
             {...{ editor, asset, source, pictures }}
-            look={isOwn ? lookOf(level, asset.id) : ''}
+            version={isOwn ? thumbnailVersion(level, asset.id) : ''}
           />
         ))}
         {assets.length > limit && <Button label="Show more" run={() => setLimit(limit + PAGE)} />}
@@ -126,7 +127,7 @@ export function Content({ editor }: { editor: Editor }) {
           <p class="note">
             {isWaiting
               ? 'Loading'
-              : `No ${shelf.toLowerCase()} here. Drop a glTF file on the viewport, or browse another level.`}
+              : `No ${category.toLowerCase()} here. Drop a glTF file on the viewport, or browse another level.`}
           </p>
         )}
       </div>
@@ -139,10 +140,10 @@ interface TileProps {
   asset: Asset
   source: string
   pictures: Thumbnails
-  look: string
+  version: string
 }
 
-function Tile({ editor, asset: { id, kind, name }, source, pictures, look }: TileProps) {
+function Tile({ editor, asset: { id, kind, name }, source, pictures, version }: TileProps) {
   const [element, isSeen] = useSeen<HTMLButtonElement>()
   const isOwn = source === editor.session.name
   const isWanted =
@@ -150,10 +151,10 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, look }: Til
   const load = async () => {
     if (!isWanted) return picture.value
     const image = isOwn && (editor.level.get(id)?.image as string | undefined)
-    return kind !== 'texture' ? pictures.get(id, look) : image ? imageFile(pictures.api, image) : undefined
+    return kind !== 'texture' ? pictures.get(id, version) : image ? imageFile(pictures.api, image) : undefined
   }
   // A slider that is being dragged comes to rest first.
-  const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, look], 300)
+  const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, version], 300)
   const address = useAddress(picture.value)
   const isSelected = useComputed(() => isOwn && editor.selection.value.has(id)).value
   const Icon = iconOf({ kind })
@@ -164,18 +165,18 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, look }: Til
     editor.panel.value = 'inspect'
   }
   const place = () => {
-    const target = editor.viewport.peek()?.view().viewpoint.target
-    if (target && editor.canEdit.peek() && SHELVES.Models.includes(kind)) dropAt(editor, what, target)
+    const target = activeViewport.peek()?.view().viewpoint.target
+    if (target && editor.canEdit.peek() && CATEGORIES.Models.includes(kind)) dropAt(editor, what, target)
   }
   return (
     <button
       class={classes('tile', kind)}
       ref={element}
-      title={`${name}: drag it to ${SHELVES.Models.includes(kind) ? 'place' : 'assign'} it`}
+      title={`${name}: drag it to ${CATEGORIES.Models.includes(kind) ? 'place' : 'assign'} it`}
       aria-label={name}
       aria-pressed={isSelected}
       draggable
-      onDragStart={(event) => carry(event, what)}
+      onDragStart={(event) => startDrag(event, what)}
       onClick={inspect}
       onDblClick={place}
     >

@@ -1,7 +1,7 @@
 import type { LucideIcon } from 'lucide-preact'
 import type { ComponentChildren } from 'preact'
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
-import { attempt, sentence } from '../model/messages'
+import { inBackground, errorText } from '../model/messages'
 import { colorOf } from '../model/people'
 
 export const classes = (...names: unknown[]) => names.filter(Boolean).join(' ')
@@ -40,7 +40,7 @@ export function Button({
     const result = run()
     if (!(result instanceof Promise)) return
     setBusy(true)
-    attempt(result.finally(() => setBusy(false)))
+    inBackground(result.finally(() => setBusy(false)))
   }
   return (
     <button
@@ -171,7 +171,7 @@ export function Prompt({ label, action, isOptional, focuses, submit }: PromptPro
       field.value = ''
       setState({})
     } catch (error) {
-      setState({ error: sentence(error) })
+      setState({ error: errorText(error) })
     }
   }
   return (
@@ -214,6 +214,6 @@ export function Search({ label, onInput }: { label: string; onInput: (text: stri
 
 export function chooseFiles(chosen: (files: File[]) => Promise<unknown>) {
   const input = Object.assign(document.createElement('input'), { type: 'file', multiple: true })
-  input.onchange = () => attempt(chosen([...(input.files ?? [])]))
+  input.onchange = () => inBackground(chosen([...(input.files ?? [])]))
   input.click()
 }

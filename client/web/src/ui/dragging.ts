@@ -3,22 +3,22 @@
 import type { Id, Vector } from '../api/types'
 import { place, setFields } from '../model/actions'
 import type { Editor } from '../model/editor'
-import { attempt } from '../model/messages'
-import { obtain } from '../model/transfer'
+import { inBackground } from '../model/messages'
+import { copyAsset } from '../model/transfer'
 
-export interface Carried {
+export interface DragData {
   level: string
   kind: string
   ids: Id[]
 }
 
 /** A drop target must know what is coming before the drop, which the browser's own data does not allow. */
-let carried: Carried | undefined
+let dragData: DragData | undefined
 
-export function carry(event: DragEvent, what: Carried) {
-  carried = what
+export function startDrag(event: DragEvent, what: DragData) {
+  dragData = what
   event.dataTransfer?.setData('application/x-setdress', what.kind)
-  event.currentTarget?.addEventListener('dragend', () => (carried = undefined), { once: true })
+  event.currentTarget?.addEventListener('dragend', () => (dragData = undefined), { once: true })
 }
 
 /** What is being dragged, if it is of one of these kinds. The event's target then takes it. */
@@ -26,24 +26,24 @@ export function accept(
   editor: Editor,
   event: DragEvent,
   ...kinds: (string | undefined)[]
-): Carried | undefined {
+): DragData | undefined {
   const isOurs = event.dataTransfer?.types.includes('application/x-setdress')
-  if (!isOurs || !carried || !kinds.includes(carried.kind) || !editor.canEdit.peek()) return undefined
+  if (!isOurs || !dragData || !kinds.includes(dragData.kind) || !editor.canEdit.peek()) return undefined
   event.preventDefault()
-  return carried
+  return dragData
 }
 
 /** Uses a dragged asset, once it is in this level. */
-export function withAsset(editor: Editor, { level, ids }: Carried, use: (asset: Id) => void) {
-  attempt(obtain(editor, level, ids[0]!).then(use))
+export function withAsset(editor: Editor, { level, ids }: DragData, use: (asset: Id) => void) {
+  inBackground(copyAsset(editor, level, ids[0]!).then(use))
 }
 
-export function dropAt(editor: Editor, what: Carried, point: Vector) {
+export function dropAt(editor: Editor, what: DragData, point: Vector) {
   withAsset(editor, what, (asset) => place(editor, asset, point))
 }
 
 /** Gives a node the material, in one slot or in all. */
-export function assign(editor: Editor, what: Carried, node: Id, slot?: number) {
+export function assign(editor: Editor, what: DragData, node: Id, slot?: number) {
   const all = editor.level.get(editor.level.get(node)?.mesh)?.geometry?.keys() ?? []
   const slots = slot === undefined ? [...all] : [slot]
   const values = (material: Id) => Object.fromEntries(slots.map((slot) => [`materials.${slot}`, material]))

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks'
-import { sentence } from '../model/messages'
+import { errorText } from '../model/messages'
 
 export interface Loaded<Value> {
   /** The last that arrived. */
@@ -18,7 +18,7 @@ export function useLoaded<Value>(load: (signal: AbortSignal) => Promise<Value>, 
     const start = () =>
       load(controller.signal).then(
         (value) => finish({ value }),
-        (error: unknown) => finish({ error: sentence(error) }),
+        (error: unknown) => finish({ error: errorText(error) }),
       )
     const timer = setTimeout(() => void start(), restMs)
     return () => {

@@ -1,10 +1,10 @@
 import { CloudOff, GitBranch, ImageOff, LogOut, Mountain, Plus, Upload } from 'lucide-preact'
 import type { ComponentChildren } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
-import { type Client, Refusal } from '../api/client'
+import { type Client, ApiError } from '../api/client'
 import type { Account, LevelInfo, LogEntry } from '../api/types'
 import { go, link, signIn } from '../model/address'
-import { attempt, sentence } from '../model/messages'
+import { inBackground, errorText } from '../model/messages'
 import { formatTime } from '../model/numbers'
 import { allows } from '../model/people'
 import { storage } from '../model/storage'
@@ -25,7 +25,7 @@ export function Levels({
   const load = () =>
     Promise.all([client.json<Account>('/me'), client.json<LevelInfo[]>('/levels')]).catch(
       (error: unknown) => {
-        if (error instanceof Refusal && error.code === 'unauthorized') return sentence(error)
+        if (error instanceof ApiError && error.code === 'unauthorized') return errorText(error)
         throw error
       },
     )
@@ -49,7 +49,7 @@ export function Levels({
   }
   const drop = (event: DragEvent) => {
     setOver(false)
-    if (canMake) attempt(upload([...(event.dataTransfer?.files ?? [])]))
+    if (canMake) inBackground(upload([...(event.dataTransfer?.files ?? [])]))
   }
   return (
     <main

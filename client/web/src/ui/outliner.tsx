@@ -6,11 +6,12 @@ import { move, setFields, toggleLock, toggleVisible } from '../model/actions'
 import type { Editor } from '../model/editor'
 import { type Level, ROOT } from '../model/level'
 import { count } from '../model/messages'
-import { grouped } from '../model/numbers'
+import { formatInteger } from '../model/numbers'
 import { colorOf } from '../model/people'
 import { Rows } from '../model/rows'
+import { activeViewport } from './active-viewport'
 import { Button, Glyph, Search, classes } from './controls'
-import { accept, assign, carry } from './dragging'
+import { accept, assign, startDrag } from './dragging'
 import { iconOf } from './icons'
 import { TextInput } from './inspector/inputs'
 
@@ -74,7 +75,7 @@ export function Outliner({ editor }: { editor: Editor }) {
     if (next) editor.select([next], event.shiftKey ? 'add' : 'replace')
     else if (active && !step) fold(active, event.key === 'ArrowRight')
   }
-  const aim = (event: DragEvent) => {
+  const dropTargetOf = (event: DragEvent) => {
     const what = accept(editor, event, 'node', 'material')
     const element = list.current!
     const place = (event.clientY - element.getBoundingClientRect().top + element.scrollTop) / ROW_PIXELS
@@ -83,7 +84,7 @@ export function Outliner({ editor }: { editor: Editor }) {
     return what && { what, zone, id: rows.at(Math.floor(place)) ?? ROOT }
   }
   const drop = (event: DragEvent) => {
-    const { what, id = ROOT, zone } = aim(event) ?? {}
+    const { what, id = ROOT, zone } = dropTargetOf(event) ?? {}
     setTarget(undefined)
     if (!what || what.ids.includes(id)) return
     if (what.kind === 'material') return assign(editor, what, id)
@@ -94,7 +95,7 @@ export function Outliner({ editor }: { editor: Editor }) {
   }
 
   // A taller window has room for more rows, and the viewport is the first to know of one.
-  void editor.viewport.value?.size.value
+  void activeViewport.value?.size.value
   const first = Math.max(0, Math.floor(top / ROW_PIXELS) - 2)
   const capacity = Math.ceil(innerHeight / ROW_PIXELS)
   const visible = rows.slice(first, first + capacity)
@@ -112,7 +113,7 @@ export function Outliner({ editor }: { editor: Editor }) {
         ref={list}
         onScroll={(event) => setTop(event.currentTarget.scrollTop)}
         onKeyDown={key}
-        onDragOver={(event) => setTarget(aim(event))}
+        onDragOver={(event) => setTarget(dropTargetOf(event))}
         onDragLeave={() => setTarget(undefined)}
         onDrop={drop}
       >
@@ -122,7 +123,7 @@ export function Outliner({ editor }: { editor: Editor }) {
               // Scrolling reuses the elements. The one that is being typed in stays with its node.
               key={editor.renaming.value === id ? id : (first + index) % capacity}
               {...{ editor, id, depth, fold }}
-              isOpen={search || level.family(id).size === 0 ? undefined : open.value.has(id)}
+              isOpen={search || level.childSet(id).size === 0 ? undefined : open.value.has(id)}
               zone={target?.id === id ? target.zone : undefined}
               click={(event) => click(event, id, first + index)}
             />
@@ -137,7 +138,7 @@ export function Outliner({ editor }: { editor: Editor }) {
 
 function Count({ editor: { level, selection } }: { editor: Editor }) {
   void level.version.value
-  const selected = selection.value.size > 0 && ` · ${grouped(selection.value.size)} selected`
+  const selected = selection.value.size > 0 && ` · ${formatInteger(selection.value.size)} selected`
   return (
     <footer>
       {count(level.objects.size, 'object')}
@@ -173,7 +174,7 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
     editor.canEdit.value,
     session.locks.value.get(id),
   ]
-  const rival = lock && editor.lockedBy(id)
+  const lockHolder = lock && editor.lockedBy(id)
   const [isPointedAt, setPointedAt] = useState(false)
   const isHidden = node?.visible === false
   const affected = () => (isSelected ? editor.selected() : [id])
@@ -188,12 +189,12 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
       aria-expanded={isOpen}
       style={{ paddingLeft: `${4 + 12 * Math.min(depth, MAX_INDENT)}px` }}
       draggable={canEdit && renaming.value !== id}
-      onDragStart={(event) => carry(event, { level: session.name, kind: 'node', ids: affected() })}
+      onDragStart={(event) => startDrag(event, { level: session.name, kind: 'node', ids: affected() })}
       onClick={click}
       onPointerEnter={() => setPointedAt(true)}
       onPointerLeave={() => setPointedAt(false)}
       onDblClick={(event) =>
-        (event.target as Element).closest('button, input') ?? editor.viewport.value?.frame([id])
+        (event.target as Element).closest('button, input') ?? activeViewport.value?.frame([id])
       }
     >
       <span class="twist">
@@ -201,7 +202,7 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
           <Button label={isOpen ? 'Collapse' : 'Expand'} icon={ChevronRight} run={() => fold(id)} />
         )}
       </span>
-      <Glyph icon={iconOf(node, level.family(id).size > 0)} />
+      <Glyph icon={iconOf(node, level.childSet(id).size > 0)} />
       {renaming.value === id ? (
         <TextInput
           label="New name"
@@ -217,10 +218,10 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
       {watcher && (
         <span class="dot" style={{ background: colorOf(watcher) }} title={`Selected by ${watcher}`} />
       )}
-      <span class="flag" style={{ color: rival ? colorOf(rival) : undefined }}>
-        {canEdit && (isPointedAt || lock) && (!rival || session.may('manage')) ? (
+      <span class="flag" style={{ color: lockHolder ? colorOf(lockHolder) : undefined }}>
+        {canEdit && (isPointedAt || lock) && (!lockHolder || session.may('manage')) ? (
           <Button
-            label={rival ? `Break the lock of ${rival}` : lock ? 'Unlock' : 'Lock'}
+            label={lockHolder ? `Break the lock of ${lockHolder}` : lock ? 'Unlock' : 'Lock'}
             icon={lock ? Lock : LockOpen}
             run={() => toggleLock(editor, affected())}
           />

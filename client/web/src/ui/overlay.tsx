@@ -101,7 +101,7 @@ function Anchors({ editor, viewport }: Props) {
     )
   }
   const origin = (id = '') => {
-    const world = viewport.stage.placed.get(id)?.world
+    const world = viewport.scene.nodes.get(id)?.world
     return world && new Vector3().setFromMatrixPosition(world).toArray()
   }
   const pointOf = ({ point, object }: Pin) => point ?? origin(object)
@@ -237,7 +237,7 @@ function Status({ editor, viewport }: Props) {
           </div>
         )}
       </div>
-      {level.family(ROOT).size === 0 && (
+      {level.childSet(ROOT).size === 0 && (
         <Empty icon={PackageOpen} title="Nothing here yet">
           <p>
             {editor.canEdit.value

@@ -2,7 +2,7 @@ import { Gamepad2 } from 'lucide-preact'
 import type { Editor } from '../model/editor'
 import { count } from '../model/messages'
 import { formatNumber } from '../model/numbers'
-import { HEIGHT } from '../play/body'
+import { HEIGHT } from '../play/character'
 import type { Walk } from '../play/walk'
 import { Button } from './controls'
 

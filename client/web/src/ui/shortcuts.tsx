@@ -2,12 +2,13 @@ import * as icons from 'lucide-preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
 import { operate, remove, toggleLock, toggleVisible } from '../model/actions'
 import { type Editor, type Tool, settings } from '../model/editor'
-import { RADII } from '../model/hand'
+import { RADII } from '../model/tool-state'
 import { ROOT } from '../model/level'
-import { attempt } from '../model/messages'
+import { inBackground } from '../model/messages'
 import type { Right } from '../model/people'
 import { removeAll, removeInstance } from '../model/world-actions'
-import { removeFromRoad } from '../world/roading'
+import { removeFromRoad } from '../viewport/tools/road'
+import { activeViewport } from './active-viewport'
 import { Button } from './controls'
 
 interface Action {
@@ -22,7 +23,7 @@ interface Action {
 
 function tool(name: Tool, label: string, icon: icons.LucideIcon, key: string, needs: Right = 'edit'): Action {
   const isOn = (editor: Editor) => editor.tool.value === name
-  return { label, icon, keys: [key], needs, isOn, run: (editor) => editor.take(name) }
+  return { label, icon, keys: [key], needs, isOn, run: (editor) => editor.setTool(name) }
 }
 
 function toggle(
@@ -44,20 +45,20 @@ function plain(label: string, icon: icons.LucideIcon, keys: string[], run: Actio
 }
 
 function escape(editor: Editor) {
-  const [{ hand }, tool] = [editor, editor.worldTool.value]
+  const [{ toolState }, tool] = [editor, editor.worldTool.value]
   if (editor.following.value !== null) editor.following.value = null
-  else if (tool === 'road' && (hand.road.value ?? hand.roadStart.value)) {
-    hand.chosen.road.value = hand.roadStart.value = undefined
-  } else if (tool ?? editor.tool.value === 'comment') editor.take('translate')
-  else if (editor.selection.value.size > 0 || hand.instance.value) editor.select([])
+  else if (tool === 'road' && (toolState.road.value ?? toolState.roadStart.value)) {
+    toolState.chosen.road.value = toolState.roadStart.value = undefined
+  } else if (tool ?? editor.tool.value === 'comment') editor.setTool('translate')
+  else if (editor.selection.value.size > 0 || toolState.instance.value) editor.select([])
   else editor.history.returnToPresent()
 }
 
 /** A world tool hides the selection's handles, so it removes only what it shows as selected itself. */
 function removeChosen(editor: Editor) {
-  const [{ hand, level }, tool] = [editor, editor.worldTool.value]
-  if (hand.instance.value) removeInstance(editor, hand.instance.value)
-  else if (tool === 'road' && hand.road.value) removeFromRoad(editor, hand.road.value)
+  const [{ toolState, level }, tool] = [editor, editor.worldTool.value]
+  if (toolState.instance.value) removeInstance(editor, toolState.instance.value)
+  else if (tool === 'road' && toolState.road.value) removeFromRoad(editor, toolState.road.value)
   else if (tool)
     removeAll(
       editor,
@@ -66,18 +67,18 @@ function removeChosen(editor: Editor) {
   else remove(editor)
 }
 
-/** With a brush in hand, the keys that step through history change its radius. */
-function resizeBrush({ hand, worldTool: { value: tool } }: Editor, key: string): boolean {
+/** With a brush active, the keys that step through history change its radius. */
+function resizeBrush({ toolState, worldTool: { value: tool } }: Editor, key: string): boolean {
   const factor = { '[': 0.8, ']': 1.25 }[key]
   if (!factor || !tool || tool === 'road') return false
-  const { radius } = hand.brushes[tool]
+  const { radius } = toolState.brushes[tool]
   radius.value = Math.max(RADII.min, Math.min(Number((radius.value * factor).toPrecision(3)), RADII.max))
   return true
 }
 
 function play({ history }: Editor) {
   if (history.isPlaying.value) history.isPlaying.value = false
-  else attempt(history.play())
+  else inBackground(history.play())
 }
 
 /** All that has a key. The buttons, the keyboard and the help all come from here. */
@@ -93,20 +94,22 @@ export const ACTIONS = {
   comment: tool('comment', 'Pin a comment', icons.MessageCirclePlus, 'C', 'comment'),
   snap: { ...toggle('Snap', icons.Magnet, 'S', () => settings.snaps), needs: 'edit' },
   local: { ...toggle('Local axes', icons.Axis3d, 'X', () => settings.isLocal), needs: 'edit' },
-  drop: edit('Drop to surface', icons.ArrowDownToLine, ['End'], ({ viewport }) =>
-    viewport.value?.gizmo.dropToSurface(),
+  drop: edit('Drop to surface', icons.ArrowDownToLine, ['End'], () =>
+    activeViewport.value?.gizmo.dropToSurface(),
   ),
   frame: plain('Frame the selection', icons.Scan, ['F'], (editor) =>
-    editor.viewport.value?.frame(editor.selected()),
+    activeViewport.value?.frame(editor.selected()),
   ),
-  walk: plain('Play', icons.Gamepad2, ['Shift+P'], (editor) => attempt(editor.play())),
+  walk: plain('Play', icons.Gamepad2, ['Shift+P'], (editor) => inBackground(editor.play())),
   exact: toggle('Exact picture', icons.Aperture, 'P', (editor) => editor.showsExactPicture),
   content: {
     ...toggle('Content browser', icons.LayoutGrid, 'B', () => settings.showsContent),
     needs: 'edit',
   },
-  undo: edit('Undo', icons.Undo2, ['Ctrl+Z'], ({ session }) => attempt(session.step('undo'))),
-  redo: edit('Redo', icons.Redo2, ['Ctrl+Shift+Z', 'Ctrl+Y'], ({ session }) => attempt(session.step('redo'))),
+  undo: edit('Undo', icons.Undo2, ['Ctrl+Z'], ({ session }) => inBackground(session.step('undo'))),
+  redo: edit('Redo', icons.Redo2, ['Ctrl+Shift+Z', 'Ctrl+Y'], ({ session }) =>
+    inBackground(session.step('redo')),
+  ),
   duplicate: edit('Duplicate', icons.Copy, ['Ctrl+D', 'Shift+D'], (editor) => operate(editor, 'duplicate')),
   group: edit('Group', icons.Group, ['Ctrl+G'], (editor) => operate(editor, 'group')),
   remove: edit('Delete', icons.Trash2, ['Delete', 'Backspace'], removeChosen),

@@ -2,7 +2,7 @@ import { Pause, Play } from 'lucide-preact'
 import { useMemo } from 'preact/hooks'
 import type { LogEntry } from '../api/types'
 import type { Editor } from '../model/editor'
-import { attempt, count } from '../model/messages'
+import { inBackground, count } from '../model/messages'
 import { formatTime } from '../model/numbers'
 import { colorOf } from '../model/people'
 import { Avatar, Button } from './controls'
@@ -43,12 +43,12 @@ export function Timeline({ editor }: { editor: Editor }) {
     const box = track.getBoundingClientRect()
     const revision = Math.max(first, first + Math.floor((span * (event.clientX - box.left)) / box.width))
     history.isPlaying.value = false
-    attempt(history.seek(revision > last ? null : revision))
+    inBackground(history.seek(revision > last ? null : revision))
   }
   const key = ({ key }: KeyboardEvent) => {
     if (key === 'ArrowLeft' || key === 'ArrowRight') history.step(key === 'ArrowLeft' ? -1 : 1)
   }
-  const catchUp = () => {
+  const update = () => {
     history.since.value = since === lastVisit ? null : (lastVisit ?? null)
     editor.panel.value = 'history'
   }
@@ -72,7 +72,7 @@ export function Timeline({ editor }: { editor: Editor }) {
           <Button
             label={`Since my last visit · ${count(unseen, 'edit')}`}
             pressed={since === lastVisit}
-            run={catchUp}
+            run={update}
           />
         )}
         <ActionButton editor={editor} name="compare" />

@@ -1,7 +1,7 @@
 import { Check, CloudOff, Download, Ellipsis, GitBranch, Link, RefreshCw } from 'lucide-preact'
 import { link } from '../model/address'
 import type { Editor } from '../model/editor'
-import { count, tell } from '../model/messages'
+import { count, showMessage } from '../model/messages'
 import { save } from '../model/transfer'
 import { Avatar, Button, Menu } from './controls'
 import { Branches } from './panels/branches'
@@ -14,7 +14,7 @@ export function TopBar({ editor }: { editor: Editor }) {
     // Pages that are served over plain HTTP have no clipboard.
     if (!isSecureContext) return prompt('A link to this revision, camera and selection:', address)
     await navigator.clipboard.writeText(address)
-    tell('Copied a link to this view. It holds no token.')
+    showMessage('Copied a link to this view. It holds no token.')
   }
   const download = async () => {
     const file = await session.api.blob('/export.glb', { query: { at: history.revision.peek() } })

@@ -3,12 +3,14 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Values } from '../api/types'
 import { addMaterial, addNode } from '../model/actions'
 import { type Editor, settings } from '../model/editor'
-import { WORLD_TOOLS } from '../model/hand'
-import { attempt, sentence } from '../model/messages'
+import { WORLD_TOOLS } from '../model/tool-state'
+import { inBackground, errorText } from '../model/messages'
 import { addProps } from '../model/transfer'
 import { addLayer } from '../model/world-actions'
+import { Input } from '../viewport/input'
 import { orientation } from '../viewport/navigation'
 import { Viewport } from '../viewport/viewport'
+import { activeViewport } from './active-viewport'
 import { Button, Empty, Menu, chooseFiles, classes } from './controls'
 import { accept, assign, dropAt, withAsset } from './dragging'
 import { Overlay } from './overlay'
@@ -23,13 +25,18 @@ export function View({ editor }: { editor: Editor }) {
   const [failure, setFailure] = useState<string>()
   useLayoutEffect(() => {
     try {
-      editor.viewport.value = new Viewport(holder.current!, editor)
+      const opened = new Viewport(holder.current!, editor)
+      new Input(editor, opened)
+      activeViewport.value = opened
     } catch (error) {
-      setFailure(sentence(error))
+      setFailure(errorText(error))
     }
-    return () => editor.viewport.peek()?.close()
+    return () => {
+      activeViewport.peek()?.close()
+      activeViewport.value = null
+    }
   }, [])
-  const viewport = editor.viewport.value
+  const viewport = activeViewport.value
   const walk = viewport?.walk.value
 
   const drop = (event: DragEvent) => {
@@ -45,7 +52,7 @@ export function View({ editor }: { editor: Editor }) {
       const part = slot?.owner.model?.parts[slot.owner.slots.indexOf(slot)]
       if (slot && part) assign(editor, what, slot.owner.id, part.slot)
     } else if (what) dropAt(editor, what, viewport.surfacePoint(event))
-    else if (files.length > 0) attempt(addProps(editor, files, viewport.surfacePoint(event)))
+    else if (files.length > 0) inBackground(addProps(editor, files, viewport.surfacePoint(event)))
   }
   return (
     <section

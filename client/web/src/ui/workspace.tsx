@@ -2,6 +2,7 @@ import { useEffect } from 'preact/hooks'
 import { place } from '../model/address'
 import { Editor, type Panel, settings } from '../model/editor'
 import type { Session } from '../model/session'
+import { activeViewport } from './active-viewport'
 import { Content } from './content'
 import { useOpened } from './hooks'
 import { Inspector } from './inspector/inspector'
@@ -19,7 +20,7 @@ import { WorldPanel } from './world/panel'
 import { InstancePanel } from './world/scatter'
 
 const PANELS = {
-  inspect: { title: 'Inspect', Body: InHand },
+  inspect: { title: 'Inspect', Body: InspectPanel },
   history: { title: 'History', Body: Changes },
   comments: { title: 'Comments', Body: Comments },
   build: { title: 'Build', Body: Build },
@@ -30,7 +31,7 @@ const PANELS = {
 declare global {
   interface Window {
     /** The open editor, for the console and for tests. */
-    setdress?: Editor
+    setdress?: { editor: Editor; viewport: typeof activeViewport }
   }
 }
 
@@ -44,7 +45,7 @@ export function Workspace({ session }: { session: Session }) {
   useEffect(() => {
     const listener = (event: KeyboardEvent) => onKey(editor, event)
     const stop = place.subscribe((now) => now.level === session.name && editor.visit(now))
-    window.setdress = editor
+    window.setdress = { editor, viewport: activeViewport }
     addEventListener('keydown', listener)
     return () => {
       stop()
@@ -67,8 +68,8 @@ export function Workspace({ session }: { session: Session }) {
   )
 }
 
-function InHand({ editor }: { editor: Editor }) {
-  const [tool, instance] = [editor.worldTool.value, editor.hand.instance.value]
+function InspectPanel({ editor }: { editor: Editor }) {
+  const [tool, instance] = [editor.worldTool.value, editor.toolState.instance.value]
   if (tool) return <WorldPanel editor={editor} tool={tool} />
   return instance ? <InstancePanel editor={editor} instance={instance} /> : <Inspector editor={editor} />
 }
@@ -81,7 +82,7 @@ function Side({ editor }: { editor: Editor }) {
   const shown = editor.panel.value
   const isIdle: Partial<Record<Panel, boolean>> = {
     conflicts: !counts.conflicts,
-    plugins: editor.plugins.offers.value.length === 0,
+    plugins: editor.plugins.available.value.length === 0,
   }
   const names = (Object.keys(PANELS) as Panel[]).filter((name) => !isIdle[name] || name === shown)
   const { Body } = PANELS[shown]

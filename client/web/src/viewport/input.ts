@@ -2,7 +2,7 @@ import * as three from 'three'
 import type { Id } from '../api/types'
 import type { Combination, Editor } from '../model/editor'
 import { fly, look, orbit, pan, refocus, zoom } from './navigation'
-import { inArea } from './picking'
+import { inArea } from '../scene/picking'
 import type { Viewport } from './viewport'
 
 /** A press that travels no further than this is a click. */
@@ -33,9 +33,9 @@ export class Input {
   constructor(
     private readonly editor: Editor,
     private readonly viewport: Viewport,
-    signal: AbortSignal,
   ) {
     const { canvas } = viewport
+    const { signal } = viewport.closing
     canvas.addEventListener('pointerdown', (event) => this.down(event), { signal })
     canvas.addEventListener('pointermove', (event) => this.move(event), { signal })
     canvas.addEventListener('pointerup', (event) => this.up(event), { signal })
@@ -60,7 +60,7 @@ export class Input {
     if (this.press || this.viewport.walk.peek()) return
     if (event.button === 1) event.preventDefault()
     this.viewport.canvas.setPointerCapture(event.pointerId)
-    this.viewport.catchUp()
+    this.viewport.update()
     this.press = { kind: this.kindOf(event), start: event, last: event, hasTravelled: false }
     if (this.press.kind === 'tool') this.viewport.tools.press(event)
     else this.viewport.tools.hover()
@@ -97,7 +97,7 @@ export class Input {
     else if (!press.hasTravelled && event.button === 0)
       this.click(event, extendsSelection ? 'toggle' : 'replace')
     else if (press.kind === 'box') {
-      const found = inArea(viewport.stage, viewport.camera, this.area(press.start, event))
+      const found = inArea(viewport.scene, viewport.camera, this.area(press.start, event))
       const ids = Array.from(found, ({ id, node }) => node.instance ?? id)
       editor.select(ids, extendsSelection ? 'add' : 'replace')
     }
@@ -138,7 +138,7 @@ export class Input {
     const factor = Math.exp(three.MathUtils.clamp(pixels * (event.ctrlKey ? 0.01 : 0.0015), -0.5, 0.5))
     const { viewport } = this
     // Over hills, a target at a fixed depth would end up in the air or under the ground.
-    const hit = viewport.stage.landscape.terrains.size > 0 ? viewport.hit(event) : undefined
+    const hit = viewport.scene.landscape.terrains.size > 0 ? viewport.hit(event) : undefined
     viewport.steer((view) => zoom(hit ? refocus(view, hit.point) : view, factor, viewport.ray(event)))
   }
 

@@ -3,8 +3,8 @@
 import * as three from 'three'
 import type { Id, Viewpoint } from '../api/types'
 import { FIELD_OF_VIEW } from '../api/worker'
-import { castRay, isSurface } from './picking'
-import type { Stage } from './stage'
+import { castRay, isSurface } from '../scene/picking'
+import type { LevelScene } from '../scene/level-scene'
 
 const UP = new three.Vector3(0, 1, 0)
 const RADIANS_PER_PIXEL = 0.005
@@ -102,22 +102,22 @@ export function framing(view: Viewpoint, bounds: three.Box3, aspect: number): Vi
 }
 
 /** Through a camera node, with the target on what it sees. */
-export function through(stage: Stage, id: Id): Viewpoint | undefined {
-  const placed = stage.placed.get(id)
-  const camera = stage.level.get(placed?.node.camera)
+export function through(scene: LevelScene, id: Id): Viewpoint | undefined {
+  const placed = scene.nodes.get(id)
+  const camera = scene.level.get(placed?.node.camera)
   if (!placed || !camera || camera.projection === 'orthographic') return undefined
   const ray = new three.Ray(undefined, new three.Vector3(0, 0, -1)).applyMatrix4(placed.world)
-  const target = castRay(stage, ray, isSurface)?.point
+  const target = castRay(scene, ray, isSurface)?.point
   const field_of_view = (camera.field_of_view as number | undefined) ?? FIELD_OF_VIEW
   return target && { position: ray.origin.toArray(), target: target.toArray(), field_of_view }
 }
 
 /** The first view of a level: its own camera's, or one of the whole. */
-export function opening(stage: Stage, aspect: number): Viewpoint {
-  const cameras = stage.level.assets('camera').size > 0 ? [...stage.placed.values()] : []
+export function opening(scene: LevelScene, aspect: number): Viewpoint {
+  const cameras = scene.level.assets('camera').size > 0 ? [...scene.nodes.values()] : []
   const own = cameras.filter(({ node }) => node.camera).map(({ id }) => id)
-  own.sort((first, second) => stage.level.title(first).localeCompare(stage.level.title(second)))
-  return (own[0] ? through(stage, own[0]) : undefined) ?? framing(FIRST_VIEW, stage.extent, aspect)
+  own.sort((first, second) => scene.level.title(first).localeCompare(scene.level.title(second)))
+  return (own[0] ? through(scene, own[0]) : undefined) ?? framing(FIRST_VIEW, scene.extent, aspect)
 }
 
 /** The rotation of a node whose camera has this view. */

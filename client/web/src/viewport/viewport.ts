@@ -7,20 +7,19 @@ import { type Editor, settings } from '../model/editor'
 import type { Level } from '../model/level'
 import { World } from '../model/world'
 import { Walk } from '../play/walk'
-import { type Detail, IN_SOFTWARE, WITH_GPU } from '../world/detail'
-import { WorldTools } from '../world/tools'
-import { Blobs } from './blobs'
+import { type Detail, SOFTWARE_DETAIL, GPU_DETAIL } from '../scene/world/detail'
+import { WorldTools } from './tools/world-tools'
+import { Blobs } from '../scene/blobs'
 import { takeCanvas } from './canvas'
 import { boundsToFrame } from './framing'
-import { Gizmo } from './gizmo'
-import { Input } from './input'
-import { Lighting } from './lighting'
-import { Looks } from './looks'
+import { Gizmo } from './tools/gizmo'
+import { Lighting } from '../scene/lighting'
+import { MaterialCache } from '../scene/materials'
 import { FIRST_VIEW, framing, opening, through } from './navigation'
-import { type Mark, Outlines } from './outlines'
-import { type Hit, castRay, isSurface } from './picking'
-import { type Focus, Sight } from './sight'
-import { Stage } from './stage'
+import { type Outline, Outlines } from '../scene/outlines'
+import { type Hit, castRay, isSurface } from '../scene/picking'
+import { type Focus, PassView } from '../scene/pass-view'
+import { LevelScene } from '../scene/level-scene'
 
 const SELECTED = '#ffa23a'
 const CHANGE_COLORS = { added: '#3ddc84', changed: '#ffe14d', deleted: '#ff5560' }
@@ -32,8 +31,8 @@ const WALKING_NEAR_METRES = 0.1
 
 type Pointer = Pick<MouseEvent, 'clientX' | 'clientY'>
 
-interface Layer {
-  stage: Stage
+interface ShownLevel {
+  scene: LevelScene
   world: World
   lighting: Lighting
   outlines: Outlines
@@ -44,7 +43,7 @@ export class Viewport {
   readonly canvas: HTMLCanvasElement
   readonly camera = new three.PerspectiveCamera()
   readonly blobs: Blobs
-  readonly stage: Stage
+  readonly scene: LevelScene
   readonly gizmo: Gizmo
   readonly tools: WorldTools
   readonly isLoading = computed(() => this.blobs.pending.value > 0 || this.editor.world.isBusy.value)
@@ -55,19 +54,18 @@ export class Viewport {
   readonly marquee = signal<three.Box2 | null>(null)
   readonly walk = signal<Walk | null>(null)
   private readonly renderer: three.WebGLRenderer
-  private readonly looks: Looks
+  private readonly materials: MaterialCache
   private readonly detail: Detail
-  private readonly present: Layer
-  private before?: Layer
+  private readonly present: ShownLevel
+  private before?: ShownLevel
   private readonly grid = new three.GridHelper(20, 20, '#56607a', '#8591ad')
-  private readonly closing = new AbortController()
+  readonly closing = new AbortController()
   private readonly stops: (() => void)[]
   private isScheduled = false
-  private areMarksStale = true
+  private areOutlinesStale = true
   private lastDrawn = performance.now()
   private isSteered = false
   private loadingFrames = 0
-  private awaited?: Id
   private loadingTimer?: number
 
   constructor(
@@ -76,31 +74,30 @@ export class Viewport {
   ) {
     const { session, history } = editor
     const { canvas, context, isAccelerated } = takeCanvas()
-    this.detail = isAccelerated ? WITH_GPU : IN_SOFTWARE
+    this.detail = isAccelerated ? GPU_DETAIL : SOFTWARE_DETAIL
     holder.prepend((this.canvas = canvas))
     this.renderer = new three.WebGLRenderer({ canvas, context })
     this.renderer.autoClear = false
     this.renderer.debug.checkShaderErrors = import.meta.env.DEV
     this.renderer.setClearColor(0, 0)
     this.blobs = new Blobs(session.downloads)
-    this.looks = new Looks(session.schema, this.blobs)
-    this.present = this.layer(editor.level, editor.world)
-    this.stage = this.present.stage
-    this.stage.scene.add(this.grid)
-    this.gizmo = new Gizmo(editor, this.stage, this.camera, () => {
+    this.materials = new MaterialCache(session.schema, this.blobs)
+    this.present = this.show(editor.level, editor.world)
+    this.scene = this.present.scene
+    this.scene.root.add(this.grid)
+    this.gizmo = new Gizmo(editor, this.scene, this.camera, () => {
       this.showDrags()
       this.redraw()
     })
     this.tools = new WorldTools(editor, this)
-    new Input(editor, this, this.closing.signal)
-    this.stage.update()
+    this.scene.update()
 
     const resizing = new ResizeObserver(() => this.resize())
     resizing.observe(canvas)
     canvas.addEventListener('webglcontextrestored', () => this.restored(), this.closing)
     const marked = [
       editor.selection,
-      editor.hand.instance,
+      editor.toolState.instance,
       editor.tool,
       editor.canEdit,
       history.difference,
@@ -136,18 +133,23 @@ export class Viewport {
     this.stops.forEach((stop) => stop())
     this.walk.peek()?.close()
     this.compareWith(null)
-    this.stage.close()
+    this.scene.close()
     this.blobs.close()
     this.renderer.dispose()
     this.renderer.forceContextLoss()
   }
 
-  private layer(level: Level, world: World): Layer {
-    const stage = new Stage(level, world, this.blobs, this.looks, this.detail, () => this.redraw())
-    return {
-      stage,
+  private show(level: Level, world: World): ShownLevel {
+    const scene = new LevelScene(
+      { level, blobs: this.blobs, materials: this.materials },
       world,
-      lighting: new Lighting(stage, this.looks, this.editor.session.schema),
+      this.detail,
+      () => this.redraw(),
+    )
+    return {
+      scene,
+      world,
+      lighting: new Lighting(scene, this.materials, this.editor.session.schema),
       outlines: new Outlines(),
     }
   }
@@ -156,11 +158,11 @@ export class Viewport {
     const { session, history, world } = this.editor
     const baseline = history.baseline.peek()
     this.before?.world.close()
-    this.before?.stage.close()
+    this.before?.scene.close()
     this.before?.lighting.dispose()
     this.before?.outlines.dispose()
     this.before = level
-      ? this.layer(level, new World(session, level, () => baseline, world.pieces))
+      ? this.show(level, new World(session, level, () => baseline, world.pieces))
       : undefined
     this.redraw(true)
   }
@@ -168,13 +170,13 @@ export class Viewport {
   private play(isPlayed: boolean) {
     this.walk.peek()?.close()
     const walk = (this.walk.value = isPlayed ? new Walk(this.editor, this) : null)
-    this.stage.play(isPlayed)
+    this.scene.play(isPlayed)
     this.isScheduled = false
     this.redraw(true)
     const step = () => {
       if (!walk || walk !== this.walk.peek()) return
       requestAnimationFrame(step)
-      this.catchUp()
+      this.update()
       const isDue = walk.advance() || this.isScheduled
       // It may have ended, for want of a floor.
       if (walk !== this.walk.peek()) return
@@ -186,12 +188,12 @@ export class Viewport {
   }
 
   private restored() {
-    this.present.lighting.outdate()
+    this.present.lighting.invalidate()
     this.redraw()
   }
 
   private get pixelRatio(): number {
-    return Math.min(devicePixelRatio, 2) * (this.walk.peek()?.pace.sharpness ?? 1)
+    return Math.min(devicePixelRatio, 2) * (this.walk.peek()?.resolution.scale ?? 1)
   }
 
   private resize() {
@@ -213,13 +215,13 @@ export class Viewport {
   private showDrags() {
     const { session, isLive } = this.editor
     const theirs = isLive.peek() ? [...session.peers.peek().values()].flatMap(({ drags }) => drags) : []
-    this.stage.drag(
+    this.scene.drag(
       new Map<Id, Transform>([...theirs.map((drag) => [drag.object, drag] as const), ...this.gizmo.drags]),
     )
   }
 
-  redraw(marks = false) {
-    this.areMarksStale ||= marks
+  redraw(outlined = false) {
+    this.areOutlinesStale ||= outlined
     if (this.isScheduled) return
     this.isScheduled = true
     requestAnimationFrame(() => {
@@ -230,26 +232,26 @@ export class Viewport {
     })
   }
 
-  /** Brings the stages, the outlines, the gizmo and the camera up to date. */
-  catchUp(): Focus {
+  /** Brings the scenes, the outlines, the gizmo and the camera up to date. */
+  update(): Focus {
     const [{ editor, camera }, walk] = [this, this.walk.peek()]
-    for (const layer of this.before ? [this.present, this.before] : [this.present]) {
-      const hasChanged = layer.stage.update()
-      if (hasChanged) layer.lighting.outdate()
-      if (hasChanged) walk?.outdate()
-      if (!hasChanged && !this.areMarksStale) continue
-      layer.outlines.set(layer.stage, walk ? [] : this.marks())
-      if (layer === this.present) this.gizmo.update()
+    for (const shown of this.before ? [this.present, this.before] : [this.present]) {
+      const hasChanged = shown.scene.update()
+      if (hasChanged) shown.lighting.invalidate()
+      if (hasChanged) walk?.invalidate()
+      if (!hasChanged && !this.areOutlinesStale) continue
+      shown.outlines.set(shown.scene, walk ? [] : this.outlined())
+      if (shown === this.present) this.gizmo.update()
     }
-    this.areMarksStale = false
+    this.areOutlinesStale = false
     const { width, height } = this.size.peek()
     if (!editor.camera.peek() && !this.isLoading.peek() && width > 1) {
-      editor.camera.value = opening(this.stage, width / height)
+      editor.camera.value = opening(this.scene, width / height)
     }
     const { position, target, field_of_view } = walk?.viewpoint ?? this.view().viewpoint
     const focus = new three.Vector3(...target)
     const distance = camera.position.fromArray(position).distanceTo(focus) || 1
-    const whole = this.stage.extent.getBoundingSphere(new three.Sphere())
+    const whole = this.scene.extent.getBoundingSphere(new three.Sphere())
     const far = Math.max(4 * distance, 1.01 * (whole.center.distanceTo(camera.position) + whole.radius))
     const fov = three.MathUtils.radToDeg(field_of_view || FIELD_OF_VIEW)
     const near = walk?.viewpoint ? WALKING_NEAR_METRES * walk.size.peek() : distance / 200
@@ -261,8 +263,8 @@ export class Viewport {
     return { target: focus, distance: walk ? 4 * distance : distance, eye: camera.position, focal }
   }
 
-  private marks(): Mark[] {
-    const { selection, session, history, hand } = this.editor
+  private outlined(): Outline[] {
+    const { selection, session, history, toolState } = this.editor
     const difference = history.difference.peek()
     // Against the empty level everything is new, and marking it all says nothing.
     const changes = difference?.from ? difference.objects : []
@@ -271,7 +273,7 @@ export class Viewport {
     })
     const peers = history.at.peek() === null ? [...session.peers.peek().values()] : []
     const theirs = peers.map(({ selection, color }) => ({ objects: selection, color }))
-    const instance = this.stage.landscape.find(hand.instance.peek())
+    const instance = this.scene.landscape.find(toolState.instance.peek())
     return [{ objects: selection.peek(), color: SELECTED, instance }, ...changed, ...theirs]
   }
 
@@ -286,15 +288,15 @@ export class Viewport {
       return
     }
     this.frameAwaited()
-    const focus = this.catchUp()
-    const paint = ({ stage, lighting, outlines }: Layer) => {
+    const focus = this.update()
+    const paint = ({ scene, lighting, outlines }: ShownLevel) => {
       lighting.apply(renderer, focus, settings.shadows.peek())
-      stage.aim(renderer, new Sight(camera, focus))
+      scene.preparePass(renderer, new PassView(camera, focus))
       renderer.clear()
-      renderer.render(stage.scene, camera)
+      renderer.render(scene.root, camera)
       outlines.draw(renderer, camera)
     }
-    this.grid.visible = this.stage.extent.isEmpty()
+    this.grid.visible = this.scene.extent.isEmpty()
     paint(this.present)
     if (this.before && !this.walk.peek()) {
       renderer.setScissor(0, 0, width * editor.split.peek(), height)
@@ -302,7 +304,7 @@ export class Viewport {
       paint(this.before)
       renderer.setScissorTest(false)
     }
-    if (this.gizmo.isShown) renderer.render(this.gizmo.scene, camera)
+    if (this.gizmo.isShown) renderer.render(this.gizmo.overlay, camera)
     this.isSteered = false
     this.lastDrawn = performance.now()
     this.loadingFrames = this.blobs.pending.peek() > 0 ? Math.min(this.loadingFrames + 1, 2) : 0
@@ -321,7 +323,7 @@ export class Viewport {
 
   view(): View {
     const { width, height } = this.size.peek()
-    const viewpoint = this.editor.camera.peek() ?? framing(FIRST_VIEW, this.stage.extent, width / height)
+    const viewpoint = this.editor.camera.peek() ?? framing(FIRST_VIEW, this.scene.extent, width / height)
     return { viewpoint, width, height }
   }
 
@@ -335,27 +337,23 @@ export class Viewport {
 
   /** Frames these nodes, what draws with these assets or, with neither, the whole level. */
   frame(ids: Id[]) {
-    this.catchUp()
-    const bounds = boundsToFrame(this.stage, ids, this.editor.hand.instance.peek())
+    this.update()
+    const bounds = boundsToFrame(this.scene, ids, this.editor.toolState.instance.peek())
     this.steer((view) => framing(view, bounds, this.camera.aspect))
   }
 
-  /** Frames a node's new terrain, whose size is known once the server has evaluated it. */
-  frameWhenDrawn(node: Id) {
-    this.awaited = node
-  }
-
   private frameAwaited() {
-    const { awaited, stage } = this
+    const { editor, scene } = this
+    const awaited = editor.nodeToFrame
     if (!awaited) return
-    this.catchUp()
-    if (!stage.landscape.terrains.has(stage.placed.get(awaited)!)) return
-    this.awaited = undefined
+    this.update()
+    if (!scene.landscape.terrains.has(scene.nodes.get(awaited)!)) return
+    editor.nodeToFrame = undefined
     this.frame([awaited])
   }
 
   lookThrough(id: Id) {
-    this.steer((view) => through(this.stage, id) ?? view)
+    this.steer((view) => through(this.scene, id) ?? view)
   }
 
   clipPlace({ clientX, clientY }: Pointer): three.Vector2 {
@@ -364,22 +362,22 @@ export class Viewport {
   }
 
   ray(pointer: Pointer): three.Ray {
-    this.catchUp()
+    this.update()
     const caster = new three.Raycaster()
     caster.setFromCamera(this.clipPlace(pointer), this.camera)
     return caster.ray
   }
 
   hit(pointer: Pointer): Hit | undefined {
-    return castRay(this.stage, this.ray(pointer))
+    return castRay(this.scene, this.ray(pointer))
   }
 
   /** Where the pointer meets a surface, or else the ground, or else the depth of the camera's target. */
   surfacePoint(pointer: Pointer): Vector {
-    const [ray, { distance }] = [this.ray(pointer), this.catchUp()]
+    const [ray, { distance }] = [this.ray(pointer), this.update()]
     const ground = ray.intersectPlane(new three.Plane(new three.Vector3(0, 1, 0)), new three.Vector3())
     const near = ground && ground.distanceTo(ray.origin) < 4 * distance ? ground : null
-    const point = castRay(this.stage, ray, isSurface)?.point ?? near
+    const point = castRay(this.scene, ray, isSurface)?.point ?? near
     const found = point ?? ray.at(distance, new three.Vector3())
     return found.toArray().map((coordinate) => Number(coordinate.toFixed(3))) as Vector
   }

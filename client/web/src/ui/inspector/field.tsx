@@ -1,14 +1,14 @@
 import { computed, useComputed } from '@preact/signals'
 import { RotateCcw, X } from 'lucide-preact'
 import { useMemo, useRef } from 'preact/hooks'
-import { Refusal } from '../../api/client'
+import { ApiError } from '../../api/client'
 import { same } from '../../api/json'
 import { type Blame, type Declaration, type Fields, type Id, LEVEL_ID } from '../../api/types'
 import { WORLD_KINDS } from '../../api/world'
 import { setFields } from '../../model/actions'
 import type { Editor } from '../../model/editor'
 import { read, update, written } from '../../model/fields'
-import { attempt } from '../../model/messages'
+import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { colorOf } from '../../model/people'
 import { Button, classes } from '../controls'
@@ -60,7 +60,7 @@ function useObjects({ level }: Editor, ids: Id[]): Fields[] {
 
 /** A part that overrides nothing, and a level with no settings, have never been written. */
 function noneIfUnwritten(error: unknown): Blame[] {
-  if (error instanceof Refusal && ['not_found', 'offline'].includes(error.code)) return []
+  if (error instanceof ApiError && ['not_found', 'offline'].includes(error.code)) return []
   throw error
 }
 
@@ -89,18 +89,18 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
     if (seen.current) editor.world.draft([])
     seen.current = undefined
   }
-  const change: Binding['change'] = (make, isTrial) => {
+  const change: Binding['change'] = (make, isPreview) => {
     const before = begin()
     const values = (object: Fields) => ({ [path]: make(valueOf(object)) })
-    if (isTrial) {
-      const trial = ([id, object]: [Id, Fields]) => ({
+    if (isPreview) {
+      const preview = ([id, object]: [Id, Fields]) => ({
         id,
         object: written(object, values(object)),
         sources: level.sources.get(id),
       })
       const drafted = [...before].filter(([, { kind }]) => WORLD_KINDS.includes(kind))
       editor.world.draft(drafted.map(([id, object]) => update(id, object, values(object))))
-      return level.apply(Array.from(before, trial))
+      return level.apply(Array.from(before, preview))
     }
     const changed = [...before.keys()].filter(
       (id) => !same(values(before.get(id)!)[path], valueOf(before.get(id)!)),
@@ -144,7 +144,7 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
           style={{ color: colorOf(blame.author) }}
           title={`${blame.author} · ${formatTime(blame.time)} · revision ${blame.revision}: ${blame.label}`}
           aria-label={`Set by ${blame.author} in revision ${blame.revision}`}
-          onClick={() => attempt(history.seek(blame.revision))}
+          onClick={() => inBackground(history.seek(blame.revision))}
         />
       )}
     </div>

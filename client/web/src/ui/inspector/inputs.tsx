@@ -5,7 +5,7 @@ import { Color, Euler, Quaternion } from 'three'
 import { parseExactly, same } from '../../api/json'
 import type { Declaration, Id, Values } from '../../api/types'
 import type { Editor } from '../../model/editor'
-import { sentence, tell } from '../../model/messages'
+import { errorText, showMessage } from '../../model/messages'
 import { formatNumber, parseNumber } from '../../model/numbers'
 import { accept, withAsset } from '../dragging'
 
@@ -18,8 +18,8 @@ export interface Binding<Value = unknown> {
   label: string
   values: Value[]
   isReadOnly: boolean
-  /** With `isTrial`, the change shows on this page and is not sent. */
-  change(make: (old: Value) => Value | null, isTrial?: boolean): void
+  /** With `isPreview`, the change shows on this page and is not sent. */
+  change(make: (old: Value) => Value | null, isPreview?: boolean): void
 }
 
 function common<Value>(values: Value[]): Value | undefined {
@@ -32,8 +32,8 @@ function inner<Whole, Part>(
   get: (whole: Whole) => Part,
   put: (whole: Whole, part: Part) => Whole,
 ): Binding<Part> {
-  const change: Binding<Part>['change'] = (make, isTrial) =>
-    binding.change((old) => put(old, make(get(old)) as Part), isTrial)
+  const change: Binding<Part>['change'] = (make, isPreview) =>
+    binding.change((old) => put(old, make(get(old)) as Part), isPreview)
   return { ...binding, label: `${binding.label} ${label}`.trim(), values: binding.values.map(get), change }
 }
 
@@ -58,7 +58,7 @@ export function TextInput({ label, text, placeholder, isReadOnly, focuses, commi
     try {
       if (draft.current !== undefined) commit(draft.current)
     } catch (error) {
-      tell(sentence(error), { isError: true })
+      showMessage(errorText(error), { isError: true })
     }
     draft.current = undefined
     redraw({})

@@ -5,6 +5,7 @@ import { operate, revertOverrides, setFields } from '../../model/actions'
 import { type Editor, settings } from '../../model/editor'
 import { fieldsOf, read, update } from '../../model/fields'
 import { count } from '../../model/messages'
+import { activeViewport } from '../active-viewport'
 import { Button, Glyph, Menu, Problem, Prompt, Section } from '../controls'
 import { iconOf } from '../icons'
 import { ActionButton } from '../shortcuts'
@@ -28,7 +29,7 @@ export function Inspector({ editor }: { editor: Editor }) {
   const selected = editor.selected()
   const active = level.get(selected.at(-1))
   const ids = active ? selected.filter((id) => level.get(id)?.kind === active.kind) : [LEVEL_ID]
-  const rival = ids.map((id) => editor.lockedBy(id)).find(Boolean)
+  const lockHolder = ids.map((id) => editor.lockedBy(id)).find(Boolean)
   const { isAdvanced } = settings
   return (
     <div class="inspector">
@@ -48,7 +49,7 @@ export function Inspector({ editor }: { editor: Editor }) {
         />
         {active && <Operations editor={editor} id={ids.at(-1)!} active={active} />}
       </header>
-      {rival && <Problem text={`${rival} has this locked. It can be edited when they let go.`} />}
+      {lockHolder && <Problem text={`${lockHolder} has this locked. It can be edited when they let go.`} />}
       <Group editor={editor} ids={ids} title={active ? titled(active.kind) : 'Level'} withLinks />
       {!active && <p class="note">Click something in the viewport or the outliner to inspect it.</p>}
     </div>
@@ -65,9 +66,9 @@ function Operations({ editor, id, active }: { editor: Editor; id: Id; active: Fi
     <div class="leftward">
       <Menu label="Actions" icon={icons.Ellipsis}>
         <ActionButton editor={editor} name="frame" worded />
-        {offer(active.camera, 'Look through it', icons.Video, () => editor.viewport.value?.lookThrough(id))}
+        {offer(active.camera, 'Look through it', icons.Video, () => activeViewport.value?.lookThrough(id))}
         {offer(!isNode, 'Select what uses it', icons.MousePointerClick, () =>
-          editor.select(editor.viewport.value?.stage.users(id) ?? []),
+          editor.select(activeViewport.value?.scene.users(id) ?? []),
         )}
         {offer(active.part, "Select the prefab's own node", icons.Component, () =>
           editor.select(active.part?.slice(-1) ?? []),
@@ -203,7 +204,9 @@ function Components({ subject }: { subject: Subject }) {
   const held = keysOf(objects, 'components').filter((name) =>
     objects.every((object) => read(object, `components.${name}`)),
   )
-  const offered = new Map(editor.plugins.offers.value.flatMap(({ components }) => Object.entries(components)))
+  const offered = new Map(
+    editor.plugins.available.value.flatMap(({ components }) => Object.entries(components)),
+  )
   const others = [...new Set([...types.keys(), ...offered.keys()])].filter((name) => !held.includes(name))
   const set = (name: string, value: Values | null) => {
     const lacking = ids.filter((_, index) => !value || !read(objects[index], `components.${name}`))

@@ -8,8 +8,8 @@ interface Props<Value> {
   label: string
   field: Declaration
   value: Value
-  /** `isTrial` while a slider or a number is still being dragged. */
-  set: (value: Value, isTrial?: boolean) => void
+  /** `isPreview` while a slider or a number is still being dragged. */
+  set: (value: Value, isPreview?: boolean) => void
   isReadOnly?: boolean
 }
 
@@ -17,10 +17,10 @@ interface Props<Value> {
 export function Setting<Value>({ editor, label, field, value, set, isReadOnly = false }: Props<Value>) {
   // Each step of a drag counts from where it began.
   const before = useRef<{ value: Value } | undefined>(undefined)
-  const change: Binding['change'] = (make, isTrial) => {
+  const change: Binding['change'] = (make, isPreview) => {
     const old = (before.current ??= { value }).value
-    if (!isTrial) before.current = undefined
-    set((make(old) ?? field.default) as Value, isTrial)
+    if (!isPreview) before.current = undefined
+    set((make(old) ?? field.default) as Value, isPreview)
   }
   return (
     <div class="field" role="group" aria-label={`${label} field`}>

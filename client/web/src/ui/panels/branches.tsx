@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks'
 import type { LevelInfo, Merge } from '../../api/types'
 import { go, link } from '../../model/address'
 import type { Editor } from '../../model/editor'
-import { count, tell } from '../../model/messages'
+import { count, showMessage } from '../../model/messages'
 import { Button, Problem, Prompt, Section } from '../controls'
 import { useLoaded } from '../hooks'
 import { ChangeList } from './values'
@@ -21,7 +21,7 @@ function relatives(levels: LevelInfo[], name: string): LevelInfo[] {
 export function Branches({ editor }: { editor: Editor }) {
   const { session, history } = editor
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [])
-  const [trial, setTrial] = useState<Merge & { from: string }>()
+  const [dryRun, setDryRun] = useState<Merge & { from: string }>()
   const others = levels.value && relatives(levels.value, session.name)
   const merge = (from: string, dry_run: boolean) =>
     session.api.json<Merge>('/merge', { body: { from, dry_run } })
@@ -33,8 +33,8 @@ export function Branches({ editor }: { editor: Editor }) {
     const { answer, changed } = await merge(from, false)
     session.report(answer)
     history.returnToPresent()
-    tell(`Merged ${count(changed, 'change')} from ${from}.`)
-    setTrial(undefined)
+    showMessage(`Merged ${count(changed, 'change')} from ${from}.`)
+    setDryRun(undefined)
   }
   return (
     <div class="branches">
@@ -50,7 +50,7 @@ export function Branches({ editor }: { editor: Editor }) {
             <Button
               label={`Compare ${name}`}
               icon={GitMerge}
-              run={async () => setTrial({ from: name, ...(await merge(name, true)) })}
+              run={async () => setDryRun({ from: name, ...(await merge(name, true)) })}
             />
           </div>
         ))}
@@ -62,16 +62,20 @@ export function Branches({ editor }: { editor: Editor }) {
           />
         )}
       </Section>
-      {trial && (
-        <Section title={`${trial.from} would bring ${count(trial.changed, 'change')}`}>
-          <ChangeList editor={editor} changes={trial.objects} isCut={trial.changed > trial.objects.length} />
-          {trial.answer.held.length > 0 && (
+      {dryRun && (
+        <Section title={`${dryRun.from} would bring ${count(dryRun.changed, 'change')}`}>
+          <ChangeList
+            editor={editor}
+            changes={dryRun.objects}
+            isCut={dryRun.changed > dryRun.objects.length}
+          />
+          {dryRun.answer.held.length > 0 && (
             <Problem
-              text={`${count(trial.answer.held.length, 'value')} changed on both sides, and would go to your conflicts.`}
+              text={`${count(dryRun.answer.held.length, 'value')} changed on both sides, and would go to your conflicts.`}
             />
           )}
-          {session.may('edit') && trial.changed + trial.answer.held.length > 0 && (
-            <Button label={`Merge into ${session.name}`} primary run={() => confirm(trial.from)} />
+          {session.may('edit') && dryRun.changed + dryRun.answer.held.length > 0 && (
+            <Button label={`Merge into ${session.name}`} primary run={() => confirm(dryRun.from)} />
           )}
         </Section>
       )}

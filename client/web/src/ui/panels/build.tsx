@@ -3,8 +3,9 @@ import { useState } from 'preact/hooks'
 import { type CostReport, type Costs, type Stats, draw, order } from '../../api/worker'
 import type { Editor } from '../../model/editor'
 import { count } from '../../model/messages'
-import { formatBytes, grouped } from '../../model/numbers'
+import { formatBytes, formatInteger } from '../../model/numbers'
 import { save } from '../../model/transfer'
+import { activeViewport } from '../active-viewport'
 import { Avatar, Button, Problem, Section } from '../controls'
 import { useLoaded } from '../hooks'
 
@@ -13,7 +14,7 @@ const COSTED_REVISIONS = 200
 const BATCHES_LISTED = 100
 const PROFILES = ['desktop', 'mobile', 'web']
 
-const signed = (amount: number, format = grouped) =>
+const signed = (amount: number, format = formatInteger) =>
   amount === 0 ? '–' : (amount > 0 ? '+' : '') + format(amount)
 
 /** What the worker makes of one revision. It stays on that one until asked, however fast the team edits. */
@@ -34,7 +35,7 @@ export function Build({ editor }: { editor: Editor }) {
     200,
   )
   const explain = async (signal: AbortSignal) => {
-    const view = editor.viewport.peek()?.view()
+    const view = activeViewport.peek()?.view()
     return view && (await draw(session.api, view, revision, true, signal)).stats
   }
   const frame = useLoaded(explain, [revision, round], 200)
@@ -151,7 +152,7 @@ function Cost({ report }: { report: CostReport }) {
           ))}
           <tr class="total">
             <th>All</th>
-            {cells(report.total, (amount, format = grouped) => format(amount))}
+            {cells(report.total, (amount, format = formatInteger) => format(amount))}
           </tr>
         </tbody>
       </table>
@@ -171,7 +172,7 @@ function Frame({ stats }: { stats: Stats }) {
       <dl class="figures" title={stats.adapter}>
         {Object.entries(figures).map(([name, amount]) => (
           <div key={name}>
-            <dd>{grouped(amount)}</dd>
+            <dd>{formatInteger(amount)}</dd>
             <dt>{name}</dt>
           </div>
         ))}
@@ -185,7 +186,7 @@ function Frame({ stats }: { stats: Stats }) {
             {batches.slice(0, BATCHES_LISTED).map(({ node, objects, variant, reason }, index) => (
               <li key={index} title={variant}>
                 <span class="name">{node}</span>
-                <span>×{grouped(objects)}</span>
+                <span>×{formatInteger(objects)}</span>
                 <span class="faint">{reason}</span>
               </li>
             ))}

@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from 'preact/hooks'
 import type { Thread } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { formatTime } from '../../model/numbers'
+import { activeViewport } from '../active-viewport'
 import { Avatar, Button, Empty, Prompt, Section, classes } from '../controls'
 import { ActionButton } from '../shortcuts'
 
@@ -57,7 +58,7 @@ function Discussion({ editor, thread }: { editor: Editor; thread: Thread }) {
   useEffect(() => void (isOpen && element.current?.scrollIntoView({ block: 'nearest' })), [isOpen])
   const visit = () => {
     review.openThread.value = id
-    if (camera) editor.viewport.peek()?.steer(() => camera)
+    if (camera) activeViewport.peek()?.steer(() => camera)
     if (object) editor.select([object])
   }
   const showThen = () => {

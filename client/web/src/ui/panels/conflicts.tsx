@@ -2,7 +2,7 @@ import { CircleCheck } from 'lucide-preact'
 import { useState } from 'preact/hooks'
 import type { Conflict } from '../../api/types'
 import type { Editor } from '../../model/editor'
-import { count, sentence } from '../../model/messages'
+import { count, errorText } from '../../model/messages'
 import { Button, Empty, Problem, Section } from '../controls'
 import { useLoaded } from '../hooks'
 import { titled } from '../inspector/inputs'
@@ -50,7 +50,7 @@ export function Conflicts({ editor }: { editor: Editor }) {
               <button class="name" onClick={() => editor.select([conflict.object])}>
                 <b>{conflict.name}</b> · {titled(conflict.field)}
               </button>
-              <p class="faint">{sentence(conflict.detail)}</p>
+              <p class="faint">{errorText(conflict.detail)}</p>
               <dl>
                 <dt>Mine</dt>
                 <dd>

@@ -1,7 +1,7 @@
 import { BadgeCheck, Ellipsis, Flag, History, Tag, Undo2, X } from 'lucide-preact'
 import { useState } from 'preact/hooks'
 import type { Editor } from '../../model/editor'
-import { attempt, count, tell } from '../../model/messages'
+import { inBackground, count, showMessage } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { Avatar, Button, Menu, Prompt, Section, classes } from '../controls'
 import { ActionButton } from '../shortcuts'
@@ -13,20 +13,20 @@ const PAGE = 60
 export function Changes({ editor }: { editor: Editor }) {
   return (
     <>
-      <Verdict editor={editor} />
+      <ApprovalStatus editor={editor} />
       <Difference editor={editor} />
       <Log editor={editor} />
     </>
   )
 }
 
-function Verdict({ editor }: { editor: Editor }) {
+function ApprovalStatus({ editor }: { editor: Editor }) {
   const { session, history, review } = editor
   const revision = history.revision.value
   const approval = review.approvals.value.findLast((approval) => approval.revision <= revision)
   const approve = async (note: string) => {
     await review.approve(revision, note)
-    tell(`Revision ${revision} is approved.`)
+    showMessage(`Revision ${revision} is approved.`)
   }
   const tag = session.may('comment') && (
     <div class="leftward">
@@ -102,11 +102,11 @@ function Log({ editor }: { editor: Editor }) {
           const to = String(revision)
           const revert = (label: string, body: unknown) =>
             session.may('edit') && (
-              <Button label={label} icon={Undo2} worded run={() => attempt(editor.revert(body))} />
+              <Button label={label} icon={Undo2} worded run={() => inBackground(editor.revert(body))} />
             )
           return (
             <li key={revision} aria-current={history.at.value === revision}>
-              <button class="entry" onClick={() => attempt(history.seek(revision))}>
+              <button class="entry" onClick={() => inBackground(history.seek(revision))}>
                 <Avatar name={author} />
                 <span class="name" title={label}>
                   {label}
@@ -142,7 +142,7 @@ function Log({ editor }: { editor: Editor }) {
                       label="Restore the level to this"
                       icon={History}
                       worded
-                      run={() => attempt(editor.revert({ level: { to } }))}
+                      run={() => inBackground(editor.revert({ level: { to } }))}
                     />
                   )}
                 </Menu>

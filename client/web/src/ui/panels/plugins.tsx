@@ -2,8 +2,9 @@ import { CircleCheck, CircleX, ListChecks, Plug, TriangleAlert } from 'lucide-pr
 import { useState } from 'preact/hooks'
 import type { Declaration } from '../../api/types'
 import type { Editor } from '../../model/editor'
-import { count, sentence } from '../../model/messages'
+import { count, errorText } from '../../model/messages'
 import type { CheckReport, Finding, PluginAction } from '../../model/plugins'
+import { activeViewport } from '../active-viewport'
 import { Button, Empty, Problem, Section } from '../controls'
 import { titled } from '../inspector/inputs'
 import { Setting } from '../inspector/setting'
@@ -11,8 +12,8 @@ import { Setting } from '../inspector/setting'
 const FINDINGS_PAGE = 200
 
 export function PluginPanel({ editor }: { editor: Editor }) {
-  const offers = editor.plugins.offers.value
-  if (offers.length === 0) {
+  const plugins = editor.plugins.available.value
+  if (plugins.length === 0) {
     return (
       <Empty icon={Plug} title="No plugins">
         <p>
@@ -24,12 +25,12 @@ export function PluginPanel({ editor }: { editor: Editor }) {
   return (
     <>
       {editor.session.may('edit') &&
-        offers.map(({ name, actions }) =>
+        plugins.map(({ name, actions }) =>
           actions.map((action) => (
             <Action key={`${name} ${action.name}`} editor={editor} plugin={name} action={action} />
           )),
         )}
-      {offers.some(({ checks }) => checks.length > 0) ? (
+      {plugins.some(({ checks }) => checks.length > 0) ? (
         <Checks editor={editor} />
       ) : (
         <p class="note">No plugin checks this level.</p>
@@ -63,12 +64,14 @@ function Action({ editor, plugin, action }: { editor: Editor; plugin: string; ac
     const running = new AbortController()
     setState({ running })
     try {
-      setState({ said: await plugins.run(plugin, action.name, values, running.signal) })
+      setState({
+        said: await plugins.run(plugin, action.name, editor.selectedWhole(), values, running.signal),
+      })
     } catch (error) {
-      setState(running.signal.aborted ? { said: 'Stopped.' } : { error: sentence(error) })
+      setState(running.signal.aborted ? { said: 'Stopped.' } : { error: errorText(error) })
     }
   }
-  const selected = plugins.selection().length
+  const selected = editor.selectedWhole().length
   const obstacle = !editor.canEdit.value
     ? 'Return to the present first'
     : editor.session.status.value !== 'online'
@@ -108,18 +111,25 @@ function Checks({ editor }: { editor: Editor }) {
   const { plugins, history } = editor
   const [limit, setLimit] = useState(FINDINGS_PAGE)
   const report = plugins.report.value
-  const check = <Button label="Check" icon={ListChecks} worded run={() => plugins.check()} />
+  const check = (
+    <Button
+      label="Check"
+      icon={ListChecks}
+      worded
+      run={() => plugins.check(editor.history.revision.peek())}
+    />
+  )
   return (
     <Section title="Checks" tools={check}>
       {!report &&
-        plugins.offers.value.map(({ name: plugin, checks }) =>
+        plugins.available.value.map(({ name: plugin, checks }) =>
           checks.map(({ name, about }) => (
             <p key={`${plugin} ${name}`} class="note">
               {plugin}: {about || name}
             </p>
           )),
         )}
-      {report && <Verdict report={report} />}
+      {report && <CheckSummary report={report} />}
       {report && report.revision !== history.revision.value && (
         <p class="note">The page now shows revision {history.revision.value}.</p>
       )}
@@ -135,7 +145,7 @@ function Checks({ editor }: { editor: Editor }) {
   )
 }
 
-function Verdict({ report: { revision, passed, findings } }: { report: CheckReport }) {
+function CheckSummary({ report: { revision, passed, findings } }: { report: CheckReport }) {
   const errors = findings.filter(({ severity }) => severity === 'error').length
   const warnings = count(findings.length - errors, 'warning')
   return passed ? (
@@ -154,7 +164,7 @@ function FindingRow({ editor, finding }: { editor: Editor; finding: Finding }) {
   const Icon = severity === 'error' ? CircleX : TriangleAlert
   const show = (id: string) => {
     editor.select([id])
-    if (editor.level.objects.has(id)) editor.viewport.peek()?.frame([id])
+    if (editor.level.objects.has(id)) activeViewport.peek()?.frame([id])
   }
   return (
     <li class={severity}>

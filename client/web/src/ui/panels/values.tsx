@@ -2,6 +2,7 @@ import { Color } from 'three'
 import type { ObjectChange } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { formatNumber } from '../../model/numbers'
+import { activeViewport } from '../active-viewport'
 import { titled } from '../inspector/inputs'
 
 const LISTED = 200
@@ -37,7 +38,7 @@ export function ChangeList({
 }) {
   const show = (id: string) => {
     editor.select([id])
-    if (editor.level.objects.has(id)) editor.viewport.peek()?.frame([id])
+    if (editor.level.objects.has(id)) activeViewport.peek()?.frame([id])
   }
   return (
     <ul class="changes">

@@ -4,10 +4,10 @@ import { Quaternion, Vector3 } from 'three'
 import type { Fields, Id, Values, Vector } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import type { Viewport } from '../../viewport/viewport'
-import { Brushing, type Spot } from '../../world/brushing'
-import { curveThrough, pathOf } from '../../world/path'
-import { PointDrag } from '../../world/roading'
-import type { Terrain } from '../../world/terrain'
+import { BrushStroke, type SurfacePoint } from '../../viewport/tools/brush'
+import { curveThrough, pathOf } from '../../model/road-path'
+import { PointDrag } from '../../viewport/tools/road'
+import type { Terrain } from '../../scene/world/terrain'
 import { classes } from '../controls'
 
 const UP = new Vector3(0, 1, 0)
@@ -22,7 +22,7 @@ interface Props {
 }
 
 /** Draws in the space of one terrain, or of the level. */
-class Pen {
+class PathBuilder {
   constructor(
     private readonly viewport: Viewport,
     private readonly terrain?: Terrain,
@@ -44,7 +44,7 @@ class Pen {
   }
 
   draped(point: Vector3): Vector3 {
-    return this.terrain ? point.setY(this.terrain.ground.heightAt(point.x, point.z)) : point
+    return this.terrain ? point.setY(this.terrain.heightfield.heightAt(point.x, point.z)) : point
   }
 
   /** With an angle, the square of a brush image. */
@@ -88,7 +88,7 @@ class Pen {
   }
 
   border(): string {
-    const { min, max } = this.terrain!.ground.bounds
+    const { min, max } = this.terrain!.heightfield.bounds
     const corners = [min, new Vector3(max.x, 0, min.z), max, new Vector3(min.x, 0, max.z), min]
     const along = (_: unknown, step: number) => {
       const side = Math.min(Math.floor(step / CORNERS.side), 3)
@@ -112,22 +112,25 @@ function Cursor({ editor, viewport }: Props) {
   const [tool, { spot }, { gesture }] = [editor.worldTool.value, viewport.tools.pointed.value, viewport.tools]
   void viewport.frames.value
   if (!spot || !tool || tool === 'road') return null
-  const { radius, falloff, angle, image } = editor.hand.brushes[tool]
-  const [pen, hasImage] = [new Pen(viewport, spot.terrain), editor.level.get(image.value)]
-  const ring = ({ point, normal }: Spot, share: number) =>
-    pen.ring(point, normal, radius.value * share, CORNERS.cursor, hasImage && angle.value)
-  const centre = pen.place(pen.draped(spot.point.clone()))
+  const { radius, falloff, angle, image } = editor.toolState.brushes[tool]
+  const [builder, hasImage] = [new PathBuilder(viewport, spot.terrain), editor.level.get(image.value)]
+  const ring = ({ point, normal }: SurfacePoint, share: number) =>
+    builder.ring(point, normal, radius.value * share, CORNERS.cursor, hasImage && angle.value)
+  const centre = builder.place(builder.draped(spot.point.clone()))
   // Until the server has shown it.
-  const isAhead = gesture instanceof Brushing && editor.session.status.value !== 'online'
+  const isAhead = gesture instanceof BrushStroke && editor.session.status.value !== 'online'
   return (
     <g class="cursor" aria-label="Brush">
-      {gesture instanceof Brushing && (
+      {gesture instanceof BrushStroke && (
         <path
           class={isAhead ? 'trail' : 'faint'}
           d={
             isAhead
-              ? pen.trail({ ...gesture.stroke, points: gesture.spots.map(({ point }) => point.toArray()) })
-              : pen.line([...gesture.spots, spot].map(({ point }) => pen.draped(point.clone())))
+              ? builder.trail({
+                  ...gesture.stroke,
+                  points: gesture.spots.map(({ point }) => point.toArray()),
+                })
+              : builder.line([...gesture.spots, spot].map(({ point }) => builder.draped(point.clone())))
           }
         />
       )}
@@ -138,35 +141,41 @@ function Cursor({ editor, viewport }: Props) {
   )
 }
 
-function Roads({ editor: { hand, level }, viewport }: Props) {
-  const [{ spot, grip }, { gesture }] = [viewport.tools.pointed.value, viewport.tools]
+function Roads({ editor: { toolState, level }, viewport }: Props) {
+  const [{ spot, roadHit }, { gesture }] = [viewport.tools.pointed.value, viewport.tools]
   void viewport.frames.value
-  const terrain = viewport.stage.landscape.terrainOf(hand.terrain.value)
+  const terrain = viewport.scene.landscape.terrainOf(toolState.terrain.value)
   if (!terrain) return null
-  const [pen, held, start] = [new Pen(viewport, terrain), hand.road.value, hand.roadStart.value]
+  const [builder, held, start] = [
+    new PathBuilder(viewport, terrain),
+    toolState.road.value,
+    toolState.roadStart.value,
+  ]
   const dragged = gesture instanceof PointDrag && { [gesture.key]: gesture.point.toArray() }
   const path = pathOf({ kind: 'road', path: { ...(level.get(held)?.path as Values), ...dragged } })
-  const end = start ?? (path[0]?.[0] === hand.point.value ? path[0] : path.at(-1))?.[1]
+  const end = start ?? (path[0]?.[0] === toolState.point.value ? path[0] : path.at(-1))?.[1]
   const handle = (key: string, point: Vector, style: unknown) => {
-    const place = pen.place(new Vector3(...point))
+    const place = builder.place(new Vector3(...point))
     return place && <circle key={key} class={classes('handle', style)} cx={place.x} cy={place.y} r={5} />
   }
   return (
     <g aria-label="Roads">
-      {hand.on('road').map((id) => (
+      {toolState.members('road').map((id) => (
         <path
           key={id}
-          class={classes(id === held ? 'selected' : id !== grip?.road && 'faint')}
-          d={pen.line(curveThrough((id === held ? path : pathOf(level.get(id))).map(([, point]) => point)))}
+          class={classes(id === held ? 'selected' : id !== roadHit?.road && 'faint')}
+          d={builder.line(
+            curveThrough((id === held ? path : pathOf(level.get(id))).map(([, point]) => point)),
+          )}
         />
       ))}
-      {end && spot && !grip && !gesture && (
-        <path class="next" d={pen.line([new Vector3(...end), spot.point])} />
+      {end && spot && !roadHit && !gesture && (
+        <path class="next" d={builder.line([new Vector3(...end), spot.point])} />
       )}
       {path.map(([key, point]) =>
-        handle(key, point, key === hand.point.value ? 'selected' : key === grip?.key && 'lit'),
+        handle(key, point, key === toolState.point.value ? 'selected' : key === roadHit?.key && 'lit'),
       )}
-      {held && grip?.between && handle('between', grip.between.point.toArray(), 'new')}
+      {held && roadHit?.between && handle('between', roadHit.between.point.toArray(), 'new')}
       {start && handle('start', start, 'selected')}
     </g>
   )
@@ -175,11 +184,11 @@ function Roads({ editor: { hand, level }, viewport }: Props) {
 /** What has no shape to outline: selected and changed terrains, strokes and roads, and strokes that wait. */
 function Marks({ editor, viewport }: Props) {
   const { session, history, level, selection } = editor
-  const { landscape } = viewport.stage
+  const { landscape } = viewport.scene
   void viewport.frames.value
   if (level.assets('terrain').size + level.assets('scatter').size === 0) return null
-  const isAway = session.status.value !== 'online' && editor.isLive.value
-  const waiting = isAway ? session.outbox.entries.value.flatMap(({ targets }) => targets) : []
+  const isOffline = session.status.value !== 'online' && editor.isLive.value
+  const waiting = isOffline ? session.outbox.entries.value.flatMap(({ targets }) => targets) : []
   // Before and after, the ground speaks for itself.
   const difference = history.isComparing.value ? null : history.difference.value
   const marked = [
@@ -192,11 +201,12 @@ function Marks({ editor, viewport }: Props) {
   ]
   const drawn = (id: Id, object: Fields): [string, string] | undefined => {
     const terrain = landscape.terrainOf(object.terrain ?? id)
-    const pen = new Pen(viewport, terrain)
-    if (object.kind === 'stroke') return ['trail', pen.trail(object)]
-    if (object.kind === 'road') return ['', pen.line(curveThrough(pathOf(object).map(([, point]) => point)))]
-    const own = landscape.terrains.get(viewport.stage.placed.get(id)!) ?? terrain
-    return own && ['', new Pen(viewport, own).border()]
+    const builder = new PathBuilder(viewport, terrain)
+    if (object.kind === 'stroke') return ['trail', builder.trail(object)]
+    if (object.kind === 'road')
+      return ['', builder.line(curveThrough(pathOf(object).map(([, point]) => point)))]
+    const own = landscape.terrains.get(viewport.scene.nodes.get(id)!) ?? terrain
+    return own && ['', new PathBuilder(viewport, own).border()]
   }
   const isMarkable = (object?: Fields) =>
     object?.terrain ?? ['stroke', 'road', 'terrain'].includes(object?.kind ?? '')

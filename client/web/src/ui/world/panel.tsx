@@ -1,5 +1,5 @@
 import * as icons from 'lucide-preact'
-import type { WorldTool } from '../../model/hand'
+import type { WorldTool } from '../../model/tool-state'
 import { importHeightmap } from '../../model/heightmap'
 import { addTerrain } from '../../model/world-actions'
 import { Button, Empty, Glyph, Problem, chooseFiles } from '../controls'
@@ -11,10 +11,10 @@ import { Paint, Roads, Sculpt } from './terrain'
 const ON_TERRAIN = { sculpt: Sculpt, paint: Paint, road: Roads }
 const WARNINGS_SHOWN = 3
 
-/** The settings of the world tool in hand, in the inspector's place. */
+/** The settings of the active world tool, in the inspector's place. */
 export function WorldPanel({ editor, tool }: Props & { tool: WorldTool }) {
-  const { hand, level, world } = editor
-  const [terrains, terrain] = [hand.terrains.value, hand.terrain.value]
+  const { toolState, level, world } = editor
+  const [terrains, terrain] = [toolState.terrains.value, toolState.terrain.value]
   const Body = tool !== 'scatter' && ON_TERRAIN[tool]
   return (
     <div class="inspector">
@@ -25,7 +25,7 @@ export function WorldPanel({ editor, tool }: Props & { tool: WorldTool }) {
           <select
             aria-label="Terrain"
             value={terrain}
-            onChange={(event) => (hand.chosen.terrain.value = event.currentTarget.value)}
+            onChange={(event) => (toolState.chosen.terrain.value = event.currentTarget.value)}
           >
             {terrains.map((id) => (
               <option key={id} value={id}>

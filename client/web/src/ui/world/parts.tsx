@@ -7,12 +7,12 @@ import { useState } from 'preact/hooks'
 import type { Declaration, Id } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { fieldsOf } from '../../model/fields'
-import { RADII } from '../../model/hand'
+import { RADII } from '../../model/tool-state'
 import { count } from '../../model/messages'
 import { formatNumber } from '../../model/numbers'
 import { addTexture, removeAll } from '../../model/world-actions'
-import { imageFile } from '../../viewport/blobs'
-import type { BrushTool } from '../../world/brushing'
+import { imageFile } from '../../scene/blobs'
+import type { BrushTool } from '../../viewport/tools/brush'
 import { Button, Section, chooseFiles } from '../controls'
 import { useAddress, useLoaded } from '../hooks'
 import { FieldRow, useSubject } from '../inspector/field'
@@ -33,7 +33,7 @@ export function Fields({ editor, id, names }: Props & { id: Id; names: (string |
   return names.map((entry) => {
     const [name, label] = typeof entry === 'string' ? [entry, titled(entry)] : entry
     const field = declared.get(name)
-    const among = field?.kind === 'layer' ? editor.hand.on('layer') : undefined
+    const among = field?.kind === 'layer' ? editor.toolState.members('layer') : undefined
     return (
       field && (
         <FieldRow key={id + name} subject={subject} path={name} label={label} field={{ ...field, among }} />
@@ -42,7 +42,7 @@ export function Fields({ editor, id, names }: Props & { id: Id; names: (string |
   })
 }
 
-export function Knob<Value>({
+export function SignalSetting<Value>({
   of,
   ...rest
 }: Props & { label: string; field: Declaration; of: Signal<Value> }) {
@@ -75,8 +75,8 @@ export function Modes<Mode>({ of, modes, hint }: ModesProps<Mode>) {
 }
 
 export function Brush({ editor, tool, children }: Props & { tool: BrushTool; children?: ComponentChildren }) {
-  const { hand, level, session } = editor
-  const { radius, strength, falloff, angle, image } = hand.brushes[tool]
+  const { toolState, level, session } = editor
+  const { radius, strength, falloff, angle, image } = toolState.brushes[tool]
   void level.assetVersion.value
   const hash = level.get(image.value)?.image as string | undefined
   const picture = useAddress(
@@ -87,7 +87,7 @@ export function Brush({ editor, tool, children }: Props & { tool: BrushTool; chi
     <Section title="Brush" tools={<Button label="Brush from an image" icon={icons.ImagePlus} run={upload} />}>
       {tool === 'sculpt' ? (
         <Modes
-          of={hand.sculpting}
+          of={toolState.sculptMode}
           modes={[
             ['raise', 'Raise', icons.ArrowUpFromLine],
             ['lower', 'Lower', icons.ArrowDownToLine],
@@ -98,7 +98,7 @@ export function Brush({ editor, tool, children }: Props & { tool: BrushTool; chi
         />
       ) : (
         <Modes
-          of={hand.erases}
+          of={toolState.erases}
           modes={[
             [false, 'Paint', icons.Paintbrush],
             [true, 'Erase', icons.Eraser],
@@ -106,15 +106,15 @@ export function Brush({ editor, tool, children }: Props & { tool: BrushTool; chi
           hint="Shift does the opposite. [ and ] change the radius."
         />
       )}
-      <Knob
+      <SignalSetting
         editor={editor}
         label="Radius"
         of={radius}
         field={{ type: 'number', ...RADII, unit: 'metres', hint: 'logarithmic', default: 10 }}
       />
-      <Knob editor={editor} label="Strength" of={strength} field={FRACTION} />
+      <SignalSetting editor={editor} label="Strength" of={strength} field={FRACTION} />
       {!hash && (
-        <Knob
+        <SignalSetting
           editor={editor}
           label="Falloff"
           of={falloff}
@@ -134,7 +134,7 @@ export function Brush({ editor, tool, children }: Props & { tool: BrushTool; chi
         }}
       />
       {hash && (
-        <Knob
+        <SignalSetting
           editor={editor}
           label="Angle"
           of={angle}

@@ -1,12 +1,12 @@
 import * as icons from 'lucide-preact'
 import { useState } from 'preact/hooks'
 import type { Declaration, Id } from '../../api/types'
-import type { Exception } from '../../api/world'
+import type { Exception, InstanceName } from '../../api/world'
 import { setFields } from '../../model/actions'
 import { count } from '../../model/messages'
-import { grouped } from '../../model/numbers'
+import { formatInteger } from '../../model/numbers'
 import { addScatter, exceptionOf, removeInstance, setException } from '../../model/world-actions'
-import type { InstanceName } from '../../world/stand'
+import { activeViewport } from '../active-viewport'
 import { Button, Glyph, Menu, Problem, Search, Section } from '../controls'
 import { accept, withAsset } from '../dragging'
 import { iconOf } from '../icons'
@@ -21,8 +21,8 @@ const CHANGES: [keyof Exception, string, Declaration][] = [
 ]
 
 export function Scatters({ editor }: Props) {
-  const { hand, level, world } = editor
-  const [terrain, scatter] = [hand.terrain.value, hand.scatter.value]
+  const { toolState, level, world } = editor
+  const [terrain, scatter] = [toolState.terrain.value, toolState.scatter.value]
   const add = (
     <div class="leftward">
       <Menu label="Add a scatter" icon={icons.Plus}>
@@ -44,7 +44,7 @@ export function Scatters({ editor }: Props) {
     return (
       <>
         <span class="faint" title="Instances">
-          {!isHidden && grouped(batches.reduce((sum, { count }) => sum + count, 0))}
+          {!isHidden && formatInteger(batches.reduce((sum, { count }) => sum + count, 0))}
         </span>
         <Button
           label={`${isHidden ? 'Show' : 'Hide'} ${level.title(id)}`}
@@ -60,9 +60,9 @@ export function Scatters({ editor }: Props) {
         <List
           editor={editor}
           label="Scatters"
-          ids={hand.scatters()}
+          ids={toolState.scatters()}
           chosen={scatter}
-          choose={(id) => (hand.chosen.scatter.value = id)}
+          choose={(id) => (toolState.chosen.scatter.value = id)}
           before={(id) => <Glyph icon={level.get(id)?.parent ? icons.Trees : icons.Box} />}
           after={tally}
         />
@@ -179,22 +179,22 @@ function Models({ editor: { level }, choose }: Props & { choose: (id: Id) => voi
 
 /** One scattered instance, in the inspector's place. */
 export function InstancePanel({ editor, instance }: Props & { instance: InstanceName }) {
-  const { level, hand } = editor
+  const { level, toolState } = editor
   void level.assetVersion.value
-  void editor.viewport.value?.frames.value
-  const [scatter, rival] = [level.get(instance.scatter), editor.lockedBy(instance.scatter)]
-  const [trial, setTrial] = useState<Exception>()
-  const exception = trial ?? exceptionOf(scatter, instance.key)
-  const isReadOnly = !editor.canEdit.value || Boolean(rival) || !scatter
-  const set = (changed: Exception, isTrial?: boolean) => {
-    setTrial(isTrial ? changed : undefined)
-    setException(editor, instance, changed, { isTrial })
+  void activeViewport.value?.frames.value
+  const [scatter, lockHolder] = [level.get(instance.scatter), editor.lockedBy(instance.scatter)]
+  const [preview, setPreview] = useState<Exception>()
+  const exception = preview ?? exceptionOf(scatter, instance.key)
+  const isReadOnly = !editor.canEdit.value || Boolean(lockHolder) || !scatter
+  const set = (changed: Exception, isPreview?: boolean) => {
+    setPreview(isPreview ? changed : undefined)
+    setException(editor, instance, changed, { isPreview })
   }
   const open = () => {
     if (!editor.canEdit.value) return editor.select([instance.scatter])
-    hand.chosen.terrain.value = scatter?.parent ?? hand.terrain.value
-    hand.chosen.scatter.value = instance.scatter
-    editor.take('scatter')
+    toolState.chosen.terrain.value = scatter?.parent ?? toolState.terrain.value
+    toolState.chosen.scatter.value = instance.scatter
+    editor.setTool('scatter')
   }
   return (
     <div class="inspector">
@@ -203,8 +203,8 @@ export function InstancePanel({ editor, instance }: Props & { instance: Instance
         <h2 class="name">One of {level.title(instance.scatter)}</h2>
         <Button label="Its scatter" icon={icons.Trees} worded run={open} />
       </header>
-      {rival && <Problem text={`${rival} has this locked. It can be edited when they let go.`} />}
-      {!editor.viewport.value?.stage.landscape.find(instance) && (
+      {lockHolder && <Problem text={`${lockHolder} has this locked. It can be edited when they let go.`} />}
+      {!activeViewport.value?.scene.landscape.find(instance) && (
         <p class="note">It does not grow here: the place is erased, on a road or past the terrain's edge.</p>
       )}
       <Section title="Instance">
@@ -213,7 +213,7 @@ export function InstancePanel({ editor, instance }: Props & { instance: Instance
             key={name}
             {...{ editor, label, field, isReadOnly }}
             value={exception[name] ?? field.default}
-            set={(value, isTrial) => set({ ...exception, [name]: value }, isTrial)}
+            set={(value, isPreview) => set({ ...exception, [name]: value }, isPreview)}
           />
         ))}
         {!isReadOnly && (

@@ -6,21 +6,21 @@ import { setFields } from '../../model/actions'
 import { exportHeightmap, importHeightmap } from '../../model/heightmap'
 import { formatNumber } from '../../model/numbers'
 import { addLayer, addTexture, removeTerrain } from '../../model/world-actions'
-import { pathOf } from '../../world/path'
-import { removeFromRoad } from '../../world/roading'
+import { pathOf } from '../../model/road-path'
+import { removeFromRoad } from '../../viewport/tools/road'
 import { Button, Menu, Section, chooseFiles } from '../controls'
 import { FieldRow, useSubject } from '../inspector/field'
-import { Brush, Fields, Knob, List, type Props, Strokes } from './parts'
+import { Brush, Fields, SignalSetting, List, type Props, Strokes } from './parts'
 
 type TerrainProps = Props & { terrain: Id }
 
 const METRES = { type: 'number', min: -100_000, max: 100_000, unit: 'metres' }
 
 export function Sculpt({ editor, terrain }: TerrainProps) {
-  const { hand, level } = editor
+  const { toolState, level } = editor
   void level.assetVersion.value
   const { columns = 257, rows = 257, spacing = 1, heightmap } = level.get(terrain) as Record<string, number>
-  const sculpting = hand.sculpting.value
+  const sculptMode = toolState.sculptMode.value
   const upload = () => chooseFiles(async ([file]) => file && importHeightmap(editor, file, terrain))
   const more = (
     <div class="leftward">
@@ -45,11 +45,11 @@ export function Sculpt({ editor, terrain }: TerrainProps) {
   return (
     <>
       <Brush editor={editor} tool="sculpt">
-        {['raise', 'lower'].includes(sculpting) && (
-          <Knob
+        {['raise', 'lower'].includes(sculptMode) && (
+          <SignalSetting
             editor={editor}
             label="Height"
-            of={hand.height}
+            of={toolState.height}
             field={{
               ...METRES,
               min: 0.01,
@@ -60,11 +60,11 @@ export function Sculpt({ editor, terrain }: TerrainProps) {
             }}
           />
         )}
-        {sculpting === 'flatten' && (
-          <Knob
+        {sculptMode === 'flatten' && (
+          <SignalSetting
             editor={editor}
             label="To height"
-            of={hand.plateau}
+            of={toolState.flattenHeight}
             field={{ ...METRES, about: 'With none, the height where the stroke begins.' }}
           />
         )}
@@ -94,8 +94,8 @@ export function Sculpt({ editor, terrain }: TerrainProps) {
 }
 
 export function Paint({ editor, terrain }: TerrainProps) {
-  const { hand, level, session } = editor
-  const [layers, layer] = [hand.on('layer'), hand.layer.value]
+  const { toolState, level, session } = editor
+  const [layers, layer] = [toolState.members('layer'), toolState.layer.value]
   const materialOf = (id?: Id) => level.get(id)?.material as Id | undefined
   const swatch = (id: Id) => {
     const color = (level.get(materialOf(id))?.base_color ?? [1, 1, 1]) as number[]
@@ -135,7 +135,7 @@ export function Paint({ editor, terrain }: TerrainProps) {
           label="Layers"
           ids={layers}
           chosen={layer}
-          choose={(id) => (hand.chosen.layer.value = id)}
+          choose={(id) => (toolState.chosen.layer.value = id)}
           before={swatch}
           after={makeBase}
         />
@@ -169,20 +169,20 @@ export function Paint({ editor, terrain }: TerrainProps) {
 }
 
 export function Roads({ editor }: TerrainProps) {
-  const { hand } = editor
-  const road = hand.road.value
+  const { toolState } = editor
+  const road = toolState.road.value
   const choose = (id?: Id) => {
-    hand.chosen.road.value = id
-    hand.point.value = hand.roadStart.value = undefined
+    toolState.chosen.road.value = id
+    toolState.point.value = toolState.roadStart.value = undefined
   }
   return (
     <>
       <Section title="Roads" tools={<Button label="New road" icon={icons.Plus} run={() => choose()} />}>
-        <List editor={editor} label="Roads" ids={hand.on('road')} chosen={road} choose={choose} />
+        <List editor={editor} label="Roads" ids={toolState.members('road')} chosen={road} choose={choose} />
         <p class="note">
           {road
             ? 'Click the ground to go on, or the line to add a point. Drag a point to move it, and with Shift to raise it. Escape ends the road.'
-            : hand.roadStart.value
+            : toolState.roadStart.value
               ? 'Click where the road goes next.'
               : 'Click the ground where a new road begins, or click a road to change it.'}
         </p>
@@ -199,7 +199,7 @@ export function Roads({ editor }: TerrainProps) {
 
 function Point({ editor, road }: Props & { road: Id }) {
   const { subject } = useSubject(editor, [road])
-  const [path, key] = [pathOf(subject.objects[0]), editor.hand.point.value]
+  const [path, key] = [pathOf(subject.objects[0]), editor.toolState.point.value]
   const index = path.findIndex(([own]) => own === key)
   if (index < 0) return null
   const remove = (

@@ -1,0 +1,73 @@
+import * as three from 'three'
+import type { Fields, Id, Transform, Values } from '../api/types'
+import type { Level } from '../model/level'
+import type { Slot } from './batches'
+import type { Blobs } from './blobs'
+import type { Shape } from './geometry'
+import type { Appearance, MaterialCache } from './materials'
+import { posed } from './pose'
+
+/** Where a scene gets its objects, geometry and materials. */
+export interface Assets {
+  level: Level
+  blobs: Blobs
+  materials: MaterialCache
+}
+
+/** What all nodes with one mesh and the same overrides draw. */
+export interface Model {
+  key: string
+  parts: { slot: number; shape: Shape; appearance: Appearance }[]
+  users: Set<SceneNode>
+  /** The objects and blobs that it was made from. */
+  sources: string[]
+}
+
+/** A node of the main scene. */
+export interface SceneNode {
+  id: Id
+  node: Fields
+  world: three.Matrix4
+  isVisible: boolean
+  model?: Model
+  slots: Slot<SceneNode>[]
+}
+
+const [position, rotation, scale] = [new three.Vector3(), new three.Quaternion(), new three.Vector3()]
+
+/** In the parent's space. What `drag` has goes before the node's own. */
+export function localMatrix(node: Transform, into: three.Matrix4, drag?: Transform): three.Matrix4 {
+  position.fromArray(drag?.translation ?? node.translation ?? [0, 0, 0])
+  rotation.fromArray(drag?.rotation ?? node.rotation ?? [0, 0, 0, 1])
+  return into.compose(position, rotation, scale.fromArray(drag?.scale ?? node.scale ?? [1, 1, 1]))
+}
+
+/** What a node draws. `uses` hears of each object and blob that this depends on. */
+export function partsOf(
+  { level, blobs, materials }: Assets,
+  node: Fields,
+  joints: three.Matrix4[],
+  uses: (source: string) => void,
+): Model['parts'] {
+  const mesh = level.get(node.mesh)
+  const weights = node.weights ?? mesh?.weights ?? []
+  return (mesh?.geometry ?? []).flatMap((hash, slot) => {
+    const choices = [node.materials?.[slot], mesh?.materials?.[slot]].filter((id) => id !== undefined)
+    for (const source of [hash, ...choices]) uses(source)
+    const still = blobs.shape(hash)
+    if (!still) return []
+    const shape = joints.length > 0 || weights.some(Boolean) ? posed(still, weights, joints) : still
+    const material = choices.map((id) => level.get(id)).find(Boolean)
+    const fields = { ...material, ...parametersOf(node, slot) }
+    return [{ slot, shape, appearance: materials.of(level, fields, shape, uses) }]
+  })
+}
+
+/** A node's overrides of one slot's material: those for every slot, and then that slot's own. */
+function parametersOf({ parameters = {} }: Fields, slot: number): Values {
+  const own = Object.entries(parameters).filter(([key]) => key.startsWith(`${slot}.`))
+  return {
+    ...parameters,
+    ...Object.fromEntries(own.map(([key, value]) => [key.replace(/^\d+\./, ''), value])),
+  }
+}

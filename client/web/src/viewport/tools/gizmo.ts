@@ -1,0 +1,242 @@
+import * as three from 'three'
+import { TransformControls } from 'three/addons/controls/TransformControls.js'
+import type { ApiError } from '../../api/client'
+import { same } from '../../api/json'
+import type { Fields, Id, Transform } from '../../api/types'
+import { setFields } from '../../model/actions'
+import { type Editor, SHARED_OBJECTS, settings } from '../../model/editor'
+import { errorText, showMessage } from '../../model/messages'
+import type { Instance } from '../../scene/world/scatter'
+import { InstanceDrag } from './instance-drag'
+import { type Target, castRay, isSurface } from '../../scene/picking'
+import type { LevelScene } from '../../scene/level-scene'
+
+const SNAP_RADIANS = Math.PI / 12
+const SNAP_SCALE = 0.1
+const MODES = ['translate', 'rotate', 'scale'] as const
+const IDENTITY = new three.Matrix4()
+
+interface Gesture {
+  start: three.Matrix4
+  /** Each node as it was when it was picked up, and its parent's place in the world. */
+  nodes: Map<Id, { node: Fields; parent: three.Matrix4 }>
+  /** The locks that the drag took, and gives back. */
+  locks: Id[]
+  instanceDrag?: InstanceDrag
+}
+
+/** As many digits as the level keeps, and no noise from the arithmetic. */
+const tidy = <Numbers extends number[]>(numbers: Numbers) =>
+  numbers.map((number) => Number(Number(number.toFixed(7)).toPrecision(7))) as Numbers
+
+/** Moves, turns and scales the selection. A drag travels as presence, and is written once, on release. */
+export class Gizmo {
+  readonly overlay = new three.Scene()
+  /** Where the dragged nodes are now. */
+  drags = new Map<Id, Transform>()
+  private readonly pivot = new three.Object3D()
+  private handles?: TransformControls
+  private gesture?: Gesture
+
+  constructor(
+    private readonly editor: Editor,
+    private readonly scene: LevelScene,
+    private readonly camera: three.Camera,
+    private readonly dragged: () => void,
+  ) {}
+
+  /** Made when first needed, since its geometry would hold up the first frame. */
+  private get controls(): TransformControls {
+    if (!this.handles) {
+      this.handles = new TransformControls(this.camera)
+      this.handles.size = 0.85
+      this.handles.setColors('#f2555a', '#5bd16a', '#4a9dff', '#ffd25e')
+      this.overlay.add(this.pivot, this.handles.getHelper())
+    }
+    return this.handles
+  }
+
+  compile(renderer: three.WebGLRenderer) {
+    renderer.compile(this.controls.getHelper(), this.camera, this.overlay)
+  }
+
+  get isShown() {
+    return this.handles?.object !== undefined
+  }
+
+  private movable(): Id[] {
+    const ids = this.editor.canEdit.peek() ? this.editor.level.topmost(this.editor.selection.peek()) : []
+    return ids.filter((id) => this.scene.nodes.has(id) && !this.editor.lockedBy(id))
+  }
+
+  private movableInstance(): Instance | undefined {
+    const { editor } = this
+    const instance = editor.canEdit.peek()
+      ? this.scene.landscape.find(editor.toolState.instance.peek())
+      : undefined
+    return instance && !editor.lockedBy(instance.scatter) ? instance : undefined
+  }
+
+  /** Goes to the selection. */
+  update() {
+    if (this.gesture) return
+    const tool = this.editor.tool.peek()
+    const ids = this.movable()
+    const active = this.scene.nodes.get(ids.at(-1) ?? '')
+    const [instance, mode] = [this.movableInstance(), MODES.find((mode) => mode === tool)]
+    const world = (active ?? instance)?.world
+    if (!world || !mode) return void this.handles?.detach()
+    const { position, quaternion, scale } = this.pivot
+    world.decompose(position, quaternion, scale)
+    if (instance ?? !Number.isFinite(quaternion.w)) quaternion.identity()
+    scale.setScalar(1)
+    // An instance turns about its own Y alone.
+    this.controls.showX = this.controls.showZ = !instance || mode !== 'rotate'
+    // Exporters often bake a node's place into its mesh, and leave its origin far away.
+    const bounds = this.scene.bounds(ids)
+    const isNear = bounds.distanceToPoint(position) <= bounds.min.distanceTo(bounds.max) / 2
+    if (!instance && (ids.length > 1 || !isNear)) bounds.getCenter(position)
+    this.controls.attach(this.pivot).setMode(mode)
+    this.controls.setSpace(settings.isLocal.peek() ? 'local' : 'world')
+  }
+
+  /** `place` is in clip space. Says whether another handle is now lit. */
+  hover(place: three.Vector2): boolean {
+    if (!this.isShown) return false
+    const before = this.controls.axis
+    this.controls.pointerHover(pointerAt(place, 0))
+    return before !== this.controls.axis
+  }
+
+  /** Starts a drag, if a handle is at `place`. */
+  grab(place: three.Vector2): boolean {
+    this.overlay.updateMatrixWorld()
+    this.hover(place)
+    if (!this.isShown || !this.controls.axis) return false
+    const nodes: Gesture['nodes'] = new Map()
+    for (const id of this.movable()) {
+      const node = this.editor.level.get(id)!
+      nodes.set(id, { node, parent: (this.scene.nodes.get(node.parent ?? '')?.world ?? IDENTITY).clone() })
+    }
+    const lockable = new Set(Array.from(nodes, ([id, { node }]) => node.instance ?? id))
+    const locks = [...lockable].filter((id) => !this.editor.lockOn(id))
+    this.controls.pointerDown(pointerAt(place, 0))
+    const instance = this.movableInstance()
+    const instanceDrag = instance && new InstanceDrag(this.editor, instance)
+    this.gesture = { start: this.pivot.matrixWorld.clone(), nodes, locks, instanceDrag }
+    this.lock()
+    return true
+  }
+
+  /** Takes the drag's locks, which end with the connection, and so are taken again on a new one. */
+  lock() {
+    const { gesture } = this
+    if (!gesture?.locks.length || this.editor.session.status.peek() !== 'online') return
+    this.editor.session.call({ lock: { objects: gesture.locks } }).catch((error: ApiError) => {
+      // Whatever else went wrong, the edit itself is still ruled on.
+      if (error.code !== 'conflict' || this.gesture !== gesture) return
+      gesture.locks = []
+      this.end(false)
+      showMessage(errorText(error), { isError: true })
+    })
+  }
+
+  move(place: three.Vector2, togglesSnapping: boolean) {
+    if (!this.gesture) return
+    const { controls, pivot } = this
+    const snaps = settings.snaps.peek() !== togglesSnapping
+    controls.setTranslationSnap(snaps ? settings.snapMetres.peek() : null)
+    controls.setRotationSnap(snaps ? SNAP_RADIANS : null)
+    controls.setScaleSnap(snaps ? SNAP_SCALE : null)
+    controls.pointerMove(pointerAt(place, -1))
+    pivot.updateMatrix()
+    this.gesture.instanceDrag?.move(pivot, controls.mode)
+    const change = pivot.matrix.clone().multiply(this.gesture.start.clone().invert())
+    this.drags = new Map()
+    for (const [id, { node, parent }] of this.gesture.nodes) {
+      const transform = this.transformed(node, parent.clone().invert().multiply(change).multiply(parent))
+      const isSound = Object.values(transform).flat().every(Number.isFinite)
+      if (isSound && Object.keys(transform).length > 0) this.drags.set(id, transform)
+    }
+    this.share()
+  }
+
+  /** The fields that differ once `change`, which is in the parent's space, is made. */
+  private transformed(node: Fields, change: three.Matrix4): Transform {
+    const { translation = [0, 0, 0], rotation = [0, 0, 0, 1], scale = [1, 1, 1] } = node
+    const [before, after] = [new three.Vector3(...translation), new three.Vector3(...translation)]
+    const transform: Transform = {}
+    if (after.applyMatrix4(change).distanceTo(before) > 1e-6 * (1 + before.length())) {
+      transform.translation = tidy(after.toArray())
+    }
+    if (this.controls.mode === 'rotate') {
+      const turn = new three.Quaternion()
+      change.decompose(after, turn, before)
+      const turned = tidy(
+        turn
+          .multiply(new three.Quaternion(...rotation))
+          .normalize()
+          .toArray(),
+      )
+      if (!same(turned, tidy(rotation))) transform.rotation = turned
+    } else if (this.controls.mode === 'scale' && !this.pivot.scale.equals(after.setScalar(1))) {
+      transform.scale = tidy(after.fromArray(scale).multiply(this.pivot.scale).toArray())
+    }
+    return transform
+  }
+
+  private share() {
+    const drags = this.drags.entries().take(SHARED_OBJECTS)
+    this.editor.session.show({
+      drags: Array.from(drags, ([object, transform]) => ({ object, ...transform })),
+    })
+    this.dragged()
+  }
+
+  /** Writes the drag, or gives it up. Says whether there was one. */
+  end(writes: boolean): boolean {
+    const { gesture, drags, editor } = this
+    if (!gesture) return false
+    this.controls.pointerUp(null)
+    this.gesture = undefined
+    this.drags = new Map()
+    gesture.instanceDrag?.end(writes)
+    const seen = new Map(Array.from(gesture.nodes, ([id, { node }]) => [id, node]))
+    if (writes) setFields(editor, [...drags.keys()], (_, id) => ({ ...drags.get(id) }), seen)
+    this.share()
+    // Locks that cannot be given back have ended with their connection.
+    if (gesture.locks.length > 0)
+      editor.session.call({ unlock: { objects: gesture.locks } }).catch(console.debug)
+    return true
+  }
+
+  /** Lets each selected node fall, or rise, until it rests on what is below its middle. */
+  dropToSurface() {
+    const { scene } = this
+    const [ids, falling, landings] = [this.movable(), new Set<Id>(), new Map<Id, Transform>()]
+    scene.walk(ids, (id) => falling.add(id))
+    for (const id of ids) {
+      const [bounds, { world, node }] = [scene.bounds([id]), scene.nodes.get(id)!]
+      const top = bounds.getCenter(new three.Vector3()).setY(bounds.max.y)
+      const down = new three.Ray(top, new three.Vector3(0, -1, 0))
+      const bears = (target: Target) =>
+        isSurface(target) && target.owner !== undefined && !falling.has(target.owner.id)
+      // A hill may have been raised over it.
+      const overhead = new three.Ray(top.clone().setY(scene.extent.max.y + 1), down.direction)
+      const hit =
+        castRay(scene, down, bears) ?? castRay(scene, overhead, (target) => !target.slot && bears(target))
+      if (!hit) continue
+      const place = new three.Vector3().setFromMatrixPosition(world)
+      place.y += hit.point.y - bounds.min.y
+      place.applyMatrix4((scene.nodes.get(node.parent ?? '')?.world ?? IDENTITY).clone().invert())
+      landings.set(id, { translation: tidy(place.toArray()) })
+    }
+    if (landings.size < ids.length) showMessage('There is no surface below to drop onto.')
+    setFields(this.editor, [...landings.keys()], (_, id) => ({ ...landings.get(id) }))
+  }
+}
+
+/** The controls take a place in clip space, whatever their types say. */
+function pointerAt({ x, y }: three.Vector2, button: number) {
+  return { x, y, button } as PointerEvent
+}

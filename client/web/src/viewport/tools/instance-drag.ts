@@ -1,0 +1,48 @@
+import { type Object3D, Vector3 } from 'three'
+import type { Fields } from '../../api/types'
+import type { Exception } from '../../api/world'
+import type { Editor } from '../../model/editor'
+import { exceptionOf, setException } from '../../model/world-actions'
+import { toMillimetres } from './brush'
+import type { Instance } from '../../scene/world/scatter'
+
+const RESIZES = { min: 0.001, max: 1000 }
+
+/** A drag of the gizmo on one scattered instance, which becomes an exception of its scatter. */
+export class InstanceDrag {
+  private readonly seen: Fields
+  private exception?: Exception
+
+  constructor(
+    private readonly editor: Editor,
+    private readonly instance: Instance,
+  ) {
+    this.seen = editor.level.get(instance.scatter)!
+  }
+
+  /** `pivot` began at the instance's origin, neither turned nor scaled. */
+  move({ position, quaternion, scale }: Object3D, mode: string) {
+    const { key, world, placedScatter } = this.instance
+    const old = exceptionOf(this.seen, key)
+    const inverse = placedScatter.world.clone().invert()
+    const shift = position
+      .clone()
+      .applyMatrix4(inverse)
+      .sub(new Vector3().setFromMatrixPosition(world).applyMatrix4(inverse))
+    const factor = scale.toArray().find((factor) => factor !== 1) ?? 1
+    const resize = Math.max(RESIZES.min, Math.min((old.resize ?? 1) * Math.abs(factor), RESIZES.max))
+    const changes: Record<string, Exception> = {
+      translate: { offset: toMillimetres(shift.add(new Vector3(...(old.offset ?? [])))) },
+      rotate: { turn: Number(((old.turn ?? 0) + 2 * Math.atan2(quaternion.y, quaternion.w)).toFixed(5)) },
+      scale: { resize: Number(resize.toPrecision(5)) },
+    }
+    this.exception = { ...old, ...changes[mode] }
+    setException(this.editor, this.instance, this.exception, { seen: this.seen, isPreview: true })
+  }
+
+  end(writes: boolean) {
+    if (writes && this.exception)
+      setException(this.editor, this.instance, this.exception, { seen: this.seen })
+    else this.editor.world.draft([])
+  }
+}

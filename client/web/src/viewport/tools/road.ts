@@ -1,0 +1,147 @@
+import { Line3, type Ray, Vector3 } from 'three'
+import { newId } from '../../api/json'
+import type { Fields, Id, Vector } from '../../api/types'
+import { MAX_POINTS } from '../../api/world'
+import { addObjects, setFields } from '../../model/actions'
+import type { Editor } from '../../model/editor'
+import { read, update } from '../../model/fields'
+import { count } from '../../model/messages'
+import { removeAll, unusedName } from '../../model/world-actions'
+import type { Gesture, ToolHost } from './gesture'
+import { type SurfacePoint, draggedTo, toMillimetres } from './brush'
+import type { Heightfield } from '../../scene/world/heightfield'
+import { SAMPLES_PER_SPAN, curveThrough, keyBetween, pathOf } from '../../model/road-path'
+import type { Terrain } from '../../scene/world/terrain'
+
+const GRAB_PIXELS = 9
+
+/** A road under the pointer, and the point of it, or else the place on its line. */
+export interface RoadHit {
+  road: Id
+  key?: string
+  between?: { keys: [string, string]; point: Vector3 }
+}
+
+/** Points go before lines, and the chosen road before others. */
+export function roadAt(
+  editor: Editor,
+  viewport: ToolHost,
+  terrain: Terrain,
+  event: MouseEvent,
+): RoadHit | undefined {
+  const { toolState, level } = editor
+  const { left, top } = viewport.canvas.getBoundingClientRect()
+  const pointer = new Vector3(event.clientX - left, event.clientY - top, 0)
+  const shown = (point: Vector3) => {
+    const place = viewport.project(point.clone().applyMatrix4(terrain.world).toArray(), Infinity)
+    return new Vector3(place?.x ?? NaN, place?.y ?? NaN, 0)
+  }
+  const held = toolState.road.peek()
+  // While a road is being drawn, it may cross or join the others.
+  for (const road of held ? [held] : toolState.roadStart.peek() ? [] : toolState.members('road')) {
+    const path = pathOf(level.get(road))
+    const key = path.find(([, point]) => shown(new Vector3(...point)).distanceTo(pointer) < GRAB_PIXELS)?.[0]
+    if (key) return { road, key }
+    const curve = curveThrough(path.map(([, point]) => point))
+    const places = curve.map(shown)
+    for (let index = 0; index + 1 < curve.length; index++) {
+      const line = new Line3(places[index], places[index + 1])
+      const share = line.closestPointToPointParameter(pointer, true)
+      if (!(line.at(share, new Vector3()).distanceTo(pointer) < GRAB_PIXELS)) continue
+      const span = Math.floor(index / SAMPLES_PER_SPAN)
+      const point = curve[index]!.lerp(curve[index + 1]!, share)
+      return { road, between: { keys: [path[span]![0], path[span + 1]![0]], point } }
+    }
+  }
+  return undefined
+}
+
+/** Begins what a press with the road tool means, if that is more than a click. */
+export function pressRoad(
+  editor: Editor,
+  terrain: Terrain,
+  roadHit?: RoadHit,
+  spot?: SurfacePoint,
+): Gesture | undefined {
+  const { toolState, level } = editor
+  const held = toolState.road.peek()
+  const keys = pathOf(level.get(roadHit?.road ?? held)).map(([key]) => key)
+  const drag = (key: string, point: Vector3) => {
+    if (!keys.includes(key) && keys.length >= MAX_POINTS)
+      throw new Error(`A road has at most ${count(MAX_POINTS, 'point')}.`)
+    return new PointDrag(editor, terrain, roadHit?.road ?? held!, key, point)
+  }
+  if (roadHit) toolState.chosen.road.value = roadHit.road
+  if (roadHit?.key)
+    return drag(roadHit.key, new Vector3(...(read(level.get(roadHit.road), `path.${roadHit.key}`) as Vector)))
+  if (roadHit?.between)
+    return held ? drag(keyBetween(...roadHit.between.keys), roadHit.between.point) : undefined
+  if (!spot) return undefined
+  if (held)
+    return drag(
+      toolState.point.peek() === keys[0] ? keyBetween('', keys[0]) : keyBetween(keys.at(-1)),
+      spot.point,
+    )
+
+  const [start, point] = [toolState.roadStart.peek(), toMillimetres(spot.point)]
+  toolState.roadStart.value = start ? undefined : point
+  if (!start) return undefined
+  const layers = toolState.members('layer')
+  const name = unusedName(editor, 'Road', toolState.members('road'))
+  const set = { name, parent: toolState.terrain.peek(), path: { a0: start, a1: point }, layer: layers[1] }
+  toolState.chosen.road.value = addObjects(editor, [{ id: newId(), kind: 'road', set }])
+  toolState.point.value = 'a1'
+  return undefined
+}
+
+/** Removes the selected point, or the road if that leaves no line or no point is selected. */
+export function removeFromRoad(editor: Editor, road: Id) {
+  const keys = pathOf(editor.level.get(road)).map(([key]) => key)
+  const index = keys.indexOf(editor.toolState.point.peek() ?? '')
+  if (index < 0 || keys.length <= 2) return removeAll(editor, [road])
+  setFields(editor, [road], () => ({ [`path.${keys[index]}`]: null }))
+  editor.toolState.point.value = keys[index - 1] ?? keys[1]
+}
+
+/** Moves one point over the ground or, with Shift, up and down. */
+export class PointDrag implements Gesture {
+  private readonly seen: Fields
+  private readonly heightfield: Heightfield
+  private hasChanged: boolean
+
+  constructor(
+    private readonly editor: Editor,
+    private readonly terrain: Terrain,
+    readonly road: Id,
+    readonly key: string,
+    public point: Vector3,
+  ) {
+    this.seen = editor.level.get(road)!
+    this.heightfield = terrain.heightfield
+    this.hasChanged = !read(this.seen, `path.${key}`)
+    editor.toolState.point.value = key
+    if (this.hasChanged) editor.world.draft([this.command()])
+  }
+
+  move(ray: Ray, { shiftKey }: PointerEvent) {
+    const { terrain, point } = this
+    if (shiftKey) {
+      const reach = new Vector3(0, 10 * ray.origin.distanceTo(point.clone().applyMatrix4(terrain.world)), 0)
+      const own = ray.clone().applyMatrix4(terrain.inverse)
+      own.distanceSqToSegment(point.clone().sub(reach), point.clone().add(reach), undefined, point)
+    } else this.point = draggedTo(terrain, this.heightfield, ray, point) ?? point
+    this.hasChanged = true
+    this.editor.world.draft([this.command()])
+  }
+
+  end(writes: boolean) {
+    const { editor, road, seen, key } = this
+    const label = `${read(seen, `path.${key}`) ? 'Move a point of' : 'Add a point to'} ${editor.level.title(road)}`
+    if (writes && this.hasChanged) editor.session.submit([this.command()], { targets: [road], label })
+    editor.world.draft([])
+  }
+
+  private command() {
+    return update(this.road, this.seen, { [`path.${this.key}`]: toMillimetres(this.point) })
+  }
+}
