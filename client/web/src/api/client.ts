@@ -14,6 +14,13 @@ export function unreachable(): ApiError {
   return new ApiError({ code: 'offline', error: 'The server cannot be reached. Try again when it is back.' })
 }
 
+export const isOffline = (error: unknown) => error instanceof ApiError && error.code === 'offline'
+
+/** For `catch`, where being offline is no news: the top bar says so already. */
+export function ignoreOffline(error: unknown) {
+  if (!isOffline(error)) throw error
+}
+
 export interface Request {
   method?: string
   query?: Record<string, string | number | boolean | undefined>

@@ -58,11 +58,12 @@ export class PieceCache {
 
   /** Puts each piece that `into` lacks there, and calls `arrived` as they come. An old draft's may be gone. */
   async load(hashes: string[], at: number, into: Map<string, ArrayBuffer>, arrived: () => void) {
-    const missing = [...new Set(hashes)].filter((hash) => {
+    const missing: string[] = []
+    for (const hash of new Set(hashes)) {
       const bytes = into.get(hash) ?? this.kept.get(hash)
       if (bytes) into.set(hash, this.keep(hash, bytes))
-      return !bytes
-    })
+      else missing.push(hash)
+    }
     const work = async () => {
       while (missing.length > 0) {
         const hashes = missing.splice(0, HASHES_PER_REQUEST)

@@ -116,7 +116,11 @@ export class Editor {
 
   select(ids: Iterable<Id>, combination: Combination = 'replace') {
     const selection = new Set(combination === 'replace' ? [] : this.selection.peek())
-    for (const id of ids) if (!selection.delete(id) || combination !== 'toggle') selection.add(id)
+    for (const id of ids) {
+      // Deleting first moves it to the end, where the active one is.
+      const wasSelected = selection.delete(id)
+      if (!wasSelected || combination !== 'toggle') selection.add(id)
+    }
     batch(() => {
       this.selection.value = selection
       this.toolState.instance.value = null

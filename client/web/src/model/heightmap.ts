@@ -26,8 +26,10 @@ async function headOf(file: File) {
     const [name, text] = chunk.split('\0')
     if (chunk.startsWith('tEXt') && text) notes.set(name!.slice(4), text.split(',').map(Number))
   }
-  const note = (name: string, count: number) =>
-    [notes.get(name)].find((numbers) => numbers?.length === count && numbers.every(Number.isFinite))
+  const note = (name: string, count: number) => {
+    const numbers = notes.get(name)
+    return numbers?.length === count && numbers.every(Number.isFinite) ? numbers : undefined
+  }
   const range = note('Height range', 2)
   const spacing = range && note('Spacing', 1)?.[0]
   return { columns: side(16), rows: side(20), ...(spacing && { spacing }), range }

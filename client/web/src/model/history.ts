@@ -36,7 +36,7 @@ export class History {
   readonly revision = computed(() => this.reached.value ?? this.session.revision.value)
   readonly baseline = computed(() => this.since.value ?? Math.max(0, this.revision.value - 1))
   private playing?: symbol
-  private travel?: Promise<void>
+  private seeking?: Promise<void>
   private readonly stops: (() => void)[]
 
   constructor(private readonly session: Session) {
@@ -99,8 +99,11 @@ export class History {
   }
 
   private async loadBefore(baseline: number | false) {
-    const before = baseline === false ? null : new Level()
-    if (baseline !== false) before?.apply(await this.changes(0, baseline))
+    let before = null
+    if (baseline !== false) {
+      before = new Level()
+      before.apply(await this.changes(0, baseline))
+    }
     this.before.value = before
   }
 
@@ -111,10 +114,11 @@ export class History {
       this.at.value = revision === null ? null : Math.max(1, Math.min(revision, head))
       if (revision !== null) this.reached.value ??= this.session.freeze()
     })
-    return (this.travel ??= this.walk().finally(() => (this.travel = undefined)))
+    this.seeking ??= this.followSeeks().finally(() => (this.seeking = undefined))
+    return this.seeking
   }
 
-  private async walk() {
+  private async followSeeks() {
     for (let to = this.at.peek(); to !== this.reached.peek(); to = this.at.peek()) {
       const from = this.reached.peek()!
       const updates = await (to === null ? Promise.resolve([]) : this.changes(from, to)).catch((error) => {

@@ -1,5 +1,6 @@
 import { batch, signal } from '@preact/signals'
 import { type Changes, type Fields, type Id, LEVEL_ID, type Sources } from '../api/types'
+import { addTo } from './collections'
 
 /** The parent of the level's roots. */
 export const ROOT = ''
@@ -164,7 +165,8 @@ export class Level {
   private unlist(id: Id, object: Fields) {
     const group = groupOf(object)
     this.kinds.get(object.kind)?.delete(id)
-    ;(object.kind === 'node' ? this.childSets : this.memberships).get(group)?.delete(id)
+    const groups = object.kind === 'node' ? this.childSets : this.memberships
+    groups.get(group)?.delete(id)
     const siblings = this.sorted.get(group)
     siblings?.splice(this.position(siblings, id), 1)
   }
@@ -176,9 +178,3 @@ function groupOf({ kind, parent = ROOT }: Fields): string {
 }
 
 const NONE: ReadonlySet<Id> = new Set()
-
-export function addTo<Key, Item>(sets: Map<Key, Set<Item>>, key: Key, item: Item) {
-  const set = sets.get(key)
-  if (set) set.add(item)
-  else sets.set(key, new Set([item]))
-}

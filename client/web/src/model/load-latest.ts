@@ -1,25 +1,22 @@
 import { computed } from '@preact/signals'
-import { ApiError } from '../api/client'
-import { inBackground } from './messages'
+import { ignoreOffline } from '../api/client'
+import { showError } from './messages'
 
 /** Runs `load` whenever `key` changes, one at a time, and last of all for the newest key. */
 export function loadLatest<Key>(key: () => Key, load: (key: Key) => Promise<void>): () => void {
   const current = computed(key)
   let [isRunning, isStopped] = [false, false]
   const run = async () => {
+    if (isRunning) return
     isRunning = true
-    for (let loaded; !isStopped && loaded?.key !== current.peek();) {
-      loaded = { key: current.peek() }
-      const loading = load(loaded.key).catch((error) => {
-        // The page says that it is offline already.
-        if (!(error instanceof ApiError && error.code === 'offline')) throw error
-      })
-      inBackground(loading)
-      await Promise.allSettled([loading])
-    }
+    let loaded: Key
+    do {
+      loaded = current.peek()
+      await load(loaded).catch(ignoreOffline).catch(showError)
+    } while (!isStopped && loaded !== current.peek())
     isRunning = false
   }
-  const stop = current.subscribe(() => isRunning || void run())
+  const stop = current.subscribe(() => void run())
   return () => {
     isStopped = true
     stop()

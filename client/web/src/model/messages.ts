@@ -26,9 +26,13 @@ export function errorText(error: unknown): string {
   return text.charAt(0).toUpperCase() + text.slice(1)
 }
 
+export function showError(error: unknown) {
+  showMessage(errorText(error), { isError: true })
+}
+
 /** Lets work go on by itself, and shows why if it fails. */
 export function inBackground(work: Promise<unknown>) {
-  work.catch((error: unknown) => showMessage(errorText(error), { isError: true }))
+  work.catch(showError)
 }
 
 export function count(number: number, noun: string): string {

@@ -2,7 +2,7 @@ import { signal } from '@preact/signals'
 import { parseExactly } from '../api/json'
 import type { Answer, Command, Edit, Fields, Id } from '../api/types'
 import { written } from './fields'
-import { errorText, showMessage } from './messages'
+import { errorText, showError } from './messages'
 import { storage } from './storage'
 
 /** The order of what is added, until the server gives it one. It shows last, where the server will put it. */
@@ -82,7 +82,5 @@ function after({ op, kind = '', set = {} }: Command, object?: Fields): Fields | 
 }
 
 function warn(error: unknown) {
-  showMessage(`This browser cannot keep unsent edits, so leave the tab open. ${errorText(error)}`, {
-    isError: true,
-  })
+  showError(`This browser cannot keep unsent edits, so leave the tab open. ${errorText(error)}`)
 }

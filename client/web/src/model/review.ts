@@ -1,4 +1,5 @@
 import { signal } from '@preact/signals'
+import type { Request } from '../api/client'
 import type { Approval, Id, Tag, Thread, Vector, Viewpoint } from '../api/types'
 import { loadLatest } from './load-latest'
 import type { Session } from './session'
@@ -38,14 +39,17 @@ export class Review {
 
   private async load() {
     const { api } = this.session
-    ;[this.threads.value, this.tags.value, this.approvals.value] = await Promise.all([
+    const [threads, tags, approvals] = await Promise.all([
       api.json<Thread[]>('/comments'),
       api.json<Tag[]>('/tags'),
       api.json<Approval[]>('/approvals'),
     ])
+    this.threads.value = threads
+    this.tags.value = tags
+    this.approvals.value = approvals
   }
 
-  private async change<Result>(path: string, request: Parameters<Session['api']['json']>[1]) {
+  private async change<Result>(path: string, request: Request) {
     const result = await this.session.api.json<Result>(path, request)
     this.round.value++
     return result

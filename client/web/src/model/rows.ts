@@ -1,5 +1,6 @@
 import type { Id } from '../api/types'
-import { type Level, ROOT, addTo } from './level'
+import { addTo } from './collections'
+import { type Level, ROOT } from './level'
 
 /** Some siblings that stand one after another, from row `top` on. */
 interface Run {

@@ -1,11 +1,11 @@
 import { batch, signal } from '@preact/signals'
-import { type Client, ApiError } from '../api/client'
+import { ApiError, type Client, isOffline } from '../api/client'
 import { newId, parseExactly, same } from '../api/json'
 import { Socket } from '../api/socket'
 import type { Answer, Command, Id, Lock, Notice, Presence, Schema, ServerEvent, Welcome } from '../api/types'
 import { Downloads } from './downloads'
 import { Level, type Update, updatesOf } from './level'
-import { inBackground, count, errorText, showMessage } from './messages'
+import { count, errorText, inBackground, showError, showMessage } from './messages'
 import { Outbox, type QueuedEdit } from './outbox'
 import { type Right, allows, colorOf } from './people'
 import { storage } from './storage'
@@ -53,7 +53,7 @@ export class Session {
   /** The level as it arrives, until all of it is here. */
   private joining?: Map<Id, Update>
   private joinedRevision = 0
-  private schemaRequest?: Promise<Schema>
+  private preparing?: Promise<Schema | undefined>
   /** While the page shows the past: the objects that may differ from the present. */
   private stale?: Set<Id>
   /** While the page is held as it is: the objects that have changed meanwhile. */
@@ -100,34 +100,25 @@ export class Session {
     if (welcome) {
       this.welcome.value = welcome
       this.joining = new Map()
-      this.schemaRequest = Promise.all([
-        this.client.json<Schema>('/schema'),
-        this.outbox.open(welcome.level, welcome.name),
-      ]).then(([schema]) => schema)
-      this.schemaRequest.catch(() => this.socket.drop())
+      this.preparing = this.prepare(welcome)
     }
     if (changes) {
       const updates = updatesOf(changes)
       const objects = this.joining ?? this.confirmed
-      updates.forEach((update) =>
-        update.object ? objects.set(update.id, update) : objects.delete(update.id),
-      )
+      for (const update of updates) {
+        if (update.object) objects.set(update.id, update)
+        else objects.delete(update.id)
+      }
       this.joinedRevision = changes.revision
       if (!this.isLoaded.peek())
         this.downloads.fetchAhead(updates.flatMap(({ object }) => object?.geometry ?? []))
+      const ids = updates.map(({ id }) => id)
       if (this.joining) this.objectsReceived.value = objects.size
-      else
-        this.refresh(
-          updates.map(({ id }) => id),
-          changes.revision,
-        )
+      else this.refresh(ids, changes.revision)
     }
     if (ready) {
-      const joining = this.joining
       this.joinedRevision = ready.revision
-      // A failure has dropped the connection already.
-      const finish = (schema: Schema) => joining && joining === this.joining && this.joined(schema, joining)
-      this.schemaRequest?.then(finish, () => {}).catch(reportError)
+      inBackground(this.finishJoining())
     }
     if (presence) {
       const peers = new Map(this.peers.peek())
@@ -143,7 +134,21 @@ export class Session {
     if (notice) this.notice.value = notice
   }
 
-  private joined(schema: Schema, objects: Map<Id, Update>) {
+  /** Gets the schema and the stored edits while the level arrives. A failure drops the connection. */
+  private async prepare({ level, name }: Welcome): Promise<Schema | undefined> {
+    try {
+      const [schema] = await Promise.all([this.client.json<Schema>('/schema'), this.outbox.open(level, name)])
+      return schema
+    } catch (error) {
+      this.socket.drop()
+      if (!isOffline(error)) showError(error)
+    }
+  }
+
+  private async finishJoining() {
+    const objects = this.joining
+    const schema = await this.preparing
+    if (!schema || !objects || objects !== this.joining) return
     this.joining = undefined
     batch(() => {
       this.adopt(schema, objects, this.joinedRevision)
@@ -156,7 +161,7 @@ export class Session {
   private adopt(schema: Schema, objects: Map<Id, Update>, revision: number) {
     const old = this.confirmed
     const changed = [...old.keys()].filter((id) => !objects.has(id))
-    objects.forEach((update, id) => (!old.has(id) || !same(old.get(id), update)) && changed.push(id))
+    for (const [id, update] of objects) if (!old.has(id) || !same(old.get(id), update)) changed.push(id)
     this.schema = schema
     this.confirmed = objects
     this.refresh(changed.concat(this.previewed()), revision)
@@ -245,18 +250,11 @@ export class Session {
   submit(commands: Command[], { targets = [], label, onAnswer }: Submission = {}) {
     if (commands.length === 0) return
     if (commands.length > MAX_COMMANDS) {
-      return showMessage(`One edit may change ${count(MAX_COMMANDS, 'object')}. Group them, or take fewer.`, {
-        isError: true,
-      })
+      return showError(`One edit may change ${count(MAX_COMMANDS, 'object')}. Group them, or take fewer.`)
     }
     this.withdrawn = []
-    this.post(
-      this.outbox.add(
-        { id: newId(), label: label && [...label].slice(0, LABEL_LETTERS).join(''), commands },
-        targets,
-        onAnswer,
-      ),
-    )
+    const edit = { id: newId(), label: label && [...label].slice(0, LABEL_LETTERS).join(''), commands }
+    this.post(this.outbox.add(edit, targets, onAnswer))
   }
 
   private post(pending: QueuedEdit) {
@@ -279,9 +277,7 @@ export class Session {
       if (['unavailable', 'too_fast'].includes(error.code)) this.socket.drop()
       else if (error.code !== 'offline') {
         this.settle(pending)
-        showMessage(`That edit was refused. ${errorText(error.message.replace(/^commands\[\d+]: /, ''))}`, {
-          isError: true,
-        })
+        showError(`That edit was refused. ${errorText(error.message.replace(/^commands\[\d+]: /, ''))}`)
       }
     })
   }
@@ -295,9 +291,7 @@ export class Session {
   report(answer: Answer): Answer {
     const [held, skipped] = [answer.held[0], answer.skipped?.[0]]
     if (held) {
-      showMessage(`${count(answer.held.length, 'value')} went to your conflicts: ${held.detail}`, {
-        isError: true,
-      })
+      showError(`${count(answer.held.length, 'value')} went to your conflicts: ${held.detail}`)
     }
     if (skipped) showMessage(`${count(answer.skipped?.length ?? 0, 'field')} left alone: ${skipped.detail}`)
     return answer

@@ -21,7 +21,8 @@ async function transact<Result>(
   mode: IDBTransactionMode,
   work: (store: IDBObjectStore) => IDBRequest,
 ) {
-  const transaction = (await (database ??= open())).transaction(name, mode)
+  database ??= open()
+  const transaction = (await database).transaction(name, mode)
   const request = work(transaction.objectStore(name))
   transaction.commit()
   return new Promise<Result>((resolve, reject) => {

@@ -62,7 +62,7 @@ export class ToolState {
 
   constructor(private readonly level: Level) {
     if (level.assets('terrain').size > 0)
-      level.objects.forEach(({ terrain }, id) => terrain && this.terrainNodes.add(id))
+      for (const [id, { terrain }] of level.objects) if (terrain) this.terrainNodes.add(id)
     this.close = level.listen((changes) => {
       for (const { id, before, after } of changes) {
         if (after?.terrain) this.terrainNodes.add(id)

@@ -99,7 +99,8 @@ export class World {
   }
 
   private async load(round: number) {
-    const [{ commands }, at] = [this, this.revision()]
+    const { commands } = this
+    const at = this.revision()
     try {
       const evaluation = this.exists() ? await this.evaluate(commands, at) : NOTHING
       if (evaluation && commands.length === 0 && at === null) this.settled = evaluation

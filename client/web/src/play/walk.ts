@@ -2,7 +2,7 @@ import { type ReadonlySignal, type Signal, signal } from '@preact/signals'
 import { MathUtils, Vector3 } from 'three'
 import type { Viewpoint } from '../api/types'
 import type { Editor } from '../model/editor'
-import { showMessage } from '../model/messages'
+import { showError } from '../model/messages'
 import { preference } from '../model/storage'
 import type { LevelScene } from '../scene/level-scene'
 import { Character, scaledCollider } from './character'
@@ -58,7 +58,8 @@ export class Walk {
   ) {
     this.collider = new SceneCollider(viewport.scene)
     this.size = preference(`walker.${editor.session.welcome.peek()?.level}`, 1)
-    const [{ canvas }, { signal }] = [viewport, this.closing]
+    const { canvas } = viewport
+    const { signal } = this.closing
     const first = { signal, capture: true }
     addEventListener('keydown', (event) => this.key(event), first)
     addEventListener('keyup', (event) => this.key(event), first)
@@ -120,9 +121,7 @@ export class Walk {
     }
     if (!feet) {
       this.editor.stopPlaying()
-      showMessage('There is no floor here with room to stand on. Look at one, and play again.', {
-        isError: true,
-      })
+      showError('There is no floor here with room to stand on. Look at one, and play again.')
       return false
     }
     const back = new Vector3(...viewpoint.position).sub(new Vector3(...viewpoint.target))
@@ -173,7 +172,10 @@ export class Walk {
   private key(event: KeyboardEvent) {
     const { code, type, repeat } = event
     event.stopImmediatePropagation()
-    if (type === 'keyup') return void this.keys.delete(code)
+    if (type === 'keyup') {
+      this.keys.delete(code)
+      return
+    }
     // The browser's own keys still work.
     if (event.ctrlKey || event.metaKey || event.altKey || /^F\d/.test(code)) return
     event.preventDefault()

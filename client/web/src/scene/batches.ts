@@ -41,10 +41,8 @@ export class Batch<Owner> extends Draw {
       this.spheres = new Float32Array(this.buffer.count * 4)
       this.spheres.set(spheres)
     }
-    sphere
-      .copy(this.shape.geometry.boundingSphere!)
-      .applyMatrix4(matrix)
-      .center.toArray(this.spheres, index * 4)
+    sphere.copy(this.shape.geometry.boundingSphere!).applyMatrix4(matrix)
+    sphere.center.toArray(this.spheres, index * 4)
     this.spheres[index * 4 + 3] = sphere.radius
     this.written.push(index)
     const slot = { owner, batch: this, index }
@@ -58,7 +56,8 @@ export class Batch<Owner> extends Draw {
     if (last.index === index) return
     this.buffer.array.copyWithin(index * STRIDE, last.index * STRIDE, (last.index + 1) * STRIDE)
     this.spheres.copyWithin(index * 4, last.index * 4, (last.index + 1) * 4)
-    this.slots[(last.index = index)] = last
+    last.index = index
+    this.slots[index] = last
     this.written.push(index)
   }
 
@@ -77,7 +76,9 @@ export class Batch<Owner> extends Draw {
   /** Draws only the instances in view with a radius of `leastPixels`, until the batch is widened or changed. */
   narrow(view: PassView, leastPixels: number) {
     const { spheres, slots, buffer } = this
-    const [array, whole] = [buffer.array, (this.whole ??= buffer.array.slice(0, slots.length * STRIDE))]
+    const array = buffer.array
+    this.whole ??= array.slice(0, slots.length * STRIDE)
+    const { whole } = this
     let end = 0
     for (let index = 0, at = 0; index < slots.length; index++, at += 4) {
       if (view.pixels(spheres[at]!, spheres[at + 1]!, spheres[at + 2]!, spheres[at + 3]!) < leastPixels)

@@ -1,8 +1,8 @@
 import { signal } from '@preact/signals'
 import { type BufferAttribute, TextureSource } from 'three'
-import { type Client, ApiError } from '../api/client'
+import { type Client, isOffline } from '../api/client'
 import type { Downloads } from '../model/downloads'
-import { errorText, showMessage } from '../model/messages'
+import { errorText, showError } from '../model/messages'
 import { type Shape, decodeArray, decodeShape } from './geometry'
 
 /** Browsers fail requests once a thousand or so are open. */
@@ -65,8 +65,8 @@ export class Blobs {
         this.loaded.set(key, await load())
         this.listeners.forEach((listener) => listener(hash))
       } catch (error) {
-        if (error instanceof ApiError && error.code === 'offline') this.missed.push(task)
-        else showMessage(`Some ${what} data cannot be shown. ${errorText(error)}`, { isError: true })
+        if (isOffline(error)) this.missed.push(task)
+        else showError(`Some ${what} data cannot be shown. ${errorText(error)}`)
       }
     }
     this.loaded.set(key, undefined)

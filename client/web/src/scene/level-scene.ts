@@ -1,6 +1,7 @@
 import * as three from 'three'
 import type { Id, Transform } from '../api/types'
-import { type Change, type Level, addTo } from '../model/level'
+import { addTo } from '../model/collections'
+import type { Change, Level } from '../model/level'
 import type { World } from '../model/world'
 import type { Detail } from './world/detail'
 import { Landscape } from './world/landscape'
@@ -212,7 +213,7 @@ export class LevelScene {
   private jointsOf({ id, world }: SceneNode, skinId: Id, uses: (source: string) => void): three.Matrix4[] {
     const skin = (this.level.get(skinId) ?? {}) as { joints?: Id[]; inverse_bind_matrices?: string }
     const { joints = [], inverse_bind_matrices: hash } = skin
-    ;[id, skinId, hash ?? '', ...joints].forEach(uses)
+    for (const source of [id, skinId, hash ?? '', ...joints]) uses(source)
     const binds = hash ? this.assets.blobs.array(hash) : undefined
     if (hash && !binds) return []
     const toNode = world.clone().invert()

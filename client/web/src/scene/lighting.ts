@@ -117,7 +117,8 @@ export class Lighting {
 
   /** Fits the shadow to what is looked at, in steps, so that orbiting never draws it again. */
   private castShadow(renderer: three.WebGLRenderer, focus: Focus) {
-    const [{ sunView }, { target, distance }] = [this, focus]
+    const { sunView } = this
+    const { target, distance } = focus
     const whole = this.scene.extent.getBoundingSphere(new three.Sphere())
     const reach = 2 ** Math.ceil(Math.log2(distance))
     const isWhole = whole.radius > 0 && whole.radius < 1.5 * reach

@@ -115,10 +115,8 @@ export class MaterialCache {
     const named = Object.values(uniforms).map((value) => (value instanceof three.Texture ? value.id : value))
     const key = JSON.stringify([macros, named, fields.double_sided, shape.topology])
     if (!this.materials.has(key)) {
-      const [side, isBlended] = [
-        fields.double_sided ? three.DoubleSide : three.FrontSide,
-        Boolean(macros.BLEND),
-      ]
+      const side = fields.double_sided ? three.DoubleSide : three.FrontSide
+      const isBlended = Boolean(macros.BLEND)
       const state = { side, transparent: isBlended, depthWrite: !isBlended }
       const cutOut = macros.MASK ? { ...macros, LIT: false } : {}
       const casts = shape.topology === 'triangles' && !isBlended

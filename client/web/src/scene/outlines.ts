@@ -54,7 +54,7 @@ export class Outlines {
       }
       const ids = [...objects]
       scene.walk(scene.level.topmost(ids), mark)
-      ids.forEach((id) => scene.nodes.has(id) || scene.users(id).forEach(mark))
+      for (const id of ids) if (!scene.nodes.has(id)) scene.users(id).forEach(mark)
     }
     this.batches.flush()
   }

@@ -69,6 +69,7 @@ function OpenLevel({ client, name }: { client: Client; name: string }) {
         </Empty>
       ) : code.error ? (
         <Empty icon={TriangleAlert} title="The editor did not load">
+          <p>{code.error}</p>
           <Button label="Reload" primary run={() => location.reload()} />
         </Empty>
       ) : session.status.value === 'offline' ? (

@@ -3,6 +3,7 @@ import { useMemo, useState } from 'preact/hooks'
 import type { Client } from '../api/client'
 import type { Id, LevelInfo } from '../api/types'
 import { thumbnails } from '../api/worker'
+import { getOrInsert } from '../model/collections'
 import type { Editor } from '../model/editor'
 import type { Level } from '../model/level'
 import { imageFile } from '../scene/blobs'
@@ -75,8 +76,7 @@ export function Content({ editor }: { editor: Editor }) {
   const isOwn = source === session.name
   const status = session.status.value
   const caches = useMemo(() => new Map<string, Thumbnails>(), [])
-  const pictures =
-    caches.get(source) ?? caches.set(source, new Thumbnails(session.client.level(source))).get(source)!
+  const pictures = getOrInsert(caches, source, () => new Thumbnails(session.client.level(source)))
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [status]).value
   const theirs = useLoaded(async () => (isOwn ? [] : pictures.api.json<Asset[]>('/assets')), [source, status])
   // Thumbnails wait until the viewport has had its turn.
@@ -180,7 +180,9 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, version }: 
       onClick={inspect}
       onDblClick={place}
     >
-      <span class="picture">{address ? <img src={address} alt="" draggable={false} /> : <Icon />}</span>
+      <span class="picture" title={picture.error}>
+        {address ? <img src={address} alt="" draggable={false} /> : <Icon />}
+      </span>
       <span class="name">{name}</span>
     </button>
   )

@@ -49,7 +49,10 @@ export function Outliner({ editor }: { editor: Editor }) {
   useLayoutEffect(() => {
     if (!active || revealed.current === active) return
     const closed = level.ancestors(active).filter((id) => !open.value.has(id))
-    if (closed.length > 0) return void (open.value = new Set([...open.value, ...closed]))
+    if (closed.length > 0) {
+      open.value = new Set([...open.value, ...closed])
+      return
+    }
     const [element, offset] = [list.current!, rows.indexOf(active) * ROW_PIXELS]
     const isHidden =
       offset < element.scrollTop || offset + ROW_PIXELS > element.scrollTop + element.clientHeight
@@ -169,11 +172,9 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
     ]
   }, [id])
   const [node, watcher] = [shown.value, selector.value]
-  const [isSelected, canEdit, lock] = [
-    selection.value.has(id),
-    editor.canEdit.value,
-    session.locks.value.get(id),
-  ]
+  const isSelected = selection.value.has(id)
+  const canEdit = editor.canEdit.value
+  const lock = session.locks.value.get(id)
   const lockHolder = lock && editor.lockedBy(id)
   const [isPointedAt, setPointedAt] = useState(false)
   const isHidden = node?.visible === false

@@ -45,7 +45,8 @@ function plain(label: string, icon: icons.LucideIcon, keys: string[], run: Actio
 }
 
 function escape(editor: Editor) {
-  const [{ toolState }, tool] = [editor, editor.worldTool.value]
+  const { toolState } = editor
+  const tool = editor.worldTool.value
   if (editor.following.value !== null) editor.following.value = null
   else if (tool === 'road' && (toolState.road.value ?? toolState.roadStart.value)) {
     toolState.chosen.road.value = toolState.roadStart.value = undefined
@@ -56,7 +57,8 @@ function escape(editor: Editor) {
 
 /** A world tool hides the selection's handles, so it removes only what it shows as selected itself. */
 function removeChosen(editor: Editor) {
-  const [{ toolState, level }, tool] = [editor, editor.worldTool.value]
+  const { toolState, level } = editor
+  const tool = editor.worldTool.value
   if (toolState.instance.value) removeInstance(editor, toolState.instance.value)
   else if (tool === 'road' && toolState.road.value) removeFromRoad(editor, toolState.road.value)
   else if (tool)

@@ -41,10 +41,8 @@ export function View({ editor }: { editor: Editor }) {
 
   const drop = (event: DragEvent) => {
     if (!viewport || !editor.canEdit.peek()) return
-    const [what, files] = [
-      accept(editor, event, 'mesh', 'prefab', 'material'),
-      [...(event.dataTransfer?.files ?? [])],
-    ]
+    const what = accept(editor, event, 'mesh', 'prefab', 'material')
+    const files = [...(event.dataTransfer?.files ?? [])]
     if (what?.kind === 'material') {
       const { slot, owner } = viewport.hit(event) ?? {}
       const terrain = slot ? undefined : owner?.node.terrain

@@ -41,7 +41,7 @@ export class Input {
     canvas.addEventListener('pointerup', (event) => this.up(event), { signal })
     canvas.addEventListener('pointerleave', () => viewport.tools.hover(), { signal })
     canvas.addEventListener('lostpointercapture', () => this.release(), { signal })
-    canvas.addEventListener('dblclick', (event) => this.drill(event), { signal })
+    canvas.addEventListener('dblclick', (event) => this.selectPart(event), { signal })
     canvas.addEventListener('contextmenu', (event) => event.preventDefault(), { signal })
     canvas.addEventListener('wheel', (event) => this.wheel(event), { signal, passive: false })
     addEventListener('keydown', (event) => this.key(event), { signal, capture: true })
@@ -68,8 +68,11 @@ export class Input {
 
   private move(event: PointerEvent) {
     const { press, viewport } = this
-    if (!press) viewport.tools.hover(event)
-    if (!press) return void (viewport.gizmo.hover(viewport.clipPlace(event)) && viewport.redraw())
+    if (!press) {
+      viewport.tools.hover(event)
+      if (viewport.gizmo.hover(viewport.clipPlace(event))) viewport.redraw()
+      return
+    }
     const { start, last, kind } = press
     press.hasTravelled ||=
       Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) > CLICK_PIXELS
@@ -124,7 +127,7 @@ export class Input {
   }
 
   /** A click selects a whole instance, and a double click the part of it. */
-  private drill(event: MouseEvent) {
+  private selectPart(event: MouseEvent) {
     if (this.viewport.walk.peek() ?? this.editor.worldTool.peek()) return
     const placed = this.viewport.hit(event)?.owner
     if (placed?.node.instance) this.editor.select([placed.id])

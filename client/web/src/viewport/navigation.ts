@@ -13,10 +13,10 @@ const DISTANCES = { min: 0.001, max: 1e7 }
 
 function parts({ position, target, field_of_view }: Viewpoint) {
   const [eye, focus] = [new three.Vector3(...position), new three.Vector3(...target)]
-  const made = (): Viewpoint => ({ position: eye.toArray(), target: focus.toArray(), field_of_view })
+  const toViewpoint = (): Viewpoint => ({ position: eye.toArray(), target: focus.toArray(), field_of_view })
   const forward = focus.clone().sub(eye).normalize()
   const right = forward.clone().cross(UP).normalize()
-  return { eye, focus, made, forward, right, distance: eye.distanceTo(focus) }
+  return { eye, focus, toViewpoint, forward, right, distance: eye.distanceTo(focus) }
 }
 
 function turned(offset: three.Vector3, across: number, down: number): three.Vector3 {
@@ -31,48 +31,48 @@ function turned(offset: three.Vector3, across: number, down: number): three.Vect
 }
 
 export function orbit(view: Viewpoint, across: number, down: number): Viewpoint {
-  const { eye, focus, made } = parts(view)
+  const { eye, focus, toViewpoint } = parts(view)
   turned(eye.sub(focus), across, down).add(focus)
-  return made()
+  return toViewpoint()
 }
 
 export function look(view: Viewpoint, across: number, down: number): Viewpoint {
-  const { eye, focus, made } = parts(view)
+  const { eye, focus, toViewpoint } = parts(view)
   turned(focus.sub(eye), across * 0.6, -down * 0.6).add(eye)
-  return made()
+  return toViewpoint()
 }
 
 /** `across` and `down` are shares of the picture's height. */
 export function pan(view: Viewpoint, across: number, down: number): Viewpoint {
-  const { eye, focus, made, forward, right, distance } = parts(view)
+  const { eye, focus, toViewpoint, forward, right, distance } = parts(view)
   const height = 2 * distance * Math.tan((view.field_of_view ?? FIELD_OF_VIEW) / 2)
   const shift = right.clone().cross(forward).multiplyScalar(down).addScaledVector(right, -across)
-  ;[eye, focus].forEach((point) => point.addScaledVector(shift, height))
-  return made()
+  for (const point of [eye, focus]) point.addScaledVector(shift, height)
+  return toViewpoint()
 }
 
 /** Multiplies the distance, and keeps what is along `ray` under the pointer. */
 export function zoom(view: Viewpoint, factor: number, ray: three.Ray): Viewpoint {
-  const { eye, focus, made, forward, distance } = parts(view)
+  const { eye, focus, toViewpoint, forward, distance } = parts(view)
   const anchor = ray.at(distance / ray.direction.dot(forward), new three.Vector3())
   const allowed = three.MathUtils.clamp(distance * factor, DISTANCES.min, DISTANCES.max) / distance
-  ;[eye, focus].forEach((point) => point.lerp(anchor, 1 - allowed))
-  return made()
+  for (const point of [eye, focus]) point.lerp(anchor, 1 - allowed)
+  return toViewpoint()
 }
 
 /** The same picture, with the target as deep in it as `point`. */
 export function refocus(view: Viewpoint, point: three.Vector3): Viewpoint {
-  const { eye, focus, made, forward } = parts(view)
+  const { eye, focus, toViewpoint, forward } = parts(view)
   focus.copy(eye).addScaledVector(forward, point.clone().sub(eye).dot(forward))
-  return made()
+  return toViewpoint()
 }
 
 /** `way` is to the right, up and forwards, in shares of the distance to the target. */
 export function fly(view: Viewpoint, way: three.Vector3): Viewpoint {
-  const { eye, focus, made, forward, right, distance } = parts(view)
+  const { eye, focus, toViewpoint, forward, right, distance } = parts(view)
   const shift = right.multiplyScalar(way.x).addScaledVector(UP, way.y).addScaledVector(forward, way.z)
-  ;[eye, focus].forEach((point) => point.addScaledVector(shift, distance))
-  return made()
+  for (const point of [eye, focus]) point.addScaledVector(shift, distance)
+  return toViewpoint()
 }
 
 export const FIRST_VIEW: Viewpoint = {
@@ -84,11 +84,9 @@ export const FIRST_VIEW: Viewpoint = {
 /** From the same side, just far enough away to see all of `bounds`. */
 export function framing(view: Viewpoint, bounds: three.Box3, aspect: number): Viewpoint {
   if (bounds.isEmpty()) return view
-  const { eye, focus, made, forward, right } = parts(view)
-  const [up, slope] = [
-    right.clone().cross(forward),
-    Math.tan((view.field_of_view ?? FIELD_OF_VIEW) / 2) / 1.1,
-  ]
+  const { eye, focus, toViewpoint, forward, right } = parts(view)
+  const up = right.clone().cross(forward)
+  const slope = Math.tan((view.field_of_view ?? FIELD_OF_VIEW) / 2) / 1.1
   const half = bounds.getSize(new three.Vector3()).multiplyScalar(0.5)
   const distances = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => {
     const corner = half
@@ -98,7 +96,7 @@ export function framing(view: Viewpoint, bounds: three.Box3, aspect: number): Vi
     return across / slope - corner.dot(forward)
   })
   eye.copy(bounds.getCenter(focus)).addScaledVector(forward, -(Math.max(...distances) || 3))
-  return made()
+  return toViewpoint()
 }
 
 /** Through a camera node, with the target on what it sees. */

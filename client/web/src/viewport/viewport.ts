@@ -234,7 +234,8 @@ export class Viewport {
 
   /** Brings the scenes, the outlines, the gizmo and the camera up to date. */
   update(): Focus {
-    const [{ editor, camera }, walk] = [this, this.walk.peek()]
+    const { editor, camera } = this
+    const walk = this.walk.peek()
     for (const shown of this.before ? [this.present, this.before] : [this.present]) {
       const hasChanged = shown.scene.update()
       if (hasChanged) shown.lighting.invalidate()
@@ -374,7 +375,8 @@ export class Viewport {
 
   /** Where the pointer meets a surface, or else the ground, or else the depth of the camera's target. */
   surfacePoint(pointer: Pointer): Vector {
-    const [ray, { distance }] = [this.ray(pointer), this.update()]
+    const ray = this.ray(pointer)
+    const { distance } = this.update()
     const ground = ray.intersectPlane(new three.Plane(new three.Vector3(0, 1, 0)), new three.Vector3())
     const near = ground && ground.distanceTo(ray.origin) < 4 * distance ? ground : null
     const point = castRay(this.scene, ray, isSurface)?.point ?? near

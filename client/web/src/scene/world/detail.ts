@@ -3,7 +3,6 @@
 import type * as three from 'three'
 import type { Draw } from '../draw'
 import type { PassView } from '../pass-view'
-import type { ScatterModel } from './scatter-model'
 import { spriteUniforms } from './sprites'
 import type { PlacedScatter } from './scatter'
 
@@ -52,8 +51,9 @@ export function chooseMeshes(scatters: PlacedScatter[], view: PassView, detail: 
       costs[step]! += Math.max(triangles / detail.triangles, parts.length * PART_COST)
     })
   }
-  let [step, spent] = [STEPS, 0]
-  while (step > 0 && (spent += costs[step - 1]!) <= 1) step--
+  // From the largest size down, for as long as the budget lasts.
+  let step = STEPS
+  for (let spent = 0; step > 0 && spent + costs[step - 1]! <= 1; step--) spent += costs[step - 1]!
   const least = Math.min(smallest * 2 ** (step / STEPS_PER_OCTAVE), LARGEST_SPRITE_PIXELS)
   spriteUniforms.meshPixels.value = least
 
@@ -88,9 +88,7 @@ export function chooseSprites(
   while (total(least) > detail.sprites && least < spriteUniforms.meshPixels.value / 2) least *= 1.2
   spriteUniforms.leastPixels.value = least
   spriteUniforms.focal.value = view.focal
-  new Set<ScatterModel>(seen.map(({ model }) => model)).forEach((model) =>
-    model.renderImpostor(renderer, view.camera),
-  )
+  for (const model of new Set(seen.map(({ model }) => model))) model.renderImpostor(renderer, view.camera)
   return seen.map(({ scatter, cell, source, width }) => {
     const own = scatter.spritesOf(cell, source)
     own.thin(share(width, least))

@@ -1,6 +1,7 @@
 import { Box3, MathUtils, type Ray, Triangle, Vector3 } from 'three'
 import type { TerrainOutline } from '../../api/world'
 import { type Tile, decodeTile } from '../../api/pieces'
+import { getOrInsert } from '../../model/collections'
 
 const BISECTIONS = 16
 /** Finer ground than this many cells across a box is given in coarser triangles. */
@@ -26,7 +27,7 @@ export class Heightfield {
     this.down = Math.ceil((rows - 1) / tile_cells)
     this.tiles = outline.tiles.map(({ hash }) => {
       const bytes = pieces.get(hash)
-      return bytes && (tiles.get(bytes) ?? tiles.set(bytes, decodeTile(bytes)).get(bytes))
+      return bytes && getOrInsert(tiles, bytes, () => decodeTile(bytes))
     })
     this.bounds = this.around(0, 0, Math.max(columns, rows), new Box3())
   }
@@ -52,13 +53,10 @@ export class Heightfield {
   /** Visits each tile with a cell in a square of `span` cells. */
   eachTile(column: number, row: number, span: number, visit: (index: number) => void) {
     const { tile_cells: cells } = this.outline
-    for (
-      let down = Math.max(0, Math.floor(row / cells));
-      down < this.down && down * cells < row + span;
-      down++
-    ) {
-      const first = Math.max(0, Math.floor(column / cells))
-      for (let across = first; across < this.across && across * cells < column + span; across++) {
+    const firstDown = Math.max(0, Math.floor(row / cells))
+    const firstAcross = Math.max(0, Math.floor(column / cells))
+    for (let down = firstDown; down < this.down && down * cells < row + span; down++) {
+      for (let across = firstAcross; across < this.across && across * cells < column + span; across++) {
         visit(down * this.across + across)
       }
     }
@@ -147,7 +145,8 @@ export class Heightfield {
     const step =
       2 ** Math.max(0, Math.ceil(Math.log2((max.x - min.x) / this.outline.spacing / CELLS_PER_BOX)))
     const corner = (into: Vector3, column: number, row: number) => {
-      ;[column, row] = [Math.min(column, this.outline.columns - 1), Math.min(row, this.outline.rows - 1)]
+      column = Math.min(column, this.outline.columns - 1)
+      row = Math.min(row, this.outline.rows - 1)
       into.set(this.x(column), this.sample(column, row), this.z(row))
     }
     for (let row = Math.floor(this.row(min.z) / step) * step; row < bottom; row += step) {

@@ -96,10 +96,8 @@ export class Landscape {
         world: owner?.world ?? ORIGIN,
       }))
     })
-    disposeExcept(
-      this.scatters,
-      places.map(({ key }) => key),
-    )
+    const keys = places.map(({ key }) => key)
+    disposeExcept(this.scatters, keys)
     for (const { key, outline, world } of places) {
       const known = this.scatters.get(key)
       const scatter = known ?? new PlacedScatter()
@@ -117,12 +115,12 @@ export class Landscape {
     const scatters = [...this.scatters.values()]
     const draws = [...this.terrains.values()].flatMap((terrain) => terrain.draws(view, detail.quadPixels))
     if (scatters.length > 0) draws.push(...chooseMeshes(scatters, view, detail))
-    if (view.isShadow) this.casters.children = draws.flatMap(({ caster }) => caster ?? [])
-    else
-      this.drawn.children = [
-        ...draws.map(({ object }) => object),
-        ...chooseSprites(renderer, scatters, view, detail),
-      ]
+    if (view.isShadow) {
+      this.casters.children = draws.flatMap(({ caster }) => caster ?? [])
+    } else {
+      const sprites = chooseSprites(renderer, scatters, view, detail)
+      this.drawn.children = [...draws.map(({ object }) => object), ...sprites]
+    }
   }
 
   dispose() {
@@ -153,11 +151,12 @@ export class Landscape {
   }
 
   private layerMaterial({ outline }: Heightfield, index: number): LayerMaterial {
-    const [{ level }, id] = [this.assets, outline.layers[index]]
+    const { level } = this.assets
+    const id = outline.layers[index]
     if (!this.layerMaterials.has(id)) {
       const uses = (source = '') => this.layerDependencies.add(source)
       const { material, tiling = 4 } = (level.get(id) ?? {}) as { material?: Id; tiling?: number }
-      ;[id, material].forEach((source) => uses(source))
+      for (const source of [id, material]) uses(source)
       const appearance = (isOver: boolean) =>
         this.assets.materials.forTerrain(level, level.get(material) ?? PLAIN, isOver, uses)
       this.layerMaterials.set(id, { under: appearance(false), over: appearance(true), tiling })
@@ -168,7 +167,9 @@ export class Landscape {
   private modelOf(source: Id): ScatterModel {
     const known = this.models.get(source)
     if (known) return known.model
-    const [{ level }, uses, parts] = [this.assets, new Set([source]), [] as Part[]]
+    const { level } = this.assets
+    const uses = new Set([source])
+    const parts = [] as Part[]
     const add = (id: Id, node: Fields, above: three.Matrix4) => {
       uses.add(id).add(node.mesh ?? '')
       if (node.visible === false || node.editor_only) return
@@ -178,7 +179,9 @@ export class Landscape {
       for (const child of level.childSet(id)) add(child, level.get(child)!, matrix)
     }
     add(source, { kind: 'node', mesh: level.get(source)?.kind === 'mesh' ? source : undefined }, ORIGIN)
-    return this.models.set(source, { model: new ScatterModel(parts), uses }).get(source)!.model
+    const model = new ScatterModel(parts)
+    this.models.set(source, { model, uses })
+    return model
   }
 }
 

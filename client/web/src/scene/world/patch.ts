@@ -47,10 +47,8 @@ export class Patch {
     const [step, texelStep] = [span / QUADS, Math.max(1, span / TEXELS)]
     const quads = (cells: number) => Math.ceil(Math.min(span, cells) / step)
     const grid = { across: quads(columns - 1 - column), down: quads(rows - 1 - row), step }
-    const [width, height] = [grid.across, grid.down].map((side) => (side * step) / texelStep + 1) as [
-      number,
-      number,
-    ]
+    const width = (grid.across * step) / texelStep + 1
+    const height = (grid.down * step) / texelStep + 1
     const position = new three.BufferAttribute(positions(heightfield, square, grid), 3)
     const texel = texelStep * spacing
     const place = new three.Vector4(
@@ -192,8 +190,10 @@ function layerTextures(
   const [found, sums] = [new Map<number, Uint8Array>(), new Uint16Array(width * height)]
   weights.forEach((own, layer) => {
     const texels = normals.slice()
-    for (let at = 0; at < own.length; at++)
-      texels[at * 4 + 2] = (255 * own[at]!) / ((sums[at]! += own[at]!) || 1)
+    for (let at = 0; at < own.length; at++) {
+      sums[at]! += own[at]!
+      texels[at * 4 + 2] = (255 * own[at]!) / (sums[at]! || 1)
+    }
     found.set(layer, texels)
   })
   return found.size > 0 ? found : found.set(0, normals)

@@ -1,5 +1,6 @@
 import * as three from 'three'
 import type { InstanceName, ScatterOutline } from '../../api/world'
+import { getOrInsert } from '../../model/collections'
 import type { PassView } from '../pass-view'
 import { type Cluster, decodeCluster } from '../../api/pieces'
 import type { ScatterModel } from './scatter-model'
@@ -66,10 +67,10 @@ export class PlacedScatter {
     for (const { hash, min, max } of outline.batches) {
       const bytes = pieces.get(hash)
       if (!bytes) continue
-      const { cluster, largest } = decoded.get(bytes) ?? decoded.set(bytes, measured(bytes)).get(bytes)!
+      const { cluster, largest } = getOrInsert(decoded, bytes, () => measured(bytes))
       const bounds = new three.Box3(new three.Vector3(...min), new three.Vector3(...max)).applyMatrix4(world)
       const place = `${Math.floor(min[0] / side)} ${Math.floor(min[2] / side)}`
-      const group = groups.get(place) ?? groups.set(place, { hashes: '', clusters: [] }).get(place)!
+      const group = getOrInsert(groups, place, () => ({ hashes: '', clusters: [] }))
       group.hashes += hash
       group.clusters.push({ cluster, bounds, largest: largest * this.scale })
     }
@@ -121,9 +122,11 @@ export class PlacedScatter {
     visit: (model: ScatterModel, pixels: number, cluster: Cluster, index: number) => void,
   ) {
     for (const placed of this.clusters) {
-      const [{ cluster }, most] = [placed, this.pixels(placed, view)]
+      const { cluster } = placed
+      const most = this.pixels(placed, view)
       for (let source = 0; most * this.reach >= least && source < this.models.length; source++) {
-        const [model, [start, end]] = [this.models[source]!, rangeOf(cluster, source)]
+        const model = this.models[source]!
+        const [start, end] = rangeOf(cluster, source)
         const reach = model.reach * this.scale
         for (let index = start; most * model.reach >= least && index < end; index++) {
           const { x, y, z } = position.fromArray(cluster.translations, 3 * index).applyMatrix4(this.world)

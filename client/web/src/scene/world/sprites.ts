@@ -81,7 +81,8 @@ export class Sprites {
   constructor(clusters: Cluster[], source: number) {
     const each = (visit: (cluster: Cluster, index: number, rank: number) => void) => {
       for (const cluster of clusters) {
-        const [{ keys, keySize }, [start, end]] = [cluster, rangeOf(cluster, source)]
+        const { keys, keySize } = cluster
+        const [start, end] = rangeOf(cluster, source)
         for (let index = start; index < end; index++) {
           let hash = 0
           for (let at = index * keySize; at < (index + 1) * keySize; at++) {

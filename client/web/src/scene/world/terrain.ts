@@ -28,7 +28,8 @@ export class Terrain {
   }
 
   update(heightfield: Heightfield) {
-    const [old, { world }] = [this.heightfield, this.owner]
+    const old = this.heightfield
+    const { world } = this.owner
     const form = ({ outline }: Heightfield) =>
       [outline.id, outline.columns, outline.rows, outline.spacing, outline.layers].join()
     if (form(old) !== form(heightfield) || world.determinant() * this.world.determinant() <= 0) this.dispose()
@@ -65,7 +66,10 @@ export class Terrain {
       if (column >= columns - 1 || row >= rows - 1) return
       if (!view.frustum.intersectsBox(heightfield.around(column, row, span, box).applyMatrix4(world))) return
       const pixels = ((span / QUADS) * cell * view.focal) / box.distanceToPoint(view.eye)
-      if (span === QUADS || pixels <= quadPixels) return void chosen.push(this.patch({ column, row, span }))
+      if (span === QUADS || pixels <= quadPixels) {
+        chosen.push(this.patch({ column, row, span }))
+        return
+      }
       const half = span / 2
       for (const down of [0, half]) for (const across of [0, half]) visit(column + across, row + down, half)
     }

@@ -5,7 +5,7 @@ import { Color, Euler, Quaternion } from 'three'
 import { parseExactly, same } from '../../api/json'
 import type { Declaration, Id, Values } from '../../api/types'
 import type { Editor } from '../../model/editor'
-import { errorText, showMessage } from '../../model/messages'
+import { showError } from '../../model/messages'
 import { formatNumber, parseNumber } from '../../model/numbers'
 import { accept, withAsset } from '../dragging'
 
@@ -58,7 +58,7 @@ export function TextInput({ label, text, placeholder, isReadOnly, focuses, commi
     try {
       if (draft.current !== undefined) commit(draft.current)
     } catch (error) {
-      showMessage(errorText(error), { isError: true })
+      showError(error)
     }
     draft.current = undefined
     redraw({})

@@ -73,10 +73,8 @@ class PathBuilder {
     const spacing = Math.max((radius as number) / 2, length / MOST_DABS)
     let [rings, due] = ['', 0]
     corners.forEach((from, index) => {
-      const [to, normal] = [
-        corners[index + 1] ?? from,
-        new Vector3(...((normals as Vector[] | undefined)?.[index] ?? UP)),
-      ]
+      const to = corners[index + 1] ?? from
+      const normal = new Vector3(...((normals as Vector[] | undefined)?.[index] ?? UP))
       const span = from.distanceTo(to)
       if (to === from) due = 0
       for (; due <= span; due += spacing) {
@@ -109,7 +107,9 @@ export function Guides(props: Props) {
 }
 
 function Cursor({ editor, viewport }: Props) {
-  const [tool, { spot }, { gesture }] = [editor.worldTool.value, viewport.tools.pointed.value, viewport.tools]
+  const tool = editor.worldTool.value
+  const { spot } = viewport.tools.pointed.value
+  const { gesture } = viewport.tools
   void viewport.frames.value
   if (!spot || !tool || tool === 'road') return null
   const { radius, falloff, angle, image } = editor.toolState.brushes[tool]
@@ -142,15 +142,14 @@ function Cursor({ editor, viewport }: Props) {
 }
 
 function Roads({ editor: { toolState, level }, viewport }: Props) {
-  const [{ spot, roadHit }, { gesture }] = [viewport.tools.pointed.value, viewport.tools]
+  const { spot, roadHit } = viewport.tools.pointed.value
+  const { gesture } = viewport.tools
   void viewport.frames.value
   const terrain = viewport.scene.landscape.terrainOf(toolState.terrain.value)
   if (!terrain) return null
-  const [builder, held, start] = [
-    new PathBuilder(viewport, terrain),
-    toolState.road.value,
-    toolState.roadStart.value,
-  ]
+  const builder = new PathBuilder(viewport, terrain)
+  const held = toolState.road.value
+  const start = toolState.roadStart.value
   const dragged = gesture instanceof PointDrag && { [gesture.key]: gesture.point.toArray() }
   const path = pathOf({ kind: 'road', path: { ...(level.get(held)?.path as Values), ...dragged } })
   const end = start ?? (path[0]?.[0] === toolState.point.value ? path[0] : path.at(-1))?.[1]

@@ -102,7 +102,8 @@ export class BrushStroke implements Gesture {
   }
 
   move(ray: Ray) {
-    const [{ terrain }, last] = [this.tip, this.spots.at(-1)!]
+    const { terrain } = this.tip
+    const last = this.spots.at(-1)!
     const point = terrain && draggedTo(terrain, this.heightfield!, ray, last.point)
     const spot = terrain ? point && { ...last, point } : pointOnSurface(this.scene, ray)
     if (!spot) return

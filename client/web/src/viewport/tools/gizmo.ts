@@ -1,11 +1,11 @@
 import * as three from 'three'
 import { TransformControls } from 'three/addons/controls/TransformControls.js'
-import type { ApiError } from '../../api/client'
+import { type ApiError, ignoreOffline } from '../../api/client'
 import { same } from '../../api/json'
 import type { Fields, Id, Transform } from '../../api/types'
 import { setFields } from '../../model/actions'
 import { type Editor, SHARED_OBJECTS, settings } from '../../model/editor'
-import { errorText, showMessage } from '../../model/messages'
+import { inBackground, showError, showMessage } from '../../model/messages'
 import type { Instance } from '../../scene/world/scatter'
 import { InstanceDrag } from './instance-drag'
 import { type Target, castRay, isSurface } from '../../scene/picking'
@@ -85,7 +85,10 @@ export class Gizmo {
     const active = this.scene.nodes.get(ids.at(-1) ?? '')
     const [instance, mode] = [this.movableInstance(), MODES.find((mode) => mode === tool)]
     const world = (active ?? instance)?.world
-    if (!world || !mode) return void this.handles?.detach()
+    if (!world || !mode) {
+      this.handles?.detach()
+      return
+    }
     const { position, quaternion, scale } = this.pivot
     world.decompose(position, quaternion, scale)
     if (instance ?? !Number.isFinite(quaternion.w)) quaternion.identity()
@@ -137,7 +140,7 @@ export class Gizmo {
       if (error.code !== 'conflict' || this.gesture !== gesture) return
       gesture.locks = []
       this.end(false)
-      showMessage(errorText(error), { isError: true })
+      showError(error)
     })
   }
 
@@ -206,7 +209,7 @@ export class Gizmo {
     this.share()
     // Locks that cannot be given back have ended with their connection.
     if (gesture.locks.length > 0)
-      editor.session.call({ unlock: { objects: gesture.locks } }).catch(console.debug)
+      inBackground(editor.session.call({ unlock: { objects: gesture.locks } }).catch(ignoreOffline))
     return true
   }
 
@@ -216,7 +219,8 @@ export class Gizmo {
     const [ids, falling, landings] = [this.movable(), new Set<Id>(), new Map<Id, Transform>()]
     scene.walk(ids, (id) => falling.add(id))
     for (const id of ids) {
-      const [bounds, { world, node }] = [scene.bounds([id]), scene.nodes.get(id)!]
+      const bounds = scene.bounds([id])
+      const { world, node } = scene.nodes.get(id)!
       const top = bounds.getCenter(new three.Vector3()).setY(bounds.max.y)
       const down = new three.Ray(top, new three.Vector3(0, -1, 0))
       const bears = (target: Target) =>

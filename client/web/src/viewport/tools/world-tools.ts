@@ -2,7 +2,7 @@ import { batch, signal } from '@preact/signals'
 import type { Id } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import type { WorldTool } from '../../model/tool-state'
-import { errorText, showMessage } from '../../model/messages'
+import { showError } from '../../model/messages'
 import type { Gesture, ToolHost } from './gesture'
 import { BrushStroke, type SurfacePoint, pointOnSurface, pointOnTerrain, strokeOf } from './brush'
 import { type RoadHit, roadAt, pressRoad } from './road'
@@ -25,8 +25,10 @@ export class WorldTools {
     const { toolState, level } = editor
     const tool = editor.worldTool.peek()
     this.last = event
-    if (!tool || !event)
-      return void (Object.keys(this.pointed.peek()).length > 0 && (this.pointed.value = {}))
+    if (!tool || !event) {
+      if (Object.keys(this.pointed.peek()).length > 0) this.pointed.value = {}
+      return
+    }
     const [ray, scatter] = [viewport.ray(event), level.get(toolState.scatter.peek())]
     const terrain = viewport.scene.landscape.terrainOf(toolState.terrain.peek())
     this.pointed.value = {
@@ -50,14 +52,15 @@ export class WorldTools {
     try {
       this.gesture = batch(() => this.begin(this.editor.worldTool.peek()!, event))
     } catch (error) {
-      showMessage(errorText(error), { isError: true })
+      showError(error)
     }
     this.pointed.value = { ...this.pointed.peek() }
   }
 
   private begin(tool: WorldTool, event: PointerEvent): Gesture | undefined {
     const { editor, viewport } = this
-    const [{ toolState, level }, { spot, roadHit }] = [editor, this.pointed.peek()]
+    const { toolState, level } = editor
+    const { spot, roadHit } = this.pointed.peek()
     if (tool === 'sculpt' && spot?.terrain)
       toolState.chosen.terrain.value = spot.terrain.heightfield.outline.id
     const target = tool === 'scatter' ? toolState.scatter.peek() : (roadHit?.road ?? toolState.terrain.peek())
