@@ -1,6 +1,6 @@
 import { type ChildProcess, execFile, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtemp, readFile, rm } from 'node:fs/promises'
+import { cp, mkdtemp, readFile, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
@@ -33,6 +33,13 @@ export class Server {
       process.on('exit', () => reject(new Error(`The server ended: ${said}`)))
     })
     this.owner = (await readFile(join(this.folder, 'owner.token'), 'utf8')).trim()
+  }
+
+  /** Starts again on a copy of another data folder. */
+  async restartFrom(data: string) {
+    await this.close()
+    await cp(data, this.folder, { recursive: true })
+    await this.start()
   }
 
   /** With no warning, as a crash would. */
