@@ -122,8 +122,7 @@ commands! {
     Completions(Completions),
 }
 
-pub use plugin::supervisor;
-pub use serve::{init_logs, stop_signal};
+pub use serve::{client_files, init_logs, stop_signal, supervisor};
 pub use worker::start_worker;
 
 /// Print a shell's completion script

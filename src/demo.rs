@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
+use setdress_api::{Config, Server};
 use setdress_sdk::{
     Client, Remote,
     api::{Grant, Role, Task},
 };
 use setdress_store::OWNER_TOKEN_FILE;
-use setdress_sync::{Config, Server};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    commands::{Context, init_logs, start_worker, stop_signal, supervisor},
+    commands::{Context, client_files, init_logs, start_worker, stop_signal, supervisor},
     connection::{DEFAULT_ADDRESS, link},
     files,
     output::{Progress, message},
@@ -45,9 +45,10 @@ impl Demo {
         init_logs(false, "warn");
         let (interrupted, data) = (stop_signal()?, tempfile::tempdir()?);
         let mut config = Config::new(data.path(), self.listen.as_deref().unwrap_or(DEFAULT_ADDRESS));
+        config.files = client_files();
         config.supervisor = Some(supervisor(&config)?);
         let server = match Server::bind(&config).await {
-            Err(setdress_sync::Error::AddressInUse(_)) if self.listen.is_none() => {
+            Err(setdress_api::Error::AddressInUse(_)) if self.listen.is_none() => {
                 "127.0.0.1:0".clone_into(&mut config.listen);
                 Server::bind(&config).await?
             }

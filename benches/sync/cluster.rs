@@ -97,8 +97,8 @@ pub async fn passing_and_failover() -> Result<bool> {
     let mut owner = None;
     for (name, way) in [("direct", "direct"), (LEVEL, "passed on")] {
         let owner = &*owner.insert(site.owner(name, OBJECTS).await?);
-        let door = if name == LEVEL { &other } else { owner };
-        let mut team = Team::join(&door.address, name, Way::Yjs, EDITORS, OBJECTS).await?;
+        let entry = if name == LEVEL { &other } else { owner };
+        let mut team = Team::join(&entry.address, name, Way::Yjs, EDITORS, OBJECTS).await?;
         let lone = team.edit(Pace::Hertz(20.0 / EDITORS as f64), Duration::from_secs(3)).await?.latency(0.5);
         let (steady, cpu) = measure_both(owner, &other, &mut team, SIXTY_HERTZ).await?;
         let [p50, p99] = [0.5, 0.99].map(|quantile| steady.latency(quantile));

@@ -80,7 +80,7 @@ impl Check {
         let (levels, mut verdicts) = (store.levels()?, Vec::new());
         for level in &levels {
             progress.set(verdicts.len(), levels.len());
-            let checked = setdress_sync::room::check(&store, level).map_err(|problem| problem.error);
+            let checked = setdress_room::check(&store, level).map_err(|problem| problem.error);
             verdicts.push(Verdict {
                 level: level.name.clone(),
                 revision: checked.clone().ok(),

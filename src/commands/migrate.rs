@@ -52,7 +52,7 @@ impl Migrate {
         let progress = Progress::new("Checking");
         for (done, level) in target.levels()?.iter().enumerate() {
             progress.set(done, moved.levels);
-            setdress_sync::room::check(&target, level)
+            setdress_room::check(&target, level)
                 .with_context(|| format!("all was copied as it is, but {} is damaged", level.name))?;
         }
         drop(progress);

@@ -1,10 +1,8 @@
 //! Installing plugins, and using them.
 
-mod confinement;
 mod folder;
-mod supervisor;
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
@@ -13,8 +11,6 @@ use setdress_model::{
     schema::{Type, components::declared_type},
 };
 use setdress_sdk::api::{self, ActionRequest, Declarations, Offer, Severity};
-
-pub use supervisor::supervisor;
 
 use super::{
     Context,
@@ -61,7 +57,13 @@ enum Command {
         plugin: String,
     },
     #[command(hide = true)]
-    Supervise(supervisor::Supervise),
+    Supervise {
+        /// What the program may not read
+        #[arg(long)]
+        hide: Vec<PathBuf>,
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
 }
 
 impl Plugin {
@@ -88,7 +90,10 @@ impl Plugin {
             Command::Declare { level, plugin } => {
                 output.print(&connection.level(&level)?.declare_components(&plugin).await?, answer_lines)
             }
-            Command::Supervise(supervise) => supervise.run(),
+            Command::Supervise { hide, command } => {
+                setdress_plugins::supervise(&command, &hide);
+                Ok(())
+            }
         }
     }
 }

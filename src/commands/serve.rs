@@ -1,13 +1,13 @@
 //! Running the server.
 
-use std::{io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Duration};
+use std::{ffi::OsString, io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use anyhow::{Context as _, Result};
+use setdress_api::{Config, Server, StaticFile};
 use setdress_store::OWNER_TOKEN_FILE;
-use setdress_sync::{Config, Server};
 use tracing_subscriber::EnvFilter;
 
-use super::{Context, migrate::Elsewhere, start_worker, supervisor};
+use super::{Context, migrate::Elsewhere, start_worker};
 use crate::{
     connection::{DEFAULT_ADDRESS, URL_FILE},
     files,
@@ -98,6 +98,34 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
+/// The command that a server with this configuration starts its plugins through.
+pub fn supervisor(config: &Config) -> Result<Vec<OsString>> {
+    // That name holds even after an upgrade has replaced the file.
+    let this = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let own =
+        [dirs::config_dir(), dirs::data_local_dir()].into_iter().flatten().map(|it| it.join("setdress"));
+    let blobs = config.urls.blobs.as_deref().and_then(|url| url::Url::parse(url).ok()?.to_file_path().ok());
+    let key = config.tls.as_ref().map(|(_, key)| key.clone());
+    let mut command = vec![this.into_os_string(), "plugin".into(), "supervise".into()];
+    for path in own.chain(files::cook_cache()).chain(blobs).chain(key).chain([config.data.clone()]) {
+        command.extend(["--hide".into(), std::path::absolute(path)?.into()]);
+    }
+    Ok(command)
+}
+
+/// The browser client, and the Blender extension that goes with this server.
+pub fn client_files() -> Vec<StaticFile> {
+    let page = setdress_web::FILES.iter();
+    let page =
+        page.map(|&setdress_web::File { path, media_type, bytes }| StaticFile { path, media_type, bytes });
+    let extension = StaticFile {
+        path: "/setdress-blender.zip",
+        media_type: "application/zip",
+        bytes: setdress_blender::ZIP,
+    };
+    page.chain([extension]).collect()
+}
+
 /// The allocator is set for commands that end soon. Left so, a server keeps what loading a level freed.
 async fn keep_memory_small() {
     // A huge page cannot go back to the system while any of it is in use.
@@ -128,7 +156,8 @@ impl Serve {
             idle: self.unload_after,
             max_connections: self.max_connections as usize,
             max_rate: self.max_rate,
-            patience: self.timeout,
+            timeout: self.timeout,
+            files: client_files(),
             ..Config::new(context.connection.data_folder()?, self.listen)
         };
         config.supervisor = (!self.no_plugins).then(|| supervisor(&config)).transpose()?;

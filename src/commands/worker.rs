@@ -3,9 +3,9 @@
 use std::{path::PathBuf, process::Stdio, time::Duration};
 
 use anyhow::{Context as _, Result};
+use setdress_api::{Config, Server};
 use setdress_cook::Cache;
 use setdress_sdk::api::Right;
-use setdress_sync::{Config, Server};
 
 use super::{Context, init_logs, stop_signal};
 use crate::files;

@@ -55,7 +55,7 @@ fn only_the_current_term_of_a_lease_can_commit() {
     let (old, new) = (joined(site.store()), joined(site.store()));
     let earlier = create(&old, "yard");
     let unclaimed = new.level("yard").unwrap().unwrap();
-    let is_deposed = |result: Result<(), Error>| matches!(result, Err(Error::Deposed(_)));
+    let is_deposed = |result: Result<(), Error>| matches!(result, Err(Error::LeaseLost(_)));
     assert!(is_deposed(new.claim(&unclaimed).map(drop)));
     assert!(is_deposed(new.append(&unclaimed, &batch(2, 2..=2))));
 
@@ -72,7 +72,7 @@ fn only_the_current_term_of_a_lease_can_commit() {
     new.append(&new.claim(&unclaimed).unwrap(), &batch(3, 3..=3)).unwrap();
 }
 
-fn renew(store: &Store, seconds: u64) -> setdress_store::Pulse {
+fn renew(store: &Store, seconds: u64) -> setdress_store::Renewal {
     let member = Member { id: store.server_id().unwrap(), address: "unused".to_owned(), certificate: None };
     store.renew(&member, "own", Duration::from_secs(seconds)).unwrap()
 }

@@ -20,7 +20,7 @@ const SOCKETS: [&str; 2] = ["/yjs/yard", "/api/levels/yard/live"];
 
 /// Every method and path but the websockets, with "yard" for the level.
 fn routes() -> Vec<(Method, String)> {
-    let api = serde_json::to_value(setdress_sync::openapi()).unwrap();
+    let api = serde_json::to_value(setdress_api::openapi()).unwrap();
     let fill = |segment: &str| match segment {
         "{level}" => "yard".to_owned(),
         "{id}" | "{thread}" => "1".to_owned(),

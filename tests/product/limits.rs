@@ -8,9 +8,9 @@ use std::{sync::Arc, time::Duration};
 use reqwest::Method;
 use setdress_model::{Command, Edit, Kind, field};
 use setdress_protocol::{AwarenessEntry, Document, Frame};
+use setdress_room::{Format, Message, Protocol, Room};
 use setdress_sdk::api::{self, Call, Code, Grant, Heading, LockRequest, Presence, Reply, Request, Role};
 use setdress_store::Store;
-use setdress_sync::room::{self, Door, Format, Message, Room};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -214,7 +214,8 @@ fn mangled_messages_never_panic_a_room_or_damage_its_level() {
     let folder = tempfile::tempdir().unwrap();
     let store = Arc::new(Store::open(folder.path()).unwrap());
     let record =
-        room::create(&store, "yard", None, "ana".into(), String::new(), &level_of(&["a", "b"])).unwrap();
+        setdress_room::create(&store, "yard", None, "ana".into(), String::new(), &level_of(&["a", "b"]))
+            .unwrap();
     let mut room = Room::load(store.clone(), record.clone(), 1).unwrap();
     let (grant, mut random) = (Arc::new(Grant::new("ana", Role::Owner)), fastrand::Rng::with_seed(1));
     for peer in 0..6000 {
@@ -235,21 +236,22 @@ fn mangled_messages_never_panic_a_room_or_damage_its_level() {
         ];
         let request = Request { id: Some(peer), call: random.choice(calls).unwrap() };
         let state = r##"{"user":{"color":"#aabbcc"},"camera":{"position":[1,2,3],"target":[0,0,0]}}"##;
-        let (door, bytes) = match random.usize(..6) {
-            0 => (Door::ThinClient(Format::Json), serde_json::to_vec(&request).unwrap()),
-            1 => (Door::ThinClient(Format::Msgpack), api::to_msgpack(&request)),
-            2 => (Door::Yjs, Frame::Setdress(&api::to_msgpack(&request)).encode()),
-            3 => {
-                (Door::Yjs, Frame::Awareness(vec![AwarenessEntry { client: 1, clock: peer, state }]).encode())
-            }
-            4 => (Door::Yjs, Frame::SyncStep1(&[2, 1, 5, 9, 1]).encode()),
-            _ => (Door::Yjs, Frame::Update(&update).encode()),
+        let (protocol, bytes) = match random.usize(..6) {
+            0 => (Protocol::Thin(Format::Json), serde_json::to_vec(&request).unwrap()),
+            1 => (Protocol::Thin(Format::Msgpack), api::to_msgpack(&request)),
+            2 => (Protocol::Yjs, Frame::Setdress(&api::to_msgpack(&request)).encode()),
+            3 => (
+                Protocol::Yjs,
+                Frame::Awareness(vec![AwarenessEntry { client: 1, clock: peer, state }]).encode(),
+            ),
+            4 => (Protocol::Yjs, Frame::SyncStep1(&[2, 1, 5, 9, 1]).encode()),
+            _ => (Protocol::Yjs, Frame::Update(&update).encode()),
         };
         let bytes = mutate::mutate(&bytes, &mut random).into();
-        room.join(peer, grant.clone(), door);
+        room.join(peer, grant.clone(), protocol);
         room.receive(
             peer,
-            &if door == Door::ThinClient(Format::Json) {
+            &if protocol == Protocol::Thin(Format::Json) {
                 Message::Text(bytes)
             } else {
                 Message::Binary(bytes)
@@ -262,6 +264,6 @@ fn mangled_messages_never_panic_a_room_or_damage_its_level() {
     }
     room.commit().unwrap();
     assert!(room.revision() > 100, "many of them are still edits");
-    assert_eq!(room::check(&store, &record), Ok(room.revision()));
+    assert_eq!(setdress_room::check(&store, &record), Ok(room.revision()));
     setdress_model::validate(room.level()).unwrap();
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use setdress_model::{Command, Edit, Kind, Level, Op, field};
 use setdress_protocol::api::Call;
-use setdress_sync::room::{Door, Format};
+use setdress_room::{Format, Protocol};
 
 use crate::rig::{Rig, flat_level, id, median, moving, timed};
 
@@ -14,7 +14,7 @@ const ROUNDS: usize = 2000;
 /// A room with a thin client in it, so that every edit is also resolved and encoded.
 fn watched(level: &Level) -> Result<Rig> {
     let mut rig = Rig::new(level)?;
-    rig.join(Door::Thin(Format::Json));
+    rig.join(Protocol::Thin(Format::Json));
     rig.room.commit()?;
     Ok(rig)
 }

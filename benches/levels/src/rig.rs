@@ -14,9 +14,9 @@ use anyhow::Result;
 use mimalloc::MiMalloc;
 use setdress_model::{Command, Edit, Id, Kind, Level, Object, field, order};
 use setdress_protocol::api::{Call, Grant, Role};
+use setdress_room::{Caller, Message, Outgoing, PeerId, Protocol, Room};
 use setdress_sdk::{Status, replica::Replica};
 use setdress_store::Store;
-use setdress_sync::room::{self, Caller, Door, Message, Outgoing, PeerId, Room};
 use tempfile::TempDir;
 
 pub fn id(index: usize) -> Id {
@@ -55,7 +55,7 @@ impl Rig {
     pub fn new(level: &Level) -> Result<Self> {
         let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?;
         let store = Arc::new(Store::open(folder.path())?);
-        let record = room::create(&store, "bench", None, "owner".into(), "Start".to_owned(), level)?;
+        let record = setdress_room::create(&store, "bench", None, "owner".into(), "Start".to_owned(), level)?;
         let caller =
             |index| Caller { grant: Grant::new(&format!("Artist {index}"), Role::Editor).into(), peer: None };
         Ok(Self {
@@ -84,16 +84,16 @@ impl Rig {
         Ok(())
     }
 
-    pub fn join(&mut self, door: Door) -> PeerId {
+    pub fn join(&mut self, protocol: Protocol) -> PeerId {
         self.peers += 1;
-        self.room.join(self.peers, self.callers[0].grant.clone(), door);
+        self.room.join(self.peers, self.callers[0].grant.clone(), protocol);
         self.peers
     }
 
     /// A new replica that has the whole level.
     pub fn replica(&mut self) -> Result<(PeerId, Replica)> {
         let (peer, mut replica) =
-            (self.join(Door::Yjs), Replica::new(setdress_sdk::replica::new_client_id()));
+            (self.join(Protocol::Yjs), Replica::new(setdress_sdk::replica::new_client_id()));
         replica.connected();
         while *replica.status() != Status::Online {
             self.exchange(peer, &mut replica)?;

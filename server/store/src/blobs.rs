@@ -80,10 +80,10 @@ impl Store {
 
     /// A blob, if the level may name it. A file or a record can name any hash.
     pub fn granted_blob(&self, level: &str, hash: BlobHash) -> io::Result<Vec<u8>> {
-        match self.has_blob(level, &hash).map_err(io::Error::other)? {
-            true => self.blob(&hash).map_err(io::Error::other),
-            false => Err(io::ErrorKind::NotFound.into()),
+        if !self.has_blob(level, &hash).map_err(io::Error::other)? {
+            return Err(io::ErrorKind::NotFound.into());
         }
+        self.blob(&hash).map_err(io::Error::other)
     }
 
     /// Every blob that is kept for some level.

@@ -14,7 +14,7 @@ use crate::{
     Error, Position, Result, Store,
     blobs::{self, NO_LEVEL},
     database::signed,
-    records::{self, Shelf},
+    records::{self, RecordSpace},
 };
 
 pub(crate) const DAY: u64 = 24 * 60 * 60 * 1000;
@@ -85,7 +85,7 @@ impl Store {
             let mark = "UPDATE level_blobs SET state = 'named', since = ?3
                         WHERE level = ?1 AND hash = ?2 AND state <> 'named'";
             blobs::for_each(it, mark, name, &Vec::from_iter(named), now)?;
-            records::put(it, Shelf { level: level.key, space }, key, &searched)
+            records::put(it, RecordSpace { level: level.key, space }, key, &searched)
         })
     }
 

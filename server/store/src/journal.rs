@@ -63,7 +63,7 @@ impl Row {
              WHERE EXISTS (SELECT FROM leases WHERE name = ?6 AND term = ?7 FOR SHARE)",
             &[&level.key, &revision, &sequence, &self.revisions, &self.document, &level.name, &level.term],
         )?;
-        if inserted == 1 { Ok(()) } else { Err(Error::Deposed(level.name.clone())) }
+        if inserted == 1 { Ok(()) } else { Err(Error::LeaseLost(level.name.clone())) }
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Member {
 
 /// What a server learns each time that it renews.
 #[derive(Debug)]
-pub struct Pulse {
+pub struct Renewal {
     /// If not, it has just joined, and holds no lease whatever it held before.
     pub continued: bool,
     pub members: Vec<Id>,
@@ -78,9 +78,9 @@ impl Store {
     }
 
     /// Joins the servers, or stays among them, for `lease` from now. Meanwhile `token` is a worker's on all.
-    pub fn renew(&self, own: &Member, token: &str, lease: Duration) -> Result<Pulse> {
+    pub fn renew(&self, own: &Member, token: &str, lease: Duration) -> Result<Renewal> {
         let (id, seconds) = (own.id.to_string(), lease.as_secs_f64());
-        self.shared()?.pulse(lease, |sql| {
+        self.shared()?.renewal(lease, |sql| {
             let renew = "UPDATE servers SET expires = now() + make_interval(secs => ?2) WHERE id = ?1";
             let continued = sql.execute(renew, &[&id, &seconds])? == 1;
             if !continued {
@@ -96,7 +96,7 @@ impl Store {
             let tokens = sql.one("SELECT count(*), coalesce(max(id), 0) FROM tokens", &[], |row| {
                 Ok((row.count(0)?, row.count(1)?))
             })?;
-            Ok(Pulse { continued, members, tokens: tokens.unwrap_or_default() })
+            Ok(Renewal { continued, members, tokens: tokens.unwrap_or_default() })
         })
     }
 
@@ -129,7 +129,7 @@ impl Store {
         let upsert = "INSERT INTO leases VALUES (?1, ?2)
                       ON CONFLICT (name) DO UPDATE SET term = DEFAULT WHERE leases.server = ?2 RETURNING term";
         match self.database.read(|it| it.one(upsert, &[&level.name, &id.to_string()], |row| row.get(0)))? {
-            None => Err(Error::Deposed(level.name.clone())),
+            None => Err(Error::LeaseLost(level.name.clone())),
             term => Ok(LevelRecord { term, ..level.clone() }),
         }
     }

@@ -45,11 +45,12 @@ pub use checkpoints::{Checkpoint, Series};
 pub use collection::Collected;
 pub use database::FORMAT;
 pub use journal::{Batch, Position};
-pub use leases::{Member, Pulse};
+pub use leases::{Member, Renewal};
 pub use levels::LevelRecord;
 pub use migration::{Moved, migrate};
 pub use opening::Urls;
 pub use revision::{Action, Revision, Revisions, Stacks};
+pub use runtime::blocking;
 pub use tokens::{OWNER_TOKEN_FILE, new_token};
 
 use database::Database;
@@ -74,7 +75,7 @@ pub enum Error {
     #[error("the S3 store failed: {0}")]
     Bucket(String),
     #[error("another server has taken over the level {0}")]
-    Deposed(String),
+    LeaseLost(String),
     #[error("{0}")]
     Invalid(String),
     /// A commit that other levels' edits were part of too.

@@ -14,12 +14,12 @@ use crate::{
     database::{self, Database, Postgres, Sqlite},
     files,
     objects::Objects,
-    records::{self, Shelf},
+    records::{self, RecordSpace},
 };
 
 /// The object that says which database a place for blobs belongs to.
 const MARK: &str = "setdress.id";
-pub(crate) const PAIRING: Shelf = Shelf { level: 0, space: "store" };
+pub(crate) const PAIRING: RecordSpace = RecordSpace { level: 0, space: "store" };
 
 /// What is kept somewhere else than in the data folder.
 #[derive(Clone, Default, PartialEq, Eq)]

@@ -13,11 +13,11 @@ use crate::{
     Error, Result, Store, blobs,
     database::Sql,
     files,
-    records::{self, Shelf},
+    records::{self, RecordSpace},
 };
 
 /// No level has this key.
-const SHELF: Shelf = Shelf { level: -1, space: "plugin" };
+const SHELF: RecordSpace = RecordSpace { level: -1, space: "plugin" };
 /// What packages are granted to. No level has this name.
 pub(crate) const PACKAGES: &str = "/plugins";
 /// The cache of unpacked packages, in the data folder.

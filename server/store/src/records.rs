@@ -9,29 +9,29 @@ use crate::{
 
 /// One space of one level's records. Those of the level 0 are about the store itself.
 #[derive(Clone, Copy)]
-pub(crate) struct Shelf<'a> {
+pub(crate) struct RecordSpace<'a> {
     pub level: i64,
     pub space: &'a str,
 }
 
-pub(crate) fn get<T: DeserializeOwned>(sql: Sql, shelf: Shelf, key: &str) -> Result<Option<T>> {
+pub(crate) fn get<T: DeserializeOwned>(sql: Sql, records: RecordSpace, key: &str) -> Result<Option<T>> {
     if !is_key(key) {
         return Ok(None);
     }
     let query = "SELECT value FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
-    sql.one(query, &[&shelf.level, &shelf.space, &key], |row| row.json(0, shelf.space))
+    sql.one(query, &[&records.level, &records.space, &key], |row| row.json(0, records.space))
 }
 
-pub(crate) fn all<T: DeserializeOwned>(sql: Sql, shelf: Shelf) -> Result<Vec<T>> {
+pub(crate) fn all<T: DeserializeOwned>(sql: Sql, records: RecordSpace) -> Result<Vec<T>> {
     let query = "SELECT value FROM records WHERE level = ?1 AND space = ?2 ORDER BY rowid";
-    sql.all(query, &[&shelf.level, &shelf.space], |row| row.json(0, shelf.space))
+    sql.all(query, &[&records.level, &records.space], |row| row.json(0, records.space))
 }
 
-pub(crate) fn put(sql: Sql, shelf: Shelf, key: &str, value: &impl Serialize) -> Result<()> {
+pub(crate) fn put(sql: Sql, records: RecordSpace, key: &str, value: &impl Serialize) -> Result<()> {
     require_key(key)?;
     let upsert = "INSERT INTO records (level, space, key, value) VALUES (?1, ?2, ?3, ?4)
                   ON CONFLICT (level, space, key) DO UPDATE SET value = excluded.value";
-    sql.execute(upsert, &[&shelf.level, &shelf.space, &key, &to_json(value)]).map(drop)
+    sql.execute(upsert, &[&records.level, &records.space, &key, &to_json(value)]).map(drop)
 }
 
 impl Store {
@@ -41,12 +41,12 @@ impl Store {
         space: &str,
         key: &str,
     ) -> Result<Option<T>> {
-        self.database.read(|it| get(it, Shelf { level: level.key, space }, key))
+        self.database.read(|it| get(it, RecordSpace { level: level.key, space }, key))
     }
 
     /// Oldest first.
     pub fn records<T: DeserializeOwned>(&self, level: &LevelRecord, space: &str) -> Result<Vec<T>> {
-        self.database.read(|it| all(it, Shelf { level: level.key, space }))
+        self.database.read(|it| all(it, RecordSpace { level: level.key, space }))
     }
 
     /// Replaces a record, or its absence, with what `change` makes of it. No other change comes between.
@@ -57,9 +57,9 @@ impl Store {
         key: &str,
         change: impl FnOnce(Option<T>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let shelf = Shelf { level: level.key, space };
-        self.database.write(|it| match change(get(it, shelf, key)?) {
-            Ok(value) => put(it, shelf, key, &value).map(|()| Ok(value)),
+        let records = RecordSpace { level: level.key, space };
+        self.database.write(|it| match change(get(it, records, key)?) {
+            Ok(value) => put(it, records, key, &value).map(|()| Ok(value)),
             Err(error) => Ok(Err(error)),
         })?
     }
@@ -75,7 +75,7 @@ impl Store {
             let query = "SELECT count(*) + 1 FROM records WHERE level = ?1 AND space = ?2";
             let number = it.count(query, &[&level.key, &space])?;
             let value = make(number);
-            put(it, Shelf { level: level.key, space }, &number.to_string(), &value).map(|()| value)
+            put(it, RecordSpace { level: level.key, space }, &number.to_string(), &value).map(|()| value)
         })
     }
 }

@@ -50,7 +50,7 @@ pub struct Revision {
     pub notified: Vec<(Author, Vec<Id>)>,
 }
 
-/// The stored form: a MessagePack array. Its `Rare` part is most often absent.
+/// The stored form: a MessagePack array. Its `OptionalParts` part is most often absent.
 #[derive(Serialize, Deserialize)]
 struct Stored<'a> {
     id: Option<ByteArray<16>>,
@@ -62,11 +62,11 @@ struct Stored<'a> {
     #[serde(borrow)]
     deltas: &'a Bytes,
     previous_of_object: std::borrow::Cow<'a, [u64]>,
-    rare: Option<Rare>,
+    optional: Option<OptionalParts>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Rare {
+struct OptionalParts {
     action: Action,
     gesture: Option<Id>,
     held: Vec<PackedHeld>,
@@ -113,7 +113,7 @@ impl Revisions {
             stacks: [stacks_before.undo, stacks_before.redo, stacks_after.undo, stacks_after.redo],
             deltas: Bytes::new(&deltas),
             previous_of_object: (&revision.previous_of_object).into(),
-            rare: (!plain).then(|| Rare {
+            optional: (!plain).then(|| OptionalParts {
                 action: *action,
                 gesture: *gesture,
                 held: held.iter().cloned().map(Into::into).collect(),
@@ -164,9 +164,14 @@ impl Revisions {
     pub fn heading(&self, number: u64) -> Result<Revision> {
         let stored = self.stored(number)?;
         let [undo, redo, undo_after, redo_after] = stored.stacks;
-        let plain =
-            Rare { action: Action::Edit, gesture: None, held: vec![], created: vec![], notified: vec![] };
-        let Rare { action, gesture, held, created, notified } = stored.rare.unwrap_or(plain);
+        let plain = OptionalParts {
+            action: Action::Edit,
+            gesture: None,
+            held: vec![],
+            created: vec![],
+            notified: vec![],
+        };
+        let OptionalParts { action, gesture, held, created, notified } = stored.optional.unwrap_or(plain);
         Ok(Revision {
             number,
             id: stored.id.map(|id| Id::from_bytes(*id)),

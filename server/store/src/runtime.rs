@@ -1,7 +1,8 @@
-//! Lets blocking calls use the asynchronous clients of PostgreSQL and S3.
+//! Between blocking and asynchronous code. The store blocks, and its clients of PostgreSQL and S3 do not.
 
 use std::sync::LazyLock;
 
+use setdress_protocol::api::{Code, Problem};
 use tokio::runtime::{Builder, Runtime};
 
 /// Its threads only move bytes. They are apart from the caller's, so that a busy server still renews its
@@ -23,4 +24,12 @@ pub(crate) fn choose_cryptography() {
     #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
     let provider = rustls::crypto::ring::default_provider();
     drop(provider.install_default());
+}
+
+/// Runs work that reads the disk or takes a while, away from the caller's task. A panic fails only the caller.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.map_err(|error| Code::Unavailable.because(format_args!("the server failed: {error}")))?
 }

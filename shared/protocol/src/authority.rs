@@ -32,8 +32,8 @@ use crate::{
 use digest::digest;
 use freshness::{Freshness, Mark};
 use index::{Index, Slot};
-use intake::{Shown, Source};
-use log::Draft;
+use intake::{Shown, ValueOrigin};
+use log::PendingItems;
 
 /// Why an update was not taken. Nothing has changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -87,7 +87,7 @@ pub struct Authority {
     marks: SharedMap<Slot, Mark>,
     log: Log,
     /// What has been taken in or written since then, and the freshness of its keys.
-    draft: Draft,
+    draft: PendingItems,
     freshness: HashMap<Slot, Freshness>,
     /// The keys that must be written from the level. One that changes often in a batch is written once.
     due: Vec<Slot>,
@@ -102,7 +102,7 @@ impl Authority {
             index: Index::default(),
             marks: SharedMap::default(),
             log: Log::default(),
-            draft: Draft::default(),
+            draft: PendingItems::default(),
             freshness: HashMap::default(),
             due: Vec::new(),
             begins: false,
@@ -227,10 +227,12 @@ impl Authority {
         for (id, field, source) in intake.sources {
             match (source, equal.contains(&(id, &field))) {
                 _ if held.contains(&(id, &field)) => {}
-                (Source::Key(slot, item), true) => self.freshness_of(slot).join(item, item),
-                (Source::Key(slot, item), false) => *self.freshness_of(slot) = Freshness::usual(Some(item)),
-                (Source::Elsewhere(_), true) => {}
-                (Source::Elsewhere(writer), false) => self.supersede(Key::Field(id, field), writer),
+                (ValueOrigin::Key(slot, item), true) => self.freshness_of(slot).join(item, item),
+                (ValueOrigin::Key(slot, item), false) => {
+                    *self.freshness_of(slot) = Freshness::usual(Some(item))
+                }
+                (ValueOrigin::Elsewhere(_), true) => {}
+                (ValueOrigin::Elsewhere(writer), false) => self.supersede(Key::Field(id, field), writer),
             }
         }
         let delta = |id| ruling.accepted.binary_search_by_key(&id, |it| it.id).map(|at| &ruling.accepted[at]);

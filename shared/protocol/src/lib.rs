@@ -1,5 +1,8 @@
 //! A Setdress level as a yrs document, and the messages that carry it. Nothing here does I/O.
 //!
+//! A Yjs update cannot be turned down without leaving its sender behind for good. So the server takes every
+//! well-formed update, rules on the writes in it, and writes the level's own value over any that it holds.
+//!
 //! - [`Document`] reads and writes a level in the one root map.
 //! - [`Update`] is the strict check that runs before yrs sees any bytes.
 //! - [`Authority`] is the server's document: it turns updates into writes, and rulings into corrections.

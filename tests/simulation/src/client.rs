@@ -7,12 +7,12 @@ mod thin;
 use anyhow::Result;
 use setdress_model::{Context, Delta, Edit, Id, Level, rule};
 use setdress_protocol::api::Call;
-use setdress_sync::room::{Door, Message};
+use setdress_room::{Message, Protocol};
 
-use crate::plan::Sort;
+use crate::plan::ClientKind;
 
 pub trait Client {
-    fn door(&self) -> Door;
+    fn protocol(&self) -> Protocol;
     /// The level that its artist sees, once there is one.
     fn shown(&self) -> Option<Level>;
     /// Whether it shows the server's level, as far as its sort can tell.
@@ -41,11 +41,11 @@ pub trait Client {
     fn take_messages(&mut self) -> Vec<Message>;
 }
 
-pub fn new(sort: Sort, client: u64) -> Result<Box<dyn Client>> {
-    Ok(match sort {
-        Sort::Replica { on_disk } => Box::new(replica::Sdk::new(client, on_disk)?),
-        Sort::Stock => Box::new(stock::Stock::new(client)),
-        Sort::Thin { json } => Box::new(thin::Thin::new(json)),
+pub fn new(kind: ClientKind, client: u64) -> Result<Box<dyn Client>> {
+    Ok(match kind {
+        ClientKind::Replica { on_disk } => Box::new(replica::Sdk::new(client, on_disk)?),
+        ClientKind::Stock => Box::new(stock::Stock::new(client)),
+        ClientKind::Thin { json } => Box::new(thin::Thin::new(json)),
     })
 }
 

@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use setdress_model::{Command, Edit, Id, Kind, Level, Object, Op, Value, field};
 
-use crate::landscape;
+use crate::terrain;
 
-pub fn first_level(outdoors: bool) -> Level {
+pub fn first_level(has_terrain: bool) -> Level {
     let id = |number: u8| Id::LEVEL.derive([number]);
     let node = |number: u8| {
         let parent = (number > 2).then(|| id(number - 3));
@@ -20,25 +20,25 @@ pub fn first_level(outdoors: bool) -> Level {
     let material = (id(9), Object::new(Kind::Material, [(field::ROUGHNESS, 0.5.into())]));
     let objects =
         (0..5).map(node).chain([material]).map(|(id, object)| (id, object.expect("the fields fit")));
-    objects.chain(outdoors.then(landscape::first_objects).into_iter().flatten()).collect()
+    objects.chain(has_terrain.then(terrain::first_objects).into_iter().flatten()).collect()
 }
 
 /// An edit of `level`. `serial` makes its id and its values unlike any other's.
 ///
-/// Only a client that holds the whole model can be `fancy`, and use operations and prefabs.
-pub fn edit(level: &Level, seed: u64, serial: u32, fancy: bool) -> Option<Edit> {
+/// Only a client that holds the whole model can be `has_model`, and use operations and prefabs.
+pub fn edit(level: &Level, seed: u64, serial: u32, has_model: bool) -> Option<Edit> {
     let mut random = Rng::with_seed(seed);
     let id = Id::LEVEL.derive(serial.to_le_bytes());
     let commands: Vec<_> = (0..1 + random.u32(..5) / 3)
-        .filter_map(|step| command(level, &mut random, serial * 2 + step, fancy))
+        .filter_map(|step| command(level, &mut random, serial * 2 + step, has_model))
         .collect();
     let gesture = (random.u8(..4) == 0).then_some(Id::LEVEL.derive("gesture"));
     (!commands.is_empty()).then(|| Edit { id, label: String::new(), gesture, commands })
 }
 
-fn command(level: &Level, random: &mut Rng, unique: u32, fancy: bool) -> Option<Command> {
+fn command(level: &Level, random: &mut Rng, unique: u32, has_model: bool) -> Option<Command> {
     if !level.of_kind(Kind::Terrain).is_empty() && random.u8(..4) > 0 {
-        return landscape::command(level, random, unique);
+        return terrain::command(level, random, unique);
     }
     let pick = |random: &mut Rng, kind| {
         let mut found = level.of_kind(kind);
@@ -48,7 +48,7 @@ fn command(level: &Level, random: &mut Rng, unique: u32, fancy: bool) -> Option<
     };
     let (node, other) = (pick(random, Kind::Node), pick(random, Kind::Node).filter(|_| random.u8(..5) > 0));
     let place = Value::from([unique, 0, 0]);
-    Some(match random.u8(..if fancy { 26 } else { 18 }) {
+    Some(match random.u8(..if has_model { 26 } else { 18 }) {
         0..6 => Command::update(node?).set(field::TRANSLATION, place),
         6..8 => Command::update(node?).set(field::NAME, format!("name {unique}")),
         8..10 => Command::update(node?).set(field::EXTRAS.entry(random.u8(..2)), unique),

@@ -9,7 +9,7 @@ use setdress_store::Revision;
 
 /// How much a run exercised.
 #[derive(Debug, Default)]
-pub struct Tally {
+pub struct Counts {
     pub accepted: usize,
     pub held: usize,
     pub undos: usize,
@@ -17,7 +17,7 @@ pub struct Tally {
     pub epochs: usize,
 }
 
-impl Tally {
+impl Counts {
     pub fn add(&mut self, other: &Self) {
         self.accepted += other.accepted;
         self.held += other.held;
@@ -30,7 +30,7 @@ impl Tally {
 type Place = (Id, Field);
 
 /// One thing that an artist did to a field.
-struct Act {
+struct FieldEdit {
     seen: Option<Value>,
     value: Option<Value>,
     is_undo: bool,
@@ -39,14 +39,14 @@ struct Act {
 #[derive(Default)]
 pub struct Oracle {
     /// By author and field, in order.
-    acts: HashMap<(String, Place), Vec<Act>>,
+    acts: HashMap<(String, Place), Vec<FieldEdit>>,
 }
 
 impl Oracle {
     pub fn wrote(&mut self, client: usize, deltas: &[Delta], is_undo: bool) {
         for delta in deltas {
             for (field, seen, value) in delta.changes() {
-                self.acts.entry((client.to_string(), (delta.id, field))).or_default().push(Act {
+                self.acts.entry((client.to_string(), (delta.id, field))).or_default().push(FieldEdit {
                     seen,
                     value,
                     is_undo,
@@ -72,7 +72,7 @@ impl Oracle {
         revisions: &[Revision],
         conflicts: &[Conflict],
         solo: bool,
-        tally: &mut Tally,
+        counts: &mut Counts,
     ) -> Result<()> {
         // Every value that each field has had, and who wrote it.
         let mut pasts = HashMap::<Place, Vec<(&str, Option<Value>)>>::new();
@@ -84,8 +84,8 @@ impl Oracle {
             held_undos.extend(
                 revision.held.iter().filter(|_| takes_back).map(|it| (author, (it.object, it.field.clone()))),
             );
-            tally.held += revision.held.len();
-            tally.undos += usize::from(takes_back);
+            counts.held += revision.held.len();
+            counts.undos += usize::from(takes_back);
             for delta in &revision.deltas {
                 for (field, old, new) in delta.changes() {
                     let place = (delta.id, field);
@@ -102,12 +102,12 @@ impl Oracle {
                         "in revision {number}, {author} replaced {old:?} unseen with {new:?} in {place:?}"
                     );
                     past.push((author, new));
-                    tally.accepted += usize::from(number > 1);
+                    counts.accepted += usize::from(number > 1);
                 }
             }
         }
         for ((author, place), acts) in &self.acts {
-            let Some(Act { value, is_undo: false, .. }) = acts.last() else { continue };
+            let Some(FieldEdit { value, is_undo: false, .. }) = acts.last() else { continue };
             // A value that once stood is current, or was replaced knowingly as checked above.
             let stood =
                 value.is_none() || pasts.get(place).into_iter().flatten().any(|(_, past)| past == value);
@@ -155,7 +155,7 @@ mod tests {
             created: vec![],
             notified: vec![],
         };
-        oracle.judge(&[revision], &[], false, &mut Tally::default())
+        oracle.judge(&[revision], &[], false, &mut Counts::default())
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::fmt;
 use fastrand::Rng;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sort {
+pub enum ClientKind {
     /// The Rust client's replica, in memory or on disk.
     Replica {
         on_disk: bool,
@@ -19,7 +19,7 @@ pub enum Sort {
 
 /// The first number of a step is its client. A `u64` seeds what the step does.
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
+pub enum Operation {
     Edit(usize, u64),
     Undo(usize),
     Redo(usize),
@@ -46,43 +46,43 @@ pub enum Step {
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub seed: u64,
-    pub clients: Vec<Sort>,
+    pub clients: Vec<ClientKind>,
     /// Whether only the first client writes.
     pub solo: bool,
     /// Whether the level has a terrain, and most edits go to that.
-    pub outdoors: bool,
+    pub has_terrain: bool,
     /// Each with a number that makes its ids and values unique, and that shrinking leaves alone.
-    pub steps: Vec<(u32, Step)>,
+    pub steps: Vec<(u32, Operation)>,
 }
 
 impl Plan {
     pub fn from_seed(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let sort = |_| match random.u8(..10) {
-            0..4 => Sort::Replica { on_disk: random.u8(..8) == 0 },
-            4..7 => Sort::Stock,
-            _ => Sort::Thin { json: random.bool() },
+        let kind = |_| match random.u8(..10) {
+            0..4 => ClientKind::Replica { on_disk: random.u8(..8) == 0 },
+            4..7 => ClientKind::Stock,
+            _ => ClientKind::Thin { json: random.bool() },
         };
-        let clients: Vec<Sort> = (0..2 + seed % 7).map(sort).collect();
-        let (solo, length, stormy) = (random.u8(..8) == 0, random.usize(20..240), random.bool());
+        let clients: Vec<ClientKind> = (0..2 + seed % 7).map(kind).collect();
+        let (solo, length, unreliable) = (random.u8(..8) == 0, random.usize(20..240), random.bool());
         let step = |_| {
             let client = random.usize(..clients.len());
             let writer = if solo { 0 } else { client };
-            match random.u8(..if stormy { 100 } else { 92 }) {
-                0..32 => Step::Edit(writer, random.u64(..)),
-                32..37 => Step::Undo(writer),
-                37..39 => Step::Redo(writer),
-                39..42 => Step::Ask(writer, random.u64(..)),
-                42..54 => Step::Up(client, random.usize(1..4)),
-                54..66 => Step::Down(client, random.usize(1..6)),
-                66..76 => Step::Exchange(client),
-                76..83 => Step::Commit,
-                83..89 => Step::Connect(client),
-                89 if !solo && random.bool() => Step::Epoch,
-                89 => Step::Checkpoint,
-                90..97 => Step::Drop(client),
-                97 => Step::Crash(client),
-                _ => Step::Restart,
+            match random.u8(..if unreliable { 100 } else { 92 }) {
+                0..32 => Operation::Edit(writer, random.u64(..)),
+                32..37 => Operation::Undo(writer),
+                37..39 => Operation::Redo(writer),
+                39..42 => Operation::Ask(writer, random.u64(..)),
+                42..54 => Operation::Up(client, random.usize(1..4)),
+                54..66 => Operation::Down(client, random.usize(1..6)),
+                66..76 => Operation::Exchange(client),
+                76..83 => Operation::Commit,
+                83..89 => Operation::Connect(client),
+                89 if !solo && random.bool() => Operation::Epoch,
+                89 => Operation::Checkpoint,
+                90..97 => Operation::Drop(client),
+                97 => Operation::Crash(client),
+                _ => Operation::Restart,
             }
         };
         Self {
@@ -90,7 +90,7 @@ impl Plan {
             steps: (1..).zip((0..length).map(step)).collect(),
             clients,
             solo,
-            outdoors: seed.is_multiple_of(4),
+            has_terrain: seed.is_multiple_of(4),
         }
     }
 
@@ -111,7 +111,11 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(formatter, "clients: {:?}, solo: {}, outdoors: {}", self.clients, self.solo, self.outdoors)?;
+        writeln!(
+            formatter,
+            "clients: {:?}, solo: {}, outdoors: {}",
+            self.clients, self.solo, self.has_terrain
+        )?;
         self.steps.iter().try_for_each(|(serial, step)| writeln!(formatter, "  {serial}: {step:?}"))
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     Error, Result,
     api::{
         self, Answer, Blame, BranchRequest, Diff, LevelInfo, LogPage, LogQuery, Merge, MergeRequest, PACKED,
-        RangeQuery, Replay, Revert, Step,
+        RangeQuery, Replay, ReplayStep, Revert,
     },
 };
 
@@ -33,7 +33,7 @@ impl Remote {
     }
 
     /// Every step from one state to another, forwards or backwards, fetched as it is read.
-    pub fn replay(&self, from: &str, to: Option<&str>) -> impl Stream<Item = Result<Step>> + use<> {
+    pub fn replay(&self, from: &str, to: Option<&str>) -> impl Stream<Item = Result<ReplayStep>> + use<> {
         let (remote, first) = (
             self.clone(),
             RangeQuery { from: Some(from.to_owned()), to: to.map(str::to_owned), ..RangeQuery::default() },

@@ -27,7 +27,7 @@ const TABLES: &str = include_str!("postgres.sql");
 const MAX_SESSIONS: usize = 16;
 const CONNECTING: Duration = Duration::from_secs(5);
 /// How long an answer, or a free connection, may take.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A commit must be on disk before it is acknowledged, whatever the database's default. A stricter
 /// setting, which waits for a standby, stays.
@@ -41,7 +41,7 @@ const BEGIN_WRITE: &str = "
 const BEGIN_SNAPSHOT: &str =
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
 /// A renewal that a crash of the database loses is made again, so none waits for the disk.
-const PULSE_SETTINGS: &str = "SET synchronous_commit = off; SET lock_timeout = '500ms'";
+const RENEWAL_SETTINGS: &str = "SET synchronous_commit = off; SET lock_timeout = '500ms'";
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
@@ -99,7 +99,7 @@ pub(crate) struct Postgres {
     pool: Mutex<Pool>,
     freed: Condvar,
     /// A connection apart, so that renewing the lease never queues behind other work.
-    pulse: Mutex<Option<Session>>,
+    renewal: Mutex<Option<Session>>,
 }
 
 #[derive(Default)]
@@ -109,9 +109,9 @@ struct Pool {
 }
 
 /// A place in the pool, which a panic gives back too.
-struct Loan<'a>(&'a Postgres);
+struct PoolSlot<'a>(&'a Postgres);
 
-impl Drop for Loan<'_> {
+impl Drop for PoolSlot<'_> {
     fn drop(&mut self) {
         self.0.pool.lock().lent -= 1;
         self.0.freed.notify_one();
@@ -129,8 +129,8 @@ impl Postgres {
             MakeRustlsConnect::with_native_certs().map(|(tls, _)| tls).map_err(missing)
         };
         let tls = (config.get_ssl_mode() != SslMode::Disable).then(trusting).transpose()?;
-        let (pool, freed, pulse) = Default::default();
-        let postgres = Self { server, config, tls, pool, freed, pulse };
+        let (pool, freed, renewal) = Default::default();
+        let postgres = Self { server, config, tls, pool, freed, renewal };
         postgres.write(|session| {
             let sql = Sql::Postgres(session);
             let listed =
@@ -150,7 +150,7 @@ impl Postgres {
         Ok(postgres)
     }
 
-    fn connect(&self, patience: Duration) -> Result<Session> {
+    fn connect(&self, timeout: Duration) -> Result<Session> {
         let connecting = async {
             // What ends a connection reaches whoever is waiting on it.
             Ok::<_, Error>(match self.tls.clone() {
@@ -158,24 +158,24 @@ impl Postgres {
                 None => self.config.connect(NoTls).await.map(|(client, it)| (client, tokio::spawn(it)))?,
             })
         };
-        let (client, task) = runtime::wait(async { tokio::time::timeout(patience, connecting).await })
+        let (client, task) = runtime::wait(async { tokio::time::timeout(timeout, connecting).await })
             .map_err(|_| silent())??;
-        let (statements, spoilt) = Default::default();
-        let session = Session { client, task: task.abort_handle(), statements, spoilt, patience };
+        let (statements, broken) = Default::default();
+        let session = Session { client, task: task.abort_handle(), statements, broken, timeout };
         session.batch(SETTINGS).map(|()| session)
     }
 
     pub fn session<T>(&self, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
         let mut pool = self.pool.lock();
-        if self.freed.wait_while_for(&mut pool, |pool| pool.lent == MAX_SESSIONS, PATIENCE).timed_out() {
+        if self.freed.wait_while_for(&mut pool, |pool| pool.lent == MAX_SESSIONS, TIMEOUT).timed_out() {
             return Err(silent());
         }
         pool.lent += 1;
         pool.idle.retain(Session::is_sound);
         let idle = pool.idle.pop();
         drop(pool);
-        let _loan = Loan(self);
-        let session = idle.map_or_else(|| self.connect(PATIENCE), Ok)?;
+        let _loan = PoolSlot(self);
+        let session = idle.map_or_else(|| self.connect(TIMEOUT), Ok)?;
         let result = work(&session);
         if session.is_sound() {
             self.pool.lock().idle.push(session);
@@ -188,7 +188,7 @@ impl Postgres {
             let result = session.batch(begin).and_then(|()| work(session));
             let result = result.and_then(|value| session.batch("COMMIT").map(|()| value));
             // Closing the connection rolls back, even if it no longer answers.
-            session.spoilt.set(session.spoilt.get() || result.is_err());
+            session.broken.set(session.broken.get() || result.is_err());
             result
         })
     }
@@ -202,9 +202,9 @@ impl Postgres {
     }
 
     /// Runs `work` on the connection that is kept for the lease.
-    pub fn pulse<T>(&self, patience: Duration, work: impl FnOnce(Sql) -> Result<T>) -> Result<T> {
-        let mut kept = self.pulse.lock();
-        let fresh = || self.connect(patience).and_then(|it| it.batch(PULSE_SETTINGS).map(|()| it));
+    pub fn renewal<T>(&self, timeout: Duration, work: impl FnOnce(Sql) -> Result<T>) -> Result<T> {
+        let mut kept = self.renewal.lock();
+        let fresh = || self.connect(timeout).and_then(|it| it.batch(RENEWAL_SETTINGS).map(|()| it));
         let session = kept.take().filter(Session::is_sound).map_or_else(fresh, Ok)?;
         work(Sql::Postgres(kept.insert(session)))
     }
@@ -216,14 +216,14 @@ pub(crate) struct Session {
     task: AbortHandle,
     statements: RefCell<HashMap<String, Statement>>,
     /// Whether it was left in the middle of something.
-    spoilt: Cell<bool>,
-    patience: Duration,
+    broken: Cell<bool>,
+    timeout: Duration,
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
         // A sound one says goodbye by itself.
-        if self.spoilt.get() {
+        if self.broken.get() {
             self.task.abort();
         }
     }
@@ -235,12 +235,12 @@ fn on_the_wire<'a>(parameters: &Parameters<'a>) -> Vec<&'a dyn ToSql> {
 
 impl Session {
     fn is_sound(&self) -> bool {
-        !self.spoilt.get() && !self.client.is_closed()
+        !self.broken.get() && !self.client.is_closed()
     }
 
     fn wait<T>(&self, answer: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-        let answer = runtime::wait(async { tokio::time::timeout(self.patience, answer).await });
-        Ok(answer.inspect_err(|_| self.spoilt.set(true)).map_err(|_| silent())??)
+        let answer = runtime::wait(async { tokio::time::timeout(self.timeout, answer).await });
+        Ok(answer.inspect_err(|_| self.broken.set(true)).map_err(|_| silent())??)
     }
 
     fn batch(&self, statements: &str) -> Result<()> {
@@ -279,7 +279,7 @@ impl Session {
             let step = visit(&row);
             if !matches!(step, Ok(ControlFlow::Continue(()))) {
                 // The rest is on its way, and may be a whole journal.
-                self.spoilt.set(true);
+                self.broken.set(true);
                 return step.map(ControlFlow::break_value);
             }
         }

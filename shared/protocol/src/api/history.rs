@@ -133,7 +133,8 @@ pub struct Diff {
 
 /// One revision, played forwards or taken back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Step {
+#[schema(as = Step)]
+pub struct ReplayStep {
     pub edit: LogEntry,
     /// What a thin client applies. Its `revision` is the state after the step.
     pub changes: super::Changes,
@@ -144,7 +145,7 @@ pub struct Replay {
     pub from: u64,
     pub to: u64,
     /// If the last does not reach `to`, ask again from there.
-    pub steps: Vec<Step>,
+    pub steps: Vec<ReplayStep>,
 }
 
 /// Who last wrote a field.

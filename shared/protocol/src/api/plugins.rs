@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
-use setdress_model::{Author, BlobHash, Id, Value};
+use setdress_model::{Address, Author, BlobHash, Id, Kind, Level, Value};
 use utoipa::ToSchema;
 
 pub use manifest::*;
 pub use package::*;
 
-use super::{Answer, Code, Problem, Time};
+use super::{Answer, Changes, Code, Problem, Time};
 
 /// How many errors the refusal of a cook names.
 const NAMED_ERRORS: usize = 20;
@@ -190,4 +190,31 @@ pub struct ProgramFinding {
     pub message: String,
     #[serde(default)]
     pub object: Option<Id>,
+}
+
+impl ExcerptRequest {
+    pub fn run(self, level: &Level, revision: u64) -> Result<Changes, Problem> {
+        if let Some(id) = self.objects.iter().find(|id| !level.is_live(**id)) {
+            return Err(Code::NotFound.because(format_args!("there is no object {id}")));
+        }
+        let mut wanted: Vec<Address> = self.objects.iter().filter_map(|id| level.address_of(*id)).collect();
+        let (mut open, mut opened) =
+            (if self.below { self.objects } else { Vec::new() }, foldhash::HashSet::default());
+        while let Some(id) = open.pop() {
+            if opened.insert(id) {
+                wanted.extend(level.parts(id).into_iter().chain([id.into()]));
+                open.extend(level.live_children(Some(id)));
+            }
+        }
+        let mut changes = Changes { revision, ..Changes::default() };
+        while let Some(address) = wanted.pop() {
+            let is_new = !changes.objects.contains_key(&address.id());
+            let Some(resolved) = is_new.then(|| level.resolve(&address)).flatten() else { continue };
+            let assets =
+                resolved.object.references().filter(|id| level.kind(*id).is_some_and(Kind::is_asset));
+            wanted.extend(assets.chain(level.parent(address.id())).map(Address::from));
+            changes.insert(resolved);
+        }
+        Ok(changes)
+    }
 }

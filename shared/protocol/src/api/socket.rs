@@ -131,7 +131,7 @@ pub enum Event {
     Preview {
         revision: u64,
     },
-    /// For replicas: a step of this account's, from any door, so that they can undo it offline.
+    /// For replicas: a step of this account's, from any client, so that they can undo it offline.
     Step {
         heading: Heading,
         deltas: Bytes,

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Where a write's value stands in the document.
-pub(super) enum Source {
+pub(super) enum ValueOrigin {
     /// In this item of the field's own key.
     Key(Slot, ItemId),
     /// In a record or a whole map by this client, so that the server must write the field's key.
@@ -34,7 +34,7 @@ pub struct Intake<'a> {
     pub writes: Vec<Write>,
     /// What is held before any ruling: things that are no writes, and writes whose value is gone.
     pub held: Vec<Held>,
-    pub(super) sources: SmallVec<[(Id, Field, Source); 1]>,
+    pub(super) sources: SmallVec<[(Id, Field, ValueOrigin); 1]>,
     /// The keys that gained or lost an item, in order.
     pub(super) touched: SmallVec<[(Slot, Shown<'a>); 2]>,
 }
@@ -55,7 +55,7 @@ impl Intake<'_> {
 }
 
 /// A new item, with its value unless that is gone.
-struct Arrival<'a> {
+struct NewItem<'a> {
     slot: Slot,
     item: Item<'a>,
     value: Option<Any>,
@@ -105,7 +105,7 @@ impl Authority {
         Ok(intake)
     }
 
-    fn arrive<'a>(&mut self, item: Item<'a>) -> Arrival<'a> {
+    fn arrive<'a>(&mut self, item: Item<'a>) -> NewItem<'a> {
         let (slot, value) = (self.index.locate(item.place), item.content.decode());
         if let Key::Field(..) = self.index.key(slot) {
             let freshness = self.freshness_of(slot);
@@ -118,12 +118,12 @@ impl Authority {
             // Another tab may have had it with its value.
             self.draft.delete(item.id.client, item.id.clock..item.end());
         }
-        Arrival { slot, item, value }
+        NewItem { slot, item, value }
     }
 
     /// Reads the new items of one key.
-    fn interpret<'a>(&mut self, group: &[Arrival<'a>], level: &Level, intake: &mut Intake<'a>) {
-        let Arrival { slot, item: last, .. } = group[group.len() - 1];
+    fn interpret<'a>(&mut self, group: &[NewItem<'a>], level: &Level, intake: &mut Intake<'a>) {
+        let NewItem { slot, item: last, .. } = group[group.len() - 1];
         let shown = self.index.shown(slot);
         let at = intake.position(slot).expect("a key that gained an item is touched");
         if let Some(arrival) = group.iter().find(|arrival| Some(arrival.item.id) == shown) {
@@ -147,7 +147,7 @@ impl Authority {
                     return;
                 }
                 intake.write(id, field.clone(), value, self.freshness_of(slot).saw_current(item));
-                intake.sources.push((id, field, Source::Key(slot, item)));
+                intake.sources.push((id, field, ValueOrigin::Key(slot, item)));
                 if shown == Some(item) {
                     intake.touched[at].1 = Shown::Write;
                 }
@@ -182,7 +182,7 @@ impl Authority {
             let slot = self.index.find(&Key::Field(id, field.clone()));
             let seen = slot.is_none_or(|slot| self.freshness_of(slot).is_left_to(client));
             intake.write(id, field.clone(), value, seen);
-            intake.sources.push((id, field, Source::Elsewhere(client)));
+            intake.sources.push((id, field, ValueOrigin::Elsewhere(client)));
         }
         true
     }
@@ -199,7 +199,7 @@ impl Authority {
             // A key that came in this update has the last word. One from before must not hide the record.
             let own_key = slot.is_some_and(|slot| intake.position(slot).is_some());
             if !own_key && (exists || is_override || slot.is_some()) {
-                intake.sources.push((id, field.clone(), Source::Elsewhere(client)));
+                intake.sources.push((id, field.clone(), ValueOrigin::Elsewhere(client)));
             }
             // A record is written once, so a second one has seen nothing.
             if !(exists && own_key) {

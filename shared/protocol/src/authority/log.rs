@@ -17,9 +17,9 @@ const SEGMENT_BYTES: usize = 512 * 1024;
 
 /// The items of one batch.
 #[derive(Default)]
-pub(super) struct Draft(Vec<Builder>);
+pub(super) struct PendingItems(Vec<Builder>);
 
-impl Draft {
+impl PendingItems {
     fn open(&mut self) -> &mut Builder {
         if self.0.last().is_none_or(|builder| builder.size() >= SEGMENT_BYTES) {
             self.0.push(Builder::default());
@@ -67,7 +67,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub(super) fn append(&mut self, draft: Draft) {
+    pub(super) fn append(&mut self, draft: PendingItems) {
         for builder in draft.0 {
             self.append_builder(builder);
         }

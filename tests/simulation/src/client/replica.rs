@@ -3,8 +3,8 @@
 use anyhow::Result;
 use setdress_model::{Delta, Edit, Id, Level};
 use setdress_protocol::api::Call;
+use setdress_room::{Message, Protocol};
 use setdress_sdk::{Status, replica::Replica};
-use setdress_sync::room::{Door, Message};
 use tempfile::TempDir;
 
 use super::Client;
@@ -29,8 +29,8 @@ impl Sdk {
 }
 
 impl Client for Sdk {
-    fn door(&self) -> Door {
-        Door::Yjs
+    fn protocol(&self) -> Protocol {
+        Protocol::Yjs
     }
 
     fn shown(&self) -> Option<Level> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use setdress_model::{Delta, Edit, Level};
 use setdress_protocol::{Document, Frame, ROOT};
-use setdress_sync::room::{Door, Message};
+use setdress_room::{Message, Protocol};
 use yrs::{
     Any, ClientID, Doc, Map, Options, ReadTxn, StateVector, Transact, Update,
     updates::{decoder::Decode, encoder::Encode},
@@ -31,8 +31,8 @@ impl Stock {
 }
 
 impl Client for Stock {
-    fn door(&self) -> Door {
-        Door::Yjs
+    fn protocol(&self) -> Protocol {
+        Protocol::Yjs
     }
 
     fn shown(&self) -> Option<Level> {

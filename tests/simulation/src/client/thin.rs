@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use anyhow::Result;
 use setdress_model::{Command, Context, Delta, Edit, Field, Id, Level, Object, Seen, Write, rule};
 use setdress_protocol::api::{self, Call, Event, Reply, Request};
-use setdress_sync::room::{Door, Format, Message};
+use setdress_room::{Format, Message, Protocol};
 
 use super::Client;
 
@@ -38,8 +38,8 @@ impl Thin {
 }
 
 impl Client for Thin {
-    fn door(&self) -> Door {
-        Door::Thin(if self.json { Format::Json } else { Format::Msgpack })
+    fn protocol(&self) -> Protocol {
+        Protocol::Thin(if self.json { Format::Json } else { Format::Msgpack })
     }
 
     /// Each object's own fields, with the edits that are on their way laid over them.

@@ -1,0 +1,149 @@
+//! Passing requests and websockets on to the server in charge, which checks and answers them as its own.
+
+use std::{collections::HashMap, io, pin::pin, sync::Arc};
+
+use axum::{
+    RequestPartsExt, Router,
+    body::{Body, Bytes},
+    extract::{MatchedPath, Query, RawPathParams, Request, State},
+    http::{HeaderMap, HeaderName, header, request::Parts},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use setdress_protocol::api::MAX_BLOB_BYTES;
+use tokio::io::{AsyncWriteExt, copy, split};
+
+use super::{
+    Cluster, Lease,
+    lookup::{OwnerLookup, locate},
+    peer::{Answer, Failure, NOT_HERE, PROXIED, Peer},
+    queue,
+};
+use crate::{
+    App,
+    http::{ErrorResponse, bearer, body},
+    listener::SocketState,
+    rooms::stopping,
+};
+
+/// These are about one connection, and not about the message on it.
+const HOP_HEADERS: [HeaderName; 3] = [header::CONNECTION, header::TRANSFER_ENCODING, header::EXPECT];
+
+/// Puts the cluster in front of the endpoints, if there is one.
+pub(crate) fn around(router: Router<Arc<App>>, app: &Arc<App>) -> Router<Arc<App>> {
+    let Some(cluster) = app.cluster.clone() else { return router };
+    router
+        .route(queue::PATH, post(queue::serve))
+        .layer(middleware::from_fn_with_state((app.clone(), cluster), route))
+}
+
+/// What a request is about, unless any server can answer it. Any can refuse one, so a stranger's request
+/// neither moves a level nor reaches another server.
+async fn lease_for(app: &App, parts: &mut Parts) -> Option<Lease> {
+    let route = parts.extensions.get::<MatchedPath>()?.clone();
+    let parameters = parts.extract::<RawPathParams>().await.ok()?;
+    let lease = match parameters.iter().find(|(name, _)| *name == "level") {
+        Some((_, level)) if !route.as_str().contains("/blobs") => Lease::Level(level.to_owned()),
+        None if route.as_str().starts_with("/api/jobs") => Lease::Queue,
+        _ => return None,
+    };
+    let in_query = || Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok()?.0.remove("token");
+    let token = bearer(&parts.headers).map(str::to_owned).or_else(in_query)?;
+    let access = app.tokens.check(&token).await.ok()?;
+    if let Some(socket) = parts.extensions.get::<Arc<SocketState>>() {
+        socket.mark_authenticated();
+    }
+    match &lease {
+        Lease::Level(level) if !access.grant.covers(level) => None,
+        _ => Some(lease),
+    }
+}
+
+async fn route(
+    State((app, cluster)): State<(Arc<App>, Arc<Cluster>)>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ErrorResponse> {
+    let (mut parts, unread) = request.into_parts();
+    if parts.uri.path() == "/healthz" {
+        cluster.lease_guard()?;
+    }
+    let Some(lease) = lease_for(&app, &mut parts).await else {
+        return Ok(next.run(Request::from_parts(parts, unread)).await);
+    };
+    if parts.headers.contains_key(PROXIED) {
+        let Ok(None) = locate(&app, &cluster, &lease).await else { return Ok(NOT_HERE.into_response()) };
+        let response = next.run(Request::from_parts(parts, unread)).await;
+        // A stopping room finishes what it has begun, and the next owner can do the rest.
+        let declined = response.extensions().get() == Some(&stopping());
+        return Ok(if declined { NOT_HERE.into_response() } else { response });
+    }
+    let mut lookup = OwnerLookup::new(&app, &cluster, lease);
+    let Some(mut peer) = lookup.next().await? else {
+        return Ok(next.run(Request::from_parts(parts, unread)).await);
+    };
+    // Read whole, so that it can be sent again to the next owner.
+    let bytes = body(Request::from_parts(parts.clone(), unread), MAX_BLOB_BYTES).await?;
+    loop {
+        match pass(&peer, &parts, bytes.clone()).await {
+            Ok(answer) => return relay(&app, &peer, parts, answer),
+            Err(Failure { problem, harmless }) if harmless || parts.method.is_safe() => {
+                lookup.failed(problem).await?
+            }
+            Err(Failure { problem, .. }) => return Err(problem.into()),
+        }
+        match lookup.next().await? {
+            Some(owner) => peer = owner,
+            None => return Ok(next.run(Request::from_parts(parts, bytes.into())).await),
+        }
+    }
+}
+
+fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
+    if !headers.contains_key(header::UPGRADE) {
+        HOP_HEADERS.iter().for_each(|name| drop(headers.remove(name)));
+    }
+    headers
+}
+
+async fn pass(peer: &Peer, parts: &Parts, bytes: Bytes) -> Result<Answer, Failure> {
+    let request =
+        peer.request(parts.method.clone(), parts.uri.path_and_query().map_or("/", |it| it.as_str()));
+    peer.send(request.headers(end_to_end(parts.headers.clone())).body(bytes)).await
+}
+
+fn relay(app: &App, peer: &Peer, mut parts: Parts, answer: Answer) -> Result<Response, ErrorResponse> {
+    if let Some((owner, upgrade)) = answer.socket.zip(parts.extensions.remove::<OnUpgrade>()) {
+        let permit = app.websocket_permit()?;
+        let (gone, stopping) = (peer.gone.clone(), app.stopping.clone());
+        let tunnel = async move {
+            let _permit = permit;
+            let (mut client_in, mut client_out) =
+                split(TokioIo::new(upgrade.await.map_err(io::Error::other)?));
+            let (mut owner_in, mut owner_out) = split(owner);
+            // The owner pings through it and closes it if the client falls silent, so its end is the end.
+            let inward = async {
+                copy(&mut client_in, &mut owner_out).await?;
+                owner_out.shutdown().await
+            };
+            let mut outward = pin!(copy(&mut owner_in, &mut client_out));
+            tokio::select! {
+                ended = &mut outward => ended,
+                _ = inward => outward.await,
+            }
+        };
+        app.connections.spawn(async move {
+            if let Some(Some(Err(error))) =
+                stopping.run_until_cancelled(gone.run_until_cancelled(tunnel)).await
+            {
+                tracing::debug!(%error, "a connection that was passed on broke off");
+            }
+        });
+    }
+    let mut response = Response::new(Body::from(answer.body));
+    (*response.status_mut(), *response.headers_mut()) = (answer.status, end_to_end(answer.headers));
+    Ok(response)
+}

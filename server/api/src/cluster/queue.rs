@@ -1,0 +1,76 @@
+//! One job queue for all. It is the queue of whichever server holds its lease, and workers reach it
+//! through any. A job is a pure function, so if that server goes, whoever waits simply asks the next.
+
+use std::sync::Arc;
+
+use axum::{Json, body::Bytes, extract::State, http::Method};
+use serde::{Deserialize, Serialize};
+use setdress_protocol::api::{Code, Problem, Right, Task, from_msgpack, to_msgpack};
+
+use super::{Cluster, Lease, lapsed, lookup::OwnerLookup, peer::Peer};
+use crate::{App, http::ErrorResponse, jobs::Outcome, tokens::Access};
+
+/// Only servers use it.
+pub(super) const PATH: &str = "/api/jobs/queue";
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct JobRequest {
+    level: String,
+    revision: u64,
+    task: Task,
+    follows: bool,
+}
+
+impl App {
+    /// As [`Jobs::run`](crate::jobs::Jobs::run), on whichever server has the queue.
+    pub async fn run_job(&self, level: &str, revision: u64, task: Task, follows: bool) -> Outcome {
+        let Some(cluster) = &self.cluster else { return self.jobs.run(level, revision, task, follows).await };
+        let wanted = JobRequest { level: level.to_owned(), revision, task, follows };
+        let mut lookup = OwnerLookup::new(self, cluster, Lease::Queue);
+        loop {
+            let attempt = match lookup.next().await? {
+                None => wanted.run_locally(self, cluster).await,
+                Some(peer) => wanted.run_on(&peer, cluster).await,
+            };
+            match attempt {
+                Ok(outcome) => return outcome,
+                Err(problem) => lookup.failed(problem).await?,
+            }
+        }
+    }
+}
+
+/// Each of these fails if the queue was lost, and otherwise gives the job's own outcome.
+impl JobRequest {
+    async fn run_locally(&self, app: &App, cluster: &Cluster) -> Result<Outcome, Problem> {
+        let (lease_guard, job) = (
+            cluster.lease_guard()?,
+            app.jobs.run(&self.level, self.revision, self.task.clone(), self.follows),
+        );
+        app.stopping
+            .run_until_cancelled(lease_guard.run_until_cancelled(job))
+            .await
+            .flatten()
+            .ok_or_else(lapsed)
+    }
+
+    async fn run_on(&self, peer: &Peer, cluster: &Cluster) -> Result<Outcome, Problem> {
+        let request = peer.request(Method::POST, PATH).bearer_auth(&cluster.token).json(self);
+        let answer = peer.send(request).await.map_err(|failure| failure.problem)?;
+        if !answer.status.is_success() {
+            return Err(Code::Unavailable.because(format_args!("the job queue answered {}", answer.status)));
+        }
+        from_msgpack(&answer.body)
+    }
+}
+
+pub(super) async fn serve(
+    app: State<Arc<App>>,
+    access: Access,
+    Json(wanted): Json<JobRequest>,
+) -> Result<Bytes, ErrorResponse> {
+    access.grant.role.require(Right::Work)?;
+    access.require_level(&wanted.level)?;
+    let cluster = app.cluster.as_ref().ok_or_else(lapsed)?;
+    Ok(to_msgpack(&wanted.run_locally(&app, cluster).await?).into())
+}

@@ -1,0 +1,41 @@
+//! The results of slow cooking steps, which workers leave for each other.
+
+use axum::{
+    Json,
+    extract::{Path, Request},
+};
+use setdress_model::Id;
+use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Problem, Right};
+use setdress_store::blocking;
+use utoipa_axum::routes;
+
+use super::{ErrorResponse, JsonResult, Routes, State, extract::body};
+use crate::tokens::Access;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(fetch, offer))
+}
+
+/// A result may come from any level and end up in any, so only a worker of all levels takes part.
+fn key_of(access: &Access, key: &str) -> Result<Id, Problem> {
+    access.grant.role.require(Right::Work)?;
+    if access.grant.levels.is_some() {
+        return Err(Code::Forbidden.because("a token that is limited to levels cannot share cooked results"));
+    }
+    key.parse().map_err(|error| Code::Invalid.because(error))
+}
+
+/// For workers: a step's result, by the hash of its inputs.
+#[utoipa::path(get, path = "/api/cooked/{key}", params(("key" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
+async fn fetch(app: State, access: Access, Path(key): Path<String>) -> Result<Vec<u8>, ErrorResponse> {
+    let key = key_of(&access, &key)?;
+    let found = blocking(move || Ok(app.store.cooked(key)?)).await?;
+    Ok(found.ok_or_else(|| Code::NotFound.because("no worker has cooked that"))?)
+}
+
+/// For workers: keeps a step's result for a while.
+#[utoipa::path(put, path = "/api/cooked/{key}", params(("key" = String, Path)), request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = 200)))]
+async fn offer(app: State, access: Access, Path(key): Path<String>, request: Request) -> JsonResult<()> {
+    let (key, bytes) = (key_of(&access, &key)?, body(request, MAX_BLOB_BYTES).await?);
+    Ok(Json(blocking(move || Ok(app.store.put_cooked(key, &bytes)?)).await?))
+}

@@ -1,0 +1,99 @@
+//! The log, differences, replay, blame, reverts and merges.
+
+use axum::{
+    Json,
+    http::{HeaderMap, header},
+    response::{IntoResponse, Response},
+};
+use setdress_protocol::api::{
+    self, Answer, AtQuery, Blame, Code, Diff, LogPage, LogQuery, Merge, MergeRequest, Origin, PACKED,
+    RangeQuery, Replay, Revert, Right,
+};
+use setdress_room::{PreparedMerge, RevisionInfo, merge_base};
+use setdress_store::{Action, blocking};
+use utoipa_axum::routes;
+
+use super::{
+    ErrorResponse, JsonResult, Routes,
+    extract::{Body, LevelContext, Query, is_packed},
+    levels::at_revision,
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(log))
+        .routes(routes!(diff))
+        .routes(routes!(replay))
+        .routes(routes!(blame))
+        .routes(routes!(revert))
+        .routes(routes!(merge))
+}
+
+/// A page of the log, newest first.
+#[utoipa::path(get, path = "/api/levels/{level}/log", params(("level" = String, Path), LogQuery), responses((status = 200, body = LogPage)))]
+async fn log(context: LevelContext, Query(query): Query<LogQuery>) -> JsonResult<LogPage> {
+    Ok(Json(context.read(move |view| view.log(&query)).await?))
+}
+
+/// What differs between two states, by object and field.
+#[utoipa::path(get, path = "/api/levels/{level}/diff", params(("level" = String, Path), RangeQuery), responses((status = 200, body = Diff)))]
+async fn diff(
+    context: LevelContext,
+    headers: HeaderMap,
+    Query(query): Query<RangeQuery>,
+) -> Result<Response, ErrorResponse> {
+    let packed = is_packed(&headers, header::ACCEPT);
+    let compare = context.read(move |view| {
+        if packed {
+            let (revision, deltas) = view.deltas(&query)?;
+            return Ok(at_revision(revision, PACKED, api::pack_deltas(&deltas)));
+        }
+        Ok(Json(view.diff(&query)?).into_response())
+    });
+    Ok(compare.await?)
+}
+
+/// A page of steps from one state towards another, forwards or backwards.
+#[utoipa::path(get, path = "/api/levels/{level}/replay", params(("level" = String, Path), RangeQuery), responses((status = 200, body = Replay)))]
+async fn replay(context: LevelContext, Query(query): Query<RangeQuery>) -> Result<Response, ErrorResponse> {
+    Ok(context.read(move |view| Ok(Json(view.replay(&query)?).into_response())).await?)
+}
+
+/// Who last wrote each field of an object.
+#[utoipa::path(get, path = "/api/levels/{level}/blame/{object}", params(("level" = String, Path), ("object" = String, Path), AtQuery), responses((status = 200, body = Vec<Blame>)))]
+async fn blame(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Vec<Blame>> {
+    let object = context.parameter("object")?;
+    Ok(Json(context.read(move |view| view.blame(object, query.at.as_deref())).await?))
+}
+
+/// Takes changes back, as a new revision.
+#[utoipa::path(post, path = "/api/levels/{level}/revert", params(("level" = String, Path)), request_body = Revert, responses((status = 200, body = Answer)))]
+async fn revert(context: LevelContext, Body(revert): Body<Revert>) -> JsonResult<Answer> {
+    context.require(Right::Edit)?;
+    let (label, writes) = context.read(move |view| view.revert(&revert)).await?;
+    Ok(Json(context.submit(RevisionInfo::new(Action::Revert, label), writes).await?))
+}
+
+/// Merges another branch's changes in, field by field. Clashes become the caller's conflicts.
+#[utoipa::path(post, path = "/api/levels/{level}/merge", params(("level" = String, Path)), request_body = MergeRequest, responses((status = 200, body = Merge)))]
+async fn merge(context: LevelContext, Body(request): Body<MergeRequest>) -> JsonResult<Merge> {
+    context.require(if request.dry_run { Right::Read } else { Right::Edit })?;
+    context.access.require_level(&request.from)?;
+    if request.from == context.level {
+        return Err(Code::Invalid.because("a level cannot be merged into itself").into());
+    }
+    let target = context.room().await?.view().await?;
+    let source = context.app.rooms.view(&request.from).await?;
+    let levels = context.app.levels().await?;
+    // The state that they last had in common may be a third level's.
+    let (base_level, base_revision) = merge_base(&target, &source, &levels)?;
+    let base = context.app.rooms.view(&base_level.name).await?;
+    let origin = Origin { level: source.record().id, revision: source.revision };
+    let PreparedMerge { mut preview, writes } =
+        blocking(move || target.prepare_merge(&base.state(base_revision)?, &source, request.dry_run)).await?;
+    if !request.dry_run {
+        let label = format!("Merge {} at {}", request.from, origin.revision);
+        preview.answer = context.submit(RevisionInfo::new(Action::Merge(origin), label), writes).await?;
+    }
+    Ok(Json(preview))
+}

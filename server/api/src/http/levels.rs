@@ -1,0 +1,134 @@
+//! Listing, reading and making levels.
+
+use axum::{
+    Json,
+    extract::Request,
+    http::{HeaderMap, header},
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use setdress_model::{Edit, LevelJson, Value, schema};
+use setdress_protocol::api::{
+    self, AtQuery, BranchRequest, Code, LevelInfo, MAX_BLOB_BYTES, PACKED, Problem, REVISION, Right,
+    check_name,
+};
+use setdress_room::{View, read_level};
+use setdress_store::{LevelRecord, Store, blocking};
+use utoipa_axum::routes;
+
+use super::{
+    ErrorResponse, JsonResult, Routes, State,
+    extract::{Body, LevelContext, Query, body, is_packed},
+};
+use crate::tokens::Access;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(levels))
+        .routes(routes!(level, create))
+        .routes(routes!(revision))
+        .routes(routes!(level_schema))
+        .routes(routes!(branch))
+}
+
+fn info(store: &Store, record: LevelRecord) -> Result<LevelInfo, Problem> {
+    Ok(LevelInfo {
+        revision: store.head(&record)?.revision,
+        id: record.id,
+        name: record.name,
+        fork: record.fork,
+    })
+}
+
+/// The levels that the token opens.
+#[utoipa::path(get, path = "/api/levels", responses((status = 200, body = Vec<LevelInfo>)))]
+async fn levels(app: State, access: Access) -> JsonResult<Vec<LevelInfo>> {
+    let list = move || {
+        let covered = app.store.levels()?.into_iter().filter(|record| access.grant.covers(&record.name));
+        covered.map(|record| info(&app.store, record)).collect()
+    };
+    Ok(Json(blocking(list).await?))
+}
+
+/// Bytes that show one revision.
+pub(super) fn at_revision(revision: u64, media_type: &'static str, body: impl IntoResponse) -> Response {
+    ([(header::CONTENT_TYPE, media_type)], [(REVISION, revision.to_string())], body).into_response()
+}
+
+/// The level JSON of any state.
+#[utoipa::path(get, path = "/api/levels/{level}", params(("level" = String, Path), AtQuery), responses((status = 200, body = LevelJson)))]
+async fn level(
+    context: LevelContext,
+    headers: HeaderMap,
+    Query(query): Query<AtQuery>,
+) -> Result<Response, ErrorResponse> {
+    let packed = is_packed(&headers, header::ACCEPT);
+    let encode = context.read_state(query.at, move |revision, level| {
+        if packed {
+            return Ok(at_revision(revision, PACKED, api::pack_level(level)));
+        }
+        Ok(at_revision(revision, "application/json", level.to_json(revision)))
+    });
+    Ok(encode.await?)
+}
+
+/// The level, with the revision that a tag or a time names in the place of its newest.
+#[utoipa::path(get, path = "/api/levels/{level}/info", params(("level" = String, Path), AtQuery), responses((status = 200, body = LevelInfo)))]
+async fn revision(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<LevelInfo> {
+    let find = context.read(move |view| {
+        let LevelRecord { id, name, fork, .. } = view.record().clone();
+        Ok(LevelInfo { id, name, fork, revision: view.find(query.at.as_deref(), api::Edge::End)? })
+    });
+    Ok(Json(find.await?))
+}
+
+/// The built-in kinds, and the level's own component types.
+#[utoipa::path(get, path = "/api/levels/{level}/schema", params(("level" = String, Path), AtQuery), responses((status = 200, body = Value)))]
+async fn level_schema(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Value> {
+    Ok(Json(context.read_state(query.at, |_, level| Ok(schema::describe(level))).await?))
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct CreateQuery {
+    /// The label of the first revision.
+    label: Option<String>,
+}
+
+/// Makes a level from level JSON, or an empty one from an empty body. Upload its blobs first.
+#[utoipa::path(put, path = "/api/levels/{level}", params(("level" = String, Path), CreateQuery), request_body = Option<LevelJson>, responses((status = 200, body = LevelInfo)))]
+async fn create(
+    context: LevelContext,
+    Query(query): Query<CreateQuery>,
+    request: Request,
+) -> JsonResult<LevelInfo> {
+    context.require(Right::Edit)?;
+    check_name("level", &context.level)?;
+    let label = query.label.unwrap_or_else(|| "Create the level".to_owned());
+    Edit::check_label(&label).map_err(|error| Code::Invalid.because(error))?;
+    let packed = is_packed(request.headers(), header::CONTENT_TYPE);
+    let bytes = body(request, MAX_BLOB_BYTES).await?;
+    let make = move || {
+        let (store, level) = (&context.app.store, read_level(&{ bytes }, packed)?);
+        for hash in level.all_blobs() {
+            if !store.has_blob(&context.level, &hash)? {
+                return Err(
+                    Code::Invalid.because(format_args!("blob {hash} has not been uploaded to this level"))
+                );
+            }
+        }
+        info(store, setdress_room::create(store, &context.level, None, context.author(), label, &level)?)
+    };
+    Ok(Json(blocking(make).await?))
+}
+
+/// Forks the level at any state, as a new level.
+#[utoipa::path(post, path = "/api/levels/{level}/branches", params(("level" = String, Path)), request_body = BranchRequest, responses((status = 200, body = LevelInfo)))]
+async fn branch(context: LevelContext, Body(request): Body<BranchRequest>) -> JsonResult<LevelInfo> {
+    context.require(Right::Edit)?;
+    check_name("level", &request.name)?;
+    context.access.require_level(&request.name)?;
+    let (author, store) = (context.author(), context.app.store.clone());
+    let fork = move |view: &View| info(&store, view.branch(&request.name, request.at.as_deref(), author)?);
+    Ok(Json(context.read(fork).await?))
+}

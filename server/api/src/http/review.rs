@@ -1,0 +1,78 @@
+//! Tags, comments and approvals.
+
+use axum::Json;
+use setdress_protocol::api::{
+    Approval, ApprovalRequest, AtQuery, Edge, NewThread, Right, Tag, Task, Thread, ThreadUpdate, Time,
+};
+use setdress_room::{View, check_review_text};
+use utoipa_axum::routes;
+
+use super::{
+    JsonResult, Routes,
+    extract::{Body, LevelContext, Query},
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(tags))
+        .routes(routes!(tag))
+        .routes(routes!(threads, comment))
+        .routes(routes!(update_thread))
+        .routes(routes!(approvals, approve))
+}
+
+/// Every tag, oldest first.
+#[utoipa::path(get, path = "/api/levels/{level}/tags", params(("level" = String, Path)), responses((status = 200, body = Vec<Tag>)))]
+async fn tags(context: LevelContext) -> JsonResult<Vec<Tag>> {
+    Ok(Json(context.read(View::tags).await?))
+}
+
+/// Names a state. A tag never moves.
+#[utoipa::path(put, path = "/api/levels/{level}/tags/{name}", params(("level" = String, Path), ("name" = String, Path), AtQuery), responses((status = 200, body = Tag)))]
+async fn tag(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Tag> {
+    context.require(Right::Comment)?;
+    let (name, author) = (context.parameter::<String>("name")?, context.author());
+    Ok(Json(context.read(move |view| view.tag(&name, query.at.as_deref(), author)).await?))
+}
+
+/// Every thread of comments, oldest first.
+#[utoipa::path(get, path = "/api/levels/{level}/comments", params(("level" = String, Path)), responses((status = 200, body = Vec<Thread>)))]
+async fn threads(context: LevelContext) -> JsonResult<Vec<Thread>> {
+    Ok(Json(context.read(View::threads).await?))
+}
+
+/// Starts a thread.
+#[utoipa::path(post, path = "/api/levels/{level}/comments", params(("level" = String, Path)), request_body = NewThread, responses((status = 200, body = Thread)))]
+async fn comment(context: LevelContext, Body(thread): Body<NewThread>) -> JsonResult<Thread> {
+    context.require(Right::Comment)?;
+    let author = context.author();
+    Ok(Json(context.read(move |view| view.start_thread(thread, author)).await?))
+}
+
+/// Replies to a thread, resolves it or opens it again.
+#[utoipa::path(post, path = "/api/levels/{level}/comments/{thread}", params(("level" = String, Path), ("thread" = u64, Path)), request_body = ThreadUpdate, responses((status = 200, body = Thread)))]
+async fn update_thread(context: LevelContext, Body(update): Body<ThreadUpdate>) -> JsonResult<Thread> {
+    context.require(Right::Comment)?;
+    let (id, author) = (context.parameter("thread")?, context.author());
+    Ok(Json(context.read(move |view| view.update_thread(id, update, author)).await?))
+}
+
+/// Every approval, oldest first.
+#[utoipa::path(get, path = "/api/levels/{level}/approvals", params(("level" = String, Path)), responses((status = 200, body = Vec<Approval>)))]
+async fn approvals(context: LevelContext) -> JsonResult<Vec<Approval>> {
+    Ok(Json(context.read(View::approvals).await?))
+}
+
+/// Approves a state, with the hash of what a worker cooks it to.
+#[utoipa::path(post, path = "/api/levels/{level}/approvals", params(("level" = String, Path)), request_body = ApprovalRequest, responses((status = 200, body = Approval)))]
+async fn approve(context: LevelContext, Body(request): Body<ApprovalRequest>) -> JsonResult<Approval> {
+    context.require(Right::Approve)?;
+    let ApprovalRequest { at, profile, note } = request;
+    check_review_text(&note)?;
+    let profile = profile.unwrap_or_else(|| "desktop".to_owned());
+    let revision = context.read(move |view| view.find(at.as_deref(), Edge::End)).await?;
+    let (_, output) = context.run_job(revision, Task::Content { profile: profile.clone() }, false).await?;
+    let content = String::from_utf8_lossy(&output.bytes).into_owned();
+    let approval = Approval { revision, profile, content, author: context.author(), time: Time::now(), note };
+    Ok(Json(context.read(move |view| view.add_approval(approval)).await?))
+}

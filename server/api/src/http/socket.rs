@@ -1,0 +1,279 @@
+//! The two websockets. A connection only carries bytes: its room gives them meaning.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use axum::{
+    extract::{FromRequestParts, Path},
+    http::request::Parts,
+    response::Response,
+};
+use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
+use serde::Deserialize;
+use setdress_protocol::api::{Code, MAX_MESSAGE_BYTES, Problem};
+use setdress_room::{Format, Message, Outgoing, PeerId, Protocol};
+use setdress_store::blocking;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{Instant, timeout},
+};
+use tokio_tungstenite::tungstenite::{self as ws, error::ProtocolError, protocol::CloseFrame};
+use utoipa_axum::routes;
+
+use super::{
+    ErrorResponse, Routes, State,
+    extract::{Query, bearer, no_token},
+    upgrade::{Sink, Stream, Upgrade, feed},
+};
+use crate::{
+    App,
+    listener::SocketState,
+    rooms::{Handle, Input, PeerReceiver, PeerSender},
+    tokens::Access,
+};
+
+/// A connection is pinged this often at least, and this many times before it is taken for dead.
+const PING: Duration = Duration::from_secs(10);
+const SILENT_PINGS: u32 = 4;
+/// How long a peer gets to take its close frame.
+const CLOSING: Duration = Duration::from_secs(2);
+/// A stranger's messages are only thrown away, and none need be held whole.
+const UNAUTHENTICATED_MESSAGE_BYTES: usize = 4096;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(yjs)).routes(routes!(thin))
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SocketQuery {
+    /// For browsers, which cannot set a header on a websocket.
+    token: Option<String>,
+    /// What the thin websocket sends: `json` unless given, or `msgpack`.
+    #[serde(default)]
+    #[param(inline)]
+    format: Format,
+}
+
+/// A request for either websocket, from someone who may not be let in.
+struct SocketRequest {
+    socket: Arc<SocketState>,
+    token: Option<String>,
+    format: Format,
+    upgrade: Upgrade,
+}
+
+impl<S: Sync> FromRequestParts<S> for SocketRequest {
+    type Rejection = ErrorResponse;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ErrorResponse> {
+        let Query(SocketQuery { token, format }) = Query::from_request_parts(parts, state).await?;
+        Ok(Self {
+            socket: parts.extensions.get().cloned().expect("the listener gives every request its socket"),
+            token: bearer(&parts.headers).map(str::to_owned).or(token),
+            format,
+            upgrade: Upgrade::from_request_parts(parts, state).await?,
+        })
+    }
+}
+
+/// The Yjs websocket.
+#[utoipa::path(get, path = "/yjs/{level}", params(("level" = String, Path), SocketQuery), responses((status = 101)))]
+async fn yjs(app: State, Path(level): Path<String>, request: SocketRequest) -> Response {
+    accept(app.0, level, Protocol::Yjs, request).await
+}
+
+/// The thin websocket: commands in, resolved objects out.
+#[utoipa::path(get, path = "/api/levels/{level}/live", params(("level" = String, Path), SocketQuery), responses((status = 101)))]
+async fn thin(app: State, Path(level): Path<String>, request: SocketRequest) -> Response {
+    accept(app.0, level, Protocol::Thin(request.format), request).await
+}
+
+/// Even a refusal upgrades first: browsers hide the HTTP status, and Yjs clients stop only for a close code.
+async fn accept(app: Arc<App>, level: String, protocol: Protocol, request: SocketRequest) -> Response {
+    let SocketRequest { socket, token, upgrade, .. } = request;
+    let admitted = admit(&app, &socket, &level, token.as_deref()).await;
+    let limit = if admitted.is_ok() { MAX_MESSAGE_BYTES } else { UNAUTHENTICATED_MESSAGE_BYTES };
+    let response = upgrade.response();
+    app.connections.clone().spawn(async move {
+        let Some((mut sink, mut stream)) = upgrade.socket(limit).await else { return };
+        // Nothing that a stranger wrote is logged: a mistyped address can have a token in its path.
+        let (name, ending) = match admitted {
+            Ok(connection) => {
+                let ending = connection.serve(&app, &socket, protocol, &mut sink, &mut stream).await;
+                (Some(connection.access.grant.name.clone()), ending)
+            }
+            Err(problem) => (None, Some(problem)),
+        };
+        if let Some(problem) = ending.as_ref().filter(|_| !app.stopping.is_cancelled()) {
+            let [level, why] = [&*level, reason(problem)].map(|text| name.as_ref().map(|_| text));
+            let code = problem.code.close_code();
+            tracing::info!(level, name = name.as_deref(), code, why, "closed a connection");
+            app.metrics.refused_connections.add(1);
+        }
+        tokio::select! {
+            _ = timeout(CLOSING, close(sink, stream, ending)) => {}
+            () = socket.evicted() => {}
+        }
+    });
+    response
+}
+
+/// A websocket that has been let in.
+struct Connection {
+    access: Access,
+    room: Handle,
+    _permit: OwnedSemaphorePermit,
+}
+
+async fn admit(
+    app: &App,
+    socket: &SocketState,
+    level: &str,
+    token: Option<&str>,
+) -> Result<Connection, Problem> {
+    let access = app.tokens.check(token.ok_or_else(no_token)?).await?;
+    socket.mark_authenticated();
+    access.require_level(level)?;
+    let permit = app.websocket_permit()?;
+    Ok(Connection { access, room: app.rooms.open(level).await?, _permit: permit })
+}
+
+/// As much of a refusal as a close frame holds.
+fn reason(problem: &Problem) -> &str {
+    &problem.error[..problem.error.floor_char_boundary(123)]
+}
+
+async fn close(mut sink: Sink, mut stream: Stream, problem: Option<Problem>) -> ws::Result<()> {
+    let Some(problem) = problem else { return sink.close().await };
+    let frame = CloseFrame { code: problem.code.close_code().into(), reason: reason(&problem).into() };
+    sink.send(ws::Message::Close(Some(frame))).await?;
+    // Closing with unread input would reset the connection, and the peer might never see the frame.
+    while let Some(message) = stream.next().await {
+        if message.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+    Ok(())
+}
+
+impl Connection {
+    /// Runs a connection until it ends. Gives the refusal to close it with, if it is the server that ends it.
+    async fn serve(
+        &self,
+        app: &App,
+        socket: &SocketState,
+        protocol: Protocol,
+        sink: &mut Sink,
+        stream: &mut Stream,
+    ) -> Option<Problem> {
+        static PEERS: AtomicU64 = AtomicU64::new(1);
+        let Self { access, room, .. } = self;
+        let (peer, (sender, receiver)) = (PEERS.fetch_add(1, Ordering::Relaxed), PeerSender::new());
+        if let Err(problem) =
+            room.send(Input::Join(peer, access.grant.clone(), protocol, sender.clone())).await
+        {
+            return Some(problem);
+        }
+        // Each branch is polled only when it is woken, so that a write does not cost a look at the others.
+        let mut branches = FuturesUnordered::from_iter([
+            access.ended().map(Some).boxed(),
+            sender.disconnected().map(Some).boxed(),
+            watch(socket, &sender).map(Some).boxed(),
+            read(room, peer, stream, app.config.max_rate).boxed(),
+            write(receiver, sink, &app.join_permits).map(Result::ok).boxed(),
+        ]);
+        let ending = branches.next().await.flatten();
+        drop(branches);
+        // A room that has ended has no peers to forget.
+        drop(room.send(Input::Leave(peer)).await);
+        ending
+    }
+}
+
+/// Pings, and ends when the peer has shown no sign of life for too long.
+async fn watch(socket: &SocketState, sender: &PeerSender) -> Problem {
+    let mut heard = Instant::now();
+    while heard.elapsed() < socket.timeout() {
+        tokio::time::sleep(PING.min(socket.timeout() / SILENT_PINGS)).await;
+        sender.ping();
+        if socket.take_activity() {
+            heard = Instant::now();
+        }
+    }
+    Code::Unavailable.because("nothing has been heard on this connection")
+}
+
+async fn read(room: &Handle, peer: PeerId, stream: &mut Stream, rate: u32) -> Option<Problem> {
+    let (mut since, mut count) = (Instant::now(), 0);
+    loop {
+        let received = match stream.next().await? {
+            Ok(received) => received,
+            Err(error) => return refusal(error),
+        };
+        if count == rate {
+            if since.elapsed() < Duration::from_secs(1) {
+                return Some(
+                    Code::TooFast.because(format_args!("over the limit of {rate} messages a second")),
+                );
+            }
+            (since, count) = (Instant::now(), 0);
+        }
+        count += 1;
+        let message = match received {
+            ws::Message::Binary(bytes) => Message::Binary(bytes),
+            ws::Message::Text(text) => Message::Text(text.into()),
+            ws::Message::Ping(_) | ws::Message::Pong(_) | ws::Message::Frame(_) => continue,
+            ws::Message::Close(_) => return None,
+        };
+        if room.forward(peer, message).await.is_err() {
+            // The room's last word is on its way to the writer.
+            return std::future::pending().await;
+        }
+    }
+}
+
+/// What to tell a peer whose message could not be read, unless it has gone.
+fn refusal(error: ws::Error) -> Option<Problem> {
+    match error {
+        ws::Error::Capacity(_) => Some(
+            Code::TooLarge.because(format_args!("a message is over the limit of {MAX_MESSAGE_BYTES} bytes")),
+        ),
+        ws::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
+        ws::Error::Protocol(error) => Some(Code::Invalid.because(error)),
+        ws::Error::Utf8(_) => Some(Code::Invalid.because("a text message is not UTF-8")),
+        _ => None,
+    }
+}
+
+/// Sends all that waits in one socket write. Ends with the room's refusal.
+async fn write(mut receiver: PeerReceiver, sink: &mut Sink, join_permits: &Semaphore) -> ws::Result<Problem> {
+    let mut waiting = Vec::new();
+    loop {
+        receiver.take(&mut waiting).await;
+        for outgoing in waiting.drain(..) {
+            match outgoing {
+                None => sink.feed(ws::Message::Ping(Default::default())).await?,
+                Some(Outgoing::Message(message)) => feed(sink, message).await?,
+                Some(Outgoing::Close(problem)) => return Ok(problem),
+                Some(Outgoing::Stream(mut messages)) => loop {
+                    let turn = join_permits.acquire().await;
+                    let (message, rest) = match blocking(move || Ok((messages.next(), messages))).await {
+                        Ok((Some(message), rest)) => (message, rest),
+                        Ok((None, _)) => break,
+                        Err(problem) => return Ok(problem),
+                    };
+                    drop(turn);
+                    feed(sink, message).await?;
+                    messages = rest;
+                },
+            }
+        }
+        sink.flush().await?;
+    }
+}

@@ -1,0 +1,160 @@
+//! Files in and out of a level, and assets between levels.
+
+use axum::{
+    Json,
+    extract::Request,
+    http::{HeaderName, header},
+    response::Response,
+};
+use setdress_model::Edit;
+use setdress_protocol::api::{
+    Asset, AssetQuery, AssetUser, AtQuery, Code, Copied, CopyRequest, Edge, ImportQuery, ImportReport,
+    MAX_BLOB_BYTES, Problem, Right, check_name,
+};
+use setdress_room::{Import, PreparedCopy, RevisionInfo, Upload, View, related_level, settle_report};
+use setdress_store::{Action, blocking};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use utoipa_axum::routes;
+
+use super::{
+    ErrorResponse, JsonResult, Routes,
+    extract::{Body, LevelContext, Query, body, is_packed},
+    levels::at_revision,
+};
+
+/// One for each kind of thing that an export could not keep.
+const WARNING: HeaderName = HeaderName::from_static("setdress-warning");
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(import))
+        .routes(routes!(export))
+        .routes(routes!(note_export))
+        .routes(routes!(assets))
+        .routes(routes!(users))
+        .routes(routes!(copy))
+}
+
+/// An import or export holds several copies of a level, so only a few run at once.
+async fn turn() -> Result<SemaphorePermit<'static>, Problem> {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    TURNS.acquire().await.map_err(|error| Code::Unavailable.because(error))
+}
+
+/// Makes the level from a `.glb` or a self-contained `.gltf`, or merges the file's changes into it.
+#[utoipa::path(post, path = "/api/levels/{level}/import", params(("level" = String, Path), ImportQuery), request_body(content = Vec<u8>, content_type = "model/gltf-binary"), responses((status = 200, body = ImportReport)))]
+async fn import(
+    context: LevelContext,
+    Query(query): Query<ImportQuery>,
+    request: Request,
+) -> JsonResult<ImportReport> {
+    context.require(Right::Edit)?;
+    check_name("level", &context.level)?;
+    Edit::check_label(query.label.as_deref().unwrap_or_default())
+        .map_err(|error| Code::Invalid.because(error))?;
+    let placements = [query.under.is_some(), query.as_prefab.is_some(), query.separate, query.base.is_some()];
+    if placements.iter().filter(|given| **given).count() > 1 {
+        return Err(Code::Invalid.because("give only one of under, as_prefab, separate and base").into());
+    }
+    let packed = is_packed(request.headers(), header::CONTENT_TYPE);
+    let bytes = body(request, MAX_BLOB_BYTES).await?;
+    let _turn = turn().await?;
+    let upload = blocking(move || Upload::read(&bytes, packed)).await?;
+    let import = gather_import(&context, query, &upload).await?;
+    let (label, author) = (import.label(), context.author());
+    let (mut report, writes) = blocking(move || import.run(upload, author)).await?;
+    if !writes.is_empty() {
+        let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes).await?;
+        report.revision = answer.revision;
+        settle_report(&mut report, answer.held);
+    }
+    Ok(Json(report))
+}
+
+/// The levels that an import may read, as far as the caller's token opens them.
+async fn gather_import(
+    context: &LevelContext,
+    query: ImportQuery,
+    upload: &Upload,
+) -> Result<Import, Problem> {
+    let LevelContext { app, access, level: name, .. } = context;
+    let mut levels = app.levels().await?;
+    let (mut view, mut stamped) = (None, None);
+    if levels.iter().any(|level| level.name == *name) {
+        let own = context.room().await?.view().await?;
+        if let Some(base) = upload.file.base
+            && let Some(level) = related_level(&levels, own.record().id, base.level)
+            && access.grant.covers(&level.name)
+        {
+            stamped = Some(app.rooms.view(&level.name).await?);
+        }
+        view = Some(own);
+    }
+    levels.retain(|level| access.grant.covers(&level.name));
+    let source =
+        query.name.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| upload.fallback_name.clone());
+    Ok(Import { store: app.store.clone(), name: name.clone(), query, source, view, stamped, levels })
+}
+
+/// Any state as binary glTF, stamped for a later import.
+#[utoipa::path(get, path = "/api/levels/{level}/export.glb", params(("level" = String, Path), AtQuery), responses((status = 200, body = Vec<u8>, content_type = "model/gltf-binary")))]
+async fn export(context: LevelContext, Query(query): Query<AtQuery>) -> Result<Response, ErrorResponse> {
+    let may_import = context.require(Right::Edit).is_ok();
+    let _turn = turn().await?;
+    let write = context.read(move |view| {
+        let (revision, exported) = view.export(query.at.as_deref())?;
+        if may_import {
+            view.remember_export(revision)?;
+        }
+        let mut response = at_revision(revision, "model/gltf-binary", exported.file);
+        // Escaped, since names are users' text.
+        let warnings = exported
+            .warnings
+            .iter()
+            .take(16)
+            .map(|warning| format!("{:.400}", warning.to_string().escape_default().to_string()));
+        response.headers_mut().extend(warnings.filter_map(|text| Some((WARNING, text.try_into().ok()?))));
+        Ok(response)
+    });
+    Ok(write.await?)
+}
+
+/// Says that a client has exported a revision. An import of a file that has lost its stamps, as
+/// Blender's do by default, looks for its base among the latest such revisions.
+#[utoipa::path(post, path = "/api/levels/{level}/exports", params(("level" = String, Path)), request_body = u64, responses((status = 200)))]
+async fn note_export(context: LevelContext, Body(revision): Body<u64>) -> JsonResult<()> {
+    context.require(Right::Edit)?;
+    let note = move |view: &View| view.remember_export(view.find(Some(&revision.to_string()), Edge::End)?);
+    Ok(Json(context.read(note).await?))
+}
+
+/// The level's assets, by kind and name.
+#[utoipa::path(get, path = "/api/levels/{level}/assets", params(("level" = String, Path), AssetQuery), responses((status = 200, body = Vec<Asset>)))]
+async fn assets(context: LevelContext, Query(query): Query<AssetQuery>) -> JsonResult<Vec<Asset>> {
+    Ok(Json(context.read(move |view| Ok(query.run(&view.state_at(query.at.as_deref())?.1))).await?))
+}
+
+/// All that uses an asset, directly or through other assets.
+#[utoipa::path(get, path = "/api/levels/{level}/assets/{asset}/users", params(("level" = String, Path), ("asset" = String, Path), AtQuery), responses((status = 200, body = Vec<AssetUser>)))]
+async fn users(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Vec<AssetUser>> {
+    let asset = context.parameter("asset")?;
+    let find = context.read(move |view| {
+        let (_, level) = view.state_at(query.at.as_deref())?;
+        level.kind(asset).ok_or_else(|| Code::NotFound.because(format_args!("there is no asset {asset}")))?;
+        Ok(AssetUser::all(&level, asset))
+    });
+    Ok(Json(find.await?))
+}
+
+/// Copies assets from another level, as one edit. It changes nothing that this level has.
+#[utoipa::path(post, path = "/api/levels/{level}/assets/copy", params(("level" = String, Path)), request_body = CopyRequest, responses((status = 200, body = Copied)))]
+async fn copy(context: LevelContext, Body(request): Body<CopyRequest>) -> JsonResult<Copied> {
+    context.require(Right::Edit)?;
+    context.access.require_level(&request.from)?;
+    let (source, target) =
+        (context.app.rooms.view(&request.from).await?, context.room().await?.view().await?);
+    let PreparedCopy { label, writes, copies } =
+        blocking(move || target.prepare_copy(&source, request.at.as_deref(), &request.assets)).await?;
+    let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes).await?;
+    Ok(Json(Copied { answer, copies }))
+}

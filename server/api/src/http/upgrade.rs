@@ -1,0 +1,101 @@
+//! Turning a request into a websocket, and writing to one.
+//!
+//! axum's own websocket cannot send a message in fragments. The library copies each frame to a buffer that
+//! never shrinks, so one join would leave every connection holding its largest message for good.
+
+use axum::{
+    extract::FromRequestParts,
+    http::{StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use futures_util::{
+    SinkExt, StreamExt,
+    stream::{SplitSink, SplitStream},
+};
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper_util::rt::TokioIo;
+use setdress_protocol::api::Code;
+use setdress_room::Message;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        self,
+        handshake::derive_accept_key,
+        protocol::{
+            Role, WebSocketConfig,
+            frame::{
+                Frame,
+                coding::{Data, OpCode},
+            },
+        },
+    },
+};
+
+use super::ErrorResponse;
+
+/// The library clears this much before each read, and most messages are tiny.
+const READ_BUFFER_BYTES: usize = 4096;
+const FRAGMENT_BYTES: usize = 32 << 10;
+
+type Socket = WebSocketStream<TokioIo<Upgraded>>;
+pub(super) type Sink = SplitSink<Socket, tungstenite::Message>;
+pub(super) type Stream = SplitStream<Socket>;
+
+pub(super) struct Upgrade {
+    accept_key: String,
+    upgraded: OnUpgrade,
+}
+
+impl<S: Sync> FromRequestParts<S> for Upgrade {
+    type Rejection = ErrorResponse;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ErrorResponse> {
+        let says = |name, value: &[u8]| {
+            parts.headers.get(name).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(value))
+        };
+        let asked = says(header::UPGRADE, b"websocket") && says(header::SEC_WEBSOCKET_VERSION, b"13");
+        let key = parts.headers.get(header::SEC_WEBSOCKET_KEY).filter(|_| asked);
+        let (key, upgraded) = key.zip(parts.extensions.remove()).ok_or_else(|| {
+            Code::Invalid.because("this is a websocket; a proxy must pass the Upgrade header on")
+        })?;
+        Ok(Self { accept_key: derive_accept_key(key.as_bytes()), upgraded })
+    }
+}
+
+impl Upgrade {
+    pub fn response(&self) -> Response {
+        let headers = [
+            (header::CONNECTION, "upgrade"),
+            (header::UPGRADE, "websocket"),
+            (header::SEC_WEBSOCKET_ACCEPT, &self.accept_key),
+        ];
+        (StatusCode::SWITCHING_PROTOCOLS, headers).into_response()
+    }
+
+    /// The socket, once the response has gone, unless the peer has left. It takes messages up to `limit`.
+    pub async fn socket(self, limit: usize) -> Option<(Sink, Stream)> {
+        let config = WebSocketConfig::default()
+            .read_buffer_size(READ_BUFFER_BYTES)
+            .write_buffer_size(FRAGMENT_BYTES)
+            // Only pongs to a peer that pings and never reads come near this.
+            .max_write_buffer_size(8 * FRAGMENT_BYTES)
+            .max_message_size(Some(limit))
+            .max_frame_size(Some(limit));
+        let stream = TokioIo::new(self.upgraded.await.ok()?);
+        Some(Socket::from_raw_socket(stream, Role::Server, Some(config)).await.split())
+    }
+}
+
+/// Queues a message, for the next flush at the latest.
+pub(super) async fn feed(sink: &mut Sink, message: Message) -> tungstenite::Result<()> {
+    let (mut kind, mut rest) = match message {
+        Message::Binary(bytes) => (Data::Binary, bytes),
+        Message::Text(text) => (Data::Text, text),
+    };
+    while rest.len() > FRAGMENT_BYTES {
+        let fragment = Frame::message(rest.split_to(FRAGMENT_BYTES), OpCode::Data(kind), false);
+        sink.feed(tungstenite::Message::Frame(fragment)).await?;
+        kind = Data::Continue;
+    }
+    sink.feed(tungstenite::Message::Frame(Frame::message(rest, OpCode::Data(kind), true))).await
+}

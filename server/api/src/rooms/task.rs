@@ -1,0 +1,272 @@
+//! The task that owns a room: gather, work, commit, send.
+
+use std::{
+    collections::VecDeque,
+    panic::AssertUnwindSafe,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use foldhash::HashMap;
+use futures_util::FutureExt;
+use setdress_protocol::api::{Code, Problem, Time};
+use setdress_room::{Checkpointed, Outgoing, PeerId, Room};
+use setdress_store::{LevelRecord, blocking};
+use tokio::{
+    sync::mpsc,
+    task::JoinHandle,
+    time::{Instant, sleep_until},
+};
+
+use super::{INBOX_MESSAGES, Input, PeerSender, Rooms};
+
+/// How often a silent room looks at its locks, heartbeats and checkpoints.
+const TICK: Duration = Duration::from_secs(1);
+/// A batch costs one socket write for each peer, whatever its size. So a room waits this long for each
+/// peer from one batch to the next, which keeps writing to a small share of a core.
+const PACE_PER_PEER: Duration = Duration::from_micros(70);
+const MAX_PACE: Duration = Duration::from_millis(8);
+/// A batch ends after this much work, so that sending it overlaps with working on the next, and so that
+/// costly messages cannot pile up their replies. Where a commit takes longer, so does a batch, up to a point.
+const BATCH_WORK: Duration = Duration::from_millis(1);
+const MAX_BATCH_WORK: Duration = Duration::from_millis(50);
+/// How long nobody must have edited for an epoch to start. It leaves replicas time to return after a restart.
+const QUIET: Duration = Duration::from_secs(30);
+/// After a checkpoint the next waits this many times as long as it took.
+const CHECKPOINT_REST: u32 = 20;
+
+pub(crate) fn stopping() -> Problem {
+    Code::Unavailable.because("the server is stopping")
+}
+
+pub(super) async fn run(
+    rooms: Arc<Rooms>,
+    record: LevelRecord,
+    inbox: mpsc::Receiver<Input>,
+    failure: Arc<OnceLock<Problem>>,
+) {
+    let name = record.name.clone();
+    let mut task = Task {
+        rooms: rooms.clone(),
+        inbox,
+        inputs: VecDeque::new(),
+        budget: BATCH_WORK,
+        senders: HashMap::default(),
+        checkpoint: None,
+        rested: Instant::now(),
+    };
+    let serving = async {
+        match &rooms.cluster {
+            Some(cluster) => cluster.holding(record, |record| task.serve(record)).await,
+            None => task.serve(record).await,
+        }
+    };
+    let problem = match AssertUnwindSafe(serving).catch_unwind().await {
+        Ok(Ok(())) => return,
+        Ok(Err(problem)) => problem,
+        Err(_) => Code::Unavailable.because("the server failed"),
+    };
+    if !rooms.closing.is_cancelled() {
+        tracing::error!(level = name, %problem, "the room failed, and will be loaded again from its journal");
+        rooms.metrics.room_failures.add(1);
+    }
+    // A checkpoint that is still being written must not race the next room's.
+    drop(task.finished_checkpoint().await);
+    let problem = failure.get_or_init(|| problem);
+    rooms.open.remove(&name);
+    task.inbox.close();
+    while let Some(input) = task.inbox.recv().await {
+        task.take(input);
+    }
+    task.senders.values().for_each(|sender| sender.send(Outgoing::Close(problem.clone())));
+}
+
+struct Task {
+    rooms: Arc<Rooms>,
+    inbox: mpsc::Receiver<Input>,
+    /// What has been taken from the inbox for the next batch.
+    inputs: VecDeque<Input>,
+    /// How long the next batch may work.
+    budget: Duration,
+    senders: HashMap<PeerId, PeerSender>,
+    checkpoint: Option<JoinHandle<(Result<Checkpointed, Problem>, Instant)>>,
+    /// When the next checkpoint may start.
+    rested: Instant,
+}
+
+impl Task {
+    /// Ends well only when the room has unloaded itself.
+    async fn serve(&mut self, record: LevelRecord) -> Result<(), Problem> {
+        let (store, name) = (self.rooms.store.clone(), record.name.clone());
+        let mut room = blocking(move || Room::load(store, record, fastrand::u32(..)).map(Box::new)).await?;
+        tracing::info!(level = name, revision = room.revision(), "opened");
+        let closing = self.rooms.closing.clone();
+        let mut closed = std::pin::pin!(closing.cancelled());
+        let mut tick = tokio::time::interval(TICK.min(self.rooms.idle));
+        tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let (opened, quiet) = (Instant::now(), QUIET.min(self.rooms.idle / 2));
+        let (mut used, mut paced) = (Instant::now(), Instant::now());
+        loop {
+            let left_over = !self.inputs.is_empty();
+            tokio::select! {
+                biased;
+                () = &mut closed => {
+                    self.finish(&mut room).await;
+                    return Err(stopping());
+                }
+                () = std::future::ready(()), if left_over => {}
+                Some(input) = self.inbox.recv() => self.take(input),
+                _ = tick.tick() => {}
+            }
+            if !self.inputs.is_empty() {
+                self.gather(if left_over { used } else { paced }).await;
+                let (started, has_several) = (Instant::now(), self.inputs.len() > 1);
+                let writes;
+                (room, writes) = self.work(room).await?;
+                // One who is editing alone has nobody to wait for.
+                paced = started + MAX_PACE.min(PACE_PER_PEER * if has_several { writes } else { 0 });
+                used = Instant::now();
+            } else if opened.elapsed() >= quiet
+                && room.wants_epoch(Time(Time::now().0 - quiet.as_millis() as u64))
+            {
+                self.adopt_checkpoint(&mut room).await;
+                self.take(Input::Work(Box::new(|room| {
+                    room.start_epoch(fastrand::u32(..));
+                    Box::new(|| ())
+                })));
+                (room, _) = self.work(room).await?;
+                tracing::info!(level = name, "began a new document");
+            } else if !room.is_unused() {
+                // Time alone writes nothing to disk, so this needs no other thread.
+                room.set_time(Time::now());
+                self.deliver(room.commit()?);
+            } else if used.elapsed() >= self.rooms.idle && self.unload(&name, &mut room).await {
+                tracing::info!(level = name, "unloaded");
+                return blocking(move || {
+                    drop(room);
+                    Ok(())
+                })
+                .await;
+            }
+            self.poll_checkpoint(&mut room).await;
+        }
+    }
+
+    fn take(&mut self, input: Input) {
+        match &input {
+            Input::Join(peer, _, _, sender) => drop(self.senders.insert(*peer, sender.clone())),
+            Input::Leave(peer) => drop(self.senders.remove(peer)),
+            Input::Message(..) | Input::Work(_) => {}
+        }
+        self.inputs.push_back(input);
+    }
+
+    /// Takes what arrives until `paced`. A batch with a message for each peer has paid for its writes, and
+    /// does not wait.
+    async fn gather(&mut self, paced: Instant) {
+        if paced > Instant::now() + Duration::from_millis(1) {
+            // Timers round up to the next millisecond.
+            let mut due = std::pin::pin!(sleep_until(paced - Duration::from_micros(500)));
+            while self.inputs.len() < self.senders.len() {
+                tokio::select! {
+                    biased;
+                    Some(input) = self.inbox.recv() => self.take(input),
+                    () = &mut due => break,
+                }
+            }
+        }
+        while self.inputs.len() < INBOX_MESSAGES
+            && let Ok(input) = self.inbox.try_recv()
+        {
+            self.take(input);
+        }
+    }
+
+    /// Works through one batch on a thread that may block. Says how many peers it wrote to, at most.
+    async fn work(&mut self, mut room: Box<Room>) -> Result<(Box<Room>, u32), Problem> {
+        let (started, revision, mut inputs) =
+            (Instant::now(), room.revision(), std::mem::take(&mut self.inputs));
+        let budget = self.budget;
+        let (room, left_over, deliveries, answers, committing) = blocking(move || {
+            room.set_time(Time::now());
+            let (mut answers, end) = (Vec::new(), Instant::now() + budget);
+            while let Some(input) = inputs.pop_front() {
+                match input {
+                    Input::Join(peer, grant, protocol, _) => room.join(peer, grant, protocol),
+                    Input::Message(peer, message, _permit) => room.receive(peer, &message),
+                    Input::Leave(peer) => room.leave(peer),
+                    Input::Work(run) => answers.push(run(&mut room)),
+                }
+                if Instant::now() > end {
+                    break;
+                }
+            }
+            let (worked, deliveries) = (Instant::now(), room.commit()?);
+            Ok((room, inputs, deliveries, answers, worked.elapsed()))
+        })
+        .await?;
+        self.inputs = left_over;
+        self.budget = committing.clamp(BATCH_WORK, MAX_BATCH_WORK);
+        self.rooms.metrics.count_batch(room.revision() - revision, started.elapsed());
+        let writes = deliveries.len().min(self.senders.len()) as u32;
+        self.deliver(deliveries);
+        answers.into_iter().for_each(|answer| answer());
+        Ok((room, writes))
+    }
+
+    fn deliver(&self, deliveries: Vec<(PeerId, Outgoing)>) {
+        self.senders.values().for_each(PeerSender::disconnect_if_behind);
+        for (peer, outgoing) in deliveries {
+            if let Some(sender) = self.senders.get(&peer) {
+                sender.send(outgoing);
+            }
+        }
+    }
+
+    async fn poll_checkpoint(&mut self, room: &mut Room) {
+        if self.checkpoint.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.adopt_checkpoint(room).await;
+        }
+        if self.checkpoint.is_none() && self.rested <= Instant::now() {
+            self.start_checkpoint(room, false);
+        }
+    }
+
+    fn start_checkpoint(&mut self, room: &mut Room, closing: bool) {
+        self.checkpoint = room.checkpoint(closing).map(|checkpoint| {
+            tokio::task::spawn_blocking(|| {
+                let started = Instant::now();
+                (checkpoint.write(), Instant::now() + started.elapsed() * CHECKPOINT_REST)
+            })
+        });
+    }
+
+    /// Waits for the checkpoint in hand. One that fails costs only time at the next load.
+    async fn finished_checkpoint(&mut self) -> Option<Checkpointed> {
+        let (result, rested) = self.checkpoint.take()?.await.ok()?;
+        self.rested = rested;
+        self.rooms.metrics.checkpoints.add(result.is_ok().into());
+        result.inspect_err(|problem| tracing::warn!(%problem, "a checkpoint could not be written")).ok()
+    }
+
+    async fn adopt_checkpoint(&mut self, room: &mut Room) {
+        if let Some(checkpoint) = self.finished_checkpoint().await {
+            room.adopt(checkpoint);
+        }
+    }
+
+    async fn finish(&mut self, room: &mut Room) {
+        self.adopt_checkpoint(room).await;
+        self.start_checkpoint(room, true);
+    }
+
+    /// Takes the room off the list, unless someone has come for it. Whoever comes later loads it afresh.
+    async fn unload(&mut self, name: &str, room: &mut Room) -> bool {
+        self.finish(room).await;
+        self.adopt_checkpoint(room).await;
+        self.rooms
+            .open
+            .remove_if(name, |_, handle| handle.inbox.strong_count() == 1 && self.inbox.is_empty())
+            .is_some()
+    }
+}

@@ -1,0 +1,138 @@
+//! The private copy of a level that one run of a plugin reads and edits.
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use setdress_model::{Context, Delta, Edit, Id, Kind, Level, Seen, Write, field, rule};
+use setdress_protocol::api::{Answer, Code, Problem};
+use setdress_room::{Caller, MAX_OBJECTS, RevisionInfo, Room};
+use setdress_store::{Action, Store};
+
+/// Leaves room for the plugin's name within the limit of a label.
+const MAX_LABEL_BYTES: usize = 900;
+
+pub struct Draft {
+    pub revision: u64,
+    /// An action's is, and a check's is not.
+    pub writable: bool,
+    base: Level,
+    state: Mutex<State>,
+}
+
+struct State {
+    level: Level,
+    /// The last that an edit gave.
+    label: Option<String>,
+    created: Vec<Id>,
+    /// By edit, so that one that is sent twice lands once.
+    answers: HashMap<Id, Answer>,
+}
+
+impl Draft {
+    pub fn new(revision: u64, base: Level, writable: bool) -> Self {
+        let state =
+            State { level: base.clone(), label: None, created: Vec::new(), answers: HashMap::default() };
+        Self { revision, writable, base, state: state.into() }
+    }
+
+    pub fn level(&self) -> Level {
+        self.state.lock().level.clone()
+    }
+
+    /// Makes an edit, whole or not at all: nobody could settle a conflict in a draft.
+    pub fn edit(&self, edit: Edit, store: &Store, name: &str) -> Result<Answer, Problem> {
+        let state = &mut *self.state.lock();
+        if let Some(answer) = state.answers.get(&edit.id) {
+            return Ok(answer.clone());
+        }
+        let plan = edit.plan(&mut state.level).map_err(|error| Code::Invalid.because(error))?;
+        let fault = std::cell::OnceCell::new();
+        let has_blob =
+            |hash: &_| store.has_blob(name, hash).map_err(|error| fault.set(error)).unwrap_or(false);
+        let ruling = rule(&mut state.level, plan.writes, &Context { has_blob: &has_blob, ..Context::open() });
+        let held =
+            ruling.held.first().map(|it| Code::Conflict.because(format_args!("{}: {}", it.field, it.detail)));
+        let crowded = (state.level.len() > MAX_OBJECTS)
+            .then(|| Code::TooLarge.because(format_args!("a level may have at most {MAX_OBJECTS} objects")));
+        if let Some(problem) = fault.into_inner().map(Problem::from).or(held).or(crowded) {
+            state.level.unapply(&ruling.accepted);
+            return Err(problem);
+        }
+        let label =
+            (!ruling.accepted.is_empty()).then(|| setdress_model::describe(&state.level, &ruling.accepted));
+        state.label = Some(edit.label).filter(|label| !label.is_empty()).or(state.label.take());
+        state.created.extend(&plan.created);
+        let answer = Answer { revision: self.revision, created: plan.created, label, ..Answer::default() };
+        state.answers.insert(edit.id, answer.clone());
+        Ok(answer)
+    }
+
+    /// All that has been done to it, as one edit.
+    pub(crate) fn proposal(&self, id: Id, title: &str, plugin: &str) -> Proposal {
+        let state = self.state.lock();
+        let label = state.label.as_deref().unwrap_or(title);
+        let label = format!("{} (plugin {plugin})", &label[..label.floor_char_boundary(MAX_LABEL_BYTES)]);
+        let created = state.created.iter().copied().filter(|id| state.level.is_live(*id)).collect();
+        Proposal { id, label, base: self.base.clone(), deltas: self.base.diff(&state.level), created }
+    }
+}
+
+pub(crate) struct Proposal {
+    id: Id,
+    label: String,
+    base: Level,
+    deltas: Vec<Delta>,
+    created: Vec<Id>,
+}
+
+impl Proposal {
+    /// Each write expects what the program saw, so whatever a colleague has changed since then stands.
+    pub fn land(self, room: &mut Room, caller: &Caller) -> Result<Answer, Problem> {
+        let Self { id, label, base, deltas, created } = self;
+        if let Some(answer) = room.earlier_answer(caller, id)? {
+            return Ok(answer);
+        }
+        let now = room.level().clone();
+        let worked_on =
+            if deltas.iter().any(Delta::deletes) { worked_on(&base, &now) } else { HashSet::default() };
+        // A colleague may have been the first to use one of the plugin's component types meanwhile.
+        let is_redundant = |delta: &Delta| {
+            delta.after.kind() == Some(Kind::ComponentType)
+                && now.component_type(delta.after.name()).is_some_and(|id| !base.is_live(id))
+        };
+        let mut writes = Vec::new();
+        for delta in deltas.iter().filter(|delta| !is_redundant(delta)) {
+            let moved = base.parent(delta.id) != now.parent(delta.id);
+            writes.extend(Write::of(delta).map(|write| {
+                let stale = match write.field {
+                    field::DELETED => delta.deletes() && worked_on.contains(&delta.id),
+                    // These mean something only under the parent that they were worked out for.
+                    field::ORDER | field::TRANSLATION | field::ROTATION | field::SCALE => moved,
+                    _ => false,
+                };
+                if stale { Write { seen: Seen::Stale, ..write } } else { write }
+            }));
+        }
+        drop(now);
+        room.submit(
+            caller,
+            RevisionInfo { id: Some(id), created, ..RevisionInfo::new(Action::Edit, label) },
+            writes,
+        )
+    }
+}
+
+/// The objects that differ, with all above them and all that they name: what a delete would take with it.
+fn worked_on(base: &Level, now: &Level) -> HashSet<Id> {
+    let mut found = HashSet::default();
+    for delta in base.diff(now) {
+        let instance = now.object(delta.id).and_then(|object| object.id(&field::INSTANCE));
+        for start in [delta.id].into_iter().chain(instance).chain(delta.after.references()) {
+            for id in [start].into_iter().chain(now.ancestors(start)) {
+                if !found.insert(id) {
+                    break;
+                }
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,116 @@
+//! A level's past, read from the journal and from plain checkpoints. Nothing here holds up a room.
+
+mod branches;
+mod changes;
+mod cursor;
+mod index;
+mod log;
+mod review;
+mod timeline;
+mod worlds;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use setdress_model::{Author, Id, Level};
+use setdress_protocol::api::{Code, Edge, Problem, Tag, Time};
+use setdress_store::LevelRecord;
+
+pub use branches::{PreparedMerge, create, merge_base};
+pub(crate) use index::{Epoch, HistoryIndex};
+pub use review::check_review_text;
+pub(crate) use timeline::Timeline;
+
+use cursor::Cursor;
+use index::LastWrites;
+
+/// How many objects a level may have, deleted ones included.
+pub const MAX_OBJECTS: usize = 10_000_000;
+
+pub(crate) fn check_object_count(count: usize) -> Result<(), Problem> {
+    if count > MAX_OBJECTS {
+        return Err(Code::TooLarge.because(format_args!("a level may have at most {MAX_OBJECTS} objects")));
+    }
+    Ok(())
+}
+
+/// A level at one committed revision, and the way into all before it. Its calls block.
+#[derive(Clone)]
+pub struct View {
+    pub(crate) timeline: Arc<Timeline>,
+    pub revision: u64,
+    pub level: Level,
+    last_writes: LastWrites,
+    last_revisions: HashMap<Author, u64>,
+    merges: HashMap<Id, (u64, Time)>,
+}
+
+/// The revision that `text` is the number of: `42`, `r42` or `#42`.
+fn revision_number(text: &str) -> Option<u64> {
+    let digits = text.strip_prefix(['r', '#']).unwrap_or(text);
+    (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
+        .then(|| digits.parse().unwrap_or(u64::MAX))
+}
+
+impl View {
+    pub(crate) fn new(timeline: Arc<Timeline>, level: Level, index: &HistoryIndex) -> Self {
+        let (last_writes, last_revisions, merges) =
+            (index.last_writes.clone(), index.last_revisions(), index.merges.clone());
+        Self { timeline, revision: index.revision, level, last_writes, last_revisions, merges }
+    }
+
+    pub fn record(&self) -> &LevelRecord {
+        &self.timeline.record
+    }
+
+    /// The revision that a number, a tag or a time names. With none, it is the newest.
+    pub fn find(&self, state: Option<&str>, edge: Edge) -> Result<u64, Problem> {
+        let Some(text) = state.map(str::trim).filter(|text| !text.eq_ignore_ascii_case("head")) else {
+            return Ok(self.revision);
+        };
+        let name = &self.record().name;
+        if let Some(number) = revision_number(text) {
+            if number > self.revision {
+                return Err(Code::NotFound.because(format_args!(
+                    "{name} has no revision {text}; its newest is {}",
+                    self.revision
+                )));
+            }
+            return Ok(number);
+        } else if let Some(time) = Time::parse(text, edge, &jiff::ZonedDateTime::now()) {
+            let time = time.map_err(|why| Code::Invalid.because(why))?;
+            return match self.revision_at(time)? {
+                0 if edge == Edge::End => {
+                    Err(Code::NotFound.because(format_args!("{name} did not exist yet at {time}")))
+                }
+                number => Ok(number),
+            };
+        }
+        let tag: Option<Tag> = self.timeline.store.record(self.record(), review::TAGS, text)?;
+        tag.map(|tag| tag.revision).ok_or_else(|| {
+            Code::NotFound.because(format_args!(
+                "{name} has no tag {text:?}; give a revision number, a tag, or a time such as \"2027-01-02 14:00\""
+            ))
+        })
+    }
+
+    /// The last revision that is no later than `time`.
+    fn revision_at(&self, time: Time) -> Result<u64, Problem> {
+        let (mut cursor, mut low, mut high) = (Cursor::new(&self.timeline, None), 0, self.revision);
+        while low < high {
+            let middle = (low + high).div_ceil(2);
+            if cursor.heading(middle)?.time <= time { low = middle } else { high = middle - 1 }
+        }
+        Ok(low)
+    }
+
+    pub fn state(&self, revision: u64) -> Result<Level, Problem> {
+        self.timeline.seek(revision, (self.revision, &self.level))
+    }
+
+    /// The state that `at` names, with its revision.
+    pub fn state_at(&self, at: Option<&str>) -> Result<(u64, Level), Problem> {
+        let revision = self.find(at, Edge::End)?;
+        Ok((revision, self.state(revision)?))
+    }
+}

@@ -1,0 +1,140 @@
+//! Making levels, branching them and merging them again.
+
+use setdress_model::{Author, Context, Delta, Level, Write, field, rule, undo};
+use setdress_protocol::api::{Answer, Code, Merge, ObjectChange, Origin, Problem, Time};
+use setdress_store::{Action, Batch, LevelRecord, Position, Revision, Stacks, Store};
+
+use super::{View, check_object_count};
+
+const LISTED_CHANGES: usize = 1000;
+
+/// Makes a level whose first revision is `level`. That revision cannot be undone.
+pub fn create(
+    store: &Store,
+    name: &str,
+    fork: Option<Origin>,
+    author: Author,
+    label: String,
+    level: &Level,
+) -> Result<LevelRecord, Problem> {
+    check_object_count(level.len())?;
+    let deltas: Vec<Delta> = Level::default().diff(level);
+    let mut batch = Batch { position: Position { revision: 1, sequence: 1 }, ..Batch::default() };
+    batch.revisions.push(&Revision {
+        number: 1,
+        id: None,
+        author,
+        time: Time::now(),
+        label,
+        action: Action::Edit,
+        gesture: None,
+        previous_of_author: 0,
+        stacks_before: Stacks::default(),
+        stacks_after: Stacks::default(),
+        previous_of_object: vec![0; deltas.len()],
+        deltas,
+        held: Vec::new(),
+        created: Vec::new(),
+        notified: Vec::new(),
+    });
+    Ok(store.create_level(name, fork, &batch)?)
+}
+
+/// A merge that has yet to be submitted, and what it would do as things stand.
+pub struct PreparedMerge {
+    pub preview: Merge,
+    pub writes: Vec<Write>,
+}
+
+impl View {
+    /// Makes a new level from the state that `at` names.
+    pub fn branch(&self, name: &str, at: Option<&str>, author: Author) -> Result<LevelRecord, Problem> {
+        let store = &self.timeline.store;
+        let (revision, level) = self.state_at(at)?;
+        // Checked first, so that a level that has the name gains no blobs.
+        if store.level(name)?.is_some() {
+            return Err(Code::Conflict.because(format_args!("the level {name} exists already")));
+        }
+        store.grant_blobs(name, level.all_blobs())?;
+        let fork = Origin { level: self.record().id, revision };
+        let label = format!("Branch from {} at {revision}", self.record().name);
+        create(store, name, Some(fork), author, label, &level)
+    }
+
+    /// Works out the merge of what `source` has changed since `base`.
+    pub fn prepare_merge(
+        &self,
+        base: &Level,
+        source: &View,
+        dry_run: bool,
+    ) -> Result<PreparedMerge, Problem> {
+        let writes = merge_writes(base, &source.level, &self.level);
+        let mut merged = self.level.clone();
+        let trial = rule(&mut merged, writes.clone(), &Context::open());
+        let mut changes =
+            trial.accepted.iter().filter_map(|delta| ObjectChange::of(delta, &self.level, &merged));
+        let objects: Vec<_> = changes.by_ref().take(LISTED_CHANGES).collect();
+        let changed = objects.len() + changes.count();
+        if !dry_run {
+            self.timeline.store.grant_blobs(&self.record().name, writes.iter().flat_map(Write::blobs))?;
+        }
+        let answer = Answer { revision: self.revision, held: trial.held, ..Answer::default() };
+        Ok(PreparedMerge { preview: Merge { answer, changed, objects }, writes })
+    }
+}
+
+/// The last state that both levels have taken in: that of the latest merge either way, or else the fork.
+///
+/// What clashed in that merge is behind the base, and so never clashes again.
+pub fn merge_base<'a>(
+    target: &View,
+    source: &View,
+    levels: &'a [LevelRecord],
+) -> Result<(&'a LevelRecord, u64), Problem> {
+    let base = latest_merge(target, source).or_else(|| common_fork(target, source, levels));
+    let found =
+        base.and_then(|base| Some((levels.iter().find(|level| level.id == base.level)?, base.revision)));
+    found.ok_or_else(|| {
+        let (source, target) = (&source.record().name, &target.record().name);
+        Code::Invalid.because(format_args!("{source} and {target} are not branches of one level"))
+    })
+}
+
+fn latest_merge(target: &View, source: &View) -> Option<Origin> {
+    let merged = |into: &View, from: &View| {
+        let level = from.record().id;
+        into.merges.get(&level).map(|(revision, time)| (*time, Origin { level, revision: *revision }))
+    };
+    let both = [merged(source, target), merged(target, source)];
+    both.into_iter().flatten().max_by_key(|(time, _)| *time).map(|(_, origin)| origin)
+}
+
+fn common_fork(target: &View, source: &View, levels: &[LevelRecord]) -> Option<Origin> {
+    let lineage = |view: &View| {
+        let own = Origin { level: view.record().id, revision: view.revision };
+        std::iter::successors(Some(own), |origin| levels.iter().find(|level| level.id == origin.level)?.fork)
+            .collect::<Vec<_>>()
+    };
+    let theirs = lineage(source);
+    lineage(target).into_iter().find_map(|ours| {
+        let common = theirs.iter().find(|it| it.level == ours.level)?;
+        Some(Origin { revision: ours.revision.min(common.revision), ..ours })
+    })
+}
+
+/// What `source` has changed since `base`. The ruling holds what `target` has changed otherwise.
+fn merge_writes(base: &Level, source: &Level, target: &Level) -> Vec<Write> {
+    let mut writes = Vec::new();
+    for delta in base.diff(source) {
+        // A base can have objects that never reached the source, whose adds were held there.
+        if source.object(delta.id).is_none() && delta.before.has(&field::KIND) {
+            continue;
+        }
+        match (source.is_live(delta.id), base.is_live(delta.id)) {
+            // What only the target has deleted stays deleted, and the source's writes to it clash.
+            (true, true) => writes.extend(Write::of(&delta)),
+            (ends_live, _) => writes.extend(undo::carry(target, &delta, ends_live)),
+        }
+    }
+    writes
+}

@@ -1,0 +1,142 @@
+//! What changed between states, and the writes that take it back.
+
+use setdress_model::{Context, Delta, Id, Level, Seen, Write, undo};
+use setdress_protocol::api::{
+    Changes, Code, Diff, Edge, ObjectChange, Problem, RangeQuery, Replay, ReplayStep, Revert,
+};
+
+use super::{Cursor, View, log::entry};
+
+const PAGE: usize = 1000;
+const MAX_PAGE: usize = 100_000;
+
+pub(super) fn limit(asked: Option<usize>, default: usize, most: usize) -> Result<usize, Problem> {
+    let limit = asked.unwrap_or(default);
+    if !(1..=most).contains(&limit) {
+        return Err(Code::Invalid
+            .because(format_args!("limit is from 1 to {most}; ask for the next page after that")));
+    }
+    Ok(limit)
+}
+
+impl View {
+    /// With no start, a range is its last revision.
+    fn range(&self, query: &RangeQuery) -> Result<(u64, u64), Problem> {
+        let to = self.find(query.to.as_deref(), Edge::End)?;
+        let from = query
+            .from
+            .as_deref()
+            .map_or(Ok(to.saturating_sub(1)), |from| self.find(Some(from), Edge::Start))?;
+        Ok((from, to))
+    }
+
+    /// What turns one state into another, and the revision that it leads to.
+    pub fn deltas(&self, query: &RangeQuery) -> Result<(u64, Vec<Delta>), Problem> {
+        let (from, to) = self.range(query)?;
+        // A short way is quicker to read than two states are to compare.
+        if from <= to && to - from <= PAGE as u64 {
+            let mut cursor = Cursor::new(&self.timeline, Some(to));
+            let steps: Vec<_> =
+                (from + 1..=to).map(|number| cursor.deltas(number)).collect::<Result<_, _>>()?;
+            return Ok((to, undo::compose(steps.iter().flatten())));
+        }
+        Ok((to, self.state(from)?.diff(&self.state(to)?)))
+    }
+
+    pub fn diff(&self, query: &RangeQuery) -> Result<Diff, Problem> {
+        let ((from, to), limit) = (self.range(query)?, limit(query.limit, PAGE, MAX_PAGE)?);
+        let (before, after) = (self.state(from)?, self.state(to)?);
+        let deltas = before.diff(&after);
+        let rest = deltas.iter().filter(|delta| query.after.is_none_or(|last| delta.id > last));
+        let mut changes = rest.filter_map(|delta| ObjectChange::of(delta, &before, &after));
+        let objects: Vec<_> = changes.by_ref().take(limit).collect();
+        Ok(Diff { from, to, next: changes.next().and(objects.last()).map(|last| last.object), objects })
+    }
+
+    /// A page of steps, forwards or backwards.
+    pub fn replay(&self, query: &RangeQuery) -> Result<Replay, Problem> {
+        let ((from, to), limit) = (self.range(query)?, limit(query.limit, PAGE, MAX_PAGE)?);
+        let (mut level, mut at, mut steps, mut objects) = (self.state(from)?, from, Vec::new(), 0);
+        let mut cursor = Cursor::new(&self.timeline, Some(to));
+        while at != to && steps.len() < limit && objects < MAX_PAGE {
+            let number = if at < to { at + 1 } else { at };
+            let mut deltas = cursor.deltas(number)?;
+            if at > to {
+                deltas = deltas.iter().map(Delta::inverse).collect();
+            }
+            at = if at < to { at + 1 } else { at - 1 };
+            level.apply(&deltas);
+            let touched = level.touched(&deltas);
+            objects += touched.len();
+            steps.push(ReplayStep {
+                edit: entry(cursor.heading(number)?),
+                changes: Changes::of(&level, at, touched),
+            });
+        }
+        self.timeline.remember(at, &level);
+        Ok(Replay { from, to, steps })
+    }
+
+    /// The label and the writes of a revert. They expect the values that this view has.
+    pub fn revert(&self, revert: &Revert) -> Result<(String, Vec<Write>), Problem> {
+        let mut cursor = Cursor::new(&self.timeline, None);
+        let take_back =
+            |steps: Vec<Vec<Delta>>| undo::take_back(&mut self.level.clone(), steps, &Context::open());
+        Ok(match revert {
+            Revert::Edit(state) => {
+                let number = self.find(Some(state), Edge::End)?;
+                if number == 0 {
+                    return Err(Code::Invalid.because("revision 0 is the empty level, and no edit"));
+                }
+                (
+                    format!("Revert {number}: {:.200}", cursor.heading(number)?.label),
+                    take_back(vec![cursor.deltas(number)?]),
+                )
+            }
+            Revert::Author { name, since, until } => {
+                let (since, until) =
+                    (self.find(Some(since), Edge::Start)?, self.find(until.as_deref(), Edge::End)?);
+                let (mut walk, mut steps) = (self.author_walk(name, until)?, Vec::new());
+                while walk.peek() > since {
+                    let number = walk.take(&mut cursor)?.number;
+                    if number <= until {
+                        steps.push(cursor.deltas(number)?);
+                    }
+                }
+                (format!("Revert {} edits by {name}", steps.len()), take_back(steps))
+            }
+            Revert::Object { id, to, subtree } => {
+                let (number, target) = self.state_at(Some(to))?;
+                (
+                    format!("Revert {} to {number}", self.level.title(self.existing(*id)?)),
+                    self.revert_object(*id, &target, *subtree),
+                )
+            }
+            Revert::Level { to } => {
+                let (number, target) = self.state_at(Some(to))?;
+                (
+                    format!("Restore the level to {number}"),
+                    undo::restore(&self.level, &target, &self.level.diff(&target)),
+                )
+            }
+        })
+    }
+
+    fn revert_object(&self, id: Id, target: &Level, subtree: bool) -> Vec<Write> {
+        if !target.is_live(id) && self.level.kind(id) != Some(setdress_model::Kind::Override) {
+            return vec![undo::deletion(id, Seen::Current)];
+        }
+        let mut ids = vec![id];
+        if subtree {
+            ids.extend([&self.level, target].into_iter().flat_map(|level| level.subtree(id)));
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        let own = |level: &Level, id| level.object(id).cloned().unwrap_or_default();
+        let deltas: Vec<_> = ids
+            .into_iter()
+            .filter_map(|id| Delta::between(id, &own(&self.level, id), &own(target, id)))
+            .collect();
+        undo::restore(&self.level, target, &deltas)
+    }
+}

@@ -1,0 +1,106 @@
+//! What reviewers say about a level's states: tags, comments and approvals.
+
+use setdress_model::Author;
+use setdress_protocol::api::{
+    Approval, Code, Comment, Edge, NewThread, Problem, Tag, Thread, ThreadUpdate, Time, check_name,
+};
+
+use super::{View, revision_number};
+
+/// The spaces of the store's records.
+pub(super) const TAGS: &str = "tag";
+const THREADS: &str = "thread";
+const APPROVALS: &str = "approval";
+
+const MAX_TEXT_BYTES: usize = 16 << 10;
+const MAX_COMMENTS: usize = 1000;
+
+pub fn check_review_text(text: &str) -> Result<(), Problem> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(
+            Code::TooLarge.because(format_args!("the text is over the limit of {MAX_TEXT_BYTES} bytes"))
+        );
+    }
+    Ok(())
+}
+
+fn comment(author: Author, text: String) -> Result<Comment, Problem> {
+    if text.trim().is_empty() {
+        return Err(Code::Invalid.because("a comment needs some text"));
+    }
+    check_review_text(&text)?;
+    Ok(Comment { author, time: Time::now(), text })
+}
+
+impl View {
+    pub fn tags(&self) -> Result<Vec<Tag>, Problem> {
+        Ok(self.timeline.store.records(self.record(), TAGS)?)
+    }
+
+    /// Names a state. A tag never moves.
+    pub fn tag(&self, name: &str, at: Option<&str>, author: Author) -> Result<Tag, Problem> {
+        check_name("tag", name)?;
+        let is_time = Time::parse(name, Edge::End, &jiff::ZonedDateTime::now()).is_some();
+        if is_time || revision_number(name).is_some() || name.eq_ignore_ascii_case("head") {
+            return Err(Code::Invalid.because(format_args!(
+                "{name:?} would be read as a revision or a time; choose another name"
+            )));
+        }
+        let revision = self.find(at, Edge::End)?;
+        self.timeline.store.change_record(self.record(), TAGS, name, |old: Option<Tag>| match old {
+            None => Ok(Tag { name: name.to_owned(), revision, author, time: Time::now() }),
+            Some(old) if old.revision == revision => Ok(old),
+            Some(old) => Err(Code::Conflict
+                .because(format_args!("the tag {name} names revision {} already", old.revision))),
+        })
+    }
+
+    pub fn threads(&self) -> Result<Vec<Thread>, Problem> {
+        Ok(self.timeline.store.records(self.record(), THREADS)?)
+    }
+
+    pub fn start_thread(&self, thread: NewThread, author: Author) -> Result<Thread, Problem> {
+        let NewThread { text, object, point, camera, at } = thread;
+        let comments = vec![comment(author, text)?];
+        let points = [point, camera.map(|it| it.position), camera.map(|it| it.target)];
+        if !points.iter().flatten().flatten().all(|number| number.is_finite()) {
+            return Err(Code::Invalid.because("a point or a camera has a number that is too large"));
+        }
+        let revision = self.find(at.as_deref(), Edge::End)?;
+        if let Some(id) = object {
+            self.existing(id)?;
+        }
+        let thread = |id| Thread { id, revision, object, point, camera, resolved_by: None, comments };
+        Ok(self.timeline.store.add_record(self.record(), THREADS, thread)?)
+    }
+
+    pub fn update_thread(&self, id: u64, update: ThreadUpdate, author: Author) -> Result<Thread, Problem> {
+        let reply = update.text.map(|text| comment(author.clone(), text)).transpose()?;
+        self.timeline.store.change_record(
+            self.record(),
+            THREADS,
+            &id.to_string(),
+            |thread: Option<Thread>| {
+                let mut thread =
+                    thread.ok_or_else(|| Code::NotFound.because(format_args!("there is no thread {id}")))?;
+                thread.comments.extend(reply);
+                if thread.comments.len() > MAX_COMMENTS {
+                    return Err(Code::TooLarge
+                        .because(format_args!("a thread may have at most {MAX_COMMENTS} comments")));
+                }
+                if let Some(resolved) = update.resolved {
+                    thread.resolved_by = resolved.then_some(author);
+                }
+                Ok(thread)
+            },
+        )
+    }
+
+    pub fn approvals(&self) -> Result<Vec<Approval>, Problem> {
+        Ok(self.timeline.store.records(self.record(), APPROVALS)?)
+    }
+
+    pub fn add_approval(&self, approval: Approval) -> Result<Approval, Problem> {
+        Ok(self.timeline.store.add_record(self.record(), APPROVALS, |_| approval)?)
+    }
+}

@@ -1,0 +1,20 @@
+//! One open level and its history, with no networking.
+//!
+//! A [`Room`] is a state machine. Its caller feeds it messages, calls [`Room::commit`], and sends what that
+//! returns. The server does so from one task for each level, and the simulation does so from a seed.
+//!
+//! A [`View`] is the level at one revision with all that came before. It is cheap to take, so slow work is
+//! done on a view while the room goes on: the log, a difference, an export. A merge, a revert or an import is
+//! prepared on a view in the same way, and only its writes go through [`Room::submit`].
+//!
+//! The room uses the history, and the history knows nothing of the room.
+
+mod history;
+mod room;
+mod transfer;
+
+pub use history::{MAX_OBJECTS, PreparedMerge, View, check_review_text, create, merge_base};
+pub use room::{
+    Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,
+};
+pub use transfer::{Import, PreparedCopy, Upload, read_level, related_level, settle_report};

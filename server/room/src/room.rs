@@ -1,0 +1,265 @@
+//! One open level, as a state machine: messages in, one commit, messages out.
+//!
+//! Callers feed it any number of messages and then call [`Room::commit`]. Nothing leaves the room before
+//! that, so whatever anyone has been told is on disk. After a failed commit the room is ahead of its
+//! journal, and must be dropped.
+
+mod calls;
+mod delivery;
+mod epochs;
+mod peers;
+mod presence;
+mod storage;
+mod undo;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use setdress_model::{
+    Author, BlobHash, Context, Held, Id, Level, Locks, Reason, Ruling, Write, describe, rule,
+};
+use setdress_protocol::{
+    Authority,
+    api::{Answer, Code, Event, Grant, Heading, Intent, Problem, Time, pack_deltas},
+};
+use setdress_store::{Action, Batch, LevelRecord, Position, Revision, Stacks, Store};
+
+pub use delivery::{Message, Outgoing};
+pub use peers::{Format, Protocol};
+pub use storage::{Checkpoint, Checkpointed, check};
+
+use crate::history::{HistoryIndex, Timeline, View, check_object_count};
+use delivery::Outbox;
+use peers::Peer;
+
+/// Names one connection.
+pub type PeerId = u64;
+
+/// Who asks, and over which connection if any.
+#[derive(Clone)]
+pub struct Caller {
+    pub grant: Arc<Grant>,
+    pub peer: Option<PeerId>,
+}
+
+pub struct Room {
+    store: Arc<Store>,
+    record: Arc<LevelRecord>,
+    timeline: Arc<Timeline>,
+    level: Level,
+    authority: Authority,
+    index: HistoryIndex,
+    locks: Locks,
+    presences: presence::PresenceTable,
+    peers: BTreeMap<PeerId, Peer>,
+    /// Where the journal ends on disk.
+    committed: Position,
+    growth: storage::JournalGrowth,
+    batch: Batch,
+    /// A failure of the store during a ruling, which is therefore not to be committed.
+    fault: std::sync::OnceLock<setdress_store::Error>,
+    outbox: Outbox,
+    now: Time,
+}
+
+/// What a revision is to say of itself.
+pub struct RevisionInfo {
+    pub id: Option<Id>,
+    pub label: String,
+    pub gesture: Option<Id>,
+    pub action: Action,
+    pub intent: Intent,
+    /// For an undo or a redo, the top of the stack that it took from, afterwards.
+    pub remaining: u64,
+    pub created: Vec<Id>,
+}
+
+impl RevisionInfo {
+    pub fn new(action: Action, label: impl Into<String>) -> Self {
+        let (gesture, intent, created) = (None, Intent::Edit, Vec::new());
+        Self { id: None, label: label.into(), gesture, action, intent, remaining: 0, created }
+    }
+
+    fn of(heading: Heading) -> Self {
+        Self {
+            id: Some(heading.id),
+            gesture: heading.gesture,
+            intent: heading.intent,
+            ..Self::new(Action::Edit, heading.label)
+        }
+    }
+}
+
+impl Room {
+    pub fn level(&self) -> &Level {
+        &self.level
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.index.revision
+    }
+
+    /// The level and its history as they are now, to read without holding up the room.
+    pub fn view(&self) -> View {
+        View::new(self.timeline.clone(), self.level.clone(), &self.index)
+    }
+
+    /// Whether unloading would lose nothing that lives only in memory.
+    pub fn is_unused(&self) -> bool {
+        self.peers.is_empty() && self.locks.iter().len() == 0
+    }
+
+    pub fn broadcast_event(&mut self, event: &Event) {
+        self.outbox.events.extend(self.peers.keys().map(|peer| (*peer, event.clone())));
+    }
+
+    /// Tells the room the time, before each batch of messages. Time in the journal never runs backwards.
+    pub fn set_time(&mut self, now: Time) {
+        self.now = now.max(self.index.time);
+        self.outbox.locks |= self.locks.release(|lock| lock.expires <= now.0);
+        self.presences.renew(now);
+    }
+
+    /// Runs `work` on the level with what the ruling needs to know for `author`.
+    fn with_context<T>(&mut self, author: &str, work: impl FnOnce(&mut Level, &Context) -> T) -> T {
+        let has_blob = |hash: &BlobHash| {
+            let found = self.store.has_blob(&self.record.name, hash);
+            found.map_err(|error| self.fault.set(error)).unwrap_or(false)
+        };
+        work(&mut self.level, &Context { author, locks: Some(&self.locks), has_blob: &has_blob })
+    }
+
+    /// Rules on writes that did not come as a CRDT update, and records the outcome.
+    pub fn submit(
+        &mut self,
+        caller: &Caller,
+        step: RevisionInfo,
+        writes: Vec<Write>,
+    ) -> Result<Answer, Problem> {
+        let created = writes.iter().filter(|write| write.field == setdress_model::field::KIND).count();
+        if created > 0 {
+            check_object_count(self.level.len() + created)?;
+        }
+        let ruling = self.with_context(&caller.grant.name, |level, context| rule(level, writes, context));
+        self.authority.publish(&ruling.accepted);
+        Ok(self.record(caller, step, ruling))
+    }
+
+    /// Makes a revision of a ruling that the level has applied.
+    fn record(&mut self, caller: &Caller, step: RevisionInfo, ruling: Ruling) -> Answer {
+        let author = &caller.grant.name;
+        let Ruling { accepted, mut held, equal, rehomed } = ruling;
+        let takes_back = matches!(step.action, Action::Undo | Action::Redo | Action::Revert)
+            || step.intent != Intent::Edit;
+        let skipped: Vec<Held> =
+            held.extract_if(.., |held| takes_back && held.reason == Reason::Changed).collect();
+        let settled = self.index.conflicts_on(author, &equal);
+        self.dismiss(author, settled);
+        let moves_stack = matches!(step.action, Action::Undo | Action::Redo);
+        let merges = matches!(step.action, Action::Merge(_)) && !equal.is_empty();
+        if accepted.is_empty() && held.is_empty() && !moves_stack && !merges {
+            return Answer { revision: self.index.revision, skipped, ..Answer::default() };
+        }
+
+        let number = self.index.revision + 1;
+        let (previous_of_author, stacks_before) = self.index.last_revision_and_stacks(author);
+        let revision = Revision {
+            number,
+            id: step.id,
+            author: author.clone(),
+            time: self.now,
+            label: if step.label.is_empty() { self.derive_label(&accepted, &held) } else { step.label },
+            action: step.action,
+            gesture: step.gesture,
+            previous_of_author,
+            stacks_before,
+            stacks_after: match step.action {
+                Action::Undo => Stacks { undo: step.remaining, redo: number },
+                Action::Redo => Stacks { undo: number, redo: step.remaining },
+                Action::Edit | Action::Revert | Action::Merge(_) => Stacks { undo: number, redo: 0 },
+            },
+            previous_of_object: accepted.iter().map(|delta| self.index.last_change(delta)).collect(),
+            deltas: accepted,
+            held,
+            created: step.created,
+            notified: self.index.deletion_notices(&self.level, &rehomed, author, self.now),
+        };
+        self.batch.revisions.push(&revision);
+        if self.index.add(&revision) {
+            self.outbox.conflicts.insert(author.clone());
+        }
+        self.announce(caller, step.intent, &revision);
+        let Revision { held, created, label, .. } = revision;
+        Answer { revision: number, held, skipped, created, label: Some(label) }
+    }
+
+    fn derive_label(&self, accepted: &[setdress_model::Delta], held: &[Held]) -> String {
+        match held.first().filter(|_| accepted.is_empty()) {
+            Some(held) => format!("Change {} (held)", self.level.title(held.object)),
+            None => describe(&self.level, accepted),
+        }
+    }
+
+    fn dismiss(&mut self, author: &Author, conflicts: Vec<u64>) {
+        if !conflicts.is_empty() {
+            self.index.dismiss(&conflicts);
+            self.batch.dismissed.extend(conflicts);
+            self.outbox.conflicts.insert(author.clone());
+        }
+    }
+
+    /// Queues what a revision means for those who are connected, beside the document's own update.
+    fn announce(&mut self, caller: &Caller, intent: Intent, revision: &Revision) {
+        if self.outbox.thin_peers > 0 {
+            self.outbox.touched.extend(self.level.touched(&revision.deltas));
+        }
+        for (author, _) in &revision.notified {
+            let notice = self.index.notices(author, &self.level).pop();
+            for (peer, _) in self.peers.iter().filter(|(_, peer)| peer.grant.name == *author) {
+                self.outbox.events.extend(notice.clone().map(|notice| (*peer, Event::Notice(notice))));
+            }
+        }
+        if self.outbox.replicas > 0 {
+            // A replica has the steps that it wrote itself. Those that the server worked out have no id.
+            let wrote = |peer: PeerId| caller.peer == Some(peer) && revision.id.is_some();
+            let own = self
+                .peers
+                .iter()
+                .filter(|(id, peer)| peer.is_replica() && peer.grant.name == revision.author && !wrote(**id));
+            for (peer, _) in own {
+                let heading = Heading {
+                    id: self.step_id(revision),
+                    label: revision.label.clone(),
+                    gesture: revision.gesture,
+                    intent,
+                };
+                self.outbox
+                    .events
+                    .push((*peer, Event::Step { heading, deltas: pack_deltas(&revision.deltas).into() }));
+            }
+        }
+    }
+
+    /// The id that replicas know a revision by.
+    fn step_id(&self, revision: &Revision) -> Id {
+        revision.id.unwrap_or_else(|| self.record.id.derive(revision.number.to_le_bytes()))
+    }
+
+    /// Makes all that has happened durable, and gives what may now be sent.
+    pub fn commit(&mut self) -> Result<Vec<(PeerId, Outgoing)>, Problem> {
+        if let Some(fault) = self.fault.take() {
+            return Err(fault.into());
+        }
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.document = self.authority.progress(&self.level);
+        if batch.revisions.size() > 0 || !batch.document.updates.is_empty() || !batch.dismissed.is_empty() {
+            batch.position =
+                Position { revision: self.index.revision, sequence: self.committed.sequence + 1 };
+            self.store.append(&self.record, &batch).map_err(|error| {
+                Code::Unavailable.because(format_args!("the edit could not be saved: {error}"))
+            })?;
+            self.committed = batch.position;
+            self.growth.add(&batch);
+        }
+        Ok(self.deliveries(&batch.document.updates))
+    }
+}

@@ -1,0 +1,176 @@
+//! What leaves the room after a commit. Each message is encoded once, for all who get it.
+
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use bytes::Bytes;
+use setdress_model::{Address, Author, Id, Level};
+use setdress_protocol::{
+    Clocks, Frame,
+    api::{self, Changes, Event, Problem},
+};
+
+use super::{Format, PeerId, Protocol, Room};
+
+/// How many objects one message of a thin client's join holds.
+const JOIN_OBJECTS: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    Binary(Bytes),
+    /// UTF-8.
+    Text(Bytes),
+}
+
+impl Message {
+    pub fn bytes(&self) -> &Bytes {
+        let (Self::Binary(bytes) | Self::Text(bytes)) = self;
+        bytes
+    }
+}
+
+pub enum Outgoing {
+    Message(Message),
+    /// A whole level, to encode away from the room and no faster than the peer reads.
+    Stream(Box<dyn Iterator<Item = Message> + Send>),
+    Close(Problem),
+}
+
+/// What is to be sent once the batch is on disk.
+#[derive(Default)]
+pub(super) struct Outbox {
+    /// Yjs frames that go ahead of everything else.
+    pub first: Vec<(PeerId, Bytes)>,
+    pub welcomes: Vec<(PeerId, Event)>,
+    /// Who is to be sent the level, and what they have of it.
+    pub joining: Vec<(PeerId, Clocks)>,
+    pub touched: BTreeMap<Id, Address>,
+    pub locks: bool,
+    /// Whose conflicts have changed.
+    pub conflicts: BTreeSet<Author>,
+    /// Replies come last, so that whoever has one has seen what the edit did.
+    pub events: Vec<(PeerId, Event)>,
+    pub closing: Vec<(PeerId, Problem)>,
+    /// Counts that let an edit skip the work that nobody is there for.
+    pub thin_peers: usize,
+    pub replicas: usize,
+}
+
+fn encode(event: &Event, protocol: Protocol) -> Message {
+    match protocol {
+        Protocol::Yjs => Message::Binary(Frame::Setdress(&api::to_msgpack(event)).encode().into()),
+        Protocol::Thin(Format::Msgpack) => Message::Binary(api::to_msgpack(event).into()),
+        Protocol::Thin(Format::Json) => {
+            Message::Text(serde_json::to_vec(event).expect("an event has a JSON form").into())
+        }
+    }
+}
+
+/// An event for many, made and encoded only as far as someone is there to get it.
+struct LazyEvent<F> {
+    make: F,
+    event: OnceCell<Event>,
+    encoded: [OnceCell<Message>; 3],
+}
+
+impl<F: Fn() -> Event> LazyEvent<F> {
+    fn new(make: F) -> Self {
+        Self { make, event: OnceCell::new(), encoded: Default::default() }
+    }
+
+    fn encoded_for(&self, protocol: Protocol) -> Message {
+        let slot = if let Protocol::Thin(format) = protocol { 1 + format as usize } else { 0 };
+        self.encoded[slot].get_or_init(|| encode(self.event.get_or_init(&self.make), protocol)).clone()
+    }
+}
+
+/// All of a level for a thin client, and then `ready`.
+fn thin_join(level: &Level, revision: u64, protocol: Protocol) -> impl Iterator<Item = Message> + use<> {
+    let mut objects = level.resolved();
+    let chunks = std::iter::from_fn(move || {
+        let mut changes = Changes { revision, ..Changes::default() };
+        objects.by_ref().take(JOIN_OBJECTS).for_each(|resolved| changes.insert(resolved));
+        (!changes.objects.is_empty()).then_some(Event::Changes(changes))
+    });
+    chunks.chain([Event::Ready { revision }]).map(move |event| encode(&event, protocol))
+}
+
+impl Room {
+    pub(super) fn deliveries(&mut self, updates: &[Bytes]) -> Vec<(PeerId, Outgoing)> {
+        let counts = Outbox {
+            thin_peers: self.outbox.thin_peers,
+            replicas: self.outbox.replicas,
+            ..Outbox::default()
+        };
+        let mut outbox = std::mem::replace(&mut self.outbox, counts);
+        let mut out: Vec<_> = outbox
+            .first
+            .drain(..)
+            .map(|(id, frame)| (id, Outgoing::Message(Message::Binary(frame))))
+            .collect();
+        self.send_events(outbox.welcomes.drain(..), &mut out);
+        self.broadcast(updates, &outbox, &mut out);
+
+        for (id, clocks) in outbox.joining {
+            let Some(peer) = self.peers.get_mut(&id) else { continue };
+            let stream: Box<dyn Iterator<Item = Message> + Send> = match peer.protocol {
+                Protocol::Yjs => Box::new(self.authority.catchup(clocks).map(Message::Binary)),
+                protocol => Box::new(thin_join(&self.level, self.index.revision, protocol)),
+            };
+            out.push((id, Outgoing::Stream(stream)));
+            if !std::mem::replace(&mut peer.live, true) {
+                let everyone = if peer.gets_events {
+                    encode(&Event::Presence(self.presences.peers()), peer.protocol)
+                } else {
+                    Message::Binary(self.presences.awareness())
+                };
+                out.push((id, Outgoing::Message(everyone)));
+            }
+        }
+        self.send_events(outbox.events.into_iter(), &mut out);
+        out.extend(outbox.closing.into_iter().map(|(id, problem)| (id, Outgoing::Close(problem))));
+        out
+    }
+
+    fn send_events(&self, events: impl Iterator<Item = (PeerId, Event)>, out: &mut Vec<(PeerId, Outgoing)>) {
+        out.extend(events.filter_map(|(id, event)| {
+            let peer = self.peers.get(&id).filter(|peer| peer.gets_events)?;
+            Some((id, Outgoing::Message(encode(&event, peer.protocol))))
+        }));
+    }
+
+    fn broadcast(&mut self, updates: &[Bytes], outbox: &Outbox, out: &mut Vec<(PeerId, Outgoing)>) {
+        let moved = self.presences.take_changes();
+        let frames = OnceCell::<Vec<Bytes>>::new();
+        let awareness = OnceCell::new();
+        let touched = || outbox.touched.iter().map(|(id, address)| (*id, address.clone()));
+        let changes =
+            LazyEvent::new(|| Event::Changes(Changes::of(&self.level, self.index.revision, touched())));
+        let presence = LazyEvent::new(|| Event::Presence(self.presences.peers_among(&moved.changed)));
+        let locks = LazyEvent::new(|| Event::Locks(self.lock_list()));
+        for (id, peer) in &self.peers {
+            let mut send = |message| out.push((*id, Outgoing::Message(message)));
+            if peer.live && peer.protocol == Protocol::Yjs {
+                let frames = frames.get_or_init(|| {
+                    updates.iter().map(|update| Frame::Update(update).encode().into()).collect()
+                });
+                frames.iter().cloned().map(Message::Binary).for_each(&mut send);
+            } else if peer.live && !outbox.touched.is_empty() {
+                send(changes.encoded_for(peer.protocol));
+            }
+            if peer.live && !peer.gets_events && (moved.heartbeat || !moved.changed.is_empty()) {
+                send(Message::Binary(awareness.get_or_init(|| self.presences.awareness_of(&moved)).clone()));
+            } else if peer.live && !moved.changed.is_empty() {
+                send(presence.encoded_for(peer.protocol));
+            }
+            if peer.gets_events && outbox.locks {
+                send(locks.encoded_for(peer.protocol));
+            }
+            if peer.gets_events && outbox.conflicts.contains(&peer.grant.name) {
+                send(encode(&Event::Conflicts(self.index.conflict_count(&peer.grant.name)), peer.protocol));
+            }
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Connections: who is in the room, and what their messages mean.
+
+use std::sync::Arc;
+
+use setdress_protocol::{
+    Clocks, Frame, Rejection,
+    api::{self, Code, Event, Grant, Problem, Reply, Request, Right},
+};
+use setdress_store::Action;
+
+use super::{Caller, Message, PeerId, RevisionInfo, Room, calls::refusal, epochs};
+
+/// How often in a row a replica may answer with an update that cannot be applied.
+const MAX_FAILED_SYNCS: u32 = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Json,
+    Msgpack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// Replicas, which speak the Yjs protocol.
+    Yjs,
+    /// Clients that send commands and get resolved objects.
+    Thin(Format),
+}
+
+pub(super) struct Peer {
+    pub grant: Arc<Grant>,
+    pub protocol: Protocol,
+    /// Whether it gets events. A stock Yjs client would not know them.
+    pub gets_events: bool,
+    /// Whether it has been sent the level, so that changes can follow.
+    pub live: bool,
+    /// Whether it has yet to answer a SyncStep1.
+    asked: bool,
+    failed_syncs: u32,
+    /// The earlier epoch that its document is of, until it has handed in its edits.
+    epoch: Option<usize>,
+}
+
+impl Peer {
+    pub fn is_replica(&self) -> bool {
+        self.protocol == Protocol::Yjs && self.gets_events
+    }
+}
+
+impl Room {
+    pub fn join(&mut self, id: PeerId, grant: Arc<Grant>, protocol: Protocol) {
+        self.peers.insert(
+            id,
+            Peer {
+                grant,
+                protocol,
+                gets_events: false,
+                live: false,
+                asked: false,
+                failed_syncs: 0,
+                epoch: None,
+            },
+        );
+        match protocol {
+            // This must come first. A replica that gets the state before it is asked for its own
+            // erases the offline values that lost.
+            Protocol::Yjs => self.request_updates(id, &self.wanted()),
+            Protocol::Thin(_) => {
+                self.welcome(id);
+                self.outbox.joining.push((id, Clocks::default()));
+            }
+        }
+    }
+
+    pub fn leave(&mut self, id: PeerId) {
+        if self.peers.remove(&id).is_some() {
+            self.count_peers();
+            self.presences.leave(id);
+            self.outbox.locks |= self.locks.release(|lock| lock.connection == Some(id));
+        }
+    }
+
+    /// Takes one websocket message. One that breaks the protocol ends its connection.
+    pub fn receive(&mut self, id: PeerId, message: &Message) {
+        let Some(peer) = self.peers.get(&id) else { return };
+        let caller = Caller { grant: peer.grant.clone(), peer: Some(id) };
+        let outcome = match (peer.protocol, message) {
+            (Protocol::Yjs, Message::Binary(bytes)) => self.receive_frame(id, &caller, bytes),
+            (Protocol::Yjs, Message::Text(_)) => {
+                Err(Code::Invalid.because("the Yjs protocol has no text messages"))
+            }
+            (Protocol::Thin(_), Message::Binary(bytes)) => {
+                self.request(id, &caller, api::from_msgpack(bytes), || api::request_id(bytes, false))
+            }
+            (Protocol::Thin(_), Message::Text(text)) => {
+                let request = setdress_model::from_json(text).map_err(|error| Code::Invalid.because(error));
+                self.request(id, &caller, request, || api::request_id(text, true))
+            }
+        };
+        if let Err(problem) = outcome {
+            self.close(id, problem);
+        }
+    }
+
+    pub(super) fn close(&mut self, id: PeerId, problem: Problem) {
+        self.leave(id);
+        self.outbox.closing.push((id, problem));
+    }
+
+    fn request(
+        &mut self,
+        peer: PeerId,
+        caller: &Caller,
+        request: Result<Request, Problem>,
+        request_id: impl FnOnce() -> Option<u64>,
+    ) -> Result<(), Problem> {
+        let (id, reply) = match request {
+            // A replica that holds an update which the room has not taken can never sync again.
+            Ok(Request { id, call: call @ api::Call::Update(..) }) => (id, Ok(self.call(caller, call)?)),
+            Ok(Request { id, call }) => (id, self.call(caller, call)),
+            Err(problem) => (request_id(), Err(problem)),
+        };
+        if id.is_some() || reply.is_err() {
+            self.outbox.events.push((peer, Event::Reply { id, reply: reply.unwrap_or_else(Reply::Refused) }));
+        }
+        Ok(())
+    }
+
+    fn receive_frame(&mut self, id: PeerId, caller: &Caller, bytes: &[u8]) -> Result<(), Problem> {
+        let malformed = |error| Code::Invalid.because(format_args!("bad message: {error}"));
+        let writes = caller.grant.role.has(Right::Edit);
+        let frame = Frame::parse(bytes).map_err(malformed)?;
+        match (self.peers.get(&id).and_then(|peer| peer.epoch), &frame) {
+            (Some(epoch), Frame::SyncStep2(update)) => {
+                return self.recover_edits(caller, epoch, update).and(Err(epochs::ended()));
+            }
+            // Its answer is on the way, and holds whatever this does.
+            (Some(_), _) => return Ok(()),
+            (None, _) => {}
+        }
+        match frame {
+            Frame::SyncStep1(clocks) => {
+                let clocks = Clocks::parse(clocks).map_err(malformed)?;
+                if let Some(epoch) = self.epoch_of(&clocks) {
+                    // The Rust client hands in its outbox by itself.
+                    match self.peers.get_mut(&id) {
+                        Some(peer) if writes && !peer.gets_events && peer.asked => peer.epoch = Some(epoch),
+                        _ => return Err(epochs::ended()),
+                    }
+                    return Ok(());
+                }
+                if let Some(probe) = self.authority.admit(&clocks).map_err(refusal)?.filter(|_| writes) {
+                    self.request_updates(id, &probe);
+                }
+                self.outbox.joining.retain(|(peer, _)| *peer != id);
+                self.outbox.joining.push((id, clocks));
+            }
+            // Stock clients always answer, and may pass on what they have from another tab.
+            Frame::SyncStep2(_) if !writes => {}
+            Frame::Update(update) if !writes => {
+                if self.authority.is_news(update).map_err(malformed)? {
+                    caller.grant.role.require(Right::Edit)?;
+                }
+            }
+            Frame::SyncStep2(update) => self.receive_update(id, caller, update, true)?,
+            Frame::Update(update) => self.receive_update(id, caller, update, false)?,
+            Frame::Awareness(entries) => {
+                for renewal in self.presences.receive(caller, &entries)? {
+                    self.outbox.first.push((id, renewal));
+                }
+            }
+            Frame::QueryAwareness => self.outbox.first.push((id, self.presences.awareness())),
+            Frame::Setdress(body) => self.request(id, caller, Ok(api::from_msgpack(body)?), || None)?,
+        }
+        Ok(())
+    }
+
+    fn receive_update(
+        &mut self,
+        id: PeerId,
+        caller: &Caller,
+        update: &[u8],
+        answers: bool,
+    ) -> Result<(), Problem> {
+        let outcome = self.take_update(caller, RevisionInfo::new(Action::Edit, String::new()), update);
+        let Some(peer) = self.peers.get_mut(&id) else { return Ok(()) };
+        peer.asked &= !answers;
+        match outcome {
+            Ok(_) => peer.failed_syncs = 0,
+            // The answer that is on its way was made after this update, and so holds it.
+            Err(Rejection::Gap) if peer.asked => {}
+            Err(Rejection::Gap) if peer.failed_syncs < MAX_FAILED_SYNCS => {
+                peer.failed_syncs += 1;
+                self.request_updates(id, &self.authority.clocks());
+            }
+            Err(Rejection::Gap) => return Err(Code::Unavailable.because(Rejection::Gap)),
+            Err(rejection) => return Err(refusal(rejection)),
+        }
+        Ok(())
+    }
+
+    fn request_updates(&mut self, id: PeerId, clocks: &Clocks) {
+        if let Some(peer) = self.peers.get_mut(&id) {
+            peer.asked = true;
+        }
+        self.outbox.first.push((id, Frame::SyncStep1(&clocks.encode()).encode().into()));
+    }
+
+    pub(super) fn greet(&mut self, peer: Option<PeerId>) -> Result<(), Problem> {
+        let id = peer.ok_or_else(|| Code::Invalid.because("only a websocket can be greeted"))?;
+        self.welcome(id);
+        Ok(())
+    }
+
+    fn welcome(&mut self, id: PeerId) {
+        let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.gets_events) else { return };
+        peer.gets_events = true;
+        let Grant { name, role, .. } = (*peer.grant).clone();
+        let conflicts = Event::Conflicts(self.index.conflict_count(&name));
+        let welcome =
+            Event::Welcome { level: self.record.id, name, role, peer: self.presences.client_of(id) };
+        self.outbox.welcomes.push((id, welcome));
+        self.outbox.events.extend([(id, Event::Locks(self.lock_list())), (id, conflicts)]);
+        self.count_peers();
+    }
+
+    fn count_peers(&mut self) {
+        self.outbox.replicas = self.peers.values().filter(|peer| peer.is_replica()).count();
+        self.outbox.thin_peers = self.peers.values().filter(|peer| peer.protocol != Protocol::Yjs).count();
+    }
+}

@@ -1,0 +1,270 @@
+//! Who is here. Yjs awareness and the other clients' presence are one table.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::BuildHasher,
+};
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use setdress_model::Author;
+use setdress_protocol::{
+    AwarenessEntry, Frame, SERVER_CLIENTS,
+    api::{Code, Peer, Presence, Problem, Time},
+};
+
+use super::{Caller, PeerId};
+
+/// Yjs clients forget a state, and give up on a server, after 30 silent seconds.
+const HEARTBEAT_MILLISECONDS: u64 = 12_000;
+/// Enough for dragging 10,000 nodes.
+const MAX_STATE_BYTES: usize = 4 << 20;
+const MAX_LISTED: usize = 50_000;
+/// Tabs of one browser speak for each other.
+const MAX_STATES_PER_CONNECTION: usize = 16;
+const KEPT_DEPARTURES: usize = 4096;
+const COLORS: [&str; 10] = [
+    "#e5484d", "#f76b15", "#e2a400", "#46a758", "#12a594", "#0091ff", "#5b5bd6", "#8e4ec6", "#d6409f",
+    "#ad7f58",
+];
+
+struct Entry {
+    account: Author,
+    clock: u64,
+    /// The connection and what it shows, until it leaves.
+    shown: Option<(PeerId, Presence)>,
+    /// A stock client's own state, which may hold more than presence.
+    state: Option<String>,
+}
+
+pub(super) struct PresenceTable {
+    /// By awareness client id.
+    entries: BTreeMap<u64, Entry>,
+    /// The ids that each connection shows.
+    owned: BTreeSet<(PeerId, u64)>,
+    changes: Changes,
+    renewed: Time,
+    /// Makes the ids of thin clients differ from those that stock clients remember from an earlier start.
+    salt: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Changes {
+    pub changed: BTreeSet<u64>,
+    /// Whether stock clients must hear something, and the states that they do not renew themselves.
+    pub heartbeat: bool,
+}
+
+impl PresenceTable {
+    pub fn new(salt: u32) -> Self {
+        Self {
+            entries: BTreeMap::new(),
+            owned: BTreeSet::new(),
+            changes: Changes::default(),
+            renewed: Time(0),
+            salt,
+        }
+    }
+
+    /// The awareness id of a connection that is not a stock client.
+    pub fn client_of(&self, peer: PeerId) -> u64 {
+        SERVER_CLIENTS + u64::from(self.salt.wrapping_add(peer as u32))
+    }
+
+    pub fn set(&mut self, caller: &Caller, presence: Presence) -> Result<(), Problem> {
+        let peer = caller
+            .peer
+            .ok_or_else(|| Code::Invalid.because("presence needs a websocket, which it ends with"))?;
+        if presence.selection.len().max(presence.drags.len()) > MAX_LISTED {
+            return Err(
+                Code::TooLarge.because(format_args!("presence may list at most {MAX_LISTED} objects"))
+            );
+        }
+        let (client, account) = (self.client_of(peer), caller.grant.name.clone());
+        let clock = self.entries.get(&client).map_or(1, |entry| entry.clock + 1);
+        self.show(client, peer, signed(presence, &account), account, clock, None);
+        Ok(())
+    }
+
+    /// Takes a stock client's awareness update. Gives frames that make it send a state again.
+    pub fn receive(&mut self, caller: &Caller, entries: &[AwarenessEntry]) -> Result<Vec<Bytes>, Problem> {
+        let (Some(peer), account) = (caller.peer, &caller.grant.name) else { return Ok(Vec::new()) };
+        let mut renewals = Vec::new();
+        for &AwarenessEntry { client, clock, state } in entries {
+            if state.len() > MAX_STATE_BYTES {
+                return Err(Code::TooLarge
+                    .because(format_args!("an awareness state may have at most {MAX_STATE_BYTES} bytes")));
+            }
+            // Stock clients pass on all that they hear, so only news of their own account counts.
+            match self.entries.get(&client) {
+                Some(known) if known.account != *account => continue,
+                Some(known) if state == "null" => {
+                    if known.shown.as_ref().is_some_and(|(owner, _)| *owner == peer) {
+                        self.depart(client, clock);
+                    }
+                    continue;
+                }
+                // It is back under a clock that others have seen it leave with. Told that it has left,
+                // it moves its clock on.
+                Some(known) if clock <= known.clock => {
+                    let gone = AwarenessEntry { client, clock: known.clock, state: "null" };
+                    if known.shown.is_none() {
+                        renewals.push(Frame::Awareness(vec![gone]).encode().into());
+                    }
+                    continue;
+                }
+                _ if client >= SERVER_CLIENTS => continue,
+                _ if !self.owned.contains(&(peer, client))
+                    && self.owned_by(peer).count() >= MAX_STATES_PER_CONNECTION =>
+                {
+                    continue;
+                }
+                _ => {}
+            }
+            let Ok(mut state) = serde_json::from_str::<Map<String, Value>>(state) else { continue };
+            let mut presence = Presence::deserialize(&state).unwrap_or_default();
+            if let Some(color) = state
+                .get("user")
+                .and_then(|user| user["color"].as_str())
+                .filter(|_| presence.color.is_empty())
+            {
+                color.clone_into(&mut presence.color);
+            }
+            let presence = signed(presence, account);
+            sign_state(&mut state, &presence);
+            let state = Some(Value::Object(state).to_string());
+            self.show(client, peer, presence, account.clone(), clock, state);
+        }
+        Ok(renewals)
+    }
+
+    fn show(
+        &mut self,
+        client: u64,
+        peer: PeerId,
+        presence: Presence,
+        account: Author,
+        clock: u64,
+        state: Option<String>,
+    ) {
+        let before =
+            self.entries.insert(client, Entry { account, clock, shown: Some((peer, presence)), state });
+        if let Some(Entry { shown: Some((owner, _)), .. }) = before {
+            self.owned.remove(&(owner, client));
+        }
+        self.owned.insert((peer, client));
+        self.changes.changed.insert(client);
+    }
+
+    fn owned_by(&self, peer: PeerId) -> impl Iterator<Item = u64> {
+        self.owned.range((peer, 0)..=(peer, u64::MAX)).map(|(_, client)| *client)
+    }
+
+    /// The entry stays, so that an echo of it cannot bring it back under another name.
+    fn depart(&mut self, client: u64, clock: u64) {
+        if let Some(entry) = self.entries.get_mut(&client) {
+            if let Some((owner, _)) = entry.shown.take() {
+                self.owned.remove(&(owner, client));
+            }
+            (entry.state, entry.clock) = (None, entry.clock.max(clock));
+            self.changes.changed.insert(client);
+        }
+    }
+
+    pub fn leave(&mut self, peer: PeerId) {
+        self.owned_by(peer).collect::<Vec<_>>().into_iter().for_each(|client| self.depart(client, 0));
+    }
+
+    pub fn renew(&mut self, now: Time) {
+        if now.0.abs_diff(self.renewed.0) >= HEARTBEAT_MILLISECONDS {
+            (self.renewed, self.changes.heartbeat) = (now, true);
+            self.entries.range_mut(SERVER_CLIENTS..).for_each(|(_, entry)| entry.clock += 1);
+        }
+        if self.entries.len() > self.owned.len() + KEPT_DEPARTURES {
+            self.entries
+                .retain(|client, entry| entry.shown.is_some() || self.changes.changed.contains(client));
+        }
+    }
+
+    pub fn take_changes(&mut self) -> Changes {
+        std::mem::take(&mut self.changes)
+    }
+
+    fn present(&self) -> impl Iterator<Item = u64> {
+        self.owned.iter().map(|(_, client)| *client)
+    }
+
+    pub fn peers(&self) -> Vec<Peer> {
+        self.peers_among(&self.present().collect())
+    }
+
+    pub fn peers_among(&self, clients: &BTreeSet<u64>) -> Vec<Peer> {
+        let shown = |client| Some(self.entries.get(client)?.shown.as_ref()?.1.clone());
+        clients.iter().map(|client| Peer { peer: *client, presence: shown(client) }).collect()
+    }
+
+    /// The frame that tells a stock client of everyone.
+    pub fn awareness(&self) -> Bytes {
+        self.frame(self.present())
+    }
+
+    pub fn awareness_of(&self, changes: &Changes) -> Bytes {
+        let renewed = self.present().filter(|client| changes.heartbeat && *client >= SERVER_CLIENTS);
+        self.frame(
+            changes.changed.iter().copied().chain(renewed.filter(|client| !changes.changed.contains(client))),
+        )
+    }
+
+    fn frame(&self, clients: impl Iterator<Item = u64>) -> Bytes {
+        let state = |entry: &Entry| match (&entry.state, &entry.shown) {
+            (Some(state), _) => state.clone(),
+            (None, Some((_, presence))) => {
+                #[derive(serde::Serialize)]
+                struct State<'a> {
+                    #[serde(flatten)]
+                    presence: &'a Presence,
+                    user: Value,
+                }
+                let user = json!({ "name": presence.name, "color": presence.color });
+                serde_json::to_string(&State { presence, user }).expect("presence has a JSON form")
+            }
+            (None, None) => "null".to_owned(),
+        };
+        let states: Vec<_> = clients
+            .filter_map(|client| self.entries.get(&client).map(|it| (client, it.clock, state(it))))
+            .collect();
+        let entries = states.iter().map(|(client, clock, state)| AwarenessEntry {
+            client: *client,
+            clock: *clock,
+            state,
+        });
+        Frame::Awareness(entries.collect()).encode().into()
+    }
+}
+
+/// Presence under its account's name, in a colour that is only a colour.
+fn signed(presence: Presence, account: &str) -> Presence {
+    let valid = presence
+        .color
+        .strip_prefix('#')
+        .is_some_and(|hex| hex.len() == 6 && hex.bytes().all(|it| it.is_ascii_hexdigit()));
+    let own = || {
+        COLORS[foldhash::quality::FixedState::default().hash_one(account) as usize % COLORS.len()].to_owned()
+    };
+    Presence {
+        name: account.to_owned(),
+        color: if valid { presence.color.clone() } else { own() },
+        ..presence
+    }
+}
+
+/// Yjs editors look for the name under `user`, so it stands there too.
+fn sign_state(state: &mut Map<String, Value>, presence: &Presence) {
+    let mut user = if let Some(Value::Object(user)) = state.remove("user") { user } else { Map::new() };
+    for holder in [&mut user, &mut *state] {
+        holder.insert("name".to_owned(), presence.name.as_str().into());
+        holder.insert("color".to_owned(), presence.color.as_str().into());
+    }
+    state.insert("user".to_owned(), user.into());
+}

@@ -1,0 +1,79 @@
+//! Files in and out of a level, and assets between levels.
+
+mod import;
+mod report;
+mod upload;
+
+use setdress_gltf::{Base, ExportOptions, Exported};
+use setdress_model::{Id, Kind, Write};
+use setdress_protocol::api::{Code, Problem};
+
+pub use import::{Import, related_level};
+pub use report::settle_report;
+pub use upload::{Upload, read_level};
+
+use crate::View;
+
+/// The space and key of the record of a level's latest exported revisions, newest first.
+const EXPORTS: &str = "exports";
+const KEPT_EXPORTS: usize = 8;
+
+fn refusal(error: setdress_gltf::Error) -> Problem {
+    match error.problem {
+        setdress_gltf::Problem::TooLarge(_) => Code::TooLarge.because(error),
+        _ => Code::Invalid.because(error),
+    }
+}
+
+/// A copy of assets that has yet to be submitted.
+pub struct PreparedCopy {
+    pub label: String,
+    pub writes: Vec<Write>,
+    /// What each asset is in this level.
+    pub copies: Vec<Id>,
+}
+
+impl View {
+    /// The state that `at` names as binary glTF, stamped for a later import, with its revision.
+    pub fn export(&self, at: Option<&str>) -> Result<(u64, Exported), Problem> {
+        let (revision, level) = self.state_at(at)?;
+        let stamp = Base { level: self.record().id, revision };
+        let options = ExportOptions { stamp: Some(stamp), ..Default::default() };
+        let blobs = |hash| self.timeline.store.granted_blob(&self.record().name, hash);
+        Ok((revision, setdress_gltf::export(&level, &blobs, &options).map_err(refusal)?))
+    }
+
+    fn exported_revisions(&self) -> Result<Vec<u64>, Problem> {
+        Ok(self.timeline.store.record(self.record(), EXPORTS, EXPORTS)?.unwrap_or_default())
+    }
+
+    /// Notes an export, so that a file that has lost its stamps can still find its base.
+    pub fn remember_export(&self, revision: u64) -> Result<(), Problem> {
+        let add = |earlier: Option<Vec<u64>>| {
+            let earlier = earlier.into_iter().flatten().filter(|earlier| *earlier != revision);
+            Ok([revision].into_iter().chain(earlier).take(KEPT_EXPORTS).collect())
+        };
+        self.timeline.store.change_record(self.record(), EXPORTS, EXPORTS, add).map(drop)
+    }
+
+    /// Works out a copy of assets from a state of `source`, and lets this level name their blobs.
+    pub fn prepare_copy(
+        &self,
+        source: &View,
+        at: Option<&str>,
+        assets: &[Id],
+    ) -> Result<PreparedCopy, Problem> {
+        let from = &source.record().name;
+        let (_, source) = source.state_at(at)?;
+        for id in assets {
+            if !source.is_live(*id) || !source.kind(*id).is_some_and(Kind::is_asset) {
+                return Err(Code::NotFound.because(format_args!("{from} has no asset {id}")));
+            }
+        }
+        let (writes, copies) = setdress_gltf::copy_assets(&self.level, &source, assets);
+        self.timeline.store.grant_blobs(&self.record().name, writes.iter().flat_map(Write::blobs))?;
+        let what =
+            if let [asset] = assets { source.title(*asset) } else { format!("{} assets", assets.len()) };
+        Ok(PreparedCopy { label: format!("Copy {what:.200} from {from}"), writes, copies })
+    }
+}

@@ -1,0 +1,309 @@
+//! A room, its clients, and the links between them.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use fastrand::Rng;
+use setdress_model::{Id, Kind, validate};
+use setdress_protocol::api::{
+    Call, Code, Grant, LockRequest, Problem, Reply, Role, Selection, Time, UnlockRequest,
+};
+use setdress_room::{Caller, Message, Outgoing, PeerId, Room};
+use setdress_store::{LevelRecord, Position, Revision, Store};
+
+use crate::{
+    client::{self, Client},
+    edits,
+    oracle::{Counts, Oracle},
+    plan::{ClientKind, Operation, Plan},
+    terrain::EvaluatedWorld,
+};
+
+/// More rounds than any exchange needs. Corrections that beget corrections would go past it.
+const MAX_ROUNDS: usize = 16;
+
+struct Participant {
+    client: Box<dyn Client>,
+    terrain: EvaluatedWorld,
+    grant: Arc<Grant>,
+    peer: Option<PeerId>,
+    /// The epochs in which its document and its connection began.
+    epochs: [usize; 2],
+    up: VecDeque<Message>,
+    /// An error is the close frame.
+    down: VecDeque<Result<Message, Problem>>,
+}
+
+impl Participant {
+    fn is_handing_in(&self) -> bool {
+        self.peer.is_some() && self.epochs[0] < self.epochs[1]
+    }
+}
+
+pub struct Simulation {
+    store: Arc<Store>,
+    record: LevelRecord,
+    room: Room,
+    participants: Vec<Participant>,
+    oracle: Oracle,
+    random: Rng,
+    now: Time,
+    counts: Counts,
+}
+
+impl Simulation {
+    pub fn new(store: Arc<Store>, plan: &Plan) -> Result<Self> {
+        let mut random = Rng::with_seed(plan.seed);
+        let record = setdress_room::create(
+            &store,
+            &Id::random().to_string(),
+            None,
+            "start".into(),
+            String::new(),
+            &edits::first_level(plan.has_terrain),
+        )?;
+        let participant = |(index, kind): (usize, &ClientKind)| {
+            let grant = Grant::new(&index.to_string(), Role::Editor).into();
+            Ok(Participant {
+                client: client::new(*kind, random.u64(1..1 << 48))?,
+                terrain: EvaluatedWorld::default(),
+                grant,
+                peer: None,
+                epochs: [0; 2],
+                up: [].into(),
+                down: [].into(),
+            })
+        };
+        let participants = plan.clients.iter().enumerate().map(participant).collect::<Result<_>>()?;
+        let room = Room::load(store.clone(), record.clone(), random.u32(..))?;
+        Ok(Self {
+            store,
+            record,
+            room,
+            participants,
+            oracle: Oracle::default(),
+            random,
+            now: Time::now(),
+            counts: Counts::default(),
+        })
+    }
+
+    pub fn run(mut self, plan: &Plan) -> Result<Counts> {
+        self.settle()?;
+        for (serial, step) in &plan.steps {
+            self.now.0 += 100;
+            self.room.set_time(self.now);
+            self.step(*serial, *step, plan)?;
+        }
+        self.settle()?;
+        let (level, revision) = (self.room.level().clone(), self.room.revision());
+        validate(&level)?;
+        let afresh = EvaluatedWorld::default().follow(&level)?;
+        for Participant { client, terrain, grant, .. } in &mut self.participants {
+            let shown = terrain.follow(&client.shown().unwrap_or_default())?;
+            ensure!(shown == afresh, "client {} has another terrain or scatter", grant.name);
+        }
+        let conflicts = self.call(0, Call::Conflicts)?;
+
+        // Coming back with nothing new changes nothing, whoever has restarted.
+        self.restart()?;
+        self.settle()?;
+        ensure!(
+            self.room.revision() == revision && *self.room.level() == level,
+            "a restart changed the level"
+        );
+        ensure!(self.call(0, Call::Conflicts)? == conflicts, "a restart changed the conflicts");
+        setdress_room::check(&self.store, &self.record)?;
+
+        let mut revisions = Vec::new();
+        self.store.replay(&self.record, Position::default(), |batch| {
+            batch
+                .revisions
+                .numbers()
+                .try_for_each(|number| batch.revisions.get(number).map(|it| revisions.push(it)))
+        })?;
+        let Reply::Conflicts(conflicts) = conflicts else { bail!("{conflicts:?} is no list of conflicts") };
+        self.oracle.judge(&revisions, &conflicts, plan.solo, &mut self.counts).map_err(|error| {
+            let line =
+                |it: &Revision| format!("\n{} by {}, {}: {:?}", it.number, it.author, it.label, it.deltas);
+            anyhow!("{error}{}", revisions[1..].iter().map(line).collect::<String>())
+        })?;
+        Ok(self.counts)
+    }
+
+    fn step(&mut self, serial: u32, step: Operation, plan: &Plan) -> Result<()> {
+        match step {
+            // Nothing can save what a stock client writes between handing in its edits and being closed.
+            Operation::Edit(index, _)
+                if plan.clients[index] == ClientKind::Stock && self.participants[index].is_handing_in() => {}
+            Operation::Edit(index, seed) => {
+                let (client, has_model) = (
+                    &mut self.participants[index].client,
+                    matches!(plan.clients[index], ClientKind::Replica { .. }),
+                );
+                if let Some(edit) =
+                    client.shown().and_then(|level| edits::edit(&level, seed, serial, has_model))
+                {
+                    self.oracle.wrote(index, &client.edit(edit), false);
+                }
+                if let Some(level) = plan.has_terrain.then(|| client.shown()).flatten() {
+                    self.participants[index].terrain.follow(&level)?;
+                }
+            }
+            Operation::Undo(index) | Operation::Redo(index) => {
+                let redo = matches!(step, Operation::Redo(_));
+                let client = &mut self.participants[index].client;
+                if !client.ask(if redo { Call::Redo } else { Call::Undo }) {
+                    self.oracle.wrote(
+                        index,
+                        &client.take_back_offline(Id::LEVEL.derive(serial.to_le_bytes()), redo),
+                        true,
+                    );
+                } else if plan.solo {
+                    // An editor waits for its undo, or its artist would be editing what is no longer there.
+                    self.settle()?;
+                }
+            }
+            Operation::Ask(index, seed) => self.ask(index, &mut Rng::with_seed(seed)),
+            Operation::Up(index, count) => self.up(index, count),
+            Operation::Down(index, count) => self.down(index, count)?,
+            Operation::Exchange(index) => {
+                self.up(index, usize::MAX);
+                self.commit()?;
+                self.down(index, usize::MAX)?;
+            }
+            Operation::Commit => self.commit()?,
+            Operation::Drop(index) => self.drop_link(index),
+            Operation::Connect(index) => self.connect(index),
+            Operation::Crash(index) => {
+                self.drop_link(index);
+                self.participants[index].client.crash(self.random.u64(1..1 << 48))?;
+            }
+            Operation::Checkpoint => {
+                self.commit()?;
+                let written = self.room.capture(true, self.random.bool()).write()?;
+                self.room.adopt(written);
+            }
+            Operation::Epoch => {
+                self.commit()?;
+                self.room.start_epoch(self.random.u32(..));
+                self.counts.epochs += 1;
+                self.commit()?;
+            }
+            Operation::Restart => self.restart()?,
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, index: usize, random: &mut Rng) {
+        let client = &mut self.participants[index].client;
+        let nodes = client
+            .shown()
+            .map(|level| level.of_kind(Kind::Node).iter().map(|(id, _)| *id).collect::<Vec<_>>());
+        let objects = random.choice(nodes.unwrap_or_default()).into_iter().collect();
+        client.ask(match random.u8(..4) {
+            0 | 1 => Call::Lock(LockRequest { objects, subtree: random.bool(), seconds: Some(5) }),
+            2 => Call::Unlock(UnlockRequest::default()),
+            _ => Call::ApplyConflicts(Selection { all: true, ..Selection::default() }),
+        });
+    }
+
+    fn call(&mut self, index: usize, call: Call) -> Result<Reply> {
+        Ok(self.room.call(&Caller { grant: self.participants[index].grant.clone(), peer: None }, call)?)
+    }
+
+    fn connect(&mut self, index: usize) {
+        let participant = &mut self.participants[index];
+        if participant.peer.is_none() {
+            let peer = *participant.peer.insert(self.random.u64(..));
+            participant.epochs[1] = self.counts.epochs;
+            participant.client.connected();
+            self.room.join(peer, participant.grant.clone(), participant.client.protocol());
+        }
+    }
+
+    fn drop_link(&mut self, index: usize) {
+        let participant = &mut self.participants[index];
+        participant.peer.take().into_iter().for_each(|peer| self.room.leave(peer));
+        participant.client.disconnected();
+        (participant.up, participant.down) = Default::default();
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        (0..self.participants.len()).for_each(|index| self.drop_link(index));
+        self.room = Room::load(self.store.clone(), self.record.clone(), self.random.u32(..))?;
+        self.counts.restarts += 1;
+        Ok(())
+    }
+
+    fn up(&mut self, index: usize, count: usize) {
+        let participant = &mut self.participants[index];
+        if let Some(peer) = participant.peer {
+            participant.up.extend(participant.client.take_messages());
+            participant
+                .up
+                .drain(..count.min(participant.up.len()))
+                .for_each(|message| self.room.receive(peer, &message));
+        }
+    }
+
+    fn down(&mut self, index: usize, count: usize) -> Result<()> {
+        for _ in 0..count {
+            let participant = &mut self.participants[index];
+            match participant.down.pop_front() {
+                None => break,
+                Some(Ok(message)) => participant.client.receive(&message)?,
+                Some(Err(problem)) => {
+                    ensure!(problem.error.contains("new document"), "client {index} was closed: {problem}");
+                    if problem.code == Code::Conflict {
+                        participant.epochs[0] = self.counts.epochs;
+                        participant.client.outdated(self.random.u64(1..1 << 48));
+                    }
+                    self.drop_link(index);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        for (peer, outgoing) in self.room.commit()? {
+            let Some(participant) =
+                self.participants.iter_mut().find(|participant| participant.peer == Some(peer))
+            else {
+                continue;
+            };
+            match outgoing {
+                Outgoing::Message(message) => participant.down.push_back(Ok(message)),
+                Outgoing::Stream(messages) => participant.down.extend(messages.map(Ok)),
+                Outgoing::Close(problem) => participant.down.push_back(Err(problem)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Connects everyone, and carries messages until there are none. Then all must show one level.
+    fn settle(&mut self) -> Result<()> {
+        let everyone = 0..self.participants.len();
+        for round in 0.. {
+            ensure!(round < MAX_ROUNDS, "the messages never end");
+            everyone.clone().for_each(|index| self.connect(index));
+            everyone.clone().for_each(|index| self.up(index, usize::MAX));
+            self.commit()?;
+            if self.participants.iter().all(|participant| participant.down.is_empty()) {
+                break;
+            }
+            everyone.clone().try_for_each(|index| self.down(index, usize::MAX))?;
+        }
+        for Participant { client, grant, .. } in &self.participants {
+            let level = self.room.level();
+            ensure!(
+                client.agrees(level),
+                "client {} has diverged: {:?}",
+                grant.name,
+                client.shown().map(|shown| level.diff(&shown))
+            );
+        }
+        Ok(())
+    }
+}
