@@ -89,6 +89,11 @@ impl Level {
         }
     }
 
+    /// Whether the object itself is deleted, whatever is above it.
+    pub fn is_marked_deleted(&self, id: Id) -> bool {
+        self.object(id).is_some_and(|object| object.flag(&field::DELETED))
+    }
+
     /// Every object, deleted or not, in no particular order.
     pub fn all(&self) -> impl Iterator<Item = (Id, &Object)> {
         self.objects.iter().map(|(id, object)| (*id, object))
@@ -113,7 +118,7 @@ impl Level {
 
     /// The objects of one kind, deleted or not, in no particular order. Only nodes have to be searched for.
     pub fn ids_of_kind(&self, kind: Kind) -> impl Iterator<Item = Id> {
-        let searched = (kind == Kind::Node).then(|| self.all()).into_iter().flatten();
+        let searched = self.all().take(if kind == Kind::Node { usize::MAX } else { 0 });
         let nodes = searched.filter(|(_, object)| object.kind() == Some(Kind::Node)).map(|(id, _)| id);
         nodes.chain(self.kinds.get(&kind).into_iter().flat_map(|ids| ids.iter().copied()))
     }
@@ -208,11 +213,18 @@ impl Level {
         }
         let old = self.object(id).cloned().unwrap_or_default();
         self.indexes_mut().replace(id, &old, &new);
-        _ = if new.is_empty() { self.objects.remove(&id) } else { self.objects.insert(id, new.clone()) };
+        if new.is_empty() {
+            self.objects.remove(&id);
+        } else {
+            self.objects.insert(id, new.clone());
+        }
         if old.kind() != new.kind() {
-            [(&old, false), (&new, true)]
-                .into_iter()
-                .for_each(|(object, is)| self.list(id, object.kind(), is));
+            if let Some(ids) = self.ids_of_kind_mut(old.kind()) {
+                ids.remove(&id);
+            }
+            if let Some(ids) = self.ids_of_kind_mut(new.kind()) {
+                ids.insert(id);
+            }
         }
         if old.is_empty()
             || [field::KIND, field::DELETED, field::PARENT].iter().any(|it| old.get(it) != new.get(it))
@@ -224,12 +236,10 @@ impl Level {
         }
     }
 
-    /// Notes that an object is of `kind`, or no longer is.
-    fn list(&mut self, id: Id, kind: Option<Kind>, is_of_kind: bool) {
-        if let Some(kind) = kind.filter(|kind| *kind != Kind::Node) {
-            let ids = Arc::make_mut(self.kinds.entry(kind).or_default());
-            _ = if is_of_kind { ids.insert(id) } else { ids.remove(&id) };
-        }
+    /// Nodes are most of a level, and are not listed.
+    fn ids_of_kind_mut(&mut self, kind: Option<Kind>) -> Option<&mut HashSet<Id>> {
+        let kind = kind.filter(|kind| *kind != Kind::Node)?;
+        Some(Arc::make_mut(self.kinds.entry(kind).or_default()))
     }
 
     fn indexes(&self) -> &Indexes {
@@ -252,39 +262,21 @@ fn is_idle(object: &Object) -> bool {
 /// Takes the objects as they are. [`validate`](crate::validate) says whether they make sense together.
 impl FromIterator<(Id, Object)> for Level {
     fn from_iter<I: IntoIterator<Item = (Id, Object)>>(objects: I) -> Self {
-        let (mut unsettled, mut parents, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        let note = |(id, object): &(Id, Object)| {
-            let mut fields = object.stored();
-            let is_node =
-                fields.next().is_some_and(|(field, kind)| field == field::KIND && kind.0[1..] == *b"node");
-            let place = fields
-                .find(|(it, _)| it.number == field::DELETED.number || it.number >= field::PARENT.number);
-            match place.filter(|_| is_node) {
-                Some((field::PARENT, id)) => {
-                    parents.extend(id.as_id().filter(|id| parents.last() != Some(id)))
-                }
-                Some((field::DELETED, _)) => {
-                    unsettled.push(*id);
-                    parents.extend(object.id(&field::PARENT));
-                }
-                _ => {}
+        let objects = objects.into_iter().filter(|(_, object)| !object.is_empty()).collect();
+        let mut level = Self { objects, ..Self::default() };
+        let (mut unsettled, mut parents) = (Vec::new(), HashSet::default());
+        for (&id, object) in level.objects.clone().iter() {
+            let (kind, parent) = (object.kind(), object.id(&field::PARENT));
+            if let Some(ids) = level.ids_of_kind_mut(kind) {
+                ids.insert(id);
             }
-            if !is_node {
-                others.push(*id);
+            if kind == Some(Kind::Node) {
+                parents.extend(parent);
             }
-        };
-        let mut level = Self { objects: objects.into_iter().inspect(note).collect(), ..Self::default() };
-        // Of two objects with one id, the later stands, so these are looked up again.
-        for id in others {
-            let object = level.object(id).cloned().unwrap_or_default();
-            level.list(id, object.kind(), true);
-            if object.is_empty() {
-                level.objects.remove(&id);
-            } else if object.has(&field::PARENT) || object.has(&field::DELETED) {
+            if object.has(&field::DELETED) || kind != Some(Kind::Node) && parent.is_some() {
                 unsettled.push(id);
             }
         }
-        let parents = HashSet::from_iter(parents);
         // All others are simply in the level.
         unsettled.extend(level.unusual(&parents).flat_map(|parent| level.indexes().children.to(parent)));
         level.settle(unsettled);

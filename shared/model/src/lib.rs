@@ -1,7 +1,11 @@
 //! What a Setdress level is, and how it may change.
 //!
-//! A [`Level`] is a set of [`Object`]s whose [`Field`]s the [`schema`] declares. An [`Edit`] is planned
-//! into [`Write`]s, [`rule`] accepts or holds each one, and what it accepts is a list of [`Delta`]s.
+//! A [`Level`] is a set of [`Object`]s whose [`Field`]s the [`schema`] declares. Nodes form a tree through their
+//! `parent`, and refer to assets such as meshes by id. Deleting only marks an object, so it can come back whole.
+//!
+//! Every change takes one way. An [`Edit`] is planned into [`Write`]s, each of which says what its author saw in
+//! the field. [`rule`] accepts each write or holds it as a conflict, and what it accepts is a list of [`Delta`]s.
+//! Nothing here does I/O, so the server, the Rust client and the simulation all run the same code.
 //!
 //! ```
 //! use setdress_model::{Command, Context, Edit, Id, Kind, Level, field, rule};

@@ -38,7 +38,9 @@ pub fn after(key: &str) -> String {
         Some(place) => {
             bytes[place] = DIGITS[digit(bytes[place]) + 1];
             bytes[place + 1..].fill(b'0');
-            bytes.extend((place == 0).then_some(b'0'));
+            if place == 0 {
+                bytes.push(b'0');
+            }
             bytes.into_iter().map(char::from).collect()
         }
         None => Some(format!("{key}V")).filter(|longer| is_valid(longer)).unwrap_or_else(|| key.to_owned()),
@@ -77,8 +79,11 @@ pub fn spread(low: &str, high: &str, count: usize) -> Option<Vec<String>> {
 }
 
 /// Gives each of some objects one of `copies` as its copy's id. Siblings with one key sort by id, so the copies
-/// are dealt out in the order of the originals.
-pub fn deal(originals: impl IntoIterator<Item = Id>, mut copies: Vec<Id>) -> impl Iterator<Item = (Id, Id)> {
+/// are given out in the order of the originals.
+pub fn assign_copy_ids(
+    originals: impl IntoIterator<Item = Id>,
+    mut copies: Vec<Id>,
+) -> impl Iterator<Item = (Id, Id)> {
     let mut originals: Vec<Id> = originals.into_iter().collect();
     originals.sort_unstable();
     copies.sort_unstable();

@@ -1,13 +1,13 @@
 //! The one rule for every change: each write is accepted, or held for its author to look at.
 
+mod deleted;
 mod validity;
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 pub use validity::validate;
 
-use crate::{BlobHash, Delta, Field, Home, Id, Level, Locks, Object, Value, field, locks::Guard};
+use crate::{BlobHash, Delta, Field, Id, Level, Locks, Object, Value, field, locks::Guard};
 
 /// Holding one write can put another at fault. No real edit needs this many rounds to settle.
 const MAX_ROUNDS: usize = 16;
@@ -41,6 +41,15 @@ impl Write {
             seen: Seen::Value(old),
             value,
         })
+    }
+
+    /// Every blob that its value names.
+    pub fn blobs(&self) -> Vec<BlobHash> {
+        let mut blobs = Vec::new();
+        if let Some(value) = &self.value {
+            value.for_each_leaf(&mut |leaf| blobs.extend(leaf.as_blob()));
+        }
+        blobs
     }
 }
 
@@ -132,7 +141,7 @@ pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling 
     }
 
     for round in 1.. {
-        hold_deleted(level, &mut candidates, &ruling.equal);
+        deleted::hold_deleted(level, &mut candidates, &ruling.equal);
         hold_with_parent(&mut candidates);
         ruling.accepted = deltas(&candidates);
         ruling.rehomed = level.apply(&ruling.accepted);
@@ -141,8 +150,10 @@ pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling 
         }
         level.unapply(&ruling.accepted);
         if round == MAX_ROUNDS {
-            let fault = (Reason::Cycle, "the edit has too many cycles to untangle".to_owned());
-            candidates.iter_mut().for_each(|it| _ = it.fault.get_or_insert_with(|| fault.clone()));
+            for candidate in not_held(&mut candidates) {
+                candidate.fault =
+                    Some((Reason::Cycle, "the edit has too many cycles to untangle".to_owned()));
+            }
         }
     }
     ruling.held.extend(candidates.into_iter().filter_map(|Candidate { write, fault, .. }| {
@@ -168,12 +179,7 @@ fn one_per_field(mut writes: Vec<Write>) -> Vec<Write> {
 
 /// What is wrong with a write whatever else its edit does.
 fn own_fault(level: &Level, write: &Write, current: Option<&Value>, context: &Context) -> Option<Fault> {
-    let mut missing = None;
-    write.value.iter().for_each(|value| {
-        value.for_each_leaf(&mut |leaf| {
-            missing = missing.or(leaf.as_blob().filter(|it| !(context.has_blob)(it)))
-        });
-    });
+    let missing = write.blobs().into_iter().find(|hash| !(context.has_blob)(hash));
     let unseen = match &write.seen {
         Seen::Current => false,
         Seen::Value(seen) => seen.as_ref() != current,
@@ -183,11 +189,11 @@ fn own_fault(level: &Level, write: &Write, current: Option<&Value>, context: &Co
         Some((Reason::Invalid, "it is written once".to_owned()))
     } else if let Some(hash) = missing {
         Some((Reason::Invalid, format!("blob {hash} has not been uploaded to this level")))
+    } else if unseen {
+        let what = if deletes(write) { "or built on".to_owned() } else { format!("{} of", write.field) };
+        Some((Reason::Changed, format!("someone else changed {what} {}", level.title(write.object))))
     } else {
-        unseen.then(|| {
-            let what = if deletes(write) { "or built on".to_owned() } else { format!("{} of", write.field) };
-            (Reason::Changed, format!("someone else changed {what} {}", level.title(write.object)))
-        })
+        None
     }
 }
 
@@ -195,7 +201,7 @@ fn by_object(candidates: &mut [Candidate]) -> impl Iterator<Item = &mut [Candida
     candidates.chunk_by_mut(|a, b| a.write.object == b.write.object)
 }
 
-fn standing(candidates: &mut [Candidate]) -> impl Iterator<Item = &mut Candidate> {
+fn not_held(candidates: &mut [Candidate]) -> impl Iterator<Item = &mut Candidate> {
     candidates.iter_mut().filter(|candidate| candidate.fault.is_none())
 }
 
@@ -215,63 +221,19 @@ fn deletes(write: &Write) -> bool {
     write.field == field::DELETED && write.value == Some(Value::Bool(true))
 }
 
-fn is_flagged(level: &Level, id: Id) -> bool {
-    level.object(id).is_some_and(|object| object.flag(&field::DELETED))
-}
-
 fn hold_locked(level: &Level, mut guard: Guard, candidates: &mut [Candidate]) {
     for group in by_object(candidates) {
         let subject = subject(level, group);
-        for Candidate { write, fault, .. } in standing(group) {
-            let lock = (guard.covering(level, subject))
-                .or_else(|| guard.enclosing(level, named_parent(write)?))
-                .or_else(|| deletes(write).then(|| guard.below(level, subject))?);
+        for Candidate { write, fault, .. } in not_held(group) {
+            let mut lock = guard.covering(level, subject);
+            if let Some(parent) = named_parent(write) {
+                lock = lock.or_else(|| guard.enclosing(level, parent));
+            } else if deletes(write) {
+                lock = lock.or_else(|| guard.below(level, subject));
+            }
             *fault = lock.map(|lock| {
                 (Reason::Locked, format!("{} has locked {}", lock.holder, level.title(lock.object)))
             });
-        }
-    }
-}
-
-/// Holds what would land in something that is deleted and that the edit does not restore.
-///
-/// Unsetting `deleted` says that an author means to restore a node, even one that is gone only with its
-/// parent. Only such a node can be moved out from below what is deleted.
-fn hold_deleted(level: &Level, candidates: &mut [Candidate], equal: &[(Id, Field)]) {
-    let writes = || candidates.iter().filter(|it| it.fault.is_none()).map(|it| &it.write);
-    let unset =
-        writes().filter(|write| write.field == field::DELETED && !deletes(write)).map(|write| write.object);
-    let restated = equal.iter().filter(|(id, field)| *field == field::DELETED && !is_flagged(level, *id));
-    // Each restored object, with the parent that it will have.
-    let mut restored: HashMap<Id, Option<Id>> =
-        unset.chain(restated.map(|(id, _)| *id)).map(|id| (id, level.parent(id))).collect();
-    for write in writes().filter(|write| write.field == field::PARENT) {
-        restored.entry(write.object).and_modify(|parent| *parent = named_parent(write));
-    }
-    let mut known = HashMap::<Id, bool>::default();
-    let mut stays_deleted = |id: Id| {
-        if restored.is_empty() {
-            return level.home(id) == Home::Deleted;
-        }
-        let mut path = Vec::new();
-        let above = |id: &Id| restored.get(id).copied().unwrap_or_else(|| level.parent(*id));
-        let verdict = std::iter::successors(Some(id), above).find_map(|id| {
-            path.push(id);
-            let kept = !restored.contains_key(&id) && is_flagged(level, id);
-            // Noting it now ends the walk at a cycle, which is held for being one.
-            known
-                .insert(id, false)
-                .or(kept.then_some(true))
-                .or((level.home(id) != Home::Deleted).then_some(false))
-        });
-        known.extend(path.into_iter().map(|id| (id, verdict == Some(true))));
-        verdict == Some(true)
-    };
-    for group in by_object(candidates) {
-        let subject = subject(level, group);
-        for Candidate { write, fault, .. } in standing(group).filter(|it| !deletes(&it.write)) {
-            let deleted = [subject].into_iter().chain(named_parent(write)).find(|id| stays_deleted(*id));
-            *fault = deleted.map(|id| (Reason::Deleted, format!("{} is deleted", level.title(id))));
         }
     }
 }
@@ -284,7 +246,7 @@ fn hold_with_parent(candidates: &mut [Candidate]) {
         if let Some(fault) =
             group.iter().find(|it| it.write.field == field::PARENT).and_then(|it| it.fault.clone())
         {
-            standing(group)
+            not_held(group)
                 .filter(|it| relative.contains(&it.write.field))
                 .for_each(|it| it.fault = Some(fault.clone()));
         }
@@ -295,8 +257,8 @@ fn deltas(candidates: &[Candidate]) -> Vec<Delta> {
     let groups = candidates.chunk_by(|a, b| a.write.object == b.write.object);
     let deltas = groups.map(|group| {
         let side = |pick: fn(&Candidate) -> &Option<Value>| -> Object {
-            let standing = group.iter().filter(|it| it.fault.is_none());
-            standing.filter_map(|it| Some((it.write.field.clone(), pick(it).clone()?))).collect()
+            let landing = group.iter().filter(|it| it.fault.is_none());
+            landing.filter_map(|it| Some((it.write.field.clone(), pick(it).clone()?))).collect()
         };
         Delta { id: group[0].write.object, before: side(|it| &it.current), after: side(|it| &it.write.value) }
     });

@@ -67,7 +67,7 @@ pub fn copy_assets(level: &Level, source: &Level, assets: &[Id]) -> (Vec<Write>,
             }
             let mut further: Vec<Id> = members.iter().map(|id| ids[id].derive("copy")).collect();
             ids.insert(*asset, further.swap_remove(0));
-            ids.extend(setdress_model::order::deal(members[1..].iter().copied(), further));
+            ids.extend(setdress_model::order::assign_copy_ids(members[1..].iter().copied(), further));
         }
     }
     let copies = closure.iter().map(|id| copy(*id, &ids)).filter(|(id, _)| level.object(*id).is_none());

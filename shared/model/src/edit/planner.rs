@@ -170,7 +170,8 @@ impl<'a> Planner<'a> {
 
     /// The id of a copy of each.
     pub fn new_ids(&mut self, originals: &[Id]) -> HashMap<Id, Id> {
-        order::deal(originals.iter().copied(), originals.iter().map(|_| self.new_id()).collect()).collect()
+        order::assign_copy_ids(originals.iter().copied(), originals.iter().map(|_| self.new_id()).collect())
+            .collect()
     }
 
     pub fn next_order(&mut self, parent: Option<Id>) -> String {

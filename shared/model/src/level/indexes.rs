@@ -27,8 +27,12 @@ impl Indexes {
     pub fn replace(&mut self, id: Id, old: &Object, new: &Object) {
         let ((old_parent, old_uses), (new_parent, new_uses)) = (links(old), links(new));
         if old_parent != new_parent {
-            old_parent.inspect(|parent| self.children.remove(*parent, id));
-            new_parent.inspect(|parent| self.children.add(*parent, id));
+            if let Some(parent) = old_parent {
+                self.children.remove(parent, id);
+            }
+            if let Some(parent) = new_parent {
+                self.children.add(parent, id);
+            }
         }
         if old_uses != new_uses {
             old_uses.into_iter().for_each(|target| self.users.remove(target, id));
@@ -52,12 +56,9 @@ impl Links {
     }
 
     fn remove(&mut self, target: Id, source: Id) {
-        let emptied = self
-            .0
-            .get_mut(&target)
-            .map(Arc::make_mut)
-            .is_some_and(|set| set.remove(&source) && set.is_empty());
-        if emptied {
+        let Some(sources) = self.0.get_mut(&target).map(Arc::make_mut) else { return };
+        sources.remove(&source);
+        if sources.is_empty() {
             self.0.remove(&target);
         }
     }

@@ -12,12 +12,12 @@ impl Level {
     /// The level ends as it began. It is borrowed mutably to look at the state before, where what has
     /// since been removed can still be listed.
     pub fn touched(&mut self, deltas: &[Delta]) -> Vec<(Id, Address)> {
-        let reshapes = |delta: &Delta| match delta.creates() {
-            // Its children may have come first, and been roots until now.
-            true => self.indexes().children.to(delta.id).next().is_some(),
-            false => {
-                [field::KIND, field::DELETED, field::PARENT, field::PREFAB].iter().any(|it| delta.touches(it))
+        let reshapes = |delta: &Delta| {
+            if delta.creates() {
+                // Its children may have come first, and been roots until now.
+                return self.indexes().children.to(delta.id).next().is_some();
             }
+            [field::KIND, field::DELETED, field::PARENT, field::PREFAB].iter().any(|it| delta.touches(it))
         };
         let mut found = HashMap::default();
         let mut rehomed = Vec::new();

@@ -154,7 +154,7 @@ impl Level {
     }
 
     fn derive_home(&self, id: Id) -> Home {
-        if self.object(id).is_some_and(|object| object.flag(&field::DELETED)) {
+        if self.is_marked_deleted(id) {
             return Home::Deleted;
         }
         match self.parent(id).map(|parent| (parent, self.home(parent))) {

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Candidate, Fault, Reason, standing};
+use super::{Candidate, Fault, Reason, not_held};
 use crate::{
     Field, Home, Id, Kind, Level, LevelError, Value, field,
     level::MAX_PREFAB_DEPTH,
@@ -43,11 +43,11 @@ pub fn validate(level: &Level) -> Result<(), LevelError> {
     Ok(())
 }
 
-/// Holds the standing writes that are at fault in `level`, which has them applied. Says if there were any.
+/// Holds the writes that are at fault in `level`, which has them applied. Says if there were any.
 pub(super) fn hold_faulty(level: &Level, candidates: &mut [Candidate]) -> bool {
     let mut checker = Checker { level, prefabs: HashMap::default() };
     let mut found = false;
-    for Candidate { write, fault, .. } in standing(candidates) {
+    for Candidate { write, fault, .. } in not_held(candidates) {
         *fault = checker.check(write.object, &write.field, write.value.as_ref()).err();
         found |= fault.is_some();
     }
@@ -248,6 +248,8 @@ impl Checker<'_> {
 }
 
 fn identifier(name: &str) -> Result<(), Fault> {
-    let valid = components::is_identifier(name);
-    valid.then_some(()).ok_or_else(|| invalid(format!("{name:?} must be 1 to 64 letters, digits, _ or -")))
+    if !components::is_identifier(name) {
+        return Err(invalid(format!("{name:?} must be 1 to 64 letters, digits, _ or -")));
+    }
+    Ok(())
 }
