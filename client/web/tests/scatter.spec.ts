@@ -130,6 +130,28 @@ test('a road levels and clears as it is drawn and dragged, and far trees stay', 
   expect(await server.all('yard', 'road')).toHaveLength(2)
 })
 
+test('points that are added and moved offline show at once and land in order', async ({ server, join }) => {
+  await meadow(server)
+  const ada = await join('Ada', 'editor')
+  await ada.look(...ABOVE)
+  await ada.page.keyboard.press('4')
+  await server.kill()
+  await expect(ada.connection).toContainText('Offline')
+  const drag = async (from: number, to = from) => {
+    await ada.brush([from, 0, 0], [to, 0, 0])
+    await ada.page.mouse.up()
+  }
+  for (const x of [-30, -15, 0, 30, 15]) await drag(x)
+  await drag(15, 20)
+  await expect(ada.page.getByRole('heading', { name: 'Point 4 of 5' })).toBeVisible()
+
+  await server.start()
+  await ada.saved()
+  const path = Object.entries((await server.all('yard', 'road'))[0]?.path as Record<string, Vector>).sort()
+  expect(path.map(([, [x]]) => Math.round(x) + 0)).toEqual([-30, -15, 0, 20, 30])
+  await expect(ada.page.getByRole('heading', { name: 'Point 4 of 5' })).toBeVisible()
+})
+
 test('a walker stands on the terrain, and is stopped by solid instances only', async ({ server, join }) => {
   const { terrain, cube } = await meadow(server)
   const hedge = (z: number, solid: boolean) => {

@@ -1,5 +1,4 @@
 import { readFile } from 'node:fs/promises'
-import { keyBetween } from '../src/model/road-path'
 import { add, meadow } from './meadow'
 import { greyPng } from './png'
 import { expect, test } from './fixtures'
@@ -236,15 +235,4 @@ test('ten thousand strokes add no row to the outliner, and few to any list', asy
   await rows.first().click()
   await ada.type('Stroke height', '3')
   await expect.poll(() => ada.height(99, 99)).toBe(3)
-})
-
-test("a road's new key sorts where it is wanted, and stays short at the ends", () => {
-  const keys = ['a0', 'a1']
-  for (let round = 0; round < 1000; round++) {
-    const place = [0, keys.length, (round * 7919) % keys.length, 2][round % 4]!
-    keys.splice(place, 0, keyBetween(keys[place - 1], keys[place]))
-  }
-  expect(keys).toEqual([...new Set(keys)].sort())
-  expect(Math.max(keys[0]!.length, keys.at(-1)!.length)).toBeLessThan(10)
-  expect(keyBetween('point 1', 'point 2')).toMatch(/^point 1./)
 })

@@ -3,6 +3,7 @@
 mod operations;
 mod planner;
 mod reuse;
+mod world;
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Field, Id, Kind, Level, Value, Write};
 use planner::Planner;
+pub use world::point_key;
 
 /// The longest label, in bytes.
 const MAX_LABEL: usize = 1024;
@@ -48,6 +50,7 @@ pub enum Op {
     MakeVariant,
     Revert,
     Unpack,
+    EditInstance,
 }
 
 /// One step of an edit. Which members it takes depends on `op`.
@@ -77,6 +80,9 @@ pub struct Command {
     /// For `reorder`: the sibling to go before, or none for the end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<Id>,
+    /// For `update`: the key or tag of the road's point that new ones follow, or "" for the start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
     /// For `delete`: delete an asset although it is in use.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force: bool,
@@ -95,6 +101,7 @@ impl Command {
             expect: BTreeMap::new(),
             parent: None,
             before: None,
+            after: None,
             force: false,
         }
     }

@@ -38,7 +38,7 @@ pub mod undo;
 mod value;
 
 pub use delta::Delta;
-pub use edit::{Command, Edit, EditError, Op, Plan};
+pub use edit::{Command, Edit, EditError, Op, Plan, point_key};
 pub use id::{BlobHash, Id, ParseError};
 pub use label::describe;
 pub use level::{Address, Home, JSON_FORMAT, Level, LevelError, LevelJson, Resolved};

@@ -47,6 +47,16 @@ pub fn after(key: &str) -> String {
     }
 }
 
+/// A short key below `key`, if there is room.
+pub fn before(key: &str) -> Option<String> {
+    let mut bytes = key.as_bytes().to_vec();
+    bytes.resize(3, b'0');
+    let Some(place) = bytes.iter().rposition(|byte| *byte != b'0') else { return between("", key) };
+    bytes[place] = DIGITS[digit(bytes[place]) - 1];
+    bytes[place + 1..].fill(b'z');
+    Some(bytes.into_iter().map(char::from).collect())
+}
+
 /// A key strictly between two others, if there is room. `low` may be empty, for the very start.
 pub fn between(low: &str, high: &str) -> Option<String> {
     if low >= high {

@@ -60,6 +60,7 @@ export interface Command {
     | 'make_variant'
     | 'revert'
     | 'unpack'
+    | 'edit_instance'
   id?: Id
   ids?: Id[]
   part?: Id[]
@@ -68,6 +69,7 @@ export interface Command {
   expect?: Values
   parent?: Id
   before?: Id
+  after?: string
 }
 
 export interface Edit {

@@ -3,10 +3,11 @@ import { parseExactly } from '../api/json'
 import type { Answer, Command, Edit, Fields, Id } from '../api/types'
 import { written } from './fields'
 import { errorText, showError } from './messages'
+import { updatedRoad } from './road-path'
 import { storage } from './storage'
 
 /** The order of what is added, until the server gives it one. It shows last, where the server will put it. */
-export const UNPLACED = '~'
+const UNPLACED = '~'
 
 export interface QueuedEdit {
   key: string
@@ -76,8 +77,10 @@ export class Outbox {
   }
 }
 
-function after({ op, kind = '', set = {} }: Command, object?: Fields): Fields | undefined {
+function after(command: Command, object?: Fields): Fields | undefined {
+  const { op, kind = '', set = {} } = command
   if (op === 'delete') return undefined
+  if (op === 'update' && object?.kind === 'road') return updatedRoad(object, command)
   return op === 'add' ? (object ?? written({ kind, order: UNPLACED }, set)) : object && written(object, set)
 }
 

@@ -2,6 +2,7 @@ import { computed, signal } from '@preact/signals'
 import type { Id, Vector } from '../api/types'
 import type { InstanceName } from '../api/world'
 import { type Level, ROOT } from './level'
+import { pointKey } from './road-path'
 import { preference } from './storage'
 
 export const WORLD_TOOLS = ['sculpt', 'paint', 'scatter', 'road'] as const
@@ -39,9 +40,9 @@ export class ToolState {
     layer: signal<Id | undefined>(undefined),
     scatter: signal<Id | undefined>(undefined),
     road: signal<Id | undefined>(undefined),
+    /** The key or the tag of the road's selected point. */
+    point: signal<string | undefined>(undefined),
   }
-  /** The key of the road's selected point. */
-  readonly point = signal<string | undefined>(undefined)
   /** The first point of a road that has no second yet. */
   readonly roadStart = signal<Vector | undefined>(undefined)
   readonly instance = signal<InstanceName | null>(null)
@@ -58,6 +59,10 @@ export class ToolState {
   readonly layer = computed(() => this.among(this.members('layer'), 'layer') ?? this.members('layer').at(-1))
   readonly scatter = computed(() => this.among(this.scatters(), 'scatter') ?? this.scatters()[0])
   readonly road = computed(() => this.among(this.members('road'), 'road'))
+  readonly point = computed(() => {
+    void this.level.assetVersion.value
+    return pointKey(this.level.get(this.road.value), this.chosen.point.value ?? '')
+  })
   readonly close: () => void
 
   constructor(private readonly level: Level) {

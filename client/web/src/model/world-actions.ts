@@ -7,7 +7,6 @@ import { type Exception, type InstanceName, MAX_LAYERS } from '../api/world'
 import { addObjects } from './actions'
 import type { Editor } from './editor'
 import { read, update } from './fields'
-import { UNPLACED } from './outbox'
 import { count, showMessage } from './messages'
 
 /** New layers take these in turn. */
@@ -112,6 +111,16 @@ export function exceptionOf(scatter: Fields | undefined, key: string): Exception
   return read(scatter, `exceptions.${key}`) ?? {}
 }
 
+export function editInstances(
+  scatter: Id,
+  seen: Fields,
+  keys: string[],
+  exception: Exception | null,
+): Command {
+  const set = Object.fromEntries(keys.map((key) => [`exceptions.${key}`, exception]))
+  return { ...update(scatter, seen, set), op: 'edit_instance' }
+}
+
 /** With no exception, the instance goes back to where it grew. A trial shows, and is not written. */
 export function setException(
   { session, level, world }: Editor,
@@ -119,10 +128,7 @@ export function setException(
   exception: Exception | null,
   { seen = level.get(scatter), isPreview = false } = {},
 ) {
-  // Erasing that came before its first move does not reach it where it is moved to.
-  const last = level.members(scatter, 'stroke').findLast((id) => level.get(id)?.order !== UNPLACED)
-  if (last && exception?.offset) exception = { after: level.get(last)?.order ?? 'a0', ...exception }
-  const commands = seen ? [update(scatter, seen, { [`exceptions.${key}`]: exception })] : []
+  const commands = seen ? [editInstances(scatter, seen, [key], exception)] : []
   const label = `${!exception ? 'Put back' : exception.removed ? 'Remove' : 'Move'} one of ${level.title(scatter)}`
   batch(() => {
     if (!isPreview) session.submit(commands, { targets: [scatter], label })
@@ -131,6 +137,7 @@ export function setException(
 }
 
 export function removeInstance(editor: Editor, instance: InstanceName) {
-  setException(editor, instance, { removed: true })
+  const old = exceptionOf(editor.level.get(instance.scatter), instance.key)
+  setException(editor, instance, { ...old, removed: true })
   editor.select([])
 }

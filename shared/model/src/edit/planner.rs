@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Command, EditError, Op, Plan};
+use super::{Command, EditError, Op, Plan, world::point_tag};
 use crate::{
     Address, Context, Delta, Field, Id, Kind, Level, Object, Reason, Seen, Value, Write, field, order, rule,
 };
@@ -79,6 +79,7 @@ impl<'a> Planner<'a> {
             Op::MakeVariant => ids.iter().try_for_each(|id| self.make_variant(*id, command)),
             Op::Revert => ids.iter().try_for_each(|id| self.revert(*id, &command.part)),
             Op::Unpack => ids.iter().try_for_each(|id| self.unpack(*id)),
+            Op::EditInstance => ids.iter().try_for_each(|id| self.edit_instances(*id, command)),
         }
     }
 
@@ -242,6 +243,9 @@ impl<'a> Planner<'a> {
     }
 
     fn update(&mut self, id: Id, command: &Command) -> Planned {
+        if command.part.is_empty() && command.set.keys().any(|field| point_tag(field).is_some()) {
+            return self.update_points(id, command);
+        }
         let address = self.address(id, &command.part)?;
         if !address.part.is_empty() && self.kind(address.id()).is_err() {
             self.create(address.id(), &address.empty_override())?;
@@ -348,11 +352,12 @@ fn check_members(command: &Command) -> Planned {
         (
             "set",
             !command.set.is_empty(),
-            matches!(op, Add | Update | Duplicate | Group | MakePrefab | MakeVariant),
+            matches!(op, Add | Update | Duplicate | Group | MakePrefab | MakeVariant | EditInstance),
         ),
-        ("expect", !command.expect.is_empty(), op == Update),
+        ("expect", !command.expect.is_empty(), matches!(op, Update | EditInstance)),
         ("parent", command.parent.is_some(), op == Reparent),
         ("before", command.before.is_some(), op == Reorder),
+        ("after", command.after.is_some(), op == Update),
         ("force", command.force, op == Delete),
     ];
     match members.into_iter().find(|(_, given, taken)| *given && !taken) {

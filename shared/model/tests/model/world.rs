@@ -1,6 +1,6 @@
 //! Terrain and what belongs to it, as objects among the others.
 
-use setdress_model::{Lock, Locks, Op, Reason};
+use setdress_model::{Lock, Locks, Op, Reason, point_key, schema::world::points};
 
 use super::*;
 
@@ -73,4 +73,62 @@ fn a_terrain_is_in_the_subtree_of_the_node_that_places_it() {
     let mut locks = Locks::default();
     locks.take(&level, lock("snow", "ben")).unwrap();
     assert_eq!(locks.take(&level, lock("group", "ana")).unwrap_err().object, id("snow"));
+}
+
+#[test]
+fn a_roads_new_key_sorts_where_it_is_wanted_and_stays_short_at_the_ends() {
+    let mut keys = vec!["a0".to_owned(), "a1".to_owned()];
+    for round in 0..1000 {
+        let place = [0, keys.len(), round * 7919 % keys.len(), 2][round % 4];
+        let low = keys[..place].last().map_or("", String::as_str);
+        keys.insert(
+            place,
+            point_key(low, keys.get(place).map(String::as_str), &format!("#{round}")).unwrap(),
+        );
+    }
+    assert!(keys.is_sorted_by(|a, b| a < b));
+    assert!(keys[0].len().max(keys[1001].len()) < 10);
+    assert_eq!(point_key("point 1", Some("point 2"), "#tag").unwrap(), "point 1#tag");
+    assert_eq!(point_key("aé", Some("a~é"), ""), None);
+}
+
+#[test]
+fn a_tag_adds_a_point_after_another_and_then_stands_for_it() {
+    let mut level = hills();
+    let path = json(r#"{"a0": [0, 0, 0], "a1Xq3z": [9, 0, 0]}"#);
+    make(&mut level, [member(Kind::Road, "lane", "hills").set(field::PATH, path)]);
+    let tag = |x: i32| format!("#{x:012}");
+    let set = |name: i32, x: i32| update("lane").set(field::PATH.entry(tag(name)), [x, 0, 0]);
+    let add = |x: i32, after: &str| Command { after: Some(after.to_owned()), ..set(x, x) };
+
+    // Two people add after one point, and a third after a point that is gone.
+    for command in [add(3, "a0"), add(2, "a0"), add(4, &tag(3)), add(1, ""), add(5, "a1"), set(10, 10)] {
+        make(&mut level, [command]);
+    }
+    let moved = |x| set(4, x).expect(field::PATH.entry(tag(4)), [4, 0, 0]);
+    make(&mut level, [moved(7)]);
+    assert_eq!(ruled(&mut level, [moved(8)]).held[0].reason, Reason::Changed);
+
+    let path = points(&level.get(id("lane")).unwrap().value(&field::PATH));
+    assert_eq!(path.iter().map(|point| point[0] as i32).collect::<Vec<_>>(), [1, 0, 2, 3, 7, 5, 9, 10]);
+}
+
+#[test]
+fn an_instance_remembers_the_last_stroke_before_its_first_move() {
+    let mut level = hills();
+    make(&mut level, [member(Kind::Scatter, "pines", "hills"), member(Kind::Stroke, "first", "pines")]);
+    let key = field::EXCEPTIONS.entry("1,2");
+    let edit = |seen, new| {
+        [Command::new(Op::EditInstance, [id("pines")])
+            .set(key.clone(), json(new))
+            .expect(key.clone(), json(seen))]
+    };
+
+    make(&mut level, edit("null", r#"{"offset": [0.1, 0, 0], "turn": 1}"#));
+    make(&mut level, [member(Kind::Stroke, "second", "pines")]);
+    make(&mut level, edit(r#"{"offset": [0.1, 0, 0], "turn": 1}"#, r#"{"offset": [2, 0, 0]}"#));
+
+    let expected = key.fit(&json(r#"{"after": "a0", "offset": [2, 0, 0], "turn": 1}"#));
+    assert_eq!(level.own(id("pines"), &key), Some(expected.unwrap()));
+    assert_eq!(ruled(&mut level, edit("null", r#"{"removed": true}"#)).held[0].reason, Reason::Changed);
 }

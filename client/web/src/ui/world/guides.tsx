@@ -5,7 +5,7 @@ import type { Fields, Id, Values, Vector } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import type { Viewport } from '../../viewport/viewport'
 import { BrushStroke, type SurfacePoint } from '../../viewport/tools/brush'
-import { curveThrough, pathOf } from '../../model/road-path'
+import { curveThrough, pathOf, updatedRoad } from '../../model/road-path'
 import { PointDrag } from '../../viewport/tools/road'
 import type { Terrain } from '../../scene/world/terrain'
 import { classes } from '../controls'
@@ -150,8 +150,8 @@ function Roads({ editor: { toolState, level }, viewport }: Props) {
   const builder = new PathBuilder(viewport, terrain)
   const held = toolState.road.value
   const start = toolState.roadStart.value
-  const dragged = gesture instanceof PointDrag && { [gesture.key]: gesture.point.toArray() }
-  const path = pathOf({ kind: 'road', path: { ...(level.get(held)?.path as Values), ...dragged } })
+  const road = level.get(held)
+  const path = pathOf(road && gesture instanceof PointDrag ? updatedRoad(road, gesture.command()) : road)
   const end = start ?? (path[0]?.[0] === toolState.point.value ? path[0] : path.at(-1))?.[1]
   const handle = (key: string, point: Vector, style: unknown) => {
     const place = builder.place(new Vector3(...point))

@@ -5,7 +5,13 @@ import type { Exception, InstanceName } from '../../api/world'
 import { setFields } from '../../model/actions'
 import { count } from '../../model/messages'
 import { formatInteger } from '../../model/numbers'
-import { addScatter, exceptionOf, removeInstance, setException } from '../../model/world-actions'
+import {
+  addScatter,
+  editInstances,
+  exceptionOf,
+  removeInstance,
+  setException,
+} from '../../model/world-actions'
 import { activeViewport } from '../active-viewport'
 import { Button, Glyph, Menu, Problem, Search, Section } from '../controls'
 import { accept, withAsset } from '../dragging'
@@ -79,7 +85,7 @@ function Scatter({ editor, id }: Props & { id: Id }) {
   const { parent, exceptions = {} } = level.get(id) as { parent?: Id; exceptions?: Record<string, Exception> }
   const removed = Object.keys(exceptions).filter((key) => exceptions[key]!.removed)
   const restore = () =>
-    setFields(editor, [id], () => Object.fromEntries(removed.map((key) => [`exceptions.${key}`, null])))
+    editor.session.submit([editInstances(id, level.get(id)!, removed, null)], { targets: [id] })
   const onTerrain = <Name,>(...names: Name[]) => (parent ? names : [])
   return (
     <>

@@ -173,7 +173,7 @@ export function Roads({ editor }: TerrainProps) {
   const road = toolState.road.value
   const choose = (id?: Id) => {
     toolState.chosen.road.value = id
-    toolState.point.value = toolState.roadStart.value = undefined
+    toolState.chosen.point.value = toolState.roadStart.value = undefined
   }
   return (
     <>

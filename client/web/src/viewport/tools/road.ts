@@ -1,6 +1,6 @@
 import { Line3, type Ray, Vector3 } from 'three'
 import { newId } from '../../api/json'
-import type { Fields, Id, Vector } from '../../api/types'
+import type { Command, Fields, Id, Vector } from '../../api/types'
 import { MAX_POINTS } from '../../api/world'
 import { addObjects, setFields } from '../../model/actions'
 import type { Editor } from '../../model/editor'
@@ -10,7 +10,7 @@ import { removeAll, unusedName } from '../../model/world-actions'
 import type { Gesture, ToolHost } from './gesture'
 import { type SurfacePoint, draggedTo, toMillimetres } from './brush'
 import type { Heightfield } from '../../scene/world/heightfield'
-import { SAMPLES_PER_SPAN, curveThrough, keyBetween, pathOf } from '../../model/road-path'
+import { SAMPLES_PER_SPAN, curveThrough, isPointTag, newPointTag, pathOf } from '../../model/road-path'
 import type { Terrain } from '../../scene/world/terrain'
 
 const GRAB_PIXELS = 9
@@ -19,7 +19,7 @@ const GRAB_PIXELS = 9
 export interface RoadHit {
   road: Id
   key?: string
-  between?: { keys: [string, string]; point: Vector3 }
+  between?: { after: string; point: Vector3 }
 }
 
 /** Points go before lines, and the chosen road before others. */
@@ -50,7 +50,7 @@ export function roadAt(
       if (!(line.at(share, new Vector3()).distanceTo(pointer) < GRAB_PIXELS)) continue
       const span = Math.floor(index / SAMPLES_PER_SPAN)
       const point = curve[index]!.lerp(curve[index + 1]!, share)
-      return { road, between: { keys: [path[span]![0], path[span + 1]![0]], point } }
+      return { road, between: { after: path[span]![0], point } }
     }
   }
   return undefined
@@ -66,22 +66,19 @@ export function pressRoad(
   const { toolState, level } = editor
   const held = toolState.road.peek()
   const keys = pathOf(level.get(roadHit?.road ?? held)).map(([key]) => key)
-  const drag = (key: string, point: Vector3) => {
+  const drag = (point: Vector3, after = '', key = newPointTag()) => {
     if (!keys.includes(key) && keys.length >= MAX_POINTS)
       throw new Error(`A road has at most ${count(MAX_POINTS, 'point')}.`)
-    return new PointDrag(editor, terrain, roadHit?.road ?? held!, key, point)
+    return new PointDrag(editor, terrain, roadHit?.road ?? held!, key, after, point)
   }
   if (roadHit) toolState.chosen.road.value = roadHit.road
-  if (roadHit?.key)
-    return drag(roadHit.key, new Vector3(...(read(level.get(roadHit.road), `path.${roadHit.key}`) as Vector)))
-  if (roadHit?.between)
-    return held ? drag(keyBetween(...roadHit.between.keys), roadHit.between.point) : undefined
+  if (roadHit?.key) {
+    const point = new Vector3(...(read(level.get(roadHit.road), `path.${roadHit.key}`) as Vector))
+    return drag(point, keys[keys.indexOf(roadHit.key) - 1], roadHit.key)
+  }
+  if (roadHit?.between) return held ? drag(roadHit.between.point, roadHit.between.after) : undefined
   if (!spot) return undefined
-  if (held)
-    return drag(
-      toolState.point.peek() === keys[0] ? keyBetween('', keys[0]) : keyBetween(keys.at(-1)),
-      spot.point,
-    )
+  if (held) return drag(spot.point, toolState.point.peek() === keys[0] ? '' : keys.at(-1))
 
   const [start, point] = [toolState.roadStart.peek(), toMillimetres(spot.point)]
   toolState.roadStart.value = start ? undefined : point
@@ -90,17 +87,17 @@ export function pressRoad(
   const name = unusedName(editor, 'Road', toolState.members('road'))
   const set = { name, parent: toolState.terrain.peek(), path: { a0: start, a1: point }, layer: layers[1] }
   toolState.chosen.road.value = addObjects(editor, [{ id: newId(), kind: 'road', set }])
-  toolState.point.value = 'a1'
+  toolState.chosen.point.value = 'a1'
   return undefined
 }
 
 /** Removes the selected point, or the road if that leaves no line or no point is selected. */
 export function removeFromRoad(editor: Editor, road: Id) {
   const keys = pathOf(editor.level.get(road)).map(([key]) => key)
-  const index = keys.indexOf(editor.toolState.point.peek() ?? '')
+  const index = keys.indexOf(editor.toolState.point.peek())
   if (index < 0 || keys.length <= 2) return removeAll(editor, [road])
   setFields(editor, [road], () => ({ [`path.${keys[index]}`]: null }))
-  editor.toolState.point.value = keys[index - 1] ?? keys[1]
+  editor.toolState.chosen.point.value = keys[index - 1] ?? keys[1]
 }
 
 /** Moves one point over the ground or, with Shift, up and down. */
@@ -113,13 +110,14 @@ export class PointDrag implements Gesture {
     private readonly editor: Editor,
     private readonly terrain: Terrain,
     readonly road: Id,
-    readonly key: string,
-    public point: Vector3,
+    private readonly key: string,
+    private readonly after: string,
+    private point: Vector3,
   ) {
     this.seen = editor.level.get(road)!
     this.heightfield = terrain.heightfield
     this.hasChanged = !read(this.seen, `path.${key}`)
-    editor.toolState.point.value = key
+    editor.toolState.chosen.point.value = key
     if (this.hasChanged) editor.world.draft([this.command()])
   }
 
@@ -141,7 +139,8 @@ export class PointDrag implements Gesture {
     editor.world.draft([])
   }
 
-  private command() {
-    return update(this.road, this.seen, { [`path.${this.key}`]: toMillimetres(this.point) })
+  command(): Command {
+    const command = update(this.road, this.seen, { [`path.${this.key}`]: toMillimetres(this.point) })
+    return isPointTag(this.key) ? { ...command, after: this.after } : command
   }
 }

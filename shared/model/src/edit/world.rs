@@ -1,0 +1,119 @@
+//! The keys of a road's points and the exceptions of a scatter, which no client works out for itself.
+//!
+//! A road's points are in the order of their keys. A client that adds one must name it before the server has
+//! answered, to show it and to edit it again offline. So it makes up a *tag*, and the planner gives the point
+//! a key that sorts where it belongs and ends in the tag. The tag stands for that key from then on.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Command,
+    planner::{Planned, Planner},
+};
+use crate::{Field, Id, Value, field, order};
+
+/// The tag that a field such as `path.#0123456789ab` names.
+pub(super) fn point_tag(field: &Field) -> Option<&str> {
+    let tag = field.key().filter(|_| field.whole() == field::PATH)?;
+    let letters = tag.strip_prefix('#')?;
+    (letters.len() >= 12 && order::is_valid(letters)).then_some(tag)
+}
+
+/// A key for a road's point that sorts between two others and ends in `tag`, if there is room. `low` is empty
+/// for a first point, and a last has no `high`.
+pub fn point_key(low: &str, high: Option<&str>, tag: &str) -> Option<String> {
+    // A key may go on with a tag, or with whatever a script chose.
+    fn digits(key: &str) -> &str {
+        key.split(|letter: char| !letter.is_ascii_alphanumeric()).next().unwrap_or_default()
+    }
+    let short = match high {
+        None => Some(order::after(digits(low))),
+        Some(high) if low.is_empty() => order::before(digits(high)),
+        Some(high) => order::between(digits(low), digits(high)),
+    };
+    let fits = |key: &String| low < key.as_str() && high.is_none_or(|high| key.as_str() < high);
+    short.map(|short| short + tag).filter(fits).or(Some(format!("{low}{tag}")).filter(fits))
+}
+
+impl Planner<'_> {
+    /// An update of a road, with a key in the place of each tag.
+    pub(super) fn update_points(&mut self, road: Id, command: &Command) -> Planned {
+        self.preview();
+        let points = self.level.object(road).map(|road| road.entries(&field::PATH)).unwrap_or_default();
+        let keys: Vec<&str> = points.iter().map(|(key, _)| &**key).collect();
+        let tagged = |field: &Field| {
+            let tag = point_tag(field)?;
+            keys.iter().copied().find(|key| key.ends_with(tag))
+        };
+        let low = match &command.after {
+            Some(after) if point_tag(&field::PATH.entry(after)).is_none() => Some(after.as_str()),
+            Some(after) => tagged(&field::PATH.entry(after)),
+            None => None,
+        };
+        let mut low = low.or(keys.last().copied()).unwrap_or_default().to_owned();
+        let high = keys.iter().copied().find(|key| *key > low.as_str());
+        let mut keyed = command.clone();
+        for (field, value) in &command.set {
+            let Some(tag) = point_tag(field) else { continue };
+            let key = match tagged(field) {
+                Some(key) => field::PATH.entry(key),
+                None => {
+                    let no_room =
+                        || format!("after: no key sorts next after {low:?}; use keys such as a0 and a1");
+                    low = point_key(&low, high, tag).ok_or_else(no_room)?;
+                    field::PATH.entry(&low)
+                }
+            };
+            if let Some(seen) = keyed.expect.remove(field) {
+                keyed.expect.insert(key.clone(), seen);
+            }
+            keyed.set.remove(field);
+            keyed.set.insert(key, value.clone());
+        }
+        self.set(&road.into(), &keyed)
+    }
+
+    /// Lays the members that a command gives over the exceptions that its author saw.
+    pub(super) fn edit_instances(&mut self, scatter: Id, command: &Command) -> Planned {
+        let last_stroke = self.level.live_children(Some(scatter)).map(|id| self.level.order(id)).max();
+        let mut update = command.clone();
+        for (field, value) in &mut update.set {
+            if field.whole() != field::EXCEPTIONS || field.key().is_none() {
+                return Err(format!("{field}: this op sets only fields such as \"exceptions.12,-34\""));
+            }
+            let mut old = self.level.own(scatter, field).unwrap_or(Value::Null);
+            if let Some(seen) = update.expect.get_mut(field) {
+                // Until the server answers, an author does not know the `after` of their own last edit.
+                let known = |exception: &Value| {
+                    let mut members = members(field.fit(exception).as_ref().unwrap_or(exception));
+                    members.remove("after");
+                    members
+                };
+                if known(seen) == known(&old) {
+                    *seen = old.clone();
+                }
+                old = seen.clone();
+            }
+            // Null drops the exception, and anything else that is no map is refused as usual.
+            if value.as_map().is_some() {
+                let mut new = members(&old);
+                new.remove("removed");
+                // What was erased before its first move does not reach an instance where it is moved to.
+                if let Some(order) = last_stroke
+                    && value.get("offset").is_some()
+                    && old.get("offset").is_none()
+                {
+                    new.insert("after".to_owned(), order.into());
+                }
+                new.extend(members(value));
+                *value = Value::map(new);
+            }
+        }
+        self.set(&scatter.into(), &update)
+    }
+}
+
+fn members(exception: &Value) -> BTreeMap<String, Value> {
+    let members = exception.as_map().unwrap_or_default().iter();
+    members.map(|(name, value)| (name.to_string(), value.clone())).collect()
+}
