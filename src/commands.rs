@@ -125,6 +125,16 @@ commands! {
 pub use serve::{client_files, init_logs, stop_signal, supervisor};
 pub use worker::start_worker;
 
+/// `COUNT` numbers with commas between them, in brackets or not.
+fn numbers<const COUNT: usize>(text: &str) -> Result<[f32; COUNT], String> {
+    let number = |text: &str| text.trim().parse().ok().filter(|number: &f32| number.is_finite());
+    let numbers: Option<Vec<f32>> =
+        text.trim_matches(['[', ']', '(', ')', ' ']).split(',').map(number).collect();
+    numbers
+        .and_then(|it| it.try_into().ok())
+        .ok_or_else(|| format!("expected {COUNT} numbers with commas between"))
+}
+
 /// Print a shell's completion script
 #[derive(clap::Args)]
 struct Completions {

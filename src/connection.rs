@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use setdress_sdk::{Client, Remote, api::check_name};
 use setdress_store::OWNER_TOKEN_FILE;
@@ -54,16 +54,16 @@ impl Logins {
 
     pub fn load() -> Result<Self> {
         let Ok(path) = Self::path() else { return Ok(Self::default()) };
-        let parse = |text: String| {
-            serde_json::from_str(&text)
-                .with_context(|| format!("{} is damaged; delete it and log in again", path.display()))
-        };
-        read_if_present(&path)?.map_or_else(|| Ok(Self::default()), parse)
+        let Some(text) = read_if_present(&path)? else { return Ok(Self::default()) };
+        serde_json::from_str(&text)
+            .with_context(|| format!("{} is damaged; delete it and log in again", path.display()))
     }
 
     pub fn save(&self) -> Result<()> {
         let path = Self::path()?;
-        path.parent().map(fs::create_dir_all).transpose()?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
         crate::files::write_private(&path, &serde_json::to_vec_pretty(self)?)
     }
 }
@@ -85,14 +85,16 @@ impl Connection {
     }
 
     pub fn url(&self) -> Result<String> {
-        let given = self.server.clone().filter(|url| !url.is_empty());
-        let chosen = match given {
-            Some(url) => Some(url),
-            // Naming a data folder is asking for its server.
-            None if self.data.is_some() => self.local(URL_FILE)?,
-            None => Logins::load()?.current.map_or_else(|| self.local(URL_FILE), |url| Ok(Some(url)))?,
-        };
-        normalised(chosen.as_deref().unwrap_or(DEFAULT_ADDRESS))
+        if let Some(url) = self.server.as_ref().filter(|url| !url.is_empty()) {
+            return normalised(url);
+        }
+        // Naming a data folder is asking for its server.
+        if self.data.is_none()
+            && let Some(url) = Logins::load()?.current
+        {
+            return normalised(&url);
+        }
+        normalised(self.local(URL_FILE)?.as_deref().unwrap_or(DEFAULT_ADDRESS))
     }
 
     pub fn client(&self) -> Result<Client> {
@@ -100,17 +102,18 @@ impl Connection {
         if let Some(token) = self.token.as_ref().filter(|token| !token.is_empty()) {
             return Ok(Client::new(&url, token)?);
         }
-        let owner = || match self.local(URL_FILE)? {
-            Some(local) if normalised(&local)? == url => self.local(OWNER_TOKEN_FILE),
-            _ => Ok(None),
-        };
-        let token = Logins::load()?.tokens.remove(&url).map_or_else(owner, |token| Ok(Some(token)))?;
-        let missing = || {
-            anyhow!(
-                "no token for {url}: give --token or run `setdress login`, or start a server here with `setdress serve`"
-            )
-        };
-        Ok(Client::new(&url, &token.ok_or_else(missing)?)?)
+        if let Some(token) = Logins::load()?.tokens.get(&url) {
+            return Ok(Client::new(&url, token)?);
+        }
+        if let Some(local) = self.local(URL_FILE)?
+            && normalised(&local)? == url
+            && let Some(token) = self.local(OWNER_TOKEN_FILE)?
+        {
+            return Ok(Client::new(&url, &token)?);
+        }
+        bail!(
+            "no token for {url}: give --token or run `setdress login`, or start a server here with `setdress serve`"
+        )
     }
 
     pub fn level(&self, name: &str) -> Result<Remote> {

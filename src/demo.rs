@@ -60,7 +60,7 @@ impl Demo {
             (Client::new(&format!("http://{}", server.address()), &token)?, CancellationToken::new());
         let serving = tokio::spawn(server.run(stop.clone().cancelled_owned()));
         let outcome = tokio::select! {
-            outcome = self.play(context, &owner) => outcome,
+            outcome = self.run_script(context, &owner) => outcome,
             () = interrupted => Ok(()),
         };
         stop.cancel();
@@ -68,7 +68,7 @@ impl Demo {
         outcome
     }
 
-    async fn play(&self, context: &Context, owner: &Client) -> Result<()> {
+    async fn run_script(&self, context: &Context, owner: &Client) -> Result<()> {
         let (remote, (harbour, blobs)) = (owner.level(LEVEL), level::harbour());
         remote.upload(blobs.into_iter().map(|(hash, bytes)| (hash, bytes.into())), |_, _| ()).await?;
         remote.create("Build the harbour", &harbour).await?;
@@ -76,36 +76,30 @@ impl Demo {
         let link = link(owner.url(), &token, Some(LEVEL));
         message(format_args!("The harbour is open at {link}\n"));
 
-        let crew = artists::Crew::hire(owner, LEVEL).await?;
-        crew.dress_the_quay(self.once).await?;
-        let files = self.build(&remote).await?;
+        let artists = artists::Artists::connect(owner, LEVEL).await?;
+        artists.run_edits(self.once).await?;
+        let files = self.draw_and_cook(&remote).await?;
         let result =
             json!({ "link": link, "server": owner.url(), "token": token, "level": LEVEL, "files": files });
         context.output.print(&result, |_| {
-            let files = files.iter().map(|path| format!("  {}", path.display()));
-            let next = [
-                String::new(),
-                format!("Open {link}"),
-                "or, in another terminal:".to_owned(),
-                format!("  export SETDRESS_URL={} SETDRESS_TOKEN={token}", owner.url()),
-                format!("  setdress log {LEVEL}"),
-            ];
-            let next = next.into_iter().filter(|_| !self.once);
-            [String::new(), "The previews, the pack and the patch:".to_owned()]
-                .into_iter()
-                .chain(files)
-                .chain(next)
-                .collect::<Vec<_>>()
+            let mut lines = vec![String::new(), "The previews, the pack and the patch:".to_owned()];
+            lines.extend(files.iter().map(|path| format!("  {}", path.display())));
+            if !self.once {
+                lines.extend([String::new(), format!("Open {link}"), "or, in another terminal:".to_owned()]);
+                lines.push(format!("  export SETDRESS_URL={} SETDRESS_TOKEN={token}", owner.url()));
+                lines.push(format!("  setdress log {LEVEL}"));
+            }
+            lines
         })?;
         if self.once {
             return Ok(());
         }
         message("\nThe artists carry on. Press Ctrl+C to end the demo.");
-        crew.potter().await
+        artists.keep_editing().await
     }
 
     /// Has the worker draw and cook the level as it was and as it is.
-    async fn build(&self, remote: &Remote) -> Result<Vec<PathBuf>> {
+    async fn draw_and_cook(&self, remote: &Remote) -> Result<Vec<PathBuf>> {
         let preview = Task::Preview { width: 1280, height: 720, camera: None, view: None, against: None };
         let pack = |base| Task::Pack { profile: "desktop".to_owned(), base };
         let jobs = [

@@ -40,23 +40,25 @@ pub fn bytes(bytes: &[u8]) -> Result<()> {
 }
 
 /// Users' text can hold line breaks and terminal escapes, which are shown and not obeyed.
-fn harmless(text: &str) -> String {
+fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    text.chars().for_each(|letter| {
+    for letter in text.chars() {
         if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
-    });
+    }
     shown
 }
 
 pub fn lines(lines: impl IntoIterator<Item: Display>) -> Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
-    lines.into_iter().try_for_each(|line| writeln!(out, "{}", harmless(&line.to_string())))?;
+    lines.into_iter().try_for_each(|line| writeln!(out, "{}", escape_controls(&line.to_string())))?;
     Ok(out.flush()?)
 }
 
 pub fn message(text: impl Display) {
-    // With standard error closed there is nowhere left to say so.
-    text.to_string().lines().for_each(|line| drop(writeln!(io::stderr(), "{}", harmless(line))));
+    for line in text.to_string().lines() {
+        // With standard error closed there is nowhere left to say so.
+        _ = writeln!(io::stderr(), "{}", escape_controls(line));
+    }
 }
 
 /// Rows as lines, with the columns aligned. With no rows, it is the one line `empty`.
@@ -69,7 +71,12 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>, empty:
         let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         cells.join("  ").trim_end().to_owned()
     };
-    if rows.is_empty() { vec![empty.to_owned()] } else { rows.iter().map(line).collect() }
+    or_line(rows.iter().map(line).collect(), empty)
+}
+
+/// These lines or, with none, the one line `empty`.
+pub fn or_line(lines: Vec<String>, empty: &str) -> Vec<String> {
+    if lines.is_empty() { vec![empty.to_owned()] } else { lines }
 }
 
 /// In this machine's time zone.
@@ -85,16 +92,11 @@ pub fn shown(value: Option<&Value>) -> String {
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
-    format!(
-        "{count} {noun}{}",
-        if count == 1 {
-            ""
-        } else if noun.ends_with("sh") {
-            "es"
-        } else {
-            "s"
-        }
-    )
+    match count {
+        1 => format!("1 {noun}"),
+        _ if noun.ends_with("sh") => format!("{count} {noun}es"),
+        _ => format!("{count} {noun}s"),
+    }
 }
 
 /// A spinner that becomes a bar once it hears how much there is to do. It shows only on a terminal, and
@@ -103,8 +105,9 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn new(doing: &str) -> Self {
-        let bar =
-            ProgressBar::new_spinner().with_message(harmless(doing)).with_finish(ProgressFinish::AndClear);
+        let bar = ProgressBar::new_spinner()
+            .with_message(escape_controls(doing))
+            .with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(120));
         Self(bar)
     }

@@ -73,10 +73,8 @@ fn terrain(random: &mut Rng, strokes: usize) -> Result<Level> {
     let land = Command::add(Kind::Terrain).id(id("land")).set(field::COLUMNS, SIDE).set(field::ROWS, SIDE);
     let layers = LAYERS.map(|name| Command::add(Kind::Layer).id(id(name)).set(field::PARENT, id("land")));
     let mut level = Level::default();
-    edit(
-        &mut level,
-        [land, Command::add(Kind::Node).set(field::TERRAIN, id("land"))].into_iter().chain(layers),
-    )?;
+    let node = Command::add(Kind::Node).set(field::TERRAIN, id("land"));
+    edit(&mut level, [land, node].into_iter().chain(layers))?;
     edit(&mut level, (0..strokes).map(|_| terrain_stroke(random)))?;
     Ok(level)
 }
@@ -88,39 +86,34 @@ fn changed_tiles(before: &World, after: &World) -> usize {
 fn strokes() -> Result<()> {
     let random = &mut Rng::with_seed(1);
     let (mut level, mut world) = (terrain(random, STROKES)?, World::default());
-    let (followed, whole) = timed(|| world.follow(&level, &no_blobs));
-    followed?;
+    let (updated, whole) = timed(|| world.update(&level, &no_blobs));
+    updated?;
     println!("| Change | Median | Slowest | Tiles, median | All of it takes |\n|---|---|---|---|---|");
     println!("| evaluate all | {whole:.2?} | | {} | |", world.hashes().count());
     let mut earlier: Vec<Id> = level.of_kind(Kind::Stroke).into_iter().map(|(id, _)| id).collect();
     for name in ["one more stroke", "undo of any earlier stroke"] {
         let (mut times, mut tiles) = (Vec::new(), Vec::new());
         for _ in 0..TRIALS {
-            let undoes = name.starts_with("undo");
-            edit(
-                &mut level,
-                [if undoes {
-                    Command::delete(earlier.pop().context("a stroke")?)
-                } else {
-                    terrain_stroke(random)
-                }],
-            )?;
+            let command = if name.starts_with("undo") {
+                Command::delete(earlier.pop().context("a stroke")?)
+            } else {
+                terrain_stroke(random)
+            };
+            edit(&mut level, [command])?;
             let before = world.clone();
-            let (followed, time) = timed(|| world.follow(&level, &no_blobs));
-            followed?;
+            let (updated, time) = timed(|| world.update(&level, &no_blobs));
+            updated?;
             times.push(time);
             tiles.push(changed_tiles(&before, &world));
         }
         times.sort_unstable();
         tiles.sort_unstable();
         let (median, slowest, tiles) = (times[TRIALS / 2], times[TRIALS - 1], tiles[TRIALS / 2]);
-        println!(
-            "| {name} | {median:.1?} | {slowest:.1?} | {tiles} | {:.0}x |",
-            whole.div_duration_f64(median)
-        );
+        let ratio = whole.div_duration_f64(median);
+        println!("| {name} | {median:.1?} | {slowest:.1?} | {tiles} | {ratio:.0}x |");
     }
     let mut fresh = World::default();
-    fresh.follow(&level, &no_blobs)?;
+    fresh.update(&level, &no_blobs)?;
     ensure!(changed_tiles(&fresh, &world) == 0, "following the edits gave another terrain");
     Ok(())
 }
@@ -138,11 +131,8 @@ fn patch() -> Result<()> {
         let (cooked, time) = timed(|| cooker.cook(&level, &no_blobs));
         let cooked = cooked?;
         let patch = pack(&cooked, Some(&base), &Packing::default())?;
-        let tiles: Vec<_> = patch
-            .entries()
-            .filter(|(key, _)| key.kind == Entry::Mesh)
-            .map(|(key, _)| cooked.mesh(key.id))
-            .collect::<Result<_, _>>()?;
+        let meshes = patch.entries().filter(|(key, _)| key.kind == Entry::Mesh);
+        let tiles: Vec<_> = meshes.map(|(key, _)| cooked.mesh(key.id)).collect::<Result<_, _>>()?;
         let is_theirs = |id| tiles.iter().flat_map(|tile| &tile.primitives).any(|it| it.geometry == id);
         ensure!(
             patch.entries().all(|(key, _)| key.kind == Entry::Mesh || is_theirs(key.id)),
@@ -177,11 +167,11 @@ fn instances() -> Result<()> {
     let count = |world: &World| world.scatter(id("wood")).map_or(0, |wood| wood.count());
     while count(&world) < 1_000_000 {
         document.write(&edit(&mut level, [stroke(random, id("wood"), "paint")])?, &[]);
-        world.follow(&level, &no_blobs)?;
+        world.update(&level, &no_blobs)?;
         strokes += 1;
     }
-    let (followed, evaluation) = timed(|| World::default().follow(&level, &no_blobs));
-    followed?;
+    let (updated, evaluation) = timed(|| World::default().update(&level, &no_blobs));
+    updated?;
     let cooked = Cooker::new(Profile::DESKTOP).cook(&level, &|_| Ok(spike.clone().into()))?;
     let cost = CostMeter::default().measure(&cooked)?;
     println!("| {} instances from {strokes} strokes | |\n|---|---|", count(&world));

@@ -5,7 +5,7 @@ use setdress_sdk::api;
 
 use super::{
     Context,
-    editing::{answer_lines, listed},
+    editing::{answer_lines, held_lines},
     history::change_lines,
 };
 use crate::{
@@ -27,21 +27,15 @@ impl Tag {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
         let row = |tag: &api::Tag| {
-            [
-                tag.name.clone(),
-                format!("revision {}", tag.revision),
-                tag.author.to_string(),
-                local_time(tag.time),
-            ]
+            let revision = format!("revision {}", tag.revision);
+            [tag.name.clone(), revision, tag.author.to_string(), local_time(tag.time)]
         };
-        match self.name {
-            Some(name) => context
+        let Some(name) = self.name else {
+            return context
                 .output
-                .print(&remote.tag(&name, self.at.as_deref()).await?, |tag| [row(tag).join("  ")]),
-            None => {
-                context.output.print(&remote.tags().await?, |tags| table(tags.iter().map(row), "No tags."))
-            }
-        }
+                .print(&remote.tags().await?, |tags| table(tags.iter().map(row), "No tags."));
+        };
+        context.output.print(&remote.tag(&name, self.at.as_deref()).await?, |tag| [row(tag).join("  ")])
     }
 }
 
@@ -81,13 +75,12 @@ pub struct Merge {
 impl Merge {
     pub async fn run(self, context: &Context) -> Result<()> {
         let merge = context.connection.level(&self.level)?.merge(&self.branch, self.dry_run).await?;
-        context.output.print(&merge, |merge| match self.dry_run {
-            true => {
-                let summary = format!("The merge would change {}.", counted(merge.changed, "object"));
-                [change_lines(&merge.objects), listed(&merge.answer.held, "would clash", ""), vec![summary]]
-                    .concat()
-            }
-            false => answer_lines(&merge.answer),
-        })
+        if !self.dry_run {
+            return context.output.print(&merge, |merge| answer_lines(&merge.answer));
+        }
+        let mut lines = change_lines(&merge.objects);
+        lines.extend(held_lines(&merge.answer.held, "would clash", ""));
+        lines.push(format!("The merge would change {}.", counted(merge.changed, "object")));
+        context.output.print(&merge, |_| lines)
     }
 }

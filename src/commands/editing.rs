@@ -23,18 +23,23 @@ pub fn answer_lines(answer: &Answer) -> Vec<String> {
         None => format!("Nothing changed. The level is at revision {}.", answer.revision),
     }];
     lines.extend(answer.created.iter().take(LISTED).map(|id| format!("  made {id}")));
-    lines.extend(listed(&answer.skipped, "skipped", ""));
-    lines.extend(listed(&answer.held, "held", "; see `setdress conflicts`"));
+    lines.extend(held_lines(&answer.skipped, "skipped", ""));
+    lines.extend(held_lines(&answer.held, "held", "; see `setdress conflicts`"));
     lines
 }
 
-pub fn listed(writes: &[Held], fate: &str, hint: &str) -> Vec<String> {
-    let heading = writes.first().map(|_| format!("{} {fate}{hint}:", counted(writes.len(), "write")));
-    let each = writes
-        .iter()
-        .take(LISTED)
-        .map(|held| format!("  {} = {}: {}", held.field, shown(held.value.as_ref()), held.detail));
-    heading.into_iter().chain(each).chain((writes.len() > LISTED).then(|| "  …".to_owned())).collect()
+pub fn held_lines(writes: &[Held], outcome: &str, hint: &str) -> Vec<String> {
+    if writes.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec![format!("{} {outcome}{hint}:", counted(writes.len(), "write"))];
+    for held in writes.iter().take(LISTED) {
+        lines.push(format!("  {} = {}: {}", held.field, shown(held.value.as_ref()), held.detail));
+    }
+    if writes.len() > LISTED {
+        lines.push("  …".to_owned());
+    }
+    lines
 }
 
 /// Make one edit, given in JSON
@@ -129,10 +134,8 @@ impl Edit {
         for text in &self.part {
             let prefab = part.last().or(ids.first()).and_then(|instance| level.prefab_of(*instance));
             let nodes = level.descendants(prefab.context("--part needs an instance of a prefab")?);
-            part.push(find_object(
-                &nodes.into_iter().filter_map(|id| Some((id, level.object(id)?.clone()))).collect(),
-                text,
-            )?);
+            let nodes = nodes.into_iter().filter_map(|id| Some((id, level.object(id)?.clone())));
+            part.push(find_object(&nodes.collect(), text)?);
         }
         let command = Command {
             part,
@@ -143,9 +146,8 @@ impl Edit {
             force: self.force,
             ..Command::new(self.op, ids)
         };
-        context
-            .output
-            .print(&remote.edit(&setdress_model::Edit::new(self.label, [command])).await?, answer_lines)
+        let edit = setdress_model::Edit::new(self.label, [command]);
+        context.output.print(&remote.edit(&edit).await?, answer_lines)
     }
 }
 

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures_util::TryStreamExt;
+use setdress_model::{Kind, field};
 use setdress_sdk::api::{self, ChangeKind, LogEntry, LogQuery, ObjectChange, RangeQuery};
 
 use super::{Context, editing::answer_lines};
 use crate::{
-    output::{self, counted, local_time, message, shown, table},
+    output::{self, counted, local_time, message, or_line, shown, table},
     source::{find_objects, find_optional, state_since, state_until},
 };
 
@@ -77,27 +78,28 @@ impl Log {
             }
         };
         context.output.print(&entries, |entries| table(entries.iter().map(log_row), "No edits."))?;
-        next.filter(|_| !json).inspect(|next| message(format_args!("For earlier edits, add --until {next}")));
+        if !json && let Some(next) = next {
+            message(format_args!("For earlier edits, add --until {next}"));
+        }
         Ok(())
     }
 }
 
 pub fn change_lines(objects: &[ObjectChange]) -> Vec<String> {
-    let lines = objects.iter().flat_map(|object| {
+    let mut lines = Vec::new();
+    for object in objects {
         let sign = ["+", "~", "-"][object.change as usize];
-        let fields =
-            object.fields.iter().filter(|it| it.field != setdress_model::field::KIND).map(|it| match object
-                .change
-            {
-                ChangeKind::Added => format!("    {}: {}", it.field, shown(it.after.as_ref())),
-                _ => {
-                    format!("    {}: {} -> {}", it.field, shown(it.before.as_ref()), shown(it.after.as_ref()))
-                }
+        let kind = object.kind.map_or("object", Kind::name);
+        lines.push(format!("{sign} {kind} {} ({})", object.name, object.object));
+        for change in object.fields.iter().filter(|change| change.field != field::KIND) {
+            let (before, after) = (shown(change.before.as_ref()), shown(change.after.as_ref()));
+            lines.push(match object.change {
+                ChangeKind::Added => format!("    {}: {after}", change.field),
+                _ => format!("    {}: {before} -> {after}", change.field),
             });
-        let kind = object.kind.map_or("object", setdress_model::Kind::name);
-        [format!("{sign} {kind} {} ({})", object.name, object.object)].into_iter().chain(fields)
-    });
-    lines.chain(objects.is_empty().then(|| "No differences.".to_owned())).collect()
+        }
+    }
+    or_line(lines, "No differences.")
 }
 
 /// Show what differs between two states, by object and field
@@ -118,12 +120,9 @@ impl Diff {
         let mut query = RangeQuery { from: self.from, to: self.to, limit: Some(100_000), after: None };
         let mut diff = remote.diff(&query).await?;
         while diff.next.is_some() {
-            query = RangeQuery {
-                from: Some(diff.from.to_string()),
-                to: Some(diff.to.to_string()),
-                after: diff.next,
-                ..query
-            };
+            query.from = Some(diff.from.to_string());
+            query.to = Some(diff.to.to_string());
+            query.after = diff.next;
             let page = remote.diff(&query).await?;
             diff.objects.extend(page.objects);
             diff.next = page.next;
@@ -199,9 +198,10 @@ impl Replay {
             }
             let count = counted(step.changes.objects.len() + step.changes.removed.len(), "object");
             let back = if step.changes.revision < step.edit.revision { ", taken back" } else { "" };
-            match context.output.json {
-                true => output::bytes(&[serde_json::to_vec(&step)?, vec![b'\n']].concat())?,
-                false => output::lines([format!("{} ({count}{back})", log_row(&step.edit).join("  "))])?,
+            if context.output.json {
+                output::bytes(&[serde_json::to_vec(&step)?, vec![b'\n']].concat())?;
+            } else {
+                output::lines([format!("{} ({count}{back})", log_row(&step.edit).join("  "))])?;
             }
         }
         Ok(())

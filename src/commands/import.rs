@@ -11,7 +11,7 @@ use setdress_sdk::{
     api::{self, ChangeKind, Code, ImportQuery, ImportReport, MAX_BLOB_BYTES, Origin, Parcel, ParcelFormat},
 };
 
-use super::{Context, editing::listed};
+use super::{Context, editing::held_lines};
 use crate::{
     level_file::{self, LevelFile},
     output::{Progress, counted, message},
@@ -159,7 +159,7 @@ impl Import {
         lines.extend((!report.created && added + updated + deleted > shown).then(|| "  …".to_owned()));
         let (fate, hint) =
             if self.dry_run { ("would be held", "") } else { ("held", "; see `setdress conflicts`") };
-        lines.extend(listed(&report.held, fate, hint));
+        lines.extend(held_lines(&report.held, fate, hint));
         if report.base_unknown && !report.held.is_empty() {
             lines.push(
                 "Say which state the file came from with --base, and only real conflicts are held."

@@ -66,16 +66,11 @@ impl Show {
             let resolved = resolved.or_else(|| level.resolved().find(|it| it.id == id));
             let resolved = resolved
                 .ok_or_else(|| anyhow::anyhow!("{} is deleted, or was never made", level.title(id)))?;
-            let row = |(field, value): (setdress_model::Field, setdress_model::Value)| {
-                let from = resolved
-                    .from
-                    .get(&field)
-                    .map_or_else(String::new, |from| format!("from {}", level.title(*from)));
-                [field.to_string(), value.to_string(), from]
-            };
-            let rows = [["id".to_owned(), id.to_string(), String::new()]]
-                .into_iter()
-                .chain(resolved.object.fields().map(row));
+            let mut rows = vec![["id".to_owned(), id.to_string(), String::new()]];
+            for (field, value) in resolved.object.fields() {
+                let from = resolved.from.get(&field).map(|from| format!("from {}", level.title(*from)));
+                rows.push([field.to_string(), value.to_string(), from.unwrap_or_default()]);
+            }
             return context.output.print(&resolved.object, |_| table(rows, ""));
         } else if context.output.json {
             return output::bytes(&level.to_json(loaded.revision));
@@ -92,10 +87,8 @@ fn outline(level: &Level, name: &str, revision: u64) -> Vec<String> {
         kinds.entry(kind).or_default().push(id);
     }
     let counts: Vec<_> = kinds.iter().map(|(kind, ids)| counted(ids.len(), kind.name())).collect();
-    let mut lines = vec![format!(
-        "{name}, revision {revision}: {}",
-        if counts.is_empty() { "empty".to_owned() } else { counts.join(", ") }
-    )];
+    let counts = if counts.is_empty() { "empty".to_owned() } else { counts.join(", ") };
+    let mut lines = vec![format!("{name}, revision {revision}: {counts}")];
     let others = kinds
         .into_iter()
         .filter(|(kind, _)| ![Kind::Node, Kind::Override].contains(kind))

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use setdress_sdk::api::{Approval, ApprovalRequest, NewThread, Thread, ThreadUpdate, Viewpoint};
 
-use super::Context;
+use super::{Context, numbers};
 use crate::{
-    output::{Progress, local_time, table},
+    output::{Progress, local_time, or_line, table},
     source::{find_optional, state_until},
 };
 
@@ -41,30 +41,18 @@ pub struct Comment {
     all: bool,
 }
 
-fn numbers<const N: usize>(text: &str) -> Result<[f32; N], String> {
-    let parts = text
-        .trim_matches(['[', ']', '(', ')', ' '])
-        .split(',')
-        .map(|part| part.trim().parse().ok().filter(|it: &f32| it.is_finite()));
-    parts
-        .collect::<Option<Vec<_>>>()
-        .and_then(|parts| parts.try_into().ok())
-        .ok_or_else(|| format!("give {N} numbers, with commas between"))
-}
-
 fn thread_lines(thread: &Thread) -> Vec<String> {
-    let pins =
-        [thread.object.map(|id| format!(", on {id}")), thread.point.map(|point| format!(", at {point:?}"))];
-    let resolved = thread.resolved_by.as_ref().map(|name| format!(", resolved by {name}"));
-    let notes: String = pins.into_iter().chain([resolved]).flatten().collect();
-    let comments = thread.comments.iter().flat_map(|comment| {
-        let lines = comment.text.lines().map(|line| format!("    {line}"));
-        [format!("  {}, {}", comment.author, local_time(comment.time))].into_iter().chain(lines)
-    });
-    [format!("Thread {}, about revision {}{notes}", thread.id, thread.revision)]
-        .into_iter()
-        .chain(comments)
-        .collect()
+    let object = thread.object.map(|id| format!(", on {id}")).unwrap_or_default();
+    let point = thread.point.map(|point| format!(", at {point:?}")).unwrap_or_default();
+    let resolved =
+        thread.resolved_by.as_ref().map(|name| format!(", resolved by {name}")).unwrap_or_default();
+    let mut lines =
+        vec![format!("Thread {}, about revision {}{object}{point}{resolved}", thread.id, thread.revision)];
+    for comment in &thread.comments {
+        lines.push(format!("  {}, {}", comment.author, local_time(comment.time)));
+        lines.extend(comment.text.lines().map(|line| format!("    {line}")));
+    }
+    lines
 }
 
 impl Comment {
@@ -89,10 +77,8 @@ impl Comment {
                 threads.retain(|thread| {
                     wanted.map_or(self.all || thread.resolved_by.is_none(), |id| id == thread.id)
                 });
-                let none = threads.is_empty().then(|| "No such threads.".to_owned());
-                return context.output.print(&threads, |threads| {
-                    threads.iter().flat_map(thread_lines).chain(none).collect::<Vec<_>>()
-                });
+                let lines = threads.iter().flat_map(thread_lines).collect();
+                return context.output.print(&threads, |_| or_line(lines, "No such threads."));
             }
         };
         context.output.print(&thread, thread_lines)

@@ -1,6 +1,6 @@
 //! Conflicts, locks and presence.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use setdress_model::{Id, field};
 use setdress_sdk::{
     Remote,
@@ -9,7 +9,7 @@ use setdress_sdk::{
 
 use super::{Context, editing::answer_lines};
 use crate::{
-    output::{counted, local_time, message, shown, table},
+    output::{counted, local_time, message, or_line, shown, table},
     source::{find_each, level_for},
 };
 
@@ -33,60 +33,50 @@ fn selection(words: &[String]) -> Result<Selection> {
             (_, Ok(id), _) => selection.ids.push(id),
             (_, _, Some(Ok(revision))) if selection.revision.is_none() => selection.revision = Some(revision),
             _ => {
-                return Err(anyhow!(
-                    "{word:?} chooses no conflict; give numbers, \"all\", or one revision such as \"r42\""
-                ));
+                bail!("{word:?} chooses no conflict; give numbers, \"all\", or one revision such as \"r42\"")
             }
         }
     }
     Ok(selection)
 }
 
-fn by_edit(conflicts: &[Conflict]) -> Vec<String> {
-    let edits = conflicts.chunk_by(|a, b| a.revision == b.revision).flat_map(|edit| {
-        let each = edit.iter().flat_map(|it| {
-            [
-                format!("  {}  {} of {}: {}", it.id, it.field, it.name, it.detail),
-                format!("       mine   {}", shown(it.value.as_ref())),
-                format!("       theirs {}", shown(it.theirs.as_ref())),
-            ]
-        });
-        [format!("r{} by {}: {}", edit[0].revision, edit[0].author, edit[0].label)].into_iter().chain(each)
-    });
-    edits.chain(conflicts.is_empty().then(|| "No conflicts.".to_owned())).collect()
+fn conflict_lines(conflicts: &[Conflict]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for edit in conflicts.chunk_by(|a, b| a.revision == b.revision) {
+        lines.push(format!("r{} by {}: {}", edit[0].revision, edit[0].author, edit[0].label));
+        for it in edit {
+            lines.push(format!("  {}  {} of {}: {}", it.id, it.field, it.name, it.detail));
+            lines.push(format!("       mine   {}", shown(it.value.as_ref())));
+            lines.push(format!("       theirs {}", shown(it.theirs.as_ref())));
+        }
+    }
+    or_line(lines, "No conflicts.")
 }
 
 impl Conflicts {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
         if !self.apply.is_empty() {
-            return context
-                .output
-                .print(&remote.apply_conflicts(&selection(&self.apply)?).await?, answer_lines);
+            let answer = remote.apply_conflicts(&selection(&self.apply)?).await?;
+            return context.output.print(&answer, answer_lines);
         } else if !self.dismiss.is_empty() {
             let dismissed = remote.dismiss_conflicts(&selection(&self.dismiss)?).await?;
             return context.output.print(&dismissed, |dismissed| {
                 [format!("Dismissed {}.", counted(dismissed.len(), "conflict"))]
             });
         }
-        remote
-            .notices()
-            .await?
-            .iter()
-            .for_each(|notice| message(format_args!("note: {}", notice.text.escape_debug())));
-        context.output.print(&remote.conflicts().await?, |conflicts| by_edit(conflicts))
+        for notice in remote.notices().await? {
+            message(format_args!("note: {}", notice.text.escape_debug()));
+        }
+        context.output.print(&remote.conflicts().await?, |conflicts| conflict_lines(conflicts))
     }
 }
 
 fn print_locks(context: &Context, locks: &Vec<LockInfo>) -> Result<()> {
     let row = |lock: &LockInfo| {
         let what = if lock.subtree { format!("{} and all below it", lock.name) } else { lock.name.clone() };
-        [
-            lock.object.to_string(),
-            what,
-            lock.holder.to_string(),
-            format!("until {}", local_time(lock.expires)),
-        ]
+        let until = format!("until {}", local_time(lock.expires));
+        [lock.object.to_string(), what, lock.holder.to_string(), until]
     };
     context.output.print(locks, |locks| table(locks.iter().map(row), "No locks."))
 }
@@ -112,11 +102,8 @@ impl Lock {
             return print_locks(context, &remote.locks().await?);
         }
         let seconds = self.length.map(|length| length.as_secs().try_into().unwrap_or(0));
-        let request = LockRequest {
-            objects: with_terrains(&remote, &self.objects).await?,
-            subtree: self.subtree,
-            seconds,
-        };
+        let objects = with_terrains(&remote, &self.objects).await?;
+        let request = LockRequest { objects, subtree: self.subtree, seconds };
         print_locks(context, &remote.lock(&request).await?)
     }
 }
@@ -161,13 +148,9 @@ impl Who {
         let row = |peer: &Peer| {
             let it = peer.presence.as_ref()?;
             let camera = it.camera.map_or_else(String::new, |camera| format!("at {:.1?}", camera.position));
-            Some([
-                it.name.clone(),
-                it.color.clone(),
-                format!("{} selected", it.selection.len()),
-                format!("{} dragged", it.drags.len()),
-                camera,
-            ])
+            let (selected, dragged) =
+                (format!("{} selected", it.selection.len()), format!("{} dragged", it.drags.len()));
+            Some([it.name.clone(), it.color.clone(), selected, dragged, camera])
         };
         let peers = context.connection.level(&self.level)?.peers().await?;
         context.output.print(&peers, |peers| table(peers.iter().filter_map(row), "Nobody is here."))

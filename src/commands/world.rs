@@ -5,16 +5,23 @@ mod road;
 mod scatter;
 mod terrain;
 
+use std::{collections::HashMap, path::Path};
+
 use anyhow::{Result, anyhow, bail};
-use setdress_model::{Command, Edit, Field, Id, Kind, Level, Value, field};
-use setdress_world::World;
+use setdress_model::{BlobHash, Command, Edit, Id, Kind, Level, Value, field};
+use setdress_sdk::Remote;
+use setdress_world::{
+    Heightmap, World,
+    edit::{self, Point},
+};
 
 pub use road::Road;
 pub use scatter::Scatter;
 pub use terrain::Terrain;
 
-use super::{Context, editing::answer_lines};
+use super::{Context, editing::answer_lines, numbers};
 use crate::{
+    files,
     output::{Progress, message},
     source::{Loaded, find_object},
 };
@@ -40,34 +47,10 @@ fn find(level: &Level, kinds: &[Kind], text: Option<&str>) -> Result<Id> {
     }
 }
 
-/// The layer or road of a terrain that has this name or id.
-fn member(level: &Level, terrain: Id, kind: Kind, text: &str) -> Option<Id> {
-    let is_meant =
-        |id: &Id| level.kind(*id) == Some(kind) && (level.name(*id) == text || id.to_string() == text);
-    level.children(Some(terrain)).into_iter().find(is_meant)
-}
-
-fn layer(level: &Level, terrain: Id, text: &str) -> Result<Id> {
-    let Some(layer) = member(level, terrain, Kind::Layer, text) else {
-        bail!("{} has no layer {text:?}; add it with `setdress terrain layer`", level.title(terrain))
-    };
-    Ok(layer)
-}
-
-/// `COUNT` numbers with commas between them.
-fn numbers<const COUNT: usize>(text: &str) -> Result<[f32; COUNT], String> {
-    let parsed: Option<Vec<f32>> =
-        text.split(',').map(|it| it.trim().parse().ok().filter(|it: &f32| it.is_finite())).collect();
-    parsed
-        .and_then(|it| it.try_into().ok())
-        .ok_or_else(|| format!("expected {COUNT} numbers with commas between"))
-}
-
-#[derive(Clone, Copy)]
-struct Point {
-    x: f32,
-    y: Option<f32>,
-    z: f32,
+fn find_layer(level: &Level, terrain: Id, text: &str) -> Result<Id> {
+    edit::find_child(level, terrain, Kind::Layer, text).ok_or_else(|| {
+        anyhow!("{} has no layer {text:?}; add it with `setdress terrain layer`", level.title(terrain))
+    })
 }
 
 #[derive(clap::Args)]
@@ -113,54 +96,34 @@ struct Brush {
     angle: Option<f32>,
 }
 
-/// How far a terrain reaches from its centre along X and Z.
-fn extent(level: &Level, terrain: Id) -> [f32; 2] {
-    let number = |field| level.value(terrain, &field).and_then(|it| it.as_f32()).unwrap_or_default();
-    [field::COLUMNS, field::ROWS].map(|count| (number(count) - 1.0) * number(field::SPACING) / 2.0)
-}
-
-fn off_terrain(level: &Level, terrain: Id, Point { x, z, .. }: Point) -> anyhow::Error {
-    let [across, down] = extent(level, terrain);
-    anyhow!("{x},{z} is off {}, which reaches {across},{down} from its centre", level.title(terrain))
-}
-
 impl Brush {
-    /// Refuses a stroke that is all to one side of the terrain, as one in the level's coordinates can be.
-    fn check_reach(&self, level: &Level, terrain: Id) -> Result<()> {
-        let radius =
-            self.radius.or(field::RADIUS.default_value().and_then(|it| it.as_f32())).unwrap_or_default();
-        let (points, [across, down]) = (self.points.parse()?, extent(level, terrain).map(|it| it + radius));
-        let beyond = |side: f32| {
-            points.iter().all(|it| it.x * side > across) || points.iter().all(|it| it.z * side > down)
-        };
-        if beyond(1.0) || beyond(-1.0) { Err(off_terrain(level, terrain, points[0])) } else { Ok(()) }
+    fn stroke(&self, level: &Level, parent: Id, tool: &str) -> Result<Command> {
+        let stroke = edit::add_stroke(level, parent, tool, &self.points.parse()?, self.radius)?;
+        let stroke = stroke.set(field::STRENGTH, self.strength).set(field::HARDNESS, self.hardness);
+        Ok(stroke.set(field::ANGLE, self.angle.map(f32::to_radians)))
     }
 
-    /// The commands that add a stroke, which also has `fields`.
-    async fn commands(
-        &self,
-        loaded: &Loaded,
-        holder: Id,
-        tool: &str,
-        fields: impl IntoIterator<Item = (Field, Value)>,
-    ) -> Result<Vec<Command>> {
-        let (mut commands, mut brush) = (Vec::new(), None);
-        if let Some(text) = &self.brush {
-            let (texture, adding) = heightmap::brush(loaded, text).await?;
-            commands.extend(adding);
-            brush = Some(texture);
-        }
-        let points = self.points.parse()?.into_iter().map(|it| [it.x, it.y.unwrap_or_default(), it.z]);
-        let stroke = (Command::add(Kind::Stroke).set(field::PARENT, holder).set(field::TOOL, tool))
-            .set(field::POINTS, Value::list(points))
-            .set(field::RADIUS, self.radius)
-            .set(field::STRENGTH, self.strength)
-            .set(field::HARDNESS, self.hardness)
-            .set(field::BRUSH, brush)
-            .set(field::ANGLE, self.angle.map(f32::to_radians));
-        commands.push(fields.into_iter().fold(stroke, |stroke, (field, value)| stroke.set(field, value)));
-        Ok(commands)
+    /// Makes a stroke, with the texture or the image file that --brush names.
+    async fn submit(&self, context: &Context, name: &str, level: &Level, stroke: Command) -> Result<()> {
+        let (texture, add_texture) = match &self.brush {
+            None => return submit(context, name, "", vec![stroke]).await,
+            Some(text) if Path::new(text).is_file() => {
+                let (path, file) = (Path::new(text), files::read(Path::new(text))?);
+                Heightmap::decode_brush(&file).map_err(|why| anyhow!("{text} is no brush: {why}"))?;
+                let image = upload(&context.connection.level(name)?, file).await?;
+                edit::brush_texture(level, &path.file_stem().unwrap_or_default().to_string_lossy(), image)
+            }
+            Some(text) => (find(level, &[Kind::Texture], Some(text))?, None),
+        };
+        let commands = add_texture.into_iter().chain([stroke.set(field::BRUSH, texture)]);
+        submit(context, name, "", commands.collect()).await
     }
+}
+
+async fn upload(remote: &Remote, file: Vec<u8>) -> Result<BlobHash> {
+    let hash = BlobHash::of(&file);
+    remote.upload([(hash, file.into())], |_, _| {}).await?;
+    Ok(hash)
 }
 
 /// The newest revision of a level on the server.
@@ -171,45 +134,31 @@ async fn load(context: &Context, level: &str) -> Result<Loaded> {
 }
 
 /// Makes an edit. An option that was not given is null in its command, and leaves its field alone.
-async fn submit(context: &Context, level: &str, label: String, mut commands: Vec<Command>) -> Result<()> {
-    for command in &mut commands {
+async fn submit(context: &Context, level: &str, label: &str, commands: Vec<Command>) -> Result<()> {
+    let mut edit = Edit::new(label, commands);
+    for command in &mut edit.commands {
         command.set.retain(|field, value| *value != Value::Null || field.key().is_some());
     }
-    context
-        .output
-        .print(&context.connection.level(level)?.edit(&Edit::new(label, commands)).await?, answer_lines)
+    context.output.print(&context.connection.level(level)?.edit(&edit).await?, answer_lines)
 }
 
 /// Evaluates here, so that a file needs no server.
-async fn evaluate(loaded: &mut Loaded) -> Result<World> {
-    let level = &loaded.level;
-    let brushes =
-        level.of_kind(Kind::Stroke).into_iter().filter_map(|(_, it)| level.get(it.id(&field::BRUSH)?));
-    let terrains = level.of_kind(Kind::Terrain).into_iter().map(|(_, terrain)| terrain);
-    let images: std::collections::BTreeSet<_> =
-        brushes.chain(terrains).flat_map(|object| object.blobs()).collect();
+async fn evaluate(loaded: &Loaded) -> Result<World> {
+    let mut fetched = HashMap::new();
     if let Some(remote) = &loaded.remote {
-        let fetched = remote.blobs(images.into_iter().collect(), |_, _| {}).await?;
-        loaded.blobs.extend(fetched.into_iter().map(|(hash, bytes)| (hash, bytes.into())));
+        let hashes = World::needed_blobs(&loaded.level).into_iter().collect();
+        fetched.extend(remote.blobs(hashes, |_, _| {}).await?);
     }
-    let (mut world, progress) = (World::default(), Progress::new("Evaluating"));
-    world.follow(&loaded.level, &|hash| {
-        loaded.blobs.get(&hash).cloned().ok_or(std::io::ErrorKind::NotFound.into())
-    })?;
-    drop(progress);
-    world.warnings().iter().for_each(|warning| message(format_args!("warning: {warning}")));
-    Ok(world)
-}
-
-fn placed(world: &World, terrain: Id) -> Result<&setdress_world::Terrain> {
-    let Some(found) = world.terrain(terrain) else {
-        bail!("no node places {}; give one the field `terrain`", world.level().title(terrain))
+    let blob = |hash| {
+        let bytes =
+            fetched.get(&hash).map(|bytes| bytes.to_vec()).or_else(|| loaded.blobs.get(&hash).cloned());
+        bytes.ok_or(std::io::ErrorKind::NotFound.into())
     };
-    Ok(found)
-}
-
-/// The ground at a point, which must be on the terrain.
-fn ground(world: &World, terrain: Id, point: Point) -> Result<setdress_world::Ground> {
-    let found = placed(world, terrain)?.ground(point.x.into(), point.z.into());
-    found.ok_or_else(|| off_terrain(world.level(), terrain, point))
+    let (mut world, progress) = (World::default(), Progress::new("Evaluating"));
+    world.update(&loaded.level, &blob)?;
+    drop(progress);
+    for warning in world.warnings() {
+        message(format_args!("warning: {warning}"));
+    }
+    Ok(world)
 }

@@ -24,32 +24,29 @@ struct Artist {
     position: [f32; 3],
 }
 
-pub struct Crew([Artist; 3]);
+pub struct Artists([Artist; 3]);
 
-impl Crew {
-    pub async fn hire(owner: &Client, level: &str) -> Result<Self> {
-        let hire = async |name, position| {
+impl Artists {
+    pub async fn connect(owner: &Client, level: &str) -> Result<Self> {
+        let connect = async |name, position| {
             let token = owner.invite(&Grant::new(name, Role::Editor)).await?.token;
-            let artist = Artist {
-                name,
-                position,
-                session: Client::new(owner.url(), &token)?.level(level).open().await?,
-            };
+            let session = Client::new(owner.url(), &token)?.level(level).open().await?;
+            let artist = Artist { name, position, session };
             artist.show(Vec::new(), Vec::new(), [0.0; 3]);
             anyhow::Ok(artist)
         };
-        let crew = tokio::try_join!(
-            hire("Props bot", [-8.0, 6.0, 9.0]),
-            hire("Boats bot", [12.0, 7.0, 20.0]),
-            hire("Paint bot", [3.0, 9.0, 6.0]),
+        let artists = tokio::try_join!(
+            connect("Props bot", [-8.0, 6.0, 9.0]),
+            connect("Boats bot", [12.0, 7.0, 20.0]),
+            connect("Paint bot", [3.0, 9.0, 6.0]),
         )?;
-        Ok(Self(crew.into()))
+        Ok(Self(artists.into()))
     }
 
     /// All three work at once: they move, add and delete nodes, change materials and move the road.
-    pub async fn dress_the_quay(&self, hurried: bool) -> Result<()> {
+    pub async fn run_edits(&self, skip_pauses: bool) -> Result<()> {
         let [props, boats, paint] = &self.0;
-        let frame = if hurried { Duration::ZERO } else { FRAME };
+        let frame = if skip_pauses { Duration::ZERO } else { FRAME };
         let props = async {
             props.drag("Crate 3", [6.4, 1.0, -1.4], frame).await?;
             for (label, name, place) in [
@@ -89,7 +86,7 @@ impl Crew {
     }
 
     /// Keeps all three moving things to and fro, for as long as anyone watches.
-    pub async fn potter(&self) -> Result<()> {
+    pub async fn keep_editing(&self) -> Result<()> {
         let rounds = [
             ("Crate 3", [[7.6, 1.0, -2.6], [6.4, 1.0, -1.4]]),
             ("Boat Petrel", [[5.0, 0.0, 14.0], [9.5, 0.0, 10.0]]),
@@ -121,12 +118,8 @@ impl Artist {
 
     async fn edit(&self, label: &str, commands: impl IntoIterator<Item = Command>) -> Result<()> {
         let answer = self.session.edit(Edit::new(label, commands))?.saved().await?;
-        message(format_args!(
-            "  {:>3}  {}: {}",
-            answer.revision,
-            self.name,
-            answer.label.unwrap_or_default()
-        ));
+        let label = answer.label.unwrap_or_default();
+        message(format_args!("  {:>3}  {}: {label}", answer.revision, self.name));
         Ok(())
     }
 
@@ -138,11 +131,8 @@ impl Artist {
         self.session.lock(LockRequest { objects: vec![id], subtree: false, seconds: Some(10) }).await?;
         for step in 1..=DRAG_STEPS {
             let place = from.lerp(to.into(), step as f32 / DRAG_STEPS as f32).to_array();
-            self.show(
-                vec![id],
-                vec![Drag { object: id, translation: Some(place), rotation: None, scale: None }],
-                place,
-            );
+            let drag = Drag { object: id, translation: Some(place), rotation: None, scale: None };
+            self.show(vec![id], vec![drag], place);
             tokio::time::sleep(frame).await;
         }
         let moved = self.edit("", [Command::update(id).set(field::TRANSLATION, to)]).await;

@@ -21,22 +21,22 @@ pub use instances::INSTANCE_ATTRIBUTES;
 pub use origin::Origin;
 pub use palette::BLENDED_LAYERS;
 use palette::Layers;
-use surface::{Look, Surface};
+use surface::{LayerStyle, Surface};
 
-use crate::reading::Digest;
+use crate::reader::Digest;
 use crate::{Batch, Blobs, Error, Scatter, TILE_CELLS, Terrain, Tile, World};
 
 /// What the name of a baked group ends in. It is the one mark that every tool keeps in a glTF file.
 pub const BAKED: &str = " (baked)";
 
-/// Part of every baked blob's name. Change it with the bytes that any recipe gives, for caches keep those.
+/// Part of every baked blob's name. Change it with the bytes that any of them has, for caches keep those.
 const VERSION: &str = "baked 4";
 
 /// How many meshes the scatters of a level may draw, counting each of a prefab's and each placing of a terrain.
 const MAX_DRAWN: usize = 1 << 25;
 
 /// The colour of a terrain with no layers, and of a layer with no material.
-const BARE: [f32; 4] = [0.35, 0.35, 0.33, 1.0];
+const DEFAULT_COLOR: [f32; 4] = [0.35, 0.35, 0.33, 1.0];
 
 /// Bakes one level again and again, each time at the cost of what changed.
 #[derive(Default)]
@@ -44,21 +44,22 @@ pub struct Baker {
     blends: bool,
     world: World,
     baked: Level,
-    pieces: HashMap<Id, Arc<Piece>>,
-    recipes: HashMap<BlobHash, Recipe>,
+    cache: Cache,
+    blobs: HashMap<BlobHash, LazyBlob>,
     warnings: Vec<String>,
 }
 
 /// The objects that stand for one group, tile or batch.
-struct Piece {
+struct CacheEntry {
     /// The hash of all that they are made from.
     inputs: BlobHash,
     objects: Vec<(Id, Object)>,
-    recipes: Vec<(BlobHash, Recipe)>,
+    blobs: Vec<(BlobHash, LazyBlob)>,
 }
 
+/// What a baked blob is made from, once it is asked for.
 #[derive(Clone)]
-enum Recipe {
+enum LazyBlob {
     Surface(Arc<Tile>, Surface),
     /// With the number of a source, and the place of a mesh in that.
     Instances(Arc<Batch>, usize, DAffine3),
@@ -72,45 +73,46 @@ impl Baker {
 
     /// `level` with what its world comes to added. After a failure the baker is as it was.
     pub fn bake(&mut self, level: &Level, blobs: &Blobs) -> Result<Level, Error> {
-        let mut deltas = self.world.follow_changes(level, blobs)?;
-        let mut oven =
-            Oven { level, old: &self.pieces, pieces: HashMap::default(), drawn: 0, warnings: Vec::new() };
+        let mut deltas = self.world.update_with_deltas(level, blobs)?;
+        let mut pass =
+            BakePass { level, old: &self.cache, cache: HashMap::default(), drawn: 0, warnings: Vec::new() };
         for terrain in self.world.terrains() {
             let mut nodes: Vec<Id> = level.users_by(terrain.id, field::TERRAIN).collect();
             nodes.sort_unstable();
-            let groups: Vec<Id> = nodes.into_iter().map(|node| oven.group(terrain.id, Some(node))).collect();
-            oven.terrain(terrain, &groups, self.blends);
-            let own = self.world.scatters().filter(|scatter| scatter.terrain == Some(terrain.id));
-            own.for_each(|scatter| oven.scatter(scatter, &groups));
+            let groups: Vec<Id> = nodes.into_iter().map(|node| pass.group(terrain.id, Some(node))).collect();
+            pass.terrain(terrain, &groups, self.blends);
+            for scatter in self.world.scatters().filter(|scatter| scatter.terrain == Some(terrain.id)) {
+                pass.scatter(scatter, &groups);
+            }
         }
         for scatter in self.world.scatters().filter(|scatter| scatter.terrain.is_none()) {
-            let group = oven.group(scatter.id, None);
-            oven.scatter(scatter, &[group]);
+            let group = pass.group(scatter.id, None);
+            pass.scatter(scatter, &[group]);
         }
-        let Oven { pieces, warnings, .. } = oven;
-        if self.pieces.is_empty() || pieces.is_empty() {
+        let BakePass { cache, warnings, .. } = pass;
+        if self.cache.is_empty() || cache.is_empty() {
             (self.baked, deltas) = (level.clone(), Vec::new());
-            self.pieces.clear();
+            self.cache.clear();
         }
-        let (old, new) = (objects_only_in(&self.pieces, &pieces), objects_only_in(&pieces, &self.pieces));
+        let (old, new) = (objects_only_in(&self.cache, &cache), objects_only_in(&cache, &self.cache));
         let nothing = Object::default();
         let gone = old.iter().filter(|(id, _)| !new.contains_key(id)).map(|(id, old)| (*id, *old, &nothing));
         let made = new.iter().map(|(id, new)| (*id, old.get(id).copied().unwrap_or(&nothing), *new));
         deltas.extend(gone.chain(made).filter_map(|(id, old, new)| Delta::between(id, old, new)));
-        if !old.is_empty() || !new.is_empty() || pieces.is_empty() {
-            self.recipes = pieces.values().flat_map(|piece| piece.recipes.iter().cloned()).collect();
+        if !old.is_empty() || !new.is_empty() || cache.is_empty() {
+            self.blobs = cache.values().flat_map(|entry| entry.blobs.iter().cloned()).collect();
         }
         self.baked.apply(&deltas);
         self.warnings = self.world.warnings().iter().cloned().chain(warnings).collect();
-        self.pieces = pieces;
+        self.cache = cache;
         Ok(self.baked.clone())
     }
 
     /// The bytes of a blob that the last bake added, or none for any other.
     pub fn blob(&self, hash: BlobHash) -> Option<io::Result<Vec<u8>>> {
-        let geometry = match self.recipes.get(&hash)? {
-            Recipe::Surface(tile, surface) => Ok(surface.geometry(tile)),
-            Recipe::Instances(batch, source, matrix) => instances::table(batch.of_source(*source), *matrix),
+        let geometry = match self.blobs.get(&hash)? {
+            LazyBlob::Surface(tile, surface) => Ok(surface.geometry(tile)),
+            LazyBlob::Instances(batch, source, matrix) => instances::table(batch.of_source(*source), *matrix),
         };
         Some(geometry.and_then(|geometry| geometry.encode()).map_err(io::Error::other))
     }
@@ -132,12 +134,12 @@ pub fn baked_name(level: &Level, source: Id) -> String {
     format!("{}{BAKED}", &title[..title.floor_char_boundary(48)])
 }
 
-type Pieces = HashMap<Id, Arc<Piece>>;
+type Cache = HashMap<Id, Arc<CacheEntry>>;
 
-/// The objects of the pieces that `other` does not share.
-fn objects_only_in<'a>(pieces: &'a Pieces, other: &Pieces) -> HashMap<Id, &'a Object> {
-    let own = pieces.iter().filter(|(id, piece)| other.get(id).is_none_or(|it| !Arc::ptr_eq(it, piece)));
-    own.flat_map(|(_, piece)| piece.objects.iter().map(|(id, object)| (*id, object))).collect()
+/// The objects of the entries that `other` does not share.
+fn objects_only_in<'a>(cache: &'a Cache, other: &Cache) -> HashMap<Id, &'a Object> {
+    let own = cache.iter().filter(|(id, entry)| other.get(id).is_none_or(|it| !Arc::ptr_eq(it, entry)));
+    own.flat_map(|(_, entry)| entry.objects.iter().map(|(id, object)| (*id, object))).collect()
 }
 
 /// An object of values that are canonical already.
@@ -156,29 +158,29 @@ fn can_blend(material: &Object) -> bool {
 }
 
 /// One bake in progress.
-struct Oven<'a> {
+struct BakePass<'a> {
     level: &'a Level,
-    old: &'a Pieces,
-    pieces: Pieces,
+    old: &'a Cache,
+    cache: Cache,
     drawn: usize,
     warnings: Vec<String>,
 }
 
-impl Oven<'_> {
-    /// Keeps the piece from the last bake if its inputs are the same, and else has `fill` make it.
-    fn piece(&mut self, id: Id, inputs: BlobHash, fill: impl FnOnce(&mut Piece)) {
-        let piece = self.old.get(&id).filter(|old| old.inputs == inputs).cloned().unwrap_or_else(|| {
-            let mut piece = Piece { inputs, objects: Vec::new(), recipes: Vec::new() };
-            fill(&mut piece);
+impl BakePass<'_> {
+    /// Keeps the objects from the last bake if their inputs are the same, and else has `fill` make them.
+    fn entry(&mut self, id: Id, inputs: BlobHash, fill: impl FnOnce(&mut CacheEntry)) {
+        let entry = self.old.get(&id).filter(|old| old.inputs == inputs).cloned().unwrap_or_else(|| {
+            let mut entry = CacheEntry { inputs, objects: Vec::new(), blobs: Vec::new() };
+            fill(&mut entry);
             // An object that a user gave one of these ids stands.
-            piece.objects.retain(|(id, _)| self.level.object(*id).is_none());
-            Arc::new(piece)
+            entry.objects.retain(|(id, _)| self.level.object(*id).is_none());
+            Arc::new(entry)
         });
-        self.pieces.insert(id, piece);
+        self.cache.insert(id, entry);
     }
 
     fn single(&mut self, id: Id, object: Object) -> Id {
-        self.piece(id, BlobHash::of(object.bytes()), |piece| piece.objects.push((id, object)));
+        self.entry(id, BlobHash::of(object.bytes()), |entry| entry.objects.push((id, object)));
         id
     }
 
@@ -189,8 +191,8 @@ impl Oven<'_> {
         self.single(parent.unwrap_or(source).derive(BAKED), object(Kind::Node, name, fields))
     }
 
-    /// The look of each layer or, for a terrain that has none, its own.
-    fn looks(&mut self, terrain: &Terrain, may_blend: bool) -> Vec<Look> {
+    /// The style of each layer or, for a terrain that has none, its own.
+    fn styles(&mut self, terrain: &Terrain, may_blend: bool) -> Vec<LayerStyle> {
         let level = self.level;
         let layers = if terrain.layers.is_empty() { &[terrain.id][..] } else { &terrain.layers };
         let material = |layer: &Id| level.resolve(&level.object(*layer)?.id(&field::MATERIAL)?.into());
@@ -199,70 +201,69 @@ impl Oven<'_> {
         // Plain colours blend in the vertices, which needs no further shader.
         let blends = may_blend
             && materials.iter().flatten().any(|it| textures.iter().any(|field| it.object.has(field)));
-        let look = |(&id, material): (&Id, Option<Resolved>)| {
+        let style = |(&id, material): (&Id, Option<Resolved>)| {
             let tiling = level.object(id).map_or(1.0, |layer| layer.number(&field::TILING));
             let (base, fields) = material.map(|it| (it.id, it.object)).unzip();
             let is_plain =
                 fields.iter().all(|it| !it.has(&field::BASE_COLOR_TEXTURE) && !it.has(&field::SHADER));
-            let [red, green, blue, alpha] =
-                fields.as_ref().and_then(|it| it.value(&field::BASE_COLOR).as_floats()).unwrap_or(BARE);
+            let [red, green, blue, alpha] = fields
+                .as_ref()
+                .and_then(|it| it.value(&field::BASE_COLOR).as_floats())
+                .unwrap_or(DEFAULT_COLOR);
             let color = (is_plain && !blends && id != terrain.id).then_some([red, green, blue]);
             let material = base.filter(|_| color.is_none()).unwrap_or_else(|| {
                 let fields = [
                     (field::BASE, base.into()),
-                    (field::BASE_COLOR, color.map_or(BARE, |_| [1.0, 1.0, 1.0, alpha]).into()),
+                    (field::BASE_COLOR, color.map_or(DEFAULT_COLOR, |_| [1.0, 1.0, 1.0, alpha]).into()),
                     (field::METALLIC, base.is_none().then_some(0.0_f32).into()),
                 ];
                 self.single(id.derive(BAKED), object(Kind::Material, baked_name(level, id), fields))
             });
-            Look { material, color, tiling, blends: blends && fields.as_ref().is_none_or(can_blend) }
+            LayerStyle { material, color, tiling, blends: blends && fields.as_ref().is_none_or(can_blend) }
         };
-        layers.iter().zip(materials).map(look).collect()
+        layers.iter().zip(materials).map(style).collect()
     }
 
     /// The material that blends these layers.
-    fn blend(&mut self, terrain: Id, layers: Layers, looks: &[Look]) {
-        let layer = |Look { material, tiling, .. }: &Look| {
+    fn blend(&mut self, terrain: Id, layers: Layers, styles: &[LayerStyle]) {
+        let layer = |LayerStyle { material, tiling, .. }: &LayerStyle| {
             Value::map([("material", (*material).into()), ("tiling", (*tiling as f32).into())])
         };
-        let blend = Value::list(palette::numbers(layers).map(|number| layer(&looks[number])));
+        let blend = Value::list(palette::numbers(layers).map(|number| layer(&styles[number])));
         let material = object(Kind::Material, baked_name(self.level, terrain), [(field::BLEND, blend)]);
         self.single(terrain.derive(layers.to_le_bytes()), material);
     }
 
     fn terrain(&mut self, terrain: &Terrain, groups: &[Id], may_blend: bool) {
-        let (looks, mut blended) = (self.looks(terrain, may_blend), BTreeSet::new());
+        let (styles, mut blended) = (self.styles(terrain, may_blend), BTreeSet::new());
         let title = format!("{:.200}", self.level.title(terrain.id));
         let mut shared = Digest::default();
-        shared.add(&title).numbers(&terrain.extent());
-        groups.iter().for_each(|group| _ = shared.add(group));
-        for Look { material, color, tiling, blends } in &looks {
-            shared.add(material).numbers(&color.unwrap_or_default().map(f64::from)).numbers(&[
-                *tiling,
-                f64::from(*blends),
-                f64::from(color.is_some()),
-            ]);
+        shared.add(&title).numbers(&terrain.extent()).add_all(groups);
+        for LayerStyle { material, color, tiling, blends } in &styles {
+            let settings = [*tiling, f64::from(*blends), f64::from(color.is_some())];
+            shared.add(material).numbers(&color.unwrap_or_default().map(f64::from)).numbers(&settings);
         }
         let shared = shared.finish();
         for tile in &terrain.tiles {
             let index = tile.area.start / TILE_CELLS;
             let mesh = terrain.id.derive(index.to_array().map(i32::to_le_bytes).as_flattened());
-            self.piece(mesh, Digest::default().add(shared.0).add(tile.hash.0).finish(), |piece| {
+            self.entry(mesh, Digest::default().add(shared.0).add(tile.hash.0).finish(), |entry| {
                 let (name, corner) =
-                    (format!("{title} {},{}", index.x, index.y), terrain.lattice.corner(tile.area.start));
+                    (format!("{title} {},{}", index.x, index.y), terrain.grid.corner(tile.area.start));
                 let (mut geometry, mut materials) = (Vec::new(), Vec::new());
-                for (slot, surface) in Surface::all(tile, terrain.lattice, &looks).into_iter().enumerate() {
+                for (slot, surface) in Surface::all(tile, terrain.grid, &styles).into_iter().enumerate() {
                     let blob = surface.digest().add(VERSION).add(tile.hash.0).finish();
                     let material = match surface.layers {
-                        one if one.is_power_of_two() => looks[one.trailing_zeros() as usize].material,
+                        one if one.is_power_of_two() => styles[one.trailing_zeros() as usize].material,
                         several => terrain.id.derive(several.to_le_bytes()),
                     };
                     materials.push((field::MATERIALS.entry(slot), material.into()));
                     geometry.push(blob);
-                    piece.recipes.push((blob, Recipe::Surface(tile.clone(), surface)));
+                    entry.blobs.push((blob, LazyBlob::Surface(tile.clone(), surface)));
                 }
                 let fields = object(Kind::Mesh, name.clone(), [(field::GEOMETRY, Value::list(geometry))]);
-                piece.objects.push((mesh, fields.overlaid(&materials.into_iter().collect())));
+                entry.objects.push((mesh, fields.overlaid(&materials.into_iter().collect())));
+                // Adding zero turns a negative zero into a positive one.
                 let translation = [corner.x as f32 + 0.0, 0.0, corner.y as f32 + 0.0];
                 for &group in groups {
                     let fields = [
@@ -270,26 +271,27 @@ impl Oven<'_> {
                         (field::TRANSLATION, translation.into()),
                         (field::MESH, mesh.into()),
                     ];
-                    piece.objects.push((group.derive(mesh), object(Kind::Node, name.clone(), fields)));
+                    entry.objects.push((group.derive(mesh), object(Kind::Node, name.clone(), fields)));
                 }
             });
-            blended.extend(self.pieces[&mesh].recipes.iter().filter_map(|(_, recipe)| match recipe {
-                Recipe::Surface(_, surface) if !surface.layers.is_power_of_two() => Some(surface.layers),
+            blended.extend(self.cache[&mesh].blobs.iter().filter_map(|(_, blob)| match blob {
+                LazyBlob::Surface(_, surface) if !surface.layers.is_power_of_two() => Some(surface.layers),
                 _ => None,
             }));
         }
-        blended.into_iter().for_each(|layers| self.blend(terrain.id, layers, &looks));
+        for layers in blended {
+            self.blend(terrain.id, layers, &styles);
+        }
     }
 
     fn scatter(&mut self, scatter: &Scatter, groups: &[Id]) {
         let title = format!("{:.200}", self.level.title(scatter.id));
         let mut shared = Digest::default();
-        shared.add(&title);
-        groups.iter().for_each(|group| _ = shared.add(group));
-        let mut drawings = Vec::new();
+        shared.add(&title).add_all(groups);
+        let mut source_meshes = Vec::new();
         for (source, &id) in scatter.sources.iter().enumerate() {
-            match instances::drawings(self.level, id) {
-                Ok(found) => drawings.extend(found.into_iter().map(|drawing| (source, drawing))),
+            match instances::source_meshes(self.level, id) {
+                Ok(found) => source_meshes.extend(found.into_iter().map(|mesh| (source, mesh))),
                 Err(why) => {
                     self.warnings.push(format!("{} is left out of {title}: {why}", self.level.title(id)))
                 }
@@ -297,32 +299,33 @@ impl Oven<'_> {
         }
         let count = |source| scatter.batches().map(|(_, batch)| batch.of_source(source).len()).sum::<usize>();
         let counts: Vec<usize> = (0..scatter.sources.len()).map(count).collect();
-        let drawn =
-            self.drawn + groups.len() * drawings.iter().map(|(source, _)| counts[*source]).sum::<usize>();
+        let drawn = self.drawn
+            + groups.len() * source_meshes.iter().map(|(source, _)| counts[*source]).sum::<usize>();
         if drawn > MAX_DRAWN {
             self.warnings
                 .push(format!("{title} is left out: the level's scatters draw over {MAX_DRAWN} meshes"));
             return;
         }
         self.drawn = drawn;
-        for (source, drawing) in &drawings {
-            shared.add([*source as u8]).add(drawing.fields.bytes()).numbers(&drawing.matrix.to_cols_array());
+        for (source, mesh) in &source_meshes {
+            shared.add([*source as u8]).add(mesh.fields.bytes()).numbers(&mesh.matrix.to_cols_array());
         }
         let shared = shared.finish();
         for (name, batch) in scatter.batches() {
             let id = scatter.id.derive(&name);
-            self.piece(id, Digest::default().add(shared.0).add(batch.hash.0).finish(), |piece| {
-                let drawn = drawings.iter().enumerate().filter(|(_, it)| !batch.of_source(it.0).is_empty());
-                for (number, (source, drawing)) in drawn {
+            self.entry(id, Digest::default().add(shared.0).add(batch.hash.0).finish(), |entry| {
+                let drawn =
+                    source_meshes.iter().enumerate().filter(|(_, it)| !batch.of_source(it.0).is_empty());
+                for (number, (source, mesh)) in drawn {
                     let mut digest = Digest::default();
                     digest.add(VERSION).add(batch.hash.0).add([*source as u8]);
-                    let table = digest.numbers(&drawing.matrix.to_cols_array()).finish();
-                    piece.recipes.push((table, Recipe::Instances(batch.clone(), *source, drawing.matrix)));
+                    let table = digest.numbers(&mesh.matrix.to_cols_array()).finish();
+                    entry.blobs.push((table, LazyBlob::Instances(batch.clone(), *source, mesh.matrix)));
                     for &group in groups {
                         let fields = [(field::PARENT, group.into()), (field::INSTANCES, table.into())];
                         let node =
-                            object(Kind::Node, format!("{title} {name}"), fields).overlaid(&drawing.fields);
-                        piece.objects.push((group.derive(id.derive((number as u32).to_le_bytes())), node));
+                            object(Kind::Node, format!("{title} {name}"), fields).overlaid(&mesh.fields);
+                        entry.objects.push((group.derive(id.derive((number as u32).to_le_bytes())), node));
                     }
                 }
             });

@@ -1,13 +1,19 @@
-//! What a level's terrains, strokes, roads and scatters come to.
+//! Terrain, roads and scatter: evaluating them, and editing them.
+//!
+//! A level stores no heights and no trees. It stores what artists did, as objects: strokes, splines, rules and
+//! seeds. Those are small, and merge and undo like any others. This crate computes the result from them.
 //!
 //! ```text
 //! heightmap ─▶ strokes, in order ─▶ roads ─▶ tiles ─▶ rules ─▶ batches of instances ─▶ plain nodes
 //! └───────────────────────────────── World ───────────────────────────────────────┘    └─ Baker ─┘
 //! ```
 //!
-//! A [`World`] follows a level and redoes only what an edit reaches. A [`Baker`] turns that into meshes and
-//! nodes, for all that knows nothing of terrain. Equal levels give equal bytes on any machine: the arithmetic
-//! is IEEE's and `libm`'s, in a fixed order, and all that is random is a hash of a seed and a place.
+//! A [`World`] holds that result, and an update redoes only the tiles and batches that an edit reaches. A
+//! [`Baker`] turns it into meshes and nodes, for all that knows nothing of terrain. [`edit`] goes the other
+//! way, from what an artist asks for to commands.
+//!
+//! Equal levels give equal bytes on any machine: the arithmetic is IEEE's and `libm`'s, in a fixed order, and
+//! all that is random is a hash of a seed and a place.
 //!
 //! ```
 //! use setdress_model::{Command, Context, Edit, Id, Kind, Level, field, rule};
@@ -25,15 +31,16 @@
 //! rule(&mut level, writes, &Context::open());
 //!
 //! let mut world = World::default();
-//! world.follow(&level, &|_| Err(std::io::ErrorKind::NotFound.into()))?;
+//! world.update(&level, &|_| Err(std::io::ErrorKind::NotFound.into()))?;
 //! assert_eq!(world.terrain(hills).and_then(|it| it.ground(0.0, 0.0)).map(|it| it.height), Some(8.0));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod bake;
-mod lattice;
-mod picture;
-mod reading;
+pub mod edit;
+mod grid;
+mod heightmap;
+mod reader;
 mod road;
 mod scatter;
 mod stroke;
@@ -43,7 +50,7 @@ mod world;
 use setdress_model::BlobHash;
 
 pub use bake::{BAKED, BLENDED_LAYERS, Baker, INSTANCE_ATTRIBUTES, Origin, baked_name};
-pub use picture::{Heightmap, Scale};
+pub use heightmap::{Heightmap, Scale};
 pub use scatter::{Batch, Instance, Scatter};
 pub use terrain::{Ground, TILE_CELLS, Terrain, Tile};
 pub use world::World;

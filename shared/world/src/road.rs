@@ -5,8 +5,8 @@ use std::sync::Arc;
 use glam::{DVec2, DVec3, Vec3Swizzles};
 use setdress_model::{Id, Kind, Object, field, schema::world::check_work};
 
-use crate::lattice::{Area, Bounds, Lattice, along};
-use crate::reading::{Reading, points_in, vector};
+use crate::grid::{Area, Bounds, Grid, along};
+use crate::reader::{LevelReader, points_in, vector};
 
 /// A span is cut into lines of about this many metres, but into no more than [`MAX_LINES`].
 const LINE_LENGTH: f64 = 2.0;
@@ -47,13 +47,16 @@ fn nearest(line: [DVec3; 2], point: DVec2) -> DVec3 {
 
 impl Road {
     /// The roads of a terrain, in order. Those of `known` that have not changed are shared.
-    pub fn read_all(reading: &mut Reading, terrain: (Id, &Object), known: &[Arc<Self>]) -> Vec<Arc<Self>> {
+    pub fn read_all(reader: &mut LevelReader, terrain: (Id, &Object), known: &[Arc<Self>]) -> Vec<Arc<Self>> {
         let mut roads = Vec::new();
-        for (id, object) in reading.members(terrain.0, Kind::Road) {
-            let known = known.iter().find(|road| road.id == id && road.object == *object).cloned();
-            match known.map_or_else(|| Self::read(id, object, terrain.1).map(Arc::new), Ok) {
-                Ok(road) => roads.push(road),
-                Err(why) => reading.leave_out(id, why),
+        for (id, object) in reader.children(terrain.0, Kind::Road) {
+            if let Some(road) = known.iter().find(|road| road.id == id && road.object == *object) {
+                roads.push(road.clone());
+                continue;
+            }
+            match Self::read(id, object, terrain.1) {
+                Ok(road) => roads.push(Arc::new(road)),
+                Err(why) => reader.leave_out(id, why),
             }
         }
         roads
@@ -61,12 +64,13 @@ impl Road {
 
     /// How far the ground may be from the road's height at `distance` from its middle: a bank that steepens
     /// across the shoulder. Ground within that is left alone, so a road changes nothing in its own export.
-    pub fn leeway(&self, distance: f64) -> f32 {
-        match distance - self.half_width {
-            ..=0.0 => 0.0,
-            out => (BANK_SLOPE * out * self.shoulder / (self.shoulder - out).max(0.0)).min(f32::MAX.into())
-                as f32,
+    pub fn max_deviation(&self, distance: f64) -> f32 {
+        let past_edge = distance - self.half_width;
+        if past_edge <= 0.0 {
+            return 0.0;
         }
+        let rise = BANK_SLOPE * past_edge * self.shoulder / (self.shoulder - past_edge).max(0.0);
+        rise.min(f32::MAX.into()) as f32
     }
 
     fn read(id: Id, object: &Object, terrain: &Object) -> Result<Self, String> {
@@ -102,22 +106,24 @@ impl Road {
 
     /// For each place of `area`, the distance to the middle of the road and its height there. Places out of
     /// [reach](Self::reach) may have an infinite distance.
-    pub fn survey(&self, lattice: Lattice, area: Area) -> Option<Vec<(f64, f32)>> {
-        let mut spans = self.spans_near(lattice.bounds(area), self.reach()).peekable();
-        spans.peek()?;
-        let mut survey = vec![(f64::INFINITY, 0.0); area.len()];
-        for line in spans.flat_map(Span::lines) {
+    pub fn nearest_points(&self, grid: Grid, area: Area) -> Option<Vec<(f64, f32)>> {
+        let spans: Vec<&Span> = self.spans_near(grid.bounds(area), self.reach()).collect();
+        if spans.is_empty() {
+            return None;
+        }
+        let mut nearest_points = vec![(f64::INFINITY, 0.0); area.len()];
+        for line in spans.into_iter().flat_map(Span::lines) {
             let bounds = Bounds::around(line.map(Vec3Swizzles::xz)).grown(self.reach());
-            for place in lattice.area(bounds).within(area).places() {
-                let point = lattice.corner(place);
+            for place in grid.area(bounds).within(area).places() {
+                let point = grid.corner(place);
                 let middle = nearest(line, point);
-                let (distance, best) = (middle.xz().distance(point), &mut survey[area.index(place)]);
+                let (distance, best) = (middle.xz().distance(point), &mut nearest_points[area.index(place)]);
                 if distance < best.0 {
                     *best = (distance, middle.y as f32);
                 }
             }
         }
-        Some(survey)
+        Some(nearest_points)
     }
 }
 

@@ -6,8 +6,8 @@ use foldhash::{HashMap, HashSet};
 use glam::{DVec2, DVec3, IVec2, Vec3Swizzles};
 use setdress_model::{BlobHash, Id, Kind, Object, field, schema::world::check_work};
 
-use crate::lattice::{Area, Bounds, Lattice, Patch};
-use crate::reading::{Digest, Reading, points_in, vector};
+use crate::grid::{Area, Bounds, Grid, Samples};
+use crate::reader::{Digest, LevelReader, points_in, vector};
 use crate::{Error, Heightmap};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,12 +22,12 @@ pub(crate) enum Tool {
 
 /// A straight part of a stroke. A stamp of a brush image has no length.
 #[derive(Clone, Copy)]
-pub(crate) struct Step {
+pub(crate) struct StrokeSegment {
     pub ends: [DVec3; 2],
     pub normal: DVec3,
 }
 
-impl Step {
+impl StrokeSegment {
     /// As seen from above.
     pub fn line(&self) -> [DVec2; 2] {
         self.ends.map(Vec3Swizzles::xz)
@@ -43,9 +43,9 @@ pub(crate) struct Stroke {
     pub tool: Tool,
     pub layer: Option<Id>,
     pub seed: u64,
-    pub steps: Vec<Step>,
+    pub segments: Vec<StrokeSegment>,
     pub radius: f64,
-    /// How far from its steps it has any effect.
+    /// How far from its segments it has any effect.
     pub reach: f64,
     pub bounds: Bounds,
     strength: f64,
@@ -57,24 +57,27 @@ pub(crate) struct Stroke {
 impl Stroke {
     /// The strokes of a terrain or a scatter, in order. Those of `known` that have not changed are shared.
     pub fn read_all(
-        reading: &mut Reading,
+        reader: &mut LevelReader,
         (holder_id, holder): (Id, &Object),
         known: &[Arc<Self>],
     ) -> Result<Vec<Arc<Self>>, Error> {
         let known: HashMap<Id, &Arc<Self>> = known.iter().map(|stroke| (stroke.id, stroke)).collect();
         let mut strokes = Vec::new();
-        for (id, object) in reading.members(holder_id, Kind::Stroke) {
-            let texture = object.id(&field::BRUSH).and_then(|texture| reading.level.get(texture));
+        for (id, object) in reader.children(holder_id, Kind::Stroke) {
+            let texture = object.id(&field::BRUSH).and_then(|texture| reader.level.get(texture));
             let image = texture.and_then(|texture| texture.get(&field::IMAGE)?.as_blob());
-            let brush = image.map(|image| reading.brush(image, id)).transpose()?.transpose();
-            let stroke = match known.get(&id).filter(|it| it.object == *object && it.image == image) {
-                Some(&known) => Ok(known.clone()),
-                None => (brush.map_err(|why| format!("its brush cannot be used, as {why}")))
-                    .and_then(|brush| Self::read(id, object, holder, image.zip(brush)).map(Arc::new)),
+            let brush = match image {
+                Some(image) => Some(reader.brush(image, id)?),
+                None => None,
             };
-            match stroke {
-                Ok(stroke) => strokes.push(stroke),
-                Err(why) => reading.leave_out(id, why),
+            if let Some(&known) = known.get(&id).filter(|it| it.object == *object && it.image == image) {
+                strokes.push(known.clone());
+                continue;
+            }
+            let brush = brush.transpose().map_err(|why| format!("its brush cannot be used, as {why}"));
+            match brush.and_then(|brush| Self::read(id, object, holder, image.zip(brush))) {
+                Ok(stroke) => strokes.push(Arc::new(stroke)),
+                Err(why) => reader.leave_out(id, why),
             }
         }
         Ok(strokes)
@@ -99,7 +102,7 @@ impl Stroke {
             _ => Tool::Paint,
         };
         let is_swept = brush.is_none() && points.len() > 1;
-        let step = |index: usize| Step {
+        let segment = |index: usize| StrokeSegment {
             ends: [points[index - usize::from(is_swept)], points[index]].map(vector),
             normal: normals.get(index).map_or(DVec3::Y, |normal| vector(*normal).normalize_or(DVec3::Y)),
         };
@@ -114,7 +117,7 @@ impl Stroke {
             tool,
             layer: object.id(&field::LAYER),
             seed: object.number(&field::SEED) as u64,
-            steps: (usize::from(is_swept)..points.len()).map(step).collect(),
+            segments: (usize::from(is_swept)..points.len()).map(segment).collect(),
             radius,
             reach,
             bounds: Bounds::around(points.iter().map(|point| vector(*point).xz())).grown(reach),
@@ -128,7 +131,7 @@ impl Stroke {
         self.object.text(&field::ORDER).unwrap_or("a0")
     }
 
-    /// The effect, from 0 to 1, at `offset` along the surface from a step and this far from it, squared.
+    /// The effect, from 0 to 1, at `offset` along the surface from a segment and this far from it, squared.
     #[inline]
     pub fn weight(&self, offset: DVec2, distance_squared: f64) -> f32 {
         if distance_squared >= self.reach * self.reach {
@@ -145,14 +148,19 @@ impl Stroke {
     }
 
     pub fn is_near(&self, bounds: Bounds) -> bool {
-        self.bounds.meets(bounds) && self.steps.iter().any(|step| bounds.is_near(step.line(), self.reach))
+        self.bounds.meets(bounds)
+            && self.segments.iter().any(|segment| bounds.is_near(segment.line(), self.reach))
     }
 
     /// The effect on each place of `within` that it may reach. `point` says where in its cell a place is.
-    pub fn mark(&self, lattice: Lattice, within: Area, point: impl Fn(IVec2) -> DVec2) -> Option<Patch> {
-        let bounds = Some(lattice.bounds(within)).filter(|bounds| bounds.meets(self.bounds))?;
-        let lines = self.steps.iter().map(Step::line).filter(|line| bounds.is_near(*line, self.reach));
-        let covered = |line| lattice.area(Bounds::around(line).grown(self.reach)).within(within);
+    pub fn weights(&self, grid: Grid, within: Area, point: impl Fn(IVec2) -> DVec2) -> Option<Samples> {
+        let bounds = grid.bounds(within);
+        if !bounds.meets(self.bounds) {
+            return None;
+        }
+        let lines =
+            self.segments.iter().map(StrokeSegment::line).filter(|line| bounds.is_near(*line, self.reach));
+        let covered = |line| grid.area(Bounds::around(line).grown(self.reach)).within(within);
         let lines: Vec<_> = lines.map(|line| (line, covered(line))).collect();
         let area = lines.iter().fold(Area::default(), |all, (_, area)| all.joined(*area));
         if area.is_empty() {
@@ -165,28 +173,28 @@ impl Stroke {
                     *value = value.max(self.weight(offset, offset.length_squared()));
                 }
             }
-            return Some(Patch { area, values });
+            return Some(Samples { area, values });
         }
-        // The round brush is strongest at the nearest step, so only distances need comparing.
-        let mut field = Nearest::new(area, point);
-        lines.into_iter().for_each(|(line, covered)| field.approach(line, covered));
-        Some(Patch {
-            area,
-            values: field.squares.into_iter().map(|it| self.weight(DVec2::ZERO, it)).collect(),
-        })
+        // The round brush is strongest at the nearest segment, so only distances need comparing.
+        let mut field = DistanceField::new(area, point);
+        for (line, covered) in lines {
+            field.add_line(line, covered);
+        }
+        let values = field.squares.into_iter().map(|it| self.weight(DVec2::ZERO, it)).collect();
+        Some(Samples { area, values })
     }
 }
 
 /// The squared distance from each place to the nearest of some lines. Most of an evaluation is spent here, so
 /// it is laid out for the compiler to vectorise.
-struct Nearest {
+struct DistanceField {
     area: Area,
     across: Vec<f64>,
     down: Vec<f64>,
     squares: Vec<f64>,
 }
 
-impl Nearest {
+impl DistanceField {
     fn new(area: Area, point: impl Fn(IVec2) -> DVec2) -> Self {
         let (mut across, mut down) = (Vec::with_capacity(area.len()), Vec::with_capacity(area.len()));
         for row in area.rows() {
@@ -196,12 +204,15 @@ impl Nearest {
         Self { area, across, down, squares: vec![f64::MAX; area.len()] }
     }
 
-    fn approach(&mut self, [from, to]: [DVec2; 2], covered: Area) {
+    fn add_line(&mut self, [from, to]: [DVec2; 2], covered: Area) {
         let step = to - from;
         let scaled = step / step.length_squared().max(f64::MIN_POSITIVE);
         // Unlike `min`, this has no care for NaN to slow it.
         let lesser = |first: f64, second: f64| if first < second { first } else { second };
-        for row in covered.rows().filter(|_| !covered.is_empty()) {
+        if covered.is_empty() {
+            return;
+        }
+        for row in covered.rows() {
             let start = self.area.index(covered.start.with_y(row));
             let run = start..start + covered.size().x as usize;
             let points = self.across[run.clone()].iter().zip(&self.down[run.clone()]);

@@ -12,11 +12,11 @@ use setdress_model::{Id, Kind, Object, field};
 
 use heights::Heights;
 use sculpt::Sculptor;
-use tile::Tiler;
+use tile::TileBuilder;
 pub use tile::{TILE_CELLS, Tile};
 
-use crate::lattice::{Area, Bounds, Lattice};
-use crate::reading::{Reading, vector};
+use crate::grid::{Area, Bounds, Grid};
+use crate::reader::{LevelReader, vector};
 use crate::road::Road;
 use crate::stroke::{Stroke, Tool, differing};
 use crate::{Error, Heightmap, Scale};
@@ -28,7 +28,7 @@ pub struct Terrain {
     pub layers: Vec<Id>,
     /// Row by row.
     pub tiles: Vec<Arc<Tile>>,
-    pub(crate) lattice: Lattice,
+    pub(crate) grid: Grid,
     pub(crate) roads: Vec<Arc<Road>>,
     base: Arc<Base>,
     strokes: Vec<Arc<Stroke>>,
@@ -41,7 +41,7 @@ struct Base {
     fields: Object,
     heights: Heights,
     /// Why the heightmap cannot be used.
-    fault: Option<String>,
+    heightmap_error: Option<String>,
 }
 
 /// The surface at one point, as it is drawn.
@@ -62,14 +62,14 @@ pub(crate) fn area_of(terrain: &Object) -> Area {
 }
 
 impl Base {
-    fn read(reading: &Reading, id: Id, fields: Object) -> Result<Self, Error> {
-        let file = fields.get(&field::HEIGHTMAP).and_then(|it| it.as_blob()).map(|it| reading.blob(it, id));
+    fn read(reader: &LevelReader, id: Id, fields: Object) -> Result<Self, Error> {
+        let file = fields.get(&field::HEIGHTMAP).and_then(|it| it.as_blob()).map(|it| reader.blob(it, id));
         let range = fields.value(&field::HEIGHT_RANGE).as_floats().unwrap_or_default().map(f64::from);
-        let (heights, fault) = match file.transpose()?.map(|file| Heightmap::decode(&file)) {
+        let (heights, heightmap_error) = match file.transpose()?.map(|file| Heightmap::decode(&file)) {
             Some(Ok(heightmap)) => (Heights::of(area_of(&fields), &heightmap, range), None),
             other => (Heights::flat(area_of(&fields)), other.and_then(Result::err)),
         };
-        Ok(Self { fields, heights, fault })
+        Ok(Self { fields, heights, heightmap_error })
     }
 }
 
@@ -81,7 +81,7 @@ fn by_purpose(strokes: &[Arc<Stroke>]) -> (Vec<Arc<Stroke>>, Vec<Arc<Stroke>>) {
 impl Terrain {
     /// Evaluates a terrain, and shares with `old` all that is the same.
     pub(crate) fn evaluate(
-        reading: &mut Reading,
+        reader: &mut LevelReader,
         (id, object): (Id, &Object),
         old: Option<&Self>,
     ) -> Result<Self, Error> {
@@ -89,48 +89,51 @@ impl Terrain {
         let old = old.filter(|old| old.base.fields == fields);
         let base = match old {
             Some(old) => old.base.clone(),
-            None => Base::read(reading, id, fields)?.into(),
+            None => Base::read(reader, id, fields)?.into(),
         };
-        if let Some(why) = &base.fault {
-            reading.warnings.push(format!("the heightmap of {} is left out: {why}", reading.level.title(id)));
+        if let Some(why) = &base.heightmap_error {
+            reader.warnings.push(format!("the heightmap of {} is left out: {why}", reader.level.title(id)));
         }
-        let mut layers: Vec<Id> = reading.members(id, Kind::Layer).into_iter().map(|(id, _)| id).collect();
+        let mut layers: Vec<Id> = reader.children(id, Kind::Layer).into_iter().map(|(id, _)| id).collect();
         for surplus in layers.split_off(layers.len().min(MAX_LAYERS)) {
-            reading.leave_out(surplus, format_args!("a terrain may have at most {MAX_LAYERS} layers"));
+            reader.leave_out(surplus, format_args!("a terrain may have at most {MAX_LAYERS} layers"));
         }
         let (old_strokes, old_roads) = old.map_or((&[][..], &[][..]), |old| (&old.strokes, &old.roads));
-        let strokes = Stroke::read_all(reading, (id, object), old_strokes)?;
-        let roads = Road::read_all(reading, (id, object), old_roads);
+        let strokes = Stroke::read_all(reader, (id, object), old_strokes)?;
+        let roads = Road::read_all(reader, (id, object), old_roads);
         let ((old_paint, old_sculpting), (paint, sculpting)) =
             (by_purpose(old_strokes), by_purpose(&strokes));
 
         let (area, pitch) = (base.heights.area, object.number(&field::SPACING));
-        let lattice = Lattice { origin: (area.end - 1).as_dvec2() * pitch / -2.0, pitch };
+        let grid = Grid { origin: (area.end - 1).as_dvec2() * pitch / -2.0, pitch };
         let before = old.map_or(&base.heights, |old| &old.sculpted);
-        let sculptor = Sculptor { lattice, base: &base.heights, strokes: &sculpting };
+        let sculptor = Sculptor { grid, base: &base.heights, strokes: &sculpting };
         let sculpted = sculptor.sculpt(before.clone(), &old_sculpting);
 
-        let tiler = Tiler { lattice, heights: &sculpted, layers: &layers, paint: &paint, roads: &roads };
+        let builder = TileBuilder { grid, heights: &sculpted, layers: &layers, paint: &paint, roads: &roads };
         let indices = tile_indices(area);
         let reusable = old.filter(|old| old.layers == layers);
         let mut reshaped = vec![false; indices.len()];
         for changed in reusable.map(|old| sculpted.changes(&old.sculpted)).unwrap_or_default() {
             let near = changed.grown(2).squares(TILE_CELLS).within(indices).places();
-            near.filter(|index| tiler.area(*index).grown(1).meets(changed))
-                .for_each(|index| reshaped[indices.index(index)] = true);
+            for index in near.filter(|index| builder.area(*index).grown(1).meets(changed)) {
+                reshaped[indices.index(index)] = true;
+            }
         }
         let (repainted, rerouted) = (differing(&old_paint, &paint), differing(old_roads, &roads));
         let tile = |(number, index): (usize, IVec2)| {
-            let bounds = lattice.bounds(tiler.area(index).grown(1));
+            let bounds = grid.bounds(builder.area(index).grown(1));
             let is_reached = || {
                 repainted.iter().any(|stroke| stroke.is_near(bounds))
                     || rerouted.iter().any(|road| road.spans_near(bounds, road.reach()).next().is_some())
             };
-            let kept = reusable.filter(|_| !reshaped[number] && !is_reached());
-            kept.map_or_else(|| Arc::new(tiler.tile(index)), |old| old.tiles[number].clone())
+            match reusable {
+                Some(old) if !reshaped[number] && !is_reached() => old.tiles[number].clone(),
+                _ => Arc::new(builder.tile(index)),
+            }
         };
         let tiles = indices.places().collect::<Vec<_>>().into_par_iter().enumerate().map(tile).collect();
-        Ok(Self { id, layers, tiles, lattice, roads, base, strokes, sculpted })
+        Ok(Self { id, layers, tiles, grid, roads, base, strokes, sculpted })
     }
 
     /// How many heights there are along X and along Z.
@@ -139,22 +142,22 @@ impl Terrain {
     }
 
     pub fn spacing(&self) -> f32 {
-        self.lattice.pitch as f32
+        self.grid.pitch as f32
     }
 
     pub(crate) fn bounds(&self) -> Bounds {
-        Bounds { min: self.lattice.origin, max: -self.lattice.origin }
+        Bounds { min: self.grid.origin, max: -self.grid.origin }
     }
 
     /// Numbers that say where its heights are.
     pub(crate) fn extent(&self) -> [f64; 3] {
-        self.lattice.origin.extend(self.lattice.pitch).to_array()
+        self.grid.origin.extend(self.grid.pitch).to_array()
     }
 
     /// The tiles that [`Self::ground`] reads within `bounds`.
     pub(crate) fn tiles_in(&self, bounds: Bounds) -> impl Iterator<Item = &Tile> {
         let indices = tile_indices(self.sculpted.area);
-        let met = self.lattice.area(bounds).grown(1).squares(TILE_CELLS).within(indices);
+        let met = self.grid.area(bounds).grown(1).squares(TILE_CELLS).within(indices);
         met.places().map(move |index| &*self.tiles[indices.index(index)])
     }
 
@@ -166,15 +169,18 @@ impl Terrain {
 
     /// The surface at a point of the terrain's own space, unless that is past its edge.
     pub fn ground(&self, x: f64, z: f64) -> Option<Ground> {
-        let point = Some(DVec2::new(x, z)).filter(|point| point.abs().cmple(self.bounds().max).all())?;
-        let place = (point - self.lattice.origin) / self.lattice.pitch;
+        let point = DVec2::new(x, z);
+        if !point.abs().cmple(self.bounds().max).all() {
+            return None;
+        }
+        let place = (point - self.grid.origin) / self.grid.pitch;
         let cell = place.as_ivec2().min(self.sculpted.area.end - 2);
         let (tile, inside) = (self.tile_at(cell), place - cell.as_dvec2());
         // The corner of the cell's triangle that has the right angle, and the way from there into the cell.
         let (corner, way) = if inside.element_sum() <= 1.0 { (cell, 1) } else { (cell + 1, -1) };
         let height = |step: IVec2| f64::from(tile.heights.at(corner + step * way));
         let rise = (DVec2::new(height(IVec2::X), height(IVec2::Y)) - height(IVec2::ZERO)) * f64::from(way);
-        let normal = DVec3::new(-rise.x, self.lattice.pitch, -rise.y).normalize().as_vec3().to_array();
+        let normal = DVec3::new(-rise.x, self.grid.pitch, -rise.y).normalize().as_vec3().to_array();
         Some(Ground {
             height: (height(IVec2::ZERO) + rise.dot(place - corner.as_dvec2())) as f32,
             normal,
@@ -195,10 +201,8 @@ impl Terrain {
         let steps = f64::from(u16::MAX) / (f64::from(high) - f64::from(low));
         let value = |at| ((f64::from(self.tile_at(at).heights.at(at)) - f64::from(low)) * steps + 0.5) as u16;
         let [columns, rows] = self.size();
-        (
-            Heightmap { columns, rows, values: self.sculpted.area.places().map(value).collect() },
-            Scale { range: [low, high], spacing: self.spacing() },
-        )
+        let values = self.sculpted.area.places().map(value).collect();
+        (Heightmap { columns, rows, values }, Scale { range: [low, high], spacing: self.spacing() })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use setdress_model::{BlobHash, Delta, Id, Kind, Level, Object, field, schema::world::MAX_SAMPLES};
 
-use crate::reading::{Brushes, Reading};
+use crate::reader::{Brushes, LevelReader};
 use crate::scatter::MAX_BATCHES;
 use crate::terrain::area_of;
 use crate::{Blobs, Error, Scatter, Terrain};
@@ -13,7 +13,7 @@ use crate::{Blobs, Error, Scatter, Terrain};
 /// How many heights the terrains of one level may have together.
 const MAX_HEIGHTS: usize = 2 * (MAX_SAMPLES * MAX_SAMPLES) as usize;
 
-/// The result depends on the level alone, not on what was followed before. A clone is cheap, and shares
+/// The result depends on the level alone, not on earlier updates. A clone is cheap, and shares
 /// all that does not change in either.
 #[derive(Clone, Default)]
 pub struct World {
@@ -28,12 +28,12 @@ pub struct World {
 
 impl World {
     /// Catches up with `level`, which may be any revision. After a failure it is as it was.
-    pub fn follow(&mut self, level: &Level, blobs: &Blobs) -> Result<(), Error> {
-        self.follow_changes(level, blobs).map(drop)
+    pub fn update(&mut self, level: &Level, blobs: &Blobs) -> Result<(), Error> {
+        self.update_with_deltas(level, blobs).map(drop)
     }
 
     /// The same, which also gives what has changed in the level if it has a world or had one.
-    pub(crate) fn follow_changes(&mut self, level: &Level, blobs: &Blobs) -> Result<Vec<Delta>, Error> {
+    pub(crate) fn update_with_deltas(&mut self, level: &Level, blobs: &Blobs) -> Result<Vec<Delta>, Error> {
         let is_holder = |object: &Object| matches!(object.kind(), Some(Kind::Terrain | Kind::Scatter));
         let (mut known, mut deltas) = (self.known.clone(), Vec::new());
         if self.level.is_empty() {
@@ -55,7 +55,7 @@ impl World {
     }
 
     fn evaluate(&self, level: &Level, known: BTreeSet<Id>, blobs: &Blobs) -> Result<Self, Error> {
-        let mut reading = Reading {
+        let mut reader = LevelReader {
             level,
             blobs,
             known_brushes: &self.brushes,
@@ -72,29 +72,37 @@ impl World {
             if level.users_by(id, field::TERRAIN).next().is_none() {
                 continue;
             } else if heights + area_of(object).len() > MAX_HEIGHTS {
-                reading.leave_out(id, format_args!("the level's terrains have over {MAX_HEIGHTS} heights"));
+                reader.leave_out(id, format_args!("the level's terrains have over {MAX_HEIGHTS} heights"));
                 continue;
             }
             heights += area_of(object).len();
             let old = self.terrains.get(&id).map(Arc::as_ref);
-            terrains.insert(id, Arc::new(Terrain::evaluate(&mut reading, (id, object), old)?));
+            terrains.insert(id, Arc::new(Terrain::evaluate(&mut reader, (id, object), old)?));
         }
-        let (mut scatters, mut room) = (BTreeMap::new(), MAX_BATCHES);
+        let (mut scatters, mut max_batches) = (BTreeMap::new(), MAX_BATCHES);
         for (id, object) in live(Kind::Scatter).filter(|(_, object)| object.flag(&field::VISIBLE)) {
-            let terrain = match level.parent(id).map(|terrain| terrains.get(&terrain)) {
-                Some(None) => continue,
-                terrain => terrain.flatten().map(Arc::as_ref),
-            };
+            let terrain = level.parent(id).and_then(|parent| terrains.get(&parent)).map(Arc::as_ref);
+            if terrain.is_none() && level.parent(id).is_some() {
+                continue;
+            }
             let old = self.scatters.get(&id).map(Arc::as_ref);
-            let scatter = Scatter::evaluate(&mut reading, (id, object), terrain, old, room)?;
-            room = room.saturating_sub(scatter.plot_count());
+            let scatter = Scatter::evaluate(&mut reader, (id, object), terrain, old, max_batches)?;
+            max_batches = max_batches.saturating_sub(scatter.batch_count());
             scatters.insert(id, Arc::new(scatter));
         }
-        let Reading { brushes, warnings, .. } = reading;
+        let LevelReader { brushes, warnings, .. } = reader;
         Ok(Self { level: level.clone(), known, terrains, scatters, brushes, warnings })
     }
 
-    /// The level that it last followed.
+    /// The heightmaps and brush images that an update to `level` may read.
+    pub fn needed_blobs(level: &Level) -> BTreeSet<BlobHash> {
+        let brush = |(_, stroke): (Id, &Object)| level.get(stroke.id(&field::BRUSH)?);
+        let brushes = level.of_kind(Kind::Stroke).into_iter().filter_map(brush);
+        let terrains = level.of_kind(Kind::Terrain).into_iter().map(|(_, terrain)| terrain);
+        brushes.chain(terrains).flat_map(Object::blobs).collect()
+    }
+
+    /// The level of the last update.
     pub fn level(&self) -> &Level {
         &self.level
     }

@@ -1,20 +1,15 @@
-//! Heightmaps and brush images as files.
+//! Heightmaps as files.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail};
 use serde_json::json;
-use setdress_model::{BlobHash, Command, Id, Kind, field, schema::world::MAX_SAMPLES};
+use setdress_model::{Command, Kind, field, schema::world::MAX_SAMPLES};
 use setdress_sdk::Remote;
-use setdress_world::{Heightmap, Scale};
+use setdress_world::{Heightmap, Scale, edit};
 
-use super::{evaluate, find, numbers, placed};
-use crate::{
-    commands::Context,
-    files,
-    output::message,
-    source::{Loaded, Source},
-};
+use super::{evaluate, find, numbers, upload};
+use crate::{commands::Context, files, output::message, source::Source};
 
 /// Whether the name says that a file is bare 16-bit little-endian values, as terrain tools write them.
 fn is_raw(path: &Path) -> bool {
@@ -46,7 +41,7 @@ pub struct Grid {
 impl Grid {
     /// Sets the terrain's fields in `command`, and uploads the heightmap if there is one. A terrain that has a
     /// `grid` already keeps its extent, so that its strokes and roads stay where they were on it.
-    pub async fn fill(
+    pub async fn set_fields(
         &self,
         command: Command,
         remote: &Remote,
@@ -57,8 +52,8 @@ impl Grid {
         if let Some(path) = heightmap {
             let (heights, file) =
                 self.read(path, grid).with_context(|| format!("{} is no heightmap", path.display()))?;
-            let (own @ [columns, rows], scale) =
-                ([heights.columns as u32, heights.rows as u32], Heightmap::stated_scale(&file));
+            let own @ [columns, rows] = [heights.columns as u32, heights.rows as u32];
+            let scale = Heightmap::stated_scale(&file);
             range = range.or(scale.map(|it| it.range));
             match grid {
                 None => (size, spacing) = (size.or(Some(own)), spacing.or(scale.map(|it| it.spacing))),
@@ -85,41 +80,12 @@ impl Grid {
         let fitting = grid.filter(|[columns, rows]| (columns * rows * 2) as usize == file.len());
         let [columns, rows] =
             self.size.or(fitting).map_or([side; 2], |size| size.map(|count| count as usize));
-        ensure!(
-            columns * rows * 2 == file.len() && (2..=MAX_SAMPLES as usize).contains(&columns),
-            "its {} bytes are not {columns}x{rows} heights of 16 bits; give its --size",
-            file.len()
-        );
-        let values = file.as_chunks().0.iter().map(|bytes| u16::from_le_bytes(*bytes)).collect();
-        let heights = Heightmap { columns, rows, values };
+        let heights = Heightmap::from_raw(&file, [columns, rows]).with_context(|| {
+            format!("its {} bytes are not {columns}x{rows} heights of 16 bits; give its --size", file.len())
+        })?;
         let image = heights.to_png(None)?;
         Ok((heights, image))
     }
-}
-
-async fn upload(remote: &Remote, file: Vec<u8>) -> Result<BlobHash> {
-    let hash = BlobHash::of(&file);
-    remote.upload([(hash, file.into())], |_, _| {}).await?;
-    Ok(hash)
-}
-
-/// The texture that `text` names, or the one for that image file, with the command to add it if it is new.
-pub async fn brush(loaded: &Loaded, text: &str) -> Result<(Id, Option<Command>)> {
-    let path = Path::new(text);
-    let Some(remote) = loaded.remote.as_ref().filter(|_| path.is_file()) else {
-        return Ok((find(&loaded.level, &[Kind::Texture], Some(text))?, None));
-    };
-    let file = files::read(path)?;
-    Heightmap::decode_brush(&file).map_err(|why| anyhow!("{text} is no brush: {why}"))?;
-    let image = upload(remote, file).await?;
-    let textures = loaded.level.of_kind(Kind::Texture);
-    if let Some((id, _)) =
-        textures.iter().find(|(_, texture)| texture.get(&field::IMAGE) == Some(image.into()))
-    {
-        return Ok((*id, None));
-    }
-    let (id, name) = (Id::random(), path.file_stem().unwrap_or_default().to_string_lossy());
-    Ok((id, Some(Command::add(Kind::Texture).id(id).set(field::NAME, &*name).set(field::IMAGE, image))))
 }
 
 /// Write the heights, with strokes and roads applied, in 16 bits
@@ -138,14 +104,11 @@ impl Export {
         if !is_raw(path) && path.extension().is_none_or(|it| !it.eq_ignore_ascii_case("png")) {
             bail!("{file} must end in .png, .raw or .r16, which says what to write");
         }
-        let mut loaded = self.source.load(context).await?;
+        let loaded = self.source.load(context).await?;
         let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
         let (heights, scale @ Scale { range: range @ [low, high], spacing }) =
-            placed(&evaluate(&mut loaded).await?, id)?.heightmap();
-        let bytes = match is_raw(path) {
-            true => heights.values.iter().flat_map(|value| value.to_le_bytes()).collect(),
-            false => heights.to_png(Some(scale))?,
-        };
+            edit::placed_terrain(&evaluate(&loaded).await?, id)?.heightmap();
+        let bytes = if is_raw(path) { heights.to_raw() } else { heights.to_png(Some(scale))? };
         files::write(path, &bytes)?;
         let Heightmap { columns, rows, .. } = heights;
         let result = json!({"file": file, "revision": loaded.revision, "columns": columns, "rows": rows, "spacing": spacing, "range": range});

@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 use serde::Serialize;
 use setdress_model::{Command, Id, Kind, Level, Value, field};
+use setdress_world::edit;
 
-use super::{Brush, evaluate, find, layer, load, numbers, submit};
+use super::{Brush, evaluate, find, find_layer, load, numbers, submit};
 use crate::{commands::Context, output::table, source::Source};
 
 /// Scatter meshes and prefabs by brush and by rule
@@ -59,7 +60,7 @@ enum Action {
     /// Move, turn or resize one instance, from how it grew
     Move {
         #[command(flatten)]
-        one: One,
+        instance: InstanceKey,
         /// On a terrain it keeps to the ground, and Y lifts it off that
         #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
         by: Option<[f32; 3]>,
@@ -70,9 +71,9 @@ enum Action {
         resize: Option<f32>,
     },
     /// Remove one instance
-    Remove(One),
+    Remove(InstanceKey),
     /// Put a moved or removed instance back
-    Restore(One),
+    Restore(InstanceKey),
 }
 
 #[derive(clap::Args)]
@@ -124,9 +125,8 @@ struct Rules {
 }
 
 fn range(text: &str) -> Result<[f32; 2], String> {
-    Some(numbers(text)?)
-        .filter(|[min, max]| min <= max)
-        .ok_or_else(|| "the lesser number comes first".to_owned())
+    let [min, max] = numbers(text)?;
+    if min <= max { Ok([min, max]) } else { Err("the lesser number comes first".to_owned()) }
 }
 
 fn degrees<const MOST: u16>(text: &str) -> Result<f32, String> {
@@ -140,7 +140,7 @@ fn slopes(text: &str) -> Result<[f32; 2], String> {
 }
 
 impl Rules {
-    fn fill(&self, mut command: Command, level: &Level, terrain: Option<Id>) -> Result<Command> {
+    fn set_fields(&self, mut command: Command, level: &Level, terrain: Option<Id>) -> Result<Command> {
         // A mesh is often called what its prefab is, and the prefab is the whole thing.
         let source = |text: &String| {
             find(level, &[Kind::Prefab], Some(text))
@@ -149,7 +149,9 @@ impl Rules {
         let sources: Vec<Id> = self.source.iter().map(source).collect::<Result<_>>()?;
         for (field, text) in [(field::LAYER, &self.layer), (field::AVOID_LAYER, &self.avoid_layer)] {
             match (text, terrain) {
-                (Some(text), Some(terrain)) => command = command.set(field, layer(level, terrain, text)?),
+                (Some(text), Some(terrain)) => {
+                    command = command.set(field, find_layer(level, terrain, text)?)
+                }
                 (Some(_), None) => bail!("only a scatter on a terrain has layers to obey"),
                 (None, _) => {}
             }
@@ -187,7 +189,7 @@ struct Stroke {
 }
 
 #[derive(clap::Args)]
-struct One {
+struct InstanceKey {
     level: String,
     name: String,
     /// As `list` prints it
@@ -216,78 +218,55 @@ impl Scatter {
                 let terrain =
                     (!is_free).then(|| find(&level, &[Kind::Terrain], terrain.as_deref())).transpose()?;
                 let command = Command::add(Kind::Scatter).set(field::NAME, name).set(field::PARENT, terrain);
-                submit(context, &level_name, String::new(), vec![rules.fill(command, &level, terrain)?]).await
+                submit(context, &level_name, "", vec![rules.set_fields(command, &level, terrain)?]).await
             }
             Action::Set { level: level_name, name, rules } => {
                 let level = load(context, &level_name).await?.level;
                 let id = find(&level, &[Kind::Scatter], Some(&name))?;
-                let command = rules.fill(Command::update(id), &level, level.parent(id))?;
-                submit(context, &level_name, String::new(), vec![command]).await
+                let command = rules.set_fields(Command::update(id), &level, level.parent(id))?;
+                submit(context, &level_name, "", vec![command]).await
             }
             Action::Paint(stroke) => stroke.run(context, "paint").await,
             Action::Erase(stroke) => stroke.run(context, "erase").await,
             Action::List { source, name, near, limit } => list(context, &source, &name, near, limit).await,
-            Action::Move { one, by, turn, resize } => {
-                let members = [
-                    ("offset", by.into()),
-                    ("turn", turn.map(f32::to_radians).into()),
-                    ("resize", resize.into()),
-                ];
-                one.except(
-                    context,
-                    "Move",
-                    members.into_iter().filter(|(_, it)| *it != Value::Null).collect(),
-                )
-                .await
+            Action::Move { instance, by, turn, resize } => {
+                let turn = turn.map(f32::to_radians);
+                let mut members =
+                    vec![("offset", by.into()), ("turn", turn.into()), ("resize", resize.into())];
+                members.retain(|(_, value)| *value != Value::Null);
+                instance.edit(context, "Move", members).await
             }
-            Action::Remove(one) => one.except(context, "Remove", vec![("removed", true.into())]).await,
-            Action::Restore(one) => one.except(context, "Restore", Vec::new()).await,
+            Action::Remove(instance) => {
+                instance.edit(context, "Remove", vec![("removed", true.into())]).await
+            }
+            Action::Restore(instance) => instance.edit(context, "Restore", Vec::new()).await,
         }
     }
 }
 
 impl Stroke {
     async fn run(self, context: &Context, tool: &str) -> Result<()> {
-        let loaded = load(context, &self.level).await?;
-        let id = find(&loaded.level, &[Kind::Scatter], Some(&self.name))?;
-        if let Some(terrain) = loaded.level.parent(id) {
-            self.brush.check_reach(&loaded.level, terrain)?;
-        }
+        let level = load(context, &self.level).await?.level;
+        let stroke = self.brush.stroke(&level, find(&level, &[Kind::Scatter], Some(&self.name))?, tool)?;
         let count = self.brush.points.parse()?.len();
         let normals = self.normal.map(|normal| Value::list(vec![normal; count]));
-        let commands = self.brush.commands(&loaded, id, tool, [(field::NORMALS, normals.into())]).await?;
-        submit(context, &self.level, String::new(), commands).await
+        self.brush.submit(context, &self.level, &level, stroke.set(field::NORMALS, normals)).await
     }
 }
 
-impl One {
-    /// Lays `members` over the instance's exception or, with none, drops that.
-    async fn except(self, context: &Context, verb: &str, mut members: Vec<(&str, Value)>) -> Result<()> {
-        let (mut loaded, key) = (load(context, &self.level).await?, field::EXCEPTIONS.entry(&self.key));
-        let id = find(&loaded.level, &[Kind::Scatter], Some(&self.name))?;
-        let old = loaded.level.own(id, &key);
-        if old.is_none() {
-            let world = evaluate(&mut loaded).await?;
-            let mut batches = world.scatter(id).into_iter().flat_map(|scatter| scatter.batches());
-            if !batches.any(|(_, batch)| batch.instances.iter().any(|it| batch.key(it) == self.key)) {
-                bail!("{} has no instance {:?}; `setdress scatter list` gives the keys", self.name, self.key);
+impl InstanceKey {
+    async fn edit(self, context: &Context, verb: &str, members: Vec<(&str, Value)>) -> Result<()> {
+        let Self { level, name, key } = self;
+        let loaded = load(context, &level).await?;
+        let id = find(&loaded.level, &[Kind::Scatter], Some(&name))?;
+        if loaded.level.own(id, &field::EXCEPTIONS.entry(&key)).is_none() {
+            let world = evaluate(&loaded).await?;
+            if world.scatter(id).is_none_or(|it| it.instances().all(|(batch, it)| batch.key(it) != key)) {
+                bail!("{name} has no instance {key:?}; `setdress scatter list` gives the keys");
             }
         }
-        if members.iter().any(|(name, _)| *name == "offset") {
-            let last = loaded.level.children(Some(id)).pop();
-            members.extend(last.map(|stroke| ("after", loaded.level.order(stroke).into())));
-        }
-        let kept = old
-            .as_ref()
-            .and_then(Value::as_map)
-            .unwrap_or_default()
-            .iter()
-            .filter(|(name, _)| &**name != "removed");
-        let kept = kept.map(|(name, value)| (&**name, value.clone()));
-        let new = (!members.is_empty()).then(|| Value::map(kept.chain(members)));
-        let command = Command::update(id).set(key.clone(), new).expect(key, old);
-        submit(context, &self.level, format!("{verb} {} of {:.200}", self.key, self.name), vec![command])
-            .await
+        let command = edit::edit_instance(&loaded.level, id, &key, members);
+        submit(context, &level, &format!("{verb} {key} of {name:.200}"), vec![command]).await
     }
 }
 
@@ -298,12 +277,11 @@ async fn list(
     near: Option<[f32; 2]>,
     limit: usize,
 ) -> Result<()> {
-    let mut loaded = source.load(context).await?;
-    let (id, world) = (find(&loaded.level, &[Kind::Scatter], Some(name))?, evaluate(&mut loaded).await?);
+    let loaded = source.load(context).await?;
+    let (id, world) = (find(&loaded.level, &[Kind::Scatter], Some(name))?, evaluate(&loaded).await?);
     let mut all = Vec::new();
     if let Some(scatter) = world.scatter(id) {
-        let batches = scatter.batches().map(|(_, batch)| batch);
-        all.extend(batches.flat_map(|batch| batch.instances.iter().map(move |it| (scatter, batch, it))));
+        all.extend(scatter.instances().map(|(batch, it)| (scatter, batch, it)));
     }
     if let Some([x, z]) = near {
         all.sort_by_cached_key(|(.., it)| (it.translation[0] - x).hypot(it.translation[2] - z).to_bits());
@@ -317,12 +295,8 @@ async fn list(
     });
     context.output.print(&listed.collect::<Vec<_>>(), |listed| {
         let row = |Listed { key, source, translation: [x, y, z], scale, .. }: &Listed| {
-            [
-                key.clone(),
-                loaded.level.title(*source),
-                format!("at {x:.2},{y:.2},{z:.2}"),
-                format!("scale {scale:.2}"),
-            ]
+            let place = format!("at {x:.2},{y:.2},{z:.2}");
+            [key.clone(), loaded.level.title(*source), place, format!("scale {scale:.2}")]
         };
         table(listed.iter().map(row), "Nothing grows yet.")
     })

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use setdress_model::{Command, Id, Kind, Level, Object, field};
+use setdress_model::{Command, Id, Kind, field};
+use setdress_world::{Ground, edit};
 
 use super::heightmap::{Export, Grid};
-use super::{Brush, Points, evaluate, find, ground, layer, load, member, numbers, submit};
+use super::{Brush, Points, evaluate, find, find_layer, load, numbers, submit};
 use crate::{
     commands::Context,
     output::{counted, message, table},
@@ -141,131 +142,80 @@ impl Terrain {
         let terrain = self.terrain.as_deref();
         match self.action {
             Action::Create { level, name, grid, heightmap, position } => {
-                let (id, remote) = (Id::random(), context.connection.level(&level)?);
-                let named = |kind| Command::add(kind).set(field::NAME, &*name);
-                let commands = vec![
-                    grid.fill(named(Kind::Terrain).id(id), &remote, heightmap.as_deref(), None).await?,
-                    named(Kind::Node).set(field::TERRAIN, id).set(field::TRANSLATION, position),
-                ];
-                submit(context, &level, String::new(), commands).await
+                let ([terrain, node], remote) = (edit::add_terrain(&name), context.connection.level(&level)?);
+                let terrain = grid.set_fields(terrain, &remote, heightmap.as_deref(), None).await?;
+                submit(context, &level, "", vec![terrain, node.set(field::TRANSLATION, position)]).await
             }
             Action::Import { level, file, grid, clear } => {
                 let (loaded, remote) = (load(context, &level).await?, context.connection.level(&level)?);
                 let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
-                let count = |field| {
-                    loaded.level.value(id, &field).and_then(|it| it.as_int()).unwrap_or_default() as u32
-                };
-                let size = Some([field::COLUMNS, field::ROWS].map(count));
-                let mut commands = vec![grid.fill(Command::update(id), &remote, Some(&file), size).await?];
-                let sculpts = |it: &Object| {
-                    matches!(it.text(&field::TOOL), Some("raise" | "lower" | "smooth" | "flatten"))
-                };
-                let strokes = strokes(&loaded.level, id).filter(|(_, stroke)| sculpts(stroke));
-                match (strokes.map(|(id, _)| Command::delete(id)).collect::<Vec<_>>(), clear) {
-                    (deletes, true) => commands.extend(deletes),
-                    (deletes, false) if deletes.is_empty() => {}
-                    (deletes, false) => message(format_args!(
-                        "The new heights lie under {}; --clear deletes those.",
-                        counted(deletes.len(), "stroke")
-                    )),
+                let size = Some(edit::size(&loaded.level, id));
+                let mut commands =
+                    vec![grid.set_fields(Command::update(id), &remote, Some(&file), size).await?];
+                let deletes = edit::delete_sculpting(&loaded.level, id);
+                if clear {
+                    commands.extend(deletes);
+                } else if !deletes.is_empty() {
+                    let strokes = counted(deletes.len(), "stroke");
+                    message(format_args!("The new heights lie under {strokes}; --clear deletes those."));
                 }
                 let name = file.file_name().unwrap_or_default().to_string_lossy();
-                submit(context, &level, format!("Import {name:.200}"), commands).await
+                submit(context, &level, &format!("Import {name:.200}"), commands).await
             }
             Action::Export(export) => export.run(context, terrain).await,
             Action::Layer { level: level_name, name, material, color, tiling } => {
                 let level = load(context, &level_name).await?.level;
-                let (id, mut commands) = (find(&level, &[Kind::Terrain], terrain)?, Vec::new());
-                let mut material =
-                    material.map(|it| find(&level, &[Kind::Material], Some(&it))).transpose()?;
-                let known = member(&level, id, Kind::Layer, &name);
-                if let Some([red, green, blue]) = color {
-                    // The material that an earlier --color made, unless something else has come to use it.
-                    let own = known.and_then(|layer| level.get(layer)?.id(&field::MATERIAL));
-                    let own = own.filter(|own| {
-                        level
-                            .get(*own)
-                            .is_some_and(|it| it.name() == name && !it.has(&field::BASE_COLOR_TEXTURE))
-                            && level.users(*own).count() == 1
-                    });
-                    let adding = || {
-                        Command::add(Kind::Material)
-                            .id(*material.insert(Id::random()))
-                            .set(field::NAME, &*name)
-                            .set(field::METALLIC, 0)
-                    };
-                    commands.push(
-                        own.map_or_else(adding, Command::update)
-                            .set(field::BASE_COLOR, [red, green, blue, 1.0]),
-                    );
+                let id = find(&level, &[Kind::Terrain], terrain)?;
+                let (plain_material, mut layer) = edit::set_layer(&level, id, &name, color);
+                if let Some(text) = material {
+                    layer = layer.set(field::MATERIAL, find(&level, &[Kind::Material], Some(&text))?);
                 }
-                let adding = || Command::add(Kind::Layer).set(field::PARENT, id).set(field::NAME, &*name);
-                let command = known.map_or_else(adding, Command::update);
-                commands.push(command.set(field::MATERIAL, material).set(field::TILING, tiling));
-                submit(context, &level_name, format!("Set the layer {name:.200}"), commands).await
+                let commands = plain_material.into_iter().chain([layer.set(field::TILING, tiling)]);
+                submit(context, &level_name, &format!("Set the layer {name:.200}"), commands.collect()).await
             }
-            Action::Raise(it) => {
-                stroke(context, &it.level, terrain, "raise", &it.brush, it.height, None).await
-            }
-            Action::Lower(it) => {
-                stroke(context, &it.level, terrain, "lower", &it.brush, it.height, None).await
-            }
-            Action::Flatten(it) => {
-                stroke(context, &it.level, terrain, "flatten", &it.brush, it.height, None).await
-            }
+            Action::Raise(sculpt) => sculpt.run(context, terrain, "raise").await,
+            Action::Lower(sculpt) => sculpt.run(context, terrain, "lower").await,
+            Action::Flatten(sculpt) => sculpt.run(context, terrain, "flatten").await,
             Action::Smooth { level, brush } => {
-                stroke(context, &level, terrain, "smooth", &brush, None, None).await
+                Sculpt { level, brush, height: None }.run(context, terrain, "smooth").await
             }
-            Action::Paint(it) => {
-                stroke(context, &it.level, terrain, "paint", &it.brush, None, Some(&it.layer)).await
-            }
-            Action::Erase(it) => {
-                stroke(context, &it.level, terrain, "erase", &it.brush, None, Some(&it.layer)).await
-            }
+            Action::Paint(paint) => paint.run(context, terrain, "paint").await,
+            Action::Erase(paint) => paint.run(context, terrain, "erase").await,
             Action::Height { source, points } => measure(context, &source, terrain, &points).await,
             Action::List(source) => list(context, &source).await,
         }
     }
 }
 
-fn strokes(level: &Level, holder: Id) -> impl Iterator<Item = (Id, &Object)> {
-    let children = level.live_children(Some(holder)).filter_map(|id| Some((id, level.get(id)?)));
-    children.filter(|(_, object)| object.kind() == Some(Kind::Stroke))
+impl Sculpt {
+    async fn run(mut self, context: &Context, terrain: Option<&str>, tool: &str) -> Result<()> {
+        let loaded = load(context, &self.level).await?;
+        let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
+        let (stroke, first) = (self.brush.stroke(&loaded.level, id, tool)?, self.brush.points.parse()?[0]);
+        if tool == "flatten" && self.height.is_none() && first.y.is_none() {
+            self.height = Some(edit::ground(&evaluate(&loaded).await?, id, first)?.height);
+        }
+        self.brush.submit(context, &self.level, &loaded.level, stroke.set(field::HEIGHT, self.height)).await
+    }
 }
 
-async fn stroke(
-    context: &Context,
-    level: &str,
-    terrain: Option<&str>,
-    tool: &str,
-    brush: &Brush,
-    mut height: Option<f32>,
-    painted: Option<&str>,
-) -> Result<()> {
-    let mut loaded = load(context, level).await?;
-    let (id, first) = (find(&loaded.level, &[Kind::Terrain], terrain)?, brush.points.parse()?[0]);
-    brush.check_reach(&loaded.level, id)?;
-    if tool == "flatten" && height.or(first.y).is_none() {
-        height = Some(ground(&evaluate(&mut loaded).await?, id, first)?.height);
+impl Paint {
+    async fn run(self, context: &Context, terrain: Option<&str>, tool: &str) -> Result<()> {
+        let level = load(context, &self.level).await?.level;
+        let id = find(&level, &[Kind::Terrain], terrain)?;
+        let stroke =
+            self.brush.stroke(&level, id, tool)?.set(field::LAYER, find_layer(&level, id, &self.layer)?);
+        self.brush.submit(context, &self.level, &level, stroke).await
     }
-    let painted = painted.map(|text| layer(&loaded.level, id, text)).transpose()?;
-    let fields = [(field::HEIGHT, height.into()), (field::LAYER, painted.into())];
-    submit(context, level, String::new(), brush.commands(&loaded, id, tool, fields).await?).await
 }
 
 async fn measure(context: &Context, source: &Source, terrain: Option<&str>, points: &Points) -> Result<()> {
-    let (points, mut loaded) = (points.parse()?, source.load(context).await?);
-    let (id, world) = (find(&loaded.level, &[Kind::Terrain], terrain)?, evaluate(&mut loaded).await?);
-    let measure = |point: super::Point| {
-        let setdress_world::Ground { height, normal, slope, layer } = ground(&world, id, point)?;
-        Ok(Measure {
-            x: point.x,
-            z: point.z,
-            height,
-            normal,
-            slope,
-            layer: layer.map(|id| loaded.level.title(id)),
-        })
+    let (points, loaded) = (points.parse()?, source.load(context).await?);
+    let (id, world) = (find(&loaded.level, &[Kind::Terrain], terrain)?, evaluate(&loaded).await?);
+    let measure = |point: edit::Point| {
+        let Ground { height, normal, slope, layer } = edit::ground(&world, id, point)?;
+        let layer = layer.map(|id| loaded.level.title(id));
+        Ok(Measure { x: point.x, z: point.z, height, normal, slope, layer })
     };
     context.output.print(&points.into_iter().map(measure).collect::<Result<Vec<_>>>()?, |measures| {
         let row = |it: &Measure| {
@@ -278,7 +228,7 @@ async fn measure(context: &Context, source: &Source, terrain: Option<&str>, poin
 }
 
 async fn list(context: &Context, source: &Source) -> Result<()> {
-    let world = evaluate(&mut source.load(context).await?).await?;
+    let world = evaluate(&source.load(context).await?).await?;
     let level = world.level();
     let terrains = level.of_kind(Kind::Terrain).into_iter();
     let members = terrains.flat_map(|(id, _)| [id].into_iter().chain(level.children(Some(id))));
@@ -288,7 +238,7 @@ async fn list(context: &Context, source: &Source) -> Result<()> {
         let kind = level.kind(id).filter(|kind| *kind != Kind::Stroke)?;
         let instances =
             (kind == Kind::Scatter).then(|| world.scatter(id).map_or(0, |scatter| scatter.count()));
-        let (name, strokes) = (level.title(id), strokes(level, id).count());
+        let (name, strokes) = (level.title(id), edit::strokes(level, id).count());
         Some(Listed { id, kind, name, terrain: level.parent(id), strokes, instances })
     };
     context.output.print(&members.chain(free).filter_map(listed).collect::<Vec<_>>(), |all| {

@@ -26,9 +26,9 @@ pub struct Model {
 
 /// Where a node stands, how many degrees it is turned, and its size.
 #[derive(Clone, Copy)]
-pub struct Spot(pub [f32; 3], pub f32, pub f32);
+pub struct Pose(pub [f32; 3], pub f32, pub f32);
 
-pub const ORIGIN: Spot = Spot([0.0; 3], 0.0, 1.0);
+pub const ORIGIN: Pose = Pose([0.0; 3], 0.0, 1.0);
 
 impl Builder {
     /// Adds an object, unless one of that kind and name is there.
@@ -57,11 +57,8 @@ impl Builder {
             let image = self.blob(pattern.png().expect("a pattern fills its image"));
             self.add(Kind::Texture, pattern.name, [(field::IMAGE, image.into())])
         });
-        self.add(
-            Kind::Material,
-            paint.name,
-            paint.fields().into_iter().chain([(field::BASE_COLOR_TEXTURE, texture.into())]),
-        )
+        let fields = paint.fields().into_iter().chain([(field::BASE_COLOR_TEXTURE, texture.into())]);
+        self.add(Kind::Material, paint.name, fields)
     }
 
     pub fn model(&mut self, name: &'static str, build: impl FnOnce(&mut Shape)) -> Model {
@@ -71,12 +68,8 @@ impl Builder {
             (self.blob(geometry.encode().expect("a shape is consistent")), self.material(paint))
         });
         let (geometry, materials): (Vec<_>, Vec<_>) = slots.unzip();
-        let id = self.add(
-            Kind::Mesh,
-            name,
-            [(field::GEOMETRY, Value::list(geometry)), (field::MATERIALS, Value::list(materials))],
-        );
-        Model { id, name }
+        let fields = [(field::GEOMETRY, Value::list(geometry)), (field::MATERIALS, Value::list(materials))];
+        Model { id: self.add(Kind::Mesh, name, fields), name }
     }
 
     /// Adds a node to a group. `paints` override the model's first slots.
@@ -85,17 +78,15 @@ impl Builder {
         group: &str,
         name: &str,
         model: Model,
-        Spot(place, degrees, size): Spot,
+        Pose(place, degrees, size): Pose,
         paints: &[Paint],
     ) {
+        let rotation = (degrees != 0.0).then(|| Quat::from_rotation_y(degrees.to_radians()).to_array());
         let fields = [
             (field::PARENT, self.add(Kind::Node, group, []).into()),
             (field::MESH, model.id.into()),
             (field::TRANSLATION, place.into()),
-            (
-                field::ROTATION,
-                (degrees != 0.0).then(|| Quat::from_rotation_y(degrees.to_radians()).to_array()).into(),
-            ),
+            (field::ROTATION, rotation.into()),
             (field::SCALE, (size != 1.0).then_some([size; 3]).into()),
             (field::MATERIALS, Value::list(paints.iter().map(|paint| self.material(*paint)))),
         ];
@@ -103,17 +94,17 @@ impl Builder {
     }
 
     /// Adds numbered copies of a prop: "Crate 1", "Crate 2" and so on.
-    pub fn scatter(&mut self, group: &str, model: Model, spots: impl IntoIterator<Item = Spot>) {
-        for spot in spots {
+    pub fn copies(&mut self, group: &str, model: Model, poses: impl IntoIterator<Item = Pose>) {
+        for pose in poses {
             let count = self.counts.entry(model.name).or_default();
             *count += 1;
             let name = format!("{} {count}", model.name);
-            self.place(group, &name, model, spot, &[]);
+            self.place(group, &name, model, pose, &[]);
         }
     }
 
     /// Adds a light or a camera on a node of the same name, pointed at `target`.
-    pub fn aim(
+    pub fn add_aimed(
         &mut self,
         kind: Kind,
         name: &str,
@@ -123,11 +114,8 @@ impl Builder {
         let carried = (Field::named(kind.name()), self.add(kind, name, fields).into());
         let back = (Vec3::from(place) - Vec3::from(target)).normalize();
         let rotation = Quat::from_rotation_y(back.x.atan2(back.z)) * Quat::from_rotation_x(-back.y.asin());
-        self.add(
-            Kind::Node,
-            name,
-            [carried, (field::TRANSLATION, place.into()), (field::ROTATION, rotation.to_array().into())],
-        );
+        let rotation = (field::ROTATION, rotation.to_array().into());
+        self.add(Kind::Node, name, [carried, (field::TRANSLATION, place.into()), rotation]);
     }
 
     pub fn finish(self) -> (Level, Blobs) {

@@ -62,18 +62,18 @@ pub fn lighthouse(shape: &mut Shape) {
     const SIDES: usize = 12;
     const GALLERY: f32 = 7.6;
     let at = |band: usize| [1.45 - 0.11 * band as f32, 0.6 + (GALLERY - 0.6) * band as f32 / BANDS as f32];
-    shape.turned(STONE, [0.0; 3], SIDES, &[[2.3, -2.0], [2.1, 0.6], [0.0, 0.6]]);
+    shape.lathe(STONE, [0.0; 3], SIDES, &[[2.3, -2.0], [2.1, 0.6], [0.0, 0.6]]);
     for band in 0..BANDS {
-        shape.turned([WHITE, RED][band % 2], [0.0; 3], SIDES, &[at(band), at(band + 1)]);
+        shape.lathe([WHITE, RED][band % 2], [0.0; 3], SIDES, &[at(band), at(band + 1)]);
     }
     shape.block(TIMBER, [0.0, 0.6, 1.25], [0.65, 1.25, 0.35]);
     for band in [2, 4] {
         shape.block(WINDOW, [0.0, at(band)[1] + 0.4, at(band)[0] - 0.16], [0.32, 0.55, 0.2]);
     }
     let top = [0.0, GALLERY, 0.0];
-    shape.turned(IRON, top, SIDES, &[[0.9, -0.25], [1.4, 0.0], [1.4, 0.14], [0.0, 0.14]]);
-    shape.turned(LAMP_GLASS, top, 8, &[[0.62, 0.14], [0.62, 1.4]]);
-    shape.turned(RED, top, SIDES, &[[0.0, 1.4], [0.98, 1.4], [0.14, 2.2], [0.0, 2.8]]);
+    shape.lathe(IRON, top, SIDES, &[[0.9, -0.25], [1.4, 0.0], [1.4, 0.14], [0.0, 0.14]]);
+    shape.lathe(LAMP_GLASS, top, 8, &[[0.62, 0.14], [0.62, 1.4]]);
+    shape.lathe(RED, top, SIDES, &[[0.0, 1.4], [0.98, 1.4], [0.14, 2.2], [0.0, 2.8]]);
     let around = |radius: f32, turns: f32, height: f32| {
         [(turns * TAU).sin() * radius, GALLERY + height, (turns * TAU).cos() * radius]
     };

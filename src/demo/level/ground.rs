@@ -68,7 +68,7 @@ pub fn pier(shape: &mut Shape) {
     for x in [-1.1, 1.1] {
         shape.block(TIMBER, [x * 0.8, QUAY - 0.36, 4.4], [0.16, 0.2, 8.6]);
         for z in [0.6, 3.3, 6.0, 8.6] {
-            shape.turned(TIMBER, [x, 0.0, z], 6, &[[0.15, -0.5], [0.14, QUAY + 0.4], [0.0, QUAY + 0.44]]);
+            shape.lathe(TIMBER, [x, 0.0, z], 6, &[[0.15, -0.5], [0.14, QUAY + 0.4], [0.0, QUAY + 0.44]]);
         }
     }
 }

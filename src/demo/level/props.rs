@@ -19,34 +19,34 @@ pub fn cargo_crate(shape: &mut Shape) {
 }
 
 pub fn barrel(shape: &mut Shape) {
-    shape.turned(
+    shape.lathe(
         OAK,
         [0.0; 3],
         10,
         &[[0.3, 0.0], [0.38, 0.3], [0.38, 0.65], [0.3, 0.95], [0.26, 0.95], [0.26, 0.9], [0.0, 0.9]],
     );
     for hoop in [[[0.365, 0.2], [0.39, 0.29]], [[0.39, 0.66], [0.365, 0.75]]] {
-        shape.turned(IRON, [0.0; 3], 10, &hoop);
+        shape.lathe(IRON, [0.0; 3], 10, &hoop);
     }
 }
 
 pub fn lamp(shape: &mut Shape) {
-    shape.turned(IRON, [0.0; 3], 6, &[[0.17, 0.0], [0.13, 0.4], [0.06, 0.55], [0.045, 2.4], [0.14, 2.5]]);
-    shape.turned(LAMP_GLASS, [0.0; 3], 6, &[[0.13, 2.5], [0.22, 2.9]]);
-    shape.turned(IRON, [0.0; 3], 6, &[[0.0, 2.9], [0.29, 2.9], [0.05, 3.1], [0.0, 3.25]]);
+    shape.lathe(IRON, [0.0; 3], 6, &[[0.17, 0.0], [0.13, 0.4], [0.06, 0.55], [0.045, 2.4], [0.14, 2.5]]);
+    shape.lathe(LAMP_GLASS, [0.0; 3], 6, &[[0.13, 2.5], [0.22, 2.9]]);
+    shape.lathe(IRON, [0.0; 3], 6, &[[0.0, 2.9], [0.29, 2.9], [0.05, 3.1], [0.0, 3.25]]);
 }
 
 pub fn bollard(shape: &mut Shape) {
-    shape.turned(IRON, [0.0; 3], 8, &[[0.16, 0.0], [0.12, 0.3], [0.2, 0.34], [0.18, 0.44], [0.0, 0.48]]);
+    shape.lathe(IRON, [0.0; 3], 8, &[[0.16, 0.0], [0.12, 0.3], [0.2, 0.34], [0.18, 0.44], [0.0, 0.48]]);
 }
 
 pub fn buoy(shape: &mut Shape) {
-    shape.turned(RED, [0.0; 3], 10, &[[0.35, -0.3], [0.5, 0.05], [0.5, 0.22], [0.36, 0.36], [0.0, 0.38]]);
+    shape.lathe(RED, [0.0; 3], 10, &[[0.35, -0.3], [0.5, 0.05], [0.5, 0.22], [0.36, 0.36], [0.0, 0.38]]);
     for [x, z] in [[-0.2, -0.2], [0.2, -0.2], [0.2, 0.2], [-0.2, 0.2]] {
         shape.bar(WHITE, [x, 0.3, z], [x * 0.3, 1.1, z * 0.3], 0.06);
     }
-    shape.turned(LAMP_GLASS, [0.0; 3], 6, &[[0.11, 1.1], [0.11, 1.28]]);
-    shape.turned(RED, [0.0; 3], 6, &[[0.0, 1.28], [0.18, 1.28], [0.0, 1.45]]);
+    shape.lathe(LAMP_GLASS, [0.0; 3], 6, &[[0.11, 1.1], [0.11, 1.28]]);
+    shape.lathe(RED, [0.0; 3], 6, &[[0.0, 1.28], [0.18, 1.28], [0.0, 1.45]]);
 }
 
 pub fn cloud(shape: &mut Shape) {
@@ -58,15 +58,15 @@ pub fn cloud(shape: &mut Shape) {
 
 pub fn tree(shape: &mut Shape) {
     let mut random = fastrand::Rng::with_seed(5);
-    shape.turned(TIMBER, [0.0; 3], 6, &[[0.26, -0.5], [0.13, 2.0]]);
+    shape.lathe(TIMBER, [0.0; 3], 6, &[[0.26, -0.5], [0.13, 2.0]]);
     shape.lump(LEAVES, [0.0, 2.8, 0.0], [1.35, 1.3, 1.35], &mut random);
     shape.lump(LEAVES, [0.85, 2.1, 0.4], [0.85, 0.7, 0.85], &mut random);
 }
 
 pub fn pine(shape: &mut Shape) {
-    shape.turned(TIMBER, [0.0; 3], 5, &[[0.2, -0.8], [0.15, 1.0]]);
+    shape.lathe(TIMBER, [0.0; 3], 5, &[[0.2, -0.8], [0.15, 1.0]]);
     for (radius, height) in [(1.35, 0.7), (1.05, 1.7), (0.72, 2.7)] {
-        shape.turned(NEEDLES, [0.0, height, 0.0], 7, &[[0.0, 0.0], [radius, 0.0], [0.0, 1.8]]);
+        shape.lathe(NEEDLES, [0.0, height, 0.0], 7, &[[0.0, 0.0], [radius, 0.0], [0.0, 1.8]]);
     }
 }
 

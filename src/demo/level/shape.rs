@@ -99,14 +99,16 @@ impl Shape {
     }
 
     /// A profile of `[radius, height]`, from the bottom up, turned around the vertical through `foot`.
-    pub fn turned(&mut self, paint: Paint, foot: [f32; 3], sides: usize, profile: &[[f32; 2]]) {
+    pub fn lathe(&mut self, paint: Paint, foot: [f32; 3], sides: usize, profile: &[[f32; 2]]) {
         let ring = |[radius, height]: [f32; 2]| -> Vec<Vec3> {
             let angles = (0..sides).map(|side| (side as f32 + 0.5) / sides as f32 * TAU);
             angles
                 .map(|angle| Vec3::from(foot) + Vec3::new(angle.sin() * radius, height, angle.cos() * radius))
                 .collect()
         };
-        profile.windows(2).for_each(|pair| self.loft(paint, &ring(pair[0]), &ring(pair[1])));
+        for pair in profile.windows(2) {
+            self.loft(paint, &ring(pair[0]), &ring(pair[1]));
+        }
     }
 
     /// An uneven ball: a rock, a tree's crown or a cloud.

@@ -11,7 +11,7 @@ pub struct EvaluatedWorld(setdress_world::World);
 impl EvaluatedWorld {
     /// Catches up with `level`, and gives its tiles and batches.
     pub fn follow(&mut self, level: &Level) -> Result<Vec<BlobHash>> {
-        self.0.follow(level, &|_| Err(std::io::ErrorKind::NotFound.into()))?;
+        self.0.update(level, &|_| Err(std::io::ErrorKind::NotFound.into()))?;
         Ok(self.0.hashes().collect())
     }
 }

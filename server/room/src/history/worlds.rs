@@ -73,7 +73,7 @@ impl Timeline {
     fn evaluate(&self, start: &World, revision: Option<u64>, level: &Level) -> Result<World, Problem> {
         let mut world = start.clone();
         let blobs = |hash| self.store.granted_blob(&self.record.name, hash);
-        world.follow(level, &blobs).map_err(|error| Code::Invalid.because(error))?;
+        world.update(level, &blobs).map_err(|error| Code::Invalid.because(error))?;
         let shared: HashSet<BlobHash> = start.hashes().collect();
         let pieces = world.hashes().filter(|hash| !shared.contains(hash)).count();
 

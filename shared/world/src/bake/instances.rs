@@ -12,20 +12,20 @@ use crate::Instance;
 pub const INSTANCE_ATTRIBUTES: [&str; 3] = ["TRANSLATION", "ROTATION", "SCALE"];
 
 /// How many meshes a scattered prefab may have.
-const MAX_DRAWINGS: usize = 64;
+const MAX_SOURCE_MESHES: usize = 64;
 
 /// One mesh of a source.
-pub(super) struct Drawing {
+pub(super) struct SourceMesh {
     /// The mesh, with the materials that replace its own.
     pub fields: Object,
     /// From the mesh's space to the instance's.
     pub matrix: DAffine3,
 }
 
-pub(super) fn drawings(level: &Level, source: Id) -> Result<Vec<Drawing>, String> {
+pub(super) fn source_meshes(level: &Level, source: Id) -> Result<Vec<SourceMesh>, String> {
     if level.kind(source) == Some(Kind::Mesh) {
         let fields = [(field::MESH, source.into())].into_iter().collect();
-        return Ok(vec![Drawing { fields, matrix: DAffine3::IDENTITY }]);
+        return Ok(vec![SourceMesh { fields, matrix: DAffine3::IDENTITY }]);
     }
     let (mut level, instance) = (level.clone(), source.derive("scattered"));
     let node = [(field::KIND, Kind::Node.into()), (field::PREFAB, source.into())].into_iter().collect();
@@ -43,17 +43,17 @@ pub(super) fn drawings(level: &Level, source: Id) -> Result<Vec<Drawing>, String
         {
             let drawn = [field::MESH, field::MATERIALS, field::PARAMETERS, field::WEIGHTS];
             let fields = part.object.differing(&part.object.without(&drawn));
-            found.push((part.id, Drawing { fields, matrix }));
+            found.push((part.id, SourceMesh { fields, matrix }));
         }
     }
-    if found.len() > MAX_DRAWINGS {
+    if found.len() > MAX_SOURCE_MESHES {
         return Err(format!(
-            "it has {} meshes, and one that is scattered may have {MAX_DRAWINGS}",
+            "it has {} meshes, and one that is scattered may have {MAX_SOURCE_MESHES}",
             found.len()
         ));
     }
     found.sort_unstable_by_key(|(id, _)| *id);
-    Ok(found.into_iter().map(|(_, drawing)| drawing).collect())
+    Ok(found.into_iter().map(|(_, mesh)| mesh).collect())
 }
 
 /// Where a mesh is drawn for each of these instances.
@@ -62,7 +62,7 @@ pub(super) fn table(instances: &[Instance], matrix: DAffine3) -> Result<Geometry
     let (mut translations, mut rotations, mut scales) = (Vec::new(), Vec::new(), Vec::new());
     for instance in instances {
         let (turn, size) = (instance.orientation(), f64::from(instance.scale));
-        let origin = crate::reading::vector(instance.translation);
+        let origin = crate::reader::vector(instance.translation);
         translations.push((origin + turn * (translation * size)).as_vec3().to_array());
         rotations.extend(Instance::packed(turn * rotation).map(i16::to_le_bytes).as_flattened());
         scales.push((scale * size).as_vec3().to_array());

@@ -2,7 +2,7 @@
 
 use setdress_model::{Address, Home, Id, Kind, field};
 
-use super::{Baker, Recipe};
+use super::{Baker, LazyBlob};
 use crate::Scatter;
 
 /// What a baked node stands for.
@@ -21,11 +21,11 @@ impl Baker {
         let (level, mut address) = (self.world.level(), self.address(node)?);
         let baked = *address.part.last().unwrap_or(&address.object);
         let object = self.baked.get(baked).filter(|_| level.object(baked).is_none())?;
-        if let Some(Recipe::Instances(batch, source, _)) =
-            object.get(&field::INSTANCES).and_then(|table| self.recipes.get(&table.as_blob()?))
+        if let Some(LazyBlob::Instances(batch, source, _)) =
+            object.get(&field::INSTANCES).and_then(|table| self.blobs.get(&table.as_blob()?))
         {
-            let has_it = |piece| {
-                self.pieces.get(&piece).is_some_and(|it| it.objects.iter().any(|(id, _)| *id == baked))
+            let has_it = |entry| {
+                self.cache.get(&entry).is_some_and(|it| it.objects.iter().any(|(id, _)| *id == baked))
             };
             let made_it = |it: &&Scatter| {
                 it.batches().any(|(name, own)| own.hash == batch.hash && has_it(it.id.derive(name)))
@@ -34,9 +34,9 @@ impl Baker {
             let key = Some(batch.key(batch.of_source(*source).get(copy)?));
             return Some(Origin { id: scatter, name: level.title(scatter), key });
         }
-        let placing = self.baked.ancestors(baked).nth(1)?;
-        *address.part.last_mut().unwrap_or(&mut address.object) = placing;
-        Some(Origin { id: address.id(), name: level.name(placing).to_owned(), key: None })
+        let terrain_node = self.baked.ancestors(baked).nth(1)?;
+        *address.part.last_mut().unwrap_or(&mut address.object) = terrain_node;
+        Some(Origin { id: address.id(), name: level.name(terrain_node).to_owned(), key: None })
     }
 
     /// A part's id says nothing of its address, so that is searched for, but only if a prefab has a terrain.
@@ -44,8 +44,9 @@ impl Baker {
         if self.baked.kind(node) == Some(Kind::Node) {
             return Some(node.into());
         }
-        let mut placings = self.world.terrains().flat_map(|it| self.baked.users_by(it.id, field::TERRAIN));
-        placings.find(|placing| matches!(self.baked.home(*placing), Home::In(_)))?;
+        let mut terrain_nodes =
+            self.world.terrains().flat_map(|it| self.baked.users_by(it.id, field::TERRAIN));
+        terrain_nodes.find(|terrain_node| matches!(self.baked.home(*terrain_node), Home::In(_)))?;
         self.baked.all().flat_map(|(id, _)| self.baked.parts(id)).find(|part| part.id() == node)
     }
 }

@@ -11,14 +11,14 @@ use setdress_model::Id;
 
 use super::palette::{self, BLENDED_LAYERS, Layers};
 use crate::Tile;
-use crate::lattice::{Area, Lattice};
-use crate::reading::Digest;
+use crate::grid::{Area, Grid};
+use crate::reader::Digest;
 
 /// A cut keeps this share of a cell's side away from a corner, so that no triangle is a sliver.
 const MARGIN: f32 = 1.0 / 16.0;
 
 /// How a layer is drawn.
-pub(super) struct Look {
+pub(super) struct LayerStyle {
     pub material: Id,
     /// What has moved from the material to the vertices. A layer with a texture or a shader keeps its own.
     pub color: Option<[f32; 3]>,
@@ -92,18 +92,18 @@ fn regions(tile: &Tile, blending: Layers) -> Vec<Layers> {
 
 impl Surface {
     /// One for each slot of a tile.
-    pub fn all(tile: &Tile, lattice: Lattice, looks: &[Look]) -> Vec<Self> {
+    pub fn all(tile: &Tile, grid: Grid, styles: &[LayerStyle]) -> Vec<Self> {
         let blending =
-            (0..).zip(looks).fold(0, |all, (layer, look)| all | Layers::from(look.blends) << layer);
+            (0..).zip(styles).fold(0, |all, (layer, style)| all | Layers::from(style.blends) << layer);
         let regions = regions(tile, blending);
         let blends =
             |triangle: &[IVec2; 3]| triangle.iter().any(|it| regions[tile.area.index(*it)] == blending);
-        let blended = triangles(tile).take_while(|_| blending != 0).filter(blends);
-        let palettes = palette::palettes(blended.map(|it| palette::shown(tile, it, blending)));
+        let needed = triangles(tile).filter(blends).map(|it| palette::shown(tile, it, blending));
+        let palettes = if blending == 0 { Vec::new() } else { palette::palettes(needed) };
         let apart = regions.iter().fold(0, |all, region| all | region) & !blending;
-        let corner = lattice.corner(tile.area.start);
+        let corner = grid.corner(tile.area.start);
         let surface = |layers: Layers| {
-            let (spacing, palettes) = (lattice.pitch, palettes.clone());
+            let (spacing, palettes) = (grid.pitch, palettes.clone());
             if layers.count_ones() > 1 {
                 let channel = |layer| {
                     std::array::from_fn(|it| f32::from(palette::numbers(layers).nth(it) == Some(layer)))
@@ -111,35 +111,24 @@ impl Surface {
                 let colors = tile.weights.iter().map(|(layer, _)| channel(*layer)).collect();
                 return Self { layers, blending, palettes, spacing, tiling: 1.0, uv: corner, colors };
             }
-            let Look { color, tiling, .. } = looks[layers.trailing_zeros() as usize];
+            let LayerStyle { color, tiling, .. } = styles[layers.trailing_zeros() as usize];
             let mixed =
-                |own| tile.weights.iter().map(|(other, _)| looks[*other].color.unwrap_or(own)).collect();
+                |own| tile.weights.iter().map(|(other, _)| styles[*other].color.unwrap_or(own)).collect();
             // Whole repeats are dropped in pairs, which a mirrored texture does not show either.
             let uv = corner / tiling - (corner / tiling / 2.0).floor() * 2.0;
-            Self {
-                layers,
-                blending,
-                palettes,
-                spacing,
-                tiling,
-                uv,
-                colors: color.map_or_else(Vec::new, mixed),
-            }
+            let colors = color.map_or_else(Vec::new, mixed);
+            Self { layers, blending, palettes, spacing, tiling, uv, colors }
         };
         palettes.iter().copied().chain(palette::numbers(apart).map(|layer| 1 << layer)).map(surface).collect()
     }
 
     pub fn digest(&self) -> Digest {
         let mut digest = Digest::default();
-        digest.numbers(&[
-            self.layers.into(),
-            self.blending.into(),
-            self.spacing,
-            self.tiling,
-            self.uv.x,
-            self.uv.y,
-        ]);
-        self.colors.iter().for_each(|color| _ = digest.numbers(&color.map(f64::from)));
+        let Self { layers, blending, spacing, tiling, uv, .. } = *self;
+        digest.numbers(&[layers.into(), blending.into(), spacing, tiling, uv.x, uv.y]);
+        for color in &self.colors {
+            digest.numbers(&color.map(f64::from));
+        }
         digest
     }
 
@@ -210,10 +199,10 @@ impl Surface {
             .with(POSITION, attribute(&vertices, |it| it.mix(tile, position)))
             .with(NORMAL, attribute(&vertices, |it| unit(it.mix(tile, normal))))
             .with(TEXCOORD_0, attribute(&vertices, |it| it.mix(tile, uv)));
-        match self.colors.is_empty() {
-            true => geometry,
-            false => geometry.with(COLOR_0, attribute(&vertices, |it| it.mix(tile, color))),
+        if self.colors.is_empty() {
+            return geometry;
         }
+        geometry.with(COLOR_0, attribute(&vertices, |it| it.mix(tile, color)))
     }
 }
 

@@ -3,14 +3,14 @@
 use glam::{DQuat, Vec3};
 use setdress_model::BlobHash;
 
-use crate::reading::header;
+use crate::reader::header;
 
 /// The column and row of an instance's cell. On no terrain, its depth and the way that it faces follow.
-pub(super) type Key = [i32; 4];
+pub(super) type InstanceKey = [i32; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Instance {
-    pub(super) key: Key,
+    pub(super) key: InstanceKey,
     /// Its number in [`Scatter::sources`](super::Scatter::sources).
     pub source: u8,
     pub translation: [f32; 3],
@@ -67,12 +67,11 @@ impl Batch {
     pub fn encode(&self) -> Vec<u8> {
         let counts = (0..self.source_count).map(|source| self.of_source(source).len());
         let mut bytes = header(b"SDIN", [self.key_length, self.source_count].into_iter().chain(counts));
-        let all = &self.instances;
-        all.iter().for_each(|it| bytes.extend(it.translation.map(f32::to_le_bytes).as_flattened()));
-        all.iter().for_each(|it| bytes.extend(it.rotation.map(i16::to_le_bytes).as_flattened()));
-        all.iter().for_each(|it| bytes.extend(it.scale.to_le_bytes()));
-        all.iter()
-            .for_each(|it| bytes.extend(it.key.map(i32::to_le_bytes)[..self.key_length].as_flattened()));
+        let all = || self.instances.iter();
+        bytes.extend(all().flat_map(|it| it.translation).flat_map(f32::to_le_bytes));
+        bytes.extend(all().flat_map(|it| it.rotation).flat_map(i16::to_le_bytes));
+        bytes.extend(all().flat_map(|it| it.scale.to_le_bytes()));
+        bytes.extend(all().flat_map(|it| &it.key[..self.key_length]).flat_map(|it| it.to_le_bytes()));
         bytes
     }
 }

@@ -6,7 +6,7 @@ use glam::{DVec2, IVec2};
 use rayon::prelude::*;
 
 use crate::Heightmap;
-use crate::lattice::{Area, Patch};
+use crate::grid::{Area, Samples};
 
 pub(super) const BLOCK: i32 = 64;
 
@@ -44,7 +44,7 @@ impl Heights {
     }
 
     /// A place past the terrain's edge has the height of the nearest one inside.
-    pub fn read(&self, area: Area) -> Patch {
+    pub fn read(&self, area: Area) -> Samples {
         let mut values = Vec::with_capacity(area.len());
         for row in area.rows() {
             let mut column = area.start.x;
@@ -57,11 +57,11 @@ impl Heights {
                 column += count;
             }
         }
-        Patch { area, values }
+        Samples { area, values }
     }
 
-    /// `patch` must be in one block.
-    pub fn write(&mut self, Patch { area, values }: &Patch) {
+    /// `samples` must be in one block.
+    pub fn write(&mut self, Samples { area, values }: &Samples) {
         let (number, block) = self.locate(area.start);
         let heights = Arc::make_mut(&mut self.blocks[number]);
         for (row, values) in area.rows().zip(values.chunks(area.size().x as usize)) {

@@ -9,14 +9,14 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::heights::Heights;
-use crate::lattice::{Area, Lattice, Patch};
+use crate::grid::{Area, Grid, Samples};
 use crate::stroke::{Stroke, Tool, differing};
 
 /// More areas than this are replayed as one.
 const MAX_AREAS: usize = 16;
 
 pub(super) struct Sculptor<'a> {
-    pub lattice: Lattice,
+    pub grid: Grid,
     /// The heights before any stroke.
     pub base: &'a Heights,
     pub strokes: &'a [Arc<Stroke>],
@@ -27,7 +27,9 @@ impl Sculptor<'_> {
     pub fn sculpt(&self, mut heights: Heights, earlier: &[Arc<Stroke>]) -> Heights {
         let kept = earlier.iter().zip(self.strokes).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
         if kept == earlier.len() {
-            self.strokes[kept..].iter().for_each(|stroke| self.apply(&mut heights, stroke, self.base.area));
+            for stroke in &self.strokes[kept..] {
+                self.apply(&mut heights, stroke, self.base.area);
+            }
             return heights;
         }
         let changed = differing(earlier, self.strokes).into_iter().map(|stroke| self.area(stroke));
@@ -39,13 +41,13 @@ impl Sculptor<'_> {
     }
 
     fn area(&self, stroke: &Stroke) -> Area {
-        self.lattice.area(stroke.bounds).within(self.base.area)
+        self.grid.area(stroke.bounds).within(self.base.area)
     }
 
     /// How many places away a stroke reads heights.
     fn kernel(&self, stroke: &Stroke) -> i32 {
         match stroke.tool {
-            Tool::Smooth => ((stroke.radius / self.lattice.pitch / 4.0) as i32).clamp(1, 8),
+            Tool::Smooth => ((stroke.radius / self.grid.pitch / 4.0) as i32).clamp(1, 8),
             _ => 0,
         }
     }
@@ -58,28 +60,30 @@ impl Sculptor<'_> {
 
     /// Heights that are right in `area`.
     fn replay(&self, mut needed: Area) -> Heights {
-        let mut steps = Vec::new();
+        let mut to_apply = Vec::new();
         for stroke in self.strokes.iter().rev() {
             let area = self.area(stroke).within(needed);
             if !area.is_empty() {
-                steps.push((stroke, area));
+                to_apply.push((stroke, area));
                 needed = needed.joined(area.grown(self.kernel(stroke)));
             }
         }
         let mut heights = self.base.clone();
-        steps.into_iter().rev().for_each(|(stroke, area)| self.apply(&mut heights, stroke, area));
+        for (stroke, area) in to_apply.into_iter().rev() {
+            self.apply(&mut heights, stroke, area);
+        }
         heights
     }
 
     fn apply(&self, heights: &mut Heights, stroke: &Stroke, within: Area) {
         let pieces: Vec<Area> = heights.pieces(self.area(stroke).within(within)).collect();
         let sculpted = |piece| {
-            let weights = stroke.mark(self.lattice, piece, |place| self.lattice.corner(place))?;
-            let mut patch = heights.read(weights.area);
+            let weights = stroke.weights(self.grid, piece, |place| self.grid.corner(place))?;
+            let mut samples = heights.read(weights.area);
             let means =
-                (stroke.tool == Tool::Smooth).then(|| means(heights, patch.area, self.kernel(stroke)));
-            weights.for_each_marked(|place, weight| {
-                let height = &mut patch.values[weights.area.index(place)];
+                (stroke.tool == Tool::Smooth).then(|| means(heights, samples.area, self.kernel(stroke)));
+            weights.for_each_positive(|place, weight| {
+                let height = &mut samples.values[weights.area.index(place)];
                 *height = match (stroke.tool, &means) {
                     (Tool::Raise(by), _) => *height + by * weight,
                     (Tool::Flatten(target), _) => blend(*height, target, weight),
@@ -87,11 +91,13 @@ impl Sculptor<'_> {
                     _ => *height,
                 };
             });
-            Some(patch)
+            Some(samples)
         };
         // All is read before anything is written, since smoothing reads across blocks.
-        let patches: Vec<Patch> = pieces.into_par_iter().with_min_len(2).filter_map(sculpted).collect();
-        patches.iter().for_each(|patch| heights.write(patch));
+        let changed: Vec<Samples> = pieces.into_par_iter().with_min_len(2).filter_map(sculpted).collect();
+        for samples in &changed {
+            heights.write(samples);
+        }
     }
 }
 
@@ -101,7 +107,7 @@ pub(super) fn blend(from: f32, to: f32, weight: f32) -> f32 {
 }
 
 /// The mean of the square around each place. Each sum is made afresh, so none depends on where `area` starts.
-fn means(heights: &Heights, area: Area, kernel: i32) -> Patch {
+fn means(heights: &Heights, area: Area, kernel: i32) -> Samples {
     let (around, side) = (heights.read(area.grown(kernel)), 2 * kernel as usize + 1);
     let width = area.size().x as usize;
     let mut across = vec![0.0; width * around.area.size().y as usize];
@@ -114,7 +120,7 @@ fn means(heights: &Heights, area: Area, kernel: i32) -> Patch {
     for run in across.windows(area.len()).step_by(width) {
         sums.iter_mut().zip(run).for_each(|(sum, line)| *sum += line);
     }
-    Patch { area, values: sums.into_iter().map(|sum: f64| (sum / (side * side) as f64) as f32).collect() }
+    Samples { area, values: sums.into_iter().map(|sum: f64| (sum / (side * side) as f64) as f32).collect() }
 }
 
 /// Few areas that hold all of these, and do not meet.

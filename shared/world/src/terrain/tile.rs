@@ -7,8 +7,8 @@ use setdress_model::{BlobHash, Id};
 
 use super::heights::Heights;
 use super::sculpt::blend;
-use crate::lattice::{Area, Lattice, Patch};
-use crate::reading::header;
+use crate::grid::{Area, Grid, Samples};
+use crate::reader::header;
 use crate::road::Road;
 use crate::stroke::{Stroke, Tool, falloff};
 
@@ -23,21 +23,21 @@ pub struct Tile {
     pub range: [f32; 2],
     pub(crate) area: Area,
     /// With one more all round, for the normals.
-    pub(crate) heights: Patch,
+    pub(crate) heights: Samples,
     /// The layers that show here, each with its number and its share of each place.
     pub(crate) weights: Vec<(usize, Vec<u8>)>,
 }
 
 /// What tiles are made from.
-pub(super) struct Tiler<'a> {
-    pub lattice: Lattice,
+pub(super) struct TileBuilder<'a> {
+    pub grid: Grid,
     pub heights: &'a Heights,
     pub layers: &'a [Id],
     pub paint: &'a [Arc<Stroke>],
     pub roads: &'a [Arc<Road>],
 }
 
-impl Tiler<'_> {
+impl TileBuilder<'_> {
     /// The places of the tile at `index`.
     pub fn area(&self, index: IVec2) -> Area {
         let square = Area::square(index, TILE_CELLS);
@@ -50,7 +50,7 @@ impl Tiler<'_> {
         let mut paint = Paint { area, planes: vec![None; self.layers.len()] };
         let number = |layer: Option<Id>| self.layers.iter().position(|id| Some(*id) == layer);
         for stroke in self.paint {
-            if let Some(weights) = stroke.mark(self.lattice, area, |place| self.lattice.corner(place))
+            if let Some(weights) = stroke.weights(self.grid, area, |place| self.grid.corner(place))
                 && let Some(layer) = number(stroke.layer)
             {
                 paint.apply(layer, stroke.tool == Tool::Paint, &weights);
@@ -58,19 +58,21 @@ impl Tiler<'_> {
         }
         let inside = heights.area.within(self.heights.area);
         for road in self.roads {
-            let Some(survey) = road.survey(self.lattice, inside) else { continue };
+            let Some(nearest_points) = road.nearest_points(self.grid, inside) else { continue };
             for (place, height) in heights.area.places().zip(&mut heights.values) {
-                let (distance, level) = survey[inside.index(place.clamp(inside.start, inside.end - 1))];
+                let (distance, level) =
+                    nearest_points[inside.index(place.clamp(inside.start, inside.end - 1))];
                 if distance <= road.reach() {
-                    let leeway = road.leeway(distance);
-                    *height = height.clamp(level - leeway, level + leeway);
+                    let max_deviation = road.max_deviation(distance);
+                    *height = height.clamp(level - max_deviation, level + max_deviation);
                 }
             }
             if let Some(layer) = number(road.layer) {
                 // The paint fades within one cell, which hides the steps of the grid.
-                let edge = (road.half_width + self.lattice.pitch).min(road.reach());
-                let weight = |place| falloff(survey[inside.index(place)].0, road.half_width, edge) as f32;
-                paint.apply(layer, true, &Patch { area, values: area.places().map(weight).collect() });
+                let edge = (road.half_width + self.grid.pitch).min(road.reach());
+                let weight =
+                    |place| falloff(nearest_points[inside.index(place)].0, road.half_width, edge) as f32;
+                paint.apply(layer, true, &Samples { area, values: area.places().map(weight).collect() });
             }
         }
         let widen = |[low, high]: [f32; 2], place| [low.min(heights.at(place)), high.max(heights.at(place))];
@@ -88,7 +90,7 @@ struct Paint {
 }
 
 impl Paint {
-    fn apply(&mut self, layer: usize, adds: bool, weights: &Patch) {
+    fn apply(&mut self, layer: usize, adds: bool, weights: &Samples) {
         let area = self.area;
         if adds && layer > 0 {
             self.planes[layer].get_or_insert_with(|| vec![0.0; area.len()]);
@@ -96,7 +98,7 @@ impl Paint {
         for (number, plane) in self.planes.iter_mut().enumerate() {
             let Some(plane) = plane.as_mut().filter(|_| adds || number == layer) else { continue };
             let target = if adds && number == layer { 1.0 } else { 0.0 };
-            weights.for_each_marked(|place, weight| {
+            weights.for_each_positive(|place, weight| {
                 let share = &mut plane[area.index(place)];
                 *share = blend(*share, target, weight);
             });
@@ -132,7 +134,9 @@ impl Tile {
         for (bytes, height) in bytes[start..].as_chunks_mut().0.iter_mut().zip(&self.heights.values) {
             *bytes = height.to_le_bytes();
         }
-        self.weights.iter().for_each(|(_, plane)| bytes.extend(plane));
+        for (_, plane) in &self.weights {
+            bytes.extend(plane);
+        }
         bytes.resize(bytes.len().next_multiple_of(4), 0);
         bytes
     }

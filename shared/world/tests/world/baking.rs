@@ -8,14 +8,14 @@ use setdress_geometry::{COLOR_0, Geometry, NORMAL};
 use setdress_model::{Kind, Level, Transform, Value, field};
 use setdress_world::{Baker, INSTANCE_ATTRIBUTES};
 
-use crate::{Site, id};
+use crate::{TestLevel, id};
 
-fn bake(site: &Site) -> (Baker, Level) {
-    bake_with(site, Baker::default())
+fn bake(test: &TestLevel) -> (Baker, Level) {
+    bake_with(test, Baker::default())
 }
 
-fn bake_with(site: &Site, mut baker: Baker) -> (Baker, Level) {
-    let baked = baker.bake(&site.level, &|hash| site.read(hash)).unwrap();
+fn bake_with(test: &TestLevel, mut baker: Baker) -> (Baker, Level) {
+    let baked = baker.bake(&test.level, &|hash| test.read(hash)).unwrap();
     (baker, baked)
 }
 
@@ -25,15 +25,15 @@ fn geometry(baker: &Baker, blob: &Value) -> Geometry {
 
 #[test]
 fn tiles_cover_the_terrain_once_face_up_and_agree_where_they_meet() {
-    let mut site = Site::new(json!({"columns": 201, "rows": 151, "spacing": 2}));
+    let mut test = TestLevel::new(json!({"columns": 201, "rows": 151, "spacing": 2}));
     for (name, color) in [("grass", [0, 1, 0, 1]), ("rock", [1, 0, 0, 1]), ("sand", [0, 0, 1, 1])] {
-        site.add(&format!("{name} look"), "material", json!({"base_color": color}));
-        site.add(name, "layer", json!({"material": id(&format!("{name} look"))}));
+        test.add(&format!("{name} look"), "material", json!({"base_color": color}));
+        test.add(name, "layer", json!({"material": id(&format!("{name} look"))}));
     }
-    site.stroke(json!({"tool": "raise", "points": [[50, 0, 100]], "radius": 60, "height": 30}));
-    site.stroke(json!({"layer": id("rock"), "points": [[50, 0, 100]], "radius": 40}));
-    site.stroke(json!({"layer": id("sand"), "points": [[0, 0, 125], [90, 0, 129]], "radius": 9}));
-    let (baker, baked) = bake(&site);
+    test.stroke(json!({"tool": "raise", "points": [[50, 0, 100]], "radius": 60, "height": 30}));
+    test.stroke(json!({"layer": id("rock"), "points": [[50, 0, 100]], "radius": 40}));
+    test.stroke(json!({"layer": id("sand"), "points": [[0, 0, 125], [90, 0, 129]], "radius": 9}));
+    let (baker, baked) = bake(&test);
     let (mut area, mut vertices, mut edges) = (0.0, HashMap::new(), HashSet::new());
     let place = |it: Vec3| ((it.x * 64.0).round() as i32, (it.z * 64.0).round() as i32);
     for (_, node) in baked.of_kind(Kind::Node) {
@@ -49,7 +49,7 @@ fn tiles_cover_the_terrain_once_face_up_and_agree_where_they_meet() {
                 assert!((b - a).cross(c - a).y > 0.0);
                 assert!([[a, b], [b, c], [c, a]].into_iter().all(|edge| edges.insert(edge.map(place))));
                 let centre = (a + b + c) / 3.0;
-                assert!((site.height(centre.x.into(), centre.z.into()) - centre.y).abs() < 1e-3);
+                assert!((test.height(centre.x.into(), centre.z.into()) - centre.y).abs() < 1e-3);
             }
             let [normals, colors] = [NORMAL, COLOR_0].map(|name| geometry.attribute(name, [0.0; 3]).unwrap());
             for (position, look) in positions.iter().zip(normals.into_iter().zip(colors)) {
@@ -67,22 +67,22 @@ fn tiles_cover_the_terrain_once_face_up_and_agree_where_they_meet() {
 
 #[test]
 fn a_scattered_prefab_is_a_table_for_each_of_its_meshes_that_ships() {
-    let mut site = Site::new(json!({"columns": 33, "rows": 33}));
-    site.add("tree", "prefab", json!({}));
+    let mut test = TestLevel::new(json!({"columns": 33, "rows": 33}));
+    test.add("tree", "prefab", json!({}));
     let turned = json!({"parent": id("tree"), "translation": [1, 0, 0], "rotation": [0, 0, 0.6, 0.8], "scale": [2, 2, 2]});
-    site.add("trunk", "node", turned);
-    site.add("crown", "node", json!({"parent": id("trunk"), "mesh": id("pine"), "translation": [0, 3, 0]}));
-    site.add("guide", "node", json!({"parent": id("trunk"), "mesh": id("pine"), "editor_only": true}));
-    site.add("wood", "scatter", json!({"sources": [id("tree")], "coverage": 1, "max_scale": 3, "tilt": 0.3}));
-    let (baker, baked) = bake(&site);
+    test.add("trunk", "node", turned);
+    test.add("crown", "node", json!({"parent": id("trunk"), "mesh": id("pine"), "translation": [0, 3, 0]}));
+    test.add("guide", "node", json!({"parent": id("trunk"), "mesh": id("pine"), "editor_only": true}));
+    test.add("wood", "scatter", json!({"sources": [id("tree")], "coverage": 1, "max_scale": 3, "tilt": 0.3}));
+    let (baker, baked) = bake(&test);
 
-    let crown = site.level.world_matrix(id("crown"), &mut Default::default());
+    let crown = test.level.world_matrix(id("crown"), &mut Default::default());
     let tip = |it: &setdress_world::Instance| {
         let (scale, origin) = (DVec3::splat(it.scale.into()), Vec3::from(it.translation).as_dvec3());
         (DAffine3::from_scale_rotation_translation(scale, it.orientation(), origin) * crown)
             .transform_point3(DVec3::ONE)
     };
-    let mut expected: Vec<DVec3> = site.instances("wood").values().map(tip).collect();
+    let mut expected: Vec<DVec3> = test.instances("wood").values().map(tip).collect();
     assert!(expected.len() > 80);
     for table in baked.of_kind(Kind::Node).iter().filter_map(|(_, node)| node.get(&field::INSTANCES)) {
         let [origins, turns, scales] =
@@ -98,33 +98,35 @@ fn a_scattered_prefab_is_a_table_for_each_of_its_meshes_that_ships() {
 
 #[test]
 fn a_terrain_in_a_prefab_lies_in_each_instance_and_a_level_with_none_is_left_as_it_is() {
-    let mut site = Site::new(json!({"columns": 9, "rows": 9}));
-    site.add("island", "prefab", json!({}));
-    site.update("place", json!({"parent": id("island")}));
-    ["east", "west"].iter().for_each(|name| drop(site.add(name, "node", json!({"prefab": id("island")}))));
-    let flat = bake(&site).1.flattened();
+    let mut test = TestLevel::new(json!({"columns": 9, "rows": 9}));
+    test.add("island", "prefab", json!({}));
+    test.update("place", json!({"parent": id("island")}));
+    for name in ["east", "west"] {
+        test.add(name, "node", json!({"prefab": id("island")}));
+    }
+    let flat = bake(&test).1.flattened();
     assert_eq!(flat.of_kind(Kind::Node).iter().filter(|(_, node)| node.has(&field::MESH)).count(), 2);
-    let (baker, tiles) = (bake(&site).0, flat.of_kind(Kind::Node));
+    let (baker, tiles) = (bake(&test).0, flat.of_kind(Kind::Node));
     let origins: HashSet<_> = tiles
         .iter()
         .filter(|(_, it)| it.has(&field::MESH))
         .filter_map(|(tile, _)| Some(baker.origin(*tile, 0)?.id))
         .collect();
     assert!(["east", "west"].iter().all(|name| origins.contains(&id(name).derive(id("place")))));
-    site.delete("island");
-    assert_eq!(bake(&site).1, site.level);
+    test.delete("island");
+    assert_eq!(bake(&test).1, test.level);
 }
 
 #[test]
 fn a_textured_layer_keeps_its_material_and_tints_no_neighbour() {
-    let mut site = Site::new(json!({"columns": 33, "rows": 33}));
-    site.add("stones", "texture", json!({}));
-    site.add("paving", "material", json!({"base_color_texture": id("stones")}));
-    site.add("green", "material", json!({"base_color": [0, 1, 0, 1]}));
-    site.add("grass", "layer", json!({"material": id("green")}));
-    site.add("path", "layer", json!({"material": id("paving")}));
-    site.stroke(json!({"layer": id("path"), "points": [[0, 0, 0]], "radius": 9}));
-    let (baker, baked) = bake(&site);
+    let mut test = TestLevel::new(json!({"columns": 33, "rows": 33}));
+    test.add("stones", "texture", json!({}));
+    test.add("paving", "material", json!({"base_color_texture": id("stones")}));
+    test.add("green", "material", json!({"base_color": [0, 1, 0, 1]}));
+    test.add("grass", "layer", json!({"material": id("green")}));
+    test.add("path", "layer", json!({"material": id("paving")}));
+    test.stroke(json!({"layer": id("path"), "points": [[0, 0, 0]], "radius": 9}));
+    let (baker, baked) = bake(&test);
     let tile = baked.of_kind(Kind::Mesh).into_iter().find(|(_, mesh)| mesh.has(&field::GEOMETRY)).unwrap().1;
     let colors = |slot: usize| {
         geometry(&baker, &tile.value(&field::GEOMETRY).as_list().unwrap()[slot]).attribute(COLOR_0, [0.0; 3])
@@ -135,17 +137,17 @@ fn a_textured_layer_keeps_its_material_and_tints_no_neighbour() {
 
 #[test]
 fn blended_slots_cover_a_tile_once_and_hold_the_weights_of_their_layers() {
-    let mut site = Site::new(json!({"columns": 65, "rows": 65}));
-    site.add("stones", "texture", json!({}));
+    let mut test = TestLevel::new(json!({"columns": 65, "rows": 65}));
+    test.add("stones", "texture", json!({}));
     let names = ["grass", "rock", "sand", "clay", "moss", "lava"];
     for (index, name) in names.into_iter().enumerate() {
         let look = json!({"base_color_texture": id("stones"), "unlit": name == "lava"});
-        site.add(&format!("{name} look"), "material", look);
-        site.add(name, "layer", json!({"material": id(&format!("{name} look"))}));
+        test.add(&format!("{name} look"), "material", look);
+        test.add(name, "layer", json!({"material": id(&format!("{name} look"))}));
         let point = [index as i32 % 3 * 14 - 14, 0, index as i32 / 3 * 14 - 7];
-        site.stroke(json!({"layer": id(name), "points": [point], "radius": 13}));
+        test.stroke(json!({"layer": id(name), "points": [point], "radius": 13}));
     }
-    let (baker, baked) = bake_with(&site, Baker::blending());
+    let (baker, baked) = bake_with(&test, Baker::blending());
     let tile = baked.of_kind(Kind::Mesh).into_iter().find(|(_, mesh)| mesh.has(&field::GEOMETRY)).unwrap().1;
     let (mut area, mut blends, mut fading) = (0.0, 0, 0);
     for (slot, blob) in tile.value(&field::GEOMETRY).as_list().unwrap().iter().enumerate() {
@@ -163,9 +165,9 @@ fn blended_slots_cover_a_tile_once_and_hold_the_weights_of_their_layers() {
             fading += usize::from(weights.max_element() < 0.8);
             if weights.max_element() > 0.6 && position.fract() == Vec3::ZERO {
                 let layer =
-                    site.ground(f64::from(position.x) - 32.0, f64::from(position.z) - 32.0).layer.unwrap();
+                    test.ground(f64::from(position.x) - 32.0, f64::from(position.z) - 32.0).layer.unwrap();
                 let shown = blend.as_list().unwrap()[weights.max_position()].get("material").cloned();
-                assert_eq!(shown, site.level.own(layer, &field::MATERIAL));
+                assert_eq!(shown, test.level.own(layer, &field::MATERIAL));
             }
         }
     }

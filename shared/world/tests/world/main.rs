@@ -18,21 +18,21 @@ fn id(name: &str) -> Id {
     Id::LEVEL.derive(name)
 }
 
-/// A level with a terrain "land", and a world that has followed it through every edit.
+/// A level with a terrain "land", and a world that is updated after every edit.
 #[derive(Clone, Default)]
-struct Site {
+struct TestLevel {
     level: Level,
     world: World,
     blobs: HashMap<BlobHash, Vec<u8>>,
 }
 
-impl Site {
+impl TestLevel {
     fn new(terrain: Value) -> Self {
-        let mut site = Self::default();
-        site.add("land", "terrain", terrain);
-        site.add("place", "node", json!({"terrain": id("land")}));
-        site.add("pine", "mesh", json!({}));
-        site
+        let mut test = Self::default();
+        test.add("land", "terrain", terrain);
+        test.add("place", "node", json!({"terrain": id("land")}));
+        test.add("pine", "mesh", json!({}));
+        test
     }
 
     fn blob(&mut self, bytes: Vec<u8>) -> BlobHash {
@@ -47,13 +47,13 @@ impl Site {
         let edit: Edit = from_json(json!({"commands": [command]}).to_string().as_bytes()).unwrap();
         let plan = edit.plan(&mut self.level).map_err(|error| error.to_string())?;
         let ruling = rule(&mut self.level, plan.writes, &Context::open());
-        self.catch_up();
+        self.update_world();
         ruling.held.first().map_or(Ok(ruling.accepted), |held| Err(held.detail.clone()))
     }
 
-    fn catch_up(&mut self) {
+    fn update_world(&mut self) {
         let mut world = self.world.clone();
-        world.follow(&self.level, &|hash| self.read(hash)).unwrap();
+        world.update(&self.level, &|hash| self.read(hash)).unwrap();
         self.world = world;
     }
 
@@ -64,6 +64,12 @@ impl Site {
         }
         set["name"] = json!(name);
         self.try_edit(json!({"op": "add", "id": id(name), "kind": kind, "set": set})).unwrap()
+    }
+
+    fn add_layers(&mut self, names: &[&str]) {
+        for name in names {
+            self.add(name, "layer", json!({}));
+        }
     }
 
     fn stroke(&mut self, set: Value) -> Vec<Delta> {
@@ -98,8 +104,8 @@ impl Site {
 
     /// The same level, evaluated from nothing.
     fn afresh(&self) -> Self {
-        let mut site = Self { world: World::default(), ..self.clone() };
-        site.catch_up();
-        site
+        let mut test = Self { world: World::default(), ..self.clone() };
+        test.update_world();
+        test
     }
 }

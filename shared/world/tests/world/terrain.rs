@@ -6,33 +6,34 @@ use serde_json::json;
 use setdress_model::{Context, describe, rule, undo};
 use setdress_world::{Heightmap, Scale};
 
-use crate::{Site, id};
+use crate::{TestLevel, id};
 
 #[test]
 fn each_height_tool_does_what_its_name_says_and_nothing_past_its_radius() {
-    let mut site = Site::new(json!({}));
-    site.stroke(json!({"tool": "raise", "points": [[-20, 0, 0], [20, 0, 0]], "radius": 10, "height": 8}));
-    assert_eq!([0.0, 3.0, 10.0].map(|z| site.height(7.0, z)), [8.0, 8.0, 0.0]);
-    assert!((1.0..7.0).contains(&site.height(0.0, 7.0)));
-    site.stroke(json!({"tool": "lower", "points": [[0, 0, 0]], "height": 6, "strength": 0.5}));
-    assert_eq!(site.height(0.0, 0.0), 5.0);
-    site.stroke(json!({"tool": "flatten", "points": [[15, 2.5, 0]], "hardness": 1}));
-    assert_eq!([15.0, 19.0, 20.0].map(|x| site.height(x, 0.0)), [2.5, 2.5, 8.0]);
-    site.stroke(json!({"tool": "smooth", "points": [[20, 0, 0]], "radius": 4}));
-    assert!(site.height(19.0, 0.0) > 3.0 && site.height(20.0, 0.0) < 7.0);
-    assert_eq!(site.height(-15.0, 0.0), 8.0);
+    let mut test = TestLevel::new(json!({}));
+    test.stroke(json!({"tool": "raise", "points": [[-20, 0, 0], [20, 0, 0]], "radius": 10, "height": 8}));
+    assert_eq!([0.0, 3.0, 10.0].map(|z| test.height(7.0, z)), [8.0, 8.0, 0.0]);
+    assert!((1.0..7.0).contains(&test.height(0.0, 7.0)));
+    test.stroke(json!({"tool": "lower", "points": [[0, 0, 0]], "height": 6, "strength": 0.5}));
+    assert_eq!(test.height(0.0, 0.0), 5.0);
+    test.stroke(json!({"tool": "flatten", "points": [[15, 2.5, 0]], "hardness": 1}));
+    assert_eq!([15.0, 19.0, 20.0].map(|x| test.height(x, 0.0)), [2.5, 2.5, 8.0]);
+    test.stroke(json!({"tool": "smooth", "points": [[20, 0, 0]], "radius": 4}));
+    assert!(test.height(19.0, 0.0) > 3.0 && test.height(20.0, 0.0) < 7.0);
+    assert_eq!(test.height(-15.0, 0.0), 8.0);
 }
 
 #[test]
 fn smoothing_across_tiles_gives_what_a_plain_grid_gives() {
     const SIDE: usize = 301;
-    let (mut site, mut grid) = (Site::new(json!({"columns": SIDE, "rows": SIDE})), vec![[0.0; SIDE]; SIDE]);
+    let (mut test, mut grid) =
+        (TestLevel::new(json!({"columns": SIDE, "rows": SIDE})), vec![[0.0; SIDE]; SIDE]);
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..60 {
         let (x, z, radius) = (random.i32(-160..160), random.i32(-160..160), random.i32(3..70));
         let smooths = random.bool();
         let tool = if smooths { "smooth" } else { "raise" };
-        site.stroke(
+        test.stroke(
             json!({"tool": tool, "points": [[x, 0, z]], "radius": radius, "hardness": 1, "height": 9}),
         );
         let (before, kernel) = (grid.clone(), (radius / 4).clamp(1, 8));
@@ -48,7 +49,7 @@ fn smoothing_across_tiles_gives_what_a_plain_grid_gives() {
     }
     for (row, heights) in grid.iter().enumerate() {
         for (column, expected) in heights.iter().enumerate() {
-            let found = site.height(column as f64 - 150.0, row as f64 - 150.0);
+            let found = test.height(column as f64 - 150.0, row as f64 - 150.0);
             assert!((f64::from(found) - expected).abs() < 1e-4, "{column},{row}: {found} for {expected}");
         }
     }
@@ -56,97 +57,97 @@ fn smoothing_across_tiles_gives_what_a_plain_grid_gives() {
 
 #[test]
 fn a_stroke_and_its_undoing_redo_only_the_tiles_that_it_touches() {
-    let mut site = Site::new(json!({"columns": 1025, "rows": 1025}));
-    site.add("early", "stroke", json!({"tool": "raise", "points": [[60, 0, 60]], "radius": 20}));
-    site.stroke(json!({"tool": "smooth", "points": [[60, 0, 60], [-400, 0, 60]], "radius": 30}));
-    let mut redone = |change: &dyn Fn(&mut Site)| {
-        let before = site.world.terrain(id("land")).unwrap().tiles.clone();
-        change(&mut site);
-        let after = &site.world.terrain(id("land")).unwrap().tiles;
+    let mut test = TestLevel::new(json!({"columns": 1025, "rows": 1025}));
+    test.add("early", "stroke", json!({"tool": "raise", "points": [[60, 0, 60]], "radius": 20}));
+    test.stroke(json!({"tool": "smooth", "points": [[60, 0, 60], [-400, 0, 60]], "radius": 30}));
+    let mut redone = |change: &dyn Fn(&mut TestLevel)| {
+        let before = test.world.terrain(id("land")).unwrap().tiles.clone();
+        change(&mut test);
+        let after = &test.world.terrain(id("land")).unwrap().tiles;
         before.iter().zip(after).filter(|(before, after)| !Arc::ptr_eq(before, after)).count()
     };
     let diagonal = json!({"tool": "raise", "points": [[-320, 0, -320], [-190, 0, -190]], "radius": 2});
-    assert_eq!(redone(&|site| drop(site.stroke(diagonal.clone()))), 4);
-    assert_eq!(redone(&|site| site.delete("early")), 1);
-    assert_eq!(redone(&|site| site.update("place", json!({"translation": [1, 2, 3]}))), 0);
+    assert_eq!(redone(&|test| drop(test.stroke(diagonal.clone()))), 4);
+    assert_eq!(redone(&|test| test.delete("early")), 1);
+    assert_eq!(redone(&|test| test.update("place", json!({"translation": [1, 2, 3]}))), 0);
 }
 
 #[test]
 fn an_artist_undoes_only_their_own_stroke() {
-    let mut site = Site::new(json!({}));
-    let first = site.stroke(json!({"tool": "raise", "points": [[0, 0, 0]], "height": 3}));
-    assert_eq!(describe(&site.level, &first), "Raise land");
-    site.stroke(json!({"tool": "raise", "points": [[0, 0, 0]], "height": 4}));
-    let writes = undo::take_back(&mut site.level, [first], &Context::open());
-    assert!(rule(&mut site.level, writes, &Context::open()).held.is_empty());
-    site.catch_up();
-    assert_eq!(site.height(0.0, 0.0), 4.0);
+    let mut test = TestLevel::new(json!({}));
+    let first = test.stroke(json!({"tool": "raise", "points": [[0, 0, 0]], "height": 3}));
+    assert_eq!(describe(&test.level, &first), "Raise land");
+    test.stroke(json!({"tool": "raise", "points": [[0, 0, 0]], "height": 4}));
+    let writes = undo::take_back(&mut test.level, [first], &Context::open());
+    assert!(rule(&mut test.level, writes, &Context::open()).held.is_empty());
+    test.update_world();
+    assert_eq!(test.height(0.0, 0.0), 4.0);
 }
 
 #[test]
 fn making_a_terrain_is_not_undone_from_under_a_later_stroke() {
-    let mut site = Site::new(json!({}));
-    let made = setdress_model::Level::default().diff(&site.level);
-    site.stroke(json!({"tool": "raise", "points": [[0, 0, 0]]}));
-    let writes = undo::take_back(&mut site.level, [made], &Context::open());
-    rule(&mut site.level, writes, &Context::open());
-    site.catch_up();
-    assert_eq!((site.height(0.0, 0.0), site.level.is_live(id("pine"))), (1.0, false));
+    let mut test = TestLevel::new(json!({}));
+    let made = setdress_model::Level::default().diff(&test.level);
+    test.stroke(json!({"tool": "raise", "points": [[0, 0, 0]]}));
+    let writes = undo::take_back(&mut test.level, [made], &Context::open());
+    rule(&mut test.level, writes, &Context::open());
+    test.update_world();
+    assert_eq!((test.height(0.0, 0.0), test.level.is_live(id("pine"))), (1.0, false));
 }
 
 #[test]
 fn a_terrain_is_deleted_restored_and_duplicated_with_all_that_is_in_it() {
-    let mut site = Site::new(json!({}));
-    site.stroke(json!({"tool": "raise", "points": [[0, 0, 0]]}));
-    site.add("wood", "scatter", json!({"sources": [id("pine")]}));
-    site.add("planting", "stroke", json!({"parent": id("wood"), "points": [[0, 0, 0]], "radius": 30}));
-    let whole = site.hashes();
-    assert!(site.try_edit(json!({"op": "delete", "id": id("land")})).unwrap_err().contains("used by place"));
-    site.delete("land");
-    assert!(site.hashes().is_empty() && !site.level.is_live(id("planting")));
-    assert_eq!(site.level.live().len(), 2);
-    site.update("land", json!({"deleted": null}));
-    assert_eq!(site.hashes(), whole);
+    let mut test = TestLevel::new(json!({}));
+    test.stroke(json!({"tool": "raise", "points": [[0, 0, 0]]}));
+    test.add("wood", "scatter", json!({"sources": [id("pine")]}));
+    test.add("planting", "stroke", json!({"parent": id("wood"), "points": [[0, 0, 0]], "radius": 30}));
+    let whole = test.hashes();
+    assert!(test.try_edit(json!({"op": "delete", "id": id("land")})).unwrap_err().contains("used by place"));
+    test.delete("land");
+    assert!(test.hashes().is_empty() && !test.level.is_live(id("planting")));
+    assert_eq!(test.level.live().len(), 2);
+    test.update("land", json!({"deleted": null}));
+    assert_eq!(test.hashes(), whole);
 
-    let made = site.try_edit(json!({"op": "duplicate", "id": id("land")})).unwrap();
+    let made = test.try_edit(json!({"op": "duplicate", "id": id("land")})).unwrap();
     let copy = made.iter().find(|delta| delta.after.name() == "land").unwrap().id;
-    site.update("place", json!({"terrain": copy}));
-    assert_eq!(site.hashes(), whole);
+    test.update("place", json!({"terrain": copy}));
+    assert_eq!(test.hashes(), whole);
 }
 
 #[test]
 fn painting_covers_other_layers_and_erasing_bares_the_first() {
-    let mut site = Site::new(json!({}));
-    ["grass", "rock", "sand"].iter().for_each(|name| drop(site.add(name, "layer", json!({}))));
-    site.stroke(json!({"layer": id("sand"), "points": [[0, 0, 0]], "radius": 40, "hardness": 1}));
-    site.stroke(json!({"layer": id("rock"), "points": [[20, 0, 0]]}));
-    site.stroke(json!({"layer": id("sand"), "tool": "erase", "points": [[-20, 0, 0], [20, 0, 0]]}));
-    let layers = |site: &Site| {
-        [(0.0, 0.0), (20.0, 0.0), (0.0, 20.0), (0.0, 60.0)].map(|(x, z)| site.ground(x, z).layer)
+    let mut test = TestLevel::new(json!({}));
+    test.add_layers(&["grass", "rock", "sand"]);
+    test.stroke(json!({"layer": id("sand"), "points": [[0, 0, 0]], "radius": 40, "hardness": 1}));
+    test.stroke(json!({"layer": id("rock"), "points": [[20, 0, 0]]}));
+    test.stroke(json!({"layer": id("sand"), "tool": "erase", "points": [[-20, 0, 0], [20, 0, 0]]}));
+    let layers = |test: &TestLevel| {
+        [(0.0, 0.0), (20.0, 0.0), (0.0, 20.0), (0.0, 60.0)].map(|(x, z)| test.ground(x, z).layer)
     };
-    assert_eq!(layers(&site), ["grass", "rock", "sand", "grass"].map(|name| Some(id(name))));
-    site.delete("rock");
-    assert_eq!(layers(&site), ["grass", "grass", "sand", "grass"].map(|name| Some(id(name))));
+    assert_eq!(layers(&test), ["grass", "rock", "sand", "grass"].map(|name| Some(id(name))));
+    test.delete("rock");
+    assert_eq!(layers(&test), ["grass", "grass", "sand", "grass"].map(|name| Some(id(name))));
 }
 
 #[test]
 fn a_brush_image_is_stamped_at_each_point_and_turns_as_a_node_does() {
-    let mut site = Site::new(json!({}));
+    let mut test = TestLevel::new(json!({}));
     let right_half = Heightmap { columns: 4, rows: 1, values: vec![0, 0, 0xffff, 0xffff] };
-    let image = site.blob(right_half.to_png(None).unwrap());
-    site.add("brush", "texture", json!({"image": image}));
-    site.add(
+    let image = test.blob(right_half.to_png(None).unwrap());
+    test.add("brush", "texture", json!({"image": image}));
+    test.add(
         "stamps",
         "stroke",
         json!({"tool": "raise", "points": [[0, 0, 0], [40, 0, 0]], "brush": id("brush")}),
     );
-    assert_eq!([-4.0, 4.0, 20.0, 44.0].map(|x| site.height(x, 4.0)), [0.0, 1.0, 0.0, 1.0]);
-    site.update("stamps", json!({"angle": std::f32::consts::FRAC_PI_2}));
-    assert_eq!([-4.0, 4.0].map(|z| site.height(0.0, z)), [1.0, 0.0]);
+    assert_eq!([-4.0, 4.0, 20.0, 44.0].map(|x| test.height(x, 4.0)), [0.0, 1.0, 0.0, 1.0]);
+    test.update("stamps", json!({"angle": std::f32::consts::FRAC_PI_2}));
+    assert_eq!([-4.0, 4.0].map(|z| test.height(0.0, z)), [1.0, 0.0]);
 
-    let broken = site.blob(b"no image".to_vec());
-    site.update("brush", json!({"image": broken}));
-    assert!(site.world.warnings()[0].contains("stamps"), "{:?}", site.world.warnings());
+    let broken = test.blob(b"no image".to_vec());
+    test.update("brush", json!({"image": broken}));
+    assert!(test.world.warnings()[0].contains("stamps"), "{:?}", test.world.warnings());
 }
 
 #[test]
@@ -157,23 +158,24 @@ fn a_heightmap_comes_back_with_all_its_sixteen_bits() {
         rows: 131,
         values: (0..200 * 131).map(|_| random.u16(9..65_000)).collect(),
     };
-    let mut site = Site::new(json!({"columns": 200, "rows": 131, "spacing": 2, "height_range": [-50, 900]}));
-    let file = site.blob(heightmap.to_png(None).unwrap());
-    site.update("land", json!({"heightmap": file}));
+    let mut test =
+        TestLevel::new(json!({"columns": 200, "rows": 131, "spacing": 2, "height_range": [-50, 900]}));
+    let file = test.blob(heightmap.to_png(None).unwrap());
+    test.update("land", json!({"heightmap": file}));
     let corner = -50.0 + 950.0 * f32::from(heightmap.values[199]) / 65_535.0;
-    assert!((site.height(199.0, -130.0) - corner).abs() < 1e-3);
+    assert!((test.height(199.0, -130.0) - corner).abs() < 1e-3);
     assert_eq!(
-        site.world.terrain(id("land")).unwrap().heightmap(),
+        test.world.terrain(id("land")).unwrap().heightmap(),
         (heightmap, Scale { range: [-50.0, 900.0], spacing: 2.0 })
     );
 
-    site.stroke(json!({"tool": "flatten", "points": [[1, 1000, 0]]}));
-    assert_eq!(site.world.terrain(id("land")).unwrap().heightmap().1.range, [-50.0, 1000.0]);
+    test.stroke(json!({"tool": "flatten", "points": [[1, 1000, 0]]}));
+    assert_eq!(test.world.terrain(id("land")).unwrap().heightmap().1.range, [-50.0, 1000.0]);
 }
 
 #[test]
 fn what_is_past_a_limit_or_out_of_place_is_refused_with_its_cause() {
-    let mut site = Site::new(json!({"columns": 1025, "rows": 1025}));
+    let mut test = TestLevel::new(json!({"columns": 1025, "rows": 1025}));
     let land = id("land");
     let zigzag: Vec<_> = (0..1000).map(|index| [index % 2 * 500, 0, 0]).collect();
     for (kind, set, cause) in [
@@ -185,11 +187,11 @@ fn what_is_past_a_limit_or_out_of_place_is_refused_with_its_cause() {
         ("stroke", json!({"parent": land, "points": [[1e9, 0, 0]]}), "limit of 500000 metres"),
         ("stroke", json!({"parent": land, "points": zigzag, "radius": 900}), "make it narrower"),
         ("scatter", json!({"exceptions.tree": {"removed": true}}), "12,-34"),
-        ("node", json!({"instances": site.blob(Vec::new())}), "only baking"),
+        ("node", json!({"instances": test.blob(Vec::new())}), "only baking"),
     ] {
-        let why = site.try_edit(json!({"op": "add", "kind": kind, "set": set})).unwrap_err();
+        let why = test.try_edit(json!({"op": "add", "kind": kind, "set": set})).unwrap_err();
         assert!(why.contains(cause), "{why}");
     }
-    site.add("grass", "scatter", json!({"sources": [id("pine")], "density": 100, "coverage": 1}));
-    assert!(site.world.warnings()[0].contains("lower its density"));
+    test.add("grass", "scatter", json!({"sources": [id("pine")], "density": 100, "coverage": 1}));
+    assert!(test.world.warnings()[0].contains("lower its density"));
 }

@@ -1,4 +1,4 @@
-//! Rectangles in metres and in whole places, and the lattice that relates the two.
+//! Rectangles in metres and in whole places, and the grid that relates the two.
 
 use std::ops::Range;
 
@@ -49,7 +49,7 @@ pub(crate) struct Area {
 }
 
 impl Area {
-    /// One of the squares of `side` places that the lattice divides into.
+    /// One of the squares of `side` places that the grid divides into.
     pub fn square(index: IVec2, side: i32) -> Self {
         Self { start: index * side, end: (index + 1) * side }
     }
@@ -110,21 +110,21 @@ impl Area {
     /// The indices of the [squares](Self::square) that it meets.
     pub fn squares(self, side: i32) -> Self {
         let side = IVec2::splat(side);
-        match self.is_empty() {
-            true => Self::default(),
-            false => Self { start: self.start.div_euclid(side), end: (self.end - 1).div_euclid(side) + 1 },
+        if self.is_empty() {
+            return Self::default();
         }
+        Self { start: self.start.div_euclid(side), end: (self.end - 1).div_euclid(side) + 1 }
     }
 }
 
 /// A value for each place of an area.
 #[derive(Clone, Debug)]
-pub(crate) struct Patch {
+pub(crate) struct Samples {
     pub area: Area,
     pub values: Vec<f32>,
 }
 
-impl Patch {
+impl Samples {
     #[inline]
     pub fn at(&self, place: IVec2) -> f32 {
         self.values[self.area.index(place)]
@@ -132,7 +132,7 @@ impl Patch {
 
     /// The places whose value is above zero.
     #[inline]
-    pub fn for_each_marked(&self, mut visit: impl FnMut(IVec2, f32)) {
+    pub fn for_each_positive(&self, mut visit: impl FnMut(IVec2, f32)) {
         for (row, values) in self.area.rows().zip(self.values.chunks(self.area.size().x.max(1) as usize)) {
             for (column, &value) in self.area.columns().zip(values).filter(|(_, value)| **value > 0.0) {
                 visit(IVec2::new(column, row), value);
@@ -143,12 +143,12 @@ impl Patch {
 
 /// Square cells, of which the one at column and row zero has its least corner at `origin`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Lattice {
+pub(crate) struct Grid {
     pub origin: DVec2,
     pub pitch: f64,
 }
 
-impl Lattice {
+impl Grid {
     #[inline]
     pub fn corner(self, place: IVec2) -> DVec2 {
         self.origin + place.as_dvec2() * self.pitch

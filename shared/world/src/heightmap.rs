@@ -56,6 +56,17 @@ impl Heightmap {
         Ok(Self { columns: columns as usize, rows: rows as usize, values })
     }
 
+    /// Reads bare 16-bit little-endian values, as terrain tools write them.
+    pub fn from_raw(file: &[u8], [columns, rows]: [usize; 2]) -> Option<Self> {
+        let fits = columns * rows * 2 == file.len() && (2..=MAX_SAMPLES as usize).contains(&columns);
+        let values = file.as_chunks().0.iter().map(|bytes| u16::from_le_bytes(*bytes));
+        fits.then(|| Self { columns, rows, values: values.collect() })
+    }
+
+    pub fn to_raw(&self) -> Vec<u8> {
+        self.values.iter().flat_map(|value| value.to_le_bytes()).collect()
+    }
+
     /// The scale that [`Self::to_png`] noted in a file, if it did.
     pub fn stated_scale(file: &[u8]) -> Option<Scale> {
         let reader = png::Decoder::new(Cursor::new(file)).read_info().ok()?;

@@ -9,9 +9,9 @@ use std::ops::RangeInclusive;
 use glam::{DQuat, DVec2, DVec3, IVec2};
 use setdress_model::{Id, Object, Value, field, schema::world};
 
-use super::{Instance, Key};
-use crate::lattice::{Area, Lattice};
-use crate::reading::vector;
+use super::{Instance, InstanceKey};
+use crate::grid::{Area, Grid};
+use crate::reader::vector;
 use crate::stroke::Stroke;
 
 /// How many places in its cell a candidate tries, to keep the gap.
@@ -19,7 +19,7 @@ const ATTEMPTS: u64 = 12;
 
 /// What a random number is for. Each has numbers of its own.
 #[derive(Clone, Copy)]
-pub(super) enum Roll {
+pub(super) enum RandomUse {
     /// With the number of the try.
     Across(u64),
     Down(u64),
@@ -28,13 +28,13 @@ pub(super) enum Roll {
     Scale,
     Spin,
     Lean,
-    Bearing,
-    /// Whether the stroke with this seed marks the cell.
+    LeanDirection,
+    /// Whether the stroke with this seed picks the cell.
     Stroke(u64),
 }
 
-pub(super) struct Species {
-    pub lattice: Lattice,
+pub(super) struct Rules {
+    pub grid: Grid,
     pub coverage: f64,
     pub slopes: RangeInclusive<f64>,
     pub heights: RangeInclusive<f64>,
@@ -80,7 +80,7 @@ impl Exception {
     }
 }
 
-impl Species {
+impl Rules {
     pub fn read(object: &Object, sources: Vec<Option<u8>>) -> Self {
         let pitch = f64::from(world::pitch(object));
         let range = |min, max| {
@@ -88,7 +88,7 @@ impl Species {
         };
 
         Self {
-            lattice: Lattice { origin: DVec2::ZERO, pitch },
+            grid: Grid { origin: DVec2::ZERO, pitch },
             coverage: object.number(&field::COVERAGE),
             slopes: range(&field::MIN_SLOPE, &field::MAX_SLOPE),
             heights: range(&field::MIN_HEIGHT, &field::MAX_HEIGHT),
@@ -107,17 +107,17 @@ impl Species {
     }
 
     /// From 0 up to, but without, 1.
-    pub fn roll(&self, cell: IVec2, roll: Roll) -> f64 {
-        let purpose = match roll {
-            Roll::Across(attempt) => attempt << 33,
-            Roll::Down(attempt) => attempt << 33 | 1,
-            Roll::Coverage => 2,
-            Roll::Source => 3,
-            Roll::Scale => 4,
-            Roll::Spin => 5,
-            Roll::Lean => 6,
-            Roll::Bearing => 7,
-            Roll::Stroke(seed) => 8 + seed,
+    pub fn random(&self, cell: IVec2, purpose: RandomUse) -> f64 {
+        let purpose = match purpose {
+            RandomUse::Across(attempt) => attempt << 33,
+            RandomUse::Down(attempt) => attempt << 33 | 1,
+            RandomUse::Coverage => 2,
+            RandomUse::Source => 3,
+            RandomUse::Scale => 4,
+            RandomUse::Spin => 5,
+            RandomUse::Lean => 6,
+            RandomUse::LeanDirection => 7,
+            RandomUse::Stroke(seed) => 8 + seed,
         };
         let place = u64::from(cell.x as u32) << 32 | u64::from(cell.y as u32);
         (mix(mix(mix(self.seed) ^ purpose) ^ place) >> 11) as f64 / (1_u64 << 53) as f64
@@ -127,44 +127,55 @@ impl Species {
     ///
     /// A cell is no narrower than the gap, so only the eight around it can be in its way, and none of those has
     /// its turn with it. Each of the four turns looks one cell out, so none depends on more than three away.
-    pub fn spots(&self, cells: Area) -> Vec<Option<DVec2>> {
+    pub fn candidates(&self, cells: Area) -> Vec<Option<DVec2>> {
         let attempt = |cell, number| {
-            let inside =
-                DVec2::new(self.roll(cell, Roll::Across(number)), self.roll(cell, Roll::Down(number)));
-            self.lattice.corner(cell) + inside * self.lattice.pitch
+            let inside = DVec2::new(
+                self.random(cell, RandomUse::Across(number)),
+                self.random(cell, RandomUse::Down(number)),
+            );
+            self.grid.corner(cell) + inside * self.grid.pitch
         };
         if self.gap == 0.0 {
             return cells.places().map(|cell| Some(attempt(cell, 0))).collect();
         }
         let all = cells.grown(3);
-        let mut spots: Vec<Option<DVec2>> = vec![None; all.len()];
+        let mut candidates: Vec<Option<DVec2>> = vec![None; all.len()];
         for turn in [IVec2::ZERO, IVec2::ONE, IVec2::X, IVec2::Y] {
             for cell in all.places().filter(|cell| cell & 1 == turn) {
                 let around = Area::square(cell, 1).grown(1).within(all);
-                let others = || around.places().filter_map(|other| spots[all.index(other)]);
-                let has_room =
-                    |spot: &DVec2| others().all(|it| it.distance_squared(*spot) >= self.gap * self.gap);
-                spots[all.index(cell)] = (0..ATTEMPTS).map(|number| attempt(cell, number)).find(has_room);
+                let others = || around.places().filter_map(|other| candidates[all.index(other)]);
+                let has_room = |candidate: &DVec2| {
+                    others().all(|it| it.distance_squared(*candidate) >= self.gap * self.gap)
+                };
+                candidates[all.index(cell)] =
+                    (0..ATTEMPTS).map(|number| attempt(cell, number)).find(has_room);
             }
         }
-        cells.places().map(|cell| spots[all.index(cell)]).collect()
+        cells.places().map(|cell| candidates[all.index(cell)]).collect()
     }
 
     /// The instance on a surface, unless its source is deleted.
-    pub fn instance(&self, key: Key, position: DVec3, normal: DVec3, edit: Exception) -> Option<Instance> {
-        let roll = |roll| self.roll(IVec2::new(key[0], key[1]), roll);
-        let source = (*self.sources.get((roll(Roll::Source) * self.sources.len() as f64) as usize)?)?;
-        let (sine, cosine) = libm::sincos(roll(Roll::Bearing) * TAU);
+    pub fn instance(
+        &self,
+        key: InstanceKey,
+        position: DVec3,
+        normal: DVec3,
+        exception: Exception,
+    ) -> Option<Instance> {
+        let random = |purpose| self.random(IVec2::new(key[0], key[1]), purpose);
+        let source =
+            (*self.sources.get((random(RandomUse::Source) * self.sources.len() as f64) as usize)?)?;
+        let (sine, cosine) = libm::sincos(random(RandomUse::LeanDirection) * TAU);
         let rotation = aligned(normal, self.alignment)
-            * about(DVec3::new(cosine, 0.0, sine), roll(Roll::Lean) * self.tilt)
-            * about(DVec3::Y, (roll(Roll::Spin) - 0.5) * self.spin + edit.turn);
-        let scale = self.scales[0] + (self.scales[1] - self.scales[0]) * roll(Roll::Scale);
+            * about(DVec3::new(cosine, 0.0, sine), random(RandomUse::Lean) * self.tilt)
+            * about(DVec3::Y, (random(RandomUse::Spin) - 0.5) * self.spin + exception.turn);
+        let scale = self.scales[0] + (self.scales[1] - self.scales[0]) * random(RandomUse::Scale);
         Some(Instance {
             key,
             source,
             translation: position.as_vec3().to_array(),
             rotation: Instance::packed(rotation),
-            scale: (scale * edit.resize) as f32,
+            scale: (scale * exception.resize) as f32,
         })
     }
 }

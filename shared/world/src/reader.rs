@@ -1,4 +1,4 @@
-//! What one evaluation reads the level with.
+//! Reading a level for one evaluation, and hashing what was read.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::{Blobs, Error, Heightmap};
 /// Each brush image, or why it is none.
 pub(crate) type Brushes = HashMap<BlobHash, Result<Arc<Heightmap>, String>>;
 
-pub(crate) struct Reading<'a> {
+pub(crate) struct LevelReader<'a> {
     pub level: &'a Level,
     pub blobs: &'a Blobs<'a>,
     /// The images of the last evaluation.
@@ -20,14 +20,14 @@ pub(crate) struct Reading<'a> {
     pub warnings: Vec<String>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> LevelReader<'a> {
     /// The live children of one kind, in the order in which they apply.
-    pub fn members(&self, holder: Id, kind: Kind) -> Vec<(Id, &'a Object)> {
+    pub fn children(&self, holder: Id, kind: Kind) -> Vec<(Id, &'a Object)> {
         let level = self.level;
         let children = level.live_children(Some(holder)).filter_map(|id| Some((id, level.object(id)?)));
-        let mut members: Vec<_> = children.filter(|(_, object)| object.kind() == Some(kind)).collect();
-        members.sort_by_cached_key(|(id, _)| (level.order(*id), *id));
-        members
+        let mut children: Vec<_> = children.filter(|(_, object)| object.kind() == Some(kind)).collect();
+        children.sort_by_cached_key(|(id, _)| (level.order(*id), *id));
+        children
     }
 
     pub fn leave_out(&mut self, id: Id, why: impl std::fmt::Display) {
@@ -65,6 +65,10 @@ impl Digest {
     pub fn add(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         self.0.update(&(bytes.as_ref().len() as u64).to_le_bytes()).update(bytes.as_ref());
         self
+    }
+
+    pub fn add_all(&mut self, parts: impl IntoIterator<Item: AsRef<[u8]>>) -> &mut Self {
+        parts.into_iter().fold(self, Self::add)
     }
 
     pub fn numbers(&mut self, numbers: &[f64]) -> &mut Self {
