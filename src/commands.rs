@@ -8,12 +8,12 @@ mod data;
 mod editing;
 mod export;
 mod history;
+mod history_analysis;
 mod import;
 mod levels;
 mod migrate;
 mod plugin;
 mod preview;
-mod retrospect;
 mod review;
 mod serve;
 mod shader;
@@ -102,8 +102,8 @@ commands! {
     Diff(history::Diff),
     Blame(history::Blame),
     Replay(history::Replay),
-    Bisect(retrospect::Bisect),
-    Cost(retrospect::Cost),
+    Bisect(history_analysis::Bisect),
+    Cost(history_analysis::Cost),
     Revert(history::Revert),
     Tag(branches::Tag),
     Branch(branches::Branch),

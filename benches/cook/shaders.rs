@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use setdress_cook::{Cooker, Packing, Profile, ShaderShipping, pack, shader_object};
 use setdress_model::{Delta, Id, Kind, Level, Object, field};
 use setdress_pack::{self as pack, ShaderFormat};
-use setdress_shader::{Shader, Source};
+use setdress_shader::{Shader, ShaderSource};
 
 use crate::{Targets, cook, levels, run};
 
@@ -98,7 +98,7 @@ pub fn compare_compilers(folder: &Path, targets: &mut Targets) -> Result<()> {
 
 /// The level with `text` as its shader.
 fn with_shader(level: &Level, id: Id, text: String) -> Result<Level> {
-    let source = Source { name: "layered".into(), text, ..Source::default() };
+    let source = ShaderSource { name: "layered".into(), text, ..ShaderSource::default() };
     let (shader, _) = shader_object(level, id, source).map_err(Error::msg)?;
     let mut level = level.clone();
     level.apply(Delta::between(id, &level.object(id).cloned().unwrap_or_default(), &shader).as_slice());

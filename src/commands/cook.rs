@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use setdress_cook::{Cache, Compilers, Cooker, Packing, Profile, ShaderShipping, pack};
+use setdress_cook::{Compilers, CookCache, Cooker, Packing, Profile, ShaderShipping, pack};
 use setdress_model::{BlobHash, Kind, Level};
 use setdress_pack::{self as pack, CookedLevel, LibraryName};
 use setdress_sdk::{Remote, api::Approval};
@@ -213,7 +213,7 @@ impl Cook {
             Cooker::new(profile).with_compilers(&Compilers::from_env()?).with_progress(Box::new(tell));
         let folder = self.cache.clone().or_else(crate::files::cook_cache);
         if let Some(folder) = folder.filter(|_| !self.no_cache) {
-            cooker = cooker.with_cache(Cache::new(folder, Cache::DEFAULT_MAX_BYTES));
+            cooker = cooker.with_cache(CookCache::new(folder, CookCache::DEFAULT_MAX_BYTES));
         }
         Ok(match &self.only {
             Some(object) => cooker.only(find_object(level, object)?),

@@ -175,15 +175,15 @@ pub struct Replay {
     #[arg(long, value_name = "FACTOR", conflicts_with = "output")]
     speed: Option<f64>,
     #[command(flatten)]
-    film: super::retrospect::Film,
+    time_lapse: super::history_analysis::TimeLapseArgs,
 }
 
 impl Replay {
     pub async fn run(self, context: &Context) -> Result<()> {
-        if let Some(path) = &self.film.output {
-            let to = crate::orders::Subject::at(context.connection.level(&self.level)?, self.to.as_deref())
-                .await?;
-            return self.film.write(path, &self.from, to, context).await;
+        if let Some(path) = &self.time_lapse.output {
+            let to =
+                crate::jobs::Subject::at(context.connection.level(&self.level)?, self.to.as_deref()).await?;
+            return self.time_lapse.write(path, &self.from, to, context).await;
         }
         if self.speed.is_some_and(|speed| speed.is_nan() || speed <= 0.0) {
             bail!("--speed is above zero; to play backwards, give a --from that is later than --to");

@@ -6,12 +6,12 @@ use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 use serde_json::json;
 use setdress_render::{PassReport, Rectangle, Redraw, Request, Size, Stats};
-use setdress_worker::{Comparison, Order, Picked, Shot};
+use setdress_worker::{Comparison, JobRequest, Picked, RenderedImage};
 
 use super::Context;
 use crate::{
     files,
-    orders::{Subject, View},
+    jobs::{Subject, View},
     output::{counted, message, table},
     source::{Source, find_object, state_since},
 };
@@ -83,7 +83,7 @@ impl Preview {
         if let Some(state) = &self.against {
             let against = subject.find(state).await?;
             let Comparison { png, added, removed, changed } =
-                subject.order(Order::Compare { view, against }, "Drawing").await?;
+                subject.order(JobRequest::Compare { view, against }, "Drawing").await?;
             write(&png.0)?;
             let report = json!({ "from": against, "revision": revision, "added": added, "changed": changed, "removed": removed });
             let line = format!(
@@ -91,7 +91,8 @@ impl Preview {
             );
             return context.output.print(&report, |_| [line]);
         }
-        let Shot { png, stats } = one(subject.order(Order::Views(vec![view]), "Drawing").await?)?;
+        let RenderedImage { png, stats } =
+            one(subject.order(JobRequest::Views(vec![view]), "Drawing").await?)?;
         write(&png.0)?;
         stats.warnings.iter().for_each(|warning| message(format_args!("warning: {warning}")));
         context.output.print(&Report { revision, size, stats }, |Report { stats, .. }| {
@@ -112,8 +113,8 @@ impl Preview {
     }
 }
 
-fn one(mut shots: Vec<Shot>) -> Result<Shot> {
-    shots.pop().context("the worker gave no picture")
+fn one(mut images: Vec<RenderedImage>) -> Result<RenderedImage> {
+    images.pop().context("the worker gave no picture")
 }
 
 fn pass_lines(pass: &PassReport) -> Vec<String> {
@@ -148,8 +149,9 @@ impl Thumbnail {
     pub async fn run(self, context: &Context) -> Result<()> {
         let subject = Subject::of(&self.source, context).await?;
         let (id, revision) = (find_object(&subject.level().await?, &self.object)?, subject.revision());
-        let Shot { png, stats } =
-            one(subject.order(Order::Thumbnails { objects: vec![id], size: self.size }, "Drawing").await?)?;
+        let RenderedImage { png, stats } = one(subject
+            .order(JobRequest::Thumbnails { objects: vec![id], size: self.size }, "Drawing")
+            .await?)?;
         files::write(&self.output, &png.0)?;
         context.output.print(&Report { revision, size: self.size, stats }, |_| {
             [format!("Drew {} at {}.", self.object, self.size)]
@@ -176,7 +178,7 @@ impl Pick {
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self { region, ray, .. } = self;
         ensure!(!ray || (region.width, region.height) == (1, 1), "a ray goes through one pixel: give X,Y");
-        let order = Order::Pick { view: self.view.over(Request::default()), region, ray };
+        let order = JobRequest::Pick { view: self.view.over(Request::default()), region, ray };
         let picked: Vec<Picked> = Subject::of(&self.source, context).await?.order(order, "Picking").await?;
         let row = |node: &Picked| {
             let place = node.position.map(|[x, y, z]| format!("at {x:.3}, {y:.3}, {z:.3}"));

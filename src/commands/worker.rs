@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::Stdio, time::Duration};
 
 use anyhow::{Context as _, Result};
 use setdress_api::{Config, Server};
-use setdress_cook::Cache;
+use setdress_cook::CookCache;
 use setdress_sdk::api::Right;
 
 use super::{Context, init_logs, stop_signal};
@@ -42,7 +42,7 @@ impl Worker {
         }
         let orphaned = async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
         let folder = self.cache.or_else(files::cook_cache);
-        let cache = folder.map(|folder| Cache::new(folder, Cache::DEFAULT_MAX_BYTES));
+        let cache = folder.map(|folder| CookCache::new(folder, CookCache::DEFAULT_MAX_BYTES));
         let shared = setdress_worker::ServerCache::new(client.clone(), tokio::runtime::Handle::current());
         let cache = cache.map(|cache| if self.private_cache { cache } else { cache.sharing(shared) });
         tokio::select! {

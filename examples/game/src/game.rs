@@ -16,7 +16,7 @@ pub struct Game {
 }
 
 impl Game {
-    pub fn obey(&mut self, command: &str) -> Result<String> {
+    pub fn run_command(&mut self, command: &str) -> Result<String> {
         match command.trim().split_once(' ').unwrap_or((command.trim(), "")) {
             ("mount", place) => self.mount(place),
             ("unmount", "") => self.unmount(),

@@ -11,7 +11,7 @@ const PALETTE_SPEED: i32 = 10;
 /// A format that browsers play.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Animation {
+pub enum AnimationFormat {
     /// Exact colours.
     Png,
     /// 256 colours a frame, for the places that take nothing else.
@@ -23,16 +23,16 @@ enum Encoder<'a> {
     Gif(gif::Encoder<&'a mut Vec<u8>>),
 }
 
-pub(crate) struct Reel<'a> {
+pub(crate) struct AnimationWriter<'a> {
     encoder: Encoder<'a>,
     last: Option<Picture>,
 }
 
-impl<'a> Reel<'a> {
-    /// The film loops. `size` has been checked, so each side fits a GIF's sixteen bits.
-    pub fn new(format: Animation, size: Size, frames: u32, file: &'a mut Vec<u8>) -> Result<Self> {
+impl<'a> AnimationWriter<'a> {
+    /// The animation loops. `size` has been checked, so each side fits a GIF's sixteen bits.
+    pub fn new(format: AnimationFormat, size: Size, frames: u32, file: &'a mut Vec<u8>) -> Result<Self> {
         let encoder = match format {
-            Animation::Png => {
+            AnimationFormat::Png => {
                 let mut encoder = png::Encoder::new(file, size.width, size.height);
                 encoder.set_color(png::ColorType::Rgba);
                 encoder.set_deflate_compression(png::DeflateCompression::Level(2));
@@ -40,7 +40,7 @@ impl<'a> Reel<'a> {
                 encoder.set_blend_op(png::BlendOp::Over)?;
                 Encoder::Png(encoder.write_header()?)
             }
-            Animation::Gif => {
+            AnimationFormat::Gif => {
                 let mut encoder = gif::Encoder::new(file, size.width as u16, size.height as u16, &[])?;
                 encoder.set_repeat(gif::Repeat::Infinite)?;
                 Encoder::Gif(encoder)

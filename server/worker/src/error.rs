@@ -4,9 +4,9 @@ use setdress_sdk::api::{Code, Problem};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The order cannot be fulfilled as it stands.
+    /// The request cannot be carried out as it stands.
     #[error("{0}")]
-    Order(String),
+    Request(String),
     #[error("{what} is {given}, and the limit is {limit}")]
     Limit { what: &'static str, given: u64, limit: u64 },
     #[error(transparent)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use setdress_cook::{Cache, Packing, pack};
+use setdress_cook::{CookCache, Packing, pack};
 use setdress_render::{Camera, Error::Hung, Request, Size};
 use setdress_sdk::Client;
 use setdress_sdk::api::{JOB_LEASE_SECONDS, Job, Output, Problem, Task};
@@ -11,9 +11,9 @@ use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
-use crate::{Error, Follower, Order, Result, Source, Studio};
+use crate::{Error, JobRequest, LevelHistory, LevelWorker, Result, ServerHistory};
 
-/// How many levels a lane keeps cooked and on the GPU.
+/// How many levels a runner keeps cooked and on the GPU.
 const LEVELS_KEPT: usize = 4;
 /// And for how long after a level's last job.
 const KEPT_FOR: Duration = Duration::from_secs(300);
@@ -27,17 +27,18 @@ const RETRY: Duration = Duration::from_millis(500);
 ///
 /// It fails if the server refuses the token, or after a job has hung the graphics driver, which only
 /// the end of the process can cure.
-pub async fn run(client: Client, cache: Option<Cache>) -> Result<()> {
-    // Previews have a lane of their own, so that a long cook or film does not hold them up.
-    let [quick, slow] = [(); 2]
-        .map(|()| Arc::new(Lane { client: client.clone(), cache: cache.clone(), desks: Mutex::default() }));
+pub async fn run(client: Client, cache: Option<CookCache>) -> Result<()> {
+    // Previews have a runner of their own, so that a long cook or time-lapse does not hold them up.
+    let [quick, slow] = [(); 2].map(|()| {
+        Arc::new(JobRunner { client: client.clone(), cache: cache.clone(), levels: Mutex::default() })
+    });
     let mut slow_jobs = JoinSet::new();
     let mut failures = 0_u32;
     loop {
         while let Some(Ok(served)) = slow_jobs.try_join_next() {
             served?;
         }
-        [&quick, &slow].into_iter().for_each(|lane| lane.tidy());
+        [&quick, &slow].into_iter().for_each(|runner| runner.close_idle_levels());
         let taken = client.take_job().await;
         failures = if taken.is_ok() { 0 } else { failures.saturating_add(1) };
         match taken {
@@ -58,32 +59,32 @@ pub async fn run(client: Client, cache: Option<Cache>) -> Result<()> {
 fn is_slow(task: &Task) -> bool {
     match task {
         Task::Preview { .. } | Task::Thumbnail { .. } => false,
-        Task::Picture { request } => parse(request).is_ok_and(|order| order.is_slow()),
+        Task::Picture { request } => parse(request).is_ok_and(|request| request.is_slow()),
         Task::Content { .. } | Task::Pack { .. } => true,
     }
 }
 
 /// Does one job at a time.
-struct Lane {
+struct JobRunner {
     client: Client,
-    cache: Option<Cache>,
+    cache: Option<CookCache>,
     /// The most recently used last.
-    desks: Mutex<Vec<Desk>>,
+    levels: Mutex<Vec<OpenLevel>>,
 }
 
-/// All that a lane remembers of one level.
-struct Desk {
+/// All that a runner remembers of one level.
+struct OpenLevel {
     name: String,
     used: Instant,
-    source: Follower,
-    studio: Studio,
+    history: ServerHistory,
+    worker: LevelWorker,
 }
 
-impl Lane {
-    fn tidy(&self) {
-        // A lane that is at work is tidied next time.
-        if let Ok(mut desks) = self.desks.try_lock() {
-            desks.retain(|desk| desk.used.elapsed() < KEPT_FOR);
+impl JobRunner {
+    fn close_idle_levels(&self) {
+        // A runner that is at work is tidied next time.
+        if let Ok(mut levels) = self.levels.try_lock() {
+            levels.retain(|level| level.used.elapsed() < KEPT_FOR);
         }
     }
 
@@ -109,27 +110,28 @@ impl Lane {
     }
 
     async fn work(&self, job: &Job) -> Result<Output> {
-        let mut desks = self.desks.lock().await;
-        let known = desks.iter().position(|desk| desk.name == job.level);
-        let mut desk = known.map(|index| desks.remove(index)).unwrap_or_else(|| Desk {
+        let mut levels = self.levels.lock().await;
+        let known = levels.iter().position(|level| level.name == job.level);
+        let mut level = known.map(|index| levels.remove(index)).unwrap_or_else(|| OpenLevel {
             name: job.level.clone(),
             used: Instant::now(),
-            source: Follower::new(self.client.level(&job.level), Handle::current()),
-            studio: Studio::new(self.cache.clone()),
+            history: ServerHistory::new(self.client.level(&job.level), Handle::current()),
+            worker: LevelWorker::new(self.cache.clone()),
         });
         let (revision, task) = (job.revision, job.task.clone());
-        let (result, desk) = tokio::task::spawn_blocking(move || (desk.work(revision, task), desk)).await?;
-        desks.push(Desk { used: Instant::now(), ..desk });
-        let surplus = desks.len().saturating_sub(LEVELS_KEPT);
-        desks.drain(..surplus);
+        let (result, level) =
+            tokio::task::spawn_blocking(move || (level.work(revision, task), level)).await?;
+        levels.push(OpenLevel { used: Instant::now(), ..level });
+        let surplus = levels.len().saturating_sub(LEVELS_KEPT);
+        levels.drain(..surplus);
         result
     }
 }
 
-impl Desk {
+impl OpenLevel {
     fn work(&mut self, revision: u64, task: Task) -> Result<Output> {
-        let Self { source, studio, .. } = self;
-        source.check_history()?;
+        let Self { history, worker, .. } = self;
+        history.check_history()?;
         let bytes = match task {
             Task::Preview { width, height, camera, view, against } => {
                 let camera = match (camera, view) {
@@ -137,28 +139,28 @@ impl Desk {
                     (Some(name), None) => Camera::Named(name),
                     (None, Some(viewpoint)) => Camera::At(viewpoint.parse()?),
                     (Some(_), Some(_)) => {
-                        return Err(Error::Order("give a camera or a view, not both".into()));
+                        return Err(Error::Request("give a camera or a view, not both".into()));
                     }
                 };
                 let view = Request { size: Size { width, height }, camera, ..Request::default() };
                 match against {
-                    Some(before) => studio.compare(source, before, revision, &view)?.png.0,
-                    None => studio.preview(source, revision, &view)?.png.0,
+                    Some(before) => worker.compare(history, before, revision, &view)?.png.0,
+                    None => worker.preview(history, revision, &view)?.png.0,
                 }
             }
             Task::Thumbnail { object, width, height } => {
-                studio
-                    .thumbnail(source, &source.level(revision)?, object, Size { width, height }.check()?)?
+                worker
+                    .thumbnail(history, &history.level(revision)?, object, Size { width, height }.check()?)?
                     .png
                     .0
             }
-            Task::Picture { request } => studio.fulfil(source, revision, &parse(&request)?)?.into(),
+            Task::Picture { request } => worker.execute(history, revision, &parse(&request)?)?.into(),
             Task::Content { profile } => {
-                studio.cook(source, revision, &profile)?.content().to_string().into()
+                worker.cook(history, revision, &profile)?.content().to_string().into()
             }
             Task::Pack { profile, base } => {
-                let base = base.map(|base| studio.cook(source, base, &profile)).transpose()?;
-                pack(&studio.cook(source, revision, &profile)?, base.as_ref(), &Packing::default())?
+                let base = base.map(|base| worker.cook(history, base, &profile)).transpose()?;
+                pack(&worker.cook(history, revision, &profile)?, base.as_ref(), &Packing::default())?
                     .to_bytes()?
                     .into()
             }
@@ -167,7 +169,7 @@ impl Desk {
     }
 }
 
-fn parse(order: &str) -> Result<Order> {
-    setdress_model::from_json(order.as_bytes())
-        .map_err(|error| Error::Order(format!("the request is not an order: {error}")))
+fn parse(request: &str) -> Result<JobRequest> {
+    setdress_model::from_json(request.as_bytes())
+        .map_err(|error| Error::Request(format!("the request is not an order: {error}")))
 }

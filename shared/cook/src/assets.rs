@@ -15,14 +15,14 @@ use setdress_model::{Id, Kind, Level, Object};
 use setdress_pack::CookedLevel;
 
 pub(crate) use asset::Asset;
-use asset::{CookedAsset, Kitchen, Pantry};
+use asset::{AssetCooker, AssetInputs, CookedAsset};
 pub(crate) use material::MaterialUse;
 pub(crate) use mesh::Tangents;
 pub(crate) use motion::SkinUse;
 
-use crate::counts::Counts;
+use crate::counts::RefCounts;
 use crate::shading::Shaders;
-use crate::step::{CheckedBlobs, Steps};
+use crate::step::{CheckedBlobs, CookSteps};
 use crate::{CookError, Work};
 
 /// What a node asks of the assets.
@@ -35,13 +35,13 @@ pub(crate) enum Need {
 
 #[derive(Default)]
 pub(crate) struct Assets {
-    users: Counts<Asset>,
+    users: RefCounts<Asset>,
     /// The assets that ship although no node names them.
     pinned: HashSet<Asset>,
     tangents: BTreeSet<Tangents>,
     shaders: Shaders,
     cooked: HashMap<Asset, CookedAsset>,
-    pub warnings: Counts<String>,
+    pub warnings: RefCounts<String>,
     /// The assets to cook again or to remove. After a failure they are still here.
     stale: HashSet<Asset>,
 }
@@ -87,7 +87,7 @@ impl Assets {
         &mut self,
         level: &Level,
         blobs: &CheckedBlobs,
-        steps: &mut Steps,
+        steps: &mut CookSteps,
         output: &mut CookedLevel,
         work: &mut Work,
     ) -> Result<(), CookError> {
@@ -131,10 +131,10 @@ impl Assets {
         assets: Vec<Asset>,
         level: &Level,
         blobs: &CheckedBlobs,
-        steps: &mut Steps,
+        steps: &mut CookSteps,
     ) -> Result<(), CookError> {
-        let pantry = Pantry { blobs, steps, shaders: &self.shaders, tangents: &self.tangents };
-        let cook = |asset: &Asset| asset.cook(level, pantry);
+        let inputs = AssetInputs { blobs, steps, shaders: &self.shaders, tangents: &self.tangents };
+        let cook = |asset: &Asset| asset.cook(level, inputs);
         let results: Vec<_> = assets.par_iter().with_min_len(16).map(cook).collect();
         let mut failures = Vec::new();
         self.cooked.reserve(assets.len());
@@ -155,7 +155,7 @@ impl Assets {
         first.map_or(Ok(()), |(id, cause)| Err(CookError::new(level, id, cause)))
     }
 
-    fn release(&mut self, asset: Option<CookedAsset>, steps: &mut Steps) {
+    fn release(&mut self, asset: Option<CookedAsset>, steps: &mut CookSteps) {
         let Some(asset) = asset else { return };
         asset.warning.iter().for_each(|warning| self.warnings.remove(warning));
         asset.needs.iter().for_each(|need| self.users.remove(need));

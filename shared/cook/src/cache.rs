@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use setdress_pack::{Block, Id, Manifest, Pack, PackError};
 
-use crate::step::Product;
+use crate::step::StepOutput;
 
 const EXTENSION: &str = "cooked";
 /// Zstandard's level for speed above size.
@@ -26,14 +26,14 @@ pub trait SharedCache: std::fmt::Debug + Send + Sync {
 ///
 /// It only ever saves time: a result that is damaged or cannot be stored is logged and cooked again.
 #[derive(Clone, Debug)]
-pub struct Cache {
+pub struct CookCache {
     folder: PathBuf,
     max_bytes: u64,
     grown: Arc<AtomicBool>,
     shared: Option<Arc<dyn SharedCache>>,
 }
 
-impl Cache {
+impl CookCache {
     pub const DEFAULT_MAX_BYTES: u64 = 4 << 30;
 
     /// Past `max_bytes`, the results that were used longest ago are removed.
@@ -60,7 +60,7 @@ impl Cache {
         self.folder.join(format!("{key}.{EXTENSION}"))
     }
 
-    pub(crate) fn get(&self, key: Id) -> Option<Product> {
+    pub(crate) fn get(&self, key: Id) -> Option<StepOutput> {
         let read = || {
             let shared = self.shared.as_ref().filter(|_| !self.path(key).exists());
             if let Some(bytes) = shared.and_then(|shared| shared.fetch(key)) {
@@ -74,7 +74,7 @@ impl Cache {
             Ok(pack.entries().collect())
         };
         match read() {
-            Ok(product) => return Some(product),
+            Ok(entries) => return Some(entries),
             Err(PackError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => {
                 tracing::warn!("ignoring {} in the cook's cache: {error}", self.path(key).display())
@@ -83,9 +83,9 @@ impl Cache {
         None
     }
 
-    pub(crate) fn put(&self, key: Id, product: &Product) {
+    pub(crate) fn put(&self, key: Id, entries: &StepOutput) {
         let write = || {
-            let entries: Vec<_> = product.iter().map(|(key, entry)| (*key, entry)).collect();
+            let entries: Vec<_> = entries.iter().map(|(key, entry)| (*key, entry)).collect();
             let blocks = vec![Arc::new(Block::compress(&entries, COMPRESSION_LEVEL)?)];
             let bytes =
                 Pack { manifest: Manifest { content: key, ..Manifest::default() }, blocks }.to_bytes()?;

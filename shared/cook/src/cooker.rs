@@ -11,8 +11,8 @@ use setdress_world::{Baker, Origin};
 
 use crate::assets::{Asset, Assets};
 use crate::scene::Scene;
-use crate::step::{Steps, read_blob};
-use crate::{Cache, Cause, Compilers, CookError, Profile, selection};
+use crate::step::{CookSteps, read_blob};
+use crate::{Cause, Compilers, CookCache, CookError, Profile, selection};
 
 /// Gives a blob's bytes. It is called from several threads, and only for what is not cooked yet.
 pub type Blobs<'a> = dyn Fn(BlobHash) -> io::Result<Bytes> + Sync + 'a;
@@ -30,7 +30,7 @@ pub struct Work {
     pub geometries: usize,
     pub textures: usize,
     pub variants: usize,
-    /// The geometries, textures and variants that came from the [`Cache`], which the counts above leave out.
+    /// The geometries, textures and variants that came from the [`CookCache`], which the counts above leave out.
     pub cached: usize,
 }
 
@@ -44,7 +44,7 @@ pub struct Cooker {
     source: Option<Level>,
     scene: Scene,
     assets: Assets,
-    steps: Steps,
+    steps: CookSteps,
     cooked: CookedLevel,
     work: Work,
 }
@@ -57,7 +57,7 @@ impl Cooker {
             source: None,
             scene: Scene::default(),
             assets: Assets::default(),
-            steps: Steps::new(profile),
+            steps: CookSteps::new(profile),
             cooked: CookedLevel::default(),
             work: Work::default(),
         }
@@ -65,7 +65,7 @@ impl Cooker {
 
     /// Keeps slow results on disk, for other cookers and later runs.
     #[must_use]
-    pub fn with_cache(mut self, cache: Cache) -> Self {
+    pub fn with_cache(mut self, cache: CookCache) -> Self {
         self.steps.cache = Some(cache);
         self
     }
@@ -79,7 +79,7 @@ impl Cooker {
     /// Adds the native shader libraries that these compilers make for the profile.
     #[must_use]
     pub fn with_compilers(mut self, compilers: &Compilers) -> Self {
-        self.steps.natives = compilers.of(&self.steps.profile);
+        self.steps.native_compilers = compilers.of(&self.steps.profile);
         self
     }
 
@@ -184,7 +184,7 @@ impl Cooker {
                 assets.insert(id);
             }
             if kinds.contains(&Some(Kind::Node)) {
-                assets.extend(rebound(before, level, &address));
+                assets.extend(retargeted(before, level, &address));
                 nodes.push((id, address));
             }
         }
@@ -194,7 +194,11 @@ impl Cooker {
 }
 
 /// The skins and animations that name other nodes now, because of what happened at `address`.
-fn rebound<'a>(before: &'a Level, level: &'a Level, address: &'a Address) -> impl Iterator<Item = Id> + 'a {
+fn retargeted<'a>(
+    before: &'a Level,
+    level: &'a Level,
+    address: &'a Address,
+) -> impl Iterator<Item = Id> + 'a {
     let node = *address.part.last().unwrap_or(&address.object);
     level.users(node).filter(move |user| match level.kind(*user) {
         Some(Kind::Skin) => before.home(node) != level.home(node),

@@ -4,18 +4,18 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 
-pub(crate) struct Counts<T> {
+pub(crate) struct RefCounts<T> {
     counts: HashMap<T, usize>,
     flipped: HashSet<T>,
 }
 
-impl<T> Default for Counts<T> {
+impl<T> Default for RefCounts<T> {
     fn default() -> Self {
         Self { counts: HashMap::default(), flipped: HashSet::default() }
     }
 }
 
-impl<T: Clone + Eq + Hash> Counts<T> {
+impl<T: Clone + Eq + Hash> RefCounts<T> {
     pub fn contains(&self, item: &T) -> bool {
         self.counts.contains_key(item)
     }

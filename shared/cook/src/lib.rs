@@ -5,8 +5,8 @@
 //!   └─ need ─▶ meshes, materials, skins ── need ─▶ steps: geometry, textures, shader variants
 //! ```
 //!
-//! A [`Cooker`] remembers what each of these read, and redoes only what an edit reaches. Steps are pure
-//! functions that run in parallel, and a [`Cache`] keeps their results. [`pack`] then lays entries out in
+//! A [`Cooker`] remembers what each of these read, and redoes only what an edit reaches. CookSteps are pure
+//! functions that run in parallel, and a [`CookCache`] keeps their results. [`pack`] then lays entries out in
 //! a file.
 //!
 //! ```
@@ -30,14 +30,14 @@ mod error;
 mod geometry;
 mod packing;
 mod profile;
+mod reader;
 mod scene;
 mod selection;
 mod shading;
-mod source;
 mod step;
 mod texture;
 
-pub use cache::{Cache, SharedCache};
+pub use cache::{CookCache, SharedCache};
 pub use cooker::{Blobs, Cooker, Progress, Work};
 pub use error::{Cause, CookError};
 pub use packing::{Packing, ShaderShipping, pack};

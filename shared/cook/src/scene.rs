@@ -22,14 +22,14 @@ pub(crate) struct Scene {
 }
 
 /// A live node of the main scene, resolved.
-struct Placed {
+struct SceneNode {
     id: Id,
     object: Object,
     editor_only: bool,
     is_instance: bool,
 }
 
-impl Placed {
+impl SceneNode {
     fn at(level: &Level, address: &Address) -> Option<Self> {
         if address.part.is_empty() {
             return Self::own(level, address.object, level.object(address.object)?);
@@ -62,10 +62,11 @@ impl Scene {
         // Objects that were made together lie together, and memory is read many times faster in order.
         objects.par_sort_unstable_by_key(|(_, address, _)| *address);
         let own = objects.par_iter().with_min_len(NODES_PER_TASK);
-        let mut nodes: Vec<_> = own.filter_map(|(id, _, object)| Placed::own(level, *id, object)).collect();
+        let mut nodes: Vec<_> =
+            own.filter_map(|(id, _, object)| SceneNode::own(level, *id, object)).collect();
         let instances: Vec<_> = nodes.iter().filter(|node| node.is_instance).map(|node| node.id).collect();
         let parts = instances.into_par_iter().flat_map(|id| level.parts(id));
-        nodes.par_extend(parts.filter_map(|address| Placed::at(level, &address)));
+        nodes.par_extend(parts.filter_map(|address| SceneNode::at(level, &address)));
         self.stripped = stripped_among(level, &nodes, &HashSet::default());
         if !self.stripped.is_empty() {
             nodes.retain(|node| !self.stripped.contains(&node.id));
@@ -83,10 +84,10 @@ impl Scene {
         cooked: &mut CookedLevel,
     ) -> usize {
         let (ids, addresses): (Vec<_>, Vec<_>) = touched.into_iter().unzip();
-        let nodes = addresses.par_iter().with_min_len(64).filter_map(|address| Placed::at(level, address));
+        let nodes = addresses.par_iter().with_min_len(64).filter_map(|address| SceneNode::at(level, address));
         let mut nodes: Vec<_> = nodes.collect();
         let stripped = stripped_among(level, &nodes, &self.stripped);
-        let flips = |node: &Placed| match stripped.contains(&node.id) {
+        let flips = |node: &SceneNode| match stripped.contains(&node.id) {
             true => self.chunks.contains(node.id),
             false => self.stripped.contains(&node.id),
         };
@@ -104,7 +105,7 @@ impl Scene {
 }
 
 /// Which of `nodes` are stripped, given which of the other nodes are.
-fn stripped_among(level: &Level, nodes: &[Placed], others: &HashSet<Id>) -> HashSet<Id> {
+fn stripped_among(level: &Level, nodes: &[SceneNode], others: &HashSet<Id>) -> HashSet<Id> {
     let mut pending: Vec<Id> = nodes.iter().filter(|node| node.editor_only).map(|node| node.id).collect();
     if pending.is_empty() && others.is_empty() {
         return HashSet::default();

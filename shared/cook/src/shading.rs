@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use setdress_model::{Field, Id, Kind, Object, Value, field};
-use setdress_shader::{self as shader, Alpha, Property, Shader, Source, TextureUse};
+use setdress_shader::{self as shader, Alpha, Property, Shader, ShaderSource, TextureUse};
 
 pub use authoring::{ShaderReport, StaleField, check_shader, shader_object};
-pub(crate) use compilers::Native;
+pub(crate) use compilers::NativeCompiler;
 pub use compilers::{Compilers, CompilersError};
 
-use crate::source::numbers;
+use crate::reader::numbers;
 
 pub(crate) type Parsed = Result<Arc<Shader>, shader::Error>;
 
@@ -40,18 +40,18 @@ impl Shaders {
     }
 }
 
-fn source(shader: &Object, text: Option<&Value>, modules: Option<&Value>) -> Source {
+fn source(shader: &Object, text: Option<&Value>, modules: Option<&Value>) -> ShaderSource {
     let owned = |text: Option<&Value>| text.and_then(Value::as_str).unwrap_or_default().to_owned();
     let modules = modules.and_then(Value::as_map).unwrap_or_default();
     let modules = modules.iter().map(|(path, text)| (path.to_string(), owned(Some(text)))).collect();
-    Source { name: shader.name().to_owned(), text: owned(text), modules }
+    ShaderSource { name: shader.name().to_owned(), text: owned(text), modules }
 }
 
-fn current_source(shader: &Object) -> Source {
+fn current_source(shader: &Object) -> ShaderSource {
     source(shader, shader.get(&field::SOURCE).as_ref(), shader.get(&field::MODULES).as_ref())
 }
 
-fn last_good_source(shader: &Object) -> Option<Source> {
+fn last_good_source(shader: &Object) -> Option<ShaderSource> {
     shader.get(&field::LAST_GOOD).map(|good| source(shader, good.get("source"), good.get("modules")))
 }
 

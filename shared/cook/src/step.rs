@@ -15,9 +15,9 @@ use setdress_shader::{self as shader, Shader};
 
 pub(crate) use variant::VariantStep;
 
-use crate::counts::Counts;
-use crate::shading::Native;
-use crate::{Blobs, Cache, Cause, CookError, Profile, Progress, Work, geometry, texture};
+use crate::counts::RefCounts;
+use crate::shading::NativeCompiler;
+use crate::{Blobs, Cause, CookCache, CookError, Profile, Progress, Work, geometry, texture};
 
 /// Raise it when a step's output changes, so that no cache serves the old one.
 const STEPS_VERSION: u32 = 5;
@@ -28,16 +28,16 @@ const MIN_CACHED_GEOMETRY_BYTES: usize = 8 * 1024;
 
 /// With the profile, all that a step's result depends on. The slowest kinds sort first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Step {
+pub(crate) enum CookStep {
     Variant(VariantStep),
     Texture { blob: BlobHash, usage: texture::Usage },
     Geometry { blob: BlobHash, tangent_uv_set: Option<usize> },
 }
 
 /// A step's entries.
-pub(crate) type Product = Vec<(Key, Entry)>;
+pub(crate) type StepOutput = Vec<(Key, Entry)>;
 
-impl Step {
+impl CookStep {
     /// Profiles share the results that their differences do not reach.
     fn cache_key(&self, profile: &Profile) -> pack::Id {
         let options = match self {
@@ -49,7 +49,7 @@ impl Step {
         pack::Id::of(format!("{tools:?} {self:?} {options}").as_bytes())
     }
 
-    fn run(&self, profile: &Profile, blobs: &CheckedBlobs) -> Result<Product, Cause> {
+    fn run(&self, profile: &Profile, blobs: &CheckedBlobs) -> Result<StepOutput, Cause> {
         let by_hash = |kind: Kind, entry: Entry| vec![(kind.key(entry.hash()), entry)];
         Ok(match self {
             Self::Geometry { blob, tangent_uv_set } => {
@@ -63,8 +63,8 @@ impl Step {
         })
     }
 
-    fn is_worth_caching(&self, product: &Product) -> bool {
-        !matches!(self, Self::Geometry { .. }) || product[0].1.size() >= MIN_CACHED_GEOMETRY_BYTES
+    fn is_worth_caching(&self, entries: &StepOutput) -> bool {
+        !matches!(self, Self::Geometry { .. }) || entries[0].1.size() >= MIN_CACHED_GEOMETRY_BYTES
     }
 }
 
@@ -78,51 +78,56 @@ pub(crate) fn read_blob(blobs: &Blobs, hash: BlobHash) -> Result<Bytes, Cause> {
 }
 
 /// The results of the steps that a level needs.
-pub(crate) struct Steps {
+pub(crate) struct CookSteps {
     pub profile: Profile,
-    pub cache: Option<Cache>,
+    pub cache: Option<CookCache>,
     pub progress: Option<Box<Progress>>,
-    pub natives: Vec<Native>,
+    pub native_compilers: Vec<NativeCompiler>,
     /// Whether a variant that does not compile is noted in `failures`, and the cook goes on.
     pub for_previews: bool,
     /// Each with the shader that failed, whose lines the error names.
     failures: HashMap<VariantStep, (Arc<Shader>, shader::Error)>,
-    pub users: Counts<Step>,
-    products: HashMap<Step, Product>,
+    pub users: RefCounts<CookStep>,
+    outputs: HashMap<CookStep, StepOutput>,
     /// The steps that have run since the last cook that succeeded, which may be out of use again.
-    recent: Vec<Step>,
+    recent: Vec<CookStep>,
     /// How many steps in use make each entry.
-    makers: Counts<Key>,
+    producers: RefCounts<Key>,
 }
 
-impl Steps {
+impl CookSteps {
     pub fn new(profile: Profile) -> Self {
         Self {
             profile,
             cache: None,
             progress: None,
-            natives: Vec::new(),
+            native_compilers: Vec::new(),
             for_previews: false,
             failures: HashMap::default(),
-            users: Counts::default(),
-            products: HashMap::default(),
+            users: RefCounts::default(),
+            outputs: HashMap::default(),
             recent: Vec::new(),
-            makers: Counts::default(),
+            producers: RefCounts::default(),
         }
     }
 
     pub fn shader_formats(&self) -> Vec<ShaderFormat> {
-        self.profile.shader_formats.iter().copied().chain(self.natives.iter().map(|it| it.format)).collect()
+        self.profile
+            .shader_formats
+            .iter()
+            .copied()
+            .chain(self.native_compilers.iter().map(|it| it.format))
+            .collect()
     }
 
     /// The id of what a step made, if it has run.
-    pub fn id(&self, step: &Step) -> Option<pack::Id> {
-        let product = self.products.get(step)?;
+    pub fn id(&self, step: &CookStep) -> Option<pack::Id> {
+        let entries = self.outputs.get(step)?;
         match step {
             // A failure from before a comment was edited would name the wrong line.
-            Step::Variant(it) if self.failures.contains_key(it) => self.failure(it).map(|_| it.id),
-            Step::Variant(it) => Some(it.id),
-            _ => Some(product[0].0.id),
+            CookStep::Variant(it) if self.failures.contains_key(it) => self.failure(it).map(|_| it.id),
+            CookStep::Variant(it) => Some(it.id),
+            _ => Some(entries[0].0.id),
         }
     }
 
@@ -135,23 +140,23 @@ impl Steps {
     pub fn publish(&mut self, output: &mut CookedLevel) {
         let mut forgotten = std::mem::take(&mut self.recent);
         for (step, is_used) in self.users.take_changes() {
-            for (key, entry) in &self.products[&step] {
+            for (key, entry) in &self.outputs[&step] {
                 if is_used {
-                    self.makers.add(key);
+                    self.producers.add(key);
                     output.insert(*key, entry.clone());
                 } else {
-                    self.makers.remove(key);
+                    self.producers.remove(key);
                 }
             }
             forgotten.push(step);
         }
         for step in forgotten.iter().filter(|step| !self.users.contains(step)) {
-            self.products.remove(step);
-            if let Step::Variant(variant) = step {
+            self.outputs.remove(step);
+            if let CookStep::Variant(variant) = step {
                 self.failures.remove(variant);
             }
         }
-        for (key, _) in self.makers.take_changes().filter(|(_, is_made)| !is_made) {
+        for (key, _) in self.producers.take_changes().filter(|(_, is_made)| !is_made) {
             output.remove(key);
         }
     }
@@ -159,16 +164,16 @@ impl Steps {
     /// Runs those of `wanted` that have not run. If some fail, it keeps the others' results.
     pub fn run<'a>(
         &mut self,
-        wanted: impl Iterator<Item = &'a (Step, Id)>,
+        wanted: impl Iterator<Item = &'a (CookStep, Id)>,
         level: &Level,
         blobs: &CheckedBlobs,
         work: &mut Work,
     ) -> Result<(), CookError> {
-        let mut owners = BTreeMap::<&Step, Id>::new();
+        let mut owners = BTreeMap::<&CookStep, Id>::new();
         for (step, owner) in wanted.filter(|(step, _)| self.id(step).is_none()) {
             owners.entry(step).and_modify(|first| *first = (*first).min(*owner)).or_insert(*owner);
         }
-        let variants = self.users.items().filter(|step| matches!(step, Step::Variant(_))).count();
+        let variants = self.users.items().filter(|step| matches!(step, CookStep::Variant(_))).count();
         if variants > VARIANTS_MAX {
             return Err(CookError::new(level, Id::LEVEL, Cause::Variants(variants)));
         }
@@ -185,21 +190,21 @@ impl Steps {
         results.sort_unstable_by_key(|(step, ..)| *step);
         let mut failure = None;
         for (step, owner, mut result) in results {
-            if let (Step::Variant(variant), Err(Cause::Shader(error)), true) =
+            if let (CookStep::Variant(variant), Err(Cause::Shader(error)), true) =
                 (step, &result, self.for_previews)
             {
                 self.failures.insert(variant.clone(), (variant.shader.clone(), error.clone()));
-                result = Ok((Product::new(), false));
+                result = Ok((StepOutput::new(), false));
             }
             match result {
-                Ok((product, cached)) => {
+                Ok((entries, cached)) => {
                     *match step {
                         _ if cached => &mut work.cached,
-                        Step::Geometry { .. } => &mut work.geometries,
-                        Step::Texture { .. } => &mut work.textures,
-                        Step::Variant(_) => &mut work.variants,
+                        CookStep::Geometry { .. } => &mut work.geometries,
+                        CookStep::Texture { .. } => &mut work.textures,
+                        CookStep::Variant(_) => &mut work.variants,
                     } += 1;
-                    self.products.insert(step.clone(), product);
+                    self.outputs.insert(step.clone(), entries);
                     self.recent.push(step.clone());
                 }
                 Err(cause) => _ = failure.get_or_insert_with(|| CookError::new(level, owner, cause)),
@@ -210,26 +215,26 @@ impl Steps {
     }
 
     /// A step's result, and whether the cache had it.
-    fn obtain(&self, step: &Step, blobs: &CheckedBlobs) -> Result<(Product, bool), Cause> {
-        let (mut product, cached) = self.obtain_portable(step, blobs)?;
+    fn obtain(&self, step: &CookStep, blobs: &CheckedBlobs) -> Result<(StepOutput, bool), Cause> {
+        let (mut entries, cached) = self.obtain_portable(step, blobs)?;
         // Nothing tells when an external compiler has been updated, so its results stay out of the cache.
-        if let Step::Variant(variant) = step {
-            for native in &self.natives {
-                product.extend(native.translate(variant.id, &product)?);
+        if let CookStep::Variant(variant) = step {
+            for native in &self.native_compilers {
+                entries.extend(native.translate(variant.id, &entries)?);
             }
         }
-        Ok((product, cached))
+        Ok((entries, cached))
     }
 
-    fn obtain_portable(&self, step: &Step, blobs: &CheckedBlobs) -> Result<(Product, bool), Cause> {
+    fn obtain_portable(&self, step: &CookStep, blobs: &CheckedBlobs) -> Result<(StepOutput, bool), Cause> {
         let cache = self.cache.as_ref().map(|cache| (cache, step.cache_key(&self.profile)));
-        if let Some(product) = cache.and_then(|(cache, key)| cache.get(key)) {
-            return Ok((product, true));
+        if let Some(entries) = cache.and_then(|(cache, key)| cache.get(key)) {
+            return Ok((entries, true));
         }
-        let product = step.run(&self.profile, blobs)?;
-        if let Some((cache, key)) = cache.filter(|_| step.is_worth_caching(&product)) {
-            cache.put(key, &product);
+        let entries = step.run(&self.profile, blobs)?;
+        if let Some((cache, key)) = cache.filter(|_| step.is_worth_caching(&entries)) {
+            cache.put(key, &entries);
         }
-        Ok((product, false))
+        Ok((entries, false))
     }
 }

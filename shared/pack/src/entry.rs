@@ -12,11 +12,11 @@ use crate::{Block, Id, Node};
 #[derive(Clone, Debug)]
 pub struct Entry {
     hash: Id,
-    source: Source,
+    storage: Storage,
 }
 
 #[derive(Clone, Debug)]
-enum Source {
+enum Storage {
     Memory(Bytes),
     Packed(Arc<Block>, Range<usize>),
 }
@@ -32,11 +32,11 @@ impl Entry {
     }
 
     fn from_bytes(bytes: Bytes) -> Self {
-        Self { hash: Id::of(&bytes), source: Source::Memory(bytes) }
+        Self { hash: Id::of(&bytes), storage: Storage::Memory(bytes) }
     }
 
     pub(crate) fn packed(hash: Id, block: Arc<Block>, range: Range<usize>) -> Self {
-        Self { hash, source: Source::Packed(block, range) }
+        Self { hash, storage: Storage::Packed(block, range) }
     }
 
     /// The hash of the encoded bytes.
@@ -46,17 +46,17 @@ impl Entry {
 
     /// The number of encoded bytes, before a pack's compression.
     pub fn size(&self) -> usize {
-        match &self.source {
-            Source::Memory(bytes) => bytes.len(),
-            Source::Packed(_, range) => range.len(),
+        match &self.storage {
+            Storage::Memory(bytes) => bytes.len(),
+            Storage::Packed(_, range) => range.len(),
         }
     }
 
     /// The encoded bytes, or how they are damaged.
     pub fn bytes(&self) -> Result<Bytes, String> {
-        match &self.source {
-            Source::Memory(bytes) => Ok(bytes.clone()),
-            Source::Packed(block, range) => {
+        match &self.storage {
+            Storage::Memory(bytes) => Ok(bytes.clone()),
+            Storage::Packed(block, range) => {
                 let bytes = block.decompress()?.slice(range.clone());
                 if Id::of(&bytes) == self.hash { Ok(bytes) } else { Err("its hash does not match".into()) }
             }

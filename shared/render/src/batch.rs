@@ -77,7 +77,7 @@ impl Batcher<'_> {
                 if view.is_perspective() { object.bounds.distance(Vec3A::from_vec4(view.eye)) } else { 1.0 };
             let Some(key) = self.key(pass, object, tolerance * distance) else { continue };
             let entry = (view.depth(object.bounds.center()), index as u32);
-            if blends && self.resident.looks[object.look as usize].is_blended {
+            if blends && self.resident.materials[object.material as usize].is_blended {
                 blended.push((key, entry));
             } else {
                 bins.entry(key).or_default().push(entry);
@@ -112,11 +112,11 @@ impl Batcher<'_> {
         if is_shadow && shape.topology != Topology::Triangles {
             return None;
         }
-        let look = &self.resident.looks[object.look as usize];
-        let state = look.state(pass);
+        let material = &self.resident.materials[object.material as usize];
+        let state = material.state(pass);
         let coarser = shape.lods[1..]
             .iter()
-            .take_while(|lod| !look.displaces && lod.error * object.stretch <= tolerance);
+            .take_while(|lod| !material.displaces && lod.error * object.stretch <= tolerance);
         Some(BatchKey {
             program: state.program,
             topology: shape.topology,
@@ -133,7 +133,7 @@ impl Batcher<'_> {
         let object = &self.scene.objects[index as usize];
         let position = self.instances.len() as u32;
         let [x, y, z, _] = Mat4::from(object.matrix).transpose().to_cols_array_2d();
-        let block_row = self.resident.looks[object.look as usize].block_row;
+        let block_row = self.resident.materials[object.material as usize].block_row;
         let lod = self.resident.geometry.shapes[object.shape as usize].lods[usize::from(key.lod)];
         let sag = lod.error * object.stretch * SAG_PER_ERROR;
         self.instances.push(Instance { rows: [x, y, z], block_row, id: index + 1, sag });

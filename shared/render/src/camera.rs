@@ -6,7 +6,7 @@ use glam::{Vec2, Vec3A, Vec4};
 use serde::{Deserialize, Serialize};
 use setdress_pack::{self as pack, Projection};
 
-use crate::scene::{Mounted, Scene};
+use crate::scene::{Attachment, Scene};
 use crate::space::{Aabb, View, from_rows, measure};
 use crate::{Error, Result, Size};
 
@@ -75,7 +75,7 @@ impl Viewpoint {
 
 /// A viewpoint that has been checked and fitted to a picture.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Lens {
+pub(crate) struct CameraFrame {
     pub view: View,
     pub position: Vec3A,
     pub forward: Vec3A,
@@ -86,7 +86,7 @@ pub(crate) struct Lens {
     pub far: Option<f32>,
 }
 
-impl Lens {
+impl CameraFrame {
     pub fn new(viewpoint: &Viewpoint, size: Size, scene: &Scene) -> Result<Self> {
         let &Viewpoint { near, far, .. } = viewpoint;
         let position = Vec3A::from(viewpoint.position);
@@ -149,14 +149,14 @@ impl Scene {
                 let mut cameras: Vec<_> = self.cameras.values().collect();
                 cameras.sort_by_key(|camera| &camera.node_name);
                 let mut viewpoints = cameras.into_iter().map(viewpoint_of);
-                let usable = viewpoints.find(|viewpoint| Lens::new(viewpoint, size, self).is_ok());
+                let usable = viewpoints.find(|viewpoint| CameraFrame::new(viewpoint, size, self).is_ok());
                 Ok(usable.unwrap_or_else(|| self.framing(size).viewpoint()))
             }
             Camera::Named(name) => self.find_camera(name).map(viewpoint_of),
         }
     }
 
-    fn find_camera(&self, name: &str) -> Result<&Mounted<pack::Camera>> {
+    fn find_camera(&self, name: &str) -> Result<&Attachment<pack::Camera>> {
         let by_node =
             self.cameras.iter().find(|(id, camera)| camera.node_name == name || id.to_string() == name);
         let found = by_node.or_else(|| self.cameras.iter().find(|(_, camera)| camera.item.name == name));
@@ -172,7 +172,7 @@ impl Scene {
     }
 }
 
-fn viewpoint_of(camera: &Mounted<pack::Camera>) -> Viewpoint {
+fn viewpoint_of(camera: &Attachment<pack::Camera>) -> Viewpoint {
     let axes = camera.matrix.matrix3;
     Viewpoint {
         position: camera.matrix.translation.into(),

@@ -19,12 +19,12 @@ pub(crate) struct Pass {
     /// Resets each region's depth. Without it, the whole target is cleared.
     pub erase: Option<wgpu::RenderPipeline>,
     pub backdrop: Option<wgpu::RenderPipeline>,
-    pub parts: Vec<Part>,
+    pub parts: Vec<PassRegion>,
     pub prepare_seconds: f64,
 }
 
 /// One region of one view.
-pub(crate) struct Part {
+pub(crate) struct PassRegion {
     pub view: View,
     /// Which of the frame's [`ViewUniform`]s is its own.
     pub view_index: u32,
@@ -72,7 +72,7 @@ impl Encoder<'_> {
         }
         self.bind_streams(&mut out);
         let mut bound = None;
-        for Part { view, view_index, list } in &pass.parts {
+        for PassRegion { view, view_index, list } in &pass.parts {
             let (viewport, region) = (view.viewport, list.region);
             let [x, y, width, height] =
                 [viewport.x, viewport.y, viewport.width, viewport.height].map(|side| side as f32);
@@ -84,8 +84,8 @@ impl Encoder<'_> {
                 &self.frame_group,
                 &[view_offset, bound.map_or(0, |key: BatchKey| key.window)],
             );
-            for (cover, batches) in [(&pass.erase, &list.opaque), (&pass.backdrop, &list.blended)] {
-                if let Some(pipeline) = cover {
+            for (fullscreen, batches) in [(&pass.erase, &list.opaque), (&pass.backdrop, &list.blended)] {
+                if let Some(pipeline) = fullscreen {
                     out.set_pipeline(pipeline);
                     out.draw(0..3, 0..1);
                     self.pipeline_binds += 1;

@@ -7,7 +7,7 @@ use crate::batch::Batch;
 use crate::encode::Pass;
 use crate::layouts::Instance;
 use crate::resident::Resident;
-use crate::scene::{Look, Object, Scene};
+use crate::scene::{Object, Scene, SceneMaterial};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PassReport {
@@ -73,31 +73,31 @@ impl Explainer<'_> {
     }
 
     fn report(&self, batch: &Batch, reason: String) -> BatchReport {
-        let (object, look) = self.object(batch.instances.start);
-        let variant = [&look.variant.shader].into_iter().chain(&look.variant.keywords);
+        let (object, material) = self.object(batch.instances.start);
+        let variant = [&material.variant.shader].into_iter().chain(&material.variant.keywords);
         BatchReport {
             objects: batch.instances.len() as u64,
             triangles: batch.triangles(),
             lod: batch.key.lod,
             node: self.scene.node_name(object.node).unwrap_or_default().to_owned(),
-            material: look.material.name.clone(),
+            material: material.cooked.name.clone(),
             variant: variant.map(String::as_str).collect::<Vec<_>>().join("+"),
             reason,
         }
     }
 
-    fn object(&self, instance: u32) -> (&Object, &Look) {
+    fn object(&self, instance: u32) -> (&Object, &SceneMaterial) {
         let object = &self.scene.objects[self.instances[instance as usize].id as usize - 1];
-        (object, &self.scene.assets.looks[object.look as usize])
+        (object, &self.scene.assets.materials[object.material as usize])
     }
 
     fn reason(&self, before: &Batch, batch: &Batch) -> String {
-        let ((old_object, old_look), (object, look)) =
+        let ((old_object, old_material), (object, material)) =
             (self.object(before.instances.end - 1), self.object(batch.instances.start));
         let (old, new) = (before.key, batch.key);
-        let material = &look.material.name;
+        let name = &material.cooked.name;
         let cause = if old.program != new.program {
-            program_reason(old_look, look)
+            program_reason(old_material, material)
         } else if old.topology != new.topology {
             format!("{:?} after {:?}", new.topology, old.topology).to_lowercase()
         } else if old.texture_set != new.texture_set {
@@ -105,7 +105,7 @@ impl Explainer<'_> {
                 [old, new].map(|key| &self.resident.texture_sets[key.texture_set as usize].slots);
             let differing = old.iter().zip(new).find(|(old, new)| old != new);
             differing.map_or_else(String::new, |(old, new)| {
-                let slot = look.variant.textures.get(new.slot as usize).map_or("texture", String::as_str);
+                let slot = material.variant.textures.get(new.slot as usize).map_or("texture", String::as_str);
                 let [old_size, size] =
                     [old, new].map(|slot| format!("{}x{}", slot.class.width, slot.class.height));
                 let difference = match () {
@@ -114,7 +114,7 @@ impl Explainer<'_> {
                     () if old.sampler != new.sampler => "has another sampler".to_owned(),
                     () => "is in another texture array, since the first is full".to_owned(),
                 };
-                format!("the {slot} of material {material:?} {difference}")
+                format!("the {slot} of material {name:?} {difference}")
             })
         } else if old_object.shape != object.shape {
             "other geometry".to_owned()
@@ -123,15 +123,15 @@ impl Explainer<'_> {
         } else if old.is_mirrored != new.is_mirrored {
             "mirrored and unmirrored objects wind differently".to_owned()
         } else {
-            format!("material {material:?} is in another window onto the uniform buffer of materials")
+            format!("material {name:?} is in another window onto the uniform buffer of materials")
         };
         let is_sorted = self.resident.programs[new.program as usize].is_blended;
         if is_sorted { format!("{cause} (blended objects are drawn from back to front)") } else { cause }
     }
 }
 
-fn program_reason(before: &Look, look: &Look) -> String {
-    let (old, new) = (&before.variant, &look.variant);
+fn program_reason(before: &SceneMaterial, material: &SceneMaterial) -> String {
+    let (old, new) = (&before.variant, &material.variant);
     let added = new
         .keywords
         .iter()
@@ -146,8 +146,8 @@ fn program_reason(before: &Look, look: &Look) -> String {
     let difference = match () {
         () if old.shader != new.shader => format!("uses shader {}", new.shader),
         () if !keywords.is_empty() => keywords.join(" and "),
-        () if look.material.double_sided => "is double-sided".to_owned(),
+        () if material.cooked.double_sided => "is double-sided".to_owned(),
         () => "is single-sided".to_owned(),
     };
-    format!("material {:?} {difference}, unlike {:?}", look.material.name, before.material.name)
+    format!("material {:?} {difference}, unlike {:?}", material.cooked.name, before.cooked.name)
 }

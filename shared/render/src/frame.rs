@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use wgpu::{BindingResource, BufferUsages, TextureUsages};
 
-use crate::camera::Lens;
+use crate::camera::CameraFrame;
 use crate::gpu::{Gpu, array_view, texture_descriptor};
 use crate::layouts::{DEPTH_FORMAT, Instance, Layouts, ViewUniform, bind_group};
 use crate::lights::{LIGHTS_MAX, LIST_LENGTH, LightUniform, Lighting, LightingUniform, TILES_ACROSS};
@@ -75,11 +75,11 @@ impl FrameResources {
         })
     }
 
-    pub fn write_lighting(&self, gpu: &Gpu, lighting: &Lighting, lens: &Lens) {
+    pub fn write_lighting(&self, gpu: &Gpu, lighting: &Lighting, camera: &CameraFrame) {
         gpu.queue.write_buffer(&self.lighting, 0, bytemuck::bytes_of(&lighting.uniform));
         if !lighting.lights.is_empty() {
             gpu.queue.write_buffer(&self.lights, 0, bytemuck::cast_slice(&lighting.light_uniforms()));
-            let lists = lighting.light_lists(lens);
+            let lists = lighting.light_lists(camera);
             gpu.queue.write_texture(
                 self.light_lists.as_image_copy(),
                 bytemuck::cast_slice(lists.as_flattened()),

@@ -5,8 +5,8 @@ use glam::{Vec3A, Vec4};
 use setdress_pack::{self as pack, LightShape};
 
 use crate::Request;
-use crate::camera::Lens;
-use crate::scene::{Mounted, Scene};
+use crate::camera::CameraFrame;
+use crate::scene::{Attachment, Scene};
 use crate::shadows::{self, ShadowView};
 use crate::space::Aabb;
 
@@ -79,17 +79,17 @@ pub(crate) struct Lighting {
 }
 
 impl Lighting {
-    pub fn new(scene: &Scene, lens: &Lens, request: &Request) -> Self {
+    pub fn new(scene: &Scene, camera: &CameraFrame, request: &Request) -> Self {
         let environment = &scene.settings.environment;
         let (sun, mut lights) = gather(scene);
-        let frustum = lens.view.frustum(lens.view.viewport);
+        let frustum = camera.view.frustum(camera.view.viewport);
         lights.retain(|light| light.bounds().is_none_or(|bounds| frustum.meets(&bounds)));
-        lights.sort_by(|a, b| b.importance(lens).total_cmp(&a.importance(lens)));
+        lights.sort_by(|a, b| b.importance(camera).total_cmp(&a.importance(camera)));
         let left_out = lights.len().saturating_sub(LIGHTS_MAX);
         lights.truncate(LIGHTS_MAX);
 
         let ambient = |color: [f32; 3]| Vec3A::from(color) * environment.ambient_intensity;
-        let (tile_pixels, tiles_in_row) = screen_tiles(lens);
+        let (tile_pixels, tiles_in_row) = screen_tiles(camera);
         let mut uniform = LightingUniform {
             sun_direction: sun.map_or(Vec3A::Y, |sun| -sun.direction).extend(0.0),
             sun_color: sun.map_or(Vec3A::ZERO, |sun| sun.color).extend(0.0),
@@ -108,7 +108,7 @@ impl Lighting {
         if request.shadows {
             let extent = request.pinned.map_or(scene.extent, |framing| framing.extent);
             if let Some(sun) = sun.filter(|sun| sun.casts_shadows) {
-                shadows::add_cascades(sun.direction, lens, &extent, &mut uniform, &mut views);
+                shadows::add_cascades(sun.direction, camera, &extent, &mut uniform, &mut views);
             }
             uniform.grids.y = shadows::add_tiles(&mut lights, &mut views) as f32;
         }
@@ -120,14 +120,14 @@ impl Lighting {
     }
 
     /// For each screen tile, a count and then the indices of the lights that can reach it.
-    pub fn light_lists(&self, lens: &Lens) -> Vec<[u16; LIST_LENGTH]> {
-        let (pixels, in_row) = screen_tiles(lens);
+    pub fn light_lists(&self, camera: &CameraFrame) -> Vec<[u16; LIST_LENGTH]> {
+        let (pixels, in_row) = screen_tiles(camera);
         let mut lists =
-            vec![[0; LIST_LENGTH]; (in_row * lens.view.viewport.height.div_ceil(pixels)) as usize];
+            vec![[0; LIST_LENGTH]; (in_row * camera.view.viewport.height.div_ceil(pixels)) as usize];
         for (index, light) in (0..).zip(&self.lights) {
             let area = light
                 .bounds()
-                .map_or(Some(lens.view.viewport), |bounds| lens.view.project(&bounds.corners()));
+                .map_or(Some(camera.view.viewport), |bounds| camera.view.project(&bounds.corners()));
             let Some(area) = area else { continue };
             for row in area.y / pixels..(area.y + area.height).div_ceil(pixels) {
                 for column in area.x / pixels..(area.x + area.width).div_ceil(pixels) {
@@ -142,8 +142,8 @@ impl Lighting {
 }
 
 /// A screen tile's width in pixels, and how many make a row.
-fn screen_tiles(lens: &Lens) -> (u32, u32) {
-    let viewport = lens.view.viewport;
+fn screen_tiles(camera: &CameraFrame) -> (u32, u32) {
+    let viewport = camera.view.viewport;
     let pixels = viewport.width.max(viewport.height).div_ceil(TILES_ACROSS).next_power_of_two();
     (pixels, viewport.width.div_ceil(pixels))
 }
@@ -209,7 +209,7 @@ fn units(scene: &Scene, exposure: f32) -> (f32, f32) {
 }
 
 impl Light {
-    fn new(light: &Mounted<pack::Light>, unit: f32, exposure: f32) -> Self {
+    fn new(light: &Attachment<pack::Light>, unit: f32, exposure: f32) -> Self {
         let color = (Vec3A::from(light.item.color) * light.item.intensity * unit).min(Vec3A::splat(1e15));
         let range = match light.item.shape {
             LightShape::Directional => f32::INFINITY,
@@ -234,8 +234,8 @@ impl Light {
     }
 
     /// Roughly how large its sphere looks.
-    fn importance(&self, lens: &Lens) -> f32 {
-        self.range / self.position.distance(lens.position).max(1.0)
+    fn importance(&self, camera: &CameraFrame) -> f32 {
+        self.range / self.position.distance(camera.position).max(1.0)
     }
 
     fn uniform(&self) -> LightUniform {

@@ -30,7 +30,7 @@ pub(crate) struct Program {
 
 /// What the renderer draws over a whole region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Cover {
+pub(crate) enum FullscreenDraw {
     /// Resets the picture's depth. Unlike a clear, a draw can be scissored.
     ErasePicture,
     EraseShadow,
@@ -43,8 +43,8 @@ pub(crate) struct Pipelines {
     stages: HashMap<Id, Stage>,
     modules: HashMap<Id, wgpu::ShaderModule>,
     pipelines: HashMap<(Program, Topology, u32), wgpu::RenderPipeline>,
-    cover_module: wgpu::ShaderModule,
-    covers: HashMap<(Cover, u32), wgpu::RenderPipeline>,
+    fullscreen_module: wgpu::ShaderModule,
+    fullscreen_pipelines: HashMap<(FullscreenDraw, u32), wgpu::RenderPipeline>,
 }
 
 impl Pipelines {
@@ -54,8 +54,8 @@ impl Pipelines {
             stages: HashMap::default(),
             modules: HashMap::default(),
             pipelines: HashMap::default(),
-            cover_module: gpu.device.create_shader_module(wgpu::include_wgsl!("backdrop.wgsl")),
-            covers: HashMap::default(),
+            fullscreen_module: gpu.device.create_shader_module(wgpu::include_wgsl!("backdrop.wgsl")),
+            fullscreen_pipelines: HashMap::default(),
         }
     }
 
@@ -120,27 +120,29 @@ impl Pipelines {
         Ok(pipeline)
     }
 
-    pub fn cover(&mut self, gpu: &Gpu, cover: Cover, samples: u32) -> wgpu::RenderPipeline {
+    pub fn fullscreen(&mut self, gpu: &Gpu, draw: FullscreenDraw, samples: u32) -> wgpu::RenderPipeline {
         let unwritten =
             wgpu::ColorTargetState { write_mask: wgpu::ColorWrites::empty(), ..COLOR_FORMAT.into() };
-        let (fragment, target, depth) = match cover {
-            Cover::ErasePicture => (Some("nothing"), Some(unwritten), (CompareFunction::Always, true)),
-            Cover::EraseShadow => (None, None, (CompareFunction::Always, true)),
-            Cover::Backdrop => {
+        let (fragment, target, depth) = match draw {
+            FullscreenDraw::ErasePicture => {
+                (Some("nothing"), Some(unwritten), (CompareFunction::Always, true))
+            }
+            FullscreenDraw::EraseShadow => (None, None, (CompareFunction::Always, true)),
+            FullscreenDraw::Backdrop => {
                 (Some("backdrop"), Some(COLOR_FORMAT.into()), (CompareFunction::GreaterEqual, false))
             }
         };
         let description = Description {
             groups: &[Some(&self.layouts.frame)],
-            vertex: (&self.cover_module, Some("cover")),
-            fragment: fragment.map(|name| (&self.cover_module, Some(name))),
+            vertex: (&self.fullscreen_module, Some("cover")),
+            fragment: fragment.map(|name| (&self.fullscreen_module, Some(name))),
             streams: &[],
             target,
             primitive: wgpu::PrimitiveState::default(),
             depth: Some(depth),
             samples,
         };
-        self.covers.entry((cover, samples)).or_insert_with(|| description.create(gpu)).clone()
+        self.fullscreen_pipelines.entry((draw, samples)).or_insert_with(|| description.create(gpu)).clone()
     }
 
     fn module(&mut self, gpu: &Gpu, id: Id) -> Result<wgpu::ShaderModule> {

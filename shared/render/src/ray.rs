@@ -6,7 +6,7 @@ use glam::{Vec2, Vec3A};
 use serde::{Deserialize, Serialize};
 use setdress_pack::{Id, Topology};
 
-use crate::camera::Lens;
+use crate::camera::CameraFrame;
 use crate::scene::{Object, Scene};
 use crate::{Camera, Rectangle, Result, Size};
 
@@ -50,11 +50,11 @@ impl Scene {
     /// [`Scene::cast_ray`] through the middle of a pixel, from the camera's near plane.
     pub fn cast_ray_through(&self, camera: &Camera, size: Size, [x, y]: [u32; 2]) -> Result<Vec<Hit>> {
         Rectangle { x, y, width: 1, height: 1 }.check(size.check()?)?;
-        let lens = Lens::new(&self.viewpoint(camera, size)?, size, self)?;
-        let clip = lens.view.clip_at(Vec2::new(x as f32, y as f32) + 0.5);
-        let aside = lens.right * clip.x + lens.up * clip.y;
-        let direction = if lens.view.is_perspective() { lens.forward + aside } else { lens.forward };
-        Ok(self.cast_ray(lens.point(clip, lens.near).into(), direction.into()))
+        let camera = CameraFrame::new(&self.viewpoint(camera, size)?, size, self)?;
+        let clip = camera.view.clip_at(Vec2::new(x as f32, y as f32) + 0.5);
+        let aside = camera.right * clip.x + camera.up * clip.y;
+        let direction = if camera.view.is_perspective() { camera.forward + aside } else { camera.forward };
+        Ok(self.cast_ray(camera.point(clip, camera.near).into(), direction.into()))
     }
 
     fn distance_to(&self, object: &Object, origin: Vec3A, direction: Vec3A) -> Option<f32> {

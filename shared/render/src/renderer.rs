@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use setdress_pack::CookedLevel;
 
-use crate::camera::Lens;
+use crate::camera::CameraFrame;
 use crate::damage::Damage;
+use crate::frame_renderer::FrameRenderer;
 use crate::gpu::{Gpu, take_turn};
-use crate::painter::Painter;
 use crate::{Error, GpuOptions, IdMap, PassReport, Picture, Rectangle, Request, Result, Scene};
 
 #[derive(Clone, Debug)]
@@ -53,7 +53,7 @@ pub struct Renderer {
     scene: Scene,
     /// Since the last frame.
     damage: Damage,
-    painter: Option<Painter>,
+    frame_renderer: Option<FrameRenderer>,
 }
 
 impl Default for Renderer {
@@ -64,7 +64,7 @@ impl Default for Renderer {
 
 impl Renderer {
     pub fn new(options: GpuOptions) -> Self {
-        Self { options, scene: Scene::default(), damage: Damage::Everything, painter: None }
+        Self { options, scene: Scene::default(), damage: Damage::Everything, frame_renderer: None }
     }
 
     /// Makes `level` the one to draw, at a cost that depends on what differs from the last one.
@@ -78,55 +78,60 @@ impl Renderer {
 
     /// The adapter's name. This opens it, if it is not open yet.
     pub fn adapter(&mut self) -> Result<String> {
-        self.paint(|painter, _, _| Ok(painter.gpu.name.clone()))
+        self.with_device(|frame_renderer, _, _| Ok(frame_renderer.gpu.name.clone()))
     }
 
     pub fn draw(&mut self, request: &Request) -> Result<Frame> {
-        let lens = self.lens(request)?;
-        let frame = self.paint(|painter, scene, damage| painter.draw(scene, damage, lens, request))?;
+        let camera = self.camera(request)?;
+        let frame = self.with_device(|frame_renderer, scene, damage| {
+            frame_renderer.draw(scene, damage, camera, request)
+        })?;
         self.damage = Damage::NONE;
         Ok(frame)
     }
 
     /// The nodes that show in `region` of the picture that `request` describes.
     pub fn pick(&mut self, request: &Request, region: Rectangle) -> Result<IdMap> {
-        let lens = self.lens(request)?;
+        let camera = self.camera(request)?;
         region.check(request.size)?;
-        self.paint(|painter, scene, _| painter.pick(scene, lens, request, region))
+        self.with_device(|frame_renderer, scene, _| frame_renderer.pick(scene, camera, request, region))
     }
 
     /// Destroys the device, as a driver's reset would. The next picture opens another.
     pub fn lose_device(&self) {
-        if let Some(painter) = &self.painter {
-            painter.gpu.device.destroy();
+        if let Some(frame_renderer) = &self.frame_renderer {
+            frame_renderer.gpu.device.destroy();
         }
     }
 
     /// Checks all that can be checked before anything is allocated.
-    fn lens(&mut self, request: &Request) -> Result<Lens> {
+    fn camera(&mut self, request: &Request) -> Result<CameraFrame> {
         let size = request.size.check()?;
-        let lens = Lens::new(&self.scene.viewpoint(&request.camera, size)?, size, &self.scene)?;
-        size.check_within(
-            self.paint(|painter, _, _| Ok(painter.gpu.device.limits().max_texture_dimension_2d))?,
-        )?;
-        Ok(lens)
+        let camera = CameraFrame::new(&self.scene.viewpoint(&request.camera, size)?, size, &self.scene)?;
+        size.check_within(self.with_device(|frame_renderer, _, _| {
+            Ok(frame_renderer.gpu.device.limits().max_texture_dimension_2d)
+        })?)?;
+        Ok(camera)
     }
 
     /// A device that fails is given up. If it had worked before, a new one gets one more try.
-    fn paint<T>(&mut self, work: impl Fn(&mut Painter, &Scene, &Damage) -> Result<T>) -> Result<T> {
-        let mut is_new = self.painter.is_none();
+    fn with_device<T>(
+        &mut self,
+        work: impl Fn(&mut FrameRenderer, &Scene, &Damage) -> Result<T>,
+    ) -> Result<T> {
+        let mut is_new = self.frame_renderer.is_none();
         loop {
-            let painter = match &mut self.painter {
-                Some(painter) => painter,
-                vacant => vacant.insert(Painter::new(Gpu::open(self.options)?)),
+            let frame_renderer = match &mut self.frame_renderer {
+                Some(frame_renderer) => frame_renderer,
+                vacant => vacant.insert(FrameRenderer::new(Gpu::open(self.options)?)),
             };
-            let error = match work(painter, &self.scene, &self.damage) {
+            let error = match work(frame_renderer, &self.scene, &self.damage) {
                 Ok(done) => return Ok(done),
                 Err(error) => error,
             };
             match error {
                 // Dropping a device waits for it.
-                Error::Hung(_) => std::mem::forget(self.painter.take()),
+                Error::Hung(_) => std::mem::forget(self.frame_renderer.take()),
                 _ => self.close(),
             }
             if std::mem::replace(&mut is_new, true) || !matches!(error, Error::Device(_)) {
@@ -136,9 +141,9 @@ impl Renderer {
     }
 
     fn close(&mut self) {
-        if let Some(painter) = self.painter.take() {
+        if let Some(frame_renderer) = self.frame_renderer.take() {
             let _turn = take_turn();
-            drop(painter);
+            drop(frame_renderer);
         }
     }
 }

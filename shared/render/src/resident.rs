@@ -17,7 +17,7 @@ use self::textures::{Class, TextureStore};
 use crate::gpu::Gpu;
 use crate::layouts::{BLOCKS_BINDING, FRAME_GROUP, TEXTURES_GROUP, bind_group};
 use crate::pipelines::{Pipelines, Program};
-use crate::scene::{Look, Scene};
+use crate::scene::{Scene, SceneMaterial};
 use crate::{Error, Result};
 
 const PASSES: [PassKind; 4] = [PassKind::Forward, PassKind::Sunlit, PassKind::Shadow, PassKind::Picking];
@@ -33,7 +33,7 @@ pub(crate) struct State {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct DrawLook {
+pub(crate) struct DrawMaterial {
     /// Counted from the start of its window.
     pub block_row: u32,
     pub is_blended: bool,
@@ -42,7 +42,7 @@ pub(crate) struct DrawLook {
     states: [State; PASSES.len()],
 }
 
-impl DrawLook {
+impl DrawMaterial {
     pub fn state(&self, pass: PassKind) -> State {
         self.states[pass as usize]
     }
@@ -66,8 +66,8 @@ pub(crate) struct TextureSet {
 pub(crate) struct Resident {
     pub geometry: GeometryStore,
     pub blocks: BlockStore,
-    /// By the look's index in the scene.
-    pub looks: Vec<DrawLook>,
+    /// By the material's index in the scene.
+    pub materials: Vec<DrawMaterial>,
     pub programs: Vec<Program>,
     pub texture_sets: Vec<TextureSet>,
     textures: TextureStore,
@@ -79,7 +79,7 @@ impl Resident {
         Self {
             geometry: GeometryStore::new(gpu),
             blocks: BlockStore::new(gpu),
-            looks: Vec::new(),
+            materials: Vec::new(),
             programs: Vec::new(),
             texture_sets: Vec::new(),
             textures: TextureStore::default(),
@@ -91,7 +91,7 @@ impl Resident {
     pub fn sync(&mut self, gpu: &Gpu, scene: &Scene, pipelines: &mut Pipelines) -> Result<u64> {
         let mut uploaded = 0;
         if self.version != Some(scene.assets.version) {
-            let bindings = scene.assets.looks.iter().flat_map(|(_, look)| &look.material.textures);
+            let bindings = scene.assets.materials.iter().flat_map(|(_, material)| &material.cooked.textures);
             let textures: BTreeSet<_> = bindings.map(|binding| binding.texture).collect();
             self.geometry.sync(gpu, &scene.assets, &mut uploaded)?;
             self.textures.sync(gpu, &scene.level, &textures, &mut uploaded)?;
@@ -103,34 +103,35 @@ impl Resident {
     }
 
     fn number_states(&mut self, gpu: &Gpu, scene: &Scene, pipelines: &mut Pipelines) -> Result<()> {
-        self.looks = vec![DrawLook::default(); scene.assets.looks.capacity()];
+        self.materials = vec![DrawMaterial::default(); scene.assets.materials.capacity()];
         let mut programs: BTreeMap<Program, Vec<(usize, PassKind)>> = BTreeMap::new();
         let mut texture_sets: BTreeMap<Slots, Vec<(usize, PassKind)>> = BTreeMap::new();
-        for (index, look) in &scene.assets.looks {
-            let byte = u64::from(self.blocks.first_row(look.id)) * ROW_BYTES as u64;
+        for (index, material) in &scene.assets.materials {
+            let byte = u64::from(self.blocks.first_row(material.id)) * ROW_BYTES as u64;
             let window = gpu.uniform_window.map_or(0, |bytes| byte - byte % bytes);
-            self.looks[index].block_row = ((byte - window) / ROW_BYTES as u64) as u32;
-            self.looks[index].is_blended = look.material.alpha_mode == AlphaMode::Blend;
-            self.looks[index].displaces = look.variant.reach > 0.0;
+            self.materials[index].block_row = ((byte - window) / ROW_BYTES as u64) as u32;
+            self.materials[index].is_blended = material.cooked.alpha_mode == AlphaMode::Blend;
+            self.materials[index].displaces = material.variant.reach > 0.0;
             for kind in PASSES {
-                let (program, slots, reads_block) = self.needs(scene, look, kind, pipelines)?;
+                let (program, slots, reads_block) = self.needs(scene, material, kind, pipelines)?;
                 programs.entry(program).or_default().push((index, kind));
                 texture_sets.entry(slots).or_default().push((index, kind));
-                self.looks[index].states[kind as usize].window = if reads_block { window as u32 } else { 0 };
+                self.materials[index].states[kind as usize].window =
+                    if reads_block { window as u32 } else { 0 };
             }
         }
         self.programs.clear();
         for (number, (program, users)) in (0..).zip(programs) {
             users
                 .into_iter()
-                .for_each(|(look, pass)| self.looks[look].states[pass as usize].program = number);
+                .for_each(|(material, pass)| self.materials[material].states[pass as usize].program = number);
             self.programs.push(program);
         }
         self.texture_sets.clear();
         for (number, (slots, users)) in (0..).zip(texture_sets) {
-            users
-                .into_iter()
-                .for_each(|(look, pass)| self.looks[look].states[pass as usize].texture_set = number);
+            users.into_iter().for_each(|(material, pass)| {
+                self.materials[material].states[pass as usize].texture_set = number
+            });
             let group = (!slots.is_empty()).then(|| self.bind(gpu, &slots, pipelines));
             self.texture_sets.push(TextureSet { slots, group });
         }
@@ -142,21 +143,22 @@ impl Resident {
     fn needs(
         &self,
         scene: &Scene,
-        look: &Look,
+        material: &SceneMaterial,
         kind: PassKind,
         pipelines: &mut Pipelines,
     ) -> Result<(Program, Slots, bool)> {
-        let pass = look.variant.passes.iter().find(|pass| pass.kind == kind).ok_or_else(|| Error::Asset {
-            kind: "material",
-            id: look.id,
-            problem: format!("its shader has no {kind:?} pass"),
-        })?;
+        let pass =
+            material.variant.passes.iter().find(|pass| pass.kind == kind).ok_or_else(|| Error::Asset {
+                kind: "material",
+                id: material.id,
+                problem: format!("its shader has no {kind:?} pass"),
+            })?;
         let mut slots = Slots::new();
         let mut reads_block = false;
         for stage in pass.fragment.into_iter().chain([pass.vertex]) {
             for read in &pipelines.stage(&scene.level, stage)?.bindings {
                 reads_block |= (read.group, read.binding) == (FRAME_GROUP, BLOCKS_BINDING);
-                let mut bound = look.material.textures.iter().filter(|_| read.group == TEXTURES_GROUP);
+                let mut bound = material.cooked.textures.iter().filter(|_| read.group == TEXTURES_GROUP);
                 if let Some(binding) = bound.find(|binding| 2 * binding.slot == read.binding) {
                     let layer = self.textures.layers[&binding.texture];
                     slots.push(Slot {
@@ -170,13 +172,13 @@ impl Resident {
         }
         let program = Program {
             kind,
-            is_masked: look.material.alpha_mode != AlphaMode::Opaque,
-            is_blended: look.material.alpha_mode == AlphaMode::Blend
+            is_masked: material.cooked.alpha_mode != AlphaMode::Opaque,
+            is_blended: material.cooked.alpha_mode == AlphaMode::Blend
                 && matches!(kind, PassKind::Forward | PassKind::Sunlit),
             vertex: pass.vertex,
             fragment: pass.fragment,
             // Either side of a wall stops the light.
-            is_double_sided: look.material.double_sided || kind == PassKind::Shadow,
+            is_double_sided: material.cooked.double_sided || kind == PassKind::Shadow,
             texture_slots: slot_bits(&slots),
         };
         Ok((program, slots, reads_block))

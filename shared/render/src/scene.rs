@@ -13,7 +13,7 @@ use setdress_pack::{self as pack, CookedLevel, Id, Kind, Placed, Settings, World
 use slab::Slab;
 use smallvec::SmallVec;
 
-pub(crate) use self::assets::{Assets, Look, Shape};
+pub(crate) use self::assets::{Assets, SceneMaterial, Shape};
 pub use self::cost::{Cost, CostMeter};
 pub(crate) use self::extent::Extent;
 use crate::damage::Damage;
@@ -35,7 +35,7 @@ pub(crate) struct Object {
     /// Which of the node's instances it is.
     pub copy: u32,
     pub shape: u32,
-    pub look: u32,
+    pub material: u32,
     /// The most that the matrix stretches an axis.
     pub stretch: f32,
     pub mirrored: bool,
@@ -43,7 +43,7 @@ pub(crate) struct Object {
 
 /// A light or a camera, with its node's name and place.
 #[derive(Clone, Debug)]
-pub(crate) struct Mounted<T> {
+pub(crate) struct Attachment<T> {
     pub item: T,
     pub node_name: String,
     pub matrix: Affine3A,
@@ -57,8 +57,8 @@ pub struct Scene {
     pub(crate) settings: Settings,
     pub(crate) assets: Assets,
     pub(crate) objects: Slab<Object>,
-    pub(crate) lights: BTreeMap<Id, Mounted<pack::Light>>,
-    pub(crate) cameras: BTreeMap<Id, Mounted<pack::Camera>>,
+    pub(crate) lights: BTreeMap<Id, Attachment<pack::Light>>,
+    pub(crate) cameras: BTreeMap<Id, Attachment<pack::Camera>>,
     pub(crate) extent: Extent,
     objects_by_node: HashMap<Id, SmallVec<[usize; 2]>>,
 }
@@ -67,7 +67,7 @@ impl Scene {
     /// Materials that are drawn as the default one, and why.
     pub fn warnings(&self) -> Vec<String> {
         let warnings: BTreeSet<_> =
-            self.assets.looks.iter().filter_map(|(_, look)| look.warning.clone()).collect();
+            self.assets.materials.iter().filter_map(|(_, material)| material.warning.clone()).collect();
         warnings.into_iter().collect()
     }
 
@@ -78,13 +78,13 @@ impl Scene {
     /// For each node that is drawn, a hash of its place, geometry and materials, but not of names.
     pub fn appearances(&self) -> BTreeMap<Id, u64> {
         let hasher = foldhash::quality::FixedState::default();
-        let look = |Look { material, version, .. }: &Look| {
+        let appearance = |SceneMaterial { cooked, version, .. }: &SceneMaterial| {
             let textures: Vec<_> =
-                material.textures.iter().map(|bound| (bound.texture, bound.sampler)).collect();
-            hasher.hash_one((version.1, material.double_sided, &material.constants, textures))
+                cooked.textures.iter().map(|bound| (bound.texture, bound.sampler)).collect();
+            hasher.hash_one((version.1, cooked.double_sided, &cooked.constants, textures))
         };
-        let looks: HashMap<usize, u64> =
-            self.assets.looks.iter().map(|(index, it)| (index, look(it))).collect();
+        let materials: HashMap<usize, u64> =
+            self.assets.materials.iter().map(|(index, it)| (index, appearance(it))).collect();
         let node = |indices: &[usize]| {
             indices.iter().map(|&index| &self.objects[index]).fold(0, |hash, object| {
                 let shape = self.assets.shapes[object.shape as usize].id;
@@ -92,7 +92,7 @@ impl Scene {
                     hash,
                     object.matrix.to_cols_array().map(f32::to_bits),
                     shape,
-                    looks[&(object.look as usize)],
+                    materials[&(object.material as usize)],
                 ))
             })
         };
@@ -109,7 +109,7 @@ impl Scene {
     pub(crate) fn update(&mut self, level: &CookedLevel, damage: &mut Damage) -> Result<()> {
         let updated = self.follow(level, damage);
         if updated.is_err() {
-            *self = Self { assets: self.assets.successor(), ..Self::default() };
+            *self = Self { assets: self.assets.emptied(), ..Self::default() };
             *damage = Damage::Everything;
         }
         updated
@@ -143,8 +143,10 @@ impl Scene {
         }
         let restyled = self.assets.refresh(level, &changes, self.settings.default_material)?;
         if !restyled.is_empty() {
-            for (_, object) in self.objects.iter_mut().filter(|(_, object)| restyled.contains(&object.look)) {
-                let bounds = self.assets.bounds(object.shape, object.look, &object.matrix);
+            for (_, object) in
+                self.objects.iter_mut().filter(|(_, object)| restyled.contains(&object.material))
+            {
+                let bounds = self.assets.bounds(object.shape, object.material, &object.matrix);
                 moved |= bounds != object.bounds;
                 damage.add(std::mem::replace(&mut object.bounds, bounds).union(bounds));
             }
@@ -184,9 +186,9 @@ impl Scene {
         self.cameras.remove(&id);
         let placed = self.world.node(id).filter(|placed| placed.matrix.is_finite());
         if let Some(placed) = placed {
-            self.cameras.extend(placed.node.camera.as_deref().map(|camera| (id, mount(camera, placed))));
+            self.cameras.extend(placed.node.camera.as_deref().map(|camera| (id, attach(camera, placed))));
             let light = placed.node.light.as_deref().filter(|_| placed.visible);
-            self.lights.extend(light.map(|light| (id, mount(light, placed))));
+            self.lights.extend(light.map(|light| (id, attach(light, placed))));
         }
         let objects = self.objects_of(id)?;
         let old = self.objects_by_node.get(&id).map_or(&[][..], SmallVec::as_slice);
@@ -231,9 +233,9 @@ impl Scene {
             };
             let replaced = placed.node.materials.iter().find(|replaced| replaced.slot == slot);
             let material = replaced.map(|replaced| replaced.material).or(primitive.material);
-            let look = self.assets.look(&self.level, material.unwrap_or(default), default)?;
+            let material = self.assets.material(&self.level, material.unwrap_or(default), default)?;
             for (copy, &matrix) in (0..).zip(&matrices) {
-                let (bounds, axes) = (self.assets.bounds(shape, look, &matrix), matrix.matrix3);
+                let (bounds, axes) = (self.assets.bounds(shape, material, &matrix), matrix.matrix3);
                 // This also leaves out geometry with no vertices, whose bounds are not numbers.
                 if bounds.min.abs().max(bounds.max.abs()).cmplt(Vec3A::splat(DISTANCE_MAX)).all() {
                     let stretch = axes.x_axis.length().max(axes.y_axis.length()).max(axes.z_axis.length());
@@ -245,7 +247,7 @@ impl Scene {
                         slot,
                         copy,
                         shape,
-                        look,
+                        material,
                         stretch,
                         mirrored,
                     });
@@ -256,6 +258,6 @@ impl Scene {
     }
 }
 
-fn mount<T: Clone>(item: &T, placed: &Placed) -> Mounted<T> {
-    Mounted { item: item.clone(), node_name: placed.node.name.clone(), matrix: placed.matrix }
+fn attach<T: Clone>(item: &T, placed: &Placed) -> Attachment<T> {
+    Attachment { item: item.clone(), node_name: placed.node.name.clone(), matrix: placed.matrix }
 }

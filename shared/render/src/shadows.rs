@@ -3,7 +3,7 @@
 use glam::{Affine3A, Mat3A, Vec2, Vec3A, Vec4};
 use setdress_pack::LightShape;
 
-use crate::camera::Lens;
+use crate::camera::CameraFrame;
 use crate::lights::{Light, LightingUniform};
 use crate::scene::Extent;
 use crate::space::{Aabb, Rectangle, View, basis, from_rows, measure};
@@ -33,7 +33,7 @@ pub(crate) struct ShadowView {
 /// Fits up to three nested cascades, widest first, to the part of the scene that the camera sees.
 pub(crate) fn add_cascades(
     direction: Vec3A,
-    lens: &Lens,
+    camera: &CameraFrame,
     extent: &Extent,
     uniform: &mut LightingUniform,
     views: &mut Vec<ShadowView>,
@@ -44,13 +44,13 @@ pub(crate) fn add_cascades(
     // A stray far away must not use up the precision of depth; beyond this it is clamped.
     let all = extent.all.intersection(extent.core.grown(extent.core.half().max_element() * 32.0));
     let depths = |bounds: Aabb| {
-        let origin = lens.forward.dot(lens.position);
-        let far = (bounds.support(lens.forward) - origin).min(lens.far.unwrap_or(f32::INFINITY));
-        ((-bounds.support(-lens.forward) - origin).max(lens.near), far)
+        let origin = camera.forward.dot(camera.position);
+        let far = (bounds.support(camera.forward) - origin).min(camera.far.unwrap_or(f32::INFINITY));
+        ((-bounds.support(-camera.forward) - origin).max(camera.near), far)
     };
     let region = |bounds: Aabb, share: f32| {
         let (near, far) = depths(bounds);
-        let seen = lens.slice(near, far * share);
+        let seen = camera.slice(near, far * share);
         let within = Aabb::of(seen).intersection(bounds.grown(bounds.grid()));
         let lit = Aabb::of(seen.map(|corner| to_light.transform_point3a(corner)));
         let region = lit.intersection(bounds.transformed(&to_light));
@@ -58,7 +58,7 @@ pub(crate) fn add_cascades(
         (near < far * share && (share == 1.0 || !within.is_empty()) && !region.is_empty())
             .then(|| (region.center().truncate(), region.half().truncate().max_element().max(1e-6) * 1.03))
     };
-    let finer = (0..CASCADES_MAX as i32).filter(|&step| step == 0 || lens.view.is_perspective());
+    let finer = (0..CASCADES_MAX as i32).filter(|&step| step == 0 || camera.view.is_perspective());
     let finer = finer.filter_map(|step| region(extent.core, CASCADE_RATIO.powi(-step)));
     let mut cascades: Vec<(Vec2, f32)> = Vec::new();
     for (center, half) in region(all, 1.0).into_iter().chain(finer) {

@@ -10,7 +10,7 @@ use wesl::syntax::{
 
 use crate::material::{ALPHA_BLEND, ALPHA_MASK};
 use crate::source::{self, MODULES_MAX, Problem, blanked};
-use crate::{Error, Result, Source, blame, link};
+use crate::{Error, Result, ShaderSource, link, source_map};
 
 /// With the shadow map and the light lists, within the 16 textures that every target promises.
 const TEXTURES_MAX: usize = 9;
@@ -70,7 +70,7 @@ pub(crate) struct Declaration {
 }
 
 impl Declaration {
-    pub fn parse(source: &Source) -> Result<Self> {
+    pub fn parse(source: &ShaderSource) -> Result<Self> {
         let whole = |problem: String| source.error(link::AUTHOR, (0, problem));
         if source.modules.len() > MODULES_MAX {
             return Err(whole(format!("it imports more than the limit of {MODULES_MAX} modules")));
@@ -126,7 +126,7 @@ impl Declaration {
 
     fn add(&mut self, node: &GlobalDeclarationNode) -> Result<(), Problem> {
         let start = node.span().range().start;
-        match (node.node(), blame::name(node).as_deref()) {
+        match (node.node(), source_map::name(node).as_deref()) {
             (GlobalDeclaration::Struct(block), Some("Properties")) => {
                 block.members.iter().try_for_each(|member| self.add_property(member))?;
             }
@@ -234,7 +234,7 @@ impl Declaration {
 
 /// What would keep materials from sharing one pipeline and one buffer of blocks.
 fn batch_breaker(node: &GlobalDeclarationNode) -> Option<Problem> {
-    let (name, start) = (blame::name(node)?, node.span().range().start);
+    let (name, start) = (source_map::name(node)?, node.span().range().start);
     let condition = |attributes: &[AttributeNode]| {
         let is_condition = |it: &&AttributeNode| {
             matches!(it.node(), Attribute::If(_) | Attribute::Elif(_) | Attribute::Else)

@@ -17,7 +17,6 @@
 //! # Ok::<(), setdress_shader::Error>(())
 //! ```
 
-mod blame;
 mod block;
 mod declaration;
 mod emit;
@@ -25,20 +24,21 @@ mod link;
 mod material;
 mod shader;
 mod source;
+mod source_map;
 
 pub use declaration::{Property, Texture, TextureKind};
 pub use material::{Alpha, Bound, BoundTexture, Material, TextureUse, Variant};
 pub use shader::{Compiled, Shader};
-pub use source::Source;
+pub use source::ShaderSource;
 
 /// A line of one of the author's files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     pub file: String,
     pub line: usize,
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for Location {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}:{}", self.file, self.line)
     }
@@ -47,11 +47,11 @@ impl std::fmt::Display for Place {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("{place}: {problem}")]
-    Source { place: Place, problem: String },
+    Source { place: Location, problem: String },
     #[error("{place}: the shader cannot batch: {problem}")]
-    Unbatchable { place: Place, problem: String },
+    Unbatchable { place: Location, problem: String },
     #[error("{place}: {problem} (in the variant {variant})")]
-    Compile { place: Place, variant: String, problem: String },
+    Compile { place: Location, variant: String, problem: String },
     #[error("shader {shader}: property {property} takes {expected} finite numbers, not {given:?}")]
     Value { shader: String, property: String, expected: usize, given: Vec<f32> },
 }

@@ -9,8 +9,8 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Va
 use wesl::syntax::PathOrigin;
 use wesl::{CompileOptions, EscapeMangler, ModulePath, VirtualResolver};
 
-use crate::blame::{self, Linked};
 use crate::declaration::TextureKind;
+use crate::source_map::{self, Linked};
 use crate::{Result, Shader, Variant};
 
 pub(crate) const ENGINE_MODULES: [(&str, &str); 5] = [
@@ -81,7 +81,7 @@ pub(crate) fn link(
 
     let compiled =
         wesl::compile(&module_path("passes"), &resolver, &EscapeMangler, &options).map_err(|error| {
-            let (place, problem) = blame::explain_linking(&shader.source, error);
+            let (place, problem) = source_map::explain_linking(&shader.source, error);
             shader.failure(variant, place, problem)
         })?;
     let linked = Linked { wgsl: compiled.to_string(), syntax: compiled.syntax };

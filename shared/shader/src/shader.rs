@@ -8,7 +8,7 @@ use setdress_pack::{self as pack, Entry, Id, Pass, PassKind, ShaderFormat, Stage
 use crate::block::Layout;
 use crate::declaration::{Declaration, Property, Texture};
 use crate::material::{ALPHA_BLEND, ALPHA_MASK, Variant};
-use crate::{Error, Place, Result, Source, emit, link};
+use crate::{Error, Location, Result, ShaderSource, emit, link};
 
 /// Changes whenever equal sources would compile to other bytes: a new wesl or naga, or a change to
 /// the generated modules or the back ends' options.
@@ -16,7 +16,7 @@ const TOOLS: &str = "2 wesl-0.4 naga-31";
 
 #[derive(Debug)]
 pub struct Shader {
-    pub(crate) source: Source,
+    pub(crate) source: ShaderSource,
     fingerprint: [u8; 32],
     pub(crate) declaration: Declaration,
     pub(crate) layout: Layout,
@@ -56,11 +56,11 @@ impl Shader {
 
     /// A shader of one file.
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        Self::new(Source { name: name.to_owned(), text: text.to_owned(), ..Source::default() })
+        Self::new(ShaderSource { name: name.to_owned(), text: text.to_owned(), ..ShaderSource::default() })
     }
 
     /// Reads what a surface shader declares. Its code is checked by [`Shader::compile`].
-    pub fn new(source: Source) -> Result<Self> {
+    pub fn new(source: ShaderSource) -> Result<Self> {
         let declaration = Declaration::parse(&source)?;
         let mut hasher = blake3::Hasher::new();
         let mut add = |text: &str| _ = hasher.update(text.as_bytes()).update(&[0]);
@@ -78,7 +78,7 @@ impl Shader {
         &self.source.name
     }
 
-    pub fn source(&self) -> &Source {
+    pub fn source(&self) -> &ShaderSource {
         &self.source
     }
 
@@ -126,7 +126,7 @@ impl Shader {
     }
 
     /// With no place of its own, a failure is laid at `fn surface`: the engine's code fails only at its call.
-    pub(crate) fn failure(&self, variant: &Variant, place: Option<Place>, problem: String) -> Error {
+    pub(crate) fn failure(&self, variant: &Variant, place: Option<Location>, problem: String) -> Error {
         let place = place.or_else(|| self.source.place(link::AUTHOR, self.declaration.surface?));
         Error::Compile { place: place.unwrap_or_default(), variant: variant.to_string(), problem }
     }

@@ -7,7 +7,7 @@ use wesl::ModulePath;
 use wesl::syntax::{ImportContent, PathOrigin, TranslationUnit};
 
 use crate::link::{AUTHOR, is_engine_module, module_path};
-use crate::{Error, Place, Result};
+use crate::{Error, Location, Result};
 
 const FILE_BYTES_MAX: usize = 64 * 1024;
 pub(crate) const MODULES_MAX: usize = 64;
@@ -17,7 +17,7 @@ const CHAIN_MAX: usize = 100;
 
 /// A surface shader and the modules that it imports.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Source {
+pub struct ShaderSource {
     /// The file's name, without `.wesl`.
     pub name: String,
     pub text: String,
@@ -25,7 +25,7 @@ pub struct Source {
     pub modules: BTreeMap<String, String>,
 }
 
-impl Source {
+impl ShaderSource {
     /// The shader with every module that it imports, at any depth. `read` takes a path such as
     /// `lib/noise.wesl`, which never leaves the shader's folder, and gives `None` if there is no such file.
     ///
@@ -57,10 +57,10 @@ impl Source {
     }
 
     /// The file and line of a byte of a module, if that is one of the author's.
-    pub(crate) fn place(&self, module: &str, at: usize) -> Option<Place> {
+    pub(crate) fn place(&self, module: &str, at: usize) -> Option<Location> {
         let (_, text) = self.files().find(|(name, _)| *name == module)?;
         let line = 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count();
-        Some(Place { file: format!("{}.wesl", if module == AUTHOR { &self.name } else { module }), line })
+        Some(Location { file: format!("{}.wesl", if module == AUTHOR { &self.name } else { module }), line })
     }
 
     pub(crate) fn error(&self, module: &str, (at, problem): Problem) -> Error {

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use setdress_pack::{PassKind, ShaderFormat, StageKind};
-use setdress_shader::{Alpha, Compiled, Material, Shader, Source, TextureKind, TextureUse};
+use setdress_shader::{Alpha, Compiled, Material, Shader, ShaderSource, TextureKind, TextureUse};
 
 const FORMATS: [ShaderFormat; 5] = [
     ShaderFormat::Spirv,
@@ -161,7 +161,7 @@ fn a_shader_declares_its_properties_and_keywords() {
 }
 
 /// What is wrong with the plain variant, or else with `AUTUMN`.
-fn problem(source: Source) -> String {
+fn problem(source: ShaderSource) -> String {
     let compile = |shader: Shader| {
         let variants = [shader.variant([]), shader.variant(["AUTUMN"])];
         variants.iter().flatten().try_for_each(|variant| shader.compile(variant, &FORMATS).map(drop))
@@ -169,8 +169,8 @@ fn problem(source: Source) -> String {
     Shader::new(source).and_then(compile).unwrap_err().to_string()
 }
 
-fn wind(text: String) -> Source {
-    Source { name: "wind".into(), text, ..Source::default() }
+fn wind(text: String) -> ShaderSource {
+    ShaderSource { name: "wind".into(), text, ..ShaderSource::default() }
 }
 
 #[test]
@@ -246,7 +246,7 @@ fn modules_are_gathered_and_bring_their_keywords_and_their_errors() {
         let text = format!("import package::lib::noise;{}", WIND.replace("0.9", "noise::value()"));
         let read =
             |path: &str| Ok(files.iter().find(|(name, _)| *name == path).map(|(_, text)| text.to_string()));
-        Source::gather("wind", text, read).unwrap()
+        ShaderSource::gather("wind", text, read).unwrap()
     };
     let source = gather("fn scramble(x: f32) -> f32 { @if(FINE) return x; @else return 1.0; }");
     assert_eq!(source.modules.keys().collect::<Vec<_>>(), ["lib/hash", "lib/noise"]);
@@ -264,7 +264,7 @@ fn an_import_never_leaves_the_shaders_folder() {
         asked.push(path.to_owned());
         Ok(None)
     };
-    Source::gather("wind", text, read).unwrap();
+    ShaderSource::gather("wind", text, read).unwrap();
     assert!(asked.contains(&"secrets.wesl".to_owned()));
     assert!(asked.iter().all(|path| !path.contains("..") && !path.starts_with('/')), "{asked:?}");
 }

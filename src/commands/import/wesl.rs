@@ -9,7 +9,7 @@ use serde::Serialize;
 use setdress_cook::shader_object;
 use setdress_model::{Delta, Id, Kind, Level, Object, Seen, Write};
 use setdress_sdk::{Remote, api::Code};
-use setdress_shader::Source;
+use setdress_shader::ShaderSource;
 
 use self::base::Standing;
 use super::Import;
@@ -34,7 +34,7 @@ pub fn is_shader(file: &Path) -> bool {
 }
 
 /// A shader's file and the modules that it imports from its folder.
-pub fn read(file: &Path) -> Result<Source> {
+pub fn read(file: &Path) -> Result<ShaderSource> {
     let text = |path: &Path| {
         let bytes = fs::read(path)?;
         match encoding_rs::UTF_8.decode(&bytes) {
@@ -49,7 +49,7 @@ pub fn read(file: &Path) -> Result<Source> {
         read => read.map(Some),
     };
     let name = file.file_stem().unwrap_or_default().to_string_lossy();
-    (text(file).and_then(|text| Source::gather(&name, text, module)))
+    (text(file).and_then(|text| ShaderSource::gather(&name, text, module)))
         .with_context(|| format!("cannot read {}", file.display()))
 }
 
@@ -99,7 +99,7 @@ impl Import {
         }
     }
 
-    async fn import_shader(&self, context: &Context, remote: &Remote, source: Source) -> Result<()> {
+    async fn import_shader(&self, context: &Context, remote: &Remote, source: ShaderSource) -> Result<()> {
         let progress = Progress::new("Compiling");
         let (mut revision, level) = match remote.level_at(None).await {
             Err(error) if error.code() == Some(Code::NotFound) => (None, Level::default()),

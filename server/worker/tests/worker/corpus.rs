@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use image::RgbaImage;
 use setdress_render::{Camera, Redraw, Request, Size, Viewpoint};
-use setdress_worker::Studio;
+use setdress_worker::LevelWorker;
 
-use crate::history::History;
+use crate::history::MemoryHistory;
 
 /// Its alpha cutoff is above one.
 const ALL_CUT_AWAY: &str = "Material_AlphaMask_03.gltf";
@@ -13,14 +13,14 @@ fn corpus() -> PathBuf {
     std::env::var_os("SETDRESS_CORPUS").expect("SETDRESS_CORPUS names the corpus").into()
 }
 
-fn open(path: &Path) -> History {
+fn open(path: &Path) -> MemoryHistory {
     let beside = |name: &str| std::fs::read(path.with_file_name(name));
     let imported = setdress_gltf::import(&std::fs::read(path).unwrap(), &beside).unwrap();
-    History::of(imported.level, imported.blobs)
+    MemoryHistory::of(imported.level, imported.blobs)
 }
 
-fn draw(studio: &mut Studio, history: &History, view: &Request) -> RgbaImage {
-    image::load_from_memory(&studio.preview(history, 1, view).unwrap().png.0).unwrap().into_rgba8()
+fn draw(worker: &mut LevelWorker, history: &MemoryHistory, view: &Request) -> RgbaImage {
+    image::load_from_memory(&worker.preview(history, 1, view).unwrap().png.0).unwrap().into_rgba8()
 }
 
 #[test]
@@ -29,14 +29,14 @@ fn every_file_is_drawn_and_batching_changes_no_pixel() {
     let index = std::fs::read_to_string(corpus().join("index.tsv")).unwrap();
     let size = Size { width: 160, height: 90 };
     let view = Request { size, camera: Camera::Overview, redraw: Redraw::Everything, ..Request::default() };
-    let mut studio = Studio::new(None);
-    let backdrop = draw(&mut studio, &History::of(Default::default(), Default::default()), &view);
+    let mut worker = LevelWorker::new(None);
+    let backdrop = draw(&mut worker, &MemoryHistory::of(Default::default(), Default::default()), &view);
     for name in index.lines().skip(1).filter_map(|line| line.split('\t').next()) {
         let history = open(&corpus().join(name));
-        let picture = draw(&mut studio, &history, &view);
+        let picture = draw(&mut worker, &history, &view);
         assert_eq!(picture == backdrop, name.ends_with(ALL_CUT_AWAY), "{name}");
         assert!(
-            picture == draw(&mut studio, &history, &Request { batching: false, ..view.clone() }),
+            picture == draw(&mut worker, &history, &Request { batching: false, ..view.clone() }),
             "{name}"
         );
     }
@@ -46,7 +46,7 @@ fn every_file_is_drawn_and_batching_changes_no_pixel() {
 #[test]
 #[ignore = "needs the corpus: set SETDRESS_CORPUS"]
 fn the_asset_generators_models_look_like_their_reference_images() {
-    let mut studio = Studio::new(None);
+    let mut worker = LevelWorker::new(None);
     let mut compared = 0;
     for group in ["Material_AlphaMask", "Node_Attribute", "Texture_Sampler"] {
         let folder = corpus().join("khronos-asset-generator").join(group);
@@ -63,8 +63,9 @@ fn the_asset_generators_models_look_like_their_reference_images() {
             let camera = Camera::At(Viewpoint::looking_at(position, [0.0; 3], 0.8));
             let size = Size { width: reference.width(), height: reference.height() };
             let view = Request { size, camera, shadows: false, ..Request::default() };
-            let backdrop = draw(&mut studio, &History::of(Default::default(), Default::default()), &view);
-            let picture = draw(&mut studio, &open(&file), &view);
+            let backdrop =
+                draw(&mut worker, &MemoryHistory::of(Default::default(), Default::default()), &view);
+            let picture = draw(&mut worker, &open(&file), &view);
             let on_model = picture
                 .pixels()
                 .zip(reference.pixels())

@@ -8,9 +8,9 @@ use setdress_geometry::{Array, Geometry, Mode, POSITION};
 use setdress_gltf::Blobs;
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
 use setdress_sdk::api::LogEntry;
-use setdress_worker::{Order, Result, Source, Studio};
+use setdress_worker::{JobRequest, LevelHistory, LevelWorker, Result};
 
-pub struct History {
+pub struct MemoryHistory {
     /// By revision.
     states: Vec<(Level, String, String)>,
     blobs: Blobs,
@@ -20,7 +20,7 @@ pub fn id(name: &str) -> Id {
     Id::LEVEL.derive(name)
 }
 
-impl History {
+impl MemoryHistory {
     pub fn of(level: Level, blobs: Blobs) -> Self {
         let states = [Level::default(), level].map(|level| (level, "ada".to_owned(), "Import".to_owned()));
         Self { states: states.into(), blobs }
@@ -73,10 +73,10 @@ impl History {
         self.states.push((level, author.to_owned(), label));
     }
 
-    /// Fulfils an order, given as its JSON, on the newest revision.
-    pub fn order<T: DeserializeOwned>(&self, order: serde_json::Value) -> Result<T> {
-        let order: Order = serde_json::from_value(order).unwrap();
-        Ok(serde_json::from_slice(&Studio::new(None).fulfil(self, self.head(), &order)?).unwrap())
+    /// Carries out a request, given as its JSON, on the newest revision.
+    pub fn run<T: DeserializeOwned>(&self, request: serde_json::Value) -> Result<T> {
+        let request: JobRequest = serde_json::from_value(request).unwrap();
+        Ok(serde_json::from_slice(&LevelWorker::new(None).execute(self, self.head(), &request)?).unwrap())
     }
 }
 
@@ -89,7 +89,7 @@ pub fn tile_at(name: &str, place: [f32; 3]) -> (Id, Object) {
     object(name, Kind::Node, vec![(field::MESH, id("Tile").into()), (field::TRANSLATION, place.into())])
 }
 
-impl Source for History {
+impl LevelHistory for MemoryHistory {
     fn level(&self, revision: u64) -> Result<Level> {
         Ok(self.states[revision as usize].0.clone())
     }

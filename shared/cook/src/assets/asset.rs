@@ -8,9 +8,9 @@ use setdress_shader::Shader;
 
 use super::{MaterialUse, SkinUse, Tangents};
 use crate::Cause;
+use crate::reader::{LevelReader, Reads, pack_id};
 use crate::shading::Shaders;
-use crate::source::{Reads, Source, pack_id};
-use crate::step::{CheckedBlobs, Step, Steps, VariantStep};
+use crate::step::{CheckedBlobs, CookStep, CookSteps, VariantStep};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Asset {
@@ -27,41 +27,41 @@ pub(super) struct CookedAsset {
     pub reads: Reads,
     pub needs: Vec<Asset>,
     /// Each with the object to blame if it fails.
-    pub steps: Vec<(Step, Id)>,
+    pub steps: Vec<(CookStep, Id)>,
     pub warning: Option<String>,
 }
 
 /// What all assets draw on, beside the level.
 #[derive(Clone, Copy)]
-pub(super) struct Pantry<'a> {
+pub(super) struct AssetInputs<'a> {
     pub blobs: &'a CheckedBlobs<'a>,
-    pub steps: &'a Steps,
+    pub steps: &'a CookSteps,
     pub shaders: &'a Shaders,
     /// What nodes ask of the meshes whose materials they override.
     pub tangents: &'a BTreeSet<Tangents>,
 }
 
 /// What an asset is cooked with. It notes all that the asset reads and needs.
-pub(super) struct Kitchen<'a> {
-    pub source: Source<'a>,
-    pub pantry: Pantry<'a>,
+pub(super) struct AssetCooker<'a> {
+    pub reader: LevelReader<'a>,
+    pub inputs: AssetInputs<'a>,
     needs: Vec<Asset>,
-    steps: Vec<(Step, Id)>,
+    steps: Vec<(CookStep, Id)>,
     warning: Option<String>,
 }
 
-impl Kitchen<'_> {
+impl AssetCooker<'_> {
     /// The id of what `step` makes. If it has not run, the asset is cooked again once it has.
-    pub fn product(&mut self, step: Step, owner: Id) -> pack::Id {
-        let id = self.pantry.steps.id(&step).unwrap_or_default();
+    pub fn require_step(&mut self, step: CookStep, owner: Id) -> pack::Id {
+        let id = self.inputs.steps.id(&step).unwrap_or_default();
         self.steps.push((step, owner));
         id
     }
 
     /// The variant's id, unless it is known not to compile.
     pub fn variant(&mut self, variant: VariantStep, owner: Id) -> setdress_shader::Result<pack::Id> {
-        let (id, failure) = (variant.id, self.pantry.steps.failure(&variant).cloned());
-        self.product(Step::Variant(variant), owner);
+        let (id, failure) = (variant.id, self.inputs.steps.failure(&variant).cloned());
+        self.require_step(CookStep::Variant(variant), owner);
         failure.map_or(Ok(id), Err)
     }
 
@@ -74,8 +74,8 @@ impl Kitchen<'_> {
         let mut words = text.split('+').map(str::trim);
         let name = words.next().unwrap_or_default();
         let unknown = |what: String| Cause::ListedVariant { variant: text.to_owned(), what };
-        let (origin, shader) = match self.source.shader_named(name) {
-            Some((id, object)) => (Some(id), self.pantry.shaders.versions(id, object).remove(0)?),
+        let (origin, shader) = match self.reader.shader_named(name) {
+            Some((id, object)) => (Some(id), self.inputs.shaders.versions(id, object).remove(0)?),
             None => {
                 let built_in =
                     [Shader::pbr(), Shader::unlit()].into_iter().find(|shader| shader.name() == name);
@@ -94,13 +94,13 @@ impl Kitchen<'_> {
     }
 
     pub fn object(&mut self, id: Id, kind: Kind) -> Object {
-        self.source.get(id, kind).cloned().unwrap_or_default()
+        self.reader.get(id, kind).cloned().unwrap_or_default()
     }
 
     fn settings(&mut self) -> Result<Settings, Cause> {
         let level = self.object(Id::LEVEL, Kind::Level);
-        let profile = self.pantry.steps.profile;
-        if !self.pantry.steps.for_previews {
+        let profile = self.inputs.steps.profile;
+        if !self.inputs.steps.for_previews {
             let listed = level.value(&field::VARIANTS);
             let mut listed = listed.as_list().unwrap_or_default().iter().filter_map(Value::as_str);
             listed.try_for_each(|variant| self.listed_variant(variant))?;
@@ -109,7 +109,7 @@ impl Kitchen<'_> {
             name: level.name().to_owned(),
             extras: level.json(&field::EXTRAS),
             profile: profile.name.to_owned(),
-            shader_formats: self.pantry.steps.shader_formats(),
+            shader_formats: self.inputs.steps.shader_formats(),
             default_material: self.material(MaterialUse::default()),
             environment: pack::Environment {
                 sky_color: level.vector(&field::SKY_COLOR),
@@ -141,23 +141,23 @@ impl Asset {
         }
     }
 
-    pub(super) fn cook(&self, level: &Level, pantry: Pantry) -> Result<CookedAsset, Cause> {
-        let mut kitchen = Kitchen {
-            source: Source::new(level),
-            pantry,
+    pub(super) fn cook(&self, level: &Level, inputs: AssetInputs) -> Result<CookedAsset, Cause> {
+        let mut cooker = AssetCooker {
+            reader: LevelReader::new(level),
+            inputs,
             needs: Vec::new(),
             steps: Vec::new(),
             warning: None,
         };
         let entry = match self {
-            Self::Settings => Entry::encode(&kitchen.settings()?),
-            Self::Mesh(id) => Entry::encode(&kitchen.mesh(*id)),
-            Self::Material(material) => Entry::encode(&material.cook(&mut kitchen)?),
-            Self::Skin(skin) => Entry::encode(&kitchen.skin(skin)?),
-            Self::Animation(id) => Entry::encode(&kitchen.animation(*id)?),
-            Self::Instances(blob) => Entry::encode(&kitchen.instances(*blob)?),
+            Self::Settings => Entry::encode(&cooker.settings()?),
+            Self::Mesh(id) => Entry::encode(&cooker.mesh(*id)),
+            Self::Material(material) => Entry::encode(&material.cook(&mut cooker)?),
+            Self::Skin(skin) => Entry::encode(&cooker.skin(skin)?),
+            Self::Animation(id) => Entry::encode(&cooker.animation(*id)?),
+            Self::Instances(blob) => Entry::encode(&cooker.instances(*blob)?),
         };
-        let Kitchen { source, needs, steps, warning, .. } = kitchen;
-        Ok(CookedAsset { entry, reads: source.reads, needs, steps, warning })
+        let AssetCooker { reader, needs, steps, warning, .. } = cooker;
+        Ok(CookedAsset { entry, reads: reader.reads, needs, steps, warning })
     }
 }

@@ -3,8 +3,8 @@
 use setdress_model::{Id, Kind, Object, Value, field};
 use setdress_shader::{self as shader, Shader};
 
+use crate::reader::LevelReader;
 use crate::shading::inputs;
-use crate::source::Source;
 
 /// What the terrain shader calls its layers.
 const PLACES: [&str; setdress_world::BLENDED_LAYERS] = ["first", "second", "third"];
@@ -16,15 +16,15 @@ const TEXTURES: [(&str, &str); 3] =
 /// tiling.
 pub(super) fn blend_inputs<T>(
     blend: &[Value],
-    source: &mut Source,
-    texture: impl Fn(&mut Source, Id) -> Option<T>,
+    reader: &mut LevelReader,
+    texture: impl Fn(&mut LevelReader, Id) -> Option<T>,
 ) -> shader::Material<T> {
     let mut all = shader::Material::default();
     for (place, layer) in PLACES.into_iter().zip(blend) {
-        let material = layer.get("material").and_then(|id| source.resolve(id.as_id()?, Kind::Material));
+        let material = layer.get("material").and_then(|id| reader.resolve(id.as_id()?, Kind::Material));
         let (material, tiling): (Object, _) =
             (material.unwrap_or_default(), layer.get("tiling").and_then(Value::as_f32));
-        let mut own = inputs(&material, Shader::pbr(), |id| texture(source, id)).textures;
+        let mut own = inputs(&material, Shader::pbr(), |id| texture(reader, id)).textures;
         let number = |field| material.float(&field);
         let occlusion =
             if own.contains_key("occlusion_texture") { number(field::OCCLUSION_STRENGTH) } else { 0.0 };

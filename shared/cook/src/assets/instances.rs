@@ -5,12 +5,12 @@ use setdress_model::BlobHash;
 use setdress_pack::{Instances, Transform};
 use setdress_world::INSTANCE_ATTRIBUTES;
 
-use super::Kitchen;
+use super::AssetCooker;
 use crate::Cause;
 
-impl Kitchen<'_> {
+impl AssetCooker<'_> {
     pub(super) fn instances(&self, blob: BlobHash) -> Result<Instances, Cause> {
-        let table = Geometry::decode(&(self.pantry.blobs)(blob)?)?;
+        let table = Geometry::decode(&(self.inputs.blobs)(blob)?)?;
         let [translations, rotations, scales] = INSTANCE_ATTRIBUTES;
         let vectors = |name| table.attribute(name, [0.0; 3]).unwrap_or_default().into_iter();
         let rotations = table.attribute(rotations, [0.0; 4]).unwrap_or_default();

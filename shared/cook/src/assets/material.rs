@@ -6,11 +6,11 @@ use setdress_model::{BlobHash, Id, Kind, Object, field};
 use setdress_pack::{self as pack, AlphaMode, Filter, Material, Sampler, TextureBinding, Wrap};
 use setdress_shader::{self as shader, Alpha, BoundTexture, Shader, TextureKind};
 
-use super::{Kitchen, blend::blend_inputs};
+use super::{AssetCooker, blend::blend_inputs};
 use crate::Cause;
+use crate::reader::{LevelReader, pack_id};
 use crate::shading::{inputs, texture_field};
-use crate::source::{Source, pack_id};
-use crate::step::{Step, VariantStep};
+use crate::step::{CookStep, VariantStep};
 use crate::texture::{Content, Usage};
 
 /// A material, or else the default one, with the parameters that a node lays over it.
@@ -38,34 +38,33 @@ impl MaterialUse {
         pack_id(if self.parameters.is_empty() { id } else { id.derive(self.parameters.bytes()) })
     }
 
-    pub(super) fn cook(&self, kitchen: &mut Kitchen) -> Result<Material, Cause> {
-        let own = self.material.and_then(|id| kitchen.source.resolve(id, Kind::Material));
+    pub(super) fn cook(&self, cooker: &mut AssetCooker) -> Result<Material, Cause> {
+        let own = self.material.and_then(|id| cooker.reader.resolve(id, Kind::Material));
         let material = own.unwrap_or_default().overlaid(&self.parameters);
-        let Some((id, object)) = kitchen.source.follow(&material, &field::SHADER, Kind::Shader) else {
+        let Some((id, object)) = cooker.reader.follow(&material, &field::SHADER, Kind::Shader) else {
             let shader = match (material.has(&field::BLEND), material.flag(&field::UNLIT)) {
                 (true, _) => Shader::terrain(),
                 (_, true) => Shader::unlit(),
                 _ => Shader::pbr(),
             };
-            return Ok(self.with_shader(&material, (None, shader), kitchen)?);
+            return Ok(self.with_shader(&material, (None, shader), cooker)?);
         };
         let mut failure = None;
-        for version in kitchen.pantry.shaders.versions(id, object) {
-            match version.and_then(|shader| self.with_shader(&material, (Some(id), &shader), kitchen)) {
-                Err(error) if !kitchen.pantry.steps.for_previews => return Err(error.into()),
+        for version in cooker.inputs.shaders.versions(id, object) {
+            match version.and_then(|shader| self.with_shader(&material, (Some(id), &shader), cooker)) {
+                Err(error) if !cooker.inputs.steps.for_previews => return Err(error.into()),
                 Err(error) => _ = failure.get_or_insert(error),
                 Ok(cooked) => {
-                    kitchen.warn(
+                    cooker.warn(
                         failure.map(|error| format!("{error}; previews show the shader's last good version")),
                     );
                     return Ok(cooked);
                 }
             }
         }
-        kitchen
-            .warn(failure.map(|error| format!("{error}; previews show the default material in its place")));
+        cooker.warn(failure.map(|error| format!("{error}; previews show the default material in its place")));
         let default = Object::default().with(field::NAME, material.name());
-        Ok(self.with_shader(&default, (None, Shader::pbr()), kitchen)?)
+        Ok(self.with_shader(&default, (None, Shader::pbr()), cooker)?)
     }
 
     /// `origin` is the shader's id, unless it is built in.
@@ -73,14 +72,14 @@ impl MaterialUse {
         &self,
         material: &Object,
         (origin, shader): (Option<Id>, &Arc<Shader>),
-        kitchen: &mut Kitchen,
+        cooker: &mut AssetCooker,
     ) -> shader::Result<Material> {
         let given = match material.get(&field::BLEND) {
-            Some(blend) => blend_inputs(blend.as_list().unwrap_or_default(), &mut kitchen.source, texture),
-            None => inputs(material, shader, |id| texture(&mut kitchen.source, id)),
+            Some(blend) => blend_inputs(blend.as_list().unwrap_or_default(), &mut cooker.reader, texture),
+            None => inputs(material, shader, |id| texture(&mut cooker.reader, id)),
         };
         let bound = shader.bind(&given)?;
-        let variant = kitchen
+        let variant = cooker
             .variant(VariantStep::new(origin, shader, bound.variant), self.material.unwrap_or(Id::LEVEL))?;
         let alpha_mode = match given.alpha {
             Alpha::Opaque => AlphaMode::Opaque,
@@ -96,7 +95,7 @@ impl MaterialUse {
                 TextureKind::Normal => Content::Normals,
             };
             let usage = Usage { content, sharp: texture.sampler.magnify == Filter::Nearest };
-            let cooked = kitchen.product(Step::Texture { blob: texture.image, usage }, texture.id);
+            let cooked = cooker.require_step(CookStep::Texture { blob: texture.image, usage }, texture.id);
             TextureBinding { slot, texture: cooked, sampler: texture.sampler }
         };
         Ok(Material {
@@ -111,8 +110,8 @@ impl MaterialUse {
     }
 }
 
-fn texture(source: &mut Source, id: Id) -> Option<TextureSource> {
-    let texture = source.get(id, Kind::Texture)?;
+fn texture(reader: &mut LevelReader, id: Id) -> Option<TextureSource> {
+    let texture = reader.get(id, Kind::Texture)?;
     Some(TextureSource { id, image: texture.get(&field::IMAGE)?.as_blob()?, sampler: sampler(texture) })
 }
 

@@ -3,9 +3,9 @@
 use setdress_model::{Id, Kind, Object, Value, field};
 use setdress_pack::{Mesh, Primitive};
 
-use super::{Kitchen, MaterialUse};
-use crate::source::numbers;
-use crate::step::Step;
+use super::{AssetCooker, MaterialUse};
+use crate::reader::numbers;
+use crate::step::CookStep;
 
 /// A slot that is drawn with a normal map, and that map's UV set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,21 +15,21 @@ pub(crate) struct Tangents {
     pub uv_set: usize,
 }
 
-impl Kitchen<'_> {
+impl AssetCooker<'_> {
     pub(super) fn mesh(&mut self, id: Id) -> Mesh {
-        let requests = self.pantry.tangents;
+        let requests = self.inputs.tangents;
         let mesh = self.object(id, Kind::Mesh);
         let (geometry, materials) = (mesh.value(&field::GEOMETRY), mesh.value(&field::MATERIALS));
         let blobs = geometry.as_list().unwrap_or_default().iter().filter_map(Value::as_blob);
         let primitive = |(slot, blob): (usize, _)| {
             let material = materials.get(&slot.to_string()).and_then(Value::as_id);
-            let material = material.filter(|&id| self.source.get(id, Kind::Material).is_some());
+            let material = material.filter(|&id| self.reader.get(id, Kind::Material).is_some());
             let request = |uv_set| Tangents { mesh: id, slot, uv_set };
             let requested = || requests.range(request(0)..=request(usize::MAX)).next().map(|it| it.uv_set);
             let tangent_uv_set =
-                self.source.normal_map_uv_set(material, &Object::default()).or_else(requested);
+                self.reader.normal_map_uv_set(material, &Object::default()).or_else(requested);
             Primitive {
-                geometry: self.product(Step::Geometry { blob, tangent_uv_set }, id),
+                geometry: self.require_step(CookStep::Geometry { blob, tangent_uv_set }, id),
                 material: material.map(|id| self.material(MaterialUse::plain(id))),
             }
         };

@@ -5,9 +5,9 @@ use setdress_geometry::{Array, Curves};
 use setdress_model::{Address, Home, Id, Kind, Object, Value, field};
 use setdress_pack::{self as pack, Animation, Channel, Skin};
 
-use super::Kitchen;
+use super::AssetCooker;
 use crate::Cause;
-use crate::source::{Source, pack_id};
+use crate::reader::{LevelReader, pack_id};
 
 /// A skin as a node uses it. A part of an instance is posed by that instance's own joints.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,11 +19,11 @@ pub(crate) struct SkinUse {
 
 impl SkinUse {
     /// `node` is resolved.
-    pub fn of(skin: Id, node: &Object, source: &Source) -> Self {
+    pub fn of(skin: Id, node: &Object, reader: &LevelReader) -> Self {
         let within = || {
             let mut part: Vec<Id> =
                 node.get(&field::PART)?.as_list()?.iter().filter_map(Value::as_id).collect();
-            let Home::In(prefab) = source.home(part.pop()?) else { return None };
+            let Home::In(prefab) = reader.home(part.pop()?) else { return None };
             Some(Box::new((Address { object: node.id(&field::INSTANCE)?, part }, prefab)))
         };
         Self { skin, within: within() }
@@ -33,9 +33,9 @@ impl SkinUse {
         pack_id(self.within.as_ref().map_or(self.skin, |within| within.0.id().derive(self.skin)))
     }
 
-    fn joint(&self, joint: Id, source: &Source) -> Id {
+    fn joint(&self, joint: Id, reader: &LevelReader) -> Id {
         match self.within.as_deref() {
-            Some((instance, prefab)) if source.home(joint) == Home::In(*prefab) => {
+            Some((instance, prefab)) if reader.home(joint) == Home::In(*prefab) => {
                 Address { object: instance.object, part: [&instance.part[..], &[joint]].concat() }.id()
             }
             _ => joint,
@@ -43,14 +43,14 @@ impl SkinUse {
     }
 }
 
-impl Kitchen<'_> {
+impl AssetCooker<'_> {
     pub(super) fn skin(&mut self, used: &SkinUse) -> Result<Skin, Cause> {
         let skin = self.object(used.skin, Kind::Skin);
         let joints = skin.value(&field::JOINTS);
         let joints = joints.as_list().unwrap_or_default().iter().filter_map(Value::as_id);
-        let joints: Vec<_> = joints.map(|joint| pack_id(used.joint(joint, &self.source))).collect();
+        let joints: Vec<_> = joints.map(|joint| pack_id(used.joint(joint, &self.reader))).collect();
         let mut matrices = match skin.value(&field::INVERSE_BIND_MATRICES).as_blob() {
-            Some(blob) => Array::decode(&(self.pantry.blobs)(blob)?)?.elements([0.0; 16]),
+            Some(blob) => Array::decode(&(self.inputs.blobs)(blob)?)?.elements([0.0; 16]),
             None => vec![Mat4::IDENTITY.to_cols_array(); joints.len()],
         };
         if matrices.len() < joints.len() {
@@ -69,7 +69,7 @@ impl Kitchen<'_> {
     pub(super) fn animation(&mut self, id: Id) -> Result<Animation, Cause> {
         let animation = self.object(id, Kind::Animation);
         let Curves(curves) = match animation.value(&field::CURVES).as_blob() {
-            Some(blob) => Curves::decode(&(self.pantry.blobs)(blob)?)?,
+            Some(blob) => Curves::decode(&(self.inputs.blobs)(blob)?)?,
             None => Curves::default(),
         };
         let mut channels = Vec::new();
@@ -78,7 +78,7 @@ impl Kitchen<'_> {
             let index = channel.get("curve").and_then(Value::as_int).unwrap_or_default() as usize;
             let curve = curves.get(index).ok_or(Cause::Curve(index))?;
             channels.push(Channel {
-                nodes: self.source.appearances(node).into_iter().map(pack_id).collect(),
+                nodes: self.reader.appearances(node).into_iter().map(pack_id).collect(),
                 path: channel.get("property").and_then(Value::as_str).unwrap_or_default().to_owned(),
                 interpolation: curve.interpolation.name().to_owned(),
                 times: curve.times.floats(),

@@ -11,10 +11,10 @@ use rayon::prelude::*;
 use setdress_model::{Id, Level, Object};
 use setdress_pack::{self as pack, ChunkWriter, CookedLevel, Entry, Kind};
 
-use super::{Placed, node};
+use super::{SceneNode, node};
 use crate::assets::Need;
-use crate::counts::Counts;
-use crate::source::{Reads, Source};
+use crate::counts::RefCounts;
+use crate::reader::{LevelReader, Reads};
 
 /// Few enough that the patch for one move is a few kilobytes.
 const MAX_CHUNK_NODES: usize = 64;
@@ -22,14 +22,14 @@ const MAX_CHUNK_NODES: usize = 64;
 #[derive(Default)]
 pub(crate) struct Chunks {
     nodes: BTreeMap<u128, Object>,
-    leaves: BTreeMap<Span, Demand>,
+    leaves: BTreeMap<IdPrefix, Dependencies>,
     /// What all chunks need and read.
-    pub needs: Counts<Need>,
-    reads: Counts<Id>,
+    pub needs: RefCounts<Need>,
+    reads: RefCounts<Id>,
 }
 
 /// What one chunk's nodes need and read.
-struct Demand {
+struct Dependencies {
     needs: Vec<Need>,
     reads: Reads,
 }
@@ -37,9 +37,9 @@ struct Demand {
 /// The ids that start with some prefix. It is written as the prefix and then a one bit, which is also the
 /// chunk's id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Span(u128);
+struct IdPrefix(u128);
 
-impl Span {
+impl IdPrefix {
     const ALL: Self = Self(1 << 127);
 
     fn marker(self) -> u128 {
@@ -70,11 +70,11 @@ impl Chunks {
 
     pub(super) fn replace_all(
         &mut self,
-        mut nodes: Vec<Placed>,
+        mut nodes: Vec<SceneNode>,
         level: &Level,
         cooked: &mut CookedLevel,
     ) -> usize {
-        self.remove_leaves(Span::ALL, cooked);
+        self.remove_leaves(IdPrefix::ALL, cooked);
         nodes.par_sort_unstable_by_key(|node| number(node.id));
         self.nodes = nodes.into_iter().map(|node| (number(node.id), node.object)).collect();
         self.regroup(None, level, cooked)
@@ -85,7 +85,7 @@ impl Chunks {
     pub(super) fn replace(
         &mut self,
         ids: &[Id],
-        nodes: Vec<Placed>,
+        nodes: Vec<SceneNode>,
         assets: &HashSet<Id>,
         level: &Level,
         cooked: &mut CookedLevel,
@@ -95,7 +95,7 @@ impl Chunks {
         self.nodes.extend(nodes.into_iter().map(|node| (number(node.id), node.object)));
         if assets.iter().any(|id| self.reads.contains(id)) {
             let readers = self.leaves.iter().filter(|(_, it)| it.reads.iter().any(|id| assets.contains(id)));
-            changed.extend(readers.map(|(span, _)| span.0));
+            changed.extend(readers.map(|(prefix, _)| prefix.0));
         }
         changed.sort_unstable();
         self.regroup(Some(&changed), level, cooked)
@@ -104,55 +104,57 @@ impl Chunks {
     /// Cooks the chunks that hold the `changed` ids, or all chunks, and returns how many nodes they have.
     fn regroup(&mut self, changed: Option<&[u128]>, level: &Level, cooked: &mut CookedLevel) -> usize {
         let (mut leaves, mut total) = (Vec::new(), 0);
-        let mut pending = vec![(Span::ALL, changed)];
-        while let Some((span, changed)) = pending.pop() {
+        let mut pending = vec![(IdPrefix::ALL, changed)];
+        while let Some((prefix, changed)) = pending.pop() {
             if changed.is_some_and(<[_]>::is_empty) {
                 continue;
             }
-            let count = self.nodes.range(span.ids()).take(MAX_CHUNK_NODES + 1).count();
+            let count = self.nodes.range(prefix.ids()).take(MAX_CHUNK_NODES + 1).count();
             if count <= MAX_CHUNK_NODES {
-                self.remove_leaves(span, cooked);
-                leaves.extend((count > 0).then_some(span));
+                self.remove_leaves(prefix, cooked);
+                leaves.extend((count > 0).then_some(prefix));
                 total += count;
                 continue;
             }
             // Both halves of a chunk that splits are new, whichever of them the change is in.
-            let splits = self.leaves.contains_key(&span);
+            let splits = self.leaves.contains_key(&prefix);
             if splits {
-                self.remove_leaves(span, cooked);
+                self.remove_leaves(prefix, cooked);
             }
             let halves =
-                changed.filter(|_| !splits).map(|ids| ids.split_at(ids.partition_point(|&id| id < span.0)));
-            pending.extend(span.halves().into_iter().zip([halves.map(|ids| ids.0), halves.map(|ids| ids.1)]));
+                changed.filter(|_| !splits).map(|ids| ids.split_at(ids.partition_point(|&id| id < prefix.0)));
+            pending
+                .extend(prefix.halves().into_iter().zip([halves.map(|ids| ids.0), halves.map(|ids| ids.1)]));
         }
-        let chunks: Vec<_> = leaves.par_iter().with_min_len(4).map(|span| self.cook(*span, level)).collect();
-        for (span, (entry, demand)) in leaves.into_iter().zip(chunks) {
-            demand.needs.iter().for_each(|need| self.needs.add(need));
-            demand.reads.iter().for_each(|id| self.reads.add(id));
-            self.leaves.insert(span, demand);
-            cooked.insert(span.key(), entry);
+        let chunks: Vec<_> =
+            leaves.par_iter().with_min_len(4).map(|prefix| self.cook(*prefix, level)).collect();
+        for (prefix, (entry, dependencies)) in leaves.into_iter().zip(chunks) {
+            dependencies.needs.iter().for_each(|need| self.needs.add(need));
+            dependencies.reads.iter().for_each(|id| self.reads.add(id));
+            self.leaves.insert(prefix, dependencies);
+            cooked.insert(prefix.key(), entry);
         }
         total
     }
 
-    fn cook(&self, span: Span, level: &Level) -> (Entry, Demand) {
-        let nodes: Vec<_> = self.nodes.range(span.ids()).collect();
+    fn cook(&self, prefix: IdPrefix, level: &Level) -> (Entry, Dependencies) {
+        let nodes: Vec<_> = self.nodes.range(prefix.ids()).collect();
         Object::prefetch(nodes.iter().map(|(_, object)| *object));
-        let (mut source, mut needs) = (Source::new(level), Vec::with_capacity(nodes.len()));
-        source.reads.reserve(nodes.len());
+        let (mut reader, mut needs) = (LevelReader::new(level), Vec::with_capacity(nodes.len()));
+        reader.reads.reserve(nodes.len());
         let (mut writer, mut node) = (ChunkWriter::new(nodes.len()), pack::Node::default());
         for (number, object) in nodes {
-            node::cook(&mut node, Id::from_bytes(number.to_be_bytes()), object, &mut source, &mut needs);
+            node::cook(&mut node, Id::from_bytes(number.to_be_bytes()), object, &mut reader, &mut needs);
             writer.push(&node);
         }
-        (writer.finish(), Demand { needs, reads: source.reads })
+        (writer.finish(), Dependencies { needs, reads: reader.reads })
     }
 
-    fn remove_leaves(&mut self, span: Span, cooked: &mut CookedLevel) {
-        let inside = Span(*span.ids().start())..=Span(*span.ids().end());
-        for (leaf, demand) in self.leaves.extract_if(inside, |_, _| true) {
-            demand.needs.iter().for_each(|need| self.needs.remove(need));
-            demand.reads.iter().for_each(|id| self.reads.remove(id));
+    fn remove_leaves(&mut self, prefix: IdPrefix, cooked: &mut CookedLevel) {
+        let inside = IdPrefix(*prefix.ids().start())..=IdPrefix(*prefix.ids().end());
+        for (leaf, dependencies) in self.leaves.extract_if(inside, |_, _| true) {
+            dependencies.needs.iter().for_each(|need| self.needs.remove(need));
+            dependencies.reads.iter().for_each(|id| self.reads.remove(id));
             cooked.remove(leaf.key());
         }
     }

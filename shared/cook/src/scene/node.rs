@@ -6,23 +6,29 @@ use setdress_model::{Id, Kind, Object, Value, field, schema};
 use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride, Transform};
 
 use crate::assets::{Asset, MaterialUse, Need, SkinUse, Tangents};
-use crate::source::{Source, numbers, pack_id};
+use crate::reader::{LevelReader, numbers, pack_id};
 
 static DEFAULT_ORDER: LazyLock<Value> = LazyLock::new(|| Object::default().value(&field::ORDER));
 
 /// Cooks a resolved node into `node`, whose memory it uses again.
-pub(super) fn cook(node: &mut Node, id: Id, object: &Object, source: &mut Source, needs: &mut Vec<Need>) {
+pub(super) fn cook(
+    node: &mut Node,
+    id: Id,
+    object: &Object,
+    reader: &mut LevelReader,
+    needs: &mut Vec<Need>,
+) {
     let texts = (mem::take(&mut node.name), mem::take(&mut node.order));
     *node = Node { id: pack_id(id), name: texts.0, order: texts.1, ..Node::default() };
     let (mut name, mut order, mut mesh, mut overrides) = (None, None, None, false);
 
     // One pass over the few fields that are set is several times quicker than asking for each one.
     for (field, value) in object.stored() {
-        let mut target = |kind| value.as_id().and_then(|id| Some((id, source.get(id, kind)?)));
+        let mut target = |kind| value.as_id().and_then(|id| Some((id, reader.get(id, kind)?)));
         let Transform { translation, rotation, scale } = &mut node.transform;
         match field {
             field::NAME => name = value.as_str(),
-            field::PARENT => node.parent = value.as_id().filter(|_| !source.is_lifted(id)).map(pack_id),
+            field::PARENT => node.parent = value.as_id().filter(|_| !reader.is_lifted(id)).map(pack_id),
             field::ORDER => order = value.as_str(),
             field::TRANSLATION => *translation = value.as_floats().unwrap_or(*translation),
             field::ROTATION => *rotation = value.as_floats().unwrap_or(*rotation),
@@ -34,9 +40,9 @@ pub(super) fn cook(node: &mut Node, id: Id, object: &Object, source: &mut Source
             field::VISIBLE => node.hidden = value.value() == false.into(),
             field::WEIGHTS => node.weights = numbers(&object.value(&field::WEIGHTS)),
             field::MATERIALS | field::PARAMETERS => overrides = true,
-            field::COMPONENTS => node.components = components(object, source).map(|all| all.to_string()),
+            field::COMPONENTS => node.components = components(object, reader).map(|all| all.to_string()),
             field::SKIN => {
-                let skin = target(Kind::Skin).map(|(id, _)| id).map(|skin| SkinUse::of(skin, object, source));
+                let skin = target(Kind::Skin).map(|(id, _)| id).map(|skin| SkinUse::of(skin, object, reader));
                 node.skin = skin.as_ref().map(SkinUse::id);
                 needs.extend(skin.map(|skin| Need::Asset(Asset::Skin(skin))));
             }
@@ -53,7 +59,7 @@ pub(super) fn cook(node: &mut Node, id: Id, object: &Object, source: &mut Source
             needs.push(Need::Asset(table));
         }
         if overrides {
-            node.materials = slot_overrides(object, mesh, source, needs);
+            node.materials = slot_overrides(object, mesh, reader, needs);
         }
     }
 }
@@ -62,7 +68,7 @@ pub(super) fn cook(node: &mut Node, id: Id, object: &Object, source: &mut Source
 fn slot_overrides(
     node: &Object,
     (mesh_id, mesh): (Id, &Object),
-    source: &mut Source,
+    reader: &mut LevelReader,
     needs: &mut Vec<Need>,
 ) -> Vec<SlotOverride> {
     let slot_count = mesh.value(&field::GEOMETRY).as_list().map_or(0, <[_]>::len);
@@ -75,14 +81,14 @@ fn slot_overrides(
     slots.sort_unstable();
     let mut overrides = Vec::new();
     for slot in slots {
-        let parameters = if has_parameters { source.parameters(node, slot) } else { Object::default() };
-        let mut material_of = |object| source.follow(object, &field::MATERIALS.entry(slot), Kind::Material);
+        let parameters = if has_parameters { reader.parameters(node, slot) } else { Object::default() };
+        let mut material_of = |object| reader.follow(object, &field::MATERIALS.entry(slot), Kind::Material);
         let own = material_of(node);
         if own.is_none() && parameters.is_empty() {
             continue;
         }
         let material = own.or_else(|| material_of(mesh)).map(|(id, _)| id);
-        if let Some(uv_set) = source.normal_map_uv_set(material, &parameters) {
+        if let Some(uv_set) = reader.normal_map_uv_set(material, &parameters) {
             needs.push(Need::Tangents(Tangents { mesh: mesh_id, slot, uv_set }));
         }
         let material = MaterialUse { material, parameters };
@@ -93,10 +99,10 @@ fn slot_overrides(
 }
 
 /// The node's components with their defaults filled in, since a game does not have the declarations.
-fn components(node: &Object, source: &mut Source) -> Option<Value> {
+fn components(node: &Object, reader: &mut LevelReader) -> Option<Value> {
     let (_, components) = node.nested().into_iter().find(|(name, _)| *name == field::COMPONENTS)?;
     let complete = components.as_map()?.iter().map(|(name, values)| {
-        let properties = source.component_type(name).unwrap_or_default().entries(&field::PROPERTIES);
+        let properties = reader.component_type(name).unwrap_or_default().entries(&field::PROPERTIES);
         let defaults = properties.into_iter().filter_map(|(key, it)| Some((key, it.get("default")?.clone())));
         (name.clone(), merged(&Value::map(defaults), values, 2))
     });

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use setdress_model::{Field, Id, Kind, Level, Object, Resolved, Value, field};
 use setdress_pack::ShaderFormat;
-use setdress_shader::{self as shader, Property, Shader, Source, Variant};
+use setdress_shader::{self as shader, Property, Shader, ShaderSource, Variant};
 
 use super::{current_source, inputs, property_field, texture_field};
 use crate::Profile;
@@ -34,7 +34,7 @@ pub struct StaleField {
 pub fn shader_object(
     level: &Level,
     id: Id,
-    source: Source,
+    source: ShaderSource,
 ) -> Result<(Object, Option<shader::Error>), String> {
     let modules = Value::map(source.modules.iter().map(|(path, text)| (path.as_str(), text.as_str().into())));
     let mut replaced = vec![field::DELETED, field::MODULES];

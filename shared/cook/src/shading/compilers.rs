@@ -10,7 +10,7 @@ use std::{env, io, thread};
 use foldhash::HashMap;
 use setdress_pack::{CookedLevel, Entry, Id, Kind, ShaderFormat, Stage, StageKind};
 
-use crate::step::Product;
+use crate::step::StepOutput;
 use crate::{Cause, Profile};
 
 const TIME_MAX: Duration = Duration::from_secs(60);
@@ -31,7 +31,7 @@ pub struct CompilersError {
 
 /// One native format's compiler.
 #[derive(Clone, Debug)]
-pub(crate) struct Native {
+pub(crate) struct NativeCompiler {
     pub format: ShaderFormat,
     portable: ShaderFormat,
     command: Vec<String>,
@@ -55,10 +55,10 @@ impl Compilers {
         read().map_err(|problem| CompilersError { path: path.to_owned(), problem })
     }
 
-    pub(crate) fn of(&self, profile: &Profile) -> Vec<Native> {
+    pub(crate) fn of(&self, profile: &Profile) -> Vec<NativeCompiler> {
         let native = |(&format, command): (&ShaderFormat, &Vec<String>)| {
             let portable = format.portable().filter(|portable| profile.shader_formats.contains(portable))?;
-            Some(Native { format, portable, command: command.clone() })
+            Some(NativeCompiler { format, portable, command: command.clone() })
         };
         self.0.get(profile.name).into_iter().flatten().filter_map(native).collect()
     }
@@ -80,27 +80,27 @@ fn check(profile: &str, commands: &BTreeMap<ShaderFormat, Vec<String>>) -> Resul
     Ok(())
 }
 
-impl Native {
+impl NativeCompiler {
     /// The native entries for the portable ones of the variant `id`.
-    pub fn translate(&self, id: Id, portable: &Product) -> Result<Product, Cause> {
+    pub fn translate(&self, id: Id, portable: &StepOutput) -> Result<StepOutput, Cause> {
         let failure = |problem: String| Cause::Compiler { program: self.command[0].clone(), problem };
         let mut library = CookedLevel::default();
         portable.iter().for_each(|(key, entry)| library.insert(*key, entry.clone()));
         let mut variant = library.variant(self.portable, id).map_err(|error| failure(error.to_string()))?;
-        let (mut product, mut native_ids) = (Product::new(), HashMap::default());
+        let (mut entries, mut native_ids) = (StepOutput::new(), HashMap::default());
         for id in library.ids(Kind::Stage(self.portable)) {
             let stage = library.stage(self.portable, id).map_err(|error| failure(error.to_string()))?;
             let code = self.compile(&stage).map_err(|error| failure(error.to_string()))?.into();
             let entry = Entry::encode(&Stage { code, ..stage });
             native_ids.insert(id, entry.hash());
-            product.push((Kind::Stage(self.format).key(entry.hash()), entry));
+            entries.push((Kind::Stage(self.format).key(entry.hash()), entry));
         }
         for pass in &mut variant.passes {
             (pass.vertex, pass.fragment) =
                 (native_ids[&pass.vertex], pass.fragment.map(|id| native_ids[&id]));
         }
-        product.push((Kind::Variant(self.format).key(id), Entry::encode(&variant)));
-        Ok(product)
+        entries.push((Kind::Variant(self.format).key(id), Entry::encode(&variant)));
+        Ok(entries)
     }
 
     /// It runs in an empty folder, on files of fixed names, so that no path gets into the result.

@@ -9,7 +9,7 @@ use setdress_model::Id;
 use setdress_pack::{self as pack, Entry, Kind, ShaderFormat};
 use setdress_shader::{Shader, Variant};
 
-use super::Product;
+use super::StepOutput;
 
 /// Two are equal if they compile to the same entries, whatever their shaders' comments and defaults.
 #[derive(Clone)]
@@ -28,7 +28,7 @@ impl VariantStep {
         Self { id, shader: shader.clone(), variant }
     }
 
-    pub fn run(&self, formats: &[ShaderFormat]) -> setdress_shader::Result<Product> {
+    pub fn run(&self, formats: &[ShaderFormat]) -> setdress_shader::Result<StepOutput> {
         let mut entries = Vec::new();
         // Linking is most of the work, and GLSL ES 3.0 needs a link of its own. Many levels have one variant.
         let (own, others): (Vec<_>, Vec<_>) =

@@ -9,17 +9,17 @@ use setdress_geometry::{Geometry, TANGENT};
 use setdress_model::{Home, Id, Kind, field};
 use setdress_pack::{self as pack, CookedLevel};
 
-use crate::workshop::*;
+use crate::builder::*;
 
 fn corpus() -> PathBuf {
     std::env::var_os("SETDRESS_CORPUS").expect("SETDRESS_CORPUS is not set").into()
 }
 
-fn read(path: &Path) -> Workshop {
+fn read(path: &Path) -> LevelBuilder {
     let imported =
         setdress_gltf::import(&fs::read(path).unwrap(), &|name: &str| fs::read(path.with_file_name(name)));
     let imported = imported.unwrap();
-    Workshop { level: imported.level, blobs: imported.blobs }
+    LevelBuilder { level: imported.level, blobs: imported.blobs }
 }
 
 fn area(positions: &[[f32; 3]], triangles: &[[u32; 3]]) -> f64 {
@@ -28,11 +28,11 @@ fn area(positions: &[[f32; 3]], triangles: &[[u32; 3]]) -> f64 {
     corners.map(|[a, b, c]| f64::from((b - a).cross(c - a).length())).sum()
 }
 
-fn assert_same_shape(shop: &Workshop, cooked: &CookedLevel, name: &str) {
+fn assert_same_shape(builder: &LevelBuilder, cooked: &CookedLevel, name: &str) {
     for mesh in cooked.ids(pack::Kind::Mesh) {
-        let blobs = shop.level.own(Id::from_bytes(mesh.0), &field::GEOMETRY).unwrap();
+        let blobs = builder.level.own(Id::from_bytes(mesh.0), &field::GEOMETRY).unwrap();
         for (blob, primitive) in blobs.as_list().unwrap().iter().zip(cooked.mesh(mesh).unwrap().primitives) {
-            let source = Geometry::decode(&shop.blobs[&blob.as_blob().unwrap()]).unwrap();
+            let source = Geometry::decode(&builder.blobs[&blob.as_blob().unwrap()]).unwrap();
             let geometry = cooked.geometry(primitive.geometry).unwrap();
             if geometry.topology == pack::Topology::Triangles {
                 let before = area(&source.positions(), &source.triangles());
@@ -56,18 +56,18 @@ fn every_file_cooks_and_verifies_with_its_nodes_and_shapes() {
     for profile in [Profile::DESKTOP, Profile::MOBILE] {
         let (mut cooker, mut mounts) = (Cooker::new(profile), pack::Mounts::default());
         for (index, name) in names.iter().enumerate() {
-            let shop = read(&corpus().join(name));
-            let patch = file(&shop.cook_with(&mut cooker), (index > 0).then(|| mounts.level()));
+            let builder = read(&corpus().join(name));
+            let patch = file(&builder.cook_with(&mut cooker), (index > 0).then(|| mounts.level()));
             mounts.mount(&pack::Pack::from_bytes(patch).unwrap()).unwrap();
             mounts.level().verify().unwrap();
 
-            let nodes = shop
+            let nodes = builder
                 .level
                 .of_kind(Kind::Node)
                 .into_iter()
-                .filter(|(id, _)| shop.level.home(*id) == Home::Level);
+                .filter(|(id, _)| builder.level.home(*id) == Home::Level);
             assert_eq!(world(mounts.level()).nodes().count(), nodes.count(), "{name}");
-            assert_same_shape(&shop, mounts.level(), name);
+            assert_same_shape(&builder, mounts.level(), name);
         }
     }
 }
@@ -96,18 +96,19 @@ fn basis_textures_look_like_the_files_that_they_were_made_from() {
 #[test]
 #[ignore = "needs the corpus: set SETDRESS_CORPUS"]
 fn made_tangents_agree_with_an_exporters() {
-    let shop = read(&corpus().join("khronos-samples/AlphaBlendModeTest/glTF-Binary/AlphaBlendModeTest.glb"));
-    let sources = shop.blobs.values().filter_map(|blob| Geometry::decode(blob).ok());
+    let builder =
+        read(&corpus().join("khronos-samples/AlphaBlendModeTest/glTF-Binary/AlphaBlendModeTest.glb"));
+    let sources = builder.blobs.values().filter_map(|blob| Geometry::decode(blob).ok());
     let mut compared = 0;
     for with in sources.filter(|geometry| geometry.attributes.contains_key(TANGENT)) {
         let mut without = with.clone();
         without.attributes.remove(TANGENT);
         let [given, made] = [with, without].map(|geometry| {
-            let mut shop = Workshop::default();
-            let texture = shop.texture(&image(1, 1, |_, _| [128, 128, 255, 255]));
-            let material = shop.add(Kind::Material, [(field::NORMAL_TEXTURE, texture.into())]);
-            let mesh = shop.mesh(&geometry, Some(material));
-            let cooked = shop.cook_with(&mut Cooker::new(QUICK).only(mesh));
+            let mut builder = LevelBuilder::default();
+            let texture = builder.texture(&image(1, 1, |_, _| [128, 128, 255, 255]));
+            let material = builder.add(Kind::Material, [(field::NORMAL_TEXTURE, texture.into())]);
+            let mesh = builder.mesh(&geometry, Some(material));
+            let cooked = builder.cook_with(&mut Cooker::new(QUICK).only(mesh));
             cooked.geometry(cooked.ids(pack::Kind::Geometry).next().unwrap()).unwrap()
         });
         for (vertex, tangent) in made.tangents.iter().map(|&it| Vec4::from(it)).enumerate() {
@@ -147,10 +148,10 @@ fn a_damaged_image_of_any_format_cooks_or_is_named() {
             for reach in [200, usize::MAX] {
                 damaged[random.usize(..image.len().min(reach))] = random.u8(..);
             }
-            let mut shop = Workshop::default();
-            let blob = shop.blob(damaged);
-            let texture = shop.add(Kind::Texture, [(field::IMAGE, blob.into())]);
-            let failure = shop.try_cook(&mut Cooker::new(QUICK).only(texture)).err();
+            let mut builder = LevelBuilder::default();
+            let blob = builder.blob(damaged);
+            let texture = builder.add(Kind::Texture, [(field::IMAGE, blob.into())]);
+            let failure = builder.try_cook(&mut Cooker::new(QUICK).only(texture)).err();
             assert!(failure.as_ref().is_none_or(|error| error.asset == texture));
             outcomes[usize::from(failure.is_some())] += 1;
         }

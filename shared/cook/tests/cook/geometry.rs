@@ -6,18 +6,18 @@ use setdress_geometry::{self as source, Array, Mode, POSITION};
 use setdress_model::{Kind, field};
 use setdress_pack::{self as pack, CookedLevel, Geometry, Topology};
 
-use crate::workshop::*;
+use crate::builder::*;
 
 fn only_geometry(level: &CookedLevel) -> Geometry {
     assert_eq!(count(level, pack::Kind::Geometry), 1);
     level.geometry(level.ids(pack::Kind::Geometry).next().unwrap()).unwrap()
 }
 
-fn placed(geometry: &source::Geometry) -> (Workshop, setdress_model::Id) {
-    let mut shop = Workshop::default();
-    let mesh = shop.mesh(geometry, None);
-    let node = shop.add(Kind::Node, [(field::MESH, mesh.into())]);
-    (shop, node)
+fn placed(geometry: &source::Geometry) -> (LevelBuilder, setdress_model::Id) {
+    let mut builder = LevelBuilder::default();
+    let mesh = builder.mesh(geometry, None);
+    let node = builder.add(Kind::Node, [(field::MESH, mesh.into())]);
+    (builder, node)
 }
 
 fn cook(geometry: &source::Geometry) -> Geometry {
@@ -32,11 +32,11 @@ fn points(mode: Mode, positions: &[[f32; 3]]) -> source::Geometry {
 fn equal_geometry_ships_once_even_if_one_copy_has_no_indices() {
     let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [0.0, 1.0, 0.0]];
     let order = [0, 1, 2, 0, 2, 3];
-    let (mut shop, _) = placed(&points(Mode::Triangles, &order.map(|index| corners[index as usize])));
+    let (mut builder, _) = placed(&points(Mode::Triangles, &order.map(|index| corners[index as usize])));
     let indexed = source::Geometry { indices: Some(order.to_vec()), ..points(Mode::Triangles, &corners) };
-    let mesh = shop.mesh(&indexed, None);
-    shop.add(Kind::Node, [(field::MESH, mesh.into())]);
-    assert_eq!(only_geometry(&shop.cook()).positions.len(), 4);
+    let mesh = builder.mesh(&indexed, None);
+    builder.add(Kind::Node, [(field::MESH, mesh.into())]);
+    assert_eq!(only_geometry(&builder.cook()).positions.len(), 4);
 }
 
 #[test]
@@ -68,8 +68,10 @@ fn geometry_that_draws_nothing_still_cooks() {
 
 #[test]
 fn a_position_that_is_no_number_is_refused() {
-    let (shop, _) = placed(&points(Mode::Points, &[[0.0, f32::NAN, 0.0]]));
-    assert!(shop.try_cook(&mut Cooker::new(QUICK)).unwrap_err().to_string().contains("not a finite number"));
+    let (builder, _) = placed(&points(Mode::Points, &[[0.0, f32::NAN, 0.0]]));
+    assert!(
+        builder.try_cook(&mut Cooker::new(QUICK)).unwrap_err().to_string().contains("not a finite number")
+    );
 }
 
 #[test]
@@ -92,14 +94,14 @@ fn tiny_and_distant_geometry_keeps_its_shape() {
 
 #[test]
 fn tangents_are_made_only_for_normal_maps_and_point_as_gltf_says() {
-    let (mut shop, node) = placed(&grid(2));
-    assert_eq!(only_geometry(&shop.cook()).tangents.len(), 0);
+    let (mut builder, node) = placed(&grid(2));
+    assert_eq!(only_geometry(&builder.cook()).tangents.len(), 0);
 
-    let texture = shop.texture(&image(1, 1, |_, _| [128, 128, 255, 255]));
-    let material = shop.add(Kind::Material, [(field::NORMAL_TEXTURE, texture.into())]);
-    shop.set(node, field::MATERIALS.entry(0), material);
+    let texture = builder.texture(&image(1, 1, |_, _| [128, 128, 255, 255]));
+    let material = builder.add(Kind::Material, [(field::NORMAL_TEXTURE, texture.into())]);
+    builder.set(node, field::MATERIALS.entry(0), material);
     // With a sign of 1 the bitangent is +Z cross +X, which is +Y: up in the image.
-    assert_eq!(only_geometry(&shop.cook()).tangents, [[1.0, 0.0, 0.0, 1.0]; 9]);
+    assert_eq!(only_geometry(&builder.cook()).tangents, [[1.0, 0.0, 0.0, 1.0]; 9]);
 }
 
 #[test]
@@ -162,21 +164,21 @@ fn a_skin_and_morph_weights_pose_the_geometry() {
         .with("JOINTS_1", Array::from_floats(&[[0.0, 1.0, 0.0, 0.0]]))
         .with("WEIGHTS_1", Array::from_floats(&[[0.5, 0.5, 0.0, 0.0]]));
     geometry.targets.push([(POSITION.to_owned(), Array::from_floats(&[[0.0, 0.0, 4.0]]))].into());
-    let (mut shop, node) = placed(&geometry);
-    let joints = [0, 6].map(|x| shop.add(Kind::Node, [(field::TRANSLATION, [x, 0, 0].into())]));
+    let (mut builder, node) = placed(&geometry);
+    let joints = [0, 6].map(|x| builder.add(Kind::Node, [(field::TRANSLATION, [x, 0, 0].into())]));
     let matrices =
         [Mat4::IDENTITY, Mat4::from_translation(Vec3::X * -2.0)].map(|matrix| matrix.to_cols_array());
-    let matrices = shop.blob(Array::from_floats(&matrices).encode().unwrap());
-    let skin = shop
+    let matrices = builder.blob(Array::from_floats(&matrices).encode().unwrap());
+    let skin = builder
         .add(Kind::Skin, [(field::JOINTS, joints.into()), (field::INVERSE_BIND_MATRICES, matrices.into())]);
-    shop.set(node, field::SKIN, skin);
-    shop.set(node, field::WEIGHTS, [0.25]);
+    builder.set(node, field::SKIN, skin);
+    builder.set(node, field::WEIGHTS, [0.25]);
 
-    let level = shop.cook();
+    let level = builder.cook();
     let (mut world, mut posed) = (world(&level), only_geometry(&level));
     world.pose(&level, packed(node), &mut posed).unwrap();
     assert_eq!(posed.positions, [[2.0, 1.0, 1.0]]);
 
-    shop.set(joints[1], field::TRANSLATION, [7, 0, 0]);
-    assert!(world.update(&shop.cook()).unwrap().contains(&packed(node)));
+    builder.set(joints[1], field::TRANSLATION, [7, 0, 0]);
+    assert!(world.update(&builder.cook()).unwrap().contains(&packed(node)));
 }

@@ -6,7 +6,7 @@ use setdress_cook::{Cooker, Packing, Profile, ShaderShipping, pack};
 use setdress_model::field;
 use setdress_pack::{CookedLevel, Key, Kind, Pack, PackError, ShaderFormat};
 
-use crate::workshop::*;
+use crate::builder::*;
 
 fn shader_keys(pack: &Pack) -> BTreeSet<Key> {
     pack.entries().map(|(key, _)| key).filter(|key| key.kind.shader_format().is_some()).collect()
@@ -18,33 +18,33 @@ fn ship(level: &CookedLevel, base: Option<&CookedLevel>, shaders: ShaderShipping
 
 #[test]
 fn each_profile_builds_only_the_variants_in_use_in_each_of_its_formats() {
-    let mut shop = Workshop::default();
-    shop.show([(field::ROUGHNESS, 0.5.into())]);
-    shop.show([(field::UNLIT, true.into())]);
-    shop.add(setdress_model::Kind::Material, [(field::ALPHA_MODE, "mask".into())]);
+    let mut builder = LevelBuilder::default();
+    builder.show([(field::ROUGHNESS, 0.5.into())]);
+    builder.show([(field::UNLIT, true.into())]);
+    builder.add(setdress_model::Kind::Material, [(field::ALPHA_MODE, "mask".into())]);
     for profile in Profile::ALL {
-        let cooked = shop.cook_with(&mut Cooker::new(profile));
+        let cooked = builder.cook_with(&mut Cooker::new(profile));
         assert!(profile.shader_formats.iter().all(|&format| count(&cooked, Kind::Variant(format)) == 2));
     }
 }
 
 #[test]
 fn a_patch_holds_a_new_variant_and_no_shader_that_the_base_has() {
-    let (mut shop, mut cooker) = (Workshop::default(), Cooker::new(Profile::WEB));
-    let leaves = shop.show([]);
-    let base = file(&shop.cook_with(&mut cooker), None);
+    let (mut builder, mut cooker) = (LevelBuilder::default(), Cooker::new(Profile::WEB));
+    let leaves = builder.show([]);
+    let base = file(&builder.cook_with(&mut cooker), None);
     let mut manifests = setdress_pack::Mounts::default();
     manifests.mount(&Pack::read_manifest(&base[..]).unwrap()).unwrap();
 
-    shop.set(leaves, field::BASE_COLOR, [0, 1, 0, 1]);
+    builder.set(leaves, field::BASE_COLOR, [0, 1, 0, 1]);
     assert_eq!(
-        ship(&shop.cook_with(&mut cooker), Some(manifests.level()), ShaderShipping::Shared).shader_count(),
+        ship(&builder.cook_with(&mut cooker), Some(manifests.level()), ShaderShipping::Shared).shader_count(),
         0
     );
     assert_eq!(cooker.work().variants, 0);
 
-    shop.set(leaves, field::ALPHA_MODE, "mask");
-    let cooked = shop.cook_with(&mut cooker);
+    builder.set(leaves, field::ALPHA_MODE, "mask");
+    let cooked = builder.cook_with(&mut cooker);
     let patch = ship(&cooked, Some(manifests.level()), ShaderShipping::Shared);
     let (held, variant) = (shader_keys(&patch), cooked.material(packed(leaves)).unwrap().variant);
     assert!(
@@ -56,12 +56,12 @@ fn a_patch_holds_a_new_variant_and_no_shader_that_the_base_has() {
 
 #[test]
 fn the_three_ways_to_ship_give_the_same_level() {
-    let (mut shop, mut cooker) = (Workshop::default(), Cooker::new(Profile::WEB));
-    let materials = [(); 3].map(|_| shop.show([]));
-    shop.show([(field::UNLIT, true.into())]);
-    let base = shop.cook_with(&mut cooker);
-    materials.into_iter().for_each(|material| shop.set(material, field::METALLIC, 0));
-    let edited = shop.cook_with(&mut cooker);
+    let (mut builder, mut cooker) = (LevelBuilder::default(), Cooker::new(Profile::WEB));
+    let materials = [(); 3].map(|_| builder.show([]));
+    builder.show([(field::UNLIT, true.into())]);
+    let base = builder.cook_with(&mut cooker);
+    materials.into_iter().for_each(|material| builder.set(material, field::METALLIC, 0));
+    let edited = builder.cook_with(&mut cooker);
 
     let inline = ShaderShipping::Inline(materials.map(packed).into());
     let patches = [ShaderShipping::Shared, ShaderShipping::SelfContained, inline.clone()]
@@ -78,9 +78,9 @@ fn the_three_ways_to_ship_give_the_same_level() {
 
 #[test]
 fn verify_names_the_material_and_the_format_that_lack_a_shader() {
-    let mut shop = Workshop::default();
-    let sign = shop.show([(field::NAME, "Sign".into()), (field::UNLIT, true.into())]);
-    let mut cooked = shop.cook_with(&mut Cooker::new(Profile::WEB));
+    let mut builder = LevelBuilder::default();
+    let sign = builder.show([(field::NAME, "Sign".into()), (field::UNLIT, true.into())]);
+    let mut cooked = builder.cook_with(&mut Cooker::new(Profile::WEB));
     let variant = cooked.material(packed(sign)).unwrap().variant;
     cooked.remove(Kind::Variant(ShaderFormat::Essl300).key(variant));
 
@@ -92,10 +92,10 @@ fn verify_names_the_material_and_the_format_that_lack_a_shader() {
 
 #[test]
 fn after_a_shader_edit_each_way_ships_all_that_it_promises() {
-    let mut shop = Workshop::default();
-    let signs = [(); 2].map(|_| packed(shop.show([(field::UNLIT, true.into())])));
+    let mut builder = LevelBuilder::default();
+    let signs = [(); 2].map(|_| packed(builder.show([(field::UNLIT, true.into())])));
     let edited =
-        shop.cook_with(&mut Cooker::new(Profile { shader_formats: &[ShaderFormat::Spirv], ..QUICK }));
+        builder.cook_with(&mut Cooker::new(Profile { shader_formats: &[ShaderFormat::Spirv], ..QUICK }));
     let id = edited.material(signs[0]).unwrap().variant;
     let stages: BTreeSet<_> = edited.variant(ShaderFormat::Spirv, id).unwrap().stages().collect();
     let mut base = edited.clone();

@@ -5,7 +5,7 @@ use setdress_cook::{Compression, Cooker, Profile};
 use setdress_model::{Field, Kind, field};
 use setdress_pack::{Filter, Sampler, Texture, TextureFormat, Wrap};
 
-use crate::workshop::*;
+use crate::builder::*;
 
 fn cook_file(
     file: Vec<u8>,
@@ -13,12 +13,12 @@ fn cook_file(
     alpha_mode: &str,
     compression: Compression,
 ) -> Result<Texture, String> {
-    let mut shop = Workshop::default();
-    let blob = shop.blob(file);
-    let texture = shop.add(Kind::Texture, [(field::IMAGE, blob.into())]);
-    let material = shop.show([(slot, texture.into()), (field::ALPHA_MODE, alpha_mode.into())]);
+    let mut builder = LevelBuilder::default();
+    let blob = builder.blob(file);
+    let texture = builder.add(Kind::Texture, [(field::IMAGE, blob.into())]);
+    let material = builder.show([(slot, texture.into()), (field::ALPHA_MODE, alpha_mode.into())]);
     let cooked =
-        shop.try_cook(&mut Cooker::new(Profile { compression, ..QUICK })).map_err(|it| it.to_string())?;
+        builder.try_cook(&mut Cooker::new(Profile { compression, ..QUICK })).map_err(|it| it.to_string())?;
     Ok(cooked.texture(cooked.material(packed(material)).unwrap().textures[0].texture).unwrap())
 }
 
@@ -141,13 +141,13 @@ fn broken_and_oversized_images_are_refused() {
 
 #[test]
 fn textures_with_one_image_share_it_and_keep_their_samplers() {
-    let mut shop = Workshop::default();
-    let textures = [(); 2].map(|_| shop.texture(&image(4, 4, |_, _| [7; 4])));
-    shop.set(textures[1], field::WRAP_V, "mirrored_repeat");
-    shop.set(textures[1], field::MIN_FILTER, "nearest");
-    let materials = textures.map(|texture| shop.show([(field::BASE_COLOR_TEXTURE, texture.into())]));
+    let mut builder = LevelBuilder::default();
+    let textures = [(); 2].map(|_| builder.texture(&image(4, 4, |_, _| [7; 4])));
+    builder.set(textures[1], field::WRAP_V, "mirrored_repeat");
+    builder.set(textures[1], field::MIN_FILTER, "nearest");
+    let materials = textures.map(|texture| builder.show([(field::BASE_COLOR_TEXTURE, texture.into())]));
 
-    let cooked = shop.cook();
+    let cooked = builder.cook();
     let [plain, mirrored] = materials.map(|id| cooked.material(packed(id)).unwrap().textures.remove(0));
     assert_eq!((plain.texture, plain.sampler), (mirrored.texture, Sampler::default()));
     let wrap = [Wrap::Repeat, Wrap::Mirror];

@@ -10,7 +10,7 @@ use super::arena::Arena;
 use super::textures::TextureStore;
 use crate::gpu::Gpu;
 use crate::layouts::TEXTURE_SLOTS;
-use crate::scene::{Assets, Look};
+use crate::scene::{Assets, SceneMaterial};
 use crate::{Error, Result};
 
 pub(crate) const ROW_BYTES: usize = 16;
@@ -38,21 +38,21 @@ impl BlockStore {
         textures: &TextureStore,
         uploaded: &mut u64,
     ) -> Result<()> {
-        let used: HashSet<Id> = assets.looks.iter().map(|(_, look)| look.id).collect();
+        let used: HashSet<Id> = assets.materials.iter().map(|(_, material)| material.id).collect();
         self.blocks.extract_if(|id, _| !used.contains(id)).for_each(|(_, (rows, _))| self.rows.release(rows));
-        for (_, look) in &assets.looks {
-            let bytes = block(look, textures)?;
-            if self.blocks.get(&look.id).is_some_and(|(_, resident)| *resident == bytes) {
+        for (_, material) in &assets.materials {
+            let bytes = block(material, textures)?;
+            if self.blocks.get(&material.id).is_some_and(|(_, resident)| *resident == bytes) {
                 continue;
             }
-            if let Some((rows, _)) = self.blocks.remove(&look.id) {
+            if let Some((rows, _)) = self.blocks.remove(&material.id) {
                 self.rows.release(rows);
             }
             // Aligned to its own size, a block never straddles two uniform windows.
             let length = (bytes.len() / ROW_BYTES).next_power_of_two();
             let rows = self.rows.allocate(gpu, length, length as u32)?;
             *uploaded += self.rows.write(gpu, 0, rows.start, &bytes);
-            self.blocks.insert(look.id, (rows, bytes));
+            self.blocks.insert(material.id, (rows, bytes));
         }
         Ok(())
     }
@@ -63,16 +63,16 @@ impl BlockStore {
 }
 
 /// The cooked constants, with each texture's layer filled in.
-fn block(look: &Look, textures: &TextureStore) -> Result<Vec<u8>> {
-    let mut bytes = look.material.constants.clone();
-    let slots = look.material.textures.iter().map(|binding| binding.slot as usize + 1).max().unwrap_or(0);
+fn block(material: &SceneMaterial, textures: &TextureStore) -> Result<Vec<u8>> {
+    let mut bytes = material.cooked.constants.clone();
+    let slots = material.cooked.textures.iter().map(|binding| binding.slot as usize + 1).max().unwrap_or(0);
     let fits = (slots * SLOT_BYTES..=BLOCK_BYTES_MAX).contains(&bytes.len())
         && bytes.len().is_multiple_of(ROW_BYTES);
     if !fits || slots > TEXTURE_SLOTS as usize {
         let problem = "its constants are not a material block".to_owned();
-        return Err(Error::Asset { kind: "material", id: look.id, problem });
+        return Err(Error::Asset { kind: "material", id: material.id, problem });
     }
-    for binding in &look.material.textures {
+    for binding in &material.cooked.textures {
         let end = bytes.len() - (slots - 1 - binding.slot as usize) * SLOT_BYTES;
         bytes[end - 4..end].copy_from_slice(&(textures.layers[&binding.texture].layer as f32).to_le_bytes());
     }

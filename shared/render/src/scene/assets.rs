@@ -26,11 +26,11 @@ pub(crate) struct Shape {
 }
 
 /// A material with its shader variant.
-pub(crate) struct Look {
+pub(crate) struct SceneMaterial {
     pub id: Id,
     /// Changes with the material and with its shader.
     pub version: (Option<Id>, Option<Id>),
-    pub material: Material,
+    pub cooked: Material,
     pub variant: Arc<Variant>,
     /// Set when the default material stands in.
     pub warning: Option<String>,
@@ -40,18 +40,18 @@ pub(crate) struct Look {
 #[derive(Default)]
 pub(crate) struct Assets {
     pub shapes: Slab<Shape>,
-    pub looks: Slab<Look>,
-    /// Counts the changes to `shapes` and `looks`.
+    pub materials: Slab<SceneMaterial>,
+    /// Counts the changes to `shapes` and `materials`.
     pub version: u64,
     shapes_by_id: HashMap<Id, u32>,
-    looks_by_id: HashMap<Id, u32>,
+    materials_by_id: HashMap<Id, u32>,
     meshes: HashMap<Id, Arc<Mesh>>,
     variants: HashMap<Id, Arc<Variant>>,
 }
 
 impl Assets {
     /// Empty assets that no one can mistake for these.
-    pub fn successor(&self) -> Self {
+    pub fn emptied(&self) -> Self {
         Self { version: self.version + 1, ..Self::default() }
     }
 
@@ -107,18 +107,18 @@ impl Assets {
         Ok(index)
     }
 
-    pub fn look(&mut self, level: &CookedLevel, id: Id, default: Id) -> Result<u32> {
-        if let Some(&index) = self.looks_by_id.get(&id) {
+    pub fn material(&mut self, level: &CookedLevel, id: Id, default: Id) -> Result<u32> {
+        if let Some(&index) = self.materials_by_id.get(&id) {
             return Ok(index);
         }
-        let look = self.read_look(level, id, default)?;
-        let index = self.looks.insert(look) as u32;
-        self.looks_by_id.insert(id, index);
+        let material = self.read_material(level, id, default)?;
+        let index = self.materials.insert(material) as u32;
+        self.materials_by_id.insert(id, index);
         self.version += 1;
         Ok(index)
     }
 
-    fn read_look(&mut self, level: &CookedLevel, id: Id, default: Id) -> Result<Look> {
+    fn read_material(&mut self, level: &CookedLevel, id: Id, default: Id) -> Result<SceneMaterial> {
         let mut material = level.material(id)?;
         let version = version_of(level, id, material.variant);
         let mut warning = None;
@@ -132,16 +132,19 @@ impl Assets {
         let variant = shared(&mut self.variants, material.variant, || {
             level.variant(ShaderFormat::Spirv, material.variant)
         })?;
-        Ok(Look { id, version, material, variant, warning, users: 0 })
+        Ok(SceneMaterial { id, version, cooked: material, variant, warning, users: 0 })
     }
 
     /// Around an object, wherever its shader may move its vertices.
-    pub fn bounds(&self, shape: u32, look: u32, matrix: &Affine3A) -> Aabb {
-        self.shapes[shape as usize].bounds.transformed(matrix).grown(self.looks[look as usize].variant.reach)
+    pub fn bounds(&self, shape: u32, material: u32, matrix: &Affine3A) -> Aabb {
+        self.shapes[shape as usize]
+            .bounds
+            .transformed(matrix)
+            .grown(self.materials[material as usize].variant.reach)
     }
 
     pub fn count_user(&mut self, object: &Object, change: isize) {
-        self.looks[object.look as usize].users += change;
+        self.materials[object.material as usize].users += change;
         let shape = &mut self.shapes[object.shape as usize];
         shape.users += change;
         if object.mirrored && !shape.has_mirrored_users {
@@ -150,22 +153,31 @@ impl Assets {
         }
     }
 
-    /// Drops what no object uses and rereads the looks that `changes` touches, which it returns.
+    /// Drops what no object uses and rereads the materials that `changes` touches, which it returns.
     pub fn refresh(&mut self, level: &CookedLevel, changes: &[Key], default: Id) -> Result<HashSet<u32>> {
-        let count = self.shapes.len() + self.looks.len();
+        let count = self.shapes.len() + self.materials.len();
         self.shapes.retain(|_, shape| shape.users > 0 || self.shapes_by_id.remove(&shape.id).is_none());
-        self.looks.retain(|_, look| look.users > 0 || self.looks_by_id.remove(&look.id).is_none());
+        self.materials
+            .retain(|_, material| material.users > 0 || self.materials_by_id.remove(&material.id).is_none());
 
         let mut stale = HashSet::default();
         if changes.iter().any(|key| key.kind == Kind::Material || key.kind == VARIANTS) {
-            let is_stale = |look: &Look| look.version != version_of(level, look.id, look.material.variant);
-            stale.extend(self.looks.iter().filter(|(_, look)| is_stale(look)).map(|(index, _)| index as u32));
+            let is_stale = |material: &SceneMaterial| {
+                material.version != version_of(level, material.id, material.cooked.variant)
+            };
+            stale.extend(
+                self.materials
+                    .iter()
+                    .filter(|(_, material)| is_stale(material))
+                    .map(|(index, _)| index as u32),
+            );
         }
         for &index in &stale {
-            let Look { id, users, .. } = self.looks[index as usize];
-            self.looks[index as usize] = Look { users, ..self.read_look(level, id, default)? };
+            let SceneMaterial { id, users, .. } = self.materials[index as usize];
+            self.materials[index as usize] =
+                SceneMaterial { users, ..self.read_material(level, id, default)? };
         }
-        if !stale.is_empty() || count != self.shapes.len() + self.looks.len() {
+        if !stale.is_empty() || count != self.shapes.len() + self.materials.len() {
             self.version += 1;
         }
         Ok(stale)

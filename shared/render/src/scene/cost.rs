@@ -38,10 +38,10 @@ impl CostMeter {
         let Scene { assets, objects, .. } = &self.scene;
         let mut textures = HashSet::default();
         let mut states = HashMap::default();
-        let mut state_of_look = vec![0; assets.looks.capacity()];
-        for (index, look) in &assets.looks {
+        let mut state_of_material = vec![0; assets.materials.capacity()];
+        for (index, material) in &assets.materials {
             let mut arrays = Vec::new();
-            for binding in &look.material.textures {
+            for binding in &material.cooked.textures {
                 if let Entry::Vacant(entry) = self.textures.entry(binding.texture) {
                     let Texture { format, srgb, width, height, mips } = level.texture(binding.texture)?;
                     entry.insert((
@@ -53,13 +53,14 @@ impl CostMeter {
                 arrays.push((self.textures[&binding.texture].0, binding.sampler));
             }
             let next = states.len();
-            state_of_look[index] =
-                *states.entry((look.material.variant, look.material.double_sided, arrays)).or_insert(next);
+            state_of_material[index] = *states
+                .entry((material.cooked.variant, material.cooked.double_sided, arrays))
+                .or_insert(next);
         }
         let mut batches = HashSet::default();
         let mut triangles = 0;
         for (_, object) in objects {
-            batches.insert((state_of_look[object.look as usize], object.shape, object.mirrored));
+            batches.insert((state_of_material[object.material as usize], object.shape, object.mirrored));
             let geometry = &assets.shapes[object.shape as usize].geometry;
             if geometry.topology == Topology::Triangles {
                 triangles += geometry.lods[0].indices.len() as u64 / 3;

@@ -14,11 +14,11 @@ fn crowd() -> Builder {
     let meshes: Vec<_> = (0..20).map(|index| level.mesh(&cube(0.2 + index as f32 * 0.01))).collect();
     let textures: Vec<_> = (0..50).map(|index| level.texture(true, &[[index * 5, 255, 128, 255]])).collect();
     let material = |index: usize| {
-        let paint = Paint::matte([index as f32 / 1e3, 0.5, 0.2, 1.0]);
+        let source = TestMaterial::matte([index as f32 / 1e3, 0.5, 0.2, 1.0]);
         level.material(if index < 500 {
-            paint
+            source
         } else {
-            paint.texture("base_color_texture", textures[index % 50].clone())
+            source.texture("base_color_texture", textures[index % 50].clone())
         })
     };
     let materials: Vec<_> = (0..1000).map(material).collect();
@@ -87,7 +87,7 @@ fn an_edit_uploads_only_what_it_changed() {
     assert!(level.draw_with(&mut renderer, &overview()).stats.uploaded_bytes > 1000);
     level.nodes.get_mut(&props[0]).unwrap().transform.translation[0] += 0.1;
     assert_eq!(level.draw_with(&mut renderer, &overview()).stats.uploaded_bytes, 0);
-    level.repaint(materials[0], Paint::matte(BLUE));
+    level.set_material(materials[0], TestMaterial::matte(BLUE));
     assert_eq!(level.draw_with(&mut renderer, &overview()).stats.uploaded_bytes, 64);
 }
 
@@ -96,7 +96,7 @@ fn what_is_out_of_view_is_culled_and_what_is_far_is_simplified() {
     let mut level = Builder::new();
     let mut geometry: Geometry = cube(0.5);
     geometry.lods.push(Lod { error: 0.1, indices: vec![4, 5, 7] });
-    let (mesh, red) = (level.mesh(&geometry), level.material(Paint::matte(RED)));
+    let (mesh, red) = (level.mesh(&geometry), level.material(TestMaterial::matte(RED)));
     for position in [[0.0, 0.0, -3.0], [5.0, 0.0, -100.0], [0.0, 0.0, 9.0], [40.0, 0.0, -3.0]] {
         level.place(mesh, red, position);
     }
@@ -108,12 +108,12 @@ fn what_is_out_of_view_is_culled_and_what_is_far_is_simplified() {
 #[test]
 fn explain_names_the_material_and_the_keyword_that_broke_each_batch() {
     let mut level = Builder::new();
-    let named = |name: &str, paint| Paint { name: name.into(), ..paint };
+    let named = |name: &str, source| TestMaterial { name: name.into(), ..source };
     let (small, large) = (level.texture(true, &[[9; 4]]), level.texture(true, &[[9; 4]; 4]));
-    let masked = || Paint::matte(RED).alpha(Alpha::Mask { cutoff: 0.0 });
+    let masked = || TestMaterial::matte(RED).alpha(Alpha::Mask { cutoff: 0.0 });
     level.add(
         &square(),
-        named("Oak", Paint::matte(RED).texture("base_color_texture", small.clone())),
+        named("Oak", TestMaterial::matte(RED).texture("base_color_texture", small.clone())),
         [0.0; 3],
     );
     level.add(&square(), named("Ivy", masked().texture("base_color_texture", small)), [1.0; 3]);

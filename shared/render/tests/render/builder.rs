@@ -15,22 +15,22 @@ pub const BLUE: [f32; 4] = [0.0, 0.0, 1.0, 1.0];
 pub const WHITE: [f32; 4] = [1.0; 4];
 
 #[derive(Clone)]
-pub struct Paint {
+pub struct TestMaterial {
     pub name: String,
     pub shader: &'static Shader,
     pub inputs: shader::Material<(Id, Sampler)>,
     pub double_sided: bool,
 }
 
-impl Paint {
+impl TestMaterial {
     pub fn matte(color: [f32; 4]) -> Self {
-        let paint = Self {
-            name: "Paint".into(),
+        let source = Self {
+            name: "TestMaterial".into(),
             shader: Shader::pbr(),
             inputs: Default::default(),
             double_sided: false,
         };
-        paint.with("base_color", &color).with("metallic", &[0.0])
+        source.with("base_color", &color).with("metallic", &[0.0])
     }
 
     pub fn unlit(color: [f32; 4]) -> Self {
@@ -68,7 +68,7 @@ impl Builder {
             nodes: BTreeMap::new(),
             count: 0,
         };
-        builder.settings.default_material = builder.material(Paint::matte(WHITE));
+        builder.settings.default_material = builder.material(TestMaterial::matte(WHITE));
         builder
     }
 
@@ -77,18 +77,18 @@ impl Builder {
         Id::of(&self.count.to_le_bytes())
     }
 
-    pub fn material(&mut self, paint: Paint) -> Id {
+    pub fn material(&mut self, source: TestMaterial) -> Id {
         let id = self.id();
-        self.repaint(id, paint);
+        self.set_material(id, source);
         id
     }
 
-    pub fn repaint(&mut self, id: Id, paint: Paint) {
-        let bound = paint.shader.bind(&paint.inputs).unwrap();
+    pub fn set_material(&mut self, id: Id, source: TestMaterial) {
+        let bound = source.shader.bind(&source.inputs).unwrap();
         let variant = Id::of(bound.variant.to_string().as_bytes());
         let key = Kind::Variant(ShaderFormat::Spirv).key(variant);
         if self.level.hash(key).is_none() {
-            let compiled = paint.shader.compile(&bound.variant, &[ShaderFormat::Spirv]).unwrap().remove(0);
+            let compiled = source.shader.compile(&bound.variant, &[ShaderFormat::Spirv]).unwrap().remove(0);
             self.insert(key, &compiled.variant);
             compiled
                 .stages
@@ -101,14 +101,14 @@ impl Builder {
             sampler: bound.texture.1,
         });
         let material = Material {
-            name: paint.name,
+            name: source.name,
             variant,
-            alpha_mode: match paint.inputs.alpha {
+            alpha_mode: match source.inputs.alpha {
                 Alpha::Opaque => AlphaMode::Opaque,
                 Alpha::Mask { .. } => AlphaMode::Mask,
                 Alpha::Blend => AlphaMode::Blend,
             },
-            double_sided: paint.double_sided,
+            double_sided: source.double_sided,
             textures: textures.collect(),
             constants: bound.constants,
             ..Material::default()
@@ -155,14 +155,14 @@ impl Builder {
         node
     }
 
-    pub fn add(&mut self, geometry: &Geometry, paint: Paint, translation: [f32; 3]) -> &mut Node {
-        let (mesh, material) = (self.mesh(geometry), self.material(paint));
+    pub fn add(&mut self, geometry: &Geometry, source: TestMaterial, translation: [f32; 3]) -> &mut Node {
+        let (mesh, material) = (self.mesh(geometry), self.material(source));
         self.place(mesh, material, translation)
     }
 
     /// A white floor, eight metres a side, at y = 0.
     pub fn floor(&mut self) {
-        let floor = &mut self.add(&square(), Paint::matte(WHITE), [0.0; 3]).transform;
+        let floor = &mut self.add(&square(), TestMaterial::matte(WHITE), [0.0; 3]).transform;
         (floor.rotation, floor.scale) = (Quat::from_rotation_x(-FRAC_PI_2).into(), [4.0; 3]);
     }
 
@@ -273,17 +273,17 @@ pub fn yard(random: &mut fastrand::Rng, count: usize) -> (Builder, Vec<Id>, Vec<
     level.floor();
     let holes = level.texture(true, &[[255; 4], [0; 4], [0; 4], [255, 200, 0, 255]]);
     let stripes = level.texture(true, &[[255; 4], [255; 4], [0, 0, 255, 255], [0, 0, 255, 255]]);
-    let paints = [
-        Paint::matte(RED),
-        Paint::matte(GREEN).with("roughness", &[0.3]),
-        Paint::unlit(BLUE),
-        Paint::matte([1.0, 1.0, 0.0, 0.6]).alpha(Alpha::Blend),
-        Paint::matte(WHITE).texture("base_color_texture", stripes),
-        Paint { double_sided: true, ..Paint::matte(WHITE) }
+    let sources = [
+        TestMaterial::matte(RED),
+        TestMaterial::matte(GREEN).with("roughness", &[0.3]),
+        TestMaterial::unlit(BLUE),
+        TestMaterial::matte([1.0, 1.0, 0.0, 0.6]).alpha(Alpha::Blend),
+        TestMaterial::matte(WHITE).texture("base_color_texture", stripes),
+        TestMaterial { double_sided: true, ..TestMaterial::matte(WHITE) }
             .texture("base_color_texture", holes)
             .alpha(Alpha::Mask { cutoff: 0.5 }),
     ];
-    let materials: Vec<Id> = paints.into_iter().map(|paint| level.material(paint)).collect();
+    let materials: Vec<Id> = sources.into_iter().map(|source| level.material(source)).collect();
     let card = Geometry {
         positions: square().positions.iter().map(|point| point.map(|side| side * 0.2)).collect(),
         ..square()

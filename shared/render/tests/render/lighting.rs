@@ -57,7 +57,7 @@ fn a_point_light_falls_with_the_square_of_distance_and_ends_at_its_range() {
 fn a_spot_light_keeps_to_its_cone_and_casts_a_shadow() {
     let mut level = dark_floor();
     level.light(LightShape::Spot { inner_angle: 0.6, outer_angle: 0.65 }, 30.0, [0.0, 4.0, 0.0], DOWN);
-    level.add(&cube(0.15), Paint::matte(WHITE), [1.0, 2.0, 0.0]);
+    level.add(&cube(0.15), TestMaterial::matte(WHITE), [1.0, 2.0, 0.0]);
     let picture = level.draw(&from_above()).picture;
     assert!(is_lit(&picture, -2.0, 0.0) && is_lit(&picture, 0.0, 2.0) && !is_lit(&picture, 0.0, 3.5));
     assert!(!is_lit(&picture, 2.0, 0.0));
@@ -69,7 +69,7 @@ fn a_point_light_casts_shadows_through_every_face_of_its_cube() {
     level.light(LightShape::Point, 40.0, [0.0, 2.0, 0.0], DOWN);
     let shadows = [(3.0, 1.0), (-3.0, 1.0), (1.0, 3.0), (1.0, -3.0), (-1.2, -1.2)];
     for (x, up) in shadows {
-        level.add(&cube(0.1), Paint::matte(WHITE), [x / 2.0, 1.0, -up / 2.0]);
+        level.add(&cube(0.1), TestMaterial::matte(WHITE), [x / 2.0, 1.0, -up / 2.0]);
     }
     let picture = level.draw(&from_above()).picture;
     for (x, up) in shadows {
@@ -99,18 +99,19 @@ fn sun_shadows_come_from_masked_and_far_casters_but_not_from_holes_or_glass() {
     let mut level = dark_floor();
     level.light(LightShape::Directional, 3.0, [0.0; 3], [1.0, -1.0, 0.0]);
     let holes = level.texture(true, &[[255; 4], [255; 4], [0; 4], [0; 4]]);
-    let lattice = Paint::matte(WHITE).texture("base_color_texture", holes).alpha(Alpha::Mask { cutoff: 0.5 });
+    let lattice =
+        TestMaterial::matte(WHITE).texture("base_color_texture", holes).alpha(Alpha::Mask { cutoff: 0.5 });
     let flat = glam::Quat::from_rotation_x(-FRAC_PI_2).into();
     level.add(&square(), lattice, [-2.5, 3.0, -2.0]).transform.rotation = flat;
     level
-        .add(&square(), Paint::matte([1.0, 1.0, 1.0, 0.2]).alpha(Alpha::Blend), [-2.5, 3.0, 2.0])
+        .add(&square(), TestMaterial::matte([1.0, 1.0, 1.0, 0.2]).alpha(Alpha::Blend), [-2.5, 3.0, 2.0])
         .transform
         .rotation = flat;
     // With a crowd, the caster 5 km away is a stray that lies before the light's near plane.
     (0..12).for_each(|index| {
-        level.add(&cube(0.1), Paint::matte(WHITE), [index as f32 * 0.5 - 3.0, -1.0, 0.0]);
+        level.add(&cube(0.1), TestMaterial::matte(WHITE), [index as f32 * 0.5 - 3.0, -1.0, 0.0]);
     });
-    level.add(&cube(0.3), Paint::matte(WHITE), [-4997.0, 5000.0, 0.0]);
+    level.add(&cube(0.3), TestMaterial::matte(WHITE), [-4997.0, 5000.0, 0.0]);
     let picture = level.draw(&from_above()).picture;
     assert!(!is_lit(&picture, 0.5, 2.5) && is_lit(&picture, 0.5, 1.5) && is_lit(&picture, 0.5, -2.0));
     assert!(!is_lit(&picture, 3.0, 0.0) && is_lit(&picture, 3.0, 1.0));
@@ -137,7 +138,7 @@ fn a_simplified_surface_is_not_shadowed_by_its_own_finer_caster() {
         vec![[-3.0, 0.0, 3.0], [3.0, 0.0, 3.0], [3.0, 0.0, -3.0], [-3.0, 0.0, -3.0], [0.0, 0.06, 0.0]];
     let mut mound = geometry(corners, vec![0, 1, 4, 1, 2, 4, 2, 3, 4, 3, 0, 4]);
     mound.lods.push(setdress_pack::Lod { error: 0.05, indices: vec![0, 1, 2, 0, 2, 3] });
-    level.add(&mound, Paint::matte(WHITE), [0.0; 3]);
+    level.add(&mound, TestMaterial::matte(WHITE), [0.0; 3]);
     let frame = level.draw(&from_above());
     assert_eq!(frame.stats.triangles, 4 + 2);
     assert!(is_lit(&frame.picture, 0.0, 0.0));
@@ -148,7 +149,7 @@ fn cascades_keep_a_near_shadow_sharp_in_a_wide_level() {
     let mut level = dark_floor();
     level.nodes.values_mut().for_each(|floor| floor.transform.scale = [400.0; 3]);
     level.light(LightShape::Directional, 3.0, [0.0; 3], DOWN);
-    level.add(&cube(0.15), Paint::matte(WHITE), [0.0, 5.0, 0.0]);
+    level.add(&cube(0.15), TestMaterial::matte(WHITE), [0.0, 5.0, 0.0]);
     let camera = Camera::At(Viewpoint::looking_at([0.0, 1.7, 3.0], [0.0; 3], 0.8));
     let frame = level.draw(&Request {
         size: Size { width: 97, height: 97 },
@@ -164,7 +165,7 @@ fn cascades_keep_a_near_shadow_sharp_in_a_wide_level() {
 fn a_level_with_no_light_or_camera_is_framed_and_lit() {
     for scale in [1e-3, 1.0, 1e4] {
         let mut level = Builder::new();
-        level.add(&cube(scale), Paint::matte([0.6, 0.0, 0.0, 1.0]), [7.0 * scale, 0.0, 0.0]);
+        level.add(&cube(scale), TestMaterial::matte([0.6, 0.0, 0.0, 1.0]), [7.0 * scale, 0.0, 0.0]);
         let picture = level.draw(&Request { size: SIZE, ..Request::default() }).picture;
         let is_cube = |x, y| picture.pixel(x, y)[0] > picture.pixel(x, y)[1].saturating_add(40);
         assert!((0..96).all(|at| !is_cube(at, 0) && !is_cube(at, 95) && !is_cube(0, at) && !is_cube(95, at)));

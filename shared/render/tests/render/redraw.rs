@@ -42,7 +42,7 @@ fn a_partial_redraw_equals_a_full_one() {
                     0 => node.hidden = !node.hidden,
                     1 => node.materials[0].material = materials[random.usize(..materials.len())],
                     2 => node.transform.scale[2] *= -1.0,
-                    3 => level.repaint(materials[0], Paint::matte([random.f32(), 0.2, 0.2, 1.0])),
+                    3 => level.set_material(materials[0], TestMaterial::matte([random.f32(), 0.2, 0.2, 1.0])),
                     _ => node.transform.translation = spot(&mut random),
                 }
             }
@@ -77,9 +77,9 @@ fn textures_and_geometry_that_come_and_go_keep_their_own_pixels() {
         // Enough vertices that the arena has to grow.
         geometry.positions.resize(1000 + usize::from(step) * 100, [0.0; 3]);
         (geometry.normals, geometry.uvs) = Default::default();
-        let paint = Paint::unlit(WHITE).texture("base_color_texture", texture);
+        let source = TestMaterial::unlit(WHITE).texture("base_color_texture", texture);
         let position = [f32::from(step % 4) * 2.0 - 3.0, f32::from(step / 4) * 2.0 - 2.0, 0.0];
-        nodes.push((level.add(&geometry, paint, position).id, position, step));
+        nodes.push((level.add(&geometry, source, position).id, position, step));
         if step % 3 == 2 {
             level.nodes.remove(&nodes.remove(0).0);
         }

@@ -25,7 +25,7 @@ fn sizes_are_parsed_as_typed_and_refused_past_the_limits() {
 fn the_first_camera_is_the_default_and_others_go_by_name() {
     let mut level = Builder::new();
     for (name, x, color) in [("Gate", 9.0, GREEN), ("Dock", 0.0, RED)] {
-        level.add(&square(), Paint::unlit(color), [x, 0.0, 0.0]);
+        level.add(&square(), TestMaterial::unlit(color), [x, 0.0, 0.0]);
         let node = level.node([x, 0.0, 3.0]);
         let projection = Projection::Perspective { vertical_field_of_view: 0.8, aspect_ratio: Some(2.0) };
         node.name = name.into();
@@ -55,16 +55,17 @@ fn an_empty_level_and_absurd_transforms_still_give_a_picture() {
     let (mut level, props, _) = yard(&mut fastrand::Rng::with_seed(6), 40);
     level.nodes.get_mut(&props[0]).unwrap().hidden = true;
     let expected = level.draw(&request).picture;
-    level.add(&cube(1.0), Paint::matte(RED), [1e7, 0.0, 0.0]);
-    level.add(&cube(1.0), Paint::matte(RED), [3e38, 0.0, 0.0]).transform.scale = [3e38; 3];
-    level.add(&cube(1.0), Paint::matte(RED), [0.0, 0.5, 0.0]).transform.scale = [0.0; 3];
+    level.add(&cube(1.0), TestMaterial::matte(RED), [1e7, 0.0, 0.0]);
+    level.add(&cube(1.0), TestMaterial::matte(RED), [3e38, 0.0, 0.0]).transform.scale = [3e38; 3];
+    level.add(&cube(1.0), TestMaterial::matte(RED), [0.0, 0.5, 0.0]).transform.scale = [0.0; 3];
     assert_eq!(level.draw(&request).picture, expected);
 }
 
 #[test]
 fn more_instances_than_the_limit_are_refused_with_their_count() {
     let mut level = Builder::new();
-    let (mesh, material, table) = (level.mesh(&square()), level.material(Paint::unlit(RED)), level.id());
+    let (mesh, material, table) =
+        (level.mesh(&square()), level.material(TestMaterial::unlit(RED)), level.id());
     level.insert(pack::Kind::Instances.key(table), &pack::Instances(vec![pack::Transform::default(); 4096]));
     for _ in 0..2500 {
         level.place(mesh, material, [0.0; 3]).instances = Some(table);

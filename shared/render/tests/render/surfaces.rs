@@ -11,7 +11,7 @@ const QUARTERS: [[u8; 4]; 4] = [[255, 0, 0, 255], [0, 255, 0, 255], [0, 0, 255, 
 fn an_unlit_surface_shows_its_colour_times_its_vertex_colours_in_srgb() {
     let mut level = Builder::new();
     let tinted = Geometry { colors: vec![[1.0, 0.5, 0.0, 1.0]; 4], ..square() };
-    level.add(&tinted, Paint::unlit([0.5, 0.5, 0.5, 1.0]), [0.0; 3]);
+    level.add(&tinted, TestMaterial::unlit([0.5, 0.5, 0.5, 1.0]), [0.0; 3]);
     assert_near(color_at(&level.draw(&from_front()).picture, 0.0, 0.0), [188, 137, 0]);
 }
 
@@ -34,7 +34,7 @@ fn textures_follow_their_uv_set_transform_and_sampler() {
     for (texture, [x, y], _) in &cases {
         level.add(
             &geometry,
-            Paint::unlit(WHITE).texture("base_color_texture", texture.clone()),
+            TestMaterial::unlit(WHITE).texture("base_color_texture", texture.clone()),
             [*x, *y, 0.0],
         );
     }
@@ -47,21 +47,29 @@ fn textures_follow_their_uv_set_transform_and_sampler() {
 #[test]
 fn masks_cut_holes_and_blends_stack_from_back_to_front() {
     let mut level = Builder::new();
-    level.add(&square(), Paint::unlit(BLUE), [0.0, 0.0, -1.0]).transform.scale = [4.0; 3];
+    level.add(&square(), TestMaterial::unlit(BLUE), [0.0, 0.0, -1.0]).transform.scale = [4.0; 3];
     level.add(
         &square(),
-        Paint::unlit([1.0, 0.0, 0.0, 0.4]).alpha(Alpha::Mask { cutoff: 0.5 }),
+        TestMaterial::unlit([1.0, 0.0, 0.0, 0.4]).alpha(Alpha::Mask { cutoff: 0.5 }),
         [-3.0, 2.0, 0.0],
     );
     level.add(
         &square(),
-        Paint::unlit([1.0, 0.0, 0.0, 0.4]).alpha(Alpha::Mask { cutoff: 0.3 }),
+        TestMaterial::unlit([1.0, 0.0, 0.0, 0.4]).alpha(Alpha::Mask { cutoff: 0.3 }),
         [0.0, 2.0, 0.0],
     );
-    level.add(&square(), Paint::unlit([1.0, 0.0, 0.0, 0.4]), [3.0, 2.0, 0.0]);
+    level.add(&square(), TestMaterial::unlit([1.0, 0.0, 0.0, 0.4]), [3.0, 2.0, 0.0]);
     for (x, red_depth, green_depth) in [(-2.0, 1.0, 2.0), (2.0, 2.0, 1.0)] {
-        level.add(&square(), Paint::unlit([1.0, 0.0, 0.0, 0.5]).alpha(Alpha::Blend), [x, -2.0, red_depth]);
-        level.add(&square(), Paint::unlit([0.0, 1.0, 0.0, 0.5]).alpha(Alpha::Blend), [x, -2.0, green_depth]);
+        level.add(
+            &square(),
+            TestMaterial::unlit([1.0, 0.0, 0.0, 0.5]).alpha(Alpha::Blend),
+            [x, -2.0, red_depth],
+        );
+        level.add(
+            &square(),
+            TestMaterial::unlit([0.0, 1.0, 0.0, 0.5]).alpha(Alpha::Blend),
+            [x, -2.0, green_depth],
+        );
     }
     let picture = level.draw(&from_front()).picture;
     assert_near(color_at(&picture, -3.0, 2.0), [0, 0, 255]);
@@ -75,14 +83,14 @@ fn masks_cut_holes_and_blends_stack_from_back_to_front() {
 fn back_faces_show_only_if_double_sided_and_mirrors_keep_their_front() {
     let mut level = Builder::new();
     let turned = [0.0, 1.0, 0.0, 0.0];
-    level.add(&square(), Paint::matte(RED), [-3.0, 2.0, 0.0]);
-    level.add(&square(), Paint::matte(RED), [0.0, 2.0, 0.0]).transform.scale = [-1.0, 1.0, 1.0];
+    level.add(&square(), TestMaterial::matte(RED), [-3.0, 2.0, 0.0]);
+    level.add(&square(), TestMaterial::matte(RED), [0.0, 2.0, 0.0]).transform.scale = [-1.0, 1.0, 1.0];
     level
-        .add(&square(), Paint { double_sided: true, ..Paint::matte(RED) }, [3.0, 2.0, 0.0])
+        .add(&square(), TestMaterial { double_sided: true, ..TestMaterial::matte(RED) }, [3.0, 2.0, 0.0])
         .transform
         .rotation = turned;
-    level.add(&square(), Paint::matte(RED), [-3.0, -2.0, 0.0]).transform.rotation = turned;
-    level.add(&square(), Paint::matte(RED), [0.0, -2.0, 0.0]).transform.scale = [1.0, 1.0, -1.0];
+    level.add(&square(), TestMaterial::matte(RED), [-3.0, -2.0, 0.0]).transform.rotation = turned;
+    level.add(&square(), TestMaterial::matte(RED), [0.0, -2.0, 0.0]).transform.scale = [1.0, 1.0, -1.0];
     let picture = level.draw(&from_front()).picture;
     let (front, backdrop) = (color_at(&picture, -3.0, 2.0), color_at(&picture, 3.0, -2.0));
     assert!(front[0] > 150 && front[1] < 60, "{front:?}");
@@ -95,7 +103,7 @@ fn back_faces_show_only_if_double_sided_and_mirrors_keep_their_front() {
 #[test]
 fn a_normal_map_shades_like_the_normal_that_it_holds_with_or_without_tangents() {
     let mut level = Builder::new();
-    let mapped = Paint::matte([0.4, 0.4, 0.4, 1.0])
+    let mapped = TestMaterial::matte([0.4, 0.4, 0.4, 1.0])
         .texture("normal_texture", level.texture(false, &[[66, 204, 209, 255]]));
     let tilted = Geometry { normals: vec![[-0.48, 0.6, 0.64]; 4], ..square() };
     let with_tangents = Geometry { tangents: vec![[1.0, 0.0, 0.0, 1.0]; 4], ..square() };
@@ -103,8 +111,8 @@ fn a_normal_map_shades_like_the_normal_that_it_holds_with_or_without_tangents() 
         level.add(&geometry, mapped.clone(), [x, 2.0, 0.0]);
         level.add(&geometry, mapped.clone(), [x, -2.0, 0.0]).transform.scale = [-1.0, 1.0, 1.0];
     }
-    level.add(&tilted, Paint::matte([0.4, 0.4, 0.4, 1.0]), [3.0, 2.0, 0.0]);
-    level.add(&tilted, Paint::matte([0.4, 0.4, 0.4, 1.0]), [3.0, -2.0, 0.0]).transform.scale =
+    level.add(&tilted, TestMaterial::matte([0.4, 0.4, 0.4, 1.0]), [3.0, 2.0, 0.0]);
+    level.add(&tilted, TestMaterial::matte([0.4, 0.4, 0.4, 1.0]), [3.0, -2.0, 0.0]).transform.scale =
         [-1.0, 1.0, 1.0];
     let picture = level.draw(&from_front()).picture;
     assert!(color_at(&picture, 3.0, 2.0)[0] > color_at(&picture, 3.0, -2.0)[0] + 15);
@@ -116,7 +124,7 @@ fn a_normal_map_shades_like_the_normal_that_it_holds_with_or_without_tangents() 
 #[test]
 fn the_other_maps_scale_the_values_that_gltf_says() {
     let mut level = Builder::new();
-    let grey = || Paint::matte([0.5, 0.5, 0.5, 1.0]);
+    let grey = || TestMaterial::matte([0.5, 0.5, 0.5, 1.0]);
     let data = level.texture(false, &[[0, 102, 153, 255]]);
     let glow = level.texture(true, &[[188, 0, 255, 255]]);
     level.add(
@@ -142,9 +150,9 @@ fn points_and_lines_with_no_normals_are_unlit() {
     let mut level = Builder::new();
     let middle = 1.0 / 24.0;
     let line = geometry(vec![[-3.0, middle, 0.0], [3.0, middle, 0.0]], vec![0, 1]);
-    level.add(&Geometry { topology: Topology::Lines, ..line }, Paint::matte(RED), [0.0; 3]);
+    level.add(&Geometry { topology: Topology::Lines, ..line }, TestMaterial::matte(RED), [0.0; 3]);
     let point = geometry(vec![[middle, middle, 0.0]], vec![0]);
-    level.add(&Geometry { topology: Topology::Points, ..point }, Paint::matte(GREEN), [0.0, 2.0, 0.0]);
+    level.add(&Geometry { topology: Topology::Points, ..point }, TestMaterial::matte(GREEN), [0.0, 2.0, 0.0]);
     let picture = level.draw(&Request { antialiasing: false, ..from_front() }).picture;
     assert_near(color_at(&picture, 1.0, middle), [255, 0, 0]);
     assert_near(color_at(&picture, middle, 2.0 + middle), [0, 255, 0]);
@@ -154,8 +162,10 @@ fn points_and_lines_with_no_normals_are_unlit() {
 fn morph_weights_pose_a_mesh_and_equal_poses_are_instanced() {
     let mut level = Builder::new();
     let rise = MorphTarget { positions: vec![[0.0, 4.0, 0.0]; 4], normals: Vec::new() };
-    let (mesh, red) =
-        (level.mesh(&Geometry { morph_targets: vec![rise], ..square() }), level.material(Paint::unlit(RED)));
+    let (mesh, red) = (
+        level.mesh(&Geometry { morph_targets: vec![rise], ..square() }),
+        level.material(TestMaterial::unlit(RED)),
+    );
     level.place(mesh, red, [-3.0, -2.0, 0.0]);
     level.place(mesh, red, [0.0, -2.0, 0.0]).weights = vec![1.0];
     level.place(mesh, red, [3.0, -2.0, 0.0]).weights = vec![1.0];
@@ -176,7 +186,7 @@ fn a_skinned_mesh_follows_its_joint() {
     );
     let rigged = Geometry { joints: vec![[0; 4]; 4], weights: vec![[1.0, 0.0, 0.0, 0.0]; 4], ..square() };
     // As glTF says, the skinned node's own place does not count.
-    level.add(&rigged, Paint::unlit(RED), [-3.0, 0.0, 0.0]).skin = Some(skin);
+    level.add(&rigged, TestMaterial::unlit(RED), [-3.0, 0.0, 0.0]).skin = Some(skin);
     let mut renderer = Renderer::default();
     for x in [0.0, 2.5] {
         level.nodes.get_mut(&joint).unwrap().transform.translation[0] = x;
@@ -199,12 +209,15 @@ fn vertices_that_a_shader_moves_are_neither_culled_nor_left_stale() {
         @unlit fn surface(fragment: Fragment, material: Properties) -> Surface { return plain_surface(fragment); }";
     let shader = Box::leak(Box::new(Shader::parse("slide", SLIDE).unwrap()));
     let mut level = Builder::new();
-    let (mesh, material) = (level.mesh(&square()), level.material(Paint::unlit(WHITE)));
+    let (mesh, material) = (level.mesh(&square()), level.material(TestMaterial::unlit(WHITE)));
     level.place(mesh, material, [6.0, 0.0, 0.0]);
     let mut renderer = Renderer::default();
     level.draw_with(&mut renderer, &from_front());
     for slide in [-4.0, -8.0] {
-        level.repaint(material, Paint { shader, ..Paint::unlit(WHITE) }.with("slide", &[slide]));
+        level.set_material(
+            material,
+            TestMaterial { shader, ..TestMaterial::unlit(WHITE) }.with("slide", &[slide]),
+        );
         let picture = level.draw_with(&mut renderer, &from_front()).picture;
         assert_eq!(
             [2.0, -2.0].map(|x| color_at(&picture, x, 0.0) == [255; 3]),
@@ -217,7 +230,7 @@ fn vertices_that_a_shader_moves_are_neither_culled_nor_left_stale() {
 fn edges_are_smooth() {
     let mut level = Builder::new();
     level.settings.environment.ambient_intensity = 0.0;
-    level.add(&square(), Paint::unlit(WHITE), [0.0; 3]).transform.rotation =
+    level.add(&square(), TestMaterial::unlit(WHITE), [0.0; 3]).transform.rotation =
         glam::Quat::from_rotation_z(0.3).into();
     let greys = |antialiasing| {
         let picture = level.draw(&Request { antialiasing, ..from_front() }).picture;

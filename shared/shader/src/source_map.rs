@@ -3,7 +3,7 @@
 use wesl::syntax::{CompoundStatement, GlobalDeclaration, GlobalDeclarationNode, Statement, TranslationUnit};
 use wesl::{Diagnostic, EscapeMangler, Mangler, ResolveError};
 
-use crate::{Place, Source};
+use crate::{Location, ShaderSource};
 
 /// Linking keeps the span that each declaration and statement had in its own file.
 pub(crate) struct Linked {
@@ -14,7 +14,7 @@ pub(crate) struct Linked {
 impl Linked {
     /// The author's line for the first of these bytes of the WGSL that is in one of their statements, or else
     /// in one of their declarations.
-    pub fn place(&self, source: &Source, bytes: impl Iterator<Item = usize>) -> Option<Place> {
+    pub fn place(&self, source: &ShaderSource, bytes: impl Iterator<Item = usize>) -> Option<Location> {
         // Parsing the WGSL gives the same tree with that text's spans, so the two are walked side by side.
         let printed: TranslationUnit = self.wgsl.parse().ok()?;
         let trace = |at: usize| {
@@ -88,7 +88,7 @@ fn statement_spans(declaration: &GlobalDeclarationNode) -> Vec<std::ops::Range<u
 
 /// The place and the words of an error from linking. One about an import has no span, so it is placed where
 /// the missing name first appears.
-pub(crate) fn explain_linking(source: &Source, error: wesl::Error) -> (Option<Place>, String) {
+pub(crate) fn explain_linking(source: &ShaderSource, error: wesl::Error) -> (Option<Location>, String) {
     let Diagnostic { error, detail } = Diagnostic::from(error);
     let (missing, problem) = match *error {
         wesl::Error::ResolveError(ResolveError::ModuleNotFound(path, _)) => {

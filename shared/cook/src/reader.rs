@@ -8,13 +8,13 @@ use smallvec::SmallVec;
 pub(crate) type Reads = SmallVec<[Id; 2]>;
 
 /// The only way in which a node or an asset sees other objects, so that none of its inputs goes unnoted.
-pub(crate) struct Source<'a> {
+pub(crate) struct LevelReader<'a> {
     level: &'a Level,
     pub reads: Reads,
     shaders: Option<Vec<(Id, &'a Object)>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> LevelReader<'a> {
     pub fn new(level: &'a Level) -> Self {
         Self { level, reads: Reads::new(), shaders: None }
     }

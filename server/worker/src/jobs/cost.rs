@@ -10,7 +10,7 @@ use setdress_render::CostMeter;
 use setdress_sdk::api::LogEntry;
 
 use crate::error::within;
-use crate::{Error, Result, Source, Studio};
+use crate::{Error, LevelHistory, LevelWorker, Result};
 
 const REVISIONS_MAX: u64 = 100_000;
 
@@ -68,12 +68,12 @@ impl Costs {
     }
 }
 
-impl Studio {
+impl LevelWorker {
     /// As cooked for the desktop. It needs no graphics adapter.
-    pub fn cost(&mut self, source: &dyn Source, since: u64, revision: u64) -> Result<CostReport> {
+    pub fn cost(&mut self, history: &dyn LevelHistory, since: u64, revision: u64) -> Result<CostReport> {
         let count = revision.checked_sub(since);
         let count =
-            count.ok_or_else(|| Error::Order(format!("revision {since} is after revision {revision}")))?;
+            count.ok_or_else(|| Error::Request(format!("revision {since} is after revision {revision}")))?;
         within("the number of revisions", count, REVISIONS_MAX)?;
         let mut meter = CostMeter::default();
         let mut measure = |cooked: &CookedLevel| -> Result<Costs> {
@@ -81,16 +81,16 @@ impl Studio {
             let amounts = [cost.draw_calls, cost.triangles, cost.variants, cost.texture_bytes, 0];
             Ok(Costs::from_amounts(amounts.map(|amount| amount as i64)))
         };
-        let base = self.cook(source, since, Profile::DESKTOP.name)?;
+        let base = self.cook(history, since, Profile::DESKTOP.name)?;
         let (mut before, mut total) = (base.clone(), measure(&base)?);
         let mut revisions = Vec::new();
         let mut authors: BTreeMap<String, Costs> = BTreeMap::new();
         for next in since + 1..=revision {
             (self.progress)(revisions.len(), count as usize);
-            let cooked = self.cook(source, next, Profile::DESKTOP.name)?;
+            let cooked = self.cook(history, next, Profile::DESKTOP.name)?;
             let costs = measure(&cooked)?;
             let added = Costs { patch_bytes: patch_bytes(&cooked, &before)?, ..costs.plus(total, -1) };
-            let entry = source.entry(next)?;
+            let entry = history.entry(next)?;
             let author = authors.entry(entry.author.to_string()).or_default();
             *author = author.plus(added, 1);
             revisions.push(RevisionCost { entry, added });
@@ -98,7 +98,7 @@ impl Studio {
         }
         total.patch_bytes = patch_bytes(&before, &base)?;
         let authors = authors.into_iter().map(|(author, added)| AuthorCost { author, added }).collect();
-        let over_budget = over_budget(&source.level(revision)?, total);
+        let over_budget = over_budget(&history.level(revision)?, total);
         Ok(CostReport { since, revision, total, revisions, authors, over_budget })
     }
 }

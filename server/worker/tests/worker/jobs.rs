@@ -4,7 +4,9 @@ use image::{AnimationDecoder, RgbaImage};
 use serde_json::{Value as Json, json};
 use setdress_model::{Id, Kind, Value, field};
 use setdress_render::{Request, Size};
-use setdress_worker::{Base64, Comparison, CostReport, Culprit, Film, Picked, Shot, Studio};
+use setdress_worker::{
+    Base64, BisectResult, Comparison, CostReport, LevelWorker, Picked, RenderedImage, TimeLapseFile,
+};
 
 use crate::history::*;
 
@@ -30,20 +32,20 @@ fn assert_shows(image: &RgbaImage, x: u32, y: u32, expected: [u8; 4]) {
     );
 }
 
-fn paint_blue(history: &mut History, author: &str, node: &str) {
+fn paint_blue(history: &mut MemoryHistory, author: &str, node: &str) {
     history.set(author, id(node), field::MATERIALS.entry(0), id("Blue"));
 }
 
 #[test]
 fn a_preview_shows_its_revision_and_equal_content_is_not_drawn_again() {
-    let mut history = History::of_tiles();
+    let mut history = MemoryHistory::of_tiles();
     paint_blue(&mut history, "bo", "Left");
     history.set("bo", id("Left"), field::MATERIALS.entry(0), id("Grey"));
     paint_blue(&mut history, "bo", "Left");
-    let mut studio = Studio::new(None);
+    let mut worker = LevelWorker::new(None);
     let view = Request { size: SIZE, ..Request::default() };
     let [first, second, _, fourth] =
-        [1, 2, 3, 4].map(|revision| studio.preview(&history, revision, &view).unwrap());
+        [1, 2, 3, 4].map(|revision| worker.preview(&history, revision, &view).unwrap());
     assert_shows(&decode(&first.png), 40, 60, GREY);
     assert_shows(&decode(&second.png), 40, 60, BLUE);
     assert!(second.stats.redrawn_pixels < first.stats.redrawn_pixels / 2);
@@ -53,9 +55,11 @@ fn a_preview_shows_its_revision_and_equal_content_is_not_drawn_again() {
 
 #[test]
 fn the_levels_sky_and_exposure_reach_the_picture() {
-    let mut history = History::of_tiles();
-    let sky = |history: &History| {
-        decode(&history.order::<Vec<Shot>>(json!({ "views": [view()] })).unwrap()[0].png).get_pixel(2, 2).0
+    let mut history = MemoryHistory::of_tiles();
+    let sky = |history: &MemoryHistory| {
+        decode(&history.run::<Vec<RenderedImage>>(json!({ "views": [view()] })).unwrap()[0].png)
+            .get_pixel(2, 2)
+            .0
     };
     history.set("bo", Id::LEVEL, field::KIND, Kind::Level);
     history.set("bo", Id::LEVEL, field::SKY_COLOR, [1.0, 0.0, 0.0]);
@@ -67,17 +71,17 @@ fn the_levels_sky_and_exposure_reach_the_picture() {
 
 #[test]
 fn one_order_draws_many_views_and_too_many_are_refused() {
-    let history = History::of_tiles();
+    let history = MemoryHistory::of_tiles();
     let small = json!({ "size": { "width": 30, "height": 20 }, "camera": "overview" });
-    let shots: Vec<Shot> = history.order(json!({ "views": [view(), small] })).unwrap();
+    let images: Vec<RenderedImage> = history.run(json!({ "views": [view(), small] })).unwrap();
     assert_eq!(
-        shots.iter().map(|shot| decode(&shot.png).dimensions()).collect::<Vec<_>>(),
+        images.iter().map(|image| decode(&image.png).dimensions()).collect::<Vec<_>>(),
         [(200, 120), (30, 20)]
     );
     let huge = vec![json!({ "size": { "width": 4096, "height": 4096 } }); 5];
     assert!(
         history
-            .order::<Json>(json!({ "views": huge }))
+            .run::<Json>(json!({ "views": huge }))
             .unwrap_err()
             .to_string()
             .contains("the limit is 67108864")
@@ -86,14 +90,13 @@ fn one_order_draws_many_views_and_too_many_are_refused() {
 
 #[test]
 fn a_comparison_marks_what_was_added_removed_and_changed_but_not_renamed() {
-    let mut history = History::of_tiles();
+    let mut history = MemoryHistory::of_tiles();
     history.set("bo", id("Left"), field::DELETED, true);
     history.set("bo", id("Middle"), field::NAME, "Centre");
     history.set("bo", id("Grey"), field::NAME, "Gray");
     paint_blue(&mut history, "bo", "Right");
     history.add("bo", tile_at("New", [-1.5, 3.0, 0.0]));
-    let comparison: Comparison =
-        history.order(json!({ "compare": { "view": view(), "against": 1 } })).unwrap();
+    let comparison: Comparison = history.run(json!({ "compare": { "view": view(), "against": 1 } })).unwrap();
     assert_eq!((comparison.added, comparison.removed, comparison.changed), (1, 1, 1));
     let image = decode(&comparison.png);
     assert_eq!(image.dimensions(), (400, 120));
@@ -108,10 +111,10 @@ fn a_comparison_marks_what_was_added_removed_and_changed_but_not_renamed() {
 
 #[test]
 fn bisect_finds_the_edit_in_a_logarithmic_number_of_renders() {
-    for culprit in [2, 77, 200] {
-        let mut history = History::of_tiles();
+    for found in [2, 77, 200] {
+        let mut history = MemoryHistory::of_tiles();
         for revision in 2..=200 {
-            match revision == culprit {
+            match revision == found {
                 true => paint_blue(&mut history, "cy", "Left"),
                 // This moves the level's bounds, and the camera that would follow them.
                 false => history.set(
@@ -123,10 +126,10 @@ fn bisect_finds_the_edit_in_a_logarithmic_number_of_renders() {
             }
         }
         let bisect = |x| {
-            history.order::<Culprit>(json!({ "bisect": { "view": view(), "from": 1, "region": { "x": x, "y": 50, "width": 20, "height": 20 } } }))
+            history.run::<BisectResult>(json!({ "bisect": { "view": view(), "from": 1, "region": { "x": x, "y": 50, "width": 20, "height": 20 } } }))
         };
         let found = bisect(30).unwrap();
-        assert_eq!((found.entry.revision, &*found.entry.author, found.changed_again), (culprit, "cy", false));
+        assert_eq!((found.entry.revision, &*found.entry.author, found.changed_again), (found, "cy", false));
         assert!(found.renders <= 10, "{}", found.renders);
         assert!(bisect(90).unwrap_err().to_string().contains("looks the same at revisions 1 and 200"));
         assert!(bisect(190).unwrap_err().to_string().contains("not inside"));
@@ -135,18 +138,19 @@ fn bisect_finds_the_edit_in_a_logarithmic_number_of_renders() {
 
 #[test]
 fn a_time_lapse_plays_each_revision_with_its_caption_in_either_format() {
-    let mut history = History::of_tiles();
+    let mut history = MemoryHistory::of_tiles();
     paint_blue(&mut history, "bo", "Left");
     history.set("bo", id("Camera"), field::NAME, "Nothing to see");
     paint_blue(&mut history, "Zoë", "Right");
     for format in ["png", "gif"] {
-        let film: Film =
-            history.order(json!({ "time_lapse": { "view": view(), "format": format } })).unwrap();
+        let time_lapse: TimeLapseFile =
+            history.run(json!({ "time_lapse": { "view": view(), "format": format } })).unwrap();
         assert_eq!(
-            film.captions,
+            time_lapse.captions,
             ["1 · ada: Import", "2 · bo: Edit Left", "3 · bo: Edit Camera", "4 · Zoë: Edit Right"]
         );
-        let frames = if format == "png" { png_frames(&film.file.0) } else { gif_frames(&film.file.0) };
+        let frames =
+            if format == "png" { png_frames(&time_lapse.file.0) } else { gif_frames(&time_lapse.file.0) };
         assert_eq!(frames.len(), 4);
         for (frame, (left, right)) in
             frames.iter().zip([(GREY, GREY), (BLUE, GREY), (BLUE, GREY), (BLUE, BLUE)])
@@ -159,7 +163,8 @@ fn a_time_lapse_plays_each_revision_with_its_caption_in_either_format() {
         };
         assert!(caption(&frames[1]).contains(&true) && caption(&frames[1]) != caption(&frames[2]));
     }
-    let sampled: Film = history.order(json!({ "time_lapse": { "view": view(), "frames_max": 2 } })).unwrap();
+    let sampled: TimeLapseFile =
+        history.run(json!({ "time_lapse": { "view": view(), "frames_max": 2 } })).unwrap();
     assert_eq!(sampled.captions, ["1 · ada: Import", "4 · Zoë: Edit Right (and 2 more)"]);
 }
 
@@ -183,11 +188,11 @@ fn gif_frames(file: &[u8]) -> Vec<RgbaImage> {
 
 #[test]
 fn picking_names_the_nodes_in_a_region_or_along_a_ray() {
-    let mut history = History::of_tiles();
+    let mut history = MemoryHistory::of_tiles();
     history.add("bo", tile_at("Behind", [0.0, 0.0, -2.0]));
     let pick = |width, ray| {
-        let order = json!({ "pick": { "view": view(), "ray": ray, "region": { "x": 100, "y": 60, "width": width, "height": 1 } } });
-        history.order::<Vec<Picked>>(order).unwrap().into_iter().map(|picked| picked.name).collect::<Vec<_>>()
+        let request = json!({ "pick": { "view": view(), "ray": ray, "region": { "x": 100, "y": 60, "width": width, "height": 1 } } });
+        history.run::<Vec<Picked>>(request).unwrap().into_iter().map(|picked| picked.name).collect::<Vec<_>>()
     };
     assert_eq!(pick(1, false), ["Middle"]);
     assert_eq!(pick(1, true), ["Middle", "Behind"]);
@@ -196,23 +201,23 @@ fn picking_names_the_nodes_in_a_region_or_along_a_ray() {
 
 #[test]
 fn thumbnails_show_a_mesh_a_material_or_a_prefab_alone() {
-    let mut history = History::of_tiles();
+    let mut history = MemoryHistory::of_tiles();
     history.add("bo", object("Sign", Kind::Prefab, Vec::new()));
     history.add("bo", tile_at("Board", [50.0, 0.0, 0.0]));
     history.set("bo", id("Board"), field::PARENT, id("Sign"));
     paint_blue(&mut history, "bo", "Board");
-    let order = |objects: &[Id]| json!({ "thumbnails": { "objects": objects, "size": { "width": 48, "height": 48 } } });
-    let shots: Vec<Shot> = history.order(order(&["Tile", "Blue", "Sign"].map(id))).unwrap();
-    for (shot, color) in shots.iter().zip([GREY, BLUE, BLUE]) {
-        assert_eq!(shot.stats.objects, 1);
-        assert_shows(&decode(&shot.png), 24, 24, color);
+    let request = |objects: &[Id]| json!({ "thumbnails": { "objects": objects, "size": { "width": 48, "height": 48 } } });
+    let images: Vec<RenderedImage> = history.run(request(&["Tile", "Blue", "Sign"].map(id))).unwrap();
+    for (image, color) in images.iter().zip([GREY, BLUE, BLUE]) {
+        assert_eq!(image.stats.objects, 1);
+        assert_shows(&decode(&image.png), 24, 24, color);
     }
-    assert!(history.order::<Json>(order(&[id("Lens")])).unwrap_err().to_string().contains("is not a mesh"));
+    assert!(history.run::<Json>(request(&[id("Lens")])).unwrap_err().to_string().contains("is not a mesh"));
 }
 
 #[test]
 fn cost_says_who_added_what_and_which_budgets_are_passed() {
-    let mut history = History::of_tiles();
+    let mut history = MemoryHistory::of_tiles();
     history.add("bo", tile_at("New", [0.0, 3.0, 0.0]));
     history.set("cy", id("Blue"), field::ALPHA_MODE, "blend");
     paint_blue(&mut history, "cy", "Left");
@@ -223,7 +228,7 @@ fn cost_says_who_added_what_and_which_budgets_are_passed() {
         field::BUDGET,
         Value::map([("triangles", 7.into()), ("variants", 2.into())]),
     );
-    let report: CostReport = history.order(json!({ "cost": { "since": 1 } })).unwrap();
+    let report: CostReport = history.run(json!({ "cost": { "since": 1 } })).unwrap();
     let added: Vec<_> = report
         .authors
         .iter()

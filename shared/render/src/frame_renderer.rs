@@ -8,15 +8,15 @@ use glam::{Vec3A, Vec4};
 use setdress_pack::PassKind;
 
 use crate::batch::Batcher;
-use crate::camera::Lens;
+use crate::camera::CameraFrame;
 use crate::damage::Damage;
-use crate::encode::{Encoder, Part, Pass};
+use crate::encode::{Encoder, Pass, PassRegion};
 use crate::explain::Explainer;
 use crate::frame::FrameResources;
 use crate::gpu::Gpu;
 use crate::layouts::{COLOR_FORMAT, ID_FORMAT, Instance, ViewUniform};
 use crate::lights::{LIGHTS_MAX, Lighting};
-use crate::pipelines::{Cover, Pipelines};
+use crate::pipelines::{FullscreenDraw, Pipelines};
 use crate::resident::Resident;
 use crate::scene::Scene;
 use crate::shadows::ShadowView;
@@ -24,14 +24,14 @@ use crate::space::View;
 use crate::target::Target;
 use crate::{Frame, IdMap, PassReport, Picture, Rectangle, Redraw, Request, Result, Stats};
 
-pub(crate) struct Painter {
+pub(crate) struct FrameRenderer {
     pub gpu: Gpu,
     pipelines: Pipelines,
     resident: Resident,
     resources: FrameResources,
     target: Option<Target>,
     /// What the target and the shadow maps were last drawn with.
-    drawn: Option<(Lens, Lighting)>,
+    drawn: Option<(CameraFrame, Lighting)>,
 }
 
 /// A frame's passes, culled and sorted.
@@ -56,7 +56,7 @@ impl<'a> Plan<'a> {
         let pass = self.passes.last_mut().expect("a view belongs to a pass");
         let view_index = self.views.len() as u32;
         self.views.push(ViewUniform { clip_from_world: view.clip_from_world, eye: view.eye, ..uniform });
-        pass.parts.extend(regions.iter().map(|&region| Part {
+        pass.parts.extend(regions.iter().map(|&region| PassRegion {
             view,
             view_index,
             list: self.batcher.list(pass.kind, &view, region),
@@ -73,7 +73,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-impl Painter {
+impl FrameRenderer {
     pub fn new(gpu: Gpu) -> Self {
         let (pipelines, resident, resources) =
             (Pipelines::new(&gpu), Resident::new(&gpu), FrameResources::new(&gpu));
@@ -81,10 +81,16 @@ impl Painter {
     }
 
     /// `damage` is what has changed in `scene` since the last call.
-    pub fn draw(&mut self, scene: &Scene, damage: &Damage, lens: Lens, request: &Request) -> Result<Frame> {
+    pub fn draw(
+        &mut self,
+        scene: &Scene,
+        damage: &Damage,
+        camera: CameraFrame,
+        request: &Request,
+    ) -> Result<Frame> {
         let gpu = &self.gpu;
         let uploaded_bytes = self.resident.sync(gpu, scene, &mut self.pipelines)?;
-        let lighting = Lighting::new(scene, &lens, request);
+        let lighting = Lighting::new(scene, &camera, request);
         let samples = if request.antialiasing { 4 } else { 1 };
         let layers = lighting.shadows.last().map_or(0, |shadow| shadow.layer + 1);
         let keeps_maps = self.resources.keep_shadow_maps(gpu, layers);
@@ -93,7 +99,7 @@ impl Painter {
         let kept_target =
             self.target.take().filter(|target| (target.size, target.samples) == (request.size, samples));
         let is_same_view =
-            kept_target.is_some() && drawn.as_ref().is_some_and(|old| old.0 == lens && old.1 == lighting);
+            kept_target.is_some() && drawn.as_ref().is_some_and(|old| old.0 == camera && old.1 == lighting);
         let mut target = kept_target.unwrap_or_else(|| Target::new(gpu, request.size, samples, COLOR_FORMAT));
 
         let mut plan = Plan::new(scene, &self.resident);
@@ -110,25 +116,29 @@ impl Painter {
             let name = if layer[0].view.is_perspective() { "local shadows" } else { "sun shadow" };
             let mut pass =
                 Pass::new(format!("{name} {index}"), PassKind::Shadow, self.resources.shadow_layer(index));
-            pass.erase = (!is_whole).then(|| self.pipelines.cover(gpu, Cover::EraseShadow, 1));
+            pass.erase = (!is_whole).then(|| self.pipelines.fullscreen(gpu, FullscreenDraw::EraseShadow, 1));
             plan.passes.push(pass);
             for (shadow, regions) in layer.iter().zip(&regions) {
                 plan.add_view(shadow.view, ViewUniform::default(), regions);
             }
         }
 
-        let whole = lens.view.viewport;
-        let regions =
-            if is_same_view { damage.in_picture(&lens.view, &lighting, &scene.extent) } else { vec![whole] };
+        let whole = camera.view.viewport;
+        let regions = if is_same_view {
+            damage.in_picture(&camera.view, &lighting, &scene.extent)
+        } else {
+            vec![whole]
+        };
         let kind = if lighting.lights.is_empty() { PassKind::Sunlit } else { PassKind::Forward };
         let mut pass = Pass::onto("forward", kind, &target);
-        pass.erase = (regions != [whole]).then(|| self.pipelines.cover(gpu, Cover::ErasePicture, samples));
-        pass.backdrop = Some(self.pipelines.cover(gpu, Cover::Backdrop, samples));
+        pass.erase = (regions != [whole])
+            .then(|| self.pipelines.fullscreen(gpu, FullscreenDraw::ErasePicture, samples));
+        pass.backdrop = Some(self.pipelines.fullscreen(gpu, FullscreenDraw::Backdrop, samples));
         plan.passes.push(pass);
-        plan.add_view(lens.view, backdrop(scene, &lens), &regions);
+        plan.add_view(camera.view, backdrop(scene, &camera), &regions);
 
         if !is_same_view {
-            self.resources.write_lighting(gpu, &lighting, &lens);
+            self.resources.write_lighting(gpu, &lighting, &camera);
         }
         let planned = plan.finish();
         let mut stats = self.submit(scene, planned, request)?;
@@ -142,16 +152,22 @@ impl Painter {
             ));
         }
         let picture = Picture { size: target.size, rgba: target.pixels.clone() };
-        (self.target, self.drawn) = (Some(target), Some((lens, lighting)));
+        (self.target, self.drawn) = (Some(target), Some((camera, lighting)));
         Ok(Frame { picture, stats })
     }
 
-    pub fn pick(&mut self, scene: &Scene, lens: Lens, request: &Request, region: Rectangle) -> Result<IdMap> {
+    pub fn pick(
+        &mut self,
+        scene: &Scene,
+        camera: CameraFrame,
+        request: &Request,
+        region: Rectangle,
+    ) -> Result<IdMap> {
         self.resident.sync(&self.gpu, scene, &mut self.pipelines)?;
         let mut target = Target::new(&self.gpu, request.size, 1, ID_FORMAT);
         let mut plan = Plan::new(scene, &self.resident);
         plan.passes.push(Pass::onto("picking", PassKind::Picking, &target));
-        plan.add_view(lens.view, ViewUniform::default(), &[region]);
+        plan.add_view(camera.view, ViewUniform::default(), &[region]);
         let planned = plan.finish();
         self.submit(scene, planned, request)?;
         target.read(&self.gpu, &[region])?;
@@ -255,13 +271,14 @@ impl Pass {
 }
 
 /// The sky is as bright as the light that it gives.
-fn backdrop(scene: &Scene, lens: &Lens) -> ViewUniform {
+fn backdrop(scene: &Scene, camera: &CameraFrame) -> ViewUniform {
     let environment = &scene.settings.environment;
     let shown = |color: [f32; 3]| {
         (Vec3A::from(color) * environment.ambient_intensity * environment.exposure).extend(1.0)
     };
-    let spread = f32::from(lens.view.is_perspective());
-    let rays: [Vec4; 3] = [lens.forward, lens.right * spread, lens.up * spread].map(|ray| ray.extend(0.0));
+    let spread = f32::from(camera.view.is_perspective());
+    let rays: [Vec4; 3] =
+        [camera.forward, camera.right * spread, camera.up * spread].map(|ray| ray.extend(0.0));
     ViewUniform {
         rays,
         sky: shown(environment.sky_color),

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 const RECENT_EDITS: usize = 8;
 
 /// One level's history. Its methods block.
-pub trait Source: Sync {
+pub trait LevelHistory: Sync {
     fn level(&self, revision: u64) -> Result<Level>;
 
     /// Who made a revision, and what they called it.
@@ -25,15 +25,15 @@ pub trait Source: Sync {
 }
 
 /// A level on a server. It is fetched once, and after that only what differs is.
-pub struct Follower {
+pub struct ServerHistory {
     remote: Remote,
     runtime: Handle,
     last: Mutex<Option<(u64, Level)>>,
-    /// The newest edit as of the last [`Follower::check_history`].
+    /// The newest edit as of the last [`ServerHistory::check_history`].
     newest: Option<LogEntry>,
 }
 
-impl Follower {
+impl ServerHistory {
     /// It waits on `runtime`, so it must be used from a thread that is not running tasks.
     pub fn new(remote: Remote, runtime: Handle) -> Self {
         Self { remote, runtime, last: Mutex::default(), newest: None }
@@ -58,7 +58,7 @@ impl Follower {
     }
 }
 
-impl Source for Follower {
+impl LevelHistory for ServerHistory {
     fn level(&self, revision: u64) -> Result<Level> {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         let level = match last.take() {
@@ -75,7 +75,7 @@ impl Source for Follower {
     fn entry(&self, revision: u64) -> Result<LogEntry> {
         let query = LogQuery { until: Some(revision.to_string()), limit: Some(1), ..LogQuery::default() };
         let newest = self.runtime.block_on(self.remote.log(&query))?.entries.pop();
-        newest.ok_or_else(|| Error::Order(format!("no edit made revision {revision}")))
+        newest.ok_or_else(|| Error::Request(format!("no edit made revision {revision}")))
     }
 
     fn blob(&self, hash: BlobHash) -> io::Result<Bytes> {

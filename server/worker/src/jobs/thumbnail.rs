@@ -8,7 +8,7 @@ use setdress_geometry::{Array, Geometry, Mode, NORMAL, POSITION, TEXCOORD_0, TEX
 use setdress_model::{BlobHash, Delta, Id, Kind, Level, Object, Value, field};
 use setdress_render::{Camera, Frame, Request, Size};
 
-use crate::{Error, Result, Shot, Source, Studio};
+use crate::{Error, LevelHistory, LevelWorker, RenderedImage, Result};
 
 /// What a material is shown on.
 static BALL: LazyLock<(BlobHash, Bytes)> = LazyLock::new(|| {
@@ -16,14 +16,14 @@ static BALL: LazyLock<(BlobHash, Bytes)> = LazyLock::new(|| {
     (BlobHash::of(&blob), blob.into())
 });
 
-impl Studio {
+impl LevelWorker {
     pub(crate) fn thumbnail(
         &mut self,
-        source: &dyn Source,
+        history: &dyn LevelHistory,
         level: &Level,
         id: Id,
         size: Size,
-    ) -> Result<Shot> {
+    ) -> Result<RenderedImage> {
         self.thumbnail_renderer.adapter()?;
         let mut level = level.clone();
         let subject = match level.get(id).and_then(Object::kind) {
@@ -32,20 +32,23 @@ impl Studio {
                 let fields =
                     [(field::GEOMETRY, Value::list([BALL.0])), (field::MATERIALS, Value::list([id]))];
                 let mesh = id.derive("thumbnail");
-                level.apply(&[Delta::creating(mesh, Object::new(Kind::Mesh, fields).map_err(Error::Order)?)]);
+                level.apply(&[Delta::creating(
+                    mesh,
+                    Object::new(Kind::Mesh, fields).map_err(Error::Request)?,
+                )]);
                 mesh
             }
             _ => {
-                return Err(Error::Order(format!(
+                return Err(Error::Request(format!(
                     "{id} is not a mesh, material, prefab or node of the level"
                 )));
             }
         };
-        let blob = |hash| if hash == BALL.0 { Ok(BALL.1.clone()) } else { source.blob(hash) };
+        let blob = |hash| if hash == BALL.0 { Ok(BALL.1.clone()) } else { history.blob(hash) };
         self.thumbnail_renderer.load(&self.new_preview_cooker().only(subject).cook(&level, &blob)?)?;
         let view = Request { size, camera: Camera::Overview, ..Request::default() };
         let Frame { picture, stats } = self.thumbnail_renderer.draw(&view)?;
-        Ok(Shot { png: picture.to_png()?.into(), stats })
+        Ok(RenderedImage { png: picture.to_png()?.into(), stats })
     }
 }
 

@@ -10,7 +10,7 @@ use setdress_sdk::api::Code;
 use tokio::runtime::Handle;
 
 /// After a failure the worker cooks on its own for this long, so that not every step waits to fail.
-const REST: Duration = Duration::from_secs(60);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
 pub struct ServerCache {
     client: Client,
@@ -26,7 +26,7 @@ impl ServerCache {
 
     fn attempt<T>(&self, request: impl Future<Output = setdress_sdk::Result<T>>) -> Option<T> {
         let failed = || self.failed.lock().unwrap_or_else(PoisonError::into_inner);
-        if failed().is_some_and(|failed| failed.elapsed() < REST) {
+        if failed().is_some_and(|failed| failed.elapsed() < PAUSE_AFTER_FAILURE) {
             return None;
         }
         match self.runtime.block_on(request) {

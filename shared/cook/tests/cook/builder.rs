@@ -14,12 +14,12 @@ pub const QUICK: Profile =
     Profile { name: "quick", shader_formats: &[], compression: Compression::Bc, max_texture_side: 512 };
 
 #[derive(Clone, Default)]
-pub struct Workshop {
+pub struct LevelBuilder {
     pub level: Level,
     pub blobs: BTreeMap<BlobHash, Vec<u8>>,
 }
 
-impl Workshop {
+impl LevelBuilder {
     pub fn add<const N: usize>(&mut self, kind: Kind, fields: [(Field, Value); N]) -> Id {
         let id = Id::LEVEL.derive(self.level.len().to_le_bytes());
         self.level.apply(&[Delta::creating(id, Object::new(kind, fields).unwrap())]);

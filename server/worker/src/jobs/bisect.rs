@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use setdress_render::{Picture, Rectangle, Request};
 use setdress_sdk::api::LogEntry;
 
-use crate::{Error, Result, Source, Studio};
+use crate::{Error, LevelHistory, LevelWorker, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,7 +22,7 @@ pub struct Bisect {
 
 /// The region was as at `from` just before this revision, and is not at it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Culprit {
+pub struct BisectResult {
     #[serde(flatten)]
     pub entry: LogEntry,
     /// Two, and one for each halving of the range.
@@ -31,12 +31,12 @@ pub struct Culprit {
     pub changed_again: bool,
 }
 
-impl Studio {
-    pub fn bisect(&mut self, source: &dyn Source, to: u64, order: &Bisect) -> Result<Culprit> {
-        let &Bisect { region, from, tolerance, .. } = order;
-        region.check(order.view.size.check()?)?;
+impl LevelWorker {
+    pub fn bisect(&mut self, history: &dyn LevelHistory, to: u64, request: &Bisect) -> Result<BisectResult> {
+        let &Bisect { region, from, tolerance, .. } = request;
+        region.check(request.view.size.check()?)?;
         if from >= to {
-            return Err(Error::Order(format!(
+            return Err(Error::Request(format!(
                 "there is nothing to search: revision {from} is not before {to}"
             )));
         }
@@ -44,11 +44,11 @@ impl Studio {
             let mut pixels = a.rows(region).flatten().zip(b.rows(region).flatten());
             pixels.any(|(a, b)| a.iter().zip(b).any(|(a, b)| a.abs_diff(*b) > tolerance))
         };
-        self.show(source, to)?;
-        let view = self.renderer.scene().pin(&order.view, None)?;
-        let (last, first) = (self.picture(source, to, &view)?, self.picture(source, from, &view)?);
+        self.load(history, to)?;
+        let view = self.renderer.scene().pin(&request.view, None)?;
+        let (last, first) = (self.picture(history, to, &view)?, self.picture(history, from, &view)?);
         if !differ(&first, &last) {
-            return Err(Error::Order(format!(
+            return Err(Error::Request(format!(
                 "the region {region} looks the same at revisions {from} and {to}"
             )));
         }
@@ -57,7 +57,7 @@ impl Studio {
         while bad - good > 1 {
             (self.progress)(renders as usize, renders_max as usize);
             let middle = good.midpoint(bad);
-            let picture = self.picture(source, middle, &view)?;
+            let picture = self.picture(history, middle, &view)?;
             renders += 1;
             if differ(&first, &picture) {
                 (bad, changed_again) = (middle, differ(&picture, &last));
@@ -65,6 +65,6 @@ impl Studio {
                 good = middle;
             }
         }
-        Ok(Culprit { entry: source.entry(bad)?, renders, changed_again })
+        Ok(BisectResult { entry: history.entry(bad)?, renders, changed_again })
     }
 }

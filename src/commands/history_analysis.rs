@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde_json::json;
 use setdress_render::{Rectangle, Request};
-use setdress_worker::{self as worker, Animation, CostReport, Costs, Culprit, Order, TimeLapse};
+use setdress_worker::{
+    self as worker, AnimationFormat, BisectResult, CostReport, Costs, JobRequest, TimeLapse,
+};
 
 use super::{Context, history::log_row};
 use crate::{
     files,
-    orders::{Subject, View},
+    jobs::{Subject, View},
     output::{counted, table},
     source::{Source, state_since, state_until},
 };
@@ -22,7 +24,7 @@ const COST_REVISIONS: u64 = 100;
 /// The arguments of `replay -o`.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Time-lapse")]
-pub struct Film {
+pub struct TimeLapseArgs {
     /// Write a captioned time-lapse instead: an animated .png, or a .gif
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -36,11 +38,11 @@ pub struct Film {
     view: View,
 }
 
-impl Film {
+impl TimeLapseArgs {
     pub async fn write(&self, path: &Path, from: &str, to: Subject, context: &Context) -> Result<()> {
         let format = match path.extension().map(|it| it.to_string_lossy().to_lowercase()).as_deref() {
-            Some("png" | "apng") => Animation::Png,
-            Some("gif") => Animation::Gif,
+            Some("png" | "apng") => AnimationFormat::Png,
+            Some("gif") => AnimationFormat::Gif,
             _ => bail!(
                 "a time-lapse is an animated PNG or a GIF, so its name should end in .png, .apng or .gif"
             ),
@@ -48,7 +50,8 @@ impl Film {
         let (from, revision, view) =
             (to.find(from).await?, to.revision(), self.view.over(TimeLapse::default().view));
         let order = TimeLapse { view, from, frames_max: self.frames, frames_per_second: self.fps, format };
-        let worker::Film { file, captions } = to.order(Order::TimeLapse(order), "Filming").await?;
+        let worker::TimeLapseFile { file, captions } =
+            to.order(JobRequest::TimeLapse(order), "Filming").await?;
         files::write(path, &file.0)?;
         let report = json!({ "from": from, "to": revision, "frames": captions.len(), "bytes": file.0.len(), "captions": captions });
         let line = format!("Filmed revisions {from} to {revision} in {}.", counted(captions.len(), "frame"));
@@ -89,8 +92,8 @@ impl Bisect {
             from,
             tolerance: self.tolerance,
         };
-        let culprit: Culprit = subject.order(Order::Bisect(order), "Bisecting").await?;
-        context.output.print(&culprit, |Culprit { entry, renders, changed_again }| {
+        let found: BisectResult = subject.order(JobRequest::Bisect(order), "Bisecting").await?;
+        context.output.print(&found, |BisectResult { entry, renders, changed_again }| {
             let again = format!(" The region changed again later: search on with --from {}.", entry.revision);
             let again = if *changed_again { &again } else { "" };
             [log_row(entry).join("  "), format!("Found in {}.{again}", counted(*renders as usize, "render"))]
@@ -120,7 +123,7 @@ impl Cost {
                 revision.saturating_sub(COST_REVISIONS).max(1).min(revision)
             }
         };
-        let report: CostReport = subject.order(Order::Cost { since }, "Cooking").await?;
+        let report: CostReport = subject.order(JobRequest::Cost { since }, "Cooking").await?;
         context.output.print(&report, cost_lines)?;
         if !report.over_budget.is_empty() {
             bail!("the level is over budget: {}", report.over_budget.join("; "));

@@ -5,14 +5,14 @@ use std::{io, sync::Arc};
 use anyhow::{Result, bail};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
-use setdress_cook::Cache;
+use setdress_cook::CookCache;
 use setdress_model::{BlobHash, Level};
 use setdress_render::{Camera, Request, Size, Viewpoint};
 use setdress_sdk::{
     Remote,
     api::{Code, LogEntry, Task},
 };
-use setdress_worker::{self as worker, Follower, Order, Studio};
+use setdress_worker::{self as worker, JobRequest, LevelWorker, ServerHistory};
 use tokio::runtime::Handle;
 
 use crate::{
@@ -89,10 +89,10 @@ impl Subject {
         }
     }
 
-    /// `T` is what [`Order`] says that the order gives.
-    pub async fn order<T: DeserializeOwned>(self, order: Order, doing: &str) -> Result<T> {
+    /// `T` is what [`JobRequest`] says that the order gives.
+    pub async fn order<T: DeserializeOwned>(self, order: JobRequest, doing: &str) -> Result<T> {
         let (progress, revision) = (Arc::new(Progress::new(doing)), self.revision());
-        let source: Box<dyn worker::Source + Send> = match self {
+        let source: Box<dyn worker::LevelHistory + Send> = match self {
             Self::File(file) => Box::new(File(file)),
             Self::Revision(remote, _) => {
                 let task = Task::Picture { request: serde_json::to_string(&order)? };
@@ -100,14 +100,15 @@ impl Subject {
                     Err(error) if error.code() == Some(Code::Unavailable) => {}
                     answer => return Ok(serde_json::from_slice(&answer?.1.bytes)?),
                 }
-                Box::new(Follower::new(remote, Handle::current()))
+                Box::new(ServerHistory::new(remote, Handle::current()))
             }
         };
         let answer = tokio::task::spawn_blocking(move || {
-            let cache = files::cook_cache().map(|folder| Cache::new(folder, Cache::DEFAULT_MAX_BYTES));
+            let cache =
+                files::cook_cache().map(|folder| CookCache::new(folder, CookCache::DEFAULT_MAX_BYTES));
             let mut studio =
-                Studio::new(cache).with_progress(Box::new(move |done, all| progress.set(done, all)));
-            studio.fulfil(&*source, revision, &order)
+                LevelWorker::new(cache).with_progress(Box::new(move |done, all| progress.set(done, all)));
+            studio.execute(&*source, revision, &order)
         });
         Ok(serde_json::from_slice(&answer.await??)?)
     }
@@ -116,13 +117,13 @@ impl Subject {
 /// A level with one state and no history.
 struct File(Box<Loaded>);
 
-impl worker::Source for File {
+impl worker::LevelHistory for File {
     fn level(&self, _: u64) -> worker::Result<Level> {
         Ok(self.0.level.clone())
     }
 
     fn entry(&self, _: u64) -> worker::Result<LogEntry> {
-        Err(worker::Error::Order("a file has no history".into()))
+        Err(worker::Error::Request("a file has no history".into()))
     }
 
     fn blob(&self, hash: BlobHash) -> io::Result<Bytes> {

@@ -1,5 +1,5 @@
-//! What a studio can be asked for. An order and its answer are JSON, so they are the same whether
-//! a worker fulfils it or the command line does.
+//! What a worker can be asked for, which the HTTP API calls an order. A request and its answer are JSON,
+//! so they are the same whether a worker carries it out or the command line does.
 
 mod bisect;
 mod compare;
@@ -14,23 +14,23 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use setdress_model::Id;
 use setdress_render::{Rectangle, Request, Size, Stats};
 
-pub use self::bisect::{Bisect, Culprit};
+pub use self::bisect::{Bisect, BisectResult};
 pub use self::compare::Comparison;
 pub use self::cost::{AuthorCost, CostReport, Costs, RevisionCost};
 pub use self::pick::Picked;
-pub use self::time_lapse::{Film, TimeLapse};
+pub use self::time_lapse::{TimeLapse, TimeLapseFile};
 use crate::error::within;
-use crate::{Result, Source, Studio};
+use crate::{LevelHistory, LevelWorker, Result};
 
 const PICTURES_MAX: u64 = 256;
 const PIXELS_MAX: u64 = 4 * Size::PIXELS_MAX;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Order {
-    /// Gives a [`Shot`] for each.
+pub enum JobRequest {
+    /// Gives a [`RenderedImage`] for each.
     Views(Vec<Request>),
-    /// Gives a [`Shot`] for each mesh, material, prefab or node.
+    /// Gives a [`RenderedImage`] for each mesh, material, prefab or node.
     Thumbnails { objects: Vec<Id>, size: Size },
     /// Gives a [`Comparison`] with another revision.
     Compare {
@@ -47,9 +47,9 @@ pub enum Order {
         #[serde(default)]
         ray: bool,
     },
-    /// Gives a [`Film`].
+    /// Gives a [`TimeLapseFile`].
     TimeLapse(TimeLapse),
-    /// Gives a [`Culprit`].
+    /// Gives a [`BisectResult`].
     Bisect(Bisect),
     /// Gives a [`CostReport`] on the revisions after this one.
     Cost { since: u64 },
@@ -57,7 +57,7 @@ pub enum Order {
 
 /// One picture, and the work that went into it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shot {
+pub struct RenderedImage {
     pub png: Base64,
     pub stats: Stats,
 }
@@ -66,38 +66,46 @@ pub struct Shot {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Base64(pub Bytes);
 
-impl Order {
+impl JobRequest {
     /// Whether it goes through many revisions, and so should not hold up previews.
     pub fn is_slow(&self) -> bool {
         matches!(self, Self::TimeLapse(_) | Self::Bisect(_) | Self::Cost { .. })
     }
 }
 
-impl Studio {
-    /// Fulfils an order on one revision, which is where a range ends. The answer is JSON.
-    pub fn fulfil(&mut self, source: &dyn Source, revision: u64, order: &Order) -> Result<Vec<u8>> {
-        match order {
-            Order::Views(views) => {
+impl LevelWorker {
+    /// Carries out a request on one revision, which is where a range ends. The answer is JSON.
+    pub fn execute(
+        &mut self,
+        history: &dyn LevelHistory,
+        revision: u64,
+        request: &JobRequest,
+    ) -> Result<Vec<u8>> {
+        match request {
+            JobRequest::Views(views) => {
                 check_pictures(views.iter().map(|view| view.size))?;
                 json(
-                    views.iter().map(|view| self.preview(source, revision, view)).collect::<Result<Vec<_>>>(),
-                )
-            }
-            Order::Thumbnails { objects, size } => {
-                check_pictures(objects.iter().map(|_| *size))?;
-                let level = source.level(revision)?;
-                json(
-                    objects
+                    views
                         .iter()
-                        .map(|&id| self.thumbnail(source, &level, id, *size))
+                        .map(|view| self.preview(history, revision, view))
                         .collect::<Result<Vec<_>>>(),
                 )
             }
-            Order::Compare { view, against } => json(self.compare(source, *against, revision, view)),
-            Order::Pick { view, region, ray } => json(self.pick(source, revision, view, *region, *ray)),
-            Order::TimeLapse(time_lapse) => json(self.time_lapse(source, revision, time_lapse)),
-            Order::Bisect(bisect) => json(self.bisect(source, revision, bisect)),
-            Order::Cost { since } => json(self.cost(source, *since, revision)),
+            JobRequest::Thumbnails { objects, size } => {
+                check_pictures(objects.iter().map(|_| *size))?;
+                let level = history.level(revision)?;
+                json(
+                    objects
+                        .iter()
+                        .map(|&id| self.thumbnail(history, &level, id, *size))
+                        .collect::<Result<Vec<_>>>(),
+                )
+            }
+            JobRequest::Compare { view, against } => json(self.compare(history, *against, revision, view)),
+            JobRequest::Pick { view, region, ray } => json(self.pick(history, revision, view, *region, *ray)),
+            JobRequest::TimeLapse(time_lapse) => json(self.time_lapse(history, revision, time_lapse)),
+            JobRequest::Bisect(bisect) => json(self.bisect(history, revision, bisect)),
+            JobRequest::Cost { since } => json(self.cost(history, *since, revision)),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use setdress_render::{IdMap, Rectangle, Request};
 
-use crate::{Result, Source, Studio};
+use crate::{LevelHistory, LevelWorker, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Picked {
@@ -21,18 +21,18 @@ pub struct Picked {
     pub position: Option<[f32; 3]>,
 }
 
-impl Studio {
+impl LevelWorker {
     /// By ray, nearest first; otherwise in order of id.
     pub fn pick(
         &mut self,
-        source: &dyn Source,
+        history: &dyn LevelHistory,
         revision: u64,
         view: &Request,
         region: Rectangle,
         by_ray: bool,
     ) -> Result<Vec<Picked>> {
         region.check(view.size.check()?)?;
-        self.show(source, revision)?;
+        self.load(history, revision)?;
         let found: Vec<_> = if by_ray {
             let hits =
                 self.renderer.scene().cast_ray_through(&view.camera, view.size, [region.x, region.y])?;

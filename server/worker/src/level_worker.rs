@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque, btree_map::Entry};
 
-use setdress_cook::{Cache, Compilers, Cooker, Profile};
+use setdress_cook::{Compilers, CookCache, Cooker, Profile};
 use setdress_pack::{CookedLevel, Id, ShaderFormat};
 use setdress_render::{Frame, Picture, Redraw, Renderer, Request};
 
-use crate::{Error, Result, Shot, Source};
+use crate::{Error, LevelHistory, RenderedImage, Result};
 
 /// The desktop cook, with only the shader library that the renderer reads.
 pub const PREVIEW_PROFILE: Profile = Profile { shader_formats: &[ShaderFormat::Spirv], ..Profile::DESKTOP };
@@ -14,25 +14,25 @@ pub const PREVIEW_PROFILE: Profile = Profile { shader_formats: &[ShaderFormat::S
 const KEPT_PREVIEW_BYTES: usize = 32 << 20;
 const KEPT_PREVIEWS: usize = 256;
 
-/// Is told how many of an order's steps are done, and of how many.
+/// Is told how many of a job's steps are done, and of how many.
 pub type Progress = dyn Fn(usize, usize) + Send + Sync;
 
-/// Nothing is opened until it is needed, so a studio with no graphics adapter can still cook.
-pub struct Studio {
+/// Nothing is opened until it is needed, so a worker with no graphics adapter can still cook.
+pub struct LevelWorker {
     pub(crate) renderer: Renderer,
     /// Thumbnails have their own, so that they cost the level neither its uploads nor its last frame.
     pub(crate) thumbnail_renderer: Renderer,
     pub(crate) progress: std::sync::Arc<Progress>,
-    cache: Option<Cache>,
+    cache: Option<CookCache>,
     pub(crate) preview_cooker: Option<Cooker>,
     shipping_cookers: BTreeMap<&'static str, Cooker>,
     /// By the cooked content that they show, newest first.
-    previews: VecDeque<(Id, Request, Shot)>,
+    previews: VecDeque<(Id, Request, RenderedImage)>,
 }
 
-impl Studio {
+impl LevelWorker {
     /// `cache` keeps slow cooking steps on disk.
-    pub fn new(cache: Option<Cache>) -> Self {
+    pub fn new(cache: Option<CookCache>) -> Self {
         Self {
             renderer: Renderer::default(),
             thumbnail_renderer: Renderer::default(),
@@ -50,10 +50,10 @@ impl Studio {
     }
 
     /// A revision as it ships in the profile of this name.
-    pub fn cook(&mut self, source: &dyn Source, revision: u64, profile: &str) -> Result<CookedLevel> {
+    pub fn cook(&mut self, history: &dyn LevelHistory, revision: u64, profile: &str) -> Result<CookedLevel> {
         let profile = Profile::named(profile).ok_or_else(|| {
             let names = Profile::ALL.map(|profile| profile.name).join(", ");
-            Error::Order(format!("there is no profile {profile:?}; there are {names}"))
+            Error::Request(format!("there is no profile {profile:?}; there are {names}"))
         })?;
         let cooker = match self.shipping_cookers.entry(profile.name) {
             Entry::Occupied(entry) => entry.into_mut(),
@@ -61,7 +61,7 @@ impl Studio {
                 entry.insert(cooker(profile, &self.cache).with_compilers(&Compilers::from_env()?))
             }
         };
-        Ok(cooker.cook(&source.level(revision)?, &|hash| source.blob(hash))?)
+        Ok(cooker.cook(&history.level(revision)?, &|hash| history.blob(hash))?)
     }
 
     pub(crate) fn new_preview_cooker(&self) -> Cooker {
@@ -69,7 +69,7 @@ impl Studio {
     }
 
     /// Cooks a revision and makes it the renderer's scene. Returns the hash of its content.
-    pub(crate) fn show(&mut self, source: &dyn Source, revision: u64) -> Result<Id> {
+    pub(crate) fn load(&mut self, history: &dyn LevelHistory, revision: u64) -> Result<Id> {
         let cooker = match &mut self.preview_cooker {
             Some(cooker) => cooker,
             None => {
@@ -81,31 +81,41 @@ impl Studio {
                 self.preview_cooker.insert(cooker)
             }
         };
-        let cooked = cooker.cook(&source.level(revision)?, &|hash| source.blob(hash))?;
+        let cooked = cooker.cook(&history.level(revision)?, &|hash| history.blob(hash))?;
         self.renderer.load(&cooked)?;
         Ok(cooked.content())
     }
 
-    pub(crate) fn picture(&mut self, source: &dyn Source, revision: u64, view: &Request) -> Result<Picture> {
-        self.show(source, revision)?;
+    pub(crate) fn picture(
+        &mut self,
+        history: &dyn LevelHistory,
+        revision: u64,
+        view: &Request,
+    ) -> Result<Picture> {
+        self.load(history, revision)?;
         Ok(self.renderer.draw(view)?.picture)
     }
 
-    pub fn preview(&mut self, source: &dyn Source, revision: u64, view: &Request) -> Result<Shot> {
+    pub fn preview(
+        &mut self,
+        history: &dyn LevelHistory,
+        revision: u64,
+        view: &Request,
+    ) -> Result<RenderedImage> {
         view.size.check()?;
-        let content = self.show(source, revision)?;
-        let mut shot = self.shoot(content, view)?;
+        let content = self.load(history, revision)?;
+        let mut image = self.draw_or_reuse(content, view)?;
         let warnings = self.preview_cooker.iter().flat_map(Cooker::warnings);
-        shot.stats.warnings.extend(warnings.map(|warning| format!("revision {revision}: {warning}")));
-        Ok(shot)
+        image.stats.warnings.extend(warnings.map(|warning| format!("revision {revision}: {warning}")));
+        Ok(image)
     }
 
     /// Content that was drawn before, as after an undo, is not drawn again.
-    fn shoot(&mut self, content: Id, view: &Request) -> Result<Shot> {
+    fn draw_or_reuse(&mut self, content: Id, view: &Request) -> Result<RenderedImage> {
         let wants_work = view.redraw == Redraw::Everything || view.explain;
         let mut kept = self.previews.iter().filter(|_| !wants_work);
-        if let Some((.., shot)) = kept.find(|(shown, request, _)| (*shown, request) == (content, view)) {
-            return Ok(shot.clone());
+        if let Some((.., image)) = kept.find(|(shown, request, _)| (*shown, request) == (content, view)) {
+            return Ok(image.clone());
         }
         let view =
             &Request { redraw: if view.explain { Redraw::Everything } else { view.redraw }, ..view.clone() };
@@ -114,19 +124,19 @@ impl Studio {
             self.renderer.draw(view)?;
         }
         let Frame { picture, stats } = self.renderer.draw(view)?;
-        let shot = Shot { png: picture.to_png()?.into(), stats };
-        self.previews.push_front((content, view.clone(), shot.clone()));
+        let image = RenderedImage { png: picture.to_png()?.into(), stats };
+        self.previews.push_front((content, view.clone(), image.clone()));
         let mut bytes = 0;
-        let fits = |(.., shot): &&(Id, Request, Shot)| {
-            bytes += shot.png.0.len();
+        let fits = |(.., image): &&(Id, Request, RenderedImage)| {
+            bytes += image.png.0.len();
             bytes <= KEPT_PREVIEW_BYTES
         };
         let count = self.previews.iter().take(KEPT_PREVIEWS).take_while(fits).count();
         self.previews.truncate(count);
-        Ok(shot)
+        Ok(image)
     }
 }
 
-fn cooker(profile: Profile, cache: &Option<Cache>) -> Cooker {
+fn cooker(profile: Profile, cache: &Option<CookCache>) -> Cooker {
     cache.iter().cloned().fold(Cooker::new(profile), Cooker::with_cache)
 }

@@ -7,7 +7,7 @@ use setdress_pack::Id;
 use setdress_render::{Picture, Request, Size};
 
 use crate::caption::{caption, mix};
-use crate::{Base64, Result, Source, Studio};
+use crate::{Base64, LevelHistory, LevelWorker, Result};
 
 const ADDED: [u8; 3] = [40, 230, 90];
 const REMOVED: [u8; 3] = [255, 50, 50];
@@ -27,19 +27,19 @@ pub struct Comparison {
     pub changed: usize,
 }
 
-impl Studio {
+impl LevelWorker {
     pub fn compare(
         &mut self,
-        source: &dyn Source,
+        history: &dyn LevelHistory,
         before: u64,
         after: u64,
         view: &Request,
     ) -> Result<Comparison> {
         let size = Size { width: view.size.check()?.width * 2, ..view.size };
-        self.show(source, before)?;
+        self.load(history, before)?;
         let scene = self.renderer.scene();
         let (old, old_framing) = (scene.appearances(), (!scene.is_empty()).then(|| scene.framing(view.size)));
-        self.show(source, after)?;
+        self.load(history, after)?;
         let (new, view) =
             (self.renderer.scene().appearances(), self.renderer.scene().pin(view, old_framing)?);
 
@@ -54,7 +54,7 @@ impl Studio {
             [ADDED, REMOVED, CHANGED].map(|color| marks.values().filter(|&&mark| mark == color).count());
 
         let mut side = |revision, text: String| -> Result<Picture> {
-            let mut picture = self.picture(source, revision, &view)?;
+            let mut picture = self.picture(history, revision, &view)?;
             let nodes = self.renderer.pick(&view, view.size.into())?.nodes;
             highlight(
                 &mut picture,
