@@ -6,7 +6,7 @@ use bytes::Bytes;
 use foldhash::HashSet;
 use setdress_model::{Address, BlobHash, Id, Kind, Level};
 use setdress_pack::CookedLevel;
-use setdress_shader::Shader;
+
 use setdress_world::{Baker, Origin};
 
 use crate::assets::{Asset, Assets};
@@ -119,15 +119,6 @@ impl Cooker {
     ///
     /// After a failure, earlier results are still whole and the cooker can go on.
     pub fn cook(&mut self, level: &Level, blobs: &Blobs) -> Result<CookedLevel, CookError> {
-        match self.source {
-            // From inside the pool, each parallel part starts at once, and not when a thread has woken.
-            None => rayon::scope(|_| self.cook_here(level, blobs)),
-            // A small edit has no parallel part, and must not wait for the pool behind other levels.
-            Some(_) => self.cook_here(level, blobs),
-        }
-    }
-
-    fn cook_here(&mut self, level: &Level, blobs: &Blobs) -> Result<CookedLevel, CookError> {
         let (level, wanted) = match self.only {
             Some(id) => selection::select(level, id)?,
             None => (level.clone(), None),
@@ -135,7 +126,7 @@ impl Cooker {
         let mut level = self.bake(&level, blobs)?;
         self.work = Work::default();
         match self.source.take() {
-            Some(before) => self.follow(&before, &mut level),
+            Some(before) => self.apply_changes(&before, &mut level),
             None => self.start(&level, wanted),
         }
         for (need, is_needed) in self.scene.chunks.needs.take_changes() {
@@ -154,23 +145,28 @@ impl Cooker {
     /// Nothing ships with a stroke or a scatter left out.
     fn bake(&mut self, level: &Level, blobs: &Blobs) -> Result<Level, CookError> {
         let read = |hash| read_blob(blobs, hash).map(Vec::from).map_err(io::Error::other);
-        let cause = match (self.baker.bake(level, &read), self.baker.warnings().first()) {
-            (Err(error), _) => error.into(),
-            (_, Some(warning)) if !self.steps.for_previews => Cause::LeftOut(warning.clone()),
-            (Ok(baked), _) => return Ok(baked),
-        };
-        Err(CookError::new(level, Id::LEVEL, cause))
+        let baked =
+            self.baker.bake(level, &read).map_err(|error| CookError::new(level, Id::LEVEL, error.into()))?;
+        if let Some(warning) = self.baker.warnings().first()
+            && !self.steps.for_previews
+        {
+            return Err(CookError::new(level, Id::LEVEL, Cause::LeftOut(warning.clone())));
+        }
+        Ok(baked)
     }
 
     fn start(&mut self, level: &Level, wanted: Option<Asset>) {
-        // Nearly every level needs the built-in shader, and parsing it takes as long as a thousand nodes.
-        let (nodes, _) = rayon::join(|| self.scene.rebuild(level, &mut self.cooked), Shader::pbr);
-        let animations = level.of_kind(Kind::Animation).into_iter().map(|(id, _)| Asset::Animation(id));
-        animations.chain([Asset::Settings]).chain(wanted).for_each(|asset| self.assets.pin(asset));
-        self.work.nodes = nodes;
+        self.work.nodes = self.scene.rebuild(level, &mut self.cooked);
+        self.assets.pin(Asset::Settings);
+        for (id, _) in level.of_kind(Kind::Animation) {
+            self.assets.pin(Asset::Animation(id));
+        }
+        if let Some(asset) = wanted {
+            self.assets.pin(asset);
+        }
     }
 
-    fn follow(&mut self, before: &Level, level: &mut Level) {
+    fn apply_changes(&mut self, before: &Level, level: &mut Level) {
         let touched = level.touched(&before.diff(level));
         let mut assets = HashSet::default();
         let mut nodes = Vec::new();

@@ -1,9 +1,6 @@
 //! One primitive: welded, ordered for the GPU's caches, with tangents and levels of detail.
 
-mod detail;
-mod quadric;
-mod simplifier;
-mod surface;
+mod lods;
 mod vertices;
 
 use meshopt::TangentOptions;
@@ -12,8 +9,14 @@ use setdress_pack::{Geometry, Lod, MorphTarget, Topology};
 
 use crate::Cause;
 
+const VERTEX_CACHE_SIZE: u32 = 16;
+
 /// Cooks a geometry blob. With `tangent_uv_set` it keeps the tangents, or makes them from that UV set.
-pub(crate) fn cook(blob: &[u8], tangent_uv_set: Option<usize>) -> Result<Geometry, Cause> {
+pub(crate) fn cook(
+    blob: &[u8],
+    tangent_uv_set: Option<usize>,
+    has_siblings: bool,
+) -> Result<Geometry, Cause> {
     let source = source::Geometry::decode(blob)?;
     let mut geometry = attributes(&source);
     if !geometry.positions.as_flattened().iter().all(|number| number.is_finite()) {
@@ -36,11 +39,15 @@ pub(crate) fn cook(blob: &[u8], tangent_uv_set: Option<usize>) -> Result<Geometr
     if has_surface {
         let mut triangles = indices.as_chunks::<3>().0.to_vec();
         triangles.retain(|[a, b, c]| a != b && b != c && c != a);
-        indices = meshopt::optimize_vertex_cache_fifo(triangles.as_flattened(), geometry.positions.len(), 16);
+        indices = meshopt::optimize_vertex_cache_fifo(
+            triangles.as_flattened(),
+            geometry.positions.len(),
+            VERTEX_CACHE_SIZE,
+        );
     }
     vertices::order_by_first_use(&mut geometry, &mut indices);
     geometry.lods = vec![Lod { error: 0.0, indices }];
-    detail::add_lods(&mut geometry);
+    lods::add_lods(&mut geometry, has_siblings);
     Ok(geometry)
 }
 

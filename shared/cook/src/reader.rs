@@ -55,9 +55,10 @@ impl<'a> LevelReader<'a> {
         Some((id, self.get(id, kind)?))
     }
 
-    /// The parameters that a node lays over the material in one slot.
-    pub fn parameters(&self, node: &Object, slot: usize) -> Object {
-        self.level.slot_material(node, slot).1
+    /// [`Level::slot_material`] of a node or a mesh. A material that is not live counts as read too.
+    pub fn slot_material(&mut self, holder: &Object, slot: usize) -> (Option<Id>, Object) {
+        self.reads.extend(self.level.slot_choices(holder, slot));
+        self.level.slot_material(holder, slot)
     }
 
     /// The component type called `name`. Any type could take the name, so this reads the level as a whole.

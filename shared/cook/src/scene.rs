@@ -25,8 +25,6 @@ pub(crate) struct Scene {
 struct SceneNode {
     id: Id,
     object: Object,
-    editor_only: bool,
-    is_instance: bool,
 }
 
 impl SceneNode {
@@ -35,42 +33,28 @@ impl SceneNode {
             return Self::own(level, address.object, level.object(address.object)?);
         }
         let part = level.resolve(address).filter(|_| level.home(address.object) == Home::Level)?;
-        Some(Self::new(part.id, part.object))
+        Some(Self { id: part.id, object: part.object })
     }
 
     /// One of the level's own objects, which as a node inherits nothing.
     fn own(level: &Level, id: Id, object: &Object) -> Option<Self> {
-        (object.kind() == Some(Kind::Node) && level.home(id) == Home::Level)
-            .then(|| Self::new(id, object.clone()))
-    }
-
-    fn new(id: Id, object: Object) -> Self {
-        let (mut editor_only, mut is_instance) = (false, false);
-        for (name, value) in object.stored() {
-            editor_only |= name == field::EDITOR_ONLY && value.value() == true.into();
-            is_instance |= name == field::PREFAB;
-        }
-        Self { id, object, editor_only, is_instance }
+        let is_in_scene = object.kind() == Some(Kind::Node) && level.home(id) == Home::Level;
+        is_in_scene.then(|| Self { id, object: object.clone() })
     }
 }
 
 impl Scene {
     /// Cooks every node, and returns how many that was.
     pub fn rebuild(&mut self, level: &Level, cooked: &mut CookedLevel) -> usize {
-        let mut objects = Vec::with_capacity(level.len());
-        objects.extend(level.all().map(|(id, object)| (id, object.bytes().as_ptr().addr(), object)));
-        // Objects that were made together lie together, and memory is read many times faster in order.
-        objects.par_sort_unstable_by_key(|(_, address, _)| *address);
+        let objects: Vec<_> = level.all().collect();
         let own = objects.par_iter().with_min_len(NODES_PER_TASK);
-        let mut nodes: Vec<_> =
-            own.filter_map(|(id, _, object)| SceneNode::own(level, *id, object)).collect();
-        let instances: Vec<_> = nodes.iter().filter(|node| node.is_instance).map(|node| node.id).collect();
+        let mut nodes: Vec<_> = own.filter_map(|(id, object)| SceneNode::own(level, *id, object)).collect();
+        let instances: Vec<_> =
+            nodes.iter().filter(|node| node.object.has(&field::PREFAB)).map(|node| node.id).collect();
         let parts = instances.into_par_iter().flat_map(|id| level.parts(id));
         nodes.par_extend(parts.filter_map(|address| SceneNode::at(level, &address)));
         self.stripped = stripped_among(level, &nodes, &HashSet::default());
-        if !self.stripped.is_empty() {
-            nodes.retain(|node| !self.stripped.contains(&node.id));
-        }
+        nodes.retain(|node| !self.stripped.contains(&node.id));
         self.chunks.replace_all(nodes, level, cooked)
     }
 
@@ -87,9 +71,12 @@ impl Scene {
         let nodes = addresses.par_iter().with_min_len(64).filter_map(|address| SceneNode::at(level, address));
         let mut nodes: Vec<_> = nodes.collect();
         let stripped = stripped_among(level, &nodes, &self.stripped);
-        let flips = |node: &SceneNode| match stripped.contains(&node.id) {
-            true => self.chunks.contains(node.id),
-            false => self.stripped.contains(&node.id),
+        let flips = |node: &SceneNode| {
+            if stripped.contains(&node.id) {
+                self.chunks.contains(node.id)
+            } else {
+                self.stripped.contains(&node.id)
+            }
         };
         // What is below such a node flips with it. That is too rare to keep an index of children for.
         if nodes.iter().any(flips) {
@@ -106,7 +93,8 @@ impl Scene {
 
 /// Which of `nodes` are stripped, given which of the other nodes are.
 fn stripped_among(level: &Level, nodes: &[SceneNode], others: &HashSet<Id>) -> HashSet<Id> {
-    let mut pending: Vec<Id> = nodes.iter().filter(|node| node.editor_only).map(|node| node.id).collect();
+    let editor_only = nodes.iter().filter(|node| node.object.flag(&field::EDITOR_ONLY));
+    let mut pending: Vec<Id> = editor_only.map(|node| node.id).collect();
     if pending.is_empty() && others.is_empty() {
         return HashSet::default();
     }

@@ -20,7 +20,7 @@ use crate::shading::NativeCompiler;
 use crate::{Blobs, Cause, CookCache, CookError, Profile, Progress, Work, geometry, texture};
 
 /// Raise it when a step's output changes, so that no cache serves the old one.
-const STEPS_VERSION: u32 = 5;
+const STEPS_VERSION: u32 = 6;
 /// The most shader variants that a level may use and list.
 pub(crate) const VARIANTS_MAX: usize = 4096;
 /// Smaller geometry cooks about as fast as a file is written and read.
@@ -31,7 +31,7 @@ const MIN_CACHED_GEOMETRY_BYTES: usize = 8 * 1024;
 pub(crate) enum CookStep {
     Variant(VariantStep),
     Texture { blob: BlobHash, usage: texture::Usage },
-    Geometry { blob: BlobHash, tangent_uv_set: Option<usize> },
+    Geometry { blob: BlobHash, tangent_uv_set: Option<usize>, has_siblings: bool },
 }
 
 /// A step's entries.
@@ -52,8 +52,8 @@ impl CookStep {
     fn run(&self, profile: &Profile, blobs: &CheckedBlobs) -> Result<StepOutput, Cause> {
         let by_hash = |kind: Kind, entry: Entry| vec![(kind.key(entry.hash()), entry)];
         Ok(match self {
-            Self::Geometry { blob, tangent_uv_set } => {
-                let geometry = geometry::cook(&blobs(*blob)?, *tangent_uv_set)?;
+            Self::Geometry { blob, tangent_uv_set, has_siblings } => {
+                let geometry = geometry::cook(&blobs(*blob)?, *tangent_uv_set, *has_siblings)?;
                 by_hash(Kind::Geometry, Entry::encode(&geometry))
             }
             Self::Texture { blob, usage } => {

@@ -161,9 +161,9 @@ impl Array {
     }
 
     pub fn is_finite(&self) -> bool {
-        let floats = self.bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
-        // With no early exit, this is done several numbers at a time.
-        self.component != Component::F32 || floats.fold(true, |all, float| all & float.is_finite())
+        let mut floats = self.bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
+
+        self.component != Component::F32 || floats.all(f32::is_finite)
     }
 
     /// Every number in order, if the components are unsigned integers.

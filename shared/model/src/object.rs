@@ -237,15 +237,6 @@ impl Object {
         self.raw_entries().into_iter().filter_map(Entry::decode)
     }
 
-    /// Has the processor fetch these objects all at once. Those of a level lie all over memory, and reading
-    /// them in turn would wait for each.
-    pub fn prefetch<'a>(objects: impl Iterator<Item = &'a Self>) {
-        let lines = |object: &Self| {
-            [0, 56, 112].map(|at| object.0.get(at.min(object.0.len().wrapping_sub(1))).copied())
-        };
-        std::hint::black_box(objects.flat_map(lines).flatten().fold(0, u8::wrapping_add));
-    }
-
     /// Every set field in order, with a map field whole, and none of them decoded.
     #[inline]
     pub fn stored(&self) -> impl Iterator<Item = (Field, Stored<'_>)> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Block, Id, Node};
+use crate::{Block, Id};
 
 /// The encoded form of one asset, and its hash. Clones share the bytes.
 #[derive(Clone, Debug)]
@@ -28,10 +28,7 @@ impl Entry {
     ///
     /// If a geometry's indices do not form whole primitives.
     pub fn encode(asset: &impl Serialize) -> Self {
-        Self::from_bytes(encode(asset).into())
-    }
-
-    fn from_bytes(bytes: Bytes) -> Self {
+        let bytes = Bytes::from(encode(asset));
         Self { hash: Id::of(&bytes), storage: Storage::Memory(bytes) }
     }
 
@@ -61,30 +58,6 @@ impl Entry {
                 if Id::of(&bytes) == self.hash { Ok(bytes) } else { Err("its hash does not match".into()) }
             }
         }
-    }
-}
-
-/// Makes the entry of a [`Chunk`](crate::Chunk) node by node, so that a cook need not hold them all.
-pub struct ChunkWriter(Vec<u8>);
-
-impl ChunkWriter {
-    /// For exactly `count` nodes.
-    pub fn new(count: usize) -> Self {
-        let mut writer = Self(Vec::with_capacity(count * 128));
-        writer.append(&count);
-        writer
-    }
-
-    pub fn push(&mut self, node: &Node) {
-        self.append(node);
-    }
-
-    fn append(&mut self, value: &impl Serialize) {
-        self.0 = postcard::to_extend(value, std::mem::take(&mut self.0)).expect("a node knows its length");
-    }
-
-    pub fn finish(self) -> Entry {
-        Entry::from_bytes(self.0.into())
     }
 }
 

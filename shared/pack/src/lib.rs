@@ -36,7 +36,7 @@ mod texture;
 mod verify;
 mod world;
 
-pub use entry::{ChunkWriter, Entry};
+pub use entry::Entry;
 pub use error::*;
 pub use file::*;
 pub use geometry::*;

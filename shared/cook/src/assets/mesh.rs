@@ -19,23 +19,24 @@ impl AssetCooker<'_> {
     pub(super) fn mesh(&mut self, id: Id) -> Mesh {
         let requests = self.inputs.tangents;
         let mesh = self.object(id, Kind::Mesh);
-        let (geometry, materials) = (mesh.value(&field::GEOMETRY), mesh.value(&field::MATERIALS));
-        let blobs = geometry.as_list().unwrap_or_default().iter().filter_map(Value::as_blob);
+        let geometry = mesh.value(&field::GEOMETRY);
+        let blobs: Vec<_> =
+            geometry.as_list().unwrap_or_default().iter().filter_map(Value::as_blob).collect();
+        let has_siblings = blobs.len() > 1;
         let primitive = |(slot, blob): (usize, _)| {
-            let material = materials.get(&slot.to_string()).and_then(Value::as_id);
-            let material = material.filter(|&id| self.reader.get(id, Kind::Material).is_some());
+            let (material, _) = self.reader.slot_material(&mesh, slot);
             let request = |uv_set| Tangents { mesh: id, slot, uv_set };
             let requested = || requests.range(request(0)..=request(usize::MAX)).next().map(|it| it.uv_set);
             let tangent_uv_set =
                 self.reader.normal_map_uv_set(material, &Object::default()).or_else(requested);
             Primitive {
-                geometry: self.require_step(CookStep::Geometry { blob, tangent_uv_set }, id),
+                geometry: self.require_step(CookStep::Geometry { blob, tangent_uv_set, has_siblings }, id),
                 material: material.map(|id| self.material(MaterialUse::plain(id))),
             }
         };
         Mesh {
             name: mesh.name().to_owned(),
-            primitives: blobs.enumerate().map(primitive).collect(),
+            primitives: blobs.into_iter().enumerate().map(primitive).collect(),
             weights: numbers(&mesh.value(&field::WEIGHTS)),
             extras: mesh.json(&field::EXTRAS),
         }

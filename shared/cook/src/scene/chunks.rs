@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashSet;
 use rayon::prelude::*;
 use setdress_model::{Id, Level, Object};
-use setdress_pack::{self as pack, ChunkWriter, CookedLevel, Entry, Kind};
+use setdress_pack::{self as pack, Chunk, CookedLevel, Entry, Kind};
 
 use super::{SceneNode, node};
 use crate::assets::Need;
@@ -91,7 +91,9 @@ impl Chunks {
         cooked: &mut CookedLevel,
     ) -> usize {
         let mut changed: Vec<_> = ids.iter().copied().map(number).collect();
-        changed.iter().for_each(|id| _ = self.nodes.remove(id));
+        for id in &changed {
+            self.nodes.remove(id);
+        }
         self.nodes.extend(nodes.into_iter().map(|node| (number(node.id), node.object)));
         if assets.iter().any(|id| self.reads.contains(id)) {
             let readers = self.leaves.iter().filter(|(_, it)| it.reads.iter().any(|id| assets.contains(id)));
@@ -112,7 +114,9 @@ impl Chunks {
             let count = self.nodes.range(prefix.ids()).take(MAX_CHUNK_NODES + 1).count();
             if count <= MAX_CHUNK_NODES {
                 self.remove_leaves(prefix, cooked);
-                leaves.extend((count > 0).then_some(prefix));
+                if count > 0 {
+                    leaves.push(prefix);
+                }
                 total += count;
                 continue;
             }
@@ -138,16 +142,11 @@ impl Chunks {
     }
 
     fn cook(&self, prefix: IdPrefix, level: &Level) -> (Entry, Dependencies) {
-        let nodes: Vec<_> = self.nodes.range(prefix.ids()).collect();
-        Object::prefetch(nodes.iter().map(|(_, object)| *object));
-        let (mut reader, mut needs) = (LevelReader::new(level), Vec::with_capacity(nodes.len()));
-        reader.reads.reserve(nodes.len());
-        let (mut writer, mut node) = (ChunkWriter::new(nodes.len()), pack::Node::default());
-        for (number, object) in nodes {
-            node::cook(&mut node, Id::from_bytes(number.to_be_bytes()), object, &mut reader, &mut needs);
-            writer.push(&node);
+        let (mut reader, mut needs, mut nodes) = (LevelReader::new(level), Vec::new(), Vec::new());
+        for (number, object) in self.nodes.range(prefix.ids()) {
+            nodes.push(node::cook(Id::from_bytes(number.to_be_bytes()), object, &mut reader, &mut needs));
         }
-        (writer.finish(), Dependencies { needs, reads: reader.reads })
+        (Entry::encode(&Chunk { nodes }), Dependencies { needs, reads: reader.reads })
     }
 
     fn remove_leaves(&mut self, prefix: IdPrefix, cooked: &mut CookedLevel) {

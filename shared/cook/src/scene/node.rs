@@ -1,35 +1,22 @@
 //! One node, with its light, camera, components and material overrides.
 
-use std::{mem, sync::LazyLock};
-
 use setdress_model::{Id, Kind, Object, Value, field, schema};
 use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride, Transform};
 
 use crate::assets::{Asset, MaterialUse, Need, SkinUse, Tangents};
 use crate::reader::{LevelReader, numbers, pack_id};
 
-static DEFAULT_ORDER: LazyLock<Value> = LazyLock::new(|| Object::default().value(&field::ORDER));
-
-/// Cooks a resolved node into `node`, whose memory it uses again.
-pub(super) fn cook(
-    node: &mut Node,
-    id: Id,
-    object: &Object,
-    reader: &mut LevelReader,
-    needs: &mut Vec<Need>,
-) {
-    let texts = (mem::take(&mut node.name), mem::take(&mut node.order));
-    *node = Node { id: pack_id(id), name: texts.0, order: texts.1, ..Node::default() };
-    let (mut name, mut order, mut mesh, mut overrides) = (None, None, None, false);
-
-    // One pass over the few fields that are set is several times quicker than asking for each one.
+/// Cooks a resolved node, and adds what it asks of the assets to `needs`.
+pub(super) fn cook(id: Id, object: &Object, reader: &mut LevelReader, needs: &mut Vec<Need>) -> Node {
+    let order = object.value(&field::ORDER).as_str().unwrap_or_default().to_owned();
+    let mut node = Node { id: pack_id(id), name: object.name().to_owned(), order, ..Node::default() };
+    let (mut mesh, mut overrides) = (None, false);
     for (field, value) in object.stored() {
         let mut target = |kind| value.as_id().and_then(|id| Some((id, reader.get(id, kind)?)));
         let Transform { translation, rotation, scale } = &mut node.transform;
         match field {
-            field::NAME => name = value.as_str(),
             field::PARENT => node.parent = value.as_id().filter(|_| !reader.is_lifted(id)).map(pack_id),
-            field::ORDER => order = value.as_str(),
+
             field::TRANSLATION => *translation = value.as_floats().unwrap_or(*translation),
             field::ROTATION => *rotation = value.as_floats().unwrap_or(*rotation),
             field::SCALE => *scale = value.as_floats().unwrap_or(*scale),
@@ -42,15 +29,15 @@ pub(super) fn cook(
             field::MATERIALS | field::PARAMETERS => overrides = true,
             field::COMPONENTS => node.components = components(object, reader).map(|all| all.to_string()),
             field::SKIN => {
-                let skin = target(Kind::Skin).map(|(id, _)| id).map(|skin| SkinUse::of(skin, object, reader));
-                node.skin = skin.as_ref().map(SkinUse::id);
-                needs.extend(skin.map(|skin| Need::Asset(Asset::Skin(skin))));
+                if let Some((skin, _)) = target(Kind::Skin) {
+                    let skin = SkinUse::of(skin, object, reader);
+                    node.skin = Some(skin.id());
+                    needs.push(Need::Asset(Asset::Skin(skin)));
+                }
             }
             _ => {}
         }
     }
-    name.unwrap_or_default().clone_into(&mut node.name);
-    order.or_else(|| DEFAULT_ORDER.as_str()).unwrap_or_default().clone_into(&mut node.order);
     if let Some(mesh) = mesh {
         node.mesh = Some(pack_id(mesh.0));
         needs.push(Need::Asset(Asset::Mesh(mesh.0)));
@@ -62,6 +49,7 @@ pub(super) fn cook(
             node.materials = slot_overrides(object, mesh, reader, needs);
         }
     }
+    node
 }
 
 /// The slots in which the node names another material, or lays parameters over one.
@@ -72,22 +60,20 @@ fn slot_overrides(
     needs: &mut Vec<Need>,
 ) -> Vec<SlotOverride> {
     let slot_count = mesh.value(&field::GEOMETRY).as_list().map_or(0, <[_]>::len);
-    let has_parameters = node.has(&field::PARAMETERS);
-    let mut slots: Vec<usize> = match has_parameters {
-        true => (0..slot_count).collect(),
-        false => node.entries(&field::MATERIALS).iter().filter_map(|(key, _)| schema::slot(key)).collect(),
+    let mut slots: Vec<usize> = if node.has(&field::PARAMETERS) {
+        (0..slot_count).collect()
+    } else {
+        node.entries(&field::MATERIALS).iter().filter_map(|(key, _)| schema::slot(key)).collect()
     };
     slots.retain(|&slot| slot < slot_count);
     slots.sort_unstable();
     let mut overrides = Vec::new();
     for slot in slots {
-        let parameters = if has_parameters { reader.parameters(node, slot) } else { Object::default() };
-        let mut material_of = |object| reader.follow(object, &field::MATERIALS.entry(slot), Kind::Material);
-        let own = material_of(node);
-        if own.is_none() && parameters.is_empty() {
+        let (material, parameters) = reader.slot_material(node, slot);
+        let is_own = material.is_some() && material == node.id(&field::MATERIALS.entry(slot));
+        if !is_own && parameters.is_empty() {
             continue;
         }
-        let material = own.or_else(|| material_of(mesh)).map(|(id, _)| id);
         if let Some(uv_set) = reader.normal_map_uv_set(material, &parameters) {
             needs.push(Need::Tangents(Tangents { mesh: mesh_id, slot, uv_set }));
         }

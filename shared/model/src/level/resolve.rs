@@ -223,15 +223,17 @@ impl Level {
             .collect()
     }
 
-    /// The live material in `slot` of a resolved node, and the parameters that the node lays over it.
-    pub fn slot_material(&self, node: &Object, slot: usize) -> (Option<Id>, Object) {
+    /// The materials that a resolved node, and then its mesh, name for `slot`, whether or not they are live.
+    pub fn slot_choices(&self, node: &Object, slot: usize) -> impl Iterator<Item = Id> + use<> {
         let key = field::MATERIALS.entry(slot);
         let mesh = node.id(&field::MESH).and_then(|mesh| self.get(mesh));
-        let material = [Some(node), mesh]
-            .into_iter()
-            .flatten()
-            .filter_map(|it| it.id(&key))
-            .find(|id| self.is_live(*id));
+        [node.id(&key), mesh.and_then(|mesh| mesh.id(&key))].into_iter().flatten()
+    }
+
+    /// The live material in `slot` of a mesh or a resolved node, and the parameters that the node lays over it.
+    pub fn slot_material(&self, node: &Object, slot: usize) -> (Option<Id>, Object) {
+        let is_material = |id: &Id| self.get(*id).and_then(Object::kind) == Some(Kind::Material);
+        let material = self.slot_choices(node, slot).find(is_material);
         let slot_of = |key: &str| schema::slot(key.split_once('.')?.0);
         let mut parameters = node.entries(&field::PARAMETERS);
         parameters.retain(|(key, _)| slot_of(key).is_none_or(|only| only == slot));
