@@ -27,12 +27,11 @@ impl Game {
 
     /// A pack that is damaged, or is a patch for another level, is refused and changes nothing.
     pub fn mount(&mut self, place: &str) -> Result<String> {
-        let pack = match place.contains("://") {
-            true => {
-                let mut response = ureq::get(place).call()?;
-                Pack::from_bytes(response.body_mut().with_config().limit(DOWNLOAD_BYTES_MAX).read_to_vec()?)
-            }
-            false => Pack::open(place),
+        let pack = if place.contains("://") {
+            let mut response = ureq::get(place).call()?;
+            Pack::from_bytes(response.body_mut().with_config().limit(DOWNLOAD_BYTES_MAX).read_to_vec()?)
+        } else {
+            Pack::open(place)
         };
         let pack = pack.map_err(|error| format!("{place}: {error}"))?;
         self.mounts.mount(&pack)?;

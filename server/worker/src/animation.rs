@@ -53,7 +53,11 @@ impl<'a> AnimationWriter<'a> {
         let mut changed = picture.rgba.clone();
         if let Some(last) = &self.last {
             let pixels = changed.as_chunks_mut::<4>().0.iter_mut().zip(last.rgba.as_chunks().0);
-            pixels.filter(|(new, old)| *new == *old).for_each(|(pixel, _)| *pixel = [0; 4]);
+            for (pixel, old) in pixels {
+                if pixel == old {
+                    *pixel = [0; 4];
+                }
+            }
         }
         let hundredths = (seconds * 100.0).round() as u16;
         match &mut self.encoder {

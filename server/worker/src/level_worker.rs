@@ -105,16 +105,21 @@ impl LevelWorker {
         view.size.check()?;
         let content = self.load(history, revision)?;
         let mut image = self.draw_or_reuse(content, view)?;
-        let warnings = self.preview_cooker.iter().flat_map(Cooker::warnings);
-        image.stats.warnings.extend(warnings.map(|warning| format!("revision {revision}: {warning}")));
+        if let Some(cooker) = &self.preview_cooker {
+            for warning in cooker.warnings() {
+                image.stats.warnings.push(format!("revision {revision}: {warning}"));
+            }
+        }
         Ok(image)
     }
 
     /// Content that was drawn before, as after an undo, is not drawn again.
     fn draw_or_reuse(&mut self, content: Id, view: &Request) -> Result<RenderedImage> {
-        let wants_work = view.redraw == Redraw::Everything || view.explain;
-        let mut kept = self.previews.iter().filter(|_| !wants_work);
-        if let Some((.., image)) = kept.find(|(shown, request, _)| (*shown, request) == (content, view)) {
+        let may_reuse = view.redraw != Redraw::Everything && !view.explain;
+        if may_reuse
+            && let Some((.., image)) =
+                self.previews.iter().find(|(shown, request, _)| (*shown, request) == (content, view))
+        {
             return Ok(image.clone());
         }
         let view =
@@ -138,5 +143,8 @@ impl LevelWorker {
 }
 
 fn cooker(profile: Profile, cache: &Option<CookCache>) -> Cooker {
-    cache.iter().cloned().fold(Cooker::new(profile), Cooker::with_cache)
+    match cache {
+        Some(cache) => Cooker::new(profile).with_cache(cache.clone()),
+        None => Cooker::new(profile),
+    }
 }

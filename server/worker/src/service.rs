@@ -29,16 +29,20 @@ const RETRY: Duration = Duration::from_millis(500);
 /// the end of the process can cure.
 pub async fn run(client: Client, cache: Option<CookCache>) -> Result<()> {
     // Previews have a runner of their own, so that a long cook or time-lapse does not hold them up.
-    let [quick, slow] = [(); 2].map(|()| {
-        Arc::new(JobRunner { client: client.clone(), cache: cache.clone(), levels: Mutex::default() })
-    });
+    let runner =
+        || Arc::new(JobRunner { client: client.clone(), cache: cache.clone(), levels: Mutex::default() });
+    let (quick, slow) = (runner(), runner());
     let mut slow_jobs = JoinSet::new();
     let mut failures = 0_u32;
     loop {
-        while let Some(Ok(served)) = slow_jobs.try_join_next() {
-            served?;
+        while let Some(joined) = slow_jobs.try_join_next() {
+            match joined {
+                Ok(served) => served?,
+                Err(error) => tracing::error!("a job ended without an answer: {error}"),
+            }
         }
-        [&quick, &slow].into_iter().for_each(|runner| runner.close_idle_levels());
+        quick.close_idle_levels();
+        slow.close_idle_levels();
         let taken = client.take_job().await;
         failures = if taken.is_ok() { 0 } else { failures.saturating_add(1) };
         match taken {
@@ -82,7 +86,7 @@ struct OpenLevel {
 
 impl JobRunner {
     fn close_idle_levels(&self) {
-        // A runner that is at work is tidied next time.
+        // A runner that is at work is left until next time.
         if let Ok(mut levels) = self.levels.try_lock() {
             levels.retain(|level| level.used.elapsed() < KEPT_FOR);
         }
@@ -99,14 +103,14 @@ impl JobRunner {
             }
         };
         let result = tokio::select! { result = self.work(&job) => result, never = renewing => never };
-        let fate = match result {
+        let can_go_on = match result {
             Err(Error::Render(Hung(seconds))) => Err(Hung(seconds).into()),
             _ => Ok(()),
         };
         if let Err(error) = self.client.finish_job(job.id, result.map_err(Problem::from)).await {
             tracing::warn!(job = %job.id, "a job's result could not be handed in: {error}");
         }
-        fate
+        can_go_on
     }
 
     async fn work(&self, job: &Job) -> Result<Output> {

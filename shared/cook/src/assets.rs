@@ -60,7 +60,11 @@ impl Assets {
             Need::Asset(asset) => self.users.remove(&asset),
             Need::Tangents(request) => {
                 self.stale.insert(Asset::Mesh(request.mesh));
-                _ = if is_needed { self.tangents.insert(request) } else { self.tangents.remove(&request) };
+                if is_needed {
+                    self.tangents.insert(request);
+                } else {
+                    self.tangents.remove(&request);
+                }
             }
         }
     }
@@ -141,9 +145,15 @@ impl Assets {
         for (asset, result) in assets.into_iter().zip(results) {
             match result {
                 Ok(cooked) => {
-                    cooked.needs.iter().for_each(|need| self.users.add(need));
-                    cooked.steps.iter().for_each(|(step, _)| steps.users.add(step));
-                    cooked.warning.iter().for_each(|warning| self.warnings.add(warning));
+                    for need in &cooked.needs {
+                        self.users.add(need);
+                    }
+                    for (step, _) in &cooked.steps {
+                        steps.users.add(step);
+                    }
+                    if let Some(warning) = &cooked.warning {
+                        self.warnings.add(warning);
+                    }
                     let old = self.cooked.insert(asset, cooked);
                     self.release(old, steps);
                 }
@@ -151,14 +161,22 @@ impl Assets {
             }
         }
         // Of several failures, the same one is reported every time.
-        let first = failures.into_iter().min_by_key(|(id, _)| *id);
-        first.map_or(Ok(()), |(id, cause)| Err(CookError::new(level, id, cause)))
+        match failures.into_iter().min_by_key(|(id, _)| *id) {
+            Some((id, cause)) => Err(CookError::new(level, id, cause)),
+            None => Ok(()),
+        }
     }
 
     fn release(&mut self, asset: Option<CookedAsset>, steps: &mut CookSteps) {
         let Some(asset) = asset else { return };
-        asset.warning.iter().for_each(|warning| self.warnings.remove(warning));
-        asset.needs.iter().for_each(|need| self.users.remove(need));
-        asset.steps.iter().for_each(|(step, _)| steps.users.remove(step));
+        if let Some(warning) = &asset.warning {
+            self.warnings.remove(warning);
+        }
+        for need in &asset.needs {
+            self.users.remove(need);
+        }
+        for (step, _) in &asset.steps {
+            steps.users.remove(step);
+        }
     }
 }

@@ -53,7 +53,8 @@ impl CookCache {
         let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(&self.folder)?;
         file.write_all(bytes)?;
         self.grown.store(true, Ordering::Relaxed);
-        file.persist(self.path(key)).map(drop).map_err(|failure| failure.error)
+        file.persist(self.path(key))?;
+        Ok(())
     }
 
     fn path(&self, key: Id) -> PathBuf {
@@ -62,8 +63,10 @@ impl CookCache {
 
     pub(crate) fn get(&self, key: Id) -> Option<StepOutput> {
         let read = || {
-            let shared = self.shared.as_ref().filter(|_| !self.path(key).exists());
-            if let Some(bytes) = shared.and_then(|shared| shared.fetch(key)) {
+            if let Some(shared) = &self.shared
+                && !self.path(key).exists()
+                && let Some(bytes) = shared.fetch(key)
+            {
                 self.write(key, &bytes)?;
             }
             let pack = Pack::open(self.path(key))?;
@@ -90,7 +93,9 @@ impl CookCache {
             let bytes =
                 Pack { manifest: Manifest { content: key, ..Manifest::default() }, blocks }.to_bytes()?;
             self.write(key, &bytes)?;
-            self.shared.iter().for_each(|shared| shared.offer(key, bytes.clone()));
+            if let Some(shared) = &self.shared {
+                shared.offer(key, bytes);
+            }
             Ok::<_, PackError>(())
         };
         if let Err(error) = write() {

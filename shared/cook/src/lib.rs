@@ -5,9 +5,13 @@
 //!   └─ need ─▶ meshes, materials, skins ── need ─▶ steps: geometry, textures, shader variants
 //! ```
 //!
-//! A [`Cooker`] remembers what each of these read, and redoes only what an edit reaches. CookSteps are pure
-//! functions that run in parallel, and a [`CookCache`] keeps their results. [`pack`] then lays entries out in
-//! a file.
+//! Nodes are gathered in small chunks. Each says which assets it needs, and those say which slow steps they
+//! need. Needs are counted, so that only what the scene reaches is cooked and shipped.
+//!
+//! A [`Cooker`] notes which objects each chunk and asset read, and after an edit redoes only those that
+//! read a changed one. Steps are pure functions that run in parallel, and a [`CookCache`] keeps their results
+//! under the hash of their inputs. Equal levels therefore give equal entries, and [`pack`] makes a patch by
+//! comparing hashes.
 //!
 //! ```
 //! use setdress_cook::{Cooker, Packing, Profile, pack};

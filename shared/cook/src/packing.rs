@@ -45,7 +45,9 @@ pub fn pack(level: &CookedLevel, base: Option<&CookedLevel>, packing: &Packing) 
             let shared = shaders_of(level, &others)?;
             for id in inline {
                 let (material, shaders) = (Kind::Material.key(id), shaders_of(level, &[id])?);
-                shaders.difference(&shared).chain([&material]).for_each(|key| _ = held.remove(key));
+                for key in shaders.difference(&shared).chain([&material]) {
+                    held.remove(key);
+                }
                 groups.push([material].into_iter().chain(shaders).collect());
             }
         }

@@ -18,8 +18,11 @@ pub(crate) fn select(level: &Level, id: Id) -> Result<(Level, Option<Asset>), Co
         // A subtree keeps its place in the world: its ancestors stay, as empty nodes.
         Kind::Node | Kind::Scene | Kind::Prefab => {
             shown.extend(level.descendants(id).into_iter().chain([id]));
-            let above = level.ancestors(id).chain([id].into_iter().filter(|_| kind != Kind::Node));
-            added.extend(above.filter_map(|id| Some((id, empty_node(level.object(id)?)))));
+            let mut above: Vec<Id> = level.ancestors(id).collect();
+            if kind != Kind::Node {
+                above.push(id);
+            }
+            added.extend(above.into_iter().filter_map(|id| Some((id, empty_node(level.object(id)?)))));
         }
         Kind::Mesh => added.push((id.derive("node"), named(Kind::Node).with(field::MESH, id))),
         Kind::Material => wanted = Some(id),

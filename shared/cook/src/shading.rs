@@ -26,7 +26,11 @@ impl Shaders {
     pub fn versions(&self, id: Id, object: &Object) -> Vec<Parsed> {
         let parse = || {
             let mut sources = vec![current_source(object)];
-            sources.extend(last_good_source(object).filter(|good| *good != sources[0]));
+            if let Some(good) = last_good_source(object)
+                && good != sources[0]
+            {
+                sources.push(good);
+            }
             let mut versions: Vec<_> =
                 sources.into_iter().map(|source| Shader::new(source).map(Arc::new)).collect();
             versions.dedup_by_key(|version| version.as_ref().ok().map(|shader| shader.fingerprint()));

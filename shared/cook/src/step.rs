@@ -180,9 +180,9 @@ impl CookSteps {
         let done = AtomicUsize::new(0);
         let obtain = |(&step, &owner)| {
             let result = self.obtain(step, blobs);
-            self.progress
-                .as_ref()
-                .inspect(|tell| tell(done.fetch_add(1, Ordering::Relaxed) + 1, owners.len()));
+            if let Some(progress) = &self.progress {
+                progress(done.fetch_add(1, Ordering::Relaxed) + 1, owners.len());
+            }
             (step, owner, result)
         };
         // The bridge hands out steps in order, so that no thread starts a slow one last.
@@ -190,27 +190,30 @@ impl CookSteps {
         results.sort_unstable_by_key(|(step, ..)| *step);
         let mut failure = None;
         for (step, owner, mut result) in results {
-            if let (CookStep::Variant(variant), Err(Cause::Shader(error)), true) =
-                (step, &result, self.for_previews)
+            if self.for_previews
+                && let (CookStep::Variant(variant), Err(Cause::Shader(error))) = (step, &result)
             {
                 self.failures.insert(variant.clone(), (variant.shader.clone(), error.clone()));
                 result = Ok((StepOutput::new(), false));
             }
             match result {
                 Ok((entries, cached)) => {
-                    *match step {
+                    let count = match step {
                         _ if cached => &mut work.cached,
                         CookStep::Geometry { .. } => &mut work.geometries,
                         CookStep::Texture { .. } => &mut work.textures,
                         CookStep::Variant(_) => &mut work.variants,
-                    } += 1;
+                    };
+                    *count += 1;
                     self.outputs.insert(step.clone(), entries);
                     self.recent.push(step.clone());
                 }
                 Err(cause) => _ = failure.get_or_insert_with(|| CookError::new(level, owner, cause)),
             }
         }
-        self.cache.as_ref().inspect(|cache| cache.trim());
+        if let Some(cache) = &self.cache {
+            cache.trim();
+        }
         failure.map_or(Ok(()), Err)
     }
 
@@ -227,12 +230,16 @@ impl CookSteps {
     }
 
     fn obtain_portable(&self, step: &CookStep, blobs: &CheckedBlobs) -> Result<(StepOutput, bool), Cause> {
-        let cache = self.cache.as_ref().map(|cache| (cache, step.cache_key(&self.profile)));
-        if let Some(entries) = cache.and_then(|(cache, key)| cache.get(key)) {
+        let key = step.cache_key(&self.profile);
+        if let Some(cache) = &self.cache
+            && let Some(entries) = cache.get(key)
+        {
             return Ok((entries, true));
         }
         let entries = step.run(&self.profile, blobs)?;
-        if let Some((cache, key)) = cache.filter(|_| step.is_worth_caching(&entries)) {
+        if let Some(cache) = &self.cache
+            && step.is_worth_caching(&entries)
+        {
             cache.put(key, &entries);
         }
         Ok((entries, false))

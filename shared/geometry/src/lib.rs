@@ -1,5 +1,9 @@
 //! The blob forms of a level's heavy numeric data.
 //!
+//! Vertices and keyframes are too large for the level's document and are never merged, so a level holds
+//! only their hashes. These are the bytes behind those hashes, as the author's file had them. The cook turns
+//! them into the smaller forms that a game loads.
+//!
 //! | Blob | Holds |
 //! |---|---|
 //! | [`Geometry`] | one mesh primitive: mode, indices, attributes and morph targets |

@@ -75,7 +75,9 @@ impl World {
                 self.insert(node);
             }
         }
-        gone.iter().for_each(|&id| self.remove(id));
+        for &id in &gone {
+            self.remove(id);
+        }
         changed.extend(gone);
         self.place(&mut changed);
 

@@ -97,11 +97,15 @@ impl Batcher<'_> {
             if pass != PassKind::Shadow {
                 entries.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| name(a.1).cmp(&name(b.1))));
             }
-            entries.into_iter().for_each(|(_, index)| self.push(&mut list.opaque, key, index));
+            for (_, index) in entries {
+                self.push(&mut list.opaque, key, index);
+            }
         }
         blended
             .sort_unstable_by(|(_, a), (_, b)| b.0.total_cmp(&a.0).then_with(|| name(a.1).cmp(&name(b.1))));
-        blended.into_iter().for_each(|(key, (_, index))| self.push(&mut list.blended, key, index));
+        for (key, (_, index)) in blended {
+            self.push(&mut list.blended, key, index);
+        }
         list
     }
 

@@ -108,11 +108,14 @@ impl Explainer<'_> {
                 let slot = material.variant.textures.get(new.slot as usize).map_or("texture", String::as_str);
                 let [old_size, size] =
                     [old, new].map(|slot| format!("{}x{}", slot.class.width, slot.class.height));
-                let difference = match () {
-                    () if size != old_size => format!("is {size}, not {old_size}"),
-                    () if old.class != new.class => "has another format".to_owned(),
-                    () if old.sampler != new.sampler => "has another sampler".to_owned(),
-                    () => "is in another texture array, since the first is full".to_owned(),
+                let difference = if size != old_size {
+                    format!("is {size}, not {old_size}")
+                } else if old.class != new.class {
+                    "has another format".to_owned()
+                } else if old.sampler != new.sampler {
+                    "has another sampler".to_owned()
+                } else {
+                    "is in another texture array, since the first is full".to_owned()
                 };
                 format!("the {slot} of material {name:?} {difference}")
             })
@@ -143,11 +146,14 @@ fn program_reason(before: &SceneMaterial, material: &SceneMaterial) -> String {
         .filter(|keyword| !new.keywords.contains(keyword))
         .map(|keyword| format!("lacks {keyword}"));
     let keywords: Vec<String> = added.chain(dropped).collect();
-    let difference = match () {
-        () if old.shader != new.shader => format!("uses shader {}", new.shader),
-        () if !keywords.is_empty() => keywords.join(" and "),
-        () if material.cooked.double_sided => "is double-sided".to_owned(),
-        () => "is single-sided".to_owned(),
+    let difference = if old.shader != new.shader {
+        format!("uses shader {}", new.shader)
+    } else if !keywords.is_empty() {
+        keywords.join(" and ")
+    } else if material.cooked.double_sided {
+        "is double-sided".to_owned()
+    } else {
+        "is single-sided".to_owned()
     };
     format!("material {:?} {difference}, unlike {:?}", material.cooked.name, before.cooked.name)
 }

@@ -105,9 +105,12 @@ impl FrameRenderer {
         let mut plan = Plan::new(scene, &self.resident);
         let old_shadows = drawn.as_ref().map_or(&[][..], |(_, lighting)| &lighting.shadows);
         for layer in lighting.shadows.chunk_by(|a, b| a.layer == b.layer) {
-            let regions_of = |shadow: &ShadowView| match old_shadows.contains(shadow) {
-                true => damage.in_shadow_view(&shadow.view),
-                false => vec![shadow.view.viewport],
+            let regions_of = |shadow: &ShadowView| {
+                if old_shadows.contains(shadow) {
+                    damage.in_shadow_view(&shadow.view)
+                } else {
+                    vec![shadow.view.viewport]
+                }
             };
             let regions: Vec<_> = layer.iter().map(regions_of).collect();
             let is_whole =
@@ -223,7 +226,9 @@ impl FrameRenderer {
         for group in passes.chunks(if request.explain { 1 } else { usize::MAX }) {
             let started = Instant::now();
             let mut commands = gpu.encoder();
-            group.iter().for_each(|pass| encoder.record(&mut commands, pass));
+            for pass in group {
+                encoder.record(&mut commands, pass);
+            }
             let commands = commands.finish();
             gpu.queue.submit([commands]);
             let submit_ms = milliseconds_since(started);

@@ -196,6 +196,7 @@ fn find_adapter(backend: Backend) -> Option<wgpu::Adapter> {
         power_preference: wgpu::PowerPreference::HighPerformance,
         ..Default::default()
     };
+    // The only error is that this backend has no adapter, which the caller reports.
     let find = |instance: &wgpu::Instance| pollster::block_on(instance.request_adapter(&wanted)).ok();
     match backend {
         Backend::Best => find(&PRIMARY).or_else(|| find(&instance(wgpu::Backends::GL & allowed()))),

@@ -1,5 +1,9 @@
 //! The batched wgpu renderer. It draws what a pack holds, with the shaders of the pack's library.
 //!
+//! It knows nothing of editing, so a preview shows what a game would ship. Objects that share a shader
+//! variant, texture arrays and geometry become one instanced draw, whatever their materials' values. A
+//! [`Renderer`] keeps its last frame, and after an edit redraws only the rectangles that the edit can reach.
+//!
 //! A frame goes through these steps:
 //!
 //! 1. [`Scene`] follows a cooked level and flattens it into objects. It needs no GPU.

@@ -134,9 +134,10 @@ impl Renderer {
                 Error::Hung(_) => std::mem::forget(self.frame_renderer.take()),
                 _ => self.close(),
             }
-            if std::mem::replace(&mut is_new, true) || !matches!(error, Error::Device(_)) {
+            if is_new || !matches!(error, Error::Device(_)) {
                 return Err(error);
             }
+            is_new = true;
         }
     }
 

@@ -122,16 +122,16 @@ impl Resident {
         }
         self.programs.clear();
         for (number, (program, users)) in (0..).zip(programs) {
-            users
-                .into_iter()
-                .for_each(|(material, pass)| self.materials[material].states[pass as usize].program = number);
+            for (material, pass) in users {
+                self.materials[material].states[pass as usize].program = number;
+            }
             self.programs.push(program);
         }
         self.texture_sets.clear();
         for (number, (slots, users)) in (0..).zip(texture_sets) {
-            users.into_iter().for_each(|(material, pass)| {
-                self.materials[material].states[pass as usize].texture_set = number
-            });
+            for (material, pass) in users {
+                self.materials[material].states[pass as usize].texture_set = number;
+            }
             let group = (!slots.is_empty()).then(|| self.bind(gpu, &slots, pipelines));
             self.texture_sets.push(TextureSet { slots, group });
         }

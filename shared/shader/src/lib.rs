@@ -1,5 +1,10 @@
 //! Surface shaders in WESL, and their variants in each shader format.
 //!
+//! An author writes only a surface: its properties, its textures and a function that gives its colour.
+//! This crate links that with the engine's passes and lighting, in `wesl/`, and has naga translate the
+//! result. Every material's constants have the same form, so every shader batches, and errors are traced
+//! back to the author's own lines.
+//!
 //! A [`Shader`] declares its properties and textures once. [`Shader::bind`] turns a material's
 //! values into a normalised [`Variant`], a block of constants and texture bindings, and
 //! [`Shader::compile`] builds every pass of a variant around that one block.

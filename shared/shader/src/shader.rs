@@ -64,7 +64,10 @@ impl Shader {
         let declaration = Declaration::parse(&source)?;
         let mut hasher = blake3::Hasher::new();
         let mut add = |text: &str| _ = hasher.update(text.as_bytes()).update(&[0]);
-        [TOOLS].into_iter().chain(link::ENGINE_MODULES.map(|(_, text)| text)).for_each(&mut add);
+        add(TOOLS);
+        for (_, text) in link::ENGINE_MODULES {
+            add(text);
+        }
         add(&format!("{:?}", (&declaration.textures, declaration.unlit, declaration.reach)));
         for (module, code) in &declaration.code {
             add(&format!("mod {module}"));

@@ -76,7 +76,9 @@ fn statement_spans(declaration: &GlobalDeclarationNode) -> Vec<std::ops::Range<u
                 }
                 _ => Vec::new(),
             };
-            blocks.into_iter().for_each(|block| collect(block, spans));
+            for block in blocks {
+                collect(block, spans);
+            }
         }
     }
     let mut spans = Vec::new();

@@ -47,7 +47,7 @@ pub(super) struct AssetCooker<'a> {
     pub inputs: AssetInputs<'a>,
     needs: Vec<Asset>,
     steps: Vec<(CookStep, Id)>,
-    warning: Option<String>,
+    pub warning: Option<String>,
 }
 
 impl AssetCooker<'_> {
@@ -60,13 +60,12 @@ impl AssetCooker<'_> {
 
     /// The variant's id, unless it is known not to compile.
     pub fn variant(&mut self, variant: VariantStep, owner: Id) -> setdress_shader::Result<pack::Id> {
-        let (id, failure) = (variant.id, self.inputs.steps.failure(&variant).cloned());
+        let result = match self.inputs.steps.failure(&variant) {
+            Some(error) => Err(error.clone()),
+            None => Ok(variant.id),
+        };
         self.require_step(CookStep::Variant(variant), owner);
-        failure.map_or(Ok(id), Err)
-    }
-
-    pub fn warn(&mut self, warning: Option<String>) {
-        self.warning = warning;
+        result
     }
 
     /// Asks for a variant that the level lists, such as `water+FOAM`.
@@ -102,8 +101,9 @@ impl AssetCooker<'_> {
         let profile = self.inputs.steps.profile;
         if !self.inputs.steps.for_previews {
             let listed = level.value(&field::VARIANTS);
-            let mut listed = listed.as_list().unwrap_or_default().iter().filter_map(Value::as_str);
-            listed.try_for_each(|variant| self.listed_variant(variant))?;
+            for variant in listed.as_list().unwrap_or_default().iter().filter_map(Value::as_str) {
+                self.listed_variant(variant)?;
+            }
         }
         Ok(Settings {
             name: level.name().to_owned(),

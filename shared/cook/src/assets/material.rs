@@ -42,10 +42,12 @@ impl MaterialUse {
         let own = self.material.and_then(|id| cooker.reader.resolve(id, Kind::Material));
         let material = own.unwrap_or_default().overlaid(&self.parameters);
         let Some((id, object)) = cooker.reader.follow(&material, &field::SHADER, Kind::Shader) else {
-            let shader = match (material.has(&field::BLEND), material.flag(&field::UNLIT)) {
-                (true, _) => Shader::terrain(),
-                (_, true) => Shader::unlit(),
-                _ => Shader::pbr(),
+            let shader = if material.has(&field::BLEND) {
+                Shader::terrain()
+            } else if material.flag(&field::UNLIT) {
+                Shader::unlit()
+            } else {
+                Shader::pbr()
             };
             return Ok(self.with_shader(&material, (None, shader), cooker)?);
         };
@@ -55,14 +57,14 @@ impl MaterialUse {
                 Err(error) if !cooker.inputs.steps.for_previews => return Err(error.into()),
                 Err(error) => _ = failure.get_or_insert(error),
                 Ok(cooked) => {
-                    cooker.warn(
-                        failure.map(|error| format!("{error}; previews show the shader's last good version")),
-                    );
+                    cooker.warning =
+                        failure.map(|error| format!("{error}; previews show the shader's last good version"));
                     return Ok(cooked);
                 }
             }
         }
-        cooker.warn(failure.map(|error| format!("{error}; previews show the default material in its place")));
+        cooker.warning =
+            failure.map(|error| format!("{error}; previews show the default material in its place"));
         let default = Object::default().with(field::NAME, material.name());
         Ok(self.with_shader(&default, (None, Shader::pbr()), cooker)?)
     }

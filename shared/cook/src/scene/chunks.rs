@@ -133,8 +133,12 @@ impl Chunks {
         let chunks: Vec<_> =
             leaves.par_iter().with_min_len(4).map(|prefix| self.cook(*prefix, level)).collect();
         for (prefix, (entry, dependencies)) in leaves.into_iter().zip(chunks) {
-            dependencies.needs.iter().for_each(|need| self.needs.add(need));
-            dependencies.reads.iter().for_each(|id| self.reads.add(id));
+            for need in &dependencies.needs {
+                self.needs.add(need);
+            }
+            for id in &dependencies.reads {
+                self.reads.add(id);
+            }
             self.leaves.insert(prefix, dependencies);
             cooked.insert(prefix.key(), entry);
         }
@@ -152,8 +156,12 @@ impl Chunks {
     fn remove_leaves(&mut self, prefix: IdPrefix, cooked: &mut CookedLevel) {
         let inside = IdPrefix(*prefix.ids().start())..=IdPrefix(*prefix.ids().end());
         for (leaf, dependencies) in self.leaves.extract_if(inside, |_, _| true) {
-            dependencies.needs.iter().for_each(|need| self.needs.remove(need));
-            dependencies.reads.iter().for_each(|id| self.reads.remove(id));
+            for need in &dependencies.needs {
+                self.needs.remove(need);
+            }
+            for id in &dependencies.reads {
+                self.reads.remove(id);
+            }
             cooked.remove(leaf.key());
         }
     }

@@ -88,11 +88,14 @@ fn variants_in_use(
     materials: &[Resolved],
     shader: &Shader,
 ) -> (BTreeSet<Variant>, Option<shader::Error>) {
-    let bind = |material: &Resolved| shader.bind(&inputs(&material.object, shader, |id| level.get(id)));
-    (
-        materials.iter().flat_map(bind).map(|bound| bound.variant).collect(),
-        materials.iter().find_map(|it| bind(it).err()),
-    )
+    let (mut variants, mut first_error) = (BTreeSet::new(), None);
+    for material in materials {
+        match shader.bind(&inputs(&material.object, shader, |id| level.get(id))) {
+            Ok(bound) => _ = variants.insert(bound.variant),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    (variants, first_error)
 }
 
 fn compile(shader: &Shader, mut variants: BTreeSet<Variant>) -> shader::Result<()> {
@@ -162,11 +165,14 @@ fn property_declaration(property: &Property) -> Vec<(&'static str, Value)> {
             ]
         }
     };
-    entries.extend(
-        property.range.into_iter().flat_map(|(low, high)| [("min", decimal(low)), ("max", decimal(high))]),
-    );
-    let hint = if property.hidden { Some("hidden") } else { property.range.map(|_| "slider") };
-    entries.extend(hint.map(|hint| ("hint", hint.into())));
+    if let Some((low, high)) = property.range {
+        entries.extend([("min", decimal(low)), ("max", decimal(high))]);
+    }
+    if property.hidden {
+        entries.push(("hint", "hidden".into()));
+    } else if property.range.is_some() {
+        entries.push(("hint", "slider".into()));
+    }
     entries
 }
 

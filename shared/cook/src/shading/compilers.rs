@@ -40,8 +40,10 @@ pub(crate) struct NativeCompiler {
 impl Compilers {
     /// Those of the file that `SETDRESS_COMPILERS` names, or none.
     pub fn from_env() -> Result<Self, CompilersError> {
-        let path = env::var_os("SETDRESS_COMPILERS").filter(|path| !path.is_empty());
-        path.map_or(Ok(Self::default()), |path| Self::read(path.as_ref()))
+        match env::var_os("SETDRESS_COMPILERS") {
+            Some(path) if !path.is_empty() => Self::read(path.as_ref()),
+            _ => Ok(Self::default()),
+        }
     }
 
     /// Reads JSON such as `{"desktop": {"metallib": ["xcrun", "metal", "{input}", "-o", "{output}"]}}`.
@@ -49,7 +51,9 @@ impl Compilers {
         let read = || {
             let bytes = fs::read(path).map_err(|error| error.to_string())?;
             let compilers = Self(setdress_model::from_json(&bytes).map_err(|error| error.to_string())?);
-            compilers.0.iter().try_for_each(|(profile, commands)| check(profile, commands))?;
+            for (profile, commands) in &compilers.0 {
+                check(profile, commands)?;
+            }
             Ok(compilers)
         };
         read().map_err(|problem| CompilersError { path: path.to_owned(), problem })
@@ -85,7 +89,9 @@ impl NativeCompiler {
     pub fn translate(&self, id: Id, portable: &StepOutput) -> Result<StepOutput, Cause> {
         let failure = |problem: String| Cause::Compiler { program: self.command[0].clone(), problem };
         let mut library = CookedLevel::default();
-        portable.iter().for_each(|(key, entry)| library.insert(*key, entry.clone()));
+        for (key, entry) in portable {
+            library.insert(*key, entry.clone());
+        }
         let mut variant = library.variant(self.portable, id).map_err(|error| failure(error.to_string()))?;
         let (mut entries, mut native_ids) = (StepOutput::new(), HashMap::default());
         for id in library.ids(Kind::Stage(self.portable)) {

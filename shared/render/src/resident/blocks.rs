@@ -39,7 +39,9 @@ impl BlockStore {
         uploaded: &mut u64,
     ) -> Result<()> {
         let used: HashSet<Id> = assets.materials.iter().map(|(_, material)| material.id).collect();
-        self.blocks.extract_if(|id, _| !used.contains(id)).for_each(|(_, (rows, _))| self.rows.release(rows));
+        for (_, (rows, _)) in self.blocks.extract_if(|id, _| !used.contains(id)) {
+            self.rows.release(rows);
+        }
         for (_, material) in &assets.materials {
             let bytes = block(material, textures)?;
             if self.blocks.get(&material.id).is_some_and(|(_, resident)| *resident == bytes) {

@@ -63,11 +63,10 @@ impl GeometryStore {
         let used: HashSet<Id> = assets.shapes.iter().map(|(_, shape)| shape.id).collect();
         for (_, placement) in self.placements.extract_if(|id, _| !used.contains(id)) {
             self.vertices.release(placement.vertices);
-            placement
-                .reversed
-                .into_iter()
-                .chain([placement.indices])
-                .for_each(|range| self.indices.release(range));
+            if let Some(reversed) = placement.reversed {
+                self.indices.release(reversed);
+            }
+            self.indices.release(placement.indices);
         }
         // Flat shapes are floors, which hide nothing: drawn last, less of them is shaded.
         let mut shapes: Vec<_> = assets.shapes.iter().collect();

@@ -156,9 +156,10 @@ impl Assets {
     /// Drops what no object uses and rereads the materials that `changes` touches, which it returns.
     pub fn refresh(&mut self, level: &CookedLevel, changes: &[Key], default: Id) -> Result<HashSet<u32>> {
         let count = self.shapes.len() + self.materials.len();
-        self.shapes.retain(|_, shape| shape.users > 0 || self.shapes_by_id.remove(&shape.id).is_none());
-        self.materials
-            .retain(|_, material| material.users > 0 || self.materials_by_id.remove(&material.id).is_none());
+        self.shapes.retain(|_, shape| shape.users > 0);
+        self.shapes_by_id.retain(|_, index| self.shapes.contains(*index as usize));
+        self.materials.retain(|_, material| material.users > 0);
+        self.materials_by_id.retain(|_, index| self.materials.contains(*index as usize));
 
         let mut stale = HashSet::default();
         if changes.iter().any(|key| key.kind == Kind::Material || key.kind == VARIANTS) {
