@@ -11,7 +11,9 @@ use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use setdress_cook::{Compilers, CookCache, Cooker, Packing, Profile, ShaderShipping, pack};
+use setdress_cook::{
+    Compilers, CookCache, Cooker, PackSummary, Packing, Profile, ShaderShipping, library_name, pack,
+};
 use setdress_model::{BlobHash, Kind, Level};
 use setdress_pack::{self as pack, CookedLevel, LibraryName};
 use setdress_sdk::{Remote, api::Approval};
@@ -77,23 +79,18 @@ enum Shaders {
 #[derive(Serialize)]
 struct Report {
     bytes: usize,
-    /// How many shader stages the file holds, over all formats.
-    shaders: usize,
-    entries: usize,
-    removed: usize,
-    bytes_by_kind: BTreeMap<&'static str, usize>,
-    content: pack::Id,
-    base: Option<pack::Id>,
+    #[serde(flatten)]
+    summary: PackSummary,
     profile: &'static str,
     revision: u64,
 }
 
 fn profile_parser() -> impl TypedValueParser<Value = Profile> {
     let names = PossibleValuesParser::new(Profile::ALL.map(|profile| profile.name));
-    names.try_map(|name| known(&name))
+    names.try_map(|name| named_profile(&name))
 }
 
-fn known(profile: &str) -> Result<Profile> {
+fn named_profile(profile: &str) -> Result<Profile> {
     Profile::named(profile).with_context(|| format!("this version of Setdress has no profile {profile:?}"))
 }
 
@@ -101,12 +98,12 @@ impl Cook {
     pub async fn run(mut self, context: &Context) -> Result<()> {
         init_logs(false, "warn");
         self.check_output()?;
-        let base = (!self.bases.is_empty()).then(|| mount(&self.bases, |_| Ok(()))).transpose()?;
+        let base = if self.bases.is_empty() { None } else { Some(mount(&self.bases, |_| Ok(()))?) };
         self.profile = self.profile_for(base.as_ref().map(pack::Mounts::level))?;
         let approval = if self.approved { Some(self.approval(context).await?) } else { None };
         if let Some(approval) = &approval {
-            (self.source.at, self.profile) =
-                (Some(approval.revision.to_string()), Some(known(&approval.profile)?));
+            self.source.at = Some(approval.revision.to_string());
+            self.profile = Some(named_profile(&approval.profile)?);
         }
         let loaded = self.source.load(context).await?;
         if let Some(remote) = &loaded.remote {
@@ -116,9 +113,9 @@ impl Cook {
         let report =
             tokio::task::spawn_blocking(move || self.cook(loaded, base, approval, &runtime)).await??;
         context.output.print(&report, |report| {
-            let what = if report.base.is_some() { "a patch" } else { "a pack" };
+            let what = if report.summary.base.is_some() { "a patch" } else { "a pack" };
             let (size, shaders) =
-                (indicatif::DecimalBytes(report.bytes as u64), counted(report.shaders, "shader"));
+                (indicatif::DecimalBytes(report.bytes as u64), counted(report.summary.shaders, "shader"));
             [format!("Wrote {}: {what} for {}, {size}, with {shaders}.", output.display(), report.profile)]
         })
     }
@@ -145,16 +142,21 @@ impl Cook {
         let progress = Arc::new(Progress::new("Cooking"));
         let mut cooker = self.cooker(profile, &level, Arc::downgrade(&progress))?;
         let blobs: BTreeMap<_, Bytes> = blobs.into_iter().map(|(hash, bytes)| (hash, bytes.into())).collect();
-        let blob = |hash| blobs.get(&hash).cloned().map_or_else(|| fetch(remote.as_ref(), hash, runtime), Ok);
+        let blob = |hash| match blobs.get(&hash) {
+            Some(bytes) => Ok(bytes.clone()),
+            None => fetch(remote.as_ref(), hash, runtime),
+        };
         let origin =
-            || remote.as_ref().map_or_else(|| self.source.level.clone(), |_| format!("revision {revision}"));
+            || if remote.is_some() { format!("revision {revision}") } else { self.source.level.clone() };
         let cooked = cooker.cook(&level, &blob).with_context(origin)?;
         if let Some(Approval { content: approved, .. }) = approval {
-            let content = cooked.content().to_string();
+            let (content, name, profile) = (cooked.content().to_string(), &self.source.level, profile.name);
             ensure!(
                 content == approved,
-                "revision {revision} was approved as content {approved}, but cooks to {content} here: \
-                 use the version of Setdress that the worker ran, or approve it again"
+                "revision {revision} was approved as content {approved}, but cooks to {content} here. Another \
+                 version of Setdress or another processor can cook the same level to other bytes. Packs of \
+                 the approved content are still good. For new ones, use the version that the worker ran, or \
+                 approve it again: setdress approve {name} --at {revision} --profile {profile}"
             );
         }
 
@@ -164,30 +166,13 @@ impl Cook {
         base.unwrap_or_default().mount(&pack)?;
         let bytes = pack.to_bytes()?;
         files::write(&self.output, &bytes)?;
-        // The process is about to end, and freeing a large level piece by piece takes a tenth of its time.
-        std::mem::forget((cooker, level));
-
-        let mut bytes_by_kind = BTreeMap::new();
-        for (block, first) in pack.blocks.iter().filter_map(|block| Some((block, block.keys().next()?))) {
-            *bytes_by_kind.entry(first.kind.name()).or_default() += block.stored_bytes();
-        }
-        Ok(Report {
-            bytes: bytes.len(),
-            shaders: pack.shader_count(),
-            entries: pack.entries().count(),
-            removed: pack.manifest.removed.len(),
-            bytes_by_kind,
-            content: pack.manifest.content,
-            base: pack.manifest.base,
-            profile: profile.name,
-            revision,
-        })
+        Ok(Report { bytes: bytes.len(), summary: PackSummary::of(&pack), profile: profile.name, revision })
     }
 
     /// The profile that the options and the bases agree on, if either names one.
     fn profile_for(&self, base: Option<&CookedLevel>) -> Result<Option<Profile>> {
         let Some(base) = base else { return Ok(self.profile) };
-        let profile = known(&base.settings()?.profile)?;
+        let profile = named_profile(&base.settings()?.profile)?;
         let asked = self.profile.unwrap_or(profile);
         ensure!(
             asked == profile,
@@ -208,11 +193,17 @@ impl Cook {
     }
 
     fn cooker(&self, profile: Profile, level: &Level, progress: Weak<Progress>) -> Result<Cooker> {
-        let tell = move |done, total| _ = progress.upgrade().inspect(|progress| progress.set(done, total));
+        let tell = move |done, total| {
+            if let Some(progress) = progress.upgrade() {
+                progress.set(done, total);
+            }
+        };
         let mut cooker =
             Cooker::new(profile).with_compilers(&Compilers::from_env()?).with_progress(Box::new(tell));
         let folder = self.cache.clone().or_else(crate::files::cook_cache);
-        if let Some(folder) = folder.filter(|_| !self.no_cache) {
+        if let Some(folder) = folder
+            && !self.no_cache
+        {
             cooker = cooker.with_cache(CookCache::new(folder, CookCache::DEFAULT_MAX_BYTES));
         }
         Ok(match &self.only {
@@ -224,12 +215,7 @@ impl Cook {
     fn library(&self, revision: u64) -> Result<Option<LibraryName>> {
         let Some(pattern) = &self.library else { return Ok(None) };
         let stem = self.source.file().and_then(Path::file_stem).map(|stem| stem.to_string_lossy());
-        let level = stem
-            .as_deref()
-            .unwrap_or(&self.source.level)
-            .replace(|it: char| !it.is_ascii_alphanumeric(), "-");
-        let name = pattern.replace("{level}", &level).replace("{revision}", &revision.to_string());
-        Ok(Some(name.to_lowercase().try_into()?))
+        Ok(Some(library_name(pattern, stem.as_deref().unwrap_or(&self.source.level), revision)?))
     }
 
     fn shipping(&self, level: &Level, cooked: &CookedLevel) -> Result<ShaderShipping> {

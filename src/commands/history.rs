@@ -182,7 +182,8 @@ impl Replay {
     pub async fn run(self, context: &Context) -> Result<()> {
         if let Some(path) = &self.time_lapse.output {
             let to =
-                crate::jobs::Subject::at(context.connection.level(&self.level)?, self.to.as_deref()).await?;
+                setdress_worker::JobTarget::at(context.connection.level(&self.level)?, self.to.as_deref())
+                    .await?;
             return self.time_lapse.write(path, &self.from, to, context).await;
         }
         if self.speed.is_some_and(|speed| speed.is_nan() || speed <= 0.0) {

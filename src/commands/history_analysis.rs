@@ -1,4 +1,4 @@
-//! What the worker can say of a stretch of history: a film of it, which edit changed the picture, and
+//! What the worker can say of a stretch of history: a time-lapse of it, which edit changed the picture, and
 //! what each one cost.
 
 use std::path::{Path, PathBuf};
@@ -7,13 +7,13 @@ use anyhow::{Result, bail};
 use serde_json::json;
 use setdress_render::{Rectangle, Request};
 use setdress_worker::{
-    self as worker, AnimationFormat, BisectResult, CostReport, Costs, JobRequest, TimeLapse,
+    self as worker, AnimationFormat, BisectResult, CostReport, Costs, JobRequest, JobTarget, TimeLapse,
 };
 
 use super::{Context, history::log_row};
 use crate::{
     files,
-    jobs::{Subject, View},
+    jobs::{self, View},
     output::{counted, table},
     source::{Source, state_since, state_until},
 };
@@ -39,7 +39,7 @@ pub struct TimeLapseArgs {
 }
 
 impl TimeLapseArgs {
-    pub async fn write(&self, path: &Path, from: &str, to: Subject, context: &Context) -> Result<()> {
+    pub async fn write(&self, path: &Path, from: &str, to: JobTarget, context: &Context) -> Result<()> {
         let format = match path.extension().map(|it| it.to_string_lossy().to_lowercase()).as_deref() {
             Some("png" | "apng") => AnimationFormat::Png,
             Some("gif") => AnimationFormat::Gif,
@@ -49,9 +49,9 @@ impl TimeLapseArgs {
         };
         let (from, revision, view) =
             (to.find(from).await?, to.revision(), self.view.over(TimeLapse::default().view));
-        let order = TimeLapse { view, from, frames_max: self.frames, frames_per_second: self.fps, format };
+        let request = TimeLapse { view, from, frames_max: self.frames, frames_per_second: self.fps, format };
         let worker::TimeLapseFile { file, captions } =
-            to.order(JobRequest::TimeLapse(order), "Filming").await?;
+            jobs::run(to, JobRequest::TimeLapse(request), "Filming").await?;
         files::write(path, &file.0)?;
         let report = json!({ "from": from, "to": revision, "frames": captions.len(), "bytes": file.0.len(), "captions": captions });
         let line = format!("Filmed revisions {from} to {revision} in {}.", counted(captions.len(), "frame"));
@@ -84,15 +84,15 @@ pub struct Bisect {
 
 impl Bisect {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let subject = Subject::at(context.connection.level(&self.level)?, self.to.as_deref()).await?;
-        let (from, view) = (subject.find(&self.from).await?, self.view.over(Request::default()));
-        let order = worker::Bisect {
+        let target = JobTarget::at(context.connection.level(&self.level)?, self.to.as_deref()).await?;
+        let (from, view) = (target.find(&self.from).await?, self.view.over(Request::default()));
+        let request = worker::Bisect {
             region: self.region.unwrap_or(view.size.into()),
             view,
             from,
             tolerance: self.tolerance,
         };
-        let found: BisectResult = subject.order(JobRequest::Bisect(order), "Bisecting").await?;
+        let found: BisectResult = jobs::run(target, JobRequest::Bisect(request), "Bisecting").await?;
         context.output.print(&found, |BisectResult { entry, renders, changed_again }| {
             let again = format!(" The region changed again later: search on with --from {}.", entry.revision);
             let again = if *changed_again { &again } else { "" };
@@ -115,15 +115,15 @@ pub struct Cost {
 
 impl Cost {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let subject = Subject::of(&self.source, context).await?;
-        let since = match (&self.since, &subject) {
-            (Some(state), _) => subject.find(state).await?,
-            (None, Subject::File(file)) => file.revision,
-            (None, &Subject::Revision(_, revision)) => {
+        let target = jobs::target(&self.source, context).await?;
+        let since = match (&self.since, &target) {
+            (Some(state), _) => target.find(state).await?,
+            (None, JobTarget::File(file)) => file.revision,
+            (None, &JobTarget::Server(_, revision)) => {
                 revision.saturating_sub(COST_REVISIONS).max(1).min(revision)
             }
         };
-        let report: CostReport = subject.order(JobRequest::Cost { since }, "Cooking").await?;
+        let report: CostReport = jobs::run(target, JobRequest::Cost { since }, "Cooking").await?;
         context.output.print(&report, cost_lines)?;
         if !report.over_budget.is_empty() {
             bail!("the level is over budget: {}", report.over_budget.join("; "));

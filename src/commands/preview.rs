@@ -11,7 +11,7 @@ use setdress_worker::{Comparison, JobRequest, Picked, RenderedImage};
 use super::Context;
 use crate::{
     files,
-    jobs::{Subject, View},
+    jobs::{self, View},
     output::{counted, message, table},
     source::{Source, find_object, state_since},
 };
@@ -68,7 +68,7 @@ fn png_path(text: &str) -> Result<PathBuf, &'static str> {
 
 impl Preview {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let subject = Subject::of(&self.source, context).await?;
+        let target = jobs::target(&self.source, context).await?;
         let view = self.view.over(Request {
             batching: self.batching == Switch::On,
             shadows: self.shadows == Switch::On,
@@ -78,12 +78,15 @@ impl Preview {
             redraw: if context.output.json { Redraw::Everything } else { Redraw::Changes },
             ..Request::default()
         });
-        let (revision, size) = (subject.revision(), view.size);
-        let write = |png: &[u8]| self.output.as_ref().map_or(Ok(()), |path| files::write(path, png));
+        let (revision, size) = (target.revision(), view.size);
+        let write = |png: &[u8]| match &self.output {
+            Some(path) => files::write(path, png),
+            None => Ok(()),
+        };
         if let Some(state) = &self.against {
-            let against = subject.find(state).await?;
+            let against = target.find(state).await?;
             let Comparison { png, added, removed, changed } =
-                subject.order(JobRequest::Compare { view, against }, "Drawing").await?;
+                jobs::run(target, JobRequest::Compare { view, against }, "Drawing").await?;
             write(&png.0)?;
             let report = json!({ "from": against, "revision": revision, "added": added, "changed": changed, "removed": removed });
             let line = format!(
@@ -92,9 +95,11 @@ impl Preview {
             return context.output.print(&report, |_| [line]);
         }
         let RenderedImage { png, stats } =
-            one(subject.order(JobRequest::Views(vec![view]), "Drawing").await?)?;
+            one(jobs::run(target, JobRequest::Views(vec![view]), "Drawing").await?)?;
         write(&png.0)?;
-        stats.warnings.iter().for_each(|warning| message(format_args!("warning: {warning}")));
+        for warning in &stats.warnings {
+            message(format_args!("warning: {warning}"));
+        }
         context.output.print(&Report { revision, size, stats }, |Report { stats, .. }| {
             let mut lines: Vec<_> = stats.passes.iter().flat_map(pass_lines).collect();
             if self.explain {
@@ -147,11 +152,11 @@ pub struct Thumbnail {
 
 impl Thumbnail {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let subject = Subject::of(&self.source, context).await?;
-        let (id, revision) = (find_object(&subject.level().await?, &self.object)?, subject.revision());
-        let RenderedImage { png, stats } = one(subject
-            .order(JobRequest::Thumbnails { objects: vec![id], size: self.size }, "Drawing")
-            .await?)?;
+        let target = jobs::target(&self.source, context).await?;
+        let (id, revision) = (find_object(&target.level().await?, &self.object)?, target.revision());
+        let RenderedImage { png, stats } =
+            one(jobs::run(target, JobRequest::Thumbnails { objects: vec![id], size: self.size }, "Drawing")
+                .await?)?;
         files::write(&self.output, &png.0)?;
         context.output.print(&Report { revision, size: self.size, stats }, |_| {
             [format!("Drew {} at {}.", self.object, self.size)]
@@ -178,11 +183,15 @@ impl Pick {
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self { region, ray, .. } = self;
         ensure!(!ray || (region.width, region.height) == (1, 1), "a ray goes through one pixel: give X,Y");
-        let order = JobRequest::Pick { view: self.view.over(Request::default()), region, ray };
-        let picked: Vec<Picked> = Subject::of(&self.source, context).await?.order(order, "Picking").await?;
+        let request = JobRequest::Pick { view: self.view.over(Request::default()), region, ray };
+        let picked: Vec<Picked> =
+            jobs::run(jobs::target(&self.source, context).await?, request, "Picking").await?;
         let row = |node: &Picked| {
             let place = node.position.map(|[x, y, z]| format!("at {x:.3}, {y:.3}, {z:.3}"));
-            let name = node.key.iter().fold(node.name.clone(), |name, key| format!("{name} {key}"));
+            let name = match &node.key {
+                Some(key) => format!("{} {key}", node.name),
+                None => node.name.clone(),
+            };
             [node.id.clone(), name, place.unwrap_or_default()]
         };
         context.output.print(&picked, |picked| table(picked.iter().map(row), "Nothing is there."))

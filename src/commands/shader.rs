@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
-use setdress_cook::{ShaderReport, StaleField, check_shader, shader_object};
-use setdress_model::{Field, Id, Kind, Level, Seen, Write};
+use setdress_cook::{ShaderReport, check_shader, shader_object};
+use setdress_model::{Field, Id, Kind, Level, Write};
 
 use super::{Context, import::wesl};
 use crate::{
@@ -40,7 +40,7 @@ struct Check {
 }
 
 #[derive(Serialize)]
-struct Verdict {
+struct Report {
     name: String,
     batches: bool,
     error: Option<String>,
@@ -55,6 +55,8 @@ struct Stale {
     name: String,
     field: Field,
     removed: bool,
+    #[serde(skip)]
+    removal: Write,
 }
 
 impl Shader {
@@ -77,53 +79,51 @@ impl Check {
         ensure!(remote.is_some() || !self.remove_stale, "--remove-stale needs a level on a server");
 
         let shaders = level.of_kind(Kind::Shader);
-        let only = self
-            .shader
-            .as_ref()
-            .map(|name| find_object(&shaders.iter().map(|(id, it)| (*id, (*it).clone())).collect(), name));
-        let only = only.transpose()?;
-        ensure!(
-            only.is_none_or(|id| shaders.iter().any(|(it, _)| *it == id)),
-            "the level has no such shader"
-        );
+        let mut ids: Vec<Id> = shaders.iter().map(|(id, _)| *id).collect();
+        if let Some(name) = &self.shader {
+            let only = find_object(&shaders.into_iter().map(|(id, it)| (id, it.clone())).collect(), name)?;
+            ensure!(ids.contains(&only), "the level has no such shader");
+            ids = vec![only];
+        }
         let progress = Progress::new("Compiling");
-        let ids = shaders.iter().map(|(id, _)| *id).filter(|id| only.is_none_or(|only| only == *id));
-        let mut verdicts: Vec<_> = ids.map(|id| Self::verdict(&level, id, &prefix)).collect();
-        verdicts.sort_by(|first, second| first.name.cmp(&second.name));
+        let mut reports: Vec<_> = ids.into_iter().map(|id| Self::report(&level, id, &prefix)).collect();
+        reports.sort_by(|first, second| first.name.cmp(&second.name));
         drop(progress);
 
-        let removal = |Stale { material, field, .. }: &Stale| Write {
-            object: *material,
-            field: field.clone(),
-            seen: Seen::Value(level.own(*material, field)),
-            value: None,
-        };
-        let writes: Vec<_> = verdicts.iter().flat_map(|verdict| &verdict.stale).map(removal).collect();
-        if let Some(remote) = remote.filter(|_| self.remove_stale && !writes.is_empty()) {
+        let stale = reports.iter().flat_map(|report| &report.stale);
+        let writes: Vec<_> = stale.map(|stale| stale.removal.clone()).collect();
+        if let Some(remote) = remote
+            && self.remove_stale
+            && !writes.is_empty()
+        {
             let held = remote.submit("Remove what shaders no longer have", writes).await?.held;
-            for stale in verdicts.iter_mut().flat_map(|verdict| &mut verdict.stale) {
+            for stale in reports.iter_mut().flat_map(|report| &mut report.stale) {
                 stale.removed =
                     !held.iter().any(|it| (it.object, &it.field) == (stale.material, &stale.field));
             }
         }
-        context.output.print(&verdicts, |verdicts| match verdicts.is_empty() {
-            true => vec!["The level has no shaders of its own. The built-in ones batch.".to_owned()],
-            false => verdicts.iter().flat_map(Verdict::lines).collect(),
+        context.output.print(&reports, |reports| {
+            if reports.is_empty() {
+                vec!["The level has no shaders of its own. The built-in ones batch.".to_owned()]
+            } else {
+                reports.iter().flat_map(Report::lines).collect()
+            }
         })?;
-        let failed = verdicts.iter().filter(|verdict| verdict.error.is_some()).count();
+        let failed = reports.iter().filter(|report| report.error.is_some()).count();
         ensure!(failed == 0, "{} failed the check", counted(failed, "shader"));
         Ok(())
     }
 
-    fn verdict(level: &Level, id: Id, prefix: &str) -> Verdict {
+    fn report(level: &Level, id: Id, prefix: &str) -> Report {
         let ShaderReport { error, materials, variants, stale } = check_shader(level, id);
-        let stale = stale.into_iter().map(|StaleField { material, field }| Stale {
-            material,
-            name: level.title(material),
-            field,
+        let stale = stale.into_iter().map(|stale| Stale {
+            removal: stale.removal(level),
+            material: stale.material,
+            name: level.title(stale.material),
+            field: stale.field,
             removed: false,
         });
-        Verdict {
+        Report {
             name: level.title(id),
             batches: error.is_none(),
             error: error.map(|error| format!("{prefix}{error}")),
@@ -134,15 +134,15 @@ impl Check {
     }
 }
 
-impl Verdict {
+impl Report {
     fn lines(&self) -> Vec<String> {
         let (materials, variants) =
             (counted(self.materials, "material"), counted(self.variants.len(), "variant"));
         let summary =
             self.error.clone().unwrap_or_else(|| format!("compiles and batches; {materials} in {variants}"));
         let stale = self.stale.iter().map(|Stale { name, field, removed, .. }| {
-            let fate = if *removed { "removed" } else { "--remove-stale removes it" };
-            format!("  {name} sets {field}, which the shader does not have ({fate})")
+            let remedy = if *removed { "removed" } else { "--remove-stale removes it" };
+            format!("  {name} sets {field}, which the shader does not have ({remedy})")
         });
         [format!("{}: {summary}", self.name)].into_iter().chain(stale).collect()
     }

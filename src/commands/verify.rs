@@ -44,7 +44,9 @@ impl Verify {
         drop(progress);
 
         let (settings, mut entries) = (level.settings()?, BTreeMap::new());
-        level.entries().for_each(|(key, _)| *entries.entry(key.kind.name()).or_default() += 1);
+        for (key, _) in level.entries() {
+            *entries.entry(key.kind.name()).or_default() += 1;
+        }
         let shader_formats = settings.shader_formats.iter().map(|format| format.name()).collect();
         let (content, mut approval) = (level.content(), None);
         if let Some(name) = &self.approved {

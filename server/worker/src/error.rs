@@ -19,6 +19,8 @@ pub enum Error {
     Pack(#[from] setdress_pack::PackError),
     #[error(transparent)]
     Server(#[from] setdress_sdk::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
     #[error("the worker failed on this job: {0}")]
     Panic(#[from] tokio::task::JoinError),
     #[error("the animation could not be encoded: {0}")]

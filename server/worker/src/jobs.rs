@@ -117,7 +117,7 @@ fn check_pictures(sizes: impl ExactSizeIterator<Item = Size>) -> Result<()> {
 }
 
 fn json(answer: Result<impl Serialize>) -> Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&answer?).expect("every answer has a JSON form"))
+    Ok(serde_json::to_vec(&answer?)?)
 }
 
 impl From<Vec<u8>> for Base64 {

@@ -15,6 +15,7 @@ mod jobs;
 mod level_worker;
 mod server_cache;
 mod service;
+mod target;
 
 pub use animation::AnimationFormat;
 pub use error::{Error, Result};
@@ -23,3 +24,4 @@ pub use jobs::*;
 pub use level_worker::{LevelWorker, PREVIEW_PROFILE, Progress};
 pub use server_cache::ServerCache;
 pub use service::run;
+pub use target::{JobTarget, LevelFile};

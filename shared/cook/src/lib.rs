@@ -40,10 +40,15 @@ mod selection;
 mod shading;
 mod step;
 mod texture;
+mod unpacking;
 
 pub use cache::{CookCache, SharedCache};
 pub use cooker::{Blobs, Cooker, Progress, Work};
 pub use error::{Cause, CookError};
-pub use packing::{Packing, ShaderShipping, pack};
+pub use packing::{PackSummary, Packing, ShaderShipping, library_name, pack};
 pub use profile::{Compression, Profile};
-pub use shading::{Compilers, CompilersError, ShaderReport, StaleField, check_shader, shader_object};
+pub use shading::{
+    Compilers, CompilersError, ShaderImport, ShaderMerge, ShaderReport, StaleField, check_shader,
+    shader_object,
+};
+pub use unpacking::Unpacker;

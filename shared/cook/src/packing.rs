@@ -1,9 +1,10 @@
 //! Which entries go in a pack, and which of them are compressed together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use serde::Serialize;
 use setdress_pack::{Block, CookedLevel, Entry, Id, Key, Kind, LibraryName, Manifest, Pack, PackError};
 
 /// A block is closed once it holds this much: enough to compress well, little to read for one entry.
@@ -27,6 +28,38 @@ pub enum ShaderShipping {
     SelfContained,
     /// A copy beside each of these materials, if it is in the pack. The others share a library.
     Inline(BTreeSet<Id>),
+}
+
+/// What a pack holds.
+#[derive(Clone, Debug, Serialize)]
+pub struct PackSummary {
+    /// How many shader stages, over all formats.
+    pub shaders: usize,
+    pub entries: usize,
+    pub removed: usize,
+    pub bytes_by_kind: BTreeMap<&'static str, usize>,
+    pub content: Id,
+    pub base: Option<Id>,
+}
+
+impl PackSummary {
+    pub fn of(pack: &Pack) -> Self {
+        let mut bytes_by_kind = BTreeMap::new();
+        for block in &pack.blocks {
+            if let Some(first) = block.keys().next() {
+                *bytes_by_kind.entry(first.kind.name()).or_default() += block.stored_bytes();
+            }
+        }
+        let Manifest { content, base, ref removed, .. } = pack.manifest;
+        let (shaders, entries) = (pack.shader_count(), pack.entries().count());
+        Self { shaders, entries, removed: removed.len(), bytes_by_kind, content, base }
+    }
+}
+
+/// Fills in `{level}` and `{revision}` in the name of a shader library.
+pub fn library_name(pattern: &str, level: &str, revision: u64) -> Result<LibraryName, PackError> {
+    let level = level.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+    pattern.replace("{level}", &level).replace("{revision}", &revision.to_string()).to_lowercase().try_into()
 }
 
 /// A pack of the whole `level`, or a patch that turns `base` into it. It reads only the hashes of `base`.

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod compilers;
+mod merge;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -12,6 +13,7 @@ use setdress_shader::{self as shader, Alpha, Property, Shader, ShaderSource, Tex
 pub use authoring::{ShaderReport, StaleField, check_shader, shader_object};
 pub(crate) use compilers::NativeCompiler;
 pub use compilers::{Compilers, CompilersError};
+pub use merge::{ShaderImport, ShaderMerge};
 
 use crate::reader::numbers;
 

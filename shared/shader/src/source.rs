@@ -1,7 +1,8 @@
 //! A shader's files, as their author wrote them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::path::Path;
+use std::{fs, io};
 
 use wesl::ModulePath;
 use wesl::syntax::{ImportContent, PathOrigin, TranslationUnit};
@@ -26,6 +27,21 @@ pub struct ShaderSource {
 }
 
 impl ShaderSource {
+    /// A shader's file, and the modules that it imports from its folder.
+    pub fn read(file: &Path) -> io::Result<Self> {
+        let text = |path: &Path| match encoding_rs::UTF_8.decode(&fs::read(path)?) {
+            (text, _, false) => Ok(text.into_owned()),
+            _ => Err(io::Error::other(format!("{} is not UTF-8", path.display()))),
+        };
+        let module = |name: &str| match text(&file.with_file_name(name)) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                Ok(None)
+            }
+            read => read.map(Some),
+        };
+        Self::gather(&file.file_stem().unwrap_or_default().to_string_lossy(), text(file)?, module)
+    }
+
     /// The shader with every module that it imports, at any depth. `read` takes a path such as
     /// `lib/noise.wesl`, which never leaves the shader's folder, and gives `None` if there is no such file.
     ///

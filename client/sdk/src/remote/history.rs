@@ -18,6 +18,25 @@ impl Remote {
         self.get(&["log"], query).await
     }
 
+    /// The newest revision up to `until` in which `author` changed an object, or else the one that made it.
+    /// An edit of which a part was held does not count.
+    pub async fn last_change_by(&self, author: &str, object: setdress_model::Id, until: u64) -> Result<u64> {
+        let (mut next, mut earliest) = (Some(until), until);
+        while let Some(until) = next {
+            let query =
+                LogQuery { object: Some(object), until: Some(until.to_string()), ..LogQuery::default() };
+            let page = self.log(&query).await?;
+            for entry in page.entries {
+                if *entry.author == *author && entry.held == 0 {
+                    return Ok(entry.revision);
+                }
+                earliest = entry.revision;
+            }
+            next = page.next;
+        }
+        Ok(earliest)
+    }
+
     pub async fn diff(&self, query: &RangeQuery) -> Result<Diff> {
         self.get(&["diff"], query).await
     }

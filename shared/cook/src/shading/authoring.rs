@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
-use setdress_model::{Field, Id, Kind, Level, Object, Resolved, Value, field};
+use setdress_model::{Field, Id, Kind, Level, Object, Resolved, Seen, Value, Write, field};
 use setdress_pack::ShaderFormat;
 use setdress_shader::{self as shader, Property, Shader, ShaderSource, Variant};
 
@@ -26,6 +26,14 @@ pub struct ShaderReport {
 pub struct StaleField {
     pub material: Id,
     pub field: Field,
+}
+
+impl StaleField {
+    /// The write that removes it, unless someone changes it first.
+    pub fn removal(&self, level: &Level) -> Write {
+        let seen = Seen::Value(level.own(self.material, &self.field));
+        Write { object: self.material, field: self.field.clone(), seen, value: None }
+    }
 }
 
 /// The object `id` of `level` as it is with this source, and what is wrong with the source.
