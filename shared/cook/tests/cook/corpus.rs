@@ -10,6 +10,7 @@ use setdress_model::{Home, Id, Kind, field};
 use setdress_pack::{self as pack, CookedLevel};
 
 use crate::builder::*;
+use crate::lods::{assert_errors_are_true, has_level};
 
 fn corpus() -> PathBuf {
     std::env::var_os("SETDRESS_CORPUS").expect("SETDRESS_CORPUS is not set").into()
@@ -69,6 +70,22 @@ fn every_file_cooks_and_verifies_with_its_nodes_and_shapes() {
             assert_eq!(world(mounts.level()).nodes().count(), nodes.count(), "{name}");
             assert_same_shape(&builder, mounts.level(), name);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus: set SETDRESS_CORPUS"]
+fn flat_shaded_pieces_and_a_whole_map_get_good_levels_of_detail() {
+    for (name, triangles, error) in [
+        ("kits/kaykit-dungeon/barrel_large.gltf.glb", 187, 0.08),
+        ("kits/kaykit-dungeon/wall.gltf.glb", 165, 0.04),
+        ("kits/kenney-city/building-small-a.glb", 150, 0.12),
+        ("lighting/zdm2.glb", 5000, 0.02),
+    ] {
+        let cooked = read(&corpus().join(name)).cook();
+        let geometry = cooked.geometry(cooked.ids(pack::Kind::Geometry).next().unwrap()).unwrap();
+        assert!(has_level(&geometry, triangles, error), "{name}");
+        assert_errors_are_true(&geometry);
     }
 }
 

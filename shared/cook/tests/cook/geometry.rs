@@ -20,11 +20,11 @@ fn placed(geometry: &source::Geometry) -> (LevelBuilder, setdress_model::Id) {
     (builder, node)
 }
 
-fn cook(geometry: &source::Geometry) -> Geometry {
+pub fn cook(geometry: &source::Geometry) -> Geometry {
     only_geometry(&placed(geometry).0.cook())
 }
 
-fn points(mode: Mode, positions: &[[f32; 3]]) -> source::Geometry {
+pub fn points(mode: Mode, positions: &[[f32; 3]]) -> source::Geometry {
     source::Geometry::new(mode, None).with(POSITION, Array::from_floats(positions))
 }
 
@@ -102,58 +102,6 @@ fn tangents_are_made_only_for_normal_maps_and_point_as_gltf_says() {
     builder.set(node, field::MATERIALS.entry(0), material);
     // With a sign of 1 the bitangent is +Z cross +X, which is +Y: up in the image.
     assert_eq!(only_geometry(&builder.cook()).tangents, [[1.0, 0.0, 0.0, 1.0]; 9]);
-}
-
-#[test]
-fn each_level_of_detail_is_smaller_and_states_its_error() {
-    let height = |x: f32, y: f32| (x * 6.0).sin() * (y * 5.0).cos() * 0.5;
-    let hills: Vec<_> =
-        grid(64).positions().iter().map(|&[x, y, _]| [x * 10.0, y * 10.0, height(x, y)]).collect();
-    let cooked = cook(&grid(64).with(POSITION, Array::from_floats(&hills)));
-
-    assert_eq!(cooked.lods[0].indices.len(), 64 * 64 * 6);
-    assert!(cooked.lods.len() >= 3);
-    for pair in cooked.lods.windows(2) {
-        assert!(pair[1].indices.len() <= pair[0].indices.len() / 2 && pair[1].error > pair[0].error);
-        let strays = pair[1].indices.as_chunks::<3>().0.iter().map(|corners| {
-            let centre =
-                corners.iter().map(|&index| Vec3::from(cooked.positions[index as usize])).sum::<Vec3>() / 3.0;
-            (centre.z - height(centre.x / 10.0, centre.y / 10.0)).abs()
-        });
-        let mean = strays.sum::<f32>() / (pair[1].indices.len() / 3) as f32;
-        assert!(mean <= pair[1].error, "{mean} against {}", pair[1].error);
-    }
-}
-
-#[test]
-fn levels_of_detail_keep_borders_texture_seams_and_the_rim_of_a_two_sided_sheet() {
-    let flat = grid(32);
-    let positions = flat.positions();
-    let front: Vec<_> = flat.triangles().iter().map(|it| it.map(|at| positions[at as usize])).collect();
-    let back = front.iter().map(|&[a, b, c]| [a, c, b]);
-    let area = |[a, b, c]: [Vec3; 3]| (b - a).cross(c - a).length() / 2.0;
-    for triangles in [front.clone(), front.iter().copied().chain(back).collect()] {
-        // A square in the middle has another colour of a palette.
-        let is_inside = |corner: &[f32; 3]| corner[..2].iter().all(|it| (0.25..=0.75).contains(it));
-        let uvs = triangles.iter().flat_map(|it| [[f32::from(it.iter().all(is_inside)), 0.0]; 3]);
-        let cooked = cook(
-            &points(Mode::Triangles, triangles.as_flattened())
-                .with(source::TEXCOORD_0, Array::from_floats(&uvs.collect::<Vec<_>>())),
-        );
-        let areas = |lod: &pack::Lod| {
-            let mut areas = [0.0; 2];
-            for corners in lod.indices.as_chunks::<3>().0 {
-                let colors = corners.map(|at| cooked.uvs[0][at as usize][0] as usize);
-                assert_eq!(colors, [colors[0]; 3]);
-                areas[colors[0]] += area(corners.map(|at| cooked.positions[at as usize].into()));
-            }
-            glam::Vec2::from(areas)
-        };
-        assert!(cooked.lods[1].error < 1e-3);
-        for lod in &cooked.lods[1..] {
-            assert!(areas(lod).abs_diff_eq(areas(&cooked.lods[0]), 1e-3 + 8.0 * lod.error), "{}", lod.error);
-        }
-    }
 }
 
 #[test]
