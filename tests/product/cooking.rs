@@ -180,8 +180,8 @@ async fn the_example_game_takes_a_patch_draws_what_the_worker_does_and_rolls_bac
 
     let (mut game, picture) = (game::Game::default(), server.path("game.png"));
     let mut draw_after = |command: &str| {
-        let accepted = game.obey(command).is_ok();
-        game.obey(&format!("draw {}", picture.display())).unwrap();
+        let accepted = game.run_command(command).is_ok();
+        game.run_command(&format!("draw {}", picture.display())).unwrap();
         (accepted, fs::read(&picture).unwrap())
     };
     let patch = fs::read(server.path("patch.pack")).unwrap();

@@ -111,10 +111,10 @@ fn a_comparison_marks_what_was_added_removed_and_changed_but_not_renamed() {
 
 #[test]
 fn bisect_finds_the_edit_in_a_logarithmic_number_of_renders() {
-    for found in [2, 77, 200] {
+    for cause in [2, 77, 200] {
         let mut history = MemoryHistory::of_tiles();
         for revision in 2..=200 {
-            match revision == found {
+            match revision == cause {
                 true => paint_blue(&mut history, "cy", "Left"),
                 // This moves the level's bounds, and the camera that would follow them.
                 false => history.set(
@@ -129,7 +129,7 @@ fn bisect_finds_the_edit_in_a_logarithmic_number_of_renders() {
             history.run::<BisectResult>(json!({ "bisect": { "view": view(), "from": 1, "region": { "x": x, "y": 50, "width": 20, "height": 20 } } }))
         };
         let found = bisect(30).unwrap();
-        assert_eq!((found.entry.revision, &*found.entry.author, found.changed_again), (found, "cy", false));
+        assert_eq!((found.entry.revision, &*found.entry.author, found.changed_again), (cause, "cy", false));
         assert!(found.renders <= 10, "{}", found.renders);
         assert!(bisect(90).unwrap_err().to_string().contains("looks the same at revisions 1 and 200"));
         assert!(bisect(190).unwrap_err().to_string().contains("not inside"));
