@@ -13,21 +13,21 @@ use crate::{
     LEVEL, OBJECTS, RUN, SATURATION, SIXTY_HERTZ,
     load::{Outcome, Pace, Team},
     measure, prepare,
-    servers::{Make, Server, level, prop},
-    wire::Way,
+    servers::{Server, ServerKind, level, prop},
+    wire::Protocol,
 };
 
 const EDITORS: usize = 64;
-const LEAST_LEAD: f64 = 2.0;
+const LEAST_RATIO: f64 = 2.0;
 const LONGEST_FAILOVER: Duration = Duration::from_secs(10);
 
-struct Site {
+struct Cluster {
     database: String,
     blobs: tempfile::TempDir,
     _postgres: engines::Postgres,
 }
 
-impl Site {
+impl Cluster {
     fn start() -> Result<Self> {
         let postgres = engines::Postgres::start();
         Ok(Self { database: postgres.database("bench"), blobs: tempfile::tempdir()?, _postgres: postgres })
@@ -35,7 +35,7 @@ impl Site {
 
     fn serve(&self) -> Result<Server> {
         let blobs = format!("file://{}", self.blobs.path().display());
-        Server::start(Make::Setdress, &["--no-worker", "--database", &self.database, "--blobs", &blobs])
+        Server::start(ServerKind::Setdress, &["--no-worker", "--database", &self.database, "--blobs", &blobs])
     }
 
     /// A server that owns a new level.
@@ -73,38 +73,38 @@ async fn time_edit(client: &setdress_sdk::Client) -> Result<Duration> {
 }
 
 /// One room on PostgreSQL, beside Hocuspocus on SQLite.
-pub async fn lead() -> Result<bool> {
+pub async fn postgres_throughput() -> Result<bool> {
     let saturate = async |server: Server| -> Result<f64> {
-        let mut team = Team::join(&server.address, LEVEL, Way::Yjs, EDITORS, OBJECTS).await?;
+        let mut team = Team::join(&server.address, LEVEL, Protocol::Yjs, EDITORS, OBJECTS).await?;
         team.edit(SIXTY_HERTZ, Duration::from_secs(2)).await?;
         Ok(team.edit(SATURATION, RUN).await?.per_second())
     };
-    let site = Site::start()?;
-    let ours = saturate(site.owner(LEVEL, OBJECTS).await?).await?;
-    drop(site);
-    let theirs = saturate(prepare(Make::Hocuspocus, OBJECTS).await?).await?;
+    let cluster = Cluster::start()?;
+    let ours = saturate(cluster.owner(LEVEL, OBJECTS).await?).await?;
+    drop(cluster);
+    let theirs = saturate(prepare(ServerKind::Hocuspocus, OBJECTS).await?).await?;
     println!(
-        "  {ours:.0} edits a second against {theirs:.0}: {:.1} times, for a target of {LEAST_LEAD}",
+        "  {ours:.0} edits a second against {theirs:.0}: {:.1} times, for a target of {LEAST_RATIO}",
         ours / theirs
     );
-    Ok(ours / theirs >= LEAST_LEAD)
+    Ok(ours / theirs >= LEAST_RATIO)
 }
 
 /// What passing traffic on costs, and then how long the level takes to move, with those edits in its journal.
 pub async fn passing_and_failover() -> Result<bool> {
-    let site = Site::start()?;
-    let (other, last) = (site.serve()?, site.serve()?);
+    let cluster = Cluster::start()?;
+    let (other, last) = (cluster.serve()?, cluster.serve()?);
     let mut owner = None;
-    for (name, way) in [("direct", "direct"), (LEVEL, "passed on")] {
-        let owner = &*owner.insert(site.owner(name, OBJECTS).await?);
+    for (name, route) in [("direct", "direct"), (LEVEL, "passed on")] {
+        let owner = &*owner.insert(cluster.owner(name, OBJECTS).await?);
         let entry = if name == LEVEL { &other } else { owner };
-        let mut team = Team::join(&entry.address, name, Way::Yjs, EDITORS, OBJECTS).await?;
+        let mut team = Team::join(&entry.address, name, Protocol::Yjs, EDITORS, OBJECTS).await?;
         let lone = team.edit(Pace::Hertz(20.0 / EDITORS as f64), Duration::from_secs(3)).await?.latency(0.5);
         let (steady, cpu) = measure_both(owner, &other, &mut team, SIXTY_HERTZ).await?;
         let [p50, p99] = [0.5, 0.99].map(|quantile| steady.latency(quantile));
-        println!("  {way}: a lone edit {lone:.2} ms; at 60 Hz p50 {p50:.1} ms, p99 {p99:.1} ms, {cpu}");
+        println!("  {route}: a lone edit {lone:.2} ms; at 60 Hz p50 {p50:.1} ms, p99 {p99:.1} ms, {cpu}");
         let (saturated, cpu) = measure_both(owner, &other, &mut team, SATURATION).await?;
-        println!("  {way}: {:.0} edits a second at saturation, {cpu}", saturated.per_second());
+        println!("  {route}: {:.0} edits a second at saturation, {cpu}", saturated.per_second());
     }
     drop(owner);
     let failover = time_edit(&other.client()?).await?;

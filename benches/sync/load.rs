@@ -11,11 +11,11 @@ use futures_util::{SinkExt, StreamExt, TryStreamExt, stream::FuturesUnordered};
 
 use crate::{
     servers::Address,
-    wire::{Connection, Way},
+    wire::{Connection, Protocol},
 };
 
 /// How long the last moves get to arrive.
-const DRAINING: Duration = Duration::from_secs(120);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy)]
 pub enum Pace {
@@ -63,7 +63,7 @@ struct Editor {
 }
 
 /// What the editors know of each other outside the server.
-struct Ledger {
+struct MoveLog {
     /// When each move was sent.
     sent: Vec<Vec<Instant>>,
     latencies: Vec<u32>,
@@ -72,36 +72,42 @@ struct Ledger {
 
 pub struct Team {
     editors: Vec<Editor>,
-    ledger: RefCell<Ledger>,
+    log: RefCell<MoveLog>,
 }
 
 impl Team {
     /// Each fetches the whole level, one after another.
-    pub async fn join(address: &Address, level: &str, way: Way, size: usize, objects: usize) -> Result<Self> {
+    pub async fn join(
+        address: &Address,
+        level: &str,
+        protocol: Protocol,
+        size: usize,
+        objects: usize,
+    ) -> Result<Self> {
         let (mut editors, share) = (Vec::new(), objects / size);
         for index in 0..size {
-            let mut connection = Connection::open(address, level, way).await?;
+            let mut connection = Connection::open(address, level, protocol).await?;
             connection.join(objects, |_| {}).await?;
             let (objects, last) = (index * share..(index + 1) * share, vec![None; share]);
             editors.push(Editor { connection, index, objects, last, seen: vec![0; size] });
         }
-        let ledger = Ledger { sent: vec![Vec::new(); size], latencies: Vec::new(), editing: 0 };
-        Ok(Self { editors, ledger: ledger.into() })
+        let log = MoveLog { sent: vec![Vec::new(); size], latencies: Vec::new(), editing: 0 };
+        Ok(Self { editors, log: log.into() })
     }
 
     /// Edits for a while, and ends when everyone has everything.
     pub async fn edit(&mut self, pace: Pace, length: Duration) -> Result<Outcome> {
-        let moves = |ledger: &Ledger| ledger.sent.iter().map(Vec::len).sum::<usize>() as u64;
-        let (before, started, size) = (moves(self.ledger.get_mut()), Instant::now(), self.editors.len());
-        self.ledger.get_mut().editing = size;
+        let moves = |log: &MoveLog| log.sent.iter().map(Vec::len).sum::<usize>() as u64;
+        let (before, started, size) = (moves(self.log.get_mut()), Instant::now(), self.editors.len());
+        self.log.get_mut().editing = size;
         let all: FuturesUnordered<_> =
-            self.editors.iter_mut().map(|editor| editor.run(&self.ledger, pace, started + length)).collect();
-        let done = tokio::time::timeout(length + DRAINING, all.try_collect::<Vec<()>>()).await;
+            self.editors.iter_mut().map(|editor| editor.run(&self.log, pace, started + length)).collect();
+        let done = tokio::time::timeout(length + DRAIN_TIMEOUT, all.try_collect::<Vec<()>>()).await;
         done.context("some edits never arrived")??;
-        let (took, ledger) = (started.elapsed(), self.ledger.get_mut());
-        let mut latencies = std::mem::take(&mut ledger.latencies);
+        let (took, log) = (started.elapsed(), self.log.get_mut());
+        let mut latencies = std::mem::take(&mut log.latencies);
         latencies.sort_unstable();
-        Ok(Outcome { edits: moves(ledger) - before, took, latencies })
+        Ok(Outcome { edits: moves(log) - before, took, latencies })
     }
 
     pub async fn leave(self) {
@@ -111,7 +117,7 @@ impl Team {
 }
 
 impl Editor {
-    async fn run(&mut self, ledger: &RefCell<Ledger>, pace: Pace, end: Instant) -> Result<()> {
+    async fn run(&mut self, log: &RefCell<MoveLog>, pace: Pace, end: Instant) -> Result<()> {
         let (period, timed) = match pace {
             Pace::Hertz(rate) => (Duration::from_secs_f64(1.0 / rate), true),
             Pace::Outstanding(_) => (Duration::from_millis(100), false),
@@ -125,37 +131,36 @@ impl Editor {
                 biased;
                 () = &mut over => break,
                 _ = ticks.tick() => true,
-                message = self.connection.next() => self.hear(&message?, ledger, timed).map(|()| false)?,
+                message = self.connection.next() => self.receive(&message?, log, timed).map(|()| false)?,
             };
             let due = match pace {
                 Pace::Hertz(_) => ticked.into(),
                 Pace::Outstanding(limit) => {
-                    limit + self.seen[self.index] - ledger.borrow().sent[self.index].len() as u64
+                    limit + self.seen[self.index] - log.borrow().sent[self.index].len() as u64
                 }
             };
             if due > 0 {
-                self.send(due, ledger).await?;
+                self.send(due, log).await?;
             }
         }
-        ledger.borrow_mut().editing -= 1;
-        let has_all = |seen: &[u64], ledger: &Ledger| {
-            ledger.editing == 0
-                && seen.iter().zip(&ledger.sent).all(|(seen, sent)| *seen == sent.len() as u64)
+        log.borrow_mut().editing -= 1;
+        let has_all = |seen: &[u64], log: &MoveLog| {
+            log.editing == 0 && seen.iter().zip(&log.sent).all(|(seen, sent)| *seen == sent.len() as u64)
         };
-        while !has_all(&self.seen, &ledger.borrow()) {
+        while !has_all(&self.seen, &log.borrow()) {
             if let Ok(message) = tokio::time::timeout(Duration::from_millis(5), self.connection.next()).await
             {
-                self.hear(&message?, ledger, timed)?;
+                self.receive(&message?, log, timed)?;
             }
         }
         Ok(())
     }
 
-    async fn send(&mut self, moves: u64, ledger: &RefCell<Ledger>) -> Result<()> {
+    async fn send(&mut self, moves: u64, log: &RefCell<MoveLog>) -> Result<()> {
         let now = Instant::now();
         for _ in 0..moves {
-            let count = ledger.borrow().sent[self.index].len() as u64;
-            ledger.borrow_mut().sent[self.index].push(now);
+            let count = log.borrow().sent[self.index].len() as u64;
+            log.borrow_mut().sent[self.index].push(now);
             let object = fastrand::usize(self.objects.clone());
             let replaces = self.last[object - self.objects.start].replace(count);
             let message = self.connection.moving(self.index, count, object, replaces);
@@ -164,8 +169,8 @@ impl Editor {
         Ok(self.connection.socket.flush().await?)
     }
 
-    fn hear(&mut self, message: &[u8], ledger: &RefCell<Ledger>, timed: bool) -> Result<()> {
-        let (now, Ledger { sent, latencies, .. }) = (Instant::now(), &mut *ledger.borrow_mut());
+    fn receive(&mut self, message: &[u8], log: &RefCell<MoveLog>, timed: bool) -> Result<()> {
+        let (now, MoveLog { sent, latencies, .. }) = (Instant::now(), &mut *log.borrow_mut());
         let mut skipped = false;
         self.connection.read(message, |author, first, end| {
             let seen = &mut self.seen[author];

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Make {
+pub enum ServerKind {
     Setdress,
     Hocuspocus,
     YWebsocket,
@@ -24,7 +24,7 @@ pub enum Make {
 /// Where a server listens, and what it wants to hear.
 #[derive(Clone)]
 pub struct Address {
-    pub make: Make,
+    pub kind: ServerKind,
     pub port: u16,
     pub token: String,
 }
@@ -37,8 +37,8 @@ pub struct Server {
 }
 
 /// The folder with Node 22 and the other servers, which the first call installs.
-fn rivals() -> Result<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/sync/rivals");
+fn peers() -> Result<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/sync/peers");
     if !folder.join("node_modules/node/bin/node").exists() {
         let installed =
             Command::new("npm").arg("ci").current_dir(&folder).status().context("npm is needed")?;
@@ -57,20 +57,20 @@ fn launch(command: &mut Command, port: u16) -> Result<Child> {
 }
 
 impl Server {
-    pub fn start(make: Make, arguments: &[&str]) -> Result<Self> {
+    pub fn start(kind: ServerKind, arguments: &[&str]) -> Result<Self> {
         // Not in the system's temporary folder, which may be in memory and make syncing free.
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let node = |script| -> Result<Command> {
-            let mut command = Command::new(rivals()?.join("node_modules/node/bin/node"));
-            command.arg(rivals()?.join(script));
+            let mut command = Command::new(peers()?.join("node_modules/node/bin/node"));
+            command.arg(peers()?.join(script));
             command.envs([("HOST", "127.0.0.1"), ("PORT", &port.to_string()), ("YPERSISTENCE", "leveldb")]);
             Ok(command)
         };
-        let mut command = match make {
-            Make::Hocuspocus => node("hocuspocus.mjs")?,
-            Make::YWebsocket => node("node_modules/@y/websocket-server/src/server.js")?,
-            Make::Setdress => {
+        let mut command = match kind {
+            ServerKind::Hocuspocus => node("hocuspocus.mjs")?,
+            ServerKind::YWebsocket => node("node_modules/@y/websocket-server/src/server.js")?,
+            ServerKind::Setdress => {
                 let mut command = Command::new(env!("CARGO_BIN_EXE_setdress"));
                 command.args(["serve", "--data", ".", "--listen", &format!("127.0.0.1:{port}")]);
                 command.env("SETDRESS_LOG", "warn");
@@ -79,9 +79,9 @@ impl Server {
         };
         command.args(arguments).current_dir(&folder).stdout(Stdio::null());
         let process = launch(&mut command, port)?;
-        let address = Address { make, port, token: String::new() };
+        let address = Address { kind, port, token: String::new() };
         let mut server = Self { address, process, command, folder };
-        if make == Make::Setdress {
+        if kind == ServerKind::Setdress {
             // It listens a moment before it has written its files.
             while !server.folder.path().join("server.url").exists() {
                 std::thread::sleep(Duration::from_millis(10));
@@ -169,8 +169,9 @@ pub fn level(objects: usize) -> Level {
             (field::ROTATION, [0.0, sine, 0.0, cosine].into()),
             (field::SCALE, [0.5 + random.f32(); 3].into()),
         ];
-        fields
-            .extend((!index.is_multiple_of(100)).then(|| (field::PARENT, prop(index - index % 100).into())));
+        if !index.is_multiple_of(100) {
+            fields.push((field::PARENT, prop(index - index % 100).into()));
+        }
         (prop(index), Object::new(Kind::Node, fields).expect("a prop fits the schema"))
     };
     (0..objects).map(node).collect()

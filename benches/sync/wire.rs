@@ -11,7 +11,7 @@ use tokio_tungstenite::{
     tungstenite::{Bytes, Message, protocol::WebSocketConfig},
 };
 
-use crate::servers::{Address, Make, prop};
+use crate::servers::{Address, ServerKind, prop};
 
 /// Editors have the Yjs client ids from here on, which are as long as Yjs's own.
 const FIRST_CLIENT: u64 = 3_000_000_000;
@@ -19,7 +19,7 @@ const EMPTY_UPDATE: [u8; 2] = [0, 0];
 
 /// How an editor moves an object.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Way {
+pub enum Protocol {
     Yjs,
     Command,
     Drag,
@@ -100,36 +100,36 @@ impl Reader<'_> {
     }
 }
 
-/// Tells `heard` of each client's span of clocks in an update.
-fn spans(update: &[u8], mut heard: impl FnMut(u64, u64, u64)) {
+/// Calls `visit` with each client's span of clocks in an update.
+fn spans(update: &[u8], mut visit: impl FnMut(u64, u64, u64)) {
     let mut reader = Reader(update);
     for _ in 0..reader.number() {
         let (structs, client, first) = (reader.number(), reader.number(), reader.number());
-        heard(client, first, first + (0..structs).map(|_| reader.skip_struct()).sum::<u64>());
+        visit(client, first, first + (0..structs).map(|_| reader.skip_struct()).sum::<u64>());
     }
 }
 
 pub struct Connection {
     pub socket: WebSocketStream<TcpStream>,
-    way: Way,
+    protocol: Protocol,
     /// Hocuspocus has the document's name before each message.
     prefix: Vec<u8>,
 }
 
 impl Connection {
-    pub async fn open(address: &Address, level: &str, way: Way) -> Result<Self> {
-        let Address { make, port, token } = address;
+    pub async fn open(address: &Address, level: &str, protocol: Protocol) -> Result<Self> {
+        let Address { kind, port, token } = address;
         let stream = TcpStream::connect(("127.0.0.1", *port)).await?;
         stream.set_nodelay(true)?;
-        let url = match way {
-            Way::Yjs => format!("ws://127.0.0.1:{port}/yjs/{level}?token={token}"),
+        let url = match protocol {
+            Protocol::Yjs => format!("ws://127.0.0.1:{port}/yjs/{level}?token={token}"),
             _ => format!("ws://127.0.0.1:{port}/api/levels/{level}/live?token={token}&format=msgpack"),
         };
         let config =
             WebSocketConfig::default().read_buffer_size(32 << 10).max_message_size(None).max_frame_size(None);
         let socket = tokio_tungstenite::client_async_with_config(url, stream, Some(config)).await?.0;
-        let mut connection = Self { socket, way, prefix: Vec::new() };
-        if *make == Make::Hocuspocus {
+        let mut connection = Self { socket, protocol, prefix: Vec::new() };
+        if *kind == ServerKind::Hocuspocus {
             put_text(&mut connection.prefix, level);
             // An empty token.
             connection.socket.send(connection.framed(&[2, 0, 0])).await?;
@@ -160,7 +160,7 @@ impl Connection {
 
     /// Fetches the level, which has this many objects or more. `keep` sees each update.
     pub async fn join(&mut self, objects: usize, mut keep: impl FnMut(&[u8])) -> Result<()> {
-        if self.way != Way::Yjs {
+        if self.protocol != Protocol::Yjs {
             while !self.next().await?.starts_with(b"\x81\xa5ready") {}
             return Ok(());
         }
@@ -187,37 +187,39 @@ impl Connection {
 
     /// The message of an editor's move number `count`, from 0. `replaces` is their last one of that object.
     pub fn moving(&self, editor: usize, count: u64, object: usize, replaces: Option<u64>) -> Message {
-        // The value says whose move it is, since nothing else does at the thin door.
+        // The value says whose move it is, since nothing else does on the thin websocket.
         let place = [editor as f32 + 0.5, count as f32 + 0.5, fastrand::f32() * 200.0 + 0.1];
-        let call = match self.way {
-            Way::Yjs => return self.framed(&Frame::Update(&set(editor, count, object, replaces)).encode()),
-            Way::Command => {
+        let call = match self.protocol {
+            Protocol::Yjs => {
+                return self.framed(&Frame::Update(&set(editor, count, object, replaces)).encode());
+            }
+            Protocol::Command => {
                 Call::Edit(Edit::new("", [Command::update(prop(object)).set(field::TRANSLATION, place)]))
             }
-            Way::Drag => {
+            Protocol::Drag => {
                 let drag =
                     Drag { object: prop(object), translation: Some(place), rotation: None, scale: None };
                 Call::Presence(Presence { drags: vec![drag], ..Presence::default() })
             }
         };
-        let id = (self.way == Way::Command).then_some(count);
+        let id = (self.protocol == Protocol::Command).then_some(count);
         self.framed(&api::to_msgpack(&Request { id, call }))
     }
 
-    /// Tells `heard` each editor in a message, and the span of their moves that it brings. The thin door
+    /// Calls `visit` with each editor in a message, and the span of their moves that it brings. The thin websocket
     /// sends only the newest state, which stands for all moves before it.
-    pub fn read(&self, message: &[u8], mut heard: impl FnMut(usize, u64, u64)) {
-        if self.way != Way::Yjs {
+    pub fn read(&self, message: &[u8], mut visit: impl FnMut(usize, u64, u64)) {
+        if self.protocol != Protocol::Yjs {
             const NAME: &[u8] = b"translation\x93";
             for at in memchr::memmem::find_iter(message, NAME) {
                 let float = |index: usize| {
                     let bytes = message[at + NAME.len() + 5 * index + 1..].first_chunk();
                     f32::from_be_bytes(*bytes.expect("a translation has three floats"))
                 };
-                heard(float(0) as usize, 0, float(1) as u64 + 1);
+                visit(float(0) as usize, 0, float(1) as u64 + 1);
             }
         } else if let Ok(Frame::Update(update)) = Frame::parse(message) {
-            spans(update, |client, first, end| heard((client - FIRST_CLIENT) as usize, first, end));
+            spans(update, |client, first, end| visit((client - FIRST_CLIENT) as usize, first, end));
         }
     }
 }

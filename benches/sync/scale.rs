@@ -1,4 +1,4 @@
-//! What only Setdress is measured on.
+//! Setdress alone, at its extremes: many joins, many rooms and very large levels.
 
 use std::time::{Duration, Instant};
 
@@ -9,9 +9,9 @@ use crate::{
     LEVEL, OBJECTS, RUN, SATURATION, SIXTY_HERTZ,
     load::{Outcome, Pace, Team},
     measure, prepare,
-    servers::{Make, Server, level},
+    servers::{Server, ServerKind, level},
     time_join,
-    wire::{Connection, Way},
+    wire::{Connection, Protocol},
 };
 
 fn latencies(outcome: &Outcome) -> String {
@@ -19,17 +19,17 @@ fn latencies(outcome: &Outcome) -> String {
     format!("p50 {p50:.1} ms, p99 {p99:.1} ms, max {max:.1} ms")
 }
 
-pub async fn thin_door() -> Result<()> {
-    let server = prepare(Make::Setdress, OBJECTS).await?;
-    let first = time_join(&server, Way::Yjs, OBJECTS).await?;
-    println!("  a warm join: {:.0} ms", time_join(&server, Way::Command, OBJECTS).await?.0);
+pub async fn thin_websocket() -> Result<()> {
+    let server = prepare(ServerKind::Setdress, OBJECTS).await?;
+    let first = time_join(&server, Protocol::Yjs, OBJECTS).await?;
+    println!("  a warm join: {:.0} ms", time_join(&server, Protocol::Command, OBJECTS).await?.0);
     drop(first);
-    let mut team = Team::join(&server.address, LEVEL, Way::Drag, 64, OBJECTS).await?;
+    let mut team = Team::join(&server.address, LEVEL, Protocol::Drag, 64, OBJECTS).await?;
     let (drags, cpu) = measure(&server, &mut team, SIXTY_HERTZ).await?;
     println!("  64 dragging as presence at 60 Hz: {cpu:.0} µs a move, {}", latencies(&drags));
     team.leave().await;
 
-    let mut team = Team::join(&server.address, LEVEL, Way::Command, 64, OBJECTS).await?;
+    let mut team = Team::join(&server.address, LEVEL, Protocol::Command, 64, OBJECTS).await?;
     let (steady, cpu) = measure(&server, &mut team, SIXTY_HERTZ).await?;
     println!("  64 sending commands at 60 Hz: {cpu:.0} µs an edit, {}", latencies(&steady));
     let (saturated, cpu) = measure(&server, &mut team, SATURATION).await?;
@@ -40,12 +40,13 @@ pub async fn thin_door() -> Result<()> {
 }
 
 pub async fn joins() -> Result<()> {
-    let server = prepare(Make::Setdress, OBJECTS).await?;
-    let mut team = Team::join(&server.address, LEVEL, Way::Yjs, 16, OBJECTS).await?;
+    let server = prepare(ServerKind::Setdress, OBJECTS).await?;
+    let mut team = Team::join(&server.address, LEVEL, Protocol::Yjs, 16, OBJECTS).await?;
     let address = server.address.clone();
     // On a thread of their own, so that reading does not hold up the editors' clocks.
     let joiners = tokio::task::spawn_blocking(move || {
-        let join = async |_| Connection::open(&address, LEVEL, Way::Yjs).await?.join(OBJECTS, |_| {}).await;
+        let join =
+            async |_| Connection::open(&address, LEVEL, Protocol::Yjs).await?.join(OBJECTS, |_| {}).await;
         let (runtime, started) =
             (tokio::runtime::Builder::new_current_thread().enable_all().build()?, Instant::now());
         runtime.block_on(try_join_all((0..150).map(join))).map(|_| started.elapsed())
@@ -55,8 +56,8 @@ pub async fn joins() -> Result<()> {
     println!("  16 editors at 60 Hz meanwhile: {}", latencies(&meanwhile));
     team.leave().await;
 
-    let server = prepare(Make::Setdress, OBJECTS).await?;
-    let mut team = Team::join(&server.address, LEVEL, Way::Yjs, 16, OBJECTS).await?;
+    let server = prepare(ServerKind::Setdress, OBJECTS).await?;
+    let mut team = Team::join(&server.address, LEVEL, Protocol::Yjs, 16, OBJECTS).await?;
     let before = server.metric("setdress_checkpoints_total").await?;
     let outcome = team.edit(Pace::Hertz(1000.0), 2 * RUN).await?;
     let written = server.metric("setdress_checkpoints_total").await? - before;
@@ -65,11 +66,11 @@ pub async fn joins() -> Result<()> {
 }
 
 pub async fn rooms() -> Result<()> {
-    let (server, small) = (Server::start(Make::Setdress, &[])?, level(1000));
+    let (server, small) = (Server::start(ServerKind::Setdress, &[])?, level(1000));
     let (client, mut teams) = (server.client()?, Vec::new());
     for name in (0..1000).map(|index| format!("room-{index}")) {
         client.level(&name).create("Start", &small).await?;
-        teams.push(Team::join(&server.address, &name, Way::Yjs, 2, small.len()).await?);
+        teams.push(Team::join(&server.address, &name, Protocol::Yjs, 2, small.len()).await?);
     }
     let before = server.cpu()?;
     tokio::time::sleep(RUN).await;
@@ -85,11 +86,11 @@ pub async fn rooms() -> Result<()> {
 
 pub async fn cycles() -> Result<bool> {
     const SIZE: usize = 5000;
-    let server = Server::start(Make::Setdress, &["--unload-after", "0.001"])?;
+    let server = Server::start(ServerKind::Setdress, &["--unload-after", "0.001"])?;
     server.client()?.level(LEVEL).create("Start", &level(SIZE)).await?;
     let mut memory = Vec::new();
     for cycle in 1..=1000 {
-        time_join(&server, Way::Yjs, SIZE).await?;
+        time_join(&server, Protocol::Yjs, SIZE).await?;
         while server.metric("setdress_rooms").await? > 0 {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
@@ -105,11 +106,11 @@ pub async fn cycles() -> Result<bool> {
 
 pub async fn million() -> Result<bool> {
     const SIZE: usize = 1_000_000;
-    let server = prepare(Make::Setdress, SIZE).await?;
-    let (cold, first) = time_join(&server, Way::Yjs, SIZE).await?;
-    let warm = time_join(&server, Way::Yjs, SIZE).await?.0;
+    let server = prepare(ServerKind::Setdress, SIZE).await?;
+    let (cold, first) = time_join(&server, Protocol::Yjs, SIZE).await?;
+    let warm = time_join(&server, Protocol::Yjs, SIZE).await?.0;
     drop(first);
-    let mut team = Team::join(&server.address, LEVEL, Way::Yjs, 64, SIZE).await?;
+    let mut team = Team::join(&server.address, LEVEL, Protocol::Yjs, 64, SIZE).await?;
     let (outcome, cpu) = measure(&server, &mut team, SIXTY_HERTZ).await?;
     let (now, most) = (server.memory("VmRSS")?, server.memory("VmHWM")?);
     println!("  1,000,000 objects: cold open and join {cold:.0} ms, warm join {warm:.0} ms");
