@@ -7,39 +7,39 @@ use setdress_model::{Command, Edit, Kind, Level, Op, field};
 use setdress_protocol::api::Call;
 use setdress_room::{Format, Protocol};
 
-use crate::rig::{Rig, flat_level, id, median, moving, timed};
+use crate::harness::{BenchRoom, flat_level, id, median, moving, timed};
 
 const ROUNDS: usize = 2000;
 
 /// A room with a thin client in it, so that every edit is also resolved and encoded.
-fn watched(level: &Level) -> Result<Rig> {
-    let mut rig = Rig::new(level)?;
-    rig.join(Protocol::Thin(Format::Json));
-    rig.room.commit()?;
-    Ok(rig)
+fn watched(level: &Level) -> Result<BenchRoom> {
+    let mut bench = BenchRoom::new(level)?;
+    bench.join(Protocol::Thin(Format::Json));
+    bench.room.commit()?;
+    Ok(bench)
 }
 
 fn single_edits(count: usize) -> Result<[Duration; 5]> {
-    let mut rig = watched(&flat_level(count))?;
+    let mut bench = watched(&flat_level(count))?;
     let any = || id(fastrand::usize(..count));
     let one = |command| Call::Edit(Edit::new("", [command]));
-    let moved = median(ROUNDS, |round| rig.call(0, Call::Edit(moving([any()], [round as f32, 1.0, 0.0]))))?;
-    let undone = median(ROUNDS, |_| rig.call(0, Call::Undo))?;
+    let moved = median(ROUNDS, |round| bench.call(0, Call::Edit(moving([any()], [round as f32, 1.0, 0.0]))))?;
+    let undone = median(ROUNDS, |_| bench.call(0, Call::Undo))?;
     let added = median(ROUNDS, |round| {
-        rig.call(0, one(Command::add(Kind::Node).id(id(count + round)).set(field::MESH, id(usize::MAX))))
+        bench.call(0, one(Command::add(Kind::Node).id(id(count + round)).set(field::MESH, id(usize::MAX))))
     })?;
-    let deleted = median(ROUNDS, |round| rig.call(0, one(Command::delete(id(count + round)))))?;
-    let (peer, mut replica) = rig.replica()?;
+    let deleted = median(ROUNDS, |round| bench.call(0, one(Command::delete(id(count + round)))))?;
+    let (peer, mut replica) = bench.replica()?;
     let replicated = median(ROUNDS, |round| {
         replica.edit(moving([any()], [round as f32, 2.0, 0.0]))?;
-        rig.exchange(peer, &mut replica)
+        bench.exchange(peer, &mut replica)
     })?;
     Ok([moved, undone, added, deleted, replicated])
 }
 
 fn bulk_edits(count: usize) -> Result<[Duration; 7]> {
-    let mut rig = watched(&flat_level(100_000))?;
-    let mut time = |call| Ok::<_, anyhow::Error>(timed(|| rig.call(0, call))?.0);
+    let mut bench = watched(&flat_level(100_000))?;
+    let mut time = |call| Ok::<_, anyhow::Error>(timed(|| bench.call(0, call))?.0);
     let edit = |commands: Vec<Command>| Call::Edit(Edit::new("", commands));
     let moved = time(Call::Edit(moving((0..count).map(id), [1.0, 2.0, 3.0])))?;
     let undone = time(Call::Undo)?;

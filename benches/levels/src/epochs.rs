@@ -3,18 +3,18 @@
 use anyhow::Result;
 use setdress_protocol::api::{Call, Time};
 
-use crate::rig::{Rig, flat_level, id, live_megabytes, median, moving};
+use crate::harness::{BenchRoom, flat_level, id, live_megabytes, median, moving};
 
 const OBJECTS: usize = 100_000;
 const EDITS: usize = 10_000_000;
 const BETWEEN_PAUSES: usize = 50_000;
 const BATCH: usize = 100;
 
-fn report(name: &str, rig: &mut Rig) -> Result<()> {
+fn report(name: &str, bench: &mut BenchRoom) -> Result<()> {
     let memory = live_megabytes();
     let join = median(3, |_| {
-        let (peer, _) = rig.replica()?;
-        rig.room.leave(peer);
+        let (peer, _) = bench.replica()?;
+        bench.room.leave(peer);
         Ok(())
     })?;
     println!("| {name} | {memory:.0} MB | {join:.0?} |");
@@ -22,23 +22,23 @@ fn report(name: &str, rig: &mut Rig) -> Result<()> {
 }
 
 pub fn run() -> Result<()> {
-    let (mut rig, mut epochs) = (Rig::new(&flat_level(OBJECTS))?, 0);
+    let (mut bench, mut epochs) = (BenchRoom::new(&flat_level(OBJECTS))?, 0);
     println!("| Level | Room's heap | Join of a Rust client |\n|---|---|---|");
-    report("fresh", &mut rig)?;
+    report("fresh", &mut bench)?;
     for count in 1..=EDITS {
-        rig.queue(count, Call::Edit(moving([id(fastrand::usize(..OBJECTS))], [count as f32, 0.0, 0.0])))?;
+        bench.queue(count, Call::Edit(moving([id(fastrand::usize(..OBJECTS))], [count as f32, 0.0, 0.0])))?;
         if count % BATCH == 0 {
-            rig.room.commit()?;
-            rig.tend()?;
+            bench.room.commit()?;
+            bench.checkpoint()?;
         }
-        if count % BETWEEN_PAUSES == 0 && rig.room.wants_epoch(Time::now()) {
+        if count % BETWEEN_PAUSES == 0 && bench.room.wants_epoch(Time::now()) {
             if count + 5 * BETWEEN_PAUSES > EDITS {
-                report("just before its last epoch", &mut rig)?;
+                report("just before its last epoch", &mut bench)?;
             }
-            rig.room.start_epoch(fastrand::u32(..));
+            bench.room.start_epoch(fastrand::u32(..));
             epochs += 1;
-            rig.room.commit()?;
+            bench.room.commit()?;
         }
     }
-    report(&format!("after 10,000,000 edits and {epochs} epochs"), &mut rig)
+    report(&format!("after 10,000,000 edits and {epochs} epochs"), &mut bench)
 }

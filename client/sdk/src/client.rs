@@ -96,9 +96,9 @@ impl Client {
         // is as safe to send twice as a read.
         let repeatable = request.method() == Method::GET
             || ["/edits", "/writes"].iter().any(|it| request.url().path().ends_with(it));
-        let spare = repeatable.then(|| request.try_clone()).flatten();
-        let response = match (self.http.execute(request).await, spare) {
-            (Err(error), Some(spare)) if !error.is_connect() => self.http.execute(spare).await,
+        let retry = repeatable.then(|| request.try_clone()).flatten();
+        let response = match (self.http.execute(request).await, retry) {
+            (Err(error), Some(retry)) if !error.is_connect() => self.http.execute(retry).await,
             (first, _) => first,
         };
         let response = response.map_err(|error| self.unreachable(&error))?;

@@ -1,8 +1,14 @@
 //! The Rust client for Setdress.
 //!
-//! A [`Session`] holds a replica of one level: edits show at once, work offline, and are saved as soon as
-//! the server can be reached. A [`Remote`] asks the server about a level without holding it: history,
-//! review, blobs and previews.
+//! A [`Client`] is a server and a token. It gives a [`Remote`] for each level, which asks the server over
+//! HTTP and holds nothing: use it for single edits, history, review, blobs and previews.
+//!
+//! A [`Session`] holds a replica of one level. It checks an edit by the same rules as the server, shows it at
+//! once, and puts it in an outbox. The edit leaves the outbox only when the server has it on disk, so the
+//! session can work offline and send it again after a crash. If a colleague changed the same field first, the
+//! server keeps the write as a conflict, and the replica takes the value that stands.
+//!
+//! That logic is in [`replica::Replica`], which does no networking, so that a simulation can drive it.
 //!
 //! ```no_run
 //! use setdress_sdk::{Client, model::{Command, Edit, Kind, field}};

@@ -174,7 +174,8 @@ impl Remote {
         let send = |body| self.client.json::<BlobHash>(self.request(Method::POST, &["blobs"]).body(body));
         let mut sent = stream::iter(bodies).map(send).buffer_unordered(TRANSFERS).enumerate();
         while let Some((done, result)) = sent.next().await {
-            result.map(|_| progress(done + 1, missing.len()))?;
+            result?;
+            progress(done + 1, missing.len());
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
-//! A level's replica, as a state machine: it takes edits and frames, and gives frames and news.
+//! A level's replica, as a state machine: it takes edits and frames, and gives frames and events.
 //!
 //! [`Session`](crate::Session) connects one to a socket. Use this directly only to bring your own transport.
 
 mod disk;
-mod link;
-mod steps;
+mod sync;
+mod undo_stacks;
 
 use std::{collections::VecDeque, path::Path};
 
@@ -13,15 +13,15 @@ use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Context, Delta, Edit, Id, Level, Ruling, field, rule, undo};
 use setdress_protocol::Document;
 
-pub use link::{News, Status};
+pub use sync::{ReplicaEvent, Status};
 
 use crate::{
     Error, Result,
     api::{self, Answer, Code, Heading, Intent, MAX_MESSAGE_BYTES, Right, Role},
 };
 use disk::Disk;
-use link::Link;
-use steps::{Step, Steps};
+use sync::SyncState;
+use undo_stacks::{UndoEntry, UndoStacks};
 
 /// What a key and an item add to a field's value in an update, at most.
 const FIELD_OVERHEAD_BYTES: usize = 96;
@@ -36,8 +36,8 @@ struct Identity {
 
 /// An edit that the server has yet to acknowledge.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Unsaved {
-    step: Step,
+struct UnsavedEdit {
+    entry: UndoEntry,
     update: Bytes,
 }
 
@@ -49,11 +49,13 @@ struct State {
     loaded: bool,
     /// Whether the server has moved on to another document, so that edits must reach it as writes.
     outdated: bool,
-    outbox: VecDeque<Unsaved>,
-    steps: Steps,
+    outbox: VecDeque<UnsavedEdit>,
+    undo_stacks: UndoStacks,
 }
 
 /// One thing that happened to a replica. On disk, it is the list of these.
+///
+/// The names of the variants are stored, and so is the order of the fields in all that they hold.
 #[derive(Serialize, Deserialize)]
 enum Record {
     Whole(State, Bytes),
@@ -61,14 +63,14 @@ enum Record {
     Received(Bytes),
     Loaded,
     Outdated,
-    Edited(Unsaved),
+    Edited(UnsavedEdit),
     Saved(Id),
     /// The account took a step elsewhere.
-    Stepped(Step),
+    Stepped(UndoEntry),
 }
 
 impl State {
-    fn absorb(&mut self, record: Record) {
+    fn apply(&mut self, record: Record) {
         match record {
             Record::Whole(state, _) => *self = state,
             Record::Welcomed(identity) => self.identity = Some(identity),
@@ -76,11 +78,11 @@ impl State {
             Record::Loaded => self.loaded = true,
             Record::Outdated => self.outdated = true,
             Record::Edited(unsaved) => {
-                self.steps.absorb(unsaved.step.clone());
+                self.undo_stacks.push(unsaved.entry.clone());
                 self.outbox.push_back(unsaved);
             }
-            Record::Saved(id) => drop(self.outbox.pop_front_if(|unsaved| unsaved.step.heading.id == id)),
-            Record::Stepped(step) => self.steps.absorb(step),
+            Record::Saved(id) => drop(self.outbox.pop_front_if(|unsaved| unsaved.entry.heading.id == id)),
+            Record::Stepped(entry) => self.undo_stacks.push(entry),
         }
     }
 }
@@ -89,8 +91,8 @@ pub struct Replica {
     document: Document,
     state: State,
     disk: Option<Disk>,
-    link: Link,
-    news: Vec<News>,
+    sync: SyncState,
+    events: Vec<ReplicaEvent>,
 }
 
 /// A client id that no other document has, below the server's.
@@ -107,8 +109,8 @@ impl Replica {
             document: Document::new(client),
             state: State::default(),
             disk: None,
-            link: Link::default(),
-            news: Vec::new(),
+            sync: SyncState::default(),
+            events: Vec::new(),
         }
     }
 
@@ -118,11 +120,11 @@ impl Replica {
         let disk = Disk::open(folder, |record| {
             if let Record::Whole(_, update)
             | Record::Received(update)
-            | Record::Edited(Unsaved { update, .. }) = &record
+            | Record::Edited(UnsavedEdit { update, .. }) = &record
             {
                 replica.document.apply(update).map_err(|error| Error::Disk(error.to_string()))?;
             }
-            replica.state.absorb(record);
+            replica.state.apply(record);
             Ok(())
         })?;
         Ok(Self { disk: Some(disk), ..replica })
@@ -139,45 +141,48 @@ impl Replica {
 
     /// The edits that the server has yet to acknowledge, oldest first.
     pub fn unsaved(&self) -> impl ExactSizeIterator<Item = &Heading> {
-        self.state.outbox.iter().map(|unsaved| &unsaved.step.heading)
+        self.state.outbox.iter().map(|unsaved| &unsaved.entry.heading)
     }
 
     /// What has happened since this was last called.
-    pub fn take_news(&mut self) -> Vec<News> {
-        std::mem::take(&mut self.news)
+    pub fn take_events(&mut self) -> Vec<ReplicaEvent> {
+        std::mem::take(&mut self.events)
     }
 
     /// The resolved objects that `deltas`, the latest change, have touched.
-    fn report(&mut self, deltas: &[Delta]) {
+    fn report_changes(&mut self, deltas: &[Delta]) {
         if self.state.loaded && !deltas.is_empty() {
-            self.news.push(News::Changed(self.document.level_mut().touched(deltas)));
+            self.events.push(ReplicaEvent::Changed(self.document.level_mut().touched(deltas)));
         }
     }
 
     /// Notes a record, and writes it to disk. After a failure the replica lives on in memory, and what is
     /// on disk stays a consistent earlier state.
-    fn keep(&mut self, record: Record) {
-        let written =
-            self.disk.as_mut().map(|disk| disk.append(&record, matches!(record, Record::Edited(_))));
-        self.state.absorb(record);
-        match written {
-            Some(Ok(true)) => self.rewrite(),
-            Some(Err(error)) => self.lose_disk(error),
-            Some(Ok(false)) | None => {}
+    fn record(&mut self, record: Record) {
+        let is_edit = matches!(record, Record::Edited(_));
+        let needs_compacting = match &mut self.disk {
+            Some(disk) => disk.append(&record, is_edit),
+            None => Ok(false),
+        };
+        self.state.apply(record);
+        match needs_compacting {
+            Ok(true) => self.compact(),
+            Ok(false) => {}
+            Err(error) => self.lose_disk(error),
         }
     }
 
-    fn rewrite(&mut self) {
-        let whole =
-            |disk: &mut Disk| disk.replace(&Record::Whole(self.state.clone(), self.document.state().into()));
-        if let Some(Err(error)) = self.disk.as_mut().map(whole) {
+    /// Replaces the records on disk with one that holds the whole state.
+    fn compact(&mut self) {
+        let Some(disk) = &mut self.disk else { return };
+        if let Err(error) = disk.replace(&Record::Whole(self.state.clone(), self.document.state().into())) {
             self.lose_disk(error);
         }
     }
 
     fn lose_disk(&mut self, error: Error) {
         self.disk = None;
-        self.news.push(News::DiskFailed(error));
+        self.events.push(ReplicaEvent::DiskFailed(error));
     }
 
     fn require_editable(&self) -> Result<()> {
@@ -209,9 +214,9 @@ impl Replica {
     /// Undoes, or redoes, the last step that this replica knows of, as the edit `id`. It needs no server.
     ///
     /// The answer has no revision yet.
-    pub fn take_back(&mut self, id: Id, redo: bool) -> Result<Answer> {
+    pub fn undo_or_redo(&mut self, id: Id, redo: bool) -> Result<Answer> {
         self.require_editable()?;
-        let (heading, steps) = self.state.steps.top(redo)?;
+        let (heading, steps) = self.state.undo_stacks.top(redo)?;
         let level = self.document.level_mut();
         let writes = undo::take_back(level, steps, &Context::open());
         let ruling = rule(level, writes, &Context::open());
@@ -241,12 +246,11 @@ impl Replica {
             ruling.equal.iter().filter(|(id, field)| *field == field::DELETED && self.level().is_live(*id));
         let restored: Vec<Id> = restated.map(|(id, _)| *id).collect();
         let update = self.document.write(deltas, &restored).into();
-        self.report(deltas);
-        self.keep(Record::Edited(Unsaved {
-            step: Step { heading, deltas: api::pack_deltas(deltas).into() },
+        self.report_changes(deltas);
+        self.record(Record::Edited(UnsavedEdit {
+            entry: UndoEntry { heading, deltas: api::pack_deltas(deltas).into() },
             update,
         }));
-        self.send_outbox();
-        Ok(())
+        self.send_outbox()
     }
 }

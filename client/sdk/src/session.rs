@@ -20,7 +20,7 @@ use crate::{
     api::{
         Answer, Call, Changes, Event, Heading, LockInfo, LockRequest, Notice, Presence, Reply, UnlockRequest,
     },
-    replica::{News, Replica, Status, new_client_id},
+    replica::{Replica, ReplicaEvent, Status, new_client_id},
 };
 
 /// How far a reader of events may fall behind before it is told to read the level again.
@@ -79,33 +79,35 @@ pub struct Receipt {
 impl Receipt {
     /// Waits until the edit is on the server's disk, through any time offline.
     pub async fn saved(self) -> Result<Answer> {
-        Ok(Answer { created: self.created, ..self.answer.await.unwrap_or(Err(Error::Offline))? })
+        let answer = self.answer.await.map_err(|_| Error::Offline)??;
+        Ok(Answer { created: self.created, ..answer })
     }
 }
 
 struct Inner {
     replica: Replica,
-    saving: HashMap<Id, oneshot::Sender<Result<Answer>>>,
-    asking: HashMap<u64, oneshot::Sender<Reply>>,
+    pending_edits: HashMap<Id, oneshot::Sender<Result<Answer>>>,
+    pending_calls: HashMap<u64, oneshot::Sender<Reply>>,
     presence: Option<Presence>,
     peers: BTreeMap<u64, Presence>,
     locks: Vec<LockInfo>,
+    /// Why the last attempt to connect failed.
+    failure: Option<Error>,
 }
 
-/// What can be waited for.
+/// The part of a session's state that callers can wait on.
 #[derive(Clone, Default, PartialEq)]
-struct Standing {
+struct Progress {
     status: Status,
     loaded: bool,
     unsaved: usize,
-    /// Why the last attempt to connect failed.
     failure: Option<Error>,
 }
 
 struct Shared {
     inner: Mutex<Inner>,
     events: broadcast::Sender<SessionEvent>,
-    standing: watch::Sender<Standing>,
+    progress: watch::Sender<Progress>,
     /// There are frames to send.
     outgoing: Notify,
 }
@@ -115,57 +117,75 @@ impl Shared {
     fn with<T>(&self, work: impl FnOnce(&mut Inner) -> T) -> T {
         let inner = &mut *self.inner.lock();
         let result = work(inner);
-        for news in inner.replica.take_news() {
-            // An event that nobody listens for is no failure.
-            drop(self.digest(inner, news).map(|event| self.events.send(event)));
-        }
-        let (status, loaded, unsaved) =
-            (inner.replica.status(), inner.replica.is_loaded(), inner.replica.unsaved().len());
-        self.standing.send_if_modified(|standing| {
-            if standing.status != *status {
-                drop(self.events.send(SessionEvent::Status(status.clone())));
+        for event in inner.replica.take_events() {
+            if let Some(event) = self.handle(inner, event) {
+                self.announce(event);
             }
-            let now = Standing { status: status.clone(), loaded, unsaved, failure: standing.failure.clone() };
-            std::mem::replace(standing, now) != *standing
-        });
+        }
+        let before = self.progress.borrow().clone();
+        let now = Progress {
+            status: inner.replica.status().clone(),
+            loaded: inner.replica.is_loaded(),
+            unsaved: inner.replica.unsaved().len(),
+            failure: inner.failure.clone(),
+        };
+        if now != before {
+            self.progress.send_replace(now.clone());
+        }
+        if now.status != before.status {
+            self.announce(SessionEvent::Status(now.status));
+        }
         self.outgoing.notify_one();
         result
     }
 
-    fn digest(&self, inner: &mut Inner, news: News) -> Option<SessionEvent> {
-        Some(match news {
-            News::Changed(_) if self.events.receiver_count() == 0 => return None,
-            News::Changed(touched) => {
+    fn announce(&self, event: SessionEvent) {
+        // An event that nobody listens for is no failure.
+        drop(self.events.send(event));
+    }
+
+    fn handle(&self, inner: &mut Inner, event: ReplicaEvent) -> Option<SessionEvent> {
+        Some(match event {
+            ReplicaEvent::Changed(_) if self.events.receiver_count() == 0 => return None,
+            ReplicaEvent::Changed(touched) => {
                 SessionEvent::Changed(Changes::of(inner.replica.level(), 0, touched).into())
             }
-
-            News::Saved(edit, answer) => {
-                drop(inner.saving.remove(&edit).map(|waiter| waiter.send(Ok(answer.clone()))));
+            ReplicaEvent::Saved(edit, answer) => {
+                if let Some(receipt) = inner.pending_edits.remove(&edit) {
+                    // The receipt may have been dropped.
+                    drop(receipt.send(Ok(answer.clone())));
+                }
                 SessionEvent::Saved { edit, answer }
             }
-            News::Replied(id, reply) => {
-                drop(inner.asking.remove(&id)?.send(reply));
+            ReplicaEvent::Replied(id, reply) => {
+                drop(inner.pending_calls.remove(&id)?.send(reply));
                 return None;
             }
-            News::DiskFailed(error) => {
+            ReplicaEvent::DiskFailed(error) => {
                 tracing::error!(%error, "the session carries on in memory");
                 SessionEvent::DiskFailed(error)
             }
-            News::Event(Event::Presence(peers)) => {
+            ReplicaEvent::Event(Event::Presence(peers)) => {
                 for peer in peers {
-                    inner.peers.remove(&peer.peer);
-                    inner.peers.extend(peer.presence.map(|presence| (peer.peer, presence)));
+                    match peer.presence {
+                        Some(presence) => inner.peers.insert(peer.peer, presence),
+                        None => inner.peers.remove(&peer.peer),
+                    };
                 }
                 SessionEvent::Peers
             }
-            News::Event(Event::Locks(locks)) => {
+            ReplicaEvent::Event(Event::Locks(locks)) => {
                 inner.locks = locks;
                 SessionEvent::Locks
             }
-            News::Event(Event::Conflicts(count)) => SessionEvent::Conflicts(count),
-            News::Event(Event::Notice(notice)) => SessionEvent::Notice(notice),
-            News::Event(Event::Preview { revision }) => SessionEvent::Preview(revision),
-            News::Event(_) => return None,
+            ReplicaEvent::Event(Event::Conflicts(count)) => SessionEvent::Conflicts(count),
+            ReplicaEvent::Event(Event::Notice(notice)) => SessionEvent::Notice(notice),
+            ReplicaEvent::Event(Event::Preview { revision }) => SessionEvent::Preview(revision),
+            ReplicaEvent::Event(Event::Reply { reply: Reply::Refused(problem), .. }) => {
+                tracing::warn!(%problem, "the server refused this session's presence");
+                return None;
+            }
+            ReplicaEvent::Event(_) => return None,
         })
     }
 }
@@ -183,29 +203,30 @@ impl Drop for Session {
         // The connection's task ends a moment later, and the folder must be free for the next session now.
         let inner = &mut *self.shared.inner.lock();
         inner.replica = Replica::new(new_client_id());
-        inner.saving.clear();
+        inner.pending_edits.clear();
     }
 }
 
 impl Session {
     pub(crate) async fn open(remote: Remote, folder: Option<&Path>) -> Result<Self> {
-        let replica = folder.map_or_else(
-            || Ok(Replica::new(new_client_id())),
-            |folder| Replica::open(folder, new_client_id()),
-        )?;
+        let replica = match folder {
+            Some(folder) => Replica::open(folder, new_client_id())?,
+            None => Replica::new(new_client_id()),
+        };
         let inner = Inner {
             replica,
-            saving: HashMap::new(),
-            asking: HashMap::new(),
+            pending_edits: HashMap::new(),
+            pending_calls: HashMap::new(),
             presence: None,
             peers: BTreeMap::new(),
             locks: Vec::new(),
+            failure: None,
         };
         let events = broadcast::Sender::new(EVENT_BACKLOG);
         let shared = Arc::new(Shared {
             inner: inner.into(),
             events,
-            standing: watch::Sender::default(),
+            progress: watch::Sender::default(),
             outgoing: Notify::new(),
         });
         shared.with(|_| ());
@@ -214,17 +235,20 @@ impl Session {
             shared,
             remote,
         };
-        let standing = session.until(|standing| standing.loaded || standing.failure.is_some()).await?;
-        standing.failure.filter(|_| !standing.loaded).map_or(Ok(session), Err)
+        let progress = session.until(|progress| progress.loaded || progress.failure.is_some()).await?;
+        match progress.failure {
+            Some(error) if !progress.loaded => Err(error),
+            _ => Ok(session),
+        }
     }
 
-    async fn until(&self, reached: impl Fn(&Standing) -> bool) -> Result<Standing> {
-        let mut standing = self.shared.standing.subscribe();
-        let ended = |standing: &Standing| reached(standing) || matches!(standing.status, Status::Refused(_));
-        let standing = standing.wait_for(ended).await.map_err(|_| Error::Offline)?.clone();
-        match standing.status {
-            Status::Refused(problem) if !reached(&standing) => Err(problem.into()),
-            _ => Ok(standing),
+    async fn until(&self, reached: impl Fn(&Progress) -> bool) -> Result<Progress> {
+        let mut progress = self.shared.progress.subscribe();
+        let ended = |progress: &Progress| reached(progress) || matches!(progress.status, Status::Refused(_));
+        let progress = progress.wait_for(ended).await.map_err(|_| Error::Offline)?.clone();
+        match progress.status {
+            Status::Refused(problem) if !reached(&progress) => Err(problem.into()),
+            _ => Ok(progress),
         }
     }
 
@@ -245,7 +269,7 @@ impl Session {
     }
 
     pub fn status(&self) -> Status {
-        self.shared.standing.borrow().status.clone()
+        self.shared.progress.borrow().status.clone()
     }
 
     /// The edits that are not on the server's disk yet, oldest first.
@@ -256,7 +280,7 @@ impl Session {
     /// Waits until every edit is saved, and the level has all that the server had by then.
     pub async fn sync(&self) -> Result<()> {
         loop {
-            self.until(|standing| standing.status == Status::Online && standing.unsaved == 0).await?;
+            self.until(|progress| progress.status == Status::Online && progress.unsaved == 0).await?;
             match self.call(Call::Hello).await {
                 Err(Error::Offline) => {}
                 other => return other.map(drop),
@@ -272,7 +296,7 @@ impl Session {
                 return Err(problem.clone().into());
             }
             let created = inner.replica.edit(edit)?;
-            inner.saving.insert(id, sender);
+            inner.pending_edits.insert(id, sender);
             Ok(Receipt { edit: id, created, answer })
         })
     }
@@ -280,16 +304,16 @@ impl Session {
     /// Undoes the account's last step. Offline, that is the last one that this replica knows of, and the
     /// answer's `revision` is zero.
     pub async fn undo(&self) -> Result<Answer> {
-        self.take_back(false).await
+        self.undo_or_redo(false).await
     }
 
     pub async fn redo(&self) -> Result<Answer> {
-        self.take_back(true).await
+        self.undo_or_redo(true).await
     }
 
-    async fn take_back(&self, redo: bool) -> Result<Answer> {
+    async fn undo_or_redo(&self, redo: bool) -> Result<Answer> {
         if self.status() != Status::Online {
-            return self.shared.with(|inner| inner.replica.take_back(Id::random(), redo));
+            return self.shared.with(|inner| inner.replica.undo_or_redo(Id::random(), redo));
         }
         match self.call(if redo { Call::Redo } else { Call::Undo }).await? {
             Reply::Answer(answer) => Ok(answer),
@@ -299,7 +323,8 @@ impl Session {
 
     async fn call(&self, call: Call) -> Result<Reply> {
         let (sender, reply) = oneshot::channel();
-        self.shared.with(|inner| inner.replica.call(call, true).map(|id| inner.asking.insert(id, sender)))?;
+        self.shared
+            .with(|inner| inner.replica.call(call, true).map(|id| inner.pending_calls.insert(id, sender)))?;
         match reply.await.map_err(|_| Error::Offline)? {
             Reply::Refused(problem) => Err(problem.into()),
             reply => Ok(reply),

@@ -11,25 +11,25 @@ use tokio_tungstenite::tungstenite::{
     protocol::{CloseFrame, WebSocketConfig},
 };
 
-use super::{Inner, Shared};
+use super::{Inner, SessionEvent, Shared};
 use crate::{
     Error, Remote, Result,
-    api::{Call, Code, Event, MAX_BLOB_BYTES},
-    replica::{News, Status},
+    api::{Call, Code, MAX_BLOB_BYTES},
+    replica::Status,
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
-const CONNECTING: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The server pings every ten seconds, so this much silence is a dead link.
-const SILENCE: Duration = Duration::from_secs(45);
+const READ_TIMEOUT: Duration = Duration::from_secs(45);
 const READ_BUFFER_BYTES: usize = 16 << 10;
 
 pub(super) async fn maintain(shared: Arc<Shared>, remote: Remote) {
     let mut delay = FIRST_RETRY;
     loop {
-        let Err(error) = converse(&shared, &remote).await;
-        if shared.standing.borrow().status == Status::Online {
+        let Err(error) = run_connection(&shared, &remote).await;
+        if shared.progress.borrow().status == Status::Online {
             delay = FIRST_RETRY;
         }
         let outdated = error.code() == Some(Code::Conflict);
@@ -37,19 +37,26 @@ pub(super) async fn maintain(shared: Arc<Shared>, remote: Remote) {
             Error::Refused(problem) if !outdated && !error.is_transient() => Some(problem.clone()),
             _ => None,
         };
-        tracing::debug!(level = remote.name(), %error, "disconnected");
+        if let Error::Protocol(_) = error {
+            // No caller gets this error, since the session tries again.
+            tracing::warn!(level = remote.name(), %error, "disconnected");
+        } else {
+            tracing::debug!(level = remote.name(), %error, "disconnected");
+        }
         shared.with(|inner| {
             if outdated {
                 inner.replica.outdated();
             }
             inner.replica.disconnected(refusal.clone());
-            inner.asking.clear();
-            forget_others(&shared, inner);
+            inner.pending_calls.clear();
+            clear_peers_and_locks(&shared, inner);
             if refusal.is_some() {
-                inner.saving.drain().for_each(|(_, waiter)| drop(waiter.send(Err(error.clone()))));
+                for (_, receipt) in inner.pending_edits.drain() {
+                    drop(receipt.send(Err(error.clone())));
+                }
             }
+            inner.failure = if outdated { None } else { Some(error) };
         });
-        shared.standing.send_modify(|standing| standing.failure = Some(error).filter(|_| !outdated));
         if refusal.is_some() {
             return;
         }
@@ -59,17 +66,17 @@ pub(super) async fn maintain(shared: Arc<Shared>, remote: Remote) {
     }
 }
 
-fn forget_others(shared: &Shared, inner: &mut Inner) {
+fn clear_peers_and_locks(shared: &Shared, inner: &mut Inner) {
     if !inner.peers.is_empty() || !inner.locks.is_empty() {
         inner.peers.clear();
-        for event in [Event::Presence(Vec::new()), Event::Locks(Vec::new())] {
-            drop(shared.digest(inner, News::Event(event)).map(|event| shared.events.send(event)));
-        }
+        inner.locks.clear();
+        shared.announce(SessionEvent::Peers);
+        shared.announce(SessionEvent::Locks);
     }
 }
 
 /// Runs one connection, and gives what ended it.
-async fn converse(shared: &Shared, remote: &Remote) -> Result<std::convert::Infallible> {
+async fn run_connection(shared: &Shared, remote: &Remote) -> Result<std::convert::Infallible> {
     let client = remote.client();
     let failed = |error: tungstenite::Error| client.unreachable(&error);
     let silent = |cause: &str| Error::Unreachable { url: client.url().to_owned(), cause: cause.to_owned() };
@@ -84,9 +91,9 @@ async fn converse(shared: &Shared, remote: &Remote) -> Result<std::convert::Infa
         .max_message_size(limit)
         .max_frame_size(limit);
     let connecting =
-        timeout(CONNECTING, tokio_tungstenite::connect_async_with_config(request, Some(config), true));
-    let (mut sink, mut stream) =
-        connecting.await.map_err(|_| silent("it did not answer"))?.map_err(failed)?.0.split();
+        timeout(CONNECT_TIMEOUT, tokio_tungstenite::connect_async_with_config(request, Some(config), true));
+    let (socket, _) = connecting.await.map_err(|_| silent("it did not answer"))?.map_err(failed)?;
+    let (mut sink, mut stream) = socket.split();
     shared.with(|inner| inner.replica.connected());
 
     let write = async {
@@ -103,18 +110,13 @@ async fn converse(shared: &Shared, remote: &Remote) -> Result<std::convert::Infa
     };
     let read = async {
         loop {
-            match timeout(SILENCE, stream.next())
-                .await
-                .map_err(|_| silent("it has gone silent"))?
-                .transpose()
-                .map_err(failed)?
-            {
+            let message =
+                timeout(READ_TIMEOUT, stream.next()).await.map_err(|_| silent("it has gone silent"))?;
+            match message.transpose().map_err(failed)? {
                 Some(Message::Binary(frame)) => shared.with(|inner| receive(inner, &frame))?,
                 Some(Message::Close(Some(CloseFrame { code, reason }))) => {
-                    return Err(Code::from_close_code(code.into())
-                        .unwrap_or(Code::Unavailable)
-                        .because(reason)
-                        .into());
+                    let code = Code::from_close_code(code.into()).unwrap_or(Code::Unavailable);
+                    return Err(code.because(reason).into());
                 }
                 Some(Message::Close(None)) | None => return Err(silent("it closed the connection")),
                 Some(_) => {}

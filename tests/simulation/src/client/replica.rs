@@ -46,7 +46,7 @@ impl Client for Sdk {
     }
 
     fn take_back_offline(&mut self, id: Id, redo: bool) -> Vec<Delta> {
-        self.changes(|replica| drop(replica.take_back(id, redo)))
+        self.changes(|replica| drop(replica.undo_or_redo(id, redo)))
     }
 
     fn ask(&mut self, call: Call) -> bool {
@@ -74,7 +74,7 @@ impl Client for Sdk {
     }
 
     fn receive(&mut self, message: &Message) -> Result<()> {
-        self.replica.take_news();
+        self.replica.take_events();
         Ok(self.replica.receive(message.bytes())?)
     }
 

@@ -1,4 +1,4 @@
-//! A room to measure, and the instruments.
+//! A room to measure, with timers and a count of memory.
 
 use std::{
     alloc::{GlobalAlloc, Layout},
@@ -43,14 +43,14 @@ pub fn moving(ids: impl IntoIterator<Item = Id>, to: [f32; 3]) -> Edit {
     Edit::new("", [Command::new(setdress_model::Op::Update, ids).set(field::TRANSLATION, to)])
 }
 
-pub struct Rig {
+pub struct BenchRoom {
     pub room: Room,
     pub folder: TempDir,
     callers: Vec<Caller>,
     peers: PeerId,
 }
 
-impl Rig {
+impl BenchRoom {
     /// The folder is in memory if it can be, so that a disk's sync time hides nothing.
     pub fn new(level: &Level) -> Result<Self> {
         let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?;
@@ -77,7 +77,7 @@ impl Rig {
     }
 
     /// Writes the checkpoint that is due, as the room's task would.
-    pub fn tend(&mut self) -> Result<()> {
+    pub fn checkpoint(&mut self) -> Result<()> {
         if let Some(checkpoint) = self.room.checkpoint(false) {
             self.room.adopt(checkpoint.write()?);
         }
@@ -102,10 +102,9 @@ impl Rig {
     }
 
     pub fn exchange(&mut self, peer: PeerId, replica: &mut Replica) -> Result<()> {
-        replica
-            .take_frames()
-            .into_iter()
-            .for_each(|frame| self.room.receive(peer, &Message::Binary(frame.into())));
+        for frame in replica.take_frames() {
+            self.room.receive(peer, &Message::Binary(frame.into()));
+        }
         for (_, outgoing) in self.room.commit()?.into_iter().filter(|(to, _)| *to == peer) {
             match outgoing {
                 Outgoing::Message(message) => replica.receive(message.bytes())?,
@@ -115,7 +114,7 @@ impl Rig {
                 Outgoing::Close(problem) => return Err(problem.into()),
             }
         }
-        replica.take_news();
+        replica.take_events();
         Ok(())
     }
 }
@@ -142,10 +141,10 @@ pub fn disk_bytes(path: &Path, counts: &dyn Fn(&Path) -> bool) -> Result<u64> {
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// The server's allocator, counting what is in use. The benchmarks have one thread, so it takes no lock.
-pub struct Counting;
+pub struct CountingAllocator;
 
 // SAFETY: every call goes to the inner allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         LIVE_BYTES.store(LIVE_BYTES.load(Relaxed).wrapping_add(layout.size()), Relaxed);
         unsafe { MiMalloc.alloc(layout) }

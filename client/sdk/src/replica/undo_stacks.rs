@@ -7,44 +7,48 @@ use serde::{Deserialize, Serialize};
 use setdress_model::Delta;
 
 use crate::{
-    Error, Result,
-    api::{self, Code, Heading, Intent},
+    Result,
+    api::{self, Code, Heading, Intent, Problem},
 };
 
 const KEPT_EDITS: usize = 10_000;
 
+/// One edit, with the values that it replaced.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Step {
+pub(super) struct UndoEntry {
     pub heading: Heading,
     /// Packed.
     pub deltas: Bytes,
 }
 
-impl Step {
-    pub fn deltas(&self) -> Result<Vec<Delta>> {
-        api::unpack_deltas(&self.deltas).map_err(Error::protocol)
+impl UndoEntry {
+    pub fn deltas(&self) -> Result<Vec<Delta>, Problem> {
+        api::unpack_deltas(&self.deltas).map_err(|error| {
+            Code::Invalid
+                .because(format_args!("the replica's copy of {:?} is damaged: {error}", self.heading.label))
+        })
     }
 }
 
 /// Each stack has its newest first.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Steps {
-    undo: VecDeque<Step>,
-    redo: VecDeque<Step>,
+pub(super) struct UndoStacks {
+    undo: VecDeque<UndoEntry>,
+    redo: VecDeque<UndoEntry>,
 }
 
 /// How many edits, from `start` on, are one gesture.
-fn gesture_length(stack: &VecDeque<Step>, start: usize) -> usize {
+fn gesture_length(stack: &VecDeque<UndoEntry>, start: usize) -> usize {
     let gesture = stack[start].heading.gesture;
     1 + stack
         .range(start + 1..)
-        .take_while(|step| gesture.is_some() && step.heading.gesture == gesture)
+        .take_while(|entry| gesture.is_some() && entry.heading.gesture == gesture)
         .count()
 }
 
-impl Steps {
-    pub fn absorb(&mut self, step: Step) {
-        let (from, onto, target) = match step.heading.intent {
+impl UndoStacks {
+    pub fn push(&mut self, entry: UndoEntry) {
+        let (from, onto, target) = match entry.heading.intent {
             Intent::Edit => {
                 self.redo.clear();
                 (&mut self.redo, &mut self.undo, None)
@@ -52,10 +56,10 @@ impl Steps {
             Intent::Undo(target) => (&mut self.undo, &mut self.redo, Some(target)),
             Intent::Redo(target) => (&mut self.redo, &mut self.undo, Some(target)),
         };
-        if let Some(start) = from.iter().position(|step| Some(step.heading.id) == target) {
+        if let Some(start) = from.iter().position(|entry| Some(entry.heading.id) == target) {
             from.drain(start..start + gesture_length(from, start));
         }
-        onto.push_front(step);
+        onto.push_front(entry);
         onto.truncate(KEPT_EDITS);
     }
 
@@ -65,7 +69,8 @@ impl Steps {
         let newest = stack
             .front()
             .ok_or_else(|| Code::Conflict.because(format_args!("there is nothing to {verb}")))?;
-        let edits = stack.range(..gesture_length(stack, 0)).map(Step::deltas).collect::<Result<_>>()?;
+        let edits =
+            stack.range(..gesture_length(stack, 0)).map(UndoEntry::deltas).collect::<Result<_, _>>()?;
         Ok((newest.heading.clone(), edits))
     }
 }

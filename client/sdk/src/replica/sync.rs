@@ -1,11 +1,11 @@
-//! A replica's side of the conversation with its room.
+//! The sync protocol, from the replica's side.
 
 use std::collections::VecDeque;
 
 use setdress_model::{Address, Id, Write};
 use setdress_protocol::{Document, Frame};
 
-use super::{Identity, Record, Replica, Step, new_client_id};
+use super::{Identity, Record, Replica, UndoEntry, new_client_id};
 use crate::{
     Error, Result,
     api::{self, Answer, Call, Code, Event, Problem, Reply, Request},
@@ -23,10 +23,9 @@ pub enum Status {
 }
 
 #[derive(Debug)]
-pub enum News {
+pub enum ReplicaEvent {
     /// These resolved objects have changed or gone.
     Changed(Vec<(Id, Address)>),
-
     Saved(Id, Answer),
     Replied(u64, Reply),
     /// Presence, locks, the count of conflicts or a notice.
@@ -35,17 +34,17 @@ pub enum News {
 }
 
 #[derive(Default)]
-pub(super) struct Link {
+pub(super) struct SyncState {
     status: Status,
     frames: Vec<Vec<u8>>,
     requests: u64,
     /// The request of each edit in the outbox that this connection has carried.
     in_flight: VecDeque<u64>,
     /// The server's document, while the replica's own is outdated.
-    successor: Option<Document>,
+    next_document: Option<Document>,
 }
 
-impl Link {
+impl SyncState {
     fn send(&mut self, call: Call, wants_reply: bool) -> u64 {
         self.requests += 1;
         let request = Request { id: wants_reply.then_some(self.requests), call };
@@ -56,26 +55,26 @@ impl Link {
 
 impl Replica {
     pub fn status(&self) -> &Status {
-        &self.link.status
+        &self.sync.status
     }
 
     /// The frames to send, in order.
     pub fn take_frames(&mut self) -> Vec<Vec<u8>> {
-        std::mem::take(&mut self.link.frames)
+        std::mem::take(&mut self.sync.frames)
     }
 
     /// Call this when a connection has opened.
     pub fn connected(&mut self) {
         self.disconnected(None);
-        self.link.send(Call::Hello, false);
+        self.sync.send(Call::Hello, false);
     }
 
     /// Call this when the connection has ended, with the refusal if it was final.
     pub fn disconnected(&mut self, refusal: Option<Problem>) {
-        self.link = Link {
+        self.sync = SyncState {
             status: refusal.map_or(Status::Offline, Status::Refused),
-            requests: self.link.requests,
-            ..Link::default()
+            requests: self.sync.requests,
+            ..SyncState::default()
         };
     }
 
@@ -83,64 +82,73 @@ impl Replica {
     ///
     /// The old one stays in use, online or not, until the new one has arrived and has every edit.
     pub fn outdated(&mut self) {
-        self.keep(Record::Outdated);
+        self.record(Record::Outdated);
     }
 
-    fn succeed(&mut self) {
-        let ready = self.link.status == Status::Online && self.state.outbox.is_empty();
-        if let Some(successor) = self.link.successor.take_if(|_| ready) {
-            let deltas = self.document.level().diff(successor.level());
-            (self.document, self.state.outdated) = (successor, false);
-            self.report(&deltas);
-            self.rewrite();
+    /// Moves to the server's new document, once it has arrived and has every edit.
+    fn switch_document(&mut self) {
+        let ready = self.sync.status == Status::Online && self.state.outbox.is_empty();
+        if let Some(next_document) = self.sync.next_document.take_if(|_| ready) {
+            let deltas = self.document.level().diff(next_document.level());
+            (self.document, self.state.outdated) = (next_document, false);
+            self.report_changes(&deltas);
+            self.compact();
         }
     }
 
     /// Asks the room something, after all edits so far. Gives the number that the reply will carry.
     pub fn call(&mut self, call: Call, wants_reply: bool) -> Result<u64> {
-        match &self.link.status {
-            Status::CatchingUp | Status::Online => Ok(self.link.send(call, wants_reply)),
+        match &self.sync.status {
+            Status::CatchingUp | Status::Online => Ok(self.sync.send(call, wants_reply)),
             Status::Offline => Err(Error::Offline),
             Status::Refused(problem) => Err(problem.clone().into()),
         }
     }
 
-    pub(super) fn send_outbox(&mut self) {
-        if !matches!(self.link.status, Status::CatchingUp | Status::Online) {
-            return;
+    /// Sends the edits that this connection has not carried yet.
+    pub(super) fn send_outbox(&mut self) -> Result<()> {
+        if !matches!(self.sync.status, Status::CatchingUp | Status::Online) {
+            return Ok(());
         }
-        for unsaved in self.state.outbox.range(self.link.in_flight.len()..) {
-            let heading = unsaved.step.heading.clone();
+        for unsaved in self.state.outbox.range(self.sync.in_flight.len()..) {
+            let heading = unsaved.entry.heading.clone();
             let call = if self.state.outdated {
-                Call::Writes(
-                    heading,
-                    unsaved.step.deltas().iter().flatten().flat_map(Write::of).map(Into::into).collect(),
-                )
+                match unsaved.entry.deltas() {
+                    Ok(deltas) => {
+                        Call::Writes(heading, deltas.iter().flat_map(Write::of).map(Into::into).collect())
+                    }
+                    // Later edits may build on this one, so they all stay in the outbox.
+                    Err(problem) => {
+                        self.disconnected(Some(problem.clone()));
+                        return Err(problem.into());
+                    }
+                }
             } else {
                 Call::Update(heading, unsaved.update.clone())
             };
-            let request = self.link.send(call, true);
-            self.link.in_flight.push_back(request);
+            let request = self.sync.send(call, true);
+            self.sync.in_flight.push_back(request);
         }
+        Ok(())
     }
 
     /// Takes one frame. After an error, end the connection.
     pub fn receive(&mut self, frame: &[u8]) -> Result<()> {
         match Frame::parse(frame).map_err(Error::protocol)? {
-            Frame::Update(update) if let Some(successor) = &mut self.link.successor => {
-                successor.apply(update).map_err(Error::protocol)?;
+            Frame::Update(update) if let Some(next_document) = &mut self.sync.next_document => {
+                next_document.apply(update).map_err(Error::protocol)?;
             }
             Frame::Update(update) => {
                 let deltas = self.document.apply(update).map_err(Error::protocol)?;
-                self.report(&deltas);
-                self.keep(Record::Received(update.to_vec().into()));
+                self.report_changes(&deltas);
+                self.record(Record::Received(update.to_vec().into()));
             }
             // The level came in the updates before this.
             Frame::SyncStep2(_) => {
-                self.link.status = Status::Online;
-                self.succeed();
+                self.sync.status = Status::Online;
+                self.switch_document();
                 if !self.state.loaded {
-                    self.keep(Record::Loaded);
+                    self.record(Record::Loaded);
                 }
             }
             Frame::Setdress(body) => {
@@ -155,20 +163,20 @@ impl Replica {
     fn receive_event(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Welcome { level, name, role, .. } => self.welcomed(Identity { level, name, role })?,
-            Event::Step { heading, deltas } => self.keep(Record::Stepped(Step { heading, deltas })),
-            Event::Reply { id: Some(id), reply } if self.link.in_flight.front() == Some(&id) => match reply {
+            Event::Step { heading, deltas } => self.record(Record::Stepped(UndoEntry { heading, deltas })),
+            Event::Reply { id: Some(id), reply } if self.sync.in_flight.front() == Some(&id) => match reply {
                 Reply::Answer(answer) => {
-                    let edit = self.state.outbox[0].step.heading.id;
-                    self.link.in_flight.pop_front();
-                    self.keep(Record::Saved(edit));
-                    self.succeed();
-                    self.news.push(News::Saved(edit, answer));
+                    let edit = self.state.outbox[0].entry.heading.id;
+                    self.sync.in_flight.pop_front();
+                    self.record(Record::Saved(edit));
+                    self.switch_document();
+                    self.events.push(ReplicaEvent::Saved(edit, answer));
                 }
                 Reply::Refused(problem) => return Err(problem.into()),
                 other => return Err(Error::protocol(format_args!("an edit was answered with {other:?}"))),
             },
-            Event::Reply { id: Some(id), reply } => self.news.push(News::Replied(id, reply)),
-            other => self.news.push(News::Event(other)),
+            Event::Reply { id: Some(id), reply } => self.events.push(ReplicaEvent::Replied(id, reply)),
+            other => self.events.push(ReplicaEvent::Event(other)),
         }
         Ok(())
     }
@@ -187,13 +195,32 @@ impl Replica {
                     .into());
             }
             Some(known) if *known == identity => {}
-            _ => self.keep(Record::Welcomed(identity)),
+            _ => self.record(Record::Welcomed(identity)),
         }
-        self.link.status = Status::CatchingUp;
-        self.link.successor = self.state.outdated.then(|| Document::new(new_client_id()));
-        let clocks = self.link.successor.as_ref().unwrap_or(&self.document).clocks();
-        self.link.frames.push(Frame::SyncStep1(&clocks).encode());
-        self.send_outbox();
-        Ok(())
+        self.sync.status = Status::CatchingUp;
+        self.sync.next_document = self.state.outdated.then(|| Document::new(new_client_id()));
+        let clocks = self.sync.next_document.as_ref().unwrap_or(&self.document).clocks();
+        self.sync.frames.push(Frame::SyncStep1(&clocks).encode());
+        self.send_outbox()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replica::UnsavedEdit;
+
+    #[test]
+    fn a_damaged_edit_stays_in_the_outbox_and_is_not_sent_as_an_empty_one() {
+        let mut replica = Replica::new(1);
+        let entry = UndoEntry { heading: api::Heading::new("Move"), deltas: "rot".into() };
+        replica.record(Record::Edited(UnsavedEdit { entry, update: Default::default() }));
+        replica.outdated();
+
+        let identity = Identity { level: Id::LEVEL, name: "Ana".into(), role: api::Role::Editor };
+        let error = replica.welcomed(identity).unwrap_err();
+        assert!(error.to_string().contains("copy of \"Move\" is damaged"), "{error}");
+        assert!(matches!(replica.status(), Status::Refused(_)));
+        assert_eq!((replica.take_frames().len(), replica.unsaved().len()), (0, 1));
     }
 }

@@ -13,9 +13,9 @@ use yrs::{
     },
 };
 
-use crate::{history::Work, rig::timed};
+use crate::{harness::timed, history::Workload};
 
-pub fn yrs(level: &Level, work: &Work) -> Result<Duration> {
+pub fn yrs(level: &Level, work: &Workload) -> Result<Duration> {
     let doc = Doc::with_options(Options { skip_gc: true, ..Options::default() });
     let (map, mut snapshots) = (doc.get_or_insert_map("level"), HashMap::new());
     for (id, object) in level.all() {
@@ -23,7 +23,9 @@ pub fn yrs(level: &Level, work: &Work) -> Result<Duration> {
     }
     for (count, (id, to)) in (1..).zip(&work.moves) {
         map.insert(&mut doc.transact_mut(), format!("{id}/translation"), Any::from(to.to_vec()));
-        snapshots.extend(work.targets.contains(&count).then(|| (count, doc.transact().snapshot())));
+        if work.targets.contains(&count) {
+            snapshots.insert(count, doc.transact().snapshot());
+        }
     }
     let seek = |target: &usize| {
         let (time, past) = timed(|| {
@@ -42,14 +44,16 @@ pub fn yrs(level: &Level, work: &Work) -> Result<Duration> {
 }
 
 #[cfg(feature = "loro")]
-pub fn loro(level: &Level, work: &Work) -> Result<Duration> {
+pub fn loro(level: &Level, work: &Workload) -> Result<Duration> {
     let doc = loro::LoroDoc::new();
     let (map, mut frontiers) = (doc.get_map("level"), HashMap::new());
     level.all().try_for_each(|(id, object)| map.insert(&id.to_string(), object.bytes().to_vec()))?;
     for (count, (id, to)) in (1..).zip(&work.moves) {
         map.insert(&format!("{id}/translation"), to.map(f64::from).to_vec())?;
         doc.commit();
-        frontiers.extend(work.targets.contains(&count).then(|| (count, doc.state_frontiers())));
+        if work.targets.contains(&count) {
+            frontiers.insert(count, doc.state_frontiers());
+        }
     }
     // The first checkout builds an index of all history, which is not counted.
     doc.checkout(&frontiers[&work.targets[0]])?;
