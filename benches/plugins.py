@@ -23,7 +23,7 @@ def node(index: int) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, str(index)))
 
 
-class Studio:
+class Server:
     def __init__(self, program: str, data: Path) -> None:
         self.program, self.data = program, data
         self.url, self.token = ((data / name).read_text().strip() for name in ["server.url", "owner.token"])
@@ -40,13 +40,13 @@ class Studio:
             response.read()
 
 
-def measure(studio: Studio, size: int) -> None:
+def measure(server: Server, size: int) -> None:
     level = f"props-{size}"
     objects = {
         node(index): {"kind": "node", "name": f"Prop {index}", "translation": [index * 0.37, 0, index % 91]}
         for index in range(size)
     }
-    studio.request("PUT", level, {"format": 1, "objects": objects})
+    server.request("PUT", level, {"format": 1, "objects": objects})
 
     def median(what: str, rounds: int, work: Callable[[], None], edits: bool = True) -> None:
         times = []
@@ -55,19 +55,19 @@ def measure(studio: Studio, size: int) -> None:
             work()
             times.append(time.perf_counter() - started)
             if edits:
-                studio.request("POST", f"{level}/undo")
+                server.request("POST", f"{level}/undo")
         print(f"{size:>7} objects  {what:<44}{statistics.median(times) * 1000:8.1f} ms", flush=True)
 
     def align(count: int) -> Callable[[], None]:
         body = {"selection": [node(index) for index in range(count)]}
-        return lambda: studio.request("POST", f"{level}/plugins/align/actions/align", body)
+        return lambda: server.request("POST", f"{level}/plugins/align/actions/align", body)
 
     run = ["plugin", "run", level, "align", "align"]
     median("align 50 nodes over HTTP", 15, align(50))
-    median("the same from the command line, by id", 15, lambda: studio.run(*run, *map(node, range(50))))
-    median("the same, by name", 5, lambda: studio.run(*run, *(f"Prop {index}" for index in range(50))))
+    median("the same from the command line, by id", 15, lambda: server.run(*run, *map(node, range(50))))
+    median("the same, by name", 5, lambda: server.run(*run, *(f"Prop {index}" for index in range(50))))
     median("align every node over HTTP", 3, align(size))
-    median("the naming check", 3, lambda: studio.request("GET", f"{level}/checks"), edits=False)
+    median("the naming check", 3, lambda: server.request("GET", f"{level}/checks"), edits=False)
 
 
 def main() -> None:
@@ -75,17 +75,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         serve = [program, "serve", "--no-worker", "--data", folder, "--listen", "127.0.0.1:0"]
         plain = {name: value for name, value in os.environ.items() if not name.startswith("SETDRESS_")}
-        with subprocess.Popen(serve, env={**plain, "SETDRESS_LOG": "warn"}) as server:
+        with subprocess.Popen(serve, env={**plain, "SETDRESS_LOG": "warn"}) as process:
             try:
-                while not (Path(folder) / "server.url").exists() and server.poll() is None:
+                while not (Path(folder) / "server.url").exists() and process.poll() is None:
                     time.sleep(0.01)
-                studio = Studio(program, Path(folder))
+                server = Server(program, Path(folder))
                 for name in ["align", "naming"]:
-                    studio.run("plugin", "install", str(EXAMPLES / name), *sys.argv[2:])
+                    server.run("plugin", "install", str(EXAMPLES / name), *sys.argv[2:])
                 for size in SIZES:
-                    measure(studio, size)
+                    measure(server, size)
             finally:
-                server.terminate()
+                process.terminate()
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ import bpy  # noqa: E402
 
 import artist  # noqa: E402
 import setdress  # noqa: E402
+from harness import Colleague, Server  # noqa: E402
 from setdress import runtime  # noqa: E402
-from studio import Colleague, Server  # noqa: E402
 
 KINDS_OF_PROP = 100
 GROUP_SIZE = 100
@@ -112,9 +112,9 @@ def follow(what: str, start: Callable[[], object], revision: int) -> None:
     """The ticks are how long a window would be held up at a time."""
     started, ticks = time.perf_counter(), list[float]()
     start()
-    while artist.session().place.revision < revision or artist.session().arriving:
+    while artist.session().address.revision < revision or artist.session().arriving:
         ticks.append(seconds(artist.tick))
-        time.sleep(runtime.HURRIED_SECONDS)
+        time.sleep(runtime.BUSY_TICK_SECONDS)
     print(f"{what}: {time.perf_counter() - started:.2f} s, longest tick {max(ticks) * 1000:.0f} ms")
 
 

@@ -1,9 +1,16 @@
 """Setdress for Blender: a scene as a live view of a shared level.
 
-Follow one change. `runtime` hears of it from Blender, `outgoing` compares the data-block with its
-`mirror` and makes an edit, `session` hands that to the `network`, and a colleague's `incoming`
-writes it to their data-block. `blocks` translates each kind, and `history` keeps Ctrl+Z personal.
-Terrain and scatter go one way only, from the server to `scenery`.
+The extension holds no level logic. It pairs each data-block with an object of the level, and remembers
+how both looked when they last agreed: that is the `mirror`. Whatever differs in Blender since then is the
+artist's work, and whatever differs in the level is a colleague's. Values are never compared across the two,
+so rounding and what Blender cannot show do not look like edits.
+
+Follow one change. `runtime` hears of it from Blender, and `outgoing` compares the data-block with the mirror
+and makes an edit. That waits in the `outbox` until the server has answered, and `saved` keeps it in the
+.blend. A colleague's `incoming` then writes it to their data-block.
+
+`session` ties these to the `network`, `blocks` translates each kind of object, and `history` keeps Ctrl+Z to
+the artist's own work. Terrain and scatter go one way only, from the server to `world`.
 """
 
 from . import runtime

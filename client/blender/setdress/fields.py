@@ -4,9 +4,11 @@ import json
 import math
 from typing import Any
 
-Json = dict[str, Any]
+from .messages import LevelObject
+
 # Map keys are fields of their own, such as `materials.0`. A value of `extras` is wrapped in a list,
-# so that a stored null differs from an unset key, which is None or missing.
+# so that a stored null differs from an unset key, which is None or missing. The type of a value
+# depends on its key, as the schema says.
 Fields = dict[str, Any]
 
 LEVEL = "00000000-0000-0000-0000-000000000000"
@@ -31,13 +33,17 @@ class Upload:
         return id(self)
 
 
+# A blob as a field names it.
+Blob = str | Upload
+
+
 def to_json(message: object) -> bytes:
     """A message whose uploads have all finished."""
     return json.dumps(message, default=lambda upload: upload.hash, separators=(",", ":")).encode()
 
 
-def flatten(resolved: Json) -> Fields:
-    fields = dict(resolved)
+def flatten(resolved: LevelObject) -> Fields:
+    fields: Fields = dict(resolved)
     # Blender sorts by name.
     fields.pop("order", None)
     for key, value in fields.pop("extras", {}).items():
@@ -47,9 +53,9 @@ def flatten(resolved: Json) -> Fields:
     return fields
 
 
-def for_command(fields: Fields) -> Json:
+def for_command(fields: Fields) -> dict[str, object]:
     """Fields as a command's `set` or `expect`. Only inside a whole map is null a value."""
-    members: Json = {}
+    members: Fields = {}
     for field, value in fields.items():
         if value is not None and field.startswith(EXTRAS):
             members.setdefault("extras", {})[field.removeprefix(EXTRAS)] = value[0]
@@ -58,22 +64,22 @@ def for_command(fields: Fields) -> Json:
     return members
 
 
-def same(field: str, first: Any, second: Any) -> bool:
+def same(field: str, first: object, second: object) -> bool:
     """Whether two values differ by rounding at most."""
     if first == second:
         return True
     if field.startswith(EXTRAS):
         return False
     return _close(first, second) or (
-        field == "rotation" and first is not None and _close([-part for part in first], second)
+        field == "rotation" and isinstance(first, list) and _close([-part for part in first], second)
     )
 
 
-def _close(first: Any, second: Any) -> bool:
+def _close(first: object, second: object) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(_close(first[key], second[key]) for key in first)
     if not (isinstance(first, list) and isinstance(second, list)):
-        first, second = [first], [second]
+        return _close([first], [second])
     if len(first) != len(second) or any(type(part) not in (int, float) for part in first + second):
         return False
     tolerance = NOISE * max([0.5, *map(abs, first)])
@@ -86,13 +92,13 @@ def differing(first: Fields, second: Fields) -> set[str]:
     return {key for key in first.keys() | second.keys() if not same(key, first.get(key), second.get(key))}
 
 
-def is_finite(value: Any) -> bool:
+def is_finite(value: object) -> bool:
     if isinstance(value, (list, dict)):
         return all(map(is_finite, value.values() if isinstance(value, dict) else value))
     return not isinstance(value, float) or math.isfinite(value)
 
 
-def put(fields: Fields, field: str, value: Any) -> None:
+def put(fields: Fields, field: str, value: object) -> None:
     if value is None:
         fields.pop(field, None)
     else:

@@ -6,14 +6,14 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import bpy
+from bpy.types import Object, Scene
 
 from .blocks import ADAPTERS, NODES, PLACEMENTS, nodes, prefabs, properties, transform
-from .blocks.adapter import Adapter, Block, is_valid
+from .blocks.adapter import Adapter, Block, context, is_valid
 from .downloads import Downloads
-from .fields import DELETED, EXTRAS, LEVEL, Fields, differing
+from .fields import DELETED, EXTRAS, LEVEL, Blob, Fields, differing
 from .level import Level
 from .mirror import Binding, Mirror
 from .outgoing import Outgoing
@@ -31,7 +31,7 @@ def _name(target: Fields) -> str:
 
 
 @contextmanager
-def _no_collecting() -> Iterator[None]:
+def _without_gc() -> Iterator[None]:
     """A large level makes many lasting objects, which the collector would walk again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -57,12 +57,12 @@ class Incoming:
         self._is_dragging = False
         self._has_nodes = False
         # Whether the last round ran out of time.
-        self.is_hurried = False
+        self.has_backlog = False
         # Whether any pointer between data-blocks has been changed. See `undo`.
         self.has_relinked = False
 
     @property
-    def scene(self) -> Block:
+    def scene(self) -> Scene:
         return self.mirror.scene
 
     def has_work(self) -> bool:
@@ -79,11 +79,11 @@ class Incoming:
 
     def apply(self, seconds: float = math.inf, is_dragging: bool = False) -> None:
         """Writes what is stale, for as long as it may."""
-        self.is_hurried = False
+        self.has_backlog = False
         if self.stale:
             self._is_dragging = is_dragging
-            self.level.forget_homes()
-            with _no_collecting():
+            self.level.forget_containers()
+            with _without_gc():
                 self._write_stale(time.perf_counter() + seconds)
             self._rewrite_users()
         if not self.stale:
@@ -110,7 +110,7 @@ class Incoming:
             else:
                 self.stale.discard(id)
             if time.perf_counter() > deadline:
-                self.is_hurried = True
+                self.has_backlog = True
                 return
         self._remove(gone)
 
@@ -118,16 +118,16 @@ class Incoming:
         level, bindings = self.level, self.mirror.bindings
         if level.get(id, "kind") != "node":
             return level.is_live(id)
-        home = level.home(id)
-        prefab = bindings.get(home) if home else None
+        container = level.container(id)
+        prefab = bindings.get(container) if container else None
         # Nothing can be added to a collection that is linked from a library.
         if prefab and prefab.is_present and self.mirror.collection_of(prefab.id).library:
             return id in bindings and bindings[id].is_present
-        return home is not None
+        return container is not None
 
     # What adapters may ask.
 
-    def blob(self, hash: Any) -> bytes:
+    def blob(self, hash: Blob) -> bytes:
         return self.downloads.get(hash)
 
     def fields(self, id: str | None) -> Fields:
@@ -147,13 +147,13 @@ class Incoming:
                 self._update(id)
             elif binding is None or DELETED in binding.behind or binding.is_deleted:
                 # Only made, not written, since a chain of parents can be too long to recurse along.
-                binding = self._revive(id, self.level.fields(id))
+                binding = self._ensure_block(id, self.level.fields(id))
                 binding.shown = self.mirror.read(binding, deep=False)
                 self.stale.add(id)
         binding = self.mirror.bindings.get(id)
         return binding.block if binding and binding.is_present and binding.adapter is not PLACEMENTS else None
 
-    def detach(self, block: Block) -> None:
+    def detach(self, block: Object) -> None:
         block.parent = None
         if binding := self.mirror.by_key.get(block.session_uid):
             binding.shown = self.mirror.read(binding, deep=False)
@@ -169,17 +169,17 @@ class Incoming:
             if reshapes and adapter.is_busy(block):
                 return True
             # Blender's move tool holds pointers to what it moves and snaps to.
-            if self._is_dragging and (reshapes or block in bpy.context.view_layer.objects.selected[:]):
+            if self._is_dragging and (reshapes or block in context().view_layer.objects.selected[:]):
                 return True
-        self.outgoing.look(binding, deep=adapter.blob_field in changed)
+        self.outgoing.compare(binding, deep=adapter.blob_field in changed)
         return binding in self.outgoing.changed
 
     def _update(self, id: str) -> None:
         target, binding = self.level.fields(id), self.mirror.bindings.get(id)
-        home = self.level.home(id) if target["kind"] == "node" else None
+        container = self.level.container(id) if target["kind"] == "node" else None
         by_others = differing(binding.seen, target) if binding else set(target)
         if binding is not None:
-            if not (by_others or binding.behind) and binding.home == home and binding.is_present:
+            if not (by_others or binding.behind) and binding.container == container and binding.is_present:
                 binding.seen = target
                 self.stale.discard(id)
                 return
@@ -187,22 +187,22 @@ class Incoming:
                 return
         self.stale.discard(id)
         if binding is None or not binding.is_present or binding.is_deleted:
-            binding = self._revive(id, target)
-        self._credit_others(binding, target, by_others)
+            binding = self._ensure_block(id, target)
+        self._record_colleagues_writes(binding, target, by_others)
         changed = (by_others | binding.behind) - {DELETED}
         binding.seen, binding.behind = target, set()
         blob_field = binding.adapter.blob_field
         if blob_field in changed and not self.downloads.have(id, binding.adapter.blobs(target)):
             changed.remove(blob_field)
             binding.behind.add(blob_field)
-        self._write(binding, target, changed, home)
+        self._write(binding, target, changed, container)
 
-    def _write(self, binding: Binding, target: Fields, changed: set[str], home: str | None) -> None:
+    def _write(self, binding: Binding, target: Fields, changed: set[str], container: str | None) -> None:
         adapter, binding.problem = binding.adapter, ""
         self.has_relinked |= any(name not in PLAIN_FIELDS and not name.startswith(EXTRAS) for name in changed)
         try:
             if adapter is NODES:
-                changed |= self._prepare_object(binding, target, changed, home)
+                changed |= self._prepare_object(binding, target, changed, container)
             block: Block = binding.block
             if block.library is None and adapter is not PLACEMENTS:
                 if "name" in changed and "kind" not in changed and adapter.shares_name:
@@ -217,7 +217,7 @@ class Incoming:
         self.visibility.notice(changed)
         self.mirror.notice_written(binding, changed)
 
-    def _credit_others(self, binding: Binding, target: Fields, fields: set[str]) -> None:
+    def _record_colleagues_writes(self, binding: Binding, target: Fields, fields: set[str]) -> None:
         """Takes from the artist's undo what a colleague has written, and the making of all that it needs."""
         bindings = self.mirror.bindings
         if "kind" not in fields:
@@ -231,7 +231,7 @@ class Incoming:
             if used and (used.made_here or used is binding) and used.history.forget(DELETED):
                 needed += [it for it in used.seen.values() if isinstance(it, str)]
 
-    def _revive(self, id: str, target: Fields) -> Binding:
+    def _ensure_block(self, id: str, target: Fields) -> Binding:
         """Gives an object a data-block: the one that was set aside, if there is one."""
         adapter = ADAPTERS[target["kind"]]
         binding = self.mirror.bindings.get(id) or self.mirror.add(id, adapter)
@@ -247,47 +247,47 @@ class Incoming:
         binding.seen.pop(DELETED, None)
         binding.behind.discard(DELETED)
         if adapter is NODES:
-            self._link(binding, self.level.home(id))
+            self._link(binding, self.level.container(id))
         return binding
 
     def _create(self, binding: Binding, adapter: Adapter, target: Fields) -> None:
         self.mirror.attach(binding, adapter.create(_name(target), target, self))
-        binding.shown, binding.behind, binding.home = {}, set(target), None
+        binding.shown, binding.behind, binding.container = {}, set(target), None
         self.has_relinked = True
         if not binding.arrived and not binding.made_here:
             binding.arrived = self.mirror.advance_clock()
 
-    def _link(self, binding: Binding, home: str | None) -> None:
+    def _link(self, binding: Binding, container: str | None) -> None:
         block: Block = binding.block
-        if home is None or binding.home == home:
+        if container is None or binding.container == container:
             return
-        collection = self.block(home) if home else self.scene.collection
+        collection = self.block(container) if container else self.scene.collection
         if collection is None:
             raise RuntimeError("its prefab is not in this file")
-        if binding.home is not None:
+        if binding.container is not None:
             for old in block.users_collection:
                 old.objects.unlink(block)
         collection.objects.link(block)
-        binding.home, self.has_relinked = home, True
+        binding.container, self.has_relinked = container, True
 
     def _prepare_object(
-        self, binding: Binding, target: Fields, changed: set[str], home: str | None
+        self, binding: Binding, target: Fields, changed: set[str], container: str | None
     ) -> set[str]:
         """Gives a node an object of the right type, in the right collection. Gives what more to write."""
         old: Block = binding.block
         if changed.isdisjoint(nodes.CONTENT) or NODES.fits(old, target, self):
-            moved = binding.home != home
-            self._link(binding, home)
+            moved = binding.container != container
+            self._link(binding, container)
             return {"parent"} if moved else set()
         old.name = f"{old.name[:50]} (replaced)"
         self._create(binding, NODES, target)
         binding.history.is_recreated = True
-        self._link(binding, home)
+        self._link(binding, container)
         adjustment = transform.aim(binding.block).transposed() @ transform.aim(old)
         for child in old.children:
             inverse = adjustment @ child.matrix_parent_inverse
             child.parent, child.matrix_parent_inverse = binding.block, inverse
-        _put_away([old])
+        _remove_objects([old])
         everything, binding.behind = binding.behind, set()
         return everything
 
@@ -304,16 +304,16 @@ class Incoming:
                 binding.history.forget(DELETED)
                 if binding.adapter.kind != "node":
                     self._assets.add(binding.id)
-            binding.seen[DELETED], binding.home = True, None
+            binding.seen[DELETED], binding.container = True, None
             binding.behind.discard(DELETED)
             self.mirror.notes.pop(binding, None)
             self.downloads.waiting.pop(binding.id, None)
             self.stale.discard(binding.id)
         self.has_relinked |= bool(present)
-        self.mirror.needs_staging |= bool(gone)
+        self.mirror.needs_world_update |= bool(gone)
         if placements := [binding.block for binding in present if binding.adapter is PLACEMENTS]:
             prefabs.exclude(self.scene, placements)
-        _put_away([binding.block for binding in present if binding.adapter is NODES])
+        _remove_objects([binding.block for binding in present if binding.adapter is NODES])
 
     def _rewrite_users(self) -> None:
         if not self._assets:
@@ -323,10 +323,10 @@ class Incoming:
             fields = {name for name, it in binding.seen.items() if isinstance(it, str) and it in assets}
             if fields and binding.is_present and not binding.is_deleted:
                 # At once: a reading that found a deleted asset still in use would share it anew.
-                self._write(binding, binding.seen, fields, binding.home)
+                self._write(binding, binding.seen, fields, binding.container)
 
 
-def _put_away(objects: list[Block]) -> None:
+def _remove_objects(objects: list[Block]) -> None:
     """Removes objects. One with modifiers or the like stays in the file, in case it is restored."""
     kept = {block for block in objects if nodes.holds_local_work(block)}
     for block in kept:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from .blocks.adapter import MAIN_SCENE
-from .fields import DELETED, LEVEL, Fields, Json, flatten, put
+from .fields import DELETED, LEVEL, Fields, flatten, put
+from .messages import Changes, LevelObject
 from .mirror import Binding
 
 # The fields that every part of an instance has of its own.
@@ -12,13 +13,13 @@ PART_FIELDS = {"kind", "instance", "part"}
 
 class Level:
     def __init__(self, bindings: dict[str, Binding]) -> None:
-        self.objects: dict[str, Json] = {}
+        self.objects: dict[str, LevelObject] = {}
         # The instance of each part that overrides something.
         self.overrides: dict[str, str] = {}
         self._bindings = bindings
-        self._homes: dict[str, str | None] = {}
+        self._containers: dict[str, str | None] = {}
 
-    def update(self, changes: Json) -> list[str]:
+    def update(self, changes: Changes) -> list[str]:
         """Gives the ids of what has changed. Parts are left out: Blender draws them from the prefab."""
         changed = list(changes.get("removed", ()))
         for id in changed:
@@ -29,7 +30,7 @@ class Level:
                 # The level's own fields come with no kind.
                 self.objects[id] = resolved | {"kind": "level"} if id == LEVEL else resolved
                 changed.append(id)
-            elif resolved.keys() - PART_FIELDS - {it.partition(".")[0] for it in _inherited(changes, id)}:
+            elif resolved.keys() - PART_FIELDS - _inherited(changes, id):
                 self.overrides[id] = resolved["instance"]
             else:
                 self.overrides.pop(id, None)
@@ -62,24 +63,24 @@ class Level:
                 put(fields, field, binding.seen.get(field))
         return fields
 
-    def forget_homes(self) -> None:
-        self._homes = {}
+    def forget_containers(self) -> None:
+        self._containers = {}
 
-    def home(self, node: str) -> str | None:
+    def container(self, node: str) -> str | None:
         """The prefab that a node is in, or `MAIN_SCENE`. None if it is deleted or in a further scene."""
         path, id = [], node
-        while id not in self._homes:
+        while id not in self._containers:
             path.append(id)
             # This also ends a cycle, which an unanswered edit can make for a moment.
-            self._homes[id] = MAIN_SCENE
+            self._containers[id] = MAIN_SCENE
             kind = self.get(id, "kind") if self.is_live(id) else None
             if kind != "node":
-                self._homes[id] = id if kind == "prefab" else None
+                self._containers[id] = id if kind == "prefab" else None
             elif parent := self.get(id, "parent"):
                 id = parent
-        self._homes.update(dict.fromkeys(path, self._homes[id]))
-        return self._homes[id]
+        self._containers.update(dict.fromkeys(path, self._containers[id]))
+        return self._containers[id]
 
 
-def _inherited(changes: Json, id: str) -> Json:
-    return dict(changes.get("from", {}).get(id, {}))
+def _inherited(changes: Changes, id: str) -> set[str]:
+    return {field.partition(".")[0] for field in changes.get("from", {}).get(id, {})}

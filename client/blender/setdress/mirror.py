@@ -8,15 +8,16 @@ import uuid
 from dataclasses import dataclass, field
 
 import bpy
+from bpy.types import ID, Scene
 
 from .blocks import ADAPTERS, NODES, PLACEMENTS, prefabs, properties
-from .blocks.adapter import MAIN_SCENE, SCENERY, Adapter, Block, Reading, is_valid
+from .blocks.adapter import MAIN_SCENE, WORLD_MARK, Adapter, Block, Reading, is_valid
 from .fields import DELETED, LEVEL, Fields
 from .history import History
 
 CLOCK = properties.PRIVATE + "clock"
 # Those of a node that decide where a terrain shows.
-STAGED_FIELDS = ("terrain", "parent", "visible", DELETED)
+WORLD_FIELDS = ("terrain", "parent", "visible", DELETED)
 
 
 @dataclass(slots=True, eq=False)
@@ -26,7 +27,7 @@ class Binding:
     block: Block | None = None
     key: int = 0
     # For a node: the prefab that its object is in, or `MAIN_SCENE`. None while it is in neither.
-    home: str | None = None
+    container: str | None = None
     # The last reading. What differs from it now is the artist's doing.
     shown: Fields = field(default_factory=dict)
     # The level's values that `shown` stands for, which is what an edit expects.
@@ -52,16 +53,16 @@ class Binding:
 
     @property
     def is_present(self) -> bool:
-        return is_valid(self.block) and (self.home is not None or self.adapter.kind != "node")
+        return is_valid(self.block) and (self.container is not None or self.adapter.kind != "node")
 
 
-def key_of(block: Block, adapter: Adapter) -> int:
+def key_of(block: ID, adapter: Adapter) -> int:
     """A collection can be both a prefab and its placement."""
     return int(-block.session_uid if adapter is PLACEMENTS else block.session_uid)
 
 
 class Mirror:
-    def __init__(self, scene: Block) -> None:
+    def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self.bindings: dict[str, Binding] = {}
         # Old keys stay, since an undo can bring their data-blocks back.
@@ -69,11 +70,11 @@ class Mirror:
         self.prefabs: list[Binding] = []
         # What to look at, and whether deeply.
         self.dirty: dict[Binding, bool] = {}
-        self.needs_survey = True
-        # Whether the scenery may no longer fit the nodes and assets.
-        self.needs_staging = True
-        # The marks of the scenery among the nodes, by name.
-        self.scenery: dict[str, str] = {}
+        self.needs_rescan = True
+        # Whether terrain and scatter may no longer fit the nodes and assets.
+        self.needs_world_update = True
+        # The `WORLD_MARK` of each object that has one, by its name.
+        self.world_marks: dict[str, str] = {}
         self.is_undoing = False
         self.is_read_only = False
         self._clock = self.snapshot_clock()
@@ -81,7 +82,7 @@ class Mirror:
         self.notes: dict[Binding, tuple[str, list[str]]] = {}
         # The object that each new data-block is a duplicate of.
         self.originals: dict[Binding, Binding] = {}
-        self._surveyed_placements: list[Binding] = []
+        self._scanned_placements: list[Binding] = []
         self.attach(self.add(LEVEL, ADAPTERS["level"]), scene)
 
     def advance_clock(self) -> int:
@@ -107,25 +108,25 @@ class Mirror:
             table.pop(binding, None)
         binding.block = None
 
-    def attach(self, binding: Binding, block: Block) -> None:
+    def attach(self, binding: Binding, block: ID) -> None:
         binding.block, binding.key = block, key_of(block, binding.adapter)
         self.by_key[binding.key] = binding
         if binding.adapter is not PLACEMENTS and block.library is None and binding.id != LEVEL:
             block[properties.STAMP] = binding.id
 
-    def touch(self, binding: Binding, deep: bool = False) -> None:
+    def mark_dirty(self, binding: Binding, deep: bool = False) -> None:
         self.dirty[binding] = deep or self.dirty.get(binding, False)
 
-    def touch_all(self, deep: bool) -> None:
-        self.needs_survey = True
+    def mark_all_dirty(self, deep: bool) -> None:
+        self.needs_rescan = True
         for binding in self.bindings.values():
-            self.touch(binding, deep)
+            self.mark_dirty(binding, deep)
 
     def notice_written(self, binding: Binding, fields: set[str]) -> None:
-        """Moving a prop leaves the scenery alone, unless the prop is in a prefab, which may be scattered."""
-        self.needs_staging |= binding.home != MAIN_SCENE or not fields.isdisjoint(STAGED_FIELDS)
+        """Moving a prop leaves the world alone, unless the prop is in a prefab, which may be scattered."""
+        self.needs_world_update |= binding.container != MAIN_SCENE or not fields.isdisjoint(WORLD_FIELDS)
 
-    def _share(self, block: Block, adapter: Adapter) -> Binding:
+    def _share(self, block: ID, adapter: Adapter) -> Binding:
         binding = self.add(str(uuid.uuid4()), adapter)
         binding.made_here = True
         stamp = block.get(properties.STAMP)
@@ -133,24 +134,24 @@ class Mirror:
         if original is not None and original.adapter is adapter:
             self.originals[binding] = original
         self.attach(binding, block)
-        self.touch(binding, deep=True)
-        self.needs_survey |= adapter.kind == "prefab"
+        self.mark_dirty(binding, deep=True)
+        self.needs_rescan |= adapter.kind == "prefab"
         return binding
 
-    def id_of(self, block: Block, kind: str) -> str:
+    def id_of(self, block: ID, kind: str) -> str:
         binding = self.by_key.get(block.session_uid)
         if binding is None or (binding.is_deleted and kind != "node" and not self.is_undoing):
             binding = self._share(block, ADAPTERS[kind])
         return binding.id
 
-    def home_of(self, block: Block) -> str | None:
+    def container_of(self, block: ID) -> str | None:
         binding = self.by_key.get(block.session_uid)
-        return None if binding is None else binding.home
+        return None if binding is None else binding.container
 
-    def collection_of(self, home: str) -> Block:
-        return self.scene.collection if home == MAIN_SCENE else self.bindings[home].block
+    def collection_of(self, container: str) -> Block:
+        return self.scene.collection if container == MAIN_SCENE else self.bindings[container].block
 
-    def seen(self, block: Block) -> Fields:
+    def seen(self, block: ID) -> Fields:
         return self.by_key[block.session_uid].seen
 
     def read(self, binding: Binding, deep: bool, previous: Fields | None = None) -> Fields:
@@ -185,48 +186,49 @@ class Mirror:
 
     def check_placements(self) -> None:
         """Blender reports the excluding of a collection just as it does a change of selection."""
-        self.needs_survey |= self._placements() != self._surveyed_placements
+        self.needs_rescan |= self._placements() != self._scanned_placements
 
     def _placed(self) -> dict[int, tuple[Block, str]]:
-        """All that is a node now, with its home."""
+        """All that is a node now, with its container."""
         placed = {block.session_uid: (block, MAIN_SCENE) for block in self.scene.objects}
         live = [it for it in self.prefabs if it.is_present and not it.is_deleted]
         # An object in nested collections belongs to the one that it is directly in.
         for members in ("all_objects", "objects"):
             for prefab in live:
                 placed |= {it.session_uid: (it, prefab.id) for it in getattr(prefab.block, members)}
-        self._surveyed_placements = self._placements()
-        return placed | {-prefab.key: (prefab.block, MAIN_SCENE) for prefab in self._surveyed_placements}
+        self._scanned_placements = self._placements()
+        return placed | {-prefab.key: (prefab.block, MAIN_SCENE) for prefab in self._scanned_placements}
 
-    def survey(self) -> None:
+    def rescan(self) -> None:
         """Finds what has been added, deleted, hidden or moved between collections. Blender reports none."""
-        self.needs_survey, self.needs_staging, self.scenery = False, True, {}
+        self.needs_rescan, self.needs_world_update, self.world_marks = False, True, {}
         placed, moved = self._placed(), set()
-        for key, (block, home) in placed.items():
+        for key, (block, container) in placed.items():
             binding = self.by_key.get(key)
-            if binding is None and SCENERY in block:
-                self.scenery[block.name] = str(block[SCENERY])
+            if binding is None and WORLD_MARK in block:
+                self.world_marks[block.name] = str(block[WORLD_MARK])
                 continue
             if binding is None or (
-                not self.is_undoing and (binding.key != key or (binding.is_deleted and binding.home is None))
+                not self.is_undoing
+                and (binding.key != key or (binding.is_deleted and binding.container is None))
             ):
                 binding = self._share(block, NODES if key > 0 else PLACEMENTS)
             elif binding.key != key:
                 self.attach(binding, block)
-            if binding.home != home:
-                binding.home = home
+            if binding.container != container:
+                binding.container = container
                 moved.add(binding.id)
             elif key < 0 or block.hide_viewport or "visible" in binding.shown:
-                self.touch(binding)
+                self.mark_dirty(binding)
         for binding in self.bindings.values():
-            if binding.home is not None and binding.key not in placed:
-                binding.home = None
+            if binding.container is not None and binding.key not in placed:
+                binding.container = None
                 moved.add(binding.id)
         for binding in self.bindings.values() if moved else ():
             if binding.id in moved or binding.shown.get("parent") in moved:
-                self.touch(binding)
+                self.mark_dirty(binding)
 
-    def refind(self) -> bool:
+    def refresh_references(self) -> bool:
         """Takes new references, since undo has killed the old ones. Says whether the scene is still there."""
         for binding in self.bindings.values():
             binding.block = None
@@ -239,5 +241,6 @@ class Mirror:
             # The snapshot may be from before it was stamped.
             if binding.block is not None and binding.block.get(properties.STAMP) != binding.id:
                 self.attach(binding, binding.block)
-        self.scene = self.bindings[LEVEL].block
-        return self.scene is not None
+        scene: Block = self.bindings[LEVEL].block
+        self.scene = scene
+        return scene is not None

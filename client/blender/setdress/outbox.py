@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import partial
 
 from .downloads import RETRY_SECONDS
-from .fields import Json, Upload
+from .fields import Upload
+from .messages import Call, Reply
+from .network.client import Client
 from .network.http import Response
-from .network.link import Link
 from .outgoing import Edit
 
-Replied = Callable[[Json], None]
-Call = Callable[[Json | str, Replied], None]
+Replied = Callable[[Reply], None]
 
 
 class Outbox:
@@ -26,12 +26,12 @@ class Outbox:
         self._uploading: set[Upload] = set()
         self._retry_at = 0.0
 
-    def start_over(self) -> None:
+    def resend_all(self) -> None:
         self._sent.clear()
         self._uploading.clear()
         self.refusal = ""
 
-    def flush(self, link: Link, call: Call) -> None:
+    def flush(self, client: Client, call: Callable[[Call, Replied], None]) -> None:
         if self.refusal or len(self._sent) == len(self.edits) or time.monotonic() < self._retry_at:
             return
         is_next = True
@@ -40,7 +40,7 @@ class Outbox:
             for upload in unfinished:
                 if upload not in self._uploading:
                     self._uploading.add(upload)
-                    link.request("POST", "/blobs", upload.data, partial(self._uploaded, upload))
+                    client.request("POST", "/blobs", upload.data, partial(self._uploaded, upload))
             is_next &= not unfinished
             if is_next and edit.id not in self._sent:
                 self._sent.add(edit.id)
@@ -51,12 +51,12 @@ class Outbox:
         self._uploading.discard(upload)
         if response.status == 200:
             upload.hash, upload.data = response.json(), b""
-        elif response.is_passing:
+        elif response.is_transient:
             self._retry_at = time.monotonic() + RETRY_SECONDS
         else:
             self.refusal = response.problem
 
-    def _replied(self, edit: Edit, reply: Json) -> None:
+    def _replied(self, edit: Edit, reply: Reply) -> None:
         if edit.id not in self._sent:
             return
         self._sent.remove(edit.id)

@@ -4,14 +4,14 @@ import time
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from .blocks.adapter import is_valid
-from .fields import DELETED, Fields, Json, Upload, differing, for_command, is_finite, put, same
-from .history import Direction, Mark
+from .fields import DELETED, Fields, Upload, differing, for_command, is_finite, put, same
+from .history import Direction, FieldValue
+from .messages import Command
 from .mirror import Binding, Mirror
 
-PRESENT, ABSENT = Mark(None, None), Mark(True, True)
+PRESENT, ABSENT = FieldValue(None, None), FieldValue(True, True)
 
 
 @dataclass(eq=False)
@@ -20,7 +20,7 @@ class Edit:
     # One that only tidies up. Its refusal is no loss.
     is_optional: bool = False
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    commands: list[Json] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
     uploads: list[Upload] = field(default_factory=list)
 
     @property
@@ -29,12 +29,12 @@ class Edit:
 
     def update(self, binding: Binding, values: Fields, expected: Fields) -> None:
         if values:
-            members = {"set": for_command(values), "expect": for_command(expected)}
-            self.commands.append({"op": "update", "id": binding.id, **members})
+            new, old = for_command(values), for_command(expected)
+            self.commands.append({"op": "update", "id": binding.id, "set": new, "expect": old})
         for name, value in values.items():
             self.write(binding, name, value)
 
-    def write(self, binding: Binding, name: str, value: Any) -> None:
+    def write(self, binding: Binding, name: str, value: object) -> None:
         put(binding.seen, name, value)
         binding.pending[name] = self.id
 
@@ -45,11 +45,11 @@ class Outgoing:
         # Readings that differ from the mirror and are not yet in an edit. None is of something gone.
         self.changed: dict[Binding, Fields | None] = {}
         self.changed_at = 0.0
-        self._unswept: list[Binding] = []
+        self._unchecked: list[Binding] = []
         # What changed while it was open, as in Sculpt Mode. Blender does not always report its closing.
         self._open: set[Binding] = set()
 
-    def look(self, binding: Binding, deep: bool) -> None:
+    def compare(self, binding: Binding, deep: bool) -> None:
         if DELETED in binding.behind:
             return
         reading, previous = None, self.changed.get(binding)
@@ -62,10 +62,12 @@ class Outgoing:
                 self.mirror.note(binding, f"its {name} is not shared: it is not a finite number")
                 put(reading, name, binding.shown.get(name))
                 names.remove(name)
-            differs = not self.mirror.is_read_only if binding.is_new else bool(names) or binding.is_deleted
+            differs = bool(names) or binding.is_deleted
+            if binding.is_new:
+                differs = not self.mirror.is_read_only
         else:
-            # The survey finds its children, which have lost their parent.
-            self.mirror.needs_survey |= binding.home is not None
+            # The rescan finds its children, which have lost their parent.
+            self.mirror.needs_rescan |= binding.container is not None
             self.mirror.notes.pop(binding, None)
             differs = not binding.is_deleted
         # Purging an asset from this file takes nothing from the level. Only undoing its making does.
@@ -75,28 +77,28 @@ class Outgoing:
         elif binding not in self.changed or reading != previous:
             self.changed[binding], self.changed_at = reading, time.monotonic()
 
-    def look_at_dirty(self) -> None:
+    def compare_dirty(self) -> None:
         mirror = self.mirror
         for binding in [it for it in self._open if not (it.is_present and it.adapter.is_busy(it.block))]:
             self._open.remove(binding)
-            mirror.touch(binding, deep=True)
-        while mirror.needs_survey or mirror.dirty:
-            if mirror.needs_survey:
-                mirror.survey()
+            mirror.mark_dirty(binding, deep=True)
+        while mirror.needs_rescan or mirror.dirty:
+            if mirror.needs_rescan:
+                mirror.rescan()
             dirty, mirror.dirty = mirror.dirty, {}
             for binding, deep in dirty.items():
-                self.look(binding, deep)
+                self.compare(binding, deep)
 
-    def sweep(self, seconds: float) -> None:
+    def compare_next(self, seconds: float) -> None:
         """Looks at the next few, for what Blender does not report, such as a property that a script set."""
         deadline = time.perf_counter() + seconds
-        self._unswept = self._unswept or list(self.mirror.bindings.values())
-        while self._unswept and time.perf_counter() < deadline:
-            binding = self._unswept.pop()
+        self._unchecked = self._unchecked or list(self.mirror.bindings.values())
+        while self._unchecked and time.perf_counter() < deadline:
+            binding = self._unchecked.pop()
             if binding.is_present:
-                self.look(binding, deep=False)
-            elif binding.home is not None:
-                self.mirror.needs_survey = True
+                self.compare(binding, deep=False)
+            elif binding.container is not None:
+                self.mirror.needs_rescan = True
 
     def open_meshes(self) -> set[Binding]:
         meshes = (it for it in self.mirror.bindings.values() if it.adapter.kind == "mesh")
@@ -116,8 +118,8 @@ class Outgoing:
     def commit(self, label: str = "", direction: Direction | None = None) -> tuple[list[Edit], list[Binding]]:
         """Gives the changes as edits, and the bindings in which an undo took back someone else's work."""
         for binding in [it for it, reading in self.changed.items() if reading and not is_valid(it.block)]:
-            self.mirror.touch(binding)
-        self.look_at_dirty()
+            self.mirror.mark_dirty(binding)
+        self.compare_dirty()
         changed, self.changed = self.changed, {}
         edit, tidying = Edit(label), Edit("Remove the assets that an undo left unused", is_optional=True)
         clock = self.mirror.snapshot_clock()
@@ -125,14 +127,14 @@ class Outgoing:
         for binding in unknown:
             changed.pop(binding, None)
             if direction == Direction.UNDO:
-                self._take_back(edit, binding)
+                self._undo_all_writes(edit, binding)
             if not binding.is_deleted:
                 binding.behind.add(DELETED)
         # Duplicates copy their originals as those were.
         for binding, reading in sorted(changed.items(), key=lambda item: not item[0].is_new):
             if binding.is_new:
                 self._add(edit, binding, reading)
-            elif binding.is_deleted == (reading is None) or self._may_change_life(binding, direction):
+            elif binding.is_deleted == (reading is None) or self._may_delete_or_restore(binding, direction):
                 if reading is not None:
                     self._update(edit, binding, reading, direction)
                 else:
@@ -140,16 +142,16 @@ class Outgoing:
         behind = [binding for binding in (*changed, *unknown) if binding.behind]
         return [it for it in (edit, tidying) if it.commands], behind
 
-    def _take_back(self, edit: Edit, binding: Binding) -> None:
+    def _undo_all_writes(self, edit: Edit, binding: Binding) -> None:
         """Blender has gone back to before this arrived, and so to before all that the artist did to it."""
         names = binding.history.written()
         if binding.is_deleted and DELETED not in names:
             return
-        marks = {name: binding.history.rewind(name) for name in names}
+        values = {name: binding.history.rewind(name) for name in names}
         expected = {name: binding.seen.get(name) for name in names if name != DELETED}
-        edit.update(binding, {name: mark.seen for name, mark in marks.items() if mark}, expected)
+        edit.update(binding, {name: value.seen for name, value in values.items() if value}, expected)
 
-    def _may_change_life(self, binding: Binding, direction: Direction | None) -> bool:
+    def _may_delete_or_restore(self, binding: Binding, direction: Direction | None) -> bool:
         before, after = (ABSENT, PRESENT) if binding.is_deleted else (PRESENT, ABSENT)
         if direction is None:
             binding.history.record(DELETED, before, after)
@@ -158,7 +160,7 @@ class Outgoing:
             return False
         return True
 
-    def _value(self, edit: Edit, binding: Binding, name: str, reading: Fields) -> Any:
+    def _value(self, edit: Edit, binding: Binding, name: str, reading: Fields) -> object:
         if name != binding.adapter.blob_field or name not in reading:
             return reading.get(name)
         value = binding.adapter.encode(binding.block)
@@ -195,7 +197,8 @@ class Outgoing:
         expected: Fields = {}
         for name in sorted(differing(reading, binding.shown)):
             # The artist has not seen a value that is still on its way into Blender.
-            before = Mark(binding.shown.get(name), None if name in binding.behind else binding.seen.get(name))
+            seen = None if name in binding.behind else binding.seen.get(name)
+            before = FieldValue(binding.shown.get(name), seen)
             after = self._outcome(edit, binding, name, reading, before, direction)
             if after is None or not same(name, after.shown, reading.get(name)):
                 binding.behind.add(name)
@@ -212,17 +215,17 @@ class Outgoing:
         binding: Binding,
         name: str,
         reading: Fields,
-        before: Mark,
+        before: FieldValue,
         direction: Direction | None,
-    ) -> Mark | None:
+    ) -> FieldValue | None:
         """What a field that has changed in Blender is to become in the level. None leaves it alone."""
         history = binding.history
         if direction is not None:
-            if mark := history.find(name, reading.get(name), direction):
-                return mark
+            if value := history.find(name, reading.get(name), direction):
+                return value
             if not history.is_artists_alone(name, binding.made_here):
                 return history.rewind(name) if direction == Direction.UNDO else None
-        after = Mark(reading.get(name), self._value(edit, binding, name, reading))
+        after = FieldValue(reading.get(name), self._value(edit, binding, name, reading))
         if direction is None:
             history.record(name, before, after)
         return after

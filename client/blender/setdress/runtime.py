@@ -4,25 +4,25 @@ import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import bpy
+from bpy.types import Depsgraph, Scene
 from mathutils import Vector
 
 from . import saved, undo
 from .blocks import properties, transform
-from .blocks.adapter import Block, is_valid
-from .fields import Json
+from .blocks.adapter import Block, context, is_valid
 from .history import Direction
+from .messages import Viewpoint
 from .mirror import Mirror
 from .network.invitation import Invitation, InvitationError, Tokens
-from .saved import Place, Saved, SavedError
+from .saved import LevelAddress, SavedError, SavedState
 from .session import Session
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 1 / 30
-HURRIED_SECONDS = 0.002
+BUSY_TICK_SECONDS = 0.002
 # A slider is no operator, so its drag is known only by its changes following each other.
 SETTLE_SECONDS = 0.25
 DRAG_OPERATORS = ("TRANSFORM_OT_", "OBJECT_OT_", "GIZMOGROUP_OT_", "VIEW3D_OT_interactive_add")
@@ -48,12 +48,14 @@ def start(invitation: Invitation, publish: bool) -> None:
     if not bpy.app.online_access:
         raise InvitationError(OFFLINE_SETTING)
     if session is not None and session.outbox.edits:
-        raise InvitationError(f"Some changes have not reached {session.place.level}: wait, or leave it first")
+        raise InvitationError(
+            f"Some changes have not reached {session.address.level}: wait, or leave it first"
+        )
     leave()
-    scene = bpy.context.scene
+    scene = context().scene
     if not publish and (scene.objects or scene.collection.children or properties.has_any(scene)):
-        scene = bpy.context.window.scene = bpy.data.scenes.new(invitation.level)
-    session = Session(Saved(Place(invitation.server, invitation.level), Mirror(scene), [], set()))
+        scene = context().window.scene = bpy.data.scenes.new(invitation.level)
+    session = Session(SavedState(LevelAddress(invitation.server, invitation.level), Mirror(scene), [], set()))
     session.connect(invitation, create=publish)
     problem, _invitation, _is_joining = "", invitation, not publish
     undo.push("Publish" if publish else "Join a Level")
@@ -63,8 +65,8 @@ def sign_in(invitation: Invitation) -> None:
     """Connects the session anew, with another token."""
     global _invitation
     if session is not None:
-        if invitation.server != session.place.server:
-            raise InvitationError(f"This file's level is on {session.place.server}, and that link is not")
+        if invitation.server != session.address.server:
+            raise InvitationError(f"This file's level is on {session.address.server}, and that link is not")
         _invitation = invitation
         session.disconnect("")
 
@@ -83,8 +85,8 @@ def leave() -> None:
 
 def _end(why: str = "") -> None:
     global session, problem, _invitation
-    if session is not None and session.link is not None:
-        session.link.close()
+    if session is not None and session.client is not None:
+        session.client.close()
     session, problem, _invitation = None, why, None
 
 
@@ -96,29 +98,29 @@ def resume() -> None:
         return
     try:
         state = saved.load(scene)
-        token = tokens().get(state.place.server)
+        token = tokens().get(state.address.server)
     except (SavedError, InvitationError) as error:
         _end(str(error))
         return
     session = Session(state, is_resumed=True)
     # A file can name any server. Only one that this user has joined before is ever contacted.
     if token is None:
-        session.disconnect(f"there is no token here for {state.place.server}: paste an invite link", True)
+        session.disconnect(f"there is no token here for {state.address.server}: paste an invite link", True)
     else:
-        _invitation = Invitation(state.place.server, state.place.level, token)
+        _invitation = Invitation(state.address.server, state.address.level, token)
 
 
 def _is_dragging() -> bool:
-    windows = bpy.context.window_manager.windows
+    windows = context().window_manager.windows
     return any(it.bl_idname.startswith(DRAG_OPERATORS) for window in windows for it in window.modal_operators)
 
 
 def _viewports() -> list[Block]:
-    windows = bpy.context.window_manager.windows
+    windows = context().window_manager.windows
     return [area for window in windows for area in window.screen.areas if area.type == "VIEW_3D"]
 
 
-def viewpoint() -> Json | None:
+def viewpoint() -> Viewpoint | None:
     """The largest viewport's camera."""
     area = max(_viewports(), key=lambda area: area.width * area.height, default=None)
     if area is None or (view := area.spaces.active.region_3d) is None:
@@ -137,7 +139,7 @@ def _keep_connected(current: Session) -> None:
     if not bpy.app.online_access:
         if current.problem != OFFLINE_SETTING and not current.is_stopped:
             current.disconnect(OFFLINE_SETTING)
-    elif current.link is None and not current.is_stopped and _invitation is not None:
+    elif current.client is None and not current.is_stopped and _invitation is not None:
         current.connect(_invitation)
 
 
@@ -147,25 +149,25 @@ def tick(settle_seconds: float = 0) -> None:
     if session is None:
         return
     # Changing a scene while it renders can crash Blender.
-    if bpy.app.is_job_running("RENDER"):
-        if session.link is not None:
-            session.link.pump()
+    if bpy.app.is_job_running("RENDER"):  # type: ignore[func-returns-value]
+        if session.client is not None:
+            session.client.pump()
         return
     if not is_valid(session.mirror.scene):
         _end("The level's scene was removed from this file, so you have left it")
         return
     _keep_connected(session)
     was_live = session.is_live
-    has_news = session.tick(_is_dragging(), settle_seconds, viewpoint())
+    needs_redraw = session.tick(_is_dragging(), settle_seconds, viewpoint())
     if session.is_live and not was_live and _invitation is not None:
         tokens().keep(_invitation)
     if _is_joining and session.has_level and not session.arriving:
         # So that undoing the first change need not build the whole level again.
         _is_joining = False
         undo.push("Load the Level")
-    if session.is_stopped and not session.place.level_id:
-        _end(f"Could not open {session.place.level}: {session.problem}")
-    if has_news or session is None:
+    if session.is_stopped and not session.address.level_id:
+        _end(f"Could not open {session.address.level}: {session.problem}")
+    if needs_redraw or session is None:
         for area in _viewports():
             area.tag_redraw()
 
@@ -173,7 +175,7 @@ def tick(settle_seconds: float = 0) -> None:
 def _guarded(work: Callable[..., None]) -> Callable[..., None]:
     """After a fault the mirror may be wrong, and would send wrong edits. So the session ends."""
 
-    def run(*arguments: Any) -> None:
+    def run(*arguments: object) -> None:
         try:
             work(*arguments)
         except Exception as error:
@@ -185,15 +187,15 @@ def _guarded(work: Callable[..., None]) -> Callable[..., None]:
 
 def _on_timer() -> float:
     _guarded(tick)(SETTLE_SECONDS)
-    return HURRIED_SECONDS if session is not None and session.is_hurried else TICK_SECONDS
+    return BUSY_TICK_SECONDS if session is not None and session.has_backlog else TICK_SECONDS
 
 
-def _on_update(_scene: Block, depsgraph: Block) -> None:
+def _on_update(_scene: Scene, depsgraph: Depsgraph) -> None:
     if session is not None and depsgraph.mode == "VIEWPORT":
         session.notice(depsgraph)
 
 
-def _before_undo(*_: Any) -> None:
+def _before_undo(*_: object) -> None:
     if session is not None and is_valid(session.mirror.scene):
         _undo.before(session)
 
@@ -204,13 +206,13 @@ def _after_undo(direction: Direction) -> None:
         _undo.after(session, direction)
 
 
-def _before_save(*_: Any) -> None:
-    if session is not None and is_valid(session.mirror.scene) and session.place.level_id:
+def _before_save(*_: object) -> None:
+    if session is not None and is_valid(session.mirror.scene) and session.address.level_id:
         session.catch_up()
         session.store()
 
 
-def _before_load(*_: Any) -> None:
+def _before_load(*_: object) -> None:
     # The load may fail, and leave this file open.
     _before_save()
     _end()

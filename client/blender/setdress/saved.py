@@ -5,14 +5,16 @@ import json
 import uuid
 import zlib
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Any, TypedDict
 
 import bpy
+from bpy.types import Scene
 
 from .blocks import ADAPTERS, PLACEMENTS
-from .blocks.adapter import MAIN_SCENE, Block
+from .blocks.adapter import MAIN_SCENE, Block, is_valid
 from .blocks.properties import PRIVATE, STAMP
-from .fields import LEVEL, Json, Upload
+from .fields import LEVEL, Upload
+from .messages import LevelObject
 from .mirror import Binding, Mirror
 from .outgoing import Edit
 
@@ -27,30 +29,40 @@ class SavedError(ValueError):
 
 
 @dataclass
-class Place:
+class LevelAddress:
     """Which level a scene shows."""
 
     server: str
     level: str
     level_id: str = ""
     revision: int = 0
-    # Tells this scene's scenery from that of others in the file, which may have shown the same level.
+    # Tells this scene's terrain from that of others in the file, which may have shown the same level.
     owner: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @dataclass
-class Saved:
-    place: Place
+class SavedState:
+    address: LevelAddress
     mirror: Mirror
     edits: list[Edit]
     # The nodes that are hidden only because they are below a hidden one.
     closed: set[str]
 
 
-def store(saved: Saved) -> None:
+class StoredLink(TypedDict):
+    """Kept on the scene as compressed JSON. The fields of `LevelAddress` and `Edit` are stored by name."""
+
+    version: int
+    place: dict[str, Any]
+    # JSON of the bindings, the unsent edits and the closed eyes.
+    state: str
+    uploads: list[str]
+
+
+def store(saved: SavedState) -> None:
     uploads: dict[Upload, int] = {}
 
-    def refer(upload: Upload) -> Any:
+    def refer(upload: Upload) -> str | dict[str, int]:
         return upload.hash or {UPLOAD: uploads.setdefault(upload, len(uploads))}
 
     kinds = {adapter: kind for kind, adapter in KINDS.items()}
@@ -61,9 +73,9 @@ def store(saved: Saved) -> None:
     ]
     edits = [{member.name: getattr(edit, member.name) for member in fields(Edit)} for edit in saved.edits]
     state = json.dumps([bindings, edits, sorted(saved.closed)], default=refer)
-    whole = {
+    whole: StoredLink = {
         "version": VERSION,
-        "place": asdict(saved.place),
+        "place": asdict(saved.address),
         "state": state,
         "uploads": [base64.b64encode(upload.data).decode() for upload in uploads],
     }
@@ -76,21 +88,20 @@ def store(saved: Saved) -> None:
 
 
 def _name(binding: Binding) -> str | None:
-    try:
-        return None if binding.block is None else str(binding.block.name_full)
-    except ReferenceError:
-        return None
+    block: Block = binding.block
+    return str(block.name_full) if is_valid(block) else None
 
 
-def linked_scene() -> Block | None:
-    return next((scene for scene in bpy.data.scenes if PROPERTY in scene and scene.library is None), None)
+def linked_scene() -> Scene | None:
+    return next((scene for scene in bpy.data.scenes if scene.get(PROPERTY) and not scene.library), None)
 
 
-def unpack(scene: Block) -> Any:
-    return json.loads(zlib.decompress(base64.b64decode(scene[PROPERTY])))
+def unpack(scene: Scene) -> StoredLink:
+    whole: StoredLink = json.loads(zlib.decompress(base64.b64decode(scene[PROPERTY])))
+    return whole
 
 
-def load(scene: Block) -> Saved:
+def load(scene: Scene) -> SavedState:
     if missing := [library.filepath for library in bpy.data.libraries if library.is_missing]:
         raise SavedError(f"The library {missing[0]} is missing, and its objects would be taken for deleted")
     try:
@@ -102,7 +113,7 @@ def load(scene: Block) -> Saved:
     raise SavedError("This file was saved with a later version of the Setdress extension")
 
 
-def _parse(scene: Block, whole: Json) -> Saved:
+def _parse(scene: Scene, whole: StoredLink) -> SavedState:
     uploads = [Upload(base64.b64decode(data)) for data in whole["uploads"]]
     rows, edits, closed = json.loads(
         whole["state"], object_hook=lambda it: uploads[it[UPLOAD]] if UPLOAD in it else it
@@ -121,10 +132,10 @@ def _parse(scene: Block, whole: Json) -> Saved:
         if block is not None and id != LEVEL:
             mirror.attach(binding, block)
         if adapter.kind == "node" and not binding.is_deleted:
-            binding.home = MAIN_SCENE
+            binding.container = MAIN_SCENE
     for edit in edits:
         edit["uploads"] = [upload for upload in edit["uploads"] if isinstance(upload, Upload)]
-    return Saved(Place(**whole["place"]), mirror, [Edit(**edit) for edit in edits], set(closed))
+    return SavedState(LevelAddress(**whole["place"]), mirror, [Edit(**edit) for edit in edits], set(closed))
 
 
 def _index() -> tuple[dict[tuple[str, str], Block], dict[tuple[str, str], Block]]:
@@ -137,7 +148,7 @@ def _index() -> tuple[dict[tuple[str, str], Block], dict[tuple[str, str], Block]
     return named, stamped
 
 
-def adopt(mirror: Mirror, level: dict[str, Json]) -> None:
+def adopt(mirror: Mirror, level: dict[str, LevelObject]) -> None:
     """Binds what has come from the level since the link was stored, as in an autosave.
 
     Nothing says how those looked, so the level's values stand.
@@ -149,7 +160,7 @@ def adopt(mirror: Mirror, level: dict[str, Json]) -> None:
         if adapter and adapter.store == store and is_free:
             adopted.append(mirror.add(id, adapter))
             mirror.attach(adopted[-1], block)
-    mirror.survey()
+    mirror.rescan()
     for binding in adopted:
         if binding.is_present:
             binding.shown = mirror.read(binding, deep=True)

@@ -7,24 +7,25 @@ from typing import Any
 import bpy
 
 from . import saved
-from .blocks import NODES, transform
-from .blocks.adapter import SCENERY, Block, is_valid
-from .fields import LEVEL, Json
+from .blocks import NODES
+from .blocks.adapter import WORLD_MARK, Block, is_valid
+from .fields import LEVEL
 from .history import Direction
 from .incoming import Incoming
 from .level import Level
+from .messages import Call, Changes, Drag, NewComment, OwnPresence, Viewpoint, Welcome
+from .network.client import Client
 from .network.http import Response
 from .network.invitation import Invitation
-from .network.link import Link
 from .outbox import Outbox, Replied
 from .outgoing import Edit, Outgoing
-from .saved import Saved
-from .scenery import Scenery
+from .saved import SavedState
 from .team import Team
+from .world import WorldView
 
 # How long one tick may spend on writing to Blender, and on looking for unreported changes.
 APPLY_SECONDS = 1.5
-SWEEP_SECONDS = 0.0002
+COMPARE_SECONDS = 0.0002
 PROGRESS_SECONDS = 1.0
 # Of a selection or a drag, in one presence.
 MAX_LISTED = 10_000
@@ -33,16 +34,16 @@ MAX_LISTED = 10_000
 class Session:
     """Nothing is read or written until the level has arrived once. What was done before is offline work."""
 
-    def __init__(self, state: Saved, is_resumed: bool = False) -> None:
-        self.place, self.mirror = state.place, state.mirror
+    def __init__(self, state: SavedState, is_resumed: bool = False) -> None:
+        self.address, self.mirror = state.address, state.mirror
         self.outgoing = Outgoing(self.mirror)
         self.incoming = Incoming(self.mirror, self.outgoing)
         self.incoming.visibility.closed = state.closed
-        self.scenery = Scenery(self.incoming, self.place.owner)
+        self.world = WorldView(self.incoming, self.address.owner)
         self.outbox = Outbox(self._answered)
         self.outbox.edits = state.edits
         self.team = Team()
-        self.link: Link | None = None
+        self.client: Client | None = None
         self.has_level = False
         self.is_live = False
         # Why it is offline, and whether only the artist can mend that.
@@ -53,8 +54,8 @@ class Session:
         self._numbers = itertools.count(1)
         self._replies: dict[int, Replied] = {}
         self._selection: list[str] | None = None
-        self._presence: Json | None = None
-        self._drags: list[Json] = []
+        self._presence: OwnPresence | None = None
+        self._drags: list[Drag] = []
         self._drags_at = 0.0
         self._slice_seconds = APPLY_SECONDS
         self._is_writing = False
@@ -68,68 +69,94 @@ class Session:
     @property
     def arriving(self) -> int:
         """How many objects, tiles and batches have yet to be shown."""
-        return len(self.incoming.stale) + len(self.incoming.downloads.waiting) + self.scenery.arriving
+        return len(self.incoming.stale) + len(self.incoming.downloads.waiting) + self.world.arriving
 
     @property
-    def is_hurried(self) -> bool:
+    def has_backlog(self) -> bool:
         """Whether the next tick should come at once."""
-        is_transferring = self.is_live and self.link is not None and self.link.requests > 0
-        is_writing = self.incoming.is_hurried or self.scenery.is_hurried
+        is_transferring = self.is_live and self.client is not None and self.client.requests > 0
+        is_writing = self.incoming.has_backlog or self.world.has_backlog
         return is_transferring or self._arriving is not None or is_writing
 
     # The connection.
 
     def connect(self, invitation: Invitation, create: bool = False) -> None:
         self.disconnect("")
-        link = self.link = Link(invitation)
-        self.incoming.downloads.ask_again()
-        self.scenery.feed.ask_again()
+        client = self.client = Client(invitation)
+        self.incoming.downloads.reset_requests()
+        self.world.downloads.reset_requests()
 
         def created(response: Response) -> None:
             if response.status == 200:
-                self.place.level_id = response.json()["id"]
-                link.connect()
+                self.address.level_id = response.json()["id"]
+                client.connect()
             else:
                 self.disconnect(response.problem, is_final=True)
 
         if create:
-            link.request("PUT", "", b"", created)
+            client.request("PUT", "", b"", created)
         else:
-            link.connect()
+            client.connect()
 
     def disconnect(self, why: str, is_final: bool = False) -> None:
-        if self.link is not None:
-            self.link.close()
-        self.link, self.is_stopped = None, is_final
+        if self.client is not None:
+            self.client.close()
+        self.client, self.is_stopped = None, is_final
         self._on_lost(why)
 
-    def call(self, call: Json | str, replied: Replied | None = None) -> None:
-        if self.link is None or not (self.is_live or self._arriving):
+    def call(self, call: Call, replied: Replied | None = None) -> None:
+        if self.client is None or not (self.is_live or self._arriving):
             self.team.messages.append("That needs a connection to the server")
             return
         number = next(self._numbers)
         self._replies[number] = replied or self.team.take_reply
-        self.link.send({"id": number, "call": call})
+        self.client.send({"id": number, "call": call})
 
-    def comment(self, body: Json, thread: int | None = None) -> None:
-        if self.link is None:
+    def comment(self, body: NewComment, thread: int | None = None) -> None:
+        if self.client is None:
             self.team.messages.append(
                 f"Your comment needs a connection to the server. {body.get('text', '')}"
             )
         else:
-            self.team.comment(self.link, body, thread)
+            self.team.comment(self.client, body, thread)
 
     def _take_events(self) -> bool:
-        had_news = False
-        if self.link is not None:
-            self.link.pump()
-        while self.link is not None and self.link.events:
-            name, body = self.link.events.popleft()
-            had_news |= name != "response"
-            # A later server may say more than this version knows of.
-            if handler := getattr(self, f"_on_{name}", None):
-                handler(body)
-        return had_news
+        had_events = False
+        if self.client is not None:
+            self.client.pump()
+        while self.client is not None and self.client.events:
+            name, body = self.client.events.popleft()
+            had_events |= name != "response"
+            self._on_event(name, body)
+        return had_events
+
+    def _on_event(self, name: str, body: Any) -> None:
+        """Other events are passed over, since a later server may say more than this version knows of."""
+        match name:
+            case "lost":
+                self._on_lost(body)
+            case "refused":
+                self.disconnect(body, is_final=True)
+            case "response":
+                answered, response = body
+                answered(response)
+            case "welcome":
+                self._on_welcome(body)
+            case "changes":
+                self._on_changes(body)
+            case "ready":
+                self._on_ready(body["revision"])
+            case "reply":
+                replied = self._replies.pop(body["id"], self.team.take_reply)
+                replied({} if isinstance(body["reply"], str) else body["reply"])
+            case "presence":
+                self.team.update_peers(body)
+            case "locks":
+                self.team.locks = body
+            case "conflicts":
+                self.call("conflicts", self.team.take_conflicts)
+            case "notice":
+                self.team.messages.append(body["text"])
 
     def _on_lost(self, why: str) -> None:
         was_live, self.is_live, self.problem = self.is_live, False, why
@@ -140,45 +167,38 @@ class Session:
         if was_live and is_valid(self.mirror.scene):
             self.store()
 
-    def _on_refused(self, why: str) -> None:
-        self.disconnect(why, is_final=True)
-
-    def _on_response(self, answer: tuple[Any, Response]) -> None:
-        answered, response = answer
-        answered(response)
-
-    def _on_welcome(self, welcome: Json) -> None:
-        if self.place.level_id not in ("", welcome["level"]):
-            self.disconnect(f"the server's {self.place.level} is not the level that this file joined", True)
+    def _on_welcome(self, welcome: Welcome) -> None:
+        if self.address.level_id not in ("", welcome["level"]):
+            self.disconnect(f"the server's {self.address.level} is not the level that this file joined", True)
             return
-        self.place.level_id = welcome["level"]
+        self.address.level_id = welcome["level"]
         self.team.welcome(welcome)
         self.mirror.is_read_only = not self.team.may_edit
         self._arriving = Level(self.mirror.bindings)
 
-    def _on_changes(self, changes: Json) -> None:
+    def _on_changes(self, changes: Changes) -> None:
         if self._arriving is not None:
             self._arriving.update(changes)
         else:
-            self.scenery.feed.notice(changes, self.incoming.level)
+            self.world.downloads.notice(changes, self.incoming.level)
             self.incoming.stale.update(self.incoming.level.update(changes))
-            self.place.revision = changes["revision"]
+            self.address.revision = changes["revision"]
 
-    def _on_ready(self, ready: Json) -> None:
+    def _on_ready(self, revision: int) -> None:
         level, self._arriving = self._arriving, None
         if level is None:
             return
-        if ready["revision"] < self.place.revision:
-            why = f"the level has gone back to revision {ready['revision']} from {self.place.revision}"
+        if revision < self.address.revision:
+            why = f"the level has gone back to revision {revision} from {self.address.revision}"
             self.disconnect(f"{why}, as after a restore; leave it, and publish this scene or join anew", True)
             return
         level.objects.setdefault(LEVEL, {"kind": "level"})
         old, self.incoming.level = self.incoming.level.objects, level
         ids = level.objects.keys() | old.keys() | self.mirror.bindings.keys()
         self.incoming.stale.update(id for id in ids if id not in old or old[id] != level.objects.get(id))
-        self.place.revision, self.is_live, self.problem = ready["revision"], True, ""
-        self.outbox.start_over()
-        self.scenery.feed.start(level)
+        self.address.revision, self.is_live, self.problem = revision, True, ""
+        self.outbox.resend_all()
+        self.world.downloads.start(level)
         if not self.has_level:
             self._begin()
 
@@ -187,25 +207,9 @@ class Session:
         if self._is_resumed:
             saved.adopt(self.mirror, self.incoming.level.objects)
         self.mirror.bindings[LEVEL].seen["kind"] = "level"
-        self.mirror.touch_all(deep=True)
+        self.mirror.mark_all_dirty(deep=True)
         self.send("Offline work in Blender" if self._is_resumed else "Publish from Blender")
         self.store()
-
-    def _on_reply(self, body: Json) -> None:
-        replied = self._replies.pop(body["id"], self.team.take_reply)
-        replied(body["reply"] if isinstance(body["reply"], dict) else {})
-
-    def _on_presence(self, peers: list[Json]) -> None:
-        self.team.update_peers(peers)
-
-    def _on_locks(self, locks: list[Json]) -> None:
-        self.team.locks = locks
-
-    def _on_conflicts(self, _count: int) -> None:
-        self.call("conflicts", self.team.take_conflicts)
-
-    def _on_notice(self, notice: Json) -> None:
-        self.team.messages.append(notice["text"])
 
     def _answered(self, edit: Edit) -> None:
         """The level stands again where the edit wrote. What it held of the edit is now a conflict."""
@@ -217,35 +221,37 @@ class Session:
     def discard_unsent(self) -> None:
         """Gives up the edits that the server refuses. Objects that the level lacks are sent anew."""
         self.outbox.edits.clear()
-        self.outbox.start_over()
+        self.outbox.resend_all()
         for binding in list(self.mirror.bindings.values()):
             was_pending, binding.pending = bool(binding.pending), {}
             if was_pending and binding.id not in self.incoming.level.objects:
                 self.mirror.drop(binding)
             elif was_pending:
                 self.incoming.stale.add(binding.id)
-        self.mirror.touch_all(deep=False)
+        self.mirror.mark_all_dirty(deep=False)
 
     # Blender's side.
 
     def notice(self, depsgraph: Block) -> None:
         """Takes Blender's word on what may have changed. It lists too much, and never what is gone."""
         mirror = self.mirror
-        for update in () if self._is_writing else depsgraph.updates:
+        if self._is_writing:
+            return
+        for update in depsgraph.updates:
             block = update.id.original
             if binding := mirror.by_key.get(block.session_uid):
-                mirror.touch(binding, update.is_updated_geometry)
-            if binding is None and SCENERY in block:
-                mirror.needs_staging = True
+                mirror.mark_dirty(binding, update.is_updated_geometry)
+            if binding is None and WORLD_MARK in block:
+                mirror.needs_world_update = True
             elif block.id_type == "COLLECTION" or (binding is None and block.id_type == "OBJECT"):
-                mirror.needs_survey = True
+                mirror.needs_rescan = True
             elif block.id_type == "SCENE":
                 self._selection = None
                 mirror.check_placements()
 
     def send(self, label: str = "", direction: Direction | None = None) -> None:
         """Makes an edit of all that the artist has changed."""
-        self.outgoing.look_at_dirty()
+        self.outgoing.compare_dirty()
         if self.team.may_edit:
             edits, behind = self.outgoing.commit(label, direction)
             self.outbox.edits += edits
@@ -257,30 +263,32 @@ class Session:
             behind = self.outgoing.discard()
         self.incoming.stale.update(binding.id for binding in behind)
 
-    def tick(self, is_dragging: bool = False, settle_seconds: float = 0, camera: Json | None = None) -> bool:
-        """Does one round, and says whether there is news to draw.
+    def tick(
+        self, is_dragging: bool = False, settle_seconds: float = 0, camera: Viewpoint | None = None
+    ) -> bool:
+        """Does one round, and says whether the panel and the overlay need drawing again.
 
         Changes wait while they are dragged and until they have settled, so that a gesture is one edit.
         """
         outgoing = self.outgoing
-        has_news = self._take_events()
+        needs_redraw = self._take_events()
         if not self.has_level:
-            return has_news
-        has_news |= bool(self.mirror.dirty or outgoing.changed)
-        outgoing.look_at_dirty()
-        outgoing.sweep(SWEEP_SECONDS)
+            return needs_redraw
+        needs_redraw |= bool(self.mirror.dirty or outgoing.changed)
+        outgoing.compare_dirty()
+        outgoing.compare_next(COMPARE_SECONDS)
         if outgoing.changed and not is_dragging and time.monotonic() - outgoing.changed_at >= settle_seconds:
             self.send()
         self._apply(is_dragging)
-        if self.is_live and self.link is not None:
-            self.outbox.flush(self.link, self.call)
-            self.incoming.downloads.ask(self.link)
-            self.scenery.feed.ask(self.link)
-            self.team.poll(self.link)
+        if self.is_live and self.client is not None:
+            self.outbox.flush(self.client, self.call)
+            self.incoming.downloads.send_requests(self.client)
+            self.world.downloads.send_requests(self.client)
+            self.team.poll(self.client)
             self._show_presence(camera)
-        return has_news or self._has_progressed()
+        return needs_redraw or self._take_progress()
 
-    def _has_progressed(self) -> bool:
+    def _take_progress(self) -> bool:
         """Transfers are drawn only now and then, or drawing would hold them up."""
         progress = self.arriving, self.is_saved, self.outbox.refusal, self.team.threads, [*self.team.messages]
         if progress == self._progress or time.monotonic() < self._progress_at + PROGRESS_SECONDS:
@@ -289,24 +297,24 @@ class Session:
         return True
 
     def _apply(self, is_dragging: bool) -> None:
-        incoming, scenery = self.incoming, self.scenery
+        incoming, world = self.incoming, self.world
         # Blender's move tool holds pointers to what it snaps to.
-        has_changes, may_stage = incoming.has_work(), not is_dragging
-        if not has_changes and not (may_stage and scenery.has_work()):
+        has_changes, may_update_world = incoming.has_work(), not is_dragging
+        if not has_changes and not (may_update_world and world.has_work()):
             return
         # Blender lists every object after any one is added. To know that list for an echo, it has to
         # evaluate the artist's changes first, and then these alone.
         view_layer = self._view_layer()
         view_layer.update()
-        self.outgoing.look_at_dirty()
+        self.outgoing.compare_dirty()
         # Each slice ends in an evaluation of the whole scene, so they grow.
-        self._slice_seconds = self._slice_seconds * 2 if incoming.is_hurried else APPLY_SECONDS
+        self._slice_seconds = self._slice_seconds * 2 if incoming.has_backlog else APPLY_SECONDS
         self._is_writing = True
         try:
             if has_changes:
                 incoming.apply(self._slice_seconds, is_dragging)
-            if may_stage and not incoming.is_hurried and scenery.has_work():
-                scenery.apply()
+            if may_update_world and not incoming.has_backlog and world.has_work():
+                world.apply()
             view_layer.update()
         finally:
             self._is_writing = False
@@ -318,17 +326,17 @@ class Session:
     def catch_up(self, deep: bool = False) -> None:
         """Looks at everything, reported or not."""
         if self.has_level:
-            self.mirror.touch_all(deep)
+            self.mirror.mark_all_dirty(deep)
             self.send()
 
     def store(self) -> None:
-        saved.store(Saved(self.place, self.mirror, self.outbox.edits, self.incoming.visibility.closed))
+        saved.store(SavedState(self.address, self.mirror, self.outbox.edits, self.incoming.visibility.closed))
 
     def selection(self) -> list[str]:
         bindings = (self.mirror.by_key.get(it.session_uid) for it in self._view_layer().objects.selected)
         return [binding.id for binding in bindings if binding and not binding.is_new]
 
-    def _show_presence(self, camera: Json | None) -> None:
+    def _show_presence(self, camera: Viewpoint | None) -> None:
         changed = self.outgoing.changed
         if self._selection is None:
             self._selection = self.selection()[:MAX_LISTED]
@@ -337,11 +345,16 @@ class Session:
         elif self._drags_at != self.outgoing.changed_at:
             self._drags_at = self.outgoing.changed_at
             self._drags = [
-                {"object": binding.id} | {name: reading[name] for name in transform.FIELDS if name in reading}
+                Drag(
+                    object=binding.id,
+                    translation=reading.get("translation"),
+                    rotation=reading.get("rotation"),
+                    scale=reading.get("scale"),
+                )
                 for binding, reading in itertools.islice(changed.items(), MAX_LISTED)
                 if reading and binding.adapter is NODES and not binding.is_new
             ]
-        presence = {"camera": camera, "selection": self._selection, "drags": self._drags}
+        presence: OwnPresence = {"camera": camera, "selection": self._selection, "drags": self._drags}
         if presence != self._presence:
             self._presence = presence
             self.call({"presence": presence})

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import bpy
 
-from .blocks.adapter import is_valid
+from .blocks.adapter import context, is_valid
 from .history import Direction
 from .mirror import Binding
 from .session import Session
@@ -24,7 +24,7 @@ class Undo:
         self._open: set[Binding] = set()
 
     def before(self, session: Session) -> None:
-        preferences = bpy.context.preferences
+        preferences = context().preferences
         # Most steps of Edit Mode and the like read no snapshot. With all read again, `after` can tell.
         is_editing = bpy.context.mode != "OBJECT"
         if (session.incoming.has_relinked or is_editing) and preferences.edit.use_global_undo:
@@ -39,18 +39,18 @@ class Undo:
 
     def restore_preferences(self) -> None:
         if self._was_clean is not None:
-            preferences = bpy.context.preferences
+            preferences = context().preferences
             preferences.edit.use_global_undo = True
             preferences.is_dirty, self._was_clean = not self._was_clean, None
 
     def after(self, session: Session, direction: Direction) -> None:
         mirror, incoming = session.mirror, session.incoming
-        session.scenery.forget()
+        session.world.forget()
         if not self._reads_all or not is_valid(mirror.scene):
             incoming.has_relinked = False
-            if not mirror.refind() or not session.has_level:
+            if not mirror.refresh_references() or not session.has_level:
                 return
-            _sort_out(session, direction)
+            _reconcile(session, direction)
         # The undo may have led back into an Edit Mode from before a colleague changed that mesh.
         for mesh in session.outgoing.open_meshes() - self._open:
             if mesh.history.shows_a_colleagues("geometry"):
@@ -58,12 +58,12 @@ class Undo:
                 incoming.stale.add(mesh.id)
 
 
-def _sort_out(session: Session, direction: Direction) -> None:
+def _reconcile(session: Session, direction: Direction) -> None:
     """Sends what the artist has taken back of their own, and puts back the rest."""
     mirror = session.mirror
     mirror.is_undoing = True
     try:
-        mirror.touch_all(deep=True)
+        mirror.mark_all_dirty(deep=True)
         session.send(f"{direction.name.title()} in Blender", direction)
         mirror.advance_clock()
         session.incoming.visibility.is_stale = True
@@ -74,6 +74,6 @@ def _sort_out(session: Session, direction: Direction) -> None:
 
 def push(message: str) -> None:
     """Makes an undo step. A timer may have no window of its own."""
-    context = bpy.context
-    with nullcontext() if context.window else context.temp_override(window=context.window_manager.windows[0]):
+    current = context()
+    with nullcontext() if current.window else current.temp_override(window=current.window_manager.windows[0]):
         bpy.ops.ed.undo_push(message=message)

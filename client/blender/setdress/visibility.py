@@ -23,7 +23,7 @@ class Visibility:
         children: dict[str, list[str]] = {}
         hidden = []
         for binding in self.mirror.bindings.values():
-            if binding.home == MAIN_SCENE and binding.adapter is NODES:
+            if binding.container == MAIN_SCENE and binding.adapter is NODES:
                 children.setdefault(binding.shown.get("parent", ""), []).append(binding.id)
                 if "visible" in binding.shown:
                     hidden.append(binding.id)

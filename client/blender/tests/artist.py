@@ -13,11 +13,11 @@ from typing import Any
 import bpy
 
 import setdress
+from harness import TIMEOUT_SECONDS
 from setdress import runtime
 from setdress.blocks.adapter import Block
 from setdress.interface import panel
 from setdress.session import Session
-from studio import PATIENCE_SECONDS
 
 ANSWER = "answer: "
 
@@ -40,7 +40,7 @@ def tick() -> None:
 
 
 def until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     tick()
     while not condition():
         assert time.monotonic() < deadline, panel.status(session())
@@ -109,7 +109,7 @@ def select(*objects: Block) -> None:
     bpy.context.view_layer.objects.active = objects[0]
 
 
-def picture() -> dict[str, Any]:
+def snapshot() -> dict[str, Any]:
     """Where each node is in the world, and how many triangles it has."""
     bpy.context.view_layer.update()
     return {
@@ -149,7 +149,7 @@ class OtherBlender:
         self.process.communicate()
 
 
-def _obey() -> None:
+def _serve_commands() -> None:
     setdress.register()
     open_blender()
     for line in sys.stdin:
@@ -160,7 +160,7 @@ def _obey() -> None:
 
 if __name__ == "__main__":
     try:
-        _obey()
+        _serve_commands()
     except Exception:
         traceback.print_exc()
     # Blender as a module can hang while it shuts down.

@@ -17,8 +17,8 @@ os.environ.pop("BLENDER_USER_CONFIG", None)
 
 import artist  # noqa: E402
 import setdress  # noqa: E402
+from harness import Colleague, Proxy, Server  # noqa: E402
 from setdress import runtime  # noqa: E402
-from studio import Cable, Colleague, Server  # noqa: E402
 
 
 def pytest_sessionfinish(exitstatus: int) -> None:
@@ -50,10 +50,10 @@ def blender(caplog: pytest.LogCaptureFixture) -> Iterator[None]:
 
 
 @pytest.fixture
-def cable(server: Server) -> Iterator[Cable]:
-    cable = Cable(server)
-    yield cable
-    cable.close()
+def proxy(server: Server) -> Iterator[Proxy]:
+    proxy = Proxy(server)
+    yield proxy
+    proxy.close()
 
 
 @pytest.fixture
@@ -69,8 +69,8 @@ def bo(newcomer: Colleague) -> Colleague:
 
 
 @pytest.fixture
-def link(server: Server, cable: Cable, newcomer: Colleague) -> str:
-    return f"{cable.url}/#token={server.invite('Ada')}&level={newcomer.level}"
+def link(server: Server, proxy: Proxy, newcomer: Colleague) -> str:
+    return f"{proxy.url}/#token={server.invite('Ada')}&level={newcomer.level}"
 
 
 @pytest.fixture

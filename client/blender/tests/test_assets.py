@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from artist import add_cube, add_material, block, join, notes, round_trip, select, session, sync, tick
+from harness import Colleague, Server
 from setdress import geometry, runtime
 from setdress.blocks.adapter import Block
-from studio import Colleague, Server
 
 TRIANGLE = np.array([[0, 0, 0], [1, 0, 0], [0, 2, 0]], np.float32)
 

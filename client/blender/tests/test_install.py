@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from artist import OtherBlender
-from studio import Colleague, Server
+from harness import Colleague, Server
 
 ROOT = Path(__file__).parents[1]
 

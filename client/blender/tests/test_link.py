@@ -1,6 +1,7 @@
 """Joining, publishing, losing the link and reopening."""
 
 import select
+import shutil
 import socket
 import stat
 from pathlib import Path
@@ -9,10 +10,11 @@ import bpy
 import pytest
 
 from artist import add_cube, block, join, names, notes, open_blender, round_trip, session, sync, tick, until
-from setdress import runtime, saved
+from harness import Colleague, Proxy, Server
+from setdress import geometry, runtime, saved
 from setdress.interface import panel
-from setdress.network.invitation import Invitation, InvitationError
-from studio import Cable, Colleague, Server
+from setdress.network.invitation import Invitation, InvitationError, Tokens
+from setdress.team import Team
 
 
 def save(path: Path) -> None:
@@ -39,11 +41,11 @@ def test_publishing_over_a_level_is_refused(bo: Colleague, link: str) -> None:
     assert (bo.names(), names()) == ([], ["Cube"])
 
 
-def test_a_wrong_token_is_named_and_not_kept(server: Server, bo: Colleague, cable: Cable) -> None:
-    bpy.ops.setdress.join(link=f"{cable.url}/#token=wrong&level={bo.level}")
+def test_a_wrong_token_is_named_and_not_kept(server: Server, bo: Colleague, proxy: Proxy) -> None:
+    bpy.ops.setdress.join(link=f"{proxy.url}/#token=wrong&level={bo.level}")
     until(lambda: runtime.session is None)
     assert "token" in runtime.problem
-    assert runtime.tokens().get(cable.url) != "wrong"
+    assert runtime.tokens().get(proxy.url) != "wrong"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_nothing_is_sent_while_online_access_is_off(bo: Colleague, link: str) ->
     system.use_online_access = False
     block(crate).location.x = 1
     tick()
-    assert session().link is None
+    assert session().client is None
     assert "1 edit waits" in panel.status(session())[0]
     system.use_online_access = True
     sync()
@@ -93,28 +95,28 @@ def test_a_server_that_never_answers_holds_up_nothing() -> None:
         assert panel.status(session())[0] == "Connecting"
 
 
-def test_an_edit_whose_answer_was_lost_lands_once(bo: Colleague, link: str, cable: Cable) -> None:
+def test_an_edit_whose_answer_was_lost_lands_once(bo: Colleague, link: str, proxy: Proxy) -> None:
     join(link)
-    revision, cable.is_deaf = bo.revision, True
+    revision, proxy.drops_answers = bo.revision, True
     bpy.ops.object.empty_add()
     until(lambda: bo.revision > revision)
-    cable.cut()
+    proxy.disconnect()
     until(lambda: not session().is_live)
     add_cube()
     tick()
-    cable.mend()
+    proxy.reconnect()
     sync()
     assert (bo.revision, bo.names(), names()) == (revision + 2, ["Cube", "Empty"], ["Cube", "Empty"])
 
 
 def test_reopening_catches_up_and_sends_the_offline_work(
-    bo: Colleague, link: str, cable: Cable, tmp_path: Path
+    bo: Colleague, link: str, proxy: Proxy, tmp_path: Path
 ) -> None:
     mine, theirs, both, gone, dropped = (
         bo.add(name=it) for it in ("Mine", "Theirs", "Both", "Gone", "Dropped")
     )
     join(link)
-    cable.cut()
+    proxy.disconnect()
     until(lambda: not session().is_live)
     add_cube("Unsent")
     save(tmp_path / "level.blend")
@@ -128,7 +130,7 @@ def test_reopening_catches_up_and_sends_the_offline_work(
         bo.update(id, translation=[2, 0, 0])
     bo.delete(gone)
     bo.add(name="New")
-    cable.mend()
+    proxy.reconnect()
     reopen(tmp_path / "level.blend")
     sync()
     assert names() == bo.names() == ["Both", "New", "Renamed", "Theirs", "Theirs.001", "Unsent"]
@@ -140,6 +142,23 @@ def test_reopening_catches_up_and_sends_the_offline_work(
     reopen(tmp_path / "level.blend")
     sync()
     assert bo.revision == revision
+
+
+def test_a_file_and_tokens_of_the_first_release_send_their_unsent_edits(tmp_path: Path) -> None:
+    old = shutil.copytree(Path(__file__).parents[3] / "tests/fixtures/release-0.1", tmp_path / "old")
+    reopen(old / "yard.blend")
+    assert names() == ["Crate", "Flag", "Hills", "Hills (terrain)", "Lamp", "Pole", "Unsent"]
+    token, server = Tokens(old / "tokens.json").get(session().address.server), Server(old)
+    try:
+        bo = Colleague(server, "yard")
+        revision, session().address.server = bo.revision, server.url
+        bpy.ops.setdress.sign_in(link=f"{server.url}/#token={token}")
+        sync()
+        assert (bo.revision, bo.find("Lamp")["translation"]) == (revision + 2, [7, 4, 0])
+        assert len(geometry.decode(bo.blob(bo.find("Unsent", "mesh")["geometry"][0])).elements) == 12
+        assert (len(names()), session().world.copies) == (7, [])
+    finally:
+        server.kill()
 
 
 def test_an_autosave_sends_nothing_of_what_arrived_after_its_link_was_stored(
@@ -171,10 +190,17 @@ def test_the_token_is_in_a_private_file_and_not_in_the_blend(
     file.unlink()
     reopen(tmp_path / "level.blend")
     tick()
-    assert session().link is None
+    assert session().client is None
     assert "paste an invite link" in session().problem
     bpy.ops.setdress.sign_in(link=link)
     sync()
+
+
+def test_a_refusal_to_list_conflicts_is_shown_and_keeps_the_list() -> None:
+    team = Team()
+    team.take_conflicts({"conflicts": [{"id": 1, "author": ""}]})
+    team.take_conflicts({"refused": {"code": "unavailable", "error": "the disk is full"}})
+    assert (len(team.conflicts), list(team.messages)) == (1, ["the disk is full"])
 
 
 def test_a_refused_edit_is_kept_until_the_artist_decides(bo: Colleague, link: str) -> None:

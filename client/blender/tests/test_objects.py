@@ -8,8 +8,8 @@ import pytest
 from mathutils import Quaternion, Vector
 
 from artist import add_cube, block, join, names, notes, select, session, sync, tick, until
+from harness import Colleague, Server
 from setdress.fields import LEVEL
-from studio import Colleague, Server
 
 
 def near(expected: object) -> object:

@@ -10,10 +10,10 @@ from typing import Any
 import bpy
 import pytest
 
-from artist import OtherBlender, block, join, picture, select, session, step, sync, until
+from artist import OtherBlender, block, join, select, session, snapshot, step, sync, until
+from harness import Colleague, Proxy, Server
 from setdress import geometry
 from setdress.interface import overlay, panel
-from studio import Cable, Colleague, Server
 
 
 class Layout:
@@ -65,7 +65,7 @@ def test_a_drag_travels_as_presence_and_lands_as_one_edit(bo: Colleague, link: s
     sync()
     assert (bo.revision, bo.objects[crate]["translation"]) == (revision + 1, [5, 0, 0])
     assert bo.ask("GET", "/presence")[0]["presence"]["drags"] == []
-    outline = overlay.figure(
+    outline = overlay.peer_overlay(
         presence | {"drags": [{"object": crate, "translation": [0, 9, 0]}]}, session().mirror
     )
     assert [point.z for point in outline.lines] == pytest.approx([9] * 24, abs=0.21)
@@ -105,7 +105,7 @@ def test_a_locked_object_springs_back_and_the_panel_says_why(bo: Colleague, link
 
 
 def work_together(
-    server: Server, bo: Colleague, link: str, cable: Cable, other: OtherBlender, steps: int
+    server: Server, bo: Colleague, link: str, proxy: Proxy, other: OtherBlender, steps: int
 ) -> None:
     """Two Blenders and the command line edit. One undoes all, through a dropped link and a restart."""
     revision = bo.revision
@@ -148,30 +148,30 @@ def work_together(
     for turn in range(steps):
         bpy.ops.ed.undo()
         if turn == steps // 4:
-            cable.cut()
+            proxy.disconnect()
             until(lambda: not session().is_live)
         elif turn == steps // 2:
-            cable.mend()
+            proxy.reconnect()
             server.kill()
             server.start()
             other.run("until(lambda: not session().is_live)")
         colleagues_work(steps + turn)
-        if not cable.is_cut:
+        if not proxy.is_disconnected:
             sync()
     assert bo.objects == expected
     assert not bo.conflicts
-    here, there = picture(), other.run("sync(); result = picture()")
+    here, there = snapshot(), other.run("sync(); result = snapshot()")
     assert here.keys() == there.keys() == {id for id, it in expected.items() if it["kind"] == "node"}
     for id, numbers in here.items():
         assert numbers == pytest.approx(there[id], abs=1e-3)
 
 
 def test_two_blenders_and_the_command_line_converge(
-    server: Server, bo: Colleague, link: str, cable: Cable, other: OtherBlender
+    server: Server, bo: Colleague, link: str, proxy: Proxy, other: OtherBlender
 ) -> None:
     group = bo.add(name="Group", scale=[2, 2, -2])
     bo.edit(*({"op": "add", "kind": "node", "set": {"name": "Crate", "parent": group}} for _ in range(40)))
-    work_together(server, bo, link, cable, other, steps=16)
+    work_together(server, bo, link, proxy, other, steps=16)
 
 
 def corpus() -> Path:
@@ -180,12 +180,12 @@ def corpus() -> Path:
 
 @pytest.mark.corpus
 def test_a_hundred_undos_beside_colleagues_in_a_real_level(
-    server: Server, newcomer: Colleague, link: str, cable: Cable, other: OtherBlender
+    server: Server, newcomer: Colleague, link: str, proxy: Proxy, other: OtherBlender
 ) -> None:
     server.run(
         newcomer.token, "import", str(corpus() / "levels/tanks-world/World.glb"), "--level", newcomer.level
     )
-    work_together(server, newcomer, link, cable, other, steps=100)
+    work_together(server, newcomer, link, proxy, other, steps=100)
 
 
 @pytest.mark.corpus

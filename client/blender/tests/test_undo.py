@@ -6,7 +6,7 @@ import bpy
 import pytest
 
 from artist import add_cube, add_material, block, join, names, select, session, step, sync, until
-from studio import Cable, Colleague
+from harness import Colleague, Proxy
 from test_assets import TRIANGLE, height, raise_in_edit_mode, upload_triangle
 
 
@@ -135,12 +135,12 @@ def test_undoing_past_the_join_deletes_nothing(bo: Colleague, link: str) -> None
     assert (names(), bo.revision) == (["Crate"], revision)
 
 
-def test_undo_works_offline(bo: Colleague, link: str, cable: Cable) -> None:
+def test_undo_works_offline(bo: Colleague, link: str, proxy: Proxy) -> None:
     mine, theirs = bo.add(), bo.add()
     join(link)
     bo.update(theirs, translation=[7, 0, 0])
     sync()
-    cable.cut()
+    proxy.disconnect()
     until(lambda: not session().is_live)
     move(mine, 1)
     move(mine, 2)
@@ -148,7 +148,7 @@ def test_undo_works_offline(bo: Colleague, link: str, cable: Cable) -> None:
         bpy.ops.ed.undo()
         assert (block(mine).location.x, block(theirs).location.x) == (x, 7)
     bpy.ops.ed.redo()
-    cable.mend()
+    proxy.reconnect()
     sync()
     assert [bo.objects[id]["translation"][0] for id in (mine, theirs)] == [1, 7]
     assert not bo.conflicts

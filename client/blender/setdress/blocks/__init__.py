@@ -2,11 +2,11 @@
 
 from .adapter import Adapter
 from .images import Images
+from .lights_and_cameras import Cameras, Lights
 from .materials import Materials
 from .meshes import Meshes
 from .nodes import Nodes
 from .prefabs import Levels, Placements, Prefabs
-from .viewing import Cameras, Lights
 
 NODES = Nodes()
 PLACEMENTS = Placements()

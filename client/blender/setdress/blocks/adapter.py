@@ -5,46 +5,47 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import bpy
+from bpy.types import ID, Object, Scene
 
-from ..fields import Fields
+from ..fields import Blob, Fields, Upload
 
-# A Blender data-block, or a part of one.
+# A data-block whose kind is known only at run time, or a node or socket, for which the stubs lack members.
 Block = Any
-# The home of a node that is in no prefab.
+# The container of a node that is in no prefab.
 MAIN_SCENE = ""
 # The property that marks what only shows terrain or scatter, and any copy of that. It is never shared.
-SCENERY = "setdress_scenery"
+WORLD_MARK = "setdress_scenery"
 
 
-class Surroundings(Protocol):
-    scene: Block
+class BindingLookup(Protocol):
+    scene: Scene
 
-    def id_of(self, block: Block, kind: str) -> str:
+    def id_of(self, block: ID, kind: str) -> str:
         """The id that a data-block is shared under. Asking shares it."""
 
-    def home_of(self, block: Block) -> str | None:
+    def container_of(self, block: ID) -> str | None:
         """The prefab that an object is in, or `MAIN_SCENE`, or None if it is not shared."""
 
-    def collection_of(self, home: str) -> Block: ...
+    def collection_of(self, container: str) -> Block: ...
 
-    def seen(self, block: Block) -> Fields:
+    def seen(self, block: ID) -> Fields:
         """The level's fields that a data-block shows."""
 
 
-class Source(Protocol):
+class LevelSource(Protocol):
     """The level, as far as writing a data-block needs it."""
 
     @property
-    def scene(self) -> Block: ...
+    def scene(self) -> Scene: ...
 
-    def blob(self, hash: Any) -> bytes: ...
+    def blob(self, hash: Blob) -> bytes: ...
 
     def block(self, id: str | None) -> Block | None:
         """The data-block of a live object. Asking makes it."""
 
     def fields(self, id: str | None) -> Fields: ...
 
-    def detach(self, block: Block) -> None:
+    def detach(self, block: Object) -> None:
         """Takes an object from its parent, until its own turn to be written comes."""
 
 
@@ -52,7 +53,7 @@ class Source(Protocol):
 class Reading:
     """One look at a data-block."""
 
-    world: Surroundings
+    lookup: BindingLookup
     # What the last look gave. It stands for whatever cannot be shared now.
     previous: Fields
     seen: Fields
@@ -66,13 +67,13 @@ class Reading:
 
     def refer(self, name: str, block: Block, kind: str) -> None:
         """Reads a field that names another data-block, which shares that."""
-        if SCENERY in block:
+        if WORLD_MARK in block:
             self.notes.append(f"its {kind} is not shared: it is a part of a terrain or scatter")
             self.keep(name)
         else:
-            self.fields[name] = self.world.id_of(block, kind)
+            self.fields[name] = self.lookup.id_of(block, kind)
 
-    def keeps_animated(self, block: Block) -> bool:
+    def keeps_animated(self, block: ID) -> bool:
         """Whether the last look stands, because the data-block is animated."""
         if not is_animated(block):
             return False
@@ -95,17 +96,17 @@ class Adapter(ABC):
     def read(self, block: Block, reading: Reading) -> None: ...
 
     @abstractmethod
-    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+    def write(self, block: Block, target: Fields, changed: set[str], source: LevelSource) -> None:
         """Makes the `changed` fields show `target`, and leaves all else as the artist has it."""
 
-    def create(self, name: str, target: Fields, source: Source) -> Block:
+    def create(self, name: str, target: Fields, source: LevelSource) -> Block:
         return getattr(bpy.data, self.store).new(name)
 
-    def blobs(self, target: Fields) -> list[Any]:
+    def blobs(self, target: Fields) -> list[Blob]:
         """The blobs that writing `blob_field` needs."""
         return []
 
-    def encode(self, block: Block) -> Any:
+    def encode(self, block: Block) -> Upload | list[Upload]:
         """The value of `blob_field`, with uploads in the place of hashes."""
         raise NotImplementedError
 
@@ -114,7 +115,7 @@ class Adapter(ABC):
         return False
 
 
-def is_valid(block: Block | None) -> bool:
+def is_valid(block: ID | None) -> bool:
     """Whether Blender still has it."""
     try:
         return block is not None and block.session_uid is not None
@@ -122,11 +123,16 @@ def is_valid(block: Block | None) -> bool:
         return False
 
 
+def context() -> Any:
+    """`bpy.context`. The stubs let each of its members be None, which none is once Blender has started."""
+    return bpy.context
+
+
 def fraction(value: float) -> float:
     return min(max(value, 0.0), 1.0)
 
 
-def is_animated(block: Block) -> bool:
+def is_animated(block: ID | None) -> bool:
     """Such values are not shared, or else every frame of playback would be an edit."""
     animation = getattr(block, "animation_data", None)
     return bool(animation and (animation.action or animation.drivers or animation.nla_tracks))

@@ -3,13 +3,13 @@
 import struct
 import zlib
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Image
 
-from ..fields import Fields, Upload
-from .adapter import Adapter, Block, Reading, Source
+from ..fields import Blob, Fields, Upload
+from .adapter import Adapter, Block, LevelSource, Reading
 from .properties import PRIVATE
 
 PNG = b"\x89PNG\r\n\x1a\n"
@@ -35,18 +35,16 @@ def node_settings(texture: Fields) -> tuple[str, str]:
     return EXTENSIONS[texture.get("wrap_u") or "repeat"], "Closest" if closest else "Linear"
 
 
-def _nodes_using(image: Block) -> list[Block]:
-    trees = (
-        material.node_tree for material in bpy.data.user_map(subset=[image], value_types={"MATERIAL"})[image]
-    )
-    return [node for tree in trees for node in tree.nodes if getattr(node, "image", None) == image]
+def _nodes_using(image: Image) -> list[Block]:
+    materials: set[Block] = bpy.data.user_map(subset=[image], value_types={"MATERIAL"})[image]
+    return [node for it in materials for node in it.node_tree.nodes if getattr(node, "image", None) == image]
 
 
-def _file(image: Block) -> Path:
+def _file(image: Image) -> Path:
     return Path(bpy.path.abspath(image.filepath_raw, library=image.library))
 
 
-def _stored(image: Block) -> bytes:
+def _stored(image: Image) -> bytes:
     """The image as it was last saved."""
     if image.packed_file:
         return bytes(image.packed_file.data)
@@ -80,15 +78,15 @@ class Images(Adapter):
         # The last fingerprint of each image, and what would have to change for it to be out of date.
         self._fingerprints: dict[int, tuple[object, str | None]] = {}
 
-    def create(self, name: str, target: Fields, source: Source) -> Block:
+    def create(self, name: str, target: Fields, source: LevelSource) -> Image:
         image = bpy.data.images.new(name, 1, 1, alpha=True)
         image.generated_color = (1, 1, 1, 1)
         return image
 
-    def is_busy(self, block: Block) -> bool:
+    def is_busy(self, block: Image) -> bool:
         return bool(block.is_dirty)
 
-    def _fingerprint(self, image: Block) -> str | None:
+    def _fingerprint(self, image: Image) -> str | None:
         version: object
         if packed := image.packed_file:
             version = packed.as_pointer(), packed.size
@@ -105,11 +103,11 @@ class Images(Adapter):
             self._fingerprints[image.session_uid] = known
         return known[1]
 
-    def read(self, block: Block, reading: Reading) -> None:
+    def read(self, block: Image, reading: Reading) -> None:
         reading.keep("image", "wrap_u", "wrap_v", "mag_filter", "min_filter")
         if not reading.seen:
             reading.fields |= next(map(sampling, _nodes_using(block)), {})
-        if UNREADABLE in block and block.source == "GENERATED":
+        if block.get(UNREADABLE) and block.source == "GENERATED":
             reading.notes.append("Blender cannot show its format")
         if block.is_dirty:
             reading.notes.append("its painting is shared once the image is saved or packed")
@@ -124,14 +122,14 @@ class Images(Adapter):
             except OSError as error:
                 reading.notes.append(f"it is not shared: {error.strerror}")
 
-    def encode(self, block: Block) -> Upload:
+    def encode(self, block: Image) -> Upload:
         data = _stored(block)
         return Upload(data if data.startswith(SIGNATURES) else _png(block))
 
-    def blobs(self, target: Fields) -> list[Any]:
+    def blobs(self, target: Fields) -> list[Blob]:
         return [target["image"]] if target.get("image") else []
 
-    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+    def write(self, block: Image, target: Fields, changed: set[str], source: LevelSource) -> None:
         if "image" in changed and target.get("image"):
             data = source.blob(target["image"])
             if data.startswith(SIGNATURES):

@@ -4,23 +4,24 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import bpy
+from bpy.types import Material
 
 from ..fields import Fields
-from . import images, wiring
-from .adapter import Adapter, Block, Reading, Source, fraction, is_animated
-from .wiring import Feed, ProceduralError, upstream
+from . import images, shader_inputs
+from .adapter import Adapter, Block, LevelSource, Reading, fraction, is_animated
+from .shader_inputs import ProceduralError, ShaderInput, upstream
 
 # What each part of a material is read from, and the fields that it stands for.
 BASE = ("base_color", "base_color_texture", "base_color_uv", "alpha_mode", "alpha_cutoff")
-METAL = ("metallic", "roughness", "metallic_roughness_texture", "metallic_roughness_uv")
-GLOW = ("emissive", "emissive_strength", "emissive_texture", "emissive_uv")
-BUMP = ("normal_scale", "normal_texture", "normal_uv")
+METALLIC = ("metallic", "roughness", "metallic_roughness_texture", "metallic_roughness_uv")
+EMISSION = ("emissive", "emissive_strength", "emissive_texture", "emissive_uv")
+NORMAL = ("normal_scale", "normal_texture", "normal_uv")
 # Inputs that the level has no field for, and that do nothing at zero.
 UNSHARED_INPUTS = ("Transmission Weight", "Subsurface Weight", "Coat Weight", "Sheen Weight")
 WHITE = (1, 1, 1, 1)
 
 
-def _uses_nodes(material: Block) -> bool:
+def _uses_nodes(material: Material) -> bool:
     return material.node_tree is not None and (bpy.app.version >= (5,) or material.use_nodes)
 
 
@@ -31,13 +32,13 @@ def _surface(material: Block) -> Block | None:
     return source.node if source and source.node.type == "BSDF_PRINCIPLED" else None
 
 
-def _color(feed: Feed) -> list[float]:
-    value = feed.value(WHITE)
+def _color(traced: ShaderInput) -> list[float]:
+    value = traced.value(WHITE)
     return [max(part, 0.0) for part in ([value] * 3 if isinstance(value, float) else value[:3])]
 
 
-def _number(feed: Feed) -> float:
-    value = feed.value(1.0)
+def _number(traced: ShaderInput) -> float:
+    value = traced.value(1.0)
     return value if isinstance(value, float) else float(value[1])
 
 
@@ -58,13 +59,13 @@ def _cutoff(alpha: Block) -> tuple[Block, float | None]:
     return alpha, None
 
 
-def _read_texture(feed: Feed, name: str, reading: Reading) -> Fields:
-    node = feed.image_node
+def _read_texture(traced: ShaderInput, name: str, reading: Reading) -> Fields:
+    node = traced.image_node
     if node is None:
         return {}
-    mapping = wiring.read_mapping(node)
-    texture = reading.world.id_of(node.image, "texture")
-    seen = reading.world.seen(node.image)
+    mapping = shader_inputs.read_mapping(node)
+    texture = reading.lookup.id_of(node.image, "texture")
+    seen = reading.lookup.seen(node.image)
     if seen and images.node_settings(seen) != images.node_settings(images.sampling(node)):
         reading.notes.append(f"how it samples {node.image.name} is not shared; change that in the browser")
     return {f"{name}_texture": texture} | ({f"{name}_uv": mapping} if mapping else {})
@@ -72,7 +73,7 @@ def _read_texture(feed: Feed, name: str, reading: Reading) -> Fields:
 
 def _read_base(surface: Block, reading: Reading) -> Fields:
     socket, cutoff = _cutoff(surface.inputs["Alpha"])
-    color, alpha = wiring.trace(surface.inputs["Base Color"]), wiring.trace(socket)
+    color, alpha = shader_inputs.trace(surface.inputs["Base Color"]), shader_inputs.trace(socket)
     if color.channel != "Color":
         raise ProceduralError(color.image_node)
     if (node := alpha.image_node) and (
@@ -87,24 +88,26 @@ def _read_base(surface: Block, reading: Reading) -> Fields:
     return fields | _read_texture(color, "base_color", reading)
 
 
-def _read_metal(surface: Block, reading: Reading) -> Fields:
-    metallic, roughness = (wiring.trace(surface.inputs[name]) for name in ("Metallic", "Roughness"))
+def _read_metallic(surface: Block, reading: Reading) -> Fields:
+    metallic, roughness = (shader_inputs.trace(surface.inputs[name]) for name in ("Metallic", "Roughness"))
     textured = roughness if roughness.image_node else metallic
     image = getattr(textured.image_node, "image", None)
     # One image scales both. A grey one will do, and so will none where the factor is zero.
-    for feed, channel in ((metallic, "Blue"), (roughness, "Green")):
-        if feed.image_node:
-            fits = feed.channel in (channel, "Color") and feed.image_node.image == image
+    for traced, channel in ((metallic, "Blue"), (roughness, "Green")):
+        if traced.image_node:
+            fits = traced.channel in (channel, "Color") and traced.image_node.image == image
         else:
-            fits = not textured.image_node or _number(feed) == 0
+            fits = not textured.image_node or _number(traced) == 0
         if not fits:
             raise ProceduralError(textured.image_node)
     fields = {"metallic": fraction(_number(metallic)), "roughness": fraction(_number(roughness))}
     return fields | _read_texture(textured, "metallic_roughness", reading)
 
 
-def _read_glow(surface: Block, reading: Reading) -> Fields:
-    color, strength = (wiring.trace(surface.inputs[f"Emission {name}"]) for name in ("Color", "Strength"))
+def _read_emission(surface: Block, reading: Reading) -> Fields:
+    color, strength = (
+        shader_inputs.trace(surface.inputs[f"Emission {name}"]) for name in ("Color", "Strength")
+    )
     if strength.image_node or color.channel != "Color":
         raise ProceduralError(strength.image_node or color.image_node)
     excess = max(1.0, *_color(color))
@@ -115,38 +118,38 @@ def _read_glow(surface: Block, reading: Reading) -> Fields:
     return fields | _read_texture(color, "emissive", reading)
 
 
-def _normal_map(surface: Block) -> tuple[Block | None, Feed]:
+def _normal_map(surface: Block) -> tuple[Block | None, ShaderInput]:
     output = upstream(surface.inputs["Normal"])
     if output is None:
-        return None, Feed()
+        return None, ShaderInput()
     node = output.node
     if node.type != "NORMAL_MAP" or node.space != "TANGENT" or node.inputs["Strength"].is_linked:
         raise ProceduralError(node)
-    return node, wiring.trace(node.inputs["Color"])
+    return node, shader_inputs.trace(node.inputs["Color"])
 
 
-def _read_bump(surface: Block, reading: Reading) -> Fields:
-    node, feed = _normal_map(surface)
-    if node is None or feed.image_node is None:
+def _read_normal(surface: Block, reading: Reading) -> Fields:
+    node, traced = _normal_map(surface)
+    if node is None or traced.image_node is None:
         return {}
-    return {"normal_scale": node.inputs["Strength"].default_value} | _read_texture(feed, "normal", reading)
+    return {"normal_scale": node.inputs["Strength"].default_value} | _read_texture(traced, "normal", reading)
 
 
 class _Writer:
     """Each part raises `ProceduralError` before it changes anything, if the artist has wired it their way."""
 
-    def __init__(self, surface: Block, target: Fields, changed: set[str], source: Source) -> None:
+    def __init__(self, surface: Block, target: Fields, changed: set[str], source: LevelSource) -> None:
         self.surface, self.target, self.changed, self.source = surface, target, changed, source
         self.inputs, self.tree = surface.inputs, surface.id_data
 
-    def texture(self, name: str, old: Feed, row: int, is_data: bool = False) -> Block | None:
+    def texture(self, name: str, old: ShaderInput, row: int, is_data: bool = False) -> Block | None:
         if old.image_node:
-            wiring.read_mapping(old.image_node)
+            shader_inputs.read_mapping(old.image_node)
         id = self.target.get(f"{name}_texture")
         image = self.source.block(id)
         if image is None:
             return None
-        node = old.image_node or wiring.own_node(
+        node = old.image_node or shader_inputs.own_node(
             self.tree, self.surface, name, "ShaderNodeTexImage", (3, row)
         )
         if node.image != image:
@@ -155,55 +158,61 @@ class _Writer:
             if is_data and not image.colorspace_settings.is_data:
                 image.colorspace_settings.is_data = True
         if f"{name}_uv" in self.changed or not old.image_node:
-            wiring.write_mapping(node, self.target.get(f"{name}_uv"), name)
+            shader_inputs.write_mapping(node, self.target.get(f"{name}_uv"), name)
         return node
 
     def base(self) -> None:
         alpha, mode = self.inputs["Alpha"], self.target.get("alpha_mode", "opaque")
         socket, cutoff = _cutoff(alpha)
-        color, _ = wiring.trace(self.inputs["Base Color"]), wiring.trace(socket)
+        color, _ = shader_inputs.trace(self.inputs["Base Color"]), shader_inputs.trace(socket)
         *rgb, opacity = self.target.get("base_color", WHITE)
         node = self.texture("base_color", color, 0)
-        wiring.feed(self.inputs["Base Color"], color, (*rgb, 1), node, "Color", 0)
+        shader_inputs.connect(self.inputs["Base Color"], color, (*rgb, 1), node, "Color", 0)
         if cutoff is not None:
             self.tree.links.remove(alpha.links[0])
         socket = alpha
         if mode == "mask":
-            threshold = wiring.own_node(self.tree, self.surface, "cutoff", "ShaderNodeMath", (1, 2))
+            threshold = shader_inputs.own_node(self.tree, self.surface, "cutoff", "ShaderNodeMath", (1, 2))
             threshold.operation = "GREATER_THAN"
             threshold.inputs[1].default_value = self.target.get("alpha_cutoff", 0.5)
             self.tree.links.new(threshold.outputs[0], alpha)
             socket = threshold.inputs[0]
         if mode == "opaque":
             opacity, node = 1, None
-        wiring.feed(socket, wiring.trace(socket), opacity, node, "Alpha", 0)
+        shader_inputs.connect(socket, shader_inputs.trace(socket), opacity, node, "Alpha", 0)
 
-    def metal(self) -> None:
-        metallic, roughness = (wiring.trace(self.inputs[name]) for name in ("Metallic", "Roughness"))
+    def metallic(self) -> None:
+        metallic, roughness = (shader_inputs.trace(self.inputs[name]) for name in ("Metallic", "Roughness"))
         if metallic.image_node and roughness.image_node not in (None, metallic.image_node):
             raise ProceduralError(metallic.image_node)
         textured = roughness if roughness.image_node else metallic
         # An image that could not be shared is still the artist's.
-        if textured.image_node and not self.target.get(METAL[2]) and METAL[2] not in self.changed:
+        if textured.image_node and not self.target.get(METALLIC[2]) and METALLIC[2] not in self.changed:
             raise ProceduralError(textured.image_node)
         node = self.texture("metallic_roughness", textured, 1, is_data=True)
-        wiring.feed(self.inputs["Metallic"], metallic, self.target.get("metallic", 1), node, "Blue", 1)
-        wiring.feed(self.inputs["Roughness"], roughness, self.target.get("roughness", 1), node, "Green", 1)
+        shader_inputs.connect(
+            self.inputs["Metallic"], metallic, self.target.get("metallic", 1), node, "Blue", 1
+        )
+        shader_inputs.connect(
+            self.inputs["Roughness"], roughness, self.target.get("roughness", 1), node, "Green", 1
+        )
 
-    def glow(self) -> None:
+    def emission(self) -> None:
         color, strength = self.inputs["Emission Color"], self.inputs["Emission Strength"]
-        old_color, old_strength = wiring.trace(color), wiring.trace(strength)
+        old_color, old_strength = shader_inputs.trace(color), shader_inputs.trace(strength)
         if old_strength.image_node:
             raise ProceduralError(old_strength.image_node)
         factor = (*self.target.get("emissive", (0, 0, 0)), 1)
-        wiring.feed(color, old_color, factor, self.texture("emissive", old_color, 3), "Color", 3)
-        wiring.feed(strength, old_strength, self.target.get("emissive_strength", 1), None, "Color", 3)
+        shader_inputs.connect(color, old_color, factor, self.texture("emissive", old_color, 3), "Color", 3)
+        shader_inputs.connect(
+            strength, old_strength, self.target.get("emissive_strength", 1), None, "Color", 3
+        )
 
-    def bump(self) -> None:
+    def normal(self) -> None:
         normal_map, old = _normal_map(self.surface)
         node = self.texture("normal", old, 2, is_data=True)
         if node is not None:
-            normal_map = normal_map or wiring.own_node(
+            normal_map = normal_map or shader_inputs.own_node(
                 self.tree, self.surface, "normal map", "ShaderNodeNormalMap", (2, 2)
             )
             normal_map.inputs["Strength"].default_value = self.target.get("normal_scale", 1)
@@ -216,13 +225,13 @@ class _Writer:
 Part = tuple[str, tuple[str, ...], Callable[[Block, Reading], Fields], Callable[[_Writer], None]]
 PARTS: tuple[Part, ...] = (
     ("base colour and alpha", BASE, _read_base, _Writer.base),
-    ("metallic and roughness", METAL, _read_metal, _Writer.metal),
-    ("emission", GLOW, _read_glow, _Writer.glow),
-    ("normal", BUMP, _read_bump, _Writer.bump),
+    ("metallic and roughness", METALLIC, _read_metallic, _Writer.metallic),
+    ("emission", EMISSION, _read_emission, _Writer.emission),
+    ("normal", NORMAL, _read_normal, _Writer.normal),
 )
 
 
-def _viewport_values(material: Block) -> Fields:
+def _viewport_values(material: Material) -> Fields:
     color = [fraction(part) for part in material.diffuse_color]
     return {"base_color": color, "metallic": material.metallic, "roughness": material.roughness}
 
@@ -231,13 +240,13 @@ class Materials(Adapter):
     kind = "material"
     store = "materials"
 
-    def create(self, name: str, target: Fields, source: Source) -> Block:
+    def create(self, name: str, target: Fields, source: LevelSource) -> Material:
         material = bpy.data.materials.new(name)
         if not _uses_nodes(material):
             material.use_nodes = True
         return material
 
-    def read(self, block: Block, reading: Reading) -> None:
+    def read(self, block: Material, reading: Reading) -> None:
         reading.fields["double_sided"] = not block.use_backface_culling
         if reading.seen.get("shader"):
             reading.notes.append("its own shader is not shown here")
@@ -264,7 +273,7 @@ class Materials(Adapter):
             if surface and (surface.inputs[name].is_linked or surface.inputs[name].default_value):
                 reading.notes.append(f"its {name.removesuffix(' Weight').lower()} is not shared")
 
-    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+    def write(self, block: Material, target: Fields, changed: set[str], source: LevelSource) -> None:
         block.use_backface_culling = not target.get("double_sided", False)
         block.diffuse_color = target.get("base_color", WHITE)
         block.metallic, block.roughness = target.get("metallic", 1), target.get("roughness", 1)

@@ -1,16 +1,17 @@
 """Meshes. Each material slot is one geometry blob."""
 
 import zlib
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Mesh
+from numpy.typing import DTypeLike
 
 from .. import geometry
-from ..fields import MATERIALS, Fields, Upload
+from ..fields import MATERIALS, Blob, Fields, Upload
 from ..geometry import Array, Geometry, GeometryError
 from . import topology
-from .adapter import Adapter, Block, Reading, Source
+from .adapter import Adapter, Block, LevelSource, Reading, context
 from .properties import PRIVATE
 
 # Why edits to a mesh are not shared: the level's has something that Blender's lacks, and would lose.
@@ -19,7 +20,7 @@ MAX_SLOTS = 32767
 KNOWN_ATTRIBUTES = ("POSITION", "NORMAL", "TANGENT", "TEXCOORD_", "COLOR_0")
 
 
-def _get(items: Block, name: str, width: int, dtype: Any = np.float32) -> Array:
+def _get(items: Block, name: str, width: int, dtype: DTypeLike = np.float32) -> Array:
     values = np.empty((len(items), width), dtype)
     items.foreach_get(name, values.ravel())
     return values
@@ -29,7 +30,7 @@ def _to_level(vectors: Array) -> Array:
     return np.asarray(vectors[:, [0, 2, 1]] * np.array([1, 1, -1], np.float32))
 
 
-def _corner_attributes(mesh: Block, vertices: Array) -> dict[str, Array]:
+def _corner_attributes(mesh: Mesh, vertices: Array) -> dict[str, Array]:
     attributes = {"NORMAL": _to_level(_get(mesh.corner_normals, "vector", 3))}
     for index, layer in enumerate(mesh.uv_layers):
         uv = _get(layer.uv, "vector", 2)
@@ -37,18 +38,18 @@ def _corner_attributes(mesh: Block, vertices: Array) -> dict[str, Array]:
         attributes[f"TEXCOORD_{index}"] = uv
     layers = mesh.color_attributes
     if len(layers):
-        layer = layers[max(layers.render_color_index, 0)]
-        colors = _get(layer.data, "color", 4).clip(0, 1)
-        attributes["COLOR_0"] = colors[vertices] if layer.domain == "POINT" else colors
+        stored: Block = layers[max(layers.render_color_index, 0)]
+        colors = _get(stored.data, "color", 4).clip(0, 1)
+        attributes["COLOR_0"] = colors[vertices] if stored.domain == "POINT" else colors
     return attributes
 
 
-def _positions(mesh: Block) -> Array:
+def _positions(mesh: Mesh) -> Array:
     stored = mesh.attributes.get("position")
     return _get(stored.data, "vector", 3) if stored else np.empty((0, 3), np.float32)
 
 
-def _fingerprint(mesh: Block) -> str:
+def _fingerprint(mesh: Mesh) -> str:
     vertices = _get(mesh.loops, "vertex_index", 1, np.int32).ravel()
     arrays = [_positions(mesh), vertices, _get(mesh.polygons, "loop_start", 1, np.int32)]
     if len(vertices):
@@ -67,7 +68,7 @@ def _fingerprint(mesh: Block) -> str:
     return f"{len(mesh.vertices)} {len(vertices)} {checksum:08x}"
 
 
-def _custom_normals(mesh: Block) -> Array:
+def _custom_normals(mesh: Mesh) -> Array:
     """As they are stored, where this Blender shows that, and else coarsely."""
     stored = mesh.attributes.get("custom_normal")
     if stored is None:
@@ -77,7 +78,7 @@ def _custom_normals(mesh: Block) -> Array:
     return _get(stored.data, "vector", 3)
 
 
-def _primitives(mesh: Block) -> list[Geometry]:
+def _primitives(mesh: Mesh) -> list[Geometry]:
     positions = _to_level(_positions(mesh))
     if not len(mesh.polygons):
         edges = _get(mesh.edges, "vertices", 2, np.int32)
@@ -110,7 +111,7 @@ def _why_frozen(primitives: list[Geometry]) -> str:
     return ""
 
 
-def _has_local_data(mesh: Block) -> bool:
+def _has_local_data(mesh: Mesh) -> bool:
     """Whether new geometry would take from the artist what the level has no room for."""
     if not len(mesh.vertices):
         return False
@@ -131,11 +132,11 @@ class Meshes(Adapter):
     store = "meshes"
     blob_field = "geometry"
 
-    def is_busy(self, block: Block) -> bool:
-        active = getattr(bpy.context.view_layer.objects, "active", None)
+    def is_busy(self, block: Mesh) -> bool:
+        active = getattr(context().view_layer.objects, "active", None)
         return bool(block.is_editmode or (active and active.mode != "OBJECT" and active.data == block))
 
-    def read(self, block: Block, reading: Reading) -> None:
+    def read(self, block: Mesh, reading: Reading) -> None:
         if self.is_busy(block):
             # Slots and faces change together, so they are sent together, afterwards.
             reading.keep(*reading.previous)
@@ -146,18 +147,18 @@ class Meshes(Adapter):
         if block.shape_keys:
             reading.notes.append("its shape keys are not shared")
         reading.keep("geometry")
-        if FROZEN in block and reading.previous:
+        if block.get(FROZEN) and reading.previous:
             reading.notes.append(f"edits to its shape are not shared: {block[FROZEN]}")
         elif reading.deep:
             reading.fields["geometry"] = _fingerprint(block)
 
-    def encode(self, block: Block) -> list[Upload]:
+    def encode(self, block: Mesh) -> list[Upload]:
         return [Upload(geometry.encode(primitive)) for primitive in _primitives(block)]
 
-    def blobs(self, target: Fields) -> list[Any]:
+    def blobs(self, target: Fields) -> list[Blob]:
         return list(target.get("geometry") or ())
 
-    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+    def write(self, block: Mesh, target: Fields, changed: set[str], source: LevelSource) -> None:
         # Slots are never taken away, since objects would lose their own materials in them.
         slots = [int(field.removeprefix(MATERIALS)) for field in changed if field.startswith(MATERIALS)]
         slots = [slot for slot in slots if slot < MAX_SLOTS]

@@ -1,10 +1,11 @@
 """Nodes, which are objects."""
 
 import bpy
+from bpy.types import Object
 
 from ..fields import MATERIALS, Fields
 from . import transform
-from .adapter import MAIN_SCENE, Adapter, Block, Reading, Source, is_animated
+from .adapter import MAIN_SCENE, Adapter, Block, LevelSource, Reading, is_animated
 
 # The field, and kind, of each type's data. An object has room for one, so the first that is set shows.
 DATA = {"MESH": "mesh", "LIGHT": "light", "CAMERA": "camera"}
@@ -13,7 +14,7 @@ CONTENT = {"prefab", *DATA.values()}
 NOT_SHOWN = {"skin": "its skin is not posed here", "parameters": "its material parameters are not shown here"}
 
 
-def data_for(target: Fields, source: Source) -> tuple[str, Block | None]:
+def data_for(target: Fields, source: LevelSource) -> tuple[str, Block | None]:
     """The type of object that shows a node, and its data."""
     for object_type, field in DATA.items():
         if (data := source.block(target.get(field))) is not None:
@@ -21,7 +22,7 @@ def data_for(target: Fields, source: Source) -> tuple[str, Block | None]:
     return "EMPTY", None
 
 
-def holds_local_work(block: Block) -> bool:
+def holds_local_work(block: Object) -> bool:
     """Whether an object has things that the level does not, and that removing it would destroy."""
     has_local_data = block.type != "EMPTY" and block.type not in DATA
     return bool(block.modifiers or block.constraints or block.animation_data or has_local_data)
@@ -31,18 +32,18 @@ class Nodes(Adapter):
     kind = "node"
     store = "objects"
 
-    def create(self, name: str, target: Fields, source: Source) -> Block:
+    def create(self, name: str, target: Fields, source: LevelSource) -> Object:
         return bpy.data.objects.new(name, data_for(target, source)[1])
 
-    def is_busy(self, block: Block) -> bool:
+    def is_busy(self, block: Object) -> bool:
         return bool(block.mode != "OBJECT")
 
-    def fits(self, block: Block, target: Fields, source: Source) -> bool:
+    def fits(self, block: Object, target: Fields, source: LevelSource) -> bool:
         """Whether the object can show the node. Its type is fixed."""
         wanted = data_for(target, source)[0]
         return bool(wanted == block.type or (wanted == "EMPTY" and block.type not in DATA))
 
-    def read(self, block: Block, reading: Reading) -> None:
+    def read(self, block: Object, reading: Reading) -> None:
         self._read_place(block, reading)
         fields, notes, object_type = reading.fields, reading.notes, block.type
         if block.hide_viewport or block.hide_render:
@@ -66,15 +67,15 @@ class Nodes(Adapter):
             elif field in CONTENT and value and field not in fields:
                 notes.append(f"its {field} is not shown here")
 
-    def _read_place(self, block: Block, reading: Reading) -> None:
-        world, parent = reading.world, block.parent
-        home = world.home_of(block) or MAIN_SCENE
-        shares_parent = parent is not None and world.home_of(parent) == home
+    def _read_place(self, block: Object, reading: Reading) -> None:
+        lookup, parent = reading.lookup, block.parent
+        container = lookup.container_of(block) or MAIN_SCENE
+        shares_parent = parent is not None and lookup.container_of(parent) == container
         origin = None
-        if shares_parent:
-            reading.fields["parent"] = world.id_of(parent, "node")
-        elif home != MAIN_SCENE:
-            reading.fields["parent"], origin = home, world.collection_of(home).instance_offset
+        if parent is not None and shares_parent:
+            reading.fields["parent"] = lookup.id_of(parent, "node")
+        elif container != MAIN_SCENE:
+            reading.fields["parent"], origin = container, lookup.collection_of(container).instance_offset
         fields, sheared = transform.read(block, shares_parent, origin)
         reading.fields |= fields
         if sheared:
@@ -84,13 +85,13 @@ class Nodes(Adapter):
             if reading.previous.get("parent") == reading.fields.get("parent"):
                 reading.keep(*transform.FIELDS)
 
-    def _read_slots(self, block: Block, reading: Reading) -> None:
+    def _read_slots(self, block: Object, reading: Reading) -> None:
         slots = block.material_slots
         for index, slot in enumerate(slots):
             if slot.link == "OBJECT" and slot.material:
                 reading.refer(f"{MATERIALS}{index}", slot.material, "material")
 
-    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+    def write(self, block: Object, target: Fields, changed: set[str], source: LevelSource) -> None:
         is_new = "kind" in changed
         if changed & CONTENT:
             data = data_for(target, source)[1]
@@ -112,7 +113,7 @@ class Nodes(Adapter):
                 if material is not None:
                     slot.material = material
 
-    def _write_place(self, block: Block, target: Fields, source: Source, is_new: bool) -> None:
+    def _write_place(self, block: Object, target: Fields, source: LevelSource, is_new: bool) -> None:
         holder = source.block(target.get("parent"))
         parent = holder if isinstance(holder, bpy.types.Object) else None
         if block.parent != parent:

@@ -4,8 +4,10 @@ import json
 import math
 from typing import Any
 
+from bpy.types import ID
+
 from ..fields import EXTRAS, Fields
-from .adapter import Block, Reading
+from .adapter import Reading
 
 # The extension's own properties start with this.
 PRIVATE = "setdress_"
@@ -19,7 +21,7 @@ MAX_KEY_BYTES = 63
 MAX_DEPTH = 60
 
 
-def _plain(value: Any, depth: int = 0) -> Any:
+def _plain(value: Any, depth: int = 0) -> object:
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, float) and math.isfinite(value):
@@ -33,7 +35,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
     raise ValueError("it is not made of text, finite numbers, lists and groups")
 
 
-def _value(stored: Any) -> Any:
+def _value(stored: object) -> object:
     if isinstance(stored, str) and stored.startswith(AS_TEXT):
         try:
             return _plain(json.loads(stored.removeprefix(AS_TEXT)))
@@ -42,16 +44,16 @@ def _value(stored: Any) -> Any:
     return _plain(stored)
 
 
-def _belongs_to_add_on(block: Block, key: str) -> bool:
+def _belongs_to_add_on(block: ID, key: str) -> bool:
     declared = block.bl_rna.properties.get(key)
     return key.startswith(PRIVATE) or key in BLENDERS_OWN or (declared is not None and declared.is_runtime)
 
 
-def has_any(block: Block) -> bool:
+def has_any(block: ID) -> bool:
     return any(not _belongs_to_add_on(block, key) for key, _ in block.items())
 
 
-def read(block: Block, reading: Reading) -> None:
+def read(block: ID, reading: Reading) -> None:
     for key, stored in block.items():
         if key == STAMP:
             continue
@@ -66,7 +68,7 @@ def read(block: Block, reading: Reading) -> None:
             reading.notes.append(f"the property {key} is not shared: {error}")
 
 
-def write(block: Block, target: Fields, changed: set[str]) -> None:
+def write(block: ID, target: Fields, changed: set[str]) -> None:
     for field in changed:
         if not field.startswith(EXTRAS):
             continue
@@ -79,7 +81,7 @@ def write(block: Block, target: Fields, changed: set[str]) -> None:
             block[key] = AS_TEXT + json.dumps(wrapped[0])
 
 
-def _store(block: Block, key: str, value: Any) -> bool:
+def _store(block: ID, key: str, value: object) -> bool:
     try:
         block[key] = value
         return bool(_value(block[key]) == value)

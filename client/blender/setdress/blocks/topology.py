@@ -1,6 +1,7 @@
 """Making a mesh that is good to edit from triangles that are good to draw."""
 
 import numpy as np
+from bpy.types import Mesh
 
 from ..geometry import Array, Geometry
 from .adapter import Block
@@ -65,7 +66,7 @@ def _elements(primitives: list[Geometry], width: int) -> tuple[Array, Array]:
     return np.concatenate(rows), np.concatenate(owners)
 
 
-def fill(mesh: Block, primitives: list[Geometry]) -> None:
+def fill(mesh: Mesh, primitives: list[Geometry]) -> None:
     """Replaces a mesh's geometry. Vertices in one place are welded, so that moving one tears nothing."""
     # Node trees name these.
     names = [layer.name for layer in mesh.uv_layers], [layer.name for layer in mesh.color_attributes]
@@ -77,7 +78,8 @@ def fill(mesh: Block, primitives: list[Geometry]) -> None:
     positions = to_blender(_joined(primitives, "POSITION", [0, 0, 0]))
     first, welded = distinct(positions)
     mesh.vertices.add(len(first))
-    mesh.attributes["position"].data.foreach_set("vector", positions[first].ravel())
+    stored: Block = mesh.attributes["position"]
+    stored.data.foreach_set("vector", positions[first].ravel())
 
     lines = np.sort(welded[_elements(primitives, 2)[0]], axis=1)
     if len(lines := lines[lines[:, 0] != lines[:, 1]]):
@@ -93,7 +95,7 @@ def fill(mesh: Block, primitives: list[Geometry]) -> None:
     mesh.update()
 
 
-def _add_faces(mesh: Block, triangles: Array, slots: Array, positions: Array, welded: Array) -> Array:
+def _add_faces(mesh: Mesh, triangles: Array, slots: Array, positions: Array, welded: Array) -> Array:
     """Gives the unwelded vertex of each corner."""
     quads = _quads(triangles, positions, welded)
     faces = ~np.roll(quads, 1)
@@ -111,7 +113,7 @@ def _add_faces(mesh: Block, triangles: Array, slots: Array, positions: Array, we
 
 
 def _add_layers(
-    mesh: Block, primitives: list[Geometry], corners: Array, uv_names: list[str], color_names: list[str]
+    mesh: Mesh, primitives: list[Geometry], corners: Array, uv_names: list[str], color_names: list[str]
 ) -> None:
     present = {name for primitive in primitives for name in primitive.attributes}
     for index in range(8):
@@ -122,8 +124,8 @@ def _add_layers(
         layer = mesh.uv_layers.new(name=uv_names[index] if index < len(uv_names) else uv_name(index))
         layer.uv.foreach_set("vector", uv.ravel())
     if "COLOR_0" in present:
-        layer = mesh.color_attributes.new(next(iter(color_names), "Color"), "FLOAT_COLOR", "CORNER")
-        layer.data.foreach_set("color", _joined(primitives, "COLOR_0", [1, 1, 1, 1])[corners].ravel())
+        colors: Block = mesh.color_attributes.new(next(iter(color_names), "Color"), "FLOAT_COLOR", "CORNER")
+        colors.data.foreach_set("color", _joined(primitives, "COLOR_0", [1, 1, 1, 1])[corners].ravel())
         mesh.color_attributes.active_color_index = mesh.color_attributes.render_color_index = 0
 
 
@@ -131,7 +133,7 @@ def uv_name(index: int) -> str:
     return f"UVMap.{index:03}" if index else "UVMap"
 
 
-def _add_normals(mesh: Block, wanted: Array) -> None:
+def _add_normals(mesh: Mesh, wanted: Array) -> None:
     """Custom normals do not follow an edit, so they are the last resort."""
     unspecified, actual = ~wanted.any(axis=1), np.empty_like(wanted)
     for shade in (mesh.shade_flat, mesh.shade_smooth):

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from bpy.types import Object
 from mathutils import Matrix, Quaternion
 
 from ..fields import Fields
-from .adapter import Block
 
 FIELDS = ("translation", "rotation", "scale")
 IDENTITY = Matrix.Identity(4).freeze()
@@ -26,12 +26,12 @@ def to_level(point: Sequence[float]) -> list[float]:
     return [point[0], point[2], -point[1]]
 
 
-def aim(block: Block) -> Matrix:
+def aim(block: Object | None) -> Matrix:
     """What an object's matrix has beyond its node's."""
     return AIM if block is not None and block.type in AIMED else IDENTITY
 
 
-def _rotation(block: Block) -> Quaternion:
+def _rotation(block: Object) -> Quaternion:
     mode = block.rotation_mode
     if mode == "QUATERNION":
         return block.delta_rotation_quaternion.normalized() @ block.rotation_quaternion.normalized()
@@ -41,7 +41,7 @@ def _rotation(block: Block) -> Quaternion:
     return block.delta_rotation_euler.to_quaternion() @ block.rotation_euler.to_quaternion()
 
 
-def _outer(block: Block, shares_parent: bool) -> Matrix:
+def _outer(block: Object, shares_parent: bool) -> Matrix:
     """What lies between the node's parent and the object's own channels."""
     parent = block.parent
     if parent is None:
@@ -53,7 +53,7 @@ def _outer(block: Block, shares_parent: bool) -> Matrix:
     return AIM @ block.matrix_parent_inverse if parent.type in AIMED else block.matrix_parent_inverse
 
 
-def read(block: Block, shares_parent: bool, origin: Sequence[float] | None) -> tuple[Fields, bool]:
+def read(block: Object, shares_parent: bool, origin: Sequence[float] | None) -> tuple[Fields, bool]:
     """The node's transform, and whether it leaves out a shear.
 
     It comes from the channels and not from `matrix_local`, which has constraints and the rounding of
@@ -96,7 +96,7 @@ def _euler(rotation: Quaternion) -> tuple[float, float, float]:
     return math.remainder(roll, math.tau), pitch, math.remainder(yaw, math.tau)
 
 
-def write(block: Block, target: Fields, origin: Sequence[float] | None, is_new: bool) -> None:
+def write(block: Object, target: Fields, origin: Sequence[float] | None, is_new: bool) -> None:
     location, rotation, (x, y, z) = parts(target)
     if block.type in AIMED:
         rotation, y, z = rotation @ AIM_ROTATION, z, y

@@ -9,12 +9,12 @@ from mathutils import Vector
 from .. import runtime
 from ..blocks import NODES, transform
 from ..blocks.adapter import Block
-from ..fields import Json
+from ..messages import Viewpoint
 from ..network.invitation import Invitation, InvitationError
 from ..session import Session
 
 FINISHED, CANCELLED = {"FINISHED"}, {"CANCELLED"}
-FORGOTTEN = {"SKIP_SAVE"}
+SKIP_SAVE = {"SKIP_SAVE"}
 
 
 def properties(**declared: Any) -> Any:
@@ -27,7 +27,7 @@ def properties(**declared: Any) -> Any:
     return declare
 
 
-LINK = StringProperty(name="Invite link", subtype="PASSWORD", options=FORGOTTEN)
+LINK = StringProperty(name="Invite link", subtype="PASSWORD", options=SKIP_SAVE)
 
 
 class WithLink(bpy.types.Operator):
@@ -78,7 +78,7 @@ class SignIn(WithLink):
 
     def use(self) -> None:
         if runtime.session is not None:
-            runtime.sign_in(Invitation.parse(self.link, runtime.tokens(), runtime.session.place.level))
+            runtime.sign_in(Invitation.parse(self.link, runtime.tokens(), runtime.session.address.level))
 
 
 class InSession(bpy.types.Operator):
@@ -133,7 +133,7 @@ class Discard(InSession):
         session.discard_unsent()
 
 
-@properties(conflict=IntProperty(default=-1, options=FORGOTTEN), apply=BoolProperty(options=FORGOTTEN))
+@properties(conflict=IntProperty(default=-1, options=SKIP_SAVE), apply=BoolProperty(options=SKIP_SAVE))
 class Settle(InSession):
     """Choose between your value and the team's"""
 
@@ -163,7 +163,7 @@ class Unlock(InSession):
 
 
 @properties(
-    text=StringProperty(name="Comment", options=FORGOTTEN),
+    text=StringProperty(name="Comment", options=SKIP_SAVE),
     thread=IntProperty(default=-1, options={"HIDDEN", "SKIP_SAVE"}),
 )
 class Comment(InSession):
@@ -192,17 +192,17 @@ class Resolve(InSession):
         session.comment({"resolved": True}, self.thread)
 
 
-def _look_from(view: Block, camera: Json) -> None:
-    position, target = (Vector(transform.to_blender(camera[name])) for name in ("position", "target"))
+def _look_from(view: Block, camera: Viewpoint) -> None:
+    position, target = (Vector(transform.to_blender(it)) for it in (camera["position"], camera["target"]))
     view.view_perspective, view.view_location = "PERSP", target
     view.view_rotation = (position - target).to_track_quat("Z", "Y")
     view.view_distance = (position - target).length
 
 
 @properties(
-    object=StringProperty(options=FORGOTTEN),
-    peer=StringProperty(options=FORGOTTEN),
-    thread=IntProperty(default=-1, options=FORGOTTEN),
+    object=StringProperty(options=SKIP_SAVE),
+    peer=StringProperty(options=SKIP_SAVE),
+    thread=IntProperty(default=-1, options=SKIP_SAVE),
 )
 class Show(InSession):
     """Select this, or look from there"""
@@ -210,12 +210,16 @@ class Show(InSession):
     bl_idname, bl_label = "setdress.show", "Show"
 
     def run(self, session: Session, context: Block) -> None:
-        subjects = [it for it in session.team.threads if it["id"] == self.thread]
-        subjects += [it for peer, it in session.team.peers.items() if str(peer) == self.peer]
-        subject = subjects[0] if subjects else {"object": self.object}
-        if subject.get("camera") and getattr(context.space_data, "region_3d", None):
-            _look_from(context.space_data.region_3d, subject["camera"])
-        binding = session.mirror.bindings.get(subject.get("object") or "")
+        id, camera = self.object, None
+        for peer, presence in session.team.peers.items():
+            if str(peer) == self.peer:
+                id, camera = None, presence.get("camera")
+        for thread in session.team.threads:
+            if thread["id"] == self.thread:
+                id, camera = thread["object"], thread["camera"]
+        if camera and getattr(context.space_data, "region_3d", None):
+            _look_from(context.space_data.region_3d, camera)
+        binding = session.mirror.bindings.get(id or "")
         if binding and binding.adapter is NODES and binding.is_present and context.mode == "OBJECT":
             block: Block = binding.block
             if block.name in context.view_layer.objects:

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 import blf
 import bpy
 import gpu
+from bpy.types import Object
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix, Vector
 
 from .. import runtime
 from ..blocks import NODES, transform
-from ..blocks.adapter import Block
-from ..fields import Json
+from ..blocks.adapter import Block, context
+from ..messages import Drag, Presence, Viewpoint
 from ..mirror import Binding, Mirror
 
 # Pairs of the corners of `Object.bound_box`.
@@ -33,7 +34,7 @@ _handlers: list[object] = []
 
 
 @dataclass
-class Figure:
+class PeerOverlay:
     """One colleague."""
 
     name: str
@@ -49,20 +50,20 @@ def _color(text: str) -> tuple[float, ...]:
     return (*(part / 255 for part in bytes.fromhex(digits)), 1.0)
 
 
-def _dragged(binding: Binding, drag: Json) -> Matrix:
+def _dragged(binding: Binding, drag: Drag) -> Matrix:
     block: Block = binding.block
-    local = Matrix.LocRotScale(*transform.parts(binding.seen | drag)) @ transform.aim(block)
+    local = Matrix.LocRotScale(*transform.parts({**binding.seen, **drag})) @ transform.aim(block)
     parent = block.parent
     return local if parent is None else parent.matrix_world @ transform.aim(parent).transposed() @ local
 
 
-def _box(block: Block, matrix: Matrix) -> list[Vector]:
+def _box(block: Object, matrix: Matrix) -> list[Vector]:
     corners = [matrix @ Vector(corner) for corner in (block.bound_box if block.type == "MESH" else SMALL_BOX)]
     return [corners[index] for index in BOX_EDGES]
 
 
-def _frustum(camera: Json) -> list[Vector]:
-    position, target = (Vector(transform.to_blender(camera[name])) for name in ("position", "target"))
+def _frustum(camera: Viewpoint) -> list[Vector]:
+    position, target = (Vector(transform.to_blender(it)) for it in (camera["position"], camera["target"]))
     rotation = (position - target).to_track_quat("Z", "Y")
     half = math.tan(min(camera.get("field_of_view") or 0.8, 2.0) / 2)
     square = ((-1, -1), (1, -1), (1, 1), (-1, 1))
@@ -75,7 +76,7 @@ def _frustum(camera: Json) -> list[Vector]:
     ]
 
 
-def figure(presence: Json, mirror: Mirror) -> Figure:
+def peer_overlay(presence: Presence, mirror: Mirror) -> PeerOverlay:
     drags = {drag["object"]: drag for drag in presence["drags"][:MAX_BOXES]}
     lines: list[Vector] = []
     for id in itertools.islice(dict.fromkeys([*drags, *presence["selection"][:MAX_BOXES]]), MAX_BOXES):
@@ -88,27 +89,25 @@ def figure(presence: Json, mirror: Mirror) -> Figure:
         frustum = _frustum(camera)
         lines += frustum
         labels.append(frustum[0])
-    return Figure(presence["name"], _color(presence["color"]), lines, labels)
+    return PeerOverlay(presence["name"], _color(presence["color"]), lines, labels)
 
 
-def _figures() -> list[Figure]:
-    session, context = runtime.session, bpy.context
-    if (
-        session is None
-        or context.scene != session.mirror.scene
-        or not context.space_data.overlay.show_overlays
-    ):
+def _peer_overlays() -> list[PeerOverlay]:
+    session = runtime.session
+    if session is None or context().scene != session.mirror.scene:
         return []
-    return [figure(presence, session.mirror) for presence in session.team.peers.values()]
+    if not context().space_data.overlay.show_overlays:
+        return []
+    return [peer_overlay(presence, session.mirror) for presence in session.team.peers.values()]
 
 
 def _draw_lines() -> None:
-    for colleague in _figures():
+    for colleague in _peer_overlays():
         if colleague.lines:
             shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
             shader.bind()
             shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
-            shader.uniform_float("lineWidth", LINE_PIXELS * bpy.context.preferences.system.ui_scale)
+            shader.uniform_float("lineWidth", LINE_PIXELS * context().preferences.system.ui_scale)
             shader.uniform_float("color", colleague.color)
             gpu.state.blend_set("ALPHA")
             batch_for_shader(shader, "LINES", {"pos": colleague.lines}).draw(shader)
@@ -116,12 +115,11 @@ def _draw_lines() -> None:
 
 
 def _draw_names() -> None:
-    context = bpy.context
-    for colleague in _figures():
-        blf.size(0, TEXT_POINTS * context.preferences.system.ui_scale)
+    for colleague in _peer_overlays():
+        blf.size(0, TEXT_POINTS * context().preferences.system.ui_scale)
         blf.color(0, *colleague.color)
         for point in colleague.labels:
-            if place := location_3d_to_region_2d(context.region, context.region_data, point):
+            if place := location_3d_to_region_2d(context().region, context().region_data, point):
                 blf.position(0, place.x + 6, place.y + 6, 0)
                 blf.draw(0, colleague.name)
 

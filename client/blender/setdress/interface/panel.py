@@ -4,12 +4,12 @@ import itertools
 import json
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import bpy
 
 from .. import runtime
-from ..blocks.adapter import Block
+from ..blocks.adapter import Block, context
 from ..session import Session
 
 Item = TypeVar("Item")
@@ -21,7 +21,7 @@ MARGIN_PIXELS = 75
 
 def _paragraph(layout: Block, text: str, icon: str = "NONE") -> None:
     """Labels do not wrap by themselves."""
-    scale = bpy.context.preferences.system.ui_scale or 1
+    scale = context().preferences.system.ui_scale or 1
     width = getattr(bpy.context.region, "width", 300) / scale
     column = layout.column(align=True)
     column.scale_y = 0.8
@@ -31,7 +31,7 @@ def _paragraph(layout: Block, text: str, icon: str = "NONE") -> None:
         column.label(text=line, translate=False, icon="BLANK1" if index and icon != "NONE" else icon)
 
 
-def _button(layout: Block, operator: str, text: str, icon: str = "NONE", **properties: Any) -> None:
+def _button(layout: Block, operator: str, text: str, icon: str = "NONE", **properties: object) -> None:
     button = layout.operator(f"setdress.{operator}", text=text, icon=icon, translate=False)
     for name, value in properties.items():
         setattr(button, name, value)
@@ -57,7 +57,7 @@ def status(session: Session) -> tuple[str, str]:
         return f"Watching as a {session.team.role}", "HIDE_OFF"
     if not session.is_saved:
         return "Saving", "TIME"
-    return f"Saved, at revision {session.place.revision}", "CHECKMARK"
+    return f"Saved, at revision {session.address.revision}", "CHECKMARK"
 
 
 def unshared(session: Session) -> list[tuple[str, str, str]]:
@@ -71,7 +71,7 @@ def unshared(session: Session) -> list[tuple[str, str, str]]:
             rows.append(
                 (id, binding.shown.get("name", ""), "What it overrides in its prefab is not shown here")
             )
-    rows += [("", name, "It is a copy of terrain or scatter") for name in session.scenery.copies]
+    rows += [("", name, "It is a copy of terrain or scatter") for name in session.world.copies]
     return rows
 
 
@@ -79,7 +79,7 @@ def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _brief(value: Any, session: Session) -> str:
+def _brief(value: object, session: Session) -> str:
     if isinstance(value, list) and all(isinstance(part, (int, float)) for part in value):
         return ", ".join(f"{part:.4g}" for part in value)
     if isinstance(value, str) and value in session.incoming.level.objects:
@@ -95,7 +95,8 @@ class Main(Tab):
     bl_idname, bl_label = "SETDRESS_PT_main", "Setdress"
 
     def draw(self, _context: Block) -> None:
-        layout, session = self.layout, runtime.session
+        layout: Block = self.layout
+        session = runtime.session
         if session is None:
             if problem := runtime.problem or ("" if bpy.app.online_access else runtime.OFFLINE_SETTING):
                 _paragraph(layout, problem, "ERROR")
@@ -103,13 +104,13 @@ class Main(Tab):
             _button(layout, "publish", "Publish This Scene", "EXPORT")
             return
         row = layout.split(factor=0.7)
-        row.label(text=session.place.level, icon="WORLD", translate=False)
+        row.label(text=session.address.level, icon="WORLD", translate=False)
         _button(row, "leave", "Leave")
         _paragraph(layout, *status(session))
         if session.arriving:
-            problem = session.incoming.downloads.problem or session.scenery.feed.problem
+            problem = session.incoming.downloads.problem or session.world.downloads.problem
             _paragraph(layout, f"{session.arriving} changes are waiting to be shown. {problem}", "IMPORT")
-        for warning in _some(layout, session.scenery.feed.warnings):
+        for warning in _some(layout, session.world.downloads.warnings):
             _paragraph(layout, _capital(warning), "ERROR")
         if session.is_stopped or session.outbox.refusal:
             _button(layout, "retry", "Try Again", "FILE_REFRESH")
@@ -166,9 +167,8 @@ class Conflicts(Section):
             box = layout.box()
             _paragraph(box, f"{conflict['name']}: {conflict['detail']}", "ERROR")
             if conflict["field"] not in ("geometry", "image"):
-                mine, theirs = (_brief(conflict[side], session) for side in ("value", "theirs"))
-                _paragraph(box, f"Mine: {mine}")
-                _paragraph(box, f"Theirs: {theirs}")
+                _paragraph(box, f"Mine: {_brief(conflict['value'], session)}")
+                _paragraph(box, f"Theirs: {_brief(conflict['theirs'], session)}")
             row = box.row(align=True)
             _button(row, "settle", "Use Mine", conflict=conflict["id"], apply=True)
             _button(row, "settle", "Keep Theirs", conflict=conflict["id"], apply=False)
@@ -213,7 +213,7 @@ class Unshared(Section):
 
     @classmethod
     def has_content(cls, session: Session) -> bool:
-        return bool(session.mirror.notes or session.scenery.copies or session.incoming.level.overrides)
+        return bool(session.mirror.notes or session.world.copies or session.incoming.level.overrides)
 
     def fill(self, layout: Block, session: Session) -> None:
         for _, name, why in _some(layout, unshared(session)):
@@ -221,4 +221,4 @@ class Unshared(Section):
 
 
 PANELS = (Main, People, Conflicts, Locks, Comments, Unshared)
-register, unregister = bpy.utils.register_classes_factory(PANELS)
+register, unregister = bpy.utils.register_classes_factory(PANELS)  # type: ignore[func-returns-value, misc]

@@ -14,7 +14,7 @@ from .invitation import Invitation
 TIMEOUT_SECONDS = 35.0
 PIECE_BYTES = 1 << 18
 MAX_BODY_BYTES = 1 << 30
-LINK_ERRORS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
+CONNECTION_ERRORS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
 
 _tls = functools.cache(ssl.create_default_context)
 
@@ -30,7 +30,7 @@ class Response:
         return json.loads(self.body)
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether it is a failure that a later try may not meet."""
         return self.status in (0, 408, 429) or self.status >= 500
 
@@ -87,7 +87,7 @@ class Connection:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             return (await self._reader.readuntil(end)).removesuffix(end).decode("latin-1")
 
-    async def ask(
+    async def send_request(
         self, method: str, rest: str, headers: dict[str, str], body: bytes = b""
     ) -> tuple[int, dict[str, str]]:
         """Sends a request to one of the level's endpoints. Gives the answer's status and headers."""
@@ -108,7 +108,7 @@ class Connection:
 
     async def exchange(self, method: str, rest: str, body: bytes, media_type: str) -> Response:
         asked = {"Content-Type": media_type, "Content-Length": str(len(body))}
-        status, headers = await self.ask(method, rest, asked, body)
+        status, headers = await self.send_request(method, rest, asked, body)
         if "content-length" in headers:
             answer = await self.read(int(headers["content-length"]))
         elif headers.get("transfer-encoding") == "chunked":

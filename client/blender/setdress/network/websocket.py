@@ -34,7 +34,7 @@ class WebSocket:
             "Sec-WebSocket-Key": key.decode(),
             "Sec-WebSocket-Version": "13",
         }
-        status, headers = await self._connection.ask("GET", rest, asked)
+        status, headers = await self._connection.send_request("GET", rest, asked)
         proof = base64.b64encode(hashlib.sha1(key + ACCEPT_SALT).digest()).decode()
         if status != 101 or headers.get("sec-websocket-accept") != proof:
             raise ConnectionError(f"no Setdress server answers there (HTTP status {status})")

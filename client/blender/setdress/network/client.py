@@ -6,11 +6,11 @@ import random
 import selectors
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..fields import Json, to_json
-from .http import LINK_ERRORS, Connection, Response, describe
+from ..fields import to_json
+from .http import CONNECTION_ERRORS, Connection, Response, describe
 from .invitation import Invitation
 from .websocket import ClosedError, WebSocket
 
@@ -19,22 +19,22 @@ LAST_RETRY_SECONDS = 8.0
 HTTP_CONNECTIONS = 6
 PUMP_SECONDS = 0.03
 LINGER_SECONDS = 0.004
-# A socket's news takes this many turns of the loop to reach the task that waits for it.
+# A socket's data takes this many turns of the loop to reach the task that waits for it.
 SETTLING_TURNS = 3
 
 Answered = Callable[[Response], None]
 
 
 class _Selector(selectors.DefaultSelector):
-    has_news = False
+    has_activity = False
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         ready = super().select(timeout)
-        self.has_news = bool(ready)
+        self.has_activity = bool(ready)
         return ready
 
 
-class Link:
+class Client:
     """All that arrives is queued in `events`.
 
     Beside the server's events there are `lost`, `refused`, and `response`, which has the callback of
@@ -70,28 +70,28 @@ class Link:
 
     def pump(self) -> None:
         """Does all that the sockets allow. It stays for more only while answers keep coming."""
-        deadline, turns, has_news = time.perf_counter() + PUMP_SECONDS, 1, False
+        deadline, turns, has_activity = time.perf_counter() + PUMP_SECONDS, 1, False
         while turns and time.perf_counter() < deadline:
             self._turn()
-            has_news |= self._selector.has_news
-            turns = SETTLING_TURNS if self._selector.has_news else turns - 1
+            has_activity |= self._selector.has_activity
+            turns = SETTLING_TURNS if self._selector.has_activity else turns - 1
             # Or else a level of many blobs would get only a few for each frame that Blender draws.
-            if not turns and has_news and self.requests > 1 and self._selector.select(LINGER_SECONDS):
+            if not turns and has_activity and self.requests > 1 and self._selector.select(LINGER_SECONDS):
                 turns = 1
         for task in self._tasks:
             if task.done():
                 task.result()
 
-    def send(self, request: Json) -> None:
+    def send(self, request: Mapping[str, object]) -> None:
         """It is dropped if the connection is, which a `lost` event then says."""
         if self._websocket is not None:
             self._websocket.send(to_json(request))
 
-    def request(self, method: str, rest: str, body: bytes | Json, answered: Answered) -> None:
-        media_type = "application/json" if isinstance(body, dict) else "application/octet-stream"
-        self._jobs.put_nowait(
-            (method, rest, to_json(body) if isinstance(body, dict) else body, media_type, answered)
-        )
+    def request(self, method: str, rest: str, body: bytes | Mapping[str, object], answered: Answered) -> None:
+        if isinstance(body, bytes):
+            self._jobs.put_nowait((method, rest, body, "application/octet-stream", answered))
+        else:
+            self._jobs.put_nowait((method, rest, to_json(body), "application/json", answered))
         self.requests += 1
 
     async def _serve_requests(self) -> None:
@@ -105,7 +105,7 @@ class Link:
                         connection = None
                     connection = connection or await Connection.open(self.invitation)
                     response = await connection.exchange(method, rest, body, media_type)
-                except LINK_ERRORS as error:
+                except CONNECTION_ERRORS as error:
                     response = Response(0, describe(error).encode())
                     if connection is not None:
                         connection.close()
@@ -120,8 +120,8 @@ class Link:
         while True:
             began = time.monotonic()
             try:
-                await self._converse(await Connection.open(self.invitation))
-            except LINK_ERRORS as error:
+                await self._run_connection(await Connection.open(self.invitation))
+            except CONNECTION_ERRORS as error:
                 if isinstance(error, ClosedError) and error.is_final:
                     self.events.append(("refused", str(error)))
                     return
@@ -131,7 +131,7 @@ class Link:
             await asyncio.sleep(delay * random.uniform(1, 1.5))
             delay = min(delay * 2, LAST_RETRY_SECONDS)
 
-    async def _converse(self, connection: Connection) -> None:
+    async def _run_connection(self, connection: Connection) -> None:
         try:
             websocket = WebSocket(connection)
             await websocket.open("/live?format=json")

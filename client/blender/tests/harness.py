@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 Json = dict[str, Any]
 # Long enough for a loaded machine. No test passes or fails by how long it takes.
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 def binary() -> str:
@@ -46,7 +46,7 @@ class Server:
         ]
         with (self.home / "server.log").open("ab") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not announced.exists():
             assert self.process.poll() is None, (self.home / "server.log").read_text()
             assert time.monotonic() < deadline, "the server did not start"
@@ -60,7 +60,7 @@ class Server:
     def request(self, token: str, method: str, path: str, body: Json | bytes | None = None) -> bytes:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         with contextlib.closing(
-            http.client.HTTPConnection(self.address, timeout=PATIENCE_SECONDS)
+            http.client.HTTPConnection(self.address, timeout=TIMEOUT_SECONDS)
         ) as connection:
             connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
             response = connection.getresponse()
@@ -82,13 +82,13 @@ class Server:
         return ran.stdout
 
 
-class Cable:
+class Proxy:
     """Carries connections to a server."""
 
     def __init__(self, server: Server) -> None:
-        self.server, self.is_cut = server, False
+        self.server, self.is_disconnected = server, False
         # With this the server hears all, and its answers are lost.
-        self.is_deaf = False
+        self.drops_answers = False
         self._sockets: list[socket.socket] = []
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
@@ -102,34 +102,34 @@ class Cable:
                 far = socket.socket()
                 is_through = far.connect_ex((host, int(port))) == 0
                 self._sockets += [near, far]
-                if self.is_cut or not is_through:
+                if self.is_disconnected or not is_through:
                     near.close()
                     far.close()
                     continue
                 for arguments in ((near, far, False), (far, near, True)):
                     arguments[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=self._carry, args=arguments, daemon=True).start()
+                    threading.Thread(target=self._forward, args=arguments, daemon=True).start()
 
-    def _carry(self, source: socket.socket, sink: socket.socket, is_answer: bool) -> None:
+    def _forward(self, source: socket.socket, sink: socket.socket, is_answer: bool) -> None:
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
-                if not (is_answer and self.is_deaf):
+                if not (is_answer and self.drops_answers):
                     sink.sendall(data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
 
-    def cut(self) -> None:
-        self.is_cut = True
+    def disconnect(self) -> None:
+        self.is_disconnected = True
         # Not closed yet, since other threads are still using them.
         for end in list(self._sockets):
             with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
-    def mend(self) -> None:
-        self.is_cut = self.is_deaf = False
+    def reconnect(self) -> None:
+        self.is_disconnected = self.drops_answers = False
 
     def close(self) -> None:
-        self.cut()
+        self.disconnect()
         with self._listener, contextlib.suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         for end in self._sockets:

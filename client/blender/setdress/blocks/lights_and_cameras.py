@@ -3,9 +3,10 @@
 import math
 
 import bpy
+from bpy.types import Camera
 
 from ..fields import Fields
-from .adapter import Adapter, Block, Reading, Source, fraction
+from .adapter import Adapter, Block, LevelSource, Reading, fraction
 
 LUMENS_PER_WATT = 683
 LIGHT_TYPES = {"directional": "SUN", "point": "POINT", "spot": "SPOT"}
@@ -22,7 +23,7 @@ class Lights(Adapter):
     kind = "light"
     store = "lights"
 
-    def create(self, name: str, target: Fields, source: Source) -> Block:
+    def create(self, name: str, target: Fields, source: LevelSource) -> Block:
         return bpy.data.lights.new(name, "POINT")
 
     def read(self, block: Block, reading: Reading) -> None:
@@ -44,7 +45,7 @@ class Lights(Adapter):
             outer = min(block.spot_size, math.pi) / 2
             reading.fields |= {"outer_cone": outer, "inner_cone": outer * (1 - block.spot_blend)}
 
-    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+    def write(self, block: Block, target: Fields, changed: set[str], source: LevelSource) -> None:
         if "light_type" in changed:
             block.type = LIGHT_TYPES[target.get("light_type", "point")]
         block = block.type_recast()
@@ -65,12 +66,12 @@ class Cameras(Adapter):
     kind = "camera"
     store = "cameras"
 
-    def read(self, block: Block, reading: Reading) -> None:
+    def read(self, block: Camera, reading: Reading) -> None:
         if reading.keeps_animated(block):
             return
         if block.type not in ("PERSP", "ORTHO"):
             reading.notes.append("a panoramic camera is shared as a perspective one")
-        render, fit = reading.world.scene.render, block.sensor_fit
+        render, fit = reading.lookup.scene.render, block.sensor_fit
         aspect = render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
         # How much of the fitted side the height is.
         share = 1 / aspect if fit == "HORIZONTAL" or (fit == "AUTO" and aspect > 1) else 1
@@ -82,7 +83,7 @@ class Cameras(Adapter):
             sensor = block.sensor_height if fit == "VERTICAL" else block.sensor_width * share
             reading.fields["field_of_view"] = 2 * math.atan(sensor / 2 / block.lens)
 
-    def write(self, block: Block, target: Fields, changed: set[str], source: Source) -> None:
+    def write(self, block: Camera, target: Fields, changed: set[str], source: LevelSource) -> None:
         if changed & {"kind", "projection", "field_of_view", "half_size"}:
             block.type = "ORTHO" if target.get("projection") == "orthographic" else "PERSP"
             block.sensor_fit = "VERTICAL"

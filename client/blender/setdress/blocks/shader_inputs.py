@@ -6,11 +6,10 @@ understand.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import bpy
 
-from ..fields import Json
 from .adapter import Block
 from .topology import uv_name
 
@@ -21,6 +20,13 @@ MIX_FACTOR, MIX_A, MIX_B, MIX_RESULT = 0, 6, 7, 2
 MAX_STEPS = 64
 
 
+class UvMapping(TypedDict, total=False):
+    set: int
+    offset: list[float]
+    rotation: float
+    scale: list[float]
+
+
 class ProceduralError(Exception):
     """An input is fed by something that glTF cannot express."""
 
@@ -29,7 +35,7 @@ class ProceduralError(Exception):
 
 
 @dataclass
-class Feed:
+class ShaderInput:
     """What feeds one input."""
 
     # The socket whose value is the factor. With none, the factor is one.
@@ -64,29 +70,29 @@ def _multiplied(node: Block) -> tuple[Block, Block] | None:
     return None
 
 
-def trace(socket: Block) -> Feed:
-    feed, pending = Feed(), [socket]
+def trace(socket: Block) -> ShaderInput:
+    traced, pending = ShaderInput(), [socket]
     for _ in range(MAX_STEPS):
         if not pending:
-            return feed
+            return traced
         socket = pending.pop()
         output = upstream(socket)
         node = socket.node if output is None else output.node
         if output is None or node.type in ("RGB", "VALUE"):
-            if feed.factor is not None:
+            if traced.factor is not None:
                 break
-            feed.factor = socket if output is None else output
+            traced.factor = socket if output is None else output
         elif node.mute:
             break
         elif operands := _multiplied(node):
             pending += operands
-        elif node.type == "TEX_IMAGE" and node.image and node.projection == "FLAT" and not feed.image_node:
-            feed.image_node, feed.channel = node, output.name
-        elif node.type == "SEPARATE_COLOR" and node.mode == "RGB" and not feed.image_node:
+        elif node.type == "TEX_IMAGE" and node.image and node.projection == "FLAT" and not traced.image_node:
+            traced.image_node, traced.channel = node, output.name
+        elif node.type == "SEPARATE_COLOR" and node.mode == "RGB" and not traced.image_node:
             source = upstream(node.inputs[0])
             if source is None or source.node.type != "TEX_IMAGE" or not source.node.image:
                 break
-            feed.image_node, feed.channel = source.node, output.name
+            traced.image_node, traced.channel = source.node, output.name
         elif node.type != "VERTEX_COLOR":
             break
     raise ProceduralError(node)
@@ -102,8 +108,10 @@ def own_node(tree: Block, near: Block, name: str, node_type: str, place: tuple[i
     return node
 
 
-def feed(socket: Block, old: Feed, factor: Any, image_node: Block | None, channel: str, row: int) -> None:
-    """Makes `factor`, times a channel of an image, feed an input that `old` feeds now."""
+def connect(
+    socket: Block, old: ShaderInput, factor: Any, image_node: Block | None, channel: str, row: int
+) -> None:
+    """Makes `factor`, times a channel of an image, drive an input that `old` feeds now."""
     tree, near, is_color = socket.id_data, socket.node, socket.type == "RGBA"
     is_one = all(part == 1 for part in factor) if is_color else factor == 1
     if old.image_node == image_node and (image_node is None or old.channel == channel):
@@ -138,9 +146,9 @@ def feed(socket: Block, old: Feed, factor: Any, image_node: Block | None, channe
     tree.links.new(output, socket)
 
 
-def read_mapping(image_node: Block) -> Json | None:
+def read_mapping(image_node: Block) -> UvMapping | None:
     """The UV set and transform of an image node. glTF counts V from the top."""
-    mapping: Json = {}
+    mapping: UvMapping = {}
     output = upstream(image_node.inputs[0])
     if output is not None and output.node.type == "MAPPING" and output.node.vector_type == "POINT":
         vector, *settings = output.node.inputs
@@ -166,7 +174,7 @@ def _uv_set(name: str) -> int:
     return int(next((place for place in places if place >= 0), 0))
 
 
-def write_mapping(image_node: Block, mapping: Json | None, name: str) -> None:
+def write_mapping(image_node: Block, mapping: UvMapping | None, name: str) -> None:
     tree, socket = image_node.id_data, image_node.inputs[0]
     if not mapping:
         for link in socket.links:

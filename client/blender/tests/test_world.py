@@ -11,11 +11,11 @@ import pytest
 from mathutils import Vector
 
 from artist import add_cube, block, join, names, notes, select, session, step, sync, tick, until
+from harness import Colleague, Proxy
 from setdress import runtime
-from setdress.blocks.adapter import SCENERY, Block
+from setdress.blocks.adapter import WORLD_MARK, Block
 from setdress.blocks.images import Images
-from setdress.scenery import pieces
-from studio import Cable, Colleague
+from setdress.world import chunks
 
 
 @dataclass
@@ -65,11 +65,11 @@ def drawn() -> list[tuple[Block, Block]]:
 
 
 def plants() -> Counter[str]:
-    return Counter(mesh.name for mesh, _ in drawn() if SCENERY not in mesh)
+    return Counter(mesh.name for mesh, _ in drawn() if WORLD_MARK not in mesh)
 
 
 def tiles() -> list[Block]:
-    return [mesh for mesh, _ in drawn() if SCENERY in mesh]
+    return [mesh for mesh, _ in drawn() if WORLD_MARK in mesh]
 
 
 def ground(x: float, z: float) -> float | None:
@@ -79,12 +79,12 @@ def ground(x: float, z: float) -> float | None:
         is_hit, point, _, _, found, _ = bpy.context.scene.ray_cast(
             bpy.context.evaluated_depsgraph_get(), origin, (0, 0, -1)
         )
-        if not is_hit or SCENERY in found.data:
+        if not is_hit or WORLD_MARK in found.data:
             return round(point.z, 2) if is_hit else None
         origin.z = point.z - 0.001
 
 
-def stand_in() -> Block:
+def terrain_empty() -> Block:
     found = bpy.context.scene.objects["Hills (terrain)"]
     found.hide_select = False
     select(found)
@@ -130,7 +130,7 @@ def test_instances_stand_as_in_the_levels_own_export(vale: Vale, tmp_path: Path)
         found = sorted((matrix @ Vector((1, 2, 3)))[:] + (mesh.name[0] == "P",) for mesh, matrix in instances)
         return [part for corner in found for part in corner]
 
-    shown = corners([it for it in drawn() if SCENERY not in it[0]])
+    shown = corners([it for it in drawn() if WORLD_MARK not in it[0]])
     file = str(tmp_path / "vale.glb")
     bo.server.run(bo.token, "export", bo.level, "-o", file)
     runtime.leave()
@@ -148,13 +148,13 @@ def test_a_stroke_refills_only_what_it_changes(vale: Vale, monkeypatch: pytest.M
         world = vale.bo.ask("GET", "/world")
         return {it["hash"] for it in world["terrains"][0]["tiles"] + world["scatters"][0]["batches"]}
 
-    filled, fill, before = [], pieces.Piece.fill, hashes()
+    filled, fill, before = [], chunks.Chunk.fill, hashes()
 
-    def count(piece: pieces.Piece, mesh: Block, data: bytes) -> None:
-        filled.append(piece.hash)
-        fill(piece, mesh, data)
+    def count(chunk: chunks.Chunk, mesh: Block, data: bytes) -> None:
+        filled.append(chunk.hash)
+        fill(chunk, mesh, data)
 
-    monkeypatch.setattr(pieces.Piece, "fill", count)
+    monkeypatch.setattr(chunks.Chunk, "fill", count)
     vale.raise_hill(-60, 0, 3)
     sync()
     assert ground(-60, 0) == 3
@@ -177,9 +177,9 @@ def test_a_road_has_its_layers_colour(vale: Vale) -> None:
 
 
 def test_a_large_world_is_whole_only_near_the_cursor(vale: Vale, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(pieces, "MAX_CELLS", 3000)
-    monkeypatch.setattr(pieces, "MAX_DRAWN", 100)
-    monkeypatch.setattr(pieces, "WHOLE_BATCHES", 1)
+    monkeypatch.setattr(chunks, "MAX_CELLS", 3000)
+    monkeypatch.setattr(chunks, "MAX_DRAWN", 100)
+    monkeypatch.setattr(chunks, "WHOLE_BATCHES", 1)
     vale.bo.update(vale.terrain, columns=1025)
     vale.bo.update(vale.scatter, density=0.02)
     sync()
@@ -191,25 +191,25 @@ def test_a_large_world_is_whole_only_near_the_cursor(vale: Vale, monkeypatch: py
 
 
 def _move() -> None:
-    stand_in().location.z = 5
+    terrain_empty().location.z = 5
 
 
 def _delete() -> None:
-    stand_in()
+    terrain_empty()
     bpy.ops.object.delete()
 
 
 def _duplicate() -> None:
-    stand_in()
+    terrain_empty()
     bpy.ops.object.duplicate()
 
 
 def _make_real_and_sculpt() -> None:
-    stand_in()
+    terrain_empty()
     bpy.ops.object.duplicates_make_real()
     tick()
     for it in bpy.context.scene.objects:
-        if it.data and SCENERY in it.data:
+        if it.data and WORLD_MARK in it.data:
             it.data.vertices[0].co.z -= 1
             it.location.z = -100
     assert "copy of terrain or scatter" in notes()
@@ -217,11 +217,11 @@ def _make_real_and_sculpt() -> None:
 
 def _remove_every_part() -> None:
     stores = bpy.data.meshes, bpy.data.materials, bpy.data.node_groups, bpy.data.collections
-    bpy.data.batch_remove([it for store in stores for it in store if SCENERY in it])
+    bpy.data.batch_remove([it for store in stores for it in store if WORLD_MARK in it])
 
 
 def _link_the_collection() -> None:
-    bpy.context.scene.collection.children.link(stand_in().instance_collection)
+    bpy.context.scene.collection.children.link(terrain_empty().instance_collection)
 
 
 def _use_its_parts() -> None:
@@ -229,7 +229,7 @@ def _use_its_parts() -> None:
     pine.data.materials.append(tile.materials[0])
     pine.data = tile
     empty = bpy.data.objects["Hills"]
-    empty.instance_type, empty.instance_collection = "COLLECTION", stand_in().instance_collection
+    empty.instance_type, empty.instance_collection = "COLLECTION", terrain_empty().instance_collection
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,7 @@ def _use_its_parts() -> None:
         _use_its_parts,
     ],
 )
-def test_nothing_that_is_done_to_the_scenery_is_sent(vale: Vale, meddle: Callable[[], None]) -> None:
+def test_nothing_that_is_done_to_the_terrain_is_sent(vale: Vale, meddle: Callable[[], None]) -> None:
     revision = vale.bo.revision
     meddle()
     step()
@@ -259,18 +259,18 @@ def test_nothing_that_is_done_to_the_scenery_is_sent(vale: Vale, meddle: Callabl
     assert {"Hills", "Pine"} <= set(names())
 
 
-def test_undo_leaves_a_colleagues_stroke_even_offline(vale: Vale, cable: Cable) -> None:
+def test_undo_leaves_a_colleagues_stroke_even_offline(vale: Vale, proxy: Proxy) -> None:
     vale.raise_hill(-60, 0, 3)
     sync()
     bpy.data.objects["Pine"].location.x = 4
     step()
     sync()
-    cable.cut()
+    proxy.disconnect()
     until(lambda: not session().is_live)
     bpy.ops.ed.undo()
     until(lambda: ground(-60, 0) == 3)
     revision = vale.bo.revision
-    cable.mend()
+    proxy.reconnect()
     assert_whole(vale, revision + 1)
 
 
@@ -298,7 +298,9 @@ def test_the_node_keeps_its_terrain_through_edits_copies_and_deletes(vale: Vale)
     step()
     sync()
     assert (placed(), names(), vale.bo.names("terrain")) == ({}, ["Pine"], ["Hills"])
-    assert not [it for it in (*bpy.data.meshes, *bpy.data.collections, *bpy.data.materials) if SCENERY in it]
+    assert not [
+        it for it in (*bpy.data.meshes, *bpy.data.collections, *bpy.data.materials) if WORLD_MARK in it
+    ]
     bpy.ops.ed.undo()
     sync()
     assert placed() == {"Hills": vale.terrain, "Hills.001": vale.terrain}
@@ -318,7 +320,7 @@ def test_a_terrain_in_a_prefab_shows_in_its_instances_and_may_scatter_that_prefa
 def test_what_is_parented_to_the_ground_goes_below_its_node(vale: Vale) -> None:
     vale.bo.update(vale.node, translation=[0, 5, 0])
     sync()
-    select(stand_in(), bpy.data.objects["Pine"])
+    select(terrain_empty(), bpy.data.objects["Pine"])
     bpy.ops.object.parent_set()
     sync()
     pine = vale.bo.find("Pine")
@@ -326,18 +328,18 @@ def test_what_is_parented_to_the_ground_goes_below_its_node(vale: Vale) -> None:
 
 
 def test_a_saved_file_shows_the_world_offline_and_then_catches_up(
-    vale: Vale, cable: Cable, tmp_path: Path
+    vale: Vale, proxy: Proxy, tmp_path: Path
 ) -> None:
     file, count = str(tmp_path / "vale.blend"), len(bpy.data.objects)
     bpy.ops.wm.save_as_mainfile(filepath=file)
-    cable.cut()
+    proxy.disconnect()
     vale.raise_hill(-60, 0, 3)
     revision = vale.bo.revision
     bpy.ops.wm.open_mainfile(filepath=file)
     tick()
     assert (ground(20, 10), ground(-60, 0)) == (8, 0)
     _duplicate()
-    cable.mend()
+    proxy.reconnect()
     assert_whole(vale, revision)
     assert (ground(-60, 0), len(bpy.data.objects), plants()) == (3, count, {"Pine": vale.count})
 
@@ -369,8 +371,8 @@ def test_a_copy_of_a_node_whose_terrain_was_deleted_is_no_conflict(vale: Vale) -
 def test_a_render_blends_the_layers_textures_and_has_every_instance(
     vale: Vale, monkeypatch: pytest.MonkeyPatch, tmp_path: Path
 ) -> None:
-    monkeypatch.setattr(pieces, "MAX_DRAWN", 1)
-    monkeypatch.setattr(pieces, "WHOLE_BATCHES", 0)
+    monkeypatch.setattr(chunks, "MAX_DRAWN", 1)
+    monkeypatch.setattr(chunks, "WHOLE_BATCHES", 0)
     bo, image = vale.bo, bpy.data.images.new("Red", 1, 1)
     image.generated_color = (1, 0, 0, 1)
     texture = bo.add("texture", image=bo.ask("POST", "/blobs", Images().encode(image).data))

@@ -1,9 +1,10 @@
 """The node trees that blend a terrain's layers and put a scatter's sources on its points."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..blocks.adapter import Block
-from .pieces import WEIGHTS_PER_ATTRIBUTE, weights_name
+from .chunks import WEIGHTS_PER_ATTRIBUTE, weights_name
 
 
 class Layer(NamedTuple):
@@ -13,7 +14,9 @@ class Layer(NamedTuple):
     tiling: float
 
 
-def _node(tree: Block, node_type: str, inputs: dict[Any, Any] | None = None, **settings: Any) -> Block:
+def _node(
+    tree: Block, node_type: str, inputs: Mapping[Any, object] | None = None, **settings: object
+) -> Block:
     """Gives a new node's outputs. Each input is an output to link, or a value."""
     node = tree.nodes.new(node_type)
     for name, value in settings.items():
@@ -35,7 +38,7 @@ def _begin(tree: Block, *sockets: tuple[str, str, str]) -> None:
 
 
 def blend(tree: Block, layers: list[Layer]) -> None:
-    def vectors(operation: str, *operands: Any) -> Block:
+    def vectors(operation: str, *operands: object) -> Block:
         return _node(tree, "ShaderNodeVectorMath", dict(enumerate(operands)), operation=operation)[0]
 
     _begin(tree, ("Color", "OUTPUT", "NodeSocketColor"), ("Roughness", "OUTPUT", "NodeSocketFloat"))
@@ -70,7 +73,7 @@ def instancer(tree: Block, sources: list[Block]) -> None:
     def attribute(name: str, data_type: str) -> Block:
         return _node(tree, "GeometryNodeInputNamedAttribute", {"Name": name}, data_type=data_type)[0]
 
-    def number(operation: str, *operands: Any) -> Block:
+    def number(operation: str, *operands: object) -> Block:
         return _node(tree, "ShaderNodeMath", dict(enumerate(operands)), operation=operation)[0]
 
     _begin(tree, ("Points", "INPUT", "NodeSocketGeometry"), ("Instances", "OUTPUT", "NodeSocketGeometry"))

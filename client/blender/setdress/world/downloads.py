@@ -5,23 +5,23 @@ from collections.abc import Iterable
 from functools import partial
 
 from ..downloads import RETRY_SECONDS
-from ..fields import Json
 from ..level import Level
+from ..messages import Changes, LevelObject, WorldManifest
+from ..network.client import Client
 from ..network.http import Response
-from ..network.link import Link
 
 HASHES_PER_REQUEST = 32
-# Fewer than the link has connections, so that an artist's upload never waits for the terrain.
+# Fewer than the client has connections, so that an artist's upload never waits for the terrain.
 MAX_REQUESTS = 2
-EMPTY: Json = {"terrains": [], "scatters": [], "warnings": []}
+EMPTY: WorldManifest = {"revision": 0, "terrains": [], "scatters": [], "warnings": []}
 
 
-class Feed:
+class WorldDownloads:
     def __init__(self) -> None:
-        self.manifest: Json | None = None
+        self.manifest: WorldManifest | None = None
         # Kept while the manifest names them, so that an undo or a change of detail needs no server.
         self.data: dict[str, bytes] = {}
-        self.has_manifest_news = self.has_data_news = False
+        self.has_new_manifest = self.has_new_data = False
         self.problem = ""
         self._has_world = self._is_stale = self._is_asking = False
         self._wanted: list[str] = []
@@ -30,7 +30,7 @@ class Feed:
 
     @property
     def is_behind(self) -> bool:
-        return self._is_stale or self._is_asking or (self.has_manifest_news and not self.is_empty)
+        return self._is_stale or self._is_asking or (self.has_new_manifest and not self.is_empty)
 
     @property
     def is_empty(self) -> bool:
@@ -49,9 +49,9 @@ class Feed:
         self._has_world |= any(map(_is_world, level.objects.values()))
         self._is_stale = self._has_world
         if not self._has_world:
-            self.manifest, self.has_manifest_news = EMPTY, True
+            self.manifest, self.has_new_manifest = EMPTY, True
 
-    def notice(self, changes: Json, level: Level) -> None:
+    def notice(self, changes: Changes, level: Level) -> None:
         """Takes changes that `level` does not have yet. Those to most nodes leave the world as it is."""
         objects = changes["objects"]
         self._has_world = self._has_world or any(map(_is_world, objects.values()))
@@ -64,21 +64,21 @@ class Feed:
         asked = {hash for request in self._asked for hash in request}
         self._wanted = [hash for hash in dict.fromkeys(hashes) if hash not in self.data and hash not in asked]
 
-    def ask_again(self) -> None:
-        """For a new link, which will not answer what the old one was asked. Its level brings a manifest."""
+    def reset_requests(self) -> None:
+        """For a new client, which will not answer what the old one was asked. Its level brings a manifest."""
         self._asked, self._is_asking = [], False
 
-    def ask(self, link: Link) -> None:
+    def send_requests(self, client: Client) -> None:
         if not (self._is_stale or self._wanted) or time.monotonic() < self._retry_at:
             return
         if self._is_stale and not self._is_asking:
             self._is_stale, self._is_asking = False, True
-            link.request("GET", "/world", b"", self._take_manifest)
+            client.request("GET", "/world", b"", self._take_manifest)
         while self.manifest is not None and self._wanted and len(self._asked) < MAX_REQUESTS:
             hashes, self._wanted = self._wanted[:HASHES_PER_REQUEST], self._wanted[HASHES_PER_REQUEST:]
             self._asked.append(hashes)
             body = {"hashes": hashes, "at": str(self.manifest["revision"])}
-            link.request("POST", "/world/data", body, partial(self._take_data, hashes))
+            client.request("POST", "/world/data", body, partial(self._take_data, hashes))
 
     def _fail(self, problem: str) -> None:
         """The next manifest leads to asking again for all that is lacking."""
@@ -90,8 +90,9 @@ class Feed:
         if response.status != 200:
             self._fail(response.problem)
             return
-        manifest = self.manifest = response.json()
-        self.has_manifest_news, self.problem = True, ""
+        manifest: WorldManifest = response.json()
+        self.manifest = manifest
+        self.has_new_manifest, self.problem = True, ""
         named = {tile["hash"] for terrain in manifest["terrains"] for tile in terrain["tiles"]}
         named |= {batch["hash"] for scatter in manifest["scatters"] for batch in scatter["batches"]}
         self.data = {hash: data for hash, data in self.data.items() if hash in named}
@@ -106,10 +107,10 @@ class Feed:
             start = end + 4
             end = start + int.from_bytes(body[end:start], "little")
             if start < end <= len(body):
-                self.data[hash], self.has_data_news = body[start:end], True
+                self.data[hash], self.has_new_data = body[start:end], True
             else:
                 self._fail("the server lacks a tile or batch that it named")
 
 
-def _is_world(fields: Json) -> bool:
+def _is_world(fields: LevelObject) -> bool:
     return fields.get("kind") in ("terrain", "scatter")

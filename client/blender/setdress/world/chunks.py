@@ -4,21 +4,22 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Mesh
+from numpy.typing import DTypeLike
 
 from ..blocks.adapter import Block
 from ..blocks.properties import PRIVATE
 from ..blocks.topology import to_blender, unit
-from ..fields import Json
 from ..geometry import Array
+from ..messages import BatchEntry, ScatterEntry, TerrainEntry, WorldManifest
 
 # On a data-block: all that its content was made from.
-SHOWS = PRIVATE + "shows"
+SIGNATURE = PRIVATE + "shows"
 # The space of the scatters that are on no terrain.
-FREE = "level"
+NO_TERRAIN = "level"
 # What the terrains of a level may have together, and what the viewport draws, before they are thinned.
 MAX_CELLS = 1024**2
 MAX_DRAWN = 50_000
@@ -28,7 +29,7 @@ WHOLE_BATCHES = 4
 WEIGHTS_PER_ATTRIBUTE = 3
 
 # The cursor, as it lies in each place of each terrain.
-Focus = dict[str, list[list[float]]]
+Cursors = dict[str, list[list[float]]]
 
 
 def weights_name(layer: int) -> str:
@@ -52,13 +53,13 @@ class _Reader:
 
 def _store(mesh: Block, name: str, kind: str, values: Array, domain: str = "POINT") -> None:
     layer = mesh.attributes.get(name) or mesh.attributes.new(name, kind, domain)
-    dtype: Any = {"INT": np.int32, "BOOLEAN": bool}.get(kind, np.float32)
+    dtype: DTypeLike = {"INT": np.int32, "BOOLEAN": bool}.get(kind, np.float32)
     member = "vector" if kind == "FLOAT_VECTOR" else "value"
     layer.data.foreach_set(member, np.ascontiguousarray(values, dtype).ravel())
 
 
-def _start(mesh: Block, points: Array) -> None:
-    mesh.pop(SHOWS, None)
+def _start(mesh: Mesh, points: Array) -> None:
+    mesh.pop(SIGNATURE, None)
     mesh.clear_geometry()
     mesh.vertices.add(len(points))
     _store(mesh, "position", "FLOAT_VECTOR", to_blender(points))
@@ -72,7 +73,7 @@ def _triangles(columns: int, rows: int) -> Array:
 
 
 @dataclass
-class Piece(ABC):
+class Chunk(ABC):
     hash: str
     # One in this many is shown: of the samples along a side, or of the instances in the viewport.
     step: int
@@ -81,22 +82,22 @@ class Piece(ABC):
     def signature(self) -> str:
         return " ".join(map(str, vars(self).values()))
 
-    def fill(self, mesh: Block, data: bytes) -> None:
+    def fill(self, mesh: Mesh, data: bytes) -> None:
         self._fill(mesh, data)
-        mesh[SHOWS] = self.signature
+        mesh[SIGNATURE] = self.signature
 
     @abstractmethod
-    def _fill(self, mesh: Block, data: bytes) -> None: ...
+    def _fill(self, mesh: Mesh, data: bytes) -> None: ...
 
 
 @dataclass
-class Tile(Piece):
+class Tile(Chunk):
     # Its first sample, in steps from the terrain's centre.
     column: float
     row: float
     spacing: float
 
-    def _fill(self, mesh: Block, data: bytes) -> None:
+    def _fill(self, mesh: Mesh, data: bytes) -> None:
         reader = _Reader(data, b"SDTL")
         columns, rows, count = reader.words(3)
         layers = reader.words(count)
@@ -121,7 +122,7 @@ class Tile(Piece):
             _paint(mesh, layers, planes[:, row, column] / np.float32(255), triangles)
 
 
-def _paint(mesh: Block, layers: list[int], weights: Array, triangles: Array) -> None:
+def _paint(mesh: Mesh, layers: list[int], weights: Array, triangles: Array) -> None:
     attributes: dict[str, Array] = {}
     for layer, plane in zip(layers, weights, strict=True):
         values = attributes.setdefault(weights_name(layer), np.zeros((len(plane), WEIGHTS_PER_ATTRIBUTE)))
@@ -134,8 +135,8 @@ def _paint(mesh: Block, layers: list[int], weights: Array, triangles: Array) -> 
 
 
 @dataclass
-class Batch(Piece):
-    def _fill(self, mesh: Block, data: bytes) -> None:
+class Batch(Chunk):
+    def _fill(self, mesh: Mesh, data: bytes) -> None:
         reader = _Reader(data, b"SDIN")
         counts = reader.words(reader.words(2)[1])
         total = sum(counts)
@@ -152,13 +153,14 @@ class Batch(Piece):
 
 @dataclass
 class Group:
-    """The pieces of one terrain or scatter."""
+    """The chunks of one terrain or scatter."""
 
-    # Its entry in the manifest.
-    entry: Json
-    # The terrain that it is or is on, or `FREE`.
+    id: str
+    # A terrain's layers, or a scatter's sources.
+    uses: list[str]
+    # The terrain that it is or is on, or `NO_TERRAIN`.
     space: str
-    pieces: list[Piece]
+    chunks: list[Chunk]
     is_thinned: bool
 
 
@@ -167,17 +169,17 @@ def _power_of_two(excess: float) -> int:
     return 1 << math.ceil(math.log2(max(excess, 1)))
 
 
-def _tiles(terrain: Json, step: int, focus: list[list[float]]) -> list[Piece]:
+def _tiles(terrain: TerrainEntry, step: int, cursors: list[list[float]]) -> list[Chunk]:
     cells, spacing = terrain["tile_cells"], terrain["spacing"]
     width, depth = terrain["columns"] - 1, terrain["rows"] - 1
     # The tiles around the cursor's.
     near = {
         ((x / spacing + width / 2) // cells + across, (z / spacing + depth / 2) // cells + down)
-        for x, _, z in focus
+        for x, _, z in cursors
         for across in (-1, 0, 1)
         for down in (-1, 0, 1)
     }
-    tiles: list[Piece] = []
+    tiles: list[Chunk] = []
     for index, tile in enumerate(terrain["tiles"]):
         down, across = divmod(index, math.ceil(width / cells))
         own_step = 1 if (across, down) in near else step
@@ -187,23 +189,27 @@ def _tiles(terrain: Json, step: int, focus: list[list[float]]) -> list[Piece]:
     return tiles
 
 
-def _batches(scatter: Json, step: int, focus: list[list[float]]) -> list[Piece]:
-    def distance(batch: Json) -> float:
+def _batches(scatter: ScatterEntry, step: int, cursors: list[list[float]]) -> list[Chunk]:
+    def distance(batch: BatchEntry) -> float:
         centre = [(low + high) / 2 for low, high in zip(batch["min"], batch["max"], strict=True)]
-        return min((math.dist(centre, it) for it in focus), default=0)
+        return min((math.dist(centre, it) for it in cursors), default=0)
 
     near = sorted(scatter["batches"], key=distance)[:WHOLE_BATCHES] if step > 1 else []
     return [Batch(it["hash"], 1 if it in near else step) for it in scatter["batches"]]
 
 
-def plan(manifest: Json, focus: Focus) -> list[Group]:
+def plan(manifest: WorldManifest, cursors: Cursors) -> list[Group]:
     terrains, scatters = manifest["terrains"], manifest["scatters"]
     cells = sum((it["columns"] - 1) * (it["rows"] - 1) for it in terrains)
     step = _power_of_two(math.sqrt(cells / MAX_CELLS))
-    groups = [Group(it, it["id"], _tiles(it, step, focus[it["id"]]), step > 1) for it in terrains]
-    spaces = [(it, it["terrain"] or FREE) for it in scatters]
-    drawn = sum(batch["count"] * len(focus[space]) for it, space in spaces for batch in it["batches"])
+    groups = [
+        Group(it["id"], it["layers"], it["id"], _tiles(it, step, cursors[it["id"]]), step > 1)
+        for it in terrains
+    ]
+    spaces = [(it, it["terrain"] or NO_TERRAIN) for it in scatters]
+    drawn = sum(batch["count"] * len(cursors[space]) for it, space in spaces for batch in it["batches"])
     step = _power_of_two(drawn / MAX_DRAWN)
     for scatter, space in spaces:
-        groups.append(Group(scatter, space, _batches(scatter, step, focus[space]), step > 1))
+        batches = _batches(scatter, step, cursors[space])
+        groups.append(Group(scatter["id"], scatter["sources"], space, batches, step > 1))
     return groups

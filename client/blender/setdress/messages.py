@@ -1,0 +1,155 @@
+"""The JSON that the server takes and gives, as far as the extension uses it. See docs/protocol.md."""
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class LevelObject(TypedDict, total=False):
+    """A resolved object. It has the other fields of its kind too, which `blocks` reads by name."""
+
+    kind: str
+    # On a part of an instance.
+    instance: str
+    materials: dict[str, str]
+    extras: dict[str, object]
+
+
+# `from` is a keyword, so this cannot be a class.
+Changes = TypedDict(
+    "Changes",
+    {
+        "revision": int,
+        "objects": dict[str, LevelObject],
+        "from": NotRequired[dict[str, dict[str, str]]],
+        "removed": NotRequired[list[str]],
+    },
+)
+
+
+class Command(TypedDict):
+    op: Literal["add", "update", "delete"]
+    id: str
+    kind: NotRequired[str]
+    set: NotRequired[dict[str, object]]
+    expect: NotRequired[dict[str, object]]
+
+
+class Welcome(TypedDict):
+    level: str
+    name: str
+    role: Literal["viewer", "reviewer", "editor", "owner", "worker"]
+    peer: int
+
+
+class Viewpoint(TypedDict):
+    position: list[float]
+    target: list[float]
+    field_of_view: NotRequired[float]
+
+
+class Drag(TypedDict):
+    object: str
+    translation: NotRequired[list[float] | None]
+    rotation: NotRequired[list[float] | None]
+    scale: NotRequired[list[float] | None]
+
+
+class OwnPresence(TypedDict):
+    camera: NotRequired[Viewpoint | None]
+    selection: list[str]
+    drags: list[Drag]
+
+
+class Presence(OwnPresence):
+    name: str
+    color: str
+
+
+class Peer(TypedDict):
+    peer: int
+    presence: Presence | None
+
+
+class Lock(TypedDict):
+    object: str
+    name: str
+    holder: str
+
+
+class Conflict(TypedDict):
+    id: int
+    name: str
+    field: str
+    value: object
+    theirs: object
+    object: str
+    author: str
+    detail: str
+
+
+class Problem(TypedDict):
+    code: str
+    error: str
+
+
+class Reply(TypedDict, total=False):
+    refused: Problem
+    conflicts: list[Conflict]
+
+
+class Comment(TypedDict):
+    author: str
+    text: str
+
+
+class NewComment(TypedDict, total=False):
+    text: str
+    object: str | None
+    camera: Viewpoint | None
+    resolved: bool
+
+
+class Thread(TypedDict):
+    id: int
+    object: str | None
+    camera: Viewpoint | None
+    resolved_by: str | None
+    comments: list[Comment]
+
+
+class TileEntry(TypedDict):
+    hash: str
+
+
+class TerrainEntry(TypedDict):
+    id: str
+    columns: int
+    rows: int
+    spacing: float
+    tile_cells: int
+    layers: list[str]
+    tiles: list[TileEntry]
+
+
+class BatchEntry(TypedDict):
+    hash: str
+    count: int
+    min: list[float]
+    max: list[float]
+
+
+class ScatterEntry(TypedDict):
+    id: str
+    terrain: str | None
+    sources: list[str]
+    batches: list[BatchEntry]
+
+
+class WorldManifest(TypedDict):
+    revision: int
+    terrains: list[TerrainEntry]
+    scatters: list[ScatterEntry]
+    warnings: list[str]
+
+
+# A call's name, or its name and its argument.
+Call = str | dict[str, object]
