@@ -105,6 +105,12 @@ impl Postgres {
         assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
     }
 
+    /// The dump is piped in, since its user may not be able to read the checkout.
+    pub fn restore(&self, database: &str, dump: &Path) {
+        let mut restore = self.command("pg_restore");
+        assert!(restore.args(["-d", database]).stdin(File::open(dump).unwrap()).status().unwrap().success());
+    }
+
     /// The URL of a new database.
     pub fn database(&self, name: &str) -> String {
         self.run("createdb", &[name]);

@@ -7,7 +7,7 @@ use setdress_model::{BlobHash, Command, Edit, field};
 use setdress_sdk::{Client, api::Role};
 
 use crate::{
-    harness::{Server, id},
+    harness::{Server, copy_folder, fixture, id},
     site::{Site, adding, labels, stop, uploading},
 };
 
@@ -88,6 +88,16 @@ async fn a_data_folder_moves_to_postgresql_and_back_whole() {
     home.run(["restore", text(&site.folder.path().join("copy")), "--data", "data"]).text();
     home.restart();
     assert_eq!(survey(&home, &token).await, before, "a backup of the database restores like any other");
+}
+
+#[test]
+fn a_database_of_the_first_release_opens_and_reads_as_it_did() {
+    let (site, old) = (Site::start(), fixture("release-0.1"));
+    site.postgres.restore("main", &old.join("postgres/main.dump"));
+    copy_folder(&old.join("postgres/objects"), &site.folder.path().join("main"));
+    let [server] = site.servers("60");
+    server.assert_shows(&old.join("expected.json"));
+    site.run(&["check"]).text();
 }
 
 #[tokio::test]

@@ -200,6 +200,22 @@ impl Server {
     pub fn run_as(&self, client: &Client, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> CommandOutput {
         CommandOutput::of(self.command(client.token()).args(arguments), "")
     }
+
+    /// Checks each command in a fixture's `expected.json` against what it printed then.
+    pub fn assert_shows(&self, expected: &Path) {
+        let expected: serde_json::Map<_, _> = serde_json::from_slice(&fs::read(expected).unwrap()).unwrap();
+        for (line, printed) in expected {
+            assert_eq!(self.run(line.split(' ').chain(["--json"])).json(), printed, "{line}");
+        }
+    }
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    assert!(Command::new("cp").arg("-R").args([from, to]).status().unwrap().success());
 }
 
 /// The id that tests give the object of this name.

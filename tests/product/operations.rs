@@ -1,21 +1,15 @@
 //! Running a server: backups, checks, stored formats, logs, metrics and logins.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::fs;
 
 use reqwest::Method;
 use serde_json::Value;
 use setdress_model::{BlobHash, Command, Edit, Kind, field};
-use setdress_sdk::{
-    Client, Remote,
-    api::{NewThread, Role},
-};
+use setdress_sdk::{Client, Remote, api::Role};
 
 use crate::{
-    durability::{bulky, terminate},
-    harness::{CommandOutput, Server, eventually, id, setdress},
+    durability::terminate,
+    harness::{CommandOutput, Server, copy_folder, fixture, setdress},
     socket::{YjsClient, metric, moving, place, request},
 };
 
@@ -28,10 +22,6 @@ async fn add_texture(remote: &Remote) {
         .edit(&Edit::new("Add a texture", [Command::add(Kind::Texture).set(field::IMAGE, hash)]))
         .await
         .unwrap();
-}
-
-fn copy_folder(from: &Path, to: &Path) {
-    assert!(std::process::Command::new("cp").arg("-R").args([from, to]).status().unwrap().success());
 }
 
 #[tokio::test]
@@ -105,63 +95,16 @@ async fn a_data_folder_has_one_server_and_a_later_format_is_left_alone() {
     server.run(serve).fails_with("format 99");
 }
 
-fn fixture(format: u32) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{format}"))
-}
-
-/// What a fixture must go on saying.
-fn readings(server: &Server) -> Value {
-    let read = |arguments: &str| server.run(arguments.split(' ').chain(["--json"])).json();
-    ["show yard", "show yard --at first", "show fork", "log yard", "conflicts yard", "comment yard"]
-        .into_iter()
-        .map(|arguments| (arguments, read(arguments)))
-        .collect()
-}
-
-#[tokio::test]
-#[ignore = "writes the fixture of the current stored format; keep those of released formats as they are"]
-async fn make_fixture() {
-    let mut server = Server::start();
-    let (remote, ana) =
-        (server.create("yard", &["crate", "lamp"]).await, server.invite("ana", Role::Editor).await);
-    add_texture(&remote).await;
-    remote.tag("first", None).await.unwrap();
-    remote.comment(&NewThread { text: "Too dark".into(), ..NewThread::default() }).await.unwrap();
-    let mut stock = YjsClient::join(&ana, "yard").await;
-    remote.edit(&moving("crate", 1)).await.unwrap();
-    stock.put("crate", 2).await;
-    eventually("that is held", async || remote.conflicts().await.unwrap().len() == 1).await;
-    // Enough for both kinds of checkpoint, in a form that compresses to nothing.
-    remote.edit(&bulky("lamp", 0, 300)).await.unwrap();
-    remote.undo().await.unwrap();
-    server.run(["branch", "yard", "fork"]).text();
-    terminate(&mut server);
-    server.restart();
-    remote.edit(&Edit::new("Remove the lamp", [Command::delete(id("lamp"))])).await.unwrap();
-    let expected = serde_json::to_string_pretty(&readings(&server)).unwrap();
-    terminate(&mut server);
-
-    let folder = fixture(setdress_store::FORMAT);
-    drop(fs::remove_dir_all(&folder));
-    // The last connection to close moves the write-ahead log into the database.
-    rusqlite::Connection::open(server.path("data/setdress.sqlite")).unwrap().execute_batch("VACUUM").unwrap();
-    copy_folder(&server.path("data"), &folder);
-    ["owner.token", "server.url", "lock"].iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap());
-    fs::write(folder.join("expected.json"), expected + "\n").unwrap();
-}
-
 #[tokio::test]
 async fn a_data_folder_of_every_stored_format_opens_and_reads_as_it_did() {
-    for folder in (1..=setdress_store::FORMAT).map(fixture) {
+    for folder in (1..=setdress_store::FORMAT).map(|format| fixture(&format!("format-{format}"))) {
         let mut server = Server::start();
         server.kill();
         fs::remove_dir_all(server.path("data")).unwrap();
         copy_folder(&folder, &server.path("data"));
         server.restart();
 
-        let expected: Value =
-            serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        assert_eq!(readings(&server), expected);
+        server.assert_shows(&folder.join("expected.json"));
         let remote = server.owner().level("yard");
         assert_eq!(remote.undo().await.unwrap().label.unwrap(), "Undo Remove the lamp");
         let replica = YjsClient::join(&server.owner(), "yard").await.document;

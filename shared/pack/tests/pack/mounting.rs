@@ -146,10 +146,3 @@ fn a_library_name_is_a_lower_case_relative_path() {
     }
     assert!(LibraryName::try_from("dlc_1/harbour-1.2".to_owned()).is_ok());
 }
-
-#[test]
-#[ignore = "writes the fixture of the current format; keep those of released formats as they are"]
-fn make_fixture() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pack/version-1.pack");
-    std::fs::write(path, pack(&sample::level(), None).to_bytes().unwrap()).unwrap();
-}
