@@ -26,9 +26,11 @@ corpus: setup-test
 	cargo test --locked --workspace --tests --no-fail-fast -- --ignored corpus
 	$(PYTHON) -m pytest -q client/blender -m corpus
 
+# The browser's API types are generated from the binary that the tests use, so that is built too.
 lint: setup-test
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	cargo test --locked --workspace --no-run
 	npm run lint --prefix client/web
 	npm run check --prefix client/web
 	tests/js/node_modules/.bin/eslint --config tests/js/eslint.config.js tests benches examples

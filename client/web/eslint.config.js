@@ -32,7 +32,7 @@ function noCycle(context) {
 }
 
 export default typescript.config(
-  { ignores: ['dist', 'test-results'] },
+  { ignores: ['dist', 'generated', 'test-results'] },
   js.configs.recommended,
   layers,
   {

@@ -114,10 +114,16 @@ fn outline(level: &Level, name: &str, revision: u64) -> Vec<String> {
 pub struct Schema {
     /// A level's name, or a level file
     level: Option<String>,
+    /// Print the OpenAPI description of the server's API instead
+    #[arg(long, conflicts_with = "level")]
+    openapi: bool,
 }
 
 impl Schema {
     pub async fn run(self, context: &Context) -> Result<()> {
+        if self.openapi {
+            return crate::output::bytes((setdress_api::openapi().to_pretty_json()? + "\n").as_bytes());
+        }
         let level = match self.level {
             Some(level) => Source { level, at: None }.load(context).await?.level,
             None => Level::default(),

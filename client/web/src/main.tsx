@@ -11,11 +11,10 @@ import './styles/world.css'
 readAddress()
 addEventListener('hashchange', readAddress)
 // A file that is dropped beside its target would otherwise replace the page.
-for (const type of ['dragover', 'drop']) {
-  addEventListener(
-    type,
-    (event) => (event as DragEvent).dataTransfer?.types.includes('Files') && event.preventDefault(),
-  )
+for (const type of ['dragover', 'drop'] as const) {
+  addEventListener(type, (event) => {
+    if (event.dataTransfer?.types.includes('Files')) event.preventDefault()
+  })
 }
 render(<App />, document.body)
 

@@ -194,17 +194,13 @@ export const test = base.extend<Fixtures>({
       const user = new User(page, await server.invite(name, role))
       pages.push(page)
       page.on('pageerror', (error) => faults.push(error.stack ?? error.message))
-      page.on(
-        'console',
-        (line) => /Content Security Policy|THREE\.|INVALID_/.test(line.text()) && faults.push(line.text()),
-      )
-      page.on(
-        'request',
-        (request) =>
-          /^(data:|blob:)/.test(request.url()) ||
-          request.url().startsWith(origin) ||
-          faults.push(request.url()),
-      )
+      page.on('console', (line) => {
+        if (/Content Security Policy|THREE\.|INVALID_/.test(line.text())) faults.push(line.text())
+      })
+      page.on('request', (request) => {
+        const url = request.url()
+        if (!/^(data:|blob:)/.test(url) && !url.startsWith(origin)) faults.push(url)
+      })
       await page.goto(
         `${server.url}/#token=${user.invite.token}${level && `&level=${level}&camera=${CAMERA}`}`,
       )

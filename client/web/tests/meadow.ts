@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto'
-import type { Command, Values } from '../src/api/types'
+import type { Command, Kind, Values } from '../src/api/types'
 import type { Server } from './server'
 
-export function add(kind: string, set: Values): Command & { id: string } {
+export function add(kind: Kind, set: Values): Command & { id: string } {
   return { op: 'add', id: randomUUID(), kind, set }
 }
 

@@ -5,7 +5,7 @@ test('a walk is private: it changes nothing, and shows no edit until it ends', a
   const [barrel, floor] = [await server.find('yard', 'Barrel'), await server.find('yard', 'Floor')]
   const wall = (name: string, z: number, set = {}) => ({
     op: 'add' as const,
-    kind: 'node',
+    kind: 'node' as const,
     set: { name, mesh: barrel!.mesh, translation: [0, 1.5, z], scale: [4, 3, 0.2], ...set },
   })
   const { created } = await server.edit('yard', [

@@ -19,7 +19,7 @@ test("after any edits, the outliner's rows are the open part of the tree, in ord
     // A parent has a lower number than its child, so there is no cycle.
     const number = random(30)
     const parent = number > 0 && random(3) > 0 ? `n${random(number)}` : undefined
-    const object = random(6) > 0 ? { kind: 'node', parent, order: `a${random(4)}` } : undefined
+    const object = random(6) > 0 ? { kind: 'node' as const, parent, order: `a${random(4)}` } : undefined
     level.apply([{ id: `n${number}`, object }])
     const toggled = `n${random(30)}`
     if (random(3) > 0) open.add(toggled)

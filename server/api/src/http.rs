@@ -80,14 +80,17 @@ fn routes() -> Routes {
     parts.into_iter().fold(Routes::new(), |all, part| all.merge(part()))
 }
 
+/// What no endpoint names: refusals, and the websocket's messages.
+#[derive(utoipa::OpenApi)]
+#[openapi(components(schemas(Problem, setdress_protocol::api::Request, setdress_protocol::api::Event)))]
+struct Messages;
+
 /// The description of the HTTP API.
 pub fn openapi() -> OpenApi {
-    let mut api = routes().into_openapi();
+    let mut api = routes().into_openapi().merge_from(<Messages as utoipa::OpenApi>::openapi());
     api.info = Info::new("Setdress", env!("CARGO_PKG_VERSION"));
     let components = api.components.get_or_insert_default();
     components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
-    components.schemas.insert("Problem".to_owned(), <Problem as utoipa::PartialSchema>::schema());
-    components.schemas.insert("Code".to_owned(), <Code as utoipa::PartialSchema>::schema());
     api.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let refusal = ResponseBuilder::new()

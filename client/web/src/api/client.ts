@@ -1,10 +1,10 @@
-import type { Problem } from './types'
+import type { Code, Problem } from './types'
 
 /** Why the server would not, or could not, do something. */
 export class ApiError extends Error {
-  readonly code: string
+  readonly code: Code | 'offline'
 
-  constructor(problem: Problem) {
+  constructor(problem: { code: Code | 'offline'; error: string }) {
     super(problem.error)
     this.code = problem.code
   }

@@ -1,12 +1,12 @@
 import { type Client, ApiError, unreachable } from './client'
 import { parseChanges } from './json'
-import type { Reply, ServerEvent } from './types'
+import type { Call, Code, Replies, ServerEvent } from './types'
 
 const FIRST_RETRY_MS = 200
 const LAST_RETRY_MS = 4000
 const HEARTBEAT_MS = 10_000
 const SILENT_BEATS = 3
-const FINAL_CODES: Record<number, string> = { 4401: 'unauthorized', 4403: 'forbidden', 4404: 'not_found' }
+const FINAL_CODES: Record<number, Code> = { 4401: 'unauthorized', 4403: 'forbidden', 4404: 'not_found' }
 
 interface Listener {
   event(event: ServerEvent): void
@@ -17,7 +17,7 @@ interface Listener {
 /** A level's thin websocket, which opens again by itself. */
 export class Socket {
   private socket?: WebSocket
-  private readonly calls = new Map<number, { resolve(reply: Reply): void; reject(error: ApiError): void }>()
+  private readonly calls = new Map<number, { resolve(reply: Replies): void; reject(error: ApiError): void }>()
   private lastCall = 0
   private silentBeats = 0
   private retryMs = FIRST_RETRY_MS
@@ -48,10 +48,11 @@ export class Socket {
     this.silentBeats = 0
     if (event.ready) this.retryMs = FIRST_RETRY_MS
     if (!event.reply) return this.listener.event(event)
-    const { id, reply } = event.reply
+    const { id } = event.reply
+    const reply: Replies = event.reply.reply === 'done' ? {} : event.reply.reply
     const call = this.calls.get(id ?? 0)
     this.calls.delete(id ?? 0)
-    if (reply === 'done' || !reply.refused) call?.resolve(reply)
+    if (!reply.refused) call?.resolve(reply)
     else if (call) call.reject(new ApiError(reply.refused))
     else console.warn(reply.refused.error)
   }
@@ -83,16 +84,15 @@ export class Socket {
     this.calls.clear()
   }
 
-  async call(call: unknown): Promise<Exclude<Reply, 'done'>> {
+  async call(call: Call): Promise<Replies> {
     if (this.socket?.readyState !== WebSocket.OPEN) throw unreachable()
     const id = ++this.lastCall
     this.socket.send(JSON.stringify({ id, call }))
-    const reply = await new Promise<Reply>((resolve, reject) => this.calls.set(id, { resolve, reject }))
-    return reply === 'done' ? {} : reply
+    return new Promise((resolve, reject) => this.calls.set(id, { resolve, reject }))
   }
 
   /** Sends what needs no answer, and is of no use later. */
-  notify(call: unknown) {
+  notify(call: Call) {
     if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify({ call }))
   }
 

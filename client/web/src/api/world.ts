@@ -1,32 +1,4 @@
-// Terrain and scatter as the server has evaluated them.
-
 import type { Id, Vector } from './types'
-
-export interface TerrainOutline {
-  id: Id
-  columns: number
-  rows: number
-  spacing: number
-  tile_cells: number
-  layers: Id[]
-  /** Row by row. */
-  tiles: { hash: string; low: number; high: number }[]
-}
-
-export interface ScatterOutline {
-  id: Id
-  terrain: Id | null
-  sources: Id[]
-  /** The bounds are around the instances' origins. */
-  batches: { hash: string; count: number; min: Vector; max: Vector }[]
-}
-
-export interface Manifest {
-  revision: number
-  warnings: string[]
-  terrains: TerrainOutline[]
-  scatters: ScatterOutline[]
-}
 
 /** Names one scattered instance. The key stays the same for as long as the instance exists. */
 export interface InstanceName {

@@ -6,6 +6,7 @@ import {
   type Command,
   type Fields,
   type Id,
+  type Kind,
   LEVEL_ID,
   type Values,
   type Vector,
@@ -15,6 +16,7 @@ import { update } from './fields'
 import { ROOT } from './level'
 import { inBackground, showMessage } from './messages'
 
+export type NewObject = { id: Id; kind: Kind; set: Values }
 type ValuesFor = (object: Fields, id: Id) => Values
 
 /** Sets fields of many objects, as one edit. `seen` is how their author last saw them, if not as they are. */
@@ -58,7 +60,10 @@ export function revertOverrides(editor: Editor) {
 export function remove(editor: Editor) {
   const ids = withoutPrefabParts(editor)
   const assets = ids.filter((id) => editor.level.get(id)?.kind !== 'node')
-  const targets = [...editor.level.topmost(ids), ...assets]
+  removeAll(editor, [...editor.level.topmost(ids), ...assets])
+}
+
+export function removeAll(editor: Editor, targets: Id[]) {
   const commands = targets.map((id): Command => ({ op: 'delete', id }))
   editor.session.submit(commands, { targets })
 }
@@ -78,10 +83,8 @@ export function toggleLock(editor: Editor, ids: Id[]) {
   if (objects.length === 0) return
   const force = session.may('manage') && objects.some((id) => editor.lockedBy(id))
   const areLocked = objects.every((id) => session.locks.peek().has(id))
-  const seconds = 8 * 60 * 60
-  inBackground(
-    session.call(areLocked ? { unlock: { objects, force } } : { lock: { objects, subtree: true, seconds } }),
-  )
+  const lock = { objects, subtree: true, seconds: 8 * 60 * 60 }
+  inBackground(session.call(areLocked ? { unlock: { objects, force } } : { lock }))
 }
 
 /** Moves nodes under `parent`, to just before `before` or to the end. */
@@ -95,17 +98,13 @@ export function move(editor: Editor, moved: Id[], parent: Id, before?: Id) {
 }
 
 /** As one edit. Gives the last one's id. */
-export function addObjects(
-  editor: Editor,
-  objects: { id: Id; kind: string; set: Values }[],
-  label?: string,
-): Id {
+export function addObjects(editor: Editor, objects: NewObject[], label?: string): Id {
   const commands = objects.map((object): Command => ({ op: 'add', ...object }))
   editor.session.submit(commands, { targets: objects.map(({ id }) => id), label })
   return objects.at(-1)!.id
 }
 
-function addAll(editor: Editor, objects: Parameters<typeof addObjects>[1]) {
+function addAll(editor: Editor, objects: NewObject[]) {
   editor.select([addObjects(editor, objects)])
   if (editor.worldTool.peek()) editor.setTool('translate')
   editor.panel.value = 'inspect'
@@ -118,9 +117,13 @@ export function place(editor: Editor, asset: Id, translation: Vector) {
 }
 
 /** Adds an empty node, or one that carries a new light or camera. */
-export function addNode(editor: Editor, name: string, set: Values, attached?: { kind: string; set: Values }) {
+export function addNode(editor: Editor, name: string, set: Values, attached?: { kind: Kind; set: Values }) {
   const asset = attached && { id: newId(), kind: attached.kind, set: { name, ...attached.set } }
-  const node = { id: newId(), kind: 'node', set: { name, ...set, ...(asset && { [asset.kind]: asset.id }) } }
+  const node: NewObject = {
+    id: newId(),
+    kind: 'node',
+    set: { name, ...set, ...(asset && { [asset.kind]: asset.id }) },
+  }
   addAll(editor, asset ? [asset, node] : [node])
 }
 

@@ -1,5 +1,5 @@
 import { batch, computed, effect, signal } from '@preact/signals'
-import type { Id, Lock, Viewpoint } from '../api/types'
+import type { Id, LockInfo, Viewpoint } from '../api/types'
 import { PieceCache } from '../api/pieces'
 import type { InstanceName } from '../api/world'
 import { type Place, link } from './address'
@@ -151,7 +151,7 @@ export class Editor {
   }
 
   /** The lock that covers an object, whoever holds it. */
-  lockOn(id: Id): Lock | undefined {
+  lockOn(id: Id): LockInfo | undefined {
     const locks = this.session.locks.value
     if (locks.size === 0) return undefined
     const above = this.level.ancestors(id).map((ancestor) => locks.get(ancestor))

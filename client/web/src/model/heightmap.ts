@@ -1,11 +1,11 @@
 // Heightmaps on their way into a terrain, and out of one.
 
 import type { Id } from '../api/types'
-import { setFields } from './actions'
+import { removeAll, setFields } from './actions'
 import type { Editor } from './editor'
 import { count, showMessage } from './messages'
 import { save } from './transfer'
-import { addTerrain, removeAll, stemOf, uploaded } from './world-actions'
+import { addTerrain, stemOf, uploaded } from './world-actions'
 
 const MAX_SAMPLES = 8193
 const PNG_SIGNATURE = '137,80,78,71,13,10,26,10'

@@ -1,6 +1,6 @@
 import { batch, computed, effect, signal } from '@preact/signals'
 import { parseChanges } from '../api/json'
-import type { Changes, LevelInfo, LogEntry, ObjectChange } from '../api/types'
+import type { Changes, Diff, LevelInfo, LogEntry, LogPage } from '../api/types'
 import { loadLatest } from './load-latest'
 import { Level, updatesOf } from './level'
 import { inBackground } from './messages'
@@ -9,14 +9,6 @@ import { saveSetting, loadSetting } from './storage'
 
 const LOG_PAGE = 2000
 const PLAY_STEP_MS = 450
-
-export interface Difference {
-  from: number
-  to: number
-  objects: ObjectChange[]
-  /** Set if there are more than these. */
-  next: string | null
-}
 
 /** The log, the revision that the page shows, and the one that it is compared with. */
 export class History {
@@ -27,7 +19,7 @@ export class History {
   /** The revision that changes are counted from, or none for the one before. */
   readonly since = signal<number | null>(null)
   readonly isPlaying = signal(false)
-  readonly difference = signal<Difference | null>(null)
+  readonly difference = signal<Diff | null>(null)
   readonly isComparing = signal(false)
   /** The level at `baseline`, while it is compared. */
   readonly before = signal<Level | null>(null)
@@ -66,7 +58,7 @@ export class History {
 
   private async page(query: { since?: number; until?: number }): Promise<LogEntry[]> {
     const request = { query: { ...query, limit: LOG_PAGE } }
-    return (await this.session.api.json<{ entries: LogEntry[] }>('/log', request)).entries
+    return (await this.session.api.json<LogPage>('/log', request)).entries
   }
 
   private async loadNewer() {
@@ -90,7 +82,7 @@ export class History {
 
   private async loadDifference(isWanted: boolean) {
     const query = { from: this.baseline.peek(), to: this.revision.peek() }
-    this.difference.value = isWanted ? await this.session.api.json<Difference>('/diff', { query }) : null
+    this.difference.value = isWanted ? await this.session.api.json<Diff>('/diff', { query }) : null
   }
 
   private async changes(from: number, to: number) {

@@ -1,5 +1,5 @@
 import { batch, signal } from '@preact/signals'
-import { type Changes, type Fields, type Id, LEVEL_ID, type Sources } from '../api/types'
+import { type Changes, type Fields, type Id, type Kind, LEVEL_ID, type Sources } from '../api/types'
 import { addTo } from './collections'
 
 /** The parent of the level's roots. */
@@ -67,7 +67,7 @@ export class Level {
   }
 
   /** The layers, strokes, roads or scatters in a terrain, a scatter or the level itself, in order. */
-  members(parent: Id, kind: string): readonly Id[] {
+  members(parent: Id, kind: Kind): readonly Id[] {
     const key = groupOf({ kind, parent })
     return this.inOrder(key, this.memberships.get(key) ?? NONE)
   }

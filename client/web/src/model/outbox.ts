@@ -78,10 +78,11 @@ export class Outbox {
 }
 
 function after(command: Command, object?: Fields): Fields | undefined {
-  const { op, kind = '', set = {} } = command
+  const { op, kind, set = {} } = command
   if (op === 'delete') return undefined
   if (op === 'update' && object?.kind === 'road') return updatedRoad(object, command)
-  return op === 'add' ? (object ?? written({ kind, order: UNPLACED }, set)) : object && written(object, set)
+  if (op === 'add') return object ?? written({ kind: kind!, order: UNPLACED }, set)
+  return object && written(object, set)
 }
 
 function warn(error: unknown) {

@@ -28,7 +28,7 @@ export function updatedRoad(road: Fields, { set = {}, after }: Command): Fields 
   for (const [field, value] of Object.entries(set)) {
     const key = field.startsWith('path.') ? pointKey(road, field.slice('path.'.length)) : undefined
     const keys = pathOf(road).map(([key]) => key)
-    if (key && after !== undefined && !keys.includes(key)) {
+    if (key && typeof after === 'string' && !keys.includes(key)) {
       keys.splice(keys.indexOf(pointKey(road, after)) + 1, 0, key)
       road = written(road, { pointOrder: keys })
     }

@@ -2,7 +2,19 @@ import { batch, signal } from '@preact/signals'
 import { ApiError, type Client, isOffline } from '../api/client'
 import { newId, parseExactly, same } from '../api/json'
 import { Socket } from '../api/socket'
-import type { Answer, Command, Id, Lock, Notice, Presence, Schema, ServerEvent, Welcome } from '../api/types'
+import type {
+  Answer,
+  Call,
+  Command,
+  Id,
+  LockInfo,
+  Notice,
+  PeerPresence,
+  Presence,
+  Schema,
+  ServerEvent,
+  Welcome,
+} from '../api/types'
 import { Downloads } from './downloads'
 import { Level, type Update, updatesOf } from './level'
 import { count, errorText, inBackground, showError, showMessage } from './messages'
@@ -42,8 +54,8 @@ export class Session {
   readonly objectsReceived = signal(0)
   readonly welcome = signal<Welcome | null>(null)
   readonly revision = signal(0)
-  readonly peers = signal<ReadonlyMap<number, Presence>>(new Map())
-  readonly locks = signal<ReadonlyMap<Id, Lock>>(new Map())
+  readonly peers = signal<ReadonlyMap<number, PeerPresence>>(new Map())
+  readonly locks = signal<ReadonlyMap<Id, LockInfo>>(new Map())
   readonly conflictCount = signal(0)
   readonly notice = signal<Notice | null>(null)
   schema: Schema = { kinds: {} }
@@ -59,7 +71,7 @@ export class Session {
   /** While the page is held as it is: the objects that have changed meanwhile. */
   private missed?: Set<Id>
   private withdrawn: QueuedEdit[] = []
-  private presence: Partial<Presence> = {}
+  private presence: Presence = {}
   private presenceTimer?: number
 
   constructor(
@@ -83,7 +95,7 @@ export class Session {
     return allows(this.welcome.value?.role, right)
   }
 
-  call(call: unknown) {
+  call(call: Call) {
     return this.socket.call(call)
   }
 
@@ -122,8 +134,9 @@ export class Session {
     }
     if (presence) {
       const peers = new Map(this.peers.peek())
-      for (const { peer, presence: shown } of presence) {
+      for (const { peer, presence: sent } of presence) {
         if (peer === this.welcome.peek()?.peer) continue
+        const shown = sent as PeerPresence | null
         if (shown) peers.set(peer, { ...shown, color: colorOf(shown.name, shown.color) })
         else peers.delete(peer)
       }
@@ -314,7 +327,7 @@ export class Session {
   }
 
   /** Changes what colleagues see of this page. */
-  show(presence: Partial<Presence>) {
+  show(presence: Presence) {
     Object.assign(this.presence, presence)
     this.presenceTimer ??= window.setTimeout(() => {
       this.presenceTimer = undefined

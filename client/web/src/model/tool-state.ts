@@ -1,5 +1,5 @@
 import { computed, signal } from '@preact/signals'
-import type { Id, Vector } from '../api/types'
+import type { Id, Kind, Vector } from '../api/types'
 import type { InstanceName } from '../api/world'
 import { type Level, ROOT } from './level'
 import { pointKey } from './road-path'
@@ -82,7 +82,7 @@ export class ToolState {
   }
 
   /** What is on the chosen terrain. */
-  members(kind: string): readonly Id[] {
+  members(kind: Kind): readonly Id[] {
     void this.level.assetVersion.value
     return this.terrain.value ? this.level.members(this.terrain.value, kind) : []
   }

@@ -1,16 +1,10 @@
 // glTF files and assets on their way into a level, and files on their way out.
 
 import type { Client } from '../api/client'
-import type { Answer, Held, Id, LevelInfo, ObjectChange, Vector } from '../api/types'
+import type { Copied, Id, ImportReport, LevelInfo, Vector } from '../api/types'
 import { place } from './actions'
 import type { Editor } from './editor'
 import { count, showMessage } from './messages'
-
-interface ImportReport {
-  objects: ObjectChange[]
-  held: Held[]
-  warnings: string[]
-}
 
 const GLTF = /\.(glb|gltf)$/i
 
@@ -92,10 +86,10 @@ export async function addProps(editor: Editor, files: File[], point: Vector) {
 export async function copyAsset(editor: Editor, from: string, asset: Id): Promise<Id> {
   if (from === editor.session.name) return asset
   const body = { from, assets: [asset] }
-  const copied = await editor.session.api.json<{ answer: Answer; copies: [Id] }>('/assets/copy', { body })
+  const copied = await editor.session.api.json<Copied>('/assets/copy', { body })
   editor.session.report(copied.answer)
   await editor.session.caughtUp()
-  return copied.copies[0]
+  return copied.copies[0]!
 }
 
 export function save(file: Blob, name: string) {

@@ -4,7 +4,7 @@ import { batch } from '@preact/signals'
 import { newId } from '../api/json'
 import type { Command, Fields, Id, Values } from '../api/types'
 import { type Exception, type InstanceName, MAX_LAYERS } from '../api/world'
-import { addObjects } from './actions'
+import { type NewObject, addObjects, removeAll } from './actions'
 import type { Editor } from './editor'
 import { read, update } from './fields'
 import { count, showMessage } from './messages'
@@ -26,7 +26,7 @@ export function unusedName({ level }: Editor, stem: string, siblings: Iterable<I
   return name
 }
 
-function layerObjects(editor: Editor, parent: Id) {
+function layerObjects(editor: Editor, parent: Id): NewObject[] {
   const [layers, presets] = [editor.level.members(parent, 'layer'), Object.entries(LAYER_PRESETS)]
   const [preset, color] = presets[layers.length % presets.length]!
   const [name, material] = [unusedName(editor, preset, layers), newId()]
@@ -38,11 +38,8 @@ function layerObjects(editor: Editor, parent: Id) {
 
 export function addTerrain(editor: Editor, set: Values = {}) {
   const [terrain, node] = [newId(), newId()]
-  const name = unusedName(
-    editor,
-    (set.name as string | undefined) ?? 'Terrain',
-    editor.level.assets('terrain'),
-  )
+  const stem = (set.name as string | undefined) ?? 'Terrain'
+  const name = unusedName(editor, stem, editor.level.assets('terrain'))
   addObjects(editor, [
     { id: terrain, kind: 'terrain', set: { ...set, name } },
     ...layerObjects(editor, terrain),
@@ -59,23 +56,20 @@ export function removeTerrain(editor: Editor, terrain: Id) {
   removeAll(editor, [...nodes, terrain])
 }
 
-export function removeAll(editor: Editor, targets: Id[]) {
-  editor.session.submit(
-    targets.map((id): Command => ({ op: 'delete', id })),
-    { targets },
-  )
-}
-
 /** With a new material, unless one is given. It is then chosen to paint with. */
 export function addLayer(editor: Editor, parent: Id, material?: Id) {
   const { level, toolState } = editor
   if (level.members(parent, 'layer').length >= MAX_LAYERS) {
     return showMessage(`A terrain has at most ${count(MAX_LAYERS, 'layer')}.`, { isError: true })
   }
-  const objects = material
+  const objects: NewObject[] = material
     ? [{ id: newId(), kind: 'layer', set: { name: level.title(material), parent, material } }]
     : layerObjects(editor, parent)
-  toolState.chosen.layer.value = addObjects(editor, objects, `Add the layer ${objects.at(-1)!.set.name}`)
+  toolState.chosen.layer.value = addObjects(
+    editor,
+    objects,
+    `Add the layer ${objects.at(-1)!.set.name as string}`,
+  )
   editor.setTool('paint')
   toolState.chosen.terrain.value = parent
 }
@@ -121,7 +115,7 @@ export function editInstances(
   return { ...update(scatter, seen, set), op: 'edit_instance' }
 }
 
-/** With no exception, the instance goes back to where it grew. A trial shows, and is not written. */
+/** With no exception, the instance goes back to where it grew. A preview shows, and is not written. */
 export function setException(
   { session, level, world }: Editor,
   { scatter, key }: InstanceName,

@@ -1,7 +1,7 @@
 import { type ReadonlySignal, batch, computed, signal } from '@preact/signals'
 import { ApiError } from '../api/client'
-import type { Command } from '../api/types'
-import { type Manifest, WORLD_KINDS } from '../api/world'
+import type { Command, WorldManifest } from '../api/types'
+import { WORLD_KINDS } from '../api/world'
 import type { PieceCache } from '../api/pieces'
 import { loadLatest } from './load-latest'
 import type { Change, Level } from './level'
@@ -11,7 +11,7 @@ import { storage } from './storage'
 
 /** A manifest, and the pieces of it that are here. */
 export interface Evaluation {
-  manifest: Manifest
+  manifest: WorldManifest
   pieces: ReadonlyMap<string, ArrayBuffer>
 }
 
@@ -120,8 +120,8 @@ export class World {
   private async evaluate(commands: Command[], at: number | null): Promise<Evaluation | undefined> {
     const { api } = this.session
     const manifest = await (commands.length > 0
-      ? api.json<Manifest>('/world/draft', { body: { commands } })
-      : api.json<Manifest>('/world', { query: { at: at ?? this.session.revision.peek() } }))
+      ? api.json<WorldManifest>('/world/draft', { body: { commands } })
+      : api.json<WorldManifest>('/world', { query: { at: at ?? this.session.revision.peek() } }))
     const named = [
       ...manifest.terrains.flatMap(({ tiles }) => tiles),
       ...manifest.scatters.flatMap(({ batches }) => batches),

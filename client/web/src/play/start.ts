@@ -30,11 +30,8 @@ export function startingPlace(
     : target.setY(scene.extent.max.y)
   const around = (centre: Vector3, spread: number) => {
     for (let index = 0; index < TRIES; index++) {
-      const top = new Vector3().setFromCylindricalCoords(
-        spread * Math.sqrt(index / TRIES),
-        index * GOLDEN_ANGLE,
-        HEIGHT / 2,
-      )
+      const radius = spread * Math.sqrt(index / TRIES)
+      const top = new Vector3().setFromCylindricalCoords(radius, index * GOLDEN_ANGLE, HEIGHT / 2)
       const feet = character.placeBelow(top.add(centre), top.y - extent.min.y + 1)
       if (feet) return feet
     }

@@ -75,12 +75,8 @@ export class MaterialCache {
 
   /** A terrain's layer: the lowest, or one that is blended over others. */
   forTerrain(level: Level, own: Values, isOver: boolean, uses: (key: string) => void): Appearance {
-    return this.of(
-      level,
-      { ...own, alpha_mode: isOver ? 'blend' : 'opaque', double_sided: false },
-      GROUND,
-      uses,
-    )
+    const fields = { ...own, alpha_mode: isOver ? 'blend' : 'opaque', double_sided: false }
+    return this.of(level, fields, GROUND, uses)
   }
 
   /** `uses` hears of each texture and image that the appearance depends on. */

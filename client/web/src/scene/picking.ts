@@ -39,22 +39,15 @@ export function castRay(
       const along = x * direction.x + y * direction.y + z * direction.z
       const inside = spheres[at + 3]! ** 2 - (x * x + y * y + z * z - along * along)
       if (inside < 0 || along + Math.sqrt(inside) < 0) continue
-      candidates.push({
-        slot: slots[index],
-        owner: slots[index]!.owner,
-        entry: along - Math.sqrt(inside),
-        along,
-      })
+      const slot = slots[index]!
+      candidates.push({ slot, owner: slot.owner, entry: along - Math.sqrt(inside), along })
     }
   }
   for (const scatter of scene.landscape.scatters.values()) {
     for (const instance of scatter.search(ray)) {
       const along = new three.Vector3().setFromMatrixPosition(instance.world).sub(origin).dot(direction)
-      candidates.push({
-        instance,
-        along,
-        entry: along - instance.model.reach * instance.world.getMaxScaleOnAxis(),
-      })
+      const reach = instance.model.reach * instance.world.getMaxScaleOnAxis()
+      candidates.push({ instance, along, entry: along - reach })
     }
   }
 

@@ -1,7 +1,7 @@
 import { useComputed } from '@preact/signals'
 import { useMemo, useState } from 'preact/hooks'
 import type { Client } from '../api/client'
-import type { Id, LevelInfo } from '../api/types'
+import type { Asset, Id, Kind, LevelInfo } from '../api/types'
 import { thumbnails } from '../api/worker'
 import { getOrInsert } from '../model/collections'
 import type { Editor } from '../model/editor'
@@ -13,16 +13,16 @@ import { startDrag, dropAt } from './dragging'
 import { type Loaded, useAddress, useLoaded, useSeen } from './hooks'
 import { iconOf } from './icons'
 
-const CATEGORIES = { Models: ['prefab', 'mesh'], Materials: ['material'], Textures: ['texture'] }
+type Category = 'Models' | 'Materials' | 'Textures'
+
+const CATEGORIES: Record<Category, Kind[]> = {
+  Models: ['prefab', 'mesh'],
+  Materials: ['material'],
+  Textures: ['texture'],
+}
 const PAGE = 120
 const THUMBNAIL_PIXELS = 128
 const THUMBNAILS_AT_ONCE = 6
-
-interface Asset {
-  id: Id
-  kind: string
-  name: string
-}
 
 /** Asks the worker for thumbnails a few at a time, and remembers them. */
 class Thumbnails {
@@ -46,11 +46,8 @@ class Thumbnails {
     this.isBusy = true
     while (this.waiting.length > 0) {
       const turn = this.waiting.splice(0, THUMBNAILS_AT_ONCE)
-      const pictures = thumbnails(
-        this.api,
-        turn.map(({ id }) => id),
-        THUMBNAIL_PIXELS,
-      )
+      const ids = turn.map(({ id }) => id)
+      const pictures = thumbnails(this.api, ids, THUMBNAIL_PIXELS)
       turn.forEach(({ settle }, index) => settle(pictures.then((all) => all[index]!)))
       await pictures.catch(() => turn.forEach(({ id }) => this.known.delete(id)))
     }
@@ -60,17 +57,15 @@ class Thumbnails {
 
 function thumbnailVersion(level: Level, id: Id): string {
   const object = level.get(id)
-  return JSON.stringify([
-    object,
-    ...Object.values(object?.materials ?? {}).map((material) => level.get(material)),
-  ])
+  const materials = Object.values(object?.materials ?? {}).map((material) => level.get(material))
+  return JSON.stringify([object, materials])
 }
 
 /** The assets of this level or of another. */
 export function Content({ editor }: { editor: Editor }) {
   const { session, level } = editor
   const [source, setSource] = useState(session.name)
-  const [category, setCategory] = useState<keyof typeof CATEGORIES>('Models')
+  const [category, setCategory] = useState<Category>('Models')
   const [search, setSearch] = useState('')
   const [limit, setLimit] = useState(PAGE)
   const isOwn = source === session.name
@@ -84,19 +79,18 @@ export function Content({ editor }: { editor: Editor }) {
   const hasTurn = !useLoaded(() => Promise.resolve(), [], 3000).isLoading || isDrawn
   const assets = useMemo(() => {
     if (!hasTurn) return []
-    const own = (kind: string) =>
-      Array.from(level.assets(kind), (id) => ({ id, kind, name: level.title(id) }))
-    const other = (kind: string) =>
+    const own = (kind: Kind) => Array.from(level.assets(kind), (id) => ({ id, kind, name: level.title(id) }))
+    const other = (kind: Kind) =>
       theirs.isLoading ? [] : (theirs.value ?? []).filter((it) => it.kind === kind)
     const { compare } = new Intl.Collator(undefined, { numeric: true })
-    const sorted = (kind: string) => (isOwn ? own : other)(kind).sort((a, b) => compare(a.name, b.name))
+    const sorted = (kind: Kind) => (isOwn ? own : other)(kind).sort((a, b) => compare(a.name, b.name))
     return CATEGORIES[category].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
   }, [level.assetVersion.value, source, category, search, theirs.value, theirs.isLoading, hasTurn])
   const isWaiting = !hasTurn || (!isOwn && theirs.isLoading)
   return (
     <section class="content" aria-label="Content">
       <header>
-        {(Object.keys(CATEGORIES) as (keyof typeof CATEGORIES)[]).map((name) => (
+        {(Object.keys(CATEGORIES) as Category[]).map((name) => (
           <Button key={name} label={name} pressed={name === category} run={() => setCategory(name)} />
         ))}
         <span class="gap" />
@@ -137,7 +131,7 @@ export function Content({ editor }: { editor: Editor }) {
 
 interface TileProps {
   editor: Editor
-  asset: Asset
+  asset: Omit<Asset, 'users'>
   source: string
   pictures: Thumbnails
   version: string

@@ -1,5 +1,5 @@
 import type { LucideIcon } from 'lucide-preact'
-import type { ComponentChildren } from 'preact'
+import type { ComponentChildren, RenderableProps } from 'preact'
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { inBackground, errorText } from '../model/messages'
 import { colorOf } from '../model/people'
@@ -66,10 +66,12 @@ interface MenuProps {
   text?: string
   /** Whether it stays open after a click on one of its buttons. */
   stays?: boolean
+  /** Opens to the left, for a button at the right edge. */
+  leftward?: boolean
   children: ComponentChildren
 }
 
-export function Menu({ label, icon: Icon, text, stays, children }: MenuProps) {
+export function Menu({ label, icon: Icon, text, stays, leftward, children }: MenuProps) {
   const [isOpen, setOpen] = useState(false)
   const element = useRef<HTMLDivElement>(null)
   useEffect(() => {
@@ -85,7 +87,7 @@ export function Menu({ label, icon: Icon, text, stays, children }: MenuProps) {
   const chosen = ({ target }: Event) =>
     !stays && (target as Element).closest('button') && setTimeout(setOpen, 0, false)
   return (
-    <div class="menu" ref={element} onKeyDown={escape}>
+    <div class={classes('menu', leftward && 'leftward')} ref={element} onKeyDown={escape}>
       <button
         class={classes('button', text && 'worded')}
         title={label}
@@ -113,15 +115,9 @@ export function Avatar({ name }: { name: string }) {
   )
 }
 
-export function Empty({
-  icon: Icon,
-  title,
-  children,
-}: {
-  icon?: LucideIcon
-  title: string
-  children?: ComponentChildren
-}) {
+type EmptyProps = RenderableProps<{ icon?: LucideIcon; title: string }>
+
+export function Empty({ icon: Icon, title, children }: EmptyProps) {
   return (
     <div class="empty">
       {Icon ? <Icon /> : <span class="spinner" />}
@@ -131,15 +127,9 @@ export function Empty({
   )
 }
 
-export function Section({
-  title,
-  tools,
-  children,
-}: {
-  title: string
-  tools?: ComponentChildren
-  children?: ComponentChildren
-}) {
+type SectionProps = RenderableProps<{ title: string; tools?: ComponentChildren }>
+
+export function Section({ title, tools, children }: SectionProps) {
   return (
     <section class="section" aria-label={title}>
       <header>

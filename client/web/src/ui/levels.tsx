@@ -2,7 +2,7 @@ import { CloudOff, GitBranch, ImageOff, LogOut, Mountain, Plus, Upload } from 'l
 import type { ComponentChildren } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
 import { type Client, ApiError } from '../api/client'
-import type { Account, LevelInfo, LogEntry } from '../api/types'
+import type { Grant, LevelInfo, LogPage } from '../api/types'
 import { go, link, signIn } from '../model/address'
 import { inBackground, errorText } from '../model/messages'
 import { formatTime } from '../model/numbers'
@@ -12,23 +12,20 @@ import { makeLevels } from '../model/transfer'
 import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
 import { useAddress, useLoaded, useSeen } from './hooks'
 
-export function Levels({
-  client,
-  refused,
-}: {
+interface Props {
   client: Client
   refused: (reason: string) => ComponentChildren
-}) {
+}
+
+export function Levels({ client, refused }: Props) {
   const [round, setRound] = useState(0)
   const [search, setSearch] = useState('')
   const [isOver, setOver] = useState(false)
   const load = () =>
-    Promise.all([client.json<Account>('/me'), client.json<LevelInfo[]>('/levels')]).catch(
-      (error: unknown) => {
-        if (error instanceof ApiError && error.code === 'unauthorized') return errorText(error)
-        throw error
-      },
-    )
+    Promise.all([client.json<Grant>('/me'), client.json<LevelInfo[]>('/levels')]).catch((error: unknown) => {
+      if (error instanceof ApiError && error.code === 'unauthorized') return errorText(error)
+      throw error
+    })
   const { value, error } = useLoaded(load, [client, round])
   useEffect(() => void (document.title = 'Setdress'), [])
   if (typeof value === 'string') return refused(value)
@@ -120,8 +117,7 @@ function Card({ api, level, source }: { api: Client; level: LevelInfo; source?: 
   }
   const picture = useLoaded(draw, [isSeen, level.revision])
   const address = useAddress(picture.value)
-  const readLog = async () =>
-    isSeen ? api.json<{ entries: LogEntry[] }>('/log', { query: { limit: 1 } }) : null
+  const readLog = async () => (isSeen ? api.json<LogPage>('/log', { query: { limit: 1 } }) : null)
   const last = useLoaded(readLog, [isSeen, level.revision]).value?.entries[0]
   return (
     <a class="card" ref={element} href={link({ level: level.name })}>

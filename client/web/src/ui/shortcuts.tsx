@@ -1,12 +1,12 @@
 import * as icons from 'lucide-preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
-import { operate, remove, toggleLock, toggleVisible } from '../model/actions'
+import { operate, remove, removeAll, toggleLock, toggleVisible } from '../model/actions'
 import { type Editor, type Tool, settings } from '../model/editor'
 import { RADII } from '../model/tool-state'
 import { ROOT } from '../model/level'
 import { inBackground } from '../model/messages'
 import type { Right } from '../model/people'
-import { removeAll, removeInstance } from '../model/world-actions'
+import { removeInstance } from '../model/world-actions'
 import { removeFromRoad } from '../viewport/tools/road'
 import { activeViewport } from './active-viewport'
 import { Button } from './controls'
@@ -59,13 +59,10 @@ function escape(editor: Editor) {
 function removeChosen(editor: Editor) {
   const { toolState, level } = editor
   const tool = editor.worldTool.value
+  const isStroke = (id: string) => level.get(id)?.kind === 'stroke'
   if (toolState.instance.value) removeInstance(editor, toolState.instance.value)
   else if (tool === 'road' && toolState.road.value) removeFromRoad(editor, toolState.road.value)
-  else if (tool)
-    removeAll(
-      editor,
-      editor.selected().filter((id) => level.get(id)?.kind === 'stroke'),
-    )
+  else if (tool) removeAll(editor, editor.selected().filter(isStroke))
   else remove(editor)
 }
 

@@ -41,12 +41,10 @@ export function TopBar({ editor }: { editor: Editor }) {
       <ActionButton editor={editor} name="redo" />
       <People editor={editor} />
       <Button label="Copy link" icon={Link} worded run={share} />
-      <div class="leftward">
-        <Menu label="More" icon={Ellipsis}>
-          <Button label="Export glTF" icon={Download} worded run={download} />
-          <ActionButton editor={editor} name="help" worded />
-        </Menu>
-      </div>
+      <Menu label="More" icon={Ellipsis} leftward>
+        <Button label="Export glTF" icon={Download} worded run={download} />
+        <ActionButton editor={editor} name="help" worded />
+      </Menu>
     </header>
   )
 }

@@ -19,6 +19,7 @@ import { ActionButton } from './shortcuts'
 import { NewTerrain } from './world/panel'
 
 const SNAP_STEPS = [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 10]
+const DOWNWARD = [-Math.SQRT1_2, 0, 0, Math.SQRT1_2]
 
 export function View({ editor }: { editor: Editor }) {
   const holder = useRef<HTMLDivElement>(null)
@@ -144,12 +145,7 @@ function Add({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
       />
       <NewTerrain editor={editor} />
       {light('Point light', icons.Lightbulb, { intensity: 20 })}
-      {light('Spot light', icons.LampCeiling, { light_type: 'spot', intensity: 40 }, [
-        -Math.SQRT1_2,
-        0,
-        0,
-        Math.SQRT1_2,
-      ])}
+      {light('Spot light', icons.LampCeiling, { light_type: 'spot', intensity: 40 }, DOWNWARD)}
       {light('Sun', icons.Sun, { light_type: 'directional', intensity: 3 }, [-0.41, -0.34, -0.16, 0.83])}
       <Button label="Camera from this view" icon={icons.Video} worded run={camera} />
       <Button label="Material" icon={icons.Palette} worded run={() => addMaterial(editor)} />

@@ -22,11 +22,8 @@ function parts({ position, target, field_of_view }: Viewpoint) {
 function turned(offset: three.Vector3, across: number, down: number): three.Vector3 {
   const angles = new three.Spherical().setFromVector3(offset)
   angles.theta -= across * RADIANS_PER_PIXEL
-  angles.phi = three.MathUtils.clamp(
-    angles.phi - down * RADIANS_PER_PIXEL,
-    POLE_MARGIN,
-    Math.PI - POLE_MARGIN,
-  )
+  angles.phi -= down * RADIANS_PER_PIXEL
+  angles.phi = three.MathUtils.clamp(angles.phi, POLE_MARGIN, Math.PI - POLE_MARGIN)
   return offset.setFromSpherical(angles)
 }
 

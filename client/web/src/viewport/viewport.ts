@@ -95,14 +95,8 @@ export class Viewport {
     const resizing = new ResizeObserver(() => this.resize())
     resizing.observe(canvas)
     canvas.addEventListener('webglcontextrestored', () => this.restored(), this.closing)
-    const marked = [
-      editor.selection,
-      editor.toolState.instance,
-      editor.tool,
-      editor.canEdit,
-      history.difference,
-      session.locks,
-    ]
+    const { selection, toolState, tool, canEdit } = editor
+    const marked = [selection, toolState.instance, tool, canEdit, history.difference, session.locks]
     // Colleagues move their cameras far more often than they select.
     const theirs = computed(() =>
       JSON.stringify([...session.peers.value.values()].map((peer) => peer.selection)),
@@ -140,12 +134,8 @@ export class Viewport {
   }
 
   private show(level: Level, world: World): ShownLevel {
-    const scene = new LevelScene(
-      { level, blobs: this.blobs, materials: this.materials },
-      world,
-      this.detail,
-      () => this.redraw(),
-    )
+    const assets = { level, blobs: this.blobs, materials: this.materials }
+    const scene = new LevelScene(assets, world, this.detail, () => this.redraw())
     return {
       scene,
       world,

@@ -109,6 +109,7 @@ pub struct Presence {
     /// `#rrggbb`. The server picks one for a client that does not.
     pub color: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     pub camera: Option<Viewpoint>,
     pub selection: Vec<Id>,
     /// Nodes that are being moved, and that will be written on release.
@@ -117,10 +118,13 @@ pub struct Presence {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Viewpoint {
+    #[schema(min_items = 3, max_items = 3)]
     pub position: [f32; 3],
+    #[schema(min_items = 3, max_items = 3)]
     pub target: [f32; 3],
     /// Vertical, in radians.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     pub field_of_view: Option<f32>,
 }
 
@@ -128,10 +132,13 @@ pub struct Viewpoint {
 pub struct Drag {
     pub object: Id,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(min_items = 3, max_items = 3, nullable = false)]
     pub translation: Option<[f32; 3]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(min_items = 4, max_items = 4, nullable = false)]
     pub rotation: Option<[f32; 4]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(min_items = 3, max_items = 3, nullable = false)]
     pub scale: Option<[f32; 3]>,
 }
 

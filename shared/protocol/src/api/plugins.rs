@@ -44,7 +44,7 @@ pub struct Offer {
     pub about: String,
     pub actions: Vec<PluginAction>,
     pub checks: Vec<PluginCheck>,
-    #[schema(value_type = Object)]
+    #[schema(value_type = BTreeMap<String, BTreeMap<String, Value>>)]
     pub components: BTreeMap<String, Declarations>,
 }
 

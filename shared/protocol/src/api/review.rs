@@ -24,6 +24,7 @@ pub struct NewThread {
     pub object: Option<Id>,
     /// The point that it is pinned to.
     #[serde(default)]
+    #[schema(min_items = 3, max_items = 3)]
     pub point: Option<[f32; 3]>,
     #[serde(default)]
     pub camera: Option<Viewpoint>,
@@ -53,6 +54,7 @@ pub struct Thread {
     pub id: u64,
     pub revision: u64,
     pub object: Option<Id>,
+    #[schema(min_items = 3, max_items = 3)]
     pub point: Option<[f32; 3]>,
     pub camera: Option<Viewpoint>,
     #[schema(value_type = Option<String>)]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Edit, Field, Id, Object};
+use utoipa::ToSchema;
 
 use super::{
     Answer, Conflict, LockInfo, LockRequest, Notice, PackedWrite, Peer, Presence, Problem, Role, Selection,
@@ -12,7 +13,7 @@ use super::{
 };
 
 /// A call, and the number that its reply will carry. One without a number gets a reply only if it fails.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
     #[serde(default)]
@@ -21,7 +22,7 @@ pub struct Request {
 }
 
 /// All that can be asked of an open level.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Call {
     /// Asks for events on the Yjs websocket, where stock clients get none.
@@ -45,7 +46,7 @@ pub enum Call {
 }
 
 /// What an edit has beside its writes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Heading {
     pub id: Id,
     pub label: String,
@@ -60,7 +61,7 @@ impl Heading {
 }
 
 /// A replica undoes by itself while it is offline, and says so afterwards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Intent {
     Edit,
@@ -89,7 +90,7 @@ pub fn request_id(bytes: &[u8], is_json: bool) -> Option<u64> {
     numbered.map(|numbered| numbered.id)
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
     Done,
@@ -101,12 +102,13 @@ pub enum Reply {
     Refused(Problem),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     /// The first event.
     Welcome {
         level: Id,
+        #[schema(value_type = String)]
         name: Author,
         role: Role,
         peer: u64,
@@ -134,17 +136,17 @@ pub enum Event {
     /// For replicas: a step of this account's, from any client, so that they can undo it offline.
     Step {
         heading: Heading,
+        #[schema(value_type = Vec<u8>)]
         deltas: Bytes,
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Changes {
     pub revision: u64,
     pub objects: BTreeMap<Id, Object>,
     /// For each inherited field, the object that it comes from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schema(value_type = Object)]
     pub from: BTreeMap<Id, BTreeMap<Field, Id>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<Id>,

@@ -57,7 +57,9 @@ pub struct BatchManifest {
     pub hash: BlobHash,
     pub count: usize,
     /// The least corner of the instances' origins.
+    #[schema(min_items = 3, max_items = 3)]
     pub min: [f32; 3],
+    #[schema(min_items = 3, max_items = 3)]
     pub max: [f32; 3],
 }
 

@@ -1,5 +1,5 @@
 import { Box3, MathUtils, type Ray, Triangle, Vector3 } from 'three'
-import type { TerrainOutline } from '../../api/world'
+import type { TerrainManifest } from '../../api/types'
 import { type Tile, decodeTile } from '../../api/pieces'
 import { getOrInsert } from '../../model/collections'
 
@@ -19,7 +19,7 @@ export class Heightfield {
   private readonly down: number
 
   constructor(
-    readonly outline: TerrainOutline,
+    readonly outline: TerrainManifest,
     pieces: ReadonlyMap<string, ArrayBuffer>,
   ) {
     const { columns, rows, tile_cells } = outline
@@ -66,11 +66,8 @@ export class Heightfield {
   around(column: number, row: number, span: number, bounds: Box3): Box3 {
     const { columns, rows, tiles } = this.outline
     bounds.min.set(this.x(column), Infinity, this.z(row))
-    bounds.max.set(
-      this.x(Math.min(column + span, columns - 1)),
-      -Infinity,
-      this.z(Math.min(row + span, rows - 1)),
-    )
+    const [lastColumn, lastRow] = [Math.min(column + span, columns - 1), Math.min(row + span, rows - 1)]
+    bounds.max.set(this.x(lastColumn), -Infinity, this.z(lastRow))
     this.eachTile(column, row, span, (index) => {
       bounds.min.y = Math.min(bounds.min.y, tiles[index]!.low)
       bounds.max.y = Math.max(bounds.max.y, tiles[index]!.high)

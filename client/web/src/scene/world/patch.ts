@@ -51,12 +51,8 @@ export class Patch {
     const height = (grid.down * step) / texelStep + 1
     const position = new three.BufferAttribute(positions(heightfield, square, grid), 3)
     const texel = texelStep * spacing
-    const place = new three.Vector4(
-      1 / texel,
-      1 / texel,
-      0.5 - heightfield.x(column) / texel,
-      0.5 - heightfield.z(row) / texel,
-    )
+    const [left, top] = [heightfield.x(column), heightfield.z(row)]
+    const place = new three.Vector4(1 / texel, 1 / texel, 0.5 - left / texel, 0.5 - top / texel)
     place.divide(new three.Vector4(width, height, width, height))
 
     for (const [layer, texels] of layerTextures(heightfield, square, texelStep, width, height)) {

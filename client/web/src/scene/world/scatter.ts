@@ -1,5 +1,6 @@
 import * as three from 'three'
-import type { InstanceName, ScatterOutline } from '../../api/world'
+import type { ScatterManifest } from '../../api/types'
+import type { InstanceName } from '../../api/world'
 import { getOrInsert } from '../../model/collections'
 import type { PassView } from '../pass-view'
 import { type Cluster, decodeCluster } from '../../api/pieces'
@@ -44,7 +45,7 @@ const [box, sphere, matrix] = [new three.Box3(), new three.Sphere(), new three.M
 
 /** A scatter at one place in the world: where a node places its terrain, or else the level's origin. */
 export class PlacedScatter {
-  outline!: ScatterOutline
+  outline!: ScatterManifest
   models: ScatterModel[] = []
   readonly world = new three.Matrix4()
   readonly bounds = new three.Box3()
@@ -54,7 +55,7 @@ export class PlacedScatter {
   private scale = 1
   private reach = 0
 
-  update(outline: ScatterOutline, pieces: ReadonlyMap<string, ArrayBuffer>, world: three.Matrix4) {
+  update(outline: ScatterManifest, pieces: ReadonlyMap<string, ArrayBuffer>, world: three.Matrix4) {
     this.outline = outline
     this.scale = this.world.copy(world).getMaxScaleOnAxis()
     const whole = new three.Box3()
@@ -176,13 +177,8 @@ export class PlacedScatter {
 
   private instance(cluster: Cluster, index: number, model: ScatterModel): Instance {
     const key = cluster.keys.subarray(index * cluster.keySize, (index + 1) * cluster.keySize).join()
-    return {
-      scatter: this.outline.id,
-      key,
-      placedScatter: this,
-      model,
-      world: this.matrixOf(cluster, index).clone(),
-    }
+    const world = this.matrixOf(cluster, index).clone()
+    return { scatter: this.outline.id, key, placedScatter: this, model, world }
   }
 }
 

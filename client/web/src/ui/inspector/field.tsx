@@ -46,7 +46,7 @@ export function useSubject(editor: Editor, ids: Id[]): { subject: Subject; error
 
 /** The objects as they stand. Edits to others do not draw the inspector again. */
 function useObjects({ level }: Editor, ids: Id[]): Fields[] {
-  const current = () => ids.map((id) => level.get(id) ?? { kind: id === LEVEL_ID ? 'level' : '' })
+  const current = () => ids.map((id) => level.get(id) ?? ({ kind: id === LEVEL_ID ? 'level' : '' } as Fields))
   const watched = useMemo(() => {
     let last: (Fields | undefined)[] = []
     return computed(() => {
@@ -115,12 +115,10 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
     read(object, path) !== undefined &&
     !level.sources.get(ids[index]!)?.[path]
   const isOverridden = objects.some(overrides)
-  const unset = () =>
-    setFields(
-      editor,
-      ids.filter((_, index) => read(objects[index], path) !== undefined),
-      () => ({ [path]: null }),
-    )
+  const unset = () => {
+    const withValue = ids.filter((_, index) => read(objects[index], path) !== undefined)
+    setFields(editor, withValue, () => ({ [path]: null }))
+  }
   const blame = subject.blame.find((line) => line.field === path)
   return (
     <div class={classes('field', isOverridden && 'overridden')} role="group" aria-label={`${label} field`}>

@@ -84,15 +84,13 @@ export function TextInput({ label, text, placeholder, isReadOnly, focuses, commi
   )
 }
 
-function Typed<Value>({
-  binding,
-  format,
-  parse,
-}: {
+interface TypedProps<Value> {
   binding: Binding<Value>
   format: (value: Value) => string
   parse: (text: string) => Value | null
-}) {
+}
+
+function Typed<Value>({ binding, format, parse }: TypedProps<Value>) {
   const texts = binding.values.map((value) => (value === undefined ? '' : format(value)))
   const text = common(texts)
   const commit = (typed: string) => {
@@ -131,14 +129,10 @@ function NumberInput({ binding, grip, field, step = 0.01 }: NumberProps) {
       return handle.setPointerCapture(event.pointerId)
     }
     if (!handle.hasPointerCapture(event.pointerId)) return
-    const by =
-      Math.round(event.clientX - start.current) *
-      (type === 'integer' ? 0.1 : step) *
-      (event.shiftKey ? 10 : 1)
-    binding.change(
-      (old = 0) => (by ? fitted(Number((old + by).toFixed(6))) : old),
-      event.type !== 'pointerup',
-    )
+    const perPixel = type === 'integer' ? 0.1 : step
+    const by = Math.round(event.clientX - start.current) * perPixel * (event.shiftKey ? 10 : 1)
+    const moved = (old = 0) => (by ? fitted(Number((old + by).toFixed(6))) : old)
+    binding.change(moved, event.type !== 'pointerup')
   }
   const parse = (text: string) => (text.trim() === '' && field ? null : fitted(parseNumber(text) / scale))
   const unit = { radians: '°', metres: 'm' }[field?.unit ?? '']
@@ -163,10 +157,8 @@ function Slider({ binding, field }: { binding: Binding<number>; field: Declarati
   const placeOf = isEven ? Number : Math.log
   const slide = ({ currentTarget, type }: Event) => {
     const { valueAsNumber } = currentTarget as HTMLInputElement
-    binding.change(
-      () => (isEven ? valueAsNumber : Number(Math.exp(valueAsNumber).toPrecision(2))),
-      type === 'input',
-    )
+    const value = isEven ? valueAsNumber : Number(Math.exp(valueAsNumber).toPrecision(2))
+    binding.change(() => value, type === 'input')
   }
   const [min, max] = [placeOf(field.min ?? 0), placeOf(field.max ?? 1)]
   const range = { min, max, step: (max - min) / 100 }
@@ -191,12 +183,8 @@ function VectorInput({ binding, size, step }: { binding: Binding<number[]>; size
   const zeros = Array<number>(size).fill(0)
   return zeros.map((_, axis) => {
     const name = AXES[size > AXES.length ? -1 : axis] ?? String(axis)
-    const part = inner(
-      binding,
-      name,
-      (vector) => vector?.[axis] ?? 0,
-      (vector, number) => (vector ?? zeros).with(axis, number),
-    )
+    const withAxis = (vector: number[], number: number) => (vector ?? zeros).with(axis, number)
+    const part = inner(binding, name, (vector) => vector?.[axis] ?? 0, withAxis)
     return <NumberInput key={axis} binding={part} grip={name} step={step} />
   })
 }
@@ -220,12 +208,8 @@ function RotationInput({ binding }: { binding: Binding<number[]> }) {
 function ColorInput({ binding, size }: { binding: Binding<number[]>; size: number }) {
   const white = [1, 1, 1, 1].slice(0, size)
   const fromHex = (old: number[], hex: string) => [...new Color(hex).toArray(), ...(old ?? white).slice(3)]
-  const hex = inner(
-    binding,
-    '',
-    (color) => `#${new Color().fromArray(color ?? white).getHexString()}`,
-    fromHex,
-  )
+  const toHex = (color: number[]) => `#${new Color().fromArray(color ?? white).getHexString()}`
+  const hex = inner(binding, '', toHex, fromHex)
   const pick = ({ currentTarget, type }: Event) => {
     const { value } = currentTarget as HTMLInputElement
     hex.change(() => value, type === 'input')
@@ -235,12 +219,8 @@ function ColorInput({ binding, size }: { binding: Binding<number[]>; size: numbe
     if (!digits) throw new Error(`“${text}” is not a colour. Write it as #ff8800.`)
     return `#${digits}`
   }
-  const alpha = inner(
-    binding,
-    'alpha',
-    (color) => color?.[3] ?? 1,
-    (color, number) => (color ?? white).with(3, number ?? 1),
-  )
+  const withAlpha = (color: number[], alpha: number) => (color ?? white).with(3, alpha ?? 1)
+  const alpha = inner(binding, 'alpha', (color) => color?.[3] ?? 1, withAlpha)
   return (
     <>
       <input
@@ -257,15 +237,13 @@ function ColorInput({ binding, size }: { binding: Binding<number[]>; size: numbe
   )
 }
 
-function Choice({
-  binding,
-  options,
-  title,
-}: {
+interface ChoiceProps {
   binding: Binding<string>
   options: () => string[]
   title: (option: string) => string
-}) {
+}
+
+function Choice({ binding, options, title }: ChoiceProps) {
   // A level may have thousands of assets, so they are listed only once the list is wanted.
   const [isWanted, setWanted] = useState(false)
   const value = common(binding.values.map((value) => value ?? ''))
@@ -291,23 +269,15 @@ function Choice({
   )
 }
 
-function Reference({
-  editor,
-  binding,
-  field: { kind = 'node', among },
-}: {
-  editor: Editor
-  binding: Binding<Id>
-  field: Declaration
-}) {
+function Reference({ editor, binding, field }: { editor: Editor; binding: Binding<Id>; field: Declaration }) {
+  const { kind = 'node', among } = field
   const { level } = editor
   const options = () => {
     const nodes = () =>
       [...level.objects].filter(([, { kind, part }]) => kind === 'node' && !part).map(([id]) => id)
     const ids = kind === 'node' ? nodes().slice(0, 2000) : [...level.assets(kind)]
-    return among
-      ? ['', ...among]
-      : ['', ...ids.sort((first, second) => level.title(first).localeCompare(level.title(second)))]
+    const byTitle = (first: Id, second: Id) => level.title(first).localeCompare(level.title(second))
+    return ['', ...(among ?? ids.sort(byTitle))]
   }
   const drop = (event: DragEvent) => {
     const what = accept(editor, event, kind)

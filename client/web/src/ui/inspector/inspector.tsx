@@ -63,36 +63,34 @@ function Operations({ editor, id, active }: { editor: Editor; id: Id; active: Fi
   const edits = editor.canEdit.value
   const inherits = active.instance ?? active.prefab ?? active.base
   return (
-    <div class="leftward">
-      <Menu label="Actions" icon={icons.Ellipsis}>
-        <ActionButton editor={editor} name="frame" worded />
-        {offer(active.camera, 'Look through it', icons.Video, () => activeViewport.value?.lookThrough(id))}
-        {offer(!isNode, 'Select what uses it', icons.MousePointerClick, () =>
-          editor.select(activeViewport.value?.scene.users(id) ?? []),
-        )}
-        {offer(active.part, "Select the prefab's own node", icons.Component, () =>
-          editor.select(active.part?.slice(-1) ?? []),
-        )}
-        <ActionButton editor={editor} name="duplicate" worded />
-        {isNode && <ActionButton editor={editor} name="group" worded />}
-        {offer(edits && isNode && !active.part, 'Make a prefab', icons.Component, () =>
-          operate(editor, 'make_prefab'),
-        )}
-        {offer(edits && ['material', 'prefab'].includes(active.kind), 'Make a variant', icons.GitFork, () =>
-          operate(editor, 'make_variant'),
-        )}
-        {offer(edits && active.prefab && !active.part, 'Unpack', icons.PackageOpen, () =>
-          operate(editor, 'unpack'),
-        )}
-        {offer(
-          edits && (inherits ?? (isNode && active.materials)),
-          'Revert all overrides',
-          icons.RotateCcw,
-          () => revertOverrides(editor),
-        )}
-        <ActionButton editor={editor} name="remove" worded />
-      </Menu>
-    </div>
+    <Menu label="Actions" icon={icons.Ellipsis} leftward>
+      <ActionButton editor={editor} name="frame" worded />
+      {offer(active.camera, 'Look through it', icons.Video, () => activeViewport.value?.lookThrough(id))}
+      {offer(!isNode, 'Select what uses it', icons.MousePointerClick, () =>
+        editor.select(activeViewport.value?.scene.users(id) ?? []),
+      )}
+      {offer(active.part, "Select the prefab's own node", icons.Component, () =>
+        editor.select(active.part?.slice(-1) ?? []),
+      )}
+      <ActionButton editor={editor} name="duplicate" worded />
+      {isNode && <ActionButton editor={editor} name="group" worded />}
+      {offer(edits && isNode && !active.part, 'Make a prefab', icons.Component, () =>
+        operate(editor, 'make_prefab'),
+      )}
+      {offer(edits && ['material', 'prefab'].includes(active.kind), 'Make a variant', icons.GitFork, () =>
+        operate(editor, 'make_variant'),
+      )}
+      {offer(edits && active.prefab && !active.part, 'Unpack', icons.PackageOpen, () =>
+        operate(editor, 'unpack'),
+      )}
+      {offer(
+        edits && (inherits ?? (isNode && active.materials)),
+        'Revert all overrides',
+        icons.RotateCcw,
+        () => revertOverrides(editor),
+      )}
+      <ActionButton editor={editor} name="remove" worded />
+    </Menu>
   )
 }
 
@@ -213,7 +211,11 @@ function Components({ subject }: { subject: Subject }) {
     const values = { [`components.${name}`]: value }
     if (!value || types.has(name)) return setFields(editor, lacking, () => values)
     // A plugin's type is copied into the level with its first use.
-    const type = { id: newId(), kind: 'component_type', set: { name, properties: offered.get(name) } }
+    const type = {
+      id: newId(),
+      kind: 'component_type' as const,
+      set: { name, properties: offered.get(name) },
+    }
     const updates = lacking.map((id) => update(id, editor.level.get(id)!, values))
     editor.session.submit([{ op: 'add', ...type }, ...updates], { targets: [type.id, ...lacking] })
   }

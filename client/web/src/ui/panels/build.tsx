@@ -29,21 +29,16 @@ export function Build({ editor }: { editor: Editor }) {
   const job = (body: unknown, signal?: AbortSignal) =>
     session.api.blob('/jobs', { query: { at: revision }, body, signal })
 
-  const cook = useLoaded(
-    async (signal) => (await job({ content: { profile } }, signal)).text(),
-    [revision, profile, round],
-    200,
-  )
+  const loadHash = async (signal: AbortSignal) => (await job({ content: { profile } }, signal)).text()
+  const cook = useLoaded(loadHash, [revision, profile, round], 200)
   const explain = async (signal: AbortSignal) => {
     const view = activeViewport.peek()?.view()
     return view && (await draw(session.api, view, revision, true, signal)).stats
   }
   const frame = useLoaded(explain, [revision, round], 200)
-  const cost = useLoaded(
-    (signal) => order<CostReport>(session.api, { cost: { since: base } }, revision, signal),
-    [revision, base, round],
-    300,
-  )
+  const loadCost = (signal: AbortSignal) =>
+    order<CostReport>(session.api, { cost: { since: base } }, revision, signal)
+  const cost = useLoaded(loadCost, [revision, base, round], 300)
 
   const refresh = () => {
     setHead(session.revision.peek())

@@ -26,16 +26,19 @@ export function Conflicts({ editor }: { editor: Editor }) {
       </Empty>
     )
   }
-  const settle = async (call: 'apply_conflicts' | 'dismiss_conflicts', chosen: Conflict[]) => {
-    const { answer } = await session.call({ [call]: { ids: chosen.map(({ id }) => id) } })
+  const settle = async (keep: 'mine' | 'theirs', chosen: Conflict[]) => {
+    const which = { ids: chosen.map(({ id }) => id) }
+    const { answer } = await session.call(
+      keep === 'mine' ? { apply_conflicts: which } : { dismiss_conflicts: which },
+    )
     if (answer) session.report(answer)
     setRound(round + 1)
   }
   const choices = (chosen: Conflict[], many = '') =>
     session.may('edit') && (
       <div class="buttons">
-        <Button label={`Use ${many}mine`} run={() => settle('apply_conflicts', chosen)} />
-        <Button label={`Keep ${many}theirs`} run={() => settle('dismiss_conflicts', chosen)} />
+        <Button label={`Use ${many}mine`} run={() => settle('mine', chosen)} />
+        <Button label={`Keep ${many}theirs`} run={() => settle('theirs', chosen)} />
       </div>
     )
   const edits = Map.groupBy(mine, ({ revision }) => revision)

@@ -29,11 +29,9 @@ function ApprovalStatus({ editor }: { editor: Editor }) {
     showMessage(`Revision ${revision} is approved.`)
   }
   const tag = session.may('comment') && (
-    <div class="leftward">
-      <Menu label="Tag this revision" icon={Tag} stays>
-        <Prompt label="Name of the tag" action="Tag" focuses submit={(name) => review.tag(name, revision)} />
-      </Menu>
-    </div>
+    <Menu label="Tag this revision" icon={Tag} leftward stays>
+      <Prompt label="Name of the tag" action="Tag" focuses submit={(name) => review.tag(name, revision)} />
+    </Menu>
   )
   return (
     <Section title={`Revision ${revision}`} tools={tag}>
@@ -121,32 +119,30 @@ function Log({ editor }: { editor: Editor }) {
                   )}
                 </span>
               </button>
-              <div class="leftward">
-                <Menu label={`Actions for revision ${revision}`} icon={Ellipsis}>
-                  <Button
-                    label="Show changes since this"
-                    icon={Flag}
-                    worded
-                    run={() => (history.since.value = revision)}
-                  />
-                  {revert('Revert this edit', { edit: to })}
-                  {revert(`Revert ${author}'s edits from here on`, {
-                    author: { name: author, since: String(revision - 1) },
+              <Menu label={`Actions for revision ${revision}`} icon={Ellipsis} leftward>
+                <Button
+                  label="Show changes since this"
+                  icon={Flag}
+                  worded
+                  run={() => (history.since.value = revision)}
+                />
+                {revert('Revert this edit', { edit: to })}
+                {revert(`Revert ${author}'s edits from here on`, {
+                  author: { name: author, since: String(revision - 1) },
+                })}
+                {object &&
+                  revert(`Restore ${level.title(object)} to this`, {
+                    object: { id: object, to, subtree: true },
                   })}
-                  {object &&
-                    revert(`Restore ${level.title(object)} to this`, {
-                      object: { id: object, to, subtree: true },
-                    })}
-                  {session.may('edit') && (
-                    <Button
-                      label="Restore the level to this"
-                      icon={History}
-                      worded
-                      run={() => inBackground(editor.revert({ level: { to } }))}
-                    />
-                  )}
-                </Menu>
-              </div>
+                {session.may('edit') && (
+                  <Button
+                    label="Restore the level to this"
+                    icon={History}
+                    worded
+                    run={() => inBackground(editor.revert({ level: { to } }))}
+                  />
+                )}
+              </Menu>
             </li>
           )
         })}

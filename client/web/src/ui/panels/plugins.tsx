@@ -1,9 +1,8 @@
 import { CircleCheck, CircleX, ListChecks, Plug, TriangleAlert } from 'lucide-preact'
 import { useState } from 'preact/hooks'
-import type { Declaration } from '../../api/types'
+import type { CheckReport, Declaration, Finding, PluginAction } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { count, errorText } from '../../model/messages'
-import type { CheckReport, Finding, PluginAction } from '../../model/plugins'
 import { activeViewport } from '../active-viewport'
 import { Button, Empty, Problem, Section } from '../controls'
 import { titled } from '../inspector/inputs'
@@ -54,7 +53,8 @@ function Action({ editor, plugin, action }: { editor: Editor; plugin: string; ac
   const { plugins } = editor
   const [state, setState] = useState<{ running?: AbortController; said?: string; error?: string }>({})
   const key = `${plugin} ${action.name}`
-  const fields = Object.entries(action.parameters)
+  const { title = '', selection: needed = 0, parameters = {} } = action
+  const fields = Object.entries(parameters) as [string, Declaration][]
   const values = Object.fromEntries(
     fields.map(([name, field]) => [name, plugins.chosen.value[key]?.[name] ?? shownAtFirst(field)]),
   )
@@ -76,9 +76,9 @@ function Action({ editor, plugin, action }: { editor: Editor; plugin: string; ac
     ? 'Return to the present first'
     : editor.session.status.value !== 'online'
       ? 'Plugins run on the server'
-      : selected < action.selection && `Select at least ${count(action.selection, 'object')}`
+      : selected < needed && `Select at least ${count(needed, 'object')}`
   return (
-    <Section title={action.title} tools={<span class="chip name">{plugin}</span>}>
+    <Section title={title} tools={<span class="chip name">{plugin}</span>}>
       {action.about && <p class="note">{action.about}</p>}
       {fields.map(([name, field]) => (
         <Setting
@@ -94,7 +94,7 @@ function Action({ editor, plugin, action }: { editor: Editor; plugin: string; ac
         {state.running && <Button label="Stop" run={() => state.running?.abort()} />}
         <span class="verdict faint">
           {state.running && <span class="spinner" />}
-          {obstacle || (action.selection > 0 && `on ${count(selected, 'object')}`)}
+          {obstacle || (needed > 0 && `on ${count(selected, 'object')}`)}
         </span>
       </div>
       {state.said && (

@@ -29,10 +29,8 @@ class PathBuilder {
   ) {}
 
   place(point: Vector3) {
-    return this.viewport.project(
-      (this.terrain ? point.clone().applyMatrix4(this.terrain.world) : point).toArray(),
-      20,
-    )
+    const inLevel = this.terrain ? point.clone().applyMatrix4(this.terrain.world) : point
+    return this.viewport.project(inLevel.toArray(), 20)
   }
 
   /** What is behind the camera leaves a gap. */
@@ -53,12 +51,8 @@ class PathBuilder {
     const points = Array.from({ length: corners + 1 }, (_, corner) => {
       const point = new Vector3().setFromCylindricalCoords(radius, (2 * Math.PI * corner) / corners, 0)
       if (angle !== undefined) point.multiplyScalar(radius / Math.max(Math.abs(point.x), Math.abs(point.z)))
-      return this.draped(
-        point
-          .applyAxisAngle(UP, angle ?? 0)
-          .applyQuaternion(lean)
-          .add(centre),
-      )
+      point.applyAxisAngle(UP, angle ?? 0).applyQuaternion(lean)
+      return this.draped(point.add(centre))
     })
     return this.line(points)
   }
@@ -66,10 +60,9 @@ class PathBuilder {
   /** Where a stroke went, as the brush's round at steps along it. */
   trail({ points = [], radius = 5, normals }: Values): string {
     const corners = (points as Vector[]).map((point) => new Vector3(...point))
-    const length = corners.reduce(
-      (sum, corner, index) => sum + corner.distanceTo(corners[index - 1] ?? corner),
-      0,
-    )
+    const length = corners
+      .slice(1)
+      .reduce((sum, corner, index) => sum + corner.distanceTo(corners[index]!), 0)
     const spacing = Math.max((radius as number) / 2, length / MOST_DABS)
     let [rings, due] = ['', 0]
     corners.forEach((from, index) => {

@@ -5,12 +5,13 @@ import * as icons from 'lucide-preact'
 import type { ComponentChildren } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Declaration, Id } from '../../api/types'
+import { removeAll } from '../../model/actions'
 import type { Editor } from '../../model/editor'
 import { fieldsOf } from '../../model/fields'
 import { RADII } from '../../model/tool-state'
 import { count } from '../../model/messages'
 import { formatNumber } from '../../model/numbers'
-import { addTexture, removeAll } from '../../model/world-actions'
+import { addTexture } from '../../model/world-actions'
 import { imageFile } from '../../scene/blobs'
 import type { BrushTool } from '../../viewport/tools/brush'
 import { Button, Section, chooseFiles } from '../controls'
@@ -42,10 +43,9 @@ export function Fields({ editor, id, names }: Props & { id: Id; names: (string |
   })
 }
 
-export function SignalSetting<Value>({
-  of,
-  ...rest
-}: Props & { label: string; field: Declaration; of: Signal<Value> }) {
+type SignalSettingProps<Value> = Props & { label: string; field: Declaration; of: Signal<Value> }
+
+export function SignalSetting<Value>({ of, ...rest }: SignalSettingProps<Value>) {
   return <Setting {...rest} value={of.value} set={(value) => (of.value = value)} />
 }
 
@@ -188,11 +188,8 @@ export function Strokes({ editor, parent }: Props & { parent: Id }) {
     .selected()
     .find((id) => level.get(id)?.kind === 'stroke' && level.get(id)?.parent === parent)
   const title = (id: Id) => {
-    const {
-      tool = 'paint',
-      radius = 5,
-      layer,
-    } = level.get(id) as { tool?: string; radius?: number; layer?: Id }
+    const stroke = level.get(id) as { tool?: string; radius?: number; layer?: Id }
+    const { tool = 'paint', radius = 5, layer } = stroke
     return `${titled(tool)}${layer ? ` ${level.title(layer)}` : ''} · ${formatNumber(radius)} m`
   }
   const hasHeight = ['raise', 'lower', 'flatten'].includes(level.get(chosen)?.tool as string)

@@ -30,19 +30,17 @@ export function Scatters({ editor }: Props) {
   const { toolState, level, world } = editor
   const [terrain, scatter] = [toolState.terrain.value, toolState.scatter.value]
   const add = (
-    <div class="leftward">
-      <Menu label="Add a scatter" icon={icons.Plus}>
-        {terrain && (
-          <Button
-            label="On the terrain"
-            icon={icons.MountainSnow}
-            worded
-            run={() => addScatter(editor, terrain)}
-          />
-        )}
-        <Button label="On any surface" icon={icons.Box} worded run={() => addScatter(editor)} />
-      </Menu>
-    </div>
+    <Menu label="Add a scatter" icon={icons.Plus} leftward>
+      {terrain && (
+        <Button
+          label="On the terrain"
+          icon={icons.MountainSnow}
+          worded
+          run={() => addScatter(editor, terrain)}
+        />
+      )}
+      <Button label="On any surface" icon={icons.Box} worded run={() => addScatter(editor)} />
+    </Menu>
   )
   const tally = (id: Id) => {
     const batches = world.shown.value.manifest.scatters.find((outline) => outline.id === id)?.batches ?? []
@@ -142,11 +140,9 @@ function Sources({ editor, id }: Props & { id: Id }) {
     if (what) withAsset(editor, what, add)
   }
   const tools = (
-    <div class="leftward">
-      <Menu label="Add a mesh or a prefab" icon={icons.Plus}>
-        <Models editor={editor} choose={add} />
-      </Menu>
-    </div>
+    <Menu label="Add a mesh or a prefab" icon={icons.Plus} leftward>
+      <Models editor={editor} choose={add} />
+    </Menu>
   )
   return (
     <div class="section-holder" onDragOver={(event) => accept(editor, event, 'mesh', 'prefab')} onDrop={drop}>

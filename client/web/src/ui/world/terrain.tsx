@@ -23,24 +23,22 @@ export function Sculpt({ editor, terrain }: TerrainProps) {
   const sculptMode = toolState.sculptMode.value
   const upload = () => chooseFiles(async ([file]) => file && importHeightmap(editor, file, terrain))
   const more = (
-    <div class="leftward">
-      <Menu label="Terrain actions" icon={icons.Ellipsis}>
-        {heightmap && (
-          <Button
-            label="Remove the heightmap"
-            icon={icons.ImageOff}
-            worded
-            run={() => setFields(editor, [terrain], () => ({ heightmap: null }))}
-          />
-        )}
+    <Menu label="Terrain actions" icon={icons.Ellipsis} leftward>
+      {heightmap && (
         <Button
-          label="Delete the terrain"
-          icon={icons.Trash2}
+          label="Remove the heightmap"
+          icon={icons.ImageOff}
           worded
-          run={() => removeTerrain(editor, terrain)}
+          run={() => setFields(editor, [terrain], () => ({ heightmap: null }))}
         />
-      </Menu>
-    </div>
+      )}
+      <Button
+        label="Delete the terrain"
+        icon={icons.Trash2}
+        worded
+        run={() => removeTerrain(editor, terrain)}
+      />
+    </Menu>
   )
   return (
     <>

@@ -175,12 +175,8 @@ export class Gizmo {
     if (this.controls.mode === 'rotate') {
       const turn = new three.Quaternion()
       change.decompose(after, turn, before)
-      const turned = tidy(
-        turn
-          .multiply(new three.Quaternion(...rotation))
-          .normalize()
-          .toArray(),
-      )
+      turn.multiply(new three.Quaternion(...rotation)).normalize()
+      const turned = tidy(turn.toArray())
       if (!same(turned, tidy(rotation))) transform.rotation = turned
     } else if (this.controls.mode === 'scale' && !this.pivot.scale.equals(after.setScalar(1))) {
       transform.scale = tidy(after.fromArray(scale).multiply(this.pivot.scale).toArray())

@@ -44,7 +44,7 @@ pub struct Manifest {
     pub checks: Vec<PluginCheck>,
     /// The properties of each component type.
     #[serde(default)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = BTreeMap<String, BTreeMap<String, Value>>)]
     pub components: BTreeMap<String, Declarations>,
 }
 
@@ -61,7 +61,7 @@ pub struct PluginAction {
     #[serde(default, deserialize_with = "whole")]
     pub selection: u64,
     #[serde(default)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = BTreeMap<String, Value>)]
     pub parameters: Declarations,
 }
 
