@@ -5,7 +5,7 @@ import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { User, expect, test } from './fixtures'
 
-const FIXTURE = join(import.meta.dirname, '../../../tests/fixtures/format-1-browser')
+const FIXTURE = join(import.meta.dirname, '../../../tests/fixtures/release-0.1/browser')
 
 interface Dump {
   localStorage: Record<string, string>
