@@ -12,6 +12,9 @@ use super::{
 };
 use crate::{Field, Id, Value, field, order};
 
+/// Where there is no room, each new key is longer than the last, so one edit could ask for any length.
+const MAX_KEY_BYTES: usize = 1024;
+
 /// The tag that a field such as `path.#0123456789ab` names.
 pub(super) fn point_tag(field: &Field) -> Option<&str> {
     let tag = field.key().filter(|_| field.whole() == field::PATH)?;
@@ -31,7 +34,9 @@ pub fn point_key(low: &str, high: Option<&str>, tag: &str) -> Option<String> {
         Some(high) if low.is_empty() => order::before(digits(high)),
         Some(high) => order::between(digits(low), digits(high)),
     };
-    let fits = |key: &String| low < key.as_str() && high.is_none_or(|high| key.as_str() < high);
+    let fits = |key: &String| {
+        key.len() <= MAX_KEY_BYTES && low < key.as_str() && high.is_none_or(|high| key.as_str() < high)
+    };
     short.map(|short| short + tag).filter(fits).or(Some(format!("{low}{tag}")).filter(fits))
 }
 

@@ -90,6 +90,7 @@ fn a_roads_new_key_sorts_where_it_is_wanted_and_stays_short_at_the_ends() {
     assert!(keys[0].len().max(keys[1001].len()) < 10);
     assert_eq!(point_key("point 1", Some("point 2"), "#tag").unwrap(), "point 1#tag");
     assert_eq!(point_key("aé", Some("a~é"), ""), None);
+    assert_eq!(point_key(&"z".repeat(1024), None, "#tag"), None);
 }
 
 #[test]
