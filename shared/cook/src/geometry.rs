@@ -1,6 +1,7 @@
 //! One primitive: welded, ordered for the GPU's caches, with tangents and levels of detail.
 
 mod lods;
+mod outlines;
 mod vertices;
 
 use meshopt::TangentOptions;

@@ -4,12 +4,12 @@
 //! coordinates and colours have changed over how wide an area. Both are shares of the geometry's size. So
 //! it may cross a hard edge or a texture seam, as flat-shaded pieces need, and the error says what that cost.
 
-use foldhash::HashSet;
 use glam::Vec3;
 use meshopt::{SimplifyOptions, VertexDataAdapter};
-use setdress_pack::{Bounds, Geometry, Lod, Topology};
+use setdress_pack::{Geometry, Lod, Topology};
 
 use super::VERTEX_CACHE_SIZE;
+use super::outlines::{uv_extent, vertex_flags};
 
 /// Fewer triangles than this cost less to draw than to choose a level for.
 const MIN_TRIANGLES: usize = 32;
@@ -20,8 +20,6 @@ const FEW_TRIANGLES: usize = 256;
 /// that no level spoils its shape to lose a last few triangles.
 const FIRST_ERROR_LIMIT: f32 = 1.0 / 256.0;
 const LAST_ERROR_LIMIT: f32 = 0.5;
-/// The share of points on a border from which geometry counts as loose pieces, and not as one sheet.
-const LOOSE_BORDER_SHARE: f32 = 0.125;
 
 const NORMAL_WEIGHT: f32 = 0.15;
 const UV_WEIGHT: f32 = 1.0;
@@ -38,7 +36,7 @@ pub(super) fn add_lods(geometry: &mut Geometry, has_siblings: bool) {
     let positions = VertexDataAdapter::new(bytemuck::cast_slice(&geometry.positions), size_of::<Vec3>(), 0)
         .expect("positions are whole vectors");
     let size = meshopt::simplify_scale(&positions);
-    let locked = locked_vertices(geometry, &meshopt::generate_position_remap(&positions), has_siblings);
+    let flags = vertex_flags(geometry, &meshopt::generate_position_remap(&positions), has_siblings);
     let (attributes, weights) = weighted_attributes(geometry);
 
     let (mut limit, mut squared_error) = (FIRST_ERROR_LIMIT, 0.0);
@@ -51,7 +49,7 @@ pub(super) fn add_lods(geometry: &mut Geometry, has_siblings: bool) {
             &attributes,
             &weights,
             size_of_val(&weights[..]),
-            &locked,
+            &flags,
             triangles / 4 * 3,
             limit,
             // Pruning is left off: it would cut holes where a small island meets another primitive.
@@ -70,36 +68,15 @@ pub(super) fn add_lods(geometry: &mut Geometry, has_siblings: bool) {
     }
 }
 
-/// Which vertices must stay, so that no crack opens to a neighbour: those on a border. A whole mesh of loose
-/// pieces, such as a wall of open-backed bricks, could then hardly be simplified. It keeps only the borders
-/// on its bounding box, where the next tile meets it.
-///
-/// `points` gives for each vertex the first one at the same position.
-fn locked_vertices(geometry: &Geometry, points: &[u32], has_siblings: bool) -> Vec<bool> {
-    let mut edges = HashSet::default();
-    for triangle in geometry.lods[0].indices.as_chunks::<3>().0 {
-        let [a, b, c] = triangle.map(|vertex| points[vertex as usize]);
-        edges.extend([(a, b), (b, c), (c, a)]);
-    }
-    let open_edges = edges.iter().filter(|&&(from, to)| !edges.contains(&(to, from)));
-    let border: HashSet<u32> = open_edges.flat_map(|&(from, to)| [from, to]).collect();
-    let point_count = (0..).zip(points).filter(|(vertex, point)| vertex == *point).count();
-    let is_loose = !has_siblings && border.len() as f32 >= LOOSE_BORDER_SHARE * point_count as f32;
-
-    let Bounds { min, max } = Bounds::around(&geometry.positions);
-    let is_on_box = |position: &[f32; 3]| (0..3).any(|axis| [min[axis], max[axis]].contains(&position[axis]));
-    let is_locked = |(point, position)| border.contains(point) && (!is_loose || is_on_box(position));
-    points.iter().zip(&geometry.positions).map(is_locked).collect()
-}
-
 /// The numbers that shade each vertex, one vertex after another, and how much each of them counts.
 fn weighted_attributes(geometry: &Geometry) -> (Vec<f32>, Vec<f32>) {
-    let mut streams = vec![(geometry.normals.as_flattened(), 3, NORMAL_WEIGHT)];
-    streams.push((geometry.colors.as_flattened(), 4, COLOR_WEIGHT));
+    let mut streams = vec![
+        (geometry.normals.as_flattened(), 3, NORMAL_WEIGHT),
+        (geometry.colors.as_flattened(), 4, COLOR_WEIGHT),
+    ];
     for uvs in &geometry.uvs {
         // Coordinates that tile count as if they spanned the texture once.
-        let points: Vec<_> = uvs.iter().map(|&[u, v]| [u, v, 0.0]).collect();
-        streams.push((uvs.as_flattened(), 2, UV_WEIGHT / Bounds::around(&points).extent().max(1.0)));
+        streams.push((uvs.as_flattened(), 2, UV_WEIGHT / uv_extent(uvs).max(1.0)));
     }
     streams.retain(|(numbers, ..)| !numbers.is_empty());
 

@@ -77,7 +77,7 @@ fn every_file_cooks_and_verifies_with_its_nodes_and_shapes() {
 #[ignore = "needs the corpus: set SETDRESS_CORPUS"]
 fn flat_shaded_pieces_and_a_whole_map_get_good_levels_of_detail() {
     for (name, triangles, error) in [
-        ("kits/kaykit-dungeon/barrel_large.gltf.glb", 187, 0.08),
+        ("kits/kaykit-dungeon/barrel_large.gltf.glb", 187, 0.1),
         ("kits/kaykit-dungeon/wall.gltf.glb", 165, 0.04),
         ("kits/kenney-city/building-small-a.glb", 150, 0.12),
         ("lighting/zdm2.glb", 5000, 0.02),

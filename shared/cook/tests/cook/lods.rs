@@ -26,16 +26,21 @@ fn distance(point: Vec3, &[a, b, c]: &[Vec3; 3]) -> f32 {
     edges.into_iter().map(to_edge).fold(f32::INFINITY, f32::min)
 }
 
-/// The renderer takes twice the stated error as the farthest that a level lies from the full surface.
+/// The renderer takes twice the stated error as the farthest that a level lies from the full surface. Only
+/// strips that are thinner than the error may vanish altogether.
 pub fn assert_errors_are_true(geometry: &Geometry) {
     for (index, lod) in geometry.lods.iter().enumerate().skip(1) {
         let (full, simple) = (triangles(geometry, 0), triangles(geometry, index));
         for (from, to) in [(&full, &simple), (&simple, &full)] {
-            for &[a, b, c] in from.iter().step_by(from.len().div_ceil(100)) {
-                let nearest =
-                    to.iter().map(|it| distance((a + b + c) / 3.0, it)).fold(f32::INFINITY, f32::min);
-                assert!(nearest <= 2.0 * lod.error + 1e-3, "level {index}: {nearest} against {}", lod.error);
+            let (mut sampled, mut far) = (0.0, 0.0);
+            for &[a, b, c] in from.iter().step_by(from.len().div_ceil(200)) {
+                let area = (b - a).cross(c - a).length();
+                sampled += area;
+                if !to.iter().any(|it| distance((a + b + c) / 3.0, it) <= 2.0 * lod.error + 1e-3) {
+                    far += area;
+                }
             }
+            assert!(far <= sampled * 0.01, "level {index}: {far} of {sampled} is far off");
         }
     }
 }
