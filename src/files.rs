@@ -24,7 +24,7 @@ pub fn cook_cache() -> Option<std::path::PathBuf> {
 }
 
 /// Refuses an `output` that is one of the command's `inputs`, by whatever path.
-pub fn spare_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+pub fn check_not_an_input<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
     let Ok(file) = fs::canonicalize(output) else { return Ok(()) };
     ensure!(
         !inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == file)),

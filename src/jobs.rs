@@ -10,7 +10,7 @@ use crate::{
     commands::Context,
     files,
     output::Progress,
-    source::{Loaded, Source},
+    source::{LevelSource, Loaded},
 };
 
 /// The arguments that choose a view.
@@ -39,7 +39,7 @@ impl View {
     }
 }
 
-pub async fn target(source: &Source, context: &Context) -> Result<JobTarget> {
+pub async fn target(source: &LevelSource, context: &Context) -> Result<JobTarget> {
     if source.file().is_none() {
         return Ok(JobTarget::at(context.connection.level(&source.level)?, source.at.as_deref()).await?);
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use setdress_gltf::{Base, Blobs, Container, ExportOptions, Imported, Warning};
+use setdress_import::{Base, Blobs, Format, Imported, Warning};
 use setdress_model::{BlobHash, Level};
 
 use crate::{
@@ -14,26 +14,17 @@ use crate::{
     output::{Progress, message},
 };
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Format {
-    Glb,
-    Gltf,
-    Json,
+pub fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
 }
 
-impl Format {
-    pub fn of(path: &Path) -> Option<Self> {
-        match path.extension()?.to_ascii_lowercase().to_str()? {
-            "glb" => Some(Self::Glb),
-            "gltf" => Some(Self::Gltf),
-            "json" => Some(Self::Json),
-            _ => None,
-        }
-    }
+/// Whether the extension is one that a level is read from and written to.
+pub fn is_level_file(path: &Path) -> bool {
+    is_json(path) || setdress_formats::by_extension(path).is_some()
 }
 
 pub enum LevelFile {
-    Gltf(Imported),
+    Scene(Imported),
     /// With those of its blobs that lay beside it.
     Json {
         level: Level,
@@ -43,27 +34,30 @@ pub enum LevelFile {
 }
 
 /// Level JSON only names its blobs. They lie in this folder, each under its hash.
-pub fn blob_folder(json: &Path) -> PathBuf {
+fn blob_folder(json: &Path) -> PathBuf {
     json.with_extension("blobs")
 }
 
-pub fn warn(warnings: &[Warning]) {
-    warnings.iter().for_each(|warning| message(format_args!("warning: {warning}")));
+pub fn warn(warnings: &[impl std::fmt::Display]) {
+    for warning in warnings {
+        message(format_args!("warning: {warning}"));
+    }
 }
 
-/// Reads level JSON if the name ends in `.json`, and otherwise glTF in either container.
+/// Reads level JSON if the name ends in `.json`, and otherwise the format that its extension names.
 pub fn read(path: &Path) -> Result<LevelFile> {
     let (bytes, progress) = (files::read(path)?, Progress::new("Reading the file"));
     let named = || path.display().to_string();
-    if Format::of(path) == Some(Format::Json) {
+    if is_json(path) {
         let (level, revision) = Level::from_json(&bytes).with_context(named)?;
         return Ok(LevelFile::Json { blobs: read_blobs(&level, &blob_folder(path))?, level, revision });
     }
-    let imported = setdress_gltf::import(&bytes, &|relative| read_regular(&path.with_file_name(relative)))
+    let format = setdress_formats::for_reading(path);
+    let imported = (format.read)(&bytes, &|relative| read_regular(&path.with_file_name(relative)))
         .with_context(named)?;
     drop(progress);
     warn(&imported.warnings);
-    Ok(LevelFile::Gltf(imported))
+    Ok(LevelFile::Scene(imported))
 }
 
 /// A device or a pipe would never end.
@@ -99,11 +93,24 @@ pub struct Written {
     pub warnings: Vec<Warning>,
 }
 
-pub fn output_format(path: &Path) -> Result<Format> {
-    match Format::of(path) {
-        Some(format) => Ok(format),
-        None => bail!("{} must end in .glb, .gltf or .json, which says what to write", path.display()),
+impl Written {
+    /// Removes the files that only an `earlier` version of the file named.
+    pub fn remove_stale_companions(&self, earlier: &Self) -> Result<()> {
+        for stale in earlier.companions.iter().filter(|path| !self.companions.contains(path) && path.exists())
+        {
+            fs::remove_file(stale).with_context(|| format!("cannot remove {}", stale.display()))?;
+        }
+        Ok(())
     }
+}
+
+/// The format that an output's name asks for, or `None` for level JSON.
+pub fn output_format(path: &Path) -> Result<Option<&'static Format>> {
+    if !is_level_file(path) {
+        let known: Vec<_> = setdress_formats::FORMATS.iter().map(|format| format.extension).collect();
+        bail!("{} must end in .{} or .json, which says what to write", path.display(), known.join(", ."));
+    }
+    Ok(setdress_formats::by_extension(path))
 }
 
 /// Writes the file last, so that a program that watches it finds all that it names.
@@ -114,20 +121,12 @@ pub fn write(
     blobs: &Blobs,
     stamp: Option<Base>,
 ) -> Result<Written> {
-    let container = match output_format(path)? {
-        Format::Json => {
-            let companions =
-                blobs.iter().map(|(hash, bytes)| (blob_folder(path).join(hash.to_string()), &bytes[..]));
-            return write_all(path, &level.to_json(revision), companions, Vec::new());
-        }
-        Format::Glb => Container::Glb,
-        Format::Gltf => {
-            let stem =
-                path.file_stem().and_then(|stem| stem.to_str()).context("a .gltf needs a name in UTF-8")?;
-            Container::Gltf { stem: stem.to_owned() }
-        }
+    let Some(format) = output_format(path)? else {
+        let companions =
+            blobs.iter().map(|(hash, bytes)| (blob_folder(path).join(hash.to_string()), &bytes[..]));
+        return write_all(path, &level.to_json(revision), companions, Vec::new());
     };
-    let exported = setdress_gltf::export(level, blobs, &ExportOptions { container, stamp })?;
+    let exported = (format.write)(level, blobs, path, stamp)?;
     let companions = exported.companions.iter().map(|(name, bytes)| (path.with_file_name(name), &bytes[..]));
     write_all(path, &exported.file, companions, exported.warnings)
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, path::Path};
 
 use anyhow::{Result, anyhow, bail};
-use setdress_gltf::Blobs;
+use setdress_import::Blobs;
 use setdress_model::{Id, Level};
 use setdress_sdk::{
     Remote,
@@ -12,12 +12,12 @@ use setdress_sdk::{
 
 use crate::{
     commands::Context,
-    level_file::{self, Format, LevelFile},
+    level_file::{self, LevelFile},
     output::Progress,
 };
 
 #[derive(clap::Args)]
-pub struct Source {
+pub struct LevelSource {
     /// A level's name, or a .glb, .gltf or .json file, which needs no server
     pub level: String,
     /// An earlier state: a revision, a tag or a time
@@ -27,7 +27,7 @@ pub struct Source {
 
 pub struct Loaded {
     pub level: Level,
-    /// Zero for a glTF file.
+    /// Zero for a file other than level JSON.
     pub revision: u64,
     /// A file's own blobs, and those that have been fetched.
     pub blobs: Blobs,
@@ -35,11 +35,11 @@ pub struct Loaded {
     pub remote: Option<Remote>,
 }
 
-impl Source {
+impl LevelSource {
     /// The file that stands in the place of a level, if it is one.
     pub fn file(&self) -> Option<&Path> {
         let path = Path::new(&self.level);
-        (Format::of(path).is_some() || self.level.contains(std::path::is_separator)).then_some(path)
+        (level_file::is_level_file(path) || self.level.contains(std::path::is_separator)).then_some(path)
     }
 
     /// The level alone. See [`Loaded::fetch_blobs`].
@@ -50,8 +50,8 @@ impl Source {
             }
             return read_file(path);
         }
-        let (remote, _progress) =
-            (context.connection.level(&self.level)?, Progress::new("Fetching the level"));
+        let remote = context.connection.level(&self.level)?;
+        let _progress = Progress::new("Fetching the level");
         let (revision, level) = remote.level_at(self.at.as_deref()).await?;
         Ok(Loaded { level, revision, blobs: Blobs::new(), remote: Some(remote) })
     }
@@ -61,10 +61,8 @@ impl Loaded {
     /// Fetches every blob that the level names.
     pub async fn fetch_blobs(&mut self) -> Result<()> {
         let Some(remote) = &self.remote else { return Ok(()) };
-        let (missing, progress) = (
-            self.level.blobs().into_iter().filter(|hash| !self.blobs.contains_key(hash)),
-            Progress::new("Fetching assets"),
-        );
+        let missing = self.level.blobs().into_iter().filter(|hash| !self.blobs.contains_key(hash));
+        let progress = Progress::new("Fetching assets");
         let fetched = remote.blobs(missing.collect(), |done, total| progress.set(done, total)).await?;
         self.blobs.extend(fetched.into_iter().map(|(hash, bytes)| (hash, bytes.into())));
         Ok(())
@@ -73,7 +71,7 @@ impl Loaded {
 
 fn read_file(path: &Path) -> Result<Loaded> {
     let (level, revision, blobs) = match level_file::read(path)? {
-        LevelFile::Gltf(file) => (file.level, 0, file.blobs),
+        LevelFile::Scene(file) => (file.level, 0, file.blobs),
         LevelFile::Json { level, revision, blobs } => (level, revision, blobs),
     };
     Ok(Loaded { level, revision, blobs, remote: None })
@@ -81,8 +79,8 @@ fn read_file(path: &Path) -> Result<Loaded> {
 
 /// A typed state as the server should get it: a time is read here, in the zone of whoever typed it.
 fn state(text: &str, edge: Edge) -> Result<String, String> {
-    Time::parse(text, edge, &jiff::ZonedDateTime::now())
-        .map_or_else(|| Ok(text.to_owned()), |time| Ok(time?.to_string()))
+    let Some(time) = Time::parse(text, edge, &jiff::ZonedDateTime::now()) else { return Ok(text.to_owned()) };
+    Ok(time?.to_string())
 }
 
 /// A state that a range starts from. A day is its start.
@@ -117,24 +115,23 @@ pub fn find_each(level: &Level, texts: &[String]) -> Result<Vec<Id>> {
         .collect()
 }
 
+/// A name may have slashes of its own, so the path is matched from its end and never split.
+fn has_path(level: &Level, id: Id, mut path: &str) -> bool {
+    for id in [id].into_iter().chain(level.ancestors(id)) {
+        match path.strip_suffix(level.name(id)) {
+            Some("") => return true,
+            Some(front) if front.ends_with('/') => path = &front[..front.len() - 1],
+            _ => return false,
+        }
+    }
+    false
+}
+
 fn find_among(level: &Level, text: &str, candidates: impl Iterator<Item = Id>) -> Result<Id> {
     if let Ok(id) = text.trim().parse() {
         return Ok(id);
     }
-    let matches = |id: Id| {
-        let mut rest = text;
-        // A name may have slashes of its own, so the text is matched from its end and never split.
-        let mut names = [id].into_iter().chain(level.ancestors(id)).map(|id| level.name(id));
-        names.find_map(|name| match rest.strip_suffix(name) {
-            Some("") => Some(true),
-            Some(front) if front.ends_with('/') => {
-                rest = &front[..front.len() - 1];
-                None
-            }
-            _ => Some(false),
-        }) == Some(true)
-    };
-    let mut found: Vec<Id> = candidates.filter(|id| matches(*id)).collect();
+    let mut found: Vec<Id> = candidates.filter(|id| has_path(level, *id, text)).collect();
     // A mesh is often called what its node is, and the node is what people mean.
     let rank = |id: &Id| (level.is_live(*id), level.kind(*id) == Some(setdress_model::Kind::Node));
     let best = found.iter().map(rank).max();

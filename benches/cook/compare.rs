@@ -16,7 +16,8 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use setdress_cook::{Cooker, Packing, Profile, pack};
-use setdress_gltf::{Blobs, ExportOptions, Imported};
+use setdress_gltf::ExportOptions;
+use setdress_import::{Blobs, Imported};
 use setdress_model::{BlobHash, Delta, Kind, Level, field};
 use setdress_pack::{CookedLevel, Pack};
 

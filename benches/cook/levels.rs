@@ -7,7 +7,7 @@ use anyhow::{Error, Result};
 use fastrand::Rng;
 use glam::{Quat, Vec3};
 use setdress_geometry::{Array, Geometry, Mode, NORMAL, POSITION, TEXCOORD_0};
-use setdress_gltf::Blobs;
+use setdress_import::Blobs;
 use setdress_model::{BlobHash, Id, Kind, Level, Object, Value, field, order};
 
 const GEOMETRIES: u32 = 20;

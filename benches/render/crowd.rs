@@ -4,7 +4,7 @@ use std::f32::consts::{PI, TAU};
 
 use glam::{Quat, Vec3};
 use setdress_geometry::{Array, Geometry, Mode, NORMAL, POSITION};
-use setdress_gltf::Blobs;
+use setdress_import::Blobs;
 use setdress_model::{BlobHash, Id, Kind, Level, Object, Value, field};
 
 const GEOMETRIES: usize = 20;

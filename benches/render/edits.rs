@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use setdress_api::{Config, Server};
-use setdress_gltf::Blobs;
+use setdress_import::Blobs;
 use setdress_model::{Command, Edit, Kind, Level, Transform, field};
 use setdress_sdk::{Client, api::Task};
 

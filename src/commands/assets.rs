@@ -7,7 +7,7 @@ use setdress_sdk::api::{Asset, AssetQuery, AssetUser, CopyRequest};
 use super::{Context, editing::answer_lines};
 use crate::{
     output::{counted, table},
-    source::{Loaded, Source},
+    source::{LevelSource, Loaded},
 };
 
 /// List or search a level's assets, find what uses one, or copy some to another level
@@ -18,7 +18,7 @@ use crate::{
   setdress assets harbour --copy Lighthouse --to cliffs"#)]
 pub struct Assets {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// List only those whose name has this text, in any case
     #[arg(group = "action")]
     search: Option<String>,

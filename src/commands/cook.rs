@@ -21,10 +21,9 @@ use tokio::runtime::Handle;
 
 use super::{Context, init_logs, verify::mount};
 use crate::{
-    files,
-    level_file::Format,
+    files, level_file,
     output::{Progress, counted, message},
-    source::{Loaded, Source, find_object},
+    source::{LevelSource, Loaded, find_object},
 };
 
 const SHOWN_WARNINGS: usize = 20;
@@ -33,7 +32,7 @@ const SHOWN_WARNINGS: usize = 20;
 #[derive(clap::Args)]
 pub struct Cook {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// The file to write
     #[arg(short, long, value_name = "FILE.pack")]
     output: PathBuf,
@@ -122,11 +121,14 @@ impl Cook {
 
     fn check_output(&self) -> Result<()> {
         ensure!(
-            Format::of(&self.output).is_none(),
+            !level_file::is_level_file(&self.output),
             "{} is named as a level file, and a cook writes a pack: end it in .pack, or use `setdress export`",
             self.output.display()
         );
-        files::spare_inputs(&self.output, self.bases.iter().map(PathBuf::as_path).chain(self.source.file()))
+        files::check_not_an_input(
+            &self.output,
+            self.bases.iter().map(PathBuf::as_path).chain(self.source.file()),
+        )
     }
 
     fn cook(

@@ -2,18 +2,18 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use serde_json::json;
-use setdress_gltf::Base;
+use setdress_import::Base;
 use setdress_model::{Delta, Id, field};
 use setdress_sdk::{Remote, api::Code};
 
 use super::{Context, stop_signal};
 use crate::{
     files,
-    level_file::{self, Format, Written},
+    level_file::{self, Written},
     output::{Progress, counted, message},
-    source::{Loaded, Source},
+    source::{LevelSource, Loaded},
 };
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
@@ -22,7 +22,7 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 #[derive(clap::Args)]
 pub struct Export {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// A .glb, a .gltf (with FILE.bin and FILE.images/) or a .json (with FILE.blobs/)
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
@@ -36,8 +36,8 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let is_gltf = level_file::output_format(&self.output)? != Format::Json;
-        files::spare_inputs(&self.output, self.source.file())?;
+        let is_converted = level_file::output_format(&self.output)?.is_some();
+        files::check_not_an_input(&self.output, self.source.file())?;
         if self.watch && self.source.file().is_some() {
             bail!("--watch needs a level on a server, and {} is a file", self.source.level);
         }
@@ -46,10 +46,12 @@ impl Export {
         let Some(remote) = loaded.remote.clone() else {
             return self.write(context, &mut loaded, None).await.map(drop);
         };
-        match if is_gltf { remote.note_export(loaded.revision).await } else { Ok(()) } {
-            // Whoever may not edit will not import either.
-            Err(error) if error.code() == Some(Code::Forbidden) => {}
-            noted => noted?,
+        if is_converted {
+            match remote.note_export(loaded.revision).await {
+                // Whoever may not edit will not import either.
+                Err(error) if error.code() == Some(Code::Forbidden) => {}
+                noted => noted?,
+            }
         }
         let level = remote.info(None).await?.id;
         let written = self.write(context, &mut loaded, Some(level)).await?;
@@ -62,8 +64,8 @@ impl Export {
     }
 
     async fn write(&self, context: &Context, loaded: &mut Loaded, level: Option<Id>) -> Result<Written> {
-        if Format::of(&self.output) != Some(Format::Json) {
-            // The records of imports are large, and glTF has no use for them.
+        if !level_file::is_json(&self.output) {
+            // The records of imports are large, and only level JSON keeps them.
             let own = loaded.level.object(Id::LEVEL).cloned().unwrap_or_default();
             loaded.level.apply(Delta::between(Id::LEVEL, &own, &own.without(&[field::IMPORTS])).as_slice());
         }
@@ -107,14 +109,7 @@ impl Export {
                 if (info.id, info.revision) != shown {
                     (loaded.revision, loaded.level) = remote.level_at(None).await?;
                     let written = self.write(context, &mut loaded, Some(info.id)).await?;
-                    for stale in last
-                        .companions
-                        .iter()
-                        .filter(|path| !written.companions.contains(path) && path.exists())
-                    {
-                        std::fs::remove_file(stale)
-                            .with_context(|| format!("cannot remove {}", stale.display()))?;
-                    }
+                    written.remove_stale_companions(&last)?;
                     (shown, last) = ((info.id, loaded.revision), written);
                 }
                 anyhow::Ok(())
@@ -122,9 +117,10 @@ impl Export {
             match refresh.await {
                 Ok(()) => is_away = false,
                 Err(error) if error.downcast_ref().is_some_and(setdress_sdk::Error::is_transient) => {
-                    if !std::mem::replace(&mut is_away, true) {
+                    if !is_away {
                         message(format_args!("warning: {error}; waiting for it"));
                     }
+                    is_away = true;
                 }
                 Err(error) => return Err(error),
             }

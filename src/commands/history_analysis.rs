@@ -15,7 +15,7 @@ use crate::{
     files,
     jobs::{self, View},
     output::{counted, table},
-    source::{Source, state_since, state_until},
+    source::{LevelSource, state_since, state_until},
 };
 
 /// How many revisions `cost` goes through unless it is told where to start.
@@ -107,7 +107,7 @@ impl Bisect {
 #[derive(clap::Args)]
 pub struct Cost {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// Count the edits after this state, and the patch against it [default: 100 revisions back, or the first]
     #[arg(long, value_name = "STATE", value_parser = state_since)]
     since: Option<String>,

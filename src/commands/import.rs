@@ -5,7 +5,7 @@ pub mod wesl;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use setdress_gltf::Blobs;
+use setdress_import::Blobs;
 use setdress_sdk::{
     Remote,
     api::{self, ChangeKind, Code, ImportQuery, ImportReport, MAX_BLOB_BYTES, Origin, Parcel, ParcelFormat},
@@ -14,7 +14,7 @@ use setdress_sdk::{
 use super::{Context, editing::held_lines};
 use crate::{
     level_file::{self, LevelFile},
-    output::{Progress, counted, message},
+    output::{Progress, counted},
     source::{find_optional, state_until},
 };
 
@@ -69,14 +69,10 @@ impl Import {
             LevelFile::Json { level, revision, blobs } => {
                 (level, blobs, ParcelFormat::Json { revision }, Vec::new())
             }
-            LevelFile::Gltf(file) => {
+            LevelFile::Scene(file) => {
                 let base = file.base.map(|base| Origin { level: base.level, revision: base.revision });
-                let format = ParcelFormat::Gltf {
-                    base,
-                    stamps: file.stamps.into_iter().collect(),
-                    generator: file.generator,
-                };
-                (file.level, file.blobs, format, file.warnings)
+                let (stamps, generator) = (file.stamps.into_iter().collect(), file.generator);
+                (file.level, file.blobs, ParcelFormat::Gltf { base, stamps, generator }, file.warnings)
             }
         };
         let query = ImportQuery {
@@ -89,13 +85,13 @@ impl Import {
             dry_run: self.dry_run,
             label: self.label.clone(),
         };
-        let blobs = self.enclose(&remote, blobs).await?.into_values().map(Into::into).collect();
+        let blobs = self.blobs_to_send(&remote, blobs).await?.into_values().map(Into::into).collect();
         let progress = Progress::new("Importing");
-        let mut report = remote
-            .import(&query, &Parcel { level: api::pack_level(&{ level }).into(), blobs, format })
-            .await?;
+        let parcel = Parcel { level: api::pack_level(&level).into(), blobs, format };
+        drop(level);
+        let mut report = remote.import(&query, &parcel).await?;
         drop(progress);
-        report.warnings.iter().for_each(|warning| message(format_args!("warning: {warning}")));
+        level_file::warn(&report.warnings);
         report.warnings.splice(..0, warnings.iter().map(ToString::to_string));
         context.output.print(&report, |report| self.lines(report))
     }
@@ -105,21 +101,18 @@ impl Import {
     fn source(&self) -> Result<String> {
         let path = std::fs::canonicalize(&self.file).or_else(|_| std::path::absolute(&self.file))?;
         let folder = path.parent().and_then(|folder| folder.file_name()).unwrap_or_default();
-        Ok(format!(
-            "{}/{}",
-            folder.to_string_lossy(),
-            self.file.file_name().unwrap_or_default().to_string_lossy()
-        ))
+        Ok(format!("{}/{}", folder.display(), self.file.file_name().unwrap_or_default().display()))
     }
 
     /// The blobs to send along, of which the server keeps only those that it ends up using. A new level
     /// uses all, so they are uploaded one by one, as are more than fit one request.
-    async fn enclose(&self, remote: &Remote, mut blobs: Blobs) -> Result<Blobs> {
+    async fn blobs_to_send(&self, remote: &Remote, mut blobs: Blobs) -> Result<Blobs> {
         let missing = remote.missing_blobs(&blobs.keys().copied().collect::<Vec<_>>()).await?;
         let blobs: Blobs = missing.iter().filter_map(|hash| blobs.remove_entry(hash)).collect();
         let is_new = match remote.info(None).await {
             Err(error) if error.code() == Some(Code::NotFound) => true,
-            info => info.map(|_| false)?,
+            Err(error) => return Err(error.into()),
+            Ok(_) => false,
         };
         if (self.dry_run || !is_new) && blobs.values().map(Vec::len).sum::<usize>() < MAX_BLOB_BYTES / 2 {
             return Ok(blobs);
@@ -143,23 +136,25 @@ impl Import {
             (_, true, false) => format!("Revision {revision} of {level}: {summary}."),
             (_, true, true) => format!("Would change {level}: {summary}."),
         }];
-        lines.extend(report.compared_with.iter().map(|base| format!("The file was compared with {base}.")));
+        if let Some(base) = &report.compared_with {
+            lines.push(format!("The file was compared with {base}."));
+        }
         let shown = report.objects.len().min(if self.dry_run { usize::MAX } else { LISTED });
-        lines.extend(report.objects[..shown].iter().map(|object| {
+        for object in &report.objects[..shown] {
+            let (kind, name) = (object.kind.map_or("object", |kind| kind.name()), &object.name);
             let fields: Vec<_> = object.fields.iter().map(|change| change.field.to_string()).collect();
-            let (sign, kind) =
-                (["+", "~", "-"][object.change as usize], object.kind.map_or("object", |kind| kind.name()));
-            let fields = if object.change == ChangeKind::Changed {
-                format!(": {}", fields.join(", "))
-            } else {
-                String::new()
-            };
-            format!("  {sign} {kind} {}{fields}", object.name)
-        }));
-        lines.extend((!report.created && added + updated + deleted > shown).then(|| "  …".to_owned()));
-        let (fate, hint) =
+            lines.push(match object.change {
+                ChangeKind::Added => format!("  + {kind} {name}"),
+                ChangeKind::Changed => format!("  ~ {kind} {name}: {}", fields.join(", ")),
+                ChangeKind::Deleted => format!("  - {kind} {name}"),
+            });
+        }
+        if !report.created && added + updated + deleted > shown {
+            lines.push("  …".to_owned());
+        }
+        let (verb, hint) =
             if self.dry_run { ("would be held", "") } else { ("held", "; see `setdress conflicts`") };
-        lines.extend(held_lines(&report.held, fate, hint));
+        lines.extend(held_lines(&report.held, verb, hint));
         if report.base_unknown && !report.held.is_empty() {
             lines.push(
                 "Say which state the file came from with --base, and only real conflicts are held."

@@ -9,7 +9,7 @@ use setdress_sdk::api::LevelInfo;
 use super::Context;
 use crate::{
     output::{self, counted, table},
-    source::{Source, find_object},
+    source::{LevelSource, find_object},
 };
 
 /// List the levels
@@ -50,7 +50,7 @@ impl Create {
 #[derive(clap::Args)]
 pub struct Show {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// Show this one object's fields, inherited ones too
     #[arg(long, value_name = "OBJECT")]
     object: Option<String>,
@@ -125,7 +125,7 @@ impl Schema {
             return crate::output::bytes((setdress_api::openapi().to_pretty_json()? + "\n").as_bytes());
         }
         let level = match self.level {
-            Some(level) => Source { level, at: None }.load(context).await?.level,
+            Some(level) => LevelSource { level, at: None }.load(context).await?.level,
             None => Level::default(),
         };
         let page = schema::reference_page(&level);

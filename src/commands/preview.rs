@@ -13,7 +13,7 @@ use crate::{
     files,
     jobs::{self, View},
     output::{counted, message, table},
-    source::{Source, find_object, state_since},
+    source::{LevelSource, find_object, state_since},
 };
 
 /// Draw a level
@@ -24,7 +24,7 @@ use crate::{
   setdress preview World.glb -o gate.png --view 0,2,12,0,1,0 --size 1920x1080"#)]
 pub struct Preview {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// The picture to write
     #[arg(short, long, value_name = "FILE.png", value_parser = png_path, required_unless_present = "explain")]
     output: Option<PathBuf>,
@@ -140,7 +140,7 @@ fn pass_lines(pass: &PassReport) -> Vec<String> {
 #[derive(clap::Args)]
 pub struct Thumbnail {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     object: String,
     /// The picture to write
     #[arg(short, long, value_name = "FILE.png", value_parser = png_path)]
@@ -168,7 +168,7 @@ impl Thumbnail {
 #[derive(clap::Args)]
 pub struct Pick {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// In pixels, from the top left
     #[arg(value_name = "X,Y[,WxH]")]
     region: Rectangle,

@@ -10,7 +10,7 @@ use setdress_model::{Field, Id, Kind, Level, Write};
 use super::{Context, import::wesl};
 use crate::{
     output::{Progress, counted},
-    source::{Source, find_object},
+    source::{LevelSource, find_object},
 };
 
 /// Work with a level's shaders
@@ -31,7 +31,7 @@ enum Action {
 #[derive(clap::Args)]
 struct Check {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// Check only this shader
     shader: Option<String>,
     /// Remove the stale keywords, values and textures from their materials, as one edit

@@ -10,7 +10,7 @@ mod props;
 mod shape;
 
 use glam::Vec2;
-use setdress_gltf::Blobs;
+use setdress_import::Blobs;
 use setdress_model::{Kind, Level, field};
 
 use self::builder::{Builder, ORIGIN, Pose};

@@ -4,7 +4,7 @@ mod import;
 mod report;
 mod upload;
 
-use setdress_gltf::{Base, ExportOptions, Exported};
+use setdress_import::{Base, Exported};
 use setdress_model::{Id, Kind, Write};
 use setdress_protocol::api::{Code, Problem};
 
@@ -18,9 +18,9 @@ use crate::View;
 const EXPORTS: &str = "exports";
 const KEPT_EXPORTS: usize = 8;
 
-fn refusal(error: setdress_gltf::Error) -> Problem {
+fn refusal(error: setdress_import::Error) -> Problem {
     match error.problem {
-        setdress_gltf::Problem::TooLarge(_) => Code::TooLarge.because(error),
+        setdress_import::Problem::TooLarge(_) => Code::TooLarge.because(error),
         _ => Code::Invalid.because(error),
     }
 }
@@ -38,9 +38,9 @@ impl View {
     pub fn export(&self, at: Option<&str>) -> Result<(u64, Exported), Problem> {
         let (revision, level) = self.state_at(at)?;
         let stamp = Base { level: self.record().id, revision };
-        let options = ExportOptions { stamp: Some(stamp), ..Default::default() };
         let blobs = |hash| self.timeline.store.granted_blob(&self.record().name, hash);
-        Ok((revision, setdress_gltf::export(&level, &blobs, &options).map_err(refusal)?))
+        let exported = (setdress_formats::DEFAULT.write)(&level, &blobs, "export".as_ref(), Some(stamp));
+        Ok((revision, exported.map_err(refusal)?))
     }
 
     fn exported_revisions(&self) -> Result<Vec<u64>, Problem> {
@@ -70,7 +70,7 @@ impl View {
                 return Err(Code::NotFound.because(format_args!("{from} has no asset {id}")));
             }
         }
-        let (writes, copies) = setdress_gltf::copy_assets(&self.level, &source, assets);
+        let (writes, copies) = setdress_import::copy_assets(&self.level, &source, assets);
         self.timeline.store.grant_blobs(&self.record().name, writes.iter().flat_map(Write::blobs))?;
         let what =
             if let [asset] = assets { source.title(*asset) } else { format!("{} assets", assets.len()) };

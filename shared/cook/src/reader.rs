@@ -1,6 +1,6 @@
 //! Reading a level, with a note of what was read.
 
-use setdress_model::{Field, Home, Id, Kind, Level, Object, Value, field};
+use setdress_model::{Address, Field, Home, Id, Instance, Kind, Level, Object, Value, field};
 use setdress_pack as pack;
 use smallvec::SmallVec;
 
@@ -33,9 +33,15 @@ impl<'a> LevelReader<'a> {
         self.level.is_lifted(node)
     }
 
-    /// What a node is in. The skins that name it are cooked again when that changes.
-    pub fn home(&self, node: Id) -> Home {
-        self.level.home(node)
+    /// The instance that a resolved node is a part of.
+    pub fn instance_of(&self, node: &Object) -> Option<Instance> {
+        let part = node.get(&field::PART)?.as_list()?.iter().filter_map(Value::as_id).collect();
+        self.level.instance_of(&Address { object: node.id(&field::INSTANCE)?, part })
+    }
+
+    /// The skin with an instance's joints. It is cooked again when one enters or leaves the prefab.
+    pub fn skin_in(&self, instance: &Instance, skin: &Object) -> Object {
+        self.level.skin_in(instance, skin)
     }
 
     /// Where a node is in the main scene. The animations that name it are cooked again when that changes.

@@ -5,7 +5,8 @@
 use std::fmt::Write;
 use std::time::Instant;
 
-use setdress_gltf::{Base, ExportOptions, Merge, Placement, export, import, no_files};
+use setdress_gltf::{ExportOptions, export, import};
+use setdress_import::{Base, Merge, Placement, no_files};
 use setdress_model::Id;
 
 #[global_allocator]
@@ -70,6 +71,7 @@ fn main() {
             level: &level,
             blobs: &blobs,
             file,
+            format: &setdress_gltf::GLB,
             source: "file",
             placement: Placement::AsBefore,
             exported_from: None,

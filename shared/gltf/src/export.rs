@@ -2,31 +2,28 @@
 
 mod animations;
 mod carried;
-mod catalogue;
+mod indices;
+mod lights_cameras;
 mod materials;
 mod meshes;
 mod nodes;
-mod viewing;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io;
 
 use foldhash::HashMap;
+use setdress_import::{Base, BlobSource, Exported, Loss, Place, Result, Warnings, invalid};
 use setdress_model::{BlobHash, Field, Id, Kind, Level, Object, Value, field};
 use setdress_world::Baker;
 
-use self::catalogue::Catalogue;
-use crate::Base;
-use crate::blobs::BlobSource;
+use self::indices::Indices;
 use crate::carried::{DataList, note};
-use crate::error::{Place, Result, invalid};
-use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Whole, to_raw};
+use crate::fields::is_expressed;
+use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Uint, to_raw};
 use crate::file::writer::Writer;
 use crate::file::{container, uri};
-use crate::names::is_expressed;
-use crate::portable::Portable;
-use crate::warning::{Loss, Warning, Warnings};
+use crate::flatten::flatten;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Container {
@@ -44,31 +41,15 @@ pub struct ExportOptions {
     pub stamp: Option<Base>,
 }
 
-#[derive(Debug)]
-pub struct Exported {
-    pub file: Vec<u8>,
-    /// The files that it names, by relative path.
-    pub companions: Vec<(String, Vec<u8>)>,
-    pub warnings: Vec<Warning>,
-}
-
-/// A baker's blobs, and behind them the level's.
-struct Baked<'a>(&'a Baker, &'a dyn BlobSource);
-
-impl BlobSource for Baked<'_> {
-    fn blob(&self, hash: BlobHash) -> io::Result<Cow<'_, [u8]>> {
-        self.0.blob(hash).map_or_else(|| self.1.blob(hash), |bytes| bytes.map(Cow::from))
-    }
-}
-
 /// Writes the level with its prefabs, bases and overrides resolved, and its terrain and scatter baked. Equal
 /// levels give equal bytes.
 pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) -> Result<Exported> {
     let mut baker = Baker::default();
     let baked = baker.bake(level, &|hash| blobs.blob(hash).map(Cow::into_owned));
     let level = &baked.map_err(|error| invalid!("{error}"))?;
-    let blobs = &Baked(&baker, blobs);
-    let portable = Portable::of(level);
+    let baked_blobs = |hash| baker.blob(hash).unwrap_or_else(|| Err(io::ErrorKind::NotFound.into()));
+    let blobs: &(&dyn BlobSource, _) = &(&baked_blobs, blobs);
+    let flat = flatten(level).level;
     let mut warnings = Warnings::default();
     for (prefab, _) in
         level.of_kind(Kind::Prefab).into_iter().filter(|(id, _)| level.users(*id).next().is_none())
@@ -77,19 +58,19 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     }
     let world = baker.world();
     for id in world.terrains().map(|it| it.id).chain(world.scatters().map(|it| it.id)) {
-        warnings.add(
-            level.title(id),
-            Loss::LeftOut("it is baked to meshes; level JSON keeps its strokes and rules"),
-        );
+        let reason = "it is baked to meshes; level JSON keeps its strokes and rules";
+        warnings.add(level.title(id), Loss::LeftOut(reason));
     }
-    baker.warnings().iter().for_each(|warning| warnings.add("the level", Loss::Unbaked(warning.clone())));
-    for (id, field) in inexpressible(&portable.level) {
-        warnings.add(portable.level.title(id), Loss::Inexpressible { field });
+    for warning in baker.warnings() {
+        warnings.add("the level", Loss::Unbaked(warning.clone()));
     }
-    let catalogue = Catalogue::of(&portable.level, &mut warnings);
+    for (id, field) in inexpressible(&flat) {
+        warnings.add(flat.title(id), Loss::Inexpressible { format: "glTF", field });
+    }
+    let indices = Indices::of(&flat, &mut warnings);
     let mut exporter = Exporter {
-        level: &portable.level,
-        catalogue: &catalogue,
+        level: &flat,
+        indices: &indices,
         blobs,
         options,
         writer: Writer::default(),
@@ -130,11 +111,8 @@ fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
     let mut found = Vec::new();
     for (id, object) in level.all() {
         let fields = lacking.get(&object.kind().unwrap_or(Kind::Level)).into_iter().flatten();
-        found.extend(
-            fields
-                .filter(|field| object.has(field) && level.is_live(id))
-                .filter_map(|field| Some((id, field.spec()?.name))),
-        );
+        let set = fields.filter(|field| object.has(field) && level.is_live(id));
+        found.extend(set.filter_map(|field| Some((id, field.spec()?.name))));
     }
     found.sort_unstable();
     found
@@ -142,15 +120,15 @@ fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
 
 struct Exporter<'a> {
     level: &'a Level,
-    catalogue: &'a Catalogue<'a>,
+    indices: &'a Indices<'a>,
     blobs: &'a dyn BlobSource,
     options: &'a ExportOptions,
     writer: Writer,
     /// Each geometry is written once, however many meshes have it.
     primitives: HashMap<BlobHash, Primitive>,
-    written: HashMap<(DataList, BlobHash), Whole>,
+    written: HashMap<(DataList, BlobHash), Uint>,
     /// By their JSON.
-    samplers: HashMap<String, Whole>,
+    samplers: HashMap<String, Uint>,
     used: BTreeSet<String>,
     companions: Vec<(String, Vec<u8>)>,
     warnings: Warnings,
@@ -175,13 +153,14 @@ impl Exporter<'_> {
         kind: Kind,
         convert: fn(&mut Self, Id, &Object) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let objects = self.catalogue.list(kind).iter();
-        objects
-            .map(|(id, object)| {
-                convert(self, *id, object)
-                    .or_else(|error| Err(error).at(format_args!("{kind} {:?}", self.level.title(*id))))
-            })
-            .collect()
+        let mut entries = Vec::new();
+        for (id, object) in self.indices.list(kind) {
+            match convert(self, *id, object) {
+                Ok(entry) => entries.push(entry),
+                Err(error) => return Err(error).at(format_args!("{kind} {:?}", self.level.title(*id))),
+            }
+        }
+        Ok(entries)
     }
 
     fn warn(&mut self, id: Id, loss: Loss) {
@@ -190,14 +169,14 @@ impl Exporter<'_> {
 
     fn finish(mut self) -> Result<Exported> {
         let own = self.level.object(Id::LEVEL).cloned().unwrap_or_default();
-        let carrier = self.carrier(Id::LEVEL, &own);
-        let (mut file, asset) = (self.part(&carrier, "file")?, self.part(&carrier, "asset")?);
+        let carried = self.carried_json(Id::LEVEL, &own);
+        let (mut file, asset) = (self.part(&carried, "file")?, self.part(&carried, "asset")?);
         let lights = self.export_all(Kind::Light, Self::light)?;
         if !lights.is_empty() {
             self.extend(&mut file.extensions, LIGHTS, &Lights { lights });
         }
         let noted = |key| {
-            carrier.note(key).and_then(Value::as_list).unwrap_or_default().iter().filter_map(Value::as_str)
+            carried.note(key).and_then(Value::as_list).unwrap_or_default().iter().filter_map(Value::as_str)
         };
         let Writer { mut document, binary, mut required } = self.writer;
         self.used.extend(noted(note::USED).map(str::to_owned).chain(required.iter().cloned()));
@@ -205,14 +184,12 @@ impl Exporter<'_> {
         document.extensions_used = self.used.into_iter().collect();
         document.extensions_required = required.into_iter().collect();
         (document.extensions, document.extras) = (file.extensions, file.extras);
+        let copyright = carried.note("asset").and_then(|asset| asset.get("copyright")?.as_str());
         document.asset = Asset {
             version: "2.0".to_owned(),
             min_version: None,
             generator: Some(concat!("Setdress ", env!("CARGO_PKG_VERSION")).to_owned()),
-            copyright: carrier
-                .note("asset")
-                .and_then(|asset| asset.get("copyright")?.as_str())
-                .map(str::to_owned),
+            copyright: copyright.map(str::to_owned),
             extensions: asset.extensions,
             extras: asset.extras,
         };
@@ -223,14 +200,16 @@ impl Exporter<'_> {
         };
         if !binary.is_empty() {
             let uri = binary_path.as_deref().map(uri::encode);
-            document.buffers.push(Buffer { byte_length: Whole(binary.len()), uri, ..Default::default() });
+            document.buffers.push(Buffer { byte_length: Uint(binary.len()), uri, ..Default::default() });
         }
         let json = Box::<str>::from(to_raw(&document)).into_string().into_bytes();
         drop(document);
         let file = match binary_path {
             None => container::write_glb(&json, &binary)?,
             Some(path) => {
-                self.companions.extend((!binary.is_empty()).then_some((path, binary)));
+                if !binary.is_empty() {
+                    self.companions.push((path, binary));
+                }
                 json
             }
         };
@@ -239,21 +218,21 @@ impl Exporter<'_> {
 }
 
 /// The fields that are set, as glTF's optional properties.
-trait Properties {
+trait OwnFields {
     fn stored_number(&self, field: &Field) -> Option<f32>;
-    fn numbers<const COUNT: usize>(&self, field: &Field) -> Option<[f32; COUNT]>;
+    fn own_floats<const COUNT: usize>(&self, field: &Field) -> Option<[f32; COUNT]>;
     fn list(&self, field: &Field) -> Vec<Value>;
     fn weights(&self) -> Vec<f32> {
         self.list(&field::WEIGHTS).iter().filter_map(Value::as_f32).collect()
     }
 }
 
-impl Properties for Object {
+impl OwnFields for Object {
     fn stored_number(&self, field: &Field) -> Option<f32> {
         self.get(field)?.as_f32()
     }
 
-    fn numbers<const COUNT: usize>(&self, field: &Field) -> Option<[f32; COUNT]> {
+    fn own_floats<const COUNT: usize>(&self, field: &Field) -> Option<[f32; COUNT]> {
         self.get(field)?.as_floats()
     }
 

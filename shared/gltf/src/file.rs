@@ -8,6 +8,5 @@ mod draco;
 pub mod image;
 mod meshopt;
 pub mod primitive;
-mod scan;
 pub mod uri;
 pub mod writer;

@@ -2,54 +2,28 @@
 
 mod animations;
 mod draft;
-mod identity;
+mod lights_cameras;
 mod materials;
 mod meshes;
 mod nodes;
 mod scenes;
-mod viewing;
 
 use foldhash::{HashMap, HashSet};
-use setdress_model::{BlobHash, Id, Kind, Level, Object, field, order};
+use setdress_import::{Base, Blobs, Identities, Imported, Loss, Place, Problem, Resolver, Result, Warnings};
+use setdress_model::{BlobHash, Id, Kind, Object, field, order};
 
 use self::draft::Draft;
-use self::identity::Identities;
 use self::scenes::Hierarchy;
 use crate::carried::DataList;
-use crate::error::{Place, Problem, Result};
 use crate::file::accessor::Data;
 use crate::file::buffers::Buffers;
 use crate::file::container;
-use crate::file::document::{DRACO, Document, Extensions, LIGHTS, Lights, MESHOPT, Whole, extension};
-use crate::file::uri::Resolver;
-use crate::warning::{Loss, Warning, Warnings};
-use crate::{Base, Blobs};
-
-/// Fewer nodes are done sooner than another thread wakes.
-const NODES_PER_TASK: usize = 256;
-
-/// What a file holds.
-#[derive(Debug, Default)]
-pub struct Imported {
-    pub level: Level,
-    /// Every blob that the level names.
-    pub blobs: Blobs,
-    pub warnings: Vec<Warning>,
-    /// The level and revision that the file says it was exported from.
-    pub base: Option<Base>,
-    /// The id that each stamped object claims. It is the object's own, except in a duplicate.
-    pub stamps: HashMap<Id, Id>,
-    /// The program that wrote the file.
-    pub generator: String,
-}
+use crate::file::document::{
+    DRACO, Document, Extensions, LIGHTS, Light, Lights, MESHOPT, Raw, Uint, extension,
+};
 
 /// Reads a `.glb` or `.gltf`. The same file always gives the same ids.
 pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
-    // From inside the pool, each parallel part starts at once, and not when a thread has woken.
-    rayon::scope(|_| import_in_pool(file, resolver))
-}
-
-fn import_in_pool(file: &[u8], resolver: Resolver) -> Result<Imported> {
     let mut warnings = Warnings::default();
     let (document, binary) = container::read(file, &mut warnings)?;
     check_storage(&document, &mut warnings)?;
@@ -59,7 +33,7 @@ fn import_in_pool(file: &[u8], resolver: Resolver) -> Result<Imported> {
     let mut importer = Importer {
         data: Data { document: &document, buffers: &buffers },
         resolver,
-        ids: Identities::assign(&document, &lights, &hierarchy),
+        ids: identities(&document, &lights, &hierarchy),
         objects: Vec::new(),
         blobs: Blobs::new(),
         stored: HashMap::default(),
@@ -80,8 +54,34 @@ fn import_in_pool(file: &[u8], resolver: Resolver) -> Result<Imported> {
 
     let Importer { objects, blobs, warnings, base, ids, .. } = importer;
     let generator = document.asset.generator.clone().unwrap_or_default();
-    let (level, ()) = rayon::join(|| objects.into_iter().collect(), || drop(document));
+    drop(document);
+    let level = objects.into_iter().collect();
     Ok(Imported { level, blobs, warnings: warnings.finish(), base, stamps: ids.stamps, generator })
+}
+
+fn identities(document: &Document, lights: &[Light], hierarchy: &Hierarchy) -> Identities {
+    macro_rules! labels {
+        ($($kind:ident: $list:expr),*) => {[$({
+            let labels = $list.iter().map(|entry| (entry.name.as_deref().unwrap_or(""), stamp_in(&entry.extras)));
+            (Kind::$kind, labels.collect())
+        }),*]};
+    }
+    let lists = labels! {
+        Node: document.nodes, Mesh: document.meshes, Material: document.materials, Texture: document.textures,
+        Light: lights, Camera: document.cameras, Skin: document.skins, Animation: document.animations,
+        Scene: document.scenes
+    };
+    Identities::assign(&lists, &hierarchy.top_down, |node| hierarchy.parent(node))
+}
+
+/// A stamp that is not an id counts as none, as when someone has cleared it to make a new object.
+fn stamp_in(extras: &Option<Raw>) -> Option<Id> {
+    #[derive(serde::Deserialize)]
+    struct Stamped {
+        setdress_id: Id,
+    }
+    let stamped: Stamped = serde_json::from_str(extras.as_ref()?.get()).ok()?;
+    Some(stamped.setdress_id).filter(|id| *id != Id::LEVEL)
 }
 
 struct Importer<'a> {
@@ -91,9 +91,9 @@ struct Importer<'a> {
     objects: Vec<(Id, Object)>,
     blobs: Blobs,
     /// The entries of the data lists that have become blobs.
-    stored: HashMap<(DataList, Whole), BlobHash>,
+    stored: HashMap<(DataList, Uint), BlobHash>,
     /// The accessors that were read into something else.
-    used: HashSet<Whole>,
+    used: HashSet<Uint>,
     base: Option<Base>,
     warnings: Warnings,
 }
@@ -109,11 +109,20 @@ impl Importer<'_> {
     ) -> Result<()> {
         for (index, entry) in entries.iter().enumerate() {
             let mut draft = Draft::new(kind, list, index);
-            draft.fields.set_text(field::ORDER, &order::nth(index));
+            draft.set(field::ORDER, order::nth(index));
             let id = self.ids.of(kind)[index];
             fill(self, entry, &mut draft).and_then(|()| self.finish(id, draft)).at_entry(list, index)?;
         }
         Ok(())
+    }
+
+    /// The id of entry `index` of the list that the file calls `list`.
+    fn id(&self, kind: Kind, list: &str, index: Uint) -> Result<Id> {
+        index.within(self.ids.of(kind), list).copied()
+    }
+
+    fn optional_id(&self, kind: Kind, list: &str, index: Option<Uint>) -> Result<Option<Id>> {
+        index.map(|index| self.id(kind, list, index)).transpose()
     }
 
     fn store(&mut self, bytes: Vec<u8>) -> BlobHash {
@@ -123,7 +132,7 @@ impl Importer<'_> {
     }
 
     /// An image, accessor or buffer view as a blob of its own.
-    fn store_entry(&mut self, list: DataList, index: Whole) -> Result<BlobHash> {
+    fn store_entry(&mut self, list: DataList, index: Uint) -> Result<BlobHash> {
         if let Some(hash) = self.stored.get(&(list, index)) {
             return Ok(*hash);
         }
@@ -137,7 +146,7 @@ impl Importer<'_> {
         Ok(hash)
     }
 
-    fn view_bytes(&self, index: Whole) -> Result<Vec<u8>> {
+    fn view_bytes(&self, index: Uint) -> Result<Vec<u8>> {
         let view = self.data.buffers.view(index)?;
         self.data.buffers.budget.spend(view.len(), 1)?;
         Ok(view.to_vec())
@@ -145,20 +154,17 @@ impl Importer<'_> {
 
     fn report_unused(&mut self) {
         let document = self.data.document;
-        let is_stored = |list, index| self.stored.contains_key(&(list, Whole(index)));
+        let is_stored = |list, index| self.stored.contains_key(&(list, index));
         let samplers: HashSet<_> = document.textures.iter().filter_map(|texture| texture.sampler).collect();
-        let images = (0..document.images.len()).filter(|index| !is_stored(DataList::Images, *index));
-        let accessors = (0..document.accessors.len())
-            .filter(|index| !is_stored(DataList::Accessors, *index) && !self.used.contains(&Whole(*index)));
-        let unused =
-            (images.map(|index| ("images", index))).chain(accessors.map(|index| ("accessors", index))).chain(
-                (0..document.samplers.len())
-                    .filter(|index| !samplers.contains(&Whole(*index)))
-                    .map(|index| ("samplers", index)),
-            );
-        for (list, index) in unused {
-            self.warnings.add(format_args!("{list}[{index}]"), Loss::Unused);
-        }
+        let mut report = |list: &str, length: usize, is_used: &dyn Fn(Uint) -> bool| {
+            for index in (0..length).filter(|index| !is_used(Uint(*index))) {
+                self.warnings.add(format_args!("{list}[{index}]"), Loss::Unused);
+            }
+        };
+        let is_read = |index| is_stored(DataList::Accessors, index) || self.used.contains(&index);
+        report("images", document.images.len(), &|index| is_stored(DataList::Images, index));
+        report("accessors", document.accessors.len(), &is_read);
+        report("samplers", document.samplers.len(), &|index| samplers.contains(&index));
     }
 }
 
@@ -185,7 +191,7 @@ fn check_storage(document: &Document, warnings: &mut Warnings) -> Result<()> {
     for (index, view) in document.buffer_views.iter().enumerate() {
         check("bufferViews", index, &view.extensions)?;
     }
-    let is_empty = |index: &Whole| {
+    let is_empty = |index: &Uint| {
         document.accessors.get(index.0).is_some_and(|it| it.buffer_view.is_none() && it.sparse.is_none())
     };
     for (index, mesh) in document.meshes.iter().enumerate() {

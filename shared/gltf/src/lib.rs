@@ -1,35 +1,49 @@
 //! glTF in and out of a level, with no I/O: the caller reads and writes the files.
 //!
-//! [`import`] turns a file into a level and its blobs, and [`export`] does the reverse. Both list
-//! whatever they cannot keep as [`Warning`]s.
+//! [`import`] turns a file into a level and its blobs, and [`export`] does the reverse. What Setdress
+//! does not interpret, such as an unknown extension, is carried in the level and written out again.
+//! Whatever cannot be kept is listed as a warning.
+//!
+//! Merging a file into a level is the work of [`setdress_import`]. This crate only tells it what a
+//! trip through glTF, and through Blender's exporter, does to objects that nobody has touched.
 //!
 //! ```
-//! use setdress_gltf::{ExportOptions, export, import, no_files};
+//! use setdress_gltf::{ExportOptions, export, import};
+//! use setdress_import::no_files;
 //!
 //! let file = br#"{"asset": {"version": "2.0"}, "nodes": [{"name": "Spawn", "extras": {"team": 2}}]}"#;
 //! let imported = import(file, &no_files)?;
 //! let exported = export(&imported.level, &imported.blobs, &ExportOptions::default())?;
 //! assert_eq!(import(&exported.file, &no_files)?.level, imported.level);
-//! # Ok::<(), setdress_gltf::Error>(())
+//! # Ok::<(), setdress_import::Error>(())
 //! ```
 
-mod blobs;
 mod carried;
-mod error;
 mod export;
+mod fields;
 mod file;
+mod flatten;
 mod import;
-mod merge;
-mod names;
-mod portable;
+mod round_trip;
 mod specular_glossiness;
-mod warning;
 
-pub use blobs::{BlobSource, Blobs};
-pub use error::{Error, Problem};
-pub use export::{Container, ExportOptions, Exported, export};
-pub use file::uri::{Resolver, no_files};
-pub use import::{Imported, import};
-pub use merge::{Merge, Origin, Placement, Plan, copy_assets, merge_verbatim};
-pub use names::Base;
-pub use warning::{Loss, Warning};
+pub use export::{Container, ExportOptions, export};
+pub use import::import;
+use setdress_import::{Format, invalid};
+
+pub const GLB: Format = Format {
+    extension: "glb",
+    read: import,
+    write: |level, blobs, _, stamp| export(level, blobs, &ExportOptions { container: Container::Glb, stamp }),
+    round_trip: round_trip::of,
+};
+
+pub const GLTF: Format = Format {
+    extension: "gltf",
+    write: |level, blobs, path, stamp| {
+        let stem = path.file_stem().and_then(|stem| stem.to_str());
+        let stem = stem.ok_or_else(|| invalid!("a .gltf needs a name in UTF-8"))?.to_owned();
+        export(level, blobs, &ExportOptions { container: Container::Gltf { stem }, stamp })
+    },
+    ..GLB
+};

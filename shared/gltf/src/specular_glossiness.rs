@@ -56,14 +56,8 @@ pub fn without_extension(material: &Object) -> Object {
     with_members(material, |members| {
         members.retain(|(key, _)| &**key != DERIVED);
         for (_, extensions) in members.iter_mut().filter(|(key, _)| &**key == "extensions") {
-            *extensions = Value::map(
-                extensions
-                    .as_map()
-                    .unwrap_or_default()
-                    .iter()
-                    .filter(|(name, _)| &**name != EXTENSION)
-                    .cloned(),
-            );
+            let all = extensions.as_map().unwrap_or_default().iter();
+            *extensions = Value::map(all.filter(|(name, _)| &**name != EXTENSION).cloned());
         }
     })
 }

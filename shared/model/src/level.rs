@@ -1,6 +1,7 @@
 //! A level: its objects, and the indexes that keep an edit's cost apart from the level's size.
 
 mod indexes;
+mod instances;
 mod json;
 mod resolve;
 mod touched;
@@ -14,6 +15,7 @@ use std::{
 use foldhash::HashSet;
 
 use indexes::Indexes;
+pub use instances::Instance;
 pub use json::{JSON_FORMAT, LevelError, LevelJson};
 pub(crate) use resolve::MAX_PREFAB_DEPTH;
 pub use resolve::{Address, Resolved};

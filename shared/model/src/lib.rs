@@ -41,7 +41,7 @@ pub use delta::Delta;
 pub use edit::{Command, Edit, EditError, Op, Plan, point_key};
 pub use id::{BlobHash, Id, ParseError};
 pub use label::describe;
-pub use level::{Address, Home, JSON_FORMAT, Level, LevelError, LevelJson, Resolved};
+pub use level::{Address, Home, Instance, JSON_FORMAT, Level, LevelError, LevelJson, Resolved};
 pub use locks::{Lock, Locks};
 pub use object::{Object, ObjectBuilder};
 pub use path::Field;

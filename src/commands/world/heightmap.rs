@@ -9,7 +9,7 @@ use setdress_sdk::Remote;
 use setdress_world::{Heightmap, Scale, edit};
 
 use super::{evaluate, find, numbers, upload};
-use crate::{commands::Context, files, output::message, source::Source};
+use crate::{commands::Context, files, output::message, source::LevelSource};
 
 /// Whether the name says that a file is bare 16-bit little-endian values, as terrain tools write them.
 fn is_raw(path: &Path) -> bool {
@@ -92,7 +92,7 @@ impl Grid {
 #[derive(clap::Args)]
 pub struct Export {
     #[command(flatten)]
-    source: Source,
+    source: LevelSource,
     /// A .png, or a .raw or .r16 of little-endian values
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,

@@ -6,7 +6,7 @@ use setdress_model::{Command, Id, Kind, Level, Value, field};
 use setdress_world::edit;
 
 use super::{Brush, evaluate, find, find_layer, load, numbers, submit};
-use crate::{commands::Context, output::table, source::Source};
+use crate::{commands::Context, output::table, source::LevelSource};
 
 /// Scatter meshes and prefabs by brush and by rule
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ enum Action {
     /// List the instances, with the keys that `move` and `remove` take
     List {
         #[command(flatten)]
-        source: Source,
+        source: LevelSource,
         name: String,
         /// The nearest to this point first
         #[arg(long, value_name = "X,Z", value_parser = numbers::<2>, allow_hyphen_values = true)]
@@ -272,7 +272,7 @@ impl InstanceKey {
 
 async fn list(
     context: &Context,
-    source: &Source,
+    source: &LevelSource,
     name: &str,
     near: Option<[f32; 2]>,
     limit: usize,

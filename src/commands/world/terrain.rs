@@ -12,7 +12,7 @@ use super::{Brush, Points, evaluate, find, find_layer, load, numbers, submit};
 use crate::{
     commands::Context,
     output::{counted, message, table},
-    source::Source,
+    source::LevelSource,
 };
 
 /// Make, sculpt and paint terrain
@@ -89,12 +89,12 @@ enum Action {
     /// Print the height, slope and layer at some points
     Height {
         #[command(flatten)]
-        source: Source,
+        source: LevelSource,
         #[command(flatten)]
         points: Points,
     },
     /// List the terrains, layers, roads and scatters
-    List(Source),
+    List(LevelSource),
 }
 
 #[derive(clap::Args)]
@@ -209,7 +209,12 @@ impl Paint {
     }
 }
 
-async fn measure(context: &Context, source: &Source, terrain: Option<&str>, points: &Points) -> Result<()> {
+async fn measure(
+    context: &Context,
+    source: &LevelSource,
+    terrain: Option<&str>,
+    points: &Points,
+) -> Result<()> {
     let (points, loaded) = (points.parse()?, source.load(context).await?);
     let (id, world) = (find(&loaded.level, &[Kind::Terrain], terrain)?, evaluate(&loaded).await?);
     let measure = |point: edit::Point| {
@@ -227,7 +232,7 @@ async fn measure(context: &Context, source: &Source, terrain: Option<&str>, poin
     })
 }
 
-async fn list(context: &Context, source: &Source) -> Result<()> {
+async fn list(context: &Context, source: &LevelSource) -> Result<()> {
     let world = evaluate(&source.load(context).await?).await?;
     let level = world.level();
     let terrains = level.of_kind(Kind::Terrain).into_iter();

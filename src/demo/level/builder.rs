@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use glam::{Quat, Vec3};
-use setdress_gltf::Blobs;
+use setdress_import::Blobs;
 use setdress_model::{BlobHash, Field, Id, Kind, Level, Object, Value, field, order};
 
 use super::palette::Paint;

@@ -59,7 +59,8 @@ async fn import(
     let packed = is_packed(request.headers(), header::CONTENT_TYPE);
     let bytes = body(request, MAX_BLOB_BYTES).await?;
     let _turn = turn().await?;
-    let upload = blocking(move || Upload::read(&bytes, packed)).await?;
+    let name = query.name.clone().unwrap_or_default();
+    let upload = blocking(move || Upload::read(&name, &bytes, packed)).await?;
     let import = gather_import(&context, query, &upload).await?;
     let (label, author) = (import.label(), context.author());
     let (mut report, writes) = blocking(move || import.run(upload, author)).await?;

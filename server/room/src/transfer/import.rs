@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use setdress_gltf::{Base, Blobs, Imported, Merge, Origin, Placement, merge_verbatim};
+use setdress_import::{Base, Blobs, Imported, Merge, Origin, Placement, merge_verbatim};
 use setdress_model::{Author, Context, Delta, Id, Level, Object, Write, field, rule};
 use setdress_protocol::api::{Code, ImportQuery, ImportReport, Problem};
 use setdress_store::{LevelRecord, Store};
@@ -111,6 +111,7 @@ impl Import {
             level: &level,
             blobs: &|hash| self.store.granted_blob(&self.name, hash),
             file: &file,
+            format: setdress_formats::for_reading(&self.source),
             source: &self.source,
             placement,
             exported_from: exported_from.as_ref().map(|(base, level)| (*base, level)),
@@ -143,9 +144,7 @@ impl Import {
                     return Err(Code::NotFound.because(format_args!("{} has no live node {id}", self.name)));
                 }
             },
-            (_, Some("")) => Placement::Prefab(
-                self.file_name().trim_end_matches(".glb").trim_end_matches(".gltf").to_owned(),
-            ),
+            (_, Some("")) => Placement::Prefab(setdress_formats::stem(self.file_name()).to_owned()),
             (_, Some(name)) => Placement::Prefab(name.to_owned()),
             _ if self.query.separate => Placement::Separate,
             _ => Placement::AsBefore,

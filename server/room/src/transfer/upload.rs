@@ -1,6 +1,6 @@
 //! Levels and files as clients send them. An upload never reads the server's files.
 
-use setdress_gltf::{Base, Imported, no_files};
+use setdress_import::{Base, Imported, no_files};
 use setdress_model::{BlobHash, Level, LevelError, validate};
 use setdress_protocol::api::{self, Code, Parcel, ParcelFormat, Problem};
 
@@ -17,19 +17,19 @@ pub struct Upload {
 }
 
 impl Upload {
-    /// Reads a file, or the packed form of one that the client has read itself.
-    pub fn read(bytes: &[u8], packed: bool) -> Result<Self, Problem> {
-        let upload = read_upload(bytes, packed)?;
+    /// Reads a file in the format that its name says, or the packed form of one that the client has read itself.
+    pub fn read(name: &str, bytes: &[u8], packed: bool) -> Result<Self, Problem> {
+        let upload = read_upload(name, bytes, packed)?;
         check_object_count(upload.file.level.len())?;
         Ok(upload)
     }
 }
 
-fn read_upload(bytes: &[u8], packed: bool) -> Result<Upload, Problem> {
+fn read_upload(name: &str, bytes: &[u8], packed: bool) -> Result<Upload, Problem> {
     let fallback_name = format!("upload {:.8}", BlobHash::of(bytes).to_string());
     if !packed {
         return Ok(Upload {
-            file: setdress_gltf::import(bytes, &no_files).map_err(refusal)?,
+            file: (setdress_formats::for_reading(name).read)(bytes, &no_files).map_err(refusal)?,
             json_revision: None,
             fallback_name,
         });

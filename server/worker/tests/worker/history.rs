@@ -5,7 +5,7 @@ use std::io;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
-use setdress_gltf::Blobs;
+use setdress_import::Blobs;
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
 use setdress_sdk::api::LogEntry;
 use setdress_worker::{JobRequest, LevelHistory, LevelWorker, Result};

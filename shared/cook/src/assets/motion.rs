@@ -2,7 +2,7 @@
 
 use glam::Mat4;
 use setdress_geometry::{Array, Curves};
-use setdress_model::{Address, Home, Id, Kind, Object, Value, field};
+use setdress_model::{Id, Instance, Kind, Object, Value, field};
 use setdress_pack::{self as pack, Animation, Channel, Skin};
 
 use super::AssetCooker;
@@ -13,42 +13,29 @@ use crate::reader::{LevelReader, pack_id};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SkinUse {
     pub skin: Id,
-    /// The instance, and its prefab.
-    within: Option<Box<(Address, Id)>>,
+    instance: Option<Box<Instance>>,
 }
 
 impl SkinUse {
     /// `node` is resolved.
     pub fn of(skin: Id, node: &Object, reader: &LevelReader) -> Self {
-        let within = || {
-            let mut part: Vec<Id> =
-                node.get(&field::PART)?.as_list()?.iter().filter_map(Value::as_id).collect();
-            let Home::In(prefab) = reader.home(part.pop()?) else { return None };
-            Some(Box::new((Address { object: node.id(&field::INSTANCE)?, part }, prefab)))
-        };
-        Self { skin, within: within() }
+        Self { skin, instance: reader.instance_of(node).map(Box::new) }
     }
 
     pub fn id(&self) -> pack::Id {
-        pack_id(self.within.as_ref().map_or(self.skin, |within| within.0.id().derive(self.skin)))
-    }
-
-    fn joint(&self, joint: Id, reader: &LevelReader) -> Id {
-        match self.within.as_deref() {
-            Some((instance, prefab)) if reader.home(joint) == Home::In(*prefab) => {
-                Address { object: instance.object, part: [&instance.part[..], &[joint]].concat() }.id()
-            }
-            _ => joint,
-        }
+        pack_id(self.instance.as_ref().map_or(self.skin, |instance| instance.address.id().derive(self.skin)))
     }
 }
 
 impl AssetCooker<'_> {
     pub(super) fn skin(&mut self, used: &SkinUse) -> Result<Skin, Cause> {
-        let skin = self.object(used.skin, Kind::Skin);
+        let mut skin = self.object(used.skin, Kind::Skin);
+        if let Some(instance) = &used.instance {
+            skin = self.reader.skin_in(instance, &skin);
+        }
         let joints = skin.value(&field::JOINTS);
         let joints = joints.as_list().unwrap_or_default().iter().filter_map(Value::as_id);
-        let joints: Vec<_> = joints.map(|joint| pack_id(used.joint(joint, &self.reader))).collect();
+        let joints: Vec<_> = joints.map(pack_id).collect();
         let mut matrices = match skin.value(&field::INVERSE_BIND_MATRICES).as_blob() {
             Some(blob) => Array::decode(&(self.inputs.blobs)(blob)?)?.elements([0.0; 16]),
             None => vec![Mat4::IDENTITY.to_cols_array(); joints.len()],

@@ -4,45 +4,43 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use setdress_geometry::{Curve, Curves, Interpolation};
+use setdress_import::{Loss, Result};
 use setdress_model::{Id, Object, Value, field};
 
 use super::carried::Common;
 use super::meshes::target_count;
-use super::{Exporter, Properties};
-use crate::blobs::fetch;
-use crate::error::Result;
-use crate::file::document::{Animation, AnimationSampler, Channel, ChannelTarget, Whole};
+use super::{Exporter, OwnFields};
+use crate::file::document::{Animation, AnimationSampler, Channel, ChannelTarget, Uint};
 use crate::file::writer::Usage;
-use crate::warning::Loss;
 
 impl Exporter<'_> {
     pub(super) fn animation(&mut self, id: Id, object: &Object) -> Result<Option<Animation>> {
         let curves = match object.get(&field::CURVES).and_then(|blob| blob.as_blob()) {
-            Some(hash) => Curves::decode(&fetch(self.blobs, hash)?)?.0,
+            Some(hash) => Curves::decode(&self.blobs.fetch(hash)?)?.0,
             None => Vec::new(),
         };
-        let carrier = self.carrier(id, object);
+        let carried = self.carried_json(id, object);
         let mut channels = Vec::new();
-        let mut stranded = BTreeMap::new();
+        let mut orphaned = BTreeMap::new();
         for (index, channel) in object.list(&field::CHANNELS).iter().enumerate() {
-            let sampler = Whole(channel.get("curve").and_then(Value::as_int).unwrap_or(0) as usize);
+            let sampler = Uint(channel.get("curve").and_then(Value::as_int).unwrap_or(0) as usize);
             let path = channel.get("property").and_then(Value::as_str).unwrap_or_default().to_owned();
             let node_id = channel.get("node").and_then(Value::as_id);
-            let node = self.catalogue.index(node_id);
-            let target = self.part(&carrier, &format!("target {index}"))?;
+            let node = self.indices.index(node_id);
+            let target = self.part(&carried, &format!("target {index}"))?;
             let fits =
                 curves.get(sampler.0).is_some_and(|curve| path != "weights" || self.morphs_fit(node, curve));
             if !fits || target.is_incomplete || node_id.is_some() != node.is_some() {
-                stranded.entry(sampler).or_insert(true);
+                orphaned.entry(sampler).or_insert(true);
                 continue;
             }
-            stranded.insert(sampler, false);
-            let Common { extensions, extras, .. } = self.part(&carrier, &format!("channel {index}"))?;
+            orphaned.insert(sampler, false);
+            let Common { extensions, extras, .. } = self.part(&carried, &format!("channel {index}"))?;
             let target = ChannelTarget { path, node, extensions: target.extensions, extras: target.extras };
             channels.push(Channel { sampler, target, extensions, extras });
         }
-        // The channel of a prefab's node is stranded too, but its curve lives on in the instances.
-        if stranded.into_values().any(|is_stranded| is_stranded) || channels.is_empty() {
+        // The channel of a prefab's node is orphaned too, but its curve lives on in the instances.
+        if orphaned.into_values().any(|is_orphaned| is_orphaned) || channels.is_empty() {
             self.warn(
                 id,
                 Loss::LeftOut("animation of something that is deleted, or in a prefab with no instance, is not exported"),
@@ -51,12 +49,12 @@ impl Exporter<'_> {
         if channels.is_empty() {
             return Ok(None);
         }
-        let Common { name, extensions, extras, .. } = self.common(&carrier, object)?;
+        let Common { name, extensions, extras, .. } = self.common(&carried, object)?;
         Ok(Some(Animation { name, channels, samplers: self.samplers(&curves), extensions, extras }))
     }
 
     /// Whether the node's mesh has one morph target for each value of a keyframe.
-    fn morphs_fit(&self, node: Option<Whole>, curve: &Curve) -> bool {
+    fn morphs_fit(&self, node: Option<Uint>, curve: &Curve) -> bool {
         let document = &self.writer.document;
         let mesh = node.and_then(|node| document.nodes[node.0].mesh);
         let per_target = if curve.interpolation == Interpolation::CubicSpline { 3 } else { 1 };

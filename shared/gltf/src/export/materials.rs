@@ -1,18 +1,17 @@
 //! Materials, and textures with their samplers and images.
 
+use setdress_import::{Loss, Result, invalid};
 use setdress_model::{BlobHash, Id, Object, Value, field};
 
-use super::carried::{Carrier, Common};
-use super::{Container, Exporter, Properties};
+use super::carried::{CarriedJson, Common};
+use super::{Container, Exporter, OwnFields};
 use crate::carried::{DataList, note};
-use crate::error::{Result, invalid};
+use crate::fields::{SAMPLER_FIELDS, TEXTURE_SLOTS, TextureSlot, code_of};
 use crate::file::document::*;
 use crate::file::image::{FORMATS, format_of};
 use crate::file::uri;
 use crate::file::writer::push;
-use crate::names::{SAMPLER_FIELDS, TEXTURE_SLOTS, TextureSlot, code_of};
 use crate::specular_glossiness;
-use crate::warning::Loss;
 
 impl Exporter<'_> {
     pub(super) fn material(&mut self, id: Id, object: &Object) -> Result<Material> {
@@ -20,30 +19,27 @@ impl Exporter<'_> {
         if *is_converted {
             self.warn(id, Loss::Extension(specular_glossiness::EXTENSION.to_owned()));
         }
-        let carrier = self.carrier(id, object);
-        let Common { name, mut extensions, extras, .. } = self.common(&carrier, object)?;
+        let carried = self.carried_json(id, object);
+        let Common { name, mut extensions, extras, .. } = self.common(&carried, object)?;
         if let Some(strength) = object.stored_number(&field::EMISSIVE_STRENGTH) {
-            self.extend(
-                &mut extensions,
-                EMISSIVE_STRENGTH,
-                &EmissiveStrength { emissive_strength: Some(strength) },
-            );
+            let extension = EmissiveStrength { emissive_strength: Some(strength) };
+            self.extend(&mut extensions, EMISSIVE_STRENGTH, &extension);
         }
         if object.flag(&field::UNLIT) {
             self.extend(&mut extensions, UNLIT, &Extensions::new());
         }
-        let surface = self.part(&carrier, "surface")?;
+        let surface = self.part(&carried, "surface")?;
         let mut material = Material {
             name,
             pbr_metallic_roughness: Some(MetallicRoughness {
-                base_color_factor: object.numbers(&field::BASE_COLOR),
+                base_color_factor: object.own_floats(&field::BASE_COLOR),
                 metallic_factor: object.stored_number(&field::METALLIC),
                 roughness_factor: object.stored_number(&field::ROUGHNESS),
                 extensions: surface.extensions,
                 extras: surface.extras,
                 ..Default::default()
             }),
-            emissive_factor: object.numbers(&field::EMISSIVE),
+            emissive_factor: object.own_floats(&field::EMISSIVE),
             alpha_mode: object.text(&field::ALPHA_MODE).map(str::to_uppercase),
             alpha_cutoff: object.stored_number(&field::ALPHA_CUTOFF),
             double_sided: object.get(&field::DOUBLE_SIDED).and_then(|value| value.as_bool()),
@@ -56,7 +52,7 @@ impl Exporter<'_> {
             material.alpha_mode.get_or_insert_with(|| "OPAQUE".to_owned());
         }
         for slot in &TEXTURE_SLOTS {
-            *(slot.info)(&mut material) = self.texture_info(slot, &carrier, object)?;
+            *(slot.info)(&mut material) = self.texture_info(slot, &carried, object)?;
         }
         if let Some(info) = &mut material.normal_texture {
             info.scale = object.stored_number(&field::NORMAL_SCALE);
@@ -70,11 +66,11 @@ impl Exporter<'_> {
     fn texture_info(
         &mut self,
         slot: &TextureSlot,
-        carrier: &Carrier,
+        carried: &CarriedJson,
         material: &Object,
     ) -> Result<Option<TextureInfo>> {
-        let Some(index) = self.catalogue.index(material.id(&slot.texture)) else { return Ok(None) };
-        let Common { mut extensions, extras, .. } = self.part(carrier, slot.property)?;
+        let Some(index) = self.indices.index(material.id(&slot.texture)) else { return Ok(None) };
+        let Common { mut extensions, extras, .. } = self.part(carried, slot.property)?;
         let uv = material.value(&slot.uv);
         let transform = TextureTransform {
             offset: uv.get("offset").and_then(Value::as_floats),
@@ -85,21 +81,21 @@ impl Exporter<'_> {
         if transform.offset.or(transform.scale).is_some() || transform.rotation.is_some() {
             self.extend(&mut extensions, TEXTURE_TRANSFORM, &transform);
         }
-        let tex_coord = uv.get("set").and_then(Value::as_int).map(|set| Whole(set as usize));
+        let tex_coord = uv.get("set").and_then(Value::as_int).map(|set| Uint(set as usize));
         Ok(Some(TextureInfo { index, tex_coord, extensions, extras, ..Default::default() }))
     }
 
     pub(super) fn texture(&mut self, id: Id, object: &Object) -> Result<Texture> {
         let image = object.get(&field::IMAGE).and_then(|image| image.as_blob());
         let object = &without_stale_encodings(object, image);
-        let carrier = self.carrier(id, object);
+        let carried = self.carried_json(id, object);
         let source = image.map(|hash| self.write_blob(DataList::Images, hash)).transpose()?;
-        let Common { name, extensions, extras, .. } = self.common(&carrier, object)?;
+        let Common { name, extensions, extras, .. } = self.common(&carried, object)?;
         let mut texture =
-            Texture { name, source, sampler: self.sampler(&carrier, object)?, extensions, extras };
+            Texture { name, source, sampler: self.sampler(&carried, object)?, extensions, extras };
         let Some(source) = source else { return Ok(texture) };
 
-        let part = self.part(&carrier, "image")?;
+        let part = self.part(&carried, "image")?;
         let image = &mut self.writer.document.images[source.0];
         if image.name.is_none() && image.extensions.is_empty() && image.extras.is_none() {
             (image.name, image.extensions, image.extras) = (part.name, part.extensions, part.extras);
@@ -113,10 +109,10 @@ impl Exporter<'_> {
         Ok(texture)
     }
 
-    fn sampler(&mut self, carrier: &Carrier, texture: &Object) -> Result<Index> {
+    fn sampler(&mut self, carried: &CarriedJson, texture: &Object) -> Result<Index> {
         let [mag_filter, min_filter, wrap_s, wrap_t] =
             SAMPLER_FIELDS.each_ref().map(|(field, codes)| code_of(codes, texture.text(field)?));
-        let Common { name, extensions, extras, .. } = self.part(carrier, "sampler")?;
+        let Common { name, extensions, extras, .. } = self.part(carried, "sampler")?;
         let sampler = Sampler { name, mag_filter, min_filter, wrap_s, wrap_t, extensions, extras };
         let json = to_raw(&sampler).get().to_owned();
         Ok((json != "{}").then(|| {
@@ -124,7 +120,7 @@ impl Exporter<'_> {
         }))
     }
 
-    pub(super) fn image(&mut self, hash: BlobHash, bytes: &[u8]) -> Result<Whole> {
+    pub(super) fn image(&mut self, hash: BlobHash, bytes: &[u8]) -> Result<Uint> {
         let format = format_of(bytes)
             .ok_or_else(|| invalid!("blob {hash} is not an image of a format that glTF allows"))?;
         let mut image = Image { mime_type: Some(format.mime_type.to_owned()), ..Default::default() };

@@ -1,25 +1,23 @@
 //! Meshes and skins.
 
 use setdress_geometry::Geometry;
+use setdress_import::{Loss, Result};
 use setdress_model::{BlobHash, Id, Object, Value, field};
 
 use super::carried::Common;
-use super::{Exporter, Properties};
-use crate::blobs::fetch;
+use super::{Exporter, OwnFields};
 use crate::carried::DataList;
-use crate::error::Result;
 use crate::file::document::{Mesh, Primitive, Skin};
-use crate::warning::Loss;
 
 impl Exporter<'_> {
     pub(super) fn mesh(&mut self, id: Id, object: &Object) -> Result<Mesh> {
-        let carrier = self.carrier(id, object);
-        let Common { name, extensions, extras, .. } = self.common(&carrier, object)?;
+        let carried = self.carried_json(id, object);
+        let Common { name, extensions, extras, .. } = self.common(&carried, object)?;
         let materials = object.value(&field::MATERIALS);
         let mut primitives = Vec::new();
         for (slot, hash) in object.list(&field::GEOMETRY).iter().filter_map(Value::as_blob).enumerate() {
-            let Common { extensions, extras, .. } = self.part(&carrier, &format!("slot {slot}"))?;
-            let material = self.catalogue.index(materials.get(&slot.to_string()).and_then(Value::as_id));
+            let Common { extensions, extras, .. } = self.part(&carried, &format!("slot {slot}"))?;
+            let material = self.indices.index(materials.get(&slot.to_string()).and_then(Value::as_id));
             primitives.push(Primitive { material, extensions, extras, ..self.primitive(hash)? });
         }
         let weights = self.weights(id, object, target_count(&primitives));
@@ -28,7 +26,7 @@ impl Exporter<'_> {
 
     fn primitive(&mut self, hash: BlobHash) -> Result<Primitive> {
         if !self.primitives.contains_key(&hash) {
-            let primitive = self.writer.primitive(&Geometry::decode(&fetch(self.blobs, hash)?)?);
+            let primitive = self.writer.primitive(&Geometry::decode(&self.blobs.fetch(hash)?)?);
             self.primitives.insert(hash, primitive);
         }
         Ok(self.primitives[&hash].clone())
@@ -47,19 +45,15 @@ impl Exporter<'_> {
     }
 
     pub(super) fn skin(&mut self, id: Id, object: &Object) -> Result<Skin> {
-        let Common { name, extensions, extras, .. } = self.common(&self.carrier(id, object), object)?;
+        let Common { name, extensions, extras, .. } = self.common(&self.carried_json(id, object), object)?;
         let matrices = object.get(&field::INVERSE_BIND_MATRICES).and_then(|blob| blob.as_blob());
+        let matrices = matrices.map(|hash| self.write_blob(DataList::Accessors, hash)).transpose()?;
+        let joints = object.list(&field::JOINTS);
         Ok(Skin {
             name,
-            joints: object
-                .list(&field::JOINTS)
-                .iter()
-                .filter_map(|joint| self.catalogue.index(joint.as_id()))
-                .collect(),
-            inverse_bind_matrices: matrices
-                .map(|hash| self.write_blob(DataList::Accessors, hash))
-                .transpose()?,
-            skeleton: self.catalogue.index(object.id(&field::SKELETON)),
+            joints: joints.iter().filter_map(|joint| self.indices.index(joint.as_id())).collect(),
+            inverse_bind_matrices: matrices,
+            skeleton: self.indices.index(object.id(&field::SKELETON)),
             extensions,
             extras,
         })

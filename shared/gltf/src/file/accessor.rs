@@ -1,10 +1,10 @@
 //! Accessors, read into tightly packed arrays: interleaved, sparse, padded or absent.
 
 use setdress_geometry::{Array, Component, Shape};
+use setdress_import::{Place, Result, invalid};
 
 use super::buffers::Buffers;
-use super::document::{Accessor, Document, Sparse, Whole};
-use crate::error::{Place, Result, invalid};
+use super::document::{Accessor, Document, Sparse, Uint};
 
 /// How an element lies in a buffer view. Each column of a matrix starts on a multiple of four bytes.
 #[derive(Clone, Copy)]
@@ -44,8 +44,8 @@ impl Layout {
     fn gather(
         self,
         view: &[u8],
-        offset: Option<Whole>,
-        stride: Option<Whole>,
+        offset: Option<Uint>,
+        stride: Option<Uint>,
         count: usize,
     ) -> Result<Vec<u8>> {
         let (offset, size) = (offset.unwrap_or_default().0, self.stored_size());
@@ -72,7 +72,7 @@ impl Layout {
     }
 }
 
-fn component(code: Whole) -> Result<Component> {
+fn component(code: Uint) -> Result<Component> {
     Component::from_code(code.code()).ok_or_else(|| invalid!("{} is not known", code.0)).at("componentType")
 }
 
@@ -84,16 +84,16 @@ pub struct Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    pub fn accessor(self, index: Whole) -> Result<&'a Accessor> {
+    pub fn accessor(self, index: Uint) -> Result<&'a Accessor> {
         index.within(&self.document.accessors, "accessors")
     }
 
-    pub fn array(self, index: Whole) -> Result<Array> {
+    pub fn array(self, index: Uint) -> Result<Array> {
         self.read(self.accessor(index)?).through("accessors", index.0)
     }
 
     /// Reads an accessor that must have the given shape.
-    pub fn array_of(self, index: Whole, shape: Shape) -> Result<Array> {
+    pub fn array_of(self, index: Uint, shape: Shape) -> Result<Array> {
         let array = self.array(index)?;
         if array.shape() != shape {
             return Err(invalid!("accessors[{}] is {}, not {}", index.0, array.shape().name(), shape.name()));

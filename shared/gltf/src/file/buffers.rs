@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
+use setdress_import::{Place, Problem, Resolver, Result, invalid};
 
-use super::document::{Buffer, BufferView, Document, MESHOPT, Meshopt, Whole, extension};
+use super::document::{Buffer, BufferView, Document, MESHOPT, Meshopt, Uint, extension};
 use super::meshopt;
-use super::uri::{self, Reach, Resolver};
-use crate::error::{Place, Problem, Result, invalid};
+use super::uri::{self, UriScope};
 
 /// A few bytes of JSON can ask for any amount of zeros. Real files, even with many sparse morph
 /// targets or Draco at its best, stay far below these.
@@ -78,12 +78,7 @@ impl<'a> Buffers<'a> {
             buffers.push(bytes);
         }
         let mut loaded = Self { buffers, views: Vec::new(), budget: Budget::for_input(input_size) };
-        let is_compressed = document.buffer_views.iter().any(|view| !view.extensions.is_empty());
-        let views = document.buffer_views.par_iter().enumerate().with_min_len(if is_compressed {
-            1
-        } else {
-            usize::MAX
-        });
+        let views = document.buffer_views.par_iter().enumerate();
         let views: Vec<_> =
             views.map(|(index, view)| loaded.load_view(view).at_entry("bufferViews", index)).collect();
         // Of several errors, the first in the list is told.
@@ -107,7 +102,7 @@ impl<'a> Buffers<'a> {
         meshopt::decode(compressed, &self.buffers[compressed.buffer.0][range])
     }
 
-    fn range(&self, buffer: Whole, offset: Option<Whole>, length: Whole) -> Result<Range<usize>> {
+    fn range(&self, buffer: Uint, offset: Option<Uint>, length: Uint) -> Result<Range<usize>> {
         let available = buffer.within(&self.buffers, "buffers").at("buffer")?.len();
         let start = offset.unwrap_or_default().0;
         let end = start + length.0;
@@ -117,7 +112,7 @@ impl<'a> Buffers<'a> {
         Ok(start..end)
     }
 
-    pub fn view(&self, index: Whole) -> Result<&[u8]> {
+    pub fn view(&self, index: Uint) -> Result<&[u8]> {
         Ok(match index.within(&self.views, "bufferViews").at("bufferView")? {
             View::Slice { buffer, range } => &self.buffers[*buffer][range.clone()],
             View::Decompressed(bytes) => bytes,
@@ -138,7 +133,7 @@ fn load_buffer<'a>(buffer: &Buffer, binary: Option<&'a [u8]>, resolver: Resolver
         }
     }
     let bytes = match (&buffer.uri, binary) {
-        (Some(uri), _) => Cow::Owned(uri::load(uri, Reach::Inside, resolver).at("uri")?),
+        (Some(uri), _) => Cow::Owned(uri::load(uri, UriScope::OwnFolder, resolver).at("uri")?),
         (None, Some(binary)) => Cow::Borrowed(binary),
         // Also how an unmarked fallback looks. A view that reads from it is refused.
         (None, None) => return Ok(Cow::default()),

@@ -1,12 +1,9 @@
 //! The two containers: JSON text, and GLB's header with a JSON and a binary chunk.
 
 use serde::Deserialize;
-use setdress_model::JsonCursor;
+use setdress_import::{Error, Loss, Place, Problem, Result, Warnings, invalid};
 
 use super::document::Document;
-use super::scan::Scan;
-use crate::error::{Error, Place, Problem, Result, invalid};
-use crate::warning::{Loss, Warnings};
 
 const MAGIC: &[u8; 4] = b"glTF";
 const JSON_CHUNK: &[u8; 4] = b"JSON";
@@ -41,10 +38,6 @@ pub fn is_lfs_pointer(bytes: &[u8]) -> bool {
 }
 
 fn parse(json: &str, warnings: &mut Warnings) -> serde_json::Result<Document> {
-    let mut cursor = JsonCursor::new(json);
-    if let Some(document) = Document::scan_top(&mut cursor).filter(|_| cursor.peek().is_none()) {
-        return Ok(document);
-    }
     let mut parser = serde_json::Deserializer::from_str(json);
     let document = serde_ignored::deserialize(&mut parser, |path| {
         if let serde_ignored::Path::Map { parent, key } = path {

@@ -8,11 +8,9 @@ use std::fmt;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
-use setdress_model::JsonCursor;
+use setdress_import::{Place, Result, invalid};
 
 use super::container::parse_part;
-use super::scan::{CamelCase, Scan};
-use crate::error::{Place, Result, invalid};
 
 /// JSON as it was written, so that numbers of any size survive.
 pub type Raw = Box<RawValue>;
@@ -20,26 +18,26 @@ pub type Extensions = BTreeMap<String, Raw>;
 
 /// An index, count or offset. glTF lets whole numbers be written as `2.0` or `2e3`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Whole(pub usize);
+pub struct Uint(pub usize);
 
-impl<'de> Deserialize<'de> for Whole {
+impl<'de> Deserialize<'de> for Uint {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor;
         impl de::Visitor<'_> for Visitor {
-            type Value = Whole;
+            type Value = Uint;
 
             fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
                 formatter.write_str("a whole number from 0 to 2^48")
             }
 
-            fn visit_u64<E: de::Error>(self, value: u64) -> Result<Whole, E> {
+            fn visit_u64<E: de::Error>(self, value: u64) -> Result<Uint, E> {
                 match usize::try_from(value) {
-                    Ok(whole) if value <= Whole::MAX => Ok(Whole(whole)),
+                    Ok(whole) if value <= Uint::MAX => Ok(Uint(whole)),
                     _ => Err(E::invalid_value(de::Unexpected::Unsigned(value), &self)),
                 }
             }
 
-            fn visit_f64<E: de::Error>(self, value: f64) -> Result<Whole, E> {
+            fn visit_f64<E: de::Error>(self, value: f64) -> Result<Uint, E> {
                 if value >= 0.0 && value.fract() == 0.0 {
                     return self.visit_u64(value as u64);
                 }
@@ -50,7 +48,7 @@ impl<'de> Deserialize<'de> for Whole {
     }
 }
 
-impl Whole {
+impl Uint {
     /// It keeps sums and products with element sizes far from overflow.
     pub const MAX: u64 = 1 << 48;
 
@@ -127,42 +125,12 @@ macro_rules! objects {
                 pub $extras: Option<Raw>,
             )?
         }
-
-        scanned!($name ($($required),*) ($($optional,)* $(extensions, $extras,)?));
     )*};
 }
 
-macro_rules! scanned {
-    ($name:ident ($($required:ident),*) ($($optional:ident,)*)) => {
-        impl Scan for $name {
-            fn scan(cursor: &mut JsonCursor) -> Option<Self> {
-                scanned!(@ cursor, scan, $($required),*; $($optional),*)
-            }
-
-            fn scan_top(cursor: &mut JsonCursor) -> Option<Self> {
-                scanned!(@ cursor, scan_top, $($required),*; $($optional),*)
-            }
-        }
-    };
-    (@ $cursor:ident, $method:ident, $($required:ident),*; $($optional:ident),*) => {{
-        $(let mut $required = None;)*
-        $(let mut $optional = None;)*
-        $cursor.members(|cursor, key| {
-            $(if const { CamelCase::of(stringify!($required)) }.is(&key) {
-                return $required.replace(Scan::$method(cursor)?).is_none().then_some(());
-            })*
-            $(if const { CamelCase::of(stringify!($optional)) }.is(&key) {
-                return $optional.replace(Scan::$method(cursor)?).is_none().then_some(());
-            })*
-            None
-        })?;
-        Some(Self { $($required: $required?,)* $($optional: $optional.unwrap_or_default(),)* })
-    }};
-}
-
 pub type Name = Option<String>;
-pub type Index = Option<Whole>;
-pub type AccessorMap = BTreeMap<String, Whole>;
+pub type Index = Option<Uint>;
+pub type AccessorMap = BTreeMap<String, Uint>;
 
 objects! {
     Document (asset: Asset) {
@@ -185,10 +153,10 @@ objects! {
     } + extras;
     Asset (version: String) { min_version: Name, generator: Name, copyright: Name } + extras;
 
-    Scene () { name: Name, nodes: Vec<Whole> } + extras;
+    Scene () { name: Name, nodes: Vec<Uint> } + extras;
     Node () {
         name: Name,
-        children: Vec<Whole>,
+        children: Vec<Uint>,
         matrix: Option<Box<[f64; 16]>>,
         translation: Option<[f32; 3]>,
         rotation: Option<[f32; 4]>,
@@ -204,11 +172,11 @@ objects! {
 
     Mesh (primitives: Vec<Primitive>) { name: Name, weights: Vec<f32> } + extras;
     Primitive (attributes: AccessorMap) { indices: Index, material: Index, mode: Index, targets: Vec<AccessorMap> } + extras;
-    Skin (joints: Vec<Whole>) { name: Name, inverse_bind_matrices: Index, skeleton: Index } + extras;
+    Skin (joints: Vec<Uint>) { name: Name, inverse_bind_matrices: Index, skeleton: Index } + extras;
     Animation (channels: Vec<Channel>, samplers: Vec<AnimationSampler>) { name: Name } + extras;
-    Channel (sampler: Whole, target: ChannelTarget) {} + extras;
+    Channel (sampler: Uint, target: ChannelTarget) {} + extras;
     ChannelTarget (path: String) { node: Index } + extras;
-    AnimationSampler (input: Whole, output: Whole) { interpolation: Name };
+    AnimationSampler (input: Uint, output: Uint) { interpolation: Name };
 
     Material () {
         name: Name,
@@ -228,12 +196,12 @@ objects! {
         roughness_factor: Option<f32>,
         metallic_roughness_texture: Option<TextureInfo>,
     } + extras;
-    TextureInfo (index: Whole) { tex_coord: Index, scale: Option<f32>, strength: Option<f32> } + extras;
+    TextureInfo (index: Uint) { tex_coord: Index, scale: Option<f32>, strength: Option<f32> } + extras;
     Texture () { name: Name, source: Index, sampler: Index } + extras;
     Sampler () { name: Name, mag_filter: Index, min_filter: Index, wrap_s: Index, wrap_t: Index } + extras;
     Image () { name: Name, uri: Name, mime_type: Name, buffer_view: Index } + extras;
 
-    Accessor (component_type: Whole, r#type: String, count: Whole) {
+    Accessor (component_type: Uint, r#type: String, count: Uint) {
         buffer_view: Index,
         byte_offset: Index,
         normalized: Option<bool>,
@@ -241,16 +209,16 @@ objects! {
         max: Option<Raw>,
         sparse: Option<Box<Sparse>>,
     };
-    Sparse (count: Whole, indices: SparseIndices, values: SparseValues) {};
-    SparseIndices (buffer_view: Whole, component_type: Whole) { byte_offset: Index };
-    SparseValues (buffer_view: Whole) { byte_offset: Index };
-    BufferView (buffer: Whole, byte_length: Whole) {
+    Sparse (count: Uint, indices: SparseIndices, values: SparseValues) {};
+    SparseIndices (buffer_view: Uint, component_type: Uint) { byte_offset: Index };
+    SparseValues (buffer_view: Uint) { byte_offset: Index };
+    BufferView (buffer: Uint, byte_length: Uint) {
         byte_offset: Index,
         byte_stride: Index,
         target: Index,
         extensions: Extensions,
     };
-    Buffer (byte_length: Whole) { uri: Name, extensions: Extensions };
+    Buffer (byte_length: Uint) { uri: Name, extensions: Extensions };
 
     // Extensions that Setdress interprets.
     Lights () { lights: Vec<Light> };
@@ -262,14 +230,14 @@ objects! {
         spot: Option<Spot>,
     } + extras;
     Spot () { inner_cone_angle: Option<f32>, outer_cone_angle: Option<f32> };
-    NodeLight (light: Whole) {};
+    NodeLight (light: Uint) {};
     NodeVisibility () { visible: Option<bool> };
     Instancing (attributes: AccessorMap) {};
     TextureTransform () { offset: Option<[f32; 2]>, rotation: Option<f32>, scale: Option<[f32; 2]>, tex_coord: Index };
-    TextureSource (source: Whole) {};
+    TextureSource (source: Uint) {};
     EmissiveStrength () { emissive_strength: Option<f32> };
-    Draco (buffer_view: Whole, attributes: AccessorMap) {};
-    Meshopt (buffer: Whole, byte_length: Whole, byte_stride: Whole, count: Whole, mode: String) {
+    Draco (buffer_view: Uint, attributes: AccessorMap) {};
+    Meshopt (buffer: Uint, byte_length: Uint, byte_stride: Uint, count: Uint, mode: String) {
         byte_offset: Index,
         filter: Name,
     };

@@ -2,10 +2,10 @@
 
 use draco_core::{DataType, DecodeLimits, DecoderBuffer, Mesh, MeshDecoder, PointAttribute, PointIndex};
 use setdress_geometry::{Array, Component, Geometry, Mode};
+use setdress_import::{Place, Result, invalid};
 
 use super::accessor::{Data, Layout};
 use super::document::{Accessor, Draco, Primitive};
-use crate::error::{Place, Result, invalid};
 
 const FACE_SIZE: usize = 12;
 

@@ -2,8 +2,9 @@
 //!
 //! The library checks the compressed bytes but only asserts its arguments, so those are checked here.
 
+use setdress_import::{Result, invalid};
+
 use super::document::Meshopt;
-use crate::error::{Result, invalid};
 
 const MAX_STRIDE: usize = 256;
 
@@ -48,6 +49,6 @@ fn decode_attributes(view: &Meshopt, encoded: &[u8]) -> Result<Vec<u8>> {
     Ok(bytemuck::cast_slice(&words).to_vec())
 }
 
-fn damaged() -> crate::Error {
+fn damaged() -> setdress_import::Error {
     invalid!("the meshopt data is damaged")
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use setdress_geometry::{Array, Attributes, Geometry, Mode, POSITION, Shape};
+use setdress_import::{Place, Result, invalid};
 
 use super::accessor::{Data, unsigned};
-use super::document::{AccessorMap, DRACO, Draco, Primitive, Whole, extension};
+use super::document::{AccessorMap, DRACO, Draco, Primitive, Uint, extension};
 use super::draco;
-use crate::error::{Place, Result, invalid};
 
 /// Primitives with an equal key have equal vertices.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -35,12 +35,8 @@ pub fn read_all<T: Send>(
         for (index, primitive) in mesh.primitives.iter().enumerate() {
             let draco = primitive.extensions.get(DRACO).map(|raw| raw.get());
             let key = VertexKey { attributes: &primitive.attributes, targets: &primitive.targets, draco };
-            groups
-                .entry(key)
-                .or_default()
-                .entry((primitive.indices, primitive.mode))
-                .or_default()
-                .push((mesh_index, index));
+            let group = groups.entry(key).or_default();
+            group.entry((primitive.indices, primitive.mode)).or_default().push((mesh_index, index));
         }
     }
     let groups: Vec<Vec<Vec<Address>>> =
@@ -48,10 +44,8 @@ pub fn read_all<T: Send>(
     let results: Vec<_> = groups.par_iter().map(|parts| read_group(data, parts, &store)).collect();
     let stored = results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     let parts = groups.iter().flatten().enumerate();
-    Ok((
-        parts.flat_map(|(position, part)| part.iter().map(move |address| (*address, position))).collect(),
-        stored,
-    ))
+    let positions = parts.flat_map(|(position, part)| part.iter().map(move |address| (*address, position)));
+    Ok((positions.collect(), stored))
 }
 
 /// Reads `parts` that share their vertices. Each part is a list of primitives with equal geometry.
@@ -76,7 +70,7 @@ fn mode(primitive: &Primitive) -> Result<Mode> {
     Mode::from_code(code.code()).ok_or_else(|| invalid!("{} is not known", code.0)).at("mode")
 }
 
-fn indices(data: Data, index: Whole) -> Result<Vec<u32>> {
+fn indices(data: Data, index: Uint) -> Result<Vec<u32>> {
     data.array_of(index, Shape::Scalar).and_then(|array| unsigned(&array)).at("indices")
 }
 
@@ -134,30 +128,24 @@ fn read_part(data: Data, primitive: &Primitive, shared: &mut Option<Geometry>) -
     match used.last() {
         None => return Err(invalid!("it has no vertices")),
         Some(&index) if index as usize >= vertices => {
-            Err(setdress_geometry::Error::IndexOutOfRange { index, vertices })?
+            return Err(setdress_geometry::Error::IndexOutOfRange { index, vertices }.into());
         }
-        Some(_) => {
-            indices.iter_mut().for_each(|index| *index = used.partition_point(|other| other < index) as u32)
-        }
+        Some(_) => {}
+    }
+    for index in &mut indices {
+        *index = used.partition_point(|other| other < index) as u32;
     }
     let select = |attributes: &Attributes| -> Result<Attributes> {
-        let select_array = |array: &Array| {
+        let select_array = |array: &Array| -> Result<Array> {
             let size = array.element_size();
             data.buffers.budget.spend(used.len(), size)?;
-            let bytes = used
-                .iter()
-                .flat_map(|vertex| &array.bytes()[*vertex as usize * size..][..size])
-                .copied()
-                .collect();
-            Ok::<_, crate::Error>(Array::new(array.component(), array.shape(), array.normalized(), bytes)?)
+            let element = |vertex: &u32| &array.bytes()[*vertex as usize * size..][..size];
+            let bytes = used.iter().flat_map(element).copied().collect();
+            Ok(Array::new(array.component(), array.shape(), array.normalized(), bytes)?)
         };
         attributes.iter().map(|(name, array)| Ok((name.clone(), select_array(array)?))).collect()
     };
     let targets = whole.targets.iter().map(select).collect::<Result<_>>()?;
-    Ok(Geometry {
-        mode: mode(primitive)?,
-        indices: Some(indices),
-        attributes: select(&whole.attributes)?,
-        targets,
-    })
+    let attributes = select(&whole.attributes)?;
+    Ok(Geometry { mode: mode(primitive)?, indices: Some(indices), attributes, targets })
 }

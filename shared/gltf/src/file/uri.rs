@@ -3,34 +3,25 @@
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use setdress_import::{Problem, Resolver, Result, invalid};
 
 use super::container::{LFS_POINTER, is_lfs_pointer};
-use crate::error::{Problem, Result, invalid};
 
-/// Reads a file beside the glTF. The path is relative, decoded and separated by `/`; it has `..` only
-/// at its start, and only for an image.
-pub type Resolver<'a> = &'a (dyn Fn(&str) -> std::io::Result<Vec<u8>> + Sync);
-
-/// A [`Resolver`] for a file that came alone, such as an upload.
-pub fn no_files(_: &str) -> std::io::Result<Vec<u8>> {
-    Err(std::io::Error::other("the file came alone, so it must embed its buffers and images, as a .glb does"))
-}
-
-/// How far a URI may reach.
+/// Which folders a URI may lead to.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum UriScope {
     /// The glTF's folder and below. Any file would pass for a buffer, so a stranger's glTF could
     /// otherwise copy a private one into the level.
-    Inside,
+    OwnFolder,
     /// Parent folders too, where projects keep shared textures. The caller checks the content.
-    Parents,
+    ParentFolders,
 }
 
-pub fn load(uri: &str, reach: Reach, resolver: Resolver) -> Result<Vec<u8>> {
+pub fn load(uri: &str, scope: UriScope, resolver: Resolver) -> Result<Vec<u8>> {
     if uri.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) {
         return decode_data(uri);
     }
-    let path = relative_path(uri, reach)?;
+    let path = relative_path(uri, scope)?;
     match resolver(&path) {
         Ok(bytes) if is_lfs_pointer(&bytes) => Err(invalid!("{path:?}: {LFS_POINTER}")),
         Ok(bytes) => Ok(bytes),
@@ -55,7 +46,7 @@ fn decode_data(uri: &str) -> Result<Vec<u8>> {
     decoded.map_err(|error| invalid!("the data URI is not base64: {error}"))
 }
 
-fn relative_path(uri: &str, reach: Reach) -> Result<String> {
+fn relative_path(uri: &str, scope: UriScope) -> Result<String> {
     let forbid = |reason| Problem::ForbiddenUri { uri: uri.to_owned(), reason }.into();
     // The checks come after decoding, so that `%2F` and `%2E%2E` hide nothing.
     let decoded = percent_decode_str(uri).decode_utf8().map_err(|_| forbid("its escapes are not UTF-8"))?;
@@ -75,7 +66,9 @@ fn relative_path(uri: &str, reach: Reach) -> Result<String> {
         Some(first) if first.contains(':') => Err(forbid(
             "it is an address or an absolute path; put the file beside the glTF and name it relatively",
         )),
-        Some(&"..") if reach == Reach::Inside => Err(forbid("only images may lie outside the glTF's folder")),
+        Some(&"..") if scope == UriScope::OwnFolder => {
+            Err(forbid("only images may lie outside the glTF's folder"))
+        }
         Some(_) => Ok(segments.join("/")),
     }
 }
@@ -88,6 +81,8 @@ pub fn encode(path: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use setdress_import::no_files;
+
     use super::*;
 
     #[test]
@@ -98,8 +93,8 @@ mod tests {
             (".\\data\\mesh.bin", "data/mesh.bin"),
             ("a/../100% #1?.bin", "100% #1?.bin"),
         ] {
-            assert_eq!(relative_path(uri, Reach::Inside).unwrap(), path);
-            assert_eq!(relative_path(&encode(path), Reach::Inside).unwrap(), path);
+            assert_eq!(relative_path(uri, UriScope::OwnFolder).unwrap(), path);
+            assert_eq!(relative_path(&encode(path), UriScope::OwnFolder).unwrap(), path);
         }
     }
 
@@ -117,7 +112,7 @@ mod tests {
             "",
         ];
         for uri in uris {
-            let error = load(uri, Reach::Parents, &|path| panic!("{path} was read")).unwrap_err();
+            let error = load(uri, UriScope::ParentFolders, &|path| panic!("{path} was read")).unwrap_err();
             assert!(matches!(error.problem, Problem::ForbiddenUri { .. }), "{uri}: {error}");
         }
     }
@@ -125,15 +120,15 @@ mod tests {
     #[test]
     fn only_images_may_leave_the_folder() {
         for uri in ["../a", "b/../../a", "%2E%2E%2Fa", "..\\a"] {
-            assert!(relative_path(uri, Reach::Inside).is_err(), "{uri}");
-            assert_eq!(relative_path(uri, Reach::Parents).unwrap(), "../a");
+            assert!(relative_path(uri, UriScope::OwnFolder).is_err(), "{uri}");
+            assert_eq!(relative_path(uri, UriScope::ParentFolders).unwrap(), "../a");
         }
     }
 
     #[test]
     fn data_uris_may_be_unpadded_wrapped_or_escaped() {
         for uri in ["data:a/b;base64,aGk=", "DATA:;BASE64,aGk", "data:;base64,aG\r\nk%3D", "data:,h%69"] {
-            assert_eq!(load(uri, Reach::Inside, &no_files).unwrap(), b"hi");
+            assert_eq!(load(uri, UriScope::OwnFolder, &no_files).unwrap(), b"hi");
         }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use setdress_geometry::{Array, Attributes, Component, Geometry, Mode, NORMAL, POSITION, TANGENT};
 
 use super::accessor::Layout;
-use super::document::{Accessor, AccessorMap, BufferView, Document, Primitive, QUANTIZATION, Whole, to_raw};
+use super::document::{Accessor, AccessorMap, BufferView, Document, Primitive, QUANTIZATION, Uint, to_raw};
 
-const ARRAY_BUFFER: Whole = Whole(34962);
-const ELEMENT_ARRAY_BUFFER: Whole = Whole(34963);
+const ARRAY_BUFFER: Uint = Uint(34962);
+const ELEMENT_ARRAY_BUFFER: Uint = Uint(34963);
 
 /// What an accessor is for, which decides its alignment, its target and whether it states its bounds.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,29 +29,27 @@ pub struct Writer {
 }
 
 /// Appends to a top-level list, and gives the entry's index.
-pub fn push<T>(list: &mut Vec<T>, entry: T) -> Whole {
+pub fn push<T>(list: &mut Vec<T>, entry: T) -> Uint {
     list.push(entry);
-    Whole(list.len() - 1)
+    Uint(list.len() - 1)
 }
 
 impl Writer {
-    pub fn view(&mut self, bytes: &[u8]) -> Whole {
+    pub fn view(&mut self, bytes: &[u8]) -> Uint {
         self.view_of(|binary| binary.extend_from_slice(bytes))
     }
 
-    fn view_of(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Whole {
+    fn view_of(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Uint {
         // Eight bytes suit the 64-bit tables of metadata extensions too.
         let start = self.binary.len().next_multiple_of(8);
         self.binary.resize(start, 0);
         write(&mut self.binary);
-        let byte_length = Whole(self.binary.len() - start);
-        push(
-            &mut self.document.buffer_views,
-            BufferView { byte_offset: Some(Whole(start)), byte_length, ..Default::default() },
-        )
+        let byte_length = Uint(self.binary.len() - start);
+        let view = BufferView { byte_offset: Some(Uint(start)), byte_length, ..Default::default() };
+        push(&mut self.document.buffer_views, view)
     }
 
-    pub fn accessor(&mut self, array: &Array, usage: Usage) -> Whole {
+    pub fn accessor(&mut self, array: &Array, usage: Usage) -> Uint {
         let per_vertex = matches!(usage, Usage::Position | Usage::Attribute);
         let (size, stride) = Layout { component: array.component(), shape: array.shape() }.column();
         // Each element of a vertex attribute starts on a multiple of four bytes.
@@ -68,9 +66,12 @@ impl Writer {
             })
         };
         let entry = &mut self.document.buffer_views[view.0];
-        entry.byte_stride = padded_vertices.then_some(Whole(stride));
-        entry.target =
-            per_vertex.then_some(ARRAY_BUFFER).or((usage == Usage::Indices).then_some(ELEMENT_ARRAY_BUFFER));
+        entry.byte_stride = padded_vertices.then_some(Uint(stride));
+        entry.target = match usage {
+            Usage::Position | Usage::Attribute => Some(ARRAY_BUFFER),
+            Usage::Indices => Some(ELEMENT_ARRAY_BUFFER),
+            Usage::Times | Usage::Other => None,
+        };
 
         let bounded = matches!(usage, Usage::Position | Usage::Times).then(|| array.unnormalized_floats());
         let bound = |pick: fn(f32, f32) -> f32| {
@@ -80,9 +81,9 @@ impl Writer {
         };
         let accessor = Accessor {
             buffer_view: Some(view),
-            component_type: Whole(array.component() as usize),
+            component_type: Uint(array.component() as usize),
             r#type: array.shape().name().to_owned(),
-            count: Whole(array.len()),
+            count: Uint(array.len()),
             normalized: array.normalized().then_some(true),
             min: bound(f32::min),
             max: bound(f32::max),
@@ -96,7 +97,7 @@ impl Writer {
         Primitive {
             attributes: self.attributes(&geometry.attributes),
             indices: geometry.index_array().map(|indices| self.accessor(&indices, Usage::Indices)),
-            mode: (geometry.mode != Mode::Triangles).then_some(Whole(geometry.mode as usize)),
+            mode: (geometry.mode != Mode::Triangles).then_some(Uint(geometry.mode as usize)),
             targets: geometry.targets.iter().map(|target| self.attributes(target)).collect(),
             ..Default::default()
         }

@@ -1,11 +1,11 @@
 //! Animations: the keyframes as one blob, and the channels that tie them to nodes.
 
 use setdress_geometry::{Curve, Curves, Interpolation, Shape};
+use setdress_import::{Place, Result, invalid};
 use setdress_model::{Kind, Value, field};
 
 use super::Importer;
 use super::draft::{Draft, Part};
-use crate::error::{Place, Result, invalid};
 use crate::file::document::{Animation, AnimationSampler, Channel};
 
 impl Importer<'_> {
@@ -43,15 +43,11 @@ impl Importer<'_> {
     fn channel(&self, index: usize, channel: &Channel, curves: &Curves, draft: &mut Draft) -> Result<Value> {
         channel.sampler.within(&curves.0, "samplers").at("sampler")?;
         let target = &channel.target;
-        draft.carry(
-            format_args!("channel {index}"),
-            Part::new(&channel.extensions, &[], channel.extras.as_ref())?,
-        );
-        draft.carry(
-            format_args!("target {index}"),
-            Part::new(&target.extensions, &[], target.extras.as_ref()).at("target")?,
-        );
-        let node = self.ids.optional(Kind::Node, "nodes", target.node).at("target.node")?;
+        let part = Part::new(&channel.extensions, &[], channel.extras.as_ref())?;
+        draft.carry(format_args!("channel {index}"), part);
+        let part = Part::new(&target.extensions, &[], target.extras.as_ref()).at("target")?;
+        draft.carry(format_args!("target {index}"), part);
+        let node = self.optional_id(Kind::Node, "nodes", target.node).at("target.node")?;
         let members =
             [("curve", Value::Int(channel.sampler.0 as i64)), ("property", target.path.as_str().into())];
         Ok(Value::map(members.into_iter().chain(node.map(|node| ("node", node.into())))))

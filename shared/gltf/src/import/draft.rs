@@ -2,16 +2,14 @@
 
 use std::fmt;
 
+use setdress_import::{Loss, Place, Result, invalid, stamp};
 use setdress_model::schema::Type;
 use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, ObjectBuilder, Value, field};
 
 use super::Importer;
 use crate::carried::{self, DataList, LINK, Path, Target};
-use crate::error::{Place, Result, invalid};
-use crate::file::document::{ANIMATION_POINTER, Extensions, Name, Raw, Whole};
-use crate::names::stamp;
+use crate::file::document::{ANIMATION_POINTER, Extensions, Name, Raw, Uint};
 use crate::specular_glossiness;
-use crate::warning::Loss;
 
 /// Level JSON wraps a value in a few more maps, and must still read back.
 const MAX_NESTING: usize = MAX_DEPTH - 4;
@@ -19,8 +17,7 @@ const MAX_NESTING: usize = MAX_DEPTH - 4;
 pub struct Draft {
     kind: Kind,
     place: Entry,
-    /// For the typed setters, which are quicker than [`Self::set`].
-    pub fields: ObjectBuilder,
+    fields: ObjectBuilder,
     carried: Vec<(String, Value)>,
     losses: Vec<Loss>,
 }
@@ -51,7 +48,9 @@ impl Part {
     }
 
     pub fn with(mut self, key: &str, value: Option<impl Into<Value>>) -> Self {
-        self.0.extend(value.map(|value| (key.to_owned(), value.into())));
+        if let Some(value) = value {
+            self.0.push((key.to_owned(), value.into()));
+        }
         self
     }
 }
@@ -59,7 +58,7 @@ impl Part {
 fn parse(raw: &Raw) -> Result<Value> {
     match raw.get().parse::<Value>() {
         Ok(value) if value.depth() > MAX_NESTING => {
-            Err(invalid!("it nests deeper than the limit of {MAX_NESTING}"))
+            Err(invalid!("a value nests deeper than the limit of {MAX_NESTING}"))
         }
         parsed => parsed.map_err(|error| invalid!("{error}")),
     }
@@ -87,11 +86,9 @@ impl Draft {
     }
 
     /// Sets a field, unless `value` is `None`.
-    #[inline]
     pub fn set(&mut self, field: Field, value: impl Into<Value>) {
         match value.into() {
             Value::Null => {}
-            Value::Id(id) => self.fields.set_id(field, id),
             value => self.fields.set(field, &value),
         }
     }
@@ -115,13 +112,11 @@ impl Draft {
         let excess = color.into_iter().flatten().fold(1.0, f32::max);
         let [color_field, factor_field] = fields;
         self.set_clamped(color_field, color.map(|color| color.map(|channel| channel / excess)));
-        self.set_clamped(
-            factor_field,
-            if excess > 1.0 { Some(factor.unwrap_or(1.0) * excess) } else { factor },
-        );
+        let factor = if excess > 1.0 { Some(factor.unwrap_or(1.0) * excess) } else { factor };
+        self.set_clamped(factor_field, factor);
     }
 
-    /// Takes what every glTF object may have. Gives `extras`, if there may be stamps in them.
+    /// Takes what every glTF object may have. Gives `extras`, if they are a map.
     pub fn describe(
         &mut self,
         name: &Name,
@@ -129,21 +124,13 @@ impl Draft {
         interpreted: &[&str],
         extras: &Option<Raw>,
     ) -> Result<Value> {
-        name.as_deref().inspect(|name| self.fields.set_text(field::NAME, name));
+        self.set(field::NAME, name.as_deref());
         // Only a map can merge key by key. Other extras are carried whole.
         let (keyed, whole) = match extras {
-            Some(raw) if raw.get().starts_with('{') && stamp::may_be_in(raw.get()) => {
-                (parse(raw).at("extras")?, None)
-            }
-            Some(raw) if raw.get().starts_with('{') => {
-                self.fields.set_extras(raw, MAX_NESTING).map_err(|why| invalid!("{why}")).at("extras")?;
-                (Value::Null, None)
-            }
+            Some(raw) if raw.get().starts_with('{') => (parse(raw).at("extras")?, None),
             other => (Value::Null, other.as_ref()),
         };
-        if !extensions.is_empty() || whole.is_some() {
-            self.carried.extend(Part::new(extensions, interpreted, whole)?.0);
-        }
+        self.carried.extend(Part::new(extensions, interpreted, whole)?.0);
         let mut own = Vec::new();
         for (key, value) in keyed.as_map().unwrap_or_default() {
             match &**key {
@@ -198,8 +185,8 @@ impl Importer<'_> {
     pub(super) fn finish(&mut self, id: Id, mut draft: Draft) -> Result<()> {
         if !draft.carried.is_empty() {
             let carried = Value::map(std::mem::take(&mut draft.carried));
-            let carried =
-                Path::default().rewrite(&carried, &mut |path, leaf| self.detach(path, leaf, &mut draft))?;
+            let carried = Path::default()
+                .rewrite(&carried, &mut |path, leaf| self.replace_index(path, leaf, &mut draft))?;
             draft.set(field::GLTF, carried);
         }
         for loss in draft.losses.drain(..) {
@@ -210,7 +197,7 @@ impl Importer<'_> {
     }
 
     /// Replaces a leaf of carried JSON by a placeholder if it is an index, and records what it named.
-    fn detach(&mut self, path: &Path, leaf: &Value, draft: &mut Draft) -> Result<Value> {
+    fn replace_index(&mut self, path: &Path, leaf: &Value, draft: &mut Draft) -> Result<Value> {
         let index = leaf
             .as_f64()
             .filter(|number| *number >= 0.0 && number.fract() == 0.0)
@@ -241,10 +228,8 @@ impl Importer<'_> {
                 placeholder.into()
             }
             Target::Data(list) if index < self.length_of(list) => {
-                draft.set(
-                    field::GLTF_BLOBS.entry(&path.pointer),
-                    self.store_entry(list, Whole(index)).at(path.keys.join("."))?,
-                );
+                let hash = self.store_entry(list, Uint(index)).at(path.keys.join("."))?;
+                draft.set(field::GLTF_BLOBS.entry(&path.pointer), hash);
                 list.name().into()
             }
             _ => leaf.clone(),

@@ -1,33 +1,26 @@
 //! Materials, and textures with their samplers and images.
 
+use setdress_import::{Loss, Place, Result, invalid};
 use setdress_model::{Kind, Value, field};
 
 use super::Importer;
 use super::draft::{Draft, Part};
 use crate::carried::{DataList, note};
-use crate::error::{Place, Result, invalid};
+use crate::fields::{SAMPLER_FIELDS, TEXTURE_SLOTS, TextureSlot, name_of};
 use crate::file::document::*;
 use crate::file::image::{FORMATS, format_of};
-use crate::file::uri::{self, Reach};
-use crate::names::{SAMPLER_FIELDS, TEXTURE_SLOTS, TextureSlot, name_of};
-use crate::warning::Loss;
+use crate::file::uri::{self, UriScope};
 
 impl Importer<'_> {
     pub(super) fn material(&mut self, material: &Material, draft: &mut Draft) -> Result<()> {
-        draft.describe(
-            &material.name,
-            &material.extensions,
-            &[EMISSIVE_STRENGTH, UNLIT],
-            &material.extras,
-        )?;
+        let interpreted = [EMISSIVE_STRENGTH, UNLIT];
+        draft.describe(&material.name, &material.extensions, &interpreted, &material.extras)?;
         if let Some(surface) = &material.pbr_metallic_roughness {
             draft.set_clamped(field::BASE_COLOR, surface.base_color_factor);
             draft.set_clamped(field::METALLIC, surface.metallic_factor);
             draft.set_clamped(field::ROUGHNESS, surface.roughness_factor);
-            draft.carry(
-                "surface",
-                Part::new(&surface.extensions, &[], surface.extras.as_ref()).at("pbrMetallicRoughness")?,
-            );
+            let part = Part::new(&surface.extensions, &[], surface.extras.as_ref());
+            draft.carry("surface", part.at("pbrMetallicRoughness")?);
         }
         let strength = extension::<EmissiveStrength>(&material.extensions, EMISSIVE_STRENGTH)?;
         let strength = strength.map(|extension| extension.emissive_strength.unwrap_or(1.0));
@@ -37,10 +30,8 @@ impl Importer<'_> {
         draft.set(field::DOUBLE_SIDED, material.double_sided);
         draft.set(field::UNLIT, material.extensions.contains_key(UNLIT).then_some(true));
         draft.set(field::NORMAL_SCALE, material.normal_texture.as_ref().and_then(|info| info.scale));
-        draft.set_clamped(
-            field::OCCLUSION_STRENGTH,
-            material.occlusion_texture.as_ref().and_then(|info| info.strength),
-        );
+        let occlusion = material.occlusion_texture.as_ref().and_then(|info| info.strength);
+        draft.set_clamped(field::OCCLUSION_STRENGTH, occlusion);
 
         let mut material = material.clone();
         for slot in &TEXTURE_SLOTS {
@@ -52,7 +43,7 @@ impl Importer<'_> {
     }
 
     fn texture_slot(&self, slot: &TextureSlot, info: &TextureInfo, draft: &mut Draft) -> Result<()> {
-        draft.set(slot.texture.clone(), self.ids.get(Kind::Texture, "textures", info.index).at("index")?);
+        draft.set(slot.texture.clone(), self.id(Kind::Texture, "textures", info.index).at("index")?);
         draft.carry(slot.property, Part::new(&info.extensions, &[TEXTURE_TRANSFORM], info.extras.as_ref())?);
         let transform = extension::<TextureTransform>(&info.extensions, TEXTURE_TRANSFORM)?;
         let set = transform.as_ref().and_then(|transform| transform.tex_coord).or(info.tex_coord);
@@ -96,11 +87,11 @@ impl Importer<'_> {
         Ok(())
     }
 
-    pub(super) fn image_bytes(&self, index: Whole) -> Result<Vec<u8>> {
+    pub(super) fn image_bytes(&self, index: Uint) -> Result<Vec<u8>> {
         let image = index.within(&self.data.document.images, "images")?;
         let bytes = match (image.buffer_view, &image.uri) {
             (Some(view), _) => self.view_bytes(view),
-            (None, Some(uri)) => uri::load(uri, Reach::Parents, self.resolver).at("uri"),
+            (None, Some(uri)) => uri::load(uri, UriScope::ParentFolders, self.resolver).at("uri"),
             (None, None) => Err(invalid!("it has neither a uri nor a bufferView")),
         };
         let checked = bytes.and_then(|bytes| match format_of(&bytes) {

@@ -1,12 +1,12 @@
 //! Meshes and skins.
 
 use setdress_geometry::Shape;
+use setdress_import::{Place, Result, invalid};
 use setdress_model::{BlobHash, Kind, Value, field};
 
 use super::Importer;
 use super::draft::{Draft, Part};
 use crate::carried::DataList;
-use crate::error::{Place, Result, invalid};
 use crate::file::document::{DRACO, Mesh, Primitive, Skin};
 use crate::file::primitive;
 
@@ -28,17 +28,17 @@ impl Importer<'_> {
     fn mesh(&mut self, mesh: &Mesh, draft: &mut Draft) -> Result<()> {
         draft.describe(&mesh.name, &mesh.extensions, &[], &mesh.extras)?;
         draft.set_weights(&mesh.weights);
-        let mut slots = mesh.primitives.iter().enumerate();
-        slots.try_for_each(|(slot, primitive)| self.slot(slot, primitive, draft).at_entry("primitives", slot))
+        for (slot, primitive) in mesh.primitives.iter().enumerate() {
+            self.slot(slot, primitive, draft).at_entry("primitives", slot)?;
+        }
+        Ok(())
     }
 
     fn slot(&mut self, slot: usize, primitive: &Primitive, draft: &mut Draft) -> Result<()> {
-        let material = self.ids.optional(Kind::Material, "materials", primitive.material).at("material")?;
+        let material = self.optional_id(Kind::Material, "materials", primitive.material).at("material")?;
         draft.set(field::MATERIALS.entry(slot), material);
-        draft.carry(
-            format_args!("slot {slot}"),
-            Part::new(&primitive.extensions, &[DRACO], primitive.extras.as_ref())?,
-        );
+        let part = Part::new(&primitive.extensions, &[DRACO], primitive.extras.as_ref())?;
+        draft.carry(format_args!("slot {slot}"), part);
         let attributes = primitive.targets.iter().chain([&primitive.attributes]).flat_map(|set| set.values());
         self.used.extend(attributes.chain(&primitive.indices));
         Ok(())
@@ -46,9 +46,9 @@ impl Importer<'_> {
 
     pub(super) fn skin(&mut self, skin: &Skin, draft: &mut Draft) -> Result<()> {
         draft.describe(&skin.name, &skin.extensions, &[], &skin.extras)?;
-        let joints = skin.joints.iter().map(|joint| self.ids.get(Kind::Node, "nodes", *joint));
+        let joints = skin.joints.iter().map(|joint| self.id(Kind::Node, "nodes", *joint));
         draft.set(field::JOINTS, Value::list(joints.collect::<Result<Vec<_>>>().at("joints")?));
-        draft.set(field::SKELETON, self.ids.optional(Kind::Node, "nodes", skin.skeleton).at("skeleton")?);
+        draft.set(field::SKELETON, self.optional_id(Kind::Node, "nodes", skin.skeleton).at("skeleton")?);
         let Some(accessor) = skin.inverse_bind_matrices else { return Ok(()) };
         let mut store = || {
             let (matrices, joints) = (self.data.array_of(accessor, Shape::Mat4)?.len(), skin.joints.len());

@@ -3,15 +3,14 @@
 use glam::{DAffine3, DMat3, DMat4, DQuat, DVec3, DVec4};
 use rayon::prelude::*;
 use setdress_geometry::Shape;
+use setdress_import::{Loss, Place, Result, invalid};
 use setdress_model::{Id, Kind, Transform, Value, field, order};
 
+use super::Importer;
 use super::draft::Draft;
 use super::scenes::Hierarchy;
-use super::{Importer, NODES_PER_TASK};
 use crate::carried::note;
-use crate::error::{Place, Result, invalid};
 use crate::file::document::*;
-use crate::warning::Loss;
 
 /// Roughly what a node costs in memory.
 const NODE_SIZE: usize = 256;
@@ -19,23 +18,20 @@ const NODE_SIZE: usize = 256;
 impl Importer<'_> {
     pub(super) fn nodes(&mut self, hierarchy: &Hierarchy) -> Result<()> {
         let nodes = &self.data.document.nodes;
-        // Most nodes need nothing that is shared, and are finished on all cores. The others, and any with
-        // an error, are done in order.
+        // Most nodes need nothing that is shared, and are finished on all cores. The others are done in order.
         let finish = |(index, node): (usize, &Node)| {
-            let draft = self.node(hierarchy, index, node).ok()?;
-            (draft.is_self_contained() && !node.extensions.contains_key(INSTANCING))
-                .then(|| draft.into_object().ok())?
+            let draft = self.node(hierarchy, index, node)?;
+            if !draft.is_self_contained() || node.extensions.contains_key(INSTANCING) {
+                return Ok(None);
+            }
+            draft.into_object().map(Some)
         };
-        let objects: Vec<_> = nodes.par_iter().enumerate().with_min_len(NODES_PER_TASK).map(finish).collect();
-        self.objects.reserve(nodes.len() + self.data.document.scenes.len() + 1);
+        let objects: Vec<_> = nodes.par_iter().enumerate().map(finish).collect();
         for (index, (node, object)) in nodes.iter().zip(objects).enumerate() {
             let id = self.ids.of(Kind::Node)[index];
-            match object {
+            match object.at_entry("nodes", index)? {
                 Some(object) => self.objects.push((id, object)),
-                None => {
-                    let draft = self.node(hierarchy, index, node);
-                    draft.and_then(|draft| self.finish_node(id, node, draft)).at_entry("nodes", index)?
-                }
+                None => self.finish_node(id, hierarchy, index, node).at_entry("nodes", index)?,
             }
         }
         Ok(())
@@ -47,46 +43,44 @@ impl Importer<'_> {
             draft.lose(Loss::LeftOut("it is in no scene, and gave up a child that a scene lists as a root"));
         }
         draft.describe(&node.name, &node.extensions, &[LIGHTS, VISIBILITY, INSTANCING], &node.extras)?;
-        draft.set(field::PARENT, self.holder_id(hierarchy, index));
-        draft.fields.set_text(field::ORDER, &order::nth(hierarchy.ranks[index]));
+        draft.set(field::PARENT, self.parent_id(hierarchy, index));
+        draft.set(field::ORDER, order::nth(hierarchy.ranks[index]));
         // A node should not have both. The identity matrix beside a transform is an exporter's filler.
         match node.matrix.as_deref().map(DMat4::from_cols_array).filter(|matrix| *matrix != DMat4::IDENTITY) {
             Some(matrix) => set_matrix(&mut draft, matrix),
             None => {
-                node.translation.inspect(|floats| draft.fields.set_floats(field::TRANSLATION, *floats));
-                node.rotation.inspect(|floats| draft.fields.set_floats(field::ROTATION, *floats));
-                node.scale.inspect(|floats| draft.fields.set_floats(field::SCALE, *floats));
+                draft.set(field::TRANSLATION, node.translation);
+                draft.set(field::ROTATION, node.rotation);
+                draft.set(field::SCALE, node.scale);
             }
         }
-        draft.set(field::CAMERA, self.ids.optional(Kind::Camera, "cameras", node.camera).at("camera")?);
-        draft.set(field::SKIN, self.ids.optional(Kind::Skin, "skins", node.skin).at("skin")?);
-        if node.extensions.is_empty() || self.extend(node, &mut draft)? {
-            self.draw(node, &mut draft)?;
+        draft.set(field::CAMERA, self.optional_id(Kind::Camera, "cameras", node.camera).at("camera")?);
+        draft.set(field::SKIN, self.optional_id(Kind::Skin, "skins", node.skin).at("skin")?);
+        if node.extensions.is_empty() || self.read_extensions(node, &mut draft)? {
+            self.set_mesh(node, &mut draft)?;
         }
         Ok(draft)
     }
 
     /// Reads the node's extensions, and says whether it draws its mesh itself.
-    fn extend(&self, node: &Node, draft: &mut Draft) -> Result<bool> {
+    fn read_extensions(&self, node: &Node, draft: &mut Draft) -> Result<bool> {
         let light = extension::<NodeLight>(&node.extensions, LIGHTS)?.map(|extension| extension.light);
-        draft.set(field::LIGHT, self.ids.optional(Kind::Light, "lights", light).at(LIGHTS).at("extensions")?);
+        draft.set(field::LIGHT, self.optional_id(Kind::Light, "lights", light).at(LIGHTS).at("extensions")?);
         let visibility = extension::<NodeVisibility>(&node.extensions, VISIBILITY)?;
         draft.set(field::VISIBLE, visibility.map(|it| it.visible.unwrap_or(true)));
         Ok(instancing(node)?.is_none())
     }
 
-    fn draw(&self, node: &Node, draft: &mut Draft) -> Result<()> {
-        draft.set(field::MESH, self.ids.optional(Kind::Mesh, "meshes", node.mesh).at("mesh")?);
+    fn set_mesh(&self, node: &Node, draft: &mut Draft) -> Result<()> {
+        draft.set(field::MESH, self.optional_id(Kind::Mesh, "meshes", node.mesh).at("mesh")?);
         draft.set_weights(&node.weights);
         Ok(())
     }
 
-    fn finish_node(&mut self, id: Id, node: &Node, draft: Draft) -> Result<()> {
+    fn finish_node(&mut self, id: Id, hierarchy: &Hierarchy, index: usize, node: &Node) -> Result<()> {
+        let draft = self.node(hierarchy, index, node)?;
         if let Some(instancing) = instancing(node)? {
-            self.instances(id, draft.index(), node, &instancing)
-                .at("attributes")
-                .at(INSTANCING)
-                .at("extensions")?;
+            self.instances(id, index, node, &instancing).at("attributes").at(INSTANCING).at("extensions")?;
         }
         self.finish(id, draft)
     }
@@ -103,11 +97,9 @@ impl Importer<'_> {
             };
             let array = array.at(name)?;
             if *count.get_or_insert(array.len()) != array.len() {
-                return Err(invalid!(
-                    "its {} elements are not as many as the other attributes have",
-                    array.len()
-                ))
-                .at(name);
+                let error =
+                    invalid!("its {} elements are not as many as the other attributes have", array.len());
+                return Err(error).at(name);
             }
             self.used.insert(*accessor);
             columns.push((name.as_str(), field, array.shape().width(), array.floats()));
@@ -118,7 +110,7 @@ impl Importer<'_> {
             let mut draft = Draft::new(Kind::Node, "nodes", index);
             draft.set(field::PARENT, parent);
             draft.set(field::ORDER, order::nth(self.data.document.nodes.len() + instance));
-            self.draw(node, &mut draft)?;
+            self.set_mesh(node, &mut draft)?;
             let mut custom = Vec::new();
             for (name, field, width, values) in &columns {
                 let value = Value::list(values[instance * width..][..*width].iter().copied());
@@ -149,8 +141,10 @@ fn set_matrix(draft: &mut Draft, matrix: DMat4) {
         draft.lose(Loss::Shear);
     }
     for (field, value) in transform.fields() {
-        let is_default = field.fit(&value).ok() == field.default_value();
-        draft.set(field, (!is_default).then_some(value));
+        // A value that does not fit is set too, so that the object is refused with its reason.
+        if !field.fit(&value).is_ok_and(|fitted| Some(fitted) == field.default_value()) {
+            draft.set(field, value);
+        }
     }
 }
 

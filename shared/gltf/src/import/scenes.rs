@@ -3,20 +3,18 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
+use setdress_import::{Base, Loss, Place, Result, invalid, stamp};
 use setdress_model::{Id, Kind, Level, Object, Value, field, order, validate};
 
 use super::Importer;
 use super::draft::{Draft, Part};
 use crate::carried::note;
-use crate::error::{Place, Result, invalid};
 use crate::file::document::*;
 use crate::file::image::FORMATS;
-use crate::names::{Base, stamp};
-use crate::warning::Loss;
 
 /// What a node hangs from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holder {
+pub enum Parent {
     Node(usize),
     /// The first scene that lists it, with the main scene taken first.
     Scene(usize),
@@ -24,7 +22,7 @@ pub enum Holder {
 }
 
 pub struct Hierarchy {
-    pub holders: Vec<Holder>,
+    pub parents: Vec<Parent>,
     /// Every node, each after its parent.
     pub top_down: Vec<usize>,
     /// Sorting all nodes by this gives each one's children in their order, and keeps the file's own
@@ -41,33 +39,33 @@ impl Hierarchy {
             main_scene.within(&document.scenes, "scenes").at("scene")?;
         }
         let mut tree = Self {
-            holders: vec![Holder::Nothing; count],
+            parents: vec![Parent::Nothing; count],
             top_down: Vec::new(),
             ranks: (0..count).collect(),
             main_scene: main_scene.0,
         };
-        let parents: Vec<_> =
+        let with_children: Vec<_> =
             document.nodes.iter().enumerate().filter(|(_, node)| !node.children.is_empty()).collect();
-        for &(index, node) in &parents {
-            tree.adopt(index, &node.children).at("children").at_entry("nodes", index)?;
+        for &(index, node) in &with_children {
+            tree.add_children(index, &node.children).at("children").at_entry("nodes", index)?;
         }
         tree.walk(document)?;
         tree.enter_scenes(document)?;
-        for (index, node) in parents {
-            tree.rank(Holder::Node(index), &node.children);
+        for (index, node) in with_children {
+            tree.rank(Parent::Node(index), &node.children);
         }
         for (index, scene) in document.scenes.iter().enumerate() {
-            tree.rank(Holder::Scene(index), &scene.nodes);
+            tree.rank(Parent::Scene(index), &scene.nodes);
         }
         Ok(tree)
     }
 
-    fn adopt(&mut self, parent: usize, children: &[Whole]) -> Result<()> {
+    fn add_children(&mut self, parent: usize, children: &[Uint]) -> Result<()> {
         for child in children {
-            if let Holder::Node(other) = child.within(&self.holders, "nodes")? {
+            if let Parent::Node(other) = child.within(&self.parents, "nodes")? {
                 return Err(invalid!("nodes[{}] is a child of nodes[{other}] already", child.0));
             }
-            self.holders[child.0] = Holder::Node(parent);
+            self.parents[child.0] = Parent::Node(parent);
         }
         Ok(())
     }
@@ -84,41 +82,45 @@ impl Hierarchy {
             return Ok(());
         }
         let reached: HashSet<_> = self.top_down.iter().collect();
-        let stranded = (0..count).find(|index| !reached.contains(index));
+        let unreached = (0..count).find(|index| !reached.contains(index));
         // Going up as many steps as there are nodes must end inside the cycle.
-        let in_cycle = std::iter::successors(stranded, |index| self.parent(*index)).nth(count);
+        let in_cycle = std::iter::successors(unreached, |index| self.parent(*index)).nth(count);
         Err(invalid!("it is its own ancestor")).at_entry("nodes", in_cycle.unwrap_or_default())
     }
 
     /// A scene should list only roots. UniGLTF lists the child of a node that is in no scene, and
     /// viewers then draw that child as a root.
     fn enter_scenes(&mut self, document: &Document) -> Result<()> {
-        let mut listed_by = vec![None; self.holders.len()];
+        let mut listed_by = vec![None; self.parents.len()];
         for (index, scene) in document.scenes.iter().enumerate() {
             for node in &scene.nodes {
                 let earlier = node.within(&listed_by, "nodes").at("nodes").at_entry("scenes", index)?;
-                listed_by[node.0] = earlier.filter(|_| index != self.main_scene).or(Some(index));
+                if earlier.is_none() || index == self.main_scene {
+                    listed_by[node.0] = Some(index);
+                }
             }
         }
         for &node in &self.top_down {
             match (self.parent(node).and_then(|parent| listed_by[parent]), listed_by[node]) {
-                (None, Some(scene)) => self.holders[node] = Holder::Scene(scene),
+                (None, Some(scene)) => self.parents[node] = Parent::Scene(scene),
                 (inherited, _) => listed_by[node] = inherited,
             }
         }
         Ok(())
     }
 
-    fn rank(&mut self, holder: Holder, listed: &[Whole]) {
+    fn rank(&mut self, parent: Parent, listed: &[Uint]) {
         let children: Vec<_> =
-            listed.iter().map(|child| child.0).filter(|child| self.holders[*child] == holder).collect();
+            listed.iter().map(|child| child.0).filter(|child| self.parents[*child] == parent).collect();
         let mut ranks = children.clone();
         ranks.sort_unstable();
-        children.into_iter().zip(ranks).for_each(|(child, rank)| self.ranks[child] = rank);
+        for (child, rank) in children.into_iter().zip(ranks) {
+            self.ranks[child] = rank;
+        }
     }
 
     pub fn parent(&self, node: usize) -> Option<usize> {
-        if let Some(Holder::Node(parent)) = self.holders.get(node) { Some(*parent) } else { None }
+        if let Some(Parent::Node(parent)) = self.parents.get(node) { Some(*parent) } else { None }
     }
 }
 
@@ -129,12 +131,12 @@ fn unlisted_scene() -> Id {
 
 impl Importer<'_> {
     /// The `parent` of a node.
-    pub(super) fn holder_id(&self, hierarchy: &Hierarchy, node: usize) -> Option<Id> {
-        match hierarchy.holders[node] {
-            Holder::Node(parent) => Some(self.ids.of(Kind::Node)[parent]),
-            Holder::Scene(scene) => (scene != hierarchy.main_scene).then(|| self.ids.of(Kind::Scene)[scene]),
+    pub(super) fn parent_id(&self, hierarchy: &Hierarchy, node: usize) -> Option<Id> {
+        match hierarchy.parents[node] {
+            Parent::Node(parent) => Some(self.ids.of(Kind::Node)[parent]),
+            Parent::Scene(scene) => (scene != hierarchy.main_scene).then(|| self.ids.of(Kind::Scene)[scene]),
             // A file with no scene is a library, whose nodes are what one came for.
-            Holder::Nothing => (!self.data.document.scenes.is_empty()).then(unlisted_scene),
+            Parent::Nothing => (!self.data.document.scenes.is_empty()).then(unlisted_scene),
         }
     }
 
@@ -146,7 +148,7 @@ impl Importer<'_> {
             self.scene(hierarchy, &scenes[index], &mut draft).at_entry("scenes", index)?;
             self.finish(self.ids.of(Kind::Scene)[index], draft).at_entry("scenes", index)?;
         }
-        if !scenes.is_empty() && hierarchy.holders.contains(&Holder::Nothing) {
+        if !scenes.is_empty() && hierarchy.parents.contains(&Parent::Nothing) {
             let mut draft = Draft::new(Kind::Scene, "scenes", scenes.len());
             draft.set(field::NAME, "Nodes in no scene");
             draft.note(note::UNLISTED, true);
@@ -158,16 +160,16 @@ impl Importer<'_> {
     fn scene(&mut self, hierarchy: &Hierarchy, scene: &Scene, draft: &mut Draft) -> Result<()> {
         let extras = draft.describe(&scene.name, &scene.extensions, &[], &scene.extras)?;
         self.base = extras.get(stamp::BASE).and_then(|stamp| Base::parse(stamp.as_str()?)).or(self.base);
-        if let Some(types) =
-            extras.get(stamp::COMPONENT_TYPES).filter(|_| draft.index() == hierarchy.main_scene)
+        if draft.index() == hierarchy.main_scene
+            && let Some(types) = extras.get(stamp::COMPONENT_TYPES)
         {
             self.component_types(types, draft);
         }
         let mut shared = Vec::new();
         for node in &scene.nodes {
-            match hierarchy.holders[node.0] {
-                Holder::Scene(first) if first != draft.index() => shared.push(node.0 as i64),
-                Holder::Node(_) => draft.lose(Loss::LeftOut(
+            match hierarchy.parents[node.0] {
+                Parent::Scene(first) if first != draft.index() => shared.push(node.0 as i64),
+                Parent::Node(_) => draft.lose(Loss::LeftOut(
                     "it lists a node that has a parent, which stays below that parent only",
                 )),
                 _ => {}

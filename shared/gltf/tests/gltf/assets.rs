@@ -1,9 +1,9 @@
 //! Copying assets between levels.
 
-use setdress_gltf::{Placement, copy_assets};
+use setdress_import::{Placement, copy_assets};
 use setdress_model::{Context, Id, Kind, Level, Object, field, rule};
 
-use crate::reimport::studio;
+use crate::reimport::server;
 use crate::sample::yard;
 
 fn copy(level: &mut Level, source: &Level, asset: Id) -> (usize, Id) {
@@ -15,7 +15,7 @@ fn copy(level: &mut Level, source: &Level, asset: Id) -> (usize, Id) {
 
 #[test]
 fn a_prefab_comes_with_all_that_it_uses_and_only_once() {
-    let mut source = studio();
+    let mut source = server();
     source.import_with(&yard(2.0).bytes(), "kit", Placement::Prefab("Kit".into()), false);
     let (prefab, mut level) = (source.find(Kind::Prefab, "Kit"), Level::default());
     // Eight nodes, two meshes, two materials and a light.
@@ -25,7 +25,7 @@ fn a_prefab_comes_with_all_that_it_uses_and_only_once() {
 
 #[test]
 fn a_copy_never_changes_what_the_level_has() {
-    let (source, mut target) = (studio(), studio());
+    let (source, mut target) = (server(), server());
     let (mesh, material) = (source.find(Kind::Mesh, "Wall"), source.find(Kind::Material, "Wall"));
     target.set(material, field::ROUGHNESS, 0.125);
     let (added, copied) = copy(&mut target.level, &source.level, mesh);

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
-use setdress_gltf::{import, no_files};
+use setdress_gltf::import;
+use setdress_import::no_files;
 use setdress_model::field;
 
+use crate::fake_server::FakeServer;
 use crate::sample::yard;
-use crate::studio::Studio;
 use crate::tools::{read, repository, run};
 
 /// Each file as Blender exports it by default, and then with extras, lights and cameras.
@@ -35,12 +36,12 @@ fn through_blender(files: &[Vec<u8>], raise: Option<&str>) -> Vec<[Vec<u8>; 2]> 
 #[ignore = "needs Blender: set SETDRESS_BPY to a Python that has bpy"]
 fn only_the_artists_edit_comes_back() {
     let worked_on = || {
-        let mut studio = Studio::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard");
-        studio.set(studio.node("North Wall"), field::TRANSLATION, [1, 0, 0]);
-        studio.add_door(studio.node("North Wall"), studio.node("Lamp"));
-        let export = studio.export();
-        studio.set(studio.node("North Wall"), field::TRANSLATION, [2, 0, 0]);
-        (studio, export)
+        let mut server = FakeServer::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard");
+        server.set(server.node("North Wall"), field::TRANSLATION, [1, 0, 0]);
+        server.add_door(server.node("North Wall"), server.node("Lamp"));
+        let export = server.export();
+        server.set(server.node("North Wall"), field::TRANSLATION, [2, 0, 0]);
+        (server, export)
     };
     for (raise, expected) in [(None, vec![]), (Some("Crate.001"), vec!["Crate.translation"])] {
         for file in through_blender(&[worked_on().1], raise).as_flattened() {
@@ -60,15 +61,15 @@ fn an_unedited_round_trip_of_a_corpus_file_makes_no_revision() {
     let exceptions = ["areas-compressed.glb", "betty.glb"];
     let mut paths = crate::corpus::files();
     paths.retain(|path| !exceptions.iter().any(|name| path.ends_with(name)));
-    let studio = |path| {
-        let mut studio = Studio::new(read(path), "original");
-        (studio.export(), studio)
+    let server = |path| {
+        let mut server = FakeServer::new(read(path), "original");
+        (server.export(), server)
     };
-    let exports: Vec<_> = paths.iter().map(|path| studio(path).0).collect();
+    let exports: Vec<_> = paths.iter().map(|path| server(path).0).collect();
     let mut failures = Vec::new();
     for (path, versions) in paths.iter().zip(through_blender(&exports, None)) {
         for file in versions {
-            let outcome = studio(path).1.import(&file, "from blender");
+            let outcome = server(path).1.import(&file, "from blender");
             failures.extend(
                 (!outcome.plan.writes.is_empty())
                     .then(|| format!("{}: {:.200}", path.display(), outcome.changes.join(", "))),

@@ -1,10 +1,11 @@
 //! A broken file is refused whole, with the place named.
 
 use serde_json::{Value, json};
-use setdress_gltf::{ExportOptions, Problem, export, import, no_files};
+use setdress_gltf::{ExportOptions, export, import};
+use setdress_import::{Problem, no_files};
 
+use crate::fake_server::FakeServer;
 use crate::sample::{Sample, everything, yard};
-use crate::studio::Studio;
 
 fn refusal(file: &[u8]) -> String {
     import(file, &no_files).map(drop).unwrap_err().to_string()
@@ -53,7 +54,7 @@ fn each_fault_is_named_with_its_place() {
 
 #[test]
 fn files_that_are_not_gltf_are_told_apart() {
-    let glb = Studio::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard").export();
+    let glb = FakeServer::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard").export();
     let with = |rest: &str| format!(r#"{{"asset": {{"version": "2.0"}}, {rest}}}"#).into_bytes();
     let files: [(&[u8], &str); 9] = [
         (b"", "the file is empty"),
@@ -113,7 +114,7 @@ fn is_accepted(file: &[u8], original: &[u8]) -> bool {
     setdress_model::validate(&imported.level).unwrap();
     let exported = export(&imported.level, &imported.blobs, &ExportOptions::default()).unwrap();
     import(&exported.file, &no_files).unwrap();
-    Studio::new(imported, "file").import(original, "file");
+    FakeServer::new(imported, "file").import(original, "file");
     true
 }
 
@@ -149,7 +150,7 @@ fn no_wrong_value_anywhere_causes_a_panic() {
 
 #[test]
 fn no_damaged_byte_causes_a_panic() {
-    let original = Studio::new(import(&everything().bytes(), &no_files).unwrap(), "all").export();
+    let original = FakeServer::new(import(&everything().bytes(), &no_files).unwrap(), "all").export();
     let mut random = fastrand::Rng::with_seed(2);
     let damage = |_: &usize| {
         let mut file = original.clone();

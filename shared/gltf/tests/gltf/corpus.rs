@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use setdress_model::{Level, validate};
 
-use crate::studio::Studio;
+use crate::fake_server::FakeServer;
 use crate::tools::{compare, read, write};
 
 pub fn files() -> Vec<PathBuf> {
@@ -36,9 +36,9 @@ fn every_file_comes_back_valid_and_with_the_same_content() {
             assert!(again.blobs.keys().eq(imported.blobs.keys()), "{}", file.display());
             pairs.push([file.clone(), exported]);
         }
-        let mut studio = Studio::new(imported, "original");
-        let export = studio.export();
-        assert_eq!(studio.import(&export, "export").changes, [""; 0], "{}", file.display());
+        let mut server = FakeServer::new(imported, "original");
+        let export = server.export();
+        assert_eq!(server.import(&export, "export").changes, [""; 0], "{}", file.display());
     }
     compare(&pairs);
 }

@@ -1,16 +1,17 @@
 //! A file comes in again, while the team has gone on working.
 
 use serde_json::{Value as Json, json};
-use setdress_gltf::{Loss, Origin, Placement, export, import, merge_verbatim, no_files};
+use setdress_gltf::{export, import};
+use setdress_import::{Loss, Origin, Placement, merge_verbatim, no_files};
 use setdress_model::{Command, Context, Id, Kind, Level, Reason, Value, field, rule};
 
+use crate::fake_server::FakeServer;
 use crate::sample::{Sample, TRIANGLE, edit_glb, everything, named, yard};
-use crate::studio::Studio;
 
 const NOTHING: [&str; 0] = [];
 
-pub fn studio() -> Studio {
-    Studio::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard")
+pub fn server() -> FakeServer {
+    FakeServer::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard")
 }
 
 fn changed_yard(change: impl FnOnce(&mut Json)) -> Vec<u8> {
@@ -41,28 +42,28 @@ fn prop(name: &str, size: f32) -> Vec<u8> {
 #[test]
 fn an_unchanged_file_makes_no_revision_and_undoes_nothing() {
     for file in [yard(1.0).bytes(), everything().bytes()] {
-        let mut studio = Studio::new(import(&file, &no_files).unwrap(), "file");
-        let yesterday = studio.export();
-        let children = studio.level.children(studio.level.children(None).first().copied());
-        studio.set(children[1], field::TRANSLATION, [7, 7, 7]);
-        studio.edit([Command::delete(children[2]), Command::add(Kind::Node).set(field::NAME, "New")]);
+        let mut server = FakeServer::new(import(&file, &no_files).unwrap(), "file");
+        let yesterday = server.export();
+        let children = server.level.children(server.level.children(None).first().copied());
+        server.set(children[1], field::TRANSLATION, [7, 7, 7]);
+        server.edit([Command::delete(children[2]), Command::add(Kind::Node).set(field::NAME, "New")]);
         for (file, source) in [(&file, "file"), (&file, "renamed"), (&yesterday, "export")] {
-            assert_eq!(studio.import(file, source).plan.writes, [], "{source}");
+            assert_eq!(server.import(file, source).plan.writes, [], "{source}");
         }
     }
 }
 
 #[test]
 fn a_reexported_wall_updates_every_instance_and_keeps_the_placements() {
-    let mut studio = studio();
-    let (north, mesh) = (studio.node("North Wall"), studio.find(Kind::Mesh, "Wall"));
-    studio.set(north, field::TRANSLATION, [9, 0, 0]);
-    studio.edit([Command::add(Kind::Node).set(field::MESH, mesh)]);
+    let mut server = server();
+    let (north, mesh) = (server.node("North Wall"), server.find(Kind::Mesh, "Wall"));
+    server.set(north, field::TRANSLATION, [9, 0, 0]);
+    server.edit([Command::add(Kind::Node).set(field::MESH, mesh)]);
     for size in [2.0, 3.0, 1.0] {
-        assert_eq!(studio.import(&yard(size).bytes(), "yard").changes, ["Wall.geometry"]);
+        assert_eq!(server.import(&yard(size).bytes(), "yard").changes, ["Wall.geometry"]);
     }
-    assert_eq!(studio.level.users(mesh).count(), 3);
-    assert_eq!(studio.level.own(north, &field::TRANSLATION), Some([9f32, 0.0, 0.0].into()));
+    assert_eq!(server.level.users(mesh).count(), 3);
+    assert_eq!(server.level.own(north, &field::TRANSLATION), Some([9f32, 0.0, 0.0].into()));
 }
 
 #[test]
@@ -72,7 +73,7 @@ fn reordered_vertices_are_no_edit_but_new_shading_or_winding_is() {
         let corners = order.map(|corner| TRIANGLE.as_chunks::<3>().0[corner]);
         let attributes = json!({"POSITION": sample.floats(3, corners.as_flattened()), "NORMAL": sample.floats(3, &normal.repeat(3))});
         sample.json["meshes"][0]["primitives"][0]["attributes"] = attributes;
-        studio().import(&sample.bytes(), "yard").changes
+        server().import(&sample.bytes(), "yard").changes
     };
     assert_eq!(wall([1, 2, 0], [0.0, 0.0, 1.0]), NOTHING);
     assert_eq!(wall([1, 2, 0], [0.0, 0.6, 0.8]), ["Wall.geometry"]);
@@ -81,57 +82,57 @@ fn reordered_vertices_are_no_edit_but_new_shading_or_winding_is() {
 
 #[test]
 fn a_field_that_both_changed_is_a_conflict_and_the_rest_lands() {
-    let mut studio = studio();
-    let file = edit_glb(&studio.export(), |json| {
+    let mut server = server();
+    let file = edit_glb(&server.export(), |json| {
         named(json, "nodes", "North Wall")["translation"] = json!([1, 1, 1]);
         named(json, "nodes", "Spawn")["extras"]["team"] = json!(3);
         named(json, "materials", "Wall")["pbrMetallicRoughness"] = json!({});
     });
-    studio.set(studio.node("North Wall"), field::TRANSLATION, [2, 2, 2]);
-    studio.set(studio.node("Spawn"), field::EXTRAS.entry("wave"), 1);
-    let outcome = studio.import(&file, "edited");
+    server.set(server.node("North Wall"), field::TRANSLATION, [2, 2, 2]);
+    server.set(server.node("Spawn"), field::EXTRAS.entry("wave"), 1);
+    let outcome = server.import(&file, "edited");
     assert_eq!(outcome.changes, ["Spawn.extras.team", "Wall.roughness"]);
     assert_eq!(
         (outcome.held, outcome.ruling.held[0].reason),
         (vec!["North Wall.translation".into()], Reason::Changed)
     );
-    assert_eq!(studio.import(&file, "edited").plan.writes, []);
+    assert_eq!(server.import(&file, "edited").plan.writes, []);
 }
 
 #[test]
 fn one_export_can_be_edited_and_imported_again_and_again() {
-    let mut studio = studio();
-    let export = studio.export();
+    let mut server = server();
+    let export = server.export();
     let edited = |x: u32| {
         edit_glb(&export, |json| {
             named(json, "nodes", "Lamp")["translation"] = json!([x, 0, 0]);
             add_node(json, 0, json!({"name": "Bench", "translation": [0, x, 0]}));
         })
     };
-    assert_eq!(studio.import(&edited(1), "work").changes, ["+Bench", "Lamp.translation"]);
-    assert_eq!(studio.import(&edited(2), "work").changes, ["Bench.translation", "Lamp.translation"]);
-    assert_eq!(studio.import(&edited(2), "saved as").plan.writes, []);
-    assert_eq!(studio.import(&export, "a colleague's").plan.writes, []);
+    assert_eq!(server.import(&edited(1), "work").changes, ["+Bench", "Lamp.translation"]);
+    assert_eq!(server.import(&edited(2), "work").changes, ["Bench.translation", "Lamp.translation"]);
+    assert_eq!(server.import(&edited(2), "saved as").plan.writes, []);
+    assert_eq!(server.import(&export, "a colleague's").plan.writes, []);
 }
 
 #[test]
 fn copies_of_a_file_under_other_names_never_take_back_each_others_edits() {
-    let mut studio = studio();
+    let mut server = server();
     let with_lamp_at = |wall_size, x: u32| {
         let mut sample = yard(wall_size);
         sample.json["nodes"][6]["translation"] = json!([x, 0, 0]);
         sample.bytes()
     };
-    assert_eq!(studio.import(&with_lamp_at(2.0, 0), "ann").changes, ["Wall.geometry"]);
-    assert_eq!(studio.import(&with_lamp_at(1.0, 1), "bob").changes, ["Lamp.translation"]);
-    assert_eq!(studio.import(&yard(1.0).bytes(), "yard").plan.writes, []);
-    assert_eq!(studio.import(&with_lamp_at(1.0, 2), "bob 2").held, ["Lamp.translation"]);
+    assert_eq!(server.import(&with_lamp_at(2.0, 0), "ann").changes, ["Wall.geometry"]);
+    assert_eq!(server.import(&with_lamp_at(1.0, 1), "bob").changes, ["Lamp.translation"]);
+    assert_eq!(server.import(&yard(1.0).bytes(), "yard").plan.writes, []);
+    assert_eq!(server.import(&with_lamp_at(1.0, 2), "bob 2").held, ["Lamp.translation"]);
 }
 
 #[test]
 fn namesakes_are_told_apart_by_where_they_stand() {
-    let mut studio = studio();
-    let crates = studio.level.children(Some(studio.node("Yard")))[2..5].to_vec();
+    let mut server = server();
+    let crates = server.level.children(Some(server.node("Yard")))[2..5].to_vec();
     let file = changed_yard(|json| {
         json["asset"]["generator"] = json!("Khronos glTF Blender I/O");
         json["nodes"][3] =
@@ -139,7 +140,7 @@ fn namesakes_are_told_apart_by_where_they_stand() {
         json["nodes"][4] = json!({"name": "Crate.001", "mesh": 1, "translation": [1, 0, 0]});
         json["nodes"][5] = json!({"name": "Crate.002", "mesh": 1, "translation": [2, 8, 0]});
     });
-    let outcome = studio.import(&file, "yard");
+    let outcome = server.import(&file, "yard");
     assert_eq!(outcome.changes, ["Crate.translation"]);
     assert!(outcome.ruling.accepted.iter().any(|delta| delta.id == crates[1]));
 }
@@ -147,13 +148,13 @@ fn namesakes_are_told_apart_by_where_they_stand() {
 #[test]
 fn several_moved_namesakes_keep_their_identity() {
     for places in [[2.0, 3.0, 4.0], [1.1, 2.2, 2.9]] {
-        let mut studio = studio();
-        let crates = studio.level.children(Some(studio.node("Yard")))[2..5].to_vec();
+        let mut server = server();
+        let crates = server.level.children(Some(server.node("Yard")))[2..5].to_vec();
         let file = changed_yard(|json| {
             (0..3).for_each(|index| json["nodes"][3 + index]["translation"] = json!([places[index], 0.1, 0]))
         });
-        assert_eq!(studio.import(&file, "yard").changes, ["Crate.translation"; 3]);
-        let now = crates.iter().map(|id| studio.level.own(*id, &field::TRANSLATION).unwrap());
+        assert_eq!(server.import(&file, "yard").changes, ["Crate.translation"; 3]);
+        let now = crates.iter().map(|id| server.level.own(*id, &field::TRANSLATION).unwrap());
         assert!(now.eq(places.map(|x| Value::from([x, 0.1f32, 0.0]))));
     }
 }
@@ -165,46 +166,46 @@ fn nodes_with_names_of_their_own_may_swap_places() {
             .map(|(name, x)| json!({"name": name, "translation": [x, 0, 0]}));
         json!({"asset": {"version": "2.0"}, "nodes": nodes}).to_string().into_bytes()
     };
-    let mut studio = Studio::new(import(&row([1, 2]), &no_files).unwrap(), "row");
-    assert_eq!(studio.import(&row([2, 1]), "row").changes, ["Post.001.translation", "Post.002.translation"]);
+    let mut server = FakeServer::new(import(&row([1, 2]), &no_files).unwrap(), "row");
+    assert_eq!(server.import(&row([2, 1]), "row").changes, ["Post.001.translation", "Post.002.translation"]);
 }
 
 #[test]
 fn a_duplicate_is_not_taken_for_a_deleted_namesake() {
-    let mut studio = studio();
-    let file = edit_glb(&studio.export(), |json| {
+    let mut server = server();
+    let file = edit_glb(&server.export(), |json| {
         json["nodes"][5] = json["nodes"][3].clone();
         (json["nodes"][5]["name"], json["nodes"][5]["translation"]) = (json!("Crate.001"), json!([9, 0, 0]));
     });
-    assert_eq!(studio.import(&file, "edited").changes, ["+Crate.001", "-Crate"]);
+    assert_eq!(server.import(&file, "edited").changes, ["+Crate.001", "-Crate"]);
 }
 
 #[test]
 fn renaming_and_reparenting_keep_a_node_what_it_is() {
-    let mut studio = studio();
+    let mut server = server();
     let file = changed_yard(|json| {
         json["nodes"][1]["name"] = json!("Gate");
         json["nodes"][0]["children"] = json!([1, 2, 3, 4, 5, 6]);
         json["nodes"][6]["children"] = json!([7]);
     });
-    assert_eq!(studio.import(&file, "yard").changes, ["Gate.name", "Spawn.parent"]);
+    assert_eq!(server.import(&file, "yard").changes, ["Gate.name", "Spawn.parent"]);
 }
 
 #[test]
 fn a_duplicate_with_a_copied_stamp_is_a_new_node() {
-    let mut studio = studio();
-    let file = edit_glb(&studio.export(), |json| {
+    let mut server = server();
+    let file = edit_glb(&server.export(), |json| {
         let original = named(json, "nodes", "North Wall").clone();
         json["nodes"][1]["name"] = json!("North Wall.001");
         json["nodes"][1]["translation"] = json!([4, 0, 0]);
         add_node(json, 0, original);
     });
-    assert_eq!(studio.import(&file, "edited").changes, ["+North Wall.001"]);
+    assert_eq!(server.import(&file, "edited").changes, ["+North Wall.001"]);
 }
 
 #[test]
 fn what_the_exporter_left_out_is_not_a_deletion() {
-    let mut studio = studio();
+    let mut server = server();
     let bare = changed_yard(|json| {
         json["nodes"][6] = json!({"name": "Spawn"});
         json["extensions"] = json!({});
@@ -213,30 +214,30 @@ fn what_the_exporter_left_out_is_not_a_deletion() {
     let selection =
         changed_yard(|json| json["nodes"] = json!([{"name": "Yard", "children": [1]}, json["nodes"][1]]));
     for (file, spared) in [(&bare, 1), (&selection, 6)] {
-        let plan = studio.import(file, "yard").plan;
+        let plan = server.import(file, "yard").plan;
         assert_eq!((plan.writes, plan.spared.len()), (vec![], spared));
     }
-    assert_eq!(studio.import_with(&bare, "yard", Placement::AsBefore, true).changes, ["-Glow", "-Lamp"]);
+    assert_eq!(server.import_with(&bare, "yard", Placement::AsBefore, true).changes, ["-Glow", "-Lamp"]);
 }
 
 #[test]
 fn a_field_that_gltf_cannot_hold_is_listed_on_export_and_kept_on_import() {
-    let mut studio = studio();
-    studio.set(Id::LEVEL, field::EXPOSURE, 2);
-    let warnings = export(&studio.level, &studio.blobs, &Default::default()).unwrap().warnings;
-    assert_eq!(warnings[0].loss, Loss::Inexpressible { field: "exposure" });
-    let file = studio.export();
-    assert_eq!(studio.import(&file, "export").plan.writes, []);
+    let mut server = server();
+    server.set(Id::LEVEL, field::EXPOSURE, 2);
+    let warnings = export(&server.level, &server.blobs, &Default::default()).unwrap().warnings;
+    assert_eq!(warnings[0].loss, Loss::Inexpressible { format: "glTF", field: "exposure" });
+    let file = server.export();
+    assert_eq!(server.import(&file, "export").plan.writes, []);
 }
 
 #[test]
 fn a_deletion_lands_unless_it_would_take_a_colleagues_work() {
     let file = changed_yard(remove_spawn);
-    assert_eq!(studio().import(&file, "yard").changes, ["-Spawn"]);
+    assert_eq!(server().import(&file, "yard").changes, ["-Spawn"]);
 
-    let mut studio = studio();
-    studio.edit([Command::add(Kind::Node).set(field::PARENT, studio.node("Spawn"))]);
-    let outcome = studio.import(&file, "yard");
+    let mut server = server();
+    server.edit([Command::add(Kind::Node).set(field::PARENT, server.node("Spawn"))]);
+    let outcome = server.import(&file, "yard");
     assert_eq!((outcome.changes, outcome.held), (vec![], vec!["Spawn.deleted".into()]));
 }
 
@@ -247,22 +248,22 @@ fn an_asset_goes_with_its_last_user_only() {
         ["meshes", "materials"].into_iter().for_each(|list| _ = json[list].as_array_mut().unwrap().pop());
     });
     assert_eq!(
-        studio().import(&file, "yard").changes,
+        server().import(&file, "yard").changes,
         ["-Crate", "-Crate", "Crate.mesh", "Crate.mesh", "Crate.mesh"]
     );
 
-    let mut studio = studio();
-    studio.edit([Command::add(Kind::Node).set(field::MESH, studio.find(Kind::Mesh, "Crate"))]);
-    assert_eq!(studio.import(&file, "yard").changes, ["Crate.mesh"; 3]);
+    let mut server = server();
+    server.edit([Command::add(Kind::Node).set(field::MESH, server.find(Kind::Mesh, "Crate"))]);
+    assert_eq!(server.import(&file, "yard").changes, ["Crate.mesh"; 3]);
 }
 
 #[test]
 fn a_stranger_with_the_same_names_is_added() {
-    let mut studio = Studio::new(import(&prop("Cube", 1.0), &no_files).unwrap(), "crate");
-    let outcome = studio.import(&prop("Cube", 5.0), "barrel");
+    let mut server = FakeServer::new(import(&prop("Cube", 1.0), &no_files).unwrap(), "crate");
+    let outcome = server.import(&prop("Cube", 5.0), "barrel");
     assert_eq!((outcome.plan.origin, outcome.changes), (Origin::Unrelated, vec!["+Cube".to_owned(); 3]));
     assert_eq!(
-        studio.import_with(&prop("Cube", 1.0), "twin", Placement::Separate, false).changes,
+        server.import_with(&prop("Cube", 1.0), "twin", Placement::Separate, false).changes,
         ["+Cube"; 3]
     );
 }
@@ -270,9 +271,9 @@ fn a_stranger_with_the_same_names_is_added() {
 #[test]
 fn an_export_of_an_unknown_revision_overwrites_nothing() {
     let level = import(&yard(1.0).bytes(), &no_files).unwrap();
-    let mut studio = Studio::without_record(level.level, level.blobs);
-    studio.set(studio.node("Lamp"), field::TRANSLATION, [2, 2, 2]);
-    let outcome = studio.import(&changed_yard(remove_spawn), "found");
+    let mut server = FakeServer::without_record(level.level, level.blobs);
+    server.set(server.node("Lamp"), field::TRANSLATION, [2, 2, 2]);
+    let outcome = server.import(&changed_yard(remove_spawn), "found");
     assert_eq!(
         (outcome.plan.origin, outcome.changes, outcome.held),
         (Origin::Unknown, vec![], vec!["Lamp.translation".into()])
@@ -281,35 +282,35 @@ fn an_export_of_an_unknown_revision_overwrites_nothing() {
 
 #[test]
 fn a_prop_placed_twice_shares_its_mesh_and_follows_its_file() {
-    let mut studio = studio();
-    let [first, second] = ["Lamp", "Spawn"].map(|name| Placement::Under(studio.node(name)));
-    assert_eq!(studio.import_with(&prop("Urn", 1.0), "urn", first.clone(), false).changes, ["+Urn"; 3]);
-    assert_eq!(studio.import_with(&prop("Urn", 1.0), "urn", second, false).changes, ["+Urn"]);
-    assert_eq!(studio.import_with(&prop("Urn", 1.0), "urn", first.clone(), false).changes, NOTHING);
+    let mut server = server();
+    let [first, second] = ["Lamp", "Spawn"].map(|name| Placement::Under(server.node(name)));
+    assert_eq!(server.import_with(&prop("Urn", 1.0), "urn", first.clone(), false).changes, ["+Urn"; 3]);
+    assert_eq!(server.import_with(&prop("Urn", 1.0), "urn", second, false).changes, ["+Urn"]);
+    assert_eq!(server.import_with(&prop("Urn", 1.0), "urn", first.clone(), false).changes, NOTHING);
     assert_eq!(
-        studio.import(&prop("Vase", 2.0), "urn").changes,
+        server.import(&prop("Vase", 2.0), "urn").changes,
         ["Vase.geometry", "Vase.name", "Vase.name", "Vase.name", "Vase.name"]
     );
 
-    studio.edit([Command::delete(studio.level.children(Some(studio.node("Lamp")))[0])]);
-    assert_eq!(studio.import_with(&prop("Vase", 2.0), "urn", first, false).changes, ["+Vase"]);
+    server.edit([Command::delete(server.level.children(Some(server.node("Lamp")))[0])]);
+    assert_eq!(server.import_with(&prop("Vase", 2.0), "urn", first, false).changes, ["+Vase"]);
 }
 
 #[test]
 fn edits_to_the_parts_of_an_instance_become_overrides() {
-    let mut studio = studio();
+    let mut server = server();
     assert_eq!(
-        studio.import_with(&prop("Urn", 1.0), "urn", Placement::Prefab("Pot".into()), false).changes,
+        server.import_with(&prop("Urn", 1.0), "urn", Placement::Prefab("Pot".into()), false).changes,
         ["+Pot", "+Urn", "+Urn", "+Urn"]
     );
-    let (instance, source) = (Id::random(), studio.node("Urn"));
-    let add = Command::add(Kind::Node).id(instance).set(field::PREFAB, studio.find(Kind::Prefab, "Pot"));
-    studio.edit([
+    let (instance, source) = (Id::random(), server.node("Urn"));
+    let add = Command::add(Kind::Node).id(instance).set(field::PREFAB, server.find(Kind::Prefab, "Pot"));
+    server.edit([
         add,
         Command::update(instance).part([source]).set(field::PARAMETERS.entry("roughness"), 0.25),
     ]);
-    let export = studio.export();
-    assert_eq!(studio.import(&export, "export").plan.writes, []);
+    let export = server.export();
+    assert_eq!(server.import(&export, "export").plan.writes, []);
 
     let file = edit_glb(&export, |json| {
         let urn = json["nodes"].as_array().unwrap().iter().position(|node| node["name"] == "Urn").unwrap();
@@ -320,25 +321,25 @@ fn edits_to_the_parts_of_an_instance_become_overrides() {
             json!({"name": "Lid", "mesh": json["nodes"][urn]["mesh"], "translation": [0, 1, 0]}),
         );
     });
-    let outcome = studio.import(&file, "export");
+    let outcome = server.import(&file, "export");
     assert_eq!((outcome.changes, outcome.held), (vec!["+Lid".into(), "Urn.translation".into()], vec![]));
-    assert_eq!(studio.level.own(source, &field::TRANSLATION), None);
-    let lid = studio.level.get(studio.node("Lid")).unwrap();
+    assert_eq!(server.level.own(source, &field::TRANSLATION), None);
+    let lid = server.level.get(server.node("Lid")).unwrap();
     let fields = [field::PARENT, field::TRANSLATION, field::MESH, field::PARAMETERS.entry("roughness")]
         .map(|field| lid.value(&field));
     assert_eq!(
         fields,
-        [instance.into(), [0f32, 4.0, 0.0].into(), studio.find(Kind::Mesh, "Urn").into(), Value::Float(0.25)]
+        [instance.into(), [0f32, 4.0, 0.0].into(), server.find(Kind::Mesh, "Urn").into(), Value::Float(0.25)]
     );
 }
 
 #[test]
 fn repainting_what_a_node_overrides_changes_that_node_only() {
-    let mut studio = studio();
-    let [north, south] = ["North Wall", "South Wall"].map(|name| studio.node(name));
-    studio.set(north, field::PARAMETERS.entry("roughness"), 0.25);
-    studio.set(south, field::MATERIALS.entry(0), studio.find(Kind::Material, "Crate"));
-    let file = edit_glb(&studio.export(), |json| {
+    let mut server = server();
+    let [north, south] = ["North Wall", "South Wall"].map(|name| server.node(name));
+    server.set(north, field::PARAMETERS.entry("roughness"), 0.25);
+    server.set(south, field::MATERIALS.entry(0), server.find(Kind::Material, "Crate"));
+    let file = edit_glb(&server.export(), |json| {
         let [north, south] = [1, 2].map(|node| json["nodes"][node]["mesh"].as_u64().unwrap() as usize);
         let material = json["meshes"][north]["primitives"][0]["material"].as_u64().unwrap() as usize;
         json["materials"][material]["pbrMetallicRoughness"]["roughnessFactor"] = json!(0.75);
@@ -346,24 +347,24 @@ fn repainting_what_a_node_overrides_changes_that_node_only() {
         json["meshes"][south]["primitives"][0]["material"] =
             json!(json["materials"].as_array().unwrap().len() - 1);
     });
-    let outcome = studio.import(&file, "edited");
+    let outcome = server.import(&file, "edited");
     assert_eq!(outcome.changes, ["+Moss", "North Wall.parameters.0.roughness", "South Wall.materials.0"]);
 }
 
 #[test]
 fn different_changes_to_two_copies_of_one_asset_both_survive() {
     for list in ["meshes", "materials"] {
-        let mut studio = studio();
-        let walls = ["North Wall", "South Wall"].map(|name| studio.node(name));
+        let mut server = server();
+        let walls = ["North Wall", "South Wall"].map(|name| server.node(name));
         for (wall, roughness) in walls.into_iter().zip([0.25, 0.75]) {
-            studio.set(wall, field::PARAMETERS.entry("roughness"), roughness);
+            server.set(wall, field::PARAMETERS.entry("roughness"), roughness);
         }
         let asset = |json: &Json, node: usize| {
             let mesh = json["nodes"][node]["mesh"].as_u64().unwrap() as usize;
             let material = json["meshes"][mesh]["primitives"][0]["material"].as_u64().unwrap() as usize;
             if list == "meshes" { mesh } else { material }
         };
-        let export = studio.export();
+        let export = server.export();
         // The same file is edited twice, and the second time each change must find its own asset again.
         for lods in [[1, 2], [3, 4]] {
             let file = edit_glb(&export, |json| {
@@ -372,13 +373,13 @@ fn different_changes_to_two_copies_of_one_asset_both_survive() {
                     json[list][index]["extras"]["lod"] = json!(lod);
                 }
             });
-            let outcome = studio.import(&file, "edited");
+            let outcome = server.import(&file, "edited");
             assert_eq!((outcome.held, outcome.plan.warnings), (vec![], vec![]));
-            assert!(studio.import(&file, "edited").plan.writes.is_empty());
-            edit_glb(&studio.export(), |json| {
+            assert!(server.import(&file, "edited").plan.writes.is_empty());
+            edit_glb(&server.export(), |json| {
                 assert_eq!([1, 2].map(|node| json[list][asset(json, node)]["extras"]["lod"].clone()), lods);
             });
-            let roughness = walls.map(|wall| studio.level.own(wall, &field::PARAMETERS.entry("roughness")));
+            let roughness = walls.map(|wall| server.level.own(wall, &field::PARAMETERS.entry("roughness")));
             assert_eq!(roughness, [0.25_f32, 0.75].map(|value| Some(value.into())));
         }
     }
@@ -386,27 +387,27 @@ fn different_changes_to_two_copies_of_one_asset_both_survive() {
 
 #[test]
 fn components_come_back_from_an_export_and_merge_key_by_key() {
-    let mut studio = studio();
-    let [north, south, lamp] = ["North Wall", "South Wall", "Lamp"].map(|name| studio.node(name));
-    studio.add_door(north, lamp);
-    let export = studio.export();
+    let mut server = server();
+    let [north, south, lamp] = ["North Wall", "South Wall", "Lamp"].map(|name| server.node(name));
+    server.add_door(north, lamp);
+    let export = server.export();
 
     let copy = import(&export, &no_files).unwrap();
-    assert_eq!(copy.level.own(north, &field::COMPONENTS), studio.level.own(north, &field::COMPONENTS));
+    assert_eq!(copy.level.own(north, &field::COMPONENTS), server.level.own(north, &field::COMPONENTS));
     let declared = |level: &Level| level.own(level.component_type("door").unwrap(), &field::PROPERTIES);
-    assert_eq!((declared(&copy.level), copy.warnings), (declared(&studio.level), vec![]));
-    assert!(studio.import(&export, "same").plan.writes.is_empty());
+    assert_eq!((declared(&copy.level), copy.warnings), (declared(&server.level), vec![]));
+    assert!(server.import(&export, "same").plan.writes.is_empty());
 
-    studio.set(north, "components.door.speed".into(), 3);
+    server.set(north, "components.door.speed".into(), 3);
     let file = edit_glb(&export, |json| {
         json["nodes"][1]["extras"]["setdress_components"]["door"]["locked"] = json!(false);
         json["nodes"][2]["extras"]["setdress_components"] = json!({"door": {"speed": "fast"}});
     });
-    let outcome = studio.import(&file, "edited");
+    let outcome = server.import(&file, "edited");
     assert_eq!(outcome.changes, ["North Wall.components.door.locked", "South Wall.components.door"]);
     assert_eq!(outcome.held, ["South Wall.components.door.speed"]);
-    assert_eq!(studio.level.own(north, &"components.door.speed".into()), Some(3.into()));
-    assert_eq!(studio.level.own(south, &"components.door.speed".into()), None);
+    assert_eq!(server.level.own(north, &"components.door.speed".into()), Some(3.into()));
+    assert_eq!(server.level.own(south, &"components.door.speed".into()), None);
 
     let bare = edit_glb(&export, |json| {
         for list in ["nodes", "scenes"] {
@@ -417,9 +418,9 @@ fn components_come_back_from_an_export_and_merge_key_by_key() {
                 .for_each(|it| _ = it.as_object_mut().unwrap().remove("extras"));
         }
     });
-    assert!(!studio.import(&bare, "bare").changes.iter().any(|change| change.contains("components")));
+    assert!(!server.import(&bare, "bare").changes.iter().any(|change| change.contains("components")));
 
-    let mut other = Studio::new(import(&prop("Urn", 1.0), &no_files).unwrap(), "urn");
+    let mut other = FakeServer::new(import(&prop("Urn", 1.0), &no_files).unwrap(), "urn");
     for source in ["first", "second"] {
         assert!(other.import_with(&export, source, Placement::Separate, false).held.is_empty());
     }
@@ -429,21 +430,21 @@ fn components_come_back_from_an_export_and_merge_key_by_key() {
 
 #[test]
 fn level_json_merges_by_id() {
-    let mut studio = studio();
+    let mut server = server();
     let (base, [lamp, spawn, wall]) =
-        (studio.level.clone(), ["Lamp", "Spawn", "North Wall"].map(|name| studio.node(name)));
-    studio.edit([
+        (server.level.clone(), ["Lamp", "Spawn", "North Wall"].map(|name| server.node(name)));
+    server.edit([
         Command::update(lamp).set(field::NAME, "Torch"),
         Command::delete(spawn),
         Command::add(Kind::Light),
     ]);
-    let (file, _) = Level::from_json(&studio.level.to_json(1)).unwrap();
-    studio.level = base.clone();
-    studio.set(wall, field::NAME, "Gate");
+    let (file, _) = Level::from_json(&server.level.to_json(1)).unwrap();
+    server.level = base.clone();
+    server.set(wall, field::NAME, "Gate");
 
-    let writes = merge_verbatim(&studio.level, &base, &file);
-    assert_eq!(rule(&mut studio.level, writes, &Context::open()).held, []);
-    assert_eq!([studio.level.name(lamp), studio.level.name(wall)], ["Torch", "Gate"]);
-    assert_eq!((studio.level.is_live(spawn), studio.level.of_kind(Kind::Light).len()), (false, 2));
-    assert_eq!(merge_verbatim(&studio.level, &base, &file), []);
+    let writes = merge_verbatim(&server.level, &base, &file);
+    assert_eq!(rule(&mut server.level, writes, &Context::open()).held, []);
+    assert_eq!([server.level.name(lamp), server.level.name(wall)], ["Torch", "Gate"]);
+    assert_eq!((server.level.is_live(spawn), server.level.of_kind(Kind::Light).len()), (false, 2));
+    assert_eq!(merge_verbatim(&server.level, &base, &file), []);
 }

@@ -7,11 +7,12 @@ use draco_core::{
 };
 use serde_json::json;
 use setdress_geometry::Geometry;
-use setdress_gltf::{ExportOptions, Imported, Loss, export, import, no_files};
+use setdress_gltf::{ExportOptions, export, import};
+use setdress_import::{Imported, Loss, no_files};
 use setdress_model::{Command, Home, Id, Kind, Value, field};
 
+use crate::fake_server::FakeServer;
 use crate::sample::{Sample, TRIANGLE, everything, json_of, named, yard};
-use crate::studio::Studio;
 use crate::tools::{compare, read, write};
 
 fn load(sample: &Sample) -> Imported {
@@ -23,10 +24,10 @@ fn only_geometry(imported: &Imported) -> Geometry {
     Geometry::decode(imported.blobs.values().next().unwrap()).unwrap()
 }
 
-fn assert_valid(studio: &Studio) {
+fn assert_valid(server: &FakeServer) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("level.glb");
-    write(&studio.level, &studio.blobs, &path);
+    write(&server.level, &server.blobs, &path);
     compare(&[["-".into(), path]]);
 }
 
@@ -57,15 +58,15 @@ fn equal_input_gives_equal_ids_and_bytes() {
 
 #[test]
 fn ids_survive_an_export_and_an_insertion_elsewhere() {
-    let mut studio = Studio::new(load(&yard(1.0)), "yard");
-    studio.set(studio.node("Spawn"), field::NAME, "Start");
-    let again = import(&studio.export(), &no_files).unwrap();
-    assert_eq!(again.level.name(studio.node("Start")), "Start");
+    let mut server = FakeServer::new(load(&yard(1.0)), "yard");
+    server.set(server.node("Spawn"), field::NAME, "Start");
+    let again = import(&server.export(), &no_files).unwrap();
+    assert_eq!(again.level.name(server.node("Start")), "Start");
 
     let mut longer = yard(1.0);
     let shed = longer.push("nodes", json!({"name": "Shed"}));
     longer.json["nodes"][0]["children"].as_array_mut().unwrap().insert(0, json!(shed));
-    assert_eq!(load(&longer).level.name(studio.node("Lamp")), "Lamp");
+    assert_eq!(load(&longer).level.name(server.node("Lamp")), "Lamp");
 }
 
 #[test]
@@ -157,8 +158,8 @@ fn primitives_take_only_their_own_part_of_a_shared_vertex_list() {
 #[test]
 fn a_child_that_a_scene_lists_is_drawn_though_its_parent_is_in_no_scene() {
     let file = br#"{"asset": {"version": "2.0"}, "scenes": [{"nodes": [1]}], "nodes": [{"children": [1]}, {"name": "Cake"}]}"#;
-    let studio = Studio::new(import(file, &no_files).unwrap(), "cake");
-    assert_eq!(studio.level.home(studio.node("Cake")), Home::Level);
+    let server = FakeServer::new(import(file, &no_files).unwrap(), "cake");
+    assert_eq!(server.level.home(server.node("Cake")), Home::Level);
 }
 
 #[test]
@@ -169,12 +170,12 @@ fn indices_in_unknown_extensions_follow_their_objects() {
         json!({"ACME_door": {"nodes": [6, 4], "bufferView": table, "speed": 4}});
     let pointer = json!({"path": "pointer", "extensions": {"KHR_animation_pointer": {"pointer": "/materials/2/alphaCutoff"}}});
     sample.json["animations"][0]["channels"][1]["target"] = pointer;
-    let mut studio = Studio::new(load(&sample), "all");
+    let mut server = FakeServer::new(load(&sample), "all");
     let doomed =
-        [studio.find(Kind::Texture, "Plain"), studio.find(Kind::Material, "Flat"), studio.node("Fence")];
-    studio.edit(doomed.map(|id| Command::delete(id).force()));
+        [server.find(Kind::Texture, "Plain"), server.find(Kind::Material, "Flat"), server.node("Fence")];
+    server.edit(doomed.map(|id| Command::delete(id).force()));
 
-    let file = studio.export();
+    let file = server.export();
     let mut json = json_of(&file);
     let at = |json: &serde_json::Value, list: &str, index: &serde_json::Value| {
         json[list][index.as_u64().unwrap() as usize].clone()
@@ -192,8 +193,8 @@ fn indices_in_unknown_extensions_follow_their_objects() {
     );
     assert!(String::from_utf8_lossy(&file).contains("/materials/1/alphaCutoff"));
 
-    studio.edit([Command::delete(studio.node("Nowhere"))]);
-    let warnings = export(&studio.level, &studio.blobs, &ExportOptions::default()).unwrap().warnings;
+    server.edit([Command::delete(server.node("Nowhere"))]);
+    let warnings = export(&server.level, &server.blobs, &ExportOptions::default()).unwrap().warnings;
     assert_eq!(warnings[0].loss, Loss::BrokenLink("ACME_door".into()));
 }
 
@@ -224,69 +225,69 @@ fn what_cannot_be_kept_is_listed_once_for_each_kind() {
 
 #[test]
 fn specular_glossiness_gives_way_to_an_edit() {
-    let mut studio = Studio::new(load(&everything()), "all");
-    let material = studio.find(Kind::Material, "Old");
-    assert_eq!(studio.level.own(material, &field::ROUGHNESS), Some(0.75f32.into()));
-    studio.set(material, field::BASE_COLOR, [0, 1, 0, 1]);
-    let exported = named(&mut json_of(&studio.export()), "materials", "Old").clone();
+    let mut server = FakeServer::new(load(&everything()), "all");
+    let material = server.find(Kind::Material, "Old");
+    assert_eq!(server.level.own(material, &field::ROUGHNESS), Some(0.75f32.into()));
+    server.set(material, field::BASE_COLOR, [0, 1, 0, 1]);
+    let exported = named(&mut json_of(&server.export()), "materials", "Old").clone();
     assert_eq!(exported["pbrMetallicRoughness"]["baseColorFactor"], json!([0.0, 1.0, 0.0, 1.0]));
     assert_eq!(exported["extensions"], json!(null));
 }
 
 #[test]
 fn an_export_stays_valid_whatever_the_artists_have_done() {
-    let mut studio = Studio::new(load(&everything()), "all");
-    let [light, camera] = [Kind::Light, Kind::Camera].map(|kind| studio.level.of_kind(kind)[0].0);
-    let instance = studio.level.children(Some(studio.node("Fence")))[0];
-    studio.edit([
+    let mut server = FakeServer::new(load(&everything()), "all");
+    let [light, camera] = [Kind::Light, Kind::Camera].map(|kind| server.level.of_kind(kind)[0].0);
+    let instance = server.level.children(Some(server.node("Fence")))[0];
+    server.edit([
         Command::update(light).set(field::INNER_CONE, 1.5).set(field::RANGE, 0),
         Command::update(camera).set(field::NEAR, 0).set(field::FAR, 0),
-        Command::update(studio.node("Face"))
-            .set(field::MESH, studio.find(Kind::Mesh, "Modes"))
+        Command::update(server.node("Face"))
+            .set(field::MESH, server.find(Kind::Mesh, "Modes"))
             .set(field::ROTATION, [0, 3, 0, 4]),
         Command::update(instance).set(field::NAME, "Gate").set(field::VISIBLE, false),
-        Command::update(studio.find(Kind::Material, "Flat")).set(field::ALPHA_CUTOFF, 0.1),
+        Command::update(server.find(Kind::Material, "Flat")).set(field::ALPHA_CUTOFF, 0.1),
         Command::add(Kind::Mesh),
         Command::add(Kind::Camera).set(field::PROJECTION, "orthographic"),
     ]);
-    assert_valid(&studio);
-    studio.edit([Command::delete(studio.node("Bone"))]);
-    assert_valid(&studio);
+    assert_valid(&server);
+    server.edit([Command::delete(server.node("Bone"))]);
+    assert_valid(&server);
 }
 
 #[test]
 fn prefabs_bases_and_overrides_are_resolved() {
-    let mut studio = Studio::new(load(&everything()), "all");
+    let mut server = FakeServer::new(load(&everything()), "all");
     let [prefab, first, second, variant] = [1, 2, 3, 4].map(|byte| Id::from_bytes([byte; 16]));
     let instance = |id| Command::add(Kind::Node).id(id).set(field::PREFAB, prefab);
-    studio.edit([
+    server.edit([
         Command::add(Kind::Prefab).id(prefab),
-        Command::update(studio.node("Root ❤")).set(field::PARENT, prefab),
-        Command::update(studio.node("Body")).set(field::PARENT, prefab),
+        Command::update(server.node("Root ❤")).set(field::PARENT, prefab),
+        Command::update(server.node("Body")).set(field::PARENT, prefab),
         Command::add(Kind::Material)
             .id(variant)
-            .set(field::BASE, studio.find(Kind::Material, "Varnish"))
+            .set(field::BASE, server.find(Kind::Material, "Varnish"))
             .set(field::NAME, "Worn"),
         instance(first),
         instance(second),
     ]);
-    let face = Command::update(second).part([studio.node("Face")]);
-    studio.edit([face
+    let face = Command::update(second).part([server.node("Face")]);
+    server.edit([face
         .set(field::MATERIALS.entry(0), variant)
         .set(field::PARAMETERS.entry("roughness"), 0.125)]);
-    assert_valid(&studio);
+    assert_valid(&server);
 
-    let level = import(&studio.export(), &no_files).unwrap().level;
+    let level = import(&server.export(), &no_files).unwrap().level;
     let material = |instance: Id| {
-        level.slot_material(level.get(instance.derive(studio.node("Face"))).unwrap(), 0).0.unwrap()
+        level.slot_material(level.get(instance.derive(server.node("Face"))).unwrap(), 0).0.unwrap()
     };
     assert_eq!(
         [first, second].map(|id| level.value(material(id), &field::ROUGHNESS)),
         [1f32, 0.125].map(|it| Some(it.into()))
     );
     assert_eq!(level.own(material(second), &field::ALPHA_CUTOFF), Some(0.3f32.into()));
-    let skin = level.get(second.derive(studio.node("Body"))).unwrap().id(&field::SKIN).unwrap();
-    assert_eq!(level.own(skin, &field::JOINTS), Some([second.derive(studio.node("Bone"))].into()));
+    let skin = level.get(second.derive(server.node("Body"))).unwrap().id(&field::SKIN).unwrap();
+    assert_eq!(level.own(skin, &field::JOINTS), Some([second.derive(server.node("Bone"))].into()));
     assert_eq!(level.of_kind(Kind::Animation)[0].1.value(&field::CHANNELS).as_list().unwrap().len(), 4);
 }
 
@@ -294,7 +295,7 @@ fn prefabs_bases_and_overrides_are_resolved() {
 fn a_chain_of_fifty_thousand_parents_needs_no_stack() {
     let mut sample = Sample::new();
     sample.json["nodes"] = (1..50_000).map(|child| json!({"children": [child]})).chain([json!({})]).collect();
-    let mut studio = Studio::new(load(&sample), "chain");
-    let file = studio.export();
-    assert_eq!(studio.import(&file, "again").plan.writes, []);
+    let mut server = FakeServer::new(load(&sample), "chain");
+    let file = server.export();
+    assert_eq!(server.import(&file, "again").plan.writes, []);
 }

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use setdress_gltf::{Base, BlobSource, Container, ExportOptions, Imported, export, import};
+use setdress_gltf::{Container, ExportOptions, export, import};
+use setdress_import::{Base, BlobSource, Imported};
 use setdress_model::{Id, Level};
 
 pub const BASE: Base = Base { level: Id::from_bytes([7; 16]), revision: 1 };

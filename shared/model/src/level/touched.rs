@@ -60,24 +60,13 @@ impl Level {
         }
     }
 
-    /// The resolved ids under which a node is in the main scene, in order: its own, or one for each instance of
-    /// its prefab.
-    pub fn appearances(&self, node: Id) -> Vec<Id> {
-        let mut found = HashMap::default();
-        self.spread(node.into(), &mut found);
-        let mut ids: Vec<Id> =
-            found.into_iter().filter(|(_, address)| self.is_in_scene(address)).map(|(id, _)| id).collect();
-        ids.sort_unstable();
-        ids
-    }
-
     /// Whether what is at `address` is live, and in the main scene.
     pub fn is_in_scene(&self, address: &Address) -> bool {
         self.home(address.object) == Home::Level && self.resolve(address).is_some()
     }
 
     /// Notes `address`, and where it appears in the instances of the prefab that it is in.
-    fn spread(&self, address: Address, found: &mut HashMap<Id, Address>) {
+    pub(super) fn spread(&self, address: Address, found: &mut HashMap<Id, Address>) {
         if let Home::In(prefab) = self.home(address.object)
             && address.part.len() < MAX_PREFAB_DEPTH
         {

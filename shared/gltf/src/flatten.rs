@@ -1,0 +1,111 @@
+//! A level in the terms that glTF has: no prefabs, no bases, and materials on meshes only.
+//!
+//! An export writes this object for object, and a re-import compares a file with it.
+
+use foldhash::HashMap;
+use setdress_import::{AssetVariant, ExportedLevel};
+use setdress_model::{Address, Home, Id, Kind, Level, Object, Value, field};
+
+pub fn flatten(level: &Level) -> ExportedLevel {
+    let indirect = [field::PREFAB, field::BASE, field::PARAMETERS];
+    let is_plain = |object: &Object| match object.kind() {
+        Some(Kind::Prefab | Kind::Override) => false,
+        Some(Kind::Node) if object.has(&field::MATERIALS) => false,
+        _ => !indirect.iter().any(|field| object.has(field)),
+    };
+    if level.all().all(|(_, object)| is_plain(object)) {
+        return ExportedLevel { level: level.clone(), ..Default::default() };
+    }
+    let placed =
+        |id: &Id| !matches!(level.home(*id), Home::In(home) if level.kind(home) == Some(Kind::Prefab));
+    let instances = level.all().map(|(id, _)| id).filter(|id| level.is_live(*id) && placed(id));
+    let parts: HashMap<_, _> =
+        instances.flat_map(|id| level.parts(id)).map(|part| (part.id(), part)).collect();
+
+    let flat = &level.flattened();
+    let mut flattener = Flattener { level, flat, objects: HashMap::default(), variants: HashMap::default() };
+    for (id, object) in flat.all() {
+        let object = match object.kind() {
+            Some(Kind::Node) => flattener.node(object, parts.get(&id)),
+            Some(Kind::Animation) => animation_of_instances(level, object, &parts),
+            _ => object.clone(),
+        };
+        flattener.objects.insert(id, object);
+    }
+    ExportedLevel { level: flattener.objects.into_iter().collect(), variants: flattener.variants, parts }
+}
+
+struct Flattener<'a> {
+    level: &'a Level,
+    flat: &'a Level,
+    objects: HashMap<Id, Object>,
+    variants: HashMap<Id, AssetVariant>,
+}
+
+impl Flattener<'_> {
+    fn node(&mut self, node: &Object, address: Option<&Address>) -> Object {
+        let mut plain = node.without(&[field::MATERIALS, field::PARAMETERS]);
+        if plain != *node
+            && let Some(mesh) = node.id(&field::MESH).and_then(|mesh| self.mesh_for(node, mesh))
+        {
+            if let Some(variant) = self.variants.get_mut(&mesh) {
+                // Of several sets of overrides with one result, any will do, but always the same one.
+                let overrides = node.differing(&plain);
+                if variant.overrides.is_empty() || overrides.bytes() < variant.overrides.bytes() {
+                    variant.overrides = overrides;
+                }
+            }
+            plain = plain.with(field::MESH, mesh);
+        }
+        if let Some(id) = node.id(&field::SKIN)
+            && let Some(skin) = self.flat.get(id)
+            && let Some(instance) = address.and_then(|part| self.level.instance_of(part))
+        {
+            plain = plain.with(field::SKIN, self.variant(id, self.level.skin_in(&instance, skin)));
+        }
+        plain
+    }
+
+    /// The mesh with the materials that `node` gives it.
+    fn mesh_for(&mut self, node: &Object, id: Id) -> Option<Id> {
+        let mesh = self.flat.get(id)?;
+        let slots = (0..mesh.get(&field::GEOMETRY)?.as_list()?.len()).filter_map(|slot| {
+            let (material, parameters) = self.flat.slot_material(node, slot);
+            let material = match material {
+                Some(id) => self.variant(id, self.flat.get(id)?.overlaid(&parameters)),
+                None if parameters.is_empty() => return None,
+                None => self.variant(Id::LEVEL, parameters.with(field::KIND, Kind::Material)),
+            };
+            Some((field::MATERIALS.entry(slot), material.into()))
+        });
+        let materials = slots.collect();
+        Some(self.variant(id, mesh.overlaid(&materials)))
+    }
+
+    /// Equal variants share one id, which depends on nothing else unless a re-import has made it an asset's.
+    fn variant(&mut self, source: Id, object: Object) -> Id {
+        if self.flat.get(source) == Some(&object) {
+            return source;
+        }
+        let mut id = source.derive(object.bytes());
+        while self.flat.object(id).is_some() {
+            id = id.derive(source);
+        }
+        self.variants.entry(id).or_insert(AssetVariant { source, overrides: Object::default() });
+        self.objects.insert(id, object);
+        id
+    }
+}
+
+/// Makes the channels that drive a prefab's node drive it in every instance.
+fn animation_of_instances(level: &Level, animation: &Object, parts: &HashMap<Id, Address>) -> Object {
+    let Some(Value::List(channels)) = animation.get(&field::CHANNELS) else { return animation.clone() };
+    // The original channels keep their positions, which carried extensions refer to.
+    let mut all = channels.to_vec();
+    for channel in channels.iter() {
+        let Some(node) = channel.get("node").and_then(Value::as_id) else { continue };
+        let copies = level.copies(node).into_keys().filter(|copy| parts.contains_key(copy));
+        all.extend(copies.map(|copy| channel.map_ids(|_| copy)));
+    }
+    animation.with(field::CHANNELS, Value::list(all))
+}

@@ -1,0 +1,72 @@
+//! What a merge needs to know about glTF and the programs that write it.
+
+mod animations;
+mod blender;
+mod carried;
+mod rigs;
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use setdress_import::{ExportedLevel, Imported, Quirks, Result, RoundTrip, SameTarget, Versions};
+use setdress_model::{Field, Kind, Level, Object, Value, field};
+
+struct GltfRoundTrip {
+    by_blender: bool,
+    /// The extensions that the exporter is seen to write. It may have left out any other.
+    extensions: HashSet<Arc<str>>,
+}
+
+pub fn of(file: &Imported) -> Box<dyn RoundTrip> {
+    let extensions = file.level.all().flat_map(|(_, object)| carried::extensions(object)).collect();
+    Box::new(GltfRoundTrip { by_blender: file.generator.contains("Blender"), extensions })
+}
+
+impl RoundTrip for GltfRoundTrip {
+    fn as_exported(&self, level: &Level) -> ExportedLevel {
+        crate::flatten::flatten(level)
+    }
+
+    fn can_hold(&self, field: &Field) -> bool {
+        crate::fields::is_expressed(field)
+    }
+
+    fn quirks(&self, versions: Versions) -> Result<Quirks> {
+        Ok(Quirks {
+            unchanged: if self.by_blender { rigs::unchanged(versions)? } else { Default::default() },
+            // The names of morph targets.
+            own_extras: &["targetNames"],
+            adds_empty_scenes: self.by_blender,
+            drops_animations: self.by_blender,
+            renames_split_assets: self.by_blender,
+        })
+    }
+
+    fn undo_quirks(&self, versions: Versions, old: &Object, mut new: Object) -> Result<Object> {
+        if self.by_blender {
+            new = blender::undo_quirks(versions, old, &new)?;
+        }
+        // Extras that are not a map have no room for these.
+        if old.kind() == Some(Kind::Node) && new.value(&field::GLTF).get("extras").is_some() {
+            new = with_old_values(old, &new, &[field::COMPONENTS, field::EDITOR_ONLY]);
+        }
+        Ok(new)
+    }
+
+    fn carried_fields(&self) -> &'static [Field] {
+        &carried::FIELDS
+    }
+
+    fn merge_carried(&self, old: &Object, new: &Object, same_target: SameTarget) -> Result<Object> {
+        carried::merge(self, old, new, same_target)
+    }
+
+    fn is_layout_note(&self, field: &Field, value: &Value) -> bool {
+        *field == field::GLTF
+            && ["file", "asset", "extensions", "extras"].iter().all(|key| value.get(key).is_none())
+    }
+}
+
+fn with_old_values(old: &Object, new: &Object, fields: &[Field]) -> Object {
+    new.without(fields).overlaid(&old.differing(&old.without(fields)))
+}

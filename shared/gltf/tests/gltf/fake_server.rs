@@ -1,0 +1,131 @@
+//! A level with a history, standing in for the server.
+
+use setdress_gltf::{ExportOptions, export, import};
+use setdress_import::{Base, Blobs, Imported, Merge, Placement, Plan, no_files};
+use setdress_model::{Command, Context, Edit, Field, Id, Kind, Level, Ruling, Value, field, rule, validate};
+
+use crate::tools::BASE;
+
+pub struct FakeServer {
+    pub level: Level,
+    pub blobs: Blobs,
+    exports: Vec<(Base, Level)>,
+}
+
+pub struct Outcome {
+    pub plan: Plan,
+    pub ruling: Ruling,
+    /// Each change as `name.field`, `+name` or `-name`, sorted.
+    pub changes: Vec<String>,
+    /// Each conflict as `name.field`.
+    pub held: Vec<String>,
+}
+
+impl FakeServer {
+    pub fn new(file: Imported, source: &str) -> Self {
+        let (level, blobs) = file.into_level(source);
+        Self::without_record(level, blobs)
+    }
+
+    pub fn without_record(level: Level, blobs: Blobs) -> Self {
+        Self { level, blobs, exports: Vec::new() }
+    }
+
+    pub fn find(&self, kind: Kind, name: &str) -> Id {
+        let found: Vec<_> =
+            self.level.of_kind(kind).into_iter().filter(|(_, object)| object.name() == name).collect();
+        assert_eq!(found.len(), 1, "{kind} {name}");
+        found[0].0
+    }
+
+    pub fn node(&self, name: &str) -> Id {
+        self.find(Kind::Node, name)
+    }
+
+    pub fn edit(&mut self, commands: impl IntoIterator<Item = Command>) {
+        let plan = Edit::new("Edit", commands).plan(&mut self.level).unwrap();
+        assert_eq!(rule(&mut self.level, plan.writes, &Context::open()).held, []);
+    }
+
+    pub fn set(&mut self, id: Id, field: Field, value: impl Into<Value>) {
+        self.edit([Command::update(id).set(field, value)]);
+    }
+
+    /// Declares a component with properties of several types, and gives it to `node`.
+    pub fn add_door(&mut self, node: Id, opens: Id) {
+        let json = |text: &str| text.parse::<Value>().unwrap();
+        let properties = r#"{"locked": {"type": "boolean"}, "speed": {"type": "number", "default": 1.5},
+            "opens": {"type": "reference"}, "hinge": {"type": "vector"}}"#;
+        let door = format!(
+            r#"{{"door": {{"locked": true, "speed": 0.1, "opens": "{opens}", "hinge": [0, 0.5, 1]}}}}"#
+        );
+        self.edit([
+            Command::add(Kind::ComponentType)
+                .set(field::NAME, "door")
+                .set(field::PROPERTIES, json(properties)),
+            Command::update(node).set(field::COMPONENTS, json(&door)),
+        ]);
+    }
+
+    pub fn export(&mut self) -> Vec<u8> {
+        let base = Base { revision: self.exports.len() as u64 + 1, ..BASE };
+        self.exports.insert(0, (base, self.level.clone()));
+        export(&self.level, &self.blobs, &ExportOptions { stamp: Some(base), ..Default::default() })
+            .unwrap()
+            .file
+    }
+
+    pub fn import(&mut self, file: &[u8], source: &str) -> Outcome {
+        self.import_with(file, source, Placement::AsBefore, false)
+    }
+
+    pub fn import_with(&mut self, file: &[u8], source: &str, placement: Placement, prune: bool) -> Outcome {
+        let file = import(file, &no_files).unwrap();
+        let exported_from = self
+            .exports
+            .iter()
+            .find(|(base, _)| Some(*base) == file.base)
+            .map(|(base, level)| (*base, level));
+        let merge = Merge {
+            level: &self.level,
+            blobs: &self.blobs,
+            file: &file,
+            format: &setdress_gltf::GLB,
+            source,
+            placement,
+            exported_from,
+            maybe_exported_from: &self.exports,
+            prune,
+        };
+        let plan = merge.plan().unwrap();
+        self.blobs.extend(file.blobs.into_iter().chain(plan.blobs.clone()));
+        let has_blob = |hash: &_| self.blobs.contains_key(hash);
+        let ruling =
+            rule(&mut self.level, plan.writes.clone(), &Context { has_blob: &has_blob, ..Context::open() });
+        validate(&self.level).unwrap();
+
+        let mut changes = Vec::new();
+        for delta in &ruling.accepted {
+            let title = self.level.title(delta.id);
+            match (delta.creates() && self.level.kind(delta.id) != Some(Kind::Override), delta.deletes()) {
+                (true, _) => changes.push(format!("+{title}")),
+                (_, true) => changes.push(format!("-{title}")),
+                _ => {
+                    let hidden = [field::IMPORTS, field::ORDER, field::KIND, field::INSTANCE, field::PART];
+                    let fields = delta
+                        .changes()
+                        .map(|(field, ..)| field)
+                        .filter(|field| !hidden.contains(&field.whole()));
+                    changes.extend(fields.map(|field| format!("{title}.{field}")));
+                }
+            }
+        }
+        changes.sort();
+        let held = ruling
+            .held
+            .iter()
+            .map(|held| format!("{}.{}", self.level.title(held.object), held.field))
+            .collect();
+        Outcome { plan, ruling, changes, held }
+    }
+}

@@ -1,0 +1,34 @@
+//! What every file format shares. This crate knows no format, and does no I/O.
+//!
+//! A format's crate reads a file into an [`Imported`] scene, which is an ordinary level with its blobs,
+//! and writes a level back out. It lists what it cannot keep as [`Warning`]s, and offers all this as a
+//! [`Format`].
+//!
+//! The hard part is the second import of a file, into a level that a team has edited since. [`Merge`]
+//! finds the state that the file started from, works out what its author really changed, and plans
+//! only those writes. What a format and its exporters do to untouched objects reaches the merge
+//! through [`RoundTrip`]. Objects that already have a level's ids need no matching: see
+//! [`merge_verbatim`] and [`copy_assets`].
+
+mod blobs;
+mod error;
+mod format;
+mod identity;
+mod merge;
+pub mod meshes;
+pub mod stamp;
+pub mod tolerance;
+mod verbatim;
+mod warning;
+
+pub use blobs::{BlobSource, Blobs};
+pub use error::{Error, Place, Problem, Result};
+pub use format::{
+    AssetVariant, Exported, ExportedLevel, Format, Imported, Quirks, Resolver, RoundTrip, SameTarget,
+    Versions, no_files,
+};
+pub use identity::{Identities, Label};
+pub use merge::{Merge, Origin, Placement, Plan};
+pub use stamp::Base;
+pub use verbatim::{copy_assets, merge_verbatim};
+pub use warning::{Loss, Warning, Warnings};

@@ -1,0 +1,96 @@
+//! Importing into a level that exists: a three-way merge of the file, its base and the level.
+//!
+//! 1. [`compare`] finds the base, pairs the file's objects with it, and says what the author changed, as
+//!    against what the exporter rounded, renamed, reordered or left out. It makes no writes.
+//! 2. [`writes`] turns those changes into writes to the level as it is now, and never sees the file.
+//!    The ruling holds any that a colleague's work is in the way of.
+
+mod compare;
+mod kinds;
+mod record;
+mod writes;
+
+use setdress_model::{Delta, Id, Level, Object, Write, field};
+
+pub use self::compare::origin::Origin;
+use self::compare::{Comparer, baked};
+use self::record::{PlacedCopy, Record};
+use crate::meshes::MeshComparer;
+use crate::{Base, BlobSource, Blobs, Format, Imported, Loss, Result, Warning};
+
+/// Where a file's nodes go.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Placement {
+    /// Where they went before, or else at the root.
+    #[default]
+    AsBefore,
+    /// Below this node, as a further copy if they are elsewhere already.
+    Under(Id),
+    /// Into a prefab of this name.
+    Prefab(String),
+    /// At the root, as new objects, whatever the file resembles.
+    Separate,
+}
+
+pub struct Merge<'a> {
+    pub level: &'a Level,
+    /// The level's blobs.
+    pub blobs: &'a dyn BlobSource,
+    pub file: &'a Imported,
+    pub format: &'a Format,
+    /// What to remember the file by, such as the end of its path.
+    pub source: &'a str,
+    pub placement: Placement,
+    /// The state of this level that the file is known to be an export of.
+    pub exported_from: Option<(Base, &'a Level)>,
+    /// Otherwise, states that it may be an export of. Blender drops stamps by default.
+    pub maybe_exported_from: &'a [(Base, Level)],
+    /// Whether to delete all that the file lacks, even where it looks left out by the exporter.
+    pub prune: bool,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    /// Empty if the file brings nothing new.
+    pub writes: Vec<Write>,
+    /// Blobs that the writes name beside the file's own.
+    pub blobs: Blobs,
+    pub origin: Origin,
+    /// Nodes that the file lacks and that stay, since the exporter seems to have left them out.
+    pub spared: Vec<Id>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Imported {
+    /// The file as a new level, which remembers it for the next import of `source`.
+    pub fn into_level(mut self, source: &str) -> (Level, Blobs) {
+        let record =
+            Record { level: self.level.clone(), copies: vec![PlacedCopy::default()], ..Record::default() };
+        let hash = record.store(&mut self.blobs);
+        let own = Object::default().with(field::IMPORTS.entry(source), hash);
+        self.level.apply(&[Delta::creating(Id::LEVEL, own)]);
+        (self.level, self.blobs)
+    }
+}
+
+impl Merge<'_> {
+    pub fn plan(&self) -> Result<Plan> {
+        let unbaked = baked::without_baked(self);
+        let file = unbaked.as_ref().map_or(self.file, |(file, _)| file);
+        let merge = &Merge { file, placement: self.placement.clone(), ..*self };
+        let round_trip = &*(self.format.round_trip)(file);
+        let current = round_trip.as_exported(self.level);
+        let blobs: (&dyn BlobSource, _) = (&file.blobs, self.blobs);
+        let comparer =
+            Comparer { merge, round_trip, current: &current.level, meshes: MeshComparer::new(&blobs) };
+
+        let changes = comparer.changes()?;
+        let mut plan = writes::plan(merge, round_trip, current, changes);
+
+        if let Some((_, place)) = unbaked {
+            let reason = "what was baked is not imported, since the level has the strokes that made it";
+            plan.warnings.push(Warning { loss: Loss::LeftOut(reason), place, count: 1 });
+        }
+        Ok(plan)
+    }
+}

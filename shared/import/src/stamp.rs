@@ -1,0 +1,37 @@
+//! The custom properties that an export adds to a file, and that an import takes out again.
+
+use std::fmt;
+
+use setdress_model::Id;
+
+/// On each object: its id.
+pub const ID: &str = "setdress_id";
+/// On the main scene: its [`Base`], as `LEVEL-ID@REVISION`.
+pub const BASE: &str = "setdress_base";
+pub const EDITOR_ONLY: &str = "setdress_editor_only";
+/// On a node: its components, as level JSON has them.
+pub const COMPONENTS: &str = "setdress_components";
+/// On the main scene: the declared properties of each component type, by its name.
+pub const COMPONENT_TYPES: &str = "setdress_component_types";
+
+/// The state of a level that a file was exported from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Base {
+    /// The level's permanent id.
+    pub level: Id,
+    pub revision: u64,
+}
+
+impl Base {
+    /// A stamp that someone has cleared or mistyped counts as none.
+    pub fn parse(stamp: &str) -> Option<Self> {
+        let (level, revision) = stamp.split_once('@')?;
+        Some(Self { level: level.parse().ok()?, revision: revision.parse().ok()? })
+    }
+}
+
+impl fmt::Display for Base {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}@{}", self.level, self.revision)
+    }
+}

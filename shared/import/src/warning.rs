@@ -1,0 +1,58 @@
+//! What an import or export could not keep as it was.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Loss {
+    #[error("the property {0:?} is not kept")]
+    Property(String),
+    #[error("the extension {0} is not kept")]
+    Extension(String),
+    #[error("data that nothing uses is not kept")]
+    Unused,
+    #[error("a matrix with shear or perspective became the nearest translation, rotation and scale")]
+    Shear,
+    #[error("{field} is out of range and was brought into it")]
+    OutOfRange { field: &'static str },
+    #[error("{format} has no place for {field}; level JSON keeps it")]
+    Inexpressible { format: &'static str, field: &'static str },
+    #[error("the extension {0} is left out, since it names something that is no longer in the level")]
+    BrokenLink(String),
+    #[error("{0}")]
+    Unbaked(String),
+    #[error("{0}")]
+    LeftOut(&'static str),
+}
+
+/// One kind of loss, however often it occurred.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Warning {
+    pub loss: Loss,
+    /// Where it first occurred.
+    pub place: String,
+    pub count: usize,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.count - 1 {
+            0 => write!(formatter, "{}: {}", self.place, self.loss),
+            others => write!(formatter, "{} and {others} more: {}", self.place, self.loss),
+        }
+    }
+}
+
+/// Gathers losses by kind, so that a million nodes with one flaw give one line.
+#[derive(Default)]
+pub struct Warnings(BTreeMap<Loss, (String, usize)>);
+
+impl Warnings {
+    pub fn add(&mut self, place: impl fmt::Display, loss: Loss) {
+        self.0.entry(loss).or_insert_with(|| (place.to_string(), 0)).1 += 1;
+    }
+
+    pub fn finish(self) -> Vec<Warning> {
+        self.0.into_iter().map(|(loss, (place, count))| Warning { loss, place, count }).collect()
+    }
+}
