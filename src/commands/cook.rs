@@ -95,7 +95,7 @@ fn named_profile(profile: &str) -> Result<Profile> {
 
 impl Cook {
     pub async fn run(mut self, context: &Context) -> Result<()> {
-        init_logs(false, "warn");
+        init_logs(false, tracing::Level::WARN);
         self.check_output()?;
         let base = if self.bases.is_empty() { None } else { Some(mount(&self.bases, |_| Ok(()))?) };
         self.profile = self.profile_for(base.as_ref().map(pack::Mounts::level))?;

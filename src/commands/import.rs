@@ -8,7 +8,9 @@ use anyhow::Result;
 use setdress_import::Blobs;
 use setdress_sdk::{
     Remote,
-    api::{self, ChangeKind, Code, ImportQuery, ImportReport, MAX_BLOB_BYTES, Origin, Parcel, ParcelFormat},
+    api::{
+        self, ChangeKind, Code, ImportQuery, ImportReport, MAX_BLOB_BYTES, Origin, PackedUpload, UploadFormat,
+    },
 };
 
 use super::{Context, editing::held_lines};
@@ -67,12 +69,12 @@ impl Import {
         let remote = context.connection.level(&self.level)?;
         let (level, blobs, format, warnings) = match level_file::read(&self.file)? {
             LevelFile::Json { level, revision, blobs } => {
-                (level, blobs, ParcelFormat::Json { revision }, Vec::new())
+                (level, blobs, UploadFormat::Json { revision }, Vec::new())
             }
             LevelFile::Scene(file) => {
                 let base = file.base.map(|base| Origin { level: base.level, revision: base.revision });
                 let (stamps, generator) = (file.stamps.into_iter().collect(), file.generator);
-                (file.level, file.blobs, ParcelFormat::Gltf { base, stamps, generator }, file.warnings)
+                (file.level, file.blobs, UploadFormat::Gltf { base, stamps, generator }, file.warnings)
             }
         };
         let query = ImportQuery {
@@ -87,9 +89,9 @@ impl Import {
         };
         let blobs = self.blobs_to_send(&remote, blobs).await?.into_values().map(Into::into).collect();
         let progress = Progress::new("Importing");
-        let parcel = Parcel { level: api::pack_level(&level).into(), blobs, format };
+        let upload = PackedUpload { level: api::pack_level(&level).into(), blobs, format };
         drop(level);
-        let mut report = remote.import(&query, &parcel).await?;
+        let mut report = remote.import(&query, &upload).await?;
         drop(progress);
         level_file::warn(&report.warnings);
         report.warnings.splice(..0, warnings.iter().map(ToString::to_string));

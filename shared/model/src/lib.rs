@@ -43,14 +43,14 @@ pub use id::{BlobHash, Id, ParseError};
 pub use label::describe;
 pub use level::{Address, Home, Instance, JSON_FORMAT, Level, LevelError, LevelJson, Resolved};
 pub use locks::{Lock, Locks};
-pub use object::{Object, ObjectBuilder};
+pub use object::Object;
 pub use path::Field;
 pub use ruling::{Context, Held, Reason, Ruling, Seen, Write, rule, validate};
 pub use schema::{Kind, fields as field};
 pub use shared_map::SharedMap;
 pub use text::{JsonError, from_json};
 pub use transform::Transform;
-pub use value::{JsonCursor, JsonNumber, MAX_DEPTH, Stored, Value};
+pub use value::{MAX_DEPTH, Value};
 
 /// An account's name, which is its identity in history, locks and conflicts.
 pub type Author = std::sync::Arc<str>;

@@ -1,16 +1,12 @@
 //! The set fields of one object.
 
-mod builder;
-
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeMap};
 use smallvec::SmallVec;
 
-pub use builder::ObjectBuilder;
-
 use crate::{
-    BlobHash, Field, Id, Kind, Stored, Value, field, schema,
+    BlobHash, Field, Id, Kind, Value, field, schema,
     value::packed::{self, Reader, Token},
 };
 
@@ -58,18 +54,6 @@ fn read_long_number(reader: &mut Reader) -> Option<u16> {
     }
 }
 
-/// It is no closure, so that it can be made part of each loop over it.
-struct StoredFields<'a>(Reader<'a>);
-
-impl<'a> Iterator for StoredFields<'a> {
-    type Item = (Field, Stored<'a>);
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        Some((Field::numbered(read_number(&mut self.0)?), Stored(self.0.raw()?)))
-    }
-}
-
 fn read_entries(bytes: &[u8]) -> Option<Entries<'_>> {
     let mut entries = Entries::new();
     let mut reader = Reader(bytes);
@@ -98,9 +82,17 @@ impl Object {
     }
 
     fn built(kind: Option<Kind>, fields: impl IntoIterator<Item = (Field, Value)>) -> Result<Self, String> {
-        let mut builder = ObjectBuilder::new(kind);
-        fields.into_iter().for_each(|(field, value)| builder.set(field, &value));
-        builder.finish()
+        let mut flat = Vec::new();
+        for (field, value) in fields {
+            field.split(&value, &mut |field, value| flat.extend(value.map(|value| (field, value))));
+        }
+        for (field, value) in &mut flat {
+            *value = field.fit(value).map_err(|why| format!("{field}: {why}"))?;
+            if let Some(kind) = kind.filter(|kind| !kind.has(field)) {
+                return Err(format!("{}: a {kind} has no such field", field.whole()));
+            }
+        }
+        Ok(flat.into_iter().chain(kind.map(|kind| (field::KIND, kind.into()))).collect())
     }
 
     /// Takes back what [`Self::bytes`] gave.
@@ -194,7 +186,7 @@ impl Object {
     }
 
     pub fn id(&self, field: &Field) -> Option<Id> {
-        Stored(self.seek(field)?.0).as_id()
+        self.seek(field)?.id()
     }
 
     pub fn flag(&self, field: &Field) -> bool {
@@ -218,7 +210,7 @@ impl Object {
 
     /// The whole of `field` as JSON text, if it is set.
     pub fn json(&self, field: &Field) -> Option<String> {
-        self.stored().find(|(name, _)| name == field).map(|(_, value)| value.to_json())
+        self.get(field).map(|value| value.to_string())
     }
 
     pub fn kind(&self) -> Option<Kind> {
@@ -235,14 +227,6 @@ impl Object {
     /// Every set field in order, with a map field as its keys.
     pub fn fields(&self) -> impl Iterator<Item = (Field, Value)> {
         self.raw_entries().into_iter().filter_map(Entry::decode)
-    }
-
-    /// Every set field in order, with a map field whole, and none of them decoded.
-    #[inline]
-    pub fn stored(&self) -> impl Iterator<Item = (Field, Stored<'_>)> {
-        let mut reader = Reader(&self.0);
-        reader.map();
-        StoredFields(reader)
     }
 
     /// Which fields are set, in order.

@@ -1,14 +1,10 @@
 //! The value of a field.
 
-mod cursor;
-pub(crate) mod json;
+mod json;
 pub(crate) mod packed;
 mod plain;
 
 use std::{fmt, sync::Arc};
-
-pub use cursor::{JsonCursor, JsonNumber};
-pub use packed::Stored;
 
 use crate::{BlobHash, Id};
 

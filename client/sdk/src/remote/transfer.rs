@@ -5,14 +5,14 @@ use reqwest::{Method, header};
 use super::Remote;
 use crate::{
     Result,
-    api::{self, Copied, CopyRequest, ImportQuery, ImportReport, PACKED, Parcel},
+    api::{self, Copied, CopyRequest, ImportQuery, ImportReport, PACKED, PackedUpload},
 };
 
 impl Remote {
     /// Makes the level from a file that has been read, or merges the file into it.
-    pub async fn import(&self, query: &ImportQuery, parcel: &Parcel) -> Result<ImportReport> {
+    pub async fn import(&self, query: &ImportQuery, upload: &PackedUpload) -> Result<ImportReport> {
         let request = self.request(Method::POST, &["import"]).query(query);
-        self.client.json(request.header(header::CONTENT_TYPE, PACKED).body(api::to_msgpack(parcel))).await
+        self.client.json(request.header(header::CONTENT_TYPE, PACKED).body(api::to_msgpack(upload))).await
     }
 
     /// Says that a revision has been exported, so that the file can be merged even without its stamps.

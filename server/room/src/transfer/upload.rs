@@ -2,7 +2,7 @@
 
 use setdress_import::{Base, Imported, no_files};
 use setdress_model::{BlobHash, Level, LevelError, validate};
-use setdress_protocol::api::{self, Code, Parcel, ParcelFormat, Problem};
+use setdress_protocol::api::{self, Code, PackedUpload, Problem, UploadFormat};
 
 use super::refusal;
 use crate::history::check_object_count;
@@ -34,12 +34,12 @@ fn read_upload(name: &str, bytes: &[u8], packed: bool) -> Result<Upload, Problem
             fallback_name,
         });
     }
-    let Parcel { level, blobs, format } = api::from_msgpack(bytes)?;
+    let PackedUpload { level, blobs, format } = api::from_msgpack(bytes)?;
     let blobs = blobs.into_iter().map(|bytes| (BlobHash::of(&bytes), bytes.into())).collect();
     let mut file = Imported { level: read_level(&level, true)?, blobs, ..Imported::default() };
     let json_revision = match format {
-        ParcelFormat::Json { revision } => Some(revision),
-        ParcelFormat::Gltf { base, stamps, generator } => {
+        UploadFormat::Json { revision } => Some(revision),
+        UploadFormat::Gltf { base, stamps, generator } => {
             file.base = base.map(|base| Base { level: base.level, revision: base.revision });
             (file.stamps, file.generator) = (stamps.into_iter().collect(), generator);
             None

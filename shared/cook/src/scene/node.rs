@@ -8,35 +8,29 @@ use crate::reader::{LevelReader, numbers, pack_id};
 
 /// Cooks a resolved node, and adds what it asks of the assets to `needs`.
 pub(super) fn cook(id: Id, object: &Object, reader: &mut LevelReader, needs: &mut Vec<Need>) -> Node {
-    let order = object.value(&field::ORDER).as_str().unwrap_or_default().to_owned();
-    let mut node = Node { id: pack_id(id), name: object.name().to_owned(), order, ..Node::default() };
-    let (mut mesh, mut overrides) = (None, false);
-    for (field, value) in object.stored() {
-        let mut target = |kind| value.as_id().and_then(|id| Some((id, reader.get(id, kind)?)));
-        let Transform { translation, rotation, scale } = &mut node.transform;
-        match field {
-            field::PARENT => node.parent = value.as_id().filter(|_| !reader.is_lifted(id)).map(pack_id),
-
-            field::TRANSLATION => *translation = value.as_floats().unwrap_or(*translation),
-            field::ROTATION => *rotation = value.as_floats().unwrap_or(*rotation),
-            field::SCALE => *scale = value.as_floats().unwrap_or(*scale),
-            field::MESH => mesh = target(Kind::Mesh),
-            field::EXTRAS => node.extras = Some(value.to_json()),
-            field::LIGHT => node.light = target(Kind::Light).map(|(_, it)| Box::new(light(it))),
-            field::CAMERA => node.camera = target(Kind::Camera).map(|(_, it)| Box::new(camera(it))),
-            field::VISIBLE => node.hidden = value.value() == false.into(),
-            field::WEIGHTS => node.weights = numbers(&object.value(&field::WEIGHTS)),
-            field::MATERIALS | field::PARAMETERS => overrides = true,
-            field::COMPONENTS => node.components = components(object, reader).map(|all| all.to_string()),
-            field::SKIN => {
-                if let Some((skin, _)) = target(Kind::Skin) {
-                    let skin = SkinUse::of(skin, object, reader);
-                    node.skin = Some(skin.id());
-                    needs.push(Need::Asset(Asset::Skin(skin)));
-                }
-            }
-            _ => {}
-        }
+    let mut target = |field, kind| object.id(&field).and_then(|id| Some((id, reader.get(id, kind)?)));
+    let (mesh, skin) = (target(field::MESH, Kind::Mesh), target(field::SKIN, Kind::Skin));
+    let setdress_model::Transform { translation, rotation, scale } = setdress_model::Transform::of(object);
+    let mut node = Node {
+        id: pack_id(id),
+        name: object.name().to_owned(),
+        order: object.value(&field::ORDER).as_str().unwrap_or_default().to_owned(),
+        transform: Transform { translation, rotation, scale },
+        light: target(field::LIGHT, Kind::Light).map(|(_, it)| Box::new(light(it))),
+        camera: target(field::CAMERA, Kind::Camera).map(|(_, it)| Box::new(camera(it))),
+        parent: object.id(&field::PARENT).filter(|_| !reader.is_lifted(id)).map(pack_id),
+        hidden: !object.flag(&field::VISIBLE),
+        weights: numbers(&object.value(&field::WEIGHTS)),
+        extras: object.json(&field::EXTRAS),
+        ..Node::default()
+    };
+    if object.has(&field::COMPONENTS) {
+        node.components = components(object, reader).map(|all| all.to_string());
+    }
+    if let Some((skin, _)) = skin {
+        let skin = SkinUse::of(skin, object, reader);
+        node.skin = Some(skin.id());
+        needs.push(Need::Asset(Asset::Skin(skin)));
     }
     if let Some(mesh) = mesh {
         node.mesh = Some(pack_id(mesh.0));
@@ -45,7 +39,7 @@ pub(super) fn cook(id: Id, object: &Object, reader: &mut LevelReader, needs: &mu
             node.instances = Some(table.key().id);
             needs.push(Need::Asset(table));
         }
-        if overrides {
+        if object.has(&field::MATERIALS) || object.has(&field::PARAMETERS) {
             node.materials = slot_overrides(object, mesh, reader, needs);
         }
     }

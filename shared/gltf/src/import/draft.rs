@@ -4,7 +4,7 @@ use std::fmt;
 
 use setdress_import::{Loss, Place, Result, invalid, stamp};
 use setdress_model::schema::Type;
-use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, ObjectBuilder, Value, field};
+use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, Value, field};
 
 use super::Importer;
 use crate::carried::{self, DataList, LINK, Path, Target};
@@ -17,7 +17,7 @@ const MAX_NESTING: usize = MAX_DEPTH - 4;
 pub struct Draft {
     kind: Kind,
     place: Entry,
-    fields: ObjectBuilder,
+    fields: Vec<(Field, Value)>,
     carried: Vec<(String, Value)>,
     losses: Vec<Loss>,
 }
@@ -66,14 +66,7 @@ fn parse(raw: &Raw) -> Result<Value> {
 
 impl Draft {
     pub fn new(kind: Kind, list: &'static str, index: usize) -> Self {
-        Self {
-            kind,
-            place: Entry(list, index),
-            // The level's own object has no `kind` field.
-            fields: ObjectBuilder::new(Some(kind).filter(|kind| *kind != Kind::Level)),
-            carried: Vec::new(),
-            losses: Vec::new(),
-        }
+        Self { kind, place: Entry(list, index), fields: Vec::new(), carried: Vec::new(), losses: Vec::new() }
     }
 
     /// The object's index in its list.
@@ -87,10 +80,7 @@ impl Draft {
 
     /// Sets a field, unless `value` is `None`.
     pub fn set(&mut self, field: Field, value: impl Into<Value>) {
-        match value.into() {
-            Value::Null => {}
-            value => self.fields.set(field, &value),
-        }
+        self.fields.push((field, value.into()));
     }
 
     /// Sets a number or a colour. Exporters overshoot ranges, and viewers clamp.
@@ -166,7 +156,13 @@ impl Draft {
     }
 
     pub fn into_object(self) -> Result<Object> {
-        let object = self.fields.finish().map_err(|why| invalid!("{why}"))?;
+        // The level's own object has no `kind` field.
+        let object = if self.kind == Kind::Level {
+            Object::fitted(self.fields)
+        } else {
+            Object::new(self.kind, self.fields)
+        };
+        let object = object.map_err(|why| invalid!("{why}"))?;
         Ok(if self.kind == Kind::Material { specular_glossiness::imported(object) } else { object })
     }
 

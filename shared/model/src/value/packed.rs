@@ -2,7 +2,7 @@
 
 use rmp::{Marker, encode};
 
-use super::{MAX_DEPTH, Value, json, plain::decimal};
+use super::{MAX_DEPTH, Value, plain::decimal};
 use crate::{BlobHash, Id};
 
 const ID: i8 = 1;
@@ -25,97 +25,21 @@ impl Value {
     }
 }
 
-/// A value of an object, still in its stored form. Reading one allocates nothing.
-#[derive(Clone, Copy)]
-pub struct Stored<'a>(pub(crate) &'a [u8]);
-
-impl<'a> Stored<'a> {
-    pub fn value(self) -> Value {
-        Reader(self.0).value().into()
-    }
-
-    #[inline]
-    pub fn as_str(self) -> Option<&'a str> {
-        Reader(self.0).text()
-    }
-
-    #[inline]
-    pub fn as_id(self) -> Option<Id> {
-        self.0.strip_prefix(&ID_HEAD)?.first_chunk().copied().map(Id::from_bytes)
-    }
-
-    #[inline]
-    pub fn as_floats<const N: usize>(self) -> Option<[f32; N]> {
-        let items = self.0.split_first().map(|(_, items)| items.as_chunks::<5>().0);
-        match items.and_then(|items| <&[_; N]>::try_from(items).ok()) {
-            Some(items)
-                if items.iter().all(|item| item[0] == FLOAT)
-                    && self.0[0] == Marker::FixArray(N as u8).to_u8() =>
-            {
-                Some(items.map(|[_, bytes @ ..]| f32::from_be_bytes(bytes)))
-            }
-            _ => self.value().as_floats(),
-        }
-    }
-
-    /// As [`Value`] displays it.
-    pub fn to_json(self) -> String {
-        let mut json = Vec::with_capacity(self.0.len() * 3 / 2);
-        let printed = json::print(&mut json, &mut Reader(self.0)).and_then(|()| String::from_utf8(json).ok());
-        printed.unwrap_or_else(|| Value::Null.to_string())
-    }
-}
-
 /// Writing to a `Vec` cannot fail.
 fn written<T, E: std::fmt::Debug>(result: Result<T, E>) {
     result.expect("a vector takes any bytes");
 }
 
-// Short forms are written here, where they can be inlined: they are nearly all that an import writes.
-
-#[inline]
 pub(crate) fn write_map(out: &mut Vec<u8>, length: usize) {
-    match length {
-        0..16 => out.push(0x80 | length as u8),
-        _ => written(encode::write_map_len(out, length as u32)),
-    }
+    written(encode::write_map_len(out, length as u32));
 }
 
-#[inline]
-pub(crate) fn write_list(out: &mut Vec<u8>, length: usize) {
-    match length {
-        0..16 => out.push(0x90 | length as u8),
-        _ => written(encode::write_array_len(out, length as u32)),
-    }
-}
-
-#[inline]
 pub(crate) fn write_int(out: &mut Vec<u8>, value: i64) {
-    match value {
-        0..128 => out.push(value as u8),
-        _ => written(encode::write_sint(out, value)),
-    }
+    written(encode::write_sint(out, value));
 }
 
-#[inline]
-pub(crate) fn write_float(out: &mut Vec<u8>, value: f32) {
-    let [a, b, c, d] = value.to_be_bytes();
-    out.extend_from_slice(&[FLOAT, a, b, c, d]);
-}
-
-#[inline]
 pub(crate) fn write_text(out: &mut Vec<u8>, text: &str) {
-    match text.len() {
-        length @ 0..32 => out.push(0xa0 | length as u8),
-        length => written(encode::write_str_len(out, length as u32)),
-    }
-    out.extend_from_slice(text.as_bytes());
-}
-
-#[inline]
-pub(crate) fn write_id(out: &mut Vec<u8>, id: Id) {
-    out.extend_from_slice(&ID_HEAD);
-    out.extend_from_slice(id.as_bytes());
+    written(encode::write_str(out, text));
 }
 
 fn write_extension(out: &mut Vec<u8>, tag: i8, bytes: &[u8]) {
@@ -128,14 +52,14 @@ pub(crate) fn write(out: &mut Vec<u8>, value: &Value) {
         Value::Null => written(encode::write_nil(out)),
         Value::Bool(value) => written(encode::write_bool(out, *value)),
         Value::Int(value) => write_int(out, *value),
-        Value::Float(value) => write_float(out, *value),
+        Value::Float(value) => written(encode::write_f32(out, *value)),
         Value::Double(value) => written(encode::write_f64(out, *value)),
         Value::Decimal(text) => write_extension(out, DECIMAL, text.as_bytes()),
         Value::Text(text) => write_text(out, text),
-        Value::Id(id) => write_id(out, *id),
+        Value::Id(id) => write_extension(out, ID, id.as_bytes()),
         Value::Blob(hash) => write_extension(out, BLOB, &hash.0),
         Value::List(items) => {
-            write_list(out, items.len());
+            written(encode::write_array_len(out, items.len() as u32));
             items.iter().for_each(|item| write(out, item));
         }
         Value::Map(entries) => {
@@ -245,18 +169,8 @@ impl<'a> Reader<'a> {
     /// The bytes of a text, not checked to be UTF-8.
     #[inline]
     pub fn text_bytes(&mut self) -> Option<&'a [u8]> {
-        match *self.0 {
-            [marker @ 0xa0..=0xbf, ..] => {
-                self.0.split_off(..1 + usize::from(marker & 0x1f)).map(|bytes| &bytes[1..])
-            }
-            _ => {
-                if let Token::Text(bytes) = self.token()? {
-                    Some(bytes)
-                } else {
-                    None
-                }
-            }
-        }
+        let Token::Text(bytes) = self.token()? else { return None };
+        Some(bytes)
     }
 
     #[inline]
@@ -266,19 +180,17 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn map(&mut self) -> Option<usize> {
-        match *self.0 {
-            [marker @ 0x80..=0x8f, ref rest @ ..] => {
-                self.0 = rest;
-                Some(usize::from(marker & 0x0f))
-            }
-            _ => {
-                if let Token::Map(length) = self.token()? {
-                    Some(length)
-                } else {
-                    None
-                }
-            }
+        // Every read of a field starts here, and an object rarely has more than fifteen.
+        if let [marker @ 0x80..=0x8f, ref rest @ ..] = *self.0 {
+            self.0 = rest;
+            return Some(usize::from(marker & 0x0f));
         }
+        let Token::Map(length) = self.token()? else { return None };
+        Some(length)
+    }
+
+    pub fn id(&self) -> Option<Id> {
+        self.0.strip_prefix(&ID_HEAD)?.first_chunk().copied().map(Id::from_bytes)
     }
 
     /// Passes over one token. Gives how many values it is the head of.

@@ -42,7 +42,7 @@ impl Serialize for Value {
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if deserializer.is_human_readable() {
-            from_raw(&Box::<RawValue>::deserialize(deserializer)?).map_err(de::Error::custom)
+            json::parse(&Box::<RawValue>::deserialize(deserializer)?, 0).map_err(de::Error::custom)
         } else {
             Binary { depth: 0 }.deserialize(deserializer)
         }
@@ -54,18 +54,12 @@ impl std::str::FromStr for Value {
 
     /// Parses JSON, keeping every number exactly.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        from_raw(serde_json::from_str(text)?)
+        json::parse(serde_json::from_str(text)?, 0)
     }
 }
 
-fn too_deep<E: de::Error>() -> E {
+pub(super) fn too_deep<E: de::Error>() -> E {
     E::custom(format_args!("a value nests deeper than the limit of {MAX_DEPTH}"))
-}
-
-fn from_raw(raw: &RawValue) -> serde_json::Result<Value> {
-    let mut bytes = Vec::with_capacity(raw.get().len() + 16);
-    json::pack(&mut bytes, raw, MAX_DEPTH).map_err(de::Error::custom)?;
-    Ok(Value::unpack(&bytes).expect("what was just packed unpacks"))
 }
 
 /// A number from its JSON text, if that is what `bytes` are.

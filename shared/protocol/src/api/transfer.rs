@@ -32,16 +32,16 @@ pub struct ImportQuery {
 
 /// A file that the client has read itself, since only it has the files beside it.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Parcel {
+pub struct PackedUpload {
     /// As [`pack_level`](super::pack_level) gives it.
     pub level: Bytes,
     /// Those of its blobs that the level does not have. Only the ones that get used are kept.
     pub blobs: Vec<Bytes>,
-    pub format: ParcelFormat,
+    pub format: UploadFormat,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum ParcelFormat {
+pub enum UploadFormat {
     Gltf { base: Option<Origin>, stamps: Vec<(Id, Id)>, generator: String },
     Json { revision: u64 },
 }
