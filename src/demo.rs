@@ -42,7 +42,7 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self, context: &Context) -> Result<()> {
-        init_logs(false, "warn");
+        init_logs(false, tracing::Level::WARN);
         let (interrupted, data) = (stop_signal()?, tempfile::tempdir()?);
         let mut config = Config::new(data.path(), self.listen.as_deref().unwrap_or(DEFAULT_ADDRESS));
         config.files = client_files();

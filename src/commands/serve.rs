@@ -5,7 +5,8 @@ use std::{ffi::OsString, io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Dur
 use anyhow::{Context as _, Result};
 use setdress_api::{Config, Server, StaticFile};
 use setdress_store::OWNER_TOKEN_FILE;
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use super::{Context, migrate::Elsewhere, start_worker};
 use crate::{
@@ -66,18 +67,17 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 /// Logs go to standard error, at the level that `SETDRESS_LOG` gives for Setdress's own code.
 ///
 /// Libraries are left out whatever it says: some log whole requests, tokens and all.
-pub fn init_logs(json: bool, default: &'static str) {
-    let level = std::env::var("SETDRESS_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok());
-    let filter =
-        EnvFilter::new(format!("setdress={}", level.as_ref().map_or(default, tracing::Level::as_str)));
+pub fn init_logs(json: bool, default: Level) {
+    let level = std::env::var("SETDRESS_LOG").ok().and_then(|level| level.parse().ok());
+    let filter = Targets::new().with_target("setdress", level.unwrap_or(default));
     let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
+        .with_max_level(Level::TRACE)
         .with_writer(std::io::stderr)
         .log_internal_errors(false);
     if json {
-        logs.json().init()
+        logs.json().finish().with(filter).init()
     } else {
-        logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).init()
+        logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).finish().with(filter).init()
     }
 }
 
@@ -142,7 +142,7 @@ async fn keep_memory_small() {
 
 impl Serve {
     pub async fn run(self, context: &Context) -> Result<()> {
-        init_logs(context.output.json, "info");
+        init_logs(context.output.json, Level::INFO);
         let stop = stop_signal()?;
         // Past a limit on the size of files, a write then fails as on a full disk, and the process lives.
         #[cfg(unix)]

@@ -30,7 +30,7 @@ pub struct Worker {
 
 impl Worker {
     pub async fn run(self, context: &Context) -> Result<()> {
-        init_logs(context.output.json, "info");
+        init_logs(context.output.json, tracing::Level::INFO);
         let (client, stop) = (context.connection.client()?, stop_signal()?);
         // A worker may well start before its server does, but a wrong token is worth saying at once.
         match client.me().await {
