@@ -10,7 +10,12 @@ use std::{collections::VecDeque, path::Path};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use setdress_model::{Author, Context, Delta, Edit, Id, Level, Ruling, field, rule, undo};
+use setdress_model::{
+    Author, Context, Delta, Edit, Id, Level, Ruling, field,
+    merge::writes_for,
+    rule,
+    undo::{self, AfterStep},
+};
 use setdress_protocol::Document;
 
 pub use sync::{ReplicaEvent, Status};
@@ -51,6 +56,9 @@ struct State {
     outdated: bool,
     outbox: VecDeque<UnsavedEdit>,
     undo_stacks: UndoStacks,
+    /// The revision that the document has, beside its own edits. It is the base of the next one.
+    #[serde(default)]
+    revision: Option<u64>,
 }
 
 /// One thing that happened to a replica. On disk, it is the list of these.
@@ -60,7 +68,10 @@ struct State {
 enum Record {
     Whole(State, Bytes),
     Welcomed(Identity),
+    /// Part of a level that is arriving.
     Received(Bytes),
+    /// The updates that lead to a revision.
+    Reached(u64, Vec<Bytes>),
     Loaded,
     Outdated,
     Edited(UnsavedEdit),
@@ -75,6 +86,7 @@ impl State {
             Record::Whole(state, _) => *self = state,
             Record::Welcomed(identity) => self.identity = Some(identity),
             Record::Received(_) => {}
+            Record::Reached(revision, _) => self.revision = Some(revision),
             Record::Loaded => self.loaded = true,
             Record::Outdated => self.outdated = true,
             Record::Edited(unsaved) => {
@@ -118,10 +130,14 @@ impl Replica {
     pub fn open(folder: &Path, client: u64) -> Result<Self> {
         let mut replica = Self::new(client);
         let disk = Disk::open(folder, |record| {
-            if let Record::Whole(_, update)
-            | Record::Received(update)
-            | Record::Edited(UnsavedEdit { update, .. }) = &record
-            {
+            let updates = match &record {
+                Record::Whole(_, update)
+                | Record::Received(update)
+                | Record::Edited(UnsavedEdit { update, .. }) => std::slice::from_ref(update),
+                Record::Reached(_, updates) => updates,
+                _ => &[],
+            };
+            for update in updates {
                 replica.document.apply(update).map_err(|error| Error::Disk(error.to_string()))?;
             }
             replica.state.apply(record);
@@ -197,6 +213,11 @@ impl Replica {
     /// Gives what its commands made.
     pub fn edit(&mut self, edit: Edit) -> Result<Vec<Id>> {
         self.require_editable()?;
+        if edit.base.is_some() {
+            return Err(Code::Invalid
+                .because("base: a replica gives its own; send this edit with `Remote`")
+                .into());
+        }
         let level = self.document.level_mut();
         let plan = edit.plan(level).map_err(|error| Code::Invalid.because(error))?;
         let ruling = rule(level, plan.writes, &Context::open());
@@ -205,7 +226,13 @@ impl Replica {
             return Err(Code::Conflict.because(format_args!("{}: {}", held.field, held.detail)).into());
         }
         self.commit(
-            Heading { id: edit.id, label: edit.label, gesture: edit.gesture, intent: Intent::Edit },
+            Heading {
+                id: edit.id,
+                label: edit.label,
+                gesture: edit.gesture,
+                intent: Intent::Edit,
+                base: self.state.revision,
+            },
             &ruling,
         )?;
         Ok(plan.created)
@@ -218,20 +245,30 @@ impl Replica {
         self.require_editable()?;
         let (heading, steps) = self.state.undo_stacks.top(redo)?;
         let level = self.document.level_mut();
-        let writes = undo::take_back(level, steps, &Context::open());
-        let ruling = rule(level, writes, &Context::open());
+        let steps = steps.iter().map(|step| (AfterStep::new(step), step));
+        let Ruling { accepted, held, .. } = undo::take_back(level, steps, &Context::open()).ruling;
+        // The server rules on it all as one edit, so it must be able to land as one.
+        level.unapply(&accepted);
+        let ruling = rule(level, writes_for(level, &AfterStep::default(), &accepted), &Context::open());
         let intent = if redo { Intent::Redo(heading.id) } else { Intent::Undo(heading.id) };
         let label = intent.label(&heading.label);
-        self.commit(Heading { id, label: label.clone(), gesture: None, intent }, &ruling)?;
-        Ok(Answer { skipped: ruling.held, label: Some(label), ..Answer::default() })
+        self.commit(
+            Heading { id, label: label.clone(), gesture: None, intent, base: self.state.revision },
+            &ruling,
+        )?;
+        Ok(Answer { skipped: held, label: Some(label), ..Answer::default() })
     }
 
     /// Writes changes that the level has just taken into the document and the outbox.
     fn commit(&mut self, mut heading: Heading, ruling: &Ruling) -> Result<()> {
         let deltas = &ruling.accepted;
-        let size = |delta: &Delta| match delta.creates() {
-            true => delta.after.bytes().len() + FIELD_OVERHEAD_BYTES,
-            false => 2 * delta.after.bytes().len() + delta.fields().count() * FIELD_OVERHEAD_BYTES,
+        let size = |delta: &Delta| {
+            let bytes = delta.after.bytes().len();
+            if delta.creates() {
+                bytes + FIELD_OVERHEAD_BYTES
+            } else {
+                2 * bytes + delta.fields().count() * FIELD_OVERHEAD_BYTES
+            }
         };
         if deltas.iter().map(size).sum::<usize>() > MAX_MESSAGE_BYTES / 4 * 3 {
             self.document.level_mut().unapply(deltas);

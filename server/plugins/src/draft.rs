@@ -1,10 +1,10 @@
 //! The private copy of a level that one run of a plugin reads and edits.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use parking_lot::Mutex;
-use setdress_model::{Context, Delta, Edit, Id, Kind, Level, Seen, Write, field, rule};
+use setdress_model::{Context, Delta, Edit, Id, Kind, Level, rule};
 use setdress_protocol::api::{Answer, Code, Problem};
-use setdress_room::{Caller, MAX_OBJECTS, RevisionInfo, Room};
+use setdress_room::{Caller, Change, MAX_OBJECTS, RevisionInfo, Room};
 use setdress_store::{Action, Store};
 
 /// Leaves room for the plugin's name within the limit of a label.
@@ -85,54 +85,22 @@ pub(crate) struct Proposal {
 }
 
 impl Proposal {
-    /// Each write expects what the program saw, so whatever a colleague has changed since then stands.
+    /// Merges it against what the program saw, so whatever a colleague has done since then stands.
     pub fn land(self, room: &mut Room, caller: &Caller) -> Result<Answer, Problem> {
-        let Self { id, label, base, deltas, created } = self;
+        let Self { id, label, base, mut deltas, created } = self;
         if let Some(answer) = room.earlier_answer(caller, id)? {
             return Ok(answer);
         }
-        let now = room.level().clone();
-        let worked_on =
-            if deltas.iter().any(Delta::deletes) { worked_on(&base, &now) } else { HashSet::default() };
         // A colleague may have been the first to use one of the plugin's component types meanwhile.
-        let is_redundant = |delta: &Delta| {
-            delta.after.kind() == Some(Kind::ComponentType)
-                && now.component_type(delta.after.name()).is_some_and(|id| !base.is_live(id))
-        };
-        let mut writes = Vec::new();
-        for delta in deltas.iter().filter(|delta| !is_redundant(delta)) {
-            let moved = base.parent(delta.id) != now.parent(delta.id);
-            writes.extend(Write::of(delta).map(|write| {
-                let stale = match write.field {
-                    field::DELETED => delta.deletes() && worked_on.contains(&delta.id),
-                    // These mean something only under the parent that they were worked out for.
-                    field::ORDER | field::TRANSLATION | field::ROTATION | field::SCALE => moved,
-                    _ => false,
-                };
-                if stale { Write { seen: Seen::Stale, ..write } } else { write }
-            }));
-        }
-        drop(now);
+        deltas.retain(|delta| {
+            delta.after.kind() != Some(Kind::ComponentType)
+                || room.level().component_type(delta.after.name()).is_none_or(|id| base.is_live(id))
+        });
+        let change = Change::between(room.level(), base, &deltas);
         room.submit(
             caller,
             RevisionInfo { id: Some(id), created, ..RevisionInfo::new(Action::Edit, label) },
-            writes,
+            change,
         )
     }
-}
-
-/// The objects that differ, with all above them and all that they name: what a delete would take with it.
-fn worked_on(base: &Level, now: &Level) -> HashSet<Id> {
-    let mut found = HashSet::default();
-    for delta in base.diff(now) {
-        let instance = now.object(delta.id).and_then(|object| object.id(&field::INSTANCE));
-        for start in [delta.id].into_iter().chain(instance).chain(delta.after.references()) {
-            for id in [start].into_iter().chain(now.ancestors(start)) {
-                if !found.insert(id) {
-                    break;
-                }
-            }
-        }
-    }
-    found
 }

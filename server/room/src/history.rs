@@ -1,10 +1,14 @@
 //! A level's past, read from the journal and from plain checkpoints. Nothing here holds up a room.
 
 mod branches;
+mod change;
 mod changes;
 mod cursor;
 mod index;
 mod log;
+mod merges;
+mod notices;
+mod revert;
 mod review;
 mod timeline;
 mod worlds;
@@ -12,17 +16,20 @@ mod worlds;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use setdress_model::{Author, Id, Level};
+use setdress_model::{Author, Level};
 use setdress_protocol::api::{Code, Edge, Problem, Tag, Time};
 use setdress_store::LevelRecord;
 
 pub use branches::{PreparedMerge, create, merge_base};
-pub(crate) use index::{Epoch, HistoryIndex};
+pub use change::Change;
+pub(crate) use index::{Epoch, HistoryIndex, LastWrite};
+pub use revert::PreparedRevert;
 pub use review::check_review_text;
 pub(crate) use timeline::Timeline;
 
 use cursor::Cursor;
 use index::LastWrites;
+use merges::Merges;
 
 /// How many objects a level may have, deleted ones included.
 pub const MAX_OBJECTS: usize = 10_000_000;
@@ -42,7 +49,7 @@ pub struct View {
     pub level: Level,
     last_writes: LastWrites,
     last_revisions: HashMap<Author, u64>,
-    merges: HashMap<Id, (u64, Time)>,
+    merges: Arc<Merges>,
 }
 
 /// The revision that `text` is the number of: `42`, `r42` or `#42`.

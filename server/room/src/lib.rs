@@ -5,7 +5,7 @@
 //!
 //! A [`View`] is the level at one revision with all that came before. It is cheap to take, so slow work is
 //! done on a view while the room goes on: the log, a difference, an export. A merge, a revert or an import is
-//! prepared on a view in the same way, and only its writes go through [`Room::submit`].
+//! prepared on a view in the same way, and only the resulting [`Change`] goes through [`Room::submit`].
 //!
 //! The room uses the history, and the history knows nothing of the room.
 
@@ -13,7 +13,9 @@ mod history;
 mod room;
 mod transfer;
 
-pub use history::{MAX_OBJECTS, PreparedMerge, View, check_review_text, create, merge_base};
+pub use history::{
+    Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, View, check_review_text, create, merge_base,
+};
 pub use room::{
     Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,
 };

@@ -5,8 +5,11 @@
 //! journal, and must be dropped.
 
 mod calls;
+mod conflicts;
 mod delivery;
+mod editing;
 mod epochs;
+mod past;
 mod peers;
 mod presence;
 mod storage;
@@ -14,21 +17,23 @@ mod undo;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use foldhash::HashMap;
 use setdress_model::{
-    Author, BlobHash, Context, Held, Id, Level, Locks, Reason, Ruling, Write, describe, rule,
+    Author, BlobHash, Context, Held, Id, Level, Locks, Reason, Ruling, describe, merge::Merged,
 };
 use setdress_protocol::{
     Authority,
     api::{Answer, Code, Event, Grant, Heading, Intent, Problem, Time, pack_deltas},
 };
-use setdress_store::{Action, Batch, LevelRecord, Position, Revision, Stacks, Store};
+use setdress_store::{Action, Batch, LevelRecord, Notified, Position, Revision, Stacks, Store};
 
 pub use delivery::{Message, Outgoing};
 pub use peers::{Format, Protocol};
 pub use storage::{Checkpoint, Checkpointed, check};
 
-use crate::history::{HistoryIndex, Timeline, View, check_object_count};
+use crate::history::{HistoryIndex, Timeline, View};
 use delivery::Outbox;
+use past::{Journal, Views};
 use peers::Peer;
 
 /// Names one connection.
@@ -48,6 +53,8 @@ pub struct Room {
     level: Level,
     authority: Authority,
     index: HistoryIndex,
+    /// How each author saw the objects of their latest edits.
+    views: HashMap<Author, Views>,
     locks: Locks,
     presences: presence::PresenceTable,
     peers: BTreeMap<PeerId, Peer>,
@@ -61,6 +68,15 @@ pub struct Room {
     now: Time,
 }
 
+/// The parts of a room that a merge works with.
+struct Workspace<'a> {
+    level: &'a mut Level,
+    context: &'a Context<'a>,
+    journal: &'a Journal<'a>,
+    timeline: &'a Timeline,
+    views: &'a mut HashMap<Author, Views>,
+}
+
 /// What a revision is to say of itself.
 pub struct RevisionInfo {
     pub id: Option<Id>,
@@ -71,12 +87,26 @@ pub struct RevisionInfo {
     /// For an undo or a redo, the top of the stack that it took from, afterwards.
     pub remaining: u64,
     pub created: Vec<Id>,
+    /// The revision that its author saw, if others have come since.
+    pub base: Option<u64>,
+    /// For a revert, what it takes back of the level's branch merges.
+    pub reverted: Vec<u64>,
 }
 
 impl RevisionInfo {
     pub fn new(action: Action, label: impl Into<String>) -> Self {
         let (gesture, intent, created) = (None, Intent::Edit, Vec::new());
-        Self { id: None, label: label.into(), gesture, action, intent, remaining: 0, created }
+        Self {
+            id: None,
+            label: label.into(),
+            gesture,
+            action,
+            intent,
+            remaining: 0,
+            created,
+            base: None,
+            reverted: Vec::new(),
+        }
     }
 
     fn of(heading: Heading) -> Self {
@@ -119,39 +149,53 @@ impl Room {
         self.presences.renew(now);
     }
 
-    /// Runs `work` on the level with what the ruling needs to know for `author`.
-    fn with_context<T>(&mut self, author: &str, work: impl FnOnce(&mut Level, &Context) -> T) -> T {
+    fn journal(&self) -> Journal<'_> {
+        Journal::new(
+            &self.store,
+            &self.record,
+            &self.index,
+            self.committed.revision,
+            &self.batch.revisions,
+            &self.fault,
+        )
+    }
+
+    /// Runs `work` with all that merging a change of the caller's needs.
+    fn with_workspace<T>(&mut self, caller: &Caller, work: impl FnOnce(Workspace) -> T) -> T {
+        let Self { store, record, index, committed, batch, fault, level, timeline, views, locks, .. } = self;
         let has_blob = |hash: &BlobHash| {
-            let found = self.store.has_blob(&self.record.name, hash);
-            found.map_err(|error| self.fault.set(error)).unwrap_or(false)
+            store.has_blob(&record.name, hash).map_err(|error| fault.set(error)).unwrap_or(false)
         };
-        work(&mut self.level, &Context { author, locks: Some(&self.locks), has_blob: &has_blob })
+        work(Workspace {
+            journal: &Journal::new(store, record, index, committed.revision, &batch.revisions, fault),
+            context: &Context { author: &caller.grant.name, locks: Some(locks), has_blob: &has_blob },
+            level,
+            timeline,
+            views,
+        })
     }
 
-    /// Rules on writes that did not come as a CRDT update, and records the outcome.
-    pub fn submit(
-        &mut self,
-        caller: &Caller,
-        step: RevisionInfo,
-        writes: Vec<Write>,
-    ) -> Result<Answer, Problem> {
-        let created = writes.iter().filter(|write| write.field == setdress_model::field::KIND).count();
-        if created > 0 {
-            check_object_count(self.level.len() + created)?;
-        }
-        let ruling = self.with_context(&caller.grant.name, |level, context| rule(level, writes, context));
-        self.authority.publish(&ruling.accepted);
-        Ok(self.record(caller, step, ruling))
+    /// Records a merge whose writes did not come as a CRDT update, and so have yet to reach the document.
+    fn publish(&mut self, caller: &Caller, step: RevisionInfo, merged: Merged) -> Answer {
+        self.authority.publish(&merged.ruling.accepted);
+        self.record(caller, step, merged)
     }
 
-    /// Makes a revision of a ruling that the level has applied.
-    fn record(&mut self, caller: &Caller, step: RevisionInfo, ruling: Ruling) -> Answer {
+    /// Makes a revision of a merge that the level has applied.
+    fn record(&mut self, caller: &Caller, step: RevisionInfo, merged: Merged) -> Answer {
         let author = &caller.grant.name;
-        let Ruling { accepted, mut held, equal, rehomed } = ruling;
+        let notified = self.index.to_notify(&self.level, &merged, author, self.now);
+        let Merged {
+            ruling: Ruling { accepted, mut held, equal, .. }, held_structure, mut as_written, ..
+        } = merged;
         let takes_back = matches!(step.action, Action::Undo | Action::Redo | Action::Revert)
             || step.intent != Intent::Edit;
-        let skipped: Vec<Held> =
-            held.extract_if(.., |held| takes_back && held.reason == Reason::Changed).collect();
+        // Leaving a colleague's value alone needs no decision. Leaving a whole group or prefab does.
+        let is_skipped = |held: &mut Held| {
+            takes_back && held.reason == Reason::Changed && !held_structure.contains(&held.object)
+        };
+        let skipped: Vec<Held> = held.extract_if(.., is_skipped).collect();
+        as_written.sort_by_key(|delta| delta.id);
         let settled = self.index.conflicts_on(author, &equal);
         self.dismiss(author, settled);
         let moves_stack = matches!(step.action, Action::Undo | Action::Redo);
@@ -181,7 +225,9 @@ impl Room {
             deltas: accepted,
             held,
             created: step.created,
-            notified: self.index.deletion_notices(&self.level, &rehomed, author, self.now),
+            notified,
+            as_written,
+            reverted: step.reverted,
         };
         self.batch.revisions.push(&revision);
         if self.index.add(&revision) {
@@ -212,8 +258,9 @@ impl Room {
         if self.outbox.thin_peers > 0 {
             self.outbox.touched.extend(self.level.touched(&revision.deltas));
         }
-        for (author, _) in &revision.notified {
-            let notice = self.index.notices(author, &self.level).pop();
+        for Notified { author, kind, .. } in &revision.notified {
+            let mut notices = self.index.notices(author, &self.level).into_iter();
+            let notice = notices.rfind(|notice| notice.revision == revision.number && notice.kind == *kind);
             for (peer, _) in self.peers.iter().filter(|(_, peer)| peer.grant.name == *author) {
                 self.outbox.events.extend(notice.clone().map(|notice| (*peer, Event::Notice(notice))));
             }
@@ -231,6 +278,7 @@ impl Room {
                     label: revision.label.clone(),
                     gesture: revision.gesture,
                     intent,
+                    base: None,
                 };
                 self.outbox
                     .events

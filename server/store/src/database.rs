@@ -11,8 +11,8 @@ use crate::{Error, Result};
 pub(crate) use postgres::Postgres;
 pub(crate) use sqlite::{FILE, Sqlite};
 
-/// The version of the stored data as a whole.
-pub const FORMAT: u32 = 1;
+/// The version of the stored data as a whole. Format 2 adds optional parts to revisions, so it reads format 1 as it is.
+pub const FORMAT: u32 = 2;
 /// PostgreSQL cannot index much more.
 const MAX_KEY_BYTES: usize = 1024;
 
@@ -44,6 +44,16 @@ impl Database {
             Self::Sqlite(sqlite) => sqlite.write(|it| changes(Sql::Sqlite(it))),
             Self::Postgres(postgres) => postgres.write(|it| changes(Sql::Postgres(it))),
         }
+    }
+
+    /// Marks the data as of this format before anything is written, so that an earlier version refuses it clearly.
+    pub fn upgrade(&self) -> Result<()> {
+        let statement = match self {
+            Self::Sqlite(sqlite) if sqlite.format()? == FORMAT => return Ok(()),
+            Self::Sqlite(_) => format!("PRAGMA user_version = {FORMAT}"),
+            Self::Postgres(_) => format!("UPDATE setdress SET format = {FORMAT} WHERE format < {FORMAT}"),
+        };
+        self.write(|it| it.execute(&statement, &[]).map(drop))
     }
 
     pub fn postgres(&self) -> Option<&Postgres> {

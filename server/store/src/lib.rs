@@ -49,7 +49,7 @@ pub use leases::{Member, Renewal};
 pub use levels::LevelRecord;
 pub use migration::{Moved, migrate};
 pub use opening::Urls;
-pub use revision::{Action, Revision, Revisions, Stacks};
+pub use revision::{Action, Notified, Revision, Revisions, Stacks};
 pub use runtime::blocking;
 pub use tokens::{OWNER_TOKEN_FILE, new_token};
 

@@ -67,12 +67,16 @@ impl Store {
     /// The same, with parts of it elsewhere. Any number of processes may open one PostgreSQL database.
     pub fn open_with(folder: &Path, urls: &Urls) -> Result<Self> {
         files::make_private_folder(folder)?;
-        if let Some(url) = &urls.database {
-            return Self::assemble(folder, urls, Database::Postgres(Postgres::open(url, true)?.into()), None);
-        }
-        let (lock, sqlite) = (lock(folder)?, Sqlite::open(folder)?);
-        sqlite.keep_log(true)?;
-        Self::assemble(folder, urls, Database::Sqlite(sqlite), Some(lock))
+        let (database, lock) = match &urls.database {
+            Some(url) => (Database::Postgres(Postgres::open(url, true)?.into()), None),
+            None => {
+                let (lock, sqlite) = (lock(folder)?, Sqlite::open(folder)?);
+                sqlite.keep_log(true)?;
+                (Database::Sqlite(sqlite), Some(lock))
+            }
+        };
+        database.upgrade()?;
+        Self::assemble(folder, urls, database, lock)
     }
 
     /// Opens an existing data folder beside the server that may be using it, to read or to add a token.

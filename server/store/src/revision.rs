@@ -1,9 +1,9 @@
 //! One edit as history keeps it.
 
 use serde::{Deserialize, Serialize};
-use serde_bytes::{ByteArray, Bytes};
+use serde_bytes::{ByteArray, ByteBuf, Bytes};
 use setdress_model::{Author, Delta, Held, Id};
-use setdress_protocol::api::{self, Origin, PackedHeld, Time};
+use setdress_protocol::api::{self, NoticeKind, Origin, PackedHeld, Time};
 
 use crate::{Error, Result};
 
@@ -15,8 +15,9 @@ pub struct Stacks {
     pub redo: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
+    #[default]
     Edit,
     Undo,
     Redo,
@@ -26,7 +27,7 @@ pub enum Action {
 }
 
 /// Revisions link back to the last of their author and of each object, so history needs no index.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Revision {
     pub number: u64,
     /// Stock Yjs clients give their edits no id.
@@ -46,11 +47,23 @@ pub struct Revision {
     pub previous_of_object: Vec<u64>,
     pub held: Vec<Held>,
     pub created: Vec<Id>,
-    /// Whose recent work this deleted.
-    pub notified: Vec<(Author, Vec<Id>)>,
+    pub notified: Vec<Notified>,
+    /// For each node whose placement the merge converted: what its author saw, and what they made of it.
+    pub as_written: Vec<Delta>,
+    /// For a revert: the branch merges that it took back, and the revisions that had taken those back.
+    pub reverted: Vec<u64>,
 }
 
-/// The stored form: a MessagePack array. Its `OptionalParts` part is most often absent.
+/// An author whose work a revision affected.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notified {
+    pub author: Author,
+    pub objects: Vec<Id>,
+    #[serde(default)]
+    pub kind: NoticeKind,
+}
+
+/// The stored form: a MessagePack array. Its `optional` part is most often absent.
 #[derive(Serialize, Deserialize)]
 struct Stored<'a> {
     id: Option<ByteArray<16>>,
@@ -65,13 +78,18 @@ struct Stored<'a> {
     optional: Option<OptionalParts>,
 }
 
-#[derive(Serialize, Deserialize)]
+/// Format 1 ends with `notified`.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 struct OptionalParts {
     action: Action,
     gesture: Option<Id>,
     held: Vec<PackedHeld>,
     created: Vec<Id>,
-    notified: Vec<(Author, Vec<Id>)>,
+    notified: Vec<Notified>,
+    #[serde(default)]
+    as_written: ByteBuf,
+    #[serde(default)]
+    reverted: Vec<u64>,
 }
 
 /// The revisions of one commit, each behind its length, so that one can be read without the others.
@@ -97,12 +115,20 @@ impl Revisions {
     }
 
     pub fn push(&mut self, revision: &Revision) {
-        let Revision { action, gesture, held, created, notified, stacks_before, stacks_after, .. } = revision;
-        let plain = *action == Action::Edit
-            && gesture.is_none()
-            && held.is_empty()
-            && created.is_empty()
-            && notified.is_empty();
+        let Revision { stacks_before, stacks_after, as_written, .. } = revision;
+        let optional = OptionalParts {
+            action: revision.action,
+            gesture: revision.gesture,
+            held: revision.held.iter().cloned().map(Into::into).collect(),
+            created: revision.created.clone(),
+            notified: revision.notified.clone(),
+            as_written: ByteBuf::from(if as_written.is_empty() {
+                Vec::new()
+            } else {
+                api::pack_deltas(as_written)
+            }),
+            reverted: revision.reverted.clone(),
+        };
         let deltas = api::pack_deltas(&revision.deltas);
         let stored = Stored {
             id: revision.id.map(|id| ByteArray::new(*id.as_bytes())),
@@ -113,13 +139,7 @@ impl Revisions {
             stacks: [stacks_before.undo, stacks_before.redo, stacks_after.undo, stacks_after.redo],
             deltas: Bytes::new(&deltas),
             previous_of_object: (&revision.previous_of_object).into(),
-            optional: (!plain).then(|| OptionalParts {
-                action: *action,
-                gesture: *gesture,
-                held: held.iter().cloned().map(Into::into).collect(),
-                created: created.clone(),
-                notified: notified.clone(),
-            }),
+            optional: (optional != OptionalParts::default()).then_some(optional),
         };
         let start = self.bytes.len();
         self.bytes.extend([0; 4]);
@@ -164,14 +184,9 @@ impl Revisions {
     pub fn heading(&self, number: u64) -> Result<Revision> {
         let stored = self.stored(number)?;
         let [undo, redo, undo_after, redo_after] = stored.stacks;
-        let plain = OptionalParts {
-            action: Action::Edit,
-            gesture: None,
-            held: vec![],
-            created: vec![],
-            notified: vec![],
-        };
-        let OptionalParts { action, gesture, held, created, notified } = stored.optional.unwrap_or(plain);
+        let OptionalParts { action, gesture, held, created, notified, as_written, reverted } =
+            stored.optional.unwrap_or_default();
+        let as_written = if as_written.is_empty() { Ok(Vec::new()) } else { api::unpack_deltas(&as_written) };
         Ok(Revision {
             number,
             id: stored.id.map(|id| Id::from_bytes(*id)),
@@ -188,6 +203,8 @@ impl Revisions {
             held: held.into_iter().map(Into::into).collect(),
             created,
             notified,
+            as_written: as_written.map_err(|_| unreadable(number))?,
+            reverted,
         })
     }
 

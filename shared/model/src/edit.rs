@@ -1,5 +1,6 @@
 //! Edits as authors state them: commands that land together, as one revision and one undo step.
 
+mod base;
 mod operations;
 mod planner;
 mod reuse;
@@ -28,6 +29,9 @@ pub struct Edit {
     /// Edits in a row with the same gesture, such as the steps of a slider, undo as one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gesture: Option<Id>,
+    /// The revision that the author saw. Whatever others have done since then is protected from the edit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<u64>,
     pub commands: Vec<Command>,
 }
 
@@ -83,7 +87,7 @@ pub struct Command {
     /// For `update`: the key or tag of the road's point that new ones follow, or "" for the start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<String>,
-    /// For `delete`: delete an asset although it is in use.
+    /// For `delete`: delete it although it is in use.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force: bool,
 }
@@ -177,8 +181,14 @@ impl Edit {
             id: Id::random(),
             label: label.into(),
             gesture: None,
+            base: None,
             commands: commands.into_iter().collect(),
         }
+    }
+
+    /// The id of the `count`th object that the edit of this id makes without being given one.
+    pub fn made_up_id(edit: Id, count: usize) -> Id {
+        edit.derive((count as u64).to_le_bytes())
     }
 
     pub fn check_label(label: &str) -> Result<(), EditError> {

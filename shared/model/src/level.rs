@@ -3,6 +3,7 @@
 mod indexes;
 mod instances;
 mod json;
+mod references;
 mod resolve;
 mod touched;
 mod tree;
@@ -110,10 +111,11 @@ impl Level {
         self.objects.is_empty()
     }
 
-    /// The live objects in order of id, without overrides that override nothing.
+    /// The live objects in order of id, without overrides that override nothing and that nothing names.
     pub fn live(&self) -> Vec<(Id, &Object)> {
+        let is_idle = |id, object: &Object| object.is_idle_override() && self.users(id).next().is_none();
         let mut live: Vec<_> =
-            self.all().filter(|(id, object)| self.is_live(*id) && !is_idle(object)).collect();
+            self.all().filter(|(id, object)| self.is_live(*id) && !is_idle(*id, object)).collect();
         live.sort_unstable_by_key(|(id, _)| *id);
         live
     }
@@ -134,16 +136,6 @@ impl Level {
 
     pub fn component_types(&self) -> impl Iterator<Item = Id> {
         self.of_kind(Kind::ComponentType).into_iter().map(|(id, _)| id)
-    }
-
-    /// The live objects that name `id` in a field other than `parent`, in no particular order.
-    pub fn users(&self, id: Id) -> impl Iterator<Item = Id> {
-        self.indexes().users.to(id).filter(|user| self.is_live(*user))
-    }
-
-    /// The live objects whose `field` is `id`.
-    pub fn users_by(&self, id: Id, field: Field) -> impl Iterator<Item = Id> {
-        self.users(id).filter(move |user| self.object(*user).and_then(|it| it.id(&field)) == Some(id))
     }
 
     /// Every blob that a live object names.
@@ -255,11 +247,7 @@ impl Level {
 }
 
 /// The fields that make an override, as against those that it overrides.
-pub(crate) static OVERRIDE_IDENTITY: [Field; 3] = [field::KIND, field::INSTANCE, field::PART];
-
-fn is_idle(object: &Object) -> bool {
-    object.kind() == Some(Kind::Override) && object.without(&OVERRIDE_IDENTITY).is_empty()
-}
+pub static OVERRIDE_IDENTITY: [Field; 3] = [field::KIND, field::INSTANCE, field::PART];
 
 /// Takes the objects as they are. [`validate`](crate::validate) says whether they make sense together.
 impl FromIterator<(Id, Object)> for Level {

@@ -5,6 +5,7 @@
 //!
 //! Every change takes one way. An [`Edit`] is planned into [`Write`]s, each of which says what its author saw in
 //! the field. [`rule`] accepts each write or holds it as a conflict, and what it accepts is a list of [`Delta`]s.
+//! The [`merge`] stands in front of the ruling, and looks after what spans several fields.
 //! Nothing here does I/O, so the server, the Rust client and the simulation all run the same code.
 //!
 //! ```
@@ -26,6 +27,7 @@ mod id;
 mod label;
 mod level;
 mod locks;
+pub mod merge;
 mod object;
 pub mod order;
 mod path;
@@ -41,7 +43,9 @@ pub use delta::Delta;
 pub use edit::{Command, Edit, EditError, Op, Plan, point_key};
 pub use id::{BlobHash, Id, ParseError};
 pub use label::describe;
-pub use level::{Address, Home, Instance, JSON_FORMAT, Level, LevelError, LevelJson, Resolved};
+pub use level::{
+    Address, Home, Instance, JSON_FORMAT, Level, LevelError, LevelJson, OVERRIDE_IDENTITY, Resolved,
+};
 pub use locks::{Lock, Locks};
 pub use object::Object;
 pub use path::Field;

@@ -290,6 +290,13 @@ impl Object {
         Self::from_sorted(&entries)
     }
 
+    /// This object with just these whole fields.
+    pub fn only(&self, fields: &[Field]) -> Self {
+        let mut entries = self.raw_entries();
+        entries.retain(|entry| fields.iter().any(|field| field.number == entry.place.0));
+        Self::from_sorted(&entries)
+    }
+
     /// The fields of this object that `other` lacks or has another value for.
     pub fn differing(&self, other: &Self) -> Self {
         if other.is_empty() {

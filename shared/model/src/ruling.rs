@@ -3,11 +3,17 @@
 mod deleted;
 mod validity;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 pub use validity::validate;
 
-use crate::{BlobHash, Delta, Field, Id, Level, Locks, Object, Value, field, locks::Guard};
+use crate::{
+    BlobHash, Delta, Field, Id, Level, Locks, Object, Value, field,
+    locks::Guard,
+    merge::{PLACEMENT, Space, TRANSFORM},
+};
 
 /// Holding one write can put another at fault. No real edit needs this many rounds to settle.
 const MAX_ROUNDS: usize = 16;
@@ -21,6 +27,8 @@ pub enum Seen {
     Value(Option<Value>),
     /// Something that has since been replaced.
     Stale,
+    /// It does not matter: the merge has found that the write must be held, and says why.
+    Held(Reason, Arc<str>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +51,18 @@ impl Write {
         })
     }
 
+    pub fn deleting(object: Id) -> Self {
+        Self { object, field: field::DELETED, seen: Seen::Current, value: Some(true.into()) }
+    }
+
+    pub fn restoring(object: Id) -> Self {
+        Self { object, field: field::DELETED, seen: Seen::Current, value: None }
+    }
+
+    pub fn deletes(&self) -> bool {
+        self.field == field::DELETED && self.value == Some(Value::Bool(true))
+    }
+
     /// Every blob that its value names.
     pub fn blobs(&self) -> Vec<BlobHash> {
         let mut blobs = Vec::new();
@@ -60,7 +80,7 @@ pub enum Reason {
     Changed,
     /// Someone else holds the lock.
     Locked,
-    /// The object, or the parent that the write names, is deleted or was never made.
+    /// The object, or one that the write names, is deleted or was never made.
     Deleted,
     /// The value does not fit the schema.
     Invalid,
@@ -78,6 +98,15 @@ pub struct Held {
     pub reason: Reason,
     /// The reason in words.
     pub detail: String,
+    /// For a transform, what it is relative to.
+    #[serde(skip)]
+    pub space: Option<Space>,
+}
+
+impl Held {
+    pub fn new(object: Id, field: Field, value: Option<Value>, reason: Reason, detail: String) -> Self {
+        Self { object, field, value, reason, detail, space: None }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -89,6 +118,14 @@ pub struct Ruling {
     pub equal: Vec<(Id, Field)>,
     /// The objects whose [`Home`] changed, such as all below a deleted node.
     pub rehomed: Vec<Id>,
+}
+
+impl Ruling {
+    /// What it changed in one object.
+    pub fn delta(&self, id: Id) -> Option<&Delta> {
+        let at = self.accepted.binary_search_by_key(&id, |delta| delta.id).ok()?;
+        Some(&self.accepted[at])
+    }
 }
 
 /// What a ruling depends on beside the level.
@@ -142,7 +179,7 @@ pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling 
 
     for round in 1.. {
         deleted::hold_deleted(level, &mut candidates, &ruling.equal);
-        hold_with_parent(&mut candidates);
+        hold_placements(level, &mut candidates);
         ruling.accepted = deltas(&candidates);
         ruling.rehomed = level.apply(&ruling.accepted);
         if !validity::hold_faulty(level, &mut candidates) {
@@ -158,19 +195,22 @@ pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling 
     }
     ruling.held.extend(candidates.into_iter().filter_map(|Candidate { write, fault, .. }| {
         let (reason, detail) = fault?;
-        Some(Held { object: write.object, field: write.field, value: write.value, reason, detail })
+        Some(Held::new(write.object, write.field, write.value, reason, detail))
     }));
     ruling
 }
 
 /// Sorts by object and field. Of several writes to one field, the first says what was seen and the
 /// last what is written.
-fn one_per_field(mut writes: Vec<Write>) -> Vec<Write> {
+pub(crate) fn one_per_field(mut writes: Vec<Write>) -> Vec<Write> {
     writes.sort_by(|a, b| (a.object, &a.field).cmp(&(b.object, &b.field)));
     writes.dedup_by(|later, first| {
         let same = later.object == first.object && later.field == first.field;
         if same {
             first.value = later.value.take();
+            if matches!(later.seen, Seen::Held(..)) {
+                first.seen = later.seen.clone();
+            }
         }
         same
     });
@@ -184,13 +224,14 @@ fn own_fault(level: &Level, write: &Write, current: Option<&Value>, context: &Co
         Seen::Current => false,
         Seen::Value(seen) => seen.as_ref() != current,
         Seen::Stale => true,
+        Seen::Held(reason, detail) => return Some((*reason, detail.to_string())),
     };
     if current.is_some() && crate::level::OVERRIDE_IDENTITY.contains(&write.field) {
         Some((Reason::Invalid, "it is written once".to_owned()))
     } else if let Some(hash) = missing {
         Some((Reason::Invalid, format!("blob {hash} has not been uploaded to this level")))
     } else if unseen {
-        let what = if deletes(write) { "or built on".to_owned() } else { format!("{} of", write.field) };
+        let what = if write.deletes() { "or built on".to_owned() } else { format!("{} of", write.field) };
         Some((Reason::Changed, format!("someone else changed {what} {}", level.title(write.object))))
     } else {
         None
@@ -217,10 +258,6 @@ fn named_parent(write: &Write) -> Option<Id> {
     write.value.as_ref().filter(|_| write.field == field::PARENT)?.as_id()
 }
 
-fn deletes(write: &Write) -> bool {
-    write.field == field::DELETED && write.value == Some(Value::Bool(true))
-}
-
 fn hold_locked(level: &Level, mut guard: Guard, candidates: &mut [Candidate]) {
     for group in by_object(candidates) {
         let subject = subject(level, group);
@@ -228,7 +265,7 @@ fn hold_locked(level: &Level, mut guard: Guard, candidates: &mut [Candidate]) {
             let mut lock = guard.covering(level, subject);
             if let Some(parent) = named_parent(write) {
                 lock = lock.or_else(|| guard.enclosing(level, parent));
-            } else if deletes(write) {
+            } else if write.deletes() {
                 lock = lock.or_else(|| guard.below(level, subject));
             }
             *fault = lock.map(|lock| {
@@ -238,17 +275,16 @@ fn hold_locked(level: &Level, mut guard: Guard, candidates: &mut [Candidate]) {
     }
 }
 
-/// A node's order and transform mean something only under the parent that they were written for. So do a
-/// scatter's sources, which would otherwise grow off its terrain.
-fn hold_with_parent(candidates: &mut [Candidate]) {
-    let relative = [field::ORDER, field::TRANSLATION, field::ROTATION, field::SCALE, field::SOURCES];
+/// A node's order and transform mean something only under the parent that they were written for, and a new parent
+/// would move a node whose transform is held.
+fn hold_placements(level: &Level, candidates: &mut [Candidate]) {
     for group in by_object(candidates) {
-        if let Some(fault) =
-            group.iter().find(|it| it.write.field == field::PARENT).and_then(|it| it.fault.clone())
-        {
-            not_held(group)
-                .filter(|it| relative.contains(&it.write.field))
-                .for_each(|it| it.fault = Some(fault.clone()));
+        let Some(parent) = group.iter().find(|it| it.write.field == field::PARENT) else { continue };
+        let transforms = group.iter().filter(|it| TRANSFORM.contains(&it.write.field));
+        let exists = level.kind(parent.write.object).is_some();
+        let fault = [parent].into_iter().chain(transforms.filter(|_| exists)).find_map(|it| it.fault.clone());
+        for candidate in not_held(group).filter(|it| PLACEMENT.contains(&it.write.field)) {
+            candidate.fault = fault.clone();
         }
     }
 }

@@ -33,11 +33,13 @@ pub struct FieldSpec {
     pub unit: Option<&'static str>,
     /// How an inspector should show it: `advanced`, `hidden` or `slider`.
     pub hint: Option<&'static str>,
+    /// Whether its references may outlive their targets. Any other reference keeps its target from being deleted.
+    pub weak: bool,
 }
 
 impl FieldSpec {
     fn new(number: u16, name: &'static str, about: &'static str, ty: Type) -> Self {
-        Self { name, number, about: about.trim(), ty, default: None, unit: None, hint: None }
+        Self { name, number, about: about.trim(), ty, default: None, unit: None, hint: None, weak: false }
     }
 
     fn default(self, value: impl Into<Value>) -> Self {
@@ -51,6 +53,10 @@ impl FieldSpec {
 
     fn hint(self, hint: &'static str) -> Self {
         Self { hint: Some(hint), ..self }
+    }
+
+    fn weak(self, weak: bool) -> Self {
+        Self { weak, ..self }
     }
 
     pub fn field(&self) -> Field {

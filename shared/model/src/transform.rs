@@ -41,6 +41,20 @@ impl Transform {
         transform.matrix().matrix3.abs_diff_eq(matrix.matrix3, tolerance).then_some(transform)
     }
 
+    /// As [`Self::from_matrix`], with this rotation and scale if those will do. Decomposing would move a mirror to
+    /// another axis.
+    pub fn changed_to(self, matrix: DAffine3) -> Option<Self> {
+        let own = self.matrix().matrix3;
+        let size = own.abs().to_cols_array().into_iter().fold(0.0, f64::max);
+        if !matrix.is_finite() {
+            None
+        } else if matrix.matrix3.abs_diff_eq(own, size * 1e-7) {
+            Some(Self { translation: matrix.translation.as_vec3().to_array(), ..self })
+        } else {
+            Self::from_matrix(matrix)
+        }
+    }
+
     pub fn fields(&self) -> [(Field, Value); 3] {
         [
             (field::TRANSLATION, self.translation.into()),

@@ -123,6 +123,13 @@ impl Value {
         }
     }
 
+    /// Every id inside this value.
+    pub fn ids(&self) -> Vec<Id> {
+        let mut ids = Vec::new();
+        self.for_each_leaf(&mut |leaf| ids.extend(leaf.as_id()));
+        ids
+    }
+
     /// This value with every leaf replaced by what `change` makes of it.
     pub fn try_map_leaves<E>(&self, change: &impl Fn(&Value) -> Result<Value, E>) -> Result<Value, E> {
         Ok(match self {

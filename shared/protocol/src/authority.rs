@@ -17,7 +17,7 @@ mod log;
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use setdress_model::{Delta, Id, Level, Object, Ruling, SharedMap, field};
+use setdress_model::{Delta, Id, Level, Object, SharedMap, field, merge::Merged};
 
 pub use intake::Intake;
 pub use log::{Catchup, Log};
@@ -220,9 +220,16 @@ impl Authority {
         })
     }
 
-    /// Notes how the writes of `intake` were ruled, and where the document now differs from `level`.
-    pub fn settle(&mut self, intake: Intake, ruling: &Ruling, level: &Level) {
-        let held: HashSet<_> = ruling.held.iter().map(|held| (held.object, &held.field)).collect();
+    /// Notes how the writes of `intake` were merged, and where the document now differs from `level`.
+    pub fn settle(&mut self, intake: Intake, merged: &Merged, level: &Level) {
+        let Merged { ruling, rewritten, .. } = merged;
+        let mut held: HashSet<_> = ruling.held.iter().map(|held| (held.object, &held.field)).collect();
+        // What the merge wrote by itself reaches the document as a command's writes do.
+        for (id, field) in rewritten {
+            if held.insert((*id, field)) {
+                self.supersede(Key::Field(*id, field.clone()), self.client);
+            }
+        }
         let equal: HashSet<_> = ruling.equal.iter().map(|(id, field)| (*id, field)).collect();
         for (id, field, source) in intake.sources {
             match (source, equal.contains(&(id, &field))) {
@@ -235,7 +242,6 @@ impl Authority {
                 (ValueOrigin::Elsewhere(writer), false) => self.supersede(Key::Field(id, field), writer),
             }
         }
-        let delta = |id| ruling.accepted.binary_search_by_key(&id, |it| it.id).map(|at| &ruling.accepted[at]);
         for (slot, shown) in intake.touched {
             let agrees = match (self.index.key(slot), shown) {
                 (Key::Stray(_), shown) => matches!(shown, Shown::Nothing),
@@ -247,7 +253,9 @@ impl Authority {
                 // The next write to a removed key would follow an item that is not fresh.
                 (Key::Field(..), Shown::Nothing | Shown::Other(_)) => false,
                 (Key::Field(id, field), Shown::Write) => !held.contains(&(*id, field)),
-                (Key::Field(id, field), Shown::Same) => !delta(*id).is_ok_and(|delta| delta.touches(field)),
+                (Key::Field(id, field), Shown::Same) => {
+                    !ruling.delta(*id).is_some_and(|delta| delta.touches(field))
+                }
             };
             self.due.extend((!agrees).then_some(slot));
         }

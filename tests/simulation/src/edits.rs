@@ -33,7 +33,7 @@ pub fn edit(level: &Level, seed: u64, serial: u32, has_model: bool) -> Option<Ed
         .filter_map(|step| command(level, &mut random, serial * 2 + step, has_model))
         .collect();
     let gesture = (random.u8(..4) == 0).then_some(Id::LEVEL.derive("gesture"));
-    (!commands.is_empty()).then(|| Edit { id, label: String::new(), gesture, commands })
+    (!commands.is_empty()).then(|| Edit { id, label: String::new(), gesture, base: None, commands })
 }
 
 fn command(level: &Level, random: &mut Rng, unique: u32, has_model: bool) -> Option<Command> {

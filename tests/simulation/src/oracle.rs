@@ -125,7 +125,6 @@ impl Oracle {
 #[cfg(test)]
 mod tests {
     use setdress_model::{Object, field};
-    use setdress_store::{Action, Stacks};
 
     use super::*;
 
@@ -138,23 +137,7 @@ mod tests {
     fn verdict(deltas: Vec<Delta>) -> Result<()> {
         let mut oracle = Oracle::default();
         oracle.wrote(0, &renaming("a", "mine"), false);
-        let revision = Revision {
-            number: 2,
-            id: None,
-            author: "0".into(),
-            time: Default::default(),
-            label: String::new(),
-            action: Action::Edit,
-            gesture: None,
-            previous_of_author: 0,
-            stacks_before: Stacks::default(),
-            stacks_after: Stacks::default(),
-            deltas,
-            previous_of_object: vec![],
-            held: vec![],
-            created: vec![],
-            notified: vec![],
-        };
+        let revision = Revision { number: 2, author: "0".into(), deltas, ..Revision::default() };
         oracle.judge(&[revision], &[], false, &mut Counts::default())
     }
 

@@ -8,7 +8,8 @@ use super::Record;
 use crate::{Error, Result};
 
 const FILE: &str = "replica.sqlite";
-const FORMAT: u32 = 1;
+/// Format 2 adds records to format 1.
+const FORMAT: u32 = 2;
 /// The file is rewritten once it has grown by this, and to twice its size.
 const LEAST_GROWTH_BYTES: usize = 4 << 20;
 

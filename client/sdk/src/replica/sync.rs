@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use bytes::Bytes;
 use setdress_model::{Address, Id, Write};
 use setdress_protocol::{Document, Frame};
 
@@ -42,6 +43,9 @@ pub(super) struct SyncState {
     in_flight: VecDeque<u64>,
     /// The server's document, while the replica's own is outdated.
     next_document: Option<Document>,
+    /// The updates since the last revision that the server named, and that revision.
+    pending: Vec<Bytes>,
+    revision: Option<u64>,
 }
 
 impl SyncState {
@@ -91,6 +95,7 @@ impl Replica {
         if let Some(next_document) = self.sync.next_document.take_if(|_| ready) {
             let deltas = self.document.level().diff(next_document.level());
             (self.document, self.state.outdated) = (next_document, false);
+            self.state.revision = self.sync.revision;
             self.report_changes(&deltas);
             self.compact();
         }
@@ -138,24 +143,17 @@ impl Replica {
             Frame::Update(update) if let Some(next_document) = &mut self.sync.next_document => {
                 next_document.apply(update).map_err(Error::protocol)?;
             }
+            // An edit's base must be all that it saw, so these wait until their revision is known.
+            Frame::Update(update) if self.state.loaded => self.sync.pending.push(update.to_vec().into()),
             Frame::Update(update) => {
-                let deltas = self.document.apply(update).map_err(Error::protocol)?;
-                self.report_changes(&deltas);
+                self.document.apply(update).map_err(Error::protocol)?;
                 self.record(Record::Received(update.to_vec().into()));
-            }
-            // The level came in the updates before this.
-            Frame::SyncStep2(_) => {
-                self.sync.status = Status::Online;
-                self.switch_document();
-                if !self.state.loaded {
-                    self.record(Record::Loaded);
-                }
             }
             Frame::Setdress(body) => {
                 return self.receive_event(api::from_msgpack(body).map_err(Error::protocol)?);
             }
-            // The outbox is all that the server can lack, and presence comes as events.
-            Frame::SyncStep1(_) | Frame::Awareness(_) | Frame::QueryAwareness => {}
+            // The outbox is all that the server can lack. The end of a catch-up, and presence, come as events.
+            Frame::SyncStep1(_) | Frame::SyncStep2(_) | Frame::Awareness(_) | Frame::QueryAwareness => {}
         }
         Ok(())
     }
@@ -163,6 +161,7 @@ impl Replica {
     fn receive_event(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Welcome { level, name, role, .. } => self.welcomed(Identity { level, name, role })?,
+            Event::Ready { revision } => self.reach(revision)?,
             Event::Step { heading, deltas } => self.record(Record::Stepped(UndoEntry { heading, deltas })),
             Event::Reply { id: Some(id), reply } if self.sync.in_flight.front() == Some(&id) => match reply {
                 Reply::Answer(answer) => {
@@ -177,6 +176,25 @@ impl Replica {
             },
             Event::Reply { id: Some(id), reply } => self.events.push(ReplicaEvent::Replied(id, reply)),
             other => self.events.push(ReplicaEvent::Event(other)),
+        }
+        Ok(())
+    }
+
+    /// Takes in the updates that have arrived, which lead to `revision`.
+    fn reach(&mut self, revision: u64) -> Result<()> {
+        self.sync.revision = Some(revision);
+        if self.sync.next_document.is_none() {
+            let updates = std::mem::take(&mut self.sync.pending);
+            for update in &updates {
+                let deltas = self.document.apply(update).map_err(Error::protocol)?;
+                self.report_changes(&deltas);
+            }
+            self.record(Record::Reached(revision, updates));
+        }
+        self.sync.status = Status::Online;
+        self.switch_document();
+        if !self.state.loaded {
+            self.record(Record::Loaded);
         }
         Ok(())
     }

@@ -9,10 +9,10 @@ use axum::{
 };
 use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
-use setdress_model::{Author, BlobHash, Level, Write};
+use setdress_model::{Author, BlobHash, Level};
 use setdress_plugins::{Host, run_checks};
 use setdress_protocol::api::{Answer, Call, Code, MAX_MESSAGE_BYTES, PACKED, Problem, Reply, Right, Task};
-use setdress_room::{RevisionInfo, View};
+use setdress_room::{Change, RevisionInfo, View};
 use setdress_store::blocking;
 
 use super::ErrorResponse;
@@ -114,9 +114,9 @@ impl LevelContext {
         self.in_room(move |room| room.call(&caller, call)).await
     }
 
-    pub async fn submit(&self, info: RevisionInfo, writes: Vec<Write>) -> Result<Answer, Problem> {
+    pub async fn submit(&self, info: RevisionInfo, change: Change) -> Result<Answer, Problem> {
         let caller = self.caller();
-        self.in_room(move |room| room.submit(&caller, info, writes)).await
+        self.in_room(move |room| room.submit(&caller, info, change)).await
     }
 
     /// Runs `work` on the level as it is now, away from its room.

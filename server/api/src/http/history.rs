@@ -5,6 +5,7 @@ use axum::{
     http::{HeaderMap, header},
     response::{IntoResponse, Response},
 };
+use setdress_plugins::Host;
 use setdress_protocol::api::{
     self, Answer, AtQuery, Blame, Code, Diff, LogPage, LogQuery, Merge, MergeRequest, Origin, PACKED,
     RangeQuery, Replay, Revert, Right,
@@ -70,11 +71,11 @@ async fn blame(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResul
 #[utoipa::path(post, path = "/api/levels/{level}/revert", params(("level" = String, Path)), request_body = Revert, responses((status = 200, body = Answer)))]
 async fn revert(context: LevelContext, Body(revert): Body<Revert>) -> JsonResult<Answer> {
     context.require(Right::Edit)?;
-    let (label, writes) = context.read(move |view| view.revert(&revert)).await?;
-    Ok(Json(context.submit(RevisionInfo::new(Action::Revert, label), writes).await?))
+    let (caller, revert) = (context.caller(), context.read(move |view| view.prepare_revert(&revert)).await?);
+    Ok(Json(context.in_room(move |room| room.revert(&caller, revert)).await?))
 }
 
-/// Merges another branch's changes in, field by field. Clashes become the caller's conflicts.
+/// Merges another branch's changes in. Clashes become the caller's conflicts.
 #[utoipa::path(post, path = "/api/levels/{level}/merge", params(("level" = String, Path)), request_body = MergeRequest, responses((status = 200, body = Merge)))]
 async fn merge(context: LevelContext, Body(request): Body<MergeRequest>) -> JsonResult<Merge> {
     context.require(if request.dry_run { Right::Read } else { Right::Edit })?;
@@ -89,11 +90,11 @@ async fn merge(context: LevelContext, Body(request): Body<MergeRequest>) -> Json
     let (base_level, base_revision) = merge_base(&target, &source, &levels)?;
     let base = context.app.rooms.view(&base_level.name).await?;
     let origin = Origin { level: source.record().id, revision: source.revision };
-    let PreparedMerge { mut preview, writes } =
-        blocking(move || target.prepare_merge(&base.state(base_revision)?, &source, request.dry_run)).await?;
+    let PreparedMerge { mut preview, change } =
+        blocking(move || target.prepare_merge(base.state(base_revision)?, &source, request.dry_run)).await?;
     if !request.dry_run {
         let label = format!("Merge {} at {}", request.from, origin.revision);
-        preview.answer = context.submit(RevisionInfo::new(Action::Merge(origin), label), writes).await?;
+        preview.answer = context.submit(RevisionInfo::new(Action::Merge(origin), label), change).await?;
     }
     Ok(Json(preview))
 }

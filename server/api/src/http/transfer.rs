@@ -65,7 +65,7 @@ async fn import(
     let (label, author) = (import.label(), context.author());
     let (mut report, writes) = blocking(move || import.run(upload, author)).await?;
     if !writes.is_empty() {
-        let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes).await?;
+        let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes.into()).await?;
         report.revision = answer.revision;
         settle_report(&mut report, answer.held);
     }
@@ -156,6 +156,6 @@ async fn copy(context: LevelContext, Body(request): Body<CopyRequest>) -> JsonRe
         (context.app.rooms.view(&request.from).await?, context.room().await?.view().await?);
     let PreparedCopy { label, writes, copies } =
         blocking(move || target.prepare_copy(&source, request.at.as_deref(), &request.assets)).await?;
-    let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes).await?;
+    let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes.into()).await?;
     Ok(Json(Copied { answer, copies }))
 }

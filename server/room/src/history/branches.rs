@@ -1,10 +1,10 @@
 //! Making levels, branching them and merging them again.
 
-use setdress_model::{Author, Context, Delta, Level, Write, field, rule, undo};
+use setdress_model::{Author, Context, Delta, Level, Write, merge::branch_writes};
 use setdress_protocol::api::{Answer, Code, Merge, ObjectChange, Origin, Problem, Time};
-use setdress_store::{Action, Batch, LevelRecord, Position, Revision, Stacks, Store};
+use setdress_store::{Batch, LevelRecord, Position, Revision, Store};
 
-use super::{View, check_object_count};
+use super::{Change, View, check_object_count, merges::latest_meeting};
 
 const LISTED_CHANGES: usize = 1000;
 
@@ -22,20 +22,12 @@ pub fn create(
     let mut batch = Batch { position: Position { revision: 1, sequence: 1 }, ..Batch::default() };
     batch.revisions.push(&Revision {
         number: 1,
-        id: None,
         author,
         time: Time::now(),
         label,
-        action: Action::Edit,
-        gesture: None,
-        previous_of_author: 0,
-        stacks_before: Stacks::default(),
-        stacks_after: Stacks::default(),
         previous_of_object: vec![0; deltas.len()],
         deltas,
-        held: Vec::new(),
-        created: Vec::new(),
-        notified: Vec::new(),
+        ..Revision::default()
     });
     Ok(store.create_level(name, fork, &batch)?)
 }
@@ -43,7 +35,7 @@ pub fn create(
 /// A merge that has yet to be submitted, and what it would do as things stand.
 pub struct PreparedMerge {
     pub preview: Merge,
-    pub writes: Vec<Write>,
+    pub change: Change,
 }
 
 impl View {
@@ -62,28 +54,26 @@ impl View {
     }
 
     /// Works out the merge of what `source` has changed since `base`.
-    pub fn prepare_merge(
-        &self,
-        base: &Level,
-        source: &View,
-        dry_run: bool,
-    ) -> Result<PreparedMerge, Problem> {
-        let writes = merge_writes(base, &source.level, &self.level);
+    pub fn prepare_merge(&self, base: Level, source: &View, dry_run: bool) -> Result<PreparedMerge, Problem> {
+        let writes = branch_writes(&self.level, &base, &source.level);
+        let change = Change { base: Some(base), writes, is_branch: true };
         let mut merged = self.level.clone();
-        let trial = rule(&mut merged, writes.clone(), &Context::open());
+        let trial = change.clone().merge_into(&mut merged, &Context::open()).ruling;
         let mut changes =
             trial.accepted.iter().filter_map(|delta| ObjectChange::of(delta, &self.level, &merged));
         let objects: Vec<_> = changes.by_ref().take(LISTED_CHANGES).collect();
         let changed = objects.len() + changes.count();
         if !dry_run {
-            self.timeline.store.grant_blobs(&self.record().name, writes.iter().flat_map(Write::blobs))?;
+            self.timeline
+                .store
+                .grant_blobs(&self.record().name, change.writes.iter().flat_map(Write::blobs))?;
         }
         let answer = Answer { revision: self.revision, held: trial.held, ..Answer::default() };
-        Ok(PreparedMerge { preview: Merge { answer, changed, objects }, writes })
+        Ok(PreparedMerge { preview: Merge { answer, changed, objects }, change })
     }
 }
 
-/// The last state that both levels have taken in: that of the latest merge either way, or else the fork.
+/// The last state that both levels have taken in: that of the latest merge either way that stands, or else the fork.
 ///
 /// What clashed in that merge is behind the base, and so never clashes again.
 pub fn merge_base<'a>(
@@ -91,22 +81,14 @@ pub fn merge_base<'a>(
     source: &View,
     levels: &'a [LevelRecord],
 ) -> Result<(&'a LevelRecord, u64), Problem> {
-    let base = latest_merge(target, source).or_else(|| common_fork(target, source, levels));
+    let base = latest_meeting((target.record().id, &target.merges), (source.record().id, &source.merges))
+        .or_else(|| common_fork(target, source, levels));
     let found =
         base.and_then(|base| Some((levels.iter().find(|level| level.id == base.level)?, base.revision)));
     found.ok_or_else(|| {
         let (source, target) = (&source.record().name, &target.record().name);
         Code::Invalid.because(format_args!("{source} and {target} are not branches of one level"))
     })
-}
-
-fn latest_merge(target: &View, source: &View) -> Option<Origin> {
-    let merged = |into: &View, from: &View| {
-        let level = from.record().id;
-        into.merges.get(&level).map(|(revision, time)| (*time, Origin { level, revision: *revision }))
-    };
-    let both = [merged(source, target), merged(target, source)];
-    both.into_iter().flatten().max_by_key(|(time, _)| *time).map(|(_, origin)| origin)
 }
 
 fn common_fork(target: &View, source: &View, levels: &[LevelRecord]) -> Option<Origin> {
@@ -120,21 +102,4 @@ fn common_fork(target: &View, source: &View, levels: &[LevelRecord]) -> Option<O
         let common = theirs.iter().find(|it| it.level == ours.level)?;
         Some(Origin { revision: ours.revision.min(common.revision), ..ours })
     })
-}
-
-/// What `source` has changed since `base`. The ruling holds what `target` has changed otherwise.
-fn merge_writes(base: &Level, source: &Level, target: &Level) -> Vec<Write> {
-    let mut writes = Vec::new();
-    for delta in base.diff(source) {
-        // A base can have objects that never reached the source, whose adds were held there.
-        if source.object(delta.id).is_none() && delta.before.has(&field::KIND) {
-            continue;
-        }
-        match (source.is_live(delta.id), base.is_live(delta.id)) {
-            // What only the target has deleted stays deleted, and the source's writes to it clash.
-            (true, true) => writes.extend(Write::of(&delta)),
-            (ends_live, _) => writes.extend(undo::carry(target, &delta, ends_live)),
-        }
-    }
-    writes
 }

@@ -1,8 +1,8 @@
-//! What changed between states, and the writes that take it back.
+//! What changed between states.
 
-use setdress_model::{Context, Delta, Id, Level, Seen, Write, undo};
+use setdress_model::{Delta, undo};
 use setdress_protocol::api::{
-    Changes, Code, Diff, Edge, ObjectChange, Problem, RangeQuery, Replay, ReplayStep, Revert,
+    Changes, Code, Diff, Edge, ObjectChange, Problem, RangeQuery, Replay, ReplayStep,
 };
 
 use super::{Cursor, View, log::entry};
@@ -75,68 +75,5 @@ impl View {
         }
         self.timeline.remember(at, &level);
         Ok(Replay { from, to, steps })
-    }
-
-    /// The label and the writes of a revert. They expect the values that this view has.
-    pub fn revert(&self, revert: &Revert) -> Result<(String, Vec<Write>), Problem> {
-        let mut cursor = Cursor::new(&self.timeline, None);
-        let take_back =
-            |steps: Vec<Vec<Delta>>| undo::take_back(&mut self.level.clone(), steps, &Context::open());
-        Ok(match revert {
-            Revert::Edit(state) => {
-                let number = self.find(Some(state), Edge::End)?;
-                if number == 0 {
-                    return Err(Code::Invalid.because("revision 0 is the empty level, and no edit"));
-                }
-                (
-                    format!("Revert {number}: {:.200}", cursor.heading(number)?.label),
-                    take_back(vec![cursor.deltas(number)?]),
-                )
-            }
-            Revert::Author { name, since, until } => {
-                let (since, until) =
-                    (self.find(Some(since), Edge::Start)?, self.find(until.as_deref(), Edge::End)?);
-                let (mut walk, mut steps) = (self.author_walk(name, until)?, Vec::new());
-                while walk.peek() > since {
-                    let number = walk.take(&mut cursor)?.number;
-                    if number <= until {
-                        steps.push(cursor.deltas(number)?);
-                    }
-                }
-                (format!("Revert {} edits by {name}", steps.len()), take_back(steps))
-            }
-            Revert::Object { id, to, subtree } => {
-                let (number, target) = self.state_at(Some(to))?;
-                (
-                    format!("Revert {} to {number}", self.level.title(self.existing(*id)?)),
-                    self.revert_object(*id, &target, *subtree),
-                )
-            }
-            Revert::Level { to } => {
-                let (number, target) = self.state_at(Some(to))?;
-                (
-                    format!("Restore the level to {number}"),
-                    undo::restore(&self.level, &target, &self.level.diff(&target)),
-                )
-            }
-        })
-    }
-
-    fn revert_object(&self, id: Id, target: &Level, subtree: bool) -> Vec<Write> {
-        if !target.is_live(id) && self.level.kind(id) != Some(setdress_model::Kind::Override) {
-            return vec![undo::deletion(id, Seen::Current)];
-        }
-        let mut ids = vec![id];
-        if subtree {
-            ids.extend([&self.level, target].into_iter().flat_map(|level| level.subtree(id)));
-        }
-        ids.sort_unstable();
-        ids.dedup();
-        let own = |level: &Level, id| level.object(id).cloned().unwrap_or_default();
-        let deltas: Vec<_> = ids
-            .into_iter()
-            .filter_map(|id| Delta::between(id, &own(&self.level, id), &own(target, id)))
-            .collect();
-        undo::restore(&self.level, target, &deltas)
     }
 }

@@ -9,20 +9,19 @@ use std::{
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use setdress_model::{Author, Delta, Field, Held, Home, Id, Level, SharedMap, field};
+use setdress_model::{Author, Delta, Field, Held, Id, Level, SharedMap, field};
 use setdress_protocol::{
     Clocks,
-    api::{Conflict, Notice, PackedHeld, Time},
+    api::{Conflict, PackedHeld, Time},
 };
-use setdress_store::{Action, Position, Revision, Stacks};
+use setdress_store::{Action, Notified, Position, Revision, Stacks};
 use smallvec::SmallVec;
+
+use super::{merges::Merges, notices::StoredNotice};
 
 /// How many of an author's edit ids are kept, so that an edit sent twice lands once.
 const RECENT_EDITS: usize = 10_000;
-/// For how long after working on an object an author is told of its deletion, in milliseconds.
-const NOTICE_WINDOW_MILLISECONDS: u64 = 7 * 24 * 60 * 60 * 1000;
 const KEPT_NOTICES: usize = 100;
-const NOTICE_OBJECTS: usize = 100;
 
 /// A document that has ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,7 +38,7 @@ pub(crate) struct Epoch {
 pub(crate) struct LastWrite {
     pub field: Field,
     pub revision: u64,
-    time: u64,
+    pub time: Time,
     account: usize,
 }
 
@@ -64,14 +63,6 @@ struct AuthorState {
     notices: VecDeque<StoredNotice>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct StoredNotice {
-    revision: u64,
-    by: Author,
-    time: u64,
-    objects: Vec<Id>,
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct HistoryIndex {
     pub revision: u64,
@@ -80,8 +71,7 @@ pub(crate) struct HistoryIndex {
     author_indexes: HashMap<Author, usize>,
     conflicts_made: u64,
     pub last_writes: LastWrites,
-    /// For each level that has been merged in, its revision and the time of the latest merge.
-    pub merges: HashMap<Id, (u64, Time)>,
+    pub merges: Arc<Merges>,
     /// The documents before this one, oldest first, and where in the journal this one starts.
     pub epochs: Vec<Epoch>,
     epoch_start: Position,
@@ -109,17 +99,18 @@ impl HistoryIndex {
         if number > 1 {
             revision.deltas.iter().for_each(|delta| self.note_writes(delta, number, time, author_index));
         }
-        if let Action::Merge(origin) = revision.action {
-            self.merges.insert(origin.level, (origin.revision, time));
+        if self.merges.is_affected_by(revision) {
+            Arc::make_mut(&mut self.merges).add(revision);
         }
-        for (author, objects) in &revision.notified {
+        for Notified { author, objects, kind } in &revision.notified {
             let author_index = self.author_index(author);
             let notices = &mut self.authors[author_index].notices;
             notices.push_back(StoredNotice {
                 revision: number,
                 by: revision.author.clone(),
-                time: time.0,
+                time,
                 objects: objects.clone(),
+                kind: *kind,
             });
             notices.drain(..notices.len().saturating_sub(KEPT_NOTICES));
         }
@@ -157,7 +148,7 @@ impl HistoryIndex {
     fn note_writes(&mut self, delta: &Delta, revision: u64, time: Time, account: usize) {
         let last_writes = self.last_writes.entry(delta.id).or_default();
         let mut last_write = |field: Field| {
-            let last_write = LastWrite { field, revision, time: time.0, account };
+            let last_write = LastWrite { field, revision, time, account };
             match last_writes.binary_search_by(|it| it.field.cmp(&last_write.field)) {
                 Ok(at) => last_writes[at] = last_write,
                 Err(at) => last_writes.insert(at, last_write),
@@ -183,13 +174,9 @@ impl HistoryIndex {
         self.authors.iter().map(|account| (account.name.clone(), account.last_revision)).collect()
     }
 
-    /// The revision that last changed the object of a delta that has not been absorbed yet.
+    /// The revision that last changed the object of a delta that has not been added yet.
     pub fn last_change(&self, delta: &Delta) -> u64 {
-        let stamped = self
-            .last_writes
-            .get(&delta.id)
-            .and_then(|last_writes| last_writes.iter().map(|it| it.revision).max());
-        stamped.unwrap_or_else(|| (!delta.creates()).into())
+        if delta.creates() { 0 } else { self.last_revision_of(delta.id) }
     }
 
     /// The revision that an edit has landed as already.
@@ -197,45 +184,36 @@ impl HistoryIndex {
         self.account(author)?.recent.iter().find_map(|half| half.get(&edit).copied())
     }
 
-    /// Who, beside `deleter`, has lately worked on those of these objects that are now deleted.
-    pub fn deletion_notices(
-        &self,
-        level: &Level,
-        rehomed: &[Id],
-        deleter: &str,
-        now: Time,
-    ) -> Vec<(Author, Vec<Id>)> {
-        let mut deleted: Vec<Id> =
-            rehomed.iter().copied().filter(|id| level.home(*id) == Home::Deleted).collect();
-        deleted.sort_unstable();
-        let mut by_author = BTreeMap::<Author, Vec<Id>>::new();
-        for id in deleted {
-            for write in self.last_writes.get(&id).into_iter().flatten() {
-                let author = &self.authors[write.account].name;
-                if write.time + NOTICE_WINDOW_MILLISECONDS <= now.0 || **author == *deleter {
-                    continue;
-                }
-                let objects = by_author.entry(author.clone()).or_default();
-                if objects.last() != Some(&id) && objects.len() < NOTICE_OBJECTS {
-                    objects.push(id);
-                }
-            }
-        }
-        by_author.into_iter().collect()
+    /// The last write to each field of an object, with its author.
+    pub fn writers(&self, id: Id) -> impl Iterator<Item = (&Author, &LastWrite)> {
+        self.last_writes
+            .get(&id)
+            .into_iter()
+            .flatten()
+            .map(|write| (&self.authors[write.account].name, write))
     }
 
-    /// Oldest first, without those whose objects are all back.
-    pub fn notices(&self, author: &str, level: &Level) -> Vec<Notice> {
-        let notice = |StoredNotice { revision, by, time, objects }: &StoredNotice| {
-            let objects: Vec<Id> = objects.iter().copied().filter(|id| !level.is_live(*id)).collect();
-            let others = if objects.len() > 1 { " and more" } else { "" };
-            let text = format!(
-                "{by} deleted {}{others} that you had worked on, in revision {revision}",
-                level.title(*objects.first()?)
-            );
-            Some(Notice { revision: *revision, by: by.clone(), time: Time(*time), objects, text })
-        };
-        self.account(author).into_iter().flat_map(|account| &account.notices).filter_map(notice).collect()
+    /// The revision that last changed an object, or 1 if none has since the first.
+    pub fn last_revision_of(&self, id: Id) -> u64 {
+        self.last_writes.get(&id).into_iter().flatten().map(|write| write.revision).max().unwrap_or(1)
+    }
+
+    pub(super) fn stored_notices(&self, author: &str) -> impl Iterator<Item = &StoredNotice> {
+        self.account(author).into_iter().flat_map(|account| &account.notices)
+    }
+
+    /// What is held for an author on one object, with the revision that held each.
+    pub fn held_on(&self, author: &str, id: Id) -> impl Iterator<Item = (u64, Held)> {
+        let all =
+            self.account(author).into_iter().flat_map(move |it| it.conflicts.range((id, field::KIND)..));
+        all.take_while(move |((object, _), _)| *object == id)
+            .map(|(_, it)| (it.revision, it.held.clone().into()))
+    }
+
+    /// All that is held for an author, sorted by object and field, with the id of each conflict.
+    pub fn held_for(&self, author: &str) -> (Vec<u64>, Vec<Held>) {
+        let all = self.account(author).into_iter().flat_map(|account| account.conflicts.values());
+        all.map(|stored| (stored.id, stored.held.clone().into())).unzip()
     }
 
     pub fn conflict_count(&self, author: &str) -> usize {
@@ -255,7 +233,7 @@ impl HistoryIndex {
             .flat_map(|account| account.conflicts.values().map(move |stored| (account, stored)));
         let mut conflicts: Vec<_> = all
             .map(|(account, stored)| {
-                let Held { object, field, value, reason, detail } = stored.held.clone().into();
+                let Held { object, field, value, reason, detail, .. } = stored.held.clone().into();
                 let (name, theirs, author) =
                     (level.title(object), level.value(object, &field), account.name.clone());
                 let (id, revision, label) = (stored.id, stored.revision, stored.label.to_string());

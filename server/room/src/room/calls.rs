@@ -1,17 +1,13 @@
 //! What can be asked of a room, by any client.
 
-use setdress_model::{Edit, Id, Lock, Seen, Write, rule};
+use setdress_model::{Id, Lock};
 use setdress_protocol::{
     Rejection,
-    api::{
-        Answer, Call, Code, Conflict, Heading, LockInfo, LockRequest, Problem, Reply, Right, Selection, Time,
-        UnlockRequest,
-    },
+    api::{Answer, Call, Code, Heading, LockInfo, LockRequest, Problem, Reply, Right, Time, UnlockRequest},
 };
 use setdress_store::Action;
 
-use super::{Caller, RevisionInfo, Room};
-use crate::MAX_OBJECTS;
+use super::{Caller, Room};
 
 const LOCK_SECONDS: u64 = 15 * 60;
 const MAX_LOCK_SECONDS: u64 = 24 * 60 * 60;
@@ -42,7 +38,7 @@ impl Room {
             Call::Edit(edit) => Reply::Answer(self.edit(caller, edit)?),
             Call::Writes(heading, writes) => {
                 let step = self.revision_info(caller, heading)?;
-                Reply::Answer(self.submit(caller, step, writes.into_iter().map(Into::into).collect())?)
+                Reply::Answer(self.write(caller, step, writes.into_iter().map(Into::into).collect())?)
             }
             Call::Update(heading, update) => {
                 let step = self.revision_info(caller, heading)?;
@@ -53,11 +49,7 @@ impl Room {
             Call::Conflicts => Reply::Conflicts(self.index.conflicts(&self.level)),
             Call::ApplyConflicts(selection) => Reply::Answer(self.apply_conflicts(caller, &selection)?),
             Call::DismissConflicts(selection) => {
-                let chosen = self.select(caller, &selection)?;
-                for group in chosen.chunk_by(|a, b| a.author == b.author) {
-                    self.dismiss(&group[0].author, group.iter().map(|conflict| conflict.id).collect());
-                }
-                Reply::Conflicts(chosen)
+                Reply::Conflicts(self.dismiss_conflicts(caller, &selection)?)
             }
             Call::Notices => Reply::Notices(self.index.notices(&caller.grant.name, &self.level)),
             Call::Lock(request) => self.lock(caller, &request).map(|()| Reply::Locks(self.lock_list()))?,
@@ -68,23 +60,6 @@ impl Room {
             Call::Presence(presence) => self.presences.set(caller, presence).map(|()| Reply::Done)?,
             Call::Peers => Reply::Peers(self.presences.peers()),
         })
-    }
-
-    /// Makes an edit from commands.
-    pub fn edit(&mut self, caller: &Caller, edit: Edit) -> Result<Answer, Problem> {
-        caller.grant.role.require(Right::Edit)?;
-        if let Some(answer) = self.earlier_answer(caller, edit.id)? {
-            return Ok(answer);
-        }
-        let plan = edit.plan(&mut self.level).map_err(|error| Code::Invalid.because(error))?;
-        let Edit { id, label, gesture, .. } = edit;
-        let info = RevisionInfo {
-            id: Some(id),
-            gesture,
-            created: plan.created,
-            ..RevisionInfo::new(Action::Edit, label)
-        };
-        self.submit(caller, info, plan.writes)
     }
 
     fn repeated(&self, caller: &Caller, call: &Call) -> Result<Option<Answer>, Problem> {
@@ -100,72 +75,9 @@ impl Room {
     /// The answer that the edit of this id got, if it has been sent before.
     pub fn earlier_answer(&self, caller: &Caller, id: Id) -> Result<Option<Answer>, Problem> {
         let Some(number) = self.index.landed(&caller.grant.name, id) else { return Ok(None) };
-        let revision = self.read(number)?;
+        let revision = self.journal().revision(number)?;
         let (held, created, label) = (revision.held, revision.created, Some(revision.label));
         Ok(Some(Answer { revision: number, held, skipped: Vec::new(), created, label }))
-    }
-
-    /// Applies a CRDT update, rules on it and records the outcome.
-    pub(super) fn take_update(
-        &mut self,
-        caller: &Caller,
-        step: RevisionInfo,
-        update: &[u8],
-    ) -> Result<Answer, Rejection> {
-        let mut intake =
-            self.authority.receive(update, &self.level, || MAX_OBJECTS.saturating_sub(self.level.len()))?;
-        let (writes, unruled) = (std::mem::take(&mut intake.writes), std::mem::take(&mut intake.held));
-        let mut ruling = self.with_context(&caller.grant.name, |level, context| rule(level, writes, context));
-        self.authority.settle(intake, &ruling, &self.level);
-        ruling.held.extend(unruled);
-        Ok(self.record(caller, step, ruling))
-    }
-
-    /// The chosen conflicts. They are their author's to settle, or an owner's.
-    fn select(&self, caller: &Caller, selection: &Selection) -> Result<Vec<Conflict>, Problem> {
-        let mut conflicts = self.index.conflicts(&self.level);
-        for id in &selection.ids {
-            let Ok(at) = conflicts.binary_search_by_key(id, |conflict| conflict.id) else {
-                return Err(Code::NotFound.because(format_args!("there is no conflict {id}")));
-            };
-            if conflicts[at].author != caller.grant.name && !caller.grant.role.has(Right::Manage) {
-                return Err(Code::Forbidden
-                    .because(format_args!("conflict {id} is for {} to settle", conflicts[at].author)));
-            }
-        }
-        if *selection == Selection::default() {
-            return Err(Code::Invalid.because("choose conflicts by ids, by revision or all"));
-        }
-        let ids: foldhash::HashSet<_> = selection.ids.iter().collect();
-        let swept = |it: &Conflict| {
-            it.author == caller.grant.name && (selection.all || selection.revision == Some(it.revision))
-        };
-        conflicts.retain(|conflict| ids.contains(&conflict.id) || swept(conflict));
-        Ok(conflicts)
-    }
-
-    /// Writes the held values over what stands. One that still cannot land is held again.
-    fn apply_conflicts(&mut self, caller: &Caller, selection: &Selection) -> Result<Answer, Problem> {
-        let chosen = self.select(caller, selection)?;
-        let write = |it: &Conflict| Write {
-            object: it.object,
-            field: it.field.clone(),
-            seen: Seen::Current,
-            value: it.value.clone(),
-        };
-        let label = match &chosen[..] {
-            [only] => format!("Apply the held {} of {}", only.field, only.name),
-            many => format!("Apply {} held values", many.len()),
-        };
-        let answer =
-            self.submit(caller, RevisionInfo::new(Action::Edit, label), chosen.iter().map(write).collect())?;
-        let landed = |it: &&Conflict| {
-            !answer.held.iter().any(|held| held.object == it.object && held.field == it.field)
-        };
-        for conflict in chosen.iter().filter(|it| it.author != caller.grant.name).filter(landed) {
-            self.dismiss(&conflict.author, vec![conflict.id]);
-        }
-        Ok(answer)
     }
 
     fn lock(&mut self, caller: &Caller, request: &LockRequest) -> Result<(), Problem> {

@@ -120,6 +120,12 @@ impl Room {
                 protocol => Box::new(thin_join(&self.level, self.index.revision, protocol)),
             };
             out.push((id, Outgoing::Stream(stream)));
+            if peer.is_replica() {
+                out.push((
+                    id,
+                    Outgoing::Message(encode(&Event::Ready { revision: self.index.revision }, peer.protocol)),
+                ));
+            }
             if !std::mem::replace(&mut peer.live, true) {
                 let everyone = if peer.gets_events {
                     encode(&Event::Presence(self.presences.peers()), peer.protocol)
@@ -149,6 +155,7 @@ impl Room {
         let changes =
             LazyEvent::new(|| Event::Changes(Changes::of(&self.level, self.index.revision, touched())));
         let presence = LazyEvent::new(|| Event::Presence(self.presences.peers_among(&moved.changed)));
+        let ready = LazyEvent::new(|| Event::Ready { revision: self.index.revision });
         let locks = LazyEvent::new(|| Event::Locks(self.lock_list()));
         for (id, peer) in &self.peers {
             let mut send = |message| out.push((*id, Outgoing::Message(message)));
@@ -157,6 +164,9 @@ impl Room {
                     updates.iter().map(|update| Frame::Update(update).encode().into()).collect()
                 });
                 frames.iter().cloned().map(Message::Binary).for_each(&mut send);
+                if peer.gets_events && !updates.is_empty() {
+                    send(ready.encoded_for(peer.protocol));
+                }
             } else if peer.live && !outbox.touched.is_empty() {
                 send(changes.encoded_for(peer.protocol));
             }

@@ -98,7 +98,7 @@ impl Room {
             Seen::Current => Write { seen: Seen::Value(then.own(write.object, &write.field)), ..write },
             _ => write,
         };
-        self.submit(
+        self.write(
             caller,
             RevisionInfo::new(Action::Edit, String::new()),
             intake.writes.into_iter().map(expecting).collect(),

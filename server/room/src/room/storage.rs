@@ -12,6 +12,8 @@ use setdress_store::{Batch, LevelRecord, Position, Revision, Series, Store};
 use super::{Room, delivery::Outbox, presence::PresenceTable};
 use crate::history::{HistoryIndex, Timeline};
 
+/// A checkpoint is only a cache, so one of any other format is made again from the journal.
+const CHECKPOINT_FORMAT: u32 = 2;
 /// A busy room is checkpointed when its journal has grown by this, or by twice its last checkpoint.
 const BUSY_GROWTH_BYTES: usize = 8 << 20;
 /// Less than this is quicker to replay than to checkpoint.
@@ -64,7 +66,10 @@ impl Replayed {
             let position = Some(checkpoint.position).filter(|it| it.sequence > record.epoch_start);
             let position = position.ok_or("it does not belong to this journal")?;
             let bytes = store.checkpoint(record, &checkpoint)?;
-            let (index, progress): (HistoryIndex, Progress) = rmp_serde::from_slice(&bytes)?;
+            let (format, index, progress): (u32, HistoryIndex, Progress) = rmp_serde::from_slice(&bytes)?;
+            if format != CHECKPOINT_FORMAT {
+                return Err("it is of another version".into());
+            }
             let mut replayed = Self { position, index, ..Self::empty(salt) };
             replayed.growth.room_size = bytes.len();
             drop(bytes);
@@ -72,7 +77,7 @@ impl Replayed {
             Ok(replayed)
         };
         read().map(Some).or_else(|error| {
-            tracing::warn!(level = record.name, %error, "a checkpoint is damaged; rebuilding it from the journal");
+            tracing::warn!(level = record.name, %error, "a checkpoint is damaged or of another version; rebuilding it from the journal");
             Ok(store.remove_checkpoint(record, &checkpoint).map(|()| None)?)
         })
     }
@@ -169,6 +174,7 @@ impl Room {
             authority,
             now: index.time,
             index,
+            views: Default::default(),
             locks: Locks::default(),
             presences: PresenceTable::new(salt),
             peers: Default::default(),
@@ -237,7 +243,8 @@ impl Checkpoint {
         }
         let Some((index, mut snapshot)) = self.room else { return Ok(Checkpointed(None)) };
         let progress = snapshot.compact().map_err(|error| Code::Unavailable.because(error))?;
-        let bytes = rmp_serde::to_vec(&(index, progress)).expect("a room has a MessagePack form");
+        let bytes =
+            rmp_serde::to_vec(&(CHECKPOINT_FORMAT, index, progress)).expect("a room has a MessagePack form");
         self.timeline.store.put_checkpoint(&self.timeline.record, Series::Room, self.position, &bytes)?;
         Ok(Checkpointed(Some((snapshot.log, bytes.len()))))
     }

@@ -143,7 +143,7 @@ impl Postgres {
                 sql.execute("INSERT INTO setdress VALUES (?1)", &[&signed(FORMAT.into())])?;
             }
             match u32::try_from(sql.count("SELECT format FROM setdress", &[])?).unwrap_or(u32::MAX) {
-                FORMAT => Ok(()),
+                1..=FORMAT => Ok(()),
                 newer => Err(Error::Newer(newer)),
             }
         })?;

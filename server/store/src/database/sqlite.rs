@@ -47,17 +47,21 @@ impl Sqlite {
             files::write(folder, Path::new(FILE), &[])?;
         }
         let database = Self { writer: connect(&path)?.into(), path, readers: Mutex::default() };
-        match database.read(|it| Ok(it.query_row("PRAGMA user_version", [], |row| row.get(0))?))? {
+        match database.format()? {
             0 => {
                 database.write(|it| {
                     Ok(it.execute_batch(&format!("{TABLES} PRAGMA user_version = {FORMAT};"))?)
                 })?;
                 files::sync_folder(folder)?;
             }
-            FORMAT => {}
+            1..=FORMAT => {}
             newer => return Err(Error::Newer(newer)),
         }
         Ok(database)
+    }
+
+    pub fn format(&self) -> Result<u32> {
+        self.read(|it| Ok(it.query_row("PRAGMA user_version", [], |row| row.get(0))?))
     }
 
     /// A server keeps a write-ahead log. A backup has none, so that it can be read from read-only media.

@@ -7,7 +7,7 @@ use super::{
     Command,
     planner::{Planned, Planner},
 };
-use crate::{Address, Id, Kind, Object, Transform, field, order};
+use crate::{Address, Id, Kind, Object, Transform, field, merge::TRANSFORM, order};
 
 impl Planner<'_> {
     pub(super) fn live(&self, id: Id) -> Result<Object, String> {
@@ -50,7 +50,14 @@ impl Planner<'_> {
         let roots = self.topmost(ids);
         let originals: Vec<Id> =
             roots.iter().flat_map(|id| [*id].into_iter().chain(self.level.descendants(*id))).collect();
-        let copies = self.new_ids(&originals);
+        let mut copies = self.new_ids(&originals);
+        for id in &originals {
+            for (Address { object, part }, _) in self.overrides(*id) {
+                let copy = |id: &Id| copies.get(id).copied().unwrap_or(*id);
+                let copied = Address { object: copy(&object), part: part.iter().map(copy).collect() };
+                copies.insert(Address { object, part }.id(), copied.id());
+            }
+        }
         let copy_of = |id| copies.get(&id).copied().unwrap_or(id);
         for id in originals {
             let object = self.live(id)?;
@@ -112,28 +119,54 @@ impl Planner<'_> {
         {
             return Err(format!("parent: {} cannot hold nodes", self.level.title(parent)));
         }
+        let above: HashSet<Id> =
+            parent.into_iter().flat_map(|it| [it].into_iter().chain(self.level.ancestors(it))).collect();
+        if let Some(id) = ids.iter().find(|id| above.contains(id)) {
+            return Err(format!("parent: {} would be inside itself", self.level.title(*id)));
+        }
         let mut known = HashMap::default();
         let space = self.space_of(parent, &mut known)?;
         for &id in ids {
             let (old, old_parent) = (self.level.object(id).map(Transform::of), self.level.parent(id));
             let Some(old) = old.filter(|_| old_parent != parent) else { continue };
             let local = space * self.level.world_matrix(id, &mut known);
-            // Decomposing would move a mirror to another axis, so what is unchanged is left alone.
-            let new = if local.matrix3.abs_diff_eq(old.matrix().matrix3, 1e-9) {
-                Transform { translation: local.translation.as_vec3().to_array(), ..old }
-            } else {
-                Transform::from_matrix(local).ok_or_else(|| {
-                    format!(
-                        "{} would have to shear to stay as it is; use \"update\" to set its parent",
-                        self.level.title(id)
-                    )
-                })?
-            };
+            let new = self.unless_sheared(id, old.changed_to(local))?;
+            let old_space =
+                old_parent.map_or(DAffine3::IDENTITY, |it| self.level.world_matrix(it, &mut known));
+            self.convert_overrides(id, space * old_space, new)?;
             let order = self.next_order(parent);
             self.write(id, field::PARENT, parent);
             self.write(id, field::ORDER, order);
             for ((field, value), (_, old)) in new.fields().into_iter().zip(old.fields()) {
                 if value != old {
+                    self.write(id, field, value);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn unless_sheared(&self, id: Id, transform: Option<Transform>) -> Result<Transform, String> {
+        let title = || self.level.title(id);
+        transform.ok_or_else(|| {
+            format!("{} would have to shear to stay as it is; use \"update\" to set its parent", title())
+        })
+    }
+
+    /// Keeps in place the parts that instances have moved, when their node gets a new parent in its prefab.
+    /// `conversion` leads from the old parent's space to the new one's, and `new` is the node's new transform.
+    fn convert_overrides(&mut self, node: Id, conversion: DAffine3, new: Transform) -> Planned {
+        let mut overrides: Vec<Id> = self.level.users(node).collect();
+        overrides.sort_unstable();
+        for id in overrides {
+            let own = self.level.object(id).map(|it| it.only(&TRANSFORM)).unwrap_or_default();
+            let address =
+                self.level.address_of(id).filter(|it| it.part.last() == Some(&node) && !own.is_empty());
+            let Some(part) = address.and_then(|address| self.level.resolve(&address)) else { continue };
+            let old = Transform::of(&part.object);
+            let converted = self.unless_sheared(id, old.changed_to(conversion * old.matrix()))?;
+            for ((field, value), (_, inherited)) in converted.fields().into_iter().zip(new.fields()) {
+                if own.has(&field) || value != inherited {
                     self.write(id, field, value);
                 }
             }

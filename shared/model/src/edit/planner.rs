@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Command, EditError, Op, Plan, world::point_tag};
+use super::{Command, Edit, EditError, Op, Plan, world::point_tag};
 use crate::{
     Address, Context, Delta, Field, Id, Kind, Level, Object, Reason, Seen, Value, Write, field, order, rule,
 };
@@ -20,7 +20,7 @@ pub(super) struct Planner<'a> {
     pub level: &'a mut Level,
     pub plan: Plan,
     edit: Id,
-    made_up: u64,
+    made_up: usize,
     /// The objects that this edit adds.
     added: HashMap<Id, Kind>,
     last_orders: HashMap<Option<Id>, String>,
@@ -28,8 +28,10 @@ pub(super) struct Planner<'a> {
     previewed: (Vec<Delta>, usize),
     /// The index of each command so far, and of its first write.
     starts: Vec<(usize, usize)>,
-    /// The deletes that must leave nothing using their object, by command.
+    /// What the edit deletes that is in use and must not be once it has ended, by command.
     unforced: Vec<(usize, Id)>,
+    /// All that has been looked at for that.
+    deleted: HashSet<Id>,
     /// The ids that commands set, by write. A later command may add the object.
     references: Vec<(usize, Id)>,
     /// Whether a write's validity depends on the level, so that only a trial can tell.
@@ -48,6 +50,7 @@ impl<'a> Planner<'a> {
             previewed: (Vec::new(), 0),
             starts: Vec::new(),
             unforced: Vec::new(),
+            deleted: HashSet::default(),
             references: Vec::new(),
             needs_trial: false,
         }
@@ -73,8 +76,8 @@ impl<'a> Planner<'a> {
             Op::Delete => ids.iter().try_for_each(|id| self.delete(index, *id, command.force)),
             Op::Duplicate => self.duplicate(&ids, command),
             Op::Group => self.group(&ids, command),
-            Op::Reorder => self.reorder(&ids, command.before),
-            Op::Reparent => self.reparent(&ids, command.parent),
+            Op::Reorder => self.expecting(&ids, command, |planner| planner.reorder(&ids, command.before)),
+            Op::Reparent => self.expecting(&ids, command, |planner| planner.reparent(&ids, command.parent)),
             Op::MakePrefab => self.make_prefab(&ids, command),
             Op::MakeVariant => ids.iter().try_for_each(|id| self.make_variant(*id, command)),
             Op::Revert => ids.iter().try_for_each(|id| self.revert(*id, &command.part)),
@@ -90,6 +93,7 @@ impl<'a> Planner<'a> {
         if self.needs_trial || !self.references.is_empty() {
             let trial = rule(self.level, self.plan.writes.clone(), &Context::open());
             let verdict = self.check_trial(&trial.held);
+            self.hold_dead_references();
             self.level.unapply(&trial.accepted);
             verdict?;
         }
@@ -101,7 +105,11 @@ impl<'a> Planner<'a> {
             let index = self.starts[self.starts.partition_point(|(_, start)| *start <= write) - 1].0;
             Err(EditError::Command { index, why: format!("{}: {why}", self.plan.writes[write].field) })
         };
-        if let Some((write, id)) = self.references.iter().find(|(_, id)| self.kind(*id).is_err()) {
+        // A component's text may look like an id without being one.
+        let is_missing = |write: usize, id| {
+            self.kind(id).is_err() && self.plan.writes[write].field.whole() != field::COMPONENTS
+        };
+        if let Some((write, id)) = self.references.iter().find(|(write, id)| is_missing(*write, *id)) {
             return refuse(*write, format!("there is no object {id}"));
         }
         if let Some(held) = held.iter().find(|held| held.reason == Reason::Invalid) {
@@ -115,24 +123,23 @@ impl<'a> Planner<'a> {
         })
     }
 
+    /// A reference to something deleted would lead nowhere. The ruling itself holds a deleted parent.
+    fn hold_dead_references(&mut self) {
+        for (at, target) in std::mem::take(&mut self.references) {
+            let Write { object, field, .. } = &self.plan.writes[at];
+            let is_deleted = self.level.kind(target).is_some() && !self.level.is_live(target);
+            if is_deleted && self.level.is_live(*object) && field.spec().is_some_and(|spec| !spec.weak) {
+                self.plan.writes[at].seen = self.held_as_deleted(target);
+            }
+        }
+    }
+
     fn in_use(&self, id: Id) -> Option<String> {
         let level = &*self.level;
-        // What was painted with a layer goes with it.
-        let is_paint =
-            |user: &Id| level.kind(*user) == Some(Kind::Stroke) && level.kind(id) == Some(Kind::Layer);
-        let mut users: Vec<_> = level.users(id).filter(|user| !is_paint(user)).collect();
-        if level.kind(id) == Some(Kind::ComponentType) {
-            let name = field::COMPONENTS.entry(level.name(id));
-            let has = |object: &Object| {
-                object.has(&field::COMPONENTS) && object.fields().any(|(it, _)| name.contains(&it))
-            };
-            users.extend(
-                level
-                    .all()
-                    .filter(|(user, object)| has(object) && level.is_live(*user))
-                    .map(|(user, _)| user),
-            );
+        if level.is_in_effect(id) {
+            return None;
         }
+        let mut users: Vec<_> = level.dependants(id).collect();
         users.sort_unstable();
         let names: Vec<_> =
             users.iter().take(NAMED_USERS).map(|user| format!("{} ({user})", level.title(*user))).collect();
@@ -166,7 +173,7 @@ impl<'a> Planner<'a> {
 
     pub fn new_id(&mut self) -> Id {
         self.made_up += 1;
-        self.edit.derive(self.made_up.to_le_bytes())
+        Edit::made_up_id(self.edit, self.made_up)
     }
 
     /// The id of a copy of each.
@@ -236,10 +243,16 @@ impl<'a> Planner<'a> {
         let address = Address { object: id, part: part.to_vec() };
         match part {
             [] => Ok(self.level.address_of(id).unwrap_or(address)),
-            // Writes to a deleted instance are well formed, and the ruling holds them.
-            _ if !self.level.is_live(id) || self.level.resolve(&address).is_some() => Ok(address),
+            // Writes to a deleted instance or part are well formed, and are held.
+            _ if self.deleted_on(&address).is_some() || self.level.resolve(&address).is_some() => Ok(address),
             _ => Err(format!("part: {} has no such part", self.level.title(id))),
         }
+    }
+
+    /// The first of a part's instance and nodes that is deleted.
+    fn deleted_on(&self, address: &Address) -> Option<Id> {
+        let mut nodes = [address.object].into_iter().chain(address.part.iter().copied());
+        nodes.find(|id| self.level.kind(*id) == Some(Kind::Node) && !self.level.is_live(*id))
     }
 
     fn update(&mut self, id: Id, command: &Command) -> Planned {
@@ -247,10 +260,54 @@ impl<'a> Planner<'a> {
             return self.update_points(id, command);
         }
         let address = self.address(id, &command.part)?;
-        if !address.part.is_empty() && self.kind(address.id()).is_err() {
+        if address.part.is_empty() {
+            return self.set(&address, command);
+        }
+        let first = self.plan.writes.len();
+        self.make_override(&address)?;
+        self.set(&address, command)?;
+        if let Some(deleted) = self.deleted_on(&address).filter(|deleted| *deleted != address.object) {
+            let held = self.held_as_deleted(deleted);
+            self.plan.writes[first..].iter_mut().for_each(|write| write.seen = held.clone());
+        }
+        Ok(())
+    }
+
+    /// Makes the override of a part, unless it is there.
+    pub fn make_override(&mut self, address: &Address) -> Planned {
+        if self.kind(address.id()).is_err() {
             self.create(address.id(), &address.empty_override())?;
         }
-        self.set(&address, command)
+        Ok(())
+    }
+
+    fn held_as_deleted(&self, id: Id) -> Seen {
+        Seen::Held(Reason::Deleted, format!("{} is deleted", self.level.title(id)).into())
+    }
+
+    /// Plans an operation that moves objects. It is held for each that is not as `expect` says.
+    fn expecting(
+        &mut self,
+        ids: &[Id],
+        command: &Command,
+        plan: impl FnOnce(&mut Self) -> Planned,
+    ) -> Planned {
+        let mut stale = HashSet::default();
+        for &id in ids.iter().filter(|_| !command.expect.is_empty()) {
+            for (field, expected) in
+                fitted(&command.expect, self.kind(id)?).map_err(|why| format!("expect: {why}"))?
+            {
+                if self.seen(&id.into(), &field, &expected) != Seen::Value(self.level.own(id, &field)) {
+                    stale.insert(id);
+                }
+            }
+        }
+        let first = self.plan.writes.len();
+        plan(self)?;
+        for write in self.plan.writes[first..].iter_mut().filter(|write| stale.contains(&write.object)) {
+            write.seen = Seen::Stale;
+        }
+        Ok(())
     }
 
     /// Writes a command's `set` to an object that exists or has just been added.
@@ -281,11 +338,8 @@ impl<'a> Planner<'a> {
                 .get(&field)
                 .or_else(covered)
                 .map_or(Seen::Current, |seen| self.seen(address, &field, seen));
-            // A component's text may look like an id without being one.
-            if let Some(value) = value.as_ref().filter(|_| field.whole() != field::COMPONENTS) {
-                value.for_each_leaf(&mut |leaf| {
-                    self.references.extend(leaf.as_id().map(|id| (self.plan.writes.len(), id)))
-                });
+            for target in value.iter().flat_map(Value::ids) {
+                self.references.push((self.plan.writes.len(), target));
             }
             self.needs_trial |= field.key().is_some()
                 || kind == Kind::ComponentType
@@ -312,14 +366,29 @@ impl<'a> Planner<'a> {
             Kind::Override => {
                 return Err("id: a part cannot be deleted; hide it, or unpack its instance".to_owned());
             }
-            kind if (kind.is_asset() || kind == Kind::Layer) && !force => {
-                self.unforced.push((index, id));
-                self.needs_trial = true;
-            }
-            _ => {}
+            _ if force => {}
+            // A later command may yet use an asset.
+            kind if kind.is_asset() || kind == Kind::Layer => self.unforced.push((index, id)),
+            _ => self.note_uses_below(index, id),
         }
+        self.needs_trial |= !self.unforced.is_empty();
         self.write(id, field::DELETED, true);
         Ok(())
+    }
+
+    /// Notes what is in use of an object, all below it and their parts.
+    fn note_uses_below(&mut self, index: usize, id: Id) {
+        let level = &*self.level;
+        let mut pending = vec![id];
+        while let Some(id) = pending.pop() {
+            if self.deleted.insert(id) {
+                pending.extend(level.live_children(Some(id)));
+                pending.extend(level.users(id).filter(|user| level.goes_with(*user, id)));
+                if level.dependants(id).next().is_some() {
+                    self.unforced.push((index, id));
+                }
+            }
+        }
     }
 }
 
@@ -354,7 +423,7 @@ fn check_members(command: &Command) -> Planned {
             !command.set.is_empty(),
             matches!(op, Add | Update | Duplicate | Group | MakePrefab | MakeVariant | EditInstance),
         ),
-        ("expect", !command.expect.is_empty(), matches!(op, Update | EditInstance)),
+        ("expect", !command.expect.is_empty(), matches!(op, Update | Reparent | Reorder | EditInstance)),
         ("parent", command.parent.is_some(), op == Reparent),
         ("before", command.before.is_some(), op == Reorder),
         ("after", command.after.is_some(), op == Update),

@@ -1,10 +1,12 @@
 //! Operations on prefabs and inheritance, as adds and updates.
 
+use foldhash::{HashMap, HashSet};
+
 use super::{
     Command,
     planner::{Planned, Planner},
 };
-use crate::{Id, Kind, Object, field, level::OVERRIDE_IDENTITY, order};
+use crate::{Id, Kind, Object, field, level::OVERRIDE_IDENTITY, merge::PLACEMENT, order};
 
 impl Planner<'_> {
     /// Moves each node into a new prefab, and leaves an instance where it stood.
@@ -12,20 +14,59 @@ impl Planner<'_> {
         self.nodes(ids)?;
         for id in self.topmost(ids) {
             let (node, prefab, instance) = (self.live(id)?, self.new_id(), self.new_id());
-            let place = [field::PARENT, field::ORDER, field::TRANSLATION, field::ROTATION, field::SCALE];
-            let copied = place
-                .clone()
+            let copied = PLACEMENT
                 .into_iter()
                 .chain([field::NAME])
                 .filter_map(|it| Some((it.clone(), node.get(&it)?)));
             self.create(prefab, &Object::new(Kind::Prefab, [(field::NAME, node.name().into())])?)?;
             self.create(instance, &Object::new(Kind::Node, copied.chain([(field::PREFAB, prefab.into())]))?)?;
-            place.into_iter().for_each(|field| self.write(id, field, None::<Id>));
+            PLACEMENT.into_iter().for_each(|field| self.write(id, field, None::<Id>));
             self.write(id, field::PARENT, prefab);
             self.plan.created.extend([prefab, instance]);
             self.set(&prefab.into(), command)?;
+            self.refer_to_parts(id, instance)?;
         }
         Ok(())
+    }
+
+    /// What used a node, or anything below it, from outside now uses its part of the new `instance`.
+    fn refer_to_parts(&mut self, root: Id, instance: Id) -> Planned {
+        let mut inside: Vec<Id> = [root].into_iter().chain(self.level.descendants(root)).collect();
+        let overrides: Vec<Id> =
+            inside.iter().flat_map(|id| self.level.users_by(*id, field::INSTANCE)).collect();
+        inside.extend(overrides);
+        inside.sort_unstable();
+        let is_outside = |user: &Id| inside.binary_search(user).is_err();
+        let mut parts = HashMap::default();
+        for &id in &inside {
+            if let Some(address) = self.level.address_of(id)
+                && self.level.dependants(id).any(|user| is_outside(&user))
+            {
+                let part = address.inside(instance);
+                self.make_override(&part)?;
+                parts.insert(id, part.id());
+            }
+        }
+        self.repoint(&parts, is_outside);
+        Ok(())
+    }
+
+    /// Has each chosen user of these objects use its successor.
+    fn repoint(&mut self, successors: &HashMap<Id, Id>, is_chosen: impl Fn(&Id) -> bool) {
+        let users: HashSet<Id> = successors.keys().flat_map(|id| self.level.dependants(*id)).collect();
+        let mut users: Vec<Id> = users.into_iter().filter(is_chosen).collect();
+        users.sort_unstable();
+        for &user in &users {
+            let object = self.level.object(user).cloned().unwrap_or_default();
+            for (field, _) in object.uses().filter(|(_, target)| successors.contains_key(target)) {
+                let value = object.value(&field).map_ids(|id| successors.get(&id).copied().unwrap_or(id));
+                self.write(user, field, value);
+            }
+        }
+        // The next node of the command may be named in the same field.
+        if !users.is_empty() {
+            self.preview();
+        }
     }
 
     /// A material's variant inherits from it. A prefab's holds one instance of it, to override.
@@ -97,7 +138,10 @@ impl Planner<'_> {
                 &node.map_ids(|target| nodes.get(&target).copied().unwrap_or(target)),
             )?;
         }
-        for (address, overrides) in self.overrides(id) {
+        let cleared = self.overrides(id);
+        let own: HashSet<Id> = cleared.iter().map(|(address, _)| address.id()).collect();
+        self.repoint(&nodes, |user| !own.contains(user));
+        for (address, overrides) in cleared {
             overrides
                 .without(&OVERRIDE_IDENTITY)
                 .fields()

@@ -32,7 +32,7 @@ impl Address {
     }
 
     /// The same thing as it appears in `instance`.
-    pub(super) fn inside(&self, instance: Id) -> Self {
+    pub(crate) fn inside(&self, instance: Id) -> Self {
         Self { object: instance, part: [self.object].into_iter().chain(self.part.iter().copied()).collect() }
     }
 }
@@ -146,11 +146,9 @@ impl Level {
         open.push(prefab);
         let mut resolved = self.resolve_in(inner, rest, open)?;
 
-        // What names a node of the prefab now names that node's part. An id that no object has is a
-        // part of a nested instance.
+        // What names a node of the prefab, or a part of an instance in it, now names that one's part.
         let source = resolved.object.without(&[field::PARENT]).map_ids(|target| {
-            let inside = self.home(target) == Home::In(prefab);
-            if inside || self.address_of(target).is_some_and(|it| !it.part.is_empty()) {
+            if self.address_of(target).is_some_and(|it| self.home(it.object) == Home::In(prefab)) {
                 id.derive(target)
             } else {
                 target

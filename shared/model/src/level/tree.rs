@@ -60,7 +60,12 @@ impl Level {
 
     /// Every node below `id`, deleted or not, each after its parent.
     pub fn all_descendants(&self, id: Id) -> Vec<Id> {
-        below(id, |parent| self.indexes().children.to(parent).filter(|child| !self.lifted.contains(child)))
+        below(id, |parent| self.all_children(parent))
+    }
+
+    /// The children of `id`, deleted or not, in no particular order.
+    pub fn all_children(&self, id: Id) -> impl Iterator<Item = Id> {
+        self.indexes().children.to(id).filter(move |child| id != Id::LEVEL && !self.lifted.contains(child))
     }
 
     /// An object and all that a person takes to be in it, deleted or not: what is below it, the overrides of

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Candidate, Reason, by_object, deletes, named_parent, not_held, subject};
+use super::{Candidate, Reason, by_object, named_parent, not_held, subject};
 use crate::{Field, Home, Id, Level, field};
 
 /// Holds writes to a deleted object, and moves into one, unless the same edit restores it.
@@ -12,7 +12,7 @@ pub(super) fn hold_deleted(level: &Level, candidates: &mut [Candidate], equal: &
     let mut tree = RestoredTree::new(level, candidates, equal);
     for group in by_object(candidates) {
         let subject = subject(level, group);
-        for Candidate { write, fault, .. } in not_held(group).filter(|it| !deletes(&it.write)) {
+        for Candidate { write, fault, .. } in not_held(group).filter(|it| !it.write.deletes()) {
             let mut needed = [subject].into_iter().chain(named_parent(write));
             if let Some(id) = needed.find(|id| tree.is_deleted(*id)) {
                 *fault = Some((Reason::Deleted, format!("{} is deleted", level.title(id))));
@@ -34,7 +34,7 @@ impl<'a> RestoredTree<'a> {
     fn new(level: &'a Level, candidates: &[Candidate], equal: &[(Id, Field)]) -> Self {
         let writes = || candidates.iter().filter(|it| it.fault.is_none()).map(|it| &it.write);
         let mut restored = HashMap::default();
-        for write in writes().filter(|write| write.field == field::DELETED && !deletes(write)) {
+        for write in writes().filter(|write| write.field == field::DELETED && !write.deletes()) {
             restored.insert(write.object, level.parent(write.object));
         }
         // A node that is gone only with its parent has no `deleted` to unset. Unsetting it all the same is how

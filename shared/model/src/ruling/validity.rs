@@ -171,9 +171,10 @@ impl Checker<'_> {
     fn kinds(&self, ty: &Type, value: &Value) -> Result<(), Fault> {
         let mut verdict = Ok(());
         ty.for_each_reference(value, &mut |target, kinds| {
-            if let Some(found) =
-                self.level.kind(target).filter(|kind| !kinds.is_empty() && !kinds.contains(kind))
-            {
+            // An override has the id of its part, which is a node.
+            let kind =
+                self.level.kind(target).map(|kind| if kind == Kind::Override { Kind::Node } else { kind });
+            if let Some(found) = kind.filter(|kind| !kinds.is_empty() && !kinds.contains(kind)) {
                 let expected = Type::Reference(kinds.to_vec());
                 verdict = Err(invalid(format!(
                     "expected {expected}, and {} is a {found}",

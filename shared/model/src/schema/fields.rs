@@ -76,13 +76,13 @@ fields! {
     /// What a glTF file held that Setdress does not interpret, kept for export.
     5 GLTF "gltf": Type::Json, hint "hidden";
     /// The objects that `gltf` refers to, by JSON pointer into it.
-    28 GLTF_LINKS "gltf_links": Type::map(Type::Reference(Vec::new())), hint "hidden";
+    28 GLTF_LINKS "gltf_links": Type::map(Type::Reference(Vec::new())), hint "hidden", weak true;
     /// The data that `gltf` refers to, by JSON pointer into it.
     29 GLTF_BLOBS "gltf_blobs": Type::map(Type::Blob), hint "hidden";
 
     /// What this is in. A node with none is a root of the level.
     10 PARENT "parent": Type::Reference(vec![Kind::Node, Kind::Prefab, Kind::Scene, Kind::Terrain, Kind::Scatter]),
-        hint "hidden";
+        hint "hidden", weak true;
     /// Siblings sort by this, then by id.
     11 ORDER "order": Type::Order, default "a0", hint "hidden";
     /// The position, in the parent's space.
@@ -110,9 +110,9 @@ fields! {
     /// Makes this node an instance: the prefab's nodes appear below it.
     23 PREFAB "prefab": Type::reference(Kind::Prefab);
     /// The instance that this override belongs to.
-    24 INSTANCE "instance": Type::reference(Kind::Node), hint "hidden";
+    24 INSTANCE "instance": Type::reference(Kind::Node), hint "hidden", weak true;
     /// The overridden node, after the nested instances that lead to it.
-    25 PART "part": Type::list(Type::reference(Kind::Node)), hint "hidden";
+    25 PART "part": Type::list(Type::reference(Kind::Node)), hint "hidden", weak true;
     /// The skin that poses this node's mesh.
     26 SKIN "skin": Type::reference(Kind::Skin), hint "advanced";
     /// The weight of each morph target. A node's override its mesh's.
@@ -208,16 +208,16 @@ fields! {
     95 HALF_SIZE "half_size": Type::Vector(2), default [1, 1], unit "metres";
 
     /// The nodes that are the skin's bones.
-    100 JOINTS "joints": Type::list(Type::reference(Kind::Node));
+    100 JOINTS "joints": Type::list(Type::reference(Kind::Node)), weak true;
     /// Each joint's inverse bind matrix.
     101 INVERSE_BIND_MATRICES "inverse_bind_matrices": Type::Blob, hint "hidden";
     /// The root of the joints.
-    102 SKELETON "skeleton": Type::reference(Kind::Node);
+    102 SKELETON "skeleton": Type::reference(Kind::Node), weak true;
 
     /// The keyframes.
     110 CURVES "curves": Type::Blob, hint "hidden";
     /// Which curve drives which property of which node.
-    111 CHANNELS "channels": Type::list(channel()), hint "hidden";
+    111 CHANNELS "channels": Type::list(channel()), hint "hidden", weak true;
     /// What each imported file held when it was last imported, for the next import to merge against.
     112 IMPORTS "imports": Type::map(Type::Blob), hint "hidden";
 

@@ -119,6 +119,16 @@ impl Type {
         fitted.ok_or_else(|| format!("expected {self}, found {}", value.excerpt()))
     }
 
+    /// Whether a value of this type can name an object.
+    pub fn has_references(&self) -> bool {
+        match self {
+            Self::Reference(_) => true,
+            Self::List(item) | Self::Map(item) => item.has_references(),
+            Self::Struct(members) => members.iter().any(|(_, ty)| ty.has_references()),
+            _ => false,
+        }
+    }
+
     /// Calls `visit` with each reference in `value`, and the kinds that it may name.
     pub fn for_each_reference(&self, value: &Value, visit: &mut impl FnMut(Id, &[Kind])) {
         match (self, value) {

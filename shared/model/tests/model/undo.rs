@@ -1,12 +1,15 @@
 //! Inverses.
 
-use setdress_model::{Delta, Op, Reason, undo};
+use setdress_model::{
+    Delta, Op, Reason,
+    merge::writes_for,
+    undo::{self, AfterStep},
+};
 
 use crate::*;
 
 fn take_back(level: &mut Level, steps: &[&[Delta]]) -> Ruling {
-    let writes = undo::take_back(level, steps, &Context::open());
-    rule(level, writes, &Context::open())
+    undo::take_back(level, steps.iter().map(|step| (AfterStep::new(step), step)), &Context::open()).ruling
 }
 
 #[test]
@@ -82,7 +85,7 @@ fn restoring_gives_the_earlier_level_again() {
         [update("c").unset(field::DELETED), node("e", Some("b")), update("d").set(field::PARENT, id("e"))],
     );
     make(&mut level, [Command::delete(id("a"))]);
-    let writes = undo::restore(&level, &earlier, &level.diff(&earlier));
+    let writes = writes_for(&level, &level, &level.diff(&earlier));
     assert_eq!(rule(&mut level, writes, &Context::open()).held, []);
     assert_eq!(level.to_json(0), earlier.to_json(0));
 }
@@ -97,13 +100,13 @@ fn nodes_come_back_from_a_group_that_was_made_and_deleted_since() {
         ruled(&mut level, [update("group").set(field::NAME, "x"), update("b").set(field::NAME, "y")])
             .accepted;
     let deleted = ruled(&mut level, [Command::delete(id("group"))]).accepted;
-    let restoring = undo::restore(&level, &start, &level.diff(&start));
-    let undoing = undo::take_back(&mut level, [deleted, renamed, grouped], &Context::open());
-    for writes in [restoring, undoing] {
-        let mut level = level.clone();
-        assert_eq!(rule(&mut level, writes, &Context::open()).held, []);
-        assert_eq!(level.to_json(0), start.to_json(0));
-    }
+    let mut restored = level.clone();
+    assert_eq!(
+        rule(&mut restored, writes_for(&level, &level, &level.diff(&start)), &Context::open()).held,
+        []
+    );
+    assert_eq!(take_back(&mut level, &[&deleted, &renamed, &grouped]).held, []);
+    assert_eq!([restored.to_json(0), level.to_json(0)], [start.to_json(0), start.to_json(0)]);
 }
 
 #[test]
@@ -114,6 +117,8 @@ fn a_gesture_that_groups_inside_what_it_then_deletes_can_be_redone() {
     let deleted = ruled(&mut level, [Command::delete(id("top"))]).accepted;
     let done = level.clone();
     let undone = take_back(&mut level, &[&deleted, &grouped]).accepted;
-    assert_eq!(take_back(&mut level, &[&undone]).held, []);
-    assert_eq!(level, done);
+    let redone = take_back(&mut level, &[&undone]);
+    assert_eq!((redone.held, level.to_json(0)), (vec![], done.to_json(0)));
+    take_back(&mut level, &[&redone.accepted]);
+    assert_eq!(level.descendants(id("top")), [id("a")]);
 }

@@ -1,6 +1,6 @@
 //! Terrain and what belongs to it, as objects among the others.
 
-use setdress_model::{Lock, Locks, Op, Reason, point_key, schema::world::points};
+use setdress_model::{Lock, Locks, Op, Reason, merge::Merge, point_key, schema::world::points};
 
 use super::*;
 
@@ -40,18 +40,19 @@ fn a_layer_that_a_rule_names_is_deleted_only_by_force_and_paint_does_not_keep_it
 }
 
 #[test]
-fn a_scatter_for_a_terrain_that_is_gone_has_nothing_to_grow_until_it_has_its_parent() {
+fn a_scatter_for_a_terrain_that_is_gone_is_held_whole() {
     let mut level = hills();
     let scatter = member(Kind::Scatter, "pines", "hills").set(field::SOURCES, Value::list([id("pine")]));
     let writes = Edit::new("", [add(Kind::Prefab, "pine"), scatter]).plan(&mut level).unwrap().writes;
     make(&mut level, [Command::delete(id("land")), Command::delete(id("hills"))]);
 
-    let held = rule(&mut level, writes, &Context::open()).held;
+    let held = Merge::new(None, &Context::open()).run(&mut level, writes).ruling.held;
 
-    assert_eq!(
-        held.into_iter().map(|it| it.field).collect::<Vec<_>>(),
-        [field::PARENT, field::ORDER, field::SOURCES]
+    assert!(
+        held.iter().any(|it| it.field == field::SOURCES)
+            && held.iter().all(|it| it.detail == "hills is deleted")
     );
+    assert_eq!(level.object(id("pines")), None);
 }
 
 #[test]

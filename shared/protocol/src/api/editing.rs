@@ -56,10 +56,25 @@ pub struct Selection {
     pub all: bool,
 }
 
-/// Word to an author that a colleague deleted something that they had lately worked on.
+/// What a colleague's change did to an author's work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NoticeKind {
+    /// It deleted objects that the author had lately worked on.
+    #[default]
+    Deleted,
+    /// It gave a new parent to nodes that the author had moved. They are still where the author put them.
+    Reparented,
+    /// It uses objects that the author had deleted, so they are back.
+    Restored,
+}
+
+/// Word to an author that a colleague's change affected their work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Notice {
-    /// The revision to revert, to have it back.
+    #[serde(default)]
+    pub kind: NoticeKind,
+    /// The revision that did it.
     pub revision: u64,
     #[schema(value_type = String)]
     pub by: Author,

@@ -177,6 +177,8 @@ pub enum Revert {
     },
     /// The whole level, back to how it was.
     Level { to: String },
+    /// The deletion of these objects, and of the parents and assets that they need. Nothing else changes.
+    Restore(Vec<Id>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -4,7 +4,7 @@
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use setdress_model::{Delta, Field, Held, Id, Level, Object, Reason, Seen, Value, Write};
+use setdress_model::{Delta, Field, Held, Id, Level, Object, Reason, Seen, Value, Write, merge::Space};
 
 use crate::{
     Malformed,
@@ -113,7 +113,7 @@ impl From<Write> for PackedWrite {
         let seen = match write.seen {
             Seen::Current => None,
             Seen::Value(value) => Some(PackedValue(value)),
-            Seen::Stale => Some(PackedValue(Some(f64::NAN.into()))),
+            Seen::Stale | Seen::Held(..) => Some(PackedValue(Some(f64::NAN.into()))),
         };
         Self(write.object, write.field, seen, PackedValue(write.value))
     }
@@ -127,16 +127,16 @@ impl From<PackedWrite> for Write {
 
 /// A [`Held`] write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PackedHeld(Id, Field, PackedValue, Reason, String);
+pub struct PackedHeld(Id, Field, PackedValue, Reason, String, #[serde(default)] Option<Space>);
 
 impl From<Held> for PackedHeld {
     fn from(held: Held) -> Self {
-        Self(held.object, held.field, PackedValue(held.value), held.reason, held.detail)
+        Self(held.object, held.field, PackedValue(held.value), held.reason, held.detail, held.space)
     }
 }
 
 impl From<PackedHeld> for Held {
-    fn from(PackedHeld(object, field, value, reason, detail): PackedHeld) -> Self {
-        Self { object, field, value: value.0, reason, detail }
+    fn from(PackedHeld(object, field, value, reason, detail, space): PackedHeld) -> Self {
+        Self { object, field, value: value.0, reason, detail, space }
     }
 }

@@ -52,11 +52,14 @@ pub struct Heading {
     pub label: String,
     pub gesture: Option<Id>,
     pub intent: Intent,
+    /// The revision that its author saw.
+    #[serde(default)]
+    pub base: Option<u64>,
 }
 
 impl Heading {
     pub fn new(label: impl Into<String>) -> Self {
-        Self { id: Id::random(), label: label.into(), gesture: None, intent: Intent::Edit }
+        Self { id: Id::random(), label: label.into(), gesture: None, intent: Intent::Edit, base: None }
     }
 }
 
@@ -115,7 +118,7 @@ pub enum Event {
     },
     /// For thin clients: objects that are new or changed, whole and resolved.
     Changes(Changes),
-    /// For thin clients: all of the level has been sent.
+    /// All of the level has been sent, as of this revision. A replica gets one after each batch of updates too.
     Ready {
         revision: u64,
     },

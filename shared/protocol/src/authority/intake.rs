@@ -41,7 +41,7 @@ pub struct Intake<'a> {
 
 impl Intake<'_> {
     fn hold(&mut self, object: Id, field: Field, value: Option<Value>, reason: Reason, detail: &str) {
-        self.held.push(Held { object, field, value, reason, detail: detail.to_owned() });
+        self.held.push(Held::new(object, field, value, reason, detail.to_owned()));
     }
 
     fn write(&mut self, object: Id, field: Field, value: Option<Value>, saw_current: bool) {

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use setdress_model::{Context, describe, rule, undo};
+use setdress_model::{
+    Context, describe,
+    undo::{AfterStep, take_back},
+};
 use setdress_world::{Heightmap, Scale};
 
 use crate::{TestLevel, id};
@@ -78,8 +81,12 @@ fn an_artist_undoes_only_their_own_stroke() {
     let first = test.stroke(json!({"tool": "raise", "points": [[0, 0, 0]], "height": 3}));
     assert_eq!(describe(&test.level, &first), "Raise land");
     test.stroke(json!({"tool": "raise", "points": [[0, 0, 0]], "height": 4}));
-    let writes = undo::take_back(&mut test.level, [first], &Context::open());
-    assert!(rule(&mut test.level, writes, &Context::open()).held.is_empty());
+    assert!(
+        take_back(&mut test.level, [(AfterStep::new(&first), first)], &Context::open())
+            .ruling
+            .held
+            .is_empty()
+    );
     test.update_world();
     assert_eq!(test.height(0.0, 0.0), 4.0);
 }
@@ -89,8 +96,7 @@ fn making_a_terrain_is_not_undone_from_under_a_later_stroke() {
     let mut test = TestLevel::new(json!({}));
     let made = setdress_model::Level::default().diff(&test.level);
     test.stroke(json!({"tool": "raise", "points": [[0, 0, 0]]}));
-    let writes = undo::take_back(&mut test.level, [made], &Context::open());
-    rule(&mut test.level, writes, &Context::open());
+    take_back(&mut test.level, [(AfterStep::new(&made), made)], &Context::open());
     test.update_world();
     assert_eq!((test.height(0.0, 0.0), test.level.is_live(id("pine"))), (1.0, false));
 }

@@ -1,0 +1,86 @@
+//! Applying and dismissing conflicts.
+
+use foldhash::HashSet;
+use setdress_model::{Author, Held, merge};
+use setdress_protocol::api::{Answer, Code, Conflict, Problem, Right, Selection};
+use setdress_store::Action;
+
+use super::{Caller, RevisionInfo, Room};
+
+impl Room {
+    /// The chosen conflicts. They are their author's to settle, or an owner's.
+    fn select(&self, caller: &Caller, selection: &Selection) -> Result<Vec<Conflict>, Problem> {
+        let mut conflicts = self.index.conflicts(&self.level);
+        for id in &selection.ids {
+            let Ok(at) = conflicts.binary_search_by_key(id, |conflict| conflict.id) else {
+                return Err(Code::NotFound.because(format_args!("there is no conflict {id}")));
+            };
+            if conflicts[at].author != caller.grant.name && !caller.grant.role.has(Right::Manage) {
+                return Err(Code::Forbidden
+                    .because(format_args!("conflict {id} is for {} to settle", conflicts[at].author)));
+            }
+        }
+        if *selection == Selection::default() {
+            return Err(Code::Invalid.because("choose conflicts by ids, by revision or all"));
+        }
+        let ids: HashSet<_> = selection.ids.iter().collect();
+        let swept = |it: &Conflict| {
+            it.author == caller.grant.name && (selection.all || selection.revision == Some(it.revision))
+        };
+        conflicts.retain(|conflict| ids.contains(&conflict.id) || swept(conflict));
+        Ok(conflicts)
+    }
+
+    pub(super) fn dismiss_conflicts(
+        &mut self,
+        caller: &Caller,
+        selection: &Selection,
+    ) -> Result<Vec<Conflict>, Problem> {
+        let chosen = self.select(caller, selection)?;
+        for group in chosen.chunk_by(|a, b| a.author == b.author) {
+            self.dismiss(&group[0].author, group.iter().map(|conflict| conflict.id).collect());
+        }
+        Ok(chosen)
+    }
+
+    /// Writes the held values over what stands, with those that they need. One that still cannot land is held again.
+    pub(super) fn apply_conflicts(
+        &mut self,
+        caller: &Caller,
+        selection: &Selection,
+    ) -> Result<Answer, Problem> {
+        let chosen = self.select(caller, selection)?;
+        let label = match &chosen[..] {
+            [only] => format!("Apply the held {} of {}", only.field, only.name),
+            many => format!("Apply {} held values", many.len()),
+        };
+        let mut applied = self.with_what_they_need(&chosen);
+        applied.sort_by_key(|(_, id, held)| (held.object, *id));
+        let held: Vec<Held> = applied.iter().map(|(.., held)| held.clone()).collect();
+        let writes = merge::apply_held(&mut self.level, &held);
+        let answer = self.submit(caller, RevisionInfo::new(Action::Edit, label), writes.into())?;
+
+        // A converted value lands in another field, or another object, than the one that it was held in.
+        let held_again: HashSet<_> = answer.held.iter().map(|held| (held.object, &held.field)).collect();
+        applied.retain(|(.., held)| !held_again.contains(&(held.object, &held.field)));
+        applied.sort_by(|a, b| a.0.cmp(&b.0));
+        for group in applied.chunk_by(|a, b| a.0 == b.0) {
+            self.dismiss(&group[0].0, group.iter().map(|(_, id, _)| *id).collect());
+        }
+        Ok(answer)
+    }
+
+    /// These conflicts, and their authors' others that they cannot land without. Each has its author and its id.
+    fn with_what_they_need(&self, chosen: &[Conflict]) -> Vec<(Author, u64, Held)> {
+        let ids: HashSet<u64> = chosen.iter().map(|conflict| conflict.id).collect();
+        let authors: HashSet<&Author> = chosen.iter().map(|conflict| &conflict.author).collect();
+        let mut found = Vec::new();
+        for author in authors {
+            let (all_ids, all) = self.index.held_for(author);
+            let mut positions = (0..all.len()).filter(|at| ids.contains(&all_ids[*at])).collect();
+            merge::needed_with(&self.level, &all, &mut positions);
+            found.extend(positions.into_iter().map(|at| (author.clone(), all_ids[at], all[at].clone())));
+        }
+        found
+    }
+}

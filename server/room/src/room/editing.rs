@@ -1,0 +1,222 @@
+//! Edits in each of their forms: commands, writes and Yjs updates. All go through the merge.
+
+use setdress_model::{
+    Author, Command, Edit, Field, Held, Id, Kind, Level, Op, Plan, Reason, Seen, Value, Write, field,
+    merge::{Merge, Merged, Space, TRANSFORM, is_structural},
+};
+use setdress_protocol::{
+    Rejection,
+    api::{Answer, Code, Problem, Right},
+};
+use setdress_store::Action;
+
+use super::{
+    Caller, RevisionInfo, Room, Workspace,
+    past::{Journal, Rewinder, SeenBy},
+};
+use crate::{
+    Change, MAX_OBJECTS,
+    history::{HistoryIndex, LastWrite, check_object_count},
+};
+
+/// How far back an object's history is searched for the value that an edit without a base expected.
+const MAX_SEARCHED_CHANGES: usize = 1000;
+
+impl Room {
+    /// Makes an edit from commands.
+    pub fn edit(&mut self, caller: &Caller, edit: Edit) -> Result<Answer, Problem> {
+        caller.grant.role.require(Right::Edit)?;
+        if let Some(answer) = self.earlier_answer(caller, edit.id)? {
+            return Ok(answer);
+        }
+        let base = self.checked_base(edit.base)?;
+        let (merged, created) = self.with_workspace(caller, |work| work.merge_edit(&edit, base))?;
+        let Edit { id, label, gesture, .. } = edit;
+        let info = RevisionInfo { id: Some(id), gesture, created, ..RevisionInfo::new(Action::Edit, label) };
+        Ok(self.publish(caller, info, merged))
+    }
+
+    /// Merges a change that was prepared away from the room, and records the outcome.
+    pub fn submit(&mut self, caller: &Caller, info: RevisionInfo, change: Change) -> Result<Answer, Problem> {
+        check_growth(&self.level, &change.writes)?;
+        let merged = self.with_workspace(caller, |work| change.merge_into(work.level, work.context));
+        Ok(self.publish(caller, info, merged))
+    }
+
+    /// Makes an edit from writes, whose author saw the revision `info.base`.
+    pub(super) fn write(
+        &mut self,
+        caller: &Caller,
+        info: RevisionInfo,
+        writes: Vec<Write>,
+    ) -> Result<Answer, Problem> {
+        check_growth(&self.level, &writes)?;
+        let merged = self.with_workspace(caller, |work| work.merge_writes(writes, info.base));
+        Ok(self.publish(caller, info, merged))
+    }
+
+    /// Applies a CRDT update, merges its writes and records the outcome.
+    pub(super) fn take_update(
+        &mut self,
+        caller: &Caller,
+        info: RevisionInfo,
+        update: &[u8],
+    ) -> Result<Answer, Rejection> {
+        let mut intake =
+            self.authority.receive(update, &self.level, || MAX_OBJECTS.saturating_sub(self.level.len()))?;
+        let (writes, unruled) = (std::mem::take(&mut intake.writes), std::mem::take(&mut intake.held));
+        let mut merged = self.with_workspace(caller, |work| work.merge_writes(writes, info.base));
+        self.authority.settle(intake, &merged, &self.level);
+        merged.ruling.held.extend(unruled);
+        Ok(self.record(caller, info, merged))
+    }
+
+    /// The base to merge against. There is none if nothing has happened since it.
+    pub(super) fn checked_base(&self, base: Option<u64>) -> Result<Option<u64>, Problem> {
+        let newest = self.index.revision;
+        match base {
+            // After a restore from a backup, a client may have seen revisions that are no more.
+            Some(base) if base > newest && self.record.epoch_start == 0 => Err(Code::Invalid
+                .because(format_args!("base: there is no revision {base}; the newest is {newest}"))),
+            base => Ok(base.map(|base| base.max(1)).filter(|base| *base < newest)),
+        }
+    }
+}
+
+fn check_growth(level: &Level, writes: &[Write]) -> Result<(), Problem> {
+    match writes.iter().filter(|write| write.field == field::KIND).count() {
+        0 => Ok(()),
+        created => check_object_count(level.len() + created),
+    }
+}
+
+impl Workspace<'_> {
+    /// Gives what the commands made, too.
+    fn merge_edit(self, edit: &Edit, base: Option<u64>) -> Result<(Merged, Vec<Id>), Problem> {
+        let Self { level, context, journal, views, timeline } = self;
+        let invalid = |error| Code::Invalid.because(error);
+        let mut plan = None;
+        if base.is_none() {
+            plan = Some(edit.plan(level).map_err(invalid)?);
+        } else if let Some(base) =
+            base.filter(|_| edit.commands.iter().all(|command| command.op == Op::Update))
+        {
+            let planned = edit.plan(level).ok();
+            plan = planned.filter(|plan| {
+                plan.writes
+                    .iter()
+                    .all(|it| is_independent(level, journal.index, context.author, base, it, true))
+            });
+        }
+        if let Some(Plan { writes, created }) = plan {
+            check_growth(level, &writes)?;
+            let mut merged = Merge::new(None, context).run(level, writes);
+            let expected = |id: Id, field: &Field| {
+                let names = |it: &&Command| it.id == Some(id) || it.ids.contains(&id);
+                edit.commands
+                    .iter()
+                    .filter(names)
+                    .find_map(|command| command.expect.get(field))
+                    .map(|it| field.fit(it).ok())
+            };
+            find_spaces(level, journal, &mut merged.ruling.held, expected);
+            return Ok((merged, created));
+        }
+
+        let base = base.unwrap_or_default();
+        let seen = SeenBy::new(
+            journal,
+            context.author,
+            base,
+            views.entry(context.author.into()).or_default(),
+            Some(edit),
+        );
+        let plan = match edit.plan_against(level, &seen) {
+            Ok(plan) => plan,
+            // Something that the commands do not name may be in their way, such as a new user of what they delete.
+            Err(_) => {
+                let mut whole = seen.whole_level(timeline, level)?;
+                edit.plan(&mut whole).map_err(invalid)?.expecting(level, &seen)
+            }
+        };
+        check_growth(level, &plan.writes)?;
+        Ok((Merge::new(Some(&seen), context).run(level, plan.writes), plan.created))
+    }
+
+    /// Each write says whether its author saw its own field. `base` tells about the rest of the level.
+    fn merge_writes(self, writes: Vec<Write>, base: Option<u64>) -> Merged {
+        let Self { level, context, journal, views, .. } = self;
+        let matters = |base: &u64| {
+            !writes.iter().all(|it| is_independent(level, journal.index, context.author, *base, it, false))
+        };
+        let Some(base) = base.filter(matters) else {
+            let mut merged = Merge::new(None, context).run(level, writes);
+            find_spaces(level, journal, &mut merged.ruling.held, |_, _| None);
+            return merged;
+        };
+        let seen =
+            SeenBy::new(journal, context.author, base, views.entry(context.author.into()).or_default(), None);
+        Merge::new(Some(&seen), context).run(level, writes)
+    }
+}
+
+/// Whether a write means the same now as at `base`, as most do. The base then need not be looked at.
+///
+/// If it `is_blind`, a write that expects nothing must not replace a later value of someone else's.
+fn is_independent(
+    level: &Level,
+    index: &HistoryIndex,
+    author: &str,
+    base: u64,
+    write: &Write,
+    is_blind: bool,
+) -> bool {
+    let names_objects = || {
+        write.field.whole() == field::COMPONENTS
+            || write.field.spec().is_none_or(|spec| spec.ty.has_references())
+    };
+    let is_in_the_way = |(writer, last): (&Author, &LastWrite)| {
+        let replaces =
+            is_blind && write.seen == Seen::Current && last.field == write.field && **writer != *author;
+        last.revision > base && (last.field == field::PARENT || replaces)
+    };
+    !is_structural(write)
+        && !names_objects()
+        && level.kind(write.object).is_some_and(|kind| kind != Kind::Override && !kind.is_world())
+        && !index.writers(write.object).any(is_in_the_way)
+        && index.held_on(author, write.object).next().is_none()
+}
+
+/// For held transforms that came with no base, finds the parent that their author saw in the node's history.
+///
+/// `expected` gives the value that a write expected, if it said.
+fn find_spaces(
+    level: &Level,
+    journal: &Journal,
+    held: &mut [Held],
+    expected: impl Fn(Id, &Field) -> Option<Option<Value>>,
+) {
+    for held in held.iter_mut().filter(|held| TRANSFORM.contains(&held.field)) {
+        let last_write = |field: &Field| {
+            journal.index.writers(held.object).find(|(_, it)| it.field == *field).map(|(_, it)| it.revision)
+        };
+        let (Some(reparented), Some(now)) = (last_write(&field::PARENT), level.object(held.object)) else {
+            continue;
+        };
+        if held.space.is_none_or(|space| space.parent != level.parent(held.object)) {
+            continue;
+        }
+        let shown = |value: Option<_>| value.or(held.field.default_value());
+        let seen = match expected(held.object, &held.field).map(shown) {
+            Some(value) if value == shown(now.get(&held.field)) => None,
+            Some(value) => journal
+                .last_seen(held.object, now, MAX_SEARCHED_CHANGES, |it| shown(it.get(&held.field)) == value),
+            None if held.reason != Reason::Changed => None,
+            // Its author had not seen the value that came with the new parent.
+            None => (last_write(&held.field) == Some(reparented)).then_some(reparented - 1),
+        };
+        if let Some(revision) = seen.filter(|revision| *revision < reparented) {
+            held.space = Some(Space::at(level, &Rewinder::new(journal).at(revision), held.object));
+        }
+    }
+}

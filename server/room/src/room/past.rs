@@ -1,0 +1,343 @@
+//! Earlier states of single objects, as the bases of merges.
+//!
+//! Each revision links to the one that changed each of its objects before. So an object's past is found by reading
+//! its own changes alone, however much else has happened.
+
+use std::{cell::RefCell, collections::hash_map::Entry, rc::Rc, sync::OnceLock};
+
+use foldhash::{HashMap, HashSet};
+use setdress_model::{
+    Command, Delta, Edit, Field, Held, Id, Kind, Level, OVERRIDE_IDENTITY, Object, Op, Value, field,
+    merge::{Base, PLACEMENT, TRANSFORM},
+};
+use setdress_protocol::api::Problem;
+use setdress_store::{LevelRecord, Revision, Revisions, Store};
+
+use crate::history::{HistoryIndex, Timeline};
+
+/// How many objects' views are kept for an author from one edit to the next.
+const MAX_CACHED_VIEWS: usize = 10_000;
+
+/// A room's revisions, committed yet or not.
+pub(super) struct Journal<'a> {
+    store: &'a Store,
+    record: &'a LevelRecord,
+    pub index: &'a HistoryIndex,
+    committed: u64,
+    uncommitted: &'a Revisions,
+    /// Where a failure to read goes. The room then commits nothing.
+    fault: &'a OnceLock<setdress_store::Error>,
+    read: RefCell<HashMap<u64, Rc<Revision>>>,
+}
+
+/// One revision's change to one object.
+struct ObjectChange(Rc<Revision>, usize);
+
+impl ObjectChange {
+    fn delta(&self) -> &Delta {
+        &self.0.deltas[self.1]
+    }
+
+    fn previous(&self) -> u64 {
+        self.0.previous_of_object[self.1]
+    }
+
+    fn undone(&self, object: &Object) -> Object {
+        object.patched(&self.delta().after, &self.delta().before)
+    }
+}
+
+impl<'a> Journal<'a> {
+    pub fn new(
+        store: &'a Store,
+        record: &'a LevelRecord,
+        index: &'a HistoryIndex,
+        committed: u64,
+        uncommitted: &'a Revisions,
+        fault: &'a OnceLock<setdress_store::Error>,
+    ) -> Self {
+        Self { store, record, index, committed, uncommitted, fault, read: RefCell::default() }
+    }
+
+    pub fn revision(&self, number: u64) -> setdress_store::Result<Revision> {
+        if number > self.committed {
+            return self.uncommitted.get(number);
+        }
+        self.store.revisions(self.record, number, number, 0)?[0].get(number)
+    }
+
+    /// An object's changes after `since`, newest first, starting with the one in revision `from`.
+    fn changes(&self, id: Id, from: u64, since: u64) -> impl Iterator<Item = ObjectChange> {
+        let change = move |number: u64| {
+            if number <= since.max(1) {
+                return None;
+            }
+            let mut read = self.read.borrow_mut();
+            let revision = match read.entry(number) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(unread) => unread
+                    .insert(self.revision(number).map_err(|error| self.fault.set(error)).ok()?.into())
+                    .clone(),
+            };
+            let at = revision.deltas.binary_search_by_key(&id, |delta| delta.id).ok()?;
+            Some(ObjectChange(revision, at))
+        };
+        let mut next = from;
+        std::iter::from_fn(move || change(next).inspect(|change| next = change.previous()))
+    }
+
+    /// The latest revision after which an object was as `is_wanted` says, among its last `most` states.
+    pub fn last_seen(
+        &self,
+        id: Id,
+        now: &Object,
+        most: usize,
+        is_wanted: impl Fn(&Object) -> bool,
+    ) -> Option<u64> {
+        let mut object = now.clone();
+        self.changes(id, self.index.last_revision_of(id), 0).take(most).find_map(|change| {
+            object = change.undone(&object);
+            is_wanted(&object).then_some(change.0.number - 1)
+        })
+    }
+}
+
+/// Takes objects back through time. Ask for later revisions first.
+pub(super) struct Rewinder<'a> {
+    journal: &'a Journal<'a>,
+    /// How far each object has been taken back, and the revision that changed it before that.
+    objects: RefCell<HashMap<Id, (Object, u64)>>,
+}
+
+impl<'a> Rewinder<'a> {
+    pub fn new(journal: &'a Journal<'a>) -> Self {
+        Self { journal, objects: RefCell::default() }
+    }
+
+    pub fn at(&self, revision: u64) -> impl Base {
+        StateAt(self, revision)
+    }
+}
+
+struct StateAt<'a>(&'a Rewinder<'a>, u64);
+
+impl Base for StateAt<'_> {
+    fn object(&self, id: Id, now: &Object) -> Object {
+        let Self(Rewinder { journal, objects }, revision) = self;
+        let mut objects = objects.borrow_mut();
+        let (object, previous) =
+            objects.entry(id).or_insert_with(|| (now.clone(), journal.index.last_revision_of(id)));
+        for change in journal.changes(id, *previous, *revision) {
+            (*object, *previous) = (change.undone(object), change.previous());
+        }
+        object.clone()
+    }
+}
+
+/// How one author saw objects. It is kept between their edits, so that a long queue does not read its start again
+/// for each.
+#[derive(Default)]
+pub(super) struct Views {
+    base: u64,
+    objects: HashMap<Id, View>,
+}
+
+/// An object as it was at the base, with an author's own later edits.
+struct View {
+    /// The last revision that has been looked at.
+    revision: u64,
+    object: Object,
+    /// Its placements under earlier parents, oldest first. Each says whether the author had named the next parent.
+    earlier: Vec<(Object, bool)>,
+}
+
+impl View {
+    fn add(&mut self, change: &ObjectChange) {
+        let (revision, delta) = (&change.0, change.delta());
+        let before = self.object.only(&PLACEMENT);
+        self.object = self.object.patched(&delta.before, &delta.after);
+        // What landed may have been converted to a parent that the author has yet to see.
+        let saw = |parent| {
+            self.earlier.iter().map(|(it, _)| it).chain([&before]).any(|it| it.id(&field::PARENT) == parent)
+        };
+        if let Ok(at) = revision.as_written.binary_search_by_key(&delta.id, |it| it.id)
+            && saw(revision.as_written[at].before.id(&field::PARENT))
+        {
+            self.object = self.object.without(&PLACEMENT).overlaid(&revision.as_written[at].after);
+        }
+        let parent = self.object.id(&field::PARENT);
+        if parent != before.id(&field::PARENT) && !delta.creates() {
+            let is_made_up = |(edit, parent)| {
+                revision
+                    .created
+                    .iter()
+                    .position(|id| *id == parent)
+                    .is_some_and(|at| Edit::made_up_id(edit, at + 1) == parent)
+            };
+            self.earlier.push((before, !revision.id.zip(parent).is_some_and(is_made_up)));
+        }
+    }
+
+    /// The placement that an update's transform is relative to.
+    ///
+    /// A thin client does not show what the server has yet to work out, such as a queued group. Its `expect` tells
+    /// what it showed. Without one, an author is taken to know of each parent that they have named.
+    fn placement_for(&self, update: &Command, now: &Object) -> Option<Object> {
+        let earlier = self.earlier.iter().rev();
+        if !expects_placement(update) {
+            return earlier.take_while(|(_, was_named)| !was_named).last().map(|(it, _)| it.clone());
+        }
+        let mut placements = [&self.object].into_iter().chain(earlier.map(|(it, _)| it)).chain([now]);
+        placements.find(|it| is_expected(update, it)).map(|it| it.only(&PLACEMENT))
+    }
+}
+
+/// The level as an author saw it: at a revision, with their own later edits, landed or held.
+pub(super) struct SeenBy<'a> {
+    journal: &'a Journal<'a>,
+    author: &'a str,
+    views: RefCell<&'a mut Views>,
+    /// What the edit names. Its author knows of these, even of one that was made after the base.
+    named: HashSet<Id>,
+    /// The first update of each node that the edit moves.
+    moves: HashMap<Id, &'a Command>,
+}
+
+impl<'a> SeenBy<'a> {
+    pub fn new(
+        journal: &'a Journal<'a>,
+        author: &'a str,
+        base: u64,
+        views: &'a mut Views,
+        edit: Option<&'a Edit>,
+    ) -> Self {
+        if views.base != base || views.objects.len() > MAX_CACHED_VIEWS {
+            *views = Views { base, objects: HashMap::default() };
+        }
+        let mut moves = HashMap::default();
+        for command in edit.iter().flat_map(|edit| &edit.commands).rev() {
+            if command.op == Op::Update
+                && command.part.is_empty()
+                && TRANSFORM.iter().any(|it| command.set.contains_key(it))
+            {
+                moves.extend(command.id.iter().chain(&command.ids).map(|id| (*id, command)));
+            }
+        }
+        let named = edit.into_iter().flat_map(Edit::named).collect();
+        Self { journal, author, views: views.into(), named, moves }
+    }
+
+    /// All of it, for a room whose level is now `level`.
+    pub fn whole_level(&self, timeline: &Timeline, level: &Level) -> Result<Level, Problem> {
+        let (journal, base) = (self.journal, self.views.borrow().base);
+        let mut state = level.clone();
+        for number in (journal.committed.max(base) + 1..=journal.index.revision).rev() {
+            state.unapply(&journal.revision(number)?.deltas);
+        }
+        if base < journal.committed {
+            state = timeline.seek(base, (journal.committed, &state))?;
+        }
+        let mut differing = self.named.clone();
+        let mut number = journal.index.last_revision_and_stacks(self.author).0;
+        while number > base {
+            let Revision { deltas, held, previous_of_author, .. } = journal.revision(number)?;
+            differing.extend(deltas.iter().map(|delta| delta.id).chain(held.iter().map(|held| held.object)));
+            number = previous_of_author;
+        }
+        let own = |level: &Level, id| level.object(id).cloned().unwrap_or_default();
+        let change = |id| {
+            Delta::between(
+                id,
+                &own(&state, id),
+                &self.with_held(id, self.landed(id, &own(level, id)), |_| true),
+            )
+        };
+        let deltas: Vec<_> = differing.into_iter().filter_map(change).collect();
+        state.apply(&deltas);
+        Ok(state)
+    }
+
+    /// `object` with some of what has been held for the author since the base.
+    fn with_held(&self, id: Id, mut object: Object, is_wanted: impl Fn(&Field) -> bool) -> Object {
+        let (index, base) = (self.journal.index, self.views.borrow().base);
+        for (revision, Held { field, value, .. }) in index.held_on(self.author, id) {
+            // A deletion that yielded to the author's change is their conflict, but was not their write.
+            let has_yielded =
+                || index.writers(id).any(|(_, it)| it.revision == revision && it.field == field);
+            if revision <= base || !is_wanted(&field) || has_yielded() {
+                continue;
+            }
+            match value.map(|value| field.fit(&value)) {
+                Some(Ok(value)) => object = object.with(field, value),
+                Some(Err(_)) => {}
+                None => object = object.patched(&Object::default().with(field, true), &Object::default()),
+            }
+        }
+        object
+    }
+
+    /// The object with those of the author's writes that landed.
+    fn landed(&self, id: Id, now: &Object) -> Object {
+        let Views { base, objects } = &mut **self.views.borrow_mut();
+        let mut writes = self.journal.index.writers(id).filter(|(_, write)| write.revision > *base);
+        if writes.all(|(writer, write)| **writer == *self.author && write.field != field::PARENT) {
+            return now.clone();
+        }
+        let last = self.journal.index.last_revision_of(id);
+        let since = objects.get(&id).map_or(*base, |view| view.revision);
+        let changes: Vec<_> = self.journal.changes(id, last, since).collect();
+        let view = objects.entry(id).or_insert_with(|| {
+            let object = changes.iter().fold(now.clone(), |object, change| change.undone(&object));
+            View { revision: *base, object, earlier: Vec::new() }
+        });
+        changes
+            .iter()
+            .rev()
+            .filter(|change| *change.0.author == *self.author)
+            .for_each(|change| view.add(change));
+        view.revision = last;
+
+        if view.object.kind().is_none() && id != Id::LEVEL {
+            return match now.kind() {
+                // A part was there before anyone overrode it.
+                Some(Kind::Override) => view.object.overlaid(&now.only(&OVERRIDE_IDENTITY)),
+                _ if self.named.contains(&id) => now.clone(),
+                _ => Object::default(),
+            };
+        }
+        match self.moves.get(&id).and_then(|update| view.placement_for(update, now)) {
+            Some(placement) => view.object.without(&PLACEMENT).overlaid(&placement),
+            None => view.object.clone(),
+        }
+    }
+}
+
+impl Base for SeenBy<'_> {
+    /// Of the author's held writes it has those that later ones make no sense without: the making of an object,
+    /// and the placement that a move goes on from.
+    fn object(&self, id: Id, now: &Object) -> Object {
+        let landed = self.landed(id, now);
+        if now.is_empty() {
+            return self.with_held(id, landed, |_| true);
+        }
+        let is_reparented =
+            self.journal.index.held_on(self.author, id).any(|(_, held)| held.field == field::PARENT);
+        let goes_on = |update: &&Command| !expects_placement(update) || !is_expected(update, &landed);
+        if is_reparented && self.moves.get(&id).is_some_and(goes_on) {
+            return self.with_held(id, landed, |field| PLACEMENT.contains(field));
+        }
+        landed
+    }
+}
+
+fn expects_placement(update: &Command) -> bool {
+    PLACEMENT.iter().any(|field| update.expect.contains_key(field))
+}
+
+/// Whether an object is placed as an update expects.
+fn is_expected(update: &Command, object: &Object) -> bool {
+    let mut expected = update.expect.iter().filter(|(field, _)| PLACEMENT.contains(field));
+    expected.all(|(field, value)| {
+        Value::from(field.fit(value).ok().or(field.default_value())) == object.value(field)
+    })
+}

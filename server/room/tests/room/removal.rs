@@ -1,0 +1,275 @@
+//! Removal yields to use, and no reference is left leading nowhere.
+
+use setdress_protocol::api::LockRequest;
+
+use crate::*;
+
+fn instance(name: &str, prefab: Id) -> Command {
+    add(Kind::Node, name).set(field::PREFAB, prefab)
+}
+
+/// What the lever's component names, in the level as it ships.
+fn target(level: &Fixture) -> String {
+    let shipped = level.level().flattened();
+    let target = shipped.own(id("lever"), &"components.switch.target".into()).unwrap().as_id().unwrap();
+    shipped.get(target).expect("the target ships").name().to_owned()
+}
+
+fn hills() -> Fixture {
+    Fixture::new([
+        add(Kind::Terrain, "hills"),
+        node("land", [0, 0, 0]).set(field::TERRAIN, id("hills")),
+        add(Kind::Layer, "snow").set(field::PARENT, id("hills")),
+    ])
+}
+
+fn paint() -> Command {
+    add(Kind::Stroke, "drift").set(field::PARENT, id("hills")).set(field::LAYER, id("snow"))
+}
+
+#[test]
+fn a_prefab_that_a_colleague_has_placed_is_not_undone() {
+    let mut level = Fixture::yard();
+    let made = level.make(ANA, [op(Op::MakePrefab, &["crate"])]);
+    level.make(BO, ["a", "b", "c"].map(|name| instance(name, made[0])));
+    let before = level.level().clone();
+    assert_ne!(level.undo().held, []);
+    assert_eq!(*level.level(), before);
+    assert!(level.conflicts()[0].detail.contains("is now used by"));
+}
+
+#[test]
+fn a_prefab_is_not_emptied_from_under_a_colleagues_instance() {
+    let mut level = Fixture::new([add(Kind::Prefab, "bench"), child("seat", "bench")]);
+    level.make(BO, [instance("placed", id("bench"))]);
+    for command in [delete("seat"), Command::reparent([id("seat")], None)] {
+        assert_ne!(level.queued(2, [command]).held, []);
+        assert_eq!(level.level().parts(id("placed")).len(), 1);
+    }
+}
+
+#[test]
+fn a_group_that_one_branch_deletes_and_the_other_builds_in_stays() {
+    for into_main in [true, false] {
+        let mut main = Fixture::new([node("town", [0, 0, 0]), child("well", "town")]);
+        let mut branch = main.branch("night");
+        branch.make(ANA, [delete("town")]);
+        main.make(BO, (0..50).map(|count| child(&format!("house {count}"), "town")));
+        let (target, source) = if into_main { (&mut main, &mut branch) } else { (&mut branch, &mut main) };
+        let held = target.merge(source).answer.held;
+        assert_eq!(
+            held.iter().map(|it| (it.object, &it.field)).collect::<Vec<_>>(),
+            [(id("town"), &field::DELETED)]
+        );
+        assert_eq!(source.merge(target).answer.held, []);
+        assert_eq!((target.nodes(), source.nodes()), (52, 52));
+        target.use_mine();
+        assert_eq!(target.nodes(), 0);
+    }
+}
+
+#[test]
+fn a_branchs_delete_of_a_node_that_a_colleague_has_moved_is_a_conflict() {
+    let mut main = Fixture::yard();
+    let mut branch = main.branch("night");
+    branch.make(ANA, [delete("crate"), delete("barrel")]);
+    main.make(BO, [put("crate", [1, 2, 3])]);
+    assert_eq!(main.merge(&branch).answer.held.len(), 1);
+    assert_eq!((main.at("crate"), main.has("barrel")), ([1, 2, 3], false));
+}
+
+#[test]
+fn an_asset_that_one_side_deletes_and_the_other_places_stays_with_all_that_it_uses() {
+    let assets = ["bench", "seat", "plank", "oak"];
+    for into_main in [true, false] {
+        let mut main = Fixture::new([
+            add(Kind::Material, "oak"),
+            add(Kind::Mesh, "plank").set("materials.0", id("oak")),
+            add(Kind::Prefab, "bench"),
+            child("seat", "bench").set(field::MESH, id("plank")),
+        ]);
+        let mut branch = main.branch("night");
+        branch.make("Cy", ["bench", "plank", "oak"].map(delete));
+        main.make(BO, [instance("placed", id("bench"))]);
+        let (target, source) = if into_main { (&mut main, &branch) } else { (&mut branch, &main) };
+        assert_eq!(target.merge(source).answer.held.len(), 3);
+        assert!(target.has("placed") && assets.iter().all(|name| target.has(name)));
+        assert_eq!(target.notices("Cy").len(), usize::from(!into_main));
+    }
+}
+
+#[test]
+fn a_queued_edit_or_an_undo_that_needs_a_deleted_asset_brings_it_back() {
+    let prop = || node("prop", [0, 0, 0]).set(field::MESH, id("rock"));
+    let mut level = Fixture::new([add(Kind::Mesh, "rock")]);
+    level.make(BO, [delete("rock")]);
+    assert_eq!(level.queued(2, [prop()]).held.len(), 1);
+    assert!(level.has("prop") && level.has("rock"));
+    assert_eq!(level.notices(BO), [(NoticeKind::Restored, vec![id("rock")])]);
+
+    level.make(ANA, [delete("prop")]);
+    level.make(BO, [delete("rock")]);
+    level.undo();
+    assert!(level.has("prop") && level.has("rock"));
+}
+
+#[test]
+fn a_queued_delete_of_an_asset_that_a_colleague_has_placed_is_a_conflict_and_no_refusal() {
+    let mut level = Fixture::new([add(Kind::Mesh, "rock"), node("crate", [0, 0, 0])]);
+    level.make(BO, [node("prop", [0, 0, 0]).set(field::MESH, id("rock"))]);
+    assert_eq!(level.queued(2, [delete("rock"), put("crate", [1, 2, 3])]).held.len(), 1);
+    assert_eq!((level.has("rock"), level.at("crate")), (true, [1, 2, 3]));
+}
+
+#[test]
+fn placing_an_asset_that_is_deleted_is_held_until_its_author_insists() {
+    let mut level = Fixture::new([add(Kind::Mesh, "rock")]);
+    level.make(BO, [delete("rock")]);
+    level.answer(ANA, Call::Edit(Edit::new("", [node("prop", [1, 0, 0]).set(field::MESH, id("rock"))])));
+    assert!(!level.has("prop"));
+    level.use_mine();
+    assert!(level.has("rock") && level.at("prop") == [1, 0, 0]);
+}
+
+#[test]
+fn a_reference_follows_its_node_into_a_prefab_and_out_again() {
+    for name in ["door", "handle"] {
+        let mut level = lever_and_door();
+        level.make(BO, [aim(name)]);
+        let before = level.level().to_json(0);
+        let first = level.make(ANA, [op(Op::MakePrefab, &["door"])])[1];
+        assert_eq!(target(&level), name);
+        assert_eq!(
+            Level::from_json(&level.level().to_json(0)).unwrap().0.flattened(),
+            level.level().flattened()
+        );
+        assert!(level.refusal(None, [Command::delete(first)]).contains("is used by lever"));
+        let outer = level.make(ANA, [Command::new(Op::MakePrefab, [first])])[1];
+        assert_eq!(target(&level), name);
+        level.make(ANA, [Command::new(Op::Unpack, [outer])]);
+        assert_eq!(target(&level), name);
+        for _ in 0..3 {
+            assert_eq!(level.undo().held, []);
+        }
+        assert_eq!(level.level().to_json(0), before);
+    }
+}
+
+#[test]
+fn a_copy_of_a_lever_and_an_instance_refers_to_its_own_part() {
+    let mut level = lever_and_door();
+    level.make(BO, [aim("door")]);
+    let instance = level.make(ANA, [op(Op::MakePrefab, &["door"])])[1];
+    let copies = level.make(ANA, [Command::new(Op::Duplicate, [id("lever"), instance])]);
+    assert_eq!(
+        level.level().own(copies[0], &"components.switch.target".into()),
+        Some(copies[1].derive(id("door")).into())
+    );
+}
+
+#[test]
+fn deleting_a_node_that_a_component_names_is_refused_with_the_user_named() {
+    let mut level = lever_and_door();
+    level.make(BO, [aim("handle")]);
+    assert!(level.refusal(None, [delete("door")]).contains("handle is used by lever"));
+    assert!(level.queued(2, [delete("door")]).held[0].detail.contains("handle is now used by lever"));
+    level.make(ANA, [delete("door"), delete("lever")]);
+}
+
+#[test]
+fn a_node_does_not_become_a_prefab_from_under_a_new_reference() {
+    for into_main in [true, false] {
+        let mut main = lever_and_door();
+        let mut branch = main.branch("night");
+        branch.make(ANA, [op(Op::MakePrefab, &["door"])]);
+        main.make(BO, [aim("door")]);
+        if into_main {
+            assert_ne!(main.merge(&branch).answer.held, []);
+            assert_eq!(
+                (target(&main), main.nodes(), main.level().of_kind(Kind::Prefab).len()),
+                ("door".into(), 3, 0)
+            );
+        } else {
+            assert_ne!(branch.merge(&main).answer.held, []);
+            branch.use_mine();
+            assert_eq!(target(&branch), "door");
+        }
+    }
+}
+
+#[test]
+fn removing_a_layer_or_a_terrains_node_does_not_take_strokes_in_silence() {
+    for name in ["snow", "land"] {
+        let mut level = hills();
+        level.make(BO, [paint()]);
+        assert_eq!(level.queued(2, [delete(name)]).held.len(), 1);
+        assert!(level.level().is_in_sight(id("drift")));
+
+        level.use_mine();
+        assert_eq!(level.notices(BO), [(NoticeKind::Deleted, vec![id("drift")])]);
+        level.revert(BO, Revert::Restore(vec![id("drift")]));
+        assert_eq!((level.has(name), level.notices(BO)), (true, vec![]));
+    }
+}
+
+#[test]
+fn a_queued_stroke_on_what_a_colleague_has_removed_is_kept() {
+    for name in ["snow", "land"] {
+        let mut level = hills();
+        level.make(BO, [delete(name)]);
+        assert_ne!(level.queued(2, [paint()]).held, []);
+        assert!(!level.has("drift"));
+        level.use_mine();
+        assert!(level.level().is_in_sight(id("drift")));
+    }
+}
+
+#[test]
+fn a_group_or_a_prefab_of_a_locked_node_is_held_whole() {
+    for operation in [Op::Group, Op::MakePrefab] {
+        let mut level = Fixture::yard();
+        level
+            .call(BO, Call::Lock(LockRequest { objects: vec![id("crate")], ..LockRequest::default() }))
+            .unwrap();
+        let before = level.level().clone();
+        let members: &[&str] = if operation == Op::Group { &["barrel", "crate"] } else { &["crate"] };
+        let held = level.answer(ANA, Call::Edit(Edit::new("", [op(operation, members)]))).held;
+        assert!(!held.is_empty() && held.iter().all(|it| it.detail == "Bo has locked crate"), "{held:?}");
+        assert_eq!(*level.level(), before);
+
+        // Choosing any part of it applies the whole.
+        level.call(BO, Call::Unlock(Default::default())).unwrap();
+        let one = level.conflicts().iter().find(|it| it.object == id("crate")).unwrap().id;
+        level.answer(ANA, Call::ApplyConflicts(Selection { ids: vec![one], ..Selection::default() }));
+        assert_eq!((level.conflicts(), level.nodes()), (vec![], 4));
+    }
+}
+
+#[test]
+fn dropping_a_parent_on_its_own_child_is_refused() {
+    let mut level = lever_and_door();
+    assert!(level.refusal(None, [reparent("door", "handle")]).contains("door would be inside itself"));
+    assert_eq!(level.conflicts(), []);
+}
+
+#[test]
+fn unpacking_is_not_undone_from_under_a_colleagues_edit_of_one_of_its_nodes() {
+    let mut level = lever_and_door();
+    let instance = level.make("Cy", [op(Op::MakePrefab, &["door"])])[1];
+    level.make(ANA, [Command::new(Op::Unpack, [instance])]);
+    let handle = level.level().descendants(instance)[1];
+    level.make(BO, [Command::update(handle).set(field::NAME, "knob")]);
+    let before = level.level().clone();
+    level.undo();
+    assert_eq!(*level.level(), before);
+}
+
+#[test]
+fn a_redo_does_not_delete_what_a_colleague_has_added_since_the_undo() {
+    let mut level = Fixture::yard();
+    level.make(ANA, [delete("shelf")]);
+    level.undo();
+    level.make(BO, [child("jar", "shelf")]);
+    assert_eq!(level.answer(ANA, Call::Redo).skipped.len(), 1);
+    assert!(level.has("jar"));
+}

@@ -1,0 +1,64 @@
+//! Planning an edit as its author saw the level.
+
+use foldhash::HashSet;
+
+use super::{Edit, EditError, Plan};
+use crate::{Address, Delta, Id, Level, Seen, field, merge::Base};
+
+impl Edit {
+    /// Every object that the commands name, perhaps more than once.
+    pub fn named(&self) -> Vec<Id> {
+        let mut ids = Vec::new();
+        for command in &self.commands {
+            for &object in command.id.iter().chain(&command.ids) {
+                ids.push(object);
+                if !command.part.is_empty() {
+                    ids.push(Address { object, part: command.part.clone() }.id());
+                }
+            }
+            ids.extend(command.part.iter().chain(&command.parent).chain(&command.before));
+            for (field, value) in &command.set {
+                field.split(value, &mut |field, value| {
+                    ids.extend(
+                        value.and_then(|value| field.fit(&value).ok()).iter().flat_map(|value| value.ids()),
+                    );
+                });
+            }
+        }
+        ids
+    }
+
+    /// As [`Self::plan`], for an author who saw `base`. Each write expects what its field held there.
+    ///
+    /// Only what the commands name, and all above that, is taken back to the base meanwhile. So the cost does not
+    /// grow with what others have done, and a copy has the latest of what is below its original.
+    pub fn plan_against(&self, level: &mut Level, base: &dyn Base) -> Result<Plan, EditError> {
+        let (mut pending, mut visited, mut rewind) = (self.named(), HashSet::default(), Vec::new());
+        while let Some(id) = pending.pop() {
+            if visited.insert(id) {
+                let now = level.object(id).cloned().unwrap_or_default();
+                let seen = base.object(id, &now);
+                pending.extend(seen.id(&field::PARENT));
+                rewind.extend(Delta::between(id, &now, &seen));
+            }
+        }
+        level.apply(&rewind);
+        let plan = self.plan(level);
+        level.unapply(&rewind);
+        Ok(plan?.expecting(level, base))
+    }
+}
+
+impl Plan {
+    /// Has each write that expects nothing expect what its field held in `base`.
+    pub fn expecting(mut self, level: &Level, base: &dyn Base) -> Self {
+        for writes in self.writes.chunk_by_mut(|a, b| a.object == b.object) {
+            let id = writes[0].object;
+            let seen = base.object(id, &level.object(id).cloned().unwrap_or_default());
+            for write in writes.iter_mut().filter(|write| write.seen == Seen::Current) {
+                write.seen = Seen::Value(seen.get(&write.field));
+            }
+        }
+        self
+    }
+}

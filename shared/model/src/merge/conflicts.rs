@@ -1,0 +1,178 @@
+//! Making held writes land after all, and bringing back what is deleted.
+
+use foldhash::{HashMap, HashSet};
+use glam::DAffine3;
+
+use super::{Space, TRANSFORM, Writes, sides::Sides, structure::Ties};
+use crate::{
+    Address, Context, Delta, Held, Id, Kind, Level, Object, Seen, Transform, Value, Write, field, rule,
+};
+
+fn blind(held: &Held) -> Write {
+    Write { object: held.object, field: held.field.clone(), seen: Seen::Current, value: held.value.clone() }
+}
+
+/// Adds to `chosen` those of one author's other held writes that the chosen ones cannot land without.
+/// `all` is sorted by object and field, and `chosen` has positions in it.
+pub fn needed_with(level: &Level, all: &[Held], chosen: &mut HashSet<usize>) {
+    let writes = Writes(all.iter().map(blind).collect());
+    let ties = Ties::new(level, &Sides::new(level, None, &writes.0), &writes, true);
+    let mut needs = HashMap::<usize, Vec<usize>>::default();
+    for (needed, dependants) in ties.dependants {
+        dependants.into_iter().for_each(|at| needs.entry(at).or_default().push(needed));
+    }
+    let mut pending: Vec<usize> = chosen.iter().copied().collect();
+    while let Some(at) = pending.pop() {
+        let Write { object, field, .. } = &writes.0[at];
+        let mut needed = needs.remove(&at).unwrap_or_default();
+        if *field == field::KIND {
+            needed.extend(writes.range(*object));
+        } else if super::PLACEMENT.contains(field) && writes.get(*object, &field::PARENT).is_some() {
+            needed.extend(super::PLACEMENT.iter().filter_map(|field| writes.position(*object, field)));
+        }
+        pending.extend(needed.into_iter().filter(|at| chosen.insert(*at)));
+    }
+}
+
+/// The writes that put held values in the place of what stands. `held` is sorted by object.
+///
+/// They bring back what the values need, and convert each transform to the parent that its node has now.
+/// The level ends as it began.
+pub fn apply_held(level: &mut Level, held: &[Held]) -> Vec<Write> {
+    let (mut writes, mut needed, mut displaced) = (Vec::new(), Vec::new(), Vec::new());
+    for group in held.chunk_by(|a, b| a.object == b.object) {
+        let id = group[0].object;
+        let has = |field| group.iter().any(|held| held.field == field);
+        let space = group.iter().find_map(|held| held.space).filter(|space| {
+            level.kind(id) == Some(Kind::Node) && !has(field::PARENT) && space.parent != level.parent(id)
+        });
+        if let Some(space) = space {
+            displaced.push((id, space, group));
+        }
+        for held in group.iter().filter(|held| space.is_none() || !TRANSFORM.contains(&held.field)) {
+            let mut write = blind(held);
+            if let Some(value) = write.value.as_ref().and_then(|value| write.field.fit(value).ok()) {
+                needed.extend(value.ids());
+                if write.field.whole() == field::COMPONENTS {
+                    write.value = Some(follow_into_prefabs(level, id, &value, &mut writes));
+                }
+            }
+            writes.push(write);
+        }
+        if !group.iter().any(|held| blind(held).deletes()) {
+            needed.push(id);
+        }
+    }
+    // The author's own writes come last, and so have the last word.
+    let mut all = restore(level, &needed);
+    all.append(&mut writes);
+    let trial = rule(level, all.clone(), &Context::open());
+    for (id, space, group) in displaced {
+        match converted(level, id, &space, group) {
+            Some(writes) => all.extend(writes),
+            None => {
+                let detail = format!("{} would have to shear, or has moved into a prefab", level.title(id));
+                let held = group.iter().filter(|held| TRANSFORM.contains(&held.field));
+                all.extend(held.map(|held| Write {
+                    seen: Seen::Held(held.reason, detail.as_str().into()),
+                    ..blind(held)
+                }));
+            }
+        }
+    }
+    level.unapply(&trial.accepted);
+    all
+}
+
+/// The writes that put a node where it would be with these held values, under the parent that they were for.
+fn converted(level: &Level, id: Id, space: &Space, held: &[Held]) -> Option<Vec<Write>> {
+    let mut known = HashMap::default();
+    // A node that has become a prefab is placed by the instance that took its place.
+    let id = match level.parent(id).filter(|parent| level.kind(*parent) == Some(Kind::Prefab)) {
+        Some(prefab) if level.prefab_around(space.parent) != Some(prefab) => {
+            let instances = level.users_by(prefab, field::PREFAB);
+            instances.min_by_key(|it| (level.parent(*it) != space.parent, level.order(*it), *it))?
+        }
+        _ if level.prefab_around(Some(id)) != level.prefab_around(space.parent) => return None,
+        _ => id,
+    };
+    let present =
+        level.parent(id).map_or(DAffine3::IDENTITY, |parent| level.world_matrix(parent, &mut known));
+    let current = Transform::of(level.object(id)?);
+    let as_written =
+        current.changed_to(space.matrix().inverse() * present * current.matrix()).unwrap_or(current);
+    let mut object: Object = as_written.fields().into_iter().collect();
+    for Held { field, value, .. } in held.iter().filter(|held| TRANSFORM.contains(&held.field)) {
+        object = object.with(field.clone(), field.fit(&value.clone().or(field.default_value())?).ok()?);
+    }
+    let wanted = current.changed_to(present.inverse() * space.matrix() * Transform::of(&object).matrix())?;
+    let changed = wanted.fields().into_iter().zip(current.fields()).filter(|(new, old)| new != old);
+    Some(
+        changed
+            .map(|((field, value), _)| Write { object: id, field, seen: Seen::Current, value: Some(value) })
+            .collect(),
+    )
+}
+
+/// A component's value, with each node that has since become part of a prefab replaced by its one part.
+fn follow_into_prefabs(level: &Level, user: Id, value: &Value, writes: &mut Vec<Write>) -> Value {
+    let mut parts = HashMap::<Id, Address>::default();
+    for target in
+        value.ids().into_iter().filter(|target| level.is_live(*target) && !level.reaches(user, *target))
+    {
+        let instances = level.prefab_around(Some(target)).map(|prefab| level.users_by(prefab, field::PREFAB));
+        if let Some(instance) = instances.and_then(|it| it.min_by_key(|it| (level.order(*it), *it))) {
+            let part = Address::from(target).inside(instance);
+            writes.extend(Write::of(&Delta::creating(part.id(), part.empty_override())));
+            parts.insert(target, part);
+        }
+    }
+    value.map_ids(|id| parts.get(&id).map_or(id, Address::id))
+}
+
+/// The writes that bring back these objects with all that they need: their parents, and what they use.
+///
+/// A node comes back with all below it. A parent that only has to hold one brings back no other child.
+pub fn restore(level: &Level, ids: &[Id]) -> Vec<Write> {
+    // What comes back, and whether with all below it.
+    let mut returning = HashMap::<Id, bool>::default();
+    let mut pending: Vec<(Id, bool)> = ids.iter().map(|id| (*id, true)).collect();
+    for id in ids {
+        pending.extend(level.supports(*id).into_iter().map(|needed| (needed, false)));
+    }
+    while let Some((id, whole)) = pending.pop() {
+        let Some(object) = level.object(id).filter(|_| !level.is_live(id)) else { continue };
+        let whole = whole || object.kind() != Some(Kind::Node);
+        if returning.get(&id).is_some_and(|known| *known || !whole) {
+            continue;
+        }
+        returning.insert(id, whole);
+        pending.extend(level.parent(id).into_iter().chain(level.supports(id)).map(|needed| (needed, false)));
+        pending.extend(object.uses().map(|(_, target)| (target, true)));
+        let overrides =
+            level.all_users(id).filter(|user| level.own(*user, &field::INSTANCE) == Some(id.into()));
+        pending.extend(
+            overrides
+                .flat_map(|it| level.object(it))
+                .flat_map(Object::uses)
+                .map(|(_, target)| (target, true)),
+        );
+        if whole {
+            pending.extend(
+                level.all_children(id).filter(|it| !level.is_marked_deleted(*it)).map(|child| (child, true)),
+            );
+        }
+    }
+    let mut writes = Vec::new();
+    for (&id, &whole) in &returning {
+        if level.is_marked_deleted(id) {
+            writes.push(Write::restoring(id));
+        }
+        if !whole {
+            writes.extend(
+                level.all_children(id).filter(|child| !returning.contains_key(child)).map(Write::deleting),
+            );
+        }
+    }
+    writes
+}

@@ -1,0 +1,150 @@
+//! Nothing lands that needs what the other side has deleted: that comes back, or the write is held.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::{Attempt, sides::Side};
+use crate::{Field, Id, Kind, Level, Object, Reason, Ruling, Seen, Write, field};
+
+impl Attempt<'_> {
+    /// Brings back the parents that a branch has built on.
+    pub(super) fn revive_parents(&mut self, level: &Level, ruling: &Ruling) -> bool {
+        if !self.merge.is_branch {
+            return false;
+        }
+        let homeless =
+            ruling.held.iter().filter(|held| held.reason == Reason::Deleted && held.field == field::PARENT);
+        let parents = homeless.filter_map(|held| held.value.as_ref()?.as_id());
+        let wanted = parents.filter(|parent| self.was_taken_away(level, *parent)).collect();
+        self.revive(level, wanted)
+    }
+
+    /// Checks what each accepted write names, and all that a restored object does.
+    pub(super) fn meet_dependencies(&mut self, level: &Level, ruling: &Ruling) -> bool {
+        let mut needs: Vec<(Id, Field, Id)> = Vec::new();
+        for delta in ruling.accepted.iter().filter(|delta| level.is_live(delta.id) && !delta.after.is_empty())
+        {
+            needs.extend(delta.after.uses().map(|(field, target)| (delta.id, field, target)));
+            for target in level.supports(delta.id) {
+                needs.extend(delta.after.names().map(|field| (delta.id, field, target)));
+            }
+        }
+        let returned = ruling
+            .rehomed
+            .iter()
+            .filter(|id| level.is_live(**id) && !self.sides.is_live(level, Side::Current, **id));
+        for &id in returned {
+            let overrides = level.users_by(id, field::INSTANCE);
+            let objects =
+                [id].into_iter().chain(overrides).filter_map(|user| Some((user, level.object(user)?)));
+            for (user, object) in objects {
+                needs.extend(Object::uses(object).map(|(_, target)| (user, field::DELETED, target)));
+            }
+        }
+
+        let (mut wanted, mut revised) = (Vec::new(), false);
+        for (user, field, target) in needs {
+            let (reason, why) = if self.was_taken_away(level, target) {
+                let is_asset = level.kind(target).is_some_and(Kind::is_asset);
+                if (is_asset || self.merge.is_branch) && self.can_revive(level, target) {
+                    wanted.push(target);
+                    continue;
+                }
+                (Reason::Deleted, "is deleted")
+            } else if self.was_moved_away(level, user, target) {
+                (Reason::Changed, "has moved into or out of a prefab")
+            } else {
+                continue;
+            };
+            let detail: Arc<str> = format!("{} {why}", level.title(target)).into();
+            revised |= self.hold_use(level, ruling, user, &field, reason, &detail);
+        }
+        revised | self.revive(level, wanted)
+    }
+
+    /// Whether the change's author had an object that the merged level lacks.
+    fn was_taken_away(&self, level: &Level, id: Id) -> bool {
+        !level.is_live(id) && self.sides.is_live(level, Side::Made, id)
+    }
+
+    /// Whether a reference worked where it was made, and leads nowhere in the merged level.
+    fn was_moved_away(&self, level: &Level, user: Id, target: Id) -> bool {
+        if level.kind(user) == Some(Kind::Override) && !level.is_in_effect(user) {
+            // Its instance was unpacked or given another prefab, or its part has left that.
+            return level.is_live(target) && self.differs_in_prefabs(level, target);
+        }
+        level.is_live(target)
+            && !level.reaches(user, target)
+            && [user, target]
+                .into_iter()
+                .chain(level.supports(target))
+                .any(|id| self.differs_in_prefabs(level, id))
+    }
+
+    /// Whether a node is in another prefab, or an instance of another, than where the change was made.
+    fn differs_in_prefabs(&self, level: &Level, id: Id) -> bool {
+        let prefabs = |side| {
+            let prefab = self.sides.object(level, side, id).id(&field::PREFAB);
+            (prefab, self.sides.container(level, side, Some(id)))
+        };
+        prefabs(Side::Made) != prefabs(Side::Merged)
+            || !level.is_live(id) && self.sides.is_live(level, Side::Made, id)
+    }
+
+    /// Holds the write by which `user` came to need something. For `deleted`, that is the one that restored it.
+    fn hold_use(
+        &mut self,
+        level: &Level,
+        ruling: &Ruling,
+        user: Id,
+        field: &Field,
+        reason: Reason,
+        detail: &Arc<str>,
+    ) -> bool {
+        if *field != field::DELETED {
+            return self.writes.hold(user, field, reason, detail);
+        }
+        let node = level.address_of(user).map_or(user, |address| address.object);
+        let mut revised = false;
+        for id in [node].into_iter().chain(level.ancestors(node)) {
+            let Some(delta) = ruling.delta(id).filter(|_| !self.sides.is_live(level, Side::Current, id))
+            else {
+                continue;
+            };
+            for field in
+                [field::KIND, field::DELETED, field::PARENT].iter().filter(|field| delta.touches(field))
+            {
+                revised |= self.writes.hold(id, field, reason, detail);
+            }
+        }
+        revised
+    }
+
+    /// What must be restored for an object to be live.
+    fn marked_above(level: &Level, id: Id) -> impl Iterator<Item = Id> {
+        let node = level.address_of(id).map_or(id, |address| address.object);
+        [node].into_iter().chain(level.ancestors(node)).filter(|id| level.is_marked_deleted(*id))
+    }
+
+    /// It cannot if it never reached this level, or if restoring it has been tried and held.
+    fn can_revive(&self, level: &Level, id: Id) -> bool {
+        level.kind(id).is_some()
+            && Self::marked_above(level, id).all(|id| self.writes.get(id, &field::DELETED).is_none())
+    }
+
+    fn revive(&mut self, level: &Level, mut wanted: Vec<Id>) -> bool {
+        wanted.sort_unstable();
+        wanted.dedup();
+        wanted.retain(|id| self.can_revive(level, *id));
+        let (mut writes, mut listed) = (Vec::new(), HashSet::default());
+        for id in
+            wanted.into_iter().flat_map(|id| Self::marked_above(level, id)).filter(|id| listed.insert(*id))
+        {
+            self.sides.will_write(level, id);
+            self.merged.revived.push(id);
+            writes.push(Write { object: id, field: field::DELETED, seen: Seen::Current, value: None });
+        }
+        self.rewrite(writes)
+    }
+}

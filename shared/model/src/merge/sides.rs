@@ -1,0 +1,146 @@
+//! The states that a merge compares, one object at a time.
+
+use std::cell::RefCell;
+
+use foldhash::{HashMap, HashSet};
+use glam::DAffine3;
+
+use super::Base;
+use crate::{Delta, Id, Kind, Level, Object, Transform, Write, field};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Side {
+    Base,
+    /// The base with the change.
+    Made,
+    /// The level before the merge.
+    Current,
+    /// The level with what has been tried so far.
+    Merged,
+}
+
+/// Each method takes the level, which may have a trial ruling applied.
+pub(super) struct Sides<'a> {
+    base: Option<&'a dyn Base>,
+    /// The objects that the merge writes to, as they were before it.
+    current: HashMap<Id, Object>,
+    /// The objects that the change writes to, as its author left them.
+    made: HashMap<Id, Object>,
+    /// So that no part of a tree is walked twice. It has nothing of the merged level, which changes.
+    live: RefCell<HashMap<(Side, Id), bool>>,
+}
+
+impl<'a> Sides<'a> {
+    /// `writes` are sorted by object.
+    pub fn new(level: &Level, base: Option<&'a dyn Base>, writes: &[Write]) -> Self {
+        let mut sides = Self::unchanged(base);
+        for writes in writes.chunk_by(|a, b| a.object == b.object) {
+            let unset =
+                writes.iter().filter(|it| !it.field.is_whole_map()).map(|it| (it.field.clone(), true.into()));
+            let set = writes
+                .iter()
+                .filter_map(|it| Some((it.field.clone(), it.field.fit(it.value.as_ref()?).ok()?)));
+            sides.change(level, writes[0].object, &unset.collect(), &set.collect());
+        }
+        sides
+    }
+
+    pub fn of_deltas(level: &Level, base: &'a dyn Base, deltas: &[Delta]) -> Self {
+        let mut sides = Self::unchanged(Some(base));
+        for delta in deltas {
+            sides.change(level, delta.id, &delta.before, &delta.after);
+        }
+        sides
+    }
+
+    fn unchanged(base: Option<&'a dyn Base>) -> Self {
+        Self { base, current: HashMap::default(), made: HashMap::default(), live: RefCell::default() }
+    }
+
+    fn change(&mut self, level: &Level, id: Id, unset: &Object, set: &Object) {
+        self.will_write(level, id);
+        self.made.insert(id, self.object(level, Side::Base, id).patched(unset, set));
+    }
+
+    /// Call this before the merge first writes to an object of its own accord.
+    pub fn will_write(&mut self, level: &Level, id: Id) {
+        self.current.entry(id).or_insert_with(|| level.object(id).cloned().unwrap_or_default());
+    }
+
+    /// An object's own fields, which are none if it does not exist.
+    pub fn object(&self, level: &Level, side: Side, id: Id) -> Object {
+        match (side, self.base) {
+            (Side::Made, _) => {
+                self.made.get(&id).cloned().unwrap_or_else(|| self.object(level, Side::Base, id))
+            }
+            (Side::Base, Some(base)) => base.object(id, &self.object(level, Side::Current, id)),
+            (Side::Base | Side::Current, _) => {
+                self.current.get(&id).or(level.object(id)).cloned().unwrap_or_default()
+            }
+            (Side::Merged, _) => level.object(id).cloned().unwrap_or_default(),
+        }
+    }
+
+    pub fn parent(&self, level: &Level, side: Side, id: Id) -> Option<Id> {
+        self.object(level, side, id).id(&field::PARENT)
+    }
+
+    /// `start`, its parent, and so on. A change may be invalid, so this stops at a cycle.
+    pub fn chain(&self, level: &Level, side: Side, start: Option<Id>) -> impl Iterator<Item = Id> {
+        let mut seen = HashSet::default();
+        std::iter::successors(start, move |id| self.parent(level, side, *id))
+            .take_while(move |id| seen.insert(*id))
+    }
+
+    /// The prefab, scene or terrain that `start` is or is in.
+    pub fn container(&self, level: &Level, side: Side, start: Option<Id>) -> Option<Id> {
+        let top = self.chain(level, side, start).last();
+        top.filter(|top| self.object(level, side, *top).kind().is_some_and(|kind| kind != Kind::Node))
+    }
+
+    /// The transform from the space of `start` to that of `frame`, if that is `start` or above it.
+    pub fn space(&self, level: &Level, side: Side, start: Option<Id>, frame: Option<Id>) -> Option<DAffine3> {
+        let mut matrix = DAffine3::IDENTITY;
+        for id in self.chain(level, side, start) {
+            if Some(id) == frame {
+                return Some(matrix);
+            }
+            matrix = Transform::of(&self.object(level, side, id)).matrix() * matrix;
+        }
+        frame.is_none().then_some(matrix)
+    }
+
+    pub fn is_live(&self, level: &Level, side: Side, id: Id) -> bool {
+        if side == Side::Merged {
+            return level.is_live(id);
+        }
+        let mut known = self.live.borrow_mut();
+        let mut path = Vec::new();
+        let mut next = id;
+        let is_live = loop {
+            if let Some(known) = known.get(&(side, next)) {
+                break *known;
+            }
+            // Noted at once, so that the walk ends at a cycle.
+            known.insert((side, next), true);
+            path.push(next);
+            let object = self.object(level, side, next);
+            if next != Id::LEVEL && (object.kind().is_none() || object.flag(&field::DELETED)) {
+                break false;
+            }
+            match object.id(&field::PARENT).or_else(|| object.id(&field::INSTANCE)) {
+                Some(above) => next = above,
+                None => break true,
+            }
+        };
+        known.extend(path.into_iter().map(|id| ((side, id), is_live)));
+        is_live
+    }
+
+    /// Whether the other side has made or changed an object. Its place in a list is nobody's work.
+    pub fn other_side_changed(&self, level: &Level, id: Id) -> bool {
+        let content = |side| self.object(level, side, id).without(&[field::ORDER]);
+        let current = content(Side::Current);
+        current != content(Side::Base) && current != content(Side::Made).without(&[field::DELETED])
+    }
+}

@@ -1,0 +1,202 @@
+//! A structural edit lands whole or not at all: no empty group, and no prefab without its node.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{
+    Attempt, Writes,
+    sides::{Side, Sides},
+};
+use crate::{Id, Kind, Level, Ruling, Write, field};
+
+/// Whether other writes can depend on this one.
+pub fn is_structural(write: &Write) -> bool {
+    matches!(write.field, field::KIND | field::DELETED | field::PARENT | field::PREFAB)
+}
+
+impl Attempt<'_> {
+    /// Holds the writes that make no sense without one that is held.
+    pub(super) fn hold_structures(&mut self, level: &Level, ruling: &Ruling) -> bool {
+        if ruling.held.is_empty() {
+            return false;
+        }
+        let ties = Ties::new(level, &self.sides, &self.writes, self.merge.base.is_some());
+        let equal: HashSet<usize> =
+            ruling.equal.iter().filter_map(|(id, it)| self.writes.position(*id, it)).collect();
+        let mut held: Vec<_> = ruling
+            .held
+            .iter()
+            .filter_map(|it| Some((self.writes.position(it.object, &it.field)?, it)))
+            .collect();
+        // A write to an object that was not made is held only as a consequence, so its cause comes first.
+        held.sort_by_key(|(_, held)| level.kind(held.object).is_none() && held.field != field::KIND);
+        let (mut visited, mut revised) = (HashSet::default(), false);
+        for (start, cause) in held {
+            let detail: Arc<str> = cause.detail.as_str().into();
+            let mut pending = vec![start];
+            while let Some(at) = pending.pop() {
+                if equal.contains(&at) || !visited.insert(at) {
+                    continue;
+                }
+                let dependants = ties.dependants.get(&at).map_or(&[][..], Vec::as_slice);
+                if at != start || !dependants.is_empty() {
+                    revised |= self.writes.hold_at(at, cause.reason, &detail);
+                }
+                if at != start && self.writes.0[at].object != cause.object {
+                    self.merged.held_structure.extend([cause.object, self.writes.0[at].object]);
+                }
+                pending.extend(dependants);
+            }
+        }
+        revised
+    }
+}
+
+/// Which of a change's writes need which. Writes are named by their position.
+pub(super) struct Ties {
+    /// For each write, those that cannot land without it.
+    pub dependants: HashMap<usize, Vec<usize>>,
+}
+
+impl Ties {
+    /// With `strict`, a new node needs its parent. Otherwise it lands at the root without one.
+    pub fn new(level: &Level, sides: &Sides, writes: &Writes, strict: bool) -> Self {
+        let mut finder = TieFinder {
+            level,
+            sides,
+            writes,
+            ties: Self { dependants: HashMap::default() },
+            adopting: HashSet::default(),
+            unpacked: HashMap::default(),
+        };
+        for (at, write) in writes.0.iter().enumerate() {
+            finder.tie_to_new_objects(at, write, strict);
+            if write.field == field::PARENT && finder.creation(write.object).is_none() {
+                finder.tie_to_parents(at, write.object);
+            }
+        }
+        for (at, write) in writes.0.iter().enumerate() {
+            finder.tie_to_prefab(at, write);
+        }
+        finder.ties
+    }
+}
+
+struct TieFinder<'a> {
+    level: &'a Level,
+    sides: &'a Sides<'a>,
+    writes: &'a Writes,
+    ties: Ties,
+    /// What the change makes or deletes, and moves existing nodes into or out of.
+    adopting: HashSet<Id>,
+    /// For a node that the change makes or deletes, the write that unpacks it from an instance or undoes that.
+    unpacked: HashMap<Id, Option<usize>>,
+}
+
+impl TieFinder<'_> {
+    fn needs(&mut self, write: usize, needed: usize) {
+        if write != needed {
+            self.ties.dependants.entry(needed).or_default().push(write);
+        }
+    }
+
+    fn tie(&mut self, a: usize, b: usize) {
+        self.needs(a, b);
+        self.needs(b, a);
+    }
+
+    /// The write that makes an object.
+    fn creation(&self, id: Id) -> Option<usize> {
+        let is_new = || self.sides.object(self.level, Side::Current, id).kind().is_none();
+        self.writes.position(id, &field::KIND).filter(|_| is_new())
+    }
+
+    /// The write that makes, restores or deletes an object.
+    fn life(&self, id: Id) -> Option<usize> {
+        self.creation(id).or_else(|| self.writes.position(id, &field::DELETED))
+    }
+
+    fn made_parent(&self, id: Id) -> Option<Id> {
+        self.sides.parent(self.level, Side::Made, id)
+    }
+
+    /// A write needs its own object, and each that it names. A new object needs all that it names.
+    fn tie_to_new_objects(&mut self, at: usize, write: &Write, strict: bool) {
+        let own = self.creation(write.object);
+        let named =
+            write.value.as_ref().and_then(|value| write.field.fit(value).ok()).map(|value| value.ids());
+        let named = named.unwrap_or_default();
+        let creations: Vec<usize> = named.iter().filter_map(|id| self.creation(*id)).collect();
+        for creation in &creations {
+            self.needs(at, *creation);
+        }
+        let Some(own) = own else { return };
+        self.needs(at, own);
+        let is_node = self.sides.object(self.level, Side::Made, write.object).kind() == Some(Kind::Node);
+        let may_go_to_root = !strict && is_node && write.field == field::PARENT && creations.is_empty();
+        if !named.is_empty() && !may_go_to_root {
+            self.needs(own, at);
+        }
+    }
+
+    /// Grouping makes a parent and moves nodes into it. Taking that back moves them out and deletes it.
+    fn tie_to_parents(&mut self, at: usize, node: Id) {
+        if let Some(old) = self.sides.parent(self.level, Side::Current, node)
+            && let Some(deletion) = self.life(old).filter(|at| self.writes.0[*at].deletes())
+        {
+            self.tie(at, deletion);
+            self.adopting.insert(old);
+        }
+        let mut above = self.made_parent(node);
+        while let Some(parent) = above
+            && let Some(arrival) = self.life(parent).filter(|at| !self.writes.0[*at].deletes())
+        {
+            self.tie(at, arrival);
+            above = self.made_parent(parent).filter(|_| self.adopting.insert(parent));
+            self.adopting.insert(parent);
+        }
+    }
+
+    /// An instance stands in for the node that became its prefab, and unpacked nodes for their instance's parts.
+    fn tie_to_prefab(&mut self, at: usize, write: &Write) {
+        let made = self.sides.object(self.level, Side::Made, write.object);
+        if let Some(unpacking) = made.id(&field::INSTANCE).and_then(|instance| self.prefab_change(instance)) {
+            self.tie(at, unpacking);
+        }
+        if self.life(write.object) != Some(at) {
+            return;
+        }
+        if let Some(prefab) = made.id(&field::PREFAB).filter(|prefab| self.adopting.contains(prefab))
+            && let Some(life) = self.life(prefab)
+        {
+            self.tie(at, life);
+        }
+        if let Some(unpacking) = self.unpacked_by(write.object) {
+            self.tie(at, unpacking);
+        }
+    }
+
+    fn prefab_change(&self, node: Id) -> Option<usize> {
+        self.writes.position(node, &field::PREFAB).filter(|_| self.creation(node).is_none())
+    }
+
+    fn unpacked_by(&mut self, node: Id) -> Option<usize> {
+        let mut path = Vec::new();
+        let mut next = node;
+        let found = loop {
+            if let Some(known) = self.unpacked.get(&next) {
+                break *known;
+            }
+            // Noted at once, so that the walk ends at a cycle.
+            self.unpacked.insert(next, None);
+            path.push(next);
+            match self.made_parent(next) {
+                Some(parent) if self.life(parent).is_some() => next = parent,
+                parent => break parent.and_then(|parent| self.prefab_change(parent)),
+            }
+        };
+        self.unpacked.extend(path.into_iter().map(|id| (id, found)));
+        found
+    }
+}
