@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 from .messages import LevelObject
@@ -11,6 +12,7 @@ from .messages import LevelObject
 # depends on its key, as the schema says.
 Fields = dict[str, Any]
 
+ID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 LEVEL = "00000000-0000-0000-0000-000000000000"
 DELETED = "deleted"
 EXTRAS = "extras."

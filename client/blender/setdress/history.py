@@ -5,6 +5,8 @@ a history of the values that the artist has given it since a colleague last did.
 history is the artist's own undo. One from before the history began goes back only as far as its start.
 """
 
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -13,6 +15,8 @@ from .fields import same
 
 # Blender keeps at most 256 steps, but one step can be several edits.
 MAX_VALUES = 1024
+# Puts the artist's and colleagues' writes in order, across objects.
+_clock = itertools.count(1)
 
 
 class Direction(IntEnum):
@@ -25,6 +29,7 @@ class FieldValue(NamedTuple):
 
     shown: object
     seen: object
+    time: int = 0
 
 
 @dataclass(slots=True)
@@ -40,21 +45,33 @@ class History:
 
     def __init__(self) -> None:
         self._fields: dict[str, FieldHistory] = {}
-        self._by_others: set[str] = set()
+        # When a colleague last wrote each field.
+        self._by_others: dict[str, int] = {}
         # A data-block that was made again may differ from its snapshots by no one's doing.
         self.is_recreated = False
 
     def record(self, field: str, before: FieldValue, after: FieldValue) -> None:
         history = self._fields.setdefault(field, FieldHistory([before]))
-        history.values[history.position + 1 :] = [after]
+        history.values[history.position + 1 :] = [after._replace(time=next(_clock))]
         if len(history.values) > MAX_VALUES:
             del history.values[1]
         history.position = len(history.values) - 1
 
     def forget(self, field: str) -> bool:
         """Notes a colleague's write. Says whether the artist had anything to undo there."""
-        self._by_others.add(field)
+        self._by_others[field] = next(_clock)
         return self._fields.pop(field, None) is not None
+
+    def others_wrote(self, fields: Iterable[str], since: int) -> bool:
+        return any(self._by_others.get(field, 0) > since for field in fields)
+
+    def next_step(self, field: str, direction: Direction) -> int | None:
+        """When the artist made the change that is next to be undone or redone, if there is one."""
+        history = self._fields.get(field)
+        if history is None:
+            return None
+        position = history.position + (direction == Direction.REDO)
+        return history.values[position].time if 0 < position < len(history.values) else None
 
     def find(self, field: str, shown: object, direction: Direction) -> FieldValue | None:
         """Moves along the history to a value that Blender has restored, if it is there."""

@@ -30,6 +30,12 @@ def _name(target: Fields) -> str:
     return str(target.get("name", "").replace("\0", " ") or target["kind"].title())
 
 
+def _awaits_placing(binding: Binding, by_others: set[str]) -> bool:
+    """One side's transform means nothing under the other's parent, until the server has merged the two."""
+    mine, theirs = nodes.PLACE.intersection(binding.pending), nodes.PLACE & by_others
+    return bool(mine and theirs and "parent" in mine | theirs)
+
+
 @contextmanager
 def _without_gc() -> Iterator[None]:
     """A large level makes many lasting objects, which the collector would walk again and again."""
@@ -89,6 +95,16 @@ class Incoming:
         if not self.stale:
             self.downloads.release()
             self.visibility.update()
+
+    def bring_back(self, ids: set[str]) -> None:
+        """For nodes whose delete did not land. What arrived below them meanwhile had nowhere to show."""
+        for id, resolved in self.level.objects.items():
+            binding = self.mirror.bindings.get(id)
+            if binding and binding.is_present and resolved.get("parent") in ids:
+                binding.behind.add("parent")
+                self.stale.add(id)
+            elif resolved["kind"] == "node" and not (binding and binding.is_present):
+                self.stale.add(id)
 
     def _write_stale(self, deadline: float) -> None:
         level, gone = self.level, []
@@ -183,7 +199,7 @@ class Incoming:
                 binding.seen = target
                 self.stale.discard(id)
                 return
-            if self._must_wait(binding, by_others | binding.behind):
+            if _awaits_placing(binding, by_others) or self._must_wait(binding, by_others | binding.behind):
                 return
         self.stale.discard(id)
         if binding is None or not binding.is_present or binding.is_deleted:
@@ -222,7 +238,10 @@ class Incoming:
         bindings = self.mirror.bindings
         if "kind" not in fields:
             for field in fields:
-                binding.history.forget(field)
+                if binding.history.forget(field) and field == "parent":
+                    # The transforms that went with the artist's parents would be in the wrong space.
+                    for name in transform.FIELDS:
+                        binding.history.forget(name)
         needed = (
             [it for it in (binding.id, *map(target.get, fields)) if isinstance(it, str)] if fields else []
         )
@@ -297,7 +316,7 @@ class Incoming:
         """All or none, since an object that outlives its parent reads as reparented."""
         present = [binding for binding in gone if binding.adapter.kind == "node" and binding.is_present]
         waits = [self._must_wait(binding, {DELETED}) for binding in present]
-        if any(waits) or (gone and self._is_dragging):
+        if any(waits) or (gone and self._is_dragging) or self._would_orphan(present):
             return
         for binding in gone:
             if not binding.is_deleted:
@@ -314,6 +333,16 @@ class Incoming:
         if placements := [binding.block for binding in present if binding.adapter is PLACEMENTS]:
             prefabs.exclude(self.scene, placements)
         _remove_objects([binding.block for binding in present if binding.adapter is NODES])
+
+    def _would_orphan(self, going: list[Binding]) -> bool:
+        """Whether a child of these has yet to be sent, answered or shown under its new parent."""
+        ids = {binding.id for binding in going}
+        if not ids:
+            return False
+        staying = (it for it in self.mirror.bindings.values() if it.id not in ids and it.is_present)
+        unsettled = [it.shown for it in staying if it.pending or it.id in self.stale]
+        unsettled += [reading for reading in self.outgoing.changed.values() if reading]
+        return any(fields.get("parent") in ids for fields in unsettled)
 
     def _rewrite_users(self) -> None:
         if not self._assets:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .blocks.adapter import MAIN_SCENE
-from .fields import DELETED, LEVEL, Fields, flatten, put
+from .fields import DELETED, ID, LEVEL, Fields, flatten, put
 from .messages import Changes, LevelObject
 from .mirror import Binding
 
@@ -52,6 +52,13 @@ class Level:
     def is_live(self, id: str) -> bool:
         own = self._own(id)
         return DELETED not in own if own else id in self.objects
+
+    def is_dead_reference(self, value: object) -> bool:
+        """Whether it is the id of something that is neither in the level nor still shown."""
+        if not isinstance(value, str) or not ID.fullmatch(value):
+            return False
+        binding = self._bindings.get(value)
+        return binding.is_deleted if binding else value not in self.objects
 
     def fields(self, id: str) -> Fields:
         """Of a live object."""

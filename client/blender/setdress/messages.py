@@ -9,6 +9,7 @@ class LevelObject(TypedDict, total=False):
     kind: str
     # On a part of an instance.
     instance: str
+    parent: str
     materials: dict[str, str]
     extras: dict[str, object]
 
@@ -84,6 +85,14 @@ class Conflict(TypedDict):
     object: str
     author: str
     detail: str
+    revision: int
+
+
+class Notice(TypedDict):
+    kind: Literal["deleted", "reparented", "restored"]
+    revision: int
+    objects: list[str]
+    text: str
 
 
 class Problem(TypedDict):
@@ -94,6 +103,7 @@ class Problem(TypedDict):
 class Reply(TypedDict, total=False):
     refused: Problem
     conflicts: list[Conflict]
+    notices: list[Notice]
 
 
 class Comment(TypedDict):

@@ -5,29 +5,37 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from .blocks import transform
 from .blocks.adapter import is_valid
 from .fields import DELETED, Fields, Upload, differing, for_command, is_finite, put, same
 from .history import Direction, FieldValue
+from .level import Level
 from .messages import Command
 from .mirror import Binding, Mirror
+from .placement import Pin, lineage
 
 PRESENT, ABSENT = FieldValue(None, None), FieldValue(True, True)
 
 
 @dataclass(eq=False)
 class Edit:
+    # The revision that the scene showed when the artist made it.
+    base: int
     label: str = ""
-    # One that only tidies up. Its refusal is no loss.
-    is_optional: bool = False
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     commands: list[Command] = field(default_factory=list)
     uploads: list[Upload] = field(default_factory=list)
+    # For each node that it deletes, the children that went with it or were cut loose.
+    children: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def objects(self) -> Iterator[str]:
         return (command["id"] for command in self.commands)
 
     def update(self, binding: Binding, values: Fields, expected: Fields) -> None:
+        if not values.keys().isdisjoint(transform.FIELDS):
+            # It says what space the numbers are in.
+            expected = {"parent": binding.seen.get("parent")} | expected
         if values:
             new, old = for_command(values), for_command(expected)
             self.commands.append({"op": "update", "id": binding.id, "set": new, "expect": old})
@@ -115,15 +123,19 @@ class Outgoing:
                 binding.shown = reading
         return [binding for binding in changed if binding.behind]
 
-    def commit(self, label: str = "", direction: Direction | None = None) -> tuple[list[Edit], list[Binding]]:
-        """Gives the changes as edits, and the bindings in which an undo took back someone else's work."""
+    def commit(
+        self, level: Level, base: int, label: str, direction: Direction | None
+    ) -> tuple[Edit, list[Binding]]:
+        """Gives the changes as an edit, and the bindings in which an undo took back someone else's work."""
         for binding in [it for it, reading in self.changed.items() if reading and not is_valid(it.block)]:
             self.mirror.mark_dirty(binding)
         self.compare_dirty()
         changed, self.changed = self.changed, {}
-        edit, tidying = Edit(label), Edit("Remove the assets that an undo left unused", is_optional=True)
+        edit = Edit(base, label)
         clock = self.mirror.snapshot_clock()
         unknown = [it for it in self.mirror.bindings.values() if it.arrived > clock] if direction else []
+        pins = self._pins([*changed, *unknown], direction) if direction else {}
+        edit.children = self._children_of_deleted(changed)
         for binding in unknown:
             changed.pop(binding, None)
             if direction == Direction.UNDO:
@@ -133,14 +145,43 @@ class Outgoing:
         # Duplicates copy their originals as those were.
         for binding, reading in sorted(changed.items(), key=lambda item: not item[0].is_new):
             if binding.is_new:
-                self._add(edit, binding, reading)
+                self._add(edit, binding, reading, level)
             elif binding.is_deleted == (reading is None) or self._may_delete_or_restore(binding, direction):
                 if reading is not None:
                     self._update(edit, binding, reading, direction)
                 else:
-                    self._delete(edit if binding.adapter.kind == "node" else tidying, binding)
+                    self._delete(edit, binding)
+        self._keep_in_place(edit, pins)
         behind = [binding for binding in (*changed, *unknown) if binding.behind]
-        return [it for it in (edit, tidying) if it.commands], behind
+        return edit, behind
+
+    def _children_of_deleted(self, changed: dict[Binding, Fields | None]) -> dict[str, list[str]]:
+        deleted = {binding.id for binding, reading in changed.items() if reading is None}
+        children: dict[str, list[str]] = {}
+        for binding, reading in changed.items():
+            parent = binding.seen.get("parent")
+            if parent in deleted and (reading is None or reading.get("parent") in (None, binding.container)):
+                children.setdefault(parent, []).append(binding.id)
+        return children
+
+    def _pins(self, bindings: list[Binding], direction: Direction) -> dict[str, Pin]:
+        """For the nodes whose parenting this undo or redo may be of."""
+        steps = ((binding, binding.history.next_step("parent", direction)) for binding in bindings)
+        return {binding.id: Pin(self.mirror, binding, step) for binding, step in steps if step}
+
+    def _keep_in_place(self, edit: Edit, pins: dict[str, Pin]) -> None:
+        """Taking back a parenting must not take back a colleague's later move, of the node or its parent."""
+        bindings = self.mirror.bindings
+        commands = [it for it in edit.commands if it["id"] in pins and "parent" in it.get("set", ())]
+        for command in sorted(commands, key=lambda it: len(lineage(self.mirror, bindings[it["id"]]))):
+            binding, pin = bindings[command["id"]], pins[command["id"]]
+            if values := pin.transform():
+                command["set"] |= values
+                command["expect"] |= pin.fields
+                for name, value in values.items():
+                    edit.write(binding, name, value)
+                    binding.behind.add(name)
+                    binding.history.forget(name)
 
     def _undo_all_writes(self, edit: Edit, binding: Binding) -> None:
         """Blender has gone back to before this arrived, and so to before all that the artist did to it."""
@@ -167,7 +208,7 @@ class Outgoing:
         edit.uploads += value if isinstance(value, list) else [value]
         return value
 
-    def _add(self, edit: Edit, binding: Binding, reading: Fields | None) -> None:
+    def _add(self, edit: Edit, binding: Binding, reading: Fields | None, level: Level) -> None:
         if reading is None:
             self.mirror.drop(binding)
             return
@@ -178,6 +219,8 @@ class Outgoing:
         if original is not None and not original.is_new:
             names = differing(reading, original.shown) | (original.behind & names)
             values = {name: it for name, it in original.seen.items() if name not in ("kind", DELETED)}
+            # The server would hold the whole copy for one of these.
+            values = {name: it for name, it in values.items() if not level.is_dead_reference(it)}
         for name in names:
             put(values, name, self._value(edit, binding, name, reading))
         edit.commands.append(

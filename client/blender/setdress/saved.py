@@ -19,7 +19,7 @@ from .mirror import Binding, Mirror
 from .outgoing import Edit
 
 PROPERTY = PRIVATE + "link"
-VERSION = 1
+VERSION = 2
 UPLOAD = PRIVATE + "upload"
 KINDS = ADAPTERS | {"placement": PLACEMENTS}
 
@@ -35,7 +35,9 @@ class LevelAddress:
     server: str
     level: str
     level_id: str = ""
+    # The newest revision that has arrived, and the newest that the scene has shown whole.
     revision: int = 0
+    base: int = 0
     # Tells this scene's terrain from that of others in the file, which may have shown the same level.
     owner: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -106,7 +108,7 @@ def load(scene: Scene) -> SavedState:
         raise SavedError(f"The library {missing[0]} is missing, and its objects would be taken for deleted")
     try:
         whole = unpack(scene)
-        if whole["version"] == VERSION:
+        if whole["version"] <= VERSION:
             return _parse(scene, whole)
     except (ValueError, LookupError, TypeError, zlib.error) as error:
         raise SavedError(f"This file's link to its level is damaged: {error}") from error
@@ -133,9 +135,13 @@ def _parse(scene: Scene, whole: StoredLink) -> SavedState:
             mirror.attach(binding, block)
         if adapter.kind == "node" and not binding.is_deleted:
             binding.container = MAIN_SCENE
+    # Version 1 had `is_optional` and no bases. What had arrived is the most that its artist can have seen.
+    no_base = {"base": whole["place"]["revision"]}
     for edit in edits:
+        edit.pop("is_optional", None)
         edit["uploads"] = [upload for upload in edit["uploads"] if isinstance(upload, Upload)]
-    return SavedState(LevelAddress(**whole["place"]), mirror, [Edit(**edit) for edit in edits], set(closed))
+    address = LevelAddress(**no_base | whole["place"])
+    return SavedState(address, mirror, [Edit(**no_base | edit) for edit in edits], set(closed))
 
 
 def _index() -> tuple[dict[tuple[str, str], Block], dict[tuple[str, str], Block]]:

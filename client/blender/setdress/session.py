@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from functools import partial
 from typing import Any
 
 import bpy
@@ -13,7 +14,7 @@ from .fields import LEVEL
 from .history import Direction
 from .incoming import Incoming
 from .level import Level
-from .messages import Call, Changes, Drag, NewComment, OwnPresence, Viewpoint, Welcome
+from .messages import Call, Changes, Drag, NewComment, Notice, OwnPresence, Viewpoint, Welcome
 from .network.client import Client
 from .network.http import Response
 from .network.invitation import Invitation
@@ -40,9 +41,9 @@ class Session:
         self.incoming = Incoming(self.mirror, self.outgoing)
         self.incoming.visibility.closed = state.closed
         self.world = WorldView(self.incoming, self.address.owner)
-        self.outbox = Outbox(self._answered)
-        self.outbox.edits = state.edits
         self.team = Team()
+        self.outbox = Outbox(self._answered, self.team.tell)
+        self.outbox.edits = state.edits
         self.client: Client | None = None
         self.has_level = False
         self.is_live = False
@@ -75,6 +76,7 @@ class Session:
     def has_backlog(self) -> bool:
         """Whether the next tick should come at once."""
         is_transferring = self.is_live and self.client is not None and self.client.requests > 0
+        is_transferring |= self.is_live and len(self.outbox.edits) > 1 and not self.outbox.refusal
         is_writing = self.incoming.has_backlog or self.world.has_backlog
         return is_transferring or self._arriving is not None or is_writing
 
@@ -106,7 +108,7 @@ class Session:
 
     def call(self, call: Call, replied: Replied | None = None) -> None:
         if self.client is None or not (self.is_live or self._arriving):
-            self.team.messages.append("That needs a connection to the server")
+            self.team.tell("That needs a connection to the server")
             return
         number = next(self._numbers)
         self._replies[number] = replied or self.team.take_reply
@@ -119,6 +121,12 @@ class Session:
             )
         else:
             self.team.comment(self.client, body, thread)
+
+    def bring_back(self, notice: Notice) -> None:
+        if self.client is None:
+            self.team.tell("That needs a connection to the server")
+        else:
+            self.team.bring_back(self.client, notice)
 
     def _take_events(self) -> bool:
         had_events = False
@@ -156,7 +164,7 @@ class Session:
             case "conflicts":
                 self.call("conflicts", self.team.take_conflicts)
             case "notice":
-                self.team.messages.append(body["text"])
+                self.team.notices.append(body)
 
     def _on_lost(self, why: str) -> None:
         was_live, self.is_live, self.problem = self.is_live, False, why
@@ -196,7 +204,10 @@ class Session:
         old, self.incoming.level = self.incoming.level.objects, level
         ids = level.objects.keys() | old.keys() | self.mirror.bindings.keys()
         self.incoming.stale.update(id for id in ids if id not in old or old[id] != level.objects.get(id))
-        self.address.revision, self.is_live, self.problem = revision, True, ""
+        missed_since, self.address.revision = self.address.revision, revision
+        self.is_live, self.problem = True, ""
+        if 0 < missed_since < revision:
+            self.call("notices", partial(self.team.take_notices, missed_since))
         self.outbox.resend_all()
         self.world.downloads.start(level)
         if not self.has_level:
@@ -217,17 +228,15 @@ class Session:
             if binding := self.mirror.bindings.get(id):
                 binding.pending = {name: by for name, by in binding.pending.items() if by != edit.id}
                 self.incoming.stale.add(id)
+        deleted = {command["id"] for command in edit.commands if command["op"] == "delete"}
+        if kept := deleted & self.incoming.level.objects.keys():
+            self.incoming.bring_back(kept)
 
-    def discard_unsent(self) -> None:
-        """Gives up the edits that the server refuses. Objects that the level lacks are sent anew."""
-        self.outbox.edits.clear()
-        self.outbox.resend_all()
-        for binding in list(self.mirror.bindings.values()):
-            was_pending, binding.pending = bool(binding.pending), {}
-            if was_pending and binding.id not in self.incoming.level.objects:
+    def discard_refused(self) -> None:
+        """Gives up what the server refuses, and no other change. Objects that it lacks are sent anew."""
+        for id in self.outbox.discard_refused():
+            if (binding := self.mirror.bindings.get(id)) and id not in self.incoming.level.objects:
                 self.mirror.drop(binding)
-            elif was_pending:
-                self.incoming.stale.add(binding.id)
         self.mirror.mark_all_dirty(deep=False)
 
     # Blender's side.
@@ -253,9 +262,10 @@ class Session:
         """Makes an edit of all that the artist has changed."""
         self.outgoing.compare_dirty()
         if self.team.may_edit:
-            edits, behind = self.outgoing.commit(label, direction)
-            self.outbox.edits += edits
-            for command in (command for edit in edits for command in edit.commands):
+            edit, behind = self.outgoing.commit(self.incoming.level, self.address.base, label, direction)
+            if edit.commands:
+                self.outbox.edits.append(edit)
+            for command in edit.commands:
                 fields = set(command.get("set", ()))
                 self.incoming.visibility.notice(fields)
                 self.mirror.notice_written(self.mirror.bindings[command["id"]], fields)
@@ -280,6 +290,9 @@ class Session:
         if outgoing.changed and not is_dragging and time.monotonic() - outgoing.changed_at >= settle_seconds:
             self.send()
         self._apply(is_dragging)
+        # Otherwise the scene may lack a colleague's change, or hold one that was made without it.
+        if self.is_saved and not self.incoming.stale:
+            self.address.base = self.address.revision
         if self.is_live and self.client is not None:
             self.outbox.flush(self.client, self.call)
             self.incoming.downloads.send_requests(self.client)
@@ -290,7 +303,15 @@ class Session:
 
     def _take_progress(self) -> bool:
         """Transfers are drawn only now and then, or drawing would hold them up."""
-        progress = self.arriving, self.is_saved, self.outbox.refusal, self.team.threads, [*self.team.messages]
+        team = self.team
+        progress = (
+            self.arriving,
+            self.is_saved,
+            self.outbox.refusal,
+            team.threads,
+            *team.messages,
+            *team.notices,
+        )
         if progress == self._progress or time.monotonic() < self._progress_at + PROGRESS_SECONDS:
             return False
         self._progress, self._progress_at = progress, time.monotonic()

@@ -4,7 +4,8 @@ import logging
 import time
 from collections import deque
 
-from .messages import Conflict, Lock, NewComment, Peer, Presence, Reply, Thread, Welcome
+from .conflicts import Choice, choices
+from .messages import Lock, NewComment, Notice, Peer, Presence, Reply, Thread, Welcome
 from .network.client import Client
 from .network.http import Response
 
@@ -22,9 +23,10 @@ class Team:
         # Everyone else's presence, by connection.
         self.peers: dict[int, Presence] = {}
         self.locks: list[Lock] = []
-        self.conflicts: list[Conflict] = []
+        self.conflicts: list[Choice] = []
         self.threads: list[Thread] = []
         self.messages: deque[str] = deque(maxlen=KEPT_MESSAGES)
+        self.notices: deque[Notice] = deque(maxlen=KEPT_MESSAGES)
         self._poll_at = 0.0
 
     @property
@@ -45,6 +47,10 @@ class Team:
             elif peer["peer"] != self.peer:
                 self.peers[peer["peer"]] = peer["presence"]
 
+    def tell(self, message: str) -> None:
+        if message not in self.messages:
+            self.messages.append(message)
+
     def take_reply(self, reply: Reply) -> None:
         if "refused" in reply:
             self.messages.append(reply["refused"]["error"])
@@ -52,7 +58,24 @@ class Team:
     def take_conflicts(self, reply: Reply) -> None:
         self.take_reply(reply)
         if "conflicts" in reply:
-            self.conflicts = [it for it in reply["conflicts"] if it["author"] == self.name]
+            self.conflicts = choices([it for it in reply["conflicts"] if it["author"] == self.name])
+
+    def take_notices(self, since: int, reply: Reply) -> None:
+        """Those that came while the link was down."""
+        self.take_reply(reply)
+        missed = [it for it in reply.get("notices", ()) if it["revision"] > since and it not in self.notices]
+        self.notices += missed
+
+    def bring_back(self, client: Client, notice: Notice) -> None:
+        """Restores the notice's objects, and takes back nothing else of the change that deleted them."""
+
+        def answered(response: Response) -> None:
+            if response.status != 200:
+                self.tell(f"Nothing was brought back: {response.problem}")
+            elif notice in self.notices:
+                self.notices.remove(notice)
+
+        client.request("POST", "/revert", {"restore": notice["objects"]}, answered)
 
     def poll(self, client: Client) -> None:
         if time.monotonic() >= self._poll_at:

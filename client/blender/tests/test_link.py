@@ -152,6 +152,7 @@ def test_a_file_and_tokens_of_the_first_release_send_their_unsent_edits(tmp_path
     try:
         bo = Colleague(server, "yard")
         revision, session().address.server = bo.revision, server.url
+        assert saved.unpack(bpy.context.scene)["version"] == 1
         bpy.ops.setdress.sign_in(link=f"{server.url}/#token={token}")
         sync()
         assert (bo.revision, bo.find("Lamp")["translation"]) == (revision + 2, [7, 4, 0])
@@ -198,25 +199,30 @@ def test_the_token_is_in_a_private_file_and_not_in_the_blend(
 
 def test_a_refusal_to_list_conflicts_is_shown_and_keeps_the_list() -> None:
     team = Team()
-    team.take_conflicts({"conflicts": [{"id": 1, "author": ""}]})
+    conflict = dict.fromkeys(("author", "object", "name", "field", "detail"), "") | {"id": 1, "revision": 2}
+    team.take_conflicts({"conflicts": [conflict]})
     team.take_conflicts({"refused": {"code": "unavailable", "error": "the disk is full"}})
     assert (len(team.conflicts), list(team.messages)) == (1, ["the disk is full"])
 
 
 def test_a_refused_edit_is_kept_until_the_artist_decides(bo: Colleague, link: str) -> None:
-    crate = bo.add(name="Crate")
+    crate, barrel, rock = (bo.add(name=it) for it in ("Crate", "Barrel", "Rock"))
     join(link)
-    block(crate).location.x = 1
-    bpy.context.view_layer.update()
-    session().send()
-    session().outbox.edits[0].commands.append({"op": "delete", "id": "00000000-0000-4000-8000-000000000001"})
+    for ids in ((crate, barrel), (rock,)):
+        for id in ids:
+            block(id).location.x = 1
+        bpy.context.view_layer.update()
+        session().send()
+    [command] = [it for it in session().outbox.edits[0].commands if it["id"] == crate]
+    command["set"]["mesh"] = "00000000-0000-4000-8000-000000000001"
     until(lambda: session().outbox.refusal)
     round_trip()
     assert "there is no object" in panel.status(session())[0]
     assert block(crate).location.x == 1
     bpy.ops.setdress.discard()
     sync()
-    assert block(crate).location.x == 0
+    assert [block(id).location.x for id in (crate, barrel, rock)] == [0, 1, 1]
+    assert [bo.objects[id].get("translation") for id in (crate, barrel, rock)] == [None, [1, 0, 0], [1, 0, 0]]
 
 
 def test_removing_the_scene_leaves_the_level_and_deletes_nothing(bo: Colleague, link: str) -> None:

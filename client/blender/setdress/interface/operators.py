@@ -122,15 +122,15 @@ class Retry(InSession):
 
 
 class Discard(InSession):
-    """Give up the changes that the server refuses. New objects are kept"""
+    """Give up the change that the server refuses, and send the others. New objects are kept"""
 
-    bl_idname, bl_label = "setdress.discard", "Discard Unsent Changes"
+    bl_idname, bl_label = "setdress.discard", "Discard That Change"
 
     def invoke(self, context: Block, event: Block) -> set[str]:
         return set(context.window_manager.invoke_confirm(self, event))
 
     def run(self, session: Session, context: Block) -> None:
-        session.discard_unsent()
+        session.discard_refused()
 
 
 @properties(conflict=IntProperty(default=-1, options=SKIP_SAVE), apply=BoolProperty(options=SKIP_SAVE))
@@ -140,8 +140,22 @@ class Settle(InSession):
     bl_idname, bl_label = "setdress.settle", "Settle a Conflict"
 
     def run(self, session: Session, context: Block) -> None:
-        selection = {"all": True} if self.conflict < 0 else {"ids": [self.conflict]}
+        groups = ([it["id"] for it in choice.conflicts] for choice in session.team.conflicts)
+        ids = next((group for group in groups if self.conflict in group), [self.conflict])
+        selection = {"all": True} if self.conflict < 0 else {"ids": ids}
         session.call({"apply_conflicts" if self.apply else "dismiss_conflicts": selection})
+
+
+@properties(revision=IntProperty())
+class BringBack(InSession):
+    """Restore these objects, and leave the rest of that change as it is"""
+
+    bl_idname, bl_label = "setdress.bring_back", "Bring It Back"
+
+    def run(self, session: Session, context: Block) -> None:
+        for notice in session.team.notices:
+            if (notice["revision"], notice["kind"]) == (self.revision, "deleted"):
+                session.bring_back(notice)
 
 
 class Lock(InSession):
@@ -236,6 +250,7 @@ class ClearMessages(InSession):
 
     def run(self, session: Session, context: Block) -> None:
         session.team.messages.clear()
+        session.team.notices.clear()
 
 
 register, unregister = bpy.utils.register_classes_factory(
@@ -247,6 +262,7 @@ register, unregister = bpy.utils.register_classes_factory(
         Retry,
         Discard,
         Settle,
+        BringBack,
         Lock,
         Unlock,
         Comment,

@@ -48,7 +48,7 @@ def status(session: Session) -> tuple[str, str]:
     unsent = len(session.outbox.edits)
     waiting = f" {unsent} {'edit waits' if unsent == 1 else 'edits wait'} in this file." if unsent else ""
     if session.outbox.refusal:
-        return f"The server refused an edit: {session.outbox.refusal}.{waiting}", "ERROR"
+        return f"The server refused an edit: {session.outbox.refusal.why}.{waiting}", "ERROR"
     if session.problem:
         return f"Offline: {session.problem}.{waiting}", "ERROR"
     if not session.is_live:
@@ -116,11 +116,15 @@ class Main(Tab):
             _button(layout, "retry", "Try Again", "FILE_REFRESH")
             _button(layout, "sign_in", "Paste an Invite Link", "LINKED")
         if session.outbox.refusal:
-            _button(layout, "discard", "Discard Unsent Changes", "TRASH")
-        if session.team.messages:
+            _button(layout, "discard", "Discard That Change", "TRASH")
+        if session.team.messages or session.team.notices:
             box = layout.box()
             for message in session.team.messages:
                 _paragraph(box, message, "INFO")
+            for notice in session.team.notices:
+                _paragraph(box, notice["text"], "INFO")
+                if notice["kind"] == "deleted" and session.team.may_edit:
+                    _button(box, "bring_back", "Bring It Back", revision=notice["revision"])
             _button(box, "clear_messages", "Clear")
 
 
@@ -163,15 +167,15 @@ class Conflicts(Section):
         return bool(session.team.conflicts)
 
     def fill(self, layout: Block, session: Session) -> None:
-        for conflict in _some(layout, session.team.conflicts):
-            box = layout.box()
-            _paragraph(box, f"{conflict['name']}: {conflict['detail']}", "ERROR")
-            if conflict["field"] not in ("geometry", "image"):
-                _paragraph(box, f"Mine: {_brief(conflict['value'], session)}")
-                _paragraph(box, f"Theirs: {_brief(conflict['theirs'], session)}")
+        for choice in _some(layout, session.team.conflicts):
+            box, conflict = layout.box(), choice.conflicts[0]
+            _paragraph(box, choice.text, "ERROR")
+            for it in choice.values:
+                _paragraph(box, f"My {it['field']}: {_brief(it['value'], session)}")
+                _paragraph(box, f"Theirs: {_brief(it['theirs'], session)}")
             row = box.row(align=True)
-            _button(row, "settle", "Use Mine", conflict=conflict["id"], apply=True)
-            _button(row, "settle", "Keep Theirs", conflict=conflict["id"], apply=False)
+            _button(row, "settle", choice.apply, conflict=conflict["id"], apply=True)
+            _button(row, "settle", choice.dismiss, conflict=conflict["id"], apply=False)
             _button(row, "show", "", "RESTRICT_SELECT_OFF", object=conflict["object"])
         if len(session.team.conflicts) > 1:
             row = layout.row(align=True)
