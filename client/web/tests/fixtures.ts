@@ -1,6 +1,7 @@
 import { type Locator, type Page, test as base, expect } from '@playwright/test'
 import type { Role, Vector } from '../src/api/types'
 import { yard } from './gltf'
+import type { Link } from './link'
 import { Server } from './server'
 
 export { expect }
@@ -170,7 +171,7 @@ export class User {
 interface Fixtures {
   server: Server
   /** Opens an invite link in a new browser profile. An empty `level` opens the list. */
-  join: (name: string, role: Role, level?: string) => Promise<User>
+  join: (name: string, role: Role, level?: string, link?: Link) => Promise<User>
 }
 
 /** Every test has a server with the level `yard`, and fails on a script error or a broken policy. */
@@ -189,8 +190,10 @@ export const test = base.extend<Fixtures>({
   join: async ({ browser, server }, use) => {
     const [pages, faults] = [[] as Page[], [] as string[]]
     const origin = `${server.url}/`
-    await use(async (name, role, level = 'yard') => {
-      const page = await browser.newPage()
+    await use(async (name, role, level = 'yard', link) => {
+      const context = await browser.newContext()
+      await link?.attach(context)
+      const page = await context.newPage()
       const user = new User(page, await server.invite(name, role))
       pages.push(page)
       page.on('pageerror', (error) => faults.push(error.stack ?? error.message))
@@ -207,7 +210,7 @@ export const test = base.extend<Fixtures>({
       if (level) await user.ready()
       return user
     })
-    for (const page of pages) await page.close()
+    for (const page of pages) await page.context().close()
     expect(faults).toEqual([])
   },
 })

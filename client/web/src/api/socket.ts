@@ -6,6 +6,8 @@ const FIRST_RETRY_MS = 200
 const LAST_RETRY_MS = 4000
 const HEARTBEAT_MS = 10_000
 const SILENT_BEATS = 3
+/** The server ends the connection for more, and whatever waits behind such a message would never arrive. */
+const MAX_MESSAGE_BYTES = 64 << 20
 const FINAL_CODES: Record<number, Code> = { 4401: 'unauthorized', 4403: 'forbidden', 4404: 'not_found' }
 
 interface Listener {
@@ -87,7 +89,13 @@ export class Socket {
   async call(call: Call): Promise<Replies> {
     if (this.socket?.readyState !== WebSocket.OPEN) throw unreachable()
     const id = ++this.lastCall
-    this.socket.send(JSON.stringify({ id, call }))
+    const text = JSON.stringify({ id, call })
+    // No character takes more than three bytes.
+    if (text.length * 3 > MAX_MESSAGE_BYTES && new Blob([text]).size > MAX_MESSAGE_BYTES) {
+      const error = `it is over the server's limit of ${MAX_MESSAGE_BYTES >> 20} MiB`
+      throw new ApiError({ code: 'too_large', error })
+    }
+    this.socket.send(text)
     return new Promise((resolve, reject) => this.calls.set(id, { resolve, reject }))
   }
 

@@ -15,18 +15,19 @@ import type { Editor } from './editor'
 import { update } from './fields'
 import { ROOT } from './level'
 import { inBackground, showMessage } from './messages'
+import type { Seen } from './session'
 
 export type NewObject = { id: Id; kind: Kind; set: Values }
 type ValuesFor = (object: Fields, id: Id) => Values
 
 /** Sets fields of many objects, as one edit. `seen` is how their author last saw them, if not as they are. */
-export function setFields(editor: Editor, ids: Id[], valuesFor: ValuesFor, seen?: Map<Id, Fields>) {
+export function setFields(editor: Editor, ids: Id[], valuesFor: ValuesFor, seen?: Seen) {
   // The level itself is always there to write to, though it arrives only once it has a field.
   const objectOf = (id: Id) =>
-    seen?.get(id) ?? editor.level.get(id) ?? (id === LEVEL_ID ? { kind: 'level' } : undefined)
+    seen?.objects.get(id) ?? editor.level.get(id) ?? (id === LEVEL_ID ? { kind: 'level' } : undefined)
   const targets = ids.filter(objectOf)
   const commands = targets.map((id) => update(id, objectOf(id)!, valuesFor(objectOf(id)!, id)))
-  editor.session.submit(commands, { targets })
+  editor.session.submit(commands, { targets, base: seen?.base })
 }
 
 /** The selected objects that are not parts of a prefab, which can only be changed field by field. */
@@ -87,14 +88,22 @@ export function toggleLock(editor: Editor, ids: Id[]) {
   inBackground(session.call(areLocked ? { unlock: { objects, force } } : { lock }))
 }
 
-/** Moves nodes under `parent`, to just before `before` or to the end. */
-export function move(editor: Editor, moved: Id[], parent: Id, before?: Id) {
+/** Moves nodes under `parent`, to just before `before` or to the end. `base` is from when they were picked up. */
+export function move(
+  editor: Editor,
+  moved: Id[],
+  parent: Id,
+  { before, base }: { before?: Id; base?: number },
+) {
   const ids = withoutPrefabParts(editor, editor.level.topmost(moved))
   if (ids.length === 0 || (before && ids.includes(before))) return
-  editor.session.submit([
-    { op: 'reparent', ids, parent: parent === ROOT ? undefined : parent },
-    { op: 'reorder', ids, before },
-  ])
+  editor.session.submit(
+    [
+      { op: 'reparent', ids, parent: parent === ROOT ? undefined : parent },
+      { op: 'reorder', ids, before },
+    ],
+    { base },
+  )
 }
 
 /** As one edit. Gives the last one's id. */

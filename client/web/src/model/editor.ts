@@ -1,11 +1,12 @@
 import { batch, computed, effect, signal } from '@preact/signals'
-import type { Id, LockInfo, Viewpoint } from '../api/types'
+import type { Answer, Id, LockInfo, Viewpoint } from '../api/types'
 import { PieceCache } from '../api/pieces'
 import type { InstanceName } from '../api/world'
 import { type Place, link } from './address'
+import { Conflicts } from './conflicts'
 import { ToolState, WORLD_TOOLS, type WorldTool } from './tool-state'
 import { History } from './history'
-import { inBackground, showMessage } from './messages'
+import { inBackground } from './messages'
 import { Plugins } from './plugins'
 import { Review } from './review'
 import type { Session } from './session'
@@ -33,6 +34,7 @@ export class Editor {
   readonly history: History
   readonly review: Review
   readonly plugins: Plugins
+  readonly conflicts: Conflicts
   readonly world: World
   readonly toolState: ToolState
   readonly tool = signal<Tool>('translate')
@@ -64,6 +66,7 @@ export class Editor {
     this.history = new History(session)
     this.review = new Review(session)
     this.plugins = new Plugins(session, this.review.round)
+    this.conflicts = new Conflicts(session, () => this.panel.value === 'conflicts')
     const shown = () =>
       this.played.peek() ?? (this.history.at.peek() === null ? null : this.history.revision.peek())
     this.world = new World(session, session.level, shown, new PieceCache(session.api))
@@ -79,15 +82,6 @@ export class Editor {
       () => removeEventListener('pagehide', leave),
       effect(() => session.show({ selection: [...this.selection.value.values().take(SHARED_OBJECTS)] })),
       effect(() => session.show({ camera: this.camera.value })),
-      effect(() => {
-        const notice = session.notice.value
-        if (!notice || this.played.value !== null) return
-        session.notice.value = null
-        const run = () => inBackground(this.revert({ edit: String(notice.revision) }))
-        showMessage(notice.text, {
-          action: session.may('edit') ? { label: 'Bring it back', run } : undefined,
-        })
-      }),
     ]
   }
 
@@ -96,6 +90,7 @@ export class Editor {
     this.history.close()
     this.review.close()
     this.plugins.close()
+    this.conflicts.close()
     this.world.close()
     this.toolState.close()
   }
@@ -186,9 +181,9 @@ export class Editor {
   }
 
   async revert(body: unknown) {
-    const answer = this.session.report(await this.session.api.json('/revert', { body }))
+    const answer = await this.session.api.json<Answer>('/revert', { body })
     this.history.returnToPresent()
-    showMessage(answer.label ?? 'There was nothing left to take back.')
+    this.session.reportUndo(answer, 'There was nothing left to take back.')
   }
 
   visit({ at, camera, selection }: Place) {

@@ -2,6 +2,9 @@
 
 import type { Command, Declaration, Fields, Id, Schema, Values } from '../api/types'
 
+/** The fields of a node that are in its parent's space. */
+export const TRANSFORM = ['translation', 'rotation', 'scale']
+
 /** Only `components` nests: type, property and key. Any other key may hold dots of its own. */
 function steps(path: string): string[] {
   const parts = path.split('.')
@@ -29,6 +32,10 @@ export function written(object: Fields, values: Values): Fields {
 /** Sets fields of an object or a prefab's part, and says what its author saw in them. */
 export function update(id: Id, seen: Fields, set: Values): Command {
   const expect = Object.fromEntries(Object.keys(set).map((path) => [path, read(seen, path) ?? null]))
+  // The server converts a transform whose node has had a new parent since.
+  if (seen.kind === 'node' && !seen.part && TRANSFORM.some((field) => field in set)) {
+    expect.parent = seen.parent ?? null
+  }
   return { op: 'update', id: seen.instance ?? id, part: seen.part, set, expect }
 }
 

@@ -37,17 +37,20 @@ async function headOf(file: File) {
 
 /** Gives a terrain its heights before any stroke or, with none, makes a terrain with a sample for each pixel. */
 export async function importHeightmap(editor: Editor, file: File, terrain?: Id) {
+  const seen = editor.session.seen(terrain ? [terrain] : [])
   const { range, ...size } = await headOf(file)
   const heights = { heightmap: await uploaded(editor, file), ...(range && { height_range: range }) }
   if (!terrain) return addTerrain(editor, { name: stemOf(file), ...size, ...heights })
-  setFields(editor, [terrain], () => heights)
+  setFields(editor, [terrain], () => heights, seen)
   const { level } = editor
   const shapes = (id: Id) =>
     !['paint', 'erase'].includes((level.get(id)?.tool as string | undefined) ?? 'paint')
   const strokes = level.members(terrain, 'stroke').filter(shapes)
   const action = { label: 'Remove them', run: () => editor.canEdit.peek() && removeAll(editor, strokes) }
   if (strokes.length > 0)
-    showMessage(`The new heights lie under ${count(strokes.length, 'sculpting stroke')}.`, { action })
+    showMessage(`The new heights lie under ${count(strokes.length, 'sculpting stroke')}.`, {
+      actions: [action],
+    })
 }
 
 export async function exportHeightmap(editor: Editor, terrain: Id) {

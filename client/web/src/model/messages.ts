@@ -4,7 +4,7 @@ import { formatInteger } from './numbers'
 export interface Message {
   text: string
   isError?: boolean
-  action?: { label: string; run: () => void }
+  actions?: { label: string; run: () => unknown }[]
 }
 
 const SHOWN = 4
@@ -18,7 +18,7 @@ export function dismiss(message: Message) {
 export function showMessage(text: string, more: Omit<Message, 'text'> = {}) {
   const message = { text, ...more }
   messages.value = [...messages.peek().filter((other) => other.text !== text), message].slice(-SHOWN)
-  setTimeout(() => dismiss(message), more.isError || more.action ? 12_000 : 3500)
+  setTimeout(() => dismiss(message), more.isError || more.actions?.length ? 12_000 : 3500)
 }
 
 export function errorText(error: unknown): string {

@@ -6,6 +6,7 @@ import type {
   Answer,
   Call,
   Command,
+  Fields,
   Id,
   LockInfo,
   Notice,
@@ -16,9 +17,10 @@ import type {
   Welcome,
 } from '../api/types'
 import { Downloads } from './downloads'
+import { heldChanges, heldText, stayedText, summary } from './held'
 import { Level, type Update, updatesOf } from './level'
-import { count, errorText, inBackground, showError, showMessage } from './messages'
-import { Outbox, type QueuedEdit } from './outbox'
+import { count, inBackground, showError, showMessage } from './messages'
+import { Outbox, type QueuedEdit, type Refused } from './outbox'
 import { type Right, allows, colorOf } from './people'
 import { storage } from './storage'
 
@@ -34,7 +36,15 @@ interface Snapshot {
   updates: Update[]
 }
 
+/** Some objects as the page showed them when a drag or some typing began. */
+export interface Seen {
+  base: number
+  objects: ReadonlyMap<Id, Fields>
+}
+
 export interface Submission {
+  /** The revision that the author decided on the edit at, if not the one that shows now. */
+  base?: number
   /** For each command, the object that shows it at once. */
   targets?: (Id | null)[]
   /** For the log, where the server's own would say too little. */
@@ -57,7 +67,9 @@ export class Session {
   readonly peers = signal<ReadonlyMap<number, PeerPresence>>(new Map())
   readonly locks = signal<ReadonlyMap<Id, LockInfo>>(new Map())
   readonly conflictCount = signal(0)
-  readonly notice = signal<Notice | null>(null)
+  /** Those that have yet to be shown. */
+  readonly notices = signal<readonly Notice[]>([])
+  readonly lastRefused = signal<Refused | null>(null)
   schema: Schema = { kinds: {} }
 
   private readonly socket: Socket
@@ -65,6 +77,8 @@ export class Session {
   /** The level as it arrives, until all of it is here. */
   private joining?: Map<Id, Update>
   private joinedRevision = 0
+  /** It is behind `revision` while the page does not follow the present. */
+  private shownRevision = 0
   private preparing?: Promise<Schema | undefined>
   /** While the page shows the past: the objects that may differ from the present. */
   private stale?: Set<Id>
@@ -95,8 +109,19 @@ export class Session {
     return allows(this.welcome.value?.role, right)
   }
 
-  call(call: Call) {
-    return this.socket.call(call)
+  async call(call: Call) {
+    const replies = await this.socket.call(call)
+    // An edit that was held whole is a revision with no changes. Those of any other come before its answer.
+    const revision = replies.answer?.revision ?? 0
+    if (!this.joining && revision > this.revision.peek()) this.refresh([], revision)
+    return replies
+  }
+
+  /** Notes what the page shows now, for an edit that will be made later. */
+  seen(ids: Iterable<Id> = []): Seen {
+    const objects = new Map<Id, Fields>()
+    for (const id of ids) if (this.level.get(id)) objects.set(id, this.level.get(id)!)
+    return { base: this.shownRevision, objects }
   }
 
   /** Waits until the server has this page's edits, and the page has those that went over HTTP. */
@@ -144,7 +169,7 @@ export class Session {
     }
     if (locks) this.locks.value = new Map(locks.map((lock) => [lock.object, lock]))
     if (conflicts !== undefined) this.conflictCount.value = conflicts
-    if (notice) this.notice.value = notice
+    if (notice) this.notices.value = [...this.notices.peek(), notice]
   }
 
   /** Gets the schema and the stored edits while the level arrives. A failure drops the connection. */
@@ -184,7 +209,9 @@ export class Session {
   private closed(refusal?: ApiError) {
     const wasOnline = this.status.peek() === 'online'
     this.joining = undefined
-    this.outbox.entries.peek().forEach((pending) => (pending.isInFlight = false))
+    this.outbox.entries
+      .peek()
+      .forEach((pending) => Object.assign(pending, { isInFlight: false, hasWaited: true }))
     batch(() => {
       this.status.value = 'offline'
       this.refusal.value = refusal ?? null
@@ -223,6 +250,7 @@ export class Session {
       this.revision.value = revision
       const later = this.stale ?? this.missed
       if (later) return ids.forEach((id) => later.add(id))
+      this.shownRevision = revision
       const waits = this.outbox.entries.peek().length > 0
       const previews = waits ? this.outbox.preview(ids, (id) => this.confirmed.get(id)?.object) : undefined
       const shown = (id: Id) => {
@@ -260,20 +288,29 @@ export class Session {
     }
   }
 
-  submit(commands: Command[], { targets = [], label, onAnswer }: Submission = {}) {
+  submit(commands: Command[], { base = this.shownRevision, targets = [], label, onAnswer }: Submission = {}) {
     if (commands.length === 0) return
     if (commands.length > MAX_COMMANDS) {
       return showError(`One edit may change ${count(MAX_COMMANDS, 'object')}. Group them, or take fewer.`)
     }
     this.withdrawn = []
-    const edit = { id: newId(), label: label && [...label].slice(0, LABEL_LETTERS).join(''), commands }
+    const edit = { id: newId(), base, label: label && [...label].slice(0, LABEL_LETTERS).join(''), commands }
     this.post(this.outbox.add(edit, targets, onAnswer))
+  }
+
+  /** Sends a refused edit again, or another in its place. Its base stays, since its author has seen no more. */
+  retry(refused: Refused, edit = refused.edit) {
+    const pending = this.outbox.add(edit, refused.targets, refused.onAnswer)
+    pending.hasWaited = refused.hasWaited
+    this.outbox.remove(refused)
+    this.post(pending)
   }
 
   private post(pending: QueuedEdit) {
     this.refresh(this.previewed([pending]))
-    if (this.status.peek() === 'online') this.send(pending)
-    else if (this.previewed([pending]).length === 0) showMessage('That will show when the server is back.')
+    if (this.status.peek() === 'online') return this.send(pending)
+    pending.hasWaited = true
+    if (this.previewed([pending]).length === 0) showMessage('That will show when the server is back.')
   }
 
   private send(pending: QueuedEdit) {
@@ -285,13 +322,10 @@ export class Session {
       this.report(answer)
       pending.onAnswer?.(answer)
     }
-    this.socket.call({ edit: pending.edit }).then(answered, (error: ApiError) => {
+    this.call({ edit: pending.edit }).then(answered, (error: ApiError) => {
       // It may have landed. A new connection sends it again, in order and under the same id.
       if (['unavailable', 'too_fast'].includes(error.code)) this.socket.drop()
-      else if (error.code !== 'offline') {
-        this.settle(pending)
-        showError(`That edit was refused. ${errorText(error.message.replace(/^commands\[\d+]: /, ''))}`)
-      }
+      else if (error.code !== 'offline') this.refuse(Object.assign(pending, { refusal: error.message }))
     })
   }
 
@@ -300,21 +334,30 @@ export class Session {
     this.refresh(this.previewed([pending]))
   }
 
+  private refuse(refused: Refused) {
+    if (refused.hasWaited) this.outbox.setAside(refused)
+    else this.outbox.remove(refused)
+    this.refresh(this.previewed([refused]))
+    this.lastRefused.value = refused
+  }
+
   /** Tells the author what did not land. */
-  report(answer: Answer): Answer {
-    const [held, skipped] = [answer.held[0], answer.skipped?.[0]]
-    if (held) {
-      showError(`${count(answer.held.length, 'value')} went to your conflicts: ${held.detail}`)
-    }
-    if (skipped) showMessage(`${count(answer.skipped?.length ?? 0, 'field')} left alone: ${skipped.detail}`)
-    return answer
+  report({ held }: Pick<Answer, 'held'>) {
+    if (held.length > 0) showError(`${summary(heldChanges(this.level, held), heldText)} See Conflicts.`)
+  }
+
+  /** Tells the author what an undo or a revert did or, if it could not do all, what stayed and why. */
+  reportUndo({ held, skipped = [], label }: Answer, otherwise: string) {
+    const stayed = [held, skipped].flatMap((writes) => heldChanges(this.level, writes))
+    if (stayed.length === 0) showMessage(label ?? otherwise)
+    else showError(summary(stayed, stayedText) + (held.length > 0 ? ' See Conflicts.' : ''))
   }
 
   /** The server undoes. While it is away, edits that never left can still be taken back. */
   async step(direction: 'undo' | 'redo') {
     if (this.status.peek() === 'online') {
       const { answer } = await this.call(direction)
-      return showMessage((answer && this.report(answer).label) ?? `There is nothing to ${direction}.`)
+      return this.reportUndo(answer!, `There is nothing to ${direction}.`)
     }
     const pending = direction === 'undo' ? this.outbox.entries.peek().at(-1) : this.withdrawn.pop()
     if (!pending || pending.isSent) {

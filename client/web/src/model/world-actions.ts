@@ -120,12 +120,13 @@ export function setException(
   { session, level, world }: Editor,
   { scatter, key }: InstanceName,
   exception: Exception | null,
-  { seen = level.get(scatter), isPreview = false } = {},
+  { seen = session.seen([scatter]), isPreview = false } = {},
 ) {
-  const commands = seen ? [editInstances(scatter, seen, [key], exception)] : []
+  const old = seen.objects.get(scatter)
+  const commands = old ? [editInstances(scatter, old, [key], exception)] : []
   const label = `${!exception ? 'Put back' : exception.removed ? 'Remove' : 'Move'} one of ${level.title(scatter)}`
   batch(() => {
-    if (!isPreview) session.submit(commands, { targets: [scatter], label })
+    if (!isPreview) session.submit(commands, { targets: [scatter], label, base: seen.base })
     world.draft(isPreview ? commands : [])
   })
 }

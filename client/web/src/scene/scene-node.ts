@@ -42,6 +42,20 @@ export function localMatrix(node: Transform, into: three.Matrix4, drag?: Transfo
   return into.compose(position, rotation, scale.fromArray(drag?.scale ?? node.scale ?? [1, 1, 1]))
 }
 
+/**
+ * How to show a gesture's `transform` of a node that was `seen` at its start, if the node has had a new parent
+ * since. Such a node stays in its place, so its two transforms tell how the two spaces differ.
+ */
+export function underPresentParent(transform: Transform, seen: Fields, now = seen): Transform {
+  if (now.parent === seen.parent) return transform
+  const matrix = localMatrix(now, new three.Matrix4())
+    .multiply(localMatrix(seen, new three.Matrix4()).invert())
+    .multiply(localMatrix(seen, new three.Matrix4(), transform))
+  if (!matrix.determinant()) return {}
+  matrix.decompose(position, rotation, scale)
+  return { translation: position.toArray(), rotation: rotation.toArray(), scale: scale.toArray() }
+}
+
 /** What a node draws. `uses` hears of each object and blob that this depends on. */
 export function partsOf(
   { level, blobs, materials }: Assets,

@@ -5,6 +5,7 @@ import { go, place, signIn, token } from '../model/address'
 import { count, dismiss, messages } from '../model/messages'
 import { Session } from '../model/session'
 import { prepareCanvas } from '../viewport/canvas'
+import { copyEdits } from './clipboard'
 import { Button, Empty, Prompt, classes } from './controls'
 import { useLoaded, useOpened } from './hooks'
 import { Levels } from './levels'
@@ -60,11 +61,20 @@ function OpenLevel({ client, name }: { client: Client; name: string }) {
   if (code.value && session.isLoaded.value && !refusal) {
     return <code.value.Workspace key={session.welcome.value?.level} session={session} />
   }
+  const unsent = session.outbox.entries.value
   return (
     <main class="notice">
       {refusal ? (
         <Empty icon={TriangleAlert} title={`${name} cannot be opened`}>
           <p>The server says: {refusal.message}.</p>
+          {unsent.length > 0 && (
+            <>
+              <p>
+                This browser keeps {count(unsent.length, 'unsent edit')}, to send when the level opens again.
+              </p>
+              <Button label="Copy unsent edits" run={() => copyEdits(unsent)} />
+            </>
+          )}
           <Button label="See all levels" primary run={() => go({})} />
         </Empty>
       ) : code.error ? (
@@ -89,15 +99,17 @@ function Messages() {
   return (
     <div class="messages" role="log">
       {messages.value.map((message) => {
-        const { text, isError, action } = message
-        const act = () => {
+        const { text, isError, actions = [] } = message
+        const act = (run: () => unknown) => {
           dismiss(message)
-          action?.run()
+          run()
         }
         return (
           <div key={message} class={classes('message', isError && 'error')}>
             <span>{text}</span>
-            {action && <Button label={action.label} primary run={act} />}
+            {actions.map(({ label, run }, index) => (
+              <Button key={label} label={label} primary={index === 0} run={() => act(run)} />
+            ))}
             <Button label="Close" icon={X} run={() => dismiss(message)} />
           </div>
         )

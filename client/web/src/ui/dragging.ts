@@ -10,6 +10,8 @@ export interface DragData {
   level: string
   kind: string
   ids: Id[]
+  /** For nodes: the revision that showed when they were picked up. */
+  base?: number
 }
 
 /** A drop target must know what is coming before the drop, which the browser's own data does not allow. */

@@ -84,17 +84,21 @@ export function Outliner({ editor }: { editor: Editor }) {
     const place = (event.clientY - element.getBoundingClientRect().top + element.scrollTop) / ROW_PIXELS
     const zone: Zone =
       what?.kind !== 'node' ? 'inside' : place % 1 < 0.25 ? 'before' : place % 1 > 0.75 ? 'after' : 'inside'
-    return what && { what, zone, id: rows.at(Math.floor(place)) ?? ROOT }
+    const id = rows.at(Math.floor(place)) ?? ROOT
+    const isInItself = [id, ...level.ancestors(id)].some((above) => what?.ids.includes(above))
+    if (isInItself) event.dataTransfer!.dropEffect = 'none'
+    return what && !isInItself ? { what, zone, id } : undefined
   }
   const drop = (event: DragEvent) => {
     const { what, id = ROOT, zone } = dropTargetOf(event) ?? {}
     setTarget(undefined)
-    if (!what || what.ids.includes(id)) return
+    if (!what) return
     if (what.kind === 'material') return assign(editor, what, id)
-    if (zone === 'inside' || id === ROOT) return move(editor, what.ids, id)
+    if (zone === 'inside' || id === ROOT) return move(editor, what.ids, id, { base: what.base })
     const parent = level.get(id)?.parent ?? ROOT
     const siblings = level.children(parent).filter((sibling) => !what.ids.includes(sibling))
-    move(editor, what.ids, parent, zone === 'before' ? id : siblings[siblings.indexOf(id) + 1])
+    const before = zone === 'before' ? id : siblings[siblings.indexOf(id) + 1]
+    move(editor, what.ids, parent, { before, base: what.base })
   }
 
   // A taller window has room for more rows, and the viewport is the first to know of one.
@@ -150,6 +154,19 @@ function Count({ editor: { level, selection } }: { editor: Editor }) {
   )
 }
 
+function NewName({ editor, id }: { editor: Editor; id: Id }) {
+  const seen = useMemo(() => editor.session.seen([id]), [id])
+  return (
+    <TextInput
+      label="New name"
+      text={seen.objects.get(id)?.name ?? ''}
+      focuses
+      commit={(name) => setFields(editor, [id], () => ({ name }), seen)}
+      left={() => (editor.renaming.value = null)}
+    />
+  )
+}
+
 interface RowProps {
   editor: Editor
   id: Id
@@ -190,7 +207,9 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
       aria-expanded={isOpen}
       style={{ paddingLeft: `${4 + 12 * Math.min(depth, MAX_INDENT)}px` }}
       draggable={canEdit && renaming.value !== id}
-      onDragStart={(event) => startDrag(event, { level: session.name, kind: 'node', ids: affected() })}
+      onDragStart={(event) =>
+        startDrag(event, { level: session.name, kind: 'node', ids: affected(), base: session.seen().base })
+      }
       onClick={click}
       onPointerEnter={() => setPointedAt(true)}
       onPointerLeave={() => setPointedAt(false)}
@@ -205,13 +224,7 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
       </span>
       <Glyph icon={iconOf(node, level.childSet(id).size > 0)} />
       {renaming.value === id ? (
-        <TextInput
-          label="New name"
-          text={node?.name ?? ''}
-          focuses
-          commit={(name) => setFields(editor, [id], () => ({ name }))}
-          left={() => (renaming.value = null)}
-        />
+        <NewName editor={editor} id={id} />
       ) : (
         <span class="name">{level.title(id)}</span>
       )}

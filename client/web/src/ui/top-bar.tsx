@@ -1,21 +1,21 @@
-import { Check, CloudOff, Download, Ellipsis, GitBranch, Link, RefreshCw } from 'lucide-preact'
+import { Check, CloudOff, Download, Ellipsis, GitBranch, Link, RefreshCw, TriangleAlert } from 'lucide-preact'
 import { link } from '../model/address'
 import type { Editor } from '../model/editor'
-import { count, showMessage } from '../model/messages'
+import { count } from '../model/messages'
 import { save } from '../model/transfer'
+import { copyText } from './clipboard'
 import { Avatar, Button, Menu } from './controls'
 import { Branches } from './panels/branches'
 import { ActionButton } from './shortcuts'
 
 export function TopBar({ editor }: { editor: Editor }) {
   const { session, history } = editor
-  const share = async () => {
-    const address = editor.link()
-    // Pages that are served over plain HTTP have no clipboard.
-    if (!isSecureContext) return prompt('A link to this revision, camera and selection:', address)
-    await navigator.clipboard.writeText(address)
-    showMessage('Copied a link to this view. It holds no token.')
-  }
+  const share = () =>
+    copyText(
+      editor.link(),
+      'A link to this revision, camera and selection:',
+      'Copied a link to this view. It holds no token.',
+    )
   const download = async () => {
     const file = await session.api.blob('/export.glb', { query: { at: history.revision.peek() } })
     save(file, `${session.name}.glb`)
@@ -51,13 +51,16 @@ export function TopBar({ editor }: { editor: Editor }) {
 
 function Saved({ editor: { session } }: { editor: Editor }) {
   const waiting = session.outbox.entries.value.length
+  const refused = session.outbox.refused.value.length
   const kept = waiting > 0 ? `${count(waiting, 'edit')} kept here until the server is back` : 'reconnecting'
   const [state, Icon, text] =
     session.status.value !== 'online'
       ? ['offline', CloudOff, `Offline · ${kept}`]
       : waiting > 0
         ? ['saving', RefreshCw, 'Saving']
-        : ['saved', Check, session.may('edit') ? 'Saved' : `Live, as a ${session.welcome.value?.role}`]
+        : refused > 0
+          ? ['refused', TriangleAlert, `${count(refused, 'edit')} refused`]
+          : ['saved', Check, session.may('edit') ? 'Saved' : `Live, as a ${session.welcome.value?.role}`]
   return (
     <span class={`saved-state ${state}`} role="status" aria-label="Connection">
       <Icon />

@@ -6,6 +6,7 @@ import { activeViewport } from './active-viewport'
 import { Content } from './content'
 import { useOpened } from './hooks'
 import { Inspector } from './inspector/inspector'
+import { showNotices } from './notices'
 import { Outliner } from './outliner'
 import { Build } from './panels/build'
 import { Comments } from './panels/comments'
@@ -53,6 +54,7 @@ export function Workspace({ session }: { session: Session }) {
       removeEventListener('keydown', listener)
     }
   }, [])
+  useEffect(() => showNotices(editor), [])
   return (
     <main class="workspace">
       <TopBar editor={editor} />
@@ -77,7 +79,7 @@ function InspectPanel({ editor }: { editor: Editor }) {
 function Side({ editor }: { editor: Editor }) {
   const counts: Partial<Record<Panel, number>> = {
     comments: editor.review.threads.value.filter((thread) => !thread.resolved_by).length,
-    conflicts: editor.session.conflictCount.value,
+    conflicts: editor.conflicts.count.value,
   }
   const shown = editor.panel.value
   const isIdle: Partial<Record<Panel, boolean>> = {

@@ -7,10 +7,12 @@ import { type Blame, type Declaration, type Fields, type Id, LEVEL_ID } from '..
 import { WORLD_KINDS } from '../../api/world'
 import { setFields } from '../../model/actions'
 import type { Editor } from '../../model/editor'
-import { read, update, written } from '../../model/fields'
+import { TRANSFORM, read, update, written } from '../../model/fields'
 import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { colorOf } from '../../model/people'
+import type { Seen } from '../../model/session'
+import { underPresentParent } from '../../scene/scene-node'
 import { Button, classes } from '../controls'
 import { useLoaded } from '../hooks'
 import { type Binding, Input } from './inputs'
@@ -76,28 +78,31 @@ interface Props {
 }
 
 export function FieldRow({ subject, path, label, field, inherited, isRemovable }: Props) {
-  const { editor, ids, objects, isReadOnly } = subject
+  const { editor, ids, objects } = subject
   const { level, session, history } = editor
+  const isTransform = TRANSFORM.includes(path)
+  const isReadOnly = subject.isReadOnly || (isTransform && ids.some((id) => session.outbox.displaced.has(id)))
   const valueOf = (object: Fields) => read(object, path) ?? inherited?.(object) ?? field.default
 
   // The objects as they were when the author began to type or slide. A colleague's change since then
   // is one that the author has not seen, and makes a conflict.
-  const seen = useRef<Map<Id, Fields> | undefined>(undefined)
-  const begin = () => (seen.current ??= new Map(ids.map((id, index) => [id, objects[index]!])))
+  const seen = useRef<Seen | undefined>(undefined)
+  const begin = () =>
+    (seen.current ??= { ...session.seen(), objects: new Map(ids.map((id, index) => [id, objects[index]!])) })
   const end = () => {
-    if (seen.current) session.refresh([...seen.current.keys()])
+    if (seen.current) session.refresh([...seen.current.objects.keys()])
     if (seen.current) editor.world.draft([])
     seen.current = undefined
   }
   const change: Binding['change'] = (make, isPreview) => {
-    const before = begin()
+    const before = begin().objects
     const values = (object: Fields) => ({ [path]: make(valueOf(object)) })
     if (isPreview) {
-      const preview = ([id, object]: [Id, Fields]) => ({
-        id,
-        object: written(object, values(object)),
-        sources: level.sources.get(id),
-      })
+      const preview = ([id, object]: [Id, Fields]) => {
+        const now = level.get(id) ?? object
+        const shown = isTransform ? underPresentParent(values(object), object, now) : values(object)
+        return { id, object: written(now, shown), sources: level.sources.get(id) }
+      }
       const drafted = [...before].filter(([, { kind }]) => WORLD_KINDS.includes(kind))
       editor.world.draft(drafted.map(([id, object]) => update(id, object, values(object))))
       return level.apply(Array.from(before, preview))
@@ -105,7 +110,7 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
     const changed = [...before.keys()].filter(
       (id) => !same(values(before.get(id)!)[path], valueOf(before.get(id)!)),
     )
-    setFields(editor, changed, values, before)
+    setFields(editor, changed, values, begin())
     end()
   }
 

@@ -279,13 +279,17 @@ function Reference({ editor, binding, field }: { editor: Editor; binding: Bindin
     const byTitle = (first: Id, second: Id) => level.title(first).localeCompare(level.title(second))
     return ['', ...(among ?? ids.sort(byTitle))]
   }
+  const title = (id: Id) => {
+    const instance = level.get(id)?.instance
+    return instance ? `${level.title(id)}, in ${level.title(instance)}` : id ? level.title(id) : 'None'
+  }
   const drop = (event: DragEvent) => {
     const what = accept(editor, event, kind)
     if (what) withAsset(editor, what, (id) => binding.change(() => id))
   }
   return (
     <span class="reference" onDragOver={(event) => accept(editor, event, kind)} onDrop={drop}>
-      <Choice binding={binding} options={options} title={(id) => (id ? level.title(id) : 'None')} />
+      <Choice binding={binding} options={options} title={title} />
     </span>
   )
 }

@@ -1,12 +1,15 @@
 import { GitBranch, GitMerge } from 'lucide-preact'
 import { useState } from 'preact/hooks'
-import type { LevelInfo, Merge } from '../../api/types'
+import type { Held, LevelInfo, Merge } from '../../api/types'
 import { go, link } from '../../model/address'
 import type { Editor } from '../../model/editor'
+import { heldChanges } from '../../model/held'
 import { count, showMessage } from '../../model/messages'
 import { Button, Problem, Prompt, Section } from '../controls'
 import { useLoaded } from '../hooks'
 import { ChangeList } from './values'
+
+const LISTED_CONFLICTS = 20
 
 /** The other levels that descend from the same first one. */
 function relatives(levels: LevelInfo[], name: string): LevelInfo[] {
@@ -16,6 +19,22 @@ function relatives(levels: LevelInfo[], name: string): LevelInfo[] {
   }
   const own = levels.find((level) => level.name === name)
   return levels.filter((level) => own && level !== own && root(level) === root(own))
+}
+
+function ComingConflicts({ editor, held }: { editor: Editor; held: Held[] }) {
+  const changes = heldChanges(editor.level, held)
+  if (changes.length === 0) return null
+  return (
+    <div class="problem" role="alert">
+      It would make {count(changes.length, 'conflict')} for you to settle:
+      <ul>
+        {changes.slice(0, LISTED_CONFLICTS).map(({ type, what, why }, index) => (
+          <li key={index}>{type === 'yielded' ? why : `The ${what}: ${why}`}.</li>
+        ))}
+        {changes.length > LISTED_CONFLICTS && <li>And {changes.length - LISTED_CONFLICTS} more.</li>}
+      </ul>
+    </div>
+  )
 }
 
 export function Branches({ editor }: { editor: Editor }) {
@@ -69,11 +88,7 @@ export function Branches({ editor }: { editor: Editor }) {
             changes={dryRun.objects}
             isCut={dryRun.changed > dryRun.objects.length}
           />
-          {dryRun.answer.held.length > 0 && (
-            <Problem
-              text={`${count(dryRun.answer.held.length, 'value')} changed on both sides, and would go to your conflicts.`}
-            />
-          )}
+          <ComingConflicts editor={editor} held={dryRun.answer.held} />
           {session.may('edit') && dryRun.changed + dryRun.answer.held.length > 0 && (
             <Button label={`Merge into ${session.name}`} primary run={() => confirm(dryRun.from)} />
           )}

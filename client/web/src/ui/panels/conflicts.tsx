@@ -1,74 +1,118 @@
 import { CircleCheck } from 'lucide-preact'
-import { useState } from 'preact/hooks'
 import type { Conflict } from '../../api/types'
 import type { Editor } from '../../model/editor'
+import { type HeldChange, heldText } from '../../model/held'
 import { count, errorText } from '../../model/messages'
-import { Button, Empty, Problem, Section } from '../controls'
-import { useLoaded } from '../hooks'
+import { reveal } from '../active-viewport'
+import { Button, Empty, Section } from '../controls'
 import { titled } from '../inspector/inputs'
+import { RefusedEdits } from './refused'
 import { Value } from './values'
 
 const LISTED_PER_EDIT = 50
 
-/** The author's own held writes, edit by edit. */
+type Change = HeldChange<Conflict>
+
+/** What waits for the author's decision, edit by edit. */
 export function Conflicts({ editor }: { editor: Editor }) {
-  const { session } = editor
-  const [round, setRound] = useState(0)
-  const keys = [session.conflictCount.value, session.revision.value, session.status.value, round]
-  const { value, error } = useLoaded(() => session.call('conflicts'), keys)
-  const mine = value?.conflicts?.filter(({ author }) => author === session.welcome.value?.name)
-  if (error) return <Problem text={error} />
-  if (!mine) return <Empty title="Loading your conflicts" />
-  if (mine.length === 0) {
+  const changes = editor.conflicts.changes.value
+  if (!changes) return <Empty title="Loading your conflicts" />
+  if (editor.conflicts.count.value === 0) {
     return (
       <Empty icon={CircleCheck} title="No conflicts">
-        <p>When a colleague gets to a field first, your value waits here.</p>
+        <p>When a colleague gets to something first, your change waits here.</p>
       </Empty>
     )
   }
-  const settle = async (keep: 'mine' | 'theirs', chosen: Conflict[]) => {
-    const which = { ids: chosen.map(({ id }) => id) }
-    const { answer } = await session.call(
-      keep === 'mine' ? { apply_conflicts: which } : { dismiss_conflicts: which },
-    )
-    if (answer) session.report(answer)
-    setRound(round + 1)
-  }
-  const choices = (chosen: Conflict[], many = '') =>
-    session.may('edit') && (
-      <div class="buttons">
-        <Button label={`Use ${many}mine`} run={() => settle('mine', chosen)} />
-        <Button label={`Keep ${many}theirs`} run={() => settle('theirs', chosen)} />
-      </div>
-    )
-  const edits = Map.groupBy(mine, ({ revision }) => revision)
+  const edits = Map.groupBy(changes, ({ writes }) => writes[0]!.revision)
   return (
     <>
-      {edits.size > 1 && <Section title={count(mine.length, 'held value')}>{choices(mine, 'all ')}</Section>}
-      {Array.from(edits, ([revision, conflicts]) => (
-        <Section key={revision} title={conflicts[0]!.label}>
-          {conflicts.length > 1 && choices(conflicts, `${conflicts.length} of `)}
-          {conflicts.slice(0, LISTED_PER_EDIT).map((conflict) => (
-            <article class="conflict" key={conflict.id}>
-              <button class="name" onClick={() => editor.select([conflict.object])}>
-                <b>{conflict.name}</b> · {titled(conflict.field)}
-              </button>
-              <p class="faint">{errorText(conflict.detail)}</p>
-              <dl>
-                <dt>Mine</dt>
-                <dd>
-                  <Value editor={editor} field={conflict.field} value={conflict.value} />
-                </dd>
-                <dt>Theirs</dt>
-                <dd>
-                  <Value editor={editor} field={conflict.field} value={conflict.theirs} />
-                </dd>
-              </dl>
-              {choices([conflict])}
-            </article>
+      <RefusedEdits editor={editor} />
+      {edits.size > 1 && (
+        <Section title={count(changes.length, 'conflict')}>
+          <ChoicesForMany editor={editor} changes={changes} words={() => 'all '} />
+        </Section>
+      )}
+      {Array.from(edits, ([revision, changes]) => (
+        <Section key={revision} title={titleOf(changes[0]!.writes[0]!)}>
+          <ChoicesForMany editor={editor} changes={changes} words={(number) => `${number} of `} />
+          {changes.slice(0, LISTED_PER_EDIT).map((change) => (
+            <Card key={change.writes[0]!.id} editor={editor} change={change} />
           ))}
         </Section>
       ))}
     </>
   )
+}
+
+/** An edit that was held whole has no label that says what it was. */
+function titleOf({ label, revision }: Conflict): string {
+  return label.endsWith('(held)') ? `Revision ${revision}` : label
+}
+
+function Card({ editor, change }: { editor: Editor; change: Change }) {
+  const { object, name, field, value, theirs, reason } = change.writes[0]!
+  const show = () =>
+    reveal(
+      editor,
+      change.writes.map(({ object }) => object),
+    )
+  const isGone = reason === 'deleted' && !editor.level.get(object)
+  return (
+    <article class="conflict">
+      {change.type === 'field' ? (
+        <>
+          <button class="name" onClick={show}>
+            <b>{name}</b> · {titled(field)}
+          </button>
+          <p class="faint">{errorText(change.why)}.</p>
+          <dl>
+            <dt>Mine</dt>
+            <dd>
+              <Value editor={editor} field={field} value={value} />
+            </dd>
+            <dt>Theirs</dt>
+            <dd>{isGone ? 'Deleted' : <Value editor={editor} field={field} value={theirs} />}</dd>
+          </dl>
+        </>
+      ) : (
+        <button class="sentence" onClick={show}>
+          {heldText(change)}
+        </button>
+      )}
+      <Choices
+        editor={editor}
+        changes={[change]}
+        {...(change.type === 'yielded' && { apply: 'Delete it again', dismiss: 'Keep it' })}
+      />
+    </article>
+  )
+}
+
+interface ChoicesProps {
+  editor: Editor
+  changes: Change[]
+}
+
+function Choices({
+  editor: { session, conflicts },
+  changes,
+  apply = 'Use mine',
+  dismiss = 'Keep theirs',
+}: ChoicesProps & { apply?: string; dismiss?: string }) {
+  if (!session.may('edit')) return null
+  return (
+    <div class="buttons">
+      <Button label={apply} run={() => conflicts.settle('apply', changes)} />
+      <Button label={dismiss} run={() => conflicts.settle('dismiss', changes)} />
+    </div>
+  )
+}
+
+/** A deletion that gave way is left out: applying it would do what the colleague wanted, and not the author. */
+function ChoicesForMany({ editor, changes, words }: ChoicesProps & { words: (number: number) => string }) {
+  const own = changes.filter(({ type }) => type !== 'yielded')
+  if (own.length < 2) return null
+  const many = words(own.length)
+  return <Choices editor={editor} changes={own} apply={`Use ${many}mine`} dismiss={`Keep ${many}theirs`} />
 }

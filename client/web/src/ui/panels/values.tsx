@@ -2,7 +2,7 @@ import { Color } from 'three'
 import type { ObjectChange } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { formatNumber } from '../../model/numbers'
-import { activeViewport } from '../active-viewport'
+import { reveal } from '../active-viewport'
 import { titled } from '../inspector/inputs'
 
 const LISTED = 200
@@ -36,15 +36,11 @@ export function ChangeList({
   changes: ObjectChange[]
   isCut?: boolean
 }) {
-  const show = (id: string) => {
-    editor.select([id])
-    if (editor.level.objects.has(id)) activeViewport.peek()?.frame([id])
-  }
   return (
     <ul class="changes">
       {changes.slice(0, LISTED).map(({ object, name, change, fields }) => (
         <li key={object}>
-          <button onClick={() => show(object)}>
+          <button onClick={() => reveal(editor, [object])}>
             <span class={`dot ${change}`} />
             <span class="name">{name}</span>
             <span class="faint">{change}</span>

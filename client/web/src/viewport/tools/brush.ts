@@ -86,6 +86,7 @@ export class BrushStroke implements Gesture {
   /** Where the pointer is, which may not yet be far enough on for a point. */
   tip: SurfacePoint
   private readonly ids: Id[] = []
+  private readonly base: number
   /** What the stroke itself raises must not come between the pointer and the ground. */
   private readonly heightfield?: Heightfield
 
@@ -96,6 +97,7 @@ export class BrushStroke implements Gesture {
     first: SurfacePoint,
   ) {
     this.spots = [(this.tip = first)]
+    this.base = editor.session.seen().base
     this.heightfield = first.terrain?.heightfield
     if (stroke.tool === 'flatten') stroke.height ??= toMillimetres(first.point)[1]
     editor.world.draft(this.commands())
@@ -122,7 +124,7 @@ export class BrushStroke implements Gesture {
   end(writes: boolean) {
     if (!this.stroke.brush && this.tip !== this.spots.at(-1)) this.spots.push(this.tip)
     const commands = this.commands()
-    if (writes) this.editor.session.submit(commands, { targets: this.ids })
+    if (writes) this.editor.session.submit(commands, { targets: this.ids, base: this.base })
     this.editor.world.draft([])
   }
 

@@ -6,6 +6,8 @@ import type { Fields, Id, Transform } from '../../api/types'
 import { setFields } from '../../model/actions'
 import { type Editor, SHARED_OBJECTS, settings } from '../../model/editor'
 import { inBackground, showError, showMessage } from '../../model/messages'
+import type { Seen } from '../../model/session'
+import { underPresentParent } from '../../scene/scene-node'
 import type { Instance } from '../../scene/world/scatter'
 import { InstanceDrag } from './instance-drag'
 import { type Target, castRay, isSurface } from '../../scene/picking'
@@ -18,8 +20,12 @@ const IDENTITY = new three.Matrix4()
 
 interface Gesture {
   start: three.Matrix4
-  /** Each node as it was when it was picked up, and its parent's place in the world. */
-  nodes: Map<Id, { node: Fields; parent: three.Matrix4 }>
+  /** The nodes as they were when they were picked up, and where in the world the parent of each was. */
+  seen: Seen
+  spaces: Map<Id, three.Matrix4>
+  /** What is to be written, in those spaces. */
+  moves: Map<Id, Transform>
+  stopListening: () => void
   /** The locks that the drag took, and gives back. */
   locks: Id[]
   instanceDrag?: InstanceDrag
@@ -32,7 +38,7 @@ const tidy = <Numbers extends number[]>(numbers: Numbers) =>
 /** Moves, turns and scales the selection. A drag travels as presence, and is written once, on release. */
 export class Gizmo {
   readonly overlay = new three.Scene()
-  /** Where the dragged nodes are now. */
+  /** Where the dragged nodes are now, under the parents that they have now. */
   drags = new Map<Id, Transform>()
   private readonly pivot = new three.Object3D()
   private handles?: TransformControls
@@ -66,7 +72,8 @@ export class Gizmo {
 
   private movable(): Id[] {
     const ids = this.editor.canEdit.peek() ? this.editor.level.topmost(this.editor.selection.peek()) : []
-    return ids.filter((id) => this.scene.nodes.has(id) && !this.editor.lockedBy(id))
+    const { displaced } = this.editor.session.outbox
+    return ids.filter((id) => this.scene.nodes.has(id) && !this.editor.lockedBy(id) && !displaced.has(id))
   }
 
   private movableInstance(): Instance | undefined {
@@ -116,17 +123,21 @@ export class Gizmo {
     this.overlay.updateMatrixWorld()
     this.hover(place)
     if (!this.isShown || !this.controls.axis) return false
-    const nodes: Gesture['nodes'] = new Map()
-    for (const id of this.movable()) {
-      const node = this.editor.level.get(id)!
-      nodes.set(id, { node, parent: (this.scene.nodes.get(node.parent ?? '')?.world ?? IDENTITY).clone() })
+    const seen = this.editor.session.seen(this.movable())
+    const spaces: Gesture['spaces'] = new Map()
+    for (const [id, { parent = '' }] of seen.objects) {
+      spaces.set(id, (this.scene.nodes.get(parent)?.world ?? IDENTITY).clone())
     }
-    const lockable = new Set(Array.from(nodes, ([id, { node }]) => node.instance ?? id))
+    const lockable = new Set(Array.from(seen.objects, ([id, node]) => node.instance ?? id))
     const locks = [...lockable].filter((id) => !this.editor.lockOn(id))
     this.controls.pointerDown(pointerAt(place, 0))
     const instance = this.movableInstance()
     const instanceDrag = instance && new InstanceDrag(this.editor, instance)
-    this.gesture = { start: this.pivot.matrixWorld.clone(), nodes, locks, instanceDrag }
+    const stopListening = this.editor.level.listen((changes) => {
+      if (changes.some(({ id }) => spaces.has(id))) this.share()
+    })
+    const start = this.pivot.matrixWorld.clone()
+    this.gesture = { start, seen, spaces, moves: new Map(), stopListening, locks, instanceDrag }
     this.lock()
     return true
   }
@@ -155,11 +166,13 @@ export class Gizmo {
     pivot.updateMatrix()
     this.gesture.instanceDrag?.move(pivot, controls.mode)
     const change = pivot.matrix.clone().multiply(this.gesture.start.clone().invert())
-    this.drags = new Map()
-    for (const [id, { node, parent }] of this.gesture.nodes) {
+    const { seen, spaces, moves } = this.gesture
+    moves.clear()
+    for (const [id, node] of seen.objects) {
+      const parent = spaces.get(id)!
       const transform = this.transformed(node, parent.clone().invert().multiply(change).multiply(parent))
       const isSound = Object.values(transform).flat().every(Number.isFinite)
-      if (isSound && Object.keys(transform).length > 0) this.drags.set(id, transform)
+      if (isSound && Object.keys(transform).length > 0) moves.set(id, transform)
     }
     this.share()
   }
@@ -185,8 +198,13 @@ export class Gizmo {
   }
 
   private share() {
+    const { gesture, editor } = this
+    this.drags = new Map()
+    gesture?.moves.forEach((move, id) =>
+      this.drags.set(id, underPresentParent(move, gesture.seen.objects.get(id)!, editor.level.get(id))),
+    )
     const drags = this.drags.entries().take(SHARED_OBJECTS)
-    this.editor.session.show({
+    editor.session.show({
       drags: Array.from(drags, ([object, transform]) => ({ object, ...transform })),
     })
     this.dragged()
@@ -194,14 +212,14 @@ export class Gizmo {
 
   /** Writes the drag, or gives it up. Says whether there was one. */
   end(writes: boolean): boolean {
-    const { gesture, drags, editor } = this
+    const { gesture, editor } = this
     if (!gesture) return false
     this.controls.pointerUp(null)
     this.gesture = undefined
-    this.drags = new Map()
+    gesture.stopListening()
     gesture.instanceDrag?.end(writes)
-    const seen = new Map(Array.from(gesture.nodes, ([id, { node }]) => [id, node]))
-    if (writes) setFields(editor, [...drags.keys()], (_, id) => ({ ...drags.get(id) }), seen)
+    const { moves, seen } = gesture
+    if (writes) setFields(editor, [...moves.keys()], (_, id) => ({ ...moves.get(id) }), seen)
     this.share()
     // Locks that cannot be given back have ended with their connection.
     if (gesture.locks.length > 0)

@@ -1,7 +1,7 @@
 import { type Object3D, Vector3 } from 'three'
-import type { Fields } from '../../api/types'
 import type { Exception } from '../../api/world'
 import type { Editor } from '../../model/editor'
+import type { Seen } from '../../model/session'
 import { exceptionOf, setException } from '../../model/world-actions'
 import { toMillimetres } from './brush'
 import type { Instance } from '../../scene/world/scatter'
@@ -10,20 +10,20 @@ const RESIZES = { min: 0.001, max: 1000 }
 
 /** A drag of the gizmo on one scattered instance, which becomes an exception of its scatter. */
 export class InstanceDrag {
-  private readonly seen: Fields
+  private readonly seen: Seen
   private exception?: Exception
 
   constructor(
     private readonly editor: Editor,
     private readonly instance: Instance,
   ) {
-    this.seen = editor.level.get(instance.scatter)!
+    this.seen = editor.session.seen([instance.scatter])
   }
 
   /** `pivot` began at the instance's origin, neither turned nor scaled. */
   move({ position, quaternion, scale }: Object3D, mode: string) {
-    const { key, world, placedScatter } = this.instance
-    const old = exceptionOf(this.seen, key)
+    const { scatter, key, world, placedScatter } = this.instance
+    const old = exceptionOf(this.seen.objects.get(scatter), key)
     const inverse = placedScatter.world.clone().invert()
     const shift = position
       .clone()

@@ -103,6 +103,7 @@ export function removeFromRoad(editor: Editor, road: Id) {
 /** Moves one point over the ground or, with Shift, up and down. */
 export class PointDrag implements Gesture {
   private readonly seen: Fields
+  private readonly base: number
   private readonly heightfield: Heightfield
   private hasChanged: boolean
 
@@ -115,6 +116,7 @@ export class PointDrag implements Gesture {
     private point: Vector3,
   ) {
     this.seen = editor.level.get(road)!
+    this.base = editor.session.seen().base
     this.heightfield = terrain.heightfield
     this.hasChanged = !read(this.seen, `path.${key}`)
     editor.toolState.chosen.point.value = key
@@ -133,9 +135,9 @@ export class PointDrag implements Gesture {
   }
 
   end(writes: boolean) {
-    const { editor, road, seen, key } = this
+    const { editor, road, seen, base, key } = this
     const label = `${read(seen, `path.${key}`) ? 'Move a point of' : 'Add a point to'} ${editor.level.title(road)}`
-    if (writes && this.hasChanged) editor.session.submit([this.command()], { targets: [road], label })
+    if (writes && this.hasChanged) editor.session.submit([this.command()], { targets: [road], label, base })
     editor.world.draft([])
   }
 

@@ -1,0 +1,185 @@
+import type { Command, Id } from '../src/api/types'
+import { expect } from './fixtures'
+import { test } from './team'
+
+const jarIn = (parent: Id): Command => ({ op: 'add', kind: 'node', set: { name: 'Jar', parent } })
+const move = (id: Id, translation: number[]): Command => ({ op: 'update', id, set: { translation } })
+
+test('a held delete, group and prefab are one conflict each', async ({ server, team }) => {
+  const { ada, ids, bo } = team
+  const cards = ada.page.locator('.conflict')
+  await team.offline()
+  await ada.row('Shed').click()
+  await ada.page.keyboard.press('Delete')
+  await ada.row('Crate').click()
+  await ada.row('Barrel').click({ modifiers: ['Control'] })
+  await ada.page.keyboard.press('Control+g')
+  await ada.row('Lantern').click()
+  await ada.button('Actions').click()
+  await ada.button('Make a prefab').click()
+  await bo(move(ids.Shed, [0, 0, -5]), { op: 'delete', id: ids.Barrel }, move(ids.Lantern, [3, 3, 0]))
+  await team.online()
+  await expect(ada.page.getByRole('tab', { name: 'Conflicts' })).toHaveText('Conflicts3')
+  await ada.tab('Conflicts')
+  await expect(cards.locator('.sentence')).toHaveText([
+    'Your delete of Shed was held: someone else has changed it or added to it.',
+    /^Your group of (Crate and Barrel|Barrel and Crate) was held: Barrel is deleted\.$/,
+    'Your prefab of Lantern was held: someone else moved Lantern.',
+  ])
+  await cards.nth(1).getByRole('button', { name: 'Use mine' }).click()
+  await expect(cards).toHaveCount(2)
+  expect((await server.find('yard', 'Barrel'))?.parent).toBe((await server.find('yard', 'Group'))!.id)
+  await ada.button('Keep all theirs').click()
+  await expect(ada.page.getByText('No conflicts')).toBeVisible()
+  expect(await team.conflicts()).toEqual([])
+  expect(await server.find('yard', 'Shed')).toBeDefined()
+})
+
+test('a node that was added to a deleted one, and then changed, is one conflict', async ({ team }) => {
+  const { ada, ids, bo, at } = team
+  await team.offline()
+  await ada.page.evaluate((parent) => {
+    const id = crypto.randomUUID()
+    const add = { op: 'add', id, kind: 'node', set: { name: 'Jar', parent } } as unknown as Command
+    window.setdress!.editor.session.submit([add], { targets: [id] })
+    window.setdress!.editor.select([id])
+  }, ids.Shed)
+  await ada.type('Translation Y', '2')
+  await bo({ op: 'delete', id: ids.Shed })
+  await team.online()
+  await ada.tab('Conflicts')
+  await expect(ada.page.locator('.conflict')).toContainText([
+    'Your addition of Jar was held: Shed is deleted.',
+  ])
+  await expect(ada.page.locator('.conflict')).toHaveCount(1)
+  await ada.button('Use mine').click()
+  await expect(ada.page.getByText('No conflicts')).toBeVisible()
+  expect(await at('Jar')).toEqual([0, 2, -4])
+})
+
+for (const [choice, stays] of [
+  ['Keep it', true],
+  ['Delete it again', false],
+] as const) {
+  test(`a deletion that gave way offers “${choice}”`, async ({ server, team }) => {
+    const { ada, bo } = team
+    const [moss] = (await bo({ op: 'add', kind: 'material', set: { name: 'Moss' } })).created!
+    await ada.row('Crate').click()
+    await ada.button('Materials').click()
+    await expect(ada.button('Moss')).toBeVisible()
+    await ada.field('Material').focus()
+    await team.offline()
+    await ada.field('Material').selectOption({ label: 'Moss' })
+    await bo({ op: 'delete', id: moss })
+    await team.online()
+    await ada.tab('Conflicts')
+    await expect(ada.page.locator('.conflict button')).toHaveText([
+      'Moss was deleted, and is back because this change uses it.',
+      'Delete it again',
+      'Keep it',
+    ])
+    await ada.button(choice).click()
+    await expect(ada.page.getByText('No conflicts')).toBeVisible()
+    expect(Boolean(await server.find('yard', 'Moss', 'material'))).toBe(stays)
+  })
+}
+
+test('an undo says what stayed, and why', async ({ team }) => {
+  const { ada, ids, bo } = team
+  await ada.row('Crate').click()
+  await ada.type('Translation X', '-4')
+  await ada.saved()
+  await bo(move(ids.Crate, [-5, 0.5, 0]))
+  await ada.button('Undo').click()
+  await expect(ada.messages).toHaveText(
+    'The translation of Crate stayed as it is: someone else has changed it.',
+  )
+
+  await ada.row('Barrel').click({ modifiers: ['Control'] })
+  await ada.page.keyboard.press('Control+g')
+  await expect(ada.row('Group')).toHaveAttribute('aria-selected', 'true')
+  const [group] = await ada.page.evaluate(() => window.setdress!.editor.selected())
+  await bo({ op: 'update', id: group, set: { name: 'Stores' } })
+  await expect(ada.row('Stores')).toBeVisible()
+  await ada.button('Undo').click()
+  await expect(ada.messages).toContainText(
+    'Stores stayed: someone else has changed it or added to it. See Conflicts.',
+  )
+  await ada.tab('Conflicts')
+  await expect(ada.page.locator('.conflict .sentence')).toHaveText([/^Your ungrouping of Stores was held/])
+})
+
+test('"Bring it back" restores the object, and leaves the rest of that revision', async ({
+  server,
+  team,
+}) => {
+  const { ada, ids, bo } = team
+  await ada.row('Crate').click()
+  await ada.type('Translation X', '-4')
+  await ada.saved()
+  await bo({ op: 'delete', ids: [ids.Crate, ids.Barrel] }, move(ids.Lantern, [3, 3, 0]))
+  await ada.button('Bring it back').click()
+  await expect(ada.row('Crate')).toBeVisible()
+  expect(await server.find('yard', 'Barrel')).toBeUndefined()
+  expect((await server.find('yard', 'Lantern'))?.translation).toEqual([3, 3, 0])
+})
+
+test('a notice from while the link was down shows when it is back', async ({ team }) => {
+  const { ada, ids, bo } = team
+  await ada.row('Crate').click()
+  await ada.type('Translation X', '-4')
+  await ada.saved()
+  await team.offline()
+  await bo({ op: 'delete', id: ids.Crate })
+  await team.online()
+  await expect(ada.messages).toContainText('Bo deleted Crate that you had worked on')
+})
+
+test('notices of a new parent and of a restored object offer to show it', async ({ server, team }) => {
+  const { ada, ids, bo, boToken } = team
+  const { created: [moss] = [], revision: base } = await bo({
+    op: 'add',
+    kind: 'material',
+    set: { name: 'Moss' },
+  })
+  const stale = (command: Command) =>
+    server.call('/levels/yard/edits', { base, commands: [command] }, { token: boToken })
+  await ada.row('Crate').click()
+  await ada.type('Translation X', '-4')
+  await ada.button('Materials').click()
+  await ada.button('Moss').click()
+  await ada.page.keyboard.press('Delete')
+  await expect.poll(() => server.find('yard', 'Moss', 'material')).toBeUndefined()
+  const selected = () => ada.page.evaluate(() => window.setdress!.editor.selected())
+
+  await stale({ op: 'reparent', id: ids.Crate, parent: ids.Shed })
+  await expect(ada.messages).toContainText('Bo changed the parent of Crate')
+  await expect(ada.button('Bring it back')).toHaveCount(0)
+  await ada.button('Show').click()
+  expect(await selected()).toEqual([ids.Crate])
+
+  await stale({ op: 'update', id: ids.Barrel, set: { 'materials.0': moss } })
+  await expect(ada.messages).toContainText('Bo used Moss that you had deleted')
+  await expect(ada.button('Bring it back')).toHaveCount(0)
+  await ada.button('Show').click()
+  expect(await selected()).toEqual([moss])
+})
+
+test('the preview of a merge names the conflicts that it will make', async ({ server, team }) => {
+  const { ada, ids, bo } = team
+  await server.call('/levels/yard/branches', { name: 'draft' })
+  await server.edit('draft', [
+    { op: 'delete', id: ids.Shed },
+    move(ids.Crate, [-4, 0.5, 0]),
+    move(ids.Barrel, [0, 1, 0]),
+  ])
+  await bo(jarIn(ids.Shed), move(ids.Crate, [-5, 0.5, 0]))
+  await ada.button('Branches').click()
+  await ada.button('Compare draft').click()
+  const preview = ada.page.getByRole('alert')
+  await expect(preview).toContainText('It would make 2 conflicts')
+  await expect(preview).toContainText('The delete of Shed: someone else')
+  await expect(preview).toContainText('The change to the translation of Crate: someone else has changed it.')
+  await ada.button('Merge into yard').click()
+  await expect(ada.page.getByRole('tab', { name: 'Conflicts' })).toHaveText('Conflicts2')
+})
