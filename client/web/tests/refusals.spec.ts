@@ -121,6 +121,19 @@ test('a queued edit outlives the loss of the right to edit', async ({ server, te
   await expect.poll(() => server.find('yard', 'Lamp')).toBeDefined()
 })
 
+test('queued edits can be copied once the invite is revoked', async ({ server, team }) => {
+  const { ada } = team
+  await team.offline()
+  await ada.row('Lantern').click()
+  await ada.type('Name', 'Lamp')
+  await server.call(`/tokens/${ada.invite.id}`, undefined, { method: 'DELETE' })
+  team.link.mend()
+  await expect(ada.page.getByText('This browser keeps 1 unsent edit')).toBeVisible()
+  await ada.page.context().grantPermissions(['clipboard-read', 'clipboard-write'])
+  await ada.button('Copy unsent edits').click()
+  await expect.poll(() => ada.page.evaluate(() => navigator.clipboard.readText())).toContain('"name":"Lamp"')
+})
+
 test('an edit that is refused at once shows its cause, and is not kept', async ({ team: { ada, ids } }) => {
   await submit(ada, { op: 'reparent', id: ids.Shed, parent: ids.Shed })
   await expect(ada.messages).toContainText('That edit was refused. Shed would be inside itself.')
@@ -161,6 +174,7 @@ test('a reference to a node that became part of a prefab shows as that part', as
   await wire(team)
   await bo({ op: 'reparent', id: ids.Crate, parent: ids.Shed })
   await bo({ op: 'make_prefab', id: ids.Shed })
+  await expect(ada.row('Shed')).toHaveClass(/reused/)
   await ada.row('Lantern').click()
   await expect(ada.field('Opens').locator('option:checked')).toHaveText('Crate, in Shed')
 })

@@ -1,4 +1,5 @@
 import { CloudOff, KeyRound, TriangleAlert, X } from 'lucide-preact'
+import type { RenderableProps } from 'preact'
 import { useEffect, useMemo } from 'preact/hooks'
 import { Client } from '../api/client'
 import { go, place, signIn, token } from '../model/address'
@@ -23,7 +24,7 @@ export function App() {
   )
 }
 
-function SignIn({ reason }: { reason?: string }) {
+function SignIn({ reason, children }: RenderableProps<{ reason?: string }>) {
   const submit = async (text: string) => {
     const secret = /token=([^&\s]+)/.exec(text)?.[1] ?? text
     await new Client(secret).json('/me')
@@ -38,6 +39,7 @@ function SignIn({ reason }: { reason?: string }) {
           <code>setdress invite NAME --role editor</code>.
         </p>
         <Prompt label="Invite link or token" action="Sign in" focuses submit={submit} />
+        {children}
       </Empty>
     </main>
   )
@@ -57,24 +59,22 @@ function OpenLevel({ client, name }: { client: Client; name: string }) {
   }, [])
 
   const refusal = session.refusal.value
-  if (refusal?.code === 'unauthorized') return <SignIn reason={`The server says: ${refusal.message}`} />
+  if (refusal?.code === 'unauthorized') {
+    return (
+      <SignIn reason={`The server says: ${refusal.message}`}>
+        <Unsent session={session} />
+      </SignIn>
+    )
+  }
   if (code.value && session.isLoaded.value && !refusal) {
     return <code.value.Workspace key={session.welcome.value?.level} session={session} />
   }
-  const unsent = session.outbox.entries.value
   return (
     <main class="notice">
       {refusal ? (
         <Empty icon={TriangleAlert} title={`${name} cannot be opened`}>
           <p>The server says: {refusal.message}.</p>
-          {unsent.length > 0 && (
-            <>
-              <p>
-                This browser keeps {count(unsent.length, 'unsent edit')}, to send when the level opens again.
-              </p>
-              <Button label="Copy unsent edits" run={() => copyEdits(unsent)} />
-            </>
-          )}
+          <Unsent session={session} />
           <Button label="See all levels" primary run={() => go({})} />
         </Empty>
       ) : code.error ? (
@@ -92,6 +92,17 @@ function OpenLevel({ client, name }: { client: Client; name: string }) {
         </Empty>
       )}
     </main>
+  )
+}
+
+function Unsent({ session: { outbox } }: { session: Session }) {
+  const edits = [...outbox.refused.value, ...outbox.entries.value]
+  if (edits.length === 0) return null
+  return (
+    <>
+      <p>This browser keeps {count(edits.length, 'unsent edit')} for when you can open the level again.</p>
+      <Button label="Copy unsent edits" run={() => copyEdits(edits)} />
+    </>
   )
 }
 
