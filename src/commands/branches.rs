@@ -60,7 +60,7 @@ impl Branch {
     }
 }
 
-/// Merge a branch into a level, field by field. Clashes become your conflicts
+/// Merge a branch into a level. Clashes become your conflicts
 #[derive(clap::Args)]
 pub struct Merge {
     /// The level that takes the changes

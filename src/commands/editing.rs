@@ -33,10 +33,15 @@ pub fn held_lines(writes: &[Held], outcome: &str, hint: &str) -> Vec<String> {
         return Vec::new();
     }
     let mut lines = vec![format!("{} {outcome}{hint}:", counted(writes.len(), "write"))];
-    for held in writes.iter().take(LISTED) {
-        lines.push(format!("  {} = {}: {}", held.field, shown(held.value.as_ref()), held.detail));
+    // All the writes of a group or a new object are held for one cause, which is said once.
+    let causes: Vec<&[Held]> = writes.chunk_by(|a, b| a.detail == b.detail).collect();
+    for cause in causes.iter().take(LISTED) {
+        lines.push(match cause {
+            [held] => format!("  {} = {}: {}", held.field, shown(held.value.as_ref()), held.detail),
+            many => format!("  {}: {}", counted(many.len(), "write"), many[0].detail),
+        });
     }
-    if writes.len() > LISTED {
+    if causes.len() > LISTED {
         lines.push("  …".to_owned());
     }
     lines
@@ -88,7 +93,7 @@ pub struct Edit {
     /// For reorder: the sibling to go before [default: the end]
     #[arg(long, value_name = "OBJECT")]
     before: Option<String>,
-    /// For delete: delete an asset although it is in use
+    /// For delete: delete it although it is in use
     #[arg(long)]
     force: bool,
     /// What the log shows
@@ -126,7 +131,7 @@ pub fn typed_value(level: &Level, ty: Option<&Type>, typed: &str) -> Result<Valu
 impl Edit {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
-        let level = remote.level_at(None).await?.1;
+        let (revision, level) = remote.level_at(None).await?;
         let find = |text: &String| find_object(&level, text);
         let ids = find_each(&level, &self.objects)?;
         // Each step of a part is looked for in the prefab that the step before is an instance of.
@@ -146,7 +151,7 @@ impl Edit {
             force: self.force,
             ..Command::new(self.op, ids)
         };
-        let edit = setdress_model::Edit::new(self.label, [command]);
+        let edit = setdress_model::Edit { base: Some(revision), ..setdress_model::Edit::new(self.label, [command]) };
         context.output.print(&remote.edit(&edit).await?, answer_lines)
     }
 }

@@ -240,6 +240,9 @@ pub struct Revert {
     /// For --to: only this object and all below it
     #[arg(long, value_name = "OBJECT", conflicts_with_all = ["revision", "author"])]
     subtree: Option<String>,
+    /// Bring back these deleted objects, with the parents and assets that they need
+    #[arg(long, value_name = "OBJECT", group = "what", num_args = 1.., conflicts_with_all = ["object", "subtree"])]
+    restore: Vec<String>,
 }
 
 impl Revert {
@@ -250,6 +253,9 @@ impl Revert {
             (Some((name, since)), ..) => api::Revert::Author { name, since, until: self.until },
             (None, Some(to), Some(id)) => api::Revert::Object { id, to, subtree: self.subtree.is_some() },
             (None, Some(to), None) => api::Revert::Level { to },
+            (None, None, _) if !self.restore.is_empty() => {
+                api::Revert::Restore(find_objects(&remote.level_at(None).await?.1, &self.restore)?)
+            }
             (None, None, _) => api::Revert::Edit(self.revision.unwrap_or_default()),
         };
         context.output.print(&remote.revert(&revert).await?, answer_lines)

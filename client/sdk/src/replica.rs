@@ -151,6 +151,11 @@ impl Replica {
         self.document.level()
     }
 
+    /// The server's revision that the level has, beside this replica's unsaved edits.
+    pub fn revision(&self) -> Option<u64> {
+        self.state.revision
+    }
+
     pub fn is_loaded(&self) -> bool {
         self.state.loaded
     }

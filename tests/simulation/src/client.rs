@@ -19,6 +19,14 @@ pub trait Client {
     fn agrees(&self, level: &Level) -> bool {
         self.shown().as_ref() == Some(level)
     }
+    /// The revision that it has beside its own edits, if it knows.
+    fn base(&self) -> Option<u64> {
+        None
+    }
+    /// Whether it has sent an operation whose outcome it does not show yet.
+    fn is_blind(&self) -> bool {
+        false
+    }
     /// Gives what the edit changed in what is shown. One that is refused changes nothing.
     fn edit(&mut self, edit: Edit) -> Vec<Delta>;
     /// Undoes or redoes without the server, if it can and must.

@@ -1,150 +1,92 @@
-//! Judges a run by what each client showed its artist, and knows nothing of how the server decides.
+//! Judges a run by what each artist saw and meant. It knows nothing of how the server decides.
+
+mod fields;
+mod scene;
+mod world;
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
-use setdress_model::{Delta, Field, Id, Value};
+use anyhow::{Context as _, Result, ensure};
+use setdress_model::{Id, Level};
 use setdress_protocol::api::Conflict;
-use setdress_store::Revision;
+use setdress_store::{Action, Revision};
+
+pub use fields::FieldOracle;
 
 /// How much a run exercised.
 #[derive(Debug, Default)]
 pub struct Counts {
     pub accepted: usize,
     pub held: usize,
+    pub converted: usize,
     pub undos: usize,
+    pub reverts: usize,
+    pub merges: usize,
+    pub imports: usize,
     pub restarts: usize,
     pub epochs: usize,
 }
 
-impl Counts {
-    pub fn add(&mut self, other: &Self) {
-        self.accepted += other.accepted;
-        self.held += other.held;
-        self.undos += other.undos;
-        self.restarts += other.restarts;
-        self.epochs += other.epochs;
-    }
+/// What the author of a change saw, and what they made of it.
+#[derive(Clone)]
+pub struct Intent {
+    /// The revision that they had. With none, all that differs from `seen` is someone else's doing.
+    pub base: Option<u64>,
+    pub seen: Level,
+    /// A thin client cannot show what an operation such as `group` makes.
+    pub made: Option<Level>,
+    /// Whether an earlier operation of theirs had yet to be shown.
+    pub is_blind: bool,
 }
 
-type Place = (Id, Field);
-
-/// One thing that an artist did to a field.
-struct FieldEdit {
-    seen: Option<Value>,
-    value: Option<Value>,
-    is_undo: bool,
+impl Intent {
+    pub fn new(seen: Level, made: Level) -> Self {
+        Self { base: None, seen, made: Some(made), is_blind: false }
+    }
 }
 
 #[derive(Default)]
 pub struct Oracle {
-    /// By author and field, in order.
-    acts: HashMap<(String, Place), Vec<FieldEdit>>,
+    pub fields: FieldOracle,
+    /// Of clients' edits, by id. A stock Yjs client's has none.
+    pub edits: HashMap<Id, Intent>,
+    /// Of merges and imports, by revision.
+    pub changes: HashMap<u64, Intent>,
 }
 
 impl Oracle {
-    pub fn wrote(&mut self, client: usize, deltas: &[Delta], is_undo: bool) {
-        for delta in deltas {
-            for (field, seen, value) in delta.changes() {
-                self.acts.entry((client.to_string(), (delta.id, field))).or_default().push(FieldEdit {
-                    seen,
-                    value,
-                    is_undo,
-                });
-            }
-        }
-    }
-
-    /// Whether the author wrote `new` while looking at `old`, or at an own value that was written so.
-    fn saw(&self, author: &str, place: &Place, old: &Option<Value>, new: &Option<Value>) -> bool {
-        let shown = |value: &Option<Value>| value.clone().or_else(|| place.1.default_value());
-        let mut informed = Vec::new();
-        for act in self.acts.get(&(author.to_owned(), place.clone())).into_iter().flatten() {
-            if shown(&act.seen) == shown(old) || informed.contains(&&act.seen) {
-                informed.push(&act.value);
-            }
-        }
-        informed.contains(&new)
-    }
-
-    pub fn judge(
-        &self,
-        revisions: &[Revision],
-        conflicts: &[Conflict],
-        solo: bool,
-        counts: &mut Counts,
-    ) -> Result<()> {
-        // Every value that each field has had, and who wrote it.
-        let mut pasts = HashMap::<Place, Vec<(&str, Option<Value>)>>::new();
-        let mut held_undos = Vec::new();
+    pub fn judge(&self, revisions: &[Revision], conflicts: &[Conflict], solo: bool, counts: &mut Counts) -> Result<()> {
+        let mut states = vec![Level::default()];
+        let mut world = world::WorldOracle::default();
         for revision in revisions {
-            let (author, number) = (&*revision.author, revision.number);
-            let takes_back = ["Undo", "Redo"].iter().any(|verb| revision.label.starts_with(verb));
-            ensure!(!solo || revision.held.is_empty(), "a lone author was held: {:?}", revision.held);
-            held_undos.extend(
-                revision.held.iter().filter(|_| takes_back).map(|it| (author, (it.object, it.field.clone()))),
-            );
+            let mut level = states[states.len() - 1].clone();
+            level.apply(&revision.deltas);
+            states.push(level);
+            let edit = revision.id.and_then(|id| self.edits.get(&id));
+            let given = edit.or(self.changes.get(&revision.number)).cloned();
+            let intent = given.or_else(|| taking_back(revision, revisions, &states));
+            let may_be_held = !solo || edit.is_some_and(|it| it.is_blind && !world::only_moves(it));
+            ensure!(may_be_held || revision.held.is_empty(), "a lone author was held: {:?}", revision.held);
+            world.judge(revision, intent.as_ref(), &states).with_context(|| format!("in revision {}", revision.number))?;
+
+            counts.accepted += revision.deltas.iter().flat_map(|delta| delta.fields()).count() * usize::from(revision.number > 1);
             counts.held += revision.held.len();
-            counts.undos += usize::from(takes_back);
-            for delta in &revision.deltas {
-                for (field, old, new) in delta.changes() {
-                    let place = (delta.id, field);
-                    let past = pasts.entry(place.clone()).or_insert_with(|| vec![("start", None)]);
-                    let own = past.last().is_some_and(|(writer, _)| *writer == author);
-                    let own_again =
-                        takes_back && past.iter().any(|(writer, value)| *writer == author && *value == old);
-                    // Applying a conflict is choosing to replace whatever stands, and a delete replaces no value.
-                    let chosen = number == 1
-                        || revision.label.starts_with("Apply")
-                        || delta.deletes() && old.is_none();
-                    ensure!(
-                        own || own_again || chosen || self.saw(author, &place, &old, &new),
-                        "in revision {number}, {author} replaced {old:?} unseen with {new:?} in {place:?}"
-                    );
-                    past.push((author, new));
-                    counts.accepted += usize::from(number > 1);
-                }
-            }
+            counts.converted += revision.as_written.len();
+            counts.undos += usize::from(matches!(revision.action, Action::Undo | Action::Redo));
         }
-        for ((author, place), acts) in &self.acts {
-            let Some(FieldEdit { value, is_undo: false, .. }) = acts.last() else { continue };
-            // A value that once stood is current, or was replaced knowingly as checked above.
-            let stood =
-                value.is_none() || pasts.get(place).into_iter().flatten().any(|(_, past)| past == value);
-            let kept = conflicts.iter().any(|it| {
-                *it.author == **author && (it.object, &it.field) == (place.0, &place.1) && it.value == *value
-            });
-            // An undo that is held takes the place of the conflict that its author had there.
-            let kept = kept || held_undos.contains(&(author.as_str(), place.clone()));
-            ensure!(stood || kept, "the last value of {author} in {place:?} is lost: {value:?}");
-        }
-        Ok(())
+        self.fields.judge(revisions, conflicts)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use setdress_model::{Object, field};
-
-    use super::*;
-
-    fn renaming(from: &str, to: &str) -> Vec<Delta> {
-        let named = |name: &str| Object::default().with(field::NAME, name);
-        vec![Delta { id: Id::LEVEL, before: named(from), after: named(to) }]
-    }
-
-    /// Client 0 saw "a" and wrote "mine". The journal has just these changes of its.
-    fn verdict(deltas: Vec<Delta>) -> Result<()> {
-        let mut oracle = Oracle::default();
-        oracle.wrote(0, &renaming("a", "mine"), false);
-        let revision = Revision { number: 2, author: "0".into(), deltas, ..Revision::default() };
-        oracle.judge(&[revision], &[], false, &mut Counts::default())
-    }
-
-    #[test]
-    fn it_finds_a_blind_overwrite_and_a_lost_write() {
-        verdict(renaming("a", "mine")).unwrap();
-        assert!(verdict(renaming("theirs", "mine")).unwrap_err().to_string().contains("unseen"));
-        assert!(verdict(vec![]).unwrap_err().to_string().contains("is lost"));
-    }
+/// What an undo, a redo or the revert of one edit means: from the state after that edit to the one before.
+fn taking_back(revision: &Revision, revisions: &[Revision], states: &[Level]) -> Option<Intent> {
+    let number = match revision.action {
+        Action::Undo => revision.stacks_before.undo,
+        Action::Redo => revision.stacks_before.redo,
+        Action::Revert => revision.label.strip_prefix("Revert ")?.split_once(':')?.0.parse().ok()?,
+        Action::Edit | Action::Merge(_) => return None,
+    } as usize;
+    // The earlier steps of a gesture go too, each from a state of its own.
+    let is_gesture = revision.action == Action::Undo && revisions[number - 1].gesture.is_some();
+    (!is_gesture).then(|| Intent::new(states[number].clone(), states[number - 1].clone()))
 }

@@ -41,6 +41,14 @@ pub enum Operation {
     Epoch,
     /// The room loses what it has not committed.
     Restart,
+    /// The branch's own artist edits or undoes.
+    WorkOnBranch(u64),
+    /// The client's account merges the branch in, or else the level into the branch.
+    Merge(usize, bool),
+    Revert(usize, u64),
+    Export,
+    /// The client's account edits the last export and imports it.
+    Reimport(usize, u64),
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +76,15 @@ impl Plan {
         let step = |_| {
             let client = random.usize(..clients.len());
             let writer = if solo { 0 } else { client };
+            if !solo && random.u8(..100) < 14 {
+                return match random.u8(..14) {
+                    0..6 => Operation::WorkOnBranch(random.u64(..)),
+                    6..9 => Operation::Merge(client, random.u8(..3) > 0),
+                    9..12 => Operation::Revert(client, random.u64(..)),
+                    12 => Operation::Export,
+                    _ => Operation::Reimport(client, random.u64(..)),
+                };
+            }
             match random.u8(..if unreliable { 100 } else { 92 }) {
                 0..32 => Operation::Edit(writer, random.u64(..)),
                 32..37 => Operation::Undo(writer),
@@ -95,7 +112,7 @@ impl Plan {
     }
 
     /// Leaves out ever smaller runs of steps for as long as the plan still fails.
-    pub fn shrunk(&self, fails: impl Fn(&Self) -> bool) -> Self {
+    pub fn shrunk(&self, mut fails: impl FnMut(&Self) -> bool) -> Self {
         let mut least = self.clone();
         for size in [64, 32, 16, 8, 4, 2, 1, 2, 1] {
             let mut start = 0;

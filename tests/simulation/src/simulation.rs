@@ -2,19 +2,20 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use fastrand::Rng;
-use setdress_model::{Id, Kind, validate};
+use setdress_model::{Delta, Id, Kind, validate};
 use setdress_protocol::api::{
     Call, Code, Grant, LockRequest, Problem, Reply, Role, Selection, Time, UnlockRequest,
 };
 use setdress_room::{Caller, Message, Outgoing, PeerId, Room};
-use setdress_store::{LevelRecord, Position, Revision, Store};
+use setdress_store::Store;
 
 use crate::{
+    branching::{ExportedFile, JudgedRoom},
     client::{self, Client},
     edits,
-    oracle::{Counts, Oracle},
+    oracle::{Counts, Intent},
     plan::{ClientKind, Operation, Plan},
     terrain::EvaluatedWorld,
 };
@@ -40,19 +41,20 @@ impl Participant {
     }
 }
 
-pub struct Simulation {
+pub struct Simulation<'a> {
     store: Arc<Store>,
-    record: LevelRecord,
-    room: Room,
+    main: JudgedRoom,
+    branch: JudgedRoom,
+    exported: Option<ExportedFile>,
     participants: Vec<Participant>,
-    oracle: Oracle,
     random: Rng,
     now: Time,
-    counts: Counts,
+    epoch: usize,
+    counts: &'a mut Counts,
 }
 
-impl Simulation {
-    pub fn new(store: Arc<Store>, plan: &Plan) -> Result<Self> {
+impl<'a> Simulation<'a> {
+    pub fn new(store: Arc<Store>, plan: &Plan, counts: &'a mut Counts) -> Result<Self> {
         let mut random = Rng::with_seed(plan.seed);
         let record = setdress_room::create(
             &store,
@@ -75,28 +77,32 @@ impl Simulation {
             })
         };
         let participants = plan.clients.iter().enumerate().map(participant).collect::<Result<_>>()?;
-        let room = Room::load(store.clone(), record.clone(), random.u32(..))?;
+        let mut main = JudgedRoom::open(&store, record, random.u32(..))?;
+        let branch = main.room.view().branch(&Id::random().to_string(), None, "start".into())?;
+        let stock = plan.clients.iter().enumerate().filter(|(_, kind)| **kind == ClientKind::Stock);
+        main.oracle.fields.stock = stock.map(|(index, _)| index.to_string()).collect();
         Ok(Self {
+            branch: JudgedRoom::open(&store, branch, random.u32(..))?,
             store,
-            record,
-            room,
+            main,
+            exported: None,
             participants,
-            oracle: Oracle::default(),
             random,
             now: Time::now(),
-            counts: Counts::default(),
+            epoch: 0,
+            counts,
         })
     }
 
-    pub fn run(mut self, plan: &Plan) -> Result<Counts> {
+    pub fn run(mut self, plan: &Plan) -> Result<()> {
         self.settle()?;
         for (serial, step) in &plan.steps {
             self.now.0 += 100;
-            self.room.set_time(self.now);
+            self.main.room.set_time(self.now);
             self.step(*serial, *step, plan)?;
         }
         self.settle()?;
-        let (level, revision) = (self.room.level().clone(), self.room.revision());
+        let (level, revision) = (self.main.room.level().clone(), self.main.room.revision());
         validate(&level)?;
         let afresh = EvaluatedWorld::default().follow(&level)?;
         for Participant { client, terrain, grant, .. } in &mut self.participants {
@@ -109,26 +115,14 @@ impl Simulation {
         self.restart()?;
         self.settle()?;
         ensure!(
-            self.room.revision() == revision && *self.room.level() == level,
+            self.main.room.revision() == revision && *self.main.room.level() == level,
             "a restart changed the level"
         );
         ensure!(self.call(0, Call::Conflicts)? == conflicts, "a restart changed the conflicts");
-        setdress_room::check(&self.store, &self.record)?;
-
-        let mut revisions = Vec::new();
-        self.store.replay(&self.record, Position::default(), |batch| {
-            batch
-                .revisions
-                .numbers()
-                .try_for_each(|number| batch.revisions.get(number).map(|it| revisions.push(it)))
-        })?;
         let Reply::Conflicts(conflicts) = conflicts else { bail!("{conflicts:?} is no list of conflicts") };
-        self.oracle.judge(&revisions, &conflicts, plan.solo, &mut self.counts).map_err(|error| {
-            let line =
-                |it: &Revision| format!("\n{} by {}, {}: {:?}", it.number, it.author, it.label, it.deltas);
-            anyhow!("{error}{}", revisions[1..].iter().map(line).collect::<String>())
-        })?;
-        Ok(self.counts)
+        self.main.judge(&self.store, &conflicts, plan.solo, self.counts)?;
+        self.branch.judge(&self.store, &[], false, self.counts).context("on the branch")?;
+        Ok(())
     }
 
     fn step(&mut self, serial: u32, step: Operation, plan: &Plan) -> Result<()> {
@@ -137,15 +131,11 @@ impl Simulation {
             Operation::Edit(index, _)
                 if plan.clients[index] == ClientKind::Stock && self.participants[index].is_handing_in() => {}
             Operation::Edit(index, seed) => {
-                let (client, has_model) = (
-                    &mut self.participants[index].client,
-                    matches!(plan.clients[index], ClientKind::Replica { .. }),
-                );
-                if let Some(edit) =
-                    client.shown().and_then(|level| edits::edit(&level, seed, serial, has_model))
-                {
-                    self.oracle.wrote(index, &client.edit(edit), false);
+                let (shown, operations) = (self.participants[index].client.shown(), plan.clients[index] != ClientKind::Stock);
+                if let Some(edit) = shown.and_then(|level| edits::edit(&level, seed, serial, operations)) {
+                    self.watch(index, edit.id, false, |client| client.edit(edit));
                 }
+                let client = &self.participants[index].client;
                 if let Some(level) = plan.has_terrain.then(|| client.shown()).flatten() {
                     self.participants[index].terrain.follow(&level)?;
                 }
@@ -154,11 +144,8 @@ impl Simulation {
                 let redo = matches!(step, Operation::Redo(_));
                 let client = &mut self.participants[index].client;
                 if !client.ask(if redo { Call::Redo } else { Call::Undo }) {
-                    self.oracle.wrote(
-                        index,
-                        &client.take_back_offline(Id::LEVEL.derive(serial.to_le_bytes()), redo),
-                        true,
-                    );
+                    let id = Id::LEVEL.derive(serial.to_le_bytes());
+                    self.watch(index, id, true, |client| client.take_back_offline(id, redo));
                 } else if plan.solo {
                     // An editor waits for its undo, or its artist would be editing what is no longer there.
                     self.settle()?;
@@ -181,18 +168,60 @@ impl Simulation {
             }
             Operation::Checkpoint => {
                 self.commit()?;
-                let written = self.room.capture(true, self.random.bool()).write()?;
-                self.room.adopt(written);
+                let written = self.main.room.capture(true, self.random.bool()).write()?;
+                self.main.room.adopt(written);
             }
             Operation::Epoch => {
                 self.commit()?;
-                self.room.start_epoch(self.random.u32(..));
+                self.main.room.start_epoch(self.random.u32(..));
                 self.counts.epochs += 1;
+ self.epoch += 1;
                 self.commit()?;
             }
             Operation::Restart => self.restart()?,
+            Operation::WorkOnBranch(seed) => self.branch.work_alone(seed, serial)?,
+            Operation::Merge(index, into_main) => self.as_account(index, plan, |this, author| {
+                this.counts.merges += 1;
+                if into_main { this.main.merge(&this.branch, author) } else { this.branch.merge(&this.main, "branch") }
+            })?,
+            Operation::Revert(index, seed) => self.as_account(index, plan, |this, author| {
+                this.counts.reverts += 1;
+                this.main.revert(author, &mut Rng::with_seed(seed))
+            })?,
+            // Baking a terrain would take most of the run.
+            Operation::Export if plan.has_terrain => {}
+            Operation::Export => {
+                self.commit()?;
+                self.exported = Some(self.main.export()?);
+            }
+            Operation::Reimport(index, seed) => self.as_account(index, plan, |this, author| {
+                let Some(file) = this.exported.take() else { return Ok(()) };
+                this.counts.imports += 1;
+                this.main.reimport(&this.store, file, author, &mut Rng::with_seed(seed), serial * 2)
+            })?,
         }
         Ok(())
+    }
+
+    /// Does something over HTTP, between two commits. A stock client's account is left to its own writes.
+    fn as_account(&mut self, index: usize, plan: &Plan, work: impl FnOnce(&mut Self, &str) -> Result<()>) -> Result<()> {
+        let author = if plan.clients[index] == ClientKind::Stock { "lead".to_owned() } else { index.to_string() };
+        self.commit()?;
+        work(self, &author)?;
+        self.branch.room.commit()?;
+        self.commit()
+    }
+
+    /// Has a client make a change under `id`, and tells the oracle what its artist saw.
+    fn watch(&mut self, index: usize, id: Id, is_undo: bool, change: impl FnOnce(&mut dyn Client) -> Vec<Delta>) {
+        let client = &mut *self.participants[index].client;
+        let (Some(seen), base, is_blind) = (client.shown(), client.base(), client.is_blind()) else { return };
+        let deltas = change(client);
+        let mut made = seen.clone();
+        made.apply(&deltas);
+        let made = (!deltas.is_empty() || is_undo).then_some(made);
+        self.main.oracle.edits.insert(id, Intent { base, seen, made, is_blind });
+        self.main.oracle.fields.wrote(index, &deltas, is_undo);
     }
 
     fn ask(&mut self, index: usize, random: &mut Rng) {
@@ -209,29 +238,29 @@ impl Simulation {
     }
 
     fn call(&mut self, index: usize, call: Call) -> Result<Reply> {
-        Ok(self.room.call(&Caller { grant: self.participants[index].grant.clone(), peer: None }, call)?)
+        Ok(self.main.room.call(&Caller { grant: self.participants[index].grant.clone(), peer: None }, call)?)
     }
 
     fn connect(&mut self, index: usize) {
         let participant = &mut self.participants[index];
         if participant.peer.is_none() {
             let peer = *participant.peer.insert(self.random.u64(..));
-            participant.epochs[1] = self.counts.epochs;
+            participant.epochs[1] = self.epoch;
             participant.client.connected();
-            self.room.join(peer, participant.grant.clone(), participant.client.protocol());
+            self.main.room.join(peer, participant.grant.clone(), participant.client.protocol());
         }
     }
 
     fn drop_link(&mut self, index: usize) {
         let participant = &mut self.participants[index];
-        participant.peer.take().into_iter().for_each(|peer| self.room.leave(peer));
+        participant.peer.take().into_iter().for_each(|peer| self.main.room.leave(peer));
         participant.client.disconnected();
         (participant.up, participant.down) = Default::default();
     }
 
     fn restart(&mut self) -> Result<()> {
         (0..self.participants.len()).for_each(|index| self.drop_link(index));
-        self.room = Room::load(self.store.clone(), self.record.clone(), self.random.u32(..))?;
+        self.main.room = Room::load(self.store.clone(), self.main.record.clone(), self.random.u32(..))?;
         self.counts.restarts += 1;
         Ok(())
     }
@@ -243,7 +272,7 @@ impl Simulation {
             participant
                 .up
                 .drain(..count.min(participant.up.len()))
-                .for_each(|message| self.room.receive(peer, &message));
+                .for_each(|message| self.main.room.receive(peer, &message));
         }
     }
 
@@ -256,7 +285,7 @@ impl Simulation {
                 Some(Err(problem)) => {
                     ensure!(problem.error.contains("new document"), "client {index} was closed: {problem}");
                     if problem.code == Code::Conflict {
-                        participant.epochs[0] = self.counts.epochs;
+                        participant.epochs[0] = self.epoch;
                         participant.client.outdated(self.random.u64(1..1 << 48));
                     }
                     self.drop_link(index);
@@ -267,7 +296,7 @@ impl Simulation {
     }
 
     fn commit(&mut self) -> Result<()> {
-        for (peer, outgoing) in self.room.commit()? {
+        for (peer, outgoing) in self.main.room.commit()? {
             let Some(participant) =
                 self.participants.iter_mut().find(|participant| participant.peer == Some(peer))
             else {
@@ -296,7 +325,7 @@ impl Simulation {
             everyone.clone().try_for_each(|index| self.down(index, usize::MAX))?;
         }
         for Participant { client, grant, .. } in &self.participants {
-            let level = self.room.level();
+            let level = self.main.room.level();
             ensure!(
                 client.agrees(level),
                 "client {} has diverged: {:?}",

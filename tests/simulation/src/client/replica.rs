@@ -37,6 +37,10 @@ impl Client for Sdk {
         self.replica.is_loaded().then(|| self.replica.level().clone())
     }
 
+    fn base(&self) -> Option<u64> {
+        self.replica.revision()
+    }
+
     fn agrees(&self, level: &Level) -> bool {
         self.replica.level() == level && self.replica.unsaved().len() == 0
     }

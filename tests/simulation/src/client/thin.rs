@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
-use setdress_model::{Command, Context, Delta, Edit, Field, Id, Level, Object, Seen, Write, rule};
+use setdress_model::{Command, Context, Delta, Edit, Field, Id, Kind, Level, Object, Op, Seen, Write, field, rule};
 use setdress_protocol::api::{self, Call, Event, Reply, Request};
 use setdress_room::{Format, Message, Protocol};
 
@@ -17,15 +17,27 @@ pub struct Thin {
     view: Option<View>,
     /// The view that a join is filling.
     arriving: Option<View>,
+    revision: u64,
     online: bool,
     unanswered: VecDeque<(u64, Edit, Vec<Delta>)>,
     requests: u64,
+    /// The last request that was made while an operation was unanswered.
+    blind_until: u64,
     outgoing: Vec<Message>,
 }
 
 impl Thin {
     pub fn new(json: bool) -> Self {
         Self { json, ..Self::default() }
+    }
+
+    fn queue(&mut self, edit: Edit, shown: Vec<Delta>) {
+        self.requests += 1;
+        if self.is_blind() {
+            self.blind_until = self.requests;
+        }
+        self.unanswered.push_back((self.requests, edit.clone(), shown));
+        self.send(Some(self.requests), Call::Edit(edit));
     }
 
     fn send(&mut self, id: Option<u64>, call: Call) {
@@ -50,7 +62,7 @@ impl Client for Thin {
                 object
                     .fields()
                     .filter(|(field, _)| {
-                        !from.contains_key(field) || object.has(&setdress_model::field::INSTANCE)
+                        !from.contains_key(field) || object.has(&field::INSTANCE)
                     })
                     .collect(),
             )
@@ -64,26 +76,42 @@ impl Client for Thin {
         Some(level)
     }
 
+    fn base(&self) -> Option<u64> {
+        Some(self.revision)
+    }
+
+    fn is_blind(&self) -> bool {
+        self.unanswered.iter().any(|(.., shown)| shown.is_empty())
+    }
+
     fn agrees(&self, level: &Level) -> bool {
         self.unanswered.is_empty()
             && self.view == Some(level.resolved().map(|it| (it.id, (it.object, it.from))).collect())
     }
 
     fn edit(&mut self, mut edit: Edit) -> Vec<Delta> {
-        let Some(deltas) = self.shown().and_then(|level| super::outcome(&edit, level)) else {
+        edit.base = Some(self.revision);
+        // It leaves an operation to the server, and shows nothing of it meanwhile.
+        if let Some(operation) = edit.commands.iter().find(|it| !matches!(it.op, Op::Add | Op::Update | Op::Delete)) {
+            edit.commands = vec![operation.clone()];
+            self.queue(edit, Vec::new());
             return Vec::new();
-        };
+        }
+        let Some(shown) = self.shown() else { return Vec::new() };
+        let Some(deltas) = super::outcome(&edit, shown.clone()).filter(|deltas| !deltas.is_empty()) else { return Vec::new() };
         // As an inspector does, it sends just what the artist changed.
         let command = |delta: &Delta| match delta.after.kind() {
             Some(kind) => Command { set: delta.after.fields().collect(), ..Command::add(kind).id(delta.id) },
-            None => delta.changes().fold(Command::update(delta.id), |command, (field, seen, value)| {
-                command.expect(field.clone(), seen).set(field, value)
-            }),
+            None => {
+                let mut command = Command::update(delta.id);
+                if shown.kind(delta.id) == Some(Kind::Node) {
+                    command = command.expect(field::PARENT, shown.parent(delta.id));
+                }
+                delta.changes().fold(command, |command, (field, seen, value)| command.expect(field.clone(), seen).set(field, value))
+            }
         };
         edit.commands = deltas.iter().map(command).collect();
-        self.requests += 1;
-        self.unanswered.push_back((self.requests, edit.clone(), deltas.clone()));
-        self.send(Some(self.requests), Call::Edit(edit));
+        self.queue(edit, deltas.clone());
         deltas
     }
 
@@ -109,6 +137,9 @@ impl Client for Thin {
             api::from_msgpack(message.bytes())?
         } {
             Event::Changes(mut changes) => {
+                if self.arriving.is_none() {
+                    self.revision = changes.revision;
+                }
                 let view = self.arriving.as_mut().or(self.view.as_mut()).expect("a join comes first");
                 changes.removed.iter().for_each(|id| drop(view.remove(id)));
                 view.extend(
@@ -118,11 +149,17 @@ impl Client for Thin {
                         .map(|(id, object)| (id, (object, changes.from.remove(&id).unwrap_or_default()))),
                 );
             }
-            Event::Ready { .. } => self.view = self.arriving.take(),
-            Event::Reply { reply: Reply::Refused(problem), id: Some(_) } => {
-                anyhow::bail!("an edit was refused: {problem}")
+            Event::Ready { revision } => (self.view, self.revision) = (self.arriving.take(), revision),
+            Event::Reply { id: Some(id), reply } => {
+                // An operation may make no sense, and so may what was built on not knowing its outcome.
+                let may_be_refused = self.unanswered.front().is_some_and(|(.., shown)| shown.is_empty()) || id <= self.blind_until;
+                match reply {
+                    Reply::Refused(problem) if !may_be_refused => anyhow::bail!("an edit was refused: {problem}"),
+                    Reply::Answer(answer) if self.arriving.is_none() => self.revision = self.revision.max(answer.revision),
+                    _ => {}
+                }
+                self.unanswered.retain(|(request, ..)| *request != id);
             }
-            Event::Reply { id: Some(id), .. } => self.unanswered.retain(|(request, ..)| *request != id),
             _ => {}
         }
         Ok(())
