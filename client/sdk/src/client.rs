@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::{
     Error, Remote, Result,
-    api::{self, Code, Grant, Invitation, Job, LevelInfo, Output, Problem, TokenInfo},
+    api::{self, Grant, Invitation, Job, LevelInfo, Output, Problem, TokenInfo, problem},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,9 +39,11 @@ impl Client {
         url.set_fragment(None);
         let token = token.trim().to_owned();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Code::Unauthorized
-                .because("the token is empty, or has a space or a stray character in it")
-                .into());
+            return Err(problem!(
+                Unauthorized,
+                "the token is empty, or has a space or a stray character in it"
+            )
+            .into());
         }
         // A program may have chosen its own provider already.
         #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]

@@ -18,7 +18,7 @@ use std::{
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use setdress_model::Id;
-use setdress_protocol::api::{Code, Problem};
+use setdress_protocol::api::{Problem, problem};
 use setdress_store::{LevelRecord, Member, Renewal, Store, blocking};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -51,7 +51,7 @@ struct LeaseState {
 }
 
 fn lapsed() -> Problem {
-    Code::Unavailable.because("this server has been out of touch with its database; try again")
+    problem!(Unavailable, "this server has been out of touch with its database; try again")
 }
 
 /// Where the others can reach a server that listens on `address`.

@@ -26,7 +26,7 @@ use axum::{
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
-use setdress_protocol::api::{Code, Problem};
+use setdress_protocol::api::{Problem, problem};
 use utoipa::openapi::{
     ContentBuilder, Info, OpenApi, Ref, ResponseBuilder,
     security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
@@ -109,11 +109,12 @@ pub fn openapi() -> OpenApi {
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     let unknown = async |request: Request| {
-        ErrorResponse(Code::NotFound.because(format_args!(
+        ErrorResponse(problem!(
+            NotFound,
             "there is no endpoint {} {}",
             request.method(),
             request.uri().path()
-        )))
+        ))
     };
     crate::cluster::around(routes().merge(static_files::routes(&app.config.files)).into(), &app)
         .fallback(unknown)

@@ -11,7 +11,7 @@ use std::{
 
 use parking_lot::Mutex;
 use setdress_model::Id;
-use setdress_protocol::api::{Code, Grant, JOB_LEASE_SECONDS, Job, Output, Problem, Task};
+use setdress_protocol::api::{Grant, JOB_LEASE_SECONDS, Job, Output, Problem, Task, problem};
 use tokio::{
     sync::{Notify, oneshot},
     time::{Instant, timeout},
@@ -69,8 +69,7 @@ impl State {
         for entry in &mut self.entries {
             entry.heard.take_if(|heard| heard.elapsed() > LEASE);
             if entry.heard.is_none() && entry.attempts >= MAX_ATTEMPTS {
-                let problem = Code::Unavailable
-                    .because(format_args!("{MAX_ATTEMPTS} workers stopped while on this job"));
+                let problem = problem!(Unavailable, "{MAX_ATTEMPTS} workers stopped while on this job");
                 entry.waiting.drain(..).for_each(|waiter| drop(waiter.send(Err(problem.clone()))));
             }
             entry.waiting.retain(|waiter| !waiter.is_closed());
@@ -110,8 +109,7 @@ impl Jobs {
                     (entry.job.revision.max(revision), entry.follows && follows);
                 entry.waiting.push(sender);
             } else if state.entries.len() >= MAX_JOBS {
-                return Err(Code::TooFast
-                    .because(format_args!("{MAX_JOBS} jobs are waiting already; try again later")));
+                return Err(problem!(TooFast, "{MAX_JOBS} jobs are waiting already; try again later"));
             } else {
                 let job = Job { id: Id::random(), level: level.to_owned(), revision, task };
                 state.entries.push(Entry {
@@ -127,7 +125,7 @@ impl Jobs {
         loop {
             self.added.notify_waiters();
             if let Ok(outcome) = timeout(POLL, &mut receiver).await {
-                return outcome.unwrap_or_else(|_| Err(Code::Unavailable.because("the job was dropped")));
+                return outcome.unwrap_or_else(|_| Err(problem!(Unavailable, "the job was dropped")));
             }
             let mut state = self.state.lock();
             state.sweep();
@@ -212,5 +210,5 @@ impl Jobs {
 }
 
 fn no_worker() -> Problem {
-    Code::Unavailable.because("no worker is connected; start one with `setdress worker`")
+    problem!(Unavailable, "no worker is connected; start one with `setdress worker`")
 }

@@ -19,7 +19,7 @@ mod tokens;
 use std::{ffi::OsString, io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use setdress_plugins::Plugins;
-use setdress_protocol::api::{Code, Problem};
+use setdress_protocol::api::{Problem, problem};
 use setdress_store::{LevelRecord, Store, Urls, blocking};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -124,7 +124,7 @@ impl App {
     fn websocket_permit(&self) -> Result<OwnedSemaphorePermit, Problem> {
         self.websockets.clone().try_acquire_owned().map_err(|_| {
             let limit = self.config.max_connections;
-            Code::TooFast.because(format_args!("the server is at its limit of {limit} connections"))
+            problem!(TooFast, "the server is at its limit of {limit} connections")
         })
     }
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use dashmap::DashMap;
-use setdress_protocol::api::{Code, Grant, Problem};
+use setdress_protocol::api::{Code, Grant, Problem, problem};
 use setdress_room::{Message, PeerId, Protocol, Room, View};
 use setdress_store::{LevelRecord, Store, blocking};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
@@ -48,7 +48,7 @@ impl Handle {
         self.failure
             .get()
             .cloned()
-            .unwrap_or_else(|| Code::Unavailable.because("the level was closed; try again"))
+            .unwrap_or_else(|| problem!(Unavailable, "the level was closed; try again"))
     }
 
     pub async fn send(&self, input: Input) -> Result<(), Problem> {
@@ -138,7 +138,7 @@ impl Rooms {
     async fn record(&self, name: &str) -> Result<LevelRecord, Problem> {
         let (store, wanted) = (self.store.clone(), name.to_owned());
         let record = blocking(move || Ok(store.level(&wanted)?)).await?;
-        record.ok_or_else(|| Code::NotFound.because(format_args!("there is no level {name:?}")))
+        record.ok_or_else(|| problem!(NotFound, "there is no level {name:?}"))
     }
 
     /// Any level as it is now. One that may be another server's is read from the store.

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use dashmap::DashMap;
 use setdress_model::BlobHash;
 use setdress_plugins::Draft;
-use setdress_protocol::api::{Code, Grant, Invitation, Problem, Right, Role, Time};
+use setdress_protocol::api::{Grant, Invitation, Problem, Right, Role, Time, problem};
 use setdress_store::{Store, blocking, new_token};
 use tokio_util::sync::CancellationToken;
 
@@ -31,7 +31,7 @@ impl Access {
             }
         };
         tokio::select! {
-            () = self.revoked.cancelled() => Code::Unauthorized.because("the token has been revoked"),
+            () = self.revoked.cancelled() => problem!(Unauthorized, "the token has been revoked"),
             () = expiry => expired(),
         }
     }
@@ -40,8 +40,7 @@ impl Access {
     pub fn require_manager(&self, what: &str) -> Result<(), Problem> {
         self.grant.role.require(Right::Manage)?;
         if self.grant.levels.is_some() {
-            return Err(Code::Forbidden
-                .because(format_args!("a token that is limited to levels cannot manage {what}")));
+            return Err(problem!(Forbidden, "a token that is limited to levels cannot manage {what}"));
         }
         Ok(())
     }
@@ -49,14 +48,14 @@ impl Access {
     /// A level that the token does not cover is refused whether or not it exists.
     pub fn require_level(&self, level: &str) -> Result<(), Problem> {
         if !self.grant.covers(level) {
-            return Err(Code::Forbidden.because(format_args!("this token does not open {level:?}")));
+            return Err(problem!(Forbidden, "this token does not open {level:?}"));
         }
         Ok(())
     }
 }
 
 fn expired() -> Problem {
-    Code::Unauthorized.because("the token has expired")
+    problem!(Unauthorized, "the token has expired")
 }
 
 fn forget(known: &DashMap<BlobHash, Access>, is_removed: impl Fn(u64) -> bool) {
@@ -93,7 +92,7 @@ impl Tokens {
                     let _steady = changing.read();
                     let info = store
                         .find_token(&token)?
-                        .ok_or_else(|| Code::Unauthorized.because("the token is not valid on this server"))?;
+                        .ok_or_else(|| problem!(Unauthorized, "the token is not valid on this server"))?;
                     let access = Access {
                         grant: info.grant.into(),
                         draft: None,
@@ -160,11 +159,9 @@ impl Tokens {
             let tokens = store.tokens()?;
             let mut owners = tokens.iter().filter(|it| it.grant.manages_server());
             if owners.next().is_some_and(|only| only.id == id && owners.next().is_none()) {
-                return Err(
-                    Code::Conflict.because("that is the last owner's token; invite another owner first")
-                );
+                return Err(problem!(Conflict, "that is the last owner's token; invite another owner first"));
             } else if !store.remove_token(id)? {
-                return Err(Code::NotFound.because(format_args!("there is no token {id}")));
+                return Err(problem!(NotFound, "there is no token {id}"));
             }
             forget(&known, |other| other == id);
             Ok(())

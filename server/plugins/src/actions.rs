@@ -7,7 +7,7 @@ use setdress_model::{
     schema::{Type, components::declared_type},
 };
 use setdress_protocol::api::{
-    ActionAnswer, ActionRequest, Code, Invocation, PluginAction, Problem, ProgramOutput,
+    ActionAnswer, ActionRequest, Code, Invocation, PluginAction, Problem, ProgramOutput, problem,
 };
 use setdress_store::blocking;
 
@@ -27,7 +27,7 @@ pub async fn run_action(
     let actions = &plugin.manifest.actions;
     let action = actions.iter().find(|it| it.name == action).ok_or_else(|| {
         let known: Vec<_> = actions.iter().map(|it| &it.name).collect();
-        Code::NotFound.because(format_args!("the plugin {name} has no action {action:?}; it has {known:?}"))
+        problem!(NotFound, "the plugin {name} has no action {action:?}; it has {known:?}")
     })?;
     let ActionRequest { id, mut selection, parameters } = request;
     let parameters = action.arguments(&parameters).map_err(|why| Code::Invalid.because(why))?;
@@ -35,7 +35,7 @@ pub async fn run_action(
     selection.retain(|id| listed.insert(*id));
     if (selection.len() as u64) < action.selection {
         let (title, least) = (&action.title, action.selection);
-        return Err(Code::Invalid.because(format_args!("{title} needs a selection of at least {least}")));
+        return Err(problem!(Invalid, "{title} needs a selection of at least {least}"));
     }
 
     let caller = host.caller();
@@ -45,7 +45,7 @@ pub async fn run_action(
     let _turn = host.plugins().turn().await?;
     let view = host.in_room(|room| Ok(room.view())).await?;
     if let Some(id) = selection.iter().find(|id| !view.level.is_live(**id)) {
-        return Err(Code::NotFound.because(format_args!("there is no object {id}")));
+        return Err(problem!(NotFound, "there is no object {id}"));
     }
     require_references(&view.level, action, &parameters)?;
     let invocation = Invocation {
@@ -78,9 +78,7 @@ fn require_references(
                 || !kinds.is_empty() && level.kind(id).is_none_or(|kind| !kinds.contains(&kind))
             {
                 let expected = Type::Reference(kinds.to_vec());
-                missing = Some(
-                    Code::NotFound.because(format_args!("the parameter {name}: {id} is not {expected}")),
-                );
+                missing = Some(problem!(NotFound, "the parameter {name}: {id} is not {expected}"));
             }
         });
     }

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use setdress_model::{Id, Level};
 use setdress_protocol::api::{
-    CheckReport, Code, Finding, Invocation, Plugin, PluginCheck, Problem, ProgramFinding, Severity,
+    CheckReport, Code, Finding, Invocation, Plugin, PluginCheck, Problem, ProgramFinding, Severity, problem,
 };
 use setdress_store::blocking;
 
@@ -18,7 +18,7 @@ const PATH_NAMES: usize = 4;
 /// Runs every check on a revision.
 pub async fn run_checks(host: &impl Host, revision: u64) -> Result<CheckReport, Problem> {
     if host.draft().is_some() {
-        return Err(Code::Forbidden.because("a plugin may not run checks or cook"));
+        return Err(problem!(Forbidden, "a plugin may not run checks or cook"));
     }
     let plugins = host.plugins().for_level(host.level()).await?;
     let checks: Vec<_> =

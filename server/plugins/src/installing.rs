@@ -3,7 +3,9 @@
 use std::{env, path::Path};
 
 use setdress_model::Author;
-use setdress_protocol::api::{Code, MANIFEST_FILE, Package, Plugin, Problem, Time, check_name, to_msgpack};
+use setdress_protocol::api::{
+    MANIFEST_FILE, Package, Plugin, Problem, Time, check_name, problem, to_msgpack,
+};
 use setdress_store::blocking;
 
 use crate::Plugins;
@@ -38,7 +40,7 @@ impl Plugins {
     pub async fn remove(&self, name: &str) -> Result<(), Problem> {
         let (store, wanted) = (self.store.clone(), name.to_owned());
         if !blocking(move || Ok(store.remove_plugin(&wanted)?)).await? {
-            return Err(Code::NotFound.because(format_args!("there is no plugin {name:?}")));
+            return Err(problem!(NotFound, "there is no plugin {name:?}"));
         }
         self.end_runs(name, None).await;
         Ok(())
@@ -75,7 +77,8 @@ fn find_program(program: &str, package: &mut Package) -> Result<String, Problem>
     if may_be_outside && env::split_paths(&path).any(|folder| has(&folder)) {
         return Ok(program.to_owned());
     }
-    Err(Code::Invalid.because(format_args!(
+    Err(problem!(
+        Invalid,
         "{MANIFEST_FILE}: command: {program:?} is neither one of the plugin's files nor a program on the server"
-    )))
+    ))
 }

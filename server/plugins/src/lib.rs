@@ -19,7 +19,7 @@ mod supervisor;
 use std::{ffi::OsString, sync::Arc};
 
 use parking_lot::Mutex;
-use setdress_protocol::api::{Code, Plugin, Problem};
+use setdress_protocol::api::{Plugin, Problem, problem};
 use setdress_room::{Caller, Room};
 use setdress_store::{Store, blocking};
 use slab::Slab;
@@ -86,21 +86,21 @@ impl Plugins {
 
     async fn find(&self, level: &str, name: &str) -> Result<Plugin, Problem> {
         let found = self.for_level(level).await?.into_iter().find(|plugin| plugin.manifest.name == name);
-        found.ok_or_else(|| Code::NotFound.because(format_args!("{level} has no plugin {name:?}")))
+        found.ok_or_else(|| problem!(NotFound, "{level} has no plugin {name:?}"))
     }
 
     fn supervisor(&self) -> Result<(&OsString, &[OsString]), Problem> {
         let command = self.supervisor.as_deref().and_then(<[_]>::split_first);
-        command.ok_or_else(|| {
-            Code::Failed.because("this server runs no plugins: it was started with --no-plugins")
-        })
+        command
+            .ok_or_else(|| problem!(Failed, "this server runs no plugins: it was started with --no-plugins"))
     }
 
     /// Waits until one more program may run.
     async fn turn(&self) -> Result<[SemaphorePermit<'_>; 2], Problem> {
-        let place = self.waiting.try_acquire().map_err(|_| {
-            Code::TooFast.because(format_args!("{MAX_RUNS} plugins are waiting to run; try again later"))
-        })?;
+        let place = self
+            .waiting
+            .try_acquire()
+            .map_err(|_| problem!(TooFast, "{MAX_RUNS} plugins are waiting to run; try again later"))?;
         Ok([place, self.turns.acquire().await.expect("the semaphore is never closed")])
     }
 }

@@ -7,7 +7,7 @@ use std::{io, process::Stdio, sync::Arc, time::Duration};
 
 use setdress_model::from_json;
 use setdress_protocol::api::{
-    Code, Invocation, MAX_MESSAGE_BYTES, PLUGIN_FORMAT, Plugin, Problem, ProgramOutput,
+    Invocation, MAX_MESSAGE_BYTES, PLUGIN_FORMAT, Plugin, Problem, ProgramOutput, problem,
 };
 use setdress_store::blocking;
 use tokio::{
@@ -57,7 +57,7 @@ impl<H: Host> Drop for RunToken<'_, H> {
 }
 
 pub(crate) fn failure(plugin: &Plugin, cause: impl std::fmt::Display) -> Problem {
-    Code::Failed.because(format_args!("the plugin {} failed: {cause}", plugin.manifest.name))
+    problem!(Failed, "the plugin {} failed: {cause}", plugin.manifest.name)
 }
 
 /// What every program is told, whatever it is run for.

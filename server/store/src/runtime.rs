@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use setdress_protocol::api::{Code, Problem};
+use setdress_protocol::api::{Problem, problem};
 use tokio::runtime::{Builder, Runtime};
 
 /// Its threads only move bytes. They are apart from the caller's, so that a busy server still renews its
@@ -31,5 +31,5 @@ pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
     let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.map_err(|error| Code::Unavailable.because(format_args!("the server failed: {error}")))?
+    outcome.map_err(|error| problem!(Unavailable, "the server failed: {error}"))?
 }

@@ -27,6 +27,8 @@ pub use time::*;
 pub use transfer::*;
 pub use world::*;
 
+pub use crate::problem;
+
 /// The largest websocket message or HTTP body, but for blobs and whole levels.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 /// The largest blob, and the largest level that can be uploaded at once.
@@ -55,6 +57,12 @@ pub enum Code {
     TooFast,
     /// The server cannot do it now. An edit may have landed, and is safe to send again under its id.
     Unavailable,
+}
+
+/// A [`Problem`] with a formatted cause, as in `problem!(NotFound, "there is no level {name:?}")`.
+#[macro_export]
+macro_rules! problem {
+    ($code:ident, $($cause:tt)+) => { $crate::api::Code::$code.because(format_args!($($cause)+)) };
 }
 
 impl Code {
@@ -100,6 +108,5 @@ pub fn to_msgpack(message: &impl Serialize) -> Vec<u8> {
 pub fn from_msgpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
     reader.set_max_depth(2 * setdress_model::MAX_DEPTH);
-    T::deserialize(&mut reader)
-        .map_err(|error| Code::Invalid.because(format_args!("bad MessagePack: {error}")))
+    T::deserialize(&mut reader).map_err(|error| problem!(Invalid, "bad MessagePack: {error}"))
 }

@@ -12,7 +12,7 @@ use rustls::{
     crypto::{self, CryptoProvider},
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
-use setdress_protocol::api::{Code, Problem};
+use setdress_protocol::api::{Code, Problem, problem};
 use setdress_store::Member;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -89,8 +89,7 @@ impl Peer {
 
     pub async fn send(&self, request: reqwest::RequestBuilder) -> Result<Answer, Failure> {
         let failure = |why: &dyn std::fmt::Display, harmless| Failure {
-            problem: Code::Unavailable
-                .because(format_args!("the server in charge, at {}: {why}", self.origin)),
+            problem: problem!(Unavailable, "the server in charge, at {}: {why}", self.origin),
             harmless,
         };
         let exchange = async {

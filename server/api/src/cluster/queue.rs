@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::{Json, body::Bytes, extract::State, http::Method};
 use serde::{Deserialize, Serialize};
-use setdress_protocol::api::{Code, Problem, Right, Task, from_msgpack, to_msgpack};
+use setdress_protocol::api::{Problem, Right, Task, from_msgpack, problem, to_msgpack};
 
 use super::{Cluster, Lease, lapsed, lookup::OwnerLookup, peer::Peer};
 use crate::{App, http::ErrorResponse, jobs::Outcome, tokens::Access};
@@ -58,7 +58,7 @@ impl JobRequest {
         let request = peer.request(Method::POST, PATH).bearer_auth(&cluster.token).json(self);
         let answer = peer.send(request).await.map_err(|failure| failure.problem)?;
         if !answer.status.is_success() {
-            return Err(Code::Unavailable.because(format_args!("the job queue answered {}", answer.status)));
+            return Err(problem!(Unavailable, "the job queue answered {}", answer.status));
         }
         from_msgpack(&answer.body)
     }

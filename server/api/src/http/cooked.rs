@@ -5,7 +5,7 @@ use axum::{
     extract::{Path, Request},
 };
 use setdress_model::Id;
-use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Problem, Right};
+use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Problem, Right, problem};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
@@ -20,7 +20,7 @@ pub(super) fn routes() -> Routes {
 fn key_of(access: &Access, key: &str) -> Result<Id, Problem> {
     access.grant.role.require(Right::Work)?;
     if access.grant.levels.is_some() {
-        return Err(Code::Forbidden.because("a token that is limited to levels cannot share cooked results"));
+        return Err(problem!(Forbidden, "a token that is limited to levels cannot share cooked results"));
     }
     key.parse().map_err(|error| Code::Invalid.because(error))
 }
@@ -30,7 +30,7 @@ fn key_of(access: &Access, key: &str) -> Result<Id, Problem> {
 async fn fetch(app: State, access: Access, Path(key): Path<String>) -> Result<Vec<u8>, ErrorResponse> {
     let key = key_of(&access, &key)?;
     let found = blocking(move || Ok(app.store.cooked(key)?)).await?;
-    Ok(found.ok_or_else(|| Code::NotFound.because("no worker has cooked that"))?)
+    Ok(found.ok_or_else(|| problem!(NotFound, "no worker has cooked that"))?)
 }
 
 /// For workers: keeps a step's result for a while.

@@ -11,7 +11,9 @@ use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
 use setdress_model::{Author, BlobHash, Level, Write};
 use setdress_plugins::{Host, run_checks};
-use setdress_protocol::api::{Answer, Call, Code, MAX_MESSAGE_BYTES, PACKED, Problem, Reply, Right, Task};
+use setdress_protocol::api::{
+    Answer, Call, Code, MAX_MESSAGE_BYTES, PACKED, Problem, Reply, Right, Task, problem,
+};
 use setdress_room::{RevisionInfo, View};
 use setdress_store::blocking;
 
@@ -24,7 +26,7 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 pub(super) fn no_token() -> Problem {
-    Code::Unauthorized.because("a token is needed: send the header \"Authorization: Bearer TOKEN\"")
+    problem!(Unauthorized, "a token is needed: send the header \"Authorization: Bearer TOKEN\"")
 }
 
 impl FromRequestParts<Arc<App>> for Access {
@@ -65,13 +67,13 @@ impl FromRequestParts<Arc<App>> for LevelContext {
 impl LevelContext {
     pub fn parameter<T: std::str::FromStr<Err: std::fmt::Display>>(&self, name: &str) -> Result<T, Problem> {
         let text = self.parameters.iter().find(|(key, _)| *key == name).map_or("", |(_, text)| text);
-        text.parse().map_err(|error| Code::Invalid.because(format_args!("{name}: {error}")))
+        text.parse().map_err(|error| problem!(Invalid, "{name}: {error}"))
     }
 
     pub fn require(&self, right: Right) -> Result<(), Problem> {
         self.access.grant.role.require(right).map_err(|problem| match self.access.draft {
             Some(_) => {
-                Code::Forbidden.because("a plugin may only read and, in an action, send edits and blobs")
+                problem!(Forbidden, "a plugin may only read and, in an action, send edits and blobs")
             }
             None => problem,
         })
@@ -90,7 +92,7 @@ impl LevelContext {
     /// One of the level's blobs. It blocks.
     pub fn blob(&self, hash: &BlobHash) -> Result<Vec<u8>, Problem> {
         if !self.app.store.has_blob(&self.level, hash)? {
-            return Err(Code::NotFound.because(format_args!("{} has no blob {hash}", self.level)));
+            return Err(problem!(NotFound, "{} has no blob {hash}", self.level));
         }
         Ok(self.app.store.blob(hash)?)
     }
@@ -167,7 +169,7 @@ pub(super) fn is_packed(headers: &HeaderMap, name: header::HeaderName) -> bool {
 
 /// A request's whole body. One that says it is too large is refused before any of it is read.
 pub(crate) async fn body(request: Request, limit: usize) -> Result<Bytes, Problem> {
-    let too_large = || Code::TooLarge.because(format_args!("the body is over the limit of {limit} bytes"));
+    let too_large = || problem!(TooLarge, "the body is over the limit of {limit} bytes");
     let stated = request
         .headers()
         .get(header::CONTENT_LENGTH)
@@ -181,8 +183,8 @@ pub(crate) async fn body(request: Request, limit: usize) -> Result<Bytes, Proble
     loop {
         let part = tokio::time::timeout(wait, parts.try_next())
             .await
-            .map_err(|_| Code::Invalid.because("the body stopped arriving"))?
-            .map_err(|error| Code::Invalid.because(format_args!("the body could not be read: {error}")))?;
+            .map_err(|_| problem!(Invalid, "the body stopped arriving"))?
+            .map_err(|error| problem!(Invalid, "the body could not be read: {error}"))?;
         match part {
             Some(part) if bytes.len() + part.len() > limit => return Err(too_large()),
             Some(part) => bytes.extend_from_slice(&part),

@@ -9,7 +9,7 @@ use axum::{
 use setdress_model::Id;
 use setdress_protocol::api::{
     AtQuery, Code, DETAILS, Edge, Event, Job, MAX_BLOB_BYTES, Output, PreviewQuery, Problem, Right, Task,
-    ThumbnailQuery, parse_size,
+    ThumbnailQuery, parse_size, problem,
 };
 use utoipa_axum::routes;
 
@@ -94,7 +94,7 @@ async fn order(
     request: Request,
 ) -> Result<Response, ErrorResponse> {
     let request = String::from_utf8(body(request, MAX_ORDER_BYTES).await?.into())
-        .map_err(|_| Code::Invalid.because("an order is JSON in UTF-8"))?;
+        .map_err(|_| problem!(Invalid, "an order is JSON in UTF-8"))?;
     result(&context, query.at, Task::Picture { request }).await
 }
 
@@ -107,7 +107,7 @@ async fn run(
 ) -> Result<Response, ErrorResponse> {
     // Tasks are queued and remembered, so each must be small.
     if serde_json::to_vec(&task).is_ok_and(|json| json.len() > MAX_ORDER_BYTES) {
-        return Err(Code::TooLarge.because(format_args!("a task is at most {MAX_ORDER_BYTES} bytes")).into());
+        return Err(problem!(TooLarge, "a task is at most {MAX_ORDER_BYTES} bytes").into());
     }
     result(&context, query.at, task).await
 }

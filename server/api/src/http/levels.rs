@@ -10,7 +10,7 @@ use serde::Deserialize;
 use setdress_model::{Edit, LevelJson, Value, schema};
 use setdress_protocol::api::{
     self, AtQuery, BranchRequest, Code, LevelInfo, MAX_BLOB_BYTES, PACKED, Problem, REVISION, Right,
-    check_name,
+    check_name, problem,
 };
 use setdress_room::{View, read_level};
 use setdress_store::{LevelRecord, Store, blocking};
@@ -112,9 +112,7 @@ async fn create(
         let (store, level) = (&context.app.store, read_level(&{ bytes }, packed)?);
         for hash in level.all_blobs() {
             if !store.has_blob(&context.level, &hash)? {
-                return Err(
-                    Code::Invalid.because(format_args!("blob {hash} has not been uploaded to this level"))
-                );
+                return Err(problem!(Invalid, "blob {hash} has not been uploaded to this level"));
             }
         }
         info(store, setdress_room::create(store, &context.level, None, context.author(), label, &level)?)

@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::Path};
 use setdress_model::{Level, Value, schema};
-use setdress_protocol::api::{Code, Grant, Invitation, TokenInfo};
+use setdress_protocol::api::{Code, Grant, Invitation, TokenInfo, problem};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
@@ -76,7 +76,7 @@ async fn invite(app: State, access: Access, Body(grant): Body<Grant>) -> JsonRes
 #[utoipa::path(delete, path = "/api/tokens/{id}", params(("id" = u64, Path)), responses((status = 200)))]
 async fn revoke(app: State, access: Access, Path(id): Path<String>) -> JsonResult<()> {
     access.require_manager("tokens")?;
-    let id = id.parse().map_err(|_| Code::Invalid.because("a token is revoked by its number"))?;
+    let id = id.parse().map_err(|_| problem!(Invalid, "a token is revoked by its number"))?;
     app.tokens.revoke(id).await?;
     app.wait_for_token_change().await;
     tracing::info!(by = &*access.grant.name, id, "revoked a token");

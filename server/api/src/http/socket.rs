@@ -15,7 +15,7 @@ use axum::{
 };
 use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
 use serde::Deserialize;
-use setdress_protocol::api::{Code, MAX_MESSAGE_BYTES, Problem};
+use setdress_protocol::api::{Code, MAX_MESSAGE_BYTES, Problem, problem};
 use setdress_room::{Format, Message, Outgoing, PeerId, Protocol};
 use setdress_store::blocking;
 use tokio::{
@@ -206,7 +206,7 @@ async fn watch(socket: &SocketState, sender: &PeerSender) -> Problem {
             heard = Instant::now();
         }
     }
-    Code::Unavailable.because("nothing has been heard on this connection")
+    problem!(Unavailable, "nothing has been heard on this connection")
 }
 
 async fn read(room: &Handle, peer: PeerId, stream: &mut Stream, rate: u32) -> Option<Problem> {
@@ -218,9 +218,7 @@ async fn read(room: &Handle, peer: PeerId, stream: &mut Stream, rate: u32) -> Op
         };
         if count == rate {
             if since.elapsed() < Duration::from_secs(1) {
-                return Some(
-                    Code::TooFast.because(format_args!("over the limit of {rate} messages a second")),
-                );
+                return Some(problem!(TooFast, "over the limit of {rate} messages a second"));
             }
             (since, count) = (Instant::now(), 0);
         }
@@ -241,12 +239,12 @@ async fn read(room: &Handle, peer: PeerId, stream: &mut Stream, rate: u32) -> Op
 /// What to tell a peer whose message could not be read, unless it has gone.
 fn refusal(error: ws::Error) -> Option<Problem> {
     match error {
-        ws::Error::Capacity(_) => Some(
-            Code::TooLarge.because(format_args!("a message is over the limit of {MAX_MESSAGE_BYTES} bytes")),
-        ),
+        ws::Error::Capacity(_) => {
+            Some(problem!(TooLarge, "a message is over the limit of {MAX_MESSAGE_BYTES} bytes"))
+        }
         ws::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
         ws::Error::Protocol(error) => Some(Code::Invalid.because(error)),
-        ws::Error::Utf8(_) => Some(Code::Invalid.because("a text message is not UTF-8")),
+        ws::Error::Utf8(_) => Some(problem!(Invalid, "a text message is not UTF-8")),
         _ => None,
     }
 }

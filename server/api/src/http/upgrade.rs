@@ -14,7 +14,7 @@ use futures_util::{
 };
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
-use setdress_protocol::api::Code;
+use setdress_protocol::api::problem;
 use setdress_room::Message;
 use tokio_tungstenite::{
     WebSocketStream,
@@ -56,7 +56,7 @@ impl<S: Sync> FromRequestParts<S> for Upgrade {
         let asked = says(header::UPGRADE, b"websocket") && says(header::SEC_WEBSOCKET_VERSION, b"13");
         let key = parts.headers.get(header::SEC_WEBSOCKET_KEY).filter(|_| asked);
         let (key, upgraded) = key.zip(parts.extensions.remove()).ok_or_else(|| {
-            Code::Invalid.because("this is a websocket; a proxy must pass the Upgrade header on")
+            problem!(Invalid, "this is a websocket; a proxy must pass the Upgrade header on")
         })?;
         Ok(Self { accept_key: derive_accept_key(key.as_bytes()), upgraded })
     }

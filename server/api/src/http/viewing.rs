@@ -10,7 +10,7 @@ use axum::{
 use basisu::{DecodeFlags, TargetFormat, Transcoder};
 use serde::Deserialize;
 use setdress_model::Level;
-use setdress_protocol::api::{AtQuery, Changes, Code, Edge, ExcerptRequest, Problem};
+use setdress_protocol::api::{AtQuery, Changes, Edge, ExcerptRequest, Problem, problem};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
@@ -76,14 +76,14 @@ async fn transcoded(context: LevelContext) -> Result<impl IntoResponse, ErrorRes
 }
 
 fn unreadable(error: impl Debug) -> Problem {
-    Code::Invalid.because(format_args!("the blob is not KTX2 with whole Basis Universal data ({error:?})"))
+    problem!(Invalid, "the blob is not KTX2 with whole Basis Universal data ({error:?})")
 }
 
 fn ktx2_to_png(file: &[u8]) -> Result<Vec<u8>, Problem> {
     let transcoder = Transcoder::new(file).map_err(unreadable)?;
     let (width, height) = transcoder.base_dimensions();
     if u64::from(width) * u64::from(height) > MAX_TEXELS {
-        return Err(Code::TooLarge.because(format_args!("{width}x{height} is over {MAX_TEXELS} texels")));
+        return Err(problem!(TooLarge, "{width}x{height} is over {MAX_TEXELS} texels"));
     }
     let texels = transcoder.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE).map_err(unreadable)?;
     let mut file = Vec::new();

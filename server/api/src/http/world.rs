@@ -4,7 +4,7 @@ use axum::{Json, response::Response};
 use setdress_model::{Edit, Id};
 use setdress_protocol::api::{
     AtQuery, BatchManifest, Code, HEIGHT_RANGE, MAX_WORLD_HASHES, Right, ScatterManifest, TerrainManifest,
-    TileManifest, WorldDataRequest, WorldManifest,
+    TileManifest, WorldDataRequest, WorldManifest, problem,
 };
 use setdress_room::View;
 use setdress_world::{Scatter, TILE_CELLS, Terrain, World};
@@ -80,7 +80,7 @@ async fn data(
     Body(request): Body<WorldDataRequest>,
 ) -> Result<Vec<u8>, ErrorResponse> {
     if request.hashes.len() > MAX_WORLD_HASHES {
-        return Err(Code::TooLarge.because(format_args!("ask for at most {MAX_WORLD_HASHES} hashes")).into());
+        return Err(problem!(TooLarge, "ask for at most {MAX_WORLD_HASHES} hashes").into());
     }
     let gather = move |view: &View| {
         let (worlds, mut named, mut body) = (view.cached_worlds(), None, Vec::new());
@@ -105,7 +105,7 @@ async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> Resul
     let id: Id = context.parameter("terrain")?;
     let encode = move |view: &View| {
         let (revision, world) = view.world_at(query.at.as_deref())?;
-        let missing = || Code::NotFound.because(format_args!("no node places a terrain {id}"));
+        let missing = || problem!(NotFound, "no node places a terrain {id}");
         let (heightmap, scale) = world.terrain(id).ok_or_else(missing)?.heightmap();
         let [low, high] = scale.range;
         let file = heightmap.to_png(Some(scale)).map_err(|error| Code::Unavailable.because(error))?;

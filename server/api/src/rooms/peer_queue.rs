@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use setdress_protocol::api::{Code, Problem};
+use setdress_protocol::api::{Problem, problem};
 use setdress_room::Outgoing;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -67,7 +67,7 @@ impl PeerSender {
 
     pub async fn disconnected(&self) -> Problem {
         self.1.cut.cancelled().await;
-        Code::Unavailable.because("the connection fell too far behind; connect again to catch up")
+        problem!(Unavailable, "the connection fell too far behind; connect again to catch up")
     }
 }
 

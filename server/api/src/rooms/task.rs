@@ -9,7 +9,7 @@ use std::{
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use setdress_protocol::api::{Code, Problem, Time};
+use setdress_protocol::api::{Problem, Time, problem};
 use setdress_room::{Checkpointed, Outgoing, PeerId, Room};
 use setdress_store::{LevelRecord, blocking};
 use tokio::{
@@ -36,7 +36,7 @@ const QUIET: Duration = Duration::from_secs(30);
 const CHECKPOINT_REST: u32 = 20;
 
 pub(crate) fn stopping() -> Problem {
-    Code::Unavailable.because("the server is stopping")
+    problem!(Unavailable, "the server is stopping")
 }
 
 pub(super) async fn run(
@@ -64,7 +64,7 @@ pub(super) async fn run(
     let problem = match AssertUnwindSafe(serving).catch_unwind().await {
         Ok(Ok(())) => return,
         Ok(Err(problem)) => problem,
-        Err(_) => Code::Unavailable.because("the server failed"),
+        Err(_) => problem!(Unavailable, "the server failed"),
     };
     if !rooms.closing.is_cancelled() {
         tracing::error!(level = name, %problem, "the room failed, and will be loaded again from its journal");

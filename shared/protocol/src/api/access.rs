@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Id};
 use utoipa::ToSchema;
 
-use super::{Code, Problem, Time};
+use super::{Problem, Time, problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -53,9 +53,7 @@ impl Role {
     pub fn require(self, right: Right) -> Result<(), Problem> {
         let verb = ["read", "comment or tag", "approve", "edit", "take jobs", "do this; ask an owner"]
             [right as usize];
-        self.has(right)
-            .then_some(())
-            .ok_or_else(|| Code::Forbidden.because(format_args!("the role {self} may not {verb}")))
+        self.has(right).then_some(()).ok_or_else(|| problem!(Forbidden, "the role {self} may not {verb}"))
     }
 }
 
@@ -100,9 +98,10 @@ impl Grant {
     pub fn check(&self) -> Result<(), Problem> {
         let name = &*self.name;
         if name.is_empty() || name.len() > 64 || name.trim() != name || name.chars().any(char::is_control) {
-            return Err(
-                Code::Invalid.because("a name is one line of 1 to 64 bytes, with no space at either end")
-            );
+            return Err(problem!(
+                Invalid,
+                "a name is one line of 1 to 64 bytes, with no space at either end"
+            ));
         }
         self.levels.iter().flatten().try_for_each(|level| check_name("level", level))
     }
@@ -156,9 +155,7 @@ pub fn check_name(what: &str, name: &str) -> Result<(), Problem> {
         && name.len() <= 128
         && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
     valid.then_some(()).ok_or_else(|| {
-        Code::Invalid.because(format_args!(
-            "{:?} is no name for a {what}: use up to 128 letters, digits, '-', '_' and '.', starting with a letter or digit",
-            name.chars().take(140).collect::<String>()
-        ))
+        problem!(Invalid, "{:?} is no name for a {what}: use up to 128 letters, digits, '-', '_' and '.', starting with a letter or digit",
+            name.chars().take(140).collect::<String>())
     })
 }

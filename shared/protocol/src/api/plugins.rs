@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 pub use manifest::*;
 pub use package::*;
 
-use super::{Answer, Changes, Code, Problem, Time};
+use super::{Answer, Changes, Code, Problem, Time, problem};
 
 /// How many errors the refusal of a cook names.
 const NAMED_ERRORS: usize = 20;
@@ -195,7 +195,7 @@ pub struct ProgramFinding {
 impl ExcerptRequest {
     pub fn run(self, level: &Level, revision: u64) -> Result<Changes, Problem> {
         if let Some(id) = self.objects.iter().find(|id| !level.is_live(**id)) {
-            return Err(Code::NotFound.because(format_args!("there is no object {id}")));
+            return Err(problem!(NotFound, "there is no object {id}"));
         }
         let mut wanted: Vec<Address> = self.objects.iter().filter_map(|id| level.address_of(*id)).collect();
         let (mut open, mut opened) =

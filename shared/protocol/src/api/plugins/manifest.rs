@@ -8,7 +8,7 @@ use setdress_model::{
 };
 use utoipa::ToSchema;
 
-use crate::api::{Code, Problem};
+use crate::api::{Problem, problem};
 
 pub const MANIFEST_FILE: &str = "plugin.json";
 /// The version of the manifest, of the package and of what a program reads and prints.
@@ -105,7 +105,7 @@ fn check_names<'a>(place: &str, names: impl IntoIterator<Item = &'a String>) -> 
 impl Manifest {
     /// Reads and checks a manifest. An error names the place.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        Self::read(bytes).map_err(|why| Code::Invalid.because(format_args!("{MANIFEST_FILE}: {why}")))
+        Self::read(bytes).map_err(|why| problem!(Invalid, "{MANIFEST_FILE}: {why}"))
     }
 
     fn read(bytes: &[u8]) -> Result<Self, String> {

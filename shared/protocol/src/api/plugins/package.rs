@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{MANIFEST_FILE, Manifest, PLUGIN_FORMAT};
-use crate::api::{Code, Problem, from_msgpack};
+use crate::api::{Problem, from_msgpack, problem};
 
 pub const MAX_PACKAGE_BYTES: usize = 256 << 20;
 pub const MAX_PACKAGE_FILES: usize = 20_000;
@@ -32,18 +32,18 @@ impl Package {
         let package: Self = from_msgpack(bytes)?;
         let is_name = |name: &str| !matches!(name, "" | "." | "..") && !name.contains(['\\', ':', '\0']);
         if package.format != PLUGIN_FORMAT {
-            Err(Code::Invalid.because(format_args!("a package of format {} is not known", package.format)))
+            Err(problem!(Invalid, "a package of format {} is not known", package.format))
         } else if package.files.len() > MAX_PACKAGE_FILES {
-            Err(Code::TooLarge.because(format_args!("a plugin has at most {MAX_PACKAGE_FILES} files")))
+            Err(problem!(TooLarge, "a plugin has at most {MAX_PACKAGE_FILES} files"))
         } else if let Some(path) = package.files.keys().find(|path| !path.split('/').all(is_name)) {
-            Err(Code::Invalid.because(format_args!("{path:?} is no plain path inside the plugin's folder")))
+            Err(problem!(Invalid, "{path:?} is no plain path inside the plugin's folder"))
         } else {
             Ok(package)
         }
     }
 
     pub fn manifest(&self) -> Result<Manifest, Problem> {
-        let missing = || Code::Invalid.because(format_args!("the plugin has no {MANIFEST_FILE}"));
+        let missing = || problem!(Invalid, "the plugin has no {MANIFEST_FILE}");
         Manifest::parse(&self.files.get(MANIFEST_FILE).ok_or_else(missing)?.bytes)
     }
 }
