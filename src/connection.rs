@@ -47,9 +47,8 @@ fn read_if_present(path: &Path) -> Result<Option<String>> {
 
 impl Logins {
     fn path() -> Result<PathBuf> {
-        Ok(dirs::config_dir()
-            .context("there is no home folder to keep a login in")?
-            .join("setdress/logins.json"))
+        let folder = dirs::config_dir().context("there is no home folder to keep a login in")?;
+        Ok(folder.join("setdress/logins.json"))
     }
 
     pub fn load() -> Result<Self> {

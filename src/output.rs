@@ -32,6 +32,16 @@ impl Output {
             lines(text(result))
         }
     }
+
+    /// Prints a list as JSON, or as a [`table`] with a row for each item.
+    pub fn print_table<T: Serialize, const N: usize>(
+        &self,
+        items: &[T],
+        row: impl Fn(&T) -> [String; N],
+        empty: &str,
+    ) -> Result<()> {
+        self.print(&items, |items| table(items.iter().map(row), empty))
+    }
 }
 
 pub fn bytes(bytes: &[u8]) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Tokens and logins.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 use setdress_sdk::{
     Client,
@@ -10,7 +10,7 @@ use setdress_sdk::{
 use super::Context;
 use crate::{
     connection::{Logins, link},
-    output::{local_time, message, table},
+    output::{local_time, message},
 };
 
 /// Make a token for someone, and the link that opens the browser with it
@@ -70,9 +70,7 @@ impl Tokens {
             tokens.retain(|token| {
                 if by_number { token.id.to_string() == *which } else { *token.grant.name == **which }
             });
-            if tokens.is_empty() {
-                bail!("there is no token {which:?}");
-            }
+            ensure!(!tokens.is_empty(), "there is no token {which:?}");
             for token in &tokens {
                 client.revoke(token.id).await?;
             }
@@ -85,7 +83,7 @@ impl Tokens {
                 grant.expires.map_or_else(String::new, |time| format!("until {}", local_time(time)));
             [id.to_string(), grant.name.to_string(), grant.role.to_string(), levels, expires]
         };
-        context.output.print(&tokens, |tokens| table(tokens.iter().map(row), "No tokens."))
+        context.output.print_table(&tokens, row, "No tokens.")
     }
 }
 

@@ -6,7 +6,7 @@ use setdress_sdk::api::{Asset, AssetQuery, AssetUser, CopyRequest};
 
 use super::{Context, editing::answer_lines};
 use crate::{
-    output::{counted, table},
+    output::counted,
     source::{LevelSource, Loaded},
 };
 
@@ -52,15 +52,13 @@ impl Assets {
                     (user.through != asset).then(|| format!("through {}", level.title(user.through)));
                 [user.id.to_string(), user.kind.to_string(), user.name.clone(), through.unwrap_or_default()]
             };
-            return context.output.print(&AssetUser::all(level, asset), |users| {
-                table(users.iter().map(row), "Nothing uses it.")
-            });
+            return context.output.print_table(&AssetUser::all(level, asset), row, "Nothing uses it.");
         }
         let query = AssetQuery { at: None, search: self.search, kind: self.kind, unused: self.unused };
         let row = |asset: &Asset| {
             [asset.id.to_string(), asset.kind.to_string(), asset.name.clone(), counted(asset.users, "user")]
         };
-        context.output.print(&query.run(level), |assets| table(assets.iter().map(row), "No such assets."))
+        context.output.print_table(&query.run(level), row, "No such assets.")
     }
 
     fn find(&self, level: &Level, text: &str) -> Result<Id> {
@@ -70,13 +68,9 @@ impl Assets {
             [asset] => Ok(asset.id),
             [] => bail!("no {} is called {text:?}", self.kind.map_or("asset", Kind::name)),
             _ => {
-                let choices: Vec<_> =
-                    found.iter().take(5).map(|asset| format!("{} {}", asset.kind, asset.id)).collect();
-                bail!(
-                    "{} assets are called {text:?}; give --kind or an id: {}",
-                    found.len(),
-                    choices.join(", ")
-                )
+                let choices = found.iter().take(5).map(|asset| format!("{} {}", asset.kind, asset.id));
+                let choices = choices.collect::<Vec<_>>().join(", ");
+                bail!("{} assets are called {text:?}; give --kind or an id: {choices}", found.len())
             }
         }
     }

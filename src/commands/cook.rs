@@ -125,10 +125,8 @@ impl Cook {
             "{} is named as a level file, and a cook writes a pack: end it in .pack, or use `setdress export`",
             self.output.display()
         );
-        files::check_not_an_input(
-            &self.output,
-            self.bases.iter().map(PathBuf::as_path).chain(self.source.file()),
-        )
+        let inputs = self.bases.iter().map(PathBuf::as_path).chain(self.source.file());
+        files::check_not_an_input(&self.output, inputs)
     }
 
     fn cook(
@@ -176,12 +174,8 @@ impl Cook {
         let Some(base) = base else { return Ok(self.profile) };
         let profile = named_profile(&base.settings()?.profile)?;
         let asked = self.profile.unwrap_or(profile);
-        ensure!(
-            asked == profile,
-            "the bases are for {}, so a patch to them cannot be for {}",
-            profile.name,
-            asked.name
-        );
+        let (theirs, ours) = (profile.name, asked.name);
+        ensure!(asked == profile, "the bases are for {theirs}, so a patch to them cannot be for {ours}");
         Ok(Some(profile))
     }
 
@@ -250,10 +244,8 @@ async fn check(remote: &Remote, revision: u64) -> Result<()> {
     report.require_passed()?;
     report.findings.iter().take(SHOWN_WARNINGS).for_each(message);
     if report.findings.len() > SHOWN_WARNINGS {
-        message(format_args!(
-            "and {} more: see `setdress plugin check`",
-            report.findings.len() - SHOWN_WARNINGS
-        ));
+        let more = report.findings.len() - SHOWN_WARNINGS;
+        message(format_args!("and {more} more: see `setdress plugin check`"));
     }
     Ok(())
 }

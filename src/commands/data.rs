@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::json;
 use setdress_store::Store;
 
-use super::{Context, migrate::Elsewhere};
-use crate::output::{Progress, counted, message, table};
+use super::{Context, migrate::StorageArgs};
+use crate::output::{Progress, counted, message};
 
 /// Copy the data folder as of one moment, while the server runs on
 #[derive(clap::Args)]
@@ -16,12 +16,12 @@ pub struct Backup {
     /// A new folder for the copy
     folder: PathBuf,
     #[command(flatten)]
-    elsewhere: Elsewhere,
+    storage: StorageArgs,
 }
 
 impl Backup {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let store = Store::open_beside_with(&context.connection.data_folder()?, &self.elsewhere.into())?;
+        let store = Store::open_beside_with(&context.connection.data_folder()?, &self.storage.into())?;
         copy(context, "Backed up", &store, &self.folder)
     }
 }
@@ -59,11 +59,11 @@ pub struct Check {
     /// The folder [default: --data]
     folder: Option<PathBuf>,
     #[command(flatten)]
-    elsewhere: Elsewhere,
+    storage: StorageArgs,
 }
 
 #[derive(Serialize)]
-struct Verdict {
+struct LevelCheck {
     level: String,
     revision: Option<u64>,
     error: Option<String>,
@@ -73,33 +73,26 @@ impl Check {
     pub async fn run(self, context: &Context) -> Result<()> {
         let store = match self.folder {
             Some(folder) => Store::open_beside(&folder)?,
-            None => Store::open_beside_with(&context.connection.data_folder()?, &self.elsewhere.into())?,
+            None => Store::open_beside_with(&context.connection.data_folder()?, &self.storage.into())?,
         };
         let progress = Progress::new("Checking");
         store.check_database()?;
-        let (levels, mut verdicts) = (store.levels()?, Vec::new());
+        let (levels, mut checks) = (store.levels()?, Vec::new());
         for level in &levels {
-            progress.set(verdicts.len(), levels.len());
+            progress.set(checks.len(), levels.len());
             let checked = setdress_room::check(&store, level).map_err(|problem| problem.error);
-            verdicts.push(Verdict {
-                level: level.name.clone(),
-                revision: checked.clone().ok(),
-                error: checked.err(),
-            });
+            let (revision, error) = (checked.clone().ok(), checked.err());
+            checks.push(LevelCheck { level: level.name.clone(), revision, error });
         }
         drop(progress);
         let plugins = store.plugins()?;
         let lost = plugins.iter().find_map(|it| Some((&it.manifest.name, store.blob(&it.package).err()?)));
-        let row = |it: &Verdict| {
-            [
-                it.level.clone(),
-                it.error
-                    .clone()
-                    .unwrap_or_else(|| format!("whole, up to revision {}", it.revision.unwrap_or(0))),
-            ]
+        let row = |it: &LevelCheck| {
+            let whole = || format!("whole, up to revision {}", it.revision.unwrap_or(0));
+            [it.level.clone(), it.error.clone().unwrap_or_else(whole)]
         };
-        context.output.print(&verdicts, |verdicts| table(verdicts.iter().map(row), "No levels."))?;
-        match verdicts.iter().filter(|verdict| verdict.error.is_some()).count() {
+        context.output.print_table(&checks, row, "No levels.")?;
+        match checks.iter().filter(|check| check.error.is_some()).count() {
             0 => lost.map_or(Ok(()), |(name, error)| bail!("install the plugin {name} again: {error}")),
             damaged => bail!("damage was found in {}", counted(damaged, "level")),
         }

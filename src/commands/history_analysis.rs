@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use setdress_render::{Rectangle, Request};
 use setdress_worker::{
@@ -86,12 +86,8 @@ impl Bisect {
     pub async fn run(self, context: &Context) -> Result<()> {
         let target = JobTarget::at(context.connection.level(&self.level)?, self.to.as_deref()).await?;
         let (from, view) = (target.find(&self.from).await?, self.view.over(Request::default()));
-        let request = worker::Bisect {
-            region: self.region.unwrap_or(view.size.into()),
-            view,
-            from,
-            tolerance: self.tolerance,
-        };
+        let region = self.region.unwrap_or(view.size.into());
+        let request = worker::Bisect { region, view, from, tolerance: self.tolerance };
         let found: BisectResult = jobs::run(target, JobRequest::Bisect(request), "Bisecting").await?;
         context.output.print(&found, |BisectResult { entry, renders, changed_again }| {
             let again = format!(" The region changed again later: search on with --from {}.", entry.revision);
@@ -125,9 +121,7 @@ impl Cost {
         };
         let report: CostReport = jobs::run(target, JobRequest::Cost { since }, "Cooking").await?;
         context.output.print(&report, cost_lines)?;
-        if !report.over_budget.is_empty() {
-            bail!("the level is over budget: {}", report.over_budget.join("; "));
-        }
+        ensure!(report.over_budget.is_empty(), "the level is over budget: {}", report.over_budget.join("; "));
         Ok(())
     }
 }
@@ -137,13 +131,9 @@ fn cost_lines(report: &CostReport) -> Vec<String> {
     let change = |costs: Costs| {
         costs.amounts().map(|amount| if amount == 0 { String::new() } else { format!("{amount:+}") })
     };
-    let revisions =
-        report.revisions.iter().filter(|revision| revision.added != Costs::default()).map(|revision| {
-            row(
-                change(revision.added),
-                format!("{}  {}: {}", revision.entry.revision, revision.entry.author, revision.entry.label),
-            )
-        });
+    let revisions = report.revisions.iter().filter(|it| it.added != Costs::default()).map(|it| {
+        row(change(it.added), format!("{}  {}: {}", it.entry.revision, it.entry.author, it.entry.label))
+    });
     let authors =
         report.authors.iter().map(|author| row(change(author.added), format!("All by {}", author.author)));
     let total = format!("The level, with a patch against revision {}", report.since);

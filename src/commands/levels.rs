@@ -26,9 +26,7 @@ impl Levels {
             });
             [level.name.clone(), format!("revision {}", level.revision), origin.unwrap_or_default()]
         };
-        context.output.print(&levels, |levels| {
-            table(levels.iter().map(row), "No levels yet. Make one with `setdress import`.")
-        })
+        context.output.print_table(&levels, row, "No levels yet. Make one with `setdress import`.")
     }
 }
 

@@ -8,7 +8,7 @@ use crate::output::{Progress, counted};
 
 /// What is kept somewhere else than in the data folder.
 #[derive(clap::Args)]
-pub struct Elsewhere {
+pub struct StorageArgs {
     /// PostgreSQL in the place of SQLite, for servers to share: postgres://USER:PASSWORD@HOST/NAME
     #[arg(long, value_name = "URL", env = "SETDRESS_DATABASE", hide_env_values = true)]
     database: Option<String>,
@@ -17,8 +17,8 @@ pub struct Elsewhere {
     blobs: Option<String>,
 }
 
-impl From<Elsewhere> for Urls {
-    fn from(Elsewhere { database, blobs }: Elsewhere) -> Self {
+impl From<StorageArgs> for Urls {
+    fn from(StorageArgs { database, blobs }: StorageArgs) -> Self {
         Self { database, blobs }
     }
 }
@@ -29,7 +29,7 @@ impl From<Elsewhere> for Urls {
 #[derive(clap::Args)]
 pub struct Migrate {
     #[command(flatten)]
-    elsewhere: Elsewhere,
+    storage: StorageArgs,
     /// From the database to a new data folder, given by --data
     #[arg(long)]
     back: bool,
@@ -37,7 +37,7 @@ pub struct Migrate {
 
 impl Migrate {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (folder, urls) = (context.connection.data_folder()?, Urls::from(self.elsewhere));
+        let (folder, urls) = (context.connection.data_folder()?, Urls::from(self.storage));
         ensure!(urls.database.is_some() && urls.blobs.is_some(), "give both --database and --blobs");
         let (source, target) = if self.back {
             (Store::open_beside_with(&folder, &urls)?, Store::open(&folder)?)

@@ -17,7 +17,7 @@ use super::{
     editing::{answer_lines, typed_value},
 };
 use crate::{
-    output::{Progress, counted, local_time, table},
+    output::{Progress, counted, local_time},
     source::{find_objects, state_until},
 };
 
@@ -71,10 +71,9 @@ impl Plugin {
         let Context { connection, output } = context;
         match self.command {
             Command::Install(install) => install.run(context).await,
-            Command::List { level: None } => output
-                .print(&connection.client()?.plugins().await?, |plugins| {
-                    table(plugins.iter().map(row), "No plugins are installed.")
-                }),
+            Command::List { level: None } => {
+                output.print_table(&connection.client()?.plugins().await?, row, "No plugins are installed.")
+            }
             Command::List { level: Some(level) } => {
                 output.print(&connection.level(&level)?.plugins().await?, |offers| {
                     let none = offers.is_empty().then(|| format!("No plugins are installed for {level}."));
@@ -125,10 +124,8 @@ fn offer_lines(offer: &Offer) -> Vec<String> {
     let mut lines = vec![described(&offer.name, &offer.about)];
     for action in &offer.actions {
         let needs = (action.selection > 0).then(|| format!(", on {} or more objects", action.selection));
-        lines.push(described(
-            format_args!("  action {}{}", action.name, needs.unwrap_or_default()),
-            &action.about,
-        ));
+        let heading = format!("  action {}{}", action.name, needs.unwrap_or_default());
+        lines.push(described(heading, &action.about));
         lines.extend(declaration_lines(&action.parameters));
     }
     lines.extend(

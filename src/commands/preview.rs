@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 use serde_json::json;
 use setdress_render::{PassReport, Rectangle, Redraw, Request, Size, Stats};
-use setdress_worker::{Comparison, JobRequest, Picked, RenderedImage};
+use setdress_worker::{Comparison, JobRequest, JobTarget, Picked, RenderedImage};
 
 use super::Context;
 use crate::{
@@ -94,8 +94,7 @@ impl Preview {
             );
             return context.output.print(&report, |_| [line]);
         }
-        let RenderedImage { png, stats } =
-            one(jobs::run(target, JobRequest::Views(vec![view]), "Drawing").await?)?;
+        let RenderedImage { png, stats } = draw_one(target, JobRequest::Views(vec![view])).await?;
         write(&png.0)?;
         for warning in &stats.warnings {
             message(format_args!("warning: {warning}"));
@@ -103,22 +102,19 @@ impl Preview {
         context.output.print(&Report { revision, size, stats }, |Report { stats, .. }| {
             let mut lines: Vec<_> = stats.passes.iter().flat_map(pass_lines).collect();
             if self.explain {
-                let [draws, binds] =
-                    [(stats.draw_calls, "draw call"), (stats.pipeline_binds, "pipeline bind")]
-                        .map(|(count, noun)| counted(count as usize, noun));
+                let draws = counted(stats.draw_calls as usize, "draw call");
+                let binds = counted(stats.pipeline_binds as usize, "pipeline bind");
                 lines.push(format!("{draws} and {binds}, with one of each for the backdrop."));
             }
-            lines.push(format!(
-                "Drew {} at {size} on {}.",
-                counted(stats.objects as usize, "object"),
-                stats.adapter
-            ));
+            let objects = counted(stats.objects as usize, "object");
+            lines.push(format!("Drew {objects} at {size} on {}.", stats.adapter));
             lines
         })
     }
 }
 
-fn one(mut images: Vec<RenderedImage>) -> Result<RenderedImage> {
+async fn draw_one(target: JobTarget, request: JobRequest) -> Result<RenderedImage> {
+    let mut images: Vec<RenderedImage> = jobs::run(target, request, "Drawing").await?;
     images.pop().context("the worker gave no picture")
 }
 
@@ -154,9 +150,8 @@ impl Thumbnail {
     pub async fn run(self, context: &Context) -> Result<()> {
         let target = jobs::target(&self.source, context).await?;
         let (id, revision) = (find_object(&target.level().await?, &self.object)?, target.revision());
-        let RenderedImage { png, stats } =
-            one(jobs::run(target, JobRequest::Thumbnails { objects: vec![id], size: self.size }, "Drawing")
-                .await?)?;
+        let request = JobRequest::Thumbnails { objects: vec![id], size: self.size };
+        let RenderedImage { png, stats } = draw_one(target, request).await?;
         files::write(&self.output, &png.0)?;
         context.output.print(&Report { revision, size: self.size, stats }, |_| {
             [format!("Drew {} at {}.", self.object, self.size)]
@@ -194,6 +189,6 @@ impl Pick {
             };
             [node.id.clone(), name, place.unwrap_or_default()]
         };
-        context.output.print(&picked, |picked| table(picked.iter().map(row), "Nothing is there."))
+        context.output.print_table(&picked, row, "Nothing is there.")
     }
 }

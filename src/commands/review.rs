@@ -5,7 +5,7 @@ use setdress_sdk::api::{Approval, ApprovalRequest, NewThread, Thread, ThreadUpda
 
 use super::{Context, numbers};
 use crate::{
-    output::{Progress, local_time, or_line, table},
+    output::{Progress, local_time, or_line},
     source::{find_optional, state_until},
 };
 
@@ -117,9 +117,7 @@ impl Approve {
             ]
         };
         if self.list {
-            return context
-                .output
-                .print(&remote.approvals().await?, |all| table(all.iter().map(row), "No approvals."));
+            return context.output.print_table(&remote.approvals().await?, row, "No approvals.");
         }
         let progress = Progress::new("Waiting for the worker to cook it");
         let approval =

@@ -8,7 +8,7 @@ use setdress_store::OWNER_TOKEN_FILE;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use super::{Context, migrate::Elsewhere, start_worker};
+use super::{Context, migrate::StorageArgs, start_worker};
 use crate::{
     connection::{DEFAULT_ADDRESS, URL_FILE},
     files,
@@ -21,7 +21,7 @@ pub struct Serve {
     #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
     listen: String,
     #[command(flatten)]
-    elsewhere: Elsewhere,
+    storage: StorageArgs,
     /// The host and port by which the other servers of the database reach this one [default: its own]
     #[arg(long, value_name = "ADDR", requires = "database", value_parser = host_and_port)]
     advertise: Option<String>,
@@ -149,7 +149,7 @@ impl Serve {
         let _survived =
             tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(libc::SIGXFSZ))?;
         let mut config = Config {
-            urls: self.elsewhere.into(),
+            urls: self.storage.into(),
             advertise: self.advertise,
             lease: Duration::from_secs(self.lease),
             tls: self.tls_cert.zip(self.tls_key),

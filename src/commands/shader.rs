@@ -9,7 +9,7 @@ use setdress_model::{Field, Id, Kind, Level, Write};
 
 use super::{Context, import::wesl};
 use crate::{
-    output::{Progress, counted},
+    output::{Progress, counted, or_line},
     source::{LevelSource, find_object},
 };
 
@@ -103,11 +103,8 @@ impl Check {
             }
         }
         context.output.print(&reports, |reports| {
-            if reports.is_empty() {
-                vec!["The level has no shaders of its own. The built-in ones batch.".to_owned()]
-            } else {
-                reports.iter().flat_map(Report::lines).collect()
-            }
+            let lines = reports.iter().flat_map(Report::lines).collect();
+            or_line(lines, "The level has no shaders of its own. The built-in ones batch.")
         })?;
         let failed = reports.iter().filter(|report| report.error.is_some()).count();
         ensure!(failed == 0, "{} failed the check", counted(failed, "shader"));

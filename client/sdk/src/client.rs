@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::{
     Error, Remote, Result,
-    api::{self, Grant, Invitation, Job, LevelInfo, Output, Problem, TokenInfo, problem},
+    api::{self, Grant, Invitation, Job, LevelInfo, Output, Problem, TokenInfo},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,11 +39,8 @@ impl Client {
         url.set_fragment(None);
         let token = token.trim().to_owned();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(problem!(
-                Unauthorized,
-                "the token is empty, or has a space or a stray character in it"
-            )
-            .into());
+            let cause = "the token is empty, or has a space or a stray character in it";
+            return Err(api::Code::Unauthorized.because(cause).into());
         }
         // A program may have chosen its own provider already.
         #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
@@ -148,10 +145,8 @@ impl Client {
 
     /// For workers: waits some seconds for a job.
     pub async fn take_job(&self) -> Result<Option<Job>> {
-        self.json(
-            self.request(Method::POST, ["jobs"]).timeout(Duration::from_secs(2 * api::JOB_LEASE_SECONDS)),
-        )
-        .await
+        let timeout = Duration::from_secs(2 * api::JOB_LEASE_SECONDS);
+        self.json(self.request(Method::POST, ["jobs"]).timeout(timeout)).await
     }
 
     /// For workers: call this well within every [`api::JOB_LEASE_SECONDS`] while on a job.

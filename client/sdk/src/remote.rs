@@ -70,6 +70,11 @@ impl Remote {
         Ok((revision, Output { bytes: self.client.bytes(response).await?, details }))
     }
 
+    async fn get_packed(&self, path: &[&str], query: &impl Serialize) -> Result<(u64, Bytes)> {
+        let request = self.request(Method::GET, path).query(query).header(header::ACCEPT, PACKED);
+        self.at_revision(request).await.map(|(revision, output)| (revision, output.bytes))
+    }
+
     /// Joins the level with a replica in memory, and waits until it has arrived.
     pub async fn open(&self) -> Result<Session> {
         Session::open(self.clone(), None).await
@@ -94,10 +99,8 @@ impl Remote {
 
     /// A state and its revision.
     pub async fn level_at(&self, at: Option<&str>) -> Result<(u64, Level)> {
-        let (revision, packed) = self
-            .at_revision(self.request(Method::GET, &[]).query(&[("at", at)]).header(header::ACCEPT, PACKED))
-            .await?;
-        Ok((revision, api::unpack_level(&packed.bytes).map_err(Error::protocol)?))
+        let (revision, packed) = self.get_packed(&[], &[("at", at)]).await?;
+        Ok((revision, api::unpack_level(&packed).map_err(Error::protocol)?))
     }
 
     /// Makes an edit. If the answer is lost on the way, sending the same edit again is safe.
@@ -108,11 +111,8 @@ impl Remote {
     /// Makes an edit that is already writes.
     pub async fn submit(&self, label: &str, writes: Vec<Write>) -> Result<Answer> {
         let writes: Vec<PackedWrite> = writes.into_iter().map(Into::into).collect();
-        self.client
-            .json(
-                self.request(Method::POST, &["writes"]).body(api::to_msgpack(&(Heading::new(label), writes))),
-            )
-            .await
+        let body = api::to_msgpack(&(Heading::new(label), writes));
+        self.client.json(self.request(Method::POST, &["writes"]).body(body)).await
     }
 
     pub async fn undo(&self) -> Result<Answer> {

@@ -39,7 +39,7 @@ pub(crate) struct Cluster {
     /// What this server and its worker show to the others.
     pub token: String,
     lease: Duration,
-    lease_state: Mutex<LeaseState>,
+    state: Mutex<LeaseState>,
     peers: DashMap<Id, Peer>,
 }
 
@@ -47,7 +47,7 @@ struct LeaseState {
     /// No other server can take a level from this one before then.
     until: Instant,
     /// Ends when the leases may have been lost. The rooms end with it, so that none shows a stale level.
-    lease_guard: CancellationToken,
+    guard: CancellationToken,
 }
 
 fn lapsed() -> Problem {
@@ -77,18 +77,11 @@ impl Cluster {
         let address = config.advertise.clone().map_or_else(|| advertised(store, address), Ok)?;
         let certificate = config.tls.as_ref().map(|(chain, _)| peer::certificate(chain)).transpose()?;
         let (own, token, lease) = (Member { id, address, certificate }, token(), config.lease);
-        let lease_state =
-            LeaseState { until: Instant::now() + lease, lease_guard: CancellationToken::new() }.into();
+        let state = LeaseState { until: Instant::now() + lease, guard: CancellationToken::new() };
         store.renew(&own, &token, lease)?;
         tracing::info!(address = own.address, "joined the servers of the database");
-        Ok(Some(Arc::new(Self {
-            store: store.clone(),
-            own,
-            token,
-            lease,
-            lease_state,
-            peers: DashMap::new(),
-        })))
+        let (store, state) = (store.clone(), state.into());
+        Ok(Some(Arc::new(Self { store, own, token, lease, state, peers: DashMap::new() })))
     }
 
     fn renewal_interval(&self) -> Duration {
@@ -97,15 +90,11 @@ impl Cluster {
 
     /// What ends with this server's present hold on its leases.
     fn lease_guard(&self) -> Result<CancellationToken, Problem> {
-        let lease_state = self.lease_state.lock();
-        if lease_state.until <= Instant::now() {
-            lease_state.lease_guard.cancel();
+        let state = self.state.lock();
+        if state.until <= Instant::now() {
+            state.guard.cancel();
         }
-        if lease_state.lease_guard.is_cancelled() {
-            Err(lapsed())
-        } else {
-            Ok(lease_state.lease_guard.clone())
-        }
+        if state.guard.is_cancelled() { Err(lapsed()) } else { Ok(state.guard.clone()) }
     }
 
     /// Runs a level's room for as long as this server holds its lease.
@@ -114,14 +103,14 @@ impl Cluster {
         level: LevelRecord,
         serve: impl FnOnce(LevelRecord) -> Serving,
     ) -> Result<(), Problem> {
-        let (lease_guard, store) = (self.lease_guard()?, self.store.clone());
+        let (guard, store) = (self.lease_guard()?, self.store.clone());
         let level = blocking(move || Ok(store.claim(&level)?)).await?;
-        let Some(ended) = lease_guard.run_until_cancelled(serve(level.clone())).await else {
+        let Some(ended) = guard.run_until_cancelled(serve(level.clone())).await else {
             return Err(lapsed());
         };
         let store = self.store.clone();
         if let Some(Err(problem)) =
-            lease_guard.run_until_cancelled(blocking(move || Ok(store.release(&level)?))).await
+            guard.run_until_cancelled(blocking(move || Ok(store.release(&level)?))).await
         {
             tracing::debug!(%problem, "a level stays with this server");
         }
@@ -137,7 +126,7 @@ impl Cluster {
     pub async fn keep_lease(self: Arc<Self>, app: Arc<App>, end: CancellationToken) {
         let watching = async {
             loop {
-                let until = self.lease_state.lock().until;
+                let until = self.state.lock().until;
                 sleep_until(until.max(Instant::now() + self.renewal_interval())).await;
                 drop(self.lease_guard());
             }
@@ -176,13 +165,13 @@ impl Cluster {
 
     /// Takes in what a renewal that began at `started` has learnt.
     fn apply_renewal(&self, renewal: &Renewal, started: Instant) {
-        let mut lease_state = self.lease_state.lock();
-        if !renewal.continued || lease_state.lease_guard.is_cancelled() {
+        let mut state = self.state.lock();
+        if !renewal.continued || state.guard.is_cancelled() {
             tracing::warn!("this server's lease had lapsed, and it starts afresh");
-            std::mem::take(&mut lease_state.lease_guard).cancel();
+            std::mem::take(&mut state.guard).cancel();
         }
-        lease_state.until = started + self.lease;
-        drop(lease_state);
+        state.until = started + self.lease;
+        drop(state);
         self.peers.retain(|id, peer| {
             if peer.first_seen < started && !renewal.members.contains(id) {
                 peer.gone.cancel();

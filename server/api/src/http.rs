@@ -22,7 +22,7 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     extract::Request,
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderValue, Method, StatusCode, Uri, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
@@ -43,7 +43,8 @@ type State = axum::extract::State<Arc<App>>;
 /// A [`Problem`] as a response.
 pub(crate) struct ErrorResponse(Problem);
 
-type JsonResult<T> = Result<Json<T>, ErrorResponse>;
+type HttpResult<T = Response> = Result<T, ErrorResponse>;
+type JsonResult<T> = HttpResult<Json<T>>;
 
 impl<T: Into<Problem>> From<T> for ErrorResponse {
     fn from(problem: T) -> Self {
@@ -98,9 +99,8 @@ pub fn openapi() -> OpenApi {
         .content("application/json", problem)
         .build();
     for item in api.paths.paths.values_mut() {
-        for operation in
-            [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten()
-        {
+        let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.delete];
+        for operation in operations.into_iter().flatten() {
             operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
         }
     }
@@ -108,13 +108,8 @@ pub fn openapi() -> OpenApi {
 }
 
 pub(crate) fn router(app: Arc<App>) -> Router {
-    let unknown = async |request: Request| {
-        ErrorResponse(problem!(
-            NotFound,
-            "there is no endpoint {} {}",
-            request.method(),
-            request.uri().path()
-        ))
+    let unknown = async |method: Method, uri: Uri| {
+        ErrorResponse(problem!(NotFound, "there is no endpoint {method} {}", uri.path()))
     };
     crate::cluster::around(routes().merge(static_files::routes(&app.config.files)).into(), &app)
         .fallback(unknown)

@@ -112,14 +112,8 @@ impl Jobs {
                 return Err(problem!(TooFast, "{MAX_JOBS} jobs are waiting already; try again later"));
             } else {
                 let job = Job { id: Id::random(), level: level.to_owned(), revision, task };
-                state.entries.push(Entry {
-                    job,
-                    follows,
-                    waiting: vec![sender],
-                    heard: None,
-                    worker: None,
-                    attempts: 0,
-                });
+                let waiting = vec![sender];
+                state.entries.push(Entry { job, follows, waiting, heard: None, worker: None, attempts: 0 });
             }
         }
         loop {
@@ -173,21 +167,16 @@ impl Jobs {
     /// Notes that a job's worker is still at it.
     pub fn renew(&self, id: Id) {
         let mut state = self.state.lock();
-        state
-            .entries
-            .iter_mut()
-            .filter(|entry| entry.job.id == id)
-            .for_each(|entry| entry.heard = Some(Instant::now()));
+        if let Some(entry) = state.entries.iter_mut().find(|entry| entry.job.id == id) {
+            entry.heard = Some(Instant::now());
+        }
     }
 
     /// A failure is not kept, so the next request tries again.
     pub fn finish(&self, id: Id, result: Result<Output, Problem>) {
         let mut state = self.state.lock();
-        let Some(Entry { job, waiting, worker, .. }) =
-            state.entries.extract_if(.., |entry| entry.job.id == id).next()
-        else {
-            return;
-        };
+        let finished = state.entries.extract_if(.., |entry| entry.job.id == id).next();
+        let Some(Entry { job, waiting, worker, .. }) = finished else { return };
         state.recent.extend(worker.map(|grant| (grant, Instant::now())));
         waiting
             .into_iter()

@@ -13,7 +13,7 @@ use hyper_util::{
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     time::timeout,
 };
 use tokio_rustls::TlsAcceptor;
@@ -39,11 +39,7 @@ impl Listener {
         let bind = async {
             let address =
                 tokio::net::lookup_host(address).await?.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
-            let socket = if address.is_ipv4() {
-                tokio::net::TcpSocket::new_v4()
-            } else {
-                tokio::net::TcpSocket::new_v6()
-            }?;
+            let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
             // On Windows this would let two servers share the port.
             socket.set_reuseaddr(cfg!(unix))?;
             socket.bind(address)?;

@@ -57,20 +57,20 @@ impl Metrics {
                 &self.refused_connections,
             ),
         ];
-        let counters =
-            counters.into_iter().map(|(name, help, counter)| (name, help, "counter", counter.get()));
-        for (name, help, kind, value) in
-            counters.chain(gauges.iter().map(|&(name, help, value)| (name, help, "gauge", value as u64)))
-        {
-            writeln!(
-                text,
-                "# HELP setdress_{name} {help}\n# TYPE setdress_{name} {kind}\nsetdress_{name} {value}"
-            )?;
+        for (name, help, counter) in counters {
+            write_header(&mut text, name, help, "counter")?;
+            writeln!(text, "setdress_{name} {}", counter.get())?;
+        }
+        for (name, help, value) in gauges {
+            write_header(&mut text, name, help, "gauge")?;
+            writeln!(text, "setdress_{name} {value}")?;
         }
         let (name, count) = ("setdress_batch_seconds", self.batches.get());
-        writeln!(
-            text,
-            "# HELP {name} Time to rule on and commit a batch of edits.\n# TYPE {name} histogram"
+        write_header(
+            &mut text,
+            "batch_seconds",
+            "Time to rule on and commit a batch of edits.",
+            "histogram",
         )?;
         for (bound, bucket) in BUCKETS.iter().zip(&self.buckets) {
             writeln!(text, "{name}_bucket{{le=\"{bound}\"}} {}", bucket.get())?;
@@ -79,4 +79,8 @@ impl Metrics {
         writeln!(text, "{name}_bucket{{le=\"+Inf\"}} {count}\n{name}_sum {sum}\n{name}_count {count}")?;
         Ok(text)
     }
+}
+
+fn write_header(text: &mut String, name: &str, help: &str, kind: &str) -> std::fmt::Result {
+    writeln!(text, "# HELP setdress_{name} {help}\n# TYPE setdress_{name} {kind}")
 }

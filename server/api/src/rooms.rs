@@ -56,12 +56,8 @@ impl Handle {
     }
 
     pub async fn forward(&self, peer: PeerId, message: Message) -> Result<(), Problem> {
-        let permit = self
-            .bytes
-            .clone()
-            .acquire_many_owned(message.bytes().len() as u32)
-            .await
-            .map_err(|_| self.failure())?;
+        let permit = self.bytes.clone().acquire_many_owned(message.bytes().len() as u32).await;
+        let permit = permit.map_err(|_| self.failure())?;
         self.send(Input::Message(peer, message, permit)).await
     }
 
@@ -76,13 +72,11 @@ impl Handle {
             Box::new(move || drop(sender.send(result)))
         })))
         .await?;
-        match receiver.await {
-            Ok(result) => result,
-            Err(_) => {
-                self.inbox.closed().await;
-                Err(self.failure())
-            }
+        if let Ok(result) = receiver.await {
+            return result;
         }
+        self.inbox.closed().await;
+        Err(self.failure())
     }
 
     pub async fn view(&self) -> Result<View, Problem> {

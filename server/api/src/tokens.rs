@@ -82,29 +82,24 @@ impl Tokens {
     pub async fn check(&self, token: &str) -> Result<Access, Problem> {
         let hash = BlobHash::of(token.as_bytes());
         let known = self.known.get(&hash).map(|access| access.clone());
-        let known = known.filter(|access| !access.revoked.is_cancelled());
-        let access = match known {
+        let access = match known.filter(|access| !access.revoked.is_cancelled()) {
             Some(access) => access,
-            None => {
-                let (store, known, changing, token) =
-                    (self.store.clone(), self.known.clone(), self.changing.clone(), token.to_owned());
-                blocking(move || {
-                    let _steady = changing.read();
-                    let info = store
-                        .find_token(&token)?
-                        .ok_or_else(|| problem!(Unauthorized, "the token is not valid on this server"))?;
-                    let access = Access {
-                        grant: info.grant.into(),
-                        draft: None,
-                        id: Some(info.id),
-                        revoked: CancellationToken::new(),
-                    };
-                    Ok(known.entry(hash).or_insert(access).clone())
-                })
-                .await?
-            }
+            None => self.look_up(hash, token.to_owned()).await?,
         };
         if access.grant.expires.is_some_and(|time| time <= Time::now()) { Err(expired()) } else { Ok(access) }
+    }
+
+    async fn look_up(&self, hash: BlobHash, token: String) -> Result<Access, Problem> {
+        let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
+        blocking(move || {
+            let _reading = changing.read();
+            let invalid = || problem!(Unauthorized, "the token is not valid on this server");
+            let info = store.find_token(&token)?.ok_or_else(invalid)?;
+            let revoked = CancellationToken::new();
+            let access = Access { grant: info.grant.into(), draft: None, id: Some(info.id), revoked };
+            Ok(known.entry(hash).or_insert(access).clone())
+        })
+        .await
     }
 
     /// A worker's token that ends with this process.
@@ -142,7 +137,7 @@ impl Tokens {
     pub async fn forget_removed(&self) -> Result<(), Problem> {
         let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
         blocking(move || {
-            let _alone = changing.write();
+            let _writing = changing.write();
             let kept: foldhash::HashSet<_> = store.tokens()?.iter().map(|token| token.id).collect();
             // Other servers' own tokens have the id 0.
             forget(&known, |id| id != 0 && !kept.contains(&id));
@@ -155,7 +150,7 @@ impl Tokens {
     pub async fn revoke(&self, id: u64) -> Result<(), Problem> {
         let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
         blocking(move || {
-            let _alone = changing.write();
+            let _writing = changing.write();
             let tokens = store.tokens()?;
             let mut owners = tokens.iter().filter(|it| it.grant.manages_server());
             if owners.next().is_some_and(|only| only.id == id && owners.next().is_none()) {

@@ -48,12 +48,8 @@ pub async fn run_action(
         return Err(problem!(NotFound, "there is no object {id}"));
     }
     require_references(&view.level, action, &parameters)?;
-    let invocation = Invocation {
-        action: Some(action.name.clone()),
-        selection,
-        parameters,
-        ..invocation(host, view.revision)
-    };
+    let common = invocation(host, view.revision);
+    let invocation = Invocation { action: Some(action.name.clone()), selection, parameters, ..common };
     let draft = Arc::new(Draft::new(view.revision, view.level, true));
     let ProgramOutput { message, findings } = program::run(host, &plugin, &invocation, draft.clone()).await?;
     if findings.is_some() {
@@ -74,9 +70,8 @@ fn require_references(
     for ((name, declaration), value) in action.parameters.iter().zip(values.values()) {
         let ty = declared_type(declaration).map_err(|why| Code::Invalid.because(why))?;
         ty.for_each_reference(value, &mut |id, kinds| {
-            if !level.is_live(id)
-                || !kinds.is_empty() && level.kind(id).is_none_or(|kind| !kinds.contains(&kind))
-            {
+            let fits = kinds.is_empty() || level.kind(id).is_some_and(|kind| kinds.contains(&kind));
+            if !level.is_live(id) || !fits {
                 let expected = Type::Reference(kinds.to_vec());
                 missing = Some(problem!(NotFound, "the parameter {name}: {id} is not {expected}"));
             }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use setdress_model::{Edit, EditError, Id, Level, Value, field};
+use setdress_model::{Edit, EditError, Id, Kind, Level, Value, field};
 use setdress_protocol::api::{Answer, Code, Declarations, Problem, declare_component};
 use setdress_store::blocking;
 
@@ -27,12 +27,8 @@ pub async fn edit_declaring_types(host: &impl Host, edit: Edit) -> Result<Answer
     let used = used_types(&edit);
     let mut types = BTreeMap::new();
     if !used.is_empty() {
-        let offered = host
-            .plugins()
-            .for_level(host.level())
-            .await?
-            .into_iter()
-            .flat_map(|plugin| plugin.manifest.components);
+        let plugins = host.plugins().for_level(host.level()).await?;
+        let offered = plugins.into_iter().flat_map(|plugin| plugin.manifest.components);
         types.extend(offered.filter(|(name, _)| used.contains(name)));
     }
     if let Some(draft) = host.draft() {
@@ -62,9 +58,7 @@ fn used_types(edit: &Edit) -> BTreeSet<String> {
         });
     }
     // An edit may declare a type by itself.
-    let declares =
-        |command: &&setdress_model::Command| command.kind == Some(setdress_model::Kind::ComponentType);
-    for command in edit.commands.iter().filter(declares) {
+    for command in edit.commands.iter().filter(|command| command.kind == Some(Kind::ComponentType)) {
         if let Some(name) = command.set.get(&field::NAME).and_then(Value::as_str) {
             names.remove(name);
         }

@@ -6,7 +6,7 @@ use std::{fs, path::PathBuf};
 
 use crate::{
     Error, LevelRecord, Position, Result, Store,
-    database::{Row, signed},
+    database::{Parameters, Row, signed},
     files,
     journal::position,
     seal::{seal, unseal},
@@ -101,11 +101,8 @@ impl Store {
         let sealed = if self.database.postgres().is_some() {
             let (revision, sequence) = (signed(position.revision), signed(position.sequence));
             let query = format!("SELECT sealed FROM {ROW}");
-            self.database
-                .read(|it| {
-                    it.one(&query, &[&level.key, &series.extension(), &revision, &sequence], |row| row.get(0))
-                })?
-                .unwrap_or_default()
+            let key: &Parameters = &[&level.key, &series.extension(), &revision, &sequence];
+            self.database.read(|it| it.one(&query, key, |row| row.get(0)))?.unwrap_or_default()
         } else {
             let path = self.folder.join(&name);
             fs::read(&path).map_err(files::at(&path))?
@@ -121,9 +118,8 @@ impl Store {
         if self.database.postgres().is_some() {
             let (revision, sequence) = (signed(position.revision), signed(position.sequence));
             let delete = format!("DELETE FROM {ROW}");
-            return self.database.read(|it| {
-                it.execute(&delete, &[&level.key, &series.extension(), &revision, &sequence]).map(drop)
-            });
+            let key: &Parameters = &[&level.key, &series.extension(), &revision, &sequence];
+            return self.database.read(|it| it.execute(&delete, key).map(drop));
         }
         let path = self.folder.join(relative_path(level, series, position));
         files::unless_missing(fs::remove_file(&path)).map(drop).map_err(files::at(&path))

@@ -48,11 +48,8 @@ fn evict_expired(sql: Sql, seconds: f64) -> Result<()> {
          WHERE application_name = 'setdress ' || id AND usename = current_user AND {EXPIRED}"
     );
     sql.execute(&end, &[&seconds])?;
-    for address in
-        sql.all(&format!("DELETE FROM servers WHERE {EXPIRED} RETURNING address"), &[&seconds], |row| {
-            row.get::<String>(0)
-        })?
-    {
+    let delete = format!("DELETE FROM servers WHERE {EXPIRED} RETURNING address");
+    for address in sql.all(&delete, &[&seconds], |row| row.get::<String>(0))? {
         tracing::warn!(address, "a server has let its lease expire, and its levels are free");
     }
     Ok(())

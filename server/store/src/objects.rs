@@ -77,11 +77,8 @@ impl Objects {
             builder = builder.with_config(key.parse().map_err(unknown)?, value);
         }
         let endpoints = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint];
-        if endpoints
-            .iter()
-            .filter_map(|key| builder.get_config_value(key))
-            .any(|it| it.starts_with("http://"))
-        {
+        let mut urls = endpoints.iter().filter_map(|key| builder.get_config_value(key));
+        if urls.any(|url| url.starts_with("http://")) {
             builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp), "true");
         }
         runtime::choose_cryptography();

@@ -1,4 +1,4 @@
-//! One subtree or asset as a level of its own, for a pack that a game loads on dependencies.
+//! One subtree or asset as a level of its own, for a pack that a game loads on demand.
 
 use foldhash::HashSet;
 use setdress_model::{Home, Id, Kind, Level, Object, field};

@@ -59,11 +59,9 @@ pub fn package(folder: &Path) -> Result<Package> {
             if file.is_dir() {
                 unread.push(format!("{prefix}{name}/"));
             } else if file.is_file() {
-                let bytes = files::read(&path)?.into();
-                files.insert(
-                    format!("{prefix}{name}"),
-                    PackagedFile { executable: is_executable(&file), bytes },
-                );
+                let packaged =
+                    PackagedFile { executable: is_executable(&file), bytes: files::read(&path)?.into() };
+                files.insert(format!("{prefix}{name}"), packaged);
             }
         }
     }

@@ -1,12 +1,12 @@
 //! Painting instances, and picking single ones out.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use setdress_model::{Command, Id, Kind, Level, Value, field};
 use setdress_world::edit;
 
 use super::{Brush, evaluate, find, find_layer, load, numbers, submit};
-use crate::{commands::Context, output::table, source::LevelSource};
+use crate::{commands::Context, source::LevelSource};
 
 /// Scatter meshes and prefabs by brush and by rule
 #[derive(clap::Args)]
@@ -210,9 +210,7 @@ impl Scatter {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self.action {
             Action::Create { level: level_name, name, terrain, free, rules } => {
-                if rules.source.is_empty() {
-                    bail!("say what to scatter with --source");
-                }
+                ensure!(!rules.source.is_empty(), "say what to scatter with --source");
                 let level = load(context, &level_name).await?.level;
                 let is_free = free || terrain.is_none() && level.of_kind(Kind::Terrain).is_empty();
                 let terrain =
@@ -293,11 +291,9 @@ async fn list(
         rotation: it.orientation().as_quat().to_array(),
         scale: it.scale,
     });
-    context.output.print(&listed.collect::<Vec<_>>(), |listed| {
-        let row = |Listed { key, source, translation: [x, y, z], scale, .. }: &Listed| {
-            let place = format!("at {x:.2},{y:.2},{z:.2}");
-            [key.clone(), loaded.level.title(*source), place, format!("scale {scale:.2}")]
-        };
-        table(listed.iter().map(row), "Nothing grows yet.")
-    })
+    let row = |Listed { key, source, translation: [x, y, z], scale, .. }: &Listed| {
+        let place = format!("at {x:.2},{y:.2},{z:.2}");
+        [key.clone(), loaded.level.title(*source), place, format!("scale {scale:.2}")]
+    };
+    context.output.print_table(&listed.collect::<Vec<_>>(), row, "Nothing grows yet.")
 }

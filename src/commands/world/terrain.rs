@@ -11,7 +11,7 @@ use super::heightmap::{Export, Grid};
 use super::{Brush, Points, evaluate, find, find_layer, load, numbers, submit};
 use crate::{
     commands::Context,
-    output::{counted, message, table},
+    output::{counted, message},
     source::LevelSource,
 };
 
@@ -222,14 +222,11 @@ async fn measure(
         let layer = layer.map(|id| loaded.level.title(id));
         Ok(Measure { x: point.x, z: point.z, height, normal, slope, layer })
     };
-    context.output.print(&points.into_iter().map(measure).collect::<Result<Vec<_>>>()?, |measures| {
-        let row = |it: &Measure| {
-            let (place, slope) =
-                (format!("{},{}", it.x, it.z), format!("slope {:.1}°", it.slope.to_degrees()));
-            [place, format!("height {:.3}", it.height), slope, it.layer.clone().unwrap_or_default()]
-        };
-        table(measures.iter().map(row), "")
-    })
+    let row = |it: &Measure| {
+        let (place, slope) = (format!("{},{}", it.x, it.z), format!("slope {:.1}°", it.slope.to_degrees()));
+        [place, format!("height {:.3}", it.height), slope, it.layer.clone().unwrap_or_default()]
+    };
+    context.output.print_table(&points.into_iter().map(measure).collect::<Result<Vec<_>>>()?, row, "")
 }
 
 async fn list(context: &Context, source: &LevelSource) -> Result<()> {
@@ -246,21 +243,19 @@ async fn list(context: &Context, source: &LevelSource) -> Result<()> {
         let (name, strokes) = (level.title(id), edit::strokes(level, id).count());
         Some(Listed { id, kind, name, terrain: level.parent(id), strokes, instances })
     };
-    context.output.print(&members.chain(free).filter_map(listed).collect::<Vec<_>>(), |all| {
-        let row = |it: &Listed| {
-            let size = world
-                .terrain(it.id)
-                .map(|terrain| format!("{}x{} heights", terrain.size()[0], terrain.size()[1]));
-            let strokes = if it.strokes == 0 { String::new() } else { counted(it.strokes, "stroke") };
-            let amount = match (it.kind, world.scatter(it.id)) {
-                (Kind::Terrain, _) => size.unwrap_or_else(|| "no node places it".to_owned()),
-                (Kind::Scatter, Some(scatter)) => counted(scatter.count(), "instance"),
-                (Kind::Scatter, None) => "hidden".to_owned(),
-                _ => String::new(),
-            };
-            let indent = if it.terrain.is_some() { "  " } else { "" };
-            [format!("{indent}{}", it.name), it.kind.to_string(), amount, strokes, it.id.to_string()]
+    let all: Vec<_> = members.chain(free).filter_map(listed).collect();
+    let row = |it: &Listed| {
+        let size = world.terrain(it.id).map(|terrain| terrain.size());
+        let size = size.map(|[columns, rows]| format!("{columns}x{rows} heights"));
+        let strokes = if it.strokes == 0 { String::new() } else { counted(it.strokes, "stroke") };
+        let amount = match (it.kind, world.scatter(it.id)) {
+            (Kind::Terrain, _) => size.unwrap_or_else(|| "no node places it".to_owned()),
+            (Kind::Scatter, Some(scatter)) => counted(scatter.count(), "instance"),
+            (Kind::Scatter, None) => "hidden".to_owned(),
+            _ => String::new(),
         };
-        table(all.iter().map(row), "There is no terrain or scatter.")
-    })
+        let indent = if it.terrain.is_some() { "  " } else { "" };
+        [format!("{indent}{}", it.name), it.kind.to_string(), amount, strokes, it.id.to_string()]
+    };
+    context.output.print_table(&all, row, "There is no terrain or scatter.")
 }

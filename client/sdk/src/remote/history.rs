@@ -1,14 +1,13 @@
 //! A level's past.
 
 use futures_util::{Stream, TryStreamExt, stream};
-use reqwest::{Method, header};
 use setdress_model::{Delta, Id};
 
 use super::Remote;
 use crate::{
     Error, Result,
     api::{
-        self, Answer, Blame, BranchRequest, Diff, LevelInfo, LogPage, LogQuery, Merge, MergeRequest, PACKED,
+        self, Answer, Blame, BranchRequest, Diff, LevelInfo, LogPage, LogQuery, Merge, MergeRequest,
         RangeQuery, Replay, ReplayStep, Revert,
     },
 };
@@ -44,20 +43,15 @@ impl Remote {
     /// What to [apply](setdress_model::Level::apply) to the level at one revision to have it at another,
     /// earlier or later. It costs what changed, so a level can be followed this way.
     pub async fn deltas(&self, from: u64, to: u64) -> Result<Vec<Delta>> {
-        let request = self
-            .request(Method::GET, &["diff"])
-            .query(&[("from", from), ("to", to)])
-            .header(header::ACCEPT, PACKED);
-        api::unpack_deltas(&self.at_revision(request).await?.1.bytes).map_err(Error::protocol)
+        let (_, packed) = self.get_packed(&["diff"], &[("from", from), ("to", to)]).await?;
+        api::unpack_deltas(&packed).map_err(Error::protocol)
     }
 
     /// Every step from one state to another, forwards or backwards, fetched as it is read.
     pub fn replay(&self, from: &str, to: Option<&str>) -> impl Stream<Item = Result<ReplayStep>> + use<> {
-        let (remote, first) = (
-            self.clone(),
-            RangeQuery { from: Some(from.to_owned()), to: to.map(str::to_owned), ..RangeQuery::default() },
-        );
-        let pages = stream::try_unfold((remote, Some(first)), async |(remote, query)| {
+        let (from, to) = (Some(from.to_owned()), to.map(str::to_owned));
+        let first = RangeQuery { from, to, ..RangeQuery::default() };
+        let pages = stream::try_unfold((self.clone(), Some(first)), async |(remote, query)| {
             let Some(query) = query else { return Ok::<_, Error>(None) };
             let Replay { to, steps, .. } = remote.get(&["replay"], &query).await?;
             let reached = steps.last().map(|step| step.changes.revision).filter(|reached| *reached != to);

@@ -9,7 +9,7 @@ use axum::{
 use rustls::{
     DigitallySignedStruct, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{self, CryptoProvider},
+    crypto,
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 use setdress_protocol::api::{Code, Problem, problem};
@@ -58,18 +58,17 @@ pub(super) fn certificate(chain: &Path) -> Result<Vec<u8>, Error> {
 
 impl Peer {
     pub fn new(member: Member) -> Result<Self, Problem> {
-        let origin =
-            format!("{}://{}", if member.certificate.is_some() { "https" } else { "http" }, member.address);
+        let scheme = if member.certificate.is_some() { "https" } else { "http" };
+        let origin = format!("{scheme}://{}", member.address);
         #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
         let provider = Arc::new(crypto::ring::default_provider());
-        let tls = rustls::ClientConfig::builder_with_provider(provider.clone())
+        let algorithms = provider.signature_verification_algorithms;
+        let verifier = PinnedCertificate { certificate: member.certificate, algorithms };
+        let tls = rustls::ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|error| Code::Unavailable.because(error))?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(PinnedCertificate {
-                certificate: member.certificate,
-                provider,
-            }))
+            .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth();
         let client = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
@@ -120,7 +119,7 @@ impl Peer {
 #[derive(Debug)]
 struct PinnedCertificate {
     certificate: Option<Vec<u8>>,
-    provider: Arc<CryptoProvider>,
+    algorithms: crypto::WebPkiSupportedAlgorithms,
 }
 
 impl ServerCertVerifier for PinnedCertificate {
@@ -142,12 +141,7 @@ impl ServerCertVerifier for PinnedCertificate {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(
-            message,
-            certificate,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        crypto::verify_tls12_signature(message, certificate, signed, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -156,15 +150,10 @@ impl ServerCertVerifier for PinnedCertificate {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(
-            message,
-            certificate,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        crypto::verify_tls13_signature(message, certificate, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
+        self.algorithms.supported_schemes()
     }
 }

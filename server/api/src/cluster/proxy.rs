@@ -136,9 +136,8 @@ fn relay(app: &App, peer: &Peer, mut parts: Parts, answer: Answer) -> Result<Res
             }
         };
         app.connections.spawn(async move {
-            if let Some(Some(Err(error))) =
-                stopping.run_until_cancelled(gone.run_until_cancelled(tunnel)).await
-            {
+            let ended = stopping.run_until_cancelled(gone.run_until_cancelled(tunnel)).await;
+            if let Some(Err(error)) = ended.flatten() {
                 tracing::debug!(%error, "a connection that was passed on broke off");
             }
         });

@@ -43,15 +43,9 @@ impl App {
 /// Each of these fails if the queue was lost, and otherwise gives the job's own outcome.
 impl JobRequest {
     async fn run_locally(&self, app: &App, cluster: &Cluster) -> Result<Outcome, Problem> {
-        let (lease_guard, job) = (
-            cluster.lease_guard()?,
-            app.jobs.run(&self.level, self.revision, self.task.clone(), self.follows),
-        );
-        app.stopping
-            .run_until_cancelled(lease_guard.run_until_cancelled(job))
-            .await
-            .flatten()
-            .ok_or_else(lapsed)
+        let guard = cluster.lease_guard()?;
+        let job = app.jobs.run(&self.level, self.revision, self.task.clone(), self.follows);
+        app.stopping.run_until_cancelled(guard.run_until_cancelled(job)).await.flatten().ok_or_else(lapsed)
     }
 
     async fn run_on(&self, peer: &Peer, cluster: &Cluster) -> Result<Outcome, Problem> {

@@ -7,7 +7,7 @@ use setdress_store::blocking;
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes,
+    HttpResult, JsonResult, Routes,
     extract::{Body, LevelContext, body},
 };
 
@@ -39,7 +39,7 @@ async fn missing(context: LevelContext, Body(hashes): Body<Vec<BlobHash>>) -> Js
 
 /// A blob's bytes.
 #[utoipa::path(get, path = "/api/levels/{level}/blobs/{hash}", params(("level" = String, Path), ("hash" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn download(context: LevelContext) -> Result<impl IntoResponse, ErrorResponse> {
+async fn download(context: LevelContext) -> HttpResult<impl IntoResponse> {
     let hash = context.parameter("hash")?;
     let read = move || context.blob(&hash);
     Ok(([(header::CACHE_CONTROL, "private, max-age=31536000, immutable")], blocking(read).await?))

@@ -9,7 +9,7 @@ use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Problem, Right, problem};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
-use super::{ErrorResponse, JsonResult, Routes, State, extract::body};
+use super::{HttpResult, JsonResult, Routes, State, extract::body};
 use crate::tokens::Access;
 
 pub(super) fn routes() -> Routes {
@@ -27,7 +27,7 @@ fn key_of(access: &Access, key: &str) -> Result<Id, Problem> {
 
 /// For workers: a step's result, by the hash of its inputs.
 #[utoipa::path(get, path = "/api/cooked/{key}", params(("key" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn fetch(app: State, access: Access, Path(key): Path<String>) -> Result<Vec<u8>, ErrorResponse> {
+async fn fetch(app: State, access: Access, Path(key): Path<String>) -> HttpResult<Vec<u8>> {
     let key = key_of(&access, &key)?;
     let found = blocking(move || Ok(app.store.cooked(key)?)).await?;
     Ok(found.ok_or_else(|| problem!(NotFound, "no worker has cooked that"))?)

@@ -1,10 +1,6 @@
 //! Edits, undo, conflicts, locks and presence. Each is the call of the same name on a websocket.
 
-use axum::{
-    Json,
-    extract::Request,
-    response::{IntoResponse, Response},
-};
+use axum::{Json, extract::Request, response::IntoResponse};
 use setdress_model::Edit;
 use setdress_plugins::edit_declaring_types;
 use setdress_protocol::api::{
@@ -15,7 +11,7 @@ use setdress_store::blocking;
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, Routes,
+    HttpResult, Routes,
     extract::{Body, LevelContext, body},
 };
 
@@ -34,9 +30,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(presence))
 }
 
-type Replied = Result<Response, ErrorResponse>;
-
-async fn reply(context: &LevelContext, call: Call) -> Replied {
+async fn reply(context: &LevelContext, call: Call) -> HttpResult {
     Ok(match context.call(call).await? {
         Reply::Done => Json(()).into_response(),
         Reply::Answer(answer) => Json(answer).into_response(),
@@ -50,14 +44,14 @@ async fn reply(context: &LevelContext, call: Call) -> Replied {
 
 /// Makes an edit. The answer comes once it is on disk.
 #[utoipa::path(post, path = "/api/levels/{level}/edits", params(("level" = String, Path)), request_body = Edit, responses((status = 200, body = Answer)))]
-async fn edit(context: LevelContext, edit: Result<Body<Edit>, ErrorResponse>) -> Replied {
+async fn edit(context: LevelContext, edit: HttpResult<Body<Edit>>) -> HttpResult {
     context.require_drafting()?;
     Ok(Json(edit_declaring_types(&context, edit?.0).await?).into_response())
 }
 
 /// Makes an edit from writes in the packed form, as a re-import does.
 #[utoipa::path(post, path = "/api/levels/{level}/writes", params(("level" = String, Path)), request_body(content = Vec<u8>, content_type = "application/x-setdress"), responses((status = 200, body = Answer)))]
-async fn writes(context: LevelContext, request: Request) -> Replied {
+async fn writes(context: LevelContext, request: Request) -> HttpResult {
     context.require(Right::Edit)?;
     let bytes = body(request, MAX_BLOB_BYTES).await?;
     let (heading, writes) = blocking(move || api::from_msgpack(&bytes)).await?;
@@ -66,60 +60,60 @@ async fn writes(context: LevelContext, request: Request) -> Replied {
 
 /// Undoes the caller's last step, as a new revision.
 #[utoipa::path(post, path = "/api/levels/{level}/undo", params(("level" = String, Path)), responses((status = 200, body = Answer)))]
-async fn undo(context: LevelContext) -> Replied {
+async fn undo(context: LevelContext) -> HttpResult {
     reply(&context, Call::Undo).await
 }
 
 /// Redoes what the caller last undid.
 #[utoipa::path(post, path = "/api/levels/{level}/redo", params(("level" = String, Path)), responses((status = 200, body = Answer)))]
-async fn redo(context: LevelContext) -> Replied {
+async fn redo(context: LevelContext) -> HttpResult {
     reply(&context, Call::Redo).await
 }
 
 /// Everyone's held writes, edit by edit.
 #[utoipa::path(get, path = "/api/levels/{level}/conflicts", params(("level" = String, Path)), responses((status = 200, body = Vec<Conflict>)))]
-async fn conflicts(context: LevelContext) -> Replied {
+async fn conflicts(context: LevelContext) -> HttpResult {
     reply(&context, Call::Conflicts).await
 }
 
 /// Writes held values over what stands, as one edit.
 #[utoipa::path(post, path = "/api/levels/{level}/conflicts/apply", params(("level" = String, Path)), request_body = Selection, responses((status = 200, body = Answer)))]
-async fn apply_conflicts(context: LevelContext, Body(selection): Body<Selection>) -> Replied {
+async fn apply_conflicts(context: LevelContext, Body(selection): Body<Selection>) -> HttpResult {
     reply(&context, Call::ApplyConflicts(selection)).await
 }
 
 /// Drops held values, and gives them back.
 #[utoipa::path(post, path = "/api/levels/{level}/conflicts/dismiss", params(("level" = String, Path)), request_body = Selection, responses((status = 200, body = Vec<Conflict>)))]
-async fn dismiss_conflicts(context: LevelContext, Body(selection): Body<Selection>) -> Replied {
+async fn dismiss_conflicts(context: LevelContext, Body(selection): Body<Selection>) -> HttpResult {
     reply(&context, Call::DismissConflicts(selection)).await
 }
 
 /// What colleagues have deleted that the caller had lately worked on.
 #[utoipa::path(get, path = "/api/levels/{level}/notices", params(("level" = String, Path)), responses((status = 200, body = Vec<Notice>)))]
-async fn notices(context: LevelContext) -> Replied {
+async fn notices(context: LevelContext) -> HttpResult {
     reply(&context, Call::Notices).await
 }
 
 /// Every lock.
 #[utoipa::path(get, path = "/api/levels/{level}/locks", params(("level" = String, Path)), responses((status = 200, body = Vec<LockInfo>)))]
-async fn locks(context: LevelContext) -> Replied {
+async fn locks(context: LevelContext) -> HttpResult {
     reply(&context, Call::Locks).await
 }
 
 /// Takes or renews locks, all or none.
 #[utoipa::path(post, path = "/api/levels/{level}/locks", params(("level" = String, Path)), request_body = LockRequest, responses((status = 200, body = Vec<LockInfo>)))]
-async fn lock(context: LevelContext, Body(request): Body<LockRequest>) -> Replied {
+async fn lock(context: LevelContext, Body(request): Body<LockRequest>) -> HttpResult {
     reply(&context, Call::Lock(request)).await
 }
 
 /// Releases or breaks locks.
 #[utoipa::path(post, path = "/api/levels/{level}/unlock", params(("level" = String, Path)), request_body = UnlockRequest, responses((status = 200, body = Vec<LockInfo>)))]
-async fn unlock(context: LevelContext, Body(request): Body<UnlockRequest>) -> Replied {
+async fn unlock(context: LevelContext, Body(request): Body<UnlockRequest>) -> HttpResult {
     reply(&context, Call::Unlock(request)).await
 }
 
 /// Who is in the level.
 #[utoipa::path(get, path = "/api/levels/{level}/presence", params(("level" = String, Path)), responses((status = 200, body = Vec<Peer>)))]
-async fn presence(context: LevelContext) -> Replied {
+async fn presence(context: LevelContext) -> HttpResult {
     reply(&context, Call::Peers).await
 }

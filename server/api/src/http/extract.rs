@@ -136,15 +136,10 @@ impl LevelContext {
         at: Option<String>,
         work: impl FnOnce(u64, &Level) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        match self.access.draft.clone().filter(|_| at.is_none()) {
-            Some(draft) => blocking(move || work(draft.revision, &draft.level())).await,
-            None => {
-                self.read(move |view| {
-                    view.state_at(at.as_deref()).and_then(|(revision, level)| work(revision, &level))
-                })
-                .await
-            }
+        if let Some(draft) = self.access.draft.clone().filter(|_| at.is_none()) {
+            return blocking(move || work(draft.revision, &draft.level())).await;
         }
+        self.read(move |view| view.state_at(at.as_deref()).and_then(|(at, level)| work(at, &level))).await
     }
 }
 
@@ -154,11 +149,8 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = ErrorResponse;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ErrorResponse> {
-        Ok(Self(
-            axum::extract::Query::try_from_uri(&parts.uri)
-                .map_err(|error| Code::Invalid.because(error.body_text()))?
-                .0,
-        ))
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        Ok(Self(query.map_err(|error| Code::Invalid.because(error.body_text()))?.0))
     }
 }
 
@@ -170,11 +162,8 @@ pub(super) fn is_packed(headers: &HeaderMap, name: header::HeaderName) -> bool {
 /// A request's whole body. One that says it is too large is refused before any of it is read.
 pub(crate) async fn body(request: Request, limit: usize) -> Result<Bytes, Problem> {
     let too_large = || problem!(TooLarge, "the body is over the limit of {limit} bytes");
-    let stated = request
-        .headers()
-        .get(header::CONTENT_LENGTH)
-        .and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-    if stated.is_some_and(|length| length > limit as u64) {
+    let stated = request.headers().get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok());
+    if stated.and_then(|text| text.parse::<u64>().ok()).is_some_and(|length| length > limit as u64) {
         return Err(too_large());
     }
     let wait =

@@ -4,7 +4,6 @@ use axum::{
     Json,
     extract::{Path, Request},
     http::HeaderValue,
-    response::Response,
 };
 use setdress_model::Id;
 use setdress_protocol::api::{
@@ -14,7 +13,7 @@ use setdress_protocol::api::{
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes, State,
+    HttpResult, JsonResult, Routes, State,
     extract::{Body, LevelContext, Query, body},
     levels::at_revision,
 };
@@ -37,7 +36,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(fail))
 }
 
-async fn result(context: &LevelContext, at: Option<String>, task: Task) -> Result<Response, ErrorResponse> {
+async fn result(context: &LevelContext, at: Option<String>, task: Task) -> HttpResult {
     let (follows, media_type) = (at.is_none(), task.media_type());
     let revision = context.read(move |view| view.find(at.as_deref(), Edge::End)).await?;
     let (revision, output) = context.run_job(revision, task.clone(), follows).await?;
@@ -63,10 +62,7 @@ fn size_or(size: Option<String>, default: (u32, u32)) -> Result<(u32, u32), Prob
 
 /// The worker's picture of a state. The request waits for it.
 #[utoipa::path(get, path = "/api/levels/{level}/preview.png", params(("level" = String, Path), PreviewQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
-async fn preview(
-    context: LevelContext,
-    Query(query): Query<PreviewQuery>,
-) -> Result<Response, ErrorResponse> {
+async fn preview(context: LevelContext, Query(query): Query<PreviewQuery>) -> HttpResult {
     let PreviewQuery { at, size, camera, view, against } = query;
     let (width, height) = size_or(size, PREVIEW_SIZE)?;
     let against = match against {
@@ -78,21 +74,14 @@ async fn preview(
 
 /// The worker's picture of one mesh, material, prefab or node on its own.
 #[utoipa::path(get, path = "/api/levels/{level}/thumbnail.png", params(("level" = String, Path), ThumbnailQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
-async fn thumbnail(
-    context: LevelContext,
-    Query(query): Query<ThumbnailQuery>,
-) -> Result<Response, ErrorResponse> {
+async fn thumbnail(context: LevelContext, Query(query): Query<ThumbnailQuery>) -> HttpResult {
     let (width, height) = size_or(query.size, THUMBNAIL_SIZE)?;
     result(&context, query.at, Task::Thumbnail { object: query.object, width, height }).await
 }
 
 /// Has a worker fulfil an order: views, picking, a comparison, a time-lapse, a bisect or a cost report.
 #[utoipa::path(post, path = "/api/levels/{level}/orders", params(("level" = String, Path), AtQuery), request_body = Object, responses((status = 200, body = Object)))]
-async fn order(
-    context: LevelContext,
-    Query(query): Query<AtQuery>,
-    request: Request,
-) -> Result<Response, ErrorResponse> {
+async fn order(context: LevelContext, Query(query): Query<AtQuery>, request: Request) -> HttpResult {
     let request = String::from_utf8(body(request, MAX_ORDER_BYTES).await?.into())
         .map_err(|_| problem!(Invalid, "an order is JSON in UTF-8"))?;
     result(&context, query.at, Task::Picture { request }).await
@@ -100,11 +89,7 @@ async fn order(
 
 /// Has a worker do a task on a state, and waits for the result.
 #[utoipa::path(post, path = "/api/levels/{level}/jobs", params(("level" = String, Path), AtQuery), request_body = Task, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn run(
-    context: LevelContext,
-    Query(query): Query<AtQuery>,
-    Body(task): Body<Task>,
-) -> Result<Response, ErrorResponse> {
+async fn run(context: LevelContext, Query(query): Query<AtQuery>, Body(task): Body<Task>) -> HttpResult {
     // Tasks are queued and remembered, so each must be small.
     if serde_json::to_vec(&task).is_ok_and(|json| json.len() > MAX_ORDER_BYTES) {
         return Err(problem!(TooLarge, "a task is at most {MAX_ORDER_BYTES} bytes").into());
@@ -144,12 +129,7 @@ async fn finish(app: State, access: Access, Path(job): Path<String>, request: Re
 
 /// For workers: why a job failed.
 #[utoipa::path(post, path = "/api/jobs/{job}/failure", params(("job" = String, Path)), request_body = Problem, responses((status = 200)))]
-async fn fail(
-    app: State,
-    access: Access,
-    Path(job): Path<String>,
-    Body(problem): Body<Problem>,
-) -> JsonResult<()> {
-    app.jobs.finish(job_of(&access, &job)?, Err(problem));
+async fn fail(app: State, access: Access, Path(job): Path<String>, problem: Body<Problem>) -> JsonResult<()> {
+    app.jobs.finish(job_of(&access, &job)?, Err(problem.0));
     Ok(Json(()))
 }

@@ -17,7 +17,7 @@ use setdress_store::{LevelRecord, Store, blocking};
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes, State,
+    HttpResult, JsonResult, Routes, State,
     extract::{Body, LevelContext, Query, body, is_packed},
 };
 use crate::tokens::Access;
@@ -32,12 +32,8 @@ pub(super) fn routes() -> Routes {
 }
 
 fn info(store: &Store, record: LevelRecord) -> Result<LevelInfo, Problem> {
-    Ok(LevelInfo {
-        revision: store.head(&record)?.revision,
-        id: record.id,
-        name: record.name,
-        fork: record.fork,
-    })
+    let revision = store.head(&record)?.revision;
+    Ok(LevelInfo { revision, id: record.id, name: record.name, fork: record.fork })
 }
 
 /// The levels that the token opens.
@@ -57,11 +53,7 @@ pub(super) fn at_revision(revision: u64, media_type: &'static str, body: impl In
 
 /// The level JSON of any state.
 #[utoipa::path(get, path = "/api/levels/{level}", params(("level" = String, Path), AtQuery), responses((status = 200, body = LevelJson)))]
-async fn level(
-    context: LevelContext,
-    headers: HeaderMap,
-    Query(query): Query<AtQuery>,
-) -> Result<Response, ErrorResponse> {
+async fn level(context: LevelContext, headers: HeaderMap, Query(query): Query<AtQuery>) -> HttpResult {
     let packed = is_packed(&headers, header::ACCEPT);
     let encode = context.read_state(query.at, move |revision, level| {
         if packed {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Json,
     extract::{Path, Request},
-    response::{IntoResponse, Response},
+    response::IntoResponse,
 };
 use serde::Deserialize;
 use setdress_plugins::{Draft, Host, Plugins, declare_types, run_action, run_checks};
@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes, State,
+    HttpResult, JsonResult, Routes, State,
     extract::{Body, LevelContext, Query, body},
 };
 use crate::{listener::Listener, rooms::stopping, tokens::Access};
@@ -128,10 +128,7 @@ async fn offers(context: LevelContext) -> JsonResult<Vec<Offer>> {
 
 /// Runs an action. All that it edits lands as one revision of the caller's, or else nothing does.
 #[utoipa::path(post, path = "/api/levels/{level}/plugins/{plugin}/actions/{action}", params(("level" = String, Path), ("plugin" = String, Path), ("action" = String, Path)), request_body = ActionRequest, responses((status = 200, body = ActionAnswer)))]
-async fn act(
-    context: LevelContext,
-    request: Result<Body<ActionRequest>, ErrorResponse>,
-) -> JsonResult<ActionAnswer> {
+async fn act(context: LevelContext, request: HttpResult<Body<ActionRequest>>) -> JsonResult<ActionAnswer> {
     context.require(Right::Edit)?;
     let (plugin, action) = (context.parameter::<String>("plugin")?, context.parameter::<String>("action")?);
     Ok(Json(run_action(&context, &plugin, &action, request?.0).await?))
@@ -146,7 +143,7 @@ async fn declare(context: LevelContext) -> JsonResult<Answer> {
 
 /// Runs the checks that a cook of this state must pass.
 #[utoipa::path(get, path = "/api/levels/{level}/checks", params(("level" = String, Path), AtQuery), responses((status = 200, body = CheckReport)))]
-async fn checks(context: LevelContext, Query(query): Query<AtQuery>) -> Result<Response, ErrorResponse> {
+async fn checks(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResult {
     let revision = context.read(move |view| view.find(query.at.as_deref(), Edge::End)).await?;
     let report = run_checks(&context, revision).await?;
     Ok(blocking(move || Ok(Json(report).into_response())).await?)

@@ -6,7 +6,7 @@ use setdress_protocol::api::{Code, Grant, Invitation, TokenInfo, problem};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
-use super::{ErrorResponse, JsonResult, Routes, State, extract::Body};
+use super::{HttpResult, JsonResult, Routes, State, extract::Body};
 use crate::tokens::Access;
 
 pub(super) fn routes() -> Routes {
@@ -28,7 +28,7 @@ async fn health() -> &'static str {
 
 /// Figures for Prometheus.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
-async fn metrics(app: State, _: Access) -> Result<String, ErrorResponse> {
+async fn metrics(app: State, _: Access) -> HttpResult<String> {
     let gauges = [
         ("rooms", "Levels in memory.", app.rooms.count()),
         ("connections", "Open websockets.", app.config.max_connections - app.websockets.available_permits()),

@@ -2,11 +2,7 @@
 
 use std::fmt::Debug;
 
-use axum::{
-    Json,
-    http::header,
-    response::{IntoResponse, Response},
-};
+use axum::{Json, http::header, response::IntoResponse};
 use basisu::{DecodeFlags, TargetFormat, Transcoder};
 use serde::Deserialize;
 use setdress_model::Level;
@@ -15,7 +11,7 @@ use setdress_store::blocking;
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, Routes,
+    HttpResult, Routes,
     extract::{Body, LevelContext, Query},
 };
 
@@ -38,10 +34,7 @@ struct ChangesQuery {
 
 /// The resolved objects that turn one state into another, however far apart they are.
 #[utoipa::path(get, path = "/api/levels/{level}/changes", params(("level" = String, Path), ChangesQuery), responses((status = 200, body = Changes)))]
-async fn changes(
-    context: LevelContext,
-    Query(query): Query<ChangesQuery>,
-) -> Result<Response, ErrorResponse> {
+async fn changes(context: LevelContext, Query(query): Query<ChangesQuery>) -> HttpResult {
     let resolve = context.read(move |view| {
         let before = view.state(view.find(Some(&query.from), Edge::End)?)?;
         let (revision, mut after) = view.state_at(query.to.as_deref())?;
@@ -58,14 +51,14 @@ async fn excerpt(
     context: LevelContext,
     Query(query): Query<AtQuery>,
     Body(request): Body<ExcerptRequest>,
-) -> Result<Response, ErrorResponse> {
+) -> HttpResult {
     let answer = move |revision, level: &Level| Ok(Json(request.run(level, revision)?).into_response());
     Ok(context.read_state(query.at, answer).await?)
 }
 
 /// A KTX2 image as PNG, for clients that have no Basis Universal decoder.
 #[utoipa::path(get, path = "/api/levels/{level}/blobs/{hash}/transcoded.png", params(("level" = String, Path), ("hash" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
-async fn transcoded(context: LevelContext) -> Result<impl IntoResponse, ErrorResponse> {
+async fn transcoded(context: LevelContext) -> HttpResult<impl IntoResponse> {
     let hash = context.parameter("hash")?;
     let transcode = move || ktx2_to_png(&context.blob(&hash)?);
     let headers = [

@@ -1,6 +1,6 @@
 //! Terrain and scatter as they are evaluated, for clients that hold no level logic.
 
-use axum::{Json, response::Response};
+use axum::Json;
 use setdress_model::{Edit, Id};
 use setdress_protocol::api::{
     AtQuery, BatchManifest, Code, HEIGHT_RANGE, MAX_WORLD_HASHES, Right, ScatterManifest, TerrainManifest,
@@ -11,7 +11,7 @@ use setdress_world::{Scatter, TILE_CELLS, Terrain, World};
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes,
+    HttpResult, JsonResult, Routes,
     extract::{Body, LevelContext, Query},
     levels::at_revision,
 };
@@ -66,7 +66,7 @@ async fn manifest(context: LevelContext, Query(query): Query<AtQuery>) -> JsonRe
 
 /// The same for the newest state with an edit that is not made, such as a stroke that is still being drawn.
 #[utoipa::path(post, path = "/api/levels/{level}/world/draft", params(("level" = String, Path)), request_body = Edit, responses((status = 200, body = WorldManifest)))]
-async fn draft(context: LevelContext, edit: Result<Body<Edit>, ErrorResponse>) -> JsonResult<WorldManifest> {
+async fn draft(context: LevelContext, edit: HttpResult<Body<Edit>>) -> JsonResult<WorldManifest> {
     context.require(Right::Edit)?;
     let Body(edit) = edit?;
     let list = move |view: &View| Ok(describe(view.revision, &view.draft_world(&edit)?));
@@ -75,10 +75,7 @@ async fn draft(context: LevelContext, edit: Result<Body<Edit>, ErrorResponse>) -
 
 /// Tiles and batches by hash: for each a 32-bit length and that many bytes. An unknown one has none.
 #[utoipa::path(post, path = "/api/levels/{level}/world/data", params(("level" = String, Path)), request_body = WorldDataRequest, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn data(
-    context: LevelContext,
-    Body(request): Body<WorldDataRequest>,
-) -> Result<Vec<u8>, ErrorResponse> {
+async fn data(context: LevelContext, Body(request): Body<WorldDataRequest>) -> HttpResult<Vec<u8>> {
     if request.hashes.len() > MAX_WORLD_HASHES {
         return Err(problem!(TooLarge, "ask for at most {MAX_WORLD_HASHES} hashes").into());
     }
@@ -101,7 +98,7 @@ async fn data(
 
 /// A terrain's heights as a 16-bit PNG. The header `setdress-height-range` says what black and white are.
 #[utoipa::path(get, path = "/api/levels/{level}/terrains/{terrain}/heightmap.png", params(("level" = String, Path), ("terrain" = String, Path), AtQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
-async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> Result<Response, ErrorResponse> {
+async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResult {
     let id: Id = context.parameter("terrain")?;
     let encode = move |view: &View| {
         let (revision, world) = view.world_at(query.at.as_deref())?;

@@ -48,13 +48,8 @@ impl SocketLimiter {
         let permit = self.free.clone().acquire_owned().await.expect("the semaphore is never closed");
         let (number, evicted) = (self.taken.fetch_add(1, Ordering::Relaxed), CancellationToken::new());
         self.unauthenticated.lock().insert(number, evicted.clone());
-        Arc::new(SocketState {
-            limiter: self.clone(),
-            number,
-            evicted,
-            active: AtomicBool::new(true),
-            _permit: permit,
-        })
+        let active = AtomicBool::new(true);
+        Arc::new(SocketState { limiter: self.clone(), number, evicted, active, _permit: permit })
     }
 }
 
@@ -107,25 +102,17 @@ impl MonitoredStream {
         Self { stream, socket, stalled: None }
     }
 
-    fn watch(
-        &mut self,
-        context: &mut Context,
-        finished_checkpoint: Poll<io::Result<usize>>,
-    ) -> Poll<io::Result<usize>> {
-        if finished_checkpoint.is_pending() {
-            ready!(
-                self.stalled
-                    .get_or_insert_with(|| Box::pin(sleep(self.socket.timeout())))
-                    .as_mut()
-                    .poll(context)
-            );
+    fn watch(&mut self, context: &mut Context, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        if written.is_pending() {
+            let stalled = self.stalled.get_or_insert_with(|| Box::pin(sleep(self.socket.timeout())));
+            ready!(stalled.as_mut().poll(context));
             return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
         }
         // A write that did not have to wait says nothing: the system takes it for a dead peer too.
         if self.stalled.take().is_some() {
             self.socket.active.store(true, Ordering::Relaxed);
         }
-        finished_checkpoint
+        written
     }
 }
 
@@ -143,8 +130,8 @@ impl AsyncRead for MonitoredStream {
 
 impl AsyncWrite for MonitoredStream {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let finished_checkpoint = Pin::new(&mut self.stream).poll_write(context, bytes);
-        self.watch(context, finished_checkpoint)
+        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
+        self.watch(context, written)
     }
 
     fn poll_write_vectored(
@@ -152,8 +139,8 @@ impl AsyncWrite for MonitoredStream {
         context: &mut Context,
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        let finished_checkpoint = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
-        self.watch(context, finished_checkpoint)
+        let written = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
+        self.watch(context, written)
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -18,7 +18,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{INBOX_MESSAGES, Input, PeerSender, Rooms};
+use super::{Handle, INBOX_MESSAGES, Input, PeerSender, Rooms};
 
 /// How often a silent room looks at its locks, heartbeats and checkpoints.
 const TICK: Duration = Duration::from_secs(1);
@@ -264,9 +264,7 @@ impl Task {
     async fn unload(&mut self, name: &str, room: &mut Room) -> bool {
         self.finish(room).await;
         self.adopt_checkpoint(room).await;
-        self.rooms
-            .open
-            .remove_if(name, |_, handle| handle.inbox.strong_count() == 1 && self.inbox.is_empty())
-            .is_some()
+        let is_unused = |_: &_, handle: &Handle| handle.inbox.strong_count() == 1 && self.inbox.is_empty();
+        self.rooms.open.remove_if(name, is_unused).is_some()
     }
 }

@@ -174,7 +174,7 @@ impl Postgres {
         pool.idle.retain(Session::is_sound);
         let idle = pool.idle.pop();
         drop(pool);
-        let _loan = PoolSlot(self);
+        let _slot = PoolSlot(self);
         let session = idle.map_or_else(|| self.connect(TIMEOUT), Ok)?;
         let result = work(&session);
         if session.is_sound() {

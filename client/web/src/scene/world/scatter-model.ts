@@ -9,7 +9,7 @@ const IMPOSTOR_TEXELS = 128
 /** Puts everything outside the shadow's map, where the sun shines. */
 const UNSHADOWED = new three.Matrix4().makeScale(0, 0, 0).setPosition(2, 2, 2)
 
-/** Hides in a impostor what the ground would. */
+/** Hides in an impostor what the ground would. */
 const GROUND_OCCLUDER = {
   shape: shapeOf(new three.PlaneGeometry(100, 100).rotateX(-Math.PI / 2).translate(0, -0.01, 0)),
   appearance: flatAppearance(surfaceMaterial({}, {}, { colorWrite: false }), 'black'),
