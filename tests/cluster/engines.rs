@@ -89,13 +89,8 @@ impl Postgres {
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.programs.join(program));
-        command.current_dir(&self.folder).env_clear().env("PGPORT", self.port.to_string());
-        command.envs([
-            ("PGHOST", "127.0.0.1"),
-            ("PGUSER", "setdress"),
-            ("PGPASSWORD", PASSWORD),
-            ("LC_ALL", "C"),
-        ]);
+        command.current_dir(&self.folder).env_clear().env("LC_ALL", "C").env("PGPORT", self.port.to_string());
+        command.env("PGHOST", "127.0.0.1").env("PGUSER", "setdress").env("PGPASSWORD", PASSWORD);
         self.account.map(|(user, group)| command.uid(user).gid(group));
         command
     }
@@ -192,11 +187,8 @@ impl S3 {
         let options = "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.peers=none -master.telemetry=false \
                        -master.volumeSizeLimitMB=64 -volume.max=32 -s3 -s3.config=s3.json -s3.port.iceberg=0 \
                        -filer.localSocket=filer.sock -s3.localSocket=s3.sock";
-        command
-            .args(options.split_whitespace())
-            .current_dir(&self.folder)
-            .env_clear()
-            .env("HOME", self.folder.path());
+        command.args(options.split_whitespace()).current_dir(&self.folder);
+        command.env_clear().env("HOME", self.folder.path());
         for (part, [http, grpc]) in Self::PARTS.iter().zip(self.ports) {
             command.args([format!("-{part}.port={http}"), format!("-{part}.port.grpc={grpc}")]);
         }

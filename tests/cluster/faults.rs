@@ -21,7 +21,7 @@ const LEVELS: [&str; 2] = ["yard", "quay"];
 const PAUSE: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Way {
+enum EditorKind {
     /// A replica, with several edits on their way at once.
     Session,
     Http,
@@ -30,7 +30,7 @@ enum Way {
 
 struct Editor {
     level: &'static str,
-    way: Way,
+    kind: EditorKind,
     acknowledged: Arc<Mutex<Vec<String>>>,
     /// Gives a replica's level in the end.
     task: JoinHandle<Option<Level>>,
@@ -42,7 +42,7 @@ struct Load {
     done: CancellationToken,
 }
 
-async fn persist<T, Attempt: Future<Output = setdress_sdk::Result<T>>>(attempt: impl Fn() -> Attempt) -> T {
+async fn retry<T, Attempt: Future<Output = setdress_sdk::Result<T>>>(attempt: impl Fn() -> Attempt) -> T {
     loop {
         match attempt().await {
             Ok(value) => return value,
@@ -54,13 +54,13 @@ async fn persist<T, Attempt: Future<Output = setdress_sdk::Result<T>>>(attempt: 
 
 async fn edit(
     remote: Remote,
-    way: Way,
+    kind: EditorKind,
     name: String,
     told: Arc<Mutex<Vec<String>>>,
     done: CancellationToken,
 ) -> Option<Level> {
     let mut names = (0..).map(|number| format!("{name} {number}"));
-    let session = if way == Way::Session { Some(persist(|| remote.open()).await) } else { None };
+    let session = if kind == EditorKind::Session { Some(retry(|| remote.open()).await) } else { None };
     while done.run_until_cancelled(sleep(PAUSE)).await.is_some() {
         if let Some(session) = &session {
             let receipts: Vec<_> =
@@ -71,9 +71,12 @@ async fn edit(
             }
         } else {
             let name = names.next().unwrap();
-            let edit =
-                if way == Way::Http { adding(&name) } else { persist(|| uploading(&remote, &name)).await };
-            assert_eq!(persist(|| remote.edit(&edit)).await.held, []);
+            let edit = if kind == EditorKind::Http {
+                adding(&name)
+            } else {
+                retry(|| uploading(&remote, &name)).await
+            };
+            assert_eq!(retry(|| remote.edit(&edit)).await.held, []);
             told.lock().unwrap().push(name);
         }
     }
@@ -83,29 +86,29 @@ async fn edit(
 }
 
 impl Load {
-    async fn start(server: &Server, balancer: &Balancer, ways: &[Way]) -> Self {
+    async fn start(server: &Server, balancer: &Balancer, kinds: &[EditorKind]) -> Self {
         let (mut editors, done) = (Vec::new(), CancellationToken::new());
         for level in LEVELS {
             server.create(level, &[]).await;
-            for (number, &way) in ways.iter().enumerate() {
+            for (number, &kind) in kinds.iter().enumerate() {
                 let remote = Client::new(&balancer.url, &server.token).unwrap().level(level);
-                let (name, acknowledged) = (format!("{level} {way:?} {number}"), Arc::<Mutex<_>>::default());
-                let task = tokio::spawn(edit(remote, way, name, acknowledged.clone(), done.clone()));
-                editors.push(Editor { level, way, acknowledged, task });
+                let (name, acknowledged) = (format!("{level} {kind:?} {number}"), Arc::<Mutex<_>>::default());
+                let task = tokio::spawn(edit(remote, kind, name, acknowledged.clone(), done.clone()));
+                editors.push(Editor { level, kind, acknowledged, task });
             }
         }
         let load = Self { editors, done };
-        load.goes_on("at first", None).await;
+        load.keeps_editing("at first", None).await;
         load
     }
 
     /// Waits until everyone has made new edits, apart from those who cannot.
-    async fn goes_on(&self, when: &str, apart_from: Option<Way>) {
+    async fn keeps_editing(&self, when: &str, apart_from: Option<EditorKind>) {
         let count = |editor: &Editor| editor.acknowledged.lock().unwrap().len();
         let goals: Vec<_> = self.editors.iter().map(|it| (it, count(it) + 6)).collect();
         eventually(&format!("everyone edits {when}"), async || {
             assert!(self.editors.iter().all(|editor| !editor.task.is_finished()), "an editor failed {when}");
-            goals.iter().all(|(editor, goal)| count(editor) >= *goal || Some(editor.way) == apart_from)
+            goals.iter().all(|(editor, goal)| count(editor) >= *goal || Some(editor.kind) == apart_from)
         })
         .await;
     }
@@ -119,7 +122,7 @@ impl Load {
         }
         for name in LEVELS {
             let remote = client.level(name);
-            let (log, (_, level)) = (labels(&remote).await, persist(|| remote.level_at(None)).await);
+            let (log, (_, level)) = (labels(&remote).await, retry(|| remote.level_at(None)).await);
             let mut told = 0;
             for (editor, replica) in self.editors.iter().zip(&replicas).filter(|(it, _)| it.level == name) {
                 let acknowledged = editor.acknowledged.lock().unwrap().clone();
@@ -128,8 +131,8 @@ impl Load {
                 for label in &acknowledged {
                     let object = level.get(id(label)).unwrap();
                     assert!(replica.iter().all(|replica| replica.get(id(label)) == Some(object)));
-                    if editor.way == Way::Uploads {
-                        assert_eq!(persist(|| remote.blob(BlobHash::of(label.as_bytes()))).await, label);
+                    if editor.kind == EditorKind::Uploads {
+                        assert_eq!(retry(|| remote.blob(BlobHash::of(label.as_bytes()))).await, label);
                     }
                 }
                 told += acknowledged.len();
@@ -144,8 +147,12 @@ async fn three_servers_under_load_lose_and_repeat_nothing_through_a_kill_a_pause
     let mut site = Site::with_s3();
     let mut servers: [_; 3] = site.servers("2");
     let balancer = Balancer::start(&servers).await;
-    let load =
-        Load::start(&servers[0], &balancer, &[Way::Session, Way::Session, Way::Http, Way::Uploads]).await;
+    let load = Load::start(
+        &servers[0],
+        &balancer,
+        &[EditorKind::Session, EditorKind::Session, EditorKind::Http, EditorKind::Uploads],
+    )
+    .await;
     let owner = async |site: &Site, servers: &[Server]| loop {
         match site.holder("yard", servers) {
             Some(owner) => return owner,
@@ -155,23 +162,23 @@ async fn three_servers_under_load_lose_and_repeat_nothing_through_a_kill_a_pause
 
     let killed = owner(&site, &servers).await;
     servers[killed].kill();
-    load.goes_on("after the owner was killed", None).await;
+    load.keeps_editing("after the owner was killed", None).await;
     servers[killed].restart();
 
     let paused = owner(&site, &servers).await;
     send(&servers[paused], "STOP");
     balancer.mark(paused, false);
-    load.goes_on("while the owner is paused", None).await;
+    load.keeps_editing("while the owner is paused", None).await;
     assert_ne!(owner(&site, &servers).await, paused);
     send(&servers[paused], "CONT");
     balancer.mark(paused, true);
-    load.goes_on("after the old owner woke", None).await;
+    load.keeps_editing("after the old owner woke", None).await;
 
     for outage in [0, 3] {
         site.postgres.crash();
         sleep(Duration::from_secs(outage)).await;
         site.postgres.resume();
-        load.goes_on("after PostgreSQL restarted", None).await;
+        load.keeps_editing("after PostgreSQL restarted", None).await;
     }
 
     let killed = owner(&site, &servers).await;
@@ -181,9 +188,9 @@ async fn three_servers_under_load_lose_and_repeat_nothing_through_a_kill_a_pause
             uploading(&servers[killed].owner().level("yard"), "during the outage").await.unwrap_err();
         assert!(refusal.code() == Some(Code::Unavailable) && refusal.to_string().contains("S3"), "{refusal}");
         servers[killed].kill();
-        load.goes_on("without S3, and with a new owner", Some(Way::Uploads)).await;
+        load.keeps_editing("without S3, and with a new owner", Some(EditorKind::Uploads)).await;
         s3.resume();
-        load.goes_on("after S3 came back", None).await;
+        load.keeps_editing("after S3 came back", None).await;
     }
 
     load.check(&servers[(killed + 1) % 3].owner()).await;
@@ -197,10 +204,10 @@ async fn a_rolling_restart_hands_levels_over_without_waiting_for_a_lease() {
     // Far longer than this test is ready to wait.
     let mut servers: [_; 3] = site.servers("600");
     let balancer = Balancer::start(&servers).await;
-    let load = Load::start(&servers[0], &balancer, &[Way::Session, Way::Http]).await;
+    let load = Load::start(&servers[0], &balancer, &[EditorKind::Session, EditorKind::Http]).await;
     for index in 0..3 {
         stop(&mut servers[index]).await;
-        load.goes_on("with one server stopped", None).await;
+        load.keeps_editing("with one server stopped", None).await;
         assert!(LEVELS.iter().all(|level| site.holder(level, &servers).is_some_and(|owner| owner != index)));
         servers[index].restart();
     }
@@ -216,9 +223,9 @@ async fn an_owner_that_wakes_after_its_lease_neither_writes_nor_shows_its_old_le
     send(&old, "STOP");
     let unsent = session.edit(adding("into the pause")).unwrap();
     let edit = adding("meanwhile");
-    assert_eq!(persist(|| on_new.edit(&edit)).await.revision, 2);
+    assert_eq!(retry(|| on_new.edit(&edit)).await.revision, 2);
 
-    let reading = tokio::spawn(async move { persist(|| on_old.level_at(None)).await.1 });
+    let reading = tokio::spawn(async move { retry(|| on_old.level_at(None)).await.1 });
     sleep(PAUSE).await;
     send(&old, "CONT");
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use setdress_model::{BlobHash, Command, Edit, field};
-use setdress_sdk::{Client, api::Role};
+use setdress_sdk::api::Role;
 
 use crate::{
     harness::{Server, copy_folder, fixture, id},
@@ -12,10 +12,10 @@ use crate::{
 };
 
 /// A server with some of everything, and an editor's token.
-async fn furnished() -> (Server, String) {
-    let studio = Server::start();
-    studio.create("yard", &["crate"]).await;
-    let ana = studio.invite("Ana Ñ", Role::Editor).await;
+async fn populated_server() -> (Server, String) {
+    let server = Server::start();
+    server.create("yard", &["crate"]).await;
+    let ana = server.invite("Ana Ñ", Role::Editor).await;
     let remote = ana.level("yard");
     remote.edit(&uploading(&remote, "moon").await.unwrap()).await.unwrap();
     // Large enough for checkpoints.
@@ -25,16 +25,16 @@ async fn furnished() -> (Server, String) {
         remote.tag(tag, Some("2")).await.unwrap();
     }
     remote.branch("Night", None).await.unwrap();
-    (studio, ana.token().to_owned())
+    (server, ana.token().to_owned())
 }
 
 /// All that a client can see.
-async fn survey(studio: &Server, token: &str) -> Value {
-    let (client, mut seen) = (Client::new(&studio.url, token).unwrap(), Vec::new());
+async fn visible_state(server: &Server, token: &str) -> Value {
+    let (client, mut seen) = (server.client(token), Vec::new());
     for info in client.levels().await.unwrap() {
         let remote = client.level(&info.name);
         assert_eq!(remote.blob(BlobHash::of(b"moon")).await.unwrap(), "moon");
-        let at = |state| studio.run_as(&client, ["show", &info.name, "--json", "--at", state]).json();
+        let at = |state| server.run_as(&client, ["show", &info.name, "--json", "--at", state]).json();
         let log = remote.log(&Default::default()).await.unwrap();
         seen.push(json!([info, at("1"), at("head"), log, remote.tags().await.unwrap()]));
     }
@@ -47,8 +47,8 @@ fn text(path: &std::path::Path) -> &str {
 
 #[tokio::test]
 async fn a_data_folder_moves_to_postgresql_and_back_whole() {
-    let (site, (mut original, token)) = (Site::with_s3(), furnished().await);
-    let (data, before) = (original.path("data"), survey(&original, &token).await);
+    let (site, (mut original, token)) = (Site::with_s3(), populated_server().await);
+    let (data, before) = (original.path("data"), visible_state(&original, &token).await);
     let there = ["migrate", "--json", "--data", text(&data)];
     site.run(&there).fails_with("another server is using the data folder");
     stop(&mut original).await;
@@ -57,16 +57,12 @@ async fn a_data_folder_moves_to_postgresql_and_back_whole() {
     site.run(&there).fails_with("there are levels at the destination already");
 
     let [mut server] = site.servers("60");
-    assert_eq!(survey(&server, &token).await, before);
-    let remote = Client::new(&server.url, &token).unwrap().level("yard");
+    assert_eq!(visible_state(&server, &token).await, before);
+    let remote = server.client(&token).level("yard");
     remote.undo().await.unwrap();
-    server
-        .create("quay", &[])
-        .await
-        .edit(&uploading(&server.owner().level("quay"), "moon").await.unwrap())
-        .await
-        .unwrap();
-    let (before, mut home) = (survey(&server, &token).await, Server::start());
+    let quay = server.create("quay", &[]).await;
+    quay.edit(&uploading(&quay, "moon").await.unwrap()).await.unwrap();
+    let (before, mut home) = (visible_state(&server, &token).await, Server::start());
     home.kill();
     let data = home.path("data");
     let back = ["migrate", "--back", "--json", "--data", text(&data)];
@@ -78,8 +74,8 @@ async fn a_data_folder_moves_to_postgresql_and_back_whole() {
     assert_eq!(site.run(&back).json(), json!({ "levels": 3, "blobs": 1 }));
 
     home.restart();
-    assert_eq!(survey(&home, &token).await, before);
-    let remote = Client::new(&home.url, &token).unwrap().level("yard");
+    assert_eq!(visible_state(&home, &token).await, before);
+    let remote = home.client(&token).level("yard");
     remote.open().await.unwrap().edit(adding("lamp")).unwrap().saved().await.unwrap();
     assert_eq!(labels(&remote).await.len(), 4);
 
@@ -87,7 +83,11 @@ async fn a_data_folder_moves_to_postgresql_and_back_whole() {
     fs::remove_dir_all(&data).unwrap();
     home.run(["restore", text(&site.folder.path().join("copy")), "--data", "data"]).text();
     home.restart();
-    assert_eq!(survey(&home, &token).await, before, "a backup of the database restores like any other");
+    assert_eq!(
+        visible_state(&home, &token).await,
+        before,
+        "a backup of the database restores like any other"
+    );
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn a_database_of_the_first_release_opens_and_reads_as_it_did() {
 
 #[tokio::test]
 async fn a_move_that_fails_leaves_no_level_behind_and_can_be_repeated() {
-    let (site, (mut original, _)) = (Site::start(), furnished().await);
+    let (site, (mut original, _)) = (Site::start(), populated_server().await);
     stop(&mut original).await;
     let (data, hash) = (original.path("data"), BlobHash::of(b"moon").to_string());
     let (blob, there) = (data.join("blobs").join(&hash[..2]).join(&hash), ["migrate", "--data", text(&data)]);

@@ -1,6 +1,6 @@
 //! Any server does for any client all that a single one would.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, path::Path};
 
 use setdress_model::{BlobHash, Id};
 use setdress_sdk::{
@@ -11,7 +11,7 @@ use setdress_store::Urls;
 
 use crate::{
     engines::{PASSWORD, free_port},
-    harness::{CommandOutput, Process, Server, eventually, id, setdress},
+    harness::{Process, RunToEnd, Server, eventually, id, make_certificate, setdress},
     site::{Site, adding, labels, stop, uploading},
 };
 
@@ -50,7 +50,7 @@ async fn a_level_that_is_unloaded_is_free_and_a_stranger_cannot_move_it() {
     servers[0].create("yard", &[]).await.edit(&adding("crate")).await.unwrap();
     eventually("the lease is given up", async || site.holder("yard", &servers).is_none()).await;
 
-    let stranger = Client::new(&servers[1].url, "sd_wrong").unwrap().level("yard");
+    let stranger = servers[1].client("sd_wrong").level("yard");
     assert_eq!(stranger.open().await.err().unwrap().code(), Some(Code::Unauthorized));
     assert_eq!(site.holder("yard", &servers), None);
 
@@ -65,29 +65,24 @@ async fn a_token_that_is_revoked_on_one_server_is_closed_on_all() {
     let servers: [_; 3] = site.servers("60");
     let _keeping_it_open = servers[0].create("yard", &[]).await.open().await.unwrap();
     let invitation = servers[2].owner().invite(&Grant::new("ana", Role::Editor)).await.unwrap();
-    let ana = Client::new(&servers[1].url, &invitation.token).unwrap();
+    let ana = servers[1].client(&invitation.token);
     let session = ana.level("yard").open().await.unwrap();
 
     servers[2].owner().revoke(invitation.id).await.unwrap();
 
     eventually("her socket is closed", async || matches!(session.status(), Status::Refused(_))).await;
-    eventually("she is refused", async || {
-        ana.me().await.is_err_and(|it| it.code() == Some(Code::Unauthorized))
-    })
-    .await;
+    let is_refused = async || ana.me().await.is_err_and(|it| it.code() == Some(Code::Unauthorized));
+    eventually("she is refused", is_refused).await;
 }
 
 #[test]
 fn servers_that_speak_tls_pass_traffic_on_over_it() {
     let site = Site::start();
-    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
-                -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    CommandOutput::of(Command::new("openssl").args(make.split_whitespace()).current_dir(&site.folder), "")
-        .text();
+    make_certificate(site.folder.path());
     let [chain, key] = ["cert", "key"].map(|name| format!("{}/{name}.pem", site.folder.path().display()));
     let servers = [(); 2].map(|()| site.serve(&["--no-worker", "--tls-cert", &chain, "--tls-key", &key]));
     let run = |server: &Server, arguments: &[&str]| {
-        CommandOutput::of(server.command(&server.token).env("SSL_CERT_FILE", &chain).args(arguments), "")
+        server.command(&server.token).env("SSL_CERT_FILE", &chain).args(arguments).run()
     };
     run(&servers[0], &["create", "yard"]).text();
     for server in &servers {
@@ -153,12 +148,10 @@ async fn what_one_worker_has_cooked_another_fetches() {
     assert_eq!((cached(&front.path("fetched")), written()), (cached(&shared), Some(before)));
     let editor = front.invite("ana", Role::Editor).await;
     let limited = Grant { levels: Some(vec!["yard".to_owned()]), ..Grant::new("hired", Role::Worker) };
-    let hired = Client::new(&front.url, &front.owner().invite(&limited).await.unwrap().token).unwrap();
+    let hired = front.grant(limited).await;
     for client in [editor, hired] {
-        assert_eq!(
-            client.offer_cooked(Id::random(), vec![1]).await.unwrap_err().code(),
-            Some(Code::Forbidden)
-        );
+        let refusal = client.offer_cooked(Id::random(), vec![1]).await.unwrap_err();
+        assert_eq!(refusal.code(), Some(Code::Forbidden));
     }
 }
 
@@ -185,18 +178,8 @@ async fn a_wrong_database_or_place_for_blobs_is_refused_by_its_cause_and_no_pass
     cases.extend(site.s3.as_ref().map(|_| (database, wrong(&blobs), "refuses these credentials")));
     for (database, blobs, cause) in cases {
         let mut serve = setdress(site.folder.path());
-        serve.args([
-            "serve",
-            "--listen",
-            "127.0.0.1:0",
-            "--data",
-            "data",
-            "--database",
-            &database,
-            "--blobs",
-            &blobs,
-        ]);
-        let ran = CommandOutput::of(&mut serve, "");
+        serve.args(["serve", "--listen", "127.0.0.1:0", "--data", "data"]);
+        let ran = serve.args(["--database", &database, "--blobs", &blobs]).run();
         ran.fails_with(cause);
         assert!(!String::from_utf8_lossy(&ran.0.stderr).contains(PASSWORD), "{cause}");
     }

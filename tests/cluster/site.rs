@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     engines::{PASSWORD, Postgres, S3, signal},
-    harness::{CommandOutput, Server, id, setdress},
+    harness::{CommandOutput, RunToEnd, Server, id, setdress},
 };
 
 pub struct Site {
@@ -60,7 +60,7 @@ impl Site {
 
     /// Runs a command on the database and the blobs.
     pub fn run(&self, arguments: &[&str]) -> CommandOutput {
-        CommandOutput::of(setdress(self.folder.path()).args(arguments).args(self.arguments()), "")
+        setdress(self.folder.path()).args(arguments).args(self.arguments()).run()
     }
 
     pub fn store(&self) -> Store {

@@ -31,11 +31,8 @@ fn the_suite_passes_on_sqlite_and_a_folder() {
 fn the_suite_passes_on_postgresql_and_s3() {
     let site = Site::with_s3();
     for (number, test) in SUITE.iter().enumerate() {
-        test(
-            &Store::open_with(site.folder.path(), &site.fresh_urls(&format!("suite{number}")))
-                .map(joined)
-                .unwrap(),
-        );
+        let urls = site.fresh_urls(&format!("suite{number}"));
+        test(&joined(Store::open_with(site.folder.path(), &urls).unwrap()));
     }
 }
 
@@ -55,20 +52,20 @@ fn only_the_current_term_of_a_lease_can_commit() {
     let (old, new) = (joined(site.store()), joined(site.store()));
     let earlier = create(&old, "yard");
     let unclaimed = new.level("yard").unwrap().unwrap();
-    let is_deposed = |result: Result<(), Error>| matches!(result, Err(Error::LeaseLost(_)));
-    assert!(is_deposed(new.claim(&unclaimed).map(drop)));
-    assert!(is_deposed(new.append(&unclaimed, &batch(2, 2..=2))));
+    let has_lost_lease = |result: Result<(), Error>| matches!(result, Err(Error::LeaseLost(_)));
+    assert!(has_lost_lease(new.claim(&unclaimed).map(drop)));
+    assert!(has_lost_lease(new.append(&unclaimed, &batch(2, 2..=2))));
 
     let later = old.claim(&earlier).unwrap();
     old.release(&earlier).unwrap();
-    assert!(is_deposed(old.append(&earlier, &batch(2, 2..=2))));
+    assert!(has_lost_lease(old.append(&earlier, &batch(2, 2..=2))));
     old.append(&later, &batch(2, 2..=2)).unwrap();
 
     site.postgres.run("psql", &["main", "-c", "UPDATE servers SET expires = now()"]);
     thread::sleep(Duration::from_secs(1));
     assert_eq!(renew(&new, 1).members, [new.server_id().unwrap()]);
     assert!(!renew(&old, 60).continued);
-    assert!(is_deposed(old.append(&later, &batch(3, 3..=3))));
+    assert!(has_lost_lease(old.append(&later, &batch(3, 3..=3))));
     new.append(&new.claim(&unclaimed).unwrap(), &batch(3, 3..=3)).unwrap();
 }
 
@@ -203,10 +200,8 @@ fn blobs_are_reached_only_through_their_levels(store: &Store) {
         assert!(!store.has_blob("yard", &hash).unwrap());
         store.grant_blobs("yard", [hash, hash]).unwrap();
         assert_eq!(store.put_blob(&bytes).unwrap(), hash);
-        assert_eq!(
-            ["yard", "quay", "", "\0"].map(|it| store.has_blob(it, &hash).unwrap()),
-            [true, false, false, false]
-        );
+        let granted = ["yard", "quay", "", "\0"].map(|level| store.has_blob(level, &hash).unwrap());
+        assert_eq!(granted, [true, false, false, false]);
         assert!(store.blob(&hash).unwrap() == bytes);
     }
     assert_eq!(store.granted_blobs().unwrap().len(), 2);
@@ -216,14 +211,8 @@ fn blobs_are_reached_only_through_their_levels(store: &Store) {
 fn only_the_newest_checkpoint_of_a_room_is_kept(store: &Store) {
     let level = create(store, "yard");
     let put = |series, revision: u64| {
-        store
-            .put_checkpoint(
-                &level,
-                series,
-                Position { revision, sequence: revision },
-                &[revision as u8; 300_000],
-            )
-            .unwrap()
+        let position = Position { revision, sequence: revision };
+        store.put_checkpoint(&level, series, position, &[revision as u8; 300_000]).unwrap()
     };
     let [levels, rooms] = [Series::Level, Series::Room].map(|series| [put(series, 9), put(series, 10)]);
     assert_eq!(store.checkpoints(&level, Series::Level).unwrap(), levels);
@@ -285,9 +274,8 @@ fn collection_takes_what_is_abandoned_and_never_what_a_revision_names(store: &St
     store.append(&level, &batch_of(3, [changing(5, Object::default(), image(late))])).unwrap();
     store.put_blob(b"again").unwrap();
     assert_eq!(collect(33).blobs, 3);
-    assert!(
-        [abandoned, unborn, stray].iter().all(|hash| store.blob(hash).is_err()) && store.blob(&again).is_ok()
-    );
+    assert!([abandoned, unborn, stray].iter().all(|hash| store.blob(hash).is_err()));
+    assert!(store.blob(&again).is_ok());
 
     assert_eq!([collect(3650).blobs, collect(3652).blobs], [1, 0]);
     assert!(

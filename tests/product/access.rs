@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use setdress_model::{BlobHash, Command, Edit, Kind, Write, field};
+use setdress_model::{Command, Edit, Kind, Write, field};
 use setdress_protocol::{AwarenessEntry, Document, Frame};
 use setdress_sdk::{
     Client,
@@ -12,7 +12,7 @@ use setdress_sdk::{
 };
 
 use crate::{
-    harness::{CommandOutput, Server, eventually, id},
+    harness::{RunToEnd, Server, current, eventually, files_below, id, make_certificate, upload},
     socket::{Socket, YjsClient, moving, place, request, write},
 };
 
@@ -35,10 +35,6 @@ fn routes() -> Vec<(Method, String)> {
     }
     assert!(routes.len() > 40);
     routes
-}
-
-async fn granted(server: &Server, grant: Grant) -> Client {
-    Client::new(&server.url, &server.owner().invite(&grant).await.unwrap().token).unwrap()
 }
 
 fn limited_to(level: &str, role: Role) -> Grant {
@@ -65,15 +61,12 @@ async fn every_route_but_the_health_check_needs_a_token_on_loopback_too() {
 async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blobs() {
     let server = Server::start();
     let (yard, secret) = (server.create("yard", &["crate"]).await, b"a secret mesh");
-    let hash = BlobHash::of(secret);
-    yard.upload([(hash, secret[..].into())], |_, _| {}).await.unwrap();
+    let hash = upload(&yard, secret.into()).await;
     server.create("shed", &["lamp"]).await;
-    let guest = granted(&server, limited_to("shed", Role::Owner)).await;
+    let guest = server.grant(limited_to("shed", Role::Owner)).await;
 
-    for (method, path) in routes()
-        .into_iter()
-        .filter(|(_, path)| path.contains("yard") || path.contains("token") || path.contains("plugins"))
-    {
+    let is_forbidden = |path: &str| ["yard", "token", "plugins"].iter().any(|part| path.contains(part));
+    for (method, path) in routes().into_iter().filter(|(_, path)| is_forbidden(path)) {
         let status = request(&server, guest.token(), method.clone(), &path, r#"{"name":"x","role":"owner"}"#);
         assert_eq!(status.await.status(), 403, "{method} {path}");
     }
@@ -100,10 +93,8 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
     let naming = Edit::new("", [Command::add(Kind::Texture).set(field::IMAGE, hash)]);
     assert!(shed.edit(&naming).await.unwrap().held[0].detail.contains("has not been uploaded"));
     assert_eq!(shed.blob(hash).await.unwrap_err().code(), Some(Code::NotFound));
-    assert_eq!(
-        granted(&server, limited_to("yard", Role::Viewer)).await.level("yard").blob(hash).await.unwrap(),
-        secret[..]
-    );
+    let viewer = server.grant(limited_to("yard", Role::Viewer)).await;
+    assert_eq!(viewer.level("yard").blob(hash).await.unwrap(), secret[..]);
 }
 
 #[tokio::test]
@@ -166,10 +157,7 @@ async fn viewers_and_reviewers_cannot_write_over_either_websocket() {
         let mut thin = Socket::thin(&client, "yard").await;
         for call in calls.clone() {
             let reply = thin.call(call).await.unwrap();
-            assert!(
-                matches!(&reply, Reply::Refused(problem) if problem.code == Code::Forbidden),
-                "{reply:?}"
-            );
+            assert!(matches!(&reply, Reply::Refused(it) if it.code == Code::Forbidden), "{reply:?}");
         }
         let update = || Call::Update(Heading::new(""), offline().0.into());
         assert_eq!(thin.call(update()).await.unwrap_err().0, 4403);
@@ -213,7 +201,7 @@ async fn a_token_that_expires_closes_its_sockets_and_no_longer_counts_as_an_owne
     let server = Server::start();
     server.create("yard", &["crate"]).await;
     let expires = Some(Time(Time::now().0 + 1500));
-    let brief = granted(&server, Grant { expires, ..Grant::new("ana", Role::Owner) }).await;
+    let brief = server.grant(Grant { expires, ..Grant::new("ana", Role::Owner) }).await;
     Socket::yjs(&brief, "yard").await.is_closed_with(4401, "expired").await;
     assert!(brief.me().await.unwrap_err().to_string().contains("expired"));
     server.run(["tokens", "--revoke", "owner"]).fails_with("last owner");
@@ -221,22 +209,17 @@ async fn a_token_that_expires_closes_its_sockets_and_no_longer_counts_as_an_owne
 
 /// The files below `folder` that have `text` in them.
 fn files_with(folder: &Path, text: &str) -> Vec<String> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let search = |path: std::path::PathBuf| match fs::read(&path) {
-        Err(_) => files_with(&path, text),
-        Ok(bytes) if memchr::memmem::find(&bytes, text.as_bytes()).is_none() => vec![],
-        Ok(_) => vec![path.file_name().unwrap().to_string_lossy().into_owned()],
-    };
-    paths.flat_map(search).collect()
+    let mut files = files_below(folder);
+    files.retain(|path| {
+        fs::read(path).is_ok_and(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
+    });
+    files.iter().map(|path| path.file_name().unwrap().display().to_string()).collect()
 }
 
 #[tokio::test]
 async fn tokens_reach_neither_the_data_folder_nor_the_most_talkative_log() {
     let mut server = Server::start();
-    server.restart_by(|mut serve| {
-        serve.env("SETDRESS_LOG", "trace").env("RUST_LOG", "trace");
-        serve
-    });
+    server.restart_by(|serve| serve.env("SETDRESS_LOG", "trace").env("RUST_LOG", "trace"));
     server.create("yard", &["crate"]).await;
     let ana = server.invite("ana", Role::Editor).await;
     let token = ana.token();
@@ -244,9 +227,7 @@ async fn tokens_reach_neither_the_data_folder_nor_the_most_talkative_log() {
     stock.socket.send("no Yjs").await;
     stock.socket.is_closed_with(4400, "text").await;
     Socket::open(&server.url, &format!("/yjs/yard&token={token}")).await.is_closed_with(4401, "token").await;
-    for path in
-        [format!("/api/levels/yard?token={token}"), format!("/{token}"), format!("/api/levels/{token}")]
-    {
+    for path in ["/api/levels/yard?token=", "/", "/api/levels/"].map(|start| format!("{start}{token}")) {
         assert!(request(&server, token, Method::GET, &path, "").await.status().as_u16() < 500);
     }
     assert!(server.log().contains("/yjs/{level}"));
@@ -269,12 +250,10 @@ async fn authors_come_from_the_token_whatever_a_client_says() {
     stock.socket.send(Frame::Awareness(vec![AwarenessEntry { client: 9, clock: 1, state }]).encode()).await;
     stock.put("crate", 1).await;
     thin.call(Call::Presence(Presence { name: "ana".into(), ..Presence::default() })).await.unwrap();
-    eventually("it lands", async || place(&remote.level_at(None).await.unwrap().1, "crate") == 1).await;
+    eventually("it lands", async || place(&current(&remote).await, "crate") == 1).await;
     let claim = r#"{"author":"ana","commands":[]}"#;
-    assert_eq!(
-        request(&server, mallory.token(), Method::POST, "/api/levels/yard/edits", claim).await.status(),
-        400
-    );
+    let response = request(&server, mallory.token(), Method::POST, "/api/levels/yard/edits", claim).await;
+    assert_eq!(response.status(), 400);
 
     assert_eq!(&*remote.log(&Default::default()).await.unwrap().entries[0].author, "mallory");
     let names: Vec<_> =
@@ -295,13 +274,7 @@ async fn the_clients_speak_https_and_wss_to_a_server_with_a_certificate() {
     // The client reads its trust from the environment, so the test runs itself again with its own.
     let Ok(folder) = std::env::var("SETDRESS_TEST_CERTIFICATES") else {
         let folder = tempfile::tempdir().unwrap();
-        let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
-                    -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        CommandOutput::of(
-            std::process::Command::new("openssl").args(make.split_whitespace()).current_dir(&folder),
-            "",
-        )
-        .text();
+        make_certificate(folder.path());
         let mut again = std::process::Command::new(std::env::current_exe().unwrap());
         again.args(["--exact", std::thread::current().name().unwrap()]).env_remove("SSL_CERT_DIR");
         again
@@ -319,8 +292,7 @@ async fn the_clients_speak_https_and_wss_to_a_server_with_a_certificate() {
     assert_eq!(session.edit(moving("crate", 1)).unwrap().saved().await.unwrap().revision, 2);
     assert_eq!(server.run(["show", "yard", "--json"]).json()["revision"], 2);
 
-    CommandOutput::of(server.command(&server.token).env_remove("SSL_CERT_FILE").arg("levels"), "")
-        .fails_with("certificate");
+    server.command(&server.token).env_remove("SSL_CERT_FILE").arg("levels").run().fails_with("certificate");
     assert!(Client::new(&server.url.replace("https", "http"), &server.token).unwrap().me().await.is_err());
     let swapped =
         ["serve", "--data", "other", "--listen", "127.0.0.1:0", "--tls-cert", &key, "--tls-key", &key];

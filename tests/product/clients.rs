@@ -5,34 +5,12 @@ use std::{
     process::{ChildStdout, Command as Program, Stdio},
 };
 
-use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value as Json, json};
 use setdress_model::{Command, Edit, Field, Id, Kind, Level, Value};
 use setdress_protocol::Document;
 use setdress_sdk::{Client, Status, replica::Replica};
-use tokio::net::TcpStream;
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async, tungstenite::Message};
 
-use crate::harness::{Process, TIMEOUT};
-
-type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
-
-async fn connect(client: &Client, path: &str) -> Socket {
-    connect_async(format!("{}{path}?token={}", client.url().replacen("http", "ws", 1), client.token()))
-        .await
-        .unwrap()
-        .0
-}
-
-async fn next_data(socket: &mut Socket) -> Message {
-    loop {
-        let message = tokio::time::timeout(TIMEOUT, socket.next()).await.unwrap().unwrap().unwrap();
-        assert!(!message.is_close(), "{message:?}");
-        if message.is_binary() || message.is_text() {
-            return message;
-        }
-    }
-}
+use crate::{harness::Process, socket::Socket};
 
 /// The real `y-websocket` in Node, with one tab for each client id.
 pub struct YWebsocket {
@@ -65,15 +43,8 @@ impl YWebsocket {
 
     /// Writes fields of one object in one transaction.
     pub fn set(&mut self, id: Id, fields: Json) {
-        self.ask(
-            "set",
-            fields
-                .as_object()
-                .unwrap()
-                .iter()
-                .map(|(field, value)| (format!("{id}/{field}"), value.clone()))
-                .collect(),
-        );
+        let fields = fields.as_object().unwrap().iter();
+        self.ask("set", fields.map(|(field, value)| (format!("{id}/{field}"), value.clone())).collect());
     }
 
     pub fn get(&mut self, id: Id, field: &str) -> Json {
@@ -113,11 +84,8 @@ impl ManualClient {
         match self {
             Self::YWebsocket(stock) => stock.set(id, fields),
             Self::Rust(replica, ..) => {
-                let command = if fields.get("kind").is_some() {
-                    Command::add(Kind::Node).id(id)
-                } else {
-                    Command::update(id)
-                };
+                let is_new = fields.get("kind").is_some();
+                let command = if is_new { Command::add(Kind::Node).id(id) } else { Command::update(id) };
                 let set = serde_json::from_value::<std::collections::BTreeMap<Field, Value>>(fields).unwrap();
                 replica.edit(Edit::new("", [Command { set, ..command }])).unwrap();
             }
@@ -131,13 +99,13 @@ impl ManualClient {
                 stock.ask("offline", Json::Null);
             }
             Self::Rust(replica, client, level) => {
-                let mut socket = connect(client, &format!("/yjs/{level}")).await;
+                let mut socket = Socket::yjs(client, level).await;
                 replica.connected();
                 while *replica.status() != Status::Online || replica.unsaved().len() > 0 {
                     for frame in replica.take_frames() {
-                        socket.send(Message::binary(frame)).await.unwrap();
+                        socket.send(frame).await;
                     }
-                    replica.receive(&next_data(&mut socket).await.into_data()).unwrap();
+                    replica.receive(&socket.next().await.unwrap()).unwrap();
                 }
                 replica.disconnected(None);
             }
@@ -163,7 +131,8 @@ pub struct ThinClient {
 
 impl ThinClient {
     pub async fn join(client: &Client, level: &str) -> Self {
-        let socket = connect(client, &format!("/api/levels/{level}/live")).await;
+        let path = format!("/api/levels/{level}/live?token={}", client.token());
+        let socket = Socket::open(client.url(), &path).await;
         let mut thin = Self { socket, requests: 0, objects: Default::default(), from: Default::default() };
         thin.event("ready").await;
         thin
@@ -172,7 +141,7 @@ impl ThinClient {
     /// Reads on to the next event of this name, and keeps the objects up to date on the way.
     pub async fn event(&mut self, name: &str) -> Json {
         loop {
-            let event: Json = serde_json::from_slice(&next_data(&mut self.socket).await.into_data()).unwrap();
+            let event: Json = serde_json::from_slice(&self.socket.next().await.unwrap()).unwrap();
             let changes = &event["changes"];
             for (id, object) in changes["objects"].as_object().into_iter().flatten() {
                 self.objects.insert(id.clone(), object.clone());
@@ -189,10 +158,7 @@ impl ThinClient {
 
     pub async fn call(&mut self, call: Json) -> Json {
         self.requests += 1;
-        self.socket
-            .send(Message::text(json!({ "id": self.requests, "call": call }).to_string()))
-            .await
-            .unwrap();
+        self.socket.send(json!({ "id": self.requests, "call": call }).to_string()).await;
         let reply = self.event("reply").await;
         assert_eq!(reply["id"], self.requests);
         reply["reply"].clone()

@@ -13,39 +13,27 @@ use std::{
 
 use serde_json::{Value as Json, json};
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
-use setdress_model::{BlobHash, Kind, Level, Object, field};
+use setdress_model::{Kind, Level, field};
 
-use crate::harness::{CommandOutput, Server, id};
+use crate::harness::{CommandOutput, Server, files_below, id, object, upload};
 
 /// The level `yard`: a node `Sign`, with a square mesh of the material `Paint`.
 pub async fn yard(server: &Server) {
     let corners = [[-1.0, -1.0, 0.0], [1.0, -1.0, 0.0], [-1.0, 1.0, 0.0], [1.0, 1.0, 0.0]];
-    let blob = Geometry::new(Mode::TriangleStrip, None)
-        .with(POSITION, Array::from_floats(&corners))
-        .encode()
-        .unwrap();
-    let object = |name: &str, kind, fields: Vec<_>| {
-        (id(name), Object::new(kind, fields).unwrap().with(field::NAME, name))
-    };
-    let slots =
-        vec![(field::GEOMETRY, [BlobHash::of(&blob)].into()), (field::MATERIALS, [id("Paint")].into())];
-    let level = Level::from_iter([
-        object(
-            "Paint",
-            Kind::Material,
-            vec![(field::BASE_COLOR, [0.8, 0.2, 0.1, 1.0].into()), (field::DOUBLE_SIDED, true.into())],
-        ),
-        object("Board", Kind::Mesh, slots),
-        object("Sign", Kind::Node, vec![(field::MESH, id("Board").into())]),
-    ]);
+    let square = Geometry::new(Mode::TriangleStrip, None).with(POSITION, Array::from_floats(&corners));
     let remote = server.owner().level("yard");
-    remote.upload([(BlobHash::of(&blob), blob.into())], |_, _| {}).await.unwrap();
+    let blob = upload(&remote, square.encode().unwrap()).await;
+    let paint = [(field::BASE_COLOR, [0.8, 0.2, 0.1, 1.0].into()), (field::DOUBLE_SIDED, true.into())];
+    let level = Level::from_iter([
+        object("Paint", Kind::Material, paint),
+        object(
+            "Board",
+            Kind::Mesh,
+            [(field::GEOMETRY, [blob].into()), (field::MATERIALS, [id("Paint")].into())],
+        ),
+        object("Sign", Kind::Node, [(field::MESH, id("Board").into())]),
+    ]);
     remote.create("Start", &level).await.unwrap();
-}
-
-/// Runs a command line whose arguments have no spaces.
-pub fn run(server: &Server, line: &str) -> CommandOutput {
-    server.run(line.split(' '))
 }
 
 /// The answer to an edit that sets fields of the object with this name.
@@ -56,11 +44,7 @@ pub fn set(server: &Server, name: &str, fields: Json) -> CommandOutput {
 
 /// The names of the files below `folder` that end in `extension`.
 fn files(folder: &Path, extension: &str) -> Vec<String> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let names = paths.flat_map(|path| match path.is_dir() {
-        true => files(&path, extension),
-        false => vec![path.file_name().unwrap().display().to_string()],
-    });
+    let names = files_below(folder).into_iter().map(|path| path.file_name().unwrap().display().to_string());
     names.filter(|name| name.ends_with(extension)).collect()
 }
 
@@ -68,17 +52,17 @@ fn files(folder: &Path, extension: &str) -> Vec<String> {
 async fn a_patch_holds_only_new_shaders_and_verifies_as_the_full_cook_does() {
     let server = Server::start();
     yard(&server).await;
-    let base = run(&server, "cook yard -o base.pack --json").json();
+    let base = server.run_line("cook yard -o base.pack --json").json();
     assert_eq!(base["bytes"], fs::metadata(server.path("base.pack")).unwrap().len());
     set(&server, "Paint", json!({ "alpha_mode": "mask" })).json();
-    let patch = run(&server, "cook yard -o patch.pack --base base.pack --json").json();
-    let full = run(&server, "cook yard -o full.pack --no-cache --json").json();
-    assert_eq!(run(&server, "verify base.pack patch.pack --json").json()["content"], full["content"]);
-    run(&server, "cook yard --at 1 -o again.pack").text();
+    let patch = server.run_line("cook yard -o patch.pack --base base.pack --json").json();
+    let full = server.run_line("cook yard -o full.pack --no-cache --json").json();
+    assert_eq!(server.run_line("verify base.pack patch.pack --json").json()["content"], full["content"]);
+    server.run_line("cook yard --at 1 -o again.pack").text();
     assert!(fs::read(server.path("again.pack")).unwrap() == fs::read(server.path("base.pack")).unwrap());
 
-    run(&server, "unpack base.pack -o base").text();
-    run(&server, "unpack patch.pack -o patch").text();
+    server.run_line("unpack base.pack -o base").text();
+    server.run_line("unpack patch.pack -o patch").text();
     let mut shaders = 0;
     for extension in [".spv", ".hlsl", ".metal", ".vert", ".frag"] {
         let [old, new] = ["base", "patch"].map(|folder| files(&server.path(folder), extension));
@@ -92,13 +76,13 @@ async fn a_patch_holds_only_new_shaders_and_verifies_as_the_full_cook_does() {
 async fn mistakes_with_packs_each_get_one_clear_message() {
     let server = Server::start();
     yard(&server).await;
-    run(&server, "cook yard -o base.pack --profile web --library Shaders/{level}").text();
+    server.run_line("cook yard -o base.pack --profile web --library Shaders/{level}").text();
     set(&server, "Sign", json!({ "translation": [1, 0, 0] })).json();
-    run(&server, "cook yard -o patch.pack --base base.pack").text();
+    server.run_line("cook yard -o patch.pack --base base.pack").text();
     let base = fs::read(server.path("base.pack")).unwrap();
     fs::write(server.path("cut.pack"), &base[..base.len() - 1]).unwrap();
     fs::write(server.path("notes.pack"), "notes").unwrap();
-    run(&server, "export yard -o work.glb").text();
+    server.run_line("export yard -o work.glb").text();
     let work = fs::read(server.path("work.glb")).unwrap();
     for (line, cause) in [
         ("verify patch.pack", "patch.pack: this is a patch"),
@@ -121,7 +105,7 @@ async fn mistakes_with_packs_each_get_one_clear_message() {
         ("cook yard -o x.pack --inline Sign", "no object is called"),
         ("cook yard -o x.pack --approved", "no revision of yard has been approved"),
     ] {
-        run(&server, line).fails_with(cause);
+        server.run_line(line).fails_with(cause);
     }
     assert!(!server.path("x.pack").exists() && fs::read(server.path("base.pack")).unwrap() == base);
     assert!(fs::read(server.path("work.glb")).unwrap() == work);
@@ -131,19 +115,18 @@ async fn mistakes_with_packs_each_get_one_clear_message() {
 async fn what_was_approved_is_what_is_cooked_and_verified() {
     let server = Server::start_with(&[]);
     yard(&server).await;
-    run(&server, "cook yard -o base.pack --profile web").text();
+    server.run_line("cook yard -o base.pack --profile web").text();
     set(&server, "Sign", json!({ "translation": [1, 0, 0] })).json();
-    let approval = run(&server, "approve yard --profile web --json").json();
+    let approval = server.run_line("approve yard --profile web --json").json();
     set(&server, "Sign", json!({ "translation": [2, 0, 0] })).json();
 
-    let patch = run(&server, "cook yard --approved --base base.pack -o approved.pack --json").json();
+    let patch = server.run_line("cook yard --approved --base base.pack -o approved.pack --json").json();
     assert_eq!((&patch["revision"], &patch["content"]), (&json!(2), &approval["content"]));
-    assert_eq!(
-        run(&server, "verify base.pack approved.pack --approved yard --json").json()["approval"],
-        approval
-    );
-    run(&server, "cook yard --base base.pack -o newest.pack").text();
-    run(&server, "verify base.pack newest.pack --approved yard")
+    let verified = server.run_line("verify base.pack approved.pack --approved yard --json").json();
+    assert_eq!(verified["approval"], approval);
+    server.run_line("cook yard --base base.pack -o newest.pack").text();
+    server
+        .run_line("verify base.pack newest.pack --approved yard")
         .fails_with("no approval of yard is for content");
 }
 
@@ -164,11 +147,11 @@ fn serve_once(body: Vec<u8>) -> String {
 async fn the_example_game_takes_a_patch_draws_what_the_worker_does_and_rolls_back() {
     let server = Server::start_with(&[]);
     yard(&server).await;
-    run(&server, "cook yard -o base.pack").text();
+    server.run_line("cook yard -o base.pack").text();
     let toon = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders/toon.wesl");
     let toon = server.run(["import", toon, "--level", "yard", "--json"]).json();
     set(&server, "Paint", json!({ "shader": toon["shader"], "values.bands": 4 })).json();
-    run(&server, "cook yard -o patch.pack --base base.pack").text();
+    server.run_line("cook yard -o patch.pack --base base.pack").text();
     let preview = |at| {
         let url = format!("{}/api/levels/yard/preview.png?at={at}", server.url);
         let mut response =
@@ -186,10 +169,8 @@ async fn the_example_game_takes_a_patch_draws_what_the_worker_does_and_rolls_bac
     };
     let patch = fs::read(server.path("patch.pack")).unwrap();
     assert!(draw_after(&format!("mount {}", server.path("base.pack").display())) == (true, before.clone()));
-    assert!(
-        draw_after(&format!("mount {}", serve_once(patch[..patch.len() / 2].to_vec())))
-            == (false, before.clone())
-    );
+    let cut_short = serve_once(patch[..patch.len() / 2].to_vec());
+    assert!(draw_after(&format!("mount {cut_short}")) == (false, before.clone()));
     assert!(draw_after(&format!("mount {}", serve_once(patch))) == (true, after));
     assert!(draw_after("unmount") == (true, before));
 }

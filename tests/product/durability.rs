@@ -15,7 +15,7 @@ use setdress_sdk::{
 };
 
 use crate::{
-    harness::{Server, eventually, id},
+    harness::{Server, current, eventually, id},
     socket::{Socket, YjsClient, metric, moving, place, write},
 };
 
@@ -30,10 +30,6 @@ pub fn terminate(server: &mut Server) {
     let mut process = server.process.take().unwrap();
     assert!(std::process::Command::new("kill").arg(process.0.id().to_string()).status().unwrap().success());
     assert!(process.0.wait().unwrap().success(), "{}", server.log());
-}
-
-async fn current(remote: &Remote) -> Level {
-    remote.level_at(None).await.unwrap().1
 }
 
 /// A stopped server whose level has both kinds of checkpoint, and these files.

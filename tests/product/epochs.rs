@@ -1,12 +1,12 @@
 //! A level that has been overwritten so often that it starts a new document.
 
 use serde_json::json;
-use setdress_model::{Command, Edit, Op, field};
+use setdress_model::{Command, Op, field};
 use setdress_sdk::api::Role;
 
 use crate::{
     clients::{ThinClient, YWebsocket},
-    harness::{Server, eventually, id},
+    harness::{Server, apply, current, eventually, id},
     together::rename,
 };
 
@@ -26,19 +26,15 @@ async fn a_new_document_loses_nothing_of_anyones() {
     stock.set(id("2"), json!({ "name": "stock, too late" }));
     server.kill();
     let session = away.open_in(server.path("laptop")).await.unwrap();
-    [rename("3", "Rust, offline"), rename("2", "Rust, too late")]
-        .into_iter()
-        .for_each(|edit| drop(session.edit(edit).unwrap()));
+    session.edit(rename("3", "Rust, offline")).unwrap();
+    session.edit(rename("2", "Rust, too late")).unwrap();
     drop(session);
 
     server.restart();
     let mut thin = ThinClient::join(&server.owner(), "yard").await;
     for round in 0..21 {
         let all = Command::new(Op::Update, names.iter().map(|name| id(name)));
-        remote
-            .edit(&Edit::new("", [(0..10).fold(all, |all, key| all.set(field::EXTRAS.entry(key), round))]))
-            .await
-            .unwrap();
+        apply(&remote, [(0..10).fold(all, |all, key| all.set(field::EXTRAS.entry(key), round))]).await;
     }
     remote.edit(&rename("2", "the team's")).await.unwrap();
     eventually("an epoch starts", async || server.log().contains("began a new document")).await;
@@ -51,16 +47,12 @@ async fn a_new_document_loses_nothing_of_anyones() {
     session.edit(rename("3", "Rust, back")).unwrap().saved().await.unwrap();
     remote.undo().await.unwrap();
     session.sync().await.unwrap();
-    let level = remote.level_at(None).await.unwrap().1;
-    assert_eq!(
-        ["1", "2", "3"].map(|name| level.name(id(name))),
-        ["stock, offline", "the team's", "Rust, back"]
-    );
+    let level = current(&remote).await;
+    let names = ["1", "2", "3"].map(|name| level.name(id(name)));
+    assert_eq!(names, ["stock, offline", "the team's", "Rust, back"]);
     assert!(level.is_live(id("4")) && session.level() == level);
     let conflicts = remote.conflicts().await.unwrap();
-    assert_eq!(
-        conflicts.iter().map(|it| json!(it.value)).collect::<Vec<_>>(),
-        ["stock, too late", "Rust, too late"]
-    );
+    let held: Vec<_> = conflicts.iter().map(|it| json!(it.value)).collect();
+    assert_eq!(held, ["stock, too late", "Rust, too late"]);
     assert_eq!(remote.level_at(Some("2")).await.unwrap().1.name(id("1")), "synced");
 }

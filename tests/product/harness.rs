@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use setdress_model::{Id, Kind, Level, Object, field};
+use setdress_model::{BlobHash, Edit, Field, Id, Kind, Level, Object, Value, field, order};
 use setdress_sdk::{
     Client, Remote,
     api::{Grant, Role},
@@ -66,12 +66,20 @@ impl CommandOutput {
     #[track_caller]
     pub fn fails_with(&self, cause: &str) {
         let message = String::from_utf8_lossy(&self.0.stderr);
-        assert!(
-            !self.0.status.success(),
-            "the command succeeded: {}",
-            String::from_utf8_lossy(&self.0.stdout)
-        );
+        let printed = String::from_utf8_lossy(&self.0.stdout);
+        assert!(!self.0.status.success(), "the command succeeded: {printed}");
         assert!(message.contains(cause) && !message.contains("panicked"), "expected {cause:?} in: {message}");
+    }
+}
+
+pub trait RunToEnd {
+    /// Runs the command with no input.
+    fn run(&mut self) -> CommandOutput;
+}
+
+impl RunToEnd for Command {
+    fn run(&mut self) -> CommandOutput {
+        CommandOutput::of(self, "")
     }
 }
 
@@ -103,13 +111,8 @@ impl Server {
 
     pub fn start_with(arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(|it| (*it).to_owned()).collect();
-        let mut server = Self {
-            home: TempDir::new().unwrap(),
-            url: String::new(),
-            token: String::new(),
-            process: None,
-            arguments,
-        };
+        let (home, url, token) = (TempDir::new().unwrap(), String::new(), String::new());
+        let mut server = Self { home, url, token, process: None, arguments };
         server.restart();
         server
     }
@@ -133,8 +136,8 @@ impl Server {
         self.restart_by(|serve| serve);
     }
 
-    /// The same, with the command changed or wrapped.
-    pub fn restart_by(&mut self, prepare: impl Fn(Command) -> Command) {
+    /// The same, with the command changed.
+    pub fn restart_by(&mut self, prepare: impl Fn(&mut Command) -> &mut Command) {
         self.kill();
         let (announced, started) = (self.path("data/server.url"), Instant::now());
         drop(fs::remove_file(&announced));
@@ -144,38 +147,36 @@ impl Server {
             }
             // Another test's outgoing connection can hold the old port for a moment.
             if self.process.as_mut().is_none_or(|it| it.0.try_wait().unwrap().is_some()) {
-                assert!(
-                    self.process.is_none() || self.log().ends_with("--listen\n"),
-                    "the server ended: {}",
-                    self.log()
-                );
+                let may_start = self.process.is_none() || self.log().ends_with("--listen\n");
+                assert!(may_start, "the server ended: {}", self.log());
+                let address = self.url.split_once("://").map_or("127.0.0.1:0", |it| it.1);
                 let mut serve = setdress(self.home.path());
-                serve.args([
-                    "serve",
-                    "--data",
-                    "data",
-                    "--listen",
-                    self.url.split_once("://").map_or("127.0.0.1:0", |it| it.1),
-                ]);
-                serve.args(&self.arguments);
+                serve.args(["serve", "--data", "data", "--listen", address]).args(&self.arguments);
                 let log = File::options().create(true).append(true).open(self.path("server.log")).unwrap();
-                self.process = Some(Process(prepare(serve).stderr(log).spawn().unwrap()));
+                self.process = Some(Process(prepare(&mut serve).stderr(log).spawn().unwrap()));
             }
             assert!(started.elapsed() < TIMEOUT, "the server did not start: {}", self.log());
             std::thread::sleep(Duration::from_millis(5));
         };
-        self.token = fs::read_to_string(self.path("data/owner.token"))
-            .unwrap_or_else(|_| self.token.clone())
-            .trim()
-            .to_owned();
+        if let Ok(token) = fs::read_to_string(self.path("data/owner.token")) {
+            self.token = token.trim().to_owned();
+        }
     }
 
     pub fn owner(&self) -> Client {
-        Client::new(&self.url, &self.token).unwrap()
+        self.client(&self.token)
+    }
+
+    pub fn client(&self, token: &str) -> Client {
+        Client::new(&self.url, token).unwrap()
+    }
+
+    pub async fn grant(&self, grant: Grant) -> Client {
+        self.client(&self.owner().invite(&grant).await.unwrap().token)
     }
 
     pub async fn invite(&self, name: &str, role: Role) -> Client {
-        Client::new(&self.url, &self.owner().invite(&Grant::new(name, role)).await.unwrap().token).unwrap()
+        self.grant(Grant::new(name, role)).await
     }
 
     /// Makes a level of root nodes with these names. Each has the [`id`] of its name.
@@ -197,8 +198,13 @@ impl Server {
         self.run_as(&self.owner(), arguments)
     }
 
+    /// The same for a command line, in which a tilde stands for a space within an argument.
+    pub fn run_line(&self, line: &str) -> CommandOutput {
+        self.run(line.split(' ').map(|argument| argument.replace('~', " ")))
+    }
+
     pub fn run_as(&self, client: &Client, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> CommandOutput {
-        CommandOutput::of(self.command(client.token()).args(arguments), "")
+        self.command(client.token()).args(arguments).run()
     }
 
     /// Checks each command in a fixture's `expected.json` against what it printed then.
@@ -215,7 +221,36 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 pub fn copy_folder(from: &Path, to: &Path) {
-    assert!(Command::new("cp").arg("-R").args([from, to]).status().unwrap().success());
+    Command::new("cp").arg("-R").args([from, to]).run().text();
+}
+
+/// Every file in a folder, however deep.
+pub fn files_below(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(path) else { return vec![path.to_owned()] };
+    entries.flat_map(|entry| files_below(&entry.unwrap().path())).collect()
+}
+
+/// Writes `cert.pem`, a certificate for loopback, and its `key.pem`.
+pub fn make_certificate(folder: &Path) {
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
+        -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    Command::new("openssl").args(request.split_whitespace()).current_dir(folder).run().text();
+}
+
+/// The level as it is now.
+pub async fn current(remote: &Remote) -> Level {
+    remote.level_at(None).await.unwrap().1
+}
+
+/// Makes an edit with no label.
+pub async fn apply(remote: &Remote, commands: impl IntoIterator<Item = setdress_model::Command>) {
+    remote.edit(&Edit::new("", commands)).await.unwrap();
+}
+
+pub async fn upload(remote: &Remote, bytes: Vec<u8>) -> BlobHash {
+    let hash = BlobHash::of(&bytes);
+    remote.upload([(hash, bytes.into())], |_, _| {}).await.unwrap();
+    hash
 }
 
 /// The id that tests give the object of this name.
@@ -223,12 +258,13 @@ pub fn id(name: &str) -> Id {
     Id::LEVEL.derive(name)
 }
 
+pub fn object(name: &str, kind: Kind, fields: impl IntoIterator<Item = (Field, Value)>) -> (Id, Object) {
+    (id(name), Object::new(kind, fields).unwrap().with(field::NAME, name))
+}
+
 pub fn level_of(nodes: &[&str]) -> Level {
-    let node = |(index, name): (usize, &&str)| {
-        let fields =
-            [(field::NAME, (*name).into()), (field::ORDER, setdress_model::order::nth(index).into())];
-        (id(name), Object::new(Kind::Node, fields).unwrap())
-    };
+    let node =
+        |(index, name): (usize, &&str)| object(name, Kind::Node, [(field::ORDER, order::nth(index).into())]);
     nodes.iter().enumerate().map(node).collect()
 }
 

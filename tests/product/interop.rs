@@ -10,7 +10,7 @@ use std::{
 use setdress_model::{Edit, Kind, field};
 use setdress_sdk::{Client, api::Role};
 
-use crate::harness::{CommandOutput, Process, Server, eventually};
+use crate::harness::{CommandOutput, Process, Server, current, eventually};
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -51,7 +51,7 @@ async fn collaborate(
     prints("Crate");
     eventually("the crate lands", async || remote.info(None).await.unwrap().revision == 2).await;
 
-    let level = remote.level_at(None).await.unwrap().1;
+    let level = current(&remote).await;
     let (id, node) = level.of_kind(Kind::Node).into_iter().find(|(_, node)| node.name() == "Crate").unwrap();
     assert_eq!(node.get(&field::TRANSLATION), Some([1.0_f32, 0.0, 2.5].into()));
     let entry = remote.log(&Default::default()).await.unwrap().entries.remove(0);

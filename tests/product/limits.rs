@@ -19,7 +19,7 @@ use tokio::{
 
 use crate::{
     durability::bulky,
-    harness::{Server, TIMEOUT, eventually, id, level_of},
+    harness::{Server, TIMEOUT, eventually, id, level_of, upload},
     socket::{Socket, YjsClient, connect_tcp, metric, moving, request, write},
 };
 
@@ -48,9 +48,8 @@ fn head(server: &Server, line: &str, length: usize) -> String {
 async fn a_message_a_body_or_a_blob_that_is_too_large_is_refused_before_it_is_sent() {
     let server = Server::start();
     server.create("yard", &["crate"]).await;
-    for mut socket in
-        [Socket::yjs(&server.owner(), "yard").await, Socket::thin(&server.owner(), "yard").await]
-    {
+    let owner = server.owner();
+    for mut socket in [Socket::yjs(&owner, "yard").await, Socket::thin(&owner, "yard").await] {
         let length = (api::MAX_MESSAGE_BYTES as u64 + 1).to_be_bytes();
         socket.0.get_mut().write_all(&[&[0x82, 0xff][..], &length, &[0; 4]].concat()).await.unwrap();
         socket.is_closed_with(4413, "limit of 67108864 bytes").await;
@@ -68,7 +67,7 @@ async fn a_message_a_body_or_a_blob_that_is_too_large_is_refused_before_it_is_se
 }
 
 #[tokio::test]
-async fn deep_nesting_is_refused_at_every_door() {
+async fn deep_nesting_is_refused_by_every_interface() {
     const DEPTH: usize = 100_000;
     let server = Server::start();
     let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
@@ -151,13 +150,8 @@ async fn past_the_limit_of_connections_newcomers_wait_but_strangers_keep_nobody_
 #[tokio::test]
 async fn a_connection_that_stalls_at_any_stage_is_closed_but_a_slow_one_is_not() {
     let mut server = Server::start();
-    let (remote, blob) = (server.create("yard", &["crate"]).await, vec![0; 24 << 20]);
-    let hash = setdress_model::BlobHash::of(&blob);
-    remote.upload([(hash, blob.into())], |_, _| {}).await.unwrap();
-    server.restart_by(|mut serve| {
-        serve.args(["--timeout", "2"]);
-        serve
-    });
+    let hash = upload(&server.create("yard", &["crate"]).await, vec![0; 24 << 20]).await;
+    server.restart_by(|serve| serve.args(["--timeout", "2"]));
     let unread = send_raw(&server, &head(&server, &format!("GET /api/levels/yard/blobs/{hash}"), 0)).await;
     unread.readable().await.unwrap();
     let stalled = [
@@ -190,11 +184,8 @@ async fn a_connection_that_stalls_at_any_stage_is_closed_but_a_slow_one_is_not()
 async fn presence_has_limits_of_size_and_number() {
     let server = Server::start();
     let (remote, viewer) = (server.create("yard", &["crate"]).await, server.invite("vi", Role::Viewer).await);
-    let selection = vec![id("crate"); 50_001];
-    let reply = Socket::thin(&viewer, "yard")
-        .await
-        .call(Call::Presence(Presence { selection, ..Presence::default() }))
-        .await;
+    let presence = Presence { selection: vec![id("crate"); 50_001], ..Presence::default() };
+    let reply = Socket::thin(&viewer, "yard").await.call(Call::Presence(presence)).await;
     assert!(matches!(reply, Ok(Reply::Refused(problem)) if problem.code == Code::TooLarge));
 
     let mut socket = Socket::yjs(&viewer, "yard").await;
@@ -236,27 +227,19 @@ fn mangled_messages_never_panic_a_room_or_damage_its_level() {
         ];
         let request = Request { id: Some(peer), call: random.choice(calls).unwrap() };
         let state = r##"{"user":{"color":"#aabbcc"},"camera":{"position":[1,2,3],"target":[0,0,0]}}"##;
+        let awareness = vec![AwarenessEntry { client: 1, clock: peer, state }];
         let (protocol, bytes) = match random.usize(..6) {
             0 => (Protocol::Thin(Format::Json), serde_json::to_vec(&request).unwrap()),
             1 => (Protocol::Thin(Format::Msgpack), api::to_msgpack(&request)),
             2 => (Protocol::Yjs, Frame::Setdress(&api::to_msgpack(&request)).encode()),
-            3 => (
-                Protocol::Yjs,
-                Frame::Awareness(vec![AwarenessEntry { client: 1, clock: peer, state }]).encode(),
-            ),
+            3 => (Protocol::Yjs, Frame::Awareness(awareness).encode()),
             4 => (Protocol::Yjs, Frame::SyncStep1(&[2, 1, 5, 9, 1]).encode()),
             _ => (Protocol::Yjs, Frame::Update(&update).encode()),
         };
         let bytes = mutate::mutate(&bytes, &mut random).into();
         room.join(peer, grant.clone(), protocol);
-        room.receive(
-            peer,
-            &if protocol == Protocol::Thin(Format::Json) {
-                Message::Text(bytes)
-            } else {
-                Message::Binary(bytes)
-            },
-        );
+        let is_text = protocol == Protocol::Thin(Format::Json);
+        room.receive(peer, &if is_text { Message::Text(bytes) } else { Message::Binary(bytes) });
         if peer % 100 == 0 {
             room.commit().unwrap();
         }

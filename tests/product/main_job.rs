@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::{
     clients::YWebsocket,
-    harness::{CommandOutput, Process, Server, setdress},
+    harness::{Process, RunToEnd, Server, apply, current, files_below, setdress},
 };
 
 const ROUNDS: usize = 20;
@@ -31,7 +31,7 @@ async fn run_the_main_job(file: &Path) {
     let mut server = Server::start_with(&[]);
     server.run(["import".as_ref(), file.as_os_str(), "--level".as_ref(), "level".as_ref()]).text();
     let remote = server.owner().level("level");
-    let first = remote.level_at(None).await.unwrap().1;
+    let first = current(&remote).await;
     let is_prop = |id: &Id| first.own(*id, &field::MESH).is_some() && first.children(Some(*id)).is_empty();
     let props: Vec<Id> = first.of_kind(Kind::Node).into_iter().map(|(id, _)| id).filter(is_prop).collect();
     let materials: Vec<Id> = first.of_kind(Kind::Material).into_iter().map(|(id, _)| id).collect();
@@ -66,9 +66,8 @@ async fn run_the_main_job(file: &Path) {
     }
 
     server.kill();
-    sessions[0]
-        .edit(Edit::new("While it was down", [Command::update(props[0]).set(field::NAME, "Survivor")]))
-        .unwrap();
+    let rename = Command::update(props[0]).set(field::NAME, "Survivor");
+    sessions[0].edit(Edit::new("While it was down", [rename])).unwrap();
     stock.set(props[2], json!({ "name": "Survivor too" }));
     server.restart();
     for _ in 0..2 {
@@ -77,41 +76,32 @@ async fn run_the_main_job(file: &Path) {
             session.sync().await.unwrap();
         }
     }
-    let last = remote.level_at(None).await.unwrap().1;
+    let last = current(&remote).await;
     assert!(stock.level() == last && sessions.iter().all(|session| session.level() == last));
     assert_eq!([0, 2].map(|index| last.name(props[index])), ["Survivor", "Survivor too"]);
     for own in props.chunks_exact(2).take(3 * ROUNDS) {
-        assert!(
-            last.own(own[0], &field::TRANSLATION).unwrap().as_floats() == Some(lifted(&first, own[0]))
-                && !last.is_live(own[1])
-        );
+        assert_eq!(last.own(own[0], &field::TRANSLATION).unwrap().as_floats(), Some(lifted(&first, own[0])));
+        assert!(!last.is_live(own[1]));
     }
     for (revision, level) in acknowledged {
         assert!(remote.level_at(Some(&revision.to_string())).await.unwrap().1 == level);
     }
 
     let log = server.run(["log", "level", "--json"]).json();
-    let did = |author: &str, verb| {
-        log.as_array()
-            .unwrap()
-            .iter()
-            .any(|it| it["author"] == author && it["label"].as_str().unwrap().starts_with(verb))
-    };
-    assert!(
-        ["Ana", "Bo", "Yjs"]
-            .iter()
-            .all(|author| ["Move", "Add", "Delete", "Change"].iter().all(|verb| did(author, verb)))
-    );
+    for author in ["Ana", "Bo", "Yjs"] {
+        let edits = log.as_array().unwrap().iter().filter(|it| it["author"] == author);
+        let labels: Vec<_> = edits.map(|it| it["label"].as_str().unwrap()).collect();
+        for verb in ["Move", "Add", "Delete", "Change"] {
+            assert!(labels.iter().any(|label| label.starts_with(verb)), "{author}: {verb}");
+        }
+    }
     assert_eq!(server.run(["show", "level", "--at", "1", "--json"]).text().into_bytes(), first.to_json(1));
 
     let preview = |source: &[&str], name: &str| {
         let stats =
             server.run([&["preview", "--size", "320x180", "--json", "-o", name], source].concat()).json();
-        assert!(
-            stats["draw_calls"].as_u64() > Some(0)
-                && stats["pipeline_binds"].as_u64() <= stats["draw_calls"].as_u64(),
-            "{stats}"
-        );
+        let [draws, binds] = ["draw_calls", "pipeline_binds"].map(|name| stats[name].as_u64());
+        assert!(draws > Some(0) && binds <= draws, "{stats}");
         server.path(name)
     };
     let (before, after) = (preview(&["level", "--at", "1"], "before.png"), preview(&["level"], "after.png"));
@@ -120,19 +110,14 @@ async fn run_the_main_job(file: &Path) {
 
     let base = server.run(["cook", "level", "-o", "base.pack", "--json"]).json();
     let used = last.slot_material(last.object(props[0]).unwrap(), 0).0.unwrap();
-    remote
-        .edit(&Edit::new("", [Command::update(used).set(field::ALPHA_MODE, "mask").set(field::UNLIT, true)]))
-        .await
-        .unwrap();
+    apply(&remote, [Command::update(used).set(field::ALPHA_MODE, "mask").set(field::UNLIT, true)]).await;
     let patch = server.run(["cook", "level", "-o", "patch.pack", "--base", "base.pack", "--json"]).json();
     server.run(["cook", "level", "-o", "full.pack"]).text();
     let shaders = |pack: &str| -> Vec<Vec<u8>> {
         server.run(["unpack", &format!("{pack}.pack"), "-o", pack]).text();
-        files_below(&server.path(pack))
-            .iter()
-            .filter(|it| it.extension().is_some_and(|it| it == "spv"))
-            .map(|it| std::fs::read(it).unwrap())
-            .collect()
+        let files = files_below(&server.path(pack));
+        let spirv = files.iter().filter(|path| path.extension().is_some_and(|it| it == "spv"));
+        spirv.map(|path| std::fs::read(path).unwrap()).collect()
     };
     let (in_base, in_patch) = (shaders("base"), shaders("patch"));
     assert!(!in_patch.is_empty() && in_patch.iter().all(|code| !in_base.contains(code)));
@@ -142,43 +127,26 @@ async fn run_the_main_job(file: &Path) {
     assert_eq!(content(&["base.pack", "patch.pack"]), content(&["full.pack"]));
 }
 
-fn files_below(path: &Path) -> Vec<std::path::PathBuf> {
-    std::fs::read_dir(path).map_or_else(
-        |_| vec![path.to_owned()],
-        |entries| entries.flat_map(|it| files_below(&it.unwrap().path())).collect(),
-    )
-}
-
 #[tokio::test]
 async fn the_demo_runs_and_the_main_job_runs_on_its_level() {
     let home = TempDir::new().unwrap();
-    let mut demo = Process(
-        setdress(home.path())
-            .args(["demo", "--listen", "127.0.0.1:0", "--json"])
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap(),
-    );
-    let told: Json = serde_json::Deserializer::from_reader(demo.0.stdout.take().unwrap())
-        .into_iter()
-        .next()
-        .unwrap()
-        .unwrap();
+    let mut command = setdress(home.path());
+    command.args(["demo", "--listen", "127.0.0.1:0", "--json"]).stdout(Stdio::piped());
+    let mut demo = Process(command.spawn().unwrap());
+    let printed = serde_json::Deserializer::from_reader(demo.0.stdout.take().unwrap());
+    let told: Json = printed.into_iter().next().unwrap().unwrap();
     let client = Client::new(told["server"].as_str().unwrap(), told["token"].as_str().unwrap()).unwrap();
     assert_eq!(client.level("harbour").peers().await.unwrap().len(), 3);
     let run = |arguments: &[&str]| {
-        CommandOutput::of(
-            setdress(home.path()).args(arguments).args(["--server", client.url(), "--token", client.token()]),
-            "",
-        )
+        setdress(home.path())
+            .args(arguments)
+            .args(["--server", client.url(), "--token", client.token()])
+            .run()
     };
     run(&["verify", "setdress-demo/base.pack", "setdress-demo/patch.pack"]).text();
-    assert!(
-        difference(
-            &home.path().join("setdress-demo/before.png"),
-            &home.path().join("setdress-demo/after.png")
-        ) > 0.005
-    );
+    let [before, after] =
+        ["before.png", "after.png"].map(|name| home.path().join("setdress-demo").join(name));
+    assert!(difference(&before, &after) > 0.005);
     run(&["export", "harbour", "--at", "1", "-o", "harbour.glb"]).text();
     drop(demo);
     run_the_main_job(&home.path().join("harbour.glb")).await;
@@ -194,12 +162,12 @@ async fn the_main_job_runs_on_corpus_levels() {
 }
 
 #[tokio::test]
-async fn each_mishap_gets_one_clear_message() {
+async fn each_mistake_gets_one_clear_message() {
     let server = Server::start();
     server.create("yard", &["A"]).await;
     std::fs::write(server.path("broken.glb"), b"glTF\x02\0\0\0\xff\0\0\0").unwrap();
-    let alone = |arguments: &[&str]| CommandOutput::of(setdress(server.home.path()).args(arguments), "");
-    let mishaps = [
+    let alone = |arguments: &[&str]| setdress(server.home.path()).args(arguments).run();
+    let mistakes = [
         (server.run(["import", "missing.glb", "--level", "x"]), "cannot read missing.glb"),
         (server.run(["import", "broken.glb", "--level", "x"]), "broken.glb"),
         (server.run(["apply", "yard", "broken.glb"]), "the edit is malformed"),
@@ -215,13 +183,10 @@ async fn each_mishap_gets_one_clear_message() {
             "another server is using the data folder",
         ),
     ];
-    for (ran, cause) in mishaps {
+    for (ran, cause) in mistakes {
         ran.fails_with(cause);
-        assert_eq!(
-            (ran.0.stdout.len(), String::from_utf8_lossy(&ran.0.stderr).lines().count()),
-            (0, 1),
-            "{cause}"
-        );
+        let lines = String::from_utf8_lossy(&ran.0.stderr).lines().count();
+        assert_eq!((ran.0.stdout.len(), lines), (0, 1), "{cause}");
     }
     assert_eq!(alone(&["levels", "--data", "data"]).text(), "yard  revision 1\n");
 }

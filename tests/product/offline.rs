@@ -6,7 +6,7 @@ use setdress_model::{Command, Edit, Kind, field};
 use setdress_sdk::{Error, SessionEvent, Status, api::Role};
 
 use crate::{
-    harness::{Server, eventually, id},
+    harness::{Server, apply, current, eventually, id},
     together::rename,
 };
 
@@ -18,9 +18,8 @@ async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
     let session = remote.open_in(server.path("laptop")).await.unwrap();
     remote.edit(&rename("C", "over HTTP")).await.unwrap();
     session.sync().await.unwrap();
-    assert!(
-        matches!(remote.open_in(server.path("laptop")).await, Err(Error::Disk(why)) if why.contains("another session"))
-    );
+    let second = remote.open_in(server.path("laptop")).await;
+    assert!(matches!(second, Err(Error::Disk(why)) if why.contains("another session")));
     drop(session);
     team.edit(&rename("B", "the team's")).await.unwrap();
     server.kill();
@@ -28,11 +27,8 @@ async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
     assert!(matches!(remote.open().await, Err(Error::Unreachable { .. })));
     let session = remote.open_in(server.path("laptop")).await.unwrap();
     session.undo().await.unwrap();
-    for edit in [
-        rename("A", "mine"),
-        rename("B", "mine too"),
-        Edit::new("", [Command::add(Kind::Node).id(id("New"))]),
-    ] {
+    let add = Edit::new("", [Command::add(Kind::Node).id(id("New"))]);
+    for edit in [rename("A", "mine"), rename("B", "mine too"), add] {
         session.edit(edit).unwrap();
     }
     session.undo().await.unwrap();
@@ -45,16 +41,12 @@ async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
 
     let session = remote.open_in(server.path("crashed")).await.unwrap();
     let (level, mut events) = session.subscribe();
-    assert_eq!(
-        (["A", "C"].map(|name| level.name(id(name))), level.is_live(id("New"))),
-        (["mine", "C"], false)
-    );
+    assert_eq!(["A", "C"].map(|name| level.name(id(name))), ["mine", "C"]);
+    assert!(!level.is_live(id("New")));
     session.redo().await.unwrap();
     let unsaved = session.unsaved();
-    assert_eq!(
-        (session.status(), unsaved.len(), unsaved[1].label.as_str()),
-        (Status::Offline, 6, "Rename mine")
-    );
+    assert_eq!(session.status(), Status::Offline);
+    assert_eq!((unsaved.len(), unsaved[1].label.as_str()), (6, "Rename mine"));
 
     server.restart();
     let mut saved = Vec::new();
@@ -64,11 +56,9 @@ async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
         }
     }
     assert_eq!(saved, unsaved.iter().map(|it| it.id).zip([0, 0, 1, 0, 0, 0]).collect::<Vec<_>>());
-    let level = team.level_at(None).await.unwrap().1;
-    assert_eq!(
-        (["A", "B", "C"].map(|name| level.name(id(name))), level.is_live(id("New"))),
-        (["mine", "the team's", "C"], true)
-    );
+    let level = current(&team).await;
+    assert_eq!(["A", "B", "C"].map(|name| level.name(id(name))), ["mine", "the team's", "C"]);
+    assert!(level.is_live(id("New")));
     assert_eq!((session.level(), session.unsaved().len()), (level, 0));
     // The server's stacks have followed the steps that were taken offline.
     assert!(remote.undo().await.unwrap().label.unwrap().starts_with("Undo Add"));
@@ -95,7 +85,7 @@ async fn a_refused_token_keeps_the_unsaved_edits_for_a_new_one() {
         assert!(session.sync().await.unwrap_err().to_string().contains(cause));
     }
     new.level("yard").open_in(server.path("laptop")).await.unwrap().sync().await.unwrap();
-    assert_eq!(team.level_at(None).await.unwrap().1.name(id("A")), "mine");
+    assert_eq!(current(&team).await.name(id("A")), "mine");
 }
 
 #[tokio::test]
@@ -107,7 +97,7 @@ async fn a_replica_follows_many_edits_in_little_disk() {
     assert!(session.edit(rename("A", "x")).is_err_and(|error| error.to_string().contains("may not edit")));
     for round in 0..60 {
         let notes = Command::update(id("A")).set("extras.notes", "x".repeat(500_000) + &round.to_string());
-        remote.edit(&Edit::new("", [notes.set(field::NAME, round.to_string())])).await.unwrap();
+        apply(&remote, [notes.set(field::NAME, round.to_string())]).await;
     }
     eventually("all arrive", async || session.level().name(id("A")) == "59").await;
     drop(session);

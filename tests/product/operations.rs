@@ -5,23 +5,19 @@ use std::fs;
 use reqwest::Method;
 use serde_json::Value;
 use setdress_model::{BlobHash, Command, Edit, Kind, field};
-use setdress_sdk::{Client, Remote, api::Role};
+use setdress_sdk::{Remote, api::Role};
 
 use crate::{
     durability::terminate,
-    harness::{CommandOutput, Server, copy_folder, fixture, setdress},
+    harness::{CommandOutput, RunToEnd, Server, copy_folder, current, fixture, setdress, upload},
     socket::{YjsClient, metric, moving, place, request},
 };
 
 const IMAGE: &[u8] = b"the bytes of an image";
 
 async fn add_texture(remote: &Remote) {
-    let hash = BlobHash::of(IMAGE);
-    remote.upload([(hash, IMAGE.into())], |_, _| {}).await.unwrap();
-    remote
-        .edit(&Edit::new("Add a texture", [Command::add(Kind::Texture).set(field::IMAGE, hash)]))
-        .await
-        .unwrap();
+    let texture = Command::add(Kind::Texture).set(field::IMAGE, upload(remote, IMAGE.into()).await);
+    remote.edit(&Edit::new("Add a texture", [texture])).await.unwrap();
 }
 
 #[tokio::test]
@@ -30,12 +26,9 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
     let (remote, ana) = (server.create("yard", &["crate"]).await, server.invite("ana", Role::Editor).await);
     add_texture(&remote).await;
     remote.tag("first", None).await.unwrap();
-    let mut backup = server
-        .command("-")
-        .args(["backup", "--data", "data", "copy"])
-        .stdout(std::process::Stdio::null())
-        .spawn()
-        .unwrap();
+    let mut backup = server.command("-");
+    backup.args(["backup", "--data", "data", "copy"]).stdout(std::process::Stdio::null());
+    let mut backup = backup.spawn().unwrap();
     let mut moves = 0;
     while backup.try_wait().unwrap().is_none() {
         moves += 1;
@@ -54,7 +47,7 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
     server.restart();
 
     assert!(server.path("data/owner.token").exists(), "the owner's token went with the disk");
-    let (remote, owner) = (Client::new(&server.url, ana.token()).unwrap().level("yard"), server.owner());
+    let (remote, owner) = (server.client(ana.token()).level("yard"), server.owner());
     assert_eq!(YjsClient::connect(&owner, "yard", replica).await.closed().await.0, 4409);
     let (revision, level) = remote.level_at(None).await.unwrap();
     assert!(place(&level, "crate") <= moves && revision == 2 + u64::from(place(&level, "crate")));
@@ -108,7 +101,7 @@ async fn a_data_folder_of_every_stored_format_opens_and_reads_as_it_did() {
         let remote = server.owner().level("yard");
         assert_eq!(remote.undo().await.unwrap().label.unwrap(), "Undo Remove the lamp");
         let replica = YjsClient::join(&server.owner(), "yard").await.document;
-        assert_eq!(*replica.level(), remote.level_at(None).await.unwrap().1);
+        assert_eq!(*replica.level(), current(&remote).await);
         assert!(!server.log().contains("damaged"), "{}", server.log());
         server.run(["check", "data"]).text();
     }
@@ -122,9 +115,8 @@ async fn logs_are_json_on_request_and_metrics_count_the_work() {
     for x in 1..=3 {
         remote.edit(&moving("crate", x)).await.unwrap();
     }
-    for (name, value) in
-        [("revisions_total", 3), ("batch_seconds_count", 3), ("rooms", 1), ("connections", 1)]
-    {
+    let expected = [("revisions_total", 3), ("batch_seconds_count", 3), ("rooms", 1), ("connections", 1)];
+    for (name, value) in expected {
         assert_eq!(metric(&server, name).await, value, "{name}");
     }
     let lines: Vec<Value> = server.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -172,7 +164,7 @@ async fn a_login_is_kept_privately_for_its_own_server_until_logout() {
 fn every_shell_gets_completions_and_bash_can_read_its_own() {
     let home = tempfile::tempdir().unwrap();
     for shell in ["fish", "zsh", "powershell", "bash"] {
-        let script = CommandOutput::of(setdress(home.path()).args(["completions", shell]), "").text();
+        let script = setdress(home.path()).args(["completions", shell]).run().text();
         assert!(script.contains("backup") && script.contains("tls-cert"));
         if shell == "bash" {
             CommandOutput::of(std::process::Command::new("bash").arg("-n"), &script).text();

@@ -4,13 +4,15 @@ use std::{fs, io::Cursor, path::Path, process::Command};
 
 use serde_json::json;
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
-use setdress_model::{BlobHash, Command as Change, Edit, Id, Kind, Level, Object, Value, field};
+use setdress_model::{Command as Change, Edit, Id, Kind, Level, Value, field};
 use setdress_sdk::{
     Remote, SessionEvent,
     api::{Code, Role, Task},
 };
 
-use crate::harness::{CommandOutput, Process, Server, TIMEOUT, eventually, id, setdress};
+use crate::harness::{
+    CommandOutput, Process, RunToEnd, Server, TIMEOUT, eventually, id, object, setdress, upload,
+};
 
 const RED: [u8; 3] = [255, 0, 0];
 const BLUE: [u8; 3] = [0, 0, 255];
@@ -22,22 +24,16 @@ async fn tiles(server: &Server) -> Remote {
     let corners = [[-1.0, -1.0, 0.0], [1.0, -1.0, 0.0], [1.0, 1.0, 0.0], [-1.0, 1.0, 0.0]];
     let tile = Geometry::new(Mode::Triangles, Some(vec![0, 1, 2, 0, 2, 3]))
         .with(POSITION, Array::from_floats(&corners));
-    let blob = tile.encode().unwrap();
-    let object = |name: &str, kind, fields: [_; 2]| {
-        (id(name), Object::new(kind, fields).unwrap().with(field::NAME, name))
-    };
+    let remote = server.owner().level("yard");
+    let blob = upload(&remote, tile.encode().unwrap()).await;
     let paint = |name, color: [f32; 4]| {
         object(name, Kind::Material, [(field::BASE_COLOR, color.into()), (field::UNLIT, true.into())])
     };
     let node = |name, x: f32| {
-        object(
-            name,
-            Kind::Node,
-            [(field::MESH, id("Tile").into()), (field::TRANSLATION, [x, 0.0, 0.0].into())],
-        )
+        let place = (field::TRANSLATION, [x, 0.0, 0.0].into());
+        object(name, Kind::Node, [(field::MESH, id("Tile").into()), place])
     };
-    let mesh =
-        [(field::GEOMETRY, Value::list([BlobHash::of(&blob)])), (field::MATERIALS, Value::list([id("Red")]))];
+    let mesh = [(field::GEOMETRY, Value::list([blob])), (field::MATERIALS, Value::list([id("Red")]))];
     let objects = [
         paint("Red", [1.0, 0.0, 0.0, 1.0]),
         paint("Blue", [0.0, 0.0, 1.0, 1.0]),
@@ -45,8 +41,6 @@ async fn tiles(server: &Server) -> Remote {
         node("Left", -2.0),
         node("Right", 2.0),
     ];
-    let remote = server.owner().level("yard");
-    remote.upload([(BlobHash::of(&blob), blob.into())], |_, _| {}).await.unwrap();
     remote.create("Start", &Level::from_iter(objects)).await.unwrap();
     remote
 }
@@ -74,12 +68,9 @@ fn preview(server: &Server, more: &[&str]) -> CommandOutput {
     server.run([&["preview", "yard", "-o", "out.png"], &VIEW[..], more].concat())
 }
 
-fn without_adapter(mut command: Command) -> Command {
-    command
-        .env("WGPU_BACKEND", "vulkan")
-        .env("VK_ICD_FILENAMES", "none.json")
-        .env("VK_DRIVER_FILES", "none.json");
-    command
+fn without_adapter(command: &mut Command) -> &mut Command {
+    command.env("WGPU_BACKEND", "vulkan");
+    command.env("VK_ICD_FILENAMES", "none.json").env("VK_DRIVER_FILES", "none.json")
 }
 
 fn default_preview() -> Task {
@@ -106,11 +97,7 @@ async fn a_preview_shows_each_revision_the_same_from_the_worker_a_file_or_no_wor
         assert!(unbatched["draw_calls"].as_u64() > report["draw_calls"].as_u64());
         pictures.push(fs::read(server.path("out.png")).unwrap());
         server.run(["export", "yard", "-o", "yard.glb"]).text();
-        CommandOutput::of(
-            setdress(server.home.path()).args(["preview", "yard.glb", "-o", "file.png"]).args(VIEW),
-            "",
-        )
-        .text();
+        setdress(server.home.path()).args(["preview", "yard.glb", "-o", "file.png"]).args(VIEW).run().text();
         pictures.push(fs::read(server.path("file.png")).unwrap());
 
         preview(&server, &["--at", "1"]).text();
@@ -162,10 +149,8 @@ async fn the_servers_own_worker_is_replaced_if_it_crashes_and_ends_with_the_serv
 
     let status = format!("/proc/{}/status", child());
     server.kill();
-    eventually("the worker ends", async || {
-        fs::read_to_string(&status).map_or(true, |it| it.contains("zombie"))
-    })
-    .await;
+    let has_ended = async || fs::read_to_string(&status).map_or(true, |it| it.contains("zombie"));
+    eventually("the worker ends", has_ended).await;
 }
 
 #[tokio::test]
@@ -181,9 +166,8 @@ async fn pictures_and_orders_come_over_http_and_new_previews_are_announced() {
     assert_eq!(read_png(&get("preview.png").await.bytes().await.unwrap()).0, (1280, 720));
     let announced = async { while !matches!(events.next().await, Some(SessionEvent::Preview(1))) {} };
     tokio::time::timeout(TIMEOUT, announced).await.unwrap();
-    let (size, row) = read_png(
-        &get(&format!("thumbnail.png?object={}&size=60x60", id("Blue"))).await.bytes().await.unwrap(),
-    );
+    let thumbnail = get(&format!("thumbnail.png?object={}&size=60x60", id("Blue"))).await;
+    let (size, row) = read_png(&thumbnail.bytes().await.unwrap());
     assert_eq!((size, row[30]), ((60, 60), BLUE));
     for (query, status) in
         [("size=8192x8192", 413), ("size=9x", 400), ("camera=None", 404), ("view=1,2", 400), ("at=7", 404)]
@@ -245,7 +229,7 @@ async fn mistakes_get_one_clear_message_and_leave_no_file() {
         ("bisect yard", "nothing to search"),
         ("pick yard 2000,5", "not inside the 1280x720 picture"),
     ] {
-        server.run(arguments.split(' ')).fails_with(cause);
+        server.run_line(arguments).fails_with(cause);
     }
     assert!(!server.path("out.png").exists());
 }
@@ -258,10 +242,8 @@ async fn with_no_adapter_pictures_fail_clearly_and_editing_and_cooking_work() {
     paint(&remote, "Left", "Blue").await;
     let refusal = remote.run(None, &default_preview()).await.unwrap_err();
     assert!(refusal.code() == Some(Code::Unavailable) && refusal.to_string().contains("no graphics adapter"));
-    let ran = CommandOutput::of(
-        without_adapter(server.command(&server.token)).args(["preview", "yard", "-o", "out.png"]),
-        "",
-    );
+    let ran =
+        without_adapter(&mut server.command(&server.token)).args(["preview", "yard", "-o", "out.png"]).run();
     ran.fails_with("no graphics adapter");
     assert_eq!(String::from_utf8_lossy(&ran.0.stderr).lines().count(), 1);
 

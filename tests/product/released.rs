@@ -9,7 +9,7 @@ use setdress_sdk::{
     replica::{Replica, new_client_id},
 };
 
-use crate::harness::{CommandOutput, Server, copy_folder, fixture, id, setdress};
+use crate::harness::{RunToEnd, Server, copy_folder, current, fixture, id, setdress};
 
 /// A server on the fixtures' `data`, or on their restored `backup`. A copy of them all is in `old`.
 fn serve(source: &str) -> Server {
@@ -27,7 +27,7 @@ fn serve(source: &str) -> Server {
 }
 
 fn run(server: &Server, line: &str) -> Value {
-    server.run(line.split(' ').chain(["--json"])).json()
+    server.run_line(&format!("{line} --json")).json()
 }
 
 fn read_json(server: &Server, name: &str) -> Value {
@@ -100,10 +100,8 @@ fn level_json_comes_in_whole_and_each_blob_form_is_read() {
 fn a_pack_and_its_patch_mount_and_take_a_new_patch() {
     let server = serve("data");
     server.run(["verify", "--approved", "yard", "old/base.pack"]).text();
-    assert_eq!(
-        run(&server, "verify old/base.pack old/patch.pack")["content"],
-        "cb7677e7-1ce5-4565-b6f8-7c7e50b16407"
-    );
+    let verified = run(&server, "verify old/base.pack old/patch.pack");
+    assert_eq!(verified["content"], "cb7677e7-1ce5-4565-b6f8-7c7e50b16407");
     run(&server, "edit yard delete Crate");
     run(&server, "cook yard --base old/base.pack --base old/patch.pack -o new.pack");
     let whole = run(&server, "cook yard --profile web -o whole.pack");
@@ -122,7 +120,7 @@ fn a_plugin_manifest_installs_and_a_saved_login_signs_in() {
     let moved = logins.to_string().replace(logins["current"].as_str().unwrap(), &server.url);
     fs::create_dir_all(server.path(".config/setdress")).unwrap();
     fs::write(server.path(".config/setdress/logins.json"), moved).unwrap();
-    let undone = CommandOutput::of(setdress(server.home.path()).args(["undo", "yard", "--json"]), "");
+    let undone = setdress(server.home.path()).args(["undo", "yard", "--json"]).run();
     assert_eq!(undone.json()["label"], "Undo Paint the pole");
 }
 
@@ -142,7 +140,7 @@ async fn a_replica_undoes_offline_and_sends_its_unsaved_edits() {
         let remote = ana(&server).level("yard");
         let session = remote.open_in(&folder).await.unwrap();
         session.sync().await.unwrap();
-        let level = remote.level_at(None).await.unwrap().1;
+        let level = current(&remote).await;
         assert_eq!(level.name(id("Oar")), "Paddle");
         assert_eq!(session.level(), level);
     }

@@ -9,8 +9,8 @@ use serde_json::json;
 use setdress_model::{Command as Change, Edit, Id, Kind, field};
 
 use crate::{
-    cooking::{run, set, yard},
-    harness::{CommandOutput, Process, Server, eventually, id},
+    cooking::{set, yard},
+    harness::{Process, RunToEnd, Server, eventually, id},
 };
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders");
@@ -22,7 +22,7 @@ async fn pond(server: &Server) -> String {
     for name in ["water.wesl", "wind.wesl", "toon.wesl", "lib/noise.wesl"] {
         fs::copy(format!("{EXAMPLES}/{name}"), server.path(name)).unwrap();
     }
-    let imported = run(server, "import water.wesl --level yard --json").json();
+    let imported = server.run_line("import water.wesl --level yard --json").json();
     assert_eq!(imported["modules"], json!(["lib/noise"]));
     set(server, "Paint", json!({ "shader": imported["shader"], "keywords": { "CRESTS": true } })).json();
     fs::read_to_string(server.path("water.wesl")).unwrap()
@@ -47,25 +47,26 @@ async fn a_value_that_does_not_fit_the_shader_is_refused() {
 async fn a_broken_shader_names_its_line_and_revision_stays_out_of_previews_and_cannot_ship() {
     let server = Server::start_with(&[]);
     let water = pond(&server).await;
-    run(&server, "preview yard -o good.png --size 64x64").text();
-    assert_eq!(run(&server, "import water.wesl --level yard --json").json()["changed"], false);
+    server.run_line("preview yard -o good.png --size 64x64").text();
+    assert_eq!(server.run_line("import water.wesl --level yard --json").json()["changed"], false);
 
     // As an editor on Windows saves it.
     let broken = water.replace("out.roughness = material.roughness", "out.roughness = material.rouhgness");
     fs::write(server.path("water.wesl"), format!("\u{feff}{}", broken.replace('\n', "\r\n"))).unwrap();
     let place =
         format!("water.wesl:{}: ", 1 + broken.lines().position(|line| line.contains("rouhgness")).unwrap());
-    run(&server, "shader check water.wesl").fails_with("1 shader failed");
-    run(&server, "import water.wesl --level yard --dry-run").fails_with(&place);
-    run(&server, "import water.wesl --level yard").fails_with(&format!("revision 4: {place}"));
-    run(&server, "cook yard -o yard.pack")
+    server.run_line("shader check water.wesl").fails_with("1 shader failed");
+    server.run_line("import water.wesl --level yard --dry-run").fails_with(&place);
+    server.run_line("import water.wesl --level yard").fails_with(&format!("revision 4: {place}"));
+    server
+        .run_line("cook yard -o yard.pack")
         .fails_with(&format!("revision 4: cannot cook material \"Paint\" ({}): {place}", id("Paint")));
 
-    let preview = run(&server, "preview yard -o still.png --size 64x64 --json").json();
+    let preview = server.run_line("preview yard -o still.png --size 64x64 --json").json();
     assert!(preview["warnings"][0].as_str().unwrap().contains(&format!("revision 4: {place}")), "{preview}");
     assert!(fs::read(server.path("good.png")).unwrap() == fs::read(server.path("still.png")).unwrap());
-    run(&server, "undo yard").text();
-    run(&server, "cook yard -o yard.pack").text();
+    server.run_line("undo yard").text();
+    server.run_line("cook yard -o yard.pack").text();
 }
 
 #[tokio::test]
@@ -87,11 +88,11 @@ async fn importing_a_shader_never_replaces_a_colleagues_change_that_the_file_lac
         import(&owner, "// Tide\n", options).fails_with("in ways that this file lacks");
     }
     assert_eq!(additions().await, "// Foam\n");
-    assert!(run(&server, "conflicts yard --json").text().contains("// Tide"));
+    assert!(server.run_line("conflicts yard --json").text().contains("// Tide"));
 
     import(&owner, "// Foam\n// Tide\n", &[]).json();
     assert_eq!(additions().await, "// Foam\n// Tide\n");
-    let head = run(&server, "log yard --json").json()[0]["revision"].to_string();
+    let head = server.run_line("log yard --json").json()[0]["revision"].to_string();
     import(&ana, "// Spray\n", &[]).fails_with(&format!("--base {head}"));
     import(&ana, "// Spray\n", &["--base", &head]).json();
     assert_eq!(additions().await, "// Spray\n");
@@ -102,20 +103,20 @@ async fn check_lists_stale_keywords_removes_them_and_says_why_a_shader_cannot_ba
     let server = Server::start();
     let water = pond(&server).await;
     fs::write(server.path("water.wesl"), water.replace("CRESTS", "WHITECAPS")).unwrap();
-    run(&server, "import water.wesl --level yard").text();
+    server.run_line("import water.wesl --level yard").text();
 
     let stale =
         json!([{ "material": id("Paint"), "name": "Paint", "field": "keywords.CRESTS", "removed": false }]);
-    let verdict = run(&server, "shader check yard water --json").json();
+    let verdict = server.run_line("shader check yard water --json").json();
     assert_eq!((&verdict[0]["batches"], &verdict[0]["stale"]), (&json!(true), &stale));
-    assert!(run(&server, "shader check yard --remove-stale").text().contains("(removed)"));
-    assert_eq!(run(&server, "shader check yard --json").json()[0]["stale"], json!([]));
+    assert!(server.run_line("shader check yard --remove-stale").text().contains("(removed)"));
+    assert_eq!(server.run_line("shader check yard --json").json()[0]["stale"], json!([]));
 
     fs::write(server.path("clock.wesl"), format!("{water}@group(3) @binding(0) var<uniform> time: f32;"))
         .unwrap();
-    let said = String::from_utf8(run(&server, "shader check clock.wesl").0.stdout).unwrap();
+    let said = String::from_utf8(server.run_line("shader check clock.wesl").0.stdout).unwrap();
     assert!(said.contains("cannot batch: `time` is outside the material block"), "{said}");
-    run(&server, "import clock.wesl --level yard").fails_with("cannot batch");
+    server.run_line("import clock.wesl --level yard").fails_with("cannot batch");
 }
 
 #[tokio::test]
@@ -123,10 +124,8 @@ async fn watching_follows_a_module_through_an_error_and_a_restart() {
     let mut server = Server::start();
     pond(&server).await;
     let mut watch = server.command(&server.token);
-    watch
-        .args(["import", "water.wesl", "--level", "yard", "--watch"])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    watch.args(["import", "water.wesl", "--level", "yard", "--watch"]);
+    watch.stdout(Stdio::null()).stderr(Stdio::null());
     let (_watch, remote) = (Process(watch.spawn().unwrap()), server.owner().level("yard"));
     let noise = fs::read_to_string(server.path("lib/noise.wesl")).unwrap();
     for text in [noise.replace("65535.0", "oops"), noise.replace("65535.0", "65536.0")] {
@@ -139,15 +138,15 @@ async fn watching_follows_a_module_through_an_error_and_a_restart() {
         })
         .await;
     }
-    run(&server, "shader check yard").text();
+    server.run_line("shader check yard").text();
 }
 
 #[tokio::test]
 async fn the_examples_and_the_built_in_shaders_pass_the_validators_and_link_in_webgl_2() {
     let server = Server::start();
     pond(&server).await;
-    run(&server, "import wind.wesl --level yard").text();
-    run(&server, "import toon.wesl --level yard").text();
+    server.run_line("import wind.wesl --level yard").text();
+    server.run_line("import toon.wesl --level yard").text();
     let textures =
         "BASE_COLOR_TEXTURE+METALLIC_ROUGHNESS_TEXTURE+NORMAL_TEXTURE+OCCLUSION_TEXTURE+EMISSIVE_TEXTURE";
     let variants = [
@@ -160,22 +159,19 @@ async fn the_examples_and_the_built_in_shaders_pass_the_validators_and_link_in_w
     ];
     let listing = Edit::new("List variants", [Change::update(Id::LEVEL).set(field::VARIANTS, variants)]);
     server.owner().level("yard").edit(&listing).await.unwrap();
-    run(&server, "cook yard --profile web -o yard.pack").text();
-    run(&server, "unpack yard.pack -o yard").text();
+    server.run_line("cook yard --profile web -o yard.pack").text();
+    server.run_line("unpack yard.pack -o yard").text();
 
     let files =
         ["spirv", "essl300"].map(|format| fs::read_dir(server.path("yard/shaders").join(format)).unwrap());
     let paths: Vec<_> = files.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
     let with =
         |extension: &'static str| paths.iter().filter(move |path| path.extension().unwrap() == extension);
-    with("spv").for_each(|path| drop(CommandOutput::of(Command::new("spirv-val").arg(path), "").text()));
-    CommandOutput::of(Command::new("glslangValidator").args(with("vert").chain(with("frag"))), "").text();
+    with("spv").for_each(|path| drop(Command::new("spirv-val").arg(path).run().text()));
+    Command::new("glslangValidator").args(with("vert").chain(with("frag"))).run().text();
 
     let mut node = Command::new("node");
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/js/webgl-link.mjs"))
         .arg(server.path("yard/shaders/essl300"));
-    assert_eq!(
-        CommandOutput::of(&mut node, "").json(),
-        json!({ "linked": 4 * (variants.len() + 2), "failures": [] })
-    );
+    assert_eq!(node.run().json(), json!({ "linked": 4 * (variants.len() + 2), "failures": [] }));
 }

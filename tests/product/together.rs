@@ -9,7 +9,7 @@ use setdress_sdk::{
 
 use crate::{
     clients::{ThinClient, YWebsocket},
-    harness::{CommandOutput, Server, eventually, id},
+    harness::{CommandOutput, Server, current, eventually, id},
 };
 
 pub fn rename(name: &str, to: &str) -> Edit {
@@ -18,7 +18,7 @@ pub fn rename(name: &str, to: &str) -> Edit {
 
 // With a second thread the client notices its connections end, as it would outside a test.
 #[tokio::test(flavor = "multi_thread")]
-async fn undo_is_the_accounts_own_through_any_door_and_across_restarts() {
+async fn undo_is_the_accounts_own_through_any_client_and_across_restarts() {
     let mut server = Server::start();
     let remote = server.create("yard", &["A", "B"]).await;
     let ana = server.invite("Ana", Role::Editor).await;
@@ -29,17 +29,15 @@ async fn undo_is_the_accounts_own_through_any_door_and_across_restarts() {
     }
     session.edit(Edit::new("", [Command::reparent([id("A")], Some(id("B")))])).unwrap();
     session.sync().await.unwrap();
-    let before_delete = remote.level_at(None).await.unwrap().1.to_json(0);
+    let before_delete = current(&remote).await.to_json(0);
     ThinClient::join(&ana, "yard").await.edit(json!([{ "op": "delete", "id": id("B") }])).await;
     server.run(["undo", "yard"]).fails_with("owner has nothing to undo");
 
     server.restart();
     assert!(server.run_as(&ana, ["undo", "yard"]).text().contains("Undo Delete B"));
-    assert_eq!(remote.level_at(None).await.unwrap().1.to_json(0), before_delete);
-    assert_eq!(
-        ThinClient::join(&ana, "yard").await.call("undo".into()).await["answer"]["label"],
-        "Undo Reparent 3"
-    );
+    assert_eq!(current(&remote).await.to_json(0), before_delete);
+    let undone = ThinClient::join(&ana, "yard").await.call("undo".into()).await;
+    assert_eq!(undone["answer"]["label"], "Undo Reparent 3");
     session.sync().await.unwrap();
     session.undo().await.unwrap();
     assert_eq!(session.level().name(id("A")), "A");
@@ -47,7 +45,7 @@ async fn undo_is_the_accounts_own_through_any_door_and_across_restarts() {
     server.restart();
     ana.level("yard").redo().await.unwrap();
     server.run_as(&ana, ["redo", "yard"]).text();
-    assert_eq!(remote.level_at(None).await.unwrap().1.to_json(0), before_delete);
+    assert_eq!(current(&remote).await.to_json(0), before_delete);
     ana.level("yard").edit(&rename("B", "new")).await.unwrap();
     server.run_as(&ana, ["redo", "yard"]).fails_with("nothing to redo");
     remote.edit(&rename("B", "theirs")).await.unwrap();
@@ -74,10 +72,8 @@ async fn conflicts_are_listed_by_edit_and_settled_one_or_all_by_their_author() {
     assert!(expected.as_object().unwrap().iter().all(|(key, value)| listed[2][key] == *value), "{listed}");
     assert!(server.run(["conflicts", "yard"]).text().starts_with("r2 by Ana: Rename\n  1  name of"));
     server.run_as(&bo, ["conflicts", "yard", "--dismiss", "1"]).fails_with("for Ana to settle");
-    assert_eq!(
-        bo.level("yard").dismiss_conflicts(&Selection { all: true, ..Selection::default() }).await.unwrap(),
-        []
-    );
+    let all = Selection { all: true, ..Selection::default() };
+    assert_eq!(bo.level("yard").dismiss_conflicts(&all).await.unwrap(), []);
     server.run_as(&ana, ["conflicts", "yard", "--dismiss", "r2"]).text();
 
     server.restart();
@@ -109,10 +105,8 @@ async fn a_lock_names_its_holder_and_ends_by_disconnect_time_or_force() {
 
     let (session, mut thin) = (ana.level("yard").open().await.unwrap(), ThinClient::join(&bo, "yard").await);
     session.lock(request.clone()).await.unwrap();
-    assert_eq!(
-        thin.edit(json!([{ "op": "delete", "id": id("B") }])).await["held"][0]["detail"],
-        "Ana has locked A"
-    );
+    let answer = thin.edit(json!([{ "op": "delete", "id": id("B") }])).await;
+    assert_eq!(answer["held"][0]["detail"], "Ana has locked A");
     server.run_as(&bo, ["lock", "yard", "A/B"]).fails_with("Ana has locked A");
     server.run_as(&bo, ["unlock", "yard", "A", "--force"]).fails_with("may not");
     assert_eq!(session.edit(rename("B", "mine")).unwrap().saved().await.unwrap().held, []);
@@ -127,7 +121,7 @@ async fn a_lock_names_its_holder_and_ends_by_disconnect_time_or_force() {
 }
 
 #[tokio::test]
-async fn presence_is_the_same_through_both_doors_and_never_under_another_name() {
+async fn presence_is_the_same_on_both_websockets_and_never_under_another_name() {
     let server = Server::start();
     let remote = server.create("yard", &["A"]).await;
     let drag = Drag { object: id("A"), translation: Some([1.0, 2.0, 3.0]), rotation: None, scale: None };
@@ -166,17 +160,17 @@ async fn presence_is_the_same_through_both_doors_and_never_under_another_name() 
 async fn prefabs_and_materials_reach_every_client_resolved() {
     let server = Server::start();
     let remote = server.create("yard", &["Hut", "Door"]).await;
-    let edit = |arguments: &[&str]| -> Vec<Id> {
-        let answer = server.run([&["edit", "yard", "--json"], arguments].concat()).json();
+    let edit = |line: &str| -> Vec<Id> {
+        let answer = server.run_line(&format!("edit yard --json {line}")).json();
         serde_json::from_value(answer["created"].clone()).unwrap_or_default()
     };
-    edit(&["reparent", "Door", "--parent", "Hut"]);
-    let first = edit(&["make-prefab", "Hut"])[1];
+    edit("reparent Door --parent Hut");
+    let first = edit("make-prefab Hut")[1];
     let (mut thin, session) = (ThinClient::join(&server.owner(), "yard").await, remote.open().await.unwrap());
     let (_, mut events) = session.subscribe();
-    let second = edit(&["duplicate", &first.to_string(), "--set", "name=Second"])[0];
-    edit(&["update", "Second", "--part", "Door", "--set", "scale=[2,2,2]"]);
-    edit(&["update", "Door", "--set", "scale=[3,3,3]"]);
+    let second = edit(&format!("duplicate {first} --set name=Second"))[0];
+    edit("update Second --part Door --set scale=[2,2,2]");
+    edit("update Door --set scale=[3,3,3]");
 
     let door = |object| Address { object, part: vec![id("Door")] }.id();
     thin.call("hello".into()).await;
@@ -185,39 +179,23 @@ async fn prefabs_and_materials_reach_every_client_resolved() {
         [first, second].map(|it| thin.from[&door(it).to_string()]["scale"].clone()),
         [json!(id("Door")), Json::Null]
     );
-    while !matches!(events.next().await.unwrap(), SessionEvent::Changed(changes) if changes.objects.contains_key(&door(first)))
-    {
-    }
-    thin.edit(
-        json!([{ "op": "revert", "id": second, "part": [id("Door")] }, { "op": "delete", "id": first }]),
-    )
-    .await;
-    assert!(
-        thin.object(door(second))["scale"][0] == 3 && !thin.objects.contains_key(&door(first).to_string())
-    );
+    let moves_door =
+        |event| matches!(event, SessionEvent::Changed(it) if it.objects.contains_key(&door(first)));
+    while !moves_door(events.next().await.unwrap()) {}
+    let revert = json!({ "op": "revert", "id": second, "part": [id("Door")] });
+    thin.edit(json!([revert, { "op": "delete", "id": first }])).await;
+    assert_eq!(thin.object(door(second))["scale"][0], 3);
+    assert!(!thin.objects.contains_key(&door(first).to_string()));
 
-    edit(&["add", "--kind", "material", "--set", "name=Oak", "--set", "roughness=0.8"]);
-    edit(&["make-variant", "Oak", "--set", "name=Wet"]);
-    assert!(
-        server
-            .run(["show", "yard", "--object", "Wet"])
-            .text()
-            .lines()
-            .any(|line| line.contains("0.8") && line.ends_with("from Oak"))
-    );
+    edit("add --kind material --set name=Oak --set roughness=0.8");
+    edit("make-variant Oak --set name=Wet");
+    let shown = server.run_line("show yard --object Wet").text();
+    assert!(shown.lines().any(|line| line.contains("0.8") && line.ends_with("from Oak")));
     server.run(["edit", "yard", "delete", "Oak"]).fails_with("Oak is used by Wet");
-    edit(&[
-        "add",
-        "--kind",
-        "component_type",
-        "--set",
-        "name=spawn",
-        "--set",
-        r#"properties.team={"type":"integer"}"#,
-    ]);
+    edit(r#"add --kind component_type --set name=spawn --set properties.team={"type":"integer"}"#);
     assert!(server.run(["schema", "yard"]).text().contains("## Component spawn"));
     server
-        .run(["edit", "yard", "update", "Second", "--set", "components.spawn.team=red"])
+        .run_line("edit yard update Second --set components.spawn.team=red")
         .fails_with("expected a whole number");
 }
 

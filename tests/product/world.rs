@@ -4,19 +4,14 @@ use std::fs;
 
 use serde_json::json;
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
-use setdress_model::{BlobHash, Command, Edit, Id, Kind, Value, field};
+use setdress_model::{Command, Edit, Id, Kind, Value, field};
 use setdress_pack::{Kind as Entry, Mounts, Pack};
 use setdress_sdk::{Remote, api::Code, api::Role};
 
-use crate::harness::{CommandOutput, Server, id};
-
-/// Runs a command line as the owner. A tilde stands for a space within an argument.
-fn run(server: &Server, line: &str) -> CommandOutput {
-    server.run(line.split(' ').map(|argument| argument.replace('~', " ")))
-}
+use crate::harness::{Server, apply, current, id, upload};
 
 fn height(server: &Server, place: &str) -> f64 {
-    run(server, &format!("terrain height {place} --json")).json()[0]["height"].as_f64().unwrap()
+    server.run_line(&format!("terrain height {place} --json")).json()[0]["height"].as_f64().unwrap()
 }
 
 /// The level "vale": green hills with a red road and a blue wood.
@@ -24,18 +19,10 @@ async fn vale(server: &Server) -> Remote {
     let remote = server.create("vale", &["crate"]).await;
     let corners = Array::from_floats(&[[-2.0, 0.0, 2.0], [2.0, 0.0, 2.0], [0.0, 0.0, -2.0], [0.0, 8.0, 0.0]]);
     let spike = Geometry::new(Mode::Triangles, Some(vec![0, 1, 3, 1, 2, 3, 2, 0, 3])).with(POSITION, corners);
-    let spike = spike.encode().unwrap();
-    let blob = BlobHash::of(&spike);
-    remote.upload([(blob, spike.into())], |_, _| {}).await.unwrap();
-    let pine = [
-        Command::add(Kind::Material)
-            .id(id("blue"))
-            .set(field::BASE_COLOR, [0, 0, 1, 1])
-            .set(field::METALLIC, 0),
-        (Command::add(Kind::Mesh).set(field::NAME, "Pine").set(field::GEOMETRY, Value::list([blob])))
-            .set(field::MATERIALS.entry(0), id("blue")),
-    ];
-    remote.edit(&Edit::new("", pine)).await.unwrap();
+    let blob = upload(&remote, spike.encode().unwrap()).await;
+    let blue = Command::add(Kind::Material).id(id("blue")).set(field::BASE_COLOR, [0, 0, 1, 1]);
+    let pine = Command::add(Kind::Mesh).set(field::NAME, "Pine").set(field::GEOMETRY, Value::list([blob]));
+    apply(&remote, [blue.set(field::METALLIC, 0), pine.set(field::MATERIALS.entry(0), id("blue"))]).await;
     for line in [
         "terrain create vale Hills",
         "terrain layer vale Grass --color 0,1,0",
@@ -45,7 +32,7 @@ async fn vale(server: &Server) -> Remote {
         "scatter create vale Wood --source Pine --density 0.05 --scale 1,2 --slope 0,30",
         "scatter paint vale Wood -p 50,30 --radius 60",
     ] {
-        run(server, line).text();
+        server.run_line(line).text();
     }
     remote
 }
@@ -59,11 +46,11 @@ fn stroke(terrain: Id, x: i32, height: i32) -> Edit {
 async fn layers_roads_and_trees_show_in_the_preview_and_alike_in_the_exported_file() {
     let server = Server::start();
     vale(&server).await;
-    run(&server, "export vale -o vale.json").text();
-    run(&server, "export vale -o vale.glb").text();
-    let trees = run(&server, "terrain list vale --json").json()[4]["instances"].as_u64().unwrap();
+    server.run_line("export vale -o vale.json").text();
+    server.run_line("export vale -o vale.glb").text();
+    let trees = server.run_line("terrain list vale --json").json()[4]["instances"].as_u64().unwrap();
     let shares = ["vale.json", "vale.glb"].map(|file| {
-        let drawn = run(&server, &format!("preview {file} -o shot.png --size 320x200 --json")).json();
+        let drawn = server.run_line(&format!("preview {file} -o shot.png --size 320x200 --json")).json();
         assert!(drawn["objects"].as_u64() > Some(trees) && trees > 100, "{drawn}");
         assert!(drawn["draw_calls"].as_u64() < Some(trees / 3), "{drawn}");
         let picture = image::open(server.path("shot.png")).unwrap().into_rgb8();
@@ -81,27 +68,27 @@ async fn layers_roads_and_trees_show_in_the_preview_and_alike_in_the_exported_fi
 async fn the_patch_for_a_stroke_holds_one_tile_and_gives_what_a_whole_cook_gives() {
     let server = Server::start();
     vale(&server).await;
-    run(&server, "cook vale -o base.pack --profile web").text();
-    run(&server, "terrain raise vale -p 90,-90").text();
-    run(&server, "cook vale -o patch.pack --base base.pack").text();
+    server.run_line("cook vale -o base.pack --profile web").text();
+    server.run_line("terrain raise vale -p 90,-90").text();
+    server.run_line("cook vale -o patch.pack --base base.pack").text();
     let patch = Pack::open(server.path("patch.pack")).unwrap();
     assert_eq!(patch.entries().map(|(key, _)| key.kind).collect::<Vec<_>>(), [Entry::Mesh, Entry::Geometry]);
-    run(&server, "cook vale -o whole.pack --profile web").text();
-    let content = |packs| run(&server, &format!("verify {packs} --json")).json()["content"].clone();
+    server.run_line("cook vale -o whole.pack --profile web").text();
+    let content = |packs| server.run_line(&format!("verify {packs} --json")).json()["content"].clone();
     assert_eq!(content("base.pack patch.pack"), content("whole.pack"));
 
     let mut mounts = Mounts::default();
     mounts.mount(&Pack::open(server.path("whole.pack")).unwrap()).unwrap();
     let level = mounts.level();
     let shipped: Vec<_> = level.ids(Entry::Instances).flat_map(|id| level.instances(id).unwrap().0).collect();
-    let listed = run(&server, "scatter list vale Wood --limit 9999 --json").json();
+    let listed = server.run_line("scatter list vale Wood --limit 9999 --json").json();
     assert_eq!(shipped.len(), listed.as_array().unwrap().len());
     let first: [f32; 3] = serde_json::from_value(listed[0]["translation"].clone()).unwrap();
     assert!(shipped.iter().any(|it| glam::Vec3::from(it.translation).distance(first.into()) < 0.001));
 
-    run(&server, "terrain create vale Wide --spacing 100").text();
-    run(&server, "scatter create vale Moss --terrain Wide --source Pine --coverage 1").text();
-    run(&server, "cook vale -o never.pack").fails_with("lower its density");
+    server.run_line("terrain create vale Wide --spacing 100").text();
+    server.run_line("scatter create vale Moss --terrain Wide --source Pine --coverage 1").text();
+    server.run_line("cook vale -o never.pack").fails_with("lower its density");
 }
 
 #[tokio::test]
@@ -110,18 +97,18 @@ async fn importing_an_export_keeps_the_strokes_and_adds_nothing_baked() {
     let remote = vale(&server).await;
     let before = remote.level_at(None).await.unwrap();
     for options in ["", " --no-stamps"] {
-        run(&server, &format!("export vale -o vale.glb{options}")).text();
+        server.run_line(&format!("export vale -o vale.glb{options}")).text();
         for prune in ["", " --prune"] {
-            run(&server, &format!("import vale.glb --level vale{prune}")).text();
+            server.run_line(&format!("import vale.glb --level vale{prune}")).text();
             assert_eq!(remote.level_at(None).await.unwrap(), before, "{options}{prune}");
         }
     }
-    run(&server, "import vale.glb --level flat").text();
+    server.run_line("import vale.glb --level flat").text();
     let flat = server.owner().level("flat").level_at(None).await.unwrap().1;
     assert_eq!(flat.of_kind(Kind::Mesh).len(), 5, "where there are no strokes, the meshes are the terrain");
 
-    run(&server, "export vale -o vale.json").text();
-    run(&server, "import vale.json --level copy").text();
+    server.run_line("export vale -o vale.json").text();
+    server.run_line("import vale.json --level copy").text();
     let [original, copy] =
         [remote, server.owner().level("copy")].map(async |it| it.world(None).await.unwrap());
     let (original, copy) = (original.await, copy.await);
@@ -143,7 +130,7 @@ async fn two_artists_sculpt_one_hill_offline_and_each_undoes_only_their_own() {
         session.sync().await.unwrap();
     }
     assert_eq!(height(&server, "vale -p 90,-90"), 7.0);
-    assert_eq!(run(&server, "conflicts vale --json").json(), json!([]));
+    assert_eq!(server.run_line("conflicts vale --json").json(), json!([]));
     server.run_as(&ann, ["undo", "vale"]).text();
     assert_eq!(height(&server, "vale -p 90,-90"), 4.0);
 }
@@ -153,19 +140,20 @@ async fn strokes_branch_merge_revert_and_are_seen_at_any_revision() {
     let server = Server::start();
     let remote = vale(&server).await;
     let start = remote.world(None).await.unwrap();
-    run(&server, "branch vale trial").text();
-    run(&server, "terrain raise trial -p 90,-90 --height 2").text();
-    let lowered = run(&server, "terrain lower vale -p 90,-90 --height 5 --json").json()["revision"].clone();
-    assert_eq!(run(&server, "log vale --json").json()[0]["label"], "Lower Hills");
-    run(&server, "merge vale trial").text();
+    server.run_line("branch vale trial").text();
+    server.run_line("terrain raise trial -p 90,-90 --height 2").text();
+    let lowered =
+        server.run_line("terrain lower vale -p 90,-90 --height 5 --json").json()["revision"].clone();
+    assert_eq!(server.run_line("log vale --json").json()[0]["label"], "Lower Hills");
+    server.run_line("merge vale trial").text();
     assert_eq!(height(&server, "vale -p 90,-90"), -3.0);
-    run(&server, &format!("revert vale {lowered}")).text();
+    server.run_line(&format!("revert vale {lowered}")).text();
     assert_eq!(height(&server, "vale -p 90,-90"), 2.0);
     assert_eq!(height(&server, &format!("vale -p 90,-90 --at {lowered}")), -5.0);
 
     let before = remote.world(None).await.unwrap();
     let terrain = start.terrains[0].id;
-    remote.edit(&Edit::new("", [Command::delete(terrain).force()])).await.unwrap();
+    apply(&remote, [Command::delete(terrain).force()]).await;
     assert!(remote.world(None).await.unwrap().scatters.is_empty());
     remote.undo().await.unwrap();
     assert_eq!(remote.world(None).await.unwrap().scatters, before.scatters);
@@ -202,15 +190,15 @@ async fn heightmaps_go_out_and_come_in_as_png_and_raw() {
     server.create("vale", &[]).await;
     let raw: Vec<u8> = (0..40 * 30_u16).flat_map(|index| (index * 53).to_le_bytes()).collect();
     fs::write(server.path("in.r16"), &raw).unwrap();
-    run(&server, "terrain create vale Hills --heightmap in.r16").fails_with("give its --size");
-    run(&server, "terrain create vale Hills --heightmap in.r16 --size 40x30 --range -10,300").text();
-    run(&server, "terrain export vale -o out.raw").text();
+    server.run_line("terrain create vale Hills --heightmap in.r16").fails_with("give its --size");
+    server.run_line("terrain create vale Hills --heightmap in.r16 --size 40x30 --range -10,300").text();
+    server.run_line("terrain export vale -o out.raw").text();
     assert_eq!(fs::read(server.path("out.raw")).unwrap(), raw);
 
-    run(&server, "terrain raise vale -p 0,0 --height 500").text();
+    server.run_line("terrain raise vale -p 0,0 --height 500").text();
     let peak = height(&server, "vale -p 0,0");
-    run(&server, "terrain export vale -o out.png").text();
-    run(&server, "terrain import vale out.png --clear").text();
+    server.run_line("terrain export vale -o out.png").text();
+    server.run_line("terrain import vale out.png --clear").text();
     assert!((height(&server, "vale -p 0,0") - peak).abs() < 0.01);
     let terrain = server.owner().level("vale").world(None).await.unwrap().terrains[0].id;
     let path = format!("/api/levels/vale/terrains/{terrain}/heightmap.png");
@@ -218,55 +206,52 @@ async fn heightmaps_go_out_and_come_in_as_png_and_raw() {
     assert_eq!(served.headers()["content-type"], "image/png");
     let served = image::load_from_memory(&served.bytes().await.unwrap()).unwrap();
     assert_eq!(served, image::open(server.path("out.png")).unwrap());
-    run(&server, "terrain height vale -p 99,0").fails_with("is off Hills");
-    run(&server, "terrain raise vale -p 99,0~90,9").fails_with("is off Hills");
+    server.run_line("terrain height vale -p 99,0").fails_with("is off Hills");
+    server.run_line("terrain raise vale -p 99,0~90,9").fails_with("is off Hills");
 }
 
 #[tokio::test]
 async fn one_tree_is_moved_removed_and_put_back_by_its_key() {
     let server = Server::start();
     vale(&server).await;
-    let nearest = || run(&server, "scatter list vale Wood --near 50,-5 --limit 1 --json").json()[0].clone();
+    let nearest =
+        || server.run_line("scatter list vale Wood --near 50,-5 --limit 1 --json").json()[0].clone();
     let tree = nearest();
     let key = tree["key"].as_str().unwrap();
-    run(&server, &format!("scatter move vale Wood {key} --by 0,2,0")).text();
+    server.run_line(&format!("scatter move vale Wood {key} --by 0,2,0")).text();
     assert_eq!(nearest()["translation"][1], 2.0);
-    run(&server, &format!("scatter remove vale Wood {key}")).text();
+    server.run_line(&format!("scatter remove vale Wood {key}")).text();
     assert_ne!(nearest()["key"], key);
-    run(&server, &format!("scatter restore vale Wood {key}")).text();
+    server.run_line(&format!("scatter restore vale Wood {key}")).text();
     assert_eq!(nearest(), tree);
-    run(&server, "scatter remove vale Wood -99,4").fails_with("no instance");
+    server.run_line("scatter remove vale Wood -99,4").fails_with("no instance");
 }
 
 #[tokio::test]
 async fn textured_layers_fade_into_each_other_in_previews_and_cook_for_every_platform() {
     let server = Server::start();
     let remote = server.create("vale", &[]).await;
-    run(&server, "terrain create vale Hills --size 65").text();
+    server.run_line("terrain create vale Hills --size 65").text();
     for (name, texel) in [("Red", [255, 0, 0]), ("Blue", [0, 0, 255])] {
         let mut file = std::io::Cursor::new(Vec::new());
         image::RgbImage::from_pixel(4, 4, texel.into()).write_to(&mut file, image::ImageFormat::Png).unwrap();
-        let image = BlobHash::of(file.get_ref());
-        remote.upload([(image, file.into_inner().into())], |_, _| {}).await.unwrap();
+        let image = upload(&remote, file.into_inner()).await;
         let material = Command::add(Kind::Material).set(field::NAME, name).set(field::METALLIC, 0);
         let texture = Command::add(Kind::Texture).id(id(name)).set(field::IMAGE, image);
-        remote
-            .edit(&Edit::new("", [texture, material.set(field::BASE_COLOR_TEXTURE, id(name))]))
-            .await
-            .unwrap();
-        run(&server, &format!("terrain layer vale {name} --material {name}")).text();
+        apply(&remote, [texture, material.set(field::BASE_COLOR_TEXTURE, id(name))]).await;
+        server.run_line(&format!("terrain layer vale {name} --material {name}")).text();
     }
-    run(&server, "terrain paint vale Blue -p 0,0 --radius 25").text();
-    run(&server, "export vale -o vale.json").text();
-    run(&server, "preview vale.json -o shot.png --size 64x64 --view 0,60,1,0,0,0").text();
+    server.run_line("terrain paint vale Blue -p 0,0 --radius 25").text();
+    server.run_line("export vale -o vale.json").text();
+    server.run_line("preview vale.json -o shot.png --size 64x64 --view 0,60,1,0,0,0").text();
     let picture = image::open(server.path("shot.png")).unwrap().into_rgb8();
     let blueness = (6..=32).map(|x| picture[(x, 32)]).map(|it| i32::from(it[2]) - i32::from(it[0]));
     let blueness: Vec<i32> = blueness.collect();
     assert!(blueness[0] < -100 && blueness[26] > 100, "{blueness:?}");
     assert!(blueness.windows(2).all(|pair| (-8..70).contains(&(pair[1] - pair[0]))), "{blueness:?}");
     for profile in setdress_cook::Profile::ALL {
-        run(&server, &format!("cook vale -o vale.pack --profile {}", profile.name)).text();
-        run(&server, "verify vale.pack").text();
+        server.run_line(&format!("cook vale -o vale.pack --profile {}", profile.name)).text();
+        server.run_line("verify vale.pack").text();
     }
 }
 
@@ -281,21 +266,21 @@ async fn a_heightmap_that_comes_back_changes_neither_a_road_nor_the_extent() {
         "terrain export vale -o out.png",
         "terrain export vale -o out.raw",
     ] {
-        run(&server, line).text();
+        server.run_line(line).text();
     }
     let bank =
         |level: &str| [4, 6, 8, 20].map(|z| (height(&server, &format!("{level} -p 0,{z}")) * 100.0).round());
     let before = bank("vale");
     for file in ["out.png", "out.raw"] {
-        run(&server, &format!("terrain import vale {file} --clear")).text();
+        server.run_line(&format!("terrain import vale {file} --clear")).text();
         assert_eq!(bank("vale"), before, "{file}");
     }
     server.create("copy", &[]).await;
-    run(&server, "terrain create copy Hills --heightmap out.png").text();
+    server.run_line("terrain create copy Hills --heightmap out.png").text();
     assert_eq!(bank("copy"), before);
 
     fs::write(server.path("small.raw"), [0; 2 * 9 * 9]).unwrap();
-    run(&server, "terrain import copy small.raw").text();
+    server.run_line("terrain import copy small.raw").text();
     assert_eq!(height(&server, "copy -p 64,32"), 0.0);
 }
 
@@ -311,9 +296,9 @@ async fn a_point_added_to_a_road_merges_with_a_move_of_another() {
         "road side Lane -p -70,10~0,50~70,-20",
         "merge vale side",
     ] {
-        run(&server, line).text();
+        server.run_line(line).text();
     }
-    let level = remote.level_at(None).await.unwrap().1;
+    let level = current(&remote).await;
     let path = setdress_model::schema::world::points(&level.of_kind(Kind::Road)[0].1.value(&field::PATH));
     let places: Vec<_> = path.iter().map(|[x, _, z]| [*x as i32, *z as i32]).collect();
     assert_eq!(places, [[-90, 0], [-70, 10], [0, 50], [40, 40], [70, -20]]);
@@ -325,19 +310,19 @@ async fn the_name_of_a_terrain_covers_its_strokes_in_locks_and_history() {
     server.create("vale", &[]).await;
     let mika = server.invite("Mika", Role::Editor).await;
     for line in ["terrain create vale Hills", "terrain raise vale -p 0,0 --height 4", "lock vale Hills"] {
-        run(&server, line).text();
+        server.run_line(line).text();
     }
     fs::write(server.path("flat.raw"), [0; 8]).unwrap();
     for line in ["terrain import vale flat.raw --clear", "terrain lower vale -p 0,0"] {
         assert!(server.run_as(&mika, line.split(' ')).text().contains("has locked Hills"), "{line}");
         assert_eq!(height(&server, "vale -p 0,0"), 4.0);
     }
-    assert!(run(&server, "log vale --subtree Hills").text().contains("Raise Hills"));
-    run(&server, "revert vale --subtree Hills --to 2").text();
+    assert!(server.run_line("log vale --subtree Hills").text().contains("Raise Hills"));
+    server.run_line("revert vale --subtree Hills --to 2").text();
     assert_eq!(height(&server, "vale -p 0,0"), 0.0);
 
     for line in ["edit vale delete Hills", "terrain create vale Hills", "terrain raise vale -p 0,0"] {
-        run(&server, line).text();
+        server.run_line(line).text();
     }
     assert_eq!(height(&server, "vale -p 0,0"), 1.0);
 }
@@ -347,13 +332,13 @@ async fn picking_gives_the_node_of_a_terrain_and_the_key_of_a_tree() {
     let server = Server::start();
     let level = vale(&server).await.level_at(None).await.unwrap().1;
     let named = |kind, name| json!(level.of_kind(kind).iter().find(|(_, it)| it.name() == name).unwrap().0);
-    run(&server, "export vale -o vale.json").text();
-    let tree = run(&server, "scatter list vale Wood --near 50,0 --json").json()[0].clone();
+    server.run_line("export vale -o vale.json").text();
+    let tree = server.run_line("scatter list vale Wood --near 50,0 --json").json()[0].clone();
     let [x, _, z]: [f32; 3] = serde_json::from_value(tree["translation"].clone()).unwrap();
     let pick = format!("pick vale.json 32,32 --size 64x64 --view={x},40,{},{x},0,{z} --json", z + 0.1);
     let expected = json!({"id": named(Kind::Scatter, "Wood"), "name": "Wood", "key": tree["key"]});
-    assert_eq!(run(&server, &pick).json(), json!([expected]));
-    let behind = run(&server, &format!("{pick} --ray")).json();
+    assert_eq!(server.run_line(&pick).json(), json!([expected]));
+    let behind = server.run_line(&format!("{pick} --ray")).json();
     assert_eq!(behind[0]["key"], tree["key"]);
     assert_eq!(behind.as_array().unwrap().last().unwrap()["id"], named(Kind::Node, "Hills"));
 }

@@ -7,7 +7,7 @@ use setdress_sdk::api::{ActionRequest, Code, LockRequest, Role, Task};
 
 use super::scripted::ScriptedPlugin;
 use crate::{
-    harness::{Server, id},
+    harness::{RunToEnd, Server, apply, current, id},
     socket::{moving, place, request},
 };
 
@@ -17,7 +17,7 @@ async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_ca
     let yard = server.create("yard", &["crate", "lamp"]).await;
     let (scripted, ana) =
         (ScriptedPlugin::install(&server, json!({})).await, server.invite("ana", Role::Editor).await);
-    let (ana, before) = (ana.level("yard"), yard.level_at(None).await.unwrap().1);
+    let (ana, before) = (ana.level("yard"), current(&yard).await);
 
     let (mut run, answer) = scripted.play(&ana).await;
     let (image, hash) = (b"an image", BlobHash::of(b"an image"));
@@ -27,7 +27,7 @@ async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_ca
     for edit in [&moving("crate", 1), &adding, &adding, &moving("lamp", 2)] {
         run.remote.edit(edit).await.unwrap();
     }
-    assert_eq!(place(&run.remote.level_at(None).await.unwrap().1, "crate"), 1, "it reads its own edits");
+    assert_eq!(place(&current(&run.remote).await, "crate"), 1, "it reads its own edits");
     assert_eq!(yard.level_at(None).await.unwrap(), (1, before.clone()), "nobody else does");
     run.end_with(r#"print('{"message": "Done"}')"#).await;
 
@@ -36,10 +36,10 @@ async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_ca
     assert_eq!(answer.answer.created, [id("paint")]);
     let entry = yard.log(&Default::default()).await.unwrap().entries.remove(0);
     assert_eq!((&*entry.author, &*entry.label), ("ana", "Paint (plugin scripted)"));
-    let after = yard.level_at(None).await.unwrap().1;
+    let after = current(&yard).await;
     assert_eq!((place(&after, "crate"), place(&after, "lamp")), (1, 2));
     ana.undo().await.unwrap();
-    assert_eq!(yard.level_at(None).await.unwrap().1.live(), before.live());
+    assert_eq!(current(&yard).await.live(), before.live());
 }
 
 #[tokio::test]
@@ -51,20 +51,20 @@ async fn an_action_overwrites_nothing_that_a_colleague_did_while_it_ran() {
 
     let (mut run, answer) = scripted.play(&ana.level("yard")).await;
     ben.edit(&moving("crate", 7)).await.unwrap();
-    ben.edit(&Edit::new("", [Command::reparent([id("rope")], Some(id("shed")))])).await.unwrap();
+    apply(&ben, [Command::reparent([id("rope")], Some(id("shed")))]).await;
     ben.lock(&LockRequest { objects: vec![id("boat")], ..Default::default() }).await.unwrap();
-    assert_eq!(place(&run.remote.level_at(None).await.unwrap().1, "crate"), 0, "its level stands still");
+    assert_eq!(place(&current(&run.remote).await, "crate"), 0, "its level stands still");
     for node in ["crate", "lamp", "boat", "rope"] {
         run.remote.edit(&moving(node, 1)).await.unwrap();
     }
-    run.remote.edit(&Edit::new("", ["shed", "oar"].map(|it| Command::delete(id(it))))).await.unwrap();
+    apply(&run.remote, ["shed", "oar"].map(|it| Command::delete(id(it)))).await;
     run.end_with("").await;
 
     let held = answer.await.unwrap().unwrap().answer.held;
     let reason = |node| held.iter().find(|held| held.object == id(node)).map(|held| held.reason);
     assert_eq!(["crate", "rope", "shed"].map(reason), [Some(Reason::Changed); 3]);
     assert_eq!((reason("boat"), held.len()), (Some(Reason::Locked), 4));
-    let level = ben.level_at(None).await.unwrap().1;
+    let level = current(&ben).await;
     assert_eq!(["crate", "lamp", "boat", "rope"].map(|node| place(&level, node)), [7, 1, 0, 0]);
     assert_eq!(["shed", "oar"].map(|node| level.is_live(id(node))), [true, false]);
     assert!(ben.conflicts().await.unwrap().iter().all(|conflict| &*conflict.author == "ana"));
@@ -161,9 +161,7 @@ async fn parameters_are_checked_and_reach_the_program_as_data() {
     server.run(play(&["crate", towards])).fails_with("play needs the parameter note: text");
     server.run(play(&["crate", note, towards, "--set=count=0"])).fails_with("count: expected a whole number");
     server.run(play(&["crate", "--set=size=1"])).fails_with("play has no parameter \"size\"");
-    server
-        .run(["plugin", "run", "yard", "scripted", "rest"])
-        .fails_with("no action \"rest\"; it has [\"play\"]");
+    server.run_line("plugin run yard scripted rest").fails_with("no action \"rest\"; it has [\"play\"]");
     server.run(["plugin", "run", "yard", "doll", "play"]).fails_with("yard has no plugin \"doll\"");
     let given = |towards| [("note".to_owned(), "".into()), ("towards".to_owned(), id(towards).into())].into();
     for (selected, towards) in [("ghost", "crate"), ("crate", "ghost")] {
@@ -174,7 +172,7 @@ async fn parameters_are_checked_and_reach_the_program_as_data() {
 
     let mut command = server.command(&server.token);
     command.args(play(&["$(touch x); `id`", "crate", "crate", note, towards]));
-    let ran = tokio::task::spawn_blocking(move || crate::harness::CommandOutput::of(&mut command, "").text());
+    let ran = tokio::task::spawn_blocking(move || command.run().text());
     let mut run = scripted.started().await;
     let expected = json!({
         "format": 1, "level": "yard", "revision": 1, "caller": "owner", "action": "play", "check": null,
@@ -193,12 +191,12 @@ async fn an_action_that_is_sent_twice_lands_once() {
     let (scripted, request) = (ScriptedPlugin::install(&server, json!({})).await, ActionRequest::default());
     let programs = async {
         for mut run in [scripted.started().await, scripted.started().await] {
-            run.remote.edit(&Edit::new("", [Command::add(Kind::Node)])).await.unwrap();
+            apply(&run.remote, [Command::add(Kind::Node)]).await;
             run.end_with("").await;
         }
     };
     let play = async || yard.act("scripted", "play", &request).await.unwrap();
     let (first, second, ()) = tokio::join!(play(), play(), programs);
     assert_eq!((&first, &first, first.answer.created.len()), (&second, &play().await, 1));
-    assert_eq!(yard.level_at(None).await.unwrap().1.of_kind(Kind::Node).len(), 1);
+    assert_eq!(current(&yard).await.of_kind(Kind::Node).len(), 1);
 }

@@ -1,12 +1,12 @@
 //! Checks stand before every cook of a served level.
 
 use serde_json::json;
-use setdress_model::{Command, Edit, field};
+use setdress_model::{Command, field};
 use setdress_sdk::api::{Code, Role, Severity, Task};
 
 use super::{examples::example, scripted::ScriptedPlugin};
 use crate::{
-    harness::{Server, id},
+    harness::{Server, apply, id},
     socket::{moving, place},
 };
 
@@ -36,7 +36,7 @@ async fn an_error_stops_every_kind_of_cook_but_no_preview_and_a_warning_stops_no
     let preview = Task::Preview { width: 8, height: 8, camera: None, view: None, against: None };
     viewer.run(None, &preview).await.unwrap();
 
-    yard.edit(&Edit::new("", [Command::update(id("crate?")).set(field::NAME, "crate")])).await.unwrap();
+    apply(&yard, [Command::update(id("crate?")).set(field::NAME, "crate")]).await;
     let cooked = cook(&[]);
     assert!(cooked.text().starts_with("Wrote"));
     assert!(String::from_utf8_lossy(&cooked.0.stderr).contains("warning from naming/names: \"Cube.001\""));
@@ -59,10 +59,8 @@ async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unl
         let program = async {
             let mut run = scripted.started().await;
             let (revision, level) = run.remote.level_at(None).await.unwrap();
-            assert_eq!(
-                (revision, place(&level, "crate"), &run.given["input"]["check"]),
-                (1, 0, &json!("look"))
-            );
+            assert_eq!((revision, place(&level, "crate")), (1, 0));
+            assert_eq!(run.given["input"]["check"], "look");
             assert_eq!(run.remote.edit(&moving("crate", 1)).await.unwrap_err().code(), Some(Code::Forbidden));
             run.end_with(code).await;
         };
@@ -73,10 +71,7 @@ async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unl
         }
     }
 
-    server.restart_by(|mut serve| {
-        serve.arg("--no-plugins");
-        serve
-    });
+    server.restart_by(|serve| serve.arg("--no-plugins"));
     server.run(["cook", "yard", "-o", "yard.pack"]).fails_with("this server runs no plugins");
     server.run(["plugin", "install", &example("naming")]).fails_with("this server runs no plugins");
     server.run(["plugin", "remove", "scripted"]).text();

@@ -4,10 +4,10 @@ use std::{fs, path::PathBuf, process};
 
 use serde_json::{Value, json};
 use setdress_geometry::{Array, Geometry, Mode};
-use setdress_model::{BlobHash, Edit, Level, field};
+use setdress_model::{Edit, Level, field};
 use setdress_sdk::Remote;
 
-use crate::harness::{CommandOutput, Server, id};
+use crate::harness::{RunToEnd, Server, current, id, upload};
 
 pub fn example(name: &str) -> String {
     format!("{}/examples/plugins/{name}", env!("CARGO_MANIFEST_DIR"))
@@ -18,12 +18,11 @@ fn install_align(server: &Server) {
     let mut cargo = process::Command::new(env!("CARGO"));
     cargo.args(["build", "--workspace", "--example", "align", "--message-format", "json"]);
     // What cargo sets for a test would make it build some dependencies again.
-    for (name, _) in
-        std::env::vars().filter(|it| it.0.starts_with("CARGO_PKG") || it.0.starts_with("CARGO_MANIFEST"))
-    {
+    let is_for_test = |name: &str| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST");
+    for (name, _) in std::env::vars().filter(|(name, _)| is_for_test(name)) {
         cargo.env_remove(name);
     }
-    let built = CommandOutput::of(cargo.current_dir(env!("CARGO_MANIFEST_DIR")), "").text();
+    let built = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).run().text();
     let executable =
         |line| serde_json::from_str::<Value>(line).ok()?["executable"].as_str().map(PathBuf::from);
     fs::create_dir_all(server.path("align/bin")).unwrap();
@@ -54,8 +53,7 @@ async fn align_and_distribute_work_in_the_world_s_space_by_origins_or_bounds() {
     let yard = server.create("Hof-ä", &[]).await;
     let corners = Array::from_floats(&[[-1.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 2.0, 0.0]]);
     let blob = Geometry::new(Mode::Triangles, None).with("POSITION", corners).encode().unwrap();
-    let hash = BlobHash::of(&blob);
-    yard.upload([(hash, blob.into())], |_, _| {}).await.unwrap();
+    let hash = upload(&yard, blob).await;
     let (mesh, half_turn) = (id("shape"), [0, 1, 0, 0]);
     let objects = [
         ("mesh", "shape", json!({ "geometry": [hash] })),
@@ -82,7 +80,7 @@ async fn align_and_distribute_work_in_the_world_s_space_by_origins_or_bounds() {
         ("align a deck b", [[0.0, 5.0, 0.0], [-6.0, 0.0, 0.0], [20.0, 1.0, 3.0]]),
     ] {
         assert!(run(line).text().contains(" (plugin align)"), "{line}");
-        let level = yard.level_at(None).await.unwrap().1;
+        let level = current(&yard).await;
         assert_eq!(["a", "b", "c"].map(|node| in_the_world(&level, node)), expected, "{line}");
         yard.undo().await.unwrap();
     }
@@ -99,11 +97,8 @@ async fn the_naming_check_finds_what_tidy_mends() {
     let yard =
         server.create("yard", &["Crate", "crate", "Crate 2", " Lamp  post", "a/b", "Cube", "Tür"]).await;
     let exempt = json!({ "components": { "naming": {} } });
-    add(
-        &yard,
-        &[("node", "what?", exempt), ("node", "inner", json!({ "name": "Crate", "parent": id("Tür") }))],
-    )
-    .await;
+    let inner = json!({ "name": "Crate", "parent": id("Tür") });
+    add(&yard, &[("node", "what?", exempt), ("node", "inner", inner)]).await;
 
     let found = async || {
         let findings = yard.checks(None).await.unwrap().findings;
@@ -114,7 +109,7 @@ async fn the_naming_check_finds_what_tidy_mends() {
     assert_eq!(found().await.len(), 3);
     let told = server.run(["plugin", "run", "yard", "naming", "tidy"]).text();
     assert_eq!(told, "Mended 2 names.\nRevision 4: Tidy names (plugin naming)\n");
-    let level = yard.level_at(None).await.unwrap().1;
+    let level = current(&yard).await;
     let names = ["crate", " Lamp  post", "a/b"].map(|node| level.own(id(node), &field::NAME).unwrap());
     assert_eq!(names, ["crate 3", "Lamp post", "a_b"].map(Into::into));
     assert_eq!(found().await, ["Warning Cube"]);

@@ -9,7 +9,7 @@ use setdress_sdk::api::{Code, Package, PackagedFile, Role, Time};
 use setdress_store::Store;
 
 use super::{examples::example, scripted::ScriptedPlugin};
-use crate::harness::{CommandOutput, Server, id, setdress};
+use crate::harness::{CommandOutput, RunToEnd, Server, current, id, setdress};
 
 fn install(server: &Server, manifest: &[u8], more: &[&str]) -> CommandOutput {
     fs::create_dir_all(server.path("mine")).unwrap();
@@ -120,7 +120,7 @@ async fn a_plugin_outlives_collection_a_backup_and_a_restore() {
     drop(store);
     server.kill();
     fs::remove_dir_all(server.path("data")).unwrap();
-    CommandOutput::of(setdress(server.home.path()).args(["restore", "saved", "--data", "data"]), "").text();
+    setdress(server.home.path()).args(["restore", "saved", "--data", "data"]).run().text();
     server.restart();
     assert!(server.run(["plugin", "run", "yard", "naming", "tidy"]).text().starts_with("Mended 1 name."));
     fs::remove_dir_all(server.path("saved/blobs")).unwrap();
@@ -142,10 +142,10 @@ async fn a_component_type_is_checked_and_cooked_from_its_first_use_and_outlives_
         .fails_with("commands[0]: components.door.speed: expected a number");
     assert_eq!(set("gate", "components.door.locked=true").json()["created"], Value::Null);
     yard.undo().await.unwrap();
-    assert_eq!(yard.level_at(None).await.unwrap().1.component_type("door"), None);
+    assert_eq!(current(&yard).await.component_type("door"), None);
     assert_eq!(set("gate", "components.door.locked=true").json()["revision"], 4);
     set("hatch", "components.door={}").text();
-    assert_eq!(yard.level_at(None).await.unwrap().1.of_kind(Kind::ComponentType).len(), 1);
+    assert_eq!(current(&yard).await.of_kind(Kind::ComponentType).len(), 1);
 
     ScriptedPlugin::install(&server, json!({ "components": { "door": { "key": { "type": "text" } } } }))
         .await;
@@ -169,11 +169,8 @@ async fn a_component_type_is_checked_and_cooked_from_its_first_use_and_outlives_
 async fn an_action_and_a_colleague_can_both_be_the_first_to_use_a_component_type() {
     let server = Server::start();
     let yard = server.create("yard", &["gate", "hatch"]).await;
-    let scripted = ScriptedPlugin::install(
-        &server,
-        json!({ "components": { "door": { "open": { "type": "boolean" } } } }),
-    )
-    .await;
+    let components = json!({ "door": { "open": { "type": "boolean" } } });
+    let scripted = ScriptedPlugin::install(&server, json!({ "components": components })).await;
     let opening =
         |node| Edit::new("", [Command::update(id(node)).set(field::COMPONENTS.entry("door.open"), true)]);
 
@@ -183,7 +180,7 @@ async fn an_action_and_a_colleague_can_both_be_the_first_to_use_a_component_type
     run.end_with("").await;
 
     assert_eq!(answer.await.unwrap().unwrap().answer.held, []);
-    let level = yard.level_at(None).await.unwrap().1;
+    let level = current(&yard).await;
     assert_eq!(level.own(id("gate"), &field::COMPONENTS.entry("door.open")), Some(true.into()));
     assert_eq!(level.of_kind(Kind::ComponentType).len(), 1);
 }

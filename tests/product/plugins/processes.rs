@@ -27,9 +27,8 @@ async fn hang(run: &mut Run) {
 #[tokio::test]
 async fn a_program_gets_none_of_the_server_s_secrets() {
     let mut server = Server::start();
-    server.restart_by(|mut serve| {
-        serve.env("AWS_SECRET_ACCESS_KEY", "hush").env("SETDRESS_TOKEN", "hush").env("SETDRESS_LOG", "trace");
-        serve
+    server.restart_by(|serve| {
+        serve.env("AWS_SECRET_ACCESS_KEY", "hush").env("SETDRESS_TOKEN", "hush").env("SETDRESS_LOG", "trace")
     });
     let yard = server.create("yard", &[]).await;
     let scripted = ScriptedPlugin::install(&server, json!({})).await;
