@@ -178,16 +178,12 @@ fn compare_geometry(files: &[PathBuf], folder: &Path, targets: &mut Targets) -> 
 
         // Nobody waits for a small level, so only the largest have a target.
         let speed = their_time / our_time;
-        let speed = if name(file).starts_with("100000-") {
-            targets.at_least(speed, 2.0)
-        } else {
-            format!("{speed:.1}x")
-        };
+        let has_target = name(file).starts_with("100000-");
+        let speed = if has_target { targets.at_least(speed, 2.0) } else { format!("{speed:.1}x") };
         let ratio = our_bytes as f64 / their_bytes as f64;
         println!(
-            "| {} | {our_time:.1} ms | {after_import:.1} ms | {their_time:.1} ms | {} | {} KB | {} KB | {} |",
+            "| {} | {our_time:.1} ms | {after_import:.1} ms | {their_time:.1} ms | {speed} | {} KB | {} KB | {} |",
             name(file),
-            speed,
             our_bytes / 1000,
             their_bytes / 1000,
             targets.check(format!("{ratio:.2}x"), ratio <= 1.25),
@@ -204,11 +200,8 @@ fn compare_whole(files: &[PathBuf], folder: &Path, targets: &mut Targets) -> Res
         let (ours, _) = time_cook("whole", file, &folder.join("out.pack"))?;
         let (theirs, _) =
             run(Command::new(&program).arg("optimize").arg(file).arg(folder.join("out.glb")), 1)?;
-        println!(
-            "| {} | {ours:.0} ms | {theirs:.0} ms | {} |",
-            name(file),
-            targets.at_least(theirs / ours, 5.0)
-        );
+        let speed = targets.at_least(theirs / ours, 5.0);
+        println!("| {} | {ours:.0} ms | {theirs:.0} ms | {speed} |", name(file));
     }
     Ok(())
 }

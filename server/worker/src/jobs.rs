@@ -84,22 +84,14 @@ impl LevelWorker {
         match request {
             JobRequest::Views(views) => {
                 check_pictures(views.iter().map(|view| view.size))?;
-                json(
-                    views
-                        .iter()
-                        .map(|view| self.preview(history, revision, view))
-                        .collect::<Result<Vec<_>>>(),
-                )
+                let images = views.iter().map(|view| self.preview(history, revision, view));
+                json(images.collect::<Result<Vec<_>>>())
             }
             JobRequest::Thumbnails { objects, size } => {
                 check_pictures(objects.iter().map(|_| *size))?;
                 let level = history.level(revision)?;
-                json(
-                    objects
-                        .iter()
-                        .map(|&id| self.thumbnail(history, &level, id, *size))
-                        .collect::<Result<Vec<_>>>(),
-                )
+                let images = objects.iter().map(|&id| self.thumbnail(history, &level, id, *size));
+                json(images.collect::<Result<Vec<_>>>())
             }
             JobRequest::Compare { view, against } => json(self.compare(history, *against, revision, view)),
             JobRequest::Pick { view, region, ray } => json(self.pick(history, revision, view, *region, *ray)),
@@ -134,9 +126,7 @@ impl Serialize for Base64 {
 
 impl<'de> Deserialize<'de> for Base64 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        BASE64_STANDARD
-            .decode(String::deserialize(deserializer)?)
-            .map(Self::from)
-            .map_err(serde::de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        BASE64_STANDARD.decode(text).map(Self::from).map_err(serde::de::Error::custom)
     }
 }

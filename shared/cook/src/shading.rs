@@ -96,15 +96,11 @@ pub(crate) fn inputs<T>(
         };
         Some((name.clone(), placed))
     };
+    let is_set = |keyword: &&String| material.flag(&field::KEYWORDS.entry(keyword));
     shader::Material {
         values: shader.properties().iter().filter_map(value).collect(),
         textures: shader.textures().iter().map(|slot| &slot.name).filter_map(texture_use).collect(),
-        keywords: shader
-            .keywords()
-            .iter()
-            .filter(|it| material.flag(&field::KEYWORDS.entry(it)))
-            .cloned()
-            .collect(),
+        keywords: shader.keywords().iter().filter(is_set).cloned().collect(),
         alpha: match material.text(&field::ALPHA_MODE) {
             Some("mask") => Alpha::Mask { cutoff: material.float(&field::ALPHA_CUTOFF) },
             Some("blend") => Alpha::Blend,

@@ -112,12 +112,8 @@ impl CookSteps {
     }
 
     pub fn shader_formats(&self) -> Vec<ShaderFormat> {
-        self.profile
-            .shader_formats
-            .iter()
-            .copied()
-            .chain(self.native_compilers.iter().map(|it| it.format))
-            .collect()
+        let native = self.native_compilers.iter().map(|compiler| compiler.format);
+        self.profile.shader_formats.iter().copied().chain(native).collect()
     }
 
     /// The id of what a step made, if it has run.

@@ -181,13 +181,8 @@ impl Array {
     pub fn elements<const WIDTH: usize>(&self, fill: [f32; WIDTH]) -> Vec<[f32; WIDTH]> {
         let width = self.shape.width();
         if (self.component, width) == (Component::F32, WIDTH) {
-            let numbers = self.bytes.as_chunks::<4>().0;
-            return numbers
-                .as_chunks::<WIDTH>()
-                .0
-                .iter()
-                .map(|element| element.map(f32::from_le_bytes))
-                .collect();
+            let elements = self.bytes.as_chunks::<4>().0.as_chunks::<WIDTH>().0;
+            return elements.iter().map(|element| element.map(f32::from_le_bytes)).collect();
         }
         let shared = width.min(WIDTH);
         let complete = |values: &[f32]| {

@@ -125,11 +125,8 @@ impl Geometry {
         let base = self.attributes.iter().map(|attribute| (attribute, false));
         for ((name, array), morph) in base.chain(self.targets.iter().flatten().map(|target| (target, true))) {
             if array.len() != vertices {
-                return Err(Error::AttributeLength {
-                    name: name.clone(),
-                    found: array.len(),
-                    expected: vertices,
-                });
+                let (name, found) = (name.clone(), array.len());
+                return Err(Error::AttributeLength { name, found, expected: vertices });
             }
             if !shape_fits(name, array.shape(), morph) {
                 return Err(Error::AttributeShape { name: name.clone(), shape: array.shape() });

@@ -74,13 +74,8 @@ fn a_damaged_blob_is_refused_or_still_consistent() {
             let mut damaged = blob.clone();
             damaged[position] ^= flip;
             if let Ok(geometry) = Geometry::decode(&damaged) {
-                assert!(
-                    geometry
-                        .triangles()
-                        .as_flattened()
-                        .iter()
-                        .all(|i| (*i as usize) < geometry.vertex_count())
-                );
+                let indices = geometry.triangles().into_flattened();
+                assert!(indices.iter().all(|&index| (index as usize) < geometry.vertex_count()));
             }
         }
     }

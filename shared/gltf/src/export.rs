@@ -51,9 +51,8 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     let blobs: &(&dyn BlobSource, _) = &(&baked_blobs, blobs);
     let flat = flatten(level).level;
     let mut warnings = Warnings::default();
-    for (prefab, _) in
-        level.of_kind(Kind::Prefab).into_iter().filter(|(id, _)| level.users(*id).next().is_none())
-    {
+    let is_unused = |(id, _): &(Id, _)| level.users(*id).next().is_none();
+    for (prefab, _) in level.of_kind(Kind::Prefab).into_iter().filter(is_unused) {
         warnings.add(level.title(prefab), Loss::LeftOut("a prefab with no instance is not exported"));
     }
     let world = baker.world();
@@ -88,26 +87,16 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
 /// Each set field that the file will lack, in order of id.
 fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
     // These show in other ways, or say nothing about what the level looks like.
-    let implied = [
-        field::KIND,
-        field::DELETED,
-        field::ORDER,
-        field::IMPORTS,
-        field::PREFAB,
-        field::PARAMETERS,
-        field::BASE,
-        field::TERRAIN,
-        field::INSTANCES,
-    ];
+    let implied = {
+        use field::*;
+        [KIND, DELETED, ORDER, IMPORTS, PREFAB, PARAMETERS, BASE, TERRAIN, INSTANCES]
+    };
     let lacking = |kind: &Kind| {
         let fields = kind.spec().lineage().flat_map(|spec| spec.fields);
         (*kind, fields.filter(|field| !is_expressed(field) && !implied.contains(field)).collect::<Vec<_>>())
     };
-    let lacking: HashMap<_, _> = Kind::ALL
-        .iter()
-        .filter(|kind| **kind != Kind::ComponentType && !kind.is_world())
-        .map(lacking)
-        .collect();
+    let kinds = Kind::ALL.iter().filter(|kind| **kind != Kind::ComponentType && !kind.is_world());
+    let lacking: HashMap<_, _> = kinds.map(lacking).collect();
     let mut found = Vec::new();
     for (id, object) in level.all() {
         let fields = lacking.get(&object.kind().unwrap_or(Kind::Level)).into_iter().flatten();

@@ -176,10 +176,8 @@ impl Pack {
             block.listing.entries.iter().map(move |listing| {
                 let start = end;
                 end += listing.bytes as usize;
-                (
-                    listing.key,
-                    Entry::packed(listing.hash.unwrap_or(listing.key.id), block.clone(), start..end),
-                )
+                let hash = listing.hash.unwrap_or(listing.key.id);
+                (listing.key, Entry::packed(hash, block.clone(), start..end))
             })
         })
     }

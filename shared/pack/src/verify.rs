@@ -37,11 +37,8 @@ impl CookedLevel {
                 let Mesh { name, primitives, .. } = self.mesh(key.id)?;
                 let user = format_args!("mesh {name:?}");
                 self.require(&user, Kind::Geometry, primitives.iter().map(|primitive| primitive.geometry))?;
-                self.require(
-                    &user,
-                    Kind::Material,
-                    primitives.iter().flat_map(|primitive| primitive.material),
-                )?;
+                let materials = primitives.iter().flat_map(|primitive| primitive.material);
+                self.require(&user, Kind::Material, materials)?;
             }
             Kind::Material => {
                 let Material { name, textures, variant, .. } = self.material(key.id)?;

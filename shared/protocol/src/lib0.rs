@@ -44,10 +44,8 @@ impl<'a> Reader<'a> {
 
     /// A clock or a length. Two of them add up without overflow.
     pub fn clock(&mut self) -> Result<u32, Malformed> {
-        u32::try_from(self.number()?)
-            .ok()
-            .filter(|clock| *clock < 1 << 31)
-            .ok_or(Malformed("a clock is over 31 bits"))
+        let clock = u32::try_from(self.number()?).ok().filter(|clock| *clock < 1 << 31);
+        clock.ok_or(Malformed("a clock is over 31 bits"))
     }
 
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {

@@ -79,11 +79,8 @@ impl Encoder<'_> {
             out.set_viewport(x, y, width, height, 0.0, 1.0);
             out.set_scissor_rect(region.x, region.y, region.width, region.height);
             let view_offset = view_index * size_of::<ViewUniform>() as u32;
-            out.set_bind_group(
-                FRAME_GROUP,
-                &self.frame_group,
-                &[view_offset, bound.map_or(0, |key: BatchKey| key.window)],
-            );
+            let window = bound.map_or(0, |key: BatchKey| key.window);
+            out.set_bind_group(FRAME_GROUP, &self.frame_group, &[view_offset, window]);
             for (fullscreen, batches) in [(&pass.erase, &list.opaque), (&pass.backdrop, &list.blended)] {
                 if let Some(pipeline) = fullscreen {
                     out.set_pipeline(pipeline);

@@ -135,16 +135,8 @@ impl Explainer<'_> {
 
 fn program_reason(before: &SceneMaterial, material: &SceneMaterial) -> String {
     let (old, new) = (&before.variant, &material.variant);
-    let added = new
-        .keywords
-        .iter()
-        .filter(|keyword| !old.keywords.contains(keyword))
-        .map(|keyword| format!("sets {keyword}"));
-    let dropped = old
-        .keywords
-        .iter()
-        .filter(|keyword| !new.keywords.contains(keyword))
-        .map(|keyword| format!("lacks {keyword}"));
+    let added = new.keywords.iter().filter(|it| !old.keywords.contains(it)).map(|it| format!("sets {it}"));
+    let dropped = old.keywords.iter().filter(|it| !new.keywords.contains(it)).map(|it| format!("lacks {it}"));
     let keywords: Vec<String> = added.chain(dropped).collect();
     let difference = if old.shader != new.shader {
         format!("uses shader {}", new.shader)

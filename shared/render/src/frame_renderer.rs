@@ -65,11 +65,8 @@ impl<'a> Plan<'a> {
     }
 
     fn finish(self) -> (Vec<Pass>, Vec<ViewUniform>, Vec<Instance>) {
-        (
-            self.passes.into_iter().filter(|pass| !pass.parts.is_empty()).collect(),
-            self.views,
-            self.batcher.instances,
-        )
+        let passes = self.passes.into_iter().filter(|pass| !pass.parts.is_empty());
+        (passes.collect(), self.views, self.batcher.instances)
     }
 }
 
@@ -198,12 +195,8 @@ impl FrameRenderer {
                     if pass.kind == PassKind::Shadow { 0 } else { batch.instances.len() as u64 };
                 let (program, topology) = (batch.key.program, batch.key.topology);
                 if let Entry::Vacant(entry) = pipelines.entry((program, topology)) {
-                    let pipeline = self.pipelines.get(
-                        gpu,
-                        resident.programs[program as usize],
-                        topology,
-                        pass.samples,
-                    )?;
+                    let program = resident.programs[program as usize];
+                    let pipeline = self.pipelines.get(gpu, program, topology, pass.samples)?;
                     entry.insert(pipeline);
                 }
             }

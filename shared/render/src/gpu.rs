@@ -43,10 +43,8 @@ pub struct GpuOptions {
 ///
 /// This sets an environment variable, so no other thread may be running.
 pub unsafe fn quieten_drivers() {
-    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"]
-        .iter()
-        .all(|name| std::env::var_os(name).is_none())
-    {
+    let desktop_settings = ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"];
+    if desktop_settings.iter().all(|name| std::env::var_os(name).is_none()) {
         // SAFETY: the caller promises that no other thread reads the environment.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }

@@ -164,18 +164,12 @@ fn gather(scene: &Scene) -> (Option<Light>, Vec<Light>) {
     }
     let exposure = scene.settings.environment.exposure;
     let (directional, local) = units(scene, exposure);
-    let mut lights: Vec<Light> = scene
-        .lights
-        .values()
-        .map(|light| {
-            Light::new(
-                light,
-                if light.item.shape == LightShape::Directional { directional } else { local },
-                exposure,
-            )
-        })
-        .filter(|light| light.color.max_element() > 0.0 && light.range > 0.0)
-        .collect();
+    let mut lights = Vec::new();
+    for light in scene.lights.values() {
+        let unit = if light.item.shape == LightShape::Directional { directional } else { local };
+        lights.push(Light::new(light, unit, exposure));
+    }
+    lights.retain(|light| light.color.max_element() > 0.0 && light.range > 0.0);
     let suns = lights.iter().enumerate().filter(|(_, light)| light.shape == LightShape::Directional);
     let sun = suns
         .max_by(|(_, a), (_, b)| a.color.max_element().total_cmp(&b.color.max_element()))

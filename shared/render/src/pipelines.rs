@@ -154,10 +154,9 @@ impl Pipelines {
                 read_blocks_from_uniform(&mut module, window_bytes);
             }
             let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
-            self.modules.insert(
-                id,
-                gpu.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
-            );
+            let module =
+                gpu.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+            self.modules.insert(id, module);
         }
         Ok(self.modules[&id].clone())
     }

@@ -64,11 +64,8 @@ impl Scene {
         if misses_sphere || geometry.topology != Topology::Triangles {
             return None;
         }
-        let points: Vec<Vec3A> = geometry
-            .positions
-            .iter()
-            .map(|&position| object.matrix.transform_point3a(position.into()) - origin)
-            .collect();
+        let from_origin = |&position: &[f32; 3]| object.matrix.transform_point3a(position.into()) - origin;
+        let points: Vec<Vec3A> = geometry.positions.iter().map(from_origin).collect();
         let triangles = geometry.lods[0].indices.as_chunks::<3>().0.iter();
         let distances =
             triangles.filter_map(|triangle| meet(direction, triangle.map(|index| points[index as usize])));

@@ -185,16 +185,11 @@ impl Resident {
     }
 
     fn bind(&mut self, gpu: &Gpu, slots: &[Slot], pipelines: &mut Pipelines) -> wgpu::BindGroup {
-        let resources: Vec<_> = slots
-            .iter()
-            .map(|slot| {
-                (
-                    slot.slot,
-                    self.textures.view(slot.class, slot.array),
-                    self.textures.sampler(gpu, slot.sampler),
-                )
-            })
-            .collect();
+        let mut resources = Vec::new();
+        for slot in slots.iter() {
+            let view = self.textures.view(slot.class, slot.array);
+            resources.push((slot.slot, view, self.textures.sampler(gpu, slot.sampler)));
+        }
         let entries = resources.iter().flat_map(|(slot, view, sampler)| {
             [
                 (2 * slot, BindingResource::TextureView(view)),

@@ -88,12 +88,8 @@ impl Scene {
         let node = |indices: &[usize]| {
             indices.iter().map(|&index| &self.objects[index]).fold(0, |hash, object| {
                 let shape = self.assets.shapes[object.shape as usize].id;
-                hasher.hash_one((
-                    hash,
-                    object.matrix.to_cols_array().map(f32::to_bits),
-                    shape,
-                    materials[&(object.material as usize)],
-                ))
+                let matrix = object.matrix.to_cols_array().map(f32::to_bits);
+                hasher.hash_one((hash, matrix, shape, materials[&(object.material as usize)]))
             })
         };
         self.objects_by_node.iter().map(|(&id, indices)| (id, node(indices))).collect()

@@ -93,11 +93,9 @@ fn direct3d(stage: &Isolated) -> Result<Code> {
         ..hlsl::Options::default()
     };
     let mut text = String::new();
-    let mut reflection = hlsl::Writer::new(&mut text, &options, &hlsl::PipelineOptions::default()).write(
-        &stage.module,
-        &stage.info,
-        None,
-    )?;
+    let pipeline = hlsl::PipelineOptions::default();
+    let mut writer = hlsl::Writer::new(&mut text, &options, &pipeline);
+    let mut reflection = writer.write(&stage.module, &stage.info, None)?;
     Ok(Code {
         entry_point: reflection.entry_point_names.remove(0)?,
         bytes: text.into_bytes(),

@@ -26,11 +26,7 @@ pub(crate) const AUTHOR: &str = "author";
 
 /// The author's modules share a package with these, and cannot take their names.
 pub(crate) fn is_engine_module(module: &str) -> bool {
-    ENGINE_MODULES
-        .map(|(name, _)| name)
-        .into_iter()
-        .chain([AUTHOR, "block", "textures"])
-        .any(|name| name == module)
+    ENGINE_MODULES.iter().any(|(name, _)| *name == module) || [AUTHOR, "block", "textures"].contains(&module)
 }
 
 /// The flags that the engine's modules test and that no material can set.
@@ -66,13 +62,8 @@ pub(crate) fn link(
     let mut bound = declaration.textures.iter().filter(|texture| is_set(&texture.keyword())).peekable();
     let uvs = declaration.reads_uvs || bound.peek().is_some();
     let tangents = declaration.reads_tangents || bound.any(|texture| texture.kind == TextureKind::Normal);
-    let engine = ENGINE_FLAGS.into_iter().zip([
-        uniform_blocks,
-        declaration.unlit,
-        declaration.reach.is_some(),
-        uvs,
-        tangents,
-    ]);
+    let values = [uniform_blocks, declaration.unlit, declaration.reach.is_some(), uvs, tangents];
+    let engine = ENGINE_FLAGS.into_iter().zip(values);
     // naga finds all that wesl's own validation would, in a fraction of the time.
     let mut options = CompileOptions { validate: false, ..CompileOptions::default() };
     for (flag, set) in variant.keywords.iter().map(|keyword| (keyword.as_str(), true)).chain(engine) {
@@ -107,10 +98,8 @@ pub(crate) fn link(
         let isolated = isolate(&module, &entry.name).map_err(invalid)?;
         let groups = isolated.module.global_variables.iter().filter_map(|(_, it)| Some(it.binding?.group));
         if Vec::from_iter(groups).contains(&LIGHTING_GROUP) && !LIT_ENTRY_POINTS.contains(&&*entry.name) {
-            return Err(failure(
-                Vec::new(),
-                format!("it reads the lights, which {} does not have", entry.name),
-            ));
+            let problem = format!("it reads the lights, which {} does not have", entry.name);
+            return Err(failure(Vec::new(), problem));
         }
         Ok((entry.name.clone(), isolated))
     };
@@ -126,8 +115,6 @@ fn isolate(module: &naga::Module, entry_point: &str) -> Result<Isolated, Box<Wit
 }
 
 pub(crate) fn module_path(module: &str) -> ModulePath {
-    ModulePath::new(
-        PathOrigin::Package("setdress".to_owned()),
-        module.split('/').map(str::to_owned).collect(),
-    )
+    let components = module.split('/').map(str::to_owned).collect();
+    ModulePath::new(PathOrigin::Package("setdress".to_owned()), components)
 }

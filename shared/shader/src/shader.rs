@@ -149,11 +149,8 @@ impl Shader {
             let mut stages = BTreeMap::new();
             for (name, entry_point) in entry_points.iter() {
                 let stage = emit::emit(entry_point, format).map_err(|problem| {
-                    self.failure(
-                        variant,
-                        None,
-                        format!("it cannot be written as {}: {problem}", format.name()),
-                    )
+                    let problem = format!("it cannot be written as {}: {problem}", format.name());
+                    self.failure(variant, None, problem)
                 })?;
                 let id = Entry::encode(&stage).hash();
                 ids.insert(name.as_str(), id);

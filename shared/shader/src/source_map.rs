@@ -68,11 +68,8 @@ fn statement_spans(declaration: &GlobalDeclarationNode) -> Vec<std::ops::Range<u
                 Statement::Switch(it) => it.clauses.iter().map(|clause| &clause.body).collect(),
                 Statement::If(it) => {
                     let others = it.else_if_clauses.iter().map(|clause| &clause.body);
-                    [&it.if_clause.body]
-                        .into_iter()
-                        .chain(others)
-                        .chain(it.else_clause.iter().map(|it| &it.body))
-                        .collect()
+                    let last = it.else_clause.iter().map(|it| &it.body);
+                    [&it.if_clause.body].into_iter().chain(others).chain(last).collect()
                 }
                 _ => Vec::new(),
             };

@@ -176,10 +176,8 @@ impl Grid {
                 }
                 let half = area.size() / 2 * if area.size().x > area.size().y { IVec2::X } else { IVec2::Y };
                 let start = area.start + half;
-                pending.extend([
-                    Area { start, ..area },
-                    Area { end: area.end - (area.size() - half) * half.signum(), ..area },
-                ]);
+                let end = area.end - (area.size() - half) * half.signum();
+                pending.extend([Area { start, ..area }, Area { end, ..area }]);
             }
         })
     }

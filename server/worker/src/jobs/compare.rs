@@ -56,10 +56,8 @@ impl LevelWorker {
         let mut side = |revision, text: String| -> Result<Picture> {
             let mut picture = self.picture(history, revision, &view)?;
             let nodes = self.renderer.pick(&view, view.size.into())?.nodes;
-            highlight(
-                &mut picture,
-                &nodes.iter().map(|node| marks.get(node.as_ref()?).copied()).collect::<Vec<_>>(),
-            );
+            let marked: Vec<_> = nodes.iter().map(|node| marks.get(node.as_ref()?).copied()).collect();
+            highlight(&mut picture, &marked);
             caption(&mut picture, &text);
             Ok(picture)
         };

@@ -58,11 +58,8 @@ impl LevelWorker {
         };
         // A terrain is many tiles, and a scattered prefab many meshes.
         let mut seen = BTreeSet::new();
-        let mut picked: Vec<_> = found
-            .into_iter()
-            .map(describe)
-            .filter(|it| seen.insert((it.id.clone(), it.key.clone())))
-            .collect();
+        let mut picked: Vec<_> = found.into_iter().map(describe).collect();
+        picked.retain(|it| seen.insert((it.id.clone(), it.key.clone())));
         if !by_ray {
             picked.sort_by(|a, b| (&a.id, &a.key).cmp(&(&b.id, &b.key)));
         }

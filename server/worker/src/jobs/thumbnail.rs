@@ -32,10 +32,8 @@ impl LevelWorker {
                 let fields =
                     [(field::GEOMETRY, Value::list([BALL.0])), (field::MATERIALS, Value::list([id]))];
                 let mesh = id.derive("thumbnail");
-                level.apply(&[Delta::creating(
-                    mesh,
-                    Object::new(Kind::Mesh, fields).map_err(Error::Request)?,
-                )]);
+                let object = Object::new(Kind::Mesh, fields).map_err(Error::Request)?;
+                level.apply(&[Delta::creating(mesh, object)]);
                 mesh
             }
             _ => {

@@ -55,11 +55,8 @@ impl LevelWorker {
         }
         let frames = from.abs_diff(to).saturating_add(1).min(frames_max);
         within("the number of frames", frames, FRAMES_MAX)?;
-        within(
-            "the number of pixels in all frames",
-            frames * request.view.size.check()?.pixels(),
-            PIXELS_MAX,
-        )?;
+        let pixels = frames * request.view.size.check()?.pixels();
+        within("the number of pixels in all frames", pixels, PIXELS_MAX)?;
 
         self.load(history, from.min(to))?;
         let scene = self.renderer.scene();

@@ -35,10 +35,8 @@ fn every_file_is_drawn_and_batching_changes_no_pixel() {
         let history = open(&corpus().join(name));
         let picture = draw(&mut worker, &history, &view);
         assert_eq!(picture == backdrop, name.ends_with(ALL_CUT_AWAY), "{name}");
-        assert!(
-            picture == draw(&mut worker, &history, &Request { batching: false, ..view.clone() }),
-            "{name}"
-        );
+        let unbatched = draw(&mut worker, &history, &Request { batching: false, ..view.clone() });
+        assert!(picture == unbatched, "{name}");
     }
 }
 
@@ -66,16 +64,12 @@ fn the_asset_generators_models_look_like_their_reference_images() {
             let backdrop =
                 draw(&mut worker, &MemoryHistory::of(Default::default(), Default::default()), &view);
             let picture = draw(&mut worker, &open(&file), &view);
-            let on_model = picture
-                .pixels()
-                .zip(reference.pixels())
-                .zip(backdrop.pixels())
-                .filter(|((ours, _), behind)| ours != behind);
-            let pairs: Vec<[f64; 2]> = on_model
-                .flat_map(|((ours, theirs), _)| {
-                    [0, 1, 2].map(|channel| [ours[channel], theirs[channel]].map(f64::from))
-                })
-                .collect();
+            let mut pairs = Vec::new();
+            for ((ours, theirs), behind) in picture.pixels().zip(reference.pixels()).zip(backdrop.pixels()) {
+                if ours != behind {
+                    pairs.extend([0, 1, 2].map(|channel| [ours[channel], theirs[channel]].map(f64::from)));
+                }
+            }
             let likeness = correlation(&pairs);
             assert!(pairs.len() > 10_000 && likeness > 0.9, "{}: {likeness}", file.display());
             compared += 1;

@@ -26,10 +26,8 @@ fn decode(png: &Base64) -> RgbaImage {
 #[track_caller]
 fn assert_shows(image: &RgbaImage, x: u32, y: u32, expected: [u8; 4]) {
     let seen = image.get_pixel(x, y).0;
-    assert!(
-        seen.iter().zip(expected).all(|(a, b)| a.abs_diff(b) <= 6),
-        "{seen:?} at {x}, {y} is not {expected:?}"
-    );
+    let is_near = seen.iter().zip(expected).all(|(a, b)| a.abs_diff(b) <= 6);
+    assert!(is_near, "{seen:?} at {x}, {y} is not {expected:?}");
 }
 
 fn paint_blue(history: &mut MemoryHistory, author: &str, node: &str) {
@@ -74,18 +72,11 @@ fn one_order_draws_many_views_and_too_many_are_refused() {
     let history = MemoryHistory::of_tiles();
     let small = json!({ "size": { "width": 30, "height": 20 }, "camera": "overview" });
     let images: Vec<RenderedImage> = history.run(json!({ "views": [view(), small] })).unwrap();
-    assert_eq!(
-        images.iter().map(|image| decode(&image.png).dimensions()).collect::<Vec<_>>(),
-        [(200, 120), (30, 20)]
-    );
+    let sizes: Vec<_> = images.iter().map(|image| decode(&image.png).dimensions()).collect();
+    assert_eq!(sizes, [(200, 120), (30, 20)]);
     let huge = vec![json!({ "size": { "width": 4096, "height": 4096 } }); 5];
-    assert!(
-        history
-            .run::<Json>(json!({ "views": huge }))
-            .unwrap_err()
-            .to_string()
-            .contains("the limit is 67108864")
-    );
+    let refusal = history.run::<Json>(json!({ "views": huge })).unwrap_err();
+    assert!(refusal.to_string().contains("the limit is 67108864"));
 }
 
 #[test]
@@ -114,15 +105,11 @@ fn bisect_finds_the_edit_in_a_logarithmic_number_of_renders() {
     for cause in [2, 77, 200] {
         let mut history = MemoryHistory::of_tiles();
         for revision in 2..=200 {
-            match revision == cause {
-                true => paint_blue(&mut history, "cy", "Left"),
+            if revision == cause {
+                paint_blue(&mut history, "cy", "Left");
+            } else {
                 // This moves the level's bounds, and the camera that would follow them.
-                false => history.set(
-                    "bo",
-                    id("Right"),
-                    field::TRANSLATION,
-                    [3.0 + revision as f32 / 50.0, 0.0, 0.0],
-                ),
+                history.set("bo", id("Right"), field::TRANSLATION, [3.0 + revision as f32 / 50.0, 0.0, 0.0]);
             }
         }
         let bisect = |x| {
@@ -152,9 +139,8 @@ fn a_time_lapse_plays_each_revision_with_its_caption_in_either_format() {
         let frames =
             if format == "png" { png_frames(&time_lapse.file.0) } else { gif_frames(&time_lapse.file.0) };
         assert_eq!(frames.len(), 4);
-        for (frame, (left, right)) in
-            frames.iter().zip([(GREY, GREY), (BLUE, GREY), (BLUE, GREY), (BLUE, BLUE)])
-        {
+        let colors = [(GREY, GREY), (BLUE, GREY), (BLUE, GREY), (BLUE, BLUE)];
+        for (frame, (left, right)) in frames.iter().zip(colors) {
             assert_shows(frame, 40, 60, left);
             assert_shows(frame, 160, 60, right);
         }
@@ -222,18 +208,11 @@ fn cost_says_who_added_what_and_which_budgets_are_passed() {
     history.set("cy", id("Blue"), field::ALPHA_MODE, "blend");
     paint_blue(&mut history, "cy", "Left");
     history.set("ada", Id::LEVEL, field::KIND, Kind::Level);
-    history.set(
-        "ada",
-        Id::LEVEL,
-        field::BUDGET,
-        Value::map([("triangles", 7.into()), ("variants", 2.into())]),
-    );
+    let budget = Value::map([("triangles", 7.into()), ("variants", 2.into())]);
+    history.set("ada", Id::LEVEL, field::BUDGET, budget);
     let report: CostReport = history.run(json!({ "cost": { "since": 1 } })).unwrap();
-    let added: Vec<_> = report
-        .authors
-        .iter()
-        .map(|author| (author.author.as_str(), author.added.amounts()[..3].to_vec()))
-        .collect();
+    let authors = report.authors.iter();
+    let added: Vec<_> = authors.map(|it| (it.author.as_str(), it.added.amounts()[..3].to_vec())).collect();
     assert_eq!(added, [("ada", vec![0, 0, 0]), ("bo", vec![0, 2, 0]), ("cy", vec![1, 0, 1])]);
     let patches: Vec<_> = report.revisions.iter().map(|revision| revision.added.patch_bytes).collect();
     assert!(patches[0] > 0 && patches[1] == 0 && patches[2] > 2 * patches[0], "{patches:?}");

@@ -29,18 +29,12 @@ pub(super) fn blend_inputs<T>(
         let occlusion =
             if own.contains_key("occlusion_texture") { number(field::OCCLUSION_STRENGTH) } else { 0.0 };
         let emission = material.vector::<3>(&field::EMISSIVE).map(|it| it * number(field::EMISSIVE_STRENGTH));
+        let [metallic, roughness, scale] =
+            [field::METALLIC, field::ROUGHNESS, field::NORMAL_SCALE].map(number);
         let values = [
             ("color", material.vector::<4>(&field::BASE_COLOR)[..3].to_vec()),
             ("emission", emission.to_vec()),
-            (
-                "finish",
-                vec![
-                    number(field::METALLIC),
-                    number(field::ROUGHNESS),
-                    number(field::NORMAL_SCALE),
-                    occlusion,
-                ],
-            ),
+            ("finish", vec![metallic, roughness, scale, occlusion]),
         ];
         all.values.extend(values.map(|(name, value)| (format!("{place}_{name}"), value)));
         for (name, short) in TEXTURES {

@@ -95,10 +95,7 @@ fn merged(defaults: &Value, values: &Value, depth: usize) -> Value {
         return values.clone();
     };
     let set = set.iter().map(|(key, value)| {
-        (
-            key.clone(),
-            defaults.get(key).map_or_else(|| value.clone(), |default| merged(default, value, depth - 1)),
-        )
+        (key.clone(), merged(defaults.get(key).unwrap_or(&Value::Null), value, depth - 1))
     });
     Value::map(unset.iter().cloned().chain(set))
 }

@@ -71,14 +71,12 @@ impl Compilers {
 fn check(profile: &str, commands: &BTreeMap<ShaderFormat, Vec<String>>) -> Result<(), String> {
     let formats = Profile::named(profile).ok_or(format!("there is no profile {profile:?}"))?.shader_formats;
     for (format, command) in commands {
+        let name = format.name();
         if !format.portable().is_some_and(|portable| formats.contains(&portable)) {
-            return Err(format!("{} is not a native format that {profile} has the source of", format.name()));
+            return Err(format!("{name} is not a native format that {profile} has the source of"));
         }
-        if !["{input}", "{output}"].iter().all(|name| command.iter().skip(1).any(|it| it.contains(name))) {
-            return Err(format!(
-                "the command for {} needs a program, {{input}} and {{output}}",
-                format.name()
-            ));
+        if !["{input}", "{output}"].iter().all(|word| command.iter().skip(1).any(|it| it.contains(word))) {
+            return Err(format!("the command for {name} needs a program, {{input}} and {{output}}"));
         }
     }
     Ok(())

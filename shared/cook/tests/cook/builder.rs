@@ -31,7 +31,12 @@ impl LevelBuilder {
         let before = self.level.object(id).cloned().unwrap_or_default();
         let set = Object::fitted([(field.clone(), value.into())]).unwrap();
         let unset = [(field, Value::Null)].into_iter().collect();
-        self.level.apply(Delta::between(id, &before, &before.patched(&unset, &set)).as_slice());
+        self.replace(id, &before.patched(&unset, &set));
+    }
+
+    pub fn replace(&mut self, id: Id, object: &Object) {
+        let before = self.level.object(id).cloned().unwrap_or_default();
+        self.level.apply(Delta::between(id, &before, object).as_slice());
     }
 
     pub fn blob(&mut self, bytes: Vec<u8>) -> BlobHash {
@@ -45,11 +50,16 @@ impl LevelBuilder {
         self.add(Kind::Mesh, [(field::GEOMETRY, [blob].into()), (field::MATERIALS.entry(0), material.into())])
     }
 
+    /// Adds a node that draws `geometry`, and returns that node.
+    pub fn place(&mut self, geometry: &Geometry, material: Option<Id>) -> Id {
+        let mesh = self.mesh(geometry, material);
+        self.add(Kind::Node, [(field::MESH, mesh.into())])
+    }
+
     /// Places a square of a new material, and returns that material.
     pub fn show<const N: usize>(&mut self, material: [(Field, Value); N]) -> Id {
         let material = self.add(Kind::Material, material);
-        let mesh = self.mesh(&grid(1), Some(material));
-        self.add(Kind::Node, [(field::MESH, mesh.into())]);
+        self.place(&grid(1), Some(material));
         material
     }
 

@@ -12,8 +12,7 @@ fn level() -> LevelBuilder {
     let mut builder = LevelBuilder::default();
     let texture = builder.texture(&image(128, 128, |x, y| [x as u8, y as u8, 0, 255]));
     let material = builder.add(Kind::Material, [(field::BASE_COLOR_TEXTURE, texture.into())]);
-    let mesh = builder.mesh(&grid(40), Some(material));
-    builder.add(Kind::Node, [(field::MESH, mesh.into())]);
+    builder.place(&grid(40), Some(material));
     builder
 }
 

@@ -38,10 +38,7 @@ fn assert_same_shape(builder: &LevelBuilder, cooked: &CookedLevel, name: &str) {
             if geometry.topology == pack::Topology::Triangles {
                 let before = area(&source.positions(), &source.triangles());
                 let after = area(&geometry.positions, geometry.lods[0].indices.as_chunks().0);
-                assert!(
-                    (before - after).abs() <= before * 0.02,
-                    "{name}: an area of {before} became {after}"
-                );
+                assert!((before - after).abs() <= before * 0.02, "{name}: area {before} became {after}");
             }
         }
     }
@@ -62,11 +59,8 @@ fn every_file_cooks_and_verifies_with_its_nodes_and_shapes() {
             mounts.mount(&pack::Pack::from_bytes(patch).unwrap()).unwrap();
             mounts.level().verify().unwrap();
 
-            let nodes = builder
-                .level
-                .of_kind(Kind::Node)
-                .into_iter()
-                .filter(|(id, _)| builder.level.home(*id) == Home::Level);
+            let nodes = builder.level.of_kind(Kind::Node).into_iter();
+            let nodes = nodes.filter(|(id, _)| builder.level.home(*id) == Home::Level);
             assert_eq!(world(mounts.level()).nodes().count(), nodes.count(), "{name}");
             assert_same_shape(&builder, mounts.level(), name);
         }
@@ -103,10 +97,8 @@ fn basis_textures_look_like_the_files_that_they_were_made_from() {
     });
     assert!(!plain.is_empty() && plain.len() == basis.len());
     for ((name, plain), (_, basis)) in plain.iter().zip(basis) {
-        assert!(
-            plain.iter().zip(&basis).all(|(a, b)| a.abs_diff(*b) <= 8),
-            "{name}: {plain:?} and {basis:?}"
-        );
+        let is_alike = plain.iter().zip(&basis).all(|(a, b)| a.abs_diff(*b) <= 8);
+        assert!(is_alike, "{name}: {plain:?} and {basis:?}");
     }
 }
 
@@ -153,11 +145,8 @@ fn a_damaged_image_of_any_format_cooks_or_is_named() {
         "levels/navcat-bridges/bridges.glb",
     ] {
         let source = read(&corpus().join(name));
-        let images = source
-            .level
-            .of_kind(Kind::Texture)
-            .into_iter()
-            .filter_map(|(_, it)| it.value(&field::IMAGE).as_blob());
+        let textures = source.level.of_kind(Kind::Texture).into_iter();
+        let images = textures.filter_map(|(_, it)| it.value(&field::IMAGE).as_blob());
         let mut images: Vec<_> = images.map(|hash| &source.blobs[&hash]).collect();
         images.sort_by_key(|image| image.len());
         for image in images.iter().take(3).cycle().take(3000) {

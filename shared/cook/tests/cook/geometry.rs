@@ -15,8 +15,7 @@ fn only_geometry(level: &CookedLevel) -> Geometry {
 
 fn placed(geometry: &source::Geometry) -> (LevelBuilder, setdress_model::Id) {
     let mut builder = LevelBuilder::default();
-    let mesh = builder.mesh(geometry, None);
-    let node = builder.add(Kind::Node, [(field::MESH, mesh.into())]);
+    let node = builder.place(geometry, None);
     (builder, node)
 }
 
@@ -34,8 +33,7 @@ fn equal_geometry_ships_once_even_if_one_copy_has_no_indices() {
     let order = [0, 1, 2, 0, 2, 3];
     let (mut builder, _) = placed(&points(Mode::Triangles, &order.map(|index| corners[index as usize])));
     let indexed = source::Geometry { indices: Some(order.to_vec()), ..points(Mode::Triangles, &corners) };
-    let mesh = builder.mesh(&indexed, None);
-    builder.add(Kind::Node, [(field::MESH, mesh.into())]);
+    builder.place(&indexed, None);
     assert_eq!(only_geometry(&builder.cook()).positions.len(), 4);
 }
 

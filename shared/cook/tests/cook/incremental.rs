@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use setdress_cook::{Cooker, Profile, Work};
-use setdress_model::{Address, Delta, Id, Kind, Object, Value, field};
+use setdress_model::{Address, Id, Kind, Object, Value, field};
 use setdress_pack::{self as pack, Mounts, Pack, World};
 
 use crate::builder::*;
@@ -60,25 +60,14 @@ fn edit_at_random(builder: &mut LevelBuilder, random: &mut Rng) {
         ),
         16 => builder.set(node, field::COMPONENTS.entry("door"), flag.then_some(true)),
         17 => {
-            let instance = level
-                .of_kind(Kind::Node)
-                .into_iter()
-                .map(|(id, _)| level.parts(id))
-                .find(|it| !it.is_empty());
+            let mut parts = level.of_kind(Kind::Node).into_iter().map(|(id, _)| level.parts(id));
+            let instance = parts.find(|parts| !parts.is_empty());
             let Some(part) = random.choice(instance.unwrap_or_default()) else { return };
             override_part(builder, &part, flag, number);
         }
         _ => {
-            let kinds = [
-                Kind::Node,
-                Kind::Mesh,
-                Kind::Material,
-                Kind::Texture,
-                Kind::Light,
-                Kind::Prefab,
-                Kind::ComponentType,
-                Kind::Animation,
-            ];
+            use Kind::*;
+            let kinds = [Node, Mesh, Material, Texture, Light, Prefab, ComponentType, Animation];
             let id = any(random.choice(kinds).unwrap());
             builder.set(id, field::DELETED, !level.object(id).unwrap().flag(&field::DELETED));
         }
@@ -92,10 +81,7 @@ fn override_part(builder: &mut LevelBuilder, part: &Address, editor_only: bool, 
         (field::EDITOR_ONLY, editor_only.into()),
         (field::SCALE, [size; 3].into()),
     ];
-    let before = builder.level.object(part.id()).cloned().unwrap_or_default();
-    builder
-        .level
-        .apply(Delta::between(part.id(), &before, &Object::new(Kind::Override, fields).unwrap()).as_slice());
+    builder.replace(part.id(), &Object::new(Kind::Override, fields).unwrap());
 }
 
 /// Cooks a later revision in which one blob is broken.
@@ -148,10 +134,8 @@ fn after_any_edits_the_base_and_its_patches_equal_a_cold_cook() {
             let changed = followed.update(mounts.level()).unwrap();
             for id in before.nodes().chain(fresh.nodes()).map(|placed| placed.node.id) {
                 assert_eq!(followed.node(id), fresh.node(id), "seed {seed}, step {step}");
-                assert!(
-                    before.node(id) == fresh.node(id) || changed.contains(&id),
-                    "seed {seed}, step {step}"
-                );
+                let is_reported = before.node(id) == fresh.node(id) || changed.contains(&id);
+                assert!(is_reported, "seed {seed}, step {step}");
             }
         }
     }
@@ -166,10 +150,8 @@ fn a_move_cooks_and_ships_one_chunk() {
     let moved = builder.cook_with(&mut cooker);
 
     assert_eq!(cooker.work(), Work { nodes: cooker.work().nodes.clamp(1, 64), ..Work::default() });
-    assert_eq!(
-        moved.changes_since(&base).iter().map(|key| key.kind).collect::<Vec<_>>(),
-        [pack::Kind::Chunk]
-    );
+    let kinds: Vec<_> = moved.changes_since(&base).iter().map(|key| key.kind).collect();
+    assert_eq!(kinds, [pack::Kind::Chunk]);
     assert!(file(&moved, Some(&base)).len() < 8 * 1024);
     assert!(file(&moved, Some(&moved)).len() < 1024);
 }
@@ -205,10 +187,8 @@ fn a_new_colour_cooks_no_node() {
     let material = builder.level.of_kind(Kind::Material)[0].0;
     builder.set(material, field::BASE_COLOR, [1, 0, 0, 1]);
 
-    assert_eq!(
-        builder.cook_with(&mut cooker).changes_since(&base),
-        [pack::Kind::Material.key(packed(material))]
-    );
+    let changes = builder.cook_with(&mut cooker).changes_since(&base);
+    assert_eq!(changes, [pack::Kind::Material.key(packed(material))]);
     assert_eq!(cooker.work(), Work { assets: 2, ..Work::default() });
 }
 
@@ -218,8 +198,7 @@ fn the_bytes_do_not_depend_on_the_thread_count() {
     for index in 0..4 {
         let texture = builder.texture(&image(128, 128, |x, y| [x as u8, (x * y) as u8, index, 255]));
         builder.show([(field::BASE_COLOR_TEXTURE, texture.into())]);
-        let mesh = builder.mesh(&grid(20 + u32::from(index)), None);
-        builder.add(Kind::Node, [(field::MESH, mesh.into())]);
+        builder.place(&grid(20 + u32::from(index)), None);
     }
     let [one, many] = [1, 7].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

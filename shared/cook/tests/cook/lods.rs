@@ -123,10 +123,8 @@ fn geometry_that_bends_or_morphs_keeps_its_full_detail() {
     let skinned = grid(16).with("JOINTS_0", influences.clone()).with("WEIGHTS_0", influences);
     let mut morphed = grid(16);
     morphed.targets.push([(POSITION.to_owned(), Array::from_floats(&grid(16).positions()))].into());
-    assert_eq!(
-        [grid(16), skinned, morphed].map(|geometry| cook(&geometry).lods.len() > 1),
-        [true, false, false]
-    );
+    let has_levels = [grid(16), skinned, morphed].map(|geometry| cook(&geometry).lods.len() > 1);
+    assert_eq!(has_levels, [true, false, false]);
 }
 
 #[test]
@@ -161,10 +159,8 @@ fn levels_of_detail_keep_borders_texture_seams_and_the_rim_of_a_two_sided_sheet(
         // A square in the middle has another colour of a palette.
         let is_inside = |corner: &[f32; 3]| corner[..2].iter().all(|it| (0.25..=0.75).contains(it));
         let uvs = triangles.iter().flat_map(|it| [[f32::from(it.iter().all(is_inside)), 0.0]; 3]);
-        let cooked = cook(
-            &points(Mode::Triangles, triangles.as_flattened())
-                .with(source::TEXCOORD_0, Array::from_floats(&uvs.collect::<Vec<_>>())),
-        );
+        let uvs = Array::from_floats(&uvs.collect::<Vec<_>>());
+        let cooked = cook(&points(Mode::Triangles, triangles.as_flattened()).with(source::TEXCOORD_0, uvs));
         let areas = |lod: &pack::Lod| {
             let mut areas = [0.0; 2];
             for corners in lod.indices.as_chunks::<3>().0 {

@@ -55,10 +55,8 @@ fn editor_only_nodes_and_unused_assets_are_stripped_but_hidden_nodes_ship() {
     let cooked = builder.cook();
     assert_eq!(names(&cooked), ["Spike", "Trap"]);
     assert!(!world(&cooked).node(packed(spike)).unwrap().visible);
-    assert_eq!(
-        [pack::Kind::Mesh, pack::Kind::Geometry, pack::Kind::Material].map(|it| count(&cooked, it)),
-        [0, 0, 1]
-    );
+    let kinds = [pack::Kind::Mesh, pack::Kind::Geometry, pack::Kind::Material];
+    assert_eq!(kinds.map(|kind| count(&cooked, kind)), [0, 0, 1]);
 }
 
 #[test]
@@ -104,23 +102,24 @@ fn inheritance_and_node_parameters_give_the_constants_of_a_plain_material() {
     assert_ne!(constants(packed(base)), constants(packed(plain)));
 }
 
+/// Adds an animation that steps the scale of `node`.
+fn add_scaling(builder: &mut LevelBuilder, node: Id, times: &[[f32; 1]], scales: &[[f32; 3]]) -> Id {
+    let (times, values) = (Array::from_floats(times), Array::from_floats(scales));
+    let curves = Curves(vec![Curve { interpolation: Interpolation::Step, times, values }]);
+    let curves = builder.blob(curves.encode().unwrap());
+    let channels = json(&format!(r#"[{{"curve": 0, "node": "{node}", "property": "scale"}}]"#));
+    builder.add(Kind::Animation, [(field::CURVES, curves.into()), (field::CHANNELS, channels)])
+}
+
 #[test]
 fn animations_keep_their_keyframes() {
     let mut builder = LevelBuilder::default();
     let node = builder.add(Kind::Node, []);
-    let (times, values) =
-        (Array::from_floats(&[[0.0], [2.0]]), Array::from_floats(&[[0.0; 3], [1.0, 2.0, 3.0]]));
-    let curves = builder
-        .blob(Curves(vec![Curve { interpolation: Interpolation::Step, times, values }]).encode().unwrap());
-    let channels = json(&format!(r#"[{{"curve": 0, "node": "{node}", "property": "scale"}}]"#));
-    let animation =
-        builder.add(Kind::Animation, [(field::CURVES, curves.into()), (field::CHANNELS, channels)]);
+    let animation = add_scaling(&mut builder, node, &[[0.0], [2.0]], &[[0.0; 3], [1.0, 2.0, 3.0]]);
 
     let channel = builder.cook().animation(packed(animation)).unwrap().channels.remove(0);
-    assert_eq!(
-        (channel.nodes, &*channel.path, &*channel.interpolation),
-        (vec![packed(node)], "scale", "STEP")
-    );
+    assert_eq!(channel.nodes, [packed(node)]);
+    assert_eq!((&*channel.path, &*channel.interpolation), ("scale", "STEP"));
     assert_eq!((channel.times, channel.values), (vec![0.0, 2.0], vec![0.0, 0.0, 0.0, 1.0, 2.0, 3.0]));
 }
 
@@ -132,12 +131,7 @@ fn each_instance_of_a_prefab_is_posed_and_animated_by_its_own_joints() {
         (builder.add(Kind::Node, [(field::PARENT, prefab.into())]), builder.add(Kind::Node, []));
     let skin = builder.add(Kind::Skin, [(field::JOINTS, [bone, outer].into())]);
     let body = builder.add(Kind::Node, [(field::PARENT, prefab.into()), (field::SKIN, skin.into())]);
-    let (times, values) = (Array::from_floats(&[[0.0]]), Array::from_floats(&[[1.0; 3]]));
-    let curves = builder
-        .blob(Curves(vec![Curve { interpolation: Interpolation::Step, times, values }]).encode().unwrap());
-    let channels = json(&format!(r#"[{{"curve": 0, "node": "{bone}", "property": "scale"}}]"#));
-    let animation =
-        builder.add(Kind::Animation, [(field::CURVES, curves.into()), (field::CHANNELS, channels)]);
+    let animation = add_scaling(&mut builder, bone, &[[0.0]], &[[1.0; 3]]);
     let driven =
         |cooked: &pack::CookedLevel| cooked.animation(packed(animation)).unwrap().channels.remove(0).nodes;
     let joints = |cooked: &pack::CookedLevel, instance: setdress_model::Id| {
@@ -165,17 +159,13 @@ fn each_instance_of_a_prefab_is_posed_and_animated_by_its_own_joints() {
 fn a_subtree_cooks_alone_and_keeps_its_place() {
     let mut builder = LevelBuilder::default();
     let (floor, wall) = (builder.mesh(&grid(1), None), builder.mesh(&grid(2), None));
-    let town = builder.add(
-        Kind::Node,
-        [(field::NAME, "Town".into()), (field::MESH, floor.into()), (field::SCALE, [2, 2, 2].into())],
-    );
+    let town = builder.add(Kind::Node, [(field::NAME, "Town".into()), (field::MESH, floor.into())]);
+    builder.set(town, field::SCALE, [2, 2, 2]);
     let house = builder.add(Kind::Node, [(field::NAME, "House".into()), (field::PARENT, town.into())]);
     builder.set(house, field::TRANSLATION, [1, 0, 0]);
     let prefab = builder.add(Kind::Prefab, [(field::NAME, "Kit".into())]);
-    builder.add(
-        Kind::Node,
-        [(field::NAME, "Wall".into()), (field::PARENT, prefab.into()), (field::MESH, wall.into())],
-    );
+    let part = builder.add(Kind::Node, [(field::NAME, "Wall".into()), (field::MESH, wall.into())]);
+    builder.set(part, field::PARENT, prefab);
     builder.set(house, field::PREFAB, prefab);
     builder.add(Kind::Node, [(field::NAME, "Well".into()), (field::PARENT, town.into())]);
 

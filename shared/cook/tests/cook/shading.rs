@@ -3,7 +3,7 @@
 use std::fs;
 
 use setdress_cook::{Compilers, Cooker, Profile, StaleField, check_shader, shader_object};
-use setdress_model::{Delta, Id, Kind, Value, field};
+use setdress_model::{Id, Kind, Value, field};
 use setdress_pack::{self as pack, CookedLevel, ShaderFormat::*};
 use setdress_shader::ShaderSource;
 
@@ -22,13 +22,10 @@ fn surface(fragment: Fragment, material: Properties) -> Surface {
 
 /// Imports `text` as the shader `glow`, and says what is wrong with it.
 fn import(builder: &mut LevelBuilder, text: &str) -> (Id, Option<String>) {
-    let (id, source) = (
-        Id::LEVEL.derive("glow"),
-        ShaderSource { name: "glow".into(), text: text.into(), ..ShaderSource::default() },
-    );
+    let id = Id::LEVEL.derive("glow");
+    let source = ShaderSource { name: "glow".into(), text: text.into(), ..ShaderSource::default() };
     let (object, error) = shader_object(&builder.level, id, source).unwrap();
-    let before = builder.level.object(id).cloned().unwrap_or_default();
-    builder.level.apply(Delta::between(id, &before, &object).as_slice());
+    builder.replace(id, &object);
     (id, error.map(|error| error.to_string()))
 }
 
@@ -117,10 +114,8 @@ fn a_broken_shader_fails_shipping_and_previews_keep_its_last_good_version() {
             for cooker in [&mut previews, &mut Cooker::new(SPIRV).for_previews()] {
                 assert_eq!(builder.cook_with(cooker).content(), good);
                 let warnings = cooker.warnings();
-                assert!(
-                    warnings[0].starts_with(&place) && warnings[0].ends_with("last good version"),
-                    "{warnings:?}"
-                );
+                assert!(warnings[0].starts_with(&place), "{warnings:?}");
+                assert!(warnings[0].ends_with("last good version"), "{warnings:?}");
             }
         }
         import(&mut builder, GLOW);
@@ -158,11 +153,8 @@ fn listed_variants_ship_too_up_to_the_cap() {
     let keywords: Vec<_> = (0..13).map(|index| format!("K{index}")).collect();
     import(&mut builder, &GLOW.replace("HOT", &keywords.join(" && ")));
     let subset = |bits: usize| {
-        keywords
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| bits >> at & 1 == 1)
-            .fold("glow".to_owned(), |text, (_, it)| text + "+" + it)
+        let chosen = keywords.iter().enumerate().filter(|(at, _)| bits >> at & 1 == 1);
+        chosen.fold("glow".to_owned(), |text, (_, keyword)| text + "+" + keyword)
     };
     for (listed, cause) in [
         (Value::list(["glow+COLD"]), "no keyword \"COLD\""),
@@ -199,10 +191,8 @@ fn the_loader_prefers_an_external_compilers_library_and_falls_back_to_the_portab
     let optimizer =
         compilers(r#"{"web": {"spirv_optimized": ["spirv-opt", "-O", "{input}", "-o", "{output}"]}}"#);
     let builder = LevelBuilder::default();
-    let native = mount(&[&file(
-        &builder.cook_with(&mut Cooker::new(Profile::WEB).with_compilers(&optimizer.unwrap())),
-        None,
-    )]);
+    let mut optimizing = Cooker::new(Profile::WEB).with_compilers(&optimizer.unwrap());
+    let native = mount(&[&file(&builder.cook_with(&mut optimizing), None)]);
     let portable = builder.cook_with(&mut Cooker::new(Profile::WEB));
     let id = portable.material(portable.settings().unwrap().default_material).unwrap().variant;
 
@@ -228,11 +218,7 @@ fn wrong_compiler_settings_and_failing_compilers_are_named() {
     let wrong = compilers(
         r#"{"web": {"spirv_optimized": ["spirv-opt", "--nonsense", "{input}", "-o", "{output}"]}}"#,
     );
-    let error = LevelBuilder::default()
-        .try_cook(&mut Cooker::new(Profile::WEB).with_compilers(&wrong.unwrap()))
-        .unwrap_err();
-    assert!(
-        error.to_string().contains("\"spirv-opt\" failed") && error.to_string().contains("--nonsense"),
-        "{error}"
-    );
+    let mut cooker = Cooker::new(Profile::WEB).with_compilers(&wrong.unwrap());
+    let error = LevelBuilder::default().try_cook(&mut cooker).unwrap_err().to_string();
+    assert!(error.contains("\"spirv-opt\" failed") && error.contains("--nonsense"), "{error}");
 }

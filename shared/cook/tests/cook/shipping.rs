@@ -37,10 +37,8 @@ fn a_patch_holds_a_new_variant_and_no_shader_that_the_base_has() {
     manifests.mount(&Pack::read_manifest(&base[..]).unwrap()).unwrap();
 
     builder.set(leaves, field::BASE_COLOR, [0, 1, 0, 1]);
-    assert_eq!(
-        ship(&builder.cook_with(&mut cooker), Some(manifests.level()), ShaderShipping::Shared).shader_count(),
-        0
-    );
+    let recolored = builder.cook_with(&mut cooker);
+    assert_eq!(ship(&recolored, Some(manifests.level()), ShaderShipping::Shared).shader_count(), 0);
     assert_eq!(cooker.work().variants, 0);
 
     builder.set(leaves, field::ALPHA_MODE, "mask");
@@ -103,8 +101,6 @@ fn after_a_shader_edit_each_way_ships_all_that_it_promises() {
     base.remove(Kind::Stage(ShaderFormat::Spirv).key(*stages.first().unwrap()));
 
     let ways = [ShaderShipping::Shared, ShaderShipping::SelfContained, ShaderShipping::Inline(signs.into())];
-    assert_eq!(
-        ways.map(|way| ship(&edited, Some(&base), way).shader_count()),
-        [1, stages.len(), 2 * stages.len()]
-    );
+    let counts = ways.map(|way| ship(&edited, Some(&base), way).shader_count());
+    assert_eq!(counts, [1, stages.len(), 2 * stages.len()]);
 }

@@ -40,12 +40,8 @@ fn mips_average_light_for_colours_and_numbers_for_data() {
 
 #[test]
 fn a_flat_colour_is_the_same_in_every_mip() {
-    let ramp = cook(
-        &image(256, 2, |x, _| [(x / 2) as u8, 128 + (x / 2) as u8, 0, 255]),
-        field::EMISSIVE_TEXTURE,
-        "opaque",
-        Compression::None,
-    );
+    let ramp = image(256, 2, |x, _| [(x / 2) as u8, 128 + (x / 2) as u8, 0, 255]);
+    let ramp = cook(&ramp, field::EMISSIVE_TEXTURE, "opaque", Compression::None);
     assert_eq!(ramp.mips[1], (0..128).flat_map(|x| [x, 128 + x, 0, 255]).collect::<Vec<u8>>());
 }
 
@@ -58,10 +54,8 @@ fn clear_texels_do_not_darken_their_neighbours_unless_alpha_is_ignored() {
 
 #[test]
 fn averaged_normals_have_unit_length() {
-    assert_eq!(
-        mean([[255, 128, 128, 255], [128, 128, 255, 255]], field::NORMAL_TEXTURE, "opaque")[..3],
-        [218, 128, 218]
-    );
+    let texels = [[255, 128, 128, 255], [128, 128, 255, 255]];
+    assert_eq!(mean(texels, field::NORMAL_TEXTURE, "opaque")[..3], [218, 128, 218]);
 }
 
 #[test]
@@ -93,12 +87,8 @@ fn each_block_format_decodes_close_to_its_source() {
 #[test]
 fn sizes_are_fitted_to_whole_blocks_and_to_the_profile() {
     for (size, expected) in [((101, 70), (104, 72)), ((1200, 300), (300, 76)), ((5, 3), (5, 3))] {
-        let texture = cook(
-            &image(size.0, size.1, |_, _| [10, 90, 200, 255]),
-            field::BASE_COLOR_TEXTURE,
-            "opaque",
-            Compression::Bc,
-        );
+        let source = image(size.0, size.1, |_, _| [10, 90, 200, 255]);
+        let texture = cook(&source, field::BASE_COLOR_TEXTURE, "opaque", Compression::Bc);
         assert_eq!((texture.width, texture.height), expected);
         let last = texture.to_rgba8().mips.pop().unwrap();
         assert_eq!(last, [10, 90, 200, 255][..]);
@@ -108,10 +98,8 @@ fn sizes_are_fitted_to_whole_blocks_and_to_the_profile() {
 #[test]
 fn a_palette_keeps_its_exact_colours() {
     let palette = image(16, 16, |x, y| [(x * 97 + y * 31) as u8, (x * y * 53) as u8, (y * 151) as u8, 255]);
-    assert_eq!(
-        cook(&palette, field::BASE_COLOR_TEXTURE, "opaque", Compression::Bc).mips[0],
-        *palette.as_raw()
-    );
+    let texture = cook(&palette, field::BASE_COLOR_TEXTURE, "opaque", Compression::Bc);
+    assert_eq!(texture.mips[0], *palette.as_raw());
 }
 
 #[test]
@@ -119,10 +107,8 @@ fn jpeg_and_webp_are_read_by_their_content() {
     for format in [ImageFormat::Jpeg, ImageFormat::WebP] {
         let file = image_file(&image(8, 8, |_, _| [200, 100, 50, 255]), format);
         let texture = cook_file(file, field::BASE_COLOR_TEXTURE, "opaque", Compression::None).unwrap();
-        assert!(
-            texture.mips[3].iter().zip([200, 100, 50, 255]).all(|(a, b)| a.abs_diff(b) <= 2),
-            "{format:?}"
-        );
+        let mut channels = texture.mips[3].iter().zip([200, 100, 50, 255]);
+        assert!(channels.all(|(a, b)| a.abs_diff(b) <= 2), "{format:?}");
     }
 }
 
@@ -151,8 +137,6 @@ fn textures_with_one_image_share_it_and_keep_their_samplers() {
     let [plain, mirrored] = materials.map(|id| cooked.material(packed(id)).unwrap().textures.remove(0));
     assert_eq!((plain.texture, plain.sampler), (mirrored.texture, Sampler::default()));
     let wrap = [Wrap::Repeat, Wrap::Mirror];
-    assert_eq!(
-        mirrored.sampler,
-        Sampler { magnify: Filter::Linear, minify: Filter::Nearest, mipmap: None, wrap }
-    );
+    let expected = Sampler { magnify: Filter::Linear, minify: Filter::Nearest, mipmap: None, wrap };
+    assert_eq!(mirrored.sampler, expected);
 }

@@ -56,11 +56,8 @@ impl<'a> Indices<'a> {
             let list = indices.lists.entry(kind).or_default();
             indices.indices.insert(id, Uint(list.len()));
             if kind == Kind::Node {
-                indices
-                    .children
-                    .entry(level.parent(id).unwrap_or(Id::LEVEL))
-                    .or_default()
-                    .push(Uint(list.len()));
+                let parent = level.parent(id).unwrap_or(Id::LEVEL);
+                indices.children.entry(parent).or_default().push(Uint(list.len()));
             }
             list.push((id, object));
         }
@@ -87,14 +84,8 @@ impl<'a> Indices<'a> {
 
 /// A node without its place.
 fn without_place(node: &Object) -> Object {
-    node.without(&[
-        field::PARENT,
-        field::ORDER,
-        field::TRANSLATION,
-        field::ROTATION,
-        field::SCALE,
-        field::GLTF,
-    ])
+    use field::*;
+    node.without(&[PARENT, ORDER, TRANSLATION, ROTATION, SCALE, GLTF])
 }
 
 /// The parent of a node that came as a GPU instance, and has gained nothing that an instance cannot have.

@@ -31,10 +31,8 @@ impl Exporter<'_> {
         let r#type = object.value(&field::LIGHT_TYPE).as_str().unwrap_or_default().to_owned();
         let spot = (r#type == "spot").then(|| {
             // The f32 nearest to a right angle is a little more than one.
-            let outer = object
-                .value(&field::OUTER_CONE)
-                .as_f32()
-                .map(|angle| angle.clamp(TINY, FRAC_PI_2.next_down()));
+            let outer = object.value(&field::OUTER_CONE).as_f32();
+            let outer = outer.map(|angle| angle.clamp(TINY, FRAC_PI_2.next_down()));
             let inner = self.bounded(id, object, field::INNER_CONE, 0.0, outer.unwrap_or(TINY).next_down());
             Spot { inner_cone_angle: inner, outer_cone_angle: outer }
         });

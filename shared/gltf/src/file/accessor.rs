@@ -103,19 +103,13 @@ impl<'a> Data<'a> {
 
     fn read(self, accessor: &Accessor) -> Result<Array> {
         let (layout, count) = (Layout::of(accessor)?, accessor.count.0);
-        let mut bytes = match accessor.buffer_view {
-            Some(index) => {
-                let view = self.buffers.view(index)?;
-                let stride = self.document.buffer_views[index.0].byte_stride;
-                let bytes = layout.gather(view, accessor.byte_offset, stride, count)?;
-                self.buffers.budget.spend(count, layout.packed_size())?;
-                bytes
-            }
-            None => {
-                self.buffers.budget.spend(count, layout.packed_size())?;
-                vec![0; count * layout.packed_size()]
-            }
-        };
+        let stored = accessor.buffer_view.map(|index| {
+            let view = self.buffers.view(index)?;
+            layout.gather(view, accessor.byte_offset, self.document.buffer_views[index.0].byte_stride, count)
+        });
+        let stored = stored.transpose()?;
+        self.buffers.budget.spend(count, layout.packed_size())?;
+        let mut bytes = stored.unwrap_or_else(|| vec![0; count * layout.packed_size()]);
         if let Some(sparse) = &accessor.sparse {
             self.substitute(sparse, layout, &mut bytes).at("sparse")?;
         }

@@ -138,12 +138,9 @@ fn load_buffer<'a>(buffer: &Buffer, binary: Option<&'a [u8]>, resolver: Resolver
         // Also how an unmarked fallback looks. A view that reads from it is refused.
         (None, None) => return Ok(Cow::default()),
     };
-    if bytes.len() < buffer.byte_length.0 {
-        return Err(invalid!(
-            "it is cut short: byteLength is {}, but there are {} bytes",
-            buffer.byte_length.0,
-            bytes.len()
-        ));
+    let (stated, found) = (buffer.byte_length.0, bytes.len());
+    if found < stated {
+        return Err(invalid!("it is cut short: byteLength is {stated}, but there are {found} bytes"));
     }
     Ok(bytes)
 }

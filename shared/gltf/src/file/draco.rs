@@ -30,10 +30,8 @@ pub fn decode(data: Data, primitive: &Primitive, draco: &Draco, mode: Mode) -> R
     };
     for (name, id) in &draco.attributes {
         let read = || {
-            let accessor = primitive
-                .attributes
-                .get(name)
-                .ok_or_else(|| invalid!("the primitive has no such attribute"))?;
+            let accessor = primitive.attributes.get(name);
+            let accessor = accessor.ok_or_else(|| invalid!("the primitive has no such attribute"))?;
             let attribute = mesh.attribute_by_unique_id(id.code());
             let attribute = attribute.ok_or_else(|| invalid!("the Draco data has no attribute {}", id.0))?;
             read_attribute(data, data.accessor(*accessor)?, attribute, mesh.num_points())

@@ -43,13 +43,8 @@ fn play(level: &CookedLevel) -> bool {
     let placed = world.update(level).is_ok();
     let mut posed = true;
     for geometry in level.ids(Kind::Geometry).filter_map(|id| level.geometry(id).ok()) {
-        assert!(
-            geometry
-                .lods
-                .iter()
-                .flat_map(|lod| &lod.indices)
-                .all(|&at| (at as usize) < geometry.positions.len())
-        );
+        let mut indices = geometry.lods.iter().flat_map(|lod| &lod.indices);
+        assert!(indices.all(|&at| (at as usize) < geometry.positions.len()));
         posed &= world.nodes().all(|placed| world.pose(level, placed.node.id, &mut geometry.clone()).is_ok());
     }
     for texture in level.ids(Kind::Texture).filter_map(|id| level.texture(id).ok()) {

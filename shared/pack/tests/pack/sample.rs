@@ -87,13 +87,7 @@ pub fn pack(level: &CookedLevel, base: Option<&CookedLevel>) -> Pack {
     let changes = level.changes_since(base.unwrap_or(&CookedLevel::default()));
     let held: Vec<_> = changes.iter().filter_map(|&key| Some((key, level.entry(key)?))).collect();
     let removed = changes.into_iter().filter(|&key| level.entry(key).is_none()).collect();
-    Pack {
-        manifest: Manifest {
-            base: base.map(CookedLevel::content),
-            content: level.content(),
-            library: None,
-            removed,
-        },
-        blocks: held.chunks(2).map(|entries| Arc::new(Block::compress(entries, 1).unwrap())).collect(),
-    }
+    let (base, content) = (base.map(CookedLevel::content), level.content());
+    let blocks = held.chunks(2).map(|entries| Arc::new(Block::compress(entries, 1).unwrap())).collect();
+    Pack { manifest: Manifest { base, content, library: None, removed }, blocks }
 }

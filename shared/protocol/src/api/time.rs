@@ -71,11 +71,8 @@ impl Time {
         };
         let zoned =
             time.and_then(|time| day.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok());
-        Some(
-            zoned
-                .map(|it| it.timestamp().into())
-                .ok_or_else(|| format!("{clock:?} is no time of day; write it as 14:00")),
-        )
+        let time = zoned.map(|it| it.timestamp().into());
+        Some(time.ok_or_else(|| format!("{clock:?} is no time of day; write it as 14:00")))
     }
 }
 

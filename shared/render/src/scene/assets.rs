@@ -137,10 +137,8 @@ impl Assets {
 
     /// Around an object, wherever its shader may move its vertices.
     pub fn bounds(&self, shape: u32, material: u32, matrix: &Affine3A) -> Aabb {
-        self.shapes[shape as usize]
-            .bounds
-            .transformed(matrix)
-            .grown(self.materials[material as usize].variant.reach)
+        let reach = self.materials[material as usize].variant.reach;
+        self.shapes[shape as usize].bounds.transformed(matrix).grown(reach)
     }
 
     pub fn count_user(&mut self, object: &Object, change: isize) {
@@ -166,12 +164,8 @@ impl Assets {
             let is_stale = |material: &SceneMaterial| {
                 material.version != version_of(level, material.id, material.cooked.variant)
             };
-            stale.extend(
-                self.materials
-                    .iter()
-                    .filter(|(_, material)| is_stale(material))
-                    .map(|(index, _)| index as u32),
-            );
+            let changed = self.materials.iter().filter(|(_, material)| is_stale(material));
+            stale.extend(changed.map(|(index, _)| index as u32));
         }
         for &index in &stale {
             let SceneMaterial { id, users, .. } = self.materials[index as usize];

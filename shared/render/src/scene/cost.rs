@@ -44,10 +44,8 @@ impl CostMeter {
             for binding in &material.cooked.textures {
                 if let Entry::Vacant(entry) = self.textures.entry(binding.texture) {
                     let Texture { format, srgb, width, height, mips } = level.texture(binding.texture)?;
-                    entry.insert((
-                        (format, srgb, width, height),
-                        mips.iter().map(|mip| mip.len() as u64).sum(),
-                    ));
+                    let bytes = mips.iter().map(|mip| mip.len() as u64).sum();
+                    entry.insert(((format, srgb, width, height), bytes));
                 }
                 textures.insert(binding.texture);
                 arrays.push((self.textures[&binding.texture].0, binding.sampler));

@@ -1,6 +1,5 @@
 use setdress_pack::{Geometry, Lod};
 use setdress_render::{Backend, Camera, CostMeter, GpuOptions, Renderer, Request, Size, Tier, Viewpoint};
-use setdress_shader::Alpha;
 
 use crate::builder::*;
 
@@ -15,19 +14,13 @@ fn crowd() -> Builder {
     let textures: Vec<_> = (0..50).map(|index| level.texture(true, &[[index * 5, 255, 128, 255]])).collect();
     let material = |index: usize| {
         let source = TestMaterial::matte([index as f32 / 1e3, 0.5, 0.2, 1.0]);
-        level.material(if index < 500 {
-            source
-        } else {
-            source.texture("base_color_texture", textures[index % 50].clone())
-        })
+        let texture = textures[index % 50].clone();
+        level.material(if index < 500 { source } else { source.texture("base_color_texture", texture) })
     };
     let materials: Vec<_> = (0..1000).map(material).collect();
     for index in 0..10_000 {
-        level.place(
-            meshes[index / 500],
-            materials[index % 1000],
-            [(index % 100) as f32, 0.0, (index / 100) as f32],
-        );
+        let position = [(index % 100) as f32, 0.0, (index / 100) as f32];
+        level.place(meshes[index / 500], materials[index % 1000], position);
     }
     level
 }
@@ -61,22 +54,14 @@ fn with_no_storage_buffers_the_picture_is_the_same() {
             let mut renderer = Renderer::new(GpuOptions { backend, tier });
             level.draw_with(&mut renderer, &Request { antialiasing, ..overview() })
         };
-        assert_eq!(
-            draw(Backend::Best, Tier::Es3, true).picture,
-            draw(Backend::Best, Tier::Storage, true).picture
-        );
+        let with_storage = draw(Backend::Best, Tier::Storage, true).picture;
+        assert_eq!(draw(Backend::Best, Tier::Es3, true).picture, with_storage);
         // GL mirrors the sample positions, so it is compared without them.
         let gl = draw(Backend::Gl, Tier::Es3, false);
         assert!(gl.stats.adapter.ends_with("on gl"), "{}", gl.stats.adapter);
         let count = differing(&gl.picture, &draw(Backend::Best, Tier::Storage, false).picture, 4);
         assert!(count < 300, "{count} pixels differ");
-        assert!(
-            differing(
-                &draw(Backend::Gl, Tier::Es3, true).picture,
-                &draw(Backend::Best, Tier::Storage, true).picture,
-                90
-            ) < 300
-        );
+        assert!(differing(&draw(Backend::Gl, Tier::Es3, true).picture, &with_storage, 90) < 300);
     }
 }
 
@@ -110,19 +95,14 @@ fn explain_names_the_material_and_the_keyword_that_broke_each_batch() {
     let mut level = Builder::new();
     let named = |name: &str, source| TestMaterial { name: name.into(), ..source };
     let (small, large) = (level.texture(true, &[[9; 4]]), level.texture(true, &[[9; 4]; 4]));
-    let masked = || TestMaterial::matte(RED).alpha(Alpha::Mask { cutoff: 0.0 });
-    level.add(
-        &square(),
-        named("Oak", TestMaterial::matte(RED).texture("base_color_texture", small.clone())),
-        [0.0; 3],
-    );
+    let masked = || TestMaterial::matte(RED).masked(0.0);
+    let opaque = TestMaterial::matte(RED).texture("base_color_texture", small.clone());
+    level.add(&square(), named("Oak", opaque), [0.0; 3]);
     level.add(&square(), named("Ivy", masked().texture("base_color_texture", small)), [1.0; 3]);
     level.add(&square(), named("Fern", masked().texture("base_color_texture", large)), [2.0; 3]);
     let stats = level.draw(&Request { explain: true, ..overview() }).stats;
-    assert_eq!(
-        stats.passes.iter().map(|pass| pass.name.as_str()).collect::<Vec<_>>(),
-        ["sun shadow 0", "forward"]
-    );
+    let passes: Vec<_> = stats.passes.iter().map(|pass| pass.name.as_str()).collect();
+    assert_eq!(passes, ["sun shadow 0", "forward"]);
     assert!(stats.passes.iter().all(|pass| pass.cpu_ms > 0.0 && pass.gpu_ms > 0.0));
     let reasons: Vec<_> = stats.passes[1].batches.iter().map(|batch| batch.reason.as_str()).collect();
     let expected = [

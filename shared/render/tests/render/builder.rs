@@ -24,12 +24,8 @@ pub struct TestMaterial {
 
 impl TestMaterial {
     pub fn matte(color: [f32; 4]) -> Self {
-        let source = Self {
-            name: "TestMaterial".into(),
-            shader: Shader::pbr(),
-            inputs: Default::default(),
-            double_sided: false,
-        };
+        let (name, inputs) = ("Material".into(), Default::default());
+        let source = Self { name, shader: Shader::pbr(), inputs, double_sided: false };
         source.with("base_color", &color).with("metallic", &[0.0])
     }
 
@@ -42,8 +38,13 @@ impl TestMaterial {
         self
     }
 
-    pub fn alpha(mut self, alpha: Alpha) -> Self {
-        self.inputs.alpha = alpha;
+    pub fn masked(mut self, cutoff: f32) -> Self {
+        self.inputs.alpha = Alpha::Mask { cutoff };
+        self
+    }
+
+    pub fn blended(mut self) -> Self {
+        self.inputs.alpha = Alpha::Blend;
         self
     }
 
@@ -53,6 +54,7 @@ impl TestMaterial {
     }
 }
 
+#[derive(Default)]
 pub struct Builder {
     level: CookedLevel,
     pub settings: Settings,
@@ -62,12 +64,7 @@ pub struct Builder {
 
 impl Builder {
     pub fn new() -> Self {
-        let mut builder = Self {
-            level: CookedLevel::default(),
-            settings: Settings::default(),
-            nodes: BTreeMap::new(),
-            count: 0,
-        };
+        let mut builder = Self::default();
         builder.settings.default_material = builder.material(TestMaterial::matte(WHITE));
         builder
     }
@@ -90,10 +87,9 @@ impl Builder {
         if self.level.hash(key).is_none() {
             let compiled = source.shader.compile(&bound.variant, &[ShaderFormat::Spirv]).unwrap().remove(0);
             self.insert(key, &compiled.variant);
-            compiled
-                .stages
-                .iter()
-                .for_each(|(&id, stage)| self.insert(Kind::Stage(ShaderFormat::Spirv).key(id), stage));
+            for (&id, stage) in &compiled.stages {
+                self.insert(Kind::Stage(ShaderFormat::Spirv).key(id), stage);
+            }
         }
         let textures = bound.textures.iter().map(|bound| TextureBinding {
             slot: bound.slot,
@@ -128,10 +124,8 @@ impl Builder {
             Entry::encode(&Texture { format: TextureFormat::Rgba8, srgb, width: side, height: side, mips });
         let id = entry.hash();
         self.level.insert(Kind::Texture.key(id), entry);
-        TextureUse::new((
-            id,
-            Sampler { magnify: Filter::Nearest, minify: Filter::Nearest, ..Sampler::default() },
-        ))
+        let sampler = Sampler { magnify: Filter::Nearest, minify: Filter::Nearest, ..Sampler::default() };
+        TextureUse::new((id, sampler))
     }
 
     pub fn mesh(&mut self, geometry: &Geometry) -> Id {
@@ -177,25 +171,16 @@ impl Builder {
         node.transform.rotation =
             Quat::from_rotation_arc(Vec3::NEG_Z, Vec3::from(direction).normalize()).into();
         let (name, color) = (String::new(), [1.0; 3]);
-        node.light = Some(Box::new(Light {
-            name,
-            shape,
-            color,
-            intensity,
-            range: None,
-            casts_shadows: true,
-            extras: None,
-        }));
+        let light = Light { name, shape, color, intensity, range: None, casts_shadows: true, extras: None };
+        node.light = Some(Box::new(light));
         node
     }
 
     pub fn level(&self) -> CookedLevel {
         let mut level = self.level.clone();
         level.insert(Key::SETTINGS, Entry::encode(&self.settings));
-        level.insert(
-            Kind::Chunk.key(Id::default()),
-            Entry::encode(&Chunk { nodes: self.nodes.values().cloned().collect() }),
-        );
+        let chunk = Chunk { nodes: self.nodes.values().cloned().collect() };
+        level.insert(Kind::Chunk.key(Id::default()), Entry::encode(&chunk));
         level
     }
 
@@ -277,11 +262,11 @@ pub fn yard(random: &mut fastrand::Rng, count: usize) -> (Builder, Vec<Id>, Vec<
         TestMaterial::matte(RED),
         TestMaterial::matte(GREEN).with("roughness", &[0.3]),
         TestMaterial::unlit(BLUE),
-        TestMaterial::matte([1.0, 1.0, 0.0, 0.6]).alpha(Alpha::Blend),
+        TestMaterial::matte([1.0, 1.0, 0.0, 0.6]).blended(),
         TestMaterial::matte(WHITE).texture("base_color_texture", stripes),
         TestMaterial { double_sided: true, ..TestMaterial::matte(WHITE) }
             .texture("base_color_texture", holes)
-            .alpha(Alpha::Mask { cutoff: 0.5 }),
+            .masked(0.5),
     ];
     let materials: Vec<Id> = sources.into_iter().map(|source| level.material(source)).collect();
     let card = Geometry {

@@ -2,7 +2,6 @@ use std::f32::consts::{FRAC_PI_2, PI};
 
 use setdress_pack::LightShape;
 use setdress_render::{Camera, Picture, Request, Size, Viewpoint};
-use setdress_shader::Alpha;
 
 use crate::builder::*;
 
@@ -75,11 +74,8 @@ fn a_point_light_casts_shadows_through_every_face_of_its_cube() {
     for (x, up) in shadows {
         assert!(!is_lit(&picture, x, up), "no shadow at {x}, {up}");
     }
-    assert!(
-        [(3.0, -1.0), (-3.0, -1.0), (-1.0, 3.0), (-1.0, -3.0), (1.2, 1.2)]
-            .iter()
-            .all(|&(x, up)| is_lit(&picture, x, up))
-    );
+    let lit = [(3.0, -1.0), (-3.0, -1.0), (-1.0, 3.0), (-1.0, -3.0), (1.2, 1.2)];
+    assert!(lit.iter().all(|&(x, up)| is_lit(&picture, x, up)));
 }
 
 #[test]
@@ -99,14 +95,11 @@ fn sun_shadows_come_from_masked_and_far_casters_but_not_from_holes_or_glass() {
     let mut level = dark_floor();
     level.light(LightShape::Directional, 3.0, [0.0; 3], [1.0, -1.0, 0.0]);
     let holes = level.texture(true, &[[255; 4], [255; 4], [0; 4], [0; 4]]);
-    let lattice =
-        TestMaterial::matte(WHITE).texture("base_color_texture", holes).alpha(Alpha::Mask { cutoff: 0.5 });
+    let lattice = TestMaterial::matte(WHITE).texture("base_color_texture", holes).masked(0.5);
     let flat = glam::Quat::from_rotation_x(-FRAC_PI_2).into();
     level.add(&square(), lattice, [-2.5, 3.0, -2.0]).transform.rotation = flat;
-    level
-        .add(&square(), TestMaterial::matte([1.0, 1.0, 1.0, 0.2]).alpha(Alpha::Blend), [-2.5, 3.0, 2.0])
-        .transform
-        .rotation = flat;
+    let glass = TestMaterial::matte([1.0, 1.0, 1.0, 0.2]).blended();
+    level.add(&square(), glass, [-2.5, 3.0, 2.0]).transform.rotation = flat;
     // With a crowd, the caster 5 km away is a stray that lies before the light's near plane.
     (0..12).for_each(|index| {
         level.add(&cube(0.1), TestMaterial::matte(WHITE), [index as f32 * 0.5 - 3.0, -1.0, 0.0]);
@@ -151,12 +144,8 @@ fn cascades_keep_a_near_shadow_sharp_in_a_wide_level() {
     level.light(LightShape::Directional, 3.0, [0.0; 3], DOWN);
     level.add(&cube(0.15), TestMaterial::matte(WHITE), [0.0, 5.0, 0.0]);
     let camera = Camera::At(Viewpoint::looking_at([0.0, 1.7, 3.0], [0.0; 3], 0.8));
-    let frame = level.draw(&Request {
-        size: Size { width: 97, height: 97 },
-        camera,
-        explain: true,
-        ..Request::default()
-    });
+    let size = Size { width: 97, height: 97 };
+    let frame = level.draw(&Request { size, camera, explain: true, ..Request::default() });
     assert_eq!(frame.stats.passes.len(), 4);
     assert!(frame.picture.pixel(48, 48)[1] < 20 && frame.picture.pixel(60, 48)[1] > 200);
 }

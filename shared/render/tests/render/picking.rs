@@ -1,5 +1,4 @@
 use setdress_render::{Rectangle, Renderer};
-use setdress_shader::Alpha;
 
 use crate::builder::*;
 
@@ -10,9 +9,7 @@ fn the_id_buffer_gives_what_shows_and_a_ray_gives_every_hit() {
     wall.transform.scale = [3.0; 3];
     let wall = wall.id;
     let chest = level.add(&cube(0.5), TestMaterial::matte(GREEN), [1.0, 1.0, 0.0]).id;
-    let hole = level
-        .add(&square(), TestMaterial::matte([0.0; 4]).alpha(Alpha::Mask { cutoff: 0.5 }), [1.0, 1.0, 2.0])
-        .id;
+    let hole = level.add(&square(), TestMaterial::matte([0.0; 4]).masked(0.5), [1.0, 1.0, 2.0]).id;
     let mut renderer = Renderer::default();
     renderer.load(&level.level()).unwrap();
 

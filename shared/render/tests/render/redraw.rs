@@ -19,12 +19,8 @@ fn a_partial_redraw_equals_a_full_one() {
         let (mut level, props, materials) = yard(&mut random, 120);
         if lamps {
             level.light(LightShape::Directional, 1.0, [0.0; 3], [1.0, -0.4, 0.2]);
-            level
-                .light(LightShape::Point, 3.0, [-1.0, 1.4, -2.2], [0.0, -1.0, 0.0])
-                .light
-                .as_mut()
-                .unwrap()
-                .range = Some(1.6);
+            let lamp = level.light(LightShape::Point, 3.0, [-1.0, 1.4, -2.2], [0.0, -1.0, 0.0]);
+            lamp.light.as_mut().unwrap().range = Some(1.6);
         }
         let request = Request { size: SIZE, camera, ..Request::default() };
         let [mut partial, mut full, mut fresh] =
@@ -48,11 +44,8 @@ fn a_partial_redraw_equals_a_full_one() {
             }
         }
         assert!(partial_frames >= 4, "seed {seed} redrew in part only {partial_frames} times");
-        assert_eq!(
-            level.draw_with(&mut partial, &request).picture,
-            level.draw_with(&mut fresh, &request).picture,
-            "seed {seed}"
-        );
+        let expected = level.draw_with(&mut fresh, &request).picture;
+        assert_eq!(level.draw_with(&mut partial, &request).picture, expected, "seed {seed}");
     }
 }
 

@@ -29,13 +29,8 @@ fn the_first_camera_is_the_default_and_others_go_by_name() {
         let node = level.node([x, 0.0, 3.0]);
         let projection = Projection::Perspective { vertical_field_of_view: 0.8, aspect_ratio: Some(2.0) };
         node.name = name.into();
-        node.camera = Some(Box::new(pack::Camera {
-            name: "Lens".into(),
-            projection,
-            near: 0.1,
-            far: Some(9.0),
-            extras: None,
-        }));
+        let lens = pack::Camera { name: "Lens".into(), projection, near: 0.1, far: Some(9.0), extras: None };
+        node.camera = Some(Box::new(lens));
     }
     let request = |camera| Request { size: SIZE, camera, ..Request::default() };
     assert_near(color_at(&level.draw(&request(Camera::Level)).picture, 0.0, 0.0), [255, 0, 0]);

@@ -1,6 +1,6 @@
 use setdress_pack::{Geometry, Kind, Material, MorphTarget, Skin, Topology, Wrap};
 use setdress_render::{Renderer, Request};
-use setdress_shader::{Alpha, Shader, TextureUse};
+use setdress_shader::{Shader, TextureUse};
 
 use crate::builder::*;
 
@@ -32,11 +32,8 @@ fn textures_follow_their_uv_set_transform_and_sampler() {
         (clamped, [0.0, -2.0], [0, 255, 0]),
     ];
     for (texture, [x, y], _) in &cases {
-        level.add(
-            &geometry,
-            TestMaterial::unlit(WHITE).texture("base_color_texture", texture.clone()),
-            [*x, *y, 0.0],
-        );
+        let material = TestMaterial::unlit(WHITE).texture("base_color_texture", texture.clone());
+        level.add(&geometry, material, [*x, *y, 0.0]);
     }
     let picture = level.draw(&from_front()).picture;
     cases
@@ -48,28 +45,12 @@ fn textures_follow_their_uv_set_transform_and_sampler() {
 fn masks_cut_holes_and_blends_stack_from_back_to_front() {
     let mut level = Builder::new();
     level.add(&square(), TestMaterial::unlit(BLUE), [0.0, 0.0, -1.0]).transform.scale = [4.0; 3];
-    level.add(
-        &square(),
-        TestMaterial::unlit([1.0, 0.0, 0.0, 0.4]).alpha(Alpha::Mask { cutoff: 0.5 }),
-        [-3.0, 2.0, 0.0],
-    );
-    level.add(
-        &square(),
-        TestMaterial::unlit([1.0, 0.0, 0.0, 0.4]).alpha(Alpha::Mask { cutoff: 0.3 }),
-        [0.0, 2.0, 0.0],
-    );
+    level.add(&square(), TestMaterial::unlit([1.0, 0.0, 0.0, 0.4]).masked(0.5), [-3.0, 2.0, 0.0]);
+    level.add(&square(), TestMaterial::unlit([1.0, 0.0, 0.0, 0.4]).masked(0.3), [0.0, 2.0, 0.0]);
     level.add(&square(), TestMaterial::unlit([1.0, 0.0, 0.0, 0.4]), [3.0, 2.0, 0.0]);
     for (x, red_depth, green_depth) in [(-2.0, 1.0, 2.0), (2.0, 2.0, 1.0)] {
-        level.add(
-            &square(),
-            TestMaterial::unlit([1.0, 0.0, 0.0, 0.5]).alpha(Alpha::Blend),
-            [x, -2.0, red_depth],
-        );
-        level.add(
-            &square(),
-            TestMaterial::unlit([0.0, 1.0, 0.0, 0.5]).alpha(Alpha::Blend),
-            [x, -2.0, green_depth],
-        );
+        level.add(&square(), TestMaterial::unlit([1.0, 0.0, 0.0, 0.5]).blended(), [x, -2.0, red_depth]);
+        level.add(&square(), TestMaterial::unlit([0.0, 1.0, 0.0, 0.5]).blended(), [x, -2.0, green_depth]);
     }
     let picture = level.draw(&from_front()).picture;
     assert_near(color_at(&picture, -3.0, 2.0), [0, 0, 255]);
@@ -85,10 +66,8 @@ fn back_faces_show_only_if_double_sided_and_mirrors_keep_their_front() {
     let turned = [0.0, 1.0, 0.0, 0.0];
     level.add(&square(), TestMaterial::matte(RED), [-3.0, 2.0, 0.0]);
     level.add(&square(), TestMaterial::matte(RED), [0.0, 2.0, 0.0]).transform.scale = [-1.0, 1.0, 1.0];
-    level
-        .add(&square(), TestMaterial { double_sided: true, ..TestMaterial::matte(RED) }, [3.0, 2.0, 0.0])
-        .transform
-        .rotation = turned;
+    let double_sided = TestMaterial { double_sided: true, ..TestMaterial::matte(RED) };
+    level.add(&square(), double_sided, [3.0, 2.0, 0.0]).transform.rotation = turned;
     level.add(&square(), TestMaterial::matte(RED), [-3.0, -2.0, 0.0]).transform.rotation = turned;
     level.add(&square(), TestMaterial::matte(RED), [0.0, -2.0, 0.0]).transform.scale = [1.0, 1.0, -1.0];
     let picture = level.draw(&from_front()).picture;
@@ -127,11 +106,8 @@ fn the_other_maps_scale_the_values_that_gltf_says() {
     let grey = || TestMaterial::matte([0.5, 0.5, 0.5, 1.0]);
     let data = level.texture(false, &[[0, 102, 153, 255]]);
     let glow = level.texture(true, &[[188, 0, 255, 255]]);
-    level.add(
-        &square(),
-        grey().with("metallic", &[1.0]).texture("metallic_roughness_texture", data.clone()),
-        [-3.0, 2.0, 0.0],
-    );
+    let metal = grey().with("metallic", &[1.0]).texture("metallic_roughness_texture", data.clone());
+    level.add(&square(), metal, [-3.0, 2.0, 0.0]);
     level.add(&square(), grey().with("metallic", &[0.6]).with("roughness", &[0.4]), [-3.0, -2.0, 0.0]);
     let emissive = grey().with("emissive", &[0.1; 3]).with("emissive_strength", &[4.0]);
     level.add(&square(), emissive.texture("emissive_texture", glow), [0.0, 2.0, 0.0]);
@@ -162,10 +138,8 @@ fn points_and_lines_with_no_normals_are_unlit() {
 fn morph_weights_pose_a_mesh_and_equal_poses_are_instanced() {
     let mut level = Builder::new();
     let rise = MorphTarget { positions: vec![[0.0, 4.0, 0.0]; 4], normals: Vec::new() };
-    let (mesh, red) = (
-        level.mesh(&Geometry { morph_targets: vec![rise], ..square() }),
-        level.material(TestMaterial::unlit(RED)),
-    );
+    let mesh = level.mesh(&Geometry { morph_targets: vec![rise], ..square() });
+    let red = level.material(TestMaterial::unlit(RED));
     level.place(mesh, red, [-3.0, -2.0, 0.0]);
     level.place(mesh, red, [0.0, -2.0, 0.0]).weights = vec![1.0];
     level.place(mesh, red, [3.0, -2.0, 0.0]).weights = vec![1.0];
@@ -180,10 +154,8 @@ fn a_skinned_mesh_follows_its_joint() {
     let mut level = Builder::new();
     let (skin, joint) = (level.id(), level.node([0.0; 3]).id);
     let inverse_bind_matrices = vec![glam::Mat4::IDENTITY.to_cols_array()];
-    level.insert(
-        Kind::Skin.key(skin),
-        &Skin { joints: vec![joint], inverse_bind_matrices, ..Skin::default() },
-    );
+    let asset = Skin { joints: vec![joint], inverse_bind_matrices, ..Skin::default() };
+    level.insert(Kind::Skin.key(skin), &asset);
     let rigged = Geometry { joints: vec![[0; 4]; 4], weights: vec![[1.0, 0.0, 0.0, 0.0]; 4], ..square() };
     // As glTF says, the skinned node's own place does not count.
     level.add(&rigged, TestMaterial::unlit(RED), [-3.0, 0.0, 0.0]).skin = Some(skin);
@@ -191,10 +163,8 @@ fn a_skinned_mesh_follows_its_joint() {
     for x in [0.0, 2.5] {
         level.nodes.get_mut(&joint).unwrap().transform.translation[0] = x;
         let picture = level.draw_with(&mut renderer, &from_front()).picture;
-        assert_eq!(
-            [-3.0, 0.0, 2.5].map(|at| color_at(&picture, at, 0.0) == [255, 0, 0]),
-            [false, x == 0.0, x == 2.5]
-        );
+        let is_red = [-3.0, 0.0, 2.5].map(|at| color_at(&picture, at, 0.0) == [255, 0, 0]);
+        assert_eq!(is_red, [false, x == 0.0, x == 2.5]);
     }
 }
 
@@ -214,15 +184,11 @@ fn vertices_that_a_shader_moves_are_neither_culled_nor_left_stale() {
     let mut renderer = Renderer::default();
     level.draw_with(&mut renderer, &from_front());
     for slide in [-4.0, -8.0] {
-        level.set_material(
-            material,
-            TestMaterial { shader, ..TestMaterial::unlit(WHITE) }.with("slide", &[slide]),
-        );
+        let sliding = TestMaterial { shader, ..TestMaterial::unlit(WHITE) };
+        level.set_material(material, sliding.with("slide", &[slide]));
         let picture = level.draw_with(&mut renderer, &from_front()).picture;
-        assert_eq!(
-            [2.0, -2.0].map(|x| color_at(&picture, x, 0.0) == [255; 3]),
-            [slide == -4.0, slide == -8.0]
-        );
+        let is_white = [2.0, -2.0].map(|x| color_at(&picture, x, 0.0) == [255; 3]);
+        assert_eq!(is_white, [slide == -4.0, slide == -8.0]);
     }
 }
 
@@ -248,8 +214,6 @@ fn a_material_whose_shader_is_missing_is_drawn_as_the_default_and_reported() {
     level.place(mesh, level.settings.default_material, [2.0, 0.0, 0.0]);
     let frame = level.draw(&from_front());
     assert_near(color_at(&frame.picture, -2.0, 0.0), color_at(&frame.picture, 2.0, 0.0));
-    assert!(
-        frame.stats.warnings[0].contains("\"Lava\"")
-            && frame.stats.warnings[0].contains(&variant.to_string())
-    );
+    let warning = &frame.stats.warnings[0];
+    assert!(warning.contains("\"Lava\"") && warning.contains(&variant.to_string()));
 }
