@@ -3,10 +3,11 @@
 use std::{
     fs,
     io::{self, Read, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
+use setdress_cook::CookCache;
 
 /// A file, or standard input for `-`.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -19,8 +20,12 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Where the results of slow cooking steps are kept, unless a command is told otherwise.
-pub fn cook_cache() -> Option<std::path::PathBuf> {
+pub fn cook_cache_folder() -> Option<PathBuf> {
     Some(dirs::cache_dir()?.join("setdress").join("cook"))
+}
+
+pub fn cook_cache(folder: Option<PathBuf>) -> Option<CookCache> {
+    Some(CookCache::new(folder.or_else(cook_cache_folder)?, CookCache::DEFAULT_MAX_BYTES))
 }
 
 /// Refuses an `output` that is one of the command's `inputs`, by whatever path.

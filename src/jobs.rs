@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
-use setdress_cook::CookCache;
 use setdress_render::{Camera, Request, Size, Viewpoint};
 use setdress_worker::{JobRequest, JobTarget, LevelFile, LevelWorker};
 
@@ -50,7 +49,7 @@ pub async fn target(source: &LevelSource, context: &Context) -> Result<JobTarget
 /// Runs a job under a progress bar that says what it is `doing`.
 pub async fn run<T: DeserializeOwned>(target: JobTarget, request: JobRequest, doing: &str) -> Result<T> {
     let progress = Progress::new(doing);
-    let cache = files::cook_cache().map(|folder| CookCache::new(folder, CookCache::DEFAULT_MAX_BYTES));
+    let cache = files::cook_cache(None);
     let local = LevelWorker::new(cache).with_progress(Box::new(move |done, all| progress.set(done, all)));
     Ok(target.run(request, local).await?)
 }

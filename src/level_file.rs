@@ -77,11 +77,8 @@ fn read_blobs(level: &Level, folder: &Path) -> Result<Blobs> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        ensure!(
-            BlobHash::of(&bytes) == hash,
-            "{} is damaged: its content does not match its name",
-            path.display()
-        );
+        let is_intact = BlobHash::of(&bytes) == hash;
+        ensure!(is_intact, "{} is damaged: its content does not match its name", path.display());
         blobs.insert(hash, bytes);
     }
     Ok(blobs)

@@ -91,10 +91,8 @@ pub fn or_line(lines: Vec<String>, empty: &str) -> Vec<String> {
 
 /// In this machine's time zone.
 pub fn local_time(time: Time) -> String {
-    jiff::Timestamp::from(time)
-        .to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%Y-%m-%d %H:%M:%S")
-        .to_string()
+    let local = jiff::Timestamp::from(time).to_zoned_datetime(jiff::tz::TimeZone::system());
+    local.strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 pub fn shown(value: Option<&Value>) -> String {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::Path};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, ensure};
 use setdress_import::Blobs;
 use setdress_model::{Id, Level};
 use setdress_sdk::{
@@ -45,9 +45,7 @@ impl LevelSource {
     /// The level alone. See [`Loaded::fetch_blobs`].
     pub async fn load(&self, context: &Context) -> Result<Loaded> {
         if let Some(path) = self.file() {
-            if self.at.is_some() {
-                bail!("--at needs a level on a server, and {} is a file", path.display());
-            }
+            ensure!(self.at.is_none(), "--at needs a level on a server, and {} is a file", path.display());
             return read_file(path);
         }
         let remote = context.connection.level(&self.level)?;
@@ -109,10 +107,8 @@ pub fn find_each(level: &Level, texts: &[String]) -> Result<Vec<Id>> {
     for (id, object) in level.all() {
         named.entry(object.name()).and_modify(|ids| ids.push(id));
     }
-    texts
-        .iter()
-        .map(|text| find_among(level, text, endings(text).flat_map(|it| &named[it]).copied()))
-        .collect()
+    let find = |text: &String| find_among(level, text, endings(text).flat_map(|it| &named[it]).copied());
+    texts.iter().map(find).collect()
 }
 
 /// A name may have slashes of its own, so the path is matched from its end and never split.

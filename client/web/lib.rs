@@ -1,4 +1,5 @@
-//! The browser client's files, as the build script bundled them.
+//! The browser client's files. The build script bundles the TypeScript in `src`, and this crate embeds the
+//! result, so that one binary serves the page that matches its API.
 
 pub struct File {
     /// Where it is served, such as `/assets/index-1a2b3c.js`.

@@ -11,9 +11,7 @@ use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use setdress_cook::{
-    Compilers, CookCache, Cooker, PackSummary, Packing, Profile, ShaderShipping, library_name, pack,
-};
+use setdress_cook::{Compilers, Cooker, PackSummary, Packing, Profile, ShaderShipping, library_name, pack};
 use setdress_model::{BlobHash, Kind, Level};
 use setdress_pack::{self as pack, CookedLevel, LibraryName};
 use setdress_sdk::{Remote, api::Approval};
@@ -196,11 +194,10 @@ impl Cook {
         };
         let mut cooker =
             Cooker::new(profile).with_compilers(&Compilers::from_env()?).with_progress(Box::new(tell));
-        let folder = self.cache.clone().or_else(crate::files::cook_cache);
-        if let Some(folder) = folder
-            && !self.no_cache
+        if !self.no_cache
+            && let Some(cache) = crate::files::cook_cache(self.cache.clone())
         {
-            cooker = cooker.with_cache(CookCache::new(folder, CookCache::DEFAULT_MAX_BYTES));
+            cooker = cooker.with_cache(cache);
         }
         Ok(match &self.only {
             Some(object) => cooker.only(find_object(level, object)?),

@@ -12,7 +12,8 @@ use super::Context;
 use crate::{
     files,
     jobs::{self, View},
-    output::{counted, message, table},
+    level_file,
+    output::{counted, table},
     source::{LevelSource, find_object, state_since},
 };
 
@@ -96,9 +97,7 @@ impl Preview {
         }
         let RenderedImage { png, stats } = draw_one(target, JobRequest::Views(vec![view])).await?;
         write(&png.0)?;
-        for warning in &stats.warnings {
-            message(format_args!("warning: {warning}"));
-        }
+        level_file::warn(&stats.warnings);
         context.output.print(&Report { revision, size, stats }, |Report { stats, .. }| {
             let mut lines: Vec<_> = stats.passes.iter().flat_map(pass_lines).collect();
             if self.explain {

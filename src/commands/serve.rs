@@ -107,7 +107,7 @@ pub fn supervisor(config: &Config) -> Result<Vec<OsString>> {
     let blobs = config.urls.blobs.as_deref().and_then(|url| url::Url::parse(url).ok()?.to_file_path().ok());
     let key = config.tls.as_ref().map(|(_, key)| key.clone());
     let mut command = vec![this.into_os_string(), "plugin".into(), "supervise".into()];
-    for path in own.chain(files::cook_cache()).chain(blobs).chain(key).chain([config.data.clone()]) {
+    for path in own.chain(files::cook_cache_folder()).chain(blobs).chain(key).chain([config.data.clone()]) {
         command.extend(["--hide".into(), std::path::absolute(path)?.into()]);
     }
     Ok(command)

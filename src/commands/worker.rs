@@ -4,7 +4,6 @@ use std::{path::PathBuf, process::Stdio, time::Duration};
 
 use anyhow::{Context as _, Result};
 use setdress_api::{Config, Server};
-use setdress_cook::CookCache;
 use setdress_sdk::api::Right;
 
 use super::{Context, init_logs, stop_signal};
@@ -41,8 +40,7 @@ impl Worker {
             tracing::info!("working for {}", client.url());
         }
         let orphaned = async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
-        let folder = self.cache.or_else(files::cook_cache);
-        let cache = folder.map(|folder| CookCache::new(folder, CookCache::DEFAULT_MAX_BYTES));
+        let cache = files::cook_cache(self.cache);
         let shared = setdress_worker::ServerCache::new(client.clone(), tokio::runtime::Handle::current());
         let cache = cache.map(|cache| if self.private_cache { cache } else { cache.sharing(shared) });
         tokio::select! {

@@ -21,8 +21,8 @@ pub use terrain::Terrain;
 
 use super::{Context, editing::answer_lines, numbers};
 use crate::{
-    files,
-    output::{Progress, message},
+    files, level_file,
+    output::Progress,
     source::{Loaded, find_object},
 };
 
@@ -157,8 +157,6 @@ async fn evaluate(loaded: &Loaded) -> Result<World> {
     let (mut world, progress) = (World::default(), Progress::new("Evaluating"));
     world.update(&loaded.level, &blob)?;
     drop(progress);
-    for warning in world.warnings() {
-        message(format_args!("warning: {warning}"));
-    }
+    level_file::warn(world.warnings());
     Ok(world)
 }

@@ -230,11 +230,8 @@ impl Session {
             outgoing: Notify::new(),
         });
         shared.with(|_| ());
-        let session = Self {
-            connection: tokio::spawn(connection::maintain(shared.clone(), remote.clone())),
-            shared,
-            remote,
-        };
+        let connection = tokio::spawn(connection::maintain(shared.clone(), remote.clone()));
+        let session = Self { connection, shared, remote };
         let progress = session.until(|progress| progress.loaded || progress.failure.is_some()).await?;
         match progress.failure {
             Some(error) if !progress.loaded => Err(error),

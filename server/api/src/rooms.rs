@@ -9,7 +9,7 @@ use std::{
 };
 
 use dashmap::DashMap;
-use setdress_protocol::api::{Code, Grant, Problem, problem};
+use setdress_protocol::api::{Grant, Problem, problem};
 use setdress_room::{Message, PeerId, Protocol, Room, View};
 use setdress_store::{LevelRecord, Store, blocking};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
@@ -163,6 +163,7 @@ impl Rooms {
 #[cfg(test)]
 mod tests {
     use setdress_model::Level;
+    use setdress_protocol::api::{Code, Role};
 
     use super::*;
 
@@ -177,7 +178,7 @@ mod tests {
         let rooms = Rooms::new(store, None, Arc::default(), Duration::from_secs(600));
         let (doomed, calm) = (rooms.open("doomed").await.unwrap(), rooms.open("calm").await.unwrap());
         let (sender, mut receiver) = PeerSender::new();
-        let grant = Grant::new("ana", setdress_protocol::api::Role::Editor);
+        let grant = Grant::new("ana", Role::Editor);
         doomed.send(Input::Join(1, grant.into(), Protocol::Yjs, sender)).await.unwrap();
 
         let failure = doomed.run::<()>(|_| panic!("a bug")).await.unwrap_err();

@@ -153,10 +153,8 @@ impl OpenLevel {
                 }
             }
             Task::Thumbnail { object, width, height } => {
-                worker
-                    .thumbnail(history, &history.level(revision)?, object, Size { width, height }.check()?)?
-                    .png
-                    .0
+                let level = history.level(revision)?;
+                worker.thumbnail(history, &level, object, Size { width, height }.check()?)?.png.0
             }
             Task::Picture { request } => worker.execute(history, revision, &parse(&request)?)?.into(),
             Task::Content { profile } => {
@@ -164,9 +162,8 @@ impl OpenLevel {
             }
             Task::Pack { profile, base } => {
                 let base = base.map(|base| worker.cook(history, base, &profile)).transpose()?;
-                pack(&worker.cook(history, revision, &profile)?, base.as_ref(), &Packing::default())?
-                    .to_bytes()?
-                    .into()
+                let cooked = worker.cook(history, revision, &profile)?;
+                pack(&cooked, base.as_ref(), &Packing::default())?.to_bytes()?.into()
             }
         };
         Ok(Output { bytes, details: String::new() })

@@ -145,15 +145,9 @@ impl Assets {
         for (asset, result) in assets.into_iter().zip(results) {
             match result {
                 Ok(cooked) => {
-                    for need in &cooked.needs {
-                        self.users.add(need);
-                    }
-                    for (step, _) in &cooked.steps {
-                        steps.users.add(step);
-                    }
-                    if let Some(warning) = &cooked.warning {
-                        self.warnings.add(warning);
-                    }
+                    self.users.add_all(&cooked.needs);
+                    steps.users.add_all(cooked.steps.iter().map(|(step, _)| step));
+                    self.warnings.add_all(&cooked.warning);
                     let old = self.cooked.insert(asset, cooked);
                     self.release(old, steps);
                 }
@@ -169,14 +163,8 @@ impl Assets {
 
     fn release(&mut self, asset: Option<CookedAsset>, steps: &mut CookSteps) {
         let Some(asset) = asset else { return };
-        if let Some(warning) = &asset.warning {
-            self.warnings.remove(warning);
-        }
-        for need in &asset.needs {
-            self.users.remove(need);
-        }
-        for (step, _) in &asset.steps {
-            steps.users.remove(step);
-        }
+        self.warnings.remove_all(&asset.warning);
+        self.users.remove_all(&asset.needs);
+        steps.users.remove_all(asset.steps.iter().map(|(step, _)| step));
     }
 }

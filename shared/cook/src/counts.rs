@@ -1,6 +1,6 @@
 //! Reference counts that tell what has come into use or gone out of it.
 
-use std::hash::Hash;
+use std::{borrow::Borrow, hash::Hash};
 
 use foldhash::{HashMap, HashSet};
 
@@ -42,6 +42,14 @@ impl<T: Clone + Eq + Hash> RefCounts<T> {
             self.counts.remove(item);
             self.flip(item);
         }
+    }
+
+    pub fn add_all(&mut self, items: impl IntoIterator<Item: Borrow<T>>) {
+        items.into_iter().for_each(|item| self.add(item.borrow()));
+    }
+
+    pub fn remove_all(&mut self, items: impl IntoIterator<Item: Borrow<T>>) {
+        items.into_iter().for_each(|item| self.remove(item.borrow()));
     }
 
     /// Each item whose use differs from when this was last called, and whether it is in use now.

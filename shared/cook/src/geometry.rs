@@ -40,11 +40,8 @@ pub(crate) fn cook(
     if has_surface {
         let mut triangles = indices.as_chunks::<3>().0.to_vec();
         triangles.retain(|[a, b, c]| a != b && b != c && c != a);
-        indices = meshopt::optimize_vertex_cache_fifo(
-            triangles.as_flattened(),
-            geometry.positions.len(),
-            VERTEX_CACHE_SIZE,
-        );
+        let vertices = geometry.positions.len();
+        indices = meshopt::optimize_vertex_cache_fifo(triangles.as_flattened(), vertices, VERTEX_CACHE_SIZE);
     }
     vertices::order_by_first_use(&mut geometry, &mut indices);
     geometry.lods = vec![Lod { error: 0.0, indices }];

@@ -145,11 +145,8 @@ impl Batcher<'_> {
             Some(batch) if batch.key == key => batch.instances.end += 1,
             _ => {
                 let first = lod.first_index[usize::from(key.is_mirrored)];
-                batches.push(Batch {
-                    key,
-                    indices: first..first + lod.index_count,
-                    instances: position..position + 1,
-                });
+                let indices = first..first + lod.index_count;
+                batches.push(Batch { key, indices, instances: position..position + 1 });
             }
         }
     }

@@ -108,9 +108,8 @@ impl Renderer {
     fn camera(&mut self, request: &Request) -> Result<CameraFrame> {
         let size = request.size.check()?;
         let camera = CameraFrame::new(&self.scene.viewpoint(&request.camera, size)?, size, &self.scene)?;
-        size.check_within(self.with_device(|frame_renderer, _, _| {
-            Ok(frame_renderer.gpu.device.limits().max_texture_dimension_2d)
-        })?)?;
+        let limits = self.with_device(|frame_renderer, _, _| Ok(frame_renderer.gpu.device.limits()))?;
+        size.check_within(limits.max_texture_dimension_2d)?;
         Ok(camera)
     }
 

@@ -85,10 +85,8 @@ impl Declaration {
             declarations += unit.global_declarations.len();
             for node in &unit.global_declarations {
                 if let Some((at, problem)) = batch_breaker(node) {
-                    return Err(Error::Unbatchable {
-                        place: source.place(module, at).unwrap_or_default(),
-                        problem,
-                    });
+                    let place = source.place(module, at).unwrap_or_default();
+                    return Err(Error::Unbatchable { place, problem });
                 }
                 if module == link::AUTHOR {
                     this.add(node).map_err(|problem| source.error(module, problem))?;

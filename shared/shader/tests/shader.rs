@@ -71,10 +71,8 @@ fn the_block_holds_properties_then_a_placement_for_each_slot() {
     let bound = Shader::unlit().bind(&material).unwrap();
     let rows = [[0.1, 0.2, 0.3, 0.4], [0.3, 0.0, 0.0, 0.0], [2.0, 0.0, 0.0, 3.0], [5.0, 6.0, 1.0, 0.0]];
     assert_eq!(floats(&bound.constants), rows.as_flattened());
-    assert_eq!(
-        (bound.textures[0].slot, bound.textures[0].kind, bound.textures[0].texture),
-        (0, TextureKind::Color, 9)
-    );
+    let first = &bound.textures[0];
+    assert_eq!((first.slot, first.kind, first.texture), (0, TextureKind::Color, 9));
 }
 
 #[test]

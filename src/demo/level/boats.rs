@@ -12,14 +12,9 @@ fn hull(shape: &mut Shape, paint: Paint, [length, freeboard, beam]: [f32; 3], we
     let plan: Vec<_> = STARBOARD.into_iter().chain([[0.5, 0.0]]).chain(port).collect();
     let outline = |inset: f32, height: f32, sheer: f32| -> Vec<Vec3> {
         let rise = |along: f32| sheer * freeboard * (along + 0.15).powi(2);
+        let (length, beam) = (length - inset * 2.4, beam - inset * 2.0);
         plan.iter()
-            .map(|[along, across]| {
-                Vec3::new(
-                    along * (length - inset * 2.4),
-                    height + rise(*along),
-                    across * (beam - inset * 2.0),
-                )
-            })
+            .map(|[along, across]| Vec3::new(along * length, height + rise(*along), across * beam))
             .collect()
     };
     let (wale, rail, inner) =

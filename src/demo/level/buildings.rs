@@ -93,11 +93,8 @@ pub fn stall(shape: &mut Shape) {
     for stripe in 0..7 {
         let x = -1.4 + stripe as f32 * 0.4;
         let paint = [RED, CANVAS][stripe % 2];
-        shape.prism(
-            paint,
-            &[[x, 1.78, 1.05], [x, 2.3, -0.85], [x, 2.34, -0.85], [x, 1.82, 1.05]],
-            [0.4, 0.0, 0.0],
-        );
+        let edge = [[x, 1.78, 1.05], [x, 2.3, -0.85], [x, 2.34, -0.85], [x, 1.82, 1.05]];
+        shape.prism(paint, &edge, [0.4, 0.0, 0.0]);
         shape.block(paint, [x + 0.2, 1.6, 1.05], [0.4, 0.22, 0.03]);
     }
     let mut random = fastrand::Rng::with_seed(3);

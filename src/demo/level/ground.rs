@@ -50,11 +50,8 @@ pub fn quay(shape: &mut Shape) {
         shape.block(ROCK, [-16.4 + stone as f32 * 1.27, QUAY - 0.2, 0.85], [1.2, 0.27, 0.5]);
     }
     for step in 1..5 {
-        shape.block(
-            STONE,
-            [9.0 + step as f32 * 0.45, -0.5, 1.6],
-            [0.45, QUAY + 0.7 - step as f32 * 0.22, 1.0],
-        );
+        let height = QUAY + 0.7 - step as f32 * 0.22;
+        shape.block(STONE, [9.0 + step as f32 * 0.45, -0.5, 1.6], [0.45, height, 1.0]);
     }
 }
 

@@ -82,11 +82,8 @@ impl Shape {
     /// A box that stands on `foot`.
     pub fn block(&mut self, paint: Paint, [x, y, z]: [f32; 3], [width, height, depth]: [f32; 3]) {
         let outline = [[-0.5, 0.5], [0.5, 0.5], [0.5, -0.5], [-0.5, -0.5]];
-        self.prism(
-            paint,
-            &outline.map(|[right, front]| [x + right * width, y, z + front * depth]),
-            [0.0, height, 0.0],
-        );
+        let base = outline.map(|[right, front]| [x + right * width, y, z + front * depth]);
+        self.prism(paint, &base, [0.0, height, 0.0]);
     }
 
     /// A square bar from one point to another.
@@ -124,11 +121,8 @@ impl Shape {
                         * swell
             })
         };
-        let rings: Vec<_> = [[0.0, -0.9], [0.75, -0.6], [1.0, 0.05], [0.7, 0.68], [0.0, 0.95]]
-            .into_iter()
-            .enumerate()
-            .map(ring)
-            .collect();
+        let profile = [[0.0, -0.9], [0.75, -0.6], [1.0, 0.05], [0.7, 0.68], [0.0, 0.95]];
+        let rings: Vec<_> = profile.into_iter().enumerate().map(ring).collect();
         for (pair, side) in rings.windows(2).flat_map(|pair| (0..SIDES).map(move |side| (pair, side))) {
             let next = (side + 1) % SIDES;
             self.polygon(paint, &[pair[0][side], pair[0][next], pair[1][side]]);

@@ -142,13 +142,8 @@ impl Asset {
     }
 
     pub(super) fn cook(&self, level: &Level, inputs: AssetInputs) -> Result<CookedAsset, Cause> {
-        let mut cooker = AssetCooker {
-            reader: LevelReader::new(level),
-            inputs,
-            needs: Vec::new(),
-            steps: Vec::new(),
-            warning: None,
-        };
+        let reader = LevelReader::new(level);
+        let mut cooker = AssetCooker { reader, inputs, needs: Vec::new(), steps: Vec::new(), warning: None };
         let entry = match self {
             Self::Settings => Entry::encode(&cooker.settings()?),
             Self::Mesh(id) => Entry::encode(&cooker.mesh(*id)),

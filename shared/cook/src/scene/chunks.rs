@@ -133,12 +133,8 @@ impl Chunks {
         let chunks: Vec<_> =
             leaves.par_iter().with_min_len(4).map(|prefix| self.cook(*prefix, level)).collect();
         for (prefix, (entry, dependencies)) in leaves.into_iter().zip(chunks) {
-            for need in &dependencies.needs {
-                self.needs.add(need);
-            }
-            for id in &dependencies.reads {
-                self.reads.add(id);
-            }
+            self.needs.add_all(&dependencies.needs);
+            self.reads.add_all(&dependencies.reads);
             self.leaves.insert(prefix, dependencies);
             cooked.insert(prefix.key(), entry);
         }
@@ -156,12 +152,8 @@ impl Chunks {
     fn remove_leaves(&mut self, prefix: IdPrefix, cooked: &mut CookedLevel) {
         let inside = IdPrefix(*prefix.ids().start())..=IdPrefix(*prefix.ids().end());
         for (leaf, dependencies) in self.leaves.extract_if(inside, |_, _| true) {
-            for need in &dependencies.needs {
-                self.needs.remove(need);
-            }
-            for id in &dependencies.reads {
-                self.reads.remove(id);
-            }
+            self.needs.remove_all(&dependencies.needs);
+            self.reads.remove_all(&dependencies.reads);
             cooked.remove(leaf.key());
         }
     }

@@ -36,10 +36,8 @@ fn an_edit_has_a_json_form_that_plans_to_the_same_writes() {
         [Command::add(Kind::Node).set(field::TRANSLATION, [0.1_f32, 2.0, 3.0]), node("b", None)],
     );
     let again: Edit = from_json(&serde_json::to_vec(&edit).unwrap()).unwrap();
-    assert_eq!(
-        again.plan(&mut Level::default()).unwrap().writes,
-        edit.plan(&mut Level::default()).unwrap().writes
-    );
+    let writes = |edit: &Edit| edit.plan(&mut Level::default()).unwrap().writes;
+    assert_eq!(writes(&again), writes(&edit));
 }
 
 #[test]
@@ -61,10 +59,8 @@ fn maps_merge_key_by_key() {
         [update("a").unset(field::EXTRAS), Command::update(Id::LEVEL).set("extras.gravity", 9.8)],
     );
     assert_eq!(level.own(id("a"), &field::EXTRAS), None);
-    assert_eq!(
-        Level::from_json(&level.to_json(1)).unwrap().0.own(Id::LEVEL, &"extras.gravity".into()),
-        Some(9.8.into())
-    );
+    let (reread, _) = Level::from_json(&level.to_json(1)).unwrap();
+    assert_eq!(reread.own(Id::LEVEL, &"extras.gravity".into()), Some(9.8.into()));
 }
 
 #[test]
@@ -97,18 +93,14 @@ fn reparenting_and_grouping_keep_nodes_where_they_are() {
     let before = ["a", "b"].map(|name| world(&level, name));
     make(&mut level, [Command::reparent([id("a")], Some(id("p")))]);
     let group = make(&mut level, [Command::new(Op::Group, [id("b"), id("a")]).set(field::NAME, "both")])[0];
-    assert_eq!(
-        level.own(group, &field::TRANSLATION).unwrap().as_floats::<3>().unwrap().map(f32::round),
-        [2.0, 0.0, 4.0]
-    );
+    let centre = level.own(group, &field::TRANSLATION).unwrap().as_floats::<3>().unwrap();
+    assert_eq!(centre.map(f32::round), [2.0, 0.0, 4.0]);
     assert_eq!(names(&level, level.children(Some(group))), ["b", "a"]);
     assert!(
         ["a", "b"].iter().zip(before).all(|(name, before)| world(&level, name).abs_diff_eq(before, 1e-5))
     );
-    assert_has(
-        &refusal(&mut level, [Command::reparent([id("b")], Some(id("squashed")))]),
-        "would have to shear",
-    );
+    let reparent = Command::reparent([id("b")], Some(id("squashed")));
+    assert_has(&refusal(&mut level, [reparent]), "would have to shear");
 }
 
 #[test]
@@ -126,10 +118,8 @@ fn reordering_rewrites_only_what_moves_unless_there_is_no_room() {
 #[test]
 fn deleting_an_asset_in_use_names_its_users() {
     let mut level = level_of([add(Kind::Mesh, "box"), node("Crate", None).set(field::MESH, id("box"))]);
-    assert_has(
-        &refusal(&mut level, [Command::delete(id("box"))]),
-        &format!("box is used by Crate ({})", id("Crate")),
-    );
+    let refused = refusal(&mut level, [Command::delete(id("box"))]);
+    assert_has(&refused, &format!("box is used by Crate ({})", id("Crate")));
     make(&mut level.clone(), [Command::delete(id("box")), Command::delete(id("Crate"))]);
     make(&mut level, [Command::delete(id("box")).force()]);
     assert_eq!(Level::from_json(&level.to_json(1)).unwrap().0.to_json(1), level.to_json(1));

@@ -88,23 +88,16 @@ fn making_a_prefab_and_a_variant_changes_nothing_that_is_seen() {
     );
     let flat = level.flattened();
     let leaf = *flat.descendants(instance).last().unwrap();
-    assert_eq!(
-        (flat.name(leaf), flat.world_matrix(leaf, &mut Default::default()).translation.x),
-        ("gate", 5.0)
-    );
+    assert_eq!(flat.name(leaf), "gate");
+    assert_eq!(flat.world_matrix(leaf, &mut Default::default()).translation.x, 5.0);
 }
 
 #[test]
 fn a_prefab_may_not_contain_itself_or_grow_without_bound() {
     let mut level = town();
-    assert_eq!(
-        ruled(&mut level, [update("bulb").set(field::PREFAB, id("Street"))]).held[0].reason,
-        Reason::Cycle
-    );
-    assert_eq!(
-        ruled(&mut level, [update("north").set(field::PARENT, id("post"))]).held[0].reason,
-        Reason::Cycle
-    );
+    let mut reason = |command| ruled(&mut level, [command]).held[0].reason;
+    assert_eq!(reason(update("bulb").set(field::PREFAB, id("Street"))), Reason::Cycle);
+    assert_eq!(reason(update("north").set(field::PARENT, id("post"))), Reason::Cycle);
     let layer = |depth: usize| {
         let (name, inner) = (format!("p{depth}"), id(&format!("p{}", depth + 1)));
         let nodes: Vec<_> = (0..10)
@@ -175,10 +168,8 @@ fn declared_components_validate_extend_and_merge() {
     assert_has(&refused("components.gate.path", "[[1, 2]]"), "item 0");
     assert_has(&refused("components.door.keys.x", r#""y""#), "no property");
     assert_has(&refused("components.window", "{}"), "declares no component");
-    assert_has(
-        &refusal(&mut level, [update("door").set("properties.x", json(r#"{"type": "float"}"#))]),
-        "is not a type",
-    );
+    let unknown = update("door").set("properties.x", json(r#"{"type": "float"}"#));
+    assert_has(&refusal(&mut level, [unknown]), "is not a type");
     assert_has(&refusal(&mut level, [Command::delete(id("gate"))]), "is used by a");
     make(&mut level, [update("a").unset("components.gate")]);
     assert_eq!(level.own(id("a"), &field::COMPONENTS), None);

@@ -4,12 +4,11 @@ use setdress_model::{BlobHash, Lock, Locks, Reason, Seen, Write};
 
 use crate::*;
 
-fn held(ruling: &Ruling) -> Vec<(String, Reason)> {
-    ruling.held.iter().map(|held| (held.field.to_string(), held.reason)).collect()
-}
-
-fn all(fields: &[&str], reason: Reason) -> Vec<(String, Reason)> {
-    fields.iter().map(|field| ((*field).to_owned(), reason)).collect()
+/// Exactly these fields were held, each for this reason.
+#[track_caller]
+fn assert_held(ruling: &Ruling, fields: &[&str], reason: Reason) {
+    let held: Vec<_> = ruling.held.iter().map(|held| (held.field.to_string(), held.reason)).collect();
+    assert_eq!(held, Vec::from_iter(fields.iter().map(|field| (field.to_string(), reason))));
 }
 
 #[test]
@@ -17,7 +16,7 @@ fn only_the_field_that_its_author_had_not_seen_is_held() {
     let mut level = level_of([node("a", None).set(field::TRANSLATION, [5, 0, 0])]);
     let stale = update("a").set(field::TRANSLATION, [1, 0, 0]).expect(field::TRANSLATION, [0, 0, 0]);
     let ruling = ruled(&mut level, [stale.set(field::SCALE, [2, 2, 2]).expect(field::SCALE, [1, 1, 1])]);
-    assert_eq!(held(&ruling), all(&["translation"], Reason::Changed));
+    assert_held(&ruling, &["translation"], Reason::Changed);
     assert_eq!(level.own(id("a"), &field::SCALE).unwrap().as_floats(), Some([2.0; 3]));
 }
 
@@ -26,11 +25,8 @@ fn a_write_of_the_current_value_is_never_held_and_changes_nothing() {
     let mut level = level_of([node("a", None).set(field::TRANSLATION, [0.1, 0.0, 0.0])]);
     make(&mut level, [Command::delete(id("a"))]);
     let value = Some([f64::from(0.1_f32), -0.0, 0.0].into());
-    let ruling = rule(
-        &mut level,
-        vec![Write { object: id("a"), field: field::TRANSLATION, seen: Seen::Stale, value }],
-        &Context::open(),
-    );
+    let stale = Write { object: id("a"), field: field::TRANSLATION, seen: Seen::Stale, value };
+    let ruling = rule(&mut level, vec![stale], &Context::open());
     assert_eq!((ruling.accepted.len(), ruling.held.len(), ruling.equal.len()), (0, 0, 1));
 }
 
@@ -39,16 +35,13 @@ fn writes_into_what_is_deleted_are_held_unless_the_edit_restores_it() {
     let mut level = level_of([node("top", None), node("below", Some("top")), node("free", None)]);
     make(&mut level, [Command::delete(id("top"))]);
     let rename = update("below").set(field::NAME, "x");
-    assert_eq!(held(&ruled(&mut level, [rename.clone()])), all(&["name"], Reason::Deleted));
-    assert_eq!(
-        held(&ruled(&mut level, [update("below").unset(field::PARENT)])),
-        all(&["parent"], Reason::Deleted)
-    );
+    assert_held(&ruled(&mut level, [rename.clone()]), &["name"], Reason::Deleted);
+    assert_held(&ruled(&mut level, [update("below").unset(field::PARENT)]), &["parent"], Reason::Deleted);
     let moved = update("free")
         .set(field::PARENT, id("below"))
         .set(field::TRANSLATION, [1, 0, 0])
         .set(field::NAME, "y");
-    assert_eq!(held(&ruled(&mut level, [moved.clone()])), all(&["parent", "translation"], Reason::Deleted));
+    assert_held(&ruled(&mut level, [moved.clone()]), &["parent", "translation"], Reason::Deleted);
     make(&mut level, [rename, moved, update("top").unset(field::DELETED)]);
     assert_eq!(names(&level, level.descendants(id("top"))), ["x", "y"]);
 }
@@ -61,14 +54,8 @@ fn only_the_final_state_of_an_edit_may_not_have_a_cycle() {
         add(Kind::Material, "m"),
         add(Kind::Material, "n").set(field::BASE, id("m")),
     ]);
-    assert_eq!(
-        held(&ruled(&mut level, [update("a").set(field::PARENT, id("b"))])),
-        all(&["parent"], Reason::Cycle)
-    );
-    assert_eq!(
-        held(&ruled(&mut level, [update("m").set(field::BASE, id("n"))])),
-        all(&["base"], Reason::Cycle)
-    );
+    assert_held(&ruled(&mut level, [update("a").set(field::PARENT, id("b"))]), &["parent"], Reason::Cycle);
+    assert_held(&ruled(&mut level, [update("m").set(field::BASE, id("n"))]), &["base"], Reason::Cycle);
     make(&mut level, [update("a").set(field::PARENT, id("b")), update("b").unset(field::PARENT)]);
     assert_eq!(level.children(None), [id("b")]);
 }
@@ -102,10 +89,8 @@ fn a_lock_holds_everyone_but_its_holder() {
     let is_held = |author, command| {
         let mut level = level.clone();
         let writes = Edit::new("", [command]).plan(&mut level).unwrap().writes;
-        rule(&mut level, writes, &Context { author, locks: Some(&locks), ..Context::open() })
-            .held
-            .first()
-            .map(|it| it.detail.clone())
+        let context = Context { author, locks: Some(&locks), ..Context::open() };
+        rule(&mut level, writes, &context).held.first().map(|it| it.detail.clone())
     };
     let blocked = [
         update("chair").set(field::NAME, "x"),
@@ -117,10 +102,7 @@ fn a_lock_holds_everyone_but_its_holder() {
         assert_eq!(is_held("Ana", command), None);
     }
     assert_eq!(is_held("Bo", update("top").set(field::TRANSLATION, [1, 0, 0])), None);
-    assert!(
-        [lock("chair", "Bo", false), lock("top", "Bo", true)]
-            .into_iter()
-            .all(|it| locks.take(&level, vec![it]).is_err())
-    );
+    let overlapping = [lock("chair", "Bo", false), lock("top", "Bo", true)];
+    assert!(overlapping.into_iter().all(|it| locks.take(&level, vec![it]).is_err()));
     assert_eq!(locks.take(&level, vec![lock("top", "Bo", false)]), Ok(()));
 }

@@ -46,13 +46,9 @@ pub(crate) struct GeometryStore {
 
 impl GeometryStore {
     pub fn new(gpu: &Gpu) -> Self {
+        let strides = [size_of::<[f32; 3]>(), size_of::<Attributes>()];
         Self {
-            vertices: Arena::new(
-                gpu,
-                "vertices",
-                BufferUsages::VERTEX,
-                [size_of::<[f32; 3]>(), size_of::<Attributes>()],
-            ),
+            vertices: Arena::new(gpu, "vertices", BufferUsages::VERTEX, strides),
             indices: Arena::new(gpu, "indices", BufferUsages::INDEX, [size_of::<u32>()]),
             shapes: Vec::new(),
             placements: HashMap::default(),
@@ -129,16 +125,13 @@ impl GeometryStore {
 /// With what `passes.wesl` expects in place of each attribute that the geometry lacks.
 fn attributes(geometry: &Geometry) -> Vec<Attributes> {
     let signed = |values: [f32; 4]| values.map(|value| (value * f32::from(i16::MAX)).round() as i16);
+    let unsigned = |values: [f32; 4]| values.map(|value| (value * f32::from(u16::MAX)).round() as u16);
     let no_normal = [0.0, 0.0, 0.0, f32::from(geometry.topology != Topology::Triangles)];
     let vertex = |index: usize| Attributes {
         normal: signed(geometry.normals.get(index).map_or(no_normal, |&[x, y, z]| [x, y, z, 0.0])),
         tangent: signed(geometry.tangents.get(index).copied().unwrap_or_default()),
         uvs: [0, 1].map(|set| geometry.uvs[set].get(index).copied().unwrap_or_default()),
-        color: geometry
-            .colors
-            .get(index)
-            .unwrap_or(&[1.0; 4])
-            .map(|value| (value * f32::from(u16::MAX)).round() as u16),
+        color: unsigned(geometry.colors.get(index).copied().unwrap_or([1.0; 4])),
     };
     (0..geometry.positions.len()).map(vertex).collect()
 }

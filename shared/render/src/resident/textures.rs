@@ -1,6 +1,7 @@
 //! Textures of one size and format are layers of one array, so that changing them breaks no batch.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 
 use foldhash::HashMap;
 use setdress_pack::{self as pack, CookedLevel, Filter, Id, Sampler, TextureFormat, Wrap};
@@ -65,11 +66,8 @@ impl TextureStore {
                 added.insert(id, texture);
             }
         }
-        for (class, array) in self
-            .arrays
-            .iter_mut()
-            .flat_map(|(class, arrays)| arrays.iter_mut().map(move |array| (class, array)))
-        {
+        let arrays = self.arrays.iter_mut().flat_map(|(class, arrays)| iter::repeat(class).zip(arrays));
+        for (class, array) in arrays {
             let needed = array.layers.len() as u32;
             let kept = array.texture.take().filter(|texture| texture.depth_or_array_layers() >= needed);
             let is_new = kept.is_none();
@@ -154,11 +152,8 @@ fn read(gpu: &Gpu, level: &CookedLevel, id: Id) -> Result<pack::Texture> {
         texture.mips.remove(0);
     }
     if texture.mips.first().is_none_or(|mip| mip.is_empty()) {
-        return Err(Error::Asset {
-            kind: "texture",
-            id,
-            problem: "it has no mip that this adapter can hold".into(),
-        });
+        let problem = "it has no mip that this adapter can hold".to_owned();
+        return Err(Error::Asset { kind: "texture", id, problem });
     }
     Ok(texture)
 }
@@ -177,15 +172,11 @@ fn format(format: TextureFormat, srgb: bool) -> wgpu::TextureFormat {
 
 fn create(gpu: &Gpu, class: &Class, layers: u32) -> wgpu::Texture {
     let usage = wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_DST;
+    let size = [class.width, class.height, layers];
     gpu.device.create_texture(&wgpu::TextureDescriptor {
         mip_level_count: class.mips,
         texture_binding_view_dimension: Some(wgpu::TextureViewDimension::D2Array),
-        ..texture_descriptor(
-            "textures",
-            [class.width, class.height, layers],
-            format(class.format, class.srgb),
-            usage,
-        )
+        ..texture_descriptor("textures", size, format(class.format, class.srgb), usage)
     })
 }
 
@@ -195,19 +186,12 @@ fn write(gpu: &Gpu, array: &wgpu::Texture, layer: u32, texture: &pack::Texture) 
     for (mip, bytes) in texture.mips.iter().enumerate() {
         let (width, height) = texture.mip_size(mip);
         let (width, height) = (width.next_multiple_of(side), height.next_multiple_of(side));
-        gpu.queue.write_texture(
-            wgpu::TexelCopyTextureInfo {
-                mip_level: mip as u32,
-                origin: wgpu::Origin3d { x: 0, y: 0, z: layer },
-                ..array.as_image_copy()
-            },
-            bytes,
-            wgpu::TexelCopyBufferLayout {
-                bytes_per_row: Some(width / side * block_bytes as u32),
-                ..Default::default()
-            },
-            wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
-        );
+        let origin = wgpu::Origin3d { x: 0, y: 0, z: layer };
+        let target = wgpu::TexelCopyTextureInfo { mip_level: mip as u32, origin, ..array.as_image_copy() };
+        let bytes_per_row = Some(width / side * block_bytes as u32);
+        let layout = wgpu::TexelCopyBufferLayout { bytes_per_row, ..Default::default() };
+        let size = wgpu::Extent3d { width, height, depth_or_array_layers: 1 };
+        gpu.queue.write_texture(target, bytes, layout, size);
     }
     texture.mips.iter().map(|mip| mip.len() as u64).sum()
 }

@@ -90,14 +90,11 @@ impl Assets {
 
     fn add_shape(&mut self, id: Id, geometry: Geometry) -> Result<u32> {
         let vertices = geometry.positions.len();
-        let strays =
+        let has_bad_index =
             geometry.lods.iter().flat_map(|lod| &lod.indices).any(|&index| index as usize >= vertices);
-        if strays || geometry.lods.is_empty() {
-            return Err(Error::Asset {
-                kind: "geometry",
-                id,
-                problem: "its indices do not fit its vertices".into(),
-            });
+        if has_bad_index || geometry.lods.is_empty() {
+            let problem = "its indices do not fit its vertices".to_owned();
+            return Err(Error::Asset { kind: "geometry", id, problem });
         }
         let bounds = Aabb::of(geometry.positions.iter().copied().map(Vec3A::from));
         let index =

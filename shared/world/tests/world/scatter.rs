@@ -73,10 +73,8 @@ fn instances_stand_on_the_ground_and_obey_slope_height_and_layer() {
         let (mut test, mut expected) = (test.clone(), all.clone());
         test.update("wood", rule.clone());
         expected.retain(|_, instance| allows(ground(instance)));
-        assert!(
-            (50..all.len() - 50).contains(&expected.len()) && test.instances("wood") == expected,
-            "{rule}"
-        );
+        assert!((50..all.len() - 50).contains(&expected.len()), "{rule}");
+        assert!(test.instances("wood") == expected, "{rule}");
     }
 }
 
@@ -96,11 +94,8 @@ fn instances_keep_the_gap_across_batches_and_stand_in_no_rows() {
         }
         let (key, tree) = grown.iter().min_by_key(|(key, _)| *key).unwrap();
         test.update("wood", json!({format!("exceptions.{key}"): {"resize": 2}}));
-        assert_eq!(
-            test.instances("wood")[key].translation,
-            tree.translation,
-            "alone it has the same neighbours"
-        );
+        let alone = test.instances("wood")[key].translation;
+        assert_eq!(alone, tree.translation, "alone it has the same neighbours");
     }
 }
 

@@ -136,11 +136,8 @@ fn a_brush_image_is_stamped_at_each_point_and_turns_as_a_node_does() {
     let right_half = Heightmap { columns: 4, rows: 1, values: vec![0, 0, 0xffff, 0xffff] };
     let image = test.blob(right_half.to_png(None).unwrap());
     test.add("brush", "texture", json!({"image": image}));
-    test.add(
-        "stamps",
-        "stroke",
-        json!({"tool": "raise", "points": [[0, 0, 0], [40, 0, 0]], "brush": id("brush")}),
-    );
+    let stamps = json!({"tool": "raise", "points": [[0, 0, 0], [40, 0, 0]], "brush": id("brush")});
+    test.add("stamps", "stroke", stamps);
     assert_eq!([-4.0, 4.0, 20.0, 44.0].map(|x| test.height(x, 4.0)), [0.0, 1.0, 0.0, 1.0]);
     test.update("stamps", json!({"angle": std::f32::consts::FRAC_PI_2}));
     assert_eq!([-4.0, 4.0].map(|z| test.height(0.0, z)), [1.0, 0.0]);
@@ -153,11 +150,8 @@ fn a_brush_image_is_stamped_at_each_point_and_turns_as_a_node_does() {
 #[test]
 fn a_heightmap_comes_back_with_all_its_sixteen_bits() {
     let mut random = fastrand::Rng::with_seed(2);
-    let heightmap = Heightmap {
-        columns: 200,
-        rows: 131,
-        values: (0..200 * 131).map(|_| random.u16(9..65_000)).collect(),
-    };
+    let values = (0..200 * 131).map(|_| random.u16(9..65_000)).collect();
+    let heightmap = Heightmap { columns: 200, rows: 131, values };
     let mut test =
         TestLevel::new(json!({"columns": 200, "rows": 131, "spacing": 2, "height_range": [-50, 900]}));
     let file = test.blob(heightmap.to_png(None).unwrap());
