@@ -32,6 +32,16 @@ impl Output {
             lines(text(result))
         }
     }
+
+    /// Prints a list as JSON, or as a [`table`] with a row for each item.
+    pub fn print_table<T: Serialize, const N: usize>(
+        &self,
+        items: &[T],
+        row: impl Fn(&T) -> [String; N],
+        empty: &str,
+    ) -> Result<()> {
+        self.print(&items, |items| table(items.iter().map(row), empty))
+    }
 }
 
 pub fn bytes(bytes: &[u8]) -> Result<()> {
@@ -81,10 +91,8 @@ pub fn or_line(lines: Vec<String>, empty: &str) -> Vec<String> {
 
 /// In this machine's time zone.
 pub fn local_time(time: Time) -> String {
-    jiff::Timestamp::from(time)
-        .to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%Y-%m-%d %H:%M:%S")
-        .to_string()
+    let local = jiff::Timestamp::from(time).to_zoned_datetime(jiff::tz::TimeZone::system());
+    local.strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 pub fn shown(value: Option<&Value>) -> String {

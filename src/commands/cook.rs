@@ -11,9 +11,7 @@ use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use setdress_cook::{
-    Compilers, CookCache, Cooker, PackSummary, Packing, Profile, ShaderShipping, library_name, pack,
-};
+use setdress_cook::{Compilers, Cooker, PackSummary, Packing, Profile, ShaderShipping, library_name, pack};
 use setdress_model::{BlobHash, Kind, Level};
 use setdress_pack::{self as pack, CookedLevel, LibraryName};
 use setdress_sdk::{Remote, api::Approval};
@@ -125,10 +123,8 @@ impl Cook {
             "{} is named as a level file, and a cook writes a pack: end it in .pack, or use `setdress export`",
             self.output.display()
         );
-        files::check_not_an_input(
-            &self.output,
-            self.bases.iter().map(PathBuf::as_path).chain(self.source.file()),
-        )
+        let inputs = self.bases.iter().map(PathBuf::as_path).chain(self.source.file());
+        files::check_not_an_input(&self.output, inputs)
     }
 
     fn cook(
@@ -176,12 +172,8 @@ impl Cook {
         let Some(base) = base else { return Ok(self.profile) };
         let profile = named_profile(&base.settings()?.profile)?;
         let asked = self.profile.unwrap_or(profile);
-        ensure!(
-            asked == profile,
-            "the bases are for {}, so a patch to them cannot be for {}",
-            profile.name,
-            asked.name
-        );
+        let (theirs, ours) = (profile.name, asked.name);
+        ensure!(asked == profile, "the bases are for {theirs}, so a patch to them cannot be for {ours}");
         Ok(Some(profile))
     }
 
@@ -202,11 +194,10 @@ impl Cook {
         };
         let mut cooker =
             Cooker::new(profile).with_compilers(&Compilers::from_env()?).with_progress(Box::new(tell));
-        let folder = self.cache.clone().or_else(crate::files::cook_cache);
-        if let Some(folder) = folder
-            && !self.no_cache
+        if !self.no_cache
+            && let Some(cache) = crate::files::cook_cache(self.cache.clone())
         {
-            cooker = cooker.with_cache(CookCache::new(folder, CookCache::DEFAULT_MAX_BYTES));
+            cooker = cooker.with_cache(cache);
         }
         Ok(match &self.only {
             Some(object) => cooker.only(find_object(level, object)?),
@@ -250,10 +241,8 @@ async fn check(remote: &Remote, revision: u64) -> Result<()> {
     report.require_passed()?;
     report.findings.iter().take(SHOWN_WARNINGS).for_each(message);
     if report.findings.len() > SHOWN_WARNINGS {
-        message(format_args!(
-            "and {} more: see `setdress plugin check`",
-            report.findings.len() - SHOWN_WARNINGS
-        ));
+        let more = report.findings.len() - SHOWN_WARNINGS;
+        message(format_args!("and {more} more: see `setdress plugin check`"));
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use std::{
 
 use parking_lot::Mutex;
 use setdress_model::Id;
-use setdress_protocol::api::{Code, Grant, JOB_LEASE_SECONDS, Job, Output, Problem, Task};
+use setdress_protocol::api::{Grant, JOB_LEASE_SECONDS, Job, Output, Problem, Task, problem};
 use tokio::{
     sync::{Notify, oneshot},
     time::{Instant, timeout},
@@ -69,8 +69,7 @@ impl State {
         for entry in &mut self.entries {
             entry.heard.take_if(|heard| heard.elapsed() > LEASE);
             if entry.heard.is_none() && entry.attempts >= MAX_ATTEMPTS {
-                let problem = Code::Unavailable
-                    .because(format_args!("{MAX_ATTEMPTS} workers stopped while on this job"));
+                let problem = problem!(Unavailable, "{MAX_ATTEMPTS} workers stopped while on this job");
                 entry.waiting.drain(..).for_each(|waiter| drop(waiter.send(Err(problem.clone()))));
             }
             entry.waiting.retain(|waiter| !waiter.is_closed());
@@ -110,24 +109,17 @@ impl Jobs {
                     (entry.job.revision.max(revision), entry.follows && follows);
                 entry.waiting.push(sender);
             } else if state.entries.len() >= MAX_JOBS {
-                return Err(Code::TooFast
-                    .because(format_args!("{MAX_JOBS} jobs are waiting already; try again later")));
+                return Err(problem!(TooFast, "{MAX_JOBS} jobs are waiting already; try again later"));
             } else {
                 let job = Job { id: Id::random(), level: level.to_owned(), revision, task };
-                state.entries.push(Entry {
-                    job,
-                    follows,
-                    waiting: vec![sender],
-                    heard: None,
-                    worker: None,
-                    attempts: 0,
-                });
+                let waiting = vec![sender];
+                state.entries.push(Entry { job, follows, waiting, heard: None, worker: None, attempts: 0 });
             }
         }
         loop {
             self.added.notify_waiters();
             if let Ok(outcome) = timeout(POLL, &mut receiver).await {
-                return outcome.unwrap_or_else(|_| Err(Code::Unavailable.because("the job was dropped")));
+                return outcome.unwrap_or_else(|_| Err(problem!(Unavailable, "the job was dropped")));
             }
             let mut state = self.state.lock();
             state.sweep();
@@ -175,21 +167,16 @@ impl Jobs {
     /// Notes that a job's worker is still at it.
     pub fn renew(&self, id: Id) {
         let mut state = self.state.lock();
-        state
-            .entries
-            .iter_mut()
-            .filter(|entry| entry.job.id == id)
-            .for_each(|entry| entry.heard = Some(Instant::now()));
+        if let Some(entry) = state.entries.iter_mut().find(|entry| entry.job.id == id) {
+            entry.heard = Some(Instant::now());
+        }
     }
 
     /// A failure is not kept, so the next request tries again.
     pub fn finish(&self, id: Id, result: Result<Output, Problem>) {
         let mut state = self.state.lock();
-        let Some(Entry { job, waiting, worker, .. }) =
-            state.entries.extract_if(.., |entry| entry.job.id == id).next()
-        else {
-            return;
-        };
+        let finished = state.entries.extract_if(.., |entry| entry.job.id == id).next();
+        let Some(Entry { job, waiting, worker, .. }) = finished else { return };
         state.recent.extend(worker.map(|grant| (grant, Instant::now())));
         waiting
             .into_iter()
@@ -212,5 +199,5 @@ impl Jobs {
 }
 
 fn no_worker() -> Problem {
-    Code::Unavailable.because("no worker is connected; start one with `setdress worker`")
+    problem!(Unavailable, "no worker is connected; start one with `setdress worker`")
 }

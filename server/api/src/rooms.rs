@@ -9,7 +9,7 @@ use std::{
 };
 
 use dashmap::DashMap;
-use setdress_protocol::api::{Code, Grant, Problem};
+use setdress_protocol::api::{Grant, Problem, problem};
 use setdress_room::{Message, PeerId, Protocol, Room, View};
 use setdress_store::{LevelRecord, Store, blocking};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
@@ -48,7 +48,7 @@ impl Handle {
         self.failure
             .get()
             .cloned()
-            .unwrap_or_else(|| Code::Unavailable.because("the level was closed; try again"))
+            .unwrap_or_else(|| problem!(Unavailable, "the level was closed; try again"))
     }
 
     pub async fn send(&self, input: Input) -> Result<(), Problem> {
@@ -56,12 +56,8 @@ impl Handle {
     }
 
     pub async fn forward(&self, peer: PeerId, message: Message) -> Result<(), Problem> {
-        let permit = self
-            .bytes
-            .clone()
-            .acquire_many_owned(message.bytes().len() as u32)
-            .await
-            .map_err(|_| self.failure())?;
+        let permit = self.bytes.clone().acquire_many_owned(message.bytes().len() as u32).await;
+        let permit = permit.map_err(|_| self.failure())?;
         self.send(Input::Message(peer, message, permit)).await
     }
 
@@ -76,13 +72,11 @@ impl Handle {
             Box::new(move || drop(sender.send(result)))
         })))
         .await?;
-        match receiver.await {
-            Ok(result) => result,
-            Err(_) => {
-                self.inbox.closed().await;
-                Err(self.failure())
-            }
+        if let Ok(result) = receiver.await {
+            return result;
         }
+        self.inbox.closed().await;
+        Err(self.failure())
     }
 
     pub async fn view(&self) -> Result<View, Problem> {
@@ -138,7 +132,7 @@ impl Rooms {
     async fn record(&self, name: &str) -> Result<LevelRecord, Problem> {
         let (store, wanted) = (self.store.clone(), name.to_owned());
         let record = blocking(move || Ok(store.level(&wanted)?)).await?;
-        record.ok_or_else(|| Code::NotFound.because(format_args!("there is no level {name:?}")))
+        record.ok_or_else(|| problem!(NotFound, "there is no level {name:?}"))
     }
 
     /// Any level as it is now. One that may be another server's is read from the store.
@@ -169,6 +163,7 @@ impl Rooms {
 #[cfg(test)]
 mod tests {
     use setdress_model::Level;
+    use setdress_protocol::api::{Code, Role};
 
     use super::*;
 
@@ -183,7 +178,7 @@ mod tests {
         let rooms = Rooms::new(store, None, Arc::default(), Duration::from_secs(600));
         let (doomed, calm) = (rooms.open("doomed").await.unwrap(), rooms.open("calm").await.unwrap());
         let (sender, mut receiver) = PeerSender::new();
-        let grant = Grant::new("ana", setdress_protocol::api::Role::Editor);
+        let grant = Grant::new("ana", Role::Editor);
         doomed.send(Input::Join(1, grant.into(), Protocol::Yjs, sender)).await.unwrap();
 
         let failure = doomed.run::<()>(|_| panic!("a bug")).await.unwrap_err();

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use dashmap::DashMap;
 use setdress_model::BlobHash;
 use setdress_plugins::Draft;
-use setdress_protocol::api::{Code, Grant, Invitation, Problem, Right, Role, Time};
+use setdress_protocol::api::{Grant, Invitation, Problem, Right, Role, Time, problem};
 use setdress_store::{Store, blocking, new_token};
 use tokio_util::sync::CancellationToken;
 
@@ -31,7 +31,7 @@ impl Access {
             }
         };
         tokio::select! {
-            () = self.revoked.cancelled() => Code::Unauthorized.because("the token has been revoked"),
+            () = self.revoked.cancelled() => problem!(Unauthorized, "the token has been revoked"),
             () = expiry => expired(),
         }
     }
@@ -40,8 +40,7 @@ impl Access {
     pub fn require_manager(&self, what: &str) -> Result<(), Problem> {
         self.grant.role.require(Right::Manage)?;
         if self.grant.levels.is_some() {
-            return Err(Code::Forbidden
-                .because(format_args!("a token that is limited to levels cannot manage {what}")));
+            return Err(problem!(Forbidden, "a token that is limited to levels cannot manage {what}"));
         }
         Ok(())
     }
@@ -49,14 +48,14 @@ impl Access {
     /// A level that the token does not cover is refused whether or not it exists.
     pub fn require_level(&self, level: &str) -> Result<(), Problem> {
         if !self.grant.covers(level) {
-            return Err(Code::Forbidden.because(format_args!("this token does not open {level:?}")));
+            return Err(problem!(Forbidden, "this token does not open {level:?}"));
         }
         Ok(())
     }
 }
 
 fn expired() -> Problem {
-    Code::Unauthorized.because("the token has expired")
+    problem!(Unauthorized, "the token has expired")
 }
 
 fn forget(known: &DashMap<BlobHash, Access>, is_removed: impl Fn(u64) -> bool) {
@@ -83,29 +82,24 @@ impl Tokens {
     pub async fn check(&self, token: &str) -> Result<Access, Problem> {
         let hash = BlobHash::of(token.as_bytes());
         let known = self.known.get(&hash).map(|access| access.clone());
-        let known = known.filter(|access| !access.revoked.is_cancelled());
-        let access = match known {
+        let access = match known.filter(|access| !access.revoked.is_cancelled()) {
             Some(access) => access,
-            None => {
-                let (store, known, changing, token) =
-                    (self.store.clone(), self.known.clone(), self.changing.clone(), token.to_owned());
-                blocking(move || {
-                    let _steady = changing.read();
-                    let info = store
-                        .find_token(&token)?
-                        .ok_or_else(|| Code::Unauthorized.because("the token is not valid on this server"))?;
-                    let access = Access {
-                        grant: info.grant.into(),
-                        draft: None,
-                        id: Some(info.id),
-                        revoked: CancellationToken::new(),
-                    };
-                    Ok(known.entry(hash).or_insert(access).clone())
-                })
-                .await?
-            }
+            None => self.look_up(hash, token.to_owned()).await?,
         };
         if access.grant.expires.is_some_and(|time| time <= Time::now()) { Err(expired()) } else { Ok(access) }
+    }
+
+    async fn look_up(&self, hash: BlobHash, token: String) -> Result<Access, Problem> {
+        let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
+        blocking(move || {
+            let _reading = changing.read();
+            let invalid = || problem!(Unauthorized, "the token is not valid on this server");
+            let info = store.find_token(&token)?.ok_or_else(invalid)?;
+            let revoked = CancellationToken::new();
+            let access = Access { grant: info.grant.into(), draft: None, id: Some(info.id), revoked };
+            Ok(known.entry(hash).or_insert(access).clone())
+        })
+        .await
     }
 
     /// A worker's token that ends with this process.
@@ -143,7 +137,7 @@ impl Tokens {
     pub async fn forget_removed(&self) -> Result<(), Problem> {
         let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
         blocking(move || {
-            let _alone = changing.write();
+            let _writing = changing.write();
             let kept: foldhash::HashSet<_> = store.tokens()?.iter().map(|token| token.id).collect();
             // Other servers' own tokens have the id 0.
             forget(&known, |id| id != 0 && !kept.contains(&id));
@@ -156,15 +150,13 @@ impl Tokens {
     pub async fn revoke(&self, id: u64) -> Result<(), Problem> {
         let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
         blocking(move || {
-            let _alone = changing.write();
+            let _writing = changing.write();
             let tokens = store.tokens()?;
             let mut owners = tokens.iter().filter(|it| it.grant.manages_server());
             if owners.next().is_some_and(|only| only.id == id && owners.next().is_none()) {
-                return Err(
-                    Code::Conflict.because("that is the last owner's token; invite another owner first")
-                );
+                return Err(problem!(Conflict, "that is the last owner's token; invite another owner first"));
             } else if !store.remove_token(id)? {
-                return Err(Code::NotFound.because(format_args!("there is no token {id}")));
+                return Err(problem!(NotFound, "there is no token {id}"));
             }
             forget(&known, |other| other == id);
             Ok(())

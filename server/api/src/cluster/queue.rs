@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::{Json, body::Bytes, extract::State, http::Method};
 use serde::{Deserialize, Serialize};
-use setdress_protocol::api::{Code, Problem, Right, Task, from_msgpack, to_msgpack};
+use setdress_protocol::api::{Problem, Right, Task, from_msgpack, problem, to_msgpack};
 
 use super::{Cluster, Lease, lapsed, lookup::OwnerLookup, peer::Peer};
 use crate::{App, http::ErrorResponse, jobs::Outcome, tokens::Access};
@@ -43,22 +43,16 @@ impl App {
 /// Each of these fails if the queue was lost, and otherwise gives the job's own outcome.
 impl JobRequest {
     async fn run_locally(&self, app: &App, cluster: &Cluster) -> Result<Outcome, Problem> {
-        let (lease_guard, job) = (
-            cluster.lease_guard()?,
-            app.jobs.run(&self.level, self.revision, self.task.clone(), self.follows),
-        );
-        app.stopping
-            .run_until_cancelled(lease_guard.run_until_cancelled(job))
-            .await
-            .flatten()
-            .ok_or_else(lapsed)
+        let guard = cluster.lease_guard()?;
+        let job = app.jobs.run(&self.level, self.revision, self.task.clone(), self.follows);
+        app.stopping.run_until_cancelled(guard.run_until_cancelled(job)).await.flatten().ok_or_else(lapsed)
     }
 
     async fn run_on(&self, peer: &Peer, cluster: &Cluster) -> Result<Outcome, Problem> {
         let request = peer.request(Method::POST, PATH).bearer_auth(&cluster.token).json(self);
         let answer = peer.send(request).await.map_err(|failure| failure.problem)?;
         if !answer.status.is_success() {
-            return Err(Code::Unavailable.because(format_args!("the job queue answered {}", answer.status)));
+            return Err(problem!(Unavailable, "the job queue answered {}", answer.status));
         }
         from_msgpack(&answer.body)
     }

@@ -2,20 +2,16 @@
 
 use std::fmt::Debug;
 
-use axum::{
-    Json,
-    http::header,
-    response::{IntoResponse, Response},
-};
+use axum::{Json, http::header, response::IntoResponse};
 use basisu::{DecodeFlags, TargetFormat, Transcoder};
 use serde::Deserialize;
 use setdress_model::Level;
-use setdress_protocol::api::{AtQuery, Changes, Code, Edge, ExcerptRequest, Problem};
+use setdress_protocol::api::{AtQuery, Changes, Edge, ExcerptRequest, Problem, problem};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, Routes,
+    HttpResult, Routes,
     extract::{Body, LevelContext, Query},
 };
 
@@ -38,10 +34,7 @@ struct ChangesQuery {
 
 /// The resolved objects that turn one state into another, however far apart they are.
 #[utoipa::path(get, path = "/api/levels/{level}/changes", params(("level" = String, Path), ChangesQuery), responses((status = 200, body = Changes)))]
-async fn changes(
-    context: LevelContext,
-    Query(query): Query<ChangesQuery>,
-) -> Result<Response, ErrorResponse> {
+async fn changes(context: LevelContext, Query(query): Query<ChangesQuery>) -> HttpResult {
     let resolve = context.read(move |view| {
         let before = view.state(view.find(Some(&query.from), Edge::End)?)?;
         let (revision, mut after) = view.state_at(query.to.as_deref())?;
@@ -58,14 +51,14 @@ async fn excerpt(
     context: LevelContext,
     Query(query): Query<AtQuery>,
     Body(request): Body<ExcerptRequest>,
-) -> Result<Response, ErrorResponse> {
+) -> HttpResult {
     let answer = move |revision, level: &Level| Ok(Json(request.run(level, revision)?).into_response());
     Ok(context.read_state(query.at, answer).await?)
 }
 
 /// A KTX2 image as PNG, for clients that have no Basis Universal decoder.
 #[utoipa::path(get, path = "/api/levels/{level}/blobs/{hash}/transcoded.png", params(("level" = String, Path), ("hash" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
-async fn transcoded(context: LevelContext) -> Result<impl IntoResponse, ErrorResponse> {
+async fn transcoded(context: LevelContext) -> HttpResult<impl IntoResponse> {
     let hash = context.parameter("hash")?;
     let transcode = move || ktx2_to_png(&context.blob(&hash)?);
     let headers = [
@@ -76,14 +69,14 @@ async fn transcoded(context: LevelContext) -> Result<impl IntoResponse, ErrorRes
 }
 
 fn unreadable(error: impl Debug) -> Problem {
-    Code::Invalid.because(format_args!("the blob is not KTX2 with whole Basis Universal data ({error:?})"))
+    problem!(Invalid, "the blob is not KTX2 with whole Basis Universal data ({error:?})")
 }
 
 fn ktx2_to_png(file: &[u8]) -> Result<Vec<u8>, Problem> {
     let transcoder = Transcoder::new(file).map_err(unreadable)?;
     let (width, height) = transcoder.base_dimensions();
     if u64::from(width) * u64::from(height) > MAX_TEXELS {
-        return Err(Code::TooLarge.because(format_args!("{width}x{height} is over {MAX_TEXELS} texels")));
+        return Err(problem!(TooLarge, "{width}x{height} is over {MAX_TEXELS} texels"));
     }
     let texels = transcoder.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE).map_err(unreadable)?;
     let mut file = Vec::new();

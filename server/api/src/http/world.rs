@@ -1,17 +1,17 @@
 //! Terrain and scatter as they are evaluated, for clients that hold no level logic.
 
-use axum::{Json, response::Response};
+use axum::Json;
 use setdress_model::{Edit, Id};
 use setdress_protocol::api::{
     AtQuery, BatchManifest, Code, HEIGHT_RANGE, MAX_WORLD_HASHES, Right, ScatterManifest, TerrainManifest,
-    TileManifest, WorldDataRequest, WorldManifest,
+    TileManifest, WorldDataRequest, WorldManifest, problem,
 };
 use setdress_room::View;
 use setdress_world::{Scatter, TILE_CELLS, Terrain, World};
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes,
+    HttpResult, JsonResult, Routes,
     extract::{Body, LevelContext, Query},
     levels::at_revision,
 };
@@ -66,7 +66,7 @@ async fn manifest(context: LevelContext, Query(query): Query<AtQuery>) -> JsonRe
 
 /// The same for the newest state with an edit that is not made, such as a stroke that is still being drawn.
 #[utoipa::path(post, path = "/api/levels/{level}/world/draft", params(("level" = String, Path)), request_body = Edit, responses((status = 200, body = WorldManifest)))]
-async fn draft(context: LevelContext, edit: Result<Body<Edit>, ErrorResponse>) -> JsonResult<WorldManifest> {
+async fn draft(context: LevelContext, edit: HttpResult<Body<Edit>>) -> JsonResult<WorldManifest> {
     context.require(Right::Edit)?;
     let Body(edit) = edit?;
     let list = move |view: &View| Ok(describe(view.revision, &view.draft_world(&edit)?));
@@ -75,12 +75,9 @@ async fn draft(context: LevelContext, edit: Result<Body<Edit>, ErrorResponse>) -
 
 /// Tiles and batches by hash: for each a 32-bit length and that many bytes. An unknown one has none.
 #[utoipa::path(post, path = "/api/levels/{level}/world/data", params(("level" = String, Path)), request_body = WorldDataRequest, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn data(
-    context: LevelContext,
-    Body(request): Body<WorldDataRequest>,
-) -> Result<Vec<u8>, ErrorResponse> {
+async fn data(context: LevelContext, Body(request): Body<WorldDataRequest>) -> HttpResult<Vec<u8>> {
     if request.hashes.len() > MAX_WORLD_HASHES {
-        return Err(Code::TooLarge.because(format_args!("ask for at most {MAX_WORLD_HASHES} hashes")).into());
+        return Err(problem!(TooLarge, "ask for at most {MAX_WORLD_HASHES} hashes").into());
     }
     let gather = move |view: &View| {
         let (worlds, mut named, mut body) = (view.cached_worlds(), None, Vec::new());
@@ -101,11 +98,11 @@ async fn data(
 
 /// A terrain's heights as a 16-bit PNG. The header `setdress-height-range` says what black and white are.
 #[utoipa::path(get, path = "/api/levels/{level}/terrains/{terrain}/heightmap.png", params(("level" = String, Path), ("terrain" = String, Path), AtQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
-async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> Result<Response, ErrorResponse> {
+async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResult {
     let id: Id = context.parameter("terrain")?;
     let encode = move |view: &View| {
         let (revision, world) = view.world_at(query.at.as_deref())?;
-        let missing = || Code::NotFound.because(format_args!("no node places a terrain {id}"));
+        let missing = || problem!(NotFound, "no node places a terrain {id}");
         let (heightmap, scale) = world.terrain(id).ok_or_else(missing)?.heightmap();
         let [low, high] = scale.range;
         let file = heightmap.to_png(Some(scale)).map_err(|error| Code::Unavailable.because(error))?;

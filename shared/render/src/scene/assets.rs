@@ -90,14 +90,11 @@ impl Assets {
 
     fn add_shape(&mut self, id: Id, geometry: Geometry) -> Result<u32> {
         let vertices = geometry.positions.len();
-        let strays =
+        let has_bad_index =
             geometry.lods.iter().flat_map(|lod| &lod.indices).any(|&index| index as usize >= vertices);
-        if strays || geometry.lods.is_empty() {
-            return Err(Error::Asset {
-                kind: "geometry",
-                id,
-                problem: "its indices do not fit its vertices".into(),
-            });
+        if has_bad_index || geometry.lods.is_empty() {
+            let problem = "its indices do not fit its vertices".to_owned();
+            return Err(Error::Asset { kind: "geometry", id, problem });
         }
         let bounds = Aabb::of(geometry.positions.iter().copied().map(Vec3A::from));
         let index =
@@ -137,10 +134,8 @@ impl Assets {
 
     /// Around an object, wherever its shader may move its vertices.
     pub fn bounds(&self, shape: u32, material: u32, matrix: &Affine3A) -> Aabb {
-        self.shapes[shape as usize]
-            .bounds
-            .transformed(matrix)
-            .grown(self.materials[material as usize].variant.reach)
+        let reach = self.materials[material as usize].variant.reach;
+        self.shapes[shape as usize].bounds.transformed(matrix).grown(reach)
     }
 
     pub fn count_user(&mut self, object: &Object, change: isize) {
@@ -166,12 +161,8 @@ impl Assets {
             let is_stale = |material: &SceneMaterial| {
                 material.version != version_of(level, material.id, material.cooked.variant)
             };
-            stale.extend(
-                self.materials
-                    .iter()
-                    .filter(|(_, material)| is_stale(material))
-                    .map(|(index, _)| index as u32),
-            );
+            let changed = self.materials.iter().filter(|(_, material)| is_stale(material));
+            stale.extend(changed.map(|(index, _)| index as u32));
         }
         for &index in &stale {
             let SceneMaterial { id, users, .. } = self.materials[index as usize];
