@@ -151,7 +151,8 @@ impl Edit {
             force: self.force,
             ..Command::new(self.op, ids)
         };
-        let edit = setdress_model::Edit { base: Some(revision), ..setdress_model::Edit::new(self.label, [command]) };
+        let edit =
+            setdress_model::Edit { base: Some(revision), ..setdress_model::Edit::new(self.label, [command]) };
         context.output.print(&remote.edit(&edit).await?, answer_lines)
     }
 }

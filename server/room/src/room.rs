@@ -19,7 +19,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 use setdress_model::{
-    Author, BlobHash, Context, Held, Id, Level, Locks, Reason, Ruling, describe, merge::Merged,
+    Author, BlobHash, Context, Held, Id, Level, Locks, Reason, Ruling, describe, field, merge::Merged,
 };
 use setdress_protocol::{
     Authority,
@@ -239,9 +239,16 @@ impl Room {
     }
 
     fn derive_label(&self, accepted: &[setdress_model::Delta], held: &[Held]) -> String {
-        match held.first().filter(|_| accepted.is_empty()) {
-            Some(held) => format!("Change {} (held)", self.level.title(held.object)),
-            None => describe(&self.level, accepted),
+        let Some(first) = held.first().filter(|_| accepted.is_empty()) else {
+            return describe(&self.level, accepted);
+        };
+        let is_new = |held: &&Held| held.field == field::NAME && self.level.kind(held.object).is_none();
+        if let Some(name) = held.iter().filter(is_new).find_map(|held| held.value.as_ref()?.as_str()) {
+            return format!("Add {name} (held)");
+        }
+        match held.iter().find(|held| held.field == field::DELETED && held.value.is_some()) {
+            Some(held) => format!("Delete {} (held)", self.level.title(held.object)),
+            None => format!("Change {} (held)", self.level.title(first.object)),
         }
     }
 

@@ -45,6 +45,11 @@ const MAX_ROUNDS: usize = 64;
 pub trait Base {
     /// The object's own fields in that state, which are none if it did not exist. `now` is what they are today.
     fn object(&self, id: Id, now: &Object) -> Object;
+
+    /// The fields of an object that the author has written since, and that were held. The author takes them as done.
+    fn held_fields(&self, _: Id) -> Vec<Field> {
+        Vec::new()
+    }
 }
 
 impl Base for Level {

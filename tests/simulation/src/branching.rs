@@ -32,14 +32,25 @@ impl JudgedRoom {
     }
 
     /// Checks the whole journal, and shows it if there is a fault.
-    pub fn judge(&self, store: &Store, conflicts: &[Conflict], solo: bool, counts: &mut Counts) -> Result<()> {
+    pub fn judge(
+        &self,
+        store: &Store,
+        conflicts: &[Conflict],
+        solo: bool,
+        counts: &mut Counts,
+    ) -> Result<()> {
         setdress_room::check(store, &self.record)?;
         let mut revisions = Vec::new();
         store.replay(&self.record, Position::default(), |batch| {
-            batch.revisions.numbers().try_for_each(|number| batch.revisions.get(number).map(|it| revisions.push(it)))
+            batch
+                .revisions
+                .numbers()
+                .try_for_each(|number| batch.revisions.get(number).map(|it| revisions.push(it)))
         })?;
         self.oracle.judge(&revisions, conflicts, solo, counts).map_err(|error| {
-            let line = |it: &Revision| format!("\n{} by {}, {}: {:?}, held {:?}", it.number, it.author, it.label, it.deltas, it.held);
+            let line = |it: &Revision| {
+                format!("\n{} by {}, {}: {:?}, held {:?}", it.number, it.author, it.label, it.deltas, it.held)
+            };
             anyhow!("{error:#}{}", revisions.iter().map(line).collect::<String>())
         })
     }
@@ -66,7 +77,8 @@ impl JudgedRoom {
         let base = if *holder == self.record { &target } else { &from }.state(revision)?;
         let prepared = target.prepare_merge(base.clone(), &from, true)?;
         let action = Action::Merge(Origin { level: source.record.id, revision: from.revision });
-        let answer = self.room.submit(&caller(author), RevisionInfo::new(action, "Merge"), prepared.change)?;
+        let answer =
+            self.room.submit(&caller(author), RevisionInfo::new(action, "Merge"), prepared.change)?;
         let is_locked = answer.held.iter().any(|held| held.detail.contains("locked"));
         ensure!(is_locked || prepared.preview.answer.held == answer.held, "the dry run of a merge was wrong");
         self.expect(&answer, Intent::new(base, from.level));
@@ -98,11 +110,21 @@ impl JudgedRoom {
     pub fn export(&self) -> Result<ExportedFile> {
         let glb = self.room.view().export(None)?.1.file;
         let length = u32::from_le_bytes(glb[12..16].try_into()?) as usize;
-        Ok(ExportedFile { json: serde_json::from_slice(&glb[20..20 + length])?, level: self.room.level().clone() })
+        Ok(ExportedFile {
+            json: serde_json::from_slice(&glb[20..20 + length])?,
+            level: self.room.level().clone(),
+        })
     }
 
     /// Edits an export as another program would, and imports it. The room must have committed.
-    pub fn reimport(&mut self, store: &Arc<Store>, mut file: ExportedFile, author: &str, random: &mut Rng, unique: u32) -> Result<()> {
+    pub fn reimport(
+        &mut self,
+        store: &Arc<Store>,
+        mut file: ExportedFile,
+        author: &str,
+        random: &mut Rng,
+        unique: u32,
+    ) -> Result<()> {
         let mut made = file.level.clone();
         for _ in 0..random.u8(1..3) {
             let commands = file.edit(&made, random, unique);
@@ -119,8 +141,10 @@ impl JudgedRoom {
             stamped: Some(view),
             levels: vec![self.record.clone()],
         };
-        let (_, change) = import.run(Upload::read(&serde_json::to_vec(&file.json)?, false)?, author.into())?;
-        let answer = self.room.submit(&caller(author), RevisionInfo::new(Action::Edit, "Import"), change.into())?;
+        let (_, change) =
+            import.run(Upload::read(&serde_json::to_vec(&file.json)?, false)?, author.into())?;
+        let answer =
+            self.room.submit(&caller(author), RevisionInfo::new(Action::Edit, "Import"), change.into())?;
         self.expect(&answer, Intent::new(file.level, made));
         Ok(())
     }
@@ -146,7 +170,8 @@ impl ExportedFile {
         nodes.remove(index);
         for (list, key) in [("nodes", "children"), ("scenes", "nodes")] {
             for indexes in self.json[list].as_array_mut()?.iter_mut().filter_map(|it| it.get_mut(key)) {
-                let kept = indexes.as_array()?.iter().filter_map(Json::as_u64).filter(|it| *it != index as u64);
+                let kept =
+                    indexes.as_array()?.iter().filter_map(Json::as_u64).filter(|it| *it != index as u64);
                 *indexes = kept.map(|it| it - u64::from(it > index as u64)).collect();
             }
         }

@@ -21,7 +21,10 @@ pub fn first_level(has_terrain: bool) -> Level {
     let assets = [
         Object::new(Kind::Material, [(field::ROUGHNESS, 0.5.into())]),
         Object::new(Kind::Mesh, []),
-        Object::new(Kind::ComponentType, [(field::NAME, "switch".into()), (field::PROPERTIES.entry("target"), target)]),
+        Object::new(
+            Kind::ComponentType,
+            [(field::NAME, "switch".into()), (field::PROPERTIES.entry("target"), target)],
+        ),
     ];
     let objects = (0..5).map(node).chain((9..).map(id).zip(assets));
     let objects = objects.map(|(id, object)| (id, object.expect("the fields fit")));
@@ -72,7 +75,10 @@ fn command(level: &Level, random: &mut Rng, unique: u32, operations: bool) -> Op
         26..29 => Command::reparent(node, other),
         29 => Command::update(node?).set(field::ROTATION, turn(unique)),
         30 => Command::update(node?).set(field::MESH, pick(random, Kind::Mesh)),
-        31 => Command::update(node?).set("components.switch.target", other.filter(|other| level.reaches(node.unwrap_or(*other), *other))),
+        31 => Command::update(node?).set(
+            "components.switch.target",
+            other.filter(|other| level.reaches(node.unwrap_or(*other), *other)),
+        ),
         32 => {
             let kind = random.choice([Kind::Mesh, Kind::Prefab, Kind::Material, Kind::Node])?;
             Command::delete(pick(random, kind)?)

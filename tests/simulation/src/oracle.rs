@@ -55,7 +55,13 @@ pub struct Oracle {
 }
 
 impl Oracle {
-    pub fn judge(&self, revisions: &[Revision], conflicts: &[Conflict], solo: bool, counts: &mut Counts) -> Result<()> {
+    pub fn judge(
+        &self,
+        revisions: &[Revision],
+        conflicts: &[Conflict],
+        solo: bool,
+        counts: &mut Counts,
+    ) -> Result<()> {
         let mut states = vec![Level::default()];
         let mut world = world::WorldOracle::default();
         for revision in revisions {
@@ -67,9 +73,12 @@ impl Oracle {
             let intent = given.or_else(|| taking_back(revision, revisions, &states));
             let may_be_held = !solo || edit.is_some_and(|it| it.is_blind && !world::only_moves(it));
             ensure!(may_be_held || revision.held.is_empty(), "a lone author was held: {:?}", revision.held);
-            world.judge(revision, intent.as_ref(), &states).with_context(|| format!("in revision {}", revision.number))?;
+            world
+                .judge(revision, intent.as_ref(), &states)
+                .with_context(|| format!("in revision {}", revision.number))?;
 
-            counts.accepted += revision.deltas.iter().flat_map(|delta| delta.fields()).count() * usize::from(revision.number > 1);
+            counts.accepted += revision.deltas.iter().flat_map(|delta| delta.fields()).count()
+                * usize::from(revision.number > 1);
             counts.held += revision.held.len();
             counts.converted += revision.as_written.len();
             counts.undos += usize::from(matches!(revision.action, Action::Undo | Action::Redo));

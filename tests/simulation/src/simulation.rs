@@ -131,7 +131,8 @@ impl<'a> Simulation<'a> {
             Operation::Edit(index, _)
                 if plan.clients[index] == ClientKind::Stock && self.participants[index].is_handing_in() => {}
             Operation::Edit(index, seed) => {
-                let (shown, operations) = (self.participants[index].client.shown(), plan.clients[index] != ClientKind::Stock);
+                let (shown, operations) =
+                    (self.participants[index].client.shown(), plan.clients[index] != ClientKind::Stock);
                 if let Some(edit) = shown.and_then(|level| edits::edit(&level, seed, serial, operations)) {
                     self.watch(index, edit.id, false, |client| client.edit(edit));
                 }
@@ -175,14 +176,18 @@ impl<'a> Simulation<'a> {
                 self.commit()?;
                 self.main.room.start_epoch(self.random.u32(..));
                 self.counts.epochs += 1;
- self.epoch += 1;
+                self.epoch += 1;
                 self.commit()?;
             }
             Operation::Restart => self.restart()?,
             Operation::WorkOnBranch(seed) => self.branch.work_alone(seed, serial)?,
             Operation::Merge(index, into_main) => self.as_account(index, plan, |this, author| {
                 this.counts.merges += 1;
-                if into_main { this.main.merge(&this.branch, author) } else { this.branch.merge(&this.main, "branch") }
+                if into_main {
+                    this.main.merge(&this.branch, author)
+                } else {
+                    this.branch.merge(&this.main, "branch")
+                }
             })?,
             Operation::Revert(index, seed) => self.as_account(index, plan, |this, author| {
                 this.counts.reverts += 1;
@@ -204,8 +209,14 @@ impl<'a> Simulation<'a> {
     }
 
     /// Does something over HTTP, between two commits. A stock client's account is left to its own writes.
-    fn as_account(&mut self, index: usize, plan: &Plan, work: impl FnOnce(&mut Self, &str) -> Result<()>) -> Result<()> {
-        let author = if plan.clients[index] == ClientKind::Stock { "lead".to_owned() } else { index.to_string() };
+    fn as_account(
+        &mut self,
+        index: usize,
+        plan: &Plan,
+        work: impl FnOnce(&mut Self, &str) -> Result<()>,
+    ) -> Result<()> {
+        let author =
+            if plan.clients[index] == ClientKind::Stock { "lead".to_owned() } else { index.to_string() };
         self.commit()?;
         work(self, &author)?;
         self.branch.room.commit()?;
@@ -213,7 +224,13 @@ impl<'a> Simulation<'a> {
     }
 
     /// Has a client make a change under `id`, and tells the oracle what its artist saw.
-    fn watch(&mut self, index: usize, id: Id, is_undo: bool, change: impl FnOnce(&mut dyn Client) -> Vec<Delta>) {
+    fn watch(
+        &mut self,
+        index: usize,
+        id: Id,
+        is_undo: bool,
+        change: impl FnOnce(&mut dyn Client) -> Vec<Delta>,
+    ) {
         let client = &mut *self.participants[index].client;
         let (Some(seen), base, is_blind) = (client.shown(), client.base(), client.is_blind()) else { return };
         let deltas = change(client);
@@ -238,7 +255,10 @@ impl<'a> Simulation<'a> {
     }
 
     fn call(&mut self, index: usize, call: Call) -> Result<Reply> {
-        Ok(self.main.room.call(&Caller { grant: self.participants[index].grant.clone(), peer: None }, call)?)
+        Ok(self
+            .main
+            .room
+            .call(&Caller { grant: self.participants[index].grant.clone(), peer: None }, call)?)
     }
 
     fn connect(&mut self, index: usize) {

@@ -235,8 +235,10 @@ impl HistoryIndex {
             .map(|(account, stored)| {
                 let Held { object, field, value, reason, detail, .. } = stored.held.clone().into();
                 // An object whose making is held has its name only there.
-                let held_name = account.conflicts.get(&(object, field::NAME)).filter(|_| level.kind(object).is_none());
-                let held_name = held_name.and_then(|it| Some(Held::from(it.held.clone()).value?.as_str()?.to_owned()));
+                let held_name =
+                    account.conflicts.get(&(object, field::NAME)).filter(|_| level.kind(object).is_none());
+                let held_name =
+                    held_name.and_then(|it| Some(Held::from(it.held.clone()).value?.as_str()?.to_owned()));
                 let name = held_name.unwrap_or_else(|| level.title(object));
                 let (theirs, author) = (level.value(object, &field), account.name.clone());
                 let (id, revision, label) = (stored.id, stored.revision, stored.label.to_string());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use setdress_model::{
     Author, Field, Home, Id, Level, field,
@@ -14,7 +15,7 @@ use super::HistoryIndex;
 
 /// For how long after working on an object an author is told what becomes of it, in milliseconds.
 const WINDOW: u64 = 7 * 24 * 60 * 60 * 1000;
-const MAX_OBJECTS: usize = 100;
+const MAX_OBJECTS: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct StoredNotice {
@@ -34,7 +35,7 @@ impl HistoryIndex {
             for (writer, write) in self.writers(worked_on) {
                 if **writer != *author && write.time.0 + WINDOW > now.0 && counts(&write.field) {
                     let objects = found.entry((writer.clone(), kind)).or_default();
-                    if objects.last() != Some(&id) && objects.len() < MAX_OBJECTS {
+                    if objects.last() != Some(&id) {
                         objects.push(id);
                     }
                 }
@@ -55,7 +56,16 @@ impl HistoryIndex {
         for &id in &merged.revived {
             tell(NoticeKind::Restored, id, id, &|field| *field == field::DELETED);
         }
-        found.into_iter().map(|((author, kind), objects)| Notified { author, objects, kind }).collect()
+        let notified = |((author, kind), mut objects): ((Author, NoticeKind), Vec<Id>)| {
+            if kind == NoticeKind::Deleted {
+                // To bring one of them back is to bring back all below it.
+                let all: HashSet<Id> = objects.iter().copied().collect();
+                objects.retain(|id| !level.ancestors(*id).any(|above| all.contains(&above)));
+            }
+            objects.truncate(MAX_OBJECTS);
+            Notified { author, objects, kind }
+        };
+        found.into_iter().map(notified).collect()
     }
 
     /// An author's notices, oldest first. One of a deletion ends when its objects are back, and any other in time.

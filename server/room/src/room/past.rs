@@ -328,6 +328,12 @@ impl Base for SeenBy<'_> {
         }
         landed
     }
+
+    fn held_fields(&self, id: Id) -> Vec<Field> {
+        let base = self.views.borrow().base;
+        let since = self.journal.index.held_on(self.author, id).filter(|(revision, _)| *revision > base);
+        since.map(|(_, held)| held.field).collect()
+    }
 }
 
 fn expects_placement(update: &Command) -> bool {

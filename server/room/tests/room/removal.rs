@@ -273,3 +273,46 @@ fn a_redo_does_not_delete_what_a_colleague_has_added_since_the_undo() {
     assert_eq!(level.answer(ANA, Call::Redo).skipped.len(), 1);
     assert!(level.has("jar"));
 }
+
+#[test]
+fn what_a_held_edit_was_to_stop_using_is_not_deleted_by_the_next() {
+    let table = || node("table", [0, 0, 0]).set(field::PREFAB, id("kit"));
+    let cases = [
+        (child("cup", "table"), delete("table")),
+        (update("table").set(field::PREFAB, id("theirs")), update("table").set(field::PREFAB, id("mine"))),
+    ];
+    for (theirs, first) in cases {
+        let mut level = Fixture::new(
+            ["kit", "mine", "theirs"].map(|it| add(Kind::Prefab, it)).into_iter().chain([table()]),
+        );
+        level.make(BO, [theirs]);
+        assert_ne!(level.queued(2, [first]).held, []);
+        level.queued(2, [delete("kit")]);
+        let used = level.level().object(id("table")).unwrap().id(&field::PREFAB).unwrap();
+        assert!(level.level().is_live(used));
+    }
+}
+
+#[test]
+fn a_node_whose_move_out_of_a_group_was_held_is_not_deleted_with_it() {
+    let mut level = Fixture::new([node("town", [0, 0, 0]), child("well", "town"), node("farm", [0, 0, 0])]);
+    level.make(BO, [delete("farm")]);
+    assert_ne!(level.queued(2, [reparent("well", "farm")]).held, []);
+    assert_eq!(level.queued(2, [delete("town")]).label.as_deref(), Some("Delete town (held)"));
+    assert!(level.has("well"));
+}
+
+#[test]
+fn a_notice_brings_back_all_of_a_large_deletion() {
+    let houses = || (0..500).map(|count| format!("house {count}"));
+    let mut level = Fixture::new([node("land", [0, 0, 0]), child("town", "land")]);
+    level.make(
+        BO,
+        houses().map(|name| child(&name, "town")).chain([child("farm", "land"), child("barn", "farm")]),
+    );
+    level.make(ANA, [delete("land")]);
+    let (_, objects) = level.notices(BO).remove(0);
+    assert_eq!(objects.len(), 501, "the barn comes with its farm");
+    level.revert(BO, Revert::Restore(objects));
+    assert!(houses().all(|name| level.has(&name)) && level.has("barn"));
+}

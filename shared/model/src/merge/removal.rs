@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Attempt, sides::Side};
-use crate::{Home, Id, Kind, Level, Object, Reason, Ruling, field};
+use crate::{Field, Home, Id, Kind, Level, Object, Reason, Ruling, field};
 
 impl Attempt<'_> {
     /// Holds the deletions, and the moves into or out of a prefab, that would take the other side's work.
@@ -54,13 +54,23 @@ impl Attempt<'_> {
 
     /// Whether the change's author did not delete it, as when its move out of a deleted parent is held.
     fn is_spared_by_author(&self, level: &Level, id: Id) -> bool {
-        level.kind(id) != Some(Kind::Override) && self.sides.is_live(level, Side::Made, id)
+        let was_moved_out = || {
+            self.held_earlier(id).contains(&field::PARENT) && self.writes.get(id, &field::DELETED).is_none()
+        };
+        level.kind(id) != Some(Kind::Override)
+            && (self.sides.is_live(level, Side::Made, id) || was_moved_out())
     }
 
-    /// Whether the change's author left `user` naming `id`, and so knew what would come of that.
+    fn held_earlier(&self, id: Id) -> Vec<Field> {
+        self.merge.base.map_or(Vec::new(), |base| base.held_fields(id))
+    }
+
+    /// Whether the change's author left `user` naming `id`, and so knew what would come of that. An earlier write
+    /// that was held may have been meant to end the use.
     fn was_known(&self, level: &Level, user: Id, id: Id) -> bool {
         level.names(&self.sides.object(level, Side::Made, user), id)
             && self.sides.is_live(level, Side::Made, user)
+            && self.sides.chain(level, Side::Made, Some(user)).all(|it| self.held_earlier(it).is_empty())
     }
 
     /// A live object that refers to `id` although its reference leads nowhere now, and that the author had not seen.

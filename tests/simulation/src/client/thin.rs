@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
-use setdress_model::{Command, Context, Delta, Edit, Field, Id, Kind, Level, Object, Op, Seen, Write, field, rule};
+use setdress_model::{
+    Command, Context, Delta, Edit, Field, Id, Kind, Level, Object, Op, Seen, Write, field, rule,
+};
 use setdress_protocol::api::{self, Call, Event, Reply, Request};
 use setdress_room::{Format, Message, Protocol};
 
@@ -61,9 +63,7 @@ impl Client for Thin {
                 *id,
                 object
                     .fields()
-                    .filter(|(field, _)| {
-                        !from.contains_key(field) || object.has(&field::INSTANCE)
-                    })
+                    .filter(|(field, _)| !from.contains_key(field) || object.has(&field::INSTANCE))
                     .collect(),
             )
         };
@@ -92,13 +92,17 @@ impl Client for Thin {
     fn edit(&mut self, mut edit: Edit) -> Vec<Delta> {
         edit.base = Some(self.revision);
         // It leaves an operation to the server, and shows nothing of it meanwhile.
-        if let Some(operation) = edit.commands.iter().find(|it| !matches!(it.op, Op::Add | Op::Update | Op::Delete)) {
+        if let Some(operation) =
+            edit.commands.iter().find(|it| !matches!(it.op, Op::Add | Op::Update | Op::Delete))
+        {
             edit.commands = vec![operation.clone()];
             self.queue(edit, Vec::new());
             return Vec::new();
         }
         let Some(shown) = self.shown() else { return Vec::new() };
-        let Some(deltas) = super::outcome(&edit, shown.clone()).filter(|deltas| !deltas.is_empty()) else { return Vec::new() };
+        let Some(deltas) = super::outcome(&edit, shown.clone()).filter(|deltas| !deltas.is_empty()) else {
+            return Vec::new();
+        };
         // As an inspector does, it sends just what the artist changed.
         let command = |delta: &Delta| match delta.after.kind() {
             Some(kind) => Command { set: delta.after.fields().collect(), ..Command::add(kind).id(delta.id) },
@@ -107,7 +111,9 @@ impl Client for Thin {
                 if shown.kind(delta.id) == Some(Kind::Node) {
                     command = command.expect(field::PARENT, shown.parent(delta.id));
                 }
-                delta.changes().fold(command, |command, (field, seen, value)| command.expect(field.clone(), seen).set(field, value))
+                delta.changes().fold(command, |command, (field, seen, value)| {
+                    command.expect(field.clone(), seen).set(field, value)
+                })
             }
         };
         edit.commands = deltas.iter().map(command).collect();
@@ -152,10 +158,15 @@ impl Client for Thin {
             Event::Ready { revision } => (self.view, self.revision) = (self.arriving.take(), revision),
             Event::Reply { id: Some(id), reply } => {
                 // An operation may make no sense, and so may what was built on not knowing its outcome.
-                let may_be_refused = self.unanswered.front().is_some_and(|(.., shown)| shown.is_empty()) || id <= self.blind_until;
+                let may_be_refused = self.unanswered.front().is_some_and(|(.., shown)| shown.is_empty())
+                    || id <= self.blind_until;
                 match reply {
-                    Reply::Refused(problem) if !may_be_refused => anyhow::bail!("an edit was refused: {problem}"),
-                    Reply::Answer(answer) if self.arriving.is_none() => self.revision = self.revision.max(answer.revision),
+                    Reply::Refused(problem) if !may_be_refused => {
+                        anyhow::bail!("an edit was refused: {problem}")
+                    }
+                    Reply::Answer(answer) if self.arriving.is_none() => {
+                        self.revision = self.revision.max(answer.revision)
+                    }
                     _ => {}
                 }
                 self.unanswered.retain(|(request, ..)| *request != id);

@@ -34,7 +34,9 @@ struct Case<'a> {
 /// Whether all that an edit does is to move nodes within their parents.
 pub fn only_moves(intent: &Intent) -> bool {
     let deltas = intent.made.as_ref().map(|made| intent.seen.diff(made));
-    deltas.is_some_and(|deltas| deltas.iter().flat_map(|delta| delta.fields()).all(|field| TRANSFORM.contains(&field)))
+    deltas.is_some_and(|deltas| {
+        deltas.iter().flat_map(|delta| delta.fields()).all(|field| TRANSFORM.contains(&field))
+    })
 }
 
 impl WorldOracle {
@@ -52,7 +54,8 @@ impl WorldOracle {
         let signature = || (revision.author.clone(), revision.number);
         for delta in &revision.deltas {
             self.writers.extend(delta.fields().map(|field| ((delta.id, field), signature())));
-            if after.is_live(delta.id) && (!before.is_live(delta.id) || !is_in_place(before, after, delta.id)) {
+            if after.is_live(delta.id) && (!before.is_live(delta.id) || !is_in_place(before, after, delta.id))
+            {
                 self.placers.insert(delta.id, signature());
             }
         }
@@ -70,7 +73,9 @@ impl Case<'_> {
     /// Whether a field holds a value that the author had not seen, and that is not the one that they wanted.
     fn has_unseen_value(&self, id: Id, field: &Field) -> bool {
         let value = self.before.value(id, field);
-        let is_known = |level: &Level| level.value(id, field) == value || level.own(id, field) == self.before.own(id, field);
+        let is_known = |level: &Level| {
+            level.value(id, field) == value || level.own(id, field) == self.before.own(id, field)
+        };
         self.is_unseen(self.oracle.writers.get(&(id, field.clone())))
             && !is_known(&self.intent.seen)
             && !self.intent.made.as_ref().is_some_and(|made| made.kind(id).is_some() && is_known(made))
@@ -88,11 +93,16 @@ impl Case<'_> {
         for delta in self.revision.deltas.iter().filter(|delta| self.before.is_live(delta.id)) {
             // Where a node is has checks of its own, and a level's imports are no one's work.
             let is_checked = |field: &Field| {
-                let is_placement = TRANSFORM.contains(field) && self.before.kind(delta.id) == Some(Kind::Node);
+                let is_placement =
+                    TRANSFORM.contains(field) && self.before.kind(delta.id) == Some(Kind::Node);
                 !is_placement && ![field::ORDER, field::DELETED, field::IMPORTS].contains(&field.whole())
             };
             for field in delta.fields().filter(is_checked) {
-                ensure!(!self.has_unseen_value(delta.id, &field), "an unseen {field} of {} was replaced", self.name(delta.id));
+                ensure!(
+                    !self.has_unseen_value(delta.id, &field),
+                    "an unseen {field} of {} was replaced",
+                    self.name(delta.id)
+                );
             }
         }
         Ok(())
@@ -105,18 +115,30 @@ impl Case<'_> {
             let name = self.name(node);
             let Some(made) = made else { anyhow::bail!("an operation moved {name}") };
             // An instance moves in the stead of the node that has become its prefab.
-            let roots = after.prefab_of(node).into_iter().flat_map(|prefab| after.live_children(Some(prefab)));
-            if roots.into_iter().any(|root| container(seen, root) != container(after, root) && may_have_moved(seen, made, root)) {
+            let roots =
+                after.prefab_of(node).into_iter().flat_map(|prefab| after.live_children(Some(prefab)));
+            if roots.into_iter().any(|root| {
+                container(seen, root) != container(after, root) && may_have_moved(seen, made, root)
+            }) {
                 continue;
             }
-            ensure!(seen.is_live(node) && may_have_moved(seen, made, node), "{name} moved although the author had not moved it");
+            ensure!(
+                seen.is_live(node) && may_have_moved(seen, made, node),
+                "{name} moved although the author had not moved it"
+            );
             if [seen, made, after].iter().all(|level| level.parent(node) == before.parent(node)) {
-                for field in TRANSFORM.iter().filter(|field| before.value(node, field) != after.value(node, field)) {
+                for field in
+                    TRANSFORM.iter().filter(|field| before.value(node, field) != after.value(node, field))
+                {
                     ensure!(!self.has_unseen_value(node, field), "an unseen {field} of {name} was replaced");
-                    ensure!(after.value(node, field) == made.value(node, field), "{name} is where nobody put it");
+                    ensure!(
+                        after.value(node, field) == made.value(node, field),
+                        "{name} is where nobody put it"
+                    );
                 }
             } else {
-                let was_placed = self.is_unseen(self.oracle.placers.get(&node)) && !is_in_place(seen, before, node);
+                let was_placed =
+                    self.is_unseen(self.oracle.placers.get(&node)) && !is_in_place(seen, before, node);
                 ensure!(!was_placed, "{name} was moved from where someone else had since put it");
                 ensure!(is_in_place(made, after, node), "{name} is where nobody put it");
             }
@@ -127,9 +149,13 @@ impl Case<'_> {
     fn check_removals(&self) -> Result<()> {
         let Self { before, after, intent: Intent { seen, made, .. }, .. } = self;
         let is_paint_left = |level: &Level, id| {
-            let layer = level.object(id).and_then(|it| it.id(&field::LAYER)).filter(|_| level.kind(id) == Some(Kind::Stroke));
+            let layer = level
+                .object(id)
+                .and_then(|it| it.id(&field::LAYER))
+                .filter(|_| level.kind(id) == Some(Kind::Stroke));
             let terrain = level.ancestors(id).last().filter(|top| level.kind(*top) == Some(Kind::Terrain));
-            layer.is_none_or(|it| level.is_live(it)) && terrain.is_none_or(|it| level.users_by(it, field::TERRAIN).next().is_some())
+            layer.is_none_or(|it| level.is_live(it))
+                && terrain.is_none_or(|it| level.users_by(it, field::TERRAIN).next().is_some())
         };
         let is_there = |level: &Level, id| level.is_live(id) && is_paint_left(level, id);
         for (id, object) in before.all().filter(|(id, _)| is_there(before, *id) && !is_there(after, *id)) {
@@ -137,11 +163,18 @@ impl Case<'_> {
                 continue;
             }
             let is_work = |field: &Field| *field != field::ORDER && self.has_unseen_value(id, field);
-            let changed = object.names().chain(seen.object(id).into_iter().flat_map(|it| it.names())).find(is_work);
+            let changed =
+                object.names().chain(seen.object(id).into_iter().flat_map(|it| it.names())).find(is_work);
             // A thin client is shown parts, and not the overrides behind them.
             let is_shown = object.kind() != Some(Kind::Override) || seen.kind(id) != Some(Kind::Node);
-            ensure!(changed.is_none() || !is_shown, "{} was removed with an unseen {changed:?}", self.name(id));
-            let is_kept = self.intent.base.is_none() && object.kind() == Some(Kind::Node) && made.as_ref().is_some_and(|made| made.is_live(id));
+            ensure!(
+                changed.is_none() || !is_shown,
+                "{} was removed with an unseen {changed:?}",
+                self.name(id)
+            );
+            let is_kept = self.intent.base.is_none()
+                && object.kind() == Some(Kind::Node)
+                && made.as_ref().is_some_and(|made| made.is_live(id));
             ensure!(!is_kept, "{} was removed although the author had kept it", self.name(id));
         }
         Ok(())
@@ -159,11 +192,13 @@ impl Case<'_> {
         }
         for node in nodes(after) {
             let is_theirs = !intent.seen.is_live(node) && self.is_unseen(self.oracle.placers.get(&node));
-            let was_emptied = before.is_live(node) && !is_empty_instance(before, node) && is_empty_instance(after, node);
+            let was_emptied =
+                before.is_live(node) && !is_empty_instance(before, node) && is_empty_instance(after, node);
             ensure!(!(is_theirs && was_emptied), "the instance {} was emptied", self.name(node));
             let is_empty = |level: &Level| level.live_children(Some(node)).next().is_none();
             let is_new_group = after.name(node) == "Group" && before.object(node).is_none();
-            let was_meant = intent.made.as_ref().is_none_or(is_empty) || !matches!(self.revision.action, Action::Edit);
+            let was_meant =
+                intent.made.as_ref().is_none_or(is_empty) || !matches!(self.revision.action, Action::Edit);
             ensure!(!(is_new_group && is_empty(after)) || was_meant, "an empty group was made");
         }
         Ok(())
@@ -171,7 +206,9 @@ impl Case<'_> {
 
     /// All that was meant has landed or is a conflict. What an undo leaves alone is in its answer instead.
     fn check_arrival(&self) -> Result<()> {
-        let Self { before, after, revision, intent: Intent { seen, made: Some(made), .. }, .. } = self else { return Ok(()) };
+        let Self { before, after, revision, intent: Intent { seen, made: Some(made), .. }, .. } = self else {
+            return Ok(());
+        };
         if ["Undo", "Redo", "Revert"].iter().any(|verb| revision.label.starts_with(verb)) {
             return Ok(());
         }
@@ -179,17 +216,30 @@ impl Case<'_> {
             let (id, name) = (delta.id, self.name(delta.id));
             if !made.is_live(id) {
                 let is_spared = revision.held.iter().any(|held| held.reason != Reason::Invalid);
-                let was_meant = seen.is_live(id) && made.object(id).is_some_and(|it| it.flag(&field::DELETED));
+                let was_meant =
+                    seen.is_live(id) && made.object(id).is_some_and(|it| it.flag(&field::DELETED));
                 ensure!(!was_meant || !after.is_live(id) || is_spared, "the deletion of {name} vanished");
             } else if !seen.is_live(id) && made.kind(id) != Some(Kind::Override) {
-                let is_below_held = made.ancestors(id).any(|above| self.is_held(above) || !before.is_live(above) && seen.is_live(above));
-                ensure!(after.is_live(id) || is_below_held || before.object(id).is_some(), "the new {name} vanished");
-            } else if made.kind(id) == Some(Kind::Node) && after.is_live(id) && container(made, id) == container(after, id) {
+                let is_below_held = made
+                    .ancestors(id)
+                    .any(|above| self.is_held(above) || !before.is_live(above) && seen.is_live(above));
+                ensure!(
+                    after.is_live(id) || is_below_held || before.object(id).is_some(),
+                    "the new {name} vanished"
+                );
+            } else if made.kind(id) == Some(Kind::Node)
+                && after.is_live(id)
+                && container(made, id) == container(after, id)
+            {
                 let changed = TRANSFORM.iter().filter(|field| delta.touches(field));
-                let has_landed = changed.into_iter().all(|field| made.value(id, field) == after.value(id, field));
+                let has_landed =
+                    changed.into_iter().all(|field| made.value(id, field) == after.value(id, field));
                 let is_merged = !is_in_place(seen, before, id) && !is_in_place(before, after, id);
                 let was_moved = !is_in_place(seen, made, id);
-                ensure!(!was_moved || has_landed || is_merged || is_in_place(made, after, id), "the move of {name} vanished");
+                ensure!(
+                    !was_moved || has_landed || is_merged || is_in_place(made, after, id),
+                    "the move of {name} vanished"
+                );
             }
         }
         Ok(())
