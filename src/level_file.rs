@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use setdress_import::{Base, Blobs, Format, Imported, Warning};
-use setdress_model::{BlobHash, Level};
+use setdress_model::{BlobHash, Id, Level};
 
 use crate::{
     files,
@@ -29,6 +29,8 @@ pub enum LevelFile {
     Json {
         level: Level,
         revision: u64,
+        /// The fingerprint that it states.
+        state: Option<Id>,
         blobs: Blobs,
     },
 }
@@ -49,8 +51,13 @@ pub fn read(path: &Path) -> Result<LevelFile> {
     let (bytes, progress) = (files::read(path)?, Progress::new("Reading the file"));
     let named = || path.display().to_string();
     if is_json(path) {
-        let (level, revision) = Level::from_json(&bytes).with_context(named)?;
-        return Ok(LevelFile::Json { blobs: read_blobs(&level, &blob_folder(path))?, level, revision });
+        let (level, revision, state) = Level::from_stamped_json(&bytes).with_context(named)?;
+        return Ok(LevelFile::Json {
+            blobs: read_blobs(&level, &blob_folder(path))?,
+            level,
+            revision,
+            state,
+        });
     }
     let format = setdress_formats::for_reading(path);
     let imported = (format.read)(&bytes, &|relative| read_regular(&path.with_file_name(relative)))
@@ -124,7 +131,9 @@ pub fn write(
     let Some(format) = output_format(path)? else {
         let companions =
             blobs.iter().map(|(hash, bytes)| (blob_folder(path).join(hash.to_string()), &bytes[..]));
-        return write_all(path, &level.to_json(revision), companions, Vec::new());
+        let mut json = Vec::new();
+        level.write_json(revision, stamp.and_then(|stamp| stamp.state), &mut json)?;
+        return write_all(path, &json, companions, Vec::new());
     };
     let exported = (format.write)(level, blobs, path, stamp)?;
     let companions = exported.companions.iter().map(|(name, bytes)| (path.with_file_name(name), &bytes[..]));

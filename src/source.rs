@@ -72,7 +72,7 @@ impl Loaded {
 fn read_file(path: &Path) -> Result<Loaded> {
     let (level, revision, blobs) = match level_file::read(path)? {
         LevelFile::Scene(file) => (file.level, 0, file.blobs),
-        LevelFile::Json { level, revision, blobs } => (level, revision, blobs),
+        LevelFile::Json { level, revision, blobs, .. } => (level, revision, blobs),
     };
     Ok(Loaded { level, revision, blobs, remote: None })
 }

@@ -72,7 +72,8 @@ impl Export {
         let named = loaded.level.blobs();
         loaded.blobs.retain(|hash, _| named.contains(hash));
         loaded.fetch_blobs().await?;
-        let stamp = level.filter(|_| !self.no_stamps).map(|level| Base { level, revision: loaded.revision });
+        let stamp =
+            level.filter(|_| !self.no_stamps).map(|level| Base::of(level, loaded.revision, &loaded.level));
         let written = {
             let _progress = Progress::new("Writing the file");
             level_file::write(&self.output, &loaded.level, loaded.revision, &loaded.blobs, stamp)?

@@ -43,6 +43,9 @@ pub struct Import {
     /// Add the file as new objects, even if it looks like something that the level has
     #[arg(long, group = "place")]
     separate: bool,
+    /// Update what a file of this name made before, even if this one looks unrelated to it
+    #[arg(long, conflicts_with = "separate")]
+    same_file: bool,
     /// The state that the file was exported from [default: what its stamp says, or the closest export]
     #[arg(long, value_name = "STATE", value_parser = state_until, group = "place")]
     base: Option<String>,
@@ -67,14 +70,15 @@ impl Import {
         }
         anyhow::ensure!(!self.watch, "--watch is for .wesl shaders");
         let remote = context.connection.level(&self.level)?;
-        let (level, blobs, format, warnings) = match level_file::read(&self.file)? {
-            LevelFile::Json { level, revision, blobs } => {
-                (level, blobs, UploadFormat::Json { revision }, Vec::new())
+        let (level, blobs, format, state, warnings) = match level_file::read(&self.file)? {
+            LevelFile::Json { level, revision, state, blobs } => {
+                (level, blobs, UploadFormat::Json { revision }, state, Vec::new())
             }
             LevelFile::Scene(file) => {
                 let base = file.base.map(|base| Origin { level: base.level, revision: base.revision });
                 let (stamps, generator) = (file.stamps.into_iter().collect(), file.generator);
-                (file.level, file.blobs, UploadFormat::Gltf { base, stamps, generator }, file.warnings)
+                let format = UploadFormat::Gltf { base, stamps, generator };
+                (file.level, file.blobs, format, file.base.and_then(|base| base.state), file.warnings)
             }
         };
         let query = ImportQuery {
@@ -82,6 +86,7 @@ impl Import {
             under: find_optional(&remote, self.under.as_ref()).await?,
             as_prefab: self.as_prefab.clone(),
             separate: self.separate,
+            same_file: self.same_file,
             base: self.base.clone(),
             prune: self.prune,
             dry_run: self.dry_run,
@@ -89,7 +94,7 @@ impl Import {
         };
         let blobs = self.blobs_to_send(&remote, blobs).await?.into_values().map(Into::into).collect();
         let progress = Progress::new("Importing");
-        let upload = PackedUpload { level: api::pack_level(&level).into(), blobs, format };
+        let upload = PackedUpload { level: api::pack_level(&level).into(), blobs, format, state };
         drop(level);
         let mut report = remote.import(&query, &upload).await?;
         drop(progress);
@@ -98,8 +103,8 @@ impl Import {
         context.output.print(&report, |report| self.lines(report))
     }
 
-    /// What the level remembers the file by. With its folder's name it is told from the many other
-    /// `scene.gltf`s, and is still the same in a colleague's checkout.
+    /// What the level remembers the file by. With its folder's name it is told from most other `scene.gltf`s, and is
+    /// still the same in a colleague's checkout.
     fn source(&self) -> Result<String> {
         let path = std::fs::canonicalize(&self.file).or_else(|_| std::path::absolute(&self.file))?;
         let folder = path.parent().and_then(|folder| folder.file_name()).unwrap_or_default();

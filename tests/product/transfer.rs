@@ -8,7 +8,7 @@ use setdress_sdk::api::{Grant, Role};
 use crate::harness::{Process, Server, eventually};
 
 /// Three corners as 32-bit floats.
-fn triangle(size: f32) -> Vec<u8> {
+pub fn triangle(size: f32) -> Vec<u8> {
     [0.0, 0.0, 0.0, size, 0.0, 0.0, 0.0, size, 0.0].iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
@@ -25,7 +25,7 @@ fn yard(buffer: &str) -> Value {
 }
 
 /// A server whose level `yard` came from `yard.gltf`.
-fn server_with_yard() -> Server {
+pub fn server_with_yard() -> Server {
     let server = Server::start();
     fs::write(server.path("yard.gltf"), yard("yard data.bin").to_string()).unwrap();
     fs::write(server.path("yard data.bin"), triangle(1.0)).unwrap();
@@ -34,15 +34,15 @@ fn server_with_yard() -> Server {
     server
 }
 
-fn set(server: &Server, level: &str, node: &str, assignment: &str) {
+pub fn set(server: &Server, level: &str, node: &str, assignment: &str) {
     server.run(["edit", level, "update", node, "--set", assignment]).text();
 }
 
-fn translation(server: &Server, level: &str, node: &str) -> Value {
+pub fn translation(server: &Server, level: &str, node: &str) -> Value {
     server.run(["show", level, "--object", node, "--json"]).json()["translation"].clone()
 }
 
-fn edit_file(server: &Server, name: &str, change: impl FnOnce(&mut Value)) {
+pub fn edit_file(server: &Server, name: &str, change: impl FnOnce(&mut Value)) {
     let mut json = serde_json::from_slice(&fs::read(server.path(name)).unwrap()).unwrap();
     change(&mut json);
     fs::write(server.path(name), json.to_string()).unwrap();

@@ -27,7 +27,7 @@ pub use revert::PreparedRevert;
 pub use review::check_review_text;
 pub(crate) use timeline::Timeline;
 
-use cursor::Cursor;
+pub(crate) use cursor::Cursor;
 use index::LastWrites;
 use merges::Merges;
 

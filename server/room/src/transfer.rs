@@ -1,5 +1,6 @@
 //! Files in and out of a level, and assets between levels.
 
+mod base;
 mod import;
 mod report;
 mod upload;
@@ -8,7 +9,8 @@ use setdress_import::{Base, Exported};
 use setdress_model::{Id, Kind, Write};
 use setdress_protocol::api::{Code, Problem};
 
-pub use import::{Import, related_level};
+pub use base::related_level;
+pub use import::Import;
 pub use report::settle_report;
 pub use upload::{Upload, read_level};
 
@@ -37,7 +39,7 @@ impl View {
     /// The state that `at` names as binary glTF, stamped for a later import, with its revision.
     pub fn export(&self, at: Option<&str>) -> Result<(u64, Exported), Problem> {
         let (revision, level) = self.state_at(at)?;
-        let stamp = Base { level: self.record().id, revision };
+        let stamp = Base::of(self.record().id, revision, &level);
         let blobs = |hash| self.timeline.store.granted_blob(&self.record().name, hash);
         let exported = (setdress_formats::DEFAULT.write)(&level, &blobs, "export".as_ref(), Some(stamp));
         Ok((revision, exported.map_err(refusal)?))

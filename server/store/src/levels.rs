@@ -70,6 +70,13 @@ impl Store {
         self.database.read(|it| it.all(&format!("{COLUMNS} ORDER BY name"), &[], record))
     }
 
+    /// The revision that a level had in the backup that it was last restored from, if it was.
+    pub fn restored_at(&self, level: &LevelRecord) -> Result<Option<u64>> {
+        let query = "SELECT coalesce(max(revision), 0) FROM journal WHERE level = ?1 AND sequence <= ?2";
+        let revision = self.database.read(|it| it.count(query, &[&level.key, &signed(level.epoch_start)]))?;
+        Ok((level.epoch_start > 0).then_some(revision))
+    }
+
     /// Makes every level start a new document from what it is now. No level may be open.
     pub(crate) fn start_epochs(&self) -> Result<()> {
         let update = "UPDATE levels SET epoch_start =

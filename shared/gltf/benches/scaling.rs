@@ -62,8 +62,10 @@ fn main() {
         let file = generate(nodes, 0.0);
         let (level, blobs) = timed(nodes, || import(&file, &no_files).unwrap()).into_level("file");
         assert!(level.len() > nodes);
-        let options =
-            ExportOptions { stamp: Some(Base { level: Id::random(), revision: 1 }), ..Default::default() };
+        let options = ExportOptions {
+            stamp: Some(Base { level: Id::random(), revision: 1, state: None }),
+            ..Default::default()
+        };
         timed(nodes, || export(&level, &blobs, &options).unwrap());
 
         let file = &import(&generate(nodes, 1.0), &no_files).unwrap();
@@ -73,6 +75,9 @@ fn main() {
             file,
             format: &setdress_gltf::GLB,
             source: "file",
+            own_imports: &["file".to_owned()],
+            is_same_file: false,
+            state_of: &|_| None,
             placement: Placement::AsBefore,
             exported_from: None,
             maybe_exported_from: &[],

@@ -5,13 +5,15 @@
 //! [`Format`].
 //!
 //! The hard part is the second import of a file, into a level that a team has edited since. [`Merge`]
-//! finds the state that the file started from, works out what its author really changed, and plans
-//! only those writes. What a format and its exporters do to untouched objects reaches the merge
+//! finds the state that the file started from, works out what its author really changed, and gives
+//! both to the model's merge. What a format and its exporters do to untouched objects reaches the merge
 //! through [`RoundTrip`]. Objects that already have a level's ids need no matching: see
 //! [`merge_verbatim`] and [`copy_assets`].
 
 mod blobs;
+mod copy;
 mod error;
+mod evidence;
 mod format;
 mod identity;
 mod merge;
@@ -22,7 +24,9 @@ mod verbatim;
 mod warning;
 
 pub use blobs::{BlobSource, Blobs};
+pub use copy::copy_assets;
 pub use error::{Error, Place, Problem, Result};
+pub use evidence::Evidence;
 pub use format::{
     AssetVariant, Exported, ExportedLevel, Format, Imported, Quirks, Resolver, RoundTrip, SameTarget,
     Versions, no_files,
@@ -30,5 +34,5 @@ pub use format::{
 pub use identity::{Identities, Label};
 pub use merge::{Merge, Origin, Placement, Plan};
 pub use stamp::Base;
-pub use verbatim::{copy_assets, merge_verbatim};
+pub use verbatim::merge_verbatim;
 pub use warning::{Loss, Warning, Warnings};

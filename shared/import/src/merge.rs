@@ -2,8 +2,9 @@
 //!
 //! 1. [`compare`] finds the base, pairs the file's objects with it, and says what the author changed, as
 //!    against what the exporter rounded, renamed, reordered or left out. It makes no writes.
-//! 2. [`writes`] turns those changes into writes to the level as it is now, and never sees the file.
-//!    The ruling holds any that a colleague's work is in the way of.
+//! 2. [`writes`] puts the base and those changes in the level's own ids and terms, and never sees the file.
+//! 3. The caller hands both to [`setdress_model::merge`], which alone decides what a colleague's work is in the
+//!    way of.
 
 mod compare;
 mod kinds;
@@ -40,22 +41,34 @@ pub struct Merge<'a> {
     pub format: &'a Format,
     /// What to remember the file by, such as the end of its path.
     pub source: &'a str,
+    /// The keys of the level's `imports` that the person who is importing wrote last.
+    pub own_imports: &'a [String],
+    /// Whether they say that it is the file that was imported as `source` before, whatever it holds now.
+    pub is_same_file: bool,
     pub placement: Placement,
     /// The state of this level that the file is known to be an export of.
     pub exported_from: Option<(Base, &'a Level)>,
     /// Otherwise, states that it may be an export of. Blender drops stamps by default.
     pub maybe_exported_from: &'a [(Base, Level)],
+    /// Finds the state that an earlier import took its file to be an export of.
+    pub state_of: &'a dyn Fn(Base) -> Option<Level>,
     /// Whether to delete all that the file lacks, even where it looks left out by the exporter.
     pub prune: bool,
 }
 
 #[derive(Debug)]
 pub struct Plan {
-    /// Empty if the file brings nothing new.
+    /// The level as the file's author knew it.
+    pub base: Level,
+    /// What they made of that. It is empty if the file brings nothing new.
     pub writes: Vec<Write>,
     /// Blobs that the writes name beside the file's own.
     pub blobs: Blobs,
     pub origin: Origin,
+    /// Whether it is added beside another file of its name, of which it does not seem to be a version.
+    pub is_beside_namesake: bool,
+    /// The prefab that holds the file's nodes.
+    pub prefab: Option<Id>,
     /// Nodes that the file lacks and that stay, since the exporter seems to have left them out.
     pub spared: Vec<Id>,
     pub warnings: Vec<Warning>,
@@ -81,8 +94,7 @@ impl Merge<'_> {
         let round_trip = &*(self.format.round_trip)(file);
         let current = round_trip.as_exported(self.level);
         let blobs: (&dyn BlobSource, _) = (&file.blobs, self.blobs);
-        let comparer =
-            Comparer { merge, round_trip, current: &current.level, meshes: MeshComparer::new(&blobs) };
+        let comparer = Comparer { merge, round_trip, current: &current, meshes: MeshComparer::new(&blobs) };
 
         let changes = comparer.changes()?;
         let mut plan = writes::plan(merge, round_trip, current, changes);

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use setdress_model::Id;
+use setdress_model::{Id, Level};
 
 /// On each object: its id.
 pub const ID: &str = "setdress_id";
-/// On the main scene: its [`Base`], as `LEVEL-ID@REVISION`.
+/// On the main scene: its [`Base`], as `LEVEL-ID@REVISION#FINGERPRINT`.
 pub const BASE: &str = "setdress_base";
 pub const EDITOR_ONLY: &str = "setdress_editor_only";
 /// On a node: its components, as level JSON has them.
@@ -20,18 +20,31 @@ pub struct Base {
     /// The level's permanent id.
     pub level: Id,
     pub revision: u64,
+    /// The state's [`Level::fingerprint`]. Release 0.1 wrote none.
+    pub state: Option<Id>,
 }
 
 impl Base {
+    pub fn of(level: Id, revision: u64, state: &Level) -> Self {
+        Self { level, revision, state: Some(state.fingerprint()) }
+    }
+
     /// A stamp that someone has cleared or mistyped counts as none.
     pub fn parse(stamp: &str) -> Option<Self> {
         let (level, revision) = stamp.split_once('@')?;
-        Some(Self { level: level.parse().ok()?, revision: revision.parse().ok()? })
+        let (revision, state) = revision.split_once('#').unwrap_or((revision, ""));
+        Some(Self { level: level.parse().ok()?, revision: revision.parse().ok()?, state: state.parse().ok() })
+    }
+
+    /// Within one history, such as a level's and its records', the number says which state it is.
+    pub(crate) fn is_same_revision(self, other: Self) -> bool {
+        (self.level, self.revision) == (other.level, other.revision)
     }
 }
 
 impl fmt::Display for Base {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}@{}", self.level, self.revision)
+        write!(formatter, "{}@{}", self.level, self.revision)?;
+        self.state.map_or(Ok(()), |state| write!(formatter, "#{state}"))
     }
 }

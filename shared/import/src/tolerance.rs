@@ -1,7 +1,7 @@
 //! When two values are the same but for what a trip through an editor does to them.
 
 use glam::DAffine3;
-use setdress_model::{Object, Transform, Value};
+use setdress_model::{Field, Object, Transform, Value, field};
 
 use crate::error::{Error, Problem, Result};
 
@@ -51,6 +51,37 @@ pub fn same_pose(first: &DAffine3, second: &DAffine3) -> bool {
 pub fn same_transform(first: &Object, second: &Object) -> bool {
     let [first, second] = [first, second].map(|node| Transform::of(node).matrix());
     same_position(&first, &second) && same_pose(&first, &second)
+}
+
+/// Whether two objects show the same in a field, set or by default.
+pub fn same_field(first: &Object, second: &Object, field: &Field) -> bool {
+    match field.whole() {
+        _ if first.get(field) == second.get(field) => true,
+        field::EXTRAS | field::COMPONENTS => false,
+        field::TRANSLATION | field::ROTATION | field::SCALE => {
+            let only = |node: &Object| Object::default().with(field.clone(), node.value(field));
+            same_transform(&only(first), &only(second))
+        }
+        _ => same_numbers(&first.value(field), &second.value(field)),
+    }
+}
+
+/// A file has a component as a map of its properties, which reads back with the bare `components.NAME` set. This is
+/// `new` without that, wherever `old` had properties alone and `new` still has some.
+pub fn without_implied_components(old: &Object, new: &Object) -> Object {
+    if !old.has(&field::COMPONENTS) {
+        return new.clone();
+    }
+    let has_properties =
+        |object: &Object, name: &Field| object.names().any(|it| it != *name && name.contains(&it));
+    let is_implied = |field: &Field| {
+        field.whole() == field::COMPONENTS
+            && field.key().is_some_and(|key| !key.contains('.'))
+            && old.get(field).is_none()
+            && has_properties(old, field)
+            && has_properties(new, field)
+    };
+    new.fields().filter(|(field, _)| !is_implied(field)).collect()
 }
 
 /// Whether the values are equal but for rounding to 32 bits and back.

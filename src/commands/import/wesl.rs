@@ -38,7 +38,7 @@ impl Import {
     pub(super) async fn run_for_shader(&self, context: &Context) -> Result<()> {
         let places = self.under.is_some() || self.as_prefab.is_some() || self.separate;
         ensure!(
-            !places && !self.prune,
+            !places && !self.prune && !self.same_file,
             "a shader takes only --level, --base, --watch, --dry-run and --label"
         );
         let (remote, source) = (context.connection.level(&self.level)?, read(&self.file)?);

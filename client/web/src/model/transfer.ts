@@ -69,15 +69,12 @@ export async function makeLevels(client: Client, files: File[]): Promise<string[
   return made
 }
 
-/** Makes each file a prefab, or updates the one of its name, and places an instance. */
+/** Makes each file a prefab, or updates the one that it made before, and places an instance. */
 export async function addProps(editor: Editor, files: File[], point: Vector) {
   for (const file of models(files)) {
     const name = file.name.replace(/(\.(glb|gltf))+$/i, '')
-    const { objects } = await upload(editor.session.api, file, files, name)
+    const { prefab } = await upload(editor.session.api, file, files, name)
     await editor.session.caughtUp()
-    const named = [...editor.level.assets('prefab')].find((id) => editor.level.get(id)?.name === name)
-    const prefab =
-      objects.find(({ kind, change }) => kind === 'prefab' && change === 'added')?.object ?? named
     if (prefab) place(editor, prefab, point)
   }
 }

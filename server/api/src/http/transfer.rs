@@ -6,7 +6,7 @@ use axum::{
     http::{HeaderName, header},
     response::Response,
 };
-use setdress_model::Edit;
+use setdress_model::{Edit, Locks};
 use setdress_protocol::api::{
     Asset, AssetQuery, AssetUser, AtQuery, Code, Copied, CopyRequest, Edge, ImportQuery, ImportReport,
     MAX_BLOB_BYTES, Problem, Right, check_name,
@@ -56,16 +56,19 @@ async fn import(
     if placements.iter().filter(|given| **given).count() > 1 {
         return Err(Code::Invalid.because("give only one of under, as_prefab, separate and base").into());
     }
+    if query.separate && query.same_file {
+        return Err(Code::Invalid.because("give only one of separate and same_file").into());
+    }
     let packed = is_packed(request.headers(), header::CONTENT_TYPE);
     let bytes = body(request, MAX_BLOB_BYTES).await?;
     let _turn = turn().await?;
     let name = query.name.clone().unwrap_or_default();
     let upload = blocking(move || Upload::read(&name, &bytes, packed)).await?;
     let import = gather_import(&context, query, &upload).await?;
-    let (label, author) = (import.label(), context.author());
-    let (mut report, writes) = blocking(move || import.run(upload, author)).await?;
-    if !writes.is_empty() {
-        let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes.into()).await?;
+    let label = import.label();
+    let (mut report, change) = blocking(move || import.run(upload)).await?;
+    if let Some(change) = change {
+        let answer = context.submit(RevisionInfo::new(Action::Edit, label), change).await?;
         report.revision = answer.revision;
         settle_report(&mut report, answer.held);
     }
@@ -80,9 +83,11 @@ async fn gather_import(
 ) -> Result<Import, Problem> {
     let LevelContext { app, access, level: name, .. } = context;
     let mut levels = app.levels().await?;
-    let (mut view, mut stamped) = (None, None);
+    let (mut view, mut stamped, mut locks) = (None, None, Locks::default());
     if levels.iter().any(|level| level.name == *name) {
-        let own = context.room().await?.view().await?;
+        let room = context.room().await?;
+        locks = room.run(|room| Ok(room.locks())).await?;
+        let own = room.view().await?;
         if let Some(base) = upload.file.base
             && let Some(level) = related_level(&levels, own.record().id, base.level)
             && access.grant.covers(&level.name)
@@ -94,7 +99,17 @@ async fn gather_import(
     levels.retain(|level| access.grant.covers(&level.name));
     let source =
         query.name.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| upload.fallback_name.clone());
-    Ok(Import { store: app.store.clone(), name: name.clone(), query, source, view, stamped, levels })
+    Ok(Import {
+        store: app.store.clone(),
+        name: name.clone(),
+        author: context.author(),
+        query,
+        source,
+        view,
+        locks,
+        stamped,
+        levels,
+    })
 }
 
 /// Any state as binary glTF, stamped for a later import.

@@ -8,7 +8,7 @@ use super::Timeline;
 
 const MAX_READ_AHEAD_BYTES: usize = 1 << 20;
 
-pub(super) struct Cursor<'a> {
+pub(crate) struct Cursor<'a> {
     timeline: &'a Timeline,
     /// In rising order.
     rows: Vec<Revisions>,

@@ -43,6 +43,11 @@ impl Room {
         Ok(self.publish(caller, info, merged))
     }
 
+    /// What a trial of a change needs to come out as [`Self::submit`] would.
+    pub fn locks(&self) -> setdress_model::Locks {
+        self.locks.clone()
+    }
+
     /// Makes an edit from writes, whose author saw the revision `info.base`.
     pub(super) fn write(
         &mut self,

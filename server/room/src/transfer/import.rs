@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use setdress_import::{Base, Blobs, Imported, Merge, Origin, Placement, merge_verbatim};
-use setdress_model::{Author, Context, Delta, Id, Level, Object, Write, field, rule};
+use setdress_import::{Base, Blobs, Merge, Origin, Placement, merge_verbatim};
+use setdress_model::{Author, Context, Delta, Id, Level, Locks, Object, Write, field};
 use setdress_protocol::api::{Code, ImportQuery, ImportReport, Problem};
 use setdress_store::{LevelRecord, Store};
 
@@ -11,21 +11,23 @@ use super::{
     Upload, refusal,
     report::{count, preview},
 };
-use crate::{View, create};
+use crate::{Change, View, create};
 
-enum Change {
+enum Outcome {
     Create(Level),
-    Write(Vec<Write>),
+    Change(Change),
 }
 
 pub struct Import {
     pub store: Arc<Store>,
     pub name: String,
+    pub author: Author,
     pub query: ImportQuery,
     /// The file's name as the client gave it, with its folders.
     pub source: String,
     /// The level, if it exists.
     pub view: Option<View>,
+    pub locks: Locks,
     /// The level that the file's stamp names.
     pub stamped: Option<View>,
     /// The levels that the caller may read.
@@ -33,27 +35,29 @@ pub struct Import {
 }
 
 impl Import {
-    /// Makes the level if it is new. Otherwise it gives the writes to submit, with their blobs stored.
-    pub fn run(&self, upload: Upload, author: Author) -> Result<(ImportReport, Vec<Write>), Problem> {
+    /// Makes the level if it is new. Otherwise it gives the change to submit, with its blobs stored.
+    pub fn run(&self, upload: Upload) -> Result<(ImportReport, Option<Change>), Problem> {
         let mut report = ImportReport {
             revision: self.view.as_ref().map_or(0, |view| view.revision),
             ..Default::default()
         };
-        let (mut change, blobs) = self.plan(upload, &mut report)?;
-        self.keep_blobs(&mut change, &blobs)?;
-        match change {
-            Change::Create(level) => {
+        let (mut outcome, blobs) = self.plan(upload, &mut report)?;
+        self.keep_blobs(&mut outcome, &blobs)?;
+        match outcome {
+            Outcome::Create(level) => {
                 (report.created, report.changed) = (true, true);
                 level.all().filter_map(|(_, object)| object.kind()).for_each(|kind| count(&mut report, kind));
                 if !self.query.dry_run {
-                    create(&self.store, &self.name, None, author, self.label(), &level)?;
+                    create(&self.store, &self.name, None, self.author.clone(), self.label(), &level)?;
                     report.revision = 1;
                 }
-                Ok((report, Vec::new()))
+                Ok((report, None))
             }
-            Change::Write(writes) => {
-                preview(&self.level(), writes.clone(), &mut report);
-                Ok((report, if self.query.dry_run { Vec::new() } else { writes }))
+            Outcome::Change(change) => {
+                let context = Context { author: &self.author, locks: Some(&self.locks), ..Context::open() };
+                preview(&self.level(), change.clone(), &context, &mut report);
+                let is_due = report.changed && !self.query.dry_run;
+                Ok((report, is_due.then_some(change)))
             }
         }
     }
@@ -70,8 +74,8 @@ impl Import {
         self.view.as_ref().map(|view| view.level.clone()).unwrap_or_default()
     }
 
-    fn plan(&self, upload: Upload, report: &mut ImportReport) -> Result<(Change, Blobs), Problem> {
-        let (Upload { mut file, json_revision, .. }, level) = (upload, self.level());
+    fn plan(&self, upload: Upload, report: &mut ImportReport) -> Result<(Outcome, Blobs), Problem> {
+        let (Upload { mut file, json_revision, json_state, .. }, level) = (upload, self.level());
         let placement = self.placement(&level)?;
         report.warnings.extend(file.warnings.iter().map(ToString::to_string));
         let named_base = match (&self.query.base, &self.view) {
@@ -79,57 +83,115 @@ impl Import {
                 return Err(Code::NotFound
                     .because(format_args!("there is no level {} yet to have a base", self.name)));
             }
-            (Some(state), Some(view)) => Some((view.record().id, view.state_at(Some(state))?)),
+            (Some(state), Some(view)) => {
+                let (revision, state) = view.state_at(Some(state))?;
+                Some((view.base(revision), state))
+            }
             (None, _) => None,
         };
-        let named_base = named_base.map(|(id, (revision, state))| (Base { level: id, revision }, state));
+        let format = setdress_formats::for_reading(&self.source);
         let (exported_from, candidates) = match (&self.view, json_revision) {
             (_, Some(_)) if placement != Placement::AsBefore => {
                 return Err(Code::Invalid.because(
                     "level JSON keeps its own ids and places; export it as .glb to place it elsewhere",
                 ));
             }
-            (None, Some(_)) => return Ok((Change::Create(file.level), file.blobs)),
+            (None, Some(_)) => return Ok((Outcome::Create(file.level), file.blobs)),
             (Some(view), Some(revision)) => {
-                let base = named_base
-                    .map_or_else(|| json_base(view, &file.level, revision), |(_, base)| Ok(base))?;
-                return Ok((Change::Write(merge_verbatim(&level, &base, &file.level)), file.blobs));
+                let base = match named_base {
+                    Some((_, base)) => base,
+                    None => {
+                        let found =
+                            view.json_base(&file, Base { state: json_state, ..view.base(revision) })?;
+                        let (number, base) = found.unwrap_or_default();
+                        // The first revision may be the file itself, from another level.
+                        report.warnings.extend(self.other_base(revision, number).filter(|_| number > 1));
+                        base
+                    }
+                };
+                let writes = merge_verbatim(&level, &base, &file.level);
+                return Ok((Outcome::Change(Change { base: Some(base), ..writes.into() }), file.blobs));
             }
             (None, None) if !matches!(placement, Placement::Prefab(_)) => {
                 let (level, blobs) = file.into_level(&self.source);
-                return Ok((Change::Create(level), blobs));
+                return Ok((Outcome::Create(level), blobs));
             }
             (Some(view), None) if placement == Placement::AsBefore => {
-                match named_base.map_or_else(|| self.stamped_base(&file), |base| Ok(Some(base)))? {
-                    Some(base) => (Some(base), Vec::new()),
-                    None => (None, possible_bases(view)?),
+                match (named_base, self.stamped.as_ref().zip(file.base)) {
+                    (Some(base), _) => (Some(base), Vec::new()),
+                    (None, Some((stamped, stamp))) => {
+                        let (revision, state) = stamped.stamped_state(stamp, &file, Some(format))?;
+                        report.warnings.extend(self.other_base(stamp.revision, revision));
+                        (Some((stamped.base(revision), state)), Vec::new())
+                    }
+                    (None, None) => (None, view.possible_bases()?),
                 }
             }
             _ => (None, Vec::new()),
+        };
+        let state_of = |base: Base| {
+            let mut views = [&self.view, &self.stamped].into_iter().flatten();
+            views
+                .find(|it| it.record().id == base.level && base.revision <= it.revision)?
+                .state(base.revision)
+                .ok()
         };
         let merge = Merge {
             level: &level,
             blobs: &|hash| self.store.granted_blob(&self.name, hash),
             file: &file,
-            format: setdress_formats::for_reading(&self.source),
+            format,
             source: &self.source,
+            own_imports: &self.own_imports()?,
+            is_same_file: self.query.same_file,
             placement,
             exported_from: exported_from.as_ref().map(|(base, level)| (*base, level)),
             maybe_exported_from: &candidates,
+            state_of: &state_of,
             prune: self.query.prune,
         };
         let plan = merge.plan().map_err(refusal)?;
+        if plan.is_beside_namesake {
+            report.warnings.push(format!(
+                "another file called {:.200} was imported before, and this one is added separately. To update that one \
+                 instead, undo this and import with --same-file and the same placement",
+                self.file_name()
+            ));
+        }
+        report.prefab = plan.prefab;
         report.warnings.extend(plan.warnings.iter().map(ToString::to_string));
         report.compared_with = (plan.origin != Origin::Unrelated).then(|| plan.origin.to_string());
         report.base_unknown = plan.origin == Origin::Unknown;
         report.spared = plan.spared.iter().map(|id| level.title(*id)).collect();
         file.blobs.extend(plan.blobs);
+        let change = Change { base: Some(plan.base), ..plan.writes.into() };
         if self.view.is_some() {
-            return Ok((Change::Write(plan.writes), file.blobs));
+            return Ok((Outcome::Change(change), file.blobs));
         }
         let mut level = level;
-        rule(&mut level, plan.writes, &Context::open());
-        Ok((Change::Create(level), file.blobs))
+        change.merge_into(&mut level, &Context::open());
+        Ok((Outcome::Create(level), file.blobs))
+    }
+
+    /// Says so if a file's base is not the revision that it states.
+    fn other_base(&self, stated: u64, base: u64) -> Option<String> {
+        (base < stated).then(|| {
+            format!(
+                "the file's revision {stated} is not one that {} has now, as after a restore from a backup, so it was \
+                 compared with revision {base}; --base names another",
+                self.name
+            )
+        })
+    }
+
+    /// The records that the caller's own imports made.
+    fn own_imports(&self) -> Result<Vec<String>, Problem> {
+        let Some(view) = self.view.as_ref().filter(|view| view.level.object(Id::LEVEL).is_some()) else {
+            return Ok(Vec::new());
+        };
+        let writes = view.blame(Id::LEVEL, None)?.into_iter();
+        let own = writes.filter(|it| *it.author == *self.author && it.field.whole() == field::IMPORTS);
+        Ok(own.filter_map(|it| it.field.key().map(str::to_owned)).collect())
     }
 
     fn placement(&self, level: &Level) -> Result<Placement, Problem> {
@@ -151,24 +213,12 @@ impl Import {
         })
     }
 
-    fn stamped_base(&self, file: &Imported) -> Result<Option<(Base, Level)>, Problem> {
-        let Some((view, base)) = self.stamped.as_ref().zip(file.base) else { return Ok(None) };
-        if base.revision > view.revision {
-            let name = &view.record().name;
-            return Err(Code::Conflict.because(format_args!(
-                "the file is stamped with revision {}, which {name} does not have; name its base",
-                base.revision
-            )));
-        }
-        Ok(Some((base, view.state(base.revision)?)))
-    }
-
     /// Stores and grants the blobs that the change names. Level JSON from `show` comes with none, and
     /// finds them in the caller's other levels.
-    fn keep_blobs(&self, change: &mut Change, blobs: &Blobs) -> Result<(), Problem> {
-        let mut named: BTreeSet<_> = match change {
-            Change::Create(level) => level.all_blobs(),
-            Change::Write(writes) => writes.iter().flat_map(Write::blobs).collect(),
+    fn keep_blobs(&self, outcome: &mut Outcome, blobs: &Blobs) -> Result<(), Problem> {
+        let mut named: BTreeSet<_> = match outcome {
+            Outcome::Create(level) => level.all_blobs(),
+            Outcome::Change(change) => change.writes.iter().flat_map(Write::blobs).collect(),
         };
         let mut missing = BTreeSet::new();
         for hash in named.iter().filter(|hash| !blobs.contains_key(hash)) {
@@ -178,7 +228,7 @@ impl Import {
             missing.extend(found.transpose()?.is_none().then_some(*hash));
         }
         // A level is whole without the records of its imports.
-        if let Change::Create(level) = change {
+        if let Outcome::Create(level) = outcome {
             let fields = level.object(Id::LEVEL).into_iter().flat_map(Object::fields);
             let lost = fields.filter(|(field, value)| {
                 field::IMPORTS.contains(field)
@@ -201,31 +251,4 @@ impl Import {
         }
         Ok(())
     }
-}
-
-/// The latest exports. A level that no file made has its first state in place of a first import.
-fn possible_bases(view: &View) -> Result<Vec<(Base, Level)>, Problem> {
-    let mut revisions = view.exported_revisions()?;
-    if view.level.own(Id::LEVEL, &field::IMPORTS).is_none() && !revisions.contains(&1) {
-        revisions.push(1);
-    }
-    let known = revisions.into_iter().filter(|revision| *revision <= view.revision);
-    known.map(|revision| Ok((Base { level: view.record().id, revision }, view.state(revision)?))).collect()
-}
-
-/// Level JSON states a revision, but not of which level. If it made this one, its base is the first.
-fn json_base(view: &View, file: &Level, revision: u64) -> Result<Level, Problem> {
-    let revisions = [revision, 1].into_iter().filter(|revision| (1..=view.revision).contains(revision));
-    let mut bases = revisions.map(|revision| view.state(revision)).collect::<Result<Vec<_>, _>>()?;
-    // A file that shares no object with the level adds to it, and deletes nothing.
-    bases.retain(|base| file.all().any(|(id, _)| id != Id::LEVEL && base.is_live(id)));
-    Ok(bases.into_iter().min_by_key(|base| merge_verbatim(base, base, file).len()).unwrap_or_default())
-}
-
-/// The level of the id `stamped`, if that is `own` or another branch of the same tree.
-pub fn related_level(levels: &[LevelRecord], own: Id, stamped: Id) -> Option<&LevelRecord> {
-    let find = |id: Id| levels.iter().find(|level| level.id == id);
-    let root =
-        |id| std::iter::successors(Some(id), |id| Some(find(*id)?.fork?.level)).take(levels.len() + 1).last();
-    find(stamped).filter(|_| root(own) == root(stamped))
 }

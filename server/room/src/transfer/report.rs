@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use setdress_model::{Context, Held, Kind, Level, Write, field, rule};
+use setdress_model::{Context, Held, Kind, Level, field};
 use setdress_protocol::api::{ChangeKind, ImportReport, ObjectChange};
+
+use crate::Change;
 
 const LISTED_CHANGES: usize = 10_000;
 
@@ -11,11 +13,11 @@ pub(super) fn count(report: &mut ImportReport, kind: Kind) {
     *report.added.entry(kind.name().to_owned()).or_default() += 1;
 }
 
-/// Rules on the writes as the room will, unless someone edits or locks meanwhile.
-pub(super) fn preview(level: &Level, writes: Vec<Write>, report: &mut ImportReport) {
-    report.changed = !writes.is_empty();
+/// Merges the change as the room will, unless someone edits or locks meanwhile.
+pub(super) fn preview(level: &Level, change: Change, context: &Context, report: &mut ImportReport) {
     let mut merged = level.clone();
-    let trial = rule(&mut merged, writes, &Context::open());
+    let trial = change.merge_into(&mut merged, context).ruling;
+    report.changed = !trial.accepted.is_empty() || !trial.held.is_empty();
     let mut added = Vec::new();
     for mut object in trial.accepted.iter().filter_map(|delta| ObjectChange::of(delta, level, &merged)) {
         object

@@ -1,7 +1,7 @@
 //! Levels and files as clients send them. An upload never reads the server's files.
 
 use setdress_import::{Base, Imported, no_files};
-use setdress_model::{BlobHash, Level, LevelError, validate};
+use setdress_model::{BlobHash, Id, Level, LevelError, validate};
 use setdress_protocol::api::{self, Code, PackedUpload, Problem, UploadFormat};
 
 use super::refusal;
@@ -12,6 +12,8 @@ pub struct Upload {
     pub file: Imported,
     /// What level JSON says its revision is.
     pub json_revision: Option<u64>,
+    /// The fingerprint that level JSON states.
+    pub json_state: Option<Id>,
     /// What to call a file that came with no name. It is another for other content.
     pub fallback_name: String,
 }
@@ -31,21 +33,22 @@ fn read_upload(name: &str, bytes: &[u8], packed: bool) -> Result<Upload, Problem
         return Ok(Upload {
             file: (setdress_formats::for_reading(name).read)(bytes, &no_files).map_err(refusal)?,
             json_revision: None,
+            json_state: None,
             fallback_name,
         });
     }
-    let PackedUpload { level, blobs, format } = api::from_msgpack(bytes)?;
+    let PackedUpload { level, blobs, format, state } = api::from_msgpack(bytes)?;
     let blobs = blobs.into_iter().map(|bytes| (BlobHash::of(&bytes), bytes.into())).collect();
     let mut file = Imported { level: read_level(&level, true)?, blobs, ..Imported::default() };
     let json_revision = match format {
         UploadFormat::Json { revision } => Some(revision),
         UploadFormat::Gltf { base, stamps, generator } => {
-            file.base = base.map(|base| Base { level: base.level, revision: base.revision });
+            file.base = base.map(|base| Base { level: base.level, revision: base.revision, state });
             (file.stamps, file.generator) = (stamps.into_iter().collect(), generator);
             None
         }
     };
-    Ok(Upload { file, json_revision, fallback_name })
+    Ok(Upload { file, json_revision, json_state: state, fallback_name })
 }
 
 /// Reads and validates level JSON, or a packed level.

@@ -43,6 +43,28 @@ fn components_ship_with_their_defaults() {
 }
 
 #[test]
+fn a_component_that_names_a_part_names_a_node_of_the_pack() {
+    let mut builder = LevelBuilder::default();
+    let properties = json(r#"{"opens": {"type": "reference"}}"#);
+    builder.add(Kind::ComponentType, [(field::NAME, "lever".into()), (field::PROPERTIES, properties)]);
+    let opens = |target: Id| (field::COMPONENTS, json(&format!(r#"{{"lever": {{"opens": "{target}"}}}}"#)));
+    let prefab = builder.add(Kind::Prefab, []);
+    let door = builder.add(Kind::Node, [(field::NAME, "Door".into()), (field::PARENT, prefab.into())]);
+    let handle = builder.add(Kind::Node, [(field::PARENT, prefab.into()), opens(door)]);
+    let instance = builder.add(Kind::Node, [(field::PREFAB, prefab.into())]);
+    let [door, handle] = [door, handle].map(|node| Address { object: instance, part: vec![node] });
+    builder.level.apply(&[Delta::creating(door.id(), door.empty_override())]);
+    let lever = builder.add(Kind::Node, [opens(door.id())]);
+
+    let cooked = builder.cook();
+    for user in [lever, handle.id()] {
+        let components = json(world(&cooked).node(packed(user)).unwrap().node.components.as_ref().unwrap());
+        let named = components.get("lever").and_then(|it| it.get("opens")?.as_str()?.parse().ok()).unwrap();
+        assert_eq!(world(&cooked).node(packed(named)).unwrap().node.name, "Door");
+    }
+}
+
+#[test]
 fn editor_only_nodes_and_unused_assets_are_stripped_but_hidden_nodes_ship() {
     let mut builder = LevelBuilder::default();
     let material = builder.add(Kind::Material, []);

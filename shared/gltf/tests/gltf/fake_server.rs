@@ -1,7 +1,10 @@
 //! A level with a history, standing in for the server.
 
+use std::collections::BTreeMap;
+
 use setdress_gltf::{ExportOptions, export, import};
 use setdress_import::{Base, Blobs, Imported, Merge, Placement, Plan, no_files};
+use setdress_model::merge::Merge as ThreeWay;
 use setdress_model::{Command, Context, Edit, Field, Id, Kind, Level, Ruling, Value, field, rule, validate};
 
 use crate::tools::BASE;
@@ -9,6 +12,10 @@ use crate::tools::BASE;
 pub struct FakeServer {
     pub level: Level,
     pub blobs: Blobs,
+    /// Who is importing.
+    pub author: &'static str,
+    /// Who last wrote each record. The level's maker is Ann.
+    importers: BTreeMap<String, &'static str>,
     exports: Vec<(Base, Level)>,
 }
 
@@ -28,7 +35,7 @@ impl FakeServer {
     }
 
     pub fn without_record(level: Level, blobs: Blobs) -> Self {
-        Self { level, blobs, exports: Vec::new() }
+        Self { level, blobs, author: "Ann", importers: BTreeMap::new(), exports: Vec::new() }
     }
 
     pub fn find(&self, kind: Kind, name: &str) -> Id {
@@ -40,6 +47,11 @@ impl FakeServer {
 
     pub fn node(&self, name: &str) -> Id {
         self.find(Kind::Node, name)
+    }
+
+    /// Where a node is in the world.
+    pub fn place(&self, node: Id) -> [f32; 3] {
+        self.level.world_matrix(node, &mut Default::default()).translation.as_vec3().to_array()
     }
 
     pub fn edit(&mut self, commands: impl IntoIterator<Item = Command>) {
@@ -86,12 +98,21 @@ impl FakeServer {
             .iter()
             .find(|(base, _)| Some(*base) == file.base)
             .map(|(base, level)| (*base, level));
+        let records = self.level.object(Id::LEVEL).map(|it| it.entries(&field::IMPORTS)).unwrap_or_default();
+        let mut own_imports: Vec<String> = records.iter().map(|(key, _)| key.to_string()).collect();
+        own_imports.retain(|key| *self.importers.get(key).unwrap_or(&"Ann") == self.author);
+        let state_of = |base: Base| {
+            self.exports.iter().find(|(it, _)| it.revision == base.revision).map(|it| it.1.clone())
+        };
         let merge = Merge {
             level: &self.level,
             blobs: &self.blobs,
             file: &file,
             format: &setdress_gltf::GLB,
             source,
+            own_imports: &own_imports,
+            is_same_file: false,
+            state_of: &state_of,
             placement,
             exported_from,
             maybe_exported_from: &self.exports,
@@ -100,8 +121,12 @@ impl FakeServer {
         let plan = merge.plan().unwrap();
         self.blobs.extend(file.blobs.into_iter().chain(plan.blobs.clone()));
         let has_blob = |hash: &_| self.blobs.contains_key(hash);
+        let context = Context { has_blob: &has_blob, ..Context::open() };
         let ruling =
-            rule(&mut self.level, plan.writes.clone(), &Context { has_blob: &has_blob, ..Context::open() });
+            ThreeWay::new(Some(&plan.base), &context).run(&mut self.level, plan.writes.clone()).ruling;
+        for write in plan.writes.iter().filter(|it| it.field.whole() == field::IMPORTS) {
+            self.importers.insert(write.field.key().unwrap().to_owned(), self.author);
+        }
         validate(&self.level).unwrap();
 
         let mut changes = Vec::new();

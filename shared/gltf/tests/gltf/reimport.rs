@@ -8,13 +8,13 @@ use setdress_model::{Command, Context, Id, Kind, Level, Reason, Value, field, ru
 use crate::fake_server::FakeServer;
 use crate::sample::{Sample, TRIANGLE, edit_glb, everything, named, yard};
 
-const NOTHING: [&str; 0] = [];
+pub const NOTHING: [&str; 0] = [];
 
 pub fn server() -> FakeServer {
     FakeServer::new(import(&yard(1.0).bytes(), &no_files).unwrap(), "yard")
 }
 
-fn changed_yard(change: impl FnOnce(&mut Json)) -> Vec<u8> {
+pub fn changed_yard(change: impl FnOnce(&mut Json)) -> Vec<u8> {
     let mut sample = yard(1.0);
     change(&mut sample.json);
     sample.bytes()
@@ -33,7 +33,7 @@ fn remove_spawn(json: &mut Json) {
     json["nodes"][0]["children"].as_array_mut().unwrap().pop();
 }
 
-fn prop(name: &str, size: f32) -> Vec<u8> {
+pub fn prop(name: &str, size: f32) -> Vec<u8> {
     let mut sample = Sample::new();
     sample.json["nodes"] = json!([{"name": name, "mesh": sample.mesh(name, size)}]);
     sample.bytes()
@@ -446,5 +446,7 @@ fn level_json_merges_by_id() {
     assert_eq!(rule(&mut server.level, writes, &Context::open()).held, []);
     assert_eq!([server.level.name(lamp), server.level.name(wall)], ["Torch", "Gate"]);
     assert_eq!((server.level.is_live(spawn), server.level.of_kind(Kind::Light).len()), (false, 2));
-    assert_eq!(merge_verbatim(&server.level, &base, &file), []);
+    let writes = merge_verbatim(&server.level, &base, &file);
+    let again = rule(&mut server.level, writes, &Context::open());
+    assert_eq!((again.accepted, again.held), (vec![], vec![]));
 }

@@ -9,7 +9,7 @@ use setdress_gltf::{Container, ExportOptions, export, import};
 use setdress_import::{Base, BlobSource, Imported};
 use setdress_model::{Id, Level};
 
-pub const BASE: Base = Base { level: Id::from_bytes([7; 16]), revision: 1 };
+pub const BASE: Base = Base { level: Id::from_bytes([7; 16]), revision: 1, state: None };
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)

@@ -33,6 +33,11 @@ pub fn is_per_copy(object: &Object) -> bool {
     object.kind().is_some_and(|kind| handling(kind).is_per_copy)
 }
 
+/// The ids that a prefab of this name may get. It takes the first that is free.
+pub fn prefab_ids(name: &str) -> impl Iterator<Item = Id> {
+    std::iter::successors(Some(Id::LEVEL.derive("prefab").derive(name)), move |id| Some(id.derive(name)))
+}
+
 /// The level with every id changed.
 pub fn with_ids(level: &Level, change: impl Fn(Id) -> Id) -> Level {
     let rename = |object: &Object| {
@@ -123,7 +128,7 @@ impl Record {
         }
         Some(Self {
             level: objects.into_iter().collect(),
-            exported_from: level.map(|level| Base { level, revision }),
+            exported_from: level.map(|level| Base { level, revision, state: None }),
             copies,
             generation,
         })

@@ -1,28 +1,34 @@
-//! The second half of a merge: changes in a format's terms, as writes to a level that has prefabs,
-//! overrides and artists.
+//! The second half of a merge: a base and changes in a format's terms, put in those of a level that has prefabs and
+//! overrides.
 
+mod base;
 mod variants;
 
 use foldhash::{HashMap, HashSet};
+use glam::DAffine3;
+use setdress_model::merge::{TRANSFORM, writes_for};
 use setdress_model::{Delta, Field, Id, Kind, Level, Object, Seen, Transform, Value, Write, field, order};
 
 use super::compare::Changes;
+use super::compare::instances::Duplicate;
 use super::compare::origin::Candidate;
 use super::kinds::{standalone_assets, used_assets};
-use super::record::{PlacedCopy, Record, is_per_copy};
-use crate::tolerance::{same_numbers, same_transform};
+use super::record::{PlacedCopy, Record, is_per_copy, prefab_ids};
+use crate::tolerance::{same_field, same_pose, same_position};
 use crate::{Blobs, ExportedLevel, Loss, Merge, Origin, Placement, Plan, RoundTrip, Warnings};
 
-/// Writes the changes to each copy of the file that the level has, and places a further one if asked to.
+/// The world matrices that have been worked out in one level.
+type Places = HashMap<Id, DAffine3>;
+
+/// Makes the changes to each copy of the file that the level has, and places a further one if asked to.
 pub fn plan(merge: &Merge, round_trip: &dyn RoundTrip, mut current: ExportedLevel, changes: Changes) -> Plan {
-    let Changes { candidate, base, edited, unsure, spared } = changes;
-    let Candidate { origin, mut record, exported, .. } = candidate;
-    if let Some(exported) = exported {
-        current.variants.extend(exported.variants);
-        current.parts.extend(exported.parts);
-        // An earlier import of the file may have made some of them assets of their own.
-        current.variants.retain(|id, _| !merge.level.is_live(*id));
-    }
+    let Changes { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake } = changes;
+    let Candidate { origin, mut record, key, exported, .. } = candidate;
+    let (start, exported) = exported.unwrap_or_default();
+    current.parts = parts;
+    current.variants.extend(exported.variants);
+    // An earlier import of the file may have made some of them assets of their own.
+    current.variants.retain(|id, _| !merge.level.is_live(*id));
     if matches!(origin, Origin::Import { .. }) && record.exported_from.is_none() {
         record.copies.retain(|copy| copy.is_live(&base, merge.level));
     }
@@ -32,20 +38,38 @@ pub fn plan(merge: &Merge, round_trip: &dyn RoundTrip, mut current: ExportedLeve
         round_trip,
         current,
         unsure,
-        writes: Vec::new(),
-        created: HashSet::default(),
+        start,
+        base: HashMap::default(),
+        made: HashMap::default(),
+        unused: Vec::new(),
+        seen: HashMap::default(),
         written: HashMap::default(),
         orders: HashMap::default(),
         warnings: Warnings::default(),
     };
-    for copy in &record.copies {
-        writer.change(&copy.place(&base), &copy.place(&edited), copy.container.is_none());
+    let is_placed = is_placed_already(merge, &record.copies);
+    if !is_placed || base != edited || !duplicates.is_empty() {
+        let new: HashSet<Id> = duplicates.iter().flat_map(|it| it.ids.values().copied()).collect();
+        let copies = record
+            .copies
+            .iter()
+            .map(|copy| (copy.place(&base), copy.place(&edited), copy.container.is_none()));
+        let copies: Vec<_> = copies.collect();
+        for (before, _, is_whole_level) in &copies {
+            writer
+                .know(before, &exported.level, |id| new.contains(&id) || id == Id::LEVEL && !is_whole_level);
+        }
+        writer.forget_removed(&base, &exported.level);
+        duplicates.iter().for_each(|duplicate| writer.duplicate(duplicate));
+        for (before, after, is_whole_level) in &copies {
+            writer.change(before, after, *is_whole_level);
+        }
     }
-    if !is_placed_already(merge, &record.copies) {
+    if !is_placed {
         let container = match &merge.placement {
             Placement::AsBefore | Placement::Separate => None,
             Placement::Under(node) => Some(*node),
-            Placement::Prefab(name) => Some(writer.add_prefab(name)),
+            Placement::Prefab(name) => Some(writer.add_prefab(name, is_beside_namesake)),
         };
         // Only a file's first copy may keep the file's own ids.
         let first_salt = container.unwrap_or(Id::LEVEL);
@@ -53,20 +77,41 @@ pub fn plan(merge: &Merge, round_trip: &dyn RoundTrip, mut current: ExportedLeve
         while !copy.has_free_ids(&edited, merge.level) {
             copy.salt = Some(copy.salt.map_or(first_salt, |salt| salt.derive(merge.source)));
         }
-        let shared = base.all().filter(|(id, object)| *id != Id::LEVEL && !is_per_copy(object));
+        // With no other copy left, the assets that went with them come in afresh.
+        let is_there = |id| !record.copies.is_empty() || merge.level.is_live(id);
+        let shared =
+            base.all().filter(|(id, object)| *id != Id::LEVEL && !is_per_copy(object) && is_there(*id));
         let shared = shared.map(|(id, object)| (id, object.clone())).collect();
+        writer.know(&shared, &exported.level, |_| false);
         writer.change(&shared, &copy.place(&edited), container.is_none());
         record.copies.push(copy);
     }
-    writer.restore_used_assets();
+    let is_prefab =
+        |id: &Id| writer.made.get(id).or(merge.level.get(*id)).and_then(Object::kind) == Some(Kind::Prefab);
+    let prefab = record.copies.iter().filter_map(|copy| copy.container).find(is_prefab);
 
+    let (base, mut writes) = writer.finish();
     let mut blobs = Blobs::new();
-    if !writer.writes.is_empty() {
+    if let Some(key) = key.filter(|_| !writes.is_empty()) {
         let generation = record.generation.saturating_add(1);
-        let hash = Record { level: edited, generation, ..record }.store(&mut blobs);
-        writer.write(Id::LEVEL, field::IMPORTS.entry(merge.source), Seen::Current, Some(hash.into()));
+        let value = Some(Record { level: edited, generation, ..record }.store(&mut blobs).into());
+        writes.push(Write {
+            object: Id::LEVEL,
+            field: field::IMPORTS.entry(key),
+            seen: Seen::Current,
+            value,
+        });
     }
-    Plan { writes: writer.writes, blobs, origin, spared, warnings: writer.warnings.finish() }
+    Plan {
+        base,
+        writes,
+        blobs,
+        origin,
+        is_beside_namesake,
+        prefab,
+        spared,
+        warnings: writer.warnings.finish(),
+    }
 }
 
 fn is_placed_already(merge: &Merge, copies: &[PlacedCopy]) -> bool {
@@ -84,8 +129,16 @@ struct Writer<'a> {
     current: ExportedLevel,
     /// Objects with no known base. Whether the file or the level changed them is for a person to say.
     unsure: HashSet<Id>,
-    writes: Vec<Write>,
-    created: HashSet<Id>,
+    /// The exported state, if the file comes from one.
+    start: Level,
+    /// The objects of the base that are not simply those of `start`.
+    base: HashMap<Id, Object>,
+    /// The objects that the file's author has changed or added, as they left them.
+    made: HashMap<Id, Object>,
+    /// The assets that the file no longer has.
+    unused: Vec<Id>,
+    /// What the author saw, where that is not the base's value of the same field.
+    seen: HashMap<(Id, Field), Seen>,
     /// What has been written to each field of an asset. Several copies in the file can stand for one asset.
     written: HashMap<(Id, Field), Option<Value>>,
     /// The last `order` given out in each parent, and to each kind of asset.
@@ -94,85 +147,188 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// The file may use an asset that an artist had deleted, perhaps with all that it uses in turn.
-    fn restore_used_assets(&mut self) {
-        let (mut wanted, mut restored) = (Vec::new(), HashSet::default());
-        for value in self.writes.iter().flat_map(|write| &write.value) {
-            value.for_each_leaf(&mut |leaf| wanted.extend(leaf.as_id()));
+    /// The base, and the writes that turn it into what the author made. There are none if the level is so already.
+    fn finish(&mut self) -> (Level, Vec<Write>) {
+        if self.made.is_empty() && self.unused.is_empty() {
+            return Default::default();
         }
-        while let Some(id) = wanted.pop() {
-            let Some(object) = self.level.object(id) else { continue };
-            if object.flag(&field::DELETED)
-                && object.kind().is_some_and(Kind::is_asset)
-                && restored.insert(id)
-            {
-                wanted.extend(object.references());
-                self.write(id, field::DELETED, Seen::Current, None);
+        // A part is an object that a component can name only once it has an override.
+        let named: Vec<Id> = self.made.values().flat_map(Object::uses).map(|(_, target)| target).collect();
+        for id in named {
+            if self.current.parts.contains_key(&id) && self.level.object(id).is_none() {
+                let part = self.own(id);
+                self.made.insert(id, part);
             }
+        }
+        let (base, nothing) = (self.whole_base(), Object::default());
+        let deltas = |made: &HashMap<Id, Object>| -> Vec<Delta> {
+            made.iter()
+                .filter_map(|(id, new)| Delta::between(*id, base.object(*id).unwrap_or(&nothing), new))
+                .collect()
+        };
+        if !self.unused.is_empty() {
+            let mut made = base.clone();
+            made.apply(&deltas(&self.made));
+            self.delete_unused(made);
+        }
+        let mut writes = writes_for(self.level, &base, &deltas(&self.made));
+        for write in &mut writes {
+            if let Some(seen) = self.seen.get(&(write.object, write.field.clone())) {
+                write.seen = seen.clone();
+            }
+        }
+        let is_new = |Write { object, field, value, .. }: &Write| {
+            *value != self.level.own(*object, field)
+                || TRANSFORM.contains(field)
+                    && self.made[object].id(&field::PARENT) != self.level.parent(*object)
+        };
+        if !writes.iter().any(is_new) {
+            writes.clear();
+        }
+        (base, writes)
+    }
+
+    /// An asset goes with its last user. The author may have left it some that no file shows, such as in a prefab.
+    fn delete_unused(&mut self, mut made: Level) {
+        for kind in standalone_assets().chain(used_assets()) {
+            let is_unused = |id: &Id| {
+                made.kind(*id) == Some(kind) && self.level.is_live(*id) && made.users(*id).next().is_none()
+            };
+            let unused: Vec<Id> = self.unused.iter().copied().filter(is_unused).collect();
+            let deletion = Object::default().with(field::DELETED, true);
+            made.apply(&unused.iter().map(|id| Delta::creating(*id, deletion.clone())).collect::<Vec<_>>());
+            unused.into_iter().for_each(|id| self.write(id, &field::DELETED, Some(true.into())));
         }
     }
 
-    fn write(&mut self, object: Id, field: Field, seen: Seen, value: Option<Value>) {
-        self.writes.push(Write { object, field, seen, value });
+    /// An object's own fields with the changes so far. A part's are those of its override.
+    fn own(&mut self, id: Id) -> Object {
+        let object = self.made.get(&id).cloned().unwrap_or_else(|| self.known(id));
+        match self.current.parts.get(&id) {
+            Some(part) if object.is_empty() => part.empty_override(),
+            _ => object,
+        }
+    }
+
+    fn write(&mut self, id: Id, field: &Field, value: Option<Value>) {
+        let object = self.own(id);
+        if object.get(field) != value {
+            self.made.insert(id, with_value(&object, field, value));
+        }
+    }
+
+    /// A write whose author saw more than its field, such as the whole look of a node.
+    fn write_seen(&mut self, id: Id, field: &Field, value: Option<Value>, is_untouched: bool) {
+        if is_untouched && self.level.object(id).is_some() {
+            let (known, now) = (self.known(id), self.level.own(id, field));
+            if !known.is_empty() {
+                self.base.insert(id, with_value(&known, field, now));
+            }
+        }
+        self.seen.insert((id, field.clone()), if is_untouched { Seen::Current } else { Seen::Stale });
+        self.write(id, field, value);
     }
 
     fn warn(&mut self, id: Id, reason: &'static str) {
         self.warnings.add(self.current.level.title(id), Loss::LeftOut(reason));
     }
 
-    fn add_prefab(&mut self, name: &str) -> Id {
-        let mut id = Id::LEVEL.derive("prefab").derive(name);
-        while self.level.object(id).is_some() {
-            id = id.derive(name);
-        }
-        self.create(id, &Object::default().with(field::KIND, Kind::Prefab).with(field::NAME, name));
+    /// Beside another file's prefab of that name, it gets a number.
+    fn add_prefab(&mut self, name: &str, is_beside_namesake: bool) -> Id {
+        let id = prefab_ids(name).find(|id| self.level.object(*id).is_none()).expect("the ids never end");
+        let taken: HashSet<&str> = self.level.of_kind(Kind::Prefab).iter().map(|(_, it)| it.name()).collect();
+        let mut names = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name} {number}")));
+        let name =
+            names.find(|it| !is_beside_namesake || !taken.contains(it.as_str())).expect("nor do the names");
+        self.made.insert(id, Object::default().with(field::KIND, Kind::Prefab).with(field::NAME, name));
         id
     }
 
-    fn create(&mut self, id: Id, object: &Object) {
-        if self.created.insert(id) {
-            self.writes.extend(Write::of(&Delta::creating(id, object.clone())));
+    /// Copies an instance and its overrides.
+    fn duplicate(&mut self, Duplicate { id, name, ids }: &Duplicate) {
+        for (original, copy) in ids {
+            let mut object = self.known(*original).map_ids(|it| ids.get(&it).copied().unwrap_or(it));
+            if copy == id {
+                object = object.with(field::NAME, name.as_str()).with(field::ORDER, self.next_order(&object));
+            }
+            if !object.is_empty() {
+                self.made.insert(*copy, object);
+            }
         }
     }
 
-    /// Writes what turns `before` into `after`. `is_whole_level` is false for a prop or a prefab.
+    /// Makes the changes that turn `before` into `after`. `is_whole_level` is false for a prop or a prefab.
     fn change(&mut self, before: &Level, after: &Level, is_whole_level: bool) {
-        let mut deltas = before.diff(after);
-        deltas.sort_by_cached_key(|delta| after.order(delta.id));
-        let (mut removed, mut copies) = (Vec::new(), Vec::new());
-        for Delta { id, .. } in deltas {
+        let mut ids: Vec<Id> = before.diff(after).iter().map(|delta| delta.id).collect();
+        // What hangs from a part moves with it, though nothing of its own has changed.
+        let below_parts = self.current.parts.keys().flat_map(|part| after.live_children(Some(*part)));
+        ids.extend(below_parts.filter(|id| !self.current.parts.contains_key(id)));
+        ids.sort_by_cached_key(|id| (after.order(*id), *id));
+        ids.dedup();
+        let (mut removed, mut copies) = (HashSet::default(), Vec::new());
+        let [old_places, new_places] = &mut [Places::default(), Places::default()];
+        for id in ids {
             match (before.object(id), after.object(id)) {
                 (old, Some(new)) if id == Id::LEVEL => self.change_level(old, new, is_whole_level),
                 (None, Some(new)) if new.kind() == Some(Kind::ComponentType) => {
                     self.add_component_type(id, new)
                 }
                 (None, Some(new)) => {
-                    let mut new = self.in_level_terms(id, new, before, after);
+                    let mut new = self.in_level_terms(id, new, after, new_places);
                     // Below a new parent, the file's own order serves.
                     if new.id(&field::PARENT).is_none_or(|parent| self.level.object(parent).is_some()) {
                         new = new.with(field::ORDER, self.next_order(&new));
                     }
-                    self.create(id, &new);
+                    self.made.entry(id).or_insert(new);
                 }
                 (Some(old), Some(new)) if self.current.variants.contains_key(&id) => {
                     copies.push((id, old, new))
                 }
-                (Some(old), Some(new)) => self.update(id, old, &self.in_level_terms(id, new, before, after)),
-                (_, None) => removed.push(id),
+                (Some(old), Some(new)) => {
+                    let old = self.in_level_terms(id, old, before, old_places);
+                    let mut new = self.in_level_terms(id, new, after, new_places);
+                    if old.id(&field::PARENT) != new.id(&field::PARENT) {
+                        new = unrounded(id, new, before.world_matrix(id, old_places), after, new_places);
+                    }
+                    self.update(id, &old, &new);
+                }
+                (_, None) => _ = removed.insert(id),
             }
         }
         // An asset's own changes come before those of its copies.
         for (id, old, new) in copies {
             self.change_variant(id, old, new, after);
         }
-        let deleted = self.delete_nodes(&removed, before, after);
-        self.delete_assets(&removed, before, deleted);
+        for &id in &removed {
+            if before.kind(id).is_some_and(Kind::is_asset) {
+                self.unused.push(id);
+            } else if self.current.parts.contains_key(&id) {
+                if !before.parent(id).is_some_and(|parent| removed.contains(&parent)) {
+                    self.hide(id, before);
+                }
+            } else if self.level.is_live(id)
+                && !self.known(id).id(&field::PARENT).is_some_and(|it| removed.contains(&it))
+            {
+                self.write(id, &field::DELETED, Some(true.into()));
+            }
+        }
+    }
+
+    /// A part cannot be deleted. To the merge, hiding it is a write like any other, so this says whether a colleague
+    /// has overridden what it hides.
+    fn hide(&mut self, part: Id, before: &Level) {
+        let mut hidden = before.descendants(part);
+        hidden.retain(|id| self.current.parts.contains_key(id));
+        let is_untouched = hidden.into_iter().chain([part]).all(|id| {
+            self.level.object(id).is_none_or(|now| now.is_idle_override() || *now == self.known(id))
+        });
+        self.write_seen(part, &field::VISIBLE, Some(false.into()), is_untouched);
     }
 
     /// A file adds the component types that the level lacks, and changes none.
     fn add_component_type(&mut self, id: Id, component_type: &Object) {
         if self.level.component_type(component_type.name()).is_none() {
-            self.create(id, component_type);
+            self.made.insert(id, component_type.clone());
         }
     }
 
@@ -203,7 +359,7 @@ impl Writer<'_> {
         let mut is_lost = false;
         for (field, value) in new.differing(old.unwrap_or(&own)).without(&[field::NAME]).fields() {
             if is_unset(&field) && (is_whole_level || field.whole() != field::EXTRAS) {
-                self.write(Id::LEVEL, field, Seen::Value(None), Some(value));
+                self.write_seen(Id::LEVEL, &field, Some(value), true);
             } else {
                 is_lost |= !self.round_trip.is_layout_note(&field, &value);
             }
@@ -215,142 +371,85 @@ impl Writer<'_> {
     }
 
     /// The object in the level's terms: variants become overrides, and no node hangs from a part.
-    fn in_level_terms(&self, id: Id, object: &Object, before: &Level, after: &Level) -> Object {
-        let mut object = self.without_variants(object);
-        let parent = object.id(&field::PARENT);
-        if let Some(instance) =
-            parent.and_then(|parent| self.current.parts.get(&parent)).map(|part| part.object)
-            && !self.current.parts.contains_key(&id)
-            && before.parent(id) != parent
-        {
-            let known = &mut HashMap::default();
-            let relative = after.world_matrix(instance, known).inverse() * after.world_matrix(id, known);
-            object = object.with(field::PARENT, instance);
-            // Below an instance that is scaled to nothing, no transform gives that place.
-            if let Some(Ok(transform)) =
-                Transform::from_matrix(relative).map(|it| Object::fitted(it.fields()))
-            {
-                object = object.overlaid(&transform);
-            }
-        }
-        object
+    fn in_level_terms(&self, id: Id, object: &Object, file: &Level, places: &mut Places) -> Object {
+        let object = self.without_variants(object);
+        let parts = &self.current.parts;
+        let Some(part) =
+            object.id(&field::PARENT).and_then(|it| parts.get(&it)).filter(|_| !parts.contains_key(&id))
+        else {
+            return object;
+        };
+        let relative = file.world_matrix(part.object, places).inverse() * file.world_matrix(id, places);
+        placed(object.with(field::PARENT, part.object), relative)
     }
 
     fn update(&mut self, id: Id, old: &Object, new: &Object) {
         let (old, target) = (self.without_variants(old), self.source(id));
-        let shown = self.current.level.object(target).or(self.level.object(target));
-        let shown = shown.map(|object| self.without_variants(object)).unwrap_or_default();
-        let is_same = |first: &Object, second: &Object, field: &Field| match field.whole() {
-            field::EXTRAS | field::COMPONENTS => first.get(field) == second.get(field),
-            field::TRANSLATION | field::ROTATION | field::SCALE => {
-                let only = |node: &Object| Object::default().with(field.clone(), node.value(field));
-                same_transform(&only(first), &only(second))
-            }
-            _ => same_numbers(&first.value(field), &second.value(field)),
-        };
+        let shown = self.current.level.object(target).map(|object| self.without_variants(object));
+        let shows =
+            |object: &Object, field: &Field| shown.as_ref().is_some_and(|it| same_field(it, object, field));
         for (field, _, value) in Delta::between(id, &old, new).iter().flat_map(Delta::changes) {
-            let is_untouched = is_same(&shown, &old, &field);
-            if is_same(&shown, new, &field) {
-                continue;
-            } else if id != Id::LEVEL && target == Id::LEVEL {
+            if id != Id::LEVEL && target == Id::LEVEL {
                 self.warn(id, "the default material has no name or extras to change");
                 continue;
-            } else if self.current.parts.contains_key(&id) && field == field::PARENT {
-                let reason =
-                    "a part of a prefab instance cannot get another parent; unpack the instance first";
-                self.warn(id, reason);
-                self.writes.retain(|write| write.object != id);
-                return;
             }
-            if field == field::PARENT {
-                let order = self.next_order(new);
-                self.write(target, field::ORDER, Seen::Current, Some(order.into()));
-            }
-            let seen = if is_untouched && !self.unsure.contains(&id) {
-                Seen::Value(self.level.own(target, &field))
-            } else {
-                Seen::Stale
-            };
             // Unsetting would let the field inherit.
-            let value = value.or_else(|| field.default_value());
+            let value = if shows(new, &field) {
+                self.level.own(target, &field)
+            } else {
+                value.or_else(|| field.default_value())
+            };
             if self.level.kind(target).is_some_and(Kind::is_asset) {
                 self.written.insert((target, field.clone()), new.get(&field));
             }
-            self.override_part(target);
-            self.write(target, field, seen, value);
-        }
-    }
-
-    /// Makes the override that holds the changes to a part.
-    fn override_part(&mut self, id: Id) {
-        if let Some(address) = self.current.parts.get(&id)
-            && self.level.object(id).is_none()
-        {
-            self.create(id, &address.empty_override());
-        }
-    }
-
-    /// Deletes or hides the `removed` objects that are not assets. Gives all that is gone with them.
-    fn delete_nodes(&mut self, removed: &[Id], before: &Level, after: &Level) -> HashSet<Id> {
-        let is_removed: HashSet<Id> = removed.iter().copied().collect();
-        let mut deleted = HashSet::default();
-        for &id in removed.iter().filter(|id| !before.kind(**id).is_some_and(Kind::is_asset)) {
-            let now = |id: Id| self.current.level.get(id).or(self.level.get(id));
-            let parent_now = self.current.level.parent(id).or(self.level.parent(id));
-            let goes_with_parent =
-                parent_now == before.parent(id) && parent_now.is_some_and(|it| is_removed.contains(&it));
-            if now(id).is_none() || goes_with_parent {
-                continue;
+            if field == field::PARENT && !shows(new, &field) {
+                let order = self.next_order(new);
+                self.seen.insert((target, field::ORDER), Seen::Current);
+                self.write(target, &field::ORDER, Some(order.into()));
             }
-            let mut subtree = [vec![id], self.level.descendants(id)].concat();
-            subtree.retain(|id| after.object(*id).is_none());
-            // A delete would take a colleague's work with it, so it waits as a conflict.
-            let is_untouched = subtree.iter().all(|id| same_but_for_order(now(*id), before.object(*id)));
-            let seen = if is_untouched { Seen::Current } else { Seen::Stale };
-            if self.current.parts.contains_key(&id) {
-                self.override_part(id);
-                self.write(id, field::VISIBLE, seen, Some(false.into()));
-                continue;
-            }
-            if is_untouched {
-                deleted.extend(subtree);
-            }
-            self.write(id, field::DELETED, seen, Some(true.into()));
-        }
-        deleted
-    }
-
-    /// An asset goes only if nobody has changed it and nothing still uses it.
-    fn delete_assets(&mut self, removed: &[Id], before: &Level, mut deleted: HashSet<Id>) {
-        let level = self.level;
-        let accepted = self.writes.iter().filter(|write| write.seen != Seen::Stale);
-        let rewritten: HashSet<_> = accepted.map(|write| (write.object, &write.field)).collect();
-        let still_uses = |user: Id, asset: Id| {
-            let mut fields = level.object(user).into_iter().flat_map(Object::fields);
-            fields.any(|(field, value)| mentions(&value, asset) && !rewritten.contains(&(user, &field)))
-        };
-        let mut assets = Vec::new();
-        for kind in standalone_assets().chain(used_assets()) {
-            for &id in removed.iter().filter(|id| level.is_live(**id) && before.kind(**id) == Some(kind)) {
-                let is_used = level.users(id).any(|user| !deleted.contains(&user) && still_uses(user, id));
-                if !is_used && same_but_for_order(level.object(id), before.object(id)) {
-                    deleted.insert(id);
-                    assets.push(id);
+            if self.unsure.contains(&id) || target != id {
+                self.write_seen(target, &field, value, !self.unsure.contains(&id) && shows(&old, &field));
+            } else if value.is_none()
+                && self.current.parts.contains_key(&id)
+                && self.own(id).get(&field).is_none()
+            {
+                if !shows(new, &field) {
+                    self.warn(id, "a part of an instance cannot lose what its prefab gives it");
                 }
+            } else {
+                self.write(id, &field, value);
             }
-        }
-        for id in assets {
-            self.write(id, field::DELETED, Seen::Current, Some(true.into()));
         }
     }
 }
 
-fn same_but_for_order(first: Option<&Object>, second: Option<&Object>) -> bool {
-    first.map(|it| it.without(&[field::ORDER])) == second.map(|it| it.without(&[field::ORDER]))
+fn with_value(object: &Object, field: &Field, value: Option<Value>) -> Object {
+    match value {
+        Some(value) => object.with(field.clone(), value),
+        None if object.has(field) => object.fields().filter(|(own, _)| own != field).collect(),
+        None => object.clone(),
+    }
 }
 
-fn mentions(value: &Value, id: Id) -> bool {
-    let mut found = false;
-    value.for_each_leaf(&mut |leaf| found |= leaf.as_id() == Some(id));
-    found
+/// The node with `matrix` as its transform. Below a parent that is scaled to nothing, none gives that place.
+fn placed(node: Object, matrix: DAffine3) -> Object {
+    let old = Transform::of(&node);
+    let changed =
+        old.changed_to(matrix).into_iter().flat_map(|new| new.fields().into_iter().zip(old.fields()));
+    match Object::fitted(changed.filter(|(new, old)| new != old).map(|(new, _)| new)) {
+        Ok(transform) => node.overlaid(&transform),
+        Err(_) => node,
+    }
+}
+
+/// A node that was only given a new parent stays exactly where it `was`, since the merge allows for less rounding than
+/// an editor makes.
+fn unrounded(id: Id, node: Object, was: DAffine3, file: &Level, places: &mut Places) -> Object {
+    let is = file.world_matrix(id, places);
+    if !same_position(&was, &is) || !same_pose(&was, &is) {
+        return node;
+    }
+    let parent =
+        node.id(&field::PARENT).map_or(DAffine3::IDENTITY, |parent| file.world_matrix(parent, places));
+    placed(node, parent.inverse() * was)
 }

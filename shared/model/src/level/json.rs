@@ -28,6 +28,9 @@ pub struct LevelJson {
     pub format: u64,
     #[serde(default, deserialize_with = "count")]
     pub revision: u64,
+    /// In an exported file, the fingerprint of the state that it was written from.
+    #[serde(default)]
+    pub state: Option<Id>,
     /// The level's own fields.
     #[serde(default)]
     pub level: Object,
@@ -43,6 +46,11 @@ fn count<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64, D::Er
 impl Level {
     /// Reads and validates level JSON. Gives the revision that it states, too.
     pub fn from_json(bytes: &[u8]) -> Result<(Self, u64), LevelError> {
+        Self::from_stamped_json(bytes).map(|(level, revision, _)| (level, revision))
+    }
+
+    /// The same, with the [fingerprint](Self::fingerprint) that it states.
+    pub fn from_stamped_json(bytes: &[u8]) -> Result<(Self, u64, Option<Id>), LevelError> {
         #[derive(Deserialize)]
         struct Version {
             #[serde(deserialize_with = "count")]
@@ -53,15 +61,31 @@ impl Level {
             JSON_FORMAT => {}
             other => return Err(LevelError::Format(other)),
         }
-        let LevelJson { revision, level, objects, .. } = from_json(bytes)?;
+        let LevelJson { revision, state, level, objects, .. } = from_json(bytes)?;
         let level = objects.into_iter().chain([(Id::LEVEL, level)]).collect();
         validate(&level)?;
-        Ok((level, revision))
+        Ok((level, revision, state))
+    }
+
+    /// Tells this state from any other of the same number, as there are once a level has been restored from a backup.
+    pub fn fingerprint(&self) -> Id {
+        let mut hasher = blake3::Hasher::new();
+        for (id, object) in self.live() {
+            // An export leaves out the records of imports.
+            let content = if id == Id::LEVEL { &object.without(&[field::IMPORTS]) } else { object };
+            if !content.is_empty() {
+                hasher.update(id.as_bytes()).update(content.bytes());
+            }
+        }
+        Id::LEVEL.derive(hasher.finalize().as_bytes())
     }
 
     /// Writes the live objects, a line for each field.
-    pub fn write_json(&self, revision: u64, out: &mut impl io::Write) -> io::Result<()> {
+    pub fn write_json(&self, revision: u64, state: Option<Id>, out: &mut impl io::Write) -> io::Result<()> {
         write!(out, "{{\n  \"format\": {JSON_FORMAT},\n  \"revision\": {revision},\n")?;
+        if let Some(state) = state {
+            writeln!(out, "  \"state\": \"{state}\",")?;
+        }
         if let Some(own) = self.object(Id::LEVEL) {
             write_object(out, "  ", "level", own)?;
             out.write_all(b",\n")?;
@@ -78,7 +102,7 @@ impl Level {
 
     pub fn to_json(&self, revision: u64) -> Vec<u8> {
         let mut json = Vec::new();
-        self.write_json(revision, &mut json).expect("a vector takes any bytes");
+        self.write_json(revision, None, &mut json).expect("a vector takes any bytes");
         json
     }
 }

@@ -47,6 +47,11 @@ impl Level {
         object.references().any(|target| target == id) || self.is_component_of(object, id)
     }
 
+    /// All that `object` [names](Self::names).
+    pub fn named_by(&self, object: &Object) -> impl Iterator<Item = Id> {
+        object.references().chain(self.component_types().filter(|id| self.is_component_of(object, *id)))
+    }
+
     fn is_component_of(&self, object: &Object, id: Id) -> bool {
         self.kind(id) == Some(Kind::ComponentType) && object.has(&field::COMPONENTS) && {
             let component = field::COMPONENTS.entry(self.name(id));

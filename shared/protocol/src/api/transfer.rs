@@ -21,6 +21,8 @@ pub struct ImportQuery {
     pub as_prefab: Option<String>,
     /// Adds the file as new objects, even if it looks like something that the level has.
     pub separate: bool,
+    /// Updates what a file of this name made before, even if this one looks unrelated to it.
+    pub same_file: bool,
     /// The revision, tag or time that the file was exported from, in place of what its stamp says.
     pub base: Option<String>,
     /// Deletes all that the file lacks, even where the exporter seems to have left it out.
@@ -38,6 +40,9 @@ pub struct PackedUpload {
     /// Those of its blobs that the level does not have. Only the ones that get used are kept.
     pub blobs: Vec<Bytes>,
     pub format: UploadFormat,
+    /// The fingerprint of the state that the file says it was exported from.
+    #[serde(default)]
+    pub state: Option<Id>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,6 +64,8 @@ pub struct ImportReport {
     pub compared_with: Option<String>,
     /// Whether the file holds the level's objects as of no known state, so that every difference is held.
     pub base_unknown: bool,
+    /// The prefab that holds the file's nodes.
+    pub prefab: Option<Id>,
     /// How many objects of each kind are new.
     pub added: BTreeMap<String, usize>,
     pub updated: usize,
@@ -68,7 +75,7 @@ pub struct ImportReport {
     pub held: Vec<Held>,
     /// The names of the nodes that the file lacks and that stay.
     pub spared: Vec<String>,
-    /// What could not be kept.
+    /// What could not be kept, and what was unclear about the file's origin.
     pub warnings: Vec<String>,
 }
 

@@ -7,7 +7,7 @@ use setdress_model::{BlobHash, Delta, Field, Home, Id, Kind, Level, Object, Tran
 
 use crate::merge::kinds::{standalone_assets, used_assets};
 use crate::meshes::{MeshComparer, slots};
-use crate::tolerance::{same_numbers, same_pose, same_position};
+use crate::tolerance::{same_numbers, same_pose, same_position, without_implied_components};
 use crate::{Imported, Quirks, Result, RoundTrip, Versions};
 
 pub struct EditFinder<'a, 'b> {
@@ -150,7 +150,7 @@ impl<'a, 'b> EditFinder<'a, 'b> {
 
     /// `old` with the real changes of `new`, which are not in the `unchanged` fields.
     fn edit(&mut self, old: &Object, new: &Object, unchanged: &[Field]) -> Result<Object> {
-        let (round_trip, mut new) = (self.round_trip, new.clone());
+        let (round_trip, mut new) = (self.round_trip, without_implied_components(old, new));
         let carried = round_trip.carried_fields();
         let mut ignored = [carried, unchanged].concat();
         match old.kind() {

@@ -4,6 +4,8 @@
 //! Blender renames them. So nodes are paired parent by parent, by name and transform together, and
 //! assets through the nodes that use them. What stays ambiguous stays unpaired.
 
+mod subtrees;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
@@ -11,6 +13,8 @@ use std::hash::Hash;
 use foldhash::{HashMap, HashSet};
 use setdress_model::{Id, Kind, Level, Object, Transform, field};
 
+use super::instances::Parts;
+use super::outline::Outlines;
 use crate::Imported;
 use crate::merge::kinds::{standalone_assets, used_assets};
 use crate::tolerance::{position_tolerance, same_pose, same_position, same_transform, stem};
@@ -22,6 +26,11 @@ pub struct Matcher<'a> {
     file: &'a Level,
     stamps: &'a HashMap<Id, Id>,
     base: &'a Level,
+    parts: &'a Parts,
+    /// Of the file and of the base.
+    outlines: [Outlines<'a>; 2],
+    /// The outlines of the base's instances.
+    instance_outlines: HashSet<u64>,
     /// From the file's ids to the base's.
     pub pairs: HashMap<Id, Id>,
     taken: HashSet<Id>,
@@ -35,19 +44,39 @@ pub struct Matcher<'a> {
 type Sides = [Vec<Id>; 2];
 
 impl<'a> Matcher<'a> {
-    pub fn run(file: &'a Imported, base: &'a Level) -> Self {
-        let pairs = [(Id::LEVEL, Id::LEVEL)].into_iter().collect();
-        let mut matcher = Self {
+    fn new(file: &'a Imported, base: &'a Level, parts: &'a Parts) -> Self {
+        Self {
             file: &file.level,
             stamps: &file.stamps,
             base,
-            pairs,
+            parts,
+            outlines: [&file.level, base].map(Outlines::new),
+            instance_outlines: HashSet::default(),
+            pairs: HashMap::default(),
             taken: HashSet::default(),
-            pending: vec![(None, None)],
+            pending: Vec::new(),
             is_strict: false,
-        };
+        }
+    }
+
+    pub fn run(file: &'a Imported, base: &'a Level, parts: &'a Parts) -> Self {
+        let mut matcher = Self::new(file, base, parts);
+        let instances: HashSet<Id> = parts.values().map(|part| part.object).collect();
+        matcher.instance_outlines =
+            instances.into_iter().filter_map(|id| matcher.outlines[1].of(id)).collect();
+        matcher.pairs.insert(Id::LEVEL, Id::LEVEL);
+        matcher.pending.push((None, None));
         matcher.pair_all();
         matcher
+    }
+
+    /// The pairs below a node of the file and one of the base.
+    pub fn below(file: &'a Imported, base: &'a Level, parts: &'a Parts, new: Id, old: Id) -> HashMap<Id, Id> {
+        let mut matcher = Self::new(file, base, parts);
+        let names = base.descendants(old).into_iter().map(|id| stem(base.name(id)));
+        matcher.pending.push((Some(new), Some(old)));
+        matcher.descend(&names.collect());
+        matcher.pairs
     }
 
     pub fn is_complete(&self) -> bool {
@@ -58,7 +87,7 @@ impl<'a> Matcher<'a> {
     pub fn widen(&mut self, level: &'a Level) {
         self.is_strict = self.base.all().any(|(id, _)| id != Id::LEVEL);
         self.taken.extend(self.base.all().map(|(id, _)| id));
-        self.base = level;
+        (self.base, self.outlines[1]) = (level, Outlines::new(level));
         let unpaired = self.file.all().filter(|(id, _)| !self.pairs.contains_key(id));
         let parents = unpaired.filter_map(|(id, _)| self.file.parent(id));
         let parents: BTreeSet<_> =
@@ -76,10 +105,14 @@ impl<'a> Matcher<'a> {
         self.descend(&renumbered);
         if !self.is_strict {
             // What is left under its old name has a new parent.
-            let sides = &mut self.unpaired(Kind::Node);
+            let sides = &mut self.loose_nodes(false);
             self.by_unique(sides, full_name);
             self.drop_duplicates(sides);
             self.by_unique(sides, |level, id| Some((stem(full_name(level, id)?), signature(level, id))));
+            self.descend(&renumbered);
+            self.by_outline();
+            self.descend(&renumbered);
+            self.by_parts();
             self.descend(&renumbered);
         }
         for kind in used_assets().chain(standalone_assets()) {
@@ -100,9 +133,12 @@ impl<'a> Matcher<'a> {
         stems
     }
 
-    /// A node that has another's stamp is a duplicate, and not some deleted node that has moved.
+    /// A node that has another's stamp is a duplicate, and not some deleted node that has moved. The parts of a
+    /// duplicate are for their instance to settle.
     fn drop_duplicates(&self, [new, _]: &mut Sides) {
-        new.retain(|id| self.stamps.get(id).is_none_or(|stamp| !self.taken.contains(stamp)));
+        new.retain(|id| {
+            self.stamps.get(id).is_none_or(|it| !self.taken.contains(it) || self.parts.contains_key(it))
+        });
     }
 
     fn pair(&mut self, new: Id, old: Id) {
@@ -144,13 +180,25 @@ impl<'a> Matcher<'a> {
             }
         }
         let (file, base) = (self.file, self.base);
+        let mut claims: Vec<_> = claims.into_iter().collect();
+        // A part goes with its parent, so that is settled first.
+        claims.sort_by_cached_key(|(old, _)| self.parts.get(old).map(|_| base.ancestors(*old).count()));
         for (old, claimants) in claims {
             let similarity = |&new: &Id| {
+                let is_in_its_instance = self.parts.contains_key(&old)
+                    && file.parent(new).and_then(|it| self.pairs.get(&it).copied()) == base.parent(old);
                 let same_name = file.name(new) == base.name(old);
                 let is_unmoved = file.get(new).zip(base.get(old)).is_some_and(|(a, b)| same_transform(a, b));
                 let same_parent =
                     file.parent(new).map(|id| file.name(id)) == base.parent(old).map(|id| base.name(id));
-                (same_name, is_unmoved, same_parent, Reverse(file.name(new)), Reverse(new))
+                (
+                    is_in_its_instance,
+                    same_name,
+                    is_unmoved,
+                    same_parent,
+                    Reverse(file.name(new)),
+                    Reverse(new),
+                )
             };
             if let Some(original) = claimants.into_iter().max_by(|a, b| similarity(a).cmp(&similarity(b))) {
                 self.pair(original, old);
@@ -171,6 +219,7 @@ impl<'a> Matcher<'a> {
                     full_name(level, id).filter(|name| !renumbered.contains(stem(name)))
                 });
             }
+            self.drop_other_instances(sides);
             self.by_transform(sides, |level, id| (level.name(id), signature(level, id)));
             self.by_transform(sides, |level, id| (stem(level.name(id)), signature(level, id)));
             self.by_transform(sides, |level, id| stem(level.name(id)));
@@ -195,6 +244,11 @@ impl<'a> Matcher<'a> {
         if are_only_children {
             self.by_transform(sides, |level, id| signature(level, id).1);
         }
+
+        // A part that was both renamed and moved still has its mesh.
+        let parts = sides[1].iter().copied().filter(|id| self.parts.contains_key(id)).collect();
+        self.by_unique(&mut [sides[0].clone(), parts], |level, id| signature(level, id).0);
+        self.drop_paired(sides);
 
         sides[1].retain(|id| self.base.name(*id).is_empty());
         let shape = |level, id| (signature(level, id).0.is_some(), signature(level, id).1);
@@ -269,7 +323,7 @@ impl<'a> Matcher<'a> {
 
     /// Pairs the nodes that have the same key and transform, in their order.
     fn by_transform<K: Hash + Eq>(&mut self, sides: &mut Sides, key: impl Fn(&'a Level, Id) -> K) {
-        // Positions fall into cells cells one slanted line, which sets apart the points of any grid.
+        // Positions fall into cells along one slanted line, which sets apart the points of any grid.
         let cells = |node: &Object| {
             let position = glam::Vec3::from(Transform::of(node).translation).as_dvec3();
             let distance = position.dot(glam::DVec3::new(0.31, 0.17 * std::f64::consts::PI, 0.15));
@@ -346,7 +400,7 @@ impl<'a> Matcher<'a> {
 }
 
 /// The roots of all scenes count as siblings, since Blender gathers them in one.
-fn children(level: &Level, parent: Option<Id>) -> Vec<Id> {
+pub fn children(level: &Level, parent: Option<Id>) -> Vec<Id> {
     if parent.is_some() {
         return level.children(parent);
     }

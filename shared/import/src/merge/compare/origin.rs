@@ -2,11 +2,13 @@
 
 use std::fmt;
 
-use setdress_model::{Id, Kind, Level, field};
+use setdress_model::{Kind, Level, field};
 
+use super::instances::Parts;
 use super::matching::Matcher;
+use super::namesakes::{Namesake, imports, split_key};
 use crate::merge::record::{PlacedCopy, Record};
-use crate::meshes::MeshComparer;
+use crate::meshes::{MeshComparer, slots};
 use crate::tolerance::{false_if_blob_missing, stem};
 use crate::{Base, ExportedLevel, Imported, Merge, Placement, Result, RoundTrip};
 
@@ -42,15 +44,23 @@ impl fmt::Display for Origin {
 pub struct Candidate {
     pub origin: Origin,
     pub record: Record,
-    /// The export that it comes from.
-    pub exported: Option<ExportedLevel>,
+    /// The key of the record that the import replaces.
+    pub key: Option<String>,
+    /// The state that it comes from, and its export.
+    pub exported: Option<(Level, ExportedLevel)>,
     /// Whether it counts only if the file [`resembles`] it.
     pub is_guess: bool,
 }
 
 impl Candidate {
     pub fn unrelated() -> Self {
-        Self { origin: Origin::Unrelated, record: Record::default(), exported: None, is_guess: false }
+        Self {
+            origin: Origin::Unrelated,
+            record: Record::default(),
+            key: None,
+            exported: None,
+            is_guess: false,
+        }
     }
 
     pub fn unknown() -> Self {
@@ -58,76 +68,94 @@ impl Candidate {
         Self { origin: Origin::Unknown, record, ..Self::unrelated() }
     }
 
-    fn export(base: Base, exported: ExportedLevel, is_guess: bool) -> Self {
+    fn export(base: Base, state: &Level, round_trip: &dyn RoundTrip, is_guess: bool) -> Self {
+        let exported = round_trip.as_exported(state);
         let live = exported.level.all().filter(|(id, _)| exported.level.is_live(*id));
         let level = live.map(|(id, object)| (id, object.without(&[field::IMPORTS]))).collect();
         let record = Record { level, exported_from: Some(base), ..Self::unknown().record };
-        Self {
-            origin: Origin::Export { revision: base.revision },
-            record,
-            exported: Some(exported),
-            is_guess,
-        }
+        let origin = Origin::Export { revision: base.revision };
+        Self { origin, record, key: None, exported: Some((state.clone(), exported)), is_guess }
+    }
+
+    /// The record of another file, or of a colleague's copy of an export.
+    fn guess(key: &str, record: Record) -> Self {
+        let origin = Origin::Import { source: split_key(key).0.to_owned() };
+        Self { origin, record, key: None, exported: None, is_guess: true }
+    }
+
+    fn same_file(Namesake { key, record, is_own }: Namesake) -> Self {
+        let is_guess = !is_own && record.exported_from.is_some();
+        let guess = Self::guess(&key, record);
+        if is_guess { guess } else { Self { key: Some(key), is_guess, ..guess } }
     }
 }
 
 type Candidates<'a> = Box<dyn Iterator<Item = Result<Candidate>> + 'a>;
 
 /// The possible bases. Of two that fit equally well, the earlier is the one to take.
-pub fn candidates<'a>(merge: &'a Merge, round_trip: &'a dyn RoundTrip) -> Result<Candidates<'a>> {
-    let only = |candidate| -> Candidates { Box::new(std::iter::once(Ok(candidate))) };
-    let imports = merge.level.object(Id::LEVEL).map(|own| own.entries(&field::IMPORTS)).unwrap_or_default();
-    let mut imports: Vec<_> = imports
-        .into_iter()
-        .filter_map(|(source, hash)| Some((source.to_string(), hash.as_blob()?)))
-        .collect();
-    let load = |(source, hash): (String, _)| -> Result<Candidate> {
-        let (record, is_guess) = (Record::decode(&merge.blobs.fetch(hash)?)?, source != merge.source);
-        Ok(Candidate { origin: Origin::Import { source }, record, exported: None, is_guess })
-    };
-    let own = imports.extract_if(.., |(source, _)| source == merge.source).next().map(load).transpose()?;
-    let own_base = own.as_ref().and_then(|own| own.record.exported_from);
-    match (&merge.placement, merge.exported_from) {
-        (Placement::Separate, _) => return Ok(only(Candidate::unrelated())),
-        (Placement::Under(_) | Placement::Prefab(_), _) => {
-            return Ok(only(own.filter(|_| own_base.is_none()).unwrap_or_else(Candidate::unrelated)));
-        }
-        (Placement::AsBefore, Some((base, level))) => {
-            let export = Candidate::export(base, round_trip.as_exported(level), false);
-            // A file that is edited and imported again and again keeps its first stamp.
-            return Ok(only(match own.filter(|_| own_base == Some(base)) {
-                Some(own) => Candidate { record: own.record, ..export },
-                None => export,
-            }));
-        }
-        (Placement::AsBefore, None) => {}
+///
+/// `earlier` has the imports of this very file.
+pub fn candidates<'a>(
+    merge: &'a Merge,
+    round_trip: &'a dyn RoundTrip,
+    mut earlier: Vec<Namesake>,
+) -> Candidates<'a> {
+    let listed = |all: Vec<Namesake>| all.into_iter().map(Candidate::same_file).map(Ok);
+    let is_export_of =
+        |it: &Namesake, base| it.record.exported_from.is_some_and(|it| it.is_same_revision(base));
+    if merge.placement != Placement::AsBefore {
+        earlier.retain(|it| it.record.exported_from.is_none());
+        return Box::new(listed(earlier));
+    } else if let Some((base, state)) = merge.exported_from {
+        let export = Candidate::export(base, state, round_trip, false);
+        // A file that is edited and imported again and again keeps its first stamp.
+        earlier.retain(|it| is_export_of(it, base));
+        return match earlier.iter().position(|it| it.is_own).map(|at| earlier.swap_remove(at)) {
+            Some(Namesake { key, record, .. }) => {
+                Box::new(std::iter::once(Ok(Candidate { record, key: Some(key), ..export })))
+            }
+            None => Box::new(std::iter::once(Ok(export)).chain(listed(earlier))),
+        };
     }
     // Taking too early a state for the base makes conflicts, but too late a one undoes work.
-    let mut exports: Vec<_> =
-        merge.maybe_exported_from.iter().filter(|(base, _)| Some(*base) != own_base).collect();
+    let mut exports: Vec<_> = merge.maybe_exported_from.iter().collect();
+    exports.retain(|(base, _)| !earlier.iter().any(|it| it.is_own && is_export_of(it, *base)));
     exports.sort_by_key(|(base, _)| base.revision);
-    let exports = exports
-        .into_iter()
-        .map(|(base, level)| Ok(Candidate::export(*base, round_trip.as_exported(level), true)));
-    Ok(match own {
-        Some(own) => Box::new(only(own).chain(exports)),
-        // The file may have been imported under another name.
-        None => Box::new(exports.chain(imports.into_iter().map(load))),
-    })
+    let exports =
+        exports.into_iter().map(|(base, state)| Ok(Candidate::export(*base, state, round_trip, true)));
+    // The file may have been imported under another name.
+    let mut others = imports(merge.level);
+    let is_known = earlier.iter().any(|it| it.is_own || it.record.exported_from.is_none());
+    others.retain(|(key, _)| !is_known && split_key(key).0 != merge.source);
+    let load =
+        |(key, hash): (String, _)| Ok(Candidate::guess(&key, Record::decode(&merge.blobs.fetch(hash)?)?));
+    Box::new(listed(earlier).chain(exports).chain(others.into_iter().map(load)))
 }
 
-fn count(level: &Level, kind: Kind) -> usize {
+/// What two meshes must have in common to count as one.
+#[derive(Clone, Copy)]
+pub enum Likeness {
+    Extent,
+    Surface,
+}
+
+pub fn count(level: &Level, kind: Kind) -> usize {
     level.all().filter(|(id, object)| object.kind() == Some(kind) && level.is_live(*id)).count()
 }
 
-/// Whether most of the file's nodes are in `other` under their names, with meshes of the same size.
-pub fn resembles(file: &Imported, other: &Level, meshes: &mut MeshComparer) -> Result<bool> {
+/// Whether most of the file's nodes are in `other` under their names, with meshes that are alike.
+pub fn resembles(
+    file: &Imported,
+    other: &Level,
+    likeness: Likeness,
+    meshes: &mut MeshComparer,
+) -> Result<bool> {
     let nodes = count(&file.level, Kind::Node);
     // Most of a level's imports are props, too small to be worth matching with a whole level.
     if count(other, Kind::Node) * 2 <= nodes {
         return Ok(false);
     }
-    let (pairs, file) = (Matcher::run(file, other).pairs, &file.level);
+    let (pairs, file) = (Matcher::run(file, other, &Parts::default()).pairs, &file.level);
     let paired = |kind| {
         file.of_kind(kind).into_iter().filter_map(|(id, object)| Some((object, other.get(*pairs.get(&id)?)?)))
     };
@@ -139,7 +167,10 @@ pub fn resembles(file: &Imported, other: &Level, meshes: &mut MeshComparer) -> R
     let (mut compared, mut alike) = (0, 0);
     for (new, old) in paired(Kind::Mesh).take(MESH_SAMPLE) {
         compared += 1;
-        alike += usize::from(false_if_blob_missing(meshes.same_extent(old, new))?);
+        alike += usize::from(match likeness {
+            Likeness::Extent => false_if_blob_missing(meshes.same_extent(old, new))?,
+            Likeness::Surface => meshes.same(&slots(old), &slots(new))?,
+        });
     }
     Ok(alike * 2 >= compared && (compared > 0 || count(file, Kind::Mesh) == 0))
 }

@@ -1,6 +1,6 @@
 //! Changes to the copies of an asset that an export made for the nodes that override it.
 
-use setdress_model::{Delta, Field, Id, Kind, Level, Object, Seen, Write, field};
+use setdress_model::{Delta, Field, Id, Kind, Level, Object, field};
 
 use super::Writer;
 
@@ -36,11 +36,9 @@ impl Writer<'_> {
     fn split(&mut self, Delta { id, before, after: changed }: &Delta, file: &Level) {
         let source = self.level.object(self.source(*id)).cloned().unwrap_or_default();
         let asset = source.without(&[field::DELETED]).patched(before, changed);
-        if self.created.insert(*id) {
-            let asset = asset.with(field::ORDER, self.next_order(&asset));
-            // It is there, deleted, if an earlier import of the file was undone.
-            let earlier = self.level.object(*id).cloned().unwrap_or_default();
-            self.writes.extend(Delta::between(*id, &earlier, &asset).iter().flat_map(Write::of));
+        if !self.made.contains_key(id) {
+            let order = self.next_order(&asset);
+            self.made.insert(*id, asset.with(field::ORDER, order));
         }
         let uses = match asset.kind() {
             Some(Kind::Material) => slots_with(*id, file)
@@ -54,9 +52,7 @@ impl Writer<'_> {
                 let now =
                     self.current.level.object(node).map(|node| node.id(&through).map(|id| self.source(id)));
                 let is_untouched = now.is_none_or(|now| now == Some(self.source(variant)));
-                self.override_part(node);
-                let seen = if is_untouched { Seen::Current } else { Seen::Stale };
-                self.write(node, key.clone(), seen, Some((*id).into()));
+                self.write_seen(node, &key, Some((*id).into()), is_untouched);
             }
         }
     }
@@ -78,12 +74,12 @@ impl Writer<'_> {
             let written = written.map(|value| value.map_ids(|id| self.source(id)));
             for (mesh, key) in overrides {
                 for node in after.users_by(mesh, field::MESH) {
-                    // A variant's id derives from its content, so this says that nobody has repainted the node.
+                    // A variant's id derives from its content, so this says that nobody has repainted the node,
+                    // unless an earlier import of the file has.
                     let now = self.current.level.object(node);
-                    let is_untouched = now.is_none_or(|node| node.id(&field::MESH) == Some(mesh));
-                    self.override_part(node);
-                    let seen = if is_untouched { Seen::Current } else { Seen::Stale };
-                    self.write(node, key.clone(), seen, written.clone());
+                    let is_untouched = now.is_none_or(|node| node.id(&field::MESH) == Some(mesh))
+                        || before.is_some() && self.level.own(node, &key) == before;
+                    self.write_seen(node, &key, written.clone(), is_untouched);
                 }
             }
             let side = |value: Option<_>| value.map(|value| (field.clone(), value)).into_iter().collect();

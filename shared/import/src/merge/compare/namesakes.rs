@@ -1,0 +1,139 @@
+//! Whether a file is the one that was imported under its name before.
+//!
+//! A name alone is no identity: every artist has an `untitled.glb`, and many downloads are a `scene.gltf`.
+//! Taking a stranger for an edit destroys a prop, while the reverse only adds one.
+
+use foldhash::HashSet;
+use setdress_model::{BlobHash, Id, Kind, Level, field};
+
+use super::origin::{Likeness, count, resembles};
+use crate::merge::record::{Record, prefab_ids};
+use crate::meshes::MeshComparer;
+use crate::tolerance::stem;
+use crate::{Merge, Placement, Result};
+
+/// What programs and hurried people call files and objects, in lower case and with no number.
+const DEFAULT_NAMES: &str = "asset circle cone cube cylinder default defaultmaterial download empty export \
+    geometry gltf_scenerootnode icosphere material mesh model new node object out output plane prop root rootnode \
+    scene sketchfab_model sphere suzanne temp test tmp torus untitled";
+
+/// How many chosen names two files must share before that is no chance.
+const TELLING_NAMES: usize = 3;
+
+/// An earlier import of a file of the same name.
+pub struct Namesake {
+    /// Its key in the level's `imports`.
+    pub key: String,
+    pub record: Record,
+    /// Whether the person who is importing now made it.
+    pub is_own: bool,
+}
+
+/// The key of the record of the `number`th file called `source`, counted from 1.
+pub fn key(source: &str, number: usize) -> String {
+    if number == 1 { source.to_owned() } else { format!("{source} #{number}") }
+}
+
+/// The file's name and number in a [`key`].
+pub fn split_key(key: &str) -> (&str, usize) {
+    let numbered = key.rsplit_once(" #").and_then(|(source, number)| Some((source, number.parse().ok()?)));
+    numbered.unwrap_or((key, 1))
+}
+
+/// The key and blob of every record.
+pub fn imports(level: &Level) -> Vec<(String, BlobHash)> {
+    let imports = level.object(Id::LEVEL).map(|own| own.entries(&field::IMPORTS)).unwrap_or_default();
+    imports.into_iter().filter_map(|(key, hash)| Some((key.to_string(), hash.as_blob()?))).collect()
+}
+
+impl Namesake {
+    /// The newest first.
+    pub fn all(merge: &Merge) -> Result<Vec<Self>> {
+        let mut found = imports(merge.level);
+        found.retain(|(key, _)| split_key(key).0 == merge.source);
+        found.sort_by_key(|(key, _)| std::cmp::Reverse(split_key(key).1));
+        let load = |(key, hash): (String, BlobHash)| {
+            let is_own = merge.own_imports.contains(&key);
+            Ok(Self { key, record: Record::decode(&merge.blobs.fetch(hash)?)?, is_own })
+        };
+        found.into_iter().map(load).collect()
+    }
+
+    pub fn is_same_file(&self, merge: &Merge, meshes: &mut MeshComparer) -> Result<bool> {
+        let (old, level) = (&self.record.level, merge.level);
+        let containers = || self.record.copies.iter().map(|copy| copy.container);
+        let is_same_place = match &merge.placement {
+            Placement::Separate => return Ok(false),
+            Placement::AsBefore => containers().any(|it| it.is_none()),
+            Placement::Under(node) => containers().any(|it| it == Some(*node)),
+            Placement::Prefab(name) => {
+                let is_prefab = |id: &Id| level.is_live(*id) && level.kind(*id) == Some(Kind::Prefab);
+                let prefab = containers().flatten().find(is_prefab);
+                // The team may have renamed it, but its id derives from the name that it was given.
+                let was_called =
+                    |id| prefab_ids(name).take_while(|it| level.object(*it).is_some()).any(|it| it == id);
+                if prefab.is_some_and(|id| level.name(id) != name && !was_called(id)) {
+                    return Ok(false);
+                }
+                prefab.is_some()
+            }
+        };
+        if merge.is_same_file {
+            return Ok(true);
+        }
+
+        let file_name = merge.source.rsplit(['/', '\\']).next().unwrap_or_default();
+        let file_name = file_name.split('.').next().unwrap_or_default();
+        let files = [&merge.file.level, old];
+        let [objects, meshes_alone, materials] =
+            [&[Kind::Node, Kind::Mesh][..], &[Kind::Mesh], &[Kind::Material]]
+                .map(|kinds| Names::of(files, kinds, |name| !is_default(name)));
+        // The props of one kit share materials, and its characters share bones.
+        let has_same_names = objects.shared * 2 > objects.fewer
+            && (objects.shared >= TELLING_NAMES || objects.shared * 2 > objects.more)
+            && !meshes_alone.are_others();
+        let is_plain = if !self.is_own {
+            has_same_names && objects.shared >= TELLING_NAMES && !is_default(file_name)
+        } else if has_same_names {
+            true
+        } else if matches!(&merge.placement, Placement::Prefab(name) if is_same_place && name != file_name) {
+            // They have named the prefab to update.
+            true
+        } else if is_default(file_name) {
+            let made_up = Names::of(files, &[Kind::Node, Kind::Mesh], |name| !name.is_empty());
+            is_same_place && objects.more == 0 && made_up.shared > 0 && !materials.are_others()
+        } else {
+            let is_one_mesh = files.iter().all(|it| count(it, Kind::Mesh) <= 1);
+            (is_same_place || merge.placement == Placement::AsBefore)
+                && (is_one_mesh || !objects.are_others())
+        };
+        Ok(is_plain || resembles(merge.file, old, Likeness::Surface, meshes)?)
+    }
+}
+
+/// How many different names two files have, and how many of those are in both.
+struct Names {
+    fewer: usize,
+    more: usize,
+    shared: usize,
+}
+
+impl Names {
+    fn of(files: [&Level; 2], kinds: &[Kind], counts: impl Fn(&str) -> bool) -> Self {
+        let [new, old] = files.map(|file| {
+            let names = kinds.iter().flat_map(|kind| file.ids_of_kind(*kind)).map(|id| stem(file.name(id)));
+            names.filter(|name| counts(name)).collect::<HashSet<_>>()
+        });
+        let shared = new.intersection(&old).count();
+        Self { fewer: new.len().min(old.len()), more: new.len().max(old.len()), shared }
+    }
+
+    fn are_others(&self) -> bool {
+        self.shared == 0 && self.fewer > 0
+    }
+}
+
+fn is_default(name: &str) -> bool {
+    let word = name.trim_end_matches(|it: char| !it.is_alphabetic());
+    word.is_empty() || DEFAULT_NAMES.split(' ').any(|default| default.eq_ignore_ascii_case(word))
+}
