@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use glam::{Quat, Vec4};
 use setdress_geometry::{Curve, Curves, Interpolation};
-use setdress_import::{BlobSource, Result};
-use setdress_model::{Field, Id, Level, Object, Value, field};
+use setdress_import::{BlobSource, Result, Versions};
+use setdress_model::{Field, Id, Object, Value, field};
 
 /// Editors interpolate rotations component by component, where glTF turns at an even rate.
 const TOLERANCE: f32 = 1e-2;
@@ -82,10 +82,12 @@ fn tracks(animation: &Object, blobs: &dyn BlobSource) -> Result<HashMap<(Id, Str
 }
 
 /// Whether each keyframe of `new` lies on the curves of `old`. A property with no curve is at rest.
-pub fn same_motion(level: &Level, old: &Object, new: &Object, blobs: &dyn BlobSource) -> Result<bool> {
-    let (old, new) = (tracks(old, blobs)?, tracks(new, blobs)?);
+pub fn same_motion(Versions { base, file, blobs }: Versions, old: &Object, new: &Object) -> Result<bool> {
+    let (mut old, new) = (tracks(old, blobs)?, tracks(new, blobs)?);
+    // A file has no track for a node that it lacks, such as one of a prefab.
+    old.retain(|(node, _), _| file.is_live(*node));
     let rest = |(node, property): &(Id, String)| -> Vec<f32> {
-        let value = Value::from(level.value(*node, &Field::named(property)));
+        let value = Value::from(base.value(*node, &Field::named(property)));
         value.as_list().unwrap_or_default().iter().filter_map(Value::as_f32).collect()
     };
     let follows = |(key, track): (&(Id, String), &Track), other: Option<&Track>| {

@@ -19,9 +19,7 @@ pub fn undo_quirks(versions: Versions, old: &Object, new: &Object) -> Result<Obj
         Some(Kind::Texture) if old.value(&field::MAG_FILTER) == new.value(&field::MAG_FILTER) => {
             vec![field::MIN_FILTER]
         }
-        Some(Kind::Animation)
-            if false_if_blob_missing(same_motion(versions.base, old, new, versions.blobs))? =>
-        {
+        Some(Kind::Animation) if false_if_blob_missing(same_motion(versions, old, new))? => {
             vec![field::CURVES, field::CHANNELS]
         }
         // The level takes the name of Blender's scene.

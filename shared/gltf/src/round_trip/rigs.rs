@@ -34,6 +34,14 @@ pub fn unchanged(versions: Versions) -> Result<HashMap<Id, Vec<Field>>> {
             add(node, &transform);
             if let Some(mesh) = versions.file.object(node).and_then(|node| node.id(&field::MESH)) {
                 add(mesh, &[field::GEOMETRY]);
+                // Each armature gets a copy of a mesh that several shared.
+                let old = versions.base.object(node).and_then(|node| node.id(&field::MESH));
+                let materials = |level: &Level, mesh| level.own(mesh, &field::MATERIALS);
+                if versions.base.object(mesh).is_none()
+                    && old.is_some_and(|old| materials(versions.base, old) == materials(versions.file, mesh))
+                {
+                    add(node, &[field::MESH]);
+                }
             }
         }
     }

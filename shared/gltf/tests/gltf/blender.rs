@@ -58,9 +58,10 @@ fn only_the_artists_edit_comes_back() {
 #[ignore = "needs the corpus and Blender: set SETDRESS_CORPUS and SETDRESS_BPY"]
 fn instances_of_corpus_files_stay_instances_when_renamed_moved_and_duplicated() {
     let mut paths = crate::corpus::files();
-    let is_small = |path: &PathBuf| fs::metadata(path).unwrap().len() < 300_000;
-    paths.retain(|path| path.extension().is_some_and(|it| it == "glb") && is_small(path));
-    let paths: Vec<_> = paths.iter().step_by(paths.len().div_ceil(12)).collect();
+    // Nameless, nested, animated and skinned props, and one of lights alone.
+    let names = ["Box", "chest", "vehicle-truck-red", "character", "RiggedSimple", "Fox", "lights"];
+    paths.retain(|path| names.iter().any(|name| path.ends_with(format!("{name}.glb"))));
+    assert!(paths.len() >= names.len());
     let server = |path: &PathBuf| {
         let mut server = FakeServer::without_record(Default::default(), Default::default());
         let embedded = FakeServer::new(read(path), "original").export();

@@ -126,9 +126,11 @@ fn a_duplicate_is_an_instance_with_its_originals_overrides_and_components() {
             |json| {
                 let copy = duplicate(json, index(json, "Left"));
                 json["nodes"][copy]["translation"] = json!([7, 0, 0]);
+                if deleted == Some("Store") {
+                    // It even takes the place of another prefab's instance.
+                    json["nodes"][copy]["translation"] = named(json, "nodes", "Store")["translation"].clone();
+                }
                 if let Some(name) = deleted {
-                    // It even takes the other's place.
-                    json["nodes"][copy]["translation"] = named(json, "nodes", name)["translation"].clone();
                     delete(json, index(json, name));
                 }
             },

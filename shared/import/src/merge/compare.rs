@@ -148,6 +148,7 @@ impl Comparer<'_> {
         }
         let mut file = record::with_ids(&merge.file.level, |id| ids.get(&id).copied().unwrap_or(id));
         instances::mend_references(merge.file, &mut file, &ids, &parts);
+        instances::drop_duplicated_channels(&mut file, &duplicates);
         let versions = Versions { base: &base, file: &file, blobs: self.meshes.blobs };
         let finder = EditFinder::new(versions, merge.file, self.round_trip, &mut self.meshes)?;
         let (mut edited, spared) = finder.edited(merge.prune)?;

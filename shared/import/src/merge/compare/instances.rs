@@ -2,7 +2,7 @@
 //! has duplicated, and the parts that they have taken out of one.
 
 use foldhash::{HashMap, HashSet};
-use setdress_model::{Address, Delta, Id, Kind, Level, field};
+use setdress_model::{Address, Delta, Id, Kind, Level, Value, field};
 
 use super::matching::{Matcher, children};
 use super::outline::Outlines;
@@ -49,6 +49,12 @@ pub fn add_duplicates(
             ids.insert(part, address.id());
             new_parts.push((address.id(), address));
         }
+        // A skin that joins the original's parts is copied with them.
+        let skins = ids.keys().filter_map(|old| base.object(*old)?.id(&field::SKIN));
+        let is_own =
+            |skin: &Id| base.object(*skin).is_some_and(|it| it.references().any(|it| is_its_part(&it)));
+        let skins: Vec<Id> = skins.filter(is_own).collect();
+        ids.extend(skins.into_iter().map(|skin| (skin, id.derive(skin))));
         pairs.extend(below.into_iter().chain([(node, original)]).map(|(new, old)| (new, ids[&old])));
         let copy = |old: Id| Some(base.object(old)?.map_ids(|it| ids.get(&it).copied().unwrap_or(it)));
         added.extend(ids.iter().filter_map(|(old, new)| Some(Delta::creating(*new, copy(*old)?))));
@@ -62,6 +68,7 @@ pub fn add_duplicates(
 /// The base's instances, by what a duplicate keeps of them.
 struct Originals<'a> {
     file: &'a Imported,
+    base: &'a Level,
     outlines: Outlines<'a>,
     instances: HashSet<Id>,
     /// By name, by outline, and by both.
@@ -87,11 +94,11 @@ impl<'a> Originals<'a> {
         }
         let nodes = base.ids_of_kind(Kind::Node).take(if instances.is_empty() { 0 } else { usize::MAX });
         let others = nodes.filter(|id| !instances.contains(id)).map(|id| stem(base.name(id))).collect();
-        Self { file, outlines: Outlines::new(&file.level), instances, known, others }
+        Self { file, base, outlines: Outlines::new(&file.level), instances, known, others }
     }
 
     fn of(&self, node: Id) -> Option<Id> {
-        if let Some(stamp) = self.file.stamps.get(&node) {
+        if let Some(stamp) = self.file.stamps.get(&node).filter(|stamp| self.base.is_live(**stamp)) {
             return self.instances.get(stamp).copied();
         }
         let (name, outline) = (stem(self.file.level.name(node)), self.outlines.of(node)?);
@@ -102,6 +109,24 @@ impl<'a> Originals<'a> {
         }
         self.known.get(&(None, Some(outline))).or(self.known.get(&(Some(name), None))).copied()
     }
+}
+
+/// Takes out of `file` the channels that drive a duplicate's parts, which its prefab's animations do already.
+pub fn drop_duplicated_channels(file: &mut Level, duplicates: &[Duplicate]) {
+    let parts = duplicates.iter().flat_map(|it| it.ids.values().filter(|id| **id != it.id));
+    let parts: HashSet<Id> = parts.copied().collect();
+    let mut deltas = Vec::new();
+    for (id, animation) in file.of_kind(Kind::Animation) {
+        let channels = animation.value(&field::CHANNELS);
+        let channels = channels.as_list().unwrap_or_default();
+        let is_kept = |channel: &&Value| !channel.ids().iter().any(|node| parts.contains(node));
+        let kept: Vec<Value> = channels.iter().filter(is_kept).cloned().collect();
+        if kept.len() < channels.len() {
+            let rest = (!kept.is_empty()).then(|| animation.with(field::CHANNELS, Value::list(kept)));
+            deltas.extend(Delta::between(id, animation, &rest.unwrap_or_default()));
+        }
+    }
+    file.apply(&deltas);
 }
 
 /// The parts that `edited` has given another parent, and the parts below those. No instance can have that.

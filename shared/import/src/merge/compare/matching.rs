@@ -75,7 +75,10 @@ impl<'a> Matcher<'a> {
         let mut matcher = Self::new(file, base, parts);
         let names = base.descendants(old).into_iter().map(|id| stem(base.name(id)));
         matcher.pending.push((Some(new), Some(old)));
-        matcher.descend(&names.collect());
+        let names = names.collect();
+        matcher.descend(&names);
+        matcher.within_instance(new, old);
+        matcher.descend(&names);
         matcher.pairs
     }
 
@@ -112,6 +115,8 @@ impl<'a> Matcher<'a> {
             self.descend(&renumbered);
             self.by_outline();
             self.descend(&renumbered);
+            self.within_instances();
+            self.descend(&renumbered);
             self.by_parts();
             self.descend(&renumbered);
         }
@@ -142,6 +147,9 @@ impl<'a> Matcher<'a> {
     }
 
     fn pair(&mut self, new: Id, old: Id) {
+        if self.are_other_instances(new, old) {
+            return;
+        }
         self.pairs.insert(new, old);
         self.taken.insert(old);
         if self.file.live_children(Some(new)).next().is_some() {
@@ -219,7 +227,6 @@ impl<'a> Matcher<'a> {
                     full_name(level, id).filter(|name| !renumbered.contains(stem(name)))
                 });
             }
-            self.drop_other_instances(sides);
             self.by_transform(sides, |level, id| (level.name(id), signature(level, id)));
             self.by_transform(sides, |level, id| (stem(level.name(id)), signature(level, id)));
             self.by_transform(sides, |level, id| stem(level.name(id)));

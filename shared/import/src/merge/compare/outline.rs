@@ -11,8 +11,16 @@ use crate::tolerance::stem;
 
 pub struct Outlines<'a> {
     level: &'a Level,
-    /// For each node, the meshes below it and how they nest. It is zero if there are none.
-    meshes: RefCell<HashMap<Id, u64>>,
+    meshes: RefCell<HashMap<Id, Meshes>>,
+}
+
+/// The meshes below a node, as sums of hashes. Each is zero if there are none.
+#[derive(Clone, Copy, Default)]
+struct Meshes {
+    /// With how they nest.
+    rigid: u64,
+    /// Without, since Blender hangs them from their armature.
+    skinned: u64,
 }
 
 impl<'a> Outlines<'a> {
@@ -25,6 +33,7 @@ impl<'a> Outlines<'a> {
     pub fn of(&self, id: Id) -> Option<u64> {
         let (level, hasher, known) = (self.level, FixedState::default(), &mut *self.meshes.borrow_mut());
         level.live_children(Some(id)).next()?;
+        let is_skinned = |node| level.own(node, &field::SKIN).is_some();
         let mut unknown = vec![id];
         let mut next = 0;
         while let Some(&node) = unknown.get(next).filter(|_| !known.contains_key(&id)) {
@@ -32,14 +41,23 @@ impl<'a> Outlines<'a> {
             next += 1;
         }
         for &node in unknown[..next].iter().rev() {
-            let children = level.live_children(Some(node)).map(|child| (self.mesh(child), known[&child]));
-            let with_meshes = children.filter(|child| *child != (None, 0));
-            let sum = with_meshes.map(|child| hasher.hash_one(child)).fold(0, u64::wrapping_add);
+            let mut sum = Meshes::default();
+            for child in level.live_children(Some(node)) {
+                let (Meshes { rigid, skinned }, mesh) = (known[&child], self.mesh(child));
+                sum.skinned = sum.skinned.wrapping_add(skinned);
+                if is_skinned(child) {
+                    sum.skinned = sum.skinned.wrapping_add(hasher.hash_one(mesh));
+                } else if mesh.is_some() || rigid != 0 {
+                    sum.rigid = sum.rigid.wrapping_add(hasher.hash_one((mesh, rigid)));
+                }
+            }
             known.insert(node, sum);
         }
-        let names = || level.live_children(Some(id)).map(|child| hasher.hash_one(label(level.name(child))));
-        let below = if known[&id] == 0 { names().fold(0, u64::wrapping_add) } else { known[&id] };
-        Some(hasher.hash_one((self.mesh(id), below)))
+        let Meshes { rigid, skinned } = known[&id];
+        let children = level.live_children(Some(id)).filter(|child| !is_skinned(*child));
+        let names = children.map(|child| hasher.hash_one(label(level.name(child))));
+        let below = if rigid == 0 { names.fold(0, u64::wrapping_add) } else { rigid };
+        Some(hasher.hash_one((self.mesh(id), below, skinned)))
     }
 
     /// The name of a node's mesh, or else its own.

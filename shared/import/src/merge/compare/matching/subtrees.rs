@@ -7,15 +7,14 @@ use super::{Matcher, Sides, full_name, signature};
 use crate::tolerance::stem;
 
 impl Matcher<'_> {
-    /// A node that looks like an instance of one prefab is no sibling of another look, even in its place.
-    pub(super) fn drop_other_instances(&self, [new, old]: &mut Sides) {
-        if self.instance_outlines.is_empty() || new.is_empty() {
-            return;
+    /// Whether two nodes look like instances of different prefabs. One may have taken the other's place or name.
+    pub(super) fn are_other_instances(&self, new: Id, old: Id) -> bool {
+        if self.instance_outlines.is_empty() || self.stamps.get(&new) == Some(&old) {
+            return false;
         }
-        let siblings: HashSet<u64> = old.iter().filter_map(|id| self.outlines[1].of(*id)).collect();
-        let is_other =
-            |outline: u64| self.instance_outlines.contains(&outline) && !siblings.contains(&outline);
-        new.retain(|id| !self.outlines[0].of(*id).is_some_and(is_other));
+        let outline =
+            |side: usize, id| self.outlines[side].of(id).filter(|it| self.instance_outlines.contains(it));
+        outline(0, new).zip(outline(1, old)).is_some_and(|(new, old)| new != old)
     }
 
     /// The unpaired nodes: of the base either its parts or the rest, and of the file all but duplicated instances.
@@ -27,7 +26,7 @@ impl Matcher<'_> {
         for id in old.iter().filter(|id| !self.parts.contains_key(id)) {
             names.remove(stem(self.base.name(*id)));
         }
-        let is_duplicate = |id: &Id| match self.stamps.get(id) {
+        let is_duplicate = |id: &Id| match self.stamps.get(id).filter(|stamp| self.base.is_live(**stamp)) {
             Some(stamp) => instances.contains(stamp),
             None => self.outlines[0].of(*id).is_some() && names.contains(stem(self.file.name(*id))),
         };
@@ -56,6 +55,23 @@ impl Matcher<'_> {
                 self.by_nearness([new, old]);
             }
         }
+    }
+
+    pub(super) fn within_instances(&mut self) {
+        let loose = self.parts.iter().filter(|(id, _)| !self.taken.contains(id) && self.base.is_live(**id));
+        let instances: HashSet<Id> = loose.map(|(_, part)| part.object).collect();
+        let pairs = self.pairs.iter().filter(|(_, old)| instances.contains(old));
+        let mut pairs: Vec<_> = pairs.map(|(new, old)| (*new, *old)).collect();
+        pairs.sort_unstable();
+        pairs.into_iter().for_each(|(new, old)| self.within_instance(new, old));
+    }
+
+    /// Pairs the parts that have another parent in the same instance.
+    pub(super) fn within_instance(&mut self, new: Id, old: Id) {
+        let sides = &mut [self.file.descendants(new), self.base.descendants(old)];
+        self.drop_paired(sides);
+        sides[1].retain(|id| self.parts.contains_key(id));
+        self.by_unique(sides, |level, id| Some((stem(level.name(id)), signature(level, id))));
     }
 
     /// Pairs the parts that are left by name, and through them an instance that has also gained or lost some.
