@@ -2,23 +2,21 @@
 //! overrides.
 
 mod base;
+mod placement;
+mod removal;
 mod variants;
 
 use foldhash::{HashMap, HashSet};
-use glam::DAffine3;
 use setdress_model::merge::{TRANSFORM, writes_for};
-use setdress_model::{Delta, Field, Id, Kind, Level, Object, Seen, Transform, Value, Write, field, order};
+use setdress_model::{Delta, Field, Id, Kind, Level, Object, Seen, Value, Write, field, order};
 
+use self::placement::{Places, unrounded};
 use super::compare::Changes;
 use super::compare::instances::Duplicate;
 use super::compare::origin::Candidate;
-use super::kinds::{standalone_assets, used_assets};
 use super::record::{PlacedCopy, Record, is_per_copy, prefab_ids};
-use crate::tolerance::{same_field, same_pose, same_position};
+use crate::tolerance::same_field;
 use crate::{Blobs, ExportedLevel, Loss, Merge, Origin, Placement, Plan, RoundTrip, Warnings};
-
-/// The world matrices that have been worked out in one level.
-type Places = HashMap<Id, DAffine3>;
 
 /// Makes the changes to each copy of the file that the level has, and places a further one if asked to.
 pub fn plan(merge: &Merge, round_trip: &dyn RoundTrip, mut current: ExportedLevel, changes: Changes) -> Plan {
@@ -188,19 +186,6 @@ impl Writer<'_> {
         (base, writes)
     }
 
-    /// An asset goes with its last user. The author may have left it some that no file shows, such as in a prefab.
-    fn delete_unused(&mut self, mut made: Level) {
-        for kind in standalone_assets().chain(used_assets()) {
-            let is_unused = |id: &Id| {
-                made.kind(*id) == Some(kind) && self.level.is_live(*id) && made.users(*id).next().is_none()
-            };
-            let unused: Vec<Id> = self.unused.iter().copied().filter(is_unused).collect();
-            let deletion = Object::default().with(field::DELETED, true);
-            made.apply(&unused.iter().map(|id| Delta::creating(*id, deletion.clone())).collect::<Vec<_>>());
-            unused.into_iter().for_each(|id| self.write(id, &field::DELETED, Some(true.into())));
-        }
-    }
-
     /// An object's own fields with the changes so far. A part's are those of its override.
     fn own(&mut self, id: Id) -> Object {
         let object = self.made.get(&id).cloned().unwrap_or_else(|| self.known(id));
@@ -299,30 +284,7 @@ impl Writer<'_> {
         for (id, old, new) in copies {
             self.change_variant(id, old, new, after);
         }
-        for &id in &removed {
-            if before.kind(id).is_some_and(Kind::is_asset) {
-                self.unused.push(id);
-            } else if self.current.parts.contains_key(&id) {
-                if !before.parent(id).is_some_and(|parent| removed.contains(&parent)) {
-                    self.hide(id, before);
-                }
-            } else if self.level.is_live(id)
-                && !self.known(id).id(&field::PARENT).is_some_and(|it| removed.contains(&it))
-            {
-                self.write(id, &field::DELETED, Some(true.into()));
-            }
-        }
-    }
-
-    /// A part cannot be deleted. To the merge, hiding it is a write like any other, so this says whether a colleague
-    /// has overridden what it hides.
-    fn hide(&mut self, part: Id, before: &Level) {
-        let mut hidden = before.descendants(part);
-        hidden.retain(|id| self.current.parts.contains_key(id));
-        let is_untouched = hidden.into_iter().chain([part]).all(|id| {
-            self.level.object(id).is_none_or(|now| now.is_idle_override() || *now == self.known(id))
-        });
-        self.write_seen(part, &field::VISIBLE, Some(false.into()), is_untouched);
+        self.remove(&removed, before);
     }
 
     /// A file adds the component types that the level lacks, and changes none.
@@ -368,19 +330,6 @@ impl Writer<'_> {
             let reason = "the extras, extensions and copyright of the file as a whole are not kept, since it is only a part of the level";
             self.warnings.add("scene", Loss::LeftOut(reason));
         }
-    }
-
-    /// The object in the level's terms: variants become overrides, and no node hangs from a part.
-    fn in_level_terms(&self, id: Id, object: &Object, file: &Level, places: &mut Places) -> Object {
-        let object = self.without_variants(object);
-        let parts = &self.current.parts;
-        let Some(part) =
-            object.id(&field::PARENT).and_then(|it| parts.get(&it)).filter(|_| !parts.contains_key(&id))
-        else {
-            return object;
-        };
-        let relative = file.world_matrix(part.object, places).inverse() * file.world_matrix(id, places);
-        placed(object.with(field::PARENT, part.object), relative)
     }
 
     fn update(&mut self, id: Id, old: &Object, new: &Object) {
@@ -429,27 +378,4 @@ fn with_value(object: &Object, field: &Field, value: Option<Value>) -> Object {
         None if object.has(field) => object.fields().filter(|(own, _)| own != field).collect(),
         None => object.clone(),
     }
-}
-
-/// The node with `matrix` as its transform. Below a parent that is scaled to nothing, none gives that place.
-fn placed(node: Object, matrix: DAffine3) -> Object {
-    let old = Transform::of(&node);
-    let changed =
-        old.changed_to(matrix).into_iter().flat_map(|new| new.fields().into_iter().zip(old.fields()));
-    match Object::fitted(changed.filter(|(new, old)| new != old).map(|(new, _)| new)) {
-        Ok(transform) => node.overlaid(&transform),
-        Err(_) => node,
-    }
-}
-
-/// A node that was only given a new parent stays exactly where it `was`, since the merge allows for less rounding than
-/// an editor makes.
-fn unrounded(id: Id, node: Object, was: DAffine3, file: &Level, places: &mut Places) -> Object {
-    let is = file.world_matrix(id, places);
-    if !same_position(&was, &is) || !same_pose(&was, &is) {
-        return node;
-    }
-    let parent =
-        node.id(&field::PARENT).map_or(DAffine3::IDENTITY, |parent| file.world_matrix(parent, places));
-    placed(node, parent.inverse() * was)
 }
