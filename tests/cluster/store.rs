@@ -99,6 +99,8 @@ fn revision(number: u64) -> Revision {
         held: Vec::new(),
         created: Vec::new(),
         notified: Vec::new(),
+        as_written: Vec::new(),
+        reverted: Default::default(),
     }
 }
 
@@ -267,6 +269,7 @@ fn collection_takes_what_is_abandoned_and_never_what_a_revision_names(store: &St
         value: Some(held.into()),
         reason: Reason::Changed,
         detail: String::new(),
+        space: None,
     };
     let revisions = [
         changing(2, Object::default(), image(replaced)),
