@@ -254,7 +254,7 @@ impl Revert {
             (None, Some(to), Some(id)) => api::Revert::Object { id, to, subtree: self.subtree.is_some() },
             (None, Some(to), None) => api::Revert::Level { to },
             (None, None, _) if !self.restore.is_empty() => {
-                api::Revert::Restore(find_objects(&remote.level_at(None).await?.1, &self.restore)?)
+                api::Revert::Restore(find_objects(&remote, &self.restore).await?)
             }
             (None, None, _) => api::Revert::Edit(self.revision.unwrap_or_default()),
         };

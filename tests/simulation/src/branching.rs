@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
-use setdress_model::{Command, Context, Edit, Id, Kind, Level, field, rule};
+use setdress_model::{Command, Context, Edit, Id, Kind, Level, Locks, field, rule};
 use setdress_protocol::api::{Answer, Call, Conflict, Grant, ImportQuery, Origin, Revert, Role};
 use setdress_room::{Caller, Import, RevisionInfo, Room, Upload, merge_base};
 use setdress_store::{Action, LevelRecord, Position, Revision, Store};
@@ -135,16 +135,18 @@ impl JudgedRoom {
         let import = Import {
             store: store.clone(),
             name: self.record.name.clone(),
+            author: author.into(),
             query: ImportQuery::default(),
             source: format!("{unique}.gltf"),
             view: Some(view.clone()),
+            locks: Locks::default(),
             stamped: Some(view),
             levels: vec![self.record.clone()],
         };
         let (_, change) =
-            import.run(Upload::read(&serde_json::to_vec(&file.json)?, false)?, author.into())?;
-        let answer =
-            self.room.submit(&caller(author), RevisionInfo::new(Action::Edit, "Import"), change.into())?;
+            import.run(Upload::read(&import.source, &serde_json::to_vec(&file.json)?, false)?)?;
+        let Some(change) = change else { return Ok(()) };
+        let answer = self.room.submit(&caller(author), RevisionInfo::new(Action::Edit, "Import"), change)?;
         self.expect(&answer, Intent::new(file.level, made));
         Ok(())
     }

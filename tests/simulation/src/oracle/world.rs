@@ -231,9 +231,9 @@ impl Case<'_> {
                 && after.is_live(id)
                 && container(made, id) == container(after, id)
             {
-                let changed = TRANSFORM.iter().filter(|field| delta.touches(field));
+                let changed = TRANSFORM.into_iter().filter(|field| delta.touches(field));
                 let has_landed =
-                    changed.into_iter().all(|field| made.value(id, field) == after.value(id, field));
+                    changed.into_iter().all(|field| made.value(id, &field) == after.value(id, &field));
                 let is_merged = !is_in_place(seen, before, id) && !is_in_place(before, after, id);
                 let was_moved = !is_in_place(seen, made, id);
                 ensure!(
