@@ -138,8 +138,8 @@ impl<'a> Matcher<'a> {
         stems
     }
 
-    /// A node that has another's stamp is a duplicate, and not some deleted node that has moved. The parts of a
-    /// duplicate are for their instance to settle.
+    /// Leaves out the file's nodes whose stamp is paired already: they are duplicates, not moved nodes. Those with a
+    /// part's stamp stay in, since they are matched through their instance.
     fn drop_duplicates(&self, [new, _]: &mut Sides) {
         new.retain(|id| {
             self.stamps.get(id).is_none_or(|it| !self.taken.contains(it) || self.parts.contains_key(it))
@@ -264,21 +264,21 @@ impl<'a> Matcher<'a> {
         self.by_transform(sides, |_, _| ());
     }
 
-    /// Pairs namesakes that were only moved or only turned: in their order if all fit that, as when a
-    /// whole row is shifted, or else each with one that is much nearer than any other.
+    /// Pairs namesakes that were only moved or only turned. If all were shifted alike, they pair in their order.
+    /// Otherwise each pairs with one that is much nearer than any other.
     fn by_nearness(&mut self, [mut new, old]: Sides) {
         // Blender numbers namesakes in their order, and then sorts the names as text.
         new.sort_by_key(|id| (self.file.name(*id).len(), self.file.name(*id)));
         let place =
             |level: &Level, id: &Id| Transform::of(&level.object(*id).cloned().unwrap_or_default()).matrix();
-        let news: Vec<_> = new.iter().map(|id| place(self.file, id)).collect();
-        let olds: Vec<_> = old.iter().map(|id| place(self.base, id)).collect();
+        let new_matrices: Vec<_> = new.iter().map(|id| place(self.file, id)).collect();
+        let old_matrices: Vec<_> = old.iter().map(|id| place(self.base, id)).collect();
         let distance = |new: usize, old: usize| {
-            let (new, old) = (&news[new], &olds[old]);
+            let (new, old) = (&new_matrices[new], &old_matrices[old]);
             (same_pose(old, new) || same_position(old, new))
                 .then(|| old.translation.distance(new.translation))
         };
-        let shift = |index: usize| news[index].translation - olds[index].translation;
+        let shift = |index: usize| new_matrices[index].translation - old_matrices[index].translation;
         let is_shifted = |index: usize| {
             distance(index, index).is_some()
                 && shift(index).distance(shift(0)) < position_tolerance(shift(0).length()) * 10.0

@@ -1,7 +1,7 @@
 //! Whether a file is the one that was imported under its name before.
 //!
 //! A name alone is no identity: every artist has an `untitled.glb`, and many downloads are a `scene.gltf`.
-//! Taking a stranger for an edit destroys a prop, while the reverse only adds one.
+//! Taking an unrelated file for an update overwrites a prop, while the opposite mistake only adds one.
 
 use foldhash::HashSet;
 use setdress_model::{BlobHash, Id, Kind, Level, field};
