@@ -25,6 +25,8 @@ struct Participant {
 struct Race {
     early: Participant,
     late: Participant,
+    /// A stock client's writes have no base, so they are guarded only field by field.
+    is_stock: bool,
 }
 
 impl Race {
@@ -46,7 +48,7 @@ impl Race {
                 artist: ManualClient::join(stock, &late, &name, client_id).await,
                 remote: late.level(&name),
             };
-            test(&mut Self { early, late }).await;
+            test(&mut Self { early, late, is_stock: stock }).await;
         }
     }
 
@@ -110,13 +112,19 @@ async fn a_under_b_racing_b_under_a_leaves_a_tree() {
 }
 
 #[tokio::test]
-async fn an_add_inside_what_has_just_been_deleted_lands_at_the_root() {
+async fn an_add_inside_what_has_just_been_deleted_is_held_whole_or_lands_at_the_root() {
     Race::each(async |race| {
         race.early.artist.set(id("A"), json!({ "deleted": true }));
         race.late
             .artist
             .set(id("New"), json!({ "kind": "node", "name": "New", "parent": id("A"), "order": "a5" }));
         let level = race.settle().await;
+        if !race.is_stock {
+            assert!(!level.is_live(id("New")));
+            race.late.remote.apply_conflicts(&Selection { all: true, ..Selection::default() }).await.unwrap();
+            let level = race.settle().await;
+            return assert!(level.is_live(id("New")) && level.parent(id("New")) == Some(id("A")));
+        }
         assert!(level.is_live(id("New")) && level.parent(id("New")).is_none() && !level.is_live(id("A")));
         assert_eq!(
             race.conflicts().await,
@@ -127,10 +135,15 @@ async fn an_add_inside_what_has_just_been_deleted_lands_at_the_root() {
 }
 
 #[tokio::test]
-async fn a_delete_that_lands_after_an_add_inside_it_stands_and_the_colleague_is_told() {
+async fn a_delete_after_an_add_inside_it_is_held_or_else_the_colleague_is_told() {
     Race::each(async |race| {
         race.early.artist.set(id("New"), json!({ "kind": "node", "name": "New", "parent": id("A") }));
         race.late.artist.set(id("A"), json!({ "deleted": true }));
+        if !race.is_stock {
+            assert!(race.settle().await.is_live(id("New")));
+            assert_eq!(race.conflicts().await, json!([["Late", "deleted", true, "changed"]]));
+            race.late.remote.apply_conflicts(&Selection { all: true, ..Selection::default() }).await.unwrap();
+        }
         assert!(!race.settle().await.is_live(id("New")));
         let notices = race.early.remote.notices().await.unwrap();
         assert_eq!((notices.len(), &*notices[0].by, &notices[0].objects[..]), (1, "Late", &[id("New")][..]));

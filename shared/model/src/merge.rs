@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-pub use conflicts::{apply_held, needed_with, restore};
+pub use conflicts::{apply_held, needed_with, only_reparents, restore};
 pub use difference::{branch_writes, writes_for};
 pub use placement::{PLACEMENT, Space, TRANSFORM};
 pub use structure::is_structural;
@@ -58,14 +58,23 @@ impl Base for Level {
     }
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum ChangeKind {
+    #[default]
+    Edit,
+    /// Neither side came first. So the level's deletion of a node yields to the branch's work on it, as that of an
+    /// asset always does.
+    Branch,
+    /// Nothing warned its author of the references that it breaks, as in an import. So none is meant.
+    Unchecked,
+}
+
 /// How to merge one change.
 #[derive(Clone, Copy)]
 pub struct Merge<'a> {
     /// With none, the author saw the level as it is.
     pub base: Option<&'a dyn Base>,
-    /// Whether the change is a branch's, so that neither side came first. The level's deletion of a node then
-    /// yields to the branch's use of it, as that of an asset always does.
-    pub is_branch: bool,
+    pub kind: ChangeKind,
     pub context: &'a Context<'a>,
 }
 
@@ -86,7 +95,7 @@ pub struct Merged {
 
 impl<'a> Merge<'a> {
     pub fn new(base: Option<&'a dyn Base>, context: &'a Context<'a>) -> Self {
-        Self { base, is_branch: false, context }
+        Self { base, kind: ChangeKind::Edit, context }
     }
 
     /// Rules on a change's writes, and applies what lands. To ask without changing anything, pass a clone.
@@ -104,17 +113,17 @@ impl<'a> Merge<'a> {
         let sides = Sides::new(level, self.base, &writes.0);
         let mut attempt = Attempt { merge: *self, sides, writes, targets: Vec::new(), merged };
         attempt.compare_placements(level);
-        for round in 1.. {
+        attempt.hold_second_unpacking(level);
+        for _ in 0..MAX_ROUNDS {
             let ruling = rule(level, attempt.writes.0.clone(), self.context);
             if !attempt.revise(level, &ruling) {
                 return attempt.finish(level, ruling);
             }
             level.unapply(&ruling.accepted);
-            if round == MAX_ROUNDS {
-                attempt.give_up();
-            }
         }
-        unreachable!("once every write is held there is nothing to revise")
+        attempt.give_up();
+        let ruling = rule(level, attempt.writes.0.clone(), self.context);
+        attempt.finish(level, ruling)
     }
 }
 
@@ -133,7 +142,7 @@ impl Attempt<'_> {
         if self.merge.base.is_none() {
             return self.hold_structures(level, ruling);
         }
-        self.revive_parents(level, ruling)
+        self.revive_nodes(level, ruling)
             || self.hold_structures(level, ruling)
             || self.hold_removals(level, ruling)
             || self.meet_dependencies(level, ruling)

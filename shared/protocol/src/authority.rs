@@ -226,7 +226,7 @@ impl Authority {
         let mut held: HashSet<_> = ruling.held.iter().map(|held| (held.object, &held.field)).collect();
         // What the merge wrote by itself reaches the document as a command's writes do.
         for (id, field) in rewritten {
-            if held.insert((*id, field)) {
+            if held.insert((*id, field)) || ruling.delta(*id).is_some_and(|delta| delta.touches(field)) {
                 self.supersede(Key::Field(*id, field.clone()), self.client);
             }
         }

@@ -62,10 +62,10 @@ async fn an_action_overwrites_nothing_that_a_colleague_did_while_it_ran() {
 
     let held = answer.await.unwrap().unwrap().answer.held;
     let reason = |node| held.iter().find(|held| held.object == id(node)).map(|held| held.reason);
-    assert_eq!(["crate", "rope", "shed"].map(reason), [Some(Reason::Changed); 3]);
-    assert_eq!((reason("boat"), held.len()), (Some(Reason::Locked), 4));
+    assert_eq!(["crate", "shed"].map(reason), [Some(Reason::Changed); 2]);
+    assert_eq!((reason("boat"), held.len()), (Some(Reason::Locked), 3));
     let level = current(&ben).await;
-    assert_eq!(["crate", "lamp", "boat", "rope"].map(|node| place(&level, node)), [7, 1, 0, 0]);
+    assert_eq!(["crate", "lamp", "boat", "rope"].map(|node| place(&level, node)), [7, 1, 0, 1]);
     assert_eq!(["shed", "oar"].map(|node| level.is_live(id(node))), [true, false]);
     assert!(ben.conflicts().await.unwrap().iter().all(|conflict| &*conflict.author == "ana"));
 }

@@ -75,7 +75,7 @@ impl JudgedRoom {
         let levels = [self.record.clone(), source.record.clone()];
         let (holder, revision) = merge_base(&target, &from, &levels)?;
         let base = if *holder == self.record { &target } else { &from }.state(revision)?;
-        let prepared = target.prepare_merge(base.clone(), &from, true)?;
+        let prepared = target.prepare_merge(base.clone(), &from, false)?;
         let action = Action::Merge(Origin { level: source.record.id, revision: from.revision });
         let answer =
             self.room.submit(&caller(author), RevisionInfo::new(action, "Merge"), prepared.change)?;

@@ -7,7 +7,7 @@ mod world;
 use std::collections::HashMap;
 
 use anyhow::{Context as _, Result, ensure};
-use setdress_model::{Id, Level};
+use setdress_model::{Id, Level, Reason};
 use setdress_protocol::api::Conflict;
 use setdress_store::{Action, Revision};
 
@@ -71,7 +71,9 @@ impl Oracle {
             let edit = revision.id.and_then(|id| self.edits.get(&id));
             let given = edit.or(self.changes.get(&revision.number)).cloned();
             let intent = given.or_else(|| taking_back(revision, revisions, &states));
-            let may_be_held = !solo || edit.is_some_and(|it| it.is_blind && !world::only_moves(it));
+            let is_gone = revision.held.iter().all(|held| held.reason == Reason::Deleted);
+            let may_be_held =
+                !solo || edit.is_some_and(|it| it.is_blind && (is_gone || !world::only_moves(it)));
             ensure!(may_be_held || revision.held.is_empty(), "a lone author was held: {:?}", revision.held);
             world
                 .judge(revision, intent.as_ref(), &states)

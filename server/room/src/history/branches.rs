@@ -1,6 +1,9 @@
 //! Making levels, branching them and merging them again.
 
-use setdress_model::{Author, Context, Delta, Level, Write, merge::branch_writes};
+use setdress_model::{
+    Author, Context, Delta, Level, Write,
+    merge::{ChangeKind, branch_writes},
+};
 use setdress_protocol::api::{Answer, Code, Merge, ObjectChange, Origin, Problem, Time};
 use setdress_store::{Batch, LevelRecord, Position, Revision, Store};
 
@@ -56,7 +59,7 @@ impl View {
     /// Works out the merge of what `source` has changed since `base`.
     pub fn prepare_merge(&self, base: Level, source: &View, dry_run: bool) -> Result<PreparedMerge, Problem> {
         let writes = branch_writes(&self.level, &base, &source.level);
-        let change = Change { base: Some(base), writes, is_branch: true };
+        let change = Change { base: Some(base), writes, kind: ChangeKind::Branch };
         let mut merged = self.level.clone();
         let trial = change.clone().merge_into(&mut merged, &Context::open()).ruling;
         let mut changes =

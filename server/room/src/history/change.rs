@@ -2,7 +2,7 @@
 
 use setdress_model::{
     Context, Delta, Level, Write,
-    merge::{Base, Merge, Merged, writes_for},
+    merge::{Base, ChangeKind, Merge, Merged, writes_for},
 };
 
 #[derive(Clone, Default)]
@@ -10,20 +10,19 @@ pub struct Change {
     /// The state that it was prepared against. With none, its writes say all that their author saw.
     pub base: Option<Level>,
     pub writes: Vec<Write>,
-    /// Whether it is what another branch has done.
-    pub is_branch: bool,
+    pub kind: ChangeKind,
 }
 
 impl Change {
     /// The change that `deltas` make to `base`, for a level that is now `current`.
     pub fn between(current: &Level, base: Level, deltas: &[Delta]) -> Self {
-        Self { writes: writes_for(current, &base, deltas), base: Some(base), is_branch: false }
+        Self { writes: writes_for(current, &base, deltas), base: Some(base), kind: ChangeKind::Edit }
     }
 
     /// Merges it into `level`. To see what it would do, pass a clone.
     pub fn merge_into(self, level: &mut Level, context: &Context) -> Merged {
         let base = self.base.as_ref().map(|base| base as &dyn Base);
-        Merge { base, is_branch: self.is_branch, context }.run(level, self.writes)
+        Merge { base, kind: self.kind, context }.run(level, self.writes)
     }
 }
 

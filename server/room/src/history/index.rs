@@ -56,6 +56,9 @@ struct StoredConflict {
 struct AuthorState {
     name: Author,
     last_revision: u64,
+    last_merge: u64,
+    /// The last revision that the server worked out for the author, such as an undo, and that is no edit of a client's.
+    last_request: u64,
     stacks: Stacks,
     /// Edit ids with their revisions: the newer half, and the older.
     recent: [HashMap<Id, u64>; 2],
@@ -117,6 +120,12 @@ impl HistoryIndex {
 
         let account = &mut self.authors[author_index];
         (account.last_revision, account.stacks) = (number, revision.stacks_after);
+        if matches!(revision.action, Action::Merge(_)) {
+            account.last_merge = number;
+        }
+        if revision.id.is_none() {
+            account.last_request = number;
+        }
         if let Some(id) = revision.id {
             if account.recent[0].len() == RECENT_EDITS {
                 account.recent[1] = std::mem::take(&mut account.recent[0]);
@@ -168,6 +177,14 @@ impl HistoryIndex {
     /// The author's last revision and undo stacks.
     pub fn last_revision_and_stacks(&self, author: &str) -> (u64, Stacks) {
         self.account(author).map(|account| (account.last_revision, account.stacks)).unwrap_or_default()
+    }
+
+    pub fn last_merge_by(&self, author: &str) -> u64 {
+        self.account(author).map_or(0, |account| account.last_merge)
+    }
+
+    pub fn last_request_by(&self, author: &str) -> u64 {
+        self.account(author).map_or(0, |account| account.last_request)
     }
 
     pub fn last_revisions(&self) -> HashMap<Author, u64> {

@@ -17,7 +17,7 @@ pub(crate) struct Merges {
 
 /// One merge between two levels.
 #[derive(Clone, Copy)]
-struct Meeting {
+struct PastMerge {
     /// The revision that it made.
     revision: u64,
     /// The revision of the other level that it took in.
@@ -54,7 +54,7 @@ impl Merges {
         self.taken_back_by.range(revision + 1..).map(|(number, _)| *number).collect()
     }
 
-    fn meetings_with(&self, level: Id) -> Vec<Meeting> {
+    fn meetings_with(&self, level: Id) -> Vec<PastMerge> {
         // Newest first, since whether a revision stands depends on those after it.
         let mut taken_back = BTreeMap::new();
         for (number, by) in self.taken_back_by.iter().rev() {
@@ -63,7 +63,7 @@ impl Merges {
             }
         }
         let origins = self.origins.iter().filter(|(_, origin)| origin.level == level);
-        let meeting = |(&revision, origin): (&u64, &Origin)| Meeting {
+        let meeting = |(&revision, origin): (&u64, &Origin)| PastMerge {
             revision,
             source: origin.revision,
             taken_back: taken_back.get(&revision).copied(),
@@ -85,10 +85,10 @@ fn takes_back(revision: &Revision) -> &[u64] {
 /// One does not if it was taken back, or if it relied on an earlier one that has been since.
 pub(super) fn latest_meeting((a, a_merges): (Id, &Merges), (b, b_merges): (Id, &Merges)) -> Option<Origin> {
     let (into_a, into_b) = (a_merges.meetings_with(b), b_merges.meetings_with(a));
-    let has_lost = |merges: &[Meeting], revision: u64| {
+    let has_lost = |merges: &[PastMerge], revision: u64| {
         merges.iter().any(|it| it.taken_back.is_some_and(|end| (it.revision..end).contains(&revision)))
     };
-    let latest = |own: &[Meeting], other: &[Meeting]| {
+    let latest = |own: &[PastMerge], other: &[PastMerge]| {
         own.iter().rev().find(|it| !has_lost(own, it.revision) && !has_lost(other, it.source)).copied()
     };
     match (latest(&into_a, &into_b), latest(&into_b, &into_a)) {

@@ -13,9 +13,9 @@ use setdress_store::Notified;
 
 use super::HistoryIndex;
 
-/// For how long after working on an object an author is told what becomes of it, in milliseconds.
-const WINDOW: u64 = 7 * 24 * 60 * 60 * 1000;
-const MAX_OBJECTS: usize = 10_000;
+/// For how long after working on an object an author is told what becomes of it.
+const NOTICE_MILLISECONDS: u64 = 7 * 24 * 60 * 60 * 1000;
+const MAX_NOTICE_OBJECTS: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct StoredNotice {
@@ -33,7 +33,7 @@ impl HistoryIndex {
         // Tells of `id` whoever lately wrote one of these fields of `worked_on`.
         let mut tell = |kind, id: Id, worked_on: Id, counts: &dyn Fn(&Field) -> bool| {
             for (writer, write) in self.writers(worked_on) {
-                if **writer != *author && write.time.0 + WINDOW > now.0 && counts(&write.field) {
+                if **writer != *author && write.time.0 + NOTICE_MILLISECONDS > now.0 && counts(&write.field) {
                     let objects = found.entry((writer.clone(), kind)).or_default();
                     if objects.last() != Some(&id) {
                         objects.push(id);
@@ -44,7 +44,9 @@ impl HistoryIndex {
         let deleted = merged.ruling.rehomed.iter().copied().filter(|id| level.home(*id) == Home::Deleted);
         for id in level.gone_with(deleted.collect()) {
             if !level.object(id).is_some_and(|object| object.is_idle_override()) {
-                tell(NoticeKind::Deleted, id, id, &|_| true);
+                for worked_on in [id].into_iter().chain(level.referrers(id)) {
+                    tell(NoticeKind::Deleted, id, worked_on, &|_| true);
+                }
             }
         }
         for &id in &merged.kept_in_place {
@@ -62,7 +64,7 @@ impl HistoryIndex {
                 let all: HashSet<Id> = objects.iter().copied().collect();
                 objects.retain(|id| !level.ancestors(*id).any(|above| all.contains(&above)));
             }
-            objects.truncate(MAX_OBJECTS);
+            objects.truncate(MAX_NOTICE_OBJECTS);
             Notified { author, objects, kind }
         };
         found.into_iter().map(notified).collect()
@@ -75,7 +77,7 @@ impl HistoryIndex {
             let still_holds = |id: &Id| match kind {
                 NoticeKind::Deleted => !level.is_in_sight(*id),
                 NoticeKind::Reparented | NoticeKind::Restored => {
-                    level.is_live(*id) && time.0 + WINDOW > self.time.0
+                    level.is_live(*id) && time.0 + NOTICE_MILLISECONDS > self.time.0
                 }
             };
             let objects: Vec<Id> = objects.iter().copied().filter(still_holds).collect();

@@ -1,6 +1,10 @@
 //! Working out what a revert takes back.
 
-use setdress_model::{Context, Delta, Id, Kind, Level, Write, merge, rule};
+use setdress_model::{
+    Command, Context, Delta, Edit, Id, Kind, Level, Write,
+    merge::{self, ChangeKind},
+    rule,
+};
 use setdress_protocol::api::{Code, Edge, Problem, Revert};
 
 use super::{Change, Cursor, View};
@@ -43,7 +47,9 @@ impl View {
             Revert::Object { id, to, subtree } => {
                 let (number, earlier) = self.state_at(Some(to))?;
                 let label = format!("Revert {} to {number}", self.level.title(self.existing(*id)?));
-                self.leading_to(label, &self.with_object_from(&earlier, *id, *subtree))
+                let revert = self.leading_to(label, &self.with_object_from(&earlier, *id, *subtree));
+                let change = revert.change.map(|change| Change { kind: ChangeKind::Unchecked, ..change });
+                PreparedRevert { change, ..revert }
             }
             Revert::Level { to } => {
                 let (number, earlier) = self.state_at(Some(to))?;
@@ -79,6 +85,15 @@ impl View {
         ids.dedup();
         let mut level = self.level.clone();
         if !earlier.is_live(id) && level.kind(id) != Some(Kind::Override) {
+            // What it has taken in since, as a group does, is older than it and stays.
+            for node in self.level.descendants(id).into_iter().filter(|it| earlier.is_live(*it)) {
+                let parent = earlier.parent(node).filter(|it| level.is_live(*it));
+                if self.level.parent(node).is_some_and(|it| !earlier.is_live(it))
+                    && let Ok(plan) = Edit::new("", [Command::reparent([node], parent)]).plan(&mut level)
+                {
+                    rule(&mut level, plan.writes, &Context::open());
+                }
+            }
             rule(&mut level, vec![Write::deleting(id)], &Context::open());
             return level;
         }

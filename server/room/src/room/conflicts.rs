@@ -1,11 +1,14 @@
 //! Applying and dismissing conflicts.
 
 use foldhash::HashSet;
-use setdress_model::{Author, Held, merge};
+use setdress_model::{
+    Author, Held, Id, field,
+    merge::{self, TRANSFORM},
+};
 use setdress_protocol::api::{Answer, Code, Conflict, Problem, Right, Selection};
 use setdress_store::Action;
 
-use super::{Caller, RevisionInfo, Room};
+use super::{Caller, RevisionInfo, Room, past::Rewinder};
 
 impl Room {
     /// The chosen conflicts. They are their author's to settle, or an owner's.
@@ -57,7 +60,8 @@ impl Room {
         let mut applied = self.with_what_they_need(&chosen);
         applied.sort_by_key(|(_, id, held)| (held.object, *id));
         let held: Vec<Held> = applied.iter().map(|(.., held)| held.clone()).collect();
-        let writes = merge::apply_held(&mut self.level, &held);
+        let staying = self.staying_in_place(caller, &held, &applied);
+        let writes = merge::apply_held(&mut self.level, &held, &staying);
         let answer = self.submit(caller, RevisionInfo::new(Action::Edit, label), writes.into())?;
 
         // A converted value lands in another field, or another object, than the one that it was held in.
@@ -68,6 +72,37 @@ impl Room {
             self.dismiss(&group[0].0, group.iter().map(|(_, id, _)| *id).collect());
         }
         Ok(answer)
+    }
+
+    /// The nodes whose held parent says nothing of where they go: it was never meant to move them, or their author
+    /// has moved them since.
+    fn staying_in_place(
+        &mut self,
+        caller: &Caller,
+        held: &[Held],
+        applied: &[(Author, u64, Held)],
+    ) -> Vec<Id> {
+        self.with_workspace(caller, |work| {
+            let index = work.journal.index;
+            let mut staying = Vec::new();
+            for (author, _, Held { object, .. }) in
+                applied.iter().filter(|(.., it)| it.field == field::PARENT)
+            {
+                let parent = index.held_on(author, *object).find(|(_, it)| it.field == field::PARENT);
+                let Some((revision, _)) = parent.filter(|_| work.level.is_live(*object)) else { continue };
+                let writes = &held[held.partition_point(|it| it.object < *object)
+                    ..held.partition_point(|it| it.object <= *object)];
+                let was_moved_since = index.writers(*object).any(|(writer, it)| {
+                    writer == author && it.revision > revision && TRANSFORM.contains(&it.field)
+                });
+                if was_moved_since
+                    || merge::only_reparents(work.level, &Rewinder::new(work.journal).at(revision), writes)
+                {
+                    staying.push(*object);
+                }
+            }
+            staying
+        })
     }
 
     /// These conflicts, and their authors' others that they cannot land without. Each has its author and its id.

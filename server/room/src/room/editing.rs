@@ -1,12 +1,13 @@
 //! Edits in each of their forms: commands, writes and Yjs updates. All go through the merge.
 
+use foldhash::HashMap;
 use setdress_model::{
-    Author, Command, Edit, Field, Held, Id, Kind, Level, Op, Plan, Reason, Seen, Value, Write, field,
+    Author, Edit, Field, Held, Id, Kind, Level, Op, Plan, Reason, Seen, Value, Write, field,
     merge::{Merge, Merged, Space, TRANSFORM, is_structural},
 };
 use setdress_protocol::{
     Rejection,
-    api::{Answer, Code, Problem, Right},
+    api::{Answer, Code, Problem, Right, problem},
 };
 use setdress_store::Action;
 
@@ -79,12 +80,14 @@ impl Room {
     /// The base to merge against. There is none if nothing has happened since it.
     pub(super) fn checked_base(&self, base: Option<u64>) -> Result<Option<u64>, Problem> {
         let newest = self.index.revision;
-        match base {
+        let base = match base {
             // After a restore from a backup, a client may have seen revisions that are no more.
-            Some(base) if base > newest && self.record.epoch_start == 0 => Err(Code::Invalid
-                .because(format_args!("base: there is no revision {base}; the newest is {newest}"))),
-            base => Ok(base.map(|base| base.max(1)).filter(|base| *base < newest)),
-        }
+            Some(base) if base > newest => Some(self.store.restored_at(&self.record)?.ok_or_else(|| {
+                problem!(Invalid, "base: there is no revision {base}; the newest is {newest}")
+            })?),
+            base => base,
+        };
+        Ok(base.map(|base| base.max(1)).filter(|base| *base < newest))
     }
 }
 
@@ -116,15 +119,19 @@ impl Workspace<'_> {
         if let Some(Plan { writes, created }) = plan {
             check_growth(level, &writes)?;
             let mut merged = Merge::new(None, context).run(level, writes);
-            let expected = |id: Id, field: &Field| {
-                let names = |it: &&Command| it.id == Some(id) || it.ids.contains(&id);
-                edit.commands
-                    .iter()
-                    .filter(names)
-                    .find_map(|command| command.expect.get(field))
-                    .map(|it| field.fit(it).ok())
-            };
-            find_spaces(level, journal, &mut merged.ruling.held, expected);
+            if !merged.ruling.held.is_empty() {
+                let mut expected = HashMap::default();
+                for command in edit.commands.iter().rev() {
+                    for id in command.id.iter().chain(&command.ids) {
+                        expected.extend(
+                            command.expect.iter().map(|(field, value)| ((*id, field.clone()), value)),
+                        );
+                    }
+                }
+                let expected =
+                    |id, field: &Field| expected.get(&(id, field.clone())).map(|it| field.fit(it).ok());
+                find_spaces(level, journal, &mut merged.ruling.held, expected);
+            }
             return Ok((merged, created));
         }
 
@@ -181,8 +188,8 @@ fn is_independent(
             || write.field.spec().is_none_or(|spec| spec.ty.has_references())
     };
     let is_in_the_way = |(writer, last): (&Author, &LastWrite)| {
-        let replaces =
-            is_blind && write.seen == Seen::Current && last.field == write.field && **writer != *author;
+        let is_theirs = **writer != *author || index.last_merge_by(author) > base;
+        let replaces = is_blind && write.seen == Seen::Current && last.field == write.field && is_theirs;
         last.revision > base && (last.field == field::PARENT || replaces)
     };
     !is_structural(write)

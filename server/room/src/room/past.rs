@@ -11,7 +11,7 @@ use setdress_model::{
     merge::{Base, PLACEMENT, TRANSFORM},
 };
 use setdress_protocol::api::Problem;
-use setdress_store::{LevelRecord, Revision, Revisions, Store};
+use setdress_store::{Action, LevelRecord, Revision, Revisions, Store};
 
 use crate::history::{HistoryIndex, Timeline};
 
@@ -139,6 +139,7 @@ impl Base for StateAt<'_> {
 #[derive(Default)]
 pub(super) struct Views {
     base: u64,
+    is_replica: bool,
     objects: HashMap<Id, View>,
 }
 
@@ -147,8 +148,8 @@ struct View {
     /// The last revision that has been looked at.
     revision: u64,
     object: Object,
-    /// Its placements under earlier parents, oldest first. Each says whether the author had named the next parent.
-    earlier: Vec<(Object, bool)>,
+    /// Its placements under earlier parents, oldest first. Each has the next parent, if the server made up its id.
+    earlier: Vec<(Object, Option<Id>)>,
 }
 
 impl View {
@@ -174,7 +175,7 @@ impl View {
                     .position(|id| *id == parent)
                     .is_some_and(|at| Edit::made_up_id(edit, at + 1) == parent)
             };
-            self.earlier.push((before, !revision.id.zip(parent).is_some_and(is_made_up)));
+            self.earlier.push((before, parent.filter(|_| revision.id.zip(parent).is_some_and(is_made_up))));
         }
     }
 
@@ -182,10 +183,18 @@ impl View {
     ///
     /// A thin client does not show what the server has yet to work out, such as a queued group. Its `expect` tells
     /// what it showed. Without one, an author is taken to know of each parent that they have named.
-    fn placement_for(&self, update: &Command, now: &Object) -> Option<Object> {
+    fn placement_for(
+        &self,
+        update: &Command,
+        now: &Object,
+        has_named: impl Fn(Id) -> bool,
+    ) -> Option<Object> {
         let earlier = self.earlier.iter().rev();
         if !expects_placement(update) {
-            return earlier.take_while(|(_, was_named)| !was_named).last().map(|(it, _)| it.clone());
+            return earlier
+                .take_while(|(_, next)| next.is_some_and(|it| !has_named(it)))
+                .last()
+                .map(|(it, _)| it.clone());
         }
         let mut placements = [&self.object].into_iter().chain(earlier.map(|(it, _)| it)).chain([now]);
         placements.find(|it| is_expected(update, it)).map(|it| it.only(&PLACEMENT))
@@ -211,8 +220,9 @@ impl<'a> SeenBy<'a> {
         views: &'a mut Views,
         edit: Option<&'a Edit>,
     ) -> Self {
-        if views.base != base || views.objects.len() > MAX_CACHED_VIEWS {
-            *views = Views { base, objects: HashMap::default() };
+        let is_replica = edit.is_none();
+        if (views.base, views.is_replica) != (base, is_replica) || views.objects.len() > MAX_CACHED_VIEWS {
+            *views = Views { base, is_replica, objects: HashMap::default() };
         }
         let mut moves = HashMap::default();
         for command in edit.iter().flat_map(|edit| &edit.commands).rev() {
@@ -278,9 +288,20 @@ impl<'a> SeenBy<'a> {
 
     /// The object with those of the author's writes that landed.
     fn landed(&self, id: Id, now: &Object) -> Object {
-        let Views { base, objects } = &mut **self.views.borrow_mut();
+        let Views { base, is_replica, objects } = &mut **self.views.borrow_mut();
+        // A merge brings others' work under its author's name. A replica shows no request's outcome until it arrives.
+        let is_own = |it: &Revision| {
+            *it.author == *self.author
+                && !matches!(it.action, Action::Merge(_))
+                && (it.id.is_some() || !*is_replica)
+        };
+        let index = self.journal.index;
+        let last_unseen =
+            if *is_replica { index.last_request_by(self.author) } else { index.last_merge_by(self.author) };
         let mut writes = self.journal.index.writers(id).filter(|(_, write)| write.revision > *base);
-        if writes.all(|(writer, write)| **writer == *self.author && write.field != field::PARENT) {
+        if writes.all(|(writer, write)| {
+            **writer == *self.author && write.field != field::PARENT && last_unseen <= *base
+        }) {
             return now.clone();
         }
         let last = self.journal.index.last_revision_of(id);
@@ -290,11 +311,7 @@ impl<'a> SeenBy<'a> {
             let object = changes.iter().fold(now.clone(), |object, change| change.undone(&object));
             View { revision: *base, object, earlier: Vec::new() }
         });
-        changes
-            .iter()
-            .rev()
-            .filter(|change| *change.0.author == *self.author)
-            .for_each(|change| view.add(change));
+        changes.iter().rev().filter(|change| is_own(&change.0)).for_each(|change| view.add(change));
         view.revision = last;
 
         if view.object.kind().is_none() && id != Id::LEVEL {
@@ -305,7 +322,12 @@ impl<'a> SeenBy<'a> {
                 _ => Object::default(),
             };
         }
-        match self.moves.get(&id).and_then(|update| view.placement_for(update, now)) {
+        let has_named = |parent| {
+            let mut writers = index.writers(parent);
+            self.named.contains(&parent)
+                || writers.any(|(writer, it)| **writer == *self.author && it.field != field::KIND)
+        };
+        match self.moves.get(&id).and_then(|update| view.placement_for(update, now, has_named)) {
             Some(placement) => view.object.without(&PLACEMENT).overlaid(&placement),
             None => view.object.clone(),
         }
@@ -314,7 +336,7 @@ impl<'a> SeenBy<'a> {
 
 impl Base for SeenBy<'_> {
     /// Of the author's held writes it has those that later ones make no sense without: the making of an object,
-    /// and the placement that a move goes on from.
+    /// and the placements that they go on from.
     fn object(&self, id: Id, now: &Object) -> Object {
         let landed = self.landed(id, now);
         if now.is_empty() {
@@ -322,8 +344,9 @@ impl Base for SeenBy<'_> {
         }
         let is_reparented =
             self.journal.index.held_on(self.author, id).any(|(_, held)| held.field == field::PARENT);
-        let goes_on = |update: &&Command| !expects_placement(update) || !is_expected(update, &landed);
-        if is_reparented && self.moves.get(&id).is_some_and(goes_on) {
+        let goes_on = |update: &Command| !expects_placement(update) || !is_expected(update, &landed);
+        let is_shown = self.moves.get(&id).map_or(!is_reparented, |update| is_reparented && goes_on(update));
+        if is_shown || self.views.borrow().is_replica {
             return self.with_held(id, landed, |field| PLACEMENT.contains(field));
         }
         landed

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use setdress_model::{Delta, Level, Locks};
 use setdress_protocol::{
     Authority, Log, Progress, Snapshot,
@@ -62,24 +63,33 @@ impl Replayed {
     /// The newest checkpoint, if there is one that can be read.
     fn checkpointed(store: &Store, record: &LevelRecord, salt: u32) -> Result<Option<Self>, Problem> {
         let Some(checkpoint) = store.checkpoints(record, Series::Room)?.pop() else { return Ok(None) };
-        let read = || -> Result<Self, Box<dyn std::error::Error>> {
+        let read = || -> Result<Option<Self>, Box<dyn std::error::Error>> {
             let position = Some(checkpoint.position).filter(|it| it.sequence > record.epoch_start);
             let position = position.ok_or("it does not belong to this journal")?;
             let bytes = store.checkpoint(record, &checkpoint)?;
-            let (format, index, progress): (u32, HistoryIndex, Progress) = rmp_serde::from_slice(&bytes)?;
+            let (format, ..): (u32, IgnoredAny, IgnoredAny) = rmp_serde::from_slice(&bytes)?;
             if format != CHECKPOINT_FORMAT {
-                return Err("it is of another version".into());
+                return Ok(None);
             }
+            let (_, index, progress): (u32, HistoryIndex, Progress) = rmp_serde::from_slice(&bytes)?;
             let mut replayed = Self { position, index, ..Self::empty(salt) };
             replayed.growth.room_size = bytes.len();
             drop(bytes);
             replayed.authority.replay(progress)?;
-            Ok(replayed)
+            Ok(Some(replayed))
         };
-        read().map(Some).or_else(|error| {
-            tracing::warn!(level = record.name, %error, "a checkpoint is damaged or of another version; rebuilding it from the journal");
-            Ok(store.remove_checkpoint(record, &checkpoint).map(|()| None)?)
-        })
+        match read() {
+            Ok(Some(replayed)) => return Ok(Some(replayed)),
+            Ok(None) => tracing::info!(
+                level = record.name,
+                "a checkpoint is of another version; rebuilding it from the journal"
+            ),
+            Err(error) => {
+                tracing::warn!(level = record.name, %error, "a checkpoint is damaged; rebuilding it from the journal")
+            }
+        }
+        store.remove_checkpoint(record, &checkpoint)?;
+        Ok(None)
     }
 
     /// Replays the rest of the journal. `each` sees every revision.

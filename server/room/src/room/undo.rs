@@ -1,14 +1,38 @@
 //! Undo, redo and revert. Each author's stacks are links in the journal, so they outlive any restart.
 
-use setdress_model::{Delta, Edit, undo};
+use setdress_model::{Delta, Edit, Id, Level, Object, field, undo};
 use setdress_protocol::api::{Answer, Code, Heading, Intent, Problem};
 use setdress_store::{Action, Revision, Stacks};
 
-use super::{Caller, RevisionInfo, Room, past::Rewinder};
+use super::{
+    Caller, RevisionInfo, Room,
+    past::{Journal, Rewinder},
+};
 use crate::PreparedRevert;
 
 fn top(stacks: Stacks, action: Action) -> u64 {
     if action == Action::Undo { stacks.undo } else { stacks.redo }
+}
+
+/// The deletions that stand for a step's own. When one child of what it deleted is brought back, the parent comes
+/// too, and the other children are marked as deleted in its stead.
+fn left_behind(journal: &Journal, level: &Level, number: u64, step: &[Delta]) -> Vec<Delta> {
+    let marked_in = |id: Id| {
+        journal.index.writers(id).find(|(_, it)| it.field == field::DELETED).map(|(_, it)| it.revision)
+    };
+    let mut found = Vec::new();
+    for delta in step.iter().filter(|delta| delta.deletes() && level.is_live(delta.id)) {
+        let Some(restoration) = marked_in(delta.id).filter(|it| *it > number) else { continue };
+        for parent in [delta.id].into_iter().chain(level.descendants(delta.id)) {
+            let marked = level.all_children(parent).filter(|it| level.is_marked_deleted(*it));
+            found.extend(marked.filter(|it| marked_in(*it) == Some(restoration)));
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    found.retain(|id| step.binary_search_by_key(id, |delta| delta.id).is_err());
+    let mark = Object::default().with(field::DELETED, true);
+    found.into_iter().map(|id| Delta { id, before: Object::default(), after: mark.clone() }).collect()
 }
 
 impl Room {
@@ -51,8 +75,16 @@ impl Room {
     }
 
     /// Takes back revisions, newest first. Each comes with its number.
-    fn take_back(&mut self, caller: &Caller, info: RevisionInfo, steps: Vec<(u64, Vec<Delta>)>) -> Answer {
+    fn take_back(
+        &mut self,
+        caller: &Caller,
+        info: RevisionInfo,
+        mut steps: Vec<(u64, Vec<Delta>)>,
+    ) -> Answer {
         let merged = self.with_workspace(caller, |work| {
+            for (number, deltas) in &mut steps {
+                deltas.extend(left_behind(work.journal, work.level, *number, deltas));
+            }
             let past = Rewinder::new(work.journal);
             undo::take_back(
                 work.level,

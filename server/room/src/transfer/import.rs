@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use setdress_import::{Base, Blobs, Merge, Origin, Placement, merge_verbatim};
-use setdress_model::{Author, Context, Delta, Id, Level, Locks, Object, Write, field};
+use setdress_model::{Author, Context, Delta, Id, Level, Locks, Object, Write, field, merge::ChangeKind};
 use setdress_protocol::api::{Code, ImportQuery, ImportReport, Problem};
 use setdress_store::{LevelRecord, Store};
 
@@ -54,6 +54,7 @@ impl Import {
                 Ok((report, None))
             }
             Outcome::Change(change) => {
+                let change = Change { kind: ChangeKind::Unchecked, ..change };
                 let context = Context { author: &self.author, locks: Some(&self.locks), ..Context::open() };
                 preview(&self.level(), change.clone(), &context, &mut report);
                 let is_due = report.changed && !self.query.dry_run;

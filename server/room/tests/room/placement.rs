@@ -187,3 +187,65 @@ fn grouping_inside_a_prefab_leaves_a_moved_part_where_it_is() {
     let part = id("placed").derive(id("door"));
     assert_eq!(level.level().flattened().world_matrix(part, &mut Default::default()).translation.x, 9.0);
 }
+
+#[test]
+fn a_held_parent_is_applied_where_the_node_has_been_moved_to_since() {
+    for author in [ANA, BO] {
+        let mut level =
+            Fixture::new([node("crate", [1, 0, 0]), node("cart", [10, 0, 0]), node("boat", [0, 0, 20])]);
+        level.make(BO, [reparent("crate", "boat")]);
+        assert_ne!(level.queued(2, [reparent("crate", "cart")]).held, []);
+        level.make(author, [put("crate", [5, 0, 0])]);
+        level.use_mine();
+        assert_eq!((level.at("crate"), level.parent("crate")), ([5, 0, 20], Some(id("cart"))));
+    }
+}
+
+#[test]
+fn a_long_chain_of_queued_reparents_keeps_each_node_where_a_colleague_put_it() {
+    let name = |count: i32| format!("link {count}");
+    let mut level = Fixture::new((0..100).map(|count| node(&name(count), [count, 0, 0])));
+    level.make(BO, (0..100).map(|count| put(&name(count), [count, count, 0])));
+    assert_eq!(level.queued(2, (1..100).map(|count| reparent(&name(count), &name(count - 1)))).held, []);
+    assert_eq!(level.at(&name(99)), [99, 99, 0]);
+}
+
+#[test]
+fn a_group_is_merged_again_after_a_colleagues_move_and_an_undo() {
+    let mut main = Fixture::yard();
+    let mut branch = main.branch("night");
+    branch.make(ANA, [op(Op::Group, &["crate", "barrel"])]);
+    main.merge(&branch);
+    main.make(BO, [put("crate", [9, 0, 9])]);
+    let place = main.at("crate");
+    main.undo();
+    assert_eq!(main.merge(&branch).answer.held, []);
+    assert!(main.at("crate") == place && main.parent("crate").is_some());
+}
+
+#[test]
+fn a_queued_move_follows_its_authors_reparent_into_what_a_colleague_has_moved() {
+    let mut level = Fixture::new([node("crate", [1, 0, 0]), node("cart", [10, 0, 0])]);
+    level.make(BO, [put("cart", [20, 0, 0])]);
+    level.queued(2, [reparent("crate", "cart")]);
+    assert_eq!(level.queued(2, [put("crate", [0, 1, 0])]).held, []);
+    assert_eq!(level.at("crate"), [20, 1, 0]);
+}
+
+#[test]
+fn a_group_is_undone_although_a_colleague_has_deleted_one_of_its_nodes() {
+    let mut level = Fixture::yard();
+    let group = level.make(ANA, [op(Op::Group, &["crate", "barrel"])])[0];
+    level.make(BO, [delete("barrel")]);
+    assert!(level.undo().held.iter().all(|held| held.object == id("barrel")));
+    assert!(level.parent("crate").is_none() && !level.level().is_live(group));
+}
+
+#[test]
+fn an_override_is_held_if_its_part_has_another_parent_since() {
+    let placed = add(Kind::Node, "placed").set(field::PREFAB, id("bench"));
+    let mut level =
+        Fixture::new([add(Kind::Prefab, "bench"), child("seat", "bench"), child("nail", "seat"), placed]);
+    level.make(BO, [reparent("nail", "bench")]);
+    assert_ne!(level.queued(2, [put("placed", [1, 0, 0]).part([id("nail")])]).held, []);
+}

@@ -69,13 +69,19 @@ fn a_group_that_one_branch_deletes_and_the_other_builds_in_stays() {
 }
 
 #[test]
-fn a_branchs_delete_of_a_node_that_a_colleague_has_moved_is_a_conflict() {
-    let mut main = Fixture::yard();
-    let mut branch = main.branch("night");
-    branch.make(ANA, [delete("crate"), delete("barrel")]);
-    main.make(BO, [put("crate", [1, 2, 3])]);
-    assert_eq!(main.merge(&branch).answer.held.len(), 1);
-    assert_eq!((main.at("crate"), main.has("barrel")), ([1, 2, 3], false));
+fn one_branchs_delete_of_a_node_that_the_other_has_moved_is_a_conflict() {
+    for into_main in [true, false] {
+        let mut main = Fixture::yard();
+        let mut branch = main.branch("night");
+        branch.make(ANA, [delete("crate"), delete("barrel")]);
+        main.make(BO, [put("crate", [1, 2, 3])]);
+        let (target, source) = if into_main { (&mut main, &mut branch) } else { (&mut branch, &mut main) };
+        assert_eq!(target.merge(source).answer.held.len(), 1);
+        source.merge(target);
+        for level in [target, source] {
+            assert_eq!((level.at("crate"), level.has("barrel")), ([1, 2, 3], false));
+        }
+    }
 }
 
 #[test]
@@ -140,8 +146,8 @@ fn a_reference_follows_its_node_into_a_prefab_and_out_again() {
         let first = level.make(ANA, [op(Op::MakePrefab, &["door"])])[1];
         assert_eq!(target(&level), name);
         assert_eq!(
-            Level::from_json(&level.level().to_json(0)).unwrap().0.flattened(),
-            level.level().flattened()
+            Level::from_json(&level.level().to_json(0)).unwrap().0.flattened().to_json(0),
+            level.level().flattened().to_json(0)
         );
         assert!(level.refusal(None, [Command::delete(first)]).contains("is used by lever"));
         let outer = level.make(ANA, [Command::new(Op::MakePrefab, [first])])[1];
@@ -315,4 +321,75 @@ fn a_notice_brings_back_all_of_a_large_deletion() {
     assert_eq!(objects.len(), 501, "the barn comes with its farm");
     level.revert(BO, Revert::Restore(objects));
     assert!(houses().all(|name| level.has(&name)) && level.has("barn"));
+}
+
+#[test]
+fn undoing_a_delete_brings_back_what_a_colleagues_restore_left_behind() {
+    let mut level = Fixture::new([node("town", [0, 0, 0]), child("well", "town"), child("inn", "town")]);
+    level.make(ANA, [delete("town")]);
+    level.revert(BO, Revert::Restore(vec![id("well")]));
+    assert!(level.has("well") && !level.has("inn"));
+    level.undo();
+    assert!(level.has("well") && level.has("inn"));
+}
+
+#[test]
+fn a_held_add_brings_back_its_parent_and_none_of_its_siblings() {
+    let mut level = Fixture::new([node("town", [0, 0, 0]), child("well", "town")]);
+    level.make(BO, [delete("town")]);
+    level.queued(2, [child("inn", "town")]);
+    level.use_mine();
+    assert!(level.has("inn") && !level.has("well"));
+}
+
+#[test]
+fn a_queued_delete_spares_what_its_own_author_has_merged_in_since() {
+    let mut main = Fixture::yard();
+    let mut branch = main.branch("night");
+    branch.make(BO, [child("jar", "shelf")]);
+    main.merge(&branch);
+    assert_ne!(main.queued(2, [delete("shelf")]).held, []);
+    assert!(main.has("jar"));
+}
+
+#[test]
+fn an_instance_that_both_unpack_has_its_parts_once() {
+    let mut level =
+        Fixture::new([add(Kind::Prefab, "bench"), child("seat", "bench"), instance("placed", id("bench"))]);
+    level.make(BO, [op(Op::Unpack, &["placed"])]);
+    assert_ne!(level.queued(2, [op(Op::Unpack, &["placed"])]).held, []);
+    assert_eq!(level.level().live_children(Some(id("placed"))).count(), 1);
+}
+
+#[test]
+fn a_node_is_not_taken_from_a_prefab_that_a_colleague_has_since_made_of_its_parent() {
+    for command in [delete("well"), Command::reparent([id("well")], None)] {
+        let mut level = Fixture::new([node("town", [0, 0, 0]), child("well", "town")]);
+        let made = level.make(BO, [op(Op::MakePrefab, &["town"])]);
+        assert_ne!(level.queued(2, [command]).held, []);
+        assert_eq!(level.level().parts(made[1]).len(), 2);
+    }
+}
+
+#[test]
+fn an_override_of_a_part_that_was_unpacked_stays_a_conflict_when_applied() {
+    let mut level =
+        Fixture::new([add(Kind::Prefab, "bench"), child("seat", "bench"), instance("placed", id("bench"))]);
+    level.make(BO, [op(Op::Unpack, &["placed"])]);
+    level.queued(2, [put("placed", [1, 0, 0]).part([id("seat")])]);
+    level.call(ANA, Call::ApplyConflicts(Selection { all: true, ..Selection::default() })).unwrap();
+    assert!(level.conflicts().iter().any(|it| it.field == field::TRANSLATION));
+}
+
+#[test]
+fn reverting_one_object_to_before_it_was_made_takes_nothing_older_with_it() {
+    let to_start = |id| Revert::Object { id, to: "2".into(), subtree: false };
+    let mut level = lever_and_door();
+    let group = level.make(ANA, [op(Op::Group, &["door"])])[0];
+    level.revert(ANA, to_start(group));
+    assert!(!level.level().is_live(group) && level.at("door") == [3, 0, 0]);
+
+    level.make(BO, [node("gate", [0, 0, 0]), aim("gate")]);
+    let skipped = level.revert(ANA, to_start(id("gate"))).skipped;
+    assert!(level.has("gate") && skipped[0].detail.contains("used by lever"));
 }

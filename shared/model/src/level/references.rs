@@ -60,7 +60,7 @@ impl Level {
     }
 
     /// The live objects that name `id`, weakly or not, but for those that [go with it](Self::gone_with).
-    pub(crate) fn referrers(&self, id: Id) -> impl Iterator<Item = Id> {
+    pub fn referrers(&self, id: Id) -> impl Iterator<Item = Id> {
         // Only a component type's users have to be searched for.
         let searched = if self.kind(id) == Some(Kind::ComponentType) { usize::MAX } else { 0 };
         let components =

@@ -3,7 +3,12 @@
 use foldhash::{HashMap, HashSet};
 use glam::DAffine3;
 
-use super::{Space, TRANSFORM, Writes, sides::Sides, structure::Ties};
+use super::{
+    Base, Space, TRANSFORM, Writes,
+    placement::is_near,
+    sides::{Side, Sides},
+    structure::Ties,
+};
 use crate::{
     Address, Context, Delta, Held, Id, Kind, Level, Object, Seen, Transform, Value, Write, field, rule,
 };
@@ -34,12 +39,29 @@ pub fn needed_with(level: &Level, all: &[Held], chosen: &mut HashSet<usize>) {
     }
 }
 
+/// Whether one node's held writes were to give it a new parent and leave it where it was in `base`.
+pub fn only_reparents(level: &Level, base: &dyn Base, held: &[Held]) -> bool {
+    let node = held[0].object;
+    let sides = Sides::new(level, Some(base), &held.iter().map(blind).collect::<Vec<_>>());
+    let Some(space) = held.iter().find_map(|held| held.space) else { return false };
+    let meant = space.matrix() * Transform::of(&sides.object(level, Side::Made, node)).matrix();
+    let extent =
+        [space.matrix(), meant].map(|it| it.translation.abs().max_element()).into_iter().fold(1.0, f64::max);
+    sides.space(level, Side::Base, Some(node), None).is_some_and(|was| is_near(was, meant, extent))
+}
+
 /// The writes that put held values in the place of what stands. `held` is sorted by object.
 ///
 /// They bring back what the values need, and convert each transform to the parent that its node has now.
-/// The level ends as it began.
-pub fn apply_held(level: &mut Level, held: &[Held]) -> Vec<Write> {
-    let (mut writes, mut needed, mut displaced) = (Vec::new(), Vec::new(), Vec::new());
+/// The nodes in `staying` get their held parent and keep their place in the world. The level ends as it began.
+pub fn apply_held(level: &mut Level, held: &[Held], staying: &[Id]) -> Vec<Write> {
+    let mut known = HashMap::default();
+    let places: Vec<_> = staying
+        .iter()
+        .map(|id| (*id, level.prefab_around(Some(*id)), level.world_matrix(*id, &mut known)))
+        .collect();
+    let (mut writes, mut needed, mut parents, mut displaced) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for group in held.chunk_by(|a, b| a.object == b.object) {
         let id = group[0].object;
         let has = |field| group.iter().any(|held| held.field == field);
@@ -52,7 +74,7 @@ pub fn apply_held(level: &mut Level, held: &[Held]) -> Vec<Write> {
         for held in group.iter().filter(|held| space.is_none() || !TRANSFORM.contains(&held.field)) {
             let mut write = blind(held);
             if let Some(value) = write.value.as_ref().and_then(|value| write.field.fit(value).ok()) {
-                needed.extend(value.ids());
+                if write.field == field::PARENT { &mut parents } else { &mut needed }.extend(value.ids());
                 if write.field.whole() == field::COMPONENTS {
                     write.value = Some(follow_into_prefabs(level, id, &value, &mut writes));
                 }
@@ -64,7 +86,7 @@ pub fn apply_held(level: &mut Level, held: &[Held]) -> Vec<Write> {
         }
     }
     // The author's own writes come last, and so have the last word.
-    let mut all = restore(level, &needed);
+    let mut all = restore_with_parents(level, &needed, &parents);
     all.append(&mut writes);
     let trial = rule(level, all.clone(), &Context::open());
     for (id, space, group) in displaced {
@@ -80,8 +102,42 @@ pub fn apply_held(level: &mut Level, held: &[Held]) -> Vec<Write> {
             }
         }
     }
+    let places: HashMap<Id, DAffine3> = places
+        .into_iter()
+        .filter(|(id, prefab, _)| level.prefab_around(Some(*id)) == *prefab)
+        .map(|(id, _, place)| (id, place))
+        .collect();
+    all.extend(keep_in_place(level, &places));
+    for held in held
+        .iter()
+        .filter(|it| level.kind(it.object) == Some(Kind::Override) && !level.is_in_effect(it.object))
+    {
+        let seen = Seen::Held(held.reason, "the instance no longer has this part".into());
+        all.push(Write { seen, ..blind(held) });
+    }
     level.unapply(&trial.accepted);
     all
+}
+
+/// The writes that put nodes at these places in the world, where that takes no shear.
+fn keep_in_place(level: &Level, places: &HashMap<Id, DAffine3>) -> Vec<Write> {
+    let local = |id: Id| Transform::of(&level.object(id).cloned().unwrap_or_default());
+    let mut writes = Vec::new();
+    for (&id, place) in places {
+        let mut space = DAffine3::IDENTITY;
+        for above in level.ancestors(id) {
+            if let Some(kept) = places.get(&above) {
+                space = *kept * space;
+                break;
+            }
+            space = local(above).matrix() * space;
+        }
+        for (field, value) in local(id).changed_to(space.inverse() * *place).iter().flat_map(|it| it.fields())
+        {
+            writes.push(Write { object: id, field, seen: Seen::Current, value: Some(value) });
+        }
+    }
+    writes
 }
 
 /// The writes that put a node where it would be with these held values, under the parent that they were for.
@@ -134,9 +190,14 @@ fn follow_into_prefabs(level: &Level, user: Id, value: &Value, writes: &mut Vec<
 ///
 /// A node comes back with all below it. A parent that only has to hold one brings back no other child.
 pub fn restore(level: &Level, ids: &[Id]) -> Vec<Write> {
+    restore_with_parents(level, ids, &[])
+}
+
+fn restore_with_parents(level: &Level, ids: &[Id], parents: &[Id]) -> Vec<Write> {
     // What comes back, and whether with all below it.
     let mut returning = HashMap::<Id, bool>::default();
     let mut pending: Vec<(Id, bool)> = ids.iter().map(|id| (*id, true)).collect();
+    pending.extend(parents.iter().map(|id| (*id, false)));
     for id in ids {
         pending.extend(level.supports(*id).into_iter().map(|needed| (needed, false)));
     }

@@ -4,19 +4,25 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Attempt, sides::Side};
-use crate::{Field, Id, Kind, Level, Object, Reason, Ruling, Seen, Write, field};
+use super::{Attempt, ChangeKind, TRANSFORM, sides::Side};
+use crate::{Field, Id, Kind, Level, Object, Reason, Ruling, Value, Write, field};
 
 impl Attempt<'_> {
-    /// Brings back the parents that a branch has built on.
-    pub(super) fn revive_parents(&mut self, level: &Level, ruling: &Ruling) -> bool {
-        if !self.merge.is_branch {
+    /// Brings back the nodes that a branch has changed or built on.
+    pub(super) fn revive_nodes(&mut self, level: &Level, ruling: &Ruling) -> bool {
+        if self.merge.kind != ChangeKind::Branch {
             return false;
         }
-        let homeless =
-            ruling.held.iter().filter(|held| held.reason == Reason::Deleted && held.field == field::PARENT);
-        let parents = homeless.filter_map(|held| held.value.as_ref()?.as_id());
-        let wanted = parents.filter(|parent| self.was_taken_away(level, *parent)).collect();
+        let mut wanted = Vec::new();
+        for held in ruling.held.iter().filter(|held| held.reason == Reason::Deleted) {
+            if held.field == field::PARENT {
+                wanted.extend(held.value.as_ref().and_then(Value::as_id));
+            }
+            if held.field != field::ORDER && held.field != field::DELETED {
+                wanted.push(held.object);
+            }
+        }
+        wanted.retain(|id| self.was_taken_away(level, *id));
         self.revive(level, wanted)
     }
 
@@ -47,13 +53,15 @@ impl Attempt<'_> {
         for (user, field, target) in needs {
             let (reason, why) = if self.was_taken_away(level, target) {
                 let is_asset = level.kind(target).is_some_and(Kind::is_asset);
-                if (is_asset || self.merge.is_branch) && self.can_revive(level, target) {
+                if (is_asset || self.merge.kind == ChangeKind::Branch) && self.can_revive(level, target) {
                     wanted.push(target);
                     continue;
                 }
                 (Reason::Deleted, "is deleted")
             } else if self.was_moved_away(level, user, target) {
                 (Reason::Changed, "has moved into or out of a prefab")
+            } else if TRANSFORM.contains(&field) && self.has_other_parent(level, user, target) {
+                (Reason::Changed, "has another parent in its prefab")
             } else {
                 continue;
             };
@@ -82,14 +90,19 @@ impl Attempt<'_> {
                 .any(|id| self.differs_in_prefabs(level, id))
     }
 
+    /// Whether `user` overrides the node `target`, whose parent is not the one that its transform was written for.
+    fn has_other_parent(&self, level: &Level, user: Id, target: Id) -> bool {
+        level.address_of(user).is_some_and(|address| address.part.last() == Some(&target))
+            && self.sides.parent(level, Side::Made, target) != level.parent(target)
+    }
+
     /// Whether a node is in another prefab, or an instance of another, than where the change was made.
     fn differs_in_prefabs(&self, level: &Level, id: Id) -> bool {
         let prefabs = |side| {
             let prefab = self.sides.object(level, side, id).id(&field::PREFAB);
             (prefab, self.sides.container(level, side, Some(id)))
         };
-        prefabs(Side::Made) != prefabs(Side::Merged)
-            || !level.is_live(id) && self.sides.is_live(level, Side::Made, id)
+        prefabs(Side::Made) != prefabs(Side::Merged) || self.was_taken_away(level, id)
     }
 
     /// Holds the write by which `user` came to need something. For `deleted`, that is the one that restored it.
@@ -143,7 +156,7 @@ impl Attempt<'_> {
         {
             self.sides.will_write(level, id);
             self.merged.revived.push(id);
-            writes.push(Write { object: id, field: field::DELETED, seen: Seen::Current, value: None });
+            writes.push(Write::restoring(id));
         }
         self.rewrite(writes)
     }

@@ -179,6 +179,9 @@ impl Attempt<'_> {
             if they_reparented && !we_reparented {
                 return Err("changed the parent of");
             }
+            if !they_reparented && self.sides.has_changed_container(level, node) {
+                return Err("changed the prefab around");
+            }
             let is_as_expected = [base, made].iter().any(|it| Transform::of(it) == Transform::of(current));
             let (into, saw) = (
                 self.sides.container(level, Side::Current, parent(made)),
@@ -225,7 +228,9 @@ impl Attempt<'_> {
                 }
                 _ => Seen::Current,
             };
-            if made.value(&field) != current.value(&field) || self.writes.get(node, &field).is_some() {
+            if let Some(at) = self.writes.position(node, &field) {
+                self.writes.0[at].seen = seen;
+            } else if made.value(&field) != current.value(&field) {
                 additions.push(Write { object: node, value: made.get(&field), field, seen });
             }
         }
@@ -253,11 +258,14 @@ impl Attempt<'_> {
     pub(super) fn convert_placements(&mut self, level: &Level, ruling: &Ruling) -> bool {
         let held = held_placements(ruling);
         let (mut spaces, mut writes, mut impossible) = (HashMap::default(), Vec::new(), Vec::new());
+        // Parents go first, and their children allow for what becomes of them.
+        self.targets.sort_by_cached_key(|target| level.ancestors(target.node).count());
+        let mut locals = HashMap::default();
         for target in self.targets.iter_mut().filter(|target| !held.contains(&target.node)) {
             let (node, parent) = (target.node, level.parent(target.node));
             let space = *spaces
                 .entry((parent, target.frame))
-                .or_insert_with(|| self.sides.space(level, Side::Merged, parent, target.frame));
+                .or_insert_with(|| self.sides.space_with(level, Side::Merged, parent, target.frame, &locals));
             let written = Transform::of(&self.sides.object(level, Side::Merged, node));
             if space.is_some_and(|space| is_near(space * written.matrix(), target.matrix, target.extent)) {
                 continue;
@@ -273,6 +281,7 @@ impl Attempt<'_> {
                 continue;
             }
             target.is_converted = true;
+            locals.insert(node, converted.matrix());
             for (field, value) in converted.fields() {
                 let value = if value == current.value(&field) { current.get(&field) } else { Some(value) };
                 writes.push(Write { object: node, field, seen: Seen::Current, value });
@@ -292,7 +301,9 @@ impl Attempt<'_> {
         let placement = |side, node| self.sides.object(level, side, node).only(&PLACEMENT);
         for target in self.targets.iter().filter(|target| !held.contains(&target.node)) {
             let (before, after) = (placement(Side::Base, target.node), placement(Side::Made, target.node));
-            if target.is_converted || level.parent(target.node) != after.id(&field::PARENT) {
+            if target.is_converted && target.is_theirs
+                || level.parent(target.node) != after.id(&field::PARENT)
+            {
                 self.merged.as_written.push(Delta { id: target.node, before, after });
             }
             if target.is_theirs && ruling.delta(target.node).is_some_and(|it| it.touches(&field::PARENT)) {
@@ -348,7 +359,7 @@ fn held_placements(ruling: &Ruling) -> HashSet<Id> {
 }
 
 /// Whether two transforms differ by no more than 32-bit rounding, where coordinates go up to `extent`.
-fn is_near(a: DAffine3, b: DAffine3, extent: f64) -> bool {
+pub(super) fn is_near(a: DAffine3, b: DAffine3, extent: f64) -> bool {
     const ROUNDING: f64 = 2e-6;
     let size = a.matrix3.abs().to_cols_array().into_iter().fold(0.0, f64::max);
     a.translation.abs_diff_eq(b.translation, ROUNDING * extent)

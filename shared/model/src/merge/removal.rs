@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Attempt, sides::Side};
+use super::{Attempt, ChangeKind, sides::Side};
 use crate::{Field, Home, Id, Kind, Level, Object, Reason, Ruling, field};
 
 impl Attempt<'_> {
@@ -13,11 +13,14 @@ impl Attempt<'_> {
         let (deleted, moved): (Vec<Id>, Vec<Id>) =
             ruling.rehomed.iter().partition(|id| level.home(**id) == Home::Deleted);
         let gone = level.gone_with(deleted);
-        let mut keeper = Keeper { level, gone: gone.iter().copied().collect(), kept: HashMap::default() };
+        let mut holder =
+            DeletionHolder { level, gone: gone.iter().copied().collect(), kept: HashMap::default() };
         let mut revised = false;
         for &id in &gone {
             let (whole, detail) = if self.is_their_work(level, id) {
                 (true, format!("someone else changed or built on {}", level.title(id)))
+            } else if self.is_new_part(level, id) {
+                (true, format!("someone else made {} part of a prefab", level.title(id)))
             } else if let Some(user) = self.new_user(level, id) {
                 (true, format!("{} is now used by {}", level.title(id), level.title(user)))
             } else if !level.is_live(id) && self.is_spared_by_author(level, id) {
@@ -25,7 +28,7 @@ impl Attempt<'_> {
             } else {
                 continue;
             };
-            revised |= keeper.keep(self, id, whole, &detail.into());
+            revised |= holder.keep(self, id, whole, &detail.into());
         }
         for id in moved {
             revised |= self.hold_move_out_of_reach(level, ruling, id);
@@ -40,7 +43,7 @@ impl Attempt<'_> {
                 left.filter(|it| level.kind(*it) == Some(Kind::Prefab) && checked.insert(*it))
                 && let Some(detail) = self.emptied_in_use(level, prefab)
             {
-                revised |= keeper.keep(self, delta.id, true, &detail);
+                revised |= holder.keep(self, delta.id, true, &detail);
                 revised |= self.writes.hold(delta.id, &field::PARENT, Reason::Changed, &detail);
             }
         }
@@ -50,6 +53,13 @@ impl Attempt<'_> {
     fn is_their_work(&self, level: &Level, id: Id) -> bool {
         self.sides.other_side_changed(level, id)
             && !self.sides.object(level, Side::Current, id).is_idle_override()
+    }
+
+    fn is_new_part(&self, level: &Level, id: Id) -> bool {
+        let container = |side| self.sides.container(level, side, Some(id));
+        self.writes.get(id, &field::DELETED).is_some()
+            && container(Side::Current).is_some_and(|it| it != id && level.kind(it) == Some(Kind::Prefab))
+            && ![Side::Base, Side::Made].map(container).contains(&container(Side::Current))
     }
 
     /// Whether the change's author did not delete it, as when its move out of a deleted parent is held.
@@ -68,7 +78,11 @@ impl Attempt<'_> {
     /// Whether the change's author left `user` naming `id`, and so knew what would come of that. An earlier write
     /// that was held may have been meant to end the use.
     fn was_known(&self, level: &Level, user: Id, id: Id) -> bool {
-        level.names(&self.sides.object(level, Side::Made, user), id)
+        let may_be_meant = self.merge.kind != ChangeKind::Unchecked
+            || level.kind(id) != Some(Kind::Node)
+            || level.address_of(user).is_some_and(|address| address.part.contains(&id));
+        may_be_meant
+            && level.names(&self.sides.object(level, Side::Made, user), id)
             && self.sides.is_live(level, Side::Made, user)
             && self.sides.chain(level, Side::Made, Some(user)).all(|it| self.held_earlier(it).is_empty())
     }
@@ -120,7 +134,7 @@ impl Attempt<'_> {
 }
 
 /// Holds the deletions that stand in the way of keeping an object.
-struct Keeper<'a> {
+struct DeletionHolder<'a> {
     level: &'a Level,
     /// All that the change takes away.
     gone: HashSet<Id>,
@@ -128,7 +142,7 @@ struct Keeper<'a> {
     kept: HashMap<Id, bool>,
 }
 
-impl Keeper<'_> {
+impl DeletionHolder<'_> {
     /// Keeps an object with all above it and all that those use. `whole` keeps all below it too, even what the
     /// change deletes by name.
     fn keep(&mut self, attempt: &mut Attempt, id: Id, whole: bool, detail: &Arc<str>) -> bool {

@@ -59,7 +59,12 @@ impl<'a> Sides<'a> {
 
     fn change(&mut self, level: &Level, id: Id, unset: &Object, set: &Object) {
         self.will_write(level, id);
-        self.made.insert(id, self.object(level, Side::Base, id).patched(unset, set));
+        let mut start = self.object(level, Side::Base, id);
+        // A change that makes again what was once taken back writes only where that differs from what is left.
+        if start.is_empty() && set.kind().is_none() && unset.has(&field::DELETED) {
+            start = self.object(level, Side::Current, id);
+        }
+        self.made.insert(id, start.patched(unset, set));
     }
 
     /// Call this before the merge first writes to an object of its own accord.
@@ -98,14 +103,32 @@ impl<'a> Sides<'a> {
         top.filter(|top| self.object(level, side, *top).kind().is_some_and(|kind| kind != Kind::Node))
     }
 
+    /// Whether the other side has taken a node into or out of a prefab, by itself or with an ancestor.
+    pub fn has_changed_container(&self, level: &Level, node: Id) -> bool {
+        self.container(level, Side::Base, Some(node)) != self.container(level, Side::Current, Some(node))
+    }
+
     /// The transform from the space of `start` to that of `frame`, if that is `start` or above it.
     pub fn space(&self, level: &Level, side: Side, start: Option<Id>, frame: Option<Id>) -> Option<DAffine3> {
+        self.space_with(level, side, start, frame, &HashMap::default())
+    }
+
+    /// The same, where some nodes have these transforms in place of their own.
+    pub fn space_with(
+        &self,
+        level: &Level,
+        side: Side,
+        start: Option<Id>,
+        frame: Option<Id>,
+        locals: &HashMap<Id, DAffine3>,
+    ) -> Option<DAffine3> {
         let mut matrix = DAffine3::IDENTITY;
         for id in self.chain(level, side, start) {
             if Some(id) == frame {
                 return Some(matrix);
             }
-            matrix = Transform::of(&self.object(level, side, id)).matrix() * matrix;
+            let own = || Transform::of(&self.object(level, side, id)).matrix();
+            matrix = locals.get(&id).copied().unwrap_or_else(own) * matrix;
         }
         frame.is_none().then_some(matrix)
     }
@@ -140,7 +163,8 @@ impl<'a> Sides<'a> {
     /// Whether the other side has made or changed an object. Its place in a list is nobody's work.
     pub fn other_side_changed(&self, level: &Level, id: Id) -> bool {
         let content = |side| self.object(level, side, id).without(&[field::ORDER]);
-        let current = content(Side::Current);
-        current != content(Side::Base) && current != content(Side::Made).without(&[field::DELETED])
+        let (base, current) = (content(Side::Base), content(Side::Current));
+        let was_restored = base.flag(&field::DELETED) && !current.flag(&field::DELETED);
+        was_restored || current != base && current != content(Side::Made).without(&[field::DELETED])
     }
 }

@@ -8,7 +8,7 @@ use super::{
     Attempt, Writes,
     sides::{Side, Sides},
 };
-use crate::{Id, Kind, Level, Ruling, Write, field};
+use crate::{Id, Kind, Level, Reason, Ruling, Write, field};
 
 /// Whether other writes can depend on this one.
 pub fn is_structural(write: &Write) -> bool {
@@ -16,6 +16,29 @@ pub fn is_structural(write: &Write) -> bool {
 }
 
 impl Attempt<'_> {
+    /// Holds the nodes of an unpacking that the other side has done too, which would double every part.
+    pub(super) fn hold_second_unpacking(&mut self, level: &Level) {
+        let has_prefab = |side, id| self.sides.object(level, side, id).has(&field::PREFAB);
+        let unpacked = self.writes.0.iter().filter(|it| it.field == field::PREFAB && it.value.is_none());
+        let twice: HashSet<Id> = unpacked
+            .map(|it| it.object)
+            .filter(|id| has_prefab(Side::Base, *id) && !has_prefab(Side::Current, *id))
+            .collect();
+        if twice.is_empty() {
+            return;
+        }
+        for at in 0..self.writes.0.len() {
+            let Write { object, ref field, .. } = self.writes.0[at];
+            if *field == field::KIND
+                && let Some(instance) =
+                    self.sides.parent(level, Side::Made, object).filter(|it| twice.contains(it))
+            {
+                let detail = format!("someone else unpacked {}", level.title(instance));
+                self.writes.hold_at(at, Reason::Changed, &detail.into());
+            }
+        }
+    }
+
     /// Holds the writes that make no sense without one that is held.
     pub(super) fn hold_structures(&mut self, level: &Level, ruling: &Ruling) -> bool {
         if ruling.held.is_empty() {
@@ -113,7 +136,7 @@ impl TieFinder<'_> {
     }
 
     /// The write that makes, restores or deletes an object.
-    fn life(&self, id: Id) -> Option<usize> {
+    fn creation_or_deletion(&self, id: Id) -> Option<usize> {
         self.creation(id).or_else(|| self.writes.position(id, &field::DELETED))
     }
 
@@ -142,15 +165,18 @@ impl TieFinder<'_> {
 
     /// Grouping makes a parent and moves nodes into it. Taking that back moves them out and deletes it.
     fn tie_to_parents(&mut self, at: usize, node: Id) {
-        if let Some(old) = self.sides.parent(self.level, Side::Current, node)
-            && let Some(deletion) = self.life(old).filter(|at| self.writes.0[*at].deletes())
+        let is_deleted = self.sides.object(self.level, Side::Current, node).flag(&field::DELETED)
+            && self.writes.get(node, &field::DELETED).is_none();
+        if let Some(old) = self.sides.parent(self.level, Side::Current, node).filter(|_| !is_deleted)
+            && let Some(deletion) = self.creation_or_deletion(old).filter(|at| self.writes.0[*at].deletes())
         {
             self.tie(at, deletion);
             self.adopting.insert(old);
         }
         let mut above = self.made_parent(node);
         while let Some(parent) = above
-            && let Some(arrival) = self.life(parent).filter(|at| !self.writes.0[*at].deletes())
+            && let Some(arrival) =
+                self.creation_or_deletion(parent).filter(|at| !self.writes.0[*at].deletes())
         {
             self.tie(at, arrival);
             above = self.made_parent(parent).filter(|_| self.adopting.insert(parent));
@@ -164,11 +190,11 @@ impl TieFinder<'_> {
         if let Some(unpacking) = made.id(&field::INSTANCE).and_then(|instance| self.prefab_change(instance)) {
             self.tie(at, unpacking);
         }
-        if self.life(write.object) != Some(at) {
+        if self.creation_or_deletion(write.object) != Some(at) {
             return;
         }
         if let Some(prefab) = made.id(&field::PREFAB).filter(|prefab| self.adopting.contains(prefab))
-            && let Some(life) = self.life(prefab)
+            && let Some(life) = self.creation_or_deletion(prefab)
         {
             self.tie(at, life);
         }
@@ -192,7 +218,7 @@ impl TieFinder<'_> {
             self.unpacked.insert(next, None);
             path.push(next);
             match self.made_parent(next) {
-                Some(parent) if self.life(parent).is_some() => next = parent,
+                Some(parent) if self.creation_or_deletion(parent).is_some() => next = parent,
                 parent => break parent.and_then(|parent| self.prefab_change(parent)),
             }
         };

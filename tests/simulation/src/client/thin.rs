@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
 use setdress_model::{
-    Command, Context, Delta, Edit, Field, Id, Kind, Level, Object, Op, Seen, Write, field, rule,
+    Command, Context, Delta, Edit, Field, Id, Kind, Level, Object, Op, Resolved, Seen, Write, field, rule,
 };
 use setdress_protocol::api::{self, Call, Event, Reply, Request};
 use setdress_room::{Format, Message, Protocol};
@@ -85,8 +85,16 @@ impl Client for Thin {
     }
 
     fn agrees(&self, level: &Level) -> bool {
+        // The wire cannot tell a component that was added bare from one that only has its properties.
+        let sent = |object: &Object| api::to_msgpack(object);
+        let has = |view: &View, it: Resolved| {
+            view.get(&it.id)
+                .is_some_and(|(object, from)| sent(object) == sent(&it.object) && *from == it.from)
+        };
         self.unanswered.is_empty()
-            && self.view == Some(level.resolved().map(|it| (it.id, (it.object, it.from))).collect())
+            && self.view.as_ref().is_some_and(|view| {
+                view.len() == level.resolved().count() && level.resolved().all(|it| has(view, it))
+            })
     }
 
     fn edit(&mut self, mut edit: Edit) -> Vec<Delta> {
@@ -107,10 +115,16 @@ impl Client for Thin {
         let command = |delta: &Delta| match delta.after.kind() {
             Some(kind) => Command { set: delta.after.fields().collect(), ..Command::add(kind).id(delta.id) },
             None => {
-                let mut command = Command::update(delta.id);
-                if shown.kind(delta.id) == Some(Kind::Node) {
-                    command = command.expect(field::PARENT, shown.parent(delta.id));
-                }
+                let part = shown
+                    .object(delta.id)
+                    .and_then(|it| Some((it.id(&field::INSTANCE)?, it.get(&field::PART)?)));
+                let command = match part {
+                    Some((instance, path)) => Command::update(instance).part(path.ids()),
+                    None if shown.kind(delta.id) == Some(Kind::Node) => {
+                        Command::update(delta.id).expect(field::PARENT, shown.parent(delta.id))
+                    }
+                    None => Command::update(delta.id),
+                };
                 delta.changes().fold(command, |command, (field, seen, value)| {
                     command.expect(field.clone(), seen).set(field, value)
                 })

@@ -115,15 +115,14 @@ impl Case<'_> {
             let name = self.name(node);
             let Some(made) = made else { anyhow::bail!("an operation moved {name}") };
             // An instance moves in the stead of the node that has become its prefab.
-            let roots =
-                after.prefab_of(node).into_iter().flat_map(|prefab| after.live_children(Some(prefab)));
+            let roots = after.prefab_of(node).into_iter().flat_map(|prefab| after.all_children(prefab));
             if roots.into_iter().any(|root| {
                 container(seen, root) != container(after, root) && may_have_moved(seen, made, root)
             }) {
                 continue;
             }
             ensure!(
-                seen.is_live(node) && may_have_moved(seen, made, node),
+                seen.kind(node).is_some() && may_have_moved(seen, made, node),
                 "{name} moved although the author had not moved it"
             );
             if [seen, made, after].iter().all(|level| level.parent(node) == before.parent(node)) {
@@ -197,8 +196,10 @@ impl Case<'_> {
             ensure!(!(is_theirs && was_emptied), "the instance {} was emptied", self.name(node));
             let is_empty = |level: &Level| level.live_children(Some(node)).next().is_none();
             let is_new_group = after.name(node) == "Group" && before.object(node).is_none();
+            let is_all_new =
+                |made: &Level| made.live_children(Some(node)).all(|it| before.kind(it).is_none());
             let was_meant =
-                intent.made.as_ref().is_none_or(is_empty) || !matches!(self.revision.action, Action::Edit);
+                intent.made.as_ref().is_none_or(is_all_new) || !matches!(self.revision.action, Action::Edit);
             ensure!(!(is_new_group && is_empty(after)) || was_meant, "an empty group was made");
         }
         Ok(())
