@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path};
 
 use anyhow::{Result, anyhow, ensure};
 use setdress_import::Blobs;
-use setdress_model::{Id, Level};
+use setdress_model::{Command, Edit, Id, Level};
 use setdress_sdk::{
     Remote,
     api::{Edge, Time},
@@ -25,6 +25,7 @@ pub struct LevelSource {
     pub at: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Loaded {
     pub level: Level,
     /// Zero for a file other than level JSON.
@@ -56,6 +57,11 @@ impl LevelSource {
 }
 
 impl Loaded {
+    /// An edit by someone who has seen this revision.
+    pub fn edit(&self, label: impl Into<String>, commands: impl IntoIterator<Item = Command>) -> Edit {
+        Edit { base: Some(self.revision), ..Edit::new(label, commands) }
+    }
+
     /// Fetches every blob that the level names.
     pub async fn fetch_blobs(&mut self) -> Result<()> {
         let Some(remote) = &self.remote else { return Ok(()) };

@@ -66,7 +66,7 @@ impl Export {
     async fn write(&self, context: &Context, loaded: &mut Loaded, level: Option<Id>) -> Result<Written> {
         if !level_file::is_json(&self.output) {
             // The records of imports are large, and only level JSON keeps them.
-            let own = loaded.level.object(Id::LEVEL).cloned().unwrap_or_default();
+            let own = loaded.level.own_fields(Id::LEVEL);
             loaded.level.apply(Delta::between(Id::LEVEL, &own, &own.without(&[field::IMPORTS])).as_slice());
         }
         let named = loaded.level.blobs();

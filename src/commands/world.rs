@@ -104,9 +104,10 @@ impl Brush {
     }
 
     /// Makes a stroke, with the texture or the image file that --brush names.
-    async fn submit(&self, context: &Context, name: &str, level: &Level, stroke: Command) -> Result<()> {
+    async fn submit(&self, context: &Context, name: &str, seen: &Loaded, stroke: Command) -> Result<()> {
+        let level = &seen.level;
         let (texture, add_texture) = match &self.brush {
-            None => return submit(context, name, "", vec![stroke]).await,
+            None => return submit(context, name, seen.edit("", [stroke])).await,
             Some(text) if Path::new(text).is_file() => {
                 let (path, file) = (Path::new(text), files::read(Path::new(text))?);
                 Heightmap::decode_brush(&file).map_err(|why| anyhow!("{text} is no brush: {why}"))?;
@@ -116,7 +117,7 @@ impl Brush {
             Some(text) => (find(level, &[Kind::Texture], Some(text))?, None),
         };
         let commands = add_texture.into_iter().chain([stroke.set(field::BRUSH, texture)]);
-        submit(context, name, "", commands.collect()).await
+        submit(context, name, seen.edit("", commands)).await
     }
 }
 
@@ -134,8 +135,7 @@ async fn load(context: &Context, level: &str) -> Result<Loaded> {
 }
 
 /// Makes an edit. An option that was not given is null in its command, and leaves its field alone.
-async fn submit(context: &Context, level: &str, label: &str, commands: Vec<Command>) -> Result<()> {
-    let mut edit = Edit::new(label, commands);
+async fn submit(context: &Context, level: &str, mut edit: Edit) -> Result<()> {
     for command in &mut edit.commands {
         command.set.retain(|field, value| *value != Value::Null || field.key().is_some());
     }

@@ -103,3 +103,25 @@ async fn a_replica_follows_many_edits_in_little_disk() {
     drop(session);
     assert!(fs::metadata(server.path("laptop/replica.sqlite")).unwrap().len() < 12 << 20);
 }
+
+#[tokio::test]
+async fn an_unsaved_delete_spares_what_came_after_a_restore_under_a_revision_number_that_it_had_seen() {
+    let mut server = Server::start();
+    let team = server.create("yard", &["A", "B"]).await;
+    let remote = server.invite("Ana", Role::Editor).await.level("yard");
+    server.run(["backup", "--data", "data", "copy"]).text();
+    team.edit(&rename("B", "lost")).await.unwrap();
+    drop(remote.open_in(server.path("laptop")).await.unwrap());
+    server.kill();
+    let session = remote.open_in(server.path("laptop")).await.unwrap();
+    session.edit(Edit::new("", [Command::delete(id("A"))])).unwrap();
+    drop(session);
+
+    fs::remove_dir_all(server.path("data")).unwrap();
+    server.run(["restore", "copy", "--data", "data"]).text();
+    server.restart();
+    apply(&team, [Command::add(Kind::Node).id(id("New")).set(field::PARENT, id("A"))]).await;
+    remote.open_in(server.path("laptop")).await.unwrap().sync().await.unwrap();
+    assert!(current(&team).await.is_live(id("New")));
+    assert_eq!(remote.conflicts().await.unwrap()[0].field, field::DELETED);
+}

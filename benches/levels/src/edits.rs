@@ -19,22 +19,25 @@ fn watched(level: &Level) -> Result<BenchRoom> {
     Ok(bench)
 }
 
-fn single_edits(count: usize) -> Result<[Duration; 5]> {
+fn single_edits(count: usize) -> Result<[Duration; 6]> {
     let mut bench = watched(&flat_level(count))?;
     let any = || id(fastrand::usize(..count));
-    let one = |command| Call::Edit(Edit::new("", [command]));
-    let moved = median(ROUNDS, |round| bench.call(0, Call::Edit(moving([any()], [round as f32, 1.0, 0.0]))))?;
+    let one = |command| Edit::new("", [command]);
+    let unbased =
+        median(ROUNDS, |round| bench.call(0, Call::Edit(moving([any()], [round as f32, 3.0, 0.0]))))?;
+    let moved = median(ROUNDS, |round| bench.edit_behind(moving([any()], [round as f32, 1.0, 0.0])))?;
     let undone = median(ROUNDS, |_| bench.call(0, Call::Undo))?;
     let added = median(ROUNDS, |round| {
-        bench.call(0, one(Command::add(Kind::Node).id(id(count + round)).set(field::MESH, id(usize::MAX))))
+        bench
+            .edit_behind(one(Command::add(Kind::Node).id(id(count + round)).set(field::MESH, id(usize::MAX))))
     })?;
-    let deleted = median(ROUNDS, |round| bench.call(0, one(Command::delete(id(count + round)))))?;
+    let deleted = median(ROUNDS, |round| bench.edit_behind(one(Command::delete(id(count + round)))))?;
     let (peer, mut replica) = bench.replica()?;
     let replicated = median(ROUNDS, |round| {
         replica.edit(moving([any()], [round as f32, 2.0, 0.0]))?;
         bench.exchange(peer, &mut replica)
     })?;
-    Ok([moved, undone, added, deleted, replicated])
+    Ok([moved, unbased, undone, added, deleted, replicated])
 }
 
 fn bulk_edits(count: usize) -> Result<[Duration; 7]> {
@@ -69,7 +72,8 @@ fn print<const N: usize>(heading: &str, names: [&str; N], small: [Duration; N], 
 }
 
 pub fn run() -> Result<()> {
-    let names = ["move", "undo", "add", "delete", "move in the Rust client, until it is saved"];
+    let names =
+        ["move", "move with no base", "undo", "add", "delete", "move in the Rust client, until it is saved"];
     print(
         "One edit | 1,000 objects | 1,000,000 objects",
         names,

@@ -76,6 +76,11 @@ impl BenchRoom {
         Ok(self.room.commit().map(drop)?)
     }
 
+    /// An edit whose author has yet to see the newest revision, as is usual in a busy level.
+    pub fn edit_behind(&mut self, edit: Edit) -> Result<()> {
+        self.call(0, Call::Edit(Edit { base: Some(self.room.revision() - 1), ..edit }))
+    }
+
     /// Writes the checkpoint that is due, as the room's task would.
     pub fn checkpoint(&mut self) -> Result<()> {
         if let Some(checkpoint) = self.room.checkpoint(false) {

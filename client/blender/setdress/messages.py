@@ -39,6 +39,7 @@ class Welcome(TypedDict):
     name: str
     role: Literal["viewer", "reviewer", "editor", "owner", "worker"]
     peer: int
+    history: int
 
 
 class Viewpoint(TypedDict):

@@ -58,7 +58,8 @@ class Outbox:
         edit = self.edits[0]
         if all(upload.hash for upload in edit.uploads):
             self._sent = edit
-            body = {"id": edit.id, "label": edit.label, "base": edit.base, "commands": edit.commands}
+            seen = {"base": edit.base, "history": edit.history}
+            body = {"id": edit.id, "label": edit.label, "commands": edit.commands, **seen}
             call({"edit": body}, partial(self._replied, edit))
 
     def discard_refused(self) -> list[str]:

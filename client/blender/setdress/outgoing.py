@@ -27,6 +27,7 @@ class Edit:
     uploads: list[Upload] = field(default_factory=list)
     # For each node that it deletes, the children that went with it or were cut loose.
     children: dict[str, list[str]] = field(default_factory=dict)
+    history: int | None = None
 
     @property
     def objects(self) -> Iterator[str]:

@@ -38,6 +38,8 @@ class LevelAddress:
     # The newest revision that has arrived, and the newest that the scene has shown whole.
     revision: int = 0
     base: int = 0
+    # Which of the level's histories the base is in. A restore from a backup starts another.
+    history: int | None = None
     # Tells this scene's terrain from that of others in the file, which may have shown the same level.
     owner: str = field(default_factory=lambda: uuid.uuid4().hex)
 

@@ -52,6 +52,7 @@ class Session:
         self.is_stopped = False
         self._is_resumed = is_resumed
         self._arriving: Level | None = None
+        self._history: int | None = None
         self._numbers = itertools.count(1)
         self._replies: dict[int, Replied] = {}
         self._selection: list[str] | None = None
@@ -179,7 +180,7 @@ class Session:
         if self.address.level_id not in ("", welcome["level"]):
             self.disconnect(f"the server's {self.address.level} is not the level that this file joined", True)
             return
-        self.address.level_id = welcome["level"]
+        self.address.level_id, self._history = welcome["level"], welcome["history"]
         self.team.welcome(welcome)
         self.mirror.is_read_only = not self.team.may_edit
         self._arriving = Level(self.mirror.bindings)
@@ -264,6 +265,7 @@ class Session:
         if self.team.may_edit:
             edit, behind = self.outgoing.commit(self.incoming.level, self.address.base, label, direction)
             if edit.commands:
+                edit.history = self.address.history
                 self.outbox.edits.append(edit)
             for command in edit.commands:
                 fields = set(command.get("set", ()))
@@ -293,6 +295,8 @@ class Session:
         # Otherwise the scene may lack a colleague's change, or hold one that was made without it.
         if self.is_saved and not self.incoming.stale:
             self.address.base = self.address.revision
+            if self.is_live:
+                self.address.history = self._history
         if self.is_live and self.client is not None:
             self.outbox.flush(self.client, self.call)
             self.incoming.downloads.send_requests(self.client)

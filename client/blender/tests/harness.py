@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import shutil
 import socket
 import subprocess
 import threading
@@ -56,6 +57,18 @@ class Server:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+
+    def back_up(self) -> None:
+        shutil.rmtree(self.home / "backup", ignore_errors=True)
+        command = [binary(), "backup", "--data", "data", "backup"]
+        subprocess.run(command, cwd=self.home, check=True, capture_output=True)
+
+    def restore(self) -> None:
+        self.kill()
+        shutil.rmtree(self.home / "data")
+        command = [binary(), "restore", "backup", "--data", "data"]
+        subprocess.run(command, cwd=self.home, check=True, capture_output=True)
+        self.start()
 
     def request(self, token: str, method: str, path: str, body: Json | bytes | None = None) -> bytes:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}

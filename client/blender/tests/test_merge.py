@@ -10,7 +10,7 @@ from mathutils import Matrix, Quaternion
 
 import setdress
 from artist import add_cube, block, join, names, round_trip, select, session, step, sync, tick, until
-from harness import Colleague, Proxy
+from harness import Colleague, Proxy, Server
 from test_assets import raise_in_edit_mode, upload_triangle
 from test_link import reopen, save
 from test_objects import near
@@ -405,3 +405,18 @@ def test_a_notice_of_a_new_parent_offers_nothing_to_bring_back(bo: Colleague, li
     sync()
     assert "it is still where you put it" in panel_text()
     assert "Bring It Back" not in panel_text()
+
+
+def test_a_delete_spares_what_came_after_a_restore_under_a_revision_number_that_it_had_seen(
+    server: Server, bo: Colleague, link: str, away: Away
+) -> None:
+    shed = bo.add(name="Shed")
+    server.back_up()
+    bo.update(shed, translation=[1, 0, 0])
+    join(link)
+    with away():
+        delete("Shed")
+        server.restore()
+        jar = bo.add(name="Jar", parent=shed)
+    assert jar in bo.objects
+    assert choices()[0].startswith("Delete Shed?")

@@ -59,6 +59,9 @@ struct State {
     /// The revision that the document has, beside its own edits. It is the base of the next one.
     #[serde(default)]
     revision: Option<u64>,
+    /// Which of the level's histories that revision is in.
+    #[serde(default)]
+    history: Option<u64>,
 }
 
 /// One thing that happened to a replica. On disk, it is the list of these.
@@ -70,8 +73,8 @@ enum Record {
     Welcomed(Identity),
     /// Part of a level that is arriving.
     Received(Bytes),
-    /// The updates that lead to a revision.
-    Reached(u64, Vec<Bytes>),
+    /// The updates that lead to a revision, in a history.
+    Reached(u64, u64, Vec<Bytes>),
     Loaded,
     Outdated,
     Edited(UnsavedEdit),
@@ -86,7 +89,9 @@ impl State {
             Record::Whole(state, _) => *self = state,
             Record::Welcomed(identity) => self.identity = Some(identity),
             Record::Received(_) => {}
-            Record::Reached(revision, _) => self.revision = Some(revision),
+            Record::Reached(revision, history, _) => {
+                (self.revision, self.history) = (Some(revision), Some(history))
+            }
             Record::Loaded => self.loaded = true,
             Record::Outdated => self.outdated = true,
             Record::Edited(unsaved) => {
@@ -134,7 +139,7 @@ impl Replica {
                 Record::Whole(_, update)
                 | Record::Received(update)
                 | Record::Edited(UnsavedEdit { update, .. }) => std::slice::from_ref(update),
-                Record::Reached(_, updates) => updates,
+                Record::Reached(.., updates) => updates,
                 _ => &[],
             };
             for update in updates {
@@ -237,6 +242,7 @@ impl Replica {
                 gesture: edit.gesture,
                 intent: Intent::Edit,
                 base: self.state.revision,
+                history: self.state.history,
             },
             &ruling,
         )?;
@@ -258,7 +264,14 @@ impl Replica {
         let intent = if redo { Intent::Redo(heading.id) } else { Intent::Undo(heading.id) };
         let label = intent.label(&heading.label);
         self.commit(
-            Heading { id, label: label.clone(), gesture: None, intent, base: self.state.revision },
+            Heading {
+                id,
+                label: label.clone(),
+                gesture: None,
+                intent,
+                base: self.state.revision,
+                history: self.state.history,
+            },
             &ruling,
         )?;
         Ok(Answer { skipped: held, label: Some(label), ..Answer::default() })

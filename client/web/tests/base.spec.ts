@@ -150,3 +150,21 @@ test("a queued reparent does not replace a colleague's newer one", async ({ serv
   expect((await server.find('yard', 'Crate'))?.parent).toBe(ids.Shed)
   expect(await at('Crate')).toEqual([-3, 0.5, 0])
 })
+
+test('a queued edit spares work that came after a restore, under revision numbers that it had seen', async ({
+  server,
+  team,
+}, testInfo) => {
+  const { ada, ids, bo } = team
+  await server.backUp(testInfo.outputPath('backup'))
+  await bo({ op: 'update', id: ids.Lantern, set: { name: 'Lamp' } })
+  await expect(ada.row('Lamp')).toBeVisible()
+  await team.offline()
+  await ada.row('Shed').click()
+  await ada.page.keyboard.press('Delete')
+  await server.restartFrom(testInfo.outputPath('backup'))
+  await bo({ op: 'add', kind: 'node', set: { name: 'Jar', parent: ids.Shed } })
+  await team.online()
+  expect(await team.conflicts()).toMatchObject([{ name: 'Shed', field: 'deleted' }])
+  expect(await server.find('yard', 'Jar')).toBeDefined()
+})

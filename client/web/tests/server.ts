@@ -35,6 +35,10 @@ export class Server {
     this.owner = (await readFile(join(this.folder, 'owner.token'), 'utf8')).trim()
   }
 
+  async backUp(folder: string) {
+    await this.run('backup', '--data', this.folder, folder)
+  }
+
   /** Starts again on a copy of another data folder. */
   async restartFrom(data: string) {
     await this.close()

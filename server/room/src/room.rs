@@ -196,8 +196,10 @@ impl Room {
         };
         let skipped: Vec<Held> = held.extract_if(.., is_skipped).collect();
         as_written.sort_by_key(|delta| delta.id);
-        let settled = self.index.conflicts_on(author, &equal);
-        self.dismiss(author, settled);
+        if !matches!(step.action, Action::Merge(_) | Action::Revert) {
+            let settled = self.index.conflicts_on(author, &equal);
+            self.dismiss(author, settled);
+        }
         let moves_stack = matches!(step.action, Action::Undo | Action::Redo);
         let merges = matches!(step.action, Action::Merge(_)) && !equal.is_empty();
         if accepted.is_empty() && held.is_empty() && !moves_stack && !merges {
@@ -286,6 +288,7 @@ impl Room {
                     gesture: revision.gesture,
                     intent,
                     base: None,
+                    history: None,
                 };
                 self.outbox
                     .events

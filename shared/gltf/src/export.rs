@@ -157,7 +157,7 @@ impl Exporter<'_> {
     }
 
     fn finish(mut self) -> Result<Exported> {
-        let own = self.level.object(Id::LEVEL).cloned().unwrap_or_default();
+        let own = self.level.own_fields(Id::LEVEL);
         let carried = self.carried_json(Id::LEVEL, &own);
         let (mut file, asset) = (self.part(&carried, "file")?, self.part(&carried, "asset")?);
         let lights = self.export_all(Kind::Light, Self::light)?;

@@ -23,7 +23,7 @@ pub fn copy_assets(level: &Level, source: &Level, assets: &[Id]) -> (Vec<Write>,
             Address { object: renamed(object), part: part.into_iter().map(renamed).collect() }.id()
         };
         // A component may name a node of the source's own scene, which stays behind.
-        let object = source.object(id).cloned().unwrap_or_default();
+        let object = source.own_fields(id);
         let lost = object.uses().filter(|(field, target)| {
             field.whole() == field::COMPONENTS && !ids.contains_key(target) && !level.is_live(*target)
         });

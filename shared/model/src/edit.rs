@@ -32,6 +32,9 @@ pub struct Edit {
     /// The revision that the author saw. Whatever others have done since then is protected from the edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<u64>,
+    /// The `history` of the welcome that `base` came after. A level that is restored uses revision numbers again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<u64>,
     pub commands: Vec<Command>,
 }
 
@@ -182,6 +185,7 @@ impl Edit {
             label: label.into(),
             gesture: None,
             base: None,
+            history: None,
             commands: commands.into_iter().collect(),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::{Delta, Id, Kind, Level, field};
 
-/// A few words for what `deltas` did, such as "Move Crate". `level` has them applied.
+/// A few words for what `deltas` did, such as "Move Crate". They are in order of id, and `level` has them applied.
 pub fn describe(level: &Level, deltas: &[Delta]) -> String {
     let Some((first, rest)) = deltas.split_first() else { return "No change".to_owned() };
     // A stroke may bring its brush along.
@@ -20,6 +20,9 @@ pub fn describe(level: &Level, deltas: &[Delta]) -> String {
     {
         return format!("Group {}", counted(level, deltas.iter().filter(|delta| delta.id != group)));
     }
+    if let Some(label) = prefab_operation(level, deltas) {
+        return label;
+    }
     let shared = Some(verb(first)).filter(|first| rest.iter().all(|delta| verb(delta) == *first));
     let verb = shared.unwrap_or("Edit");
     // Adding a node with its mesh and material is adding one thing.
@@ -29,6 +32,20 @@ pub fn describe(level: &Level, deltas: &[Delta]) -> String {
         ("Add", Some(node), None) => format!("Add {}", level.title(node)),
         _ => [verb, " ", &counted(level, deltas.iter())].concat(),
     }
+}
+
+/// Making a prefab of a node, or unpacking an instance.
+fn prefab_operation(level: &Level, deltas: &[Delta]) -> Option<String> {
+    let is_made = |id: Id| deltas.binary_search_by_key(&id, |it| it.id).is_ok_and(|at| deltas[at].creates());
+    deltas.iter().filter(|delta| !delta.creates()).find_map(|delta| {
+        let parent = delta.after.id(&field::PARENT);
+        if parent.is_some_and(|it| level.kind(it) == Some(Kind::Prefab) && is_made(it)) {
+            return Some(format!("Make a prefab of {}", level.title(delta.id)));
+        }
+        let has_lost_prefab = delta.before.has(&field::PREFAB) && !delta.after.has(&field::PREFAB);
+        (has_lost_prefab && level.all_children(delta.id).any(is_made))
+            .then(|| format!("Unpack {}", level.title(delta.id)))
+    })
 }
 
 /// What a new stroke does, such as "Raise Hills".

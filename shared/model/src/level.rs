@@ -46,6 +46,11 @@ impl Level {
         self.objects.get(&id)
     }
 
+    /// The same, and none if there is no such object.
+    pub fn own_fields(&self, id: Id) -> Object {
+        self.object(id).cloned().unwrap_or_default()
+    }
+
     /// The object's own fields, if it is live.
     pub fn get(&self, id: Id) -> Option<&Object> {
         self.object(id).filter(|_| self.is_live(id))
@@ -205,7 +210,7 @@ impl Level {
             self.objects.insert(id, new);
             return;
         }
-        let old = self.object(id).cloned().unwrap_or_default();
+        let old = self.own_fields(id);
         self.indexes_mut().replace(id, &old, &new);
         if new.is_empty() {
             self.objects.remove(&id);

@@ -54,7 +54,7 @@ pub trait Base {
 
 impl Base for Level {
     fn object(&self, id: Id, _: &Object) -> Object {
-        self.object(id).cloned().unwrap_or_default()
+        self.own_fields(id)
     }
 }
 
@@ -168,6 +168,10 @@ impl Attempt<'_> {
             self.writes.0 = one_per_field(added);
         }
         any
+    }
+
+    fn held_earlier(&self, id: Id) -> Vec<Field> {
+        self.merge.base.map_or(Vec::new(), |base| base.held_fields(id))
     }
 
     fn give_up(&mut self) {

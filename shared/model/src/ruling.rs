@@ -136,7 +136,12 @@ pub struct Context<'a> {
     pub has_blob: &'a dyn Fn(&BlobHash) -> bool,
 }
 
-impl Context<'static> {
+impl<'a> Context<'a> {
+    /// For a dry run: the locks count, and every blob is taken on trust.
+    pub fn trial(author: &'a str, locks: &'a Locks) -> Self {
+        Self { author, locks: Some(locks), has_blob: &|_| true }
+    }
+
     /// No locks, and every blob taken on trust.
     pub fn open() -> Self {
         Self { author: "", locks: None, has_blob: &|_| true }

@@ -42,14 +42,17 @@ impl Road {
         let layer = self.layer.map(|text| find_layer(&level, terrain, &text)).transpose()?;
         let mut world = World::default();
         if points.iter().any(|point| point.y.is_none()) {
-            world = evaluate(&Loaded { level: edit::without_road(&level, terrain, &self.name), ..loaded })
-                .await?;
+            world = evaluate(&Loaded {
+                level: edit::without_road(&level, terrain, &self.name),
+                ..loaded.clone()
+            })
+            .await?;
         }
         let path: Vec<_> =
             points.into_iter().map(|point| point.on_ground(&world, terrain)).collect::<Result<_, _>>()?;
         let road = edit::lay_road(&level, terrain, &self.name, &path).set(field::LAYER, layer);
         let road = road.set(field::WIDTH, self.width).set(field::SHOULDER, self.shoulder);
         let verb = if road.op == Op::Add { "Lay" } else { "Move" };
-        submit(context, &self.level, &format!("{verb} {:.200}", self.name), vec![road]).await
+        submit(context, &self.level, loaded.edit(format!("{verb} {:.200}", self.name), [road])).await
     }
 }

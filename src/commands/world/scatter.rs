@@ -211,18 +211,21 @@ impl Scatter {
         match self.action {
             Action::Create { level: level_name, name, terrain, free, rules } => {
                 ensure!(!rules.source.is_empty(), "say what to scatter with --source");
-                let level = load(context, &level_name).await?.level;
+                let loaded = load(context, &level_name).await?;
+                let level = &loaded.level;
                 let is_free = free || terrain.is_none() && level.of_kind(Kind::Terrain).is_empty();
                 let terrain =
-                    (!is_free).then(|| find(&level, &[Kind::Terrain], terrain.as_deref())).transpose()?;
+                    (!is_free).then(|| find(level, &[Kind::Terrain], terrain.as_deref())).transpose()?;
                 let command = Command::add(Kind::Scatter).set(field::NAME, name).set(field::PARENT, terrain);
-                submit(context, &level_name, "", vec![rules.set_fields(command, &level, terrain)?]).await
+                submit(context, &level_name, loaded.edit("", [rules.set_fields(command, level, terrain)?]))
+                    .await
             }
             Action::Set { level: level_name, name, rules } => {
-                let level = load(context, &level_name).await?.level;
-                let id = find(&level, &[Kind::Scatter], Some(&name))?;
-                let command = rules.set_fields(Command::update(id), &level, level.parent(id))?;
-                submit(context, &level_name, "", vec![command]).await
+                let loaded = load(context, &level_name).await?;
+                let level = &loaded.level;
+                let id = find(level, &[Kind::Scatter], Some(&name))?;
+                let command = rules.set_fields(Command::update(id), level, level.parent(id))?;
+                submit(context, &level_name, loaded.edit("", [command])).await
             }
             Action::Paint(stroke) => stroke.run(context, "paint").await,
             Action::Erase(stroke) => stroke.run(context, "erase").await,
@@ -244,11 +247,12 @@ impl Scatter {
 
 impl Stroke {
     async fn run(self, context: &Context, tool: &str) -> Result<()> {
-        let level = load(context, &self.level).await?.level;
-        let stroke = self.brush.stroke(&level, find(&level, &[Kind::Scatter], Some(&self.name))?, tool)?;
+        let loaded = load(context, &self.level).await?;
+        let level = &loaded.level;
+        let stroke = self.brush.stroke(level, find(level, &[Kind::Scatter], Some(&self.name))?, tool)?;
         let count = self.brush.points.parse()?.len();
         let normals = self.normal.map(|normal| Value::list(vec![normal; count]));
-        self.brush.submit(context, &self.level, &level, stroke.set(field::NORMALS, normals)).await
+        self.brush.submit(context, &self.level, &loaded, stroke.set(field::NORMALS, normals)).await
     }
 }
 
@@ -264,7 +268,7 @@ impl InstanceKey {
             }
         }
         let command = edit::edit_instance(&loaded.level, id, &key, members);
-        submit(context, &level, &format!("{verb} {key} of {name:.200}"), vec![command]).await
+        submit(context, &level, loaded.edit(format!("{verb} {key} of {name:.200}"), [command])).await
     }
 }
 

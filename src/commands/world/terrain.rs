@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use setdress_model::{Command, Id, Kind, field};
+use setdress_model::{Command, Edit, Id, Kind, field};
 use setdress_world::{Ground, edit};
 
 use super::heightmap::{Export, Grid};
@@ -144,7 +144,8 @@ impl Terrain {
             Action::Create { level, name, grid, heightmap, position } => {
                 let ([terrain, node], remote) = (edit::add_terrain(&name), context.connection.level(&level)?);
                 let terrain = grid.set_fields(terrain, &remote, heightmap.as_deref(), None).await?;
-                submit(context, &level, "", vec![terrain, node.set(field::TRANSLATION, position)]).await
+                submit(context, &level, Edit::new("", [terrain, node.set(field::TRANSLATION, position)]))
+                    .await
             }
             Action::Import { level, file, grid, clear } => {
                 let (loaded, remote) = (load(context, &level).await?, context.connection.level(&level)?);
@@ -160,18 +161,20 @@ impl Terrain {
                     message(format_args!("The new heights lie under {strokes}; --clear deletes those."));
                 }
                 let name = file.file_name().unwrap_or_default().to_string_lossy();
-                submit(context, &level, &format!("Import {name:.200}"), commands).await
+                submit(context, &level, loaded.edit(format!("Import {name:.200}"), commands)).await
             }
             Action::Export(export) => export.run(context, terrain).await,
             Action::Layer { level: level_name, name, material, color, tiling } => {
-                let level = load(context, &level_name).await?.level;
-                let id = find(&level, &[Kind::Terrain], terrain)?;
-                let (plain_material, mut layer) = edit::set_layer(&level, id, &name, color);
+                let loaded = load(context, &level_name).await?;
+                let level = &loaded.level;
+                let id = find(level, &[Kind::Terrain], terrain)?;
+                let (plain_material, mut layer) = edit::set_layer(level, id, &name, color);
                 if let Some(text) = material {
-                    layer = layer.set(field::MATERIAL, find(&level, &[Kind::Material], Some(&text))?);
+                    layer = layer.set(field::MATERIAL, find(level, &[Kind::Material], Some(&text))?);
                 }
                 let commands = plain_material.into_iter().chain([layer.set(field::TILING, tiling)]);
-                submit(context, &level_name, &format!("Set the layer {name:.200}"), commands.collect()).await
+                submit(context, &level_name, loaded.edit(format!("Set the layer {name:.200}"), commands))
+                    .await
             }
             Action::Raise(sculpt) => sculpt.run(context, terrain, "raise").await,
             Action::Lower(sculpt) => sculpt.run(context, terrain, "lower").await,
@@ -195,17 +198,18 @@ impl Sculpt {
         if tool == "flatten" && self.height.is_none() && first.y.is_none() {
             self.height = Some(edit::ground(&evaluate(&loaded).await?, id, first)?.height);
         }
-        self.brush.submit(context, &self.level, &loaded.level, stroke.set(field::HEIGHT, self.height)).await
+        self.brush.submit(context, &self.level, &loaded, stroke.set(field::HEIGHT, self.height)).await
     }
 }
 
 impl Paint {
     async fn run(self, context: &Context, terrain: Option<&str>, tool: &str) -> Result<()> {
-        let level = load(context, &self.level).await?.level;
-        let id = find(&level, &[Kind::Terrain], terrain)?;
+        let loaded = load(context, &self.level).await?;
+        let level = &loaded.level;
+        let id = find(level, &[Kind::Terrain], terrain)?;
         let stroke =
-            self.brush.stroke(&level, id, tool)?.set(field::LAYER, find_layer(&level, id, &self.layer)?);
-        self.brush.submit(context, &self.level, &level, stroke).await
+            self.brush.stroke(level, id, tool)?.set(field::LAYER, find_layer(level, id, &self.layer)?);
+        self.brush.submit(context, &self.level, &loaded, stroke).await
     }
 }
 

@@ -75,12 +75,13 @@ impl JudgedRoom {
         let levels = [self.record.clone(), source.record.clone()];
         let (holder, revision) = merge_base(&target, &from, &levels)?;
         let base = if *holder == self.record { &target } else { &from }.state(revision)?;
-        let prepared = target.prepare_merge(base.clone(), &from, false)?;
+        let prepared =
+            target.prepare_merge(base, &from, &Context::trial(author, &self.room.locks()), false)?;
+        let base = prepared.change.base.clone().unwrap_or_default();
         let action = Action::Merge(Origin { level: source.record.id, revision: from.revision });
         let answer =
             self.room.submit(&caller(author), RevisionInfo::new(action, "Merge"), prepared.change)?;
-        let is_locked = answer.held.iter().any(|held| held.detail.contains("locked"));
-        ensure!(is_locked || prepared.preview.answer.held == answer.held, "the dry run of a merge was wrong");
+        ensure!(prepared.preview.answer.held == answer.held, "the dry run of a merge was wrong");
         self.expect(&answer, Intent::new(base, from.level));
         Ok(())
     }

@@ -46,7 +46,7 @@ pub fn edit(level: &Level, seed: u64, serial: u32, operations: bool) -> Option<E
         .filter_map(|step| command(level, &mut random, serial * 2 + step, operations))
         .collect();
     let gesture = (random.u8(..4) == 0).then_some(Id::LEVEL.derive("gesture"));
-    (!commands.is_empty()).then(|| Edit { id, label: String::new(), gesture, base: None, commands })
+    (!commands.is_empty()).then(|| Edit { id, gesture, ..Edit::new("", commands) })
 }
 
 fn command(level: &Level, random: &mut Rng, unique: u32, operations: bool) -> Option<Command> {

@@ -4,10 +4,10 @@ mod fields;
 mod scene;
 mod world;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt};
 
-use anyhow::{Context as _, Result, ensure};
-use setdress_model::{Id, Level, Reason};
+use anyhow::{Result, anyhow, ensure};
+use setdress_model::{Held, Id, Kind, Level, Reason};
 use setdress_protocol::api::Conflict;
 use setdress_store::{Action, Revision};
 
@@ -45,6 +45,13 @@ impl Intent {
     }
 }
 
+impl fmt::Display for Intent {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let meant = self.made.as_ref().map(|made| self.seen.diff(made));
+        write!(formatter, "\nmeant at {:?}, blind {}: {meant:?}", self.base, self.is_blind)
+    }
+}
+
 #[derive(Default)]
 pub struct Oracle {
     pub fields: FieldOracle,
@@ -71,13 +78,21 @@ impl Oracle {
             let edit = revision.id.and_then(|id| self.edits.get(&id));
             let given = edit.or(self.changes.get(&revision.number)).cloned();
             let intent = given.or_else(|| taking_back(revision, revisions, &states));
-            let is_gone = revision.held.iter().all(|held| held.reason == Reason::Deleted);
+            // A thin client does not work out its operations, prefab cycles, or what its edits do to parts.
+            let is_unforeseen = |held: &Held| {
+                held.reason == Reason::Cycle
+                    || states[states.len() - 1].kind(held.object) == Some(Kind::Override)
+            };
             let may_be_held =
-                !solo || edit.is_some_and(|it| it.is_blind && (is_gone || !world::only_moves(it)));
+                !solo || edit.is_some_and(|it| it.is_blind) || revision.held.iter().any(is_unforeseen);
             ensure!(may_be_held || revision.held.is_empty(), "a lone author was held: {:?}", revision.held);
-            world
-                .judge(revision, intent.as_ref(), &states)
-                .with_context(|| format!("in revision {}", revision.number))?;
+            world.judge(revision, intent.as_ref(), &states).map_err(|error| {
+                anyhow!(
+                    "in revision {}: {error}{}",
+                    revision.number,
+                    intent.map_or(String::new(), |it| it.to_string())
+                )
+            })?;
 
             counts.accepted += revision.deltas.iter().flat_map(|delta| delta.fields()).count()
                 * usize::from(revision.number > 1);

@@ -46,6 +46,8 @@ pub(super) struct SyncState {
     /// The updates since the last revision that the server named, and that revision.
     pending: Vec<Bytes>,
     revision: Option<u64>,
+    /// The history that the server's revisions are in.
+    history: u64,
 }
 
 impl SyncState {
@@ -95,7 +97,7 @@ impl Replica {
         if let Some(next_document) = self.sync.next_document.take_if(|_| ready) {
             let deltas = self.document.level().diff(next_document.level());
             (self.document, self.state.outdated) = (next_document, false);
-            self.state.revision = self.sync.revision;
+            (self.state.revision, self.state.history) = (self.sync.revision, Some(self.sync.history));
             self.report_changes(&deltas);
             self.compact();
         }
@@ -160,7 +162,10 @@ impl Replica {
 
     fn receive_event(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::Welcome { level, name, role, .. } => self.welcomed(Identity { level, name, role })?,
+            Event::Welcome { level, name, role, history, .. } => {
+                self.sync.history = history;
+                self.welcomed(Identity { level, name, role })?;
+            }
             Event::Ready { revision } => self.reach(revision)?,
             Event::Step { heading, deltas } => self.record(Record::Stepped(UndoEntry { heading, deltas })),
             Event::Reply { id: Some(id), reply } if self.sync.in_flight.front() == Some(&id) => match reply {
@@ -189,7 +194,7 @@ impl Replica {
                 let deltas = self.document.apply(update).map_err(Error::protocol)?;
                 self.report_changes(&deltas);
             }
-            self.record(Record::Reached(revision, updates));
+            self.record(Record::Reached(revision, self.sync.history, updates));
         }
         self.sync.status = Status::Online;
         self.switch_document();

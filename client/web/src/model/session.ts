@@ -71,6 +71,8 @@ export class Session {
   readonly notices = signal<readonly Notice[]>([])
   readonly lastRefused = signal<Refused | null>(null)
   schema: Schema = { kinds: {} }
+  /** Which of the level's histories the revision that shows is in. A restore from a backup starts another. */
+  private history?: number
 
   private readonly socket: Socket
   private confirmed = new Map<Id, Update>()
@@ -201,6 +203,7 @@ export class Session {
     const changed = [...old.keys()].filter((id) => !objects.has(id))
     for (const [id, update] of objects) if (!old.has(id) || !same(old.get(id), update)) changed.push(id)
     this.schema = schema
+    this.history = this.welcome.peek()?.history
     this.confirmed = objects
     this.refresh(changed.concat(this.previewed()), revision)
     this.isLoaded.value = true
@@ -294,7 +297,8 @@ export class Session {
       return showError(`One edit may change ${count(MAX_COMMANDS, 'object')}. Group them, or take fewer.`)
     }
     this.withdrawn = []
-    const edit = { id: newId(), base, label: label && [...label].slice(0, LABEL_LETTERS).join(''), commands }
+    label &&= [...label].slice(0, LABEL_LETTERS).join('')
+    const edit = { id: newId(), base, history: this.history, label, commands }
     this.post(this.outbox.add(edit, targets, onAnswer))
   }
 

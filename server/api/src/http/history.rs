@@ -5,6 +5,7 @@ use axum::{
     http::{HeaderMap, header},
     response::{IntoResponse, Response},
 };
+use setdress_model::Context;
 use setdress_plugins::Host;
 use setdress_protocol::api::{
     self, Answer, AtQuery, Blame, Code, Diff, LogPage, LogQuery, Merge, MergeRequest, Origin, PACKED,
@@ -90,8 +91,12 @@ async fn merge(context: LevelContext, Body(request): Body<MergeRequest>) -> Json
     let (base_level, base_revision) = merge_base(&target, &source, &levels)?;
     let base = context.app.rooms.view(&base_level.name).await?;
     let origin = Origin { level: source.record().id, revision: source.revision };
-    let PreparedMerge { mut preview, change } =
-        blocking(move || target.prepare_merge(base.state(base_revision)?, &source, request.dry_run)).await?;
+    let (author, locks) = (context.author(), context.room().await?.run(|room| Ok(room.locks())).await?);
+    let prepare = move || {
+        let trial = Context::trial(&author, &locks);
+        target.prepare_merge(base.state(base_revision)?, &source, &trial, request.dry_run)
+    };
+    let PreparedMerge { mut preview, change } = blocking(prepare).await?;
     if !request.dry_run {
         let label = format!("Merge {} at {}", request.from, origin.revision);
         preview.answer = context.submit(RevisionInfo::new(Action::Merge(origin), label), change).await?;

@@ -1,13 +1,13 @@
 //! Making levels, branching them and merging them again.
 
 use setdress_model::{
-    Author, Context, Delta, Level, Write,
+    Author, Context, Delta, Level, Object, Reason, Write,
     merge::{ChangeKind, branch_writes},
 };
 use setdress_protocol::api::{Answer, Code, Merge, ObjectChange, Origin, Problem, Time};
 use setdress_store::{Batch, LevelRecord, Position, Revision, Store};
 
-use super::{Change, View, check_object_count, merges::latest_meeting};
+use super::{Change, Cursor, View, check_object_count, merges::latest_meeting};
 
 const LISTED_CHANGES: usize = 1000;
 
@@ -57,11 +57,18 @@ impl View {
     }
 
     /// Works out the merge of what `source` has changed since `base`.
-    pub fn prepare_merge(&self, base: Level, source: &View, dry_run: bool) -> Result<PreparedMerge, Problem> {
+    pub fn prepare_merge(
+        &self,
+        base: Level,
+        source: &View,
+        context: &Context,
+        dry_run: bool,
+    ) -> Result<PreparedMerge, Problem> {
+        let base = self.without_locked_writes(base, source)?;
         let writes = branch_writes(&self.level, &base, &source.level);
         let change = Change { base: Some(base), writes, kind: ChangeKind::Branch };
         let mut merged = self.level.clone();
-        let trial = change.clone().merge_into(&mut merged, &Context::open()).ruling;
+        let trial = change.clone().merge_into(&mut merged, context).ruling;
         let mut changes =
             trial.accepted.iter().filter_map(|delta| ObjectChange::of(delta, &self.level, &merged));
         let objects: Vec<_> = changes.by_ref().take(LISTED_CHANGES).collect();
@@ -74,6 +81,32 @@ impl View {
         let answer = Answer { revision: self.revision, held: trial.held, ..Answer::default() };
         Ok(PreparedMerge { preview: Merge { answer, changed, objects }, change })
     }
+
+    /// A write that a lock held in the last merge met no clash. It has yet to be merged, so it is not in the base.
+    fn without_locked_writes(&self, mut base: Level, source: &View) -> Result<Level, Problem> {
+        let Some((origin, number)) = self.latest_meeting(source) else { return Ok(base) };
+        let receiver = if origin.level == self.record().id { source } else { self };
+        let mut held = Cursor::new(&receiver.timeline, None).heading(number)?.held;
+        held.retain(|it| it.reason == Reason::Locked);
+        if held.is_empty() {
+            return Ok(base);
+        }
+        let merged = receiver.state(number)?;
+        let mut deltas = Vec::new();
+        for writes in held.chunk_by(|a, b| a.object == b.object) {
+            let id = writes[0].object;
+            let values = |level: &Level| -> Object {
+                writes.iter().filter_map(|it| Some((it.field.clone(), level.own(id, &it.field)?))).collect()
+            };
+            deltas.extend(Delta::between(id, &values(&base), &values(&merged)));
+        }
+        base.apply(&deltas);
+        Ok(base)
+    }
+
+    fn latest_meeting(&self, other: &View) -> Option<(Origin, u64)> {
+        latest_meeting((self.record().id, &self.merges), (other.record().id, &other.merges))
+    }
 }
 
 /// The last state that both levels have taken in: that of the latest merge either way that stands, or else the fork.
@@ -84,7 +117,9 @@ pub fn merge_base<'a>(
     source: &View,
     levels: &'a [LevelRecord],
 ) -> Result<(&'a LevelRecord, u64), Problem> {
-    let base = latest_meeting((target.record().id, &target.merges), (source.record().id, &source.merges))
+    let base = target
+        .latest_meeting(source)
+        .map(|(origin, _)| origin)
         .or_else(|| common_fork(target, source, levels));
     let found =
         base.and_then(|base| Some((levels.iter().find(|level| level.id == base.level)?, base.revision)));

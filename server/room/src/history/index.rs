@@ -66,6 +66,20 @@ struct AuthorState {
     notices: VecDeque<StoredNotice>,
 }
 
+impl AuthorState {
+    /// What to call an object whose making is held: its own name, or that of the part that it overrides.
+    fn held_title(&self, level: &Level, id: Id) -> Option<String> {
+        if level.kind(id).is_some() {
+            return None;
+        }
+        let held = |field| Held::from(self.conflicts.get(&(id, field))?.held.clone()).value;
+        match held(field::PART) {
+            Some(part) => Some(level.title(*part.ids().last()?)),
+            None => Some(held(field::NAME)?.as_str()?.to_owned()),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct HistoryIndex {
     pub revision: u64,
@@ -133,8 +147,8 @@ impl HistoryIndex {
             account.recent[0].insert(id, number);
         }
         let count = account.conflicts.len();
-        // Writing a field again settles its conflict. Taking back an older write says nothing about it.
-        if count > 0 && !matches!(revision.action, Action::Undo | Action::Redo) {
+        // Writing a field again settles its conflict. Taking back or merging other writes says nothing about it.
+        if count > 0 && revision.action == Action::Edit {
             for delta in &revision.deltas {
                 delta.changes().for_each(|(field, ..)| drop(account.conflicts.remove(&(delta.id, field))));
             }
@@ -251,12 +265,7 @@ impl HistoryIndex {
         let mut conflicts: Vec<_> = all
             .map(|(account, stored)| {
                 let Held { object, field, value, reason, detail, .. } = stored.held.clone().into();
-                // An object whose making is held has its name only there.
-                let held_name =
-                    account.conflicts.get(&(object, field::NAME)).filter(|_| level.kind(object).is_none());
-                let held_name =
-                    held_name.and_then(|it| Some(Held::from(it.held.clone()).value?.as_str()?.to_owned()));
-                let name = held_name.unwrap_or_else(|| level.title(object));
+                let name = account.held_title(level, object).unwrap_or_else(|| level.title(object));
                 let (theirs, author) = (level.value(object, &field), account.name.clone());
                 let (id, revision, label) = (stored.id, stored.revision, stored.label.to_string());
                 Conflict { id, object, name, field, value, theirs, author, reason, detail, revision, label }

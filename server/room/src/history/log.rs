@@ -171,7 +171,7 @@ impl View {
     /// Who last wrote each set field of an object, as of a state.
     pub fn blame(&self, id: Id, at: Option<&str>) -> Result<Vec<Blame>, Problem> {
         let (at, level) = self.state_at(at)?;
-        let object = level.object(self.existing(id)?).cloned().unwrap_or_default();
+        let object = level.own_fields(self.existing(id)?);
         let mut cursor = Cursor::new(&self.timeline, None);
         let mut writes: BTreeMap<_, _> =
             object.fields().map(|(field, _)| (field.clone(), self.last_write(id, Some(&field)))).collect();

@@ -80,10 +80,13 @@ fn takes_back(revision: &Revision) -> &[u64] {
     }
 }
 
-/// The state that the latest merge between two levels took in, of those merges that stand.
+/// Of the merges between two levels that stand, the state that the latest took in and the revision that it made.
 ///
-/// One does not if it was taken back, or if it relied on an earlier one that has been since.
-pub(super) fn latest_meeting((a, a_merges): (Id, &Merges), (b, b_merges): (Id, &Merges)) -> Option<Origin> {
+/// One does not stand if it was taken back, or if it relied on an earlier one that has been since.
+pub(super) fn latest_meeting(
+    (a, a_merges): (Id, &Merges),
+    (b, b_merges): (Id, &Merges),
+) -> Option<(Origin, u64)> {
     let (into_a, into_b) = (a_merges.meetings_with(b), b_merges.meetings_with(a));
     let has_lost = |merges: &[PastMerge], revision: u64| {
         merges.iter().any(|it| it.taken_back.is_some_and(|end| (it.revision..end).contains(&revision)))
@@ -91,11 +94,10 @@ pub(super) fn latest_meeting((a, a_merges): (Id, &Merges), (b, b_merges): (Id, &
     let latest = |own: &[PastMerge], other: &[PastMerge]| {
         own.iter().rev().find(|it| !has_lost(own, it.revision) && !has_lost(other, it.source)).copied()
     };
-    match (latest(&into_a, &into_b), latest(&into_b, &into_a)) {
-        (Some(into_a), Some(into_b)) if into_a.source < into_b.revision => {
-            Some(Origin { level: a, revision: into_b.source })
-        }
-        (Some(into_a), _) => Some(Origin { level: b, revision: into_a.source }),
-        (None, into_b) => into_b.map(|it| Origin { level: a, revision: it.source }),
-    }
+    let (level, merge) = match (latest(&into_a, &into_b), latest(&into_b, &into_a)) {
+        (Some(into_a), Some(into_b)) if into_a.source < into_b.revision => (a, into_b),
+        (Some(into_a), _) => (b, into_a),
+        (None, into_b) => (a, into_b?),
+    };
+    Some((Origin { level, revision: merge.source }, merge.revision))
 }

@@ -97,13 +97,14 @@ impl View {
             rule(&mut level, vec![Write::deleting(id)], &Context::open());
             return level;
         }
-        let own = |level: &Level, id| level.object(id).cloned().unwrap_or_default();
-        let deltas: Vec<_> =
-            ids.iter().filter_map(|id| Delta::between(*id, &own(&level, *id), &own(earlier, *id))).collect();
+        let deltas: Vec<_> = ids
+            .iter()
+            .filter_map(|id| Delta::between(*id, &level.own_fields(*id), &earlier.own_fields(*id)))
+            .collect();
         level.apply(&deltas);
         // It needs the parents and the assets that it had then.
         ids.retain(|id| earlier.is_live(*id));
-        let used = ids.iter().flat_map(|id| own(earlier, *id).uses()).map(|(_, target)| target);
+        let used = ids.iter().flat_map(|id| earlier.own_fields(*id).uses()).map(|(_, target)| target);
         let needed: Vec<Id> =
             ids.iter().copied().chain(used.filter(|target| earlier.is_live(*target))).collect();
         restored(level, &needed)

@@ -30,7 +30,7 @@ impl Room {
         if let Some(answer) = self.earlier_answer(caller, edit.id)? {
             return Ok(answer);
         }
-        let base = self.checked_base(edit.base)?;
+        let base = self.checked_base(edit.base, edit.history)?;
         let (merged, created) = self.with_workspace(caller, |work| work.merge_edit(&edit, base))?;
         let Edit { id, label, gesture, .. } = edit;
         let info = RevisionInfo { id: Some(id), gesture, created, ..RevisionInfo::new(Action::Edit, label) };
@@ -77,17 +77,27 @@ impl Room {
         Ok(self.record(caller, info, merged))
     }
 
+    /// Tells the level's revisions from those of the same numbers that a restore from a backup has lost.
+    pub(super) fn history(&self) -> u64 {
+        self.record.epoch_start
+    }
+
     /// The base to merge against. There is none if nothing has happened since it.
-    pub(super) fn checked_base(&self, base: Option<u64>) -> Result<Option<u64>, Problem> {
+    pub(super) fn checked_base(
+        &self,
+        base: Option<u64>,
+        history: Option<u64>,
+    ) -> Result<Option<u64>, Problem> {
+        let Some(mut base) = base else { return Ok(None) };
         let newest = self.index.revision;
-        let base = match base {
-            // After a restore from a backup, a client may have seen revisions that are no more.
-            Some(base) if base > newest => Some(self.store.restored_at(&self.record)?.ok_or_else(|| {
-                problem!(Invalid, "base: there is no revision {base}; the newest is {newest}")
-            })?),
-            base => base,
-        };
-        Ok(base.map(|base| base.max(1)).filter(|base| *base < newest))
+        // Its author has seen revisions that are no more, and none of those that took their place.
+        if base > newest || history.is_some_and(|it| it != self.history()) {
+            base = base.min(self.store.restored_at(&self.record)?.unwrap_or(base));
+        }
+        if base > newest {
+            return Err(problem!(Invalid, "base: there is no revision {base}; the newest is {newest}"));
+        }
+        Ok(Some(base.max(1)).filter(|base| *base < newest))
     }
 }
 
@@ -194,7 +204,9 @@ fn is_independent(
     };
     !is_structural(write)
         && !names_objects()
-        && level.kind(write.object).is_some_and(|kind| kind != Kind::Override && !kind.is_world())
+        && level
+            .kind(write.object)
+            .is_some_and(|kind| !matches!(kind, Kind::Override | Kind::ComponentType) && !kind.is_world())
         && !index.writers(write.object).any(is_in_the_way)
         && index.held_on(author, write.object).next().is_none()
 }

@@ -66,19 +66,22 @@ impl<'a> Journal<'a> {
         self.store.revisions(self.record, number, number, 0)?[0].get(number)
     }
 
+    fn cached(&self, number: u64) -> Option<Rc<Revision>> {
+        Some(match self.read.borrow_mut().entry(number) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unread) => unread
+                .insert(self.revision(number).map_err(|error| self.fault.set(error)).ok()?.into())
+                .clone(),
+        })
+    }
+
     /// An object's changes after `since`, newest first, starting with the one in revision `from`.
     fn changes(&self, id: Id, from: u64, since: u64) -> impl Iterator<Item = ObjectChange> {
         let change = move |number: u64| {
             if number <= since.max(1) {
                 return None;
             }
-            let mut read = self.read.borrow_mut();
-            let revision = match read.entry(number) {
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(unread) => unread
-                    .insert(self.revision(number).map_err(|error| self.fault.set(error)).ok()?.into())
-                    .clone(),
-            };
+            let revision = self.cached(number)?;
             let at = revision.deltas.binary_search_by_key(&id, |delta| delta.id).ok()?;
             Some(ObjectChange(revision, at))
         };
@@ -196,8 +199,17 @@ impl View {
                 .last()
                 .map(|(it, _)| it.clone());
         }
-        let mut placements = [&self.object].into_iter().chain(earlier.map(|(it, _)| it)).chain([now]);
-        placements.find(|it| is_expected(update, it)).map(|it| it.only(&PLACEMENT))
+        let placements = [&self.object].into_iter().chain(earlier.map(|(it, _)| it)).chain([now]);
+        if let Some(found) = placements.clone().find(|it| is_expected(update, it)) {
+            return Some(found.only(&PLACEMENT));
+        }
+        // The author's earlier moves under that parent have landed elsewhere, as on the instance of a new prefab.
+        let parent = update.expect.get(&field::PARENT).map(Value::as_id)?;
+        let found = placements.into_iter().find(|it| it.id(&field::PARENT) == parent)?;
+        let moved: Vec<Field> = TRANSFORM.into_iter().filter(|it| update.expect.contains_key(it)).collect();
+        let shown = moved.iter().filter_map(|it| Some((it.clone(), it.fit(&update.expect[it]).ok()?)));
+        (parent != self.object.id(&field::PARENT))
+            .then(|| found.only(&PLACEMENT).without(&moved).overlaid(&shown.collect()))
     }
 }
 
@@ -254,12 +266,11 @@ impl<'a> SeenBy<'a> {
             differing.extend(deltas.iter().map(|delta| delta.id).chain(held.iter().map(|held| held.object)));
             number = previous_of_author;
         }
-        let own = |level: &Level, id| level.object(id).cloned().unwrap_or_default();
         let change = |id| {
             Delta::between(
                 id,
-                &own(&state, id),
-                &self.with_held(id, self.landed(id, &own(level, id)), |_| true),
+                &state.own_fields(id),
+                &self.with_held(id, self.landed(id, &level.own_fields(id)), |_| true),
             )
         };
         let deltas: Vec<_> = differing.into_iter().filter_map(change).collect();
@@ -267,14 +278,24 @@ impl<'a> SeenBy<'a> {
         Ok(state)
     }
 
+    /// The writes to an object that were held in the author's edits since the base, each with its revision.
+    fn held_since_base(&self, id: Id) -> impl Iterator<Item = (u64, Held)> {
+        let base = self.views.borrow().base;
+        let is_edit = |number| self.journal.cached(number).is_some_and(|it| it.id.is_some());
+        self.journal
+            .index
+            .held_on(self.author, id)
+            .filter(move |(number, _)| *number > base && is_edit(*number))
+    }
+
     /// `object` with some of what has been held for the author since the base.
     fn with_held(&self, id: Id, mut object: Object, is_wanted: impl Fn(&Field) -> bool) -> Object {
-        let (index, base) = (self.journal.index, self.views.borrow().base);
-        for (revision, Held { field, value, .. }) in index.held_on(self.author, id) {
+        let index = self.journal.index;
+        for (revision, Held { field, value, .. }) in self.held_since_base(id) {
             // A deletion that yielded to the author's change is their conflict, but was not their write.
             let has_yielded =
                 || index.writers(id).any(|(_, it)| it.revision == revision && it.field == field);
-            if revision <= base || !is_wanted(&field) || has_yielded() {
+            if !is_wanted(&field) || has_yielded() {
                 continue;
             }
             match value.map(|value| field.fit(&value)) {
@@ -336,26 +357,24 @@ impl<'a> SeenBy<'a> {
 
 impl Base for SeenBy<'_> {
     /// Of the author's held writes it has those that later ones make no sense without: the making of an object,
-    /// and the placements that they go on from.
+    /// and the placement that a move goes on from.
     fn object(&self, id: Id, now: &Object) -> Object {
         let landed = self.landed(id, now);
         if now.is_empty() {
             return self.with_held(id, landed, |_| true);
         }
-        let is_reparented =
-            self.journal.index.held_on(self.author, id).any(|(_, held)| held.field == field::PARENT);
+        let is_reparented = self.held_fields(id).contains(&field::PARENT);
         let goes_on = |update: &Command| !expects_placement(update) || !is_expected(update, &landed);
-        let is_shown = self.moves.get(&id).map_or(!is_reparented, |update| is_reparented && goes_on(update));
-        if is_shown || self.views.borrow().is_replica {
+        if is_reparented
+            && (self.views.borrow().is_replica || self.moves.get(&id).is_some_and(|it| goes_on(it)))
+        {
             return self.with_held(id, landed, |field| PLACEMENT.contains(field));
         }
         landed
     }
 
     fn held_fields(&self, id: Id) -> Vec<Field> {
-        let base = self.views.borrow().base;
-        let since = self.journal.index.held_on(self.author, id).filter(|(revision, _)| *revision > base);
-        since.map(|(_, held)| held.field).collect()
+        self.held_since_base(id).map(|(_, held)| held.field).collect()
     }
 }
 

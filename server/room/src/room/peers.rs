@@ -219,8 +219,13 @@ impl Room {
         peer.gets_events = true;
         let Grant { name, role, .. } = (*peer.grant).clone();
         let conflicts = Event::Conflicts(self.index.conflict_count(&name));
-        let welcome =
-            Event::Welcome { level: self.record.id, name, role, peer: self.presences.client_of(id) };
+        let welcome = Event::Welcome {
+            level: self.record.id,
+            name,
+            role,
+            peer: self.presences.client_of(id),
+            history: self.history(),
+        };
         self.outbox.welcomes.push((id, welcome));
         self.outbox.events.extend([(id, Event::Locks(self.lock_list())), (id, conflicts)]);
         self.count_peers();

@@ -99,7 +99,7 @@ impl Room {
     /// too, unless they have moved on from another client: then it is an edit like any other.
     pub(super) fn revision_info(&self, caller: &Caller, heading: Heading) -> Result<RevisionInfo, Problem> {
         Edit::check_label(&heading.label).map_err(|error| Code::Invalid.because(error))?;
-        let base = self.checked_base(heading.base)?;
+        let base = self.checked_base(heading.base, heading.history)?;
         let (action, target) = match heading.intent {
             Intent::Edit => return Ok(RevisionInfo { base, ..RevisionInfo::of(heading) }),
             Intent::Undo(target) => (Action::Undo, target),

@@ -55,7 +55,7 @@ impl Import {
             }
             Outcome::Change(change) => {
                 let change = Change { kind: ChangeKind::Unchecked, ..change };
-                let context = Context { author: &self.author, locks: Some(&self.locks), ..Context::open() };
+                let context = Context::trial(&self.author, &self.locks);
                 preview(&self.level(), change.clone(), &context, &mut report);
                 let is_due = report.changed && !self.query.dry_run;
                 Ok((report, is_due.then_some(change)))

@@ -1,5 +1,7 @@
 //! The base of a merge follows from history, so taking a merge back takes back its base.
 
+use setdress_protocol::api::{LockRequest, UnlockRequest};
+
 use crate::*;
 
 /// A branch that has added a lamp and moved the crate, merged into its level as revision 3.
@@ -105,4 +107,25 @@ fn a_group_that_was_held_in_one_level_is_not_emptied_by_merging_back() {
     assert_eq!((main.nodes(), main.parent("barrel")), (3, None));
     branch.merge(&main);
     assert_eq!(branch.level().children(Some(group)).len(), 2);
+}
+
+#[test]
+fn what_a_lock_held_is_not_wiped_by_merging_back_and_arrives_once_it_is_unlocked() {
+    for back_first in [true, false] {
+        let mut main = Fixture::yard();
+        let mut branch = main.branch("night");
+        branch.make(BO, [put("crate", [1, 2, 3])]);
+        let group = branch.make(BO, [op(Op::Group, &["crate", "barrel"])])[0];
+        let lock = LockRequest { objects: vec![id("crate")], ..LockRequest::default() };
+        main.call("Cy", Call::Lock(lock)).unwrap();
+        assert_ne!(main.merge(&branch).answer.held, []);
+        if back_first {
+            assert_eq!(branch.merge(&main).answer.held, []);
+        }
+        main.call("Cy", Call::Unlock(UnlockRequest::default())).unwrap();
+        assert_eq!(main.merge(&branch).answer.held, []);
+        for level in [&main, &branch] {
+            assert_eq!((level.at("crate"), level.parent("barrel")), ([1, 2, 3], Some(group)));
+        }
+    }
 }

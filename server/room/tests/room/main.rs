@@ -7,7 +7,7 @@ mod removal;
 
 use std::sync::Arc;
 
-use setdress_model::{Command, Edit, Id, Kind, Level, Op, Value, field};
+use setdress_model::{Command, Context, Edit, Id, Kind, Level, Op, Value, field};
 use setdress_protocol::api::{
     Answer, Call, Conflict, Grant, Merge, Notice, NoticeKind, Origin, Problem, Reply, Revert, Role,
     Selection, Time,
@@ -155,7 +155,8 @@ impl Fixture {
         let (target, source, levels) = (self.room.view(), source.room.view(), self.store.levels().unwrap());
         let (holder, revision) = merge_base(&target, &source, &levels).unwrap();
         let base = if holder.id == self.record.id { &target } else { &source }.state(revision).unwrap();
-        let prepared = target.prepare_merge(base, &source, false).unwrap();
+        let locks = self.room.locks();
+        let prepared = target.prepare_merge(base, &source, &Context::trial(ANA, &locks), false).unwrap();
         let action = Action::Merge(Origin { level: source.record().id, revision: source.revision });
         let answer =
             self.room.submit(&caller(ANA), RevisionInfo::new(action, "Merge"), prepared.change).unwrap();

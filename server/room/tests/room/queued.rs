@@ -109,3 +109,35 @@ fn a_queued_value_of_a_component_whose_type_is_gone_is_kept() {
     assert_eq!(level.queued(2, [aim("door"), put("door", [1, 2, 3])]).held.len(), 1);
     assert_eq!(level.at("door"), [1, 2, 3]);
 }
+
+#[test]
+fn a_base_that_a_restore_lost_is_not_taken_for_the_revision_that_has_its_number_now() {
+    let lost = Fixture::yard();
+    let folder = Arc::new(tempfile::tempdir().unwrap());
+    setdress_store::copy(&lost.store, folder.path(), &|_, _| {}).unwrap();
+    let store = Arc::new(Store::open(folder.path()).unwrap());
+    let mut level = Fixture::open(store.clone(), store.level("main").unwrap().unwrap(), folder);
+    level.make(BO, [child("lid", "crate")]);
+    level.make(BO, [child("tap", "barrel")]);
+
+    // Ana had seen another revision 4, or one that has yet to come again.
+    for (base, history, name) in [(4, Some(0), "crate"), (9, None, "barrel")] {
+        let edit = Edit { base: Some(base), history, ..Edit::new("", [delete(name)]) };
+        assert_eq!(level.answer(ANA, Call::Edit(edit)).held.len(), 1);
+    }
+    assert!(level.has("lid") && level.has("tap"));
+}
+
+#[test]
+fn the_log_and_the_conflicts_name_prefabs_and_their_parts() {
+    let mut level = lever_and_door();
+    let made = level.answer(BO, Call::Edit(Edit::new("", [op(Op::MakePrefab, &["door"])])));
+    assert_eq!(made.label.unwrap(), "Make a prefab of door");
+    let instance = *made.created.iter().find(|it| level.level().kind(**it) == Some(Kind::Node)).unwrap();
+    let unpacked = level.answer(BO, Call::Edit(Edit::new("", [Command::new(Op::Unpack, [instance])])));
+    assert_eq!(unpacked.label.unwrap(), "Unpack door");
+
+    level.queued(made.revision, [Command::update(instance).part([id("handle")]).set(field::VISIBLE, false)]);
+    let names: Vec<_> = level.conflicts().into_iter().map(|it| it.name).collect();
+    assert!(!names.is_empty() && names.iter().all(|name| name == "handle"), "{names:?}");
+}

@@ -393,3 +393,34 @@ fn reverting_one_object_to_before_it_was_made_takes_nothing_older_with_it() {
     let skipped = level.revert(ANA, to_start(id("gate"))).skipped;
     assert!(level.has("gate") && skipped[0].detail.contains("used by lever"));
 }
+
+#[test]
+fn a_component_type_keeps_the_name_and_the_properties_that_a_colleague_has_begun_to_use() {
+    let speed: Value = r#"{"type": "number"}"#.parse().unwrap();
+    let declarations = [
+        (add(Kind::ComponentType, "motor").set("properties.speed", speed.clone()), "components.motor.speed"),
+        (update("switch").set("properties.speed", speed.clone()), "components.switch.speed"),
+        (
+            update("switch").set(field::NAME, "toggle").set("properties.speed", speed),
+            "components.toggle.speed",
+        ),
+    ];
+    for (declaration, property) in declarations {
+        let mut level = lever_and_door();
+        level.make(ANA, [declaration]);
+        level.make(BO, [update("lever").set(property, 2)]);
+        let answer = level.undo();
+        let left: Vec<_> = answer.held.iter().chain(&answer.skipped).collect();
+        assert!(left[0].detail.ends_with("is now used by lever"), "{left:?}");
+        level.make(BO, [update("lever").set(property, 3)]);
+    }
+}
+
+#[test]
+fn a_queued_rename_of_a_component_type_does_not_orphan_a_colleagues_component() {
+    let mut level = lever_and_door();
+    level.make(BO, [aim("door")]);
+    let answer = level.queued(2, [update("switch").set(field::NAME, "toggle")]);
+    assert_eq!(answer.held[0].detail, "switch is now used by lever");
+    assert_eq!(level.level().name(id("switch")), "switch");
+}

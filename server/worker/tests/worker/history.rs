@@ -62,7 +62,7 @@ impl MemoryHistory {
     }
 
     pub fn set(&mut self, author: &str, id: Id, field: Field, value: impl Into<Value>) {
-        let before = self.states[self.head() as usize].0.object(id).cloned().unwrap_or_default();
+        let before = self.states[self.head() as usize].0.own_fields(id);
         let label = format!("Edit {}", before.name());
         self.commit(author, label, Delta::between(id, &before, &before.with(field, value)));
     }

@@ -60,7 +60,7 @@ impl ShaderImport {
         };
         let writes = Write::of(&delta);
         let Some(base) = base else { return ShaderMerge::Ahead(writes.collect()) };
-        let base = base.object(self.id).cloned().unwrap_or_default();
+        let base = base.own_fields(self.id);
         let [base, level, file] = [&base, &self.current, &self.object].map(texts);
         if level != base && file == base {
             ShaderMerge::Behind

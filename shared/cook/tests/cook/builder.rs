@@ -28,14 +28,14 @@ impl LevelBuilder {
 
     /// `Value::Null` unsets the field.
     pub fn set(&mut self, id: Id, field: Field, value: impl Into<Value>) {
-        let before = self.level.object(id).cloned().unwrap_or_default();
+        let before = self.level.own_fields(id);
         let set = Object::fitted([(field.clone(), value.into())]).unwrap();
         let unset = [(field, Value::Null)].into_iter().collect();
         self.replace(id, &before.patched(&unset, &set));
     }
 
     pub fn replace(&mut self, id: Id, object: &Object) {
-        let before = self.level.object(id).cloned().unwrap_or_default();
+        let before = self.level.own_fields(id);
         self.level.apply(Delta::between(id, &before, object).as_slice());
     }
 

@@ -99,7 +99,7 @@ impl Exporter<'_> {
 
     pub(super) fn scenes(&mut self) -> Result<()> {
         let mut scenes: Vec<_> = self.export_all(Kind::Scene, Self::scene)?.into_iter().flatten().collect();
-        let own = self.level.object(Id::LEVEL).cloned().unwrap_or_default();
+        let own = self.level.own_fields(Id::LEVEL);
         let noted = own.value(&field::GLTF).get(note::MAIN_SCENE).and_then(Value::as_int);
         let position = noted.map_or(0, |position| (position as usize).min(scenes.len()));
         scenes.insert(position, self.scene(Id::LEVEL, &own)?.unwrap_or_default());

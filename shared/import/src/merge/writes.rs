@@ -313,7 +313,7 @@ impl Writer<'_> {
         if is_whole_level && let Some(old) = old {
             return self.update(Id::LEVEL, old, new);
         }
-        let own = self.level.object(Id::LEVEL).cloned().unwrap_or_default();
+        let own = self.level.own_fields(Id::LEVEL);
         let carried = self.round_trip.carried_fields();
         let has_carried = carried.iter().any(|field| own.has(field));
         let is_unset =

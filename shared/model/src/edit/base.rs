@@ -36,7 +36,7 @@ impl Edit {
         let (mut pending, mut visited, mut rewind) = (self.named(), HashSet::default(), Vec::new());
         while let Some(id) = pending.pop() {
             if visited.insert(id) {
-                let now = level.object(id).cloned().unwrap_or_default();
+                let now = level.own_fields(id);
                 let seen = base.object(id, &now);
                 pending.extend(seen.id(&field::PARENT));
                 rewind.extend(Delta::between(id, &now, &seen));
@@ -54,7 +54,7 @@ impl Plan {
     pub fn expecting(mut self, level: &Level, base: &dyn Base) -> Self {
         for writes in self.writes.chunk_by_mut(|a, b| a.object == b.object) {
             let id = writes[0].object;
-            let seen = base.object(id, &level.object(id).cloned().unwrap_or_default());
+            let seen = base.object(id, &level.own_fields(id));
             for write in writes.iter_mut().filter(|write| write.seen == Seen::Current) {
                 write.seen = Seen::Value(seen.get(&write.field));
             }

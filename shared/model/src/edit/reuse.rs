@@ -57,7 +57,7 @@ impl Planner<'_> {
         let mut users: Vec<Id> = users.into_iter().filter(is_chosen).collect();
         users.sort_unstable();
         for &user in &users {
-            let object = self.level.object(user).cloned().unwrap_or_default();
+            let object = self.level.own_fields(user);
             for (field, _) in object.uses().filter(|(_, target)| successors.contains_key(target)) {
                 let value = object.value(&field).map_ids(|id| successors.get(&id).copied().unwrap_or(id));
                 self.write(user, field, value);
@@ -98,7 +98,7 @@ impl Planner<'_> {
     /// Unsets all that a part, an instance, a node's materials or a derived material overrides.
     pub(super) fn revert(&mut self, id: Id, part: &[Id]) -> Planned {
         let address = self.address(id, part)?;
-        let own = self.level.object(address.id()).cloned().unwrap_or_default();
+        let own = self.level.own_fields(address.id());
         let overridden: Vec<(Id, Object)> = match own.kind() {
             _ if !address.part.is_empty() => vec![(address.id(), own)],
             Some(Kind::Node) => {

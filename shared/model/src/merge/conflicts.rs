@@ -121,7 +121,7 @@ pub fn apply_held(level: &mut Level, held: &[Held], staying: &[Id]) -> Vec<Write
 
 /// The writes that put nodes at these places in the world, where that takes no shear.
 fn keep_in_place(level: &Level, places: &HashMap<Id, DAffine3>) -> Vec<Write> {
-    let local = |id: Id| Transform::of(&level.object(id).cloned().unwrap_or_default());
+    let local = |id: Id| Transform::of(&level.own_fields(id));
     let mut writes = Vec::new();
     for (&id, place) in places {
         let mut space = DAffine3::IDENTITY;

@@ -132,7 +132,7 @@ impl Attempt<'_> {
             }
             let spaces = *known.entry(parents).or_insert_with(|| self.compare_parents(level, parents));
             if let Err(why) = self.compare_placement(level, node, &objects, spaces, &mut additions) {
-                self.hold_placement(node, &format!("someone else {why} {}", level.title(node)).into());
+                self.hold_placement(node, &format!("{why} {}", level.title(node)).into());
             }
         }
         self.rewrite(additions);
@@ -157,7 +157,7 @@ impl Attempt<'_> {
         Some(Parents { frame, spaces: [base?, made?, current?] })
     }
 
-    /// Gives the node a target if it needs one, or says what the other side did that is in the way.
+    /// Gives the node a target if it needs one, or says what is in the way, in words that its name completes.
     fn compare_placement(
         &mut self,
         level: &Level,
@@ -170,17 +170,22 @@ impl Attempt<'_> {
         let (we_reparented, they_reparented) =
             (parent(made) != parent(base), parent(current) != parent(base));
         if we_reparented && they_reparented && parent(made) != parent(current) {
-            return Err("changed the parent of");
+            return Err("someone else changed the parent of");
+        }
+        // The author has that parent somewhere else than it is, so the node's transform is for that place.
+        let is_misplaced = |id| self.held_earlier(id).iter().any(|field| PLACEMENT.contains(field));
+        if we_reparented && self.sides.chain(level, Side::Made, parent(made)).any(is_misplaced) {
+            return Err("your earlier move is held, of a parent of");
         }
         if we_reparented && self.has_new_placement_override(level, node) {
-            return Err("moved an instance's part");
+            return Err("someone else moved an instance's part");
         }
         let Some(Parents { frame, spaces }) = parents else {
             if they_reparented && !we_reparented {
-                return Err("changed the parent of");
+                return Err("someone else changed the parent of");
             }
             if !they_reparented && self.sides.has_changed_container(level, node) {
-                return Err("changed the prefab around");
+                return Err("someone else changed the prefab around");
             }
             let is_as_expected = [base, made].iter().any(|it| Transform::of(it) == Transform::of(current));
             let (into, saw) = (
@@ -190,7 +195,7 @@ impl Attempt<'_> {
             let stays_in_sight = into == saw
                 || !parent(made).is_some_and(|it| level.is_live(it))
                 || parent(made).is_some_and(|it| self.writes.get(it, &field::PARENT).is_some());
-            return if is_as_expected && stays_in_sight { Ok(()) } else { Err("moved") };
+            return if is_as_expected && stays_in_sight { Ok(()) } else { Err("someone else moved") };
         };
         let locals = [base, made, current].map(|object| Transform::of(object).matrix());
         let extent =
@@ -198,7 +203,7 @@ impl Attempt<'_> {
         let [was, ours, theirs] = [0, 1, 2].map(|at| spaces[at] * locals[at]);
         let (we_moved, they_moved) = (!is_near(was, ours, extent), !is_near(was, theirs, extent));
         if we_moved && they_moved && !is_near(ours, theirs, extent) {
-            return Err("moved");
+            return Err("someone else moved");
         }
         if !we_reparented {
             let detail = format!("someone else changed the parent of {}", level.title(node));
@@ -224,7 +229,7 @@ impl Attempt<'_> {
             let seen = match self.writes.get(node, &field).map(|write| &write.seen) {
                 Some(Seen::Held(..)) => continue,
                 Some(Seen::Value(seen)) if *seen != base.get(&field) && *seen != current.get(&field) => {
-                    return Err("moved");
+                    return Err("someone else moved");
                 }
                 _ => Seen::Current,
             };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Attempt, ChangeKind, sides::Side};
-use crate::{Field, Home, Id, Kind, Level, Object, Reason, Ruling, field};
+use crate::{Delta, Field, Home, Id, Kind, Level, Object, Reason, Ruling, field};
 
 impl Attempt<'_> {
     /// Holds the deletions, and the moves into or out of a prefab, that would take the other side's work.
@@ -38,6 +38,9 @@ impl Attempt<'_> {
             if delta.touches(&field::PREFAB) && !delta.creates() {
                 revised |= self.hold_loss_of_parts(level, delta.id);
             }
+            if level.kind(delta.id) == Some(Kind::ComponentType) && !delta.creates() {
+                revised |= self.hold_loss_of_declarations(level, delta);
+            }
             let left = self.sides.parent(level, Side::Current, delta.id);
             if let Some(prefab) =
                 left.filter(|it| level.kind(*it) == Some(Kind::Prefab) && checked.insert(*it))
@@ -69,10 +72,6 @@ impl Attempt<'_> {
         };
         level.kind(id) != Some(Kind::Override)
             && (self.sides.is_live(level, Side::Made, id) || was_moved_out())
-    }
-
-    fn held_earlier(&self, id: Id) -> Vec<Field> {
-        self.merge.base.map_or(Vec::new(), |base| base.held_fields(id))
     }
 
     /// Whether the change's author left `user` naming `id`, and so knew what would come of that. An earlier write
@@ -115,6 +114,32 @@ impl Attempt<'_> {
         };
         let detail = format!("someone else changed or built on {}", level.title(part));
         self.writes.hold(instance, &field::PREFAB, Reason::Changed, &detail.into())
+    }
+
+    /// Components name their type and its properties by name, so a new name or a dropped property is a removal too.
+    fn hold_loss_of_declarations(&mut self, level: &Level, delta: &Delta) -> bool {
+        let declaration = self.sides.object(level, Side::Current, delta.id);
+        let mut revised = false;
+        for (field, _, value) in delta.changes() {
+            let lost = match (field.whole(), field.key(), value) {
+                (field::NAME, ..) => field::COMPONENTS.entry(declaration.name()),
+                (field::PROPERTIES, Some(key), None) => {
+                    field::COMPONENTS.entry(format!("{}.{key}", declaration.name()))
+                }
+                _ => continue,
+            };
+            let is_new_user = |id: Id, object: &Object| {
+                let was_known = |it| self.sides.object(level, Side::Made, id).has(it);
+                let used: Vec<Field> = object.names().filter(|it| lost.contains(it)).collect();
+                level.is_in_effect(id) && !used.iter().all(was_known)
+            };
+            let users = level.all().filter(|(_, object)| object.has(&field::COMPONENTS));
+            if let Some(user) = users.filter(|(id, it)| is_new_user(*id, it)).map(|(id, _)| id).min() {
+                let detail = format!("{} is now used by {}", declaration.name(), level.title(user));
+                revised |= self.writes.hold(delta.id, &field, Reason::Changed, &detail.into());
+            }
+        }
+        revised
     }
 
     /// One of these objects that is an override of a part which is gone, and that the other side has changed or used.

@@ -69,7 +69,7 @@ impl<'a> Sides<'a> {
 
     /// Call this before the merge first writes to an object of its own accord.
     pub fn will_write(&mut self, level: &Level, id: Id) {
-        self.current.entry(id).or_insert_with(|| level.object(id).cloned().unwrap_or_default());
+        self.current.entry(id).or_insert_with(|| level.own_fields(id));
     }
 
     /// An object's own fields, which are none if it does not exist.
@@ -82,7 +82,7 @@ impl<'a> Sides<'a> {
             (Side::Base | Side::Current, _) => {
                 self.current.get(&id).or(level.object(id)).cloned().unwrap_or_default()
             }
-            (Side::Merged, _) => level.object(id).cloned().unwrap_or_default(),
+            (Side::Merged, _) => level.own_fields(id),
         }
     }
 

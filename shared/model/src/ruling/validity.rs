@@ -70,7 +70,7 @@ type Size = (usize, usize);
 impl Checker<'_> {
     fn belongs(&self, id: Id, field: &Field) -> Result<(), Fault> {
         match self.level.kind(id) {
-            None => Err((Reason::Deleted, format!("there is no object {id}; write its kind first"))),
+            None => Err((Reason::Deleted, format!("the object {id} has not been added"))),
             Some(kind) if !kind.has(field) => Err(invalid(format!("a {kind} has no such field"))),
             Some(_) => Ok(()),
         }

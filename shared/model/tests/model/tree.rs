@@ -37,7 +37,7 @@ fn any_objects_read_as_one_tree_however_they_came_about() {
             let fields =
                 fields.into_iter().filter(|(field, _, odds)| kind.has(field) && random.u8(..*odds) == 0);
             let new = Object::new(kind, fields.map(|(field, value, _)| (field, value))).unwrap();
-            let old = level.object(ids[0]).cloned().unwrap_or_default();
+            let old = level.own_fields(ids[0]);
             let deltas = Vec::from_iter(Delta::between(
                 ids[0],
                 &old,

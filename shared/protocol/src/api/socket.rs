@@ -55,11 +55,21 @@ pub struct Heading {
     /// The revision that its author saw.
     #[serde(default)]
     pub base: Option<u64>,
+    /// As in an [`Edit`].
+    #[serde(default)]
+    pub history: Option<u64>,
 }
 
 impl Heading {
     pub fn new(label: impl Into<String>) -> Self {
-        Self { id: Id::random(), label: label.into(), gesture: None, intent: Intent::Edit, base: None }
+        Self {
+            id: Id::random(),
+            label: label.into(),
+            gesture: None,
+            intent: Intent::Edit,
+            base: None,
+            history: None,
+        }
     }
 }
 
@@ -115,6 +125,8 @@ pub enum Event {
         name: Author,
         role: Role,
         peer: u64,
+        /// It changes when the level is restored from a backup.
+        history: u64,
     },
     /// For thin clients: objects that are new or changed, whole and resolved.
     Changes(Changes),

@@ -111,6 +111,10 @@ impl Client for Thin {
         let Some(deltas) = super::outcome(&edit, shown.clone()).filter(|deltas| !deltas.is_empty()) else {
             return Vec::new();
         };
+        // It has no parts to show for an instance that the server has yet to resolve.
+        if deltas.iter().any(|delta| delta.after.kind() == Some(Kind::Override)) {
+            return Vec::new();
+        }
         // As an inspector does, it sends just what the artist changed.
         let command = |delta: &Delta| match delta.after.kind() {
             Some(kind) => Command { set: delta.after.fields().collect(), ..Command::add(kind).id(delta.id) },

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, ensure};
 use setdress_model::{Delta, Field, Id, Value, field, merge::PLACEMENT};
 use setdress_protocol::api::Conflict;
-use setdress_store::Revision;
+use setdress_store::{Action, Revision};
 
 type Place = (Id, Field);
 
@@ -51,13 +51,16 @@ impl FieldOracle {
     pub fn judge(&self, revisions: &[Revision], conflicts: &[Conflict]) -> Result<()> {
         // Every value that each field has had, and who wrote it.
         let mut pasts = HashMap::<Place, Vec<(&str, Option<Value>)>>::new();
-        let mut held_undos = Vec::new();
+        let mut settled = Vec::new();
         for revision in revisions {
             let (author, number) = (&*revision.author, revision.number);
-            let takes_back = ["Undo", "Redo"].iter().any(|verb| revision.label.starts_with(verb));
-            held_undos.extend(
-                revision.held.iter().filter(|_| takes_back).map(|it| (author, (it.object, it.field.clone()))),
-            );
+            if revision.id.is_none() || ["Undo", "Redo"].iter().any(|verb| revision.label.starts_with(verb)) {
+                let held = revision.held.iter().map(|it| (it.object, it.field.clone()));
+                let applied = revision.deltas.iter().filter(|_| revision.label.starts_with("Apply"));
+                let applied = applied.flat_map(|delta| delta.fields().map(|field| (delta.id, field)));
+                let is_request = !self.stock.contains(author) || revision.action != Action::Edit;
+                settled.extend(held.chain(applied).filter(|_| is_request).map(|place| (author, place)));
+            }
             let is_stock = self.stock.contains(author);
             for delta in &revision.deltas {
                 for (field, old, new) in delta.changes() {
@@ -86,8 +89,8 @@ impl FieldOracle {
             let kept = conflicts.iter().any(|it| {
                 *it.author == **author && (it.object, &it.field) == (place.0, &place.1) && it.value == *value
             });
-            // An undo that is held takes the place of the conflict that its author had there.
-            let kept = kept || held_undos.contains(&(author.as_str(), place.clone()));
+            // A conflict ends when it is applied, or when a held undo or merge of its author takes its place.
+            let kept = kept || settled.contains(&(author.as_str(), place.clone()));
             ensure!(stood || kept, "the last value of {author} in {place:?} is lost: {value:?}");
         }
         Ok(())

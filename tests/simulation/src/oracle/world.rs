@@ -27,16 +27,10 @@ struct Case<'a> {
     oracle: &'a WorldOracle,
     revision: &'a Revision,
     intent: &'a Intent,
+    /// The level at the intent's base, if it has one.
+    base: Option<&'a Level>,
     before: &'a Level,
     after: &'a Level,
-}
-
-/// Whether all that an edit does is to move nodes within their parents.
-pub fn only_moves(intent: &Intent) -> bool {
-    let deltas = intent.made.as_ref().map(|made| intent.seen.diff(made));
-    deltas.is_some_and(|deltas| {
-        deltas.iter().flat_map(|delta| delta.fields()).all(|field| TRANSFORM.contains(&field))
-    })
 }
 
 impl WorldOracle {
@@ -44,7 +38,8 @@ impl WorldOracle {
     pub fn judge(&mut self, revision: &Revision, intent: Option<&Intent>, states: &[Level]) -> Result<()> {
         let [.., before, after] = states else { return Ok(()) };
         if let Some(intent) = intent {
-            let case = Case { oracle: self, revision, intent, before, after };
+            let base = intent.base.and_then(|base| states.get(base as usize));
+            let case = Case { oracle: self, revision, intent, base, before, after };
             case.check_fields()?;
             case.check_moves()?;
             case.check_removals()?;
@@ -78,6 +73,7 @@ impl Case<'_> {
         };
         self.is_unseen(self.oracle.writers.get(&(id, field.clone())))
             && !is_known(&self.intent.seen)
+            && !self.base.is_some_and(|base| base.is_live(id) && is_known(base))
             && !self.intent.made.as_ref().is_some_and(|made| made.kind(id).is_some() && is_known(made))
     }
 
@@ -121,10 +117,21 @@ impl Case<'_> {
             }) {
                 continue;
             }
+            // An author may replace a move of their own that they have yet to be shown.
+            let is_own = self.oracle.placers.get(&node).is_some_and(|(author, revision)| {
+                *author == self.revision.author && self.intent.base.is_some_and(|base| *revision > base)
+            });
             ensure!(
-                seen.kind(node).is_some() && may_have_moved(seen, made, node),
+                is_own || seen.kind(node).is_some() && may_have_moved(seen, made, node),
                 "{name} moved although the author had not moved it"
             );
+            let is_same = |field: &Field| before.value(node, field) == after.value(node, field);
+            let only_turns = is_same(&field::PARENT)
+                && is_same(&field::TRANSLATION)
+                && seen.parent(node) == made.parent(node);
+            if only_turns && TRANSFORM.iter().all(|it| is_same(it) || !self.has_unseen_value(node, it)) {
+                continue;
+            }
             if [seen, made, after].iter().all(|level| level.parent(node) == before.parent(node)) {
                 for field in
                     TRANSFORM.iter().filter(|field| before.value(node, field) != after.value(node, field))

@@ -269,8 +269,7 @@ impl<'a> Matcher<'a> {
     fn by_nearness(&mut self, [mut new, old]: Sides) {
         // Blender numbers namesakes in their order, and then sorts the names as text.
         new.sort_by_key(|id| (self.file.name(*id).len(), self.file.name(*id)));
-        let place =
-            |level: &Level, id: &Id| Transform::of(&level.object(*id).cloned().unwrap_or_default()).matrix();
+        let place = |level: &Level, id: &Id| Transform::of(&level.own_fields(*id)).matrix();
         let new_matrices: Vec<_> = new.iter().map(|id| place(self.file, id)).collect();
         let old_matrices: Vec<_> = old.iter().map(|id| place(self.base, id)).collect();
         let distance = |new: usize, old: usize| {

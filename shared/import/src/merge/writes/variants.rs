@@ -34,7 +34,7 @@ impl Writer<'_> {
 
     /// Makes a variant an asset of its own. It keeps its id, which the file goes on calling it by.
     fn split(&mut self, Delta { id, before, after: changed }: &Delta, file: &Level) {
-        let source = self.level.object(self.source(*id)).cloned().unwrap_or_default();
+        let source = self.level.own_fields(self.source(*id));
         let asset = source.without(&[field::DELETED]).patched(before, changed);
         if !self.made.contains_key(id) {
             let order = self.next_order(&asset);
