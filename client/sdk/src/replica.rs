@@ -12,7 +12,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use setdress_model::{
     Author, Context, Delta, Edit, Id, Level, Ruling, field,
-    merge::writes_for,
+    merge::{placements_before, writes_for},
     rule,
     undo::{self, AfterStep},
 };
@@ -235,17 +235,7 @@ impl Replica {
             level.unapply(&ruling.accepted);
             return Err(Code::Conflict.because(format_args!("{}: {}", held.field, held.detail)).into());
         }
-        self.commit(
-            Heading {
-                id: edit.id,
-                label: edit.label,
-                gesture: edit.gesture,
-                intent: Intent::Edit,
-                base: self.state.revision,
-                history: self.state.history,
-            },
-            &ruling,
-        )?;
+        self.commit(Heading { id: edit.id, gesture: edit.gesture, ..Heading::new(edit.label) }, &ruling)?;
         Ok(plan.created)
     }
 
@@ -263,23 +253,19 @@ impl Replica {
         let ruling = rule(level, writes_for(level, &AfterStep::default(), &accepted), &Context::open());
         let intent = if redo { Intent::Redo(heading.id) } else { Intent::Undo(heading.id) };
         let label = intent.label(&heading.label);
-        self.commit(
-            Heading {
-                id,
-                label: label.clone(),
-                gesture: None,
-                intent,
-                base: self.state.revision,
-                history: self.state.history,
-            },
-            &ruling,
-        )?;
+        self.commit(Heading { id, intent, ..Heading::new(label.clone()) }, &ruling)?;
         Ok(Answer { skipped: held, label: Some(label), ..Answer::default() })
     }
 
     /// Writes changes that the level has just taken into the document and the outbox.
     fn commit(&mut self, mut heading: Heading, ruling: &Ruling) -> Result<()> {
         let deltas = &ruling.accepted;
+        (heading.base, heading.history) = (self.state.revision, self.state.history);
+        if !self.state.outbox.is_empty() {
+            heading.placements = placements_before(self.level(), ruling);
+        }
+        let placed: usize =
+            heading.placements.values().map(|it| it.bytes().len() + FIELD_OVERHEAD_BYTES).sum();
         let size = |delta: &Delta| {
             let bytes = delta.after.bytes().len();
             if delta.creates() {
@@ -288,7 +274,7 @@ impl Replica {
                 2 * bytes + delta.fields().count() * FIELD_OVERHEAD_BYTES
             }
         };
-        if deltas.iter().map(size).sum::<usize>() > MAX_MESSAGE_BYTES / 4 * 3 {
+        if placed + deltas.iter().map(size).sum::<usize>() > MAX_MESSAGE_BYTES / 4 * 3 {
             self.document.level_mut().unapply(deltas);
             return Err(Code::TooLarge
                 .because("the edit is too large for one message; make it in parts")

@@ -19,7 +19,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 use setdress_model::{
-    Author, BlobHash, Context, Held, Id, Level, Locks, Reason, Ruling, describe, field, merge::Merged,
+    Author, BlobHash, Context, Held, Id, Level, Locks, Object, Reason, Ruling, describe, field, merge::Merged,
 };
 use setdress_protocol::{
     Authority,
@@ -89,6 +89,8 @@ pub struct RevisionInfo {
     pub created: Vec<Id>,
     /// The revision that its author saw, if others have come since.
     pub base: Option<u64>,
+    /// Where a replica showed the nodes that it places, if the base does not tell.
+    pub placements: BTreeMap<Id, Object>,
     /// For a revert, what it takes back of the level's branch merges.
     pub reverted: Vec<u64>,
 }
@@ -105,6 +107,7 @@ impl RevisionInfo {
             remaining: 0,
             created,
             base: None,
+            placements: BTreeMap::new(),
             reverted: Vec::new(),
         }
     }
@@ -114,6 +117,7 @@ impl RevisionInfo {
             id: Some(heading.id),
             gesture: heading.gesture,
             intent: heading.intent,
+            placements: heading.placements,
             ..Self::new(Action::Edit, heading.label)
         }
     }
@@ -196,7 +200,7 @@ impl Room {
         };
         let skipped: Vec<Held> = held.extract_if(.., is_skipped).collect();
         as_written.sort_by_key(|delta| delta.id);
-        if !matches!(step.action, Action::Merge(_) | Action::Revert) {
+        if step.action == Action::Edit || step.id.is_some() {
             let settled = self.index.conflicts_on(author, &equal);
             self.dismiss(author, settled);
         }
@@ -284,11 +288,9 @@ impl Room {
             for (peer, _) in own {
                 let heading = Heading {
                     id: self.step_id(revision),
-                    label: revision.label.clone(),
                     gesture: revision.gesture,
                     intent,
-                    base: None,
-                    history: None,
+                    ..Heading::new(revision.label.clone())
                 };
                 self.outbox
                     .events

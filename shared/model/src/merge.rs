@@ -29,7 +29,7 @@ use foldhash::HashSet;
 
 pub use conflicts::{apply_held, needed_with, only_reparents, restore};
 pub use difference::{branch_writes, writes_for};
-pub use placement::{PLACEMENT, Space, TRANSFORM};
+pub use placement::{PLACEMENT, Space, TRANSFORM, placements_before};
 pub use structure::is_structural;
 
 use crate::{
@@ -144,6 +144,7 @@ impl Attempt<'_> {
         }
         self.revive_nodes(level, ruling)
             || self.hold_structures(level, ruling)
+            || self.hold_moves_into_other_prefabs(level, ruling)
             || self.hold_removals(level, ruling)
             || self.meet_dependencies(level, ruling)
             || self.convert_placements(level, ruling)

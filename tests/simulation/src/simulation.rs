@@ -152,7 +152,12 @@ impl<'a> Simulation<'a> {
                     self.settle()?;
                 }
             }
-            Operation::Ask(index, seed) => self.ask(index, &mut Rng::with_seed(seed)),
+            Operation::Ask(index, seed) => {
+                self.ask(index, &mut Rng::with_seed(seed));
+                if plan.solo {
+                    self.settle()?;
+                }
+            }
             Operation::Up(index, count) => self.up(index, count),
             Operation::Down(index, count) => self.down(index, count)?,
             Operation::Exchange(index) => {

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use setdress_model::{
-    Author, Edit, Field, Held, Id, Kind, Level, Op, Plan, Reason, Seen, Value, Write, field,
+    Author, Edit, Field, Held, Id, Kind, Level, Object, Op, Plan, Reason, Seen, Value, Write, field,
     merge::{Merge, Merged, Space, TRANSFORM, is_structural},
 };
 use setdress_protocol::{
@@ -57,7 +57,7 @@ impl Room {
         writes: Vec<Write>,
     ) -> Result<Answer, Problem> {
         check_growth(&self.level, &writes)?;
-        let merged = self.with_workspace(caller, |work| work.merge_writes(writes, info.base));
+        let merged = self.with_workspace(caller, |work| work.merge_writes(writes, &info));
         Ok(self.publish(caller, info, merged))
     }
 
@@ -71,7 +71,7 @@ impl Room {
         let mut intake =
             self.authority.receive(update, &self.level, || MAX_OBJECTS.saturating_sub(self.level.len()))?;
         let (writes, unruled) = (std::mem::take(&mut intake.writes), std::mem::take(&mut intake.held));
-        let mut merged = self.with_workspace(caller, |work| work.merge_writes(writes, info.base));
+        let mut merged = self.with_workspace(caller, |work| work.merge_writes(writes, &info));
         self.authority.settle(intake, &merged, &self.level);
         merged.ruling.held.extend(unruled);
         Ok(self.record(caller, info, merged))
@@ -165,19 +165,25 @@ impl Workspace<'_> {
         Ok((Merge::new(Some(&seen), context).run(level, plan.writes), plan.created))
     }
 
-    /// Each write says whether its author saw its own field. `base` tells about the rest of the level.
-    fn merge_writes(self, writes: Vec<Write>, base: Option<u64>) -> Merged {
+    /// Each write says whether its author saw its own field. `info` tells about the rest of the level.
+    fn merge_writes(self, writes: Vec<Write>, info: &RevisionInfo) -> Merged {
         let Self { level, context, journal, views, .. } = self;
         let matters = |base: &u64| {
             !writes.iter().all(|it| is_independent(level, journal.index, context.author, *base, it, false))
         };
-        let Some(base) = base.filter(matters) else {
+        let has_other_parent = |(id, seen): (&Id, &Object)| seen.id(&field::PARENT) != level.parent(*id);
+        let base = match info.placements.iter().any(has_other_parent) {
+            true => info.base.or(Some(journal.index.revision)),
+            false => info.base.filter(matters),
+        };
+        let Some(base) = base else {
             let mut merged = Merge::new(None, context).run(level, writes);
             find_spaces(level, journal, &mut merged.ruling.held, |_, _| None);
             return merged;
         };
-        let seen =
+        let mut seen =
             SeenBy::new(journal, context.author, base, views.entry(context.author.into()).or_default(), None);
+        seen.placements = &info.placements;
         Merge::new(Some(&seen), context).run(level, writes)
     }
 }

@@ -3,7 +3,12 @@
 //! Each revision links to the one that changed each of its objects before. So an object's past is found by reading
 //! its own changes alone, however much else has happened.
 
-use std::{cell::RefCell, collections::hash_map::Entry, rc::Rc, sync::OnceLock};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, hash_map::Entry},
+    rc::Rc,
+    sync::OnceLock,
+};
 
 use foldhash::{HashMap, HashSet};
 use setdress_model::{
@@ -222,6 +227,8 @@ pub(super) struct SeenBy<'a> {
     named: HashSet<Id>,
     /// The first update of each node that the edit moves.
     moves: HashMap<Id, &'a Command>,
+    /// Where a replica says that it showed some nodes.
+    pub placements: &'a BTreeMap<Id, Object>,
 }
 
 impl<'a> SeenBy<'a> {
@@ -246,7 +253,7 @@ impl<'a> SeenBy<'a> {
             }
         }
         let named = edit.into_iter().flat_map(Edit::named).collect();
-        Self { journal, author, views: views.into(), named, moves }
+        Self { journal, author, views: views.into(), named, moves, placements: const { &BTreeMap::new() } }
     }
 
     /// All of it, for a room whose level is now `level`.
@@ -357,20 +364,24 @@ impl<'a> SeenBy<'a> {
 
 impl Base for SeenBy<'_> {
     /// Of the author's held writes it has those that later ones make no sense without: the making of an object,
-    /// and the placement that a move goes on from.
+    /// and the placements that they go on from.
     fn object(&self, id: Id, now: &Object) -> Object {
-        let landed = self.landed(id, now);
+        let mut seen = self.landed(id, now);
         if now.is_empty() {
-            return self.with_held(id, landed, |_| true);
+            seen = self.with_held(id, seen, |_| true);
+        }
+        if let Some(placement) = self.placements.get(&id) {
+            return seen
+                .without(&PLACEMENT)
+                .overlaid(&placement.only(&PLACEMENT))
+                .with(field::KIND, Kind::Node);
         }
         let is_reparented = self.held_fields(id).contains(&field::PARENT);
-        let goes_on = |update: &Command| !expects_placement(update) || !is_expected(update, &landed);
-        if is_reparented
-            && (self.views.borrow().is_replica || self.moves.get(&id).is_some_and(|it| goes_on(it)))
-        {
-            return self.with_held(id, landed, |field| PLACEMENT.contains(field));
+        let goes_on = |update: &Command| !expects_placement(update) || !is_expected(update, &seen);
+        if self.moves.get(&id).map_or(!is_reparented, |update| goes_on(update)) {
+            return self.with_held(id, seen, |field| PLACEMENT.contains(field));
         }
-        landed
+        seen
     }
 
     fn held_fields(&self, id: Id) -> Vec<Field> {

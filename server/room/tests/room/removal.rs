@@ -424,3 +424,19 @@ fn a_queued_rename_of_a_component_type_does_not_orphan_a_colleagues_component() 
     assert_eq!(answer.held[0].detail, "switch is now used by lever");
     assert_eq!(level.level().name(id("switch")), "switch");
 }
+
+#[test]
+fn a_prefab_made_inside_a_prefab_keeps_what_instances_had_overridden_and_named() {
+    let mut level = lever_and_door();
+    let instance = level.make(BO, [op(Op::MakePrefab, &["door"])])[1];
+    let handle = Command::update(instance).part([id("handle")]);
+    level.make(BO, [handle.set(field::TRANSLATION, [0, 1, 0]).set(field::NAME, "knob")]);
+    let knob = |level: &Fixture| level.level().resolved().find(|it| it.object.name() == "knob").unwrap();
+    level.make(BO, [update("lever").set("components.switch.target", knob(&level).id)]);
+
+    level.make(ANA, [op(Op::MakePrefab, &["handle"])]);
+    let knob = knob(&level);
+    let holder = level.level().resolved().find(|it| Some(it.id) == knob.object.id(&field::PARENT)).unwrap();
+    assert_eq!([&holder, &knob].map(|it| it.object.vector(&field::TRANSLATION)), [[0., 1., 0.], [0.; 3]]);
+    assert_eq!(target(&level), knob.id.to_string());
+}

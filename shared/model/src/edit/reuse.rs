@@ -25,6 +25,7 @@ impl Planner<'_> {
             self.plan.created.extend([prefab, instance]);
             self.set(&prefab.into(), command)?;
             self.refer_to_parts(id, instance)?;
+            self.readdress_overrides(id, instance)?;
         }
         Ok(())
     }
@@ -48,6 +49,37 @@ impl Planner<'_> {
             }
         }
         self.repoint(&parts, is_outside);
+        Ok(())
+    }
+
+    /// If `root` was in a prefab, that prefab's instances now reach it through `instance`. So must their overrides.
+    fn readdress_overrides(&mut self, root: Id, instance: Id) -> Planned {
+        let mut moved = Vec::new();
+        for node in [root].into_iter().chain(self.level.descendants(root)) {
+            for id in self.level.users(node).filter(|it| self.level.is_in_effect(*it)) {
+                let Some(mut address) = self.level.address_of(id) else { continue };
+                let Some(at) = address.part.iter().position(|it| *it == node) else { continue };
+                address.part.insert(at, instance);
+                moved.push((id, address));
+            }
+        }
+        moved.sort_unstable();
+        let successors: HashMap<Id, Id> = moved.iter().map(|(id, address)| (*id, address.id())).collect();
+        for (id, address) in &moved {
+            let overridden = self.level.own_fields(*id).without(&OVERRIDE_IDENTITY);
+            self.make_override(address)?;
+            for (field, value) in overridden.map_ids(|it| successors.get(&it).copied().unwrap_or(it)).fields()
+            {
+                let mut target = address.clone();
+                // The instance has taken the root's place.
+                if PLACEMENT.contains(&field) && target.part.pop_if(|it| *it == root).is_some() {
+                    self.make_override(&target)?;
+                }
+                self.write(*id, field.clone(), None::<Id>);
+                self.write(target.id(), field, value);
+            }
+        }
+        self.repoint(&successors, |user| !successors.contains_key(user));
         Ok(())
     }
 

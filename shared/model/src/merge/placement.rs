@@ -4,7 +4,7 @@
 //! where they put the node in a **frame**: the nearest ancestor that they share. A side that only gave the node a
 //! new parent has not moved it, so the other side's position stands, converted to that parent.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 use glam::DAffine3;
@@ -42,6 +42,25 @@ impl Space {
     pub(super) fn matrix(&self) -> DAffine3 {
         DAffine3::from_cols_array(&self.matrix)
     }
+}
+
+/// The placements from before `ruling`, which `level` has applied, of each node that it placed and of all above it.
+pub fn placements_before(level: &Level, ruling: &Ruling) -> BTreeMap<Id, Object> {
+    let places = |delta: &&Delta| !delta.creates() && PLACEMENT.iter().any(|field| delta.touches(field));
+    let mut pending: Vec<Id> = ruling.accepted.iter().filter(places).map(|delta| delta.id).collect();
+    let (mut placements, mut visited) = (BTreeMap::new(), HashSet::default());
+    while let Some(id) = pending.pop() {
+        if level.kind(id) != Some(Kind::Node) || !visited.insert(id) {
+            continue;
+        }
+        let now = level.own_fields(id);
+        let before = ruling.delta(id).map_or(now.clone(), |delta| now.patched(&delta.after, &delta.before));
+        pending.extend([&before, &now].into_iter().filter_map(|it| it.id(&field::PARENT)));
+        if !before.is_empty() {
+            placements.insert(id, before.only(&PLACEMENT));
+        }
+    }
+    placements
 }
 
 /// Notes the space of each held transform, so that it can be applied under any later parent.
@@ -172,11 +191,6 @@ impl Attempt<'_> {
         if we_reparented && they_reparented && parent(made) != parent(current) {
             return Err("someone else changed the parent of");
         }
-        // The author has that parent somewhere else than it is, so the node's transform is for that place.
-        let is_misplaced = |id| self.held_earlier(id).iter().any(|field| PLACEMENT.contains(field));
-        if we_reparented && self.sides.chain(level, Side::Made, parent(made)).any(is_misplaced) {
-            return Err("your earlier move is held, of a parent of");
-        }
         if we_reparented && self.has_new_placement_override(level, node) {
             return Err("someone else moved an instance's part");
         }
@@ -188,14 +202,7 @@ impl Attempt<'_> {
                 return Err("someone else changed the prefab around");
             }
             let is_as_expected = [base, made].iter().any(|it| Transform::of(it) == Transform::of(current));
-            let (into, saw) = (
-                self.sides.container(level, Side::Current, parent(made)),
-                self.sides.container(level, Side::Made, parent(made)),
-            );
-            let stays_in_sight = into == saw
-                || !parent(made).is_some_and(|it| level.is_live(it))
-                || parent(made).is_some_and(|it| self.writes.get(it, &field::PARENT).is_some());
-            return if is_as_expected && stays_in_sight { Ok(()) } else { Err("someone else moved") };
+            return if is_as_expected { Ok(()) } else { Err("someone else moved") };
         };
         let locals = [base, made, current].map(|object| Transform::of(object).matrix());
         let extent =
@@ -203,6 +210,14 @@ impl Attempt<'_> {
         let [was, ours, theirs] = [0, 1, 2].map(|at| spaces[at] * locals[at]);
         let (we_moved, they_moved) = (!is_near(was, ours, extent), !is_near(was, theirs, extent));
         if we_moved && they_moved && !is_near(ours, theirs, extent) {
+            return Err("someone else moved");
+        }
+        // This comparison takes the place of that of each field, unless the author saw something else.
+        let saw_other = |field: &Field| match self.writes.get(node, field).map(|write| &write.seen) {
+            Some(Seen::Value(seen)) => *seen != base.get(field) && *seen != current.get(field),
+            _ => false,
+        };
+        if TRANSFORM.iter().any(saw_other) {
             return Err("someone else moved");
         }
         if !we_reparented {
@@ -213,8 +228,8 @@ impl Attempt<'_> {
             self.writes.0[order].seen = Seen::Current;
         }
         // A node that was put somewhere in its new parent goes with that parent, as a new one would.
-        if !(we_reparented && we_moved) {
-            let matrix = if we_moved { ours } else { theirs };
+        if they_moved || !(we_reparented && we_moved) {
+            let matrix = if we_moved && !they_moved { ours } else { theirs };
             self.targets.push(Target {
                 node,
                 frame,
@@ -224,19 +239,17 @@ impl Attempt<'_> {
                 is_converted: false,
             });
         }
-        // The comparison has taken the place of that of each field, unless it finds that the author saw something else.
         for field in TRANSFORM {
-            let seen = match self.writes.get(node, &field).map(|write| &write.seen) {
-                Some(Seen::Held(..)) => continue,
-                Some(Seen::Value(seen)) if *seen != base.get(&field) && *seen != current.get(&field) => {
-                    return Err("someone else moved");
-                }
-                _ => Seen::Current,
-            };
-            if let Some(at) = self.writes.position(node, &field) {
-                self.writes.0[at].seen = seen;
-            } else if made.value(&field) != current.value(&field) {
-                additions.push(Write { object: node, value: made.get(&field), field, seen });
+            match self.writes.position(node, &field).map(|at| &mut self.writes.0[at].seen) {
+                Some(Seen::Held(..)) => {}
+                Some(seen) => *seen = Seen::Current,
+                None if made.value(&field) == current.value(&field) => {}
+                None => additions.push(Write {
+                    object: node,
+                    value: made.get(&field),
+                    field,
+                    seen: Seen::Current,
+                }),
             }
         }
         Ok(())
@@ -255,6 +268,22 @@ impl Attempt<'_> {
         let mut revised = false;
         for field in &PLACEMENT {
             revised |= self.writes.hold(node, field, Reason::Changed, detail);
+        }
+        revised
+    }
+
+    /// Holds a node's new parent if that is in another prefab, or in none, than where the change's author had it.
+    pub(super) fn hold_moves_into_other_prefabs(&mut self, level: &Level, ruling: &Ruling) -> bool {
+        let mut revised = false;
+        let reparented = ruling.accepted.iter().filter(|it| it.touches(&field::PARENT) && !it.creates());
+        for node in reparented.map(|delta| delta.id) {
+            let Some(parent) = level.parent(node).filter(|_| level.is_live(node)) else { continue };
+            if self.sides.container(level, Side::Made, Some(parent))
+                != self.sides.container(level, Side::Merged, Some(parent))
+            {
+                let detail = format!("{} has moved into or out of a prefab", level.title(parent));
+                revised |= self.hold_placement(node, &detail.into());
+            }
         }
         revised
     }

@@ -97,7 +97,10 @@ impl Attempt<'_> {
         if !self.sides.is_live(level, Side::Current, id) {
             return false;
         }
-        let is_new = |user: &Id| !level.reaches(*user, id) && !self.was_known(level, *user, id);
+        let container = |side, id| self.sides.container(level, side, Some(id));
+        let is_as_made = |id| container(Side::Made, id) == container(Side::Merged, id);
+        let was_meant = |user: Id| self.was_known(level, user, id) && is_as_made(id) && is_as_made(user);
+        let is_new = |user: &Id| !level.reaches(*user, id) && !was_meant(*user);
         let user = level.dependants(id).filter(is_new).min();
         let lost_override = || self.changed_override(level, level.users(id));
         let Some(user) = user.or_else(lost_override) else { return false };

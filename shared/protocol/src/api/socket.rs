@@ -58,6 +58,10 @@ pub struct Heading {
     /// As in an [`Edit`].
     #[serde(default)]
     pub history: Option<u64>,
+    /// Where its author saw the nodes that it places, and all above them. A replica says so while earlier edits are
+    /// unanswered, since it shows those as landed although they may be held or converted.
+    #[serde(default)]
+    pub placements: BTreeMap<Id, Object>,
 }
 
 impl Heading {
@@ -69,6 +73,7 @@ impl Heading {
             intent: Intent::Edit,
             base: None,
             history: None,
+            placements: BTreeMap::new(),
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use setdress_model::{Author, Field, Id, Kind, Level, Reason, field};
+use setdress_model::{Author, Field, Id, Kind, Level, Reason, Value, field};
 use setdress_store::{Action, Revision};
 
 use super::{
@@ -20,6 +20,10 @@ pub struct WorldOracle {
     writers: HashMap<(Id, Field), (Author, u64)>,
     /// The same for making, restoring or really moving each node.
     placers: HashMap<Id, (Author, u64)>,
+    /// All that each author has written to each field, by revision.
+    values: HashMap<(Author, Id, Field), Vec<(u64, Option<Value>)>>,
+    /// For each author and object, the last change of theirs that the server worked out, and no client showed at once.
+    unshown: HashMap<(Author, Id), u64>,
 }
 
 /// One revision, with the levels around it.
@@ -47,7 +51,17 @@ impl WorldOracle {
             case.check_arrival()?;
         }
         let signature = || (revision.author.clone(), revision.number);
+        let was_shown = intent.is_some_and(|it| it.base.is_some() && it.made.is_some());
         for delta in &revision.deltas {
+            for (field, _, value) in delta.changes() {
+                self.values
+                    .entry((revision.author.clone(), delta.id, field))
+                    .or_default()
+                    .push((revision.number, value));
+            }
+            if !was_shown {
+                self.unshown.insert((revision.author.clone(), delta.id), revision.number);
+            }
             self.writers.extend(delta.fields().map(|field| ((delta.id, field), signature())));
             if after.is_live(delta.id) && (!before.is_live(delta.id) || !is_in_place(before, after, delta.id))
             {
@@ -74,7 +88,26 @@ impl Case<'_> {
         self.is_unseen(self.oracle.writers.get(&(id, field.clone())))
             && !is_known(&self.intent.seen)
             && !self.base.is_some_and(|base| base.is_live(id) && is_known(base))
+            && !self.has_written(id, field)
             && !self.intent.made.as_ref().is_some_and(|made| made.kind(id).is_some() && is_known(made))
+    }
+
+    /// Whether the author has, since the base, written the very value that a field now holds.
+    fn has_written(&self, id: Id, field: &Field) -> bool {
+        let mut writes =
+            self.oracle.values.get(&(self.revision.author.clone(), id, field.clone())).into_iter().flatten();
+        self.intent
+            .base
+            .is_some_and(|base| writes.any(|(at, value)| *at > base && *value == self.before.own(id, field)))
+    }
+
+    /// Whether the author had yet to be shown a change of their own to a node, or to something above it.
+    fn is_behind_own_change(&self, node: Id) -> bool {
+        let above =
+            [&self.intent.seen, self.before, self.after].into_iter().flat_map(|it| it.ancestors(node));
+        let mut changes =
+            above.chain([node]).filter_map(|id| self.oracle.unshown.get(&(self.revision.author.clone(), id)));
+        self.intent.base.is_some_and(|base| changes.any(|revision| *revision > base))
     }
 
     fn is_held(&self, id: Id) -> bool {
@@ -117,10 +150,11 @@ impl Case<'_> {
             }) {
                 continue;
             }
-            // An author may replace a move of their own that they have yet to be shown.
-            let is_own = self.oracle.placers.get(&node).is_some_and(|(author, revision)| {
-                *author == self.revision.author && self.intent.base.is_some_and(|base| *revision > base)
-            });
+            // Both sides of a merge can have a node that their base lacks, and then neither can be said to have moved it.
+            if seen.kind(node).is_none() && is_in_place(made, after, node) {
+                continue;
+            }
+            let is_own = self.is_behind_own_change(node);
             ensure!(
                 is_own || seen.kind(node).is_some() && may_have_moved(seen, made, node),
                 "{name} moved although the author had not moved it"
@@ -138,7 +172,7 @@ impl Case<'_> {
                 {
                     ensure!(!self.has_unseen_value(node, field), "an unseen {field} of {name} was replaced");
                     ensure!(
-                        after.value(node, field) == made.value(node, field),
+                        is_own || after.value(node, field) == made.value(node, field),
                         "{name} is where nobody put it"
                     );
                 }
@@ -146,7 +180,7 @@ impl Case<'_> {
                 let was_placed =
                     self.is_unseen(self.oracle.placers.get(&node)) && !is_in_place(seen, before, node);
                 ensure!(!was_placed, "{name} was moved from where someone else had since put it");
-                ensure!(is_in_place(made, after, node), "{name} is where nobody put it");
+                ensure!(is_own || is_in_place(made, after, node), "{name} is where nobody put it");
             }
         }
         Ok(())
@@ -245,7 +279,11 @@ impl Case<'_> {
                 let is_merged = !is_in_place(seen, before, id) && !is_in_place(before, after, id);
                 let was_moved = !is_in_place(seen, made, id);
                 ensure!(
-                    !was_moved || has_landed || is_merged || is_in_place(made, after, id),
+                    !was_moved
+                        || has_landed
+                        || self.is_behind_own_change(id)
+                        || is_merged
+                        || is_in_place(made, after, id),
                     "the move of {name} vanished"
                 );
             }
