@@ -89,6 +89,8 @@ pub struct RevisionInfo {
     pub created: Vec<Id>,
     /// The revision that its author saw, if others have come since.
     pub base: Option<u64>,
+    /// The last revision that a replica had. For its undo, that is later than the base.
+    pub received: u64,
     /// Where a replica showed the nodes that it places, if the base does not tell.
     pub placements: BTreeMap<Id, Object>,
     /// For a revert, what it takes back of the level's branch merges.
@@ -107,6 +109,7 @@ impl RevisionInfo {
             remaining: 0,
             created,
             base: None,
+            received: 0,
             placements: BTreeMap::new(),
             reverted: Vec::new(),
         }

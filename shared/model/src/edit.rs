@@ -204,7 +204,7 @@ impl Edit {
     /// The level ends as it began. It is borrowed mutably so that a command sees what earlier ones did.
     pub fn plan(&self, level: &mut Level) -> Result<Plan, EditError> {
         Self::check_label(&self.label)?;
-        let mut planner = Planner::new(level, self.id);
+        let mut planner = Planner::new(level, self);
         let planned = self.commands.iter().enumerate().try_for_each(|(index, command)| {
             planner.command(index, command).map_err(|why| EditError::Command { index, why })
         });

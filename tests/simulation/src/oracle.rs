@@ -82,9 +82,12 @@ impl Oracle {
             let is_unforeseen = |held: &Held| {
                 held.reason == Reason::Cycle
                     || states[states.len() - 1].kind(held.object) == Some(Kind::Override)
+                    || held.value == Some(Kind::Override.into())
             };
-            let may_be_held =
-                !solo || edit.is_some_and(|it| it.is_blind) || revision.held.iter().any(is_unforeseen);
+            let may_be_held = !solo
+                || edit.is_some_and(|it| it.is_blind)
+                || revision.label.starts_with("Apply")
+                || revision.held.iter().any(is_unforeseen);
             ensure!(may_be_held || revision.held.is_empty(), "a lone author was held: {:?}", revision.held);
             world.judge(revision, intent.as_ref(), &states).map_err(|error| {
                 anyhow!(

@@ -242,6 +242,9 @@ impl<'a> Simulation<'a> {
         let mut made = seen.clone();
         made.apply(&deltas);
         let made = (!deltas.is_empty() || is_undo).then_some(made);
+        if made.is_none() {
+            self.main.oracle.fields.operations.insert(id);
+        }
         self.main.oracle.edits.insert(id, Intent { base, seen, made, is_blind });
         self.main.oracle.fields.wrote(index, &deltas, is_undo);
     }

@@ -66,7 +66,9 @@ impl View {
     ) -> Result<PreparedMerge, Problem> {
         let base = self.without_locked_writes(base, source)?;
         let writes = branch_writes(&self.level, &base, &source.level);
-        let change = Change { base: Some(base), writes, kind: ChangeKind::Branch };
+        let changed = base.diff(&source.level).into_iter().map(|delta| delta.id);
+        let never_seen = changed.filter(|id| source.level.kind(*id).is_none()).collect();
+        let change = Change { base: Some(base), writes, kind: ChangeKind::Branch, never_seen };
         let mut merged = self.level.clone();
         let trial = change.clone().merge_into(&mut merged, context).ruling;
         let mut changes =

@@ -146,13 +146,8 @@ impl Workspace<'_> {
         }
 
         let base = base.unwrap_or_default();
-        let seen = SeenBy::new(
-            journal,
-            context.author,
-            base,
-            views.entry(context.author.into()).or_default(),
-            Some(edit),
-        );
+        let views = views.entry(context.author.into()).or_default().at(base, None);
+        let mut seen = SeenBy::new(journal, context.author, views, Some(edit));
         let plan = match edit.plan_against(level, &seen) {
             Ok(plan) => plan,
             // Something that the commands do not name may be in their way, such as a new user of what they delete.
@@ -181,8 +176,8 @@ impl Workspace<'_> {
             find_spaces(level, journal, &mut merged.ruling.held, |_, _| None);
             return merged;
         };
-        let mut seen =
-            SeenBy::new(journal, context.author, base, views.entry(context.author.into()).or_default(), None);
+        let views = views.entry(context.author.into()).or_default().at(base, Some(info.received.max(base)));
+        let mut seen = SeenBy::new(journal, context.author, views, None);
         seen.placements = &info.placements;
         Merge::new(Some(&seen), context).run(level, writes)
     }

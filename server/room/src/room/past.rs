@@ -147,8 +147,19 @@ impl Base for StateAt<'_> {
 #[derive(Default)]
 pub(super) struct Views {
     base: u64,
-    is_replica: bool,
+    /// For a replica, the last revision that it had received.
+    received: Option<u64>,
     objects: HashMap<Id, View>,
+}
+
+impl Views {
+    /// Forgets what does not serve an edit with this base.
+    pub fn at(&mut self, base: u64, received: Option<u64>) -> &mut Self {
+        if (self.base, self.received) != (base, received) || self.objects.len() > MAX_CACHED_VIEWS {
+            *self = Self { base, received, objects: HashMap::default() };
+        }
+        self
+    }
 }
 
 /// An object as it was at the base, with an author's own later edits.
@@ -229,20 +240,16 @@ pub(super) struct SeenBy<'a> {
     moves: HashMap<Id, &'a Command>,
     /// Where a replica says that it showed some nodes.
     pub placements: &'a BTreeMap<Id, Object>,
+    whole: Option<Level>,
 }
 
 impl<'a> SeenBy<'a> {
     pub fn new(
         journal: &'a Journal<'a>,
         author: &'a str,
-        base: u64,
         views: &'a mut Views,
         edit: Option<&'a Edit>,
     ) -> Self {
-        let is_replica = edit.is_none();
-        if (views.base, views.is_replica) != (base, is_replica) || views.objects.len() > MAX_CACHED_VIEWS {
-            *views = Views { base, is_replica, objects: HashMap::default() };
-        }
         let mut moves = HashMap::default();
         for command in edit.iter().flat_map(|edit| &edit.commands).rev() {
             if command.op == Op::Update
@@ -253,11 +260,19 @@ impl<'a> SeenBy<'a> {
             }
         }
         let named = edit.into_iter().flat_map(Edit::named).collect();
-        Self { journal, author, views: views.into(), named, moves, placements: const { &BTreeMap::new() } }
+        Self {
+            journal,
+            author,
+            views: views.into(),
+            named,
+            moves,
+            placements: const { &BTreeMap::new() },
+            whole: None,
+        }
     }
 
-    /// All of it, for a room whose level is now `level`.
-    pub fn whole_level(&self, timeline: &Timeline, level: &Level) -> Result<Level, Problem> {
+    /// Works out all of it, held writes included, for a room whose level is now `level`. It answers from that afterwards.
+    pub fn whole_level(&mut self, timeline: &Timeline, level: &Level) -> Result<Level, Problem> {
         let (journal, base) = (self.journal, self.views.borrow().base);
         let mut state = level.clone();
         for number in (journal.committed.max(base) + 1..=journal.index.revision).rev() {
@@ -282,7 +297,7 @@ impl<'a> SeenBy<'a> {
         };
         let deltas: Vec<_> = differing.into_iter().filter_map(change).collect();
         state.apply(&deltas);
-        Ok(state)
+        Ok(self.whole.insert(state).clone())
     }
 
     /// The writes to an object that were held in the author's edits since the base, each with its revision.
@@ -316,16 +331,19 @@ impl<'a> SeenBy<'a> {
 
     /// The object with those of the author's writes that landed.
     fn landed(&self, id: Id, now: &Object) -> Object {
-        let Views { base, is_replica, objects } = &mut **self.views.borrow_mut();
+        let Views { base, received, objects } = &mut **self.views.borrow_mut();
         // A merge brings others' work under its author's name. A replica shows no request's outcome until it arrives.
         let is_own = |it: &Revision| {
             *it.author == *self.author
                 && !matches!(it.action, Action::Merge(_))
-                && (it.id.is_some() || !*is_replica)
+                && (it.id.is_some() || received.is_none_or(|received| it.number <= received))
         };
         let index = self.journal.index;
-        let last_unseen =
-            if *is_replica { index.last_request_by(self.author) } else { index.last_merge_by(self.author) };
+        let last_unseen = if received.is_some() {
+            index.last_request_by(self.author)
+        } else {
+            index.last_merge_by(self.author)
+        };
         let mut writes = self.journal.index.writers(id).filter(|(_, write)| write.revision > *base);
         if writes.all(|(writer, write)| {
             **writer == *self.author && write.field != field::PARENT && last_unseen <= *base
@@ -366,6 +384,9 @@ impl Base for SeenBy<'_> {
     /// Of the author's held writes it has those that later ones make no sense without: the making of an object,
     /// and the placements that they go on from.
     fn object(&self, id: Id, now: &Object) -> Object {
+        if let Some(whole) = &self.whole {
+            return whole.own_fields(id);
+        }
         let mut seen = self.landed(id, now);
         if now.is_empty() {
             seen = self.with_held(id, seen, |_| true);

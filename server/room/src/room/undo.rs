@@ -109,7 +109,9 @@ impl Room {
         let on_top = revisions.first().filter(|newest| self.step_id(newest) == target);
         // The replica has no history to tell what others have done since the step, so it is held to that here.
         let step = on_top.map(|newest| newest.number).or(self.index.landed(&caller.grant.name, target));
-        let info = RevisionInfo { base: base.into_iter().chain(step).min(), ..RevisionInfo::of(heading) };
+        let received = base.unwrap_or(self.index.revision);
+        let info =
+            RevisionInfo { base: base.into_iter().chain(step).min(), received, ..RevisionInfo::of(heading) };
         Ok(if on_top.is_some() { RevisionInfo { action, remaining, ..info } } else { info })
     }
 }

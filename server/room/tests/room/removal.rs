@@ -440,3 +440,26 @@ fn a_prefab_made_inside_a_prefab_keeps_what_instances_had_overridden_and_named()
     assert_eq!([&holder, &knob].map(|it| it.object.vector(&field::TRANSLATION)), [[0., 1., 0.], [0.; 3]]);
     assert_eq!(target(&level), knob.id.to_string());
 }
+
+#[test]
+fn a_node_that_a_component_refers_to_is_not_moved_out_of_its_reach() {
+    let mut level = lever_and_door();
+    level.make(BO, [aim("door"), node("shed", [0, 0, 0])]);
+    level.make(BO, [op(Op::MakePrefab, &["shed"])]);
+    let edit = Edit::new("", [Command::reparent([id("door")], Some(id("shed")))]);
+    let refusal = edit.plan(&mut level.level().clone()).unwrap_err().to_string();
+    assert!(refusal.contains("lever refers to door"), "{refusal}");
+}
+
+#[test]
+fn a_prefab_made_inside_a_prefab_still_refers_to_its_old_neighbours() {
+    let mut level = lever_and_door();
+    level.make(BO, [aim("door")]);
+    let both = level.make(BO, [op(Op::Group, &["lever", "door"])])[0];
+    level.make(BO, [Command::new(Op::MakePrefab, [both])]);
+    level.make(BO, [op(Op::MakePrefab, &["lever"])]);
+    let shipped = level.level().flattened();
+    let targets: Vec<Id> =
+        shipped.all().filter_map(|(_, it)| it.id(&"components.switch.target".into())).collect();
+    assert_eq!(targets.iter().map(|it| shipped.name(*it)).collect::<Vec<_>>(), ["door"]);
+}

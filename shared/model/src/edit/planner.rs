@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Command, Edit, EditError, Op, Plan, world::point_tag};
 use crate::{
-    Address, Context, Delta, Field, Id, Kind, Level, Object, Reason, Seen, Value, Write, field, order, rule,
+    Address, Context, Delta, Field, Id, Kind, Level, Object, Reason, Seen, Value, Write, field,
+    merge::TRANSFORM, order, rule,
 };
 
 /// How many writes one edit may come to. Duplicating doubles, so a short edit could ask for any number.
@@ -19,7 +20,7 @@ pub(super) type Planned = Result<(), String>;
 pub(super) struct Planner<'a> {
     pub level: &'a mut Level,
     pub plan: Plan,
-    edit: Id,
+    edit: &'a Edit,
     made_up: usize,
     /// The objects that this edit adds.
     added: HashMap<Id, Kind>,
@@ -39,7 +40,7 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(level: &'a mut Level, edit: Id) -> Self {
+    pub fn new(level: &'a mut Level, edit: &'a Edit) -> Self {
         Self {
             level,
             plan: Plan::default(),
@@ -173,7 +174,7 @@ impl<'a> Planner<'a> {
 
     pub fn new_id(&mut self) -> Id {
         self.made_up += 1;
-        Edit::made_up_id(self.edit, self.made_up)
+        Edit::made_up_id(self.edit.id, self.made_up)
     }
 
     /// The id of a copy of each.
@@ -245,6 +246,12 @@ impl<'a> Planner<'a> {
             [] => Ok(self.level.address_of(id).unwrap_or(address)),
             // Writes to a deleted instance or part are well formed, and are held.
             _ if self.deleted_on(&address).is_some() || self.level.resolve(&address).is_some() => Ok(address),
+            // So is one that its author was still shown, as after their own queued unpacking.
+            _ if self.edit.base.is_some()
+                && part.iter().all(|it| self.level.kind(*it) == Some(Kind::Node)) =>
+            {
+                Ok(address)
+            }
             _ => Err(format!("part: {} has no such part", self.level.title(id))),
         }
     }
@@ -266,10 +273,15 @@ impl<'a> Planner<'a> {
         let first = self.plan.writes.len();
         self.make_override(&address)?;
         self.set(&address, command)?;
-        if let Some(deleted) = self.deleted_on(&address).filter(|deleted| *deleted != address.object) {
-            let held = self.held_as_deleted(deleted);
-            self.plan.writes[first..].iter_mut().for_each(|write| write.seen = held.clone());
-        }
+        let held = match self.deleted_on(&address) {
+            Some(deleted) if deleted != address.object => self.held_as_deleted(deleted),
+            None if self.level.resolve(&address).is_none() => Seen::Held(
+                Reason::Changed,
+                format!("{} no longer has this part", self.level.title(id)).into(),
+            ),
+            _ => return Ok(()),
+        };
+        self.plan.writes[first..].iter_mut().for_each(|write| write.seen = held.clone());
         Ok(())
     }
 
@@ -315,6 +327,10 @@ impl<'a> Planner<'a> {
         let (id, kind) = (address.id(), self.kind(address.id())?);
         let expected = fitted(&command.expect, kind).map_err(|why| format!("expect: {why}"))?;
         let mut values = fitted(&command.set, kind)?;
+        let has_other_parent = kind == Kind::Node
+            && expected
+                .get(&field::PARENT)
+                .is_some_and(|parent| *parent != self.level.own(id, &field::PARENT));
         // Unsetting a map or a component unsets all that is in it.
         let emptied = values
             .iter()
@@ -334,10 +350,13 @@ impl<'a> Planner<'a> {
                 return Err("kind: it is written once".to_owned());
             }
             let covered = || command.expect.keys().any(|outer| outer.contains(&field)).then_some(&None);
-            let seen = expected
+            let mut seen = expected
                 .get(&field)
                 .or_else(covered)
                 .map_or(Seen::Current, |seen| self.seen(address, &field, seen));
+            if has_other_parent && TRANSFORM.contains(&field) {
+                seen = Seen::Stale;
+            }
             for target in value.iter().flat_map(Value::ids) {
                 self.references.push((self.plan.writes.len(), target));
             }

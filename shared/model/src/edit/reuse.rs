@@ -24,19 +24,54 @@ impl Planner<'_> {
             self.write(id, field::PARENT, prefab);
             self.plan.created.extend([prefab, instance]);
             self.set(&prefab.into(), command)?;
-            self.refer_to_parts(id, instance)?;
+            let has_outward_references = self.move_outward_references(id, instance)?;
             self.readdress_overrides(id, instance)?;
+            if has_outward_references {
+                self.preview();
+            }
+            self.refer_to_parts(id, instance)?;
         }
         Ok(())
     }
 
-    /// What used a node, or anything below it, from outside now uses its part of the new `instance`.
-    fn refer_to_parts(&mut self, root: Id, instance: Id) -> Planned {
+    /// A node, all below it and their overrides, in order of id.
+    fn with_all_inside(&self, root: Id) -> Vec<Id> {
         let mut inside: Vec<Id> = [root].into_iter().chain(self.level.descendants(root)).collect();
         let overrides: Vec<Id> =
             inside.iter().flat_map(|id| self.level.users_by(*id, field::INSTANCE)).collect();
         inside.extend(overrides);
         inside.sort_unstable();
+        inside
+    }
+
+    /// The new prefab cannot name the other nodes of one that `root` was in, but an override of `instance` can.
+    /// Says whether there were any such references.
+    fn move_outward_references(&mut self, root: Id, instance: Id) -> Result<bool, String> {
+        let (inside, first) = (self.with_all_inside(root), self.plan.writes.len());
+        for &user in &inside {
+            let (object, address) = (self.level.own_fields(user), self.level.address_of(user));
+            for (field, target) in object.uses() {
+                let node = self.level.address_of(target).map(|it| it.object);
+                let is_in_outer_prefab = node.is_some_and(|node| {
+                    self.level.kind(node) == Some(Kind::Node)
+                        && self.level.prefab_around(Some(node)).is_some()
+                        && inside.binary_search(&node).is_err()
+                });
+                if let Some(part) =
+                    address.as_ref().filter(|_| is_in_outer_prefab).map(|it| it.inside(instance))
+                {
+                    self.make_override(&part)?;
+                    self.write(part.id(), field.clone(), object.value(&field));
+                    self.write(user, field, None::<Id>);
+                }
+            }
+        }
+        Ok(self.plan.writes.len() > first)
+    }
+
+    /// What used a node, or anything below it, from outside now uses its part of the new `instance`.
+    fn refer_to_parts(&mut self, root: Id, instance: Id) -> Planned {
+        let inside = self.with_all_inside(root);
         let is_outside = |user: &Id| inside.binary_search(user).is_err();
         let mut parts = HashMap::default();
         for &id in &inside {
@@ -57,7 +92,9 @@ impl Planner<'_> {
         let mut moved = Vec::new();
         for node in [root].into_iter().chain(self.level.descendants(root)) {
             for id in self.level.users(node).filter(|it| self.level.is_in_effect(*it)) {
-                let Some(mut address) = self.level.address_of(id) else { continue };
+                let Some(mut address) = self.level.address_of(id).filter(|it| it.object != instance) else {
+                    continue;
+                };
                 let Some(at) = address.part.iter().position(|it| *it == node) else { continue };
                 address.part.insert(at, instance);
                 moved.push((id, address));

@@ -51,7 +51,7 @@ impl Attempt<'_> {
 
         let (mut wanted, mut revised) = (Vec::new(), false);
         for (user, field, target) in needs {
-            let (reason, why) = if self.was_taken_away(level, target) {
+            let (reason, why) = if self.is_missed(level, user, &field, target) {
                 let is_asset = level.kind(target).is_some_and(Kind::is_asset);
                 if (is_asset || self.merge.kind == ChangeKind::Branch) && self.can_revive(level, target) {
                     wanted.push(target);
@@ -76,6 +76,21 @@ impl Attempt<'_> {
         !level.is_live(id) && self.sides.is_live(level, Side::Made, id)
     }
 
+    /// Whether `user` needs an object that is gone, and the author cannot have meant that.
+    fn is_missed(&self, level: &Level, user: Id, field: &Field, target: Id) -> bool {
+        let is_unseen_use =
+            || *field == field::DELETED && !level.names(&self.sides.object(level, Side::Made, user), target);
+        let is_unforeseen = || {
+            is_unseen_use() || !self.sides.is_live(level, Side::Made, user) || self.is_in_doubt(level, target)
+        };
+        self.was_taken_away(level, target) || !level.is_live(target) && is_unforeseen()
+    }
+
+    /// Whether the author may have seen an object elsewhere, since an earlier write to it or above it was held.
+    pub(super) fn is_in_doubt(&self, level: &Level, id: Id) -> bool {
+        self.sides.chain(level, Side::Made, Some(id)).any(|it| !self.held_earlier(it).is_empty())
+    }
+
     /// Whether a reference worked where it was made, and leads nowhere in the merged level.
     fn was_moved_away(&self, level: &Level, user: Id, target: Id) -> bool {
         if level.kind(user) == Some(Kind::Override) && !level.is_in_effect(user) {
@@ -87,7 +102,7 @@ impl Attempt<'_> {
             && [user, target]
                 .into_iter()
                 .chain(level.supports(target))
-                .any(|id| self.differs_in_prefabs(level, id))
+                .any(|id| self.differs_in_prefabs(level, id) || self.is_in_doubt(level, id))
     }
 
     /// Whether `user` overrides the node `target`, whose parent is not the one that its transform was written for.
@@ -140,9 +155,10 @@ impl Attempt<'_> {
         [node].into_iter().chain(level.ancestors(node)).filter(|id| level.is_marked_deleted(*id))
     }
 
-    /// It cannot if it never reached this level, or if restoring it has been tried and held.
+    /// It cannot if it never reached this level, if it is a prefab whose nodes have left, or if restoring it has been
+    /// tried and held.
     fn can_revive(&self, level: &Level, id: Id) -> bool {
-        level.kind(id).is_some()
+        level.kind(id).is_some_and(|kind| kind != Kind::Prefab || level.all_children(id).next().is_some())
             && Self::marked_above(level, id).all(|id| self.writes.get(id, &field::DELETED).is_none())
     }
 

@@ -146,6 +146,13 @@ impl Attempt<'_> {
                 [Side::Base, Side::Made, Side::Current].map(|side| self.sides.object(level, side, node));
             let parents = objects.each_ref().map(|object| object.id(&field::PARENT));
             let [base, made, current] = parents;
+            // Both sides of a branch merge can have a node that their base lacks.
+            if objects[0].is_empty() && made != current && level.is_live(node) {
+                self.hold_placement(
+                    node,
+                    &format!("someone else changed the parent of {}", level.title(node)).into(),
+                );
+            }
             if objects[0].is_empty() || base == made && base == current {
                 continue;
             }
@@ -194,6 +201,13 @@ impl Attempt<'_> {
         if we_reparented && self.has_new_placement_override(level, node) {
             return Err("someone else moved an instance's part");
         }
+        if !we_reparented {
+            let detail = format!("someone else changed the parent of {}", level.title(node));
+            self.writes.hold(node, &field::ORDER, Reason::Changed, &detail.into());
+            if TRANSFORM.iter().all(|field| self.writes.get(node, field).is_none()) {
+                return Ok(());
+            }
+        }
         let Some(Parents { frame, spaces }) = parents else {
             if they_reparented && !we_reparented {
                 return Err("someone else changed the parent of");
@@ -201,7 +215,8 @@ impl Attempt<'_> {
             if !they_reparented && self.sides.has_changed_container(level, node) {
                 return Err("someone else changed the prefab around");
             }
-            let is_as_expected = [base, made].iter().any(|it| Transform::of(it) == Transform::of(current));
+            let is_at = |object| Transform::of(object) == Transform::of(current);
+            let is_as_expected = is_at(made) || !they_reparented && is_at(base);
             return if is_as_expected { Ok(()) } else { Err("someone else moved") };
         };
         let locals = [base, made, current].map(|object| Transform::of(object).matrix());
@@ -220,10 +235,7 @@ impl Attempt<'_> {
         if TRANSFORM.iter().any(saw_other) {
             return Err("someone else moved");
         }
-        if !we_reparented {
-            let detail = format!("someone else changed the parent of {}", level.title(node));
-            self.writes.hold(node, &field::ORDER, Reason::Changed, &detail.into());
-        } else if let Some(order) = self.writes.position(node, &field::ORDER) {
+        if we_reparented && let Some(order) = self.writes.position(node, &field::ORDER) {
             // Its place among its old siblings is nothing to keep.
             self.writes.0[order].seen = Seen::Current;
         }

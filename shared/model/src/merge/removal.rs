@@ -83,7 +83,7 @@ impl Attempt<'_> {
         may_be_meant
             && level.names(&self.sides.object(level, Side::Made, user), id)
             && self.sides.is_live(level, Side::Made, user)
-            && self.sides.chain(level, Side::Made, Some(user)).all(|it| self.held_earlier(it).is_empty())
+            && !self.is_in_doubt(level, user)
     }
 
     /// A live object that refers to `id` although its reference leads nowhere now, and that the author had not seen.
@@ -99,9 +99,14 @@ impl Attempt<'_> {
         }
         let container = |side, id| self.sides.container(level, side, Some(id));
         let is_as_made = |id| container(Side::Made, id) == container(Side::Merged, id);
-        let was_meant = |user: Id| self.was_known(level, user, id) && is_as_made(id) && is_as_made(user);
-        let is_new = |user: &Id| !level.reaches(*user, id) && !was_meant(*user);
-        let user = level.dependants(id).filter(is_new).min();
+        let was_meant =
+            |user, target| self.was_known(level, user, target) && is_as_made(id) && is_as_made(user);
+        let lost_users = |target: Id| {
+            level
+                .dependants(target)
+                .filter(move |user| !level.reaches(*user, target) && !was_meant(*user, target))
+        };
+        let user = [id].into_iter().chain(level.users_by(id, field::INSTANCE)).flat_map(lost_users).min();
         let lost_override = || self.changed_override(level, level.users(id));
         let Some(user) = user.or_else(lost_override) else { return false };
         let detail: Arc<str> = format!("{} is now used by {}", level.title(id), level.title(user)).into();
@@ -156,7 +161,8 @@ impl Attempt<'_> {
         if !level.is_live(prefab) || level.live_children(Some(prefab)).next().is_some() {
             return None;
         }
-        let user = level.dependants(prefab).filter(|user| !self.was_known(level, *user, prefab)).min()?;
+        let is_theirs = |user: &Id| !self.was_known(level, *user, prefab) || self.is_their_work(level, *user);
+        let user = level.dependants(prefab).filter(is_theirs).min()?;
         Some(format!("{} is now used by {}", level.title(prefab), level.title(user)).into())
     }
 }

@@ -19,6 +19,8 @@ struct FieldEdit {
 #[derive(Default)]
 pub struct FieldOracle {
     pub stock: HashSet<String>,
+    /// The edits whose writes the server worked out.
+    pub operations: HashSet<Id>,
     /// By author and field, in order.
     acts: HashMap<(String, Place), Vec<FieldEdit>>,
 }
@@ -54,7 +56,9 @@ impl FieldOracle {
         let mut settled = Vec::new();
         for revision in revisions {
             let (author, number) = (&*revision.author, revision.number);
-            if revision.id.is_none() || ["Undo", "Redo"].iter().any(|verb| revision.label.starts_with(verb)) {
+            if revision.id.is_none_or(|id| self.operations.contains(&id))
+                || ["Undo", "Redo"].iter().any(|verb| revision.label.starts_with(verb))
+            {
                 let held = revision.held.iter().map(|it| (it.object, it.field.clone()));
                 let applied = revision.deltas.iter().filter(|_| revision.label.starts_with("Apply"));
                 let applied = applied.flat_map(|delta| delta.fields().map(|field| (delta.id, field)));
@@ -89,7 +93,7 @@ impl FieldOracle {
             let kept = conflicts.iter().any(|it| {
                 *it.author == **author && (it.object, &it.field) == (place.0, &place.1) && it.value == *value
             });
-            // A conflict ends when it is applied, or when a held undo or merge of its author takes its place.
+            // A conflict ends when it is applied, or when a held undo, merge or operation of its author takes its place.
             let kept = kept || settled.contains(&(author.as_str(), place.clone()));
             ensure!(stood || kept, "the last value of {author} in {place:?} is lost: {value:?}");
         }

@@ -56,7 +56,9 @@ pub fn dangling(level: &Level) -> Vec<(Id, Id)> {
         if let Some(target) = object.id(&"components.switch.target".into()) {
             let address = level.address_of(target).filter(|address| level.resolve(address).is_some());
             let prefab = address.map(|address| container(level, address.object));
-            if prefab.is_none_or(|prefab| prefab.is_some() && prefab != container(level, user)) {
+            if prefab.is_none_or(|prefab| {
+                prefab.is_some() && prefab != container(level, object.id(&field::INSTANCE).unwrap_or(user))
+            }) {
                 found.push((user, target));
             }
         }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use setdress_model::{Author, Field, Id, Kind, Level, Reason, Value, field};
+use setdress_model::{Author, Field, Id, Kind, Level, Reason, Value, field, merge::PLACEMENT};
 use setdress_store::{Action, Revision};
 
 use super::{
@@ -52,6 +52,12 @@ impl WorldOracle {
         }
         let signature = || (revision.author.clone(), revision.number);
         let was_shown = intent.is_some_and(|it| it.base.is_some() && it.made.is_some());
+        // A client goes on showing a held or converted write as it made it until its answer comes, which is after the revision.
+        let held =
+            revision.held.iter().filter(|held| PLACEMENT.contains(&held.field)).map(|held| held.object);
+        for id in held.chain(revision.as_written.iter().map(|converted| converted.id)) {
+            self.unshown.insert((revision.author.clone(), id), revision.number + 1);
+        }
         for delta in &revision.deltas {
             for (field, _, value) in delta.changes() {
                 self.values
@@ -85,7 +91,10 @@ impl Case<'_> {
         let is_known = |level: &Level| {
             level.value(id, field) == value || level.own(id, field) == self.before.own(id, field)
         };
+        let is_inherited =
+            self.before.kind(id) == Some(Kind::Override) && self.before.own(id, field).is_none();
         self.is_unseen(self.oracle.writers.get(&(id, field.clone())))
+            && !is_inherited
             && !is_known(&self.intent.seen)
             && !self.base.is_some_and(|base| base.is_live(id) && is_known(base))
             && !self.has_written(id, field)
@@ -124,7 +133,12 @@ impl Case<'_> {
             let is_checked = |field: &Field| {
                 let is_placement =
                     TRANSFORM.contains(field) && self.before.kind(delta.id) == Some(Kind::Node);
-                !is_placement && ![field::ORDER, field::DELETED, field::IMPORTS].contains(&field.whole())
+                // An operation that asked for the parent that was there already leaves no trace of that.
+                let may_be_own =
+                    *field == field::PARENT && self.intent.is_blind && self.is_behind_own_change(delta.id);
+                !is_placement
+                    && !may_be_own
+                    && ![field::ORDER, field::DELETED, field::IMPORTS].contains(&field.whole())
             };
             for field in delta.fields().filter(is_checked) {
                 ensure!(
@@ -172,7 +186,9 @@ impl Case<'_> {
                 {
                     ensure!(!self.has_unseen_value(node, field), "an unseen {field} of {name} was replaced");
                     ensure!(
-                        is_own || after.value(node, field) == made.value(node, field),
+                        is_own
+                            || after.value(node, field) == made.value(node, field)
+                            || is_in_place(made, after, node),
                         "{name} is where nobody put it"
                     );
                 }
@@ -227,7 +243,19 @@ impl Case<'_> {
             let mut known = dangling(before);
             known.extend(intent.made.iter().chain([&intent.seen]).flat_map(dangling));
             // A copy of what was broken is broken too.
-            let new = broken.iter().find(|(_, target)| !known.iter().any(|(_, known)| known == target));
+            let is_known = |target: Id| {
+                // A thin client goes on showing the parts of a node that it deletes, or takes out of its prefab.
+                let is_gone = |node: &Id| {
+                    intent.seen.is_live(*node)
+                        && intent.made.as_ref().is_some_and(|it| {
+                            !it.is_live(*node) || container(it, *node) != container(&intent.seen, *node)
+                        })
+                };
+                known.iter().any(|(_, known)| *known == target)
+                    || intent.seen.kind(target) == Some(Kind::Node)
+                        && after.address_of(target).is_some_and(|it| it.part.iter().any(is_gone))
+            };
+            let new = broken.iter().find(|(_, target)| !is_known(*target));
             ensure!(new.is_none() || intent.is_blind, "a reference was left dangling: {new:?}");
         }
         for node in nodes(after) {
@@ -266,7 +294,10 @@ impl Case<'_> {
                     .ancestors(id)
                     .any(|above| self.is_held(above) || !before.is_live(above) && seen.is_live(above));
                 ensure!(
-                    after.is_live(id) || is_below_held || before.object(id).is_some(),
+                    after.is_live(id)
+                        || is_below_held
+                        || self.intent.is_blind && after.kind(id).is_some()
+                        || before.object(id).is_some(),
                     "the new {name} vanished"
                 );
             } else if made.kind(id) == Some(Kind::Node)
