@@ -6,7 +6,8 @@ use super::{
     Command,
     planner::{Planned, Planner},
 };
-use crate::{Id, Kind, Object, field, level::OVERRIDE_IDENTITY, merge::PLACEMENT, order};
+use crate::merge::{PLACEMENT, TRANSFORM};
+use crate::{Id, Kind, Object, field, level::OVERRIDE_IDENTITY, order};
 
 impl Planner<'_> {
     /// Moves each node into a new prefab, and leaves an instance where it stood.
@@ -14,19 +15,31 @@ impl Planner<'_> {
         self.nodes(ids)?;
         for id in self.topmost(ids) {
             let (node, prefab, instance) = (self.live(id)?, self.new_id(), self.new_id());
-            let copied = PLACEMENT
-                .into_iter()
-                .chain([field::NAME])
-                .filter_map(|it| Some((it.clone(), node.get(&it)?)));
+            let keeps_transform = self.is_placed_from_outside(id);
+            let moved = PLACEMENT.into_iter().filter(|field| !keeps_transform || !TRANSFORM.contains(field));
+            let copied =
+                moved.clone().chain([field::NAME]).filter_map(|it| Some((it.clone(), node.get(&it)?)));
             self.create(prefab, &Object::new(Kind::Prefab, [(field::NAME, node.name().into())])?)?;
             self.create(instance, &Object::new(Kind::Node, copied.chain([(field::PREFAB, prefab.into())]))?)?;
-            PLACEMENT.into_iter().for_each(|field| self.write(id, field, None::<Id>));
+            moved.for_each(|field| self.write(id, field, None::<Id>));
             self.write(id, field::PARENT, prefab);
             self.plan.created.extend([prefab, instance]);
             self.set(&prefab.into(), command)?;
             self.refer_to_parts(id, instance)?;
         }
         Ok(())
+    }
+
+    /// Whether an animation, the level's behaviour graph or a level of detail has transforms for the node in its
+    /// parent's space. An instance that took over the node's transform would add its own to those.
+    fn is_placed_from_outside(&self, node: Id) -> bool {
+        let has_lods = |id: Id| {
+            let links = self.level.own_fields(id).entries(&field::GLTF_LINKS);
+            links.iter().any(|(pointer, _)| pointer.starts_with("/extensions/MSFT_lod/"))
+        };
+        let places =
+            |user| user == Id::LEVEL || self.level.kind(user) == Some(Kind::Animation) || has_lods(user);
+        has_lods(node) || self.level.users(node).any(places)
     }
 
     /// What used a node, or anything below it, from outside now uses its part of the new `instance`.
