@@ -2,11 +2,13 @@
 
 mod animations;
 mod carried;
+mod entries;
 mod indices;
 mod lights_cameras;
 mod materials;
 mod meshes;
 mod nodes;
+mod release_0_1;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -17,6 +19,7 @@ use setdress_import::{Base, BlobSource, Exported, Loss, Place, Result, Warnings,
 use setdress_model::{BlobHash, Field, Id, Kind, Level, Object, Value, field};
 use setdress_world::Baker;
 
+use self::entries::Entries;
 use self::indices::Indices;
 use crate::carried::{DataList, note};
 use crate::fields::is_expressed;
@@ -49,8 +52,9 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     let level = &baked.map_err(|error| invalid!("{error}"))?;
     let baked_blobs = |hash| baker.blob(hash).unwrap_or_else(|| Err(io::ErrorKind::NotFound.into()));
     let blobs: &(&dyn BlobSource, _) = &(&baked_blobs, blobs);
-    let flat = flatten(level).level;
     let mut warnings = Warnings::default();
+    let level = &release_0_1::repaired(level, blobs, &mut warnings);
+    let flat = flatten(level, &mut warnings).level;
     let is_unused = |(id, _): &(Id, _)| level.users(*id).next().is_none();
     for (prefab, _) in level.of_kind(Kind::Prefab).into_iter().filter(is_unused) {
         warnings.add(level.title(prefab), Loss::LeftOut("a prefab with no instance is not exported"));
@@ -76,6 +80,8 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
         primitives: HashMap::default(),
         written: HashMap::default(),
         samplers: HashMap::default(),
+        entries: Entries::default(),
+        dropped_animations: Vec::new(),
         used: BTreeSet::new(),
         companions: Vec::new(),
         warnings,
@@ -118,22 +124,31 @@ struct Exporter<'a> {
     written: HashMap<(DataList, BlobHash), Uint>,
     /// By their JSON.
     samplers: HashMap<String, Uint>,
+    entries: Entries,
+    /// The sorted indices of the animations that turned out to have no channel left.
+    dropped_animations: Vec<usize>,
     used: BTreeSet<String>,
     companions: Vec<(String, Vec<u8>)>,
     warnings: Warnings,
 }
 
 impl Exporter<'_> {
-    /// Nodes and animations come after the meshes, since they check what those have.
+    /// Nodes and animations come after the meshes, since they check what those have. What may name an animation
+    /// comes after those.
     fn lists(&mut self) -> Result<()> {
+        self.start_entries()?;
         self.writer.document.textures = self.export_all(Kind::Texture, Self::texture)?;
         self.writer.document.materials = self.export_all(Kind::Material, Self::material)?;
         self.writer.document.meshes = self.export_all(Kind::Mesh, Self::mesh)?;
         self.writer.document.cameras = self.export_all(Kind::Camera, Self::camera)?;
         self.writer.document.skins = self.export_all(Kind::Skin, Self::skin)?;
+        for (index, animation) in self.export_all(Kind::Animation, Self::animation)?.into_iter().enumerate() {
+            match animation {
+                Some(animation) => self.writer.document.animations.push(animation),
+                None => self.dropped_animations.push(index),
+            }
+        }
         self.writer.document.nodes = self.export_all(Kind::Node, Self::node)?;
-        self.writer.document.animations =
-            self.export_all(Kind::Animation, Self::animation)?.into_iter().flatten().collect();
         self.scenes()
     }
 
@@ -157,13 +172,13 @@ impl Exporter<'_> {
     }
 
     fn finish(mut self) -> Result<Exported> {
-        let own = self.level.own_fields(Id::LEVEL);
-        let carried = self.carried_json(Id::LEVEL, &own);
+        let carried = self.carried_json(Id::LEVEL, &self.level.own_fields(Id::LEVEL)).without_lists();
         let (mut file, asset) = (self.part(&carried, "file")?, self.part(&carried, "asset")?);
         let lights = self.export_all(Kind::Light, Self::light)?;
         if !lights.is_empty() {
             self.extend(&mut file.extensions, LIGHTS, &Lights { lights });
         }
+        self.finish_entries(&mut file.extensions)?;
         let noted = |key| {
             carried.note(key).and_then(Value::as_list).unwrap_or_default().iter().filter_map(Value::as_str)
         };

@@ -2,11 +2,15 @@
 //!
 //! An export writes this object for object, and a re-import compares a file with it.
 
-use foldhash::HashMap;
-use setdress_import::{AssetVariant, ExportedLevel};
-use setdress_model::{Address, Home, Id, Kind, Level, Object, Value, field};
+mod links;
 
-pub fn flatten(level: &Level) -> ExportedLevel {
+use foldhash::HashMap;
+use setdress_import::{AssetVariant, ExportedLevel, Warnings};
+use setdress_model::{Address, Home, Id, Kind, Level, Object, field};
+
+use self::links::Linker;
+
+pub fn flatten(level: &Level, warnings: &mut Warnings) -> ExportedLevel {
     let indirect = [field::PREFAB, field::BASE, field::PARAMETERS];
     let is_plain = |object: &Object| match object.kind() {
         Some(Kind::Prefab | Kind::Override) => false,
@@ -24,13 +28,14 @@ pub fn flatten(level: &Level) -> ExportedLevel {
 
     let flat = &level.flattened();
     let mut flattener = Flattener { level, flat, objects: HashMap::default(), variants: HashMap::default() };
+    let mut linker = Linker::new(level, &parts, warnings);
     for (id, object) in flat.all() {
         let object = match object.kind() {
             Some(Kind::Node) => flattener.node(object, parts.get(&id)),
-            Some(Kind::Animation) => animation_of_instances(level, object, &parts),
+            Some(Kind::Animation) => linker.animation(object),
             _ => object.clone(),
         };
-        flattener.objects.insert(id, object);
+        flattener.objects.insert(id, linker.follow(id, object));
     }
     ExportedLevel { level: flattener.objects.into_iter().collect(), variants: flattener.variants, parts }
 }
@@ -95,17 +100,4 @@ impl Flattener<'_> {
         self.objects.insert(id, object);
         id
     }
-}
-
-/// Makes the channels that drive a prefab's node drive it in every instance.
-fn animation_of_instances(level: &Level, animation: &Object, parts: &HashMap<Id, Address>) -> Object {
-    let Some(Value::List(channels)) = animation.get(&field::CHANNELS) else { return animation.clone() };
-    // The original channels keep their positions, which carried extensions refer to.
-    let mut all = channels.to_vec();
-    for channel in channels.iter() {
-        let Some(node) = channel.get("node").and_then(Value::as_id) else { continue };
-        let copies = level.copies(node).into_keys().filter(|copy| parts.contains_key(copy));
-        all.extend(copies.map(|copy| channel.map_ids(|_| copy)));
-    }
-    animation.with(field::CHANNELS, Value::list(all))
 }

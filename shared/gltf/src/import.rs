@@ -2,17 +2,25 @@
 
 mod animations;
 mod draft;
+mod empties;
+mod entries;
 mod lights_cameras;
+mod links;
 mod materials;
 mod meshes;
 mod nodes;
+mod origins;
 mod scenes;
+
+use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use setdress_import::{Base, Blobs, Identities, Imported, Loss, Place, Problem, Resolver, Result, Warnings};
 use setdress_model::{BlobHash, Id, Kind, Object, field, order};
 
 use self::draft::Draft;
+use self::entries::Entries;
+use self::origins::Origins;
 use self::scenes::Hierarchy;
 use crate::carried::DataList;
 use crate::file::accessor::Data;
@@ -38,9 +46,15 @@ pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
         blobs: Blobs::new(),
         stored: HashMap::default(),
         used: HashSet::default(),
+        skipped: HashSet::default(),
+        entries: Entries::read(&document.extensions)?,
+        extension_names: BTreeSet::new(),
+        origins: Origins::default(),
         base: None,
         warnings,
     };
+    importer.skip_empties();
+    importer.add_origins(&hierarchy)?;
     importer.import_all(Kind::Texture, "textures", &document.textures, Importer::texture)?;
     importer.import_all(Kind::Material, "materials", &document.materials, Importer::material)?;
     importer.meshes()?;
@@ -94,6 +108,12 @@ struct Importer<'a> {
     stored: HashMap<(DataList, Uint), BlobHash>,
     /// The accessors that were read into something else.
     used: HashSet<Uint>,
+    /// The empty meshes, skins and animations, which become no objects.
+    skipped: HashSet<Id>,
+    entries: Entries,
+    /// The extensions that something carries.
+    extension_names: BTreeSet<String>,
+    origins: Origins,
     base: Option<Base>,
     warnings: Warnings,
 }
@@ -108,9 +128,12 @@ impl Importer<'_> {
         mut fill: impl FnMut(&mut Self, &T, &mut Draft) -> Result<()>,
     ) -> Result<()> {
         for (index, entry) in entries.iter().enumerate() {
+            let id = self.ids.of(kind)[index];
+            if self.skipped.contains(&id) {
+                continue;
+            }
             let mut draft = Draft::new(kind, list, index);
             draft.set(field::ORDER, order::nth(index));
-            let id = self.ids.of(kind)[index];
             fill(self, entry, &mut draft).and_then(|()| self.finish(id, draft)).at_entry(list, index)?;
         }
         Ok(())
@@ -122,7 +145,8 @@ impl Importer<'_> {
     }
 
     fn optional_id(&self, kind: Kind, list: &str, index: Option<Uint>) -> Result<Option<Id>> {
-        index.map(|index| self.id(kind, list, index)).transpose()
+        let id = index.map(|index| self.id(kind, list, index)).transpose()?;
+        Ok(id.filter(|id| !self.skipped.contains(id)))
     }
 
     fn store(&mut self, bytes: Vec<u8>) -> BlobHash {
@@ -161,7 +185,9 @@ impl Importer<'_> {
                 self.warnings.add(format_args!("{list}[{index}]"), Loss::Unused);
             }
         };
-        let is_read = |index| is_stored(DataList::Accessors, index) || self.used.contains(&index);
+        let is_read = |index| {
+            is_stored(DataList::Accessors, index) || self.used.contains(&index) || self.data.is_empty(index)
+        };
         report("images", document.images.len(), &|index| is_stored(DataList::Images, index));
         report("accessors", document.accessors.len(), &is_read);
         report("samplers", document.samplers.len(), &|index| samplers.contains(&index));

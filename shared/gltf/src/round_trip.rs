@@ -3,13 +3,16 @@
 mod animations;
 mod blender;
 mod carried;
+mod graphs;
 mod rigs;
 
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use setdress_import::{ExportedLevel, Imported, Quirks, Result, RoundTrip, SameTarget, Versions};
-use setdress_model::{Field, Kind, Level, Object, Value, field};
+use setdress_import::{
+    ExportedLevel, Imported, Loss, Quirks, Result, RoundTrip, SameTarget, Versions, Warnings,
+};
+use setdress_model::{Field, Kind, Level, Object, field};
 
 struct GltfRoundTrip {
     by_blender: bool,
@@ -24,7 +27,7 @@ pub fn of(file: &Imported) -> Box<dyn RoundTrip> {
 
 impl RoundTrip for GltfRoundTrip {
     fn as_exported(&self, level: &Level) -> ExportedLevel {
-        crate::flatten::flatten(level)
+        crate::flatten::flatten(level, &mut Warnings::default())
     }
 
     fn can_hold(&self, field: &Field) -> bool {
@@ -54,16 +57,27 @@ impl RoundTrip for GltfRoundTrip {
     }
 
     fn carried_fields(&self) -> &'static [Field] {
-        &carried::FIELDS
+        &crate::carried::FIELDS
     }
 
-    fn merge_carried(&self, old: &Object, new: &Object, same_target: SameTarget) -> Result<Object> {
-        carried::merge(self, old, new, same_target)
+    fn merge_carried(
+        &self,
+        base: &Level,
+        old: &Object,
+        new: &Object,
+        same_target: SameTarget,
+    ) -> Result<Object> {
+        carried::merge(self, base, old, new, same_target)
     }
 
-    fn is_layout_note(&self, field: &Field, value: &Value) -> bool {
-        *field == field::GLTF
-            && ["file", "asset", "extensions", "extras"].iter().all(|key| value.get(key).is_none())
+    fn add_carried(
+        &self,
+        level: &Object,
+        old: Option<&Object>,
+        new: &Object,
+        is_part: bool,
+    ) -> (Object, Vec<Loss>) {
+        carried::add(level, old, new, is_part)
     }
 }
 

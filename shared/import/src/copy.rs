@@ -1,7 +1,7 @@
 //! Copying assets from one level to another.
 
 use foldhash::{HashMap, HashSet};
-use setdress_model::{Address, Delta, Id, Kind, Level, Object, Write, field};
+use setdress_model::{Address, Delta, Home, Id, Kind, Level, Object, Write, field};
 
 /// The writes that copy `assets` of `source` into `level`, with all that they use and contain, and the
 /// id that each of them has there. What `level` has already, unchanged, is not copied again.
@@ -31,7 +31,9 @@ pub fn copy_assets(level: &Level, source: &Level, assets: &[Id]) -> (Vec<Write>,
         (mapped(id), unordered(&object.patched(&lost, &Object::default()).map_ids(mapped)))
     };
     // A prefab and its nodes are one unit. What a unit uses is settled before it, as far as cycles allow.
-    for asset in dependencies.iter().filter(|id| source.kind(**id).is_some_and(Kind::is_asset)) {
+    let is_unit =
+        |id: Id| source.kind(id).is_some_and(Kind::is_asset) || undrawn_root(source, id) == Some(id);
+    for asset in dependencies.iter().filter(|id| is_unit(**id)) {
         let members: Vec<Id> = [*asset].into_iter().chain(source.descendants(*asset)).collect();
         let overrides = members.iter().flat_map(|id| source.users_by(*id, field::INSTANCE));
         let whole: Vec<Id> = members.iter().copied().chain(overrides).collect();
@@ -58,8 +60,17 @@ fn unordered(object: &Object) -> Object {
     if object.kind().is_some_and(Kind::is_asset) { object.without(&[field::ORDER]) } else { object.clone() }
 }
 
-/// The assets, what they use, the nodes of prefabs, and those nodes' overrides and component types.
-/// Each comes after all that it leads to.
+/// The topmost node at or above one that is outside the main scene, as colliders and levels of detail often are.
+fn undrawn_root(level: &Level, node: Id) -> Option<Id> {
+    let Home::In(scene) = level.home(node) else { return None };
+    if level.kind(scene) != Some(Kind::Scene) {
+        return None;
+    }
+    [node].into_iter().chain(level.ancestors(node)).find(|id| level.parent(*id) == Some(scene))
+}
+
+/// The assets, what they use, the nodes of prefabs, and those nodes' overrides and component types, and the
+/// undrawn nodes that they link to. Each comes after all that it leads to.
 fn dependencies(source: &Level, assets: &[Id]) -> Vec<Id> {
     let (mut seen, mut found) = (HashSet::default(), Vec::new());
     let mut pending: Vec<_> = assets.iter().map(|id| (*id, false)).collect();
@@ -70,8 +81,13 @@ fn dependencies(source: &Level, assets: &[Id]) -> Vec<Id> {
             let is_shared = |kind: Kind| kind.is_asset() || kind == Kind::ComponentType;
             let used = source.named_by(object).filter(|used| source.kind(*used).is_some_and(is_shared));
             let inside = source.live_children(Some(id)).chain(source.users_by(id, field::INSTANCE));
+            let links = object.entries(&field::GLTF_LINKS);
+            let linked = links.iter().filter_map(|(_, target)| undrawn_root(source, target.as_id()?));
             pending.push((id, true));
-            pending.extend(used.chain(inside).map(|id| (id, false)));
+            pending.extend(used.chain(inside).chain(linked).map(|id| (id, false)));
+            // Their scene comes without its other nodes.
+            let scene = source.parent(id).filter(|parent| source.kind(*parent) == Some(Kind::Scene));
+            pending.extend(scene.filter(|scene| seen.insert(*scene)).map(|scene| (scene, true)));
         }
     }
     found

@@ -6,7 +6,7 @@ use std::path::Path;
 use foldhash::HashMap;
 use setdress_model::{Address, Field, Id, Level, Object, Value};
 
-use crate::{Base, BlobSource, Blobs, Result, Warning};
+use crate::{Base, BlobSource, Blobs, Loss, Result, Warning};
 
 pub struct Format {
     /// In lower case, with no dot.
@@ -66,11 +66,24 @@ pub trait RoundTrip {
     /// The fields in which the format carries what Setdress does not interpret. They go together.
     fn carried_fields(&self) -> &'static [Field];
 
-    /// The carried fields of `old`, with the author's edits from `new`.
-    fn merge_carried(&self, old: &Object, new: &Object, same_target: SameTarget) -> Result<Object>;
+    /// The carried fields of `old`, an object of `base`, with the author's edits from `new`.
+    fn merge_carried(
+        &self,
+        base: &Level,
+        old: &Object,
+        new: &Object,
+        same_target: SameTarget,
+    ) -> Result<Object>;
 
-    /// Whether a field of the level only notes how the file was laid out, and can be dropped silently.
-    fn is_layout_note(&self, field: &Field, value: &Value) -> bool;
+    /// The carried fields of `level`, with what a file adds to them, and what there is no room for. `new` is the
+    /// file's own level object, and `old` its previous version. `is_part` is true for a prop or a prefab.
+    fn add_carried(
+        &self,
+        level: &Object,
+        old: Option<&Object>,
+        new: &Object,
+        is_part: bool,
+    ) -> (Object, Vec<Loss>);
 }
 
 /// Whether a reference or blob of the base, and one of the file, stand for the same thing.

@@ -32,7 +32,7 @@ pub use format::{
     Versions, no_files,
 };
 pub use identity::{Identities, Label};
-pub use merge::{Merge, Origin, Placement, Plan};
+pub use merge::{Merge, Origin, Placement, Plan, imported_files};
 pub use stamp::Base;
 pub use verbatim::merge_verbatim;
 pub use warning::{Loss, Warning, Warnings};

@@ -15,6 +15,7 @@ use setdress_model::{Delta, Id, Level, Object, Write, field};
 
 pub use self::compare::origin::Origin;
 use self::compare::{Comparer, baked};
+pub use self::record::imported_files;
 use self::record::{PlacedCopy, Record};
 use crate::meshes::MeshComparer;
 use crate::{Base, BlobSource, Blobs, Format, Imported, Loss, Result, Warning};

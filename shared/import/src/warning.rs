@@ -19,6 +19,20 @@ pub enum Loss {
     Inexpressible { format: &'static str, field: &'static str },
     #[error("the extension {0} is left out, since it names something that is no longer in the level")]
     BrokenLink(String),
+    #[error(
+        "the extension {extension} is not known; its {key:?} is guessed to be an index, and follows what it names"
+    )]
+    GuessedIndex { extension: String, key: String },
+    #[error(
+        "the extension {0} is not known; whole numbers in it are left as they are, even if they are indices"
+    )]
+    UnknownNumbers(String),
+    #[error(
+        "objects are numbered anew, so indices in the extension {0} that were guessed or not followed may be wrong"
+    )]
+    Renumbered(String),
+    #[error("the {0} of the file as a whole is not kept, since the level has its own")]
+    Superseded(String),
     #[error("{0}")]
     Unbaked(String),
     #[error("{0}")]

@@ -28,8 +28,9 @@ impl Exporter<'_> {
             let node_id = channel.get("node").and_then(Value::as_id);
             let node = self.indices.index(node_id);
             let target = self.part(&carried, &format!("target {index}"))?;
-            let fits =
-                curves.get(sampler.0).is_some_and(|curve| path != "weights" || self.morphs_fit(node, curve));
+            let fits = curves
+                .get(sampler.0)
+                .is_some_and(|curve| path != "weights" || self.morphs_fit(node_id, curve));
             if !fits || target.is_incomplete || node_id.is_some() != node.is_some() {
                 orphaned.entry(sampler).or_insert(true);
                 continue;
@@ -39,7 +40,6 @@ impl Exporter<'_> {
             let target = ChannelTarget { path, node, extensions: target.extensions, extras: target.extras };
             channels.push(Channel { sampler, target, extensions, extras });
         }
-        // The channel of a prefab's node is orphaned too, but its curve lives on in the instances.
         if orphaned.into_values().any(|is_orphaned| is_orphaned) || channels.is_empty() {
             self.warn(
                 id,
@@ -54,9 +54,9 @@ impl Exporter<'_> {
     }
 
     /// Whether the node's mesh has one morph target for each value of a keyframe.
-    fn morphs_fit(&self, node: Option<Uint>, curve: &Curve) -> bool {
+    fn morphs_fit(&self, node: Option<Id>, curve: &Curve) -> bool {
         let document = &self.writer.document;
-        let mesh = node.and_then(|node| document.nodes[node.0].mesh);
+        let mesh = self.indices.index(node.and_then(|node| self.level.get(node)?.id(&field::MESH)));
         let per_target = if curve.interpolation == Interpolation::CubicSpline { 3 } else { 1 };
         mesh.is_some_and(|mesh| {
             target_count(&document.meshes[mesh.0].primitives) * per_target * curve.times.len()

@@ -1,22 +1,23 @@
 //! Names, extras and stamps, and the carried JSON with its indices filled in.
 
-use foldhash::HashMap;
 use serde::Serialize;
 use setdress_geometry::Array;
 use setdress_import::{Error, Loss, Result, stamp};
-use setdress_model::{BlobHash, Id, Object, Value, field};
+use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
 
 use super::Exporter;
-use crate::carried::{DataList, LINK, Path};
-use crate::file::document::{Extensions, Name, Raw, Uint, to_raw};
+use crate::carried::{
+    DataList, LINK, NOWHERE, Path, Targets, entries, extensions, gather_extension_names, graph, with_index,
+    with_member,
+};
+use crate::file::document::{Extensions, INTERACTIVITY, Name, Raw, Uint, to_raw};
 use crate::file::writer::Usage;
 
 /// What one object carries.
 pub struct CarriedJson {
     id: Id,
     json: Value,
-    /// What each placeholder stands for, by its JSON pointer.
-    targets: HashMap<std::sync::Arc<str>, Value>,
+    pub targets: Targets,
 }
 
 impl CarriedJson {
@@ -25,7 +26,13 @@ impl CarriedJson {
     }
 
     pub fn link(&self, pointer: &str) -> Option<Id> {
-        self.targets.get(pointer)?.as_id()
+        self.targets.0.get(pointer)?.as_id()
+    }
+
+    /// What the level carries, less the lists that are written entry by entry.
+    pub fn without_lists(self) -> Self {
+        let file = entries::without_lists(self.note("file").unwrap_or(&Value::Null));
+        Self { json: with_member(&self.json, &["file"], file), ..self }
     }
 }
 
@@ -41,9 +48,7 @@ pub struct Common {
 
 impl Exporter<'_> {
     pub(super) fn carried_json(&self, id: Id, object: &Object) -> CarriedJson {
-        let json = Value::from(object.get(&field::GLTF));
-        let (links, blobs) = (object.entries(&field::GLTF_LINKS), object.entries(&field::GLTF_BLOBS));
-        CarriedJson { id, json, targets: links.into_iter().chain(blobs).collect() }
+        CarriedJson { id, json: object.get(&field::GLTF).into(), targets: Targets::of(object) }
     }
 
     /// The object's own name, extensions and extras.
@@ -100,43 +105,68 @@ impl Exporter<'_> {
             ..Common::default()
         };
         for (name, extension) in json.get("extensions").and_then(Value::as_map).unwrap_or_default() {
-            let mut is_whole = true;
-            let mut index_for = |path: &Path, leaf: &Value| {
-                let index = self.index_for(carried.targets.get(path.pointer.as_str()), leaf)?;
-                is_whole &= index.is_some();
-                Ok::<_, Error>(index.into())
-            };
-            let filled = path.enter("extensions", |path| {
-                path.enter(name, |path| path.rewrite(extension, &mut index_for))
+            let (filled, is_whole) = path.enter("extensions", |path| {
+                path.enter(name, |path| self.with_indices(&carried.targets, extension, path))
             })?;
-            if is_whole {
-                self.note_nested_extensions(&filled);
-                self.extend(&mut common.extensions, name, &filled);
-            } else {
+            if !is_whole && &**name == INTERACTIVITY {
+                // The rest of a graph still runs.
+                let reason = "the KHR_interactivity graph names something that is no longer in the level, and there points at nothing";
+                self.warn(carried.id, Loss::LeftOut(reason));
+            } else if !is_whole {
                 common.is_incomplete = true;
                 self.warn(carried.id, Loss::BrokenLink(name.to_string()));
+                continue;
             }
+            self.warn_of_stale_indices(carried.id, name, &filled);
+            gather_extension_names(&filled, &mut self.used);
+            self.extend(&mut common.extensions, name, &filled);
         }
         Ok(common)
     }
 
-    /// The index that a placeholder stands for, or `None` if its object is gone. Other leaves pass.
-    fn index_for(&mut self, target: Option<&Value>, leaf: &Value) -> Result<Option<Value>> {
-        let number = |index: Uint| Value::Int(index.0 as i64);
-        Ok(match (target, leaf.as_str()) {
-            (Some(Value::Id(id)), Some(LINK)) => self.indices.index(Some(*id)).map(number),
-            (Some(Value::Id(id)), Some(pointer)) => self
-                .indices
-                .index(Some(*id))
-                .map(|index| pointer.replacen(LINK, &index.0.to_string(), 1).into()),
-            (Some(Value::Blob(hash)), Some(name)) => {
-                match DataList::ALL.into_iter().find(|list| list.name() == name) {
-                    Some(list) => Some(number(self.write_blob(list, **hash)?)),
-                    None => None,
+    fn warn_of_stale_indices(&mut self, id: Id, name: &str, extension: &Value) {
+        let mut doubtful = extensions::unknown_with_numbers(name, extension);
+        if name == INTERACTIVITY && graph::Indices::of(extension).has_unfollowed {
+            doubtful.insert(name.to_owned());
+        }
+        if !doubtful.is_empty() && self.indices.is_renumbered() {
+            doubtful.into_iter().for_each(|name| self.warn(id, Loss::Renumbered(name)));
+        }
+    }
+
+    /// `json` with its placeholders filled in, and whether all that they stand for is in the file.
+    pub(super) fn with_indices<'a>(
+        &mut self,
+        targets: &Targets,
+        json: &'a Value,
+        path: &mut Path<'a>,
+    ) -> Result<(Value, bool)> {
+        let mut is_whole = true;
+        let filled = path.rewrite(json, &mut |path, leaf| {
+            let (Some(text), Some(target)) = (leaf.as_str(), targets.0.get(&path.pointer)) else {
+                return Ok::<_, Error>(leaf.clone());
+            };
+            let data = DataList::ALL.into_iter().find(|list| list.name() == text);
+            let index = match (target, data) {
+                (Value::Blob(hash), Some(list)) => {
+                    return Ok(Value::Int(self.write_blob(list, **hash)?.0 as i64));
                 }
-            }
-            _ => Some(leaf.clone()),
-        })
+                _ if !text.contains(LINK) => return Ok(leaf.clone()),
+                (Value::Blob(hash), None) => self.write_entry(**hash, targets, &path.pointer)?,
+                _ => target.as_id().and_then(|id| self.index_of(id)),
+            };
+            is_whole &= index.is_some();
+            Ok(with_index(text, index.unwrap_or(NOWHERE)))
+        })?;
+        Ok((filled, is_whole))
+    }
+
+    fn index_of(&self, id: Id) -> Option<usize> {
+        let index = self.indices.index(Some(id))?.0;
+        if self.level.kind(id) != Some(Kind::Animation) {
+            return Some(index);
+        }
+        self.dropped_animations.binary_search(&index).err().map(|earlier| index - earlier)
     }
 
     pub(super) fn write_blob(&mut self, list: DataList, hash: BlobHash) -> Result<Uint> {
@@ -158,14 +188,5 @@ impl Exporter<'_> {
             self.used.insert(name.to_owned());
         }
         extensions.insert(name.to_owned(), to_raw(value));
-    }
-
-    fn note_nested_extensions(&mut self, json: &Value) {
-        let nested = json.get("extensions").and_then(Value::as_map).unwrap_or_default();
-        self.used.extend(nested.iter().map(|(name, _)| name.to_string()));
-        let members = json.as_map().unwrap_or_default().iter().filter(|(key, _)| &**key != "extras");
-        for value in members.map(|(_, value)| value).chain(json.as_list().unwrap_or_default()) {
-            self.note_nested_extensions(value);
-        }
     }
 }

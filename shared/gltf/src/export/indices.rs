@@ -1,8 +1,10 @@
 //! Which objects go into the file, and at which index.
 
+use std::cell::OnceCell;
+
 use foldhash::{HashMap, HashSet};
 use setdress_import::{Loss, Warnings};
-use setdress_model::{Id, Kind, Level, Object, field};
+use setdress_model::{Id, Kind, Level, Object, field, order};
 
 use super::OwnFields;
 use crate::carried::note;
@@ -18,6 +20,7 @@ pub struct Indices<'a> {
     children: HashMap<Id, Vec<Uint>>,
     /// Children that go back to being GPU instances of their parent.
     instances: HashMap<Id, Vec<&'a Object>>,
+    is_renumbered: OnceCell<bool>,
 }
 
 impl<'a> Indices<'a> {
@@ -71,6 +74,16 @@ impl<'a> Indices<'a> {
     /// The index of an object that is in the file.
     pub fn index(&self, id: Option<Id>) -> Option<Uint> {
         self.indices.get(&id?).copied()
+    }
+
+    /// Whether any object has another index than it had in the file that it came from.
+    pub fn is_renumbered(&self) -> bool {
+        let has_moved = |(index, (_, object)): (usize, &Entry)| {
+            object.text(&field::ORDER).is_some_and(|own| own != order::nth(index))
+        };
+        // The main scene is not in the list of scenes.
+        let mut lists = self.lists.iter().filter(|(kind, _)| **kind != Kind::Scene);
+        *self.is_renumbered.get_or_init(|| lists.any(|(_, list)| list.iter().enumerate().any(has_moved)))
     }
 
     pub fn children(&self, parent: Id) -> Vec<Uint> {

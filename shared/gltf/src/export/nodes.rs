@@ -48,7 +48,9 @@ impl Exporter<'_> {
             name,
             children: indices.children(id),
             matrix: None,
-            translation: object.own_floats(&field::TRANSLATION),
+            translation: object
+                .own_floats(&field::TRANSLATION)
+                .map(|axes| axes.map(|it| Coordinate(it.into()))),
             rotation: object.own_floats(&field::ROTATION).map(unit),
             scale: object.own_floats(&field::SCALE),
             mesh,

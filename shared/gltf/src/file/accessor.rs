@@ -88,6 +88,10 @@ impl<'a> Data<'a> {
         index.within(&self.document.accessors, "accessors")
     }
 
+    pub fn is_empty(self, index: Uint) -> bool {
+        self.document.accessors.get(index.0).is_some_and(|accessor| accessor.count.0 == 0)
+    }
+
     pub fn array(self, index: Uint) -> Result<Array> {
         self.read(self.accessor(index)?).through("accessors", index.0)
     }

@@ -14,21 +14,35 @@ const CHUNK_HEADER_SIZE: usize = 8;
 /// Parses either container, told apart by content. The bytes returned are a GLB's binary chunk.
 pub fn read<'a>(file: &'a [u8], warnings: &mut Warnings) -> Result<(Document, Option<&'a [u8]>)> {
     let (json, binary) = if file.starts_with(MAGIC) { split_glb(file, warnings)? } else { (file, None) };
-    let json = str::from_utf8(json)
-        .map_err(|error| invalid!("this is neither a GLB nor glTF text in UTF-8 ({error})"))?
-        // The specification lets readers skip a BOM, and some writers pad a chunk with zeros.
-        .trim_start_matches('\u{feff}')
-        .trim_end_matches('\0');
-    if !json.trim_start().starts_with('{') {
-        return Err(match json.trim() {
-            "" => invalid!("the file is empty"),
-            text if is_lfs_pointer(text.as_bytes()) => invalid!("{LFS_POINTER}"),
-            _ => invalid!("this is neither a GLB nor glTF text, which is a JSON object"),
-        });
-    }
+    let json = text(json)?;
     let document = parse(json, warnings).map_err(|error| explain(json, error))?;
     check_version(document.asset.min_version.as_ref().unwrap_or(&document.asset.version))?;
     Ok((document, binary))
+}
+
+const NOT_GLTF: &str = "this is not a glTF file; only glTF 2 is read, as a binary .glb or a JSON .gltf";
+
+/// The text of a JSON object.
+fn text(bytes: &[u8]) -> Result<&str> {
+    // The specification lets readers skip a BOM, and some writers pad a chunk with zeros.
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let has_asset = || json.windows(7).any(|word| word == b"\"asset\"");
+    match json.trim_ascii_start() {
+        [] => Err(invalid!("the file is empty, so {NOT_GLTF}")),
+        start if is_lfs_pointer(start) => Err(invalid!("{LFS_POINTER}")),
+        [0xff, 0xfe, b'{', 0, ..] | [0xfe, 0xff, 0, b'{', ..] => {
+            Err(invalid!("the file is saved as UTF-16, and glTF must be saved as UTF-8"))
+        }
+        [b'{', ..] => match str::from_utf8(json) {
+            Ok(text) => Ok(text.trim_end_matches('\0')),
+            Err(error) if has_asset() => Err(invalid!(
+                "byte {} of the JSON is not UTF-8, which glTF must be saved as",
+                error.valid_up_to()
+            )),
+            Err(_) => Err(invalid!("{NOT_GLTF}")),
+        },
+        _ => Err(invalid!("{NOT_GLTF}")),
+    }
 }
 
 pub const LFS_POINTER: &str = "the file is a Git LFS pointer; fetch its content with `git lfs pull`";
@@ -73,6 +87,9 @@ fn explain(json: &str, error: serde_json::Error) -> Error {
         && let Err(error) = check_version(&header.asset.version)
     {
         return error;
+    }
+    if !error.is_eof() && !json.contains("\"asset\"") {
+        return invalid!("{NOT_GLTF} ({error})");
     }
     parse_part::<Document>(json).err().unwrap_or_else(|| invalid!("{error}"))
 }

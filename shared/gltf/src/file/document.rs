@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{self, DeserializeOwned};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use setdress_import::{Place, Result, invalid};
 
@@ -61,6 +61,30 @@ impl Uint {
     /// As a code of an enumeration. No code is as large as the one that stands in for a huge number.
     pub fn code(self) -> u32 {
         u32::try_from(self.0).unwrap_or(u32::MAX)
+    }
+}
+
+/// One axis of a translation. A file may have more digits than the level's 32 bits hold.
+#[derive(Debug, Clone, Copy)]
+pub struct Coordinate(pub f64);
+
+impl<'de> Deserialize<'de> for Coordinate {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match f64::deserialize(deserializer)? {
+            value if (value as f32).is_finite() => Ok(Self(value)),
+            _ => Err(de::Error::custom("number out of range")),
+        }
+    }
+}
+
+impl Serialize for Coordinate {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // Further out, the shortest digits of a 32-bit number are millimetres off for a 64-bit reader.
+        if self.0.abs() < 8192.0 {
+            serializer.serialize_f32(self.0 as f32)
+        } else {
+            serializer.serialize_f64(self.0)
+        }
     }
 }
 
@@ -158,7 +182,7 @@ objects! {
         name: Name,
         children: Vec<Uint>,
         matrix: Option<Box<[f64; 16]>>,
-        translation: Option<[f32; 3]>,
+        translation: Option<[Coordinate; 3]>,
         rotation: Option<[f32; 4]>,
         scale: Option<[f32; 3]>,
         mesh: Index,
@@ -170,10 +194,10 @@ objects! {
     Perspective (yfov: f32, znear: f32) { zfar: Option<f32>, aspect_ratio: Option<f32> };
     Orthographic (xmag: f32, ymag: f32, znear: f32, zfar: f32) {};
 
-    Mesh (primitives: Vec<Primitive>) { name: Name, weights: Vec<f32> } + extras;
-    Primitive (attributes: AccessorMap) { indices: Index, material: Index, mode: Index, targets: Vec<AccessorMap> } + extras;
-    Skin (joints: Vec<Uint>) { name: Name, inverse_bind_matrices: Index, skeleton: Index } + extras;
-    Animation (channels: Vec<Channel>, samplers: Vec<AnimationSampler>) { name: Name } + extras;
+    Mesh () { primitives: Vec<Primitive>, name: Name, weights: Vec<f32> } + extras;
+    Primitive () { attributes: AccessorMap, indices: Index, material: Index, mode: Index, targets: Vec<AccessorMap> } + extras;
+    Skin () { joints: Vec<Uint>, name: Name, inverse_bind_matrices: Index, skeleton: Index } + extras;
+    Animation () { channels: Vec<Channel>, samplers: Vec<AnimationSampler>, name: Name } + extras;
     Channel (sampler: Uint, target: ChannelTarget) {} + extras;
     ChannelTarget (path: String) { node: Index } + extras;
     AnimationSampler (input: Uint, output: Uint) { interpolation: Name };
@@ -244,6 +268,7 @@ objects! {
 }
 
 pub const ANIMATION_POINTER: &str = "KHR_animation_pointer";
+pub const INTERACTIVITY: &str = "KHR_interactivity";
 pub const LIGHTS: &str = "KHR_lights_punctual";
 pub const VISIBILITY: &str = "KHR_node_visibility";
 pub const INSTANCING: &str = "EXT_mesh_gpu_instancing";

@@ -22,8 +22,15 @@ struct VertexKey<'a> {
 /// A mesh's index and a primitive's index in it.
 pub type Address = (usize, usize);
 
+/// Whether it has no vertices or no indices. Unreal writes one for each material that a mesh does not draw.
+pub fn is_empty(data: Data, primitive: &Primitive) -> bool {
+    let mut counted = primitive.attributes.get(POSITION).into_iter().chain(&primitive.indices);
+    !primitive.extensions.contains_key(DRACO)
+        && (primitive.attributes.is_empty() || counted.any(|accessor| data.is_empty(*accessor)))
+}
+
 /// Decodes each distinct geometry once, on all cores. Gives what `store` makes of each, and for every
-/// primitive the position of its own in that list.
+/// primitive that is not empty the position of its own in that list.
 pub fn read_all<T: Send>(
     data: Data,
     store: impl Fn(Geometry) -> Result<T> + Sync,
@@ -32,7 +39,7 @@ pub fn read_all<T: Send>(
     // its primitives one vertex list.
     let mut groups = BTreeMap::<VertexKey, BTreeMap<_, Vec<Address>>>::new();
     for (mesh_index, mesh) in data.document.meshes.iter().enumerate() {
-        for (index, primitive) in mesh.primitives.iter().enumerate() {
+        for (index, primitive) in mesh.primitives.iter().enumerate().filter(|(_, it)| !is_empty(data, it)) {
             let draco = primitive.extensions.get(DRACO).map(|raw| raw.get());
             let key = VertexKey { attributes: &primitive.attributes, targets: &primitive.targets, draco };
             let group = groups.entry(key).or_default();

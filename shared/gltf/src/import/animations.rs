@@ -1,25 +1,56 @@
 //! Animations: the keyframes as one blob, and the channels that tie them to nodes.
 
+use foldhash::HashMap;
 use setdress_geometry::{Curve, Curves, Interpolation, Shape};
 use setdress_import::{Place, Result, invalid};
 use setdress_model::{Kind, Value, field};
 
 use super::Importer;
 use super::draft::{Draft, Part};
+use super::empties::has_keyframes;
 use crate::file::document::{Animation, AnimationSampler, Channel};
 
 impl Importer<'_> {
     pub(super) fn animation(&mut self, animation: &Animation, draft: &mut Draft) -> Result<()> {
         draft.describe(&animation.name, &animation.extensions, &[], &animation.extras)?;
-        let samplers = animation.samplers.iter().enumerate();
-        let curves = samplers.map(|(index, sampler)| self.curve(sampler).at_entry("samplers", index));
-        let curves = Curves(curves.collect::<Result<_>>()?);
-        let channels = animation.channels.iter().enumerate();
-        let channels = channels
-            .map(|(index, channel)| self.channel(index, channel, &curves, draft).at_entry("channels", index));
-        let channels = Value::list(channels.collect::<Result<Vec<_>>>()?);
-        draft.set(field::CHANNELS, channels);
-        draft.set(field::CURVES, self.store(curves.encode()?));
+        let (data, mut channels) = (self.data, Vec::new());
+        let mut kept = Vec::new();
+        for (index, channel) in animation.channels.iter().enumerate() {
+            let sampler = channel.sampler.within(&animation.samplers, "samplers").at("sampler");
+            if has_keyframes(data, sampler.at_entry("channels", index)?) {
+                kept.push((index, channel, self.origin_of_channel(channel)));
+            }
+        }
+        // A sampler becomes one curve for each origin that its nodes have moved below.
+        let mut origins = vec![Vec::new(); animation.samplers.len()];
+        let mut copies = HashMap::default();
+        for (_, channel, origin) in &kept {
+            let origins = &mut origins[channel.sampler.0];
+            copies.entry((channel.sampler, origin.map(|it| it.id))).or_insert_with(|| {
+                origins.push(*origin);
+                origins.len() - 1
+            });
+        }
+        let (mut curves, mut first_curves) = (Vec::new(), Vec::new());
+        for (index, (sampler, mut origins)) in animation.samplers.iter().zip(origins).enumerate() {
+            first_curves.push(curves.len());
+            if origins.is_empty() && has_keyframes(data, sampler) {
+                origins.push(None);
+            }
+            for origin in origins {
+                let curve = self.curve(sampler).at_entry("samplers", index)?;
+                curves.push(match origin {
+                    Some(origin) => origin.shift(curve),
+                    None => curve,
+                });
+            }
+        }
+        for (index, channel, origin) in kept {
+            let curve = first_curves[channel.sampler.0] + copies[&(channel.sampler, origin.map(|it| it.id))];
+            channels.push(self.channel(channels.len(), channel, curve, draft).at_entry("channels", index)?);
+        }
+        draft.set(field::CHANNELS, Value::list(channels));
+        draft.set(field::CURVES, self.store(Curves(curves).encode()?));
         Ok(())
     }
 
@@ -40,16 +71,14 @@ impl Importer<'_> {
         Ok(curve)
     }
 
-    fn channel(&self, index: usize, channel: &Channel, curves: &Curves, draft: &mut Draft) -> Result<Value> {
-        channel.sampler.within(&curves.0, "samplers").at("sampler")?;
+    fn channel(&self, index: usize, channel: &Channel, curve: usize, draft: &mut Draft) -> Result<Value> {
         let target = &channel.target;
         let part = Part::new(&channel.extensions, &[], channel.extras.as_ref())?;
         draft.carry(format_args!("channel {index}"), part);
         let part = Part::new(&target.extensions, &[], target.extras.as_ref()).at("target")?;
         draft.carry(format_args!("target {index}"), part);
         let node = self.optional_id(Kind::Node, "nodes", target.node).at("target.node")?;
-        let members =
-            [("curve", Value::Int(channel.sampler.0 as i64)), ("property", target.path.as_str().into())];
+        let members = [("curve", Value::Int(curve as i64)), ("property", target.path.as_str().into())];
         Ok(Value::map(members.into_iter().chain(node.map(|node| ("node", node.into())))))
     }
 }

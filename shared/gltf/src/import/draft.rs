@@ -1,14 +1,16 @@
 //! An object in the making: its fields, its extras and what it carries.
 
 use std::fmt;
+use std::sync::Arc;
 
 use setdress_import::{Loss, Place, Result, invalid, stamp};
 use setdress_model::schema::Type;
 use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, Value, field};
 
 use super::Importer;
-use crate::carried::{self, DataList, LINK, Path, Target};
-use crate::file::document::{ANIMATION_POINTER, Extensions, Name, Raw, Uint};
+use super::links::Links;
+use crate::carried::Targets;
+use crate::file::document::{Extensions, Name, Raw};
 use crate::specular_glossiness;
 
 /// Level JSON wraps a value in a few more maps, and must still read back.
@@ -19,6 +21,8 @@ pub struct Draft {
     place: Entry,
     fields: Vec<(Field, Value)>,
     carried: Vec<(String, Value)>,
+    /// What is carried and has its placeholders already.
+    linked: Vec<(Arc<str>, Value)>,
     losses: Vec<Loss>,
 }
 
@@ -47,6 +51,10 @@ impl Part {
             .with("extras", extras.map(parse).transpose().at("extras")?))
     }
 
+    pub fn into_json(self) -> Value {
+        if self.0.is_empty() { Value::Null } else { Value::map(self.0) }
+    }
+
     pub fn with(mut self, key: &str, value: Option<impl Into<Value>>) -> Self {
         if let Some(value) = value {
             self.0.push((key.to_owned(), value.into()));
@@ -55,7 +63,7 @@ impl Part {
     }
 }
 
-fn parse(raw: &Raw) -> Result<Value> {
+pub fn parse(raw: &Raw) -> Result<Value> {
     match raw.get().parse::<Value>() {
         Ok(value) if value.depth() > MAX_NESTING => {
             Err(invalid!("a value nests deeper than the limit of {MAX_NESTING}"))
@@ -66,7 +74,14 @@ fn parse(raw: &Raw) -> Result<Value> {
 
 impl Draft {
     pub fn new(kind: Kind, list: &'static str, index: usize) -> Self {
-        Self { kind, place: Entry(list, index), fields: Vec::new(), carried: Vec::new(), losses: Vec::new() }
+        Self {
+            kind,
+            place: Entry(list, index),
+            fields: Vec::new(),
+            carried: Vec::new(),
+            linked: Vec::new(),
+            losses: Vec::new(),
+        }
     }
 
     /// The object's index in its list.
@@ -175,65 +190,37 @@ impl Draft {
     pub fn note(&mut self, key: &str, value: impl Into<Value>) {
         self.carried.push((key.to_owned(), value.into()));
     }
+
+    /// Carries JSON that has its placeholders already.
+    pub fn add_linked(&mut self, json: &Value, targets: Targets) {
+        self.linked.extend_from_slice(json.as_map().unwrap_or_default());
+        self.fields.extend(targets.into_fields());
+    }
 }
 
 impl Importer<'_> {
-    pub(super) fn finish(&mut self, id: Id, mut draft: Draft) -> Result<()> {
+    /// Puts placeholders in all that the draft carries so far.
+    pub(super) fn link_carried(&mut self, draft: &mut Draft) -> Result<()> {
         if !draft.carried.is_empty() {
             let carried = Value::map(std::mem::take(&mut draft.carried));
-            let carried = Path::default()
-                .rewrite(&carried, &mut |path, leaf| self.replace_index(path, leaf, &mut draft))?;
-            draft.set(field::GLTF, carried);
+            let mut links = Links::of_object(draft.kind, &carried);
+            let linked = self.link(&carried, &[], &mut links)?;
+            draft.add_linked(&linked, links.targets);
+            draft.losses.extend(links.losses);
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(&mut self, id: Id, mut draft: Draft) -> Result<()> {
+        self.link_carried(&mut draft)?;
+        if !draft.linked.is_empty() {
+            let linked = Value::map(std::mem::take(&mut draft.linked));
+            draft.set(field::GLTF, linked);
         }
         for loss in draft.losses.drain(..) {
             self.warnings.add(&draft.place, loss);
         }
         self.objects.push((id, draft.into_object()?));
         Ok(())
-    }
-
-    /// Replaces a leaf of carried JSON by a placeholder if it is an index, and records what it named.
-    fn replace_index(&mut self, path: &Path, leaf: &Value, draft: &mut Draft) -> Result<Value> {
-        let index = leaf
-            .as_f64()
-            .filter(|number| *number >= 0.0 && number.fract() == 0.0)
-            .map(|number| number as usize);
-        let (target, index, placeholder) = match (&path.keys[..], leaf.as_str(), index) {
-            ([carried::note::SHARED_ROOTS], _, Some(index)) => {
-                (Target::Object(Kind::Node), index, LINK.to_owned())
-            }
-            ([.., ANIMATION_POINTER, "pointer"], Some(pointer), _) => match carried::split_pointer(pointer) {
-                Some((kind, index, placeholder)) => (Target::Object(kind), index, placeholder),
-                None => return Ok(leaf.clone()),
-            },
-            (keys @ [.., "uri"], Some(uri), _) if !keys.contains(&"extras") && !uri.contains(':') => {
-                draft.lose(Loss::LeftOut(
-                    "an extension names a file by its URI, which is kept, but not the file",
-                ));
-                return Ok(leaf.clone());
-            }
-            (keys, _, Some(index)) if let Some(target) = carried::target(draft.kind, keys) => {
-                (target, index, LINK.to_owned())
-            }
-            _ => return Ok(leaf.clone()),
-        };
-        // A number that is no entry of the list was not an index after all.
-        Ok(match target {
-            Target::Object(kind) if let Some(id) = self.ids.of(kind).get(index) => {
-                draft.set(field::GLTF_LINKS.entry(&path.pointer), *id);
-                placeholder.into()
-            }
-            Target::Data(list) if index < self.length_of(list) => {
-                let hash = self.store_entry(list, Uint(index)).at(path.keys.join("."))?;
-                draft.set(field::GLTF_BLOBS.entry(&path.pointer), hash);
-                list.name().into()
-            }
-            _ => leaf.clone(),
-        })
-    }
-
-    fn length_of(&self, list: DataList) -> usize {
-        let document = self.data.document;
-        [document.images.len(), document.accessors.len(), document.buffer_views.len()][list as usize]
     }
 }

@@ -17,7 +17,9 @@ impl Importer<'_> {
             Ok((BlobHash::of(&blob), blob))
         })?;
         self.import_all(Kind::Mesh, "meshes", &self.data.document.meshes, |importer, mesh, draft| {
-            let hashes = (0..mesh.primitives.len()).map(|slot| blobs[geometries[&(draft.index(), slot)]].0);
+            let drawn =
+                (0..mesh.primitives.len()).filter_map(|index| geometries.get(&(draft.index(), index)));
+            let hashes: Vec<_> = drawn.map(|position| blobs[*position].0).collect();
             draft.set(field::GEOMETRY, Value::list(hashes));
             importer.mesh(mesh, draft)
         })?;
@@ -28,8 +30,10 @@ impl Importer<'_> {
     fn mesh(&mut self, mesh: &Mesh, draft: &mut Draft) -> Result<()> {
         draft.describe(&mesh.name, &mesh.extensions, &[], &mesh.extras)?;
         draft.set_weights(&mesh.weights);
-        for (slot, primitive) in mesh.primitives.iter().enumerate() {
-            self.slot(slot, primitive, draft).at_entry("primitives", slot)?;
+        let data = self.data;
+        let drawn = mesh.primitives.iter().enumerate().filter(|(_, it)| !primitive::is_empty(data, it));
+        for (slot, (index, primitive)) in drawn.enumerate() {
+            self.slot(slot, primitive, draft).at_entry("primitives", index)?;
         }
         Ok(())
     }
@@ -39,9 +43,13 @@ impl Importer<'_> {
         draft.set(field::MATERIALS.entry(slot), material);
         let part = Part::new(&primitive.extensions, &[DRACO], primitive.extras.as_ref())?;
         draft.carry(format_args!("slot {slot}"), part);
+        self.use_accessors(primitive);
+        Ok(())
+    }
+
+    pub(super) fn use_accessors(&mut self, primitive: &Primitive) {
         let attributes = primitive.targets.iter().chain([&primitive.attributes]).flat_map(|set| set.values());
         self.used.extend(attributes.chain(&primitive.indices));
-        Ok(())
     }
 
     pub(super) fn skin(&mut self, skin: &Skin, draft: &mut Draft) -> Result<()> {

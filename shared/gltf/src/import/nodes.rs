@@ -43,19 +43,24 @@ impl Importer<'_> {
             draft.lose(Loss::LeftOut("it is in no scene, and gave up a child that a scene lists as a root"));
         }
         draft.describe(&node.name, &node.extensions, &[LIGHTS, VISIBILITY, INSTANCING], &node.extras)?;
-        draft.set(field::PARENT, self.parent_id(hierarchy, index));
+        let origin = self.origins.of(index);
+        draft.set(field::PARENT, origin.map(|it| it.id).or_else(|| self.parent_id(hierarchy, index)));
         draft.set(field::ORDER, order::nth(hierarchy.ranks[index]));
-        // A node should not have both. The identity matrix beside a transform is an exporter's filler.
-        match node.matrix.as_deref().map(DMat4::from_cols_array).filter(|matrix| *matrix != DMat4::IDENTITY) {
-            Some(matrix) => set_matrix(&mut draft, matrix),
+        let translation = translation(node).map(|own| own - origin.map_or(DVec3::ZERO, |it| it.position));
+        match matrix(node) {
+            Some(mut matrix) => {
+                matrix.w_axis = translation.unwrap_or_default().extend(matrix.w_axis.w);
+                set_matrix(&mut draft, matrix);
+            }
             None => {
-                draft.set(field::TRANSLATION, node.translation);
+                draft.set(field::TRANSLATION, translation.map(|it| it.as_vec3().to_array()));
                 draft.set(field::ROTATION, node.rotation);
                 draft.set(field::SCALE, node.scale);
             }
         }
         draft.set(field::CAMERA, self.optional_id(Kind::Camera, "cameras", node.camera).at("camera")?);
-        draft.set(field::SKIN, self.optional_id(Kind::Skin, "skins", node.skin).at("skin")?);
+        let skin = self.optional_id(Kind::Skin, "skins", node.skin).at("skin")?;
+        draft.set(field::SKIN, skin.filter(|_| !self.has_empty_mesh(node)));
         if node.extensions.is_empty() || self.read_extensions(node, &mut draft)? {
             self.set_mesh(node, &mut draft)?;
         }
@@ -73,7 +78,9 @@ impl Importer<'_> {
 
     fn set_mesh(&self, node: &Node, draft: &mut Draft) -> Result<()> {
         draft.set(field::MESH, self.optional_id(Kind::Mesh, "meshes", node.mesh).at("mesh")?);
-        draft.set_weights(&node.weights);
+        if !self.has_empty_mesh(node) {
+            draft.set_weights(&node.weights);
+        }
         Ok(())
     }
 
@@ -125,6 +132,16 @@ impl Importer<'_> {
         }
         Ok(())
     }
+}
+
+/// A node should not have both a matrix and a transform. The identity matrix is an exporter's filler.
+pub fn matrix(node: &Node) -> Option<DMat4> {
+    node.matrix.as_deref().map(DMat4::from_cols_array).filter(|matrix| *matrix != DMat4::IDENTITY)
+}
+
+pub fn translation(node: &Node) -> Option<DVec3> {
+    let own = node.translation.map(|axes| DVec3::from_array(axes.map(|axis| axis.0)));
+    matrix(node).map(|matrix| matrix.w_axis.truncate()).or(own)
 }
 
 fn instancing(node: &Node) -> Result<Option<Instancing>> {

@@ -8,7 +8,7 @@ use setdress_model::{Id, Kind, Level, Object, Value, field, order, validate};
 
 use super::Importer;
 use super::draft::{Draft, Part};
-use crate::carried::note;
+use crate::carried::{entries, note};
 use crate::file::document::*;
 use crate::file::image::FORMATS;
 
@@ -206,15 +206,23 @@ impl Importer<'_> {
         if index > 0 {
             draft.note(note::MAIN_SCENE, index as i64);
         }
-        draft.carry("file", Part::new(&document.extensions, &[LIGHTS], document.extras.as_ref())?);
+        let file = Part::new(&document.extensions, &[LIGHTS], document.extras.as_ref())?.into_json();
+        match entries::without_lists(&file) {
+            Value::Null => {}
+            rest => draft.note("file", rest),
+        }
         let asset = &document.asset;
         let part = Part::new(&asset.extensions, &[], asset.extras.as_ref()).at("asset")?;
         draft.carry("asset", part.with("copyright", asset.copyright.as_deref()));
+        self.link_carried(&mut draft)?;
+        self.note_entries(&mut draft)?;
         for (key, names) in
             [(note::USED, &document.extensions_used), (note::REQUIRED, &document.extensions_required)]
         {
+            let is_carried = |name: &str| key == note::USED && self.extension_names.contains(name);
+            let names = names.iter().map(String::as_str);
             let names: BTreeSet<_> =
-                names.iter().map(String::as_str).filter(|name| !is_derived(name, key)).collect();
+                names.filter(|name| !is_derived(name, key) && !is_carried(name)).collect();
             if !names.is_empty() {
                 draft.note(key, Value::list(names));
             }

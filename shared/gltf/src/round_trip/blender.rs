@@ -6,8 +6,8 @@ use setdress_import::{Result, Versions};
 use setdress_model::{Field, Kind, Level, Object, Value, field};
 
 use super::animations::same_motion;
-use super::{carried, with_old_values};
-use crate::specular_glossiness;
+use super::with_old_values;
+use crate::{carried, specular_glossiness};
 
 /// `new`, with the values of `old` wherever the difference is Blender's doing.
 pub fn undo_quirks(versions: Versions, old: &Object, new: &Object) -> Result<Object> {

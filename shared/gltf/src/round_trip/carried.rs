@@ -1,21 +1,23 @@
 //! Merges what two versions of an object carry, extension by extension.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use setdress_import::tolerance::same_numbers;
-use setdress_import::{Result, SameTarget};
-use setdress_model::{Field, Object, Value, field};
+use setdress_import::{Loss, Result, SameTarget};
+use setdress_model::{Level, Object, Value, field};
 
-use super::GltfRoundTrip;
-use crate::carried::Path;
-
-pub static FIELDS: [Field; 3] = [field::GLTF, field::GLTF_LINKS, field::GLTF_BLOBS];
+use super::{GltfRoundTrip, graphs};
+use crate::carried::entries::LISTS;
+use crate::carried::{LINK, NOWHERE, Path, Targets, graph, note, with_index};
 
 /// One extension or other member of the `gltf` field, with the links and blobs inside it.
-struct Item {
-    json: Value,
-    targets: Vec<(Field, Value)>,
+#[derive(PartialEq)]
+pub struct Item {
+    pub json: Value,
+    /// By their pointers from the item.
+    pub targets: Targets,
 }
 
 /// By the keys that lead to each.
@@ -26,6 +28,7 @@ fn items(object: &Object) -> Items {
         let opens = match &keys[..] {
             [] => true,
             [.., last] if &**last == "extensions" => true,
+            [part] if ["file", "asset"].contains(&&**part) => true,
             [_] => json.get("extensions").is_some() && &*keys[0] != "extras",
             _ => false,
         };
@@ -39,15 +42,11 @@ fn items(object: &Object) -> Items {
     let Some(json) = object.get(&field::GLTF) else { return Items::new() };
     let mut found = Vec::new();
     gather(Vec::new(), &json, &mut found);
-    let targets: BTreeMap<_, _> = object
-        .fields()
-        .filter(|(field, _)| FIELDS[1..].contains(&field.whole()))
-        .map(|(field, value)| (format!("{}/", field.key().unwrap_or_default()), (field, value)))
-        .collect();
+    let all = Targets::of(object);
     let item = |(keys, json): (Vec<Arc<str>>, Value)| {
-        let prefix = Path::pointer_of(&keys) + "/";
-        let inside = targets.range(prefix.clone()..).take_while(|(pointer, _)| pointer.starts_with(&prefix));
-        (keys, Item { json, targets: inside.map(|(_, target)| target.clone()).collect() })
+        let mut targets = Targets::default();
+        targets.add_moved(&all, &Path::pointer_of(&keys), "");
+        (keys, Item { json, targets })
     };
     found.into_iter().map(item).collect()
 }
@@ -71,38 +70,133 @@ fn agree(old: &Value, new: &Value) -> bool {
     }
 }
 
+/// Whether they are equal, but that `new` points at nothing where an export found a target gone.
+fn same_json(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::List(old), Value::List(new)) => {
+            old.len() == new.len() && old.iter().zip(&**new).all(|(old, new)| same_json(old, new))
+        }
+        (Value::Map(old), Value::Map(new)) => {
+            old.len() == new.len() && old.iter().zip(&**new).all(|(a, b)| a.0 == b.0 && same_json(&a.1, &b.1))
+        }
+        (Value::Text(text), _) if text.contains(LINK) && with_index(text, NOWHERE) == *new => true,
+        _ => old == new,
+    }
+}
+
+/// Whether it is a top-level list as release 0.1 stored it. Objects that no file shows may still index into it.
+fn is_stored_list(keys: &[Arc<str>], item: &Item) -> bool {
+    let name = extension_name(keys).filter(|_| &*keys[0] == "file");
+    name.is_some_and(|name| {
+        LISTS.iter().any(|list| list.extension == &**name && item.json.get(list.name).is_some())
+    })
+}
+
+/// A list of extension names only grows, since an export leaves out of it what it does not need.
+fn add_names(items: &mut Items, keys: Vec<Arc<str>>, new: &Item) {
+    let lists = items.get(&keys).into_iter().chain([new]).filter_map(|item| item.json.as_list());
+    let names: BTreeSet<&str> = lists.flatten().filter_map(Value::as_str).collect();
+    let json = Value::list(names);
+    items.insert(keys, Item { json, targets: Targets::default() });
+}
+
+fn replace(items: &mut Items, keys: Vec<Arc<str>>, item: Item) {
+    let below =
+        items.range(keys.clone()..).map(|(other, _)| other).take_while(|other| other.starts_with(&keys));
+    let above = (0..keys.len()).map(|length| keys[..length].to_vec());
+    for other in below.cloned().chain(above).collect::<Vec<_>>() {
+        items.remove(&other);
+    }
+    items.insert(keys, item);
+}
+
 /// The carried fields of `old`, with the edits that `new` has.
-pub fn merge(trip: &GltfRoundTrip, old: &Object, new: &Object, same_target: SameTarget) -> Result<Object> {
+pub fn merge(
+    trip: &GltfRoundTrip,
+    base: &Level,
+    old: &Object,
+    new: &Object,
+    same_target: SameTarget,
+) -> Result<Object> {
     let (mut merged, new) = (items(old), items(new));
-    merged.retain(|keys, _| {
-        new.contains_key(keys) || extension_name(keys).is_none_or(|name| !trip.extensions.contains(name))
+    // An export leaves out an extension that names something deleted, but may still list its entries.
+    let is_broken =
+        |item: &Item| item.targets.0.values().filter_map(Value::as_id).any(|id| !base.is_live(id));
+    let blobs = LazyCell::new(|| base.blobs());
+    let is_known =
+        |item: &Item| item.targets.0.values().filter_map(Value::as_blob).all(|it| blobs.contains(&it));
+    merged.retain(|keys, item| {
+        new.contains_key(keys)
+            || is_broken(item)
+            || extension_name(keys).is_none_or(|name| !trip.extensions.contains(name))
+            || is_stored_list(keys, item)
     });
     for (keys, item) in new {
         let is_same = match merged.get(&keys) {
-            Some(old) if old.json == item.json || trip.by_blender && agree(&old.json, &item.json) => {
+            Some(old)
+                if same_json(&old.json, &item.json) || trip.by_blender && agree(&old.json, &item.json) =>
+            {
                 same_targets(old, &item, same_target)?
             }
             _ => false,
         };
         // Blender makes up names for images and drops the file's own notes.
-        if !is_same && (!trip.by_blender || extension_name(&keys).is_some()) {
-            merged.retain(|other, _| !other.starts_with(&keys) && !keys.starts_with(other));
-            merged.insert(keys, item);
+        if is_same || trip.by_blender && extension_name(&keys).is_none() {
+            continue;
+        }
+        match keys.first().map(|key| &**key) {
+            Some(note::ENTRY_ORDER) => {}
+            Some(key) if key.starts_with(note::UNUSED_ENTRY) && is_known(&item) => {}
+            Some(note::USED | note::REQUIRED) => add_names(&mut merged, keys, &item),
+            _ => replace(&mut merged, keys, item),
         }
     }
-    let entries: Vec<_> = merged.iter().map(|(keys, item)| (&keys[..], &item.json)).collect();
-    let json = (!entries.is_empty()).then(|| (field::GLTF, nest(&entries)));
-    Ok(json.into_iter().chain(merged.values().flat_map(|item| item.targets.clone())).collect())
+    Ok(fields(&merged))
+}
+
+/// The carried fields of `level`, with what it lacks of a file's own, and what there is no room for.
+pub fn add(level: &Object, old: Option<&Object>, new: &Object, is_part: bool) -> (Object, Vec<Loss>) {
+    let (mut merged, mut losses) = (items(level), Vec::new());
+    let before = old.map(items).unwrap_or_default();
+    for (keys, item) in items(new) {
+        let (own, earlier) = (merged.get(&keys), before.get(&keys));
+        if own == Some(&item) || earlier == Some(&item) {
+            continue;
+        }
+        let is_graph = keys.iter().map(|key| &**key).eq(graph::PLACE);
+        match keys.first().map_or("", |key| key) {
+            note::USED | note::REQUIRED => add_names(&mut merged, keys, &item),
+            // A prop writes to the level's own field only if it must, so that two can come in on two branches.
+            note::MAIN_SCENE | note::ENTRY_ORDER if is_part || own.is_some() => {}
+            key if is_part && key.starts_with(note::UNUSED_ENTRY) => losses.push(Loss::Unused),
+            _ if own.is_none() || own == earlier => replace(&mut merged, keys, item),
+            _ => match own.filter(|_| is_graph && earlier.is_none()).and_then(|own| graphs::join(own, &item))
+            {
+                Some(joined) => replace(&mut merged, keys, joined),
+                None => losses.extend(keys.last().map(|key| Loss::Superseded(key.to_string()))),
+            },
+        }
+    }
+    (fields(&merged), losses)
 }
 
 fn same_targets(old: &Item, new: &Item, same_target: SameTarget) -> Result<bool> {
-    for (field, target) in &new.targets {
-        match old.targets.iter().find(|(old_field, _)| old_field == field) {
-            Some((_, old_target)) if same_target(old_target, target)? => {}
+    for (pointer, target) in &new.targets.0 {
+        match old.targets.0.get(pointer) {
+            Some(old_target) if same_target(old_target, target)? => {}
             _ => return Ok(false),
         }
     }
     Ok(true)
+}
+
+fn fields(items: &Items) -> Object {
+    let mut targets = Targets::default();
+    for (keys, item) in items {
+        targets.add_moved(&item.targets, "", &Path::pointer_of(keys));
+    }
+    let entries: Vec<_> = items.iter().map(|(keys, item)| (&keys[..], &item.json)).collect();
+    targets.put_in(&Object::default(), if entries.is_empty() { Value::Null } else { nest(&entries) })
 }
 
 /// Builds JSON from its members, sorted by their keys.

@@ -59,7 +59,7 @@ fn files_that_are_not_gltf_are_told_apart() {
     let files: [(&[u8], &str); 9] = [
         (b"", "the file is empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (b"\x89PNG", "neither a GLB nor glTF text"),
+        (b"\x89PNG", "not a glTF file"),
         (br#"{"format": 1}"#, "missing field `asset`"),
         (&glb[..glb.len() - 1], "the GLB is cut short"),
         (
@@ -85,6 +85,31 @@ fn files_that_are_not_gltf_are_told_apart() {
         let message = refusal(file);
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn a_file_of_another_format_is_told_what_is_read() {
+    let files: [&[u8]; 10] = [
+        b"Kaydara FBX Binary  \0\x1a\0\xe8\x1c\0\0",
+        b"; FBX 7.4.0 project file",
+        b"# caf\xe9\nv 0 0 0\n",
+        b"BLENDER-v405\xff",
+        b"\x89PNG\r\n",
+        b"PK\x03\x04\xff",
+        b"",
+        b"\0\0\0\0",
+        b"{\xff\xfe",
+        b"{\\rtf1}",
+    ];
+    for file in files {
+        let message = refusal(file);
+        assert!(
+            message.contains("this is not a glTF file; only glTF 2 is read, as a binary .glb"),
+            "{message}"
+        );
+    }
+    assert!(refusal(b"{\"asset\": \"caf\xe9\"}").starts_with("byte 14 of the JSON is not UTF-8"));
+    assert!(refusal(b"\xff\xfe{\0}\0").contains("saved as UTF-16"));
 }
 
 #[test]

@@ -2,12 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value as Json;
 use setdress_gltf::{ExportOptions, export, import};
 use setdress_import::{Base, Blobs, Imported, Merge, Placement, Plan, no_files};
 use setdress_model::merge::Merge as ThreeWay;
-use setdress_model::{Command, Context, Edit, Field, Id, Kind, Level, Ruling, Value, field, rule, validate};
+use setdress_model::{
+    Command, Context, Edit, Field, Id, Kind, Level, Op, Ruling, Value, field, rule, validate,
+};
 
-use crate::tools::BASE;
+use crate::sample::json_of;
+use crate::tools::{BASE, compare, write};
+
+pub fn load(file: &Json) -> Imported {
+    import(file.to_string().as_bytes(), &no_files).unwrap()
+}
 
 pub struct FakeServer {
     pub level: Level,
@@ -32,6 +40,10 @@ impl FakeServer {
     pub fn new(file: Imported, source: &str) -> Self {
         let (level, blobs) = file.into_level(source);
         Self::without_record(level, blobs)
+    }
+
+    pub fn of(file: &Json) -> Self {
+        Self::new(load(file), "level")
     }
 
     pub fn without_record(level: Level, blobs: Blobs) -> Self {
@@ -87,12 +99,58 @@ impl FakeServer {
             .file
     }
 
+    pub fn export_json(&mut self) -> Json {
+        json_of(&self.export())
+    }
+
+    pub fn export_warnings(&self) -> Vec<String> {
+        let warnings = export(&self.level, &self.blobs, &ExportOptions::default()).unwrap().warnings;
+        warnings.iter().map(ToString::to_string).collect()
+    }
+
+    pub fn assert_valid(&self) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("level.glb");
+        write(&self.level, &self.blobs, &path);
+        compare(&[["-".into(), path]]);
+    }
+
+    /// Asserts that an export, imported untouched, makes no revision.
+    #[track_caller]
+    pub fn assert_stable(&mut self) {
+        let file = self.export();
+        assert_eq!(self.import(&file, "export").plan.writes, []);
+    }
+
+    pub fn place_under(&mut self, file: &Json, source: &str, parent: &str) -> Outcome {
+        let outcome = self.merge(load(file), source, Placement::Under(self.node(parent)), false);
+        assert_eq!(outcome.held, [""; 0]);
+        outcome
+    }
+
+    /// Makes a prefab of the node, and gives it.
+    pub fn make_prefab(&mut self, name: &str) -> Id {
+        self.edit([Command::new(Op::MakePrefab, [self.node(name)])]);
+        self.find(Kind::Prefab, name)
+    }
+
+    pub fn add_instance(&mut self, prefab: Id, name: &str) {
+        self.edit([Command::add(Kind::Node).set(field::NAME, name).set(field::PREFAB, prefab)]);
+    }
+
+    pub fn delete(&mut self, kind: Kind, name: &str) {
+        self.edit([Command::delete(self.find(kind, name)).force()]);
+    }
+
     pub fn import(&mut self, file: &[u8], source: &str) -> Outcome {
         self.import_with(file, source, Placement::AsBefore, false)
     }
 
     pub fn import_with(&mut self, file: &[u8], source: &str, placement: Placement, prune: bool) -> Outcome {
-        let file = import(file, &no_files).unwrap();
+        self.merge(import(file, &no_files).unwrap(), source, placement, prune)
+    }
+
+    pub fn merge(&mut self, file: Imported, source: &str, placement: Placement, prune: bool) -> Outcome {
         let exported_from = self
             .exports
             .iter()

@@ -24,13 +24,6 @@ fn only_geometry(imported: &Imported) -> Geometry {
     Geometry::decode(imported.blobs.values().next().unwrap()).unwrap()
 }
 
-fn assert_valid(server: &FakeServer) {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("level.glb");
-    write(&server.level, &server.blobs, &path);
-    compare(&[["-".into(), path]]);
-}
-
 #[test]
 fn a_file_with_every_feature_comes_back_valid_and_the_same() {
     let folder = tempfile::tempdir().unwrap();
@@ -250,9 +243,9 @@ fn an_export_stays_valid_whatever_the_artists_have_done() {
         Command::add(Kind::Mesh),
         Command::add(Kind::Camera).set(field::PROJECTION, "orthographic"),
     ]);
-    assert_valid(&server);
+    server.assert_valid();
     server.edit([Command::delete(server.node("Bone"))]);
-    assert_valid(&server);
+    server.assert_valid();
 }
 
 #[test]
@@ -275,7 +268,7 @@ fn prefabs_bases_and_overrides_are_resolved() {
     server.edit([face
         .set(field::MATERIALS.entry(0), variant)
         .set(field::PARAMETERS.entry("roughness"), 0.125)]);
-    assert_valid(&server);
+    server.assert_valid();
 
     let level = import(&server.export(), &no_files).unwrap().level;
     let material = |instance: Id| {

@@ -215,3 +215,33 @@ pub fn json_of(file: &[u8]) -> Value {
 pub fn named<'a>(json: &'a mut Value, list: &str, name: &str) -> &'a mut Value {
     json[list].as_array_mut().unwrap().iter_mut().find(|entry| entry["name"] == name).unwrap()
 }
+
+/// One of the small files beside the tests.
+pub fn file(name: &str) -> Value {
+    let path = format!("{}/tests/files/{name}.gltf", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+/// The entry that an index names in the list at this JSON pointer.
+#[track_caller]
+pub fn at<'a>(json: &'a Value, list: &str, index: &Value) -> &'a Value {
+    &json.pointer(list).unwrap()[index.as_u64().unwrap() as usize]
+}
+
+/// The index of the object that a JSON pointer such as `/nodes/2/scale` leads into.
+pub fn index_in(pointer: &Value) -> usize {
+    pointer.as_str().unwrap().split('/').find_map(|segment| segment.parse().ok()).unwrap()
+}
+
+pub fn parent_of(json: &Value, node: usize) -> Option<usize> {
+    let has_it = |parent: &Value| parent["children"].as_array().is_some_and(|it| it.contains(&json!(node)));
+    json["nodes"].as_array().unwrap().iter().position(has_it)
+}
+
+/// The sum of the translations from a node up to its root, as a 64-bit reader has it.
+pub fn position(json: &Value, node: Option<usize>) -> glam::DVec3 {
+    let nodes = std::iter::successors(node, |node| parent_of(json, *node));
+    let own =
+        |node: usize| serde_json::from_value(json["nodes"][node]["translation"].clone()).unwrap_or_default();
+    nodes.map(|node| glam::DVec3::from_array(own(node))).sum()
+}

@@ -5,7 +5,7 @@
 use setdress_model::{BlobHash, Id, Kind, Level, Object, field};
 
 use super::kinds::handling;
-use crate::{Base, Blobs, Result, invalid};
+use crate::{Base, BlobSource, Blobs, Result, invalid};
 
 const HEADER: &[u8; 8] = b"SDIM\x01\0\0\0";
 
@@ -36,6 +36,15 @@ pub fn is_per_copy(object: &Object) -> bool {
 /// The ids that a prefab of this name may get. It takes the first that is free.
 pub fn prefab_ids(name: &str) -> impl Iterator<Item = Id> {
     std::iter::successors(Some(Id::LEVEL.derive("prefab").derive(name)), move |id| Some(id.derive(name)))
+}
+
+/// The objects of each original file that the level remembers, once for each placed copy and with that copy's ids.
+/// A file whose record cannot be read is left out.
+pub fn imported_files(level: &Level, blobs: &dyn BlobSource) -> impl Iterator<Item = Level> {
+    let hashes = level.own_fields(Id::LEVEL).entries(&field::IMPORTS).into_iter();
+    let records = hashes.filter_map(|(_, hash)| Record::decode(&blobs.fetch(hash.as_blob()?).ok()?).ok());
+    let originals = records.filter(|record| record.exported_from.is_none());
+    originals.flat_map(|Record { level, copies, .. }| copies.into_iter().map(move |copy| copy.place(&level)))
 }
 
 /// The level with every id changed.

@@ -315,21 +315,47 @@ impl Writer<'_> {
         }
         let own = self.level.own_fields(Id::LEVEL);
         let carried = self.round_trip.carried_fields();
-        let has_carried = carried.iter().any(|field| own.has(field));
-        let is_unset =
-            |field: &Field| if carried.contains(&field.whole()) { !has_carried } else { !own.has(field) };
         let mut is_lost = false;
-        for (field, value) in new.differing(old.unwrap_or(&own)).without(&[field::NAME]).fields() {
-            if is_unset(&field) && (is_whole_level || field.whole() != field::EXTRAS) {
+        for (field, value) in
+            new.differing(old.unwrap_or(&own)).without(carried).without(&[field::NAME]).fields()
+        {
+            if !own.has(&field) && (is_whole_level || field.whole() != field::EXTRAS) {
                 self.write_seen(Id::LEVEL, &field, Some(value), true);
             } else {
-                is_lost |= !self.round_trip.is_layout_note(&field, &value);
+                is_lost = true;
             }
         }
         if is_lost {
-            let reason = "the extras, extensions and copyright of the file as a whole are not kept, since it is only a part of the level";
+            let reason = "the extras of the file's scene are not kept, since it is only a part of the level";
             self.warnings.add("scene", Loss::LeftOut(reason));
         }
+
+        // Another copy of the file may have added its share already.
+        let before = self.made.get(&Id::LEVEL).unwrap_or(&own).only(carried);
+        let (after, losses) = self.round_trip.add_carried(&before, old, new, !is_whole_level);
+        for (field, _, value) in Delta::between(Id::LEVEL, &before, &after).iter().flat_map(Delta::changes) {
+            self.write_seen(Id::LEVEL, &field, value, true);
+        }
+        for loss in losses {
+            self.warnings.add("scene", loss);
+        }
+    }
+
+    /// An export has a channel for each instance, so it numbers an animation's channels, and what they carry,
+    /// otherwise than the level does. A change to any of them is then written to all. Gives the fields written.
+    fn replace_channels(&mut self, id: Id, old: &Object, new: &Object) -> Vec<Field> {
+        if self.level.kind(id) != Some(Kind::Animation) || self.unsure.contains(&id) {
+            return Vec::new();
+        }
+        let fields = [self.round_trip.carried_fields(), &[field::CHANNELS]].concat();
+        let (known, old, new) = (self.known(id).only(&fields), old.only(&fields), new.only(&fields));
+        if old == new || old == known {
+            return Vec::new();
+        }
+        for (field, _, value) in Delta::between(id, &known, &new).iter().flat_map(Delta::changes) {
+            self.write(id, &field, value);
+        }
+        fields
     }
 
     fn update(&mut self, id: Id, old: &Object, new: &Object) {
@@ -337,7 +363,11 @@ impl Writer<'_> {
         let shown = self.current.level.object(target).map(|object| self.without_variants(object));
         let shows =
             |object: &Object, field: &Field| shown.as_ref().is_some_and(|it| same_field(it, object, field));
+        let replaced = self.replace_channels(id, &old, new);
         for (field, _, value) in Delta::between(id, &old, new).iter().flat_map(Delta::changes) {
+            if replaced.contains(&field.whole()) {
+                continue;
+            }
             if id != Id::LEVEL && target == Id::LEVEL {
                 self.warn(id, "the default material has no name or extras to change");
                 continue;

@@ -179,7 +179,8 @@ impl<'a, 'b> EditFinder<'a, 'b> {
         if !carried.iter().any(|field| old.has(field) || new.has(field)) {
             return Ok(edited);
         }
-        let merged = round_trip.merge_carried(old, &new, &mut |old, new| self.same_target(old, new))?;
+        let merged = round_trip
+            .merge_carried(self.versions.base, old, &new, &mut |old, new| self.same_target(old, new))?;
         Ok(edited.without(carried).overlaid(&merged))
     }
 
