@@ -80,6 +80,7 @@ commands! {
     Levels(levels::Levels),
     Create(levels::Create),
     Import(import::Import),
+    ReadUpload(import::ReadUpload),
     Export(export::Export),
     Show(levels::Show),
     Assets(assets::Assets),
@@ -122,7 +123,7 @@ commands! {
     Completions(Completions),
 }
 
-pub use serve::{client_files, init_logs, stop_signal, supervisor};
+pub use serve::{client_files, file_reader, init_logs, stop_signal, supervisor};
 pub use worker::start_worker;
 
 /// `COUNT` numbers with commas between them, in brackets or not.

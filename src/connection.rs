@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use setdress_sdk::{Client, Remote, api::check_name};
-use setdress_store::OWNER_TOKEN_FILE;
+use setdress_store::{INSTALL_KEY_FILE, OWNER_TOKEN_FILE};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7700";
 /// Where a server leaves its URL in its data folder, for commands on the same machine.
@@ -113,6 +113,17 @@ impl Connection {
         bail!(
             "no token for {url}: give --token or run `setdress login`, or start a server here with `setdress serve`"
         )
+    }
+
+    /// What shows that this is the server's own machine, if it is.
+    pub fn install_key(&self) -> Result<Option<String>> {
+        let local = self.local(URL_FILE)?.map(|url| normalised(&url)).transpose()?;
+        // The key goes to no other server, unless its folder is named.
+        if self.data.is_some() || local == Some(self.url()?) {
+            self.local(INSTALL_KEY_FILE)
+        } else {
+            Ok(None)
+        }
     }
 
     pub fn level(&self, name: &str) -> Result<Remote> {

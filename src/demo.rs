@@ -16,7 +16,7 @@ use setdress_store::OWNER_TOKEN_FILE;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    commands::{Context, client_files, init_logs, start_worker, stop_signal, supervisor},
+    commands::{Context, client_files, file_reader, init_logs, start_worker, stop_signal, supervisor},
     connection::{DEFAULT_ADDRESS, link},
     files,
     output::{Progress, message},
@@ -46,7 +46,7 @@ impl Demo {
         let (interrupted, data) = (stop_signal()?, tempfile::tempdir()?);
         let mut config = Config::new(data.path(), self.listen.as_deref().unwrap_or(DEFAULT_ADDRESS));
         config.files = client_files();
-        config.supervisor = Some(supervisor(&config)?);
+        (config.supervisor, config.file_reader) = (Some(supervisor(&config)?), file_reader()?);
         let server = match Server::bind(&config).await {
             Err(setdress_api::Error::AddressInUse(_)) if self.listen.is_none() => {
                 "127.0.0.1:0".clone_into(&mut config.listen);
@@ -60,7 +60,7 @@ impl Demo {
             (Client::new(&format!("http://{}", server.address()), &token)?, CancellationToken::new());
         let serving = tokio::spawn(server.run(stop.clone().cancelled_owned()));
         let outcome = tokio::select! {
-            outcome = self.run_script(context, &owner) => outcome,
+            outcome = self.run_script(context, &owner, data.path()) => outcome,
             () = interrupted => Ok(()),
         };
         stop.cancel();
@@ -68,7 +68,7 @@ impl Demo {
         outcome
     }
 
-    async fn run_script(&self, context: &Context, owner: &Client) -> Result<()> {
+    async fn run_script(&self, context: &Context, owner: &Client, data: &std::path::Path) -> Result<()> {
         let (remote, (harbour, blobs)) = (owner.level(LEVEL), level::harbour());
         remote.upload(blobs.into_iter().map(|(hash, bytes)| (hash, bytes.into())), |_, _| ()).await?;
         remote.create("Build the harbour", &harbour).await?;
@@ -86,7 +86,9 @@ impl Demo {
             lines.extend(files.iter().map(|path| format!("  {}", path.display())));
             if !self.once {
                 lines.extend([String::new(), format!("Open {link}"), "or, in another terminal:".to_owned()]);
-                lines.push(format!("  export SETDRESS_URL={} SETDRESS_TOKEN={token}", owner.url()));
+                let (url, data) = (owner.url(), data.display());
+                lines
+                    .push(format!("  export SETDRESS_URL={url} SETDRESS_TOKEN={token} SETDRESS_DATA={data}"));
                 lines.push(format!("  setdress log {LEVEL}"));
             }
             lines

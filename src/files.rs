@@ -2,11 +2,12 @@
 
 use std::{
     fs,
-    io::{self, Read, Write},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
+use setdress_blob::Payload;
 use setdress_cook::CookCache;
 
 /// A file, or standard input for `-`.
@@ -44,16 +45,21 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(path, bytes, 0o666)
 }
 
+/// The same for bytes that may not be in memory.
+pub fn write_payload(path: &Path, payload: &Payload) -> Result<()> {
+    replace(path, payload.reader(), 0o666)
+}
+
 /// The same, for a file that only its owner may read.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(path, bytes, 0o600)
 }
 
-fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let replace = || {
+fn replace(path: &Path, mut bytes: impl Read, mode: u32) -> Result<()> {
+    let mut replace = || {
         // A device or a pipe, such as /dev/stdout, is written to and not replaced.
         if fs::metadata(path).is_ok_and(|file| !file.is_file()) {
-            return fs::write(path, bytes);
+            return io::copy(&mut bytes, &mut fs::File::create(path)?).map(drop);
         }
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(&path);
@@ -62,7 +68,7 @@ fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
         let mut file = builder.tempfile_in(folder)?;
-        file.write_all(bytes)?;
+        io::copy(&mut bytes, &mut file)?;
         file.persist(&path).map(drop).map_err(|error| error.error)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))

@@ -9,7 +9,7 @@ use crate::{
     commands::Context,
     files,
     output::Progress,
-    source::{LevelSource, Loaded},
+    source::{LevelSource, Loaded, find_object},
 };
 
 /// The arguments that choose a view.
@@ -24,6 +24,9 @@ pub struct View {
     /// Frame the whole level, even if it has cameras
     #[arg(long, group = "viewpoint")]
     overview: bool,
+    /// Frame this node and all below it
+    #[arg(long, value_name = "OBJECT", group = "viewpoint")]
+    look_at: Option<String>,
     /// Look from one point at another; a seventh number is the vertical field of view in degrees
     #[arg(long, value_name = "X,Y,Z,X,Y,Z", group = "viewpoint", allow_hyphen_values = true)]
     view: Option<Viewpoint>,
@@ -31,10 +34,13 @@ pub struct View {
 
 impl View {
     /// `base` with what was given.
-    pub fn over(&self, base: Request) -> Request {
-        let given = self.camera.clone().map(Camera::Named).or(self.view.map(Camera::At));
+    pub async fn over(&self, target: &JobTarget, base: Request) -> Result<Request> {
+        let given = match &self.look_at {
+            Some(name) => Some(Camera::Around(find_object(&target.level().await?, name)?.to_string())),
+            None => self.camera.clone().map(Camera::Named).or(self.view.map(Camera::At)),
+        };
         let camera = given.or(self.overview.then_some(Camera::Overview));
-        Request { size: self.size.unwrap_or(base.size), camera: camera.unwrap_or(base.camera), ..base }
+        Ok(Request { size: self.size.unwrap_or(base.size), camera: camera.unwrap_or(base.camera), ..base })
     }
 }
 

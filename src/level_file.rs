@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use setdress_blob::Payload;
 use setdress_import::{Base, Blobs, Format, Imported, Warning};
 use setdress_model::{BlobHash, Id, Level};
 
@@ -92,7 +93,7 @@ fn read_blobs(level: &Level, folder: &Path) -> Result<Blobs> {
 }
 
 pub struct Written {
-    pub bytes: usize,
+    pub bytes: u64,
     pub companions: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
 }
@@ -126,32 +127,34 @@ pub fn write(
     stamp: Option<Base>,
 ) -> Result<Written> {
     let Some(format) = output_format(path)? else {
-        let companions =
-            blobs.iter().map(|(hash, bytes)| (blob_folder(path).join(hash.to_string()), &bytes[..]));
+        let companions = blobs
+            .iter()
+            .map(|(hash, bytes)| (blob_folder(path).join(hash.to_string()), bytes.clone().into()));
         let mut json = Vec::new();
         level.write_json(revision, stamp.and_then(|stamp| stamp.state), &mut json)?;
-        return write_all(path, &json, companions, Vec::new());
+        return write_all(path, &json.into(), companions, Vec::new());
     };
     let exported = (format.write)(level, blobs, path, stamp)?;
-    let companions = exported.companions.iter().map(|(name, bytes)| (path.with_file_name(name), &bytes[..]));
+    let companions =
+        exported.companions.into_iter().map(|(name, payload)| (path.with_file_name(name), payload));
     write_all(path, &exported.file, companions, exported.warnings)
 }
 
-fn write_all<'a>(
+fn write_all(
     path: &Path,
-    file: &[u8],
-    companions: impl Iterator<Item = (PathBuf, &'a [u8])>,
+    file: &Payload,
+    companions: impl Iterator<Item = (PathBuf, Payload)>,
     warnings: Vec<Warning>,
 ) -> Result<Written> {
-    let mut written = Written { bytes: file.len(), companions: Vec::new(), warnings };
-    for (path, bytes) in companions {
+    let mut written = Written { bytes: file.size(), companions: Vec::new(), warnings };
+    for (path, payload) in companions {
         // An engine imports a file anew whenever it is touched.
-        if !read_regular(&path).is_ok_and(|old| old == bytes) {
-            files::write(&path, bytes)?;
+        if read_regular(&path).ok().map(|old| BlobHash::of(&old)) != Some(payload.hash()?) {
+            files::write_payload(&path, &payload)?;
         }
-        written.bytes += bytes.len();
+        written.bytes += payload.size();
         written.companions.push(path);
     }
-    files::write(path, file)?;
+    files::write_payload(path, file)?;
     Ok(written)
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-use setdress_model::Value;
+use setdress_model::{Value, one_line};
 use setdress_sdk::api::Time;
 
 #[derive(clap::Args)]
@@ -49,25 +49,18 @@ pub fn bytes(bytes: &[u8]) -> Result<()> {
     Ok(out.write_all(bytes).and_then(|()| out.flush())?)
 }
 
-/// Users' text can hold line breaks and terminal escapes, which are shown and not obeyed.
-fn escape_controls(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
-    }
-    shown
-}
-
 pub fn lines(lines: impl IntoIterator<Item: Display>) -> Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
-    lines.into_iter().try_for_each(|line| writeln!(out, "{}", escape_controls(&line.to_string())))?;
+    lines.into_iter().try_for_each(|line| writeln!(out, "{}", one_line(&line.to_string())))?;
     Ok(out.flush()?)
 }
 
+/// Its further lines are indented, so that no text in it can pass for a message of its own.
 pub fn message(text: impl Display) {
-    for line in text.to_string().lines() {
+    for (index, line) in text.to_string().trim_start_matches('\n').lines().enumerate() {
+        let indent = if index == 0 || line.is_empty() { "" } else { "  " };
         // With standard error closed there is nowhere left to say so.
-        _ = writeln!(io::stderr(), "{}", escape_controls(line));
+        _ = writeln!(io::stderr(), "{indent}{}", one_line(line));
     }
 }
 
@@ -113,9 +106,8 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn new(doing: &str) -> Self {
-        let bar = ProgressBar::new_spinner()
-            .with_message(escape_controls(doing))
-            .with_finish(ProgressFinish::AndClear);
+        let bar =
+            ProgressBar::new_spinner().with_message(one_line(doing)).with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(120));
         Self(bar)
     }

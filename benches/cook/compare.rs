@@ -51,7 +51,7 @@ fn main() -> Result<()> {
     for (nodes, materials) in [(10_000, 5), (10_000, 1000), (100_000, 5), (100_000, 1000)] {
         let (level, blobs) = levels::generate(nodes, materials)?;
         let path = folder.path().join(format!("{nodes}-nodes-{materials}-materials.glb"));
-        fs::write(&path, setdress_gltf::export(&level, &blobs, &ExportOptions::default())?.file)?;
+        fs::write(&path, setdress_gltf::export(&level, &blobs, &ExportOptions::default())?.file.to_vec()?)?;
         files.push(path);
     }
     let mut targets = Targets::default();

@@ -101,7 +101,7 @@ fn measure(name: &str, level: &Level, blobs: &Blobs, antialiasing: bool, alone: 
         "viewpoint": viewpoint, "sun": { "direction": DEFAULT_SUN.towards, "color": DEFAULT_SUN.color },
         "sky": ambient(environment.sky_color), "ground": ambient(environment.ground_color),
     });
-    let glb = setdress_gltf::export(level, blobs, &ExportOptions::default())?.file;
+    let glb = setdress_gltf::export(level, blobs, &ExportOptions::default())?.file.to_vec()?;
     let three = three_js(&folder, name, &settings, &glb)?;
     let [plain_ms, instanced_ms] =
         ["plain_ms", "instanced_ms"].map(|key| three[key].as_f64().unwrap_or(f64::NAN));

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 use setdress_sdk::{
     Client,
-    api::{Edge, Grant, Role, Time, TokenInfo},
+    api::{Code, Edge, Grant, Role, Time, TokenInfo, check_name},
 };
 
 use super::Context;
@@ -24,6 +24,9 @@ pub struct Invite {
     /// Open only this level; give it once for each
     #[arg(long = "level", value_name = "LEVEL")]
     levels: Vec<String>,
+    /// The same for a level or a branch that has yet to be made
+    #[arg(long = "new-level", value_name = "LEVEL")]
+    new_levels: Vec<String>,
     /// When it ends: a length such as "30 days" or "12h", or a time
     #[arg(long, value_name = "WHEN", value_parser = expiry)]
     expires: Option<Time>,
@@ -43,8 +46,19 @@ fn expiry(text: &str) -> Result<Time, String> {
 impl Invite {
     pub async fn run(self, context: &Context) -> Result<()> {
         let client = context.connection.client()?;
-        let only = if let [level] = &self.levels[..] { Some(level.clone()) } else { None };
-        let levels = Some(self.levels).filter(|levels| !levels.is_empty());
+        for name in &self.levels {
+            check_name("level", name)?;
+            if let Err(error) = client.level(name).info(None).await {
+                ensure!(
+                    error.code() != Some(Code::NotFound),
+                    "{error}; --new-level opens one that has yet to be made"
+                );
+                return Err(error.into());
+            }
+        }
+        let levels = [self.levels, self.new_levels].concat();
+        let only = if let [level] = &levels[..] { Some(level.clone()) } else { None };
+        let levels = Some(levels).filter(|levels| !levels.is_empty());
         let grant = Grant { levels, expires: self.expires, ..Grant::new(&self.name, self.role) };
         let invitation = client.invite(&grant).await?;
         let (token, link) = (&invitation.token, link(client.url(), &invitation.token, only.as_deref()));

@@ -4,7 +4,10 @@ use anyhow::{Context as _, Result, bail};
 use setdress_model::{Id, Kind, Level};
 use setdress_sdk::api::{Asset, AssetQuery, AssetUser, CopyRequest};
 
-use super::{Context, editing::answer_lines};
+use super::{
+    Context,
+    editing::{answer_lines, require_landed},
+};
 use crate::{
     output::counted,
     source::{LevelSource, Loaded},
@@ -85,6 +88,7 @@ impl Assets {
             CopyRequest { from: from.name().to_owned(), at: Some(source.revision.to_string()), assets };
         let copied = context.connection.level(to)?.copy_assets(&request).await?;
         let copies = self.copy.iter().zip(&copied.copies).map(|(text, copy)| format!("  {text} is {copy}"));
-        context.output.print(&copied, |copied| answer_lines(&copied.answer).into_iter().chain(copies))
+        context.output.print(&copied, |copied| answer_lines(&copied.answer).into_iter().chain(copies))?;
+        require_landed(&copied.answer)
     }
 }

@@ -5,7 +5,7 @@ use setdress_sdk::api;
 
 use super::{
     Context,
-    editing::{answer_lines, held_lines},
+    editing::{answer_lines, held_lines, require_landed},
     history::change_lines,
 };
 use crate::{
@@ -76,7 +76,8 @@ impl Merge {
     pub async fn run(self, context: &Context) -> Result<()> {
         let merge = context.connection.level(&self.level)?.merge(&self.branch, self.dry_run).await?;
         if !self.dry_run {
-            return context.output.print(&merge, |merge| answer_lines(&merge.answer));
+            context.output.print(&merge, |merge| answer_lines(&merge.answer))?;
+            return require_landed(&merge.answer);
         }
         let mut lines = change_lines(&merge.objects);
         lines.extend(held_lines(&merge.answer.held, "would clash", ""));

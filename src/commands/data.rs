@@ -1,6 +1,9 @@
 //! Looking after a data folder. These commands work on its files, whether or not a server is running.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
@@ -22,7 +25,7 @@ pub struct Backup {
 impl Backup {
     pub async fn run(self, context: &Context) -> Result<()> {
         let store = Store::open_beside_with(&context.connection.data_folder()?, &self.storage.into())?;
-        copy(context, "Backed up", &store, &self.folder)
+        copy(context, "Backed up", &store, &self.folder, true)
     }
 }
 
@@ -31,17 +34,32 @@ impl Backup {
 pub struct Restore {
     /// The folder that `setdress backup` made
     backup: PathBuf,
+    /// Let the backup's tokens work again, even those that have been revoked since it was made
+    #[arg(long)]
+    keep_tokens: bool,
 }
 
 impl Restore {
     pub async fn run(self, context: &Context) -> Result<()> {
-        copy(context, "Restored", &Store::open_beside(&self.backup)?, &context.connection.data_folder()?)
+        let backup = Store::open_beside(&self.backup)?;
+        copy(context, "Restored", &backup, &context.connection.data_folder()?, self.keep_tokens)?;
+        let accounts: BTreeSet<_> =
+            backup.tokens()?.iter().map(|it| format!("{} ({})", it.grant.name, it.grant.role)).collect();
+        if !self.keep_tokens && !accounts.is_empty() {
+            message(format_args!(
+                "No earlier token works, since any may have been revoked after the backup. The server writes a new \
+                 owner's token as it starts. Invite the others again under the same names: {}",
+                Vec::from_iter(accounts).join(", ")
+            ));
+        }
+        Ok(())
     }
 }
 
-fn copy(context: &Context, verb: &str, source: &Store, folder: &Path) -> Result<()> {
+fn copy(context: &Context, verb: &str, source: &Store, folder: &Path, keeps_tokens: bool) -> Result<()> {
     let progress = Progress::new("Copying");
-    let unread = setdress_store::copy(source, folder, &|done, total| progress.set(done, total))?;
+    let unread =
+        setdress_store::copy(source, folder, keeps_tokens, &|done, total| progress.set(done, total))?;
     drop(progress);
     let levels = Store::open_beside(folder)?.levels()?.len();
     let result = json!({ "folder": folder.to_string_lossy(), "levels": levels });

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use serde::{Deserialize, de::IntoDeserializer};
-use setdress_model::{Command, Field, Held, Kind, Level, Op, Value, schema::Type};
+use setdress_model::{Command, Field, Held, Id, Kind, Level, Op, Value, field, schema::Type};
 use setdress_sdk::api::Answer;
 
 use super::Context;
@@ -16,6 +16,18 @@ use crate::{
 
 /// How many held or skipped writes an answer lists.
 const LISTED: usize = 20;
+pub const WHOLLY_HELD: &str = "nothing has landed: every write is held as a conflict";
+
+/// Prints what became of an edit, and fails if nothing of it has landed.
+pub fn print_answer(context: &Context, answer: &Answer) -> Result<()> {
+    context.output.print(answer, answer_lines)?;
+    require_landed(answer)
+}
+
+pub fn require_landed(answer: &Answer) -> Result<()> {
+    ensure!(answer.changed > 0 || answer.held.is_empty(), WHOLLY_HELD);
+    Ok(())
+}
 
 pub fn answer_lines(answer: &Answer) -> Vec<String> {
     let mut lines = vec![match &answer.label {
@@ -61,7 +73,7 @@ pub struct Apply {
 impl Apply {
     pub async fn run(self, context: &Context) -> Result<()> {
         let edit = setdress_model::from_json(&files::read(&self.file)?).context("the edit is malformed")?;
-        context.output.print(&context.connection.level(&self.level)?.edit(&edit).await?, answer_lines)
+        print_answer(context, &context.connection.level(&self.level)?.edit(&edit).await?)
     }
 }
 
@@ -70,12 +82,14 @@ impl Apply {
 #[command(after_help = r#"Examples:
   setdress edit harbour update "Crate 1" "Crate 2" --set visible=false
   setdress edit harbour add --set name=Lamp --set mesh=Lamp --set translation=[4,0,2]
+  setdress edit harbour update --set exposure=1.5
   setdress edit harbour reparent "Crate 1" --parent Boats"#)]
 pub struct Edit {
     level: String,
     /// add, update, delete, duplicate, group, reorder, reparent, make-prefab, make-variant, revert or unpack
     #[arg(value_parser = op)]
     op: Op,
+    /// For update: the level itself unless given
     #[arg(value_name = "OBJECT")]
     objects: Vec<String>,
     /// A field's new value: JSON, text, or the name of the object that it refers to. null unsets
@@ -110,7 +124,13 @@ fn assignment(level: &Level, text: &str) -> Result<(Field, Value)> {
     let (name, typed) =
         text.split_once('=').ok_or_else(|| anyhow!("--set takes FIELD=VALUE, not {text:?}"))?;
     let field = Field::named(name.trim());
-    let ty = field.spec().and_then(|spec| field.key().map_or(Some(&spec.ty), |key| spec.ty.member(key)));
+    let declared = match field.key() {
+        Some(key) if field.whole() == field::COMPONENTS => level.component_entry_type(key).ok().flatten(),
+        _ => None,
+    };
+    let built_in =
+        || field.spec().and_then(|spec| field.key().map_or(Some(&spec.ty), |key| spec.ty.member(key)));
+    let ty = declared.as_ref().or_else(built_in);
     Ok((field, typed_value(level, ty, typed)?))
 }
 
@@ -133,7 +153,11 @@ impl Edit {
         let remote = context.connection.level(&self.level)?;
         let (revision, level) = remote.level_at(None).await?;
         let find = |text: &String| find_object(&level, text);
-        let ids = find_each(&level, &self.objects)?;
+        let ids = match (self.op, &self.objects[..]) {
+            (Op::Update, []) => vec![Id::LEVEL],
+            (Op::Update, [name]) if *name == self.level => vec![find(name).unwrap_or(Id::LEVEL)],
+            (_, names) => find_each(&level, names)?,
+        };
         // Each step of a part is looked for in the prefab that the step before is an instance of.
         let mut part = Vec::new();
         for text in &self.part {
@@ -153,7 +177,7 @@ impl Edit {
         };
         let edit =
             setdress_model::Edit { base: Some(revision), ..setdress_model::Edit::new(self.label, [command]) };
-        context.output.print(&remote.edit(&edit).await?, answer_lines)
+        print_answer(context, &remote.edit(&edit).await?)
     }
 }
 
@@ -165,7 +189,7 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, context: &Context) -> Result<()> {
-        context.output.print(&context.connection.level(&self.level)?.undo().await?, answer_lines)
+        print_answer(context, &context.connection.level(&self.level)?.undo().await?)
     }
 }
 
@@ -177,6 +201,6 @@ pub struct Redo {
 
 impl Redo {
     pub async fn run(self, context: &Context) -> Result<()> {
-        context.output.print(&context.connection.level(&self.level)?.redo().await?, answer_lines)
+        print_answer(context, &context.connection.level(&self.level)?.redo().await?)
     }
 }

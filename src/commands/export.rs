@@ -50,6 +50,10 @@ impl Export {
             match remote.note_export(loaded.revision).await {
                 // Whoever may not edit will not import either.
                 Err(error) if error.code() == Some(Code::Forbidden) => {}
+                // With the server's disk full, a copy matters more than finding its base again.
+                Err(error) if error.code() == Some(Code::Unavailable) => {
+                    message(format_args!("warning: the server could not note this export: {error}"));
+                }
                 noted => noted?,
             }
         }
@@ -88,7 +92,7 @@ impl Export {
             format!(" and {} beside it", counted(companions, "file"))
         };
         let state = if level.is_some() { format!("revision {}, ", loaded.revision) } else { String::new() };
-        let size = indicatif::HumanBytes(written.bytes as u64);
+        let size = indicatif::HumanBytes(written.bytes);
         context.output.print(&result, |_| [format!("Wrote {file}{beside} ({state}{size}).")])?;
         Ok(written)
     }

@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use setdress_model::{Kind, field};
 use setdress_sdk::api::{self, ChangeKind, LogEntry, LogQuery, ObjectChange, RangeQuery};
 
-use super::{Context, editing::answer_lines};
+use super::{Context, editing::print_answer};
 use crate::{
     output::{self, counted, local_time, message, or_line, shown, table},
     source::{find_objects, find_optional, state_since, state_until},
@@ -258,6 +258,6 @@ impl Revert {
             }
             (None, None, _) => api::Revert::Edit(self.revision.unwrap_or_default()),
         };
-        context.output.print(&remote.revert(&revert).await?, answer_lines)
+        print_answer(context, &remote.revert(&revert).await?)
     }
 }

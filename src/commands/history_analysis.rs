@@ -48,7 +48,7 @@ impl TimeLapseArgs {
             ),
         };
         let (from, revision, view) =
-            (to.find(from).await?, to.revision(), self.view.over(TimeLapse::default().view));
+            (to.find(from).await?, to.revision(), self.view.over(&to, TimeLapse::default().view).await?);
         let request = TimeLapse { view, from, frames_max: self.frames, frames_per_second: self.fps, format };
         let worker::TimeLapseFile { file, captions } =
             jobs::run(to, JobRequest::TimeLapse(request), "Filming").await?;
@@ -85,7 +85,8 @@ pub struct Bisect {
 impl Bisect {
     pub async fn run(self, context: &Context) -> Result<()> {
         let target = JobTarget::at(context.connection.level(&self.level)?, self.to.as_deref()).await?;
-        let (from, view) = (target.find(&self.from).await?, self.view.over(Request::default()));
+        let (from, view) =
+            (target.find(&self.from).await?, self.view.over(&target, Request::default()).await?);
         let region = self.region.unwrap_or(view.size.into());
         let request = worker::Bisect { region, view, from, tolerance: self.tolerance };
         let found: BisectResult = jobs::run(target, JobRequest::Bisect(request), "Bisecting").await?;

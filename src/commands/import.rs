@@ -2,26 +2,31 @@
 
 pub mod wesl;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use setdress_import::Blobs;
+use setdress_room::pack_upload;
 use setdress_sdk::{
     Remote,
-    api::{
-        self, ChangeKind, Code, ImportQuery, ImportReport, MAX_BLOB_BYTES, Origin, PackedUpload, UploadFormat,
-    },
+    api::{self, ChangeKind, Code, ImportQuery, ImportReport, PackedUpload, UploadFormat},
 };
 
-use super::{Context, editing::held_lines};
+use super::{
+    Context,
+    editing::{WHOLLY_HELD, held_lines},
+};
 use crate::{
+    files,
     level_file::{self, LevelFile},
-    output::{Progress, counted},
+    output::{self, Progress, counted},
     source::{find_optional, state_until},
 };
 
 /// How many changes are listed as text, unless it is a dry run.
 const LISTED: usize = 20;
+/// The server holds all of one request in memory.
+const MAX_SENT_ALONG_BYTES: usize = 64 << 20;
 
 /// Make a level from a glTF or level JSON file, or merge the file's changes into it
 ///
@@ -70,17 +75,18 @@ impl Import {
         }
         anyhow::ensure!(!self.watch, "--watch is for .wesl shaders");
         let remote = context.connection.level(&self.level)?;
-        let (level, blobs, format, state, warnings) = match level_file::read(&self.file)? {
+        let (mut upload, blobs) = match level_file::read(&self.file)? {
             LevelFile::Json { level, revision, state, blobs } => {
-                (level, blobs, UploadFormat::Json { revision }, state, Vec::new())
+                let (level, format) = (api::pack_level(&level).into(), UploadFormat::Json { revision });
+                (PackedUpload { level, blobs: Vec::new(), format, state, warnings: Vec::new() }, blobs)
             }
-            LevelFile::Scene(file) => {
-                let base = file.base.map(|base| Origin { level: base.level, revision: base.revision });
-                let (stamps, generator) = (file.stamps.into_iter().collect(), file.generator);
-                let format = UploadFormat::Gltf { base, stamps, generator };
-                (file.level, file.blobs, format, file.base.and_then(|base| base.state), file.warnings)
+            LevelFile::Scene(mut file) => {
+                let blobs = std::mem::take(&mut file.blobs);
+                (pack_upload(file), blobs)
             }
         };
+        // These have been shown already.
+        let warnings = std::mem::take(&mut upload.warnings);
         let query = ImportQuery {
             name: Some(self.source()?),
             under: find_optional(&remote, self.under.as_ref()).await?,
@@ -92,15 +98,16 @@ impl Import {
             dry_run: self.dry_run,
             label: self.label.clone(),
         };
-        let blobs = self.blobs_to_send(&remote, blobs).await?.into_values().map(Into::into).collect();
+        upload.blobs = self.blobs_to_send(&remote, blobs).await?.into_values().map(Into::into).collect();
         let progress = Progress::new("Importing");
-        let upload = PackedUpload { level: api::pack_level(&level).into(), blobs, format, state };
-        drop(level);
         let mut report = remote.import(&query, &upload).await?;
         drop(progress);
         level_file::warn(&report.warnings);
-        report.warnings.splice(..0, warnings.iter().map(ToString::to_string));
-        context.output.print(&report, |report| self.lines(report))
+        report.warnings.splice(..0, warnings);
+        context.output.print(&report, |report| self.lines(report))?;
+        let has_landed = report.updated + report.deleted > 0 || !report.added.is_empty();
+        anyhow::ensure!(has_landed || report.held.is_empty() || self.dry_run, WHOLLY_HELD);
+        Ok(())
     }
 
     /// What the level remembers the file by. With its folder's name it is told from most other `scene.gltf`s, and is
@@ -121,7 +128,7 @@ impl Import {
             Err(error) => return Err(error.into()),
             Ok(_) => false,
         };
-        if (self.dry_run || !is_new) && blobs.values().map(Vec::len).sum::<usize>() < MAX_BLOB_BYTES / 2 {
+        if (self.dry_run || !is_new) && blobs.values().map(Vec::len).sum::<usize>() < MAX_SENT_ALONG_BYTES {
             return Ok(blobs);
         }
         let progress = Progress::new("Uploading assets");
@@ -173,5 +180,23 @@ impl Import {
             lines.push(format!("Kept {count} that the exporter seems to have left out, such as {first}; --prune deletes them."));
         }
         lines
+    }
+}
+
+/// For a server: turn a file on standard input into a packed upload, or print the refusal as JSON
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub struct ReadUpload {
+    #[arg(long)]
+    name: String,
+}
+
+impl ReadUpload {
+    pub async fn run(self, _: &Context) -> Result<()> {
+        let read = setdress_room::read_file(&self.name, &files::read(Path::new("-"))?);
+        match read {
+            Ok(upload) => output::bytes(&api::to_msgpack(&upload)),
+            Err(problem) => output::bytes(&serde_json::to_vec(&problem)?).and(Err(problem.into())),
+        }
     }
 }

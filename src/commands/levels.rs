@@ -90,7 +90,8 @@ fn outline(level: &Level, name: &str, revision: u64) -> Vec<String> {
     let others = kinds
         .into_iter()
         .filter(|(kind, _)| ![Kind::Node, Kind::Override].contains(kind))
-        .flat_map(|(_, ids)| ids);
+        .flat_map(|(_, ids)| ids)
+        .filter(|id| level.parent(*id).is_none());
     let mut pending: Vec<(usize, Id)> =
         level.children(None).into_iter().chain(others).rev().map(|id| (0, id)).collect();
     while let Some((depth, id)) = pending.pop() {

@@ -10,14 +10,15 @@ use setdress_model::{
     Level, Value,
     schema::{Type, components::declared_type},
 };
+use setdress_plugins::{Confinement, confinement_gaps};
 use setdress_sdk::api::{self, ActionRequest, Declarations, Offer, Severity};
 
 use super::{
     Context,
-    editing::{answer_lines, typed_value},
+    editing::{answer_lines, print_answer, require_landed, typed_value},
 };
 use crate::{
-    output::{Progress, counted, local_time},
+    output::{Progress, counted, local_time, message},
     source::{find_objects, state_until},
 };
 
@@ -61,6 +62,12 @@ enum Command {
         /// What the program may not read
         #[arg(long)]
         hide: Vec<PathBuf>,
+        /// The only TCP port that it may connect to
+        #[arg(long)]
+        port: Option<u16>,
+        /// How many bytes each of its processes may take
+        #[arg(long)]
+        memory: u64,
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
@@ -87,10 +94,10 @@ impl Plugin {
             Command::Run(run) => run.run(context).await,
             Command::Check { level, at } => check(context, &level, at.as_deref()).await,
             Command::Declare { level, plugin } => {
-                output.print(&connection.level(&level)?.declare_components(&plugin).await?, answer_lines)
+                print_answer(context, &connection.level(&level)?.declare_components(&plugin).await?)
             }
-            Command::Supervise { hide, command } => {
-                setdress_plugins::supervise(&command, &hide);
+            Command::Supervise { hide, port, memory, command } => {
+                setdress_plugins::supervise(&command, &Confinement { hidden: hide, port, memory });
                 Ok(())
             }
         }
@@ -139,6 +146,8 @@ fn offer_lines(offer: &Offer) -> Vec<String> {
 }
 
 /// Install the plugin in a folder, in the place of any of the same name
+///
+/// Run it on the server's own machine, with the server's --data.
 #[derive(clap::Args)]
 struct Install {
     /// The folder that holds plugin.json
@@ -160,7 +169,13 @@ impl Install {
         if !self.no_build {
             folder::build(&folder, &manifest)?;
         }
-        let plugin = client.install_plugin(&folder::package(&folder)?, &self.levels).await?;
+        let (package, key) = (folder::package(&folder)?, context.connection.install_key()?);
+        let plugin = client
+            .install_plugin_with_key(&package, &self.levels, key.as_deref().unwrap_or_default())
+            .await?;
+        if let Some(gaps) = confinement_gaps().filter(|_| key.is_some()) {
+            message(format_args!("warning: {gaps}"));
+        }
         context.output.print(&plugin, |plugin| {
             let mut lines = offer_lines(&plugin.clone().into());
             lines[0].insert_str(0, "Installed ");
@@ -209,7 +224,8 @@ impl Run {
         context.output.print(&answer, |it| {
             let message = it.message.iter().flat_map(|message| message.lines().map(str::to_owned));
             message.chain(answer_lines(&it.answer)).collect::<Vec<_>>()
-        })
+        })?;
+        require_landed(&answer.answer)
     }
 }
 

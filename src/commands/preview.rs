@@ -22,6 +22,7 @@ use crate::{
 #[command(after_help = r#"Examples:
   setdress preview harbour -o now.png
   setdress preview harbour -o today.png --against yesterday
+  setdress preview harbour -o inn.png --look-at Inn
   setdress preview World.glb -o gate.png --view 0,2,12,0,1,0 --size 1920x1080"#)]
 pub struct Preview {
     #[command(flatten)]
@@ -70,15 +71,21 @@ fn png_path(text: &str) -> Result<PathBuf, &'static str> {
 impl Preview {
     pub async fn run(self, context: &Context) -> Result<()> {
         let target = jobs::target(&self.source, context).await?;
-        let view = self.view.over(Request {
-            batching: self.batching == Switch::On,
-            shadows: self.shadows == Switch::On,
-            antialiasing: self.antialiasing == Switch::On,
-            explain: self.explain,
-            // The figures of a partial redraw would depend on what the worker drew last.
-            redraw: if context.output.json { Redraw::Everything } else { Redraw::Changes },
-            ..Request::default()
-        });
+        let view = self
+            .view
+            .over(
+                &target,
+                Request {
+                    batching: self.batching == Switch::On,
+                    shadows: self.shadows == Switch::On,
+                    antialiasing: self.antialiasing == Switch::On,
+                    explain: self.explain,
+                    // The figures of a partial redraw would depend on what the worker drew last.
+                    redraw: if context.output.json { Redraw::Everything } else { Redraw::Changes },
+                    ..Request::default()
+                },
+            )
+            .await?;
         let (revision, size) = (target.revision(), view.size);
         let write = |png: &[u8]| match &self.output {
             Some(path) => files::write(path, png),
@@ -106,7 +113,13 @@ impl Preview {
                 lines.push(format!("{draws} and {binds}, with one of each for the backdrop."));
             }
             let objects = counted(stats.objects as usize, "object");
-            lines.push(format!("Drew {objects} at {size} on {}.", stats.adapter));
+            lines
+                .push(format!("Drew {} of {objects} at {size} on {}.", stats.objects_in_view, stats.adapter));
+            if stats.objects_in_view == 0 && stats.objects > 0 {
+                lines.push(
+                    "Nothing is in view. --overview frames the level, and --look-at one object.".to_owned(),
+                );
+            }
             lines
         })
     }
@@ -177,9 +190,10 @@ impl Pick {
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self { region, ray, .. } = self;
         ensure!(!ray || (region.width, region.height) == (1, 1), "a ray goes through one pixel: give X,Y");
-        let request = JobRequest::Pick { view: self.view.over(Request::default()), region, ray };
-        let picked: Vec<Picked> =
-            jobs::run(jobs::target(&self.source, context).await?, request, "Picking").await?;
+        let target = jobs::target(&self.source, context).await?;
+        let request =
+            JobRequest::Pick { view: self.view.over(&target, Request::default()).await?, region, ray };
+        let picked: Vec<Picked> = jobs::run(target, request, "Picking").await?;
         let row = |node: &Picked| {
             let place = node.position.map(|[x, y, z]| format!("at {x:.3}, {y:.3}, {z:.3}"));
             let name = match &node.key {

@@ -4,7 +4,7 @@ use std::{ffi::OsString, io::IsTerminal, net::Ipv4Addr, path::PathBuf, time::Dur
 
 use anyhow::{Context as _, Result};
 use setdress_api::{Config, Server, StaticFile};
-use setdress_store::OWNER_TOKEN_FILE;
+use setdress_store::{OWNER_TOKEN_FILE, SCRATCH};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
@@ -31,9 +31,15 @@ pub struct Serve {
     /// Leave previews and cooking to `setdress worker`
     #[arg(long)]
     no_worker: bool,
-    /// Neither install nor run plugins, so that not even an owner can run a program on this machine
+    /// Neither install nor run plugins
     #[arg(long)]
     no_plugins: bool,
+    /// Let any owner's token install plugins, and so run programs on this machine
+    #[arg(long, conflicts_with = "no_plugins")]
+    remote_plugin_installs: bool,
+    /// How much memory one request may take [default: half of what this process can have]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(64..1 << 30))]
+    request_memory: Option<u64>,
     /// The certificate chain, in PEM, to serve https and wss with
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -98,15 +104,34 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
+fn this_program() -> Result<OsString> {
+    // That name holds even after an upgrade has replaced the file.
+    Ok(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()?.into() })
+}
+
+/// The command that a server reads uploaded files with.
+pub fn file_reader() -> Result<Vec<OsString>> {
+    Ok(vec![this_program()?, "read-upload".into()])
+}
+
+/// The least of the machine's memory, and of any limit on this process or its container.
+fn available_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let mut limits = vec![system.total_memory()];
+    limits.extend(system.cgroup_limits().map(|limits| limits.total_memory));
+    #[cfg(unix)]
+    limits.extend([rlimit::Resource::DATA, rlimit::Resource::AS].iter().flat_map(|limit| limit.get_soft()));
+    limits.into_iter().filter(|limit| *limit > 0).min().unwrap_or(2 << 30)
+}
+
 /// The command that a server with this configuration starts its plugins through.
 pub fn supervisor(config: &Config) -> Result<Vec<OsString>> {
-    // That name holds even after an upgrade has replaced the file.
-    let this = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let own =
         [dirs::config_dir(), dirs::data_local_dir()].into_iter().flatten().map(|it| it.join("setdress"));
     let blobs = config.urls.blobs.as_deref().and_then(|url| url::Url::parse(url).ok()?.to_file_path().ok());
     let key = config.tls.as_ref().map(|(_, key)| key.clone());
-    let mut command = vec![this.into_os_string(), "plugin".into(), "supervise".into()];
+    let mut command = vec![this_program()?, "plugin".into(), "supervise".into()];
     for path in own.chain(files::cook_cache_folder()).chain(blobs).chain(key).chain([config.data.clone()]) {
         command.extend(["--hide".into(), std::path::absolute(path)?.into()]);
     }
@@ -158,6 +183,9 @@ impl Serve {
             max_rate: self.max_rate,
             timeout: self.timeout,
             files: client_files(),
+            remote_installs: self.remote_plugin_installs,
+            file_reader: file_reader()?,
+            request_memory: self.request_memory.map_or_else(|| available_memory() / 2, |it| it << 20),
             ..Config::new(context.connection.data_folder()?, self.listen)
         };
         config.supervisor = (!self.no_plugins).then(|| supervisor(&config)).transpose()?;
@@ -173,6 +201,11 @@ impl Serve {
         }
         tokio::spawn(keep_memory_small());
         let server = Server::bind(&config).await?;
+        // The system's temporary folder may be in memory.
+        drop(tempfile::env::override_temp_dir(&std::path::absolute(config.data.join(SCRATCH))?));
+        if let Some(gaps) = setdress_plugins::confinement_gaps().filter(|_| !self.no_plugins) {
+            tracing::warn!("{gaps}");
+        }
         let mut address = server.address();
         if config.tls.is_none() && !address.ip().is_loopback() {
             tracing::warn!(

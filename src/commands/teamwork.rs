@@ -7,7 +7,7 @@ use setdress_sdk::{
     api::{Conflict, LockInfo, LockRequest, Peer, Selection, UnlockRequest},
 };
 
-use super::{Context, editing::answer_lines};
+use super::{Context, editing::print_answer};
 use crate::{
     output::{counted, local_time, message, or_line, shown, table},
     source::{find_each, level_for},
@@ -58,7 +58,7 @@ impl Conflicts {
         let remote = context.connection.level(&self.level)?;
         if !self.apply.is_empty() {
             let answer = remote.apply_conflicts(&selection(&self.apply)?).await?;
-            return context.output.print(&answer, answer_lines);
+            return print_answer(context, &answer);
         } else if !self.dismiss.is_empty() {
             let dismissed = remote.dismiss_conflicts(&selection(&self.dismiss)?).await?;
             return context.output.print(&dismissed, |dismissed| {

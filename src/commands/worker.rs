@@ -36,7 +36,10 @@ impl Worker {
             Err(error) if error.is_transient() => {}
             grant => grant?.role.require(Right::Work)?,
         }
-        if !self.child {
+        if self.child {
+            // If the machine runs out of memory, Linux should end the worker and not its server. Others have no such file.
+            drop(std::fs::write("/proc/self/oom_score_adj", "1000"));
+        } else {
             tracing::info!("working for {}", client.url());
         }
         let orphaned = async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };

@@ -19,7 +19,7 @@ pub use road::Road;
 pub use scatter::Scatter;
 pub use terrain::Terrain;
 
-use super::{Context, editing::answer_lines, numbers};
+use super::{Context, editing::print_answer, numbers};
 use crate::{
     files, level_file,
     output::Progress,
@@ -139,7 +139,7 @@ async fn submit(context: &Context, level: &str, mut edit: Edit) -> Result<()> {
     for command in &mut edit.commands {
         command.set.retain(|field, value| *value != Value::Null || field.key().is_some());
     }
-    context.output.print(&context.connection.level(level)?.edit(&edit).await?, answer_lines)
+    print_answer(context, &context.connection.level(level)?.edit(&edit).await?)
 }
 
 /// Evaluates here, so that a file needs no server.

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     engines::{PASSWORD, Postgres, S3, signal},
-    harness::{CommandOutput, RunToEnd, Server, id, setdress},
+    harness::{CommandOutput, RunToEnd, Server, id, image, setdress},
 };
 
 pub struct Site {
@@ -91,10 +91,10 @@ pub fn adding(name: &str) -> Edit {
     Edit::new(name, [Command::add(Kind::Node).id(id(name)).set(field::NAME, name)])
 }
 
-/// Uploads an image whose bytes are `name`, and gives the edit that adds it.
+/// Uploads the [`image`] of `name`, and gives the edit that adds it.
 pub async fn uploading(remote: &Remote, name: &str) -> setdress_sdk::Result<Edit> {
-    let hash = BlobHash::of(name.as_bytes());
-    remote.upload([(hash, name.to_owned().into())], |_, _| {}).await?;
+    let hash = BlobHash::of(&image(name));
+    remote.upload([(hash, image(name).into())], |_, _| {}).await?;
     Ok(Edit::new(name, [Command::add(Kind::Texture).id(id(name)).set(field::IMAGE, hash)]))
 }
 

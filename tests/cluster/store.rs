@@ -70,7 +70,8 @@ fn only_the_current_term_of_a_lease_can_commit() {
 }
 
 fn renew(store: &Store, seconds: u64) -> setdress_store::Renewal {
-    let member = Member { id: store.server_id().unwrap(), address: "unused".to_owned(), certificate: None };
+    let member =
+        Member { id: store.server_id().unwrap(), address: "unused".to_owned(), certificate: Vec::new() };
     store.renew(&member, "own", Duration::from_secs(seconds)).unwrap()
 }
 
@@ -198,10 +199,10 @@ fn records_keep_their_order_and_change_one_at_a_time(store: &Store) {
 
 fn blobs_are_reached_only_through_their_levels(store: &Store) {
     for bytes in [vec![], vec![7; 3 << 20]] {
-        let hash = store.put_blob(&bytes).unwrap();
+        let hash = store.put_blob(&bytes.clone().into()).unwrap();
         assert!(!store.has_blob("yard", &hash).unwrap());
         store.grant_blobs("yard", [hash, hash]).unwrap();
-        assert_eq!(store.put_blob(&bytes).unwrap(), hash);
+        assert_eq!(store.put_blob(&bytes.clone().into()).unwrap(), hash);
         let granted = ["yard", "quay", "", "\0"].map(|level| store.has_blob(level, &hash).unwrap());
         assert_eq!(granted, [true, false, false, false]);
         assert!(store.blob(&hash).unwrap() == bytes);
@@ -238,12 +239,12 @@ fn collection_takes_what_is_abandoned_and_never_what_a_revision_names(store: &St
     let (level, today) = (create(store, "yard"), Time::now().0);
     let collect = |days: u64| store.collect(Time(today + days * 24 * 60 * 60 * 1000)).unwrap();
     let upload = |level: &str, bytes: &str| {
-        let hash = store.put_blob(bytes.as_bytes()).unwrap();
+        let hash = store.put_blob(&bytes.as_bytes().to_vec().into()).unwrap();
         store.grant_blobs(level, [hash]).map(|()| hash).unwrap()
     };
     let [replaced, held, late, again, abandoned] =
         ["replaced", "held", "late", "again", "abandoned"].map(|it| upload("yard", it));
-    let (unborn, stray) = (upload("unborn", "unborn"), store.put_blob(b"stray").unwrap());
+    let (unborn, stray) = (upload("unborn", "unborn"), store.put_blob(&b"stray".to_vec().into()).unwrap());
     upload("unborn", "replaced");
     let (image, cooked) =
         (|hash: BlobHash| Object::new(Kind::Texture, [(field::IMAGE, hash.into())]).unwrap(), Id::random());
@@ -266,7 +267,7 @@ fn collection_takes_what_is_abandoned_and_never_what_a_revision_names(store: &St
         Revision { held: vec![conflict], ..revision(4) },
     ];
     store.append(&level, &batch_of(2, revisions)).unwrap();
-    store.put_cooked(cooked, b"result").unwrap();
+    store.put_cooked(cooked, &b"result".to_vec().into()).unwrap();
 
     assert_eq!(collect(29), Collected::default());
     assert!(store.has_blob("yard", &abandoned).unwrap() && store.cooked(cooked).unwrap().is_some());
@@ -275,7 +276,7 @@ fn collection_takes_what_is_abandoned_and_never_what_a_revision_names(store: &St
 
     // An edit that was ruled on just before, and an upload that comes just after.
     store.append(&level, &batch_of(3, [changing(5, Object::default(), image(late))])).unwrap();
-    store.put_blob(b"again").unwrap();
+    store.put_blob(&b"again".to_vec().into()).unwrap();
     assert_eq!(collect(33).blobs, 3);
     assert!([abandoned, unborn, stray].iter().all(|hash| store.blob(hash).is_err()));
     assert!(store.blob(&again).is_ok());

@@ -186,10 +186,13 @@ impl Server {
         remote
     }
 
-    /// A command against this server.
+    /// A command against this server, on its own machine.
     pub fn command(&self, token: &str) -> Command {
         let mut command = setdress(self.home.path());
-        command.env("SETDRESS_URL", &self.url).env("SETDRESS_TOKEN", token);
+        command
+            .env("SETDRESS_URL", &self.url)
+            .env("SETDRESS_TOKEN", token)
+            .env("SETDRESS_DATA", self.path("data"));
         command
     }
 
@@ -245,6 +248,11 @@ pub async fn current(remote: &Remote) -> Level {
 /// Makes an edit with no label.
 pub async fn apply(remote: &Remote, commands: impl IntoIterator<Item = setdress_model::Command>) {
     remote.edit(&Edit::new("", commands)).await.unwrap();
+}
+
+/// A whole PNG, which is another for each name.
+pub fn image(name: &str) -> Vec<u8> {
+    [&setdress_blob::placeholder::image(), name.as_bytes()].concat()
 }
 
 pub async fn upload(remote: &Remote, bytes: Vec<u8>) -> BlobHash {

@@ -118,7 +118,7 @@ async fn an_unsaved_delete_spares_what_came_after_a_restore_under_a_revision_num
     drop(session);
 
     fs::remove_dir_all(server.path("data")).unwrap();
-    server.run(["restore", "copy", "--data", "data"]).text();
+    server.run(["restore", "copy", "--keep-tokens", "--data", "data"]).text();
     server.restart();
     apply(&team, [Command::add(Kind::Node).id(id("New")).set(field::PARENT, id("A"))]).await;
     remote.open_in(server.path("laptop")).await.unwrap().sync().await.unwrap();

@@ -9,14 +9,12 @@ use setdress_sdk::{Remote, api::Role};
 
 use crate::{
     durability::terminate,
-    harness::{CommandOutput, RunToEnd, Server, copy_folder, current, fixture, setdress, upload},
+    harness::{CommandOutput, RunToEnd, Server, copy_folder, current, fixture, image, setdress, upload},
     socket::{YjsClient, metric, moving, place, request},
 };
 
-const IMAGE: &[u8] = b"the bytes of an image";
-
 async fn add_texture(remote: &Remote) {
-    let texture = Command::add(Kind::Texture).set(field::IMAGE, upload(remote, IMAGE.into()).await);
+    let texture = Command::add(Kind::Texture).set(field::IMAGE, upload(remote, image("brick")).await);
     remote.edit(&Edit::new("Add a texture", [texture])).await.unwrap();
 }
 
@@ -43,7 +41,10 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
 
     server.kill();
     fs::remove_dir_all(server.path("data")).unwrap();
-    assert_eq!(server.run(["restore", "copy", "--data", "data", "--json"]).json()["levels"], 1);
+    assert_eq!(
+        server.run(["restore", "copy", "--keep-tokens", "--data", "data", "--json"]).json()["levels"],
+        1
+    );
     server.restart();
 
     assert!(server.path("data/owner.token").exists(), "the owner's token went with the disk");
@@ -52,7 +53,7 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
     let (revision, level) = remote.level_at(None).await.unwrap();
     assert!(place(&level, "crate") <= moves && revision == 2 + u64::from(place(&level, "crate")));
     assert_eq!(*YjsClient::join(&owner, "yard").await.document.level(), level);
-    assert_eq!(remote.blob(BlobHash::of(IMAGE)).await.unwrap(), IMAGE);
+    assert_eq!(remote.blob(BlobHash::of(&image("brick"))).await.unwrap(), image("brick"));
     assert_eq!(remote.tags().await.unwrap()[0].name, "first");
     remote.edit(&moving("crate", moves + 2)).await.unwrap();
     server.run(["check", "data"]).text();
@@ -62,7 +63,7 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
 async fn a_damaged_blob_is_named_by_check_and_by_backup_which_still_saves_the_rest() {
     let server = Server::start();
     add_texture(&server.create("yard", &["crate"]).await).await;
-    let hash = BlobHash::of(IMAGE).to_string();
+    let hash = BlobHash::of(&image("brick")).to_string();
     fs::write(server.path(&format!("data/blobs/{}/{hash}", &hash[..2])), "rot").unwrap();
 
     let checked = server.run(["check", "data"]);
@@ -71,8 +72,7 @@ async fn a_damaged_blob_is_named_by_check_and_by_backup_which_still_saves_the_re
     server.run(["backup", "--data", "data", "copy"]).fails_with(&hash);
     assert!(server.path("copy/setdress.sqlite").exists());
 
-    request(&server, &server.token, Method::POST, "/api/levels/yard/blobs", str::from_utf8(IMAGE).unwrap())
-        .await;
+    upload(&server.owner().level("yard"), image("brick")).await;
     server.run(["check", "data"]).text();
 }
 

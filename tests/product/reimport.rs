@@ -15,7 +15,7 @@ fn run(server: &Server, line: &str) -> Value {
 fn restore(server: &mut Server) {
     server.kill();
     fs::remove_dir_all(server.path("data")).unwrap();
-    server.run(["restore", "backup", "--data", "data"]).text();
+    server.run(["restore", "backup", "--keep-tokens", "--data", "data"]).text();
     server.restart();
 }
 

@@ -198,7 +198,7 @@ async fn heightmaps_go_out_and_come_in_as_png_and_raw() {
     server.run_line("terrain raise vale -p 0,0 --height 500").text();
     let peak = height(&server, "vale -p 0,0");
     server.run_line("terrain export vale -o out.png").text();
-    server.run_line("terrain import vale out.png --clear").text();
+    server.run_line("terrain import vale out.png").text();
     assert!((height(&server, "vale -p 0,0") - peak).abs() < 0.01);
     let terrain = server.owner().level("vale").world(None).await.unwrap().terrains[0].id;
     let path = format!("/api/levels/vale/terrains/{terrain}/heightmap.png");
@@ -220,6 +220,17 @@ async fn one_tree_is_moved_removed_and_put_back_by_its_key() {
     let key = tree["key"].as_str().unwrap();
     server.run_line(&format!("scatter move vale Wood {key} --by 0,2,0")).text();
     assert_eq!(nearest()["translation"][1], 2.0);
+    let moved = nearest();
+    server.run_line("scatter set vale Wood --density 0.2 --seed 4").text();
+    assert!(
+        server
+            .run_line("scatter list vale Wood --limit 9999 --json")
+            .json()
+            .as_array()
+            .unwrap()
+            .contains(&moved)
+    );
+    server.run_line("undo vale").text();
     server.run_line(&format!("scatter remove vale Wood {key}")).text();
     assert_ne!(nearest()["key"], key);
     server.run_line(&format!("scatter restore vale Wood {key}")).text();
@@ -264,16 +275,21 @@ async fn a_heightmap_that_comes_back_changes_neither_a_road_nor_the_extent() {
         "terrain raise vale -p 0,0 --radius 30 --height 12",
         "road vale Lane -p -60,1,0~60,1,0 --shoulder 8",
         "terrain export vale -o out.png",
-        "terrain export vale -o out.raw",
     ] {
         server.run_line(line).text();
     }
     let bank =
         |level: &str| [4, 6, 8, 20].map(|z| (height(&server, &format!("{level} -p 0,{z}")) * 100.0).round());
     let before = bank("vale");
-    for file in ["out.png", "out.raw"] {
-        server.run_line(&format!("terrain import vale {file} --clear")).text();
+    let range = server.run_line("terrain export vale -o out.raw --json").json()["range"].clone();
+    for file in [format!("out.raw --clear --range {},{}", range[0], range[1]), "out.png".to_owned()] {
+        server.run_line(&format!("terrain import vale {file}")).text();
         assert_eq!(bank("vale"), before, "{file}");
+        server.run_line("edit vale delete Lane").text();
+        assert!((height(&server, "vale -p 0,0") - 12.0).abs() < 0.01, "{file} has left the road's cutting");
+        for _ in 0..2 {
+            server.run_line("undo vale").text();
+        }
     }
     server.create("copy", &[]).await;
     server.run_line("terrain create copy Hills --heightmap out.png").text();
@@ -282,6 +298,42 @@ async fn a_heightmap_that_comes_back_changes_neither_a_road_nor_the_extent() {
     fs::write(server.path("small.raw"), [0; 2 * 9 * 9]).unwrap();
     server.run_line("terrain import copy small.raw").text();
     assert_eq!(height(&server, "copy -p 64,32"), 0.0);
+}
+
+#[tokio::test]
+async fn an_export_that_comes_back_is_as_high_as_it_was_or_is_asked_about() {
+    let server = Server::start();
+    server.create("vale", &[]).await;
+    for line in [
+        "terrain create vale Hills --size 129x33",
+        "terrain raise vale -p 0,0 --radius 15 --height 12",
+        "terrain export vale -o out.png",
+        "terrain export vale -o out.r16",
+        "terrain raise vale -p 40,0 --height 3",
+    ] {
+        server.run_line(line).text();
+    }
+    image::open(server.path("out.png")).unwrap().save(server.path("saved.png")).unwrap();
+    let heights = || [0, 40].map(|x| (height(&server, &format!("vale -p {x},0")) * 100.0).round() / 100.0);
+    for file in ["out.r16", "saved.png"] {
+        server
+            .run_line(&format!("terrain create vale Copy --heightmap {file}"))
+            .fails_with("--range LOW,HIGH");
+        server.run_line(&format!("terrain import vale {file}")).fails_with("has --range 0,12 now");
+        server.run_line(&format!("terrain import vale {file} --range 0,12")).fails_with("--keep");
+    }
+    for _ in 0..2 {
+        server.run_line("terrain import vale out.png").text();
+        assert_eq!(heights(), [12.0, 3.0], "only the stroke that came after the export applies");
+    }
+    server.run_line("terrain import vale saved.png --keep").text();
+    assert_eq!(heights(), [12.0, 3.0]);
+
+    let mut big_endian = fs::read(server.path("out.r16")).unwrap();
+    big_endian.chunks_mut(2).for_each(<[u8]>::reverse);
+    fs::write(server.path("big.raw"), big_endian).unwrap();
+    server.run_line("terrain import vale big.raw --clear").text();
+    assert_eq!(heights(), [12.0, 0.0]);
 }
 
 #[tokio::test]
@@ -313,7 +365,7 @@ async fn the_name_of_a_terrain_covers_its_strokes_in_locks_and_history() {
         server.run_line(line).text();
     }
     fs::write(server.path("flat.raw"), [0; 8]).unwrap();
-    for line in ["terrain import vale flat.raw --clear", "terrain lower vale -p 0,0"] {
+    for line in ["terrain import vale flat.raw --clear --range 0,1", "terrain lower vale -p 0,0"] {
         assert!(server.run_as(&mika, line.split(' ')).text().contains("has locked Hills"), "{line}");
         assert_eq!(height(&server, "vale -p 0,0"), 4.0);
     }

@@ -110,6 +110,11 @@ impl Client {
             Err(_) if status.is_server_error() => {
                 Error::Unreachable { url: self.url().to_owned(), cause: status.to_string() }
             }
+            Err(_) if status == reqwest::StatusCode::PAYLOAD_TOO_LARGE => {
+                let cause =
+                    format!("a proxy in front of {} refused the request as too large (413)", self.url());
+                api::Code::TooLarge.because(cause).into()
+            }
             Err(_) => Error::protocol(format_args!("{status}; is {} a Setdress server?", self.url())),
         })
     }

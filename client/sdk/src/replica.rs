@@ -16,7 +16,7 @@ use setdress_model::{
     rule,
     undo::{self, AfterStep},
 };
-use setdress_protocol::Document;
+use setdress_protocol::{Document, REPLICA_CLIENTS};
 
 pub use sync::{ReplicaEvent, Status};
 
@@ -116,7 +116,8 @@ pub struct Replica {
 pub fn new_client_id() -> u64 {
     let bytes = *Id::random().as_bytes();
     // The last six bytes of a uuid are all random.
-    bytes[10..].iter().fold(0, |id, byte| id << 8 | u64::from(*byte))
+    let random = bytes[10..].iter().fold(0, |id, byte| id << 8 | u64::from(*byte));
+    REPLICA_CLIENTS.start + random % (REPLICA_CLIENTS.end - REPLICA_CLIENTS.start)
 }
 
 impl Replica {

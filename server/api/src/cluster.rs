@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use proxy::around;
 
-use crate::{App, Config, Error};
+use crate::{App, Config, Error, listener::Listener};
 use peer::Peer;
 
 /// A server renews this many times in the length of its lease.
@@ -48,6 +48,7 @@ struct LeaseState {
     until: Instant,
     /// Ends when the leases may have been lost. The rooms end with it, so that none shows a stale level.
     guard: CancellationToken,
+    lagging_standbys: u64,
 }
 
 fn lapsed() -> Problem {
@@ -70,18 +71,26 @@ impl Cluster {
     pub fn join(
         store: &Arc<Store>,
         config: &Config,
-        address: SocketAddr,
+        listener: &mut Listener,
         token: impl FnOnce() -> String,
     ) -> Result<Option<Arc<Self>>, Error> {
         let Some(id) = store.server_id() else { return Ok(None) };
-        let address = config.advertise.clone().map_or_else(|| advertised(store, address), Ok)?;
-        let certificate = config.tls.as_ref().map(|(chain, _)| peer::certificate(chain)).transpose()?;
+        let address = config.advertise.clone().map_or_else(|| advertised(store, listener.address), Ok)?;
+        let certificate = listener.certificate()?;
         let (own, token, lease) = (Member { id, address, certificate }, token(), config.lease);
-        let state = LeaseState { until: Instant::now() + lease, guard: CancellationToken::new() };
+        let state = LeaseState {
+            until: Instant::now() + lease,
+            guard: CancellationToken::new(),
+            lagging_standbys: 0,
+        };
         store.renew(&own, &token, lease)?;
         tracing::info!(address = own.address, "joined the servers of the database");
         let (store, state) = (store.clone(), state.into());
         Ok(Some(Arc::new(Self { store, own, token, lease, state, peers: DashMap::new() })))
+    }
+
+    pub fn lagging_standbys(&self) -> u64 {
+        self.state.lock().lagging_standbys
     }
 
     fn renewal_interval(&self) -> Duration {
@@ -159,6 +168,8 @@ impl Cluster {
                 let forgotten =
                     tokio::time::timeout(self.renewal_interval(), app.tokens.forget_removed()).await;
                 tokens = matches!(forgotten, Ok(Ok(()))).then_some(renewal.tokens);
+                let rooms = app.rooms.clone();
+                tokio::spawn(async move { rooms.release_revoked_locks().await });
             }
         }
     }
@@ -171,6 +182,12 @@ impl Cluster {
             std::mem::take(&mut state.guard).cancel();
         }
         state.until = started + self.lease;
+        if renewal.lagging_standbys > std::mem::replace(&mut state.lagging_standbys, renewal.lagging_standbys)
+        {
+            tracing::warn!(
+                "PostgreSQL has a standby that is not synchronous, and promoting it can lose acknowledged edits; name it in synchronous_standby_names"
+            );
+        }
         drop(state);
         self.peers.retain(|id, peer| {
             if peer.first_seen < started && !renewal.members.contains(id) {

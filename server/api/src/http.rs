@@ -1,6 +1,7 @@
 //! The endpoints. Each is declared once, and the OpenAPI description comes from that.
 
 mod blobs;
+pub(crate) mod body;
 mod cooked;
 mod editing;
 mod extract;
@@ -14,6 +15,7 @@ mod socket;
 mod static_files;
 mod transfer;
 mod upgrade;
+mod uploads;
 mod viewing;
 mod world;
 
@@ -34,7 +36,7 @@ use utoipa::openapi::{
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::App;
-pub(crate) use extract::{bearer, body};
+pub(crate) use extract::{bearer, socket_token};
 pub use static_files::StaticFile;
 
 type Routes = OpenApiRouter<Arc<App>>;
@@ -121,7 +123,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
 async fn finish(request: Request, next: Next) -> Response {
     let (method, started) = (request.method().clone(), std::time::Instant::now());
     let route = request.extensions().get::<axum::extract::MatchedPath>().cloned();
-    let mut response = next.run(request).await;
+    let mut response = next.run(request.map(body::discarding_rest)).await;
     let (status, milliseconds) = (response.status().as_u16(), started.elapsed().as_millis() as u64);
     tracing::debug!(%method, route = route.as_ref().map(|it| it.as_str()), status, milliseconds, "request");
     // Blobs and names are users' data, which no browser may take for a page.

@@ -10,8 +10,9 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use setdress_blob::Payload;
 use setdress_model::Id;
-use setdress_protocol::api::{Grant, JOB_LEASE_SECONDS, Job, Output, Problem, Task, problem};
+use setdress_protocol::api::{Grant, JOB_LEASE_SECONDS, Job, Problem, Task, problem};
 use tokio::{
     sync::{Notify, oneshot},
     time::{Instant, timeout},
@@ -25,8 +26,16 @@ const TURNAROUND: Duration = Duration::from_secs(2);
 /// A job that has outlived this many workers is taken to be what ends them.
 const MAX_ATTEMPTS: u32 = 2;
 const MAX_JOBS: usize = 1024;
-const CACHE_BYTES: usize = 64 << 20;
+const CACHE_BYTES: u64 = 64 << 20;
 const CACHE_RESULTS: usize = 1024;
+
+/// What a job made.
+#[derive(Clone)]
+pub(crate) struct Output {
+    pub payload: Payload,
+    /// Figures about it, as JSON in ASCII.
+    pub details: String,
+}
 
 /// A result, and the revision that it shows.
 pub(crate) type Outcome = Result<(u64, Output), Problem>;
@@ -185,7 +194,7 @@ impl Jobs {
             state.done.push_front((job, output));
             let mut bytes = 0;
             let kept = state.done.iter().take(CACHE_RESULTS).take_while(|(_, output)| {
-                bytes += output.bytes.len();
+                bytes += output.payload.size();
                 bytes <= CACHE_BYTES
             });
             let kept = kept.count();

@@ -4,6 +4,8 @@
 //! open level a task, which gathers messages, has the room work through them, commits, and sends the results.
 //! A handler checks the token, calls `setdress_room` or `setdress_plugins`, and encodes the answer.
 //!
+//! `memory` has requests take turns, and refuses one that would take too much.
+//!
 //! `jobs` is the queue that workers take previews and cooks from. With several servers on one database,
 //! `cluster` passes each request on to the one that holds its level.
 
@@ -12,6 +14,7 @@ mod collection;
 mod http;
 mod jobs;
 mod listener;
+mod memory;
 mod metrics;
 mod rooms;
 mod tokens;
@@ -54,6 +57,12 @@ pub struct Config {
     pub timeout: Duration,
     /// The command that plugins are started through, before `--` and their own. Without one, none runs.
     pub supervisor: Option<Vec<OsString>>,
+    /// Whether an owner's token is enough to install a plugin.
+    pub remote_installs: bool,
+    /// The command that turns a file on its standard input into a packed upload, given `--name`.
+    pub file_reader: Vec<OsString>,
+    /// How many bytes of memory one request may take.
+    pub request_memory: u64,
     /// What is served to anyone, such as the browser client.
     pub files: Vec<StaticFile>,
 }
@@ -72,6 +81,9 @@ impl Config {
             max_rate: 100_000,
             timeout: Duration::from_secs(40),
             supervisor: None,
+            remote_installs: false,
+            file_reader: Vec::new(),
+            request_memory: 1 << 30,
             files: Vec::new(),
         }
     }
@@ -101,7 +113,10 @@ pub(crate) struct App {
     rooms: Arc<rooms::Rooms>,
     tokens: tokens::Tokens,
     jobs: jobs::Jobs,
+    memory: memory::Memory,
     plugins: Plugins,
+    /// What shows that a caller has access to this machine.
+    install_key: String,
     /// Where plugins reach this server: on loopback, whatever its own address and certificate.
     local_url: OnceCell<String>,
     metrics: Arc<metrics::Metrics>,
@@ -147,19 +162,21 @@ pub struct Server {
 impl Server {
     pub async fn bind(config: &Config) -> Result<Self, Error> {
         let store = Arc::new(Store::open_with(&config.data, &config.urls)?);
-        let listener =
+        let mut listener =
             Listener::bind(&config.listen, config.tls.as_ref().map(|(chain, key)| (&**chain, &**key)))
                 .await?;
         let made_owner = store.ensure_owner()?;
         let metrics = Arc::<metrics::Metrics>::default();
         let tokens = tokens::Tokens::new(store.clone());
-        let cluster = cluster::Cluster::join(&store, config, listener.address, || tokens.add_worker())?;
+        let cluster = cluster::Cluster::join(&store, config, &mut listener, || tokens.add_worker())?;
         let app = App {
             rooms: rooms::Rooms::new(store.clone(), cluster.clone(), metrics.clone(), config.idle),
             cluster,
             tokens,
             jobs: jobs::Jobs::default(),
             plugins: Plugins::new(store.clone(), config.supervisor.clone()),
+            install_key: store.install_key()?,
+            memory: memory::Memory::new(config.request_memory),
             local_url: OnceCell::new(),
             store,
             metrics,

@@ -1,6 +1,7 @@
 //! Accepting connections, in the clear or over TLS, with a bound on their number and on every wait.
 
 mod socket;
+mod tls;
 
 use std::{io, net::SocketAddr, path::Path, pin::pin, sync::Arc};
 
@@ -10,32 +11,33 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, TcpSocket},
+    net::{TcpListener, TcpSocket, TcpStream},
     time::timeout,
 };
-use tokio_rustls::TlsAcceptor;
 
 pub(crate) use socket::SocketState;
 
 use crate::{App, Error};
 use socket::{MonitoredStream, SocketLimiter};
+use tls::Tls;
 
 /// Room for a whole studio to reconnect at once.
 const BACKLOG: u32 = 4096;
 const MAX_HEADER_BYTES: usize = 64 << 10;
+/// The first byte of a TLS connection, which no HTTP request starts with.
+const TLS_HANDSHAKE: u8 = 0x16;
 
 pub(crate) struct Listener {
     tcp: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Tls>,
     pub address: SocketAddr,
 }
 
 impl Listener {
     pub async fn bind(address: &str, tls: Option<(&Path, &Path)>) -> Result<Self, Error> {
-        let tls = tls.map(|(certificate, key)| acceptor(certificate, key)).transpose()?;
+        let tls = tls.map(|(certificate, key)| Tls::read(certificate, key)).transpose()?;
         let bind = async {
             let address =
                 tokio::net::lookup_host(address).await?.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
@@ -50,6 +52,15 @@ impl Listener {
             _ => Error::Listen { address: address.to_owned(), source },
         })?;
         Ok(Self { tcp, tls, address })
+    }
+
+    /// The certificate that the other servers of a cluster will see. Without one, it makes one up for them.
+    pub fn certificate(&mut self) -> Result<Vec<u8>, Error> {
+        let tls = match &self.tls {
+            Some(tls) => tls,
+            None => self.tls.insert(Tls::made_up().map_err(|why| Error::Tls(why.to_string()))?),
+        };
+        Ok(tls.certificate.clone())
     }
 
     /// Serves in the clear on a free port of loopback too, and gives the URL.
@@ -71,7 +82,7 @@ impl Listener {
                 // Rooms batch by themselves, and Nagle's algorithm would only add delay.
                 drop(stream.set_nodelay(true));
                 let socket = limiter.take().await;
-                let (stream, tls) = (MonitoredStream::new(stream, socket.clone()), self.tls.clone());
+                let tls = self.tls.clone();
                 let connection =
                     HttpConnection { app: app.clone(), router: router.clone(), socket: socket.clone() };
                 app.connections.spawn(async move {
@@ -96,9 +107,15 @@ struct HttpConnection {
 }
 
 impl HttpConnection {
-    async fn start(self, stream: MonitoredStream, tls: Option<TlsAcceptor>) -> io::Result<()> {
+    async fn start(self, stream: TcpStream, mut tls: Option<Tls>) -> io::Result<()> {
+        if tls.as_ref().is_some_and(|tls| tls.is_optional) {
+            let mut first = [0];
+            timeout(self.socket.timeout(), stream.peek(&mut first)).await??;
+            tls = tls.filter(|_| first == [TLS_HANDSHAKE]);
+        }
+        let stream = MonitoredStream::new(stream, self.socket.clone());
         let Some(tls) = tls else { return self.answer(stream).await };
-        let stream = timeout(self.socket.timeout(), tls.accept(stream)).await??;
+        let stream = timeout(self.socket.timeout(), tls.acceptor.accept(stream)).await??;
         self.answer(stream).await
     }
 
@@ -123,22 +140,4 @@ impl HttpConnection {
         };
         ended.map_err(io::Error::other)
     }
-}
-
-fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
-    let unusable =
-        |path: &Path, why: &dyn std::fmt::Display| Error::Tls(format!("{}: {why}", path.display()));
-    let chain: Vec<_> = CertificateDer::pem_file_iter(certificate)
-        .and_then(Iterator::collect)
-        .map_err(|why| unusable(certificate, &why))?;
-    if chain.is_empty() {
-        return Err(unusable(certificate, &"it holds no certificate in PEM"));
-    }
-    let secret = PrivateKeyDer::from_pem_file(key).map_err(|why| unusable(key, &why))?;
-    #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
-    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
-        .map_err(|why| unusable(certificate, &why))?;
-    Ok(Arc::new(config).into())
 }

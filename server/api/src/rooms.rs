@@ -9,6 +9,7 @@ use std::{
 };
 
 use dashmap::DashMap;
+use futures_util::future::join_all;
 use setdress_protocol::api::{Grant, Problem, problem};
 use setdress_room::{Message, PeerId, Protocol, Room, View};
 use setdress_store::{LevelRecord, Store, blocking};
@@ -18,7 +19,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(crate) use peer_queue::{PeerReceiver, PeerSender};
 pub(crate) use task::stopping;
 
-use crate::{cluster::Cluster, metrics::Metrics};
+use crate::{cluster::Cluster, memory::Reservation, metrics::Metrics};
 
 /// How many messages, and how many bytes of them, may wait for a room. Past that their senders wait.
 const INBOX_MESSAGES: usize = 4096;
@@ -29,7 +30,8 @@ type Work = Box<dyn FnOnce(&mut Room) -> Box<dyn FnOnce() + Send> + Send>;
 
 pub(crate) enum Input {
     Join(PeerId, Arc<Grant>, Protocol, PeerSender),
-    Message(PeerId, Message, OwnedSemaphorePermit),
+    /// With its share of the inbox and, if it is large, of the memory.
+    Message(PeerId, Message, OwnedSemaphorePermit, Option<Reservation>),
     Leave(PeerId),
     Work(Work),
 }
@@ -55,10 +57,15 @@ impl Handle {
         self.inbox.send(input).await.map_err(|_| self.failure())
     }
 
-    pub async fn forward(&self, peer: PeerId, message: Message) -> Result<(), Problem> {
+    pub async fn forward(
+        &self,
+        peer: PeerId,
+        message: Message,
+        memory: Option<Reservation>,
+    ) -> Result<(), Problem> {
         let permit = self.bytes.clone().acquire_many_owned(message.bytes().len() as u32).await;
         let permit = permit.map_err(|_| self.failure())?;
-        self.send(Input::Message(peer, message, permit)).await
+        self.send(Input::Message(peer, message, permit, memory)).await
     }
 
     /// Runs `work` in the room. Its result comes once all that it did or saw is on disk.
@@ -142,6 +149,15 @@ impl Rooms {
         }
         let (store, record) = (self.store.clone(), self.record(name).await?);
         blocking(move || Ok(Room::peek(store, record, fastrand::u32(..))?.view())).await
+    }
+
+    /// Has each open level end the locks of accounts that have lost their tokens. The others do so as they open.
+    pub async fn release_revoked_locks(&self) {
+        let rooms: Vec<Handle> = self.open.iter().map(|room| room.clone()).collect();
+        for released in join_all(rooms.iter().map(|room| room.run(Room::release_revoked_locks))).await {
+            released
+                .unwrap_or_else(|problem| tracing::warn!(%problem, "a level's locks could not be checked"));
+        }
     }
 
     pub fn is_open(&self, name: &str) -> bool {

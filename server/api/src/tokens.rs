@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use dashmap::DashMap;
 use setdress_model::BlobHash;
 use setdress_plugins::Draft;
-use setdress_protocol::api::{Grant, Invitation, Problem, Right, Role, Time, problem};
+use setdress_protocol::api::{
+    Grant, Invitation, MAX_MESSAGE_BYTES, MAX_READER_MESSAGE_BYTES, Problem, Right, Role, Time, problem,
+};
 use setdress_store::{Store, blocking, new_token};
 use tokio_util::sync::CancellationToken;
 
@@ -34,6 +36,12 @@ impl Access {
             () = self.revoked.cancelled() => problem!(Unauthorized, "the token has been revoked"),
             () = expiry => expired(),
         }
+    }
+
+    /// How large a message or a JSON body of its may be.
+    pub fn max_message_bytes(&self) -> usize {
+        let edits = self.grant.role.has(Right::Edit) || self.draft.is_some();
+        if edits { MAX_MESSAGE_BYTES } else { MAX_READER_MESSAGE_BYTES }
     }
 
     /// An owner of only some levels could otherwise reach the rest.

@@ -1,48 +1,32 @@
-//! Keeping a plugin's program out of the server's files, so that its token is its only way in.
+//! Keeping a plugin's program out of the server's files and off the network, so that its token is its only way in.
+//!
+//! On Linux, Landlock decides which files and ports it may open. A seccomp filter refuses the calls that Landlock
+//! does not see.
 
-use std::{
-    error::Error,
-    path::{Path, PathBuf},
-};
-
-/// From now on this thread, and all that it starts, can write only in `home`, cannot read what is
-/// `hidden` but for the current folder, and cannot signal or trace other processes.
-///
-/// A kernel without Landlock enforces none of this, and an older one part of it.
 #[cfg(target_os = "linux")]
-pub fn confine(hidden: &[PathBuf], home: &Path) -> Result<(), Box<dyn Error>> {
-    use landlock::{
-        ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules,
-    };
+mod linux;
 
-    let (all, read) = (AccessFs::from_all(ABI::V6), AccessFs::from_read(ABI::V6));
-    let hidden: Vec<_> = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let writable = [home, Path::new("/dev/null"), Path::new("/dev/shm")];
-    let writable = writable.into_iter().filter(|path| !hidden.iter().any(|it| it.starts_with(path)));
-    (Ruleset::default().handle_access(all)?.scope(Scope::Signal)?.create()?)
-        .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(all_but(Path::new("/"), &hidden), read))?
-        .add_rules(path_beneath_rules(["."], read))?
-        .add_rules(path_beneath_rules(writable, all))?
-        .restrict_self()?;
+use std::path::PathBuf;
+
+#[cfg(target_os = "linux")]
+pub use linux::{confine, confinement_gaps};
+
+/// What one run may reach.
+pub struct Confinement {
+    /// What it may neither read nor list, but for its own folder.
+    pub hidden: Vec<PathBuf>,
+    /// The only TCP port that it may connect to. With none, it has the whole network.
+    pub port: Option<u16>,
+    /// How many bytes of memory each of its processes may take.
+    pub memory: u64,
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn confine(_: &Confinement, _: &std::path::Path) -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn confine(_: &[PathBuf], _: &Path) -> Result<(), Box<dyn Error>> {
-    Ok(())
-}
-
-/// Landlock can only allow, so hiding a path is allowing all that is beside the way to it.
-#[cfg(target_os = "linux")]
-fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
-    if hidden.iter().any(|it| it == path) {
-        Vec::new()
-    } else if hidden.iter().any(|it| it.starts_with(path)) {
-        // What cannot be listed stays hidden. A link's target is allowed, or not, in its own place.
-        let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        entries.filter(|path| !path.is_symlink()).flat_map(|path| all_but(&path, hidden)).collect()
-    } else {
-        vec![path.to_owned()]
-    }
+pub fn confinement_gaps() -> Option<&'static str> {
+    Some("plugins are confined only on Linux; here they can reach all that the server's user can")
 }

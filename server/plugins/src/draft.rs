@@ -46,9 +46,12 @@ impl Draft {
         }
         let plan = edit.plan(&mut state.level).map_err(|error| Code::Invalid.because(error))?;
         let fault = std::cell::OnceCell::new();
-        let has_blob =
-            |hash: &_| store.has_blob(name, hash).map_err(|error| fault.set(error)).unwrap_or(false);
-        let ruling = rule(&mut state.level, plan.writes, &Context { has_blob: &has_blob, ..Context::open() });
+        let check_blob = |field: &_, hash: &_| {
+            let found = store.blob_fault(name, field, hash).map_err(|error| fault.set(error));
+            found.unwrap_or_default().map_or(Ok(()), Err)
+        };
+        let ruling =
+            rule(&mut state.level, plan.writes, &Context { check_blob: &check_blob, ..Context::open() });
         let held =
             ruling.held.first().map(|it| Code::Conflict.because(format_args!("{}: {}", it.field, it.detail)));
         let crowded = (state.level.len() > MAX_OBJECTS)
@@ -61,7 +64,9 @@ impl Draft {
             (!ruling.accepted.is_empty()).then(|| setdress_model::describe(&state.level, &ruling.accepted));
         state.label = Some(edit.label).filter(|label| !label.is_empty()).or(state.label.take());
         state.created.extend(&plan.created);
-        let answer = Answer { revision: self.revision, created: plan.created, label, ..Answer::default() };
+        let changed = ruling.accepted.len();
+        let answer =
+            Answer { revision: self.revision, changed, created: plan.created, label, ..Answer::default() };
         state.answers.insert(edit.id, answer.clone());
         Ok(answer)
     }

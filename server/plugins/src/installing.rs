@@ -25,7 +25,7 @@ impl Plugins {
             let mut package = Package::parse(&package)?;
             let mut manifest = package.manifest()?;
             manifest.command[0] = find_program(&manifest.command[0], &mut package)?;
-            let package = store.put_blob(&to_msgpack(&package))?;
+            let package = store.put_blob(&to_msgpack(&package).into())?;
             // Files that cannot be written here are found out now, and not at the next cook.
             store.unpacked(&package)?;
             let plugin = Plugin { manifest, package, levels, installed_by, installed: Time::now() };

@@ -29,8 +29,9 @@ use tokio_util::sync::CancellationToken;
 pub use actions::run_action;
 pub use checks::run_checks;
 pub use components::{declare_types, edit_declaring_types};
+pub use confinement::{Confinement, confinement_gaps};
 pub use draft::Draft;
-pub use supervisor::supervise;
+pub use supervisor::{limit_memory, supervise};
 
 /// How many runs may be under way or waiting for their turn.
 const MAX_RUNS: usize = 256;

@@ -114,7 +114,11 @@ async fn start(host: &impl Host, plugin: &Plugin, token: &str) -> Result<Child, 
     let url = host.url().await?;
     let folder = blocking(move || Ok(store.unpacked(&package)?)).await?;
     let mut command = Command::new(supervisor);
-    command.args(arguments).arg("--").args(&plugin.manifest.command).current_dir(folder);
+    command.args(arguments).arg(format!("--memory={}", plugin.manifest.memory.saturating_mul(1 << 20)));
+    if !plugin.manifest.network {
+        command.args(["--port", url.rsplit(':').next().unwrap_or_default()]);
+    }
+    command.arg("--").args(&plugin.manifest.command).current_dir(folder);
     command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.env("SETDRESS_URL", url).env("SETDRESS_TOKEN", token);
     // Ctrl+C at the server's terminal must not end it before it has cleared up.

@@ -7,30 +7,30 @@ use std::{
     error::Error,
     ffi::OsString,
     io::{self, BufRead, Write},
-    path::{Path, PathBuf},
+    path::Path,
     process::{self, Child, Command, Stdio},
     sync::mpsc,
     thread,
 };
 
-use crate::confinement::confine;
+use crate::confinement::{Confinement, confine};
 
-/// Runs `command`, which may not read what is `hidden`, to its end. A failure ends this process.
-pub fn supervise(command: &[OsString], hidden: &[PathBuf]) {
-    if let Err(error) = run(command, hidden) {
+/// Runs `command` to its end. A failure ends this process.
+pub fn supervise(command: &[OsString], confinement: &Confinement) {
+    if let Err(error) = run(command, confinement) {
         // The server takes the last line for the cause. With the server gone there is nobody to tell.
         drop(writeln!(io::stderr(), "\n{error}"));
         process::exit(1)
     }
 }
 
-fn run(command: &[OsString], hidden: &[PathBuf]) -> Result<(), Box<dyn Error>> {
+fn run(command: &[OsString], confinement: &Confinement) -> Result<(), Box<dyn Error>> {
     let mut invocation = Vec::new();
     io::stdin().lock().read_until(b'\n', &mut invocation)?;
     let home = tempfile::Builder::new().prefix("setdress-plugin-").tempdir()?;
     adopt_orphans()?;
     // Confinement is of one thread and what it starts, so the program cannot signal this process.
-    let started = thread::scope(|scope| scope.spawn(|| start(command, hidden, home.path())).join());
+    let started = thread::scope(|scope| scope.spawn(|| start(command, confinement, home.path())).join());
     let mut child = started.map_err(|_| "it could not be started")??;
 
     let (id, input) = (child.id(), child.stdin.take());
@@ -49,14 +49,33 @@ fn run(command: &[OsString], hidden: &[PathBuf]) -> Result<(), Box<dyn Error>> {
     }
 }
 
-fn start(words: &[OsString], hidden: &[PathBuf], home: &Path) -> Result<Child, String> {
-    confine(hidden, home).map_err(|error| format!("it could not be confined: {error}"))?;
+fn start(words: &[OsString], confinement: &Confinement, home: &Path) -> Result<Child, String> {
+    confine(confinement, home).map_err(|error| format!("it could not be confined: {error}"))?;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).stdin(Stdio::piped());
     command.envs(["HOME", "TMPDIR", "TEMP", "TMP"].map(|name| (name, home)));
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    limit_memory(&mut command, confinement.memory);
     command.spawn().map_err(|error| format!("{:?} could not be started: {error}", words[0]))
+}
+
+/// Limits the memory of each process that the command starts.
+pub fn limit_memory(command: &mut Command, bytes: u64) {
+    // Our allocator would otherwise ask for a gibibyte at a time, which counts although it is never used.
+    command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
+    #[cfg(unix)]
+    {
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+        // SAFETY: `setrlimit` may be called between fork and exec, and the pointer is to the closure's own value.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(command, move || {
+                // It fails only where the limit is lower already.
+                libc::setrlimit(libc::RLIMIT_DATA, &raw const limit);
+                Ok(())
+            });
+        }
+    }
 }
 
 /// Makes this the parent of any process below it that loses its own, as a daemon does.

@@ -26,6 +26,7 @@ pub(crate) use index::{Epoch, HistoryIndex, LastWrite};
 pub use revert::PreparedRevert;
 pub use review::check_review_text;
 pub(crate) use timeline::Timeline;
+pub use worlds::CostCheck;
 
 pub(crate) use cursor::Cursor;
 use index::LastWrites;
@@ -50,6 +51,7 @@ pub struct View {
     last_writes: LastWrites,
     last_revisions: HashMap<Author, u64>,
     merges: Arc<Merges>,
+    clock_resets: Vec<u64>,
 }
 
 /// The revision that `text` is the number of: `42`, `r42` or `#42`.
@@ -63,7 +65,8 @@ impl View {
     pub(crate) fn new(timeline: Arc<Timeline>, level: Level, index: &HistoryIndex) -> Self {
         let (last_writes, last_revisions, merges) =
             (index.last_writes.clone(), index.last_revisions(), index.merges.clone());
-        Self { timeline, revision: index.revision, level, last_writes, last_revisions, merges }
+        let clock_resets = index.clock_resets.clone();
+        Self { timeline, revision: index.revision, level, last_writes, last_revisions, merges, clock_resets }
     }
 
     pub fn record(&self) -> &LevelRecord {
@@ -103,12 +106,19 @@ impl View {
 
     /// The last revision that is no later than `time`.
     fn revision_at(&self, time: Time) -> Result<u64, Problem> {
-        let (mut cursor, mut low, mut high) = (Cursor::new(&self.timeline, None), 0, self.revision);
-        while low < high {
-            let middle = (low + high).div_ceil(2);
-            if cursor.heading(middle)?.time <= time { low = middle } else { high = middle - 1 }
+        let (mut cursor, mut high) = (Cursor::new(&self.timeline, None), self.revision);
+        // Times are in order only from one reset of the clock to the next.
+        for first in self.clock_resets.iter().rev().copied().chain([1]) {
+            let mut low = first - 1;
+            while low < high {
+                let middle = (low + high).div_ceil(2);
+                if cursor.heading(middle)?.time <= time { low = middle } else { high = middle - 1 }
+            }
+            if low >= first {
+                return Ok(low);
+            }
         }
-        Ok(low)
+        Ok(0)
     }
 
     pub fn state(&self, revision: u64) -> Result<Level, Problem> {

@@ -14,9 +14,13 @@ mod room;
 mod transfer;
 
 pub use history::{
-    Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, View, check_review_text, create, merge_base,
+    Change, CostCheck, MAX_OBJECTS, PreparedMerge, PreparedRevert, View, check_review_text, create,
+    merge_base,
 };
 pub use room::{
     Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,
 };
-pub use transfer::{Import, PreparedCopy, Upload, read_level, related_level, settle_report};
+pub use transfer::{
+    Import, PreparedCopy, Upload, blob_faults, pack_upload, read_file, read_level, related_level,
+    settle_report,
+};

@@ -9,6 +9,7 @@ mod conflicts;
 mod delivery;
 mod editing;
 mod epochs;
+mod locks;
 mod past;
 mod peers;
 mod presence;
@@ -19,10 +20,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 use setdress_model::{
-    Author, BlobHash, Context, Held, Id, Level, Locks, Object, Reason, Ruling, describe, field, merge::Merged,
+    Author, BlobHash, Context, Field, Held, Id, Level, Locks, Object, Reason, Ruling, describe, field,
+    merge::Merged,
 };
 use setdress_protocol::{
-    Authority,
+    Authority, Progress,
     api::{Answer, Code, Event, Grant, Heading, Intent, Problem, Time, pack_deltas},
 };
 use setdress_store::{Action, Batch, LevelRecord, Notified, Position, Revision, Stacks, Store};
@@ -35,6 +37,10 @@ use crate::history::{HistoryIndex, Timeline, View};
 use delivery::Outbox;
 use past::{Journal, Views};
 use peers::Peer;
+
+/// A clock that goes back by less than this does not date a revision before the last. One that goes back further
+/// has been put right.
+const MAX_DRIFT_MILLISECONDS: u64 = 60_000;
 
 /// Names one connection.
 pub type PeerId = u64;
@@ -56,8 +62,11 @@ pub struct Room {
     /// How each author saw the objects of their latest edits.
     views: HashMap<Author, Views>,
     locks: Locks,
+    kept_locks: locks::KeptLocks,
     presences: presence::PresenceTable,
     peers: BTreeMap<PeerId, Peer>,
+    /// The stock clients of earlier documents, which are not among the peers.
+    latecomers: BTreeMap<PeerId, epochs::Latecomer>,
     /// Where the journal ends on disk.
     committed: Position,
     growth: storage::JournalGrowth,
@@ -140,19 +149,21 @@ impl Room {
         View::new(self.timeline.clone(), self.level.clone(), &self.index)
     }
 
-    /// Whether unloading would lose nothing that lives only in memory.
+    /// Whether nobody is connected.
     pub fn is_unused(&self) -> bool {
-        self.peers.is_empty() && self.locks.iter().len() == 0
+        self.peers.is_empty() && self.latecomers.is_empty()
     }
 
     pub fn broadcast_event(&mut self, event: &Event) {
         self.outbox.events.extend(self.peers.keys().map(|peer| (*peer, event.clone())));
     }
 
-    /// Tells the room the time, before each batch of messages. Time in the journal never runs backwards.
+    /// Tells the room the time, before each batch of messages.
     pub fn set_time(&mut self, now: Time) {
-        self.now = now.max(self.index.time);
-        self.outbox.locks |= self.locks.release(|lock| lock.expires <= now.0);
+        let is_drift = self.index.time.0.saturating_sub(now.0) <= MAX_DRIFT_MILLISECONDS;
+        self.now = if is_drift { now.max(self.index.time) } else { now };
+        self.expire_locks(now);
+        self.close_latecomers();
         self.presences.renew(now);
     }
 
@@ -170,12 +181,13 @@ impl Room {
     /// Runs `work` with all that merging a change of the caller's needs.
     fn with_workspace<T>(&mut self, caller: &Caller, work: impl FnOnce(Workspace) -> T) -> T {
         let Self { store, record, index, committed, batch, fault, level, timeline, views, locks, .. } = self;
-        let has_blob = |hash: &BlobHash| {
-            store.has_blob(&record.name, hash).map_err(|error| fault.set(error)).unwrap_or(false)
+        let check_blob = |field: &Field, hash: &BlobHash| {
+            let found = store.blob_fault(&record.name, field, hash).map_err(|error| fault.set(error));
+            found.unwrap_or_default().map_or(Ok(()), Err)
         };
         work(Workspace {
             journal: &Journal::new(store, record, index, committed.revision, &batch.revisions, fault),
-            context: &Context { author: &caller.grant.name, locks: Some(locks), has_blob: &has_blob },
+            context: &Context { author: &caller.grant.name, locks: Some(locks), check_blob: &check_blob },
             level,
             timeline,
             views,
@@ -243,8 +255,8 @@ impl Room {
             self.outbox.conflicts.insert(author.clone());
         }
         self.announce(caller, step.intent, &revision);
-        let Revision { held, created, label, .. } = revision;
-        Answer { revision: number, held, skipped, created, label: Some(label) }
+        let Revision { held, created, label, deltas, .. } = revision;
+        Answer { revision: number, changed: deltas.len(), held, skipped, created, label: Some(label) }
     }
 
     fn derive_label(&self, accepted: &[setdress_model::Delta], held: &[Held]) -> String {
@@ -312,9 +324,16 @@ impl Room {
         if let Some(fault) = self.fault.take() {
             return Err(fault.into());
         }
-        let mut batch = std::mem::take(&mut self.batch);
-        batch.document = self.authority.progress(&self.level);
-        if batch.revisions.size() > 0 || !batch.document.updates.is_empty() || !batch.dismissed.is_empty() {
+        self.save_locks()?;
+        let (mut batch, before) = (std::mem::take(&mut self.batch), self.committed.revision);
+        batch.document =
+            Progress { handed_in: batch.document.handed_in, ..self.authority.progress(&self.level) };
+        let Progress { updates, handed_in, .. } = &batch.document;
+        if batch.revisions.size() > 0
+            || !updates.is_empty()
+            || !handed_in.is_empty()
+            || !batch.dismissed.is_empty()
+        {
             batch.position =
                 Position { revision: self.index.revision, sequence: self.committed.sequence + 1 };
             self.store.append(&self.record, &batch).map_err(|error| {
@@ -323,6 +342,6 @@ impl Room {
             self.committed = batch.position;
             self.growth.add(&batch);
         }
-        Ok(self.deliveries(&batch.document.updates))
+        Ok(self.deliveries(&batch.document.updates, before))
     }
 }

@@ -10,9 +10,9 @@ use setdress_model::{Id, Kind, Write};
 use setdress_protocol::api::{Code, Problem};
 
 pub use base::related_level;
-pub use import::Import;
+pub use import::{Import, blob_faults};
 pub use report::settle_report;
-pub use upload::{Upload, read_level};
+pub use upload::{Upload, pack_upload, read_file, read_level};
 
 use crate::View;
 
@@ -23,6 +23,7 @@ const KEPT_EXPORTS: usize = 8;
 fn refusal(error: setdress_import::Error) -> Problem {
     match error.problem {
         setdress_import::Problem::TooLarge(_) => Code::TooLarge.because(error),
+        setdress_import::Problem::Temporary(_) => Code::Unavailable.because(error),
         _ => Code::Invalid.because(error),
     }
 }

@@ -1,6 +1,6 @@
 //! Copies of a store, taken while it is in use.
 
-use std::{fs, path::Path};
+use std::{fs, io, path::Path};
 
 use crate::{
     Error, Result, Store, blobs,
@@ -16,7 +16,12 @@ use crate::{
 /// which would otherwise leak back in unruled.
 ///
 /// Gives what is wrong with each blob that could not be read. One such must not cost the copy of all else.
-pub fn copy(store: &Store, folder: &Path, progress: &dyn Fn(usize, usize)) -> Result<Vec<Error>> {
+pub fn copy(
+    store: &Store,
+    folder: &Path,
+    keeps_tokens: bool,
+    progress: &dyn Fn(usize, usize),
+) -> Result<Vec<Error>> {
     let listing = files::unless_missing(fs::read_dir(folder)).map_err(files::at(folder))?;
     if listing.is_some_and(|mut entries| entries.next().is_some()) {
         return Err(Error::NotEmpty(folder.to_owned()));
@@ -39,13 +44,16 @@ pub fn copy(store: &Store, folder: &Path, progress: &dyn Fn(usize, usize)) -> Re
     copied.database.write(|it| it.execute("DELETE FROM records WHERE level = ?1", &[&PAIRING.level]))?;
     let (hashes, mut unread) = (copied.granted_blobs()?, Vec::new());
     for (done, hash) in hashes.iter().enumerate() {
-        match store.blob(hash) {
-            Ok(bytes) => copied.objects.put(&blobs::name(hash), &bytes)?,
+        match store.open_blob(hash) {
+            Ok(blob) => copied.objects.put(&blobs::name(hash), &blob)?,
             Err(error) => unread.push(error),
         }
         progress(done + 1, hashes.len());
     }
     copied.start_epochs()?;
+    if !keeps_tokens {
+        copied.database.write(|it| it.execute("DELETE FROM tokens", &[]))?;
+    }
     if let Database::Sqlite(sqlite) = &copied.database {
         sqlite.keep_log(false)?;
     }
@@ -56,7 +64,7 @@ pub fn copy(store: &Store, folder: &Path, progress: &dyn Fn(usize, usize)) -> Re
 }
 
 fn copy_pages(source: &Sqlite, folder: &Path) -> Result<()> {
-    files::write(folder, Path::new(database::FILE), &[])?;
+    files::write(folder, Path::new(database::FILE), io::empty())?;
     source.read(|source| {
         let mut target = rusqlite::Connection::open(folder.join(database::FILE))?;
         // In one step, so that it reads one snapshot and a busy server cannot make it start again.

@@ -2,16 +2,21 @@
 
 use std::{collections::BTreeSet, io};
 
-use setdress_model::BlobHash;
+use setdress_blob::{Form, Payload};
+use setdress_model::{BlobHash, Field};
 use setdress_protocol::api::Time;
 
 use crate::{
     Error, Result, Store,
     database::{Parameter, Row, Sql, is_key, require_key, signed},
+    records::{self, RecordSpace},
 };
 
 /// No level has this name. A grant to it only keeps a blob from being collected for a while.
 pub(crate) const NO_LEVEL: &str = "";
+
+/// The form of each blob, by its hash.
+pub(crate) const FORMS: RecordSpace = RecordSpace { level: -1, space: "forms" };
 
 pub(crate) fn name(hash: &BlobHash) -> String {
     format!("blobs/{:.2}/{hash}", hash.to_string())
@@ -34,41 +39,90 @@ pub(crate) fn for_each(sql: Sql, statement: &str, level: &str, hashes: &[BlobHas
     sql.execute_each(statement, hashes.iter().map(|hash| [&level as &dyn Parameter, hash, &now])).map(drop)
 }
 
+fn grant(sql: Sql, level: &str, hashes: &[BlobHash]) -> Result<()> {
+    require_key(level)?;
+    let upsert = "INSERT INTO level_blobs VALUES (?1, ?2, 'uploaded', ?3) ON CONFLICT (hash, level)
+                  DO UPDATE SET state = 'uploaded', since = ?3 WHERE level_blobs.state <> 'named'";
+    for_each(sql, upsert, level, hashes, Time::now())
+}
+
+fn require_match(found: BlobHash, hash: &BlobHash) -> Result<()> {
+    (found == *hash)
+        .then_some(())
+        .ok_or_else(|| Error::Damaged(format!("blob {hash} does not match its hash")))
+}
+
 impl Store {
     /// Stores a blob. No level may name it until it is [granted](Self::grant_blobs).
-    pub fn put_blob(&self, bytes: &[u8]) -> Result<BlobHash> {
-        let hash = BlobHash::of(bytes);
+    pub fn put_blob(&self, blob: &Payload) -> Result<BlobHash> {
+        let hash = blob.hash()?;
         // An abandoned copy must not be collected between being found here and being granted.
         let unnamed = "SELECT 1 FROM level_blobs WHERE hash = ?1 AND state <> 'named' LIMIT 1";
         if self.database.read(|it| it.exists(unnamed, &[&&hash.0[..]]))? {
             self.grant_blobs(NO_LEVEL, [hash])?;
         }
-        match self.blob(&hash) {
+        match self.open_blob(&hash) {
             Ok(_) => {}
             Err(error @ Error::Bucket(_)) => return Err(error),
             // A damaged copy is written again, so a new upload mends it.
-            Err(_) => self.objects.put(&name(&hash), bytes)?,
+            Err(_) => self.objects.put(&name(&hash), blob)?,
         }
         Ok(hash)
     }
 
-    /// A blob's bytes, checked against its hash.
+    fn unchecked_blob(&self, hash: &BlobHash) -> Result<Payload> {
+        self.objects.get(&name(hash))?.ok_or_else(|| Error::Damaged(format!("blob {hash} is missing")))
+    }
+
+    /// A blob, checked against its hash.
+    pub fn open_blob(&self, hash: &BlobHash) -> Result<Payload> {
+        let blob = self.unchecked_blob(hash)?;
+        require_match(blob.hash()?, hash).map(|()| blob)
+    }
+
+    /// The same in memory.
     pub fn blob(&self, hash: &BlobHash) -> Result<Vec<u8>> {
-        match self.objects.get(&name(hash))? {
-            Some(bytes) if BlobHash::of(&bytes) == *hash => Ok(bytes),
-            Some(_) => Err(Error::Damaged(format!("blob {hash} does not match its hash"))),
-            None => Err(Error::Damaged(format!("blob {hash} is missing"))),
+        let bytes = self.unchecked_blob(hash)?.to_vec()?;
+        require_match(BlobHash::of(&bytes), hash).map(|()| bytes)
+    }
+
+    /// Those of the blobs that the level may not name, or that have been lost or damaged since.
+    pub fn missing_blobs(&self, level: &str, hashes: Vec<BlobHash>) -> Result<Vec<BlobHash>> {
+        let mut granted = Vec::new();
+        for hash in BTreeSet::from_iter(&hashes) {
+            granted.extend(self.has_blob(level, hash)?.then_some(*hash));
         }
+        let names: Vec<_> = granted.iter().map(name).collect();
+        let are_whole = self.objects.are_whole(&names, |index| self.open_blob(&granted[index]).is_ok())?;
+        let is_missing = |hash: &_| !granted.binary_search(hash).is_ok_and(|index| are_whole[index]);
+        Ok(hashes.into_iter().filter(is_missing).collect())
+    }
+
+    /// Lets a level name blobs that have just come in, and notes what each holds.
+    pub fn admit_blobs(&self, level: &str, forms: &[(BlobHash, Form)]) -> Result<()> {
+        self.database.write(|it| {
+            forms.iter().try_for_each(|(hash, form)| records::put(it, FORMS, &hash.to_string(), form))?;
+            grant(it, level, &Vec::from_iter(forms.iter().map(|(hash, _)| *hash)))
+        })
+    }
+
+    /// What a blob holds, unless it was stored before forms were.
+    pub fn form(&self, hash: &BlobHash) -> Result<Option<Form>> {
+        self.database.read(|it| records::get(it, FORMS, &hash.to_string()))
+    }
+
+    /// Why a field of the level cannot name a blob, if it cannot.
+    pub fn blob_fault(&self, level: &str, field: &Field, hash: &BlobHash) -> Result<Option<String>> {
+        if !self.has_blob(level, hash)? {
+            return Ok(Some(format!("blob {hash} has not been uploaded to this level")));
+        }
+        Ok(self.form(hash)?.and_then(|form| form.check(field).err()).map(|why| format!("blob {hash} {why}")))
     }
 
     /// Lets the level of this name, which need not exist yet, name these stored blobs. One that no
     /// revision comes to name is [collected](Self::collect) in the end.
     pub fn grant_blobs(&self, level: &str, hashes: impl IntoIterator<Item = BlobHash>) -> Result<()> {
-        require_key(level)?;
-        let upsert = "INSERT INTO level_blobs VALUES (?1, ?2, 'uploaded', ?3) ON CONFLICT (hash, level)
-                      DO UPDATE SET state = 'uploaded', since = ?3 WHERE level_blobs.state <> 'named'";
-        let hashes = Vec::from_iter(hashes);
-        self.database.write(|it| for_each(it, upsert, level, &hashes, Time::now()))
+        self.database.write(|it| grant(it, level, &Vec::from_iter(hashes)))
     }
 
     pub fn has_blob(&self, level: &str, hash: &BlobHash) -> Result<bool> {

@@ -86,7 +86,7 @@ impl Store {
                 it.execute(insert, &[&level.key, &series.extension(), &revision, &sequence, &sealed])
             })?;
         } else {
-            files::write(&self.folder, &relative_path(level, series, position), &sealed)?;
+            files::write(&self.folder, &relative_path(level, series, position), &sealed[..])?;
         }
         if series == Series::Room {
             let older = self.checkpoints(level, series)?.into_iter().filter(|it| it.position < position);

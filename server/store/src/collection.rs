@@ -103,6 +103,8 @@ impl Store {
                 if it.execute(&format!("DELETE {DUE} AND hash = ?3"), &[&level, &before, &key])? > 0
                     && !it.exists("SELECT 1 FROM level_blobs WHERE hash = ?1 LIMIT 1", &[&key])?
                 {
+                    let forget = "DELETE FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
+                    it.execute(forget, &[&blobs::FORMS.level, &blobs::FORMS.space, &hash.to_string()])?;
                     self.objects.remove(&blobs::name(&hash))?;
                     removed += 1;
                 }

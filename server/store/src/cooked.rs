@@ -1,5 +1,6 @@
 //! The results of cooking steps that workers share. Any of them can be lost without harm.
 
+use setdress_blob::Payload;
 use setdress_model::Id;
 use setdress_protocol::api::Time;
 
@@ -10,12 +11,12 @@ const KEPT_FOR: u64 = 30 * DAY;
 const KEPT_BYTES: u64 = 16 << 30;
 
 impl Store {
-    pub fn cooked(&self, key: Id) -> Result<Option<Vec<u8>>> {
+    pub fn cooked(&self, key: Id) -> Result<Option<Payload>> {
         self.objects.get(&format!("{FOLDER}/{key}"))
     }
 
-    pub fn put_cooked(&self, key: Id, bytes: &[u8]) -> Result<()> {
-        self.objects.put(&format!("{FOLDER}/{key}"), bytes)
+    pub fn put_cooked(&self, key: Id, result: &Payload) -> Result<()> {
+        self.objects.put(&format!("{FOLDER}/{key}"), result)
     }
 
     /// Removes what is old, and then the oldest of what is too much.

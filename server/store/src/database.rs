@@ -1,6 +1,7 @@
 //! SQL on SQLite or PostgreSQL. Statements are written once, with parameters as `?1`, `?2` and so on.
 
 mod postgres;
+mod postgres_url;
 mod sqlite;
 
 use std::ops::ControlFlow;

@@ -2,14 +2,14 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::{self, Read},
     path::Path,
 };
 
 use crate::{Error, Result};
 
 /// Where files are written before they take their names.
-pub(crate) const SCRATCH: &str = "scratch";
+pub const SCRATCH: &str = "scratch";
 
 pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
     |source| Error::File { path: path.to_owned(), source }
@@ -36,12 +36,12 @@ pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
 }
 
 /// Durably writes `root/relative`, readable by its owner alone.
-pub(crate) fn write(root: &Path, relative: &Path, bytes: &[u8]) -> Result<()> {
+pub(crate) fn write(root: &Path, relative: &Path, mut bytes: impl Read) -> Result<()> {
     let (path, scratch) = (root.join(relative), root.join(SCRATCH));
     make_private_folder(&scratch)?;
     make_private_folder(path.parent().unwrap_or(root))?;
     let mut file = tempfile::NamedTempFile::new_in(&scratch).map_err(at(&scratch))?;
-    file.write_all(bytes).and_then(|()| file.as_file().sync_all()).map_err(at(&path))?;
+    io::copy(&mut bytes, &mut file).and_then(|_| file.as_file().sync_all()).map_err(at(&path))?;
     file.persist(&path).map_err(|error| at(&path)(error.error))?;
     relative.ancestors().skip(1).try_for_each(|folder| sync_folder(&root.join(folder)))
 }

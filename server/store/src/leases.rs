@@ -20,8 +20,8 @@ pub struct Member {
     pub id: Id,
     /// A host and port.
     pub address: String,
-    /// The certificate that it shows, in DER, if it speaks TLS.
-    pub certificate: Option<Vec<u8>>,
+    /// The certificate that it shows, in DER.
+    pub certificate: Vec<u8>,
 }
 
 /// What a server learns each time that it renews.
@@ -32,13 +32,24 @@ pub struct Renewal {
     pub members: Vec<Id>,
     /// This changes whenever a token has been added or removed.
     pub tokens: (u64, u64),
+    /// How many standbys follow the database without a commit waiting for them.
+    pub lagging_standbys: u64,
 }
 
 /// After a restart of the database, servers get one lease's time to find it again.
 const EXPIRED: &str = "expires < now() AND pg_postmaster_start_time() + make_interval(secs => ?1) < now()";
 
+/// Only a role with `pg_monitor` sees each standby's state. A running `pg_basebackup` is listed too.
+const LAGGING_STANDBYS: &str =
+    "SELECT count(*) FROM pg_stat_replication WHERE application_name <> 'pg_basebackup'
+    AND coalesce(sync_state = 'async', current_setting('synchronous_standby_names') = '')";
+
 fn member(row: Row) -> Result<Member> {
-    Ok(Member { id: row.id(0)?, address: row.get(1)?, certificate: row.get(2)? })
+    Ok(Member {
+        id: row.id(0)?,
+        address: row.get(1)?,
+        certificate: row.get::<Option<_>>(2)?.unwrap_or_default(),
+    })
 }
 
 /// Their connections are ended first, since one that stalled halfway through a commit holds locks.
@@ -93,7 +104,8 @@ impl Store {
             let tokens = sql.one("SELECT count(*), coalesce(max(id), 0) FROM tokens", &[], |row| {
                 Ok((row.count(0)?, row.count(1)?))
             })?;
-            Ok(Renewal { continued, members, tokens: tokens.unwrap_or_default() })
+            let lagging_standbys = sql.count(LAGGING_STANDBYS, &[])?;
+            Ok(Renewal { continued, members, tokens: tokens.unwrap_or_default(), lagging_standbys })
         })
     }
 

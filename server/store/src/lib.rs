@@ -6,7 +6,9 @@
 //! checkpoints/      a cache that makes levels quick to open; the journal can rebuild all of it
 //! cooked/           a cache that workers share
 //! plugins/          a cache of the files of plugins, which are kept as blobs
+//! scratch/          files that are being written, uploaded or sent
 //! owner.token
+//! install.key
 //! ```
 //!
 //! With [`Urls`], PostgreSQL holds the database and the checkpoints, and a bucket the blobs and what is
@@ -32,6 +34,7 @@ mod records;
 mod revision;
 mod runtime;
 mod seal;
+pub mod tls;
 mod tokens;
 
 use std::{
@@ -44,6 +47,7 @@ pub use backup::copy;
 pub use checkpoints::{Checkpoint, Series};
 pub use collection::Collected;
 pub use database::FORMAT;
+pub use files::SCRATCH;
 pub use journal::{Batch, Position};
 pub use leases::{Member, Renewal};
 pub use levels::LevelRecord;
@@ -51,7 +55,7 @@ pub use migration::{Moved, migrate};
 pub use opening::Urls;
 pub use revision::{Action, Notified, Revision, Revisions, Stacks};
 pub use runtime::blocking;
-pub use tokens::{OWNER_TOKEN_FILE, new_token};
+pub use tokens::{INSTALL_KEY_FILE, OWNER_TOKEN_FILE, new_token};
 
 use database::Database;
 use setdress_protocol::api::{Code, Problem};
@@ -68,6 +72,8 @@ pub enum Error {
     Newer(u32),
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
+    #[error("a temporary file failed: {0}")]
+    Temporary(#[from] io::Error),
     #[error("the database failed: {0}")]
     Database(#[from] rusqlite::Error),
     #[error("PostgreSQL failed: {0}")]

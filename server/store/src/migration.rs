@@ -172,9 +172,9 @@ fn copy_blobs(source: &Store, target: &Store, hashes: &[BlobHash], progress: &Pr
     let work = || {
         while let Some(hash) = hashes.get(taken.fetch_add(1, Ordering::Relaxed)) {
             // What an interrupted run has copied stays.
-            if target.blob(hash).is_err() {
-                target.objects.put(&blobs::name(hash), &source.blob(hash)?)?;
-                target.blob(hash)?;
+            if target.open_blob(hash).is_err() {
+                target.objects.put(&blobs::name(hash), &source.open_blob(hash)?)?;
+                target.open_blob(hash)?;
             }
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, hashes.len());
         }

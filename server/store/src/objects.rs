@@ -2,16 +2,18 @@
 
 use std::{
     fs,
+    io::{Read, Write},
     path::{Path, PathBuf},
     time::{Duration, UNIX_EPOCH},
 };
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{
     ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig,
     aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey},
     prefix::PrefixStore,
 };
+use setdress_blob::{Payload, Spool};
 use setdress_protocol::api::Time;
 use url::Url;
 
@@ -20,6 +22,12 @@ use crate::{Error, Result, files, runtime};
 /// Enough for a hiccup. In an outage the client should hear soon, and try again itself.
 const RETRIES: usize = 3;
 const RETRYING: Duration = Duration::from_secs(10);
+/// More than this is sent in parts of this size. S3 takes none under 5 MiB.
+const PART_BYTES: u64 = 5 << 20;
+const REQUESTS_AT_ONCE: usize = 32;
+/// A transfer takes as long as it must, while bytes arrive. The wait for an answer includes sending one part.
+const TIMEOUTS: [(ClientConfigKey, &str); 2] =
+    [(ClientConfigKey::Timeout, "1day"), (ClientConfigKey::ReadTimeout, "5min")];
 
 /// Names are parted by `/`. An object is there whole or not at all.
 pub(crate) enum Objects {
@@ -72,6 +80,11 @@ impl Objects {
         };
         let retry = RetryConfig { max_retries: RETRIES, retry_timeout: RETRYING, ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+        for (key, time) in TIMEOUTS {
+            if std::env::var_os(format!("AWS_{}", key.as_ref().to_uppercase())).is_none() {
+                builder = builder.with_config(AmazonS3ConfigKey::Client(key), time);
+            }
+        }
         for (key, value) in url.query_pairs() {
             let unknown = |_| Error::Invalid("the blobs' URL has an option that S3 does not have".to_owned());
             builder = builder.with_config(key.parse().map_err(unknown)?, value);
@@ -87,26 +100,51 @@ impl Objects {
         Ok(Self::Bucket(PrefixStore::new(builder.with_disable_bulk_delete(true).build()?, prefix)))
     }
 
-    pub fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
+    pub fn get(&self, name: &str) -> Result<Option<Payload>> {
         match self {
             Self::Folder(root) => {
                 let path = root.join(name);
-                files::unless_missing(fs::read(&path)).map_err(files::at(&path))
+                files::unless_missing(fs::File::open(&path).and_then(Payload::of_file))
+                    .map_err(files::at(&path))
             }
             Self::Bucket(bucket) => {
-                let bytes = runtime::wait(async { bucket.get(&name.into()).await?.bytes().await });
-                Ok(unless_missing(bytes)?.map(Vec::from))
+                let Some(found) = unless_missing(runtime::wait(bucket.get(&name.into())))? else {
+                    return Ok(None);
+                };
+                let (mut chunks, mut spool) = (found.into_stream(), Spool::default());
+                while let Some(chunk) = runtime::wait(chunks.try_next())? {
+                    spool.write_all(&chunk)?;
+                }
+                Ok(Some(spool.finish()?))
             }
         }
     }
 
-    pub fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        match self {
-            Self::Folder(root) => files::write(root, Path::new(name), bytes),
-            Self::Bucket(bucket) => {
-                Ok(runtime::wait(bucket.put(&name.into(), bytes.to_vec().into())).map(drop)?)
-            }
+    pub fn put(&self, name: &str, payload: &Payload) -> Result<()> {
+        let bucket = match self {
+            Self::Folder(root) => return files::write(root, Path::new(name), payload.reader()),
+            Self::Bucket(bucket) => bucket,
+        };
+        if payload.size() <= PART_BYTES {
+            return Ok(runtime::wait(bucket.put(&name.into(), payload.to_vec()?.into())).map(drop)?);
         }
+        let (mut upload, mut reader) = (runtime::wait(bucket.put_multipart(&name.into()))?, payload.reader());
+        let sent = (0..payload.size().div_ceil(PART_BYTES)).try_for_each(|_| {
+            let mut part = Vec::new();
+            reader.by_ref().take(PART_BYTES).read_to_end(&mut part)?;
+            Ok::<_, Error>(runtime::wait(upload.put_part(part.into()))?)
+        });
+        // The first failure is the one to tell.
+        sent.inspect_err(|_| drop(runtime::wait(upload.abort())))?;
+        Ok(runtime::wait(upload.complete()).map(drop)?)
+    }
+
+    /// Whether each is there. A bucket checks what it keeps by itself, and `is_whole` checks a file.
+    pub fn are_whole(&self, names: &[String], is_whole: impl Fn(usize) -> bool) -> Result<Vec<bool>> {
+        let Self::Bucket(bucket) = self else { return Ok((0..names.len()).map(is_whole).collect()) };
+        let has =
+            async |name: &String| Ok(unless_missing(bucket.head(&name.as_str().into()).await)?.is_some());
+        runtime::wait(stream::iter(names).map(has).buffered(REQUESTS_AT_ONCE).try_collect())
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {

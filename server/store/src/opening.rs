@@ -76,6 +76,7 @@ impl Store {
             }
         };
         database.upgrade()?;
+        files::make_private_folder(&folder.join(files::SCRATCH))?;
         Self::assemble(folder, urls, database, lock)
     }
 
@@ -88,7 +89,7 @@ impl Store {
         let database = match &urls.database {
             Some(url) => Database::Postgres(Postgres::open(url, false)?.into()),
             None if fs::metadata(folder.join(database::FILE)).is_ok_and(|file| file.len() > 0) => {
-                Database::Sqlite(Sqlite::open(folder)?)
+                Database::Sqlite(Sqlite::open_existing(folder)?)
             }
             None => return Err(Error::NoData(folder.to_owned())),
         };
@@ -113,17 +114,19 @@ impl Store {
     fn pair(&self, apart: bool) -> Result<()> {
         let refuse = |why: &str| Err(Error::Invalid(why.to_owned()));
         let recorded = |sql: database::Sql| records::get::<Pairing>(sql, PAIRING, MARK);
-        if !apart && !self.database.read(recorded)?.is_some_and(|pairing| pairing.marked) {
+        let known = self.database.read(recorded)?;
+        if !apart && !known.as_ref().is_some_and(|pairing| pairing.marked) {
             return Ok(());
         }
-        let (Pairing { id, marked }, has_blobs) = self.database.write(|it| {
-            let pairing = recorded(it)?.unwrap_or(Pairing { id: Id::random(), marked: false });
-            records::put(it, PAIRING, MARK, &pairing)?;
-            Ok((pairing, it.exists("SELECT 1 FROM level_blobs LIMIT 1", &[])?))
-        })?;
+        let record = |sql: database::Sql| {
+            let pairing = recorded(sql)?.unwrap_or(Pairing { id: Id::random(), marked: false });
+            records::put(sql, PAIRING, MARK, &pairing).map(|()| pairing)
+        };
+        let Pairing { id, marked } = known.map_or_else(|| self.database.write(record), Ok)?;
+        let has_blobs = self.database.read(|it| it.exists("SELECT 1 FROM level_blobs LIMIT 1", &[]))?;
         let mark = format!("1 {id}\n").into_bytes();
         match self.objects.get(MARK)? {
-            Some(found) if found == mark => {}
+            Some(found) if found.to_vec()? == mark => {}
             Some(_) => return refuse("the place given for blobs belongs to another database"),
             None if marked => {
                 return refuse("this database keeps its blobs elsewhere; give --blobs as it was first given");
@@ -135,7 +138,7 @@ impl Store {
             None if !self.objects.list("blobs")?.is_empty() && self.objects.get(MARK)?.is_none() => {
                 return refuse("the place given for blobs holds those of a data folder; choose an empty one");
             }
-            None => self.objects.put(MARK, &mark)?,
+            None => self.objects.put(MARK, &mark.into())?,
         }
         if !marked {
             self.database.write(|it| records::put(it, PAIRING, MARK, &Pairing { id, marked: true }))?;

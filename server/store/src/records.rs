@@ -7,7 +7,8 @@ use crate::{
     database::{Sql, is_key, require_key, to_json},
 };
 
-/// One space of one level's records. Those of the level 0 are about the store itself.
+/// One space of one level's records. Those of the level 0 are about the store itself, and stay behind when its
+/// data moves. Those of the level -1 are about blobs.
 #[derive(Clone, Copy)]
 pub(crate) struct RecordSpace<'a> {
     pub level: i64,

@@ -21,9 +21,7 @@ pub(crate) fn wait<T>(future: impl Future<Output = T>) -> T {
 
 /// Chooses the provider of TLS, unless the program has.
 pub(crate) fn choose_cryptography() {
-    #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
-    let provider = rustls::crypto::ring::default_provider();
-    drop(provider.install_default());
+    drop(crate::tls::provider().install_default());
 }
 
 /// Runs work that reads the disk or takes a while, away from the caller's task. A panic fails only the caller.

@@ -13,6 +13,9 @@ use crate::{
 /// The file in the data folder that the owner's first token is written to.
 pub const OWNER_TOKEN_FILE: &str = "owner.token";
 
+/// The file in the data folder whose content shows that a caller has access to the server's machine.
+pub const INSTALL_KEY_FILE: &str = "install.key";
+
 const COLUMNS: &str = "SELECT id, granted, created FROM tokens";
 
 /// 256 random bits. They cannot be guessed, so a fast hash is enough to store them by.
@@ -53,6 +56,16 @@ impl Store {
         let token = new_token();
         files::write(&self.folder, Path::new(OWNER_TOKEN_FILE), format!("{token}\n").as_bytes())?;
         self.insert_token(token, &Grant::new("owner", Role::Owner)).map(|_| true)
+    }
+
+    /// The content of [`INSTALL_KEY_FILE`], which is made if it is missing.
+    pub fn install_key(&self) -> Result<String> {
+        let path = self.folder.join(INSTALL_KEY_FILE);
+        if let Some(key) = files::unless_missing(std::fs::read_to_string(&path)).map_err(files::at(&path))? {
+            return Ok(key.trim().to_owned());
+        }
+        let key = new_token();
+        files::write(&self.folder, Path::new(INSTALL_KEY_FILE), format!("{key}\n").as_bytes()).map(|()| key)
     }
 
     /// A running server's own token is a worker's, and has the id 0.

@@ -43,7 +43,7 @@ impl From<Error> for Problem {
             Error::Limit { .. } | Error::Render(Render::Size { .. } | Render::TooLarge { .. }) => {
                 Code::TooLarge
             }
-            Error::Render(Render::UnknownCamera { .. }) => Code::NotFound,
+            Error::Render(Render::UnknownCamera { .. } | Render::NothingToFrame(_)) => Code::NotFound,
             Error::Render(Render::NoAdapter | Render::Open { .. } | Render::Device(_)) => Code::Unavailable,
             Error::Panic(_) => Code::Unavailable,
             _ => Code::Invalid,

@@ -102,13 +102,24 @@ impl JobRunner {
                 }
             }
         };
-        let result = tokio::select! { result = self.work(&job) => result, never = renewing => never };
-        let can_go_on = match result {
-            Err(Error::Render(Hung(seconds))) => Err(Hung(seconds).into()),
-            _ => Ok(()),
+        // Sending a large result takes a while too.
+        let working = async {
+            let result = self.work(&job).await;
+            let can_go_on = match result {
+                Err(Error::Render(Hung(seconds))) => Err(Hung(seconds).into()),
+                _ => Ok(()),
+            };
+            (self.client.finish_job(job.id, result.map_err(Problem::from)).await, can_go_on)
         };
-        if let Err(error) = self.client.finish_job(job.id, result.map_err(Problem::from)).await {
+        let (handed_in, can_go_on) = tokio::select! { ended = working => ended, never = renewing => never };
+        if let Err(error) = handed_in {
             tracing::warn!(job = %job.id, "a job's result could not be handed in: {error}");
+            // Left in silence, the job would be done again, and then be taken for one that ends its workers.
+            let problem =
+                error.code().map(|code| code.because(format_args!("the result was not taken: {error}")));
+            if let Some(problem) = problem {
+                drop(self.client.finish_job(job.id, Err(problem)).await);
+            }
         }
         can_go_on
     }

@@ -147,7 +147,7 @@ impl Assets {
                 Ok(cooked) => {
                     self.users.add_all(&cooked.needs);
                     steps.users.add_all(cooked.steps.iter().map(|(step, _)| step));
-                    self.warnings.add_all(&cooked.warning);
+                    self.warnings.add_all(&cooked.warnings);
                     let old = self.cooked.insert(asset, cooked);
                     self.release(old, steps);
                 }
@@ -163,7 +163,7 @@ impl Assets {
 
     fn release(&mut self, asset: Option<CookedAsset>, steps: &mut CookSteps) {
         let Some(asset) = asset else { return };
-        self.warnings.remove_all(&asset.warning);
+        self.warnings.remove_all(&asset.warnings);
         self.users.remove_all(&asset.needs);
         steps.users.remove_all(asset.steps.iter().map(|(step, _)| step));
     }

@@ -83,15 +83,16 @@ impl Cooker {
         self
     }
 
-    /// Lets a broken shader give way to its last good version, with a [warning](Self::warnings), and leaves out
-    /// the variants that are only listed for run time. What such a cooker makes is not for shipping.
+    /// Lets a broken shader give way to its last good version, and any other broken asset to a placeholder, with a
+    /// [warning](Self::warnings). It leaves out the variants that are only listed for run time. What such a cooker
+    /// makes is not for shipping.
     #[must_use]
     pub fn for_previews(mut self) -> Self {
         self.steps.for_previews = true;
         self
     }
 
-    /// What is wrong with the last cook's shaders, terrain and scatter, in order.
+    /// What is wrong with the last cook's assets, terrain and scatter, in order.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings: Vec<_> =
             self.assets.warnings.items().chain(self.baker.warnings()).cloned().collect();
@@ -134,7 +135,8 @@ impl Cooker {
         }
         let level = self.source.insert(level);
         // A baked blob is named by what it is made from, so its bytes have another hash.
-        let blobs = &|hash| match self.baker.blob(hash) {
+        let stored = |hash| read_blob(blobs, hash).map(Vec::from).map_err(io::Error::other);
+        let blobs = &|hash| match self.baker.blob(hash, &stored) {
             Some(baked) => baked.map(Bytes::from).map_err(|error| Cause::Blob(hash, error)),
             None => read_blob(blobs, hash),
         };

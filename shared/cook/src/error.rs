@@ -45,6 +45,16 @@ pub enum Cause {
     NotSelectable,
 }
 
+impl Cause {
+    /// Whether the asset itself is at fault, so that trying again cannot help.
+    pub(crate) fn is_broken_asset(&self) -> bool {
+        matches!(
+            self,
+            Self::Geometry(_) | Self::NotFinite | Self::Image(_) | Self::Matrices { .. } | Self::Curve(_)
+        )
+    }
+}
+
 impl CookError {
     pub(crate) fn new(level: &Level, asset: Id, cause: Cause) -> Self {
         let title = match (level.kind(asset), level.name(asset)) {

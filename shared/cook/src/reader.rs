@@ -73,6 +73,11 @@ impl<'a> LevelReader<'a> {
         self.resolve(self.level.component_type(name)?, Kind::ComponentType)
     }
 
+    /// What to call an object that has been read.
+    pub fn title(&self, id: Id) -> String {
+        self.level.title(id)
+    }
+
     /// The shader called `name`, which likewise reads the level as a whole.
     pub fn shader_named(&mut self, name: &str) -> Option<(Id, &'a Object)> {
         self.reads.push(Id::LEVEL);

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bytes::Bytes;
 use foldhash::HashMap;
 use rayon::prelude::*;
+use setdress_blob::placeholder;
 use setdress_model::{BlobHash, Id, Level};
 use setdress_pack::{self as pack, CookedLevel, Entry, Key, Kind, ShaderFormat};
 use setdress_shader::{self as shader, Shader};
@@ -63,6 +64,15 @@ impl CookStep {
         })
     }
 
+    /// What previews show in the place of a blob that cannot be read.
+    fn run_on_placeholder(&self, profile: &Profile) -> Result<StepOutput, Cause> {
+        let placeholder = match self {
+            Self::Geometry { .. } => placeholder::geometry().encode()?,
+            _ => placeholder::image(),
+        };
+        self.run(profile, &|_| Ok(placeholder.clone().into()))
+    }
+
     fn is_worth_caching(&self, entries: &StepOutput) -> bool {
         !matches!(self, Self::Geometry { .. }) || entries[0].1.size() >= MIN_CACHED_GEOMETRY_BYTES
     }
@@ -83,10 +93,12 @@ pub(crate) struct CookSteps {
     pub cache: Option<CookCache>,
     pub progress: Option<Box<Progress>>,
     pub native_compilers: Vec<NativeCompiler>,
-    /// Whether a variant that does not compile is noted in `failures`, and the cook goes on.
+    /// Whether what fails is noted in `failures` or `placeholders`, and the cook goes on.
     pub for_previews: bool,
     /// Each with the shader that failed, whose lines the error names.
     failures: HashMap<VariantStep, (Arc<Shader>, shader::Error)>,
+    /// The steps whose result is a placeholder, and why.
+    pub placeholders: HashMap<CookStep, String>,
     pub users: RefCounts<CookStep>,
     outputs: HashMap<CookStep, StepOutput>,
     /// The steps that have run since the last cook that succeeded, which may be out of use again.
@@ -104,6 +116,7 @@ impl CookSteps {
             native_compilers: Vec::new(),
             for_previews: false,
             failures: HashMap::default(),
+            placeholders: HashMap::default(),
             users: RefCounts::default(),
             outputs: HashMap::default(),
             recent: Vec::new(),
@@ -148,6 +161,7 @@ impl CookSteps {
         }
         for step in forgotten.iter().filter(|step| !self.users.contains(step)) {
             self.outputs.remove(step);
+            self.placeholders.remove(step);
             if let CookStep::Variant(variant) = step {
                 self.failures.remove(variant);
             }
@@ -191,6 +205,12 @@ impl CookSteps {
             {
                 self.failures.insert(variant.clone(), (variant.shader.clone(), error.clone()));
                 result = Ok((StepOutput::new(), false));
+            } else if let Err(cause) = &result
+                && self.for_previews
+                && cause.is_broken_asset()
+            {
+                self.placeholders.insert(step.clone(), cause.to_string());
+                result = step.run_on_placeholder(&self.profile).map(|entries| (entries, false));
             }
             match result {
                 Ok((entries, cached)) => {

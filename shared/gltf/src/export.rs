@@ -15,6 +15,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use foldhash::HashMap;
+use setdress_blob::Payload;
 use setdress_import::{Base, BlobSource, Exported, Loss, Place, Result, Warnings, invalid};
 use setdress_model::{BlobHash, Field, Id, Kind, Level, Object, Value, field};
 use setdress_world::Baker;
@@ -48,9 +49,10 @@ pub struct ExportOptions {
 /// levels give equal bytes.
 pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) -> Result<Exported> {
     let mut baker = Baker::default();
-    let baked = baker.bake(level, &|hash| blobs.blob(hash).map(Cow::into_owned));
+    let stored = |hash| blobs.blob(hash).map(Cow::into_owned);
+    let baked = baker.bake(level, &stored);
     let level = &baked.map_err(|error| invalid!("{error}"))?;
-    let baked_blobs = |hash| baker.blob(hash).unwrap_or_else(|| Err(io::ErrorKind::NotFound.into()));
+    let baked_blobs = |hash| baker.blob(hash, &stored).unwrap_or_else(|| Err(io::ErrorKind::NotFound.into()));
     let blobs: &(&dyn BlobSource, _) = &(&baked_blobs, blobs);
     let mut warnings = Warnings::default();
     let level = &release_0_1::repaired(level, blobs, &mut warnings);
@@ -128,7 +130,7 @@ struct Exporter<'a> {
     /// The sorted indices of the animations that turned out to have no channel left.
     dropped_animations: Vec<usize>,
     used: BTreeSet<String>,
-    companions: Vec<(String, Vec<u8>)>,
+    companions: Vec<(String, Payload)>,
     warnings: Warnings,
 }
 
@@ -171,6 +173,17 @@ impl Exporter<'_> {
         self.warnings.add(self.level.title(id), loss);
     }
 
+    /// What a blob of an object's decodes to. One that is not what its field needs costs only that object.
+    fn decoded<T>(
+        &mut self,
+        id: Id,
+        hash: BlobHash,
+        decode: fn(&[u8]) -> Result<T, setdress_geometry::Error>,
+    ) -> Result<Option<T>> {
+        let decoded = decode(&self.blobs.fetch(hash)?);
+        Ok(decoded.map_err(|why| self.warn(id, Loss::Unreadable(why.to_string()))).ok())
+    }
+
     fn finish(mut self) -> Result<Exported> {
         let carried = self.carried_json(Id::LEVEL, &self.level.own_fields(Id::LEVEL)).without_lists();
         let (mut file, asset) = (self.part(&carried, "file")?, self.part(&carried, "asset")?);
@@ -182,7 +195,8 @@ impl Exporter<'_> {
         let noted = |key| {
             carried.note(key).and_then(Value::as_list).unwrap_or_default().iter().filter_map(Value::as_str)
         };
-        let Writer { mut document, binary, mut required } = self.writer;
+        let Writer { mut document, binary, failure, mut required } = self.writer;
+        failure.map_or(Ok(()), Err)?;
         self.used.extend(noted(note::USED).map(str::to_owned).chain(required.iter().cloned()));
         required.extend(noted(note::REQUIRED).filter(|name| self.used.contains(*name)).map(str::to_owned));
         document.extensions_used = self.used.into_iter().collect();
@@ -202,19 +216,23 @@ impl Exporter<'_> {
             Container::Glb => None,
             Container::Gltf { stem } => Some(format!("{stem}.bin")),
         };
-        if !binary.is_empty() {
+        if binary.size() > 0 {
             let uri = binary_path.as_deref().map(uri::encode);
-            document.buffers.push(Buffer { byte_length: Uint(binary.len()), uri, ..Default::default() });
+            document.buffers.push(Buffer {
+                byte_length: Uint(binary.size() as usize),
+                uri,
+                ..Default::default()
+            });
         }
         let json = Box::<str>::from(to_raw(&document)).into_string().into_bytes();
         drop(document);
         let file = match binary_path {
-            None => container::write_glb(&json, &binary)?,
+            None => container::write_glb(&json, binary)?,
             Some(path) => {
-                if !binary.is_empty() {
-                    self.companions.push((path, binary));
+                if binary.size() > 0 {
+                    self.companions.push((path, binary.finish()?));
                 }
-                json
+                json.into()
             }
         };
         Ok(Exported { file, companions: self.companions, warnings: self.warnings.finish() })

@@ -14,7 +14,7 @@
 //! let file = br#"{"asset": {"version": "2.0"}, "nodes": [{"name": "Spawn", "extras": {"team": 2}}]}"#;
 //! let imported = import(file, &no_files)?;
 //! let exported = export(&imported.level, &imported.blobs, &ExportOptions::default())?;
-//! assert_eq!(import(&exported.file, &no_files)?.level, imported.level);
+//! assert_eq!(import(&exported.file.to_vec()?, &no_files)?.level, imported.level);
 //! # Ok::<(), setdress_import::Error>(())
 //! ```
 

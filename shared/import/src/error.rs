@@ -39,6 +39,8 @@ pub enum Problem {
     ForbiddenUri { uri: String, reason: &'static str },
     #[error("cannot read {path:?}: {cause}")]
     Unreadable { path: String, cause: std::io::Error },
+    #[error("a temporary file failed: {0}")]
+    Temporary(#[from] std::io::Error),
     #[error(transparent)]
     Geometry(#[from] setdress_geometry::Error),
 }

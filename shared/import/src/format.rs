@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use foldhash::HashMap;
+use setdress_blob::Payload;
 use setdress_model::{Address, Field, Id, Level, Object, Value};
 
 use crate::{Base, BlobSource, Blobs, Loss, Result, Warning};
@@ -44,9 +45,9 @@ pub struct Imported {
 
 #[derive(Debug)]
 pub struct Exported {
-    pub file: Vec<u8>,
+    pub file: Payload,
     /// The files that it names, by relative path.
-    pub companions: Vec<(String, Vec<u8>)>,
+    pub companions: Vec<(String, Payload)>,
     pub warnings: Vec<Warning>,
 }
 

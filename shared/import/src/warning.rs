@@ -33,6 +33,8 @@ pub enum Loss {
     Renumbered(String),
     #[error("the {0} of the file as a whole is not kept, since the level has its own")]
     Superseded(String),
+    #[error("{0}; the file has a placeholder or nothing in its place")]
+    Unreadable(String),
     #[error("{0}")]
     Unbaked(String),
     #[error("{0}")]

@@ -3,6 +3,7 @@
 mod indexes;
 mod instances;
 mod json;
+mod parts;
 mod references;
 mod resolve;
 mod touched;
@@ -18,11 +19,12 @@ use foldhash::HashSet;
 use indexes::Indexes;
 pub use instances::Instance;
 pub use json::{JSON_FORMAT, LevelError, LevelJson};
+pub use parts::MAX_PARTS;
 pub(crate) use resolve::MAX_PREFAB_DEPTH;
 pub use resolve::{Address, Resolved};
 pub use tree::Home;
 
-use crate::{BlobHash, Delta, Field, Id, Kind, Object, SharedMap, Value, field};
+use crate::{BlobHash, Delta, Field, Id, Kind, Object, SharedMap, Value, field, one_line};
 
 /// A set of objects, deleted ones included. Cloning one is cheap whatever its size.
 ///
@@ -32,6 +34,8 @@ pub struct Level {
     objects: SharedMap<Id, Object>,
     /// Built when first asked for, once for all clones: a level that is only cooked or sent needs none.
     indexes: Arc<OnceLock<Indexes>>,
+    /// Worked out when first asked for, and again after anything in a prefab has moved.
+    prefab_sizes: OnceLock<parts::PrefabSizes>,
     /// Where each object is that is not simply in the level.
     homes: SharedMap<Id, Home>,
     /// The nodes that are roots in spite of their `parent`.
@@ -79,7 +83,7 @@ impl Level {
                 format!("{tool} stroke on {}", self.title(holder))
             }
             ("", kind) => format!("{} {:.8}", kind.map_or("object", Kind::name), source.to_string()),
-            (name, _) => name.to_owned(),
+            (name, _) => one_line(name),
         }
     }
 
@@ -211,6 +215,9 @@ impl Level {
             return;
         }
         let old = self.own_fields(id);
+        if matches!(self.home(id), Home::In(_)) || [old.kind(), new.kind()].contains(&Some(Kind::Prefab)) {
+            self.prefab_sizes.take();
+        }
         self.indexes_mut().replace(id, &old, &new);
         if new.is_empty() {
             self.objects.remove(&id);

@@ -44,7 +44,8 @@ pub use edit::{Command, Edit, EditError, Op, Plan, point_key};
 pub use id::{BlobHash, Id, ParseError};
 pub use label::describe;
 pub use level::{
-    Address, Home, Instance, JSON_FORMAT, Level, LevelError, LevelJson, OVERRIDE_IDENTITY, Resolved,
+    Address, Home, Instance, JSON_FORMAT, Level, LevelError, LevelJson, MAX_PARTS, OVERRIDE_IDENTITY,
+    Resolved,
 };
 pub use locks::{Lock, Locks};
 pub use object::Object;
@@ -52,7 +53,7 @@ pub use path::Field;
 pub use ruling::{Context, Held, Reason, Ruling, Seen, Write, rule, validate};
 pub use schema::{Kind, fields as field};
 pub use shared_map::SharedMap;
-pub use text::{JsonError, from_json};
+pub use text::{JsonError, from_json, one_line};
 pub use transform::Transform;
 pub use value::{MAX_DEPTH, Value};
 

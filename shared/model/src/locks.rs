@@ -56,6 +56,10 @@ impl Locks {
         self.0.values()
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Lock> {
+        self.0.values_mut()
+    }
+
     /// What stands in the way of `author`, if there are locks at all.
     pub(crate) fn guard<'a>(&'a self, author: &'a str) -> Option<Guard<'a>> {
         (!self.0.is_empty()).then(|| Guard {
@@ -64,6 +68,12 @@ impl Locks {
             enclosing: HashMap::default(),
             below: None,
         })
+    }
+}
+
+impl FromIterator<Lock> for Locks {
+    fn from_iter<I: IntoIterator<Item = Lock>>(locks: I) -> Self {
+        Self(locks.into_iter().map(|lock| (lock.object, lock)).collect())
     }
 }
 

@@ -132,19 +132,19 @@ impl Ruling {
 pub struct Context<'a> {
     pub author: &'a str,
     pub locks: Option<&'a Locks>,
-    /// Whether the level's store has this blob.
-    pub has_blob: &'a dyn Fn(&BlobHash) -> bool,
+    /// Says why a field cannot name a blob, such as that the level's store lacks it.
+    pub check_blob: &'a dyn Fn(&Field, &BlobHash) -> Result<(), String>,
 }
 
 impl<'a> Context<'a> {
     /// For a dry run: the locks count, and every blob is taken on trust.
     pub fn trial(author: &'a str, locks: &'a Locks) -> Self {
-        Self { author, locks: Some(locks), has_blob: &|_| true }
+        Self { author, locks: Some(locks), check_blob: &|_, _| Ok(()) }
     }
 
     /// No locks, and every blob taken on trust.
     pub fn open() -> Self {
-        Self { author: "", locks: None, has_blob: &|_| true }
+        Self { author: "", locks: None, check_blob: &|_, _| Ok(()) }
     }
 }
 
@@ -224,7 +224,7 @@ pub(crate) fn one_per_field(mut writes: Vec<Write>) -> Vec<Write> {
 
 /// What is wrong with a write whatever else its edit does.
 fn own_fault(level: &Level, write: &Write, current: Option<&Value>, context: &Context) -> Option<Fault> {
-    let missing = write.blobs().into_iter().find(|hash| !(context.has_blob)(hash));
+    let blob_fault = write.blobs().iter().find_map(|hash| (context.check_blob)(&write.field, hash).err());
     let unseen = match &write.seen {
         Seen::Current => false,
         Seen::Value(seen) => seen.as_ref() != current,
@@ -233,8 +233,8 @@ fn own_fault(level: &Level, write: &Write, current: Option<&Value>, context: &Co
     };
     if current.is_some() && crate::level::OVERRIDE_IDENTITY.contains(&write.field) {
         Some((Reason::Invalid, "it is written once".to_owned()))
-    } else if let Some(hash) = missing {
-        Some((Reason::Invalid, format!("blob {hash} has not been uploaded to this level")))
+    } else if let Some(why) = blob_fault {
+        Some((Reason::Invalid, why))
     } else if unseen {
         let what = if write.deletes() { "or built on".to_owned() } else { format!("{} of", write.field) };
         Some((Reason::Changed, format!("someone else changed {what} {}", level.title(write.object))))

@@ -1,4 +1,4 @@
-//! JSON files as people save them.
+//! Users' text: JSON files as people save them, and names in messages.
 
 use serde::de::DeserializeOwned;
 
@@ -24,4 +24,13 @@ pub fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
     })?;
     reader.end().map_err(JsonError::Syntax)?;
     Ok(value)
+}
+
+/// The text with its line breaks and terminal escapes spelled out, so that they are shown and not obeyed.
+pub fn one_line(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
+    }
+    shown
 }

@@ -4,6 +4,7 @@ mod access;
 mod editing;
 mod history;
 mod jobs;
+mod limits;
 mod packed;
 mod plugins;
 mod review;
@@ -19,6 +20,7 @@ pub use access::*;
 pub use editing::*;
 pub use history::*;
 pub use jobs::*;
+pub use limits::*;
 pub use packed::*;
 pub use plugins::*;
 pub use review::*;
@@ -28,11 +30,6 @@ pub use transfer::*;
 pub use world::*;
 
 pub use crate::problem;
-
-/// The largest websocket message or HTTP body, but for blobs and whole levels.
-pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
-/// The largest blob, and the largest level that can be uploaded at once.
-pub const MAX_BLOB_BYTES: usize = 1 << 30;
 
 /// Why a request was refused. Nothing has changed, unless the code is `unavailable`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, thiserror::Error)]

@@ -12,6 +12,7 @@ mod digest;
 mod freshness;
 mod index;
 mod intake;
+mod late;
 mod log;
 
 use bytes::Bytes;
@@ -20,10 +21,11 @@ use serde::{Deserialize, Serialize};
 use setdress_model::{Delta, Id, Level, Object, SharedMap, field, merge::Merged};
 
 pub use intake::Intake;
+pub use late::LateWrites;
 pub use log::{Catchup, Log};
 
 use crate::{
-    Clocks, Key, Malformed, SERVER_CLIENTS, Update,
+    Clocks, Key, Malformed, Update, clients,
     document::has_record,
     key,
     lib0::Reader,
@@ -47,6 +49,8 @@ pub enum Rejection {
     Foreign,
     #[error("client id {0} has been used by another document; start from an empty one with a new id")]
     ReusedClient(u64),
+    #[error("this client cuts the document's client ids to 32 bits, as pycrdt does before 0.13; upgrade it")]
+    NarrowIds,
     #[error("the update would take the level past its limit of objects")]
     TooManyObjects,
 }
@@ -60,6 +64,9 @@ pub struct Progress {
     pub marks: Bytes,
     /// Whether it is the first of its document, which takes the place of any before.
     pub begins: bool,
+    /// How far replicas of earlier documents have handed in their edits with this batch.
+    #[serde(default, skip_serializing_if = "Clocks::is_empty")]
+    pub handed_in: Clocks,
 }
 
 /// A document at one moment. Taking one is cheap.
@@ -76,6 +83,7 @@ impl Snapshot {
             updates: self.log.updates(),
             marks: freshness::encode(self.marks.iter().map(|(_, mark)| mark)),
             begins: true,
+            ..Progress::default()
         })
     }
 }
@@ -98,7 +106,7 @@ impl Authority {
     /// An empty document. `salt` picks its client id, and must be new for each one of a level.
     pub fn new(salt: u32) -> Self {
         Self {
-            client: SERVER_CLIENTS + u64::from(salt),
+            client: clients::server(salt.into()),
             index: Index::default(),
             marks: SharedMap::default(),
             log: Log::default(),
@@ -116,7 +124,9 @@ impl Authority {
             for item in self.index.order(&update)? {
                 let slot = self.index.locate(item.place);
                 self.marks.remove(&slot);
-                self.record(&item, slot, digest(&item, None));
+                let digest =
+                    if self.is_server(item.id.client) { digest::UNKNOWN } else { digest(&item, None) };
+                self.record(&item, slot, digest);
             }
             for (client, clocks) in update.deletes {
                 self.index.delete(client, clocks.clone(), |_, _| {});
@@ -127,8 +137,14 @@ impl Authority {
         for mark in freshness::decode(&progress.marks)? {
             self.marks.insert(self.index.slot_of(mark.0).ok_or(Rejection::Gap)?, mark);
         }
-        // The odds are one in four billion for each earlier start.
-        if self.clock(self.client) > 0 { Err(Rejection::ReusedClient(self.client)) } else { Ok(()) }
+        while self.clock(self.client) > 0 || self.clock(clients::witness(self.client)) > 0 {
+            self.client = clients::server(self.client + 1);
+        }
+        Ok(())
+    }
+
+    fn is_server(&self, client: u64) -> bool {
+        client == self.client || clients::is_server(client, |other| self.clock(other) > 0)
     }
 
     /// Starts an empty document from `level`. It always gains an item, by which its replicas are known.
@@ -179,7 +195,7 @@ impl Authority {
 
     /// Whether an update has any item that this document lacks.
     pub fn is_news(&self, update: &[u8]) -> Result<bool, Malformed> {
-        Ok(Update::parse(update)?.adds_to(|client| self.clock(client)))
+        Ok(Update::parse_message(update)?.adds_to(|client| self.clock(client)))
     }
 
     /// What a replica at `theirs` lacks, as of the last [`Self::progress`].
@@ -266,6 +282,13 @@ impl Authority {
         let mut due = std::mem::take(&mut self.due);
         due.sort_unstable();
         due.dedup();
+        let witness = ItemId { client: clients::witness(self.client), clock: 0 };
+        if !due.is_empty() && self.clock(witness.client) == 0 {
+            let slot = self.index.find_or_add(Key::parse(clients::WITNESS_KEY));
+            let place = self.index.tip(slot).map_or(Place::First(clients::WITNESS_KEY), Place::After);
+            self.record(&Item { id: witness, place, content: Content::Tombstones(1) }, slot, digest::UNKNOWN);
+            self.draft.delete(witness.client, 0..1);
+        }
         for slot in due {
             if let Some(ItemId { client, clock }) = self.index.shown(slot) {
                 self.index.delete(client, clock..clock + 1, |_, _| {});
@@ -283,7 +306,7 @@ impl Authority {
                     self.freshness_of(slot).join(id, id);
                     let value = level.own(*object, field).filter(|_| !field.is_whole_map());
                     key::write_value(field, value.as_ref()).encode(&mut bytes);
-                    Content::Any(Reader(&bytes).any().expect("the server's own writes pass its check"))
+                    Content::Any(Reader(&bytes).any(&mut 0).expect("the server's own writes pass its check"))
                 }
             };
             let text;
@@ -320,7 +343,7 @@ impl Authority {
         let draft = std::mem::take(&mut self.draft);
         let updates = draft.updates();
         self.log.append(draft);
-        Progress { updates, marks, begins: std::mem::take(&mut self.begins) }
+        Progress { updates, marks, begins: std::mem::take(&mut self.begins), ..Progress::default() }
     }
 
     /// The document as of the last [`Self::progress`].

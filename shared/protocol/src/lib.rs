@@ -10,13 +10,15 @@
 
 pub mod api;
 mod authority;
+mod clients;
 mod document;
 mod frame;
 mod key;
 mod lib0;
 mod update;
 
-pub use authority::{Authority, Catchup, Intake, Log, Progress, Rejection, Snapshot};
+pub use authority::{Authority, Catchup, Intake, LateWrites, Log, Progress, Rejection, Snapshot};
+pub use clients::REPLICA_CLIENTS;
 pub use document::Document;
 pub use frame::{AwarenessEntry, Frame};
 use key::Key;
@@ -25,6 +27,3 @@ pub use update::{Clocks, Update};
 
 /// The name of the document's one root map.
 pub const ROOT: &str = "level";
-
-/// Client ids from here up to 2^53 are the server's, so that its corrections win every tie.
-pub const SERVER_CLIENTS: u64 = (1 << 53) - (1 << 32);

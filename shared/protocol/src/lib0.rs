@@ -10,6 +10,11 @@ const MAX_SAFE: u64 = (1 << 53) - 1;
 #[error("{0}")]
 pub struct Malformed(pub &'static str);
 
+impl Malformed {
+    pub const TOO_MANY_VALUES: Self =
+        Self("it is over the limit of 1,000,000 writes, or of 5,000,000 values");
+}
+
 const TRUNCATED: Malformed = Malformed("the message ends too early");
 
 pub(crate) struct Reader<'a>(pub &'a [u8]);
@@ -57,14 +62,15 @@ impl<'a> Reader<'a> {
         str::from_utf8(self.bytes()?).map_err(|_| Malformed("text is not UTF-8"))
     }
 
-    /// Checks one plain value, and gives its bytes.
-    pub fn any(&mut self) -> Result<&'a [u8], Malformed> {
+    /// Checks one plain value, and gives its bytes. `count` grows by the number of values in it.
+    pub fn any(&mut self, count: &mut usize) -> Result<&'a [u8], Malformed> {
         let start = self.0;
-        self.skip_any(0)?;
+        self.skip_any(0, count)?;
         Ok(&start[..start.len() - self.0.len()])
     }
 
-    fn skip_any(&mut self, depth: usize) -> Result<(), Malformed> {
+    fn skip_any(&mut self, depth: usize, count: &mut usize) -> Result<(), Malformed> {
+        *count += 1;
         match self.byte()? {
             120 | 121 | 126 | 127 => Ok(()),
             125 => self.byte().and_then(|first| self.rest_of_number(first, 6)).map(drop),
@@ -73,10 +79,10 @@ impl<'a> Reader<'a> {
             119 => self.text().map(drop),
             116 => self.bytes().map(drop),
             117 | 118 if depth == MAX_DEPTH => Err(Malformed("a value nests deeper than the limit of 64")),
-            117 => (0..self.number()?).try_for_each(|_| self.skip_any(depth + 1)),
+            117 => (0..self.number()?).try_for_each(|_| self.skip_any(depth + 1, count)),
             118 => (0..self.number()?).try_for_each(|_| match self.text()? {
                 "__proto__" => Err(Malformed("JavaScript cannot read the key __proto__")),
-                _ => self.skip_any(depth + 1),
+                _ => self.skip_any(depth + 1, count),
             }),
             _ => Err(Malformed("a value has an unknown type")),
         }

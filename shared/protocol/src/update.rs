@@ -10,9 +10,14 @@ use smallvec::SmallVec;
 use yrs::{Any, encoding::read::Cursor};
 
 use crate::{
-    Malformed, ROOT, SERVER_CLIENTS,
+    Malformed, ROOT,
+    api::MAX_VALUES,
+    clients::is_server,
     lib0::{Reader, Write},
 };
+
+/// An item takes as much memory as this many values in a list.
+const ITEM_VALUES: usize = 4;
 
 const DELETED: u8 = 1;
 const BINARY: u8 = 3;
@@ -89,6 +94,8 @@ pub struct Update<'a> {
     pub(crate) items: SmallVec<[Item<'a>; 1]>,
     /// No two overlap.
     pub(crate) deletes: Deletes,
+    /// How many values it counts as.
+    pub(crate) values: usize,
 }
 
 type Deletes = SmallVec<[(u64, Range<u32>); 1]>;
@@ -105,6 +112,15 @@ fn join(deletes: &mut Deletes) {
 
 impl<'a> Update<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        Self::parse_within(bytes, usize::MAX)
+    }
+
+    /// The same for one that a client has sent. A few bytes can stand for many times as much memory.
+    pub fn parse_message(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        Self::parse_within(bytes, MAX_VALUES)
+    }
+
+    fn parse_within(bytes: &'a [u8], limit: usize) -> Result<Self, Malformed> {
         let (mut update, mut reader) = (Self::default(), Reader(bytes));
         let mut clients = SmallVec::<[u64; 4]>::new();
         for _ in 0..reader.number()? {
@@ -112,7 +128,7 @@ impl<'a> Update<'a> {
             let mut next = ItemId { client: reader.number()?, clock: reader.clock()? };
             clients.push(next.client);
             for _ in 0..count {
-                update.read_struct(&mut reader, &mut next)?;
+                update.read_struct(&mut reader, &mut next, limit)?;
             }
         }
         clients.sort_unstable();
@@ -124,13 +140,24 @@ impl<'a> Update<'a> {
             for _ in 0..reader.number()? {
                 let start = reader.clock()?;
                 update.deletes.push((client, start..start + length(&mut reader)?));
+                update.count(1, limit)?;
             }
         }
         join(&mut update.deletes);
         reader.end().map(|()| update)
     }
 
-    fn read_struct(&mut self, reader: &mut Reader<'a>, next: &mut ItemId) -> Result<(), Malformed> {
+    fn count(&mut self, values: usize, limit: usize) -> Result<(), Malformed> {
+        self.values += values;
+        if self.values > limit { Err(Malformed::TOO_MANY_VALUES) } else { Ok(()) }
+    }
+
+    fn read_struct(
+        &mut self,
+        reader: &mut Reader<'a>,
+        next: &mut ItemId,
+        limit: usize,
+    ) -> Result<(), Malformed> {
         let elsewhere = Malformed("only plain values in the root map \"level\" are allowed");
         let info = reader.byte()?;
         let advance = |next: &mut ItemId, count: u32| {
@@ -152,7 +179,7 @@ impl<'a> Update<'a> {
         // Writes in a row to one key can arrive as one struct. Each becomes an item.
         for _ in 0..if info & 0x1f == ANY { length(reader)? } else { 1 } {
             let content = match info & 0x1f {
-                ANY => Content::Any(reader.any()?),
+                ANY => Content::Any(reader.any(&mut self.values)?),
                 BINARY => Content::Binary(reader.bytes()?),
                 _ => Content::Tombstones(length(reader)?),
             };
@@ -160,8 +187,14 @@ impl<'a> Update<'a> {
             advance(next, item.end() - item.id.clock)?;
             place = Place::After(item.last());
             self.items.push(item);
+            self.count(ITEM_VALUES, limit)?;
         }
         Ok(())
+    }
+
+    /// How far each client's items go.
+    pub fn clocks(&self) -> Clocks {
+        Clocks(self.items.iter().map(|item| (item.id.client, item.end())).collect())
     }
 
     /// Whether it has an item that is new to a document with `clock` of each client's items.
@@ -308,7 +341,25 @@ impl Clocks {
     }
 
     pub(crate) fn servers(&self) -> impl Iterator<Item = (u64, u32)> {
-        self.0.iter().map(|(client, clock)| (*client, *clock)).filter(|(client, _)| *client >= SERVER_CLIENTS)
+        let all = self.0.iter().map(|(client, clock)| (*client, *clock));
+        all.filter(|(client, _)| is_server(*client, |other| self.get(other) > 0))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Takes the later clock of each client.
+    pub fn join(&mut self, other: &Self) {
+        for (client, clock) in &other.0 {
+            self.0.insert(*client, self.get(*client).max(*clock));
+        }
+    }
+
+    /// Whether this replica has had any of the document with these clocks, whatever else it has.
+    pub fn overlaps(&self, document: &Self) -> bool {
+        self.descends_from(|client| document.get(client))
+            || self.servers().any(|(id, _)| document.get(id) > 0)
     }
 
     pub fn add_servers(&mut self, other: &Self) {

@@ -20,6 +20,8 @@ pub enum Camera {
     Overview,
     /// The camera with this node name, camera name or node id.
     Named(String),
+    /// The node of this id with all below it, from where an overview looks.
+    Around(String),
     At(Viewpoint),
 }
 
@@ -152,6 +154,7 @@ impl Scene {
                 let usable = viewpoints.find(|viewpoint| CameraFrame::new(viewpoint, size, self).is_ok());
                 Ok(usable.unwrap_or_else(|| self.framing(size).viewpoint()))
             }
+            Camera::Around(node) => Ok(self.framing_around(node, size)?.viewpoint()),
             Camera::Named(name) => self.find_camera(name).map(viewpoint_of),
         }
     }

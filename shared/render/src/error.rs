@@ -4,6 +4,8 @@ use setdress_pack::{Id, PackError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("there is nothing to look at: {0:?} is no node of the main scene that shows a mesh")]
+    NothingToFrame(String),
     #[error(
         "no graphics adapter was found, so pictures cannot be drawn (editing and cooking still work); \
          install a GPU driver, or a software one such as Debian's mesa-vulkan-drivers and libvulkan1"

@@ -143,6 +143,9 @@ impl FrameRenderer {
         let planned = plan.finish();
         let mut stats = self.submit(scene, planned, request)?;
         target.read(&self.gpu, &regions)?;
+        let frustum = camera.view.frustum(whole);
+        stats.objects_in_view =
+            scene.objects.iter().filter(|(_, it)| frustum.meets(&it.bounds)).count() as u64;
         stats.uploaded_bytes = uploaded_bytes;
         stats.redrawn_pixels = regions.iter().map(|region| region.pixels()).sum();
         if lighting.left_out > 0 {

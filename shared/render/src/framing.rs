@@ -1,11 +1,13 @@
 //! A camera for a level that has none, and holding a view still while the level changes.
 
+use foldhash::HashMap;
 use glam::{Vec2, Vec3A, Vec4};
-use setdress_pack::Projection;
+use setdress_pack::{Id, Projection};
+use slab::Slab;
 
-use crate::scene::{Extent, Scene};
-use crate::space::basis;
-use crate::{Camera, Request, Result, Size, Viewpoint};
+use crate::scene::{Extent, Object, Scene};
+use crate::space::{Aabb, basis};
+use crate::{Camera, Error, Request, Result, Size, Viewpoint};
 
 /// From the front right and above, as in a catalogue.
 const FORWARD: Vec3A = Vec3A::new(-0.48, -0.56, -0.675);
@@ -54,13 +56,42 @@ impl Framing {
 
 impl Scene {
     pub fn framing(&self, size: Size) -> Framing {
+        let core = self.extent.core;
+        let objects = self.objects.iter().map(|(_, object)| object);
+        self.framing_of(objects.filter(|object| object.bounds.union(core) == core), self.extent, size)
+    }
+
+    pub(crate) fn framing_around(&self, node: &str, size: Size) -> Result<Framing> {
+        let wanted = node.replace('-', "");
+        let mut verdicts = HashMap::default();
+        let mut is_inside = |id: Id| {
+            let parent = |id: &Id| self.world.node(*id)?.node.parent;
+            *verdicts.entry(id).or_insert_with(|| {
+                std::iter::successors(Some(id), parent).any(|id| id.to_string().replace('-', "") == wanted)
+            })
+        };
+        let objects = self.objects.iter().map(|(_, object)| object).filter(|object| is_inside(object.node));
+        let objects: Slab<Object> = objects.cloned().enumerate().collect();
+        if objects.is_empty() {
+            return Err(Error::NothingToFrame(node.to_owned()));
+        }
+        let all = Extent::of(&objects).all;
+        Ok(self.framing_of(objects.iter().map(|(_, object)| object), Extent { all, core: all }, size))
+    }
+
+    fn framing_of<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Object>,
+        extent: Extent,
+        size: Size,
+    ) -> Framing {
         let forward = FORWARD.normalize();
         let (right, up) = basis(forward);
         let slopes =
             Vec2::new(size.width as f32 / size.height as f32, 1.0) * (FIELD_OF_VIEW / 2.0).tan() * FILL;
         let sides = [(right, slopes.x), (-right, slopes.x), (up, slopes.y), (-up, slopes.y)];
-        let reaches = self.reach(sides.map(|(outwards, slope)| outwards - forward * slope)).into();
-        Framing { extent: self.extent, slopes, reaches }
+        let directions = sides.map(|(outwards, slope)| outwards - forward * slope);
+        Framing { extent, slopes, reaches: self.reach(objects, extent.core, directions).into() }
     }
 
     /// `request` with its camera and its shadow cascades fixed as they are for this scene, and with
@@ -74,11 +105,13 @@ impl Scene {
         Ok(Request { camera: Camera::At(viewpoint), pinned: Some(framing), ..request.clone() })
     }
 
-    /// How far the vertices of the core's objects reach along each direction.
-    fn reach(&self, directions: [Vec3A; 4]) -> [f32; 4] {
-        let core = self.extent.core;
-        let objects =
-            self.objects.iter().map(|(_, object)| object).filter(|object| object.bounds.union(core) == core);
+    /// How far the vertices of the objects reach along each direction or, with none, the `core`.
+    fn reach<'a>(
+        &self,
+        objects: impl Iterator<Item = &'a Object>,
+        core: Aabb,
+        directions: [Vec3A; 4],
+    ) -> [f32; 4] {
         // Every object reaches at least as far as the back of its box, so few can be the farthest.
         let mut reaches = [f32::NEG_INFINITY; 4];
         let mut candidates = Vec::new();

@@ -21,7 +21,10 @@ pub struct Stats {
     pub adapter: String,
     /// In the level: one for each primitive of each visible node.
     pub objects: u64,
-    /// Those that were not culled from the picture.
+    /// Those whose bounds are in the camera's view.
+    #[serde(default)]
+    pub objects_in_view: u64,
+    /// Those that were not culled from the part of the picture that was drawn again.
     pub objects_drawn: u64,
     /// These three count every pass, shadows included.
     pub draw_calls: u64,

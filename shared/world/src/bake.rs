@@ -7,6 +7,7 @@
 mod instances;
 mod origin;
 mod palette;
+mod shear;
 mod surface;
 
 use std::collections::BTreeSet;
@@ -14,10 +15,12 @@ use std::io;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use glam::DAffine3;
+use glam::{DAffine3, DMat3};
+use setdress_geometry::Geometry;
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Resolved, Value, field};
 
 pub use instances::INSTANCE_ATTRIBUTES;
+use instances::SourceMesh;
 pub use origin::Origin;
 pub use palette::BLENDED_LAYERS;
 use palette::Layers;
@@ -63,6 +66,8 @@ enum LazyBlob {
     Surface(Arc<Tile>, Surface),
     /// With the number of a source, and the place of a mesh in that.
     Instances(Arc<Batch>, usize, DAffine3),
+    /// A geometry of the level, with the shear that it is scattered with.
+    Sheared(BlobHash, DMat3),
 }
 
 impl Baker {
@@ -108,11 +113,15 @@ impl Baker {
         Ok(self.baked.clone())
     }
 
-    /// The bytes of a blob that the last bake added, or none for any other.
-    pub fn blob(&self, hash: BlobHash) -> Option<io::Result<Vec<u8>>> {
+    /// The bytes of a blob that the last bake added, or none for any other. `blobs` gives those of the level.
+    pub fn blob(&self, hash: BlobHash, blobs: &Blobs) -> Option<io::Result<Vec<u8>>> {
         let geometry = match self.blobs.get(&hash)? {
             LazyBlob::Surface(tile, surface) => Ok(surface.geometry(tile)),
             LazyBlob::Instances(batch, source, matrix) => instances::table(batch.of_source(*source), *matrix),
+            LazyBlob::Sheared(original, matrix) => match blobs(*original) {
+                Ok(bytes) => Geometry::decode(&bytes).map(|geometry| shear::apply(geometry, *matrix)),
+                Err(error) => return Some(Err(error)),
+            },
         };
         Some(geometry.and_then(|geometry| geometry.encode()).map_err(io::Error::other))
     }
@@ -284,6 +293,32 @@ impl BakePass<'_> {
         }
     }
 
+    /// Leaves a source's mesh a matrix that a table can hold, by drawing a sheared copy of it if need be.
+    fn move_shear_into_mesh(&mut self, drawn: &mut SourceMesh) {
+        let (plain, Some(shear)) = shear::split(drawn.matrix) else { return };
+        let Some(mesh) = drawn.fields.id(&field::MESH) else { return };
+        let (original, mut digest) = (self.level.own_fields(mesh), Digest::default());
+        digest.numbers(&shear.to_cols_array());
+        let copy = mesh.derive(digest.finish().0);
+        let sheared = |blob: BlobHash| {
+            (digest.clone().add(VERSION).add(blob.0).finish(), LazyBlob::Sheared(blob, shear))
+        };
+        let geometry = original.value(&field::GEOMETRY);
+        let blobs: Vec<_> =
+            geometry.as_list().unwrap_or_default().iter().filter_map(Value::as_blob).map(sheared).collect();
+        let geometry = [(field::GEOMETRY, Value::list(blobs.iter().map(|(blob, _)| *blob)))];
+        let fields = object(Kind::Mesh, baked_name(self.level, mesh), geometry).overlaid(&original.only(&[
+            field::MATERIALS,
+            field::WEIGHTS,
+            field::EXTRAS,
+        ]));
+        self.entry(copy, BlobHash::of(fields.bytes()), |entry| {
+            entry.objects.push((copy, fields));
+            entry.blobs = blobs;
+        });
+        *drawn = SourceMesh { fields: drawn.fields.with(field::MESH, copy), matrix: plain };
+    }
+
     fn scatter(&mut self, scatter: &Scatter, groups: &[Id]) {
         let title = format!("{:.200}", self.level.title(scatter.id));
         let mut shared = Digest::default();
@@ -307,7 +342,10 @@ impl BakePass<'_> {
             return;
         }
         self.drawn = drawn;
-        for (source, mesh) in &source_meshes {
+        for (source, mesh) in &mut source_meshes {
+            if counts[*source] > 0 {
+                self.move_shear_into_mesh(mesh);
+            }
             shared.add([*source as u8]).add(mesh.fields.bytes()).numbers(&mesh.matrix.to_cols_array());
         }
         let shared = shared.finish();

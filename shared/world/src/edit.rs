@@ -4,9 +4,10 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use setdress_model::{BlobHash, Command, Delta, Id, Kind, Level, Object, Op, Value, field, order, point_key};
 
-use crate::{Ground, Terrain, World};
+use crate::{Ground, Notes, Terrain, World};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -78,11 +79,34 @@ pub fn add_terrain(name: &str) -> [Command; 2] {
     [add(Kind::Terrain).id(terrain), add(Kind::Node).set(field::TERRAIN, terrain)]
 }
 
-/// Deletes the strokes that change a terrain's heights.
-pub fn delete_sculpting(level: &Level, terrain: Id) -> Vec<Command> {
+/// The strokes that change a terrain's heights.
+pub fn sculpting(level: &Level, terrain: Id) -> Vec<Id> {
     let tool = |id: &Id| level.get(*id)?.text(&field::TOOL);
     let sculpts = |id: &Id| matches!(tool(id), Some("raise" | "lower" | "smooth" | "flatten"));
-    strokes(level, terrain).filter(sculpts).map(Command::delete).collect()
+    strokes(level, terrain).filter(sculpts).collect()
+}
+
+/// Those of them that a heightmap with these notes includes already, unless there is no telling.
+pub fn included_strokes(level: &Level, terrain: Id, notes: Option<&Notes>) -> Option<Vec<Id>> {
+    let mut strokes = sculpting(level, terrain);
+    let Some(notes) = notes.filter(|notes| notes.terrain == Some(terrain)) else {
+        return strokes.is_empty().then_some(strokes);
+    };
+    let noted: HashSet<&Id> = notes.strokes.iter().collect();
+    strokes.retain(|id| noted.contains(id));
+    Some(strokes)
+}
+
+/// The level as it was when a terrain was exported with only these of its sculpting strokes.
+pub fn with_sculpting(level: &Level, terrain: Id, kept: &[Id]) -> Level {
+    let kept: HashSet<&Id> = kept.iter().collect();
+    without(level, sculpting(level, terrain).into_iter().filter(|id| !kept.contains(id)))
+}
+
+fn without(level: &Level, ids: impl IntoIterator<Item = Id>) -> Level {
+    let (mut level, deleted) = (level.clone(), Object::default().with(field::DELETED, true));
+    level.apply(&ids.into_iter().map(|id| Delta::creating(id, deleted.clone())).collect::<Vec<_>>());
+    level
 }
 
 /// Updates the layer or road of this name, or adds it.
@@ -155,11 +179,7 @@ pub fn brush_texture(level: &Level, name: &str, image: BlobHash) -> (Id, Option<
 
 /// The level as it would be without the road of this name, which is the ground that the road is laid on.
 pub fn without_road(level: &Level, terrain: Id, name: &str) -> Level {
-    let mut level = level.clone();
-    if let Some(road) = find_child(&level, terrain, Kind::Road, name) {
-        level.apply(&[Delta::creating(road, Object::default().with(field::DELETED, true))]);
-    }
-    level
+    without(level, find_child(level, terrain, Kind::Road, name))
 }
 
 /// Lays a road through some points, or moves the one of this name to them.

@@ -1,20 +1,29 @@
 //! Heightmaps and brush images.
 
+mod raw;
+
 use std::io::Cursor;
 
 use glam::DVec2;
-use image::{ImageReader, Limits};
-use setdress_model::schema::world::MAX_SAMPLES;
+use setdress_blob::image;
+use setdress_model::{Id, schema::world::MAX_SAMPLES};
+
+pub use raw::{ByteOrder, RawError};
 
 const RANGE_KEYWORD: &str = "Height range";
 const SPACING_KEYWORD: &str = "Spacing";
+/// The terrain and then its strokes. They share a note, so that no paint program keeps one without the other.
+const SOURCE_KEYWORD: &str = "Exported from";
 
-/// What a heightmap's image does not say, in metres.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Scale {
-    /// The heights of black and white.
+/// What an exported heightmap's pixels do not say.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notes {
+    /// The heights of black and white, in metres.
     pub range: [f32; 2],
     pub spacing: f32,
+    pub terrain: Option<Id>,
+    /// The sculpting strokes of that terrain that the heights include.
+    pub strokes: Vec<Id>,
 }
 
 /// An image of one 16-bit channel, top row first. As a heightmap, its top is the terrain's least Z.
@@ -37,16 +46,12 @@ impl Heightmap {
     }
 
     fn read(file: &[u8], max_side: u32, fades: bool) -> Result<Self, String> {
-        let open = || ImageReader::new(Cursor::new(file)).with_guessed_format().map_err(|it| it.to_string());
-        let unreadable = |error| format!("it is not a whole PNG, JPEG or WebP image ({error})");
-        let (columns, rows) = open()?.into_dimensions().map_err(unreadable)?;
-        if columns.max(rows) > max_side || columns.min(rows) == 0 {
+        let unreadable = |why| format!("the image cannot be read: {why}");
+        let [columns, rows] = image::size(Cursor::new(file)).map_err(unreadable)?;
+        if columns.max(rows) > max_side {
             return Err(format!("it is {columns}x{rows}, and the limit is {max_side} to a side"));
         }
-        let (mut reader, mut limits) = (open()?, Limits::default());
-        limits.max_alloc = Some(u64::from(columns * rows) * 8 + (64 << 20));
-        reader.limits(limits);
-        let image = reader.decode().map_err(unreadable)?;
+        let image = image::decode(file).map_err(unreadable)?;
         let values = if image.color().channel_count() == 1 {
             image.into_luma16().into_raw()
         } else {
@@ -56,38 +61,51 @@ impl Heightmap {
         Ok(Self { columns: columns as usize, rows: rows as usize, values })
     }
 
-    /// Reads bare 16-bit little-endian values, as terrain tools write them.
-    pub fn from_raw(file: &[u8], [columns, rows]: [usize; 2]) -> Option<Self> {
-        let fits = columns * rows * 2 == file.len() && (2..=MAX_SAMPLES as usize).contains(&columns);
-        let values = file.as_chunks().0.iter().map(|bytes| u16::from_le_bytes(*bytes));
-        fits.then(|| Self { columns, rows, values: values.collect() })
-    }
-
-    pub fn to_raw(&self) -> Vec<u8> {
-        self.values.iter().flat_map(|value| value.to_le_bytes()).collect()
-    }
-
-    /// The scale that [`Self::to_png`] noted in a file, if it did.
-    pub fn stated_scale(file: &[u8]) -> Option<Scale> {
+    /// What [`Self::to_png`] noted in a file, if it did.
+    pub fn notes(file: &[u8]) -> Option<Notes> {
         let reader = png::Decoder::new(Cursor::new(file)).read_info().ok()?;
         let notes = &reader.info().uncompressed_latin1_text;
         let note = |keyword| Some(&notes.iter().find(|note| note.keyword == keyword)?.text);
         let (low, high) = note(RANGE_KEYWORD)?.split_once(',')?;
-        Some(Scale {
+        let ids: Option<Vec<Id>> =
+            note(SOURCE_KEYWORD).and_then(|text| text.split(',').map(|id| id.parse().ok()).collect());
+        let mut ids = ids.into_iter().flatten();
+        Some(Notes {
             range: [low.parse().ok()?, high.parse().ok()?],
             spacing: note(SPACING_KEYWORD)?.parse().ok()?,
+            terrain: ids.next(),
+            strokes: ids.collect(),
         })
     }
 
+    /// Heights in metres, row by row, in a range that holds them all.
+    pub(crate) fn of(
+        [columns, rows]: [usize; 2],
+        heights: impl Iterator<Item = f32>,
+        range: [f32; 2],
+    ) -> Self {
+        let [low, high] = range.map(f64::from);
+        let steps = f64::from(u16::MAX) / (high - low);
+        Self {
+            columns,
+            rows,
+            values: heights.map(|it| ((f64::from(it) - low) * steps + 0.5) as u16).collect(),
+        }
+    }
+
     /// As a 16-bit greyscale PNG.
-    pub fn to_png(&self, scale: Option<Scale>) -> Result<Vec<u8>, png::EncodingError> {
+    pub fn to_png(&self, notes: Option<Notes>) -> Result<Vec<u8>, png::EncodingError> {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, self.columns as u32, self.rows as u32);
         encoder.set_depth(png::BitDepth::Sixteen);
         encoder.set_compression(png::Compression::Fast);
-        if let Some(Scale { range: [low, high], spacing }) = scale {
+        if let Some(Notes { range: [low, high], spacing, terrain, strokes }) = notes {
             encoder.add_text_chunk(SPACING_KEYWORD.to_owned(), spacing.to_string())?;
             encoder.add_text_chunk(RANGE_KEYWORD.to_owned(), format!("{low},{high}"))?;
+            if let Some(terrain) = terrain {
+                let ids: Vec<String> = [terrain].iter().chain(&strokes).map(Id::to_string).collect();
+                encoder.add_text_chunk(SOURCE_KEYWORD.to_owned(), ids.join(","))?;
+            }
         }
         let bytes: Vec<u8> = self.values.iter().flat_map(|value| value.to_be_bytes()).collect();
         let mut writer = encoder.write_header()?;

@@ -1,6 +1,7 @@
 //! One scatter, evaluated. Each batch is kept under the hash of all that it was grown from.
 
 mod batch;
+mod exceptions;
 mod placement;
 mod rules;
 
@@ -13,6 +14,7 @@ use setdress_model::{BlobHash, Id, Kind, Object, Value, field, schema::world::MA
 
 use batch::InstanceKey;
 pub use batch::{Batch, Instance};
+use exceptions::{Exceptions, Single};
 use placement::{Face, Placement};
 use rules::{Exception, Rules};
 
@@ -26,14 +28,16 @@ use crate::terrain::Terrain;
 const BATCH_CELLS: i32 = 64;
 /// How many batches the scatters of one level may have together.
 pub(crate) const MAX_BATCHES: usize = 8192;
+/// How many instances there is room for in those.
+pub(crate) const MAX_INSTANCES: usize = MAX_BATCHES * (BATCH_CELLS * BATCH_CELLS) as usize;
 
 /// Which batch: its face, row and column.
 type BatchKey = (Face, i32, i32);
 
-type Exceptions = BTreeMap<(BatchKey, InstanceKey), Exception>;
-
 /// The batch that holds the instances that were moved by hand.
 const MOVED: BatchKey = (Face(-1), 0, 0);
+/// Stands for the face of a batch whose keys end in a layout's number, which then stands for its row.
+const NUMBERED: Face = Face(6);
 
 pub struct Scatter {
     pub id: Id,
@@ -76,27 +80,30 @@ impl Scatter {
         let paints = |stroke: &&Stroke| matches!(stroke.tool, Tool::Paint | Tool::Erase);
         let painting: Vec<&Stroke> = strokes.iter().map(Arc::as_ref).filter(paints).collect();
         let builder = BatchBuilder {
-            rules: Rules::read(object, numbers),
+            rules: Rules::read(object, numbers.clone()),
             terrain,
-            exceptions: exceptions(object, terrain.is_some(), &painting),
+            exceptions: Exceptions::read(object, &numbers, terrain.is_some(), &painting),
             strokes: painting,
         };
-        let batch =
-            |instances| Arc::new(Batch::new(instances, if terrain.is_some() { 2 } else { 4 }, sources.len()));
+        let cell_length = if terrain.is_some() { 2 } else { 4 };
+        let batch = |instances, suffix| Arc::new(Batch::new(instances, cell_length, suffix, sources.len()));
         let mut batches = BTreeMap::new();
         if let Some(reached) = builder.reached(max_batches) {
             let evaluate = |(batch_key, strokes): (&BatchKey, &Vec<&Stroke>)| {
                 let inputs = builder.inputs(*batch_key, strokes, shared.clone());
                 let kept = old.and_then(|old| old.batches.get(batch_key)).filter(|(old, _)| *old == inputs);
-                let grow = || (inputs, batch(builder.grow_batch(*batch_key, strokes)));
+                let grow = || (inputs, batch(builder.grow_batch(*batch_key, strokes), None));
                 (*batch_key, kept.cloned().unwrap_or_else(grow))
             };
             batches = reached.par_iter().map(evaluate).collect();
-            batches.insert(MOVED, (shared.finish(), batch(builder.moved())));
+            for (&suffix, singles) in &builder.exceptions.singles {
+                let instances = singles.par_iter().filter_map(|single| builder.grow_single(single)).collect();
+                let batch_key = suffix.map_or(MOVED, |number| (NUMBERED, number, 0));
+                batches.insert(batch_key, (shared.finish(), batch(instances, suffix)));
+            }
         } else {
-            let limit = MAX_BATCHES * (BATCH_CELLS * BATCH_CELLS) as usize;
             let advice = "lower its density, or paint less of the ground";
-            let why = format!("the level's scatters cover room for over {limit} instances; {advice}");
+            let why = format!("the level's scatters cover room for over {MAX_INSTANCES} instances; {advice}");
             reader.leave_out(id, why);
         }
         Ok(Self { id, terrain: terrain.map(|terrain| terrain.id), sources, fields, strokes, batches })
@@ -110,6 +117,7 @@ impl Scatter {
     pub fn batches(&self) -> impl Iterator<Item = (String, &Arc<Batch>)> {
         let name = |batch_key: BatchKey| match batch_key {
             MOVED => "moved".to_owned(),
+            (NUMBERED, number, _) => format!("layout {number}"),
             (Face::UP, row, column) => format!("{column},{row}"),
             (Face(face), row, column) => format!("{column},{row},{face}"),
         };
@@ -143,20 +151,6 @@ fn live_sources(reader: &LevelReader, object: &Object) -> (Vec<Id>, Vec<Option<u
     };
     let numbers = listed.as_list().unwrap_or_default().iter().take(MAX_SOURCES).map(number).collect();
     (live, numbers)
-}
-
-fn exceptions(object: &Object, on_terrain: bool, strokes: &[&Stroke]) -> Exceptions {
-    let read = |(name, value): (Arc<str>, Value)| {
-        let numbers: Vec<i32> = name.split(',').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-        let key = match (&numbers[..], on_terrain) {
-            (&[column, row], true) => [column, row, 0, 0],
-            (&[column, row, depth, face @ 0..6], false) => [column, row, depth, face],
-            _ => return None,
-        };
-        let batch_key = (Face(key[3]), key[1].div_euclid(BATCH_CELLS), key[0].div_euclid(BATCH_CELLS));
-        (key[0].max(key[1]) < i32::MAX).then(|| ((batch_key, key), Exception::read(&value, strokes)))
-    };
-    object.entries(&field::EXCEPTIONS).into_iter().filter_map(read).collect()
 }
 
 fn cells_of((_, row, column): BatchKey) -> Area {
@@ -210,7 +204,7 @@ impl<'a> BatchBuilder<'a> {
 
     fn inputs(&self, batch_key: BatchKey, strokes: &[&Stroke], mut digest: Digest) -> BlobHash {
         digest.add_all(strokes.iter().map(|stroke| stroke.hash.0));
-        for ((_, key), _) in self.exceptions.range((batch_key, [i32::MIN; 4])..=(batch_key, [i32::MAX; 4])) {
+        for (_, key) in self.exceptions.taken.range((batch_key, [i32::MIN; 4])..=(batch_key, [i32::MAX; 4])) {
             digest.add(key.map(i32::to_le_bytes).as_flattened());
         }
         if let Some(terrain) = self.terrain {
@@ -226,9 +220,14 @@ impl<'a> BatchBuilder<'a> {
         digest.finish()
     }
 
-    fn grow(&self, face: Face, cells: Area, strokes: &[&Stroke], moved: Option<Exception>) -> Vec<Instance> {
-        let candidates = self.rules.candidates(cells);
-        let placement = Placement { rules: &self.rules, cells, candidates, strokes, exception: moved };
+    fn grow(
+        &self,
+        rules: &Rules,
+        (face, cells): (Face, Area),
+        strokes: &[&Stroke],
+        exception: Option<Exception>,
+    ) -> Vec<Instance> {
+        let placement = Placement { rules, cells, candidates: rules.candidates(cells), strokes, exception };
         match self.terrain {
             Some(terrain) => placement.on_terrain(terrain),
             None => placement.on_strokes(face),
@@ -236,18 +235,13 @@ impl<'a> BatchBuilder<'a> {
     }
 
     fn grow_batch(&self, batch_key: BatchKey, strokes: &[&Stroke]) -> Vec<Instance> {
-        let mut instances = self.grow(batch_key.0, cells_of(batch_key), strokes, None);
-        instances.retain(|instance| !self.exceptions.contains_key(&(batch_key, instance.key)));
+        let mut instances = self.grow(&self.rules, (batch_key.0, cells_of(batch_key)), strokes, None);
+        instances.retain(|instance| !self.exceptions.taken.contains(&(batch_key, instance.key)));
         instances
     }
 
-    fn moved(&self) -> Vec<Instance> {
-        let grow = |((batch_key, key), exception): (&(BatchKey, InstanceKey), &Exception)| {
-            let cell = Area::square(IVec2::new(key[0], key[1]), 1);
-            self.grow(batch_key.0, cell, &self.strokes, Some(*exception))
-                .into_iter()
-                .find(|it| it.key == *key)
-        };
-        self.exceptions.par_iter().filter(|(_, exception)| !exception.is_removed).filter_map(grow).collect()
+    fn grow_single(&self, Single { key, rules, exception }: &Single) -> Option<Instance> {
+        let cell = (Face(key[3]), Area::square(IVec2::new(key[0], key[1]), 1));
+        self.grow(rules, cell, &self.strokes, *exception).into_iter().find(|it| it.key == *key)
     }
 }

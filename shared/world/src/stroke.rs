@@ -35,7 +35,7 @@ impl StrokeSegment {
 }
 
 pub(crate) struct Stroke {
-    id: Id,
+    pub id: Id,
     object: Object,
     image: Option<BlobHash>,
     /// Of all that the stroke's effect depends on.

@@ -1,5 +1,6 @@
 //! One terrain, evaluated.
 
+mod export;
 mod heights;
 mod sculpt;
 mod tile;
@@ -19,7 +20,7 @@ use crate::grid::{Area, Bounds, Grid};
 use crate::reader::{LevelReader, vector};
 use crate::road::Road;
 use crate::stroke::{Stroke, Tool, differing};
-use crate::{Error, Heightmap, Scale};
+use crate::{Error, Heightmap};
 
 const MAX_LAYERS: usize = 16;
 
@@ -187,22 +188,6 @@ impl Terrain {
             slope: slope(vector(normal)) as f32,
             layer: tile.strongest(cell + inside.round().as_ivec2()).map(|number| self.layers[number]),
         })
-    }
-
-    /// The heights in 16 bits, with those that black and white stand for. That is the range of the terrain's
-    /// own heightmap while all fits in it, so an untouched one comes back as it was.
-    pub fn heightmap(&self) -> (Heightmap, Scale) {
-        let own = &self.base.fields;
-        let stated = own.value(&field::HEIGHT_RANGE).as_floats().filter(|_| own.has(&field::HEIGHTMAP));
-        let widen =
-            |[low, high]: [f32; 2], tile: &Arc<Tile>| [low.min(tile.range[0]), high.max(tile.range[1])];
-        let [low, high] = self.tiles.iter().fold(stated.unwrap_or([f32::MAX, f32::MIN]), widen);
-        let high = if high > low { high } else { low + 1.0 };
-        let steps = f64::from(u16::MAX) / (f64::from(high) - f64::from(low));
-        let value = |at| ((f64::from(self.tile_at(at).heights.at(at)) - f64::from(low)) * steps + 0.5) as u16;
-        let [columns, rows] = self.size();
-        let values = self.sculpted.area.places().map(value).collect();
-        (Heightmap { columns, rows, values }, Scale { range: [low, high], spacing: self.spacing() })
     }
 }
 

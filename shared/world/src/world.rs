@@ -11,7 +11,7 @@ use crate::terrain::area_of;
 use crate::{Blobs, Error, Scatter, Terrain};
 
 /// How many heights the terrains of one level may have together.
-const MAX_HEIGHTS: usize = 2 * (MAX_SAMPLES * MAX_SAMPLES) as usize;
+pub(crate) const MAX_HEIGHTS: usize = 2 * (MAX_SAMPLES * MAX_SAMPLES) as usize;
 
 /// The result depends on the level alone, not on earlier updates. A clone is cheap, and shares
 /// all that does not change in either.

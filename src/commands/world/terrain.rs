@@ -4,16 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use setdress_model::{Command, Edit, Id, Kind, field};
+use setdress_model::{Edit, Id, Kind, field};
 use setdress_world::{Ground, edit};
 
-use super::heightmap::{Export, Grid};
+use super::heightmap::{Export, Grid, Import};
 use super::{Brush, Points, evaluate, find, find_layer, load, numbers, submit};
-use crate::{
-    commands::Context,
-    output::{counted, message},
-    source::LevelSource,
-};
+use crate::{commands::Context, output::counted, source::LevelSource};
 
 /// Make, sculpt and paint terrain
 #[derive(clap::Args)]
@@ -38,24 +34,14 @@ enum Action {
         name: String,
         #[command(flatten)]
         grid: Grid,
-        /// A greyscale PNG, or a .raw or .r16 of 16-bit little-endian values
+        /// A greyscale PNG, or a .raw or .r16 of 16-bit values
         #[arg(long, value_name = "FILE")]
         heightmap: Option<PathBuf>,
         /// Where its centre goes
         #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
         position: Option<[f32; 3]>,
     },
-    /// Replace the heights that the strokes apply to
-    Import {
-        level: String,
-        /// A greyscale PNG, or a .raw or .r16 of 16-bit little-endian values
-        file: PathBuf,
-        #[command(flatten)]
-        grid: Grid,
-        /// Delete the strokes that change heights, as for a file that `export` wrote
-        #[arg(long)]
-        clear: bool,
-    },
+    Import(Import),
     Export(Export),
     /// Add a layer to paint with, or change one. The first covers the whole terrain
     Layer {
@@ -143,26 +129,11 @@ impl Terrain {
         match self.action {
             Action::Create { level, name, grid, heightmap, position } => {
                 let ([terrain, node], remote) = (edit::add_terrain(&name), context.connection.level(&level)?);
-                let terrain = grid.set_fields(terrain, &remote, heightmap.as_deref(), None).await?;
+                let terrain = grid.create(terrain, &remote, heightmap.as_deref()).await?;
                 submit(context, &level, Edit::new("", [terrain, node.set(field::TRANSLATION, position)]))
                     .await
             }
-            Action::Import { level, file, grid, clear } => {
-                let (loaded, remote) = (load(context, &level).await?, context.connection.level(&level)?);
-                let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
-                let size = Some(edit::size(&loaded.level, id));
-                let mut commands =
-                    vec![grid.set_fields(Command::update(id), &remote, Some(&file), size).await?];
-                let deletes = edit::delete_sculpting(&loaded.level, id);
-                if clear {
-                    commands.extend(deletes);
-                } else if !deletes.is_empty() {
-                    let strokes = counted(deletes.len(), "stroke");
-                    message(format_args!("The new heights lie under {strokes}; --clear deletes those."));
-                }
-                let name = file.file_name().unwrap_or_default().to_string_lossy();
-                submit(context, &level, loaded.edit(format!("Import {name:.200}"), commands)).await
-            }
+            Action::Import(import) => import.run(context, terrain).await,
             Action::Export(export) => export.run(context, terrain).await,
             Action::Layer { level: level_name, name, material, color, tiling } => {
                 let loaded = load(context, &level_name).await?;

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value as Json, json};
 use setdress_model::{Command, Context, Edit, Id, Kind, Level, Locks, field, rule};
 use setdress_protocol::api::{Answer, Call, Conflict, Grant, ImportQuery, Origin, Revert, Role};
-use setdress_room::{Caller, Import, RevisionInfo, Room, Upload, merge_base};
+use setdress_room::{Caller, Import, RevisionInfo, Room, Upload, merge_base, read_file};
 use setdress_store::{Action, LevelRecord, Position, Revision, Store};
 
 use crate::{
@@ -109,7 +109,7 @@ impl JudgedRoom {
 
     /// The room must have committed.
     pub fn export(&self) -> Result<ExportedFile> {
-        let glb = self.room.view().export(None)?.1.file;
+        let glb = self.room.view().export(None)?.1.file.to_vec()?;
         let length = u32::from_le_bytes(glb[12..16].try_into()?) as usize;
         Ok(ExportedFile {
             json: serde_json::from_slice(&glb[20..20 + length])?,
@@ -145,7 +145,7 @@ impl JudgedRoom {
             levels: vec![self.record.clone()],
         };
         let (_, change) =
-            import.run(Upload::read(&import.source, &serde_json::to_vec(&file.json)?, false)?)?;
+            import.run(Upload::unpack(read_file(&import.source, &serde_json::to_vec(&file.json)?)?)?)?;
         let Some(change) = change else { return Ok(()) };
         let answer = self.room.submit(&caller(author), RevisionInfo::new(Action::Edit, "Import"), change)?;
         self.expect(&answer, Intent::new(file.level, made));

@@ -5,6 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use anyhow::{Context as _, Result, bail, ensure};
 use fastrand::Rng;
 use setdress_model::{Delta, Id, Kind, validate};
+use setdress_protocol::REPLICA_CLIENTS;
 use setdress_protocol::api::{
     Call, Code, Grant, LockRequest, Problem, Reply, Role, Selection, Time, UnlockRequest,
 };
@@ -28,17 +29,15 @@ struct Participant {
     terrain: EvaluatedWorld,
     grant: Arc<Grant>,
     peer: Option<PeerId>,
-    /// The epochs in which its document and its connection began.
-    epochs: [usize; 2],
     up: VecDeque<Message>,
     /// An error is the close frame.
     down: VecDeque<Result<Message, Problem>>,
 }
 
-impl Participant {
-    fn is_handing_in(&self) -> bool {
-        self.peer.is_some() && self.epochs[0] < self.epochs[1]
-    }
+/// Half of them win ties against the server, as those of a library with 53-bit ids do.
+fn client_id(random: &mut Rng) -> u64 {
+    let id = random.u64(1..1 << 48);
+    if id.is_multiple_of(2) { id } else { id % REPLICA_CLIENTS.end }
 }
 
 pub struct Simulation<'a> {
@@ -49,7 +48,6 @@ pub struct Simulation<'a> {
     participants: Vec<Participant>,
     random: Rng,
     now: Time,
-    epoch: usize,
     counts: &'a mut Counts,
 }
 
@@ -67,11 +65,10 @@ impl<'a> Simulation<'a> {
         let participant = |(index, kind): (usize, &ClientKind)| {
             let grant = Grant::new(&index.to_string(), Role::Editor).into();
             Ok(Participant {
-                client: client::new(*kind, random.u64(1..1 << 48))?,
+                client: client::new(*kind, client_id(&mut random))?,
                 terrain: EvaluatedWorld::default(),
                 grant,
                 peer: None,
-                epochs: [0; 2],
                 up: [].into(),
                 down: [].into(),
             })
@@ -89,7 +86,6 @@ impl<'a> Simulation<'a> {
             participants,
             random,
             now: Time::now(),
-            epoch: 0,
             counts,
         })
     }
@@ -127,9 +123,6 @@ impl<'a> Simulation<'a> {
 
     fn step(&mut self, serial: u32, step: Operation, plan: &Plan) -> Result<()> {
         match step {
-            // Nothing can save what a stock client writes between handing in its edits and being closed.
-            Operation::Edit(index, _)
-                if plan.clients[index] == ClientKind::Stock && self.participants[index].is_handing_in() => {}
             Operation::Edit(index, seed) => {
                 let (shown, operations) =
                     (self.participants[index].client.shown(), plan.clients[index] != ClientKind::Stock);
@@ -170,7 +163,7 @@ impl<'a> Simulation<'a> {
             Operation::Connect(index) => self.connect(index),
             Operation::Crash(index) => {
                 self.drop_link(index);
-                self.participants[index].client.crash(self.random.u64(1..1 << 48))?;
+                self.participants[index].client.crash(client_id(&mut self.random))?;
             }
             Operation::Checkpoint => {
                 self.commit()?;
@@ -181,7 +174,6 @@ impl<'a> Simulation<'a> {
                 self.commit()?;
                 self.main.room.start_epoch(self.random.u32(..));
                 self.counts.epochs += 1;
-                self.epoch += 1;
                 self.commit()?;
             }
             Operation::Restart => self.restart()?,
@@ -273,7 +265,6 @@ impl<'a> Simulation<'a> {
         let participant = &mut self.participants[index];
         if participant.peer.is_none() {
             let peer = *participant.peer.insert(self.random.u64(..));
-            participant.epochs[1] = self.epoch;
             participant.client.connected();
             self.main.room.join(peer, participant.grant.clone(), participant.client.protocol());
         }
@@ -313,8 +304,10 @@ impl<'a> Simulation<'a> {
                 Some(Err(problem)) => {
                     ensure!(problem.error.contains("new document"), "client {index} was closed: {problem}");
                     if problem.code == Code::Conflict {
-                        participant.epochs[0] = self.epoch;
-                        participant.client.outdated(self.random.u64(1..1 << 48));
+                        // The server reads on until the client has answered the close frame.
+                        self.up(index, usize::MAX);
+                        self.commit()?;
+                        self.participants[index].client.outdated(client_id(&mut self.random));
                     }
                     self.drop_link(index);
                 }
@@ -346,6 +339,9 @@ impl<'a> Simulation<'a> {
             ensure!(round < MAX_ROUNDS, "the messages never end");
             everyone.clone().for_each(|index| self.connect(index));
             everyone.clone().for_each(|index| self.up(index, usize::MAX));
+            // A stock client of an earlier document is closed once it has been silent for a second.
+            self.now.0 += 1000;
+            self.main.room.set_time(self.now);
             self.commit()?;
             if self.participants.iter().all(|participant| participant.down.is_empty()) {
                 break;

@@ -1,23 +1,15 @@
 //! Another server, and how to ask it something.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use axum::{
-    body::Bytes,
-    http::{HeaderMap, Method, StatusCode},
-};
-use rustls::{
-    DigitallySignedStruct, SignatureScheme,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto,
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
-};
+use axum::http::{HeaderMap, Method, StatusCode};
+use setdress_blob::{Payload, Spool};
 use setdress_protocol::api::{Code, Problem, problem};
-use setdress_store::Member;
+use setdress_store::{Member, tls::Trust};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::Error;
+use crate::http::body;
 
 /// The header on a request that has been passed on once, and must not be again.
 pub(super) const PROXIED: &str = "setdress-passed-on";
@@ -39,7 +31,7 @@ pub(super) struct Peer {
 pub(super) struct Answer {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    pub body: Bytes,
+    pub body: Payload,
     /// The connection, if it has become a websocket.
     pub socket: Option<reqwest::Upgraded>,
 }
@@ -50,26 +42,12 @@ pub(super) struct Failure {
     pub harmless: bool,
 }
 
-/// The certificate that a server shows, which is the first of its chain.
-pub(super) fn certificate(chain: &Path) -> Result<Vec<u8>, Error> {
-    let first = CertificateDer::from_pem_file(chain);
-    first.map(|it| it.to_vec()).map_err(|why| Error::Tls(format!("{}: {why}", chain.display())))
-}
-
 impl Peer {
     pub fn new(member: Member) -> Result<Self, Problem> {
-        let scheme = if member.certificate.is_some() { "https" } else { "http" };
-        let origin = format!("{scheme}://{}", member.address);
-        #[expect(deprecated, reason = "the other provider needs a C++ toolchain and minutes more to build")]
-        let provider = Arc::new(crypto::ring::default_provider());
-        let algorithms = provider.signature_verification_algorithms;
-        let verifier = PinnedCertificate { certificate: member.certificate, algorithms };
-        let tls = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(|error| Code::Unavailable.because(error))?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth();
+        let origin = format!("https://{}", member.address);
+        // A certificate names the load balancer or nothing, and not the address that one server reaches another by.
+        let trust = Trust { pinned: vec![member.certificate.into()], ..Trust::default() };
+        let tls = trust.configure().with_no_client_auth();
         let client = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
             .http1_only()
@@ -91,69 +69,30 @@ impl Peer {
             problem: problem!(Unavailable, "the server in charge, at {}: {why}", self.origin),
             harmless,
         };
+        let broken = |error: reqwest::Error| {
+            // Its query may hold a token.
+            let error = error.without_url();
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+            failure(&causes.last().unwrap_or(&error), error.is_connect())
+        };
         let exchange = async {
-            let response = request.send().await?;
+            let mut response = request.send().await.map_err(broken)?;
             let (status, headers) = (response.status(), response.headers().clone());
-            let (body, socket) = match status {
-                StatusCode::SWITCHING_PROTOCOLS => (Bytes::new(), Some(response.upgrade().await?)),
-                _ => (response.bytes().await?, None),
-            };
-            Ok::<_, reqwest::Error>(Answer { status, headers, body, socket })
+            if status == StatusCode::SWITCHING_PROTOCOLS {
+                let socket = Some(response.upgrade().await.map_err(broken)?);
+                return Ok(Answer { status, headers, body: Payload::default(), socket });
+            }
+            let (mut spool, unkept) = (Spool::default(), |problem| Failure { problem, harmless: false });
+            while let Some(chunk) = response.chunk().await.map_err(broken)? {
+                spool = body::append(spool, chunk).await.map_err(unkept)?;
+            }
+            let body = spool.finish().map_err(body::temporary).map_err(unkept)?;
+            Ok(Answer { status, headers, body, socket: None })
         };
         match self.gone.run_until_cancelled(exchange).await {
             Some(Ok(answer)) if answer.status == NOT_HERE => Err(failure(&"it is not ready", true)),
-            Some(Ok(answer)) => Ok(answer),
-            Some(Err(error)) => {
-                // Its query may hold a token.
-                let error = error.without_url();
-                let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-                Err(failure(&causes.last().unwrap_or(&error), error.is_connect()))
-            }
+            Some(ended) => ended,
             None => Err(failure(&"it has stopped answering", false)),
         }
-    }
-}
-
-/// Trusts only the certificate that a server has put in the database. A certificate names the load
-/// balancer, and not the address that one server reaches another by.
-#[derive(Debug)]
-struct PinnedCertificate {
-    certificate: Option<Vec<u8>>,
-    algorithms: crypto::WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for PinnedCertificate {
-    fn verify_server_cert(
-        &self,
-        shown: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let is_pinned = self.certificate.as_deref() == Some(shown);
-        is_pinned.then(ServerCertVerified::assertion).ok_or(rustls::CertificateError::UnknownIssuer.into())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signed, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signed, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }

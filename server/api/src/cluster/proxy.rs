@@ -1,11 +1,10 @@
 //! Passing requests and websockets on to the server in charge, which checks and answers them as its own.
 
-use std::{collections::HashMap, io, pin::pin, sync::Arc};
+use std::{io, pin::pin, sync::Arc};
 
 use axum::{
     RequestPartsExt, Router,
-    body::{Body, Bytes},
-    extract::{MatchedPath, Query, RawPathParams, Request, State},
+    extract::{MatchedPath, RawPathParams, Request, State},
     http::{HeaderMap, HeaderName, header, request::Parts},
     middleware::{self, Next},
     response::{IntoResponse, Response},
@@ -13,7 +12,8 @@ use axum::{
 };
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use setdress_protocol::api::MAX_BLOB_BYTES;
+use setdress_blob::{Payload, Spool};
+use setdress_protocol::api::{MAX_BLOB_BYTES, Right};
 use tokio::io::{AsyncWriteExt, copy, split};
 
 use super::{
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     App,
-    http::{ErrorResponse, bearer, body},
+    http::{ErrorResponse, bearer, body, socket_token},
     listener::SocketState,
     rooms::stopping,
 };
@@ -40,9 +40,9 @@ pub(crate) fn around(router: Router<Arc<App>>, app: &Arc<App>) -> Router<Arc<App
         .layer(middleware::from_fn_with_state((app.clone(), cluster), route))
 }
 
-/// What a request is about, unless any server can answer it. Any can refuse one, so a stranger's request
+/// What a request is about and how large its body may be, unless any server can answer it. Any can refuse one, so a stranger's request
 /// neither moves a level nor reaches another server.
-async fn lease_for(app: &App, parts: &mut Parts) -> Option<Lease> {
+async fn lease_for(app: &App, parts: &mut Parts) -> Option<(Lease, u64)> {
     let route = parts.extensions.get::<MatchedPath>()?.clone();
     let parameters = parts.extract::<RawPathParams>().await.ok()?;
     let lease = match parameters.iter().find(|(name, _)| *name == "level") {
@@ -50,15 +50,17 @@ async fn lease_for(app: &App, parts: &mut Parts) -> Option<Lease> {
         None if route.as_str().starts_with("/api/jobs") => Lease::Queue,
         _ => return None,
     };
-    let in_query = || Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok()?.0.remove("token");
-    let token = bearer(&parts.headers).map(str::to_owned).or_else(in_query)?;
+    let token = bearer(&parts.headers).map(str::to_owned).or_else(|| socket_token(parts))?;
     let access = app.tokens.check(&token).await.ok()?;
     if let Some(socket) = parts.extensions.get::<Arc<SocketState>>() {
         socket.mark_authenticated();
     }
     match &lease {
         Lease::Level(level) if !access.grant.covers(level) => None,
-        _ => Some(lease),
+        Lease::Queue if !access.grant.role.has(Right::Work) => None,
+        Lease::Queue => Some((lease, Spool::MAX_BYTES)),
+        _ if access.grant.role.has(Right::Edit) => Some((lease, MAX_BLOB_BYTES as u64)),
+        _ => Some((lease, access.max_message_bytes() as u64)),
     }
 }
 
@@ -71,7 +73,7 @@ async fn route(
     if parts.uri.path() == "/healthz" {
         cluster.lease_guard()?;
     }
-    let Some(lease) = lease_for(&app, &mut parts).await else {
+    let Some((lease, limit)) = lease_for(&app, &mut parts).await else {
         return Ok(next.run(Request::from_parts(parts, unread)).await);
     };
     if parts.headers.contains_key(PROXIED) {
@@ -86,9 +88,9 @@ async fn route(
         return Ok(next.run(Request::from_parts(parts, unread)).await);
     };
     // Read whole, so that it can be sent again to the next owner.
-    let bytes = body(Request::from_parts(parts.clone(), unread), MAX_BLOB_BYTES).await?;
+    let payload = body::receive(Request::from_parts(parts.clone(), unread), limit).await?;
     loop {
-        match pass(&peer, &parts, bytes.clone()).await {
+        match pass(&peer, &parts, &payload).await {
             Ok(answer) => return relay(&app, &peer, parts, answer),
             Err(Failure { problem, harmless }) if harmless || parts.method.is_safe() => {
                 lookup.failed(problem).await?
@@ -97,7 +99,7 @@ async fn route(
         }
         match lookup.next().await? {
             Some(owner) => peer = owner,
-            None => return Ok(next.run(Request::from_parts(parts, bytes.into())).await),
+            None => return Ok(next.run(Request::from_parts(parts, body::of(&payload))).await),
         }
     }
 }
@@ -109,10 +111,12 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
     headers
 }
 
-async fn pass(peer: &Peer, parts: &Parts, bytes: Bytes) -> Result<Answer, Failure> {
+async fn pass(peer: &Peer, parts: &Parts, payload: &Payload) -> Result<Answer, Failure> {
     let request =
         peer.request(parts.method.clone(), parts.uri.path_and_query().map_or("/", |it| it.as_str()));
-    peer.send(request.headers(end_to_end(parts.headers.clone())).body(bytes)).await
+    let sent =
+        payload.in_memory().map_or_else(|| reqwest::Body::wrap_stream(body::chunks(payload)), Into::into);
+    peer.send(request.headers(end_to_end(parts.headers.clone())).body(sent)).await
 }
 
 fn relay(app: &App, peer: &Peer, mut parts: Parts, answer: Answer) -> Result<Response, ErrorResponse> {
@@ -142,7 +146,7 @@ fn relay(app: &App, peer: &Peer, mut parts: Parts, answer: Answer) -> Result<Res
             }
         });
     }
-    let mut response = Response::new(Body::from(answer.body));
+    let mut response = Response::new(body::of(&answer.body));
     (*response.status_mut(), *response.headers_mut()) = (answer.status, end_to_end(answer.headers));
     Ok(response)
 }

@@ -3,15 +3,27 @@
 
 use std::sync::Arc;
 
-use axum::{Json, body::Bytes, extract::State, http::Method};
+use axum::{
+    Json,
+    extract::{Request, State},
+    http::{Method, StatusCode},
+    response::{IntoResponse, Response},
+};
 use serde::{Deserialize, Serialize};
-use setdress_protocol::api::{Problem, Right, Task, from_msgpack, problem, to_msgpack};
+use setdress_protocol::api::{DETAILS, MAX_READER_MESSAGE_BYTES, Problem, REVISION, Right, Task, problem};
 
 use super::{Cluster, Lease, lapsed, lookup::OwnerLookup, peer::Peer};
-use crate::{App, http::ErrorResponse, jobs::Outcome, tokens::Access};
+use crate::{
+    App,
+    http::{ErrorResponse, body},
+    jobs::{Outcome, Output},
+    tokens::Access,
+};
 
 /// Only servers use it.
 pub(super) const PATH: &str = "/api/jobs/queue";
+/// The status of a job's own failure, as against the queue's.
+const JOB_FAILED: StatusCode = StatusCode::FAILED_DEPENDENCY;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct JobRequest {
@@ -51,20 +63,33 @@ impl JobRequest {
     async fn run_on(&self, peer: &Peer, cluster: &Cluster) -> Result<Outcome, Problem> {
         let request = peer.request(Method::POST, PATH).bearer_auth(&cluster.token).json(self);
         let answer = peer.send(request).await.map_err(|failure| failure.problem)?;
-        if !answer.status.is_success() {
-            return Err(problem!(Unavailable, "the job queue answered {}", answer.status));
+        let header = |name| answer.headers.get(name).and_then(|value| value.to_str().ok());
+        match header(REVISION).and_then(|text| text.parse().ok()) {
+            Some(revision) => {
+                let details = header(DETAILS).unwrap_or_default().to_owned();
+                Ok(Ok((revision, Output { payload: answer.body, details })))
+            }
+            None if answer.status == JOB_FAILED => Ok(Err(body::parse(&answer.body)?)),
+            None => Err(problem!(Unavailable, "the job queue answered {}", answer.status)),
         }
-        from_msgpack(&answer.body)
     }
 }
 
 pub(super) async fn serve(
     app: State<Arc<App>>,
     access: Access,
-    Json(wanted): Json<JobRequest>,
-) -> Result<Bytes, ErrorResponse> {
+    request: Request,
+) -> Result<Response, ErrorResponse> {
     access.grant.role.require(Right::Work)?;
+    // An order is escaped once more in here.
+    let wanted: JobRequest = body::parse(&body::receive(request, MAX_READER_MESSAGE_BYTES as u64).await?)?;
     access.require_level(&wanted.level)?;
     let cluster = app.cluster.as_ref().ok_or_else(lapsed)?;
-    Ok(to_msgpack(&wanted.run_locally(&app, cluster).await?).into())
+    Ok(match wanted.run_locally(&app, cluster).await? {
+        Ok((revision, Output { payload, details })) => {
+            let headers = [(REVISION, revision.to_string()), (DETAILS, details)];
+            (headers, body::respond("application/octet-stream", &payload)).into_response()
+        }
+        Err(problem) => (JOB_FAILED, Json(problem)).into_response(),
+    })
 }

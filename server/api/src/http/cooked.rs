@@ -9,7 +9,7 @@ use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Problem, Right, problem};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
-use super::{HttpResult, JsonResult, Routes, State, extract::body};
+use super::{HttpResult, JsonResult, Routes, State, body};
 use crate::tokens::Access;
 
 pub(super) fn routes() -> Routes {
@@ -27,15 +27,16 @@ fn key_of(access: &Access, key: &str) -> Result<Id, Problem> {
 
 /// For workers: a step's result, by the hash of its inputs.
 #[utoipa::path(get, path = "/api/cooked/{key}", params(("key" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn fetch(app: State, access: Access, Path(key): Path<String>) -> HttpResult<Vec<u8>> {
+async fn fetch(app: State, access: Access, Path(key): Path<String>) -> HttpResult {
     let key = key_of(&access, &key)?;
     let found = blocking(move || Ok(app.store.cooked(key)?)).await?;
-    Ok(found.ok_or_else(|| problem!(NotFound, "no worker has cooked that"))?)
+    let found = found.ok_or_else(|| problem!(NotFound, "no worker has cooked that"))?;
+    Ok(body::respond("application/octet-stream", &found))
 }
 
 /// For workers: keeps a step's result for a while.
 #[utoipa::path(put, path = "/api/cooked/{key}", params(("key" = String, Path)), request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = 200)))]
 async fn offer(app: State, access: Access, Path(key): Path<String>, request: Request) -> JsonResult<()> {
-    let (key, bytes) = (key_of(&access, &key)?, body(request, MAX_BLOB_BYTES).await?);
+    let (key, bytes) = (key_of(&access, &key)?, body::receive(request, MAX_BLOB_BYTES as u64).await?);
     Ok(Json(blocking(move || Ok(app.store.put_cooked(key, &bytes)?)).await?))
 }

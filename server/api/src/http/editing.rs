@@ -7,13 +7,10 @@ use setdress_protocol::api::{
     self, Answer, Call, Conflict, LockInfo, LockRequest, MAX_BLOB_BYTES, Notice, Peer, Reply, Right,
     Selection, UnlockRequest,
 };
-use setdress_store::blocking;
 use utoipa_axum::routes;
 
-use super::{
-    HttpResult, Routes,
-    extract::{Body, LevelContext, body},
-};
+use super::{HttpResult, Routes, body, extract::LevelContext};
+use crate::memory::MESSAGE_FACTOR;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -34,7 +31,7 @@ async fn reply(context: &LevelContext, call: Call) -> HttpResult {
     Ok(match context.call(call).await? {
         Reply::Done => Json(()).into_response(),
         Reply::Answer(answer) => Json(answer).into_response(),
-        Reply::Conflicts(conflicts) => Json(conflicts).into_response(),
+        Reply::Conflicts(conflicts) => context.blocking(move || body::respond_json(&conflicts)).await?,
         Reply::Notices(notices) => Json(notices).into_response(),
         Reply::Locks(locks) => Json(locks).into_response(),
         Reply::Peers(peers) => Json(peers).into_response(),
@@ -44,17 +41,23 @@ async fn reply(context: &LevelContext, call: Call) -> HttpResult {
 
 /// Makes an edit. The answer comes once it is on disk.
 #[utoipa::path(post, path = "/api/levels/{level}/edits", params(("level" = String, Path)), request_body = Edit, responses((status = 200, body = Answer)))]
-async fn edit(context: LevelContext, edit: HttpResult<Body<Edit>>) -> HttpResult {
+async fn edit(context: LevelContext, request: Request) -> HttpResult {
     context.require_drafting()?;
-    Ok(Json(edit_declaring_types(&context, edit?.0).await?).into_response())
+    let edit = context.json(Right::Read, request).await?;
+    Ok(Json(edit_declaring_types(&context, edit).await?).into_response())
 }
 
 /// Makes an edit from writes in the packed form, as a re-import does.
 #[utoipa::path(post, path = "/api/levels/{level}/writes", params(("level" = String, Path)), request_body(content = Vec<u8>, content_type = "application/x-setdress"), responses((status = 200, body = Answer)))]
 async fn writes(context: LevelContext, request: Request) -> HttpResult {
     context.require(Right::Edit)?;
-    let bytes = body(request, MAX_BLOB_BYTES).await?;
-    let (heading, writes) = blocking(move || api::from_msgpack(&bytes)).await?;
+    let payload = body::receive(request, MAX_BLOB_BYTES as u64).await?;
+    context.reserve("these writes", payload.size() * MESSAGE_FACTOR).await?;
+    let parse = move || {
+        let bytes = body::load(&payload)?;
+        api::check_value_count(&bytes, false).and_then(|()| api::from_msgpack(&bytes))
+    };
+    let (heading, writes) = context.blocking(parse).await?;
     reply(&context, Call::Writes(heading, writes)).await
 }
 
@@ -78,13 +81,15 @@ async fn conflicts(context: LevelContext) -> HttpResult {
 
 /// Writes held values over what stands, as one edit.
 #[utoipa::path(post, path = "/api/levels/{level}/conflicts/apply", params(("level" = String, Path)), request_body = Selection, responses((status = 200, body = Answer)))]
-async fn apply_conflicts(context: LevelContext, Body(selection): Body<Selection>) -> HttpResult {
+async fn apply_conflicts(context: LevelContext, request: Request) -> HttpResult {
+    let selection: Selection = context.json(Right::Edit, request).await?;
     reply(&context, Call::ApplyConflicts(selection)).await
 }
 
 /// Drops held values, and gives them back.
 #[utoipa::path(post, path = "/api/levels/{level}/conflicts/dismiss", params(("level" = String, Path)), request_body = Selection, responses((status = 200, body = Vec<Conflict>)))]
-async fn dismiss_conflicts(context: LevelContext, Body(selection): Body<Selection>) -> HttpResult {
+async fn dismiss_conflicts(context: LevelContext, request: Request) -> HttpResult {
+    let selection: Selection = context.json(Right::Edit, request).await?;
     reply(&context, Call::DismissConflicts(selection)).await
 }
 
@@ -102,13 +107,15 @@ async fn locks(context: LevelContext) -> HttpResult {
 
 /// Takes or renews locks, all or none.
 #[utoipa::path(post, path = "/api/levels/{level}/locks", params(("level" = String, Path)), request_body = LockRequest, responses((status = 200, body = Vec<LockInfo>)))]
-async fn lock(context: LevelContext, Body(request): Body<LockRequest>) -> HttpResult {
+async fn lock(context: LevelContext, request: Request) -> HttpResult {
+    let request: LockRequest = context.json(Right::Edit, request).await?;
     reply(&context, Call::Lock(request)).await
 }
 
 /// Releases or breaks locks.
 #[utoipa::path(post, path = "/api/levels/{level}/unlock", params(("level" = String, Path)), request_body = UnlockRequest, responses((status = 200, body = Vec<LockInfo>)))]
-async fn unlock(context: LevelContext, Body(request): Body<UnlockRequest>) -> HttpResult {
+async fn unlock(context: LevelContext, request: Request) -> HttpResult {
+    let request: UnlockRequest = context.json(Right::Edit, request).await?;
     reply(&context, Call::Unlock(request)).await
 }
 

@@ -1,28 +1,54 @@
 //! What handlers take from a request. Every refusal is a [`Problem`].
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
-    body::Bytes,
-    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
+    extract::{FromRequestParts, RawPathParams, Request},
     http::{HeaderMap, header, request::Parts},
 };
-use futures_util::TryStreamExt;
-use serde::de::DeserializeOwned;
+use parking_lot::Mutex;
+use serde::{Deserialize, de::DeserializeOwned};
+use setdress_blob::Payload;
 use setdress_model::{Author, BlobHash, Level};
 use setdress_plugins::{Host, run_checks};
-use setdress_protocol::api::{
-    Answer, Call, Code, MAX_MESSAGE_BYTES, PACKED, Problem, Reply, Right, Task, problem,
-};
+use setdress_protocol::api::{Answer, Call, Code, PACKED, Problem, Reply, Right, Task, problem};
 use setdress_room::{Change, RevisionInfo, View};
 use setdress_store::blocking;
 
-use super::ErrorResponse;
-use crate::{App, jobs::Outcome, listener::SocketState, rooms::Handle, tokens::Access};
+use super::{ErrorResponse, body};
+use crate::{
+    App,
+    jobs::Outcome,
+    listener::SocketState,
+    memory::{MESSAGE_FACTOR, OBJECT_BYTES, Reservation},
+    rooms::Handle,
+    tokens::Access,
+};
+
+/// Anything smaller parses in less time than handing it to another thread takes.
+pub(super) const SMALL_BYTES: u64 = 16 << 10;
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// The subprotocols that a websocket's request offers.
+pub(super) fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lists =
+        headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|value| value.to_str().ok());
+    lists.flat_map(|list| list.split(',')).map(str::trim)
+}
+
+/// A browser cannot set a header on a websocket. It gives its token as a subprotocol, or else in the query.
+pub(crate) fn socket_token(parts: &Parts) -> Option<String> {
+    #[derive(Deserialize)]
+    struct TokenQuery {
+        token: String,
+    }
+    let offered = subprotocols(&parts.headers).find_map(|name| name.strip_prefix("token."));
+    let in_query = || Some(axum::extract::Query::<TokenQuery>::try_from_uri(&parts.uri).ok()?.0.token);
+    offered.map(str::to_owned).or_else(in_query)
 }
 
 pub(super) fn no_token() -> Problem {
@@ -47,6 +73,8 @@ pub(super) struct LevelContext {
     pub access: Access,
     pub level: String,
     parameters: RawPathParams,
+    /// Work on other threads holds it too, since that goes on if the caller hangs up.
+    reserved: Mutex<Option<Arc<Reservation>>>,
 }
 
 impl FromRequestParts<Arc<App>> for LevelContext {
@@ -57,7 +85,8 @@ impl FromRequestParts<Arc<App>> for LevelContext {
         let parameters = RawPathParams::from_request_parts(parts, app)
             .await
             .map_err(|error| Code::Invalid.because(error))?;
-        let mut context = Self { app: app.clone(), access, level: String::new(), parameters };
+        let mut context =
+            Self { app: app.clone(), access, level: String::new(), parameters, reserved: Mutex::default() };
         context.level = context.parameter("level")?;
         context.access.require_level(&context.level)?;
         Ok(context)
@@ -89,16 +118,68 @@ impl LevelContext {
         self.access.grant.name.clone()
     }
 
-    /// One of the level's blobs. It blocks.
-    pub fn blob(&self, hash: &BlobHash) -> Result<Vec<u8>, Problem> {
-        if !self.app.store.has_blob(&self.level, hash)? {
-            return Err(problem!(NotFound, "{} has no blob {hash}", self.level));
+    /// Waits until this much memory is free, in the place of what the request had.
+    pub async fn wait_for_memory(&self, bytes: u64) {
+        self.release_memory();
+        let reservation = self.app.memory.reserve(bytes).await;
+        *self.reserved.lock() = Some(reservation.into());
+    }
+
+    /// The same, but `work` is refused if it needs more than a request may have.
+    pub async fn reserve(&self, work: &str, bytes: u64) -> Result<(), Problem> {
+        self.app.memory.check(work, bytes)?;
+        self.wait_for_memory(bytes).await;
+        Ok(())
+    }
+
+    /// Call it before waiting for another program, which may need that memory for requests of its own.
+    pub fn release_memory(&self) {
+        *self.reserved.lock() = None;
+    }
+
+    pub fn reservation(&self) -> Option<Arc<Reservation>> {
+        self.reserved.lock().clone()
+    }
+
+    /// Runs `work` on a thread that may block, within the memory that has been reserved.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let reservation = self.reservation();
+        blocking(move || (work(), reservation).0).await
+    }
+
+    /// The request's JSON body, which is not read unless the caller has the `right`.
+    pub async fn json<T: DeserializeOwned + Send + 'static>(
+        &self,
+        right: Right,
+        request: Request,
+    ) -> Result<T, Problem> {
+        self.require(right)?;
+        let payload = body::receive(request, self.access.max_message_bytes() as u64).await?;
+        if payload.size() <= SMALL_BYTES {
+            return body::parse(&payload);
         }
-        Ok(self.app.store.blob(hash)?)
+        self.wait_for_memory(payload.size() * MESSAGE_FACTOR).await;
+        self.blocking(move || body::parse(&payload)).await
+    }
+
+    /// One of the level's blobs.
+    pub async fn blob(&self, hash: BlobHash) -> Result<Payload, Problem> {
+        let (store, level) = (self.app.store.clone(), self.level.clone());
+        self.blocking(move || {
+            if !store.has_blob(&level, &hash)? {
+                return Err(problem!(NotFound, "{level} has no blob {hash}"));
+            }
+            Ok(store.open_blob(&hash)?)
+        })
+        .await
     }
 
     /// Has a worker do a task. What is to ship must pass the level's checks first.
     pub async fn run_job(&self, revision: u64, task: Task, follows: bool) -> Outcome {
+        self.release_memory();
         let ships = matches!(task, Task::Content { .. } | Task::Pack { .. });
         if ships {
             run_checks(self, revision).await?.require_passed()?;
@@ -121,13 +202,23 @@ impl LevelContext {
         self.in_room(move |room| room.submit(&caller, info, change)).await
     }
 
-    /// Runs `work` on the level as it is now, away from its room.
+    /// Runs `work` on the level as it is now, away from its room. It is for work that takes little memory.
     pub async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&View) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         let view = self.room().await?.view().await?;
-        blocking(move || work(&view)).await
+        self.blocking(move || work(&view)).await
+    }
+
+    /// The same for work that may take as much memory as the level. That is never refused, but takes turns.
+    pub async fn read_whole<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&View) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let view = self.room().await?.view().await?;
+        self.wait_for_memory(reading_cost(&view.level)).await;
+        self.blocking(move || work(&view)).await
     }
 
     /// Runs `work` on a state and its revision. For a plugin, the newest state is its draft.
@@ -137,10 +228,18 @@ impl LevelContext {
         work: impl FnOnce(u64, &Level) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         if let Some(draft) = self.access.draft.clone().filter(|_| at.is_none()) {
-            return blocking(move || work(draft.revision, &draft.level())).await;
+            let level = draft.level();
+            self.wait_for_memory(reading_cost(&level)).await;
+            return self.blocking(move || work(draft.revision, &level)).await;
         }
-        self.read(move |view| view.state_at(at.as_deref()).and_then(|(at, level)| work(at, &level))).await
+        self.read_whole(move |view| view.state_at(at.as_deref()).and_then(|(at, level)| work(at, &level)))
+            .await
     }
+}
+
+/// What reading all of a level takes, with the parts of its instances.
+fn reading_cost(level: &Level) -> u64 {
+    (level.len() as u64).saturating_add(level.part_count_bound() as u64).saturating_mul(OBJECT_BYTES)
 }
 
 pub(super) struct Query<T>(pub T);
@@ -157,43 +256,4 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
 /// Whether a request's body, or the response that it accepts, is in the packed form.
 pub(super) fn is_packed(headers: &HeaderMap, name: header::HeaderName) -> bool {
     headers.get(name).is_some_and(|value| value == PACKED)
-}
-
-/// A request's whole body. One that says it is too large is refused before any of it is read.
-pub(crate) async fn body(request: Request, limit: usize) -> Result<Bytes, Problem> {
-    let too_large = || problem!(TooLarge, "the body is over the limit of {limit} bytes");
-    let stated = request.headers().get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok());
-    if stated.and_then(|text| text.parse::<u64>().ok()).is_some_and(|length| length > limit as u64) {
-        return Err(too_large());
-    }
-    let wait =
-        request.extensions().get::<Arc<SocketState>>().map_or(Duration::MAX, |socket| socket.timeout());
-    let (mut parts, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
-    loop {
-        let part = tokio::time::timeout(wait, parts.try_next())
-            .await
-            .map_err(|_| problem!(Invalid, "the body stopped arriving"))?
-            .map_err(|error| problem!(Invalid, "the body could not be read: {error}"))?;
-        match part {
-            Some(part) if bytes.len() + part.len() > limit => return Err(too_large()),
-            Some(part) => bytes.extend_from_slice(&part),
-            None => return Ok(bytes.into()),
-        }
-    }
-}
-
-/// A JSON body, whatever content type it claims: `curl -d` claims a form.
-pub(super) struct Body<T>(pub T);
-
-impl<T: DeserializeOwned + Send + 'static, S: Sync> FromRequest<S> for Body<T> {
-    type Rejection = ErrorResponse;
-
-    async fn from_request(request: Request, _: &S) -> Result<Self, ErrorResponse> {
-        /// Anything smaller parses in less time than handing it to another thread takes.
-        const SMALL_BYTES: usize = 16 << 10;
-        let bytes = body(request, MAX_MESSAGE_BYTES).await?;
-        let small = bytes.len() <= SMALL_BYTES;
-        let parse = move || setdress_model::from_json(&bytes).map_err(|error| Code::Invalid.because(error));
-        Ok(Self(if small { parse()? } else { blocking(parse).await? }))
-    }
 }

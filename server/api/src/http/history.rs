@@ -1,9 +1,12 @@
 //! The log, differences, replay, blame, reverts and merges.
 
+use std::io::Write;
+
 use axum::{
     Json,
+    extract::Request,
     http::{HeaderMap, header},
-    response::{IntoResponse, Response},
+    response::Response,
 };
 use setdress_model::Context;
 use setdress_plugins::Host;
@@ -12,14 +15,15 @@ use setdress_protocol::api::{
     RangeQuery, Replay, Revert, Right,
 };
 use setdress_room::{PreparedMerge, RevisionInfo, merge_base};
-use setdress_store::{Action, blocking};
+use setdress_store::Action;
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes,
-    extract::{Body, LevelContext, Query, is_packed},
+    ErrorResponse, JsonResult, Routes, body,
+    extract::{LevelContext, Query, is_packed},
     levels::at_revision,
 };
+use crate::memory::OBJECT_BYTES;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -45,12 +49,13 @@ async fn diff(
     Query(query): Query<RangeQuery>,
 ) -> Result<Response, ErrorResponse> {
     let packed = is_packed(&headers, header::ACCEPT);
-    let compare = context.read(move |view| {
+    let compare = context.read_whole(move |view| {
         if packed {
             let (revision, deltas) = view.deltas(&query)?;
-            return Ok(at_revision(revision, PACKED, api::pack_deltas(&deltas)));
+            let bytes = api::pack_deltas(&deltas);
+            return Ok(at_revision(revision, body::respond_with(PACKED, |out| out.write_all(&bytes))?));
         }
-        Ok(Json(view.diff(&query)?).into_response())
+        body::respond_json(&view.diff(&query)?)
     });
     Ok(compare.await?)
 }
@@ -58,27 +63,29 @@ async fn diff(
 /// A page of steps from one state towards another, forwards or backwards.
 #[utoipa::path(get, path = "/api/levels/{level}/replay", params(("level" = String, Path), RangeQuery), responses((status = 200, body = Replay)))]
 async fn replay(context: LevelContext, Query(query): Query<RangeQuery>) -> Result<Response, ErrorResponse> {
-    Ok(context.read(move |view| Ok(Json(view.replay(&query)?).into_response())).await?)
+    Ok(context.read_whole(move |view| body::respond_json(&view.replay(&query)?)).await?)
 }
 
 /// Who last wrote each field of an object.
 #[utoipa::path(get, path = "/api/levels/{level}/blame/{object}", params(("level" = String, Path), ("object" = String, Path), AtQuery), responses((status = 200, body = Vec<Blame>)))]
 async fn blame(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Vec<Blame>> {
     let object = context.parameter("object")?;
-    Ok(Json(context.read(move |view| view.blame(object, query.at.as_deref())).await?))
+    Ok(Json(context.read_whole(move |view| view.blame(object, query.at.as_deref())).await?))
 }
 
 /// Takes changes back, as a new revision.
 #[utoipa::path(post, path = "/api/levels/{level}/revert", params(("level" = String, Path)), request_body = Revert, responses((status = 200, body = Answer)))]
-async fn revert(context: LevelContext, Body(revert): Body<Revert>) -> JsonResult<Answer> {
-    context.require(Right::Edit)?;
-    let (caller, revert) = (context.caller(), context.read(move |view| view.prepare_revert(&revert)).await?);
+async fn revert(context: LevelContext, request: Request) -> JsonResult<Answer> {
+    let revert: Revert = context.json(Right::Edit, request).await?;
+    let (caller, revert) =
+        (context.caller(), context.read_whole(move |view| view.prepare_revert(&revert)).await?);
     Ok(Json(context.in_room(move |room| room.revert(&caller, revert)).await?))
 }
 
 /// Merges another branch's changes in. Clashes become the caller's conflicts.
 #[utoipa::path(post, path = "/api/levels/{level}/merge", params(("level" = String, Path)), request_body = MergeRequest, responses((status = 200, body = Merge)))]
-async fn merge(context: LevelContext, Body(request): Body<MergeRequest>) -> JsonResult<Merge> {
+async fn merge(context: LevelContext, request: Request) -> JsonResult<Merge> {
+    let request: MergeRequest = context.json(Right::Read, request).await?;
     context.require(if request.dry_run { Right::Read } else { Right::Edit })?;
     context.access.require_level(&request.from)?;
     if request.from == context.level {
@@ -92,11 +99,13 @@ async fn merge(context: LevelContext, Body(request): Body<MergeRequest>) -> Json
     let base = context.app.rooms.view(&base_level.name).await?;
     let origin = Origin { level: source.record().id, revision: source.revision };
     let (author, locks) = (context.author(), context.room().await?.run(|room| Ok(room.locks())).await?);
+    let objects = target.level.len() + source.level.len();
     let prepare = move || {
         let trial = Context::trial(&author, &locks);
         target.prepare_merge(base.state(base_revision)?, &source, &trial, request.dry_run)
     };
-    let PreparedMerge { mut preview, change } = blocking(prepare).await?;
+    context.wait_for_memory(objects as u64 * OBJECT_BYTES).await;
+    let PreparedMerge { mut preview, change } = context.blocking(prepare).await?;
     if !request.dry_run {
         let label = format!("Merge {} at {}", request.from, origin.revision);
         preview.answer = context.submit(RevisionInfo::new(Action::Merge(origin), label), change).await?;

@@ -5,24 +5,24 @@ use axum::{
     extract::{Path, Request},
     http::HeaderValue,
 };
+use setdress_blob::Spool;
 use setdress_model::Id;
 use setdress_protocol::api::{
-    AtQuery, Code, DETAILS, Edge, Event, Job, MAX_BLOB_BYTES, Output, PreviewQuery, Problem, Right, Task,
-    ThumbnailQuery, parse_size, problem,
+    AtQuery, Code, DETAILS, Edge, Event, Job, PreviewQuery, Problem, Right, Task, ThumbnailQuery, parse_size,
+    problem,
 };
 use utoipa_axum::routes;
 
 use super::{
     HttpResult, JsonResult, Routes, State,
-    extract::{Body, LevelContext, Query, body},
+    body::{self, MAX_ORDER_BYTES},
+    extract::{LevelContext, Query},
     levels::at_revision,
 };
-use crate::tokens::Access;
+use crate::{jobs::Output, tokens::Access};
 
 const PREVIEW_SIZE: (u32, u32) = (1280, 720);
 const THUMBNAIL_SIZE: (u32, u32) = (256, 256);
-/// An order of 256 views, each with its own viewpoint, takes a tenth of this.
-const MAX_ORDER_BYTES: usize = 1 << 20;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -49,7 +49,7 @@ async fn result(context: &LevelContext, at: Option<String>, task: Task) -> HttpR
         };
         context.room().await?.run(announce).await?;
     }
-    let mut response = at_revision(revision, media_type, output.bytes);
+    let mut response = at_revision(revision, body::respond(media_type, &output.payload));
     if let Ok(details) = HeaderValue::from_str(&output.details) {
         response.headers_mut().insert(DETAILS, details);
     }
@@ -82,18 +82,16 @@ async fn thumbnail(context: LevelContext, Query(query): Query<ThumbnailQuery>) -
 /// Has a worker fulfil an order: views, picking, a comparison, a time-lapse, a bisect or a cost report.
 #[utoipa::path(post, path = "/api/levels/{level}/orders", params(("level" = String, Path), AtQuery), request_body = Object, responses((status = 200, body = Object)))]
 async fn order(context: LevelContext, Query(query): Query<AtQuery>, request: Request) -> HttpResult {
-    let request = String::from_utf8(body(request, MAX_ORDER_BYTES).await?.into())
-        .map_err(|_| problem!(Invalid, "an order is JSON in UTF-8"))?;
+    let request =
+        String::from_utf8(body::load(&body::receive(request, MAX_ORDER_BYTES as u64).await?)?.into())
+            .map_err(|_| problem!(Invalid, "an order is JSON in UTF-8"))?;
     result(&context, query.at, Task::Picture { request }).await
 }
 
 /// Has a worker do a task on a state, and waits for the result.
 #[utoipa::path(post, path = "/api/levels/{level}/jobs", params(("level" = String, Path), AtQuery), request_body = Task, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn run(context: LevelContext, Query(query): Query<AtQuery>, Body(task): Body<Task>) -> HttpResult {
-    // Tasks are queued and remembered, so each must be small.
-    if serde_json::to_vec(&task).is_ok_and(|json| json.len() > MAX_ORDER_BYTES) {
-        return Err(problem!(TooLarge, "a task is at most {MAX_ORDER_BYTES} bytes").into());
-    }
+async fn run(context: LevelContext, Query(query): Query<AtQuery>, request: Request) -> HttpResult {
+    let task = body::small_json(request).await?;
     result(&context, query.at, task).await
 }
 
@@ -123,13 +121,14 @@ async fn finish(app: State, access: Access, Path(job): Path<String>, request: Re
     let id = job_of(&access, &job)?;
     let details =
         request.headers().get(DETAILS).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
-    app.jobs.finish(id, Ok(Output { bytes: body(request, MAX_BLOB_BYTES).await?, details }));
+    app.jobs.finish(id, Ok(Output { payload: body::receive(request, Spool::MAX_BYTES).await?, details }));
     Ok(Json(()))
 }
 
 /// For workers: why a job failed.
 #[utoipa::path(post, path = "/api/jobs/{job}/failure", params(("job" = String, Path)), request_body = Problem, responses((status = 200)))]
-async fn fail(app: State, access: Access, Path(job): Path<String>, problem: Body<Problem>) -> JsonResult<()> {
-    app.jobs.finish(job_of(&access, &job)?, Err(problem.0));
+async fn fail(app: State, access: Access, Path(job): Path<String>, request: Request) -> JsonResult<()> {
+    let id = job_of(&access, &job)?;
+    app.jobs.finish(id, Err(body::small_json(request).await?));
     Ok(Json(()))
 }

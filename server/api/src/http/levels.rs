@@ -1,5 +1,7 @@
 //! Listing, reading and making levels.
 
+use std::io::Write;
+
 use axum::{
     Json,
     extract::Request,
@@ -12,15 +14,18 @@ use setdress_protocol::api::{
     self, AtQuery, BranchRequest, Code, LevelInfo, MAX_BLOB_BYTES, PACKED, Problem, REVISION, Right,
     check_name, problem,
 };
-use setdress_room::{View, read_level};
+use setdress_room::{View, blob_faults, read_level};
 use setdress_store::{LevelRecord, Store, blocking};
 use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, State,
-    extract::{Body, LevelContext, Query, body, is_packed},
+    HttpResult, JsonResult, Routes, State, body,
+    extract::{LevelContext, Query, is_packed},
 };
 use crate::tokens::Access;
+
+/// How many times the size of its upload a level takes while it is made.
+pub(super) const LEVEL_FACTOR: u64 = 8;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -46,9 +51,9 @@ async fn levels(app: State, access: Access) -> JsonResult<Vec<LevelInfo>> {
     Ok(Json(blocking(list).await?))
 }
 
-/// Bytes that show one revision.
-pub(super) fn at_revision(revision: u64, media_type: &'static str, body: impl IntoResponse) -> Response {
-    ([(header::CONTENT_TYPE, media_type)], [(REVISION, revision.to_string())], body).into_response()
+/// Says which revision a response shows.
+pub(super) fn at_revision(revision: u64, response: impl IntoResponse) -> Response {
+    ([(REVISION, revision.to_string())], response).into_response()
 }
 
 /// The level JSON of any state.
@@ -56,10 +61,12 @@ pub(super) fn at_revision(revision: u64, media_type: &'static str, body: impl In
 async fn level(context: LevelContext, headers: HeaderMap, Query(query): Query<AtQuery>) -> HttpResult {
     let packed = is_packed(&headers, header::ACCEPT);
     let encode = context.read_state(query.at, move |revision, level| {
-        if packed {
-            return Ok(at_revision(revision, PACKED, api::pack_level(level)));
-        }
-        Ok(at_revision(revision, "application/json", level.to_json(revision)))
+        let response = if packed {
+            body::respond_with(PACKED, |out| out.write_all(&api::pack_level(level)))
+        } else {
+            body::respond_with("application/json", |out| level.write_json(revision, None, out))
+        };
+        Ok(at_revision(revision, response?))
     });
     Ok(encode.await?)
 }
@@ -99,26 +106,32 @@ async fn create(
     let label = query.label.unwrap_or_else(|| "Create the level".to_owned());
     Edit::check_label(&label).map_err(|error| Code::Invalid.because(error))?;
     let packed = is_packed(request.headers(), header::CONTENT_TYPE);
-    let bytes = body(request, MAX_BLOB_BYTES).await?;
+    let payload = body::receive(request, MAX_BLOB_BYTES as u64).await?;
+    context.reserve("making this level", payload.size() * LEVEL_FACTOR).await?;
+    let (store, name, author) = (context.app.store.clone(), context.level.clone(), context.author());
     let make = move || {
-        let (store, level) = (&context.app.store, read_level(&{ bytes }, packed)?);
+        let level = read_level(&body::load(&payload)?, packed)?;
         for hash in level.all_blobs() {
-            if !store.has_blob(&context.level, &hash)? {
+            if !store.has_blob(&name, &hash)? {
                 return Err(problem!(Invalid, "blob {hash} has not been uploaded to this level"));
             }
         }
-        info(store, setdress_room::create(store, &context.level, None, context.author(), label, &level)?)
+        let objects = level.all().map(|(id, object)| (id, object.clone()));
+        if let Some(fault) = blob_faults(objects, |hash| store.form(hash))?.first() {
+            return Err(Code::Invalid.because(fault));
+        }
+        info(&store, setdress_room::create(&store, &name, None, author, label, &level)?)
     };
-    Ok(Json(blocking(make).await?))
+    Ok(Json(context.blocking(make).await?))
 }
 
 /// Forks the level at any state, as a new level.
 #[utoipa::path(post, path = "/api/levels/{level}/branches", params(("level" = String, Path)), request_body = BranchRequest, responses((status = 200, body = LevelInfo)))]
-async fn branch(context: LevelContext, Body(request): Body<BranchRequest>) -> JsonResult<LevelInfo> {
-    context.require(Right::Edit)?;
+async fn branch(context: LevelContext, request: Request) -> JsonResult<LevelInfo> {
+    let request: BranchRequest = context.json(Right::Edit, request).await?;
     check_name("level", &request.name)?;
     context.access.require_level(&request.name)?;
     let (author, store) = (context.author(), context.app.store.clone());
     let fork = move |view: &View| info(&store, view.branch(&request.name, request.at.as_deref(), author)?);
-    Ok(Json(context.read(fork).await?))
+    Ok(Json(context.read_whole(fork).await?))
 }

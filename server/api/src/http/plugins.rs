@@ -5,13 +5,13 @@ use std::sync::Arc;
 use axum::{
     Json,
     extract::{Path, Request},
-    response::IntoResponse,
 };
 use serde::Deserialize;
+use setdress_model::BlobHash;
 use setdress_plugins::{Draft, Host, Plugins, declare_types, run_action, run_checks};
 use setdress_protocol::api::{
-    ActionAnswer, ActionRequest, Answer, AtQuery, CheckReport, Code, Edge, MAX_PACKAGE_BYTES, Offer, Plugin,
-    Problem, Right,
+    ActionAnswer, ActionRequest, Answer, AtQuery, CheckReport, Code, Edge, INSTALL_KEY, MAX_PACKAGE_BYTES,
+    Offer, Plugin, Problem, Right, problem,
 };
 use setdress_room::{Caller, Room};
 use setdress_store::blocking;
@@ -19,10 +19,10 @@ use tokio_util::sync::CancellationToken;
 use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, State,
-    extract::{Body, LevelContext, Query, body},
+    HttpResult, JsonResult, Routes, State, body,
+    extract::{LevelContext, Query},
 };
-use crate::{listener::Listener, rooms::stopping, tokens::Access};
+use crate::{App, listener::Listener, rooms::stopping, tokens::Access};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -55,7 +55,8 @@ impl Host for LevelContext {
         &self,
         work: impl FnOnce(&mut Room) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.room().await?.run(work).await
+        let reservation = self.reservation();
+        self.room().await?.run(move |room| (work(room), reservation).0).await
     }
 
     async fn url(&self) -> Result<String, Problem> {
@@ -91,7 +92,21 @@ struct InstallQuery {
     levels: Option<String>,
 }
 
-/// Installs a plugin from its package, in the place of any of the same name.
+/// A plugin is any program, so a token alone must not be enough to install one.
+fn require_machine(app: &App, request: &Request) -> Result<(), Problem> {
+    // Hashes are compared, so that the time that it takes says nothing about the key.
+    let given = request.headers().get(INSTALL_KEY).map(|key| BlobHash::of(key.as_bytes()));
+    if app.config.remote_installs || given == Some(BlobHash::of(app.install_key.as_bytes())) {
+        return Ok(());
+    }
+    Err(problem!(
+        Forbidden,
+        "installing a plugin needs access to the server's own machine: run `setdress plugin install` there, with the server's --data"
+    ))
+}
+
+/// Installs a plugin from its package, in the place of any of the same name. The header `setdress-install-key`
+/// must hold the content of `install.key` in the server's data folder.
 #[utoipa::path(post, path = "/api/plugins", params(InstallQuery), request_body(content = Vec<u8>, content_type = "application/msgpack"), responses((status = 200, body = Plugin)))]
 async fn install(
     app: State,
@@ -100,9 +115,12 @@ async fn install(
     request: Request,
 ) -> JsonResult<Plugin> {
     access.require_manager("plugins")?;
+    require_machine(&app, &request)?;
     let levels = query.levels.map(|names| names.split(',').map(str::to_owned).collect());
-    let package = body(request, MAX_PACKAGE_BYTES).await?;
-    let plugin = app.plugins.install(access.grant.name.clone(), package.into(), levels).await?;
+    let payload = body::receive(request, MAX_PACKAGE_BYTES as u64).await?;
+    let _reservation = app.memory.reserve(4 * payload.size()).await;
+    let package = blocking(move || payload.to_vec().map_err(body::temporary)).await?;
+    let plugin = app.plugins.install(access.grant.name.clone(), package, levels).await?;
     app.wait_for_token_change().await;
     let (by, name) = (&*access.grant.name, &plugin.manifest.name);
     tracing::info!(by, name, package = %plugin.package, "installed a plugin");
@@ -128,10 +146,11 @@ async fn offers(context: LevelContext) -> JsonResult<Vec<Offer>> {
 
 /// Runs an action. All that it edits lands as one revision of the caller's, or else nothing does.
 #[utoipa::path(post, path = "/api/levels/{level}/plugins/{plugin}/actions/{action}", params(("level" = String, Path), ("plugin" = String, Path), ("action" = String, Path)), request_body = ActionRequest, responses((status = 200, body = ActionAnswer)))]
-async fn act(context: LevelContext, request: HttpResult<Body<ActionRequest>>) -> JsonResult<ActionAnswer> {
-    context.require(Right::Edit)?;
+async fn act(context: LevelContext, request: Request) -> JsonResult<ActionAnswer> {
+    let request = context.json(Right::Edit, request).await?;
+    context.release_memory();
     let (plugin, action) = (context.parameter::<String>("plugin")?, context.parameter::<String>("action")?);
-    Ok(Json(run_action(&context, &plugin, &action, request?.0).await?))
+    Ok(Json(run_action(&context, &plugin, &action, request).await?))
 }
 
 /// Copies a plugin's component types into the level, or brings its copies up to date.
@@ -146,5 +165,5 @@ async fn declare(context: LevelContext) -> JsonResult<Answer> {
 async fn checks(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResult {
     let revision = context.read(move |view| view.find(query.at.as_deref(), Edge::End)).await?;
     let report = run_checks(&context, revision).await?;
-    Ok(blocking(move || Ok(Json(report).into_response())).await?)
+    Ok(blocking(move || body::respond_json(&report)).await?)
 }

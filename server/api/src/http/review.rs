@@ -1,6 +1,6 @@
 //! Tags, comments and approvals.
 
-use axum::Json;
+use axum::{Json, extract::Request};
 use setdress_protocol::api::{
     Approval, ApprovalRequest, AtQuery, Edge, NewThread, Right, Tag, Task, Thread, ThreadUpdate, Time,
 };
@@ -8,8 +8,8 @@ use setdress_room::{View, check_review_text};
 use utoipa_axum::routes;
 
 use super::{
-    JsonResult, Routes,
-    extract::{Body, LevelContext, Query},
+    JsonResult, Routes, body,
+    extract::{LevelContext, Query},
 };
 
 pub(super) fn routes() -> Routes {
@@ -43,16 +43,16 @@ async fn threads(context: LevelContext) -> JsonResult<Vec<Thread>> {
 
 /// Starts a thread.
 #[utoipa::path(post, path = "/api/levels/{level}/comments", params(("level" = String, Path)), request_body = NewThread, responses((status = 200, body = Thread)))]
-async fn comment(context: LevelContext, Body(thread): Body<NewThread>) -> JsonResult<Thread> {
-    context.require(Right::Comment)?;
+async fn comment(context: LevelContext, request: Request) -> JsonResult<Thread> {
+    let thread: NewThread = context.json(Right::Comment, request).await?;
     let author = context.author();
     Ok(Json(context.read(move |view| view.start_thread(thread, author)).await?))
 }
 
 /// Replies to a thread, resolves it or opens it again.
 #[utoipa::path(post, path = "/api/levels/{level}/comments/{thread}", params(("level" = String, Path), ("thread" = u64, Path)), request_body = ThreadUpdate, responses((status = 200, body = Thread)))]
-async fn update_thread(context: LevelContext, Body(update): Body<ThreadUpdate>) -> JsonResult<Thread> {
-    context.require(Right::Comment)?;
+async fn update_thread(context: LevelContext, request: Request) -> JsonResult<Thread> {
+    let update: ThreadUpdate = context.json(Right::Comment, request).await?;
     let (id, author) = (context.parameter("thread")?, context.author());
     Ok(Json(context.read(move |view| view.update_thread(id, update, author)).await?))
 }
@@ -65,14 +65,14 @@ async fn approvals(context: LevelContext) -> JsonResult<Vec<Approval>> {
 
 /// Approves a state, with the hash of what a worker cooks it to.
 #[utoipa::path(post, path = "/api/levels/{level}/approvals", params(("level" = String, Path)), request_body = ApprovalRequest, responses((status = 200, body = Approval)))]
-async fn approve(context: LevelContext, Body(request): Body<ApprovalRequest>) -> JsonResult<Approval> {
-    context.require(Right::Approve)?;
+async fn approve(context: LevelContext, request: Request) -> JsonResult<Approval> {
+    let request: ApprovalRequest = context.json(Right::Approve, request).await?;
     let ApprovalRequest { at, profile, note } = request;
     check_review_text(&note)?;
     let profile = profile.unwrap_or_else(|| "desktop".to_owned());
     let revision = context.read(move |view| view.find(at.as_deref(), Edge::End)).await?;
     let (_, output) = context.run_job(revision, Task::Content { profile: profile.clone() }, false).await?;
-    let content = String::from_utf8_lossy(&output.bytes).into_owned();
+    let content = String::from_utf8_lossy(&body::load(&output.payload)?).into_owned();
     let approval = Approval { revision, profile, content, author: context.author(), time: Time::now(), note };
     Ok(Json(context.read(move |view| view.add_approval(approval)).await?))
 }

@@ -1,12 +1,15 @@
 //! The server itself, and its tokens.
 
-use axum::{Json, extract::Path};
+use axum::{
+    Json,
+    extract::{Path, Request},
+};
 use setdress_model::{Level, Value, schema};
 use setdress_protocol::api::{Code, Grant, Invitation, TokenInfo, problem};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
-use super::{HttpResult, JsonResult, Routes, State, extract::Body};
+use super::{HttpResult, JsonResult, Routes, State, body};
 use crate::tokens::Access;
 
 pub(super) fn routes() -> Routes {
@@ -29,10 +32,12 @@ async fn health() -> &'static str {
 /// Figures for Prometheus.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
 async fn metrics(app: State, _: Access) -> HttpResult<String> {
+    let standbys = app.cluster.as_ref().map_or(0, |cluster| cluster.lagging_standbys());
     let gauges = [
         ("rooms", "Levels in memory.", app.rooms.count()),
         ("connections", "Open websockets.", app.config.max_connections - app.websockets.available_permits()),
         ("jobs", "Jobs that wait or run.", app.jobs.count()),
+        ("lagging_standbys", "PostgreSQL standbys that commits do not wait for.", standbys as usize),
     ];
     Ok(app.metrics.render(&gauges).map_err(|error| Code::Unavailable.because(error))?)
 }
@@ -64,20 +69,22 @@ async fn tokens(app: State, access: Access) -> JsonResult<Vec<TokenInfo>> {
 
 /// Makes a token.
 #[utoipa::path(post, path = "/api/tokens", request_body = Grant, responses((status = 200, body = Invitation)))]
-async fn invite(app: State, access: Access, Body(grant): Body<Grant>) -> JsonResult<Invitation> {
+async fn invite(app: State, access: Access, request: Request) -> JsonResult<Invitation> {
     access.require_manager("tokens")?;
+    let grant: Grant = body::small_json(request).await?;
     let invitation = app.tokens.add(grant.clone()).await?;
     let (by, name) = (&*access.grant.name, &*grant.name);
     tracing::info!(by, name, role = %grant.role, id = invitation.id, "invited");
     Ok(Json(invitation))
 }
 
-/// Revokes a token, and closes its sockets.
+/// Revokes a token, closes its sockets, and ends the locks of an account that has no other.
 #[utoipa::path(delete, path = "/api/tokens/{id}", params(("id" = u64, Path)), responses((status = 200)))]
 async fn revoke(app: State, access: Access, Path(id): Path<String>) -> JsonResult<()> {
     access.require_manager("tokens")?;
     let id = id.parse().map_err(|_| problem!(Invalid, "a token is revoked by its number"))?;
     app.tokens.revoke(id).await?;
+    app.rooms.release_revoked_locks().await;
     app.wait_for_token_change().await;
     tracing::info!(by = &*access.grant.name, id, "revoked a token");
     Ok(Json(()))

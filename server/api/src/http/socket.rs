@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
@@ -15,24 +15,29 @@ use axum::{
 };
 use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
 use serde::Deserialize;
-use setdress_protocol::api::{Code, MAX_MESSAGE_BYTES, Problem, problem};
+use setdress_protocol::api::{Code, Problem, problem};
 use setdress_room::{Format, Message, Outgoing, PeerId, Protocol};
 use setdress_store::blocking;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::{Instant, timeout},
 };
-use tokio_tungstenite::tungstenite::{self as ws, error::ProtocolError, protocol::CloseFrame};
+use tokio_tungstenite::tungstenite::{
+    self as ws,
+    error::{CapacityError, ProtocolError},
+    protocol::CloseFrame,
+};
 use utoipa_axum::routes;
 
 use super::{
     ErrorResponse, Routes, State,
-    extract::{Query, bearer, no_token},
-    upgrade::{Sink, Stream, Upgrade, feed},
+    extract::{Query, SMALL_BYTES, bearer, no_token, socket_token},
+    upgrade::{Sink, Stream, Upgrade, discard, feed},
 };
 use crate::{
     App,
     listener::SocketState,
+    memory::MESSAGE_FACTOR,
     rooms::{Handle, Input, PeerReceiver, PeerSender},
     tokens::Access,
 };
@@ -52,7 +57,8 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 struct SocketQuery {
-    /// For browsers, which cannot set a header on a websocket.
+    /// For clients that can set neither a header nor a subprotocol. Proxies log it.
+    #[expect(dead_code, reason = "it is here for the description, and `socket_token` reads it")]
     token: Option<String>,
     /// What the thin websocket sends: `json` unless given, or `msgpack`.
     #[serde(default)]
@@ -72,10 +78,10 @@ impl<S: Sync> FromRequestParts<S> for SocketRequest {
     type Rejection = ErrorResponse;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ErrorResponse> {
-        let Query(SocketQuery { token, format }) = Query::from_request_parts(parts, state).await?;
+        let Query(SocketQuery { format, .. }) = Query::from_request_parts(parts, state).await?;
         Ok(Self {
             socket: parts.extensions.get().cloned().expect("the listener gives every request its socket"),
-            token: bearer(&parts.headers).map(str::to_owned).or(token),
+            token: bearer(&parts.headers).map(str::to_owned).or_else(|| socket_token(parts)),
             format,
             upgrade: Upgrade::from_request_parts(parts, state).await?,
         })
@@ -98,7 +104,7 @@ async fn thin(app: State, Path(level): Path<String>, request: SocketRequest) -> 
 async fn accept(app: Arc<App>, level: String, protocol: Protocol, request: SocketRequest) -> Response {
     let SocketRequest { socket, token, upgrade, .. } = request;
     let admitted = admit(&app, &socket, &level, token.as_deref()).await;
-    let limit = if admitted.is_ok() { MAX_MESSAGE_BYTES } else { UNAUTHENTICATED_MESSAGE_BYTES };
+    let limit = admitted.as_ref().map_or(UNAUTHENTICATED_MESSAGE_BYTES, |it| it.access.max_message_bytes());
     let response = upgrade.response();
     app.connections.clone().spawn(async move {
         let Some((mut sink, mut stream)) = upgrade.socket(limit).await else { return };
@@ -117,7 +123,7 @@ async fn accept(app: Arc<App>, level: String, protocol: Protocol, request: Socke
             app.metrics.refused_connections.add(1);
         }
         tokio::select! {
-            _ = timeout(CLOSING, close(sink, stream, ending)) => {}
+            _ = close(sink, stream, ending) => {}
             () = socket.evicted() => {}
         }
     });
@@ -149,17 +155,31 @@ fn reason(problem: &Problem) -> &str {
     &problem.error[..problem.error.floor_char_boundary(123)]
 }
 
-async fn close(mut sink: Sink, mut stream: Stream, problem: Option<Problem>) -> ws::Result<()> {
-    let Some(problem) = problem else { return sink.close().await };
-    let frame = CloseFrame { code: problem.code.close_code().into(), reason: reason(&problem).into() };
-    sink.send(ws::Message::Close(Some(frame))).await?;
-    // Closing with unread input would reset the connection, and the peer might never see the frame.
-    while let Some(message) = stream.next().await {
-        if message.is_err() {
-            std::future::pending::<()>().await;
+fn close_frame(problem: &Problem) -> ws::Message {
+    ws::Message::Close(Some(CloseFrame {
+        code: problem.code.close_code().into(),
+        reason: reason(problem).into(),
+    }))
+}
+
+/// If the peer has gone, or does not read, there is nobody to tell of a failure.
+async fn close(mut sink: Sink, mut stream: Stream, problem: Option<Problem>) {
+    let Some(problem) = problem else { return drop(timeout(CLOSING, sink.close()).await) };
+    let exchange = async {
+        sink.send(close_frame(&problem)).await?;
+        while let Some(message) = stream.next().await {
+            if message?.is_close() {
+                return Ok(true);
+            }
         }
+        ws::Result::Ok(false)
+    };
+    // Closing with unread input would reset the connection, and the peer might never see the frame.
+    if let Ok(Ok(false) | Err(ws::Error::Capacity(_) | ws::Error::Protocol(_) | ws::Error::Utf8(_))) =
+        timeout(CLOSING, exchange).await
+    {
+        discard(sink, stream).await;
     }
-    Ok(())
 }
 
 impl Connection {
@@ -181,18 +201,49 @@ impl Connection {
             return Some(problem);
         }
         // Each branch is polled only when it is woken, so that a write does not cost a look at the others.
+        let closed_with = OnceLock::new();
         let mut branches = FuturesUnordered::from_iter([
             access.ended().map(Some).boxed(),
             sender.disconnected().map(Some).boxed(),
             watch(socket, &sender).map(Some).boxed(),
-            read(room, peer, stream, app.config.max_rate).boxed(),
-            write(receiver, sink, &app.join_permits).map(Result::ok).boxed(),
+            self.read(app, peer, stream).boxed(),
+            write(receiver, sink, &app.join_permits, &closed_with).map(Result::ok).boxed(),
         ]);
         let ending = branches.next().await.flatten();
         drop(branches);
         // A room that has ended has no peers to forget.
         drop(room.send(Input::Leave(peer)).await);
-        ending
+        closed_with.into_inner().or(ending)
+    }
+
+    async fn read(&self, app: &App, peer: PeerId, stream: &mut Stream) -> Option<Problem> {
+        let (rate, mut since, mut count) = (app.config.max_rate, Instant::now(), 0);
+        loop {
+            let received = match stream.next().await? {
+                Ok(received) => received,
+                Err(error) => return refusal(error),
+            };
+            if count == rate {
+                if since.elapsed() < Duration::from_secs(1) {
+                    return Some(problem!(TooFast, "over the limit of {rate} messages a second"));
+                }
+                (since, count) = (Instant::now(), 0);
+            }
+            count += 1;
+            let message = match received {
+                ws::Message::Binary(bytes) => Message::Binary(bytes),
+                ws::Message::Text(text) => Message::Text(text.into()),
+                ws::Message::Ping(_) | ws::Message::Pong(_) | ws::Message::Frame(_) => continue,
+                ws::Message::Close(_) => return None,
+            };
+            let size = message.bytes().len() as u64;
+            let memory =
+                if size > SMALL_BYTES { Some(app.memory.reserve(size * MESSAGE_FACTOR).await) } else { None };
+            if self.room.forward(peer, message, memory).await.is_err() {
+                // The room's last word is on its way to the writer.
+                return std::future::pending().await;
+            }
+        }
     }
 }
 
@@ -209,38 +260,11 @@ async fn watch(socket: &SocketState, sender: &PeerSender) -> Problem {
     problem!(Unavailable, "nothing has been heard on this connection")
 }
 
-async fn read(room: &Handle, peer: PeerId, stream: &mut Stream, rate: u32) -> Option<Problem> {
-    let (mut since, mut count) = (Instant::now(), 0);
-    loop {
-        let received = match stream.next().await? {
-            Ok(received) => received,
-            Err(error) => return refusal(error),
-        };
-        if count == rate {
-            if since.elapsed() < Duration::from_secs(1) {
-                return Some(problem!(TooFast, "over the limit of {rate} messages a second"));
-            }
-            (since, count) = (Instant::now(), 0);
-        }
-        count += 1;
-        let message = match received {
-            ws::Message::Binary(bytes) => Message::Binary(bytes),
-            ws::Message::Text(text) => Message::Text(text.into()),
-            ws::Message::Ping(_) | ws::Message::Pong(_) | ws::Message::Frame(_) => continue,
-            ws::Message::Close(_) => return None,
-        };
-        if room.forward(peer, message).await.is_err() {
-            // The room's last word is on its way to the writer.
-            return std::future::pending().await;
-        }
-    }
-}
-
 /// What to tell a peer whose message could not be read, unless it has gone.
 fn refusal(error: ws::Error) -> Option<Problem> {
     match error {
-        ws::Error::Capacity(_) => {
-            Some(problem!(TooLarge, "a message is over the limit of {MAX_MESSAGE_BYTES} bytes"))
+        ws::Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) => {
+            Some(problem!(TooLarge, "a message is over the limit of {max_size} bytes"))
         }
         ws::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
         ws::Error::Protocol(error) => Some(Code::Invalid.because(error)),
@@ -250,7 +274,12 @@ fn refusal(error: ws::Error) -> Option<Problem> {
 }
 
 /// Sends all that waits in one socket write. Ends with the room's refusal.
-async fn write(mut receiver: PeerReceiver, sink: &mut Sink, join_permits: &Semaphore) -> ws::Result<Problem> {
+async fn write(
+    mut receiver: PeerReceiver,
+    sink: &mut Sink,
+    join_permits: &Semaphore,
+    closed_with: &OnceLock<Problem>,
+) -> ws::Result<Problem> {
     let mut waiting = Vec::new();
     loop {
         receiver.take(&mut waiting).await;
@@ -258,6 +287,12 @@ async fn write(mut receiver: PeerReceiver, sink: &mut Sink, join_permits: &Semap
             match outgoing {
                 None => sink.feed(ws::Message::Ping(Default::default())).await?,
                 Some(Outgoing::Message(message)) => feed(sink, message).await?,
+                // Until a replica of an earlier document hears of this, what it sends must still reach the room.
+                Some(Outgoing::Close(problem)) if problem.code == Code::Conflict => {
+                    sink.send(close_frame(closed_with.get_or_init(|| problem.clone()))).await?;
+                    tokio::time::sleep(CLOSING).await;
+                    return Ok(problem);
+                }
                 Some(Outgoing::Close(problem)) => return Ok(problem),
                 Some(Outgoing::Stream(mut messages)) => loop {
                     let turn = join_permits.acquire().await;

@@ -6,24 +6,28 @@ use axum::{
     http::{HeaderName, header},
     response::Response,
 };
-use setdress_model::{Edit, Locks};
+use setdress_model::{Edit, Level, Locks};
 use setdress_protocol::api::{
     Asset, AssetQuery, AssetUser, AtQuery, Code, Copied, CopyRequest, Edge, ImportQuery, ImportReport,
     MAX_BLOB_BYTES, Problem, Right, check_name,
 };
 use setdress_room::{Import, PreparedCopy, RevisionInfo, Upload, View, related_level, settle_report};
 use setdress_store::{Action, blocking};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use setdress_world::World;
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes,
-    extract::{Body, LevelContext, Query, body, is_packed},
+    ErrorResponse, JsonResult, Routes, body,
+    extract::{LevelContext, Query, is_packed},
     levels::at_revision,
+    uploads::{read_apart, unpack},
 };
+use crate::memory::{OBJECT_BYTES, RESOLVED_BYTES};
 
 /// One for each kind of thing that an export could not keep.
 const WARNING: HeaderName = HeaderName::from_static("setdress-warning");
+/// What an export takes for the one blob that it is writing.
+const EXPORT_BYTES: u64 = 64 << 20;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -33,12 +37,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(assets))
         .routes(routes!(users))
         .routes(routes!(copy))
-}
-
-/// An import or export holds several copies of a level, so only a few run at once.
-async fn turn() -> Result<SemaphorePermit<'static>, Problem> {
-    static TURNS: Semaphore = Semaphore::const_new(2);
-    TURNS.acquire().await.map_err(|error| Code::Unavailable.because(error))
 }
 
 /// Makes the level from a `.glb` or a self-contained `.gltf`, or merges the file's changes into it.
@@ -60,13 +58,25 @@ async fn import(
         return Err(Code::Invalid.because("give only one of separate and same_file").into());
     }
     let packed = is_packed(request.headers(), header::CONTENT_TYPE);
-    let bytes = body(request, MAX_BLOB_BYTES).await?;
-    let _turn = turn().await?;
-    let name = query.name.clone().unwrap_or_default();
-    let upload = blocking(move || Upload::read(&name, &bytes, packed)).await?;
-    let import = gather_import(&context, query, &upload).await?;
+    let mut payload = body::receive(request, MAX_BLOB_BYTES as u64).await?;
+    let source = match query.name.clone().filter(|name| !name.is_empty()) {
+        Some(name) => name,
+        // It is another for other content.
+        None => {
+            let payload = payload.clone();
+            format!(
+                "upload {:.8}",
+                blocking(move || payload.hash().map_err(body::temporary)).await?.to_string()
+            )
+        }
+    };
+    if !packed {
+        payload = read_apart(&context, source.clone(), payload).await?;
+    }
+    let upload = unpack(&context, payload).await?;
+    let import = gather_import(&context, query, source, &upload).await?;
     let label = import.label();
-    let (mut report, change) = blocking(move || import.run(upload)).await?;
+    let (mut report, change) = context.blocking(move || import.run(upload)).await?;
     if let Some(change) = change {
         let answer = context.submit(RevisionInfo::new(Action::Edit, label), change).await?;
         report.revision = answer.revision;
@@ -79,6 +89,7 @@ async fn import(
 async fn gather_import(
     context: &LevelContext,
     query: ImportQuery,
+    source: String,
     upload: &Upload,
 ) -> Result<Import, Problem> {
     let LevelContext { app, access, level: name, .. } = context;
@@ -97,8 +108,6 @@ async fn gather_import(
         view = Some(own);
     }
     levels.retain(|level| access.grant.covers(&level.name));
-    let source =
-        query.name.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| upload.fallback_name.clone());
     Ok(Import {
         store: app.store.clone(),
         name: name.clone(),
@@ -116,13 +125,21 @@ async fn gather_import(
 #[utoipa::path(get, path = "/api/levels/{level}/export.glb", params(("level" = String, Path), AtQuery), responses((status = 200, body = Vec<u8>, content_type = "model/gltf-binary")))]
 async fn export(context: LevelContext, Query(query): Query<AtQuery>) -> Result<Response, ErrorResponse> {
     let may_import = context.require(Right::Edit).is_ok();
-    let _turn = turn().await?;
+    let measure = |revision, level: &Level| {
+        let resolving =
+            (level.len().saturating_add(level.part_count()) as u64).saturating_mul(RESOLVED_BYTES);
+        Ok((revision, resolving.saturating_add(World::cost(level) + EXPORT_BYTES)))
+    };
+    // A plugin's draft is not exported.
+    let (revision, cost) = context.read_state(query.at.or(Some("head".to_owned())), measure).await?;
+    context.reserve("this export, which `setdress export` can make on your own machine,", cost).await?;
     let write = context.read(move |view| {
-        let (revision, exported) = view.export(query.at.as_deref())?;
-        if may_import {
-            view.remember_export(revision)?;
+        let (_, exported) = view.export(Some(&revision.to_string()))?;
+        // With a full disk, a copy matters more than finding its base again.
+        if may_import && let Err(problem) = view.remember_export(revision) {
+            tracing::warn!(%problem, "an export could not be noted");
         }
-        let mut response = at_revision(revision, "model/gltf-binary", exported.file);
+        let mut response = at_revision(revision, body::respond("model/gltf-binary", &exported.file));
         // Escaped, since names are users' text.
         let warnings = exported
             .warnings
@@ -138,8 +155,8 @@ async fn export(context: LevelContext, Query(query): Query<AtQuery>) -> Result<R
 /// Says that a client has exported a revision. An import of a file that has lost its stamps, as
 /// Blender's do by default, looks for its base among the latest such revisions.
 #[utoipa::path(post, path = "/api/levels/{level}/exports", params(("level" = String, Path)), request_body = u64, responses((status = 200)))]
-async fn note_export(context: LevelContext, Body(revision): Body<u64>) -> JsonResult<()> {
-    context.require(Right::Edit)?;
+async fn note_export(context: LevelContext, request: Request) -> JsonResult<()> {
+    let revision: u64 = context.json(Right::Edit, request).await?;
     let note = move |view: &View| view.remember_export(view.find(Some(&revision.to_string()), Edge::End)?);
     Ok(Json(context.read(note).await?))
 }
@@ -147,14 +164,14 @@ async fn note_export(context: LevelContext, Body(revision): Body<u64>) -> JsonRe
 /// The level's assets, by kind and name.
 #[utoipa::path(get, path = "/api/levels/{level}/assets", params(("level" = String, Path), AssetQuery), responses((status = 200, body = Vec<Asset>)))]
 async fn assets(context: LevelContext, Query(query): Query<AssetQuery>) -> JsonResult<Vec<Asset>> {
-    Ok(Json(context.read(move |view| Ok(query.run(&view.state_at(query.at.as_deref())?.1))).await?))
+    Ok(Json(context.read_whole(move |view| Ok(query.run(&view.state_at(query.at.as_deref())?.1))).await?))
 }
 
 /// All that uses an asset, directly or through other assets.
 #[utoipa::path(get, path = "/api/levels/{level}/assets/{asset}/users", params(("level" = String, Path), ("asset" = String, Path), AtQuery), responses((status = 200, body = Vec<AssetUser>)))]
 async fn users(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Vec<AssetUser>> {
     let asset = context.parameter("asset")?;
-    let find = context.read(move |view| {
+    let find = context.read_whole(move |view| {
         let (_, level) = view.state_at(query.at.as_deref())?;
         level.kind(asset).ok_or_else(|| Code::NotFound.because(format_args!("there is no asset {asset}")))?;
         Ok(AssetUser::all(&level, asset))
@@ -164,13 +181,15 @@ async fn users(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResul
 
 /// Copies assets from another level, as one edit. It changes nothing that this level has.
 #[utoipa::path(post, path = "/api/levels/{level}/assets/copy", params(("level" = String, Path)), request_body = CopyRequest, responses((status = 200, body = Copied)))]
-async fn copy(context: LevelContext, Body(request): Body<CopyRequest>) -> JsonResult<Copied> {
-    context.require(Right::Edit)?;
+async fn copy(context: LevelContext, request: Request) -> JsonResult<Copied> {
+    let request: CopyRequest = context.json(Right::Edit, request).await?;
     context.access.require_level(&request.from)?;
     let (source, target) =
         (context.app.rooms.view(&request.from).await?, context.room().await?.view().await?);
-    let PreparedCopy { label, writes, copies } =
-        blocking(move || target.prepare_copy(&source, request.at.as_deref(), &request.assets)).await?;
+    context.wait_for_memory((source.level.len() + target.level.len()) as u64 * OBJECT_BYTES).await;
+    let PreparedCopy { label, writes, copies } = context
+        .blocking(move || target.prepare_copy(&source, request.at.as_deref(), &request.assets))
+        .await?;
     let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes.into()).await?;
     Ok(Json(Copied { answer, copies }))
 }

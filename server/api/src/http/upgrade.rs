@@ -16,6 +16,7 @@ use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
 use setdress_protocol::api::problem;
 use setdress_room::Message;
+use tokio::{io::AsyncReadExt, time::timeout};
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{
@@ -31,8 +32,14 @@ use tokio_tungstenite::{
     },
 };
 
-use super::ErrorResponse;
+use super::{
+    ErrorResponse,
+    body::{DISCARD_PAUSE, DISCARD_TIME},
+    extract::subprotocols,
+};
 
+/// A browser that offers its token as a subprotocol offers this one too, so that the answer need not repeat the token.
+const SUBPROTOCOL: &str = "setdress";
 /// The library clears this much before each read, and most messages are tiny.
 const READ_BUFFER_BYTES: usize = 4096;
 const FRAGMENT_BYTES: usize = 32 << 10;
@@ -43,6 +50,8 @@ pub(super) type Stream = SplitStream<Socket>;
 
 pub(super) struct Upgrade {
     accept_key: String,
+    /// Whether the request offers [`SUBPROTOCOL`].
+    is_offered: bool,
     upgraded: OnUpgrade,
 }
 
@@ -58,7 +67,8 @@ impl<S: Sync> FromRequestParts<S> for Upgrade {
         let (key, upgraded) = key.zip(parts.extensions.remove()).ok_or_else(|| {
             problem!(Invalid, "this is a websocket; a proxy must pass the Upgrade header on")
         })?;
-        Ok(Self { accept_key: derive_accept_key(key.as_bytes()), upgraded })
+        let is_offered = subprotocols(&parts.headers).any(|name| name == SUBPROTOCOL);
+        Ok(Self { accept_key: derive_accept_key(key.as_bytes()), is_offered, upgraded })
     }
 }
 
@@ -69,7 +79,8 @@ impl Upgrade {
             (header::UPGRADE, "websocket"),
             (header::SEC_WEBSOCKET_ACCEPT, &self.accept_key),
         ];
-        (StatusCode::SWITCHING_PROTOCOLS, headers).into_response()
+        let chosen = self.is_offered.then_some([(header::SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL)]);
+        (StatusCode::SWITCHING_PROTOCOLS, chosen, headers).into_response()
     }
 
     /// The socket, once the response has gone, unless the peer has left. It takes messages up to `limit`.
@@ -84,6 +95,16 @@ impl Upgrade {
         let stream = TokioIo::new(self.upgraded.await.ok()?);
         Some(Socket::from_raw_socket(stream, Role::Server, Some(config)).await.split())
     }
+}
+
+/// Reads and throws away what a peer still sends, such as the rest of a message that is too large.
+pub(super) async fn discard(sink: Sink, stream: Stream) {
+    let Ok(mut socket) = sink.reunite(stream) else { return };
+    let mut bytes = vec![0; FRAGMENT_BYTES];
+    let reading =
+        async { while let Ok(Ok(1..)) = timeout(DISCARD_PAUSE, socket.get_mut().read(&mut bytes)).await {} };
+    // One that never stops is cut off.
+    drop(timeout(DISCARD_TIME, reading).await);
 }
 
 /// Queues a message, for the next flush at the latest.

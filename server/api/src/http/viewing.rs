@@ -1,22 +1,20 @@
 //! What a thin client needs to show a level and cannot work out by itself.
 
-use std::fmt::Debug;
-
-use axum::{Json, http::header, response::IntoResponse};
-use basisu::{DecodeFlags, TargetFormat, Transcoder};
+use axum::{extract::Request, http::header, response::IntoResponse};
 use serde::Deserialize;
+use setdress_blob::{
+    Form,
+    image::{self, Format},
+};
 use setdress_model::Level;
-use setdress_protocol::api::{AtQuery, Changes, Edge, ExcerptRequest, Problem, problem};
-use setdress_store::blocking;
+use setdress_protocol::api::{AtQuery, Changes, Code, Edge, ExcerptRequest, Right, problem};
 use utoipa_axum::routes;
 
 use super::{
-    HttpResult, Routes,
-    extract::{Body, LevelContext, Query},
+    HttpResult, Routes, body,
+    extract::{LevelContext, Query},
 };
-
-/// As texels, an image of this many takes 256 MiB.
-const MAX_TEXELS: u64 = 8192 * 8192;
+use crate::memory::RESOLVED_BYTES;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(changes)).routes(routes!(excerpt)).routes(routes!(transcoded))
@@ -35,11 +33,18 @@ struct ChangesQuery {
 /// The resolved objects that turn one state into another, however far apart they are.
 #[utoipa::path(get, path = "/api/levels/{level}/changes", params(("level" = String, Path), ChangesQuery), responses((status = 200, body = Changes)))]
 async fn changes(context: LevelContext, Query(query): Query<ChangesQuery>) -> HttpResult {
-    let resolve = context.read(move |view| {
+    let app = context.app.clone();
+    let resolve = context.read_whole(move |view| {
         let before = view.state(view.find(Some(&query.from), Edge::End)?)?;
         let (revision, mut after) = view.state_at(query.to.as_deref())?;
+        // A level from before the limit on parts can have too many even to list.
+        [&before, &after]
+            .into_iter()
+            .try_for_each(Level::check_part_count)
+            .map_err(|why| Code::TooLarge.because(why))?;
         let touched = after.touched(&before.diff(&after));
-        Ok(Json(Changes::of(&after, revision, touched)).into_response())
+        app.memory.check("listing these changes", touched.len() as u64 * RESOLVED_BYTES)?;
+        body::respond_json(&Changes::of(&after, revision, touched))
     });
     Ok(resolve.await?)
 }
@@ -47,43 +52,34 @@ async fn changes(context: LevelContext, Query(query): Query<ChangesQuery>) -> Ht
 /// Some objects, resolved, with the nodes above them and the assets that they use. It costs what it
 /// holds, however large the level is.
 #[utoipa::path(post, path = "/api/levels/{level}/excerpt", params(("level" = String, Path), AtQuery), request_body = ExcerptRequest, responses((status = 200, body = Changes)))]
-async fn excerpt(
-    context: LevelContext,
-    Query(query): Query<AtQuery>,
-    Body(request): Body<ExcerptRequest>,
-) -> HttpResult {
-    let answer = move |revision, level: &Level| Ok(Json(request.run(level, revision)?).into_response());
+async fn excerpt(context: LevelContext, Query(query): Query<AtQuery>, request: Request) -> HttpResult {
+    let request: ExcerptRequest = context.json(Right::Read, request).await?;
+    let app = context.app.clone();
+    let answer = move |revision, level: &Level| {
+        let check_count = |count: usize| app.memory.check("this excerpt", count as u64 * RESOLVED_BYTES);
+        body::respond_json(&request.run(level, revision, check_count)?)
+    };
     Ok(context.read_state(query.at, answer).await?)
 }
 
 /// A KTX2 image as PNG, for clients that have no Basis Universal decoder.
 #[utoipa::path(get, path = "/api/levels/{level}/blobs/{hash}/transcoded.png", params(("level" = String, Path), ("hash" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
 async fn transcoded(context: LevelContext) -> HttpResult<impl IntoResponse> {
-    let hash = context.parameter("hash")?;
-    let transcode = move || ktx2_to_png(&context.blob(&hash)?);
-    let headers = [
-        (header::CONTENT_TYPE, "image/png"),
-        (header::CACHE_CONTROL, "private, max-age=31536000, immutable"),
-    ];
-    Ok((headers, blocking(transcode).await?))
-}
-
-fn unreadable(error: impl Debug) -> Problem {
-    problem!(Invalid, "the blob is not KTX2 with whole Basis Universal data ({error:?})")
-}
-
-fn ktx2_to_png(file: &[u8]) -> Result<Vec<u8>, Problem> {
-    let transcoder = Transcoder::new(file).map_err(unreadable)?;
-    let (width, height) = transcoder.base_dimensions();
-    if u64::from(width) * u64::from(height) > MAX_TEXELS {
-        return Err(problem!(TooLarge, "{width}x{height} is over {MAX_TEXELS} texels"));
-    }
-    let texels = transcoder.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE).map_err(unreadable)?;
-    let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, width, height);
-    encoder.set_color(png::ColorType::Rgba);
-    encoder.set_compression(png::Compression::Fast);
-    let mut writer = encoder.write_header().map_err(unreadable)?;
-    writer.write_image_data(&texels).and_then(|()| writer.finish()).map_err(unreadable)?;
-    Ok(file)
+    let blob = context.blob(context.parameter("hash")?).await?;
+    let unreadable = |why| problem!(Invalid, "the blob is not KTX2 with whole Basis Universal data: {why}");
+    let measured = blob.clone();
+    let cost = context.blocking(move || Form::cost(&measured).map_err(body::temporary)).await?;
+    context.reserve("transcoding this image", cost).await?;
+    let transcode = move || {
+        let file = body::load(&blob)?;
+        if Format::of(&file) != Some(Format::Ktx2) {
+            return Err(unreadable("it has another format".to_owned()));
+        }
+        let texels = image::decode(&file).map_err(unreadable)?;
+        body::respond_with("image/png", |out| Ok(image::write_png(texels, out)?))
+    };
+    Ok((
+        [(header::CACHE_CONTROL, "private, max-age=31536000, immutable")],
+        context.blocking(transcode).await?,
+    ))
 }

@@ -1,18 +1,20 @@
 //! Terrain and scatter as they are evaluated, for clients that hold no level logic.
 
-use axum::Json;
+use std::io::Write;
+
+use axum::{Json, extract::Request};
 use setdress_model::{Edit, Id};
 use setdress_protocol::api::{
-    AtQuery, BatchManifest, Code, HEIGHT_RANGE, MAX_WORLD_HASHES, Right, ScatterManifest, TerrainManifest,
-    TileManifest, WorldDataRequest, WorldManifest, problem,
+    AtQuery, BatchManifest, Code, HEIGHT_RANGE, MAX_WORLD_HASHES, Problem, Right, ScatterManifest,
+    TerrainManifest, TileManifest, WorldDataRequest, WorldManifest, problem,
 };
-use setdress_room::View;
+use setdress_room::{CostCheck, View};
 use setdress_world::{Scatter, TILE_CELLS, Terrain, World};
 use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes,
-    extract::{Body, LevelContext, Query},
+    HttpResult, JsonResult, Routes, body,
+    extract::{LevelContext, Query},
     levels::at_revision,
 };
 
@@ -22,6 +24,23 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(draft))
         .routes(routes!(data))
         .routes(routes!(heightmap))
+}
+
+/// What the data of one tile or batch takes, about.
+const PIECE_BYTES: u64 = 128 << 10;
+
+/// Runs `work` on the level's world. It waits for its turn if that has yet to be evaluated, or if it `reads_all`.
+async fn read_world<T: Send + 'static>(
+    context: &LevelContext,
+    reads_all: bool,
+    work: impl FnOnce(&View, CostCheck) -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    let (app, view) = (context.app.clone(), context.room().await?.view().await?);
+    if reads_all || view.cached_worlds().is_empty() {
+        let level = view.level.clone();
+        context.wait_for_memory(context.blocking(move || Ok(World::cost(&level))).await?).await;
+    }
+    context.blocking(move || work(&view, &|cost| app.memory.check("this terrain and scatter", cost))).await
 }
 
 fn describe(revision: u64, world: &World) -> WorldManifest {
@@ -60,53 +79,58 @@ fn describe(revision: u64, world: &World) -> WorldManifest {
 /// The tiles of terrain and the batches of instances of any state.
 #[utoipa::path(get, path = "/api/levels/{level}/world", params(("level" = String, Path), AtQuery), responses((status = 200, body = WorldManifest)))]
 async fn manifest(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<WorldManifest> {
-    let list = move |view: &View| view.world_at(query.at.as_deref()).map(|(at, world)| describe(at, &world));
-    Ok(Json(context.read(list).await?))
+    let list = move |view: &View, check: CostCheck| {
+        view.world_at(query.at.as_deref(), check).map(|(at, world)| describe(at, &world))
+    };
+    Ok(Json(read_world(&context, false, list).await?))
 }
 
 /// The same for the newest state with an edit that is not made, such as a stroke that is still being drawn.
 #[utoipa::path(post, path = "/api/levels/{level}/world/draft", params(("level" = String, Path)), request_body = Edit, responses((status = 200, body = WorldManifest)))]
-async fn draft(context: LevelContext, edit: HttpResult<Body<Edit>>) -> JsonResult<WorldManifest> {
-    context.require(Right::Edit)?;
-    let Body(edit) = edit?;
-    let list = move |view: &View| Ok(describe(view.revision, &view.draft_world(&edit)?));
-    Ok(Json(context.read(list).await?))
+async fn draft(context: LevelContext, request: Request) -> JsonResult<WorldManifest> {
+    let edit: Edit = context.json(Right::Edit, request).await?;
+    let list =
+        move |view: &View, check: CostCheck| Ok(describe(view.revision, &view.draft_world(&edit, check)?));
+    Ok(Json(read_world(&context, false, list).await?))
 }
 
 /// Tiles and batches by hash: for each a 32-bit length and that many bytes. An unknown one has none.
 #[utoipa::path(post, path = "/api/levels/{level}/world/data", params(("level" = String, Path)), request_body = WorldDataRequest, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn data(context: LevelContext, Body(request): Body<WorldDataRequest>) -> HttpResult<Vec<u8>> {
+async fn data(context: LevelContext, request: Request) -> HttpResult {
+    let request: WorldDataRequest = context.json(Right::Read, request).await?;
     if request.hashes.len() > MAX_WORLD_HASHES {
         return Err(problem!(TooLarge, "ask for at most {MAX_WORLD_HASHES} hashes").into());
     }
-    let gather = move |view: &View| {
+    context.wait_for_memory(request.hashes.len() as u64 * PIECE_BYTES).await;
+    let gather = move |view: &View, check: CostCheck| {
         let (worlds, mut named, mut body) = (view.cached_worlds(), None, Vec::new());
         for hash in request.hashes {
             let mut bytes = worlds.iter().find_map(|world| world.data(hash));
             if bytes.is_none() {
-                let world = named.take().map_or_else(|| view.world_at(request.at.as_deref()), Ok)?;
+                let world = named.take().map_or_else(|| view.world_at(request.at.as_deref(), check), Ok)?;
                 bytes = named.insert(world).1.data(hash);
             }
             let bytes = bytes.unwrap_or_default();
             body.extend((bytes.len() as u32).to_le_bytes());
             body.extend(bytes);
         }
-        Ok(body)
+        body::respond_with("application/octet-stream", |out| out.write_all(&body))
     };
-    Ok(context.read(gather).await?)
+    Ok(read_world(&context, false, gather).await?)
 }
 
 /// A terrain's heights as a 16-bit PNG. The header `setdress-height-range` says what black and white are.
 #[utoipa::path(get, path = "/api/levels/{level}/terrains/{terrain}/heightmap.png", params(("level" = String, Path), ("terrain" = String, Path), AtQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
 async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResult {
     let id: Id = context.parameter("terrain")?;
-    let encode = move |view: &View| {
-        let (revision, world) = view.world_at(query.at.as_deref())?;
+    let encode = move |view: &View, check: CostCheck| {
+        let (revision, world) = view.world_at(query.at.as_deref(), check)?;
         let missing = || problem!(NotFound, "no node places a terrain {id}");
         let (heightmap, scale) = world.terrain(id).ok_or_else(missing)?.heightmap();
         let [low, high] = scale.range;
         let file = heightmap.to_png(Some(scale)).map_err(|error| Code::Unavailable.because(error))?;
-        Ok(at_revision(revision, "image/png", ([(HEIGHT_RANGE, format!("{low},{high}"))], file)))
+        let file = body::respond_with("image/png", |out| out.write_all(&file))?;
+        Ok(at_revision(revision, ([(HEIGHT_RANGE, format!("{low},{high}"))], file)))
     };
-    Ok(context.read(encode).await?)
+    Ok(read_world(&context, true, encode).await?)
 }

@@ -193,7 +193,7 @@ impl Task {
             while let Some(input) = inputs.pop_front() {
                 match input {
                     Input::Join(peer, grant, protocol, _) => room.join(peer, grant, protocol),
-                    Input::Message(peer, message, _permit) => room.receive(peer, &message),
+                    Input::Message(peer, message, _permit, _memory) => room.receive(peer, &message),
                     Input::Leave(peer) => room.leave(peer),
                     Input::Work(run) => answers.push(run(&mut room)),
                 }

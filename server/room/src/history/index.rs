@@ -92,6 +92,10 @@ pub(crate) struct HistoryIndex {
     /// The documents before this one, oldest first, and where in the journal this one starts.
     pub epochs: Vec<Epoch>,
     epoch_start: Position,
+    /// How far replicas of those have handed in their edits.
+    pub handed_in: Clocks,
+    /// The revisions that are dated before the one before them, since a clock had been put right.
+    pub clock_resets: Vec<u64>,
 }
 
 impl HistoryIndex {
@@ -111,6 +115,9 @@ impl HistoryIndex {
     /// Takes in the next revision. Says whether its author's conflicts changed.
     pub fn add(&mut self, revision: &Revision) -> bool {
         let Revision { number, time, .. } = *revision;
+        if time < self.time {
+            self.clock_resets.push(number);
+        }
         (self.revision, self.time) = (number, time);
         let author_index = self.author_index(&revision.author);
         if number > 1 {

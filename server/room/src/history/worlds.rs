@@ -13,6 +13,9 @@ const CACHED_WORLDS: usize = 32;
 /// How many tiles and batches they may have between them that are not shared: about 200 MB.
 const CACHED_PIECES: usize = 1024;
 
+/// Refuses a world that would take this many bytes of memory, if that is too many.
+pub type CostCheck<'a> = &'a dyn Fn(u64) -> Result<(), Problem>;
+
 #[derive(Default)]
 pub(crate) struct Worlds {
     /// One evaluation runs at a time, so all who ask after an edit share the work.
@@ -31,19 +34,19 @@ struct CachedWorld {
 
 impl View {
     /// The world of the state that `at` names, with its revision.
-    pub fn world_at(&self, at: Option<&str>) -> Result<(u64, World), Problem> {
+    pub fn world_at(&self, at: Option<&str>, check_cost: CostCheck) -> Result<(u64, World), Problem> {
         let (revision, level) = self.state_at(at)?;
-        Ok((revision, self.timeline.world(revision, &level)?))
+        Ok((revision, self.timeline.world(revision, &level, check_cost)?))
     }
 
     /// The world as it would be after an edit that is not made, such as a stroke that is still being drawn.
-    pub fn draft_world(&self, edit: &Edit) -> Result<World, Problem> {
+    pub fn draft_world(&self, edit: &Edit, check_cost: CostCheck) -> Result<World, Problem> {
         let mut level = self.level.clone();
         let plan = edit.plan(&mut level).map_err(|error| Code::Invalid.because(error))?;
         rule(&mut level, plan.writes, &Context::open());
-        let saved = self.timeline.world(self.revision, &self.level)?;
+        let saved = self.timeline.world(self.revision, &self.level, check_cost)?;
         let _turn = self.timeline.worlds.turn.lock();
-        self.timeline.evaluate(&saved, None, &level)
+        self.timeline.evaluate(&saved, None, &level, check_cost)
     }
 
     /// The worlds in memory, the newest first.
@@ -54,7 +57,7 @@ impl View {
 
 impl Timeline {
     /// The world of `level`, which is the state at `revision`.
-    fn world(&self, revision: u64, level: &Level) -> Result<World, Problem> {
+    fn world(&self, revision: u64, level: &Level, check_cost: CostCheck) -> Result<World, Problem> {
         let nearest = || {
             let cached = self.worlds.cached.lock();
             let saved = cached.iter().filter_map(|it| Some((it.revision?.abs_diff(revision), &it.world)));
@@ -66,11 +69,18 @@ impl Timeline {
         let _turn = self.worlds.turn.lock();
         match nearest() {
             Some((0, world)) => Ok(world),
-            other => self.evaluate(&other.unwrap_or_default().1, Some(revision), level),
+            other => self.evaluate(&other.unwrap_or_default().1, Some(revision), level, check_cost),
         }
     }
 
-    fn evaluate(&self, start: &World, revision: Option<u64>, level: &Level) -> Result<World, Problem> {
+    fn evaluate(
+        &self,
+        start: &World,
+        revision: Option<u64>,
+        level: &Level,
+        check_cost: CostCheck,
+    ) -> Result<World, Problem> {
+        check_cost(World::cost(level))?;
         let mut world = start.clone();
         let blobs = |hash| self.store.granted_blob(&self.record.name, hash);
         world.update(level, &blobs).map_err(|error| Code::Invalid.because(error))?;

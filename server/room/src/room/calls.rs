@@ -1,21 +1,18 @@
 //! What can be asked of a room, by any client.
 
-use setdress_model::{Id, Lock};
+use setdress_model::Id;
 use setdress_protocol::{
-    Rejection,
-    api::{Answer, Call, Code, Heading, LockInfo, LockRequest, Problem, Reply, Right, Time, UnlockRequest},
+    Malformed, Rejection,
+    api::{Answer, Call, Code, Heading, Problem, Reply, Right},
 };
 use setdress_store::Action;
 
 use super::{Caller, Room};
 
-const LOCK_SECONDS: u64 = 15 * 60;
-const MAX_LOCK_SECONDS: u64 = 24 * 60 * 60;
-const MAX_LOCKS: usize = 100_000;
-
 pub(super) fn refusal(rejection: Rejection) -> Problem {
     match rejection {
-        Rejection::Malformed(_) => Code::Invalid,
+        Rejection::Malformed(Malformed::TOO_MANY_VALUES) => Code::TooLarge,
+        Rejection::Malformed(_) | Rejection::NarrowIds => Code::Invalid,
         Rejection::Gap | Rejection::Foreign | Rejection::ReusedClient(_) => Code::Conflict,
         Rejection::TooManyObjects => Code::TooLarge,
     }
@@ -77,71 +74,13 @@ impl Room {
         let Some(number) = self.index.landed(&caller.grant.name, id) else { return Ok(None) };
         let revision = self.journal().revision(number)?;
         let (held, created, label) = (revision.held, revision.created, Some(revision.label));
-        Ok(Some(Answer { revision: number, held, skipped: Vec::new(), created, label }))
-    }
-
-    fn lock(&mut self, caller: &Caller, request: &LockRequest) -> Result<(), Problem> {
-        let seconds = request.seconds.unwrap_or(LOCK_SECONDS);
-        if !(1..=MAX_LOCK_SECONDS).contains(&seconds) {
-            return Err(
-                Code::Invalid.because(format_args!("a lock lasts from 1 to {MAX_LOCK_SECONDS} seconds"))
-            );
-        } else if request.objects.len() + self.locks.iter().len() > MAX_LOCKS {
-            return Err(Code::TooLarge
-                .because(format_args!("a level may have at most {MAX_LOCKS} locks; lock a subtree")));
-        } else if let Some(id) = request.objects.iter().find(|id| !self.level.is_live(**id)) {
-            return Err(Code::NotFound.because(format_args!("there is no object {id}")));
-        }
-        let (holder, expires) = (&caller.grant.name, self.now.0 + seconds * 1000);
-        let lock = |id| Lock {
-            object: id,
-            holder: holder.clone(),
-            // A terrain or a scatter is its strokes.
-            subtree: request.subtree || self.level.kind(id).is_some_and(setdress_model::Kind::is_world),
-            expires,
-            connection: caller.peer,
-        };
-        self.locks.take(&self.level, request.objects.iter().copied().map(lock).collect()).map_err(
-            |other| {
-                Code::Conflict.because(format_args!(
-                    "{} has locked {} until {}",
-                    other.holder,
-                    self.level.title(other.object),
-                    Time(other.expires)
-                ))
-            },
-        )?;
-        self.outbox.locks = true;
-        Ok(())
-    }
-
-    fn unlock(&mut self, caller: &Caller, request: &UnlockRequest) -> Result<(), Problem> {
-        let name = &caller.grant.name;
-        let mut named = request.objects.iter().filter_map(|id| self.locks.get(*id));
-        if request.force {
-            caller.grant.role.require(Right::Manage)?;
-        } else if let Some(lock) = named.find(|lock| lock.holder != *name) {
-            let title = self.level.title(lock.object);
-            return Err(Code::Forbidden.because(format_args!(
-                "{} holds the lock on {title}; an owner can break it by force",
-                lock.holder
-            )));
-        }
-        let named: foldhash::HashSet<_> = request.objects.iter().collect();
-        self.outbox.locks |= self.locks.release(|lock| {
-            if named.is_empty() { lock.holder == *name } else { named.contains(&lock.object) }
-        });
-        Ok(())
-    }
-
-    pub(super) fn lock_list(&self) -> Vec<LockInfo> {
-        let info = |lock: &Lock| LockInfo {
-            object: lock.object,
-            name: self.level.title(lock.object),
-            holder: lock.holder.clone(),
-            subtree: lock.subtree,
-            expires: Time(lock.expires),
-        };
-        self.locks.iter().map(info).collect()
+        Ok(Some(Answer {
+            revision: number,
+            changed: revision.deltas.len(),
+            held,
+            skipped: Vec::new(),
+            created,
+            label,
+        }))
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     cell::OnceCell,
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
 use bytes::Bytes;
@@ -16,6 +17,8 @@ use super::{Format, PeerId, Protocol, Room};
 
 /// How many objects one message of a thin client's join holds.
 const JOIN_OBJECTS: usize = 2000;
+/// A batch that changes more objects than this is sent in such messages too. An edit to a prefab can reach millions.
+const MAX_CHANGED_OBJECTS: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
@@ -97,8 +100,23 @@ fn thin_join(level: &Level, revision: u64, protocol: Protocol) -> impl Iterator<
     chunks.chain([Event::Ready { revision }]).map(move |event| encode(&event, protocol))
 }
 
+/// Many changes for a thin client. It is at the revision `before` until it has the last of them.
+fn thin_changes(
+    level: Level,
+    touched: Arc<[(Id, Address)]>,
+    [before, after]: [u64; 2],
+    protocol: Protocol,
+) -> impl Iterator<Item = Message> {
+    (0..touched.len()).step_by(JOIN_OBJECTS).map(move |start| {
+        let revision = if start + JOIN_OBJECTS < touched.len() { before } else { after };
+        let chunk = touched[start..].iter().take(JOIN_OBJECTS).cloned();
+        encode(&Event::Changes(Changes::of(&level, revision, chunk)), protocol)
+    })
+}
+
 impl Room {
-    pub(super) fn deliveries(&mut self, updates: &[Bytes]) -> Vec<(PeerId, Outgoing)> {
+    /// `before` is the revision that the batch began at.
+    pub(super) fn deliveries(&mut self, updates: &[Bytes], before: u64) -> Vec<(PeerId, Outgoing)> {
         let counts = Outbox {
             thin_peers: self.outbox.thin_peers,
             replicas: self.outbox.replicas,
@@ -111,7 +129,7 @@ impl Room {
             .map(|(id, frame)| (id, Outgoing::Message(Message::Binary(frame))))
             .collect();
         self.send_events(outbox.welcomes.drain(..), &mut out);
-        self.broadcast(updates, &outbox, &mut out);
+        self.broadcast(updates, before, &mut outbox, &mut out);
 
         for (id, clocks) in outbox.joining {
             let Some(peer) = self.peers.get_mut(&id) else { continue };
@@ -147,17 +165,29 @@ impl Room {
         }));
     }
 
-    fn broadcast(&mut self, updates: &[Bytes], outbox: &Outbox, out: &mut Vec<(PeerId, Outgoing)>) {
+    fn broadcast(
+        &mut self,
+        updates: &[Bytes],
+        before: u64,
+        outbox: &mut Outbox,
+        out: &mut Vec<(PeerId, Outgoing)>,
+    ) {
         let moved = self.presences.take_changes();
         let frames = OnceCell::<Vec<Bytes>>::new();
         let awareness = OnceCell::new();
-        let touched = || outbox.touched.iter().map(|(id, address)| (*id, address.clone()));
-        let changes =
-            LazyEvent::new(|| Event::Changes(Changes::of(&self.level, self.index.revision, touched())));
+        let touched: Arc<[_]> = std::mem::take(&mut outbox.touched).into_iter().collect();
+        let changes = LazyEvent::new(|| {
+            Event::Changes(Changes::of(&self.level, self.index.revision, touched.iter().cloned()))
+        });
         let presence = LazyEvent::new(|| Event::Presence(self.presences.peers_among(&moved.changed)));
         let ready = LazyEvent::new(|| Event::Ready { revision: self.index.revision });
         let locks = LazyEvent::new(|| Event::Locks(self.lock_list()));
         for (id, peer) in &self.peers {
+            if peer.live && peer.protocol != Protocol::Yjs && touched.len() > MAX_CHANGED_OBJECTS {
+                let revisions = [before, self.index.revision];
+                let messages = thin_changes(self.level.clone(), touched.clone(), revisions, peer.protocol);
+                out.push((*id, Outgoing::Stream(Box::new(messages))));
+            }
             let mut send = |message| out.push((*id, Outgoing::Message(message)));
             if peer.live && peer.protocol == Protocol::Yjs {
                 let frames = frames.get_or_init(|| {
@@ -167,7 +197,7 @@ impl Room {
                 if peer.gets_events && !updates.is_empty() {
                     send(ready.encoded_for(peer.protocol));
                 }
-            } else if peer.live && !outbox.touched.is_empty() {
+            } else if peer.live && (1..=MAX_CHANGED_OBJECTS).contains(&touched.len()) {
                 send(changes.encoded_for(peer.protocol));
             }
             if peer.live && !peer.gets_events && (moved.heartbeat || !moved.changed.is_empty()) {

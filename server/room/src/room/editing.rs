@@ -1,6 +1,7 @@
 //! Edits in each of their forms: commands, writes and Yjs updates. All go through the merge.
 
 use foldhash::HashMap;
+use setdress_blob::Form;
 use setdress_model::{
     Author, Edit, Field, Held, Id, Kind, Level, Object, Op, Plan, Reason, Seen, Value, Write, field,
     merge::{Merge, Merged, Space, TRANSFORM, is_structural},
@@ -31,10 +32,34 @@ impl Room {
             return Ok(answer);
         }
         let base = self.checked_base(edit.base, edit.history)?;
+        self.check_blobs(&edit)?;
         let (merged, created) = self.with_workspace(caller, |work| work.merge_edit(&edit, base))?;
         let Edit { id, label, gesture, .. } = edit;
         let info = RevisionInfo { id: Some(id), gesture, created, ..RevisionInfo::new(Action::Edit, label) };
         Ok(self.publish(caller, info, merged))
+    }
+
+    /// Refuses an edit that gives a field a blob which could never be drawn there. One that has yet to be uploaded is
+    /// held instead, since it can follow.
+    fn check_blobs(&self, edit: &Edit) -> Result<(), Problem> {
+        for (index, command) in edit.commands.iter().enumerate() {
+            for (field, value) in command.set.iter().filter(|(field, _)| Form::is_needed_by(field)) {
+                let write = Write {
+                    object: Id::LEVEL,
+                    field: field.clone(),
+                    seen: Seen::Current,
+                    value: field.fit(value).ok(),
+                };
+                for hash in write.blobs() {
+                    if self.store.has_blob(&self.record.name, &hash)?
+                        && let Some(why) = self.store.blob_fault(&self.record.name, field, &hash)?
+                    {
+                        return Err(problem!(Invalid, "commands[{index}]: {field}: {why}"));
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Merges a change that was prepared away from the room, and records the outcome.

@@ -399,7 +399,11 @@ impl Base for SeenBy<'_> {
         }
         let is_reparented = self.held_fields(id).contains(&field::PARENT);
         let goes_on = |update: &Command| !expects_placement(update) || !is_expected(update, &seen);
-        if self.moves.get(&id).map_or(!is_reparented, |update| goes_on(update)) {
+        // An author whose base has the move that held theirs may move the node again.
+        let knows_why = !is_reparented && seen.only(&PLACEMENT) == now.only(&PLACEMENT);
+        let is_relative = self.moves.get(&id).is_none_or(|update| expects_placement(update));
+        if (is_relative || !knows_why) && self.moves.get(&id).map_or(!is_reparented, |update| goes_on(update))
+        {
             return self.with_held(id, seen, |field| PLACEMENT.contains(field));
         }
         seen

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use setdress_protocol::{
-    Clocks, Frame, Rejection,
-    api::{self, Code, Event, Grant, Problem, Reply, Request, Right},
+    Clocks, Frame, Rejection, Update,
+    api::{self, Code, Event, Grant, Problem, Reply, Request, RequestOutline, Right},
 };
 use setdress_store::Action;
 
-use super::{Caller, Message, PeerId, RevisionInfo, Room, calls::refusal, epochs};
+use super::{Caller, Message, PeerId, RevisionInfo, Room, calls::refusal};
 
 /// How often in a row a replica may answer with an update that cannot be applied.
 const MAX_FAILED_SYNCS: u32 = 16;
@@ -37,10 +37,8 @@ pub(super) struct Peer {
     /// Whether it has been sent the level, so that changes can follow.
     pub live: bool,
     /// Whether it has yet to answer a SyncStep1.
-    asked: bool,
+    pub asked: bool,
     failed_syncs: u32,
-    /// The earlier epoch that its document is of, until it has handed in its edits.
-    epoch: Option<usize>,
 }
 
 impl Peer {
@@ -49,19 +47,34 @@ impl Peer {
     }
 }
 
+fn malformed(error: setdress_protocol::Malformed) -> Problem {
+    Code::Invalid.because(format_args!("bad message: {error}"))
+}
+
+/// Parses a request, if its caller may make it and it fits in memory.
+fn parse(caller: &Caller, bytes: &[u8], is_json: bool) -> Result<Request, Problem> {
+    /// Anything smaller costs nothing to parse.
+    const SMALL_BYTES: usize = 16 << 10;
+    if bytes.len() > SMALL_BYTES
+        && !caller.grant.role.has(Right::Edit)
+        && !RequestOutline::of(bytes, is_json).only_reads()
+    {
+        caller.grant.role.require(Right::Edit)?;
+    }
+    api::check_value_count(bytes, is_json)?;
+    if is_json {
+        setdress_model::from_json(bytes).map_err(|error| Code::Invalid.because(error))
+    } else {
+        api::from_msgpack(bytes)
+    }
+}
+
 impl Room {
     pub fn join(&mut self, id: PeerId, grant: Arc<Grant>, protocol: Protocol) {
+        self.reclaim_locks(&grant.name, id);
         self.peers.insert(
             id,
-            Peer {
-                grant,
-                protocol,
-                gets_events: false,
-                live: false,
-                asked: false,
-                failed_syncs: 0,
-                epoch: None,
-            },
+            Peer { grant, protocol, gets_events: false, live: false, asked: false, failed_syncs: 0 },
         );
         match protocol {
             // This must come first. A replica that gets the state before it is asked for its own
@@ -75,15 +88,22 @@ impl Room {
     }
 
     pub fn leave(&mut self, id: PeerId) {
+        self.latecomers.remove(&id);
         if self.peers.remove(&id).is_some() {
             self.count_peers();
             self.presences.leave(id);
-            self.outbox.locks |= self.locks.release(|lock| lock.connection == Some(id));
+            self.release_locks(|lock| lock.connection == Some(id));
         }
     }
 
     /// Takes one websocket message. One that breaks the protocol ends its connection.
     pub fn receive(&mut self, id: PeerId, message: &Message) {
+        if self.latecomers.contains_key(&id) {
+            let frame = Frame::parse(message.bytes()).map_err(malformed);
+            return frame
+                .and_then(|frame| self.receive_late(id, frame))
+                .unwrap_or_else(|why| self.close(id, why));
+        }
         let Some(peer) = self.peers.get(&id) else { return };
         let caller = Caller { grant: peer.grant.clone(), peer: Some(id) };
         let outcome = match (peer.protocol, message) {
@@ -91,12 +111,11 @@ impl Room {
             (Protocol::Yjs, Message::Text(_)) => {
                 Err(Code::Invalid.because("the Yjs protocol has no text messages"))
             }
-            (Protocol::Thin(_), Message::Binary(bytes)) => {
-                self.request(id, &caller, api::from_msgpack(bytes), || api::request_id(bytes, false))
-            }
-            (Protocol::Thin(_), Message::Text(text)) => {
-                let request = setdress_model::from_json(text).map_err(|error| Code::Invalid.because(error));
-                self.request(id, &caller, request, || api::request_id(text, true))
+            (Protocol::Thin(_), Message::Binary(bytes) | Message::Text(bytes)) => {
+                let is_json = matches!(message, Message::Text(_));
+                self.request(id, &caller, parse(&caller, bytes, is_json), || {
+                    RequestOutline::of(bytes, is_json).id
+                })
             }
         };
         if let Err(problem) = outcome {
@@ -129,27 +148,12 @@ impl Room {
     }
 
     fn receive_frame(&mut self, id: PeerId, caller: &Caller, bytes: &[u8]) -> Result<(), Problem> {
-        let malformed = |error| Code::Invalid.because(format_args!("bad message: {error}"));
         let writes = caller.grant.role.has(Right::Edit);
-        let frame = Frame::parse(bytes).map_err(malformed)?;
-        match (self.peers.get(&id).and_then(|peer| peer.epoch), &frame) {
-            (Some(epoch), Frame::SyncStep2(update)) => {
-                return self.recover_edits(caller, epoch, update).and(Err(epochs::ended()));
-            }
-            // Its answer is on the way, and holds whatever this does.
-            (Some(_), _) => return Ok(()),
-            (None, _) => {}
-        }
-        match frame {
+        match Frame::parse(bytes).map_err(malformed)? {
             Frame::SyncStep1(clocks) => {
                 let clocks = Clocks::parse(clocks).map_err(malformed)?;
                 if let Some(epoch) = self.epoch_of(&clocks) {
-                    // The Rust client hands in its outbox by itself.
-                    match self.peers.get_mut(&id) {
-                        Some(peer) if writes && !peer.gets_events && peer.asked => peer.epoch = Some(epoch),
-                        _ => return Err(epochs::ended()),
-                    }
-                    return Ok(());
+                    return self.keep_as_latecomer(id, epoch);
                 }
                 if let Some(probe) = self.authority.admit(&clocks).map_err(refusal)?.filter(|_| writes) {
                     self.request_updates(id, &probe);
@@ -172,7 +176,7 @@ impl Room {
                 }
             }
             Frame::QueryAwareness => self.outbox.first.push((id, self.presences.awareness())),
-            Frame::Setdress(body) => self.request(id, caller, Ok(api::from_msgpack(body)?), || None)?,
+            Frame::Setdress(body) => self.request(id, caller, Ok(parse(caller, body, false)?), || None)?,
         }
         Ok(())
     }
@@ -196,6 +200,14 @@ impl Room {
                 self.request_updates(id, &self.authority.clocks());
             }
             Err(Rejection::Gap) => return Err(Code::Unavailable.because(Rejection::Gap)),
+            // Another tab has filled it with an earlier document.
+            Err(Rejection::Foreign)
+                if let Some(epoch) =
+                    Update::parse(update).ok().and_then(|it| self.epoch_of(&it.clocks())) =>
+            {
+                self.keep_as_latecomer(id, epoch)?;
+                return self.receive_late(id, Frame::Update(update));
+            }
             Err(rejection) => return Err(refusal(rejection)),
         }
         Ok(())

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use setdress_model::Author;
 use setdress_protocol::{
-    AwarenessEntry, Frame, SERVER_CLIENTS,
+    AwarenessEntry, Frame,
     api::{Code, Peer, Presence, Problem, Time},
 };
 
@@ -23,6 +23,8 @@ const MAX_STATE_BYTES: usize = 4 << 20;
 const MAX_LISTED: usize = 50_000;
 /// Tabs of one browser speak for each other.
 const MAX_STATES_PER_CONNECTION: usize = 16;
+/// The awareness ids from here up to 2^53 stand for the connections that are not stock clients.
+const SERVER_CLIENTS: u64 = (1 << 53) - (1 << 32);
 const KEPT_DEPARTURES: usize = 4096;
 const COLORS: [&str; 10] = [
     "#e5484d", "#f76b15", "#e2a400", "#46a758", "#12a594", "#0091ff", "#5b5bd6", "#8e4ec6", "#d6409f",

@@ -14,7 +14,7 @@ use super::{Room, delivery::Outbox, presence::PresenceTable};
 use crate::history::{HistoryIndex, Timeline};
 
 /// A checkpoint is only a cache, so one of any other format is made again from the journal.
-const CHECKPOINT_FORMAT: u32 = 2;
+const CHECKPOINT_FORMAT: u32 = 3;
 /// A busy room is checkpointed when its journal has grown by this, or by twice its last checkpoint.
 const BUSY_GROWTH_BYTES: usize = 8 << 20;
 /// Less than this is quicker to replay than to checkpoint.
@@ -67,10 +67,10 @@ impl Replayed {
             let position = Some(checkpoint.position).filter(|it| it.sequence > record.epoch_start);
             let position = position.ok_or("it does not belong to this journal")?;
             let bytes = store.checkpoint(record, &checkpoint)?;
-            let (format, ..): (u32, IgnoredAny, IgnoredAny) = rmp_serde::from_slice(&bytes)?;
-            if format != CHECKPOINT_FORMAT {
+            // The store has checked the bytes, so any other shape is another format.
+            let Ok((CHECKPOINT_FORMAT, IgnoredAny, IgnoredAny)) = rmp_serde::from_slice(&bytes) else {
                 return Ok(None);
-            }
+            };
             let (_, index, progress): (u32, HistoryIndex, Progress) = rmp_serde::from_slice(&bytes)?;
             let mut replayed = Self { position, index, ..Self::empty(salt) };
             replayed.growth.room_size = bytes.len();
@@ -108,12 +108,17 @@ impl Replayed {
             }
             self.index.dismiss(&batch.dismissed);
             let before = std::mem::replace(&mut self.position, batch.position);
-            if batch.position.sequence > record.epoch_start {
-                if batch.document.begins {
-                    self.index.end_epoch(before, self.authority.clocks());
-                    self.authority = Authority::new(self.salt);
+            self.index.handed_in.join(&batch.document.handed_in);
+            if batch.document.begins {
+                self.index.end_epoch(before, self.authority.clocks());
+                self.authority = Authority::new(self.salt);
+            }
+            match self.authority.replay(batch.document) {
+                // A document from before a restore serves only its replicas, and must not keep the level shut.
+                Err(_) if batch.position.sequence <= record.epoch_start => {
+                    self.authority = Authority::new(self.salt)
                 }
-                self.authority.replay(batch.document).map_err(|error| Code::Unavailable.because(error))?;
+                replayed => replayed.map_err(|error| Code::Unavailable.because(error))?,
             }
             Ok(())
         })
@@ -143,6 +148,7 @@ impl Room {
     /// Opens a level. One that cannot be read whole is refused. `salt` must be random.
     pub fn load(store: Arc<Store>, record: LevelRecord, salt: u32) -> Result<Self, Problem> {
         let mut room = Self::peek(store, record, salt)?;
+        room.load_locks()?;
         room.commit().map(|_| room)
     }
 
@@ -172,8 +178,9 @@ impl Room {
         };
         let (Replayed { position, mut index, mut authority, growth, .. }, timeline, level) =
             read().map_err(unreadable)?;
-        if authority.items() == 0 {
+        if authority.items() == 0 || position.sequence <= record.epoch_start {
             index.end_epoch(position, authority.clocks());
+            authority = Authority::new(salt);
             authority.seed(&level);
         }
         Ok(Self {
@@ -187,7 +194,9 @@ impl Room {
             views: Default::default(),
             locks: Locks::default(),
             presences: PresenceTable::new(salt),
+            kept_locks: Default::default(),
             peers: Default::default(),
+            latecomers: Default::default(),
             committed: position,
             growth,
             batch: Batch::default(),

@@ -1,9 +1,15 @@
 //! One import: its base, its changes and its blobs. All of it blocks.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
+use setdress_blob::{Form, Payload};
 use setdress_import::{Base, Blobs, Merge, Origin, Placement, merge_verbatim};
-use setdress_model::{Author, Context, Delta, Id, Level, Locks, Object, Write, field, merge::ChangeKind};
+use setdress_model::{
+    Author, BlobHash, Context, Delta, Id, Level, Locks, Object, Write, field, merge::ChangeKind,
+};
 use setdress_protocol::api::{Code, ImportQuery, ImportReport, Problem};
 use setdress_store::{LevelRecord, Store};
 
@@ -41,8 +47,33 @@ impl Import {
             revision: self.view.as_ref().map_or(0, |view| view.revision),
             ..Default::default()
         };
+        let is_stored_level = upload.json_revision.is_some();
         let (mut outcome, blobs) = self.plan(upload, &mut report)?;
-        self.keep_blobs(&mut outcome, &blobs)?;
+        let named = self.named_blobs(&mut outcome, &blobs)?;
+        let mut forms = BTreeMap::new();
+        for (hash, blob) in blobs.into_iter().map(|(hash, bytes)| (hash, Payload::from(bytes))) {
+            // One that the level has already is sent along if its stored copy is lost.
+            if named.contains(&hash) || self.store.has_blob(&self.name, &hash)? {
+                forms.insert(hash, (Form::of(&blob).map_err(setdress_store::Error::from)?, blob));
+            }
+        }
+        let form =
+            |hash: &_| forms.get(hash).map_or_else(|| self.store.form(hash), |it| Ok(Some(it.0.clone())));
+        let faults = match &outcome {
+            Outcome::Create(level) => blob_faults(level.all().map(|(id, it)| (id, it.clone())), form)?,
+            Outcome::Change(change) => blob_faults(written_assets(&self.level(), &change.writes), form)?,
+        };
+        // Level JSON may be a studio's only copy of a level, and opens with whatever that had.
+        if let Some(fault) = faults.first().filter(|_| !is_stored_level) {
+            return Err(Code::Invalid.because(fault));
+        }
+        report.warnings.extend(faults);
+        if !self.query.dry_run {
+            forms.values().try_for_each(|(_, blob)| self.store.put_blob(blob).map(drop))?;
+            self.store
+                .admit_blobs(&self.name, &Vec::from_iter(forms.into_iter().map(|(hash, it)| (hash, it.0))))?;
+            self.store.grant_blobs(&self.name, named)?;
+        }
         match outcome {
             Outcome::Create(level) => {
                 (report.created, report.changed) = (true, true);
@@ -76,9 +107,9 @@ impl Import {
     }
 
     fn plan(&self, upload: Upload, report: &mut ImportReport) -> Result<(Outcome, Blobs), Problem> {
-        let (Upload { mut file, json_revision, json_state, .. }, level) = (upload, self.level());
+        let (Upload { mut file, json_revision, json_state, warnings }, level) = (upload, self.level());
         let placement = self.placement(&level)?;
-        report.warnings.extend(file.warnings.iter().map(ToString::to_string));
+        report.warnings.extend(warnings);
         let named_base = match (&self.query.base, &self.view) {
             (Some(_), None) => {
                 return Err(Code::NotFound
@@ -214,9 +245,9 @@ impl Import {
         })
     }
 
-    /// Stores and grants the blobs that the change names. Level JSON from `show` comes with none, and
-    /// finds them in the caller's other levels.
-    fn keep_blobs(&self, outcome: &mut Outcome, blobs: &Blobs) -> Result<(), Problem> {
+    /// The blobs that the change names. Level JSON from `show` comes with none, and finds them in the caller's
+    /// other levels.
+    fn named_blobs(&self, outcome: &mut Outcome, blobs: &Blobs) -> Result<BTreeSet<BlobHash>, Problem> {
         let mut named: BTreeSet<_> = match outcome {
             Outcome::Create(level) => level.all_blobs(),
             Outcome::Change(change) => change.writes.iter().flat_map(Write::blobs).collect(),
@@ -243,13 +274,47 @@ impl Import {
                 missing.len() - 1
             )));
         }
-        if !self.query.dry_run {
-            named
-                .iter()
-                .filter_map(|hash| blobs.get(hash))
-                .try_for_each(|bytes| self.store.put_blob(bytes).map(drop))?;
-            self.store.grant_blobs(&self.name, named)?;
-        }
-        Ok(())
+        Ok(named)
     }
+}
+
+/// What the writes make of each asset that they give a blob.
+fn written_assets(level: &Level, writes: &[Write]) -> impl Iterator<Item = (Id, Object)> + use<> {
+    let mut assets = BTreeMap::<Id, Object>::new();
+    for write in writes.iter().filter(|write| Form::is_needed_by(&write.field)) {
+        assets.insert(write.object, level.own_fields(write.object).only(&[field::KIND, field::NAME]));
+    }
+    for write in writes {
+        if let Some((asset, value)) = assets.get_mut(&write.object).zip(write.value.clone()) {
+            *asset = asset.with(write.field.clone(), value);
+        }
+    }
+    assets.into_iter()
+}
+
+/// What is wrong with the blobs of these objects, each under its object's name.
+pub fn blob_faults(
+    objects: impl Iterator<Item = (Id, Object)>,
+    form: impl Fn(&BlobHash) -> setdress_store::Result<Option<Form>>,
+) -> Result<Vec<String>, Problem> {
+    let mut faults = Vec::new();
+    for (id, object) in objects.filter(|(_, object)| object.kind() != Some(setdress_model::Kind::Node)) {
+        for (field, value) in object.fields().filter(|(field, _)| Form::is_needed_by(field)) {
+            let mut hashes = Vec::new();
+            value.for_each_leaf(&mut |leaf| hashes.extend(leaf.as_blob()));
+            for hash in hashes {
+                if let Some(why) = form(&hash)?.and_then(|form| form.check(&field).err()) {
+                    let kind = object.kind().map_or("object", setdress_model::Kind::name);
+                    let name = if object.name().is_empty() {
+                        id.to_string()
+                    } else {
+                        format!("{:?}", object.name())
+                    };
+                    faults.push(format!("the {field} of the {kind} {name} {why}"));
+                }
+            }
+        }
+    }
+    faults.sort_unstable();
+    Ok(faults)
 }

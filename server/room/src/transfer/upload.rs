@@ -2,7 +2,7 @@
 
 use setdress_import::{Base, Imported, no_files};
 use setdress_model::{BlobHash, Id, Level, LevelError, validate};
-use setdress_protocol::api::{self, Code, PackedUpload, Problem, UploadFormat};
+use setdress_protocol::api::{self, Code, Origin, PackedUpload, Problem, UploadFormat};
 
 use super::refusal;
 use crate::history::check_object_count;
@@ -14,45 +14,57 @@ pub struct Upload {
     pub json_revision: Option<u64>,
     /// The fingerprint that level JSON states.
     pub json_state: Option<Id>,
-    /// What to call a file that came with no name. It is another for other content.
-    pub fallback_name: String,
+    /// What reading the file could not keep.
+    pub warnings: Vec<String>,
+}
+
+/// A file that has been read, as a server takes it.
+pub fn pack_upload(file: Imported) -> PackedUpload {
+    let base = file.base.map(|base| Origin { level: base.level, revision: base.revision });
+    PackedUpload {
+        level: api::pack_level(&file.level).into(),
+        blobs: file.blobs.into_values().map(Into::into).collect(),
+        format: UploadFormat::Gltf {
+            base,
+            stamps: file.stamps.into_iter().collect(),
+            generator: file.generator,
+        },
+        state: file.base.and_then(|base| base.state),
+        warnings: file.warnings.iter().map(ToString::to_string).collect(),
+    }
+}
+
+/// Reads a file that came alone, in the format that its name says. It may take any amount of memory.
+pub fn read_file(name: &str, bytes: &[u8]) -> Result<PackedUpload, Problem> {
+    Ok(pack_upload((setdress_formats::for_reading(name).read)(bytes, &no_files).map_err(refusal)?))
 }
 
 impl Upload {
-    /// Reads a file in the format that its name says, or the packed form of one that the client has read itself.
-    pub fn read(name: &str, bytes: &[u8], packed: bool) -> Result<Self, Problem> {
-        let upload = read_upload(name, bytes, packed)?;
-        check_object_count(upload.file.level.len())?;
-        Ok(upload)
+    pub fn unpack(
+        PackedUpload { level, blobs, format, state, warnings }: PackedUpload,
+    ) -> Result<Self, Problem> {
+        let blobs = blobs.into_iter().map(|bytes| (BlobHash::of(&bytes), bytes.into())).collect();
+        let mut file = Imported { level: read_level(&level, true)?, blobs, ..Imported::default() };
+        let json_revision = match format {
+            UploadFormat::Json { revision } => Some(revision),
+            UploadFormat::Gltf { base, stamps, generator } => {
+                file.base = base.map(|base| Base { level: base.level, revision: base.revision, state });
+                (file.stamps, file.generator) = (stamps.into_iter().collect(), generator);
+                None
+            }
+        };
+        Ok(Self { file, json_revision, json_state: state, warnings })
     }
 }
 
-fn read_upload(name: &str, bytes: &[u8], packed: bool) -> Result<Upload, Problem> {
-    let fallback_name = format!("upload {:.8}", BlobHash::of(bytes).to_string());
-    if !packed {
-        return Ok(Upload {
-            file: (setdress_formats::for_reading(name).read)(bytes, &no_files).map_err(refusal)?,
-            json_revision: None,
-            json_state: None,
-            fallback_name,
-        });
-    }
-    let PackedUpload { level, blobs, format, state } = api::from_msgpack(bytes)?;
-    let blobs = blobs.into_iter().map(|bytes| (BlobHash::of(&bytes), bytes.into())).collect();
-    let mut file = Imported { level: read_level(&level, true)?, blobs, ..Imported::default() };
-    let json_revision = match format {
-        UploadFormat::Json { revision } => Some(revision),
-        UploadFormat::Gltf { base, stamps, generator } => {
-            file.base = base.map(|base| Base { level: base.level, revision: base.revision, state });
-            (file.stamps, file.generator) = (stamps.into_iter().collect(), generator);
-            None
-        }
-    };
-    Ok(Upload { file, json_revision, json_state: state, fallback_name })
-}
-
-/// Reads and validates level JSON, or a packed level.
+/// Reads level JSON or a packed level, and checks it against the schema and a server's limits.
 pub fn read_level(bytes: &[u8], packed: bool) -> Result<Level, Problem> {
+    let level = parse_level(bytes, packed)?;
+    check_object_count(level.len())?;
+    level.check_part_count().map(|()| level).map_err(|why| Code::TooLarge.because(why))
+}
+
+fn parse_level(bytes: &[u8], packed: bool) -> Result<Level, Problem> {
     let invalid = |error: LevelError| Code::Invalid.because(error);
     if bytes.is_empty() {
         return Ok(Level::default());

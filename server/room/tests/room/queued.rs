@@ -114,7 +114,7 @@ fn a_queued_value_of_a_component_whose_type_is_gone_is_kept() {
 fn a_base_that_a_restore_lost_is_not_taken_for_the_revision_that_has_its_number_now() {
     let lost = Fixture::yard();
     let folder = Arc::new(tempfile::tempdir().unwrap());
-    setdress_store::copy(&lost.store, folder.path(), &|_, _| {}).unwrap();
+    setdress_store::copy(&lost.store, folder.path(), true, &|_, _| {}).unwrap();
     let store = Arc::new(Store::open(folder.path()).unwrap());
     let mut level = Fixture::open(store.clone(), store.level("main").unwrap().unwrap(), folder);
     level.make(BO, [child("lid", "crate")]);

@@ -438,7 +438,7 @@ fn a_prefab_made_inside_a_prefab_keeps_what_instances_had_overridden_and_named()
     let knob = knob(&level);
     let holder = level.level().resolved().find(|it| Some(it.id) == knob.object.id(&field::PARENT)).unwrap();
     assert_eq!([&holder, &knob].map(|it| it.object.vector(&field::TRANSLATION)), [[0., 1., 0.], [0.; 3]]);
-    assert_eq!(target(&level), knob.id.to_string());
+    assert_eq!(target(&level), "knob");
 }
 
 #[test]

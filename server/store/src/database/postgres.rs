@@ -3,7 +3,6 @@
 use std::{
     cell::{Cell, RefCell},
     collections::HashMap,
-    net::IpAddr,
     ops::ControlFlow,
     time::Duration,
 };
@@ -12,28 +11,24 @@ use futures_util::{TryStreamExt, future::try_join_all};
 use parking_lot::{Condvar, Mutex};
 use setdress_model::Id;
 use tokio::task::AbortHandle;
-use tokio_postgres::{
-    Client, Config, NoTls, Statement,
-    config::{Host, SslMode, TargetSessionAttrs},
-    types::ToSql,
-};
+use tokio_postgres::{Client, Config, NoTls, Statement, error::SqlState, types::ToSql};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{FORMAT, Parameters, Sql, signed};
+use super::{FORMAT, Parameters, Sql, postgres_url, signed};
 use crate::{Error, Result, runtime};
 
 const TABLES: &str = include_str!("postgres.sql");
 /// A server has this many connections at most, and one more for its lease.
 const MAX_SESSIONS: usize = 16;
-const CONNECTING: Duration = Duration::from_secs(5);
 /// How long an answer, or a free connection, may take.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A commit must be on disk before it is acknowledged, whatever the database's default. A stricter
-/// setting, which waits for a standby, stays.
+/// A commit must be on disk, and on that of any synchronous standby, before it is acknowledged, whatever the
+/// database's default. A stricter setting stays.
 const SETTINGS: &str = "
     SET default_transaction_isolation = 'read committed';
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') IN ('off', 'local', 'remote_write')";
 /// The lock is released if its holder stalls, since every other writer waits for it.
 const BEGIN_WRITE: &str = "
     BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s';
@@ -55,40 +50,6 @@ impl From<tokio_postgres::Error> for Error {
 
 fn silent() -> Error {
     Error::Postgres("it does not answer".to_owned())
-}
-
-/// No message quotes the URL, or any part of it, since it may hold a password.
-fn configure(url: &str) -> Result<Config> {
-    let malformed = || {
-        Error::Invalid(
-            "the database is not a URL such as postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=require; \
-             write @, / and % in a password as %40, %2F and %25"
-                .to_owned(),
-        )
-    };
-    let is_url = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
-    if !is_url || url.matches('@').count() > 1 {
-        return Err(malformed());
-    }
-    // Here `require` checks the certificate and its name as well.
-    let url = url.replace("sslmode=verify-full", "sslmode=require");
-    let mut config: Config = url.parse().map_err(|_| malformed())?;
-    if config.get_ssl_mode() == SslMode::Prefer {
-        // Preferring would let whoever is on the way ask for no encryption.
-        let is_local = |host: &Host| match host {
-            Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback()),
-            #[cfg(unix)]
-            Host::Unix(_) => true,
-        };
-        let stays_here =
-            config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
-        config.ssl_mode(if stays_here { SslMode::Disable } else { SslMode::Require });
-    }
-    if config.get_hosts().len() > 1 {
-        config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-    }
-    config.connect_timeout(CONNECTING);
-    Ok(config)
 }
 
 pub(crate) struct Postgres {
@@ -121,14 +82,8 @@ impl Drop for PoolSlot<'_> {
 impl Postgres {
     /// With `create`, a database that has no tables of ours gets them.
     pub fn open(url: &str, create: bool) -> Result<Self> {
-        let (mut config, server) = (configure(url.trim())?, Id::random());
+        let ((mut config, tls), server) = (postgres_url::parse(url.trim())?, Id::random());
         config.application_name(format!("setdress {server}"));
-        let trusting = || {
-            runtime::choose_cryptography();
-            let missing = |_| Error::Postgres("this system has no certificates to check it with".to_owned());
-            MakeRustlsConnect::with_native_certs().map(|(tls, _)| tls).map_err(missing)
-        };
-        let tls = (config.get_ssl_mode() != SslMode::Disable).then(trusting).transpose()?;
         let (pool, freed, renewal) = Default::default();
         let postgres = Self { server, config, tls, pool, freed, renewal };
         postgres.write(|session| {
@@ -240,7 +195,12 @@ impl Session {
 
     fn wait<T>(&self, answer: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
         let answer = runtime::wait(async { tokio::time::timeout(self.timeout, answer).await });
-        Ok(answer.inspect_err(|_| self.broken.set(true)).map_err(|_| silent())??)
+        let answer = answer.inspect_err(|_| self.broken.set(true)).map_err(|_| silent())?;
+        // The next connection may find the database that has taken over.
+        if answer.as_ref().is_err_and(|error| error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION)) {
+            self.broken.set(true);
+        }
+        Ok(answer?)
     }
 
     fn batch(&self, statements: &str) -> Result<()> {
@@ -284,23 +244,5 @@ impl Session {
             }
         }
         Ok(None)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_database_on_another_machine_is_reached_over_tls_unless_the_url_says_otherwise() {
-        for (url, mode) in [
-            ("postgres://ana@127.0.0.1/levels", SslMode::Disable),
-            ("postgresql://ana@localhost/levels?sslmode=verify-full", SslMode::Require),
-            ("postgres://ana@database.example/levels", SslMode::Require),
-            ("postgres://ana@localhost,database.example/levels?sslmode=prefer", SslMode::Require),
-            ("postgres://ana@database.example/levels?sslmode=disable", SslMode::Disable),
-        ] {
-            assert_eq!(configure(url).unwrap().get_ssl_mode(), mode, "{url}");
-        }
     }
 }

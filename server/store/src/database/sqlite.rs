@@ -6,7 +6,8 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use tempfile::TempDir;
 
 use super::FORMAT;
 use crate::{Error, Result, files};
@@ -19,6 +20,8 @@ pub(crate) struct Sqlite {
     path: PathBuf,
     writer: Mutex<Connection>,
     readers: Mutex<Vec<Connection>>,
+    /// Where the database is, if it is a copy.
+    copy: Option<TempDir>,
 }
 
 fn connect(path: &Path) -> Result<Connection> {
@@ -44,9 +47,9 @@ impl Sqlite {
         }
         if emptied {
             // SQLite would make it readable by all, and gives its other files the same mode.
-            files::write(folder, Path::new(FILE), &[])?;
+            files::write(folder, Path::new(FILE), std::io::empty())?;
         }
-        let database = Self { writer: connect(&path)?.into(), path, readers: Mutex::default() };
+        let database = Self { writer: connect(&path)?.into(), path, readers: Mutex::default(), copy: None };
         match database.format()? {
             0 => {
                 database.write(|it| {
@@ -57,6 +60,29 @@ impl Sqlite {
             1..=FORMAT => {}
             newer => return Err(Error::Newer(newer)),
         }
+        Ok(database)
+    }
+
+    /// The same for a folder that may be read-only.
+    ///
+    /// To read a database with a write-ahead log, SQLite must make an index beside it. If it cannot, and no
+    /// server has made one, then no server is running, and a copy is whole.
+    pub fn open_existing(folder: &Path) -> Result<Self> {
+        match Self::open(folder) {
+            Err(Error::Database(error))
+                if matches!(error.sqlite_error_code(), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)) => {
+            }
+            other => return other,
+        }
+        let copy = TempDir::new()?;
+        for name in [FILE.to_owned(), format!("{FILE}-wal")] {
+            let path = folder.join(&name);
+            if let Some(file) = files::unless_missing(std::fs::File::open(&path)).map_err(files::at(&path))? {
+                files::write(copy.path(), Path::new(&name), file)?;
+            }
+        }
+        let mut database = Self::open(copy.path())?;
+        database.copy = Some(copy);
         Ok(database)
     }
 

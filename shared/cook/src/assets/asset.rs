@@ -28,7 +28,7 @@ pub(super) struct CookedAsset {
     pub needs: Vec<Asset>,
     /// Each with the object to blame if it fails.
     pub steps: Vec<(CookStep, Id)>,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 /// What all assets draw on, beside the level.
@@ -47,15 +47,34 @@ pub(super) struct AssetCooker<'a> {
     pub inputs: AssetInputs<'a>,
     needs: Vec<Asset>,
     steps: Vec<(CookStep, Id)>,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 impl AssetCooker<'_> {
     /// The id of what `step` makes. If it has not run, the asset is cooked again once it has.
     pub fn require_step(&mut self, step: CookStep, owner: Id) -> pack::Id {
         let id = self.inputs.steps.id(&step).unwrap_or_default();
+        if let Some(cause) = self.inputs.steps.placeholders.get(&step) {
+            self.warn_of_placeholder(owner, cause);
+        }
         self.steps.push((step, owner));
         id
+    }
+
+    fn warn_of_placeholder(&mut self, asset: Id, cause: impl std::fmt::Display) {
+        let title = self.reader.title(asset);
+        self.warnings.push(format!("{title} ({asset}): {cause}; previews show a placeholder"));
+    }
+
+    /// Previews are drawn at rest, and so can do without a skin or an animation that is broken.
+    fn or_default<T: Default>(&mut self, asset: Id, cooked: Result<T, Cause>) -> Result<T, Cause> {
+        match cooked {
+            Err(cause) if self.inputs.steps.for_previews && cause.is_broken_asset() => {
+                self.warn_of_placeholder(asset, cause);
+                Ok(T::default())
+            }
+            other => other,
+        }
     }
 
     /// The variant's id, unless it is known not to compile.
@@ -143,16 +162,23 @@ impl Asset {
 
     pub(super) fn cook(&self, level: &Level, inputs: AssetInputs) -> Result<CookedAsset, Cause> {
         let reader = LevelReader::new(level);
-        let mut cooker = AssetCooker { reader, inputs, needs: Vec::new(), steps: Vec::new(), warning: None };
+        let mut cooker =
+            AssetCooker { reader, inputs, needs: Vec::new(), steps: Vec::new(), warnings: Vec::new() };
         let entry = match self {
             Self::Settings => Entry::encode(&cooker.settings()?),
             Self::Mesh(id) => Entry::encode(&cooker.mesh(*id)),
             Self::Material(material) => Entry::encode(&material.cook(&mut cooker)?),
-            Self::Skin(skin) => Entry::encode(&cooker.skin(skin)?),
-            Self::Animation(id) => Entry::encode(&cooker.animation(*id)?),
+            Self::Skin(skin) => {
+                let cooked = cooker.skin(skin);
+                Entry::encode(&cooker.or_default(skin.skin, cooked)?)
+            }
+            Self::Animation(id) => {
+                let cooked = cooker.animation(*id);
+                Entry::encode(&cooker.or_default(*id, cooked)?)
+            }
             Self::Instances(blob) => Entry::encode(&cooker.instances(*blob)?),
         };
-        let AssetCooker { reader, needs, steps, warning, .. } = cooker;
-        Ok(CookedAsset { entry, reads: reader.reads, needs, steps, warning })
+        let AssetCooker { reader, needs, steps, warnings, .. } = cooker;
+        Ok(CookedAsset { entry, reads: reader.reads, needs, steps, warnings })
     }
 }

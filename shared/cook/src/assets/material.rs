@@ -57,14 +57,16 @@ impl MaterialUse {
                 Err(error) if !cooker.inputs.steps.for_previews => return Err(error.into()),
                 Err(error) => _ = failure.get_or_insert(error),
                 Ok(cooked) => {
-                    cooker.warning =
-                        failure.map(|error| format!("{error}; previews show the shader's last good version"));
+                    cooker.warnings.extend(
+                        failure.map(|error| format!("{error}; previews show the shader's last good version")),
+                    );
                     return Ok(cooked);
                 }
             }
         }
-        cooker.warning =
-            failure.map(|error| format!("{error}; previews show the default material in its place"));
+        cooker
+            .warnings
+            .extend(failure.map(|error| format!("{error}; previews show the default material in its place")));
         let default = Object::default().with(field::NAME, material.name());
         Ok(self.with_shader(&default, (None, Shader::pbr()), cooker)?)
     }

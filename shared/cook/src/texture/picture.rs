@@ -1,18 +1,13 @@
 //! Decoding and resizing images.
 
-use std::io::Cursor;
 use std::sync::LazyLock;
 
-use basisu::{DecodeFlags, TargetFormat, Transcoder};
 use glam::{Vec3, Vec4, Vec4Swizzles};
-use image::{ImageReader, Limits};
 use rayon::prelude::*;
-use setdress_pack::Texture;
 use smallvec::SmallVec;
 
 use super::Content;
 
-const KTX2_MAGIC: &[u8] = b"\xabKTX 20";
 /// Fine enough that each of the darkest sRGB values has several steps.
 const LINEAR_STEPS: usize = 1 << 14;
 /// The weight of a wholly clear texel's colour, so that a clear region keeps its own.
@@ -42,28 +37,13 @@ pub(super) struct Picture {
 }
 
 impl Picture {
-    /// Reads PNG, JPEG, WebP, or KTX2 with Basis Universal data.
     pub fn decode(file: &[u8]) -> Result<Self, String> {
-        if file.starts_with(KTX2_MAGIC) {
-            let unreadable = |error| format!("it is not KTX2 with whole Basis Universal data ({error:?})");
-            let transcoder = Transcoder::new(file).map_err(unreadable)?;
-            let (width, height) = checked(transcoder.base_dimensions())?;
-            let bytes =
-                transcoder.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE).map_err(unreadable)?;
-            return Ok(Self { width, height, texels: bytemuck::pod_collect_to_vec(&bytes) });
-        }
-        let reader =
-            || ImageReader::new(Cursor::new(file)).with_guessed_format().map_err(|it| it.to_string());
-        if reader()?.format().is_none_or(|format| !format.reading_enabled()) {
-            return Err("it is not PNG, JPEG, WebP or KTX2".into());
-        }
-        let (width, height) = checked(reader()?.into_dimensions().map_err(|error| error.to_string())?)?;
-        let mut reader = reader()?;
-        let mut limits = Limits::default();
-        limits.max_alloc = Some(u64::from(width * height) * 16 + (64 << 20));
-        reader.limits(limits);
-        let bytes = reader.decode().map_err(|error| error.to_string())?.into_rgba8().into_raw();
-        Ok(Self { width, height, texels: bytemuck::pod_collect_to_vec(&bytes) })
+        let image = setdress_blob::image::decode(file)?.into_rgba8();
+        Ok(Self {
+            width: image.width(),
+            height: image.height(),
+            texels: bytemuck::pod_collect_to_vec(&image),
+        })
     }
 
     pub fn halved(&self, content: Content) -> Self {
@@ -89,13 +69,6 @@ impl Picture {
         });
         Self { width, height, texels }
     }
-}
-
-fn checked((width, height): (u32, u32)) -> Result<(u32, u32), String> {
-    if width.min(height) == 0 || width.max(height) > Texture::MAX_SIDE {
-        return Err(format!("it is {width}x{height}, and each side must be 1 to {}", Texture::MAX_SIDE));
-    }
-    Ok((width, height))
 }
 
 /// For each of `to` texels along one axis, those of `from` that it overlaps and their shares.

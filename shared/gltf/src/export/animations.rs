@@ -16,7 +16,7 @@ use crate::file::writer::Usage;
 impl Exporter<'_> {
     pub(super) fn animation(&mut self, id: Id, object: &Object) -> Result<Option<Animation>> {
         let curves = match object.get(&field::CURVES).and_then(|blob| blob.as_blob()) {
-            Some(hash) => Curves::decode(&self.blobs.fetch(hash)?)?.0,
+            Some(hash) => self.decoded(id, hash, Curves::decode)?.unwrap_or_default().0,
             None => Vec::new(),
         };
         let carried = self.carried_json(id, object);

@@ -1,7 +1,8 @@
 //! Materials, and textures with their samplers and images.
 
-use setdress_import::{Loss, Result, invalid};
-use setdress_model::{BlobHash, Id, Object, Value, field};
+use setdress_blob::{image::is_cut_off, placeholder};
+use setdress_import::{Loss, Result};
+use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
 
 use super::carried::{CarriedJson, Common};
 use super::{Container, Exporter, OwnFields};
@@ -121,8 +122,14 @@ impl Exporter<'_> {
     }
 
     pub(super) fn image(&mut self, hash: BlobHash, bytes: &[u8]) -> Result<Uint> {
-        let format = format_of(bytes)
-            .ok_or_else(|| invalid!("blob {hash} is not an image of a format that glTF allows"))?;
+        let Some(format) = format_of(bytes).filter(|_| !is_cut_off(bytes)) else {
+            let loss = Loss::Unreadable("its image is cut off, or is none".to_owned());
+            let mut textures = self.indices.list(Kind::Texture).iter();
+            let user = textures.find(|(_, texture)| texture.get(&field::IMAGE) == Some(hash.into()));
+            self.warn(user.map_or(Id::LEVEL, |(id, _)| *id), loss);
+            let placeholder = placeholder::image();
+            return self.image(BlobHash::of(&placeholder), &placeholder);
+        };
         let mut image = Image { mime_type: Some(format.mime_type.to_owned()), ..Default::default() };
         match &self.options.container {
             Container::Glb => image.buffer_view = Some(self.writer.view(bytes)),
@@ -131,7 +138,7 @@ impl Exporter<'_> {
                 // watches the folder imports an image only once.
                 let path = format!("{stem}.images/{:.16}.{}", hash.to_string(), format.file_ending);
                 image.uri = Some(uri::encode(&path));
-                self.companions.push((path, bytes.to_vec()));
+                self.companions.push((path, bytes.to_vec().into()));
             }
         }
         Ok(push(&mut self.writer.document.images, image))

@@ -1,6 +1,7 @@
 //! Meshes and skins.
 
-use setdress_geometry::Geometry;
+use setdress_blob::placeholder;
+use setdress_geometry::{Array, Geometry};
 use setdress_import::{Loss, Result};
 use setdress_model::{BlobHash, Id, Object, Value, field};
 
@@ -18,15 +19,16 @@ impl Exporter<'_> {
         for (slot, hash) in object.list(&field::GEOMETRY).iter().filter_map(Value::as_blob).enumerate() {
             let Common { extensions, extras, .. } = self.part(&carried, &format!("slot {slot}"))?;
             let material = self.indices.index(materials.get(&slot.to_string()).and_then(Value::as_id));
-            primitives.push(Primitive { material, extensions, extras, ..self.primitive(hash)? });
+            primitives.push(Primitive { material, extensions, extras, ..self.primitive(id, hash)? });
         }
         let weights = self.weights(id, object, target_count(&primitives));
         Ok(Mesh { name, primitives, weights, extensions, extras })
     }
 
-    fn primitive(&mut self, hash: BlobHash) -> Result<Primitive> {
+    fn primitive(&mut self, mesh: Id, hash: BlobHash) -> Result<Primitive> {
         if !self.primitives.contains_key(&hash) {
-            let primitive = self.writer.primitive(&Geometry::decode(&self.blobs.fetch(hash)?)?);
+            let geometry = self.decoded(mesh, hash, Geometry::decode)?.unwrap_or_else(placeholder::geometry);
+            let primitive = self.writer.primitive(&geometry);
             self.primitives.insert(hash, primitive);
         }
         Ok(self.primitives[&hash].clone())
@@ -46,7 +48,10 @@ impl Exporter<'_> {
 
     pub(super) fn skin(&mut self, id: Id, object: &Object) -> Result<Skin> {
         let Common { name, extensions, extras, .. } = self.common(&self.carried_json(id, object), object)?;
-        let matrices = object.get(&field::INVERSE_BIND_MATRICES).and_then(|blob| blob.as_blob());
+        let matrices = match object.get(&field::INVERSE_BIND_MATRICES).and_then(|blob| blob.as_blob()) {
+            Some(hash) => self.decoded(id, hash, Array::decode)?.map(|_| hash),
+            None => None,
+        };
         let matrices = matrices.map(|hash| self.write_blob(DataList::Accessors, hash)).transpose()?;
         let joints = object.list(&field::JOINTS);
         Ok(Skin {

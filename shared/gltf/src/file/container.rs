@@ -1,6 +1,9 @@
 //! The two containers: JSON text, and GLB's header with a JSON and a binary chunk.
 
+use std::io::Write;
+
 use serde::Deserialize;
+use setdress_blob::{Payload, Spool};
 use setdress_import::{Error, Loss, Place, Problem, Result, Warnings, invalid};
 
 use super::document::Document;
@@ -137,21 +140,20 @@ fn split_glb<'a>(file: &'a [u8], warnings: &mut Warnings) -> Result<(&'a [u8], O
     Ok((json.ok_or_else(|| invalid!("the GLB has no JSON chunk"))?, binary))
 }
 
-pub fn write_glb(json: &[u8], binary: &[u8]) -> Result<Vec<u8>> {
-    let chunks = [(JSON_CHUNK, json, b' '), (BINARY_CHUNK, binary, 0)];
-    let chunks = chunks.iter().filter(|(_, content, _)| !content.is_empty());
-    let sizes = chunks.clone().map(|(_, content, _)| CHUNK_HEADER_SIZE + content.len().next_multiple_of(4));
-    let length = HEADER_SIZE + sizes.sum::<usize>();
+pub fn write_glb(json: &[u8], mut binary: Spool) -> Result<Payload> {
+    binary.write_all(&[0; 3][..binary.size().wrapping_neg() as usize % 4])?;
+    let json_size = json.len().next_multiple_of(4);
+    let binary_header = if binary.size() == 0 { 0 } else { CHUNK_HEADER_SIZE };
+    let length = (HEADER_SIZE + CHUNK_HEADER_SIZE + json_size + binary_header) as u64 + binary.size();
     let length = u32::try_from(length).map_err(|_| {
         Problem::TooLarge(format!("a GLB holds up to 4 GiB, not {length} bytes; write a .gltf"))
     })?;
-    let mut file = Vec::with_capacity(length as usize);
-    file.extend([*MAGIC, 2u32.to_le_bytes(), length.to_le_bytes()].as_flattened());
-    for (kind, content, padding) in chunks {
-        file.extend((content.len().next_multiple_of(4) as u32).to_le_bytes());
-        file.extend(*kind);
-        file.extend_from_slice(content);
-        file.resize(file.len().next_multiple_of(4), *padding);
-    }
-    Ok(file)
+    let start = Spool::collect(|file| {
+        file.write_all([*MAGIC, 2u32.to_le_bytes(), length.to_le_bytes()].as_flattened())?;
+        file.write_all([(json_size as u32).to_le_bytes(), *JSON_CHUNK].as_flattened())?;
+        file.write_all(json)?;
+        file.write_all(&b"   "[..json_size - json.len()])?;
+        file.write_all(&[(binary.size() as u32).to_le_bytes(), *BINARY_CHUNK].as_flattened()[..binary_header])
+    })?;
+    Ok(start.followed_by(binary.finish()?))
 }

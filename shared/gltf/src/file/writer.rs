@@ -1,7 +1,9 @@
 //! Lays arrays and images out in one buffer, and describes them in a document.
 
 use std::collections::BTreeSet;
+use std::io::{self, Write};
 
+use setdress_blob::Spool;
 use setdress_geometry::{Array, Attributes, Component, Geometry, Mode, NORMAL, POSITION, TANGENT};
 
 use super::accessor::Layout;
@@ -23,7 +25,9 @@ pub enum Usage {
 #[derive(Default)]
 pub struct Writer {
     pub document: Document,
-    pub binary: Vec<u8>,
+    pub binary: Spool,
+    /// Why `binary` is not whole.
+    pub failure: Option<io::Error>,
     /// Extensions without which the file cannot be read.
     pub required: BTreeSet<String>,
 }
@@ -36,16 +40,21 @@ pub fn push<T>(list: &mut Vec<T>, entry: T) -> Uint {
 
 impl Writer {
     pub fn view(&mut self, bytes: &[u8]) -> Uint {
-        self.view_of(|binary| binary.extend_from_slice(bytes))
-    }
-
-    fn view_of(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Uint {
         // Eight bytes suit the 64-bit tables of metadata extensions too.
-        let start = self.binary.len().next_multiple_of(8);
-        self.binary.resize(start, 0);
-        write(&mut self.binary);
-        let byte_length = Uint(self.binary.len() - start);
-        let view = BufferView { byte_offset: Some(Uint(start)), byte_length, ..Default::default() };
+        let end = self.binary.size() as usize;
+        let start = end.next_multiple_of(8);
+        if self.failure.is_none() {
+            self.failure = self
+                .binary
+                .write_all(&[0; 7][..start - end])
+                .and_then(|()| self.binary.write_all(bytes))
+                .err();
+        }
+        let view = BufferView {
+            byte_offset: Some(Uint(start)),
+            byte_length: Uint(bytes.len()),
+            ..Default::default()
+        };
         push(&mut self.document.buffer_views, view)
     }
 
@@ -58,12 +67,12 @@ impl Writer {
         let view = if stride == size {
             self.view(array.bytes())
         } else {
-            self.view_of(|binary| {
-                for column in array.bytes().chunks_exact(size) {
-                    binary.extend_from_slice(column);
-                    binary.extend_from_slice(&[0; 3][..stride - size]);
-                }
-            })
+            let mut padded = Vec::new();
+            for column in array.bytes().chunks_exact(size) {
+                padded.extend_from_slice(column);
+                padded.extend_from_slice(&[0; 3][..stride - size]);
+            }
+            self.view(&padded)
         };
         let entry = &mut self.document.buffer_views[view.0];
         entry.byte_stride = padded_vertices.then_some(Uint(stride));

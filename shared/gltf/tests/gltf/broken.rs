@@ -138,7 +138,7 @@ fn is_accepted(file: &[u8], original: &[u8]) -> bool {
     let Ok(imported) = import(file, &no_files) else { return false };
     setdress_model::validate(&imported.level).unwrap();
     let exported = export(&imported.level, &imported.blobs, &ExportOptions::default()).unwrap();
-    import(&exported.file, &no_files).unwrap();
+    import(&exported.file.to_vec().unwrap(), &no_files).unwrap();
     FakeServer::new(imported, "file").import(original, "file");
     true
 }

@@ -97,6 +97,8 @@ impl FakeServer {
         export(&self.level, &self.blobs, &ExportOptions { stamp: Some(base), ..Default::default() })
             .unwrap()
             .file
+            .to_vec()
+            .unwrap()
     }
 
     pub fn export_json(&mut self) -> Json {
@@ -178,8 +180,8 @@ impl FakeServer {
         };
         let plan = merge.plan().unwrap();
         self.blobs.extend(file.blobs.into_iter().chain(plan.blobs.clone()));
-        let has_blob = |hash: &_| self.blobs.contains_key(hash);
-        let context = Context { has_blob: &has_blob, ..Context::open() };
+        let check_blob = |_: &_, hash: &_| self.blobs.get(hash).map(drop).ok_or("no such blob".to_owned());
+        let context = Context { check_blob: &check_blob, ..Context::open() };
         let ruling =
             ThreeWay::new(Some(&plan.base), &context).run(&mut self.level, plan.writes.clone()).ruling;
         for write in plan.writes.iter().filter(|it| it.field.whole() == field::IMPORTS) {

@@ -44,8 +44,8 @@ fn a_file_with_every_feature_comes_back_valid_and_the_same() {
 fn equal_input_gives_equal_ids_and_bytes() {
     let [first, second] = [(); 2].map(|()| load(&everything()));
     assert_eq!(first.level.to_json(1), second.level.to_json(1));
-    let [first, second] =
-        [first, second].map(|it| export(&it.level, &it.blobs, &ExportOptions::default()).unwrap().file);
+    let [first, second] = [first, second]
+        .map(|it| export(&it.level, &it.blobs, &ExportOptions::default()).unwrap().file.to_vec().unwrap());
     assert!(first == second);
 }
 
@@ -74,7 +74,8 @@ fn extras_are_kept_to_the_digit() {
     let imported =
         import(format!(r#"{{"asset":{{"version":"2.0"}},"nodes":[{nodes}]}}"#).as_bytes(), &no_files)
             .unwrap();
-    let file = export(&imported.level, &imported.blobs, &ExportOptions::default()).unwrap().file;
+    let file =
+        export(&imported.level, &imported.blobs, &ExportOptions::default()).unwrap().file.to_vec().unwrap();
     assert!(String::from_utf8_lossy(&file).contains(&nodes));
 }
 

@@ -26,11 +26,11 @@ pub fn write(level: &Level, blobs: &dyn BlobSource, path: &Path) {
     let container =
         if path.extension().unwrap() == "glb" { Container::Glb } else { Container::Gltf { stem } };
     let exported = export(level, blobs, &ExportOptions { container, stamp: Some(BASE) }).unwrap();
-    fs::write(path, exported.file).unwrap();
+    fs::write(path, exported.file.to_vec().unwrap()).unwrap();
     for (relative, bytes) in exported.companions {
         let path = path.with_file_name(relative);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, bytes).unwrap();
+        fs::write(path, bytes.to_vec().unwrap()).unwrap();
     }
 }
 

@@ -7,11 +7,11 @@ use foldhash::{HashMap, HashSet};
 use super::{Command, Edit, EditError, Op, Plan, world::point_tag};
 use crate::{
     Address, Context, Delta, Field, Id, Kind, Level, Object, Reason, Seen, Value, Write, field,
-    merge::TRANSFORM, order, rule,
+    merge::TRANSFORM, order, rule, schema::world::Layout,
 };
 
 /// How many writes one edit may come to. Duplicating doubles, so a short edit could ask for any number.
-const MAX_WRITES: usize = 10_000_000;
+const MAX_WRITES: usize = 1_000_000;
 /// How many users of an asset a refusal names.
 const NAMED_USERS: usize = 10;
 
@@ -265,6 +265,8 @@ impl<'a> Planner<'a> {
     fn update(&mut self, id: Id, command: &Command) -> Planned {
         if command.part.is_empty() && command.set.keys().any(|field| point_tag(field).is_some()) {
             return self.update_points(id, command);
+        } else if command.part.is_empty() && command.set.keys().any(|field| Layout::FIELDS.contains(field)) {
+            return self.update_layout(id, command);
         }
         let address = self.address(id, &command.part)?;
         if address.part.is_empty() {

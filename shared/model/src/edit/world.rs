@@ -10,7 +10,7 @@ use super::{
     Command,
     planner::{Planned, Planner},
 };
-use crate::{Field, Id, Value, field, order};
+use crate::{Field, Id, Value, field, order, schema::world::Layout};
 
 /// Where there is no room, each new key is longer than the last, so one edit could ask for any length.
 const MAX_KEY_BYTES: usize = 1024;
@@ -78,9 +78,33 @@ impl Planner<'_> {
         self.set(&road.into(), &keyed)
     }
 
+    /// An update that may give a scatter another layout. Each exception that states none is given the old one, so
+    /// that it stays with its instance.
+    pub(super) fn update_layout(&mut self, scatter: Id, command: &Command) -> Planned {
+        self.preview();
+        let before = self.level.own_fields(scatter);
+        self.set(&scatter.into(), command)?;
+        self.preview();
+        let (layout, after) = (Layout::of(&before), self.level.own_fields(scatter));
+        if Layout::of(&after) == layout {
+            return Ok(());
+        }
+        for (key, exception) in before.entries(&field::EXCEPTIONS) {
+            let (field, mut members) = (field::EXCEPTIONS.entry(key), members(&exception));
+            if !members.contains_key("layout")
+                && !command.set.keys().any(|it| *it == field || it.contains(&field))
+            {
+                members.insert("layout".to_owned(), layout.to_value());
+                self.write(scatter, field, Value::map(members));
+            }
+        }
+        Ok(())
+    }
+
     /// Lays the members that a command gives over the exceptions that its author saw.
     pub(super) fn edit_instances(&mut self, scatter: Id, command: &Command) -> Planned {
         let last_stroke = self.level.live_children(Some(scatter)).map(|id| self.level.order(id)).max();
+        let layout = Layout::of(&self.level.own_fields(scatter));
         let mut update = command.clone();
         for (field, value) in &mut update.set {
             if field.whole() != field::EXCEPTIONS || field.key().is_none() {
@@ -88,10 +112,10 @@ impl Planner<'_> {
             }
             let mut old = self.level.own(scatter, field).unwrap_or(Value::Null);
             if let Some(seen) = update.expect.get_mut(field) {
-                // Until the server answers, an author does not know the `after` of their own last edit.
+                // Until the server answers, an author does not know the `after` and `layout` of their last edit.
                 let known = |exception: &Value| {
                     let mut members = members(field.fit(exception).as_ref().unwrap_or(exception));
-                    members.remove("after");
+                    members.retain(|name, _| name != "after" && name != "layout");
                     members
                 };
                 if known(seen) == known(&old) {
@@ -104,12 +128,13 @@ impl Planner<'_> {
                 let mut new = members(&old);
                 new.remove("removed");
                 // What was erased before its first move does not reach an instance where it is moved to.
-                if let Some(order) = last_stroke
+                if let Some(order) = last_stroke.as_deref()
                     && value.get("offset").is_some()
                     && old.get("offset").is_none()
                 {
                     new.insert("after".to_owned(), order.into());
                 }
+                new.entry("layout".to_owned()).or_insert_with(|| layout.to_value());
                 new.extend(members(value));
                 *value = Value::map(new);
             }

@@ -63,6 +63,10 @@ impl Links {
         }
     }
 
+    pub fn count(&self, target: Id) -> usize {
+        self.0.get(&target).map_or(0, |sources| sources.len())
+    }
+
     pub fn to(&self, target: Id) -> impl Iterator<Item = Id> + use<'_> {
         self.0.get(&target).into_iter().flat_map(|set| set.iter().copied())
     }

@@ -1,6 +1,6 @@
 //! Inheritance: what an object is once prefabs, overrides and bases have had their say.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashSet;
 
@@ -201,12 +201,12 @@ impl Level {
 
     /// Every live object and part, resolved, in no particular order.
     pub fn resolved(&self) -> impl Iterator<Item = Resolved> + use<> {
-        let level = self.clone();
+        let level = Arc::new(self.clone());
         let ids =
             std::iter::once(self.clone()).flat_map(|level| level.all().map(|(id, _)| id).collect::<Vec<_>>());
         ids.flat_map(move |id| {
-            let addresses = [id.into()].into_iter().chain(level.parts(id));
-            addresses.filter_map(|address| level.resolve(&address)).collect::<Vec<_>>()
+            let (addresses, level) = ([id.into()].into_iter().chain(level.parts(id)), level.clone());
+            addresses.filter_map(move |address| level.resolve(&address))
         })
     }
 

@@ -146,6 +146,9 @@ impl Level {
         while let Some(id) = moved.pop() {
             let home = self.derive_home(id);
             if home != self.home(id) {
+                if matches!(home, Home::In(_)) {
+                    self.prefab_sizes.take();
+                }
                 if home == Home::Level {
                     self.homes.remove(&id)
                 } else {

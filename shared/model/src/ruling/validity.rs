@@ -12,7 +12,7 @@ use crate::{
 /// How many bases a material or a component type may have above it.
 const MAX_BASES: usize = 64;
 /// How many parts one instance may have. Without a limit, 16 small nested prefabs could make billions.
-const MAX_PARTS: usize = 1_000_000;
+const MAX_INSTANCE_PARTS: usize = 1_000_000;
 
 /// Checks a whole level, such as one that is being imported.
 ///
@@ -51,7 +51,22 @@ pub(super) fn hold_faulty(level: &Level, candidates: &mut [Candidate]) -> bool {
         *fault = checker.check(write.object, &write.field, write.value.as_ref()).err();
         found |= fault.is_some();
     }
-    found
+    found || hold_past_part_limit(level, candidates)
+}
+
+/// Holds all that can add parts, if the level has too many. Says if it held any.
+fn hold_past_part_limit(level: &Level, candidates: &mut [Candidate]) -> bool {
+    let adds_parts = |Candidate { write, .. }: &&mut Candidate| match (&write.field, &write.value) {
+        (&field::PREFAB, Some(_)) | (&field::DELETED, None) => true,
+        (&field::PARENT, Some(_)) => {
+            matches!(level.home(write.object), Home::In(home) if level.kind(home) == Some(Kind::Prefab))
+        }
+        _ => false,
+    };
+    let mut adding = not_held(candidates).filter(adds_parts).peekable();
+    let Some(Err(why)) = adding.peek().map(|_| level.check_part_count()) else { return false };
+    adding.for_each(|candidate| candidate.fault = Some(invalid(why.clone())));
+    true
 }
 
 fn invalid(why: impl Into<String>) -> Fault {
@@ -237,9 +252,9 @@ impl Checker<'_> {
         open.pop();
         if depth > MAX_PREFAB_DEPTH {
             return Err(too_deep());
-        } else if parts > MAX_PARTS {
+        } else if parts > MAX_INSTANCE_PARTS {
             return Err(invalid(format!(
-                "{} would have more than the limit of {MAX_PARTS} parts",
+                "{} would have more than the limit of {MAX_INSTANCE_PARTS} parts",
                 self.level.title(prefab)
             )));
         }

@@ -104,7 +104,7 @@ impl Level {
     }
 
     /// The declared type of the component entry `key`. A bare component has none.
-    pub(crate) fn component_entry_type(&self, key: &str) -> Result<Option<Type>, String> {
+    pub fn component_entry_type(&self, key: &str) -> Result<Option<Type>, String> {
         let mut names = key.splitn(KEY_DEPTH, '.');
         let name = names.next().unwrap_or_default();
         let id =

@@ -54,6 +54,18 @@ fn samples() -> Type {
     Type::Integer { min: 2, max: MAX_SAMPLES }
 }
 
+fn density() -> Type {
+    between(0.000_01, 100.0)
+}
+
+fn gap() -> Type {
+    between(0.0, 1000.0)
+}
+
+fn seed() -> Type {
+    Type::Integer { min: 0, max: u32::MAX.into() }
+}
+
 fn exception() -> Type {
     Type::members([
         ("removed", Type::Boolean),
@@ -61,6 +73,7 @@ fn exception() -> Type {
         ("after", Type::Order),
         ("turn", Type::NUMBER),
         ("resize", between(0.001, 1000.0)),
+        ("layout", Type::members([("density", density()), ("gap", gap()), ("seed", seed())])),
     ])
 }
 
@@ -295,7 +308,7 @@ fields! {
     /// How far `brush` is turned about Y.
     179 ANGLE "angle": Type::NUMBER, default 0, unit "radians";
     /// Decides all that is random. `add` picks one.
-    180 SEED "seed": Type::Integer { min: 0, max: u32::MAX.into() }, default 0, hint "advanced";
+    180 SEED "seed": seed(), default 0, hint "advanced";
 
     /// The points that the road passes through, in the order of their keys.
     181 PATH "path": Type::map(Type::Vector(3)), unit "metres", hint "advanced";
@@ -307,9 +320,9 @@ fields! {
     /// The meshes and prefabs to scatter, each as often as the next.
     184 SOURCES "sources": Type::list(Type::Reference(vec![Kind::Mesh, Kind::Prefab]));
     /// How many instances there are where it is fully painted.
-    185 DENSITY "density": between(0.000_01, 100.0), default 0.1, unit "instances per square metre";
+    185 DENSITY "density": density(), default 0.1, unit "instances per square metre";
     /// The least distance between two instances.
-    186 GAP "gap": between(0.0, 1000.0), default 0, unit "metres";
+    186 GAP "gap": gap(), default 0, unit "metres";
     /// The share of `density` that grows all over the terrain, before any stroke.
     187 COVERAGE "coverage": Type::FRACTION, default 0, hint "slider";
     /// The least random scale.

@@ -1,6 +1,6 @@
 //! The limits of terrain, strokes, roads and scatter, which keep any one object quick to evaluate.
 
-use crate::{Field, Id, Kind, Level, Object, Value, field};
+use crate::{BlobHash, Field, Id, Kind, Level, Object, Value, field};
 
 /// How many heights a terrain may have along a side.
 pub const MAX_SAMPLES: i64 = 8193;
@@ -28,6 +28,40 @@ pub fn pitch(holder: &Object) -> f32 {
     }
 }
 
+/// The fields of a scatter that decide which instance a cell has. An exception is about the instance of one layout.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layout([Value; 3]);
+
+impl Layout {
+    pub const FIELDS: [Field; 3] = [field::DENSITY, field::GAP, field::SEED];
+
+    pub fn of(scatter: &Object) -> Self {
+        Self(Self::FIELDS.map(|field| field.fit(&scatter.value(&field)).unwrap_or(Value::Null)))
+    }
+
+    /// The layout that an exception states, or else this one.
+    #[must_use]
+    pub fn stated_in(&self, exception: &Value) -> Self {
+        let stated =
+            |field: Field| Some((field.clone(), exception.get("layout")?.get(&field.to_string())?.clone()));
+        Self::of(&self.fields().overlaid(&Self::FIELDS.into_iter().filter_map(stated).collect()))
+    }
+
+    pub fn fields(&self) -> Object {
+        Self::FIELDS.into_iter().zip(self.0.clone()).collect()
+    }
+
+    pub(crate) fn to_value(&self) -> Value {
+        Value::map(Self::FIELDS.iter().map(Field::to_string).zip(self.0.clone()))
+    }
+
+    /// What ends the key of one of its instances whose cell is the key of another layout's exception.
+    pub fn number(&self) -> i32 {
+        let [first, second, third, ..] = BlobHash::of(self.fields().bytes()).0;
+        i32::from_le_bytes([first, second, third, 0])
+    }
+}
+
 /// Refuses a stroke or a road that is too much work in `holder`, its terrain or scatter.
 pub fn check_work(points: &[[f32; 3]], radius: f32, holder: &Object) -> Result<(), String> {
     let pitch = f64::from(pitch(holder));
@@ -52,10 +86,10 @@ pub fn check_work(points: &[[f32; 3]], radius: f32, holder: &Object) -> Result<(
     Ok(())
 }
 
-/// Whether an instance's key is spelled as evaluation spells it: two or four whole numbers, with commas.
+/// Whether an instance's key is spelled as evaluation spells it: a cell, and perhaps the number of a layout.
 fn is_instance_key(key: &str) -> bool {
     let is_number = |text: &str| text.parse::<i32>().is_ok_and(|number| number.to_string() == text);
-    matches!(key.split(',').count(), 2 | 4) && key.split(',').all(is_number)
+    matches!(key.split(',').count(), 2..=5) && key.split(',').all(is_number)
 }
 
 /// What the type of a field cannot say about its value. `level` has it applied.

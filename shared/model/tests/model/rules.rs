@@ -65,7 +65,11 @@ fn a_write_may_name_only_a_blob_that_is_stored() {
     let mut level = level_of([add(Kind::Texture, "t")]);
     let writes =
         Edit::new("", [update("t").set(field::IMAGE, BlobHash::of(b"x"))]).plan(&mut level).unwrap().writes;
-    let ruling = rule(&mut level, writes, &Context { has_blob: &|_| false, ..Context::open() });
+    let ruling = rule(
+        &mut level,
+        writes,
+        &Context { check_blob: &|_, _| Err("it has not been uploaded".to_owned()), ..Context::open() },
+    );
     assert_has(&ruling.held[0].detail, "has not been uploaded");
 }
 

@@ -118,7 +118,8 @@ fn a_tag_adds_a_point_after_another_and_then_stands_for_it() {
 #[test]
 fn an_instance_remembers_the_last_stroke_before_its_first_move() {
     let mut level = hills();
-    make(&mut level, [member(Kind::Scatter, "pines", "hills"), member(Kind::Stroke, "first", "pines")]);
+    let pines = member(Kind::Scatter, "pines", "hills").set(field::SEED, 7);
+    make(&mut level, [pines, member(Kind::Stroke, "first", "pines")]);
     let key = field::EXCEPTIONS.entry("1,2");
     let edit = |seen, new| {
         [Command::new(Op::EditInstance, [id("pines")])
@@ -130,7 +131,22 @@ fn an_instance_remembers_the_last_stroke_before_its_first_move() {
     make(&mut level, [member(Kind::Stroke, "second", "pines")]);
     make(&mut level, edit(r#"{"offset": [0.1, 0, 0], "turn": 1}"#, r#"{"offset": [2, 0, 0]}"#));
 
-    let expected = key.fit(&json(r#"{"after": "a0", "offset": [2, 0, 0], "turn": 1}"#));
-    assert_eq!(level.own(id("pines"), &key), Some(expected.unwrap()));
+    let expected =
+        r#"{"after": "a0", "offset": [2, 0, 0], "turn": 1, "layout": {"density": 0.1, "gap": 0, "seed": 7}}"#;
+    assert_eq!(level.own(id("pines"), &key), Some(key.fit(&json(expected)).unwrap()));
     assert_eq!(ruled(&mut level, edit("null", r#"{"removed": true}"#)).held[0].reason, Reason::Changed);
+}
+
+#[test]
+fn an_exception_that_states_no_layout_is_given_the_old_one_when_that_changes() {
+    let (mut level, key) = (hills(), field::EXCEPTIONS.entry("1,2"));
+    let pines = member(Kind::Scatter, "pines", "hills").set(field::SEED, 7);
+    make(&mut level, [pines.set(key.clone(), json(r#"{"removed": true}"#))]);
+    make(&mut level, [update("pines").set(field::SEED, 7)]);
+    assert_eq!(level.own(id("pines"), &key), Some(json(r#"{"removed": true}"#)));
+
+    make(&mut level, [update("pines").set(field::GAP, 3), update("pines").set(field::SEED, 8)]);
+
+    let expected = json(r#"{"removed": true, "layout": {"density": 0.1, "gap": 0, "seed": 7}}"#);
+    assert_eq!(level.own(id("pines"), &key), Some(key.fit(&expected).unwrap()));
 }

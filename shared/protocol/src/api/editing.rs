@@ -11,6 +11,9 @@ use super::Time;
 pub struct Answer {
     /// The edit's revision or, if it changed nothing, the level's.
     pub revision: u64,
+    /// How many objects it changed. With none, and with held writes, nothing of it has landed.
+    #[serde(default)]
+    pub changed: usize,
     /// The writes that did not land. Each is now a conflict of the author's.
     pub held: Vec<Held>,
     /// For an undo, redo or revert: the fields that were left alone because they have changed since.

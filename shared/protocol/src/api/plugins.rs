@@ -192,8 +192,17 @@ pub struct ProgramFinding {
     pub object: Option<Id>,
 }
 
+/// The header that carries the server's `install.key` when a plugin is installed.
+pub const INSTALL_KEY: &str = "setdress-install-key";
+
 impl ExcerptRequest {
-    pub fn run(self, level: &Level, revision: u64) -> Result<Changes, Problem> {
+    /// `check_count` can refuse it by the number of nodes that it comes to, before any is resolved.
+    pub fn run(
+        self,
+        level: &Level,
+        revision: u64,
+        check_count: impl Fn(usize) -> Result<(), Problem>,
+    ) -> Result<Changes, Problem> {
         if let Some(id) = self.objects.iter().find(|id| !level.is_live(**id)) {
             return Err(problem!(NotFound, "there is no object {id}"));
         }
@@ -204,6 +213,7 @@ impl ExcerptRequest {
             if opened.insert(id) {
                 wanted.extend(level.parts(id).into_iter().chain([id.into()]));
                 open.extend(level.live_children(Some(id)));
+                check_count(wanted.len())?;
             }
         }
         let mut changes = Changes { revision, ..Changes::default() };

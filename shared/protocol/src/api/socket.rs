@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{IgnoredAny, MapAccess, Visitor},
+};
 use setdress_model::{Author, Edit, Field, Id, Object};
 use utoipa::ToSchema;
 
@@ -97,15 +100,53 @@ impl Intent {
     }
 }
 
-/// The number of a request that does not parse as a whole, so that its refusal can carry it.
-pub fn request_id(bytes: &[u8], is_json: bool) -> Option<u64> {
-    #[derive(Deserialize)]
-    struct Numbered {
-        id: u64,
+/// What can be read of a request with no memory spent on its argument, even if that does not parse.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct RequestOutline {
+    pub id: Option<u64>,
+    call: CallName,
+}
+
+#[derive(Default)]
+struct CallName(String);
+
+impl RequestOutline {
+    pub fn of(bytes: &[u8], is_json: bool) -> Self {
+        let outline =
+            if is_json { serde_json::from_slice(bytes).ok() } else { super::from_msgpack(bytes).ok() };
+        outline.unwrap_or_default()
     }
-    let numbered: Option<Numbered> =
-        if is_json { serde_json::from_slice(bytes).ok() } else { super::from_msgpack(bytes).ok() };
-    numbered.map(|numbered| numbered.id)
+
+    /// Whether it is a call that any role may make.
+    pub fn only_reads(&self) -> bool {
+        ["hello", "conflicts", "notices", "locks", "presence", "peers"].contains(&self.call.0.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for CallName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for CallName {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a call")
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<Self, E> {
+        Ok(Self(name.to_owned()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some((name, IgnoredAny)) = entries.next_entry()? {
+            self.0 = name;
+        }
+        Ok(self)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -43,6 +43,9 @@ pub struct PackedUpload {
     /// The fingerprint of the state that the file says it was exported from.
     #[serde(default)]
     pub state: Option<Id>,
+    /// What reading the file could not keep.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,12 +108,16 @@ impl AssetQuery {
     /// The matching assets of `level`, by kind and name.
     pub fn run(&self, level: &Level) -> Vec<Asset> {
         let search = self.search.as_deref().unwrap_or_default().to_lowercase();
+        let users = |id, kind| match kind {
+            Kind::ComponentType => level.referrers(id).count(),
+            _ => level.users(id).count(),
+        };
         let asset = |id| {
             let kind = level
                 .get(id)?
                 .kind()
                 .filter(|kind| kind.is_asset() && self.kind.is_none_or(|it| it == *kind))?;
-            let asset = Asset { id, kind, name: level.name(id).to_owned(), users: level.users(id).count() };
+            let asset = Asset { id, kind, name: level.name(id).to_owned(), users: users(id, kind) };
             (asset.name.to_lowercase().contains(&search) && !(self.unused && asset.users > 0))
                 .then_some(asset)
         };
@@ -136,7 +143,8 @@ impl AssetUser {
         let (mut found, mut seen, mut pending) =
             (Vec::new(), BTreeSet::from([asset]), VecDeque::from([asset]));
         while let Some(through) = pending.pop_front() {
-            let mut direct: Vec<_> = level.users(through).filter(|user| seen.insert(*user)).collect();
+            let mut direct: Vec<_> = level.users(through).chain(level.referrers(through)).collect();
+            direct.retain(|user| seen.insert(*user));
             direct.sort_by_cached_key(|user| (level.title(*user), *user));
             for (id, kind) in direct.into_iter().filter_map(|id| Some((id, level.kind(id)?))) {
                 let instance = level.object(id).and_then(|object| object.id(&field::INSTANCE));

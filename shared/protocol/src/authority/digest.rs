@@ -5,10 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::quality::FixedState;
 use yrs::{Any, any::Number};
 
-use crate::{
-    SERVER_CLIENTS,
-    update::{Content, Item},
-};
+use crate::update::{Content, Item};
 
 /// The digest of an item whose value is gone, or that only the server can have written.
 pub(super) const UNKNOWN: u32 = 0;
@@ -19,7 +16,6 @@ pub(super) fn digest(item: &Item, value: Option<&Any>) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     item.place.hash(&mut hasher);
     match (item.content, value) {
-        _ if item.id.client >= SERVER_CLIENTS => return UNKNOWN,
         (Content::Tombstones(_), _) => return UNKNOWN,
         (Content::Binary(bytes), _) => bytes.hash(&mut hasher),
         (Content::Any(_), Some(value)) => hash(value, &mut hasher),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::{HashMap, fast::RandomState};
+use foldhash::{HashMap, HashSet, fast::RandomState};
 use indexmap::IndexMap;
 use smallvec::SmallVec;
 
@@ -12,7 +12,7 @@ use super::{
     digest::{UNKNOWN, digest},
 };
 use crate::{
-    Clocks, Key, Update,
+    Clocks, Key, Update, clients,
     update::{Content, Item, ItemId, Place},
 };
 
@@ -50,6 +50,8 @@ pub(super) struct Index {
     clients: HashMap<u64, Client>,
     keys: IndexMap<Key, Chain, RandomState>,
     has_fields: bool,
+    /// What the ids of over 32 bits come to in a client that reads no more.
+    narrowed: HashSet<u64>,
 }
 
 impl Index {
@@ -60,6 +62,10 @@ impl Index {
     /// Whether it has any key of a field.
     pub fn has_fields(&self) -> bool {
         self.has_fields
+    }
+
+    pub fn is_narrowed(&self, client: u64) -> bool {
+        self.narrowed.contains(&client)
     }
 
     pub fn clock(&self, client: u64) -> u32 {
@@ -176,6 +182,9 @@ impl Index {
             Place::After(origin) => self.run(origin).map(|run| (origin, run.depth)),
         };
         let depth = self.keys[slot.0 as usize].add(item, origin);
+        if item.id.clock == 0 && item.id.client > u32::MAX.into() {
+            self.narrowed.insert(clients::narrowed(item.id.client));
+        }
         let client = self.clients.entry(item.id.client).or_default();
         let at = client.runs.len();
         client.runs.push(Run { clock: item.id.clock, digest, slot, depth });

@@ -6,7 +6,7 @@ use yrs::Any;
 
 use super::{Authority, Rejection, digest, index::Slot};
 use crate::{
-    Key, SERVER_CLIENTS, Update, key,
+    Key, Update, clients, key,
     update::{Content, Item, ItemId, Place},
 };
 
@@ -55,9 +55,9 @@ impl Intake<'_> {
 }
 
 /// A new item, with its value unless that is gone.
-struct NewItem<'a> {
-    slot: Slot,
-    item: Item<'a>,
+pub(super) struct NewItem<'a> {
+    pub slot: Slot,
+    pub item: Item<'a>,
     value: Option<Any>,
 }
 
@@ -71,18 +71,16 @@ impl Authority {
         level: &Level,
         room: impl FnOnce() -> usize,
     ) -> Result<Intake<'a>, Rejection> {
-        let update = Update::parse(bytes)?;
+        let update = Update::parse_message(bytes)?;
         self.flush(level);
-        if update.adds_to(|client| if client >= SERVER_CLIENTS { self.clock(client) } else { u32::MAX }) {
-            return Err(Rejection::Foreign);
-        }
+        self.check_clients(&update)?;
         let items = self.index.order(&update)?;
         let creates = |item: &&Item| matches!(item.place, Place::First(key) if !key.contains('/') || key.ends_with("/kind"));
         if Some(items.iter().filter(creates).count()).is_some_and(|created| created > 0 && created > room()) {
             return Err(Rejection::TooManyObjects);
         }
 
-        let mut arrivals: SmallVec<[_; 1]> = items.into_iter().map(|item| self.arrive(item)).collect();
+        let arrivals: SmallVec<[_; 1]> = items.into_iter().map(|item| self.arrive(item)).collect();
         let mut touched: SmallVec<[_; 2]> = arrivals.iter().map(|arrival| arrival.slot).collect();
         // A stock client sends every deletion that it ever saw on each connect.
         for (client, clocks) in update.deletes {
@@ -91,6 +89,32 @@ impl Authority {
                 touched.push(slot);
             });
         }
+        Ok(self.interpret_all(arrivals, touched, level))
+    }
+
+    /// Refuses items that only a server can have written, and those that a client has taken for another's.
+    fn check_clients(&self, update: &Update) -> Result<(), Rejection> {
+        let sent = std::cell::LazyCell::new(|| update.clocks());
+        for items in update.items.chunk_by(|a, b| a.id.client == b.id.client) {
+            let (client, known) = (items[0].id.client, self.clock(items[0].id.client));
+            if items[items.len() - 1].end() <= known {
+                continue;
+            } else if self.is_server(client) || clients::is_server(client, |other| sent.get(other) > 0) {
+                return Err(Rejection::Foreign);
+            } else if known == 0 && self.index.is_narrowed(client) {
+                return Err(Rejection::NarrowIds);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads new items as writes. `touched` has their keys, and those that have lost an item.
+    pub(super) fn interpret_all<'a>(
+        &mut self,
+        mut arrivals: SmallVec<[NewItem<'a>; 1]>,
+        mut touched: SmallVec<[Slot; 2]>,
+        level: &Level,
+    ) -> Intake<'a> {
         touched.sort_unstable();
         touched.dedup();
         let before =
@@ -102,10 +126,10 @@ impl Authority {
         for group in arrivals.chunk_by(|a, b| a.slot == b.slot) {
             self.interpret(group, level, &mut intake);
         }
-        Ok(intake)
+        intake
     }
 
-    fn arrive<'a>(&mut self, item: Item<'a>) -> NewItem<'a> {
+    pub(super) fn arrive<'a>(&mut self, item: Item<'a>) -> NewItem<'a> {
         let (slot, value) = (self.index.locate(item.place), item.content.decode());
         if let Key::Field(..) = self.index.key(slot) {
             let freshness = self.freshness_of(slot);

@@ -119,7 +119,7 @@ impl Log {
         }
         for segment in std::mem::take(&mut self.sealed) {
             let bytes = segment.update();
-            let Update { mut items, deletes } = Update::parse(&bytes)?;
+            let Update { mut items, deletes, .. } = Update::parse(&bytes)?;
             let mut changed = false;
             for item in items.iter_mut().filter(|item| !matches!(item.content, Content::Tombstones(_))) {
                 if deleted.get(&item.id.client).is_some_and(|clocks| clocks.contains(&item.id.clock)) {

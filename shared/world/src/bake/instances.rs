@@ -56,7 +56,7 @@ pub(super) fn source_meshes(level: &Level, source: Id) -> Result<Vec<SourceMesh>
     Ok(found.into_iter().map(|(_, mesh)| mesh).collect())
 }
 
-/// Where a mesh is drawn for each of these instances.
+/// Where a mesh is drawn for each of these instances. `matrix` must not shear.
 pub(super) fn table(instances: &[Instance], matrix: DAffine3) -> Result<Geometry, setdress_geometry::Error> {
     let (scale, rotation, translation) = matrix.to_scale_rotation_translation();
     let (mut translations, mut rotations, mut scales) = (Vec::new(), Vec::new(), Vec::new());

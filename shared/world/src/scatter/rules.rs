@@ -16,6 +16,8 @@ use crate::stroke::Stroke;
 
 /// How many places in its cell a candidate tries, to keep the gap.
 const ATTEMPTS: u64 = 12;
+/// The share of a cell's side that a candidate can shift by and still be taken for the same.
+const SAME_PLACE: f64 = 0.1;
 
 /// What a random number is for. Each has numbers of its own.
 #[derive(Clone, Copy)]
@@ -152,6 +154,13 @@ impl Rules {
             }
         }
         cells.places().map(|cell| candidates[all.index(cell)]).collect()
+    }
+
+    /// Whether a cell has the same candidate under both, as after a small change of the gap or the density.
+    pub fn shares_candidate(&self, other: &Self, cell: IVec2) -> bool {
+        let place = |rules: &Self| rules.candidates(Area::square(cell, 1))[0];
+        let is_near = |(own, other): (DVec2, DVec2)| own.distance(other) <= self.grid.pitch * SAME_PLACE;
+        self.seed == other.seed && place(self).zip(place(other)).is_some_and(is_near)
     }
 
     /// The instance on a surface, unless its source is deleted.

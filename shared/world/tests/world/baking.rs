@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use glam::{DAffine3, DQuat, DVec3, Vec3};
 use serde_json::json;
-use setdress_geometry::{COLOR_0, Geometry, NORMAL};
+use setdress_geometry::{Array, COLOR_0, Geometry, Mode, NORMAL, POSITION, TANGENT};
 use setdress_model::{Kind, Level, Transform, Value, field};
 use setdress_world::{Baker, INSTANCE_ATTRIBUTES};
 
@@ -20,7 +20,7 @@ fn bake_with(test: &TestLevel, mut baker: Baker) -> (Baker, Level) {
 }
 
 fn geometry(baker: &Baker, blob: &Value) -> Geometry {
-    Geometry::decode(&baker.blob(blob.as_blob().unwrap()).unwrap().unwrap()).unwrap()
+    Geometry::decode(&baker.blob(blob.as_blob().unwrap(), &|_| unreachable!()).unwrap().unwrap()).unwrap()
 }
 
 #[test]
@@ -94,6 +94,75 @@ fn a_scattered_prefab_is_a_table_for_each_of_its_meshes_that_ships() {
         }
     }
     assert!(expected.is_empty());
+}
+
+#[test]
+fn a_sheared_mesh_has_the_same_shape_scattered_as_placed() {
+    let array = |vector: [f32; 3]| Array::from_floats(&[vector]);
+    let mut leaf = Geometry::new(Mode::Points, None)
+        .with(POSITION, array([0.2, 0.5, 0.1]))
+        .with(NORMAL, array([0.6, 0.8, 0.0]))
+        .with(TANGENT, Array::from_floats(&[[0.8, -0.6, 0.0, -1.0]]));
+    let target = [(POSITION, [1.0, 0.0, 0.0]), (NORMAL, [0.0, 0.1, 0.5]), (TANGENT, [0.2, 0.0, 0.3])];
+    leaf.targets.push(target.map(|(name, step)| (name.to_owned(), array(step))).into());
+    // The position, normal and tangent in the level, without the morph target and with it.
+    let shape = |geometry: &Geometry, matrix: DAffine3| {
+        [0.0, 1.0].map(|weight| {
+            let [position, normal, tangent] = [POSITION, NORMAL, TANGENT].map(|name| {
+                let first = |array: &Array| Vec3::from(array.elements([0.0; 3])[0]).as_dvec3();
+                first(&geometry.attributes[name]) + first(&geometry.targets[0][name]) * weight
+            });
+            let directions = [matrix.matrix3.inverse().transpose() * normal, matrix.matrix3 * tangent];
+            [matrix.transform_point3(position), directions[0].normalize(), directions[1].normalize()]
+        })
+    };
+    for stretch in [3, -3] {
+        let mut test = TestLevel::new(json!({"columns": 9, "rows": 9}));
+        let blob = test.blob(leaf.encode().unwrap());
+        test.add("green", "material", json!({}));
+        test.update("pine", json!({"geometry": [blob], "materials.0": id("green")}));
+        test.add("bush", "prefab", json!({}));
+        test.add(
+            "wide",
+            "node",
+            json!({"parent": id("bush"), "translation": [0, 2, 0], "scale": [stretch, 1, 1]}),
+        );
+        let turned =
+            json!({"parent": id("wide"), "mesh": id("pine"), "rotation": [0, 0, 0.382_683, 0.923_88]});
+        test.add("leaf", "node", turned);
+        test.add(
+            "wood",
+            "scatter",
+            json!({"sources": [id("bush")], "coverage": 1, "max_scale": 3, "tilt": 0.3}),
+        );
+        let (baker, baked) = bake(&test);
+
+        let batch = test.world.scatter(id("wood")).unwrap().batches().next().unwrap().1;
+        let tree = batch.instances[0];
+        let (scale, origin) = (DVec3::splat(tree.scale.into()), Vec3::from(tree.translation).as_dvec3());
+        let placed = DAffine3::from_scale_rotation_translation(scale, tree.orientation(), origin)
+            * test.level.world_matrix(id("leaf"), &mut Default::default());
+        let nodes = baked.of_kind(Kind::Node);
+        let is_it = |id| baker.origin(id, 0).and_then(|it| it.key) == Some(batch.key(&tree));
+        let node = nodes.iter().find(|(id, _)| is_it(*id)).unwrap().1;
+        let table = geometry(&baker, &node.value(&field::INSTANCES));
+        let [origin, turn, scale] =
+            INSTANCE_ATTRIBUTES.map(|name| table.attribute(name, [0.0; 4]).unwrap()[0]);
+        let [origin, scale] = [origin, scale].map(|it| Vec3::from_slice(&it).as_dvec3());
+        let turn = DQuat::from_array(turn.map(f64::from)).normalize();
+        let scattered = DAffine3::from_scale_rotation_translation(scale, turn, origin);
+        let mesh = baked.get(node.id(&field::MESH).unwrap()).unwrap();
+        let copy = baker.blob(mesh.blobs().next().unwrap(), &|hash| test.read(hash)).unwrap().unwrap();
+        let copy = Geometry::decode(&copy).unwrap();
+
+        let (found, expected) = (shape(&copy, scattered), shape(&leaf, placed));
+        for (found, expected) in found.as_flattened().iter().zip(expected.as_flattened()) {
+            assert!(found.distance(*expected) < 2e-3, "{found} is not {expected}");
+        }
+        assert_eq!(scattered.matrix3.determinant() < 0.0, stretch < 0, "triangles face the same way");
+        assert_eq!(copy.attribute(TANGENT, [0.0; 4]).unwrap()[0][3], -1.0);
+        assert_eq!(mesh.id(&field::MATERIALS.entry(0)), Some(id("green")));
+    }
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod baking;
 mod convergence;
+mod exceptions;
+mod heightmaps;
 mod roads;
 mod scatter;
 mod terrain;

@@ -7,7 +7,7 @@ use setdress_model::{
     Context, describe,
     undo::{AfterStep, take_back},
 };
-use setdress_world::{Heightmap, Scale};
+use setdress_world::{Heightmap, Notes, World};
 
 use crate::{TestLevel, id};
 
@@ -166,7 +166,10 @@ fn a_heightmap_comes_back_with_all_its_sixteen_bits() {
     assert!((test.height(199.0, -130.0) - corner).abs() < 1e-3);
     assert_eq!(
         test.world.terrain(id("land")).unwrap().heightmap(),
-        (heightmap, Scale { range: [-50.0, 900.0], spacing: 2.0 })
+        (
+            heightmap,
+            Notes { range: [-50.0, 900.0], spacing: 2.0, terrain: Some(id("land")), strokes: Vec::new() }
+        )
     );
 
     test.stroke(json!({"tool": "flatten", "points": [[1, 1000, 0]]}));
@@ -194,4 +197,20 @@ fn what_is_past_a_limit_or_out_of_place_is_refused_with_its_cause() {
     }
     test.add("grass", "scatter", json!({"sources": [id("pine")], "density": 100, "coverage": 1}));
     assert!(test.world.warnings()[0].contains("lower its density"));
+}
+
+#[test]
+fn the_cost_of_a_world_is_told_without_evaluating_it() {
+    let mut test = TestLevel::new(json!({}));
+    test.add("unplaced", "terrain", json!({"columns": 8193, "rows": 8193}));
+    let ground = World::cost(&test.level);
+    assert_eq!(ground, 257 * 257 * 10);
+
+    test.add("wood", "scatter", json!({"sources": [id("pine")], "density": 1, "coverage": 0.1}));
+    let line = json!([[-50, 0, 0], [50, 0, 0]]);
+    test.stroke(json!({"parent": id("wood"), "points": line, "radius": 20, "hardness": 1}));
+    let held = (test.instances("wood").len() * size_of::<setdress_world::Instance>()) as u64;
+    assert!((held..held * 5 / 4).contains(&(World::cost(&test.level) - ground)));
+    test.update("wood", json!({"visible": false}));
+    assert_eq!(World::cost(&test.level), ground);
 }

@@ -21,7 +21,7 @@ pub struct WorldOracle {
     /// The same for making, restoring or really moving each node.
     placers: HashMap<Id, (Author, u64)>,
     /// All that each author has written to each field, by revision.
-    values: HashMap<(Author, Id, Field), Vec<(u64, Option<Value>)>>,
+    values: HashMap<(Author, Id, Field), Vec<Written>>,
     /// For each author and object, the last change of theirs that the server worked out, and no client showed at once.
     unshown: HashMap<(Author, Id), u64>,
 }
@@ -322,3 +322,6 @@ impl Case<'_> {
         Ok(())
     }
 }
+
+/// A revision, and what it wrote to a field.
+type Written = (u64, Option<Value>);

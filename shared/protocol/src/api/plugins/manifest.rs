@@ -38,6 +38,12 @@ pub struct Manifest {
     /// How many seconds a run may take.
     #[serde(default = "default_timeout")]
     pub timeout: f64,
+    /// How many mebibytes of memory each of its processes may take.
+    #[serde(default = "default_memory", deserialize_with = "whole")]
+    pub memory: u64,
+    /// Whether it may use the network, beside its own server.
+    #[serde(default)]
+    pub network: bool,
     #[serde(default)]
     pub actions: Vec<PluginAction>,
     #[serde(default)]
@@ -71,6 +77,10 @@ pub struct PluginCheck {
     pub name: String,
     #[serde(default)]
     pub about: String,
+}
+
+fn default_memory() -> u64 {
+    1024
 }
 
 fn default_timeout() -> f64 {

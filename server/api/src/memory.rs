@@ -1,0 +1,56 @@
+//! The memory that requests may take, beside that of the open levels.
+//!
+//! A request works out what it will need before it starts. It is refused if that is over the limit, and otherwise
+//! waits for its turn. Small requests have a queue of their own, so that an export never holds them up.
+
+use std::sync::Arc;
+
+use setdress_protocol::api::{Problem, problem};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+const MAX_SMALL_BYTES: u64 = 32 << 20;
+/// How much all small requests may take at once, and all large ones. One that needs more runs alone.
+const SMALL_QUEUE_BYTES: u64 = 128 << 20;
+const LARGE_QUEUE_BYTES: u64 = 1 << 30;
+
+/// What reading, comparing or encoding one object of a level takes.
+pub(crate) const OBJECT_BYTES: u64 = 1000;
+/// What resolving one, or a part of an instance, and writing it out takes.
+pub(crate) const RESOLVED_BYTES: u64 = 2000;
+/// How many times its size a message takes while it is parsed and carried out.
+pub(crate) const MESSAGE_FACTOR: u64 = 16;
+
+pub(crate) type Reservation = OwnedSemaphorePermit;
+
+/// Permits are kibibytes.
+pub(crate) struct Memory {
+    limit: u64,
+    small: Arc<Semaphore>,
+    large: Arc<Semaphore>,
+}
+
+impl Memory {
+    pub fn new(limit: u64) -> Self {
+        let queue = |bytes: u64| Arc::new(Semaphore::new((bytes >> 10) as usize));
+        Self { limit, small: queue(SMALL_QUEUE_BYTES), large: queue(limit.min(LARGE_QUEUE_BYTES)) }
+    }
+
+    /// Refuses `work` if it needs more than any request may have.
+    pub fn check(&self, work: &str, bytes: u64) -> Result<(), Problem> {
+        if bytes > self.limit {
+            let (needed, limit) = (bytes.div_ceil(1 << 20), self.limit >> 20);
+            return Err(problem!(
+                TooLarge,
+                "{work} would take about {needed} MiB of memory, and this server's limit for a request is {limit} MiB (--request-memory)"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Waits until there is room for this much.
+    pub async fn reserve(&self, bytes: u64) -> Reservation {
+        let queue = if bytes <= MAX_SMALL_BYTES { &self.small } else { &self.large };
+        let permits = bytes.min(self.limit).min(LARGE_QUEUE_BYTES) >> 10;
+        queue.clone().acquire_many_owned(permits as u32).await.expect("the semaphores are never closed")
+    }
+}

@@ -1,0 +1,14 @@
+//! Blobs as bytes: what one holds, whether it is whole, and what is drawn in the place of one that is not.
+//!
+//! The server finds a blob's [`Form`] once, as it comes in. An edit can then be checked without reading the blob.
+//!
+//! Uploads, exports and packs can be larger than a server's memory. They are written to a [`Spool`], which gives
+//! a [`Payload`] to read them back from.
+
+mod form;
+pub mod image;
+pub mod placeholder;
+mod spool;
+
+pub use form::Form;
+pub use spool::{Payload, Spool};

@@ -1,0 +1,21 @@
+//! What previews and exports show in the place of an asset that cannot be read.
+
+use image::{Rgba, RgbaImage};
+use setdress_geometry::{Array, Geometry, Mode, POSITION};
+
+/// Magenta and black squares, as a PNG.
+pub fn image() -> Vec<u8> {
+    let texel = |x, y| Rgba(if (x / 8 + y / 8) % 2 == 0 { [255, 0, 255, 255] } else { [0, 0, 0, 255] });
+    let mut file = Vec::new();
+    crate::image::write_png(RgbaImage::from_fn(64, 64, texel).into(), &mut file)
+        .expect("a vector takes any bytes");
+    file
+}
+
+/// An octahedron that is one metre across.
+pub fn geometry() -> Geometry {
+    let corners =
+        [[0.5, 0., 0.], [0., 0., -0.5], [-0.5, 0., 0.], [0., 0., 0.5], [0., 0.5, 0.], [0., -0.5, 0.]];
+    let faces = (0..4).flat_map(|side| [side, (side + 1) % 4, 4, (side + 1) % 4, side, 5]);
+    Geometry::new(Mode::Triangles, Some(faces.collect())).with(POSITION, Array::from_floats(&corners))
+}

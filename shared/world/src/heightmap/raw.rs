@@ -1,0 +1,114 @@
+//! Bare 16-bit heights, as terrain tools write them.
+//!
+//! Such a file states neither its byte order nor its shape. Ground is smooth and a misreading of it is not, so
+//! the smoothest reading is taken.
+
+use setdress_model::schema::world::MAX_SAMPLES;
+
+use super::Heightmap;
+
+/// A reading is ruled out if it is this many times rougher than another.
+const CLEARLY_ROUGHER: f64 = 1.2;
+/// The most that one side is taken to be longer than the other by, unless the size is given.
+const MAX_ASPECT: usize = 32;
+/// About how many heights a reading is judged by.
+const JUDGED_HEIGHTS: usize = 1 << 19;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteOrder {
+    Little,
+    Big,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RawError {
+    #[error("its {bytes} bytes are not {}x{} heights of 16 bits", size[0], size[1])]
+    WrongSize { bytes: usize, size: [usize; 2] },
+    #[error("its {0} bytes fit no likely grid of 16-bit heights")]
+    NoShape(usize),
+    #[error("its heights could be {}x{} or {}x{}", .0[0], .0[1], .1[0], .1[1])]
+    UnclearShape([usize; 2], [usize; 2]),
+    #[error("it could be little-endian and almost flat, or big-endian")]
+    UnclearByteOrder,
+}
+
+impl Heightmap {
+    /// Finds the size and the byte order that are not given. Where the heights leave several open, it takes
+    /// little-endian, and the `likely` size or else a square.
+    pub fn from_raw(
+        file: &[u8],
+        size: Option<[usize; 2]>,
+        likely: Option<[usize; 2]>,
+        order: Option<ByteOrder>,
+    ) -> Result<(Self, ByteOrder), RawError> {
+        let shapes = match size {
+            Some(size) if fits(file, size) => vec![size],
+            Some(size) => return Err(RawError::WrongSize { bytes: file.len(), size }),
+            None => shapes(file, likely),
+        };
+        let pairs = file.as_chunks().0;
+        let order = match order {
+            _ if shapes.is_empty() => return Err(RawError::NoShape(file.len())),
+            Some(order) => order,
+            None => byte_order(pairs)?,
+        };
+        let judged: Vec<_> = shapes.into_iter().map(|it| (it, roughness(pairs, order, it[0]))).collect();
+        let least = judged.iter().map(|(_, roughness)| *roughness).fold(f64::INFINITY, f64::min);
+        let mut open: Vec<_> =
+            judged.iter().filter(|it| it.1 <= least * CLEARLY_ROUGHER).map(|it| it.0).collect();
+        open.sort_by_key(|&size| (Some(size) != likely, size[0].abs_diff(size[1])));
+        let size @ [columns, rows] = open[0];
+        if open.len() > 1 && Some(size) != likely && columns != rows {
+            return Err(RawError::UnclearShape(size, open[1]));
+        }
+        Ok((Self { columns, rows, values: pairs.iter().map(|pair| value(*pair, order)).collect() }, order))
+    }
+
+    /// In little-endian order.
+    pub fn to_raw(&self) -> Vec<u8> {
+        self.values.iter().flat_map(|value| value.to_le_bytes()).collect()
+    }
+}
+
+fn fits(file: &[u8], size: [usize; 2]) -> bool {
+    size.iter().all(|side| (2..=MAX_SAMPLES as usize).contains(side)) && size[0] * size[1] * 2 == file.len()
+}
+
+fn shapes(file: &[u8], likely: Option<[usize; 2]>) -> Vec<[usize; 2]> {
+    let is_likely = |size @ [columns, rows]: [usize; 2]| {
+        columns.max(rows) <= columns.min(rows) * MAX_ASPECT || Some(size) == likely
+    };
+    let all = (2..=MAX_SAMPLES as usize).map(|columns| [columns, file.len() / 2 / columns]);
+    all.filter(|size| fits(file, *size) && is_likely(*size)).collect()
+}
+
+fn value(pair: [u8; 2], order: ByteOrder) -> u16 {
+    match order {
+        ByteOrder::Little => u16::from_le_bytes(pair),
+        ByteOrder::Big => u16::from_be_bytes(pair),
+    }
+}
+
+fn byte_order(pairs: &[[u8; 2]]) -> Result<ByteOrder, RawError> {
+    // Where only one of the bytes varies, as in heights that had 8 bits, either order gives the same shape.
+    match [0, 1].map(|byte| pairs.iter().any(|pair| pair[byte] != pairs[0][byte])) {
+        [false, _] => Ok(ByteOrder::Little),
+        [true, false] => Err(RawError::UnclearByteOrder),
+        [true, true] => {
+            let [little, big] = [ByteOrder::Little, ByteOrder::Big].map(|order| roughness(pairs, order, 1));
+            Ok(if little > big * CLEARLY_ROUGHER { ByteOrder::Big } else { ByteOrder::Little })
+        }
+    }
+}
+
+/// How much the slope changes at a height, on average, between those that are `stride` before and after it.
+fn roughness(pairs: &[[u8; 2]], order: ByteOrder, stride: usize) -> f64 {
+    let height = |index: usize| f64::from(value(pairs[index], order));
+    let bend = |index: usize| (height(index - stride) - 2.0 * height(index) + height(index + stride)).abs();
+    let indices = (stride..pairs.len() - stride).step_by((pairs.len() / JUDGED_HEIGHTS) | 1);
+    match indices.len() {
+        0 => f64::INFINITY,
+        // Rounding to whole numbers bends any ground by this much, which must not decide anything.
+        count => indices.map(bend).sum::<f64>() / count as f64 + 0.5,
+    }
+}
