@@ -1,6 +1,8 @@
 import { defineConfig } from 'vite'
 
 export default defineConfig({
+  // Relative, so that a proxy can serve the page under any path.
+  base: './',
   // The content security policy allows no inline files.
   build: {
     assetsInlineLimit: 0,

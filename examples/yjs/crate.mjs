@@ -14,7 +14,10 @@ const [server, name] = process.argv.slice(2)
 const doc = new Y.Doc({ gc: false })
 const level = doc.getMap('level')
 const provider = new WebsocketProvider(`${server}/yjs`, name, doc, {
-  params: { token: process.env.SETDRESS_TOKEN },
+  // Proxies log addresses, so the token goes as a subprotocol.
+  protocols: ['setdress', `token.${process.env.SETDRESS_TOKEN}`],
+  // Two tabs would otherwise refill each other with a document that the server has replaced.
+  disableBc: true,
   WebSocketPolyfill: WebSocket,
 })
 provider.on('closed', ({ reason }) => {

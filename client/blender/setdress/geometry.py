@@ -28,6 +28,13 @@ class Geometry:
     has_morph_targets: bool = False
 
 
+def placeholder() -> Geometry:
+    """An octahedron that is one metre across, as in the browser and in previews."""
+    corners = [(1, 0, 0), (0, 0, -1), (-1, 0, 0), (0, 0, 1), (0, 1, 0), (0, -1, 0)]
+    faces = [face for side in range(4) for face in ((side, (side + 1) % 4, 4), ((side + 1) % 4, side, 5))]
+    return Geometry(np.array(faces), {"POSITION": np.array(corners, np.float32) / 2})
+
+
 def _index_type(vertices: int) -> str:
     return "<u2" if vertices <= 0xFFFF else "<u4"
 

@@ -92,7 +92,7 @@ class Outbox:
     def _replied(self, edit: Edit, reply: Reply) -> None:
         self._sent = None
         problem = reply.get("refused")
-        if problem and problem["code"] in ("unavailable", "too_fast"):
+        if problem and problem["code"] in ("unavailable", "too_fast", "unauthorized"):
             self._retry_at = time.monotonic() + RETRY_SECONDS
         elif problem:
             self._refused(edit, problem["error"])

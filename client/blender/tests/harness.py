@@ -27,7 +27,10 @@ class Server:
     def __init__(self, home: Path) -> None:
         self.home, self.address = home, "127.0.0.1:0"
         self.start()
-        self.owner = (home / "data/owner.token").read_text().strip()
+
+    @property
+    def owner(self) -> str:
+        return (self.home / "data/owner.token").read_text().strip()
 
     @property
     def url(self) -> str:
@@ -63,10 +66,10 @@ class Server:
         command = [binary(), "backup", "--data", "data", "backup"]
         subprocess.run(command, cwd=self.home, check=True, capture_output=True)
 
-    def restore(self) -> None:
+    def restore(self, *options: str) -> None:
         self.kill()
         shutil.rmtree(self.home / "data")
-        command = [binary(), "restore", "backup", "--data", "data"]
+        command = [binary(), "restore", "backup", "--data", "data", *options]
         subprocess.run(command, cwd=self.home, check=True, capture_output=True)
         self.start()
 
@@ -147,6 +150,29 @@ class Proxy:
             self._listener.shutdown(socket.SHUT_RDWR)
         for end in self._sockets:
             end.close()
+
+
+class Nginx:
+    """Serves a server under a path, and takes only small bodies. It refuses all under `/closed/`."""
+
+    def __init__(self, server: Server, home: Path) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = f"127.0.0.1:{free.getsockname()[1]}"
+        self.origin, self.url = f"http://{address}", f"http://{address}/tools/setdress"
+        template = (Path(__file__).parents[2] / "web/tests/nginx.conf").read_text()
+        config = template.replace("LISTEN", address).replace("UPSTREAM", server.url)
+        (home / "nginx.conf").write_text(config)
+        program = shutil.which("nginx", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
+        assert program, "nginx is needed: run scripts/setup test"
+        self.process = subprocess.Popen([program, "-p", str(home), "-c", "nginx.conf"])
+        # It is written once the port is open.
+        while not (home / "nginx.pid").exists():
+            assert self.process.poll() is None, "nginx did not start"
+            time.sleep(0.01)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
 
 
 class Colleague:

@@ -140,14 +140,6 @@ def test_shape_keys_are_kept_in_a_copy_when_new_geometry_arrives(bo: Colleague, 
     assert len(bpy.data.meshes["Cube (before update)"].shape_keys.key_blocks["Basis"].data) == 8
 
 
-def test_damaged_geometry_is_named_and_stops_nothing(bo: Colleague, link: str) -> None:
-    blob = bo.blob(upload_triangle(bo))
-    for index, damaged in enumerate((b"not geometry", blob[:-9], blob[:-4] + b"\xff\xff\0\0")):
-        bo.add(mesh=bo.add("mesh", name=f"Bad {index}", geometry=[bo.ask("POST", "/blobs", damaged)]))
-    join(link)
-    assert notes().count("its geometry is") == 3
-
-
 def test_principled_values_and_slots_go_both_ways(bo: Colleague, link: str) -> None:
     join(link)
     cube, (oak, surface) = add_cube(), add_material("Oak")

@@ -261,3 +261,37 @@ def test_a_linked_library_is_shared_and_its_loss_deletes_nothing(
     reopen(file)
     assert (runtime.session, bo.revision) == (None, revision)
     assert "props.blend is missing" in runtime.problem
+
+
+@pytest.mark.parametrize("reopens", [False, True])
+def test_unsent_edits_outlive_a_restore_that_revokes_the_token(tmp_path: Path, reopens: bool) -> None:
+    server = Server(tmp_path)
+    try:
+        bo = Colleague(server, "yard")
+        bo.ask("PUT")
+        crate = bo.add(name="Crate")
+        join(f"{server.url}/#token={server.invite('Ada')}&level=yard")
+        server.back_up()
+        server.kill()
+        until(lambda: not session().is_live)
+        block(crate).location.x = 1
+        add_cube()
+        tick()
+        server.restore()
+        until(lambda: session().is_stopped)
+        if reopens:
+            save(tmp_path / "level.blend")
+            reopen(tmp_path / "level.blend")
+            until(lambda: session().is_stopped)
+        assert "token" in session().problem
+        assert "1 edit waits" in panel.status(session())[0]
+        bpy.ops.setdress.sign_in(link=f"{server.url}/#token={server.invite('Ada')}")
+        sync()
+        bo = Colleague(server, "yard")
+        assert (bo.names(), bo.objects[crate]["translation"], bo.conflicts) == (
+            ["Crate", "Cube"],
+            [1, 0, 0],
+            [],
+        )
+    finally:
+        server.kill()

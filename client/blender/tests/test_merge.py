@@ -416,7 +416,7 @@ def test_a_delete_spares_what_came_after_a_restore_under_a_revision_number_that_
     join(link)
     with away():
         delete("Shed")
-        server.restore()
+        server.restore("--keep-tokens")
         jar = bo.add(name="Jar", parent=shed)
     assert jar in bo.objects
     assert choices()[0].startswith("Delete Shed?")

@@ -1,5 +1,8 @@
 // Keeps a copy of the page, so that a reload works while the server is away.
-const CACHE = 'setdress-page'
+const PAGE = self.registration.scope
+const PATH = new URL(PAGE).pathname
+// Servers under different paths of one origin share its caches.
+const CACHE = PATH === '/' ? 'setdress-page' : `setdress-page${PATH}`
 
 async function answer(request) {
   const cache = await caches.open(CACHE)
@@ -18,9 +21,9 @@ async function answer(request) {
 
 self.addEventListener('install', (event) => {
   // The rest is in the browser's own cache, under names that never change.
-  event.waitUntil(caches.delete(CACHE).then(() => answer('/')))
+  event.waitUntil(caches.delete(CACHE).then(() => answer(PAGE)))
 })
 
 self.addEventListener('fetch', (event) => {
-  if (new URL(event.request.url).pathname === '/') event.respondWith(answer('/'))
+  if (new URL(event.request.url).pathname === PATH) event.respondWith(answer(PAGE))
 })

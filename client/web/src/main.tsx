@@ -20,5 +20,5 @@ render(<App />, document.body)
 
 // Without it all works but reloading while offline. Pages that are served over plain HTTP have none.
 if (import.meta.env.PROD && 'serviceWorker' in navigator) {
-  setTimeout(() => void navigator.serviceWorker.register('/service-worker.js').catch(console.warn), 3000)
+  setTimeout(() => void navigator.serviceWorker.register('service-worker.js').catch(console.warn), 3000)
 }

@@ -162,7 +162,7 @@ test('a queued edit spares work that came after a restore, under revision number
   await team.offline()
   await ada.row('Shed').click()
   await ada.page.keyboard.press('Delete')
-  await server.restartFrom(testInfo.outputPath('backup'))
+  await server.restore(testInfo.outputPath('backup'), '--keep-tokens')
   await bo({ op: 'add', kind: 'node', set: { name: 'Jar', parent: ids.Shed } })
   await team.online()
   expect(await team.conflicts()).toMatchObject([{ name: 'Shed', field: 'deleted' }])

@@ -189,8 +189,8 @@ export const test = base.extend<Fixtures>({
   },
   join: async ({ browser, server }, use) => {
     const [pages, faults] = [[] as Page[], [] as string[]]
-    const origin = `${server.url}/`
     await use(async (name, role, level = 'yard', link) => {
+      const root = `${server.publicUrl ?? server.url}/`
       const context = await browser.newContext()
       await link?.attach(context)
       const page = await context.newPage()
@@ -202,11 +202,9 @@ export const test = base.extend<Fixtures>({
       })
       page.on('request', (request) => {
         const url = request.url()
-        if (!/^(data:|blob:)/.test(url) && !url.startsWith(origin)) faults.push(url)
+        if (!/^(data:|blob:)/.test(url) && !url.startsWith(root)) faults.push(url)
       })
-      await page.goto(
-        `${server.url}/#token=${user.invite.token}${level && `&level=${level}&camera=${CAMERA}`}`,
-      )
+      await page.goto(`${root}#token=${user.invite.token}${level && `&level=${level}&camera=${CAMERA}`}`)
       if (level) await user.ready()
       return user
     })

@@ -1,7 +1,10 @@
 import type { LogEntry } from '../src/api/types'
 import { expect, test } from './fixtures'
 
-test('a drag outlives a crash of the server, and takes its lock again', async ({ server, join }) => {
+test('a drag outlives a crash of the server, and gives its lock back even if it ends meanwhile', async ({
+  server,
+  join,
+}) => {
   const ada = await join('Ada', 'editor')
   const locks = async () => (await server.call<unknown[]>('/levels/yard/locks')).value
   await ada.row('Crate').click()
@@ -10,8 +13,13 @@ test('a drag outlives a crash of the server, and takes its lock again', async ({
   await server.kill()
   await expect(ada.connection).toContainText('Offline')
   await server.start()
-  await expect.poll(locks).toMatchObject([{ holder: 'Ada', name: 'Crate' }])
+  await ada.saved()
+  expect(await locks()).toMatchObject([{ holder: 'Ada', name: 'Crate' }])
+  await server.kill()
+  await expect(ada.connection).toContainText('Offline')
   await ada.page.mouse.up()
+  await server.start()
+  await ada.saved()
   await expect.poll(locks).toEqual([])
   expect((await server.find('yard', 'Crate'))?.translation?.[0]).toBeCloseTo(-1, 0)
 })
@@ -62,4 +70,25 @@ test('edits made offline survive a reload, and each lands once or as a conflict'
   const { entries } = (await server.call<{ entries: LogEntry[] }>('/levels/yard/log?author=Ada')).value
   expect(entries.filter(({ label }) => label === 'Move Crate')).toHaveLength(1)
   expect(await server.find('yard', 'Cask')).not.toHaveProperty('scale')
+})
+
+test('unsent edits outlive a restore that revokes the token, and land under a new invite', async ({
+  server,
+  join,
+}, testInfo) => {
+  const ada = await join('Ada', 'editor')
+  await server.backUp(testInfo.outputPath('backup'))
+  await server.kill()
+  await expect(ada.connection).toContainText('Offline')
+  await ada.row('Barrel').click()
+  await ada.type('Name', 'Keg')
+  await server.restore(testInfo.outputPath('backup'))
+  await expect(ada.page.getByText('This browser keeps 1 unsent edit')).toBeVisible()
+  await ada.page.reload()
+  await expect(ada.page.getByText('Your invite no longer works')).toBeVisible()
+
+  await ada.page.goto(`${server.url}/#token=${(await server.invite('Ada', 'editor')).token}&level=yard`)
+  await ada.saved()
+  expect(await server.find('yard', 'Keg')).toBeDefined()
+  expect((await server.call('/levels/yard/conflicts')).value).toEqual([])
 })

@@ -5,6 +5,11 @@ import { expect, test } from './fixtures'
 const NAMING = joinPath(import.meta.dirname, '../../../examples/plugins/naming')
 const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 
+test.beforeEach(async ({ server }) => {
+  await server.kill()
+  await server.start('--remote-plugin-installs')
+})
+
 test("a plugin's findings lead to their objects, and its action is one step of undo", async ({
   server,
   join,

@@ -11,6 +11,8 @@ const BINARY = process.env.SETDRESS_BIN ?? join(import.meta.dirname, '../../../t
 /** The real server, with a data folder of its own. */
 export class Server {
   url = 'http://127.0.0.1:0'
+  /** Where people reach it, if that is through a proxy. */
+  publicUrl?: string
   private process?: ChildProcess
   private owner = ''
   private folder = ''
@@ -37,6 +39,12 @@ export class Server {
 
   async backUp(folder: string) {
     await this.run('backup', '--data', this.folder, folder)
+  }
+
+  async restore(backup: string, ...options: string[]) {
+    await this.close()
+    await this.run('restore', backup, '--data', this.folder, ...options)
+    await this.start()
   }
 
   /** Starts again on a copy of another data folder. */
@@ -75,8 +83,8 @@ export class Server {
 
   /** Runs the `setdress` command as the owner. */
   async run(...words: string[]) {
-    const env = { ...process.env, SETDRESS_URL: this.url, SETDRESS_TOKEN: this.owner }
-    await promisify(execFile)(BINARY, words, { env })
+    const env = { ...process.env, SETDRESS_URL: this.publicUrl ?? this.url, SETDRESS_TOKEN: this.owner }
+    return (await promisify(execFile)(BINARY, words, { env })).stdout
   }
 
   async invite(name: string, role: Role) {

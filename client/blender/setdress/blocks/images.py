@@ -1,6 +1,5 @@
 """Textures, which are images. Blender keeps their sampling on each node that uses one."""
 
-import struct
 import zlib
 from pathlib import Path
 
@@ -8,12 +7,12 @@ import bpy
 import numpy as np
 from bpy.types import Image
 
+from .. import image_file
 from ..fields import Blob, Fields, Upload
 from .adapter import Adapter, Block, LevelSource, Reading
 from .properties import PRIVATE
 
-PNG = b"\x89PNG\r\n\x1a\n"
-SIGNATURES = (PNG, b"\xff\xd8\xff", b"RIFF")
+# Why it shows a placeholder.
 UNREADABLE = PRIVATE + "unreadable"
 EXTENSIONS = {"repeat": "REPEAT", "clamp_to_edge": "EXTEND", "mirrored_repeat": "MIRROR"}
 
@@ -62,11 +61,20 @@ def _png(image: Block) -> bytes:
     if image.is_float and not image.colorspace_settings.is_data:
         linear = pixels[..., :3]
         pixels[..., :3] = np.where(linear < 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
-    rows = np.pad((pixels * 255 + 0.5).astype(np.uint8).reshape(height, -1), ((0, 0), (1, 0)))
-    header = struct.pack(">II5B", width, height, 8, 6, 0, 0, 0)
-    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows.tobytes(), 3), b"IEND")
-    framed = (struct.pack(">I", len(it) - 4) + it + struct.pack(">I", zlib.crc32(it)) for it in chunks)
-    return PNG + b"".join(framed)
+    return image_file.png(pixels * 255 + 0.5)
+
+
+def _is_placeholder(image: Image) -> bool:
+    packed = image.packed_file
+    return bool(
+        packed and packed.size == len(image_file.PLACEHOLDER) and packed.data == image_file.PLACEHOLDER
+    )
+
+
+def _why_unreadable(file: bytes) -> str:
+    if not image_file.is_shared_format(file):
+        return "its image is not in a format that can be shown"
+    return "its image is cut off or damaged" if image_file.is_damaged(file) else ""
 
 
 class Images(Adapter):
@@ -98,7 +106,10 @@ class Images(Adapter):
         known = self._fingerprints.get(image.session_uid)
         if known is None or known[0] != version:
             data = _stored(image)
-            readable = data.startswith(SIGNATURES) or image.size[0] > 0
+            if image_file.is_shared_format(data):
+                readable = not image_file.is_damaged(data)
+            else:
+                readable = image.size[0] > 0
             known = version, f"{len(data)} {zlib.crc32(data):08x}" if readable else None
             self._fingerprints[image.session_uid] = known
         return known[1]
@@ -107,8 +118,8 @@ class Images(Adapter):
         reading.keep("image", "wrap_u", "wrap_v", "mag_filter", "min_filter")
         if not reading.seen:
             reading.fields |= next(map(sampling, _nodes_using(block)), {})
-        if block.get(UNREADABLE) and block.source == "GENERATED":
-            reading.notes.append("Blender cannot show its format")
+        if block.get(UNREADABLE) and _is_placeholder(block):
+            reading.notes.append(f"it shows as a placeholder: {block[UNREADABLE]}")
         if block.is_dirty:
             reading.notes.append("its painting is shared once the image is saved or packed")
         elif block.source not in ("FILE", "GENERATED"):
@@ -118,13 +129,15 @@ class Images(Adapter):
                 if fingerprint := self._fingerprint(block):
                     reading.fields["image"] = fingerprint
                 else:
-                    reading.notes.append("it is not shared: its file is not an image")
+                    reading.notes.append(
+                        "it is not shared: its file is damaged, or this Blender cannot read its format"
+                    )
             except OSError as error:
                 reading.notes.append(f"it is not shared: {error.strerror}")
 
     def encode(self, block: Image) -> Upload:
         data = _stored(block)
-        return Upload(data if data.startswith(SIGNATURES) else _png(block))
+        return Upload(data if image_file.is_shared_format(data) else _png(block))
 
     def blobs(self, target: Fields) -> list[Blob]:
         return [target["image"]] if target.get("image") else []
@@ -132,15 +145,14 @@ class Images(Adapter):
     def write(self, block: Image, target: Fields, changed: set[str], source: LevelSource) -> None:
         if "image" in changed and target.get("image"):
             data = source.blob(target["image"])
-            if data.startswith(SIGNATURES):
-                # Packed, so that the artist's own file is never written to.
-                block.pack(data=data, data_len=len(data))
-                block.source = "FILE"
-                block.buffers_free()
-                block.update_tag()
-                self._fingerprints.pop(block.session_uid, None)
-            else:
-                block[UNREADABLE] = True
+            if why := _why_unreadable(data):
+                block[UNREADABLE], data = why, image_file.PLACEHOLDER
+            # Packed, so that the artist's own file is never written to.
+            block.pack(data=data, data_len=len(data))
+            block.source = "FILE"
+            block.buffers_free()
+            block.update_tag()
+            self._fingerprints.pop(block.session_uid, None)
         if "kind" not in changed and changed & {"wrap_u", "mag_filter"}:
             for node in _nodes_using(block):
                 node.extension, node.interpolation = node_settings(target)

@@ -168,11 +168,13 @@ class Meshes(Adapter):
             block.materials[slot] = source.block(target.get(f"{MATERIALS}{slot}"))
         if "geometry" not in changed:
             return
-        try:
-            primitives = [geometry.decode(source.blob(hash)) for hash in self.blobs(target)]
-        except GeometryError as error:
-            block[FROZEN] = str(error)
-            return
+        primitives, damage = [], ""
+        for hash in self.blobs(target):
+            try:
+                primitives.append(geometry.decode(source.blob(hash)))
+            except GeometryError as error:
+                primitives.append(geometry.placeholder())
+                damage = f"{error}, so it shows as a placeholder"
         if _has_local_data(block):
             backup = block.copy()
             backup.name, backup.use_fake_user = f"{block.name[:40]} (before update)", True
@@ -182,5 +184,5 @@ class Meshes(Adapter):
             bpy.data.objects.remove(holder)
         topology.fill(block, primitives)
         block.pop(FROZEN, None)
-        if why := _why_frozen(primitives):
+        if why := damage or _why_frozen(primitives):
             block[FROZEN] = why

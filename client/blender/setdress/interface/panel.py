@@ -48,7 +48,7 @@ def status(session: Session) -> tuple[str, str]:
     unsent = len(session.outbox.edits)
     waiting = f" {unsent} {'edit waits' if unsent == 1 else 'edits wait'} in this file." if unsent else ""
     if session.outbox.refusal:
-        return f"The server refused an edit: {session.outbox.refusal.why}.{waiting}", "ERROR"
+        return f"An edit was refused: {session.outbox.refusal.why}.{waiting}", "ERROR"
     if session.problem:
         return f"Offline: {session.problem}.{waiting}", "ERROR"
     if not session.is_live:

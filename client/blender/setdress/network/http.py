@@ -1,6 +1,7 @@
 """HTTP/1.1 on asyncio, which has no client of its own."""
 
 import asyncio
+import contextlib
 import functools
 import json
 import ssl
@@ -14,6 +15,9 @@ from .invitation import Invitation
 TIMEOUT_SECONDS = 35.0
 PIECE_BYTES = 1 << 18
 MAX_BODY_BYTES = 1 << 30
+# What a proxy answers for a server that is away.
+GATEWAY_STATUSES = (502, 503, 504)
+UNREACHABLE = "the server cannot be reached"
 CONNECTION_ERRORS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
 
 _tls = functools.cache(ssl.create_default_context)
@@ -25,28 +29,47 @@ class Response:
 
     status: int
     body: bytes
+    # The `Server` header, in which a proxy names itself.
+    software: str = ""
 
     def json(self) -> Any:
         return json.loads(self.body)
 
     @property
+    def _server_error(self) -> str | None:
+        """None for an answer that never came from the server."""
+        try:
+            problem = self.json()
+            return str(problem["error"]) if isinstance(problem["code"], str) else None
+        except (ValueError, KeyError, TypeError):
+            return None
+
+    @property
     def is_transient(self) -> bool:
-        """Whether it is a failure that a later try may not meet."""
-        return self.status in (0, 408, 429) or self.status >= 500
+        """Whether it is a failure that a later try may not meet. That try may have a new token."""
+        is_token_refused = self.status == 401 and self._server_error is not None
+        return self.status in (0, 408, 429) or self.status >= 500 or is_token_refused
 
     @property
     def problem(self) -> str:
-        try:
-            return str(self.json()["error"])
-        except (ValueError, KeyError, TypeError):
-            return self.body[:200].decode(errors="replace") or f"HTTP status {self.status}"
+        if self.status == 0:
+            return self.body.decode()
+        if error := self._server_error:
+            return error
+        if self.status in GATEWAY_STATUSES:
+            return UNREACHABLE
+        name = f" ({self.software})" if self.software else ""
+        advice = ": it is larger than the proxy allows" if self.status == 413 else ""
+        return (
+            f"a proxy in front of the server{name} refused the request with HTTP status {self.status}{advice}"
+        )
 
 
 def describe(error: Exception) -> str:
     if isinstance(error, EOFError):
         return "the connection was lost"
     if isinstance(error, ConnectionRefusedError):
-        return "the server cannot be reached"
+        return UNREACHABLE
     return str(error) or "the server has gone silent"
 
 
@@ -96,28 +119,55 @@ class Connection:
         headers = headers | {"Host": host, "Authorization": f"Bearer {invitation.token}"}
         lines = [f"{method} {invitation.path(rest)} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
         self.writer.write("\r\n".join(lines).encode())
-        for start in range(0, len(body), PIECE_BYTES):
-            self.writer.write(body[start : start + PIECE_BYTES])
+        # A refusal may come before the body has gone, and cannot be read once the connection is reset.
+        head = asyncio.ensure_future(self._reader.readuntil(b"\r\n\r\n"))
+        try:
+            is_sent = await self._send_body(body, head)
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                await self.writer.drain()
-        status, *lines = (await self._read_until(b"\r\n\r\n")).split("\r\n")
+                status, *lines = (await head)[:-4].decode("latin-1").split("\r\n")
+        finally:
+            head.cancel()
         if not status.startswith("HTTP/1."):
             raise ValueError("no Setdress server answers there")
         pairs = (line.partition(":") for line in lines)
-        return int(status[9:12]), {name.lower(): value.strip() for name, _, value in pairs}
+        answered = {name.lower(): value.strip() for name, _, value in pairs}
+        return int(status[9:12]), answered if is_sent else answered | {"connection": "close"}
+
+    async def _send_body(self, body: bytes, head: asyncio.Future[bytes]) -> bool:
+        """Stops once there is an answer. Says whether all was sent."""
+        with contextlib.suppress(ConnectionError):
+            for start in range(0, len(body), PIECE_BYTES):
+                if head.done():
+                    return False
+                self.writer.write(body[start : start + PIECE_BYTES])
+                async with asyncio.timeout(TIMEOUT_SECONDS):
+                    await self.writer.drain()
+            return True
+        return False
 
     async def exchange(self, method: str, rest: str, body: bytes, media_type: str) -> Response:
         asked = {"Content-Type": media_type, "Content-Length": str(len(body))}
-        status, headers = await self.send_request(method, rest, asked, body)
-        if "content-length" in headers:
-            answer = await self.read(int(headers["content-length"]))
-        elif headers.get("transfer-encoding") == "chunked":
-            answer = await self._read_chunks()
-        else:
-            raise ValueError(f"an answer with HTTP status {status} has no length")
+        return await self.read_response(*await self.send_request(method, rest, asked, body))
+
+    async def read_response(self, status: int, headers: dict[str, str]) -> Response:
+        try:
+            answer = await self._read_body(status, headers)
+        except CONNECTION_ERRORS:
+            if status < 400:
+                raise
+            # The status is enough to tell of a refusal.
+            answer = b""
+            self.close()
         if headers.get("connection") == "close":
             self.close()
-        return Response(status, answer)
+        return Response(status, answer, headers.get("server", ""))
+
+    async def _read_body(self, status: int, headers: dict[str, str]) -> bytes:
+        if "content-length" in headers:
+            return await self.read(int(headers["content-length"]))
+        if headers.get("transfer-encoding") == "chunked":
+            return await self._read_chunks()
+        raise ValueError(f"an answer with HTTP status {status} has no length")
 
     async def _read_chunks(self) -> bytes:
         body = bytearray()

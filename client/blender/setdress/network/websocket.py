@@ -36,6 +36,8 @@ class WebSocket:
         }
         status, headers = await self._connection.send_request("GET", rest, asked)
         proof = base64.b64encode(hashlib.sha1(key + ACCEPT_SALT).digest()).decode()
+        if status >= 400:
+            raise ConnectionError((await self._connection.read_response(status, headers)).problem)
         if status != 101 or headers.get("sec-websocket-accept") != proof:
             raise ConnectionError(f"no Setdress server answers there (HTTP status {status})")
 

@@ -1,10 +1,17 @@
+import { ROOT_URL } from './root'
 import type { Code, Problem } from './types'
+
+/** What a proxy answers for a server that is away. */
+const GATEWAY_STATUSES = [502, 503, 504]
+
+/** The server's own codes, and `proxy` for an answer that never came from it. */
+type ErrorCode = Code | 'offline' | 'proxy'
 
 /** Why the server would not, or could not, do something. */
 export class ApiError extends Error {
-  readonly code: Code | 'offline'
+  readonly code: ErrorCode
 
-  constructor(problem: { code: Code | 'offline'; error: string }) {
+  constructor(problem: { code: ErrorCode; error: string }) {
     super(problem.error)
     this.code = problem.code
   }
@@ -21,6 +28,19 @@ export function ignoreOffline(error: unknown) {
   if (!isOffline(error)) throw error
 }
 
+async function errorOf(response: Response): Promise<ApiError> {
+  const problem = (await response.json().catch(() => null)) as Partial<Problem> | null
+  if (typeof problem?.code === 'string' && typeof problem.error === 'string') {
+    return new ApiError(problem as Problem)
+  }
+  const { status, headers } = response
+  if (GATEWAY_STATUSES.includes(status)) return unreachable()
+  const name = headers.has('server') ? ` (${headers.get('server')})` : ''
+  const advice = status === 413 ? ' It is larger than the proxy allows.' : ''
+  const error = `A proxy in front of the server${name} refused the request with HTTP status ${status}.${advice}`
+  return new ApiError({ code: 'proxy', error })
+}
+
 export interface Request {
   method?: string
   query?: Record<string, string | number | boolean | undefined>
@@ -33,15 +53,19 @@ export interface Request {
 export class Client {
   constructor(
     readonly token: string,
-    readonly base = '/api',
+    readonly base = 'api',
   ) {}
 
   level(name: string): Client {
-    return new Client(this.token, `/api/levels/${encodeURIComponent(name)}`)
+    return new Client(this.token, `api/levels/${encodeURIComponent(name)}`)
+  }
+
+  url(path: string): URL {
+    return new URL(this.base + path, ROOT_URL)
   }
 
   async fetch(path: string, { method, query = {}, body, signal }: Request = {}): Promise<Response> {
-    const url = new URL(this.base + path, location.origin)
+    const url = this.url(path)
     for (const [key, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(key, String(value))
     }
@@ -54,9 +78,7 @@ export class Client {
       throw signal?.aborted ? error : unreachable()
     })
     if (response.ok) return response
-    // Anything but JSON comes from a proxy that stands in for the server.
-    const isOurs = response.headers.get('content-type') === 'application/json'
-    throw isOurs ? new ApiError((await response.json()) as Problem) : unreachable()
+    throw await errorOf(response)
   }
 
   async json<Result>(path: string, request?: Request): Promise<Result> {

@@ -1,4 +1,4 @@
-import { type Client, ApiError, unreachable } from './client'
+import { ApiError, Client, isOffline, unreachable } from './client'
 import { parseChanges } from './json'
 import type { Call, Code, Replies, ServerEvent } from './types'
 
@@ -19,6 +19,7 @@ interface Listener {
 /** A level's thin websocket, which opens again by itself. */
 export class Socket {
   private socket?: WebSocket
+  private hasOpened = false
   private readonly calls = new Map<number, { resolve(reply: Replies): void; reject(error: ApiError): void }>()
   private lastCall = 0
   private silentBeats = 0
@@ -34,10 +35,13 @@ export class Socket {
   }
 
   private open() {
-    const url = new URL(`${this.client.base}/live`, location.origin.replace('http', 'ws'))
-    url.searchParams.set('token', this.client.token)
+    const url = this.client.url('/live').href.replace('http', 'ws')
+    // Proxies log addresses, so the token goes as a subprotocol. A mistyped one may hold what those cannot.
+    const token = this.client.token.replace(/[^\w.-]/g, '~')
     this.silentBeats = 0
-    this.socket = new WebSocket(url)
+    this.hasOpened = false
+    this.socket = new WebSocket(url, ['setdress', `token.${token}`])
+    this.socket.onopen = () => (this.hasOpened = true)
     this.socket.onmessage = ({ data }: MessageEvent<string>) => this.receive(data)
     this.socket.onclose = ({ code, reason }) => {
       const final = FINAL_CODES[code]
@@ -76,6 +80,19 @@ export class Socket {
     if (refusal) return
     this.retry = window.setTimeout(() => this.open(), this.retryMs * (0.5 + Math.random()))
     this.retryMs = Math.min(2 * this.retryMs, LAST_RETRY_MS)
+  }
+
+  /** Why the last try did not open, unless the server is just away. Only HTTP tells a page that. */
+  async obstacle(): Promise<ApiError | null> {
+    if (this.hasOpened) return null
+    try {
+      await new Client(this.client.token).fetch('/me')
+    } catch (error) {
+      if (isOffline(error)) return null
+      return error as ApiError
+    }
+    const error = 'The server answers, but its websocket does not open. A proxy must pass websockets on.'
+    return new ApiError({ code: 'offline', error })
   }
 
   private hangUp() {

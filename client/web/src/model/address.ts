@@ -1,9 +1,11 @@
 // The part of the address after `#`, which never reaches a server.
 
 import { signal } from '@preact/signals'
+import { ROOT_URL } from '../api/root'
 import type { Id, Viewpoint } from '../api/types'
+import { NAMESPACE } from './storage'
 
-const TOKEN = 'setdress.token'
+const TOKEN = `${NAMESPACE}.token`
 const LINKED_OBJECTS = 200
 
 export interface Place {
@@ -43,7 +45,7 @@ export function link({ level, at, camera, selection }: Place): string {
     select: selection?.slice(0, LINKED_OBJECTS).join(),
   }
   const given = Object.entries(parts).filter((part): part is [string, string] => Boolean(part[1]))
-  return `${location.origin}/#${new URLSearchParams(given).toString().replaceAll('%2C', ',')}`
+  return `${ROOT_URL.href}#${new URLSearchParams(given).toString().replaceAll('%2C', ',')}`
 }
 
 /** Reads the address, and takes its token out of the address bar and the tab's history. */

@@ -60,6 +60,8 @@ export class Session {
   readonly outbox = new Outbox()
   readonly status = signal<'connecting' | 'online' | 'offline'>('connecting')
   readonly refusal = signal<ApiError | null>(null)
+  /** What keeps the page offline, if it is not that the server is away. */
+  readonly obstacle = signal<ApiError | null>(null)
   readonly isLoaded = signal(false)
   readonly objectsReceived = signal(0)
   readonly welcome = signal<Welcome | null>(null)
@@ -193,6 +195,7 @@ export class Session {
     batch(() => {
       this.adopt(schema, objects, this.joinedRevision)
       this.status.value = 'online'
+      this.obstacle.value = null
     })
     this.outbox.entries.peek().forEach((pending) => this.send(pending))
     this.show({ color: colorOf(this.welcome.peek()?.name ?? '') })
@@ -225,6 +228,12 @@ export class Session {
     if (refusal) [key, this.worldKey].forEach((key) => inBackground(storage.remove('snapshots', key)))
     else if (wasOnline) inBackground(storage.put('snapshots', key, JSON.stringify(this.snapshot())))
     else if (!this.isLoaded.peek()) inBackground(this.restore(key))
+    if (!refusal) inBackground(this.findObstacle())
+  }
+
+  private async findObstacle() {
+    const obstacle = await this.socket.obstacle()
+    if (this.status.peek() === 'offline') this.obstacle.value = obstacle
   }
 
   private snapshot(): Snapshot {
@@ -329,6 +338,8 @@ export class Session {
     this.call({ edit: pending.edit }).then(answered, (error: ApiError) => {
       // It may have landed. A new connection sends it again, in order and under the same id.
       if (['unavailable', 'too_fast'].includes(error.code)) this.socket.drop()
+      // It is the token that is refused. The edit waits for a new one.
+      else if (error.code === 'unauthorized') this.socket.drop(error)
       else if (error.code !== 'offline') this.refuse(Object.assign(pending, { refusal: error.message }))
     })
   }

@@ -1,6 +1,10 @@
 // What this browser keeps: unsent edits, each level as it was when the link dropped, and preferences.
 
 import { type Signal, signal } from '@preact/signals'
+import { ROOT_URL } from '../api/root'
+
+/** Servers under different paths of one origin share its storage, so each has names of its own. */
+export const NAMESPACE = ROOT_URL.pathname === '/' ? 'setdress' : `setdress${ROOT_URL.pathname}`
 
 type Store = 'outbox' | 'snapshots'
 
@@ -8,7 +12,7 @@ let database: Promise<IDBDatabase> | undefined
 
 function open(): Promise<IDBDatabase> {
   return new Promise((resolve, reject) => {
-    const request = indexedDB.open('setdress', 1)
+    const request = indexedDB.open(NAMESPACE, 1)
     request.onupgradeneeded = () =>
       ['outbox', 'snapshots'].forEach((name) => request.result.createObjectStore(name))
     request.onsuccess = () => resolve(request.result)
@@ -46,11 +50,11 @@ export const storage = {
 }
 
 export function loadSetting<Value>(name: string): Value | undefined {
-  return (JSON.parse(localStorage.getItem(`setdress.1.${name}`) ?? 'null') as Value | null) ?? undefined
+  return (JSON.parse(localStorage.getItem(`${NAMESPACE}.1.${name}`) ?? 'null') as Value | null) ?? undefined
 }
 
 export function saveSetting(name: string, value: unknown) {
-  localStorage.setItem(`setdress.1.${name}`, JSON.stringify(value))
+  localStorage.setItem(`${NAMESPACE}.1.${name}`, JSON.stringify(value))
 }
 
 /** A signal that outlives the page. */

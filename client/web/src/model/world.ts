@@ -22,7 +22,7 @@ export const NOTHING: Evaluation = {
 /** What scatters and strokes name. */
 const USED_KINDS = ['mesh', 'prefab', 'texture']
 const PROGRESS_MS = 700
-const TRANSIENT_ERRORS = ['offline', 'unavailable', 'too_fast']
+const TRANSIENT_ERRORS = ['offline', 'proxy', 'unavailable', 'too_fast']
 const RETRY_MS = 2000
 
 /** A level's terrain and scatter. The server evaluates them, and only pieces that are new are fetched. */

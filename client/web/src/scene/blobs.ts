@@ -1,12 +1,16 @@
 import { signal } from '@preact/signals'
 import { type BufferAttribute, TextureSource } from 'three'
-import { type Client, isOffline } from '../api/client'
+import { type Client, ApiError, isOffline } from '../api/client'
+import type { Fields } from '../api/types'
 import type { Downloads } from '../model/downloads'
-import { errorText, showError } from '../model/messages'
+import { errorText } from '../model/messages'
 import { type Shape, decodeArray, decodeShape } from './geometry'
+import { placeholderImage, placeholderShape } from './placeholders'
 
 /** Browsers fail requests once a thousand or so are open. */
 const AT_ONCE = 24
+/** How PNG, JPEG and WebP begin. A browser decodes more, but the worker does not. */
+const IMAGE_SIGNATURE = /^(\x89PNG|\xff\xd8\xff|RIFF.{4}WEBP)/s
 
 /** A texture's image in a form that browsers decode. */
 export async function imageFile(api: Client, hash: string): Promise<Blob> {
@@ -15,11 +19,21 @@ export async function imageFile(api: Client, hash: string): Promise<Blob> {
   return isKtx2 ? api.blob(`/blobs/${hash}/transcoded.png`) : file
 }
 
+async function decodeImage(file: Blob): Promise<TextureSource<ImageBitmap>> {
+  const start = String.fromCharCode(...new Uint8Array(await file.slice(0, 12).arrayBuffer()))
+  if (!IMAGE_SIGNATURE.test(start)) throw new Error('its image is not PNG, JPEG, WebP or KTX2')
+  const options = { premultiplyAlpha: 'none', colorSpaceConversion: 'none' } as const
+  return new TextureSource(await createImageBitmap(file, options))
+}
+
 /** Geometry and images, each fetched once. A getter gives nothing until `listeners` have heard of its hash. */
 export class Blobs {
   readonly pending = signal(0)
+  /** How many could not be had or read. */
+  readonly problemCount = signal(0)
   readonly listeners = new Set<(hash: string) => void>()
   private readonly loaded = new Map<string, unknown>()
+  private readonly problems = new Map<string, string>()
   private readonly queue: (() => Promise<void>)[] = []
   private missed: (() => Promise<void>)[] = []
   private running = 0
@@ -33,7 +47,8 @@ export class Blobs {
     } catch {
       // It is fetched again below, where a failure is shown.
     }
-    return this.get('geometry', hash, async () => decodeShape(await this.downloads.bytes(hash)))
+    const load = async () => decodeShape(await this.downloads.bytes(hash))
+    return this.get('geometry', hash, load, placeholderShape)
   }
 
   array(hash: string): BufferAttribute | undefined {
@@ -41,13 +56,11 @@ export class Blobs {
   }
 
   image(hash: string): TextureSource<ImageBitmap> | undefined {
-    const options = { premultiplyAlpha: 'none', colorSpaceConversion: 'none' } as const
-    const load = async () =>
-      new TextureSource(await createImageBitmap(await imageFile(this.downloads.api, hash), options))
-    return this.get('image', hash, load)
+    const load = async () => decodeImage(await imageFile(this.downloads.api, hash))
+    return this.get('image', hash, load, placeholderImage)
   }
 
-  /** Asks again for what could not be had while the server was away. */
+  /** Asks again for what could not be had from the server. */
   retry() {
     this.queue.push(...this.missed.splice(0))
     this.advance()
@@ -57,17 +70,36 @@ export class Blobs {
     this.queue.length = 0
   }
 
-  private get<Value>(what: string, hash: string, load: () => Promise<Value>): Value | undefined {
+  /** Why an asset shows as a placeholder, if it does. */
+  problemOf({ geometry = [], image, inverse_bind_matrices }: Fields): string | undefined {
+    const keys = [`image${image as string}`, `skin${inverse_bind_matrices as string}`]
+    return [...keys, ...geometry.map((hash) => `geometry${hash}`)]
+      .map((key) => this.problems.get(key))
+      .find(Boolean)
+  }
+
+  private get<Value>(
+    what: string,
+    hash: string,
+    load: () => Promise<Value>,
+    placeholder?: () => Value | Promise<Value>,
+  ): Value | undefined {
     const key = what + hash
     if (this.loaded.has(key)) return this.loaded.get(key) as Value | undefined
     const task = async () => {
       try {
         this.loaded.set(key, await load())
-        this.listeners.forEach((listener) => listener(hash))
+        this.problems.delete(key)
       } catch (error) {
-        if (isOffline(error)) this.missed.push(task)
-        else showError(`Some ${what} data cannot be shown. ${errorText(error)}`)
+        if (error instanceof ApiError) this.missed.push(task)
+        if (isOffline(error) || this.problems.has(key)) return
+        // The browser's own words for bytes that end too soon say nothing to an artist.
+        const isDamaged = error instanceof RangeError || error instanceof DOMException
+        this.problems.set(key, errorText(isDamaged ? `its ${what} is cut off or damaged` : error))
+        this.loaded.set(key, await placeholder?.())
       }
+      this.problemCount.value = this.problems.size
+      this.listeners.forEach((listener) => listener(hash))
     }
     this.loaded.set(key, undefined)
     this.queue.push(task)

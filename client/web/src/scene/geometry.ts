@@ -55,6 +55,7 @@ export function decodeShape(blob: ArrayBuffer): Shape {
   const vertices = attributes.get('POSITION')?.count ?? 0
   const indices =
     reader.word() === 1 && vertices > 0 ? reader.numbers(vertices <= 0xffff ? 5123 : 5125) : undefined
+  if (indices?.some((index) => index >= vertices)) throw new RangeError('an index names no vertex')
   const geometry = new BufferGeometry().setAttribute('position', new BufferAttribute(new Float32Array(), 3))
   for (const [name, ours] of Object.entries(DRAWN)) {
     const attribute = attributes.get(name)

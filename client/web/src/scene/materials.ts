@@ -146,7 +146,7 @@ export class MaterialCache {
     const sampling = ['wrap_u', 'wrap_v', 'mag_filter', 'min_filter'].map(
       (name) => SAMPLING[fields[name] ?? ''],
     )
-    const key = JSON.stringify([fields.image, sampling, isColor])
+    const key = JSON.stringify([source?.uuid, sampling, isColor])
     if (source && !this.textures.has(key)) {
       const [wrapS, wrapT, magFilter, minFilter] = sampling
       const texture = Object.assign(new three.Texture(), { source, wrapS, wrapT, magFilter, minFilter })

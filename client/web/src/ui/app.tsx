@@ -3,7 +3,7 @@ import type { RenderableProps } from 'preact'
 import { useEffect, useMemo } from 'preact/hooks'
 import { Client } from '../api/client'
 import { go, place, signIn, token } from '../model/address'
-import { count, dismiss, messages } from '../model/messages'
+import { count, dismiss, errorText, messages } from '../model/messages'
 import { Session } from '../model/session'
 import { prepareCanvas } from '../viewport/canvas'
 import { copyEdits } from './clipboard'
@@ -81,6 +81,10 @@ function OpenLevel({ client, name }: { client: Client; name: string }) {
         <Empty icon={TriangleAlert} title="The editor did not load">
           <p>{code.error}</p>
           <Button label="Reload" primary run={() => location.reload()} />
+        </Empty>
+      ) : session.obstacle.value ? (
+        <Empty icon={TriangleAlert} title={`${name} cannot be opened yet`}>
+          <p>{errorText(session.obstacle.value)}</p>
         </Empty>
       ) : session.status.value === 'offline' ? (
         <Empty icon={CloudOff} title="The server cannot be reached">

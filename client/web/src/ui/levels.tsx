@@ -56,7 +56,7 @@ export function Levels({ client, refused }: Props) {
       onDrop={drop}
     >
       <header>
-        <img src="/icon.svg" alt="" />
+        <img src="icon.svg" alt="" />
         <h1>Setdress</h1>
         <Search label="Search levels" onInput={setSearch} />
         {canMake && <Button label="Import glTF" icon={Upload} worded run={() => chooseFiles(upload)} />}
@@ -97,7 +97,7 @@ export function Levels({ client, refused }: Props) {
       {canMake && Boolean(levels?.length) && (
         <footer>
           Drop a glTF file anywhere to make a level of it, or work live from Blender with{' '}
-          <a href="/setdress-blender.zip">the add-on</a>.
+          <a href="setdress-blender.zip">the add-on</a>.
         </footer>
       )}
     </main>

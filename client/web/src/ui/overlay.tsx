@@ -200,6 +200,29 @@ function Split({ editor: { split, history }, viewport }: Props) {
   )
 }
 
+/** Names the assets that cannot be drawn, for as long as the level has them. */
+function BadAssets({ editor: { level }, viewport: { blobs } }: Props) {
+  if (blobs.problemCount.value === 0) return null
+  void level.assetVersion.value
+  const warnings = ['mesh', 'texture', 'skin'].flatMap((kind) =>
+    [...level.assets(kind)].flatMap((id) => {
+      const problem = blobs.problemOf(level.get(id)!)
+      return problem ? `The ${kind} ${level.title(id)} cannot be shown. ${problem.replace(/\.?$/, '.')}` : []
+    }),
+  )
+  if (warnings.length === 0) return null
+  return (
+    <details class="pill bad-assets" open={warnings.length === 1}>
+      <summary>{count(warnings.length, 'asset')} cannot be shown</summary>
+      <ul aria-label="Assets that cannot be shown">
+        {warnings.map((warning, index) => (
+          <li key={index}>{warning}</li>
+        ))}
+      </ul>
+    </details>
+  )
+}
+
 function Status({ editor, viewport }: Props) {
   const { history, session, level, following } = editor
   const followed = following.value === null ? undefined : session.peers.value.get(following.value)
@@ -236,6 +259,7 @@ function Status({ editor, viewport }: Props) {
             <span class="spinner" /> Loading {count(pending, 'file')}
           </div>
         )}
+        <BadAssets editor={editor} viewport={viewport} />
       </div>
       {level.childSet(ROOT).size === 0 && (
         <Empty icon={PackageOpen} title="Nothing here yet">

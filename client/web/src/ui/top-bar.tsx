@@ -23,7 +23,7 @@ export function TopBar({ editor }: { editor: Editor }) {
   return (
     <header class="top-bar">
       <a class="home" href={link({})} title="All levels">
-        <img src="/icon.svg" alt="" />
+        <img src="icon.svg" alt="" />
         Levels
       </a>
       <span class="faint">/</span>
@@ -55,14 +55,23 @@ function Saved({ editor: { session } }: { editor: Editor }) {
   const kept = waiting > 0 ? `${count(waiting, 'edit')} kept here until the server is back` : 'reconnecting'
   const [state, Icon, text] =
     session.status.value !== 'online'
-      ? ['offline', CloudOff, `Offline · ${kept}`]
+      ? [
+          'offline',
+          CloudOff,
+          `${session.obstacle.value?.code === 'proxy' ? 'Refused by a proxy' : 'Offline'} · ${kept}`,
+        ]
       : waiting > 0
         ? ['saving', RefreshCw, 'Saving']
         : refused > 0
           ? ['refused', TriangleAlert, `${count(refused, 'edit')} refused`]
           : ['saved', Check, session.may('edit') ? 'Saved' : `Live, as a ${session.welcome.value?.role}`]
   return (
-    <span class={`saved-state ${state}`} role="status" aria-label="Connection">
+    <span
+      class={`saved-state ${state}`}
+      role="status"
+      aria-label="Connection"
+      title={session.obstacle.value?.message}
+    >
       <Icon />
       {text}
     </span>

@@ -115,7 +115,7 @@ export class Viewport {
       session.status.subscribe((status) => {
         if (status !== 'online') return
         this.blobs.retry()
-        this.gizmo.lock()
+        this.gizmo.reconnected()
       }),
       effect(() => this.follow()),
       editor.played.subscribe((revision) => this.play(revision !== null)),

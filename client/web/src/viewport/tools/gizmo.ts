@@ -1,6 +1,6 @@
 import * as three from 'three'
 import { TransformControls } from 'three/addons/controls/TransformControls.js'
-import { type ApiError, ignoreOffline } from '../../api/client'
+import { type ApiError, isOffline } from '../../api/client'
 import { same } from '../../api/json'
 import type { Fields, Id, Transform } from '../../api/types'
 import { setFields } from '../../model/actions'
@@ -42,6 +42,8 @@ export class Gizmo {
   drags = new Map<Id, Transform>()
   private readonly pivot = new three.Object3D()
   private handles?: TransformControls
+  /** Those of drags that ended while the server was away. */
+  private unreturnedLocks: Id[] = []
   private gesture?: Gesture
 
   constructor(
@@ -142,8 +144,22 @@ export class Gizmo {
     return true
   }
 
-  /** Takes the drag's locks, which end with the connection, and so are taken again on a new one. */
-  lock() {
+  /** Locks end with a lost connection, but outlive a restart of the server. */
+  reconnected() {
+    this.unlock(this.unreturnedLocks.splice(0).filter((id) => !this.editor.lockedBy(id)))
+    this.lock()
+  }
+
+  private unlock(objects: Id[]) {
+    if (objects.length === 0) return
+    const keep = (error: unknown) => {
+      if (!isOffline(error)) throw error
+      this.unreturnedLocks = this.unreturnedLocks.concat(objects)
+    }
+    inBackground(this.editor.session.call({ unlock: { objects } }).catch(keep))
+  }
+
+  private lock() {
     const { gesture } = this
     if (!gesture?.locks.length || this.editor.session.status.peek() !== 'online') return
     this.editor.session.call({ lock: { objects: gesture.locks } }).catch((error: ApiError) => {
@@ -221,9 +237,7 @@ export class Gizmo {
     const { moves, seen } = gesture
     if (writes) setFields(editor, [...moves.keys()], (_, id) => ({ ...moves.get(id) }), seen)
     this.share()
-    // Locks that cannot be given back have ended with their connection.
-    if (gesture.locks.length > 0)
-      inBackground(editor.session.call({ unlock: { objects: gesture.locks } }).catch(ignoreOffline))
+    this.unlock(gesture.locks)
     return true
   }
 
