@@ -366,7 +366,9 @@ async fn the_name_of_a_terrain_covers_its_strokes_in_locks_and_history() {
     }
     fs::write(server.path("flat.raw"), [0; 8]).unwrap();
     for line in ["terrain import vale flat.raw --clear --range 0,1", "terrain lower vale -p 0,0"] {
-        assert!(server.run_as(&mika, line.split(' ')).text().contains("has locked Hills"), "{line}");
+        let held = server.run_as(&mika, line.split(' '));
+        held.fails_with("nothing has landed");
+        assert!(String::from_utf8_lossy(&held.0.stdout).contains("has locked Hills"), "{line}");
         assert_eq!(height(&server, "vale -p 0,0"), 4.0);
     }
     assert!(server.run_line("log vale --subtree Hills").text().contains("Raise Hills"));

@@ -175,10 +175,11 @@ test('a heightmap that is exported and imported again gives the same heights', a
   await ada.choose('Import heights', 'hills.r16', Buffer.alloc(64))
   await expect(ada.messages).toContainText('“hills.r16” is not a PNG')
   const file = await readFile(await download.path())
+  await server.edit('yard', [dab('raise', 0, 3)])
+  await expect.poll(() => ada.height(0, 20)).toBe(3)
   await ada.choose('Import heights', 'Meadow.png', file)
-  await expect.poll(() => ada.height(50, 20)).toBe(80)
-  await ada.button('Remove them').click()
-  await expect.poll(heights).toEqual(before)
+  await expect.poll(() => server.all('yard', 'stroke')).toMatchObject([{ height: 3 }])
+  await expect.poll(heights).toEqual(before.with(2, 3))
   await ada.button('Terrain actions').click()
   await ada.button('Delete the terrain').click()
   await expect.poll(() => ada.height(0, 0)).toBeUndefined()
@@ -187,6 +188,43 @@ test('a heightmap that is exported and imported again gives the same heights', a
   await expect.poll(heights).toEqual(before)
   expect(before).toEqual([40, expect.any(Number), 0, -7])
   expect(await server.all('yard', 'terrain')).toMatchObject([{ name: 'Meadow', columns: 257, rows: 257 }])
+})
+
+test('a heightmap that says nothing of itself is asked about, and a cut-off one changes nothing', async ({
+  server,
+  join,
+}) => {
+  const { terrain } = await meadow(server)
+  await server.edit('yard', [
+    add('stroke', { parent: terrain, tool: 'raise', points: [[0, 0, 0]], radius: 30, height: 12 }),
+  ])
+  const ada = await join('Ada', 'editor')
+  await ada.page.keyboard.press('1')
+  const [dialog, half] = [ada.page.getByRole('dialog'), greyPng(64, 64, () => 0.5)]
+  await ada.choose('Import heights', 'half.png', half)
+  await expect(dialog).toContainText('An export of this terrain has 0,12 now')
+  const answer = async (text: string) => {
+    await dialog.getByRole('textbox').fill(text)
+    await dialog.getByRole('textbox').press('Enter')
+  }
+  await answer('high')
+  await expect(dialog).toContainText('Type two numbers')
+  await answer('0,40')
+  await ada.button('Keep them').click()
+  await expect.poll(() => ada.height(0, 0)).toBe(32)
+
+  // The terrain's own range now holds all its heights, so only the strokes are in question.
+  const [good] = await server.all('yard', 'terrain')
+  const slope = greyPng(64, 64, (x, y) => (x * y) / 4096)
+  await ada.choose('Import heights', 'cut.png', slope.subarray(0, slope.length / 2))
+  await ada.button('Remove them').click()
+  await expect(ada.page.getByText('cut off')).toBeVisible()
+  expect(await server.all('yard', 'terrain')).toEqual([good])
+  await expect.poll(() => ada.height(0, 0)).toBe(32)
+
+  await ada.choose('Import heights', 'half.png', half)
+  await ada.button('Remove them').click()
+  await expect.poll(() => ada.height(0, 0)).toBe(20)
 })
 
 test('strokes made offline survive a reload, can be undone, and land once', async ({ server, join }) => {

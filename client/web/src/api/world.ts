@@ -14,6 +14,8 @@ export interface Exception {
   after?: string
   turn?: number
   resize?: number
+  /** What the scatter had when this was done, which decides the instance that it is about. */
+  layout?: { density?: number; gap?: number; seed?: number }
 }
 
 export const WORLD_KINDS = ['terrain', 'layer', 'stroke', 'road', 'scatter']

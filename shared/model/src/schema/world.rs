@@ -124,7 +124,7 @@ pub(crate) fn check(level: &Level, id: Id, field: &Field, value: &Value) -> Resu
         field::EXCEPTIONS if !field.key().is_some_and(is_instance_key) => {
             Err("the key of an instance is whole numbers with commas between, such as \"12,-34\"".to_owned())
         }
-        field::EXCEPTIONS => near(value),
+        field::EXCEPTIONS => ["offset", "turn"].iter().filter_map(|name| value.get(name)).try_for_each(near),
         _ => Ok(()),
     }
 }

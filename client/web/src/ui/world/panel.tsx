@@ -1,10 +1,11 @@
 import * as icons from 'lucide-preact'
 import type { WorldTool } from '../../model/tool-state'
-import { importHeightmap } from '../../model/heightmap'
+import { addTerrainFrom } from '../../model/heightmap'
 import { addTerrain } from '../../model/world-actions'
 import { Button, Empty, Glyph, Problem, chooseFiles } from '../controls'
 import { ACTIONS } from '../shortcuts'
 import type { Props } from './parts'
+import { QUESTIONS } from './questions'
 import { Scatters } from './scatter'
 import { Paint, Roads, Sculpt } from './terrain'
 
@@ -52,7 +53,7 @@ export function WorldPanel({ editor, tool }: Props & { tool: WorldTool }) {
 }
 
 export function NewTerrain({ editor }: Props) {
-  const upload = () => chooseFiles(async ([file]) => file && importHeightmap(editor, file))
+  const upload = () => chooseFiles(async ([file]) => file && addTerrainFrom(editor, file, QUESTIONS))
   return (
     <>
       <Button label="Flat terrain" icon={icons.MountainSnow} worded run={() => addTerrain(editor)} />

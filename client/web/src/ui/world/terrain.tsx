@@ -11,6 +11,7 @@ import { removeFromRoad } from '../../viewport/tools/road'
 import { Button, Menu, Section, chooseFiles } from '../controls'
 import { FieldRow, useSubject } from '../inspector/field'
 import { Brush, Fields, SignalSetting, List, type Props, Strokes } from './parts'
+import { QUESTIONS } from './questions'
 
 type TerrainProps = Props & { terrain: Id }
 
@@ -21,7 +22,8 @@ export function Sculpt({ editor, terrain }: TerrainProps) {
   void level.assetVersion.value
   const { columns = 257, rows = 257, spacing = 1, heightmap } = level.get(terrain) as Record<string, number>
   const sculptMode = toolState.sculptMode.value
-  const upload = () => chooseFiles(async ([file]) => file && importHeightmap(editor, file, terrain))
+  const upload = () =>
+    chooseFiles(async ([file]) => file && importHeightmap(editor, file, terrain, QUESTIONS))
   const more = (
     <Menu label="Terrain actions" icon={icons.Ellipsis} leftward>
       {heightmap && (
