@@ -30,6 +30,7 @@ class Server:
 
     def run(self, *arguments: str) -> None:
         environment = {**os.environ, "SETDRESS_URL": self.url, "SETDRESS_TOKEN": self.token}
+        environment["SETDRESS_DATA"] = str(self.data)
         subprocess.run([self.program, *arguments], check=True, stdout=subprocess.DEVNULL, env=environment)
 
     def request(self, method: str, path: str, body: object = None) -> None:

@@ -5,7 +5,7 @@ use std::{
     io::{Read, Write},
     net::{TcpListener, TcpStream},
     os::unix::{
-        fs::{MetadataExt, chown},
+        fs::{MetadataExt, PermissionsExt, chown},
         process::CommandExt,
     },
     path::{Path, PathBuf},
@@ -68,6 +68,24 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Self {
+        let mut postgres = Self::without_data();
+        postgres.write("password", PASSWORD);
+        let options = "-D data -U setdress --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync";
+        postgres.run("initdb", &options.split(' ').collect::<Vec<_>>());
+        postgres.resume();
+        postgres
+    }
+
+    /// A standby that follows this one, under the name `walreceiver`.
+    pub fn standby(&self) -> Self {
+        let mut standby = Self::without_data();
+        let options = format!("-D data -p {} --write-recovery-conf --checkpoint fast --no-sync", self.port);
+        standby.run("pg_basebackup", &options.split(' ').collect::<Vec<_>>());
+        standby.resume();
+        standby
+    }
+
+    fn without_data() -> Self {
         let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
         let initdb = find("initdb", versions.map(|it| it.unwrap().path().join("bin")));
         let programs =
@@ -79,12 +97,20 @@ impl Postgres {
         };
         let account = (folder.path().metadata().unwrap().uid() == 0).then(|| (number("-u"), number("-g")));
         account.inspect(|(user, group)| chown(&folder, Some(*user), Some(*group)).unwrap());
-        fs::write(folder.path().join("password"), PASSWORD).unwrap();
-        let mut postgres = Self { port: free_port(), programs, account, process: None, folder };
-        let options = "-D data -U setdress --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync";
-        postgres.run("initdb", &options.split(' ').collect::<Vec<_>>());
-        postgres.resume();
-        postgres
+        Self { port: free_port(), programs, account, process: None, folder }
+    }
+
+    /// Writes a file in its folder that only it can read.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.folder.path().join(name);
+        fs::write(&path, content).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+        self.account.inspect(|(user, group)| chown(&path, Some(*user), Some(*group)).unwrap());
+    }
+
+    /// Runs each statement on the database `main`.
+    pub fn execute(&self, statements: &[&str]) {
+        statements.iter().for_each(|statement| self.run("psql", &["main", "-c", statement]));
     }
 
     fn command(&self, program: &str) -> Command {
@@ -168,9 +194,13 @@ impl S3 {
         Some(s3)
     }
 
+    pub fn port(&self) -> u16 {
+        self.ports[3][0]
+    }
+
     /// It has its own endpoint and keys, so nothing else is ever asked for either.
     pub fn url(&self, prefix: &str) -> String {
-        let endpoint = format!("aws_endpoint_url_s3=http://127.0.0.1:{}", self.ports[3][0]);
+        let endpoint = format!("aws_endpoint_url_s3=http://127.0.0.1:{}", self.port());
         format!(
             "s3://levels/{prefix}?{endpoint}&region=us-east-1&access_key_id=setdress&secret_access_key={PASSWORD}"
         )
@@ -200,7 +230,7 @@ impl S3 {
             filer.read_to_string(&mut answer).map(|_| answer.contains(" 201 "))
         };
         let is_ready =
-            || TcpStream::connect(("127.0.0.1", self.ports[3][0])).is_ok() && write_file().is_ok_and(|it| it);
+            || TcpStream::connect(("127.0.0.1", self.port())).is_ok() && write_file().is_ok_and(|it| it);
         self.process = Some(launch(command, self.folder.path(), is_ready));
     }
 }

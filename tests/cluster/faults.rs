@@ -6,14 +6,17 @@ use std::{
     time::Duration,
 };
 
-use setdress_model::{BlobHash, Level};
-use setdress_sdk::{Client, Remote, api::Code};
+use setdress_model::{BlobHash, Command, Edit, Level};
+use setdress_sdk::{
+    Client, Remote,
+    api::{Code, LockRequest, Role},
+};
 use tokio::{task::JoinHandle, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     engines::PASSWORD,
-    harness::{Server, eventually, id},
+    harness::{Server, eventually, id, image},
     site::{Balancer, Site, adding, labels, send, stop, uploading},
 };
 
@@ -132,7 +135,7 @@ impl Load {
                     let object = level.get(id(label)).unwrap();
                     assert!(replica.iter().all(|replica| replica.get(id(label)) == Some(object)));
                     if editor.kind == EditorKind::Uploads {
-                        assert_eq!(retry(|| remote.blob(BlobHash::of(label.as_bytes()))).await, label);
+                        assert_eq!(retry(|| remote.blob(BlobHash::of(&image(label)))).await, image(label));
                     }
                 }
                 told += acknowledged.len();
@@ -247,4 +250,30 @@ async fn a_server_without_its_database_fails_its_health_check_until_it_is_back()
     site.postgres.resume();
     eventually("it recovers", async || health().await == 200).await;
     assert_eq!(remote.edit(&adding("kept")).await.unwrap().revision, 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn locks_outlive_a_failover_and_end_when_any_server_revokes_their_holder() {
+    let site = Site::start();
+    let mut servers: [_; 3] = site.servers("2");
+    let near = servers[0].create("yard", &["crate", "lamp"]).await;
+    near.edit(&adding("boat")).await.unwrap();
+    let ana = servers[2].invite("ana", Role::Editor).await.level("yard");
+    let locking = |node| LockRequest { objects: vec![id(node)], ..Default::default() };
+    let session = retry(|| ana.open()).await;
+    session.lock(locking("lamp")).await.unwrap();
+    let locks = ana.lock(&locking("crate")).await.unwrap();
+    assert_eq!(locks.len(), 2);
+
+    servers[0].kill();
+    let far = servers[1].owner().level("yard");
+    assert_eq!(retry(|| far.locks()).await, locks);
+    session.edit(adding("oar")).unwrap().saved().await.unwrap();
+    let deleting = Edit::new("", ["crate", "lamp"].map(|node| Command::delete(id(node))));
+    assert_eq!(retry(|| far.edit(&deleting)).await.held.len(), 2);
+
+    let owner = site.holder("yard", &servers);
+    let other = (1..3).find(|index| Some(*index) != owner).unwrap();
+    servers[other].run(["tokens", "--revoke", "ana"]).text();
+    eventually("her locks end", async || retry(|| far.locks()).await.is_empty()).await;
 }

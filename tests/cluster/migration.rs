@@ -7,7 +7,7 @@ use setdress_model::{BlobHash, Command, Edit, field};
 use setdress_sdk::api::Role;
 
 use crate::{
-    harness::{Server, copy_folder, fixture, id},
+    harness::{Server, copy_folder, fixture, id, image},
     site::{Site, adding, labels, stop, uploading},
 };
 
@@ -33,7 +33,7 @@ async fn visible_state(server: &Server, token: &str) -> Value {
     let (client, mut seen) = (server.client(token), Vec::new());
     for info in client.levels().await.unwrap() {
         let remote = client.level(&info.name);
-        assert_eq!(remote.blob(BlobHash::of(b"moon")).await.unwrap(), "moon");
+        assert_eq!(remote.blob(BlobHash::of(&image("moon"))).await.unwrap(), image("moon"));
         let at = |state| server.run_as(&client, ["show", &info.name, "--json", "--at", state]).json();
         let log = remote.log(&Default::default()).await.unwrap();
         seen.push(json!([info, at("1"), at("head"), log, remote.tags().await.unwrap()]));
@@ -81,7 +81,7 @@ async fn a_data_folder_moves_to_postgresql_and_back_whole() {
 
     home.kill();
     fs::remove_dir_all(&data).unwrap();
-    home.run(["restore", text(&site.folder.path().join("copy")), "--data", "data"]).text();
+    home.run(["restore", text(&site.folder.path().join("copy")), "--keep-tokens", "--data", "data"]).text();
     home.restart();
     assert_eq!(
         visible_state(&home, &token).await,
@@ -104,7 +104,7 @@ fn a_database_of_the_first_release_opens_and_reads_as_it_did() {
 async fn a_move_that_fails_leaves_no_level_behind_and_can_be_repeated() {
     let (site, (mut original, _)) = (Site::start(), populated_server().await);
     stop(&mut original).await;
-    let (data, hash) = (original.path("data"), BlobHash::of(b"moon").to_string());
+    let (data, hash) = (original.path("data"), BlobHash::of(&image("moon")).to_string());
     let (blob, there) = (data.join("blobs").join(&hash[..2]).join(&hash), ["migrate", "--data", text(&data)]);
 
     fs::write(&blob, "mood").unwrap();
@@ -112,6 +112,6 @@ async fn a_move_that_fails_leaves_no_level_behind_and_can_be_repeated() {
     assert_eq!(site.store().levels().unwrap(), []);
     site.run(&["migrate", "--data", "nowhere"]).fails_with("holds no Setdress data");
 
-    fs::write(&blob, "moon").unwrap();
+    fs::write(&blob, image("moon")).unwrap();
     assert!(site.run(&there).text().starts_with("Moved 2 levels and 1 blob"));
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 use setdress_sdk::api::Code;
 
 use crate::{
+    harness::RunToEnd,
     scripted::ScriptedPlugin,
     site::{Site, adding, labels, stop},
 };
@@ -42,4 +43,16 @@ async fn a_plugin_runs_where_the_level_is_and_any_server_can_remove_it() {
     let saved = setdress_store::Store::open_beside(&site.folder.path().join("saved")).unwrap();
     let package = saved.plugin("scripted").unwrap().unwrap().package;
     assert!(saved.unpacked(&package).unwrap().join("scripted.py").is_file());
+}
+
+#[test]
+fn each_server_takes_only_its_own_install_key() {
+    let site = Site::start();
+    let servers: [_; 2] = site.servers("60");
+    let install = ["plugin", "install", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/plugins/naming")];
+    let mut elsewhere = servers[0].command(&servers[0].token);
+    elsewhere.env("SETDRESS_URL", &servers[1].url).args(install).run().fails_with("the server's own machine");
+    for server in &servers {
+        server.run(install).text();
+    }
 }

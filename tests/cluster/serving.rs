@@ -11,7 +11,7 @@ use setdress_store::Urls;
 
 use crate::{
     engines::{PASSWORD, free_port},
-    harness::{Process, RunToEnd, Server, eventually, id, make_certificate, setdress},
+    harness::{Process, RunToEnd, Server, eventually, id, image, make_certificate},
     site::{Site, adding, labels, stop, uploading},
 };
 
@@ -33,7 +33,7 @@ async fn clients_of_different_servers_edit_one_level_and_merge_across_owners() {
     assert_eq!(["yard", "night"].map(|name| site.holder(name, &servers)), [Some(0), Some(1)]);
     assert_eq!(second.level("yard").merge("night", false).await.unwrap().changed, 1);
     eventually("the merge arrives", async || far.level().get(id("moon")).is_some()).await;
-    assert_eq!(first.level("yard").blob(BlobHash::of(b"moon")).await.unwrap(), "moon");
+    assert_eq!(first.level("yard").blob(BlobHash::of(&image("moon"))).await.unwrap(), image("moon"));
     assert_eq!(site.holder("night", &servers), Some(1));
 
     for missing in ["nowhere", "a\0b"] {
@@ -177,11 +177,7 @@ async fn a_wrong_database_or_place_for_blobs_is_refused_by_its_cause_and_no_pass
     ];
     cases.extend(site.s3.as_ref().map(|_| (database, wrong(&blobs), "refuses these credentials")));
     for (database, blobs, cause) in cases {
-        let mut serve = setdress(site.folder.path());
-        serve.args(["serve", "--listen", "127.0.0.1:0", "--data", "data"]);
-        let ran = serve.args(["--database", &database, "--blobs", &blobs]).run();
-        ran.fails_with(cause);
-        assert!(!String::from_utf8_lossy(&ran.0.stderr).contains(PASSWORD), "{cause}");
+        site.assert_refuses(&database, &blobs, cause);
     }
     assert_eq!(labels(&remote).await, ["moon"]);
 }

@@ -58,6 +58,16 @@ impl Site {
         std::array::from_fn(|_| self.serve(&["--no-worker", "--lease", lease]))
     }
 
+    /// Checks that a server does not start on these, and says why without the password.
+    #[track_caller]
+    pub fn assert_refuses(&self, database: &str, blobs: &str, cause: &str) {
+        let mut serve = setdress(self.folder.path());
+        serve.args(["serve", "--listen", "127.0.0.1:0", "--data", "data"]);
+        let ran = serve.args(["--database", database, "--blobs", blobs]).run();
+        ran.fails_with(cause);
+        assert!(!String::from_utf8_lossy(&ran.0.stderr).contains(PASSWORD), "{cause}");
+    }
+
     /// Runs a command on the database and the blobs.
     pub fn run(&self, arguments: &[&str]) -> CommandOutput {
         setdress(self.folder.path()).args(arguments).args(self.arguments()).run()
@@ -96,6 +106,13 @@ pub async fn uploading(remote: &Remote, name: &str) -> setdress_sdk::Result<Edit
     let hash = BlobHash::of(&image(name));
     remote.upload([(hash, image(name).into())], |_, _| {}).await?;
     Ok(Edit::new(name, [Command::add(Kind::Texture).id(id(name)).set(field::IMAGE, hash)]))
+}
+
+/// Bytes in which no part is like another.
+pub fn noise(size: usize) -> Vec<u8> {
+    let mut bytes = vec![0; size];
+    fastrand::Rng::with_seed(size as u64).fill(&mut bytes);
+    bytes
 }
 
 /// Of every revision but the first, oldest first.

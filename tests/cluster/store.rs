@@ -9,7 +9,7 @@ use setdress_store::{
 };
 use tempfile::TempDir;
 
-use crate::site::Site;
+use crate::site::{Site, noise};
 
 const SUITE: [fn(&Store); 8] = [
     levels_have_unique_names_and_sort_by_their_bytes,
@@ -59,7 +59,9 @@ fn only_the_current_term_of_a_lease_can_commit() {
     let later = old.claim(&earlier).unwrap();
     old.release(&earlier).unwrap();
     assert!(has_lost_lease(old.append(&earlier, &batch(2, 2..=2))));
+    assert!(has_lost_lease(old.put_record_under_lease(&earlier, "locks", "", &1)));
     old.append(&later, &batch(2, 2..=2)).unwrap();
+    old.put_record_under_lease(&later, "locks", "", &2).unwrap();
 
     site.postgres.run("psql", &["main", "-c", "UPDATE servers SET expires = now()"]);
     thread::sleep(Duration::from_secs(1));
@@ -198,7 +200,7 @@ fn records_keep_their_order_and_change_one_at_a_time(store: &Store) {
 }
 
 fn blobs_are_reached_only_through_their_levels(store: &Store) {
-    for bytes in [vec![], vec![7; 3 << 20]] {
+    for bytes in [vec![], vec![7; 3 << 20], noise(10 << 20), noise(11 << 20)] {
         let hash = store.put_blob(&bytes.clone().into()).unwrap();
         assert!(!store.has_blob("yard", &hash).unwrap());
         store.grant_blobs("yard", [hash, hash]).unwrap();
@@ -207,7 +209,7 @@ fn blobs_are_reached_only_through_their_levels(store: &Store) {
         assert_eq!(granted, [true, false, false, false]);
         assert!(store.blob(&hash).unwrap() == bytes);
     }
-    assert_eq!(store.granted_blobs().unwrap().len(), 2);
+    assert_eq!(store.granted_blobs().unwrap().len(), 4);
     assert!(matches!(store.blob(&BlobHash::of(b"never stored")), Err(Error::Damaged(_))));
 }
 

@@ -7,16 +7,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use setdress_model::{Command, Edit, Level, field};
+use reqwest::Method;
+use setdress_model::{BlobHash, Command, Edit, Kind, Level, field};
 use setdress_protocol::{Document, Frame};
 use setdress_sdk::{
     Remote,
-    api::{Call, Code, Reply},
+    api::{Call, Code, LockRequest, Reply, Role},
 };
 
 use crate::{
-    harness::{Server, current, eventually, id},
-    socket::{Socket, YjsClient, metric, moving, place, write},
+    harness::{RunToEnd, Server, apply, current, eventually, files_below, id, image, upload},
+    socket::{Socket, YjsClient, metric, moving, place, request, write},
 };
 
 /// An edit of about this many kilobytes, which differs with `seed`.
@@ -121,7 +122,7 @@ async fn on_a_full_disk_editors_are_told_nothing_is_acknowledged_and_work_goes_o
     assert!(code == 1013 && reason.contains("could not be saved"), "{code} {reason}");
     assert_eq!(place(watcher.document.level(), "crate"), 0);
     let blob = vec![7; 4 << 20];
-    let upload = [(setdress_model::BlobHash::of(&blob), blob.into())];
+    let upload = [(BlobHash::of(&blob), blob.into())];
     assert_eq!(remote.upload(upload.clone(), |_, _| {}).await.unwrap_err().code(), Some(Code::Unavailable));
     assert_eq!(remote.level_at(None).await.unwrap().0, 1, "the level can still be read");
 
@@ -135,6 +136,171 @@ async fn on_a_full_disk_editors_are_told_nothing_is_acknowledged_and_work_goes_o
     let level = current(&remote).await;
     assert_eq!((place(&level, "crate"), place(&level, "lamp")), (0, 2));
     server.run(["check", "data"]).text();
+}
+
+/// A server whose level has a texture.
+async fn textured() -> (Server, Remote) {
+    let server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
+    let texture =
+        Command::add(Kind::Texture).id(id("brick")).set(field::IMAGE, upload(&remote, image("brick")).await);
+    apply(&remote, [texture, Command::add(Kind::Material).set(field::BASE_COLOR_TEXTURE, id("brick"))]).await;
+    (server, remote)
+}
+
+async fn export_over_http(server: &Server) -> Vec<u8> {
+    let response = request(server, &server.token, Method::GET, "/api/levels/yard/export.glb", "").await;
+    response.error_for_status().unwrap().bytes().await.unwrap().into()
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn on_a_full_disk_the_server_starts_and_levels_can_be_exported() {
+    use std::os::unix::process::CommandExt;
+    for stop in [Server::kill, terminate] {
+        let (mut server, remote) = textured().await;
+        remote.lock(&LockRequest { objects: vec![id("crate")], ..Default::default() }).await.unwrap();
+        stop(&mut server);
+        // As after an upgrade.
+        fs::remove_file(server.path("data/install.key")).unwrap();
+        // Just room for `server.url`, by which the test finds it.
+        let fill = || rlimit::Resource::FSIZE.set(32, rlimit::INFINITY);
+        // SAFETY: `setrlimit` may be called between fork and exec.
+        server.restart_by(|serve| unsafe { serve.pre_exec(fill) });
+
+        server.run_line("export yard -o yard.glb").text();
+        for file in [fs::read(server.path("yard.glb")).unwrap(), export_over_http(&server).await] {
+            assert!(memchr::memmem::find(&file, &image("brick")).is_some());
+        }
+        assert_eq!(remote.edit(&moving("crate", 1)).await.unwrap_err().code(), Some(Code::Unavailable));
+
+        let process = server.process.as_ref().unwrap().0.id() as i32;
+        rlimit::prlimit(process, rlimit::Resource::FSIZE, Some((rlimit::INFINITY, rlimit::INFINITY)), None)
+            .unwrap();
+        remote.edit(&moving("crate", 2)).await.unwrap();
+        server.restart();
+        assert_eq!(place(&current(&server.owner().level("yard")).await, "crate"), 2);
+    }
+}
+
+#[tokio::test]
+async fn importing_the_original_file_again_mends_a_lost_or_damaged_blob() {
+    let (source, server) = (textured().await.0, Server::start());
+    source.run(["export", "yard", "--no-stamps", "-o", server.path("yard.glb").to_str().unwrap()]).text();
+    server.run_line("import yard.glb --level yard").text();
+    let (remote, hash) = (server.owner().level("yard"), BlobHash::of(&image("brick")));
+    let blob = server.path(&format!("data/blobs/{:.2}/{hash}", hash.to_string()));
+    for (is_lost, is_over_http) in [(true, false), (false, false), (true, true), (false, true)] {
+        if is_lost { fs::remove_file(&blob) } else { fs::write(&blob, image("brock")) }.unwrap();
+        server.run(["check"]).fails_with("damage was found");
+        if is_over_http {
+            let post =
+                reqwest::Client::new().post(format!("{}/api/levels/yard/import?name=yard.glb", server.url));
+            let post = post.bearer_auth(&server.token).body(fs::read(server.path("yard.glb")).unwrap());
+            post.send().await.unwrap().error_for_status().unwrap();
+        } else {
+            server.run_line("import yard.glb --level yard").text();
+        }
+        server.run(["check"]).text();
+        assert_eq!(remote.blob(hash).await.unwrap(), image("brick"));
+        assert_eq!(remote.info(None).await.unwrap().revision, 1);
+    }
+}
+
+#[tokio::test]
+async fn a_restore_revives_no_revoked_token_unless_it_is_told_to_keep_them() {
+    let (mut server, _) = textured().await;
+    let (ana, owner) = (server.invite("ana", Role::Editor).await, server.owner());
+    server.run_line("backup saved").text();
+    server.run_line("tokens --revoke ana").text();
+    for (line, keeps) in [("restore saved", false), ("restore saved --keep-tokens", true)] {
+        server.kill();
+        fs::remove_dir_all(server.path("data")).unwrap();
+        let restored = server.run_line(line);
+        restored.text();
+        assert_eq!(String::from_utf8_lossy(&restored.0.stderr).contains("ana (editor)"), !keeps);
+        server.restart();
+        for token in [ana.token(), owner.token()] {
+            let refusal = server.client(token).me().await.err().and_then(|error| error.code());
+            assert_eq!(refusal, (!keeps).then_some(Code::Unauthorized));
+        }
+        assert_eq!(server.owner().level("yard").info(None).await.unwrap().revision, 2);
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_read_only_folder_can_be_checked_backed_up_and_restored() {
+    use std::os::unix::{fs::MetadataExt, process::CommandExt};
+    const NOBODY: u32 = 65534;
+    for (is_killed, has_index) in [(false, false), (true, true), (true, false)] {
+        let (mut server, _) = textured().await;
+        if is_killed {
+            server.kill()
+        } else {
+            terminate(&mut server)
+        }
+        if is_killed && !has_index {
+            fs::remove_file(server.path("data/setdress.sqlite-shm")).unwrap();
+        }
+        assert_eq!(server.path("data/setdress.sqlite-wal").exists(), is_killed);
+        let chmod = |line: &str| {
+            std::process::Command::new("chmod").args(line.split(' ')).current_dir(&server.home).run().text()
+        };
+        // Another user may not be able to reach the build.
+        let (built, program) = (env!("CARGO_BIN_EXE_setdress"), server.path("setdress"));
+        fs::hard_link(built, &program).or_else(|_| fs::copy(built, &program).map(drop)).unwrap();
+        let run = |line: &str| {
+            let mut command = std::process::Command::new(&program);
+            // Modes do not bind root.
+            if server.home.path().metadata().unwrap().uid() == 0 {
+                command.uid(NOBODY).gid(NOBODY);
+            }
+            command.args(line.split(' ')).env_clear().current_dir(&server.home).run().text()
+        };
+        let whole = "whole, up to revision 2";
+        chmod("777 .");
+        chmod("-R a=rX data");
+        let before = files_below(&server.path("data"));
+
+        assert!(run("check data").contains(whole));
+        run("backup --data data saved");
+        chmod("-R a=rX saved");
+        run("restore saved --data first");
+        run("restore data --data second");
+
+        for folder in ["saved", "first", "second"] {
+            assert!(run(&format!("check {folder}")).contains(whole));
+        }
+        assert_eq!(files_below(&server.path("data")), before);
+        chmod("-R u+w data saved");
+    }
+}
+
+#[tokio::test]
+async fn locks_outlive_a_restart_and_end_with_their_holder_s_token() {
+    let mut server = Server::start();
+    let yard = server.create("yard", &["crate", "lamp"]).await;
+    let ana = server.invite("ana", Role::Editor).await.level("yard");
+    let locking = |node| LockRequest { objects: vec![id(node)], ..Default::default() };
+    let session = ana.open().await.unwrap();
+    ana.lock(&locking("crate")).await.unwrap();
+    session.lock(locking("lamp")).await.unwrap();
+    let locks = yard.locks().await.unwrap();
+    assert_eq!(locks.len(), 2);
+    for stop in [Server::kill, terminate] {
+        stop(&mut server);
+        server.restart();
+        assert_eq!(server.owner().level("yard").locks().await.unwrap(), locks);
+        session.sync().await.unwrap();
+    }
+
+    let yard = server.owner().level("yard");
+    drop(session);
+    eventually("a session's lock still ends with it", async || yard.locks().await.unwrap().len() == 1).await;
+    assert_eq!(yard.edit(&moving("crate", 1)).await.unwrap().held.len(), 1);
+    server.run_line("tokens --revoke ana").text();
+    assert_eq!(yard.locks().await.unwrap(), []);
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 mod actions;
 mod checks;
+mod confinement;
 mod examples;
 mod installing;
 mod processes;

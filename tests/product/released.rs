@@ -18,7 +18,7 @@ fn serve(source: &str) -> Server {
     fs::remove_dir_all(server.path("data")).unwrap();
     copy_folder(&fixture("release-0.1"), &server.path("old"));
     if source == "backup" {
-        server.run(["restore", "old/backup", "--data", "data"]).text();
+        server.run(["restore", "old/backup", "--keep-tokens", "--data", "data"]).text();
     } else {
         copy_folder(&server.path("old/data"), &server.path("data"));
     }

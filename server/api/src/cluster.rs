@@ -185,7 +185,7 @@ impl Cluster {
         if renewal.lagging_standbys > std::mem::replace(&mut state.lagging_standbys, renewal.lagging_standbys)
         {
             tracing::warn!(
-                "PostgreSQL has a standby that is not synchronous, and promoting it can lose acknowledged edits; name it in synchronous_standby_names"
+                "PostgreSQL has a standby that is not synchronous, and promoting it can lose acknowledged edits; see synchronous_standby_names"
             );
         }
         drop(state);

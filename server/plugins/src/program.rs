@@ -7,7 +7,7 @@ use std::{io, process::Stdio, sync::Arc, time::Duration};
 
 use setdress_model::from_json;
 use setdress_protocol::api::{
-    Invocation, MAX_MESSAGE_BYTES, PLUGIN_FORMAT, Plugin, Problem, ProgramOutput, problem,
+    Invocation, MANIFEST_FILE, MAX_MESSAGE_BYTES, PLUGIN_FORMAT, Plugin, Problem, ProgramOutput, problem,
 };
 use setdress_store::blocking;
 use tokio::{
@@ -105,7 +105,21 @@ pub(crate) async fn run(
     tracing::info!(plugin = plugin.manifest.name, level = host.level(), cause, "a plugin failed");
     let tail = stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(TAIL_BYTES))..].trim();
     let said = if tail.is_empty() { String::new() } else { format!("; it said:\n{tail}") };
-    Err(failure(plugin, cause + &said))
+    let memory = if suggests_lack_of_memory(&cause, stderr) {
+        let limit = plugin.manifest.memory;
+        format!(", perhaps at its limit of {limit} MiB, which is \"memory\" in {MANIFEST_FILE}")
+    } else {
+        String::new()
+    };
+    Err(failure(plugin, cause + &memory + &said))
+}
+
+/// The system only refuses an allocation, and each language ends in its own way after that.
+fn suggests_lack_of_memory(cause: &str, stderr: &str) -> bool {
+    let stderr = stderr.to_lowercase();
+    let words = ["memoryerror", "out of memory", "cannot allocate", "allocation fail", "bad_alloc"];
+    words.iter().any(|it| stderr.contains(it))
+        || ["SIGABRT", "SIGSEGV", "SIGTRAP"].iter().any(|it| cause.contains(it))
 }
 
 async fn start(host: &impl Host, plugin: &Plugin, token: &str) -> Result<Child, Problem> {
@@ -145,7 +159,7 @@ async fn interruption(host: &impl Host, plugin: &Plugin, revoked: &CancellationT
         }
     };
     tokio::select! {
-                () = revoked.cancelled() => removed(plugin),
+        () = revoked.cancelled() => removed(plugin),
         problem = removed_elsewhere, if host.plugins().store.server_id().is_some() => problem,
         problem = host.interrupted() => problem,
     }

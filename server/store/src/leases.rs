@@ -39,10 +39,17 @@ pub struct Renewal {
 /// After a restart of the database, servers get one lease's time to find it again.
 const EXPIRED: &str = "expires < now() AND pg_postmaster_start_time() + make_interval(secs => ?1) < now()";
 
-/// Only a role with `pg_monitor` sees each standby's state. A running `pg_basebackup` is listed too.
-const LAGGING_STANDBYS: &str =
-    "SELECT count(*) FROM pg_stat_replication WHERE application_name <> 'pg_basebackup'
-    AND coalesce(sync_state = 'async', current_setting('synchronous_standby_names') = '')";
+/// Only a role with `pg_monitor` sees each standby's state, and any other must go by its name. Tools that
+/// follow the log are listed too, and can never be promoted.
+const LAGGING_STANDBYS: &str = r#"
+    SELECT count(*) FROM pg_stat_replication
+    WHERE application_name NOT IN ('pg_basebackup', 'pg_receivewal')
+    AND NOT EXISTS (SELECT FROM pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical')
+    AND NOT coalesce(
+        sync_state IN ('sync', 'quorum'),
+        ARRAY['*', lower(application_name)]
+            && regexp_split_to_array(lower(current_setting('synchronous_standby_names')), '[ ,()"]+')
+    )"#;
 
 fn member(row: Row) -> Result<Member> {
     Ok(Member {

@@ -25,14 +25,16 @@ const RETRYING: Duration = Duration::from_secs(10);
 /// More than this is sent in parts of this size. S3 takes none under 5 MiB.
 const PART_BYTES: u64 = 5 << 20;
 const REQUESTS_AT_ONCE: usize = 32;
-/// A transfer takes as long as it must, while bytes arrive. The wait for an answer includes sending one part.
-const TIMEOUTS: [(ClientConfigKey, &str); 2] =
-    [(ClientConfigKey::Timeout, "1day"), (ClientConfigKey::ReadTimeout, "5min")];
+/// A transfer takes as long as it must, while bytes arrive.
+const TRANSFER: &str = "1day";
+const SILENCE: &str = "30s";
+/// The wait for an upload's answer includes sending one part.
+const UPLOAD_SILENCE: &str = "5min";
 
 /// Names are parted by `/`. An object is there whole or not at all.
 pub(crate) enum Objects {
     Folder(PathBuf),
-    Bucket(PrefixStore<AmazonS3>),
+    Bucket { bucket: PrefixStore<AmazonS3>, uploads: PrefixStore<AmazonS3> },
 }
 
 pub(crate) struct Listed {
@@ -80,10 +82,8 @@ impl Objects {
         };
         let retry = RetryConfig { max_retries: RETRIES, retry_timeout: RETRYING, ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
-        for (key, time) in TIMEOUTS {
-            if std::env::var_os(format!("AWS_{}", key.as_ref().to_uppercase())).is_none() {
-                builder = builder.with_config(AmazonS3ConfigKey::Client(key), time);
-            }
+        if std::env::var_os("AWS_TIMEOUT").is_none() {
+            builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), TRANSFER);
         }
         for (key, value) in url.query_pairs() {
             let unknown = |_| Error::Invalid("the blobs' URL has an option that S3 does not have".to_owned());
@@ -96,8 +96,14 @@ impl Objects {
         }
         runtime::choose_cryptography();
         let prefix = object_store::path::Path::from_url_path(url.path()).map_err(|_| malformed())?;
-        // Deleting one object at a time is what every S3 server can do.
-        Ok(Self::Bucket(PrefixStore::new(builder.with_disable_bulk_delete(true).build()?, prefix)))
+        let build = |silence: &str| {
+            let key = AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout);
+            let silence = builder.get_config_value(&key).unwrap_or_else(|| silence.to_owned());
+            // Deleting one object at a time is what every S3 server can do.
+            let built = builder.clone().with_config(key, silence).with_disable_bulk_delete(true).build();
+            built.map(|bucket| PrefixStore::new(bucket, prefix.clone()))
+        };
+        Ok(Self::Bucket { bucket: build(SILENCE)?, uploads: build(UPLOAD_SILENCE)? })
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Payload>> {
@@ -107,7 +113,7 @@ impl Objects {
                 files::unless_missing(fs::File::open(&path).and_then(Payload::of_file))
                     .map_err(files::at(&path))
             }
-            Self::Bucket(bucket) => {
+            Self::Bucket { bucket, .. } => {
                 let Some(found) = unless_missing(runtime::wait(bucket.get(&name.into())))? else {
                     return Ok(None);
                 };
@@ -123,7 +129,7 @@ impl Objects {
     pub fn put(&self, name: &str, payload: &Payload) -> Result<()> {
         let bucket = match self {
             Self::Folder(root) => return files::write(root, Path::new(name), payload.reader()),
-            Self::Bucket(bucket) => bucket,
+            Self::Bucket { uploads, .. } => uploads,
         };
         if payload.size() <= PART_BYTES {
             return Ok(runtime::wait(bucket.put(&name.into(), payload.to_vec()?.into())).map(drop)?);
@@ -141,7 +147,7 @@ impl Objects {
 
     /// Whether each is there. A bucket checks what it keeps by itself, and `is_whole` checks a file.
     pub fn are_whole(&self, names: &[String], is_whole: impl Fn(usize) -> bool) -> Result<Vec<bool>> {
-        let Self::Bucket(bucket) = self else { return Ok((0..names.len()).map(is_whole).collect()) };
+        let Self::Bucket { bucket, .. } = self else { return Ok((0..names.len()).map(is_whole).collect()) };
         let has =
             async |name: &String| Ok(unless_missing(bucket.head(&name.as_str().into()).await)?.is_some());
         runtime::wait(stream::iter(names).map(has).buffered(REQUESTS_AT_ONCE).try_collect())
@@ -153,7 +159,9 @@ impl Objects {
                 let path = root.join(name);
                 files::unless_missing(fs::remove_file(&path)).map(drop).map_err(files::at(&path))
             }
-            Self::Bucket(bucket) => unless_missing(runtime::wait(bucket.delete(&name.into()))).map(drop),
+            Self::Bucket { bucket, .. } => {
+                unless_missing(runtime::wait(bucket.delete(&name.into()))).map(drop)
+            }
         }
     }
 
@@ -164,7 +172,7 @@ impl Objects {
                 let mut found = Vec::new();
                 walk(root, folder, &mut found).map_err(files::at(&root.join(folder))).map(|()| found)
             }
-            Self::Bucket(bucket) => {
+            Self::Bucket { bucket, .. } => {
                 let listed = |it: object_store::ObjectMeta| Listed {
                     name: it.location.into(),
                     bytes: it.size,

@@ -65,6 +65,23 @@ impl Store {
         })?
     }
 
+    /// Writes a record that belongs to whoever has [claimed](Self::claim) the level, and only during their term.
+    pub fn put_record_under_lease(
+        &self,
+        level: &LevelRecord,
+        space: &str,
+        key: &str,
+        value: &impl Serialize,
+    ) -> Result<()> {
+        self.database.write(|it| {
+            let held = "SELECT FROM leases WHERE name = ?1 AND term = ?2 FOR SHARE";
+            if self.server_id().is_some() && !it.exists(held, &[&level.name, &level.term])? {
+                return Err(Error::LeaseLost(level.name.clone()));
+            }
+            put(it, RecordSpace { level: level.key, space }, key, value)
+        })
+    }
+
     /// Adds the record that `make` makes for the next number in a space, counting from 1.
     pub fn add_record<T: Serialize>(
         &self,

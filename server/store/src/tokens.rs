@@ -61,11 +61,19 @@ impl Store {
     /// The content of [`INSTALL_KEY_FILE`], which is made if it is missing.
     pub fn install_key(&self) -> Result<String> {
         let path = self.folder.join(INSTALL_KEY_FILE);
-        if let Some(key) = files::unless_missing(std::fs::read_to_string(&path)).map_err(files::at(&path))? {
-            return Ok(key.trim().to_owned());
+        let stored = files::unless_missing(std::fs::read_to_string(&path)).map_err(files::at(&path))?;
+        // An empty one is what a caller with no key shows.
+        if let Some(key) = stored.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
+            return Ok(key.to_owned());
         }
         let key = new_token();
-        files::write(&self.folder, Path::new(INSTALL_KEY_FILE), format!("{key}\n").as_bytes()).map(|()| key)
+        // With a full disk the levels must still be served.
+        if let Err(error) =
+            files::write(&self.folder, Path::new(INSTALL_KEY_FILE), format!("{key}\n").as_bytes())
+        {
+            tracing::warn!(%error, "no plugin can be installed until the server starts again");
+        }
+        Ok(key)
     }
 
     /// A running server's own token is a worker's, and has the id 0.

@@ -7,7 +7,7 @@ use setdress_sdk::api::{ActionRequest, Code, LockRequest, Role, Task};
 
 use super::scripted::ScriptedPlugin;
 use crate::{
-    harness::{RunToEnd, Server, apply, current, id},
+    harness::{RunToEnd, Server, apply, current, id, image},
     socket::{moving, place, request},
 };
 
@@ -20,10 +20,10 @@ async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_ca
     let (ana, before) = (ana.level("yard"), current(&yard).await);
 
     let (mut run, answer) = scripted.play(&ana).await;
-    let (image, hash) = (b"an image", BlobHash::of(b"an image"));
+    let (image, hash) = (image("paint"), BlobHash::of(&image("paint")));
     let adding = Edit::new("Paint", [Command::add(Kind::Texture).id(id("paint")).set(field::IMAGE, hash)]);
     assert!(run.remote.edit(&adding).await.unwrap_err().to_string().contains("has not been uploaded"));
-    run.remote.upload([(hash, image[..].into())], |_, _| {}).await.unwrap();
+    run.remote.upload([(hash, image.into())], |_, _| {}).await.unwrap();
     for edit in [&moving("crate", 1), &adding, &adding, &moving("lamp", 2)] {
         run.remote.edit(edit).await.unwrap();
     }

@@ -11,16 +11,61 @@ use setdress_store::Store;
 use super::{examples::example, scripted::ScriptedPlugin};
 use crate::harness::{CommandOutput, RunToEnd, Server, current, id, setdress};
 
-fn install(server: &Server, manifest: &[u8], more: &[&str]) -> CommandOutput {
+pub fn install(server: &Server, manifest: &[u8], more: &[&str]) -> CommandOutput {
     fs::create_dir_all(server.path("mine")).unwrap();
     fs::write(server.path("mine/plugin.json"), manifest).unwrap();
     server.run([&["plugin", "install", "mine", "--json"], more].concat())
 }
 
-fn manifest(more: Value) -> Vec<u8> {
+pub fn manifest(more: Value) -> Vec<u8> {
     let mut manifest = json!({ "format": 1, "name": "mine", "command": ["true"] });
     manifest.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     serde_json::to_vec_pretty(&manifest).unwrap()
+}
+
+fn install_key(server: &Server) -> String {
+    fs::read_to_string(server.path("data/install.key")).unwrap()
+}
+
+#[tokio::test]
+async fn an_owner_s_token_installs_only_on_the_server_s_machine_unless_the_server_allows_more() {
+    const CAUSE: &str = "needs access to the server's own machine";
+    let mut server = Server::start();
+    let file = PackagedFile { executable: false, bytes: manifest(json!({})).into() };
+    let package = Package { format: 1, files: [("plugin.json".to_owned(), file)].into() };
+    let (owner, elsewhere) = (server.owner(), tempfile::tempdir().unwrap());
+    let install_from_elsewhere = || {
+        let mut command = setdress(elsewhere.path());
+        command.args(["plugin", "install", &example("naming"), "--server", owner.url()]);
+        command.env("SETDRESS_TOKEN", owner.token()).run()
+    };
+
+    // An emptied file must not make "no key" the right one.
+    fs::write(server.path("data/install.key"), "\n").unwrap();
+    server.restart();
+    for key in ["", "sd_wrong", owner.token()] {
+        let refusal = owner.install_plugin_with_key(&package, &[], key).await.unwrap_err();
+        assert!(refusal.code() == Some(Code::Forbidden) && refusal.to_string().contains(CAUSE), "{refusal}");
+    }
+    install_from_elsewhere().fails_with(CAUSE);
+    assert_eq!(owner.plugins().await.unwrap(), []);
+
+    let key = install_key(&server);
+    setdress(server.home.path())
+        .args(["plugin", "install", &example("naming"), "--data", "data"])
+        .run()
+        .text();
+    server.restart();
+    server.owner().install_plugin_with_key(&package, &[], &key).await.unwrap();
+    server.run(["backup", "saved"]).text();
+    assert!(!server.path("saved/install.key").exists() && !server.log().contains(key.trim()));
+
+    server.restart_by(|serve| serve.arg("--remote-plugin-installs"));
+    install_from_elsewhere().text();
+    server.owner().install_plugin(&package, &[]).await.unwrap();
+    let editor = server.invite("ana", Role::Editor).await;
+    let refusal = editor.install_plugin_with_key(&package, &[], &key).await.unwrap_err();
+    assert_eq!(refusal.code(), Some(Code::Forbidden));
 }
 
 #[tokio::test]
@@ -53,7 +98,8 @@ async fn a_faulty_manifest_is_refused_with_the_place_named() {
     for path in ["../up", "/root", "a//b", "a\\b"] {
         let file = |bytes: Vec<u8>| PackagedFile { executable: false, bytes: bytes.into() };
         let files = [("plugin.json".to_owned(), file(manifest(json!({})))), (path.to_owned(), file(vec![]))];
-        let refusal = server.owner().install_plugin(&Package { format: 1, files: files.into() }, &[]).await;
+        let (package, key) = (Package { format: 1, files: files.into() }, install_key(&server));
+        let refusal = server.owner().install_plugin_with_key(&package, &[], &key).await;
         assert!(refusal.unwrap_err().to_string().contains("no plain path"), "{path}");
     }
     assert_eq!(server.owner().plugins().await.unwrap(), []);

@@ -25,7 +25,7 @@ impl ScriptedPlugin {
         let port = listener.local_addr().unwrap().port().to_string();
         let mut manifest = json!({
             "format": 1, "name": "scripted", "timeout": 600, "command": ["python3", "scripted.py", port],
-            "actions": [{ "name": "play", "title": "Play" }],
+            "network": true, "actions": [{ "name": "play", "title": "Play" }],
         });
         manifest.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         let folder = tempfile::tempdir().unwrap();

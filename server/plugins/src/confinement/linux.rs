@@ -1,7 +1,8 @@
-//! Landlock and seccomp.
+//! Landlock.
+
+mod seccomp;
 
 use std::{
-    collections::BTreeMap,
     error::Error,
     path::{Path, PathBuf},
 };
@@ -10,28 +11,23 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
     RulesetCreatedAttr, Scope, path_beneath_rules,
 };
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
-};
 
 use super::Confinement;
-
-/// `fchmodat2`, `setxattrat`, `removexattrat` and `file_setattr`, which have these numbers on every processor.
-const RECENT_CALLS: [i64; 4] = [452, 463, 466, 469];
-const SOCKET_TYPE_MASK: u64 = 0xf;
 
 /// From now on this thread, and all that it starts, can write only in `home`, and cannot signal or trace other
 /// processes. An older kernel enforces only part of that: see [`confinement_gaps`].
 pub fn confine(confinement: &Confinement, home: &Path) -> Result<(), Box<dyn Error>> {
     restrict_paths_and_ports(confinement, home)?;
-    refuse_calls(confinement.port.is_none())
+    seccomp::filter_calls(confinement.port.is_none())
 }
 
 /// What this machine cannot keep a plugin from, in words.
 pub fn confinement_gaps() -> Option<&'static str> {
     let required = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     if required().handle_access(AccessFs::from_all(ABI::V1)).is_err() {
-        Some("Landlock is off, so plugins can read and write all the files that the server's user can")
+        Some(
+            "Landlock is off, so plugins can reach all the files that the server's user can, and make any TCP connection",
+        )
     } else if required().handle_access(AccessNet::ConnectTcp).is_err() {
         Some("before Linux 6.7, plugins can make any TCP connection, and signal the server's processes")
     } else if required().scope(Scope::Signal).is_err() {
@@ -72,61 +68,4 @@ fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
     } else {
         vec![path.to_owned()]
     }
-}
-
-/// Refuses changing any file's mode, owner or attributes, truncating one that is not open for writing, and every
-/// socket that is not TCP. With `has_network`, only local sockets are refused, which can lead to a database.
-fn refuse_calls(has_network: bool) -> Result<(), Box<dyn Error>> {
-    use SeccompCmpOp::{Eq, MaskedEq, Ne};
-    let condition = |argument, test, value: i32| {
-        SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value as u64)
-    };
-    let when = |argument, test, value| SeccompRule::new(vec![condition(argument, test, value)?]);
-    // Before Linux 6.2, Landlock lets this truncate a file that may only be read.
-    let truncates = |flags| {
-        let mask = MaskedEq((libc::O_ACCMODE | libc::O_TRUNC) as u64);
-        [libc::O_RDONLY, libc::O_ACCMODE]
-            .into_iter()
-            .map(|mode| when(flags, mask.clone(), mode | libc::O_TRUNC))
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let mut sockets = vec![when(0, Eq, libc::AF_UNIX)?];
-    if !has_network {
-        sockets.push(SeccompRule::new(vec![
-            condition(0, Ne, libc::AF_INET)?,
-            condition(0, Ne, libc::AF_INET6)?,
-        ])?);
-        sockets.push(SeccompRule::new(vec![condition(2, Ne, 0)?, condition(2, Ne, libc::IPPROTO_TCP)?])?);
-        for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW, libc::SOCK_SEQPACKET] {
-            sockets.push(when(1, MaskedEq(SOCKET_TYPE_MASK), kind)?);
-        }
-    }
-    let mut calls = BTreeMap::from([(libc::SYS_socket, sockets), (libc::SYS_openat, truncates(2)?)]);
-    let mut always = vec![
-        libc::SYS_fchmod,
-        libc::SYS_fchmodat,
-        libc::SYS_fchown,
-        libc::SYS_fchownat,
-        libc::SYS_setxattr,
-        libc::SYS_lsetxattr,
-        libc::SYS_fsetxattr,
-        libc::SYS_removexattr,
-        libc::SYS_lremovexattr,
-        libc::SYS_fremovexattr,
-        libc::SYS_truncate,
-        // These do the same with arguments that a filter cannot read.
-        libc::SYS_openat2,
-        libc::SYS_io_uring_setup,
-    ];
-    always.extend(RECENT_CALLS);
-    #[cfg(target_arch = "x86_64")]
-    {
-        always.extend([libc::SYS_chmod, libc::SYS_chown, libc::SYS_lchown]);
-        calls.insert(libc::SYS_open, truncates(1)?);
-    }
-    calls.extend(always.into_iter().map(|call| (call, Vec::new())));
-    let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    let filter =
-        SeccompFilter::new(calls, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
-    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
 }

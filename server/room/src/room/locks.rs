@@ -40,9 +40,9 @@ impl Room {
 
     pub(super) fn save_locks(&mut self) -> Result<(), Problem> {
         if std::mem::take(&mut self.kept_locks.is_stale) {
-            let stored = self.locks.iter().map(|lock| (lock.clone(), lock.connection.is_some())).collect();
-            self.store
-                .change_record::<Vec<StoredLock>, Problem>(&self.record, LOCKS, LOCKS, |_| Ok(stored))?;
+            let stored: Vec<StoredLock> =
+                self.locks.iter().map(|lock| (lock.clone(), lock.connection.is_some())).collect();
+            self.store.put_record_under_lease(&self.record, LOCKS, LOCKS, &stored)?;
         }
         Ok(())
     }

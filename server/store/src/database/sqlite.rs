@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior, ffi};
 use tempfile::TempDir;
 
 use super::FORMAT;
@@ -18,14 +18,20 @@ const IDLE_READERS: usize = 4;
 
 pub(crate) struct Sqlite {
     path: PathBuf,
+    /// Whether the index of the log is in memory, which shuts other processes out.
+    is_exclusive: bool,
     writer: Mutex<Connection>,
     readers: Mutex<Vec<Connection>>,
     /// Where the database is, if it is a copy.
     copy: Option<TempDir>,
 }
 
-fn connect(path: &Path) -> Result<Connection> {
-    let connection = Connection::open(path)?;
+fn connect(path: &Path, is_exclusive: bool) -> Result<Connection> {
+    let connection = if is_exclusive {
+        Connection::open_with_flags_and_vfs(path, OpenFlags::default(), "unix-excl")?
+    } else {
+        Connection::open(path)?
+    };
     connection.busy_timeout(Duration::from_secs(30))?;
     // With a write-ahead log, only FULL syncs each commit.
     connection.execute_batch(
@@ -33,6 +39,12 @@ fn connect(path: &Path) -> Result<Connection> {
     )?;
     connection.set_prepared_statement_cache_capacity(64);
     Ok(connection)
+}
+
+/// Even reading needs the index of the log, which is a file that goes when the last connection closes.
+fn lacks_room_for_index(error: &rusqlite::Error) -> bool {
+    let codes = [ffi::SQLITE_IOERR_SHMOPEN, ffi::SQLITE_IOERR_SHMSIZE];
+    error.sqlite_error().is_some_and(|error| codes.contains(&error.extended_code.get()))
 }
 
 impl Sqlite {
@@ -49,7 +61,17 @@ impl Sqlite {
             // SQLite would make it readable by all, and gives its other files the same mode.
             files::write(folder, Path::new(FILE), std::io::empty())?;
         }
-        let database = Self { writer: connect(&path)?.into(), path, readers: Mutex::default(), copy: None };
+        let (writer, is_exclusive) = match connect(&path, false) {
+            Err(Error::Database(error)) if cfg!(unix) && lacks_room_for_index(&error) => {
+                tracing::warn!(
+                    "the disk is full; stop this server to back it up, and restart it once there is room"
+                );
+                (connect(&path, true)?, true)
+            }
+            writer => (writer?, false),
+        };
+        let database =
+            Self { writer: writer.into(), path, is_exclusive, readers: Mutex::default(), copy: None };
         match database.format()? {
             0 => {
                 database.write(|it| {
@@ -99,7 +121,7 @@ impl Sqlite {
 
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let idle = self.readers.lock().pop();
-        let connection = idle.map_or_else(|| connect(&self.path), Ok)?;
+        let connection = idle.map_or_else(|| connect(&self.path, self.is_exclusive), Ok)?;
         let result = query(&connection);
         let mut readers = self.readers.lock();
         if readers.len() < IDLE_READERS {
