@@ -160,6 +160,7 @@ async fn on_a_full_disk_the_server_starts_and_levels_can_be_exported() {
     for stop in [Server::kill, terminate] {
         let (mut server, remote) = textured().await;
         remote.lock(&LockRequest { objects: vec![id("crate")], ..Default::default() }).await.unwrap();
+        server.create("unopened", &["barrel"]).await;
         stop(&mut server);
         // As after an upgrade.
         fs::remove_file(server.path("data/install.key")).unwrap();
@@ -168,6 +169,7 @@ async fn on_a_full_disk_the_server_starts_and_levels_can_be_exported() {
         // SAFETY: `setrlimit` may be called between fork and exec.
         server.restart_by(|serve| unsafe { serve.pre_exec(fill) });
 
+        server.run_line("export unopened -o unopened.glb").text();
         server.run_line("export yard -o yard.glb").text();
         for file in [fs::read(server.path("yard.glb")).unwrap(), export_over_http(&server).await] {
             assert!(memchr::memmem::find(&file, &image("brick")).is_some());

@@ -56,3 +56,36 @@ async fn a_new_document_loses_nothing_of_anyones() {
     assert_eq!(held, ["stock, too late", "Rust, too late"]);
     assert_eq!(remote.level_at(Some("2")).await.unwrap().1.name(id("1")), "synced");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn after_a_restore_a_stock_client_lands_its_own_edits_and_only_offers_a_colleagues() {
+    let mut server = Server::start();
+    let remote = server.create("yard", &["a", "b", "c"]).await;
+    let mut ana = YWebsocket::start(&server.invite("Ana", Role::Editor).await, "yard", &[5]);
+    let mut bo = YWebsocket::start(&server.invite("Bo", Role::Editor).await, "yard", &[6]);
+    ana.sync();
+    bo.sync();
+    server.run_line("backup copy").text();
+    bo.set(id("a"), json!({ "name": "Bo's, after the backup" }));
+    bo.sync();
+    remote.edit(&rename("b", "the owner's, after the backup")).await.unwrap();
+    ana.sync();
+    drop(bo);
+    ana.ask("offline", json!(null));
+    ana.set(id("b"), json!({ "name": "Ana's, unsent" }));
+    ana.set(id("c"), json!({ "visible": false }));
+    server.kill();
+    std::fs::remove_dir_all(server.path("data")).unwrap();
+    server.run_line("restore copy --keep-tokens").text();
+    server.restart();
+
+    for _ in 0..2 {
+        assert_eq!(ana.ask("refusal", json!(null)), 4409);
+        let (revision, level) = remote.level_at(None).await.unwrap();
+        assert_eq!(["a", "b"].map(|name| level.name(id(name))), ["a", "Ana's, unsent"]);
+        assert_eq!((revision, level.own(id("c"), &field::VISIBLE)), (3, Some(false.into())));
+        let held: Vec<_> = remote.conflicts().await.unwrap().iter().map(|it| json!(it.value)).collect();
+        assert_eq!(held, ["Bo's, after the backup"]);
+        server.restart();
+    }
+}

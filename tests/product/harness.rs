@@ -62,6 +62,13 @@ impl CommandOutput {
         serde_json::from_str(&self.text()).unwrap()
     }
 
+    /// The answer to an edit of which nothing landed. It must have failed for that.
+    #[track_caller]
+    pub fn wholly_held(&self) -> serde_json::Value {
+        self.fails_with("nothing has landed");
+        serde_json::from_slice(&self.0.stdout).unwrap()
+    }
+
     /// Checks that it failed with no result, and with a message that has `cause` in it.
     #[track_caller]
     pub fn fails_with(&self, cause: &str) {

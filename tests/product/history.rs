@@ -248,8 +248,7 @@ async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
     let main = server.create("main", &["A", "B"]).await;
     server.run(["branch", "main", "night"]).text();
     let night = server.owner().level("night");
-    let blob = setdress_model::BlobHash::of(b"stars");
-    night.upload([(blob, "stars".into())], |_, _| ()).await.unwrap();
+    let blob = crate::harness::upload(&night, crate::harness::image("stars")).await;
     let sky = Edit::new("", [Command::add(Kind::Texture).id(id("Sky")).set(field::IMAGE, blob)]);
     for (level, edit) in [
         (&main, rename("A", "day")),
@@ -267,7 +266,10 @@ async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
     );
 
     assert_eq!(main.merge("night", false).await.unwrap().answer.held.len(), 1);
-    assert_eq!((main.blob(blob).await.unwrap(), now(&main).await.name(id("A"))), ("stars".into(), "day"));
+    assert_eq!(
+        (main.blob(blob).await.unwrap(), now(&main).await.name(id("A"))),
+        (crate::harness::image("stars").into(), "day")
+    );
     server.restart();
     assert!(server.run(["merge", "main", "night"]).text().starts_with("Nothing changed"));
     for (into, from) in [(&night, "main"), (&main, "night"), (&night, "main")] {

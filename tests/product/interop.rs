@@ -8,9 +8,13 @@ use std::{
 };
 
 use setdress_model::{Edit, Kind, field};
+use setdress_protocol::{Document, Frame};
 use setdress_sdk::{Client, api::Role};
 
-use crate::harness::{CommandOutput, Process, Server, current, eventually};
+use crate::{
+    harness::{CommandOutput, Process, Server, current, eventually, id},
+    socket::{YjsClient, write},
+};
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -24,13 +28,17 @@ fn yjs() -> Command {
     node
 }
 
-fn pycrdt() -> Command {
+fn python(script: &str) -> Command {
     let python =
         std::env::var_os("SETDRESS_PYTHON").map_or_else(|| repository(".venv/bin/python"), Into::into);
     assert!(python.exists(), "{} is needed, with tests/python/requirements.txt", python.display());
     let mut python = Command::new(python);
-    python.arg(repository("examples/pycrdt/crate.py"));
+    python.arg(repository(script));
     python
+}
+
+fn pycrdt() -> Command {
+    python("examples/pycrdt/crate.py")
 }
 
 fn with_server(mut example: Command, client: &Client) -> Command {
@@ -87,6 +95,32 @@ async fn y_websocket_edits_shows_its_presence_and_comes_back_after_a_crash() {
 #[tokio::test]
 async fn pycrdt_edits_and_hears_of_edits() {
     drop(collaborate(&Server::start(), pycrdt()).await);
+}
+
+#[tokio::test]
+async fn pycrdt_0_12_which_reads_32_bits_of_an_id_overwrites_what_the_server_wrote_with_no_conflict() {
+    let server = Server::start();
+    let remote = server.create("yard", &["lamp"]).await;
+    let session = remote.open().await.unwrap();
+    session.edit(rename(id("lamp"), "the Rust client's")).unwrap().saved().await.unwrap();
+    remote.edit(&rename(id("lamp"), "the server's")).await.unwrap();
+    let rename_with_old_pycrdt = |name: &str| {
+        let mut script = with_server(python("tests/python/rename.py"), &server.owner());
+        script.env("PYTHONPATH", repository(".venv/pycrdt-0.12")).args([&id("lamp").to_string(), name]);
+        CommandOutput(script.output().unwrap())
+    };
+    assert!(rename_with_old_pycrdt("pycrdt's").text().starts_with("0.12."));
+    let (revision, level) = remote.level_at(None).await.unwrap();
+    assert_eq!((revision, level.name(id("lamp"))), (4, "pycrdt's"));
+    assert_eq!(remote.conflicts().await.unwrap(), []);
+
+    let mut wide = YjsClient::connect(&server.owner(), "yard", Document::new(1 << 50 | 7)).await;
+    while !wide.receive().await.unwrap() {}
+    let update = write(&mut wide.document, "lamp", field::NAME, "the wide one's");
+    wide.socket.send(Frame::Update(&update).encode()).await;
+    eventually("the wide id lands", async || remote.info(None).await.unwrap().revision == 5).await;
+    rename_with_old_pycrdt("again").fails_with("32 bits");
+    assert_eq!(remote.conflicts().await.unwrap(), []);
 }
 
 #[tokio::test]

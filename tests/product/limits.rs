@@ -250,3 +250,13 @@ fn mangled_messages_never_panic_a_room_or_damage_its_level() {
     assert_eq!(setdress_room::check(&store, &record), Ok(room.revision()));
     setdress_model::validate(room.level()).unwrap();
 }
+
+#[tokio::test]
+async fn a_wrong_path_or_method_is_refused_by_name() {
+    let server = Server::start();
+    for (path, status) in [("/api/nothing", 404), ("/api/levels", 405)] {
+        let response = request(&server, &server.token, Method::PATCH, path, "").await;
+        assert_eq!(response.status(), status);
+        assert!(response.text().await.unwrap().contains(&format!("there is no endpoint PATCH {path}")));
+    }
+}

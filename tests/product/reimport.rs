@@ -121,7 +121,7 @@ async fn a_dry_run_shows_the_conflicts_of_the_real_run_locks_included() {
     server.run_as(&bob, ["lock", "yard", "Wall"]).text();
     let held = run(&server, "import work.gltf --level yard --dry-run")["held"].clone();
     assert_eq!(held.as_array().unwrap().len(), 2, "{held}");
-    assert_eq!(run(&server, "import work.gltf --level yard")["held"], held);
+    assert_eq!(server.run_line("import work.gltf --level yard --json").wholly_held()["held"], held);
 }
 
 #[tokio::test]

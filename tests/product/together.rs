@@ -59,8 +59,8 @@ async fn conflicts_are_listed_by_edit_and_settled_one_or_all_by_their_author() {
     let (ana, bo) = (server.invite("Ana", Role::Editor).await, server.invite("Bo", Role::Editor).await);
     let stale = |name| json!({ "op": "update", "id": id(name), "set": { "name": "mine" }, "expect": { "name": "old" } });
     let edit = json!({ "label": "Rename", "commands": [stale("A"), stale("B")] }).to_string();
-    let answer =
-        CommandOutput::of(server.command(ana.token()).args(["apply", "yard", "-", "--json"]), &edit).json();
+    let answer = CommandOutput::of(server.command(ana.token()).args(["apply", "yard", "-", "--json"]), &edit)
+        .wholly_held();
     assert_eq!((&answer["revision"], answer["held"].as_array().unwrap().len()), (&json!(2), 2));
     let mut thin = ThinClient::join(&ana, "yard").await;
     assert_eq!(thin.event("conflicts").await, 2);

@@ -115,6 +115,9 @@ pub(crate) fn router(app: Arc<App>) -> Router {
     };
     crate::cluster::around(routes().merge(static_files::routes(&app.config.files)).into(), &app)
         .fallback(unknown)
+        .method_not_allowed_fallback(async move |method, uri| {
+            (StatusCode::METHOD_NOT_ALLOWED, unknown(method, uri).await)
+        })
         .layer(middleware::from_fn(finish))
         .with_state(app)
 }

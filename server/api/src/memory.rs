@@ -16,7 +16,7 @@ const LARGE_QUEUE_BYTES: u64 = 1 << 30;
 /// What reading, comparing or encoding one object of a level takes.
 pub(crate) const OBJECT_BYTES: u64 = 1000;
 /// What resolving one, or a part of an instance, and writing it out takes.
-pub(crate) const RESOLVED_BYTES: u64 = 2000;
+pub(crate) const RESOLVED_BYTES: u64 = 1500;
 /// How many times its size a message takes while it is parsed and carried out.
 pub(crate) const MESSAGE_FACTOR: u64 = 16;
 

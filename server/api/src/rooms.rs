@@ -10,7 +10,7 @@ use std::{
 
 use dashmap::DashMap;
 use futures_util::future::join_all;
-use setdress_protocol::api::{Grant, Problem, problem};
+use setdress_protocol::api::{Code, Grant, Problem, problem};
 use setdress_room::{Message, PeerId, Protocol, Room, View};
 use setdress_store::{LevelRecord, Store, blocking};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
@@ -145,8 +145,20 @@ impl Rooms {
     /// Any level as it is now. One that may be another server's is read from the store.
     pub async fn view(self: &Arc<Self>, name: &str) -> Result<View, Problem> {
         if self.cluster.is_none() || self.is_open(name) {
-            return self.open(name).await?.view().await;
+            return self.own_view(name).await;
         }
+        self.stored_view(name).await
+    }
+
+    /// A level of this server's as it is now. Opening it may need a write, so on a full disk it is read from the store.
+    pub async fn own_view(self: &Arc<Self>, name: &str) -> Result<View, Problem> {
+        match self.open(name).await?.view().await {
+            Err(problem) if problem.code == Code::Unavailable => self.stored_view(name).await,
+            view => view,
+        }
+    }
+
+    async fn stored_view(&self, name: &str) -> Result<View, Problem> {
         let (store, record) = (self.store.clone(), self.record(name).await?);
         blocking(move || Ok(Room::peek(store, record, fastrand::u32(..))?.view())).await
     }
@@ -179,7 +191,7 @@ impl Rooms {
 #[cfg(test)]
 mod tests {
     use setdress_model::Level;
-    use setdress_protocol::api::{Code, Role};
+    use setdress_protocol::api::Role;
 
     use super::*;
 

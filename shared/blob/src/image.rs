@@ -78,7 +78,9 @@ pub fn size(mut file: impl BufRead + Seek) -> Result<[u32; 2], String> {
             let name = format!("{format:?}").to_uppercase();
             return Err(format!("{name} cannot be drawn or cooked; save it as PNG, JPEG, WebP or KTX2"));
         }
-        Some(Format::Ktx2) => word(head, 20).zip(word(head, 24)).ok_or("it is cut off")?,
+        Some(Format::Ktx2) => {
+            word(head, 20).zip(word(head, 24)).ok_or("it is not KTX2 with whole Basis Universal data")?
+        }
         Some(_) => reader(file)?.into_dimensions().map_err(|error| error.to_string())?,
     };
     if width.min(height) == 0 || width.max(height) > MAX_SIDE {

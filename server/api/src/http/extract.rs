@@ -207,7 +207,7 @@ impl LevelContext {
         &self,
         work: impl FnOnce(&View) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let view = self.room().await?.view().await?;
+        let view = self.app.rooms.own_view(&self.level).await?;
         self.blocking(move || work(&view)).await
     }
 
@@ -216,7 +216,7 @@ impl LevelContext {
         &self,
         work: impl FnOnce(&View) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let view = self.room().await?.view().await?;
+        let view = self.app.rooms.own_view(&self.level).await?;
         self.wait_for_memory(reading_cost(&view.level)).await;
         self.blocking(move || work(&view)).await
     }

@@ -173,8 +173,16 @@ impl Room {
                 received => received.map_err(refusal)?,
             };
         rule(seen, earlier, &Context::open());
+        // A client may have erased a value that it handed in before, and then `seen` lacks it.
+        let author = &latecomer.grant.name;
+        let follows_own = |write: &Write| {
+            let since = epoch.end.revision.max(self.index.last_merge_by(author));
+            self.index
+                .writers(write.object)
+                .any(|(writer, last)| writer == author && last.field == write.field && last.revision > since)
+        };
         let expecting = |write: &Write| match write.seen {
-            Seen::Current => {
+            Seen::Current if !follows_own(write) => {
                 Write { seen: Seen::Value(seen.own(write.object, &write.field)), ..write.clone() }
             }
             _ => write.clone(),

@@ -1,6 +1,8 @@
 //! Two editors, Ana and Bo, whose changes meet in the merge. Nothing of Ana's may harm Bo's work.
 
 mod branches;
+mod clock;
+mod epochs;
 mod placement;
 mod queued;
 mod removal;

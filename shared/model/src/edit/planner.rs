@@ -37,6 +37,8 @@ pub(super) struct Planner<'a> {
     references: Vec<(usize, Id)>,
     /// Whether a write's validity depends on the level, so that only a trial can tell.
     needs_trial: bool,
+    /// Whether it copies an instance, which can take the level past its limit of parts.
+    adds_instances: bool,
 }
 
 impl<'a> Planner<'a> {
@@ -54,6 +56,7 @@ impl<'a> Planner<'a> {
             deleted: HashSet::default(),
             references: Vec::new(),
             needs_trial: false,
+            adds_instances: false,
         }
     }
 
@@ -91,7 +94,7 @@ impl<'a> Planner<'a> {
     pub fn finish(mut self, planned: Result<(), EditError>) -> Result<Plan, EditError> {
         self.level.unapply(&std::mem::take(&mut self.previewed.0));
         planned?;
-        if self.needs_trial || !self.references.is_empty() {
+        if self.needs_trial || self.adds_instances || !self.references.is_empty() {
             let trial = rule(self.level, self.plan.writes.clone(), &Context::open());
             let verdict = self.check_trial(&trial.held);
             self.hold_dead_references();
@@ -198,6 +201,7 @@ impl<'a> Planner<'a> {
     /// Adds an object whose fields are canonical already, such as a copy.
     pub fn create(&mut self, id: Id, object: &Object) -> Planned {
         self.added.extend(object.kind().map(|kind| (id, kind)));
+        self.adds_instances |= object.has(&field::PREFAB);
         self.plan.writes.extend(Write::of(&Delta::creating(id, object.clone())));
         self.check_size()
     }

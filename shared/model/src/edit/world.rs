@@ -128,7 +128,7 @@ impl Planner<'_> {
                 let mut new = members(&old);
                 new.remove("removed");
                 // What was erased before its first move does not reach an instance where it is moved to.
-                if let Some(order) = last_stroke.as_deref()
+                if let Some(order) = last_stroke
                     && value.get("offset").is_some()
                     && old.get("offset").is_none()
                 {

@@ -166,6 +166,7 @@ export class PlacedScatter {
     const numbers = key.split(',').map(Number)
     for (const { cluster } of this.clusters) {
       const { keys, keySize } = cluster
+      if (keySize !== numbers.length) continue
       for (let at = keys.indexOf(numbers[0]!); at >= 0; at = keys.indexOf(numbers[0]!, at + 1)) {
         if (at % keySize > 0 || !numbers.every((number, offset) => keys[at + offset] === number)) continue
         const model = this.models.find((_, source) => at / keySize < rangeOf(cluster, source)[1])

@@ -1,0 +1,56 @@
+//! A clock that was wrong for a while, and locks through time.
+
+use setdress_protocol::api::{Edge, LockRequest};
+
+use super::*;
+
+const YEAR: u64 = 365 * 24 * 3600 * 1000;
+
+fn lock(level: &mut Fixture, name: &str, seconds: u64) {
+    let request = LockRequest { objects: vec![id(name)], subtree: false, seconds: Some(seconds) };
+    level.call(ANA, Call::Lock(request)).unwrap();
+}
+
+fn lock_count(level: &Fixture) -> usize {
+    level.room.locks().iter().len()
+}
+
+#[test]
+fn one_edit_under_a_clock_that_is_a_year_ahead_dates_no_other() {
+    let (mut level, start) = (Fixture::yard(), Time::now().0 + 1000);
+    for (x, time) in [(3, start), (4, start + YEAR), (5, start + 2000), (6, start + 4000)] {
+        level.room.set_time(Time(time));
+        level.make(ANA, [put("crate", [x, 0, 0])]);
+    }
+    level.restart();
+    let found = [1000, 3000, 5000]
+        .map(|later| level.room.view().find(Some(&Time(start + later).to_string()), Edge::End));
+    assert_eq!(found, [Ok(3), Ok(5), Ok(6)]);
+}
+
+#[test]
+fn a_lock_lasts_its_own_time_whatever_the_clock_said_before() {
+    let (mut level, start) = (Fixture::yard(), Time::now().0);
+    level.room.set_time(Time(start + YEAR));
+    level.make(ANA, [put("crate", [1, 0, 0])]);
+    lock(&mut level, "barrel", 1);
+    level.room.set_time(Time(start));
+    lock(&mut level, "crate", 1);
+    assert_eq!(lock_count(&level), 1);
+    level.room.set_time(Time(start + 1000));
+    assert_eq!(lock_count(&level), 0);
+}
+
+#[test]
+fn a_lock_outlives_a_restart_but_not_its_holders_last_token() {
+    let mut level = Fixture::yard();
+    let tokens = [(); 2].map(|()| level.store.add_token(&Grant::new(ANA, Role::Editor)).unwrap().id);
+    lock(&mut level, "crate", 600);
+    for (token, left) in tokens.into_iter().zip([1, 0]) {
+        level.restart();
+        assert_eq!(level.answer(BO, Call::Edit(Edit::new("", [put("crate", [1, 0, 0])]))).held.len(), 1);
+        level.store.remove_token(token).unwrap();
+        level.room.release_revoked_locks().unwrap();
+        assert_eq!(lock_count(&level), left);
+    }
+}

@@ -1,0 +1,129 @@
+//! A broken asset is refused where it would come in, and one that is there already costs only itself.
+
+use std::fs;
+
+use serde_json::json;
+use setdress_blob::placeholder;
+use setdress_model::{BlobHash, Command, Edit, Kind, Level, Seen, Value, Write, field};
+use setdress_sdk::api::Code;
+
+use crate::harness::{Server, current, id, image, object, upload};
+
+fn cut_off() -> Vec<u8> {
+    let whole = placeholder::image();
+    whole[..whole.len() / 2].to_vec()
+}
+
+fn geometry() -> Vec<u8> {
+    placeholder::geometry().encode().unwrap()
+}
+
+#[tokio::test]
+async fn a_command_a_write_and_a_new_level_cannot_name_a_blob_that_its_field_cannot_use() {
+    let server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
+    for (kind, field, bytes, cause) in [
+        (Kind::Texture, field::IMAGE, cut_off(), "it is cut off"),
+        (Kind::Texture, field::IMAGE, geometry(), "it is geometry"),
+        (Kind::Terrain, field::HEIGHTMAP, cut_off(), "it is cut off"),
+        (Kind::Mesh, field::GEOMETRY, image("wall"), "is not geometry"),
+        (Kind::Mesh, field::GEOMETRY, geometry()[..40].to_vec(), "cut short"),
+        (Kind::Skin, field::INVERSE_BIND_MATRICES, geometry(), "is not an array"),
+        (Kind::Animation, field::CURVES, b"text".to_vec(), "is not animation curves"),
+    ] {
+        let hash = upload(&remote, bytes.clone()).await;
+        let value = if field == field::GEOMETRY { Value::list([hash]) } else { hash.into() };
+        let add = Edit::new("", [Command::add(kind).set(field.clone(), value.clone())]);
+        let refusal = remote.edit(&add).await.unwrap_err();
+        assert!(refusal.code() == Some(Code::Invalid) && refusal.to_string().contains(cause), "{refusal}");
+
+        let asset = remote.edit(&Edit::new("", [Command::add(kind)])).await.unwrap().created[0];
+        let write =
+            Write { object: asset, field: field.clone(), seen: Seen::Current, value: Some(value.clone()) };
+        let answer = remote.submit("", vec![write]).await.unwrap();
+        assert!(answer.changed == 0 && answer.held[0].detail.contains(cause), "{answer:?}");
+
+        let other = server.owner().level("shed");
+        upload(&other, bytes).await;
+        let refusal =
+            other.create("", &Level::from_iter([object("Bad", kind, [(field, value)])])).await.unwrap_err();
+        assert!(refusal.to_string().contains("\"Bad\"") && refusal.to_string().contains(cause), "{refusal}");
+    }
+    assert!(current(&remote).await.blobs().is_empty());
+}
+
+#[tokio::test]
+async fn a_file_with_an_image_that_cannot_be_drawn_is_refused_by_the_command_and_over_http() {
+    let server = Server::start();
+    server.create("yard", &["crate"]).await;
+    let avif = include_str!("files/avif.gltf");
+    fs::write(server.path("avif.gltf"), avif).unwrap();
+    fs::write(server.path("wall.png"), cut_off()).unwrap();
+    let textures = json!([{"name": "Wall", "source": 0}]);
+    let file = json!({"asset": {"version": "2.0"}, "images": [{"uri": "wall.png"}], "textures": textures});
+    fs::write(server.path("cut.gltf"), file.to_string()).unwrap();
+    for level in ["yard", "new"] {
+        server.run(["import", "avif.gltf", "--level", level]).fails_with("AVIF cannot be drawn or cooked");
+        server
+            .run(["import", "cut.gltf", "--level", level])
+            .fails_with("\"Wall\" cannot be read: it is cut off");
+        let path = format!("/api/levels/{level}/import");
+        let response =
+            crate::socket::request(&server, &server.token, reqwest::Method::POST, &path, avif).await;
+        assert_eq!(response.status(), 400);
+        assert!(response.text().await.unwrap().contains("AVIF"));
+    }
+    let levels = server.owner().levels().await.unwrap();
+    assert_eq!(levels.iter().map(|it| (&*it.name, it.revision)).collect::<Vec<_>>(), [("yard", 1)]);
+}
+
+#[tokio::test]
+async fn a_stored_level_with_broken_assets_opens_and_is_drawn_and_exported_with_placeholders() {
+    let server = Server::start_with(&[]);
+    let blobs = [cut_off(), geometry(), b"text".to_vec()];
+    let [cut, shape, text] = blobs.each_ref().map(|bytes| BlobHash::of(bytes));
+    let mesh = |name, blob| {
+        object(
+            name,
+            Kind::Mesh,
+            [(field::GEOMETRY, Value::list([blob])), (field::MATERIALS, Value::list([id("Paint")]))],
+        )
+    };
+    let level = Level::from_iter([
+        object("Wall", Kind::Texture, [(field::IMAGE, cut.into())]),
+        object("Paint", Kind::Material, [(field::BASE_COLOR_TEXTURE, id("Wall").into())]),
+        mesh("Good", shape),
+        mesh("Rubble", text),
+        object("Wave", Kind::Animation, [(field::CURVES, text.into())]),
+        object(
+            "Rig",
+            Kind::Skin,
+            [(field::INVERSE_BIND_MATRICES, text.into()), (field::JOINTS, Value::list([id("A")]))],
+        ),
+        object("A", Kind::Node, [(field::MESH, id("Good").into())]),
+        object("B", Kind::Node, [(field::MESH, id("Rubble").into()), (field::SKIN, id("Rig").into())]),
+    ]);
+    fs::write(server.path("old.json"), level.to_json(1)).unwrap();
+    fs::create_dir(server.path("old.blobs")).unwrap();
+    for bytes in blobs {
+        fs::write(server.path(&format!("old.blobs/{}", BlobHash::of(&bytes))), bytes).unwrap();
+    }
+    let assert_names_all = |line: &str| {
+        let result = server.run_line(line).json();
+        let warnings = result["warnings"].to_string();
+        assert!(["Wall", "Rubble", "Wave", "Rig"].iter().all(|name| warnings.contains(name)), "{warnings}");
+        result
+    };
+    assert_names_all("import old.json --level yard --json");
+    assert_eq!(assert_names_all("preview yard -o yard.png --size 64x64 --json")["objects_in_view"], 2);
+    assert_names_all("export yard -o yard.glb --json");
+    server.run_line("import yard.glb --level copy").text();
+    server.run_line("cook yard -o yard.pack").fails_with("cannot cook");
+
+    let remote = server.owner().level("yard");
+    let whole = upload(&remote, image("wall")).await;
+    remote.edit(&Edit::new("", [Command::update(id("Wall")).set(field::IMAGE, whole)])).await.unwrap();
+    let warnings =
+        server.run_line("preview yard -o yard.png --size 64x64 --json").json()["warnings"].to_string();
+    assert!(!warnings.contains("Wall") && warnings.contains("Rubble"), "{warnings}");
+}

@@ -1,0 +1,209 @@
+//! A server with 2 GB survives any request, and goes on serving the other levels.
+#![cfg(target_os = "linux")]
+
+use std::os::unix::process::CommandExt;
+
+use futures_util::future::join_all;
+use reqwest::Method;
+use serde_json::json;
+use setdress_model::{BlobHash, Command, Edit, Kind, field};
+use setdress_protocol::Frame;
+use setdress_sdk::api::{self, Code, Event, Output, Reply, Role, Task};
+
+use crate::{
+    harness::{Server, apply, id, object},
+    socket::{Socket, moving, request},
+};
+
+const CAP_BYTES: u64 = 2 << 30;
+
+/// A server that the system would end at [`CAP_BYTES`], with the levels `yard` and `calm`.
+async fn capped_server() -> Server {
+    let mut server = Server::start();
+    // SAFETY: the closure makes one system call.
+    server.restart_by(|serve| unsafe { serve.pre_exec(|| rlimit::Resource::DATA.set(CAP_BYTES, CAP_BYTES)) });
+    for level in ["yard", "calm"] {
+        server.create(level, &["crate"]).await;
+    }
+    server
+}
+
+/// Checks that the server has never had more than this, and that another level can still be edited.
+async fn assert_stayed_below(server: &Server, mebibytes: u64) {
+    server.owner().level("calm").edit(&moving("crate", fastrand::u32(..1000))).await.unwrap();
+    let status = format!("/proc/{}/status", server.process.as_ref().unwrap().0.id());
+    let status = std::fs::read_to_string(status).unwrap();
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
+    assert!(peak.parse::<u64>().unwrap() >> 10 < mebibytes, "it took {peak} kB");
+}
+
+/// Five prefabs, each with ten instances of the one before. The last has 111,110 parts.
+fn nested_prefabs() -> Vec<Command> {
+    let prefab = |depth: u32| id(&format!("prefab {depth}"));
+    let with_nodes = |depth: u32| {
+        let node = Command::add(Kind::Node)
+            .set(field::PARENT, prefab(depth))
+            .set(field::PREFAB, depth.checked_sub(1).map(prefab));
+        [Command::add(Kind::Prefab).id(prefab(depth))].into_iter().chain(vec![node; 10])
+    };
+    (0..5).flat_map(with_nodes).collect()
+}
+
+fn placed(count: usize) -> Edit {
+    Edit::new("", vec![Command::add(Kind::Node).set(field::PREFAB, id("prefab 4")); count])
+}
+
+#[tokio::test]
+async fn nested_prefabs_cannot_pass_the_limit_on_parts_by_any_way_in() {
+    let server = capped_server().await;
+    let remote = server.owner().level("yard");
+    apply(&remote, nested_prefabs()).await;
+    let assert_refused =
+        |error: setdress_sdk::Error| assert!(error.to_string().contains("the limit is 2000000"), "{error}");
+    assert_refused(remote.edit(&placed(200)).await.unwrap_err());
+    let first = remote.edit(&placed(16)).await.unwrap().created[0];
+    assert_refused(remote.edit(&placed(1)).await.unwrap_err());
+    assert_refused(
+        remote
+            .edit(&Edit::new("", [Command::new(setdress_model::Op::Duplicate, [first])]))
+            .await
+            .unwrap_err(),
+    );
+    let leaf = Command::add(Kind::Node).set(field::PARENT, id("prefab 0"));
+    assert_refused(remote.edit(&Edit::new("", [leaf])).await.unwrap_err());
+
+    let mut level = remote.level_at(None).await.unwrap().1;
+    let (extra, instance) = object("extra", Kind::Node, [(field::PREFAB, id("prefab 4").into())]);
+    let creating = setdress_model::Delta::creating(extra, instance);
+    let answer = remote.submit("", setdress_model::Write::of(&creating).collect()).await.unwrap();
+    assert!(answer.held.iter().any(|held| held.field == field::PREFAB), "{answer:?}");
+    level.apply(&[creating]);
+    assert_refused(server.owner().level("shed").create("", &level).await.unwrap_err());
+
+    let viewer = server.invite("vi", Role::Viewer).await;
+    let response = request(&server, viewer.token(), Method::GET, "/api/levels/yard/export.glb", "").await;
+    assert_eq!(response.status(), 413);
+    assert!(response.text().await.unwrap().contains("`setdress export`"));
+    assert_stayed_below(&server, 300).await;
+}
+
+#[tokio::test]
+async fn a_thin_client_gets_a_change_to_many_parts_in_pieces_and_its_revision_with_the_last() {
+    let server = capped_server().await;
+    let remote = server.owner().level("yard");
+    apply(&remote, nested_prefabs()).await;
+    let mut socket = Socket::thin(&server.owner(), "yard").await;
+    remote.edit(&placed(1)).await.unwrap();
+    let mut count = 0;
+    loop {
+        let Event::Changes(changes) = socket.event().await.unwrap() else { continue };
+        assert!(changes.objects.len() <= 2000);
+        count += changes.objects.len();
+        if changes.revision == 3 {
+            break;
+        }
+    }
+    assert_eq!(count, 111_111);
+}
+
+#[tokio::test]
+async fn a_viewers_large_body_is_refused_unread_on_every_route_that_it_may_not_use() {
+    let server = capped_server().await;
+    let viewer = server.invite("vi", Role::Viewer).await;
+    let body = format!("[{}0]", "0,".repeat(10 << 20));
+    let description = serde_json::to_value(setdress_api::openapi()).unwrap();
+    for (path, methods) in description["paths"].as_object().unwrap() {
+        for (method, _) in
+            methods.as_object().unwrap().iter().filter(|(_, it)| it.get("requestBody").is_some())
+        {
+            let path = path.replace("{level}", "yard").replace(['{', '}'], "");
+            let method = method.to_uppercase().parse().unwrap();
+            let status = request(&server, viewer.token(), method, &path, &body).await.status();
+            assert!([403, 413].contains(&status.as_u16()), "{path} gave {status}");
+        }
+    }
+    let mut socket = Socket::thin(&viewer, "yard").await;
+    socket
+        .send(format!(r#"{{"id":1,"call":{{"edit":{{"commands":[{}{{}}]}}}}}}"#, "{},".repeat(2 << 20)))
+        .await;
+    assert!(matches!(socket.reply().await, Ok(Reply::Refused(problem)) if problem.code == Code::Forbidden));
+    assert_stayed_below(&server, 150).await;
+}
+
+#[tokio::test]
+async fn an_editors_message_of_millions_of_values_is_refused_before_it_takes_memory() {
+    let server = capped_server().await;
+    let zeros = format!("[{}0]", "0,".repeat(api::MAX_VALUES));
+    let edit = json!({"commands": [{"op": "update", "id": id("crate"), "set": {"extras.x": "hole"}}]});
+    let edit = edit.to_string().replace("\"hole\"", &zeros);
+    let response = request(&server, &server.token, Method::POST, "/api/levels/yard/edits", &edit).await;
+    assert_eq!(response.status(), 413);
+    let mut socket = Socket::thin(&server.owner(), "yard").await;
+    socket.send(format!(r#"{{"id":1,"call":{{"edit":{edit}}}}}"#)).await;
+    assert!(matches!(socket.reply().await, Ok(Reply::Refused(problem)) if problem.code == Code::TooLarge));
+
+    // One struct of 2^24 writes of `true` to one key, at a byte each.
+    let start = [&[1, 1, 7, 0, 0x28, 1, 5][..], b"level", &[1, b'k', 0x80, 0x80, 0x80, 8]].concat();
+    let mut socket = Socket::yjs(&server.owner(), "yard").await;
+    socket.send(Frame::Update(&[start, vec![120; 1 << 24], vec![0]].concat()).encode()).await;
+    socket.is_closed_with(4413, "over the limit").await;
+    assert_stayed_below(&server, 400).await;
+}
+
+#[tokio::test]
+async fn a_message_that_is_too_large_gets_its_close_code_although_all_of_it_is_sent() {
+    let server = capped_server().await;
+    let mut socket = Socket::yjs(&server.owner(), "yard").await;
+    futures_util::SinkExt::send(&mut socket.0, vec![0; 65 << 20].into()).await.unwrap();
+    socket.is_closed_with(4413, "limit of 67108864 bytes").await;
+}
+
+#[tokio::test]
+async fn a_file_that_grows_past_the_limit_as_it_is_read_costs_the_server_nothing() {
+    let mut server = capped_server().await;
+    server.restart_by(|serve| serve.args(["--request-memory", "256"]));
+    let file = format!(r#"{{"asset":{{"version":"2.0"}},"nodes":[{}{{}}]}}"#, "{},".repeat(5 << 20));
+    let response = request(&server, &server.token, Method::POST, "/api/levels/new/import", &file).await;
+    assert_eq!(response.status(), 413);
+    assert!(response.text().await.unwrap().contains("limit of 256 MiB"));
+    assert_stayed_below(&server, 150).await;
+}
+
+#[tokio::test]
+async fn exports_of_the_largest_terrain_take_turns() {
+    let server = capped_server().await;
+    server.run_line("terrain create yard Hills --size 8193").text();
+    server.run_line("terrain raise yard -p 0,0 --radius 300 --height 40").text();
+    let viewer = server.invite("vi", Role::Viewer).await;
+    let export = async || {
+        let response = request(&server, viewer.token(), Method::GET, "/api/levels/yard/export.glb", "").await;
+        response.error_for_status().unwrap().bytes().await.unwrap()
+    };
+    let files = join_all([export(), export()]).await;
+    assert!(files[0].starts_with(b"glTF") && files[0] == files[1]);
+    assert_stayed_below(&server, 900).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn large_blobs_and_a_result_of_over_a_gibibyte_pass_through_the_disk() {
+    let server = capped_server().await;
+    let (remote, worker) = (server.owner().level("yard"), server.invite("farm", Role::Worker).await);
+    let blob = bytes::Bytes::from(vec![7; 200 << 20]);
+    let hash = BlobHash::of(&blob);
+    remote.upload([(hash, blob)], |_, _| {}).await.unwrap();
+    assert!(join_all([remote.blob(hash), remote.blob(hash)]).await.iter().all(Result::is_ok));
+
+    let size = api::MAX_BLOB_BYTES + 1;
+    let working = async {
+        let job = worker.take_job().await.unwrap().unwrap();
+        worker
+            .finish_job(job.id, Ok(Output { bytes: vec![0; size].into(), details: String::new() }))
+            .await
+            .unwrap();
+    };
+    let task = Task::Pack { profile: "desktop".to_owned(), base: None };
+    let (result, ()) = tokio::join!(remote.run(None, &task), working);
+    assert_eq!(result.unwrap().1.bytes.len(), size);
+    assert_stayed_below(&server, 300).await;
+}
