@@ -27,6 +27,8 @@ use crate::{
 const LISTED: usize = 20;
 /// The server holds all of one request in memory.
 const MAX_SENT_ALONG_BYTES: usize = 64 << 20;
+/// A dry run goes further before it leaves blobs on the server.
+const MAX_DRY_RUN_BYTES: usize = 256 << 20;
 
 /// Make a level from a glTF or level JSON file, or merge the file's changes into it
 ///
@@ -128,7 +130,8 @@ impl Import {
             Err(error) => return Err(error.into()),
             Ok(_) => false,
         };
-        if (self.dry_run || !is_new) && blobs.values().map(Vec::len).sum::<usize>() < MAX_SENT_ALONG_BYTES {
+        let most = if self.dry_run { MAX_DRY_RUN_BYTES } else { MAX_SENT_ALONG_BYTES };
+        if (self.dry_run || !is_new) && blobs.values().map(Vec::len).sum::<usize>() < most {
             return Ok(blobs);
         }
         let progress = Progress::new("Uploading assets");

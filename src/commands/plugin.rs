@@ -170,9 +170,8 @@ impl Install {
             folder::build(&folder, &manifest)?;
         }
         let (package, key) = (folder::package(&folder)?, context.connection.install_key()?);
-        let plugin = client
-            .install_plugin_with_key(&package, &self.levels, key.as_deref().unwrap_or_default())
-            .await?;
+        let plugin =
+            client.install_plugin(&package, &self.levels, key.as_deref().unwrap_or_default()).await?;
         if let Some(gaps) = confinement_gaps().filter(|_| key.is_some()) {
             message(format_args!("warning: {gaps}"));
         }

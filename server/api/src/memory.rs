@@ -12,11 +12,10 @@ const MAX_SMALL_BYTES: u64 = 32 << 20;
 /// How much all small requests may take at once, and all large ones. One that needs more runs alone.
 const SMALL_QUEUE_BYTES: u64 = 128 << 20;
 const LARGE_QUEUE_BYTES: u64 = 1 << 30;
+const RECEIVING_TURNS: usize = 6;
 
 /// What reading, comparing or encoding one object of a level takes.
 pub(crate) const OBJECT_BYTES: u64 = 1000;
-/// What resolving one, or a part of an instance, and writing it out takes.
-pub(crate) const RESOLVED_BYTES: u64 = 1500;
 /// How many times its size a message takes while it is parsed and carried out.
 pub(crate) const MESSAGE_FACTOR: u64 = 16;
 
@@ -27,24 +26,26 @@ pub(crate) struct Memory {
     limit: u64,
     small: Arc<Semaphore>,
     large: Arc<Semaphore>,
+    /// Turns to receive a large websocket message. Editors have their own, which no viewer's slow link can take.
+    pub editors_receiving: Semaphore,
+    pub others_receiving: Semaphore,
 }
 
 impl Memory {
     pub fn new(limit: u64) -> Self {
         let queue = |bytes: u64| Arc::new(Semaphore::new((bytes >> 10) as usize));
-        Self { limit, small: queue(SMALL_QUEUE_BYTES), large: queue(limit.min(LARGE_QUEUE_BYTES)) }
+        Self {
+            limit,
+            small: queue(SMALL_QUEUE_BYTES),
+            large: queue(limit.min(LARGE_QUEUE_BYTES)),
+            editors_receiving: Semaphore::new(RECEIVING_TURNS),
+            others_receiving: Semaphore::new(RECEIVING_TURNS),
+        }
     }
 
     /// Refuses `work` if it needs more than any request may have.
     pub fn check(&self, work: &str, bytes: u64) -> Result<(), Problem> {
-        if bytes > self.limit {
-            let (needed, limit) = (bytes.div_ceil(1 << 20), self.limit >> 20);
-            return Err(problem!(
-                TooLarge,
-                "{work} would take about {needed} MiB of memory, and this server's limit for a request is {limit} MiB (--request-memory)"
-            ));
-        }
-        Ok(())
+        check(work, bytes, self.limit)
     }
 
     /// Waits until there is room for this much.
@@ -53,4 +54,15 @@ impl Memory {
         let permits = bytes.min(self.limit).min(LARGE_QUEUE_BYTES) >> 10;
         queue.clone().acquire_many_owned(permits as u32).await.expect("the semaphores are never closed")
     }
+}
+
+pub(crate) fn check(work: &str, bytes: u64, limit: u64) -> Result<(), Problem> {
+    if bytes > limit {
+        let (needed, limit) = (bytes.div_ceil(1 << 20), limit >> 20);
+        return Err(problem!(
+            TooLarge,
+            "{work} would take {needed} MiB of memory or more, and this server's limit for a request is {limit} MiB (--request-memory)"
+        ));
+    }
+    Ok(())
 }

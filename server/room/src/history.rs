@@ -26,7 +26,6 @@ pub(crate) use index::{Epoch, HistoryIndex, LastWrite};
 pub use revert::PreparedRevert;
 pub use review::check_review_text;
 pub(crate) use timeline::Timeline;
-pub use worlds::CostCheck;
 
 pub(crate) use cursor::Cursor;
 use index::LastWrites;

@@ -14,8 +14,7 @@ mod room;
 mod transfer;
 
 pub use history::{
-    Change, CostCheck, MAX_OBJECTS, PreparedMerge, PreparedRevert, View, check_review_text, create,
-    merge_base,
+    Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, View, check_review_text, create, merge_base,
 };
 pub use room::{
     Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,

@@ -9,6 +9,7 @@ mod conflicts;
 mod delivery;
 mod editing;
 mod epochs;
+mod latecomers;
 mod locks;
 mod past;
 mod peers;
@@ -66,7 +67,7 @@ pub struct Room {
     presences: presence::PresenceTable,
     peers: BTreeMap<PeerId, Peer>,
     /// The stock clients of earlier documents, which are not among the peers.
-    latecomers: BTreeMap<PeerId, epochs::Latecomer>,
+    latecomers: BTreeMap<PeerId, latecomers::Latecomer>,
     /// Where the journal ends on disk.
     committed: Position,
     growth: storage::JournalGrowth,

@@ -98,6 +98,12 @@ impl Store {
         Ok(hashes.into_iter().filter(is_missing).collect())
     }
 
+    /// The size of the largest of these blobs.
+    pub fn largest_blob(&self, hashes: impl IntoIterator<Item = BlobHash>) -> Result<u64> {
+        let names: Vec<_> = hashes.into_iter().map(|hash| name(&hash)).collect();
+        Ok(self.objects.sizes(&names)?.into_iter().flatten().max().unwrap_or(0))
+    }
+
     /// Lets a level name blobs that have just come in, and notes what each holds.
     pub fn admit_blobs(&self, level: &str, forms: &[(BlobHash, Form)]) -> Result<()> {
         self.database.write(|it| {

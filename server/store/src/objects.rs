@@ -147,10 +147,31 @@ impl Objects {
 
     /// Whether each is there. A bucket checks what it keeps by itself, and `is_whole` checks a file.
     pub fn are_whole(&self, names: &[String], is_whole: impl Fn(usize) -> bool) -> Result<Vec<bool>> {
-        let Self::Bucket { bucket, .. } = self else { return Ok((0..names.len()).map(is_whole).collect()) };
-        let has =
-            async |name: &String| Ok(unless_missing(bucket.head(&name.as_str().into()).await)?.is_some());
-        runtime::wait(stream::iter(names).map(has).buffered(REQUESTS_AT_ONCE).try_collect())
+        Ok(match self {
+            Self::Folder(_) => (0..names.len()).map(is_whole).collect(),
+            Self::Bucket { .. } => self.sizes(names)?.iter().map(Option::is_some).collect(),
+        })
+    }
+
+    /// The size of each that is there.
+    pub fn sizes(&self, names: &[String]) -> Result<Vec<Option<u64>>> {
+        match self {
+            Self::Folder(root) => {
+                let size = |name| {
+                    let path = root.join(name);
+                    Ok(files::unless_missing(fs::metadata(&path))
+                        .map_err(files::at(&path))?
+                        .map(|it| it.len()))
+                };
+                names.iter().map(size).collect()
+            }
+            Self::Bucket { bucket, .. } => {
+                let size = async |name: &String| {
+                    Ok(unless_missing(bucket.head(&name.as_str().into()).await)?.map(|it| it.size))
+                };
+                runtime::wait(stream::iter(names).map(size).buffered(REQUESTS_AT_ONCE).try_collect())
+            }
+        }
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {

@@ -140,7 +140,9 @@ impl Attempt<'_> {
     /// Looks at `level`, which has `ruling` applied. Says whether it has changed any write.
     fn revise(&mut self, level: &Level, ruling: &Ruling) -> bool {
         if self.merge.base.is_none() {
-            return self.hold_structures(level, ruling);
+            // A held write may have been the one that ended a use of what the change removes.
+            return self.hold_structures(level, ruling)
+                || !ruling.held.is_empty() && self.hold_removals(level, ruling);
         }
         self.revive_nodes(level, ruling)
             || self.hold_structures(level, ruling)

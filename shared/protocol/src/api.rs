@@ -1,6 +1,7 @@
 //! What clients ask and what they are told, alike over HTTP, the thin websocket and the Yjs one.
 
 mod access;
+mod changes;
 mod editing;
 mod history;
 mod jobs;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use access::*;
+pub use changes::*;
 pub use editing::*;
 pub use history::*;
 pub use jobs::*;

@@ -120,6 +120,11 @@ impl<'a> Update<'a> {
         Self::parse_within(bytes, MAX_VALUES)
     }
 
+    /// The same for one that may hold, beside what is new, up to `known` items that the server has had before.
+    pub fn parse_repeating(bytes: &'a [u8], known: usize) -> Result<Self, Malformed> {
+        Self::parse_within(bytes, MAX_VALUES + known * 3 * ITEM_VALUES)
+    }
+
     fn parse_within(bytes: &'a [u8], limit: usize) -> Result<Self, Malformed> {
         let (mut update, mut reader) = (Self::default(), Reader(bytes));
         let mut clients = SmallVec::<[u64; 4]>::new();
@@ -360,6 +365,12 @@ impl Clocks {
     pub fn overlaps(&self, document: &Self) -> bool {
         self.descends_from(|client| document.get(client))
             || self.servers().any(|(id, _)| document.get(id) > 0)
+    }
+
+    /// How many items were not written by a server.
+    pub fn items_of_clients(&self) -> usize {
+        let sum = |clocks: &mut dyn Iterator<Item = u32>| clocks.map(|clock| clock as usize).sum::<usize>();
+        sum(&mut self.0.values().copied()) - sum(&mut self.servers().map(|(_, clock)| clock))
     }
 
     pub fn add_servers(&mut self, other: &Self) {

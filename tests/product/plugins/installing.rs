@@ -44,7 +44,7 @@ async fn an_owner_s_token_installs_only_on_the_server_s_machine_unless_the_serve
     fs::write(server.path("data/install.key"), "\n").unwrap();
     server.restart();
     for key in ["", "sd_wrong", owner.token()] {
-        let refusal = owner.install_plugin_with_key(&package, &[], key).await.unwrap_err();
+        let refusal = owner.install_plugin(&package, &[], key).await.unwrap_err();
         assert!(refusal.code() == Some(Code::Forbidden) && refusal.to_string().contains(CAUSE), "{refusal}");
     }
     install_from_elsewhere().fails_with(CAUSE);
@@ -56,15 +56,15 @@ async fn an_owner_s_token_installs_only_on_the_server_s_machine_unless_the_serve
         .run()
         .text();
     server.restart();
-    server.owner().install_plugin_with_key(&package, &[], &key).await.unwrap();
+    server.owner().install_plugin(&package, &[], &key).await.unwrap();
     server.run(["backup", "saved"]).text();
     assert!(!server.path("saved/install.key").exists() && !server.log().contains(key.trim()));
 
     server.restart_by(|serve| serve.arg("--remote-plugin-installs"));
     install_from_elsewhere().text();
-    server.owner().install_plugin(&package, &[]).await.unwrap();
+    server.owner().install_plugin(&package, &[], "").await.unwrap();
     let editor = server.invite("ana", Role::Editor).await;
-    let refusal = editor.install_plugin_with_key(&package, &[], &key).await.unwrap_err();
+    let refusal = editor.install_plugin(&package, &[], &key).await.unwrap_err();
     assert_eq!(refusal.code(), Some(Code::Forbidden));
 }
 
@@ -99,7 +99,7 @@ async fn a_faulty_manifest_is_refused_with_the_place_named() {
         let file = |bytes: Vec<u8>| PackagedFile { executable: false, bytes: bytes.into() };
         let files = [("plugin.json".to_owned(), file(manifest(json!({})))), (path.to_owned(), file(vec![]))];
         let (package, key) = (Package { format: 1, files: files.into() }, install_key(&server));
-        let refusal = server.owner().install_plugin_with_key(&package, &[], &key).await;
+        let refusal = server.owner().install_plugin(&package, &[], &key).await;
         assert!(refusal.unwrap_err().to_string().contains("no plain path"), "{path}");
     }
     assert_eq!(server.owner().plugins().await.unwrap(), []);

@@ -18,18 +18,10 @@ impl Client {
     }
 
     /// For owners: installs a plugin for these levels or, with none, for all.
-    pub async fn install_plugin(&self, package: &Package, levels: &[String]) -> Result<Plugin> {
-        self.install_plugin_with_key(package, levels, "").await
-    }
-
-    /// The same with the content of `install.key` in the server's data folder, which a server asks for unless it was
-    /// started with `--remote-plugin-installs`.
-    pub async fn install_plugin_with_key(
-        &self,
-        package: &Package,
-        levels: &[String],
-        key: &str,
-    ) -> Result<Plugin> {
+    ///
+    /// `key` is the content of `install.key` in the server's data folder. A server that was started with
+    /// `--remote-plugin-installs` takes an empty one.
+    pub async fn install_plugin(&self, package: &Package, levels: &[String], key: &str) -> Result<Plugin> {
         levels.iter().try_for_each(|level| api::check_name("level", level))?;
         let query = [("levels", (!levels.is_empty()).then(|| levels.join(",")))];
         let request = self.request(Method::POST, ["plugins"]).header(api::INSTALL_KEY, key.trim());

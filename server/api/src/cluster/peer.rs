@@ -44,9 +44,7 @@ pub(super) struct Failure {
 
 impl Peer {
     pub fn new(member: Member) -> Result<Self, Problem> {
-        // Only a server of release 0.1 has none, while the servers are upgraded one at a time.
-        let scheme = if member.certificate.is_empty() { "http" } else { "https" };
-        let origin = format!("{scheme}://{}", member.address);
+        let origin = format!("https://{}", member.address);
         // A certificate names the load balancer or nothing, and not the address that one server reaches another by.
         let trust = Trust { pinned: vec![member.certificate.into()], ..Trust::default() };
         let tls = trust.configure().with_no_client_auth();

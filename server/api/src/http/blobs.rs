@@ -4,7 +4,6 @@ use axum::{Json, extract::Request, http::header, response::IntoResponse};
 use setdress_blob::Form;
 use setdress_model::BlobHash;
 use setdress_protocol::api::{MAX_BLOB_BYTES, Right, check_name};
-use setdress_store::blocking;
 use utoipa_axum::routes;
 
 use super::{HttpResult, JsonResult, Routes, body, extract::LevelContext};
@@ -19,9 +18,7 @@ async fn upload(context: LevelContext, request: Request) -> JsonResult<BlobHash>
     context.require_drafting()?;
     check_name("level", &context.level)?;
     let blob = body::receive(request, MAX_BLOB_BYTES as u64).await?;
-    let measured = blob.clone();
-    let cost = blocking(move || Form::cost(&measured).map_err(body::temporary)).await?;
-    context.reserve("checking this blob", cost).await?;
+    context.reserve_for_blob("checking this blob", &blob).await?;
     let (store, level) = (context.app.store.clone(), context.level.clone());
     let keep = move || {
         let (form, hash) = (Form::of(&blob).map_err(body::temporary)?, store.put_blob(&blob)?);

@@ -8,10 +8,12 @@ use axum::{
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
-use setdress_blob::Payload;
+use setdress_blob::{Form, Payload};
 use setdress_model::{Author, BlobHash, Level};
 use setdress_plugins::{Host, run_checks};
-use setdress_protocol::api::{Answer, Call, Code, PACKED, Problem, Reply, Right, Task, problem};
+use setdress_protocol::api::{
+    Answer, Call, Code, CostCheck, PACKED, Problem, Reply, Right, SMALL_MESSAGE_BYTES, Task, problem,
+};
 use setdress_room::{Change, RevisionInfo, View};
 use setdress_store::blocking;
 
@@ -20,13 +22,13 @@ use crate::{
     App,
     jobs::Outcome,
     listener::SocketState,
-    memory::{MESSAGE_FACTOR, OBJECT_BYTES, Reservation},
+    memory::{self, MESSAGE_FACTOR, OBJECT_BYTES, Reservation},
     rooms::Handle,
     tokens::Access,
 };
 
-/// Anything smaller parses in less time than handing it to another thread takes.
-pub(super) const SMALL_BYTES: u64 = 16 << 10;
+/// Enough for the few thousand objects that most excerpts and lists of changes come to.
+const RESOLVING_SHARE_BYTES: u64 = 16 << 20;
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
@@ -132,6 +134,34 @@ impl LevelContext {
         Ok(())
     }
 
+    /// The same for decoding a blob.
+    pub async fn reserve_for_blob(&self, work: &str, blob: &Payload) -> Result<(), Problem> {
+        // Even to measure a JPEG, its decoder reads all of it.
+        self.wait_for_memory(2 * blob.size()).await;
+        let blob = blob.clone();
+        let cost = self.blocking(move || Form::cost(&blob).map_err(body::temporary)).await?;
+        self.reserve(work, cost).await
+    }
+
+    /// Runs work that learns what it needs only as it goes, and is told how much it may take. It gets `share` at
+    /// first. If it finds itself too large for that, it runs again with all that a request may have.
+    pub async fn blocking_within<T: Send + 'static>(
+        &self,
+        share: u64,
+        work: impl Fn(u64) -> Result<T, Problem> + Send + Sync + 'static,
+    ) -> Result<T, Problem> {
+        let (work, limit) = (Arc::new(work), self.app.config.request_memory);
+        let attempt = async |share| {
+            self.wait_for_memory(share).await;
+            let work = work.clone();
+            self.blocking(move || work(share)).await
+        };
+        match attempt(share.min(limit)).await {
+            Err(problem) if problem.code == Code::TooLarge && share < limit => attempt(limit).await,
+            outcome => outcome,
+        }
+    }
+
     /// Call it before waiting for another program, which may need that memory for requests of its own.
     pub fn release_memory(&self) {
         *self.reserved.lock() = None;
@@ -158,7 +188,7 @@ impl LevelContext {
     ) -> Result<T, Problem> {
         self.require(right)?;
         let payload = body::receive(request, self.access.max_message_bytes() as u64).await?;
-        if payload.size() <= SMALL_BYTES {
+        if payload.size() <= SMALL_MESSAGE_BYTES {
             return body::parse(&payload);
         }
         self.wait_for_memory(payload.size() * MESSAGE_FACTOR).await;
@@ -219,6 +249,18 @@ impl LevelContext {
         let view = self.app.rooms.own_view(&self.level).await?;
         self.wait_for_memory(reading_cost(&view.level)).await;
         self.blocking(move || work(&view)).await
+    }
+
+    /// The same for work that resolves objects, which can take far more than the level. `name` is for its refusal.
+    pub async fn read_resolving<T: Send + 'static>(
+        &self,
+        name: &'static str,
+        reads_history: bool,
+        work: impl Fn(&View, CostCheck) -> Result<T, Problem> + Send + Sync + 'static,
+    ) -> Result<T, Problem> {
+        let view = self.app.rooms.own_view(&self.level).await?;
+        let share = RESOLVING_SHARE_BYTES + if reads_history { reading_cost(&view.level) } else { 0 };
+        self.blocking_within(share, move |share| work(&view, &|cost| memory::check(name, cost, share))).await
     }
 
     /// Runs `work` on a state and its revision. For a plugin, the newest state is its draft.

@@ -63,7 +63,10 @@ async fn diff(
 /// A page of steps from one state towards another, forwards or backwards.
 #[utoipa::path(get, path = "/api/levels/{level}/replay", params(("level" = String, Path), RangeQuery), responses((status = 200, body = Replay)))]
 async fn replay(context: LevelContext, Query(query): Query<RangeQuery>) -> Result<Response, ErrorResponse> {
-    Ok(context.read_whole(move |view| body::respond_json(&view.replay(&query)?)).await?)
+    let steps = context.read_resolving("this step", true, move |view, check| {
+        body::respond_json(&view.replay(&query, check)?)
+    });
+    Ok(steps.await?)
 }
 
 /// Who last wrote each field of an object.

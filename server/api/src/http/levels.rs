@@ -9,6 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::Deserialize;
+use setdress_blob::Spool;
 use setdress_model::{Edit, LevelJson, Value, schema};
 use setdress_protocol::api::{
     self, AtQuery, BranchRequest, Code, LevelInfo, MAX_BLOB_BYTES, PACKED, Problem, REVISION, Right,
@@ -26,6 +27,8 @@ use crate::tokens::Access;
 
 /// How many times the size of its upload a level takes while it is made.
 pub(super) const LEVEL_FACTOR: u64 = 8;
+/// What one value of level JSON can take while it is read.
+const VALUE_BYTES: u64 = 96;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -62,7 +65,10 @@ async fn level(context: LevelContext, headers: HeaderMap, Query(query): Query<At
     let packed = is_packed(&headers, header::ACCEPT);
     let encode = context.read_state(query.at, move |revision, level| {
         let response = if packed {
-            body::respond_with(PACKED, |out| out.write_all(&api::pack_level(level)))
+            // With a full disk, a copy matters more than the memory that a slow reader keeps.
+            let bytes = api::pack_level(level);
+            let spooled = Spool::collect(|out| out.write_all(&bytes));
+            Ok(body::respond(PACKED, &spooled.unwrap_or_else(|_| bytes.into())))
         } else {
             body::respond_with("application/json", |out| level.write_json(revision, None, out))
         };
@@ -84,7 +90,10 @@ async fn revision(context: LevelContext, Query(query): Query<AtQuery>) -> JsonRe
 /// The built-in kinds, and the level's own component types.
 #[utoipa::path(get, path = "/api/levels/{level}/schema", params(("level" = String, Path), AtQuery), responses((status = 200, body = Value)))]
 async fn level_schema(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Value> {
-    Ok(Json(context.read_state(query.at, |_, level| Ok(schema::describe(level))).await?))
+    Ok(Json(match query.at.is_none() && context.access.draft.is_none() {
+        true => context.read(|view| Ok(schema::describe(&view.level))).await?,
+        false => context.read_state(query.at, |_, level| Ok(schema::describe(level))).await?,
+    }))
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -108,6 +117,16 @@ async fn create(
     let packed = is_packed(request.headers(), header::CONTENT_TYPE);
     let payload = body::receive(request, MAX_BLOB_BYTES as u64).await?;
     context.reserve("making this level", payload.size() * LEVEL_FACTOR).await?;
+    if !packed && payload.size() > api::SMALL_MESSAGE_BYTES {
+        let counted = payload.clone();
+        // The level's own reader names a fault in the JSON better.
+        let values = context
+            .blocking(move || Ok(api::count_values(&body::load(&counted)?, true).unwrap_or(0)))
+            .await?;
+        context
+            .reserve("making this level", (values as u64 * VALUE_BYTES).max(payload.size() * LEVEL_FACTOR))
+            .await?;
+    }
     let (store, name, author) = (context.app.store.clone(), context.level.clone(), context.author());
     let make = move || {
         let level = read_level(&body::load(&payload)?, packed)?;

@@ -1,10 +1,12 @@
 //! The two websockets. A connection only carries bytes: its room gives them meaning.
 
 use std::{
+    future::poll_fn,
     sync::{
         Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
+    task::Poll,
     time::Duration,
 };
 
@@ -15,11 +17,11 @@ use axum::{
 };
 use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
 use serde::Deserialize;
-use setdress_protocol::api::{Code, Problem, problem};
+use setdress_protocol::api::{Code, Problem, Right, SMALL_MESSAGE_BYTES, problem};
 use setdress_room::{Format, Message, Outgoing, PeerId, Protocol};
 use setdress_store::blocking;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit},
     time::{Instant, timeout},
 };
 use tokio_tungstenite::tungstenite::{
@@ -31,7 +33,7 @@ use utoipa_axum::routes;
 
 use super::{
     ErrorResponse, Routes, State,
-    extract::{Query, SMALL_BYTES, bearer, no_token, socket_token},
+    extract::{Query, bearer, no_token, socket_token},
     upgrade::{Sink, Stream, Upgrade, discard, feed},
 };
 use crate::{
@@ -49,6 +51,7 @@ const SILENT_PINGS: u32 = 4;
 const CLOSING: Duration = Duration::from_secs(2);
 /// A stranger's messages are only thrown away, and none need be held whole.
 const UNAUTHENTICATED_MESSAGE_BYTES: usize = 4096;
+const LARGE_MESSAGE_BYTES: u64 = 256 << 10;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(yjs)).routes(routes!(thin))
@@ -206,7 +209,7 @@ impl Connection {
             access.ended().map(Some).boxed(),
             sender.disconnected().map(Some).boxed(),
             watch(socket, &sender).map(Some).boxed(),
-            self.read(app, peer, stream).boxed(),
+            self.read(app, socket, peer, stream).boxed(),
             write(receiver, sink, &app.join_permits, &closed_with).map(Result::ok).boxed(),
         ]);
         let ending = branches.next().await.flatten();
@@ -216,10 +219,19 @@ impl Connection {
         closed_with.into_inner().or(ending)
     }
 
-    async fn read(&self, app: &App, peer: PeerId, stream: &mut Stream) -> Option<Problem> {
+    async fn read(
+        &self,
+        app: &App,
+        socket: &SocketState,
+        peer: PeerId,
+        stream: &mut Stream,
+    ) -> Option<Problem> {
         let (rate, mut since, mut count) = (app.config.max_rate, Instant::now(), 0);
+        let is_editor = self.access.grant.role.has(Right::Edit);
+        let turns = if is_editor { &app.memory.editors_receiving } else { &app.memory.others_receiving };
         loop {
-            let received = match stream.next().await? {
+            let (received, _turn) = receive(stream, socket, turns).await;
+            let received = match received? {
                 Ok(received) => received,
                 Err(error) => return refusal(error),
             };
@@ -237,14 +249,35 @@ impl Connection {
                 ws::Message::Close(_) => return None,
             };
             let size = message.bytes().len() as u64;
-            let memory =
-                if size > SMALL_BYTES { Some(app.memory.reserve(size * MESSAGE_FACTOR).await) } else { None };
+            let memory = if size > SMALL_MESSAGE_BYTES {
+                Some(app.memory.reserve(size * MESSAGE_FACTOR).await)
+            } else {
+                None
+            };
             if self.room.forward(peer, message, memory).await.is_err() {
                 // The room's last word is on its way to the writer.
                 return std::future::pending().await;
             }
         }
     }
+}
+
+/// The next message. The library holds one whole, so a large one waits for a turn before the rest of it is read.
+async fn receive<'a>(
+    stream: &mut Stream,
+    socket: &SocketState,
+    turns: &'a Semaphore,
+) -> (Option<ws::Result<ws::Message>>, Option<SemaphorePermit<'a>>) {
+    let start = socket.received();
+    let early = poll_fn(|context| match stream.poll_next_unpin(context) {
+        Poll::Pending if socket.received() - start > LARGE_MESSAGE_BYTES => Poll::Ready(None),
+        polled => polled.map(Some),
+    });
+    if let Some(received) = early.await {
+        return (received, None);
+    }
+    let turn = turns.acquire().await.ok();
+    (stream.next().await, turn)
 }
 
 /// Pings, and ends when the peer has shown no sign of life for too long.

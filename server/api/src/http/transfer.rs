@@ -9,7 +9,7 @@ use axum::{
 use setdress_model::{Edit, Level, Locks};
 use setdress_protocol::api::{
     Asset, AssetQuery, AssetUser, AtQuery, Code, Copied, CopyRequest, Edge, ImportQuery, ImportReport,
-    MAX_BLOB_BYTES, Problem, Right, check_name,
+    MAX_BLOB_BYTES, Problem, RESOLVED_BYTES, Right, check_name, resolving_cost,
 };
 use setdress_room::{Import, PreparedCopy, RevisionInfo, Upload, View, related_level, settle_report};
 use setdress_store::{Action, blocking};
@@ -22,12 +22,12 @@ use super::{
     levels::at_revision,
     uploads::{read_apart, unpack},
 };
-use crate::memory::{OBJECT_BYTES, RESOLVED_BYTES};
+use crate::{App, memory::OBJECT_BYTES};
 
 /// One for each kind of thing that an export could not keep.
 const WARNING: HeaderName = HeaderName::from_static("setdress-warning");
-/// What an export takes for the one blob that it is writing.
-const EXPORT_BYTES: u64 = 64 << 20;
+/// How many times its size a blob takes while an export writes it.
+const BLOB_FACTOR: u64 = 3;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -125,11 +125,8 @@ async fn gather_import(
 #[utoipa::path(get, path = "/api/levels/{level}/export.glb", params(("level" = String, Path), AtQuery), responses((status = 200, body = Vec<u8>, content_type = "model/gltf-binary")))]
 async fn export(context: LevelContext, Query(query): Query<AtQuery>) -> Result<Response, ErrorResponse> {
     let may_import = context.require(Right::Edit).is_ok();
-    let measure = |revision, level: &Level| {
-        let resolving =
-            (level.len().saturating_add(level.part_count()) as u64).saturating_mul(RESOLVED_BYTES);
-        Ok((revision, resolving.saturating_add(World::cost(level) + EXPORT_BYTES)))
-    };
+    let app = context.app.clone();
+    let measure = move |revision, level: &Level| Ok((revision, export_cost(&app, level)?));
     // A plugin's draft is not exported.
     let (revision, cost) = context.read_state(query.at.or(Some("head".to_owned())), measure).await?;
     context.reserve("this export, which `setdress export` can make on your own machine,", cost).await?;
@@ -150,6 +147,23 @@ async fn export(context: LevelContext, Query(query): Query<AtQuery>) -> Result<R
         Ok(response)
     });
     Ok(write.await?)
+}
+
+/// It stops counting once that is past the limit.
+fn export_cost(app: &App, level: &Level) -> Result<u64, Problem> {
+    let limit = app.config.request_memory;
+    let least = (level.len().saturating_add(level.part_count()) as u64).saturating_mul(RESOLVED_BYTES);
+    if least > limit {
+        return Ok(least);
+    }
+    let mut cost = World::cost(level) + BLOB_FACTOR * app.store.largest_blob(level.all_blobs())?;
+    let mut objects = level.resolved();
+    while cost <= limit
+        && let Some(resolved) = objects.next()
+    {
+        cost += resolving_cost(&resolved.object);
+    }
+    Ok(cost)
 }
 
 /// Says that a client has exported a revision. An import of a file that has lost its stamps, as

@@ -5,7 +5,7 @@
 
 use std::{
     io,
-    process::{Command, Stdio},
+    process::{Command, ExitStatus, Stdio},
     thread,
 };
 
@@ -17,8 +17,9 @@ use setdress_room::Upload;
 use super::{body, extract::LevelContext, levels::LEVEL_FACTOR};
 use crate::memory::OBJECT_BYTES;
 
-/// How many times its size a file is expected to take while it is read. It only decides the turns.
+/// How many times its size a file is expected to take while it is read.
 const READING_FACTOR: u64 = 32;
+const LEAST_READING_BYTES: u64 = 256 << 20;
 /// A packed upload's blobs are in memory as they came, and once more as they are taken apart.
 const COPIES: u64 = 2;
 
@@ -28,35 +29,36 @@ pub(super) async fn read_apart(
     name: String,
     file: Payload,
 ) -> Result<Payload, Problem> {
-    let config = &context.app.config;
-    let (program, arguments) =
-        config.file_reader.split_first().ok_or_else(|| problem!(Failed, "this server reads no files"))?;
-    let (mut command, limit) = (Command::new(program), config.request_memory);
-    command.args(arguments).arg(format!("--name={}", name.replace('\0', ""))).env_clear();
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    limit_memory(&mut command, limit);
-    context.wait_for_memory(file.size() * READING_FACTOR).await;
-    let run = move || {
-        let mut child = command.spawn()?;
-        let (mut input, mut output) =
-            child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        // If it ends before it has read all, its status says why.
-        thread::spawn(move || io::copy(&mut file.reader(), &mut input));
-        let printed = Spool::collect(move |spool| io::copy(&mut output, spool).map(drop));
-        io::Result::Ok((child.wait()?, printed?))
+    let (reader, share) =
+        (context.app.config.file_reader.clone(), (file.size() * READING_FACTOR).max(LEAST_READING_BYTES));
+    let read = move |limit| {
+        let (program, arguments) =
+            reader.split_first().ok_or_else(|| problem!(Failed, "this server reads no files"))?;
+        let mut command = Command::new(program);
+        command.args(arguments).arg(format!("--name={}", name.replace('\0', ""))).env_clear();
+        limit_memory(&mut command, limit);
+        let (status, printed) = run(command, file.clone())
+            .map_err(|error| problem!(Unavailable, "the file could not be read: {error}"))?;
+        if status.success() {
+            return Ok(printed);
+        }
+        Err(body::parse(&printed).unwrap_or_else(|_| match status.code() {
+            Some(_) => problem!(Failed, "the program that reads the file failed ({status})"),
+            // A program that gets no more memory aborts.
+            None => problem!(TooLarge, "reading the file failed ({status}), as it does past this server's limit of {} MiB of memory for a request; `setdress import` reads it on your own machine", limit >> 20),
+        }))
     };
-    context
-        .blocking(move || {
-            let (status, printed) = run().map_err(|error| problem!(Unavailable, "the file could not be read: {error}"))?;
-            if status.success() {
-                return Ok(printed);
-            }
-            Err(body::parse(&printed).unwrap_or_else(|_| {
-                let limit = limit >> 20;
-                problem!(TooLarge, "reading the file failed ({status}), as it does past this server's limit of {limit} MiB of memory for a request; `setdress import` reads it on your own machine")
-            }))
-        })
-        .await
+    context.blocking_within(share, read).await
+}
+
+fn run(mut command: Command, input: Payload) -> io::Result<(ExitStatus, Payload)> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let (mut stdin, mut stdout) =
+        child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    // If it ends before it has read all, its status says why.
+    thread::spawn(move || io::copy(&mut input.reader(), &mut stdin));
+    let printed = Spool::collect(move |spool| io::copy(&mut stdout, spool).map(drop));
+    Ok((child.wait()?, printed?))
 }
 
 /// Takes a packed upload apart, and reserves the memory for importing it.

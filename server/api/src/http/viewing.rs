@@ -2,10 +2,7 @@
 
 use axum::{extract::Request, http::header, response::IntoResponse};
 use serde::Deserialize;
-use setdress_blob::{
-    Form,
-    image::{self, Format},
-};
+use setdress_blob::image::{self, Format};
 use setdress_model::Level;
 use setdress_protocol::api::{AtQuery, Changes, Code, Edge, ExcerptRequest, Right, problem};
 use utoipa_axum::routes;
@@ -14,7 +11,6 @@ use super::{
     HttpResult, Routes, body,
     extract::{LevelContext, Query},
 };
-use crate::memory::RESOLVED_BYTES;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(changes)).routes(routes!(excerpt)).routes(routes!(transcoded))
@@ -33,8 +29,7 @@ struct ChangesQuery {
 /// The resolved objects that turn one state into another, however far apart they are.
 #[utoipa::path(get, path = "/api/levels/{level}/changes", params(("level" = String, Path), ChangesQuery), responses((status = 200, body = Changes)))]
 async fn changes(context: LevelContext, Query(query): Query<ChangesQuery>) -> HttpResult {
-    let app = context.app.clone();
-    let resolve = context.read_whole(move |view| {
+    let resolve = context.read_resolving("listing these changes", true, move |view, check| {
         let before = view.state(view.find(Some(&query.from), Edge::End)?)?;
         let (revision, mut after) = view.state_at(query.to.as_deref())?;
         // A level from before the limit on parts can have too many even to list.
@@ -43,8 +38,7 @@ async fn changes(context: LevelContext, Query(query): Query<ChangesQuery>) -> Ht
             .try_for_each(Level::check_part_count)
             .map_err(|why| Code::TooLarge.because(why))?;
         let touched = after.touched(&before.diff(&after));
-        app.memory.check("listing these changes", touched.len() as u64 * RESOLVED_BYTES)?;
-        body::respond_json(&Changes::of(&after, revision, touched))
+        body::respond_json(&Changes::checked(&after, revision, touched, check)?.0)
     });
     Ok(resolve.await?)
 }
@@ -54,12 +48,15 @@ async fn changes(context: LevelContext, Query(query): Query<ChangesQuery>) -> Ht
 #[utoipa::path(post, path = "/api/levels/{level}/excerpt", params(("level" = String, Path), AtQuery), request_body = ExcerptRequest, responses((status = 200, body = Changes)))]
 async fn excerpt(context: LevelContext, Query(query): Query<AtQuery>, request: Request) -> HttpResult {
     let request: ExcerptRequest = context.json(Right::Read, request).await?;
-    let app = context.app.clone();
-    let answer = move |revision, level: &Level| {
-        let check_count = |count: usize| app.memory.check("this excerpt", count as u64 * RESOLVED_BYTES);
-        body::respond_json(&request.run(level, revision, check_count)?)
-    };
-    Ok(context.read_state(query.at, answer).await?)
+    let draft = context.access.draft.clone().filter(|_| query.at.is_none());
+    let answer = context.read_resolving("this excerpt", query.at.is_some(), move |view, check| {
+        let (revision, level) = match &draft {
+            Some(draft) => (draft.revision, draft.level()),
+            None => view.state_at(query.at.as_deref())?,
+        };
+        body::respond_json(&request.run(&level, revision, check)?)
+    });
+    Ok(answer.await?)
 }
 
 /// A KTX2 image as PNG, for clients that have no Basis Universal decoder.
@@ -67,9 +64,7 @@ async fn excerpt(context: LevelContext, Query(query): Query<AtQuery>, request: R
 async fn transcoded(context: LevelContext) -> HttpResult<impl IntoResponse> {
     let blob = context.blob(context.parameter("hash")?).await?;
     let unreadable = |why| problem!(Invalid, "the blob is not KTX2 with whole Basis Universal data: {why}");
-    let measured = blob.clone();
-    let cost = context.blocking(move || Form::cost(&measured).map_err(body::temporary)).await?;
-    context.reserve("transcoding this image", cost).await?;
+    context.reserve_for_blob("transcoding this image", &blob).await?;
     let transcode = move || {
         let file = body::load(&blob)?;
         if Format::of(&file) != Some(Format::Ktx2) {

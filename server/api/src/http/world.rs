@@ -5,10 +5,10 @@ use std::io::Write;
 use axum::{Json, extract::Request};
 use setdress_model::{Edit, Id};
 use setdress_protocol::api::{
-    AtQuery, BatchManifest, Code, HEIGHT_RANGE, MAX_WORLD_HASHES, Problem, Right, ScatterManifest,
+    AtQuery, BatchManifest, Code, CostCheck, HEIGHT_RANGE, MAX_WORLD_HASHES, Problem, Right, ScatterManifest,
     TerrainManifest, TileManifest, WorldDataRequest, WorldManifest, problem,
 };
-use setdress_room::{CostCheck, View};
+use setdress_room::View;
 use setdress_world::{Scatter, TILE_CELLS, Terrain, World};
 use utoipa_axum::routes;
 
@@ -29,16 +29,22 @@ pub(super) fn routes() -> Routes {
 /// What the data of one tile or batch takes, about.
 const PIECE_BYTES: u64 = 128 << 10;
 
-/// Runs `work` on the level's world. It waits for its turn if that has yet to be evaluated, or if it `reads_all`.
+/// Runs `work` on the world of the state `at`. It waits for its turn if much of that may have to be evaluated, or if
+/// it `reads_all`.
 async fn read_world<T: Send + 'static>(
     context: &LevelContext,
+    at: Option<String>,
     reads_all: bool,
     work: impl FnOnce(&View, CostCheck) -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
     let (app, view) = (context.app.clone(), context.room().await?.view().await?);
-    if reads_all || view.cached_worlds().is_empty() {
-        let level = view.level.clone();
-        context.wait_for_memory(context.blocking(move || Ok(World::cost(&level))).await?).await;
+    let measured = view.clone();
+    let measure = move || {
+        let is_costly = reads_all || !measured.is_world_near(at.as_deref())?;
+        Ok(is_costly.then(|| World::cost(&measured.level)))
+    };
+    if let Some(cost) = context.blocking(measure).await? {
+        context.wait_for_memory(cost).await;
     }
     context.blocking(move || work(&view, &|cost| app.memory.check("this terrain and scatter", cost))).await
 }
@@ -79,10 +85,11 @@ fn describe(revision: u64, world: &World) -> WorldManifest {
 /// The tiles of terrain and the batches of instances of any state.
 #[utoipa::path(get, path = "/api/levels/{level}/world", params(("level" = String, Path), AtQuery), responses((status = 200, body = WorldManifest)))]
 async fn manifest(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<WorldManifest> {
+    let at = query.at.clone();
     let list = move |view: &View, check: CostCheck| {
         view.world_at(query.at.as_deref(), check).map(|(at, world)| describe(at, &world))
     };
-    Ok(Json(read_world(&context, false, list).await?))
+    Ok(Json(read_world(&context, at, false, list).await?))
 }
 
 /// The same for the newest state with an edit that is not made, such as a stroke that is still being drawn.
@@ -91,7 +98,7 @@ async fn draft(context: LevelContext, request: Request) -> JsonResult<WorldManif
     let edit: Edit = context.json(Right::Edit, request).await?;
     let list =
         move |view: &View, check: CostCheck| Ok(describe(view.revision, &view.draft_world(&edit, check)?));
-    Ok(Json(read_world(&context, false, list).await?))
+    Ok(Json(read_world(&context, None, false, list).await?))
 }
 
 /// Tiles and batches by hash: for each a 32-bit length and that many bytes. An unknown one has none.
@@ -102,6 +109,7 @@ async fn data(context: LevelContext, request: Request) -> HttpResult {
         return Err(problem!(TooLarge, "ask for at most {MAX_WORLD_HASHES} hashes").into());
     }
     context.wait_for_memory(request.hashes.len() as u64 * PIECE_BYTES).await;
+    let at = request.at.clone();
     let gather = move |view: &View, check: CostCheck| {
         let (worlds, mut named, mut body) = (view.cached_worlds(), None, Vec::new());
         for hash in request.hashes {
@@ -116,7 +124,7 @@ async fn data(context: LevelContext, request: Request) -> HttpResult {
         }
         body::respond_with("application/octet-stream", |out| out.write_all(&body))
     };
-    Ok(read_world(&context, false, gather).await?)
+    Ok(read_world(&context, at, false, gather).await?)
 }
 
 /// A terrain's heights as a 16-bit PNG. The header `setdress-height-range` says what black and white are.
@@ -132,5 +140,5 @@ async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> HttpR
         let file = body::respond_with("image/png", |out| out.write_all(&file))?;
         Ok(at_revision(revision, ([(HEIGHT_RANGE, format!("{low},{high}"))], file)))
     };
-    Ok(read_world(&context, true, encode).await?)
+    Ok(read_world(&context, None, true, encode).await?)
 }

@@ -49,7 +49,14 @@ impl SocketLimiter {
         let (number, evicted) = (self.taken.fetch_add(1, Ordering::Relaxed), CancellationToken::new());
         self.unauthenticated.lock().insert(number, evicted.clone());
         let active = AtomicBool::new(true);
-        Arc::new(SocketState { limiter: self.clone(), number, evicted, active, _permit: permit })
+        Arc::new(SocketState {
+            limiter: self.clone(),
+            number,
+            evicted,
+            active,
+            received: AtomicU64::new(0),
+            _permit: permit,
+        })
     }
 }
 
@@ -59,6 +66,7 @@ pub(crate) struct SocketState {
     number: u64,
     evicted: CancellationToken,
     active: AtomicBool,
+    received: AtomicU64,
     _permit: OwnedSemaphorePermit,
 }
 
@@ -75,6 +83,11 @@ impl SocketState {
 
     pub async fn evicted(&self) {
         self.evicted.cancelled().await;
+    }
+
+    /// How many bytes have been read from it.
+    pub fn received(&self) -> u64 {
+        self.received.load(Ordering::Relaxed)
     }
 
     /// Whether the other end has done anything since the last call. Any bytes count, because a large
@@ -122,7 +135,9 @@ impl AsyncRead for MonitoredStream {
         context: &mut Context,
         into: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
+        let before = into.filled().len();
         let read = ready!(Pin::new(&mut self.stream).poll_read(context, into));
+        self.socket.received.fetch_add((into.filled().len() - before) as u64, Ordering::Relaxed);
         self.socket.active.store(true, Ordering::Relaxed);
         Poll::Ready(read)
     }

@@ -2,13 +2,15 @@
 
 use setdress_model::{Delta, undo};
 use setdress_protocol::api::{
-    Changes, Code, Diff, Edge, ObjectChange, Problem, RangeQuery, Replay, ReplayStep,
+    Changes, Code, CostCheck, Diff, Edge, ObjectChange, Problem, RangeQuery, Replay, ReplayStep,
 };
 
 use super::{Cursor, View, log::entry};
 
 const PAGE: usize = 1000;
 const MAX_PAGE: usize = 100_000;
+/// A page of steps ends once it has taken this much memory.
+const REPLAY_PAGE_BYTES: u64 = 12 << 20;
 
 pub(super) fn limit(asked: Option<usize>, default: usize, most: usize) -> Result<usize, Problem> {
     let limit = asked.unwrap_or(default);
@@ -54,11 +56,11 @@ impl View {
     }
 
     /// A page of steps, forwards or backwards.
-    pub fn replay(&self, query: &RangeQuery) -> Result<Replay, Problem> {
+    pub fn replay(&self, query: &RangeQuery, check: CostCheck) -> Result<Replay, Problem> {
         let ((from, to), limit) = (self.range(query)?, limit(query.limit, PAGE, MAX_PAGE)?);
-        let (mut level, mut at, mut steps, mut objects) = (self.state(from)?, from, Vec::new(), 0);
+        let (mut level, mut at, mut steps, mut cost) = (self.state(from)?, from, Vec::new(), 0);
         let mut cursor = Cursor::new(&self.timeline, Some(to));
-        while at != to && steps.len() < limit && objects < MAX_PAGE {
+        while at != to && steps.len() < limit && cost < REPLAY_PAGE_BYTES {
             let number = if at < to { at + 1 } else { at };
             let mut deltas = cursor.deltas(number)?;
             if at > to {
@@ -67,11 +69,9 @@ impl View {
             at = if at < to { at + 1 } else { at - 1 };
             level.apply(&deltas);
             let touched = level.touched(&deltas);
-            objects += touched.len();
-            steps.push(ReplayStep {
-                edit: entry(cursor.heading(number)?),
-                changes: Changes::of(&level, at, touched),
-            });
+            let (changes, own_cost) = Changes::checked(&level, at, touched, &|own| check(cost + own))?;
+            cost += own_cost;
+            steps.push(ReplayStep { edit: entry(cursor.heading(number)?), changes });
         }
         self.timeline.remember(at, &level);
         Ok(Replay { from, to, steps })

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use parking_lot::Mutex;
 use setdress_model::{BlobHash, Context, Edit, Level, rule};
-use setdress_protocol::api::{Code, Problem};
+use setdress_protocol::api::{Code, CostCheck, Edge, Problem};
 use setdress_world::World;
 
 use super::{Timeline, View};
@@ -12,9 +12,6 @@ use super::{Timeline, View};
 const CACHED_WORLDS: usize = 32;
 /// How many tiles and batches they may have between them that are not shared: about 200 MB.
 const CACHED_PIECES: usize = 1024;
-
-/// Refuses a world that would take this many bytes of memory, if that is too many.
-pub type CostCheck<'a> = &'a dyn Fn(u64) -> Result<(), Problem>;
 
 #[derive(Default)]
 pub(crate) struct Worlds {
@@ -47,6 +44,14 @@ impl View {
         let saved = self.timeline.world(self.revision, &self.level, check_cost)?;
         let _turn = self.timeline.worlds.turn.lock();
         self.timeline.evaluate(&saved, None, &level, check_cost)
+    }
+
+    /// Whether the world of a state is in memory, or is a step forward from the newest that is.
+    pub fn is_world_near(&self, at: Option<&str>) -> Result<bool, Problem> {
+        let revision = self.find(at, Edge::End)?;
+        let saved: Vec<u64> =
+            self.timeline.worlds.cached.lock().iter().filter_map(|it| it.revision).collect();
+        Ok(saved.contains(&revision) || saved.iter().max().is_some_and(|newest| *newest < revision))
     }
 
     /// The worlds in memory, the newest first.

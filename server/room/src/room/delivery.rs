@@ -1,7 +1,7 @@
 //! What leaves the room after a commit. Each message is encoded once, for all who get it.
 
 use std::{
-    cell::OnceCell,
+    cell::{LazyCell, OnceCell},
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -10,15 +10,15 @@ use bytes::Bytes;
 use setdress_model::{Address, Author, Id, Level};
 use setdress_protocol::{
     Clocks, Frame,
-    api::{self, Changes, Event, Problem},
+    api::{self, Changes, Code, Event, Problem, RESOLVED_BYTES},
 };
 
 use super::{Format, PeerId, Protocol, Room};
 
-/// How many objects one message of a thin client's join holds.
-const JOIN_OBJECTS: usize = 2000;
-/// A batch that changes more objects than this is sent in such messages too. An edit to a prefab can reach millions.
-const MAX_CHANGED_OBJECTS: usize = 100_000;
+/// How much memory one message of a thin client's join may take to make.
+const PIECE_BYTES: u64 = 2000 * RESOLVED_BYTES;
+/// A batch that takes more than this is sent in such pieces too. An edit to a prefab can reach millions of objects.
+const WHOLE_BYTES: u64 = 100_000 * RESOLVED_BYTES;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
@@ -73,19 +73,18 @@ fn encode(event: &Event, protocol: Protocol) -> Message {
 
 /// An event for many, made and encoded only as far as someone is there to get it.
 struct LazyEvent<F> {
-    make: F,
-    event: OnceCell<Event>,
+    event: LazyCell<Event, F>,
     encoded: [OnceCell<Message>; 3],
 }
 
-impl<F: Fn() -> Event> LazyEvent<F> {
+impl<F: FnOnce() -> Event> LazyEvent<F> {
     fn new(make: F) -> Self {
-        Self { make, event: OnceCell::new(), encoded: Default::default() }
+        Self { event: LazyCell::new(make), encoded: Default::default() }
     }
 
     fn encoded_for(&self, protocol: Protocol) -> Message {
         let slot = if let Protocol::Thin(format) = protocol { 1 + format as usize } else { 0 };
-        self.encoded[slot].get_or_init(|| encode(self.event.get_or_init(&self.make), protocol)).clone()
+        self.encoded[slot].get_or_init(|| encode(&self.event, protocol)).clone()
     }
 }
 
@@ -93,8 +92,12 @@ impl<F: Fn() -> Event> LazyEvent<F> {
 fn thin_join(level: &Level, revision: u64, protocol: Protocol) -> impl Iterator<Item = Message> + use<> {
     let mut objects = level.resolved();
     let chunks = std::iter::from_fn(move || {
-        let mut changes = Changes { revision, ..Changes::default() };
-        objects.by_ref().take(JOIN_OBJECTS).for_each(|resolved| changes.insert(resolved));
+        let (mut changes, mut cost) = (Changes::empty(revision), 0);
+        while cost < PIECE_BYTES
+            && let Some(resolved) = objects.next()
+        {
+            cost += changes.insert(resolved);
+        }
         (!changes.objects.is_empty()).then_some(Event::Changes(changes))
     });
     chunks.chain([Event::Ready { revision }]).map(move |event| encode(&event, protocol))
@@ -107,10 +110,13 @@ fn thin_changes(
     [before, after]: [u64; 2],
     protocol: Protocol,
 ) -> impl Iterator<Item = Message> {
-    (0..touched.len()).step_by(JOIN_OBJECTS).map(move |start| {
-        let revision = if start + JOIN_OBJECTS < touched.len() { before } else { after };
-        let chunk = touched[start..].iter().take(JOIN_OBJECTS).cloned();
-        encode(&Event::Changes(Changes::of(&level, revision, chunk)), protocol)
+    let mut rest = (0..touched.len()).map(move |at| touched[at].clone());
+    std::iter::from_fn(move || {
+        (rest.len() > 0).then(|| {
+            let piece = Changes::first(&level, before, &mut rest, PIECE_BYTES);
+            let revision = if rest.len() > 0 { before } else { after };
+            encode(&Event::Changes(Changes { revision, ..piece }), protocol)
+        })
     })
 }
 
@@ -176,14 +182,16 @@ impl Room {
         let frames = OnceCell::<Vec<Bytes>>::new();
         let awareness = OnceCell::new();
         let touched: Arc<[_]> = std::mem::take(&mut outbox.touched).into_iter().collect();
-        let changes = LazyEvent::new(|| {
-            Event::Changes(Changes::of(&self.level, self.index.revision, touched.iter().cloned()))
-        });
+        let fits = |cost| {
+            if cost <= WHOLE_BYTES { Ok(()) } else { Err(Code::TooLarge.because("send it in pieces")) }
+        };
+        let whole = Changes::checked(&self.level, self.index.revision, touched.iter().cloned(), &fits);
+        let changes = whole.ok().map(|(changes, _)| LazyEvent::new(|| Event::Changes(changes)));
         let presence = LazyEvent::new(|| Event::Presence(self.presences.peers_among(&moved.changed)));
         let ready = LazyEvent::new(|| Event::Ready { revision: self.index.revision });
         let locks = LazyEvent::new(|| Event::Locks(self.lock_list()));
         for (id, peer) in &self.peers {
-            if peer.live && peer.protocol != Protocol::Yjs && touched.len() > MAX_CHANGED_OBJECTS {
+            if peer.live && peer.protocol != Protocol::Yjs && changes.is_none() {
                 let revisions = [before, self.index.revision];
                 let messages = thin_changes(self.level.clone(), touched.clone(), revisions, peer.protocol);
                 out.push((*id, Outgoing::Stream(Box::new(messages))));
@@ -197,7 +205,10 @@ impl Room {
                 if peer.gets_events && !updates.is_empty() {
                     send(ready.encoded_for(peer.protocol));
                 }
-            } else if peer.live && (1..=MAX_CHANGED_OBJECTS).contains(&touched.len()) {
+            } else if peer.live
+                && !touched.is_empty()
+                && let Some(changes) = &changes
+            {
                 send(changes.encoded_for(peer.protocol));
             }
             if peer.live && !peer.gets_events && (moved.heartbeat || !moved.changed.is_empty()) {

@@ -186,8 +186,20 @@ impl Workspace<'_> {
     }
 
     /// Each write says whether its author saw its own field. `info` tells about the rest of the level.
-    fn merge_writes(self, writes: Vec<Write>, info: &RevisionInfo) -> Merged {
+    fn merge_writes(self, mut writes: Vec<Write>, info: &RevisionInfo) -> Merged {
         let Self { level, context, journal, views, .. } = self;
+        // The document takes a write for fresh if it follows one that happened to equal a colleague's.
+        for write in writes.iter_mut().filter(|it| it.seen == Seen::Current && TRANSFORM.contains(&it.field))
+        {
+            let is_theirs = |(writer, last): (&Author, &LastWrite)| {
+                **writer != *context.author && last.field == write.field
+            };
+            if let Some(shown) = info.placements.get(&write.object)
+                && journal.index.writers(write.object).any(is_theirs)
+            {
+                write.seen = Seen::Value(shown.get(&write.field));
+            }
+        }
         let matters = |base: &u64| {
             !writes.iter().all(|it| is_independent(level, journal.index, context.author, *base, it, false))
         };

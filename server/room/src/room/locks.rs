@@ -22,6 +22,8 @@ type StoredLock = (Lock, bool);
 pub(super) struct KeptLocks {
     /// Whether the record must be written with the next commit.
     is_stale: bool,
+    /// Whether it has a lock whose holder never came back, which would block colleagues again at each opening.
+    has_abandoned: bool,
     /// When the room was first told the time.
     opened: Option<Time>,
 }
@@ -39,10 +41,16 @@ impl Room {
     }
 
     pub(super) fn save_locks(&mut self) -> Result<(), Problem> {
-        if std::mem::take(&mut self.kept_locks.is_stale) {
+        let KeptLocks { is_stale, has_abandoned, .. } = &mut self.kept_locks;
+        let (is_needed, is_wanted) = (std::mem::take(is_stale), std::mem::take(has_abandoned));
+        if is_needed || is_wanted {
             let stored: Vec<StoredLock> =
                 self.locks.iter().map(|lock| (lock.clone(), lock.connection.is_some())).collect();
-            self.store.put_record_under_lease(&self.record, LOCKS, LOCKS, &stored)?;
+            match self.store.put_record_under_lease(&self.record, LOCKS, LOCKS, &stored) {
+                // Time alone must not close a level whose disk is full.
+                Err(error) if !is_needed => tracing::warn!(%error, "abandoned locks could not be cleared"),
+                saved => saved?,
+            }
         }
         Ok(())
     }
@@ -67,10 +75,9 @@ impl Room {
         let has_waited = now.0.abs_diff(self.kept_locks.opened.get_or_insert(now).0) > RETURN_MILLISECONDS;
         // One that would last longer than any can was taken under a clock that was ahead.
         let lasting = now.0 + 1..=self.now.0 + MAX_LOCK_SECONDS * 1000 + RETURN_MILLISECONDS;
-        let ends =
-            |lock: &Lock| !lasting.contains(&lock.expires) || has_waited && lock.connection == Some(LOST);
-        // Time alone writes nothing to disk.
-        self.outbox.locks |= self.locks.release(ends);
+        let has_abandoned = has_waited && self.locks.release(|lock| lock.connection == Some(LOST));
+        self.kept_locks.has_abandoned |= has_abandoned;
+        self.outbox.locks |= self.locks.release(|lock| !lasting.contains(&lock.expires)) || has_abandoned;
     }
 
     /// Gives an account's new connection the locks that its lost one had.

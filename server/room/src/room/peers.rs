@@ -11,7 +11,7 @@ use setdress_store::Action;
 use super::{Caller, Message, PeerId, RevisionInfo, Room, calls::refusal};
 
 /// How often in a row a replica may answer with an update that cannot be applied.
-const MAX_FAILED_SYNCS: u32 = 16;
+pub(super) const MAX_FAILED_SYNCS: u32 = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -53,11 +53,9 @@ fn malformed(error: setdress_protocol::Malformed) -> Problem {
 
 /// Parses a request, if its caller may make it and it fits in memory.
 fn parse(caller: &Caller, bytes: &[u8], is_json: bool) -> Result<Request, Problem> {
-    /// Anything smaller costs nothing to parse.
-    const SMALL_BYTES: usize = 16 << 10;
-    if bytes.len() > SMALL_BYTES
+    if bytes.len() as u64 > api::SMALL_MESSAGE_BYTES
         && !caller.grant.role.has(Right::Edit)
-        && !RequestOutline::of(bytes, is_json).only_reads()
+        && !RequestOutline::of(bytes, is_json).is_presence()
     {
         caller.grant.role.require(Right::Edit)?;
     }

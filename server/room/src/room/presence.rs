@@ -22,7 +22,7 @@ const HEARTBEAT_MILLISECONDS: u64 = 12_000;
 const MAX_STATE_BYTES: usize = 4 << 20;
 const MAX_LISTED: usize = 50_000;
 /// Tabs of one browser speak for each other.
-const MAX_STATES_PER_CONNECTION: usize = 16;
+pub(super) const MAX_STATES_PER_CONNECTION: usize = 16;
 /// The awareness ids from here up to 2^53 stand for the connections that are not stock clients.
 const SERVER_CLIENTS: u64 = (1 << 53) - (1 << 32);
 const KEPT_DEPARTURES: usize = 4096;

@@ -11,8 +11,8 @@ use crate::carried::entries::{Entry, EntryList, LISTS, short_name};
 use crate::carried::{Path, Targets, gather_extension_names, list_at, note, with_member};
 use crate::file::document::Extensions;
 
-/// More repeats of one entry than a file of the largest size has nodes.
-const MAX_REPEATS: usize = 1 << 24;
+/// How many bytes of repeats may be written before anything links to them.
+const MAX_UNLINKED_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Entries {
@@ -21,6 +21,7 @@ pub struct Entries {
     repeats: HashMap<(EntryList, String), Vec<usize>>,
     /// By the text of an entry's targets, of which its own blob is the first.
     written: HashMap<String, Option<usize>>,
+    unlinked_bytes: usize,
 }
 
 impl Entries {
@@ -30,15 +31,20 @@ impl Entries {
         entries.push(json);
     }
 
-    /// The index of the entry, which is added unless the list has it.
-    fn index(&mut self, Entry { list, json, repeat }: Entry) -> usize {
+    /// The index of the entry, which is added with its earlier repeats unless the list has it.
+    fn index(&mut self, Entry { list, json, repeat }: Entry) -> Result<usize> {
         let key = (list, list.identity(&json));
-        loop {
-            match self.repeats.get(&key).and_then(|indices| indices.get(repeat)) {
-                Some(index) => return *index,
-                None => self.push(list, json.clone()),
-            }
+        let written = self.repeats.get(&key).map_or(0, Vec::len);
+        let unlinked = repeat.saturating_sub(written).saturating_mul(json.to_string().len() + 64);
+        self.unlinked_bytes = self.unlinked_bytes.saturating_add(unlinked);
+        if self.unlinked_bytes > MAX_UNLINKED_BYTES {
+            return Err(invalid!(
+                "an entry of {} repeats {repeat} others, which is too many",
+                list.extension
+            ));
         }
+        (written..=repeat).for_each(|_| self.push(list, json.clone()));
+        Ok(self.repeats[&key][repeat])
     }
 }
 
@@ -107,14 +113,8 @@ impl Exporter<'_> {
         // This also ends the search in a damaged entry that is its own placeholder.
         self.entries.written.insert(key.clone(), None);
         let entry = Entry::decode(&self.blobs.fetch(hash)?)?;
-        if entry.repeat > MAX_REPEATS {
-            return Err(invalid!(
-                "an entry of {} repeats more than {MAX_REPEATS} others",
-                entry.list.extension
-            ));
-        }
         let (json, is_whole) = self.with_indices(targets, &entry.json, &mut Path::new(pointer, &[]))?;
-        let index = is_whole.then(|| self.entries.index(Entry { json, ..entry }));
+        let index = is_whole.then(|| self.entries.index(Entry { json, ..entry })).transpose()?;
         self.entries.written.insert(key, index);
         Ok(index)
     }

@@ -78,6 +78,15 @@ pub fn branch_writes(level: &Level, base: &Level, source: &Level) -> Vec<Write> 
             }
         }
     }
+    // With no base to tell, a field that only the source has may be one that the level has removed.
+    let is_on_both =
+        |id: Id| base.kind(id).is_none() && level.is_live(id) && level.kind(id) == Some(Kind::Node);
+    for write in writes
+        .iter_mut()
+        .filter(|write| is_on_both(write.object) && !level.own_fields(write.object).has(&write.field))
+    {
+        write.seen = Seen::Stale;
+    }
     for write in writes.iter_mut().filter(|write| PLACEMENT.contains(&write.field)) {
         if let Some(parent) = base.parent(write.object).filter(|parent| never_arrived(*parent)) {
             let detail: Arc<str> = format!("the other level never took in {}", base.title(parent)).into();

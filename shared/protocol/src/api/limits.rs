@@ -13,10 +13,23 @@ use super::{Problem, from_msgpack, problem};
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 /// The same for a role that may not edit.
 pub const MAX_READER_MESSAGE_BYTES: usize = 8 << 20;
+/// A message of this size or less takes no time or memory to speak of.
+pub const SMALL_MESSAGE_BYTES: u64 = 16 << 10;
 /// The largest blob, and the largest level that can be uploaded at once.
 pub const MAX_BLOB_BYTES: usize = 1 << 30;
 /// How many numbers, texts, lists, maps and keys a message may have. Each takes far more memory than bytes.
 pub const MAX_VALUES: usize = 5_000_000;
+
+/// The least memory that resolving an object, or a part of an instance, and writing it out takes.
+pub const RESOLVED_BYTES: u64 = 1500;
+
+/// Refuses work that would take this many bytes of memory, if that is too many.
+pub type CostCheck<'a> = &'a dyn Fn(u64) -> Result<(), Problem>;
+
+/// The memory that resolving this object and writing it out takes.
+pub fn resolving_cost(object: &setdress_model::Object) -> u64 {
+    RESOLVED_BYTES.max(8 * object.bytes().len() as u64)
+}
 
 /// Refuses a message that has over [`MAX_VALUES`], and takes no memory to find out.
 pub fn check_value_count(message: &[u8], is_json: bool) -> Result<(), Problem> {

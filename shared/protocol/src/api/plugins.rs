@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 pub use manifest::*;
 pub use package::*;
 
-use super::{Answer, Changes, Code, Problem, Time, problem};
+use super::{Answer, Changes, Code, CostCheck, Problem, RESOLVED_BYTES, Time, problem};
 
 /// How many errors the refusal of a cook names.
 const NAMED_ERRORS: usize = 20;
@@ -196,34 +196,29 @@ pub struct ProgramFinding {
 pub const INSTALL_KEY: &str = "setdress-install-key";
 
 impl ExcerptRequest {
-    /// `check_count` can refuse it by the number of nodes that it comes to, before any is resolved.
-    pub fn run(
-        self,
-        level: &Level,
-        revision: u64,
-        check_count: impl Fn(usize) -> Result<(), Problem>,
-    ) -> Result<Changes, Problem> {
+    pub fn run(&self, level: &Level, revision: u64, check: CostCheck) -> Result<Changes, Problem> {
         if let Some(id) = self.objects.iter().find(|id| !level.is_live(**id)) {
             return Err(problem!(NotFound, "there is no object {id}"));
         }
         let mut wanted: Vec<Address> = self.objects.iter().filter_map(|id| level.address_of(*id)).collect();
         let (mut open, mut opened) =
-            (if self.below { self.objects } else { Vec::new() }, foldhash::HashSet::default());
+            (if self.below { self.objects.clone() } else { Vec::new() }, foldhash::HashSet::default());
         while let Some(id) = open.pop() {
             if opened.insert(id) {
                 wanted.extend(level.parts(id).into_iter().chain([id.into()]));
                 open.extend(level.live_children(Some(id)));
-                check_count(wanted.len())?;
+                check(wanted.len() as u64 * RESOLVED_BYTES)?;
             }
         }
-        let mut changes = Changes { revision, ..Changes::default() };
+        let (mut changes, mut cost) = (Changes::empty(revision), 0);
         while let Some(address) = wanted.pop() {
             let is_new = !changes.objects.contains_key(&address.id());
             let Some(resolved) = is_new.then(|| level.resolve(&address)).flatten() else { continue };
             let assets =
                 resolved.object.references().filter(|id| level.kind(*id).is_some_and(Kind::is_asset));
             wanted.extend(assets.chain(level.parent(address.id())).map(Address::from));
-            changes.insert(resolved);
+            cost += changes.insert(resolved);
+            check(cost)?;
         }
         Ok(changes)
     }

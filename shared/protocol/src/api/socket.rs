@@ -7,12 +7,12 @@ use serde::{
     Deserialize, Deserializer, Serialize,
     de::{IgnoredAny, MapAccess, Visitor},
 };
-use setdress_model::{Author, Edit, Field, Id, Object};
+use setdress_model::{Author, Edit, Id, Object};
 use utoipa::ToSchema;
 
 use super::{
-    Answer, Conflict, LockInfo, LockRequest, Notice, PackedWrite, Peer, Presence, Problem, Role, Selection,
-    UnlockRequest,
+    Answer, Changes, Conflict, LockInfo, LockRequest, Notice, PackedWrite, Peer, Presence, Problem, Role,
+    Selection, UnlockRequest,
 };
 
 /// A call, and the number that its reply will carry. One without a number gets a reply only if it fails.
@@ -118,9 +118,9 @@ impl RequestOutline {
         outline.unwrap_or_default()
     }
 
-    /// Whether it is a call that any role may make.
-    pub fn only_reads(&self) -> bool {
-        ["hello", "conflicts", "notices", "locks", "presence", "peers"].contains(&self.call.0.as_str())
+    /// Whether it is the one call that any role may make, and that can be large.
+    pub fn is_presence(&self) -> bool {
+        self.call.0 == "presence"
     }
 }
 
@@ -200,40 +200,4 @@ pub enum Event {
         #[schema(value_type = Vec<u8>)]
         deltas: Bytes,
     },
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Changes {
-    pub revision: u64,
-    pub objects: BTreeMap<Id, Object>,
-    /// For each inherited field, the object that it comes from.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub from: BTreeMap<Id, BTreeMap<Field, Id>>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub removed: Vec<Id>,
-}
-
-impl Changes {
-    /// How the objects at these addresses stand in `level`.
-    pub fn of(
-        level: &setdress_model::Level,
-        revision: u64,
-        touched: impl IntoIterator<Item = (Id, setdress_model::Address)>,
-    ) -> Self {
-        let mut changes = Self { revision, ..Self::default() };
-        for (id, address) in touched {
-            match level.resolve(&address) {
-                Some(resolved) => changes.insert(resolved),
-                None => changes.removed.push(id),
-            }
-        }
-        changes
-    }
-
-    pub fn insert(&mut self, resolved: setdress_model::Resolved) {
-        self.objects.insert(resolved.id, resolved.object);
-        if !resolved.from.is_empty() {
-            self.from.insert(resolved.id, resolved.from);
-        }
-    }
 }

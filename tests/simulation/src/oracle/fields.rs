@@ -60,7 +60,10 @@ impl FieldOracle {
                 || ["Undo", "Redo"].iter().any(|verb| revision.label.starts_with(verb))
             {
                 let held = revision.held.iter().map(|it| (it.object, it.field.clone()));
-                let applied = revision.deltas.iter().filter(|_| revision.label.starts_with("Apply"));
+                let applied = revision
+                    .deltas
+                    .iter()
+                    .filter(|_| revision.id.is_some() || revision.label.starts_with("Apply"));
                 let applied = applied.flat_map(|delta| delta.fields().map(|field| (delta.id, field)));
                 let is_request = !self.stock.contains(author) || revision.action != Action::Edit;
                 settled.extend(held.chain(applied).filter(|_| is_request).map(|place| (author, place)));
@@ -93,7 +96,7 @@ impl FieldOracle {
             let kept = conflicts.iter().any(|it| {
                 *it.author == **author && (it.object, &it.field) == (place.0, &place.1) && it.value == *value
             });
-            // A conflict ends when it is applied, or when a held undo, merge or operation of its author takes its place.
+            // A conflict ends when it is applied, or when an undo, merge or operation of its author takes its place.
             let kept = kept || settled.contains(&(author.as_str(), place.clone()));
             ensure!(stood || kept, "the last value of {author} in {place:?} is lost: {value:?}");
         }

@@ -193,8 +193,10 @@ impl Case<'_> {
                     );
                 }
             } else {
-                let was_placed =
-                    self.is_unseen(self.oracle.placers.get(&node)) && !is_in_place(seen, before, node);
+                let was_placed = self.is_unseen(self.oracle.placers.get(&node))
+                    && !is_in_place(seen, before, node)
+                    // Moves that have been taken back are nobody's work.
+                    && !self.base.is_some_and(|base| base.is_live(node) && is_in_place(base, before, node));
                 ensure!(!was_placed, "{name} was moved from where someone else had since put it");
                 ensure!(is_own || is_in_place(made, after, node), "{name} is where nobody put it");
             }

@@ -1,0 +1,203 @@
+//! Stock Yjs clients of an earlier document, which must never merge into the present one.
+//!
+//! A latecomer's updates go into a rebuilt copy of its own document, and what they write there is taken in as plain
+//! writes. It is closed once it has fallen silent.
+
+use std::sync::Arc;
+
+use setdress_model::{Context, Level, Reason, Seen, Write, rule};
+use setdress_protocol::{
+    Authority, Clocks, Frame, LateWrites, Rejection, Update,
+    api::{Code, Grant, Problem, Right, Time},
+};
+use setdress_store::Action;
+
+use super::{
+    Caller, PeerId, RevisionInfo, Room, calls::refusal, peers::MAX_FAILED_SYNCS,
+    presence::MAX_STATES_PER_CONNECTION,
+};
+use crate::history::Epoch;
+
+/// A latecomer is closed when it has not written for this long.
+const SILENCE_MILLISECONDS: u64 = 1000;
+/// It sees nothing of the level meanwhile, so one that never stops is closed after this long.
+const STAY_MILLISECONDS: u64 = 10_000;
+/// A rebuilt document is as large as it ever was, so latecomers take turns. The others come back by themselves.
+const MAX_REBUILT: usize = 2;
+
+/// A stock client of an earlier document.
+pub(super) struct Latecomer {
+    grant: Arc<Grant>,
+    epoch: usize,
+    /// Its document, and the level as that shows it. They are rebuilt only if it has anything new.
+    document: Option<(Authority, Level)>,
+    /// The client ids that its awareness has named.
+    own_clients: Vec<u64>,
+    /// Whether it has yet to answer a SyncStep1.
+    asked: bool,
+    failed_syncs: u32,
+    came: Time,
+    wrote: Time,
+    /// What it has sent before it hears of that is still taken.
+    is_closed: bool,
+}
+
+impl Room {
+    /// Takes a peer off the list, and goes on to read its edits. It refuses one that has none to hand in this way.
+    pub(super) fn keep_as_latecomer(&mut self, id: PeerId, epoch: usize) -> Result<(), Problem> {
+        let is_stock_editor = |peer: &&super::Peer| !peer.gets_events && peer.grant.role.has(Right::Edit);
+        let Some(peer) = self.peers.get(&id).filter(is_stock_editor) else {
+            return Err(Code::Conflict.because("the level has begun a new document; start from an empty one"));
+        };
+        let latecomer = Latecomer {
+            grant: peer.grant.clone(),
+            epoch,
+            document: None,
+            own_clients: Vec::new(),
+            asked: peer.asked,
+            failed_syncs: 0,
+            came: self.now,
+            wrote: self.now,
+            is_closed: false,
+        };
+        self.leave(id);
+        self.latecomers.insert(id, latecomer);
+        Ok(())
+    }
+
+    pub(super) fn close_latecomers(&mut self) {
+        for (id, latecomer) in self.latecomers.iter_mut().filter(|(_, it)| !it.is_closed && !it.asked) {
+            let since = |time: Time| self.now.0.abs_diff(time.0);
+            if since(latecomer.wrote) >= SILENCE_MILLISECONDS || since(latecomer.came) >= STAY_MILLISECONDS {
+                latecomer.is_closed = true;
+                let why = "the level has begun a new document, and has this one's edits; start from an empty one, with disableBc";
+                self.outbox.closing.push((*id, Code::Conflict.because(why)));
+            }
+        }
+    }
+
+    /// Takes a frame of a latecomer's. After an error it is one no more.
+    pub(super) fn receive_late(&mut self, id: PeerId, frame: Frame) -> Result<(), Problem> {
+        let Some(mut latecomer) = self.latecomers.remove(&id) else { return Ok(()) };
+        match frame {
+            Frame::Awareness(entries) => {
+                let room = MAX_STATES_PER_CONNECTION.saturating_sub(latecomer.own_clients.len());
+                let present = entries.iter().filter(|entry| entry.state != "null");
+                latecomer.own_clients.extend(present.take(room).map(|entry| entry.client));
+            }
+            Frame::SyncStep2(bytes) | Frame::Update(bytes) => {
+                let answers = matches!(frame, Frame::SyncStep2(_));
+                (latecomer.asked, latecomer.wrote) = (latecomer.asked && !answers, self.now);
+                let known = self.index.epochs[latecomer.epoch].clocks.items_of_clients();
+                let update = Update::parse_repeating(bytes, known).map_err(|error| refusal(error.into()))?;
+                if let Some(clocks) = self.take_late_update(&mut latecomer, &update)?
+                    && !std::mem::replace(&mut latecomer.asked, true)
+                {
+                    latecomer.failed_syncs += 1;
+                    if latecomer.failed_syncs > MAX_FAILED_SYNCS {
+                        return Err(Code::Unavailable.because(Rejection::Gap));
+                    }
+                    self.outbox.first.push((id, Frame::SyncStep1(&clocks.encode()).encode().into()));
+                }
+            }
+            _ => {}
+        }
+        self.latecomers.insert(id, latecomer);
+        Ok(())
+    }
+
+    /// Takes in what an update adds to a latecomer's document. If it depends on something that has yet to come,
+    /// this gives the state vector to ask for that with.
+    fn take_late_update(
+        &mut self,
+        latecomer: &mut Latecomer,
+        update: &Update,
+    ) -> Result<Option<Clocks>, Problem> {
+        let epoch = &self.index.epochs[latecomer.epoch];
+        // Another tab can have filled it with this document too.
+        let taken = |client| {
+            epoch.clocks.get(client).max(self.index.handed_in.get(client)).max(self.authority.clock(client))
+        };
+        if latecomer.document.is_none() && !update.adds_to(taken) {
+            return Ok(None);
+        }
+        let (document, seen) = match &mut latecomer.document {
+            Some(rebuilt) => rebuilt,
+            None if self.latecomers.values().filter(|it| it.document.is_some()).count() >= MAX_REBUILT => {
+                let why = "the level has begun a new document, and is taking in others' edits; connect again";
+                return Err(Code::Unavailable.because(why));
+            }
+            None => latecomer.document.insert(self.rebuild(epoch)?),
+        };
+        // A restore has lost what colleagues wrote after the backup, and a replica must not bring that back unasked.
+        let is_restored = epoch.end.sequence <= self.record.epoch_start;
+        let is_own = |client| !is_restored || latecomer.own_clients.contains(&client);
+        let LateWrites { earlier, own, others, clocks } =
+            match document.receive_late(update, seen, taken, is_own) {
+                Err(Rejection::Gap) => return Ok(Some(document.clocks())),
+                received => received.map_err(refusal)?,
+            };
+        rule(seen, earlier, &Context::open());
+        let expecting = |write| self.expecting_shown(write, &latecomer.grant.name, epoch, seen);
+        let lost = Seen::Held(
+            Reason::Changed,
+            "it was written after the backup that the level is restored from".into(),
+        );
+        let batches: [Vec<Write>; 2] = [
+            own.iter().map(expecting).collect(),
+            others.into_iter().map(|write| Write { seen: lost.clone(), ..write }).collect(),
+        ];
+        rule(seen, own, &Context::open());
+        let caller = Caller { grant: latecomer.grant.clone(), peer: None };
+        for writes in batches.into_iter().filter(|writes| !writes.is_empty()) {
+            self.write(&caller, RevisionInfo::new(Action::Edit, String::new()), writes)?;
+        }
+        self.index.handed_in.join(&clocks);
+        self.batch.document.handed_in.join(&clocks);
+        Ok(None)
+    }
+
+    /// A write that was fresh in its own document must still find the value that its author was `shown`.
+    fn expecting_shown(&self, write: &Write, author: &str, epoch: &Epoch, shown: &Level) -> Write {
+        // A client may have erased a value that it handed in before, and then `shown` lacks it.
+        let since = epoch.end.revision.max(self.index.last_merge_by(author));
+        let follows_own = (self.index.writers(write.object))
+            .any(|(writer, last)| **writer == *author && last.field == write.field && last.revision > since);
+        match write.seen {
+            Seen::Current if !follows_own => {
+                Write { seen: Seen::Value(shown.own(write.object, &write.field)), ..write.clone() }
+            }
+            _ => write.clone(),
+        }
+    }
+
+    /// An epoch's document and its last level. Only that can tell which keys an update writes, and what their author
+    /// had seen.
+    fn rebuild(&self, &Epoch { start, end, .. }: &Epoch) -> Result<(Authority, Level), Problem> {
+        let mut document = Authority::new(fastrand::u32(..));
+        let replayed = self.store.replay(&self.record, start, |batch| {
+            if batch.position > end {
+                return Err(ReplayStop::Reached);
+            }
+            document
+                .replay(batch.document)
+                .map_err(|error| ReplayStop::Failed(Code::Unavailable.because(error)))
+        });
+        if let Err(ReplayStop::Failed(problem)) = replayed {
+            return Err(problem);
+        }
+        Ok((document, self.timeline.load(end.revision)?))
+    }
+}
+
+/// Why a replay of part of the journal stopped.
+enum ReplayStop {
+    Reached,
+    Failed(Problem),
+}
+
+impl From<setdress_store::Error> for ReplayStop {
+    fn from(error: setdress_store::Error) -> Self {
+        Self::Failed(error.into())
+    }
+}
