@@ -65,9 +65,19 @@ impl Loaded {
     /// Fetches every blob that the level names.
     pub async fn fetch_blobs(&mut self) -> Result<()> {
         let Some(remote) = &self.remote else { return Ok(()) };
-        let missing = self.level.blobs().into_iter().filter(|hash| !self.blobs.contains_key(hash));
+        let missing =
+            Vec::from_iter(self.level.blobs().into_iter().filter(|hash| !self.blobs.contains_key(hash)));
         let progress = Progress::new("Fetching assets");
-        let fetched = remote.blobs(missing.collect(), |done, total| progress.set(done, total)).await?;
+        let fetched = remote.blobs(missing.clone(), |done, total| progress.set(done, total)).await;
+        let fetched = fetched.map_err(|error| {
+            // The server knows a lost blob only by its hash.
+            let text = error.to_string();
+            let lost = missing.into_iter().find(|hash| text.contains(&hash.to_string()));
+            match lost.and_then(|hash| self.level.blob_users(hash)) {
+                Some(users) => anyhow!(error).context(format!("cannot fetch {users} in {}", remote.name())),
+                None => error.into(),
+            }
+        })?;
         self.blobs.extend(fetched.into_iter().map(|(hash, bytes)| (hash, bytes.into())));
         Ok(())
     }

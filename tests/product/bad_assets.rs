@@ -62,16 +62,24 @@ async fn a_file_with_an_image_that_cannot_be_drawn_is_refused_by_the_command_and
     let textures = json!([{"name": "Wall", "source": 0}]);
     let file = json!({"asset": {"version": "2.0"}, "images": [{"uri": "wall.png"}], "textures": textures});
     fs::write(server.path("cut.gltf"), file.to_string()).unwrap();
+    fs::write(server.path("old wall.png"), cut_off()).unwrap();
+    let images = json!([{"uri": "wall.png"}, {"name": "Bricks", "uri": "old%20wall.png"}]);
+    let file = json!({"asset": {"version": "2.0"}, "images": images, "textures": [{"source": 1}]});
+    fs::write(server.path("bare.gltf"), file.to_string()).unwrap();
     for level in ["yard", "new"] {
         server.run(["import", "avif.gltf", "--level", level]).fails_with("AVIF cannot be drawn or cooked");
         server
             .run(["import", "cut.gltf", "--level", level])
-            .fails_with("\"Wall\" cannot be read: it is cut off");
+            .fails_with(r#"images[0] in "wall.png" of the texture "Wall" cannot be read: it is cut off"#);
+        server
+            .run(["import", "bare.gltf", "--level", level])
+            .fails_with(r#"images[1] "Bricks" in "old wall.png" cannot be read"#);
         let path = format!("/api/levels/{level}/import");
         let response =
             crate::socket::request(&server, &server.token, reqwest::Method::POST, &path, avif).await;
         assert_eq!(response.status(), 400);
-        assert!(response.text().await.unwrap().contains("AVIF"));
+        let text = response.text().await.unwrap();
+        assert!(text.contains("AVIF") && text.contains("images[0]") && !text.contains("base64"), "{text}");
     }
     let levels = server.owner().levels().await.unwrap();
     assert_eq!(levels.iter().map(|it| (&*it.name, it.revision)).collect::<Vec<_>>(), [("yard", 1)]);
@@ -126,4 +134,27 @@ async fn a_stored_level_with_broken_assets_opens_and_is_drawn_and_exported_with_
     let warnings =
         server.run_line("preview yard -o yard.png --size 64x64 --json").json()["warnings"].to_string();
     assert!(!warnings.contains("Wall") && warnings.contains("Rubble"), "{warnings}");
+}
+
+#[tokio::test]
+async fn a_lost_blob_is_reported_with_its_level_and_what_uses_it() {
+    let server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
+    let (old, new) = (upload(&remote, image("old")).await, upload(&remote, image("new")).await);
+    let add = Command::add(Kind::Texture).set(field::NAME, "Wall").set(field::IMAGE, old);
+    let texture = remote.edit(&Edit::new("", [add])).await.unwrap().created[0];
+    remote.edit(&Edit::new("", [Command::update(texture).set(field::IMAGE, new)])).await.unwrap();
+    for hash in [old, new] {
+        fs::remove_file(server.path(&format!("data/blobs/{:.2}/{hash}", hash.to_string()))).unwrap();
+    }
+    server.run_line("export yard -o yard.glb").fails_with(r#"the texture "Wall" in yard"#);
+    let path = "/api/levels/yard/export.glb";
+    let response = crate::socket::request(&server, &server.token, reqwest::Method::GET, path, "").await;
+    let text = response.text().await.unwrap();
+    assert!(text.contains(r#"used in yard by the texture \"Wall\""#), "{text}");
+
+    let store = setdress_store::Store::open_beside(&server.path("data")).unwrap();
+    let text = setdress_room::check(&store, &store.levels().unwrap()[0]).unwrap_err().error;
+    assert!(text.contains(&format!(r#"{new} is missing (used by the texture "Wall")"#)), "{text}");
+    assert!(text.contains(&format!(r#"{old} is missing (used by the texture "Wall" in earlier"#)), "{text}");
 }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use setdress_sdk::api::Role;
 
-use crate::harness::Server;
+use crate::harness::{Server, image};
 use crate::transfer::{edit_file, server_with_yard, set, translation, triangle};
 
 fn run(server: &Server, line: &str) -> Value {
@@ -147,4 +147,96 @@ async fn a_colleagues_file_of_the_same_name_is_added_unless_they_say_that_it_is_
             (&prefab, &json!(1), &json!({}))
         );
     }
+}
+
+/// Writes `NAME.gltf`. Two such files differ only in their mesh's size and their image.
+fn write_prop(server: &Server, name: &str, size: f32) {
+    fs::copy(server.path("yard.gltf"), server.path(&format!("{name}.gltf"))).unwrap();
+    fs::write(server.path(&format!("{name}.bin")), triangle(size)).unwrap();
+    fs::write(server.path(&format!("{name}.png")), image(name)).unwrap();
+    edit_file(server, &format!("{name}.gltf"), |json| {
+        json["buffers"][0]["uri"] = json!(format!("{name}.bin"));
+        json["nodes"] = json!([{"name": "Cube", "mesh": 0}]);
+        json["meshes"][0]["name"] = json!("Cube");
+        json["materials"] = json!([{"pbrMetallicRoughness": {"baseColorTexture": {"index": 0}}}]);
+        json["textures"] = json!([{"source": 0}]);
+        json["images"] = json!([{"uri": format!("{name}.png")}]);
+    });
+}
+
+fn objects(server: &Server, level: &str) -> serde_json::Map<String, Value> {
+    run(server, &format!("show {level}"))["objects"].as_object().unwrap().clone()
+}
+
+#[test]
+fn unrelated_files_stay_apart_when_their_branches_merge_and_the_same_file_becomes_one() {
+    let server = server_with_yard();
+    write_prop(&server, "wall", 2.0);
+    write_prop(&server, "fox", 3.0);
+    for (case, (place, added)) in
+        [("--under Gate", 4), ("--as-prefab=Prop", 5), ("--separate", 4)].into_iter().enumerate()
+    {
+        for (file, copies) in [("fox", 2), ("wall", 1)] {
+            let [ours, theirs] = ["ours", "theirs"].map(|side| format!("{side}-{file}-{case}"));
+            run(&server, &format!("branch yard {ours}"));
+            run(&server, &format!("branch {ours} {theirs}"));
+            run(&server, &format!("import wall.gltf --level {ours} {place}"));
+            run(&server, &format!("import {file}.gltf --level {theirs} {place}"));
+            let mut expected = objects(&server, &ours);
+            expected.extend(objects(&server, &theirs));
+            assert_eq!(expected.len(), 5 + added * copies, "{file} {place}");
+            assert_eq!(
+                run(&server, &format!("merge {ours} {theirs}"))["answer"]["held"],
+                json!([]),
+                "{file} {place}"
+            );
+            assert_eq!(objects(&server, &ours), expected, "{file} {place}");
+            for file in ["wall", file].into_iter().filter(|_| place != "--separate") {
+                assert_eq!(
+                    run(&server, &format!("import {file}.gltf --level {ours} {place}"))["changed"],
+                    false
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn levels_that_unrelated_files_made_share_no_ids() {
+    let server = server_with_yard();
+    let [wall, fox] = [("wall", 2.0), ("fox", 3.0)].map(|(name, size)| {
+        write_prop(&server, name, size);
+        run(&server, &format!("import {name}.gltf --level {name}"));
+        objects(&server, name)
+    });
+    assert!(wall.len() == 4 && wall.keys().all(|id| !fox.contains_key(id)));
+}
+
+#[test]
+fn an_asset_that_an_extension_names_is_in_use_and_so_is_an_animation_of_a_live_node() {
+    let server = server_with_yard();
+    write_prop(&server, "sofa", 2.0);
+    edit_file(&server, "sofa.gltf", |json| {
+        let coat = json!({"KHR_materials_clearcoat": {"clearcoatTexture": {"index": 0}}});
+        json["materials"] = json!([{"name": "Grey", "extensions": coat}, {"name": "Blue"}]);
+        json["textures"][0]["name"] = json!("Coat");
+        json["extensions"] = json!({"KHR_materials_variants": {"variants": [{"name": "Sea"}]}});
+        json["meshes"][0]["primitives"][0]["extensions"] =
+            json!({"KHR_materials_variants": {"mappings": [{"material": 1, "variants": [0]}]}});
+        json["accessors"].as_array_mut().unwrap().extend(
+            ["SCALAR", "VEC3"]
+                .map(|shape| json!({"bufferView": 0, "componentType": 5126, "type": shape, "count": 1})),
+        );
+        let channel = json!({"sampler": 0, "target": {"node": 0, "path": "translation"}});
+        json["animations"] =
+            json!([{"name": "Hop", "channels": [channel], "samplers": [{"input": 1, "output": 2}]}]);
+    });
+    run(&server, "import sofa.gltf --level sofa");
+    assert_eq!(run(&server, "assets sofa --unused"), json!([]));
+    assert_eq!(run(&server, "assets sofa --users Hop")[0]["name"], "Cube");
+    server.run_line("edit sofa delete Blue").fails_with("Blue is used by Cube");
+    server.run_line("edit sofa delete Coat").fails_with("Coat is used by Grey");
+    run(&server, "edit sofa delete Blue --force");
+    run(&server, "edit sofa delete Cube");
+    assert_eq!(run(&server, "assets sofa --unused --kind animation")[0]["name"], "Hop");
 }

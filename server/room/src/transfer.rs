@@ -2,8 +2,11 @@
 
 mod base;
 mod import;
+mod lost;
 mod report;
 mod upload;
+
+use std::io;
 
 use setdress_import::{Base, Exported};
 use setdress_model::{Id, Kind, Write};
@@ -11,6 +14,7 @@ use setdress_protocol::api::{Code, Problem};
 
 pub use base::related_level;
 pub use import::{Import, blob_faults};
+pub(crate) use lost::check_blobs;
 pub use report::settle_report;
 pub use upload::{Upload, pack_upload, read_file, read_level};
 
@@ -41,7 +45,13 @@ impl View {
     pub fn export(&self, at: Option<&str>) -> Result<(u64, Exported), Problem> {
         let (revision, level) = self.state_at(at)?;
         let stamp = Base::of(self.record().id, revision, &level);
-        let blobs = |hash| self.timeline.store.granted_blob(&self.record().name, hash);
+        let name = &self.record().name;
+        let blobs = |hash| {
+            self.timeline.store.granted_blob(name, hash).map_err(|error| match level.blob_users(hash) {
+                Some(users) => io::Error::new(error.kind(), format!("{error} (used in {name} by {users})")),
+                None => error,
+            })
+        };
         let exported = (setdress_formats::DEFAULT.write)(&level, &blobs, "export".as_ref(), Some(stamp));
         Ok((revision, exported.map_err(refusal)?))
     }

@@ -66,11 +66,12 @@ pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
     importer.scenes(&hierarchy)?;
     importer.report_unused();
 
+    let places = importer.image_places();
     let Importer { objects, blobs, warnings, base, ids, .. } = importer;
     let generator = document.asset.generator.clone().unwrap_or_default();
     drop(document);
     let level = objects.into_iter().collect();
-    Ok(Imported { level, blobs, warnings: warnings.finish(), base, stamps: ids.stamps, generator })
+    Ok(Imported { level, blobs, warnings: warnings.finish(), base, stamps: ids.stamps, generator, places })
 }
 
 fn identities(document: &Document, lights: &[Light], hierarchy: &Hierarchy) -> Identities {

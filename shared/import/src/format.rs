@@ -1,11 +1,12 @@
 //! What the crate of a file format provides.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
 use foldhash::HashMap;
 use setdress_blob::Payload;
-use setdress_model::{Address, Field, Id, Level, Object, Value};
+use setdress_model::{Address, BlobHash, Field, Id, Level, Object, Value};
 
 use crate::{Base, BlobSource, Blobs, Loss, Result, Warning};
 
@@ -41,6 +42,8 @@ pub struct Imported {
     pub stamps: HashMap<Id, Id>,
     /// The program that wrote the file.
     pub generator: String,
+    /// Where the file has each image, for messages.
+    pub places: BTreeMap<BlobHash, String>,
 }
 
 #[derive(Debug)]
@@ -78,9 +81,11 @@ pub trait RoundTrip {
 
     /// The carried fields of `level`, with what a file adds to them, and what there is no room for. `new` is the
     /// file's own level object, and `old` its previous version. `is_part` is true for a prop or a prefab.
+    /// `exported` is `level` as an export shows it.
     fn add_carried(
         &self,
         level: &Object,
+        exported: &Object,
         old: Option<&Object>,
         new: &Object,
         is_part: bool,

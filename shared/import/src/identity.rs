@@ -2,9 +2,41 @@
 //!
 //! An id that an export stamped wins. Any other derives from the object's name and its parent's id,
 //! not from its index, so that most ids survive an edit elsewhere in the file.
+//!
+//! Unrelated files share such ids: each has a first unnamed texture. So in a level they are [salted](Salt).
 
 use foldhash::{HashMap, HashSet};
 use setdress_model::{Id, Kind};
+
+use crate::Imported;
+
+/// Gives the objects that a file adds to a level ids of their own, which derive from all that the file holds.
+///
+/// An import cannot see the ids that another takes on a branch, or at the same moment. This way, only the same file
+/// takes the same ones. Later imports find the objects by matching, so nothing needs the salt again.
+#[derive(Clone, Copy)]
+pub(crate) struct Salt<'a> {
+    file: &'a Imported,
+    fingerprint: Id,
+}
+
+impl<'a> Salt<'a> {
+    pub fn of(file: &'a Imported) -> Self {
+        Self { file, fingerprint: file.level.fingerprint() }
+    }
+
+    pub fn derive(self, id: Id) -> Id {
+        self.fingerprint.derive(id)
+    }
+
+    /// The id in a level for an object of the file. A stamp stands, and a component type is known by its name.
+    pub fn new_id(self, id: Id) -> Id {
+        let is_kept = id == Id::LEVEL
+            || self.file.stamps.get(&id) == Some(&id)
+            || self.file.level.kind(id).is_none_or(|kind| kind == Kind::ComponentType);
+        if is_kept { id } else { self.derive(id) }
+    }
+}
 
 #[derive(Default)]
 pub struct Identities {

@@ -16,7 +16,8 @@ use setdress_model::{Delta, Id, Level, Object, Write, field};
 pub use self::compare::origin::Origin;
 use self::compare::{Comparer, baked};
 pub use self::record::imported_files;
-use self::record::{PlacedCopy, Record};
+use self::record::{PlacedCopy, Record, with_ids};
+use crate::identity::Salt;
 use crate::meshes::MeshComparer;
 use crate::{Base, BlobSource, Blobs, Format, Imported, Loss, Result, Warning};
 
@@ -78,6 +79,8 @@ pub struct Plan {
 impl Imported {
     /// The file as a new level, which remembers it for the next import of `source`.
     pub fn into_level(mut self, source: &str) -> (Level, Blobs) {
+        let salt = Salt::of(&self);
+        self.level = with_ids(&self.level, |id| salt.new_id(id));
         let record =
             Record { level: self.level.clone(), copies: vec![PlacedCopy::default()], ..Record::default() };
         let hash = record.store(&mut self.blobs);
@@ -95,10 +98,12 @@ impl Merge<'_> {
         let round_trip = &*(self.format.round_trip)(file);
         let current = round_trip.as_exported(self.level);
         let blobs: (&dyn BlobSource, _) = (&file.blobs, self.blobs);
-        let comparer = Comparer { merge, round_trip, current: &current, meshes: MeshComparer::new(&blobs) };
+        let salt = Salt::of(file);
+        let comparer =
+            Comparer { merge, round_trip, salt, current: &current, meshes: MeshComparer::new(&blobs) };
 
         let changes = comparer.changes()?;
-        let mut plan = writes::plan(merge, round_trip, current, changes);
+        let mut plan = writes::plan(merge, round_trip, salt, current, changes);
 
         if let Some((_, place)) = unbaked {
             let reason = "what was baked is not imported, since the level has the strokes that made it";

@@ -1,5 +1,6 @@
 //! A level: its objects, and the indexes that keep an edit's cost apart from the level's size.
 
+mod blob_users;
 mod indexes;
 mod instances;
 mod json;

@@ -276,21 +276,23 @@ impl Checkpoint {
 pub fn check(store: &Store, record: &LevelRecord) -> Result<u64, Problem> {
     whole_head(store, record)?;
     let (mut replayed, mut level) = (Replayed::empty(fastrand::u32(..)), Level::default());
-    let (mut blobs, mut broken) = (foldhash::HashSet::default(), None);
+    let (mut blobs, mut broken) = (std::collections::BTreeMap::new(), None);
     replayed.finish(store, record, |revision| {
         let replaces =
             |delta: &Delta| delta.changes().all(|(field, old, _)| level.own(delta.id, &field) == old);
         if broken.is_none() && !revision.deltas.iter().all(replaces) {
             broken = Some(revision.number);
         }
-        blobs.extend(revision.deltas.iter().flat_map(|delta| delta.after.blobs()));
+        for delta in revision.deltas.iter() {
+            blobs.extend(delta.after.blobs().map(|hash| (hash, delta.id)));
+        }
         level.apply(&revision.deltas);
     })?;
     let fault = |why: String| Err(Code::Unavailable.because(why));
     if let Some(number) = broken {
         return fault(format!("revision {number} does not follow from those before it"));
     }
-    blobs.iter().try_for_each(|hash| store.blob(hash).map(drop))?;
+    crate::transfer::check_blobs(store, &level, &blobs)?;
     match replayed.authority.read_level() {
         Ok(None) => {}
         Ok(Some(document)) if document == level => {}

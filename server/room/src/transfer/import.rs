@@ -42,12 +42,13 @@ pub struct Import {
 
 impl Import {
     /// Makes the level if it is new. Otherwise it gives the change to submit, with its blobs stored.
-    pub fn run(&self, upload: Upload) -> Result<(ImportReport, Option<Change>), Problem> {
+    pub fn run(&self, mut upload: Upload) -> Result<(ImportReport, Option<Change>), Problem> {
         let mut report = ImportReport {
             revision: self.view.as_ref().map_or(0, |view| view.revision),
             ..Default::default()
         };
         let is_stored_level = upload.json_revision.is_some();
+        let places = std::mem::take(&mut upload.file.places);
         let (mut outcome, blobs) = self.plan(upload, &mut report)?;
         let named = self.named_blobs(&mut outcome, &blobs)?;
         let mut forms = BTreeMap::new();
@@ -60,8 +61,12 @@ impl Import {
         let form =
             |hash: &_| forms.get(hash).map_or_else(|| self.store.form(hash), |it| Ok(Some(it.0.clone())));
         let faults = match &outcome {
-            Outcome::Create(level) => blob_faults(level.all().map(|(id, it)| (id, it.clone())), form)?,
-            Outcome::Change(change) => blob_faults(written_assets(&self.level(), &change.writes), form)?,
+            Outcome::Create(level) => {
+                placed_faults(level.all().map(|(id, it)| (id, it.clone())), form, &places)?
+            }
+            Outcome::Change(change) => {
+                placed_faults(written_assets(&self.level(), &change.writes), form, &places)?
+            }
         };
         // Level JSON may be a studio's only copy of a level, and opens with whatever that had.
         if let Some(fault) = faults.first().filter(|_| !is_stored_level) {
@@ -297,6 +302,15 @@ pub fn blob_faults(
     objects: impl Iterator<Item = (Id, Object)>,
     form: impl Fn(&BlobHash) -> setdress_store::Result<Option<Form>>,
 ) -> Result<Vec<String>, Problem> {
+    placed_faults(objects, form, &BTreeMap::new())
+}
+
+/// The same, after each blob's place in the file if that is known.
+fn placed_faults(
+    objects: impl Iterator<Item = (Id, Object)>,
+    form: impl Fn(&BlobHash) -> setdress_store::Result<Option<Form>>,
+    places: &BTreeMap<BlobHash, String>,
+) -> Result<Vec<String>, Problem> {
     let mut faults = Vec::new();
     for (id, object) in objects.filter(|(_, object)| object.kind() != Some(setdress_model::Kind::Node)) {
         for (field, value) in object.fields().filter(|(field, _)| Form::is_needed_by(field)) {
@@ -305,12 +319,12 @@ pub fn blob_faults(
             for hash in hashes {
                 if let Some(why) = form(&hash)?.and_then(|form| form.check(&field).err()) {
                     let kind = object.kind().map_or("object", setdress_model::Kind::name);
-                    let name = if object.name().is_empty() {
-                        id.to_string()
-                    } else {
-                        format!("{:?}", object.name())
-                    };
-                    faults.push(format!("the {field} of the {kind} {name} {why}"));
+                    faults.push(match (places.get(&hash), object.name()) {
+                        (Some(place), "") => format!("{place} {why}"),
+                        (Some(place), name) => format!("{place} of the {kind} {name:?} {why}"),
+                        (None, "") => format!("the {field} of the {kind} {id} {why}"),
+                        (None, name) => format!("the {field} of the {kind} {name:?} {why}"),
+                    });
                 }
             }
         }

@@ -28,6 +28,7 @@ pub fn pack_upload(file: Imported) -> PackedUpload {
             base,
             stamps: file.stamps.into_iter().collect(),
             generator: file.generator,
+            places: file.places.into_iter().collect(),
         },
         state: file.base.and_then(|base| base.state),
         warnings: file.warnings.iter().map(ToString::to_string).collect(),
@@ -47,7 +48,8 @@ impl Upload {
         let mut file = Imported { level: read_level(&level, true)?, blobs, ..Imported::default() };
         let json_revision = match format {
             UploadFormat::Json { revision } => Some(revision),
-            UploadFormat::Gltf { base, stamps, generator } => {
+            UploadFormat::Gltf { base, stamps, generator, places } => {
+                file.places = places.into_iter().collect();
                 file.base = base.map(|base| Base { level: base.level, revision: base.revision, state });
                 (file.stamps, file.generator) = (stamps.into_iter().collect(), generator);
                 None

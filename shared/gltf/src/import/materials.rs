@@ -1,7 +1,10 @@
 //! Materials, and textures with their samplers and images.
 
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
 use setdress_import::{Loss, Place, Result, invalid};
-use setdress_model::{Kind, Value, field};
+use setdress_model::{BlobHash, Kind, Value, field};
 
 use super::Importer;
 use super::draft::{Draft, Part};
@@ -85,6 +88,20 @@ impl Importer<'_> {
         let part = Part::new(&image.extensions, &[], image.extras.as_ref()).through("images", index.0)?;
         draft.carry("image", part.with("name", image.name.as_deref()));
         Ok(())
+    }
+
+    /// Each stored image's index, with its name and its file if it has them.
+    pub(super) fn image_places(&self) -> BTreeMap<BlobHash, String> {
+        let mut places = BTreeMap::new();
+        for (index, image) in self.data.document.images.iter().enumerate() {
+            let Some(hash) = self.stored.get(&(DataList::Images, Uint(index))) else { continue };
+            let name = image.name.as_deref().map(|name| format!(" {name:?}")).unwrap_or_default();
+            let is_data = |uri: &str| uri.get(..5).is_some_and(|it| it.eq_ignore_ascii_case("data:"));
+            let uri = image.uri.as_deref().filter(|uri| image.buffer_view.is_none() && !is_data(uri));
+            let file = uri.map(|uri| format!(" in {:?}", percent_decode_str(uri).decode_utf8_lossy()));
+            places.entry(*hash).or_insert(format!("images[{index}]{name}{}", file.unwrap_or_default()));
+        }
+        places
     }
 
     pub(super) fn image_bytes(&self, index: Uint) -> Result<Vec<u8>> {

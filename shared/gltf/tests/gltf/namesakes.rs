@@ -4,7 +4,7 @@ use serde_json::json;
 use setdress_import::Placement;
 use setdress_model::{Kind, field};
 
-use crate::fake_server::FakeServer;
+use crate::fake_server::{FakeServer, load};
 use crate::reimport::{NOTHING, prop, server};
 use crate::sample::{edit_glb, named, yard};
 
@@ -106,5 +106,29 @@ fn two_peoples_edits_of_one_export_under_one_name_both_stay() {
         server.author = author;
         let file = edit_glb(&export, |json| named(json, "nodes", node)["translation"] = json!([x, 0, 0]));
         assert_eq!(server.import(&file, UNTITLED).changes, [format!("{node}.translation")]);
+    }
+}
+
+#[test]
+fn a_file_finds_its_unnamed_and_unused_assets_again_whether_or_not_the_level_salted_their_ids() {
+    let file = |wrap: u32| {
+        let paint = |index: u32| json!({"pbrMetallicRoughness": {"baseColorTexture": {"index": index}}});
+        load(&json!({
+            "asset": {"version": "2.0"},
+            "nodes": [{"name": "Shed"}],
+            "materials": [paint(0), paint(1), {}, {}],
+            "textures": [{"sampler": 0}, {}],
+            "samplers": [{"wrapS": wrap}],
+        }))
+    };
+    // A stamp keeps its id, as every object did in release 0.1.
+    let mut unsalted = file(33071);
+    unsalted.stamps = unsalted.level.all().map(|(id, _)| (id, id)).collect();
+    for stored in [unsalted, file(33071)] {
+        let mut server = FakeServer::new(stored, "shed.gltf");
+        let mut import = |wrap| server.merge(file(wrap), "shed.gltf", Placement::AsBefore, false).changes;
+        assert_eq!(import(33071), NOTHING);
+        let changes = import(33648);
+        assert!(matches!(&changes[..], [change] if change.starts_with("texture ")), "{changes:?}");
     }
 }

@@ -59,7 +59,8 @@ fn ids_survive_an_export_and_an_insertion_elsewhere() {
     let mut longer = yard(1.0);
     let shed = longer.push("nodes", json!({"name": "Shed"}));
     longer.json["nodes"][0]["children"].as_array_mut().unwrap().insert(0, json!(shed));
-    assert_eq!(load(&longer).level.name(server.node("Lamp")), "Lamp");
+    let [before, after] = [&yard(1.0), &longer].map(|file| load(file).level);
+    assert!(before.ids_of_kind(Kind::Node).all(|id| after.name(id) == before.name(id)));
 }
 
 #[test]

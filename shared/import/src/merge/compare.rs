@@ -18,6 +18,7 @@ use self::namesakes::Namesake;
 use self::origin::{Candidate, Likeness, Origin};
 use super::Merge;
 use super::record::{self, PlacedCopy};
+use crate::identity::Salt;
 use crate::meshes::MeshComparer;
 use crate::{ExportedLevel, Placement, Result, RoundTrip, Versions};
 
@@ -56,6 +57,7 @@ impl Changes {
 pub struct Comparer<'a> {
     pub merge: &'a Merge<'a>,
     pub round_trip: &'a dyn RoundTrip,
+    pub salt: Salt<'a>,
     /// The level as it would be exported now.
     pub current: &'a ExportedLevel,
     pub meshes: MeshComparer<'a>,
@@ -139,12 +141,12 @@ impl Comparer<'_> {
             base.apply(&gained.collect::<Vec<_>>());
         }
         let mut ids = matcher.pairs;
-        let free_id = |id, base: &Level| self.free_id(id, base);
+        let free_id = |id, base: &Level| self.free_id(self.salt.new_id(id), base);
         let duplicates = instances::add_duplicates(merge.file, &mut base, &mut parts, &mut ids, free_id);
 
         // In the file, each paired object gets its partner's id, and each other one a free id.
         for (id, _) in merge.file.level.all() {
-            ids.entry(id).or_insert_with(|| self.free_id(id, &base));
+            ids.entry(id).or_insert_with(|| free_id(id, &base));
         }
         let mut file = record::with_ids(&merge.file.level, |id| ids.get(&id).copied().unwrap_or(id));
         instances::mend_references(merge.file, &mut file, &ids, &parts);
@@ -162,12 +164,12 @@ impl Comparer<'_> {
         Ok(Changes { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake: false })
     }
 
-    /// The id for a new object that the file calls `id`.
+    /// `id` or, if that is taken, another for a new object.
     fn free_id(&self, id: Id, base: &Level) -> Id {
         let (file, levels) = (&self.merge.file.level, [self.merge.level, base, &self.current.level]);
         let mut free = id;
         while levels.iter().any(|it| it.object(free).is_some()) || free != id && file.object(free).is_some() {
-            free = free.derive(self.merge.source);
+            free = self.salt.derive(free);
         }
         free
     }

@@ -2,9 +2,12 @@
 //!
 //! The level's own history would not do, since it mixes the file's changes with the artists'.
 
+use std::iter::successors;
+
 use setdress_model::{BlobHash, Id, Kind, Level, Object, field};
 
 use super::kinds::handling;
+use crate::identity::Salt;
 use crate::{Base, BlobSource, Blobs, Result, invalid};
 
 const HEADER: &[u8; 8] = b"SDIM\x01\0\0\0";
@@ -33,9 +36,30 @@ pub fn is_per_copy(object: &Object) -> bool {
     object.kind().is_some_and(|kind| handling(kind).is_per_copy)
 }
 
-/// The ids that a prefab of this name may get. It takes the first that is free.
-pub fn prefab_ids(name: &str) -> impl Iterator<Item = Id> {
-    std::iter::successors(Some(Id::LEVEL.derive("prefab").derive(name)), move |id| Some(id.derive(name)))
+/// Where the part of a prefab's id starts that tells the name it was given.
+const NAME_BYTE: usize = 8;
+
+fn prefab_name_id(name: &str) -> Id {
+    Id::LEVEL.derive("prefab").derive(name)
+}
+
+/// The ids that a file's prefab of this name may get. It takes the first that is free.
+pub fn prefab_ids(name: &str, salt: Salt) -> impl Iterator<Item = Id> {
+    let named = prefab_name_id(name);
+    successors(Some(salt.derive(named)), move |id| Some(salt.derive(*id))).map(move |id| {
+        let mut bytes = *id.as_bytes();
+        bytes[NAME_BYTE..].copy_from_slice(&named.as_bytes()[NAME_BYTE..]);
+        Id::from_bytes(bytes)
+    })
+}
+
+/// Whether an import gave the prefab this name, whatever the team has called it since.
+pub fn was_called(level: &Level, prefab: Id, name: &str) -> bool {
+    let named = prefab_name_id(name);
+    // Stored levels also have ids with no salt.
+    let unsalted = successors(Some(named), |id| Some(id.derive(name)));
+    prefab.as_bytes()[NAME_BYTE..] == named.as_bytes()[NAME_BYTE..]
+        || unsalted.take_while(|id| level.object(*id).is_some()).any(|id| id == prefab)
 }
 
 /// The objects of each original file that the level remembers, once for each placed copy and with that copy's ids.

@@ -15,11 +15,18 @@ use super::compare::Changes;
 use super::compare::instances::Duplicate;
 use super::compare::origin::Candidate;
 use super::record::{PlacedCopy, Record, is_per_copy, prefab_ids};
+use crate::identity::Salt;
 use crate::tolerance::same_field;
 use crate::{Blobs, ExportedLevel, Loss, Merge, Origin, Placement, Plan, RoundTrip, Warnings};
 
 /// Makes the changes to each copy of the file that the level has, and places a further one if asked to.
-pub fn plan(merge: &Merge, round_trip: &dyn RoundTrip, mut current: ExportedLevel, changes: Changes) -> Plan {
+pub fn plan(
+    merge: &Merge,
+    round_trip: &dyn RoundTrip,
+    salt: Salt,
+    mut current: ExportedLevel,
+    changes: Changes,
+) -> Plan {
     let Changes { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake } = changes;
     let Candidate { origin, mut record, key, exported, .. } = candidate;
     let (start, exported) = exported.unwrap_or_default();
@@ -67,7 +74,7 @@ pub fn plan(merge: &Merge, round_trip: &dyn RoundTrip, mut current: ExportedLeve
         let container = match &merge.placement {
             Placement::AsBefore | Placement::Separate => None,
             Placement::Under(node) => Some(*node),
-            Placement::Prefab(name) => Some(writer.add_prefab(name, is_beside_namesake)),
+            Placement::Prefab(name) => Some(writer.add_prefab(name, salt, is_beside_namesake)),
         };
         // Only a file's first copy may keep the file's own ids.
         let first_salt = container.unwrap_or(Id::LEVEL);
@@ -219,8 +226,9 @@ impl Writer<'_> {
     }
 
     /// Beside another file's prefab of that name, it gets a number.
-    fn add_prefab(&mut self, name: &str, is_beside_namesake: bool) -> Id {
-        let id = prefab_ids(name).find(|id| self.level.object(*id).is_none()).expect("the ids never end");
+    fn add_prefab(&mut self, name: &str, salt: Salt, is_beside_namesake: bool) -> Id {
+        let id =
+            prefab_ids(name, salt).find(|id| self.level.object(*id).is_none()).expect("the ids never end");
         let taken: HashSet<&str> = self.level.of_kind(Kind::Prefab).iter().map(|(_, it)| it.name()).collect();
         let mut names = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name} {number}")));
         let name =
@@ -310,11 +318,16 @@ impl Writer<'_> {
 
     /// A file that comes into a level for the first time fills in only what the level lacks.
     fn change_level(&mut self, old: Option<&Object>, new: &Object, is_whole_level: bool) {
-        if is_whole_level && let Some(old) = old {
-            return self.update(Id::LEVEL, old, new);
-        }
         let own = self.level.own_fields(Id::LEVEL);
         let carried = self.round_trip.carried_fields();
+        if is_whole_level && let Some(old) = old {
+            if !own.has(&field::GLTF_GRAPHS) && self.start.own(Id::LEVEL, &field::GLTF_GRAPHS).is_none() {
+                return self.update(Id::LEVEL, old, new);
+            }
+            // A file has one graph where the level has several, so their fields do not correspond.
+            self.update(Id::LEVEL, &old.without(carried), &new.without(carried));
+            return self.add_carried(Some(old), new, is_whole_level);
+        }
         let mut is_lost = false;
         for (field, value) in
             new.differing(old.unwrap_or(&own)).without(carried).without(&[field::NAME]).fields()
@@ -329,10 +342,19 @@ impl Writer<'_> {
             let reason = "the extras of the file's scene are not kept, since it is only a part of the level";
             self.warnings.add("scene", Loss::LeftOut(reason));
         }
+        self.add_carried(old, new, is_whole_level);
+    }
 
+    fn add_carried(&mut self, old: Option<&Object>, new: &Object, is_whole_level: bool) {
+        let mut before = self.level.own_fields(Id::LEVEL);
         // Another copy of the file may have added its share already.
-        let before = self.made.get(&Id::LEVEL).unwrap_or(&own).only(carried);
-        let (after, losses) = self.round_trip.add_carried(&before, old, new, !is_whole_level);
+        if let Some(made) = self.made.get(&Id::LEVEL).cloned() {
+            let known = self.known(Id::LEVEL);
+            before = before.patched(&known.differing(&made), &made.differing(&known));
+        }
+        let before = before.only(self.round_trip.carried_fields());
+        let exported = self.current.level.own_fields(Id::LEVEL);
+        let (after, losses) = self.round_trip.add_carried(&before, &exported, old, new, !is_whole_level);
         for (field, _, value) in Delta::between(Id::LEVEL, &before, &after).iter().flat_map(Delta::changes) {
             self.write_seen(Id::LEVEL, &field, value, true);
         }

@@ -2,6 +2,7 @@
 //!
 //! The schema says which fields hold references, and which of those are weak. A weak one, such as an animation's
 //! to the nodes that it moves, may outlive its target. Any other is a **use**, which a delete must not break.
+//! A link from carried glTF is weak too, but an asset that it leads to counts as in use.
 
 use foldhash::HashSet;
 
@@ -75,9 +76,18 @@ impl Level {
     /// The live objects that would break without `id`.
     pub fn dependants(&self, id: Id) -> impl Iterator<Item = Id> {
         self.referrers(id).filter(move |user| {
-            self.object(*user)
-                .is_some_and(|it| it.uses().any(|(_, used)| used == id) || self.is_component_of(it, id))
+            self.object(*user).is_some_and(|it| {
+                it.uses().any(|(_, used)| used == id)
+                    || self.is_component_of(it, id)
+                    || self.is_linked_asset(it, id)
+            })
         })
+    }
+
+    /// Whether `id` is an asset that an extension of `object` names, such as the material of a variant.
+    fn is_linked_asset(&self, object: &Object, id: Id) -> bool {
+        self.kind(id).is_some_and(Kind::is_asset)
+            && object.entries(&field::GLTF_LINKS).iter().any(|(_, target)| target.as_id() == Some(id))
     }
 
     /// Whether `user` is an override of `id` or of a part of it, or is paint on the layer `id`.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use setdress_model::{Held, Home, Id, Kind, Level, field};
+use setdress_model::{BlobHash, Held, Home, Id, Kind, Level, Object, field};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Answer, ObjectChange, Origin};
@@ -50,8 +50,17 @@ pub struct PackedUpload {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum UploadFormat {
-    Gltf { base: Option<Origin>, stamps: Vec<(Id, Id)>, generator: String },
-    Json { revision: u64 },
+    Gltf {
+        base: Option<Origin>,
+        stamps: Vec<(Id, Id)>,
+        generator: String,
+        /// Where the file has each image, for messages.
+        #[serde(default)]
+        places: Vec<(BlobHash, String)>,
+    },
+    Json {
+        revision: u64,
+    },
 }
 
 /// What an import did, or would do.
@@ -100,8 +109,14 @@ pub struct Asset {
     pub id: Id,
     pub kind: Kind,
     pub name: String,
-    /// How many objects name it directly.
+    /// How many objects name it directly or, for an animation, are driven by it.
     pub users: usize,
+}
+
+/// Nothing has to name an animation: what it drives uses it.
+fn animated_by(level: &Level, asset: Id) -> BTreeSet<Id> {
+    let animation = level.get(asset).filter(|it| it.kind() == Some(Kind::Animation));
+    animation.into_iter().flat_map(Object::references).filter(|id| level.is_in_effect(*id)).collect()
 }
 
 impl AssetQuery {
@@ -110,7 +125,7 @@ impl AssetQuery {
         let search = self.search.as_deref().unwrap_or_default().to_lowercase();
         let users = |id, kind| match kind {
             Kind::ComponentType => level.referrers(id).count(),
-            _ => level.users(id).count(),
+            _ => level.users(id).count() + animated_by(level, id).len(),
         };
         let asset = |id| {
             let kind = level
@@ -144,6 +159,9 @@ impl AssetUser {
             (Vec::new(), BTreeSet::from([asset]), VecDeque::from([asset]));
         while let Some(through) = pending.pop_front() {
             let mut direct: Vec<_> = level.users(through).chain(level.referrers(through)).collect();
+            if through == asset {
+                direct.extend(animated_by(level, asset));
+            }
             direct.retain(|user| seen.insert(*user));
             direct.sort_by_cached_key(|user| (level.title(*user), *user));
             for (id, kind) in direct.into_iter().filter_map(|id| Some((id, level.kind(id)?))) {

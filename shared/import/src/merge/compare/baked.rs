@@ -50,5 +50,5 @@ pub fn without_baked(merge: &Merge) -> Option<(Imported, String)> {
     let (blobs, generator) = (blobs.collect(), file.generator.clone());
     let mut stamps = file.stamps.clone();
     stamps.retain(|id, _| !gone.contains(id));
-    Some((Imported { level, blobs, warnings: Vec::new(), base: file.base, stamps, generator }, first))
+    Some((Imported { level, blobs, base: file.base, stamps, generator, ..Imported::default() }, first))
 }

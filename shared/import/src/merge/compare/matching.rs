@@ -4,6 +4,7 @@
 //! Blender renames them. So nodes are paired parent by parent, by name and transform together, and
 //! assets through the nodes that use them. What stays ambiguous stays unpaired.
 
+mod contents;
 mod subtrees;
 
 use std::cmp::Reverse;
@@ -365,7 +366,7 @@ impl<'a> Matcher<'a> {
         self.by_users(sides);
         if !self.is_strict {
             self.by_unique(sides, full_name);
-            self.by_unique(sides, |level, id| Some(level.get(id)?.without(&[field::ORDER, field::NAME])));
+            self.by_content(sides);
             self.by_unique(sides, |level, id| full_name(level, id).map(stem));
         }
         if kind == Kind::Animation && !self.is_strict {

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use setdress_model::{BlobHash, Id, Kind, Level, field};
 
 use super::origin::{Likeness, count, resembles};
-use crate::merge::record::{Record, prefab_ids};
+use crate::merge::record::{Record, was_called};
 use crate::meshes::MeshComparer;
 use crate::tolerance::stem;
 use crate::{Merge, Placement, Result};
@@ -69,10 +69,7 @@ impl Namesake {
             Placement::Prefab(name) => {
                 let is_prefab = |id: &Id| level.is_live(*id) && level.kind(*id) == Some(Kind::Prefab);
                 let prefab = containers().flatten().find(is_prefab);
-                // The team may have renamed it, but its id derives from the name that it was given.
-                let was_called =
-                    |id| prefab_ids(name).take_while(|it| level.object(*it).is_some()).any(|it| it == id);
-                if prefab.is_some_and(|id| level.name(id) != name && !was_called(id)) {
+                if prefab.is_some_and(|id| level.name(id) != name && !was_called(level, id, name)) {
                     return Ok(false);
                 }
                 prefab.is_some()
