@@ -17,7 +17,7 @@ use std::io;
 use foldhash::HashMap;
 use setdress_blob::Payload;
 use setdress_import::{Base, BlobSource, Exported, Loss, Place, Result, Warnings, invalid};
-use setdress_model::{BlobHash, Field, Id, Kind, Level, Object, Value, field};
+use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
 use setdress_world::Baker;
 
 use self::entries::Entries;
@@ -56,7 +56,8 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     let blobs: &(&dyn BlobSource, _) = &(&baked_blobs, blobs);
     let mut warnings = Warnings::default();
     let level = &release_0_1::repaired(level, blobs, &mut warnings);
-    let flat = flatten(level, &mut warnings).level;
+    let mut flat = flatten(level, &mut warnings).level;
+    remove_prefab_skins(&mut flat, level);
     let is_unused = |(id, _): &(Id, _)| level.users(*id).next().is_none();
     for (prefab, _) in level.of_kind(Kind::Prefab).into_iter().filter(is_unused) {
         warnings.add(level.title(prefab), Loss::LeftOut("a prefab with no instance is not exported"));
@@ -92,12 +93,26 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     exporter.finish()
 }
 
+/// A prefab's skin is in the file as the copies that its instances have, so nothing is lost with it.
+fn remove_prefab_skins(flat: &mut Level, level: &Level) {
+    let mut skins = flat.of_kind(Kind::Skin);
+    skins.retain(|(id, skin)| {
+        let mut joints = skin.references().peekable();
+        let is_in_prefab =
+            joints.peek().is_some() && joints.all(|it| level.prefab_around(Some(it)).is_some());
+        is_in_prefab && flat.users(*id).next().is_none()
+    });
+    let removals: Vec<_> =
+        skins.into_iter().filter_map(|(id, skin)| Delta::between(id, skin, &Object::default())).collect();
+    flat.apply(&removals);
+}
+
 /// Each set field that the file will lack, in order of id.
 fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
     // These show in other ways, or say nothing about what the level looks like.
     let implied = {
         use field::*;
-        [KIND, DELETED, ORDER, IMPORTS, PREFAB, PARAMETERS, BASE, TERRAIN, INSTANCES]
+        [KIND, DELETED, ORDER, IMPORTS, GLTF_GRAPHS, PREFAB, PARAMETERS, BASE, TERRAIN, INSTANCES]
     };
     let lacking = |kind: &Kind| {
         let fields = kind.spec().lineage().flat_map(|spec| spec.fields);

@@ -1,17 +1,18 @@
-//! A level in the terms that glTF has: no prefabs, no bases, and materials on meshes only.
+//! A level in the terms that glTF has: no prefabs, no bases, one behaviour graph, and materials on meshes only.
 //!
 //! An export writes this object for object, and a re-import compares a file with it.
 
+mod graphs;
 mod links;
 
 use foldhash::HashMap;
 use setdress_import::{AssetVariant, ExportedLevel, Warnings};
-use setdress_model::{Address, Home, Id, Kind, Level, Object, field};
+use setdress_model::{Address, Delta, Home, Id, Kind, Level, Object, PartIndex, field};
 
 use self::links::Linker;
 
 pub fn flatten(level: &Level, warnings: &mut Warnings) -> ExportedLevel {
-    let indirect = [field::PREFAB, field::BASE, field::PARAMETERS];
+    let indirect = [field::PREFAB, field::BASE, field::PARAMETERS, field::GLTF_GRAPHS];
     let is_plain = |object: &Object| match object.kind() {
         Some(Kind::Prefab | Kind::Override) => false,
         Some(Kind::Node) if object.has(&field::MATERIALS) => false,
@@ -28,16 +29,22 @@ pub fn flatten(level: &Level, warnings: &mut Warnings) -> ExportedLevel {
 
     let flat = &level.flattened();
     let mut flattener = Flattener { level, flat, objects: HashMap::default(), variants: HashMap::default() };
-    let mut linker = Linker::new(level, &parts, warnings);
+    let mut linker = Linker { level, index: &PartIndex::new(level, parts.values()), warnings };
     for (id, object) in flat.all() {
         let object = match object.kind() {
             Some(Kind::Node) => flattener.node(object, parts.get(&id)),
             Some(Kind::Animation) => linker.animation(object),
             _ => object.clone(),
         };
-        flattener.objects.insert(id, linker.follow(id, object));
+        flattener.objects.insert(id, linker.follow(object, parts.get(&id)));
     }
-    ExportedLevel { level: flattener.objects.into_iter().collect(), variants: flattener.variants, parts }
+    let mut flat: Level = flattener.objects.into_iter().collect();
+    let own = flat.own_fields(Id::LEVEL);
+    if own.has(&field::GLTF_GRAPHS) {
+        let joined = graphs::joined(level, &flat, &mut linker);
+        flat.apply(Delta::between(Id::LEVEL, &own, &joined).as_slice());
+    }
+    ExportedLevel { level: flat, variants: flattener.variants, parts }
 }
 
 struct Flattener<'a> {

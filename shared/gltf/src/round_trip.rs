@@ -3,7 +3,6 @@
 mod animations;
 mod blender;
 mod carried;
-mod graphs;
 mod rigs;
 
 use std::sync::Arc;
@@ -12,7 +11,7 @@ use foldhash::HashSet;
 use setdress_import::{
     ExportedLevel, Imported, Loss, Quirks, Result, RoundTrip, SameTarget, Versions, Warnings,
 };
-use setdress_model::{Field, Kind, Level, Object, field};
+use setdress_model::{Delta, Field, Id, Kind, Level, Object, field};
 
 struct GltfRoundTrip {
     by_blender: bool,
@@ -27,7 +26,16 @@ pub fn of(file: &Imported) -> Box<dyn RoundTrip> {
 
 impl RoundTrip for GltfRoundTrip {
     fn as_exported(&self, level: &Level) -> ExportedLevel {
-        crate::flatten::flatten(level, &mut Warnings::default())
+        let mut exported = crate::flatten::flatten(level, &mut Warnings::default());
+        // An export has no animation that drives nothing in it, so the file's author has not deleted those.
+        let flat = &mut exported.level;
+        let is_gone = |target: &Option<Id>| target.is_some_and(|id| !flat.is_live(id));
+        let mut idle = flat.of_kind(Kind::Animation);
+        idle.retain(|(_, animation)| animation.channel_targets().iter().all(is_gone));
+        let removals: Vec<_> =
+            idle.into_iter().filter_map(|(id, it)| Delta::between(id, it, &Object::default())).collect();
+        flat.apply(&removals);
+        exported
     }
 
     fn can_hold(&self, field: &Field) -> bool {
@@ -57,7 +65,8 @@ impl RoundTrip for GltfRoundTrip {
     }
 
     fn carried_fields(&self) -> &'static [Field] {
-        &crate::carried::FIELDS
+        static FIELDS: [Field; 4] = [field::GLTF, field::GLTF_LINKS, field::GLTF_BLOBS, field::GLTF_GRAPHS];
+        &FIELDS
     }
 
     fn merge_carried(
@@ -73,11 +82,12 @@ impl RoundTrip for GltfRoundTrip {
     fn add_carried(
         &self,
         level: &Object,
+        exported: &Object,
         old: Option<&Object>,
         new: &Object,
         is_part: bool,
     ) -> (Object, Vec<Loss>) {
-        carried::add(level, old, new, is_part)
+        carried::add(level, exported, old, new, is_part)
     }
 }
 

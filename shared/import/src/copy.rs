@@ -1,12 +1,13 @@
 //! Copying assets from one level to another.
 
 use foldhash::{HashMap, HashSet};
-use setdress_model::{Address, Delta, Home, Id, Kind, Level, Object, Write, field};
+use setdress_model::{Address, Delta, Home, Id, Kind, Level, Object, Seen, Value, Write, field, order};
 
-/// The writes that copy `assets` of `source` into `level`, with all that they use and contain, and the
-/// id that each of them has there. What `level` has already, unchanged, is not copied again.
+/// The writes that copy `assets` of `source` into `level`, with all that they use and contain and all
+/// that moves them, and the id that each of them has there. What `level` has already, unchanged, is not copied again.
 pub fn copy_assets(level: &Level, source: &Level, assets: &[Id]) -> (Vec<Write>, Vec<Id>) {
-    let mut dependencies = dependencies(source, assets);
+    let Motion { source, assets: moving, graphs } = &Motion::of(level, source, assets);
+    let mut dependencies = dependencies(source, &[moving, assets].concat());
     let mut ids: HashMap<Id, Id> = dependencies.iter().map(|id| (*id, *id)).collect();
     // Components name their type by its name, so the level's own type of that name serves.
     for id in source.component_types() {
@@ -15,13 +16,14 @@ pub fn copy_assets(level: &Level, source: &Level, assets: &[Id]) -> (Vec<Write>,
             ids.insert(id, own);
         }
     }
-    let copy = |id: Id, ids: &HashMap<Id, Id>| {
+    let mapped_by = |id: Id, ids: &HashMap<Id, Id>| {
         let renamed = |id: Id| ids.get(&id).copied().unwrap_or(id);
         // A part's id follows from those of its instance and its node.
-        let mapped = |id: Id| {
-            let Address { object, part } = source.address_of(id).unwrap_or(id.into());
-            Address { object: renamed(object), part: part.into_iter().map(renamed).collect() }.id()
-        };
+        let Address { object, part } = source.address_of(id).unwrap_or(id.into());
+        Address { object: renamed(object), part: part.into_iter().map(renamed).collect() }.id()
+    };
+    let copy = |id: Id, ids: &HashMap<Id, Id>| {
+        let mapped = |id: Id| mapped_by(id, ids);
         // A component may name a node of the source's own scene, which stays behind.
         let object = source.own_fields(id);
         let lost = object.uses().filter(|(field, target)| {
@@ -30,11 +32,21 @@ pub fn copy_assets(level: &Level, source: &Level, assets: &[Id]) -> (Vec<Write>,
         let lost = lost.map(|(field, _)| (field, true.into())).collect();
         (mapped(id), unordered(&object.patched(&lost, &Object::default()).map_ids(mapped)))
     };
-    // A prefab and its nodes are one unit. What a unit uses is settled before it, as far as cycles allow.
+    // A skin and its prefab name each other.
+    let mut skins = HashMap::<Id, Vec<Id>>::default();
+    for id in dependencies.iter().filter(|id| source.kind(**id) == Some(Kind::Skin)) {
+        let prefab = source.own_fields(*id).references().find_map(|joint| source.prefab_around(Some(joint)));
+        if let Some(prefab) = prefab.filter(|prefab| ids.contains_key(prefab)) {
+            skins.entry(prefab).or_default().push(*id);
+        }
+    }
+    // A prefab with its nodes and skins is one unit. What a unit uses is settled before it, as far as cycles allow.
+    let in_prefabs: HashSet<Id> = skins.values().flatten().copied().collect();
     let is_unit =
         |id: Id| source.kind(id).is_some_and(Kind::is_asset) || undrawn_root(source, id) == Some(id);
-    for asset in dependencies.iter().filter(|id| is_unit(**id)) {
-        let members: Vec<Id> = [*asset].into_iter().chain(source.descendants(*asset)).collect();
+    for asset in dependencies.iter().filter(|id| is_unit(**id) && !in_prefabs.contains(id)) {
+        let mut members: Vec<Id> = [*asset].into_iter().chain(source.descendants(*asset)).collect();
+        members.extend(skins.get(asset).into_iter().flatten());
         let overrides = members.iter().flat_map(|id| source.users_by(*id, field::INSTANCE));
         let whole: Vec<Id> = members.iter().copied().chain(overrides).collect();
         loop {
@@ -46,13 +58,71 @@ pub fn copy_assets(level: &Level, source: &Level, assets: &[Id]) -> (Vec<Write>,
             }
             let mut further: Vec<Id> = members.iter().map(|id| ids[id].derive("copy")).collect();
             ids.insert(*asset, further.swap_remove(0));
-            ids.extend(setdress_model::order::assign_copy_ids(members[1..].iter().copied(), further));
+            ids.extend(order::assign_copy_ids(members[1..].iter().copied(), further));
         }
     }
-    let copies = dependencies.iter().map(|id| copy(*id, &ids)).filter(|(id, _)| level.object(*id).is_none());
-    let deltas: Vec<_> = copies.map(|(id, object)| Delta::creating(id, object)).collect();
-    let writes = deltas.iter().flat_map(Write::of).collect();
+    let mut copies: Vec<_> = dependencies.iter().map(|id| (source.order(*id), copy(*id, &ids))).collect();
+    copies.retain(|(_, (id, _))| level.object(*id).is_none());
+    // Animations keep their order among themselves, since viewers play the first.
+    let mut animations: Vec<_> =
+        copies.iter_mut().filter(|(_, (_, object))| object.kind() == Some(Kind::Animation)).collect();
+    animations.sort_by_key(|(order, _)| *order);
+    let last = level.ids_of_kind(Kind::Animation).map(|id| level.order(id)).max();
+    let mut last = last.unwrap_or_default().to_owned();
+    for (_, (_, animation)) in animations {
+        last = order::after(&last);
+        *animation = animation.with(field::ORDER, last.as_str());
+    }
+    let deltas: Vec<_> = copies.into_iter().map(|(_, (id, object))| Delta::creating(id, object)).collect();
+    let mut writes: Vec<Write> = deltas.iter().flat_map(Write::of).collect();
+    let own = level.own_fields(Id::LEVEL);
+    for graph in graphs.iter().map(|graph| graph.map_ids(|id| mapped_by(id, &ids))) {
+        if own.find_graph(&graph).is_none() && own.main_graph().as_ref() != Some(&graph) {
+            let field = own.key_for_graph(&graph);
+            writes.push(Write { object: Id::LEVEL, field, seen: Seen::Current, value: Some(graph) });
+        }
+    }
     (writes, assets.iter().filter_map(|id| ids.get(id).copied()).collect())
+}
+
+/// What moves the copied objects. They do not name it, so it is not among what they use.
+struct Motion {
+    /// The source, with its animations cut down to the channels that come along.
+    source: Level,
+    /// Those animations, and the assets that the graphs name.
+    assets: Vec<Id>,
+    graphs: Vec<Value>,
+}
+
+impl Motion {
+    fn of(level: &Level, source: &Level, assets: &[Id]) -> Self {
+        let is_asset = |id: &Id| source.kind(*id).is_some_and(Kind::is_asset);
+        let mut copied: HashSet<Id> = dependencies(source, assets).into_iter().collect();
+        // Release 0.1 took a graph's own `node` keys for links, which say nothing about what it is for.
+        let main = source.own_fields(Id::LEVEL).main_graph().filter(|graph| {
+            let links = graph.get("links").and_then(Value::as_map).unwrap_or_default();
+            links.iter().all(|(pointer, _)| !pointer.ends_with("/node"))
+        });
+        let mut graphs: Vec<Value> = main.into_iter().chain(source.added_graphs()).collect();
+        graphs.retain(|graph| source.is_graph_of(graph, |node| copied.contains(&node)));
+        let named: Vec<Id> = graphs.iter().flat_map(Value::ids).filter(is_asset).collect();
+        copied.extend(&named);
+
+        let mut motion = Self { source: source.clone(), assets: named, graphs };
+        for (id, animation) in
+            source.of_kind(Kind::Animation).into_iter().filter(|(id, _)| !copied.contains(id))
+        {
+            // What the level has already must not begin to move.
+            let is_driven = |it: &Id| copied.contains(it) && !(is_asset(it) && level.is_live(*it));
+            if let Some(cut) =
+                source.animation_for(animation, |it| Vec::from_iter(Some(it).filter(is_driven)))
+            {
+                motion.source.apply(Delta::between(id, animation, &cut).as_slice());
+                motion.assets.push(id);
+            }
+        }
+        motion
+    }
 }
 
 /// An asset's place in one level's list means nothing in another's.

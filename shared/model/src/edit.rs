@@ -1,6 +1,7 @@
 //! Edits as authors state them: commands that land together, as one revision and one undo step.
 
 mod base;
+mod motion;
 mod operations;
 mod planner;
 mod reuse;

@@ -1,6 +1,8 @@
 //! A level: its objects, and the indexes that keep an edit's cost apart from the level's size.
 
+mod animations;
 mod blob_users;
+mod graphs;
 mod indexes;
 mod instances;
 mod json;
@@ -17,8 +19,9 @@ use std::{
 
 use foldhash::HashSet;
 
+pub use graphs::GRAPH_PLACE;
 use indexes::Indexes;
-pub use instances::Instance;
+pub use instances::{Instance, PartIndex};
 pub use json::{JSON_FORMAT, LevelError, LevelJson};
 pub use parts::MAX_PARTS;
 pub(crate) use resolve::MAX_PREFAB_DEPTH;

@@ -9,10 +9,9 @@ use foldhash::HashSet;
 use setdress_model::{Kind, Value};
 
 use super::{LINK, Path, Reference, Target, as_index, list_at, member, pointer_target};
-use crate::file::document::INTERACTIVITY;
 
 /// The keys that lead to the extension in what the level carries.
-pub const PLACE: [&str; 3] = ["file", "extensions", INTERACTIVITY];
+pub const PLACE: [&str; 3] = setdress_model::GRAPH_PLACE;
 
 #[derive(Default)]
 pub struct Indices {

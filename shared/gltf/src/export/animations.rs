@@ -22,9 +22,14 @@ impl Exporter<'_> {
         let carried = self.carried_json(id, object);
         let mut channels = Vec::new();
         let mut orphaned = BTreeMap::new();
+        let targets = object.channel_targets();
         for (index, channel) in object.list(&field::CHANNELS).iter().enumerate() {
             let sampler = Uint(channel.get("curve").and_then(Value::as_int).unwrap_or(0) as usize);
             let path = channel.get("property").and_then(Value::as_str).unwrap_or_default().to_owned();
+            if targets[index].is_some_and(|target| !self.level.is_live(target)) {
+                orphaned.entry(sampler).or_insert(true);
+                continue;
+            }
             let node_id = channel.get("node").and_then(Value::as_id);
             let node = self.indices.index(node_id);
             let target = self.part(&carried, &format!("target {index}"))?;

@@ -7,10 +7,10 @@ use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
 
 use super::Exporter;
 use crate::carried::{
-    DataList, LINK, NOWHERE, Path, Targets, entries, extensions, gather_extension_names, graph, with_index,
-    with_member,
+    DataList, LINK, NOWHERE, Path, Targets, entries, extensions, gather_extension_names, graph,
+    pointer_target, with_index, with_member,
 };
-use crate::file::document::{Extensions, INTERACTIVITY, Name, Raw, Uint, to_raw};
+use crate::file::document::{ANIMATION_POINTER, Extensions, INTERACTIVITY, Name, Raw, Uint, to_raw};
 use crate::file::writer::Usage;
 
 /// What one object carries.
@@ -44,6 +44,18 @@ pub struct Common {
     pub extras: Option<Raw>,
     /// Whether an extension is missing from it.
     pub is_incomplete: bool,
+}
+
+/// Whether the text is where a graph or an animation pointer has an index, and stands for one.
+fn is_placeholder(path: &Path, text: &str) -> bool {
+    let is_pointer = || pointer_target(text).is_some_and(|(_, index)| text[index] == *LINK);
+    match path.keys[..] {
+        [.., ANIMATION_POINTER, "pointer"] => is_pointer(),
+        _ if !path.keys.starts_with(&graph::PLACE) => false,
+        [.., "message", "value"] => false,
+        [.., "value"] => text == LINK || is_pointer(),
+        _ => false,
+    }
 }
 
 impl Exporter<'_> {
@@ -143,8 +155,12 @@ impl Exporter<'_> {
     ) -> Result<(Value, bool)> {
         let mut is_whole = true;
         let filled = path.rewrite(json, &mut |path, leaf| {
-            let (Some(text), Some(target)) = (leaf.as_str(), targets.0.get(&path.pointer)) else {
-                return Ok::<_, Error>(leaf.clone());
+            let Some(text) = leaf.as_str() else { return Ok::<_, Error>(leaf.clone()) };
+            let target = match targets.0.get(&path.pointer) {
+                Some(target) => target,
+                // An undo or a merge can take a link away and leave its placeholder.
+                None if is_placeholder(path, text) => &Value::Null,
+                None => return Ok(leaf.clone()),
             };
             let data = DataList::ALL.into_iter().find(|list| list.name() == text);
             let index = match (target, data) {

@@ -8,16 +8,17 @@ use setdress_import::tolerance::same_numbers;
 use setdress_import::{Loss, Result, SameTarget};
 use setdress_model::{Level, Object, Value, field};
 
-use super::{GltfRoundTrip, graphs};
+use super::GltfRoundTrip;
 use crate::carried::entries::LISTS;
 use crate::carried::{LINK, NOWHERE, Path, Targets, graph, note, with_index};
+use crate::file::document::INTERACTIVITY;
 
 /// One extension or other member of the `gltf` field, with the links and blobs inside it.
 #[derive(PartialEq)]
-pub struct Item {
-    pub json: Value,
+struct Item {
+    json: Value,
     /// By their pointers from the item.
-    pub targets: Targets,
+    targets: Targets,
 }
 
 /// By the keys that lead to each.
@@ -151,33 +152,58 @@ pub fn merge(
             _ => replace(&mut merged, keys, item),
         }
     }
-    Ok(fields(&merged))
+    Ok(fields(&merged).overlaid(&old.only(&[field::GLTF_GRAPHS])))
 }
 
 /// The carried fields of `level`, with what it lacks of a file's own, and what there is no room for.
-pub fn add(level: &Object, old: Option<&Object>, new: &Object, is_part: bool) -> (Object, Vec<Loss>) {
+pub fn add(
+    level: &Object,
+    exported: &Object,
+    old: Option<&Object>,
+    new: &Object,
+    is_part: bool,
+) -> (Object, Vec<Loss>) {
     let (mut merged, mut losses) = (items(level), Vec::new());
-    let before = old.map(items).unwrap_or_default();
-    for (keys, item) in items(new) {
+    let (before, after) = (old.map(items).unwrap_or_default(), items(new));
+    let mut graphs = level.only(&[field::GLTF_GRAPHS]);
+    merged.retain(|keys, own| is_part || after.contains_key(keys) || before.get(keys) != Some(own));
+    for (keys, item) in after {
         let (own, earlier) = (merged.get(&keys), before.get(&keys));
         if own == Some(&item) || earlier == Some(&item) {
             continue;
         }
-        let is_graph = keys.iter().map(|key| &**key).eq(graph::PLACE);
+        if keys.iter().map(|key| &**key).eq(graph::PLACE)
+            && let Some(graph) = new.main_graph()
+        {
+            let old_graph = old.and_then(Object::main_graph);
+            if let Some(field) = old_graph.as_ref().and_then(|it| graphs.find_graph(it)) {
+                graphs = graphs.with(field, graph);
+                continue;
+            } else if !is_part && old_graph.is_some() && old_graph == exported.main_graph() {
+                // The author edited the graph that an export joined, which cannot be taken apart again.
+                graphs = exported.only(&[field::GLTF_GRAPHS]);
+                replace(&mut merged, keys, item);
+                continue;
+            } else if graphs.find_graph(&graph).is_some() {
+                continue;
+            } else if old_graph.is_none() {
+                graphs = graphs.with(graphs.key_for_graph(&graph), graph);
+                continue;
+            } else if own != earlier {
+                losses.push(Loss::Superseded(INTERACTIVITY.to_owned()));
+                continue;
+            }
+        }
         match keys.first().map_or("", |key| key) {
             note::USED | note::REQUIRED => add_names(&mut merged, keys, &item),
             // A prop writes to the level's own field only if it must, so that two can come in on two branches.
             note::MAIN_SCENE | note::ENTRY_ORDER if is_part || own.is_some() => {}
             key if is_part && key.starts_with(note::UNUSED_ENTRY) => losses.push(Loss::Unused),
             _ if own.is_none() || own == earlier => replace(&mut merged, keys, item),
-            _ => match own.filter(|_| is_graph && earlier.is_none()).and_then(|own| graphs::join(own, &item))
-            {
-                Some(joined) => replace(&mut merged, keys, joined),
-                None => losses.extend(keys.last().map(|key| Loss::Superseded(key.to_string()))),
-            },
+            _ => losses.extend(keys.last().map(|key| Loss::Superseded(key.to_string()))),
         }
     }
-    (fields(&merged), losses)
+    (fields(&merged).overlaid(&graphs), losses)
 }
 
 fn same_targets(old: &Item, new: &Item, same_target: SameTarget) -> Result<bool> {

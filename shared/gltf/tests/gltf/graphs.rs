@@ -16,7 +16,7 @@ pub fn pointer(json: &Json, node: usize) -> &Json {
 }
 
 /// Names Door, and the second of two animations, in every way that a graph can.
-fn every_way() -> Json {
+pub fn every_way() -> Json {
     let (mut json, lift) = (file("interactivity"), file("animation-pointer"));
     for list in ["buffers", "bufferViews", "accessors"] {
         json[list] = lift[list].clone();
@@ -135,22 +135,25 @@ fn the_graphs_of_props_join_the_levels() {
     let lengths =
         ["types", "variables", "declarations", "nodes"].map(|list| graph[list].as_array().unwrap().len());
     assert_eq!(lengths, [3, 6, 8, 19]);
-    for (first, variable, parent) in [(3, "1", "Hall"), (11, "4", "Cellar")] {
+    let mut parents = Vec::new();
+    for (first, variable) in [(3, "1"), (11, "4")] {
         let (select, set) = (&graph["nodes"][first], &graph["nodes"][first + 7]["values"][variable]);
         let door = index_in(&set["value"][0]);
         assert_eq!(select["configuration"]["nodeIndex"]["value"][0], door);
-        assert_eq!(
-            (&json["nodes"][door]["name"], parent_of(&json, door)),
-            (&json!("Door"), Some(index(&json, parent)))
-        );
+        assert_eq!(json["nodes"][door]["name"], "Door");
+        parents.push(parent_of(&json, door).unwrap());
         assert_eq!(at(graph, "/types", &set["type"])["signature"], "ref");
         let next = at(graph, "/nodes", &select["flows"]["out"]["node"]);
         assert_eq!(at(graph, "/declarations", &next["declaration"])["op"], "animation/start");
     }
+    parents.sort_unstable();
+    assert_eq!(parents, ["Hall", "Cellar"].map(|name| index(&json, name)));
     server.assert_stable();
 
     let mut changed = every_way();
     changed["extensions"]["KHR_interactivity"]["graphs"][0]["variables"][2]["value"] = json!([7]);
-    let warnings = server.place_under(&changed, "door", "Hall").plan.warnings;
-    assert!(warnings[0].to_string().contains("KHR_interactivity of the file as a whole is not kept"));
+    assert_eq!(server.place_under(&changed, "door", "Hall").plan.warnings, []);
+    let json = server.export_json();
+    let variables = self::graph(&json)["variables"].as_array().unwrap();
+    assert_eq!((variables.len(), [2, 5].map(|it| &variables[it]["value"][0])), (6, [&json!(7); 2]));
 }

@@ -52,12 +52,14 @@ impl Planner<'_> {
             roots.iter().flat_map(|id| [*id].into_iter().chain(self.level.descendants(*id))).collect();
         let mut copies = self.new_ids(&originals);
         for id in &originals {
-            for (Address { object, part }, _) in self.overrides(*id) {
+            let overridden = self.overrides(*id).into_iter().map(|(address, _)| address);
+            for Address { object, part } in overridden.chain(self.level.parts(*id)) {
                 let copy = |id: &Id| copies.get(id).copied().unwrap_or(*id);
                 let copied = Address { object: copy(&object), part: part.iter().map(copy).collect() };
                 copies.insert(Address { object, part }.id(), copied.id());
             }
         }
+        self.duplicate_motion(&mut copies)?;
         let copy_of = |id| copies.get(&id).copied().unwrap_or(id);
         for id in originals {
             let object = self.live(id)?;

@@ -211,14 +211,15 @@ impl Planner<'_> {
         if self.level.prefab_of(id).is_none() {
             return Err(format!("id: {} is not an instance of a prefab", self.level.title(id)));
         }
-        let parts: Vec<_> = self.level.parts(id).iter().filter_map(|part| self.level.resolve(part)).collect();
-        let nodes = self.new_ids(&parts.iter().map(|part| part.id).collect::<Vec<_>>());
-        for part in parts {
-            let node = part.object.without(&[field::PREFAB, field::INSTANCE, field::PART]);
-            self.create(
-                nodes[&part.id],
-                &node.map_ids(|target| nodes.get(&target).copied().unwrap_or(target)),
-            )?;
+        let resolved = |address| {
+            let part = self.level.resolve(&address)?.object;
+            Some((address, part.without(&[field::PREFAB, field::INSTANCE, field::PART])))
+        };
+        let mut parts: Vec<_> = self.level.parts(id).into_iter().filter_map(resolved).collect();
+        let nodes = self.new_ids(&parts.iter().map(|(address, _)| address.id()).collect::<Vec<_>>());
+        self.unpack_motion(id, &mut parts, &nodes)?;
+        for (address, part) in parts {
+            self.create(nodes[&address.id()], &part)?;
         }
         let cleared = self.overrides(id);
         let own: HashSet<Id> = cleared.iter().map(|(address, _)| address.id()).collect();

@@ -38,6 +38,14 @@ fn channel() -> Type {
     ])
 }
 
+fn graph() -> Type {
+    Type::members([
+        ("extension", Type::Json),
+        ("links", Type::map(Type::Reference(Vec::new()))),
+        ("blobs", Type::map(Type::Blob)),
+    ])
+}
+
 fn texture() -> Type {
     Type::reference(Kind::Texture)
 }
@@ -73,6 +81,7 @@ fn exception() -> Type {
         ("after", Type::Order),
         ("turn", Type::NUMBER),
         ("resize", between(0.001, 1000.0)),
+        ("source", Type::Reference(vec![Kind::Mesh, Kind::Prefab])),
         ("layout", Type::members([("density", density()), ("gap", gap()), ("seed", seed())])),
     ])
 }
@@ -233,6 +242,8 @@ fields! {
     111 CHANNELS "channels": Type::list(channel()), hint "hidden", weak true;
     /// What each imported file held when it was last imported, for the next import to merge against.
     112 IMPORTS "imports": Type::map(Type::Blob), hint "hidden";
+    /// The behaviour graph of each file that was added to the level. An export joins them.
+    113 GLTF_GRAPHS "gltf_graphs": Type::map(graph()), hint "hidden", weak true;
 
     /// The component type whose properties this one also has.
     120 EXTENDS "extends": Type::reference(Kind::ComponentType);

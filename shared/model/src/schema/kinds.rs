@@ -133,7 +133,9 @@ kinds! {
         MAX_ROAD_DISTANCE, EXCEPTIONS
     ];
     /// The level itself, under the id of all zeros.
-    Level "level" extends OBJECT: [IMPORTS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET, VARIANTS];
+    Level "level" extends OBJECT: [
+        IMPORTS, GLTF_GRAPHS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET, VARIANTS
+    ];
 }
 
 impl Kind {
