@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
+use setdress_model::{Id, Kind, Level};
 use setdress_render::{Camera, Request, Size, Viewpoint};
 use setdress_worker::{JobRequest, JobTarget, LevelFile, LevelWorker};
 
@@ -24,7 +25,7 @@ pub struct View {
     /// Frame the whole level, even if it has cameras
     #[arg(long, group = "viewpoint")]
     overview: bool,
-    /// Frame this node and all below it
+    /// Frame this node, or a part such as Instance/Part, and all below it
     #[arg(long, value_name = "OBJECT", group = "viewpoint")]
     look_at: Option<String>,
     /// Look from one point at another; a seventh number is the vertical field of view in degrees
@@ -36,12 +37,24 @@ impl View {
     /// `base` with what was given.
     pub async fn over(&self, target: &JobTarget, base: Request) -> Result<Request> {
         let given = match &self.look_at {
-            Some(name) => Some(Camera::Around(find_object(&target.level().await?, name)?.to_string())),
+            Some(name) => {
+                let node = find_node(&target.level().await?, name)?.to_string();
+                Some(Camera::Around { node, name: name.clone() })
+            }
             None => self.camera.clone().map(Camera::Named).or(self.view.map(Camera::At)),
         };
         let camera = given.or(self.overview.then_some(Camera::Overview));
         Ok(Request { size: self.size.unwrap_or(base.size), camera: camera.unwrap_or(base.camera), ..base })
     }
+}
+
+/// The node that `text` means or, if there is none, the part of an instance. Any other object is left for the
+/// renderer to refuse.
+fn find_node(level: &Level, text: &str) -> Result<Id> {
+    let flat = level.flattened();
+    let nodes = flat.all().filter(|(id, _)| level.kind(*id) == Some(Kind::Node));
+    let nodes = nodes.map(|(id, node)| (id, node.clone())).collect();
+    find_object(&nodes, text).or_else(|_| find_object(&flat, text))
 }
 
 pub async fn target(source: &LevelSource, context: &Context) -> Result<JobTarget> {

@@ -254,3 +254,30 @@ async fn with_no_adapter_pictures_fail_clearly_and_editing_and_cooking_work() {
     preview(&server, &[]).text();
     assert_eq!(tile_colors(&server.path("out.png")), [BLUE, RED]);
 }
+
+#[tokio::test]
+async fn look_at_takes_a_part_of_an_instance_and_refuses_by_name() {
+    let server = Server::start();
+    let remote = tiles(&server).await;
+    let level = remote.level_at(None).await.unwrap().1;
+    let mesh = level.of_kind(Kind::Mesh)[0].0;
+    let node = |name: &str, x: i32| {
+        Change::add(Kind::Node).set(field::NAME, name).set(field::TRANSLATION, [x, 0, 0])
+    };
+    let part = |name, x| node(name, x).set(field::PARENT, id("suite")).set(field::MESH, mesh);
+    let commands = [
+        Change::add(Kind::Prefab).id(id("suite")).set(field::NAME, "Suite"),
+        part("Sofa", 0),
+        part("Lamp", 200),
+        node("Sofa2", 900).set(field::PREFAB, id("suite")),
+        Change::add(Kind::Scatter).set(field::NAME, "Pines"),
+    ];
+    remote.edit(&Edit::new("", commands)).await.unwrap();
+    server.run_line("export yard -o yard.json").text();
+    let pick =
+        |name: &str| server.run_line(&format!("pick yard.json 32,32 --size 64x64 --look-at {name} --json"));
+    for (path, name) in [("Sofa2/Sofa", "Sofa"), ("Sofa2/Lamp", "Lamp"), ("Lamp", "Lamp")] {
+        assert_eq!(pick(path).json()[0]["name"], name);
+    }
+    pick("Pines").fails_with("nothing to look at: \"Pines\"");
+}

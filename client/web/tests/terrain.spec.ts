@@ -190,6 +190,34 @@ test('a heightmap that is exported and imported again gives the same heights', a
   expect(await server.all('yard', 'terrain')).toMatchObject([{ name: 'Meadow', columns: 257, rows: 257 }])
 })
 
+test('an import takes out a road that has moved, and yields to a colleague', async ({ server, join }) => {
+  const { terrain } = await meadow(server)
+  const path = (z: number) => ({ 'path.a0': [-60, 0, z], 'path.a1': [60, 0, z] })
+  const hill = add('stroke', { parent: terrain, tool: 'raise', points: [[0, 0, 0]], radius: 30, height: 25 })
+  const road = add('road', { parent: terrain, ...path(0) })
+  await server.edit('yard', [hill, road])
+  const ada = await join('Ada', 'editor')
+  await expect.poll(() => ada.height(0, 0)).toBe(0)
+  await ada.page.keyboard.press('1')
+  const [download] = await Promise.all([
+    ada.page.waitForEvent('download'),
+    ada.button('Export heights').click(),
+  ])
+  const file = await readFile(await download.path())
+  const raiseTo = (height: number) => server.edit('yard', [{ op: 'update', id: hill.id, set: { height } }])
+  await server.edit('yard', [{ op: 'update', id: road.id, set: path(80) }])
+  await raiseTo(40)
+  await ada.choose('Import heights', 'Meadow.png', file)
+  await expect(ada.messages).toContainText('was held')
+  await expect.poll(() => ada.height(0, 0)).toBe(40)
+  expect((await server.all('yard', 'terrain'))[0]).not.toHaveProperty('heightmap')
+
+  await raiseTo(25)
+  await ada.choose('Import heights', 'Meadow.png', file)
+  await expect.poll(() => server.all('yard', 'stroke')).toEqual([])
+  await expect.poll(() => ada.height(0, 0)).toBe(25)
+})
+
 test('a heightmap that says nothing of itself is asked about, and a cut-off one changes nothing', async ({
   server,
   join,
@@ -217,7 +245,6 @@ test('a heightmap that says nothing of itself is asked about, and a cut-off one 
   const [good] = await server.all('yard', 'terrain')
   const slope = greyPng(64, 64, (x, y) => (x * y) / 4096)
   await ada.choose('Import heights', 'cut.png', slope.subarray(0, slope.length / 2))
-  await ada.button('Remove them').click()
   await expect(ada.page.getByText('cut off')).toBeVisible()
   expect(await server.all('yard', 'terrain')).toEqual([good])
   await expect.poll(() => ada.height(0, 0)).toBe(32)

@@ -114,6 +114,7 @@ impl<'a> Merge<'a> {
         let mut attempt = Attempt { merge: *self, sides, writes, targets: Vec::new(), merged };
         attempt.compare_placements(level);
         attempt.hold_second_unpacking(level);
+        attempt.hold_strokes_in_heightmaps(level);
         for _ in 0..MAX_ROUNDS {
             let ruling = rule(level, attempt.writes.0.clone(), self.context);
             if !attempt.revise(level, &ruling) {

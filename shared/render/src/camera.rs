@@ -20,8 +20,11 @@ pub enum Camera {
     Overview,
     /// The camera with this node name, camera name or node id.
     Named(String),
-    /// The node of this id with all below it, from where an overview looks.
-    Around(String),
+    /// The node of this id with all below it, from where an overview looks. A refusal calls it `name`.
+    Around {
+        node: String,
+        name: String,
+    },
     At(Viewpoint),
 }
 
@@ -154,7 +157,7 @@ impl Scene {
                 let usable = viewpoints.find(|viewpoint| CameraFrame::new(viewpoint, size, self).is_ok());
                 Ok(usable.unwrap_or_else(|| self.framing(size).viewpoint()))
             }
-            Camera::Around(node) => Ok(self.framing_around(node, size)?.viewpoint()),
+            Camera::Around { node, name } => Ok(self.framing_around(node, name, size)?.viewpoint()),
             Camera::Named(name) => self.find_camera(name).map(viewpoint_of),
         }
     }

@@ -61,7 +61,7 @@ impl Scene {
         self.framing_of(objects.filter(|object| object.bounds.union(core) == core), self.extent, size)
     }
 
-    pub(crate) fn framing_around(&self, node: &str, size: Size) -> Result<Framing> {
+    pub(crate) fn framing_around(&self, node: &str, name: &str, size: Size) -> Result<Framing> {
         let wanted = node.replace('-', "");
         let mut verdicts = HashMap::default();
         let mut is_inside = |id: Id| {
@@ -73,7 +73,7 @@ impl Scene {
         let objects = self.objects.iter().map(|(_, object)| object).filter(|object| is_inside(object.node));
         let objects: Slab<Object> = objects.cloned().enumerate().collect();
         if objects.is_empty() {
-            return Err(Error::NothingToFrame(node.to_owned()));
+            return Err(Error::NothingToFrame(name.to_owned()));
         }
         let all = Extent::of(&objects).all;
         Ok(self.framing_of(objects.iter().map(|(_, object)| object), Extent { all, core: all }, size))

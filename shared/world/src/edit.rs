@@ -5,9 +5,12 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use setdress_model::{BlobHash, Command, Delta, Id, Kind, Level, Object, Op, Value, field, order, point_key};
+use setdress_model::{
+    BlobHash, Command, Delta, Id, Kind, Level, Object, Op, Value, field, order, point_key,
+    schema::world::sculpted_terrain,
+};
 
-use crate::{Ground, Notes, Terrain, World};
+use crate::{Ground, Terrain, World};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -81,20 +84,7 @@ pub fn add_terrain(name: &str) -> [Command; 2] {
 
 /// The strokes that change a terrain's heights.
 pub fn sculpting(level: &Level, terrain: Id) -> Vec<Id> {
-    let tool = |id: &Id| level.get(*id)?.text(&field::TOOL);
-    let sculpts = |id: &Id| matches!(tool(id), Some("raise" | "lower" | "smooth" | "flatten"));
-    strokes(level, terrain).filter(sculpts).collect()
-}
-
-/// Those of them that a heightmap with these notes includes already, unless there is no telling.
-pub fn included_strokes(level: &Level, terrain: Id, notes: Option<&Notes>) -> Option<Vec<Id>> {
-    let mut strokes = sculpting(level, terrain);
-    let Some(notes) = notes.filter(|notes| notes.terrain == Some(terrain)) else {
-        return strokes.is_empty().then_some(strokes);
-    };
-    let noted: HashSet<&Id> = notes.strokes.iter().collect();
-    strokes.retain(|id| noted.contains(id));
-    Some(strokes)
+    strokes(level, terrain).filter(|id| level.get(*id).and_then(sculpted_terrain).is_some()).collect()
 }
 
 /// The level as it was when a terrain was exported with only these of its sculpting strokes.

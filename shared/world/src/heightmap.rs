@@ -6,7 +6,7 @@ use std::io::Cursor;
 
 use glam::DVec2;
 use setdress_blob::image;
-use setdress_model::{Id, schema::world::MAX_SAMPLES};
+use setdress_model::{BlobHash, Id, schema::world::MAX_SAMPLES};
 
 pub use raw::{ByteOrder, RawError};
 
@@ -14,6 +14,7 @@ const RANGE_KEYWORD: &str = "Height range";
 const SPACING_KEYWORD: &str = "Spacing";
 /// The terrain and then its strokes. They share a note, so that no paint program keeps one without the other.
 const SOURCE_KEYWORD: &str = "Exported from";
+const STATE_KEYWORD: &str = "Exported at";
 
 /// What an exported heightmap's pixels do not say.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +25,15 @@ pub struct Notes {
     pub terrain: Option<Id>,
     /// The sculpting strokes of that terrain that the heights include.
     pub strokes: Vec<Id>,
+    pub state: Option<ExportedState>,
+}
+
+/// The state that a heightmap was exported at.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ExportedState {
+    pub revision: u64,
+    /// Of all that made its heights. The revision alone names another state in a branch, or after a restore.
+    pub fingerprint: BlobHash,
 }
 
 /// An image of one 16-bit channel, top row first. As a heightmap, its top is the terrain's least Z.
@@ -70,11 +80,16 @@ impl Heightmap {
         let ids: Option<Vec<Id>> =
             note(SOURCE_KEYWORD).and_then(|text| text.split(',').map(|id| id.parse().ok()).collect());
         let mut ids = ids.into_iter().flatten();
+        let state = || {
+            let (revision, fingerprint) = note(STATE_KEYWORD)?.split_once(',')?;
+            Some(ExportedState { revision: revision.parse().ok()?, fingerprint: fingerprint.parse().ok()? })
+        };
         Some(Notes {
             range: [low.parse().ok()?, high.parse().ok()?],
             spacing: note(SPACING_KEYWORD)?.parse().ok()?,
             terrain: ids.next(),
             strokes: ids.collect(),
+            state: state(),
         })
     }
 
@@ -99,12 +114,15 @@ impl Heightmap {
         let mut encoder = png::Encoder::new(&mut file, self.columns as u32, self.rows as u32);
         encoder.set_depth(png::BitDepth::Sixteen);
         encoder.set_compression(png::Compression::Fast);
-        if let Some(Notes { range: [low, high], spacing, terrain, strokes }) = notes {
+        if let Some(Notes { range: [low, high], spacing, terrain, strokes, state }) = notes {
             encoder.add_text_chunk(SPACING_KEYWORD.to_owned(), spacing.to_string())?;
             encoder.add_text_chunk(RANGE_KEYWORD.to_owned(), format!("{low},{high}"))?;
             if let Some(terrain) = terrain {
                 let ids: Vec<String> = [terrain].iter().chain(&strokes).map(Id::to_string).collect();
                 encoder.add_text_chunk(SOURCE_KEYWORD.to_owned(), ids.join(","))?;
+            }
+            if let Some(ExportedState { revision, fingerprint }) = state {
+                encoder.add_text_chunk(STATE_KEYWORD.to_owned(), format!("{revision},{fingerprint}"))?;
             }
         }
         let bytes: Vec<u8> = self.values.iter().flat_map(|value| value.to_be_bytes()).collect();

@@ -51,7 +51,7 @@ mod world;
 use setdress_model::BlobHash;
 
 pub use bake::{BAKED, BLENDED_LAYERS, Baker, INSTANCE_ATTRIBUTES, Origin, baked_name};
-pub use heightmap::{ByteOrder, Heightmap, Notes, RawError};
+pub use heightmap::{ByteOrder, ExportedState, Heightmap, Notes, RawError};
 pub use scatter::{Batch, Instance, Scatter};
 pub use terrain::{Ground, TILE_CELLS, Terrain, Tile};
 pub use world::World;

@@ -42,7 +42,7 @@ const NUMBERED: Face = Face(6);
 pub struct Scatter {
     pub id: Id,
     pub terrain: Option<Id>,
-    /// The live meshes and prefabs, as the scatter lists them.
+    /// The live meshes and prefabs, as the scatter lists them, and then those that only its exceptions name.
     pub sources: Vec<Id>,
     /// The fields that decide where candidates are and how they look.
     fields: Object,
@@ -76,13 +76,16 @@ impl Scatter {
         let layers = terrain.map_or(&[][..], |terrain| &terrain.layers);
         let mut shared = Digest::default();
         shared.add(fields.bytes()).add(numbers.iter().map(|it| it.unwrap_or(u8::MAX)).collect::<Vec<_>>());
-        shared.add_all(layers).numbers(terrain.map_or([0.0; 3], Terrain::extent).as_slice());
+        shared
+            .add_all(&sources)
+            .add_all(layers)
+            .numbers(terrain.map_or([0.0; 3], Terrain::extent).as_slice());
         let paints = |stroke: &&Stroke| matches!(stroke.tool, Tool::Paint | Tool::Erase);
         let painting: Vec<&Stroke> = strokes.iter().map(Arc::as_ref).filter(paints).collect();
         let builder = BatchBuilder {
             rules: Rules::read(object, numbers.clone()),
             terrain,
-            exceptions: Exceptions::read(object, &numbers, terrain.is_some(), &painting),
+            exceptions: Exceptions::read(object, &numbers, &sources, terrain.is_some(), &painting),
             strokes: painting,
         };
         let cell_length = if terrain.is_some() { 2 } else { 4 };
@@ -143,13 +146,21 @@ impl Scatter {
 /// The live sources, and the number among those of each listed one. Deleting one leaves the others in place.
 fn live_sources(reader: &LevelReader, object: &Object) -> (Vec<Id>, Vec<Option<u8>>) {
     let (listed, mut live) = (object.value(&field::SOURCES), Vec::new());
+    let is_live =
+        |id: &Id| matches!(reader.level.get(*id).and_then(Object::kind), Some(Kind::Mesh | Kind::Prefab));
     let number = |source: &Value| {
-        let is_live =
-            |id: &Id| matches!(reader.level.get(*id).and_then(Object::kind), Some(Kind::Mesh | Kind::Prefab));
         live.push(source.as_id().filter(is_live)?);
         Some(live.len() as u8 - 1)
     };
     let numbers = listed.as_list().unwrap_or_default().iter().take(MAX_SOURCES).map(number).collect();
+    for (_, exception) in object.entries(&field::EXCEPTIONS) {
+        if let Some(source) = exception.get("source").and_then(Value::as_id).filter(is_live)
+            && !live.contains(&source)
+            && live.len() < usize::from(u8::MAX)
+        {
+            live.push(source);
+        }
+    }
     (live, numbers)
 }
 

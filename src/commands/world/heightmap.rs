@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use serde_json::json;
-use setdress_model::{Command, Id, Kind, Op, field, schema::world::MAX_SAMPLES};
-use setdress_sdk::Remote;
+use setdress_model::{BlobHash, Command, Edit, Kind, field, schema::world::MAX_SAMPLES};
+use setdress_sdk::{
+    Remote,
+    api::{HeightmapImport, HeightmapPlan},
+};
 use setdress_world::{ByteOrder, Heightmap, Notes, RawError, edit};
 
 use super::{evaluate, find, load, numbers, submit, upload};
@@ -13,7 +16,7 @@ use crate::{
     commands::Context,
     files,
     output::{counted, message},
-    source::{LevelSource, Loaded},
+    source::LevelSource,
 };
 
 /// Whether the name says that a file is bare 16-bit values, as terrain tools write them.
@@ -47,7 +50,7 @@ fn ask_for_range(path: &Path) -> String {
 /// A heightmap as it was read.
 struct File {
     heights: Heightmap,
-    /// The file itself, if it is an image and still has those heights.
+    /// The file itself, if it is an image.
     image: Option<Vec<u8>>,
     notes: Option<Notes>,
 }
@@ -57,10 +60,8 @@ impl File {
         [self.heights.columns as u32, self.heights.rows as u32]
     }
 
-    /// Uploads it, and has `command` give it to a terrain.
-    async fn set_fields(self, command: Command, remote: &Remote, range: [f32; 2]) -> Result<Command> {
-        let image = self.image.map_or_else(|| self.heights.to_png(None), Ok)?;
-        Ok(command.set(field::HEIGHTMAP, upload(remote, image).await?).set(field::HEIGHT_RANGE, range))
+    async fn upload(self, remote: &Remote) -> Result<BlobHash> {
+        upload(remote, self.image.map_or_else(|| self.heights.to_png(None), Ok)?).await
     }
 }
 
@@ -93,19 +94,17 @@ impl Grid {
             return Ok(self.set_fields(command).set(field::HEIGHT_RANGE, self.range));
         };
         let file = self.read(path, None)?;
-        let range = self.stated_range(&file).with_context(|| ask_for_range(path))?;
+        let noted = file.notes.as_ref().map(|notes| notes.range);
+        let range = self.range.or(noted).with_context(|| ask_for_range(path))?;
         self.size = self.size.or(Some(file.size()));
         self.spacing = self.spacing.or(file.notes.as_ref().map(|notes| notes.spacing));
-        file.set_fields(self.set_fields(command), remote, range).await
+        let heightmap = file.upload(remote).await?;
+        Ok(self.set_fields(command).set(field::HEIGHTMAP, heightmap).set(field::HEIGHT_RANGE, range))
     }
 
     fn set_fields(&self, command: Command) -> Command {
         (command.set(field::COLUMNS, self.size.map(|it| it[0])).set(field::ROWS, self.size.map(|it| it[1])))
             .set(field::SPACING, self.spacing)
-    }
-
-    fn stated_range(&self, file: &File) -> Option<[f32; 2]> {
-        self.range.or(file.notes.as_ref().map(|notes| notes.range))
     }
 
     /// `grid` is the size of the terrain that the file is for.
@@ -117,8 +116,12 @@ impl Grid {
         }
         let [size, grid] = [self.size, grid].map(|size| Some(size?.map(|count| count as usize)));
         let (heights, order) = Heightmap::from_raw(&file, size, grid, self.byte_order).map_err(|why| {
-            let option = if why == RawError::UnclearByteOrder { "--byte-order" } else { "--size" };
-            anyhow!("cannot read {name}: {why}; give its {option}")
+            let advice = match why {
+                RawError::UnclearByteOrder => "give its --byte-order",
+                RawError::UnusualShape(_) | RawError::CutOff(_) => "if it is whole, give its --size",
+                _ => "give its --size",
+            };
+            anyhow!("cannot read {name}: {why}; {advice}")
         })?;
         if size.is_none() || self.byte_order.is_none() {
             let (Heightmap { columns, rows, .. }, order) = (&heights, format!("{order:?}").to_lowercase());
@@ -152,60 +155,42 @@ impl Import {
         let (loaded, remote) = (load(context, &self.level).await?, context.connection.level(&self.level)?);
         let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
         let grid @ [across, down] = edit::size(&loaded.level, id);
-        let mut file = self.grid.read(&self.file, Some(grid))?;
-        let mut range = self.range(&loaded, id, &file).await?;
-        let included = self.included_strokes(&loaded, id, &file)?;
+        let file = self.grid.read(&self.file, Some(grid))?;
         let own @ [columns, rows] = file.size();
+        let clear = (self.clear || self.keep).then_some(self.clear);
+        let import =
+            HeightmapImport { heightmap: file.upload(&remote).await?, range: self.grid.range, clear };
+        let (path, title) = (self.file.display(), loaded.level.title(id));
+        let (base, mut commands, warning) = match remote.plan_heightmap(id, &import).await? {
+            HeightmapPlan::Edit { base, commands, warning } => (base, commands, warning),
+            HeightmapPlan::NeedsRange { exported: None } => bail!(ask_for_range(&self.file)),
+            HeightmapPlan::NeedsRange { exported: Some([low, high]) } => {
+                bail!("{}. An export of {title} has --range {low},{high} now", ask_for_range(&self.file))
+            }
+            HeightmapPlan::NeedsClear { strokes, is_from_elsewhere: false } => bail!(
+                "{path} does not say whether its heights include the {} of {title}; add --clear if they do, or --keep to sculpt the new heights with them",
+                counted(strokes, "sculpting stroke")
+            ),
+            HeightmapPlan::NeedsClear { strokes, is_from_elsewhere: true } => bail!(
+                "{path} is an export of a state of {title} that cannot be found in {}, such as another branch's, so it may replace later work. Export again, or add --clear to replace the heights and the {}, or --keep to replace only the heights",
+                self.level,
+                counted(strokes, "sculpting stroke")
+            ),
+        };
         if own != grid && self.grid.size.is_none() {
             message(format_args!(
                 "Its {columns}x{rows} heights are stretched over the terrain's {across}x{down}; --size and --spacing change that."
             ));
         }
-        if loaded.level.live_children(Some(id)).any(|child| loaded.level.kind(child) == Some(Kind::Road)) {
-            let level = edit::with_sculpting(&loaded.level, id, &included);
-            let exported = evaluate(&Loaded { level, ..loaded.clone() }).await?;
-            let known = file.notes.as_ref().is_some_and(|notes| notes.terrain == Some(id));
-            if let Some(bare) =
-                exported.terrain(id).and_then(|it| it.without_roads(&file.heights, range, known))
-            {
-                (file.heights, range, file.image) = (bare.0, bare.1, None);
-            }
+        if let Some(warning) = warning {
+            message(format_args!("{warning}"));
         }
-        let update = file.set_fields(self.grid.set_fields(Command::update(id)), &remote, range).await?;
-        let delete = (!included.is_empty()).then(|| Command::new(Op::Delete, included));
-        let commands = [update].into_iter().chain(delete);
+        if let Some(update) = commands.first_mut() {
+            *update = self.grid.set_fields(update.clone());
+        }
         let name = self.file.file_name().unwrap_or_default().to_string_lossy();
-        submit(context, &self.level, loaded.edit(format!("Import {name:.200}"), commands)).await
-    }
-
-    /// A file that states no range has the terrain's own, if an export of the terrain would have that too.
-    async fn range(&self, loaded: &Loaded, id: Id, file: &File) -> Result<[f32; 2]> {
-        if let Some(range) = self.grid.stated_range(file) {
-            return Ok(range);
-        }
-        let (world, question) = (evaluate(loaded).await?, ask_for_range(&self.file));
-        let Some(terrain) = world.terrain(id) else { bail!(question) };
-        let range @ [low, high] = terrain.export_range();
-        if terrain.own_range() != Some(range) {
-            bail!("{question}. An export of {} has --range {low},{high} now", loaded.level.title(id));
-        }
-        Ok(range)
-    }
-
-    /// The strokes to delete, since the new heights include them.
-    fn included_strokes(&self, Loaded { level, .. }: &Loaded, id: Id, file: &File) -> Result<Vec<Id>> {
-        let all = edit::sculpting(level, id);
-        match edit::included_strokes(level, id, file.notes.as_ref()) {
-            _ if self.clear => Ok(all),
-            _ if self.keep => Ok(Vec::new()),
-            Some(included) => Ok(included),
-            None => bail!(
-                "{} does not say whether its heights include the {} of {}; add --clear if they do, or --keep to sculpt the new heights with them",
-                self.file.display(),
-                counted(all.len(), "sculpting stroke"),
-                level.title(id)
-            ),
-        }
+        let edit = Edit { base: Some(base), ..Edit::new(format!("Import {name:.200}"), commands) };
+        submit(context, &self.level, edit).await
     }
 }
 
@@ -228,6 +213,7 @@ impl Export {
         let loaded = self.source.load(context).await?;
         let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
         let (heights, notes) = edit::placed_terrain(&evaluate(&loaded).await?, id)?.heightmap();
+        let notes = notes.exported_at(loaded.revision, &loaded.level);
         let Notes { range: range @ [low, high], spacing, .. } = notes;
         let bytes = if is_raw(path) { heights.to_raw() } else { heights.to_png(Some(notes))? };
         files::write(path, &bytes)?;

@@ -2,12 +2,12 @@
 
 use bytes::{Buf, Bytes};
 use reqwest::Method;
-use setdress_model::{BlobHash, Edit};
+use setdress_model::{BlobHash, Edit, Id};
 
 use super::Remote;
 use crate::{
     Error, Result,
-    api::{MAX_WORLD_HASHES, WorldDataRequest, WorldManifest},
+    api::{HeightmapImport, HeightmapPlan, MAX_WORLD_HASHES, WorldDataRequest, WorldManifest},
 };
 
 impl Remote {
@@ -19,6 +19,11 @@ impl Remote {
     /// What [`Self::world`] would give after `edit`, which is not made.
     pub async fn draft_world(&self, edit: &Edit) -> Result<WorldManifest> {
         self.post(&["world", "draft"], edit).await
+    }
+
+    /// The edit that would give a terrain a heightmap, or what must be answered first.
+    pub async fn plan_heightmap(&self, terrain: Id, import: &HeightmapImport) -> Result<HeightmapPlan> {
+        self.post(&["terrains", &terrain.to_string(), "heightmap-plan"], import).await
     }
 
     /// The data of tiles and batches, in order. One that neither the state nor a recent draft has is `None`.

@@ -14,6 +14,8 @@ export interface Exception {
   after?: string
   turn?: number
   resize?: number
+  /** The mesh or prefab that it was when this was done. */
+  source?: Id
   /** What the scatter had when this was done, which decides the instance that it is about. */
   layout?: { density?: number; gap?: number; seed?: number }
 }

@@ -1,5 +1,7 @@
 //! Terrain and scatter as they are evaluated, for clients that hold no level logic.
 
+mod import;
+
 use std::io::Write;
 
 use axum::{Json, extract::Request};
@@ -24,6 +26,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(draft))
         .routes(routes!(data))
         .routes(routes!(heightmap))
+        .routes(routes!(import::plan_heightmap))
 }
 
 /// What the data of one tile or batch takes, about.
@@ -134,9 +137,10 @@ async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> HttpR
     let encode = move |view: &View, check: CostCheck| {
         let (revision, world) = view.world_at(query.at.as_deref(), check)?;
         let missing = || problem!(NotFound, "no node places a terrain {id}");
-        let (heightmap, scale) = world.terrain(id).ok_or_else(missing)?.heightmap();
-        let [low, high] = scale.range;
-        let file = heightmap.to_png(Some(scale)).map_err(|error| Code::Unavailable.because(error))?;
+        let (heightmap, notes) = world.terrain(id).ok_or_else(missing)?.heightmap();
+        let notes = notes.exported_at(revision, world.level());
+        let [low, high] = notes.range;
+        let file = heightmap.to_png(Some(notes)).map_err(|error| Code::Unavailable.because(error))?;
         let file = body::respond_with("image/png", |out| out.write_all(&file))?;
         Ok(at_revision(revision, ([(HEIGHT_RANGE, format!("{low},{high}"))], file)))
     };

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Command, Edit, EditError, Op, Plan, world::point_tag};
+use super::{
+    Command, Edit, EditError, Op, Plan,
+    world::{decides_instances, point_tag},
+};
 use crate::{
     Address, Context, Delta, Field, Id, Kind, Level, Object, Reason, Seen, Value, Write, field,
-    merge::TRANSFORM, order, rule, schema::world::Layout,
+    merge::TRANSFORM, order, rule,
 };
 
 /// How many writes one edit may come to. Duplicating doubles, so a short edit could ask for any number.
@@ -269,7 +272,7 @@ impl<'a> Planner<'a> {
     fn update(&mut self, id: Id, command: &Command) -> Planned {
         if command.part.is_empty() && command.set.keys().any(|field| point_tag(field).is_some()) {
             return self.update_points(id, command);
-        } else if command.part.is_empty() && command.set.keys().any(|field| Layout::FIELDS.contains(field)) {
+        } else if command.part.is_empty() && command.set.keys().any(decides_instances) {
             return self.update_layout(id, command);
         }
         let address = self.address(id, &command.part)?;

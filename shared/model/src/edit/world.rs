@@ -10,7 +10,10 @@ use super::{
     Command,
     planner::{Planned, Planner},
 };
-use crate::{Field, Id, Value, field, order, schema::world::Layout};
+use crate::{
+    Field, Id, Object, Value, field, order,
+    schema::world::{Layout, pick_source},
+};
 
 /// Where there is no room, each new key is longer than the last, so one edit could ask for any length.
 const MAX_KEY_BYTES: usize = 1024;
@@ -20,6 +23,11 @@ pub(super) fn point_tag(field: &Field) -> Option<&str> {
     let tag = field.key().filter(|_| field.whole() == field::PATH)?;
     let letters = tag.strip_prefix('#')?;
     (letters.len() >= 12 && order::is_valid(letters)).then_some(tag)
+}
+
+/// Whether a field of a scatter decides which instance a cell has.
+pub(super) fn decides_instances(field: &Field) -> bool {
+    Layout::FIELDS.contains(field) || *field == field::SOURCES
 }
 
 /// A key for a road's point that sorts between two others and ends in `tag`, if there is room. `low` is empty
@@ -78,33 +86,54 @@ impl Planner<'_> {
         self.set(&road.into(), &keyed)
     }
 
-    /// An update that may give a scatter another layout. Each exception that states none is given the old one, so
-    /// that it stays with its instance.
+    /// An update that may give a scatter another layout or other sources. Each exception that does not say which
+    /// instance it is about is told, so that it stays with that.
     pub(super) fn update_layout(&mut self, scatter: Id, command: &Command) -> Planned {
         self.preview();
         let before = self.level.own_fields(scatter);
         self.set(&scatter.into(), command)?;
         self.preview();
-        let (layout, after) = (Layout::of(&before), self.level.own_fields(scatter));
-        if Layout::of(&after) == layout {
+        let after = self.level.own_fields(scatter);
+        let keeps_sources = after.get(&field::SOURCES) == before.get(&field::SOURCES);
+        if Layout::of(&after) == Layout::of(&before) && keeps_sources {
             return Ok(());
         }
         for (key, exception) in before.entries(&field::EXCEPTIONS) {
-            let (field, mut members) = (field::EXCEPTIONS.entry(key), members(&exception));
-            if !members.contains_key("layout")
-                && !command.set.keys().any(|it| *it == field || it.contains(&field))
-            {
-                members.insert("layout".to_owned(), layout.to_value());
-                self.write(scatter, field, Value::map(members));
+            let (field, old) = (field::EXCEPTIONS.entry(key), members(&exception));
+            if keeps_sources && old.contains_key("layout") {
+                continue;
+            }
+            let new = self.with_instance(&before, &field, old.clone());
+            if new != old && !command.set.keys().any(|it| *it == field || it.contains(&field)) {
+                self.write(scatter, field, Value::map(new));
             }
         }
         Ok(())
     }
 
+    /// An exception with the layout and the source that its instance has in `scatter`, where it states none.
+    fn with_instance(&self, scatter: &Object, field: &Field, mut exception: Members) -> Members {
+        let layout = Layout::of(scatter).stated_in(&Value::map(exception.clone()));
+        exception.entry("layout".to_owned()).or_insert_with(|| layout.to_value());
+        let source = || {
+            let mut numbers = field.key()?.split(',').map(|number| number.parse().ok());
+            let (cell, seed) = ([numbers.next()??, numbers.next()??], layout.fields().number(&field::SEED));
+            let source = pick_source(scatter.get(&field::SOURCES)?.as_list()?, seed as u64, cell)?.as_id()?;
+            self.level.is_live(source).then_some(source)
+        };
+        // A removed instance must not keep a mesh in use.
+        if exception.get("removed") != Some(&Value::Bool(true))
+            && let Some(source) = source()
+        {
+            exception.entry("source".to_owned()).or_insert(source.into());
+        }
+        exception
+    }
+
     /// Lays the members that a command gives over the exceptions that its author saw.
     pub(super) fn edit_instances(&mut self, scatter: Id, command: &Command) -> Planned {
         let last_stroke = self.level.live_children(Some(scatter)).map(|id| self.level.order(id)).max();
-        let layout = Layout::of(&self.level.own_fields(scatter));
+        let fields = self.level.own_fields(scatter);
         let mut update = command.clone();
         for (field, value) in &mut update.set {
             if field.whole() != field::EXCEPTIONS || field.key().is_none() {
@@ -112,10 +141,10 @@ impl Planner<'_> {
             }
             let mut old = self.level.own(scatter, field).unwrap_or(Value::Null);
             if let Some(seen) = update.expect.get_mut(field) {
-                // Until the server answers, an author does not know the `after` and `layout` of their last edit.
+                // Until the server answers, an author does not know what it added to their last edit.
                 let known = |exception: &Value| {
                     let mut members = members(field.fit(exception).as_ref().unwrap_or(exception));
-                    members.retain(|name, _| name != "after" && name != "layout");
+                    members.retain(|name, _| !["after", "layout", "source"].contains(&name.as_str()));
                     members
                 };
                 if known(seen) == known(&old) {
@@ -134,16 +163,17 @@ impl Planner<'_> {
                 {
                     new.insert("after".to_owned(), order.into());
                 }
-                new.entry("layout".to_owned()).or_insert_with(|| layout.to_value());
                 new.extend(members(value));
-                *value = Value::map(new);
+                *value = Value::map(self.with_instance(&fields, field, new));
             }
         }
         self.set(&scatter.into(), &update)
     }
 }
 
-fn members(exception: &Value) -> BTreeMap<String, Value> {
+type Members = BTreeMap<String, Value>;
+
+fn members(exception: &Value) -> Members {
     let members = exception.as_map().unwrap_or_default().iter();
     members.map(|(name, value)| (name.to_string(), value.clone())).collect()
 }

@@ -1,18 +1,22 @@
-//! A structural edit lands whole or not at all: no empty group, and no prefab without its node.
+//! A structural edit lands whole or not at all: no empty group, no prefab without its node, and no heightmap
+//! under the strokes that it includes.
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Attempt, Writes,
+    Attempt, ChangeKind, Writes,
     sides::{Side, Sides},
 };
-use crate::{Id, Kind, Level, Reason, Ruling, Write, field};
+use crate::{
+    Id, Kind, Level, Reason, Ruling, Write, field,
+    schema::world::{EXTENT, sculpted_terrain},
+};
 
 /// Whether other writes can depend on this one.
 pub fn is_structural(write: &Write) -> bool {
-    matches!(write.field, field::KIND | field::DELETED | field::PARENT | field::PREFAB)
+    matches!(write.field, field::KIND | field::DELETED | field::PARENT | field::PREFAB | field::HEIGHTMAP)
 }
 
 impl Attempt<'_> {
@@ -35,6 +39,46 @@ impl Attempt<'_> {
             {
                 let detail = format!("someone else unpacked {}", level.title(instance));
                 self.writes.hold_at(at, Reason::Changed, &detail.into());
+            }
+        }
+    }
+
+    /// A heightmap includes the strokes that were deleted with it. So it would bring back one that the other side has
+    /// deleted, or stretch them over a terrain that it has resized. And a branch's change to such a stroke would
+    /// bring that back on top of it.
+    pub(super) fn hold_strokes_in_heightmaps(&mut self, level: &Level) {
+        let Self { sides, writes, merge, .. } = self;
+        let may_revive = merge.kind == ChangeKind::Branch;
+        if merge.base.is_none() || !may_revive && !writes.0.iter().any(|it| it.field == field::HEIGHTMAP) {
+            return;
+        }
+        let object = |side, id| sides.object(level, side, id);
+        for at in 0..writes.0.len() {
+            let (stroke, deletes) = (writes.0[at].object, writes.0[at].deletes());
+            let Some(terrain) = sculpted_terrain(&object(Side::Current, stroke)) else { continue };
+            let [base, made, current] = [Side::Base, Side::Made, Side::Current].map(|it| object(it, terrain));
+            let is_gone = sides.is_live(level, Side::Base, stroke)
+                && object(Side::Current, stroke).flag(&field::DELETED);
+            let heightmap = current.get(&field::HEIGHTMAP);
+            if deletes && made.get(&field::HEIGHTMAP) != heightmap {
+                let is_resized = |it| ![base.value(it), made.value(it)].contains(&current.value(it));
+                let detail = if base.get(&field::HEIGHTMAP) != heightmap {
+                    format!("someone else changed the heightmap of {}", level.title(terrain))
+                } else if is_gone {
+                    format!("someone else deleted {}, which the heightmap includes", level.title(stroke))
+                } else if EXTENT.iter().any(is_resized) {
+                    format!("someone else resized {}", level.title(terrain))
+                } else {
+                    continue;
+                };
+                writes.hold(terrain, &field::HEIGHTMAP, Reason::Changed, &detail.into());
+            } else if !deletes && may_revive && is_gone && base.get(&field::HEIGHTMAP) != heightmap {
+                let detail = format!(
+                    "{} is now part of the heightmap of {}",
+                    level.title(stroke),
+                    level.title(terrain)
+                );
+                writes.hold_at(at, Reason::Changed, &detail.into());
             }
         }
     }
@@ -101,6 +145,7 @@ impl Ties {
         }
         for (at, write) in writes.0.iter().enumerate() {
             finder.tie_to_prefab(at, write);
+            finder.tie_to_heightmap(at, write);
         }
         finder.ties
     }
@@ -200,6 +245,21 @@ impl TieFinder<'_> {
         }
         if let Some(unpacking) = self.unpacked_by(write.object) {
             self.tie(at, unpacking);
+        }
+    }
+
+    /// A heightmap needs its range and its extent, and stands in for the strokes that go when it comes.
+    fn tie_to_heightmap(&mut self, at: usize, write: &Write) {
+        let terrain = if write.field == field::DELETED {
+            sculpted_terrain(&self.sides.object(self.level, Side::Current, write.object))
+        } else {
+            (write.field == field::HEIGHT_RANGE || EXTENT.contains(&write.field)).then_some(write.object)
+        };
+        if let Some(terrain) = terrain
+            && let Some(heightmap) = self.writes.position(terrain, &field::HEIGHTMAP)
+            && self.creation(terrain).is_none()
+        {
+            self.tie(at, heightmap);
         }
     }
 

@@ -13,6 +13,37 @@ pub const MAX_COORDINATE: f32 = 500_000.0;
 /// How many heights or instances one stroke may pass over, counting each again for each of its points.
 pub const MAX_STROKE_WORK: f64 = 500e6;
 
+/// The fields of a terrain that say where its heights are.
+pub const EXTENT: [Field; 3] = [field::COLUMNS, field::ROWS, field::SPACING];
+
+/// The terrain whose heights an object changes, if it is a stroke that does.
+pub fn sculpted_terrain(object: &Object) -> Option<Id> {
+    let sculpts = matches!(object.text(&field::TOOL), Some("raise" | "lower" | "smooth" | "flatten"));
+    object.id(&field::PARENT).filter(|_| sculpts)
+}
+
+/// A scatter's random number for one cell and one purpose, from 0 up to, but without, 1.
+#[inline]
+pub fn random(seed: u64, [column, row]: [i32; 2], purpose: u64) -> f64 {
+    let place = u64::from(column as u32) << 32 | u64::from(row as u32);
+    (mix(mix(mix(seed) ^ purpose) ^ place) >> 11) as f64 / (1_u64 << 53) as f64
+}
+
+/// The last step of SplitMix64.
+#[inline]
+fn mix(number: u64) -> u64 {
+    let number = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let number = (number ^ number >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let number = (number ^ number >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    number ^ number >> 31
+}
+
+/// Which of a scatter's sources a cell grows.
+pub fn pick_source<T>(sources: &[T], seed: u64, cell: [i32; 2]) -> Option<&T> {
+    const PURPOSE: u64 = 3;
+    sources.get((random(seed, cell, PURPOSE) * sources.len() as f64) as usize)
+}
+
 /// The points of a list or a map, in order.
 pub fn points(value: &Value) -> Vec<[f32; 3]> {
     let keyed = value.as_map().unwrap_or_default().iter().map(|(_, point)| point);

@@ -1,7 +1,7 @@
 //! What a level's terrains and scatters come to, for clients that do not evaluate them.
 
 use serde::{Deserialize, Serialize};
-use setdress_model::{BlobHash, Id};
+use setdress_model::{BlobHash, Command, Id};
 use utoipa::ToSchema;
 
 /// How many tiles and batches one request may ask for.
@@ -70,6 +70,44 @@ pub struct WorldDataRequest {
     /// The state to evaluate if a hash is not in memory. The newest unless given.
     #[serde(default, deserialize_with = "state")]
     pub at: Option<String>,
+}
+
+/// A heightmap for a terrain, with the answers to what has been asked about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HeightmapImport {
+    /// An image that has been uploaded.
+    pub heightmap: BlobHash,
+    /// The heights of its black and white.
+    #[serde(default)]
+    #[schema(min_items = 2, max_items = 2)]
+    pub range: Option<[f32; 2]>,
+    /// Whether to delete all sculpting strokes, or none.
+    #[serde(default)]
+    pub clear: Option<bool>,
+}
+
+/// The edit that imports a heightmap, or what must be answered first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HeightmapPlan {
+    Edit {
+        base: u64,
+        /// The first updates the terrain.
+        commands: Vec<Command>,
+        warning: Option<String>,
+    },
+    NeedsRange {
+        /// That of an export of the terrain as it is now.
+        #[schema(min_items = 2, max_items = 2)]
+        exported: Option<[f32; 2]>,
+    },
+    NeedsClear {
+        /// How many sculpting strokes the terrain has.
+        strokes: usize,
+        /// Whether the file is an export of this terrain, in a state that the level does not have.
+        is_from_elsewhere: bool,
+    },
 }
 
 /// A manifest's revision is a number, and can be passed back as one.

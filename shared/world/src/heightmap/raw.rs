@@ -1,7 +1,8 @@
 //! Bare 16-bit heights, as terrain tools write them.
 //!
 //! Such a file states neither its byte order nor its shape. Ground is smooth and a misreading of it is not, so
-//! the smoothest reading is taken.
+//! the smoothest reading is taken. A file that is cut off has a smoothest reading too, which shears its ground. So
+//! only the terrain's own shape, a square or a usual one is taken unasked.
 
 use setdress_model::schema::world::MAX_SAMPLES;
 
@@ -28,6 +29,10 @@ pub enum RawError {
     NoShape(usize),
     #[error("its heights could be {}x{} or {}x{}", .0[0], .0[1], .1[0], .1[1])]
     UnclearShape([usize; 2], [usize; 2]),
+    #[error("it may be cut off: its heights fit {}x{} best, which is an unusual size", .0[0], .0[1])]
+    UnusualShape([usize; 2]),
+    #[error("it seems to be cut off: its rows seem to have {0} heights, and the last is not whole")]
+    CutOff(usize),
     #[error("it could be little-endian and almost flat, or big-endian")]
     UnclearByteOrder,
 }
@@ -41,6 +46,7 @@ impl Heightmap {
         likely: Option<[usize; 2]>,
         order: Option<ByteOrder>,
     ) -> Result<(Self, ByteOrder), RawError> {
+        let is_size_given = size.is_some();
         let shapes = match size {
             Some(size) if fits(file, size) => vec![size],
             Some(size) => return Err(RawError::WrongSize { bytes: file.len(), size }),
@@ -61,6 +67,19 @@ impl Heightmap {
         if open.len() > 1 && Some(size) != likely && columns != rows {
             return Err(RawError::UnclearShape(size, open[1]));
         }
+        if !is_size_given && Some(size) != likely {
+            // The length of a file that is cut off can happen to be that of a usual shape.
+            let usual = (columns + 1..2 * columns).filter(|it| is_usual(*it));
+            let widths = likely.map(|it| it[0]).filter(|it| *it > columns / 2).into_iter().chain(usual);
+            let is_smoother = |width: &usize| {
+                pairs.len() > 4 * width && roughness(pairs, order, *width) * CLEARLY_ROUGHER < least
+            };
+            if let Some(width) = widths.chain([columns + 1]).find(is_smoother) {
+                return Err(RawError::CutOff(width));
+            } else if columns != rows && !size.into_iter().all(is_usual) {
+                return Err(RawError::UnusualShape(size));
+            }
+        }
         Ok((Self { columns, rows, values: pairs.iter().map(|pair| value(*pair, order)).collect() }, order))
     }
 
@@ -72,6 +91,11 @@ impl Heightmap {
 
 fn fits(file: &[u8], size: [usize; 2]) -> bool {
     size.iter().all(|side| (2..=MAX_SAMPLES as usize).contains(side)) && size[0] * size[1] * 2 == file.len()
+}
+
+/// Terrain tools use powers of two, or one more.
+fn is_usual(side: usize) -> bool {
+    side.is_power_of_two() || (side - 1).is_power_of_two()
 }
 
 fn shapes(file: &[u8], likely: Option<[usize; 2]>) -> Vec<[usize; 2]> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use glam::IVec2;
-use setdress_model::{Object, field, schema::world::Layout};
+use setdress_model::{Id, Object, field, schema::world::Layout};
 
 use super::placement::Face;
 use super::rules::{Exception, Rules};
@@ -33,7 +33,13 @@ pub(super) struct Single {
 }
 
 impl Exceptions {
-    pub fn read(scatter: &Object, sources: &[Option<u8>], on_terrain: bool, strokes: &[&Stroke]) -> Self {
+    pub fn read(
+        scatter: &Object,
+        sources: &[Option<u8>],
+        live_sources: &[Id],
+        on_terrain: bool,
+        strokes: &[&Stroke],
+    ) -> Self {
         let (layout, fields) = (Layout::of(scatter), scatter.without(&[field::EXCEPTIONS]));
         let mut known = HashMap::default();
         let mut rules_of = |layout: &Layout| {
@@ -48,7 +54,8 @@ impl Exceptions {
 
         let (mut all, mut claimed) = (Self::default(), BTreeSet::new());
         for (&(key, suffix), value) in &entries {
-            let (rules, exception) = (rules_of(&layout.stated_in(value)), Exception::read(value, strokes));
+            let (rules, exception) =
+                (rules_of(&layout.stated_in(value)), Exception::read(value, strokes, live_sources));
             let is_current =
                 Arc::ptr_eq(&rules, &current) || current.shares_candidate(&rules, IVec2::new(key[0], key[1]));
             // Edits that crossed can leave one instance two exceptions, of which the first applies.

@@ -26,7 +26,6 @@ pub(super) enum RandomUse {
     Across(u64),
     Down(u64),
     Coverage,
-    Source,
     Scale,
     Spin,
     Lean,
@@ -61,21 +60,31 @@ pub(super) struct Exception {
     pub offset: DVec3,
     /// How many of the strokes came before it was moved.
     pub earlier_strokes: usize,
+    /// If it states a source, the number of that among the live ones.
+    source: Option<Option<u8>>,
     turn: f64,
     resize: f64,
 }
 
 impl Exception {
-    pub const NONE: Self =
-        Self { is_removed: false, offset: DVec3::ZERO, earlier_strokes: 0, turn: 0.0, resize: 1.0 };
+    pub const NONE: Self = Self {
+        is_removed: false,
+        offset: DVec3::ZERO,
+        earlier_strokes: 0,
+        source: None,
+        turn: 0.0,
+        resize: 1.0,
+    };
 
-    pub fn read(value: &Value, strokes: &[&Stroke]) -> Self {
+    pub fn read(value: &Value, strokes: &[&Stroke], live_sources: &[Id]) -> Self {
+        let source_number = |id| live_sources.iter().position(|it| *it == id).map(|it| it as u8);
         let after = value.get("after").and_then(Value::as_str).unwrap_or_default();
         let number = |name| value.get(name).and_then(Value::as_f64);
         Self {
             is_removed: value.get("removed") == Some(&Value::Bool(true)),
             offset: value.get("offset").and_then(Value::as_floats).map_or(DVec3::ZERO, vector),
             earlier_strokes: strokes.partition_point(|stroke| stroke.order() <= after),
+            source: value.get("source").and_then(Value::as_id).map(source_number),
             turn: number("turn").unwrap_or(0.0),
             resize: number("resize").unwrap_or(1.0),
         }
@@ -114,15 +123,14 @@ impl Rules {
             RandomUse::Across(attempt) => attempt << 33,
             RandomUse::Down(attempt) => attempt << 33 | 1,
             RandomUse::Coverage => 2,
-            RandomUse::Source => 3,
+            // 3 picks the source.
             RandomUse::Scale => 4,
             RandomUse::Spin => 5,
             RandomUse::Lean => 6,
             RandomUse::LeanDirection => 7,
             RandomUse::Stroke(seed) => 8 + seed,
         };
-        let place = u64::from(cell.x as u32) << 32 | u64::from(cell.y as u32);
-        (mix(mix(mix(self.seed) ^ purpose) ^ place) >> 11) as f64 / (1_u64 << 53) as f64
+        world::random(self.seed, cell.to_array(), purpose)
     }
 
     /// Where the candidate of each cell is. A cell has none if its neighbours leave no room.
@@ -172,8 +180,8 @@ impl Rules {
         exception: Exception,
     ) -> Option<Instance> {
         let random = |purpose| self.random(IVec2::new(key[0], key[1]), purpose);
-        let source =
-            (*self.sources.get((random(RandomUse::Source) * self.sources.len() as f64) as usize)?)?;
+        let picked = || world::pick_source(&self.sources, self.seed, [key[0], key[1]]).copied();
+        let source = exception.source.or_else(picked)??;
         let (sine, cosine) = libm::sincos(random(RandomUse::LeanDirection) * TAU);
         let rotation = aligned(normal, self.alignment)
             * about(DVec3::new(cosine, 0.0, sine), random(RandomUse::Lean) * self.tilt)
@@ -187,14 +195,6 @@ impl Rules {
             scale: (scale * exception.resize) as f32,
         })
     }
-}
-
-/// The last step of SplitMix64.
-fn mix(number: u64) -> u64 {
-    let number = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let number = (number ^ number >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let number = (number ^ number >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    number ^ number >> 31
 }
 
 /// Unlike glam's, this does not depend on the platform's sine.

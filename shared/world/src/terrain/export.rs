@@ -3,10 +3,40 @@
 use std::sync::Arc;
 
 use glam::IVec2;
-use setdress_model::field;
+use setdress_model::{BlobHash, Id, Kind, Level, field, schema::world::EXTENT};
 
 use super::{Terrain, Tile, by_purpose};
-use crate::{Heightmap, Notes};
+use crate::reader::Digest;
+use crate::{ExportedState, Heightmap, Notes};
+
+impl Notes {
+    /// The same notes, for heights that were exported from `level` at `revision`.
+    #[must_use]
+    pub fn exported_at(self, revision: u64, level: &Level) -> Self {
+        let state = self.fingerprint(level).map(|fingerprint| ExportedState { revision, fingerprint });
+        Self { state, ..self }
+    }
+
+    /// Whether `level` has the terrain, its roads and the noted strokes as they were exported.
+    pub fn matches(&self, level: &Level) -> bool {
+        self.state.is_some_and(|state| self.fingerprint(level) == Some(state.fingerprint))
+    }
+
+    fn fingerprint(&self, level: &Level) -> Option<BlobHash> {
+        let (terrain, mut digest) = (self.terrain?, Digest::default());
+        let fields = level.get(terrain)?;
+        digest.add(fields.only(&EXTENT).bytes());
+        digest.add(fields.only(&[field::HEIGHTMAP, field::HEIGHT_RANGE]).bytes());
+        let roads =
+            level.children(Some(terrain)).into_iter().filter(|id| level.kind(*id) == Some(Kind::Road));
+        let shaping: Vec<Id> = self.strokes.iter().copied().chain(roads).collect();
+        for id in shaping {
+            let idle = [field::NAME, field::EXTRAS, field::LAYER, field::DELETED];
+            digest.add(level.get(id)?.without(&idle).bytes());
+        }
+        Some(digest.finish())
+    }
+}
 
 impl Terrain {
     fn finished_height(&self, place: IVec2) -> f32 {
@@ -33,8 +63,15 @@ impl Terrain {
         let (range, (_, sculpting)) = (self.export_range(), by_purpose(&self.strokes));
         let heights = self.sculpted.area.places().map(|place| self.finished_height(place));
         let strokes = sculpting.iter().map(|stroke| stroke.id).collect();
-        let notes = Notes { range, spacing: self.spacing(), terrain: Some(self.id), strokes };
+        let notes = Notes { range, spacing: self.spacing(), terrain: Some(self.id), strokes, state: None };
         (Heightmap::of(self.size(), heights, range), notes)
+    }
+
+    /// Whether a road cuts or fills the ground anywhere.
+    pub fn has_earthworks(&self) -> bool {
+        let area = self.sculpted.area;
+        let mut heights = area.places().zip(self.sculpted.read(area).values);
+        heights.any(|(place, height)| self.finished_height(place) != height)
     }
 
     /// An export of this terrain with what its roads cut and filled taken out again, so that no cutting stays

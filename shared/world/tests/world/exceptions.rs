@@ -118,3 +118,39 @@ fn a_small_change_neither_doubles_a_moved_tree_nor_brings_back_a_removed_one() {
         assert!(test.instances("wood").keys().all(|key| before.contains_key(key)));
     }
 }
+
+#[test]
+fn a_moved_tree_stays_what_it_was_as_the_sources_change() {
+    for mut test in woods() {
+        test.add("oak", "mesh", json!({}));
+        let keys: Vec<String> = (-5..5).map(|column| key(&test, &format!("{column},1"))).collect();
+        for key in &keys[..5] {
+            test.try_edit(by_hand(key, json!({"offset": [0, 1, 0]}))).unwrap();
+        }
+        // As a level has them that was made before exceptions stated their source.
+        for key in &keys[5..] {
+            test.update("wood", json!({format!("exceptions.{key}"): {"offset": [0, 1, 0]}}));
+        }
+        for names in [&["pine", "oak"][..], &["oak", "pine"], &["oak"]] {
+            test.update("wood", json!({"sources": names.iter().map(|name| id(name)).collect::<Vec<_>>()}));
+            let (trees, sources) = (test.instances("wood"), &test.world.scatter(id("wood")).unwrap().sources);
+            let source = |tree: &Instance| sources[usize::from(tree.source)];
+            assert!(keys.iter().all(|key| source(&trees[key]) == id("pine")), "{names:?}");
+            assert!(trees.values().any(|tree| source(tree) == id("oak")), "{names:?}");
+            assert_eq!(test.hashes(), test.afresh().hashes());
+        }
+    }
+}
+
+#[test]
+fn moving_a_tree_of_a_mixed_wood_keeps_its_source() {
+    for mut test in woods() {
+        test.add("oak", "mesh", json!({}));
+        test.update("wood", json!({"sources": [id("pine"), id("oak")]}));
+        let before = test.instances("wood");
+        for key in (-5..5).map(|column| key(&test, &format!("{column},1"))).collect::<Vec<_>>() {
+            test.try_edit(by_hand(&key, json!({"turn": 1}))).unwrap();
+            assert_eq!(test.instances("wood")[&key].source, before[&key].source);
+        }
+    }
+}

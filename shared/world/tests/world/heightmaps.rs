@@ -1,7 +1,7 @@
 //! Heightmaps as files: raw ones that say nothing of themselves, and exports that come back.
 
 use serde_json::json;
-use setdress_world::{ByteOrder, Heightmap, RawError, edit};
+use setdress_world::{ByteOrder, Heightmap, RawError};
 
 use crate::{TestLevel, id};
 
@@ -22,7 +22,7 @@ fn raw(heights: &Heightmap, order: ByteOrder) -> Vec<u8> {
 
 #[test]
 fn the_shape_and_byte_order_of_a_raw_file_are_found_from_its_ground() {
-    for size in [[128, 128], [256, 64], [64, 256], [513, 257], [129, 129], [512, 32], [300, 200]] {
+    for size in [[128, 128], [256, 64], [64, 256], [513, 257], [129, 129], [512, 32], [300, 300]] {
         for order in [ByteOrder::Little, ByteOrder::Big] {
             for likely in [None, Some([128, 128])] {
                 let found = Heightmap::from_raw(&raw(&hills(size), order), None, likely, None);
@@ -59,12 +59,39 @@ fn an_export_notes_the_sculpting_that_it_includes() {
     let dab = |tool| json!({"tool": tool, "points": [[0, 0, 0]]});
     test.add("hill", "stroke", dab("raise"));
     test.add("paint", "stroke", dab("paint"));
-    let (heights, mut notes) = test.world.terrain(id("land")).unwrap().heightmap();
+    let (heights, notes) = test.world.terrain(id("land")).unwrap().heightmap();
+    let notes = notes.exported_at(7, &test.level);
+    assert_eq!(notes.strokes, [id("hill")]);
     assert_eq!(Heightmap::notes(&heights.to_png(Some(notes.clone())).unwrap()), Some(notes.clone()));
-    test.add("later", "stroke", dab("lower"));
 
-    assert_eq!(edit::included_strokes(&test.level, id("land"), Some(&notes)), Some(vec![id("hill")]));
-    assert_eq!(edit::included_strokes(&test.level, id("other"), Some(&notes)), Some(Vec::new()));
-    notes.terrain = Some(id("other"));
-    assert_eq!(edit::included_strokes(&test.level, id("land"), Some(&notes)), None);
+    test.add("later", "stroke", dab("lower"));
+    test.update("hill", json!({"name": "Knoll"}));
+    assert!(notes.matches(&test.level));
+    let changes: [fn(&mut TestLevel); 4] = [
+        |test| test.update("hill", json!({"height": 40})),
+        |test| test.update("land", json!({"spacing": 2})),
+        |test| test.delete("hill"),
+        |test| drop(test.add("lane", "road", json!({}))),
+    ];
+    for (number, change) in changes.into_iter().enumerate() {
+        let mut changed = test.clone();
+        change(&mut changed);
+        assert!(!notes.matches(&changed.level), "{number}");
+    }
+}
+
+#[test]
+fn a_raw_file_that_is_cut_off_or_of_an_unusual_shape_is_refused_until_its_size_is_given() {
+    let whole = raw(&hills([129, 129]), ByteOrder::Little);
+    let by_chance = [20_000, 2 * 128 * 128, 2 * 127 * 127, 2 * 101 * 101, 16_384, 8192, 2 * 129 * 100];
+    for bytes in by_chance.into_iter().chain((2000..whole.len()).step_by(1000)) {
+        for likely in [None, Some([129, 129])] {
+            assert!(Heightmap::from_raw(&whole[..bytes], None, likely, None).is_err(), "{bytes}, {likely:?}");
+        }
+    }
+    let (size, odd) = ([300, 200], raw(&hills([300, 200]), ByteOrder::Little));
+    assert_eq!(Heightmap::from_raw(&odd, None, None, None).err(), Some(RawError::UnusualShape(size)));
+    for (given, likely) in [(Some(size), None), (None, Some(size))] {
+        assert!(Heightmap::from_raw(&odd, given, likely, None) == Ok((hills(size), ByteOrder::Little)));
+    }
 }

@@ -168,7 +168,13 @@ fn a_heightmap_comes_back_with_all_its_sixteen_bits() {
         test.world.terrain(id("land")).unwrap().heightmap(),
         (
             heightmap,
-            Notes { range: [-50.0, 900.0], spacing: 2.0, terrain: Some(id("land")), strokes: Vec::new() }
+            Notes {
+                range: [-50.0, 900.0],
+                spacing: 2.0,
+                terrain: Some(id("land")),
+                strokes: Vec::new(),
+                state: None
+            }
         )
     );
 

@@ -32,15 +32,26 @@ function ask<Answer>(title: string, body: (answer: (answer?: Answer) => void) =>
   })
 }
 
-function parseRange(text: string): number[] {
+function parseRange(text: string): [number, number] {
   const range = text.split(',').map((part) => (part.trim() ? Number(part) : NaN))
-  if (range.length === 2 && range.every(Number.isFinite)) return range
+  if (range.length === 2 && range.every(Number.isFinite)) return [range[0]!, range[1]!]
   throw new Error('Type two numbers with a comma between, such as 0,100.')
 }
 
+const askAboutStrokes = (text: string) =>
+  ask<boolean>('Keep the strokes?', (answer) => (
+    <>
+      <p>{text}</p>
+      <div class="buttons">
+        <Button label="Keep them" icon={icons.Check} worded run={() => answer(false)} />
+        <Button label="Remove them" icon={icons.Trash2} worded run={() => answer(true)} />
+      </div>
+    </>
+  ))
+
 export const QUESTIONS: Questions = {
   range: (file, exported) =>
-    ask<number[]>('How high is it?', (answer) => (
+    ask<[number, number]>('How high is it?', (answer) => (
       <>
         <p>
           “{file.name}” does not say which heights its black and white stand for.
@@ -54,16 +65,13 @@ export const QUESTIONS: Questions = {
       </>
     )),
   includesStrokes: (file, strokes) =>
-    ask<boolean>('Keep the strokes?', (answer) => (
-      <>
-        <p>
-          “{file.name}” does not say whether its heights include the terrain’s{' '}
-          {count(strokes, 'sculpting stroke')}. If they do, remove the strokes, or they apply twice.
-        </p>
-        <div class="buttons">
-          <Button label="Keep them" icon={icons.Check} worded run={() => answer(false)} />
-          <Button label="Remove them" icon={icons.Trash2} worded run={() => answer(true)} />
-        </div>
-      </>
-    )),
+    askAboutStrokes(
+      `“${file.name}” does not say whether its heights include the terrain’s ` +
+        `${count(strokes, 'sculpting stroke')}. If they do, remove the strokes, or they apply twice.`,
+    ),
+  replacesStrokes: (file, strokes) =>
+    askAboutStrokes(
+      `“${file.name}” is an export of a state of this terrain that cannot be found in this level, such as ` +
+        `another branch’s, so it may replace later work. The terrain has ${count(strokes, 'sculpting stroke')}.`,
+    ),
 }
