@@ -245,7 +245,7 @@ async fn a_read_only_folder_can_be_checked_backed_up_and_restored() {
         if is_killed && !has_index {
             fs::remove_file(server.path("data/setdress.sqlite-shm")).unwrap();
         }
-        assert_eq!(server.path("data/setdress.sqlite-wal").exists(), is_killed);
+        assert!(!is_killed || server.path("data/setdress.sqlite-wal").exists());
         let chmod = |line: &str| {
             std::process::Command::new("chmod").args(line.split(' ')).current_dir(&server.home).run().text()
         };

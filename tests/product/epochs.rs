@@ -70,7 +70,7 @@ async fn after_a_restore_a_stock_client_lands_its_own_edits_and_only_offers_a_co
     bo.sync();
     remote.edit(&rename("b", "the owner's, after the backup")).await.unwrap();
     ana.sync();
-    drop(bo);
+    bo.ask("offline", json!(null));
     ana.ask("offline", json!(null));
     ana.set(id("b"), json!({ "name": "Ana's, unsent" }));
     ana.set(id("c"), json!({ "visible": false }));
@@ -88,4 +88,6 @@ async fn after_a_restore_a_stock_client_lands_its_own_edits_and_only_offers_a_co
         assert_eq!(held, ["Bo's, after the backup"]);
         server.restart();
     }
+    assert_eq!(bo.ask("refusal", json!(null)), 4409);
+    assert_eq!(remote.level_at(None).await.unwrap().1.name(id("a")), "Bo's, after the backup");
 }

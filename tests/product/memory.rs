@@ -207,3 +207,59 @@ async fn large_blobs_and_a_result_of_over_a_gibibyte_pass_through_the_disk() {
     assert_eq!(result.unwrap().1.bytes.len(), size);
     assert_stayed_below(&server, 300).await;
 }
+
+#[tokio::test]
+async fn parts_are_costed_by_their_size() {
+    let server = capped_server().await;
+    let remote = server.owner().level("yard");
+    let mut commands = nested_prefabs();
+    commands.truncate(44);
+    commands[1..11].iter_mut().for_each(|leaf| *leaf = leaf.clone().set("extras.notes", "x".repeat(200_000)));
+    apply(&remote, commands).await;
+    let mut socket = Socket::thin(&server.owner(), "yard").await;
+    let placed = Command::add(Kind::Node).id(id("heavy")).set(field::PREFAB, id("prefab 3"));
+    apply(&remote, [placed]).await;
+
+    let first = loop {
+        if let Event::Changes(changes) = socket.event().await.unwrap() {
+            break changes;
+        }
+    };
+    assert!(first.objects.len() < 100 && first.revision == 2);
+    let excerpt = json!({ "objects": [id("heavy")], "below": true }).to_string();
+    for (method, path, body) in [
+        (Method::GET, "export.glb", ""),
+        (Method::GET, "changes?from=0", ""),
+        (Method::GET, "replay?from=2", ""),
+        (Method::POST, "excerpt", &excerpt),
+    ] {
+        let response =
+            request(&server, &server.token, method, &format!("/api/levels/yard/{path}"), body).await;
+        assert_eq!(response.status(), 413, "{path}");
+    }
+    assert_stayed_below(&server, 600).await;
+}
+
+#[tokio::test]
+async fn level_json_of_millions_of_tiny_values_is_refused_before_it_takes_memory() {
+    let server = capped_server().await;
+    let object = format!(r#"{{"kind":"node","extras":{{"x":[{}0]}}}}"#, "[0],".repeat(6 << 20));
+    let level = format!(r#"{{"format":1,"objects":{{"{}":{object}}}}}"#, id("crate"));
+    assert_eq!(request(&server, &server.token, Method::PUT, "/api/levels/shed", &level).await.status(), 413);
+    assert_stayed_below(&server, 200).await;
+}
+
+#[tokio::test]
+async fn many_viewers_large_messages_arrive_in_turns() {
+    let server = capped_server().await;
+    let viewer = server.invite("vi", Role::Viewer).await;
+    let message = format!(r#"{{"id":1,"call":"locks"{}}}"#, " ".repeat(4 << 20));
+    let send = async |_| {
+        let mut socket = Socket::thin(&viewer, "yard").await;
+        socket.send(message.clone()).await;
+        drop(socket.reply().await);
+        socket
+    };
+    let _still_open = join_all((0..100).map(send)).await;
+    assert_stayed_below(&server, 300).await;
+}

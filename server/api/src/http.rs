@@ -5,6 +5,7 @@ pub(crate) mod body;
 mod cooked;
 mod editing;
 mod extract;
+mod fragments;
 mod history;
 mod jobs;
 mod levels;

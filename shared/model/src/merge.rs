@@ -106,11 +106,12 @@ impl<'a> Merge<'a> {
             return Merged { ruling, ..Merged::default() };
         }
         let mut merged = Merged::default();
-        if let Some(base) = self.base {
-            placement::redirect_to_instances(level, base, &mut writes, &mut merged.rewritten);
-        }
+        let redirected = self.base.map_or(Vec::new(), |base| {
+            placement::redirect_to_instances(level, base, &mut writes, &mut merged.rewritten)
+        });
         let writes = Writes(one_per_field(writes));
-        let sides = Sides::new(level, self.base, &writes.0);
+        let mut sides = Sides::new(level, self.base, &writes.0);
+        sides.add(level, &one_per_field(redirected));
         let mut attempt = Attempt { merge: *self, sides, writes, targets: Vec::new(), merged };
         attempt.compare_placements(level);
         attempt.hold_second_unpacking(level);

@@ -326,6 +326,12 @@ impl Builder {
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Clocks(pub(crate) HashMap<u64, u32>);
 
+impl FromIterator<(u64, u32)> for Clocks {
+    fn from_iter<I: IntoIterator<Item = (u64, u32)>>(clocks: I) -> Self {
+        Self(clocks.into_iter().collect())
+    }
+}
+
 impl Clocks {
     pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
         let mut reader = Reader(bytes);

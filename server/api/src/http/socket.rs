@@ -301,6 +301,7 @@ fn refusal(error: ws::Error) -> Option<Problem> {
         }
         ws::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
         ws::Error::Protocol(error) => Some(Code::Invalid.because(error)),
+        ws::Error::Io(error) => refusal(error.downcast().ok()?),
         ws::Error::Utf8(_) => Some(problem!(Invalid, "a text message is not UTF-8")),
         _ => None,
     }

@@ -16,7 +16,10 @@ use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
 use setdress_protocol::api::problem;
 use setdress_room::Message;
-use tokio::{io::AsyncReadExt, time::timeout};
+use tokio::{
+    io::{AsyncReadExt, BufReader, Join, ReadHalf, WriteHalf, join, split},
+    time::timeout,
+};
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{
@@ -36,15 +39,16 @@ use super::{
     ErrorResponse,
     body::{DISCARD_PAUSE, DISCARD_TIME},
     extract::subprotocols,
+    fragments::{FRAGMENT_BYTES, Fragments},
 };
 
 /// A browser that offers its token as a subprotocol offers this one too, so that the answer need not repeat the token.
 const SUBPROTOCOL: &str = "setdress";
 /// The library clears this much before each read, and most messages are tiny.
 const READ_BUFFER_BYTES: usize = 4096;
-const FRAGMENT_BYTES: usize = 32 << 10;
 
-type Socket = WebSocketStream<TokioIo<Upgraded>>;
+type Io = TokioIo<Upgraded>;
+type Socket = WebSocketStream<Join<Fragments<BufReader<ReadHalf<Io>>>, WriteHalf<Io>>>;
 pub(super) type Sink = SplitSink<Socket, tungstenite::Message>;
 pub(super) type Stream = SplitStream<Socket>;
 
@@ -92,7 +96,8 @@ impl Upgrade {
             .max_write_buffer_size(8 * FRAGMENT_BYTES)
             .max_message_size(Some(limit))
             .max_frame_size(Some(limit));
-        let stream = TokioIo::new(self.upgraded.await.ok()?);
+        let (reader, writer) = split(TokioIo::new(self.upgraded.await.ok()?));
+        let stream = join(Fragments::new(BufReader::with_capacity(READ_BUFFER_BYTES, reader), limit), writer);
         Some(Socket::from_raw_socket(stream, Role::Server, Some(config)).await.split())
     }
 }
@@ -101,8 +106,11 @@ impl Upgrade {
 pub(super) async fn discard(sink: Sink, stream: Stream) {
     let Ok(mut socket) = sink.reunite(stream) else { return };
     let mut bytes = vec![0; FRAGMENT_BYTES];
-    let reading =
-        async { while let Ok(Ok(1..)) = timeout(DISCARD_PAUSE, socket.get_mut().read(&mut bytes)).await {} };
+    let reading = async {
+        while let Ok(Ok(1..)) =
+            timeout(DISCARD_PAUSE, socket.get_mut().reader_mut().inner.read(&mut bytes)).await
+        {}
+    };
     // One that never stops is cut off.
     drop(timeout(DISCARD_TIME, reading).await);
 }

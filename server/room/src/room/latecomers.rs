@@ -24,6 +24,8 @@ const SILENCE_MILLISECONDS: u64 = 1000;
 const STAY_MILLISECONDS: u64 = 10_000;
 /// A rebuilt document is as large as it ever was, so latecomers take turns. The others come back by themselves.
 const MAX_REBUILT: usize = 2;
+/// Set in a client id, which has at most 53 bits, to note how far its writes have been offered by someone else.
+const OFFERED: u64 = 1 << 62;
 
 /// A stock client of an earlier document.
 pub(super) struct Latecomer {
@@ -114,29 +116,36 @@ impl Room {
         update: &Update,
     ) -> Result<Option<Clocks>, Problem> {
         let epoch = &self.index.epochs[latecomer.epoch];
-        // Another tab can have filled it with this document too.
+        // A restore has lost what colleagues wrote after the backup, and a replica must not bring that back unasked.
+        let is_restored = epoch.end.sequence <= self.record.epoch_start;
+        let is_own = |client| !is_restored || latecomer.own_clients.contains(&client);
+        // What has only been offered as a conflict is still its author's to hand in.
+        let mark = |client| if is_own(client) { client } else { client | OFFERED };
         let taken = |client| {
-            epoch.clocks.get(client).max(self.index.handed_in.get(client)).max(self.authority.clock(client))
+            let handed_in = self.index.handed_in.get(client).max(self.index.handed_in.get(mark(client)));
+            // Another tab can have filled it with this document too.
+            epoch.clocks.get(client).max(handed_in).max(self.authority.clock(client))
         };
         if latecomer.document.is_none() && !update.adds_to(taken) {
             return Ok(None);
         }
         let (document, seen) = match &mut latecomer.document {
             Some(rebuilt) => rebuilt,
-            None if self.latecomers.values().filter(|it| it.document.is_some()).count() >= MAX_REBUILT => {
+            // One that has been closed for good will not come again.
+            None if !latecomer.is_closed
+                && self.latecomers.values().filter(|it| it.document.is_some()).count() >= MAX_REBUILT =>
+            {
                 let why = "the level has begun a new document, and is taking in others' edits; connect again";
                 return Err(Code::Unavailable.because(why));
             }
             None => latecomer.document.insert(self.rebuild(epoch)?),
         };
-        // A restore has lost what colleagues wrote after the backup, and a replica must not bring that back unasked.
-        let is_restored = epoch.end.sequence <= self.record.epoch_start;
-        let is_own = |client| !is_restored || latecomer.own_clients.contains(&client);
         let LateWrites { earlier, own, others, clocks } =
             match document.receive_late(update, seen, taken, is_own) {
                 Err(Rejection::Gap) => return Ok(Some(document.clocks())),
                 received => received.map_err(refusal)?,
             };
+        let clocks: Clocks = clocks.into_iter().map(|(client, clock)| (mark(client), clock)).collect();
         rule(seen, earlier, &Context::open());
         let expecting = |write| self.expecting_shown(write, &latecomer.grant.name, epoch, seen);
         let lost = Seen::Held(

@@ -54,3 +54,20 @@ fn a_lock_outlives_a_restart_but_not_its_holders_last_token() {
         assert_eq!(lock_count(&level), left);
     }
 }
+
+#[test]
+fn a_lock_whose_holder_never_came_back_does_not_return_with_the_next_opening() {
+    let (mut level, start) = (Fixture::yard(), Time::now().0);
+    level.store.add_token(&Grant::new(ANA, Role::Editor)).unwrap();
+    let request = LockRequest { objects: vec![id("crate")], subtree: false, seconds: Some(600) };
+    level.room.call(&Caller { peer: Some(1), ..caller(ANA) }, Call::Lock(request)).unwrap();
+    level.room.commit().unwrap();
+    level.restart();
+    for (later, left) in [(0, 1), (61_000, 0)] {
+        level.room.set_time(Time(start + later));
+        assert_eq!(lock_count(&level), left);
+    }
+    level.room.commit().unwrap();
+    level.restart();
+    assert_eq!(lock_count(&level), 0);
+}

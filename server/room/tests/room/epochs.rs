@@ -130,3 +130,20 @@ fn a_new_tab_that_an_old_one_has_filled_hands_in_the_edits_of_both() {
     assert!(new.closed.unwrap().error.contains("disableBc"));
     assert_eq!((level.at("crate"), level.at("barrel")), ([1, 0, 0], [2, 0, 0]));
 }
+
+#[test]
+fn latecomers_take_turns_and_lose_nothing() {
+    let mut level = Fixture::yard();
+    let mut clients = [5, 6, 8].map(|client| Stock::join(&mut level, client));
+    level.room.start_epoch(7);
+    for (stock, name) in clients.iter_mut().zip(["crate", "crate", "barrel"]) {
+        let update = stock.write(name, 3);
+        stock.send(&mut level, &Frame::Update(&update));
+        stock.exchange(&mut level);
+    }
+    let [first, _, last] = &mut clients;
+    assert_eq!(last.closed.as_ref().map(|it| it.code), Some(Code::Unavailable));
+    level.room.leave(first.peer);
+    last.connect(&mut level);
+    assert_eq!((level.at("crate"), level.at("barrel")), ([3, 0, 0], [3, 0, 0]));
+}

@@ -463,3 +463,13 @@ fn a_prefab_made_inside_a_prefab_still_refers_to_its_old_neighbours() {
         shipped.all().filter_map(|(_, it)| it.id(&"components.switch.target".into())).collect();
     assert_eq!(targets.iter().map(|it| shipped.name(*it)).collect::<Vec<_>>(), ["door"]);
 }
+
+#[test]
+fn a_node_does_not_become_a_prefab_while_what_refers_to_it_is_locked() {
+    let mut level = lever_and_door();
+    level.make(BO, [aim("door")]);
+    level.call(BO, Call::Lock(LockRequest { objects: vec![id("lever")], ..LockRequest::default() })).unwrap();
+    let before = level.level().clone();
+    assert_ne!(level.answer(ANA, Call::Edit(Edit::new("", [op(Op::MakePrefab, &["door"])]))).held, []);
+    assert_eq!(*level.level(), before);
+}

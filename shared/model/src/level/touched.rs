@@ -39,11 +39,12 @@ impl Level {
             .map(|delta| (delta.id, whole(delta)))
             .chain(rehomed.iter().map(|id| (*id, true)))
             .collect();
-        // A reference between two nodes of a prefab names a part only while both are in it.
+        // A reference between two nodes or parts of a prefab names a part only while both are in it.
         let in_prefab = |user: &Id| matches!(self.home(*user), Home::In(_));
-        pending.extend(
-            rehomed.iter().flat_map(|id| self.users(*id)).filter(in_prefab).map(|user| (user, false)),
-        );
+        let made = deltas.iter().filter(|delta| delta.touches(&field::KIND)).map(|delta| delta.id);
+        let targets =
+            rehomed.iter().flat_map(|id| self.users_by(*id, field::INSTANCE).chain([*id])).chain(made);
+        pending.extend(targets.flat_map(|id| self.users(id)).filter(in_prefab).map(|user| (user, false)));
         let mut heirs = HashSet::default();
         while let Some((id, with_parts)) = pending.pop() {
             self.spread(self.address_of(id).unwrap_or_else(|| id.into()), found);

@@ -158,7 +158,8 @@ impl Attempt<'_> {
     /// It cannot if it never reached this level, if it is a prefab whose nodes have left, or if restoring it has been
     /// tried and held.
     fn can_revive(&self, level: &Level, id: Id) -> bool {
-        level.kind(id).is_some_and(|kind| kind != Kind::Prefab || level.all_children(id).next().is_some())
+        let node = level.address_of(id).map_or(id, |address| address.object);
+        level.kind(node).is_some_and(|kind| kind != Kind::Prefab || level.all_children(id).next().is_some())
             && Self::marked_above(level, id).all(|id| self.writes.get(id, &field::DELETED).is_none())
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Base, PLACEMENT,
+    Base, PLACEMENT, TRANSFORM,
     sides::{Side, Sides},
 };
 use crate::{Delta, Id, Kind, Level, Reason, Seen, Write, field, level::OVERRIDE_IDENTITY};
@@ -50,7 +50,11 @@ pub fn writes_for(level: &Level, base: &dyn Base, deltas: &[Delta]) -> Vec<Write
             let is_displaced =
                 new.is_empty() || parent.is_some_and(|it| !sides.is_live(level, Side::Made, it));
             if was_live && level.is_live(id) && !is_displaced {
-                writes.extend(Write::of(delta));
+                // If the other side has moved it out of what is deleted, where it was left in there means nothing.
+                let has_left =
+                    !delta.touches(&field::PARENT) && old.id(&field::PARENT) != now.id(&field::PARENT);
+                writes
+                    .extend(Write::of(delta).filter(|write| !has_left || !TRANSFORM.contains(&write.field)));
             } else if is_displaced || delta.deletes() {
                 writes.push(Write::deleting(id));
             }

@@ -11,7 +11,7 @@ use glam::DAffine3;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attempt, Base,
+    Attempt, Base, ChangeKind,
     sides::{Side, Sides},
 };
 use crate::{Delta, Field, Held, Id, Kind, Level, Object, Reason, Ruling, Seen, Transform, Write, field};
@@ -75,13 +75,14 @@ pub(super) fn note_spaces(level: &Level, sides: Option<&Sides>, held: &mut [Held
 }
 
 /// A node that has become a prefab since the base is placed by the instance that took its place, so a move of
-/// the one is a move of the other.
+/// the one is a move of the other. Gives the writes that it has redirected, as they were.
 pub(super) fn redirect_to_instances(
     level: &Level,
     base: &dyn Base,
     writes: &mut [Write],
     rewritten: &mut HashSet<(Id, Field)>,
-) {
+) -> Vec<Write> {
+    let mut originals = Vec::new();
     let reparented: HashSet<Id> =
         writes.iter().filter(|it| it.field == field::PARENT).map(|it| it.object).collect();
     for write in
@@ -102,12 +103,14 @@ pub(super) fn redirect_to_instances(
             |it: &Id| level.parent(*it) == parent && level.own(*it, &field::ORDER) == seen.get(&field::ORDER);
         if let Some(instance) = level.users_by(prefab, field::PREFAB).filter(took_its_place).min() {
             rewritten.extend([write.object, instance].map(|id| (id, write.field.clone())));
+            originals.push(write.clone());
             write.object = instance;
             if matches!(write.seen, Seen::Current | Seen::Stale) {
                 write.seen = Seen::Value(seen.get(&write.field));
             }
         }
     }
+    originals
 }
 
 /// Where a node must end up, whichever parent it gets.
@@ -195,7 +198,10 @@ impl Attempt<'_> {
         let parent = |object: &Object| object.id(&field::PARENT);
         let (we_reparented, they_reparented) =
             (parent(made) != parent(base), parent(current) != parent(base));
-        if we_reparented && they_reparented && parent(made) != parent(current) {
+        // An author who has yet to see their own change of parent may write it again.
+        let writes_parent = we_reparented
+            || self.merge.kind != ChangeKind::Branch && self.writes.get(node, &field::PARENT).is_some();
+        if writes_parent && they_reparented && parent(made) != parent(current) {
             return Err("someone else changed the parent of");
         }
         if we_reparented && self.has_new_placement_override(level, node) {

@@ -108,8 +108,16 @@ impl Attempt<'_> {
         };
         let user = [id].into_iter().chain(level.users_by(id, field::INSTANCE)).flat_map(lost_users).min();
         let lost_override = || self.changed_override(level, level.users(id));
-        let Some(user) = user.or_else(lost_override) else { return false };
-        let detail: Arc<str> = format!("{} is now used by {}", level.title(id), level.title(user)).into();
+        let is_lost_target = |target: &Id| {
+            level.kind(*target) == Some(Kind::Node)
+                && level.is_live(*target)
+                && !level.reaches(id, *target)
+                && !(was_meant(id, *target) && is_as_made(*target))
+        };
+        let lost_target = || level.object(id)?.uses().map(|(_, target)| target).find(is_lost_target);
+        let lost = user.or_else(lost_override).map(|user| (user, id)).or_else(|| Some((id, lost_target()?)));
+        let Some((user, target)) = lost else { return false };
+        let detail: Arc<str> = format!("{} is now used by {}", level.title(target), level.title(user)).into();
         let was_moved = |id: &Id| ruling.delta(*id).is_some_and(|delta| delta.touches(&field::PARENT));
         let moved = [id].into_iter().chain(level.ancestors(id)).find(was_moved);
         moved.is_some_and(|moved| self.writes.hold(moved, &field::PARENT, Reason::Changed, &detail))

@@ -34,15 +34,20 @@ impl<'a> Sides<'a> {
     /// `writes` are sorted by object.
     pub fn new(level: &Level, base: Option<&'a dyn Base>, writes: &[Write]) -> Self {
         let mut sides = Self::unchanged(base);
+        sides.add(level, writes);
+        sides
+    }
+
+    /// Notes more that the change's author has written.
+    pub fn add(&mut self, level: &Level, writes: &[Write]) {
         for writes in writes.chunk_by(|a, b| a.object == b.object) {
             let unset =
                 writes.iter().filter(|it| !it.field.is_whole_map()).map(|it| (it.field.clone(), true.into()));
             let set = writes
                 .iter()
                 .filter_map(|it| Some((it.field.clone(), it.field.fit(it.value.as_ref()?).ok()?)));
-            sides.change(level, writes[0].object, &unset.collect(), &set.collect());
+            self.change(level, writes[0].object, &unset.collect(), &set.collect());
         }
-        sides
     }
 
     pub fn of_deltas(level: &Level, base: &'a dyn Base, deltas: &[Delta]) -> Self {
@@ -59,7 +64,7 @@ impl<'a> Sides<'a> {
 
     fn change(&mut self, level: &Level, id: Id, unset: &Object, set: &Object) {
         self.will_write(level, id);
-        let mut start = self.object(level, Side::Base, id);
+        let mut start = self.object(level, Side::Made, id);
         // A change that makes again what was once taken back writes only where that differs from what is left.
         if start.is_empty() && set.kind().is_none() && unset.has(&field::DELETED) {
             start = self.object(level, Side::Current, id);

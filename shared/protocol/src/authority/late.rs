@@ -1,10 +1,11 @@
 //! Reading what a replica sends after its document has ended.
 
+use foldhash::HashMap;
 use setdress_model::{Level, Write};
 use smallvec::SmallVec;
 
 use super::{Authority, Rejection, intake::NewItem};
-use crate::{Clocks, Update, clients};
+use crate::{Update, clients};
 
 /// The writes of one update, by what the server knows of them.
 pub struct LateWrites {
@@ -14,7 +15,7 @@ pub struct LateWrites {
     /// These may be a colleague's, which the replica only heard of.
     pub others: Vec<Write>,
     /// How far the clients of `own` and `others` have now been read.
-    pub clocks: Clocks,
+    pub clocks: HashMap<u64, u32>,
 }
 
 impl Authority {
@@ -30,7 +31,7 @@ impl Authority {
     ) -> Result<LateWrites, Rejection> {
         let arrivals: Vec<_> = self.index.order(update)?.into_iter().map(|item| self.arrive(item)).collect();
         let [mut earlier, mut own, mut others] = <[SmallVec<[NewItem; 1]>; 3]>::default();
-        let mut clocks = Clocks::default();
+        let mut clocks = HashMap::default();
         for arrival in arrivals {
             let (client, end) = (arrival.item.id.client, arrival.item.end());
             if clients::is_server(client, |other| self.clock(other) > 0) {
@@ -38,7 +39,7 @@ impl Authority {
             } else if end <= taken(client) {
                 earlier.push(arrival);
             } else {
-                clocks.0.insert(client, end);
+                clocks.insert(client, end);
                 if is_own(client) { own.push(arrival) } else { others.push(arrival) }
             }
         }

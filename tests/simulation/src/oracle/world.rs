@@ -196,6 +196,7 @@ impl Case<'_> {
                 let was_placed = self.is_unseen(self.oracle.placers.get(&node))
                     && !is_in_place(seen, before, node)
                     // Moves that have been taken back are nobody's work.
+                    && PLACEMENT.iter().any(|field| self.has_unseen_value(node, field))
                     && !self.base.is_some_and(|base| base.is_live(node) && is_in_place(base, before, node));
                 ensure!(!was_placed, "{name} was moved from where someone else had since put it");
                 ensure!(is_own || is_in_place(made, after, node), "{name} is where nobody put it");
@@ -261,7 +262,9 @@ impl Case<'_> {
             ensure!(new.is_none() || intent.is_blind, "a reference was left dangling: {new:?}");
         }
         for node in nodes(after) {
-            let is_theirs = !intent.seen.is_live(node) && self.is_unseen(self.oracle.placers.get(&node));
+            let is_theirs = !intent.made.iter().chain([&intent.seen]).any(|level| level.is_live(node))
+                && self.is_unseen(self.oracle.placers.get(&node))
+                && self.is_unseen(self.oracle.writers.get(&(node, field::KIND)));
             let was_emptied =
                 before.is_live(node) && !is_empty_instance(before, node) && is_empty_instance(after, node);
             ensure!(!(is_theirs && was_emptied), "the instance {} was emptied", self.name(node));
