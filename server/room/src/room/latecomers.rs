@@ -33,6 +33,8 @@ pub(super) struct Latecomer {
     epoch: usize,
     /// Its document, and the level as that shows it. They are rebuilt only if it has anything new.
     document: Option<(Authority, Level)>,
+    /// Its answer, while it has had nothing new. Its next write may follow one in there that an earlier visit handed in.
+    unread: Vec<u8>,
     /// The client ids that its awareness has named.
     own_clients: Vec<u64>,
     /// Whether it has yet to answer a SyncStep1.
@@ -55,6 +57,7 @@ impl Room {
             grant: peer.grant.clone(),
             epoch,
             document: None,
+            unread: Vec::new(),
             own_clients: Vec::new(),
             asked: peer.asked,
             failed_syncs: 0,
@@ -101,6 +104,9 @@ impl Room {
                     }
                     self.outbox.first.push((id, Frame::SyncStep1(&clocks.encode()).encode().into()));
                 }
+                if answers && latecomer.document.is_none() {
+                    latecomer.unread = bytes.to_vec();
+                }
             }
             _ => {}
         }
@@ -140,6 +146,12 @@ impl Room {
             }
             None => latecomer.document.insert(self.rebuild(epoch)?),
         };
+        let unread = std::mem::take(&mut latecomer.unread);
+        if let Ok(answer) = Update::parse(&unread)
+            && let Ok(late) = document.receive_late(&answer, seen, taken, is_own)
+        {
+            rule(seen, late.earlier, &Context::open());
+        }
         let LateWrites { earlier, own, others, clocks } =
             match document.receive_late(update, seen, taken, is_own) {
                 Err(Rejection::Gap) => return Ok(Some(document.clocks())),

@@ -147,3 +147,17 @@ fn latecomers_take_turns_and_lose_nothing() {
     last.connect(&mut level);
     assert_eq!((level.at("crate"), level.at("barrel")), ([3, 0, 0], [3, 0, 0]));
 }
+
+#[test]
+fn a_returning_replica_whose_first_new_write_crosses_its_close_loses_nothing() {
+    let mut level = Fixture::yard();
+    let mut stock = Stock::join(&mut level, 5);
+    level.room.start_epoch(7);
+    stock.write("crate", 1);
+    stock.connect(&mut level);
+    stock.connect(&mut level);
+    stock.wait_until_closed(&mut level);
+    let update = stock.write("crate", 2);
+    stock.send(&mut level, &Frame::Update(&update));
+    assert_eq!(level.at("crate"), [2, 0, 0]);
+}

@@ -257,6 +257,8 @@ impl Attempt<'_> {
                 is_converted: false,
             });
         }
+        let mut written = TRANSFORM.into_iter().filter_map(|field| self.writes.get(node, &field));
+        let held = written.find(|write| matches!(write.seen, Seen::Held(..))).map(|write| write.seen.clone());
         for field in TRANSFORM {
             match self.writes.position(node, &field).map(|at| &mut self.writes.0[at].seen) {
                 Some(Seen::Held(..)) => {}
@@ -266,7 +268,7 @@ impl Attempt<'_> {
                     object: node,
                     value: made.get(&field),
                     field,
-                    seen: Seen::Current,
+                    seen: held.clone().unwrap_or(Seen::Current),
                 }),
             }
         }
