@@ -119,10 +119,15 @@ function addAll(editor: Editor, objects: NewObject[]) {
   editor.panel.value = 'inspect'
 }
 
+/** The fields that put a new node at a point of the world. */
+export function placedAt(_editor: Editor, point: Vector): { parent?: Id; translation: Vector } {
+  return { translation: point }
+}
+
 /** Adds a node that shows a mesh or a prefab. */
-export function place(editor: Editor, asset: Id, translation: Vector) {
+export function place(editor: Editor, asset: Id, point: Vector) {
   const { kind = '', name } = editor.level.get(asset) ?? {}
-  addAll(editor, [{ id: newId(), kind: 'node', set: { name, translation, [kind]: asset } }])
+  addAll(editor, [{ id: newId(), kind: 'node', set: { name, ...placedAt(editor, point), [kind]: asset } }])
 }
 
 /** Adds an empty node, or one that carries a new light or camera. */

@@ -4,7 +4,9 @@ import type { Id, Vector } from '../api/types'
 import { place, setFields } from '../model/actions'
 import type { Editor } from '../model/editor'
 import { inBackground } from '../model/messages'
-import { copyAsset } from '../model/transfer'
+import { addProps, copyAsset } from '../model/transfer'
+import { addLayer } from '../model/world-actions'
+import type { Viewport } from '../viewport/viewport'
 
 export interface DragData {
   level: string
@@ -45,10 +47,39 @@ export function dropAt(editor: Editor, what: DragData, point: Vector) {
 }
 
 /** Gives a node the material, in one slot or in all. */
-export function assign(editor: Editor, what: DragData, node: Id, slot?: number) {
+function assign(editor: Editor, what: DragData, node: Id, slot?: number) {
   const all = editor.level.get(editor.level.get(node)?.mesh)?.geometry?.keys() ?? []
   const slots = slot === undefined ? [...all] : [slot]
   const values = (material: Id) => Object.fromEntries(slots.map((slot) => [`materials.${slot}`, material]))
   if (slots.length > 0)
     withAsset(editor, what, (material) => setFields(editor, [node], () => values(material)))
+}
+
+export function acceptOnViewport(editor: Editor, event: DragEvent) {
+  return accept(editor, event, 'mesh', 'prefab', 'material')
+}
+
+export function dropOnViewport(editor: Editor, viewport: Viewport, event: DragEvent) {
+  if (!editor.canEdit.peek()) return
+  const what = acceptOnViewport(editor, event)
+  const files = [...(event.dataTransfer?.files ?? [])]
+  if (what?.kind === 'material') {
+    const { slot, owner } = viewport.hit(event) ?? {}
+    const terrain = slot ? undefined : owner?.node.terrain
+    if (terrain) withAsset(editor, what, (material) => addLayer(editor, terrain, material))
+    const part = slot?.owner.model?.parts[slot.owner.slots.indexOf(slot)]
+    if (slot && part) assign(editor, what, slot.owner.id, part.slot)
+  } else if (what) dropAt(editor, what, viewport.surfacePoint(event))
+  else if (files.length > 0) inBackground(addProps(editor, files, viewport.surfacePoint(event)))
+}
+
+/** Whether an outliner row takes what is being dragged, if that is not nodes. */
+export function acceptOnRow(editor: Editor, event: DragEvent): boolean {
+  return accept(editor, event, 'material') !== undefined
+}
+
+/** `node` is the editor's root for a drop below the last row. */
+export function dropOnRow(editor: Editor, event: DragEvent, node: Id) {
+  const what = accept(editor, event, 'material')
+  if (what) assign(editor, what, node)
 }

@@ -11,7 +11,7 @@ import { colorOf } from '../model/people'
 import { Rows } from '../model/rows'
 import { activeViewport } from './active-viewport'
 import { Button, Glyph, Search, classes } from './controls'
-import { accept, assign, startDrag } from './dragging'
+import { accept, acceptOnRow, dropOnRow, startDrag } from './dragging'
 import { iconOf } from './icons'
 import { TextInput } from './inspector/inputs'
 
@@ -79,21 +79,20 @@ export function Outliner({ editor }: { editor: Editor }) {
     else if (active && !step) fold(active, event.key === 'ArrowRight')
   }
   const dropTargetOf = (event: DragEvent) => {
-    const what = accept(editor, event, 'node', 'material')
+    const what = accept(editor, event, 'node')
     const element = list.current!
     const place = (event.clientY - element.getBoundingClientRect().top + element.scrollTop) / ROW_PIXELS
-    const zone: Zone =
-      what?.kind !== 'node' ? 'inside' : place % 1 < 0.25 ? 'before' : place % 1 > 0.75 ? 'after' : 'inside'
+    const zone: Zone = !what ? 'inside' : place % 1 < 0.25 ? 'before' : place % 1 > 0.75 ? 'after' : 'inside'
     const id = rows.at(Math.floor(place)) ?? ROOT
     const isInItself = [id, ...level.ancestors(id)].some((above) => what?.ids.includes(above))
     if (isInItself) event.dataTransfer!.dropEffect = 'none'
-    return what && !isInItself ? { what, zone, id } : undefined
+    return (what ? !isInItself : acceptOnRow(editor, event)) ? { what, zone, id } : undefined
   }
   const drop = (event: DragEvent) => {
     const { what, id = ROOT, zone } = dropTargetOf(event) ?? {}
     setTarget(undefined)
-    if (!what) return
-    if (what.kind === 'material') return assign(editor, what, id)
+    if (!zone) return
+    if (!what) return dropOnRow(editor, event, id)
     if (zone === 'inside' || id === ROOT) return move(editor, what.ids, id, { base: what.base })
     const parent = level.get(id)?.parent ?? ROOT
     const siblings = level.children(parent).filter((sibling) => !what.ids.includes(sibling))

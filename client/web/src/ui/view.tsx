@@ -4,15 +4,14 @@ import type { Values } from '../api/types'
 import { addMaterial, addNode } from '../model/actions'
 import { type Editor, settings } from '../model/editor'
 import { WORLD_TOOLS } from '../model/tool-state'
-import { inBackground, errorText } from '../model/messages'
+import { errorText } from '../model/messages'
 import { addProps } from '../model/transfer'
-import { addLayer } from '../model/world-actions'
 import { Input } from '../viewport/input'
 import { orientation } from '../viewport/navigation'
 import { Viewport } from '../viewport/viewport'
 import { activeViewport } from './active-viewport'
 import { Button, Empty, Menu, chooseFiles, classes } from './controls'
-import { accept, assign, dropAt, withAsset } from './dragging'
+import { acceptOnViewport, dropOnViewport } from './dragging'
 import { Overlay } from './overlay'
 import { Playing } from './playing'
 import { ActionButton } from './shortcuts'
@@ -40,26 +39,13 @@ export function View({ editor }: { editor: Editor }) {
   const viewport = activeViewport.value
   const walk = viewport?.walk.value
 
-  const drop = (event: DragEvent) => {
-    if (!viewport || !editor.canEdit.peek()) return
-    const what = accept(editor, event, 'mesh', 'prefab', 'material')
-    const files = [...(event.dataTransfer?.files ?? [])]
-    if (what?.kind === 'material') {
-      const { slot, owner } = viewport.hit(event) ?? {}
-      const terrain = slot ? undefined : owner?.node.terrain
-      if (terrain) withAsset(editor, what, (material) => addLayer(editor, terrain, material))
-      const part = slot?.owner.model?.parts[slot.owner.slots.indexOf(slot)]
-      if (slot && part) assign(editor, what, slot.owner.id, part.slot)
-    } else if (what) dropAt(editor, what, viewport.surfacePoint(event))
-    else if (files.length > 0) inBackground(addProps(editor, files, viewport.surfacePoint(event)))
-  }
   return (
     <section
       class={classes('view', walk && 'played', editor.worldTool.value && 'worked')}
       aria-label="Viewport"
       data-tool={editor.tool.value}
-      onDragOver={(event) => accept(editor, event, 'mesh', 'prefab', 'material')}
-      onDrop={drop}
+      onDragOver={(event) => acceptOnViewport(editor, event)}
+      onDrop={(event) => viewport && dropOnViewport(editor, viewport, event)}
     >
       <div ref={holder} />
       {walk && <Playing editor={editor} walk={walk} />}
