@@ -3,6 +3,7 @@ import { Draw, STRIDE } from './draw'
 import type { Shape } from './geometry'
 import type { Appearance } from './materials'
 import type { PassView } from './pass-view'
+import type { StretchedShape } from './shapes'
 
 /** With more changed instances than this, one upload of all is quicker. */
 const SEPARATE_UPLOADS = 64
@@ -10,6 +11,8 @@ const SEPARATE_UPLOADS = 64
 /** Where one primitive of one owner is drawn. */
 export interface Slot<Owner> {
   owner: Owner
+  /** In the owner's space. The batch may draw another, stretched to match. */
+  shape: Shape
   batch: Batch<Owner>
   index: number
 }
@@ -32,20 +35,21 @@ export class Batch<Owner> extends Draw {
     super(shape, appearance, isMirrored)
   }
 
-  add(owner: Owner, matrix: three.Matrix4, values: number[]): Slot<Owner> {
+  add(owner: Owner, shape: StretchedShape, matrix: three.Matrix4, values: number[]): Slot<Owner> {
     this.widen()
     const index = this.slots.length
-    this.write(index, matrix, values)
+    const size = shape === this.shape ? undefined : shape.stretch?.size
+    this.write(index, size ? stretched.copy(matrix).scale(size) : matrix, values)
     if (index * 4 === this.spheres.length) {
       const spheres = this.spheres
       this.spheres = new Float32Array(this.buffer.count * 4)
       this.spheres.set(spheres)
     }
-    sphere.copy(this.shape.geometry.boundingSphere!).applyMatrix4(matrix)
+    sphere.copy(shape.geometry.boundingSphere!).applyMatrix4(matrix)
     sphere.center.toArray(this.spheres, index * 4)
     this.spheres[index * 4 + 3] = sphere.radius
     this.written.push(index)
-    const slot = { owner, batch: this, index }
+    const slot = { owner, shape, batch: this, index }
     this.slots.push(slot)
     return slot
   }
@@ -96,7 +100,7 @@ export class Batch<Owner> extends Draw {
   }
 }
 
-const sphere = new three.Sphere()
+const [sphere, stretched] = [new three.Sphere(), new three.Matrix4()]
 
 /** A set of batches that come and go with their instances. */
 export class Batches<Owner> extends three.Group {
@@ -104,18 +108,20 @@ export class Batches<Owner> extends three.Group {
   readonly casters = new three.Scene()
   private readonly touched = new Set<Batch<Owner>>()
 
-  place(owner: Owner, shape: Shape, appearance: Appearance, matrix: three.Matrix4): Slot<Owner> {
+  place(owner: Owner, shape: StretchedShape, appearance: Appearance, matrix: three.Matrix4): Slot<Owner> {
     const isMirrored = matrix.determinant() < 0
-    const key = `${shape.geometry.id} ${appearance.material.uuid} ${isMirrored}`
+    // Blockout shapes of every size share a batch, unless their UVs matter.
+    const drawn = (!appearance.needsOwnVertices && shape.stretch?.unit) || shape
+    const key = `${drawn.geometry.id} ${appearance.material.uuid} ${isMirrored}`
     let batch = this.all.get(key)
     if (!batch) {
-      batch = new Batch(key, shape, appearance, isMirrored)
+      batch = new Batch(key, drawn, appearance, isMirrored)
       if (batch.caster) this.casters.add(batch.caster)
       this.all.set(key, batch)
       this.add(batch.object)
     }
     this.touched.add(batch)
-    return batch.add(owner, matrix, appearance.values)
+    return batch.add(owner, shape, matrix, appearance.values)
   }
 
   vacate(slot: Slot<Owner>) {

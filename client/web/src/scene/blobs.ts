@@ -1,6 +1,6 @@
 import { signal } from '@preact/signals'
 import { type BufferAttribute, TextureSource } from 'three'
-import { type Client, ApiError, isOffline } from '../api/client'
+import { ApiError, Client, isOffline } from '../api/client'
 import type { Fields } from '../api/types'
 import type { Downloads } from '../model/downloads'
 import { errorText } from '../model/messages'
@@ -49,6 +49,15 @@ export class Blobs {
     }
     const load = async () => decodeShape(await this.downloads.bytes(hash))
     return this.get('geometry', hash, load, placeholderShape)
+  }
+
+  /** A blockout shape at one metre, by its path in the API. */
+  unitShape(path: string): Shape | undefined {
+    const load = async () => {
+      const response = await new Client(this.downloads.api.token).fetch(path)
+      return decodeShape(await response.arrayBuffer())
+    }
+    return this.get('shape', path, load)
   }
 
   array(hash: string): BufferAttribute | undefined {

@@ -13,6 +13,8 @@ export interface Appearance {
   /** Draws its shadow, if it casts one. */
   caster?: three.Material
   values: number[]
+  /** Whether it reads a shape's UVs or local positions, which stretching another would get wrong. */
+  needsOwnVertices?: boolean
 }
 
 interface MaterialFields extends Values {
@@ -27,6 +29,7 @@ interface MaterialFields extends Values {
   unlit: boolean
   normal_scale: number
   occlusion_strength: number
+  grid?: number
 }
 
 interface Mapping {
@@ -92,11 +95,13 @@ export class MaterialCache {
       POINTS: shape.topology === 'points',
       MASK: fields.alpha_mode === 'mask',
       BLEND: fields.alpha_mode === 'blend',
+      GRID: Boolean(fields.grid) && shape.topology === 'triangles',
     }
     const uniforms: Values = {
       cutoff: fields.alpha_cutoff,
       normalScale: fields.normal_scale,
       occlusionStrength: fields.occlusion_strength,
+      grid: fields.grid,
     }
     for (const name of attributes.uv ? MAPS : []) {
       const id = fields[`${name}_texture`] as Id | undefined
@@ -114,7 +119,7 @@ export class MaterialCache {
       const side = fields.double_sided ? three.DoubleSide : three.FrontSide
       const isBlended = Boolean(macros.BLEND)
       const state = { side, transparent: isBlended, depthWrite: !isBlended }
-      const cutOut = macros.MASK ? { ...macros, LIT: false } : {}
+      const cutOut = macros.MASK ? { ...macros, LIT: false, GRID: false } : {}
       const casts = shape.topology === 'triangles' && !isBlended
       // Ground that faces the sun would shade itself wherever the shadow was drawn in other detail.
       const casting = { side: macros.GROUND ? three.BackSide : side, colorWrite: false }
@@ -125,7 +130,7 @@ export class MaterialCache {
     }
     const glow = fields.emissive.map((channel) => channel * fields.emissive_strength)
     const values = [...fields.base_color, fields.metallic, fields.roughness, ...glow]
-    return { ...this.materials.get(key)!, values }
+    return { ...this.materials.get(key)!, values, needsOwnVertices: Boolean(macros.MAPS) }
   }
 
   /** Leaves what no light needs out of the shaders. */

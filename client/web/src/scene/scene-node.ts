@@ -6,6 +6,7 @@ import type { Blobs } from './blobs'
 import type { Shape } from './geometry'
 import type { Appearance, MaterialCache } from './materials'
 import { posed } from './pose'
+import { GRID_MATERIAL, shapeGeometry } from './shapes'
 
 /** Where a scene gets its objects, geometry and materials. */
 export interface Assets {
@@ -63,17 +64,22 @@ export function partsOf(
   joints: three.Matrix4[],
   uses: (source: string) => void,
 ): Model['parts'] {
-  const mesh = level.get(node.mesh)
-  const weights = node.weights ?? mesh?.weights ?? []
-  return (mesh?.geometry ?? []).flatMap((hash, slot) => {
+  const mesh = node.shape ? undefined : level.get(node.mesh)
+  const part = (slot: number, shape: Shape | undefined, plain?: Values) => {
     const choices = [node.materials?.[slot], mesh?.materials?.[slot]].filter((id) => id !== undefined)
-    for (const source of [hash, ...choices]) uses(source)
-    const still = blobs.shape(hash)
-    if (!still) return []
-    const shape = joints.length > 0 || weights.some(Boolean) ? posed(still, weights, joints) : still
-    const material = choices.map((id) => level.get(id)).find(Boolean)
+    for (const id of choices) uses(id)
+    if (!shape) return []
+    const material = choices.map((id) => level.get(id)).find(Boolean) ?? plain
     const fields = { ...material, ...parametersOf(node, slot) }
     return [{ slot, shape, appearance: materials.of(level, fields, shape, uses) }]
+  }
+  if (node.shape) return part(0, shapeGeometry(blobs, node, uses), GRID_MATERIAL)
+  const weights = node.weights ?? mesh?.weights ?? []
+  const isPosed = joints.length > 0 || weights.some(Boolean)
+  return (mesh?.geometry ?? []).flatMap((hash, slot) => {
+    uses(hash)
+    const still = blobs.shape(hash)
+    return part(slot, still && isPosed ? posed(still, weights, joints) : still)
   })
 }
 

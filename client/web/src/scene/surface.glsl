@@ -11,6 +11,8 @@ flat VARYING vec4 vTint;
 #ifdef LIT
 flat VARYING vec2 vSurface;
 flat VARYING vec3 vGlow;
+#endif
+#if defined(LIT) || defined(GRID)
 VARYING vec3 vPosition;
 #ifdef NORMALS
 VARYING vec3 vNormal;
@@ -50,6 +52,8 @@ void main() {
 #ifdef LIT
   vSurface = surface;
   vGlow = glow;
+#endif
+#if defined(LIT) || defined(GRID)
   vPosition = world;
 #ifdef NORMALS
   // The inverse transpose, but for its length.
@@ -85,6 +89,36 @@ uniform mat3 terrainNormalMatrix;
 vec3 layerTexel;
 #endif
 #define AT(transform, set) (transform * vec3(vUv.set, 1.0)).xy
+
+#if defined(LIT) || defined(GRID)
+vec3 faceNormal() {
+#ifdef GROUND
+  vec2 lean = layerTexel.xy * (255.0 / 127.0) - 1.0;
+  return normalize(terrainNormalMatrix * vec3(lean.x, sqrt(max(1.0 - dot(lean, lean), 0.0)), lean.y));
+#elif defined(NORMALS)
+  return normalize(gl_FrontFacing ? vNormal : -vNormal);
+#else
+  return normalize(cross(dFdx(vPosition), dFdy(vPosition)));
+#endif
+}
+#endif
+
+#ifdef GRID
+// Metres between lines.
+uniform float grid;
+
+// Lines are at least a pixel wide and fainter for it, and become an even tint where they crowd.
+vec3 gridded(vec3 color) {
+  vec3 facing = abs(faceNormal()), cells = vPosition / grid, spread = fwidth(cells);
+  bool isFloor = facing.y >= 0.99 * max(facing.x, facing.z), isSide = facing.x > facing.z;
+  vec2 at = isFloor ? cells.xz : isSide ? cells.zy : cells.xy;
+  vec2 pixel = max(isFloor ? spread.xz : isSide ? spread.zy : spread.xy, 1e-6);
+  vec2 width = clamp(pixel, 0.02, 0.5), away = abs(fract(at + 0.5) - 0.5);
+  vec2 lines = clamp((0.5 * width - away) / pixel + 0.5, 0.0, 1.0) * min(0.04 / width, 1.0);
+  lines = mix(lines, vec2(0.04), clamp(2.0 * pixel - 0.5, 0.0, 1.0));
+  return mix(color, color.r + color.g + color.b > 0.15 ? color * 0.4 : color + 0.1, max(lines.x, lines.y));
+}
+#endif
 
 #ifdef LIT
 const float PI = 3.14159265;
@@ -141,15 +175,7 @@ float sunlit(vec3 face) {
 
 vec3 shaded(vec3 color) {
   vec3 toEye = normalize(eye - vPosition), glow = vGlow;
-#ifdef GROUND
-  vec2 lean = layerTexel.xy * (255.0 / 127.0) - 1.0;
-  vec3 face = normalize(terrainNormalMatrix * vec3(lean.x, sqrt(max(1.0 - dot(lean, lean), 0.0)), lean.y));
-#elif defined(NORMALS)
-  vec3 face = normalize(gl_FrontFacing ? vNormal : -vNormal);
-#else
-  vec3 face = normalize(cross(dFdx(vPosition), dFdy(vPosition)));
-#endif
-  vec3 facing = face;
+  vec3 face = faceNormal(), facing = face;
   vec2 surface = vSurface;
   float open = 1.0;
 #ifdef NORMAL
@@ -200,6 +226,9 @@ void main() {
 #endif
 #ifdef MASK
   if (color.a < cutoff) discard;
+#endif
+#ifdef GRID
+  color.rgb = gridded(color.rgb);
 #endif
 #ifndef BLEND
   color.a = 1.0;
