@@ -202,8 +202,12 @@ export function Search({ label, onInput }: { label: string; onInput: (text: stri
   )
 }
 
-export function chooseFiles(chosen: (files: File[]) => Promise<unknown>) {
-  const input = Object.assign(document.createElement('input'), { type: 'file', multiple: true })
+export function chooseFiles(
+  chosen: (files: File[]) => Promise<unknown>,
+  { accept = '', multiple = true, folder = false } = {},
+) {
+  const options = { type: 'file', accept, multiple, webkitdirectory: folder }
+  const input = Object.assign(document.createElement('input'), options)
   input.onchange = () => inBackground(chosen([...(input.files ?? [])]))
   input.click()
 }
