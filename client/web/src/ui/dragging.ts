@@ -37,6 +37,13 @@ export function accept(
   return dragData
 }
 
+/** Whether files from disk are being dragged. The event's target then takes them. */
+export function acceptFiles(editor: Editor, event: DragEvent): boolean {
+  if (!event.dataTransfer?.types.includes('Files') || !editor.canEdit.peek()) return false
+  event.preventDefault()
+  return true
+}
+
 /** Uses a dragged asset, once it is in this level. */
 export function withAsset(editor: Editor, { level, ids }: DragData, use: (asset: Id) => void) {
   inBackground(copyAsset(editor, level, ids[0]!).then(use))
