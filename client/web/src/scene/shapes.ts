@@ -65,19 +65,20 @@ export function shapeGeometry(blobs: Blobs, node: Fields, uses: (source: string)
 function stretched(unit: Shape, size: Vector3): StretchedShape {
   const { attributes, index } = unit.geometry
   const { count } = attributes.position!
-  const [positions, normals, uvs] = [3, 3, 2].map((width) => new Float32Array(width * count))
+  const floats = (width: number) => new Float32Array(width * count)
+  const [positions, normals, uvs] = [floats(3), floats(3), floats(2)]
   const [position, normal] = [new Vector3(), new Vector3()]
   for (let vertex = 0; vertex < count; vertex++) {
     position.fromBufferAttribute(attributes.position!, vertex).multiply(size)
     normal.fromBufferAttribute(attributes.normal!, vertex).divide(size).normalize()
     position.toArray(positions, 3 * vertex)
     normal.toArray(normals, 3 * vertex)
-    uvs!.set(projected(position, normal), 2 * vertex)
+    uvs.set(projected(position, normal), 2 * vertex)
   }
   const geometry = new BufferGeometry()
-    .setAttribute('position', new BufferAttribute(positions!, 3))
-    .setAttribute('normal', new BufferAttribute(normals!, 3))
-    .setAttribute('uv', new BufferAttribute(uvs!, 2))
+    .setAttribute('position', new BufferAttribute(positions, 3))
+    .setAttribute('normal', new BufferAttribute(normals, 3))
+    .setAttribute('uv', new BufferAttribute(uvs, 2))
     .setIndex(index)
   return { ...shapeOf(geometry), stretch: { unit, size } }
 }
