@@ -1,7 +1,7 @@
 //! Edits, their answers, conflicts, locks and presence.
 
 use serde::{Deserialize, Serialize};
-use setdress_model::{Author, Field, Held, Id, Reason, Value};
+use setdress_model::{Author, Command, Field, Held, Id, Reason, Value};
 use utoipa::ToSchema;
 
 use super::Time;
@@ -132,6 +132,9 @@ pub struct Presence {
     pub selection: Vec<Id>,
     /// Nodes that are being moved, and that will be written on release.
     pub drags: Vec<Drag>,
+    /// A change to terrain or scatter that is being dragged, as the commands that will be sent on release.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub draft: Vec<Command>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
