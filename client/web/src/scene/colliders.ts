@@ -4,13 +4,22 @@ import * as three from 'three'
 import { ConvexGeometry } from 'three/addons/geometries/ConvexGeometry.js'
 import type { Fields, Id, Vector } from '../api/types'
 import { shapeOf } from './geometry'
-import type { Assets } from './scene-node'
+import { type Assets, localMatrix } from './scene-node'
 import { shapeGeometry } from './shapes'
 
 /** Around a sphere or a capsule. */
 const SEGMENTS = 24
 /** A mesh that is thinner than this share of its size is flat, and its hull gets that thickness. */
 const LEAST_THICKNESS = 1e-4
+const SAME_PLACE = new three.Matrix4()
+
+type Uses = (source: string) => void
+
+/** Triangles, and where they are in the collider's space. */
+interface Part {
+  geometry: three.BufferGeometry
+  matrix: three.Matrix4
+}
 
 interface Collider {
   collider?: string
@@ -38,62 +47,69 @@ function cached(key: string, make: () => three.BufferGeometry): three.BufferGeom
 }
 
 /**
- * In the node's space, with its bounds, and shared by all that have the same. There is none while its mesh is on
- * its way, or if that has no triangles. `uses` hears of each object and blob that it depends on.
+ * In the node's space, with its bounds, and shared by all that have the same. There is none while its meshes are on
+ * their way, or if those have no triangles. `uses` hears of each object and blob that it depends on.
  */
-export function colliderGeometry(
-  assets: Assets,
-  node: Fields,
-  uses: (source: string) => void,
-): three.BufferGeometry | undefined {
-  const geometry = atOrigin(assets, node, uses)
-  const { collider_offset: offset = [0, 0, 0] } = node as Collider
-  if (!geometry?.attributes.position!.count) return undefined
-  if (!offset.some(Boolean)) return geometry
-  return cached(`${geometry.id} at ${offset.join()}`, () => {
-    const moved = new three.BufferGeometry().copy(geometry).translate(...offset)
-    // Its key names the original, which must last as long.
-    return Object.assign(moved, { userData: { geometry } })
-  })
-}
+export function colliderGeometry(assets: Assets, id: Id, uses: Uses): three.BufferGeometry | undefined {
+  const node = assets.level.get(id)
+  const { collider, collider_mesh: mesh } = (node ?? {}) as Collider
+  if (!node || !collider) return undefined
+  if (collider !== 'convex' && collider !== 'mesh') return primitive(node as Collider)
 
-function atOrigin(assets: Assets, node: Fields, uses: (source: string) => void) {
-  const { collider, collider_size: size = [1, 1, 1] } = node as Collider
-  const { collider_radius: radius = 0.5, collider_height: height = 2 } = node as Collider
-  if (!collider) return undefined
-  if (collider === 'box') return cached(`box ${size.join()}`, () => new three.BoxGeometry(...size))
-  if (collider === 'sphere') {
-    return cached(`sphere ${radius}`, () => new three.SphereGeometry(radius, SEGMENTS, SEGMENTS / 2))
-  }
-  if (collider === 'capsule') {
-    const middle = Math.max(0, height - 2 * radius)
-    const capsule = () => new three.CapsuleGeometry(radius, middle, SEGMENTS / 4, SEGMENTS)
-    return cached(`capsule ${radius} ${middle}`, capsule)
-  }
-  const parts = meshOf(assets, node, uses)
-  if (!parts) return undefined
-  return cached(`${collider} ${parts.map(({ id }) => id).join()}`, () => {
+  const own = mesh ? { kind: node.kind, mesh } : node
+  const parts =
+    (own.mesh ?? own.shape) ? drawnBy(assets, own, SAME_PLACE, uses) : drawnBelow(assets, id, uses)
+  if (!parts.every((part) => part !== undefined)) return undefined
+  const key = parts.map(({ geometry, matrix }) => `${geometry.id} ${matrix.elements.join()}`)
+  const geometry = cached(`${collider} ${key.join(' ')}`, () => {
     const corners = parts.flatMap(cornersOf)
     return collider === 'convex' ? hullOf(corners) : new three.BufferGeometry().setFromPoints(corners)
   })
+  return geometry.attributes.position!.count > 0 ? geometry : undefined
 }
 
-/** The triangles that a convex or a mesh collider is made from, once all are here. */
-function meshOf({ level, blobs }: Assets, node: Fields, uses: (source: string) => void) {
-  const { collider_mesh: chosen } = node as Collider
-  const [id = '', isShape] = [chosen ?? node.mesh, !chosen && node.shape]
-  const hashes = level.get(id)?.geometry ?? []
-  for (const source of [id, ...hashes]) uses(source)
-  const shapes = isShape ? [shapeGeometry(blobs, node, uses)] : hashes.map((hash) => blobs.shape(hash))
-  if (!shapes.every((shape) => shape !== undefined)) return undefined
-  return shapes.filter(({ topology }) => topology === 'triangles').map(({ geometry }) => geometry)
+function primitive(node: Collider): three.BufferGeometry {
+  const { collider, collider_size: size = [1, 1, 1], collider_offset: offset = [0, 0, 0] } = node
+  const { collider_radius: radius = 0.5, collider_height: height = 2 } = node
+  const middle = Math.max(0, height - 2 * radius)
+  const centred = () => {
+    if (collider === 'box') return new three.BoxGeometry(...size)
+    if (collider === 'sphere') return new three.SphereGeometry(radius, SEGMENTS, SEGMENTS / 2)
+    return new three.CapsuleGeometry(radius, middle, SEGMENTS / 4, SEGMENTS)
+  }
+  return cached([collider, size, radius, middle, offset].join(), () => centred().translate(...offset))
+}
+
+/** What has yet to arrive is undefined. */
+function drawnBy({ level, blobs }: Assets, node: Fields, matrix: three.Matrix4, uses: Uses) {
+  const hashes = level.get(node.mesh)?.geometry ?? []
+  for (const source of [node.mesh ?? '', ...hashes]) uses(source)
+  const shapes = node.shape ? [shapeGeometry(blobs, node, uses)] : hashes.map((hash) => blobs.shape(hash))
+  return shapes
+    .filter((shape) => !shape || shape.topology === 'triangles')
+    .map((shape): Part | undefined => shape && { geometry: shape.geometry, matrix })
+}
+
+function drawnBelow(assets: Assets, root: Id, uses: Uses): (Part | undefined)[] {
+  const [parts, pending] = [[] as (Part | undefined)[], [{ id: root, matrix: SAME_PLACE }]]
+  for (const { id, matrix: above } of pending) {
+    for (const child of assets.level.childSet(id)) {
+      const node = assets.level.get(child)!
+      uses(child)
+      if (node.visible === false || node.editor_only) continue
+      const matrix = localMatrix(node, new three.Matrix4()).premultiply(above)
+      parts.push(...drawnBy(assets, node, matrix, uses))
+      pending.push({ id: child, matrix })
+    }
+  }
+  return parts
 }
 
 /** Three for each triangle. */
-function cornersOf({ index, attributes }: three.BufferGeometry): three.Vector3[] {
+function cornersOf({ geometry: { index, attributes }, matrix }: Part): three.Vector3[] {
   const { count } = index ?? attributes.position!
-  return Array.from({ length: count - (count % 3) }, (_, corner) =>
-    new three.Vector3().fromBufferAttribute(attributes.position!, index?.getX(corner) ?? corner),
+  return Array.from({ length: count - (count % 3) }, (_, at) =>
+    new three.Vector3().fromBufferAttribute(attributes.position!, index?.getX(at) ?? at).applyMatrix4(matrix),
   )
 }
 
