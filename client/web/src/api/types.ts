@@ -45,6 +45,19 @@ export interface Fields extends Transform, Values {
   weights?: number[]
   materials?: Record<string, api.Id>
   parameters?: Values
+  components?: Values
+  shape?: 'box' | 'ramp' | 'stairs' | 'cylinder' | 'plane'
+  size?: Vector
+  steps?: number
+  sides?: number
+  collider?: 'box' | 'sphere' | 'capsule' | 'convex' | 'mesh'
+  collider_size?: Vector
+  collider_radius?: number
+  collider_height?: number
+  collider_offset?: Vector
+  collider_mesh?: api.Id
+  trigger?: boolean
+  marker?: 'spawn' | 'point'
 }
 
 /** A field of a kind, or a property of a component. */
@@ -62,6 +75,8 @@ export interface Declaration {
   kind?: string
   /** Set by the page: the only objects that a reference is offered. */
   among?: readonly api.Id[]
+  /** The values of other fields for which this one applies. An empty list stands for any value that is set. */
+  when?: Record<string, unknown[]>
   of?: Declaration
   members?: Record<string, Declaration>
 }

@@ -1,5 +1,6 @@
 // What people do to a level, as the commands that the server plans and rules on.
 
+import { Vector3 } from 'three'
 import { newId } from '../api/json'
 import {
   type Answer,
@@ -11,11 +12,15 @@ import {
   type Values,
   type Vector,
 } from '../api/types'
-import type { Editor } from './editor'
+import { type Editor, settings } from './editor'
 import { update } from './fields'
 import { ROOT } from './level'
 import { inBackground, showMessage } from './messages'
 import type { Seen } from './session'
+import { tidy } from './transforms'
+
+/** A piece that is put on a floor tile no thicker than this stands on the grid, as the tile does. */
+const TILE_METRES = 0.11
 
 export type NewObject = { id: Id; kind: Kind; set: Values }
 type ValuesFor = (object: Fields, id: Id) => Values
@@ -33,9 +38,27 @@ export function setFields(editor: Editor, ids: Id[], valuesFor: ValuesFor, seen?
 /** The selected objects that are not parts of a prefab, which can only be changed field by field. */
 function withoutPrefabParts(editor: Editor, ids = editor.selected()): Id[] {
   const found = ids.filter((id) => !editor.level.get(id)?.instance && editor.level.get(id)?.kind !== 'level')
-  if (found.length < ids.length)
-    showMessage('A part of a prefab stays in it. Unpack its instance first, or hide it.')
+  const part = ids.find((id) => editor.level.get(id)?.instance)
+  if (part) {
+    const actions = [{ label: 'Edit prefab', run: () => editPrefabOf(editor, part) }]
+    showMessage(
+      `${editor.level.title(part)} is part of a prefab. Edit the prefab, unpack it, or hide the part.`,
+      {
+        actions,
+      },
+    )
+  }
   return found
+}
+
+/** Opens a prefab alone, or in place if this is one of its instances or a part of one. */
+export function editPrefabOf(editor: Editor, id: Id | undefined) {
+  const { level } = editor
+  if (id && level.get(id)?.kind === 'prefab') return editor.openPrefab(id)
+  const instance = level.get(id)?.instance ?? id
+  const prefab = level.get(instance)?.prefab
+  if (prefab && level.get(prefab)) editor.openPrefab(prefab, instance)
+  else showMessage('Select a prefab, or one of its instances, to edit it.')
 }
 
 /** Sends one operation on the selection, and selects what it makes. */
@@ -119,9 +142,15 @@ function addAll(editor: Editor, objects: NewObject[]) {
   editor.panel.value = 'inspect'
 }
 
-/** The fields that put a new node at a point of the world. */
-export function placedAt(_editor: Editor, point: Vector): { parent?: Id; translation: Vector } {
-  return { translation: point }
+/** The fields that put a new node at a point of the viewport: in the open prefab, and on the grid with Snap. */
+export function placedAt({ prefabs }: Editor, point: Vector): { parent?: Id; translation: Vector } {
+  const place = new Vector3(...point).applyMatrix4(prefabs.space().invert())
+  if (settings.snaps.peek() && settings.snapTarget.peek() === 'grid') {
+    const step = settings.snapMetres.peek()
+    const { x, y, z } = place.clone().divideScalar(step).round().multiplyScalar(step)
+    place.set(x, place.y >= y - 0.001 && place.y - y < TILE_METRES ? y : place.y, z)
+  }
+  return { parent: prefabs.root.peek() || undefined, translation: tidy(place.toArray()) }
 }
 
 /** Adds a node that shows a mesh or a prefab. */
@@ -131,12 +160,18 @@ export function place(editor: Editor, asset: Id, point: Vector) {
 }
 
 /** Adds an empty node, or one that carries a new light or camera. */
-export function addNode(editor: Editor, name: string, set: Values, attached?: { kind: Kind; set: Values }) {
+export function addNode(
+  editor: Editor,
+  name: string,
+  point: Vector,
+  set: Values = {},
+  attached?: { kind: Kind; set: Values },
+) {
   const asset = attached && { id: newId(), kind: attached.kind, set: { name, ...attached.set } }
   const node: NewObject = {
     id: newId(),
     kind: 'node',
-    set: { name, ...set, ...(asset && { [asset.kind]: asset.id }) },
+    set: { name, ...placedAt(editor, point), ...set, ...(asset && { [asset.kind]: asset.id }) },
   }
   addAll(editor, asset ? [asset, node] : [node])
 }

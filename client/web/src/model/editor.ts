@@ -7,14 +7,16 @@ import { Conflicts } from './conflicts'
 import { ToolState, WORLD_TOOLS, type WorldTool } from './tool-state'
 import { History } from './history'
 import { inBackground } from './messages'
+import { OpenPrefabs } from './open-prefabs'
 import { Plugins } from './plugins'
 import { Review } from './review'
 import type { Session } from './session'
 import { preference, saveSetting, loadSetting } from './storage'
 import { World } from './world'
 
-export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'comment' | WorldTool
+export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'ruler' | 'comment' | WorldTool
 export type Panel = 'inspect' | 'history' | 'comments' | 'build' | 'plugins' | 'conflicts'
+export type SnapTarget = 'grid' | 'vertex' | 'surface'
 export type Combination = 'replace' | 'add' | 'toggle'
 
 /** More than this of a selection is not shown to colleagues. */
@@ -23,8 +25,11 @@ export const SHARED_OBJECTS = 2000
 export const settings = {
   snaps: preference('snaps', false),
   snapMetres: preference('snap-metres', 0.5),
+  snapTarget: preference<SnapTarget>('snap-target', 'grid'),
   isLocal: preference('local', false),
   shadows: preference('shadows', true),
+  showsGrid: preference('grid', true),
+  showsGameplay: preference('gameplay', true),
   isAdvanced: preference('advanced', false),
   showsContent: preference('content', true),
 }
@@ -37,11 +42,14 @@ export class Editor {
   readonly conflicts: Conflicts
   readonly world: World
   readonly toolState: ToolState
+  readonly prefabs: OpenPrefabs
   readonly tool = signal<Tool>('translate')
   readonly panel = signal<Panel>('inspect')
   /** Nodes or assets. The last is the active one. It may name objects that are not in the shown revision. */
   readonly selection = signal<ReadonlySet<Id>>(new Set())
   readonly renaming = signal<Id | null>(null)
+  /** While it is set, the next node that is clicked goes to this, and is not selected. */
+  readonly pick = signal<((node: Id) => void) | null>(null)
   readonly following = signal<number | null>(null)
   readonly showsExactPicture = signal(false)
   readonly showsHelp = signal(false)
@@ -49,6 +57,8 @@ export class Editor {
   readonly split = signal(0.5)
   /** None until it is first framed. */
   readonly camera = signal<Viewpoint | undefined>(undefined)
+  /** Whether the camera looks along an axis, with no perspective. */
+  readonly isOrthographic = signal(false)
   /** A node to frame once its new terrain is drawn, since only then is its size known. */
   nodeToFrame?: Id
   /** The revision that is being walked through. */
@@ -71,6 +81,7 @@ export class Editor {
       this.played.peek() ?? (this.history.at.peek() === null ? null : this.history.revision.peek())
     this.world = new World(session, session.level, shown, new PieceCache(session.api))
     this.toolState = new ToolState(session.level)
+    this.prefabs = new OpenPrefabs(session.level)
     const cameraKey = `camera.${session.welcome.peek()?.level}`
     const leave = () => saveSetting(cameraKey, this.camera.peek() ?? null)
     this.camera.value = loadSetting(cameraKey)
@@ -109,6 +120,7 @@ export class Editor {
     return [...new Set(this.selected().map((id) => this.level.get(id)?.instance ?? id))]
   }
 
+  /** Also opens the prefab that the last of them is in, or leaves the one that it is not in. */
   select(ids: Iterable<Id>, combination: Combination = 'replace') {
     const selection = new Set(combination === 'replace' ? [] : this.selection.peek())
     for (const id of ids) {
@@ -116,9 +128,39 @@ export class Editor {
       const wasSelected = selection.delete(id)
       if (!wasSelected || combination !== 'toggle') selection.add(id)
     }
+    const active = [...selection].at(-1)
     batch(() => {
+      if (active && this.level.get(active)?.kind === 'node') this.prefabs.goTo(active)
       this.selection.value = selection
       this.toolState.instance.value = null
+      this.pick.value = null
+    })
+  }
+
+  /** What a click on a node does. */
+  choose(node: Id, combination: Combination) {
+    const pick = this.pick.peek()
+    if (!pick) return this.select([node], combination)
+    this.pick.value = null
+    pick(node)
+  }
+
+  /** Edits a prefab's own nodes: in the place of an instance, or else alone. A selected part stays selected. */
+  openPrefab(prefab: Id, instance?: Id) {
+    const sources = this.selected().flatMap((id) => this.level.get(id)?.part ?? [])
+    batch(() => {
+      if (this.worldTool.peek()) this.setTool('translate')
+      this.prefabs.open(prefab, instance)
+      this.select(sources.filter((id) => this.level.home(id) === prefab))
+    })
+  }
+
+  /** Leaves the outermost `depth` prefabs open, and selects the instance that the next was opened at. */
+  closePrefabs(depth: number) {
+    const instance = this.prefabs.all.peek()[depth]?.instance
+    batch(() => {
+      this.prefabs.closeTo(depth)
+      this.select(instance ? [instance] : [])
     })
   }
 
@@ -138,6 +180,7 @@ export class Editor {
       this.tool.value = tool
       toolState.roadStart.value = undefined
       if (!this.worldTool.value) return
+      if (this.prefabs.root.value) this.closePrefabs(0)
       toolState.chosen.terrain.value =
         this.level.get(this.selected().at(-1))?.terrain ?? toolState.chosen.terrain.value
       toolState.instance.value = null
@@ -167,6 +210,7 @@ export class Editor {
     if (this.played.peek() !== null) return
     this.release = session.hold()
     batch(() => {
+      if (this.prefabs.root.value) this.closePrefabs(0)
       this.following.value = null
       this.played.value = history.revision.peek()
     })
@@ -188,8 +232,8 @@ export class Editor {
 
   visit({ at, camera, selection }: Place) {
     this.stopPlaying()
-    if (camera) this.camera.value = camera
     if (selection) this.select(selection)
+    if (camera) this.camera.value = camera
     if (at) inBackground(this.history.find(at))
     else inBackground(this.history.seek(null))
   }

@@ -90,6 +90,12 @@ export class Level {
     return found
   }
 
+  /** The prefab or further scene that a node is in, or else `ROOT`. */
+  home(id: Id): Id {
+    const top = this.ancestors(id).at(-1)
+    return top && this.get(top)?.kind !== 'node' ? top : ROOT
+  }
+
   /** Those of `ids` that are nodes, and not below another of them. */
   topmost(ids: Iterable<Id>): Id[] {
     const chosen = new Set(ids)

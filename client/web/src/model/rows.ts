@@ -18,16 +18,17 @@ export class Rows {
 
   private constructor(private readonly position: (ids: readonly Id[], id: Id) => number) {}
 
-  static unfolded(level: Level, open: ReadonlySet<Id>): Rows {
+  static unfolded(level: Level, open: ReadonlySet<Id>, root = ROOT): Rows {
     const rows = new Rows((ids, id) => level.position(ids, id))
     const opened = new Map<Id, Set<Id>>()
-    for (const id of open) if (level.objects.has(id)) addTo(opened, level.get(id)?.parent ?? ROOT, id)
+    for (const id of open)
+      if (level.get(id)?.kind === 'node') addTo(opened, level.get(id)?.parent ?? ROOT, id)
     const enter = (parent: Id) => {
       const ids = level.children(parent)
       const stops = Array.from(opened.get(parent) ?? [], (id) => level.position(ids, id))
       return { ids, start: 0, stops: stops.sort((first, second) => second - first) }
     }
-    const stack = [enter(ROOT)]
+    const stack = [enter(root)]
     for (let siblings = stack.at(-1); siblings; siblings = stack.at(-1)) {
       const stop = siblings.stops.pop()
       const end = stop === undefined ? siblings.ids.length : stop + 1
@@ -40,8 +41,8 @@ export class Rows {
   }
 
   /** The nodes with `search` in their names, in the order of the tree. */
-  static matching(level: Level, search: string): Rows {
-    const [ids, pending] = [[] as Id[], level.children(ROOT).toReversed()]
+  static matching(level: Level, search: string, root = ROOT): Rows {
+    const [ids, pending] = [[] as Id[], level.children(root).toReversed()]
     for (let id = pending.pop(); id; id = pending.pop()) {
       if (level.title(id).toLowerCase().includes(search)) ids.push(id)
       if (level.childSet(id).size > 0)

@@ -1,32 +1,20 @@
 import * as three from 'three'
-import type { Id, Transform } from '../api/types'
+import type { Fields, Id } from '../api/types'
 import { addTo } from '../model/collections'
-import type { Change, Level } from '../model/level'
+import { type Change, type Level, ROOT } from '../model/level'
+import type { OpenPrefab } from '../model/open-prefabs'
+import { localMatrix } from '../model/transforms'
 import type { World } from '../model/world'
 import type { Detail } from './world/detail'
 import { Landscape } from './world/landscape'
-import { Batches, type Slot } from './batches'
-import { shapeOf } from './geometry'
-import { flatAppearance } from './materials'
-import { type Assets, type Model, type SceneNode, localMatrix, partsOf } from './scene-node'
-import { backdrop, surfaceMaterial, useCamera } from './shading'
+import { Batches } from './batches'
+import { Markers, matrixOf } from './markers'
+import { type Assets, type Model, type SceneNode, partsOf } from './scene-node'
+import { backdrop, useCamera } from './shading'
 import type { PassView } from './pass-view'
 
-const markerMaterial = surfaceMaterial({}, {}, { wireframe: true })
-const MARKERS = {
-  light: {
-    shape: shapeOf(new three.OctahedronGeometry(0.12)),
-    appearance: flatAppearance(markerMaterial, '#ffe08a'),
-  },
-  camera: {
-    shape: shapeOf(new three.ConeGeometry(0.2, 0.35, 4).rotateY(Math.PI / 4).rotateX(Math.PI / 2)),
-    appearance: flatAppearance(markerMaterial, '#20242c'),
-  },
-}
 const position = new three.Vector3()
 const box = new three.Box3()
-
-export const isMarker = (slot: Slot<SceneNode>) => slot.batch.object.material === markerMaterial
 
 /** A level as three.js draws it. It redoes only what a change touches, at the next `update`. */
 export class LevelScene {
@@ -36,20 +24,28 @@ export class LevelScene {
   readonly landscape: Landscape
   readonly nodes = new Map<Id, SceneNode>()
   readonly lit = new Set<SceneNode>()
+  /** The nodes with a collider, a marker or components. */
+  readonly gameplay = new Set<SceneNode>()
   /** Around all that has ever been drawn. */
   readonly extent = new three.Box3()
+  /** Counts the updates that changed a node. */
+  version = 0
   readonly close: () => void
   private readonly models = new Map<string, Model>()
   private readonly dependents = new Map<string, Set<Model>>()
   private moved = new Set<Id>()
   private readonly stale = new Set<SceneNode>()
-  private drags: ReadonlyMap<Id, Transform> = new Map()
+  private drags: ReadonlyMap<Id, Partial<Fields>> = new Map()
+  /** Each open prefab hangs from its instance, in the place of that instance's parts. */
+  private open: readonly OpenPrefab[] = []
+  private readonly markers: Markers
+  private readonly sky = backdrop()
   /** The nodes that a game would not show as the editor does. */
   private readonly editorOnly = new Set<Id>()
   private isPlayed = false
 
   constructor(
-    private readonly assets: Assets,
+    readonly assets: Assets,
     private readonly world: World,
     private readonly detail: Detail,
     private readonly changed: () => void,
@@ -57,7 +53,8 @@ export class LevelScene {
     const { level, blobs } = assets
     this.level = level
     this.landscape = new Landscape(assets, this.extent, detail)
-    this.root.add(this.batches, this.landscape.drawn, backdrop())
+    this.root.add(this.batches, this.landscape.drawn, this.sky)
+    this.markers = new Markers(assets)
     this.batches.casters.add(this.landscape.casters)
     const arrived = (hash: string) => {
       this.invalidate(hash)
@@ -79,14 +76,17 @@ export class LevelScene {
     for (const { id, before, after } of changes) {
       if ((before ?? after)?.kind === 'node') this.moved.add(id)
       this.invalidate(id)
-      // A scattered prefab may have gained a node.
-      if (after?.kind === 'node' && after.parent) this.landscape.invalidate(after.parent)
+      // A scattered prefab, or a collider that is made of what is below it, may have gained a node.
+      if (after?.kind !== 'node' || !after.parent || after.parent === before?.parent) continue
+      this.landscape.invalidate(after.parent)
+      for (const user of this.markers.invalidate(after.parent)) this.stale.add(user)
     }
     if (changes.length > 0) this.changed()
   }
 
   private invalidate(source: string) {
     this.landscape.invalidate(source)
+    for (const user of this.markers.invalidate(source)) this.stale.add(user)
     for (const model of this.dependents.get(source) ?? []) {
       model.users.forEach((user) => this.stale.add(user))
       this.forget(model)
@@ -98,8 +98,8 @@ export class LevelScene {
     model.sources.forEach((source) => this.dependents.get(source)?.delete(model))
   }
 
-  /** Shows nodes where they are being dragged to, in the place of their own transforms. */
-  drag(drags: ReadonlyMap<Id, Transform>) {
+  /** Shows nodes with the fields that drags are giving them. */
+  drag(drags: ReadonlyMap<Id, Partial<Fields>>) {
     if (drags.size + this.drags.size === 0) return
     for (const id of [...this.drags.keys(), ...drags.keys()]) this.moved.add(id)
     this.drags = drags
@@ -114,11 +114,40 @@ export class LevelScene {
     this.changed()
   }
 
+  /** Shows the nodes of the prefabs that are being edited. */
+  edit(open: readonly OpenPrefab[]) {
+    const [before, wasAlone] = [this.open, this.isAlone]
+    this.open = open
+    const stops = [...before, ...open]
+    const roots = stops.flatMap(({ prefab, instance }) => (instance ? [prefab, instance] : [prefab]))
+    this.walk(wasAlone === this.isAlone ? roots : [...roots, ...this.level.childSet(ROOT)], (id) =>
+      this.place(id),
+    )
+    this.landscape.drawn.visible = this.landscape.casters.visible = !this.isAlone
+    this.changed()
+  }
+
+  private get isAlone(): boolean {
+    return this.open.some(({ instance }) => !instance)
+  }
+
+  /** Whether a node is in what is being edited: the open prefab, or else the level. */
+  isEdited(id: Id): boolean {
+    return this.open.length === 0 || this.level.home(id) === this.open.at(-1)!.prefab
+  }
+
+  showGameplay(isShown: boolean) {
+    this.markers.showsGameplay = isShown
+    this.gameplay.forEach((placed) => this.stale.add(placed))
+    this.changed()
+  }
+
   /** Readies the next pass. */
   preparePass(renderer: three.WebGLRenderer, view: PassView) {
     // From inside a level, most of it is out of view.
     if (this.isPlayed) this.batches.all.forEach((batch) => batch.narrow(view, this.detail.nodePixels))
     this.landscape.preparePass(renderer, view)
+    this.sky.visible = view.camera instanceof three.PerspectiveCamera
     useCamera(view.camera)
   }
 
@@ -137,6 +166,7 @@ export class LevelScene {
     for (const placed of this.stale) this.rebuild(placed)
     this.stale.clear()
     this.batches.flush()
+    this.version++
     return true
   }
 
@@ -146,15 +176,17 @@ export class LevelScene {
     for (let id = pending.pop(); id; id = pending.pop()) {
       visit(id)
       for (const child of this.level.childSet(id)) pending.push(child)
+      for (const { prefab, instance } of this.open) if (instance === id) pending.push(prefab)
     }
   }
 
   private place(id: Id) {
-    const node = this.level.get(id)
+    const node = this.shown(id)
     const parent = node?.parent ? this.nodes.get(node.parent) : undefined
     let placed = this.nodes.get(id)
     if (this.dependents.has(id)) this.invalidate(id)
-    if (node?.editor_only ?? node?.light ?? node?.camera) this.editorOnly.add(id)
+    if (node?.editor_only ?? node?.light ?? node?.camera ?? node?.collider ?? node?.marker)
+      this.editorOnly.add(id)
     if (!node || (node.parent && !parent)) {
       if (!placed) return
       placed.isVisible = false
@@ -163,19 +195,36 @@ export class LevelScene {
       placed ??= { id, node, world: new three.Matrix4(), isVisible: true, slots: [] }
       this.nodes.set(id, placed)
       placed.node = node
-      const isLeftOut = node.visible === false || (this.isPlayed && node.editor_only)
+      const isLeftOut =
+        node.visible === false || (this.isPlayed && node.editor_only) || this.givesWay(id, node)
       placed.isVisible = !isLeftOut && parent?.isVisible !== false
-      localMatrix(node, placed.world, this.drags.get(id))
+      localMatrix(node, placed.world)
       if (parent) placed.world.premultiply(parent.world)
     }
     this.stale.add(placed)
+  }
+
+  /** A node with its drag, or an open prefab as a node. */
+  private shown(id: Id): Fields | undefined {
+    const node = this.level.get(id)
+    if (node?.kind !== 'prefab') return node && this.drags.has(id) ? { ...node, ...this.drags.get(id) } : node
+    const open = this.open.find(({ prefab }) => prefab === id)
+    return open && { kind: 'prefab', parent: open.instance }
+  }
+
+  /** Whether a node is out of sight while prefabs are open. */
+  private givesWay(id: Id, node: Fields): boolean {
+    if (this.open.length === 0) return false
+    if (!node.parent) return id !== (this.open.findLast(({ instance }) => !instance)?.prefab ?? id)
+    const isBelowOpened = this.open.some(({ instance }) => instance === node.parent)
+    return isBelowOpened && (node.part?.length ?? 0) > (this.level.get(node.parent)?.part?.length ?? 0)
   }
 
   private rebuild(placed: SceneNode) {
     const { node, world, isVisible, model: old } = placed
     this.landscape.noteNode(placed)
     placed.slots.forEach((slot) => this.batches.vacate(slot))
-    placed.model = isVisible && node.mesh ? this.modelOf(placed) : undefined
+    placed.model = isVisible && (node.mesh ?? node.shape) ? this.modelOf(placed) : undefined
     if (old !== placed.model) {
       old?.users.delete(placed)
       if (old?.users.size === 0) this.forget(old)
@@ -187,16 +236,18 @@ export class LevelScene {
     })
     if (isVisible && node.light) this.lit.add(placed)
     else if (this.lit.size > 0) this.lit.delete(placed)
-    if (isVisible && !this.isPlayed && !node.mesh && (node.light ?? node.camera)) {
-      const { shape, appearance } = MARKERS[node.light ? 'light' : 'camera']
-      const unscaled = new three.Matrix4().extractRotation(world).copyPosition(world)
-      placed.slots.push(this.batches.place(placed, shape, appearance, unscaled))
+    if (isVisible && (node.collider ?? node.marker ?? node.components)) this.gameplay.add(placed)
+    else if (this.gameplay.size > 0) this.gameplay.delete(placed)
+    for (const { shape, appearance } of isVisible && !this.isPlayed ? this.markers.of(placed) : []) {
+      placed.slots.push(this.batches.place(placed, shape, appearance, matrixOf(placed, shape)))
     }
   }
 
   private modelOf(placed: SceneNode): Model {
-    const { mesh = '', materials, parameters, skin, weights } = placed.node
-    const overrides = (materials ?? parameters ?? weights) && JSON.stringify([materials, parameters, weights])
+    const { mesh = '', shape, size, steps, sides, materials, parameters, skin, weights } = placed.node
+    const overrides =
+      (materials ?? parameters ?? weights ?? shape) &&
+      JSON.stringify([materials, parameters, weights, shape, size, steps, sides])
     const key = skin ? placed.id : overrides ? mesh + overrides : mesh
     let model = this.models.get(key)
     if (!model) {
@@ -229,7 +280,7 @@ export class LevelScene {
     return models.flatMap((model) => Array.from(model.users, (user) => user.id))
   }
 
-  /** Around these nodes and all below them. A node that draws nothing counts as a point. */
+  /** Around these nodes and all below them. If none draws anything, around their origins, colliders and markers. */
   bounds(roots: Iterable<Id>): three.Box3 {
     const [drawn, origins] = [new three.Box3(), new three.Box3()]
     this.walk(roots, (id) => {
@@ -239,6 +290,11 @@ export class LevelScene {
       if (placed.node.terrain) drawn.union(this.landscape.terrains.get(placed)?.bounds ?? box.makeEmpty())
       for (const { shape } of placed.model?.parts ?? []) {
         drawn.union(box.copy(shape.geometry.boundingBox!).applyMatrix4(placed.world))
+      }
+      for (const { shape } of !placed.model && (placed.node.collider ?? placed.node.marker)
+        ? placed.slots
+        : []) {
+        origins.union(box.copy(shape.geometry.boundingBox!).applyMatrix4(matrixOf(placed, shape)))
       }
     })
     return drawn.isEmpty() ? origins : drawn

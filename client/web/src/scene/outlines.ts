@@ -2,6 +2,7 @@ import * as three from 'three'
 import type { Id } from '../api/types'
 import { type Instance, placedParts } from './world/scatter'
 import { Batches } from './batches'
+import { matrixOf } from './markers'
 import { flatAppearance } from './materials'
 import { fullScreenTriangle, surfaceMaterial } from './shading'
 import type { LevelScene } from './level-scene'
@@ -50,7 +51,8 @@ export class Outlines {
         const placed = scene.nodes.get(id)
         if (!placed || marked.has(id)) return
         marked.add(id)
-        placed.slots.forEach((slot) => this.batches.place(null, slot.batch.shape, appearance, placed.world))
+        for (const { shape } of placed.slots)
+          this.batches.place(null, shape, appearance, matrixOf(placed, shape))
       }
       const ids = [...objects]
       scene.walk(scene.level.topmost(ids), mark)

@@ -2,6 +2,7 @@ import * as three from 'three'
 
 /** What the camera looks at, and from where. */
 export interface Focus {
+  viewer: three.Camera
   target: three.Vector3
   distance: number
   eye: three.Vector3
@@ -15,22 +16,20 @@ export class PassView {
   /** Where sizes are judged from. A shadow outlasts an orbit, so it judges them from above the target. */
   readonly eye: three.Vector3
   readonly focal: number
+  readonly isShadow: boolean
   private readonly planes: Float64Array
 
   constructor(
     readonly camera: three.Camera,
-    { target, distance, eye, focal }: Focus,
+    { viewer, target, distance, eye, focal }: Focus,
   ) {
+    this.isShadow = camera !== viewer
     this.eye = this.isShadow ? target.clone().setY(target.y + distance / 2) : eye
     this.focal = focal
     this.frustum.setFromProjectionMatrix(camera.projectionMatrix.clone().multiply(camera.matrixWorldInverse))
     this.planes = new Float64Array(
       this.frustum.planes.flatMap(({ normal, constant }) => [...normal, constant]),
     )
-  }
-
-  get isShadow(): boolean {
-    return this.camera instanceof three.OrthographicCamera
   }
 
   /** A sphere's radius in the viewer's pixels, or zero if this pass does not take it in. */

@@ -2,7 +2,8 @@ import * as three from 'three'
 import { type Instance, placedParts } from './world/scatter'
 import type { Slot } from './batches'
 import type { Shape } from './geometry'
-import { type LevelScene, isMarker } from './level-scene'
+import type { LevelScene } from './level-scene'
+import { isCollider, isMarker } from './markers'
 import type { SceneNode } from './scene-node'
 
 /** A node's primitive, a node's terrain, or a scattered instance. */
@@ -23,11 +24,15 @@ export const isSurface = ({ slot }: Target) => !slot || !isMarker(slot)
 
 const surface = new three.Mesh(undefined, new three.MeshBasicMaterial())
 
-/** The nearest thing along a ray. Triangles are tried only where no nearer hit rules them out. */
+/**
+ * The nearest thing along a ray. Triangles are tried only where no nearer hit rules them out. `reachAt` says how far
+ * from the ray a line may be at a point.
+ */
 export function castRay(
   scene: LevelScene,
   ray: three.Ray,
   accepts?: (target: Target) => boolean,
+  reachAt?: (point: three.Vector3) => number,
 ): Hit | undefined {
   const candidates: (Target & { entry: number; along: number })[] = []
   const { origin, direction } = ray
@@ -43,7 +48,7 @@ export function castRay(
       candidates.push({ slot, owner: slot.owner, entry: along - Math.sqrt(inside), along })
     }
   }
-  for (const scatter of scene.landscape.scatters.values()) {
+  for (const scatter of scene.landscape.drawn.visible ? scene.landscape.scatters.values() : []) {
     for (const instance of scatter.search(ray)) {
       const along = new three.Vector3().setFromMatrixPosition(instance.world).sub(origin).dot(direction)
       const reach = instance.model.reach * instance.world.getMaxScaleOnAxis()
@@ -79,14 +84,36 @@ export function castRay(
     if (!slot) {
       for (const { shape, appearance, world } of placedParts(instance!))
         tryShape(target, shape, appearance.material, world)
-    } else if (slot.batch.shape.topology === 'triangles' && !isMarker(slot)) {
-      tryShape(target, slot.batch.shape, slot.batch.object.material as three.Material, slot.owner.world)
+    } else if (slot.shape.topology === 'triangles') {
+      tryShape(target, slot.shape, slot.batch.object.material as three.Material, slot.owner.world)
+    } else if (isCollider(slot)) {
+      const point = reachAt && nearestOnLines(slot, ray, reachAt)
+      if (point) offer(target, point)
     } else if (entry > 0) {
       // What has no surface, or is only a small marker, is hit anywhere in its bounds.
       offer(target, ray.at(along, new three.Vector3()))
     }
   }
   return nearest
+}
+
+function nearestOnLines(
+  { shape, owner }: Slot<SceneNode>,
+  ray: three.Ray,
+  reachAt: (point: three.Vector3) => number,
+) {
+  const ends = shape.geometry.attributes.position!
+  const endAt = (index: number) =>
+    new three.Vector3().fromBufferAttribute(ends, index).applyMatrix4(owner.world)
+  let nearest: three.Vector3 | undefined
+  for (let index = 0; index < ends.count; index += 2) {
+    const point = new three.Vector3()
+    const isNear = ray.distanceSqToSegment(endAt(index), endAt(index + 1), point) < reachAt(point) ** 2
+    if (isNear && point.distanceTo(ray.origin) < (nearest?.distanceTo(ray.origin) ?? Infinity))
+      nearest = point
+  }
+  // A line that lies on a surface counts as in front of it.
+  return nearest?.addScaledVector(ray.direction, -reachAt(nearest))
 }
 
 /** The nodes whose centres show inside `area`, which is in clip space. */

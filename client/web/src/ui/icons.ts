@@ -17,8 +17,20 @@ const KINDS: Record<string, icons.LucideIcon> = {
   level: icons.Mountain,
 }
 
+const SHAPES = {
+  box: icons.Cuboid,
+  ramp: icons.TriangleRight,
+  stairs: icons.ChartNoAxesColumnIncreasing,
+  cylinder: icons.Cylinder,
+  plane: icons.Square,
+}
+const MARKERS = { spawn: icons.PersonStanding, point: icons.MapPin }
+
 /** A node takes the icon of what it carries. */
 export function iconOf(object: Fields | undefined, hasChildren = false): icons.LucideIcon {
   const kind = object?.kind === 'node' ? Object.keys(KINDS).find((field) => object[field]) : object?.kind
+  if (object?.shape) return SHAPES[object.shape]
+  if (!kind && object?.marker) return MARKERS[object.marker]
+  if (!kind && object?.collider) return object.trigger ? icons.Zap : icons.SquareDashed
   return KINDS[kind ?? ''] ?? (hasChildren ? icons.Folder : icons.CircleDot)
 }

@@ -1,8 +1,8 @@
 import { computed, useSignal } from '@preact/signals'
-import { ChevronRight, Eye, EyeOff, Lock, LockOpen } from 'lucide-preact'
+import { ArrowLeft, ChevronRight, ChevronsRight, Component, Eye, EyeOff, Lock, LockOpen } from 'lucide-preact'
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import type { Id } from '../api/types'
-import { move, setFields, toggleLock, toggleVisible } from '../model/actions'
+import { editPrefabOf, move, setFields, toggleLock, toggleVisible } from '../model/actions'
 import type { Editor } from '../model/editor'
 import { type Level, ROOT } from '../model/level'
 import { count } from '../model/messages'
@@ -38,17 +38,20 @@ export function Outliner({ editor }: { editor: Editor }) {
   const [target, setTarget] = useState<{ id: Id; zone: Zone }>()
   const open = useSignal<ReadonlySet<Id>>(useMemo(() => wrappers(level), []))
   const list = useRef<HTMLDivElement>(null)
+  const root = editor.prefabs.root.value
   const tree = level.treeVersion.value
   const rows = useMemo(
-    () => (search ? Rows.matching(level, search) : Rows.unfolded(level, open.value)),
-    [tree, search, open.value],
+    () => (search ? Rows.matching(level, search, root) : Rows.unfolded(level, open.value, root)),
+    [tree, root, search, open.value],
   )
   const active = useMemo(() => [...selection.value].at(-1), [selection.value])
 
   const revealed = useRef<Id | undefined>(undefined)
   useLayoutEffect(() => {
     if (!active || revealed.current === active) return
-    const closed = level.ancestors(active).filter((id) => !open.value.has(id))
+    const closed = level
+      .ancestors(active)
+      .filter((id) => level.get(id)?.kind === 'node' && !open.value.has(id))
     if (closed.length > 0) {
       open.value = new Set([...open.value, ...closed])
       return
@@ -66,7 +69,7 @@ export function Outliner({ editor }: { editor: Editor }) {
   }
   const click = (event: MouseEvent, id: Id, index: number) => {
     const from = event.shiftKey && active ? rows.indexOf(active) : -1
-    if (from < 0) return editor.select([id], event.ctrlKey || event.metaKey ? 'toggle' : 'replace')
+    if (from < 0) return editor.choose(id, event.ctrlKey || event.metaKey ? 'toggle' : 'replace')
     const range = rows.slice(Math.min(from, index), Math.max(from, index) + 1)
     editor.select([...range.map((row) => row.id), id], 'add')
   }
@@ -83,17 +86,17 @@ export function Outliner({ editor }: { editor: Editor }) {
     const element = list.current!
     const place = (event.clientY - element.getBoundingClientRect().top + element.scrollTop) / ROW_PIXELS
     const zone: Zone = !what ? 'inside' : place % 1 < 0.25 ? 'before' : place % 1 > 0.75 ? 'after' : 'inside'
-    const id = rows.at(Math.floor(place)) ?? ROOT
+    const id = rows.at(Math.floor(place)) ?? root
     const isInItself = [id, ...level.ancestors(id)].some((above) => what?.ids.includes(above))
     if (isInItself) event.dataTransfer!.dropEffect = 'none'
     return (what ? !isInItself : acceptOnRow(editor, event)) ? { what, zone, id } : undefined
   }
   const drop = (event: DragEvent) => {
-    const { what, id = ROOT, zone } = dropTargetOf(event) ?? {}
+    const { what, id = root, zone } = dropTargetOf(event) ?? {}
     setTarget(undefined)
     if (!zone) return
     if (!what) return dropOnRow(editor, event, id)
-    if (zone === 'inside' || id === ROOT) return move(editor, what.ids, id, { base: what.base })
+    if (zone === 'inside' || id === root) return move(editor, what.ids, id, { base: what.base })
     const parent = level.get(id)?.parent ?? ROOT
     const siblings = level.children(parent).filter((sibling) => !what.ids.includes(sibling))
     const before = zone === 'before' ? id : siblings[siblings.indexOf(id) + 1]
@@ -110,6 +113,17 @@ export function Outliner({ editor }: { editor: Editor }) {
       <header>
         <Search label="Search objects" onInput={setSearch} />
       </header>
+      {root && (
+        <div class="prefab-root">
+          <Button
+            label="Leave the prefab"
+            icon={ArrowLeft}
+            run={() => editor.closePrefabs(editor.prefabs.all.value.length - 1)}
+          />
+          <Component />
+          <b class="name">{(level.assetVersion.value, level.title(root))}</b>
+        </div>
+      )}
       <div
         class="rows"
         role="tree"
@@ -226,6 +240,11 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
         <NewName editor={editor} id={id} />
       ) : (
         <span class="name">{level.title(id)}</span>
+      )}
+      {canEdit && isPointedAt && node?.prefab && !node.part && (
+        <span class="flag">
+          <Button label="Open its prefab" icon={ChevronsRight} run={() => editPrefabOf(editor, id)} />
+        </span>
       )}
       {change && <span class={`dot ${change}`} title={change} />}
       {watcher && (

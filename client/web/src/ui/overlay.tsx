@@ -5,12 +5,13 @@ import type { ComponentChildren } from 'preact'
 import { Vector3 } from 'three'
 import type { Vector } from '../api/types'
 import { draw } from '../api/worker'
-import type { Editor } from '../model/editor'
-import { ROOT } from '../model/level'
+import { type Editor, settings } from '../model/editor'
 import { count } from '../model/messages'
+import { formatNumber } from '../model/numbers'
 import { colorOf } from '../model/people'
 import type { Pin } from '../model/review'
 import type { Viewport } from '../viewport/viewport'
+import { Annotations } from './annotations'
 import { Button, Empty, classes } from './controls'
 import { useLoaded } from './hooks'
 import { Guides } from './world/guides'
@@ -27,9 +28,13 @@ export function Overlay(props: Props) {
   const { editor } = props
   return (
     <div class="overlay">
-      {editor.showsExactPicture.value && <ExactPicture {...props} />}
+      {editor.showsExactPicture.value && !editor.prefabs.root.value && !props.viewport.side.value && (
+        <ExactPicture {...props} />
+      )}
       <Guides {...props} />
-      <Anchors {...props} />
+      <Annotations {...props} />
+      {!editor.prefabs.isAlone.value && <Anchors {...props} />}
+      <Scale {...props} />
       <Marquee {...props} />
       {editor.history.isComparing.value && <Split {...props} />}
       <Status {...props} />
@@ -165,6 +170,13 @@ function Anchors({ editor, viewport }: Props) {
   )
 }
 
+/** A view with no perspective says how large its squares are. */
+function Scale({ editor, viewport }: Props) {
+  if (!viewport.side.value || !settings.showsGrid.value || !editor.canEdit.value) return null
+  void viewport.frames.value
+  return <div class="pill scale">One square is {formatNumber(viewport.gridMetres)} m</div>
+}
+
 function Marquee({ viewport }: Props) {
   const box = viewport.marquee.value
   const inset =
@@ -246,6 +258,13 @@ function Status({ editor, viewport }: Props) {
           </div>
         )}
         {editor.tool.value === 'comment' && <div class="pill">Click where the comment belongs</div>}
+        {editor.tool.value === 'ruler' && <div class="pill">Drag from one point to another</div>}
+        {editor.pick.value && (
+          <div class="pill">
+            Click the node, here or in the outliner
+            <Button label="Cancel" run={() => (editor.pick.value = null)} />
+          </div>
+        )}
         {editor.worldTool.value && session.status.value !== 'online' && (
           <div class="pill">Strokes and roads are kept, and take shape when the server is back</div>
         )}
@@ -261,11 +280,11 @@ function Status({ editor, viewport }: Props) {
         )}
         <BadAssets editor={editor} viewport={viewport} />
       </div>
-      {level.childSet(ROOT).size === 0 && (
+      {level.childSet(editor.prefabs.root.value).size === 0 && (
         <Empty icon={PackageOpen} title="Nothing here yet">
           <p>
             {editor.canEdit.value
-              ? 'Drop a glTF file here, or drag an asset up from the content browser.'
+              ? 'Add a box or a terrain, drop files here, or drag an asset up from the content browser.'
               : 'Edits will show here as they are made.'}
           </p>
         </Empty>

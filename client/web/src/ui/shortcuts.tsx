@@ -1,13 +1,13 @@
 import * as icons from 'lucide-preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
-import { operate, remove, removeAll, toggleLock, toggleVisible } from '../model/actions'
+import { editPrefabOf, operate, remove, removeAll, toggleLock, toggleVisible } from '../model/actions'
 import { type Editor, type Tool, settings } from '../model/editor'
 import { RADII } from '../model/tool-state'
-import { ROOT } from '../model/level'
 import { inBackground } from '../model/messages'
 import type { Right } from '../model/people'
 import { removeInstance } from '../model/world-actions'
 import { removeFromRoad } from '../viewport/tools/road'
+import type { Side } from '../viewport/navigation'
 import { activeViewport } from './active-viewport'
 import { Button } from './controls'
 
@@ -44,14 +44,23 @@ function plain(label: string, icon: icons.LucideIcon, keys: string[], run: Actio
   return { label, icon, keys, run }
 }
 
+/** A second press looks from the opposite side. */
+function view(label: string, icon: icons.LucideIcon, key: string, side?: Side, opposite?: Side): Action {
+  const shown = () => activeViewport.value?.side.value
+  const run = () => activeViewport.value?.lookFrom(shown() === side ? opposite : side)
+  return { label, icon, keys: [key], isOn: () => shown() === side || shown() === opposite, run }
+}
+
 function escape(editor: Editor) {
   const { toolState } = editor
   const tool = editor.worldTool.value
-  if (editor.following.value !== null) editor.following.value = null
+  if (editor.pick.value) editor.pick.value = null
+  else if (editor.following.value !== null) editor.following.value = null
   else if (tool === 'road' && (toolState.road.value ?? toolState.roadStart.value)) {
     toolState.chosen.road.value = toolState.roadStart.value = undefined
-  } else if (tool ?? editor.tool.value === 'comment') editor.setTool('translate')
+  } else if (tool ?? ['comment', 'ruler'].includes(editor.tool.value)) editor.setTool('translate')
   else if (editor.selection.value.size > 0 || toolState.instance.value) editor.select([])
+  else if (editor.prefabs.root.value) editor.closePrefabs(editor.prefabs.all.value.length - 1)
   else editor.history.returnToPresent()
 }
 
@@ -90,6 +99,7 @@ export const ACTIONS = {
   paint: tool('paint', 'Paint layers', icons.Paintbrush, '2'),
   scatter: tool('scatter', 'Scatter', icons.Trees, '3'),
   road: tool('road', 'Draw roads', icons.Route, '4'),
+  ruler: { ...tool('ruler', 'Ruler', icons.Ruler, 'M'), needs: undefined },
   comment: tool('comment', 'Pin a comment', icons.MessageCirclePlus, 'C', 'comment'),
   snap: { ...toggle('Snap', icons.Magnet, 'S', () => settings.snaps), needs: 'edit' },
   local: { ...toggle('Local axes', icons.Axis3d, 'X', () => settings.isLocal), needs: 'edit' },
@@ -99,6 +109,10 @@ export const ACTIONS = {
   frame: plain('Frame the selection', icons.Scan, ['F'], (editor) =>
     activeViewport.value?.frame(editor.selected()),
   ),
+  perspective: view('Perspective', icons.Box, '0'),
+  top: view('Top', icons.PanelTop, '7', 'top', 'bottom'),
+  front: view('Front', icons.Square, '8', 'front', 'back'),
+  side: view('Side', icons.PanelRight, '9', 'right', 'left'),
   walk: plain('Play', icons.Gamepad2, ['Shift+P'], (editor) => inBackground(editor.play())),
   exact: toggle('Exact picture', icons.Aperture, 'P', (editor) => editor.showsExactPicture),
   content: {
@@ -111,6 +125,9 @@ export const ACTIONS = {
   ),
   duplicate: edit('Duplicate', icons.Copy, ['Ctrl+D', 'Shift+D'], (editor) => operate(editor, 'duplicate')),
   group: edit('Group', icons.Group, ['Ctrl+G'], (editor) => operate(editor, 'group')),
+  prefab: edit('Edit prefab', icons.Component, ['I'], (editor) =>
+    editPrefabOf(editor, editor.selected().at(-1)),
+  ),
   remove: edit('Delete', icons.Trash2, ['Delete', 'Backspace'], removeChosen),
   hide: edit('Hide or show', icons.EyeOff, ['H'], (editor) => toggleVisible(editor, editor.selected())),
   lock: edit('Lock or unlock', icons.Lock, ['L'], (editor) => toggleLock(editor, editor.selected())),
@@ -121,9 +138,9 @@ export const ACTIONS = {
     (editor) => (editor.renaming.value = editor.selected().at(-1) ?? null),
   ),
   all: plain('Select all', icons.BoxSelect, ['Ctrl+A'], (editor) =>
-    editor.select(editor.level.children(ROOT)),
+    editor.select(editor.level.children(editor.prefabs.root.value)),
   ),
-  escape: plain('Deselect, or return to the present', icons.X, ['Escape'], escape),
+  escape: plain('Deselect, leave a prefab, or return to the present', icons.X, ['Escape'], escape),
   back: plain('Previous revision', icons.StepBack, ['['], ({ history }) => history.step(-1)),
   play: plain('Play or pause', icons.Play, ['K'], play),
   forward: plain('Next revision', icons.StepForward, [']'], ({ history }) => history.step(1)),
@@ -149,16 +166,16 @@ function isOpenTo(editor: Editor, { needs }: Action): boolean {
 }
 
 export function onKey(editor: Editor, event: KeyboardEvent) {
-  const isTyping = (event.target as Element).matches(
-    'select, textarea, input:not([type=checkbox], [type=range], [type=color])',
-  )
-  if (isTyping || editor.showsHelp.value) return
+  const target = event.target as Element
+  const isCommand = (event.ctrlKey && !event.getModifierState('AltGraph')) || event.metaKey
+  const isTyping = target.matches('textarea, input:not([type=checkbox], [type=range], [type=color])')
+  // A list that still has the keyboard's focus takes letters, but has no use for commands.
+  if (isTyping || (target.matches('select') && !isCommand) || editor.showsHelp.value) return
   // On a keyboard with no Latin letters, the key's place stands in for its letter.
   const isForeign = /^\P{ASCII}$/u.test(event.key) && event.code.startsWith('Key')
   const key = isForeign ? event.code.slice(3) : event.key.length === 1 ? event.key.toUpperCase() : event.key
   const isLetter = /^[A-Z]$/.test(key)
   if (isLetter && event.altKey) return
-  const isCommand = (event.ctrlKey && !event.getModifierState('AltGraph')) || event.metaKey
   const pressed = `${isCommand ? 'Ctrl+' : ''}${event.shiftKey && isLetter ? 'Shift+' : ''}${key}`
   if (resizeBrush(editor, pressed)) return
   const action = Object.values<Action>(ACTIONS).find(({ keys }) => keys.includes(pressed))
@@ -167,9 +184,11 @@ export function onKey(editor: Editor, event: KeyboardEvent) {
   action.run(editor)
 }
 
+export type ActionName = keyof typeof ACTIONS
+
 interface Props {
   editor: Editor
-  name: keyof typeof ACTIONS
+  name: ActionName
   worded?: boolean
   icon?: icons.LucideIcon
 }

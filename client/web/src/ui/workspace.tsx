@@ -14,6 +14,7 @@ import { Conflicts } from './panels/conflicts'
 import { Changes } from './panels/history'
 import { PluginPanel } from './panels/plugins'
 import { Help, onKey } from './shortcuts'
+import { Splitter } from './splitter'
 import { Timeline } from './timeline'
 import { TopBar } from './top-bar'
 import { View } from './view'
@@ -61,10 +62,17 @@ export function Workspace({ session }: { session: Session }) {
       <Outliner editor={editor} />
       <div class="centre">
         <View editor={editor} />
-        {settings.showsContent.value && session.may('edit') && <Content editor={editor} />}
+        {settings.showsContent.value && session.may('edit') && (
+          <>
+            <Splitter of="content" />
+            <Content editor={editor} />
+          </>
+        )}
         <Timeline editor={editor} />
       </div>
       <Side editor={editor} />
+      <Splitter of="outliner" />
+      <Splitter of="side" />
       <Help editor={editor} />
     </main>
   )

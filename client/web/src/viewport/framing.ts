@@ -1,12 +1,11 @@
 import type { Box3 } from 'three'
 import type { Id } from '../api/types'
 import { type InstanceName, WORLD_KINDS } from '../api/world'
-import { ROOT } from '../model/level'
 import { placedParts } from '../scene/world/scatter'
 import type { LevelScene } from '../scene/level-scene'
 
-/** Around these nodes and world objects, what draws with these assets, this instance or else the whole level. */
-export function boundsToFrame(scene: LevelScene, ids: Id[], name: InstanceName | null): Box3 {
+/** Around these nodes and world objects, what draws with these assets, this instance or else all in `root`. */
+export function boundsToFrame(scene: LevelScene, ids: Id[], name: InstanceName | null, root: Id): Box3 {
   const { level, landscape } = scene
   const nodes = ids.flatMap((id) => (scene.nodes.has(id) ? [id] : scene.users(id)))
   const [bounds, instance] = [scene.bounds(nodes), ids.length === 0 && landscape.find(name)]
@@ -15,7 +14,7 @@ export function boundsToFrame(scene: LevelScene, ids: Id[], name: InstanceName |
   for (const { shape, world } of instance ? placedParts(instance) : []) {
     bounds.union(shape.geometry.boundingBox!.clone().applyMatrix4(world))
   }
-  if (bounds.isEmpty()) return scene.bounds(level.childSet(ROOT))
+  if (bounds.isEmpty()) return scene.bounds(level.childSet(root))
   // A terrain is its own surroundings.
   const isTerrain = nodes.some((id) => level.get(id)?.terrain)
   return isTerrain ? bounds : bounds.expandByScalar(bounds.min.distanceTo(bounds.max) / 3)

@@ -1,5 +1,4 @@
 import * as three from 'three'
-import type { Id } from '../api/types'
 import type { Combination, Editor } from '../model/editor'
 import { fly, look, orbit, pan, refocus, zoom } from './navigation'
 import { inArea } from '../scene/picking'
@@ -7,6 +6,7 @@ import type { Viewport } from './viewport'
 
 /** A press that travels no further than this is a click. */
 const CLICK_PIXELS = 4
+const OUTSIDE = new three.Vector2(100, 100)
 const FLIGHT: Record<string, [number, number, number]> = {
   KeyW: [0, 0, 1],
   KeyS: [0, 0, -1],
@@ -17,7 +17,7 @@ const FLIGHT: Record<string, [number, number, number]> = {
 }
 
 interface Press {
-  kind: 'gizmo' | 'tool' | 'box' | 'orbit' | 'pan' | 'fly'
+  kind: 'gizmo' | 'resize' | 'ruler' | 'tool' | 'box' | 'orbit' | 'pan' | 'fly'
   start: PointerEvent
   last: PointerEvent
   hasTravelled: boolean
@@ -49,29 +49,50 @@ export class Input {
   }
 
   private kindOf(event: PointerEvent): Press['kind'] {
-    if (event.button !== 0 || event.altKey) return event.shiftKey ? 'pan' : 'orbit'
-    if (this.editor.worldTool.peek()) return 'tool'
-    if (this.viewport.gizmo.grab(this.viewport.clipPlace(event))) return 'gizmo'
-    const selects = this.editor.canEdit.peek() && this.editor.tool.peek() !== 'comment'
-    return event.shiftKey || (selects && event.pointerType !== 'touch') ? 'box' : 'orbit'
+    const { editor, viewport } = this
+    // A view along an axis is left only on purpose.
+    const steering = viewport.side.peek() && !event.altKey ? 'pan' : 'orbit'
+    if (event.button !== 0 || event.altKey) return event.shiftKey ? 'pan' : steering
+    if (editor.worldTool.peek()) return 'tool'
+    if (editor.tool.peek() === 'ruler') return 'ruler'
+    if (viewport.resizer.grab(viewport.ray(event))) return 'resize'
+    if (viewport.gizmo.grab(viewport.clipPlace(event))) return 'gizmo'
+    const selects = editor.canEdit.peek() && editor.tool.peek() !== 'comment'
+    return event.shiftKey || (selects && event.pointerType !== 'touch') ? 'box' : steering
   }
 
   private down(event: PointerEvent) {
-    if (this.press || this.viewport.walk.peek()) return
+    const { viewport } = this
+    if (this.press || viewport.walk.peek()) return
     if (event.button === 1) event.preventDefault()
-    this.viewport.canvas.setPointerCapture(event.pointerId)
-    this.viewport.update()
+    viewport.canvas.setPointerCapture(event.pointerId)
+    viewport.update()
+    this.hover(event)
+    // What is still being typed lands first, and the handle that was pressed goes on from there.
+    if (document.activeElement instanceof HTMLElement) document.activeElement.blur()
+    viewport.update()
     this.press = { kind: this.kindOf(event), start: event, last: event, hasTravelled: false }
-    if (this.press.kind === 'tool') this.viewport.tools.press(event)
-    else this.viewport.tools.hover()
+    if (this.press.kind === 'ruler') viewport.ruler.press(...this.aim(event))
+    if (this.press.kind === 'tool') viewport.tools.press(event)
+    else viewport.tools.hover()
+  }
+
+  private aim(event: PointerEvent): [three.Ray, three.Vector3] {
+    return [this.viewport.ray(event), new three.Vector3(...this.viewport.surfacePoint(event))]
+  }
+
+  /** Lights the handle that a press would take. */
+  private hover(event: PointerEvent) {
+    const { viewport } = this
+    const isTaken = viewport.resizer.hover(viewport.spot(event))
+    if (viewport.gizmo.hover(isTaken ? OUTSIDE : viewport.clipPlace(event))) viewport.redraw()
   }
 
   private move(event: PointerEvent) {
     const { press, viewport } = this
     if (!press) {
       viewport.tools.hover(event)
-      if (viewport.gizmo.hover(viewport.clipPlace(event))) viewport.redraw()
-      return
+      return this.hover(event)
     }
     const { start, last, kind } = press
     press.hasTravelled ||=
@@ -81,6 +102,8 @@ export class Input {
     const { height } = viewport.size.peek()
     press.last = event
     if (kind === 'gizmo') viewport.gizmo.move(viewport.clipPlace(event), event.ctrlKey || event.metaKey)
+    else if (kind === 'resize') viewport.resizer.move(viewport.ray(event), event.ctrlKey || event.metaKey)
+    else if (kind === 'ruler') viewport.ruler.drag(...this.aim(event))
     else if (kind === 'tool') viewport.tools.drag(event)
     else if (kind === 'box') viewport.marquee.value = this.area(start, event)
     else if (kind === 'pan') viewport.steer((view) => pan(view, across / height, down / height))
@@ -97,11 +120,14 @@ export class Input {
     const extendsSelection = event.shiftKey || event.ctrlKey || event.metaKey
     if (press.kind === 'gizmo') viewport.gizmo.end(true)
     if (press.kind === 'tool') viewport.tools.end(true)
-    else if (!press.hasTravelled && event.button === 0)
+    else if (press.kind === 'resize') viewport.resizer.end(true)
+    else if (!press.hasTravelled && event.button === 0 && press.kind !== 'ruler')
       this.click(event, extendsSelection ? 'toggle' : 'replace')
     else if (press.kind === 'box') {
-      const found = inArea(viewport.scene, viewport.camera, this.area(press.start, event))
-      const ids = Array.from(found, ({ id, node }) => node.instance ?? id)
+      const found = inArea(viewport.scene, viewport.lens.camera, this.area(press.start, event))
+      const ids = [...found]
+        .filter(({ id }) => viewport.scene.isEdited(id))
+        .map(({ id, node }) => node.instance ?? id)
       editor.select(ids, extendsSelection ? 'add' : 'replace')
     }
     this.release()
@@ -111,6 +137,7 @@ export class Input {
     this.press = undefined
     this.keys.clear()
     this.viewport.gizmo.end(false)
+    this.viewport.resizer.end(false)
     this.viewport.tools.end(false)
     this.viewport.marquee.value = null
   }
@@ -118,7 +145,8 @@ export class Input {
   private click(event: PointerEvent, combination: Combination) {
     const { editor } = this
     const hit = this.viewport.hit(event)
-    const object: Id | undefined = hit?.owner?.node.instance ?? hit?.owner?.id
+    const object = hit?.owner?.node.instance ?? hit?.owner?.id
+    if (editor.pick.peek()) return object && editor.choose(object, combination)
     if (hit?.instance && editor.tool.peek() !== 'comment') return editor.selectInstance(hit.instance)
     if (editor.tool.peek() !== 'comment') return editor.select(object ? [object] : [], combination)
     editor.review.draft.value = { object, point: this.viewport.surfacePoint(event) }
@@ -152,7 +180,7 @@ export class Input {
     event.stopPropagation()
     this.isFast = event.shiftKey
     if (event.key === 'Escape') return this.release()
-    if (press.start.button !== 2 || !FLIGHT[event.code]) return
+    if (press.start.button !== 2 || !FLIGHT[event.code] || this.viewport.side.peek()) return
     event.preventDefault()
     press.kind = 'fly'
     if (event.type === 'keyup') this.keys.delete(event.code)

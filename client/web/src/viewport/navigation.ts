@@ -51,7 +51,10 @@ export function pan(view: Viewpoint, across: number, down: number): Viewpoint {
 /** Multiplies the distance, and keeps what is along `ray` under the pointer. */
 export function zoom(view: Viewpoint, factor: number, ray: three.Ray): Viewpoint {
   const { eye, focus, toViewpoint, forward, distance } = parts(view)
-  const anchor = ray.at(distance / ray.direction.dot(forward), new three.Vector3())
+  const anchor = ray.at(
+    focus.clone().sub(ray.origin).dot(forward) / ray.direction.dot(forward),
+    new three.Vector3(),
+  )
   const allowed = three.MathUtils.clamp(distance * factor, DISTANCES.min, DISTANCES.max) / distance
   for (const point of [eye, focus]) point.lerp(anchor, 1 - allowed)
   return toViewpoint()
@@ -69,6 +72,30 @@ export function fly(view: Viewpoint, way: three.Vector3): Viewpoint {
   const { eye, focus, toViewpoint, forward, right, distance } = parts(view)
   const shift = right.multiplyScalar(way.x).addScaledVector(UP, way.y).addScaledVector(forward, way.z)
   for (const point of [eye, focus]) point.addScaledVector(shift, distance)
+  return toViewpoint()
+}
+
+/** From the target to the eye. The top is a hair off the pole, so that the picture still has an up. */
+export const SIDES = {
+  top: new three.Vector3(0, 1, 1e-5),
+  bottom: new three.Vector3(0, -1, 1e-5),
+  front: new three.Vector3(0, 0, 1),
+  back: new three.Vector3(0, 0, -1),
+  right: new three.Vector3(1, 0, 0),
+  left: new three.Vector3(-1, 0, 0),
+}
+export type Side = keyof typeof SIDES
+
+/** The side that a view is from, if it is along an axis. */
+export function sideOf(view: Viewpoint): Side | undefined {
+  const { forward } = parts(view)
+  return (Object.keys(SIDES) as Side[]).find((side) => SIDES[side].dot(forward) < -1 + 1e-7)
+}
+
+/** The same target, as far away, from another direction. */
+export function seenFrom(view: Viewpoint, direction: three.Vector3): Viewpoint {
+  const { eye, focus, toViewpoint, distance } = parts(view)
+  eye.copy(direction).setLength(distance).add(focus)
   return toViewpoint()
 }
 

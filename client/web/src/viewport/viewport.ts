@@ -1,8 +1,8 @@
 import { computed, effect, signal } from '@preact/signals'
 import * as three from 'three'
 import { same } from '../api/json'
-import type { Id, Transform, Vector, Viewpoint } from '../api/types'
-import { FIELD_OF_VIEW, type View } from '../api/worker'
+import type { Id, Vector, Viewpoint } from '../api/types'
+import type { View } from '../api/worker'
 import { type Editor, settings } from '../model/editor'
 import type { Level } from '../model/level'
 import { World } from '../model/world'
@@ -13,11 +13,18 @@ import { Blobs } from '../scene/blobs'
 import { takeCanvas } from './canvas'
 import { boundsToFrame } from './framing'
 import { Gizmo } from './tools/gizmo'
+import { NodeDrag } from './tools/node-drag'
+import { Resizer } from './tools/resizer'
+import { Ruler } from './tools/ruler'
+import { Lens, type Spot } from './lens'
+import { Grid } from '../scene/grid'
+import { fetchDefaultShapes } from '../scene/shapes'
+import { Veil } from '../scene/veil'
 import { Lighting } from '../scene/lighting'
 import { MaterialCache } from '../scene/materials'
-import { FIRST_VIEW, framing, opening, through } from './navigation'
+import { FIRST_VIEW, SIDES, type Side, framing, opening, seenFrom, sideOf, through } from './navigation'
 import { type Outline, Outlines } from '../scene/outlines'
-import { type Hit, castRay, isSurface } from '../scene/picking'
+import { type Hit, type Target, castRay, isSurface } from '../scene/picking'
 import { type Focus, PassView } from '../scene/pass-view'
 import { LevelScene } from '../scene/level-scene'
 
@@ -28,6 +35,11 @@ const LOADING_FRAME_MS = 700
 const WARM_UP_MS = 400
 /** Nearer than a walker's eye comes to a wall. */
 const WALKING_NEAR_METRES = 0.1
+
+/** How near a click must be to a collider's line. */
+const LINE_PIXELS = 5
+/** Behind a view that has no sky. */
+const PAPER = '#aab0bc'
 
 type Pointer = Pick<MouseEvent, 'clientX' | 'clientY'>
 
@@ -41,10 +53,12 @@ interface ShownLevel {
 /** Draws the editor's level into a canvas, only when something has changed. */
 export class Viewport {
   readonly canvas: HTMLCanvasElement
-  readonly camera = new three.PerspectiveCamera()
+  readonly lens = new Lens()
   readonly blobs: Blobs
   readonly scene: LevelScene
   readonly gizmo: Gizmo
+  readonly resizer: Resizer
+  readonly ruler: Ruler
   readonly tools: WorldTools
   readonly isLoading = computed(() => this.blobs.pending.value > 0 || this.editor.world.isBusy.value)
   readonly size = signal({ width: 1, height: 1 })
@@ -52,13 +66,26 @@ export class Viewport {
   readonly frames = signal(0)
   /** The box that is being dragged out, in clip space. */
   readonly marquee = signal<three.Box2 | null>(null)
+  /** The side that the camera looks from, while it has no perspective. */
+  readonly side = computed(() => {
+    const { isOrthographic, camera } = this.editor
+    return isOrthographic.value && camera.value && !this.walk.value ? sideOf(camera.value) : undefined
+  })
+  /** The distance between the grid's lines. */
+  gridMetres = 1
   readonly walk = signal<Walk | null>(null)
   private readonly renderer: three.WebGLRenderer
   private readonly materials: MaterialCache
   private readonly detail: Detail
   private readonly present: ShownLevel
   private before?: ShownLevel
-  private readonly grid = new three.GridHelper(20, 20, '#56607a', '#8591ad')
+  private readonly grid = new Grid()
+  private readonly veil = new Veil()
+  private readonly drag: NodeDrag
+  /** The camera to go back to after a prefab that is open alone. */
+  private levelView?: Viewpoint
+  /** From the target to the eye, before a view along an axis was taken. */
+  private freeDirection = new three.Vector3(...FIRST_VIEW.position)
   readonly closing = new AbortController()
   private readonly stops: (() => void)[]
   private isScheduled = false
@@ -84,11 +111,14 @@ export class Viewport {
     this.materials = new MaterialCache(session.schema, this.blobs)
     this.present = this.show(editor.level, editor.world)
     this.scene = this.present.scene
-    this.scene.root.add(this.grid)
-    this.gizmo = new Gizmo(editor, this.scene, this.camera, () => {
+    this.scene.root.add(this.grid.object)
+    this.drag = new NodeDrag(editor, this.scene, () => {
       this.showDrags()
-      this.redraw()
+      this.redraw(true)
     })
+    this.gizmo = new Gizmo(editor, this.scene, this.lens, this.drag)
+    this.resizer = new Resizer(editor, this.scene, this.lens, this.drag)
+    this.ruler = new Ruler(this.scene, this.lens)
     this.tools = new WorldTools(editor, this)
     this.scene.update()
 
@@ -96,26 +126,42 @@ export class Viewport {
     resizing.observe(canvas)
     canvas.addEventListener('webglcontextrestored', () => this.restored(), this.closing)
     const { selection, toolState, tool, canEdit } = editor
-    const marked = [selection, toolState.instance, tool, canEdit, history.difference, session.locks]
+    const marked = [
+      selection,
+      toolState.instance,
+      tool,
+      canEdit,
+      history.difference,
+      session.locks,
+      editor.pick,
+    ]
+    const { isLocal, snaps, snapMetres, snapTarget, shadows, showsGrid, showsGameplay } = settings
     // Colleagues move their cameras far more often than they select.
     const theirs = computed(() =>
       JSON.stringify([...session.peers.value.values()].map((peer) => peer.selection)),
     )
     this.stops = [
       () => resizing.disconnect(),
-      ...[...marked, theirs, settings.isLocal].map((source) => source.subscribe(() => this.redraw(true))),
-      ...[editor.camera, editor.split, settings.shadows, this.blobs.pending].map((source) =>
+      ...[...marked, theirs, isLocal, snaps, snapMetres, snapTarget].map((source) =>
+        source.subscribe(() => this.redraw(true)),
+      ),
+      ...[editor.camera, this.side, editor.split, shadows, showsGrid, this.blobs.pending].map((source) =>
         source.subscribe(() => this.redraw()),
       ),
       ...[session.peers, editor.isLive].map((source) => source.subscribe(() => this.showDrags())),
       this.isLoading.subscribe((isLoading) =>
         isLoading ? (canvas.dataset.state = 'loading') : this.redraw(),
       ),
+      editor.prefabs.all.subscribe((open) => this.scene.edit(open)),
+      editor.prefabs.root.subscribe(() => this.framePrefab()),
+      editor.prefabs.isAlone.subscribe(() => this.framePrefab()),
+      showsGameplay.subscribe((isShown) => this.scene.showGameplay(isShown)),
+      tool.subscribe(() => (this.ruler.line.value = undefined)),
       history.before.subscribe((level) => this.compareWith(level)),
       session.status.subscribe((status) => {
         if (status !== 'online') return
         this.blobs.retry()
-        this.gizmo.reconnected()
+        this.drag.reconnected()
       }),
       effect(() => this.follow()),
       editor.played.subscribe((revision) => this.play(revision !== null)),
@@ -206,8 +252,23 @@ export class Viewport {
     const { session, isLive } = this.editor
     const theirs = isLive.peek() ? [...session.peers.peek().values()].flatMap(({ drags }) => drags) : []
     this.scene.drag(
-      new Map<Id, Transform>([...theirs.map((drag) => [drag.object, drag] as const), ...this.gizmo.drags]),
+      new Map([
+        ...theirs.map(({ object, ...transform }) => [object, transform] as const),
+        ...this.drag.shown,
+      ]),
     )
+  }
+
+  /** A prefab that is open alone has a camera of its own. */
+  private framePrefab() {
+    const { prefabs, camera } = this.editor
+    if (prefabs.isAlone.peek()) {
+      this.levelView ??= this.view().viewpoint
+      this.frame([prefabs.root.peek()])
+    } else if (this.levelView) {
+      camera.value = this.levelView
+      this.levelView = undefined
+    }
   }
 
   redraw(outlined = false) {
@@ -224,7 +285,7 @@ export class Viewport {
 
   /** Brings the scenes, the outlines, the gizmo and the camera up to date. */
   update(): Focus {
-    const { editor, camera } = this
+    const { editor } = this
     const walk = this.walk.peek()
     for (const shown of this.before ? [this.present, this.before] : [this.present]) {
       const hasChanged = shown.scene.update()
@@ -232,26 +293,28 @@ export class Viewport {
       if (hasChanged) walk?.invalidate()
       if (!hasChanged && !this.areOutlinesStale) continue
       shown.outlines.set(shown.scene, walk ? [] : this.outlined())
-      if (shown === this.present) this.gizmo.update()
+      if (shown !== this.present) continue
+      this.gizmo.update()
+      this.veil.set(
+        this.scene,
+        editor.prefabs.isAlone.peek() ? undefined : editor.prefabs.all.peek().at(-1)?.prefab,
+      )
     }
     this.areOutlinesStale = false
     const { width, height } = this.size.peek()
     if (!editor.camera.peek() && !this.isLoading.peek() && width > 1) {
       editor.camera.value = opening(this.scene, width / height)
     }
-    const { position, target, field_of_view } = walk?.viewpoint ?? this.view().viewpoint
-    const focus = new three.Vector3(...target)
-    const distance = camera.position.fromArray(position).distanceTo(focus) || 1
-    const whole = this.scene.extent.getBoundingSphere(new three.Sphere())
-    const far = Math.max(4 * distance, 1.01 * (whole.center.distanceTo(camera.position) + whole.radius))
-    const fov = three.MathUtils.radToDeg(field_of_view || FIELD_OF_VIEW)
-    const near = walk?.viewpoint ? WALKING_NEAR_METRES * walk.size.peek() : distance / 200
-    Object.assign(camera, { fov, aspect: width / height, near, far }).updateProjectionMatrix()
-    camera.lookAt(focus)
-    camera.updateMatrixWorld()
-    const focal = (camera.projectionMatrix.elements[5] * this.canvas.height) / 2
+    const focus = this.lens.aim({
+      viewpoint: walk?.viewpoint ?? this.view().viewpoint,
+      isOrthographic: this.side.peek() !== undefined,
+      size: { width, height },
+      pixelRatio: this.renderer.getPixelRatio(),
+      extent: this.scene.extent,
+      near: walk?.viewpoint && WALKING_NEAR_METRES * walk.size.peek(),
+    })
     // From inside a level, the shadow must reach well past what is looked at.
-    return { target: focus, distance: walk ? 4 * distance : distance, eye: camera.position, focal }
+    return walk ? { ...focus, distance: 4 * focus.distance } : focus
   }
 
   private outlined(): Outline[] {
@@ -269,7 +332,7 @@ export class Viewport {
   }
 
   private draw() {
-    const { renderer, camera, editor } = this
+    const { renderer, editor } = this
     const { width, height } = this.size.peek()
     if (this.closing.signal.aborted || width === 1) return
     const wait = this.lastDrawn + LOADING_FRAME_MS * 2 ** this.loadingFrames - performance.now()
@@ -280,14 +343,20 @@ export class Viewport {
     }
     this.frameAwaited()
     const focus = this.update()
+    const { camera } = this.lens
     const paint = ({ scene, lighting, outlines }: ShownLevel) => {
       lighting.apply(renderer, focus, settings.shadows.peek())
       scene.preparePass(renderer, new PassView(camera, focus))
+      renderer.setClearColor(PAPER)
       renderer.clear()
+      // Passes into textures start from nothing.
+      renderer.setClearColor(0, 0)
       renderer.render(scene.root, camera)
+      if (scene === this.scene) this.veil.draw(renderer, camera)
       outlines.draw(renderer, camera)
     }
-    this.grid.visible = this.scene.extent.isEmpty()
+    this.grid.object.visible = settings.showsGrid.peek() && editor.canEdit.peek()
+    this.gridMetres = this.grid.fit(focus, settings.snaps.peek() ? settings.snapMetres.peek() : 1)
     paint(this.present)
     if (this.before && !this.walk.peek()) {
       renderer.setScissor(0, 0, width * editor.split.peek(), height)
@@ -295,7 +364,7 @@ export class Viewport {
       paint(this.before)
       renderer.setScissorTest(false)
     }
-    if (this.gizmo.isShown) renderer.render(this.gizmo.overlay, camera)
+    this.gizmo.draw(renderer)
     this.isSteered = false
     this.lastDrawn = performance.now()
     this.loadingFrames = this.blobs.pending.peek() > 0 ? Math.min(this.loadingFrames + 1, 2) : 0
@@ -308,8 +377,10 @@ export class Viewport {
   /** Compiles what the first selection will need, so that it does not stutter. */
   private warmUp() {
     if (this.closing.signal.aborted) return
-    this.present.outlines.compile(this.renderer, this.camera)
-    if (this.editor.canEdit.peek()) this.gizmo.compile(this.renderer)
+    this.present.outlines.compile(this.renderer, this.lens.camera)
+    if (!this.editor.session.may('edit')) return
+    this.gizmo.compile(this.renderer)
+    fetchDefaultShapes(this.blobs)
   }
 
   view(): View {
@@ -324,13 +395,30 @@ export class Viewport {
     this.editor.following.value = null
     const moved = move(this.view().viewpoint)
     if ([...moved.position, ...moved.target].every(Number.isFinite)) this.editor.camera.value = moved
+    if (!this.side.peek()) this.editor.isOrthographic.value = false
+  }
+
+  /** Looks along an axis with no perspective or, with no side, goes back to the direction from before. */
+  lookFrom(side?: Side) {
+    if (!side && !this.side.peek()) return
+    const { position, target } = this.view().viewpoint
+    if (!this.side.peek())
+      this.freeDirection = new three.Vector3(...position).sub(new three.Vector3(...target))
+    this.steer((view) => seenFrom(view, side ? SIDES[side] : this.freeDirection))
+    this.editor.isOrthographic.value = side !== undefined
   }
 
   /** Frames these nodes, what draws with these assets or, with neither, the whole level. */
   frame(ids: Id[]) {
     this.update()
-    const bounds = boundsToFrame(this.scene, ids, this.editor.toolState.instance.peek())
-    this.steer((view) => framing(view, bounds, this.camera.aspect))
+    const bounds = boundsToFrame(
+      this.scene,
+      ids,
+      this.editor.toolState.instance.peek(),
+      this.editor.prefabs.root.peek(),
+    )
+    const { width, height } = this.size.peek()
+    this.steer((view) => framing(view, bounds, width / height))
   }
 
   private frameAwaited() {
@@ -352,36 +440,43 @@ export class Viewport {
     return new three.Vector2((2 * (clientX - left)) / width - 1, 1 - (2 * (clientY - top)) / height)
   }
 
+  /** In the canvas's pixels. */
+  spot({ clientX, clientY }: Pointer): Spot {
+    const { left, top } = this.canvas.getBoundingClientRect()
+    return { x: clientX - left, y: clientY - top }
+  }
+
   ray(pointer: Pointer): three.Ray {
     this.update()
-    const caster = new three.Raycaster()
-    caster.setFromCamera(this.clipPlace(pointer), this.camera)
-    return caster.ray
+    return this.lens.ray(this.clipPlace(pointer))
   }
 
+  /** What the pointer is on. While a prefab is open, only its nodes count. */
   hit(pointer: Pointer): Hit | undefined {
-    return castRay(this.scene, this.ray(pointer))
+    const { scene, editor } = this
+    const isEdited = ({ owner }: Target) => (owner ? scene.isEdited(owner.id) : !editor.prefabs.root.peek())
+    return castRay(scene, this.ray(pointer), isEdited, (point) => LINE_PIXELS * this.lens.pixelAt(point))
   }
 
-  /** Where the pointer meets a surface, or else the ground, or else the depth of the camera's target. */
+  /** Where the pointer meets a surface, or else the grid, or else the depth of the camera's target. */
   surfacePoint(pointer: Pointer): Vector {
     const ray = this.ray(pointer)
-    const { distance } = this.update()
+    const { target, distance, eye } = this.update()
     const ground = ray.intersectPlane(new three.Plane(new three.Vector3(0, 1, 0)), new three.Vector3())
-    const near = ground && ground.distanceTo(ray.origin) < 4 * distance ? ground : null
+    const near = ground && ground.distanceTo(eye) < 4 * distance ? ground : null
     const point = castRay(this.scene, ray, isSurface)?.point ?? near
-    const found = point ?? ray.at(distance, new three.Vector3())
-    return found.toArray().map((coordinate) => Number(coordinate.toFixed(3))) as Vector
+    const found = point ?? ray.closestPointToPoint(target, new three.Vector3())
+    return found.toArray().map((coordinate) => Number(coordinate.toFixed(3)) + 0) as Vector
+  }
+
+  /** The same for the middle of the picture, which is where **Add** puts things. */
+  middle(): Vector {
+    const { left, top, width, height } = this.canvas.getBoundingClientRect()
+    return this.surfacePoint({ clientX: left + width / 2, clientY: top + height / 2 })
   }
 
   /** Where a point shows, in pixels, if it does so in a picture that is `reach` times as wide. */
-  project(point: Vector, reach = 1): { x: number; y: number } | undefined {
-    const { width, height } = this.size.peek()
-    const inView = new three.Vector3(...point).applyMatrix4(this.camera.matrixWorldInverse)
-    if (inView.z > -this.camera.near) return undefined
-    const { x, y } = inView.applyMatrix4(this.camera.projectionMatrix)
-    return Math.max(Math.abs(x), Math.abs(y)) < reach
-      ? { x: ((x + 1) * width) / 2, y: ((1 - y) * height) / 2 }
-      : undefined
+  project(point: Vector, reach = 1): Spot | undefined {
+    return this.lens.project(new three.Vector3(...point), reach)
   }
 }

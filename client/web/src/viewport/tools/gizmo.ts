@@ -1,81 +1,76 @@
+import { signal } from '@preact/signals'
 import * as three from 'three'
 import { TransformControls } from 'three/addons/controls/TransformControls.js'
-import { type ApiError, isOffline } from '../../api/client'
 import { same } from '../../api/json'
 import type { Fields, Id, Transform } from '../../api/types'
 import { setFields } from '../../model/actions'
-import { type Editor, SHARED_OBJECTS, settings } from '../../model/editor'
-import { inBackground, showError, showMessage } from '../../model/messages'
-import type { Seen } from '../../model/session'
-import { underPresentParent } from '../../scene/scene-node'
-import type { Instance } from '../../scene/world/scatter'
-import { InstanceDrag } from './instance-drag'
-import { type Target, castRay, isSurface } from '../../scene/picking'
+import { type Editor, settings } from '../../model/editor'
+import { showMessage } from '../../model/messages'
+import { tidy } from '../../model/transforms'
 import type { LevelScene } from '../../scene/level-scene'
+import type { Instance } from '../../scene/world/scatter'
+import type { Lens } from '../lens'
+import { InstanceDrag } from './instance-drag'
+import type { Held, NodeDrag } from './node-drag'
+import { groundUnder, nearestVertex, subtrees, surfaceAlong, toSteps, vertexNear } from './snapping'
 
 const SNAP_RADIANS = Math.PI / 12
 const SNAP_SCALE = 0.1
+const SNAP_PIXELS = 24
 const MODES = ['translate', 'rotate', 'scale'] as const
-const IDENTITY = new three.Matrix4()
+const AXES = ['x', 'y', 'z'] as const
 
 interface Gesture {
-  start: three.Matrix4
-  /** The nodes as they were when they were picked up, and where in the world the parent of each was. */
-  seen: Seen
-  spaces: Map<Id, three.Matrix4>
-  /** What is to be written, in those spaces. */
-  moves: Map<Id, Transform>
-  stopListening: () => void
-  /** The locks that the drag took, and gives back. */
-  locks: Id[]
+  /** The pivot, and the box around the nodes, when they were picked up. */
+  start: three.Object3D
+  bounds: three.Box3
+  held: Held[]
+  moving: ReadonlySet<Id>
+  /** How far the nodes have been moved. */
+  offset: three.Vector3
+  /** For a press on the nodes themselves, their vertex that was nearest. */
+  grip?: three.Vector3
   instanceDrag?: InstanceDrag
 }
 
-/** As many digits as the level keeps, and no noise from the arithmetic. */
-const tidy = <Numbers extends number[]>(numbers: Numbers) =>
-  numbers.map((number) => Number(Number(number.toFixed(7)).toPrecision(7))) as Numbers
-
-/** Moves, turns and scales the selection. A drag travels as presence, and is written once, on release. */
+/** Moves, turns and scales the selection. */
 export class Gizmo {
   readonly overlay = new three.Scene()
-  /** Where the dragged nodes are now, under the parents that they have now. */
-  drags = new Map<Id, Transform>()
+  /** The vertex that a drag has snapped to. */
+  readonly snappedTo = signal<three.Vector3 | undefined>(undefined)
   private readonly pivot = new three.Object3D()
   private handles?: TransformControls
-  /** Those of drags that ended while the server was away. */
-  private unreturnedLocks: Id[] = []
   private gesture?: Gesture
 
   constructor(
     private readonly editor: Editor,
     private readonly scene: LevelScene,
-    private readonly camera: three.Camera,
-    private readonly dragged: () => void,
+    private readonly lens: Lens,
+    private readonly drag: NodeDrag,
   ) {}
 
   /** Made when first needed, since its geometry would hold up the first frame. */
   private get controls(): TransformControls {
     if (!this.handles) {
-      this.handles = new TransformControls(this.camera)
+      this.handles = new TransformControls(this.lens.camera)
       this.handles.size = 0.85
       this.handles.setColors('#f2555a', '#5bd16a', '#4a9dff', '#ffd25e')
       this.overlay.add(this.pivot, this.handles.getHelper())
     }
+    this.handles.camera = this.lens.camera
     return this.handles
   }
 
   compile(renderer: three.WebGLRenderer) {
-    renderer.compile(this.controls.getHelper(), this.camera, this.overlay)
+    renderer.compile(this.controls.getHelper(), this.lens.camera, this.overlay)
   }
 
   get isShown() {
     return this.handles?.object !== undefined
   }
 
-  private movable(): Id[] {
-    const ids = this.editor.canEdit.peek() ? this.editor.level.topmost(this.editor.selection.peek()) : []
-    const { displaced } = this.editor.session.outbox
-    return ids.filter((id) => this.scene.nodes.has(id) && !this.editor.lockedBy(id) && !displaced.has(id))
+  draw(renderer: three.WebGLRenderer) {
+    if (this.isShown) renderer.render(this.overlay, this.controls.camera)
   }
 
   private movableInstance(): Instance | undefined {
@@ -90,24 +85,30 @@ export class Gizmo {
   update() {
     if (this.gesture) return
     const tool = this.editor.tool.peek()
-    const ids = this.movable()
+    const ids = this.drag.movable()
     const active = this.scene.nodes.get(ids.at(-1) ?? '')
     const [instance, mode] = [this.movableInstance(), MODES.find((mode) => mode === tool)]
     const world = (active ?? instance)?.world
-    if (!world || !mode) {
+    if (!world || !mode || this.editor.pick.peek()) {
       this.handles?.detach()
       return
     }
     const { position, quaternion, scale } = this.pivot
     world.decompose(position, quaternion, scale)
     if (instance ?? !Number.isFinite(quaternion.w)) quaternion.identity()
+    quaternion.normalize()
     scale.setScalar(1)
     // An instance turns about its own Y alone.
     this.controls.showX = this.controls.showZ = !instance || mode !== 'rotate'
     // Exporters often bake a node's place into its mesh, and leave its origin far away.
     const bounds = this.scene.bounds(ids)
     const isNear = bounds.distanceToPoint(position) <= bounds.min.distanceTo(bounds.max) / 2
-    if (!instance && (ids.length > 1 || !isNear)) bounds.getCenter(position)
+    if (!instance && (ids.length > 1 || !isNear)) {
+      const toCentre = bounds.getCenter(new three.Vector3()).sub(position)
+      // About a point that is whole steps away, a quarter turn keeps pieces on the grid.
+      const isOnGrid = settings.snaps.peek() && settings.snapTarget.peek() === 'grid'
+      position.add(isOnGrid ? toSteps(toCentre) : toCentre)
+    }
     this.controls.attach(this.pivot).setMode(mode)
     this.controls.setSpace(settings.isLocal.peek() ? 'local' : 'world')
   }
@@ -116,156 +117,195 @@ export class Gizmo {
   hover(place: three.Vector2): boolean {
     if (!this.isShown) return false
     const before = this.controls.axis
+    this.overlay.updateMatrixWorld()
     this.controls.pointerHover(pointerAt(place, 0))
     return before !== this.controls.axis
   }
 
-  /** Starts a drag, if a handle is at `place`. */
+  /** Starts a drag of the handle that is lit. While it snaps to other things, the selection itself is a handle. */
   grab(place: three.Vector2): boolean {
+    if (!this.isShown) return false
+    const { controls, scene } = this
+    const ids = this.drag.movable()
+    const moving = subtrees(scene, ids)
+    let grip
+    if (!controls.axis) {
+      const isFree =
+        controls.mode === 'translate' && settings.snaps.peek() && settings.snapTarget.peek() !== 'grid'
+      const hit = isFree ? surfaceAlong(scene, this.lens.ray(place)) : undefined
+      if (!hit || !moving.has(hit.owner!.id)) return false
+      grip = nearestVertex(scene, moving, hit.point)
+      controls.axis = this.lens.camera instanceof three.OrthographicCamera ? 'XYZ' : 'XZ'
+    }
     this.overlay.updateMatrixWorld()
-    this.hover(place)
-    if (!this.isShown || !this.controls.axis) return false
-    const seen = this.editor.session.seen(this.movable())
-    const spaces: Gesture['spaces'] = new Map()
-    for (const [id, { parent = '' }] of seen.objects) {
-      spaces.set(id, (this.scene.nodes.get(parent)?.world ?? IDENTITY).clone())
-    }
-    const lockable = new Set(Array.from(seen.objects, ([id, node]) => node.instance ?? id))
-    const locks = [...lockable].filter((id) => !this.editor.lockOn(id))
-    this.controls.pointerDown(pointerAt(place, 0))
+    controls.pointerDown(pointerAt(place, 0))
     const instance = this.movableInstance()
-    const instanceDrag = instance && new InstanceDrag(this.editor, instance)
-    const stopListening = this.editor.level.listen((changes) => {
-      if (changes.some(({ id }) => spaces.has(id))) this.share()
-    })
-    const start = this.pivot.matrixWorld.clone()
-    this.gesture = { start, seen, spaces, moves: new Map(), stopListening, locks, instanceDrag }
-    this.lock()
-    return true
-  }
-
-  /** Locks end with a lost connection, but outlive a restart of the server. */
-  reconnected() {
-    this.unlock(this.unreturnedLocks.splice(0).filter((id) => !this.editor.lockedBy(id)))
-    this.lock()
-  }
-
-  private unlock(objects: Id[]) {
-    if (objects.length === 0) return
-    const keep = (error: unknown) => {
-      if (!isOffline(error)) throw error
-      this.unreturnedLocks = this.unreturnedLocks.concat(objects)
+    this.gesture = {
+      start: this.pivot.clone(),
+      bounds: scene.bounds(ids),
+      held: this.drag.begin(() => this.end(false)),
+      moving,
+      offset: new three.Vector3(),
+      grip,
+      instanceDrag: instance && new InstanceDrag(this.editor, instance),
     }
-    inBackground(this.editor.session.call({ unlock: { objects } }).catch(keep))
-  }
-
-  private lock() {
-    const { gesture } = this
-    if (!gesture?.locks.length || this.editor.session.status.peek() !== 'online') return
-    this.editor.session.call({ lock: { objects: gesture.locks } }).catch((error: ApiError) => {
-      // Whatever else went wrong, the edit itself is still ruled on.
-      if (error.code !== 'conflict' || this.gesture !== gesture) return
-      gesture.locks = []
-      this.end(false)
-      showError(error)
-    })
+    return true
   }
 
   move(place: three.Vector2, togglesSnapping: boolean) {
-    if (!this.gesture) return
-    const { controls, pivot } = this
+    const { controls, pivot, gesture } = this
+    if (!gesture) return
     const snaps = settings.snaps.peek() !== togglesSnapping
-    controls.setTranslationSnap(snaps ? settings.snapMetres.peek() : null)
     controls.setRotationSnap(snaps ? SNAP_RADIANS : null)
     controls.setScaleSnap(snaps ? SNAP_SCALE : null)
     controls.pointerMove(pointerAt(place, -1))
-    pivot.updateMatrix()
-    this.gesture.instanceDrag?.move(pivot, controls.mode)
-    const change = pivot.matrix.clone().multiply(this.gesture.start.clone().invert())
-    const { seen, spaces, moves } = this.gesture
-    moves.clear()
-    for (const [id, node] of seen.objects) {
-      const parent = spaces.get(id)!
-      const transform = this.transformed(node, parent.clone().invert().multiply(change).multiply(parent))
-      const isSound = Object.values(transform).flat().every(Number.isFinite)
-      if (isSound && Object.keys(transform).length > 0) moves.set(id, transform)
+    if (controls.mode === 'translate') {
+      const free = pivot.position.clone().sub(gesture.start.position)
+      this.snappedTo.value = undefined
+      gesture.offset = snaps ? this.snapped(gesture, free, this.lens.ray(place)) : free
+      pivot.position.addVectors(gesture.start.position, gesture.offset)
     }
-    this.share()
+    pivot.updateMatrix()
+    gesture.instanceDrag?.move(pivot, controls.mode)
+    const change = pivot.matrix.clone().multiply(gesture.start.matrix.clone().invert())
+    const moved = ({ id, node, space }: Held) =>
+      [id, this.transformed(id, node, space.clone().invert().multiply(change).multiply(space))] as const
+    this.drag.move(new Map(gesture.held.map(moved)))
+  }
+
+  /** What Snap makes of a move by `offset`. */
+  private snapped(gesture: Gesture, offset: three.Vector3, ray: three.Ray): three.Vector3 {
+    const { scene } = this
+    const { held, moving, bounds, grip, start } = gesture
+    const target = held.length > 0 ? settings.snapTarget.peek() : 'grid'
+    const axis = this.controls.axis ?? ''
+    const isOnArrow = axis.length === 1
+    if (target === 'vertex') {
+      const vertex = (this.snappedTo.value = vertexNear(scene, this.lens, ray, SNAP_PIXELS, moving))
+      if (!vertex) return offset
+      // The scene shows the nodes where the last move left them.
+      scene.update()
+      const source =
+        grip ?? nearestVertex(scene, moving, vertex.clone().add(gesture.offset)).sub(gesture.offset)
+      return grip ? vertex.clone().sub(source) : this.alongHandle(vertex.clone().sub(source), start)
+    }
+    if (target === 'surface') {
+      if (axis === 'Y') return offset
+      const moved = bounds.clone().translate(offset)
+      const hit = isOnArrow ? groundUnder(scene, moved, moving) : surfaceAlong(scene, ray, moving)
+      if (!hit) return offset
+      if (isOnArrow) return offset.setY(hit.point.y - bounds.min.y)
+      return hit.point.clone().sub(contactOf(bounds, hit.normal))
+    }
+    // One node goes to the grid. Several go by whole steps, so that those on the grid stay on it.
+    const [only] = held
+    const isAbsolute = held.length <= 1 && !settings.isLocal.peek() && !this.editor.prefabs.root.peek()
+    if (!isAbsolute) return this.alongHandle(offset, start, toSteps)
+    const origin = only
+      ? new three.Vector3(...(only.node.translation ?? [])).applyMatrix4(only.space)
+      : start.position
+    return this.alongHandle(toSteps(offset.add(origin)).sub(origin), start)
+  }
+
+  /** As much of a move as the handle in use allows. `adjust` gets it in the handles' own axes. */
+  private alongHandle(offset: three.Vector3, start: three.Object3D, adjust?: typeof toSteps): three.Vector3 {
+    const axes = this.controls.axis ?? ''
+    const turn = settings.isLocal.peek() ? start.quaternion : new three.Quaternion()
+    offset.applyQuaternion(turn.clone().invert())
+    for (const axis of AXES) if (!axes.includes(axis.toUpperCase())) offset[axis] = 0
+    // In a view along an axis, the middle handle has no say in depth.
+    if (axes === 'XYZ' && this.lens.camera instanceof three.OrthographicCamera) {
+      offset.projectOnPlane(
+        this.lens.camera
+          .getWorldDirection(new three.Vector3())
+          .round()
+          .applyQuaternion(turn.clone().invert()),
+      )
+    }
+    return (adjust?.(offset) ?? offset).applyQuaternion(turn)
   }
 
   /** The fields that differ once `change`, which is in the parent's space, is made. */
-  private transformed(node: Fields, change: three.Matrix4): Transform {
-    const { translation = [0, 0, 0], rotation = [0, 0, 0, 1], scale = [1, 1, 1] } = node
+  private transformed(id: Id, node: Fields, change: three.Matrix4): Partial<Fields> {
+    const { translation = [0, 0, 0], rotation = [0, 0, 0, 1] } = node
     const [before, after] = [new three.Vector3(...translation), new three.Vector3(...translation)]
-    const transform: Transform = {}
+    const fields: Partial<Fields> = {}
     if (after.applyMatrix4(change).distanceTo(before) > 1e-6 * (1 + before.length())) {
-      transform.translation = tidy(after.toArray())
+      fields.translation = tidy(after.toArray())
     }
+    const own = new three.Quaternion(...rotation).normalize()
     if (this.controls.mode === 'rotate') {
       const turn = new three.Quaternion()
       change.decompose(after, turn, before)
-      turn.multiply(new three.Quaternion(...rotation)).normalize()
-      const turned = tidy(turn.toArray())
-      if (!same(turned, tidy(rotation))) transform.rotation = turned
+      const turned = tidy(turn.multiply(own).normalize().toArray())
+      if (!same(turned, tidy(own.toArray()))) fields.rotation = turned
     } else if (this.controls.mode === 'scale' && !this.pivot.scale.equals(after.setScalar(1))) {
-      transform.scale = tidy(after.fromArray(scale).multiply(this.pivot.scale).toArray())
+      const factors = this.gesture!.held.length === 1 ? this.pivot.scale : stretchOf(change, own)
+      // A shape takes a new size, so that its steps and its textures keep theirs. That would leave children behind.
+      const isSized = node.shape && this.editor.level.childSet(id).size === 0 && Math.min(...factors) > 0
+      const field = isSized && !node.collider_size ? 'size' : 'scale'
+      fields[field] = tidy(
+        after
+          .fromArray(node[field] ?? [1, 1, 1])
+          .multiply(factors)
+          .toArray(),
+      )
     }
-    return transform
+    return fields
   }
 
-  private share() {
-    const { gesture, editor } = this
-    this.drags = new Map()
-    gesture?.moves.forEach((move, id) =>
-      this.drags.set(id, underPresentParent(move, gesture.seen.objects.get(id)!, editor.level.get(id))),
-    )
-    const drags = this.drags.entries().take(SHARED_OBJECTS)
-    editor.session.show({
-      drags: Array.from(drags, ([object, transform]) => ({ object, ...transform })),
-    })
-    this.dragged()
-  }
-
-  /** Writes the drag, or gives it up. Says whether there was one. */
-  end(writes: boolean): boolean {
-    const { gesture, editor } = this
-    if (!gesture) return false
+  /** Writes the drag, or gives it up. */
+  end(writes: boolean) {
+    const { gesture } = this
+    if (!gesture) return
     this.controls.pointerUp(null)
-    this.gesture = undefined
-    gesture.stopListening()
+    this.gesture = this.snappedTo.value = undefined
     gesture.instanceDrag?.end(writes)
-    const { moves, seen } = gesture
-    if (writes) setFields(editor, [...moves.keys()], (_, id) => ({ ...moves.get(id) }), seen)
-    this.share()
-    this.unlock(gesture.locks)
-    return true
+    this.drag.end(writes)
   }
 
   /** Lets each selected node fall, or rise, until it rests on what is below its middle. */
   dropToSurface() {
     const { scene } = this
-    const [ids, falling, landings] = [this.movable(), new Set<Id>(), new Map<Id, Transform>()]
-    scene.walk(ids, (id) => falling.add(id))
+    const ids = this.drag.movable()
+    const [falling, landings] = [subtrees(scene, ids), new Map<Id, Transform>()]
     for (const id of ids) {
       const bounds = scene.bounds([id])
       const { world, node } = scene.nodes.get(id)!
-      const top = bounds.getCenter(new three.Vector3()).setY(bounds.max.y)
-      const down = new three.Ray(top, new three.Vector3(0, -1, 0))
-      const bears = (target: Target) =>
-        isSurface(target) && target.owner !== undefined && !falling.has(target.owner.id)
-      // A hill may have been raised over it.
-      const overhead = new three.Ray(top.clone().setY(scene.extent.max.y + 1), down.direction)
-      const hit =
-        castRay(scene, down, bears) ?? castRay(scene, overhead, (target) => !target.slot && bears(target))
+      const hit = groundUnder(scene, bounds, falling)
       if (!hit) continue
       const place = new three.Vector3().setFromMatrixPosition(world)
       place.y += hit.point.y - bounds.min.y
-      place.applyMatrix4((scene.nodes.get(node.parent ?? '')?.world ?? IDENTITY).clone().invert())
+      place.applyMatrix4(
+        scene.nodes
+          .get(node.parent ?? '')
+          ?.world.clone()
+          .invert() ?? new three.Matrix4(),
+      )
       landings.set(id, { translation: tidy(place.toArray()) })
     }
     if (landings.size < ids.length) showMessage('There is no surface below to drop onto.')
     setFields(this.editor, [...landings.keys()], (_, id) => ({ ...landings.get(id) }))
   }
+}
+
+/** The middle of the side of a box that faces a surface with this normal. */
+function contactOf(bounds: three.Box3, normal: three.Vector3): three.Vector3 {
+  const axis = Math.abs(normal.y) > 0.5 ? 'y' : Math.abs(normal.x) > Math.abs(normal.z) ? 'x' : 'z'
+  const contact = bounds.getCenter(new three.Vector3())
+  contact[axis] = (normal[axis] > 0 ? bounds.min : bounds.max)[axis]
+  return contact
+}
+
+/** How much a change stretches each axis of a node that has this rotation. A node cannot shear. */
+function stretchOf(change: three.Matrix4, rotation: three.Quaternion): three.Vector3 {
+  const linear = new three.Matrix3().setFromMatrix4(change)
+  const factors = AXES.map((_, index) => {
+    const axis = new three.Vector3().setComponent(index, 1).applyQuaternion(rotation)
+    const stretched = axis.clone().applyMatrix3(linear)
+    return stretched.length() * (stretched.dot(axis) < 0 ? -1 : 1)
+  })
+  return new three.Vector3(...factors)
 }
 
 /** The controls take a place in clip space, whatever their types say. */

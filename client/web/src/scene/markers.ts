@@ -1,0 +1,81 @@
+// What the editor draws for things that a game does not show: lights, cameras, markers and colliders.
+
+import * as three from 'three'
+import { addTo, getOrInsert } from '../model/collections'
+import type { Slot } from './batches'
+import { colliderGeometry } from './colliders'
+import { type Shape, shapeOf } from './geometry'
+import { type Appearance, flatAppearance } from './materials'
+import type { Assets, SceneNode } from './scene-node'
+import { surfaceMaterial } from './shading'
+
+/** Faces that meet at less than this many degrees have no line between them. */
+const CREASE_DEGREES = 5
+
+const material = surfaceMaterial({})
+const linesOf = (solid: three.BufferGeometry) =>
+  shapeOf(new three.EdgesGeometry(solid, CREASE_DEGREES), 'lines')
+
+/** A walker's outline, with an arrow along the ground to where it faces. */
+function figure(): Shape {
+  const body = new three.EdgesGeometry(new three.CylinderGeometry(0.3, 0.3, 1.8, 8).translate(0, 0.9, 0))
+  const tip = [0, 0.02, -1]
+  const arrow = [[0, 0.02, 0], tip, tip, [-0.25, 0.02, -0.65], tip, [0.25, 0.02, -0.65]].flat()
+  const corners = new three.Float32BufferAttribute([...body.attributes.position!.array, ...arrow], 3)
+  return shapeOf(new three.BufferGeometry().setAttribute('position', corners), 'lines')
+}
+
+const ICONS = {
+  light: { shape: linesOf(new three.OctahedronGeometry(0.12)), color: '#ffe08a' },
+  camera: {
+    shape: linesOf(new three.ConeGeometry(0.2, 0.35, 4).rotateY(Math.PI / 4).rotateX(Math.PI / 2)),
+    color: '#20242c',
+  },
+  point: { shape: linesOf(new three.OctahedronGeometry(0.25)), color: '#e055ff' },
+  spawn: { shape: figure(), color: '#1fb6ff' },
+}
+const COLLIDER_COLOR = '#18e06a'
+const TRIGGER_COLOR = '#ff5fa8'
+const icons = new Set(Object.values(ICONS).map(({ shape }) => shape))
+const edges = new WeakMap<three.BufferGeometry, Shape>()
+
+export const isMarker = (slot: Slot<SceneNode>) => slot.batch.object.material === material
+/** A collider is too large to be picked by all that it holds, so it is picked by its lines. */
+export const isCollider = (slot: Slot<SceneNode>) => isMarker(slot) && !icons.has(slot.shape)
+
+/** An icon keeps its size under any scale. */
+export function matrixOf({ world }: SceneNode, shape: Shape): three.Matrix4 {
+  return icons.has(shape) ? new three.Matrix4().extractRotation(world).copyPosition(world) : world
+}
+
+export class Markers {
+  showsGameplay = true
+  /** The nodes whose collider was made from each object or blob. */
+  private readonly dependents = new Map<string, Set<SceneNode>>()
+
+  constructor(private readonly assets: Assets) {}
+
+  of(placed: SceneNode): { shape: Shape; appearance: Appearance }[] {
+    const { node } = placed
+    const found = []
+    if (!node.mesh && (node.light ?? node.camera)) found.push(ICONS[node.light ? 'light' : 'camera'])
+    if (this.showsGameplay && node.marker) found.push(ICONS[node.marker])
+    // A collider of the node's own triangles would only cover it in lines.
+    const isAsDrawn = node.collider === 'mesh' && !node.collider_mesh && !node.trigger
+    if (this.showsGameplay && node.collider && !isAsDrawn) {
+      const solid = colliderGeometry(this.assets, placed.id, (source) =>
+        addTo(this.dependents, source, placed),
+      )
+      const color = node.trigger ? TRIGGER_COLOR : COLLIDER_COLOR
+      if (solid) found.push({ shape: getOrInsert(edges, solid, () => linesOf(solid)), color })
+    }
+    return found.map(({ shape, color }) => ({ shape, appearance: flatAppearance(material, color) }))
+  }
+
+  /** Gives the nodes that must be drawn again now that an object or a blob has changed. */
+  invalidate(source: string): Iterable<SceneNode> {
+    const users = this.dependents.get(source) ?? []
+    this.dependents.delete(source)
+    return users
+  }
+}
