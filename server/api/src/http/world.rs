@@ -5,13 +5,15 @@ mod import;
 use std::io::Write;
 
 use axum::{Json, extract::Request};
-use setdress_model::{Edit, Id};
+use serde::Deserialize;
+use setdress_model::{Command, Edit, Id};
 use setdress_protocol::api::{
-    AtQuery, BatchManifest, Code, CostCheck, HEIGHT_RANGE, MAX_WORLD_HASHES, Problem, Right, ScatterManifest,
-    TerrainManifest, TileManifest, WorldDataRequest, WorldManifest, problem,
+    AtQuery, BatchManifest, Call, Code, CostCheck, HEIGHT_RANGE, MAX_WORLD_HASHES, Problem, Reply, Right,
+    ScatterManifest, TerrainManifest, TileManifest, WorldDataRequest, WorldManifest, problem,
 };
 use setdress_room::View;
 use setdress_world::{Scatter, TILE_CELLS, Terrain, World};
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
@@ -23,7 +25,7 @@ use super::{
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(manifest))
-        .routes(routes!(draft))
+        .routes(routes!(watch_drafts, draft))
         .routes(routes!(data))
         .routes(routes!(heightmap))
         .routes(routes!(import::plan_heightmap))
@@ -31,6 +33,8 @@ pub(super) fn routes() -> Routes {
 
 /// What the data of one tile or batch takes, about.
 const PIECE_BYTES: u64 = 128 << 10;
+/// How many connections' drafts one request may take in.
+const MAX_PEER_DRAFTS: usize = 8;
 
 /// Runs `work` on the world of the state `at`. It waits for its turn if much of that may have to be evaluated, or if
 /// it `reads_all`.
@@ -95,13 +99,55 @@ async fn manifest(context: LevelContext, Query(query): Query<AtQuery>) -> JsonRe
     Ok(Json(read_world(&context, at, false, list).await?))
 }
 
-/// The same for the newest state with an edit that is not made, such as a stroke that is still being drawn.
-#[utoipa::path(post, path = "/api/levels/{level}/world/draft", params(("level" = String, Path)), request_body = Edit, responses((status = 200, body = WorldManifest)))]
-async fn draft(context: LevelContext, request: Request) -> JsonResult<WorldManifest> {
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct DraftQuery {
+    /// Up to 8 peer numbers, with commas between. The `draft` in the presence of each is taken in.
+    peers: Option<String>,
+}
+
+impl DraftQuery {
+    async fn drafts(&self, context: &LevelContext) -> Result<Vec<Vec<Command>>, Problem> {
+        let Some(peers) = &self.peers else { return Ok(Vec::new()) };
+        let wanted: Result<Vec<u64>, _> = peers.split(',').map(str::parse).collect();
+        let wanted = wanted.map_err(|_| problem!(Invalid, "peers: give numbers with commas between"))?;
+        if wanted.len() > MAX_PEER_DRAFTS {
+            return Err(problem!(TooLarge, "peers: give at most {MAX_PEER_DRAFTS}"));
+        }
+        let Reply::Peers(present) = context.call(Call::Peers).await? else { return Ok(Vec::new()) };
+        let drafts = present.into_iter().filter(|it| wanted.contains(&it.peer));
+        Ok(drafts.filter_map(|it| Some(it.presence?.draft)).filter(|draft| !draft.is_empty()).collect())
+    }
+}
+
+async fn describe_drafts(
+    context: &LevelContext,
+    query: &DraftQuery,
+    own: Option<Edit>,
+) -> JsonResult<WorldManifest> {
+    let others = query.drafts(context).await?;
+    let list = move |view: &View, check: CostCheck| {
+        Ok(describe(view.revision, &view.draft_world(others, own, check)?))
+    };
+    Ok(Json(read_world(context, None, false, list).await?))
+}
+
+/// The same for the newest state with the strokes that others are still drawing.
+#[utoipa::path(get, path = "/api/levels/{level}/world/draft", params(("level" = String, Path), DraftQuery), responses((status = 200, body = WorldManifest)))]
+async fn watch_drafts(context: LevelContext, Query(query): Query<DraftQuery>) -> JsonResult<WorldManifest> {
+    describe_drafts(&context, &query, None).await
+}
+
+/// The same with an edit of the caller's that is not made, such as a stroke that is still being drawn.
+#[utoipa::path(post, path = "/api/levels/{level}/world/draft", params(("level" = String, Path), DraftQuery), request_body = Edit, responses((status = 200, body = WorldManifest)))]
+async fn draft(
+    context: LevelContext,
+    Query(query): Query<DraftQuery>,
+    request: Request,
+) -> JsonResult<WorldManifest> {
     let edit: Edit = context.json(Right::Edit, request).await?;
-    let list =
-        move |view: &View, check: CostCheck| Ok(describe(view.revision, &view.draft_world(&edit, check)?));
-    Ok(Json(read_world(&context, None, false, list).await?))
+    describe_drafts(&context, &query, Some(edit)).await
 }
 
 /// Tiles and batches by hash: for each a 32-bit length and that many bytes. An unknown one has none.

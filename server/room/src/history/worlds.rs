@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
-use setdress_model::{BlobHash, Context, Edit, Level, rule};
+use setdress_model::{BlobHash, Command, Context, Edit, Level, rule};
 use setdress_protocol::api::{Code, CostCheck, Edge, Problem};
 use setdress_world::World;
 
@@ -24,10 +24,14 @@ pub(crate) struct Worlds {
 struct CachedWorld {
     /// A draft has none.
     revision: Option<u64>,
+    draft: Option<Draft>,
     world: World,
     /// How many tiles and batches it does not share with the world that it was made from.
     pieces: usize,
 }
+
+/// A revision, and the commands of each edit that is laid over it.
+type Draft = (u64, Vec<Vec<Command>>);
 
 impl View {
     /// The world of the state that `at` names, with its revision.
@@ -36,14 +40,35 @@ impl View {
         Ok((revision, self.timeline.world(revision, &level, check_cost)?))
     }
 
-    /// The world as it would be after an edit that is not made, such as a stroke that is still being drawn.
-    pub fn draft_world(&self, edit: &Edit, check_cost: CostCheck) -> Result<World, Problem> {
-        let mut level = self.level.clone();
-        let plan = edit.plan(&mut level).map_err(|error| Code::Invalid.because(error))?;
-        rule(&mut level, plan.writes, &Context::open());
+    /// The world as it would be after edits that are not made, such as strokes that are still being drawn: those
+    /// that `others` show, and then the caller's `own`.
+    pub fn draft_world(
+        &self,
+        others: Vec<Vec<Command>>,
+        own: Option<Edit>,
+        check_cost: CostCheck,
+    ) -> Result<World, Problem> {
+        let (mut level, mut laid) = (self.level.clone(), Vec::new());
+        let mut lay = |edit: Edit| {
+            let plan = edit.plan(&mut level).map_err(|error| Code::Invalid.because(error))?;
+            rule(&mut level, plan.writes, &Context::open());
+            laid.push(edit.commands);
+            Ok::<_, Problem>(())
+        };
+        for commands in others {
+            // It may have landed meanwhile, or lost its terrain. Only its author needs to hear of that.
+            lay(Edit::new("", commands)).ok();
+        }
+        own.map(lay).transpose()?;
         let saved = self.timeline.world(self.revision, &self.level, check_cost)?;
-        let _turn = self.timeline.worlds.turn.lock();
-        self.timeline.evaluate(&saved, None, &level, check_cost)
+        if laid.is_empty() {
+            return Ok(saved);
+        }
+        let (worlds, draft) = (&self.timeline.worlds, Some((self.revision, laid)));
+        let _turn = worlds.turn.lock();
+        // All who watch the same strokes share one evaluation.
+        let known = worlds.cached.lock().iter().find(|it| it.draft == draft).map(|it| it.world.clone());
+        known.map_or_else(|| self.timeline.evaluate(&saved, None, draft, &level, check_cost), Ok)
     }
 
     /// Whether the world of a state is in memory, or is a step forward from the newest that is.
@@ -74,7 +99,7 @@ impl Timeline {
         let _turn = self.worlds.turn.lock();
         match nearest() {
             Some((0, world)) => Ok(world),
-            other => self.evaluate(&other.unwrap_or_default().1, Some(revision), level, check_cost),
+            other => self.evaluate(&other.unwrap_or_default().1, Some(revision), None, level, check_cost),
         }
     }
 
@@ -82,6 +107,7 @@ impl Timeline {
         &self,
         start: &World,
         revision: Option<u64>,
+        draft: Option<Draft>,
         level: &Level,
         check_cost: CostCheck,
     ) -> Result<World, Problem> {
@@ -102,7 +128,7 @@ impl Timeline {
         {
             cached.remove(oldest);
         }
-        cached.push(CachedWorld { revision, world: world.clone(), pieces });
+        cached.push(CachedWorld { revision, draft, world: world.clone(), pieces });
         Ok(world)
     }
 }

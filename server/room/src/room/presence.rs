@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use setdress_model::Author;
 use setdress_protocol::{
     AwarenessEntry, Frame,
-    api::{Code, Peer, Presence, Problem, Time},
+    api::{Code, Peer, Presence, Problem, Right, Time, to_msgpack},
 };
 
 use super::{Caller, PeerId};
@@ -21,6 +21,8 @@ const HEARTBEAT_MILLISECONDS: u64 = 12_000;
 /// Enough for dragging 10,000 nodes.
 const MAX_STATE_BYTES: usize = 4 << 20;
 const MAX_LISTED: usize = 50_000;
+/// Enough for four strokes with all the points and normals that they may have.
+const MAX_DRAFT_BYTES: usize = 256 << 10;
 /// Tabs of one browser speak for each other.
 pub(super) const MAX_STATES_PER_CONNECTION: usize = 16;
 /// The awareness ids from here up to 2^53 stand for the connections that are not stock clients.
@@ -83,6 +85,7 @@ impl PresenceTable {
                 Code::TooLarge.because(format_args!("presence may list at most {MAX_LISTED} objects"))
             );
         }
+        check_draft(caller, &presence)?;
         let (client, account) = (self.client_of(peer), caller.grant.name.clone());
         let clock = self.entries.get(&client).map_or(1, |entry| entry.clock + 1);
         self.show(client, peer, signed(presence, &account), account, clock, None);
@@ -126,6 +129,10 @@ impl PresenceTable {
             }
             let Ok(mut state) = serde_json::from_str::<Map<String, Value>>(state) else { continue };
             let mut presence = Presence::deserialize(&state).unwrap_or_default();
+            if check_draft(caller, &presence).is_err() {
+                presence.draft.clear();
+                state.remove("draft");
+            }
             if let Some(color) = state
                 .get("user")
                 .and_then(|user| user["color"].as_str())
@@ -243,6 +250,18 @@ impl PresenceTable {
         });
         Frame::Awareness(entries.collect()).encode().into()
     }
+}
+
+/// A draft is evaluated for whoever watches it, so only those who could make the edit may show one.
+fn check_draft(caller: &Caller, presence: &Presence) -> Result<(), Problem> {
+    if presence.draft.is_empty() {
+        return Ok(());
+    }
+    caller.grant.role.require(Right::Edit)?;
+    if to_msgpack(&presence.draft).len() > MAX_DRAFT_BYTES {
+        return Err(Code::TooLarge.because(format_args!("a draft may have at most {MAX_DRAFT_BYTES} bytes")));
+    }
+    Ok(())
 }
 
 /// Presence under its account's name, in a colour that is only a colour.
