@@ -75,8 +75,10 @@ export interface Declaration {
   kind?: string
   /** Set by the page: the only objects that a reference is offered. */
   among?: readonly api.Id[]
-  /** The values of other fields for which this one applies. An empty list stands for any value that is set. */
-  when?: Record<string, unknown[]>
+  /** Set by the page: what shows while it is unset. */
+  placeholder?: string
+  /** It means something only while each of these fields has one of its values, or with none listed, any. */
+  when?: Record<string, string[]>
   of?: Declaration
   members?: Record<string, Declaration>
 }
