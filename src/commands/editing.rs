@@ -82,11 +82,13 @@ impl Apply {
 #[command(after_help = r#"Examples:
   setdress edit harbour update "Crate 1" "Crate 2" --set visible=false
   setdress edit harbour add --set name=Lamp --set mesh=Lamp --set translation=[4,0,2]
+  setdress edit harbour add --set name=Wall --set shape=box --set size=4,3,0.2 --set collider=convex
   setdress edit harbour update --set exposure=1.5
+  setdress edit harbour apply "Boat 2" --part Mast --field translation
   setdress edit harbour reparent "Crate 1" --parent Boats"#)]
 pub struct Edit {
     level: String,
-    /// add, update, delete, duplicate, group, reorder, reparent, make-prefab, make-variant, revert or unpack
+    /// add, update, delete, duplicate, group, reorder, reparent, make-prefab, make-variant, revert, apply or unpack
     #[arg(value_parser = op)]
     op: Op,
     /// For update: the level itself unless given
@@ -101,6 +103,9 @@ pub struct Edit {
     /// For an instance: the node of its prefab to override, after any nested instances on the way
     #[arg(long, value_name = "OBJECT")]
     part: Vec<String>,
+    /// For apply: a field to move into the prefab [default: all that are overridden]
+    #[arg(long = "field", value_name = "FIELD")]
+    fields: Vec<Field>,
     /// For reparent: the new parent [default: the root]
     #[arg(long, value_name = "OBJECT")]
     parent: Option<String>,
@@ -143,6 +148,9 @@ pub fn typed_value(level: &Level, ty: Option<&Type>, typed: &str) -> Result<Valu
             find_object(&candidates.map(|(id, object)| (id, object.clone())).collect(), typed)?.into()
         }
         (_, Ok(text @ Value::Text(_))) => text,
+        (Some(Type::Vector(_) | Type::Size { .. } | Type::Color(_) | Type::Rotation), Err(_)) => {
+            format!("[{typed}]").parse().unwrap_or_else(|_| typed.into())
+        }
         (Some(Type::Text | Type::Enum(_)), _) | (_, Err(_)) => typed.into(),
         (_, Ok(value)) => value,
     })
@@ -172,6 +180,7 @@ impl Edit {
             set: self.set.iter().map(|text| assignment(&level, text)).collect::<Result<_>>()?,
             parent: self.parent.as_ref().map(find).transpose()?,
             before: self.before.as_ref().map(find).transpose()?,
+            fields: self.fields,
             force: self.force,
             ..Command::new(self.op, ids)
         };

@@ -12,6 +12,7 @@ mod levels;
 mod plugins;
 mod review;
 mod server;
+mod shapes;
 mod socket;
 mod static_files;
 mod transfer;
@@ -76,6 +77,7 @@ fn routes() -> Routes {
         review::routes,
         jobs::routes,
         plugins::routes,
+        shapes::routes,
         socket::routes,
         transfer::routes,
         viewing::routes,

@@ -1,6 +1,8 @@
 //! Edits as authors state them: commands that land together, as one revision and one undo step.
 
+mod apply;
 mod base;
+mod carried;
 mod motion;
 mod operations;
 mod planner;
@@ -57,6 +59,7 @@ pub enum Op {
     MakePrefab,
     MakeVariant,
     Revert,
+    Apply,
     Unpack,
     EditInstance,
 }
@@ -91,6 +94,9 @@ pub struct Command {
     /// For `update`: the key or tag of the road's point that new ones follow, or "" for the start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<String>,
+    /// For `apply`: the fields to apply, or none for all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Field>,
     /// For `delete`: delete it although it is in use.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force: bool,
@@ -110,6 +116,7 @@ impl Command {
             parent: None,
             before: None,
             after: None,
+            fields: Vec::new(),
             force: false,
         }
     }

@@ -20,7 +20,7 @@ pub fn describe(level: &Level, deltas: &[Delta]) -> String {
     {
         return format!("Group {}", counted(level, deltas.iter().filter(|delta| delta.id != group)));
     }
-    if let Some(label) = prefab_operation(level, deltas) {
+    if let Some(label) = prefab_operation(level, deltas).or_else(|| applied(level, deltas)) {
         return label;
     }
     let shared = Some(verb(first)).filter(|first| rest.iter().all(|delta| verb(delta) == *first));
@@ -45,6 +45,17 @@ fn prefab_operation(level: &Level, deltas: &[Delta]) -> Option<String> {
         let has_lost_prefab = delta.before.has(&field::PREFAB) && !delta.after.has(&field::PREFAB);
         (has_lost_prefab && level.all_children(delta.id).any(is_made))
             .then(|| format!("Unpack {}", level.title(delta.id)))
+    })
+}
+
+/// Applying an instance's overrides to its prefab.
+fn applied(level: &Level, deltas: &[Delta]) -> Option<String> {
+    deltas.iter().filter(|delta| delta.after.is_empty()).find_map(|delta| {
+        let part = level.address_of(delta.id)?;
+        let (source, prefab) = (part.source()?.id(), level.prefab_of(part.object)?);
+        let arrival = &deltas[deltas.binary_search_by_key(&source, |it| it.id).ok()?];
+        let has_moved = delta.before.names().any(|field| arrival.after.has(&field));
+        has_moved.then(|| format!("Apply {} to {}", level.title(part.object), level.title(prefab)))
     })
 }
 
@@ -74,6 +85,7 @@ fn verb(delta: &Delta) -> &'static str {
         (field::TRANSLATION, "Move"),
         (field::ROTATION, "Rotate"),
         (field::SCALE, "Scale"),
+        (field::SIZE, "Resize"),
         (field::NAME, "Rename"),
         (field::ORDER, "Reorder"),
     ];

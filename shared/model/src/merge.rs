@@ -100,7 +100,8 @@ impl<'a> Merge<'a> {
 
     /// Rules on a change's writes, and applies what lands. To ask without changing anything, pass a clone.
     pub fn run(&self, level: &mut Level, mut writes: Vec<Write>) -> Merged {
-        if self.base.is_none() && !writes.iter().any(is_structural) {
+        let may_be_tied = |write: &Write| is_structural(write) || structure::ends_override(level, write);
+        if self.base.is_none() && !writes.iter().any(may_be_tied) {
             let mut ruling = rule(level, writes, self.context);
             placement::note_spaces(level, None, &mut ruling.held);
             return Merged { ruling, ..Merged::default() };

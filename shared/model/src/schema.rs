@@ -10,7 +10,7 @@ mod kinds;
 mod types;
 pub mod world;
 
-use std::sync::LazyLock;
+use std::{fmt, sync::LazyLock};
 
 use foldhash::HashMap;
 
@@ -18,7 +18,7 @@ pub use description::{describe, reference_page};
 pub use kinds::{Kind, KindSpec};
 pub use types::{MAX_TEXT, Type};
 
-use crate::{Field, Value};
+use crate::{Field, Object, Value};
 
 /// How many material slots a mesh may have.
 pub const MAX_SLOTS: usize = 65_536;
@@ -35,11 +35,34 @@ pub struct FieldSpec {
     pub hint: Option<&'static str>,
     /// Whether its references may outlive their targets. Any other reference keeps its target from being deleted.
     pub weak: bool,
+    /// When it has any effect. With none, it always does.
+    pub when: Option<Condition>,
+    /// What a struct's members have beside their types, such as a `default`, by name.
+    pub members: Option<Value>,
+}
+
+/// Another field of the same object has one of some values.
+#[derive(Debug)]
+pub struct Condition {
+    pub field: Field,
+    /// With none listed, any value will do.
+    pub values: &'static [&'static str],
 }
 
 impl FieldSpec {
     fn new(number: u16, name: &'static str, about: &'static str, ty: Type) -> Self {
-        Self { name, number, about: about.trim(), ty, default: None, unit: None, hint: None, weak: false }
+        Self {
+            name,
+            number,
+            about: about.trim(),
+            ty,
+            default: None,
+            unit: None,
+            hint: None,
+            weak: false,
+            when: None,
+            members: None,
+        }
     }
 
     fn default(self, value: impl Into<Value>) -> Self {
@@ -59,6 +82,21 @@ impl FieldSpec {
         Self { weak, ..self }
     }
 
+    fn when(self, condition: Condition) -> Self {
+        Self { when: Some(condition), ..self }
+    }
+
+    fn members(self, details: Value) -> Self {
+        Self { members: Some(details), ..self }
+    }
+
+    /// Whether it has any effect in a resolved object.
+    pub fn applies_to(&self, object: &Object) -> bool {
+        self.when.as_ref().is_none_or(|Condition { field, values }| {
+            object.value(field).as_str().is_some_and(|value| values.is_empty() || values.contains(&value))
+        })
+    }
+
     pub fn field(&self) -> Field {
         Field::numbered(self.number)
     }
@@ -72,6 +110,15 @@ impl FieldSpec {
         matches!(&self.ty, Type::Map(item) if **item == Type::Json)
             && ![fields::COMPONENTS.number, fields::PARAMETERS.number, fields::VALUES.number]
                 .contains(&self.number)
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.values {
+            [] => write!(out, "`{}` is set", self.field),
+            values => write!(out, "`{}` is {}", self.field, values.join(" or ")),
+        }
     }
 }
 

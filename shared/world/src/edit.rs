@@ -10,7 +10,7 @@ use setdress_model::{
     schema::world::sculpted_terrain,
 };
 
-use crate::{Ground, Terrain, World};
+use crate::{Ground, Terrain, World, terrain::MAX_LAYERS};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -170,6 +170,29 @@ pub fn brush_texture(level: &Level, name: &str, image: BlobHash) -> (Id, Option<
 /// The level as it would be without the road of this name, which is the ground that the road is laid on.
 pub fn without_road(level: &Level, terrain: Id, name: &str) -> Level {
     without(level, find_child(level, terrain, Kind::Road, name))
+}
+
+/// The layer for a new road that names none, with the commands that add it. Without one, a road on level ground
+/// could not be seen.
+pub fn road_layer(level: &Level, terrain: Id) -> (Id, Vec<Command>) {
+    let is_layer = |id: &Id| level.kind(*id) == Some(Kind::Layer);
+    let layers: Vec<Id> = level.children(Some(terrain)).into_iter().filter(is_layer).collect();
+    // The first layer covers everything, so it would not set the road off.
+    let own = layers.iter().skip(1).find(|id| level.name(**id) == "Road");
+    if let Some(layer) = own.or(layers.get(MAX_LAYERS - 1)) {
+        return (*layer, Vec::new());
+    }
+    let (layer, material) = (Id::random(), Id::random());
+    let add = |kind, name| Command::add(kind).set(field::NAME, name);
+    let mut commands = Vec::new();
+    if layers.is_empty() {
+        commands.push(add(Kind::Layer, "Ground").set(field::PARENT, terrain));
+    }
+    let gravel = add(Kind::Material, "Road").set(field::BASE_COLOR, [0.3_f32, 0.25, 0.18, 1.0]);
+    commands.push(gravel.id(material).set(field::METALLIC, 0));
+    commands
+        .push(add(Kind::Layer, "Road").id(layer).set(field::PARENT, terrain).set(field::MATERIAL, material));
+    (layer, commands)
 }
 
 /// Lays a road through some points, or moves the one of this name to them.

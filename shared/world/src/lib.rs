@@ -44,6 +44,7 @@ mod heightmap;
 mod reader;
 mod road;
 mod scatter;
+mod shape;
 mod stroke;
 mod terrain;
 mod world;
@@ -53,6 +54,7 @@ use setdress_model::BlobHash;
 pub use bake::{BAKED, BLENDED_LAYERS, Baker, INSTANCE_ATTRIBUTES, Origin, baked_name};
 pub use heightmap::{ByteOrder, ExportedState, Heightmap, Notes, RawError};
 pub use scatter::{Batch, Instance, Scatter};
+pub use shape::SizedShape;
 pub use terrain::{Ground, TILE_CELLS, Terrain, Tile};
 pub use world::World;
 

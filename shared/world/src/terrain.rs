@@ -22,7 +22,7 @@ use crate::road::Road;
 use crate::stroke::{Stroke, Tool, differing};
 use crate::{Error, Heightmap};
 
-const MAX_LAYERS: usize = 16;
+pub(crate) const MAX_LAYERS: usize = 16;
 
 pub struct Terrain {
     pub id: Id,

@@ -24,7 +24,7 @@ pub struct Road {
     /// How far on each side its bank may reach [default: 4]
     #[arg(long)]
     shoulder: Option<f32>,
-    /// The layer to paint on it
+    /// The layer to paint on it [default: for a new road, the layer Road, which is added if need be]
     #[arg(long, value_name = "NAME")]
     layer: Option<String>,
     /// Which terrain, if the level has several
@@ -39,7 +39,14 @@ impl Road {
         let loaded = load(context, &self.level).await?;
         let level = loaded.level.clone();
         let terrain = find(&level, &[Kind::Terrain], self.terrain.as_deref())?;
-        let layer = self.layer.map(|text| find_layer(&level, terrain, &text)).transpose()?;
+        let (layer, mut commands) = match self.layer {
+            Some(text) => (Some(find_layer(&level, terrain, &text)?), Vec::new()),
+            None if edit::find_child(&level, terrain, Kind::Road, &self.name).is_some() => (None, Vec::new()),
+            None => {
+                let (layer, commands) = edit::road_layer(&level, terrain);
+                (Some(layer), commands)
+            }
+        };
         let mut world = World::default();
         if points.iter().any(|point| point.y.is_none()) {
             world = evaluate(&Loaded {
@@ -53,6 +60,7 @@ impl Road {
         let road = edit::lay_road(&level, terrain, &self.name, &path).set(field::LAYER, layer);
         let road = road.set(field::WIDTH, self.width).set(field::SHOULDER, self.shoulder);
         let verb = if road.op == Op::Add { "Lay" } else { "Move" };
-        submit(context, &self.level, loaded.edit(format!("{verb} {:.200}", self.name), [road])).await
+        commands.push(road);
+        submit(context, &self.level, loaded.edit(format!("{verb} {:.200}", self.name), commands)).await
     }
 }

@@ -102,6 +102,9 @@ struct Rules {
     /// How far instances lean with the surface, from 0 to 1
     #[arg(long)]
     alignment: Option<f32>,
+    /// How far to lift instances off the surface. A negative number sinks them
+    #[arg(long, value_name = "METRES", allow_negative_numbers = true)]
+    height_offset: Option<f32>,
     /// The slopes to grow on, in degrees
     #[arg(long, value_name = "MIN,MAX", value_parser = slopes)]
     slope: Option<[f32; 2]>,
@@ -171,6 +174,7 @@ impl Rules {
             .set(field::SPIN, self.spin.map(f32::to_radians))
             .set(field::TILT, self.tilt.map(f32::to_radians))
             .set(field::ALIGNMENT, self.alignment)
+            .set(field::HEIGHT_OFFSET, self.height_offset)
             .set(field::MIN_ROAD_DISTANCE, self.min_road_distance)
             .set(field::MAX_ROAD_DISTANCE, self.max_road_distance)
             .set(field::SEED, self.seed))

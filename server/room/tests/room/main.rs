@@ -1,5 +1,6 @@
 //! Two editors, Ana and Bo, whose changes meet in the merge. Nothing of Ana's may harm Bo's work.
 
+mod applying;
 mod branches;
 mod clock;
 mod epochs;

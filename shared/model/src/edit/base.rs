@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::{Edit, EditError, Plan};
+use super::{Edit, EditError, Op, Plan};
 use crate::{Address, Delta, Id, Level, Seen, field, merge::Base};
 
 impl Edit {
@@ -34,6 +34,12 @@ impl Edit {
     /// grow with what others have done, and a copy has the latest of what is below its original.
     pub fn plan_against(&self, level: &mut Level, base: &dyn Base) -> Result<Plan, EditError> {
         let (mut pending, mut visited, mut rewind) = (self.named(), HashSet::default(), Vec::new());
+        // What a colleague has overridden since is not the author's to apply.
+        for command in self.commands.iter().filter(|command| command.op == Op::Apply) {
+            for &instance in command.id.iter().chain(&command.ids) {
+                pending.extend(level.users_by(instance, field::INSTANCE));
+            }
+        }
         while let Some(id) = pending.pop() {
             if visited.insert(id) {
                 let now = level.own_fields(id);

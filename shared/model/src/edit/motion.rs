@@ -22,7 +22,8 @@ impl Planner<'_> {
     /// Copies the skins, animations and graphs of duplicated nodes, and adds the first two to `copies`.
     pub(super) fn duplicate_motion(&mut self, copies: &mut Copies) -> Planned {
         let (mut nodes, orders) = (copies.clone(), &mut HashMap::default());
-        nodes.retain(|id, _| !self.level.kind(*id).is_some_and(Kind::is_asset));
+        let is_shared = |kind: Kind| kind.is_asset() && !matches!(kind, Kind::Light | Kind::Camera);
+        nodes.retain(|id, _| !self.level.kind(*id).is_some_and(is_shared));
         let skins = self.users_of_kind(Kind::Skin, nodes.keys().copied());
         for (id, skin) in skins {
             if !copies.contains_key(&id) && self.level.users(id).any(|user| nodes.contains_key(&user)) {

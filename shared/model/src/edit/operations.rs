@@ -5,9 +5,10 @@ use glam::{DAffine3, DVec3};
 
 use super::{
     Command,
+    carried::CARRIED,
     planner::{Planned, Planner},
 };
-use crate::{Address, Id, Kind, Object, Transform, field, merge::TRANSFORM, order};
+use crate::{Address, Field, Id, Kind, Object, Transform, Value, field, merge::TRANSFORM, order};
 
 impl Planner<'_> {
     pub(super) fn live(&self, id: Id) -> Result<Object, String> {
@@ -48,7 +49,7 @@ impl Planner<'_> {
     /// Copies objects with all below them. A reference to something copied points at its copy.
     pub(super) fn duplicate(&mut self, ids: &[Id], command: &Command) -> Planned {
         let roots = self.topmost(ids);
-        let originals: Vec<Id> =
+        let mut originals: Vec<Id> =
             roots.iter().flat_map(|id| [*id].into_iter().chain(self.level.descendants(*id))).collect();
         let mut copies = self.new_ids(&originals);
         for id in &originals {
@@ -59,6 +60,10 @@ impl Planner<'_> {
                 copies.insert(Address { object, part }.id(), copied.id());
             }
         }
+        let mut carried = self.carried_in_copies(&originals, &roots, command);
+        carried.retain(|id| !copies.contains_key(id));
+        copies.extend(self.new_ids(&carried));
+        originals.extend(&carried);
         self.duplicate_motion(&mut copies)?;
         let copy_of = |id| copies.get(&id).copied().unwrap_or(id);
         for id in originals {
@@ -73,6 +78,7 @@ impl Planner<'_> {
                 self.create(address.id(), &overrides.map_ids(copy_of).overlaid(&address.empty_override()))?;
             }
         }
+        self.name_terrains(&carried, &copies, command.set.get(&field::NAME).and_then(Value::as_str));
         for root in roots {
             if self.kind(root)?.has_parent() {
                 let order = self.next_order(self.level.parent(root));
@@ -82,6 +88,19 @@ impl Planner<'_> {
             self.set(&copies[&root].into(), command)?;
         }
         Ok(())
+    }
+
+    /// What the originals and their overrides carry, but for what the command gives the copies of `roots` instead.
+    fn carried_in_copies(&self, originals: &[Id], roots: &[Id], command: &Command) -> Vec<Id> {
+        let roots: HashSet<&Id> = roots.iter().collect();
+        let given: Vec<Field> = CARRIED.iter().filter(|it| command.set.contains_key(*it)).cloned().collect();
+        let mut carriers = Vec::new();
+        for id in originals {
+            let own = self.level.own_fields(*id);
+            carriers.push(if !given.is_empty() && roots.contains(id) { own.without(&given) } else { own });
+            carriers.extend(self.overrides(*id).into_iter().map(|(_, overridden)| overridden));
+        }
+        self.carried_by(carriers)
     }
 
     /// Puts nodes under a new one at their centre, which takes the place of the first.

@@ -88,6 +88,7 @@ impl<'a> Planner<'a> {
             Op::MakePrefab => self.make_prefab(&ids, command),
             Op::MakeVariant => ids.iter().try_for_each(|id| self.make_variant(*id, command)),
             Op::Revert => ids.iter().try_for_each(|id| self.revert(*id, &command.part)),
+            Op::Apply => self.apply(&ids, command),
             Op::Unpack => ids.iter().try_for_each(|id| self.unpack(*id)),
             Op::EditInstance => ids.iter().try_for_each(|id| self.edit_instances(*id, command)),
         }
@@ -444,7 +445,8 @@ fn check_members(command: &Command) -> Planned {
     let op = command.op;
     let members = [
         ("ids", !command.ids.is_empty(), op != Add),
-        ("part", !command.part.is_empty(), matches!(op, Update | Revert)),
+        ("part", !command.part.is_empty(), matches!(op, Update | Revert | Apply)),
+        ("fields", !command.fields.is_empty(), op == Apply),
         ("kind", command.kind.is_some(), op == Add),
         (
             "set",

@@ -209,7 +209,7 @@ impl Planner<'_> {
     pub(super) fn unpack(&mut self, id: Id) -> Planned {
         self.nodes(&[id])?;
         if self.level.prefab_of(id).is_none() {
-            return Err(format!("id: {} is not an instance of a prefab", self.level.title(id)));
+            return self.unshare(id);
         }
         let resolved = |address| {
             let part = self.level.resolve(&address)?.object;
@@ -218,6 +218,7 @@ impl Planner<'_> {
         let mut parts: Vec<_> = self.level.parts(id).into_iter().filter_map(resolved).collect();
         let nodes = self.new_ids(&parts.iter().map(|(address, _)| address.id()).collect::<Vec<_>>());
         self.unpack_motion(id, &mut parts, &nodes)?;
+        self.unpack_carried(parts.iter_mut().map(|(_, part)| part))?;
         for (address, part) in parts {
             self.create(nodes[&address.id()], &part)?;
         }

@@ -31,6 +31,11 @@ impl Address {
             .collect()
     }
 
+    /// What a part inherits from: its prefab's node, or a part of an instance that is nested in that prefab.
+    pub(crate) fn source(&self) -> Option<Self> {
+        self.part.split_first().map(|(object, rest)| Self { object: *object, part: rest.to_vec() })
+    }
+
     /// The same thing as it appears in `instance`.
     pub(crate) fn inside(&self, instance: Id) -> Self {
         Self { object: instance, part: [self.object].into_iter().chain(self.part.iter().copied()).collect() }

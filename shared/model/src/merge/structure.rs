@@ -19,6 +19,11 @@ pub fn is_structural(write: &Write) -> bool {
     matches!(write.field, field::KIND | field::DELETED | field::PARENT | field::PREFAB | field::HEIGHTMAP)
 }
 
+/// Whether a write takes away an override, as applying it to the prefab does.
+pub(super) fn ends_override(level: &Level, write: &Write) -> bool {
+    write.value.is_none() && level.kind(write.object) == Some(Kind::Override)
+}
+
 impl Attempt<'_> {
     /// Holds the nodes of an unpacking that the other side has done too, which would double every part.
     pub(super) fn hold_second_unpacking(&mut self, level: &Level) {
@@ -146,6 +151,7 @@ impl Ties {
         for (at, write) in writes.0.iter().enumerate() {
             finder.tie_to_prefab(at, write);
             finder.tie_to_heightmap(at, write);
+            finder.tie_to_source(at, write);
         }
         finder.ties
     }
@@ -199,6 +205,10 @@ impl TieFinder<'_> {
         for creation in &creations {
             self.needs(at, *creation);
         }
+        // A new terrain would be nowhere without the node that places it.
+        if write.field == field::TERRAIN {
+            creations.iter().for_each(|terrain| self.needs(*terrain, at));
+        }
         let Some(own) = own else { return };
         self.needs(at, own);
         let is_node = self.sides.object(self.level, Side::Made, write.object).kind() == Some(Kind::Node);
@@ -245,6 +255,21 @@ impl TieFinder<'_> {
         }
         if let Some(unpacking) = self.unpacked_by(write.object) {
             self.tie(at, unpacking);
+        }
+    }
+
+    /// An override that is applied leaves its instance only if it reaches the prefab.
+    fn tie_to_source(&mut self, at: usize, write: &Write) {
+        let value = |side, id| self.sides.object(self.level, side, id).get(&write.field);
+        if ends_override(self.level, write)
+            && let Some(source) = self.level.address_of(write.object).and_then(|part| part.source())
+            && let Some(arrival) = self.writes.position(source.id(), &write.field)
+            && let Some(old) = value(Side::Base, write.object)
+            && let Some(new) = value(Side::Made, source.id())
+            // References between parts have become the prefab's.
+            && old.map_ids(|_| Id::LEVEL) == new.map_ids(|_| Id::LEVEL)
+        {
+            self.tie(at, arrival);
         }
     }
 

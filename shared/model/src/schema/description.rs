@@ -1,6 +1,6 @@
 //! The schema as JSON for tools, and as a page for people.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::Arc};
 
 use super::{FieldSpec, Kind, KindSpec, Type, kinds::ABSTRACT};
 use crate::{Level, Value, field};
@@ -13,9 +13,14 @@ fn own_fields(kind: &'static KindSpec) -> impl Iterator<Item = &'static FieldSpe
     kind.fields.iter().filter_map(crate::Field::spec)
 }
 
-/// A type in the form in which levels declare their own.
-fn declaration(ty: &Type) -> Vec<(&'static str, Value)> {
-    let nested = |ty: &Type| Value::map(declaration(ty));
+/// A type in the form in which levels declare their own. `details` has more to say of a struct's members.
+fn declaration(ty: &Type, details: Option<&Value>) -> Vec<(&'static str, Value)> {
+    let nested = |ty: &Type| Value::map(declaration(ty, None));
+    let member = |(name, ty): &(Arc<str>, Type)| {
+        let own = declaration(ty, None).into_iter().map(|(key, value)| (Arc::<str>::from(key), value));
+        let more = details.and_then(|details| details.get(name)?.as_map()).unwrap_or_default();
+        (name.clone(), Value::map(own.chain(more.iter().cloned())))
+    };
     let size = |count: &usize| vec![("size", Value::Int(*count as i64))];
     let (name, mut entries) = match ty {
         Type::Boolean => ("boolean", vec![]),
@@ -26,6 +31,9 @@ fn declaration(ty: &Type) -> Vec<(&'static str, Value)> {
             ("number", bounds.map(|(key, bound)| (key, bound.into())).collect())
         }
         Type::Vector(count) => ("vector", size(count)),
+        Type::Size { min, max } => {
+            ("vector", [size(&3), vec![("min", (*min).into()), ("max", (*max).into())]].concat())
+        }
         Type::Rotation => ("rotation", vec![]),
         Type::Color(count) => ("color", size(count)),
         Type::Text => ("text", vec![]),
@@ -38,10 +46,7 @@ fn declaration(ty: &Type) -> Vec<(&'static str, Value)> {
         Type::Blob => ("blob", vec![]),
         Type::List(item) => ("list", vec![("of", nested(item))]),
         Type::Map(item) => ("map", vec![("of", nested(item))]),
-        Type::Struct(members) => (
-            "struct",
-            vec![("members", Value::map(members.iter().map(|(name, ty)| (name.clone(), nested(ty)))))],
-        ),
+        Type::Struct(members) => ("struct", vec![("members", Value::map(members.iter().map(member)))]),
         Type::Json => ("json", vec![]),
     };
     entries.push(("type", name.into()));
@@ -57,14 +62,17 @@ fn present<const N: usize>(
 /// The built-in kinds and the component types of `level`.
 pub fn describe(level: &Level) -> Value {
     let describe_field = |spec: &FieldSpec| {
+        let when = (spec.when.as_ref())
+            .map(|when| Value::map([(when.field.to_string(), Value::list(when.values.iter().copied()))]));
         let details = present([
             ("number", i64::from(spec.number).into()),
             ("about", spec.about.into()),
             ("default", spec.default.clone().into()),
             ("unit", spec.unit.into()),
             ("hint", spec.hint.into()),
+            ("when", when.into()),
         ]);
-        (spec.name, Value::map(declaration(&spec.ty).into_iter().chain(details)))
+        (spec.name, Value::map(declaration(&spec.ty, spec.members.as_ref()).into_iter().chain(details)))
     };
     let kinds = kinds().map(|kind| {
         let details = present([
@@ -104,8 +112,9 @@ pub fn reference_page(level: &Level) -> String {
         for spec in own_fields(kind) {
             let FieldSpec { name, number, ty, about, .. } = spec;
             let unit = spec.unit.map_or_else(String::new, |unit| format!(", in {unit}"));
+            let when = spec.when.as_ref().map_or_else(String::new, |when| format!(" Only while {when}."));
             line(format_args!(
-                "| `{name}` | {number} | {ty}{unit} | {} | {about} |",
+                "| `{name}` | {number} | {ty}{unit} | {} | {about}{when} |",
                 code(spec.default.as_ref())
             ));
         }

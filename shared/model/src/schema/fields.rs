@@ -2,8 +2,11 @@
 
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI, TAU};
 
-use super::{FieldSpec, Kind, Type, world::MAX_SAMPLES};
-use crate::Field;
+use super::{Condition, FieldSpec, Kind, Type, world::MAX_SAMPLES};
+use crate::{Field, Value};
+
+/// The longest side of a shape or a collider, in metres.
+const MAX_LENGTH: f32 = 100_000.0;
 
 macro_rules! fields {
     ($(#[doc = $about:literal] $number:literal $constant:ident $name:literal: $ty:expr $(, $option:ident $value:expr)*;)*) => {
@@ -23,6 +26,24 @@ fn uv() -> Type {
         ("rotation", Type::NUMBER),
         ("scale", Type::Vector(2)),
     ])
+}
+
+fn uv_details() -> Value {
+    let default = |value: Value| Value::map([("default", value)]);
+    Value::map([
+        ("set", default(0.into())),
+        ("offset", default([0, 0].into())),
+        ("rotation", Value::map([("default", Value::Int(0)), ("unit", "radians".into())])),
+        ("scale", default([1, 1].into())),
+    ])
+}
+
+fn is(field: Field, values: &'static [&'static str]) -> Condition {
+    Condition { field, values }
+}
+
+fn is_set(field: Field) -> Condition {
+    is(field, &[])
 }
 
 fn budget() -> Type {
@@ -158,7 +179,8 @@ fields! {
     /// What opacity means.
     46 ALPHA_MODE "alpha_mode": Type::one_of(&["opaque", "mask", "blend"]), default "opaque";
     /// The least opacity that `mask` draws.
-    47 ALPHA_CUTOFF "alpha_cutoff": Type::NOT_NEGATIVE, default 0.5, hint "advanced";
+    47 ALPHA_CUTOFF "alpha_cutoff": Type::NOT_NEGATIVE, default 0.5, hint "advanced",
+        when is(ALPHA_MODE, &["mask"]);
     /// Whether back faces are drawn.
     48 DOUBLE_SIDED "double_sided": Type::Boolean, default false;
     /// Whether the base colour is shown as it is, with no lighting.
@@ -178,15 +200,17 @@ fields! {
     /// Multiplies `emissive`.
     56 EMISSIVE_TEXTURE "emissive_texture": texture();
     /// The UV set and transform of `base_color_texture`.
-    57 BASE_COLOR_UV "base_color_uv": uv(), hint "advanced";
+    57 BASE_COLOR_UV "base_color_uv": uv(), members uv_details(), hint "advanced";
     /// The UV set and transform of `metallic_roughness_texture`.
-    58 METALLIC_ROUGHNESS_UV "metallic_roughness_uv": uv(), hint "advanced";
+    58 METALLIC_ROUGHNESS_UV "metallic_roughness_uv": uv(), members uv_details(), hint "advanced";
     /// The UV set and transform of `normal_texture`.
-    59 NORMAL_UV "normal_uv": uv(), hint "advanced";
+    59 NORMAL_UV "normal_uv": uv(), members uv_details(), hint "advanced";
     /// The UV set and transform of `occlusion_texture`.
-    60 OCCLUSION_UV "occlusion_uv": uv(), hint "advanced";
+    60 OCCLUSION_UV "occlusion_uv": uv(), members uv_details(), hint "advanced";
     /// The UV set and transform of `emissive_texture`.
-    61 EMISSIVE_UV "emissive_uv": uv(), hint "advanced";
+    61 EMISSIVE_UV "emissive_uv": uv(), members uv_details(), hint "advanced";
+    /// The distance between grid lines, which are drawn over the base colour in world space. With 0 there are none.
+    62 GRID "grid": between(0.0, 10_000.0), default 0, unit "metres";
 
     /// The image file: PNG, JPEG, WebP or KTX2.
     70 IMAGE "image": Type::Blob;
@@ -208,26 +232,29 @@ fields! {
     /// The light's brightness.
     82 INTENSITY "intensity": Type::NOT_NEGATIVE, default 1, unit "lux if directional, else candela";
     /// Where the light ends. Unset, it has no end.
-    83 RANGE "range": Type::NOT_NEGATIVE, unit "metres";
+    83 RANGE "range": Type::NOT_NEGATIVE, unit "metres", when is(LIGHT_TYPE, &["point", "spot"]);
     /// The angle from a spot light's axis at which it starts to fade.
-    84 INNER_CONE "inner_cone": Type::Number { min: 0.0, max: FRAC_PI_2 }, default 0, unit "radians";
+    84 INNER_CONE "inner_cone": Type::Number { min: 0.0, max: FRAC_PI_2 }, default 0, unit "radians",
+        when is(LIGHT_TYPE, &["spot"]);
     /// The angle from a spot light's axis at which it ends.
-    85 OUTER_CONE "outer_cone": Type::Number { min: 0.0, max: FRAC_PI_2 }, default FRAC_PI_4, unit "radians";
+    85 OUTER_CONE "outer_cone": Type::Number { min: 0.0, max: FRAC_PI_2 }, default FRAC_PI_4, unit "radians",
+        when is(LIGHT_TYPE, &["spot"]);
     /// Whether objects block the light.
     86 CASTS_SHADOWS "casts_shadows": Type::Boolean, default true;
 
     /// How the camera projects.
     90 PROJECTION "projection": Type::one_of(&["perspective", "orthographic"]), default "perspective";
     /// The vertical field of view of a perspective camera.
-    91 FIELD_OF_VIEW "field_of_view": Type::Number { min: 0.0, max: PI }, default 0.8, unit "radians";
+    91 FIELD_OF_VIEW "field_of_view": Type::Number { min: 0.0, max: PI }, default 0.8, unit "radians",
+        when is(PROJECTION, &["perspective"]);
     /// Width over height. Unset, it is the picture's.
-    92 ASPECT_RATIO "aspect_ratio": Type::NOT_NEGATIVE, hint "advanced";
+    92 ASPECT_RATIO "aspect_ratio": Type::NOT_NEGATIVE, hint "advanced", when is(PROJECTION, &["perspective"]);
     /// The distance to the near plane.
     93 NEAR "near": Type::NOT_NEGATIVE, default 0.1, unit "metres";
     /// The distance to the far plane. Unset, there is none.
     94 FAR "far": Type::NOT_NEGATIVE, unit "metres";
     /// Half the width and height of an orthographic view.
-    95 HALF_SIZE "half_size": Type::Vector(2), default [1, 1], unit "metres";
+    95 HALF_SIZE "half_size": Type::Vector(2), default [1, 1], unit "metres", when is(PROJECTION, &["orthographic"]);
 
     /// The nodes that are the skin's bones.
     100 JOINTS "joints": Type::list(Type::reference(Kind::Node)), weak true;
@@ -367,4 +394,36 @@ fields! {
     /// The layers of terrain that the material blends. Only baking sets it.
     202 BLEND "blend": Type::list(Type::members([("material", Type::reference(Kind::Material)), ("tiling", Type::NUMBER)])),
         hint "hidden";
+    /// How far instances are lifted off the surface. A negative one sinks them.
+    203 HEIGHT_OFFSET "height_offset": between(-1000.0, 1000.0), default 0, unit "metres";
+
+    /// A shape that is drawn in place of `mesh`. It stands on the origin, and ramps and stairs rise towards -Z.
+    210 SHAPE "shape": Type::one_of(&["box", "ramp", "stairs", "cylinder", "plane"]);
+    /// The shape's width, height and depth. A plane has no height.
+    211 SIZE "size": Type::Size { min: 0.0, max: MAX_LENGTH }, default [1, 1, 1], unit "metres", when is_set(SHAPE);
+    /// How many steps there are. Unset, each is about 0.2 m high.
+    212 STEPS "steps": Type::Integer { min: 1, max: 256 }, when is(SHAPE, &["stairs"]);
+    /// How many flat sides go round.
+    213 SIDES "sides": Type::Integer { min: 3, max: 256 }, default 24, when is(SHAPE, &["cylinder"]);
+
+    /// What things collide with here: a simple volume, a mesh's convex hull, or its triangles.
+    220 COLLIDER "collider": Type::one_of(&["box", "sphere", "capsule", "convex", "mesh"]);
+    /// The collider's width, height and depth.
+    221 COLLIDER_SIZE "collider_size": Type::Size { min: 0.001, max: MAX_LENGTH }, default [1, 1, 1], unit "metres",
+        when is(COLLIDER, &["box"]);
+    /// The collider's radius.
+    222 COLLIDER_RADIUS "collider_radius": between(0.001, MAX_LENGTH), default 0.5, unit "metres",
+        when is(COLLIDER, &["sphere", "capsule"]);
+    /// The capsule's length along Y, with both caps. It counts as at least twice the radius.
+    223 COLLIDER_HEIGHT "collider_height": between(0.001, MAX_LENGTH), default 2, unit "metres",
+        when is(COLLIDER, &["capsule"]);
+    /// Where the collider's centre is, in the node's space.
+    224 COLLIDER_OFFSET "collider_offset": Type::Vector(3), default [0, 0, 0], unit "metres",
+        when is(COLLIDER, &["box", "sphere", "capsule"]);
+    /// The mesh that the collider is made from. Unset, it is the node's own mesh or shape.
+    225 COLLIDER_MESH "collider_mesh": Type::reference(Kind::Mesh), when is(COLLIDER, &["convex", "mesh"]);
+    /// Whether the collider only notices what enters it, and blocks nothing.
+    226 TRIGGER "trigger": Type::Boolean, default false, when is_set(COLLIDER);
+    /// A place that the game needs: where a player starts, facing -Z, or any other point.
+    230 MARKER "marker": Type::one_of(&["spawn", "point"]);
 }

@@ -46,6 +46,18 @@ static PLACED: KindSpec = KindSpec {
         COMPONENTS,
         SKIN,
         WEIGHTS,
+        SHAPE,
+        SIZE,
+        STEPS,
+        SIDES,
+        COLLIDER,
+        COLLIDER_SIZE,
+        COLLIDER_RADIUS,
+        COLLIDER_HEIGHT,
+        COLLIDER_OFFSET,
+        COLLIDER_MESH,
+        TRIGGER,
+        MARKER,
     ],
 };
 
@@ -94,7 +106,7 @@ kinds! {
         ORDER, BASE, BASE_COLOR, METALLIC, ROUGHNESS, EMISSIVE, EMISSIVE_STRENGTH, ALPHA_MODE, ALPHA_CUTOFF,
         DOUBLE_SIDED, UNLIT, NORMAL_SCALE, OCCLUSION_STRENGTH, BASE_COLOR_TEXTURE, METALLIC_ROUGHNESS_TEXTURE,
         NORMAL_TEXTURE, OCCLUSION_TEXTURE, EMISSIVE_TEXTURE, BASE_COLOR_UV, METALLIC_ROUGHNESS_UV, NORMAL_UV,
-        OCCLUSION_UV, EMISSIVE_UV, SHADER, VALUES, TEXTURES, KEYWORDS, BLEND
+        OCCLUSION_UV, EMISSIVE_UV, GRID, SHADER, VALUES, TEXTURES, KEYWORDS, BLEND
     ];
     /// A WESL surface shader. Importing it fills in `properties`, which declares what its materials may set.
     Shader "shader" extends OBJECT: [SOURCE, MODULES, LAST_GOOD, PROPERTIES];
@@ -129,8 +141,8 @@ kinds! {
     /// Instances that grow where strokes paint them and its rules allow: on its terrain, or with none on any surface.
     Scatter "scatter" extends OBJECT: [
         PARENT, ORDER, VISIBLE, SOLID, SOURCES, DENSITY, GAP, COVERAGE, SEED, MIN_SCALE, MAX_SCALE, SPIN, TILT,
-        ALIGNMENT, MIN_SLOPE, MAX_SLOPE, MIN_HEIGHT, MAX_HEIGHT, LAYER, AVOID_LAYER, MIN_ROAD_DISTANCE,
-        MAX_ROAD_DISTANCE, EXCEPTIONS
+        ALIGNMENT, HEIGHT_OFFSET, MIN_SLOPE, MAX_SLOPE, MIN_HEIGHT, MAX_HEIGHT, LAYER, AVOID_LAYER,
+        MIN_ROAD_DISTANCE, MAX_ROAD_DISTANCE, EXCEPTIONS
     ];
     /// The level itself, under the id of all zeros.
     Level "level" extends OBJECT: [

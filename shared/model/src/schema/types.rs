@@ -20,6 +20,11 @@ pub enum Type {
         max: f32,
     },
     Vector(usize),
+    /// A length along each of the three axes.
+    Size {
+        min: f32,
+        max: f32,
+    },
     /// A quaternion, `[x, y, z, w]`. Readers normalise it.
     Rotation,
     /// Linear channels from 0 to 1.
@@ -89,6 +94,7 @@ impl Type {
             }
             (Self::Number { min, max }, _) => float(value, *min, *max).map(Value::Float),
             (Self::Vector(count), _) => floats(*count, f32::MIN, f32::MAX),
+            (Self::Size { min, max }, _) => floats(3, *min, *max),
             (Self::Color(count), _) => floats(*count, 0.0, 1.0),
             (Self::Rotation, _) => floats(4, -1e9, 1e9).filter(|list| {
                 list.as_floats::<4>().is_some_and(|parts| parts.iter().any(|part| part.abs() > 1e-6))
@@ -187,6 +193,7 @@ impl fmt::Display for Type {
             Self::Number { min: f32::MIN, max } => write!(out, "a number of at most {max}"),
             Self::Number { min, max } => write!(out, "a number from {min} to {max}"),
             Self::Vector(count) => write!(out, "a list of {count} finite numbers"),
+            Self::Size { min, max } => write!(out, "a list of 3 numbers from {min} to {max}"),
             Self::Rotation => write!(out, "a quaternion [x, y, z, w] that is not zero"),
             Self::Color(count) => write!(out, "a colour of {count} numbers from 0 to 1"),
             Self::Text => write!(out, "text"),

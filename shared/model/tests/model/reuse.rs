@@ -174,3 +174,72 @@ fn declared_components_validate_extend_and_merge() {
     make(&mut level, [update("a").unset("components.gate")]);
     assert_eq!(level.own(id("a"), &field::COMPONENTS), None);
 }
+
+fn apply(instance: &str) -> Command {
+    Command::new(Op::Apply, [id(instance)])
+}
+
+#[test]
+fn applying_an_override_changes_the_instance_s_own_prefab_and_no_other() {
+    let mut level = town();
+    let raised = update("north").part(bulb("north").part).set(field::TRANSLATION, [0, 9, 0]);
+    make(&mut level, [raised.set(field::VISIBLE, false)]);
+
+    let some = Command { fields: vec![field::TRANSLATION], ..apply("north").part(bulb("north").part) };
+    let deltas = ruled(&mut level, [some]).accepted;
+
+    assert_eq!(setdress_model::describe(&level, &deltas), "Apply north to Street");
+    assert_eq!([height(&level, "north"), height(&level, "south")], [9.0, 9.0]);
+    assert_eq!(level.own(id("bulb"), &field::TRANSLATION).unwrap().as_floats(), Some([0.0, 3.0, 0.0]));
+    assert_eq!(level.own(bulb("north").id(), &field::TRANSLATION), None);
+    assert!(level.resolve(&bulb("south")).unwrap().object.flag(&field::VISIBLE));
+
+    make(&mut level, [apply("north"), apply("lamp")]);
+    assert!(!level.own_fields(id("bulb")).flag(&field::VISIBLE));
+    assert!(level.own_fields(bulb("north").id()).is_idle_override());
+    assert_has(&refusal(&mut level, [apply("post")]), "post is not an instance");
+}
+
+#[test]
+fn an_applied_reference_between_parts_means_each_instance_s_own() {
+    let mut level = town();
+    let (target, lamp) = (Field::named("components.switch.target"), [id("lamp")]);
+    let switch = add(Kind::ComponentType, "switch").set("properties.target", json(r#"{"type":"reference"}"#));
+    make(&mut level, [switch, update("north").part(bulb("north").part).set(field::VISIBLE, false)]);
+    make(&mut level, [update("north").part(lamp).set(target.clone(), bulb("north").id())]);
+
+    make(&mut level, [apply("north").part(lamp)]);
+
+    let south = level.resolve(&Address { object: id("south"), part: lamp.to_vec() }).unwrap();
+    assert_eq!(south.object.id(&target), Some(bulb("south").id()));
+
+    make(&mut level, [node("sign", Some("Street"))]);
+    make(&mut level, [update("lamp").part([id("post")]).set(target, id("sign"))]);
+    assert_has(&refusal(&mut level, [apply("lamp").part([id("post")])]), "Lamp cannot refer to sign");
+}
+
+#[test]
+fn instances_that_disagree_are_not_applied_together() {
+    let mut level = town();
+    let raise = |street, y| update(street).part(bulb(street).part).set(field::TRANSLATION, [0, y, 0]);
+    make(&mut level, [raise("north", 8), raise("south", 9)]);
+    let both = Command::new(Op::Apply, [id("north"), id("south")]);
+    assert_has(&refusal(&mut level, [both]), "differ in the translation of bulb");
+}
+
+#[test]
+fn a_duplicated_or_unpacked_node_has_its_own_light_unless_it_is_given_one() {
+    let mut level = town();
+    make(&mut level, [add(Kind::Light, "glow"), update("bulb").set(field::LIGHT, id("glow"))]);
+    let light = |level: &Level, node| level.own_fields(node).id(&field::LIGHT).unwrap();
+
+    make(&mut level, [Command::new(Op::Unpack, [id("north")])]);
+    let unpacked = level.descendants(id("north"))[2];
+    let copy = make(&mut level, [Command::new(Op::Duplicate, [unpacked])])[0];
+    let linked = Command::new(Op::Duplicate, [id("bulb")]).set(field::LIGHT, id("glow"));
+    let linked = make(&mut level, [linked])[0];
+
+    assert_eq!(level.of_kind(Kind::Light).len(), 3);
+    assert!(![id("glow"), light(&level, copy)].contains(&light(&level, unpacked)));
+    assert_eq!(light(&level, linked), id("glow"));
+}

@@ -30,6 +30,26 @@ fn a_copy_keeps_the_order_of_strokes_that_were_made_at_once() {
 }
 
 #[test]
+fn a_duplicate_of_a_node_has_a_terrain_of_its_own() {
+    let mut level = hills();
+    make(&mut level, [member(Kind::Stroke, "drift", "hills").set(field::LAYER, id("snow"))]);
+
+    let land = make(&mut level, [Command::new(Op::Duplicate, [id("land")])])[0];
+
+    let terrain = level.own_fields(land).id(&field::TERRAIN).unwrap();
+    let [snow, drift] = level.children(Some(terrain))[..] else { panic!("a layer and a stroke") };
+    assert_eq!(level.name(terrain), "hills 2");
+    assert_eq!(level.own_fields(drift).id(&field::LAYER), Some(snow));
+    assert_eq!(level.own(drift, &field::SEED), level.own(id("drift"), &field::SEED));
+    assert_eq!(level.children(Some(id("hills"))), [id("snow"), id("drift")]);
+
+    make(&mut level, [node("twin", None).set(field::TERRAIN, id("hills"))]);
+    make(&mut level, [Command::new(Op::Unpack, [id("twin")])]);
+    assert_eq!(level.name(level.own_fields(id("twin")).id(&field::TERRAIN).unwrap()), "hills 3");
+    assert_has(&refusal(&mut level, [Command::new(Op::Unpack, [id("land")])]), "shares no terrain");
+}
+
+#[test]
 fn a_layer_that_a_rule_names_is_deleted_only_by_force_and_paint_does_not_keep_it() {
     let mut level = hills();
     let on_snow = |kind, name| member(kind, name, "hills").set(field::LAYER, id("snow"));

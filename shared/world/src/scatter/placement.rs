@@ -101,7 +101,13 @@ impl Placement<'_> {
                 return None;
             }
             let position = DVec3::new(point.x, f64::from(ground.height) + offset.y, point.y);
-            rules.instance([cell.x, cell.y, 0, 0], position, vector(ground.normal), self.exception())
+            rules.instance(
+                [cell.x, cell.y, 0, 0],
+                position,
+                vector(ground.normal),
+                DVec3::Y,
+                self.exception(),
+            )
         };
         cells.places().filter(|cell| painted[cells.index(*cell)]).filter_map(grow).collect()
     }
@@ -129,7 +135,13 @@ impl Placement<'_> {
                 return None;
             }
             let depth = (face.flatten(position).z / rules.grid.pitch).round() as i32;
-            rules.instance([cell.x, cell.y, depth, face.0], position + offset, normal, self.exception())
+            rules.instance(
+                [cell.x, cell.y, depth, face.0],
+                position + offset,
+                normal,
+                normal,
+                self.exception(),
+            )
         };
         let stacks = cells.places().zip(stacks);
         stacks.flat_map(|(cell, stack)| stack.into_iter().filter_map(move |it| grow(cell, it))).collect()

@@ -51,6 +51,7 @@ pub(super) struct Rules {
     spin: f64,
     tilt: f64,
     alignment: f64,
+    height_offset: f64,
 }
 
 /// What was done to one instance by hand.
@@ -114,6 +115,7 @@ impl Rules {
             spin: object.number(&field::SPIN),
             tilt: object.number(&field::TILT),
             alignment: object.number(&field::ALIGNMENT),
+            height_offset: object.number(&field::HEIGHT_OFFSET),
         }
     }
 
@@ -171,12 +173,13 @@ impl Rules {
         self.seed == other.seed && place(self).zip(place(other)).is_some_and(is_near)
     }
 
-    /// The instance on a surface, unless its source is deleted.
+    /// The instance on a surface, unless its source is deleted. `up` is the way that it is lifted.
     pub fn instance(
         &self,
         key: InstanceKey,
         position: DVec3,
         normal: DVec3,
+        up: DVec3,
         exception: Exception,
     ) -> Option<Instance> {
         let random = |purpose| self.random(IVec2::new(key[0], key[1]), purpose);
@@ -187,6 +190,7 @@ impl Rules {
             * about(DVec3::new(cosine, 0.0, sine), random(RandomUse::Lean) * self.tilt)
             * about(DVec3::Y, (random(RandomUse::Spin) - 0.5) * self.spin + exception.turn);
         let scale = self.scales[0] + (self.scales[1] - self.scales[0]) * random(RandomUse::Scale);
+        let position = if self.height_offset == 0.0 { position } else { position + up * self.height_offset };
         Some(Instance {
             key,
             source,

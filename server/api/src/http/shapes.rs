@@ -1,0 +1,42 @@
+//! The geometry of the basic shapes, so that no client need build its own.
+
+use axum::{extract::Path, http::header, response::IntoResponse};
+use serde::Deserialize;
+use setdress_model::{Kind, Object, field};
+use setdress_protocol::api::Code;
+use setdress_world::SizedShape;
+use utoipa_axum::routes;
+
+use super::{HttpResult, Routes, extract::Query};
+use crate::tokens::Access;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(shape))
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ShapeQuery {
+    /// For stairs.
+    steps: Option<i64>,
+    /// For a cylinder.
+    sides: Option<i64>,
+}
+
+/// A node's `shape` at the size [1, 1, 1], as a geometry blob.
+#[utoipa::path(get, path = "/api/shapes/{shape}", params(("shape" = String, Path), ShapeQuery), responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
+async fn shape(
+    _: Access,
+    Path(name): Path<String>,
+    Query(query): Query<ShapeQuery>,
+) -> HttpResult<impl IntoResponse> {
+    let fields = [
+        (field::SHAPE, name.as_str().into()),
+        (field::STEPS, query.steps.into()),
+        (field::SIDES, query.sides.into()),
+    ];
+    let node = Object::new(Kind::Node, fields).map_err(|why| Code::Invalid.because(why))?;
+    let shape = SizedShape::of(&node).ok_or_else(|| Code::Invalid.because("shape: it is missing"))?;
+    Ok(([(header::CACHE_CONTROL, "private, max-age=604800")], shape.blob()))
+}
