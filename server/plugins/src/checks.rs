@@ -50,7 +50,7 @@ async fn run_check(
         program::run(host, plugin, &invocation, Draft::new(revision, level.clone(), false).into()).await;
     let silent = || program::failure(plugin, "it printed no \"findings\"");
     let found = match output.and_then(|output| output.findings.ok_or_else(silent)) {
-        Err(Problem { code: Code::Failed, error }) => {
+        Err(Problem { code: Code::Failed, error, .. }) => {
             vec![ProgramFinding { severity: Severity::Error, message: error, object: None }]
         }
         other => other?,

@@ -257,7 +257,15 @@ impl Room {
         }
         self.announce(caller, step.intent, &revision);
         let Revision { held, created, label, deltas, .. } = revision;
-        Answer { revision: number, changed: deltas.len(), held, skipped, created, label: Some(label) }
+        Answer {
+            revision: number,
+            changed: deltas.len(),
+            held,
+            skipped,
+            clashes: Vec::new(),
+            created,
+            label: Some(label),
+        }
     }
 
     fn derive_label(&self, accepted: &[setdress_model::Delta], held: &[Held]) -> String {

@@ -176,6 +176,9 @@ pub enum EditError {
     Label,
     #[error("commands[{index}]: {why}")]
     Command { index: usize, why: String },
+    /// A delete without `force` of an object that `users` refer to.
+    #[error("commands[{index}]: {why}; set \"force\": true to delete it anyway")]
+    InUse { index: usize, why: String, object: Id, users: Vec<Id> },
 }
 
 /// What an edit comes down to.

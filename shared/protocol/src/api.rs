@@ -40,6 +40,10 @@ pub struct Problem {
     pub code: Code,
     /// The cause, in words.
     pub error: String,
+    /// For an edit that one of its commands is at fault for: the same cause, in parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub refusal: Option<Box<Refusal>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -66,7 +70,7 @@ macro_rules! problem {
 
 impl Code {
     pub fn because(self, cause: impl std::fmt::Display) -> Problem {
-        Problem { code: self, error: cause.to_string() }
+        Problem { code: self, error: cause.to_string(), refusal: None }
     }
 
     pub fn http_status(self) -> u16 {

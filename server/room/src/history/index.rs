@@ -275,7 +275,20 @@ impl HistoryIndex {
                 let name = account.held_title(level, object).unwrap_or_else(|| level.title(object));
                 let (theirs, author) = (level.value(object, &field), account.name.clone());
                 let (id, revision, label) = (stored.id, stored.revision, stored.label.to_string());
-                Conflict { id, object, name, field, value, theirs, author, reason, detail, revision, label }
+                Conflict {
+                    id,
+                    object,
+                    name,
+                    field,
+                    value,
+                    theirs,
+                    author,
+                    reason,
+                    detail,
+                    clash: None,
+                    revision,
+                    label,
+                }
             })
             .collect();
         conflicts.sort_unstable_by_key(|conflict| conflict.id);

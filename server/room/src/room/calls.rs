@@ -79,6 +79,7 @@ impl Room {
             changed: revision.deltas.len(),
             held,
             skipped: Vec::new(),
+            clashes: Vec::new(),
             created,
             label,
         }))

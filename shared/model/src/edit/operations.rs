@@ -197,7 +197,7 @@ impl Planner<'_> {
     fn unless_sheared(&self, id: Id, transform: Option<Transform>) -> Result<Transform, String> {
         let title = || self.level.title(id);
         transform.ok_or_else(|| {
-            format!("{} would have to shear to stay as it is; use \"update\" to set its parent", title())
+            format!("{} would have to shear to stay as it is, since a parent is scaled unevenly", title())
         })
     }
 

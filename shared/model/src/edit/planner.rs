@@ -125,10 +125,7 @@ impl<'a> Planner<'a> {
                 self.plan.writes.iter().rposition(|it| it.object == held.object && it.field == held.field);
             return refuse(position.unwrap_or_default(), held.detail.clone());
         }
-        self.unforced.iter().try_for_each(|&(index, id)| match self.in_use(id) {
-            Some(why) => Err(EditError::Command { index, why }),
-            None => Ok(()),
-        })
+        self.unforced.iter().try_for_each(|&(index, id)| self.check_unused(index, id))
     }
 
     /// A reference to something deleted would lead nowhere. The ruling itself holds a deleted parent.
@@ -142,10 +139,10 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn in_use(&self, id: Id) -> Option<String> {
+    fn check_unused(&self, index: usize, id: Id) -> Result<(), EditError> {
         let level = &*self.level;
-        if level.is_in_effect(id) {
-            return None;
+        if level.is_in_effect(id) || level.dependants(id).next().is_none() {
+            return Ok(());
         }
         let mut users: Vec<_> = level.dependants(id).collect();
         users.sort_unstable();
@@ -155,13 +152,8 @@ impl<'a> Planner<'a> {
             .len()
             .checked_sub(NAMED_USERS + 1)
             .map_or_else(String::new, |more| format!(" and {} more", more + 1));
-        (!names.is_empty()).then(|| {
-            format!(
-                "{} is used by {}{more}; set \"force\": true to delete it anyway",
-                level.title(id),
-                names.join(", ")
-            )
-        })
+        let why = format!("{} is used by {}{more}", level.title(id), names.join(", "));
+        Err(EditError::InUse { index, why, object: id, users })
     }
 
     /// Makes the level show the writes so far.

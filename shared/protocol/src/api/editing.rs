@@ -19,12 +19,60 @@ pub struct Answer {
     /// For an undo, redo or revert: the fields that were left alone because they have changed since.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<Held>,
+    /// The colleagues' work that is in the way of those in `held` and `skipped`, where it is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clashes: Vec<Clash>,
     /// What the commands made, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub created: Vec<Id>,
     /// The revision's label. There is none if the edit changed nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+}
+
+/// What is wrong with one command of a refused edit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Refusal {
+    /// Its index.
+    pub command: usize,
+    /// The field whose value is at fault.
+    pub field: Option<Field>,
+    /// The cause in words, without the command and the field.
+    pub why: String,
+    /// For a delete without `force`: the object that is in use.
+    pub in_use: Option<Id>,
+    /// The first 1,000 objects that use it, and how many do.
+    pub users: Vec<Id>,
+    pub user_count: usize,
+}
+
+/// A colleague's work that is in the way of a write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Clash {
+    /// The object and the field of the write.
+    pub object: Id,
+    pub field: Field,
+    pub kind: ClashKind,
+    /// The colleague, if it is still known who.
+    #[schema(value_type = Option<String>)]
+    pub by: Option<Author>,
+    /// The object that they worked on, and what it is called.
+    pub subject: Id,
+    pub name: String,
+}
+
+/// What the colleague did to the subject of a [`Clash`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ClashKind {
+    Changed,
+    Added,
+    Reparented,
+    Deleted,
+    /// They made the subject use what the write removes.
+    Used,
+    /// They had deleted it, and it is back because the edit uses it. The held write would delete it again.
+    Revived,
 }
 
 /// A held write, kept until its author applies it, dismisses it or writes the field again.
@@ -43,6 +91,10 @@ pub struct Conflict {
     pub author: Author,
     pub reason: Reason,
     pub detail: String,
+    /// The colleague's work that is in its way, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub clash: Option<Clash>,
     /// The edit that it was part of. Conflicts are listed by edit.
     pub revision: u64,
     pub label: String,
