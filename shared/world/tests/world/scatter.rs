@@ -36,6 +36,17 @@ fn painting_gives_the_density_once_and_erasing_takes_only_what_it_covers() {
 }
 
 #[test]
+fn a_height_offset_sinks_the_same_instances() {
+    let mut test = wood(json!({"coverage": 1, "density": 0.01}));
+    let mut expected = test.instances("wood");
+    expected.values_mut().for_each(|it| it.translation[1] = -0.25);
+
+    test.update("wood", json!({"height_offset": -0.25}));
+
+    assert!(!expected.is_empty() && test.instances("wood") == expected);
+}
+
+#[test]
 fn weak_strokes_add_up_since_each_has_its_own_seed() {
     let (mut test, mut half) = (wood(json!({"density": 1})), brush("paint", 0, 40));
     half["strength"] = json!(0.5);
