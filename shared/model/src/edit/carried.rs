@@ -28,7 +28,10 @@ impl Planner<'_> {
         let mut carried = self.carried_by(parts.iter().map(|part| (**part).clone()));
         let drives = |user| matches!(self.level.kind(user), Some(Kind::Animation | Kind::Level));
         carried.retain(|id| !self.level.users(*id).any(drives));
-        let copies = self.new_ids(&carried);
+        if carried.is_empty() {
+            return Ok(());
+        }
+        let copies = self.copy_ids(&carried);
         let copy_of = |id| copies.get(&id).copied().unwrap_or(id);
         for &id in &carried {
             self.create(copies[&id], &self.level.own_fields(id).map_ids(copy_of))?;

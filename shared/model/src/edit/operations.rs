@@ -51,7 +51,7 @@ impl Planner<'_> {
         let roots = self.topmost(ids);
         let mut originals: Vec<Id> =
             roots.iter().flat_map(|id| [*id].into_iter().chain(self.level.descendants(*id))).collect();
-        let mut copies = self.new_ids(&originals);
+        let mut copies = self.copy_ids(&originals);
         for id in &originals {
             let overridden = self.overrides(*id).into_iter().map(|(address, _)| address);
             for Address { object, part } in overridden.chain(self.level.parts(*id)) {
@@ -62,7 +62,7 @@ impl Planner<'_> {
         }
         let mut carried = self.carried_in_copies(&originals, &roots, command);
         carried.retain(|id| !copies.contains_key(id));
-        copies.extend(self.new_ids(&carried));
+        copies.extend(self.copy_ids(&carried));
         originals.extend(&carried);
         self.duplicate_motion(&mut copies)?;
         let copy_of = |id| copies.get(&id).copied().unwrap_or(id);

@@ -176,10 +176,26 @@ impl<'a> Planner<'a> {
         Edit::made_up_id(self.edit.id, self.made_up)
     }
 
-    /// The id of a copy of each.
-    pub fn new_ids(&mut self, originals: &[Id]) -> HashMap<Id, Id> {
-        order::assign_copy_ids(originals.iter().copied(), originals.iter().map(|_| self.new_id()).collect())
-            .collect()
+    /// The id of a copy of each. It does not depend on what else is copied, so a client that is offline can work it
+    /// out, and name the copy in its next edit.
+    pub fn new_ids<'o>(&mut self, originals: impl IntoIterator<Item = (Id, &'o Object)>) -> HashMap<Id, Id> {
+        let (seed, mut copies) = (self.new_id(), HashMap::default());
+        let mut places = HashMap::<_, Vec<Id>>::default();
+        for (id, object) in originals {
+            let parent = object.id(&field::PARENT).unwrap_or(id);
+            places.entry((parent, object.text(&field::ORDER))).or_default().push(id);
+        }
+        for tied in places.into_values() {
+            let ids = tied.iter().map(|id| seed.derive(*id)).collect();
+            copies.extend(order::assign_copy_ids(tied, ids));
+        }
+        copies
+    }
+
+    /// The same, for objects of the level.
+    pub fn copy_ids(&mut self, originals: &[Id]) -> HashMap<Id, Id> {
+        let objects: Vec<Object> = originals.iter().map(|id| self.level.own_fields(*id)).collect();
+        self.new_ids(originals.iter().copied().zip(&objects))
     }
 
     pub fn next_order(&mut self, parent: Option<Id>) -> String {

@@ -216,7 +216,7 @@ impl Planner<'_> {
             Some((address, part.without(&[field::PREFAB, field::INSTANCE, field::PART])))
         };
         let mut parts: Vec<_> = self.level.parts(id).into_iter().filter_map(resolved).collect();
-        let nodes = self.new_ids(&parts.iter().map(|(address, _)| address.id()).collect::<Vec<_>>());
+        let nodes = self.new_ids(parts.iter().map(|(address, part)| (address.id(), part)));
         self.unpack_motion(id, &mut parts, &nodes)?;
         self.unpack_carried(parts.iter_mut().map(|(_, part)| part))?;
         for (address, part) in parts {
