@@ -6,6 +6,9 @@ import { Server } from './server'
 
 export { expect }
 
+/** Matches these numbers to within a millimetre. */
+export const near = (...numbers: number[]) => numbers.map((number) => expect.closeTo(number, 3) as unknown)
+
 const CAMERA = '0,4,11,0,0.5,0,0.8'
 
 /** Someone at a browser of their own. */
@@ -94,6 +97,22 @@ export class User {
     await this.page.mouse.move(x + 38, y)
     await this.page.mouse.down()
     await this.page.mouse.move(end + 38, y, { steps: 2 })
+  }
+
+  /** Drags from one place on the page to another, and waits until that is saved. */
+  async drag(from: [number, number], to: [number, number]) {
+    await this.page.mouse.move(...from)
+    await this.page.mouse.down()
+    await this.page.mouse.move(...to, { steps: 2 })
+    await this.page.mouse.up()
+    await this.saved()
+  }
+
+  /** Chooses from the **Add** menu. */
+  async add(what: string) {
+    await this.button('Add').click()
+    await this.page.locator('.popover').getByRole('button', { name: what, exact: true }).click()
+    await this.saved()
   }
 
   /** Presses at the first of these points of the level and goes through the rest, without letting go. */

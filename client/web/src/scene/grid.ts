@@ -13,23 +13,21 @@ const VERTEX = /* glsl */ `precision highp float;
   void main() {
     place = position.xz;
     gl_Position = projectionMatrix * modelViewMatrix * vec4(position.x, 0.0, position.z, 1.0);
-    // At the far plane it is still drawn, behind everything.
-    gl_Position.z = min(gl_Position.z, 0.999999 * gl_Position.w);
     strength = position.y;
   }`
 const FRAGMENT = /* glsl */ `precision highp float;
   uniform float reach; in vec2 place; in float strength; out vec4 result;
   void main() { result = vec4(0.27, 0.3, 0.38, strength * (1.0 - smoothstep(0.3 * reach, reach, length(place)))); }`
 
-/** Lines on the ground around what the camera looks at, or behind the level in a view along an axis. */
+/** Lines on the ground around what the camera looks at, or over the level in a view along an axis. */
 export class Grid {
   private readonly reach = { value: LINES }
-  readonly object: three.LineSegments
+  readonly object: three.LineSegments<three.BufferGeometry, three.Material>
 
   constructor() {
     const corners = []
     for (let line = -LINES; line <= LINES; line++) {
-      const strength = line % MAJOR === 0 ? 0.75 : 0.3
+      const strength = line % MAJOR === 0 ? 0.6 : 0.25
       corners.push(
         line,
         strength,
@@ -72,10 +70,12 @@ export class Grid {
       .divideScalar(MAJOR * step)
       .round()
       .multiplyScalar(MAJOR * step)
-    if (viewer instanceof three.OrthographicCamera) {
+    const isFlat = viewer instanceof three.OrthographicCamera
+    this.object.material.depthTest = !isFlat
+    if (isFlat) {
       const towards = viewer.getWorldDirection(new three.Vector3()).negate().round()
       quaternion.setFromUnitVectors(three.Object3D.DEFAULT_UP, towards)
-      position.addScaledVector(towards, -viewer.far)
+      position.addScaledVector(towards, target.clone().sub(position).dot(towards))
       this.reach.value = 3 * LINES
     } else {
       quaternion.identity()

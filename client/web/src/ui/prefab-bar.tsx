@@ -26,7 +26,7 @@ export function PrefabBar({ editor }: { editor: Editor }) {
       <b class="name">{level.title(root)}</b>
       <span class="name">Changes reach {count(instances, 'instance')} in the level</span>
       <span class="gap" />
-      <Button label="Done" keys="Escape" primary run={() => editor.closePrefabs(open.length - 1)} />
+      <Button label="Done" primary run={() => editor.closePrefabs(open.length - 1)} />
     </nav>
   )
 }

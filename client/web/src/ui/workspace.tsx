@@ -1,4 +1,4 @@
-import { useEffect } from 'preact/hooks'
+import { useEffect, useLayoutEffect } from 'preact/hooks'
 import { place } from '../model/address'
 import { Editor, type Panel, settings } from '../model/editor'
 import type { Session } from '../model/session'
@@ -44,7 +44,7 @@ export function Workspace({ session }: { session: Session }) {
     opened.camera.value = place.peek().camera ?? opened.camera.peek()
     return opened
   }, [])
-  useEffect(() => {
+  useLayoutEffect(() => {
     const listener = (event: KeyboardEvent) => onKey(editor, event)
     const stop = place.subscribe((now) => now.level === session.name && editor.visit(now))
     window.setdress = { editor, viewport: activeViewport }
