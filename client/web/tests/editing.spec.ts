@@ -32,7 +32,7 @@ test('the inspector edits by the schema', async ({ server, join }) => {
     await ada.type('Translation Z', '1,5')
     await ada.type('Rotation Y', '90')
     await ada.type('Scale X', 'wide')
-    await expect(ada.messages).toContainText('“wide” is not a number')
+    await expect(ada.page.getByRole('alert')).toContainText('“wide” is not a number')
     await ada.saved()
     const rotation = close([0, Math.SQRT1_2, 0, Math.SQRT1_2])
     expect(await node('Crate')).toMatchObject({ translation: [-3, 0.5, 1.5], rotation })

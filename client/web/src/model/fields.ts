@@ -52,3 +52,42 @@ export function fieldsOf(schema: Schema, kind: string): [string, Declaration][] 
 export function defaultsOf(schema: Schema, kind: string): Values {
   return Object.fromEntries(fieldsOf(schema, kind).map(([name, field]) => [name, field.default]))
 }
+
+/** The declaration of one key of a struct or a map, with what it reads as while it is unset. */
+export function memberOf(field: Declaration, key: string): Declaration {
+  const member = field.members?.[key] ?? field.of!
+  return { ...member, default: (field.default as Values | undefined)?.[key] ?? member.default }
+}
+
+/** A first value for a new item of a list or a map. */
+export function blankOf({
+  type,
+  default: given,
+  min = -Infinity,
+  max = Infinity,
+  size,
+  values,
+}: Declaration): unknown {
+  const number = Math.max(min, Math.min(0, max))
+  const blanks: Values = {
+    boolean: false,
+    integer: number,
+    number,
+    vector: Array(size ?? 3).fill(0),
+    rotation: [0, 0, 0, 1],
+    color: Array(size ?? 4).fill(1),
+    enum: values?.[0],
+    list: [],
+    map: {},
+    struct: {},
+  }
+  return given ?? blanks[type] ?? ''
+}
+
+/** Whether a field means anything for an object, by the schema's `when`. */
+export function applies({ when = {} }: Declaration, object: Fields, defaults: Values): boolean {
+  return Object.entries(when).every(([name, values]) => {
+    const value = object[name] ?? defaults[name]
+    return values.length === 0 ? value !== undefined : values.includes(value as string)
+  })
+}

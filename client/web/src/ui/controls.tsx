@@ -79,6 +79,11 @@ export function Menu({ label, icon: Icon, text, stays, leftward, children }: Men
     addEventListener('pointerdown', outside)
     return () => removeEventListener('pointerdown', outside)
   }, [])
+  // One that opens at the foot of a panel would be out of sight.
+  useLayoutEffect(
+    () => void element.current?.querySelector('.popover')?.scrollIntoView({ block: 'nearest' }),
+    [isOpen],
+  )
   const escape = (event: KeyboardEvent) => {
     if (!isOpen || event.key !== 'Escape') return
     event.stopPropagation()

@@ -1,21 +1,24 @@
 import { computed, useComputed } from '@preact/signals'
-import { RotateCcw, X } from 'lucide-preact'
-import { useMemo, useRef } from 'preact/hooks'
+import { ArrowUpToLine, RotateCcw, X } from 'lucide-preact'
+import { useEffect, useMemo, useRef } from 'preact/hooks'
 import { ApiError } from '../../api/client'
 import { same } from '../../api/json'
-import { type Blame, type Declaration, type Fields, type Id, LEVEL_ID } from '../../api/types'
+import { type Blame, type Declaration, type Fields, type Id, LEVEL_ID, type Values } from '../../api/types'
 import { WORLD_KINDS } from '../../api/world'
 import { setFields } from '../../model/actions'
 import type { Editor } from '../../model/editor'
 import { TRANSFORM, read, update, written } from '../../model/fields'
+import { setImage } from '../../model/images'
 import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
+import { applyOverrides } from '../../model/overrides'
 import { colorOf } from '../../model/people'
 import type { Seen } from '../../model/session'
 import { underPresentParent } from '../../scene/scene-node'
-import { Button, classes } from '../controls'
+import { Button } from '../controls'
 import { useLoaded } from '../hooks'
-import { type Binding, Input } from './inputs'
+import type { Binding } from './binding'
+import { Row } from './row'
 
 /** The objects that a group of fields edits together. */
 export interface Subject {
@@ -70,14 +73,26 @@ interface Props {
   subject: Subject
   path: string
   label: string
+  shownLabel?: string
   field: Declaration
   /** What an object shows where the field is unset, if that comes from elsewhere than the schema. */
   inherited?: (object: Fields) => unknown
+  /** Other fields to set in the same edit, when this one gets a value. */
+  alongside?: (value: unknown, id: Id) => Values
   /** Whether it is a key of a map, which can be taken out. */
   isRemovable?: boolean
 }
 
-export function FieldRow({ subject, path, label, field, inherited, isRemovable }: Props) {
+export function FieldRow({
+  subject,
+  path,
+  label,
+  shownLabel,
+  field,
+  inherited,
+  alongside,
+  isRemovable,
+}: Props) {
   const { editor, ids, objects } = subject
   const { level, session, history } = editor
   const isTransform = TRANSFORM.includes(path)
@@ -89,30 +104,47 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
   const seen = useRef<Seen | undefined>(undefined)
   const begin = () =>
     (seen.current ??= { ...session.seen(), objects: new Map(ids.map((id, index) => [id, objects[index]!])) })
-  const end = () => {
-    if (seen.current) session.refresh([...seen.current.objects.keys()])
-    if (seen.current) editor.world.draft([])
+  const cancel = () => {
+    const before = seen.current
     seen.current = undefined
+    if (!before) return
+    session.refresh([...before.objects.keys()])
+    editor.world.draft([])
+  }
+  useEffect(() => cancel, [])
+
+  const preview = (before: Seen['objects'], changed: Map<Id, Values>) => {
+    const shown = ([id, object]: [Id, Fields]) => {
+      const [now, values] = [
+        level.get(id) ?? object,
+        changed.get(id) ?? { [path]: read(object, path) ?? null },
+      ]
+      const placed = isTransform ? underPresentParent(values, object, now) : values
+      return { id, object: written(now, placed as Values), sources: level.sources.get(id) }
+    }
+    const drafted = [...changed].filter(([id]) => WORLD_KINDS.includes(before.get(id)!.kind))
+    editor.world.draft(drafted.map(([id, values]) => update(id, before.get(id)!, values)))
+    level.apply(Array.from(before, shown))
   }
   const change: Binding['change'] = (make, isPreview) => {
-    const before = begin().objects
-    const values = (object: Fields) => ({ [path]: make(valueOf(object)) })
-    if (isPreview) {
-      const preview = ([id, object]: [Id, Fields]) => {
-        const now = level.get(id) ?? object
-        const shown = isTransform ? underPresentParent(values(object), object, now) : values(object)
-        return { id, object: written(now, shown), sources: level.sources.get(id) }
+    const before = begin()
+    const changed = new Map<Id, Values>()
+    for (const [id, object] of before.objects) {
+      const value = make(valueOf(object), id)
+      const isOwn = read(object, path) !== undefined && !level.sources.get(id)?.[path]
+      if (value === null && !isOwn && (read(object, path) ?? inherited?.(object)) !== undefined) {
+        const source = object.instance ? 'prefab' : object.base ? 'base material' : 'mesh'
+        throw new Error(`${label} comes from the ${source}, so it can be emptied only there.`)
       }
-      const drafted = [...before].filter(([, { kind }]) => WORLD_KINDS.includes(kind))
-      editor.world.draft(drafted.map(([id, object]) => update(id, object, values(object))))
-      return level.apply(Array.from(before, preview))
+      const isAsItWas = value === null ? !isOwn : same(value, valueOf(object))
+      if (!isAsItWas) changed.set(id, { [path]: value, ...alongside?.(value, id) })
     }
-    const changed = [...before.keys()].filter(
-      (id) => !same(values(before.get(id)!)[path], valueOf(before.get(id)!)),
-    )
-    setFields(editor, changed, values, begin())
-    end()
+    // A colour picker that is closed as it began says no more than that.
+    if (isPreview && (changed.size > 0 || field.type !== 'color')) return preview(before.objects, changed)
+    setFields(editor, [...changed.keys()], (_, id) => changed.get(id)!, before)
+    cancel()
   }
+  const takeImage = (file: File) => setImage(editor, file, ids, path)
 
   const overrides = (object: Fields, index: number) =>
     (object.instance ?? object.base ?? inherited?.(object)) !== undefined &&
@@ -124,32 +156,32 @@ export function FieldRow({ subject, path, label, field, inherited, isRemovable }
     const withValue = ids.filter((_, index) => read(objects[index], path) !== undefined)
     setFields(editor, withValue, () => ({ [path]: null }))
   }
-  const blame = subject.blame.find((line) => line.field === path)
-  return (
-    <div class={classes('field', isOverridden && 'overridden')} role="group" aria-label={`${label} field`}>
-      <span class="label" title={field.about ? `${label}: ${field.about}` : label}>
-        <span class="name">{label}</span>
-        {isOverridden && !isReadOnly && <Button label={`Revert ${label}`} icon={RotateCcw} run={unset} />}
-        {isRemovable && !isOverridden && !isReadOnly && (
-          <Button label={`Remove ${label}`} icon={X} run={unset} />
-        )}
-      </span>
-      <div class="control" onInputCapture={begin} onFocusOut={end} onPointerCancel={end}>
-        <Input
-          editor={editor}
-          field={field}
-          binding={{ label, values: objects.map(valueOf), isReadOnly, change }}
-        />
-      </div>
-      {blame && (
-        <button
-          class="blame"
-          style={{ color: colorOf(blame.author) }}
-          title={`${blame.author} · ${formatTime(blame.time)} · revision ${blame.revision}: ${blame.label}`}
-          aria-label={`Set by ${blame.author} in revision ${blame.revision}`}
-          onClick={() => inBackground(history.seek(blame.revision))}
+  const isInherited = ids.some((id) => level.sources.get(id)?.[path])
+  const tools = !isReadOnly && (
+    <>
+      {isOverridden && ids.length === 1 && objects[0]!.instance && (
+        <Button
+          label={`Apply ${label} to prefab`}
+          icon={ArrowUpToLine}
+          run={() => applyOverrides(editor, ids[0]!, [path])}
         />
       )}
-    </div>
+      {isOverridden && <Button label={`Revert ${label}`} icon={RotateCcw} run={unset} />}
+      {isRemovable && !isOverridden && !isInherited && (
+        <Button label={`Remove ${label}`} icon={X} run={unset} />
+      )}
+    </>
   )
+  const blame = subject.blame.find((line) => line.field === path)
+  const mark = blame && (
+    <button
+      class="blame"
+      style={{ color: colorOf(blame.author) }}
+      title={`${blame.author} · ${formatTime(blame.time)} · revision ${blame.revision}: ${blame.label}`}
+      aria-label={`Set by ${blame.author} in revision ${blame.revision}`}
+      onClick={() => inBackground(history.seek(blame.revision))}
+    />
+  )
+  const binding = { label, values: objects.map(valueOf), owners: ids, isReadOnly, change, cancel, takeImage }
+  return <Row {...{ editor, field, binding, shownLabel, isOverridden, tools, mark }} onInput={begin} />
 }

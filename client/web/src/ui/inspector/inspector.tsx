@@ -1,25 +1,26 @@
 import * as icons from 'lucide-preact'
-import { newId } from '../../api/json'
-import { type Declaration, type Fields, type Id, LEVEL_ID, type Values } from '../../api/types'
-import { operate, revertOverrides, setFields } from '../../model/actions'
+import { type Declaration, type Fields, type Id, LEVEL_ID } from '../../api/types'
+import { operate, revertOverrides } from '../../model/actions'
 import { type Editor, settings } from '../../model/editor'
-import { fieldsOf, read, update } from '../../model/fields'
+import { applies, defaultsOf, fieldsOf } from '../../model/fields'
 import { count } from '../../model/messages'
 import { activeViewport } from '../active-viewport'
-import { Button, Glyph, Menu, Problem, Prompt, Section } from '../controls'
+import { Button, Glyph, Menu, Problem, Section } from '../controls'
 import { iconOf } from '../icons'
 import { ActionButton } from '../shortcuts'
-import { FieldRow, type Subject, useSubject } from './field'
+import { Components, componentOf } from './components'
+import { FieldRow, useSubject } from './field'
 import { titled } from './inputs'
+import { Entries, Parameters } from './keys'
+import { Picture, ShaderProperties, Slots } from './materials'
+import { PrefabBar } from './prefab'
 
 /** A node's slots whose materials show below it. */
 const MATERIALS_SHOWN = 4
 /** In basic mode these show only once they are set. */
 const OPTIONAL = ['light', 'camera', 'prefab', 'base', 'shader', 'editor_only', 'budget', 'terrain']
-
-const keysOf = (objects: Fields[], path: string) => [
-  ...new Set(objects.flatMap((object) => Object.keys(read(object, path) ?? {}))),
-]
+/** The maps that have controls of their own. */
+const SPECIAL = ['materials', 'parameters', 'components']
 
 /** The selection's fields or, with nothing selected, the level's own. */
 export function Inspector({ editor }: { editor: Editor }) {
@@ -50,6 +51,9 @@ export function Inspector({ editor }: { editor: Editor }) {
         {active && <Operations editor={editor} id={ids.at(-1)!} active={active} />}
       </header>
       {lockHolder && <Problem text={`${lockHolder} has this locked. It can be edited when they let go.`} />}
+      {ids.length === 1 && (active?.prefab ?? active?.instance ?? active?.kind === 'prefab') && (
+        <PrefabBar editor={editor} id={ids[0]!} />
+      )}
       <Group editor={editor} ids={ids} title={active ? titled(active.kind) : 'Level'} withLinks />
       {!active && <p class="note">Click something in the viewport or the outliner to inspect it.</p>}
     </div>
@@ -109,14 +113,21 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
   const kind = objects[0]?.kind ?? ''
 
   const isSet = (name: string) => objects.some((object) => object[name] !== undefined)
-  const isBasic = (name: string, { hint, kind }: Declaration) =>
-    hint !== 'advanced' &&
-    (isSet(name) || !(OPTIONAL.includes(name) || (kind === 'texture' && name !== 'base_color_texture')))
+  const isShape = objects.every(({ shape }) => shape)
+  const defaults = defaultsOf(session.schema, kind)
+  const isOptional = (name: string) =>
+    OPTIONAL.includes(name) || (name === 'mesh' && (isShape || isSet('prefab')))
+  const isBasic = (name: string, { hint }: Declaration) =>
+    hint !== 'advanced' && (isSet(name) || !isOptional(name))
   const isShown = ([name, field]: [string, Declaration]) =>
     field.hint !== 'hidden' &&
+    field.type !== 'blob' &&
+    objects.some((object) => applies(field, object, defaults)) &&
     (settings.isAdvanced.value || isBasic(name, field)) &&
     !(name === 'prefab' && isSet('part'))
   const fields = fieldsOf(session.schema, kind).filter(isShown)
+
+  const ofMesh = ({ mesh }: Fields) => level.get(mesh)?.weights
 
   const linked = (pick: (object: Fields) => (Id | undefined)[]) =>
     [...new Set(objects.flatMap(pick))].filter((id) => level.get(id)) as Id[]
@@ -131,19 +142,28 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
     <>
       <Section title={title}>
         {fields
-          .filter(([, { type }]) => type !== 'map')
+          .filter(([name, field]) => field.type !== 'map' && !componentOf(name, field))
           .map(([name, field]) => (
-            <FieldRow key={name} subject={subject} path={name} label={titled(name)} field={field} />
+            <FieldRow
+              key={name}
+              subject={subject}
+              path={name}
+              label={titled(name)}
+              field={field}
+              inherited={name === 'weights' && kind === 'node' ? ofMesh : undefined}
+            />
           ))}
-        <Slots subject={subject} />
+        {kind === 'texture' && <Picture subject={subject} />}
+        {!isShape && <Slots subject={subject} />}
         <ShaderProperties subject={subject} />
         {error && <Problem text={`Who set these fields cannot be shown. ${error}`} />}
       </Section>
-      {kind === 'node' && <Components subject={subject} />}
+      {kind === 'node' && <Components subject={subject} fields={fields} />}
+      {kind === 'node' && <Parameters subject={subject} />}
       {fields
-        .filter(([name, { type }]) => type === 'map' && !['materials', 'components'].includes(name))
+        .filter(([name, { type }]) => type === 'map' && !SPECIAL.includes(name))
         .map(([name, field]) => (
-          <Entries key={name} subject={subject} name={name} field={field} />
+          <Entries key={name} subject={subject} path={name} field={field} />
         ))}
       {withLinks &&
         links
@@ -157,138 +177,5 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
             />
           ))}
     </>
-  )
-}
-
-function Slots({ subject }: { subject: Subject }) {
-  const { level } = subject.editor
-  const meshOf = (object: Fields) => (object.kind === 'mesh' ? object : level.get(object.mesh))
-  const slots = subject.objects.reduce(
-    (least, object) => Math.min(least, meshOf(object)?.geometry?.length ?? 0),
-    Infinity,
-  )
-  return Array.from({ length: slots }, (_, slot) => (
-    <FieldRow
-      key={slot}
-      subject={subject}
-      path={`materials.${slot}`}
-      label={slots > 1 ? `Material ${slot + 1}` : 'Material'}
-      field={{ type: 'reference', kind: 'material' }}
-      inherited={(object) => level.get(object.mesh)?.materials?.[slot]}
-    />
-  ))
-}
-
-function ShaderProperties({ subject }: { subject: Subject }) {
-  const { level, session } = subject.editor
-  const shaders = new Set(subject.objects.map(({ shader }) => shader as Id | undefined))
-  const properties = (shaders.size === 1 && level.get([...shaders][0])?.properties) || {}
-  const builtIn = new Set(fieldsOf(session.schema, 'material').map(([name]) => name))
-  return Object.entries(properties as Record<string, Declaration>)
-    .filter(([name, { hint }]) => hint !== 'hidden' && !builtIn.has(name))
-    .map(([name, field]) => {
-      const map = { boolean: 'keywords', reference: 'textures' }[field.type] ?? 'values'
-      return (
-        <FieldRow key={name} subject={subject} path={`${map}.${name}`} label={titled(name)} field={field} />
-      )
-    })
-}
-
-function Components({ subject }: { subject: Subject }) {
-  const { editor, ids, objects, isReadOnly } = subject
-  const types = new Map(
-    Array.from(editor.level.assets('component_type'), (id) => [editor.level.title(id), editor.level.get(id)]),
-  )
-  const held = keysOf(objects, 'components').filter((name) =>
-    objects.every((object) => read(object, `components.${name}`)),
-  )
-  const offered = new Map(
-    editor.plugins.available.value.flatMap(({ components }) => Object.entries(components)),
-  )
-  const others = [...new Set([...types.keys(), ...offered.keys()])].filter((name) => !held.includes(name))
-  const set = (name: string, value: Values | null) => {
-    const lacking = ids.filter((_, index) => !value || !read(objects[index], `components.${name}`))
-    const values = { [`components.${name}`]: value }
-    if (!value || types.has(name)) return setFields(editor, lacking, () => values)
-    // A plugin's type is copied into the level with its first use.
-    const type = {
-      id: newId(),
-      kind: 'component_type' as const,
-      set: { name, properties: offered.get(name) },
-    }
-    const updates = lacking.map((id) => update(id, editor.level.get(id)!, values))
-    editor.session.submit([{ op: 'add', ...type }, ...updates], { targets: [type.id, ...lacking] })
-  }
-  return (
-    <>
-      {held.map((name) => (
-        <Section
-          key={name}
-          title={titled(name)}
-          tools={
-            !isReadOnly && <Button label={`Remove ${name}`} icon={icons.X} run={() => set(name, null)} />
-          }
-        >
-          {Object.entries((types.get(name)?.properties ?? {}) as Record<string, Declaration>).map(
-            ([property, field]) => (
-              <FieldRow
-                key={property}
-                subject={subject}
-                path={`components.${name}.${property}`}
-                label={titled(property)}
-                field={field}
-              />
-            ),
-          )}
-        </Section>
-      ))}
-      {!isReadOnly && others.length > 0 && (
-        <div class="section">
-          <Menu label="Add a component" text="Add a component" icon={icons.Plus}>
-            {others.map((name) => (
-              <Button key={name} label={titled(name)} run={() => set(name, {})} />
-            ))}
-          </Menu>
-        </div>
-      )}
-    </>
-  )
-}
-
-/** A map field, key by key. */
-function Entries({ subject, name, field }: { subject: Subject; name: string; field: Declaration }) {
-  const { editor, ids, objects, isReadOnly } = subject
-  const keys = keysOf(objects, name)
-  const material = new Map(fieldsOf(editor.session.schema, 'material'))
-  // A node's parameters are material fields, and have their types.
-  const declared = (key: string) =>
-    name === 'parameters' ? material.get(key.replace(/^\d+\./, '')) : undefined
-  const add = (key: string) => {
-    if (keys.includes(key)) return Promise.reject(new Error(`There is a key ${key} already.`))
-    setFields(editor, ids, () => ({ [`${name}.${key}`]: declared(key)?.default ?? '' }))
-    return Promise.resolve()
-  }
-  const canAdd = !isReadOnly && settings.isAdvanced.value && ['extras', 'parameters'].includes(name)
-  if (keys.length === 0 && !canAdd) return null
-  return (
-    <Section title={titled(name)}>
-      {keys.map((key) => (
-        <FieldRow
-          key={key}
-          subject={subject}
-          path={`${name}.${key}`}
-          label={key}
-          field={{ ...(declared(key) ?? field.of!), default: undefined }}
-          isRemovable
-        />
-      ))}
-      {canAdd && (
-        <Prompt
-          label={name === 'parameters' ? 'Material field, such as roughness' : 'New key'}
-          action="Add"
-          submit={add}
-        />
-      )}
-    </Section>
   )
 }

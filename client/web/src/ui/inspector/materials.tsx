@@ -1,0 +1,77 @@
+// The inspector's rows for material slots, shaders and images.
+
+import type { Declaration, Fields, Id } from '../../api/types'
+import { fieldsOf } from '../../model/fields'
+import { replaceImage } from '../../model/images'
+import { inBackground } from '../../model/messages'
+import { imageFile } from '../../scene/blobs'
+import { acceptFiles } from '../dragging'
+import { useAddress, useLoaded } from '../hooks'
+import { common } from './binding'
+import { FieldRow, type Subject } from './field'
+import { titled } from './inputs'
+import { ImageButton } from './reference'
+
+interface Props {
+  subject: Subject
+}
+
+export function Slots({ subject }: Props) {
+  const { level } = subject.editor
+  // A shape is drawn in the place of a mesh.
+  const meshOf = (object: Fields) =>
+    object.kind === 'mesh' ? object : object.shape ? undefined : level.get(object.mesh)
+  const slotsOf = (object: Fields) => (object.shape ? 1 : (meshOf(object)?.geometry?.length ?? 0))
+  const slots = subject.objects.reduce((least, object) => Math.min(least, slotsOf(object)), Infinity)
+  return Array.from({ length: slots }, (_, slot) => (
+    <FieldRow
+      key={slot}
+      subject={subject}
+      path={`materials.${slot}`}
+      label={slots > 1 ? `Material ${slot + 1}` : 'Material'}
+      field={{ type: 'reference', kind: 'material' }}
+      inherited={(object) => (object.kind === 'mesh' ? undefined : meshOf(object)?.materials?.[slot])}
+    />
+  ))
+}
+
+/** The properties of the shader that all these materials have, each with the field that holds its value. */
+export function shaderProperties({ editor: { level, session }, objects }: Subject) {
+  const shader = level.get(common(objects.map(({ shader }) => shader as Id | undefined)))
+  if (!shader) return []
+  const builtIn = new Set(fieldsOf(session.schema, 'material').map(([name]) => name))
+  return Object.entries((shader.properties ?? {}) as Record<string, Declaration>)
+    .filter(([name]) => !builtIn.has(name))
+    .map(([name, field]) => {
+      const map = { boolean: 'keywords', reference: 'textures' }[field.type] ?? 'values'
+      return { path: `${map}.${name}`, label: titled(name), field }
+    })
+}
+
+export function ShaderProperties({ subject }: Props) {
+  return shaderProperties(subject)
+    .filter(({ field }) => field.hint !== 'hidden')
+    .map((row) => <FieldRow key={row.path} subject={subject} {...row} />)
+}
+
+/** A texture's picture, which a file from disk replaces. */
+export function Picture({ subject: { editor, ids, objects, isReadOnly } }: Props) {
+  const hash = common(objects.map(({ image }) => image as string | undefined))
+  const file = useLoaded(async () => (hash ? imageFile(editor.session.api, hash) : undefined), [hash])
+  const address = useAddress(file.value)
+  const take = (file: File) => replaceImage(editor, file, ids)
+  const takes = (event: DragEvent) => !isReadOnly && acceptFiles(editor, event)
+  const drop = (event: DragEvent) => {
+    const file = event.dataTransfer?.files[0]
+    if (file && takes(event)) inBackground(take(file))
+  }
+  return (
+    <div class="field" role="group" aria-label="Image field">
+      <span class="label">Image</span>
+      <div class="reference image" onDragOver={takes} onDrop={drop}>
+        {address && <img src={address} alt="The texture's image" />}
+        {!isReadOnly && <ImageButton label="Replace the image" take={take} worded />}
+      </div>
+    </div>
+  )
+}
