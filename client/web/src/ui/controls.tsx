@@ -211,8 +211,14 @@ export function chooseFiles(
   chosen: (files: File[]) => Promise<unknown>,
   { accept = '', multiple = true, folder = false } = {},
 ) {
-  const options = { type: 'file', accept, multiple, webkitdirectory: folder }
+  const options = { type: 'file', accept, multiple, webkitdirectory: folder, hidden: true }
   const input = Object.assign(document.createElement('input'), options)
-  input.onchange = () => inBackground(chosen([...(input.files ?? [])]))
+  input.onchange = () => {
+    input.remove()
+    inBackground(chosen([...(input.files ?? [])]))
+  }
+  input.oncancel = () => input.remove()
+  // WebDriver can only reach one that is in the page.
+  document.body.append(input)
   input.click()
 }

@@ -13,7 +13,7 @@ import { FieldRow, useSubject } from './field'
 import { titled } from './inputs'
 import { Entries, Parameters } from './keys'
 import { Picture, ShaderProperties, Slots } from './materials'
-import { PrefabBar } from './prefab'
+import { PrefabTools } from './prefab'
 
 /** A node's slots whose materials show below it. */
 const MATERIALS_SHOWN = 4
@@ -22,12 +22,13 @@ const OPTIONAL = ['light', 'camera', 'prefab', 'base', 'shader', 'editor_only', 
 /** The maps that have controls of their own. */
 const SPECIAL = ['materials', 'parameters', 'components']
 
-/** The selection's fields or, with nothing selected, the level's own. */
+/** The selection's fields or, with nothing selected, those of the open prefab or the level. */
 export function Inspector({ editor }: { editor: Editor }) {
   const { level } = editor
   void level.treeVersion.value
   void level.assetVersion.value
-  const selected = editor.selected()
+  const [chosen, open] = [editor.selected(), editor.prefabs.root.value]
+  const selected = chosen.length === 0 && level.get(open) ? [open] : chosen
   const active = level.get(selected.at(-1))
   const ids = active ? selected.filter((id) => level.get(id)?.kind === active.kind) : [LEVEL_ID]
   const lockHolder = ids.map((id) => editor.lockedBy(id)).find(Boolean)
@@ -48,14 +49,14 @@ export function Inspector({ editor }: { editor: Editor }) {
           pressed={isAdvanced.value}
           run={() => (isAdvanced.value = !isAdvanced.value)}
         />
-        {active && <Operations editor={editor} id={ids.at(-1)!} active={active} />}
+        {chosen.length > 0 && active && <Operations editor={editor} id={ids.at(-1)!} active={active} />}
       </header>
       {lockHolder && <Problem text={`${lockHolder} has this locked. It can be edited when they let go.`} />}
       {ids.length === 1 && (active?.prefab ?? active?.instance ?? active?.kind === 'prefab') && (
-        <PrefabBar editor={editor} id={ids[0]!} />
+        <PrefabTools editor={editor} id={ids[0]!} />
       )}
       <Group editor={editor} ids={ids} title={active ? titled(active.kind) : 'Level'} withLinks />
-      {!active && <p class="note">Click something in the viewport or the outliner to inspect it.</p>}
+      {chosen.length === 0 && <p class="note">Click something in the viewport or the outliner to inspect it.</p>}
     </div>
   )
 }

@@ -6,39 +6,31 @@ import { applyOverrides, hasOverrides } from '../../model/overrides'
 import { Button, Glyph } from '../controls'
 
 /** For a prefab, an instance or a part: which prefab it is, and the ways to change that. */
-export function PrefabBar({ editor, id }: { editor: Editor; id: Id }) {
+export function PrefabTools({ editor, id }: { editor: Editor; id: Id }) {
   const { level } = editor
   void level.version.value
   const object = level.get(id)
   const instance = object?.kind === 'node' ? (object.instance ?? id) : undefined
   const prefab = instance ? level.get(instance)?.prefab : id
   if (!prefab || level.get(prefab)?.kind !== 'prefab') return null
-  const isPart = instance !== id
-  const overrides = instance && !editor.lockedBy(id) && hasOverrides(level, id)
+  const edits = editor.canEdit.value
+  if (!instance && (!edits || editor.prefabs.root.value === id)) return null
+  const title = `${!instance ? 'Prefab' : instance === id ? 'Instance of' : 'Part of'} ${level.title(prefab)}`
+  // They stay while there is nothing to do, or the fields would move under the pointer with the first override.
+  const disabled = Boolean(editor.lockedBy(id)) || !hasOverrides(level, id)
   return (
-    <section class="prefab-bar" aria-label="Prefab of the selection">
-      {instance && (
-        <p>
-          <Glyph icon={Component} />
-          <span class="name">
-            {isPart ? 'Part of' : 'Instance of'} {level.title(prefab)}
-          </span>
-        </p>
-      )}
-      {editor.canEdit.value && (
+    <section class="prefab-tools" aria-label="Prefab of the selection">
+      <div class="buttons">
+        <Glyph icon={Component} />
+        <span class="name" title={title}>
+          {title}
+        </span>
+        {edits && <Button label="Edit prefab" icon={Pencil} worded run={() => editPrefabOf(editor, id)} />}
+      </div>
+      {edits && instance && (
         <div class="buttons">
-          <Button label="Edit prefab" icon={Pencil} worded run={() => editPrefabOf(editor, id)} />
-          {overrides && (
-            <>
-              <Button
-                label="Apply to prefab"
-                icon={ArrowUpToLine}
-                worded
-                run={() => applyOverrides(editor, id)}
-              />
-              <Button label="Revert overrides" icon={RotateCcw} worded run={() => revertOverrides(editor)} />
-            </>
-          )}
+          <Button label="Apply to prefab" icon={ArrowUpToLine} worded disabled={disabled} run={() => applyOverrides(editor, id)} />
+          <Button label="Revert all" icon={RotateCcw} worded disabled={disabled} run={() => revertOverrides(editor)} />
         </div>
       )}
     </section>
