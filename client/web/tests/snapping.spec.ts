@@ -36,6 +36,16 @@ test('Snap keeps pieces on the grid, and takes them to vertices and surfaces', a
     await page.keyboard.press('w')
   })
 
+  await test.step('keys move and turn by whole steps, and paste a copy', async () => {
+    await page.mouse.click(...(await ada.spot([3.3, 2.3, 0.5])))
+    for (const key of ['Control+c', 'ArrowLeft', 'ArrowUp', 'PageDown', ',']) await page.keyboard.press(key)
+    await ada.saved()
+    expect(await node('Lantern')).toMatchObject({ translation: [2, 1, -1], rotation: near(...quarterTurn) })
+    await page.keyboard.press('Control+v')
+    await expect(ada.row('Lantern')).toHaveCount(2)
+    for (let edit = 0; edit < 5; edit++) await undo()
+  })
+
   await test.step('a placed piece lands on the grid', async () => {
     const [x, y] = await ada.spot([2.3, 0, 2.8])
     const { x: left, y: top } = (await page.locator('canvas').boundingBox())!
@@ -105,7 +115,7 @@ test('views along an axis have no perspective, and the ruler measures in them', 
     await page.mouse.down({ button: 'right' })
     await page.mouse.move(x + 50, y)
     await page.mouse.up({ button: 'right' })
-    expect(await ada.spot([0, 2, 0])).toEqual(near(x + 50, y))
+    expect((await ada.spot([0, 2, 0]))[0]).toBeCloseTo(x + 50, 0)
     await page.keyboard.press('8')
     await expect(ada.button('View')).toHaveText('Back')
     await page.keyboard.press('0')

@@ -15,7 +15,7 @@ import {
 import { type Editor, settings } from './editor'
 import { update } from './fields'
 import { ROOT } from './level'
-import { inBackground, showMessage } from './messages'
+import { count, inBackground, showMessage } from './messages'
 import type { Seen } from './session'
 import { tidy } from './transforms'
 
@@ -62,15 +62,29 @@ export function editPrefabOf(editor: Editor, id: Id | undefined) {
 }
 
 /** Sends one operation on the selection, and selects what it makes. */
-export function operate(editor: Editor, op: Command['op']) {
-  const ids = withoutPrefabParts(editor)
+export function operate(editor: Editor, op: Command['op'], ids = withoutPrefabParts(editor), set?: Values) {
   const before = editor.selection.peek()
   const onAnswer = ({ created = [] }: Answer) => {
     const nodes = created.filter((id) => editor.level.get(id)?.kind === 'node')
     const made = op === 'make_prefab' ? nodes : op === 'make_variant' ? created.slice(0, 1) : created
     if (made.length > 0 && editor.selection.peek() === before) editor.select(made)
   }
-  if (ids.length > 0) editor.session.submit([{ op, ids }], { onAnswer })
+  if (ids.length > 0) editor.session.submit([{ op, ids, set }], { onAnswer })
+}
+
+export function copy(editor: Editor) {
+  const ids = withoutPrefabParts(editor, editor.level.topmost(editor.selected()))
+  if (ids.length === 0) return
+  editor.copied = ids
+  showMessage(`Copied ${count(ids.length, 'node')}.`)
+}
+
+/** Duplicates what was copied, into the prefab that is open now or into the level. */
+export function paste(editor: Editor) {
+  const { level, prefabs } = editor
+  const [ids, root] = [editor.copied.filter((id) => level.get(id)), prefabs.root.peek()]
+  if (ids.length === 0) return showMessage('Nothing that is still in this level has been copied.')
+  operate(editor, 'duplicate', ids, level.home(ids[0]!) === root ? undefined : { parent: root || null })
 }
 
 export function revertOverrides(editor: Editor) {

@@ -61,6 +61,8 @@ export class Editor {
   readonly isOrthographic = signal(false)
   /** A node to frame once its new terrain is drawn, since only then is its size known. */
   nodeToFrame?: Id
+  /** The nodes that a paste duplicates. */
+  copied: Id[] = []
   /** The revision that is being walked through. */
   readonly played = signal<number | null>(null)
   /** Whether the page shows the level as it is now, and so also what colleagues are doing in it. */

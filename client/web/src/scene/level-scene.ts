@@ -8,6 +8,7 @@ import type { World } from '../model/world'
 import type { Detail } from './world/detail'
 import { Landscape } from './world/landscape'
 import { Batches } from './batches'
+import { type Drags, PartDrags } from './part-drags'
 import { Markers, matrixOf } from './markers'
 import { type Assets, type Model, type SceneNode, partsOf } from './scene-node'
 import { backdrop, useCamera } from './shading'
@@ -35,7 +36,8 @@ export class LevelScene {
   private readonly dependents = new Map<string, Set<Model>>()
   private moved = new Set<Id>()
   private readonly stale = new Set<SceneNode>()
-  private drags: ReadonlyMap<Id, Partial<Fields>> = new Map()
+  private drags: Drags = new Map()
+  private readonly partDrags: PartDrags
   /** Each open prefab hangs from its instance, in the place of that instance's parts. */
   private open: readonly OpenPrefab[] = []
   private readonly markers: Markers
@@ -54,6 +56,7 @@ export class LevelScene {
     this.level = level
     this.landscape = new Landscape(assets, this.extent, detail)
     this.root.add(this.batches, this.landscape.drawn, this.sky)
+    this.partDrags = new PartDrags(level)
     this.markers = new Markers(assets)
     this.batches.casters.add(this.landscape.casters)
     const arrived = (hash: string) => {
@@ -99,8 +102,9 @@ export class LevelScene {
   }
 
   /** Shows nodes with the fields that drags are giving them. */
-  drag(drags: ReadonlyMap<Id, Partial<Fields>>) {
-    if (drags.size + this.drags.size === 0) return
+  drag(own: Drags) {
+    if (own.size + this.drags.size === 0) return
+    const drags = this.partDrags.add(own)
     for (const id of [...this.drags.keys(), ...drags.keys()]) this.moved.add(id)
     this.drags = drags
     this.changed()

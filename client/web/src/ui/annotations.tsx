@@ -54,7 +54,8 @@ function referencesIn(scene: LevelScene): { from: Id; to: Id; label: string }[] 
   return found
 }
 
-function References({ editor, viewport: { scene, lens } }: Props) {
+function References({ editor, viewport: { scene, lens, frames } }: Props) {
+  void frames.value
   const all = useMemo(() => referencesIn(scene), [scene.version])
   const selection = editor.selection.value
   const isChosen = ({ from, to }: (typeof all)[number]) =>
@@ -88,7 +89,8 @@ function Label({ line: [from, to], text, down = -8 }: { line: [Spot, Spot]; text
   )
 }
 
-function Handles({ viewport: { resizer, lens } }: Props) {
+function Handles({ viewport: { resizer, lens, frames } }: Props) {
+  void frames.value
   const active = resizer.active.value
   return resizer.handles().map(({ axis, sign, point, metres: size }) => {
     const spot = lens.project(point)
@@ -105,7 +107,8 @@ function Handles({ viewport: { resizer, lens } }: Props) {
   })
 }
 
-function Measure({ viewport: { ruler, lens } }: Props) {
+function Measure({ viewport: { ruler, lens, frames } }: Props) {
+  void frames.value
   const measured = ruler.line.value
   const line = measured && lens.projectLine(measured.start, measured.end)
   if (!line) return null

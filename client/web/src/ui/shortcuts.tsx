@@ -1,6 +1,15 @@
 import * as icons from 'lucide-preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
-import { editPrefabOf, operate, remove, removeAll, toggleLock, toggleVisible } from '../model/actions'
+import {
+  copy,
+  editPrefabOf,
+  operate,
+  paste,
+  remove,
+  removeAll,
+  toggleLock,
+  toggleVisible,
+} from '../model/actions'
 import { type Editor, type Tool, settings } from '../model/editor'
 import { RADII } from '../model/tool-state'
 import { inBackground } from '../model/messages'
@@ -49,6 +58,12 @@ function view(label: string, icon: icons.LucideIcon, key: string, side?: Side, o
   const shown = () => activeViewport.value?.side.value
   const run = () => activeViewport.value?.lookFrom(shown() === side ? opposite : side)
   return { label, icon, keys: [key], isOn: () => shown() === side || shown() === opposite, run }
+}
+
+/** Up to date, since keys can come faster than frames. */
+function placing() {
+  activeViewport.value?.update()
+  return activeViewport.value?.placing
 }
 
 function escape(editor: Editor) {
@@ -103,8 +118,12 @@ export const ACTIONS = {
   comment: tool('comment', 'Pin a comment', icons.MessageCirclePlus, 'C', 'comment'),
   snap: { ...toggle('Snap', icons.Magnet, 'S', () => settings.snaps), needs: 'edit' },
   local: { ...toggle('Local axes', icons.Axis3d, 'X', () => settings.isLocal), needs: 'edit' },
-  drop: edit('Drop to surface', icons.ArrowDownToLine, ['End'], () =>
-    activeViewport.value?.gizmo.dropToSurface(),
+  drop: edit('Drop to surface', icons.ArrowDownToLine, ['End'], () => placing()?.dropToSurface()),
+  turnLeft: edit('Quarter turn to the left', icons.RotateCcwSquare, [','], () =>
+    placing()?.turn(Math.PI / 2),
+  ),
+  turnRight: edit('Quarter turn to the right', icons.RotateCwSquare, ['.'], () =>
+    placing()?.turn(-Math.PI / 2),
   ),
   frame: plain('Frame the selection', icons.Scan, ['F'], (editor) =>
     activeViewport.value?.frame(editor.selected()),
@@ -124,6 +143,8 @@ export const ACTIONS = {
     inBackground(session.step('redo')),
   ),
   duplicate: edit('Duplicate', icons.Copy, ['Ctrl+D', 'Shift+D'], (editor) => operate(editor, 'duplicate')),
+  copy: edit('Copy', icons.ClipboardCopy, ['Ctrl+C'], copy),
+  paste: edit('Paste', icons.ClipboardPaste, ['Ctrl+V'], paste),
   group: edit('Group', icons.Group, ['Ctrl+G'], (editor) => operate(editor, 'group')),
   prefab: edit('Edit prefab', icons.Component, ['I'], (editor) =>
     editPrefabOf(editor, editor.selected().at(-1)),
@@ -148,12 +169,22 @@ export const ACTIONS = {
   help: toggle('Keys and mouse', icons.CircleHelp, '?', (editor) => editor.showsHelp),
 } satisfies Record<string, Action>
 
+const NUDGES: Record<string, [number, number, number]> = {
+  ArrowRight: [1, 0, 0],
+  ArrowLeft: [-1, 0, 0],
+  ArrowUp: [0, 1, 0],
+  ArrowDown: [0, -1, 0],
+  PageUp: [0, 0, 1],
+  PageDown: [0, 0, -1],
+}
+
 const MOUSE = {
   Orbit: 'Right or middle drag, Alt+drag',
   Pan: 'Shift + the same',
   Zoom: 'Wheel',
   Fly: 'Right button + WASD, Q, E',
   'Add to the selection': 'Shift+click, Shift+drag',
+  'Move by one step': 'Arrows, Page Up, Page Down',
   "Select a prefab's part": 'Double click',
   "A brush's opposite": 'Shift+drag',
   "A brush's radius": '[, ]',
@@ -178,8 +209,12 @@ export function onKey(editor: Editor, event: KeyboardEvent) {
   if (isLetter && event.altKey) return
   const pressed = `${isCommand ? 'Ctrl+' : ''}${event.shiftKey && isLetter ? 'Shift+' : ''}${key}`
   if (resizeBrush(editor, pressed)) return
+  // Lists and sliders have their own use for these keys, and a walk does too.
+  if (NUDGES[pressed] && target.matches('body, button') && editor.canEdit.value)
+    return placing()?.nudge(...NUDGES[pressed])
   const action = Object.values<Action>(ACTIONS).find(({ keys }) => keys.includes(pressed))
   if (!action || !isOpenTo(editor, action)) return
+  if (action === ACTIONS.copy && getSelection()?.isCollapsed === false) return
   event.preventDefault()
   action.run(editor)
 }

@@ -14,6 +14,7 @@ import { takeCanvas } from './canvas'
 import { boundsToFrame } from './framing'
 import { Gizmo } from './tools/gizmo'
 import { NodeDrag } from './tools/node-drag'
+import { Placing } from './tools/placing'
 import { Resizer } from './tools/resizer'
 import { Ruler } from './tools/ruler'
 import { Lens, type Spot } from './lens'
@@ -58,6 +59,7 @@ export class Viewport {
   readonly scene: LevelScene
   readonly gizmo: Gizmo
   readonly resizer: Resizer
+  readonly placing: Placing
   readonly ruler: Ruler
   readonly tools: WorldTools
   readonly isLoading = computed(() => this.blobs.pending.value > 0 || this.editor.world.isBusy.value)
@@ -118,6 +120,7 @@ export class Viewport {
     })
     this.gizmo = new Gizmo(editor, this.scene, this.lens, this.drag)
     this.resizer = new Resizer(editor, this.scene, this.lens, this.drag)
+    this.placing = new Placing(editor, this.scene, this.lens, this.drag)
     this.ruler = new Ruler(this.scene, this.lens)
     this.tools = new WorldTools(editor, this)
     this.scene.update()

@@ -1,18 +1,15 @@
 import { signal } from '@preact/signals'
 import * as three from 'three'
 import { TransformControls } from 'three/addons/controls/TransformControls.js'
-import { same } from '../../api/json'
-import type { Fields, Id, Transform } from '../../api/types'
-import { setFields } from '../../model/actions'
+import type { Fields, Id } from '../../api/types'
 import { type Editor, settings } from '../../model/editor'
-import { showMessage } from '../../model/messages'
-import { tidy } from '../../model/transforms'
+import { localMatrix, movedBy, tidy } from '../../model/transforms'
 import type { LevelScene } from '../../scene/level-scene'
 import type { Instance } from '../../scene/world/scatter'
 import type { Lens } from '../lens'
 import { InstanceDrag } from './instance-drag'
 import type { Held, NodeDrag } from './node-drag'
-import { groundUnder, nearestVertex, subtrees, surfaceAlong, toSteps, vertexNear } from './snapping'
+import { groundUnder, nearestVertex, pivotOf, subtrees, surfaceAlong, toSteps, vertexNear } from './snapping'
 
 const SNAP_RADIANS = Math.PI / 12
 const SNAP_SCALE = 0.1
@@ -100,15 +97,7 @@ export class Gizmo {
     scale.setScalar(1)
     // An instance turns about its own Y alone.
     this.controls.showX = this.controls.showZ = !instance || mode !== 'rotate'
-    // Exporters often bake a node's place into its mesh, and leave its origin far away.
-    const bounds = this.scene.bounds(ids)
-    const isNear = bounds.distanceToPoint(position) <= bounds.min.distanceTo(bounds.max) / 2
-    if (!instance && (ids.length > 1 || !isNear)) {
-      const toCentre = bounds.getCenter(new three.Vector3()).sub(position)
-      // About a point that is whole steps away, a quarter turn keeps pieces on the grid.
-      const isOnGrid = settings.snaps.peek() && settings.snapTarget.peek() === 'grid'
-      position.add(isOnGrid ? toSteps(toCentre) : toCentre)
-    }
+    if (!instance) position.copy(pivotOf(this.scene, ids))
     this.controls.attach(this.pivot).setMode(mode)
     this.controls.setSpace(settings.isLocal.peek() ? 'local' : 'world')
   }
@@ -168,9 +157,7 @@ export class Gizmo {
     pivot.updateMatrix()
     gesture.instanceDrag?.move(pivot, controls.mode)
     const change = pivot.matrix.clone().multiply(gesture.start.matrix.clone().invert())
-    const moved = ({ id, node, space }: Held) =>
-      [id, this.transformed(id, node, space.clone().invert().multiply(change).multiply(space))] as const
-    this.drag.move(new Map(gesture.held.map(moved)))
+    this.drag.move(new Map(gesture.held.map((held) => [held.id, this.transformed(held, change)])))
   }
 
   /** What Snap makes of a move by `offset`. */
@@ -225,32 +212,20 @@ export class Gizmo {
     return (adjust?.(offset) ?? offset).applyQuaternion(turn)
   }
 
-  /** The fields that differ once `change`, which is in the parent's space, is made. */
-  private transformed(id: Id, node: Fields, change: three.Matrix4): Partial<Fields> {
-    const { translation = [0, 0, 0], rotation = [0, 0, 0, 1] } = node
-    const [before, after] = [new three.Vector3(...translation), new three.Vector3(...translation)]
-    const fields: Partial<Fields> = {}
-    if (after.applyMatrix4(change).distanceTo(before) > 1e-6 * (1 + before.length())) {
-      fields.translation = tidy(after.toArray())
-    }
-    const own = new three.Quaternion(...rotation).normalize()
-    if (this.controls.mode === 'rotate') {
-      const turn = new three.Quaternion()
-      change.decompose(after, turn, before)
-      const turned = tidy(turn.multiply(own).normalize().toArray())
-      if (!same(turned, tidy(own.toArray()))) fields.rotation = turned
-    } else if (this.controls.mode === 'scale' && !this.pivot.scale.equals(after.setScalar(1))) {
-      const factors = this.gesture!.held.length === 1 ? this.pivot.scale : stretchOf(change, own)
-      // A shape takes a new size, so that its steps and its textures keep theirs. That would leave children behind.
-      const isSized = node.shape && this.editor.level.childSet(id).size === 0 && Math.min(...factors) > 0
-      const field = isSized && !node.collider_size ? 'size' : 'scale'
-      fields[field] = tidy(
-        after
-          .fromArray(node[field] ?? [1, 1, 1])
-          .multiply(factors)
-          .toArray(),
-      )
-    }
+  /** The fields that differ once `change`, which is in the world, is made. */
+  private transformed({ id, node, space }: Held, change: three.Matrix4): Partial<Fields> {
+    const { translation, rotation } = movedBy(node, space, change)
+    const fields: Partial<Fields> = translation ? { translation } : {}
+    const { mode } = this.controls
+    if (mode === 'rotate' && rotation) fields.rotation = rotation
+    if (mode !== 'scale' || this.pivot.scale.equals(new three.Vector3(1, 1, 1))) return fields
+    const isAlone = this.gesture!.held.length === 1
+    const factors = isAlone ? this.pivot.scale : stretchOf(change, localMatrix(node).premultiply(space))
+    // A shape takes a new size, so that its steps and its textures keep theirs. What hangs on it needs a scale.
+    const isBare =
+      this.editor.level.childSet(id).size === 0 && !['box', 'sphere', 'capsule'].includes(node.collider ?? '')
+    const field = node.shape && isBare && Math.min(...factors) > 0 ? 'size' : 'scale'
+    fields[field] = tidy(new three.Vector3(...(node[field] ?? [1, 1, 1])).multiply(factors).toArray())
     return fields
   }
 
@@ -263,30 +238,6 @@ export class Gizmo {
     gesture.instanceDrag?.end(writes)
     this.drag.end(writes)
   }
-
-  /** Lets each selected node fall, or rise, until it rests on what is below its middle. */
-  dropToSurface() {
-    const { scene } = this
-    const ids = this.drag.movable()
-    const [falling, landings] = [subtrees(scene, ids), new Map<Id, Transform>()]
-    for (const id of ids) {
-      const bounds = scene.bounds([id])
-      const { world, node } = scene.nodes.get(id)!
-      const hit = groundUnder(scene, bounds, falling)
-      if (!hit) continue
-      const place = new three.Vector3().setFromMatrixPosition(world)
-      place.y += hit.point.y - bounds.min.y
-      place.applyMatrix4(
-        scene.nodes
-          .get(node.parent ?? '')
-          ?.world.clone()
-          .invert() ?? new three.Matrix4(),
-      )
-      landings.set(id, { translation: tidy(place.toArray()) })
-    }
-    if (landings.size < ids.length) showMessage('There is no surface below to drop onto.')
-    setFields(this.editor, [...landings.keys()], (_, id) => ({ ...landings.get(id) }))
-  }
 }
 
 /** The middle of the side of a box that faces a surface with this normal. */
@@ -297,11 +248,11 @@ function contactOf(bounds: three.Box3, normal: three.Vector3): three.Vector3 {
   return contact
 }
 
-/** How much a change stretches each axis of a node that has this rotation. A node cannot shear. */
-function stretchOf(change: three.Matrix4, rotation: three.Quaternion): three.Vector3 {
+/** How much a change stretches each axis of a node that is at `world`. A node cannot shear. */
+function stretchOf(change: three.Matrix4, world: three.Matrix4): three.Vector3 {
   const linear = new three.Matrix3().setFromMatrix4(change)
   const factors = AXES.map((_, index) => {
-    const axis = new three.Vector3().setComponent(index, 1).applyQuaternion(rotation)
+    const axis = new three.Vector3().setFromMatrixColumn(world, index).normalize()
     const stretched = axis.clone().applyMatrix3(linear)
     return stretched.length() * (stretched.dot(axis) < 0 ? -1 : 1)
   })

@@ -1,9 +1,8 @@
 import { signal } from '@preact/signals'
 import * as three from 'three'
-import { settings } from '../../model/editor'
 import type { LevelScene } from '../../scene/level-scene'
 import type { Lens } from '../lens'
-import { toSteps, vertexNear } from './snapping'
+import { isOnGrid, toSteps, vertexNear } from './snapping'
 
 const SNAP_PIXELS = 10
 
@@ -18,8 +17,7 @@ export class Ruler {
 
   /** `point` is where the pointer's ray meets the level. */
   private end(ray: three.Ray, point: three.Vector3): three.Vector3 {
-    const isOnGrid = settings.snaps.peek() && settings.snapTarget.peek() === 'grid'
-    return vertexNear(this.scene, this.lens, ray, SNAP_PIXELS) ?? (isOnGrid ? toSteps(point) : point)
+    return vertexNear(this.scene, this.lens, ray, SNAP_PIXELS) ?? (isOnGrid() ? toSteps(point) : point)
   }
 
   press(ray: three.Ray, point: three.Vector3) {

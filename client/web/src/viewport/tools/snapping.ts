@@ -18,6 +18,8 @@ function forEachVertex({ shape, owner }: Slot<SceneNode>, visit: (vertex: three.
   }
 }
 
+export const isOnGrid = () => settings.snaps.peek() && settings.snapTarget.peek() === 'grid'
+
 /** Rounds to the grid's step. */
 export function toSteps(vector: three.Vector3): three.Vector3 {
   const step = settings.snapMetres.peek()
@@ -29,6 +31,20 @@ export function subtrees(scene: LevelScene, roots: Id[]): Set<Id> {
   const found = new Set<Id>()
   scene.walk(roots, (id) => found.add(id))
   return found
+}
+
+/** What nodes turn about: the origin of a lone one, or else their middle. */
+export function pivotOf(scene: LevelScene, ids: Id[]): three.Vector3 {
+  const origin = new three.Vector3().setFromMatrixPosition(
+    scene.nodes.get(ids.at(-1) ?? '')?.world ?? new three.Matrix4(),
+  )
+  // Exporters often bake a node's place into its mesh, and leave its origin far away.
+  const bounds = scene.bounds(ids)
+  if (ids.length === 1 && bounds.distanceToPoint(origin) <= bounds.min.distanceTo(bounds.max) / 2)
+    return origin
+  const toCentre = bounds.getCenter(new three.Vector3()).sub(origin)
+  // About a point that is whole steps away, a quarter turn keeps pieces on the grid.
+  return origin.add(isOnGrid() ? toSteps(toCentre) : toCentre)
 }
 
 /** The first surface along a ray, of a node or a terrain that is not being moved. */
