@@ -28,20 +28,10 @@ export class Grid {
     const corners = []
     for (let line = -LINES; line <= LINES; line++) {
       const strength = line % MAJOR === 0 ? 0.6 : 0.25
-      corners.push(
-        line,
-        strength,
-        -LINES,
-        line,
-        strength,
-        LINES,
-        -LINES,
-        strength,
-        line,
-        LINES,
-        strength,
-        line,
-      )
+      // In short pieces, since software rasterisers misplace what varies along a line that they cut off.
+      for (let from = -LINES, to = from + MAJOR; from < LINES; from = to, to += MAJOR) {
+        corners.push(line, strength, from, line, strength, to, from, strength, line, to, strength, line)
+      }
     }
     const material = new three.RawShaderMaterial({
       glslVersion: three.GLSL3,

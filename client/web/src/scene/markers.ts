@@ -16,6 +16,23 @@ const material = surfaceMaterial({})
 const linesOf = (solid: three.BufferGeometry) =>
   shapeOf(new three.EdgesGeometry(solid, CREASE_DEGREES), 'lines')
 
+/** Of a sphere or a capsule: two outlines at right angles, and the rings where it is widest. */
+function ringsOf(solid: three.BufferGeometry): Shape {
+  const ends = new three.WireframeGeometry(solid).attributes.position!
+  const centre = solid.boundingBox!.getCenter(new three.Vector3())
+  const radius = solid.boundingBox!.max.x - centre.x
+  const isZero = (metres: number) => Math.abs(metres) < 1e-4 * radius
+  const rings = []
+  for (let index = 0; index < ends.count; index += 2) {
+    const edge = [index, index + 1].map((end) => new three.Vector3().fromBufferAttribute(ends, end))
+    const [from, to] = edge.map((end) => end.clone().sub(centre)) as [three.Vector3, three.Vector3]
+    const isWidest = isZero(from.y - to.y) && isZero(Math.hypot(from.x, from.z) - radius)
+    if (isWidest || [from, to].every(({ x }) => isZero(x)) || [from, to].every(({ z }) => isZero(z)))
+      rings.push(...edge)
+  }
+  return shapeOf(new three.BufferGeometry().setFromPoints(rings), 'lines')
+}
+
 /** A walker's outline, with an arrow along the ground to where it faces. */
 function figure(): Shape {
   const body = new three.EdgesGeometry(new three.CylinderGeometry(0.3, 0.3, 1.8, 8).translate(0, 0.9, 0))
@@ -67,7 +84,8 @@ export class Markers {
         addTo(this.dependents, source, placed),
       )
       const color = node.trigger ? TRIGGER_COLOR : COLLIDER_COLOR
-      if (solid) found.push({ shape: getOrInsert(edges, solid, () => linesOf(solid)), color })
+      const outline = ['sphere', 'capsule'].includes(node.collider) ? ringsOf : linesOf
+      if (solid) found.push({ shape: getOrInsert(edges, solid, () => outline(solid)), color })
     }
     return found.map(({ shape, color }) => ({ shape, appearance: flatAppearance(material, color) }))
   }
