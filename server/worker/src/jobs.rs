@@ -7,6 +7,7 @@ mod cost;
 mod pick;
 mod thumbnail;
 mod time_lapse;
+mod viewport_shader;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -19,6 +20,9 @@ pub use self::compare::Comparison;
 pub use self::cost::{AuthorCost, CostReport, Costs, RevisionCost};
 pub use self::pick::Picked;
 pub use self::time_lapse::{TimeLapse, TimeLapseFile};
+pub use self::viewport_shader::{
+    GlslStage, PropertyField, ShaderAnswer, ShaderRequest, TextureField, ViewportShader,
+};
 use crate::error::within;
 use crate::{LevelHistory, LevelWorker, Result};
 
@@ -53,6 +57,8 @@ pub enum JobRequest {
     Bisect(Bisect),
     /// Gives a [`CostReport`] on the revisions after this one.
     Cost { since: u64 },
+    /// Gives a [`ShaderAnswer`], whatever the revision.
+    ViewportShader(ShaderRequest),
 }
 
 /// One picture, and the work that went into it.
@@ -98,6 +104,7 @@ impl LevelWorker {
             JobRequest::TimeLapse(time_lapse) => json(self.time_lapse(history, revision, time_lapse)),
             JobRequest::Bisect(bisect) => json(self.bisect(history, revision, bisect)),
             JobRequest::Cost { since } => json(self.cost(history, *since, revision)),
+            JobRequest::ViewportShader(request) => json(Ok(request.answer())),
         }
     }
 }

@@ -49,6 +49,6 @@ pub use packing::{PackSummary, Packing, ShaderShipping, library_name, pack};
 pub use profile::{Compression, Profile};
 pub use shading::{
     Compilers, CompilersError, ShaderImport, ShaderMerge, ShaderReport, StaleField, check_shader,
-    shader_object,
+    property_field, shader_object, texture_field,
 };
 pub use unpacking::Unpacker;

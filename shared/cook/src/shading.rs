@@ -63,14 +63,15 @@ fn last_good_source(shader: &Object) -> Option<ShaderSource> {
 
 /// A property is the built-in field of its name and width, if there is one, so that a material keeps its
 /// colours when it is given another shader.
-fn property_field(property: &Property) -> Field {
+pub fn property_field(property: &Property) -> Field {
     let named = Field::named(&property.name);
     let width = named.default_value().map_or(0, |default| numbers(&default).len());
     let is_built_in = Kind::Material.has(&named) && width == property.default.len();
     if is_built_in { named } else { field::VALUES.entry(&property.name) }
 }
 
-pub(crate) fn texture_field(name: &str) -> Field {
+/// The field of a material that holds a shader's texture of this name.
+pub fn texture_field(name: &str) -> Field {
     let named = Field::named(name);
     if name.ends_with("_texture") && Kind::Material.has(&named) { named } else { field::TEXTURES.entry(name) }
 }

@@ -59,8 +59,15 @@ impl Layout {
         )
     }
 
-    /// The module `setdress::textures`: for each texture `NAME`, `NAME_uv` and `NAME_at`.
-    pub fn textures_module(&self, declaration: &Declaration, is_set: impl Fn(&str) -> bool) -> String {
+    /// The module `setdress::textures`: for each texture `NAME`, `NAME_uv` and `NAME_at`. With
+    /// `in_arrays`, each is a layer of an array texture.
+    pub fn textures_module(
+        &self,
+        declaration: &Declaration,
+        is_set: impl Fn(&str) -> bool,
+        in_arrays: bool,
+    ) -> String {
+        let image_type = if in_arrays { "texture_2d_array" } else { "texture_2d" };
         let mut module =
             String::from("import setdress::frame::blocks; import setdress::surface::Fragment;\n");
         for (slot, texture) in declaration.textures.iter().enumerate() {
@@ -74,7 +81,8 @@ impl Layout {
                      let uv = select(fragment.uv0, fragment.uv1, placement.z > 0.5);
                      return columns.xy * uv.x + columns.zw * uv.y + placement.xy;"
                 );
-                (uv, format!("textureSample(image_{slot}, sampler_{slot}, uv, i32({placement}.w))"))
+                let layer = if in_arrays { format!(", i32({placement}.w)") } else { String::new() };
+                (uv, format!("textureSample(image_{slot}, sampler_{slot}, uv{layer})"))
             } else if texture.kind == TextureKind::Normal {
                 ("return fragment.uv0;".to_owned(), "vec4f(0.5, 0.5, 1.0, 1.0)".to_owned())
             } else {
@@ -83,7 +91,7 @@ impl Layout {
             let (image, sampler) = (2 * slot, 2 * slot + 1);
             writeln!(
                 module,
-                "@group(2) @binding({image}) var image_{slot}: texture_2d_array<f32>;
+                "@group(2) @binding({image}) var image_{slot}: {image_type}<f32>;
                  @group(2) @binding({sampler}) var sampler_{slot}: sampler;
                  fn {name}_uv(fragment: Fragment) -> vec2f {{ {uv} }}
                  fn {name}_at(fragment: Fragment, uv: vec2f) -> vec4f {{ return {texel}; }}

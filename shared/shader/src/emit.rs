@@ -24,20 +24,29 @@ struct Code {
 }
 
 pub(crate) fn emit(stage: &Isolated, format: ShaderFormat) -> Result<Stage> {
-    let Code { entry_point, bytes, mut bindings } = match format {
+    let code = match format {
         ShaderFormat::Spirv => spirv(stage)?,
         ShaderFormat::Hlsl => direct3d(stage)?,
         ShaderFormat::Msl => metal(stage)?,
-        ShaderFormat::Essl300 => gl(stage, 300)?,
-        ShaderFormat::Essl310 => gl(stage, 310)?,
+        ShaderFormat::Essl300 => gl(stage, 300, glsl::Options::default().writer_flags)?,
+        ShaderFormat::Essl310 => gl(stage, 310, glsl::Options::default().writer_flags)?,
         ShaderFormat::Dxil | ShaderFormat::Metallib | ShaderFormat::SpirvOptimized => {
             return Err("only an external compiler makes that format".into());
         }
     };
+    Ok(finished(stage, code))
+}
+
+/// GLSL ES 3.0 that leaves clip space as the view's matrix has it, where a pack's turns WebGPU's into GL's.
+pub(crate) fn emit_for_viewport(stage: &Isolated) -> Result<Stage> {
+    Ok(finished(stage, gl(stage, 300, glsl::WriterFlags::FORCE_POINT_SIZE)?))
+}
+
+fn finished(stage: &Isolated, Code { entry_point, bytes, mut bindings }: Code) -> Stage {
     bindings.sort_by_key(|binding| (binding.group, binding.binding));
     let is_vertex = stage.module.entry_points[0].stage == naga::ShaderStage::Vertex;
     let kind = if is_vertex { StageKind::Vertex } else { StageKind::Fragment };
-    Ok(Stage { kind, entry_point, bindings, code: bytes.into() })
+    Stage { kind, entry_point, bindings, code: bytes.into() }
 }
 
 fn resources(stage: &Isolated) -> impl Iterator<Item = (ResourceBinding, &naga::TypeInner)> {
@@ -135,10 +144,11 @@ fn metal(stage: &Isolated) -> Result<Code> {
     })
 }
 
-fn gl(stage: &Isolated, version: u16) -> Result<Code> {
+fn gl(stage: &Isolated, version: u16, writer_flags: glsl::WriterFlags) -> Result<Code> {
     let entry = &stage.module.entry_points[0];
     let options = glsl::Options {
         version: glsl::Version::new_gles(version),
+        writer_flags,
         binding_map: resources(stage).map(|(resource, _)| (resource, flat_slot(resource) as u8)).collect(),
         ..glsl::Options::default()
     };

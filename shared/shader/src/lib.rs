@@ -30,11 +30,13 @@ mod material;
 mod shader;
 mod source;
 mod source_map;
+mod viewport;
 
 pub use declaration::{Property, Texture, TextureKind};
 pub use material::{Alpha, Bound, BoundTexture, Material, TextureUse, Variant};
 pub use shader::{Compiled, Shader};
 pub use source::ShaderSource;
+pub use viewport::ViewportVariant;
 
 /// A line of one of the author's files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

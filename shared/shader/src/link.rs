@@ -21,6 +21,20 @@ pub(crate) const ENGINE_MODULES: [(&str, &str); 5] = [
     ("surface", include_str!("../wesl/engine/surface.wesl")),
 ];
 
+const VIEWPORT_PASSES: &str = "passes/viewport";
+/// Laid over the engine's modules.
+const VIEWPORT_MODULES: [(&str, &str); 2] = [
+    (VIEWPORT_PASSES, include_str!("../wesl/viewport/passes.wesl")),
+    ("shadows", include_str!("../wesl/viewport/shadows.wesl")),
+];
+
+/// What a variant is linked for.
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Pack { uniform_blocks: bool },
+    Viewport { terrain_layer: bool },
+}
+
 /// The module that a surface shader's own file becomes.
 pub(crate) const AUTHOR: &str = "author";
 
@@ -42,11 +56,7 @@ pub(crate) struct Isolated {
 }
 
 /// Every entry point of the variant, by name.
-pub(crate) fn link(
-    shader: &Shader,
-    variant: &Variant,
-    uniform_blocks: bool,
-) -> Result<Vec<(String, Isolated)>> {
+pub(crate) fn link(shader: &Shader, variant: &Variant, target: Target) -> Result<Vec<(String, Isolated)>> {
     let declaration = &shader.declaration;
     let is_set = |keyword: &str| variant.keywords.contains(keyword);
     let mut resolver = VirtualResolver::new();
@@ -57,21 +67,33 @@ pub(crate) fn link(
         resolver.add_module(module_path(module), Cow::Borrowed(code));
     }
     resolver.add_module(module_path("block"), shader.layout.block_module(declaration).into());
-    resolver.add_module(module_path("textures"), shader.layout.textures_module(declaration, is_set).into());
+    let is_pack = matches!(target, Target::Pack { .. });
+    let textures = shader.layout.textures_module(declaration, is_set, is_pack);
+    resolver.add_module(module_path("textures"), textures.into());
+    // naga finds all that wesl's own validation would, in a fraction of the time.
+    let mut options = CompileOptions { validate: false, ..CompileOptions::default() };
+    let (root, uniform_blocks) = match target {
+        Target::Pack { uniform_blocks } => ("passes", uniform_blocks),
+        Target::Viewport { terrain_layer } => {
+            for (name, source) in VIEWPORT_MODULES {
+                resolver.add_module(module_path(name), Cow::Borrowed(source));
+            }
+            options.features.flags.insert("TERRAIN_LAYER".to_owned(), terrain_layer.into());
+            (VIEWPORT_PASSES, true)
+        }
+    };
 
     let mut bound = declaration.textures.iter().filter(|texture| is_set(&texture.keyword())).peekable();
     let uvs = declaration.reads_uvs || bound.peek().is_some();
     let tangents = declaration.reads_tangents || bound.any(|texture| texture.kind == TextureKind::Normal);
     let values = [uniform_blocks, declaration.unlit, declaration.reach.is_some(), uvs, tangents];
     let engine = ENGINE_FLAGS.into_iter().zip(values);
-    // naga finds all that wesl's own validation would, in a fraction of the time.
-    let mut options = CompileOptions { validate: false, ..CompileOptions::default() };
     for (flag, set) in variant.keywords.iter().map(|keyword| (keyword.as_str(), true)).chain(engine) {
         options.features.flags.insert(flag.to_owned(), set.into());
     }
 
     let compiled =
-        wesl::compile(&module_path("passes"), &resolver, &EscapeMangler, &options).map_err(|error| {
+        wesl::compile(&module_path(root), &resolver, &EscapeMangler, &options).map_err(|error| {
             let (place, problem) = source_map::explain_linking(&shader.source, error);
             shader.failure(variant, place, problem)
         })?;

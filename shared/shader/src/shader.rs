@@ -7,6 +7,7 @@ use setdress_pack::{self as pack, Entry, Id, Pass, PassKind, ShaderFormat, Stage
 
 use crate::block::Layout;
 use crate::declaration::{Declaration, Property, Texture};
+use crate::link::Target;
 use crate::material::{ALPHA_BLEND, ALPHA_MASK, Variant};
 use crate::{Error, Location, Result, ShaderSource, emit, link};
 
@@ -143,7 +144,7 @@ impl Shader {
             let uniform_blocks = format == ShaderFormat::Essl300;
             let entry_points = match &mut linked[usize::from(uniform_blocks)] {
                 Some(entry_points) => entry_points,
-                vacant => vacant.insert(link::link(self, variant, uniform_blocks)?),
+                vacant => vacant.insert(link::link(self, variant, Target::Pack { uniform_blocks })?),
             };
             let mut ids = BTreeMap::new();
             let mut stages = BTreeMap::new();

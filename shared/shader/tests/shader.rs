@@ -312,3 +312,48 @@ fn deep_code_compiles_up_to_the_limits_and_is_refused_past_them() {
         assert!(problem(wind(shape(1500))).contains("limit"));
     }
 }
+
+fn example(name: &str) -> Shader {
+    let file = format!("{}/../../examples/shaders/{name}.wesl", env!("CARGO_MANIFEST_DIR"));
+    Shader::new(ShaderSource::read(file.as_ref()).unwrap()).unwrap()
+}
+
+#[test]
+fn the_viewports_stages_are_valid_glsl() {
+    let folder = tempfile::tempdir().unwrap();
+    let (water, wind, toon) = (example("water"), example("wind"), example("toon"));
+    let cases = [
+        (&water, vec!["CRESTS", "FOAM", "ALPHA_BLEND"], true),
+        (&wind, vec!["GUSTS", "BASE_COLOR_TEXTURE", "ALPHA_MASK"], false),
+        (&toon, vec!["INK"], false),
+        (&**Shader::pbr(), vec!["NORMAL_TEXTURE"], false),
+    ];
+    let mut files = Vec::new();
+    for (shader, keywords, terrain_layer) in cases {
+        let compiled =
+            shader.compile_for_viewport(&shader.variant(keywords).unwrap(), terrain_layer).unwrap();
+        assert_eq!(compiled.stages.len(), 6, "{:?}", compiled.stages.keys());
+        for (name, stage) in compiled.stages {
+            let extension = ShaderFormat::Essl300.extension(stage.kind);
+            let file = folder.path().join(format!("{}-{name}.{extension}", shader.name()));
+            std::fs::write(&file, &stage.code).unwrap();
+            files.push(file);
+        }
+    }
+    let output = Command::new("glslangValidator").args(files).output().expect("glslangValidator");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+}
+
+#[test]
+fn only_a_variant_that_reads_its_phase_has_a_clock_in_the_viewport() {
+    let clock = |name: &str, keywords: &[&'static str]| {
+        let shader = example(name);
+        let variant = shader.variant(keywords.iter().copied()).unwrap();
+        let compiled = shader.compile_for_viewport(&variant, false).unwrap();
+        (compiled.clock_offsets.len(), compiled.shadow_moves)
+    };
+    assert_eq!(clock("water", &[]), (1, false));
+    assert_eq!(clock("wind", &[]), (0, false));
+    assert_eq!(clock("wind", &["GUSTS"]), (1, true));
+    assert_eq!(clock("toon", &[]), (0, false));
+}
