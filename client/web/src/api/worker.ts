@@ -36,6 +36,41 @@ export interface View {
   height: number
 }
 
+export interface ShaderCode {
+  name?: string
+  source: string
+  modules: Record<string, string>
+}
+
+/** Those of a material's fields that choose a shader's variant. */
+export interface VariantChoice {
+  keywords: string[]
+  /** The fields that hold one. */
+  textures: string[]
+  alpha_mode: string
+  terrain_layer: boolean
+}
+
+/** A variant's stages by entry point, and its material block, with offsets in floats. */
+export interface ViewportShader {
+  stages: Record<
+    string,
+    { code: string; bindings: { group: number; binding: number; name: string; slot: number }[] }
+  >
+  properties: { field: string; offset: number; initial: number[] }[]
+  textures: { field: string; slot: number; offset: number; is_color: boolean; is_normal: boolean }[]
+  alpha_cutoff_offset: number
+  clock_offsets: number[]
+  shadow_moves: boolean
+  reach: number
+  reads_uvs: boolean
+}
+
+export interface ShaderAnswer {
+  compiled?: ViewportShader
+  error?: string
+}
+
 export const FIELD_OF_VIEW = (50 * Math.PI) / 180
 
 export function order<Result>(level: Client, order: unknown, at?: number, signal?: AbortSignal) {
@@ -66,4 +101,9 @@ export async function draw(level: Client, view: View, at: number, explain: boole
 export async function thumbnails(level: Client, objects: Id[], side: number): Promise<string[]> {
   const size = { width: side, height: side }
   return (await order<Shot[]>(level, { thumbnails: { objects, size } })).map(pictureOf)
+}
+
+/** The server keeps answers by revision. This one does not depend on it, so it is always asked of the first. */
+export function compileShader(level: Client, request: ShaderCode & VariantChoice) {
+  return level.json<ShaderAnswer>('/orders', { query: { at: 0 }, body: { viewport_shader: request } })
 }

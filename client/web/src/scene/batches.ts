@@ -1,7 +1,6 @@
 import * as three from 'three'
-import { Draw, STRIDE } from './draw'
+import { type Appearance, Draw, STRIDE } from './draw'
 import type { Shape } from './geometry'
-import type { Appearance } from './materials'
 import type { PassView } from './pass-view'
 import type { StretchedShape } from './shapes'
 
@@ -13,6 +12,7 @@ export interface Slot<Owner> {
   owner: Owner
   /** In the owner's space. The batch may draw another, stretched to match. */
   shape: Shape
+  appearance: Appearance
   batch: Batch<Owner>
   index: number
 }
@@ -25,6 +25,8 @@ export class Batch<Owner> extends Draw {
   private written: number[] = []
   /** Every instance, while the buffer holds only those in view. */
   private whole?: three.TypedArray
+  /** How far its shader can move a vertex out of those spheres. */
+  private readonly reach: number
 
   constructor(
     readonly key: string,
@@ -33,13 +35,14 @@ export class Batch<Owner> extends Draw {
     isMirrored: boolean,
   ) {
     super(shape, appearance, isMirrored)
+    this.reach = appearance.shader?.reach ?? 0
   }
 
-  add(owner: Owner, shape: StretchedShape, matrix: three.Matrix4, values: number[]): Slot<Owner> {
+  add(owner: Owner, shape: StretchedShape, appearance: Appearance, matrix: three.Matrix4): Slot<Owner> {
     this.widen()
     const index = this.slots.length
     const size = shape === this.shape ? undefined : shape.stretch?.size
-    this.write(index, size ? stretched.copy(matrix).scale(size) : matrix, values)
+    this.write(index, size ? stretched.copy(matrix).scale(size) : matrix, appearance.values)
     if (index * 4 === this.spheres.length) {
       const spheres = this.spheres
       this.spheres = new Float32Array(this.buffer.count * 4)
@@ -49,7 +52,7 @@ export class Batch<Owner> extends Draw {
     sphere.center.toArray(this.spheres, index * 4)
     this.spheres[index * 4 + 3] = sphere.radius
     this.written.push(index)
-    const slot = { owner, shape, batch: this, index }
+    const slot = { owner, shape, appearance, batch: this, index }
     this.slots.push(slot)
     return slot
   }
@@ -77,16 +80,25 @@ export class Batch<Owner> extends Draw {
     this.written = []
   }
 
+  isSeen(view: PassView): boolean {
+    return this.slots.some((_, index) => this.pixels(view, index) > 0)
+  }
+
+  private pixels(view: PassView, index: number): number {
+    const { spheres } = this
+    const at = 4 * index
+    return view.pixels(spheres[at]!, spheres[at + 1]!, spheres[at + 2]!, spheres[at + 3]! + this.reach)
+  }
+
   /** Draws only the instances in view with a radius of `leastPixels`, until the batch is widened or changed. */
   narrow(view: PassView, leastPixels: number) {
-    const { spheres, slots, buffer } = this
+    const { slots, buffer } = this
     const array = buffer.array
     this.whole ??= array.slice(0, slots.length * STRIDE)
     const { whole } = this
     let end = 0
-    for (let index = 0, at = 0; index < slots.length; index++, at += 4) {
-      if (view.pixels(spheres[at]!, spheres[at + 1]!, spheres[at + 2]!, spheres[at + 3]!) < leastPixels)
-        continue
+    for (let index = 0; index < slots.length; index++) {
+      if (this.pixels(view, index) < leastPixels) continue
       for (let from = index * STRIDE, stop = from + STRIDE; from < stop;) array[end++] = whole[from++]!
     }
     this.show(end / STRIDE)
@@ -121,7 +133,7 @@ export class Batches<Owner> extends three.Group {
       this.add(batch.object)
     }
     this.touched.add(batch)
-    return batch.add(owner, shape, matrix, appearance.values)
+    return batch.add(owner, shape, appearance, matrix)
   }
 
   vacate(slot: Slot<Owner>) {

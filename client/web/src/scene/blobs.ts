@@ -69,6 +69,16 @@ export class Blobs {
     return this.get('image', hash, load, placeholderImage)
   }
 
+  /** Does other loading in turn with the blobs', and counts it as pending. */
+  enqueue(task: () => Promise<void>) {
+    this.queue.push(task)
+    this.advance()
+  }
+
+  announce(hash: string) {
+    this.listeners.forEach((listener) => listener(hash))
+  }
+
   /** Asks again for what could not be had from the server. */
   retry() {
     this.queue.push(...this.missed.splice(0))
@@ -108,11 +118,10 @@ export class Blobs {
         this.loaded.set(key, await placeholder?.())
       }
       this.problemCount.value = this.problems.size
-      this.listeners.forEach((listener) => listener(hash))
+      this.announce(hash)
     }
     this.loaded.set(key, undefined)
-    this.queue.push(task)
-    this.advance()
+    this.enqueue(task)
     return undefined
   }
 

@@ -1,6 +1,26 @@
 import * as three from 'three'
 import type { Shape, Topology } from './geometry'
-import type { Appearance } from './materials'
+
+/** What a batch shares, and the nine numbers that each instance brings: tint, surface and glow. */
+export interface Appearance {
+  material: three.Material
+  /** Draws its shadow, if it casts one. */
+  caster?: three.Material
+  /** Draws it in its tint alone, if its shader moves vertices. */
+  outline?: three.Material
+  values: number[]
+  /** Whether it reads a shape's UVs or local positions, which stretching another would get wrong. */
+  needsOwnVertices?: boolean
+  /** Of a custom shader. */
+  shader?: {
+    /** Held here so that its place is not given to another. */
+    block: object
+    /** The shader's own name for each attribute. */
+    aliases: Record<string, string>
+    /** How far it can move a vertex. */
+    reach: number
+  }
+}
 
 const LAYOUT = { row0: 4, row1: 4, row2: 4, tint: 4, surface: 2, glow: 3 }
 export const STRIDE = 21
@@ -16,12 +36,14 @@ export class Draw {
   readonly object: three.Mesh | three.LineSegments | three.Points
   readonly caster?: three.Mesh
   protected buffer = new three.InstancedInterleavedBuffer(new Float32Array(), STRIDE)
+  private readonly aliases: [string, string][]
 
   constructor(
     readonly shape: Shape,
-    { material, caster }: Appearance,
+    { material, caster, shader }: Appearance,
     isMirrored: boolean,
   ) {
+    this.aliases = Object.entries(shader?.aliases ?? {})
     const geometry = new three.InstancedBufferGeometry()
     this.object = new DRAWABLES[shape.topology](geometry, material)
     this.caster = caster && new three.Mesh(geometry, caster)
@@ -65,12 +87,16 @@ export class Draw {
       geometry.setAttribute(name, new three.InterleavedBufferAttribute(this.buffer, size, offset))
       offset += size
     }
+    for (const [name, alias] of this.aliases) {
+      if (geometry.hasAttribute(name)) geometry.setAttribute(alias, geometry.getAttribute(name))
+    }
   }
 
   /** Frees the instances. The shape's own buffers are shared with other draws, and stay. */
   dispose() {
     const { geometry } = this.object
     Object.keys(this.shape.geometry.attributes).forEach((name) => geometry.deleteAttribute(name))
+    for (const [, alias] of this.aliases) geometry.deleteAttribute(alias)
     geometry.setIndex(null).dispose()
   }
 }

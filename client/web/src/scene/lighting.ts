@@ -3,6 +3,7 @@ import { LEVEL_ID, type Schema, type Values } from '../api/types'
 import { defaultsOf } from '../model/fields'
 import type { MaterialCache } from './materials'
 import { LIGHTS_MAX, frameUniforms } from './shading'
+import { isAnimated } from './shaders/variant'
 import { type Focus, PassView } from './pass-view'
 import type { LevelScene } from './level-scene'
 
@@ -115,6 +116,14 @@ export class Lighting {
     if (hasShadow) this.castShadow(renderer, focus)
   }
 
+  /** The time, if the shadow that was last drawn depends on it. */
+  private shadowSeconds(): number {
+    const seconds = this.materials.shaders?.frame.seconds ?? 0
+    let moves = false
+    if (seconds > 0) this.scene.batches.casters.traverse((caster) => (moves ||= isAnimated(caster)))
+    return moves ? seconds : 0
+  }
+
   /** Fits the shadow to what is looked at, in steps, so that orbiting never draws it again. */
   private castShadow(renderer: three.WebGLRenderer, focus: Focus) {
     const { sunView } = this
@@ -125,7 +134,7 @@ export class Lighting {
     const [radius, step] = [isWhole ? whole.radius : reach, reach / 4]
     const centre = isWhole ? whole.center : target.clone().divideScalar(step).round().multiplyScalar(step)
     const depth = Math.max(radius, Math.min(whole.radius + whole.center.distanceTo(centre), 16 * radius))
-    const from = [...frameUniforms.sunward.value, ...centre, radius].join()
+    const from = [...frameUniforms.sunward.value, ...centre, radius, this.shadowSeconds()].join()
     if (from !== this.drawnFrom) {
       this.drawnFrom = from
       const sides = { left: -radius, right: radius, top: radius, bottom: -radius, near: 0, far: 2 * depth }

@@ -4,18 +4,14 @@ import type { Id, Schema, Values } from '../api/types'
 import { defaultsOf } from '../model/fields'
 import type { Level } from '../model/level'
 import type { Blobs } from './blobs'
+import type { Appearance } from './draw'
 import type { Shape } from './geometry'
+import type { ShaderLibrary } from './shaders/library'
+import type { DrawState } from './shaders/variant'
 import { surfaceMaterial } from './shading'
+import { type Mapping, transformOf } from './texture-mapping'
 
-/** What a batch shares, and the nine numbers that each instance brings: tint, surface and glow. */
-export interface Appearance {
-  material: three.Material
-  /** Draws its shadow, if it casts one. */
-  caster?: three.Material
-  values: number[]
-  /** Whether it reads a shape's UVs or local positions, which stretching another would get wrong. */
-  needsOwnVertices?: boolean
-}
+export type { Appearance }
 
 interface MaterialFields extends Values {
   base_color: number[]
@@ -30,13 +26,6 @@ interface MaterialFields extends Values {
   normal_scale: number
   occlusion_strength: number
   grid?: number
-}
-
-interface Mapping {
-  set?: number
-  offset?: [number, number]
-  rotation?: number
-  scale?: [number, number]
 }
 
 const MAPS = ['base_color', 'metallic_roughness', 'normal', 'occlusion', 'emissive']
@@ -62,6 +51,25 @@ export function flatAppearance(material: three.Material, color: three.ColorRepre
   return { material, values: [...new three.Color(color).toArray(), 1, 0, 0, 0, 0, 0] }
 }
 
+/** How to outline what has the appearance `own`: as `flat`, but wherever its shader moves it. */
+export function outlineAppearance(own: Appearance, flat: Appearance): Appearance {
+  if (!own.outline) return flat
+  const values = [...flat.values.slice(0, 4), ...own.values.slice(4)]
+  return { ...own, material: own.outline, caster: undefined, values }
+}
+
+function drawStateOf(fields: MaterialFields, shape: Shape): DrawState {
+  const side = fields.double_sided ? three.DoubleSide : three.FrontSide
+  const isBlended = fields.alpha_mode === 'blend'
+  const casts = shape.topology === 'triangles' && !(isBlended && shape === GROUND)
+  return {
+    drawing: { side, transparent: isBlended, depthWrite: !isBlended },
+    // Ground that faces the sun would shade itself wherever the shadow was drawn in other detail.
+    casting: casts ? { side: shape === GROUND ? three.BackSide : side, colorWrite: false } : undefined,
+    alphaCutoff: fields.alpha_cutoff,
+  }
+}
+
 /** Makes three.js materials and textures, one for each way of drawing. */
 export class MaterialCache {
   private readonly materials = new Map<string, { material: three.ShaderMaterial; caster?: three.Material }>()
@@ -72,6 +80,7 @@ export class MaterialCache {
   constructor(
     schema: Schema,
     private readonly blobs: Blobs,
+    readonly shaders?: ShaderLibrary,
   ) {
     this.defaults = { material: defaultsOf(schema, 'material'), texture: defaultsOf(schema, 'texture') }
   }
@@ -85,6 +94,20 @@ export class MaterialCache {
   /** `uses` hears of each texture and image that the appearance depends on. */
   of(level: Level, own: Values, shape: Shape, uses: (key: string) => void): Appearance {
     const fields = { ...this.defaults.material, ...own } as MaterialFields
+    const variant = own.shader ? this.shaders?.variantOf(level, own, shape === GROUND, uses) : undefined
+    if (!variant) return this.builtIn(level, fields, shape, uses)
+    return variant.appearance(own, shape, drawStateOf(fields, shape), (id, isColor) => {
+      uses(id)
+      return this.texture(level.get(id), isColor, uses)
+    })
+  }
+
+  private builtIn(
+    level: Level,
+    fields: MaterialFields,
+    shape: Shape,
+    uses: (key: string) => void,
+  ): Appearance {
     const { attributes } = shape.geometry
     const isUnlit = fields.unlit || (shape.topology !== 'triangles' && !attributes.normal)
     const macros: Record<string, string | boolean> = {
@@ -116,16 +139,11 @@ export class MaterialCache {
     const named = Object.values(uniforms).map((value) => (value instanceof three.Texture ? value.id : value))
     const key = JSON.stringify([macros, named, fields.double_sided, shape.topology])
     if (!this.materials.has(key)) {
-      const side = fields.double_sided ? three.DoubleSide : three.FrontSide
-      const isBlended = Boolean(macros.BLEND)
-      const state = { side, transparent: isBlended, depthWrite: !isBlended }
+      const { drawing, casting } = drawStateOf(fields, shape)
       const cutOut = macros.MASK ? { ...macros, LIT: false, GRID: false } : {}
-      const casts = shape.topology === 'triangles' && !isBlended
-      // Ground that faces the sun would shade itself wherever the shadow was drawn in other detail.
-      const casting = { side: macros.GROUND ? three.BackSide : side, colorWrite: false }
       this.materials.set(key, {
-        material: surfaceMaterial({ ...macros, ...this.lighting }, uniforms, state),
-        caster: casts ? surfaceMaterial(cutOut, uniforms, casting) : undefined,
+        material: surfaceMaterial({ ...macros, ...this.lighting }, uniforms, drawing),
+        caster: casting && !macros.BLEND ? surfaceMaterial(cutOut, uniforms, casting) : undefined,
       })
     }
     const glow = fields.emissive.map((channel) => channel * fields.emissive_strength)
@@ -134,9 +152,10 @@ export class MaterialCache {
   }
 
   /** Leaves what no light needs out of the shaders. */
-  light(macros: Record<string, boolean>) {
+  light(macros: { SHADOWS: boolean; LIGHTS: boolean }) {
     if (same(macros, this.lighting)) return
     this.lighting = macros
+    this.shaders?.light(macros.SHADOWS, macros.LIGHTS)
     for (const { material } of this.materials.values()) {
       Object.assign(material.defines, macros)
       material.needsUpdate = true
@@ -162,10 +181,4 @@ export class MaterialCache {
     }
     return this.textures.get(key)
   }
-}
-
-/** As KHR_texture_transform has it, column by column. */
-function transformOf({ offset = [0, 0], rotation = 0, scale: [across, down] = [1, 1] }: Mapping): number[] {
-  const [cosine, sine] = [Math.cos(rotation), Math.sin(rotation)]
-  return [cosine * across, -sine * across, 0, sine * down, cosine * down, 0, ...offset, 1]
 }

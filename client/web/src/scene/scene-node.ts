@@ -1,5 +1,6 @@
 import * as three from 'three'
 import type { Fields, Id, Transform, Values } from '../api/types'
+import { written } from '../model/fields'
 import type { Level } from '../model/level'
 import type { Slot } from './batches'
 import type { Blobs } from './blobs'
@@ -70,7 +71,7 @@ export function partsOf(
     for (const id of choices) uses(id)
     if (!shape) return []
     const material = choices.map((id) => level.get(id)).find(Boolean) ?? plain
-    const fields = { ...material, ...parametersOf(node, slot) }
+    const fields = written({ ...material, kind: 'material' }, parametersOf(node, slot))
     return [{ slot, shape, appearance: materials.of(level, fields, shape, uses) }]
   }
   if (node.shape) return part(0, shapeGeometry(blobs, node, uses), GRID_MATERIAL)

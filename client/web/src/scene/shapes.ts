@@ -2,14 +2,16 @@
 
 import { BufferAttribute, BufferGeometry, Vector3 } from 'three'
 import type { Fields, Values, Vector } from '../api/types'
+import { getOrInsert } from '../model/collections'
 import type { Blobs } from './blobs'
 import { type Shape, shapeOf } from './geometry'
+import { WeakCache } from './weak-cache'
 
 const KINDS = ['box', 'ramp', 'stairs', 'cylinder', 'plane']
 const STEP_METRES = 0.2
 const STEPS_MAX = 256
 /** A shape of no thickness would have no normals. */
-const LEAST_METRES = 1e-6
+const LEAST_METRES = 0.001
 
 /** A blockout shape, with the one of a metre that it was stretched from. */
 export interface StretchedShape extends Shape {
@@ -19,11 +21,7 @@ export interface StretchedShape extends Shape {
 /** What a shape with no material is drawn with. */
 export const GRID_MATERIAL: Values = { base_color: [0.5, 0.5, 0.5, 1], metallic: 0, roughness: 0.9, grid: 1 }
 
-/** Each is kept for as long as something draws it. */
-const stretchedShapes = new Map<string, WeakRef<Shape>>()
-const unused = new FinalizationRegistry<string>((key) => {
-  if (!stretchedShapes.get(key)?.deref()) stretchedShapes.delete(key)
-})
+const stretchedShapes = new WeakCache<Shape>()
 
 const sizeOf = (node: Fields) => (node.size ?? [1, 1, 1]) as Vector
 
@@ -52,14 +50,8 @@ export function shapeGeometry(blobs: Blobs, node: Fields, uses: (source: string)
     unit = blobs.unitShape(standIn)
   }
   if (!unit) return undefined
-  const key = `${unit.geometry.id} ${sizeOf(node).join()}`
-  let shape = stretchedShapes.get(key)?.deref()
-  if (!shape) {
-    shape = stretched(unit, new Vector3(...sizeOf(node)).clampScalar(LEAST_METRES, Infinity))
-    stretchedShapes.set(key, new WeakRef(shape))
-    unused.register(shape, key)
-  }
-  return shape
+  const size = new Vector3(...sizeOf(node)).clampScalar(LEAST_METRES, Infinity)
+  return getOrInsert(stretchedShapes, [unit.geometry.id, ...size].join(), () => stretched(unit, size))
 }
 
 function stretched(unit: Shape, size: Vector3): StretchedShape {
