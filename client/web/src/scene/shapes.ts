@@ -1,13 +1,13 @@
 // Blockout shapes. The server makes each at a size of one metre, and it is stretched here.
 
-import { BufferAttribute, BufferGeometry, Vector3 } from 'three'
+import { BufferAttribute, BufferGeometry, Triangle, Vector3 } from 'three'
 import type { Fields, Values, Vector } from '../api/types'
 import { getOrInsert } from '../model/collections'
 import type { Blobs } from './blobs'
 import { type Shape, shapeOf } from './geometry'
 import { WeakCache } from './weak-cache'
 
-const KINDS = ['box', 'ramp', 'stairs', 'cylinder', 'plane']
+const KINDS = ['box', 'ramp', 'stairs', 'cylinder', 'plane'] as const
 const STEP_METRES = 0.2
 const STEPS_MAX = 256
 /** A shape of no thickness would have no normals. */
@@ -23,10 +23,10 @@ export const GRID_MATERIAL: Values = { base_color: [0.5, 0.5, 0.5, 1], metallic:
 
 const stretchedShapes = new WeakCache<Shape>()
 
-const sizeOf = (node: Fields) => (node.size ?? [1, 1, 1]) as Vector
+const sizeOf = (node: Fields): Vector => node.size ?? [1, 1, 1]
 
 function pathOf(node: Fields): string {
-  const { shape, steps, sides } = node as { shape?: string; steps?: number; sides?: number }
+  const { shape, steps, sides } = node
   const fitting = Math.min(Math.max(1, Math.round(sizeOf(node)[1] / STEP_METRES)), STEPS_MAX)
   if (shape === 'stairs') return `/shapes/stairs?steps=${steps ?? fitting}`
   if (shape === 'cylinder' && sides) return `/shapes/cylinder?sides=${sides}`
@@ -65,7 +65,17 @@ function stretched(unit: Shape, size: Vector3): StretchedShape {
     normal.fromBufferAttribute(attributes.normal!, vertex).divide(size).normalize()
     position.toArray(positions, 3 * vertex)
     normal.toArray(normals, 3 * vertex)
-    uvs.set(projected(position, normal), 2 * vertex)
+  }
+  // Faces share no vertices.
+  const face = new Triangle()
+  for (let at = 0; at < index!.count; at += 3) {
+    const corners = [index!.getX(at), index!.getX(at + 1), index!.getX(at + 2)] as const
+    face
+      .setFromAttributeAndIndices(attributes.position!, ...corners)
+      .getNormal(normal)
+      .divide(size)
+    for (const vertex of corners)
+      uvs.set(projected(position.fromArray(positions, 3 * vertex), normal), 2 * vertex)
   }
   const geometry = new BufferGeometry()
     .setAttribute('position', new BufferAttribute(positions, 3))
