@@ -29,7 +29,12 @@ pub struct ShaderSource {
 impl ShaderSource {
     /// A shader's file, and the modules that it imports from its folder.
     pub fn read(file: &Path) -> io::Result<Self> {
-        let text = |path: &Path| match encoding_rs::UTF_8.decode(&fs::read(path)?) {
+        Self::read_with(file, |path| fs::read(path))
+    }
+
+    /// The same from files that `read` gives.
+    pub fn read_with(file: &Path, read: impl Fn(&Path) -> io::Result<Vec<u8>>) -> io::Result<Self> {
+        let text = |path: &Path| match encoding_rs::UTF_8.decode(&read(path)?) {
             (text, _, false) => Ok(text.into_owned()),
             _ => Err(io::Error::other(format!("{} is not UTF-8", path.display()))),
         };
