@@ -150,7 +150,7 @@ export function addObjects(editor: Editor, objects: NewObject[], label?: string)
   return objects.at(-1)!.id
 }
 
-function addAll(editor: Editor, objects: NewObject[]) {
+export function addAll(editor: Editor, objects: NewObject[]) {
   editor.select([addObjects(editor, objects)])
   if (editor.worldTool.peek()) editor.setTool('translate')
   editor.panel.value = 'inspect'
