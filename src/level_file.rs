@@ -47,29 +47,32 @@ pub fn warn(warnings: &[impl std::fmt::Display]) {
     }
 }
 
-/// Reads level JSON if the name ends in `.json`, and otherwise the format that its extension names.
+/// Gives the file at a path, from the disk or from an upload.
+pub type ReadFile<'a> = &'a (dyn Fn(&Path) -> io::Result<Vec<u8>> + Sync);
+
 pub fn read(path: &Path) -> Result<LevelFile> {
     let (bytes, progress) = (files::read(path)?, Progress::new("Reading the file"));
-    let named = || path.display().to_string();
+    let file = parse(path, &bytes, &read_regular).with_context(|| path.display().to_string())?;
+    drop(progress);
+    if let LevelFile::Scene(imported) = &file {
+        warn(&imported.warnings);
+    }
+    Ok(file)
+}
+
+/// Reads level JSON if the name ends in `.json`, and otherwise the format that its extension names.
+pub fn parse(path: &Path, bytes: &[u8], beside: ReadFile) -> Result<LevelFile> {
     if is_json(path) {
-        let (level, revision, state) = Level::from_stamped_json(&bytes).with_context(named)?;
-        return Ok(LevelFile::Json {
-            blobs: read_blobs(&level, &blob_folder(path))?,
-            level,
-            revision,
-            state,
-        });
+        let (level, revision, state) = Level::from_stamped_json(bytes)?;
+        let blobs = read_blobs(&level, &blob_folder(path), beside)?;
+        return Ok(LevelFile::Json { level, revision, state, blobs });
     }
     let format = setdress_formats::for_reading(path);
-    let imported = (format.read)(&bytes, &|relative| read_regular(&path.with_file_name(relative)))
-        .with_context(named)?;
-    drop(progress);
-    warn(&imported.warnings);
-    Ok(LevelFile::Scene(imported))
+    Ok(LevelFile::Scene((format.read)(bytes, &|relative| beside(&path.with_file_name(relative)))?))
 }
 
 /// A device or a pipe would never end.
-fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
+pub fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
     if fs::metadata(path)?.is_file() {
         fs::read(path)
     } else {
@@ -77,11 +80,11 @@ fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-fn read_blobs(level: &Level, folder: &Path) -> Result<Blobs> {
+fn read_blobs(level: &Level, folder: &Path, read: ReadFile) -> Result<Blobs> {
     let mut blobs = Blobs::new();
     for hash in level.blobs() {
         let path = folder.join(hash.to_string());
-        let bytes = match read_regular(&path) {
+        let bytes = match read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };

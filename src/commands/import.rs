@@ -1,25 +1,32 @@
-//! Making a level from a file, or merging a file into one. The server does the merging.
+//! Making a level from files, or merging files into one. The server does the merging.
 
+mod reader;
+mod upload;
 pub mod wesl;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::Result;
-use setdress_import::Blobs;
-use setdress_room::pack_upload;
-use setdress_sdk::{
-    Remote,
-    api::{self, ChangeKind, Code, ImportQuery, ImportReport, PackedUpload, UploadFormat},
+use std::{
+    collections::HashSet,
+    fs, io,
+    path::{Path, PathBuf},
 };
 
+use anyhow::{Context as _, Result, ensure};
+use setdress_import::Blobs;
+use setdress_sdk::{
+    Remote,
+    api::{ChangeKind, Code, ImportQuery, ImportReport, PackedUpload},
+};
+use walkdir::WalkDir;
+
+use self::reader::Entry;
+pub use self::upload::ReadUpload;
 use super::{
     Context,
     editing::{WHOLLY_HELD, held_lines},
 };
 use crate::{
-    files,
-    level_file::{self, LevelFile},
-    output::{self, Progress, counted},
+    files, level_file,
+    output::{Progress, counted, message},
     source::{find_optional, state_until},
 };
 
@@ -30,21 +37,24 @@ const MAX_SENT_ALONG_BYTES: usize = 64 << 20;
 /// A dry run goes further before it leaves blobs on the server.
 const MAX_DRY_RUN_BYTES: usize = 256 << 20;
 
-/// Make a level from a glTF or level JSON file, or merge the file's changes into it
+/// Make a level from files or folders, or merge their changes into it
+///
+/// All of it lands as one revision. A file that cannot be read is named, and the others are imported.
 ///
 /// Importing a file again brings in what has changed in the file since it was exported or last imported,
 /// and keeps what the team has done meanwhile. A field that both have changed becomes a conflict.
 #[derive(clap::Args)]
 pub struct Import {
-    /// A .glb, a .gltf, a level .json or a .wesl shader
-    file: PathBuf,
+    /// Models (.glb, .gltf), images, level .json, .wesl shaders, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// The level to make or to change
     #[arg(long)]
     level: String,
     /// Place the file's nodes below this node
     #[arg(long, value_name = "OBJECT", group = "place")]
     under: Option<String>,
-    /// Make the file a prefab, to place instances of [default name: the file's]
+    /// Make each model a prefab, to place instances of [default name: its file's]
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "", group = "place")]
     as_prefab: Option<String>,
     /// Add the file as new objects, even if it looks like something that the level has
@@ -72,25 +82,13 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self, context: &Context) -> Result<()> {
-        if wesl::is_shader(&self.file) {
+        if matches!(&self.paths[..], [path] if wesl::is_shader(path)) {
             return self.run_for_shader(context).await;
         }
-        anyhow::ensure!(!self.watch, "--watch is for .wesl shaders");
+        ensure!(!self.watch, "--watch is for one .wesl shader");
         let remote = context.connection.level(&self.level)?;
-        let (mut upload, blobs) = match level_file::read(&self.file)? {
-            LevelFile::Json { level, revision, state, blobs } => {
-                let (level, format) = (api::pack_level(&level).into(), UploadFormat::Json { revision });
-                (PackedUpload { level, blobs: Vec::new(), format, state, warnings: Vec::new() }, blobs)
-            }
-            LevelFile::Scene(mut file) => {
-                let blobs = std::mem::take(&mut file.blobs);
-                (pack_upload(file), blobs)
-            }
-        };
-        // These have been shown already.
-        let warnings = std::mem::take(&mut upload.warnings);
+        let (mut upload, blobs) = self.read()?;
         let query = ImportQuery {
-            name: Some(self.source()?),
             under: find_optional(&remote, self.under.as_ref()).await?,
             as_prefab: self.as_prefab.clone(),
             separate: self.separate,
@@ -99,25 +97,66 @@ impl Import {
             prune: self.prune,
             dry_run: self.dry_run,
             label: self.label.clone(),
+            ..ImportQuery::default()
         };
         upload.blobs = self.blobs_to_send(&remote, blobs).await?.into_values().map(Into::into).collect();
         let progress = Progress::new("Importing");
-        let mut report = remote.import(&query, &upload).await?;
+        let report = remote.import(&query, &upload).await?;
         drop(progress);
         level_file::warn(&report.warnings);
-        report.warnings.splice(..0, warnings);
         context.output.print(&report, |report| self.lines(report))?;
+        let errors: Vec<_> = report.files.iter().filter_map(|file| file.error.as_ref()).collect();
+        errors.iter().for_each(|error| message(format_args!("error: {error}")));
+        ensure!(
+            errors.is_empty(),
+            "{} of {} could not be imported",
+            errors.len(),
+            counted(report.files.len(), "file")
+        );
         let has_landed = report.updated + report.deleted > 0 || !report.added.is_empty();
-        anyhow::ensure!(has_landed || report.held.is_empty() || self.dry_run, WHOLLY_HELD);
+        ensure!(has_landed || report.held.is_empty() || self.dry_run, WHOLLY_HELD);
         Ok(())
     }
 
-    /// What the level remembers the file by. With its folder's name it is told from most other `scene.gltf`s, and is
-    /// still the same in a colleague's checkout.
-    fn source(&self) -> Result<String> {
-        let path = std::fs::canonicalize(&self.file).or_else(|_| std::path::absolute(&self.file))?;
-        let folder = path.parent().and_then(|folder| folder.file_name()).unwrap_or_default();
-        Ok(format!("{}/{}", folder.display(), self.file.file_name().unwrap_or_default().display()))
+    fn read(&self) -> Result<(PackedUpload, Blobs)> {
+        let (entries, progress) = (self.entries()?, Progress::new("Reading"));
+        // A file that the user names may be a pipe.
+        let read = |path: &Path| match self.paths.iter().any(|named| named == path) {
+            true => files::read(path).map_err(|error| io::Error::other(error.root_cause().to_string())),
+            false => level_file::read_regular(path),
+        };
+        let on_file = |index: usize| progress.set(index, entries.len());
+        Ok(reader::read(&entries, &read, on_file)?)
+    }
+
+    /// The named files, and those in and below the named folders.
+    fn entries(&self) -> Result<Vec<Entry>> {
+        let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+        for named in &self.paths {
+            let mut paths = Vec::new();
+            if named != Path::new("-")
+                && fs::metadata(named).with_context(|| format!("cannot read {}", named.display()))?.is_dir()
+            {
+                let walk = WalkDir::new(named).follow_links(true).sort_by_file_name().into_iter();
+                for found in walk.filter_entry(|it| it.depth() == 0 || !reader::is_hidden(it.file_name())) {
+                    match found {
+                        Ok(found) if found.file_type().is_file() => paths.push(found.into_path()),
+                        Ok(_) => {}
+                        Err(error) => level_file::warn(&[error]),
+                    }
+                    reader::check_count(entries.len() + paths.len())?;
+                }
+            } else {
+                paths.push(named.clone());
+            }
+            for path in paths {
+                let full_path = fs::canonicalize(&path).or_else(|_| std::path::absolute(&path))?;
+                if seen.insert(full_path.clone()) {
+                    entries.push(Entry { path, full_path });
+                }
+            }
+        }
+        Ok(entries)
     }
 
     /// The blobs to send along, of which the server keeps only those that it ends up using. A new level
@@ -178,28 +217,14 @@ impl Import {
                     .to_owned(),
             );
         }
+        if let Some(first) = report.skipped.first() {
+            let count = counted(report.skipped.len(), "file");
+            lines.push(format!("Skipped {count} of a kind that cannot be imported, such as {first}."));
+        }
         if let Some(first) = report.spared.first() {
             let count = counted(report.spared.len(), "node");
             lines.push(format!("Kept {count} that the exporter seems to have left out, such as {first}; --prune deletes them."));
         }
         lines
-    }
-}
-
-/// For a server: turn a file on standard input into a packed upload, or print the refusal as JSON
-#[derive(clap::Args)]
-#[command(hide = true)]
-pub struct ReadUpload {
-    #[arg(long)]
-    name: String,
-}
-
-impl ReadUpload {
-    pub async fn run(self, _: &Context) -> Result<()> {
-        let read = setdress_room::read_file(&self.name, &files::read(Path::new("-"))?);
-        match read {
-            Ok(upload) => output::bytes(&api::to_msgpack(&upload)),
-            Err(problem) => output::bytes(&serde_json::to_vec(&problem)?).and(Err(problem.into())),
-        }
     }
 }

@@ -20,6 +20,6 @@ pub use room::{
     Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,
 };
 pub use transfer::{
-    Import, PreparedCopy, Upload, blob_faults, pack_upload, read_file, read_level, related_level,
-    settle_report,
+    Content, Import, PreparedCopy, Upload, UploadedFile, blob_faults, failure_of_all, pack_model, read_level,
+    refusal, related_level, settle_report,
 };

@@ -1,6 +1,9 @@
 //! Files in and out of a level, and assets between levels.
 
 mod base;
+mod batch;
+mod faults;
+mod files;
 mod import;
 mod lost;
 mod report;
@@ -13,10 +16,11 @@ use setdress_model::{Id, Kind, Write};
 use setdress_protocol::api::{Code, Problem};
 
 pub use base::related_level;
-pub use import::{Import, blob_faults};
+pub use faults::blob_faults;
+pub use import::{Import, failure_of_all};
 pub(crate) use lost::check_blobs;
 pub use report::settle_report;
-pub use upload::{Upload, pack_upload, read_file, read_level};
+pub use upload::{Content, Upload, UploadedFile, pack_model, read_level};
 
 use crate::View;
 
@@ -24,7 +28,7 @@ use crate::View;
 const EXPORTS: &str = "exports";
 const KEPT_EXPORTS: usize = 8;
 
-fn refusal(error: setdress_import::Error) -> Problem {
+pub fn refusal(error: setdress_import::Error) -> Problem {
     match error.problem {
         setdress_import::Problem::TooLarge(_) => Code::TooLarge.because(error),
         setdress_import::Problem::Temporary(_) => Code::Unavailable.because(error),

@@ -2,7 +2,6 @@
 
 mod authoring;
 mod compilers;
-mod merge;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,7 +12,6 @@ use setdress_shader::{self as shader, Alpha, Property, Shader, ShaderSource, Tex
 pub use authoring::{ShaderReport, StaleField, check_shader, shader_object};
 pub(crate) use compilers::NativeCompiler;
 pub use compilers::{Compilers, CompilersError};
-pub use merge::{ShaderImport, ShaderMerge};
 
 use crate::reader::numbers;
 

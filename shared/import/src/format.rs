@@ -26,7 +26,7 @@ pub type Resolver<'a> = &'a (dyn Fn(&str) -> io::Result<Vec<u8>> + Sync);
 
 /// A [`Resolver`] for a file that came alone, such as an upload.
 pub fn no_files(_: &str) -> io::Result<Vec<u8>> {
-    Err(io::Error::other("the file came alone, so it must embed its buffers and images, as a .glb does"))
+    Err(io::Error::other("no other file came with this one, so it must embed its buffers and images"))
 }
 
 /// What a file holds.

@@ -18,6 +18,7 @@ mod format;
 mod identity;
 mod merge;
 pub mod meshes;
+mod shader;
 pub mod stamp;
 pub mod tolerance;
 mod verbatim;
@@ -32,7 +33,8 @@ pub use format::{
     Versions, no_files,
 };
 pub use identity::{Identities, Label};
-pub use merge::{Merge, Origin, Placement, Plan, imported_files};
+pub use merge::{ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files, places_of};
+pub use shader::{ShaderImport, ShaderMerge};
 pub use stamp::Base;
 pub use verbatim::merge_verbatim;
 pub use warning::{Loss, Warning, Warnings};

@@ -7,14 +7,19 @@
 //!    way of.
 
 mod compare;
+mod image;
 mod kinds;
+mod kit;
 mod record;
 mod writes;
 
 use setdress_model::{Delta, Id, Level, Object, Write, field};
 
+pub use self::compare::namesakes::{file_name, places_of};
 pub use self::compare::origin::Origin;
 use self::compare::{Comparer, baked};
+pub use self::image::ImageImport;
+pub use self::kit::Kit;
 pub use self::record::imported_files;
 use self::record::{PlacedCopy, Record, with_ids};
 use crate::identity::Salt;
@@ -91,7 +96,12 @@ impl Imported {
 }
 
 impl Merge<'_> {
+    /// For a file that shares nothing with others.
     pub fn plan(&self) -> Result<Plan> {
+        self.plan_in(&mut Kit::default())
+    }
+
+    pub fn plan_in(&self, kit: &mut Kit) -> Result<Plan> {
         let unbaked = baked::without_baked(self);
         let file = unbaked.as_ref().map_or(self.file, |(file, _)| file);
         let merge = &Merge { file, placement: self.placement.clone(), ..*self };
@@ -102,8 +112,10 @@ impl Merge<'_> {
         let comparer =
             Comparer { merge, round_trip, salt, current: &current, meshes: MeshComparer::new(&blobs) };
 
-        let changes = comparer.changes()?;
-        let mut plan = writes::plan(merge, round_trip, salt, current, changes);
+        let mut changes = comparer.changes()?;
+        kit.name_textures(&mut changes.edited, &changes.base);
+        let sharing = kit.share(merge, salt, &mut changes);
+        let mut plan = writes::plan(merge, round_trip, salt, current, changes, sharing);
 
         if let Some((_, place)) = unbaked {
             let reason = "what was baked is not imported, since the level has the strokes that made it";

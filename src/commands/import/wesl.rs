@@ -4,7 +4,8 @@ use std::{path::Path, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde::Serialize;
-use setdress_cook::{ShaderImport, ShaderMerge};
+use setdress_cook::shader_object;
+use setdress_import::{ShaderImport, ShaderMerge};
 use setdress_model::{Id, Level};
 use setdress_sdk::{Remote, api::Code};
 use setdress_shader::ShaderSource;
@@ -35,18 +36,22 @@ pub fn read(file: &Path) -> Result<ShaderSource> {
 }
 
 impl Import {
+    fn shader(&self) -> &Path {
+        &self.paths[0]
+    }
+
     pub(super) async fn run_for_shader(&self, context: &Context) -> Result<()> {
         let places = self.under.is_some() || self.as_prefab.is_some() || self.separate;
         ensure!(
             !places && !self.prune && !self.same_file,
             "a shader takes only --level, --base, --watch, --dry-run and --label"
         );
-        let (remote, source) = (context.connection.level(&self.level)?, read(&self.file)?);
+        let (remote, source) = (context.connection.level(&self.level)?, read(self.shader())?);
         if !self.watch {
             return self.import_shader(context, &remote, source).await;
         }
         let stop = stop_signal()?;
-        message(format_args!("Watching {}. Ctrl+C stops.", self.file.display()));
+        message(format_args!("Watching {}. Ctrl+C stops.", self.shader().display()));
         tokio::select! { () = stop => Ok(()), failure = self.watch_shader(context, &remote) => failure }
     }
 
@@ -54,7 +59,7 @@ impl Import {
     async fn watch_shader(&self, context: &Context, remote: &Remote) -> Result<()> {
         let (mut imported, mut seen, mut last_error) = (None, None, None);
         loop {
-            let source = read(&self.file);
+            let source = read(self.shader());
             // An editor may save in several steps, so the files must have stood still for a moment.
             let before = std::mem::replace(&mut seen, source.as_ref().ok().cloned());
             let outcome = match source {
@@ -91,9 +96,11 @@ impl Import {
         };
         let mut revision = head.unwrap_or_default();
         let (name, modules) = (source.name.clone(), source.modules.keys().cloned().collect());
-        let import =
-            ShaderImport::new(&level, source).map_err(|why| anyhow!("{}: {why}", self.file.display()))?;
-        if let Some(error) = &import.error
+        let id = ShaderImport::id_for(&level, &name);
+        let (object, error) =
+            shader_object(&level, id, source).map_err(|why| anyhow!("{}: {why}", self.shader().display()))?;
+        let import = ShaderImport::new(&level, id, object);
+        if let Some(error) = &error
             && (import.is_new() || self.dry_run)
         {
             bail!("{error}");
@@ -131,7 +138,7 @@ impl Import {
             }
         };
         drop(progress);
-        if let Some(error) = import.error
+        if let Some(error) = error
             && !is_behind
         {
             bail!(

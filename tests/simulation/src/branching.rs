@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value as Json, json};
 use setdress_model::{Command, Context, Edit, Id, Kind, Level, Locks, field, rule};
 use setdress_protocol::api::{Answer, Call, Conflict, Grant, ImportQuery, Origin, Revert, Role};
-use setdress_room::{Caller, Import, RevisionInfo, Room, Upload, merge_base, read_file};
+use setdress_room::{Caller, Content, Import, RevisionInfo, Room, Upload, UploadedFile, merge_base};
 use setdress_store::{Action, LevelRecord, Position, Revision, Store};
 
 use crate::{
@@ -137,15 +137,18 @@ impl JudgedRoom {
             store: store.clone(),
             name: self.record.name.clone(),
             author: author.into(),
+            label: "Import".to_owned(),
             query: ImportQuery::default(),
-            source: format!("{unique}.gltf"),
             view: Some(view.clone()),
             locks: Locks::default(),
-            stamped: Some(view),
+            stamped: [(self.record.id, view)].into(),
             levels: vec![self.record.clone()],
         };
-        let (_, change) =
-            import.run(Upload::unpack(read_file(&import.source, &serde_json::to_vec(&file.json)?)?)?)?;
+        let mut model = setdress_gltf::import(&serde_json::to_vec(&file.json)?, &|_| Ok(Vec::new()))?;
+        let (path, blobs) = (format!("{unique}.gltf"), std::mem::take(&mut model.blobs));
+        let content = Ok(Content::Model(model));
+        let files = vec![UploadedFile { source: path.clone(), path, content, warnings: Vec::new() }];
+        let (_, change) = import.run(Upload { files, blobs, ..Upload::default() })?;
         let Some(change) = change else { return Ok(()) };
         let answer = self.room.submit(&caller(author), RevisionInfo::new(Action::Edit, "Import"), change)?;
         self.expect(&answer, Intent::new(file.level, made));

@@ -9,7 +9,7 @@ use crate::{
 };
 
 impl Remote {
-    /// Makes the level from a file that has been read, or merges the file into it.
+    /// Makes the level from files that have been read, or merges them into it.
     pub async fn import(&self, query: &ImportQuery, upload: &PackedUpload) -> Result<ImportReport> {
         let request = self.request(Method::POST, &["import"]).query(query);
         self.client.json(request.header(header::CONTENT_TYPE, PACKED).body(api::to_msgpack(upload))).await

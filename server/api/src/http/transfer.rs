@@ -1,26 +1,23 @@
 //! Files in and out of a level, and assets between levels.
 
-use axum::{
-    Json,
-    extract::Request,
-    http::{HeaderName, header},
-    response::Response,
-};
+use std::collections::{BTreeMap, BTreeSet};
+
+use axum::{Json, extract::Request, http::HeaderName, response::Response};
 use setdress_model::{Edit, Level, Locks};
 use setdress_protocol::api::{
     Asset, AssetQuery, AssetUser, AtQuery, Code, Copied, CopyRequest, Edge, ImportQuery, ImportReport,
-    MAX_BLOB_BYTES, Problem, RESOLVED_BYTES, Right, check_name, resolving_cost,
+    Problem, RESOLVED_BYTES, Right, check_name, resolving_cost,
 };
 use setdress_room::{Import, PreparedCopy, RevisionInfo, Upload, View, related_level, settle_report};
-use setdress_store::{Action, blocking};
+use setdress_store::Action;
 use setdress_world::World;
 use utoipa_axum::routes;
 
 use super::{
     ErrorResponse, JsonResult, Routes, body,
-    extract::{LevelContext, Query, is_packed},
+    extract::{LevelContext, Query},
     levels::at_revision,
-    uploads::{read_apart, unpack},
+    uploads,
 };
 use crate::{App, memory::OBJECT_BYTES};
 
@@ -39,8 +36,10 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(copy))
 }
 
-/// Makes the level from a `.glb` or a self-contained `.gltf`, or merges the file's changes into it.
-#[utoipa::path(post, path = "/api/levels/{level}/import", params(("level" = String, Path), ImportQuery), request_body(content = Vec<u8>, content_type = "model/gltf-binary"), responses((status = 200, body = ImportReport)))]
+/// Makes the level from files, or merges their changes into it, as one revision.
+///
+/// The body is one file, or a form with a part for each, whose file name is its relative path.
+#[utoipa::path(post, path = "/api/levels/{level}/import", params(("level" = String, Path), ImportQuery), request_body(content((Vec<u8> = "model/gltf-binary"), (Vec<u8> = "multipart/form-data"))), responses((status = 200, body = ImportReport)))]
 async fn import(
     context: LevelContext,
     Query(query): Query<ImportQuery>,
@@ -50,32 +49,19 @@ async fn import(
     check_name("level", &context.level)?;
     Edit::check_label(query.label.as_deref().unwrap_or_default())
         .map_err(|error| Code::Invalid.because(error))?;
-    let placements = [query.under.is_some(), query.as_prefab.is_some(), query.separate, query.base.is_some()];
+    let placements =
+        [query.under.is_some(), query.as_prefab.is_some(), query.separate, query.base.is_some(), query.auto];
     if placements.iter().filter(|given| **given).count() > 1 {
-        return Err(Code::Invalid.because("give only one of under, as_prefab, separate and base").into());
+        return Err(Code::Invalid
+            .because("give only one of under, as_prefab, separate, base and auto")
+            .into());
     }
     if query.separate && query.same_file {
         return Err(Code::Invalid.because("give only one of separate and same_file").into());
     }
-    let packed = is_packed(request.headers(), header::CONTENT_TYPE);
-    let mut payload = body::receive(request, MAX_BLOB_BYTES as u64).await?;
-    let source = match query.name.clone().filter(|name| !name.is_empty()) {
-        Some(name) => name,
-        // It is another for other content.
-        None => {
-            let payload = payload.clone();
-            format!(
-                "upload {:.8}",
-                blocking(move || payload.hash().map_err(body::temporary)).await?.to_string()
-            )
-        }
-    };
-    if !packed {
-        payload = read_apart(&context, source.clone(), payload).await?;
-    }
-    let upload = unpack(&context, payload).await?;
-    let import = gather_import(&context, query, source, &upload).await?;
-    let label = import.label();
+    let upload = uploads::receive(&context, query.name.clone(), request).await?;
+    let import = gather_import(&context, query, &upload).await?;
+    let label = import.label.clone();
     let (mut report, change) = context.blocking(move || import.run(upload)).await?;
     if let Some(change) = change {
         let answer = context.submit(RevisionInfo::new(Action::Edit, label), change).await?;
@@ -89,21 +75,22 @@ async fn import(
 async fn gather_import(
     context: &LevelContext,
     query: ImportQuery,
-    source: String,
     upload: &Upload,
 ) -> Result<Import, Problem> {
     let LevelContext { app, access, level: name, .. } = context;
     let mut levels = app.levels().await?;
-    let (mut view, mut stamped, mut locks) = (None, None, Locks::default());
+    let (mut view, mut stamped, mut locks) = (None, BTreeMap::new(), Locks::default());
     if levels.iter().any(|level| level.name == *name) {
         let room = context.room().await?;
         locks = room.run(|room| Ok(room.locks())).await?;
         let own = room.view().await?;
-        if let Some(base) = upload.file.base
-            && let Some(level) = related_level(&levels, own.record().id, base.level)
-            && access.grant.covers(&level.name)
-        {
-            stamped = Some(app.rooms.view(&level.name).await?);
+        let stamps: BTreeSet<_> = upload.models().filter_map(|(_, model)| Some(model.base?.level)).collect();
+        for stamp in stamps {
+            if let Some(level) = related_level(&levels, own.record().id, stamp)
+                && access.grant.covers(&level.name)
+            {
+                stamped.insert(stamp, app.rooms.view(&level.name).await?);
+            }
         }
         view = Some(own);
     }
@@ -112,8 +99,8 @@ async fn gather_import(
         store: app.store.clone(),
         name: name.clone(),
         author: context.author(),
+        label: query.label.clone().unwrap_or_else(|| upload.label()),
         query,
-        source,
         view,
         locks,
         stamped,

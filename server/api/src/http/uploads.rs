@@ -1,4 +1,4 @@
-//! Reading an uploaded file within the server's memory.
+//! Reading uploaded files within the server's memory.
 //!
 //! Nothing tells how large a file will grow as it is decoded. So another process reads it, under a limit, and
 //! gives the packed form that the command line sends. What that costs can be worked out.
@@ -9,13 +9,21 @@ use std::{
     thread,
 };
 
+use axum::{extract::Request, http::header};
 use setdress_blob::{Form, Payload, Spool};
 use setdress_plugins::limit_memory;
-use setdress_protocol::api::{self, Code, PackedUpload, Problem, problem};
+use setdress_protocol::api::{
+    self, Code, MAX_BLOB_BYTES, MAX_IMPORT_FILES, PackedContent, PackedUpload, Problem, problem,
+};
 use setdress_room::Upload;
+use setdress_store::blocking;
 
-use super::{body, extract::LevelContext, levels::LEVEL_FACTOR};
-use crate::memory::OBJECT_BYTES;
+use super::{
+    body,
+    extract::{LevelContext, is_packed},
+    levels::LEVEL_FACTOR,
+};
+use crate::memory::{MESSAGE_FACTOR, OBJECT_BYTES};
 
 /// How many times its size a file is expected to take while it is read.
 const READING_FACTOR: u64 = 32;
@@ -23,19 +31,40 @@ const LEAST_READING_BYTES: u64 = 256 << 20;
 /// A packed upload's blobs are in memory as they came, and once more as they are taken apart.
 const COPIES: u64 = 2;
 
-/// The packed form of a file.
-pub(super) async fn read_apart(
+/// The files of a request: packed already, in a form, or one that is the whole body and is called `name`.
+pub(super) async fn receive(
     context: &LevelContext,
-    name: String,
-    file: Payload,
-) -> Result<Payload, Problem> {
+    name: Option<String>,
+    request: Request,
+) -> Result<Upload, Problem> {
+    let packed = is_packed(request.headers(), header::CONTENT_TYPE);
+    let media_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let form =
+        media_type.filter(|it| it.to_ascii_lowercase().starts_with("multipart/form-data")).map(str::to_owned);
+    let payload = body::receive(request, MAX_BLOB_BYTES as u64).await?;
+    let argument = match (form, name.filter(|name| !name.is_empty())) {
+        _ if packed => return unpack(context, payload).await,
+        (Some(form), _) => format!("--form={form}"),
+        (None, Some(name)) => format!("--name={}", name.replace('\0', "")),
+        // It is another for other content.
+        (None, None) => {
+            let payload = payload.clone();
+            let hash = blocking(move || payload.hash().map_err(body::temporary)).await?;
+            format!("--name=upload {:.8}", hash.to_string())
+        }
+    };
+    unpack(context, read_apart(context, argument, payload).await?).await
+}
+
+/// The packed form of a body. `argument` tells the reader what that is.
+async fn read_apart(context: &LevelContext, argument: String, file: Payload) -> Result<Payload, Problem> {
     let (reader, share) =
         (context.app.config.file_reader.clone(), (file.size() * READING_FACTOR).max(LEAST_READING_BYTES));
     let read = move |limit| {
         let (program, arguments) =
             reader.split_first().ok_or_else(|| problem!(Failed, "this server reads no files"))?;
         let mut command = Command::new(program);
-        command.args(arguments).arg(format!("--name={}", name.replace('\0', ""))).env_clear();
+        command.args(arguments).arg(&argument).env_clear();
         limit_memory(&mut command, limit);
         let (status, printed) = run(command, file.clone())
             .map_err(|error| problem!(Unavailable, "the file could not be read: {error}"))?;
@@ -62,7 +91,7 @@ fn run(mut command: Command, input: Payload) -> io::Result<(ExitStatus, Payload)
 }
 
 /// Takes a packed upload apart, and reserves the memory for importing it.
-pub(super) async fn unpack(context: &LevelContext, payload: Payload) -> Result<Upload, Problem> {
+async fn unpack(context: &LevelContext, payload: Payload) -> Result<Upload, Problem> {
     let size = payload.size();
     let parse = move || {
         let bytes = body::load(&payload)?;
@@ -82,9 +111,21 @@ pub(super) async fn unpack(context: &LevelContext, payload: Payload) -> Result<U
 }
 
 fn import_cost(upload: PackedUpload) -> Result<u64, Problem> {
+    if upload.files.len() > MAX_IMPORT_FILES {
+        return Err(problem!(TooLarge, "one import takes at most {MAX_IMPORT_FILES} files"));
+    }
     let mut checking = 0;
     for blob in upload.blobs {
-        checking = checking.max(Form::cost(&blob.into()).map_err(body::temporary)?);
+        checking = checking.max(blob.len() as u64 + Form::cost(&blob.into()).map_err(body::temporary)?);
     }
-    Ok(checking + upload.level.len() as u64 * LEVEL_FACTOR)
+    let level_bytes = upload.files.iter().map(|file| match &file.content {
+        Ok(
+            PackedContent::Model { level, .. }
+            | PackedContent::Json { level, .. }
+            | PackedContent::Shader { level },
+        ) => level.len() as u64,
+        Ok(PackedContent::Image(_)) | Err(_) => 0,
+    });
+    let uses_bytes = upload.uses.map_or(0, |json| json.len() as u64);
+    Ok(checking + level_bytes.sum::<u64>() * LEVEL_FACTOR + uses_bytes * MESSAGE_FACTOR)
 }

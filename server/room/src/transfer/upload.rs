@@ -1,61 +1,116 @@
 //! Levels and files as clients send them. An upload never reads the server's files.
 
-use setdress_import::{Base, Imported, no_files};
-use setdress_model::{BlobHash, Id, Level, LevelError, validate};
-use setdress_protocol::api::{self, Code, Origin, PackedUpload, Problem, UploadFormat};
+use std::collections::BTreeMap;
 
-use super::refusal;
+use setdress_import::{Base, Blobs, Imported};
+use setdress_model::{BlobHash, Id, Level, LevelError, Object, validate};
+use setdress_protocol::api::{self, Code, Origin, PackedContent, PackedFile, PackedUpload, Problem, Uses};
+
 use crate::history::check_object_count;
 
+/// A [`PackedUpload`], taken apart and checked.
+#[derive(Default)]
 pub struct Upload {
-    /// Level JSON has only a level and blobs.
-    pub file: Imported,
-    /// What level JSON says its revision is.
-    pub json_revision: Option<u64>,
-    /// The fingerprint that level JSON states.
-    pub json_state: Option<Id>,
-    /// What reading the file could not keep.
+    pub files: Vec<UploadedFile>,
+    pub blobs: Blobs,
+    pub image_names: BTreeMap<BlobHash, String>,
+    pub skipped: Vec<String>,
+    pub uses: Uses,
+}
+
+pub struct UploadedFile {
+    pub path: String,
+    pub source: String,
+    pub content: Result<Content, Problem>,
     pub warnings: Vec<String>,
 }
 
-/// A file that has been read, as a server takes it.
-pub fn pack_upload(file: Imported) -> PackedUpload {
-    let base = file.base.map(|base| Origin { level: base.level, revision: base.revision });
-    PackedUpload {
-        level: api::pack_level(&file.level).into(),
-        blobs: file.blobs.into_values().map(Into::into).collect(),
-        format: UploadFormat::Gltf {
-            base,
-            stamps: file.stamps.into_iter().collect(),
-            generator: file.generator,
-            places: file.places.into_iter().collect(),
-        },
-        state: file.base.and_then(|base| base.state),
-        warnings: file.warnings.iter().map(ToString::to_string).collect(),
-    }
+pub enum Content {
+    Model(Imported),
+    /// `file` has only a level.
+    Json {
+        file: Imported,
+        revision: u64,
+        state: Option<Id>,
+    },
+    Shader(Object),
+    Image(BlobHash),
 }
 
-/// Reads a file that came alone, in the format that its name says. It may take any amount of memory.
-pub fn read_file(name: &str, bytes: &[u8]) -> Result<PackedUpload, Problem> {
-    Ok(pack_upload((setdress_formats::for_reading(name).read)(bytes, &no_files).map_err(refusal)?))
+/// A model as a server takes it. Its blobs and warnings travel beside it.
+pub fn pack_model(file: Imported) -> PackedContent {
+    PackedContent::Model {
+        level: api::pack_level(&file.level).into(),
+        base: file.base.map(|base| Origin { level: base.level, revision: base.revision }),
+        state: file.base.and_then(|base| base.state),
+        stamps: file.stamps.into_iter().collect(),
+        generator: file.generator,
+        places: file.places.into_iter().collect(),
+    }
 }
 
 impl Upload {
     pub fn unpack(
-        PackedUpload { level, blobs, format, state, warnings }: PackedUpload,
+        PackedUpload { files, blobs, image_names, skipped, uses }: PackedUpload,
     ) -> Result<Self, Problem> {
-        let blobs = blobs.into_iter().map(|bytes| (BlobHash::of(&bytes), bytes.into())).collect();
-        let mut file = Imported { level: read_level(&level, true)?, blobs, ..Imported::default() };
-        let json_revision = match format {
-            UploadFormat::Json { revision } => Some(revision),
-            UploadFormat::Gltf { base, stamps, generator, places } => {
-                file.places = places.into_iter().collect();
-                file.base = base.map(|base| Base { level: base.level, revision: base.revision, state });
-                (file.stamps, file.generator) = (stamps.into_iter().collect(), generator);
-                None
-            }
+        let unpack = |PackedFile { path, source, content, warnings }| UploadedFile {
+            path,
+            source,
+            content: content.and_then(Content::unpack),
+            warnings,
         };
-        Ok(Self { file, json_revision, json_state: state, warnings })
+        let parse = |json: String| {
+            api::check_value_count(json.as_bytes(), true)?;
+            setdress_model::from_json(json.as_bytes())
+                .map_err(|error| Code::Invalid.because(format_args!("uses: {error}")))
+        };
+        Ok(Self {
+            files: files.into_iter().map(unpack).collect(),
+            blobs: blobs.into_iter().map(|bytes| (BlobHash::of(&bytes), bytes.into())).collect(),
+            image_names: image_names.into_iter().collect(),
+            skipped,
+            uses: uses.map(parse).transpose()?.unwrap_or_default(),
+        })
+    }
+
+    pub fn models(&self) -> impl Iterator<Item = (&str, &Imported)> {
+        self.files.iter().filter_map(|file| match &file.content {
+            Ok(Content::Model(model)) => Some((file.source.as_str(), model)),
+            _ => None,
+        })
+    }
+
+    /// What the log shows, unless the caller says.
+    pub fn label(&self) -> String {
+        match &self.files[..] {
+            [file] => format!("Import {:.200}", setdress_import::file_name(&file.source)),
+            files => format!("Import {} files", files.len()),
+        }
+    }
+}
+
+impl Content {
+    fn unpack(content: PackedContent) -> Result<Self, Problem> {
+        Ok(match content {
+            PackedContent::Model { level, base, state, stamps, generator, places } => Self::Model(Imported {
+                level: read_level(&level, true)?,
+                base: base.map(|base| Base { level: base.level, revision: base.revision, state }),
+                stamps: stamps.into_iter().collect(),
+                generator,
+                places: places.into_iter().collect(),
+                ..Imported::default()
+            }),
+            PackedContent::Json { level, revision, state } => {
+                let file = Imported { level: read_level(&level, true)?, ..Imported::default() };
+                Self::Json { file, revision, state }
+            }
+            PackedContent::Shader { level } => {
+                let level = read_level(&level, true)?;
+                let shader = level.of_kind(setdress_model::Kind::Shader).first().map(|(_, it)| (*it).clone());
+                Self::Shader(shader.ok_or_else(|| Code::Invalid.because("it holds no shader"))?)
+            }
+            PackedContent::Image(hash) => Self::Image(hash),
+        })
     }
 }
 

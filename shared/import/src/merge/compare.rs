@@ -4,12 +4,12 @@ pub mod baked;
 mod edits;
 pub mod instances;
 mod matching;
-mod namesakes;
+pub mod namesakes;
 pub mod origin;
 mod outline;
 
 use foldhash::HashSet;
-use setdress_model::{Delta, Id, Level, field};
+use setdress_model::{Delta, Id, Level};
 
 use self::edits::EditFinder;
 use self::instances::Duplicate;
@@ -67,7 +67,7 @@ impl Comparer<'_> {
     /// The changes, with the key to record them under.
     pub fn changes(mut self) -> Result<Changes> {
         let merge = self.merge;
-        let namesakes = Namesake::all(merge)?;
+        let namesakes = Namesake::all(merge.level, merge.blobs, merge.source, merge.own_imports)?;
         // Each export that someone brings back under one name takes the place of their last.
         let last_export = namesakes.iter().find(|it| it.is_own && it.record.exported_from.is_some());
         let last_export = last_export.map(|it| it.key.clone());
@@ -85,8 +85,7 @@ impl Comparer<'_> {
         let Candidate { origin, record, key, .. } = &mut changes.candidate;
         changes.is_beside_namesake =
             has_strangers && *origin == Origin::Unrelated && merge.placement != Placement::Separate;
-        let is_free = |key: &String| merge.level.own(Id::LEVEL, &field::IMPORTS.entry(key)).is_none();
-        let free = || (1..).map(|number| namesakes::key(merge.source, number)).find(is_free);
+        let free = || namesakes::free_key(merge.level, merge.source);
         *key = key.take().or(last_export.filter(|_| record.exported_from.is_some())).or_else(free);
         Ok(changes)
     }

@@ -148,23 +148,29 @@ impl Record {
             .ok_or_else(|| invalid!("the record of an earlier import is damaged, or needs a newer Setdress"))
     }
 
-    fn read(reader: &mut Reader) -> Option<Self> {
+    /// All but its objects, which may be many.
+    pub fn decode_head(blob: &[u8]) -> Option<Self> {
+        Self::read_head(&mut Reader(blob.strip_prefix(HEADER)?))
+    }
+
+    fn read_head(reader: &mut Reader) -> Option<Self> {
         let (level, revision) = (reader.optional_id()?, u64::from_le_bytes(reader.take()?));
         let generation = u32::from_le_bytes(reader.take()?);
         let copies = (0..u32::from_le_bytes(reader.take()?))
             .map(|_| Some(PlacedCopy { container: reader.optional_id()?, salt: reader.optional_id()? }));
         let copies = copies.collect::<Option<_>>()?;
+        let exported_from = level.map(|level| Base { level, revision, state: None });
+        Some(Self { level: Level::default(), exported_from, copies, generation })
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        let head = Self::read_head(reader)?;
         let mut objects = Vec::new();
         while !reader.0.is_empty() {
             let (id, length) = (Id::from_bytes(reader.take()?), u32::from_le_bytes(reader.take()?));
             objects.push((id, Object::from_bytes(reader.0.split_off(..length as usize)?)));
         }
-        Some(Self {
-            level: objects.into_iter().collect(),
-            exported_from: level.map(|level| Base { level, revision, state: None }),
-            copies,
-            generation,
-        })
+        Some(Self { level: objects.into_iter().collect(), ..head })
     }
 }
 

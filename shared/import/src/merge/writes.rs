@@ -14,6 +14,7 @@ use self::placement::{Places, unrounded};
 use super::compare::Changes;
 use super::compare::instances::Duplicate;
 use super::compare::origin::Candidate;
+use super::kit::Sharing;
 use super::record::{PlacedCopy, Record, is_per_copy, prefab_ids};
 use crate::identity::Salt;
 use crate::tolerance::same_field;
@@ -26,6 +27,7 @@ pub fn plan(
     salt: Salt,
     mut current: ExportedLevel,
     changes: Changes,
+    sharing: Sharing,
 ) -> Plan {
     let Changes { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake } = changes;
     let Candidate { origin, mut record, key, exported, .. } = candidate;
@@ -43,6 +45,7 @@ pub fn plan(
         round_trip,
         current,
         unsure,
+        borrowed: sharing.borrowed,
         start,
         base: HashMap::default(),
         made: HashMap::default(),
@@ -52,6 +55,10 @@ pub fn plan(
         orders: HashMap::default(),
         warnings: Warnings::default(),
     };
+    for name in sharing.split {
+        let reason = "it differs from what other files have, so this file now has one of its own";
+        writer.warnings.add(name, Loss::LeftOut(reason));
+    }
     let is_placed = is_placed_already(merge, &record.copies);
     if !is_placed || base != edited || !duplicates.is_empty() {
         let new: HashSet<Id> = duplicates.iter().flat_map(|it| it.ids.values().copied()).collect();
@@ -97,7 +104,7 @@ pub fn plan(
 
     let (base, mut writes) = writer.finish();
     let mut blobs = Blobs::new();
-    if let Some(key) = key.filter(|_| !writes.is_empty()) {
+    if let Some(key) = key.filter(|_| !writes.is_empty() || sharing.has_changed) {
         let generation = record.generation.saturating_add(1);
         let value = Some(Record { level: edited, generation, ..record }.store(&mut blobs).into());
         writes.push(Write {
@@ -134,6 +141,8 @@ struct Writer<'a> {
     current: ExportedLevel,
     /// Objects with no known base. Whether the file or the level changed them is for a person to say.
     unsure: HashSet<Id>,
+    /// Assets that other files have too. This one neither makes nor deletes them.
+    borrowed: HashSet<Id>,
     /// The exported state, if the file comes from one.
     start: Level,
     /// The objects of the base that are not simply those of `start`.
@@ -266,6 +275,7 @@ impl Writer<'_> {
                 (None, Some(new)) if new.kind() == Some(Kind::ComponentType) => {
                     self.add_component_type(id, new)
                 }
+                (None, Some(_)) if self.borrowed.contains(&id) => _ = self.known(id),
                 (None, Some(new)) => {
                     let mut new = self.in_level_terms(id, new, after, new_places);
                     // Below a new parent, the file's own order serves.
@@ -285,6 +295,7 @@ impl Writer<'_> {
                     }
                     self.update(id, &old, &new);
                 }
+                (_, None) if self.borrowed.contains(&id) => {}
                 (_, None) => _ = removed.insert(id),
             }
         }

@@ -4,21 +4,23 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use setdress_model::{BlobHash, Held, Home, Id, Kind, Level, Object, field};
+use setdress_model::{BlobHash, Command, Held, Home, Id, Kind, Level, Object, field};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Answer, ObjectChange, Origin};
+use super::{Answer, ObjectChange, Origin, Problem};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct ImportQuery {
-    /// The file's name, by which the level knows it at its next import.
+    /// The name of a file that is the whole body, by which the level knows it at its next import.
     pub name: Option<String>,
     /// The node to place the file's nodes below.
     pub under: Option<Id>,
-    /// Makes the file a prefab of this name or, if that is empty, of the file's.
+    /// Makes each model a prefab of this name or, if that is empty, of its file's.
     pub as_prefab: Option<String>,
+    /// Makes each model a prefab, unless it alone makes the level or is a version of what the level has as its scene.
+    pub auto: bool,
     /// Adds the file as new objects, even if it looks like something that the level has.
     pub separate: bool,
     /// Updates what a file of this name made before, even if this one looks unrelated to it.
@@ -32,35 +34,90 @@ pub struct ImportQuery {
     pub label: Option<String>,
 }
 
-/// A file that the client has read itself, since only it has the files beside it.
-#[derive(Debug, Serialize, Deserialize)]
+/// The most files that one import takes.
+pub const MAX_IMPORT_FILES: usize = 10_000;
+
+/// Files that have been read, by the command line or by the server's own reader.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PackedUpload {
-    /// As [`pack_level`](super::pack_level) gives it.
-    pub level: Bytes,
-    /// Those of its blobs that the level does not have. Only the ones that get used are kept.
+    pub files: Vec<PackedFile>,
+    /// Those of their blobs that the level does not have. Only the ones that get used are kept.
     pub blobs: Vec<Bytes>,
-    pub format: UploadFormat,
-    /// The fingerprint of the state that the file says it was exported from.
-    #[serde(default)]
-    pub state: Option<Id>,
-    /// What reading the file could not keep.
-    #[serde(default)]
-    pub warnings: Vec<String>,
+    /// What to call a texture that its file leaves unnamed.
+    pub image_names: Vec<(BlobHash, String)>,
+    /// The paths of the files that are of no known kind, and that no other names.
+    pub skipped: Vec<String>,
+    /// [`Uses`], as JSON.
+    pub uses: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum UploadFormat {
-    Gltf {
+pub struct PackedFile {
+    /// For messages.
+    pub path: String,
+    /// What the level knows it by at its next import.
+    pub source: String,
+    pub content: Result<PackedContent, Problem>,
+    /// What reading it could not keep.
+    pub warnings: Vec<String>,
+}
+
+/// Each `level` is as [`pack_level`](super::pack_level) gives it. A `state` is the fingerprint of the state that the
+/// file says it was exported from.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum PackedContent {
+    Model {
+        level: Bytes,
         base: Option<Origin>,
+        state: Option<Id>,
         stamps: Vec<(Id, Id)>,
         generator: String,
         /// Where the file has each image, for messages.
-        #[serde(default)]
         places: Vec<(BlobHash, String)>,
     },
     Json {
+        level: Bytes,
         revision: u64,
+        state: Option<Id>,
     },
+    /// It compiles, and is the level's only object.
+    Shader {
+        level: Bytes,
+    },
+    Image(BlobHash),
+}
+
+/// What to do with an import's one prefab or texture, in the same revision.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Uses {
+    pub prefab: Vec<Command>,
+    pub texture: Vec<Command>,
+}
+
+impl Uses {
+    /// The value that stands for the asset in a command's `set`.
+    pub const ASSET: &str = "ffffffff-ffff-ffff-ffff-ffffffffffff";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileOutcome {
+    Added,
+    Updated,
+    Unchanged,
+    Failed,
+}
+
+/// What became of one file of an import.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ImportedFile {
+    pub path: String,
+    pub outcome: FileOutcome,
+    /// The prefab, texture or shader that it is in the level.
+    pub asset: Option<Id>,
+    /// Why it failed, after its path.
+    pub error: Option<String>,
 }
 
 /// What an import did, or would do.
@@ -76,8 +133,12 @@ pub struct ImportReport {
     pub compared_with: Option<String>,
     /// Whether the file holds the level's objects as of no known state, so that every difference is held.
     pub base_unknown: bool,
-    /// The prefab that holds the file's nodes.
+    /// The prefab that holds the file's nodes. Of several files, this and `compared_with` say nothing.
     pub prefab: Option<Id>,
+    /// Each model, image, shader and level JSON, without the files that only came with one.
+    pub files: Vec<ImportedFile>,
+    /// The paths of the files that are of no known kind, and that no other names.
+    pub skipped: Vec<String>,
     /// How many objects of each kind are new.
     pub added: BTreeMap<String, usize>,
     pub updated: usize,

@@ -10,7 +10,7 @@ use super::origin::{Likeness, count, resembles};
 use crate::merge::record::{Record, was_called};
 use crate::meshes::MeshComparer;
 use crate::tolerance::stem;
-use crate::{Merge, Placement, Result};
+use crate::{BlobSource, Merge, Placement, Result};
 
 /// What programs and hurried people call files and objects, in lower case and with no number.
 const DEFAULT_NAMES: &str = "asset circle cone cube cylinder default defaultmaterial download empty export \
@@ -30,8 +30,19 @@ pub struct Namesake {
 }
 
 /// The key of the record of the `number`th file called `source`, counted from 1.
-pub fn key(source: &str, number: usize) -> String {
+fn key(source: &str, number: usize) -> String {
     if number == 1 { source.to_owned() } else { format!("{source} #{number}") }
+}
+
+/// The key for a further file called `source`.
+pub fn free_key(level: &Level, source: &str) -> Option<String> {
+    let is_free = |key: &String| level.own(Id::LEVEL, &field::IMPORTS.entry(key)).is_none();
+    (1..).map(|number| key(source, number)).find(is_free)
+}
+
+/// The end of a path.
+pub fn file_name(source: &str) -> &str {
+    source.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
 /// The file's name and number in a [`key`].
@@ -46,21 +57,49 @@ pub fn imports(level: &Level) -> Vec<(String, BlobHash)> {
     imports.into_iter().filter_map(|(key, hash)| Some((key.to_string(), hash.as_blob()?))).collect()
 }
 
+/// The records of files called `source`, the newest first. A browser tells no folder for a file that is dropped by
+/// itself. So if there are none, it gives those of that name where one side has no folder.
+fn imports_of(level: &Level, source: &str) -> Vec<(String, BlobHash)> {
+    let mut found = imports(level);
+    let is_known = found.iter().any(|(key, _)| split_key(key).0 == source);
+    found.retain(|(key, _)| {
+        let other = split_key(key).0;
+        other == source || !is_known && (file_name(other) == source || other == file_name(source))
+    });
+    found.sort_by_key(|(key, _)| std::cmp::Reverse(split_key(key).1));
+    found
+}
+
+/// What each earlier file called `source` was placed below, or `None` for the root.
+pub fn places_of(level: &Level, blobs: &dyn BlobSource, source: &str) -> Vec<Option<Id>> {
+    let records = imports_of(level, source).into_iter();
+    let records = records.filter_map(|(_, hash)| Record::decode_head(&blobs.fetch(hash).ok()?));
+    records.flat_map(|record| record.copies).map(|copy| copy.container).collect()
+}
+
 impl Namesake {
     /// The newest first.
-    pub fn all(merge: &Merge) -> Result<Vec<Self>> {
-        let mut found = imports(merge.level);
-        found.retain(|(key, _)| split_key(key).0 == merge.source);
-        found.sort_by_key(|(key, _)| std::cmp::Reverse(split_key(key).1));
+    pub fn all(
+        level: &Level,
+        blobs: &dyn BlobSource,
+        source: &str,
+        own_imports: &[String],
+    ) -> Result<Vec<Self>> {
+        let found = imports_of(level, source);
+        let is_only = found.len() == 1;
         let load = |(key, hash): (String, BlobHash)| {
-            let is_own = merge.own_imports.contains(&key);
-            Ok(Self { key, record: Record::decode(&merge.blobs.fetch(hash)?)?, is_own })
+            // Where the folder is in doubt, the content must show that it is the same file, as for a colleague's.
+            let is_meant = split_key(&key).0 == source || is_only && file_name(source) == source;
+            let is_own = is_meant && own_imports.contains(&key);
+            Ok(Self { key, record: Record::decode(&blobs.fetch(hash)?)?, is_own })
         };
         found.into_iter().map(load).collect()
     }
 
     pub fn is_same_file(&self, merge: &Merge, meshes: &mut MeshComparer) -> Result<bool> {
         let (old, level) = (&self.record.level, merge.level);
+        let (stem, _) = file_name(merge.source).rsplit_once('.').unwrap_or_default();
+        let file_name = file_name(merge.source).split('.').next().unwrap_or_default();
         let containers = || self.record.copies.iter().map(|copy| copy.container);
         let is_same_place = match &merge.placement {
             Placement::Separate => return Ok(false),
@@ -69,7 +108,10 @@ impl Namesake {
             Placement::Prefab(name) => {
                 let is_prefab = |id: &Id| level.is_live(*id) && level.kind(*id) == Some(Kind::Prefab);
                 let prefab = containers().flatten().find(is_prefab);
-                if prefab.is_some_and(|id| level.name(id) != name && !was_called(level, id, name)) {
+                let is_called = |id, name: &str| level.name(id) == name || was_called(level, id, name);
+                // Stored levels have the prefab of `wall.gltf.glb` as `wall.gltf`.
+                if prefab.is_some_and(|id| !(is_called(id, name) || name == file_name && is_called(id, stem)))
+                {
                     return Ok(false);
                 }
                 prefab.is_some()
@@ -79,8 +121,6 @@ impl Namesake {
             return Ok(true);
         }
 
-        let file_name = merge.source.rsplit(['/', '\\']).next().unwrap_or_default();
-        let file_name = file_name.split('.').next().unwrap_or_default();
         let files = [&merge.file.level, old];
         let [objects, meshes_alone, materials] =
             [&[Kind::Node, Kind::Mesh][..], &[Kind::Mesh], &[Kind::Material]]
@@ -130,7 +170,7 @@ impl Names {
     }
 }
 
-fn is_default(name: &str) -> bool {
+pub fn is_default(name: &str) -> bool {
     let word = name.trim_end_matches(|it: char| !it.is_alphabetic());
     word.is_empty() || DEFAULT_NAMES.split(' ').any(|default| default.eq_ignore_ascii_case(word))
 }

@@ -6,17 +6,12 @@
 use std::collections::HashMap;
 
 use setdress_model::{Delta, Id, Kind, Level, Object, Seen, Write, field};
-use setdress_shader::{self as shader, ShaderSource};
-
-use super::shader_object;
 
 /// A shader's file, compiled and matched by name to the level's shader.
 pub struct ShaderImport {
     pub id: Id,
     /// The shader as the file would make it.
     pub object: Object,
-    /// What is wrong with the file.
-    pub error: Option<shader::Error>,
     /// Empty if the level has no such shader.
     current: Object,
 }
@@ -34,14 +29,14 @@ pub enum ShaderMerge {
 }
 
 impl ShaderImport {
-    pub fn new(level: &Level, source: ShaderSource) -> Result<Self, String> {
-        let (id, current) = match level.of_kind(Kind::Shader).iter().find(|(_, it)| it.name() == source.name)
-        {
-            Some(&(id, current)) => (id, current.clone()),
-            None => (Id::random(), Object::default()),
-        };
-        let (object, error) = shader_object(level, id, source)?;
-        Ok(Self { id, object, error, current })
+    /// The id of the level's shader of this name, or else a new one.
+    pub fn id_for(level: &Level, name: &str) -> Id {
+        let mut shaders = level.of_kind(Kind::Shader).into_iter();
+        shaders.find(|(_, shader)| shader.name() == name).map_or_else(Id::random, |(id, _)| id)
+    }
+
+    pub fn new(level: &Level, id: Id, object: Object) -> Self {
+        Self { id, object, current: level.own_fields(id) }
     }
 
     pub fn is_new(&self) -> bool {

@@ -1,0 +1,72 @@
+//! The changes of several files as one change, and so as one revision and one undo step.
+//!
+//! Each file is planned against the level as the files before it leave it. The batch keeps every file's own writes and
+//! base, so the room merges them with what colleagues do just as it would each file alone.
+
+use foldhash::{HashMap, HashSet};
+use setdress_model::{Context, Field, Id, Level, Object, Write, field, merge::ChangeKind};
+use setdress_protocol::api::{Problem, problem};
+
+use crate::Change;
+
+pub(super) struct Batch {
+    /// The level with the changes so far.
+    pub level: Level,
+    base: HashMap<Id, Object>,
+    writes: Vec<Write>,
+    written: HashMap<Id, HashSet<Field>>,
+}
+
+impl Batch {
+    pub fn new(level: Level) -> Self {
+        Self { level, base: HashMap::default(), writes: Vec::new(), written: HashMap::default() }
+    }
+
+    /// A change whose author saw the level as it is now. Its base is what it writes and names, and what that hangs from.
+    pub fn change_of(&self, writes: Vec<Write>) -> Change {
+        let named = writes.iter().flat_map(|write| write.value.iter().flat_map(|value| value.ids()));
+        let mut pending: Vec<Id> = writes.iter().map(|write| write.object).chain(named).collect();
+        let mut base = HashMap::default();
+        while let Some(id) = pending.pop() {
+            if let Some(object) = self.level.get(id)
+                && base.insert(id, object.clone()).is_none()
+            {
+                pending.extend(
+                    [field::PARENT, field::INSTANCE, field::PREFAB].iter().filter_map(|it| object.id(it)),
+                );
+            }
+        }
+        Change { base: Some(base.into_iter().collect()), ..writes.into() }
+    }
+
+    /// Takes in a change, unless it disagrees with an earlier one.
+    pub fn add(&mut self, change: Change, context: &Context) -> Result<(), Problem> {
+        let mut level = self.level.clone();
+        let trial = Change { kind: ChangeKind::Unchecked, ..change.clone() }.merge_into(&mut level, context);
+        let is_written = |id, field| self.written.get(id).is_some_and(|fields| fields.contains(field));
+        // One revision cannot both write a field and hold another value for it.
+        if let Some(held) = trial.ruling.held.iter().find(|held| is_written(&held.object, &held.field)) {
+            let (name, field) = (self.level.title(held.object), &held.field);
+            return Err(problem!(
+                Invalid,
+                "another of these files changes the {field} of {name} too; import it by itself"
+            ));
+        }
+        for (id, object) in change.base.iter().flat_map(Level::all) {
+            // What an earlier file made is part of the change, and not of its base.
+            if !self.written.contains_key(&id) {
+                self.base.entry(id).or_insert_with(|| object.clone());
+            }
+        }
+        for write in &change.writes {
+            self.written.entry(write.object).or_default().insert(write.field.clone());
+        }
+        self.writes.extend(change.writes);
+        self.level = level;
+        Ok(())
+    }
+
+    pub fn finish(self) -> Change {
+        Change { base: Some(self.base.into_iter().collect()), ..self.writes.into() }
+    }
+}
