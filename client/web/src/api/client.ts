@@ -60,18 +60,22 @@ export class Client {
     return new Client(this.token, `api/levels/${encodeURIComponent(name)}`)
   }
 
-  url(path: string): URL {
-    return new URL(this.base + path, ROOT_URL)
-  }
-
-  async fetch(path: string, { method, query = {}, body, signal }: Request = {}): Promise<Response> {
-    const url = this.url(path)
+  url(path: string, query: Request['query'] = {}): URL {
+    const url = new URL(this.base + path, ROOT_URL)
     for (const [key, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(key, String(value))
     }
-    const response = await fetch(url, {
+    return url
+  }
+
+  private get authorization(): string {
+    return `Bearer ${encodeURIComponent(this.token)}`
+  }
+
+  async fetch(path: string, { method, query, body, signal }: Request = {}): Promise<Response> {
+    const response = await fetch(this.url(path, query), {
       method: method ?? (body === undefined ? 'GET' : 'POST'),
-      headers: { authorization: `Bearer ${encodeURIComponent(this.token)}` },
+      headers: { authorization: this.authorization },
       body: body instanceof Blob ? body : JSON.stringify(body),
       signal,
     }).catch((error: unknown) => {
@@ -83,6 +87,23 @@ export class Client {
 
   async json<Result>(path: string, request?: Request): Promise<Result> {
     return (await (await this.fetch(path, request)).json()) as Result
+  }
+
+  /** Posts a form, and tells what share of it has gone out, which `fetch` cannot. */
+  async upload<Result>(path: string, query: Request['query'], form: FormData, onSent: (share: number) => void) {
+    const request = new XMLHttpRequest()
+    request.open('POST', this.url(path, query))
+    request.setRequestHeader('authorization', this.authorization)
+    request.upload.onprogress = ({ loaded, total }) => onSent(loaded / total)
+    await new Promise((resolve) => {
+      request.onloadend = resolve
+      request.send(form)
+    })
+    const { status, responseText } = request
+    if (status === 0) throw unreachable()
+    if (status === 200) return JSON.parse(responseText) as Result
+    const server = request.getResponseHeader('server')
+    throw await errorOf(new Response(responseText, { status, headers: server ? { server } : {} }))
   }
 
   async blob(path: string, request?: Request): Promise<Blob> {

@@ -1,22 +1,121 @@
-// Giving images to materials and objects.
+// Giving images and materials to what the level draws.
 
 import { newId } from '../api/json'
-import type { Id } from '../api/types'
+import type { Command, Fields, Id, Values } from '../api/types'
 import { setFields } from './actions'
+import { addTo } from './collections'
 import type { Editor } from './editor'
 import { update } from './fields'
+import { IMPORTED } from './importing'
+import type { Level } from './level'
+import { importFiles } from './transfer'
+
+const PLAIN = { metallic: 0, roughness: 0.8 }
+
+/** One material slot of a node. */
+export interface Surface {
+  node: Id
+  slot: number
+}
 
 /** Makes a texture of an image file, and puts it in a field of each of these objects, as one edit. */
-export async function setImage(editor: Editor, file: File, ids: Id[], path: string) {
-  const { session, level } = editor
-  const [id, image] = [newId(), await session.api.json<string>('/blobs', { body: file })]
-  const set = { name: file.name.replace(/\.\w+$/, ''), image }
-  const updates = ids.map((user) => update(user, level.get(user)!, { [path]: id }))
-  session.submit([{ op: 'add', kind: 'texture', id, set }, ...updates])
+export function setImage(editor: Editor, file: File, ids: Id[], path: string) {
+  const texture = ids.map((id) => update(id, editor.level.get(id)!, { [path]: IMPORTED }))
+  return importFiles(editor, [file], { texture })
 }
 
 /** Gives textures another image, and so all that uses them. */
 export async function replaceImage(editor: Editor, file: File, textures: Id[]) {
   const image = await editor.session.api.json<string>('/blobs', { body: file })
   setFields(editor, textures, () => ({ image }))
+}
+
+/** The slots of a node's own mesh or shape or, for a group or an instance, of all that is below it. */
+export function surfacesOf(level: Level, id: Id): Surface[] {
+  const own = (node: Id): Surface[] => {
+    const { shape, mesh } = level.get(node) ?? {}
+    const length = shape ? 1 : (level.get(mesh)?.geometry?.length ?? 0)
+    return Array.from({ length }, (_, slot) => ({ node, slot }))
+  }
+  if (own(id).length > 0) return own(id)
+  const below = [...level.childSet(id)]
+  for (const node of below) for (const child of level.childSet(node)) below.push(child)
+  return below.flatMap(own)
+}
+
+function materialOf(level: Level, { node, slot }: Surface): Id | undefined {
+  const { materials, mesh, shape } = level.get(node)!
+  const material = materials?.[slot] ?? (shape ? undefined : level.get(mesh)?.materials?.[slot])
+  return level.get(material) && material
+}
+
+/** The commands that give each surface a material. */
+export function assignments(level: Level, surfaces: Surface[], material: Id): Command[] {
+  const slots = new Map<Id, Set<number>>()
+  for (const { node, slot } of surfaces) addTo(slots, node, slot)
+  return Array.from(slots, ([node, own]) => {
+    const set = Object.fromEntries(Array.from(own, (slot) => [`materials.${slot}`, material]))
+    return update(node, level.get(node)!, set)
+  })
+}
+
+/** The fields that make a material show a texture. A plain colour would tint it, and grid lines cross it. */
+function showing(material: Fields | undefined, texture: Id): Values {
+  const color = material?.base_color as number[] | undefined
+  return {
+    base_color_texture: texture,
+    ...(color && !material?.base_color_texture && { base_color: [1, 1, 1, color[3]] }),
+    ...(Boolean(material?.grid) && { grid: 0 }),
+  }
+}
+
+export function paintMaterial(level: Level, id: Id, texture: Id): Command[] {
+  return [update(id, level.get(id)!, showing(level.get(id), texture))]
+}
+
+/** The materials that something else than these surfaces has, or inherits from. */
+function materialsOfOthers(level: Level, surfaces: Surface[]): Set<unknown> {
+  const own = new Set(surfaces.map(({ node, slot }) => `${node} ${slot}`))
+  const used = new Set<unknown>()
+  for (const [id, { materials, base, material }] of level.objects) {
+    for (const slot in materials) {
+      if (!own.has(`${id} ${slot}`)) used.add(materials[slot])
+    }
+    used.add(base).add(material)
+  }
+  return used
+}
+
+/**
+ * The commands that show a texture on these surfaces, and on nothing else. Where others have the same material, the
+ * surfaces get a variant of it.
+ */
+export function paintSurfaces(level: Level, surfaces: Surface[], texture: Id): Command[] {
+  const shared = materialsOfOthers(level, surfaces)
+  const byMaterial = new Map<Id | undefined, Set<Surface>>()
+  for (const surface of surfaces) addTo(byMaterial, materialOf(level, surface), surface)
+  return [...byMaterial].flatMap(([base, painted]) => {
+    if (level.get(base)?.base_color_texture === texture) return []
+    if (base && !shared.has(base)) return paintMaterial(level, base, texture)
+    const { id, commands } = materialShowing(level, texture, base)
+    return [...commands, ...assignments(level, [...painted], id)]
+  })
+}
+
+/** A material that shows a texture, and the commands that make it unless an earlier drop has. */
+export function materialShowing(level: Level, texture: Id, base?: Id): { id: Id; commands: Command[] } {
+  const name = level.get(texture)?.name
+  const isSame = (material?: Fields) =>
+    material?.base_color_texture === texture && material.base === base && material.name === name
+  const earlier = [...level.assets('material')].find((id) => isSame(level.get(id)))
+  if (earlier) return { id: earlier, commands: [] }
+  const [id, set] = [newId(), { name, ...(base ? { base } : PLAIN), ...showing(level.get(base), texture) }]
+  return { id, commands: [{ op: 'add', id, kind: 'material', set }] }
+}
+
+/** The commands that make a texture a further layer of a terrain. */
+export function paintTerrain(level: Level, parent: Id, texture: Id): Command[] {
+  const { id: material, commands } = materialShowing(level, texture)
+  const set = { name: level.get(texture)?.name, parent, material }
+  return [...commands, { op: 'add', id: newId(), kind: 'layer', set }]
 }

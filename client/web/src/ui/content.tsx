@@ -1,17 +1,19 @@
 import { useComputed } from '@preact/signals'
-import { useMemo, useState } from 'preact/hooks'
-import type { Client } from '../api/client'
-import type { Asset, Id, Kind, LevelInfo } from '../api/types'
-import { thumbnails } from '../api/worker'
-import { getOrInsert } from '../model/collections'
+import { FolderUp, Pencil, Upload } from 'lucide-preact'
+import { useEffect, useMemo, useState } from 'preact/hooks'
+import type { Asset, Kind, LevelInfo } from '../api/types'
 import type { Editor } from '../model/editor'
-import type { Level } from '../model/level'
+import { Thumbnails } from '../model/thumbnails'
+import { importFiles } from '../model/transfer'
 import { imageFile } from '../scene/blobs'
 import { activeViewport } from './active-viewport'
-import { Button, Problem, Search, classes } from './controls'
-import { startDrag, dropAt } from './dragging'
-import { type Loaded, useAddress, useLoaded, useSeen } from './hooks'
+import { Button, Problem, Search, chooseFiles, classes } from './controls'
+import { accept, acceptFiles, dropAt, dropOnMaterial, importDrop, startDrag } from './dragging'
+import { chooseFolder } from './files'
+import { type Loaded, useAddress, useLoaded, useOpened, useSeen } from './hooks'
 import { iconOf } from './icons'
+import { NewName } from './new-name'
+import '../styles/content.css'
 
 type Category = 'Models' | 'Materials' | 'Textures'
 
@@ -20,46 +22,8 @@ const CATEGORIES: Record<Category, Kind[]> = {
   Materials: ['material'],
   Textures: ['texture'],
 }
+const SHELVES = Object.keys(CATEGORIES) as Category[]
 const PAGE = 120
-const THUMBNAIL_PIXELS = 128
-const THUMBNAILS_AT_ONCE = 6
-
-/** Asks the worker for thumbnails a few at a time, and remembers them. */
-class Thumbnails {
-  private readonly known = new Map<Id, { version: string; picture: Promise<string> }>()
-  private readonly waiting: { id: Id; settle: (picture: Promise<string>) => void }[] = []
-  private isBusy = false
-
-  constructor(readonly api: Client) {}
-
-  /** `version` changes whenever the picture would. */
-  get(id: Id, version: string): Promise<string> {
-    if (this.known.get(id)?.version !== version) {
-      this.known.set(id, { version, picture: new Promise((settle) => this.waiting.push({ id, settle })) })
-      setTimeout(() => void this.work())
-    }
-    return this.known.get(id)!.picture
-  }
-
-  private async work() {
-    if (this.isBusy) return
-    this.isBusy = true
-    while (this.waiting.length > 0) {
-      const turn = this.waiting.splice(0, THUMBNAILS_AT_ONCE)
-      const ids = turn.map(({ id }) => id)
-      const pictures = thumbnails(this.api, ids, THUMBNAIL_PIXELS)
-      turn.forEach(({ settle }, index) => settle(pictures.then((all) => all[index]!)))
-      await pictures.catch(() => turn.forEach(({ id }) => this.known.delete(id)))
-    }
-    this.isBusy = false
-  }
-}
-
-function thumbnailVersion(level: Level, id: Id): string {
-  const object = level.get(id)
-  const materials = Object.values(object?.materials ?? {}).map((material) => level.get(material))
-  return JSON.stringify([object, materials])
-}
 
 /** The assets of this level or of another. */
 export function Content({ editor }: { editor: Editor }) {
@@ -70,8 +34,9 @@ export function Content({ editor }: { editor: Editor }) {
   const [limit, setLimit] = useState(PAGE)
   const isOwn = source === session.name
   const status = session.status.value
-  const caches = useMemo(() => new Map<string, Thumbnails>(), [])
-  const pictures = getOrInsert(caches, source, () => new Thumbnails(session.client.level(source)))
+  const [isOver, setOver] = useState(false)
+  const ownPictures = useOpened(() => new Thumbnails(session.api, level), [])
+  const pictures = useMemo(() => (isOwn ? ownPictures : new Thumbnails(session.client.level(source))), [source])
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [status]).value
   const theirs = useLoaded(async () => (isOwn ? [] : pictures.api.json<Asset[]>('/assets')), [source, status])
   // Thumbnails wait until the viewport has had its turn.
@@ -87,13 +52,45 @@ export function Content({ editor }: { editor: Editor }) {
     return CATEGORIES[category].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
   }, [level.assetVersion.value, source, category, search, theirs.value, theirs.isLoading, hasTurn])
   const isWaiting = !hasTurn || (!isOwn && theirs.isLoading)
+
+  // An asset that is selected or renamed elsewhere, or has just been imported, comes into sight.
+  const activeAsset = useComputed(() => {
+    const id = editor.renaming.value ?? [...editor.selection.value].at(-1)
+    return level.get(id)?.kind === 'node' ? undefined : id
+  }).value
+  const renaming = editor.renaming.value
+  useEffect(() => {
+    const kind = level.get(activeAsset)?.kind
+    const shelf = kind && SHELVES.find((name) => CATEGORIES[name].includes(kind))
+    if (!shelf) return
+    setSource(session.name)
+    setCategory(shelf)
+  }, [activeAsset, renaming === activeAsset])
+  const shown = assets.filter(({ id }, index) => index < limit || id === activeAsset)
+  const take = (files: File[]) => importFiles(editor, files)
+  const drop = (event: DragEvent) => {
+    setOver(false)
+    if (!event.defaultPrevented && acceptFiles(editor, event)) importDrop(editor, event)
+  }
   return (
-    <section class="content" aria-label="Content">
+    <section
+      class={classes('content', isOver && 'over')}
+      aria-label="Content"
+      onDragOver={(event) => setOver(!event.defaultPrevented && acceptFiles(editor, event))}
+      onDragLeave={() => setOver(false)}
+      onDrop={drop}
+    >
       <header>
-        {(Object.keys(CATEGORIES) as Category[]).map((name) => (
+        {SHELVES.map((name) => (
           <Button key={name} label={name} pressed={name === category} run={() => setCategory(name)} />
         ))}
         <span class="gap" />
+        {editor.canEdit.value && (
+          <>
+            <Button label="Import files" icon={Upload} run={() => chooseFiles(take)} />
+            <Button label="Import a folder" icon={FolderUp} run={() => chooseFolder(take)} />
+          </>
+        )}
         <select
           aria-label="Level to browse"
           value={source}
@@ -108,11 +105,11 @@ export function Content({ editor }: { editor: Editor }) {
         <Search label="Search assets" onInput={setSearch} />
       </header>
       <div class="tiles">
-        {assets.slice(0, limit).map((asset) => (
+        {shown.map((asset) => (
           <Tile
             key={source + asset.id}
             {...{ editor, asset, source, pictures }}
-            version={isOwn ? thumbnailVersion(level, asset.id) : ''}
+            isActive={isOwn && asset.id === activeAsset}
           />
         ))}
         {assets.length > limit && <Button label="Show more" run={() => setLimit(limit + PAGE)} />}
@@ -121,7 +118,7 @@ export function Content({ editor }: { editor: Editor }) {
           <p class="note">
             {isWaiting
               ? 'Loading'
-              : `No ${category.toLowerCase()} here. Drop a glTF file on the viewport, or browse another level.`}
+              : `No ${category.toLowerCase()} here. Drop files or a folder here, or browse another level.`}
           </p>
         )}
       </div>
@@ -134,21 +131,22 @@ interface TileProps {
   asset: Omit<Asset, 'users'>
   source: string
   pictures: Thumbnails
-  version: string
+  isActive: boolean
 }
 
-function Tile({ editor, asset: { id, kind, name }, source, pictures, version }: TileProps) {
+function Tile({ editor, asset: { id, kind, name }, source, pictures, isActive }: TileProps) {
   const [element, isSeen] = useSeen<HTMLButtonElement>()
   const isOwn = source === editor.session.name
   const isWanted =
     isSeen && editor.session.status.value === 'online' && (!isOwn || editor.history.at.value === null)
+  const image = isOwn && (editor.level.get(id)?.image as string | undefined)
+  const version = pictures.version(id).value
   const load = async () => {
     if (!isWanted) return picture.value
-    const image = isOwn && (editor.level.get(id)?.image as string | undefined)
-    return kind !== 'texture' ? pictures.get(id, version) : image ? imageFile(pictures.api, image) : undefined
+    return kind !== 'texture' ? pictures.get(id) : image ? imageFile(pictures.api, image) : undefined
   }
   // A slider that is being dragged comes to rest first.
-  const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, version], 300)
+  const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, version, image], 300)
   const address = useAddress(picture.value)
   const isSelected = useComputed(() => isOwn && editor.selection.value.has(id)).value
   const Icon = iconOf({ kind })
@@ -159,10 +157,18 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, version }: 
     editor.panel.value = 'inspect'
   }
   const place = () => {
-    const target = activeViewport.peek()?.view().viewpoint.target
+    const target = activeViewport.peek()?.middle()
     if (target && editor.canEdit.peek() && CATEGORIES.Models.includes(kind)) dropAt(editor, what, target)
   }
+  const isRenamed = isActive && editor.renaming.value === id
+  const takesImages = isOwn && kind === 'material'
+  useEffect(() => void (isActive && element.current?.scrollIntoView({ block: 'nearest' })), [isActive])
   return (
+    <div
+      class="tile-holder"
+      onDragOver={(event) => takesImages && (acceptFiles(editor, event) || accept(editor, event, 'texture'))}
+      onDrop={(event) => takesImages && dropOnMaterial(editor, event, id)}
+    >
     <button
       class={classes('tile', kind)}
       ref={element}
@@ -179,5 +185,10 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, version }: 
       </span>
       <span class="name">{name}</span>
     </button>
+      {isRenamed && <NewName editor={editor} id={id} />}
+      {isOwn && kind === 'prefab' && (
+        <Button label={`Edit prefab ${name}`} icon={Pencil} run={() => editor.openPrefab(id)} />
+      )}
+    </div>
   )
 }

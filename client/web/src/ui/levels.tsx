@@ -1,4 +1,4 @@
-import { CloudOff, GitBranch, ImageOff, LogOut, Mountain, Plus, Upload } from 'lucide-preact'
+import { CloudOff, FolderUp, GitBranch, ImageOff, LogOut, Mountain, Plus, Upload } from 'lucide-preact'
 import type { ComponentChildren } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
 import { type Client, ApiError } from '../api/client'
@@ -8,8 +8,9 @@ import { inBackground, errorText } from '../model/messages'
 import { formatTime } from '../model/numbers'
 import { allows } from '../model/people'
 import { storage } from '../model/storage'
-import { makeLevels } from '../model/transfer'
+import { makeLevel } from '../model/importing'
 import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
+import { chooseFolder, droppedFiles } from './files'
 import { useAddress, useLoaded, useSeen } from './hooks'
 
 interface Props {
@@ -33,8 +34,7 @@ export function Levels({ client, refused }: Props) {
   const [account, levels] = value ?? []
   const canMake = allows(account?.role, 'edit')
   const upload = async (files: File[]) => {
-    const made = await makeLevels(client, files).finally(() => setRound(round + 1))
-    if (made.length === 1) go({ level: made[0] })
+    go({ level: await makeLevel(client, files) })
   }
   const create = async (name: string) => {
     await client.level(name).json('', { method: 'PUT' })
@@ -46,12 +46,12 @@ export function Levels({ client, refused }: Props) {
   }
   const drop = (event: DragEvent) => {
     setOver(false)
-    if (canMake) inBackground(upload([...(event.dataTransfer?.files ?? [])]))
+    if (canMake && event.dataTransfer?.types.includes('Files')) inBackground(droppedFiles(event).then(upload))
   }
   return (
     <main
       class={classes('levels', isOver && 'over')}
-      onDragOver={() => setOver(canMake)}
+      onDragOver={({ dataTransfer }) => setOver(canMake && Boolean(dataTransfer?.types.includes('Files')))}
       onDragLeave={() => setOver(false)}
       onDrop={drop}
     >
@@ -59,7 +59,8 @@ export function Levels({ client, refused }: Props) {
         <img src="icon.svg" alt="" />
         <h1>Setdress</h1>
         <Search label="Search levels" onInput={setSearch} />
-        {canMake && <Button label="Import glTF" icon={Upload} worded run={() => chooseFiles(upload)} />}
+        {canMake && <Button label="Import files" icon={Upload} worded run={() => chooseFiles(upload)} />}
+        {canMake && <Button label="Import a folder" icon={FolderUp} worded run={() => chooseFolder(upload)} />}
         {canMake && (
           <Menu label="New level" text="New level" icon={Plus} stays>
             <Prompt label="Name of the level" action="Create" focuses submit={create} />
@@ -78,8 +79,9 @@ export function Levels({ client, refused }: Props) {
       {levels?.length === 0 && (
         <Empty icon={Mountain} title="No levels yet">
           <p>
-            {canMake ? 'Drop a glTF file anywhere on this page to make one.' : 'Ask an editor to make one.'}
+            {canMake ? 'Start an empty one, or drop a model or a folder anywhere on this page.' : 'Ask an editor to make one.'}
           </p>
+          {canMake && <Prompt label="Name of your first level" action="Create" submit={create} />}
         </Empty>
       )}
       <div class="cards">
@@ -96,7 +98,7 @@ export function Levels({ client, refused }: Props) {
       </div>
       {canMake && Boolean(levels?.length) && (
         <footer>
-          Drop a glTF file anywhere to make a level of it, or work live from Blender with{' '}
+          Drop a model or a folder anywhere to make a level of it, or work live from Blender with{' '}
           <a href="setdress-blender.zip">the add-on</a>.
         </footer>
       )}
