@@ -12,8 +12,8 @@ const LEAST_PERIOD_MS = 1000 / 30
 const QUICK_FRAME_MS = 16
 const REST_FACTOR = 3
 const FENCE_POLL_MS = 4
-/** After a pause, as in a hidden tab, time goes on from where it was. */
-const LONGEST_STEP_SECONDS = 1
+/** Slow frames slow the animation instead of making it jump, and after a pause it goes on from where it was. */
+const LONGEST_STEP_SECONDS = 0.25
 
 const sleep = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds))
 
