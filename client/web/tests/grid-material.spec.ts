@@ -4,7 +4,8 @@ import { glb, paint } from './gltf'
 import { add } from './meadow'
 import { expectWorkerToAgree, quarters } from './pictures'
 
-const batchCount = (user: User) => user.page.evaluate(() => window.setdress!.viewport.value!.scene.batches.all.size)
+const batchCount = (user: User) =>
+  user.page.evaluate(() => window.setdress!.viewport.value!.scene.batches.all.size)
 
 /** Whether the first point is plainly darker than the second. */
 async function isLine(user: User, on: Vector, beside: Vector): Promise<boolean> {
@@ -14,7 +15,13 @@ async function isLine(user: User, on: Vector, beside: Vector): Promise<boolean> 
 
 test('a grid stays in world metres, and shapes of every size share a draw', async ({ server, join }) => {
   const nodes = await server.all('yard', 'node')
-  const block = add('node', { name: 'Block', shape: 'box', size: [2, 2, 1], scale: [3, 1, 1], translation: [0.3, 0, 0] })
+  const block = add('node', {
+    name: 'Block',
+    shape: 'box',
+    size: [2, 2, 1],
+    scale: [3, 1, 1],
+    translation: [0.3, 0, 0],
+  })
   const others = Array.from({ length: 300 }, (_, index) =>
     add('node', { shape: 'box', size: [1 + index / 100, 1, 1], translation: [5 * index, 0, -300] }),
   )
@@ -44,7 +51,11 @@ test('a grid stays in world metres, and shapes of every size share a draw', asyn
   await expect.poll(() => ada.colorAt([3.3, 1.8, 0.4])).not.toEqual(wall)
 })
 
-test("shapes, their grid and their textures agree with the worker's picture", async ({ server, join, page }) => {
+test("shapes, their grid and their textures agree with the worker's picture", async ({
+  server,
+  join,
+  page,
+}) => {
   const materials = [paint('Quarters', [1, 1, 1], { baseColorTexture: { index: 0 } })]
   const more = { textures: [{ source: 0 }], images: [{ uri: await quarters(page) }] }
   await server.import('blocks', glb({ nodes: [{ name: 'Empty' }], meshes: [], materials, more }))

@@ -127,7 +127,10 @@ test("a level's shaders move while they are in view, and at rest agree with the 
 
 test("shaders draw a terrain's layers and what is scattered on it", async ({ server, join, page }) => {
   const { terrain: parent, cube } = await meadow(server)
-  const [water, wind] = [await importExample(server, 'yard', 'water'), await importExample(server, 'yard', 'wind')]
+  const [water, wind] = [
+    await importExample(server, 'yard', 'water'),
+    await importExample(server, 'yard', 'wind'),
+  ]
   const river = add('material', { shader: water, 'keywords.CRESTS': true, 'values.ripple_size': 4 })
   const layer = add('layer', { parent, material: river.id })
   await server.edit('yard', [
@@ -135,7 +138,15 @@ test("shaders draw a terrain's layers and what is scattered on it", async ({ ser
     layer,
     add('stroke', { parent, tool: 'raise', points: [[10, 0, -10]], radius: 25, height: 6 }),
     add('road', { parent, layer: layer.id, width: 12, path: { a0: [-30, 0, 0], a1: [30, 0, 12] } }),
-    add('scatter', { parent, sources: [cube], coverage: 1, density: 0.01, min_scale: 3, max_scale: 4, seed: 1 }),
+    add('scatter', {
+      parent,
+      sources: [cube],
+      coverage: 1,
+      density: 0.01,
+      min_scale: 3,
+      max_scale: 4,
+      seed: 1,
+    }),
   ])
   const val = await join('Val', 'viewer')
   await val.look([0, 25, 30], [0, 0, 0])
@@ -177,7 +188,9 @@ test('a shader follows its properties and its source, outlives its errors, and s
   await save(flat('0.0, material.amount, 0.0'))
   await crate.toEqual([0, 255, 0])
   await save(flat('1.0, material.amuont, 0.0'))
-  await expect(warnings).toContainText('The shader flat is broken, so its last good version is drawn. flat.wesl:7:')
+  await expect(warnings).toContainText(
+    'The shader flat is broken, so its last good version is drawn. flat.wesl:7:',
+  )
   await crate.toEqual([0, 255, 0])
 
   // The compiler lets `ldexp` through, and GLSL ES 3.0 has none.
@@ -217,7 +230,10 @@ test('an outline follows a shader that moves vertices, and a thousand values sha
 }) => {
   const slide = `${flat('1.0, material.amount, 0.0')}
     @reach(2) fn displace(world: vec3f, local: vec3f, material: Properties) -> vec3f { return vec3f(0.0, 2.0, 0.0); }`
-  const [oak, cube] = [await server.find('yard', 'Oak', 'material'), await server.find('yard', 'Cube', 'mesh')]
+  const [oak, cube] = [
+    await server.find('yard', 'Oak', 'material'),
+    await server.find('yard', 'Cube', 'mesh'),
+  ]
   const copies = Array.from({ length: 1100 }, (_, index) =>
     add('node', {
       mesh: cube!.id,

@@ -28,6 +28,7 @@ export const settings = {
   snapTarget: preference<SnapTarget>('snap-target', 'grid'),
   isLocal: preference('local', false),
   shadows: preference('shadows', true),
+  animates: preference('animation', !matchMedia('(prefers-reduced-motion)').matches),
   showsGrid: preference('grid', true),
   showsGameplay: preference('gameplay', true),
   isAdvanced: preference('advanced', false),

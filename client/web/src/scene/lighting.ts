@@ -118,7 +118,7 @@ export class Lighting {
 
   /** The time, if the shadow that was last drawn depends on it. */
   private shadowSeconds(): number {
-    const seconds = this.materials.shaders?.frame.seconds ?? 0
+    const { seconds } = this.materials.shaders.frame
     let moves = false
     if (seconds > 0) this.scene.batches.casters.traverse((caster) => (moves ||= isAnimated(caster)))
     return moves ? seconds : 0

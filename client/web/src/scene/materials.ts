@@ -80,7 +80,7 @@ export class MaterialCache {
   constructor(
     schema: Schema,
     private readonly blobs: Blobs,
-    readonly shaders?: ShaderLibrary,
+    readonly shaders: ShaderLibrary,
   ) {
     this.defaults = { material: defaultsOf(schema, 'material'), texture: defaultsOf(schema, 'texture') }
   }
@@ -94,7 +94,7 @@ export class MaterialCache {
   /** `uses` hears of each texture and image that the appearance depends on. */
   of(level: Level, own: Values, shape: Shape, uses: (key: string) => void): Appearance {
     const fields = { ...this.defaults.material, ...own } as MaterialFields
-    const variant = own.shader ? this.shaders?.variantOf(level, own, shape === GROUND, uses) : undefined
+    const variant = own.shader ? this.shaders.variantOf(level, own, shape === GROUND, uses) : undefined
     if (!variant) return this.builtIn(level, fields, shape, uses)
     return variant.appearance(own, shape, drawStateOf(fields, shape), (id, isColor) => {
       uses(id)
@@ -155,7 +155,7 @@ export class MaterialCache {
   light(macros: { SHADOWS: boolean; LIGHTS: boolean }) {
     if (same(macros, this.lighting)) return
     this.lighting = macros
-    this.shaders?.light(macros.SHADOWS, macros.LIGHTS)
+    this.shaders.light(macros.SHADOWS, macros.LIGHTS)
     for (const { material } of this.materials.values()) {
       Object.assign(material.defines, macros)
       material.needsUpdate = true

@@ -213,15 +213,16 @@ function Split({ editor: { split, history }, viewport }: Props) {
 }
 
 /** Names the assets that cannot be drawn, for as long as the level has them. */
-function BadAssets({ editor: { level }, viewport: { blobs } }: Props) {
-  if (blobs.problemCount.value === 0) return null
+function BadAssets({ editor: { level }, viewport: { blobs, shaders } }: Props) {
   void level.assetVersion.value
-  const warnings = ['mesh', 'texture', 'skin'].flatMap((kind) =>
+  const kinds = blobs.problemCount.value > 0 ? ['mesh', 'texture', 'skin'] : []
+  const warnings = kinds.flatMap((kind) =>
     [...level.assets(kind)].flatMap((id) => {
       const problem = blobs.problemOf(level.get(id)!)
       return problem ? `The ${kind} ${level.title(id)} cannot be shown. ${problem.replace(/\.?$/, '.')}` : []
     }),
   )
+  warnings.push(...shaders.warnings(level))
   if (warnings.length === 0) return null
   return (
     <details class="pill bad-assets" open={warnings.length === 1}>

@@ -102,6 +102,7 @@ function Tools({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
           {toggle('Grid', icons.Grid3x3, settings.showsGrid)}
           {toggle('Colliders and markers', icons.SquareDashed, settings.showsGameplay)}
           {toggle('Shadows', icons.Sun, settings.shadows)}
+          {toggle('Animate shaders', icons.Wind, settings.animates)}
         </Menu>
       </div>
       <PrefabBar editor={editor} />

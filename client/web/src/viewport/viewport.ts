@@ -19,6 +19,8 @@ import { Resizer } from './tools/resizer'
 import { Ruler } from './tools/ruler'
 import { Lens, type Spot } from './lens'
 import { Grid } from '../scene/grid'
+import { ShaderAnimation } from '../scene/shaders/animation'
+import { ShaderLibrary } from '../scene/shaders/library'
 import { fetchDefaultShapes } from '../scene/shapes'
 import { Veil } from '../scene/veil'
 import { Lighting } from '../scene/lighting'
@@ -56,6 +58,7 @@ export class Viewport {
   readonly canvas: HTMLCanvasElement
   readonly lens = new Lens()
   readonly blobs: Blobs
+  readonly shaders: ShaderLibrary
   readonly scene: LevelScene
   readonly gizmo: Gizmo
   readonly resizer: Resizer
@@ -78,6 +81,7 @@ export class Viewport {
   readonly walk = signal<Walk | null>(null)
   private readonly renderer: three.WebGLRenderer
   private readonly materials: MaterialCache
+  private readonly animation: ShaderAnimation
   private readonly detail: Detail
   private readonly present: ShownLevel
   private before?: ShownLevel
@@ -110,7 +114,9 @@ export class Viewport {
     this.renderer.debug.checkShaderErrors = import.meta.env.DEV
     this.renderer.setClearColor(0, 0)
     this.blobs = new Blobs(session.downloads)
-    this.materials = new MaterialCache(session.schema, this.blobs)
+    this.shaders = new ShaderLibrary(this.renderer, this.blobs, session.api, this.closing.signal)
+    this.animation = new ShaderAnimation(this.renderer, this.shaders, settings.animates, () => this.redraw())
+    this.materials = new MaterialCache(session.schema, this.blobs, this.shaders)
     this.present = this.show(editor.level, editor.world)
     this.scene = this.present.scene
     this.scene.root.add(this.grid.object)
@@ -145,6 +151,7 @@ export class Viewport {
     )
     this.stops = [
       () => resizing.disconnect(),
+      this.animation.close,
       ...[...marked, theirs, isLocal, snaps, snapMetres, snapTarget].map((source) =>
         source.subscribe(() => this.redraw(true)),
       ),
@@ -344,6 +351,7 @@ export class Viewport {
       this.loadingTimer = window.setTimeout(() => this.redraw(), wait)
       return
     }
+    const started = performance.now()
     this.frameAwaited()
     const focus = this.update()
     const { camera } = this.lens
@@ -368,6 +376,7 @@ export class Viewport {
       renderer.setScissorTest(false)
     }
     this.gizmo.draw(renderer)
+    this.animation.drawn(this.scene, new PassView(camera, focus), started)
     this.isSteered = false
     this.lastDrawn = performance.now()
     this.loadingFrames = this.blobs.pending.peek() > 0 ? Math.min(this.loadingFrames + 1, 2) : 0
