@@ -191,7 +191,7 @@ async fn http_takes_and_gives_binary_gltf_and_reads_nothing_else() {
     // The file lies in the server's working folder.
     let (status, refusal) =
         post(&server.token, "yard/import", yard("yard data.bin").to_string().into()).await;
-    assert!(status == 400 && refusal["error"].as_str().unwrap().contains("must embed"), "{refusal}");
+    assert!(status == 400 && refusal["error"].as_str().unwrap().contains("did not come along"), "{refusal}");
     let viewer = server.invite("Vera", Role::Viewer).await;
     assert_eq!(post(viewer.token(), "yard/import", file).await.0, 403);
     let confined = Grant { levels: vec!["copy".to_owned()].into(), ..Grant::new("Cora", Role::Editor) };

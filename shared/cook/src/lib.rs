@@ -48,7 +48,7 @@ pub use error::{Cause, CookError};
 pub use packing::{PackSummary, Packing, ShaderShipping, library_name, pack};
 pub use profile::{Compression, Profile};
 pub use shading::{
-    Compilers, CompilersError, ShaderReport, StaleField, check_shader,
-    property_field, shader_object, texture_field,
+    Compilers, CompilersError, ShaderReport, StaleField, check_shader, property_field, shader_object,
+    texture_field,
 };
 pub use unpacking::Unpacker;
