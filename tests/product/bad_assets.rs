@@ -73,7 +73,7 @@ async fn a_file_with_an_image_that_cannot_be_drawn_is_refused_by_the_command_and
             .fails_with(r#"images[0] in "wall.png" of the texture "Wall" cannot be read: it is cut off"#);
         server
             .run(["import", "bare.gltf", "--level", level])
-            .fails_with(r#"images[1] "Bricks" in "old wall.png" cannot be read"#);
+            .fails_with(r#"images[1] "Bricks" in "old wall.png" of the texture "old wall" cannot be read"#);
         let path = format!("/api/levels/{level}/import");
         let response =
             crate::socket::request(&server, &server.token, reqwest::Method::POST, &path, avif).await;
