@@ -90,7 +90,12 @@ export class Client {
   }
 
   /** Posts a form, and tells what share of it has gone out, which `fetch` cannot. */
-  async upload<Result>(path: string, query: Request['query'], form: FormData, onSent: (share: number) => void) {
+  async upload<Result>(
+    path: string,
+    query: Request['query'],
+    form: FormData,
+    onSent: (share: number) => void,
+  ) {
     const request = new XMLHttpRequest()
     request.open('POST', this.url(path, query))
     request.setRequestHeader('authorization', this.authorization)

@@ -43,7 +43,8 @@ function listed(lines: string[], separator: string): string {
 /** Only a file that failed is an error. What the importer could not keep waits behind a button. */
 function showReport({ files, warnings, skipped }: ImportReport) {
   const errors = files.flatMap(({ error }) => error ?? [])
-  if (errors.length > 0) showError(`${count(errors.length, 'file')} could not be imported. ${listed(errors, '; ')}`)
+  if (errors.length > 0)
+    showError(`${count(errors.length, 'file')} could not be imported. ${listed(errors, '; ')}`)
   const sentence = (outcome: ImportedFile['outcome'], words: (what: string) => string) => {
     const paths = files.filter((file) => file.outcome === outcome).map(({ path }) => path)
     if (paths.length === 0) return []
@@ -57,7 +58,10 @@ function showReport({ files, warnings, skipped }: ImportReport) {
   ]
   const notes = skipped.length > 0 ? [`Skipped: ${listed(skipped, ', ')}`, ...warnings] : warnings
   const text = listed(notes, '; ')
-  const copy = { label: 'Copy all', run: () => navigator.clipboard.writeText([...warnings, ...skipped].join('\n')) }
+  const copy = {
+    label: 'Copy all',
+    run: () => navigator.clipboard.writeText([...warnings, ...skipped].join('\n')),
+  }
   const details = { label: 'Details', run: () => showMessage(text, { actions: [copy] }) }
   showMessage(summary.flat().join(' '), { actions: notes.length > 0 ? [details] : [] })
 }

@@ -14,7 +14,8 @@ function shownBy(level: Level, asset: Id): Set<Id> {
   // An id counts even if its asset is deleted, since that may come back.
   const addNamed = (value: unknown) => {
     if (typeof value === 'object' && value) Object.values(value).forEach(addNamed)
-    else if (typeof value === 'string' && value.length === asset.length && level.get(value)?.kind !== 'node') found.add(value)
+    else if (typeof value === 'string' && value.length === asset.length && level.get(value)?.kind !== 'node')
+      found.add(value)
   }
   for (const id of found) {
     addNamed(level.get(id))

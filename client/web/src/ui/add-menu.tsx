@@ -70,7 +70,7 @@ export function AddMenu({ editor, viewport }: { editor: Editor; viewport: Viewpo
         </div>
         <div>
           <h3>Content</h3>
-          <Button label="Prop from a glTF file" icon={icons.Upload} worded run={prop} />
+          <Button label="From files" icon={icons.Upload} worded run={prop} />
           <Button
             label="Empty node"
             icon={icons.CircleDot}

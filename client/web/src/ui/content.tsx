@@ -36,7 +36,10 @@ export function Content({ editor }: { editor: Editor }) {
   const status = session.status.value
   const [isOver, setOver] = useState(false)
   const ownPictures = useOpened(() => new Thumbnails(session.api, level), [])
-  const pictures = useMemo(() => (isOwn ? ownPictures : new Thumbnails(session.client.level(source))), [source])
+  const pictures = useMemo(
+    () => (isOwn ? ownPictures : new Thumbnails(session.client.level(source))),
+    [source],
+  )
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [status]).value
   const theirs = useLoaded(async () => (isOwn ? [] : pictures.api.json<Asset[]>('/assets')), [source, status])
   // Thumbnails wait until the viewport has had its turn.
@@ -169,22 +172,22 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, isActive }:
       onDragOver={(event) => takesImages && (acceptFiles(editor, event) || accept(editor, event, 'texture'))}
       onDrop={(event) => takesImages && dropOnMaterial(editor, event, id)}
     >
-    <button
-      class={classes('tile', kind)}
-      ref={element}
-      title={`${name}: drag it to ${CATEGORIES.Models.includes(kind) ? 'place' : 'assign'} it`}
-      aria-label={name}
-      aria-pressed={isSelected}
-      draggable
-      onDragStart={(event) => startDrag(event, what)}
-      onClick={inspect}
-      onDblClick={place}
-    >
-      <span class="picture" title={picture.error}>
-        {address ? <img src={address} alt="" draggable={false} /> : <Icon />}
-      </span>
-      <span class="name">{name}</span>
-    </button>
+      <button
+        class={classes('tile', kind)}
+        ref={element}
+        title={`${name}: drag it to ${CATEGORIES.Models.includes(kind) ? 'place' : 'assign'} it`}
+        aria-label={name}
+        aria-pressed={isSelected}
+        draggable
+        onDragStart={(event) => startDrag(event, what)}
+        onClick={inspect}
+        onDblClick={place}
+      >
+        <span class="picture" title={picture.error}>
+          {address ? <img src={address} alt="" draggable={false} /> : <Icon />}
+        </span>
+        <span class="name">{name}</span>
+      </button>
       {isRenamed && <NewName editor={editor} id={id} />}
       {isOwn && kind === 'prefab' && (
         <Button label={`Edit prefab ${name}`} icon={Pencil} run={() => editor.openPrefab(id)} />

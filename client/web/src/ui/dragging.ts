@@ -5,7 +5,14 @@ import type { Id, Values, Vector } from '../api/types'
 import { MAX_LAYERS } from '../api/world'
 import { addAll, place, placedAt } from '../model/actions'
 import type { Editor } from '../model/editor'
-import { type Surface, assignments, paintMaterial, paintSurfaces, paintTerrain, surfacesOf } from '../model/images'
+import {
+  type Surface,
+  assignments,
+  paintMaterial,
+  paintSurfaces,
+  paintTerrain,
+  surfacesOf,
+} from '../model/images'
 import { IMPORTED, type Uses } from '../model/importing'
 import { inBackground, showMessage } from '../model/messages'
 import { copyAsset, importFiles, instanceWith } from '../model/transfer'
@@ -75,7 +82,8 @@ function dropOn(editor: Editor, event: DragEvent, { placement, surfaces, terrain
     if (!terrain) return paintSurfaces(level, surfaces, texture)
     return level.members(terrain, 'layer').length < MAX_LAYERS ? paintTerrain(level, terrain, texture) : []
   }
-  if (acceptFiles(editor, event)) return importDrop(editor, event, { prefab: instanceWith(placement), texture: paint(IMPORTED) })
+  if (acceptFiles(editor, event))
+    return importDrop(editor, event, { prefab: instanceWith(placement), texture: paint(IMPORTED) })
   const what = accept(editor, event, ...ASSETS)
   if (!what) return
   if (what.kind === 'mesh' || what.kind === 'prefab') {
@@ -90,7 +98,9 @@ function dropOn(editor: Editor, event: DragEvent, { placement, surfaces, terrain
     const commands = what.kind === 'texture' ? paint(asset) : assignments(level, surfaces, asset)
     // A part's command names its instance, but shows on the part.
     const keyOf = (id?: Id, part?: Id[]) => [id, part].join()
-    const nodes = new Map(surfaces.map(({ node }) => [keyOf(level.get(node)?.instance, level.get(node)?.part), node]))
+    const nodes = new Map(
+      surfaces.map(({ node }) => [keyOf(level.get(node)?.instance, level.get(node)?.part), node]),
+    )
     const targets = commands.map(({ id, part }) => (part ? nodes.get(keyOf(id, part)) : id) ?? null)
     editor.session.submit(commands, { targets, label: `Apply ${level.title(asset)}` })
   })
@@ -123,7 +133,10 @@ export const acceptOnRow = acceptOnViewport
 export function dropOnRow(editor: Editor, event: DragEvent, node: Id) {
   const object = editor.level.get(node)
   if (object?.kind !== 'node') {
-    return dropOn(editor, event, { placement: placedAt(editor, activeViewport.peek()?.middle() ?? [0, 0, 0]), surfaces: [] })
+    return dropOn(editor, event, {
+      placement: placedAt(editor, activeViewport.peek()?.middle() ?? [0, 0, 0]),
+      surfaces: [],
+    })
   }
   // Nothing can hang from a part, so its instance takes the child.
   const placement = { parent: object.instance ?? node }
@@ -134,6 +147,7 @@ export function dropOnRow(editor: Editor, event: DragEvent, node: Id) {
 export function dropOnMaterial(editor: Editor, event: DragEvent, material: Id) {
   const paint = (texture: Id) => paintMaterial(editor.level, material, texture)
   const what = accept(editor, event, 'texture')
-  if (what) withAsset(editor, what, (texture) => editor.session.submit(paint(texture), { targets: [material] }))
+  if (what)
+    withAsset(editor, what, (texture) => editor.session.submit(paint(texture), { targets: [material] }))
   else if (acceptFiles(editor, event)) importDrop(editor, event, { texture: paint(IMPORTED) })
 }

@@ -22,7 +22,9 @@ async function addFolder(folder: FileSystemDirectoryEntry, files: File[]) {
     const shown = entries.filter(({ name }) => !isHidden(name))
     const read = async (entry: FileSystemEntry) => {
       const path = entry.fullPath.slice(1)
-      const file = new Promise<File>((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject))
+      const file = new Promise<File>((resolve, reject) =>
+        (entry as FileSystemFileEntry).file(resolve, reject),
+      )
       await file.then(
         (file) => files.push(withPath(file, path)),
         (error: unknown) => showError(`${path} cannot be read. ${errorText(error)}`),
@@ -30,7 +32,8 @@ async function addFolder(folder: FileSystemDirectoryEntry, files: File[]) {
     }
     await Promise.all(shown.filter(({ isFile }) => isFile).map(read))
     checkCount(files)
-    for (const entry of shown) if (entry.isDirectory) await addFolder(entry as FileSystemDirectoryEntry, files)
+    for (const entry of shown)
+      if (entry.isDirectory) await addFolder(entry as FileSystemDirectoryEntry, files)
   }
 }
 
@@ -49,7 +52,9 @@ export async function droppedFiles({ dataTransfer }: DragEvent): Promise<File[]>
 export function chooseFolder(chosen: (files: File[]) => Promise<unknown>) {
   const input = Object.assign(document.createElement('input'), { type: 'file', webkitdirectory: true })
   const take = async () => {
-    const files = [...(input.files ?? [])].filter((file) => !file.webkitRelativePath.split('/').some(isHidden))
+    const files = [...(input.files ?? [])].filter(
+      (file) => !file.webkitRelativePath.split('/').some(isHidden),
+    )
     checkCount(files)
     await chosen(files.map((file) => withPath(file, file.webkitRelativePath)))
   }

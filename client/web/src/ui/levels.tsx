@@ -8,6 +8,7 @@ import { inBackground, errorText } from '../model/messages'
 import { formatTime } from '../model/numbers'
 import { allows } from '../model/people'
 import { storage } from '../model/storage'
+import { forgetCompiledShaders } from '../model/compiled-shaders'
 import { makeLevel } from '../model/importing'
 import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
 import { chooseFolder, droppedFiles } from './files'
@@ -43,6 +44,7 @@ export function Levels({ client, refused }: Props) {
   const signOut = async () => {
     signIn(null)
     await storage.clear('snapshots')
+    await forgetCompiledShaders()
   }
   const drop = (event: DragEvent) => {
     setOver(false)
@@ -60,7 +62,9 @@ export function Levels({ client, refused }: Props) {
         <h1>Setdress</h1>
         <Search label="Search levels" onInput={setSearch} />
         {canMake && <Button label="Import files" icon={Upload} worded run={() => chooseFiles(upload)} />}
-        {canMake && <Button label="Import a folder" icon={FolderUp} worded run={() => chooseFolder(upload)} />}
+        {canMake && (
+          <Button label="Import a folder" icon={FolderUp} worded run={() => chooseFolder(upload)} />
+        )}
         {canMake && (
           <Menu label="New level" text="New level" icon={Plus} stays>
             <Prompt label="Name of the level" action="Create" focuses submit={create} />
@@ -79,7 +83,9 @@ export function Levels({ client, refused }: Props) {
       {levels?.length === 0 && (
         <Empty icon={Mountain} title="No levels yet">
           <p>
-            {canMake ? 'Start an empty one, or drop a model or a folder anywhere on this page.' : 'Ask an editor to make one.'}
+            {canMake
+              ? 'Start an empty one, or drop a model or a folder anywhere on this page.'
+              : 'Ask an editor to make one.'}
           </p>
           {canMake && <Prompt label="Name of your first level" action="Create" submit={create} />}
         </Empty>

@@ -2,7 +2,7 @@ import { computed, useSignal } from '@preact/signals'
 import { ArrowLeft, ChevronRight, ChevronsRight, Component, Eye, EyeOff, Lock, LockOpen } from 'lucide-preact'
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import type { Id } from '../api/types'
-import { editPrefabOf, move, setFields, toggleLock, toggleVisible } from '../model/actions'
+import { editPrefabOf, move, toggleLock, toggleVisible } from '../model/actions'
 import type { Editor } from '../model/editor'
 import { type Level, ROOT } from '../model/level'
 import { count } from '../model/messages'
@@ -13,7 +13,7 @@ import { activeViewport } from './active-viewport'
 import { Button, Glyph, Search, classes } from './controls'
 import { accept, acceptOnRow, dropOnRow, startDrag } from './dragging'
 import { iconOf } from './icons'
-import { TextInput } from './inspector/inputs'
+import { NewName } from './new-name'
 
 const ROW_PIXELS = 24
 const MAX_INDENT = 12
@@ -164,19 +164,6 @@ function Count({ editor: { level, selection } }: { editor: Editor }) {
       {count(level.objects.size, 'object')}
       {selected}
     </footer>
-  )
-}
-
-function NewName({ editor, id }: { editor: Editor; id: Id }) {
-  const seen = useMemo(() => editor.session.seen([id]), [id])
-  return (
-    <TextInput
-      label="New name"
-      text={seen.objects.get(id)?.name ?? ''}
-      focuses
-      commit={(name) => setFields(editor, [id], () => ({ name }), seen)}
-      left={() => (editor.renaming.value = null)}
-    />
   )
 }
 
