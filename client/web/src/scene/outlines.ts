@@ -3,7 +3,7 @@ import type { Id } from '../api/types'
 import { type Instance, placedParts } from './world/scatter'
 import { Batches } from './batches'
 import { matrixOf } from './markers'
-import { flatAppearance } from './materials'
+import { flatAppearance, outlineAppearance } from './materials'
 import { fullScreenTriangle, surfaceMaterial } from './shading'
 import type { LevelScene } from './level-scene'
 
@@ -44,15 +44,15 @@ export class Outlines {
     const marked = new Set<Id>()
     this.batches.vacateAll()
     for (const { objects, color, instance } of outlined) {
-      const appearance = flatAppearance(this.flat, color)
-      for (const { shape, world } of instance ? placedParts(instance) : [])
-        this.batches.place(null, shape, appearance, world)
+      const flat = flatAppearance(this.flat, color)
+      for (const { shape, appearance, world } of instance ? placedParts(instance) : [])
+        this.batches.place(null, shape, outlineAppearance(appearance, flat), world)
       const mark = (id: Id) => {
         const placed = scene.nodes.get(id)
         if (!placed || marked.has(id)) return
         marked.add(id)
-        for (const { shape } of placed.slots)
-          this.batches.place(null, shape, appearance, matrixOf(placed, shape))
+        for (const { shape, appearance } of placed.slots)
+          this.batches.place(null, shape, outlineAppearance(appearance, flat), matrixOf(placed, shape))
       }
       const ids = [...objects]
       scene.walk(scene.level.topmost(ids), mark)
