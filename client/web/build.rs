@@ -123,6 +123,7 @@ fn media_type(file: &Path) -> Result<&'static str> {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("txt") => "text/plain; charset=utf-8",
+        Some("json") => "application/json",
         Some("svg") => "image/svg+xml",
         _ => return Err(format!("build.rs knows no media type for {}", file.display()).into()),
     })

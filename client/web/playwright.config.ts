@@ -1,13 +1,7 @@
-import { existsSync } from 'node:fs'
-import { delimiter, join } from 'node:path'
 import { defineConfig } from '@playwright/test'
+import { findProgram } from './tests/programs'
 
-const folders = (process.env.PATH ?? '').split(delimiter)
-const executablePath =
-  process.env.CHROMIUM ??
-  ['chromium', 'chromium-browser', 'google-chrome']
-    .flatMap((name) => folders.map((it) => join(it, name)))
-    .find(existsSync)
+const executablePath = process.env.CHROMIUM ?? findProgram('chromium', 'chromium-browser', 'google-chrome')
 
 // The limits are for a loaded machine that draws in software. No test measures time.
 export default defineConfig({

@@ -9,6 +9,8 @@ export default defineConfig({
     chunkSizeWarningLimit: 1000,
     reportCompressedSize: false,
     license: { fileName: 'licenses.txt' },
+    // The service worker keeps what this lists.
+    manifest: 'manifest.json',
   },
   server: { proxy: { '^/api/': { target: process.env.SETDRESS_URL ?? 'http://127.0.0.1:7700', ws: true } } },
 })

@@ -27,6 +27,8 @@ export function TextInput({ label, text, placeholder, isReadOnly, focuses, commi
   const [, redraw] = useState({})
   const input = useRef<HTMLInputElement>(null)
   useLayoutEffect(() => void (focuses && input.current?.focus()), [])
+  // The focus selects the text, and Safari would undo that when the click that gave the focus ends.
+  const hadFocus = useRef(false)
   const finish = () => {
     try {
       if (draft.current !== undefined) commit(draft.current)
@@ -50,6 +52,8 @@ export function TextInput({ label, text, placeholder, isReadOnly, focuses, commi
       readOnly={isReadOnly}
       spellcheck={false}
       onFocus={(event) => event.currentTarget.select()}
+      onPointerDown={(event) => (hadFocus.current = event.currentTarget === document.activeElement)}
+      onMouseUp={(event) => hadFocus.current || event.preventDefault()}
       onInput={(event) => (draft.current = event.currentTarget.value)}
       onKeyDown={key}
       onBlur={finish}

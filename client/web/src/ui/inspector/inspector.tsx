@@ -56,7 +56,9 @@ export function Inspector({ editor }: { editor: Editor }) {
         <PrefabTools editor={editor} id={ids[0]!} />
       )}
       <Group editor={editor} ids={ids} title={active ? titled(active.kind) : 'Level'} withLinks />
-      {chosen.length === 0 && <p class="note">Click something in the viewport or the outliner to inspect it.</p>}
+      {chosen.length === 0 && (
+        <p class="note">Click something in the viewport or the outliner to inspect it.</p>
+      )}
     </div>
   )
 }

@@ -29,8 +29,20 @@ export function PrefabTools({ editor, id }: { editor: Editor; id: Id }) {
       </div>
       {edits && instance && (
         <div class="buttons">
-          <Button label="Apply to prefab" icon={ArrowUpToLine} worded disabled={disabled} run={() => applyOverrides(editor, id)} />
-          <Button label="Revert all" icon={RotateCcw} worded disabled={disabled} run={() => revertOverrides(editor)} />
+          <Button
+            label="Apply to prefab"
+            icon={ArrowUpToLine}
+            worded
+            disabled={disabled}
+            run={() => applyOverrides(editor, id)}
+          />
+          <Button
+            label="Revert all"
+            icon={RotateCcw}
+            worded
+            disabled={disabled}
+            run={() => revertOverrides(editor)}
+          />
         </div>
       )}
     </section>
