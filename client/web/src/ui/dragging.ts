@@ -97,7 +97,7 @@ function dropOn(editor: Editor, event: DragEvent, { placement, surfaces, terrain
     if (terrain && what.kind === 'material') return addLayer(editor, terrain, asset)
     const commands = what.kind === 'texture' ? paint(asset) : assignments(level, surfaces, asset)
     // A part's command names its instance, but shows on the part.
-    const keyOf = (id?: Id, part?: Id[]) => [id, part].join()
+    const keyOf = (id?: Id | null, part?: Id[]) => [id, part].join()
     const nodes = new Map(
       surfaces.map(({ node }) => [keyOf(level.get(node)?.instance, level.get(node)?.part), node]),
     )

@@ -1,0 +1,184 @@
+import { BoxGeometry } from 'three'
+import type { Id, LevelInfo, Vector } from '../src/api/types'
+import { dragIn, onDisk, writeFiles } from './disk'
+import { type User, expect, test } from './fixtures'
+import { glb, paint } from './gltf'
+import { greyPng } from './png'
+import type { Server } from './server'
+
+const grey = (shade: number) => greyPng(4, 4, () => shade)
+
+/** A piece of a kit, which names the atlas beside it. */
+function piece(name: string, height = 1): Buffer {
+  return glb({
+    nodes: [{ name: `${name} body`, mesh: 0 }],
+    meshes: [{ name: `${name} mesh`, geometry: new BoxGeometry(1, height, 1), material: 0 }],
+    materials: [paint('Palette', [1, 1, 1], { baseColorTexture: { index: 0 } })],
+    more: { textures: [{ source: 0 }], images: [{ uri: 'Textures%2Fcolor map.png' }], remark: 'none' },
+  })
+}
+
+const names = async (server: Server, level: string, kind: string) =>
+  (await server.all(level, kind)).map(({ name }) => name).sort()
+
+async function revision(server: Server, level = 'yard') {
+  return (await server.call<LevelInfo[]>('/levels')).value.find(({ name }) => name === level)!.revision
+}
+
+async function choosePath(user: User, button: string, path: string) {
+  const [chooser] = await Promise.all([user.page.waitForEvent('filechooser'), user.button(button).click()])
+  await chooser.setFiles(onDisk(path))
+}
+
+const tile = (user: User, name: string) =>
+  user.page.getByRole('region', { name: 'Content' }).getByRole('button', { name, exact: true })
+
+test('a kit comes in as a folder or as loose files, each time as one step', async ({ server, join }) => {
+  await writeFiles({
+    'town/Wall.glb': piece('Wall'),
+    'town/Door.glb': piece('Door', 2),
+    'town/Broken.glb': 'glTF and then nothing',
+    'town/License.txt': 'CC0',
+    'town/Textures/color map.png': grey(0.9),
+    'more/Roof.glb': piece('Roof'),
+  })
+  const ada = await join('Ada', 'editor', '')
+
+  await test.step('a folder makes a level of prefabs that share their atlas', async () => {
+    await dragIn(ada, ada.page.locator('footer'), 'town')
+    await expect(ada.messages.locator('.error')).toContainText('town/Broken.glb')
+    const summary = ada.messages.locator('.message:not(.error)')
+    await expect(summary).toContainText('Imported 2 files. Skipped 1 file')
+    await ada.button('Details').click()
+    await expect(summary).toContainText(/town\/License.txt.*"remark" is not kept/)
+    await expect(ada.page.getByRole('heading', { level: 1 })).toHaveText('town')
+    expect(await names(server, 'town', 'prefab')).toEqual(['Door', 'Wall'])
+    expect(await names(server, 'town', 'texture')).toEqual(['color map'])
+  })
+
+  await ada.page.evaluate(() => (location.hash = 'level=yard&camera=0,4,11,0,0.5,0,0.8'))
+  await expect(ada.row('Crate')).toBeVisible()
+  await ada.ready()
+
+  await test.step('loose files are placed where they fall, on the grid', async () => {
+    await ada.page.keyboard.press('s')
+    await dragIn(ada, await ada.spot([-2.1, 0, 2.9]), 'more/Roof.glb', 'town/Textures/color map.png')
+    await expect(ada.row('Roof')).toHaveAttribute('aria-selected', 'true')
+    expect((await server.find('yard', 'Roof'))?.translation).toEqual([-2, 0, 3])
+    expect(await revision(server)).toBe(2)
+    await ada.page.keyboard.press('Control+z')
+    await expect(ada.row('Roof')).toBeHidden()
+    expect(await names(server, 'yard', 'texture')).toEqual([])
+  })
+
+  await test.step('a kit goes to the shelf, and a changed file updates its prefab', async () => {
+    await ada.button('Textures').click()
+    await dragIn(ada, await ada.spot([0, 0, 3]), 'town')
+    await expect(tile(ada, 'Wall')).toHaveAttribute('aria-pressed', 'true')
+    await expect(ada.row('Wall')).toBeHidden()
+    await writeFiles({ 'town/Wall.glb': piece('Wall', 3) })
+    await choosePath(ada, 'Import a folder', 'town')
+    await expect(ada.messages).toContainText('Updated Wall.glb. Door.glb brought nothing new.')
+    expect(await names(server, 'yard', 'prefab')).toEqual(['Door', 'Wall'])
+    expect(await revision(server)).toBe(5)
+  })
+
+  await test.step('rows take files, prefabs and materials', async () => {
+    const shed = (await server.find('yard', 'Shed'))!.id
+    await dragIn(ada, ada.row('Shed'), 'more/Roof.glb', 'town/Textures/color map.png')
+    await expect.poll(async () => (await server.find('yard', 'Roof'))?.parent).toBe(shed)
+    await tile(ada, 'Door').dragTo(ada.row('Shed'))
+    await expect.poll(async () => (await server.find('yard', 'Door'))?.parent).toBe(shed)
+    await ada.button('Materials').click()
+    await tile(ada, 'Oak').dragTo(ada.row('Shed'))
+    const oak = { 0: (await server.find('yard', 'Oak', 'material'))!.id }
+    const overrides = async () => (await server.all('yard', 'override')).map(({ materials }) => materials)
+    await expect.poll(overrides).toEqual([oak, oak])
+  })
+
+  await test.step('a tile follows what it shows, is renamed, and opens its prefab', async () => {
+    await ada.button('Models').click()
+    const picture = tile(ada, 'Wall').locator('img')
+    const changesAfter = async (name: string, kind: string, set: Record<string, unknown>) => {
+      const before = (await picture.getAttribute('src'))!
+      await server.edit('yard', [{ op: 'update', id: (await server.find('yard', name, kind))!.id, set }])
+      await expect(picture).not.toHaveAttribute('src', before)
+    }
+    await changesAfter('Wall body', 'node', { scale: [3, 1, 1] })
+    const image = (await server.call<string>('/levels/yard/blobs', new Blob([new Uint8Array(grey(0.1))])))
+      .value
+    await changesAfter('color map', 'texture', { image })
+
+    await tile(ada, 'Wall').click()
+    await ada.page.keyboard.press('F2')
+    await ada.type('New name', 'Rampart')
+    await tile(ada, 'Rampart').hover()
+    await ada.button('Edit prefab Rampart').click()
+    await expect(ada.row('Wall body')).toBeVisible()
+    await expect(ada.row('Crate')).toBeHidden()
+  })
+})
+
+test('an image paints what it is dropped on, and nothing else', async ({ server, join }) => {
+  await writeFiles({ 'coal.png': grey(0), 'chalk.png': grey(1), 'ash.png': grey(0.5), 'notes.png': 'text' })
+  const set = { name: 'Block', shape: 'box', translation: [3, 0, 2] }
+  await server.edit('yard', [{ op: 'add', kind: 'node', set }])
+  const ada = await join('Ada', 'editor')
+  const [crate, barrel]: [Vector, Vector] = [
+    [-3, 0.5, 0.5],
+    [0, 0.5, 0.5],
+  ]
+  const byId = async (id: unknown) =>
+    (await server.objects('yard')).find((object) => object.id === (id as Id))
+  const materialOf = async (node: string) => byId((await server.find('yard', node))?.materials?.[0])
+  const textureOf = async (material: string, field = 'base_color_texture') =>
+    (await byId((await server.find('yard', material, 'material'))?.[field]))?.name
+
+  await test.step('one object in the viewport', async () => {
+    const oak = await ada.colorAt(barrel)
+    await dragIn(ada, await ada.spot(crate), 'coal.png')
+    await expect.poll(async () => (await ada.colorAt(crate))[0]).toBeLessThan(oak[0]! / 2)
+    expect(await ada.colorAt(barrel)).toEqual(oak)
+    expect(await materialOf('Crate')).toMatchObject({ name: 'coal', base_color: [1, 1, 1, 1] })
+    expect(await revision(server)).toBe(3)
+    // Its material is now its own.
+    await dragIn(ada, await ada.spot(crate), 'chalk.png')
+    await expect.poll(() => textureOf('coal')).toBe('chalk')
+    await ada.page.keyboard.press('Control+z')
+    await ada.page.keyboard.press('Control+z')
+    await expect.poll(() => names(server, 'yard', 'material')).toEqual(['Oak', 'Stone'])
+    expect(await names(server, 'yard', 'texture')).toEqual([])
+  })
+
+  await test.step('the row of a shape with no material', async () => {
+    await dragIn(ada, ada.row('Block'), 'chalk.png')
+    await expect.poll(async () => (await materialOf('Block'))?.metallic).toBe(0)
+    expect(await textureOf('chalk')).toBe('chalk')
+  })
+
+  await test.step('the shelf, and from there an object', async () => {
+    await dragIn(ada, ada.button('Textures'), 'ash.png', 'notes.png')
+    await expect(ada.messages.locator('.error')).toContainText('notes.png: it is not a PNG')
+    await expect(tile(ada, 'ash').locator('img')).toBeVisible()
+    await tile(ada, 'ash').dragTo(ada.row('Barrel'))
+    await expect.poll(async () => (await materialOf('Barrel'))?.name).toBe('ash')
+    expect(await textureOf('Oak')).toBeUndefined()
+  })
+
+  await test.step("a material's tile, field and button", async () => {
+    await ada.button('Materials').click()
+    await dragIn(ada, tile(ada, 'Stone'), 'ash.png')
+    await expect.poll(() => textureOf('Stone')).toBe('ash')
+    await tile(ada, 'Oak').click()
+    const field = ada.page
+      .getByRole('tabpanel')
+      .locator('.reference', { has: ada.field('Base color texture') })
+    await dragIn(ada, field, 'coal.png')
+    await expect.poll(() => textureOf('Oak')).toBe('coal')
+    const chooser = ada.page.waitForEvent('filechooser')
+    await field.getByRole('button', { name: 'Choose an image' }).click()
+    await (await chooser).setFiles(onDisk('chalk.png'))
+    await expect.poll(() => textureOf('Oak')).toBe('chalk')
+    expect(await names(server, 'yard', 'texture')).toEqual(['ash', 'chalk', 'coal'])
+  })
+})
