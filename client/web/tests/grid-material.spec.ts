@@ -45,7 +45,7 @@ test('a grid stays in world metres, and shapes of every size share a draw', asyn
   await ada.row('Block').click()
   const wall = await ada.colorAt([1, 1.8, 0.5])
   await ada.look([0.5, 2.5, 6], [0.5, 1, 0])
-  await ada.field('Shape').selectOption('ramp')
+  await ada.page.getByRole('combobox', { name: 'Shape' }).selectOption('Ramp')
   await expect.poll(() => ada.colorAt([1, 0.3, 0.35])).toEqual(wall)
   await ada.look([8, 1, 0], [0, 1, 0])
   await expect.poll(() => ada.colorAt([3.3, 1.8, 0.4])).not.toEqual(wall)

@@ -5,6 +5,7 @@ import type { WebGLRenderer } from 'three'
 import type { LevelScene } from '../level-scene'
 import type { PassView } from '../pass-view'
 import type { ShaderLibrary } from './library'
+import { sleep } from './sleep'
 import { isAnimated } from './variant'
 
 const LEAST_PERIOD_MS = 1000 / 30
@@ -14,8 +15,6 @@ const REST_FACTOR = 3
 const FENCE_POLL_MS = 4
 /** Slow frames slow the animation instead of making it jump, and after a pause it goes on from where it was. */
 const LONGEST_STEP_SECONDS = 0.25
-
-const sleep = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds))
 
 function showsAnimation({ batches, landscape }: LevelScene, view: PassView): boolean {
   // The landscape holds only what is in view.

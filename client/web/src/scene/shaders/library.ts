@@ -11,11 +11,14 @@ import type { Level } from '../../model/level'
 import { errorText } from '../../model/messages'
 import type { Blobs } from '../blobs'
 import { FrameResources } from './frame'
+import { sleep } from './sleep'
 import { ShaderVariant } from './variant'
 
 /** How many versions of one variant stay linked, for undo and the timeline. */
 const VERSIONS_KEPT = 8
 const RETRY_MS = 2000
+/** Frames are few while anything is pending, so a busy worker counts for no longer than this. */
+const PENDING_MS = 1500
 const PASSING_CODES = ['offline', 'unavailable', 'too_fast']
 
 /** One variant of one version of a shader. */
@@ -132,7 +135,7 @@ export class ShaderLibrary {
     if (!entry) {
       const made = (entry = { key: `shader ${this.entryCount++}`, isSettled: false })
       const request = { ...(JSON.parse(code) as ShaderCode), ...(JSON.parse(choice) as VariantChoice) }
-      this.blobs.enqueue(() => this.load(made, request))
+      this.blobs.enqueue(() => Promise.race([this.load(made, request), sleep(PENDING_MS)]))
     }
     versions.delete(code)
     versions.set(code, entry)

@@ -1,6 +1,7 @@
 // Draws the compiler's GLSL ES 3.0 stages with three.js. Like `blocks.ts`, it knows nothing of the editor.
 
 import * as three from 'three'
+import { sleep } from './sleep'
 
 /** One entry point, as `docs/pack-format.md` describes it. */
 export interface Stage {
@@ -78,7 +79,7 @@ export class Pipeline {
     const program = currentProgram!.program as WebGLProgram
     const parallel = gl.getExtension('KHR_parallel_shader_compile')
     while (parallel && !gl.getProgramParameter(program, parallel.COMPLETION_STATUS_KHR)) {
-      await new Promise((resolve) => setTimeout(resolve, LINK_POLL_MS))
+      await sleep(LINK_POLL_MS)
     }
     if (!gl.getProgramParameter(program, gl.LINK_STATUS)) {
       if (gl.isContextLost()) return
