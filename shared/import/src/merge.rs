@@ -13,15 +13,17 @@ mod kit;
 mod record;
 mod writes;
 
-use setdress_model::{Delta, Id, Level, Object, Write, field};
+use foldhash::HashMap;
+use setdress_model::{Delta, Id, Kind, Level, Object, Write, field};
 
+use self::compare::namesakes::Namesake;
 pub use self::compare::namesakes::{file_name, places_of};
 pub use self::compare::origin::Origin;
 use self::compare::{Comparer, baked};
 pub use self::image::ImageImport;
 pub use self::kit::Kit;
 pub use self::record::imported_files;
-use self::record::{PlacedCopy, Record, with_ids};
+use self::record::{PlacedCopy, Record, is_per_copy, with_ids};
 use crate::identity::Salt;
 use crate::meshes::MeshComparer;
 use crate::{Base, BlobSource, Blobs, Format, Imported, Loss, Result, Warning};
@@ -106,13 +108,14 @@ impl Merge<'_> {
         let file = unbaked.as_ref().map_or(self.file, |(file, _)| file);
         let merge = &Merge { file, placement: self.placement.clone(), ..*self };
         let round_trip = &*(self.format.round_trip)(file);
-        let current = round_trip.as_exported(self.level);
+        let namesakes = Namesake::all(self.level, self.blobs, self.source, self.own_imports)?;
+        let current = round_trip.as_exported(&merge.within_reach(&namesakes));
         let blobs: (&dyn BlobSource, _) = (&file.blobs, self.blobs);
         let salt = Salt::of(file);
         let comparer =
             Comparer { merge, round_trip, salt, current: &current, meshes: MeshComparer::new(&blobs) };
 
-        let mut changes = comparer.changes()?;
+        let mut changes = comparer.changes(namesakes)?;
         kit.name_textures(&mut changes.edited, &changes.base);
         let sharing = kit.share(merge, salt, &mut changes);
         let mut plan = writes::plan(merge, round_trip, salt, current, changes, sharing);
@@ -122,5 +125,31 @@ impl Merge<'_> {
             plan.warnings.push(Warning { loss: Loss::LeftOut(reason), place, count: 1 });
         }
         Ok(plan)
+    }
+
+    /// The part of the level whose export the merge has to see. That of a file that is only ever a prefab is its assets,
+    /// which keeps a kit of many files from costing as many exports of the whole level.
+    fn within_reach(&self, namesakes: &[Namesake]) -> Level {
+        let records = || namesakes.iter().map(|it| &it.record);
+        let is_prefab =
+            |copy: &PlacedCopy| copy.container.and_then(|id| self.level.kind(id)) == Some(Kind::Prefab);
+        let is_piece = matches!(self.placement, Placement::Prefab(_))
+            && self.file.stamps.is_empty()
+            && records().flat_map(|record| &record.copies).all(is_prefab);
+        if !is_piece {
+            return self.level.clone();
+        }
+        let mut pending: Vec<Id> =
+            records().flat_map(|record| record.level.all()).map(|(id, _)| id).collect();
+        let mut assets = HashMap::default();
+        while let Some(id) = pending.pop() {
+            let is_asset = |it: &&Object| !is_per_copy(it) && it.kind().is_some_and(Kind::is_asset);
+            if let Some(asset) = self.level.get(id).filter(is_asset)
+                && assets.insert(id, asset.clone()).is_none()
+            {
+                pending.extend(asset.references());
+            }
+        }
+        assets.into_iter().collect()
     }
 }

@@ -65,9 +65,8 @@ pub struct Comparer<'a> {
 
 impl Comparer<'_> {
     /// The changes, with the key to record them under.
-    pub fn changes(mut self) -> Result<Changes> {
+    pub fn changes(mut self, namesakes: Vec<Namesake>) -> Result<Changes> {
         let merge = self.merge;
-        let namesakes = Namesake::all(merge.level, merge.blobs, merge.source, merge.own_imports)?;
         // Each export that someone brings back under one name takes the place of their last.
         let last_export = namesakes.iter().find(|it| it.is_own && it.record.exported_from.is_some());
         let last_export = last_export.map(|it| it.key.clone());
