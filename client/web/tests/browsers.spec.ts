@@ -5,6 +5,16 @@ import { expect, test as base } from './fixtures'
 import { prop } from './gltf'
 import { greyPng } from './png'
 import { DrivenUser, ENGINES } from './webdriver'
+import { importShader } from './wesl'
+
+const GREEN = `
+import setdress::surface::{Fragment, Surface, plain_surface};
+struct Properties { @initial(0.8) green: f32 }
+fn surface(fragment: Fragment, material: Properties) -> Surface {
+    var out = plain_surface(fragment);
+    out.color = vec4f(0.0, material.green, 0.0, 1.0);
+    return out;
+}`
 
 const test = base.extend<{ ada: DrivenUser }>({
   // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern.
@@ -132,6 +142,14 @@ for (const [name, engine] of Object.entries(ENGINES)) {
       await driver.actions().keyUp('w').perform()
       await ada.press(Key.ESCAPE)
       await expect.poll(depth).toBeNull()
+    })
+
+    await test.step("the level's own shader is drawn", async () => {
+      const shader = await importShader(server, 'yard', 'green', GREEN)
+      const stone = await server.find('yard', 'Stone', 'material')
+      await server.edit('yard', [{ op: 'update', id: stone!.id, set: { shader } }])
+      const greenness = async () => ada.colorAt([2, 0, -2]).then(([red, green]) => green! - red!)
+      await expect.poll(greenness).toBeGreaterThan(50)
     })
 
     await test.step('a terrain is sculpted', async () => {

@@ -131,6 +131,16 @@ test('typed and dragged values land as they were meant', async ({ server, team }
       ['Double sided', 'double_sided', (control) => control.click()],
       ['Emissive picker', 'emissive', (control) => control.fill('#102030')],
       ['Metallic', 'metallic', () => ada.type('Metallic', '0.5')],
+      [
+        'Emissive strength',
+        'emissive_strength',
+        (control) => control.fill('2').then(() => control.press('Tab')),
+      ],
+      [
+        'Base color alpha',
+        'base_color',
+        (control) => control.fill('0.5').then(() => control.press('Shift+Tab')),
+      ],
     ]
     for (const [label, field, use] of uses) {
       const value = async () => (await oak())?.[field]
@@ -166,6 +176,14 @@ test('typed and dragged values land as they were meant', async ({ server, team }
       scale: [4, 1],
       rotation: expect.closeTo(Math.PI / 2, 5) as unknown,
     })
+  })
+
+  await test.step("a node's own parameter starts as its material has it", async () => {
+    await ada.button('Add a parameter').click()
+    await ada.button('Roughness').click()
+    await expect(ada.field('Roughness here')).toHaveValue('0.01')
+    await ada.type('Roughness here', '0.5')
+    await expect.poll(async () => (await crate())?.parameters).toEqual({ roughness: 0.5 })
   })
   expect(await team.conflicts()).toEqual([])
 })

@@ -201,13 +201,16 @@ export function onKey(editor: Editor, event: KeyboardEvent) {
   const isCommand = (event.ctrlKey && !event.getModifierState('AltGraph')) || event.metaKey
   const isTyping = target.matches('textarea, input:not([type=checkbox], [type=range], [type=color])')
   // A list that still has the keyboard's focus takes letters, but has no use for commands.
-  if (isTyping || (target.matches('select') && !isCommand) || editor.showsHelp.value) return
+  if ((target.matches('select') && !isCommand) || editor.showsHelp.value) return
   // On a keyboard with no Latin letters, the key's place stands in for its letter.
   const isForeign = /^\P{ASCII}$/u.test(event.key) && event.code.startsWith('Key')
   const key = isForeign ? event.code.slice(3) : event.key.length === 1 ? event.key.toUpperCase() : event.key
   const isLetter = /^[A-Z]$/.test(key)
   if (isLetter && event.altKey) return
   const pressed = `${isCommand ? 'Ctrl+' : ''}${event.shiftKey && isLetter ? 'Shift+' : ''}${key}`
+  // A field that Tab has only just reached has no typing of its own to undo.
+  const isStep = [...ACTIONS.undo.keys, ...ACTIONS.redo.keys].includes(pressed)
+  if (isTyping && !(isStep && target.matches('[data-untouched=true]'))) return
   if (resizeBrush(editor, pressed)) return
   // Lists and sliders have their own use for these keys, and a walk does too.
   if (NUDGES[pressed] && target.matches('body, button') && editor.canEdit.value)

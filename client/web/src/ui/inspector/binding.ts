@@ -27,6 +27,11 @@ export function common<Value>(values: Value[]): Value | undefined {
   return values.every((value) => same(value, values[0])) ? values[0] : undefined
 }
 
+/** Changes when other objects are selected. It is quick for a selection of any size. */
+export function selectionOf({ owners }: Pick<Binding, 'owners'>): string {
+  return `${owners.length} ${owners.at(-1)}`
+}
+
 /** The binding of one part of a value, such as an axis of a vector. */
 export function inner<Whole, Part>(
   binding: Binding<Whole>,

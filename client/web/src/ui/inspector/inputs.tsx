@@ -29,6 +29,10 @@ export function TextInput({ label, text, placeholder, isReadOnly, focuses, commi
   useLayoutEffect(() => void (focuses && input.current?.focus()), [])
   // The focus selects the text, and Safari would undo that when the click that gave the focus ends.
   const hadFocus = useRef(false)
+  const type = (typed: string) => {
+    draft.current = typed
+    redraw({})
+  }
   const finish = () => {
     try {
       if (draft.current !== undefined) commit(draft.current)
@@ -51,10 +55,11 @@ export function TextInput({ label, text, placeholder, isReadOnly, focuses, commi
       placeholder={placeholder}
       readOnly={isReadOnly}
       spellcheck={false}
+      data-untouched={draft.current === undefined}
       onFocus={(event) => event.currentTarget.select()}
       onPointerDown={(event) => (hadFocus.current = event.currentTarget === document.activeElement)}
       onMouseUp={(event) => hadFocus.current || event.preventDefault()}
-      onInput={(event) => (draft.current = event.currentTarget.value)}
+      onInput={(event) => type(event.currentTarget.value)}
       onKeyDown={key}
       onBlur={finish}
     />

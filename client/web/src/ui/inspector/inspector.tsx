@@ -11,8 +11,9 @@ import { ActionButton } from '../shortcuts'
 import { Components, componentOf } from './components'
 import { FieldRow, useSubject } from './field'
 import { titled } from './inputs'
-import { Entries, Parameters } from './keys'
+import { Entries } from './keys'
 import { Picture, ShaderProperties, Slots } from './materials'
+import { Parameters } from './parameters'
 import { PrefabTools } from './prefab'
 
 /** A node's slots whose materials show below it. */

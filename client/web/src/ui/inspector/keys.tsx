@@ -1,12 +1,11 @@
 // Maps and structs whose keys are fields of their own, so that each merges and is overridden by itself.
 
-import { Plus } from 'lucide-preact'
 import { useState } from 'preact/hooks'
 import type { Declaration, Fields, Values } from '../../api/types'
 import { setFields } from '../../model/actions'
 import { settings } from '../../model/editor'
-import { blankOf, fieldsOf, memberOf, read } from '../../model/fields'
-import { Button, Menu, Section } from '../controls'
+import { blankOf, memberOf, read } from '../../model/fields'
+import { Section } from '../controls'
 import { NewKey } from './control'
 import { FieldRow, type Subject } from './field'
 import { titled } from './inputs'
@@ -58,7 +57,7 @@ export function KeyRows({ subject, path, label, field }: Props & { label: string
 /** A built-in map, such as `extras`. */
 export function Entries({ subject, path, field }: Props) {
   const { editor, ids, objects, isReadOnly } = subject
-  const shown = new Set(shaderProperties(subject).map(({ path }) => path))
+  const shown = new Set(shaderProperties(editor, objects).map(({ path }) => path))
   const keys = keysOf(objects, path).filter((key) => !shown.has(`${path}.${key}`))
   // A road's keys only put its points in order.
   if (path === 'path') keys.sort()
@@ -83,48 +82,6 @@ export function Entries({ subject, path, field }: Props) {
           add={(key) => setFields(editor, ids, () => ({ [`${path}.${key}`]: '' }))}
         />
       )}
-    </Section>
-  )
-}
-
-/** The material fields that a node overrides for itself alone. */
-export function Parameters({ subject }: { subject: Subject }) {
-  const { editor, ids, objects, isReadOnly } = subject
-  const { level, session } = editor
-  const declared = new Map(fieldsOf(session.schema, 'material'))
-  const keys = keysOf(objects, 'parameters')
-  const others = [...declared].filter(
-    ([name, { type }]) => ['number', 'color'].includes(type) && !keys.includes(name),
-  )
-  const add = (name: string, field: Declaration) => {
-    const materialOf = (node: Fields) =>
-      level.get(node.materials?.[0] ?? level.get(node.mesh)?.materials?.[0])
-    setFields(editor, ids, (node) => ({ [`parameters.${name}`]: materialOf(node)?.[name] ?? blankOf(field) }))
-  }
-  const canAdd = !isReadOnly && settings.isAdvanced.value
-  if (keys.length === 0 && !canAdd) return null
-  const menu = canAdd && (
-    <Menu label="Add a parameter" icon={Plus} leftward>
-      {others.map(([name, field]) => (
-        <Button key={name} label={titled(name)} run={() => add(name, field)} />
-      ))}
-    </Menu>
-  )
-  return (
-    <Section title="Material parameters" tools={menu}>
-      {keys.map((key) => {
-        const [, slot, name = key] = /^(\d+)\.(.*)/.exec(key) ?? []
-        return (
-          <FieldRow
-            key={key}
-            subject={subject}
-            path={`parameters.${key}`}
-            label={`${titled(name)} ${slot ? `of material ${Number(slot) + 1}` : 'here'}`}
-            field={{ ...(declared.get(name) ?? { type: 'json' }), default: undefined }}
-            isRemovable
-          />
-        )
-      })}
     </Section>
   )
 }

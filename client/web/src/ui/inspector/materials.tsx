@@ -1,6 +1,7 @@
 // The inspector's rows for material slots, shaders and images.
 
 import type { Declaration, Fields, Id } from '../../api/types'
+import type { Editor } from '../../model/editor'
 import { fieldsOf } from '../../model/fields'
 import { replaceImage } from '../../model/images'
 import { inBackground } from '../../model/messages'
@@ -36,7 +37,7 @@ export function Slots({ subject }: Props) {
 }
 
 /** The properties of the shader that all these materials have, each with the field that holds its value. */
-export function shaderProperties({ editor: { level, session }, objects }: Subject) {
+export function shaderProperties({ level, session }: Editor, objects: Fields[]) {
   const shader = level.get(common(objects.map(({ shader }) => shader as Id | undefined)))
   if (!shader) return []
   const builtIn = new Set(fieldsOf(session.schema, 'material').map(([name]) => name))
@@ -49,7 +50,7 @@ export function shaderProperties({ editor: { level, session }, objects }: Subjec
 }
 
 export function ShaderProperties({ subject }: Props) {
-  return shaderProperties(subject)
+  return shaderProperties(subject.editor, subject.objects)
     .filter(({ field }) => field.hint !== 'hidden')
     .map((row) => <FieldRow key={row.path} subject={subject} {...row} />)
 }

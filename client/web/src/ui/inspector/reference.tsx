@@ -8,7 +8,7 @@ import { inBackground } from '../../model/messages'
 import { reveal } from '../active-viewport'
 import { Button, chooseFiles } from '../controls'
 import { accept, acceptFiles, withAsset } from '../dragging'
-import { type Binding, common } from './binding'
+import { type Binding, common, selectionOf } from './binding'
 import { Choice } from './inputs'
 
 /** Any other can still be picked, or dragged from the outliner. */
@@ -75,7 +75,7 @@ export function ImageButton({
 function Picker({ editor: { pick }, binding }: Props) {
   const latest = useRef(binding)
   latest.current = binding
-  const picked = useMemo(() => (id: Id) => latest.current.change(() => id), [binding.owners.join()])
+  const picked = useMemo(() => (id: Id) => latest.current.change(() => id), [selectionOf(binding)])
   useEffect(() => () => void (pick.peek() === picked && (pick.value = null)), [picked])
   const isPicking = pick.value === picked
   return (

@@ -5,7 +5,7 @@ import type { Editor } from '../../model/editor'
 import { errorText } from '../../model/messages'
 import '../../styles/inspector.css'
 import { Problem, classes } from '../controls'
-import type { Binding } from './binding'
+import { type Binding, selectionOf } from './binding'
 import { Control } from './control'
 
 interface Props {
@@ -26,7 +26,7 @@ interface Props {
 /** A label and its control, and below them why the last value was not taken. */
 export function Row({ editor, field, binding, shownLabel, isOverridden, tools, mark, onInput }: Props) {
   const { label } = binding
-  const owners = binding.owners.join()
+  const owners = selectionOf(binding)
   const [problem, setProblem] = useState<{ owners: string; text: string }>()
   const refuse = (error: unknown) => setProblem({ owners, text: errorText(error) })
   const change: Binding['change'] = (make, isPreview) => {
