@@ -1,6 +1,7 @@
 //! Every command. Each has its arguments and its `run` in one place.
 
 mod accounts;
+mod approvals;
 mod assets;
 mod branches;
 mod cook;
@@ -110,7 +111,7 @@ commands! {
     Branch(branches::Branch),
     Merge(branches::Merge),
     Comment(review::Comment),
-    Approve(review::Approve),
+    Approve(approvals::Approve),
     Shader(shader::Shader),
     Plugin(plugin::Plugin),
     Cook(cook::Cook),

@@ -1,5 +1,6 @@
 //! One level, over HTTP.
 
+mod approvals;
 mod history;
 mod plugins;
 mod review;

@@ -1,5 +1,7 @@
 //! The endpoints. Each is declared once, and the OpenAPI description comes from that.
 
+mod announcing;
+mod approvals;
 mod blobs;
 pub(crate) mod body;
 mod cooked;
@@ -75,6 +77,7 @@ fn routes() -> Routes {
         editing::routes,
         history::routes,
         review::routes,
+        approvals::routes,
         jobs::routes,
         plugins::routes,
         shapes::routes,

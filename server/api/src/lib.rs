@@ -9,6 +9,7 @@
 //! `jobs` is the queue that workers take previews and cooks from. With several servers on one database,
 //! `cluster` passes each request on to the one that holds its level.
 
+mod activity;
 mod cluster;
 mod collection;
 mod http;

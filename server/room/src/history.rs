@@ -1,5 +1,6 @@
 //! A level's past, read from the journal and from plain checkpoints. Nothing here holds up a room.
 
+mod approvals;
 mod branches;
 mod change;
 mod changes;

@@ -1,6 +1,8 @@
 //! What clients ask and what they are told, alike over HTTP, the thin websocket and the Yjs one.
 
 mod access;
+mod activity;
+mod approvals;
 mod changes;
 mod editing;
 mod history;
@@ -12,12 +14,15 @@ mod review;
 mod socket;
 mod time;
 mod transfer;
+mod webhooks;
 mod world;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use access::*;
+pub use activity::*;
+pub use approvals::*;
 pub use changes::*;
 pub use editing::*;
 pub use history::*;
@@ -29,6 +34,7 @@ pub use review::*;
 pub use socket::*;
 pub use time::*;
 pub use transfer::*;
+pub use webhooks::*;
 pub use world::*;
 
 pub use crate::problem;

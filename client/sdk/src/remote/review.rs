@@ -1,11 +1,11 @@
-//! Tags, comments and approvals.
+//! Tags and comments.
 
 use reqwest::Method;
 
 use super::Remote;
 use crate::{
     Result,
-    api::{Approval, ApprovalRequest, NewThread, Tag, Thread, ThreadUpdate},
+    api::{NewThread, Tag, Thread, ThreadUpdate},
 };
 
 impl Remote {
@@ -28,14 +28,5 @@ impl Remote {
 
     pub async fn update_thread(&self, thread: u64, update: &ThreadUpdate) -> Result<Thread> {
         self.post(&["comments", &thread.to_string()], update).await
-    }
-
-    pub async fn approvals(&self) -> Result<Vec<Approval>> {
-        self.get(&["approvals"], &()).await
-    }
-
-    /// Waits for a worker to cook the state, and records the approval with its content hash.
-    pub async fn approve(&self, request: &ApprovalRequest) -> Result<Approval> {
-        self.post(&["approvals"], request).await
     }
 }

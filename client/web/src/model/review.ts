@@ -32,6 +32,11 @@ export class Review {
     )
   }
 
+  /** A key for `loadLatest`. It changes with each activity whose kind starts with `family`, and is false offline. */
+  news(family: 'approval' | 'request' | 'tag' | 'build' | 'level'): string | false {
+    return this.session.status.value === 'online' && `${family} ${this.round.value}`
+  }
+
   close() {
     clearInterval(this.timer)
     this.stop()

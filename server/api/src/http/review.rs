@@ -1,14 +1,12 @@
-//! Tags, comments and approvals.
+//! Tags and comments.
 
 use axum::{Json, extract::Request};
-use setdress_protocol::api::{
-    Approval, ApprovalRequest, AtQuery, Edge, NewThread, Right, Tag, Task, Thread, ThreadUpdate, Time,
-};
-use setdress_room::{View, check_review_text};
+use setdress_protocol::api::{AtQuery, NewThread, Right, Tag, Thread, ThreadUpdate};
+use setdress_room::View;
 use utoipa_axum::routes;
 
 use super::{
-    JsonResult, Routes, body,
+    JsonResult, Routes,
     extract::{LevelContext, Query},
 };
 
@@ -18,7 +16,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(tag))
         .routes(routes!(threads, comment))
         .routes(routes!(update_thread))
-        .routes(routes!(approvals, approve))
 }
 
 /// Every tag, oldest first.
@@ -55,24 +52,4 @@ async fn update_thread(context: LevelContext, request: Request) -> JsonResult<Th
     let update: ThreadUpdate = context.json(Right::Comment, request).await?;
     let (id, author) = (context.parameter("thread")?, context.author());
     Ok(Json(context.read(move |view| view.update_thread(id, update, author)).await?))
-}
-
-/// Every approval, oldest first.
-#[utoipa::path(get, path = "/api/levels/{level}/approvals", params(("level" = String, Path)), responses((status = 200, body = Vec<Approval>)))]
-async fn approvals(context: LevelContext) -> JsonResult<Vec<Approval>> {
-    Ok(Json(context.read(View::approvals).await?))
-}
-
-/// Approves a state, with the hash of what a worker cooks it to.
-#[utoipa::path(post, path = "/api/levels/{level}/approvals", params(("level" = String, Path)), request_body = ApprovalRequest, responses((status = 200, body = Approval)))]
-async fn approve(context: LevelContext, request: Request) -> JsonResult<Approval> {
-    let request: ApprovalRequest = context.json(Right::Approve, request).await?;
-    let ApprovalRequest { at, profile, note } = request;
-    check_review_text(&note)?;
-    let profile = profile.unwrap_or_else(|| "desktop".to_owned());
-    let revision = context.read(move |view| view.find(at.as_deref(), Edge::End)).await?;
-    let (_, output) = context.run_job(revision, Task::Content { profile: profile.clone() }, false).await?;
-    let content = String::from_utf8_lossy(&body::load(&output.payload)?).into_owned();
-    let approval = Approval { revision, profile, content, author: context.author(), time: Time::now(), note };
-    Ok(Json(context.read(move |view| view.add_approval(approval)).await?))
 }

@@ -1,8 +1,8 @@
-//! What reviewers say about a level's states: tags, comments and approvals.
+//! What reviewers say about a level's states: tags and comments.
 
 use setdress_model::Author;
 use setdress_protocol::api::{
-    Approval, Code, Comment, Edge, NewThread, Problem, Tag, Thread, ThreadUpdate, Time, check_name,
+    Code, Comment, Edge, NewThread, Problem, Tag, Thread, ThreadUpdate, Time, check_name,
 };
 
 use super::{View, revision_number};
@@ -10,7 +10,6 @@ use super::{View, revision_number};
 /// The spaces of the store's records.
 pub(super) const TAGS: &str = "tag";
 const THREADS: &str = "thread";
-const APPROVALS: &str = "approval";
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const MAX_COMMENTS: usize = 1000;
@@ -29,7 +28,7 @@ fn comment(author: Author, text: String) -> Result<Comment, Problem> {
         return Err(Code::Invalid.because("a comment needs some text"));
     }
     check_review_text(&text)?;
-    Ok(Comment { author, time: Time::now(), text })
+    Ok(Comment { author, time: Time::now(), text, mentions: Vec::new() })
 }
 
 impl View {
@@ -94,13 +93,5 @@ impl View {
                 Ok(thread)
             },
         )
-    }
-
-    pub fn approvals(&self) -> Result<Vec<Approval>, Problem> {
-        Ok(self.timeline.store.records(self.record(), APPROVALS)?)
-    }
-
-    pub fn add_approval(&self, approval: Approval) -> Result<Approval, Problem> {
-        Ok(self.timeline.store.add_record(self.record(), APPROVALS, |_| approval)?)
     }
 }

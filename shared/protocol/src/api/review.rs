@@ -1,8 +1,8 @@
-//! Tags, comments and approvals.
+//! Tags and comments.
 
 use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Id};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{Time, Viewpoint};
 
@@ -47,6 +47,10 @@ pub struct Comment {
     pub author: Author,
     pub time: Time,
     pub text: String,
+    /// The accounts that it names with `@`, and that were told.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
+    pub mentions: Vec<Author>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -62,23 +66,20 @@ pub struct Thread {
     pub comments: Vec<Comment>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ApprovalRequest {
-    pub at: Option<String>,
-    /// The platform profile to cook for: `desktop` unless given.
-    pub profile: Option<String>,
-    pub note: String,
+/// Which threads to list. With none of these it is all of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ThreadQuery {
+    /// Only the resolved ones, or only the open ones.
+    pub resolved: Option<bool>,
+    /// Only those that are older than this thread.
+    pub before: Option<u64>,
+    /// Only the newest of them, up to this many.
+    pub limit: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Approval {
-    pub revision: u64,
-    pub profile: String,
-    /// The hash of what a worker cooked the revision to, as `setdress verify` prints it.
-    pub content: String,
-    #[schema(value_type = String)]
-    pub author: Author,
-    pub time: Time,
-    pub note: String,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ThreadCounts {
+    pub open: u64,
+    pub resolved: u64,
 }

@@ -11,8 +11,8 @@ use setdress_model::{Author, Edit, Id, Object};
 use utoipa::ToSchema;
 
 use super::{
-    Answer, Changes, Conflict, LockInfo, LockRequest, Notice, PackedWrite, Peer, Presence, Problem, Role,
-    Selection, UnlockRequest,
+    Activity, Answer, Changes, Conflict, LockInfo, LockRequest, Notice, PackedWrite, Peer, Presence, Problem,
+    Role, Selection, UnlockRequest,
 };
 
 /// A call, and the number that its reply will carry. One without a number gets a reply only if it fails.
@@ -193,6 +193,12 @@ pub enum Event {
     /// The worker has drawn this revision's default preview, so asking for it now costs no wait.
     Preview {
         revision: u64,
+    },
+    /// What has happened beside the level's objects, such as a comment. Only with `?activity=true`.
+    Activity(Box<Activity>),
+    /// The account's inbox has changed, in the level with this id. Only with `?activity=true`.
+    Inbox {
+        level: Id,
     },
     /// For replicas: a step of this account's, from any client, so that they can undo it offline.
     Step {
