@@ -1,10 +1,10 @@
 //! Copies of a store, taken while it is in use.
 
-use std::{fs, io, path::Path};
+use std::{fs, path::Path};
 
 use crate::{
     Error, Result, Store, blobs,
-    database::{self, Database, Sqlite},
+    database::{Database, Sqlite},
     files, migration,
     opening::PAIRING,
 };
@@ -33,10 +33,11 @@ pub fn copy(
     let partial = scratch.path().join("copy");
     files::make_private_folder(&partial)?;
 
-    if let Database::Sqlite(source) = &store.database {
-        copy_pages(source, &partial)?;
-    }
-    let copied = Store::unpaired(&partial, Database::Sqlite(Sqlite::open(&partial)?), None);
+    let database = match &store.database {
+        Database::Sqlite(source) => source.copy_to(&partial)?,
+        Database::Postgres(_) => Sqlite::open(&partial)?,
+    };
+    let copied = Store::unpaired(&partial, Database::Sqlite(database), None);
     if store.database.postgres().is_some() {
         store.database.snapshot(|source| migration::copy_tables(source, &copied.database))?;
     }
@@ -52,7 +53,10 @@ pub fn copy(
     }
     copied.start_epochs()?;
     if !keeps_tokens {
-        copied.database.write(|it| it.execute("DELETE FROM tokens", &[]))?;
+        // A trial of a restore must not call the studio's own programs either.
+        for table in ["tokens", "webhooks", "deliveries"] {
+            copied.database.write(|it| it.execute(&format!("DELETE FROM {table}"), &[]))?;
+        }
     }
     if let Database::Sqlite(sqlite) = &copied.database {
         sqlite.keep_log(false)?;
@@ -61,18 +65,6 @@ pub fn copy(
     files::sync_folder(&partial)?;
     fs::rename(&partial, folder).map_err(files::at(folder))?;
     files::sync_folder(parent).map(|()| unread)
-}
-
-fn copy_pages(source: &Sqlite, folder: &Path) -> Result<()> {
-    files::write(folder, Path::new(database::FILE), io::empty())?;
-    source.read(|source| {
-        let mut target = rusqlite::Connection::open(folder.join(database::FILE))?;
-        // In one step, so that it reads one snapshot and a busy server cannot make it start again.
-        match rusqlite::backup::Backup::new(source, &mut target)?.step(-1)? {
-            rusqlite::backup::StepResult::Done => Ok(()),
-            other => Err(Error::Damaged(format!("the database could not be copied: {other:?}"))),
-        }
-    })
 }
 
 impl Store {

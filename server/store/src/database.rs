@@ -12,8 +12,9 @@ use crate::{Error, Result};
 pub(crate) use postgres::Postgres;
 pub(crate) use sqlite::{FILE, Sqlite};
 
-/// The version of the stored data as a whole. Format 2 adds optional parts to revisions, so it reads format 1 as it is.
+/// The version of the stored data as a whole. Format 2 adds optional parts to revisions, and the [`ADDITIONS`].
 pub const FORMAT: u32 = 2;
+const ADDITIONS: &str = include_str!("database/additions.sql");
 /// PostgreSQL cannot index much more.
 const MAX_KEY_BYTES: usize = 1024;
 
@@ -47,14 +48,15 @@ impl Database {
         }
     }
 
-    /// Marks the data as of this format before anything is written, so that an earlier version refuses it clearly.
+    /// Brings the data to this format before anything is written, so that an earlier version refuses it clearly.
     pub fn upgrade(&self) -> Result<()> {
-        let statement = match self {
-            Self::Sqlite(sqlite) if sqlite.format()? == FORMAT => return Ok(()),
-            Self::Sqlite(_) => format!("PRAGMA user_version = {FORMAT}"),
-            Self::Postgres(_) => format!("UPDATE setdress SET format = {FORMAT} WHERE format < {FORMAT}"),
-        };
-        self.write(|it| it.execute(&statement, &[]).map(drop))
+        match self {
+            Self::Sqlite(sqlite) => sqlite.upgrade(),
+            Self::Postgres(_) => {
+                let mark = format!("UPDATE setdress SET format = {FORMAT} WHERE format < {FORMAT}");
+                self.write(|it| it.execute(&mark, &[]).map(drop))
+            }
+        }
     }
 
     pub fn postgres(&self) -> Option<&Postgres> {

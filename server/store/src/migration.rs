@@ -35,7 +35,7 @@ struct Table {
     order: &'static str,
 }
 
-const TABLES: [Table; 5] = [
+const TABLES: &[Table] = &[
     Table {
         name: "levels",
         columns: &[
@@ -45,6 +45,8 @@ const TABLES: [Table; 5] = [
             ("fork_level", Text),
             ("fork_revision", Integer),
             ("epoch_start", Integer),
+            ("state", Text),
+            ("generation", Integer),
         ],
         filter: "true",
         order: "key",
@@ -76,6 +78,39 @@ const TABLES: [Table; 5] = [
     Table {
         name: "tokens",
         columns: &[("id", Integer), ("hash", Bytes), ("granted", Text), ("created", Integer)],
+        filter: "true",
+        order: "id",
+    },
+    Table {
+        name: "former_names",
+        columns: &[("name", Text), ("level", Integer), ("generation", Integer)],
+        filter: "true",
+        order: "generation",
+    },
+    Table { name: "audit", columns: &[("id", Integer), ("value", Text)], filter: "true", order: "id" },
+    Table { name: "activity", columns: &[("id", Integer), ("value", Text)], filter: "true", order: "id" },
+    Table {
+        name: "inbox",
+        columns: &[
+            ("id", Integer),
+            ("account", Text),
+            ("level", Integer),
+            ("subject", Text),
+            ("unread", Integer),
+            ("value", Text),
+        ],
+        filter: "true",
+        order: "id",
+    },
+    Table {
+        name: "webhooks",
+        columns: &[("id", Integer), ("secret", Text), ("value", Text)],
+        filter: "true",
+        order: "id",
+    },
+    Table {
+        name: "deliveries",
+        columns: &[("id", Integer), ("webhook", Integer), ("due", Integer), ("body", Text), ("value", Text)],
         filter: "true",
         order: "id",
     },
@@ -156,7 +191,8 @@ pub(crate) fn copy_tables(source: Sql, target: &Database) -> Result<()> {
         require_no_levels(target)?;
         TABLES.iter().try_for_each(|table| table.copy(source, target))?;
         if let Sql::Postgres(_) = target {
-            for (table, column) in [("levels", "key"), ("tokens", "id")] {
+            let numbered = TABLES.iter().filter(|table| ["key", "id"].contains(&table.order));
+            for Table { name: table, order: column, .. } in numbered {
                 let restart = format!(
                     "SELECT setval(pg_get_serial_sequence('{table}', '{column}'), max({column})) FROM {table}"
                 );

@@ -6,10 +6,14 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior, ffi};
+use rusqlite::{
+    Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior,
+    backup::{Backup, StepResult},
+    ffi,
+};
 use tempfile::TempDir;
 
-use super::FORMAT;
+use super::{ADDITIONS, FORMAT};
 use crate::{Error, Result, files};
 
 pub(crate) const FILE: &str = "setdress.sqlite";
@@ -39,6 +43,11 @@ fn connect(path: &Path, is_exclusive: bool) -> Result<Connection> {
     )?;
     connection.set_prepared_statement_cache_capacity(64);
     Ok(connection)
+}
+
+fn upgrade() -> String {
+    let additions = ADDITIONS.replace("SERIAL", "INTEGER PRIMARY KEY AUTOINCREMENT");
+    format!("{additions} PRAGMA user_version = {FORMAT};")
 }
 
 /// Even reading needs the index of the log, which is a file that goes when the last connection closes.
@@ -74,9 +83,7 @@ impl Sqlite {
             Self { writer: writer.into(), path, is_exclusive, readers: Mutex::default(), copy: None };
         match database.format()? {
             0 => {
-                database.write(|it| {
-                    Ok(it.execute_batch(&format!("{TABLES} PRAGMA user_version = {FORMAT};"))?)
-                })?;
+                database.write(|it| Ok(it.execute_batch(&format!("{TABLES} {}", upgrade()))?))?;
                 files::sync_folder(folder)?;
             }
             1..=FORMAT => {}
@@ -85,7 +92,7 @@ impl Sqlite {
         Ok(database)
     }
 
-    /// The same for a folder that may be read-only.
+    /// The same for a folder that may be read-only, and stays as it is. One of an earlier format is read from a copy.
     ///
     /// To read a database with a write-ahead log, SQLite must make an index beside it. If it cannot, and no
     /// server has made one, then no server is running, and a copy is whole.
@@ -93,6 +100,10 @@ impl Sqlite {
         match Self::open(folder) {
             Err(Error::Database(error))
                 if matches!(error.sqlite_error_code(), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)) => {
+            }
+            Ok(database) if !database.is_current()? => {
+                let copy = TempDir::new()?;
+                return Ok(database.copy_to(copy.path())?.kept_in(copy));
             }
             other => return other,
         }
@@ -103,12 +114,38 @@ impl Sqlite {
                 files::write(copy.path(), Path::new(&name), file)?;
             }
         }
-        let mut database = Self::open(copy.path())?;
-        database.copy = Some(copy);
-        Ok(database)
+        let database = Self::open(copy.path())?.kept_in(copy);
+        database.upgrade().map(|()| database)
     }
 
-    pub fn format(&self) -> Result<u32> {
+    fn kept_in(self, copy: TempDir) -> Self {
+        Self { copy: Some(copy), ..self }
+    }
+
+    /// Copies it, as of one moment, into an empty folder, and opens the copy in this format.
+    pub fn copy_to(&self, folder: &Path) -> Result<Self> {
+        files::write(folder, Path::new(FILE), std::io::empty())?;
+        self.read(|source| {
+            let mut target = Connection::open(folder.join(FILE))?;
+            // In one step, so that it reads one snapshot and a busy server cannot make it start again.
+            match Backup::new(source, &mut target)?.step(-1)? {
+                StepResult::Done => Ok(()),
+                other => Err(Error::Damaged(format!("the database could not be copied: {other:?}"))),
+            }
+        })?;
+        let copy = Self::open(folder)?;
+        copy.upgrade().map(|()| copy)
+    }
+
+    fn is_current(&self) -> Result<bool> {
+        self.read(|it| Ok(it.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'audit'")?.exists([])?))
+    }
+
+    pub fn upgrade(&self) -> Result<()> {
+        if self.is_current()? { Ok(()) } else { self.write(|it| Ok(it.execute_batch(&upgrade())?)) }
+    }
+
+    fn format(&self) -> Result<u32> {
         self.read(|it| Ok(it.query_row("PRAGMA user_version", [], |row| row.get(0))?))
     }
 
