@@ -1,7 +1,10 @@
 //! Approvals.
 
-use anyhow::Result;
-use setdress_sdk::api::{Approval, ApprovalRequest};
+use anyhow::{Context as _, Result, bail, ensure};
+use setdress_sdk::{
+    Remote,
+    api::{Approval, ApprovalRequest},
+};
 
 use super::Context;
 use crate::{
@@ -9,46 +12,113 @@ use crate::{
     source::state_until,
 };
 
-/// Approve a state for shipping, with the hash of what it cooks to
+/// Approve a state for shipping, check that it is approved, or withdraw an approval
 #[derive(clap::Args)]
 pub struct Approve {
     level: String,
-    /// The state to approve [default: the newest]
+    /// The state [default: the newest, or with --withdraw the one that was last approved]
     #[arg(long, value_name = "STATE", value_parser = state_until)]
     at: Option<String>,
     /// The platform that it is cooked for [default: desktop]
     #[arg(long)]
     profile: Option<String>,
-    /// A note to keep with the approval
+    /// A note to keep with the approval or its withdrawal
     #[arg(long, short = 'm', default_value = "", hide_default_value = true)]
     note: String,
-    /// List the approvals instead
-    #[arg(long, conflicts_with_all = ["at", "profile", "note"])]
+    /// List the approvals that stand instead
+    #[arg(long, conflicts_with_all = ["at", "profile", "note"], group = "instead")]
     list: bool,
+    /// For --list: also those that were withdrawn
+    #[arg(long, requires = "list")]
+    all: bool,
+    /// Fail unless the state is approved for the profile
+    #[arg(long, conflicts_with = "note", group = "instead")]
+    check: bool,
+    /// Withdraw the state's approvals for the profile
+    #[arg(long, group = "instead")]
+    withdraw: bool,
+}
+
+fn row(approval: &Approval) -> [String; 6] {
+    let Approval { revision, profile, content, author, time, note, withdrawn, purged, .. } = approval;
+    let note = match withdrawn {
+        Some(it) => format!("{note} [withdrawn by {} at {}] {}", it.author, local_time(it.time), it.note),
+        None => note.clone(),
+    };
+    let note = match purged {
+        Some(asset) => format!("{note} [{asset} was purged from it]"),
+        None => note,
+    };
+    let note = note.trim().to_owned();
+    [
+        format!("revision {revision}"),
+        profile.clone(),
+        content.clone(),
+        author.to_string(),
+        local_time(*time),
+        note,
+    ]
+}
+
+/// Fails if the approved content can no longer be made, and must no longer ship.
+pub fn require_whole(level: &str, approval: &Approval) -> Result<()> {
+    let Approval { revision, profile, purged: Some(asset), .. } = approval else { return Ok(()) };
+    bail!(
+        "{asset} was purged after revision {revision} was approved. Approve it again without that: \
+         setdress approve {level} --at {revision} --profile {profile}"
+    )
+}
+
+fn line(verb: &str, approval: &Approval) -> String {
+    format!("{verb} {}", row(approval).join("  ").trim_end())
 }
 
 impl Approve {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
-        let row = |it: &Approval| {
-            [
-                format!("revision {}", it.revision),
-                it.profile.clone(),
-                it.content.clone(),
-                it.author.to_string(),
-                local_time(it.time),
-                it.note.clone(),
-            ]
-        };
         if self.list {
-            return context.output.print_table(&remote.approvals().await?, row, "No approvals.");
+            let approvals = if self.all { remote.all_approvals().await? } else { remote.approvals().await? };
+            return context.output.print_table(&approvals, row, "No approvals.");
+        } else if self.check {
+            let approvals = self.standing(&remote).await?;
+            if let Some(latest) = approvals.last() {
+                require_whole(&self.level, latest)?;
+            }
+            return context
+                .output
+                .print(&approvals, |all| Vec::from_iter(all.iter().map(|it| line("Approved", it))));
+        } else if self.withdraw {
+            let mut withdrawn = Vec::new();
+            for approval in self.standing(&remote).await? {
+                withdrawn.push(remote.withdraw_approval(approval.id, &self.note).await?);
+            }
+            return context
+                .output
+                .print(&withdrawn, |all| Vec::from_iter(all.iter().map(|it| line("Withdrew", it))));
         }
         let progress = Progress::new("Waiting for the worker to cook it");
         let approval =
             remote.approve(&ApprovalRequest { at: self.at, profile: self.profile, note: self.note }).await?;
         drop(progress);
-        context
-            .output
-            .print(&approval, |approval| [format!("Approved {}", row(approval).join("  ").trim_end())])
+        context.output.print(&approval, |approval| [line("Approved", approval)])
+    }
+
+    /// The approvals of the state and the profile that the options name. There is at least one.
+    async fn standing(&self, remote: &Remote) -> Result<Vec<Approval>> {
+        let (level, profile) = (&self.level, self.profile.as_deref().unwrap_or("desktop"));
+        let mut approvals = remote.approvals().await?;
+        approvals.retain(|approval| approval.profile == profile);
+        let last = approvals.last().map(|approval| approval.revision);
+        let last = last.with_context(|| format!("no revision of {level} is approved for {profile}"))?;
+        let revision = match &self.at {
+            None if self.withdraw => last,
+            at => remote.info(at.as_deref()).await?.revision,
+        };
+        approvals.retain(|approval| approval.revision == revision);
+        ensure!(
+            !approvals.is_empty(),
+            "revision {revision} of {level} is not approved for {profile}; the last approval is of revision {last}"
+        );
+        Ok(approvals)
     }
 }

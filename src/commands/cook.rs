@@ -17,7 +17,7 @@ use setdress_pack::{self as pack, CookedLevel, LibraryName};
 use setdress_sdk::{Remote, api::Approval};
 use tokio::runtime::Handle;
 
-use super::{Context, init_logs, verify::mount};
+use super::{Context, approvals::require_whole, init_logs, verify::mount};
 use crate::{
     files, level_file,
     output::{Progress, counted, message},
@@ -40,8 +40,8 @@ pub struct Cook {
     /// The platform, which chooses shader and texture formats [default: the bases', or else desktop]
     #[arg(long, value_parser = profile_parser())]
     profile: Option<Profile>,
-    /// Cook the revision that was last approved, and fail unless it gives the approved content
-    #[arg(long, conflicts_with_all = ["at", "only"])]
+    /// Cook the revision that was last approved, or --at, and fail unless it gives the approved content
+    #[arg(long, conflicts_with = "only")]
     approved: bool,
     /// Cook only this subtree, prefab, scene, mesh, material or texture, as a pack to load on demand
     #[arg(long, value_name = "OBJECT")]
@@ -99,6 +99,7 @@ impl Cook {
         self.profile = self.profile_for(base.as_ref().map(pack::Mounts::level))?;
         let approval = if self.approved { Some(self.approval(context).await?) } else { None };
         if let Some(approval) = &approval {
+            require_whole(&self.source.level, approval)?;
             self.source.at = Some(approval.revision.to_string());
             self.profile = Some(named_profile(&approval.profile)?);
         }
@@ -180,10 +181,18 @@ impl Cook {
     async fn approval(&self, context: &Context) -> Result<Approval> {
         let level = &self.source.level;
         ensure!(self.source.file().is_none(), "--approved needs a level on a server, and {level} is a file");
-        let mut approvals = context.connection.level(level)?.approvals().await?;
+        let remote = context.connection.level(level)?;
+        let mut approvals = remote.approvals().await?;
         approvals.retain(|approval| self.profile.is_none_or(|profile| profile.name == approval.profile));
         let platform = self.profile.map_or_else(String::new, |profile| format!(" for {}", profile.name));
-        approvals.pop().with_context(|| format!("no revision of {level} has been approved{platform}"))
+        let Some(at) = &self.source.at else {
+            return approvals
+                .pop()
+                .with_context(|| format!("no revision of {level} has been approved{platform}"));
+        };
+        let revision = remote.info(Some(at)).await?.revision;
+        let approval = approvals.into_iter().rfind(|approval| approval.revision == revision);
+        approval.with_context(|| format!("revision {revision} of {level} is not approved{platform}"))
     }
 
     fn cooker(&self, profile: Profile, level: &Level, progress: Weak<Progress>) -> Result<Cooker> {

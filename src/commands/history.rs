@@ -90,7 +90,14 @@ pub fn change_lines(objects: &[ObjectChange]) -> Vec<String> {
     for object in objects {
         let sign = ["+", "~", "-"][object.change as usize];
         let kind = object.kind.map_or("object", Kind::name);
-        lines.push(format!("{sign} {kind} {} ({})", object.name, object.object));
+        let within = object.within.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+        let authors = if object.authors.is_empty() {
+            String::new()
+        } else {
+            format!(" by {}", object.authors.join(", "))
+        };
+        let stayed = if object.stayed { ", still where it was" } else { "" };
+        lines.push(format!("{sign} {kind} {}{within} ({}){authors}{stayed}", object.name, object.object));
         for change in object.fields.iter().filter(|change| change.field != field::KIND) {
             let (before, after) = (shown(change.before.as_ref()), shown(change.after.as_ref()));
             lines.push(match object.change {
@@ -125,6 +132,7 @@ impl Diff {
             query.after = diff.next;
             let page = remote.diff(&query).await?;
             diff.objects.extend(page.objects);
+            diff.names.extend(page.names);
             diff.next = page.next;
         }
         context.output.print(&diff, |diff| change_lines(&diff.objects))

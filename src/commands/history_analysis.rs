@@ -140,5 +140,12 @@ fn cost_lines(report: &CostReport) -> Vec<String> {
     let total = format!("The level, with a patch against revision {}", report.since);
     let heading = row(Costs::NAMES.map(|name| name.replace('_', " ")), String::new());
     let total = row(report.total.amounts().map(|amount| amount.to_string()), total);
-    table([heading].into_iter().chain(revisions).chain(authors).chain([total]), "")
+    let mut lines = table([heading].into_iter().chain(revisions).chain(authors).chain([total]), "");
+    if let [first, ..] = report.broken[..] {
+        let broken = counted(report.broken.len(), "revision");
+        lines.push(format!(
+            "From {first} on, {broken} could not ship, and had stand-ins for what was broken."
+        ));
+    }
+    lines
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use setdress_pack::{Id, Mounts, Pack, PackError};
 use setdress_sdk::api::Approval;
 
-use super::Context;
+use super::{Context, approvals::require_whole};
 use crate::{
     files,
     output::{Progress, counted, local_time},
@@ -52,8 +52,9 @@ impl Verify {
         if let Some(name) = &self.approved {
             let approvals = context.connection.level(name)?.approvals().await?;
             let found = approvals.into_iter().rfind(|approval| approval.content == content.to_string());
-            approval =
-                Some(found.with_context(|| format!("no approval of {name} is for content {content}"))?);
+            let found = found.with_context(|| format!("no approval of {name} is for content {content}"))?;
+            require_whole(name, &found)?;
+            approval = Some(found);
         }
         let report = Report { content, profile: settings.profile, shader_formats, entries, approval };
         context.output.print(&report, |Report { profile, approval, .. }| {

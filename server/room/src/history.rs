@@ -5,6 +5,7 @@ mod branches;
 mod change;
 mod changes;
 mod cursor;
+mod diff;
 mod index;
 mod log;
 mod merges;

@@ -65,7 +65,12 @@ impl LevelWorker {
     }
 
     pub(crate) fn new_preview_cooker(&self) -> Cooker {
-        cooker(PREVIEW_PROFILE, &self.cache).for_previews()
+        self.new_lenient_cooker(PREVIEW_PROFILE)
+    }
+
+    /// One that gets past a broken shader or asset.
+    pub(crate) fn new_lenient_cooker(&self, profile: Profile) -> Cooker {
+        cooker(profile, &self.cache).for_previews()
     }
 
     /// Cooks a revision and makes it the renderer's scene. Returns the hash of its content.

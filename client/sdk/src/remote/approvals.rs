@@ -3,12 +3,23 @@
 use super::Remote;
 use crate::{
     Result,
-    api::{Approval, ApprovalRequest},
+    api::{Approval, ApprovalRequest, ApprovalsQuery, WithdrawalRequest},
 };
 
 impl Remote {
+    /// Those that stand, oldest first.
     pub async fn approvals(&self) -> Result<Vec<Approval>> {
         self.get(&["approvals"], &()).await
+    }
+
+    /// The same, with those that were withdrawn.
+    pub async fn all_approvals(&self) -> Result<Vec<Approval>> {
+        self.get(&["approvals"], &ApprovalsQuery { withdrawn: true }).await
+    }
+
+    pub async fn withdraw_approval(&self, id: u64, note: &str) -> Result<Approval> {
+        let request = WithdrawalRequest { note: note.to_owned() };
+        self.post(&["approvals", &id.to_string(), "withdraw"], &request).await
     }
 
     /// Waits for a worker to cook the state, and records the approval with its content hash.

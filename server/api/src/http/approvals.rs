@@ -1,21 +1,29 @@
 //! Approvals.
 
 use axum::{Json, extract::Request};
-use setdress_protocol::api::{Approval, ApprovalRequest, Edge, Happening, Right, Task, Time};
+use setdress_protocol::api::{
+    Approval, ApprovalRequest, ApprovalsQuery, Edge, Happening, Right, Task, Time, Withdrawal,
+    WithdrawalRequest,
+};
 use setdress_room::{View, check_review_text};
 use utoipa_axum::routes;
 
-use super::{JsonResult, Routes, body, extract::LevelContext};
+use super::{
+    JsonResult, Routes, body,
+    extract::{LevelContext, Query},
+};
 use crate::activity::Audience;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(approvals, approve))
+    Routes::new().routes(routes!(approvals, approve)).routes(routes!(withdraw))
 }
 
-/// Every approval, oldest first.
-#[utoipa::path(get, path = "/api/levels/{level}/approvals", params(("level" = String, Path)), responses((status = 200, body = Vec<Approval>)))]
-async fn approvals(context: LevelContext) -> JsonResult<Vec<Approval>> {
-    Ok(Json(context.read(View::approvals).await?))
+/// The approvals that stand, oldest first.
+#[utoipa::path(get, path = "/api/levels/{level}/approvals", params(("level" = String, Path), ApprovalsQuery), responses((status = 200, body = Vec<Approval>)))]
+async fn approvals(context: LevelContext, Query(query): Query<ApprovalsQuery>) -> JsonResult<Vec<Approval>> {
+    let mut approvals = context.read(View::approvals).await?;
+    approvals.retain(|approval| query.withdrawn || approval.withdrawn.is_none());
+    Ok(Json(approvals))
 }
 
 /// Approves a state, with the hash of what a worker cooks it to.
@@ -28,9 +36,32 @@ async fn approve(context: LevelContext, request: Request) -> JsonResult<Approval
     let revision = context.read(move |view| view.find(at.as_deref(), Edge::End)).await?;
     let (_, output) = context.run_job(revision, Task::Content { profile: profile.clone() }, false).await?;
     let content = String::from_utf8_lossy(&body::load(&output.payload)?).into_owned();
-    let approval = Approval { revision, profile, content, author: context.author(), time: Time::now(), note };
+    let approval = Approval {
+        id: 0,
+        revision,
+        profile,
+        content,
+        author: context.author(),
+        time: Time::now(),
+        note,
+        withdrawn: None,
+        purged: None,
+    };
     let approval = context.read(move |view| view.add_approval(approval)).await?;
     let Approval { profile, note: text, .. } = approval.clone();
     context.announce(Happening::ApprovalGiven { revision, profile, text }, Audience::Nobody).await;
+    Ok(Json(approval))
+}
+
+/// Takes an approval back.
+#[utoipa::path(post, path = "/api/levels/{level}/approvals/{approval}/withdraw", params(("level" = String, Path), ("approval" = u64, Path)), request_body = WithdrawalRequest, responses((status = 200, body = Approval)))]
+async fn withdraw(context: LevelContext, request: Request) -> JsonResult<Approval> {
+    let WithdrawalRequest { note } = context.json(Right::Approve, request).await?;
+    check_review_text(&note)?;
+    let id = context.parameter("approval")?;
+    let withdrawal = Withdrawal { author: context.author(), time: Time::now(), note: note.clone() };
+    let approval = context.read(move |view| view.withdraw_approval(id, withdrawal)).await?;
+    let Approval { revision, profile, .. } = approval.clone();
+    context.announce(Happening::ApprovalWithdrawn { revision, profile, text: note }, Audience::Nobody).await;
     Ok(Json(approval))
 }

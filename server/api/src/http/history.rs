@@ -11,8 +11,8 @@ use axum::{
 use setdress_model::Context;
 use setdress_plugins::Host;
 use setdress_protocol::api::{
-    self, Answer, AtQuery, Blame, Code, Diff, LogPage, LogQuery, Merge, MergeRequest, Origin, PACKED,
-    RangeQuery, Replay, Revert, Right,
+    self, Answer, AtQuery, Blame, Code, Diff, DiffQuery, LogPage, LogQuery, Merge, MergeRequest, Origin,
+    PACKED, RangeQuery, Replay, Revert, Right,
 };
 use setdress_room::{PreparedMerge, RevisionInfo, merge_base};
 use setdress_store::Action;
@@ -42,16 +42,16 @@ async fn log(context: LevelContext, Query(query): Query<LogQuery>) -> JsonResult
 }
 
 /// What differs between two states, by object and field.
-#[utoipa::path(get, path = "/api/levels/{level}/diff", params(("level" = String, Path), RangeQuery), responses((status = 200, body = Diff)))]
+#[utoipa::path(get, path = "/api/levels/{level}/diff", params(("level" = String, Path), DiffQuery), responses((status = 200, body = Diff)))]
 async fn diff(
     context: LevelContext,
     headers: HeaderMap,
-    Query(query): Query<RangeQuery>,
+    Query(query): Query<DiffQuery>,
 ) -> Result<Response, ErrorResponse> {
     let packed = is_packed(&headers, header::ACCEPT);
     let compare = context.read_whole(move |view| {
         if packed {
-            let (revision, deltas) = view.deltas(&query)?;
+            let (revision, deltas) = view.deltas(&query.range())?;
             let bytes = api::pack_deltas(&deltas);
             return Ok(at_revision(revision, body::respond_with(PACKED, |out| out.write_all(&bytes))?));
         }

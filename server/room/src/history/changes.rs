@@ -1,14 +1,12 @@
-//! What changed between states.
+//! The steps from one state to another.
 
 use setdress_model::{Delta, undo};
-use setdress_protocol::api::{
-    Changes, Code, CostCheck, Diff, Edge, ObjectChange, Problem, RangeQuery, Replay, ReplayStep,
-};
+use setdress_protocol::api::{Changes, Code, CostCheck, Edge, Problem, RangeQuery, Replay, ReplayStep};
 
 use super::{Cursor, View, log::entry};
 
-const PAGE: usize = 1000;
-const MAX_PAGE: usize = 100_000;
+pub(super) const PAGE: usize = 1000;
+pub(super) const MAX_PAGE: usize = 100_000;
 /// A page of steps ends once it has taken this much memory.
 const REPLAY_PAGE_BYTES: u64 = 12 << 20;
 
@@ -23,7 +21,7 @@ pub(super) fn limit(asked: Option<usize>, default: usize, most: usize) -> Result
 
 impl View {
     /// With no start, a range is its last revision.
-    fn range(&self, query: &RangeQuery) -> Result<(u64, u64), Problem> {
+    pub(super) fn range(&self, query: &RangeQuery) -> Result<(u64, u64), Problem> {
         let to = self.find(query.to.as_deref(), Edge::End)?;
         let from = query
             .from
@@ -43,16 +41,6 @@ impl View {
             return Ok((to, undo::compose(steps.iter().flatten())));
         }
         Ok((to, self.state(from)?.diff(&self.state(to)?)))
-    }
-
-    pub fn diff(&self, query: &RangeQuery) -> Result<Diff, Problem> {
-        let ((from, to), limit) = (self.range(query)?, limit(query.limit, PAGE, MAX_PAGE)?);
-        let (before, after) = (self.state(from)?, self.state(to)?);
-        let deltas = before.diff(&after);
-        let rest = deltas.iter().filter(|delta| query.after.is_none_or(|last| delta.id > last));
-        let mut changes = rest.filter_map(|delta| ObjectChange::of(delta, &before, &after));
-        let objects: Vec<_> = changes.by_ref().take(limit).collect();
-        Ok(Diff { from, to, next: changes.next().and(objects.last()).map(|last| last.object), objects })
     }
 
     /// A page of steps, forwards or backwards.

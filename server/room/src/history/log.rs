@@ -86,7 +86,7 @@ impl View {
     }
 
     /// The revision that last wrote a field of an object, or any of them.
-    fn last_write(&self, id: Id, of: Option<&setdress_model::Field>) -> u64 {
+    pub(super) fn last_write(&self, id: Id, of: Option<&setdress_model::Field>) -> u64 {
         let last_writes = self.last_writes.get(&id).into_iter().flatten();
         let counted = last_writes.filter(|last_write| {
             of.is_none_or(|of| last_write.field == *of || last_write.field == field::KIND)

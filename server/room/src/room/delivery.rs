@@ -206,7 +206,8 @@ impl Room {
                     send(ready.encoded_for(peer.protocol));
                 }
             } else if peer.live
-                && !touched.is_empty()
+                // A revision whose writes were all held changes nothing, and is still the newest.
+                && (!touched.is_empty() || before < self.index.revision)
                 && let Some(changes) = &changes
             {
                 send(changes.encoded_for(peer.protocol));

@@ -49,6 +49,9 @@ pub struct CostReport {
     pub authors: Vec<AuthorCost>,
     /// A sentence for each part of the level's budget that is passed.
     pub over_budget: Vec<String>,
+    /// The earlier revisions that cannot be shipped. They are measured as previews draw them.
+    #[serde(default)]
+    pub broken: Vec<u64>,
 }
 
 impl Costs {
@@ -81,13 +84,22 @@ impl LevelWorker {
             let amounts = [cost.draw_calls, cost.triangles, cost.variants, cost.texture_bytes, 0];
             Ok(Costs::from_amounts(amounts.map(|amount| amount as i64)))
         };
-        let base = self.cook(history, since, Profile::DESKTOP.name)?;
+        let (mut broken, mut lenient) = (Vec::new(), self.new_lenient_cooker(Profile::DESKTOP));
+        let progress = self.progress.clone();
+        let mut cook = |number: u64| match self.cook(history, number, Profile::DESKTOP.name) {
+            Err(Error::Cook(_)) if number < revision => {
+                broken.push(number);
+                Ok(lenient.cook(&history.level(number)?, &|hash| history.blob(hash))?)
+            }
+            cooked => cooked,
+        };
+        let base = cook(since)?;
         let (mut before, mut total) = (base.clone(), measure(&base)?);
         let mut revisions = Vec::new();
         let mut authors: BTreeMap<String, Costs> = BTreeMap::new();
         for next in since + 1..=revision {
-            (self.progress)(revisions.len(), count as usize);
-            let cooked = self.cook(history, next, Profile::DESKTOP.name)?;
+            progress(revisions.len(), count as usize);
+            let cooked = cook(next)?;
             let costs = measure(&cooked)?;
             let added = Costs { patch_bytes: patch_bytes(&cooked, &before)?, ..costs.plus(total, -1) };
             let entry = history.entry(next)?;
@@ -99,7 +111,7 @@ impl LevelWorker {
         total.patch_bytes = patch_bytes(&before, &base)?;
         let authors = authors.into_iter().map(|(author, added)| AuthorCost { author, added }).collect();
         let over_budget = over_budget(&history.level(revision)?, total);
-        Ok(CostReport { since, revision, total, revisions, authors, over_budget })
+        Ok(CostReport { since, revision, total, revisions, authors, over_budget, broken })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use setdress_model::Author;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::Time;
 
@@ -17,6 +17,10 @@ pub struct ApprovalRequest {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Approval {
+    /// It counts the level's approvals, from 1.
+    #[serde(default)]
+    #[schema(required)]
+    pub id: u64,
     pub revision: u64,
     pub profile: String,
     /// The hash of what a worker cooked the revision to, as `setdress verify` prints it.
@@ -25,4 +29,31 @@ pub struct Approval {
     pub author: Author,
     pub time: Time,
     pub note: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn: Option<Withdrawal>,
+    /// An asset that was purged from the revision afterwards, so that it no longer cooks to the approved content.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purged: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Withdrawal {
+    #[schema(value_type = String)]
+    pub author: Author,
+    pub time: Time,
+    pub note: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WithdrawalRequest {
+    pub note: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ApprovalsQuery {
+    /// Also list those that were withdrawn.
+    pub withdrawn: bool,
 }

@@ -1,12 +1,12 @@
-//! The log, differences, blame, reverts and merges.
+//! The log, replay, blame, reverts and merges.
 //!
 //! Wherever a request names a state, it takes a revision number, a tag or a time.
 
 use serde::{Deserialize, Serialize};
-use setdress_model::{Author, Delta, Field, Id, Kind, Level, Value};
+use setdress_model::{Author, Field, Id, Value};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Answer, Time};
+use super::{Answer, ObjectChange, Time};
 
 /// One revision or, when folded, a run of one author's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -78,57 +78,6 @@ pub struct RangeQuery {
     pub limit: Option<usize>,
     /// For a diff's next page, the `next` of the last.
     pub after: Option<Id>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ChangeKind {
-    Added,
-    Changed,
-    Deleted,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct FieldChange {
-    pub field: Field,
-    pub before: Option<Value>,
-    pub after: Option<Value>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct ObjectChange {
-    pub object: Id,
-    pub name: String,
-    pub kind: Option<Kind>,
-    pub change: ChangeKind,
-    pub fields: Vec<FieldChange>,
-}
-
-impl ObjectChange {
-    /// `delta` as people read it, unless it changes only what neither state shows.
-    pub fn of(delta: &Delta, before: &Level, after: &Level) -> Option<Self> {
-        let id = delta.id;
-        let (change, level) = match (before.is_live(id), after.is_live(id)) {
-            (false, false) => return None,
-            (true, false) => (ChangeKind::Deleted, before),
-            (false, true) => (ChangeKind::Added, after),
-            (true, true) => (ChangeKind::Changed, after),
-        };
-        let changes = delta
-            .changes()
-            .filter(|(field, ..)| change != ChangeKind::Deleted && *field != setdress_model::field::DELETED);
-        let fields = changes.map(|(field, before, after)| FieldChange { field, before, after }).collect();
-        Some(Self { object: id, name: level.title(id), kind: level.kind(id), change, fields })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Diff {
-    pub from: u64,
-    pub to: u64,
-    /// In order of id. A deleted node stands for all below it.
-    pub objects: Vec<ObjectChange>,
-    pub next: Option<Id>,
 }
 
 /// One revision, played forwards or taken back.
