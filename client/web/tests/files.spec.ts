@@ -94,6 +94,10 @@ test('a kit comes in as a folder or as loose files, each time as one step', asyn
     const oak = { 0: (await server.find('yard', 'Oak', 'material'))!.id }
     const overrides = async () => (await server.all('yard', 'override')).map(({ materials }) => materials)
     await expect.poll(overrides).toEqual([oak, oak])
+    await dragIn(ada, ada.row('Door'), 'town/Textures/color map.png')
+    await expect.poll(overrides).not.toEqual([oak, oak])
+    expect(await overrides()).toContainEqual(oak)
+    expect(await names(server, 'yard', 'texture')).toEqual(['color map'])
   })
 
   await test.step('a tile follows what it shows, is renamed, and opens its prefab', async () => {
@@ -116,6 +120,10 @@ test('a kit comes in as a folder or as loose files, each time as one step', asyn
     await ada.button('Edit prefab Rampart').click()
     await expect(ada.row('Wall body')).toBeVisible()
     await expect(ada.row('Crate')).toBeHidden()
+    await dragIn(ada, ada.page.locator('canvas'), 'more/Roof.glb', 'town/Textures/color map.png')
+    const rampart = (await server.find('yard', 'Rampart', 'prefab'))!.id
+    await expect(ada.row('Roof')).toBeVisible()
+    expect((await server.all('yard', 'node')).filter(({ parent }) => parent === rampart)).toHaveLength(2)
   })
 })
 
@@ -154,6 +162,10 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
     await dragIn(ada, ada.row('Block'), 'chalk.png')
     await expect.poll(async () => (await materialOf('Block'))?.metallic).toBe(0)
     expect(await textureOf('chalk')).toBe('chalk')
+    // The file is saved again, and dropped on the shape itself.
+    await writeFiles({ 'chalk.png': grey(0.9) })
+    await dragIn(ada, await ada.spot([3, 0.5, 2.5]), 'chalk.png')
+    await expect(ada.messages).toContainText('Updated chalk.png')
   })
 
   await test.step('the shelf, and from there an object', async () => {
@@ -180,5 +192,11 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
     await (await chooser).setFiles(onDisk('chalk.png'))
     await expect.poll(() => textureOf('Oak')).toBe('chalk')
     expect(await names(server, 'yard', 'texture')).toEqual(['ash', 'chalk', 'coal'])
+  })
+
+  await test.step('a terrain gets a layer', async () => {
+    await server.run('terrain', 'create', 'yard', 'Meadow', '--size', '9')
+    await dragIn(ada, ada.row('Meadow'), 'coal.png')
+    await expect.poll(() => names(server, 'yard', 'layer')).toContain('coal')
   })
 })

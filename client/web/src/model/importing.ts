@@ -41,7 +41,7 @@ function listed(lines: string[], separator: string): string {
 }
 
 /** Only a file that failed is an error. What the importer could not keep waits behind a button. */
-function showReport({ files, warnings, skipped }: ImportReport) {
+function showReport({ files, warnings, skipped, changed, added, updated, deleted }: ImportReport) {
   const errors = files.flatMap(({ error }) => error ?? [])
   if (errors.length > 0)
     showError(`${count(errors.length, 'file')} could not be imported. ${listed(errors, '; ')}`)
@@ -50,12 +50,15 @@ function showReport({ files, warnings, skipped }: ImportReport) {
     if (paths.length === 0) return []
     return words(paths.length === 1 ? paths[0]!.split('/').at(-1)! : count(paths.length, 'file'))
   }
+  // All that the files changed may have gone to the conflicts.
+  const hasLanded = updated + deleted > 0 || Object.values(added).some(Boolean)
+  const wasUsed = changed && files.length === 1
   const summary = [
-    sentence('added', (what) => `Imported ${what}.`),
-    sentence('updated', (what) => `Updated ${what}.`),
-    sentence('unchanged', (what) => `${what} brought nothing new.`),
+    hasLanded ? sentence('added', (what) => `Imported ${what}.`) : [],
+    hasLanded ? sentence('updated', (what) => `Updated ${what}.`) : [],
+    wasUsed ? [] : sentence('unchanged', (what) => `${what} brought nothing new.`),
     skipped.length > 0 ? `Skipped ${count(skipped.length, 'file')} of another kind.` : [],
-  ]
+  ].flat()
   const notes = skipped.length > 0 ? [`Skipped: ${listed(skipped, ', ')}`, ...warnings] : warnings
   const text = listed(notes, '; ')
   const copy = {
@@ -63,7 +66,7 @@ function showReport({ files, warnings, skipped }: ImportReport) {
     run: () => navigator.clipboard.writeText([...warnings, ...skipped].join('\n')),
   }
   const details = { label: 'Details', run: () => showMessage(text, { actions: [copy] }) }
-  showMessage(summary.flat().join(' '), { actions: notes.length > 0 ? [details] : [] })
+  if (summary.length > 0) showMessage(summary.join(' '), { actions: notes.length > 0 ? [details] : [] })
 }
 
 /** Makes a level of the files, named after their folder or their model, unless a level has that name. Gives the name. */

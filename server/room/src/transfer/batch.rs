@@ -31,9 +31,8 @@ impl Batch {
             if let Some(object) = self.level.get(id)
                 && base.insert(id, object.clone()).is_none()
             {
-                pending.extend(
-                    [field::PARENT, field::INSTANCE, field::PREFAB].iter().filter_map(|it| object.id(it)),
-                );
+                let above = object.only(&[field::PARENT, field::PREFAB, field::INSTANCE, field::PART]);
+                pending.extend(above.references());
             }
         }
         Change { base: Some(base.into_iter().collect()), ..writes.into() }
