@@ -100,7 +100,8 @@ def main() -> None:
     else:
         commands = list(renames(objects, set(invocation["selection"])))
         call(invocation["level"], "/edits", {"commands": commands})
-        print(json.dumps({"message": f"Mended {len(commands)} name{'' if len(commands) == 1 else 's'}."}))
+        # The edit has gone to a draft. Only the server can say what of it lands.
+        print(json.dumps({"message": f"Found {len(commands)} name{'' if len(commands) == 1 else 's'} to mend."}))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ mod approvals;
 mod branches;
 mod change;
 mod changes;
+mod clashes;
 mod cursor;
 mod diff;
 mod index;
@@ -50,6 +51,7 @@ pub struct View {
     pub revision: u64,
     pub level: Level,
     last_writes: LastWrites,
+    accounts: Vec<Author>,
     last_revisions: HashMap<Author, u64>,
     merges: Arc<Merges>,
     clock_resets: Vec<u64>,
@@ -66,8 +68,17 @@ impl View {
     pub(crate) fn new(timeline: Arc<Timeline>, level: Level, index: &HistoryIndex) -> Self {
         let (last_writes, last_revisions, merges) =
             (index.last_writes.clone(), index.last_revisions(), index.merges.clone());
-        let clock_resets = index.clock_resets.clone();
-        Self { timeline, revision: index.revision, level, last_writes, last_revisions, merges, clock_resets }
+        let (accounts, clock_resets) = (index.accounts(), index.clock_resets.clone());
+        Self {
+            timeline,
+            revision: index.revision,
+            level,
+            last_writes,
+            accounts,
+            last_revisions,
+            merges,
+            clock_resets,
+        }
     }
 
     pub fn record(&self) -> &LevelRecord {

@@ -14,6 +14,7 @@ mod locks;
 mod past;
 mod peers;
 mod presence;
+mod refusals;
 mod storage;
 mod undo;
 
@@ -223,7 +224,8 @@ impl Room {
         let moves_stack = matches!(step.action, Action::Undo | Action::Redo);
         let merges = matches!(step.action, Action::Merge(_)) && !equal.is_empty();
         if accepted.is_empty() && held.is_empty() && !moves_stack && !merges {
-            return Answer { revision: self.index.revision, skipped, ..Answer::default() };
+            let clashes = self.index.clashes(&self.level, author, None, &skipped);
+            return Answer { revision: self.index.revision, skipped, clashes, ..Answer::default() };
         }
 
         let number = self.index.revision + 1;
@@ -257,12 +259,13 @@ impl Room {
         }
         self.announce(caller, step.intent, &revision);
         let Revision { held, created, label, deltas, .. } = revision;
+        let clashes = self.index.clashes(&self.level, author, Some(number), held.iter().chain(&skipped));
         Answer {
             revision: number,
             changed: deltas.len(),
             held,
             skipped,
-            clashes: Vec::new(),
+            clashes,
             created,
             label: Some(label),
         }

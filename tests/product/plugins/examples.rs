@@ -108,7 +108,7 @@ async fn the_naming_check_finds_what_tidy_mends() {
     server.run(["plugin", "run", "yard", "naming", "tidy", "a/b"]).text();
     assert_eq!(found().await.len(), 3);
     let told = server.run(["plugin", "run", "yard", "naming", "tidy"]).text();
-    assert_eq!(told, "Mended 2 names.\nRevision 4: Tidy names (plugin naming)\n");
+    assert_eq!(told, "Found 2 names to mend.\nRevision 4: Tidy names (plugin naming)\n");
     let level = current(&yard).await;
     let names = ["crate", " Lamp  post", "a/b"].map(|node| level.own(id(node), &field::NAME).unwrap());
     assert_eq!(names, ["crate 3", "Lamp post", "a_b"].map(Into::into));

@@ -18,6 +18,11 @@ export function parseExactly(text: string): unknown {
   return JSON.parse(text, keep)
 }
 
+/** Parses objects that the page stored. Only a studio's `extras` need their numbers exact, which is slow. */
+export function parseStored<Value>(text: string): Value {
+  return (text.includes('"extras') ? parseExactly(text) : JSON.parse(text)) as Value
+}
+
 /** Parses a message that may hold changes. A studio's `extras` keep their exact numbers. */
 export function parseChanges<Message>(text: string, changesOf: (message: Message) => Changes | undefined) {
   const message = JSON.parse(text) as Message

@@ -1,6 +1,6 @@
 import { ApiError, Client, isOffline, unreachable } from './client'
 import { parseChanges } from './json'
-import type { Call, Code, Replies, ServerEvent } from './types'
+import type { Call, Code, Problem, Refusal, Replies, ServerEvent } from './types'
 
 const FIRST_RETRY_MS = 200
 const LAST_RETRY_MS = 4000
@@ -16,8 +16,21 @@ interface Listener {
   closed(refusal?: ApiError): void
 }
 
+/** The server's refusal of a call. */
+export class CallError extends ApiError {
+  /** For an edit: the command that is at fault, and why. */
+  readonly parts?: Refusal
+
+  constructor(problem: Problem) {
+    super(problem)
+    this.parts = problem.refusal
+  }
+}
+
 /** A level's thin websocket, which opens again by itself. */
 export class Socket {
+  /** When the server last said anything. A link may have died long before it is found dead. */
+  heardAt = 0
   private socket?: WebSocket
   private hasOpened = false
   private readonly calls = new Map<number, { resolve(reply: Replies): void; reject(error: ApiError): void }>()
@@ -52,6 +65,7 @@ export class Socket {
   private receive(text: string) {
     const event = parseChanges<ServerEvent>(text, (event) => event.changes)
     this.silentBeats = 0
+    this.heardAt = Date.now()
     if (event.ready) this.retryMs = FIRST_RETRY_MS
     if (!event.reply) return this.listener.event(event)
     const { id } = event.reply
@@ -59,7 +73,7 @@ export class Socket {
     const call = this.calls.get(id ?? 0)
     this.calls.delete(id ?? 0)
     if (!reply.refused) call?.resolve(reply)
-    else if (call) call.reject(new ApiError(reply.refused))
+    else if (call) call.reject(new CallError(reply.refused))
     else console.warn(reply.refused.error)
   }
 

@@ -1,6 +1,6 @@
 import { computed, signal } from '@preact/signals'
 import type { Conflict } from '../api/types'
-import { type HeldChange, heldChanges } from './held'
+import type { HeldChange } from './held'
 import { loadLatest } from './load-latest'
 import type { Session } from './session'
 
@@ -26,7 +26,7 @@ export class Conflicts {
       async () => {
         const { conflicts = [] } = conflictCount.peek() > 0 ? await session.call('conflicts') : {}
         const mine = conflicts.filter(({ author }) => author === session.welcome.peek()?.name)
-        this.changes.value = heldChanges(session.level, mine)
+        this.changes.value = session.reports.changes(mine)
       },
     )
   }

@@ -1,17 +1,15 @@
 // What did not land, in plain words. The server holds single fields, but an author thinks of a delete or a group.
 
-import type { Conflict, Held, Id } from '../api/types'
+import type { Clash, Conflict, Held, Id } from '../api/types'
 import { TRANSFORM } from './fields'
 import type { Level } from './level'
 import { errorText } from './messages'
 import { formatInteger } from './numbers'
+import { fieldName, listed, plain } from './wording'
 
 /** The fields that make, delete or rearrange objects. Others are held along with them. */
 const STRUCTURAL = ['kind', 'deleted', 'parent', 'prefab']
 const PLACEMENT = ['order', ...TRANSFORM]
-/** How the server's reason ends for a colleague's deletion that gave way. */
-const YIELDED = 'is back because this change uses it'
-const BUILT_ON = /^someone else changed or built on /
 const NAMED = 2
 
 type Write = Held & Partial<Conflict>
@@ -26,9 +24,24 @@ export interface HeldChange<Item extends Write = Write> {
   /** What came of not doing it, such as "Town stayed". */
   outcome: string
   why: string
+  /** The colleague whose work is in the way, if that is known. */
+  by?: string
 }
 
-export function heldChanges<Item extends Write>(level: Level, all: Item[]): HeldChange<Item>[] {
+/** The level, and whose writes they are. */
+interface Context {
+  level: Level
+  author?: string
+}
+
+/** A conflict has its own clash. Those of an answer come in a list. */
+export function heldChanges<Item extends Write>(
+  { level, author }: Context,
+  all: Item[],
+  clashes: Clash[] = [],
+): HeldChange<Item>[] {
+  const byWrite = new Map(clashes.map((clash) => [`${clash.object} ${clash.field}`, clash]))
+  const clashOf = ({ clash, object, field }: Write) => clash ?? byWrite.get(`${object} ${field}`)
   const causeOf = ({ revision, detail }: Write) => `${revision} ${detail}`
   const causesFor = (field: string) =>
     new Map(all.filter((it) => it.field === field).map((it) => [it.object, causeOf(it)]))
@@ -40,18 +53,41 @@ export function heldChanges<Item extends Write>(level: Level, all: Item[]): Held
     (PLACEMENT.includes(write.field) ? reparented.get(write.object) : undefined) ??
     (structures.has(causeOf(write)) ? causeOf(write) : write)
   return Array.from(Map.groupBy(all, keyOf), ([key, writes]) => {
-    if (key === writes[0]) return { type: 'field', writes, ...describeField(level, writes[0]) }
-    const type = writes[0]!.detail.endsWith(YIELDED) ? 'yielded' : 'structure'
-    return { type, writes, ...describeStructure(level, writes) }
+    const isField = key === writes[0]
+    const { detail } = writes.find(({ field }) => STRUCTURAL.includes(field)) ?? writes[0]!
+    const clash = writes
+      .filter((it) => it.detail === detail)
+      .map(clashOf)
+      .find(Boolean)
+    const { about, ...words } = isField ? describeField(level, writes[0]!) : describeStructure(level, writes)
+    const type = isField ? 'field' : clash?.kind === 'revived' ? 'yielded' : 'structure'
+    const by = clash?.by && clash.by !== author ? clash.by : undefined
+    const why = clash ? clashText(clash, by, about.length === 1 && about[0] === clash.subject) : plain(detail)
+    return { type, writes, ...words, why, by }
   })
 }
 
-function describeField(level: Level, { object, field, detail, name }: Write) {
+/** With nobody else's name it was the author, in another tab or on another branch. */
+function clashText({ kind, name, by: writer }: Clash, by: string | undefined, isAboutIt: boolean): string {
+  const [who, it] = [by ? `${by} has` : 'you have', isAboutIt ? 'it' : plain(name)]
+  if (kind === 'revived') {
+    return `${by ?? (writer ? 'You' : 'Someone')} had deleted ${plain(name)}. It is back, because this change uses it`
+  }
+  const deeds = {
+    changed: `changed ${it}`,
+    added: `added ${plain(name)}`,
+    reparented: `given ${it} a new parent`,
+    deleted: `deleted ${it}`,
+    used: `used it in ${plain(name)}`,
+  }
+  return `${who} ${deeds[kind]}${by || kind !== 'changed' ? '' : ' elsewhere'}`
+}
+
+function describeField(level: Level, { object, field, name }: Write) {
   name ??= level.get(object) && level.title(object)
-  if (!name) return { what: 'change', outcome: 'One value stayed as it is', why: detail }
-  const subject = `${field.replace(/^components\./, '').replaceAll(/[._]/g, ' ')} of ${name}`
-  const why = detail === `someone else changed ${field} of ${name}` ? 'someone else has changed it' : detail
-  return { what: `change to the ${subject}`, outcome: `The ${subject} stayed as it is`, why }
+  if (!name) return { what: 'change', outcome: 'One value stayed as it is', about: [] }
+  const subject = `${fieldName(field)} of ${plain(name)}`
+  return { what: `change to the ${subject}`, outcome: `The ${subject} stayed as it is`, about: [object] }
 }
 
 function describeStructure(level: Level, writes: Write[]) {
@@ -63,17 +99,9 @@ function describeStructure(level: Level, writes: Write[]) {
     kinds.has(id)
       ? ((names.get(id) as string | undefined) ?? `a ${String(kinds.get(id)).replace('_', ' ')}`)
       : (known.get(id) ?? (level.get(id) ? level.title(id) : 'a deleted object'))
-  const { detail } = writes.find(({ field }) => STRUCTURAL.includes(field)) ?? writes[0]!
-  const say = (action: string, ids: Id[], outcome: string) => {
-    const subject = listed(ids.map(nameOf))
-    const isAboutIt = detail.replace(BUILT_ON, '') === subject
-    return {
-      what: action.replace('%', () => subject),
-      outcome: errorText(`${subject} ${outcome}`),
-      why: isAboutIt
-        ? 'someone else has changed it or added to it'
-        : detail.replace(BUILT_ON, 'someone else has added or changed '),
-    }
+  const say = (action: string, about: Id[], outcome: string) => {
+    const subject = plain(listed(about.map(nameOf)))
+    return { what: action.replace('%', () => subject), outcome: errorText(`${subject} ${outcome}`), about }
   }
 
   const made = [...kinds.keys()].filter((id) => kinds.get(id) !== 'override')
@@ -114,11 +142,6 @@ function describeStructure(level: Level, writes: Write[]) {
 function outermost(level: Level, ids: Id[]): Id[] {
   const all = new Set(ids)
   return ids.filter((id) => !level.ancestors(id).some((above) => all.has(above)))
-}
-
-function listed(names: string[]): string {
-  if (names.length <= NAMED) return names.join(' and ')
-  return `${names.slice(0, NAMED).join(', ')} and ${formatInteger(names.length - NAMED)} more`
 }
 
 export function heldText({ type, what, why }: HeldChange): string {

@@ -104,7 +104,7 @@ export class History {
     const head = this.session.revision.peek()
     batch(() => {
       this.at.value = revision === null ? null : Math.max(1, Math.min(revision, head))
-      if (revision !== null) this.reached.value ??= this.session.freeze()
+      if (revision !== null) this.reached.value ??= this.session.mirror.freeze()
     })
     this.seeking ??= this.followSeeks().finally(() => (this.seeking = undefined))
     return this.seeking
@@ -118,8 +118,8 @@ export class History {
         throw error
       })
       batch(() => {
-        if (to === null) this.session.thaw()
-        else this.session.showPast(updates)
+        if (to === null) this.session.mirror.thaw()
+        else this.session.mirror.showPast(updates)
         this.reached.value = to
       })
     }

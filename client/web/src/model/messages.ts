@@ -15,9 +15,14 @@ export function dismiss(message: Message) {
   messages.value = messages.peek().filter((other) => other !== message)
 }
 
+/** Shows a message until it is dismissed. */
+export function pin(message: Message) {
+  messages.value = [...messages.peek().filter((other) => other.text !== message.text), message].slice(-SHOWN)
+}
+
 export function showMessage(text: string, more: Omit<Message, 'text'> = {}) {
   const message = { text, ...more }
-  messages.value = [...messages.peek().filter((other) => other.text !== text), message].slice(-SHOWN)
+  pin(message)
   setTimeout(() => dismiss(message), more.isError || more.actions?.length ? 12_000 : 3500)
 }
 

@@ -1,10 +1,10 @@
 // Why the server refused an edit, in plain words.
 
 import type { Edit, Id } from '../api/types'
+import type { Level } from './level'
 import { errorText } from './messages'
-
-const ID = / \(([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})\)/g
-const IN_USE = /; set "force": true to delete it anyway$/
+import type { Refused } from './outbox'
+import { fieldName, listed, plain } from './wording'
 
 export interface Cause {
   text: string
@@ -12,15 +12,17 @@ export interface Cause {
   users?: Id[]
 }
 
-/** The server's words are for programs, and name commands and ids. */
-export function causeOf(error: string, { commands }: Edit): Cause {
-  const why = error.replace(/^commands\[\d+]: (id: |parent: )?/, '')
-  if (!IN_USE.test(why)) return { text: `${errorText(why)}.` }
-  const others = commands.length > 1 ? ' More of what you deleted may be in use.' : ''
-  return {
-    text: `${why.replace(IN_USE, '').replace(ID, '')}.${others}`,
-    users: Array.from(why.matchAll(ID), ([, id]) => id!),
+export function causeOf(level: Level, { refusal, parts, edit }: Refused): Cause {
+  if (!parts) return { text: `${errorText(plain(refusal))}.` }
+  const { field, why, in_use: used, users, user_count: count } = parts
+  if (!used) return { text: `${errorText(field ? `${fieldName(field)}: ${plain(why)}` : plain(why))}.` }
+  const nameOf = (id: Id) => {
+    const { kind = 'node', parent, name } = level.get(id) ?? {}
+    if (kind === 'stroke' && !name) return `a stroke on ${level.title(parent!)}`
+    return kind === 'node' ? level.title(id) : `the ${kind.replace('_', ' ')} ${name ?? ''}`.trim()
   }
+  const others = edit.commands.length > 1 ? ' More of what you deleted may be in use.' : ''
+  return { text: `${level.title(used)} is used by ${listed(users.map(nameOf), count)}.${others}`, users }
 }
 
 /** The same edit, which deletes even what is in use. */

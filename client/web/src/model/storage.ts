@@ -1,10 +1,13 @@
-// What this browser keeps: unsent edits, each level as it was when the link dropped, and preferences.
+// What this browser keeps: unsent edits, each level as it was last seen, and preferences.
 
 import { type Signal, signal } from '@preact/signals'
 import { ROOT_URL } from '../api/root'
 
 /** Servers under different paths of one origin share its storage, so each has names of its own. */
 export const NAMESPACE = ROOT_URL.pathname === '/' ? 'setdress' : `setdress${ROOT_URL.pathname}`
+
+/** How the keys of geometry and images begin. */
+export const BLOBS = 'blob/'
 
 type Store = 'outbox' | 'snapshots'
 
@@ -20,6 +23,7 @@ function open(): Promise<IDBDatabase> {
   })
 }
 
+/** `work` gives the last request, whose result is the transaction's. */
 async function transact<Result>(
   name: Store,
   mode: IDBTransactionMode,
@@ -28,25 +32,56 @@ async function transact<Result>(
   database ??= open()
   const transaction = (await database).transaction(name, mode)
   const request = work(transaction.objectStore(name))
-  transaction.commit()
+  // Left to itself it commits only after a turn of this page, which may be closing.
+  if (!request.onsuccess) transaction.commit()
   return new Promise<Result>((resolve, reject) => {
     transaction.oncomplete = () => resolve(request.result as Result)
     transaction.onabort = () => reject(transaction.error ?? new Error('This browser keeps no data.'))
   })
 }
 
+export const keysFrom = (prefix: string) => IDBKeyRange.bound(prefix, `${prefix}\uffff`)
+
 export const storage = {
   put: (name: Store, key: string, value: unknown) =>
     transact(name, 'readwrite', (store) => store.put(value, key)),
   get: <Value>(name: Store, key: string) =>
     transact<Value | undefined>(name, 'readonly', (store) => store.get(key)),
-  remove: (name: Store, key: string) => transact(name, 'readwrite', (store) => store.delete(key)),
+  remove: (name: Store, key: string | IDBKeyRange) =>
+    transact(name, 'readwrite', (store) => store.delete(key)),
   clear: (name: Store) => transact(name, 'readwrite', (store) => store.clear()),
   /** In order of key. */
-  startingWith: (name: Store, prefix: string) =>
-    transact<string[]>(name, 'readonly', (store) =>
-      store.getAll(IDBKeyRange.bound(prefix, `${prefix}\uffff`)),
-    ),
+  startingWith: <Value = string>(name: Store, prefix: string) =>
+    transact<Value[]>(name, 'readonly', (store) => store.getAll(keysFrom(prefix))),
+  keys: (name: Store, prefix: string) =>
+    transact<string[]>(name, 'readonly', (store) => store.getAllKeys(keysFrom(prefix))),
+  /** Reads one key or more and then writes, with no other tab in between. */
+  revise: <Value>(
+    name: Store,
+    keys: string[],
+    write: (values: (Value | undefined)[], store: IDBObjectStore) => void,
+  ) =>
+    transact(name, 'readwrite', (store) => {
+      const reads = keys.map((key) => store.get(key))
+      const last = reads.at(-1)!
+      last.onsuccess = () => {
+        write(
+          reads.map((read) => read.result as Value | undefined),
+          store,
+        )
+        store.transaction.commit()
+      }
+      return last
+    }),
+}
+
+let hasAsked = false
+
+/** A browser that is short of space may otherwise clear it all. Firefox puts the question to the user. */
+export function askToPersist() {
+  // Pages that are served over plain HTTP cannot ask.
+  if (!hasAsked && 'storage' in navigator) navigator.storage.persist().catch(console.warn)
+  hasAsked = true
 }
 
 export function loadSetting<Value>(name: string): Value | undefined {

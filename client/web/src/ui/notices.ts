@@ -7,6 +7,7 @@ import type { Editor } from '../model/editor'
 import { inBackground, showMessage } from '../model/messages'
 import type { Refused } from '../model/outbox'
 import { causeOf, forced } from '../model/refusals'
+import { plain } from '../model/wording'
 import { reveal } from './active-viewport'
 
 /** Shows them until what this gives is called. */
@@ -33,7 +34,8 @@ export function showNotices(editor: Editor): () => void {
       session.notices.value = []
       notices.forEach((notice) => showNotice(editor, notice))
     }),
-    session.lastRefused.subscribe((refused) => refused && showRefusal(editor, refused)),
+    session.sender.lastRefused.subscribe((refused) => refused && showRefusal(editor, refused)),
+    session.reports.conflictsAsked.subscribe((times) => times > 0 && (editor.panel.value = 'conflicts')),
   ]
   return () => stops.forEach((stop) => stop())
 }
@@ -42,11 +44,11 @@ function showNotice(editor: Editor, { kind = 'deleted', text, objects }: Notice)
   const show = { label: 'Show', run: () => reveal(editor, objects) }
   const restore = { label: 'Bring it back', run: () => inBackground(editor.revert({ restore: objects })) }
   const actions = kind !== 'deleted' ? [show] : editor.session.may('edit') ? [restore] : []
-  showMessage(`${text}.`, { actions })
+  showMessage(`${plain(text)}.`, { actions })
 }
 
 function showRefusal(editor: Editor, refused: Refused) {
-  const { text, users } = causeOf(refused.refusal, refused.edit)
+  const { text, users } = causeOf(editor.level, refused)
   if (refused.hasWaited) {
     const actions = [{ label: 'See it', run: () => (editor.panel.value = 'conflicts') }]
     return showMessage('The server refused an edit that had waited. It is kept.', { isError: true, actions })
@@ -54,7 +56,7 @@ function showRefusal(editor: Editor, refused: Refused) {
   if (!users) return showMessage(`That edit was refused. ${text}`, { isError: true })
   const actions = [
     { label: 'Show', run: () => reveal(editor, users) },
-    { label: 'Delete anyway', run: () => editor.session.retry(refused, forced(refused.edit)) },
+    { label: 'Delete anyway', run: () => editor.session.sender.retry(refused, forced(refused.edit)) },
   ]
   showMessage(text, { isError: true, actions })
 }

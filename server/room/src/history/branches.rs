@@ -2,12 +2,12 @@
 
 use setdress_model::{
     Author, Context, Delta, Level, Object, Reason, Write,
-    merge::{ChangeKind, branch_writes},
+    merge::{ChangeKind, Merged, branch_writes},
 };
 use setdress_protocol::api::{Answer, Code, Merge, ObjectChange, Origin, Problem, Time};
 use setdress_store::{Batch, LevelRecord, Position, Revision, Store};
 
-use super::{Change, Cursor, View, check_object_count, merges::latest_meeting};
+use super::{Change, Cursor, View, check_object_count, clashes::Blame, merges::latest_meeting};
 
 const LISTED_CHANGES: usize = 1000;
 
@@ -70,7 +70,7 @@ impl View {
         let never_seen = changed.filter(|id| source.level.kind(*id).is_none()).collect();
         let change = Change { base: Some(base), writes, kind: ChangeKind::Branch, never_seen };
         let mut merged = self.level.clone();
-        let trial = change.clone().merge_into(&mut merged, context).ruling;
+        let Merged { ruling: trial, revived, .. } = change.clone().merge_into(&mut merged, context);
         let mut changes =
             trial.accepted.iter().filter_map(|delta| ObjectChange::of(delta, &self.level, &merged));
         let objects: Vec<_> = changes.by_ref().take(LISTED_CHANGES).collect();
@@ -80,7 +80,10 @@ impl View {
                 .store
                 .grant_blobs(&self.record().name, change.writes.iter().flat_map(Write::blobs))?;
         }
-        let answer = Answer { revision: self.revision, held: trial.held, ..Answer::default() };
+        let blame = Blame { level: &self.level, last_writes: &self.last_writes, accounts: &self.accounts };
+        let clashes =
+            blame.clashes(context.author, &trial.held, |id| revived.contains(&id).then(|| blame.deleter(id)));
+        let answer = Answer { revision: self.revision, held: trial.held, clashes, ..Answer::default() };
         Ok(PreparedMerge { preview: Merge { answer, changed, objects }, change })
     }
 

@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Delta, Field, Held, Id, Level, SharedMap, field};
 use setdress_protocol::{
     Clocks,
-    api::{Conflict, PackedHeld, Time},
+    api::{Clash, Conflict, PackedHeld, Time},
 };
 use setdress_store::{Action, Notified, Position, Revision, Stacks};
 use smallvec::SmallVec;
 
-use super::{merges::Merges, notices::StoredNotice};
+use super::{clashes::Blame, merges::Merges, notices::StoredNotice};
 
 /// How many of an author's edit ids are kept, so that an edit sent twice lands once.
 const RECENT_EDITS: usize = 10_000;
@@ -39,7 +39,7 @@ pub(crate) struct LastWrite {
     pub field: Field,
     pub revision: u64,
     pub time: Time,
-    account: usize,
+    pub(super) account: usize,
 }
 
 pub(crate) type LastWrites = SharedMap<Id, SmallVec<[LastWrite; 1]>>;
@@ -263,34 +263,57 @@ impl HistoryIndex {
         fields.iter().filter_map(|key| Some(self.account(author)?.conflicts.get(key)?.id)).collect()
     }
 
+    pub(super) fn accounts(&self) -> Vec<Author> {
+        self.authors.iter().map(|account| account.name.clone()).collect()
+    }
+
+    /// The colleagues' work that is in the way of what was held for an author, in `revision` if that made one.
+    pub fn clashes<'a>(
+        &self,
+        level: &Level,
+        author: &str,
+        revision: Option<u64>,
+        held: impl IntoIterator<Item = &'a Held>,
+    ) -> Vec<Clash> {
+        let revived = |id: Id| {
+            self.writers(id).find(|(_, it)| it.field == field::DELETED && Some(it.revision) == revision)?;
+            let is_told = |it: &StoredNotice| Some(it.revision) == revision && it.objects.contains(&id);
+            let deleter = self.authors.iter().find(|account| account.notices.iter().any(is_told));
+            Some(deleter.map(|account| account.name.clone()))
+        };
+        Blame { level, last_writes: &self.last_writes, accounts: &self.accounts() }
+            .clashes(author, held, revived)
+    }
+
     /// Everyone's conflicts, edit by edit.
     pub fn conflicts(&self, level: &Level) -> Vec<Conflict> {
-        let all = self
-            .authors
-            .iter()
-            .flat_map(|account| account.conflicts.values().map(move |stored| (account, stored)));
-        let mut conflicts: Vec<_> = all
-            .map(|(account, stored)| {
-                let Held { object, field, value, reason, detail, .. } = stored.held.clone().into();
-                let name = account.held_title(level, object).unwrap_or_else(|| level.title(object));
-                let (theirs, author) = (level.value(object, &field), account.name.clone());
-                let (id, revision, label) = (stored.id, stored.revision, stored.label.to_string());
-                Conflict {
-                    id,
-                    object,
-                    name,
-                    field,
-                    value,
-                    theirs,
-                    author,
-                    reason,
-                    detail,
-                    clash: None,
-                    revision,
-                    label,
+        let mut conflicts = Vec::new();
+        for account in &self.authors {
+            let mut stored: Vec<&StoredConflict> = account.conflicts.values().collect();
+            stored.sort_unstable_by_key(|it| it.id);
+            for edit in stored.chunk_by(|a, b| a.revision == b.revision) {
+                let held: Vec<Held> = edit.iter().map(|it| it.held.clone().into()).collect();
+                let clashes = self.clashes(level, &account.name, Some(edit[0].revision), &held);
+                let mut clashes: HashMap<_, _> =
+                    clashes.into_iter().map(|it| ((it.object, it.field.clone()), it)).collect();
+                for (stored, Held { object, field, value, reason, detail, .. }) in edit.iter().zip(held) {
+                    conflicts.push(Conflict {
+                        id: stored.id,
+                        object,
+                        name: account.held_title(level, object).unwrap_or_else(|| level.title(object)),
+                        theirs: level.value(object, &field),
+                        clash: clashes.remove(&(object, field.clone())),
+                        field,
+                        value,
+                        author: account.name.clone(),
+                        reason,
+                        detail,
+                        revision: stored.revision,
+                        label: stored.label.to_string(),
+                    });
                 }
-            })
-            .collect();
+            }
+        }
         conflicts.sort_unstable_by_key(|conflict| conflict.id);
         conflicts
     }

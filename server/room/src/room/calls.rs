@@ -74,12 +74,13 @@ impl Room {
         let Some(number) = self.index.landed(&caller.grant.name, id) else { return Ok(None) };
         let revision = self.journal().revision(number)?;
         let (held, created, label) = (revision.held, revision.created, Some(revision.label));
+        let clashes = self.index.clashes(&self.level, &caller.grant.name, Some(number), &held);
         Ok(Some(Answer {
             revision: number,
             changed: revision.deltas.len(),
             held,
             skipped: Vec::new(),
-            clashes: Vec::new(),
+            clashes,
             created,
             label,
         }))

@@ -3,18 +3,20 @@
 use foldhash::HashMap;
 use setdress_blob::Form;
 use setdress_model::{
-    Author, Edit, Field, Held, Id, Kind, Level, Object, Op, Plan, Reason, Seen, Value, Write, field,
+    Author, Edit, EditError, Field, Held, Id, Kind, Level, Object, Op, Plan, Reason, Seen, Value, Write,
+    field,
     merge::{Merge, Merged, Space, TRANSFORM, is_structural},
 };
 use setdress_protocol::{
     Rejection,
-    api::{Answer, Code, Problem, Right, problem},
+    api::{Answer, Problem, Right, problem},
 };
 use setdress_store::Action;
 
 use super::{
     Caller, RevisionInfo, Room, Workspace,
     past::{Journal, Rewinder, SeenBy},
+    refusals::refuse,
 };
 use crate::{
     Change, MAX_OBJECTS,
@@ -54,7 +56,10 @@ impl Room {
                     if self.store.has_blob(&self.record.name, &hash)?
                         && let Some(why) = self.store.blob_fault(&self.record.name, field, &hash)?
                     {
-                        return Err(problem!(Invalid, "commands[{index}]: {field}: {why}"));
+                        return Err(refuse(
+                            edit,
+                            EditError::Command { index, why: format!("{field}: {why}") },
+                        ));
                     }
                 }
             }
@@ -137,7 +142,7 @@ impl Workspace<'_> {
     /// Gives what the commands made, too.
     fn merge_edit(self, edit: &Edit, base: Option<u64>) -> Result<(Merged, Vec<Id>), Problem> {
         let Self { level, context, journal, views, timeline } = self;
-        let invalid = |error| Code::Invalid.because(error);
+        let invalid = |error| refuse(edit, error);
         let mut plan = None;
         if base.is_none() {
             plan = Some(edit.plan(level).map_err(invalid)?);

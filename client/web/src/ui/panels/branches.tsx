@@ -1,9 +1,8 @@
 import { GitBranch, GitMerge } from 'lucide-preact'
 import { useState } from 'preact/hooks'
-import type { Held, LevelInfo, Merge } from '../../api/types'
+import type { Answer, LevelInfo, Merge } from '../../api/types'
 import { go, link } from '../../model/address'
 import type { Editor } from '../../model/editor'
-import { heldChanges } from '../../model/held'
 import { count, showMessage } from '../../model/messages'
 import { Button, Problem, Prompt, Section } from '../controls'
 import { useLoaded } from '../hooks'
@@ -21,8 +20,8 @@ function relatives(levels: LevelInfo[], name: string): LevelInfo[] {
   return levels.filter((level) => own && level !== own && root(level) === root(own))
 }
 
-function ComingConflicts({ editor, held }: { editor: Editor; held: Held[] }) {
-  const changes = heldChanges(editor.level, held)
+function ComingConflicts({ editor, answer }: { editor: Editor; answer: Answer }) {
+  const changes = editor.session.reports.changes(answer.held, answer.clashes)
   if (changes.length === 0) return null
   return (
     <div class="problem" role="alert">
@@ -52,7 +51,11 @@ export function Branches({ editor }: { editor: Editor }) {
     const { answer, changed } = await merge(from, false)
     session.report(answer)
     history.returnToPresent()
-    showMessage(`Merged ${count(changed, 'change')} from ${from}.`)
+    showMessage(
+      answer.changed
+        ? `Merged ${count(changed, 'change')} from ${from}.`
+        : `Nothing from ${from} was merged.`,
+    )
     setDryRun(undefined)
   }
   return (
@@ -88,7 +91,7 @@ export function Branches({ editor }: { editor: Editor }) {
             changes={dryRun.objects}
             isCut={dryRun.changed > dryRun.objects.length}
           />
-          <ComingConflicts editor={editor} held={dryRun.answer.held} />
+          <ComingConflicts editor={editor} answer={dryRun.answer} />
           {session.may('edit') && dryRun.changed + dryRun.answer.held.length > 0 && (
             <Button label={`Merge into ${session.name}`} primary run={() => confirm(dryRun.from)} />
           )}

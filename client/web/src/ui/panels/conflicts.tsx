@@ -3,6 +3,7 @@ import type { Conflict } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { type HeldChange, heldText } from '../../model/held'
 import { count, errorText } from '../../model/messages'
+import { fieldName, plain } from '../../model/wording'
 import { reveal } from '../active-viewport'
 import { Button, Empty, Section } from '../controls'
 import { titled } from '../inspector/inputs'
@@ -47,7 +48,7 @@ export function Conflicts({ editor }: { editor: Editor }) {
 
 /** An edit that was held whole has no label that says what it was. */
 function titleOf({ label, revision }: Conflict): string {
-  return label.endsWith('(held)') ? `Revision ${revision}` : label
+  return label.endsWith('(held)') ? `Revision ${revision}` : plain(label)
 }
 
 function Card({ editor, change }: { editor: Editor; change: Change }) {
@@ -63,17 +64,19 @@ function Card({ editor, change }: { editor: Editor; change: Change }) {
       {change.type === 'field' ? (
         <>
           <button class="name" onClick={show}>
-            <b>{name}</b> · {titled(field)}
+            <b>{plain(name)}</b> · {titled(fieldName(field))}
           </button>
           <p class="faint">{errorText(change.why)}.</p>
-          <dl>
-            <dt>Mine</dt>
-            <dd>
-              <Value editor={editor} field={field} value={value} />
-            </dd>
-            <dt>Theirs</dt>
-            <dd>{isGone ? 'Deleted' : <Value editor={editor} field={field} value={theirs} />}</dd>
-          </dl>
+          {field !== 'order' && (
+            <dl>
+              <dt>Mine</dt>
+              <dd>
+                <Value editor={editor} field={field} value={value} />
+              </dd>
+              <dt>{change.by ? `${change.by}’s` : 'Theirs'}</dt>
+              <dd>{isGone ? 'Deleted' : <Value editor={editor} field={field} value={theirs} />}</dd>
+            </dl>
+          )}
         </>
       ) : (
         <button class="sentence" onClick={show}>

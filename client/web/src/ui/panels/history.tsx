@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks'
 import type { Editor } from '../../model/editor'
 import { inBackground, count, showMessage } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
+import { plain } from '../../model/wording'
 import { Avatar, Button, Menu, Prompt, Section, classes } from '../controls'
 import { ActionButton } from '../shortcuts'
 import { ChangeList } from './values'
@@ -106,8 +107,8 @@ function Log({ editor }: { editor: Editor }) {
             <li key={revision} aria-current={history.at.value === revision}>
               <button class="entry" onClick={() => inBackground(history.seek(revision))}>
                 <Avatar name={author} />
-                <span class="name" title={label}>
-                  {label}
+                <span class="name" title={plain(label)}>
+                  {plain(label)}
                 </span>
                 <span class="faint">
                   {revision} · {author} · {formatTime(time)}

@@ -1,9 +1,11 @@
 import { CircleCheck, CircleX, ListChecks, Plug, TriangleAlert } from 'lucide-preact'
-import { useState } from 'preact/hooks'
+import { useLayoutEffect, useState } from 'preact/hooks'
 import type { CheckReport, Declaration, Finding, PluginAction } from '../../api/types'
 import type { Editor } from '../../model/editor'
-import { count, errorText } from '../../model/messages'
-import { activeViewport } from '../active-viewport'
+import { count, inBackground, showMessage } from '../../model/messages'
+import { actionKey } from '../../model/plugins'
+import { plain } from '../../model/wording'
+import { reveal } from '../active-viewport'
 import { Button, Empty, Problem, Section } from '../controls'
 import { titled } from '../inspector/inputs'
 import { Setting } from '../inspector/setting'
@@ -12,6 +14,10 @@ const FINDINGS_PAGE = 200
 
 export function PluginPanel({ editor }: { editor: Editor }) {
   const plugins = editor.plugins.available.value
+  useLayoutEffect(() => {
+    editor.plugins.isShown.value = true
+    return () => void (editor.plugins.isShown.value = false)
+  }, [])
   if (plugins.length === 0) {
     return (
       <Empty icon={Plug} title="No plugins">
@@ -51,8 +57,8 @@ function shownAtFirst({ type, size, default: given }: Declaration): unknown {
 
 function Action({ editor, plugin, action }: { editor: Editor; plugin: string; action: PluginAction }) {
   const { plugins } = editor
-  const [state, setState] = useState<{ running?: AbortController; said?: string; error?: string }>({})
-  const key = `${plugin} ${action.name}`
+  const key = actionKey(plugin, action.name)
+  const { stop, said, error } = plugins.runs.value[key] ?? {}
   const { title = '', selection: needed = 0, parameters = {} } = action
   const fields = Object.entries(parameters) as [string, Declaration][]
   const values = Object.fromEntries(
@@ -60,17 +66,7 @@ function Action({ editor, plugin, action }: { editor: Editor; plugin: string; ac
   )
   const choose = (name: string, value: unknown) =>
     (plugins.chosen.value = { ...plugins.chosen.value, [key]: { ...values, [name]: value } })
-  const run = async () => {
-    const running = new AbortController()
-    setState({ running })
-    try {
-      setState({
-        said: await plugins.run(plugin, action.name, editor.selectedWhole(), values, running.signal),
-      })
-    } catch (error) {
-      setState(running.signal.aborted ? { said: 'Stopped.' } : { error: errorText(error) })
-    }
-  }
+  const run = () => inBackground(plugins.run(plugin, action, editor.selectedWhole(), values))
   const selected = editor.selectedWhole().length
   const obstacle = !editor.canEdit.value
     ? 'Return to the present first'
@@ -90,19 +86,19 @@ function Action({ editor, plugin, action }: { editor: Editor; plugin: string; ac
         />
       ))}
       <div class="buttons">
-        <Button label="Run" primary disabled={Boolean(obstacle)} run={run} />
-        {state.running && <Button label="Stop" run={() => state.running?.abort()} />}
+        <Button label="Run" primary disabled={Boolean(obstacle || stop)} run={run} />
+        {stop && <Button label="Stop" run={stop} />}
         <span class="verdict faint">
-          {state.running && <span class="spinner" />}
+          {stop && <span class="spinner" />}
           {obstacle || (needed > 0 && `on ${count(selected, 'object')}`)}
         </span>
       </div>
-      {state.said && (
+      {said && (
         <p class="said" role="status">
-          {state.said}
+          {said}
         </p>
       )}
-      {state.error && <Problem text={state.error} />}
+      {error && <Problem text={error} />}
     </Section>
   )
 }
@@ -162,16 +158,18 @@ function CheckSummary({ report: { revision, passed, findings } }: { report: Chec
 function FindingRow({ editor, finding }: { editor: Editor; finding: Finding }) {
   const { plugin, check, severity, message, object, name } = finding
   const Icon = severity === 'error' ? CircleX : TriangleAlert
-  const show = (id: string) => {
-    editor.select([id])
-    if (editor.level.objects.has(id)) activeViewport.peek()?.frame([id])
-  }
+  const show = (id: string) =>
+    editor.level.get(id)
+      ? reveal(editor, [id])
+      : showMessage('That object is not in the revision that shows.')
   return (
     <li class={severity}>
       <button disabled={!object} onClick={() => object && show(object)}>
         <Icon aria-label={severity} />
         <span class="said">{message}</span>
-        <span class="faint name">{[name, `${plugin} ${check}`].filter(Boolean).join(' · ')}</span>
+        <span class="faint name">
+          {[name && plain(name), `${plugin} ${check}`].filter(Boolean).join(' · ')}
+        </span>
       </button>
     </li>
   )

@@ -2,6 +2,7 @@ import type { Command } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { count } from '../../model/messages'
 import { causeOf, forced } from '../../model/refusals'
+import { fieldName } from '../../model/wording'
 import { copyEdits } from '../clipboard'
 import { Button, Section } from '../controls'
 import { titled } from '../inspector/inputs'
@@ -17,13 +18,13 @@ export function RefusedEdits({ editor }: { editor: Editor }) {
     <Section title={count(all.length, 'refused edit')}>
       {all.length > 1 && (
         <div class="buttons">
-          <Button label="Retry all" run={() => all.forEach((refused) => session.retry(refused))} />
+          <Button label="Retry all" run={() => all.forEach((refused) => session.sender.retry(refused))} />
           <Button label="Copy all" run={() => copyEdits(all)} />
         </div>
       )}
       {all.slice(0, LISTED).map((refused) => {
-        const { key, edit, refusal } = refused
-        const { text, users } = causeOf(refusal, edit)
+        const { key, edit } = refused
+        const { text, users } = causeOf(editor.level, refused)
         return (
           <article class="conflict" key={key}>
             <p>
@@ -31,8 +32,10 @@ export function RefusedEdits({ editor }: { editor: Editor }) {
             </p>
             <p class="faint">{text}</p>
             <div class="buttons">
-              {users && <Button label="Delete anyway" run={() => session.retry(refused, forced(edit))} />}
-              <Button label="Retry" run={() => session.retry(refused)} />
+              {users && (
+                <Button label="Delete anyway" run={() => session.sender.retry(refused, forced(edit))} />
+              )}
+              <Button label="Retry" run={() => session.sender.retry(refused)} />
               <Button label="Copy" run={() => copyEdits([refused])} />
               <Button label="Discard" run={() => session.outbox.remove(refused)} />
             </div>
@@ -48,6 +51,7 @@ function describe({ level }: Editor, commands: Command[]): string {
   const { op, id, ids = [], kind, set = {} } = commands[0]!
   const objects = new Set(commands.flatMap(({ id, ids = [] }) => (id ? [id, ...ids] : ids)))
   const name = op === 'add' ? ((set.name as string | undefined) ?? `a ${kind}`) : level.title(id ?? ids[0]!)
-  const verb = op === 'update' ? `Change ${Object.keys(set).join(', ')} of` : titled(op)
+  const verb =
+    op === 'update' ? `Change ${[...new Set(Object.keys(set).map(fieldName))].join(', ')} of` : titled(op)
   return `${verb} ${name}${objects.size > 1 ? ` and ${count(objects.size - 1, 'other')}` : ''}`
 }

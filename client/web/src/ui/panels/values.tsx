@@ -1,7 +1,7 @@
 import { Color } from 'three'
 import type { ObjectChange } from '../../api/types'
 import type { Editor } from '../../model/editor'
-import { formatNumber } from '../../model/numbers'
+import { declarationOf, fieldName, plain, valueText } from '../../model/wording'
 import { reveal } from '../active-viewport'
 import { titled } from '../inspector/inputs'
 
@@ -10,20 +10,38 @@ const FIELDS_LISTED = 6
 
 /** A field's value in a few characters. */
 export function Value({ editor, field, value }: { editor: Editor; field: string; value: unknown }) {
-  const brief = (value: unknown): string => {
-    if (value === null || value === undefined) return 'unset'
-    if (typeof value === 'number') return formatNumber(value)
-    if (typeof value === 'string') return editor.level.objects.has(value) ? editor.level.title(value) : value
-    return Array.isArray(value) ? value.map(brief).join(', ') : JSON.stringify(value)
-  }
-  const kinds = Object.values(editor.session.schema.kinds)
-  const isColor = Array.isArray(value) && kinds.some(({ fields }) => fields[field]?.type === 'color')
+  const declared = declarationOf(editor.level, editor.session.schema, field)
+  value ??= declared?.default
+  const text = field === 'parent' && !value ? 'the top level' : valueText(editor.level, value, declared)
+  const isColor = Array.isArray(value) && declared?.type === 'color'
   const color = isColor ? `#${new Color().fromArray(value as number[]).getHexString()}` : undefined
   return (
-    <span class="value" title={brief(value).slice(0, 2000)}>
+    <span class="value" title={text.slice(0, 2000)}>
       {color && <span class="swatch" style={{ background: color }} />}
-      {color ?? brief(value).slice(0, 200)}
+      {color ?? text.slice(0, 200)}
     </span>
+  )
+}
+
+function FieldChange({
+  editor,
+  change: { field, before, after },
+}: {
+  editor: Editor
+  change: ObjectChange['fields'][0]
+}) {
+  return (
+    <p>
+      <span class="faint">{titled(fieldName(field))}</span>
+      {field === 'order' ? (
+        'changed'
+      ) : (
+        <>
+          <Value editor={editor} field={field} value={before} />→
+          <Value editor={editor} field={field} value={after} />
+        </>
+      )}
+    </p>
   )
 }
 
@@ -42,17 +60,13 @@ export function ChangeList({
         <li key={object}>
           <button onClick={() => reveal(editor, [object])}>
             <span class={`dot ${change}`} />
-            <span class="name">{name}</span>
+            <span class="name">{plain(name)}</span>
             <span class="faint">{change}</span>
           </button>
           {change === 'changed' &&
-            fields.slice(0, FIELDS_LISTED).map(({ field, before, after }) => (
-              <p key={field}>
-                <span class="faint">{titled(field)}</span>
-                <Value editor={editor} field={field} value={before} />→
-                <Value editor={editor} field={field} value={after} />
-              </p>
-            ))}
+            fields
+              .slice(0, FIELDS_LISTED)
+              .map((it) => <FieldChange key={it.field} editor={editor} change={it} />)}
         </li>
       ))}
       {(isCut || changes.length > LISTED) && (
