@@ -3,7 +3,6 @@
 import { Vector3 } from 'three'
 import { newId } from '../api/json'
 import {
-  type Answer,
   type Command,
   type Fields,
   type Id,
@@ -64,12 +63,12 @@ export function editPrefabOf(editor: Editor, id: Id | undefined) {
 /** Sends one operation on the selection, and selects what it makes. */
 export function operate(editor: Editor, op: Command['op'], ids = withoutPrefabParts(editor), set?: Values) {
   const before = editor.selection.peek()
-  const onAnswer = ({ created = [] }: Answer) => {
+  const onCreated = (created: Id[]) => {
     const nodes = created.filter((id) => editor.level.get(id)?.kind === 'node')
     const made = op === 'make_prefab' ? nodes : op === 'make_variant' ? created.slice(0, 1) : created
     if (made.length > 0 && editor.selection.peek() === before) editor.select(made)
   }
-  if (ids.length > 0) editor.session.submit([{ op, ids, set }], { onAnswer })
+  if (ids.length > 0) editor.session.submit([{ op, ids, set }], { onCreated })
 }
 
 export function copy(editor: Editor) {

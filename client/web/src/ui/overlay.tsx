@@ -14,6 +14,7 @@ import type { Viewport } from '../viewport/viewport'
 import { Annotations } from './annotations'
 import { Button, Empty, classes } from './controls'
 import { useLoaded } from './hooks'
+import { OfflineNotice } from './offline-notice'
 import { Guides } from './world/guides'
 
 /** The camera rests this long before the worker is asked for its picture. */
@@ -266,6 +267,7 @@ function Status({ editor, viewport }: Props) {
             <Button label="Cancel" run={() => (editor.pick.value = null)} />
           </div>
         )}
+        <OfflineNotice session={session} />
         {editor.worldTool.value && session.status.value !== 'online' && (
           <div class="pill">Strokes and roads are kept, and take shape when the server is back</div>
         )}
