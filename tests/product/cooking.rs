@@ -16,6 +16,7 @@ use setdress_geometry::{Array, Geometry, Mode, POSITION};
 use setdress_model::{Kind, Level, field};
 
 use crate::harness::{CommandOutput, Server, files_below, id, object, upload};
+use setdress_sdk::api::Role;
 
 /// The level `yard`: a node `Sign`, with a square mesh of the material `Paint`.
 pub async fn yard(server: &Server) {
@@ -128,6 +129,27 @@ async fn what_was_approved_is_what_is_cooked_and_verified() {
     server
         .run_line("verify base.pack newest.pack --approved yard")
         .fails_with("no approval of yard is for content");
+
+    server
+        .run_line("approve yard --check --profile web")
+        .fails_with("revision 3 of yard is not approved for web");
+    server.run_line("approve yard --check --at 2").fails_with("no revision of yard is approved for desktop");
+    server.run_line("approve yard --check --profile web --at 2").text();
+    server.run_line("approve yard --profile web").text();
+    let older = server.run_line("cook yard --approved --at 2 -o older.pack --json").json();
+    assert_eq!(older["content"], approval["content"]);
+    server.run_line("cook yard --approved --at 1 -o x.pack").fails_with("revision 1 of yard is not approved");
+
+    let editor = server.invite("Eve", Role::Editor).await;
+    server
+        .run_as(&editor, ["approve", "yard", "--profile", "web", "--withdraw"])
+        .fails_with("may not approve");
+    let withdrawn = server.run_line("approve yard --profile web --withdraw -m Oops --json").json();
+    assert_eq!((&withdrawn[0]["revision"], &withdrawn[0]["withdrawn"]["note"]), (&json!(3), &json!("Oops")));
+    server.run_line("verify base.pack newest.pack --approved yard").fails_with("no approval of yard");
+    assert_eq!(server.run_line("cook yard --approved -o x.pack --json").json()["revision"], 2);
+    assert_eq!(server.run_line("approve yard --list --json").json(), json!([approval]));
+    assert_eq!(server.run_line("approve yard --list --all --json").json()[1], withdrawn[0]);
 }
 
 /// Answers one request with `body`, and gives the address.

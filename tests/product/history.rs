@@ -326,3 +326,34 @@ async fn comments_are_pinned_threaded_and_resolved() {
     );
     assert_eq!(thread.resolved_by.as_deref(), Some("owner"));
 }
+
+#[tokio::test]
+async fn a_diff_names_authors_counts_every_page_and_calls_only_new_things_added() {
+    let server = Server::start();
+    let owner = server.create("yard", &["A", "B", "C", "D"]).await;
+    let (ana, bo) = (server.invite("Ana", Role::Editor).await, server.invite("Bo", Role::Editor).await);
+    let (ana, bo) = (ana.level("yard"), bo.level("yard"));
+    owner.edit(&shift("C", 4)).await.unwrap();
+    let made = owner.edit(&Edit::new("", [Command::new(Op::MakePrefab, [id("A")])])).await.unwrap();
+    let part = Command { part: vec![id("A")], ..Command::update(made.created[1]) };
+    ana.edit(&Edit::new("", [part.set(field::NAME, "Lid"), Command::delete(id("D"))])).await.unwrap();
+    ana.edit(&shift("B", 1)).await.unwrap();
+    bo.edit(&Edit::new("", [Command::update(id("B")).set(field::NAME, "Bench")])).await.unwrap();
+    bo.edit(&Edit::new("", [Command::new(Op::Group, [id("C")])])).await.unwrap();
+    owner.edit(&shift("B", 2)).await.unwrap();
+
+    let diff = server.run_line("diff yard 3 7 --json").json();
+    assert_eq!(diff["counts"], json!({ "added": 1, "changed": 3, "deleted": 1 }));
+    let of = |name: &str| diff["objects"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+    assert_eq!(column(&of("Bench")["fields"], "author"), json!(["Bo", "Ana"]));
+    assert_eq!((&of("D")["change"], &of("D")["authors"]), (&json!("deleted"), &json!(["Ana"])));
+    assert_eq!((&of("C")["change"], &of("C")["stayed"]), (&json!("changed"), &json!(true)));
+    assert_eq!((&of("A")["change"], &of("A")["within"]), (&json!("changed"), &json!("A")));
+    assert_eq!(
+        of("A")["fields"],
+        json!([{ "field": "name", "before": "A", "after": "Lid", "author": "Ana" }])
+    );
+    assert_eq!(diff["names"][of("Group")["object"].as_str().unwrap()], "Group");
+    let all = server.run_line("diff yard 0 1 --json").json();
+    assert_eq!(all["objects"][0]["authors"], json!(["owner"]));
+}

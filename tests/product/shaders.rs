@@ -67,6 +67,12 @@ async fn a_broken_shader_names_its_line_and_revision_stays_out_of_previews_and_c
     assert!(fs::read(server.path("good.png")).unwrap() == fs::read(server.path("still.png")).unwrap());
     server.run_line("undo yard").text();
     server.run_line("cook yard -o yard.pack").text();
+
+    for since in [1, 4] {
+        let cost = server.run_line(&format!("cost yard --since {since} --json")).json();
+        assert_eq!((&cost["broken"], &cost["revision"]), (&json!([4]), &json!(5)));
+    }
+    server.run_line("cost yard --at 4").fails_with(&place);
 }
 
 #[tokio::test]
