@@ -105,6 +105,20 @@ test('a walker who is wedged between steep faces can jump', () => {
   expect(character.feet.y).toBeGreaterThan(y + 1)
 })
 
+test('a walker who has run into a narrowing gap can turn away from it', () => {
+  for (const degrees of [2, 5, 15, 40]) {
+    const side = (sign: number) =>
+      new PlaneGeometry(60, 10)
+        .translate(-30, 0, 0)
+        .rotateY(MathUtils.degToRad(sign * degrees))
+        .translate(20, 0, 0)
+    const { character, x } = walk([floor(), side(1), side(-1)], { velocity: [8, 0, 0], seconds: 3 })
+    expect(x).toBeCloseTo(20 - RADIUS / Math.sin(MathUtils.degToRad(degrees)), 1)
+    character.advance(1, { velocity: new Vector3(-2, 0, 3), jumps: false })
+    expect(character.feet.x, `${degrees}°`).toBeLessThan(x - 1)
+  }
+})
+
 test('a place to start has a floor and headroom', () => {
   const character = new Character(solid([floor(), block(2, 4, 0.2, 1), block(8, 1, 9)]))
   const below = (x: number, y: number) => character.placeBelow(new Vector3(x, y, 0), 20)?.y
@@ -113,7 +127,9 @@ test('a place to start has a floor and headroom', () => {
 })
 
 test('no run through a cluttered room leaves it, or ends stuck', () => {
-  for (let seed = 1; seed <= 12; seed++) {
+  // In these it was wedged in a narrowing gap, or caught between two floors under an overhang.
+  const onceStuck = [16, 267, 650, 804, 892, 943, 1441, 1650, 2100, 2208, 2978, 3650, 4978]
+  for (const seed of [1, 2, 3, 4, 5, 6, ...onceStuck]) {
     const random = (low: number, high: number) => low + (high - low) * MathUtils.seededRandom()
     MathUtils.seededRandom(seed)
     const clutter = Array.from({ length: 14 }, () =>

@@ -4,6 +4,8 @@ import type { Id, Vector } from './types'
 export interface InstanceName {
   scatter: Id
   key: string
+  /** Which of the nodes that place its terrain it is seen at. */
+  node?: Id
 }
 
 /** What was done by hand to one instance, from where it grew. */

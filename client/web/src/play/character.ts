@@ -5,7 +5,7 @@ import { ExtendedTriangle } from 'three-mesh-bvh'
 
 export const RADIUS = 0.3
 export const HEIGHT = 1.8
-const STEP = 0.4
+export const STEP = 0.4
 const EYE = 1.6
 /** Half the side of the square that it stands on. The corners are inside the capsule's radius. */
 const FOOT = 0.2
@@ -23,6 +23,8 @@ const LONGEST_STRIDE = 0.12
 const PUSHES = 4
 /** Overlap that is left after pushing means that the gap is too small. */
 const SQUEEZE = 0.03
+/** Overlap that counts as none. */
+const SLACK = 1e-4
 
 /** Whatever blocks the way. */
 export interface Collider {
@@ -37,6 +39,7 @@ export interface Intent {
 }
 
 const [reach, axis] = [new Box3(), new Line3()]
+const [lastPush, crease] = [new Vector3(), new Vector3()]
 const [onFace, onAxis, push, normal] = [new Vector3(), new Vector3(), new Vector3(), new Vector3()]
 
 /** The same, as a walker of `size` times the usual height finds it. */
@@ -89,7 +92,7 @@ export class Character {
       const feet = top.clone().setY(height)
       this.gather(feet)
       const isTop = this.floor(feet) <= height
-      if (isTop && this.deepest(feet) < SQUEEZE) return feet
+      if (isTop && this.deepest(feet) < SLACK) return feet
     }
     return undefined
   }
@@ -121,25 +124,42 @@ export class Character {
     const { feet, velocity } = this
     const [start, wasGrounded, falling] = [feet.clone(), this.isGrounded, velocity.y * seconds]
     this.gather(feet.addScaledVector(velocity, seconds))
-    const isHeldUp = this.pushOut()
-
-    const [floor, height] = [this.floor(feet), feet.y]
-    // It keeps to the ground on the way down stairs and slopes.
-    const isOnFloor = floor >= height - (wasGrounded ? STEP : 0)
-    if (isOnFloor) feet.y = floor
-    const overlap = this.deepest(feet)
-    if (overlap > Math.max(SQUEEZE, this.overlap + 1e-6)) {
+    let [isHeldUp, isOnFloor, rise, overlap] = [false, false, 0, 0]
+    // A floor may lift it a little into something, from where it is pushed out again.
+    for (let round = 0; round < PUSHES; round++) {
+      isHeldUp = this.pushOut() || isHeldUp
+      const [floor, height] = [this.floor(feet), feet.y]
+      // It keeps to the ground on the way down stairs and slopes.
+      isOnFloor = floor >= height - (wasGrounded ? STEP : 0)
+      if (isOnFloor) this.stepOnto(floor)
+      rise += feet.y - height
+      overlap = this.deepest(feet)
+      if (overlap < SLACK || overlap > SQUEEZE) break
+    }
+    // It never rests in anything, since the way out of that could be barred.
+    if (overlap > Math.max(SLACK, this.overlap + 1e-6)) {
       this.isGrounded ||= velocity.y <= 0
       feet.copy(start)
       velocity.setScalar(0)
       return
     }
     this.overlap = overlap
-    if (isOnFloor) this.eyeLag = MathUtils.clamp(this.eyeLag + height - floor - falling, -STEP, STEP)
+    if (isOnFloor) this.eyeLag = MathUtils.clamp(this.eyeLag - rise - falling, -STEP, STEP)
     // Between two steep faces there is no floor, but there must be a way out.
     const isWedged = isHeldUp && falling < 0 && feet.y - start.y > falling / 10
     this.isGrounded = (isOnFloor && velocity.y <= 0) || isWedged
     if (this.isGrounded) velocity.y = 0
+  }
+
+  /** One floor may bring the next within a step. To rest between them is to be stuck if that has no headroom. */
+  private stepOnto(floor: number) {
+    const { feet } = this
+    const isUp = floor > feet.y + 1e-3
+    feet.y = floor
+    const next = isUp ? this.floor(feet) : floor
+    if (next <= floor) return
+    this.gather(feet.clone().setY(next))
+    this.stepOnto(next)
   }
 
   private gather(feet: Vector3) {
@@ -184,13 +204,23 @@ export class Character {
     const { feet, velocity } = this
     let isHeldUp = false
     for (let round = 0; round < PUSHES; round++) {
-      const depth = this.deepest(feet)
+      let depth = this.deepest(feet)
       if (depth < 1e-5) break
       const [level, rising] = [Math.hypot(push.x, push.z), Math.max(velocity.y, 0)]
       // Walking into a steep face must not climb it, nor an overhang press the feet into the floor.
       const isSideways = level > 0.2 && (this.isGrounded || (push.y > 0 && rising > 0))
-      if (isSideways) push.setY(0).divideScalar(level)
-      feet.addScaledVector(push, isSideways ? depth / level : depth)
+      if (isSideways) {
+        push.setY(0).divideScalar(level)
+        depth /= level
+      }
+      // In a narrowing gap each side would push it into the other, so it goes back along the side that it last met.
+      const opposed = round > 0 ? Math.min(push.dot(lastPush), 0) : 0
+      const along = Math.sqrt(1 - opposed * opposed)
+      crease.copy(push).addScaledVector(lastPush, -opposed).divideScalar(along)
+      if (opposed < 0 && !(depth < along * LONGEST_STRIDE)) break
+      feet.addScaledVector(crease, depth / along)
+      lastPush.copy(push)
+      push.copy(crease)
       velocity.addScaledVector(push, -Math.min(velocity.dot(push), 0))
       velocity.y = Math.min(velocity.y, rising)
       isHeldUp ||= push.y > 0

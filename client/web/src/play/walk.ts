@@ -1,13 +1,15 @@
 import { type ReadonlySignal, type Signal, signal } from '@preact/signals'
-import { MathUtils, Vector3 } from 'three'
-import type { Viewpoint } from '../api/types'
+import { Line3, MathUtils, Vector3 } from 'three'
+import { same } from '../api/json'
+import type { Id, Viewpoint } from '../api/types'
 import type { Editor } from '../model/editor'
 import { showError } from '../model/messages'
 import { preference } from '../model/storage'
 import type { LevelScene } from '../scene/level-scene'
-import { Character, scaledCollider } from './character'
+import type { SceneNode } from '../scene/scene-node'
+import { Character, HEIGHT, RADIUS, STEP, scaledCollider } from './character'
 import { DynamicResolution } from './dynamic-resolution'
-import { startingPlace } from './start'
+import { type Start, StartFinder, chooseSpawn } from './start'
 import { SceneCollider } from './scene-collider'
 
 const SPEEDS = { walk: 3.5, run: 8 }
@@ -41,8 +43,13 @@ export class Walk {
   readonly resolution = new DynamicResolution()
   readonly hasPointer = signal(false)
   /** None until the level around it has arrived. */
-  readonly start = signal<{ feet: Vector3; heading: number } | undefined>(undefined)
-  private readonly collider: SceneCollider
+  readonly start = signal<Start | undefined>(undefined)
+  /** Where it starts, unless it has been told to start from the camera. */
+  readonly spawn = signal<SceneNode | undefined>(undefined)
+  /** Those that the walker is in. */
+  readonly triggers = signal<Id[]>([])
+  private isFromCamera = false
+  private collider: SceneCollider
   private readonly closing = new AbortController()
   private readonly keys = new Set<string>()
   /** A tap between two frames still jumps. */
@@ -56,8 +63,8 @@ export class Walk {
     private readonly editor: Editor,
     private readonly viewport: WalkHost,
   ) {
-    this.collider = new SceneCollider(viewport.scene)
     this.size = preference(`walker.${editor.session.welcome.peek()?.level}`, 1)
+    this.collider = new SceneCollider(viewport.scene, STEP * this.size.peek())
     const { canvas } = viewport
     const { signal } = this.closing
     const first = { signal, capture: true }
@@ -67,6 +74,11 @@ export class Walk {
     document.addEventListener('pointerlockchange', () => this.lockChanged(), { signal })
     canvas.addEventListener('pointermove', (event) => this.look(event), { signal })
     canvas.addEventListener('pointerdown', () => this.takePointer(), { signal })
+    // A collider's mesh is not drawn, so its arrival changes nothing in the scene.
+    const { listeners } = viewport.scene.assets.blobs
+    const arrived = () => this.invalidate()
+    listeners.add(arrived)
+    signal.addEventListener('abort', () => listeners.delete(arrived))
     this.takePointer()
     // Space would press a button that kept the focus.
     if (document.activeElement instanceof HTMLElement) document.activeElement.blur()
@@ -93,8 +105,10 @@ export class Walk {
     const seconds = Math.min((now - this.lastFrame) / 1000, LONGEST_FRAME_SECONDS)
     this.resolution.recordFrame(now - this.lastFrame)
     this.lastFrame = now
+    const { isLoading } = this.viewport
+    if (!isLoading.peek()) this.collider.prepare()
     // It would fall through a floor that has yet to arrive.
-    if (this.viewport.isLoading.peek() || !(this.start.peek() ?? this.begin())) return false
+    if (isLoading.peek() || !(this.start.peek() ?? this.begin())) return false
 
     const { character, keys } = this
     const held = (...codes: string[]) => Number(codes.some((code) => keys.has(code)))
@@ -105,29 +119,59 @@ export class Walk {
       .setLength(held('ShiftLeft', 'ShiftRight') ? SPEEDS.run : SPEEDS.walk)
     character.advance(seconds, { velocity, jumps: this.hasTapped || keys.has('Space') })
     this.hasTapped = false
-    if (character.feet.y < this.viewport.scene.extent.min.y / this.size.peek() - FALL_LIMIT_METRES)
-      this.respawn()
+    if (character.feet.y < this.collider.extent.min.y / this.size.peek() - FALL_LIMIT_METRES) this.respawn()
+    this.noticeTriggers()
     return this.updateViewpoint()
   }
 
   private begin(): boolean {
-    const { viewpoint } = this.viewport.view()
+    const { editor, viewport, collider } = this
+    const { viewpoint } = viewport.view()
     const size = this.size.peek()
-    this.character = new Character(scaledCollider(this.collider, size))
-    const feet = startingPlace(this.viewport.scene, this.character, size, viewpoint)
-    if (!feet && size > 1) {
-      this.size.value = size / 2
-      return this.begin()
+    this.character = new Character(scaledCollider(collider, size))
+    const finder = new StartFinder(viewport.scene, this.character, size, collider.extent)
+    const spawn = (this.spawn.value = chooseSpawn(viewport.scene, editor.selection.peek(), viewpoint))
+    const wanted = this.isFromCamera ? undefined : spawn
+    const start = (wanted && finder.atSpawn(wanted)) ?? finder.atCamera(viewpoint)
+    if (!start && size > 1) {
+      this.resize(0.5)
+      return false
     }
-    if (!feet) {
-      this.editor.stopPlaying()
+    if (!start) {
+      editor.stopPlaying()
       showError('There is no floor here with room to stand on. Look at one, and play again.')
       return false
     }
-    const back = new Vector3(...viewpoint.position).sub(new Vector3(...viewpoint.target))
-    this.start.value = { feet, heading: Math.atan2(back.x, back.z) }
+    if (wanted && !start.spawn) {
+      showError(
+        `${editor.level.title(wanted.id)} has no floor with room to stand on, so this is from the camera.`,
+      )
+    }
+    this.start.value = start
     this.respawn()
     return true
+  }
+
+  /** Starts again from the camera if it began at a spawn, and the other way round. */
+  switchStart() {
+    const start = this.start.peek()
+    if (!start || !this.spawn.peek()) return
+    this.isFromCamera = start.spawn !== undefined
+    this.start.value = undefined
+  }
+
+  private resize(factor: number) {
+    this.size.value = MathUtils.clamp(this.size.peek() * factor, SIZES.min, SIZES.max)
+    this.collider = new SceneCollider(this.viewport.scene, STEP * this.size.peek())
+    this.start.value = undefined
+  }
+
+  private noticeTriggers() {
+    const size = this.size.peek()
+    const at = (height: number) =>
+      this.character.feet.clone().addScaledVector(UP, height).multiplyScalar(size)
+    const triggers = this.collider.triggers(new Line3(at(RADIUS), at(HEIGHT - RADIUS)), RADIUS * size)
+    if (!same(triggers, this.triggers.peek())) this.triggers.value = triggers
   }
 
   private respawn() {
@@ -182,10 +226,8 @@ export class Walk {
     this.keys.add(code)
     this.hasTapped ||= code === 'Space' && !repeat
     const resize = RESIZES[event.key]
-    if (resize) {
-      this.size.value = MathUtils.clamp(this.size.peek() * resize, SIZES.min, SIZES.max)
-      this.start.value = undefined
-    }
+    if (resize) this.resize(resize)
+    if (code === 'KeyC' && !repeat) this.switchStart()
     if (code === 'KeyR') this.respawn()
     if (code === 'Escape') this.editor.stopPlaying()
   }

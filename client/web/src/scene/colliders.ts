@@ -2,10 +2,13 @@
 
 import * as three from 'three'
 import { ConvexGeometry } from 'three/addons/geometries/ConvexGeometry.js'
-import type { Fields, Id, Vector } from '../api/types'
+import type { Fields, Id } from '../api/types'
+import { getOrInsert } from '../model/collections'
+import { localMatrix } from '../model/transforms'
 import { shapeOf } from './geometry'
-import { type Assets, localMatrix } from './scene-node'
+import type { Assets } from './scene-node'
 import { shapeGeometry } from './shapes'
+import { WeakCache } from './weak-cache'
 
 /** Around a sphere or a capsule. */
 const SEGMENTS = 24
@@ -21,29 +24,10 @@ interface Part {
   matrix: three.Matrix4
 }
 
-interface Collider {
-  collider?: string
-  collider_size?: Vector
-  collider_radius?: number
-  collider_height?: number
-  collider_offset?: Vector
-  collider_mesh?: Id
-}
-
-/** Each is kept for as long as something uses it. */
-const geometries = new Map<string, WeakRef<three.BufferGeometry>>()
-const unused = new FinalizationRegistry<string>((key) => {
-  if (!geometries.get(key)?.deref()) geometries.delete(key)
-})
+const geometries = new WeakCache<three.BufferGeometry>()
 
 function cached(key: string, make: () => three.BufferGeometry): three.BufferGeometry {
-  let geometry = geometries.get(key)?.deref()
-  if (!geometry) {
-    geometry = shapeOf(make()).geometry
-    geometries.set(key, new WeakRef(geometry))
-    unused.register(geometry, key)
-  }
-  return geometry
+  return getOrInsert(geometries, key, () => shapeOf(make()).geometry)
 }
 
 /**
@@ -52,9 +36,9 @@ function cached(key: string, make: () => three.BufferGeometry): three.BufferGeom
  */
 export function colliderGeometry(assets: Assets, id: Id, uses: Uses): three.BufferGeometry | undefined {
   const node = assets.level.get(id)
-  const { collider, collider_mesh: mesh } = (node ?? {}) as Collider
+  const { collider, collider_mesh: mesh } = node ?? {}
   if (!node || !collider) return undefined
-  if (collider !== 'convex' && collider !== 'mesh') return primitive(node as Collider)
+  if (collider !== 'convex' && collider !== 'mesh') return primitive(node)
 
   const own = mesh ? { kind: node.kind, mesh } : node
   const parts =
@@ -68,7 +52,7 @@ export function colliderGeometry(assets: Assets, id: Id, uses: Uses): three.Buff
   return geometry.attributes.position!.count > 0 ? geometry : undefined
 }
 
-function primitive(node: Collider): three.BufferGeometry {
+function primitive(node: Fields): three.BufferGeometry {
   const { collider, collider_size: size = [1, 1, 1], collider_offset: offset = [0, 0, 0] } = node
   const { collider_radius: radius = 0.5, collider_height: height = 2 } = node
   const middle = Math.max(0, height - 2 * radius)
@@ -97,7 +81,7 @@ function drawnBelow(assets: Assets, root: Id, uses: Uses): (Part | undefined)[] 
       const node = assets.level.get(child)!
       uses(child)
       if (node.visible === false || node.editor_only) continue
-      const matrix = localMatrix(node, new three.Matrix4()).premultiply(above)
+      const matrix = localMatrix(node).premultiply(above)
       parts.push(...drawnBy(assets, node, matrix, uses))
       pending.push({ id: child, matrix })
     }

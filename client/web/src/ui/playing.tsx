@@ -1,4 +1,4 @@
-import { Gamepad2 } from 'lucide-preact'
+import { Gamepad2, Zap } from 'lucide-preact'
 import type { Editor } from '../model/editor'
 import { count } from '../model/messages'
 import { formatNumber } from '../model/numbers'
@@ -12,6 +12,7 @@ const KEYS = { WASD: 'Walk', Shift: 'Run', Space: 'Jump', R: 'Restart' }
 export function Playing({ editor, walk }: { editor: Editor; walk: Walk }) {
   const revision = editor.played.value ?? 0
   const newer = editor.history.at.value === null ? editor.session.revision.value - revision : 0
+  const [start, spawn] = [walk.start.value, walk.spawn.value]
   return (
     <div class="overlay">
       <span class="sights" />
@@ -28,15 +29,29 @@ export function Playing({ editor, walk }: { editor: Editor; walk: Walk }) {
             <kbd>−</kbd>
             <kbd>+</kbd> {formatNumber(HEIGHT * walk.size.value)} m tall
           </span>
+          {spawn && (
+            <Button
+              label={start?.spawn ? 'From the camera' : `From ${editor.level.title(spawn.id)}`}
+              keys="C"
+              run={() => walk.switchStart()}
+            />
+          )}
           <Button label="Leave" keys="Esc" run={() => editor.stopPlaying()} />
         </div>
-        {!walk.start.value ? (
+        {!start ? (
           <div class="pill">
             <span class="spinner" /> Loading the level
           </div>
         ) : (
           !walk.hasPointer.value && <div class="pill">Click to look around with the mouse</div>
         )}
+      </div>
+      <div class="triggers" role="status" aria-label="Triggers">
+        {walk.triggers.value.map((id) => (
+          <div key={id} class="pill">
+            <Zap /> {editor.level.title(id)}
+          </div>
+        ))}
       </div>
     </div>
   )

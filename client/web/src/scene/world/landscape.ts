@@ -1,13 +1,14 @@
 import * as three from 'three'
 import type { Fields, Id, Vector } from '../../api/types'
 import type { InstanceName } from '../../api/world'
-import type { Evaluation } from '../../model/world'
+import type { Evaluation } from '../../model/stored-world'
+import { localMatrix } from '../../model/transforms'
 import type { PassView } from '../pass-view'
-import { type Assets, type SceneNode, localMatrix, partsOf } from '../scene-node'
+import { type Assets, type SceneNode, partsOf } from '../scene-node'
 import { type Detail, chooseMeshes, chooseSprites } from './detail'
 import { Heightfield } from './heightfield'
 import type { LayerMaterial } from './patch'
-import { type Part, ScatterModel } from './scatter-model'
+import { type ModelNode, type Part, ScatterModel } from './scatter-model'
 import { type Instance, PlacedScatter } from './scatter'
 import { Terrain } from './terrain'
 
@@ -94,13 +95,14 @@ export class Landscape {
         key: `${outline.id} ${owner?.id}`,
         outline,
         world: owner?.world ?? ORIGIN,
+        node: owner?.id,
       }))
     })
     const keys = places.map(({ key }) => key)
     disposeExcept(this.scatters, keys)
-    for (const { key, outline, world } of places) {
+    for (const { key, outline, world, node } of places) {
       const known = this.scatters.get(key)
-      const scatter = known ?? new PlacedScatter()
+      const scatter = known ?? new PlacedScatter(node)
       if (!known || isNew || !world.equals(scatter.world)) scatter.update(outline, pieces, world)
       scatter.setModels(outline.sources.map((source) => this.modelOf(source)))
       this.scatters.set(key, scatter)
@@ -130,7 +132,8 @@ export class Landscape {
   }
 
   find(name: InstanceName | null): Instance | undefined {
-    const scatter = [...this.scatters.values()].find(({ outline }) => outline.id === name?.scatter)
+    const placed = [...this.scatters.values()].filter(({ outline }) => outline.id === name?.scatter)
+    const scatter = placed.find(({ node }) => node === name?.node) ?? placed[0]
     return name ? scatter?.find(name.key) : undefined
   }
 
@@ -169,17 +172,18 @@ export class Landscape {
     if (known) return known.model
     const { level } = this.assets
     const uses = new Set([source])
-    const parts = [] as Part[]
+    const [parts, nodes] = [[] as Part[], [] as ModelNode[]]
     const add = (id: Id, node: Fields, above: three.Matrix4) => {
       uses.add(id).add(node.mesh ?? '')
       if (node.visible === false || node.editor_only) return
       const matrix = localMatrix(node, new three.Matrix4()).premultiply(above)
+      nodes.push({ id, matrix })
       for (const part of partsOf(this.assets, node, [], (key) => uses.add(key)))
-        parts.push({ ...part, matrix })
+        parts.push({ ...part, id, matrix })
       for (const child of level.childSet(id)) add(child, level.get(child)!, matrix)
     }
     add(source, { kind: 'node', mesh: level.get(source)?.kind === 'mesh' ? source : undefined }, ORIGIN)
-    const model = new ScatterModel(parts)
+    const model = new ScatterModel(parts, nodes)
     this.models.set(source, { model, uses })
     return model
   }

@@ -1,4 +1,5 @@
 import * as three from 'three'
+import type { Id } from '../../api/types'
 import { Draw } from '../draw'
 import { type Shape, shapeOf } from '../geometry'
 import { type Appearance, flatAppearance } from '../materials'
@@ -15,11 +16,16 @@ const GROUND_OCCLUDER = {
   appearance: flatAppearance(surfaceMaterial({}, {}, { colorWrite: false }), 'black'),
 }
 
-export interface Part {
-  shape: Shape
-  appearance: Appearance
+/** A node of a scattered prefab. */
+export interface ModelNode {
+  id: Id
   /** In the instance's space. */
   matrix: three.Matrix4
+}
+
+export interface Part extends ModelNode {
+  shape: Shape
+  appearance: Appearance
 }
 
 const placed = new three.Matrix4()
@@ -29,6 +35,7 @@ export class ScatterModel {
   /** What it draws is within `radius` of the point that is `middle` above its origin. */
   readonly middle: number
   readonly radius: number
+  readonly top: number
   readonly triangles: number
   readonly sprite: three.ShaderMaterial
   /** For each part, as it is and mirrored. */
@@ -42,11 +49,15 @@ export class ScatterModel {
   private readonly impostorDraws: Draw[]
   private readonly mirrors: boolean[]
 
-  constructor(readonly parts: Part[]) {
+  constructor(
+    readonly parts: Part[],
+    readonly nodes: ModelNode[],
+  ) {
     const bounds = new three.Box3()
     for (const { shape, matrix } of parts)
       bounds.union(shape.geometry.boundingBox!.clone().applyMatrix4(matrix))
     const size = bounds.isEmpty() ? new three.Vector3() : bounds.max.clone().max(bounds.min.clone().negate())
+    this.top = bounds.max.y
     this.middle = bounds.getCenter(new three.Vector3()).y
     this.radius = size.setY(bounds.getSize(new three.Vector3()).y / 2).length()
     const corners = ({ geometry }: Shape) => (geometry.index ?? geometry.attributes.position!).count

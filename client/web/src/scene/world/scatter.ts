@@ -1,5 +1,5 @@
 import * as three from 'three'
-import type { ScatterManifest } from '../../api/types'
+import type { Id, ScatterManifest } from '../../api/types'
 import type { InstanceName } from '../../api/world'
 import { getOrInsert } from '../../model/collections'
 import type { PassView } from '../pass-view'
@@ -54,6 +54,8 @@ export class PlacedScatter {
   private clusters: PlacedCluster[] = []
   private scale = 1
   private reach = 0
+
+  constructor(readonly node?: Id) {}
 
   update(outline: ScatterManifest, pieces: ReadonlyMap<string, ArrayBuffer>, world: three.Matrix4) {
     this.outline = outline
@@ -145,16 +147,17 @@ export class PlacedScatter {
     return matrix.compose(position, rotation, scale.setScalar(scales[index]!)).premultiply(this.world)
   }
 
-  /** The instances that may reach into a region. */
-  search(region: Region): Instance[] {
+  /** The instances that may reach into a region, if each counts as reaching at least `least` before its scale. */
+  search(region: Region, least = 0): Instance[] {
     const found = []
     for (const { cluster, bounds, largest } of this.clusters) {
-      if (!region.intersectsBox(box.copy(bounds).expandByScalar(largest * this.reach))) continue
+      if (!region.intersectsBox(box.copy(bounds).expandByScalar(largest * Math.max(this.reach, least))))
+        continue
       for (const [source, model] of this.models.entries()) {
         const [start, end] = rangeOf(cluster, source)
         for (let index = start; index < end; index++) {
           sphere.center.fromArray(cluster.translations, 3 * index).applyMatrix4(this.world)
-          sphere.radius = model.reach * this.scale * cluster.scales[index]!
+          sphere.radius = Math.max(model.reach, least) * this.scale * cluster.scales[index]!
           if (region.intersectsSphere(sphere)) found.push(this.instance(cluster, index, model))
         }
       }
@@ -179,7 +182,7 @@ export class PlacedScatter {
   private instance(cluster: Cluster, index: number, model: ScatterModel): Instance {
     const key = cluster.keys.subarray(index * cluster.keySize, (index + 1) * cluster.keySize).join()
     const world = this.matrixOf(cluster, index).clone()
-    return { scatter: this.outline.id, key, placedScatter: this, model, world }
+    return { scatter: this.outline.id, key, node: this.node, placedScatter: this, model, world }
   }
 }
 

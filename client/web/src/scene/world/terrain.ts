@@ -1,4 +1,5 @@
 import * as three from 'three'
+import type { Id } from '../../api/types'
 import type { Draw } from '../draw'
 import type { PassView } from '../pass-view'
 import type { SceneNode } from '../scene-node'
@@ -22,6 +23,10 @@ export class Terrain {
     public heightfield: Heightfield,
     private readonly layerMaterial: (heightfield: Heightfield, layer: number) => LayerMaterial,
   ) {}
+
+  get id(): Id {
+    return this.heightfield.outline.id
+  }
 
   get bounds(): three.Box3 {
     return this.heightfield.bounds.clone().applyMatrix4(this.world)
