@@ -30,11 +30,15 @@ test('a stroke shows as it is dragged, lands once, and only its author undoes it
   await ada.brush([40, 0, 50], [70, 0, 50])
   await expect(ada.page.getByLabel('Brush', { exact: true }).locator('path').first()).toBeAttached()
   await expect.poll(() => ada.height(55, 50)).toBe(8)
-  expect([await strokes(), await val.height(55, 50)]).toEqual([[], 0])
+  await expect.poll(() => val.height(65, 50)).toBe(8)
+  expect(await strokes()).toEqual([])
+  const drafted = fetched.length
   await ada.page.mouse.up()
-  await expect.poll(() => val.height(55, 50)).toBe(8)
-  expect(await strokes()).toMatchObject([{ tool: 'raise', radius: 15, height: 8 }])
-  expect(fetched).toHaveLength(1)
+  await expect.poll(strokes).toMatchObject([{ tool: 'raise', radius: 15, height: 8 }])
+  await val.ready()
+  expect(await val.height(55, 50)).toBe(8)
+  // The draft had the one tile that the stroke changes.
+  expect(fetched.length - drafted).toBeLessThan(2)
 
   await ada.brush([-60, 0, 0], [-40, 0, 0])
   await expect.poll(() => ada.height(-50, 0)).toBe(8)
@@ -209,6 +213,7 @@ test('an import takes out a road that has moved, and yields to a colleague', asy
   await raiseTo(40)
   await ada.choose('Import heights', 'Meadow.png', file)
   await expect(ada.messages).toContainText('was held')
+  await expect(ada.messages).not.toContainText('now has the heights')
   await expect.poll(() => ada.height(0, 0)).toBe(40)
   expect((await server.all('yard', 'terrain'))[0]).not.toHaveProperty('heightmap')
 
@@ -239,6 +244,7 @@ test('a heightmap that says nothing of itself is asked about, and a cut-off one 
   await expect(dialog).toContainText('Type two numbers')
   await answer('0,40')
   await ada.button('Keep them').click()
+  await expect(ada.messages).toContainText('under 1 sculpting stroke')
   await expect.poll(() => ada.height(0, 0)).toBe(32)
 
   // The terrain's own range now holds all its heights, so only the strokes are in question.
@@ -252,6 +258,9 @@ test('a heightmap that says nothing of itself is asked about, and a cut-off one 
   await ada.choose('Import heights', 'half.png', half)
   await ada.button('Remove them').click()
   await expect.poll(() => ada.height(0, 0)).toBe(20)
+  await expect(ada.messages).toContainText('Meadow now has the heights of “half.png”.')
+  await ada.choose('Import heights', 'half.png', half)
+  await expect(ada.messages).toContainText('already, so nothing changed')
 })
 
 test('strokes made offline survive a reload, can be undone, and land once', async ({ server, join }) => {

@@ -92,7 +92,7 @@ export class Editor {
     addEventListener('pagehide', leave)
     this.stops = [
       leave,
-      this.world.keepOffline(this.isLive),
+      this.world.follow(this.isLive),
       () => removeEventListener('pagehide', leave),
       effect(() => session.show({ selection: [...this.selection.value.values().take(SHARED_OBJECTS)] })),
       effect(() => session.show({ camera: this.camera.value })),
@@ -168,10 +168,10 @@ export class Editor {
   }
 
   /** Selects one scattered instance, which is no object, and nothing else. */
-  selectInstance({ scatter, key }: InstanceName) {
+  selectInstance({ scatter, key, node }: InstanceName) {
     batch(() => {
       this.select([])
-      this.toolState.instance.value = { scatter, key }
+      this.toolState.instance.value = { scatter, key, node }
       if (this.canEdit.peek()) this.panel.value = 'inspect'
     })
   }

@@ -1,8 +1,8 @@
 // Heightmaps on their way into a terrain, and out of one.
 
-import type { HeightmapImport, HeightmapPlan, Id } from '../api/types'
+import type { Answer, HeightmapImport, HeightmapPlan, Id } from '../api/types'
 import type { Editor } from './editor'
-import { showMessage } from './messages'
+import { count, showMessage } from './messages'
 import { save } from './transfer'
 import { addTerrain, stemOf, uploaded } from './world-actions'
 
@@ -63,8 +63,8 @@ export async function importHeightmap(editor: Editor, file: File, terrain: Id, a
     const plan = await session.api.json<HeightmapPlan>(`/terrains/${terrain}/heightmap-plan`, { body })
     if ('edit' in plan) {
       const { base, commands, warning } = plan.edit
-      if (warning) showMessage(warning)
-      return session.submit(commands, { targets: [terrain], base, label: `Import ${file.name}` })
+      const onAnswer = (answer: Answer) => reportImport(editor, file, terrain, answer, warning)
+      return session.submit(commands, { targets: [terrain], base, label: `Import ${file.name}`, onAnswer })
     } else if ('needs_range' in plan) {
       body.range = await ask.range(file, plan.needs_range.exported ?? undefined)
       if (!body.range) return
@@ -74,6 +74,20 @@ export async function importHeightmap(editor: Editor, file: File, terrain: Id, a
       if (body.clear === undefined) return
     }
   }
+}
+
+/** The session has already said what was held. */
+function reportImport({ level }: Editor, file: File, terrain: Id, answer: Answer, warning?: string | null) {
+  if (answer.held.length > 0) return
+  const name = level.title(terrain)
+  if (!answer.changed)
+    return showMessage(`${name} has the heights of “${file.name}” already, so nothing changed.`)
+  const sculpts = (id: Id) =>
+    !['paint', 'erase', undefined].includes(level.get(id)?.tool as string | undefined)
+  const strokes = level.members(terrain, 'stroke').filter(sculpts).length
+  const under = strokes > 0 ? `, under ${count(strokes, 'sculpting stroke')}` : ''
+  showMessage(`${name} now has the heights of “${file.name}”${under}.`)
+  if (warning) showMessage(warning)
 }
 
 export async function exportHeightmap(editor: Editor, terrain: Id) {

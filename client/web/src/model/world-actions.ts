@@ -2,7 +2,7 @@
 
 import { batch } from '@preact/signals'
 import { newId } from '../api/json'
-import type { Command, Fields, Id, Values } from '../api/types'
+import type { Command, Fields, Id, Values, Vector } from '../api/types'
 import { type Exception, type InstanceName, MAX_LAYERS } from '../api/world'
 import { type NewObject, addObjects, removeAll } from './actions'
 import type { Editor } from './editor'
@@ -17,6 +17,7 @@ const LAYER_PRESETS = {
   Sand: [0.62, 0.5, 0.29],
   Snow: [0.85, 0.87, 0.9],
 }
+const ROAD_COLOR = [0.3, 0.25, 0.18]
 
 /** A name that none of these has. */
 export function unusedName({ level }: Editor, stem: string, siblings: Iterable<Id>): string {
@@ -26,9 +27,9 @@ export function unusedName({ level }: Editor, stem: string, siblings: Iterable<I
   return name
 }
 
-function layerObjects(editor: Editor, parent: Id): NewObject[] {
+function layerObjects(editor: Editor, parent: Id, look?: [string, number[]]): NewObject[] {
   const [layers, presets] = [editor.level.members(parent, 'layer'), Object.entries(LAYER_PRESETS)]
-  const [preset, color] = presets[layers.length % presets.length]!
+  const [preset, color] = look ?? presets[layers.length % presets.length]!
   const [name, material] = [unusedName(editor, preset, layers), newId()]
   return [
     { id: material, kind: 'material', set: { name, base_color: [...color, 1], metallic: 0, roughness: 1 } },
@@ -54,6 +55,49 @@ export function addTerrain(editor: Editor, set: Values = {}) {
 export function removeTerrain(editor: Editor, terrain: Id) {
   const nodes = editor.toolState.nodesOf(terrain).filter((id) => !editor.level.get(id)?.instance)
   removeAll(editor, [...nodes, terrain])
+}
+
+/** Gives a node a copy of the terrain that it shares with others, which the tools then work on. */
+export function unshareTerrain({ session, level, toolState }: Editor, node: Id) {
+  const onAnswer = () => (toolState.chosen.terrain.value = level.get(node)?.terrain)
+  session.submit([{ op: 'unpack', id: node }], {
+    label: `Give ${level.title(node)} its own terrain`,
+    onAnswer,
+  })
+}
+
+/** The layer that sets a road off from the ground: that of the latest road, or else one called Road. */
+function roadLayer(editor: Editor, terrain: Id): { layer: Id; added: NewObject[] } {
+  const { level } = editor
+  // The first layer covers everything.
+  const [base, ...others] = level.members(terrain, 'layer')
+  const used = level.members(terrain, 'road').map((road) => level.get(road)?.layer as Id)
+  const layer =
+    used.findLast((id) => others.includes(id)) ??
+    others.find((id) => level.title(id) === 'Road') ??
+    others[MAX_LAYERS - 2]
+  if (layer) return { layer, added: [] }
+  const ground: NewObject = { id: newId(), kind: 'layer', set: { name: 'Ground', parent: terrain } }
+  const added = [...(base ? [] : [ground]), ...layerObjects(editor, terrain, ['Road', ROAD_COLOR])]
+  return { layer: added.at(-1)!.id, added }
+}
+
+export function addRoad(editor: Editor, parent: Id, [start, end]: [Vector, Vector]): Id {
+  const { layer, added } = roadLayer(editor, parent)
+  const name = unusedName(editor, 'Road', editor.level.members(parent, 'road'))
+  const set = { name, parent, path: { a0: start, a1: end }, layer }
+  return addObjects(editor, [...added, { id: newId(), kind: 'road', set }], `Add ${name}`)
+}
+
+export function paintRoad(editor: Editor, id: Id) {
+  const road = editor.level.get(id)!
+  const { layer, added } = roadLayer(editor, road.parent!)
+  const commands = [
+    ...added.map((object): Command => ({ op: 'add', ...object })),
+    update(id, road, { layer }),
+  ]
+  const label = `Give ${editor.level.title(id)} a surface`
+  editor.session.submit(commands, { targets: commands.map(({ id }) => id!), label })
 }
 
 /** With a new material, unless one is given. It is then chosen to paint with. */

@@ -1,19 +1,15 @@
 import { type ReadonlySignal, batch, computed, signal } from '@preact/signals'
 import { ApiError } from '../api/client'
-import type { Command, WorldManifest } from '../api/types'
+import type { Command, Fields, Id, WorldManifest } from '../api/types'
 import { WORLD_KINDS } from '../api/world'
 import type { PieceCache } from '../api/pieces'
+import { Drafts } from './drafts'
+import { written } from './fields'
 import { loadLatest } from './load-latest'
 import type { Change, Level } from './level'
 import { inBackground } from './messages'
 import type { Session } from './session'
-import { storage } from './storage'
-
-/** A manifest, and the pieces of it that are here. */
-export interface Evaluation {
-  manifest: WorldManifest
-  pieces: ReadonlyMap<string, ArrayBuffer>
-}
+import { type Evaluation, hashesOf, restoreWorld, storeWorld } from './stored-world'
 
 export const NOTHING: Evaluation = {
   manifest: { revision: 0, warnings: [], terrains: [], scatters: [] },
@@ -24,19 +20,23 @@ const USED_KINDS = ['mesh', 'prefab', 'texture']
 const PROGRESS_MS = 700
 const TRANSIENT_ERRORS = ['offline', 'proxy', 'unavailable', 'too_fast']
 const RETRY_MS = 2000
+/** The browser's copy is this far behind at most. */
+const STORE_MS = 2000
 
 /** A level's terrain and scatter. The server evaluates them, and only pieces that are new are fetched. */
 export class World {
   readonly shown = signal(NOTHING)
+  readonly drafts: Drafts
   /** The last that was shown of the present, with no draft in it. */
-  private settled = NOTHING
+  private readonly settled = signal(NOTHING)
   /** Counts what calls for a new manifest. */
   private readonly wanted = signal(0)
+  /** The last of those that was not for a colleague's draft, which nobody has to wait for. */
+  private readonly needed = signal(0)
   private readonly reached = signal(0)
   readonly isBusy = computed(
-    () => this.session.status.value === 'online' && this.reached.value !== this.wanted.value,
+    () => this.session.status.value === 'online' && this.reached.value < this.needed.value,
   )
-  private commands: Command[] = []
   private readonly stops: (() => void)[]
 
   constructor(
@@ -46,12 +46,17 @@ export class World {
     private readonly revision: () => number | null,
     readonly pieces: PieceCache,
   ) {
-    if (this.exists()) this.wanted.value++
+    this.drafts = new Drafts(session)
+    if (this.exists()) this.reload()
+    // An edit on its way is in no revision yet, so its draft stays until it has landed.
+    const isDue = () =>
+      session.status.value === 'online' &&
+      this.reached.value !== this.wanted.value &&
+      session.outbox.entries.value.length === 0
     this.stops = [
-      level.listen((changes) => changes.some((change) => this.matters(change)) && this.wanted.value++),
-      // An edit on its way is in no revision yet, so its draft stays until it has landed.
+      level.listen((changes) => changes.some((change) => this.matters(change)) && this.reload()),
       loadLatest(
-        () => this.isBusy.value && session.outbox.entries.value.length === 0 && this.wanted.value,
+        () => isDue() && this.wanted.value,
         (round) => (round === false ? Promise.resolve() : this.load(round)),
       ),
     ]
@@ -61,31 +66,63 @@ export class World {
     this.stops.forEach((stop) => stop())
   }
 
-  /** While the server is away, shows the world as it last was, and keeps that for a reload. */
-  keepOffline(isLive: ReadonlySignal<boolean>): () => void {
-    const { session } = this
+  /** For the editor's own world: exchanges drafts with colleagues, and keeps a copy for when the server is away. */
+  follow(isLive: ReadonlySignal<boolean>): () => void {
+    const stops = [
+      this.drafts.exchange(() => this.wanted.value++),
+      isLive.subscribe((isLive) => {
+        // A walk or a past revision must not begin on a colleague's draft.
+        if (!isLive && this.drafts.theirs.peek().size > 0) this.reload()
+        this.drafts.isShown.value = isLive
+      }),
+      this.keepOffline(isLive),
+    ]
+    return () => stops.forEach((stop) => stop())
+  }
+
+  private keepOffline(isLive: ReadonlySignal<boolean>): () => void {
+    const { session, settled } = this
+    let timer: number | undefined
+    let stored = NOTHING
+    const store = () => {
+      clearTimeout(timer)
+      timer = undefined
+      if (settled.peek() === stored || session.refusal.peek()) return
+      inBackground(storeWorld(session.worldKey, (stored = settled.peek())))
+    }
     const restore = async () => {
-      const kept = await storage.get<Evaluation>('snapshots', session.worldKey)
-      if (kept && this.settled === NOTHING) this.shown.value = this.settled = kept
+      const kept = await restoreWorld(session.worldKey)
+      if (kept && settled.peek() === NOTHING) this.shown.value = settled.value = stored = kept
     }
     const isOffline = computed(
       () => session.status.value === 'offline' && !session.refusal.value && isLive.value,
     )
-    return isOffline.subscribe((isOffline) => {
-      if (!isOffline || !this.exists()) return
-      // What shows meanwhile may be behind.
-      this.wanted.value++
-      if (this.settled === NOTHING) return inBackground(restore())
-      this.shown.value = this.settled
-      inBackground(storage.put('snapshots', session.worldKey, this.settled))
-    })
+    const stops = [
+      () => clearTimeout(timer),
+      settled.subscribe((now) => {
+        if (now !== stored) timer ??= window.setTimeout(store, stored === NOTHING ? 0 : STORE_MS)
+      }),
+      isOffline.subscribe((isOffline) => {
+        if (!isOffline || !this.exists()) return
+        // What shows meanwhile may be behind.
+        this.reload()
+        if (settled.peek() === NOTHING) return inBackground(restore())
+        this.shown.value = settled.peek()
+        store()
+      }),
+    ]
+    return () => stops.forEach((stop) => stop())
   }
 
-  /** Shows what an edit would make, until it is written or `draft` is called with no commands. */
+  /** Shows what an edit would make, to colleagues too, until it is written or `draft` is called with no commands. */
   draft(commands: Command[]) {
-    if (commands.length + this.commands.length === 0) return
-    this.commands = commands
-    this.wanted.value = this.wanted.peek() + 1
+    if (commands.length + this.drafts.own.peek().length === 0) return
+    this.drafts.own.value = commands
+    this.reload()
+  }
+
+  private reload() {
+    batch(() => (this.needed.value = this.wanted.value = this.wanted.peek() + 1))
   }
 
   private exists(): boolean {
@@ -99,12 +136,13 @@ export class World {
   }
 
   private async load(round: number) {
-    const { commands } = this
     const at = this.revision()
+    const peers = at === null ? [...this.drafts.theirs.peek().keys()] : []
+    const commands = this.drafts.own.peek()
     try {
-      const evaluation = this.exists() ? await this.evaluate(commands, at) : NOTHING
-      if (evaluation && commands.length === 0 && at === null) this.settled = evaluation
+      const evaluation = this.exists() ? await this.evaluate(commands, peers, at) : NOTHING
       batch(() => {
+        if (evaluation && commands.length + peers.length === 0 && at === null) this.settled.value = evaluation
         if (evaluation) this.shown.value = evaluation
         this.reached.value = round
       })
@@ -116,17 +154,30 @@ export class World {
     }
   }
 
+  private scattersAfter(commands: Command[]): Map<Id, Fields> {
+    const { level } = this
+    const scatters = new Map(Array.from(level.assets('scatter'), (id) => [id, level.get(id)!]))
+    for (const { id, set = {} } of commands) {
+      if (id && scatters.has(id)) scatters.set(id, written(scatters.get(id)!, set))
+    }
+    return scatters
+  }
+
   /** Gives nothing for a draft that the server has forgotten. */
-  private async evaluate(commands: Command[], at: number | null): Promise<Evaluation | undefined> {
+  private async evaluate(
+    commands: Command[],
+    peers: number[],
+    at: number | null,
+  ): Promise<Evaluation | undefined> {
     const { api } = this.session
-    const manifest = await (commands.length > 0
-      ? api.json<WorldManifest>('/world/draft', { body: { commands } })
+    const isDraft = commands.length + peers.length > 0
+    const theirs = peers.flatMap((peer) => this.drafts.theirs.peek().get(peer)?.draft ?? [])
+    const scatters = this.scattersAfter([...theirs, ...commands])
+    const body = commands.length > 0 ? { commands } : undefined
+    const manifest = await (isDraft
+      ? api.json<WorldManifest>('/world/draft', { query: { peers: peers.join() || undefined }, body })
       : api.json<WorldManifest>('/world', { query: { at: at ?? this.session.revision.peek() } }))
-    const named = [
-      ...manifest.terrains.flatMap(({ tiles }) => tiles),
-      ...manifest.scatters.flatMap(({ batches }) => batches),
-    ]
-    const hashes = named.map(({ hash }) => hash)
+    const hashes = hashesOf(manifest)
     const [old, pieces] = [this.shown.peek(), new Map<string, ArrayBuffer>()]
     for (const hash of hashes) if (old.pieces.has(hash)) pieces.set(hash, old.pieces.get(hash)!)
 
@@ -134,11 +185,11 @@ export class World {
     let shownAt = performance.now()
     await this.pieces.load(hashes, manifest.revision, pieces, () => {
       if (old.pieces.size > 0 || performance.now() - shownAt < PROGRESS_MS) return
-      this.shown.value = { manifest, pieces: new Map(pieces) }
+      this.shown.value = { manifest, scatters, pieces: new Map(pieces) }
       shownAt = performance.now()
     })
-    if (hashes.every((hash) => pieces.has(hash))) return { manifest, pieces }
-    if (commands.length === 0) throw new Error('The server left out some of the terrain or the scatter.')
+    if (hashes.every((hash) => pieces.has(hash))) return { manifest, scatters, pieces }
+    if (!isDraft) throw new Error('The server left out some of the terrain or the scatter.')
     return undefined
   }
 }

@@ -1,101 +1,34 @@
 // Lines over the viewport for the world tools. Moving them draws nothing of the level again.
 
-import { Quaternion, Vector3 } from 'three'
-import type { Fields, Id, Values, Vector } from '../../api/types'
+import { Vector3 } from 'three'
+import type { Fields, Id, Vector } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import type { Viewport } from '../../viewport/viewport'
 import { BrushStroke, type SurfacePoint } from '../../viewport/tools/brush'
 import { curveThrough, pathOf, updatedRoad } from '../../model/road-path'
 import { PointDrag } from '../../viewport/tools/road'
-import type { Terrain } from '../../scene/world/terrain'
 import { classes } from '../controls'
+import { Colleagues } from './colleagues'
+import { CORNERS, PathBuilder } from './path-builder'
 
-const UP = new Vector3(0, 1, 0)
-const CORNERS = { cursor: 64, trail: 14, side: 48 }
-/** Of strokes that wait or have changed, and of the points of each. */
+/** Of strokes that wait or have changed. */
 const MOST_TRAILS = 60
-const MOST_DABS = 120
 
 interface Props {
   editor: Editor
   viewport: Viewport
 }
 
-/** Draws in the space of one terrain, or of the level. */
-class PathBuilder {
-  constructor(
-    private readonly viewport: Viewport,
-    private readonly terrain?: Terrain,
-  ) {}
-
-  place(point: Vector3) {
-    const inLevel = this.terrain ? point.clone().applyMatrix4(this.terrain.world) : point
-    return this.viewport.project(inLevel.toArray(), 20)
-  }
-
-  /** What is behind the camera leaves a gap. */
-  line(points: Vector3[]): string {
-    const places = points.map((point) => this.place(point))
-    const step = ({ x, y }: { x: number; y: number }, index: number) =>
-      `${places[index - 1] ? 'L' : 'M'}${x.toFixed(1)} ${y.toFixed(1)}`
-    return places.map((place, index) => (place ? step(place, index) : '')).join('')
-  }
-
-  draped(point: Vector3): Vector3 {
-    return this.terrain ? point.setY(this.terrain.heightfield.heightAt(point.x, point.z)) : point
-  }
-
-  /** With an angle, the square of a brush image. */
-  ring(centre: Vector3, normal: Vector3, radius: number, corners: number, angle?: number): string {
-    const lean = new Quaternion().setFromUnitVectors(UP, normal)
-    const points = Array.from({ length: corners + 1 }, (_, corner) => {
-      const point = new Vector3().setFromCylindricalCoords(radius, (2 * Math.PI * corner) / corners, 0)
-      if (angle !== undefined) point.multiplyScalar(radius / Math.max(Math.abs(point.x), Math.abs(point.z)))
-      point.applyAxisAngle(UP, angle ?? 0).applyQuaternion(lean)
-      return this.draped(point.add(centre))
-    })
-    return this.line(points)
-  }
-
-  /** Where a stroke went, as the brush's round at steps along it. */
-  trail({ points = [], radius = 5, normals }: Values): string {
-    const corners = (points as Vector[]).map((point) => new Vector3(...point))
-    const length = corners
-      .slice(1)
-      .reduce((sum, corner, index) => sum + corner.distanceTo(corners[index]!), 0)
-    const spacing = Math.max((radius as number) / 2, length / MOST_DABS)
-    let [rings, due] = ['', 0]
-    corners.forEach((from, index) => {
-      const to = corners[index + 1] ?? from
-      const normal = new Vector3(...((normals as Vector[] | undefined)?.[index] ?? UP))
-      const span = from.distanceTo(to)
-      if (to === from) due = 0
-      for (; due <= span; due += spacing) {
-        rings += this.ring(from.clone().lerp(to, due / (span || 1)), normal, radius as number, CORNERS.trail)
-      }
-      due -= span
-    })
-    return rings
-  }
-
-  border(): string {
-    const { min, max } = this.terrain!.heightfield.bounds
-    const corners = [min, new Vector3(max.x, 0, min.z), max, new Vector3(min.x, 0, max.z), min]
-    const along = (_: unknown, step: number) => {
-      const side = Math.min(Math.floor(step / CORNERS.side), 3)
-      return this.draped(corners[side]!.clone().lerp(corners[side + 1]!, step / CORNERS.side - side))
-    }
-    return this.line(Array.from({ length: 4 * CORNERS.side + 1 }, along))
-  }
-}
-
 export function Guides(props: Props) {
   const tool = props.editor.worldTool.value
   return (
-    <svg class="guides">
-      <Marks {...props} />
-      {tool === 'road' ? <Roads {...props} /> : tool && <Cursor {...props} />}
-    </svg>
+    <>
+      <svg class="guides">
+        <Marks {...props} />
+        {tool === 'road' ? <Roads {...props} /> : tool && <Cursor {...props} />}
+      </svg>
+      <Colleagues {...props} />
+    </>
   )
 }
 
@@ -138,7 +71,8 @@ function Roads({ editor: { toolState, level }, viewport }: Props) {
   const { spot, roadHit } = viewport.tools.pointed.value
   const { gesture } = viewport.tools
   void viewport.frames.value
-  const terrain = viewport.scene.landscape.terrainOf(toolState.terrain.value)
+  void toolState.terrain.value
+  const { terrain } = viewport.tools
   if (!terrain) return null
   const builder = new PathBuilder(viewport, terrain)
   const held = toolState.road.value

@@ -1,9 +1,11 @@
 import * as icons from 'lucide-preact'
+import { useEffect, useRef } from 'preact/hooks'
 import type { WorldTool } from '../../model/tool-state'
 import { addTerrainFrom } from '../../model/heightmap'
 import { addTerrain } from '../../model/world-actions'
 import { Button, Empty, Glyph, Problem, chooseFiles } from '../controls'
 import { ACTIONS } from '../shortcuts'
+import { SharedTerrain } from './hints'
 import type { Props } from './parts'
 import { QUESTIONS } from './questions'
 import { Scatters } from './scatter'
@@ -17,6 +19,7 @@ export function WorldPanel({ editor, tool }: Props & { tool: WorldTool }) {
   const { toolState, level, world } = editor
   const [terrains, terrain] = [toolState.terrains.value, toolState.terrain.value]
   const Body = tool !== 'scatter' && ON_TERRAIN[tool]
+  useSelectedTerrain({ editor })
   return (
     <div class="inspector">
       <header>
@@ -39,6 +42,7 @@ export function WorldPanel({ editor, tool }: Props & { tool: WorldTool }) {
       {world.shown.value.manifest.warnings.slice(0, WARNINGS_SHOWN).map((text) => (
         <Problem key={text} text={text} />
       ))}
+      {terrain && <SharedTerrain editor={editor} id={terrain} />}
       {!Body ? (
         <Scatters editor={editor} />
       ) : terrain ? (
@@ -50,6 +54,16 @@ export function WorldPanel({ editor, tool }: Props & { tool: WorldTool }) {
       )}
     </div>
   )
+}
+
+/** A terrain that is selected, or duplicated, while a tool is in hand becomes the one to work on. */
+function useSelectedTerrain({ editor }: Props) {
+  const selected = editor.level.get(editor.selected().at(-1))?.terrain
+  const last = useRef(selected)
+  useEffect(() => {
+    if (selected && selected !== last.current) editor.toolState.chosen.terrain.value = selected
+    last.current = selected
+  }, [selected])
 }
 
 export function NewTerrain({ editor }: Props) {

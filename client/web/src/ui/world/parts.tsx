@@ -12,7 +12,6 @@ import { RADII } from '../../model/tool-state'
 import { count } from '../../model/messages'
 import { formatNumber } from '../../model/numbers'
 import { addTexture } from '../../model/world-actions'
-import { imageFile } from '../../scene/blobs'
 import type { BrushTool } from '../../viewport/tools/brush'
 import { Button, Section, chooseFiles } from '../controls'
 import { useAddress, useLoaded } from '../hooks'
@@ -80,7 +79,7 @@ export function Brush({ editor, tool, children }: Props & { tool: BrushTool; chi
   void level.assetVersion.value
   const hash = level.get(image.value)?.image as string | undefined
   const picture = useAddress(
-    useLoaded(async () => (hash ? imageFile(session.api, hash) : undefined), [hash]).value,
+    useLoaded(async () => (hash ? session.downloads.image(hash) : undefined), [hash]).value,
   )
   const upload = () => chooseFiles(async ([file]) => file && (image.value = await addTexture(editor, file)))
   return (

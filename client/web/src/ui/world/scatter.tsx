@@ -5,6 +5,7 @@ import type { Exception, InstanceName } from '../../api/world'
 import { setFields } from '../../model/actions'
 import { count } from '../../model/messages'
 import { formatInteger } from '../../model/numbers'
+import { instanceCount } from '../../model/scatter-hints'
 import {
   addScatter,
   editInstances,
@@ -17,6 +18,7 @@ import { Button, Glyph, Menu, Problem, Search, Section } from '../controls'
 import { accept, withAsset } from '../dragging'
 import { iconOf } from '../icons'
 import { Setting } from '../inspector/setting'
+import { ScatterHints } from './hints'
 import { Brush, Fields, List, type Props, Strokes } from './parts'
 
 const SOURCES_LISTED = 60
@@ -43,12 +45,11 @@ export function Scatters({ editor }: Props) {
     </Menu>
   )
   const tally = (id: Id) => {
-    const batches = world.shown.value.manifest.scatters.find((outline) => outline.id === id)?.batches ?? []
     const isHidden = level.get(id)?.visible === false
     return (
       <>
         <span class="faint" title="Instances">
-          {!isHidden && formatInteger(batches.reduce((sum, { count }) => sum + count, 0))}
+          {!isHidden && formatInteger(instanceCount(world.shown.value.manifest, id))}
         </span>
         <Button
           label={`${isHidden ? 'Show' : 'Hide'} ${level.title(id)}`}
@@ -87,6 +88,7 @@ function Scatter({ editor, id }: Props & { id: Id }) {
   const onTerrain = <Name,>(...names: Name[]) => (parent ? names : [])
   return (
     <>
+      <ScatterHints key={id} editor={editor} id={id} />
       <Sources editor={editor} id={id} />
       <Brush editor={editor} tool="scatter" />
       <Section title="How it grows">
@@ -97,7 +99,17 @@ function Scatter({ editor, id }: Props & { id: Id }) {
             'name',
             ['density', 'Density per m²'],
             ...onTerrain('coverage'),
-            ...['gap', 'min_scale', 'max_scale', 'spin', 'tilt', 'alignment', 'solid', 'seed'],
+            ...[
+              'gap',
+              'min_scale',
+              'max_scale',
+              'height_offset',
+              'spin',
+              'tilt',
+              'alignment',
+              'solid',
+              'seed',
+            ],
           ]}
         />
       </Section>
@@ -192,6 +204,10 @@ export function InstancePanel({ editor, instance }: Props & { instance: Instance
     setPreview(isPreview ? changed : undefined)
     setException(editor, instance, changed, { isPreview })
   }
+  const cancel = () => {
+    setPreview(undefined)
+    editor.world.draft([])
+  }
   const open = () => {
     if (!editor.canEdit.value) return editor.select([instance.scatter])
     toolState.chosen.terrain.value = scatter?.parent ?? toolState.terrain.value
@@ -213,7 +229,7 @@ export function InstancePanel({ editor, instance }: Props & { instance: Instance
         {CHANGES.map(([name, label, field]) => (
           <Setting
             key={name}
-            {...{ editor, label, field, isReadOnly }}
+            {...{ editor, label, field, isReadOnly, cancel }}
             value={exception[name] ?? field.default}
             set={(value, isPreview) => set({ ...exception, [name]: value }, isPreview)}
           />

@@ -10,6 +10,7 @@ import { pathOf } from '../../model/road-path'
 import { removeFromRoad } from '../../viewport/tools/road'
 import { Button, Menu, Section, chooseFiles } from '../controls'
 import { FieldRow, useSubject } from '../inspector/field'
+import { RoadHint } from './hints'
 import { Brush, Fields, SignalSetting, List, type Props, Strokes } from './parts'
 import { QUESTIONS } from './questions'
 
@@ -190,6 +191,7 @@ export function Roads({ editor }: TerrainProps) {
       {road && (
         <Section title="This road">
           <Fields editor={editor} id={road} names={['name', 'width', 'shoulder', 'layer']} />
+          <RoadHint editor={editor} id={road} />
         </Section>
       )}
       {road && <Point editor={editor} road={road} />}

@@ -22,19 +22,30 @@ export interface SurfacePoint {
 /** Points are this share of the radius apart, for the round brush and for an image. */
 const SPACING = { round: 0.25, image: 0.6 }
 const OPPOSITES: Record<string, string> = { raise: 'lower', lower: 'raise', paint: 'erase', erase: 'paint' }
+/** How much nearer the chosen terrain counts as. */
+const LEAD_METRES = { chosen: 0.01, kept: 1e9 }
 const UP = new Vector3(0, 1, 0)
 
 export const toMillimetres = (point: Vector3) =>
   point.toArray().map((metres) => Number(metres.toFixed(3))) as Vector
 
-/** The nearest place along a ray on this terrain, or on any. What stands on it is looked through. */
-export function pointOnTerrain(scene: LevelScene, ray: Ray, id?: Id): SurfacePoint | undefined {
+/**
+ * The nearest place along a ray on any terrain. What stands on it is looked through. The `chosen` one goes before
+ * another in the same place, as its original is, and with `isKept` before any.
+ */
+export function pointOnTerrain(
+  scene: LevelScene,
+  ray: Ray,
+  chosen?: Id,
+  isKept = false,
+): SurfacePoint | undefined {
   const spots = [...scene.landscape.terrains.values()].flatMap((terrain) => {
-    const point = !id || terrain.heightfield.outline.id === id ? terrain.castRay(ray) : undefined
+    const point = terrain.castRay(ray)
     return point ? { terrain, point, normal: UP } : []
   })
   const distance = ({ terrain, point }: Required<SurfacePoint>) =>
-    point.clone().applyMatrix4(terrain.world).distanceTo(ray.origin)
+    point.clone().applyMatrix4(terrain.world).distanceTo(ray.origin) -
+    (terrain.id !== chosen ? 0 : isKept ? LEAD_METRES.kept : LEAD_METRES.chosen)
   return spots.sort((first, second) => distance(first) - distance(second))[0]
 }
 

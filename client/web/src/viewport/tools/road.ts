@@ -1,12 +1,11 @@
 import { Line3, type Ray, Vector3 } from 'three'
-import { newId } from '../../api/json'
 import type { Command, Fields, Id, Vector } from '../../api/types'
 import { MAX_POINTS } from '../../api/world'
-import { addObjects, removeAll, setFields } from '../../model/actions'
+import { removeAll, setFields } from '../../model/actions'
 import type { Editor } from '../../model/editor'
 import { read, update } from '../../model/fields'
-import { count } from '../../model/messages'
-import { unusedName } from '../../model/world-actions'
+import { count, showMessage } from '../../model/messages'
+import { addRoad } from '../../model/world-actions'
 import type { Gesture, ToolHost } from './gesture'
 import { type SurfacePoint, draggedTo, toMillimetres } from './brush'
 import type { Heightfield } from '../../scene/world/heightfield'
@@ -71,7 +70,10 @@ export function pressRoad(
       throw new Error(`A road has at most ${count(MAX_POINTS, 'point')}.`)
     return new PointDrag(editor, terrain, roadHit?.road ?? held!, key, after, point)
   }
-  if (roadHit) toolState.chosen.road.value = roadHit.road
+  if (roadHit && roadHit.road !== held) {
+    toolState.chosen.road.value = roadHit.road
+    toolState.chosen.point.value = undefined
+  }
   if (roadHit?.key) {
     const point = new Vector3(...(read(level.get(roadHit.road), `path.${roadHit.key}`) as Vector))
     return drag(point, keys[keys.indexOf(roadHit.key) - 1], roadHit.key)
@@ -83,21 +85,25 @@ export function pressRoad(
   const [start, point] = [toolState.roadStart.peek(), toMillimetres(spot.point)]
   toolState.roadStart.value = start ? undefined : point
   if (!start) return undefined
-  const layers = toolState.members('layer')
-  const name = unusedName(editor, 'Road', toolState.members('road'))
-  const set = { name, parent: toolState.terrain.peek(), path: { a0: start, a1: point }, layer: layers[1] }
-  toolState.chosen.road.value = addObjects(editor, [{ id: newId(), kind: 'road', set }])
+  toolState.chosen.road.value = addRoad(editor, toolState.terrain.peek()!, [start, point])
   toolState.chosen.point.value = 'a1'
   return undefined
 }
 
-/** Removes the selected point, or the road if that leaves no line or no point is selected. */
+/** Removes the selected point. The road itself goes only if it was chosen as a whole. */
 export function removeFromRoad(editor: Editor, road: Id) {
-  const keys = pathOf(editor.level.get(road)).map(([key]) => key)
-  const index = keys.indexOf(editor.toolState.point.peek())
-  if (index < 0 || keys.length <= 2) return removeAll(editor, [road])
+  const { level, toolState } = editor
+  const keys = pathOf(level.get(road)).map(([key]) => key)
+  const index = keys.indexOf(toolState.point.peek())
+  if (toolState.chosen.point.peek() === undefined) return removeAll(editor, [road])
+  if (index < 0 || keys.length <= 2) {
+    // An undo or a colleague may have taken the point away.
+    const why = index < 0 ? 'No point is selected.' : 'A road needs two points.'
+    const run = () => editor.canEdit.peek() && level.get(road) && removeAll(editor, [road])
+    return showMessage(why, { actions: [{ label: `Delete ${level.title(road)}`, run }] })
+  }
   setFields(editor, [road], () => ({ [`path.${keys[index]}`]: null }))
-  editor.toolState.chosen.point.value = keys[index - 1] ?? keys[1]
+  toolState.chosen.point.value = keys[index - 1] ?? keys[1]
 }
 
 /** Moves one point over the ground or, with Shift, up and down. */

@@ -2,7 +2,9 @@ import { batch, signal } from '@preact/signals'
 import type { Id } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import type { WorldTool } from '../../model/tool-state'
-import { showError } from '../../model/messages'
+import { showError, showMessage } from '../../model/messages'
+import type { SceneNode } from '../../scene/scene-node'
+import type { Terrain } from '../../scene/world/terrain'
 import type { Gesture, ToolHost } from './gesture'
 import { BrushStroke, type SurfacePoint, pointOnSurface, pointOnTerrain, strokeOf } from './brush'
 import { type RoadHit, roadAt, pressRoad } from './road'
@@ -13,11 +15,20 @@ export class WorldTools {
   readonly pointed = signal<{ spot?: SurfacePoint; roadHit?: RoadHit }>({})
   gesture?: Gesture
   private last?: PointerEvent
+  /** The node whose terrain the pointer was last over. */
+  private node?: SceneNode
 
   constructor(
     private readonly editor: Editor,
     private readonly viewport: ToolHost,
   ) {}
+
+  /** The chosen terrain, where the pointer last was on it: several nodes may place it. */
+  get terrain(): Terrain | undefined {
+    const [{ landscape }, chosen] = [this.viewport.scene, this.editor.toolState.terrain.peek()]
+    const pointed = this.node && landscape.terrains.get(this.node)
+    return pointed && pointed.id === chosen ? pointed : landscape.terrainOf(chosen)
+  }
 
   /** With no event, the pointer has left. */
   hover(event?: PointerEvent) {
@@ -30,14 +41,14 @@ export class WorldTools {
       return
     }
     const [ray, scatter] = [viewport.ray(event), level.get(toolState.scatter.peek())]
-    const terrain = viewport.scene.landscape.terrainOf(toolState.terrain.peek())
-    this.pointed.value = {
-      spot:
-        tool === 'scatter' && scatter && !scatter.parent
-          ? pointOnSurface(viewport.scene, ray)
-          : pointOnTerrain(viewport.scene, ray, tool === 'sculpt' ? undefined : toolState.terrain.peek()),
-      roadHit: tool === 'road' && terrain ? roadAt(editor, viewport, terrain, event) : undefined,
-    }
+    const spot =
+      tool === 'scatter' && scatter && !scatter.parent
+        ? pointOnSurface(viewport.scene, ray)
+        : pointOnTerrain(viewport.scene, ray, toolState.terrain.peek(), tool !== 'sculpt')
+    this.node = spot?.terrain?.owner ?? this.node
+    const { terrain } = this
+    const roadHit = tool === 'road' && terrain ? roadAt(editor, viewport, terrain, event) : undefined
+    this.pointed.value = { spot, roadHit }
   }
 
   /** The camera or the ground may have moved under a pointer that has not. */
@@ -61,13 +72,18 @@ export class WorldTools {
     const { editor, viewport } = this
     const { toolState, level } = editor
     const { spot, roadHit } = this.pointed.peek()
-    if (tool === 'sculpt' && spot?.terrain)
-      toolState.chosen.terrain.value = spot.terrain.heightfield.outline.id
+    const pressed = roadHit ? undefined : spot?.terrain?.id
+    if (pressed && pressed !== toolState.terrain.peek()) {
+      toolState.chosen.terrain.value = pressed
+      toolState.roadStart.value = undefined
+      // It has layers, scatters and roads of its own, which its author should see before they are used.
+      if (tool !== 'sculpt') return void showMessage(`The tools now work on ${level.title(pressed)}.`)
+    }
     const target = tool === 'scatter' ? toolState.scatter.peek() : (roadHit?.road ?? toolState.terrain.peek())
     if (!target) throw new Error(`Add a ${tool === 'scatter' ? 'scatter' : 'terrain'} first.`)
     this.checkLock(target)
     if (tool === 'road') {
-      const terrain = viewport.scene.landscape.terrainOf(target)
+      const { terrain } = this
       return terrain && pressRoad(editor, terrain, roadHit, spot)
     }
     if (tool === 'paint' && !toolState.layer.peek()) throw new Error('Add a layer to paint with first.')
