@@ -23,6 +23,7 @@ export interface CostReport {
   total: Costs
   authors: { author: string; added: Costs }[]
   over_budget: string[]
+  broken: number[]
 }
 
 interface Shot {

@@ -12,6 +12,9 @@ export interface Place {
   level?: string
   /** A revision, tag or time. */
   at?: string
+  /** The revision that it is compared with, and whether the two show side by side. */
+  since?: number
+  isSplit?: boolean
   camera?: Viewpoint
   selection?: Id[]
 }
@@ -36,11 +39,13 @@ function parseCamera(text: string): Viewpoint | undefined {
   return { position: vector(0), target: vector(3), field_of_view: numbers[6] }
 }
 
-export function link({ level, at, camera, selection }: Place): string {
+export function link({ level, at, since, isSplit, camera, selection }: Place): string {
   const numbers = camera && [...camera.position, ...camera.target, camera.field_of_view ?? 0]
   const parts = {
     level,
     at,
+    since: since?.toString(),
+    split: isSplit ? '1' : undefined,
     camera: numbers?.map((number) => Number(number.toPrecision(7))).join(),
     select: selection?.slice(0, LINKED_OBJECTS).join(),
   }
@@ -54,6 +59,8 @@ export function readAddress() {
   const found = {
     level: parts.get('level') ?? undefined,
     at: parts.get('at') ?? undefined,
+    since: /^\d{1,15}$/.test(parts.get('since') ?? '') ? Number(parts.get('since')) : undefined,
+    isSplit: parts.has('split'),
     camera: parseCamera(parts.get('camera') ?? ''),
     selection: parts.get('select')?.split(','),
   }

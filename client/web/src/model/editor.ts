@@ -3,6 +3,7 @@ import type { Answer, Id, LockInfo, Viewpoint } from '../api/types'
 import { PieceCache } from '../api/pieces'
 import type { InstanceName } from '../api/world'
 import { type Place, link } from './address'
+import { Approvals } from './approvals'
 import { Conflicts } from './conflicts'
 import { ToolState, WORLD_TOOLS, type WorldTool } from './tool-state'
 import { History } from './history'
@@ -12,6 +13,7 @@ import { Plugins } from './plugins'
 import { Review } from './review'
 import type { Session } from './session'
 import { preference, saveSetting, loadSetting } from './storage'
+import { Visits } from './visits'
 import { World } from './world'
 
 export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'ruler' | 'comment' | WorldTool
@@ -39,6 +41,8 @@ export const settings = {
 export class Editor {
   readonly history: History
   readonly review: Review
+  readonly approvals: Approvals
+  readonly visits: Visits
   readonly plugins: Plugins
   readonly conflicts: Conflicts
   readonly world: World
@@ -78,6 +82,8 @@ export class Editor {
   constructor(readonly session: Session) {
     this.history = new History(session)
     this.review = new Review(session)
+    this.approvals = new Approvals(session, this.review)
+    this.visits = new Visits(session)
     this.plugins = new Plugins(session, this.review.round)
     this.conflicts = new Conflicts(session, () => this.panel.value === 'conflicts')
     const shown = () =>
@@ -103,6 +109,8 @@ export class Editor {
     this.stops.forEach((stop) => stop())
     this.history.close()
     this.review.close()
+    this.approvals.close()
+    this.visits.close()
     this.plugins.close()
     this.conflicts.close()
     this.world.close()
@@ -233,16 +241,27 @@ export class Editor {
     this.session.reportUndo(answer, 'There was nothing left to take back.')
   }
 
-  visit({ at, camera, selection }: Place) {
+  visit({ at, since, isSplit, camera, selection }: Place) {
     this.stopPlaying()
     if (selection) this.select(selection)
     if (camera) this.camera.value = camera
+    this.history.since.value = since ?? null
+    this.history.isComparing.value = isSplit ?? false
+    if (since !== undefined) this.panel.value = 'history'
     if (at) inBackground(this.history.find(at))
     else inBackground(this.history.seek(null))
   }
 
+  /** To just what shows now, whatever is edited later. */
   link(): string {
-    const at = this.history.at.peek()?.toString()
-    return link({ level: this.session.name, at, camera: this.camera.peek(), selection: this.selected() })
+    const { revision, since, isComparing } = this.history
+    return link({
+      level: this.session.name,
+      at: String(revision.peek()),
+      since: since.peek() ?? undefined,
+      isSplit: isComparing.peek(),
+      camera: this.camera.peek(),
+      selection: this.selected(),
+    })
   }
 }

@@ -1,11 +1,11 @@
-import { batch, computed, effect, signal } from '@preact/signals'
+import { batch, computed, signal } from '@preact/signals'
 import { parseChanges } from '../api/json'
-import type { Changes, Diff, LevelInfo, LogEntry, LogPage } from '../api/types'
+import type { Changes, LevelInfo, LogEntry, LogPage } from '../api/types'
+import { Difference } from './difference'
 import { loadLatest } from './load-latest'
 import { Level, updatesOf } from './level'
 import { inBackground } from './messages'
 import type { Session } from './session'
-import { saveSetting, loadSetting } from './storage'
 
 const LOG_PAGE = 2000
 const PLAY_STEP_MS = 450
@@ -19,11 +19,10 @@ export class History {
   /** The revision that changes are counted from, or none for the one before. */
   readonly since = signal<number | null>(null)
   readonly isPlaying = signal(false)
-  readonly difference = signal<Diff | null>(null)
+  readonly difference = signal<Difference | null>(null)
   readonly isComparing = signal(false)
   /** The level at `baseline`, while it is compared. */
   readonly before = signal<Level | null>(null)
-  readonly lastVisit: number | undefined
   private readonly reached = signal<number | null>(null)
   readonly revision = computed(() => this.reached.value ?? this.session.revision.value)
   readonly baseline = computed(() => this.since.value ?? Math.max(0, this.revision.value - 1))
@@ -32,10 +31,7 @@ export class History {
   private readonly stops: (() => void)[]
 
   constructor(private readonly session: Session) {
-    const { level, name } = session.welcome.peek()!
-    this.lastVisit = loadSetting(`visit.${level}.${name}`)
     this.stops = [
-      effect(() => saveSetting(`visit.${level}.${name}`, session.revision.value)),
       loadLatest(
         () => session.status.value === 'online' && session.revision.value,
         () => this.loadNewer(),
@@ -81,8 +77,11 @@ export class History {
   }
 
   private async loadDifference(isWanted: boolean) {
-    const query = { from: this.baseline.peek(), to: this.revision.peek() }
-    this.difference.value = isWanted ? await this.session.api.json<Diff>('/diff', { query }) : null
+    const { api, level } = this.session
+    const [from, to] = [this.baseline.peek(), this.revision.peek()]
+    this.difference.value = isWanted
+      ? await Difference.load(api, from, to, level, () => this.changes(to, from))
+      : null
   }
 
   private async changes(from: number, to: number) {

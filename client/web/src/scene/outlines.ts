@@ -2,6 +2,7 @@ import * as three from 'three'
 import type { Id } from '../api/types'
 import { type Instance, placedParts } from './world/scatter'
 import { Batches } from './batches'
+import type { Shape } from './geometry'
 import { matrixOf } from './markers'
 import { flatAppearance, outlineAppearance } from './materials'
 import { fullScreenTriangle, surfaceMaterial } from './shading'
@@ -11,7 +12,11 @@ export interface Outline {
   /** Nodes, each with all below it, or assets, each with all that draws with it. */
   objects: Iterable<Id>
   color: string
+  /** Leaves out what is below the nodes. */
+  isShallow?: boolean
   instance?: Instance
+  /** What is not in the scene. */
+  ghosts?: { shape: Shape; world: three.Matrix4 }[]
 }
 
 const EDGES = /* glsl */ `
@@ -43,10 +48,11 @@ export class Outlines {
   set(scene: LevelScene, outlined: Outline[]) {
     const marked = new Set<Id>()
     this.batches.vacateAll()
-    for (const { objects, color, instance } of outlined) {
+    for (const { objects, color, isShallow, instance, ghosts = [] } of outlined) {
       const flat = flatAppearance(this.flat, color)
       for (const { shape, appearance, world } of instance ? placedParts(instance) : [])
         this.batches.place(null, shape, outlineAppearance(appearance, flat), world)
+      for (const { shape, world } of ghosts) this.batches.place(null, shape, flat, world)
       const mark = (id: Id) => {
         const placed = scene.nodes.get(id)
         if (!placed || marked.has(id)) return
@@ -55,7 +61,8 @@ export class Outlines {
           this.batches.place(null, shape, outlineAppearance(appearance, flat), matrixOf(placed, shape))
       }
       const ids = [...objects]
-      scene.walk(scene.level.topmost(ids), mark)
+      if (isShallow) ids.forEach(mark)
+      else scene.walk(scene.level.topmost(ids), mark)
       for (const id of ids) if (!scene.nodes.has(id)) scene.users(id).forEach(mark)
     }
     this.batches.flush()

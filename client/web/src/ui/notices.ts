@@ -13,7 +13,7 @@ import { reveal } from './active-viewport'
 /** Shows them until what this gives is called. */
 export function showNotices(editor: Editor): () => void {
   const { session } = editor
-  let toldUpTo = editor.history.lastVisit ?? session.revision.peek()
+  let toldUpTo = editor.visits.seenBefore ?? session.revision.peek()
   const fetchMissed = async () => {
     const [since, until] = [toldUpTo, session.revision.peek()]
     if (since === until) return

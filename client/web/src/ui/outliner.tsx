@@ -196,7 +196,7 @@ function Row({ editor, id, depth, isOpen, zone, fold, click }: RowProps) {
   const [isPointedAt, setPointedAt] = useState(false)
   const isHidden = node?.visible === false
   const affected = () => (isSelected ? editor.selected() : [id])
-  const change = editor.history.difference.value?.objects.find(({ object }) => object === id)?.change
+  const change = editor.history.difference.value?.marks.get(id)
   return (
     <div
       class={classes('row', zone, isHidden && 'hidden', (node?.instance ?? node?.prefab) && 'reused')}

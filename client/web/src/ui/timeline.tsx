@@ -24,7 +24,7 @@ function lanesOf(log: readonly LogEntry[], first: number) {
 }
 
 export function Timeline({ editor }: { editor: Editor }) {
-  const { history, session, review } = editor
+  const { history, session, review, approvals, visits } = editor
   const log = history.log.value
   const [first, last] = [log.at(-1)?.revision ?? 1, log[0]?.revision ?? 1]
   const span = last - first + 1
@@ -33,7 +33,7 @@ export function Timeline({ editor }: { editor: Editor }) {
   const entry = history.entry(at)
   const since = history.since.value
   const left = (revision: number) => `${(100 * Math.max(0, Math.min(revision - first + 0.5, span))) / span}%`
-  const { lastVisit } = history
+  const lastVisit = visits.last.value
   const unseen = session.revision.value - (lastVisit ?? Infinity)
 
   const scrub = (event: PointerEvent) => {
@@ -116,12 +116,12 @@ export function Timeline({ editor }: { editor: Editor }) {
           {review.tags.value.map(({ name, revision }) => (
             <span key={name} class="marker" style={{ left: left(revision) }} title={`Tag ${name}`} />
           ))}
-          {review.approvals.value.map(({ author, revision }, index) => (
+          {approvals.all.value.map(({ author, revision, profile }, index) => (
             <span
               key={index}
               class="marker approved"
               style={{ left: left(revision) }}
-              title={`Approved by ${author}`}
+              title={`Approved by ${author} for ${profile}`}
             />
           ))}
           <span class="playhead" style={{ left: left(at) }} />

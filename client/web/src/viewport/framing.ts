@@ -1,6 +1,8 @@
-import type { Box3 } from 'three'
+import { Box3 } from 'three'
 import type { Id } from '../api/types'
 import { type InstanceName, WORLD_KINDS } from '../api/world'
+import type { Difference } from '../model/difference'
+import { ghostOf } from '../scene/change-outlines'
 import { placedParts } from '../scene/world/scatter'
 import type { LevelScene } from '../scene/level-scene'
 
@@ -18,4 +20,17 @@ export function boundsToFrame(scene: LevelScene, ids: Id[], name: InstanceName |
   // A terrain is its own surroundings.
   const isTerrain = nodes.some((id) => level.get(id)?.terrain)
   return isTerrain ? bounds : bounds.expandByScalar(bounds.min.distanceTo(bounds.max) / 3)
+}
+
+/** Around a deleted node, and all that was below it. */
+export function boundsOfDeleted(scene: LevelScene, id: Id, difference: Difference | null): Box3 {
+  const bounds = new Box3()
+  const isBelow = (node?: Id): boolean =>
+    node === id || (node !== undefined && isBelow(difference?.earlier.get(node)?.parent))
+  for (const node of [...(difference?.earlier.keys() ?? [])].filter(isBelow)) {
+    for (const { shape, world } of ghostOf(scene, difference!, node)) {
+      bounds.union(shape.geometry.boundingBox!.clone().applyMatrix4(world))
+    }
+  }
+  return bounds.isEmpty() ? bounds : bounds.expandByScalar(bounds.min.distanceTo(bounds.max) / 3)
 }

@@ -11,13 +11,14 @@ import { type Detail, SOFTWARE_DETAIL, GPU_DETAIL } from '../scene/world/detail'
 import { WorldTools } from './tools/world-tools'
 import { Blobs } from '../scene/blobs'
 import { takeCanvas } from './canvas'
-import { boundsToFrame } from './framing'
+import { boundsOfDeleted, boundsToFrame } from './framing'
 import { Gizmo } from './tools/gizmo'
 import { NodeDrag } from './tools/node-drag'
 import { Placing } from './tools/placing'
 import { Resizer } from './tools/resizer'
 import { Ruler } from './tools/ruler'
 import { Lens, type Spot } from './lens'
+import { changeOutlines } from '../scene/change-outlines'
 import { Grid } from '../scene/grid'
 import { ShaderAnimation } from '../scene/shaders/animation'
 import { ShaderLibrary } from '../scene/shaders/library'
@@ -32,7 +33,6 @@ import { type Focus, PassView } from '../scene/pass-view'
 import { LevelScene } from '../scene/level-scene'
 
 const SELECTED = '#ffa23a'
-const CHANGE_COLORS = { added: '#3ddc84', changed: '#ffe14d', deleted: '#ff5560' }
 /** While blobs arrive, frames are this far apart and then ever further, so that drawing does not hold up loading. */
 const LOADING_FRAME_MS = 700
 const WARM_UP_MS = 400
@@ -167,6 +167,8 @@ export class Viewport {
       editor.prefabs.isAlone.subscribe(() => this.framePrefab()),
       showsGameplay.subscribe((isShown) => this.scene.showGameplay(isShown)),
       tool.subscribe(() => (this.ruler.line.value = undefined)),
+      // A deleted node's geometry may have come.
+      this.blobs.pending.subscribe(() => history.difference.peek() && this.redraw(true)),
       history.before.subscribe((level) => this.compareWith(level)),
       session.status.subscribe((status) => {
         if (status !== 'online') return
@@ -302,7 +304,7 @@ export class Viewport {
       if (hasChanged) shown.lighting.invalidate()
       if (hasChanged) walk?.invalidate()
       if (!hasChanged && !this.areOutlinesStale) continue
-      shown.outlines.set(shown.scene, walk ? [] : this.outlined())
+      shown.outlines.set(shown.scene, walk ? [] : this.outlined(shown.scene))
       if (shown !== this.present) continue
       this.gizmo.update()
       this.veil.set(
@@ -327,14 +329,10 @@ export class Viewport {
     return walk ? { ...focus, distance: 4 * focus.distance } : focus
   }
 
-  private outlined(): Outline[] {
+  private outlined(scene: LevelScene): Outline[] {
     const { selection, session, history, toolState } = this.editor
     const difference = history.difference.peek()
-    // Against the empty level everything is new, and marking it all says nothing.
-    const changes = difference?.from ? difference.objects : []
-    const changed = Object.entries(CHANGE_COLORS).map(([kind, color]) => {
-      return { objects: changes.filter(({ change }) => change === kind).map(({ object }) => object), color }
-    })
+    const changed = difference ? changeOutlines(scene, difference) : []
     const peers = history.at.peek() === null ? [...session.peers.peek().values()] : []
     const theirs = peers.map(({ selection, color }) => ({ objects: selection, color }))
     const instance = this.scene.landscape.find(toolState.instance.peek())
@@ -429,6 +427,14 @@ export class Viewport {
       this.editor.toolState.instance.peek(),
       this.editor.prefabs.root.peek(),
     )
+    const { width, height } = this.size.peek()
+    this.steer((view) => framing(view, bounds, width / height))
+  }
+
+  /** Frames where a node was before the shown difference deleted it. */
+  frameDeleted(id: Id) {
+    const difference = this.editor.history.difference.peek()
+    const bounds = boundsOfDeleted(this.scene, id, difference)
     const { width, height } = this.size.peek()
     this.steer((view) => framing(view, bounds, width / height))
   }

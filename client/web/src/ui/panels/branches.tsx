@@ -6,7 +6,7 @@ import type { Editor } from '../../model/editor'
 import { count, showMessage } from '../../model/messages'
 import { Button, Problem, Prompt, Section } from '../controls'
 import { useLoaded } from '../hooks'
-import { ChangeList } from './values'
+import { ChangeList } from './changes'
 
 const LISTED_CONFLICTS = 20
 
@@ -86,11 +86,7 @@ export function Branches({ editor }: { editor: Editor }) {
       </Section>
       {dryRun && (
         <Section title={`${dryRun.from} would bring ${count(dryRun.changed, 'change')}`}>
-          <ChangeList
-            editor={editor}
-            changes={dryRun.objects}
-            isCut={dryRun.changed > dryRun.objects.length}
-          />
+          <ChangeList editor={editor} changes={dryRun.objects} />
           <ComingConflicts editor={editor} answer={dryRun.answer} />
           {session.may('edit') && dryRun.changed + dryRun.answer.held.length > 0 && (
             <Button label={`Merge into ${session.name}`} primary run={() => confirm(dryRun.from)} />

@@ -1,6 +1,7 @@
 import { CircleCheck, Download, RefreshCw } from 'lucide-preact'
 import { useState } from 'preact/hooks'
 import { type CostReport, type Costs, type Stats, draw, order } from '../../api/worker'
+import { profile as chosenProfile } from '../../model/approvals'
 import type { Editor } from '../../model/editor'
 import { count } from '../../model/messages'
 import { formatBytes, formatInteger } from '../../model/numbers'
@@ -8,28 +9,30 @@ import { save } from '../../model/transfer'
 import { activeViewport } from '../active-viewport'
 import { Avatar, Button, Problem, Section } from '../controls'
 import { useLoaded } from '../hooks'
+import { ApprovalStatus, ProfileChoice } from './approval'
 
 /** Each revision of a cost report is a cook, so with nothing to start from it covers the latest. */
 const COSTED_REVISIONS = 200
 const BATCHES_LISTED = 100
-const PROFILES = ['desktop', 'mobile', 'web']
 
 const signed = (amount: number, format = formatInteger) =>
   amount === 0 ? '–' : (amount > 0 ? '+' : '') + format(amount)
 
 /** What the worker makes of one revision. It stays on that one until asked, however fast the team edits. */
 export function Build({ editor }: { editor: Editor }) {
-  const { session, history, review } = editor
+  const { session, history, approvals } = editor
   const [head, setHead] = useState(session.revision.peek())
-  const [profile, setProfile] = useState(PROFILES[0]!)
+  const profile = chosenProfile.value
   const revision = history.at.value ?? head
-  const approved = review.approvals.value.findLast((approval) => approval.revision < revision)?.revision
-  const base = Math.min(revision, history.since.value ?? approved ?? Math.max(1, revision - COSTED_REVISIONS))
+  // A patch is only of use on a pack that players may have.
+  const shipped = history.since.value ?? approvals.before(revision)?.revision
+  const base = Math.min(revision, shipped ?? Math.max(1, revision - COSTED_REVISIONS))
   const [round, setRound] = useState(0)
-  const job = (body: unknown, signal?: AbortSignal) =>
-    session.api.blob('/jobs', { query: { at: revision }, body, signal })
 
-  const loadHash = async (signal: AbortSignal) => (await job({ content: { profile } }, signal)).text()
+  const loadHash = async (signal: AbortSignal) =>
+    (
+      await session.api.blob('/jobs', { query: { at: revision }, body: { content: { profile } }, signal })
+    ).text()
   const cook = useLoaded(loadHash, [revision, profile, round], 200)
   const explain = async (signal: AbortSignal) => {
     const view = activeViewport.peek()?.view()
@@ -44,22 +47,17 @@ export function Build({ editor }: { editor: Editor }) {
     setHead(session.revision.peek())
     setRound(round + 1)
   }
-  const download = async (base: number | null) => {
-    const name = [session.name, profile, base, revision].filter((part) => part !== null).join('-')
-    save(await job({ pack: { profile, base } }), `${name}.pack`)
+  const download = async (base: number | null, at: number) => {
+    const name = [session.name, profile, base, at].filter((part) => part !== null).join('-')
+    save(
+      await session.api.blob('/jobs', { query: { at }, body: { pack: { profile, base } } }),
+      `${name}.pack`,
+    )
   }
   const behind = history.at.value === null ? session.revision.value - head : 0
   const tools = (
     <>
-      <select
-        aria-label="Profile"
-        value={profile}
-        onChange={(event) => setProfile(event.currentTarget.value)}
-      >
-        {PROFILES.map((name) => (
-          <option key={name}>{name}</option>
-        ))}
-      </select>
+      <ProfileChoice />
       <Button label="Build again" icon={RefreshCw} run={refresh} />
     </>
   )
@@ -75,14 +73,26 @@ export function Build({ editor }: { editor: Editor }) {
             <CircleCheck /> Cooked <code>{cook.value?.slice(0, 16)}</code>
           </p>
         )}
+        <ApprovalStatus editor={editor} revision={revision} />
         {!frame.isLoading && frame.value?.warnings.map((warning) => <Problem key={warning} text={warning} />)}
         {behind > 0 && <Button label={`Build the ${count(behind, 'newer edit')}`} run={refresh} />}
         <div class="buttons">
-          {base < revision && (
-            <Button label={`Patch from ${base}`} icon={Download} worded primary run={() => download(base)} />
-          )}
-          <Button label="Whole pack" icon={Download} worded run={() => download(null)} />
+          <Button label="Whole pack" icon={Download} worded primary run={() => download(null, revision)} />
         </div>
+        {shipped !== undefined && base > 0 && base < revision && (
+          <>
+            <p class="note">For players who have revision {base}:</p>
+            <div class="buttons">
+              <Button
+                label={`Patch from ${base}`}
+                icon={Download}
+                worded
+                run={() => download(base, revision)}
+              />
+              <Button label={`Pack of ${base}`} icon={Download} worded run={() => download(null, base)} />
+            </div>
+          </>
+        )}
       </Section>
       <Section title={`Cost since revision ${base}`}>
         {cost.isLoading ? (
@@ -128,6 +138,12 @@ function Cost({ report }: { report: CostReport }) {
       {report.over_budget.map((text) => (
         <Problem key={text} text={`Over budget: ${text}`} />
       ))}
+      {report.broken.length > 0 && (
+        <p class="note">
+          From {report.broken[0]} on, {count(report.broken.length, 'revision')} could not ship, and had
+          stand-ins for what was broken.
+        </p>
+      )}
       <table>
         <thead>
           <tr>

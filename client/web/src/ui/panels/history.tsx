@@ -1,12 +1,13 @@
-import { BadgeCheck, Ellipsis, Flag, History, Tag, Undo2, X } from 'lucide-preact'
+import { Check, Ellipsis, Flag, History, Tag, Undo2, X } from 'lucide-preact'
 import { useState } from 'preact/hooks'
 import type { Editor } from '../../model/editor'
-import { inBackground, count, showMessage } from '../../model/messages'
+import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { plain } from '../../model/wording'
-import { Avatar, Button, Menu, Prompt, Section, classes } from '../controls'
+import { Avatar, Button, Menu, Prompt, Section } from '../controls'
 import { ActionButton } from '../shortcuts'
-import { ChangeList } from './values'
+import { ApprovalForm, ApprovalStatus, ProfileChoice } from './approval'
+import { DifferenceList } from './changes'
 
 const PAGE = 60
 
@@ -14,69 +15,87 @@ const PAGE = 60
 export function Changes({ editor }: { editor: Editor }) {
   return (
     <>
-      <ApprovalStatus editor={editor} />
-      <Difference editor={editor} />
+      <Revision editor={editor} />
+      <Comparison editor={editor} />
       <Log editor={editor} />
     </>
   )
 }
 
-function ApprovalStatus({ editor }: { editor: Editor }) {
-  const { session, history, review } = editor
+function Revision({ editor }: { editor: Editor }) {
+  const { session, history } = editor
   const revision = history.revision.value
-  const approval = review.approvals.value.findLast((approval) => approval.revision <= revision)
-  const approve = async (note: string) => {
-    await review.approve(revision, note)
-    showMessage(`Revision ${revision} is approved.`)
-  }
-  const tag = session.may('comment') && (
-    <Menu label="Tag this revision" icon={Tag} leftward stays>
-      <Prompt label="Name of the tag" action="Tag" focuses submit={(name) => review.tag(name, revision)} />
-    </Menu>
+  const tools = (
+    <>
+      <ProfileChoice />
+      {session.may('comment') && <Tags editor={editor} />}
+    </>
   )
   return (
-    <Section title={`Revision ${revision}`} tools={tag}>
-      <p
-        class={classes('verdict', approval?.revision === revision && 'approved')}
-        title={approval && `Cooked content ${approval.content}`}
-      >
-        <BadgeCheck />
-        {!approval
-          ? 'Nothing is approved yet.'
-          : approval.revision === revision
-            ? `Approved by ${approval.author}, ${formatTime(approval.time)}${approval.note && `: ${approval.note}`}`
-            : `${count(revision - approval.revision, 'edit')} since ${approval.author} approved ${approval.revision}.`}
-        {approval && approval.revision < revision && (
-          <Button label="Show" run={() => (history.since.value = approval.revision)} />
-        )}
-      </p>
-      {session.may('approve') && approval?.revision !== revision && (
-        <Prompt label="Note" action={`Approve ${revision}`} isOptional submit={approve} />
-      )}
+    <Section title={`Revision ${revision}`} tools={tools}>
+      <ApprovalStatus editor={editor} revision={revision} />
+      <ApprovalForm editor={editor} />
     </Section>
   )
 }
 
-function Difference({ editor }: { editor: Editor }) {
-  const { difference, since } = editor.history
-  if (!difference.value) return null
-  const { from, to, objects, next } = difference.value
+function Tags({ editor }: { editor: Editor }) {
+  const { session, review } = editor
+  const remove = (name: string) => session.api.json(`/tags/${encodeURIComponent(name)}`, { method: 'DELETE' })
+  return (
+    <Menu label="Tag this revision" icon={Tag} leftward stays>
+      <NewTag editor={editor} />
+      {review.tags.value.map(({ name, revision }) => (
+        <Button
+          key={name}
+          label={`Remove the tag ${name} from ${revision}`}
+          icon={X}
+          worded
+          run={() => remove(name)}
+        />
+      ))}
+    </Menu>
+  )
+}
+
+/** For the revision that showed when the menu opened. */
+function NewTag({ editor: { history, review } }: { editor: Editor }) {
+  const [revision] = useState(history.revision.peek())
+  return (
+    <Prompt
+      label="Name of the tag"
+      action={`Tag ${revision}`}
+      focuses
+      submit={(name) => review.tag(name, revision)}
+    />
+  )
+}
+
+function Comparison({ editor }: { editor: Editor }) {
+  const { history, visits } = editor
+  const [difference, { since }] = [history.difference.value, history]
+  if (!difference) return null
+  const seen = () => {
+    visits.markAsSeen()
+    since.value = null
+  }
   const tools = (
     <>
+      {since.value === visits.last.value && <Button label="Mark as seen" icon={Check} run={seen} />}
       <ActionButton editor={editor} name="compare" />
       {since.value !== null && <Button label="Stop comparing" icon={X} run={() => (since.value = null)} />}
     </>
   )
   return (
-    <Section title={`Changes from ${from} to ${to}`} tools={tools}>
-      <ChangeList editor={editor} changes={objects} isCut={next !== null} />
-      {objects.length === 0 && <p class="note">These two revisions are alike.</p>}
+    <Section title={`Changes from ${difference.from} to ${difference.to}`} tools={tools}>
+      <DifferenceList editor={editor} difference={difference} />
+      {difference.objects.value.length === 0 && <p class="note">These two revisions are alike.</p>}
     </Section>
   )
 }
 
 function Log({ editor }: { editor: Editor }) {
-  const { session, history, review, level } = editor
+  const { session, history, review, approvals, level } = editor
   const [limit, setLimit] = useState(PAGE)
   const [author, setAuthor] = useState('')
   const all = history.log.value
@@ -115,9 +134,15 @@ function Log({ editor }: { editor: Editor }) {
                   {review.tags.value.map(
                     (tag) => tag.revision === revision && <span class="chip">{tag.name}</span>,
                   )}
-                  {review.approvals.value.some((it) => it.revision === revision) && (
-                    <span class="chip approved">approved</span>
-                  )}
+                  {[
+                    ...new Set(
+                      approvals.all.value.filter((it) => it.revision === revision).map((it) => it.profile),
+                    ),
+                  ].map((profile) => (
+                    <span key={profile} class="chip approved">
+                      approved for {profile}
+                    </span>
+                  ))}
                 </span>
               </button>
               <Menu label={`Actions for revision ${revision}`} icon={Ellipsis} leftward>

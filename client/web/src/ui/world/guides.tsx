@@ -123,7 +123,7 @@ function Marks({ editor, viewport }: Props) {
       .values()
       .take(MOST_TRAILS)
       .map((id) => [id, 'selected'] as const),
-    ...(difference?.from ? difference.objects : []).map(({ object, change }) => [object, change] as const),
+    ...[...(difference?.marks ?? [])].filter(([id]) => level.get(id)?.kind !== 'node'),
   ]
   const drawn = (id: Id, object: Fields): [string, string] | undefined => {
     const terrain = landscape.terrainOf(object.terrain ?? id)

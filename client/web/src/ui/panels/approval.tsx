@@ -1,0 +1,99 @@
+import { BadgeCheck } from 'lucide-preact'
+import { useState } from 'preact/hooks'
+import { PROFILES, profile } from '../../model/approvals'
+import type { Editor } from '../../model/editor'
+import { count, inBackground, showMessage } from '../../model/messages'
+import { formatTime } from '../../model/numbers'
+import { Button, Prompt } from '../controls'
+
+export function ProfileChoice() {
+  return (
+    <select
+      aria-label="Profile"
+      value={profile.value}
+      onChange={(event) => (profile.value = event.currentTarget.value)}
+    >
+      {PROFILES.map((name) => (
+        <option key={name}>{name}</option>
+      ))}
+    </select>
+  )
+}
+
+/** Whether a revision may ship in the chosen profile. */
+export function ApprovalStatus({ editor, revision }: { editor: Editor; revision: number }) {
+  const { approvals, history, session } = editor
+  const [own, earlier, later] = [
+    approvals.of(revision),
+    approvals.before(revision),
+    approvals.after(revision),
+  ]
+  const purged = approvals.all.value.find(
+    (it) => it.revision === revision && it.profile === profile.value,
+  )?.purged
+  const withdraw = async (id: number) => {
+    await approvals.withdraw(id)
+    showMessage(`You have withdrawn an approval of revision ${revision} for ${profile.value}.`)
+  }
+  const since = earlier
+    ? `${count(revision - earlier.revision, 'edit')} since ${earlier.author} approved ${earlier.revision}.`
+    : ''
+  return (
+    <>
+      {own.map(({ id, author, time, note, content }) => (
+        <p key={id} class="verdict approved" title={`Cooked content ${content}`}>
+          <BadgeCheck />
+          Approved by {author} for {profile.value}, {formatTime(time)}
+          {note && `: ${note}`}
+          {session.may('approve') && <Button label="Withdraw" run={() => withdraw(id)} />}
+        </p>
+      ))}
+      {own.length === 0 && (
+        <p class="verdict">
+          <BadgeCheck />
+          Not approved for {profile.value}. {since}
+          {earlier && <Button label="Show" run={() => (history.since.value = earlier.revision)} />}
+        </p>
+      )}
+      {own.length === 0 && purged && (
+        <p class="verdict">{purged} was purged from this revision after it was approved. Approve it again.</p>
+      )}
+      {later && (
+        <p class="verdict">
+          The later revision {later.revision} is approved for {profile.value}.
+        </p>
+      )}
+    </>
+  )
+}
+
+/** Approves the revision that shows. It stops following the present as soon as someone reaches for it. */
+export function ApprovalForm({ editor }: { editor: Editor }) {
+  const { approvals, history, session } = editor
+  const [pointedAt, setPointedAt] = useState<number>()
+  const [hasPaused, setPaused] = useState(false)
+  const revision = history.at.value ?? pointedAt ?? history.revision.value
+  const name = session.welcome.value?.name
+  if (!session.may('approve') || approvals.of(revision).some(({ author }) => author === name)) return null
+  const pause = () => {
+    if (history.at.peek() !== null) return
+    setPaused(true)
+    inBackground(history.seek(revision))
+  }
+  const approve = async (note: string) => {
+    const approval = await approvals.approve(revision, note)
+    showMessage(`Revision ${approval.revision} is approved for ${approval.profile}.`)
+    if (hasPaused && history.at.peek() === revision) inBackground(history.seek(null))
+    setPaused(false)
+    setPointedAt(undefined)
+  }
+  return (
+    <div
+      onPointerEnter={() => setPointedAt(revision)}
+      onPointerLeave={() => setPointedAt(undefined)}
+      onFocusIn={pause}
+    >
+      <Prompt label="Note" action={`Approve ${revision}`} isOptional submit={approve} />
+    </div>
+  )
+}

@@ -1,0 +1,90 @@
+import { useState } from 'preact/hooks'
+import type { ObjectChange } from '../../api/types'
+import { CHANGE_KINDS, type Difference } from '../../model/difference'
+import type { Editor } from '../../model/editor'
+import { TRANSFORM } from '../../model/fields'
+import { formatInteger } from '../../model/numbers'
+import { fieldName, plain } from '../../model/wording'
+import { activeViewport, reveal } from '../active-viewport'
+import { Button } from '../controls'
+import { titled } from '../inspector/inputs'
+import { Value } from './values'
+
+const FIELDS_AT_FIRST = 6
+
+/** All of a difference, a page at a time. Deletions come first. */
+export function DifferenceList({ editor, difference }: { editor: Editor; difference: Difference }) {
+  return CHANGE_KINDS.map((kind) => {
+    const { objects, counts, next } = difference.lists.value[kind]
+    if (counts[kind] === 0) return null
+    return (
+      <details key={kind} open>
+        <summary>
+          {formatInteger(counts[kind])} {kind}
+        </summary>
+        <ChangeList editor={editor} changes={objects} names={difference.names.value} />
+        {next && <Button label={`Show more that were ${kind}`} run={() => difference.loadMore(kind)} />}
+      </details>
+    )
+  })
+}
+
+interface Props {
+  editor: Editor
+  /** Of the objects that the values refer to. */
+  names?: Record<string, string>
+}
+
+export function ChangeList({ changes, ...props }: Props & { changes: ObjectChange[] }) {
+  return (
+    <ul class="changes">
+      {changes.map((change) => (
+        <Change key={change.object} change={change} {...props} />
+      ))}
+    </ul>
+  )
+}
+
+function Change({ editor, names, change: changed }: Props & { change: ObjectChange }) {
+  const { object, name, within, change, authors = [], stayed } = changed
+  const [showsAll, setShowsAll] = useState(false)
+  // A new parent brings a new transform, which says nothing if the node has not moved.
+  const fields =
+    change === 'changed'
+      ? changed.fields.filter(({ field }) => !(stayed && [...TRANSFORM, 'order'].includes(field)))
+      : []
+  const shown = showsAll ? fields : fields.slice(0, FIELDS_AT_FIRST)
+  const show = () =>
+    change === 'deleted' ? activeViewport.peek()?.frameDeleted(object) : reveal(editor, [object])
+  const value = (field: string, value: unknown) => (
+    <Value editor={editor} field={field} value={value} names={names} />
+  )
+  return (
+    <li>
+      <button onClick={show}>
+        <span class={`dot ${change}`} />
+        <span class="name">{plain(within ? `${name} in ${within}` : name)}</span>
+        <span class="faint name">
+          {stayed ? 'regrouped' : change}
+          {authors.length > 0 && ` by ${authors.join(', ')}`}
+        </span>
+      </button>
+      {shown.map(({ field, before, after, author }) => (
+        <p key={field}>
+          <span class="faint">{titled(fieldName(field))}</span>
+          {field === 'order' ? (
+            'changed'
+          ) : (
+            <>
+              {value(field, before)}→{value(field, after)}
+            </>
+          )}
+          {authors.length > 1 && author && <span class="faint">({author})</span>}
+        </p>
+      ))}
+      {shown.length < fields.length && (
+        <Button label={`Show all ${fields.length} fields`} run={() => setShowsAll(true)} />
+      )}
+    </li>
+  )
+}
