@@ -38,7 +38,8 @@ impl Indexes {
             old_uses.into_iter().for_each(|target| self.users.remove(target, id));
             new_uses.into_iter().for_each(|target| self.users.add(target, id));
         }
-        if let (Some(parent), Some(order)) = (new_parent, new.text(&field::ORDER))
+        let order = new.text(&field::ORDER).unwrap_or("a0");
+        if let Some(parent) = new_parent
             && self.last_orders.get(&parent).is_none_or(|last| **last < *order)
         {
             self.last_orders.insert(parent, order.into());

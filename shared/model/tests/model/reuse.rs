@@ -175,6 +175,14 @@ fn declared_components_validate_extend_and_merge() {
     assert_eq!(level.own(id("a"), &field::COMPONENTS), None);
 }
 
+#[test]
+fn a_node_that_is_added_to_a_new_prefab_goes_after_its_root() {
+    let mut level = level_of([node("hut", None)]);
+    let prefab = make(&mut level, [Command::new(Op::MakePrefab, [id("hut")])])[0];
+    make(&mut level, [add(Kind::Node, "porch").set(field::PARENT, prefab)]);
+    assert!(level.order(id("hut")) < level.order(id("porch")));
+}
+
 fn apply(instance: &str) -> Command {
     Command::new(Op::Apply, [id(instance)])
 }
