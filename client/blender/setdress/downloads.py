@@ -44,7 +44,9 @@ class Downloads:
     def send_requests(self, client: Client) -> None:
         if self._wanted and time.monotonic() >= self._retry_at:
             for hash in sorted(self._wanted):
-                client.request("GET", f"/blobs/{hash}", b"", partial(self._answered, client, hash))
+                # A shape's geometry goes by its path, in place of a hash.
+                path = hash if hash.startswith("/") else f"/blobs/{hash}"
+                client.request("GET", path, b"", partial(self._answered, client, hash))
             self._asked |= self._wanted
             self._gather_until = time.monotonic() + GATHER_SECONDS
             self._wanted = set()

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import bpy
 from bpy.types import Object, Scene
 
-from .blocks import ADAPTERS, NODES, PLACEMENTS, nodes, prefabs, properties, transform
+from .blocks import ADAPTERS, NODES, PLACEMENTS, nodes, prefabs, properties, shapes, transform
 from .blocks.adapter import Adapter, Block, context, is_valid
 from .downloads import Downloads
 from .fields import DELETED, EXTRAS, LEVEL, Blob, Fields, differing
@@ -211,6 +211,10 @@ class Incoming:
         if blob_field in changed and not self.downloads.have(id, binding.adapter.blobs(target)):
             changed.remove(blob_field)
             binding.behind.add(blob_field)
+        content = changed & nodes.CONTENT
+        if content and "shape" in target and not self.downloads.have(id, [shapes.path(target)]):
+            changed -= content
+            binding.behind |= content
         self._write(binding, target, changed, container)
 
     def _write(self, binding: Binding, target: Fields, changed: set[str], container: str | None) -> None:

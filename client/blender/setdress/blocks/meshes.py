@@ -49,7 +49,7 @@ def _positions(mesh: Mesh) -> Array:
     return _get(stored.data, "vector", 3) if stored else np.empty((0, 3), np.float32)
 
 
-def _fingerprint(mesh: Mesh) -> str:
+def fingerprint(mesh: Mesh) -> str:
     vertices = _get(mesh.loops, "vertex_index", 1, np.int32).ravel()
     arrays = [_positions(mesh), vertices, _get(mesh.polygons, "loop_start", 1, np.int32)]
     if len(vertices):
@@ -150,7 +150,7 @@ class Meshes(Adapter):
         if block.get(FROZEN) and reading.previous:
             reading.notes.append(f"edits to its shape are not shared: {block[FROZEN]}")
         elif reading.deep:
-            reading.fields["geometry"] = _fingerprint(block)
+            reading.fields["geometry"] = fingerprint(block)
 
     def encode(self, block: Mesh) -> list[Upload]:
         return [Upload(geometry.encode(primitive)) for primitive in _primitives(block)]

@@ -4,18 +4,21 @@ import bpy
 from bpy.types import Object
 
 from ..fields import MATERIALS, Fields
-from . import transform
+from . import shapes, transform
 from .adapter import MAIN_SCENE, Adapter, Block, LevelSource, Reading, is_animated
 
 # The field, and kind, of each type's data. An object has room for one, so the first that is set shows.
 DATA = {"MESH": "mesh", "LIGHT": "light", "CAMERA": "camera"}
 PLACE = {"parent", *transform.FIELDS}
-CONTENT = {"prefab", *DATA.values()}
+REFERENCES = {"prefab", *DATA.values()}
+CONTENT = REFERENCES | shapes.FIELDS
 NOT_SHOWN = {"skin": "its skin is not posed here", "parameters": "its material parameters are not shown here"}
 
 
 def data_for(target: Fields, source: LevelSource) -> tuple[str, Block | None]:
-    """The type of object that shows a node, and its data."""
+    """The type of object that shows a node, and its data if that is shared."""
+    if "shape" in target:
+        return "MESH", None
     for object_type, field in DATA.items():
         if (data := source.block(target.get(field))) is not None:
             return object_type, data
@@ -33,7 +36,8 @@ class Nodes(Adapter):
     store = "objects"
 
     def create(self, name: str, target: Fields, source: LevelSource) -> Object:
-        return bpy.data.objects.new(name, data_for(target, source)[1])
+        data = shapes.new_mesh() if "shape" in target else data_for(target, source)[1]
+        return bpy.data.objects.new(name, data)
 
     def is_busy(self, block: Object) -> bool:
         return bool(block.mode != "OBJECT")
@@ -48,7 +52,9 @@ class Nodes(Adapter):
         fields, notes, object_type = reading.fields, reading.notes, block.type
         if block.hide_viewport or block.hide_render:
             fields["visible"] = False
-        if field := DATA.get(object_type):
+        if shapes.is_shape(block.data):
+            shapes.read(block.data, reading)
+        elif field := DATA.get(object_type):
             reading.refer(field, block.data, field)
         elif object_type != "EMPTY":
             notes.append(f"a {object_type.lower()} is shared as an empty; convert it to a mesh")
@@ -64,7 +70,7 @@ class Nodes(Adapter):
         for field, value in reading.seen.items():
             if field in NOT_SHOWN:
                 notes.append(NOT_SHOWN[field])
-            elif field in CONTENT and value and field not in fields:
+            elif field in REFERENCES and value and field not in fields:
                 notes.append(f"its {field} is not shown here")
 
     def _read_place(self, block: Object, reading: Reading) -> None:
@@ -86,17 +92,15 @@ class Nodes(Adapter):
                 reading.keep(*transform.FIELDS)
 
     def _read_slots(self, block: Object, reading: Reading) -> None:
-        slots = block.material_slots
+        slots, is_shape = block.material_slots, shapes.is_shape(block.data)
         for index, slot in enumerate(slots):
-            if slot.link == "OBJECT" and slot.material:
+            if (slot.link == "OBJECT" or is_shape) and slot.material:
                 reading.refer(f"{MATERIALS}{index}", slot.material, "material")
 
     def write(self, block: Object, target: Fields, changed: set[str], source: LevelSource) -> None:
         is_new = "kind" in changed
         if changed & CONTENT:
-            data = data_for(target, source)[1]
-            if data is not None and block.data != data:
-                block.data = data
+            self._write_data(block, target, changed, source)
             prefab = source.block(target.get("prefab"))
             if block.type == "EMPTY" and (prefab is not None or block.instance_collection):
                 block.instance_type = "NONE" if prefab is None else "COLLECTION"
@@ -106,12 +110,21 @@ class Nodes(Adapter):
         if "visible" in changed:
             block.hide_viewport = block.hide_render = target.get("visible") is False
         overridden = [field for field in changed if field.startswith(MATERIALS)]
-        if block.type == "MESH" and (overridden or ("mesh" in changed and not is_new)):
+        if block.type == "MESH" and (overridden or (changed & CONTENT and not is_new)):
             for index, slot in enumerate(block.material_slots):
                 material = source.block(target.get(f"{MATERIALS}{index}"))
                 slot.link = "DATA" if material is None else "OBJECT"
                 if material is not None:
                     slot.material = material
+
+    def _write_data(self, block: Object, target: Fields, changed: set[str], source: LevelSource) -> None:
+        old: Block = block.data
+        is_reshaped = "shape" in target and not changed.isdisjoint(shapes.FIELDS)
+        data = shapes.mesh_for(target, source) if is_reshaped else data_for(target, source)[1]
+        if data is not None and old != data:
+            block.data = data
+            if shapes.is_shape(old):
+                shapes.retire(old)
 
     def _write_place(self, block: Object, target: Fields, source: LevelSource, is_new: bool) -> None:
         holder = source.block(target.get("parent"))

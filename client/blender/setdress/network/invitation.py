@@ -22,7 +22,9 @@ class Invitation:
     token: str = field(repr=False)
 
     def path(self, rest: str = "") -> str:
-        """The path of one of the level's endpoints."""
+        """The path of one of the level's endpoints or, if it starts with `/api/`, of the server's."""
+        if rest.startswith("/api/"):
+            return f"{urlsplit(self.server).path}{rest}"
         return f"{urlsplit(self.server).path}/api/levels/{quote(self.level, safe='')}{rest}"
 
     @classmethod
