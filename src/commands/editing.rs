@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde::{Deserialize, de::IntoDeserializer};
-use setdress_model::{Command, Field, Held, Id, Kind, Level, Op, Value, field, schema::Type};
+use setdress_model::{
+    Address, Command, Field, Held, Id, Kind, Level, Object, Op, Value, field, schema::Type,
+};
 use setdress_sdk::api::Answer;
 
 use super::Context;
@@ -156,6 +158,24 @@ pub fn typed_value(level: &Level, ty: Option<&Type>, typed: &str) -> Result<Valu
     })
 }
 
+/// Refuses a measure of a shape or a collider that the node does not have, which would silently do nothing.
+fn check_effect(level: &Level, command: &Command) -> Result<()> {
+    let Ok(given) = Object::fitted(command.set.clone()) else { return Ok(()) };
+    let resolve = |id: &Id| level.resolve(&Address { object: *id, part: command.part.clone() });
+    let mut nodes: Vec<Object> =
+        command.id.iter().chain(&command.ids).filter_map(resolve).map(|it| it.object).collect();
+    nodes.retain(|it| it.kind() == Some(Kind::Node) && matches!(command.op, Op::Update | Op::Duplicate));
+    nodes.extend((command.kind == Some(Kind::Node)).then(Object::default));
+    for spec in given.names().filter(|field| Kind::Node.has(field)).filter_map(|field| field.spec()) {
+        if let Some(when) = &spec.when
+            && nodes.iter().any(|node| !spec.applies_to(&node.overlaid(&given)))
+        {
+            bail!("`{}` has no effect unless {when}", spec.name);
+        }
+    }
+    Ok(())
+}
+
 impl Edit {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
@@ -184,6 +204,7 @@ impl Edit {
             force: self.force,
             ..Command::new(self.op, ids)
         };
+        check_effect(&level, &command)?;
         let edit =
             setdress_model::Edit { base: Some(revision), ..setdress_model::Edit::new(self.label, [command]) };
         print_answer(context, &remote.edit(&edit).await?)

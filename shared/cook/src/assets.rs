@@ -17,7 +17,7 @@ use setdress_pack::CookedLevel;
 pub(crate) use asset::Asset;
 use asset::{AssetCooker, AssetInputs, CookedAsset};
 pub(crate) use material::MaterialUse;
-pub(crate) use mesh::Tangents;
+pub(crate) use mesh::{ShapeUse, Tangents};
 pub(crate) use motion::SkinUse;
 
 use crate::counts::RefCounts;

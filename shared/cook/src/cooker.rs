@@ -53,7 +53,7 @@ impl Cooker {
     pub fn new(profile: Profile) -> Self {
         Self {
             only: None,
-            baker: Baker::blending(),
+            baker: Baker::for_cook(),
             source: None,
             scene: Scene::default(),
             assets: Assets::default(),

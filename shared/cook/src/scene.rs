@@ -1,6 +1,7 @@
 //! The nodes of the main scene, gathered in chunks and cooked a chunk at a time.
 
 mod chunks;
+mod gameplay;
 mod node;
 
 use foldhash::{HashMap, HashSet};

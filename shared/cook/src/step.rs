@@ -16,6 +16,7 @@ use setdress_shader::{self as shader, Shader};
 
 pub(crate) use variant::VariantStep;
 
+use crate::assets::ShapeUse;
 use crate::counts::RefCounts;
 use crate::shading::NativeCompiler;
 use crate::{Blobs, Cause, CookCache, CookError, Profile, Progress, Work, geometry, texture};
@@ -33,6 +34,7 @@ pub(crate) enum CookStep {
     Variant(VariantStep),
     Texture { blob: BlobHash, usage: texture::Usage },
     Geometry { blob: BlobHash, tangent_uv_set: Option<usize>, has_siblings: bool },
+    Shape(ShapeUse),
 }
 
 /// A step's entries.
@@ -44,7 +46,7 @@ impl CookStep {
         let options = match self {
             Self::Variant(_) => format!("{:?}", profile.shader_formats),
             Self::Texture { .. } => format!("{:?} {}", profile.compression, profile.max_texture_side),
-            Self::Geometry { .. } => String::new(),
+            Self::Geometry { .. } | Self::Shape(_) => String::new(),
         };
         let tools = (env!("CARGO_PKG_VERSION"), STEPS_VERSION, pack::FORMAT_VERSION);
         pack::Id::of(format!("{tools:?} {self:?} {options}").as_bytes())
@@ -57,6 +59,10 @@ impl CookStep {
                 let geometry = geometry::cook(&blobs(*blob)?, *tangent_uv_set, *has_siblings)?;
                 by_hash(Kind::Geometry, Entry::encode(&geometry))
             }
+            Self::Shape(ShapeUse { shape, tangent_uv_set }) => by_hash(
+                Kind::Geometry,
+                Entry::encode(&geometry::cook(&shape.blob(), *tangent_uv_set, false)?),
+            ),
             Self::Texture { blob, usage } => {
                 by_hash(Kind::Texture, Entry::encode(&texture::cook(&blobs(*blob)?, *usage, profile)?))
             }
@@ -74,7 +80,11 @@ impl CookStep {
     }
 
     fn is_worth_caching(&self, entries: &StepOutput) -> bool {
-        !matches!(self, Self::Geometry { .. }) || entries[0].1.size() >= MIN_CACHED_GEOMETRY_BYTES
+        match self {
+            Self::Geometry { .. } => entries[0].1.size() >= MIN_CACHED_GEOMETRY_BYTES,
+            Self::Shape(_) => false,
+            Self::Variant(_) | Self::Texture { .. } => true,
+        }
     }
 }
 
@@ -216,7 +226,7 @@ impl CookSteps {
                 Ok((entries, cached)) => {
                     let count = match step {
                         _ if cached => &mut work.cached,
-                        CookStep::Geometry { .. } => &mut work.geometries,
+                        CookStep::Geometry { .. } | CookStep::Shape(_) => &mut work.geometries,
                         CookStep::Texture { .. } => &mut work.textures,
                         CookStep::Variant(_) => &mut work.variants,
                     };

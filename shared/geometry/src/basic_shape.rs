@@ -15,7 +15,7 @@ const STEP_HEIGHT: f32 = 0.2;
 const MAX_STEPS: u32 = 256;
 
 /// Ramps and stairs rise towards -Z. A plane faces up.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum BasicShape {
     Box,
     Ramp,

@@ -16,7 +16,7 @@ use std::io;
 
 use foldhash::HashMap;
 use setdress_blob::Payload;
-use setdress_import::{Base, BlobSource, Exported, Loss, Place, Result, Warnings, invalid};
+use setdress_import::{Base, BlobSource, Blobs, Exported, Loss, Place, Result, Warnings, invalid};
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
 use setdress_world::Baker;
 
@@ -28,6 +28,8 @@ use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Uint, to_r
 use crate::file::writer::Writer;
 use crate::file::{container, uri};
 use crate::flatten::flatten;
+use crate::rewrite::Rewrite;
+use crate::{physics, shapes};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Container {
@@ -73,6 +75,10 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
     for (id, field) in inexpressible(&flat) {
         warnings.add(flat.title(id), Loss::Inexpressible { format: "glTF", field });
     }
+    let mut file = Rewrite { level: flat, blobs: Blobs::new() };
+    shapes::export(&mut file);
+    physics::export(&mut file, blobs, &mut warnings)?;
+    let (flat, blobs): (_, &(&dyn BlobSource, &dyn BlobSource)) = (file.level, &(&file.blobs, blobs));
     let indices = Indices::of(&flat, &mut warnings);
     let mut exporter = Exporter {
         level: &flat,

@@ -1,6 +1,7 @@
 //! How the level's fields and values are spelled in glTF. Import and export read the same tables.
 
 use setdress_model::{Field, field};
+use setdress_world::{COLLIDER_FIELDS, SHAPE_FIELDS};
 
 use crate::file::document::{Material, TextureInfo, Uint};
 
@@ -61,10 +62,17 @@ pub fn is_expressed(field: &Field) -> bool {
         SKELETON,
         CURVES,
         CHANNELS,
+        MARKER,
+        GRID,
     ];
     let field = field.whole();
-    FIELDS.contains(&field) || TEXTURE_SLOTS.iter().any(|slot| slot.texture == field || slot.uv == field)
+    [FIELDS, &SHAPE_FIELDS, &COLLIDER_FIELDS].iter().any(|fields| fields.contains(&field))
+        || TEXTURE_SLOTS.iter().any(|slot| slot.texture == field || slot.uv == field)
 }
+
+/// The fields that a file has in `extras`, with their keys there.
+pub static IN_EXTRAS: [(Field, &str); 2] =
+    [(field::MARKER, "setdress_marker"), (field::GRID, "setdress_grid")];
 
 pub type Codes = &'static [(usize, &'static str)];
 

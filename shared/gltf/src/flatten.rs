@@ -1,4 +1,5 @@
-//! A level in the terms that glTF has: no prefabs, no bases, one behaviour graph, and materials on meshes only.
+//! A level in the terms that glTF has: no prefabs, no bases, one behaviour graph, and materials on meshes and shapes
+//! only.
 //!
 //! An export writes this object for object, and a re-import compares a file with it.
 
@@ -8,14 +9,18 @@ mod links;
 use foldhash::HashMap;
 use setdress_import::{AssetVariant, ExportedLevel, Warnings};
 use setdress_model::{Address, Delta, Home, Id, Kind, Level, Object, PartIndex, field};
+use setdress_world::SizedShape;
 
 use self::links::Linker;
+use crate::physics::with_current_settings;
 
 pub fn flatten(level: &Level, warnings: &mut Warnings) -> ExportedLevel {
     let indirect = [field::PREFAB, field::BASE, field::PARAMETERS, field::GLTF_GRAPHS];
     let is_plain = |object: &Object| match object.kind() {
         Some(Kind::Prefab | Kind::Override) => false,
-        Some(Kind::Node) if object.has(&field::MATERIALS) => false,
+        Some(Kind::Node) if object.has(&field::MATERIALS) || with_current_settings(object) != *object => {
+            false
+        }
         _ => !indirect.iter().any(|field| object.has(field)),
     };
     if level.all().all(|(_, object)| is_plain(object)) {
@@ -32,7 +37,7 @@ pub fn flatten(level: &Level, warnings: &mut Warnings) -> ExportedLevel {
     let mut linker = Linker { level, index: &PartIndex::new(level, parts.values()), warnings };
     for (id, object) in flat.all() {
         let object = match object.kind() {
-            Some(Kind::Node) => flattener.node(object, parts.get(&id)),
+            Some(Kind::Node) => flattener.node(&with_current_settings(object), parts.get(&id)),
             Some(Kind::Animation) => linker.animation(object),
             _ => object.clone(),
         };
@@ -57,17 +62,22 @@ struct Flattener<'a> {
 impl Flattener<'_> {
     fn node(&mut self, node: &Object, address: Option<&Address>) -> Object {
         let mut plain = node.without(&[field::MATERIALS, field::PARAMETERS]);
-        if plain != *node
-            && let Some(mesh) = node.id(&field::MESH).and_then(|mesh| self.mesh_for(node, mesh))
-        {
-            if let Some(variant) = self.variants.get_mut(&mesh) {
+        let look = match node.id(&field::MESH) {
+            _ if plain == *node => None,
+            _ if node.has(&field::SHAPE) => {
+                self.shape_material(node).map(|id| (field::MATERIALS.entry(0), id))
+            }
+            mesh => mesh.and_then(|mesh| self.mesh_for(node, mesh)).map(|id| (field::MESH, id)),
+        };
+        if let Some((field, asset)) = look {
+            if let Some(variant) = self.variants.get_mut(&asset) {
                 // Of several sets of overrides with one result, any will do, but always the same one.
                 let overrides = node.differing(&plain);
                 if variant.overrides.is_empty() || overrides.bytes() < variant.overrides.bytes() {
                     variant.overrides = overrides;
                 }
             }
-            plain = plain.with(field::MESH, mesh);
+            plain = plain.with(field, asset);
         }
         if let Some(id) = node.id(&field::SKIN)
             && let Some(skin) = self.flat.get(id)
@@ -76,6 +86,17 @@ impl Flattener<'_> {
             plain = plain.with(field::SKIN, self.variant(id, self.level.skin_in(&instance, skin)));
         }
         plain
+    }
+
+    /// The material of a node's shape, with the node's parameters.
+    fn shape_material(&mut self, node: &Object) -> Option<Id> {
+        let (material, parameters) = self.flat.slot_material(&node.without(&[field::MESH]), 0);
+        let plain = match material {
+            Some(id) => self.flat.get(id)?.clone(),
+            None if parameters.is_empty() => return None,
+            None => SizedShape::default_material().with(field::KIND, Kind::Material),
+        };
+        Some(self.variant(material.unwrap_or(Id::LEVEL), plain.overlaid(&parameters)))
     }
 
     /// The mesh with the materials that `node` gives it.

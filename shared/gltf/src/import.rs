@@ -29,6 +29,8 @@ use crate::file::container;
 use crate::file::document::{
     DRACO, Document, Extensions, LIGHTS, Light, Lights, MESHOPT, Raw, Uint, extension,
 };
+use crate::rewrite::Rewrite;
+use crate::{physics, shapes};
 
 /// Reads a `.glb` or `.gltf`. The same file always gives the same ids.
 pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
@@ -70,8 +72,17 @@ pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
     let Importer { objects, blobs, warnings, base, ids, .. } = importer;
     let generator = document.asset.generator.clone().unwrap_or_default();
     drop(document);
-    let level = objects.into_iter().collect();
-    Ok(Imported { level, blobs, warnings: warnings.finish(), base, stamps: ids.stamps, generator, places })
+    let (mut file, mut stamps) = (Rewrite { level: objects.into_iter().collect(), blobs }, ids.stamps);
+    let before = file.level.clone();
+    physics::import(&mut file);
+    shapes::import(&mut file);
+    let Rewrite { level, mut blobs } = file;
+    if level != before {
+        let named = level.blobs();
+        blobs.retain(|hash, _| named.contains(hash));
+        stamps.retain(|id, _| level.object(*id).is_some() || before.object(*id).is_none());
+    }
+    Ok(Imported { level, blobs, warnings: warnings.finish(), base, stamps, generator, places })
 }
 
 fn identities(document: &Document, lights: &[Light], hierarchy: &Hierarchy) -> Identities {

@@ -24,7 +24,10 @@ mod fields;
 mod file;
 mod flatten;
 mod import;
+mod physics;
+mod rewrite;
 mod round_trip;
+mod shapes;
 mod specular_glossiness;
 
 pub use export::{Container, ExportOptions, export};

@@ -12,16 +12,42 @@ use setdress_import::{
     ExportedLevel, Imported, Loss, Quirks, Result, RoundTrip, SameTarget, Versions, Warnings,
 };
 use setdress_model::{Delta, Field, Id, Kind, Level, Object, field};
+use setdress_world::{COLLIDER_FIELDS, SHAPE_FIELDS, SizedShape};
+
+use crate::physics;
 
 struct GltfRoundTrip {
     by_blender: bool,
     /// The extensions that the exporter is seen to write. It may have left out any other.
     extensions: HashSet<Arc<str>>,
+    /// Likewise whether it writes markers.
+    has_markers: bool,
 }
 
 pub fn of(file: &Imported) -> Box<dyn RoundTrip> {
-    let extensions = file.level.all().flat_map(|(_, object)| carried::extensions(object)).collect();
-    Box::new(GltfRoundTrip { by_blender: file.generator.contains("Blender"), extensions })
+    let any_has = |field| file.level.all().any(|(_, object)| object.has(&field));
+    let extensions = file.level.all().flat_map(|(_, object)| carried::extensions(object));
+    let extensions = extensions.chain(any_has(field::COLLIDER).then(|| physics::EXTENSION.into())).collect();
+    // Where stamps have survived, so have all custom properties.
+    let has_markers = !file.stamps.is_empty() || any_has(field::MARKER);
+    Box::new(GltfRoundTrip { by_blender: file.generator.contains("Blender"), extensions, has_markers })
+}
+
+impl GltfRoundTrip {
+    /// The fields of shapes, colliders, markers and grids that the file has no say in. It has only what they come
+    /// to, and an editor may have left that out.
+    fn unchanged_built_ins(&self, base: &Level, old: &Object, new: &Object) -> Vec<Field> {
+        let mut fields = Vec::new();
+        if SizedShape::of(old) == SizedShape::of(new) {
+            fields.extend(SHAPE_FIELDS.iter().cloned().chain(old.has(&field::SHAPE).then_some(field::MESH)));
+        }
+        if !self.extensions.contains(physics::EXTENSION) || physics::same_collider(base, old, new) {
+            fields.extend(COLLIDER_FIELDS.iter().cloned());
+        }
+        fields.extend((!self.has_markers).then_some(field::MARKER));
+        fields.extend((!new.has(&field::GRID)).then_some(field::GRID));
+        fields
+    }
 }
 
 impl RoundTrip for GltfRoundTrip {
@@ -59,9 +85,9 @@ impl RoundTrip for GltfRoundTrip {
         }
         // Extras that are not a map have no room for these.
         if old.kind() == Some(Kind::Node) && new.value(&field::GLTF).get("extras").is_some() {
-            new = with_old_values(old, &new, &[field::COMPONENTS, field::EDITOR_ONLY]);
+            new = with_old_values(old, &new, &[field::COMPONENTS, field::EDITOR_ONLY, field::MARKER]);
         }
-        Ok(new)
+        Ok(with_old_values(old, &new, &self.unchanged_built_ins(versions.base, old, &new)))
     }
 
     fn carried_fields(&self) -> &'static [Field] {

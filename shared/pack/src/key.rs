@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::ShaderFormat;
 
 /// 128 bits: an object's uuid, or the hash of some content.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub [u8; 16]);
 
 impl Id {
@@ -44,6 +44,16 @@ impl Serialize for Id {
         } else {
             self.0.serialize(serializer)
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return Deserialize::deserialize(deserializer).map(Self);
+        }
+        let digits = String::deserialize(deserializer)?.replace('-', "");
+        u128::from_str_radix(&digits, 16).map(|number| Self(number.to_be_bytes())).map_err(de::Error::custom)
     }
 }
 

@@ -22,6 +22,7 @@
 mod entry;
 mod error;
 mod file;
+mod gameplay;
 mod geometry;
 mod instances;
 mod key;
@@ -39,6 +40,7 @@ mod world;
 pub use entry::Entry;
 pub use error::*;
 pub use file::*;
+pub use gameplay::*;
 pub use geometry::*;
 pub use instances::Instances;
 pub use key::*;

@@ -70,7 +70,7 @@ pub struct Node {
     pub light: Option<Box<Light>>,
     pub camera: Option<Box<Camera>>,
     pub extras: Option<Json>,
-    /// An object of the level's own component types, by name.
+    /// An object of the level's own component types, by name. It holds the node's [`Node::gameplay`] too.
     pub components: Option<Json>,
     /// With [`Instances`](crate::Instances), the mesh is drawn at each of those in place of here.
     pub instances: Option<Id>,

@@ -74,6 +74,7 @@ impl CookedLevel {
             for node in self.chunk(chunk)?.nodes {
                 let user = format_args!("node {:?}", node.name);
                 self.require(&user, Kind::Mesh, node.mesh)?;
+                self.require(&user, Kind::Mesh, node.gameplay()?.collider.and_then(|it| it.shape.mesh()))?;
                 self.require(&user, Kind::Skin, node.skin)?;
                 self.require(&user, Kind::Instances, node.instances)?;
                 self.require(&user, Kind::Material, node.materials.iter().map(|slot| slot.material))?;

@@ -1,4 +1,4 @@
-//! A parsed surface shader, and the two built-in ones.
+//! A parsed surface shader, and the built-in ones.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
@@ -46,6 +46,18 @@ impl Shader {
         static UNLIT: LazyLock<Arc<Shader>> =
             LazyLock::new(|| built_in("unlit", include_str!("../wesl/surfaces/unlit.wesl")));
         &UNLIT
+    }
+
+    /// [`Self::pbr`] with the lines of a material's `grid`.
+    pub fn grid() -> &'static Arc<Self> {
+        static GRID: LazyLock<Arc<Shader>> = LazyLock::new(|| with_grid("grid", Shader::pbr()));
+        &GRID
+    }
+
+    /// [`Self::unlit`] with the same.
+    pub fn unlit_grid() -> &'static Arc<Self> {
+        static GRID: LazyLock<Arc<Shader>> = LazyLock::new(|| with_grid("unlit_grid", Shader::unlit()));
+        &GRID
     }
 
     /// Layers of terrain, blended by the weights in the vertex colours.
@@ -189,6 +201,15 @@ impl Shader {
             ],
         }
     }
+}
+
+/// A built-in surface with one more property and one more step. A keyword would do the same, but would change the
+/// variants of every level that has no grid.
+fn with_grid(name: &str, plain: &Shader) -> Arc<Shader> {
+    let source = (plain.source.text)
+        .replacen("struct Properties {", "struct Properties { @initial(1) grid: f32,", 1)
+        .replacen("return out;", "out.color = with_grid(fragment, out.color, material.grid); return out;", 1);
+    built_in(name, &(source + include_str!("../wesl/surfaces/grid.wesl")))
 }
 
 fn built_in(name: &str, source: &str) -> Arc<Shader> {

@@ -27,7 +27,7 @@ use palette::Layers;
 use surface::{LayerStyle, Surface};
 
 use crate::reader::Digest;
-use crate::{Batch, Blobs, Error, Scatter, TILE_CELLS, Terrain, Tile, World};
+use crate::{Batch, Blobs, Error, SHAPE_FIELDS, Scatter, SizedShape, TILE_CELLS, Terrain, Tile, World};
 
 /// What the name of a baked group ends in. It is the one mark that every tool keeps in a glTF file.
 pub const BAKED: &str = " (baked)";
@@ -44,7 +44,7 @@ const DEFAULT_COLOR: [f32; 4] = [0.35, 0.35, 0.33, 1.0];
 /// Bakes one level again and again, each time at the cost of what changed.
 #[derive(Default)]
 pub struct Baker {
-    blends: bool,
+    for_cook: bool,
     world: World,
     baked: Level,
     cache: Cache,
@@ -68,12 +68,15 @@ enum LazyBlob {
     Instances(Arc<Batch>, usize, DAffine3),
     /// A geometry of the level, with the shear that it is scattered with.
     Sheared(BlobHash, DMat3),
+    /// Likewise a shape, which need not be sheared.
+    Shape(SizedShape, Option<DMat3>),
 }
 
 impl Baker {
-    /// A baker for the cook, whose materials blend textured layers. The default one keeps to what glTF has.
-    pub fn blending() -> Self {
-        Self { blends: true, ..Self::default() }
+    /// A baker whose materials blend textured layers, and whose scatters have colliders. The default one keeps to
+    /// what glTF has.
+    pub fn for_cook() -> Self {
+        Self { for_cook: true, ..Self::default() }
     }
 
     /// `level` with what its world comes to added. After a failure the baker is as it was.
@@ -85,14 +88,14 @@ impl Baker {
             let mut nodes: Vec<Id> = level.users_by(terrain.id, field::TERRAIN).collect();
             nodes.sort_unstable();
             let groups: Vec<Id> = nodes.into_iter().map(|node| pass.group(terrain.id, Some(node))).collect();
-            pass.terrain(terrain, &groups, self.blends);
+            pass.terrain(terrain, &groups, self.for_cook);
             for scatter in self.world.scatters().filter(|scatter| scatter.terrain == Some(terrain.id)) {
-                pass.scatter(scatter, &groups);
+                pass.scatter(scatter, &groups, self.for_cook);
             }
         }
         for scatter in self.world.scatters().filter(|scatter| scatter.terrain.is_none()) {
             let group = pass.group(scatter.id, None);
-            pass.scatter(scatter, &[group]);
+            pass.scatter(scatter, &[group], self.for_cook);
         }
         let BakePass { cache, warnings, .. } = pass;
         if self.cache.is_empty() || cache.is_empty() {
@@ -118,6 +121,8 @@ impl Baker {
         let geometry = match self.blobs.get(&hash)? {
             LazyBlob::Surface(tile, surface) => Ok(surface.geometry(tile)),
             LazyBlob::Instances(batch, source, matrix) => instances::table(batch.of_source(*source), *matrix),
+            LazyBlob::Shape(shape, None) => Ok(shape.geometry()),
+            LazyBlob::Shape(shape, Some(matrix)) => Ok(shear::apply(shape.geometry(), *matrix)),
             LazyBlob::Sheared(original, matrix) => match blobs(*original) {
                 Ok(bytes) => Geometry::decode(&bytes).map(|geometry| shear::apply(geometry, *matrix)),
                 Err(error) => return Some(Err(error)),
@@ -162,6 +167,7 @@ fn can_blend(material: &Object) -> bool {
     let occlusion = material.id(&field::OCCLUSION_TEXTURE);
     ![field::SHADER, field::EMISSIVE_TEXTURE].iter().any(|field| material.has(field))
         && !material.flag(&field::UNLIT)
+        && material.float(&field::GRID) == 0.0
         && material.text(&field::ALPHA_MODE).is_none_or(|mode| mode == "opaque")
         && (occlusion.is_none() || occlusion == material.id(&field::METALLIC_ROUGHNESS_TEXTURE))
 }
@@ -319,13 +325,38 @@ impl BakePass<'_> {
         *drawn = SourceMesh { fields: drawn.fields.with(field::MESH, copy), matrix: plain };
     }
 
-    fn scatter(&mut self, scatter: &Scatter, groups: &[Id]) {
+    /// Gives a source a mesh in place of its shape, with any shear in it. A scattered shape cannot be resized.
+    fn bake_shape(&mut self, drawn: &mut SourceMesh, shape: SizedShape) {
+        let ((plain, shear), mut digest) = (shear::split(drawn.matrix), Digest::default());
+        digest.add(VERSION).add(shape.id()).numbers(&shear.unwrap_or(DMat3::IDENTITY).to_cols_array());
+        let blob = digest.finish();
+        let mesh = shape.id().derive(blob.0);
+        let material = object(Kind::Material, format!("Grid{BAKED}"), []);
+        let material = material.overlaid(&SizedShape::default_material());
+        let mut fields = object(Kind::Mesh, format!("{shape}{BAKED}"), [(field::GEOMETRY, [blob].into())]);
+        let look = drawn.fields.without(&SHAPE_FIELDS);
+        let mesh = if self.level.slot_material(&look, 0).0.is_some() {
+            mesh
+        } else {
+            let material = self.single(Id::LEVEL.derive(material.name()), material);
+            fields = fields.with(field::MATERIALS.entry(0), material);
+            mesh.derive(material)
+        };
+        self.entry(mesh, blob, |entry| {
+            entry.objects.push((mesh, fields));
+            entry.blobs.push((blob, LazyBlob::Shape(shape, shear)));
+        });
+        *drawn = SourceMesh { fields: look.with(field::MESH, mesh), matrix: plain };
+    }
+
+    fn scatter(&mut self, scatter: &Scatter, groups: &[Id], may_collide: bool) {
+        let collides = may_collide && self.level.own_fields(scatter.id).flag(&field::SOLID);
         let title = format!("{:.200}", self.level.title(scatter.id));
         let mut shared = Digest::default();
         shared.add(&title).add_all(groups);
         let mut source_meshes = Vec::new();
         for (source, &id) in scatter.sources.iter().enumerate() {
-            match instances::source_meshes(self.level, id) {
+            match instances::source_meshes(self.level, id, collides) {
                 Ok(found) => source_meshes.extend(found.into_iter().map(|mesh| (source, mesh))),
                 Err(why) => {
                     self.warnings.push(format!("{} is left out of {title}: {why}", self.level.title(id)))
@@ -344,7 +375,10 @@ impl BakePass<'_> {
         self.drawn = drawn;
         for (source, mesh) in &mut source_meshes {
             if counts[*source] > 0 {
-                self.move_shear_into_mesh(mesh);
+                match SizedShape::of(&mesh.fields) {
+                    Some(shape) => self.bake_shape(mesh, shape),
+                    None => self.move_shear_into_mesh(mesh),
+                }
             }
             shared.add([*source as u8]).add(mesh.fields.bytes()).numbers(&mesh.matrix.to_cols_array());
         }

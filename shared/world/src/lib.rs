@@ -37,6 +37,7 @@
 //! ```
 
 mod bake;
+mod collider;
 mod cost;
 pub mod edit;
 mod grid;
@@ -52,9 +53,10 @@ mod world;
 use setdress_model::BlobHash;
 
 pub use bake::{BAKED, BLENDED_LAYERS, Baker, INSTANCE_ATTRIBUTES, Origin, baked_name};
+pub use collider::{COLLIDER_FIELDS, Collider, Volume};
 pub use heightmap::{ByteOrder, ExportedState, Heightmap, Notes, RawError};
 pub use scatter::{Batch, Instance, Scatter};
-pub use shape::SizedShape;
+pub use shape::{SHAPE_FIELDS, SizedShape};
 pub use terrain::{Ground, TILE_CELLS, Terrain, Tile};
 pub use world::World;
 

@@ -6,7 +6,7 @@ use setdress_model::{BlobHash, Id, Kind, Level, Object, Value, field};
 use setdress_pack::{self as pack, Entry, Key, Settings};
 use setdress_shader::Shader;
 
-use super::{MaterialUse, SkinUse, Tangents};
+use super::{MaterialUse, ShapeUse, SkinUse, Tangents};
 use crate::Cause;
 use crate::reader::{LevelReader, Reads, pack_id};
 use crate::shading::Shaders;
@@ -16,6 +16,8 @@ use crate::step::{CheckedBlobs, CookStep, CookSteps, VariantStep};
 pub(crate) enum Asset {
     Settings,
     Mesh(Id),
+    Shape(ShapeUse),
+    CollisionMesh(Id),
     Material(MaterialUse),
     Skin(SkinUse),
     Animation(Id),
@@ -95,8 +97,9 @@ impl AssetCooker<'_> {
         let (origin, shader) = match self.reader.shader_named(name) {
             Some((id, object)) => (Some(id), self.inputs.shaders.versions(id, object).remove(0)?),
             None => {
-                let built_in =
-                    [Shader::pbr(), Shader::unlit()].into_iter().find(|shader| shader.name() == name);
+                let built_in = [Shader::pbr(), Shader::unlit(), Shader::grid(), Shader::unlit_grid()]
+                    .into_iter()
+                    .find(|shader| shader.name() == name);
                 (None, built_in.ok_or_else(|| unknown(format!("shader {name:?}")))?.clone())
             }
         };
@@ -145,6 +148,8 @@ impl Asset {
         match self {
             Self::Settings => Key::SETTINGS,
             Self::Mesh(id) => pack::Kind::Mesh.key(pack_id(*id)),
+            Self::Shape(shape) => pack::Kind::Mesh.key(pack_id(shape.id())),
+            Self::CollisionMesh(id) => pack::Kind::Mesh.key(pack_id(id.derive("collision"))),
             Self::Material(material) => pack::Kind::Material.key(material.id()),
             Self::Skin(skin) => pack::Kind::Skin.key(skin.id()),
             Self::Animation(id) => pack::Kind::Animation.key(pack_id(*id)),
@@ -154,9 +159,12 @@ impl Asset {
 
     pub fn object(&self) -> Id {
         match self {
-            Self::Settings | Self::Instances(_) => Id::LEVEL,
+            Self::Settings | Self::Shape(_) | Self::Instances(_) => Id::LEVEL,
             Self::Material(material) => material.material.unwrap_or(Id::LEVEL),
-            Self::Mesh(id) | Self::Skin(SkinUse { skin: id, .. }) | Self::Animation(id) => *id,
+            Self::Mesh(id)
+            | Self::CollisionMesh(id)
+            | Self::Skin(SkinUse { skin: id, .. })
+            | Self::Animation(id) => *id,
         }
     }
 
@@ -167,6 +175,8 @@ impl Asset {
         let entry = match self {
             Self::Settings => Entry::encode(&cooker.settings()?),
             Self::Mesh(id) => Entry::encode(&cooker.mesh(*id)),
+            Self::Shape(shape) => Entry::encode(&cooker.shape(*shape)),
+            Self::CollisionMesh(id) => Entry::encode(&cooker.collision_mesh(*id)),
             Self::Material(material) => Entry::encode(&material.cook(&mut cooker)?),
             Self::Skin(skin) => {
                 let cooked = cooker.skin(skin);

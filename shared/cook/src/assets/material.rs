@@ -42,12 +42,12 @@ impl MaterialUse {
         let own = self.material.and_then(|id| cooker.reader.resolve(id, Kind::Material));
         let material = own.unwrap_or_default().overlaid(&self.parameters);
         let Some((id, object)) = cooker.reader.follow(&material, &field::SHADER, Kind::Shader) else {
-            let shader = if material.has(&field::BLEND) {
-                Shader::terrain()
-            } else if material.flag(&field::UNLIT) {
-                Shader::unlit()
-            } else {
-                Shader::pbr()
+            let shader = match (material.flag(&field::UNLIT), material.float(&field::GRID) > 0.0) {
+                _ if material.has(&field::BLEND) => Shader::terrain(),
+                (false, false) => Shader::pbr(),
+                (true, false) => Shader::unlit(),
+                (false, true) => Shader::grid(),
+                (true, true) => Shader::unlit_grid(),
             };
             return Ok(self.with_shader(&material, (None, shader), cooker)?);
         };

@@ -1,7 +1,8 @@
 //! Meshes: geometry paired with materials.
 
-use setdress_model::{Id, Kind, Object, Value, field};
+use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
 use setdress_pack::{Mesh, Primitive};
+use setdress_world::SizedShape;
 
 use super::{AssetCooker, MaterialUse};
 use crate::reader::numbers;
@@ -15,13 +16,50 @@ pub(crate) struct Tangents {
     pub uv_set: usize,
 }
 
+/// A shape, with the UV set of the normal map that it is drawn with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ShapeUse {
+    pub shape: SizedShape,
+    pub tangent_uv_set: Option<usize>,
+}
+
+impl ShapeUse {
+    pub fn id(self) -> Id {
+        self.tangent_uv_set.map_or(self.shape.id(), |set| self.shape.id().derive([set as u8]))
+    }
+}
+
+fn slots(mesh: &Object) -> Vec<BlobHash> {
+    mesh.value(&field::GEOMETRY).as_list().unwrap_or_default().iter().filter_map(Value::as_blob).collect()
+}
+
 impl AssetCooker<'_> {
+    pub(super) fn shape(&mut self, shape: ShapeUse) -> Mesh {
+        let primitive =
+            Primitive { geometry: self.require_step(CookStep::Shape(shape), Id::LEVEL), material: None };
+        Mesh { name: shape.shape.to_string(), primitives: vec![primitive], ..Mesh::default() }
+    }
+
+    /// A mesh without its materials, which need not ship for a collider's sake.
+    pub(super) fn collision_mesh(&mut self, id: Id) -> Mesh {
+        let mesh = self.object(id, Kind::Mesh);
+        let blobs = slots(&mesh);
+        let has_siblings = blobs.len() > 1;
+        let primitive = |blob| Primitive {
+            geometry: self.require_step(CookStep::Geometry { blob, tangent_uv_set: None, has_siblings }, id),
+            material: None,
+        };
+        Mesh {
+            name: mesh.name().to_owned(),
+            primitives: blobs.into_iter().map(primitive).collect(),
+            ..Mesh::default()
+        }
+    }
+
     pub(super) fn mesh(&mut self, id: Id) -> Mesh {
         let requests = self.inputs.tangents;
         let mesh = self.object(id, Kind::Mesh);
-        let geometry = mesh.value(&field::GEOMETRY);
-        let blobs: Vec<_> =
-            geometry.as_list().unwrap_or_default().iter().filter_map(Value::as_blob).collect();
+        let blobs = slots(&mesh);
         let has_siblings = blobs.len() > 1;
         let primitive = |(slot, blob): (usize, _)| {
             let (material, _) = self.reader.slot_material(&mesh, slot);

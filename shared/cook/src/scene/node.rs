@@ -1,9 +1,11 @@
 //! One node, with its light, camera, components and material overrides.
 
 use setdress_model::{Id, Kind, Object, Value, field, schema};
-use setdress_pack::{Camera, Light, LightShape, Node, Projection, SlotOverride, Transform};
+use setdress_pack::{Camera, Gameplay, Light, LightShape, Node, Projection, SlotOverride, Transform};
+use setdress_world::SizedShape;
 
-use crate::assets::{Asset, MaterialUse, Need, SkinUse, Tangents};
+use super::gameplay;
+use crate::assets::{Asset, MaterialUse, Need, ShapeUse, SkinUse, Tangents};
 use crate::reader::{LevelReader, numbers, pack_id};
 
 /// Cooks a resolved node, and adds what it asks of the assets to `needs`.
@@ -24,26 +26,58 @@ pub(super) fn cook(id: Id, object: &Object, reader: &mut LevelReader, needs: &mu
         extras: object.json(&field::EXTRAS),
         ..Node::default()
     };
-    if object.has(&field::COMPONENTS) {
-        node.components = components(object, reader).map(|all| all.to_string());
-    }
-    if let Some((skin, _)) = skin {
+    let shape = SizedShape::of(object);
+    if let Some((skin, _)) = skin.filter(|_| shape.is_none()) {
         let skin = SkinUse::of(skin, object, reader);
         node.skin = Some(skin.id());
         needs.push(Need::Asset(Asset::Skin(skin)));
     }
-    if let Some(mesh) = mesh {
+    if let Some(shape) = shape {
+        draw_shape(&mut node, shape, object, reader, needs);
+    } else if let Some(mesh) = mesh {
         node.mesh = Some(pack_id(mesh.0));
         needs.push(Need::Asset(Asset::Mesh(mesh.0)));
-        if let Some(table) = object.get(&field::INSTANCES).and_then(|it| it.as_blob()).map(Asset::Instances) {
-            node.instances = Some(table.key().id);
-            needs.push(Need::Asset(table));
-        }
         if object.has(&field::MATERIALS) || object.has(&field::PARAMETERS) {
             node.materials = slot_overrides(object, mesh, reader, needs);
         }
     }
+    if let Some(table) = object.get(&field::INSTANCES).and_then(|it| it.as_blob()).map(Asset::Instances) {
+        node.instances = Some(table.key().id);
+        needs.push(Need::Asset(table));
+    }
+    if [field::COMPONENTS, field::COLLIDER, field::MARKER].iter().any(|field| object.has(field)) {
+        let gameplay = gameplay::cook(object, node.mesh, reader, needs);
+        node.components = Some(with_gameplay(components(object, reader), &gameplay).to_string());
+    }
     node
+}
+
+/// Equal shapes share one mesh, so the material is always the node's.
+fn draw_shape(
+    node: &mut Node,
+    shape: SizedShape,
+    object: &Object,
+    reader: &mut LevelReader,
+    needs: &mut Vec<Need>,
+) {
+    let (material, mut parameters) = reader.slot_material(&object.without(&[field::MESH]), 0);
+    if material.is_none() {
+        parameters = SizedShape::default_material().with(field::NAME, "Grid").overlaid(&parameters);
+    }
+    let mesh =
+        Asset::Shape(ShapeUse { shape, tangent_uv_set: reader.normal_map_uv_set(material, &parameters) });
+    let material = MaterialUse { material, parameters };
+    node.mesh = Some(mesh.key().id);
+    node.materials = vec![SlotOverride { slot: 0, material: material.id() }];
+    needs.extend([mesh, Asset::Material(material)].map(Need::Asset));
+}
+
+/// Only a file from elsewhere can bring a component whose name starts with `$`, which is left out.
+fn with_gameplay(components: Option<Value>, gameplay: &Gameplay) -> Value {
+    let text = serde_json::to_string(gameplay).expect("it has a JSON form");
+    let (built_in, own) = (text.parse().unwrap_or(Value::Null), Value::from(components));
+    let own = own.as_map().unwrap_or_default().iter().filter(|(name, _)| !name.starts_with('$'));
+    Value::map(own.chain(built_in.as_map().unwrap_or_default()).cloned())
 }
 
 /// The slots in which the node names another material, or lays parameters over one.

@@ -10,6 +10,7 @@ use crate::carried::{
     DataList, LINK, NOWHERE, Path, Targets, entries, extensions, gather_extension_names, graph,
     pointer_target, with_index, with_member,
 };
+use crate::fields::IN_EXTRAS;
 use crate::file::document::{ANIMATION_POINTER, Extensions, INTERACTIVITY, Name, Raw, Uint, to_raw};
 use crate::file::writer::Usage;
 
@@ -71,8 +72,9 @@ impl Exporter<'_> {
         if common.extras.is_some() {
             // Extras that are not a map have no room for stamps. Keys that were set since take over.
             if extras.is_empty() {
-                if object.has(&field::COMPONENTS) || object.flag(&field::EDITOR_ONLY) {
-                    let reason = "extras that are not a map leave no room for components or editor_only";
+                let has_more = IN_EXTRAS.iter().any(|(field, _)| object.has(field));
+                if has_more || object.has(&field::COMPONENTS) || object.flag(&field::EDITOR_ONLY) {
+                    let reason = "extras that are not a map leave no room for components, editor_only, a marker or a grid";
                     self.warn(carried.id, Loss::LeftOut(reason));
                 }
                 return Ok(common);
@@ -86,6 +88,7 @@ impl Exporter<'_> {
             let components = object.nested().into_iter().filter(|(field, _)| *field == field::COMPONENTS);
             extras.extend(components.map(|(_, value)| (stamp::COMPONENTS.into(), value)));
         }
+        extras.extend(IN_EXTRAS.iter().filter_map(|(field, key)| Some(((*key).into(), object.get(field)?))));
         if carried.id == Id::LEVEL && self.level.component_types().next().is_some() {
             let declare = |id| {
                 (self.level.name(id), self.level.own(id, &field::PROPERTIES).unwrap_or(Value::Map([].into())))

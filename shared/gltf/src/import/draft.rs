@@ -10,6 +10,7 @@ use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, Value, field};
 use super::Importer;
 use super::links::Links;
 use crate::carried::Targets;
+use crate::fields::IN_EXTRAS;
 use crate::file::document::{Extensions, Name, Raw};
 use crate::specular_glossiness;
 
@@ -152,7 +153,11 @@ impl Draft {
                     }
                     _ => self.set(field::COMPONENTS, value.clone()),
                 },
-                _ => own.push((key.clone(), value.clone())),
+                _ => match IN_EXTRAS.iter().find(|(field, name)| *name == &**key && self.kind.has(field)) {
+                    Some((field, _)) if field.fit(value).is_ok() => self.set(field.clone(), value.clone()),
+                    Some(_) => self.lose(Loss::Property(format!("{key} = {}", value.excerpt()))),
+                    None => own.push((key.clone(), value.clone())),
+                },
             }
         }
         if !own.is_empty() {

@@ -14,7 +14,7 @@ use crate::sample::yard;
 use crate::tools::{read, repository, run};
 
 /// Each file as Blender exports it by default, and then with extras, lights and cameras.
-fn through_blender(files: &[Vec<u8>], steps: &[[&str; 2]]) -> Vec<[Vec<u8>; 2]> {
+pub fn through_blender(files: &[Vec<u8>], steps: &[[&str; 2]]) -> Vec<[Vec<u8>; 2]> {
     let python = PathBuf::from(std::env::var_os("SETDRESS_BPY").expect("SETDRESS_BPY is not set"));
     let folder = tempfile::tempdir().unwrap();
     let path = |number: usize, version: &str| folder.path().join(format!("{number}-{version}.glb"));

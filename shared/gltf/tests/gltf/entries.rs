@@ -59,10 +59,11 @@ fn an_edit_to_a_shape_changes_only_its_users() {
     let mut server = FakeServer::of(&file("physics-ground"));
     server.place_under(&file("physics-ball"), "ball", "Ground");
     let edited = edit_glb(&server.export(), |json| {
-        json["extensions"]["KHR_implicit_shapes"]["shapes"][1] = json!({"type": "capsule"})
+        let shapes = json["extensions"]["KHR_implicit_shapes"]["shapes"].as_array_mut().unwrap();
+        *shapes.iter_mut().find(|shape| shape["type"] == "sphere").unwrap() = json!({"type": "capsule"})
     });
     let changes = server.import(&edited, "edited").changes;
-    assert!(changes.len() == 1 && changes[0].starts_with("Ball."), "{changes:?}");
+    assert_eq!(changes, ["Ball.collider", "Ball.collider_height", "Ball.collider_radius"]);
     assert_eq!(collider(&server.export_json(), "Ball"), json!(["capsule", 0.1]));
 }
 

@@ -134,7 +134,7 @@ fn an_extension_that_an_export_left_out_is_not_deleted_by_its_return() {
     let mut server = FakeServer::of(&json);
     server.delete(Kind::Node, "Hook");
     assert!(
-        server.export_warnings()[0].starts_with("Ball: the extension KHR_physics_rigid_bodies is left out")
+        server.export_warnings()[0].starts_with("Ball: its motion, joint and physics material are left out")
     );
     server.assert_stable();
 }

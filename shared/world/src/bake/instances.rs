@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 use glam::DAffine3;
 use setdress_geometry::{Array, Component, Geometry, Mode, Shape};
-use setdress_model::{Delta, Id, Kind, Level, Object, Transform, field};
+use setdress_model::{Delta, Id, Kind, Level, Object, Resolved, Transform, field};
 
-use crate::Instance;
+use crate::{COLLIDER_FIELDS, Collider, Instance, SHAPE_FIELDS, Volume};
 
 /// The attributes of a node's `instances`, which is a geometry of points. They are those of glTF's
 /// `EXT_mesh_gpu_instancing`.
@@ -14,15 +14,20 @@ pub const INSTANCE_ATTRIBUTES: [&str; 3] = ["TRANSLATION", "ROTATION", "SCALE"];
 /// How many meshes a scattered prefab may have.
 const MAX_SOURCE_MESHES: usize = 64;
 
-/// One mesh of a source.
+/// One mesh or collider of a source.
 pub(super) struct SourceMesh {
-    /// The mesh, with the materials that replace its own.
+    /// The fields of a node that has it.
     pub fields: Object,
     /// From the mesh's space to the instance's.
     pub matrix: DAffine3,
 }
 
-pub(super) fn source_meshes(level: &Level, source: Id) -> Result<Vec<SourceMesh>, String> {
+/// What a source draws and, `with_colliders`, what it collides with.
+pub(super) fn source_meshes(
+    level: &Level,
+    source: Id,
+    with_colliders: bool,
+) -> Result<Vec<SourceMesh>, String> {
     if level.kind(source) == Some(Kind::Mesh) {
         let fields = [(field::MESH, source.into())].into_iter().collect();
         return Ok(vec![SourceMesh { fields, matrix: DAffine3::IDENTITY }]);
@@ -30,30 +35,70 @@ pub(super) fn source_meshes(level: &Level, source: Id) -> Result<Vec<SourceMesh>
     let (mut level, instance) = (level.clone(), source.derive("scattered"));
     let node = [(field::KIND, Kind::Node.into()), (field::PREFAB, source.into())].into_iter().collect();
     level.apply(&[Delta::creating(instance, node)]);
-    let mut shown = HashMap::from_iter([(instance, DAffine3::IDENTITY)]);
-    let mut found = Vec::new();
-    for part in level.parts(instance).iter().filter_map(|address| level.resolve(address)) {
-        let above = part.object.id(&field::PARENT).and_then(|parent| shown.get(&parent));
-        let ships = part.object.flag(&field::VISIBLE) && !part.object.flag(&field::EDITOR_ONLY);
-        let Some(above) = above.filter(|_| ships) else { continue };
-        let matrix = *above * Transform::of(&part.object).matrix();
-        shown.insert(part.id, matrix);
-        if part.object.id(&field::MESH).is_some_and(|mesh| level.is_live(mesh))
-            && matrix.matrix3.determinant().is_normal()
-        {
-            let drawn = [field::MESH, field::MATERIALS, field::PARAMETERS, field::WEIGHTS];
-            let fields = part.object.differing(&part.object.without(&drawn));
-            found.push((part.id, SourceMesh { fields, matrix }));
+    let root = Above { matrix: DAffine3::IDENTITY, is_visible: true, collider: Object::default() };
+    let (mut shipped, mut found) = (HashMap::from_iter([(instance, root)]), Vec::new());
+    for Resolved { id, object: part, .. } in level.parts(instance).iter().filter_map(|it| level.resolve(it)) {
+        let above = part.id(&field::PARENT).and_then(|parent| shipped.get(&parent));
+        let Some(above) = above.filter(|_| !part.flag(&field::EDITOR_ONLY)) else { continue };
+        let matrix = above.matrix * Transform::of(&part).matrix();
+        let is_visible = above.is_visible && part.flag(&field::VISIBLE);
+        let mut inherited =
+            if part.flag(&field::VISIBLE) { above.collider.clone() } else { Object::default() };
+        let (drawn, mut pieces) = (drawn_fields(&level, &part), Vec::new());
+        if !drawn.is_empty() && is_visible {
+            pieces.push(drawn.clone());
+        }
+        if !drawn.is_empty() && !inherited.is_empty() {
+            pieces.push(inherited.overlaid(&drawn.with(field::VISIBLE, false)));
+        }
+        if let Some(collider) = Collider::of(&part).filter(|_| with_colliders) {
+            let own = part.only(&COLLIDER_FIELDS);
+            match collider.volume {
+                Volume::Triangles { mesh, .. } if mesh.is_none_or(|mesh| !level.is_live(mesh)) => {
+                    if drawn.is_empty() {
+                        inherited = own;
+                    } else {
+                        pieces.push(own.overlaid(&drawn.with(field::VISIBLE, false)));
+                    }
+                }
+                _ => pieces.push(own),
+            }
+        }
+        if matrix.matrix3.determinant().is_normal() {
+            found.extend(pieces.into_iter().map(|fields| (id, SourceMesh { fields, matrix })));
+        }
+        shipped.insert(id, Above { matrix, is_visible, collider: inherited });
+    }
+    let colliders = found.iter().filter(|(_, it)| it.fields.has(&field::COLLIDER)).count();
+    for (count, what) in [(found.len() - colliders, "meshes"), (colliders, "colliders")] {
+        if count > MAX_SOURCE_MESHES {
+            return Err(format!(
+                "it has {count} {what}, and one that is scattered may have {MAX_SOURCE_MESHES}"
+            ));
         }
     }
-    if found.len() > MAX_SOURCE_MESHES {
-        return Err(format!(
-            "it has {} meshes, and one that is scattered may have {MAX_SOURCE_MESHES}",
-            found.len()
-        ));
-    }
-    found.sort_unstable_by_key(|(id, _)| *id);
+    found.sort_by_key(|(id, _)| *id);
     Ok(found.into_iter().map(|(_, mesh)| mesh).collect())
+}
+
+/// What a part passes on to those below it.
+struct Above {
+    matrix: DAffine3,
+    is_visible: bool,
+    /// The fields of a collider that is made from all that is drawn below it. Each such mesh gets its own.
+    collider: Object,
+}
+
+/// The part's shape or live mesh with its materials, or else nothing.
+fn drawn_fields(level: &Level, part: &Object) -> Object {
+    let look = part.only(&[field::MATERIALS, field::PARAMETERS]);
+    if part.has(&field::SHAPE) {
+        look.overlaid(&part.only(&SHAPE_FIELDS))
+    } else if part.id(&field::MESH).is_some_and(|mesh| level.is_live(mesh)) {
+        look.overlaid(&part.only(&[field::MESH, field::WEIGHTS]))
+    } else {
+        Object::default()
+    }
 }
 
 /// Where a mesh is drawn for each of these instances. `matrix` must not shear.

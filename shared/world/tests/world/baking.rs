@@ -216,7 +216,7 @@ fn blended_slots_cover_a_tile_once_and_hold_the_weights_of_their_layers() {
         let point = [index as i32 % 3 * 14 - 14, 0, index as i32 / 3 * 14 - 7];
         test.stroke(json!({"layer": id(name), "points": [point], "radius": 13}));
     }
-    let (baker, baked) = bake_with(&test, Baker::blending());
+    let (baker, baked) = bake_with(&test, Baker::for_cook());
     let tile = baked.of_kind(Kind::Mesh).into_iter().find(|(_, mesh)| mesh.has(&field::GEOMETRY)).unwrap().1;
     let (mut area, mut blends, mut fading) = (0.0, 0, 0);
     for (slot, blob) in tile.value(&field::GEOMETRY).as_list().unwrap().iter().enumerate() {

@@ -82,7 +82,7 @@ fn edit_at_random(test: &mut TestLevel, random: &mut Rng) {
 #[test]
 fn updating_after_edits_gives_what_evaluating_and_baking_afresh_gives() {
     for seed in 0..6 {
-        let (mut test, mut random, mut baker) = (busy_level(), Rng::with_seed(seed), Baker::blending());
+        let (mut test, mut random, mut baker) = (busy_level(), Rng::with_seed(seed), Baker::for_cook());
         let mut past = Vec::new();
         for step in 0..60 {
             edit_at_random(&mut test, &mut random);
@@ -91,7 +91,7 @@ fn updating_after_edits_gives_what_evaluating_and_baking_afresh_gives() {
                 test.update_world();
             }
             past.push(test.level.clone());
-            let (blobs, mut fresh) = (|hash| test.read(hash), Baker::blending());
+            let (blobs, mut fresh) = (|hash| test.read(hash), Baker::for_cook());
             let (baked, expected) = (baker.bake(&test.level, &blobs), fresh.bake(&test.level, &blobs));
             assert_eq!(test.hashes(), fresh.world().hashes().collect::<Vec<_>>(), "seed {seed}, step {step}");
             assert_eq!(baked.unwrap().diff(&expected.unwrap()), [], "seed {seed}, step {step}");

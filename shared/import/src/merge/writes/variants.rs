@@ -15,8 +15,8 @@ impl Writer<'_> {
             return object.clone();
         }
         let plain = object.map_ids(|id| self.source(id));
-        match object.id(&field::MESH).and_then(variant) {
-            Some(variant) => plain.overlaid(&variant.overrides),
+        match object.id(&look_field(object)).and_then(variant).filter(|it| !it.overrides.is_empty()) {
+            Some(variant) => plain.without(&[field::MATERIALS]).overlaid(&variant.overrides),
             None => plain,
         }
     }
@@ -48,7 +48,7 @@ impl Writer<'_> {
             _ => vec![(field::MESH, *id, field::MESH)],
         };
         for (through, variant, key) in uses {
-            for node in file.users_by(variant, through.clone()) {
+            for (node, through, variant) in users(file, variant, through) {
                 let now =
                     self.current.level.object(node).map(|node| node.id(&through).map(|id| self.source(id)));
                 let is_untouched = now.is_none_or(|now| now == Some(self.source(variant)));
@@ -73,11 +73,11 @@ impl Writer<'_> {
             let written = value.clone().or_else(|| field.default_value());
             let written = written.map(|value| value.map_ids(|id| self.source(id)));
             for (mesh, key) in overrides {
-                for node in after.users_by(mesh, field::MESH) {
+                for (node, through, variant) in users(after, mesh, field::MESH) {
                     // A variant's id derives from its content, so this says that nobody has repainted the node,
                     // unless an earlier import of the file has.
                     let now = self.current.level.object(node);
-                    let is_untouched = now.is_none_or(|node| node.id(&field::MESH) == Some(mesh))
+                    let is_untouched = now.is_none_or(|node| node.id(&through) == Some(variant))
                         || before.is_some() && self.level.own(node, &key) == before;
                     self.write_seen(node, &key, written.clone(), is_untouched);
                 }
@@ -89,7 +89,21 @@ impl Writer<'_> {
     }
 }
 
-/// Each mesh and slot that has `material`.
+/// The field of an exported node that names the variant which its overrides come to.
+fn look_field(node: &Object) -> Field {
+    if node.has(&field::SHAPE) { field::MATERIALS.entry(0) } else { field::MESH }
+}
+
+/// Each node whose `field` is `asset`, with that field and value. A shape stands in for its own mesh, and gives
+/// the field and value of its material.
+fn users(level: &Level, asset: Id, field: Field) -> Vec<(Id, Field, Id)> {
+    match level.get(asset).filter(|it| it.has(&field::SHAPE)) {
+        Some(shape) => Vec::from_iter(shape.id(&look_field(shape)).map(|it| (asset, look_field(shape), it))),
+        None => level.users_by(asset, field.clone()).map(|node| (node, field.clone(), asset)).collect(),
+    }
+}
+
+/// Each mesh or shape and slot that has `material`.
 fn slots_with(material: Id, level: &Level) -> impl Iterator<Item = (Id, std::sync::Arc<str>)> {
     level.users(material).flat_map(move |mesh| {
         let slots = level.object(mesh).into_iter().flat_map(|mesh| mesh.entries(&field::MATERIALS));
