@@ -1,44 +1,37 @@
 // The worker's answers about shaders. The browser keeps the latest, for when no worker can be asked.
 
-import { ApiError, type Client } from '../api/client'
-import { ROOT_URL } from '../api/root'
+import { ApiError } from '../api/client'
 import { type ShaderAnswer, type ShaderCode, type VariantChoice, compileShader } from '../api/worker'
-import { NAMESPACE } from './storage'
+import type { Session } from './session'
+import { storage } from './storage'
 
-const CACHE = `${NAMESPACE} shaders`
-const ANSWERS_KEPT = 256
+/** Of each variant. */
+const VERSIONS_KEPT = 4
 
-type Request = ShaderCode & VariantChoice
+/** Answers by the JSON of their code, the latest last. */
+type Kept = [string, ShaderAnswer][]
 
-export async function compiledShader(level: Client, request: Request): Promise<ShaderAnswer> {
+export async function compiledShader(
+  session: Session,
+  code: ShaderCode,
+  choice: VariantChoice,
+): Promise<ShaderAnswer> {
+  const key = `${session.worldKey}/shader/${JSON.stringify([code.name, choice])}`
+  const version = JSON.stringify(code)
   try {
-    const answer = await compileShader(level, request)
-    // A browser that keeps nothing, as over plain HTTP, only has to ask again.
-    keep(request, answer).catch(() => undefined)
+    const answer = await compileShader(session.api, { ...code, ...choice })
+    const keep = ([kept = []]: (Kept | undefined)[], store: IDBObjectStore) => {
+      const others = kept.filter(([other]) => other !== version)
+      store.put([...others, [version, answer]].slice(-VERSIONS_KEPT), key)
+    }
+    storage.revise('snapshots', [key], keep).catch(console.warn)
     return answer
   } catch (error) {
-    const answer = error instanceof ApiError ? await kept(request).catch(() => undefined) : undefined
+    const kept = error instanceof ApiError && (await storage.get<Kept>('snapshots', key).catch(console.warn))
+    const answer = new Map(kept || []).get(version)
     if (answer) return answer
     throw error
   }
 }
 
-export async function forgetCompiledShaders() {
-  if (isSecureContext) await caches.delete(CACHE)
-}
-
-async function addressOf(request: Request): Promise<URL> {
-  const hash = await crypto.subtle.digest('SHA-256', new TextEncoder().encode(JSON.stringify(request)))
-  return new URL(`shaders/${new Uint32Array(hash).join('-')}`, ROOT_URL)
-}
-
-async function keep(request: Request, answer: ShaderAnswer) {
-  const cache = await caches.open(CACHE)
-  await cache.put(await addressOf(request), Response.json(answer))
-  for (const old of (await cache.keys()).slice(0, -ANSWERS_KEPT)) await cache.delete(old)
-}
-
-async function kept(request: Request): Promise<ShaderAnswer | undefined> {
-  const response = await caches.match(await addressOf(request), { cacheName: CACHE })
-  return response?.json() as Promise<ShaderAnswer> | undefined
-}
+export async function forgetCompiledShaders() {}

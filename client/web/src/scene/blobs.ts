@@ -65,7 +65,7 @@ export class Blobs {
   }
 
   image(hash: string): TextureSource<ImageBitmap> | undefined {
-    const load = async () => decodeImage(await imageFile(this.downloads.api, hash))
+    const load = async () => decodeImage(await this.downloads.image(hash))
     return this.get('image', hash, load, placeholderImage)
   }
 

@@ -2,6 +2,7 @@ import * as three from 'three'
 import type { Fields, Id, Transform, Values } from '../api/types'
 import { written } from '../model/fields'
 import type { Level } from '../model/level'
+import { localMatrix } from '../model/transforms'
 import type { Slot } from './batches'
 import type { Blobs } from './blobs'
 import type { Shape } from './geometry'
@@ -37,21 +38,14 @@ export interface SceneNode {
 
 const [position, rotation, scale] = [new three.Vector3(), new three.Quaternion(), new three.Vector3()]
 
-/** In the parent's space. What `drag` has goes before the node's own. */
-export function localMatrix(node: Transform, into: three.Matrix4, drag?: Transform): three.Matrix4 {
-  position.fromArray(drag?.translation ?? node.translation ?? [0, 0, 0])
-  rotation.fromArray(drag?.rotation ?? node.rotation ?? [0, 0, 0, 1])
-  return into.compose(position, rotation, scale.fromArray(drag?.scale ?? node.scale ?? [1, 1, 1]))
-}
-
 /**
  * How to show a gesture's `transform` of a node that was `seen` at its start, if the node has had a new parent
  * since. Such a node stays in its place, so its two transforms tell how the two spaces differ.
  */
 export function underPresentParent(transform: Transform, seen: Fields, now = seen): Transform {
   if (now.parent === seen.parent) return transform
-  const matrix = localMatrix(now, new three.Matrix4())
-    .multiply(localMatrix(seen, new three.Matrix4()).invert())
+  const matrix = localMatrix(now)
+    .multiply(localMatrix(seen).invert())
     .multiply(localMatrix(seen, new three.Matrix4(), transform))
   if (!matrix.determinant()) return {}
   matrix.decompose(position, rotation, scale)

@@ -114,7 +114,7 @@ export class Viewport {
     this.renderer.debug.checkShaderErrors = import.meta.env.DEV
     this.renderer.setClearColor(0, 0)
     this.blobs = new Blobs(session.downloads)
-    this.shaders = new ShaderLibrary(this.renderer, this.blobs, session.api, this.closing.signal)
+    this.shaders = new ShaderLibrary(this.renderer, this.blobs, session, this.closing.signal)
     this.animation = new ShaderAnimation(this.renderer, this.shaders, settings.animates, () => this.redraw())
     this.materials = new MaterialCache(session.schema, this.blobs, this.shaders)
     this.present = this.show(editor.level, editor.world)

@@ -2,13 +2,14 @@
 
 import { signal } from '@preact/signals'
 import type { WebGLRenderer } from 'three'
-import { ApiError, type Client } from '../../api/client'
+import { ApiError } from '../../api/client'
 import type { Fields, Id, Values } from '../../api/types'
 import type { ShaderCode, VariantChoice } from '../../api/worker'
 import { getOrInsert } from '../../model/collections'
 import { compiledShader } from '../../model/compiled-shaders'
 import type { Level } from '../../model/level'
 import { errorText } from '../../model/messages'
+import type { Session } from '../../model/session'
 import type { Blobs } from '../blobs'
 import { FrameResources } from './frame'
 import { sleep } from './sleep'
@@ -70,7 +71,7 @@ export class ShaderLibrary {
   constructor(
     private readonly renderer: WebGLRenderer,
     private readonly blobs: Blobs,
-    private readonly api: Client,
+    private readonly session: Session,
     private readonly closing: AbortSignal,
   ) {
     this.frame = new FrameResources(renderer)
@@ -134,8 +135,8 @@ export class ShaderLibrary {
     let entry = versions.get(code)
     if (!entry) {
       const made = (entry = { key: `shader ${this.entryCount++}`, isSettled: false })
-      const request = { ...(JSON.parse(code) as ShaderCode), ...(JSON.parse(choice) as VariantChoice) }
-      this.blobs.enqueue(() => Promise.race([this.load(made, request), sleep(PENDING_MS)]))
+      const load = () => this.load(made, JSON.parse(code) as ShaderCode, JSON.parse(choice) as VariantChoice)
+      this.blobs.enqueue(() => Promise.race([load(), sleep(PENDING_MS)]))
     }
     versions.delete(code)
     versions.set(code, entry)
@@ -147,18 +148,18 @@ export class ShaderLibrary {
     return entry
   }
 
-  private async load(entry: Entry, request: ShaderCode & VariantChoice) {
+  private async load(entry: Entry, code: ShaderCode, choice: VariantChoice) {
     if (entry.isDropped || this.closing.aborted) return
     const earlier = entry.problem
     try {
-      const { compiled, error } = await compiledShader(this.api, request)
+      const { compiled, error } = await compiledShader(this.session, code, choice)
       entry.problem = error
-      if (compiled) await this.link(entry, new ShaderVariant(compiled, this.frame, request.terrain_layer))
+      if (compiled) await this.link(entry, new ShaderVariant(compiled, this.frame, choice.terrain_layer))
       entry.isSettled = true
     } catch (error) {
       entry.problem = errorText(error)
       entry.isSettled = !(error instanceof ApiError && PASSING_CODES.includes(error.code))
-      if (!entry.isSettled) setTimeout(() => void this.load(entry, request), RETRY_MS)
+      if (!entry.isSettled) setTimeout(() => void this.load(entry, code, choice), RETRY_MS)
       if (entry.problem === earlier) return
     }
     this.answers.value++
