@@ -199,6 +199,12 @@ test('a shader follows its properties and its source, outlives its errors, and s
   const [r, g, b] = await ada.colorAt([-3, 0.5, 0.5])
   expect(r! > g! && g! > b! && b! > 0).toBe(true)
 
+  const counting =
+    'fn turns() -> f32 { var count = 0.0; while count < 4096.0 { count += 1.0; } return count; }'
+  await save(flat('0.0, 0.0, step(turns(), 2048.0)') + counting)
+  // A loop is cut short, so that an endless one cannot freeze the page.
+  await crate.toEqual([0, 0, 255])
+
   await save(red)
   await crate.toEqual([255, 255, 0])
   await expect(warnings).toBeHidden()

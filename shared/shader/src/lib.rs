@@ -26,6 +26,7 @@ mod block;
 mod declaration;
 mod emit;
 mod link;
+mod loop_limit;
 mod material;
 mod shader;
 mod source;

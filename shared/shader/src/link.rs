@@ -10,6 +10,7 @@ use wesl::syntax::PathOrigin;
 use wesl::{CompileOptions, EscapeMangler, ModulePath, VirtualResolver};
 
 use crate::declaration::TextureKind;
+use crate::loop_limit::limit_loops;
 use crate::source_map::{self, Linked};
 use crate::{Result, Shader, Variant};
 
@@ -92,11 +93,14 @@ pub(crate) fn link(shader: &Shader, variant: &Variant, target: Target) -> Result
         options.features.flags.insert(flag.to_owned(), set.into());
     }
 
-    let compiled =
+    let mut compiled =
         wesl::compile(&module_path(root), &resolver, &EscapeMangler, &options).map_err(|error| {
             let (place, problem) = source_map::explain_linking(&shader.source, error);
             shader.failure(variant, place, problem)
         })?;
+    if !is_pack {
+        limit_loops(&mut compiled.syntax);
+    }
     let linked = Linked { wgsl: compiled.to_string(), syntax: compiled.syntax };
     let failure = |spans: Vec<naga::Span>, problem: String| {
         let place =

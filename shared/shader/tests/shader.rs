@@ -357,3 +357,17 @@ fn only_a_variant_that_reads_its_phase_has_a_clock_in_the_viewport() {
     assert_eq!(clock("wind", &["GUSTS"]), (1, true));
     assert_eq!(clock("toon", &[]), (0, false));
 }
+
+#[test]
+fn every_loop_is_limited_in_the_viewport_and_none_in_a_pack() {
+    let loops = "if material.lean > 0.0 { } else { loop { while out.metallic < 1.0 { continue; } } }
+        switch 1 { default: { for (;;) { out.roughness += 1.0; } } }
+        return out;";
+    let shader = Shader::parse("endless", &WIND.replace("return out;", loops)).unwrap();
+    let variant = shader.variant([]).unwrap();
+    let guards = |code: &[u8]| str::from_utf8(code).unwrap().matches("> 2048u").count();
+    let stages = shader.compile_for_viewport(&variant, false).unwrap().stages;
+    assert_eq!(guards(&stages["sunlit_fragment"].code), 3);
+    let shipped = shader.compile(&variant, &[ShaderFormat::Essl300]).unwrap().remove(0).stages;
+    assert!(shipped.values().all(|stage| guards(&stage.code) == 0));
+}

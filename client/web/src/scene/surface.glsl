@@ -110,7 +110,7 @@ uniform float grid;
 // Lines are at least a pixel wide and fainter for it, and become an even tint where they crowd.
 vec3 gridded(vec3 color) {
   vec3 facing = abs(faceNormal()), cells = vPosition / grid, spread = fwidth(cells);
-  bool isFloor = facing.y >= 0.99 * max(facing.x, facing.z), isSide = facing.x > facing.z;
+  bool isFloor = facing.y >= 0.99 * max(facing.x, facing.z), isSide = facing.x > 1.01 * facing.z;
   vec2 at = isFloor ? cells.xz : isSide ? cells.zy : cells.xy;
   vec2 pixel = max(isFloor ? spread.xz : isSide ? spread.zy : spread.xy, 1e-6);
   vec2 width = clamp(pixel, 0.02, 0.5), away = abs(fract(at + 0.5) - 0.5);
