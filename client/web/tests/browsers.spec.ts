@@ -102,7 +102,7 @@ for (const [name, engine] of Object.entries(ENGINES)) {
       await ada.choose('Choose an image', image)
       await expect.poll(async () => (await ada.colorAt([0, 0.5, 0.5]))[0]).toBeLessThan(70)
       await ada.labelled('Add').click()
-      await ada.choose('Prop from a glTF file', model)
+      await ada.choose('From files', model)
       await row('Sign post')
       await saved()
     })

@@ -40,6 +40,12 @@ test('nothing is cut off in a small window, and the panes can be resized', async
   await ada.field('Name').press('Enter')
   await expect(page.getByRole('tab')).toHaveCount(6)
   await ada.button('Advanced').click()
+  await page.keyboard.press('3')
+  await page.getByRole('region', { name: 'Scatters' }).getByRole('button').click()
+  await ada.button('On any surface').click()
+  await expect(ada.field('Radius')).toBeVisible()
+  await page.keyboard.press('w')
+  await ada.row('Box').click()
 
   for (const width of [1100, 1280]) {
     await page.setViewportSize({ width, height: 720 })
@@ -53,6 +59,7 @@ test('nothing is cut off in a small window, and the panes can be resized', async
     }
     for (const tool of ['3', 'w']) {
       await page.keyboard.press(tool)
+      await expect(ada.field(tool === 'w' ? 'Scale X' : 'Radius')).toBeVisible()
       expect(await cutOff(page), `tool ${tool} at ${width}`).toEqual([])
     }
   }

@@ -120,7 +120,7 @@ export function FieldRow({
         changed.get(id) ?? { [path]: read(object, path) ?? null },
       ]
       const placed = isTransform ? underPresentParent(values, object, now) : values
-      return { id, object: written(now, placed as Values), sources: level.sources.get(id) }
+      return { id, object: written(now, placed), sources: level.sources.get(id) }
     }
     const drafted = [...changed].filter(([id]) => WORLD_KINDS.includes(before.get(id)!.kind))
     editor.world.draft(drafted.map(([id, values]) => update(id, before.get(id)!, values)))

@@ -20,6 +20,8 @@ import { PrefabTools } from './prefab'
 const MATERIALS_SHOWN = 4
 /** In basic mode these show only once they are set. */
 const OPTIONAL = ['light', 'camera', 'prefab', 'base', 'shader', 'editor_only', 'budget', 'terrain']
+/** A node with one of these is offered no mesh in basic mode. */
+const IN_PLACE_OF_MESH = ['shape', 'prefab', 'light', 'camera', 'terrain']
 /** The maps that have controls of their own. */
 const SPECIAL = ['materials', 'parameters', 'components']
 
@@ -120,7 +122,7 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
   const isShape = objects.every(({ shape }) => shape)
   const defaults = defaultsOf(session.schema, kind)
   const isOptional = (name: string) =>
-    OPTIONAL.includes(name) || (name === 'mesh' && (isShape || isSet('prefab')))
+    OPTIONAL.includes(name) || (name === 'mesh' && IN_PLACE_OF_MESH.some(isSet))
   const isBasic = (name: string, { hint }: Declaration) =>
     hint !== 'advanced' && (isSet(name) || !isOptional(name))
   const isShown = ([name, field]: [string, Declaration]) =>
