@@ -11,6 +11,7 @@ mod export;
 mod history;
 mod history_analysis;
 mod import;
+mod inbox;
 mod levels;
 mod migrate;
 mod plugin;
@@ -21,6 +22,7 @@ mod shader;
 mod teamwork;
 mod unpack;
 mod verify;
+mod webhook;
 mod worker;
 mod world;
 
@@ -111,12 +113,14 @@ commands! {
     Branch(branches::Branch),
     Merge(branches::Merge),
     Comment(review::Comment),
+    Inbox(inbox::Inbox),
     Approve(approvals::Approve),
     Shader(shader::Shader),
     Plugin(plugin::Plugin),
     Cook(cook::Cook),
     Verify(verify::Verify),
     Unpack(unpack::Unpack),
+    Webhook(webhook::Webhook),
     Backup(data::Backup),
     Restore(data::Restore),
     Check(data::Check),

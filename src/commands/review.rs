@@ -1,7 +1,7 @@
 //! Comments.
 
 use anyhow::Result;
-use setdress_sdk::api::{NewThread, Thread, ThreadUpdate, Viewpoint};
+use setdress_sdk::api::{NewThread, Thread, ThreadQuery, ThreadUpdate, Viewpoint};
 
 use super::{Context, numbers};
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Comment {
     level: String,
-    /// What to say
+    /// What to say. @NAME puts it in that account's inbox
     text: Option<String>,
     /// Pin a new thread to this object
     #[arg(long, value_name = "OBJECT", requires = "text", conflicts_with = "thread")]
@@ -39,6 +39,12 @@ pub struct Comment {
     /// List resolved threads too
     #[arg(long, conflicts_with_all = ["text", "thread"])]
     all: bool,
+    /// List only the newest threads, up to this many
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["text", "thread"])]
+    limit: Option<usize>,
+    /// List only the threads before this one
+    #[arg(long, value_name = "NUMBER", conflicts_with_all = ["text", "thread"])]
+    before: Option<u64>,
 }
 
 fn thread_lines(thread: &Thread) -> Vec<String> {
@@ -73,10 +79,16 @@ impl Comment {
                 remote.comment(&NewThread { text, object, point: self.point, camera, at: self.at }).await?
             }
             (wanted, _) => {
-                let mut threads = remote.threads().await?;
-                threads.retain(|thread| {
-                    wanted.map_or(self.all || thread.resolved_by.is_none(), |id| id == thread.id)
-                });
+                let query = match wanted {
+                    Some(id) => ThreadQuery { resolved: None, before: id.checked_add(1), limit: Some(1) },
+                    None => ThreadQuery {
+                        resolved: (!self.all).then_some(false),
+                        before: self.before,
+                        limit: self.limit,
+                    },
+                };
+                let mut threads = remote.threads_page(&query).await?;
+                threads.retain(|thread| wanted.is_none_or(|id| id == thread.id));
                 let lines = threads.iter().flat_map(thread_lines).collect();
                 return context.output.print(&threads, |_| or_line(lines, "No such threads."));
             }

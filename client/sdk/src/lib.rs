@@ -21,6 +21,7 @@
 //! # Ok(()) }
 //! ```
 
+mod activity;
 mod client;
 mod remote;
 pub mod replica;

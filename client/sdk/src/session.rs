@@ -18,7 +18,8 @@ use tokio::{
 use crate::{
     Error, Remote, Result,
     api::{
-        Answer, Call, Changes, Event, Heading, LockInfo, LockRequest, Notice, Presence, Reply, UnlockRequest,
+        Activity, Answer, Call, Changes, Event, Heading, LockInfo, LockRequest, Notice, Presence, Reply,
+        UnlockRequest,
     },
     replica::{Replica, ReplicaEvent, Status, new_client_id},
 };
@@ -48,6 +49,10 @@ pub enum SessionEvent {
     Notice(Notice),
     /// The worker has drawn this revision's default preview.
     Preview(u64),
+    /// A comment, a tag, an approval or the like. What happens while the session is offline is not sent later.
+    Activity(Box<Activity>),
+    /// The account's [inbox](crate::Client::inbox) has changed.
+    Inbox,
     /// The offline copy can no longer be written. The session carries on in memory.
     DiskFailed(Error),
 }
@@ -180,6 +185,8 @@ impl Shared {
             }
             ReplicaEvent::Event(Event::Conflicts(count)) => SessionEvent::Conflicts(count),
             ReplicaEvent::Event(Event::Notice(notice)) => SessionEvent::Notice(notice),
+            ReplicaEvent::Event(Event::Activity(activity)) => SessionEvent::Activity(activity),
+            ReplicaEvent::Event(Event::Inbox { .. }) => SessionEvent::Inbox,
             ReplicaEvent::Event(Event::Preview { revision }) => SessionEvent::Preview(revision),
             ReplicaEvent::Event(Event::Reply { reply: Reply::Refused(problem), .. }) => {
                 tracing::warn!(%problem, "the server refused this session's presence");

@@ -9,6 +9,7 @@ mod editing;
 mod extract;
 mod fragments;
 mod history;
+mod inbox;
 mod jobs;
 mod levels;
 mod plugins;
@@ -21,6 +22,7 @@ mod transfer;
 mod upgrade;
 mod uploads;
 mod viewing;
+mod webhooks;
 mod world;
 
 use std::sync::Arc;
@@ -78,12 +80,14 @@ fn routes() -> Routes {
         history::routes,
         review::routes,
         approvals::routes,
+        inbox::routes,
         jobs::routes,
         plugins::routes,
         shapes::routes,
         socket::routes,
         transfer::routes,
         viewing::routes,
+        webhooks::routes,
         world::routes,
     ];
     parts.into_iter().fold(Routes::new(), |all, part| all.merge(part()))

@@ -6,6 +6,8 @@
 //!
 //! `memory` has requests take turns, and refuses one that would take too much.
 //!
+//! `activity` announces comments and the like, to open pages, to inboxes and, through `webhooks`, to other programs.
+//!
 //! `jobs` is the queue that workers take previews and cooks from. With several servers on one database,
 //! `cluster` passes each request on to the one that holds its level.
 
@@ -19,6 +21,7 @@ mod memory;
 mod metrics;
 mod rooms;
 mod tokens;
+mod webhooks;
 
 use std::{ffi::OsString, io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
@@ -114,6 +117,8 @@ pub(crate) struct App {
     rooms: Arc<rooms::Rooms>,
     tokens: tokens::Tokens,
     jobs: jobs::Jobs,
+    listeners: activity::Listeners,
+    webhooks: webhooks::Webhooks,
     memory: memory::Memory,
     plugins: Plugins,
     /// What shows that a caller has access to this machine.
@@ -158,6 +163,7 @@ pub struct Server {
     listener: Listener,
     /// Whether this start wrote the owner's token.
     pub made_owner: bool,
+    last_announcement: u64,
 }
 
 impl Server {
@@ -166,7 +172,7 @@ impl Server {
         let mut listener =
             Listener::bind(&config.listen, config.tls.as_ref().map(|(chain, key)| (&**chain, &**key)))
                 .await?;
-        let made_owner = store.ensure_owner()?;
+        let (made_owner, last_announcement) = (store.ensure_owner()?, store.last_announcement()?);
         let metrics = Arc::<metrics::Metrics>::default();
         let tokens = tokens::Tokens::new(store.clone());
         let cluster = cluster::Cluster::join(&store, config, &mut listener, || tokens.add_worker())?;
@@ -175,6 +181,8 @@ impl Server {
             cluster,
             tokens,
             jobs: jobs::Jobs::default(),
+            listeners: activity::Listeners::default(),
+            webhooks: webhooks::Webhooks::default(),
             plugins: Plugins::new(store.clone(), config.supervisor.clone()),
             install_key: store.install_key()?,
             memory: memory::Memory::new(config.request_memory),
@@ -189,7 +197,7 @@ impl Server {
             config: config.clone(),
             stopping: CancellationToken::new(),
         };
-        Ok(Self { app: Arc::new(app), listener, made_owner })
+        Ok(Self { app: Arc::new(app), listener, made_owner, last_announcement })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -209,11 +217,16 @@ impl Server {
         let app = self.app;
         tokio::spawn(self.listener.serve(app.clone()));
         tokio::spawn(collection::run(app.clone()));
+        tokio::spawn(activity::follow(app.clone(), self.last_announcement));
+        tokio::spawn(webhooks::deliver(app.clone()));
+        tokio::spawn(webhooks::batch_edits(app.clone()));
         let closed = CancellationToken::new();
         let member = app.cluster.clone().map(|it| tokio::spawn(it.keep_lease(app.clone(), closed.clone())));
         stop.await;
         app.stopping.cancel();
         app.rooms.close().await;
+        let (standing, store) = (app.rooms.standing.clone(), app.store.clone());
+        app.connections.spawn_blocking(move || standing.save(&store));
         closed.cancel();
         if let Some(member) = member
             && tokio::time::timeout(SHUTDOWN_GRACE, member).await.is_err()

@@ -19,7 +19,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(crate) use peer_queue::{PeerReceiver, PeerSender};
 pub(crate) use task::stopping;
 
-use crate::{cluster::Cluster, memory::Reservation, metrics::Metrics};
+use crate::{activity::UnsavedStanding, cluster::Cluster, memory::Reservation, metrics::Metrics};
 
 /// How many messages, and how many bytes of them, may wait for a room. Past that their senders wait.
 const INBOX_MESSAGES: usize = 4096;
@@ -96,6 +96,7 @@ pub(crate) struct Rooms {
     cluster: Option<Arc<Cluster>>,
     open: DashMap<String, Handle>,
     metrics: Arc<Metrics>,
+    pub standing: Arc<UnsavedStanding>,
     idle: Duration,
     closing: CancellationToken,
     tasks: TaskTracker,
@@ -113,6 +114,7 @@ impl Rooms {
             cluster,
             open: DashMap::new(),
             metrics,
+            standing: Arc::default(),
             idle,
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),

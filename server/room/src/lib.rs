@@ -14,7 +14,8 @@ mod room;
 mod transfer;
 
 pub use history::{
-    Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, View, check_review_text, create, merge_base,
+    Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, View, check_review_text, create, mentions,
+    merge_base, people,
 };
 pub use room::{
     Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,

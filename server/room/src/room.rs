@@ -9,6 +9,7 @@ mod conflicts;
 mod delivery;
 mod editing;
 mod epochs;
+mod inbox;
 mod latecomers;
 mod locks;
 mod past;
@@ -18,7 +19,10 @@ mod refusals;
 mod storage;
 mod undo;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 use setdress_model::{
@@ -76,6 +80,8 @@ pub struct Room {
     /// A failure of the store during a ruling, which is therefore not to be committed.
     fault: std::sync::OnceLock<setdress_store::Error>,
     outbox: Outbox,
+    /// The accounts whose conflicts or deleted work may have changed since their inboxes were told.
+    stale_inboxes: BTreeSet<Author>,
     now: Time,
 }
 
@@ -298,7 +304,12 @@ impl Room {
         if self.outbox.thin_peers > 0 {
             self.outbox.touched.extend(self.level.touched(&revision.deltas));
         }
+        if matches!(revision.action, Action::Undo | Action::Redo | Action::Revert) || intent != Intent::Edit {
+            // It may have brought back anyone's deleted work.
+            self.stale_inboxes.extend(self.index.notified_accounts().cloned());
+        }
         for Notified { author, kind, .. } in &revision.notified {
+            self.stale_inboxes.insert(author.clone());
             let mut notices = self.index.notices(author, &self.level).into_iter();
             let notice = notices.rfind(|notice| notice.revision == revision.number && notice.kind == *kind);
             for (peer, _) in self.peers.iter().filter(|(_, peer)| peer.grant.name == *author) {
@@ -337,6 +348,7 @@ impl Room {
             return Err(fault.into());
         }
         self.save_locks()?;
+        self.stale_inboxes.extend(self.outbox.conflicts.iter().cloned());
         let (mut batch, before) = (std::mem::take(&mut self.batch), self.committed.revision);
         batch.document =
             Progress { handed_in: batch.document.handed_in, ..self.authority.progress(&self.level) };

@@ -16,6 +16,7 @@
 //!
 //! Every call blocks. What a call has written is on disk when it returns.
 
+mod activity;
 mod backup;
 mod blobs;
 mod checkpoints;
@@ -23,6 +24,7 @@ mod collection;
 mod cooked;
 mod database;
 mod files;
+mod inbox;
 mod journal;
 mod leases;
 mod levels;
@@ -36,6 +38,7 @@ mod runtime;
 mod seal;
 pub mod tls;
 mod tokens;
+mod webhooks;
 
 use std::{
     fs::File,
@@ -43,11 +46,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use activity::{Announcement, Recipient};
 pub use backup::copy;
 pub use checkpoints::{Checkpoint, Series};
 pub use collection::Collected;
 pub use database::FORMAT;
 pub use files::SCRATCH;
+pub use inbox::Standing;
 pub use journal::{Batch, Position};
 pub use leases::{Member, Renewal};
 pub use levels::LevelRecord;
@@ -56,6 +61,7 @@ pub use opening::Urls;
 pub use revision::{Action, Notified, Revision, Revisions, Stacks};
 pub use runtime::blocking;
 pub use tokens::{INSTALL_KEY_FILE, OWNER_TOKEN_FILE, new_token};
+pub use webhooks::{Attempt, NewEdits, new_delivery};
 
 use database::Database;
 use setdress_protocol::api::{Code, Problem};

@@ -4,7 +4,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Error, LevelRecord, Result, Store,
-    database::{Sql, is_key, require_key, to_json},
+    database::{Sql, is_key, require_key, signed, to_json},
 };
 
 /// One space of one level's records. Those of the level 0 are about the store itself, and stay behind when its
@@ -48,6 +48,35 @@ impl Store {
     /// Oldest first.
     pub fn records<T: DeserializeOwned>(&self, level: &LevelRecord, space: &str) -> Result<Vec<T>> {
         self.database.read(|it| all(it, RecordSpace { level: level.key, space }))
+    }
+
+    /// Of the records whose JSON has `part` in it, the newest `limit` before the one with the key `before`.
+    /// Oldest first.
+    pub fn records_with<T: DeserializeOwned>(
+        &self,
+        level: &LevelRecord,
+        space: &str,
+        part: &str,
+        before: Option<&str>,
+        limit: u64,
+    ) -> Result<Vec<T>> {
+        let query = "SELECT value FROM records WHERE level = ?1 AND space = ?2 AND value LIKE ?3 AND rowid <
+            coalesce((SELECT rowid FROM records WHERE level = ?1 AND space = ?2 AND key = ?4), ?5)
+            ORDER BY rowid DESC LIMIT ?6";
+        let pattern = format!("%{part}%");
+        let mut found = self.database.read(|it| {
+            it.all(query, &[&level.key, &space, &pattern, &before, &i64::MAX, &signed(limit)], |row| {
+                row.json(0, space)
+            })
+        })?;
+        found.reverse();
+        Ok(found)
+    }
+
+    /// How many records have `part` in their JSON.
+    pub fn count_records_with(&self, level: &LevelRecord, space: &str, part: &str) -> Result<u64> {
+        let query = "SELECT count(*) FROM records WHERE level = ?1 AND space = ?2 AND value LIKE ?3";
+        self.database.read(|it| it.count(query, &[&level.key, &space, &format!("%{part}%")]))
     }
 
     /// Replaces a record, or its absence, with what `change` makes of it. No other change comes between.

@@ -168,7 +168,9 @@ async fn a_plugin_outlives_collection_a_backup_and_a_restore() {
     fs::remove_dir_all(server.path("data")).unwrap();
     setdress(server.home.path()).args(["restore", "saved", "--data", "data"]).run().text();
     server.restart();
-    assert!(server.run(["plugin", "run", "yard", "naming", "tidy"]).text().starts_with("Found 1 name to mend."));
+    assert!(
+        server.run(["plugin", "run", "yard", "naming", "tidy"]).text().starts_with("Found 1 name to mend.")
+    );
     fs::remove_dir_all(server.path("saved/blobs")).unwrap();
     server.run(["check", "saved"]).fails_with("install the plugin naming again");
 }

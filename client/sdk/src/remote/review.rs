@@ -5,7 +5,7 @@ use reqwest::Method;
 use super::Remote;
 use crate::{
     Result,
-    api::{NewThread, Tag, Thread, ThreadUpdate},
+    api::{NewThread, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate},
 };
 
 impl Remote {
@@ -20,6 +20,24 @@ impl Remote {
 
     pub async fn threads(&self) -> Result<Vec<Thread>> {
         self.get(&["comments"], &()).await
+    }
+
+    /// Some of the threads, oldest first.
+    pub async fn threads_page(&self, query: &ThreadQuery) -> Result<Vec<Thread>> {
+        self.get(&["comments"], query).await
+    }
+
+    pub async fn thread(&self, thread: u64) -> Result<Thread> {
+        self.get(&["comments", &thread.to_string()], &()).await
+    }
+
+    pub async fn thread_counts(&self) -> Result<ThreadCounts> {
+        self.get(&["comments", "counts"], &()).await
+    }
+
+    /// The accounts that a comment can mention.
+    pub async fn people(&self) -> Result<Vec<String>> {
+        self.get(&["people"], &()).await
     }
 
     pub async fn comment(&self, thread: &NewThread) -> Result<Thread> {

@@ -80,7 +80,7 @@ async fn run_connection(shared: &Shared, remote: &Remote) -> Result<std::convert
     let client = remote.client();
     let failed = |error: tungstenite::Error| client.unreachable(&error);
     let silent = |cause: &str| Error::Unreachable { url: client.url().to_owned(), cause: cause.to_owned() };
-    let url = client.endpoint(["yjs", remote.name()]).as_str().replacen("http", "ws", 1);
+    let url = client.endpoint(["yjs", remote.name()]).as_str().replacen("http", "ws", 1) + "?activity=true";
     let mut request = url.into_client_request().map_err(failed)?;
     request
         .headers_mut()

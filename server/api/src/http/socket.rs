@@ -17,6 +17,7 @@ use axum::{
 };
 use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
 use serde::Deserialize;
+use setdress_model::Id;
 use setdress_protocol::api::{Code, Problem, Right, SMALL_MESSAGE_BYTES, problem};
 use setdress_room::{Format, Message, Outgoing, PeerId, Protocol};
 use setdress_store::blocking;
@@ -38,6 +39,7 @@ use super::{
 };
 use crate::{
     App,
+    activity::Listener,
     listener::SocketState,
     memory::MESSAGE_FACTOR,
     rooms::{Handle, Input, PeerReceiver, PeerSender},
@@ -67,6 +69,9 @@ struct SocketQuery {
     #[serde(default)]
     #[param(inline)]
     format: Format,
+    /// Whether to send the events `activity` and `inbox` too. A stock Yjs client would not know them.
+    #[serde(default)]
+    activity: bool,
 }
 
 /// A request for either websocket, from someone who may not be let in.
@@ -74,6 +79,7 @@ struct SocketRequest {
     socket: Arc<SocketState>,
     token: Option<String>,
     format: Format,
+    activity: bool,
     upgrade: Upgrade,
 }
 
@@ -81,11 +87,12 @@ impl<S: Sync> FromRequestParts<S> for SocketRequest {
     type Rejection = ErrorResponse;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ErrorResponse> {
-        let Query(SocketQuery { format, .. }) = Query::from_request_parts(parts, state).await?;
+        let Query(SocketQuery { format, activity, .. }) = Query::from_request_parts(parts, state).await?;
         Ok(Self {
             socket: parts.extensions.get().cloned().expect("the listener gives every request its socket"),
             token: bearer(&parts.headers).map(str::to_owned).or_else(|| socket_token(parts)),
             format,
+            activity,
             upgrade: Upgrade::from_request_parts(parts, state).await?,
         })
     }
@@ -105,8 +112,8 @@ async fn thin(app: State, Path(level): Path<String>, request: SocketRequest) -> 
 
 /// Even a refusal upgrades first: browsers hide the HTTP status, and Yjs clients stop only for a close code.
 async fn accept(app: Arc<App>, level: String, protocol: Protocol, request: SocketRequest) -> Response {
-    let SocketRequest { socket, token, upgrade, .. } = request;
-    let admitted = admit(&app, &socket, &level, token.as_deref()).await;
+    let SocketRequest { socket, token, activity, upgrade, .. } = request;
+    let admitted = admit(&app, &socket, &level, token.as_deref(), activity).await;
     let limit = admitted.as_ref().map_or(UNAUTHENTICATED_MESSAGE_BYTES, |it| it.access.max_message_bytes());
     let response = upgrade.response();
     app.connections.clone().spawn(async move {
@@ -137,6 +144,8 @@ async fn accept(app: Arc<App>, level: String, protocol: Protocol, request: Socke
 struct Connection {
     access: Access,
     room: Handle,
+    /// The id of its level, if it has asked to hear of activity.
+    listens_to: Option<Id>,
     _permit: OwnedSemaphorePermit,
 }
 
@@ -145,12 +154,16 @@ async fn admit(
     socket: &SocketState,
     level: &str,
     token: Option<&str>,
+    activity: bool,
 ) -> Result<Connection, Problem> {
     let access = app.tokens.check(token.ok_or_else(no_token)?).await?;
     socket.mark_authenticated();
     access.require_level(level)?;
     let permit = app.websocket_permit()?;
-    Ok(Connection { access, room: app.rooms.open(level).await?, _permit: permit })
+    let room = app.rooms.open(level).await?;
+    let listens_to =
+        if activity { Some(room.run(|room| Ok(room.record_of_level().id)).await?) } else { None };
+    Ok(Connection { access, room, listens_to, _permit: permit })
 }
 
 /// As much of a refusal as a close frame holds.
@@ -203,6 +216,10 @@ impl Connection {
         {
             return Some(problem);
         }
+        if let Some(level) = self.listens_to {
+            let grant = access.grant.clone();
+            app.listeners.add(peer, Listener { level, grant, protocol, sender: sender.clone() });
+        }
         // Each branch is polled only when it is woken, so that a write does not cost a look at the others.
         let closed_with = OnceLock::new();
         let mut branches = FuturesUnordered::from_iter([
@@ -214,6 +231,7 @@ impl Connection {
         ]);
         let ending = branches.next().await.flatten();
         drop(branches);
+        app.listeners.remove(peer);
         // A room that has ended has no peers to forget.
         drop(room.send(Input::Leave(peer)).await);
         closed_with.into_inner().or(ending)

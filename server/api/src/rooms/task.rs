@@ -186,7 +186,7 @@ impl Task {
     async fn work(&mut self, mut room: Box<Room>) -> Result<(Box<Room>, u32), Problem> {
         let (started, revision, mut inputs) =
             (Instant::now(), room.revision(), std::mem::take(&mut self.inputs));
-        let budget = self.budget;
+        let (budget, standing) = (self.budget, self.rooms.standing.clone());
         let (room, left_over, deliveries, answers, committing) = blocking(move || {
             room.set_time(Time::now());
             let (mut answers, end) = (Vec::new(), Instant::now() + budget);
@@ -202,6 +202,7 @@ impl Task {
                 }
             }
             let (worked, deliveries) = (Instant::now(), room.commit()?);
+            standing.take_from(&mut room);
             Ok((room, inputs, deliveries, answers, worked.elapsed()))
         })
         .await?;

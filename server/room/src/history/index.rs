@@ -258,6 +258,16 @@ impl HistoryIndex {
         self.account(author).map_or(0, |account| account.conflicts.len())
     }
 
+    /// The revision of the author's newest conflict.
+    pub fn last_conflict(&self, author: &str) -> Option<u64> {
+        self.account(author)?.conflicts.values().map(|stored| stored.revision).max()
+    }
+
+    /// The accounts that have notices.
+    pub fn notified_accounts(&self) -> impl Iterator<Item = &Author> {
+        self.authors.iter().filter(|account| !account.notices.is_empty()).map(|account| &account.name)
+    }
+
     /// The ids of the author's conflicts on these fields.
     pub fn conflicts_on(&self, author: &str, fields: &[(Id, Field)]) -> Vec<u64> {
         fields.iter().filter_map(|key| Some(self.account(author)?.conflicts.get(key)?.id)).collect()

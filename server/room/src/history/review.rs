@@ -2,14 +2,19 @@
 
 use setdress_model::Author;
 use setdress_protocol::api::{
-    Code, Comment, Edge, NewThread, Problem, Tag, Thread, ThreadUpdate, Time, check_name,
+    Code, Comment, Edge, NewThread, Problem, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate, Time,
+    check_name,
 };
 
-use super::{View, revision_number};
+use super::{View, mentions::mentions, revision_number};
 
 /// The spaces of the store's records.
 pub(super) const TAGS: &str = "tag";
 const THREADS: &str = "thread";
+
+/// What the JSON of an open thread has in it, and that of a resolved one. In a text, the quotes would be escaped.
+const OPEN: &str = r#""resolved_by":null"#;
+const RESOLVED: &str = r#""resolved_by":""#;
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const MAX_COMMENTS: usize = 1000;
@@ -23,12 +28,8 @@ pub fn check_review_text(text: &str) -> Result<(), Problem> {
     Ok(())
 }
 
-fn comment(author: Author, text: String) -> Result<Comment, Problem> {
-    if text.trim().is_empty() {
-        return Err(Code::Invalid.because("a comment needs some text"));
-    }
-    check_review_text(&text)?;
-    Ok(Comment { author, time: Time::now(), text, mentions: Vec::new() })
+fn no_thread(id: u64) -> Problem {
+    Code::NotFound.because(format_args!("there is no thread {id}"))
 }
 
 impl View {
@@ -54,13 +55,36 @@ impl View {
         })
     }
 
-    pub fn threads(&self) -> Result<Vec<Thread>, Problem> {
-        Ok(self.timeline.store.records(self.record(), THREADS)?)
+    /// Oldest first.
+    pub fn threads(&self, query: &ThreadQuery) -> Result<Vec<Thread>, Problem> {
+        let part = query.resolved.map_or("", |resolved| if resolved { RESOLVED } else { OPEN });
+        // Numbers start at 1.
+        let before = query.before.map(|id| id.max(1).to_string());
+        let limit = query.limit.map_or(u64::MAX, |limit| limit as u64);
+        Ok(self.timeline.store.records_with(self.record(), THREADS, part, before.as_deref(), limit)?)
+    }
+
+    pub fn thread(&self, id: u64) -> Result<Thread, Problem> {
+        self.timeline.store.record(self.record(), THREADS, &id.to_string())?.ok_or_else(|| no_thread(id))
+    }
+
+    pub fn thread_counts(&self) -> Result<ThreadCounts, Problem> {
+        let count = |part| self.timeline.store.count_records_with(self.record(), THREADS, part);
+        Ok(ThreadCounts { open: count(OPEN)?, resolved: count(RESOLVED)? })
+    }
+
+    fn comment(&self, author: Author, text: String) -> Result<Comment, Problem> {
+        if text.trim().is_empty() {
+            return Err(Code::Invalid.because("a comment needs some text"));
+        }
+        check_review_text(&text)?;
+        let mentions = mentions(&text, &self.timeline.store.tokens()?, &self.record().name);
+        Ok(Comment { author, time: Time::now(), text, mentions })
     }
 
     pub fn start_thread(&self, thread: NewThread, author: Author) -> Result<Thread, Problem> {
         let NewThread { text, object, point, camera, at } = thread;
-        let comments = vec![comment(author, text)?];
+        let comments = vec![self.comment(author, text)?];
         let points = [point, camera.map(|it| it.position), camera.map(|it| it.target)];
         if !points.iter().flatten().flatten().all(|number| number.is_finite()) {
             return Err(Code::Invalid.because("a point or a camera has a number that is too large"));
@@ -74,14 +98,13 @@ impl View {
     }
 
     pub fn update_thread(&self, id: u64, update: ThreadUpdate, author: Author) -> Result<Thread, Problem> {
-        let reply = update.text.map(|text| comment(author.clone(), text)).transpose()?;
+        let reply = update.text.map(|text| self.comment(author.clone(), text)).transpose()?;
         self.timeline.store.change_record(
             self.record(),
             THREADS,
             &id.to_string(),
             |thread: Option<Thread>| {
-                let mut thread =
-                    thread.ok_or_else(|| Code::NotFound.because(format_args!("there is no thread {id}")))?;
+                let mut thread = thread.ok_or_else(|| no_thread(id))?;
                 thread.comments.extend(reply);
                 if thread.comments.len() > MAX_COMMENTS {
                     return Err(Code::TooLarge

@@ -71,6 +71,12 @@ fn encode(event: &Event, protocol: Protocol) -> Message {
     }
 }
 
+impl Protocol {
+    pub fn encode(self, event: &Event) -> Message {
+        encode(event, self)
+    }
+}
+
 /// An event for many, made and encoded only as far as someone is there to get it.
 struct LazyEvent<F> {
     event: LazyCell<Event, F>,

@@ -190,6 +190,7 @@ impl Room {
             level,
             authority,
             now: index.time,
+            stale_inboxes: index.last_revisions().into_keys().collect(),
             index,
             views: Default::default(),
             locks: Locks::default(),

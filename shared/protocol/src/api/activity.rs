@@ -185,13 +185,14 @@ impl Happening {
             | Self::ThreadReopened { thread } => {
                 format!("&thread={thread}")
             }
-            Self::Edits { revision, .. }
-            | Self::ApprovalGiven { revision, .. }
+            Self::Edits { from, revision, .. } => format!("&at={revision}&since={from}"),
+            Self::WorkDeleted { revision, .. } => format!("&at={revision}&since={}", revision - 1),
+            Self::ApprovalGiven { revision, .. }
             | Self::ApprovalWithdrawn { revision, .. }
             | Self::TagAdded { revision, .. }
             | Self::TagRemoved { revision, .. } => format!("&at={revision}&tab=history"),
             Self::BuildFailed { revision, .. } => format!("&at={revision}&tab=build"),
-            Self::Conflicts { .. } | Self::WorkDeleted { .. } => "&tab=conflicts".to_owned(),
+            Self::Conflicts { .. } => "&tab=conflicts".to_owned(),
             other => other.request().map(|news| format!("&request={}", news.request)).unwrap_or_default(),
         };
         format!("#level={level}{place}")

@@ -1,0 +1,31 @@
+//! The caller's inbox.
+
+use axum::{Json, extract::Request};
+use setdress_protocol::api::{InboxPage, InboxQuery, MarkRead};
+use setdress_store::blocking;
+use utoipa_axum::routes;
+
+use super::{JsonResult, Routes, State, body, extract::Query};
+use crate::tokens::Access;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(inbox)).routes(routes!(mark_read))
+}
+
+/// Mentions, replies, review requests, conflicts and deleted work, from every level that the token opens.
+#[utoipa::path(get, path = "/api/inbox", params(InboxQuery), responses((status = 200, body = InboxPage)))]
+async fn inbox(app: State, access: Access, Query(query): Query<InboxQuery>) -> JsonResult<InboxPage> {
+    let page = blocking(move || {
+        // So that it has what an edit that has just been answered led to.
+        app.rooms.standing.save(&app.store);
+        Ok(app.store.inbox(&access.grant, &query)?)
+    });
+    Ok(Json(page.await?))
+}
+
+/// Marks items as read, and says how many were unread.
+#[utoipa::path(post, path = "/api/inbox/read", request_body = MarkRead, responses((status = 200, body = u64)))]
+async fn mark_read(app: State, access: Access, request: Request) -> JsonResult<u64> {
+    let which: MarkRead = body::small_json(request).await?;
+    Ok(Json(blocking(move || Ok(app.store.mark_read(&access.grant, &which)?)).await?))
+}
