@@ -4,15 +4,17 @@ import { useEffect, useState } from 'preact/hooks'
 import { type Client, ApiError } from '../api/client'
 import type { Grant, LevelInfo, LogPage } from '../api/types'
 import { go, link, signIn } from '../model/address'
-import { inBackground, errorText } from '../model/messages'
+import { count, inBackground, errorText } from '../model/messages'
 import { formatTime } from '../model/numbers'
 import { allows } from '../model/people'
 import { storage } from '../model/storage'
 import { forgetCompiledShaders } from '../model/compiled-shaders'
 import { makeLevel } from '../model/importing'
+import { unsentEdits } from '../model/unsent'
 import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
 import { chooseFolder, droppedFiles } from './files'
 import { useAddress, useLoaded, useSeen } from './hooks'
+import '../styles/levels.css'
 
 interface Props {
   client: Client
@@ -29,6 +31,7 @@ export function Levels({ client, refused }: Props) {
       throw error
     })
   const { value, error } = useLoaded(load, [client, round])
+  const unsent = useLoaded(() => unsentEdits(client), [client, round]).value ?? new Map<string, number>()
   useEffect(() => void (document.title = 'Setdress'), [])
   if (typeof value === 'string') return refused(value)
 
@@ -91,6 +94,16 @@ export function Levels({ client, refused }: Props) {
         </Empty>
       )}
       <div class="cards">
+        {error &&
+          Array.from(unsent, ([name, edits]) => (
+            <a key={name} class="card" href={link({ level: name })}>
+              <h2>
+                {name}
+                <Unsent edits={edits} />
+              </h2>
+              <p>It opens as this browser last saw it.</p>
+            </a>
+          ))}
         {levels
           ?.filter(({ name }) => name.toLowerCase().includes(search))
           .map((level) => (
@@ -98,6 +111,7 @@ export function Levels({ client, refused }: Props) {
               key={level.id}
               api={client.level(level.name)}
               level={level}
+              unsent={unsent.get(level.name)}
               source={levels.find(({ id }) => id === level.fork?.level)}
             />
           ))}
@@ -112,10 +126,25 @@ export function Levels({ client, refused }: Props) {
   )
 }
 
+function Unsent({ edits }: { edits: number }) {
+  return (
+    <span class="chip unsent" title="They go out when you open the level with the server there.">
+      <CloudOff /> {count(edits, 'unsent edit')}
+    </span>
+  )
+}
+
 /** Pictures are asked for in turn: a browser has six connections, and each would wait for the worker. */
 let turn: Promise<unknown> = Promise.resolve()
 
-function Card({ api, level, source }: { api: Client; level: LevelInfo; source?: LevelInfo }) {
+interface CardProps {
+  api: Client
+  level: LevelInfo
+  source?: LevelInfo
+  unsent?: number
+}
+
+function Card({ api, level, source, unsent }: CardProps) {
   const [element, isSeen] = useSeen<HTMLAnchorElement>()
   const query = { size: '640x360', at: level.revision }
   const draw = (signal: AbortSignal) => {
@@ -139,6 +168,7 @@ function Card({ api, level, source }: { api: Client; level: LevelInfo; source?: 
             <GitBranch /> {source?.name ?? 'branch'}
           </span>
         )}
+        {unsent && <Unsent edits={unsent} />}
       </h2>
       <p>
         {last ? `${last.author} · ${formatTime(last.time)} · ${last.label}` : `Revision ${level.revision}`}
