@@ -2,7 +2,7 @@
 
 import type { Client } from '../api/client'
 import type { Command, ImportReport, ImportedFile, LevelInfo } from '../api/types'
-import { type Message, count, dismiss, messages, showError, showMessage } from './messages'
+import { type Message, count, dismiss, pin, showError, showMessage } from './messages'
 
 /** In the commands of `Uses`, it stands for the asset that the import makes. */
 export const IMPORTED = 'ffffffff-ffff-ffff-ffff-ffffffffffff'
@@ -26,7 +26,7 @@ export async function sendFiles(level: Client, files: File[], uses?: Uses): Prom
     if (text === shown.text) return
     dismiss(shown)
     shown = { text }
-    messages.value = [...messages.peek(), shown]
+    pin(shown)
   }
   showProgress(0)
   const request = level.upload<ImportReport>('/import', { auto: true }, form, showProgress)

@@ -5,7 +5,6 @@ import type { Asset, Kind, LevelInfo } from '../api/types'
 import type { Editor } from '../model/editor'
 import { Thumbnails } from '../model/thumbnails'
 import { importFiles } from '../model/transfer'
-import { imageFile } from '../scene/blobs'
 import { activeViewport } from './active-viewport'
 import { Button, Problem, Search, chooseFiles, classes } from './controls'
 import { accept, acceptFiles, dropAt, dropOnMaterial, importDrop, startDrag } from './dragging'
@@ -146,7 +145,7 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, isActive }:
   const version = pictures.version(id).value
   const load = async () => {
     if (!isWanted) return picture.value
-    return kind !== 'texture' ? pictures.get(id) : image ? imageFile(pictures.api, image) : undefined
+    return kind !== 'texture' ? pictures.get(id) : image ? editor.session.downloads.image(image) : undefined
   }
   // A slider that is being dragged comes to rest first.
   const picture: Loaded<Blob | string | undefined> = useLoaded(load, [isWanted, version, image], 300)

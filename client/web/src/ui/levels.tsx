@@ -6,9 +6,9 @@ import type { Grant, LevelInfo, LogPage } from '../api/types'
 import { go, link, signIn } from '../model/address'
 import { count, inBackground, errorText } from '../model/messages'
 import { formatTime } from '../model/numbers'
+import { keptLevels } from '../model/offline-copy'
 import { allows } from '../model/people'
 import { storage } from '../model/storage'
-import { forgetCompiledShaders } from '../model/compiled-shaders'
 import { makeLevel } from '../model/importing'
 import { unsentEdits } from '../model/unsent'
 import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
@@ -32,6 +32,7 @@ export function Levels({ client, refused }: Props) {
     })
   const { value, error } = useLoaded(load, [client, round])
   const unsent = useLoaded(() => unsentEdits(client), [client, round]).value ?? new Map<string, number>()
+  const kept = useLoaded(async () => (error ? keptLevels(client.token) : []), [client, error]).value
   useEffect(() => void (document.title = 'Setdress'), [])
   if (typeof value === 'string') return refused(value)
 
@@ -47,7 +48,6 @@ export function Levels({ client, refused }: Props) {
   const signOut = async () => {
     signIn(null)
     await storage.clear('snapshots')
-    await forgetCompiledShaders()
   }
   const drop = (event: DragEvent) => {
     setOver(false)
@@ -95,13 +95,17 @@ export function Levels({ client, refused }: Props) {
       )}
       <div class="cards">
         {error &&
-          Array.from(unsent, ([name, edits]) => (
+          kept?.map(({ name, seenAt }) => (
             <a key={name} class="card" href={link({ level: name })}>
               <h2>
                 {name}
-                <Unsent edits={edits} />
+                <Unsent edits={unsent.get(name)} />
               </h2>
-              <p>It opens as this browser last saw it.</p>
+              <p>
+                {seenAt
+                  ? `Opens as it was at ${formatTime(new Date(seenAt).toISOString())}`
+                  : 'Opens as it was last seen'}
+              </p>
             </a>
           ))}
         {levels
@@ -126,7 +130,8 @@ export function Levels({ client, refused }: Props) {
   )
 }
 
-function Unsent({ edits }: { edits: number }) {
+function Unsent({ edits }: { edits?: number }) {
+  if (!edits) return null
   return (
     <span class="chip unsent" title="They go out when you open the level with the server there.">
       <CloudOff /> {count(edits, 'unsent edit')}
@@ -168,7 +173,7 @@ function Card({ api, level, source, unsent }: CardProps) {
             <GitBranch /> {source?.name ?? 'branch'}
           </span>
         )}
-        {unsent && <Unsent edits={unsent} />}
+        <Unsent edits={unsent} />
       </h2>
       <p>
         {last ? `${last.author} · ${formatTime(last.time)} · ${last.label}` : `Revision ${level.revision}`}
