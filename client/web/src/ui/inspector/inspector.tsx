@@ -8,6 +8,7 @@ import { activeViewport } from '../active-viewport'
 import { Button, Glyph, Menu, Problem, Section } from '../controls'
 import { iconOf } from '../icons'
 import { ActionButton } from '../shortcuts'
+import { SharedTerrain } from '../world/hints'
 import { Components, componentOf } from './components'
 import { FieldRow, useSubject } from './field'
 import { titled } from './inputs'
@@ -57,6 +58,9 @@ export function Inspector({ editor }: { editor: Editor }) {
       {lockHolder && <Problem text={`${lockHolder} has this locked. It can be edited when they let go.`} />}
       {ids.length === 1 && (active?.prefab ?? active?.instance ?? active?.kind === 'prefab') && (
         <PrefabTools editor={editor} id={ids[0]!} />
+      )}
+      {ids.length === 1 && active?.terrain && (
+        <SharedTerrain editor={editor} id={active.terrain} node={ids[0]} />
       )}
       <Group editor={editor} ids={ids} title={active ? titled(active.kind) : 'Level'} withLinks />
       {chosen.length === 0 && (

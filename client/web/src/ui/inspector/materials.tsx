@@ -5,7 +5,6 @@ import type { Editor } from '../../model/editor'
 import { fieldsOf } from '../../model/fields'
 import { replaceImage } from '../../model/images'
 import { inBackground } from '../../model/messages'
-import { imageFile } from '../../scene/blobs'
 import { acceptFiles } from '../dragging'
 import { useAddress, useLoaded } from '../hooks'
 import { common } from './binding'
@@ -58,7 +57,7 @@ export function ShaderProperties({ subject }: Props) {
 /** A texture's picture, which a file from disk replaces. */
 export function Picture({ subject: { editor, ids, objects, isReadOnly } }: Props) {
   const hash = common(objects.map(({ image }) => image as string | undefined))
-  const file = useLoaded(async () => (hash ? imageFile(editor.session.api, hash) : undefined), [hash])
+  const file = useLoaded(async () => (hash ? editor.session.downloads.image(hash) : undefined), [hash])
   const address = useAddress(file.value)
   const take = (file: File) => replaceImage(editor, file, ids)
   const takes = (event: DragEvent) => !isReadOnly && acceptFiles(editor, event)
