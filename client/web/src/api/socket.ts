@@ -48,7 +48,7 @@ export class Socket {
   }
 
   private open() {
-    const url = this.client.url('/live').href.replace('http', 'ws')
+    const url = this.client.url('/live', { activity: true }).href.replace('http', 'ws')
     // Proxies log addresses, so the token goes as a subprotocol. A mistyped one may hold what those cannot.
     const token = this.client.token.replace(/[^\w.-]/g, '~')
     this.silentBeats = 0

@@ -17,6 +17,9 @@ export interface Place {
   isSplit?: boolean
   camera?: Viewpoint
   selection?: Id[]
+  /** The thread of comments, or the tab, to open. */
+  thread?: number
+  tab?: string
 }
 
 /** A tab keeps its own account, and a new tab takes the one that was last used. */
@@ -39,7 +42,7 @@ function parseCamera(text: string): Viewpoint | undefined {
   return { position: vector(0), target: vector(3), field_of_view: numbers[6] }
 }
 
-export function link({ level, at, since, isSplit, camera, selection }: Place): string {
+export function link({ level, at, since, isSplit, camera, selection, thread, tab }: Place): string {
   const numbers = camera && [...camera.position, ...camera.target, camera.field_of_view ?? 0]
   const parts = {
     level,
@@ -48,6 +51,8 @@ export function link({ level, at, since, isSplit, camera, selection }: Place): s
     split: isSplit ? '1' : undefined,
     camera: numbers?.map((number) => Number(number.toPrecision(7))).join(),
     select: selection?.slice(0, LINKED_OBJECTS).join(),
+    thread: thread?.toString(),
+    tab,
   }
   const given = Object.entries(parts).filter((part): part is [string, string] => Boolean(part[1]))
   return `${ROOT_URL.href}#${new URLSearchParams(given).toString().replaceAll('%2C', ',')}`
@@ -56,13 +61,17 @@ export function link({ level, at, since, isSplit, camera, selection }: Place): s
 /** Reads the address, and takes its token out of the address bar and the tab's history. */
 export function readAddress() {
   const parts = new URLSearchParams(location.hash.slice(1))
+  const whole = (name: string) =>
+    /^\d{1,15}$/.test(parts.get(name) ?? '') ? Number(parts.get(name)) : undefined
   const found = {
     level: parts.get('level') ?? undefined,
     at: parts.get('at') ?? undefined,
-    since: /^\d{1,15}$/.test(parts.get('since') ?? '') ? Number(parts.get('since')) : undefined,
+    since: whole('since'),
     isSplit: parts.has('split'),
     camera: parseCamera(parts.get('camera') ?? ''),
     selection: parts.get('select')?.split(','),
+    thread: whole('thread'),
+    tab: parts.get('tab') ?? undefined,
   }
   if (parts.has('token')) {
     history.replaceState(null, '', link(found))

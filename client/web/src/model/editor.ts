@@ -84,7 +84,7 @@ export class Editor {
     this.review = new Review(session)
     this.approvals = new Approvals(session, this.review)
     this.visits = new Visits(session)
-    this.plugins = new Plugins(session, this.review.round)
+    this.plugins = new Plugins(session)
     this.conflicts = new Conflicts(session, () => this.panel.value === 'conflicts')
     const shown = () =>
       this.played.peek() ?? (this.history.at.peek() === null ? null : this.history.revision.peek())
@@ -241,7 +241,7 @@ export class Editor {
     this.session.reportUndo(answer, 'There was nothing left to take back.')
   }
 
-  visit({ at, since, isSplit, camera, selection }: Place) {
+  visit({ at, since, isSplit, camera, selection, thread, tab }: Place) {
     this.stopPlaying()
     if (selection) this.select(selection)
     if (camera) this.camera.value = camera
@@ -250,6 +250,15 @@ export class Editor {
     if (since !== undefined) this.panel.value = 'history'
     if (at) inBackground(this.history.find(at))
     else inBackground(this.history.seek(null))
+    if (tab === 'history' || tab === 'build' || tab === 'conflicts') this.panel.value = tab
+    if (thread) inBackground(this.visitThread(thread))
+  }
+
+  private async visitThread(id: number) {
+    const { camera, object } = await this.review.open(id)
+    if (object) this.select([object])
+    if (camera) this.camera.value = camera
+    this.panel.value = 'comments'
   }
 
   /** To just what shows now, whatever is edited later. */

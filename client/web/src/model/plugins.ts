@@ -1,9 +1,12 @@
-import { type ReadonlySignal, signal } from '@preact/signals'
+import { signal } from '@preact/signals'
 import { newId, same } from '../api/json'
 import type { ActionAnswer, CheckReport, Id, Offer, PluginAction, Values } from '../api/types'
 import { loadLatest } from './load-latest'
 import { count, dismiss, errorText, pin, showMessage } from './messages'
 import type { Session } from './session'
+
+/** Plugins belong to the server and not to a level, so no event announces them. */
+const POLL_MS = 4000
 
 /** An action while it runs, or else what came of it. */
 interface Run {
@@ -24,21 +27,24 @@ export class Plugins {
   readonly runs = signal<Record<string, Run>>({})
   /** Whether the Plugins tab is open. */
   readonly isShown = signal(false)
-  readonly close: () => void
+  private readonly round = signal(0)
+  private readonly timer = setInterval(() => document.hidden || this.round.value++, POLL_MS)
+  private readonly stop: () => void
 
-  /** The list is fetched again whenever `polls` changes. */
-  constructor(
-    private readonly session: Session,
-    polls: ReadonlySignal<number>,
-  ) {
-    this.close = loadLatest(
-      () => session.status.value === 'online' && polls.value,
+  constructor(private readonly session: Session) {
+    this.stop = loadLatest(
+      () => session.status.value === 'online' && this.round.value,
       async (round) => {
         if (round === false) return
         const available = await session.api.json<Offer[]>('/plugins')
         if (!same(available, this.available.peek())) this.available.value = available
       },
     )
+  }
+
+  close() {
+    clearInterval(this.timer)
+    this.stop()
   }
 
   /** Does nothing while the same action is running. The run outlives the Plugins tab, and then shows as a message. */

@@ -1,80 +1,125 @@
-import { signal } from '@preact/signals'
-import type { Request } from '../api/client'
-import type { Approval, Id, Tag, Thread, Vector, Viewpoint } from '../api/types'
+import { batch, signal } from '@preact/signals'
+import type { Id, Tag, Thread, ThreadCounts, Vector, Viewpoint } from '../api/types'
+import { CommentDrafts } from './comment-drafts'
 import { loadLatest } from './load-latest'
 import type { Session } from './session'
 
-/** These are kept beside the level, and no event announces them. */
-const POLL_MS = 4000
+const PAGE = 100
+
+type Family = 'comment' | 'thread' | 'approval' | 'request' | 'tag' | 'build' | 'level'
 
 export interface Pin {
   object?: Id
   point?: Vector
 }
 
-/** Comments, tags and approvals. */
+/** Comments and tags, and word of all else that happens beside the level. */
 export class Review {
+  /** Oldest first: the newest pages, the open thread and those with an unsent reply. */
   readonly threads = signal<readonly Thread[]>([])
+  readonly counts = signal<ThreadCounts>({ open: 0, resolved: 0 })
+  readonly showsResolved = signal(false)
+  readonly limit = signal(PAGE)
   readonly tags = signal<readonly Tag[]>([])
-  readonly approvals = signal<readonly Approval[]>([])
   readonly openThread = signal<number | null>(null)
+  readonly drafts: CommentDrafts
   /** Where the comment that is being written will be pinned. */
-  readonly draft = signal<Pin | null>(null)
-  /** Counts the times that it has asked. */
-  readonly round = signal(0)
-  private readonly timer = setInterval(() => document.hidden || this.round.value++, POLL_MS)
-  private readonly stop: () => void
+  readonly draft
+  /** How many events of each family have come. */
+  private readonly heard = signal<Record<string, number>>({})
+  private readonly connections = signal(0)
+  private readonly stops: (() => void)[]
 
   constructor(private readonly session: Session) {
-    this.stop = loadLatest(
-      () => session.status.value === 'online' && this.round.value,
-      (round) => (round === false ? Promise.resolve() : this.load()),
-    )
-  }
-
-  /** A key for `loadLatest`. It changes with each activity whose kind starts with `family`, and is false offline. */
-  news(family: 'approval' | 'request' | 'tag' | 'build' | 'level'): string | false {
-    return this.session.status.value === 'online' && `${family} ${this.round.value}`
+    const { level, name } = session.welcome.peek()!
+    this.drafts = new CommentDrafts(`${level}.${name}`)
+    this.draft = this.drafts.pin
+    this.openThread.value = this.drafts.threads().at(-1) ?? null
+    const threadsKey = () =>
+      this.news('comment') &&
+      [this.news('comment'), this.news('thread'), this.showsResolved.value, this.limit.value].join()
+    this.stops = [
+      session.activity.subscribe((activity) => activity && this.hear(activity.kind.split('_')[0]!)),
+      session.status.subscribe((status) => status === 'online' && this.connections.value++),
+      loadLatest(threadsKey, async (key) => void (key && (await this.loadThreads()))),
+      loadLatest(
+        () => this.news('tag'),
+        async (news) => void (news && (this.tags.value = await session.api.json<Tag[]>('/tags'))),
+      ),
+    ]
   }
 
   close() {
-    clearInterval(this.timer)
-    this.stop()
+    this.stops.forEach((stop) => stop())
   }
 
-  private async load() {
+  /** A key for `loadLatest`. It changes with each activity whose kind starts with `family`, and is false offline. */
+  news(family: Family): string | false {
+    const isOnline = this.session.status.value === 'online'
+    return isOnline && `${this.connections.value} ${this.heard.value[family] ?? 0}`
+  }
+
+  private hear(family: string) {
+    const heard = this.heard.peek()
+    this.heard.value = { ...heard, [family]: (heard[family] ?? 0) + 1 }
+  }
+
+  private async loadThreads() {
     const { api } = this.session
-    const [threads, tags, approvals] = await Promise.all([
-      api.json<Thread[]>('/comments'),
-      api.json<Tag[]>('/tags'),
-      api.json<Approval[]>('/approvals'),
+    const query = { limit: this.limit.peek(), resolved: this.showsResolved.peek() ? undefined : false }
+    const [threads, counts] = await Promise.all([
+      api.json<Thread[]>('/comments', { query }),
+      api.json<ThreadCounts>('/comments/counts'),
     ])
-    this.threads.value = threads
-    this.tags.value = tags
-    this.approvals.value = approvals
+    // Asked for last, so that a thread which was opened meanwhile does not go from under its reader.
+    const isListed = (id: number) => threads.some((thread) => thread.id === id)
+    const kept = new Set([this.openThread.peek() ?? 0, ...this.drafts.threads()])
+    const missing = [...kept].filter((id) => id > 0 && id <= counts.open + counts.resolved && !isListed(id))
+    threads.push(...(await Promise.all(missing.map((id) => api.json<Thread>(`/comments/${id}`)))))
+    const open = this.threads.peek().filter(({ id }) => id === this.openThread.peek() && !isListed(id))
+    batch(() => {
+      this.threads.value = [...threads, ...open].sort((a, b) => a.id - b.id)
+      this.counts.value = counts
+    })
   }
 
-  private async change<Result>(path: string, request: Request) {
-    const result = await this.session.api.json<Result>(path, request)
-    this.round.value++
-    return result
+  showMore() {
+    this.limit.value += PAGE
+  }
+
+  /** Opens a thread, whichever page it is on. */
+  async open(id: number): Promise<Thread> {
+    return this.show(await this.session.api.json<Thread>(`/comments/${id}`))
+  }
+
+  private show(thread: Thread): Thread {
+    const others = this.threads.peek().filter(({ id }) => id !== thread.id)
+    batch(() => {
+      this.threads.value = [...others, thread].sort((a, b) => a.id - b.id)
+      this.openThread.value = thread.id
+    })
+    return thread
   }
 
   async comment(text: string, revision: number, camera?: Viewpoint) {
-    const body = { text, at: String(revision), camera, ...this.draft.peek() }
-    this.openThread.value = (await this.change<Thread>('/comments', { body })).id
-    this.draft.value = null
+    const body = { text: text.trim(), at: String(revision), camera, ...this.draft.peek() }
+    const thread = await this.session.api.json<Thread>('/comments', { body })
+    batch(() => {
+      this.drafts.write(this.show(thread).id, this.drafts.after('new', text))
+      this.drafts.discard()
+    })
   }
 
-  update(thread: Thread, body: { text?: string; resolved?: boolean }) {
-    return this.change(`/comments/${thread.id}`, { body })
+  async reply({ id }: Thread, text: string) {
+    await this.session.api.json(`/comments/${id}`, { body: { text: text.trim() } })
+    this.drafts.write(id, this.drafts.after(id, text))
+  }
+
+  resolve({ id }: Thread, resolved: boolean) {
+    return this.session.api.json(`/comments/${id}`, { body: { resolved } })
   }
 
   tag(name: string, at: number) {
-    return this.change(`/tags/${encodeURIComponent(name)}`, { method: 'PUT', query: { at } })
-  }
-
-  approve(at: number, note: string) {
-    return this.change('/approvals', { body: { at: String(at), note } })
+    return this.session.api.json(`/tags/${encodeURIComponent(name)}`, { method: 'PUT', query: { at } })
   }
 }

@@ -2,6 +2,7 @@ import { batch, signal } from '@preact/signals'
 import { ApiError, type Client, isOffline } from '../api/client'
 import { Socket } from '../api/socket'
 import type {
+  Activity,
   Answer,
   Call,
   Command,
@@ -58,6 +59,9 @@ export class Session {
   readonly conflictCount = signal(0)
   /** Those that have yet to be shown. */
   readonly notices = signal<readonly Notice[]>([])
+  /** The last that happened beside the level's objects, such as a comment. */
+  readonly activity = signal<Activity | null>(null)
+  readonly inboxChanges = signal(0)
 
   private readonly socket: Socket
   private readonly copy: OfflineCopy
@@ -162,7 +166,17 @@ export class Session {
     }, PRESENCE_INTERVAL_MS)
   }
 
-  private receive({ welcome, changes, ready, presence, locks, conflicts, notice }: ServerEvent) {
+  private receive({
+    welcome,
+    changes,
+    ready,
+    presence,
+    locks,
+    conflicts,
+    notice,
+    activity,
+    inbox,
+  }: ServerEvent) {
     if (welcome) {
       this.welcome.value = welcome
       this.joining = new Map()
@@ -186,6 +200,8 @@ export class Session {
     if (locks) this.locks.value = new Map(locks.map((lock) => [lock.object, lock]))
     if (conflicts !== undefined) this.conflictCount.value = conflicts
     if (notice) this.notices.value = [...this.notices.peek(), notice]
+    if (activity) this.activity.value = activity
+    if (inbox) this.inboxChanges.value++
   }
 
   private takeChanges(updates: Update[], revision: number) {

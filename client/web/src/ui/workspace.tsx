@@ -86,7 +86,7 @@ function InspectPanel({ editor }: { editor: Editor }) {
 
 function Side({ editor }: { editor: Editor }) {
   const counts: Partial<Record<Panel, number>> = {
-    comments: editor.review.threads.value.filter((thread) => !thread.resolved_by).length,
+    comments: editor.review.counts.value.open,
     conflicts: editor.conflicts.count.value,
   }
   const shown = editor.panel.value

@@ -1,43 +1,48 @@
-import { Check, History, MessageCircle, RotateCcw, X } from 'lucide-preact'
+import { Check, History, MapPin, MessageCircle, RotateCcw, X } from 'lucide-preact'
 import { useEffect, useRef, useState } from 'preact/hooks'
 import type { Thread } from '../../api/types'
 import type { Editor } from '../../model/editor'
+import { count } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
+import type { Pin } from '../../model/review'
 import { activeViewport } from '../active-viewport'
-import { Avatar, Button, Empty, Prompt, Section, classes } from '../controls'
+import { CommentBox } from '../comment-box'
+import { Avatar, Button, Empty, Section, classes } from '../controls'
 import { ActionButton } from '../shortcuts'
 
+/** A closed thread shows its first comment and this many of its last. */
+const LAST_SHOWN = 3
+
 export function Comments({ editor }: { editor: Editor }) {
-  const { review, session, history, level } = editor
-  const [showsResolved, setShowsResolved] = useState(false)
+  const { review, session } = editor
+  const { showsResolved } = review
   const draft = review.draft.value
-  const all = review.threads.value
-  const threads = all.filter(({ resolved_by }) => showsResolved || !resolved_by).toReversed()
-  const submit = (text: string) => review.comment(text, history.revision.peek(), editor.camera.peek())
+  const { open, resolved } = review.counts.value
+  const older = open + (showsResolved.value ? resolved : 0) - review.limit.value
   const tools = (
     <>
-      {all.some(({ resolved_by }) => resolved_by) && (
-        <Button label="Resolved" pressed={showsResolved} run={() => setShowsResolved(!showsResolved)} />
+      {resolved > 0 && (
+        <Button
+          label="Resolved"
+          pressed={showsResolved.value}
+          run={() => (showsResolved.value = !showsResolved.value)}
+        />
       )}
       <ActionButton editor={editor} name="comment" />
     </>
   )
   return (
     <>
-      {draft && (
-        <Section
-          title={draft.object ? `Comment on ${level.title(draft.object)}` : 'Comment on this spot'}
-          tools={<Button label="Cancel" icon={X} run={() => (review.draft.value = null)} />}
-        >
-          <Prompt key={draft} label="Comment" action="Post" focuses submit={submit} />
-        </Section>
-      )}
+      {draft && <NewThread editor={editor} pin={draft} />}
       <Section title="Threads" tools={tools}>
-        {threads.map((thread) => (
+        {review.threads.value.toReversed().map((thread) => (
           <Discussion key={thread.id} editor={editor} thread={thread} />
         ))}
+        {older > 0 && (
+          <Button label={`Show more of ${count(older, 'older thread')}`} run={() => review.showMore()} />
+        )}
       </Section>
-      {threads.length === 0 && !draft && (
+      {open === 0 && !draft && !showsResolved.value && (
         <Empty icon={MessageCircle} title="No open comments">
           <p>
             {session.may('comment')
@@ -50,9 +55,40 @@ export function Comments({ editor }: { editor: Editor }) {
   )
 }
 
+function NewThread({ editor, pin }: { editor: Editor; pin: Pin }) {
+  const { review, session, history, level, tool } = editor
+  const tools = (
+    <>
+      <Button
+        label="Move the pin"
+        icon={MapPin}
+        pressed={tool.value === 'comment'}
+        run={() => (tool.value = 'comment')}
+      />
+      <Button label="Cancel" icon={X} run={() => review.drafts.discard()} />
+    </>
+  )
+  return (
+    <Section
+      title={pin.object ? `Comment on ${level.title(pin.object)}` : 'Comment on this spot'}
+      tools={tools}
+    >
+      <CommentBox
+        api={session.api}
+        label="Comment"
+        action="Post"
+        text={review.drafts.text('new')}
+        onText={(text) => review.drafts.write('new', text)}
+        focusKey={pin}
+        submit={(text) => review.comment(text, history.revision.peek(), editor.camera.peek())}
+      />
+    </Section>
+  )
+}
+
 function Discussion({ editor, thread }: { editor: Editor; thread: Thread }) {
   const { review, session, history, level } = editor
-  const { id, object, camera, revision, resolved_by } = thread
+  const { id, object, camera, revision, resolved_by, comments } = thread
   const isOpen = review.openThread.value === id
   const element = useRef<HTMLElement>(null)
   useEffect(() => void (isOpen && element.current?.scrollIntoView({ block: 'nearest' })), [isOpen])
@@ -65,6 +101,12 @@ function Discussion({ editor, thread }: { editor: Editor; thread: Thread }) {
     visit()
     return history.seek(revision)
   }
+  const resolve = () => {
+    // The button would keep the keyboard from a reply that is half typed.
+    if (review.drafts.text(id)) element.current?.querySelector('textarea')?.focus()
+    return review.resolve(thread, !resolved_by)
+  }
+  const folded = isOpen ? 0 : Math.max(0, comments.length - 1 - LAST_SHOWN)
   return (
     <article
       class={classes('thread', isOpen && 'open', resolved_by && 'resolved')}
@@ -81,22 +123,40 @@ function Discussion({ editor, thread }: { editor: Editor; thread: Thread }) {
           <Button
             label={resolved_by ? 'Reopen' : 'Resolve'}
             icon={resolved_by ? RotateCcw : Check}
-            run={() => review.update(thread, { resolved: !resolved_by })}
+            run={resolve}
           />
         )}
       </header>
-      {thread.comments.map(({ author, time, text }, index) => (
+      {comments.toSpliced(1, folded).map(({ author, time, text, mentions = [] }, index) => (
         <div class="comment" key={index}>
           <Avatar name={author} />
           <span class="faint">
             {author} · {formatTime(time)}
+            {mentions.length > 0 && ` · to ${mentions.join(', ')}`}
+            {index === 1 && folded > 0 && ` · after ${count(folded, 'other comment')}`}
           </span>
           <p>{text}</p>
         </div>
       ))}
-      {isOpen && session.may('comment') && (
-        <Prompt label="Reply" action="Send" submit={(text) => review.update(thread, { text })} />
-      )}
+      {session.may('comment') && <Reply editor={editor} thread={thread} isOpen={isOpen} />}
     </article>
+  )
+}
+
+function Reply({ editor, thread, isOpen }: { editor: Editor; thread: Thread; isOpen: boolean }) {
+  const { review, session } = editor
+  const text = review.drafts.text(thread.id)
+  const [wasBeingTyped] = useState(isOpen && text !== '' && !review.draft.peek())
+  if (!isOpen && !text) return null
+  return (
+    <CommentBox
+      api={session.api}
+      label="Reply"
+      action="Send"
+      text={text}
+      onText={(text) => review.drafts.write(thread.id, text)}
+      focusKey={wasBeingTyped && isOpen}
+      submit={(text) => review.reply(thread, text)}
+    />
   )
 }
