@@ -5,6 +5,7 @@ import { count } from '../model/messages'
 import { save } from '../model/transfer'
 import { copyText } from './clipboard'
 import { Avatar, Button, Menu } from './controls'
+import { InboxButton } from './inbox'
 import { Branches } from './panels/branches'
 import { ActionButton } from './shortcuts'
 
@@ -40,6 +41,7 @@ export function TopBar({ editor }: { editor: Editor }) {
       <ActionButton editor={editor} name="undo" />
       <ActionButton editor={editor} name="redo" />
       <People editor={editor} />
+      <InboxButton client={session.client} session={session} />
       <Button label="Copy link" icon={Link} worded run={share} />
       <Menu label="More" icon={Ellipsis} leftward>
         <Button label="Export glTF" icon={Download} worded run={download} />
