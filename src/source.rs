@@ -128,7 +128,7 @@ pub fn find_each(level: &Level, texts: &[String]) -> Result<Vec<Id>> {
 }
 
 /// A name may have slashes of its own, so the path is matched from its end and never split.
-fn has_path(level: &Level, id: Id, mut path: &str) -> bool {
+pub fn has_path(level: &Level, id: Id, mut path: &str) -> bool {
     for id in [id].into_iter().chain(level.ancestors(id)) {
         match path.strip_suffix(level.name(id)) {
             Some("") => return true,

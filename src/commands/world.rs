@@ -23,13 +23,15 @@ use super::{Context, editing::print_answer, numbers};
 use crate::{
     files, level_file,
     output::Progress,
-    source::{Loaded, find_object},
+    source::{Loaded, find_object, has_path},
 };
 
 /// The live object of one of these kinds that `text` names or, with no text, the only one that there is.
 fn find(level: &Level, kinds: &[Kind], text: Option<&str>) -> Result<Id> {
     let mut all: Vec<_> = kinds.iter().flat_map(|kind| level.of_kind(*kind)).collect();
-    all.retain(|(id, it)| text.is_none_or(|text| it.name() == text || text.trim().parse().ok() == Some(*id)));
+    all.retain(|(id, _)| {
+        text.is_none_or(|text| has_path(level, *id, text) || text.trim().parse().ok() == Some(*id))
+    });
     // Deleting a node leaves its terrain as an asset, which nobody means while another is in the level.
     let is_placed = |(id, _): &(Id, _)| kinds == [Kind::Terrain] && level.users(*id).next().is_some();
     if all.iter().any(is_placed) {

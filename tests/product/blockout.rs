@@ -56,3 +56,23 @@ async fn the_server_describes_when_fields_apply_and_gives_the_geometry_of_shapes
     assert_eq!((stairs.triangles().len(), stairs.bounds().unwrap()[1]), (20, [1.0, 3.0, 2.0]));
     assert_eq!(get("shapes/cylinder?sides=100000").await.0, 400);
 }
+
+#[tokio::test]
+async fn a_duplicated_terrain_has_the_same_instances_until_one_is_changed() {
+    let server = Server::start();
+    server.create("land", &[]).await;
+    server.run_line("terrain create land Meadow").text();
+    server.run_line("edit land add --set name=Post --set shape=box").text();
+    server.run_line("edit land make-prefab Post").text();
+    server.run_line("scatter create land Posts --source Post --coverage 1 --density 0.001").text();
+    server.run_line("edit land duplicate Meadow --set name=Copy").text();
+    let list = |terrain: &str| server.run_line(&format!("scatter list land {terrain}/Posts --json")).json();
+    let before = list("Meadow");
+    assert_eq!(list("Copy"), before);
+
+    server.run_line("scatter set land Copy/Posts --height-offset -0.5").text();
+
+    assert_eq!(list("Copy")[0]["translation"][1], -0.5);
+    assert_eq!(list("Meadow"), before);
+    server.run_line("scatter list land Posts").fails_with("give a path");
+}
