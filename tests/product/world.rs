@@ -6,9 +6,11 @@ use serde_json::json;
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
 use setdress_model::{Command, Edit, Id, Kind, Value, field};
 use setdress_pack::{Kind as Entry, Mounts, Pack};
-use setdress_sdk::{Client, Remote, api::Code, api::Role};
+use setdress_sdk::api::{Call, Code, Presence, Reply, Role, WorldManifest};
+use setdress_sdk::{Client, Remote};
 
 use crate::harness::{CommandOutput, Server, apply, current, id, upload};
+use crate::socket::{Socket, request};
 
 fn height(server: &Server, place: &str) -> f64 {
     server.run_line(&format!("terrain height {place} --json")).json()[0]["height"].as_f64().unwrap()
@@ -182,6 +184,54 @@ async fn a_draft_shows_what_the_edit_will_give_and_changes_nothing() {
     assert!(remote.world_data(Some(&at), &[old]).await.unwrap()[0].is_some());
     let orphan = Edit::new("", [Command::add(Kind::Stroke)]);
     assert_eq!(remote.draft_world(&orphan).await.unwrap_err().code(), Some(Code::Invalid));
+}
+
+#[tokio::test]
+async fn a_new_road_shows_in_the_preview_of_a_terrain_with_one_layer() {
+    let server = Server::start();
+    server.create("vale", &[]).await;
+    let bare_pixels = |line: &str| {
+        for line in [line, "export vale -o vale.json", "preview vale.json -o shot.png --size 160x100"] {
+            server.run_line(line).text();
+        }
+        let picture = image::open(server.path("shot.png")).unwrap().into_rgb8();
+        picture.pixels().filter(|it| it[1] / 2 <= it[0]).count()
+    };
+    server.run_line("terrain create vale Hills --size 33").text();
+    let before = bare_pixels("terrain layer vale Grass --color 0,0.4,0");
+    assert!(bare_pixels("road vale Lane -p -15,0 -p 15,0") > before + 100);
+}
+
+#[tokio::test]
+async fn anyone_can_watch_a_draft_that_an_editor_shows() {
+    let server = Server::start();
+    let terrain = vale(&server).await.world(None).await.unwrap().terrains[0].id;
+    let (ada, val) = (server.invite("ada", Role::Editor).await, server.invite("val", Role::Viewer).await);
+    let (mut drawing, mut watching) = (Socket::thin(&ada, "vale").await, Socket::thin(&val, "vale").await);
+    let showing = |draft| Call::Presence(Presence { draft, ..Presence::default() });
+    let raise = stroke(terrain, 90, 6).commands;
+    let refused = watching.call(showing(raise.clone())).await.unwrap();
+    assert!(matches!(refused, Reply::Refused(problem) if problem.code == Code::Forbidden));
+    let refused = drawing.call(showing(vec![raise[0].clone(); 10_000])).await.unwrap();
+    assert!(matches!(refused, Reply::Refused(problem) if problem.code == Code::TooLarge));
+
+    drawing.call(showing(raise)).await.unwrap();
+    let Reply::Peers(peers) = watching.call(Call::Peers).await.unwrap() else { panic!("no peers") };
+    let watch = async |peers: &str| {
+        let path = format!("/api/levels/vale/world/draft?peers={peers}");
+        request(&server, val.token(), reqwest::Method::GET, &path, "").await
+    };
+    let peak = async || {
+        let text = watch(&peers[0].peer.to_string()).await.text().await.unwrap();
+        serde_json::from_str::<WorldManifest>(&text).unwrap().terrains[0].tiles[1].high
+    };
+    let flat = server.owner().level("vale").world(None).await.unwrap().terrains[0].tiles[1].high;
+    assert!(peak().await == 6.0 && flat < 6.0);
+    // A draft that cannot be made is its author's problem alone.
+    drawing.call(showing(vec![Command::add(Kind::Stroke)])).await.unwrap();
+    assert_eq!(peak().await, flat);
+    assert_eq!(watch("ada").await.status(), 400);
+    assert_eq!(watch("1,2,3,4,5,6,7,8,9").await.status(), 413);
 }
 
 #[tokio::test]

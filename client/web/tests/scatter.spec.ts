@@ -66,7 +66,7 @@ test('a prefab is scattered on any surface, and follows edits to the prefab', as
     { 'Pole.glb': prop() },
     await ada.spot([5, 0, -5]),
   )
-  await expect(ada.row('Pole')).toBeVisible()
+  await expect(ada.row('Pole')).toHaveAttribute('aria-selected', 'true')
   await ada.page.keyboard.press('3')
   await ada.button('Add a scatter').click()
   await ada.button('On any surface').click()

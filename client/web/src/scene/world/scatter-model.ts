@@ -36,6 +36,8 @@ export class ScatterModel {
   readonly middle: number
   readonly radius: number
   readonly top: number
+  /** How far its shaders, such as wind, may move a vertex, in the world. */
+  readonly sway: number
   readonly triangles: number
   readonly sprite: three.ShaderMaterial
   /** For each part, as it is and mirrored. */
@@ -57,6 +59,7 @@ export class ScatterModel {
     for (const { shape, matrix } of parts)
       bounds.union(shape.geometry.boundingBox!.clone().applyMatrix4(matrix))
     const size = bounds.isEmpty() ? new three.Vector3() : bounds.max.clone().max(bounds.min.clone().negate())
+    this.sway = Math.max(0, ...parts.map(({ appearance }) => appearance.shader?.reach ?? 0))
     this.top = bounds.max.y
     this.middle = bounds.getCenter(new three.Vector3()).y
     this.radius = size.setY(bounds.getSize(new three.Vector3()).y / 2).length()

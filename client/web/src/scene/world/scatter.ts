@@ -133,7 +133,7 @@ export class PlacedScatter {
         const reach = model.reach * this.scale
         for (let index = start; most * model.reach >= least && index < end; index++) {
           const { x, y, z } = position.fromArray(cluster.translations, 3 * index).applyMatrix4(this.world)
-          const pixels = view.pixels(x, y, z, reach * cluster.scales[index]!)
+          const pixels = view.pixels(x, y, z, reach * cluster.scales[index]! + model.sway)
           if (pixels >= least) visit(model, pixels, cluster, index)
         }
       }

@@ -34,9 +34,13 @@ export function SharedTerrain({ editor, id, node }: Props & { node?: Id }) {
   const { level, toolState } = editor
   void level.version.value
   const isInLevel = (node: Id) => level.get(level.ancestors(node).at(-1) ?? node)?.kind === 'node'
-  const nodes = toolState.nodesOf(id).filter(isInLevel)
+  const nameOf = (node: Id) => level.title(level.get(node)?.instance ?? node)
+  const nodes = toolState
+    .nodesOf(id)
+    .filter(isInLevel)
+    .sort((a, b) => nameOf(a).localeCompare(nameOf(b)))
   if (nodes.length < 2) return null
-  const named = nodes.slice(0, NODES_NAMED).map((node) => level.title(level.get(node)?.instance ?? node))
+  const named = nodes.slice(0, NODES_NAMED).map(nameOf)
   const names = new Intl.ListFormat('en').format(
     nodes.length > NODES_NAMED ? [...named, count(nodes.length - NODES_NAMED, 'other')] : named,
   )
