@@ -20,13 +20,13 @@ FINGERPRINT = PRIVATE + "shape_fingerprint"
 
 def path(target: Fields) -> str:
     """Where the server has the geometry."""
-    query = {name: target[name] for name in ("steps", "sides") if name in target}
+    query: Fields = {name: target[name] for name in ("steps", "sides") if name in target}
     query["size"] = ",".join(map(str, target.get("size", [1, 1, 1])))
     return f"/api/shapes/{quote(target['shape'], safe='')}?{urlencode(query)}"
 
 
 def is_shape(data: Block | None) -> bool:
-    return isinstance(data, bpy.types.Mesh) and SHOWN in data
+    return isinstance(data, bpy.types.Mesh) and data.get(SHOWN) is not None
 
 
 def new_mesh() -> Mesh:
@@ -37,11 +37,11 @@ def new_mesh() -> Mesh:
     return mesh
 
 
-def _is_edited(mesh: Mesh) -> bool:
+def _is_edited(mesh: Block) -> bool:
     return FINGERPRINT in mesh and mesh[FINGERPRINT] != meshes.fingerprint(mesh)
 
 
-def read(mesh: Mesh, reading: Reading) -> None:
+def read(mesh: Block, reading: Reading) -> None:
     reading.fields |= json.loads(mesh[SHOWN])
     reading.keep("mesh")
     if mesh.is_editmode or _is_edited(mesh):
