@@ -5,8 +5,8 @@ import { type ShaderAnswer, type ShaderCode, type VariantChoice, compileShader }
 import type { Session } from './session'
 import { storage } from './storage'
 
-/** Of each variant. */
-const VERSIONS_KEPT = 4
+/** Of each variant, for undo and the timeline: those that were last fetched. */
+export const VERSIONS_KEPT = 8
 
 /** Answers by the JSON of their code, the latest last. */
 type Kept = [string, ShaderAnswer][]
@@ -33,5 +33,3 @@ export async function compiledShader(
     throw error
   }
 }
-
-export async function forgetCompiledShaders() {}

@@ -12,13 +12,6 @@ const AT_ONCE = 24
 /** How PNG, JPEG and WebP begin. A browser decodes more, but the worker does not. */
 const IMAGE_SIGNATURE = /^(\x89PNG|\xff\xd8\xff|RIFF.{4}WEBP)/s
 
-/** A texture's image in a form that browsers decode. */
-export async function imageFile(api: Client, hash: string): Promise<Blob> {
-  const file = await api.blob(`/blobs/${hash}`)
-  const isKtx2 = (await file.slice(1, 7).text()) === 'KTX 20'
-  return isKtx2 ? api.blob(`/blobs/${hash}/transcoded.png`) : file
-}
-
 async function decodeImage(file: Blob): Promise<TextureSource<ImageBitmap>> {
   const start = String.fromCharCode(...new Uint8Array(await file.slice(0, 12).arrayBuffer()))
   if (!IMAGE_SIGNATURE.test(start)) throw new Error('its image is not PNG, JPEG, WebP or KTX2')

@@ -6,7 +6,7 @@ import { ApiError } from '../../api/client'
 import type { Fields, Id, Values } from '../../api/types'
 import type { ShaderCode, VariantChoice } from '../../api/worker'
 import { getOrInsert } from '../../model/collections'
-import { compiledShader } from '../../model/compiled-shaders'
+import { VERSIONS_KEPT, compiledShader } from '../../model/compiled-shaders'
 import type { Level } from '../../model/level'
 import { errorText } from '../../model/messages'
 import type { Session } from '../../model/session'
@@ -15,8 +15,6 @@ import { FrameResources } from './frame'
 import { sleep } from './sleep'
 import { ShaderVariant } from './variant'
 
-/** How many versions of one variant stay linked, for undo and the timeline. */
-const VERSIONS_KEPT = 8
 const RETRY_MS = 2000
 /** Frames are few while anything is pending, so a busy worker counts for no longer than this. */
 const PENDING_MS = 1500
@@ -31,9 +29,11 @@ interface Entry {
   /** Whether it has an answer that will not change. */
   isSettled: boolean
   isDropped?: boolean
+  /** When a material last took it. */
+  usedAt: number
 }
 
-/** By the JSON of their code, the one that was last asked for last. */
+/** By the JSON of their code, oldest first. They go when the browser's storage lets them go. */
 type Versions = Map<string, Entry>
 
 const codes = new WeakMap<Fields, { current: string; lastGood?: string }>()
@@ -95,10 +95,13 @@ export class ShaderLibrary {
     for (const code of lastGood ? [current, lastGood] : [current]) {
       const entry = this.entryOf(versions, code, choice)
       uses(entry.key)
+      entry.usedAt = performance.now()
       if (entry.variant) return entry.variant
       if (entry.isSettled) continue
       // Until it comes, the likest that has been drawn stands in, so that an edit does not flash.
-      const others = [...variants.values(), versions].flatMap((other) => [...other.values()])
+      const byUse = (other: Versions) =>
+        [...other.values()].sort((first, second) => first.usedAt - second.usedAt)
+      const others = [...variants.values(), versions].flatMap(byUse)
       const standIn = others.findLast(({ variant }) => variant?.isTerrainLayer === isTerrainLayer)
       if (standIn) uses(standIn.key)
       return standIn?.variant
@@ -132,13 +135,11 @@ export class ShaderLibrary {
   }
 
   private entryOf(versions: Versions, code: string, choice: string): Entry {
-    let entry = versions.get(code)
-    if (!entry) {
-      const made = (entry = { key: `shader ${this.entryCount++}`, isSettled: false })
-      const load = () => this.load(made, JSON.parse(code) as ShaderCode, JSON.parse(choice) as VariantChoice)
-      this.blobs.enqueue(() => Promise.race([load(), sleep(PENDING_MS)]))
-    }
-    versions.delete(code)
+    const known = versions.get(code)
+    if (known) return known
+    const entry = { key: `shader ${this.entryCount++}`, isSettled: false, usedAt: 0 }
+    const load = () => this.load(entry, JSON.parse(code) as ShaderCode, JSON.parse(choice) as VariantChoice)
+    this.blobs.enqueue(() => Promise.race([load(), sleep(PENDING_MS)]))
     versions.set(code, entry)
     for (const [oldCode, old] of [...versions].slice(0, -VERSIONS_KEPT)) {
       versions.delete(oldCode)
