@@ -1,0 +1,1 @@
+//! Being told, when levels and connections are on different servers.
