@@ -194,6 +194,17 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
     expect(await names(server, 'yard', 'texture')).toEqual(['ash', 'chalk', 'coal'])
   })
 
+  await test.step("a texture's image is replaced, but not by what is none", async () => {
+    await ada.button('Textures').click()
+    await tile(ada, 'ash').click()
+    const imageOf = async (name: string) => (await server.find('yard', name, 'texture'))?.image
+    await writeFiles({ 'cut.png': grey(1).subarray(0, 40) })
+    await choosePath(ada, 'Replace the image', 'cut.png')
+    await expect(ada.messages).toContainText(/cut.png: it cannot be read/i)
+    await choosePath(ada, 'Replace the image', 'coal.png')
+    await expect.poll(() => imageOf('ash')).toBe(await imageOf('coal'))
+  })
+
   await test.step('a terrain gets a layer', async () => {
     await server.run('terrain', 'create', 'yard', 'Meadow', '--size', '9')
     await dragIn(ada, ada.row('Meadow'), 'coal.png')
@@ -201,8 +212,12 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
   })
 })
 
-test('the list starts an empty level, and shows unsent edits with the server or without', async ({ server, join }) => {
-  await server.call('/levels/yard', undefined, { method: 'DELETE' })
+test('the list starts an empty level, and shows unsent edits with the server or without', async ({
+  server,
+  join,
+}) => {
+  await server.close()
+  await server.start()
   const ada = await join('Ada', 'editor', '')
   await ada.type('Name of your first level', 'first')
   await ada.ready()
@@ -214,7 +229,6 @@ test('the list starts an empty level, and shows unsent edits with the server or 
   await ada.page.getByRole('link', { name: 'Levels' }).click()
   const card = ada.page.getByRole('link', { name: /^first/ })
   await expect(card).toContainText('1 unsent edit')
-  await ada.page.screenshot({ path: '/tmp/w/run/files/a.png' }) //DEBUG
   await server.start()
   await ada.button('Try again').click()
   await expect(card).toContainText(/1 unsent edit.*Ada/)

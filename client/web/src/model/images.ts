@@ -26,7 +26,10 @@ export function setImage(editor: Editor, file: File, ids: Id[], path: string) {
 
 /** Gives textures another image, and so all that uses them. */
 export async function replaceImage(editor: Editor, file: File, textures: Id[]) {
-  const image = await editor.session.api.json<string>('/blobs', { body: file })
+  const { api } = editor.session
+  // The importer refuses a broken image by the file's name, where the edit could name only its hash.
+  await api.json('/import', { query: { name: file.name, dry_run: true }, body: file })
+  const image = await api.json<string>('/blobs', { body: file })
   setFields(editor, textures, () => ({ image }))
 }
 
