@@ -105,7 +105,9 @@ impl Cook {
         }
         let loaded = self.source.load(context).await?;
         if let Some(remote) = &loaded.remote {
-            check(remote, loaded.revision).await?;
+            if let Err(error) = check(remote, loaded.revision).await {
+                return Err(self.reported(remote, loaded.revision, error).await);
+            }
         }
         let (output, runtime) = (self.output.clone(), Handle::current());
         let report =
@@ -116,6 +118,15 @@ impl Cook {
                 (indicatif::DecimalBytes(report.bytes as u64), counted(report.summary.shaders, "shader"));
             [format!("Wrote {}: {what} for {}, {size}, with {shaders}.", output.display(), report.profile)]
         })
+    }
+
+    /// Tells the server's webhooks of a failure, if the token may.
+    async fn reported(&self, remote: &Remote, revision: u64, error: anyhow::Error) -> anyhow::Error {
+        let profile = self.profile.unwrap_or(Profile::DESKTOP).name;
+        if let Err(refusal) = remote.report_failed_build(revision, profile, &format!("{error:#}")).await {
+            tracing::debug!(%refusal, "the server was not told of the failure");
+        }
+        error
     }
 
     fn check_output(&self) -> Result<()> {
@@ -147,7 +158,10 @@ impl Cook {
         };
         let origin =
             || if remote.is_some() { format!("revision {revision}") } else { self.source.level.clone() };
-        let cooked = cooker.cook(&level, &blob).with_context(origin)?;
+        let cooked = cooker.cook(&level, &blob).with_context(origin).map_err(|error| match &remote {
+            Some(remote) => runtime.block_on(self.reported(remote, revision, error)),
+            None => error,
+        })?;
         if let Some(Approval { content: approved, .. }) = approval {
             let (content, name, profile) = (cooked.content().to_string(), &self.source.level, profile.name);
             ensure!(

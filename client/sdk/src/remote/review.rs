@@ -5,7 +5,7 @@ use reqwest::Method;
 use super::Remote;
 use crate::{
     Result,
-    api::{NewThread, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate},
+    api::{Code, NewThread, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate},
 };
 
 impl Remote {
@@ -38,6 +38,12 @@ impl Remote {
     /// The accounts that a comment can mention.
     pub async fn people(&self) -> Result<Vec<String>> {
         self.get(&["people"], &()).await
+    }
+
+    /// Has the server announce a build that failed on this machine.
+    pub async fn report_failed_build(&self, revision: u64, profile: &str, cause: &str) -> Result<()> {
+        let request = self.request(Method::POST, &["failed-builds", profile]).query(&[("at", revision)]);
+        self.client.json(request.json(&Code::Failed.because(cause))).await
     }
 
     pub async fn comment(&self, thread: &NewThread) -> Result<Thread> {

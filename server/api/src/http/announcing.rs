@@ -1,14 +1,38 @@
 //! Announcing what a request has done.
 
-use setdress_protocol::api::{Code, Happening, Problem};
+use axum::{Json, extract::Request};
+use setdress_protocol::api::{AtQuery, Code, Edge, Happening, Problem, Right, check_name};
 use setdress_store::blocking;
+use utoipa_axum::routes;
 
-use super::extract::LevelContext;
+use super::{
+    JsonResult, Routes,
+    extract::{LevelContext, Query},
+};
 use crate::activity::Audience;
 
 /// The space of the records that hold each level's last failed build.
 const FAILED_BUILD: &str = "failed build";
 const MAX_CAUSE_BYTES: usize = 16 << 10;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(failed_build))
+}
+
+/// Announces that a build of a state failed on the caller's machine.
+#[utoipa::path(post, path = "/api/levels/{level}/failed-builds/{profile}", params(("level" = String, Path), ("profile" = String, Path), AtQuery), request_body = Problem, responses((status = 200)))]
+async fn failed_build(
+    context: LevelContext,
+    Query(query): Query<AtQuery>,
+    request: Request,
+) -> JsonResult<()> {
+    let problem = context.json(Right::Comment, request).await?;
+    let profile: String = context.parameter("profile")?;
+    check_name("profile", &profile)?;
+    let revision = context.read(move |view| view.find(query.at.as_deref(), Edge::End)).await?;
+    context.announce_failed_build(revision, &profile, &problem).await;
+    Ok(Json(()))
+}
 
 impl LevelContext {
     /// Tells the level's open pages, the webhooks, and the inboxes of `audience` and of whoever is mentioned.
