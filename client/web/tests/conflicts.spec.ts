@@ -22,9 +22,9 @@ test('a held delete, group and prefab are one conflict each', async ({ server, t
   await expect(ada.page.getByRole('tab', { name: 'Conflicts' })).toHaveText('Conflicts3')
   await ada.tab('Conflicts')
   await expect(cards.locator('.sentence')).toHaveText([
-    'Your delete of Shed was held: someone else has changed it or added to it.',
-    /^Your group of (Crate and Barrel|Barrel and Crate) was held: Barrel is deleted\.$/,
-    'Your prefab of Lantern was held: someone else moved Lantern.',
+    'Your delete of Shed was held: Bo has changed it.',
+    /^Your group of (Crate and Barrel|Barrel and Crate) was held: Bo has deleted Barrel\.$/,
+    'Your prefab of Lantern was held: Bo has changed it.',
   ])
   await cards.nth(1).getByRole('button', { name: 'Use mine' }).click()
   await expect(cards).toHaveCount(2)
@@ -49,7 +49,7 @@ test('a node that was added to a deleted one, and then changed, is one conflict'
   await team.online()
   await ada.tab('Conflicts')
   await expect(ada.page.locator('.conflict')).toContainText([
-    'Your addition of Jar was held: Shed is deleted.',
+    'Your addition of Jar was held: Bo has deleted Shed.',
   ])
   await expect(ada.page.locator('.conflict')).toHaveCount(1)
   await ada.button('Use mine').click()
@@ -74,7 +74,7 @@ for (const [choice, stays] of [
     await team.online()
     await ada.tab('Conflicts')
     await expect(ada.page.locator('.conflict button')).toHaveText([
-      'Moss was deleted, and is back because this change uses it.',
+      'Bo had deleted Moss. It is back, because this change uses it.',
       'Delete it again',
       'Keep it',
     ])
@@ -92,7 +92,7 @@ test('an undo says what stayed, and why', async ({ team }) => {
   await bo(move(ids.Crate, [-5, 0.5, 0]))
   await ada.button('Undo').click()
   await expect(ada.messages).toHaveText(
-    'The translation of Crate stayed as it is: someone else has changed it.',
+    'The translation of Crate stayed as it is: Bo has changed it.',
   )
 
   await ada.row('Barrel').click({ modifiers: ['Control'] })
@@ -103,7 +103,7 @@ test('an undo says what stayed, and why', async ({ team }) => {
   await expect(ada.row('Stores')).toBeVisible()
   await ada.button('Undo').click()
   await expect(ada.messages).toContainText(
-    'Stores stayed: someone else has changed it or added to it. See Conflicts.',
+    'Stores stayed: Bo has changed it.See conflicts',
   )
   await ada.tab('Conflicts')
   await expect(ada.page.locator('.conflict .sentence')).toHaveText([/^Your ungrouping of Stores was held/])
@@ -178,8 +178,8 @@ test('the preview of a merge names the conflicts that it will make', async ({ se
   await ada.button('Compare draft').click()
   const preview = ada.page.getByRole('alert')
   await expect(preview).toContainText('It would make 2 conflicts')
-  await expect(preview).toContainText('The delete of Shed: someone else')
-  await expect(preview).toContainText('The change to the translation of Crate: someone else has changed it.')
+  await expect(preview).toContainText('The delete of Shed: Bo has added Jar.')
+  await expect(preview).toContainText('The change to the translation of Crate: Bo has changed it.')
   await ada.button('Merge into yard').click()
   await expect(ada.page.getByRole('tab', { name: 'Conflicts' })).toHaveText('Conflicts2')
 })

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises'
 import { join as joinPath } from 'node:path'
-import { expect, test } from './fixtures'
+import { expect, near, test } from './fixtures'
 
 const NAMING = joinPath(import.meta.dirname, '../../../examples/plugins/naming')
 const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
@@ -25,6 +25,7 @@ test("a plugin's findings lead to their objects, and its action is one step of u
   await ada.page.locator('.findings .error button').click()
   await expect(ada.row('Crate')).toHaveAttribute('aria-selected', 'true')
   await ada.button('Run').click()
+  await expect(ada.page.locator('p.said')).toHaveText('Found 1 name to mend. Changed 1 object.')
   await expect.poll(() => server.find('yard', 'Crate')).toBeDefined()
   await ada.button('Check').click()
   await expect(ada.page.getByRole('tabpanel')).toContainText('passes')
@@ -80,4 +81,56 @@ test('an action gets its parameters and the selection, and its failure shows as 
   }
   await expect(ada.page.getByRole('heading', { name: MARKUP })).toBeVisible()
   await expect(ada.page.locator('img[src=x], b:text-is("bold")')).toHaveCount(0)
+})
+
+test('a run outlives the tab, with its Stop and its failure, and cannot be started twice', async ({
+  server,
+  join,
+}, info) => {
+  const folder = info.outputPath('slow')
+  const actions = [
+    { name: 'wait', title: 'Wait' },
+    { name: 'fail', title: 'Fail' },
+  ]
+  const script = 'grep -q fail && { sleep 3; echo out of paint >&2; exit 3; }; sleep 50'
+  const manifest = { format: 1, name: 'slow', version: '1', command: ['sh', '-c', script], actions }
+  await mkdir(folder)
+  await writeFile(joinPath(folder, 'plugin.json'), JSON.stringify(manifest))
+  await server.run('plugin', 'install', folder)
+  const ada = await join('Ada', 'editor')
+  await ada.tab('Plugins')
+  await ada.button('Run').first().click()
+  await ada.tab('Inspect')
+  await expect(ada.messages).toHaveText('Running Wait…Stop')
+  await ada.tab('Plugins')
+  await expect(ada.button('Run').first()).toBeDisabled()
+  await ada.button('Stop').click()
+  await expect(ada.page.getByRole('tabpanel')).toContainText('Stopped.')
+
+  await ada.button('Run').last().dispatchEvent('click')
+  await ada.page.getByRole('tab', { name: 'Inspect' }).dispatchEvent('click')
+  await expect(ada.messages).toContainText(/Fail: .*out of paint/s)
+  await ada.tab('Plugins')
+  await expect(ada.page.getByRole('alert')).toContainText('out of paint')
+})
+
+test('a finding in a prefab leads to its node, and a mend that is held claims nothing', async ({ server, join }) => {
+  const lantern = await server.find('yard', 'Lantern')
+  await server.edit('yard', [
+    { op: 'make_prefab', id: lantern!.id },
+    { op: 'update', id: lantern!.id, set: { name: 'Wick ', translation: [40, 0, 0] } },
+  ])
+  await server.run('plugin', 'install', NAMING)
+  const ada = await join('Ada', 'editor')
+  const panel = ada.page.getByRole('tabpanel')
+  await ada.tab('Plugins')
+  await ada.button('Check').click()
+  await ada.page.locator('.findings .error button').click()
+  await expect(ada.row('Wick')).toHaveAttribute('aria-selected', 'true')
+  const target = () => ada.page.evaluate(() => window.setdress!.editor.camera.value!.target)
+  await expect.poll(target).toEqual(near(...(await ada.drawnAt('Wick '))!))
+
+  await server.call('/levels/yard/locks', { objects: [lantern!.id] })
+  await ada.button('Run').click()
+  await expect(panel.locator('p.said')).toHaveText('Nothing changed. What the plugin did waits under Conflicts.')
 })

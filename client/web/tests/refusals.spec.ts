@@ -35,7 +35,7 @@ test('a queued move of a node and of a deleted part lands for one, and is held f
   expect((await server.find('yard', 'Crate'))?.translation).toEqual([-3, 3, 0])
   await ada.tab('Conflicts')
   await expect(ada.page.locator('.conflict')).toContainText([
-    'Your change to a part of Shed was held: Door is deleted.',
+    'Your change to a part of Shed was held: Bo has deleted Door.',
   ])
   await ada.button('Use mine').click()
   await expect.poll(() => at('Door')).toEqual([0, 3, -4])
@@ -48,9 +48,8 @@ test('a queued edit that is refused is kept with its cause, and holds up no othe
   const { ada, ids, bo } = team
   const cards = ada.page.locator('.conflict')
   await team.offline()
-  // The first is queued and does not show, so nothing stops the second.
   await ada.row('Crate').dragTo(ada.row('Shed'))
-  await ada.row('Shed').dragTo(ada.row('Crate'))
+  await submit(ada, { op: 'reparent', id: ids.Shed, parent: ids.Crate })
   await submit(ada, { op: 'update', id: ids.Barrel, set: { scale: 'big' } })
   await ada.row('Lantern').click()
   await ada.type('Name', 'Lamp')
