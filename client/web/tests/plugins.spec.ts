@@ -128,7 +128,12 @@ test('a finding in a prefab leads to its node, and a mend that is held claims no
   await ada.page.locator('.findings .error button').click()
   await expect(ada.row('Wick')).toHaveAttribute('aria-selected', 'true')
   const target = () => ada.page.evaluate(() => window.setdress!.editor.camera.value!.target)
-  await expect.poll(target).toEqual(near(...(await ada.drawnAt('Wick '))!))
+  await expect.poll(target).toEqual(near(40, 0, 0))
+  await ada.button('Done').click()
+  await ada.row('Crate').click()
+  await expect(ada.row('Crate')).toHaveAttribute('aria-selected', 'true')
+  await ada.page.keyboard.press('Escape')
+  await ada.tab('Plugins')
 
   await server.call('/levels/yard/locks', { objects: [lantern!.id] })
   await ada.button('Run').click()

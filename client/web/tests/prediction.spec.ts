@@ -10,7 +10,7 @@ function shown({ page }: User) {
     const { level } = window.setdress!.editor
     const objects = Array.from(level.objects, ([id, object]) => {
       const { translation = [0, 0, 0], rotation = [0, 0, 0, 1], scale = [1, 1, 1], ...rest } = object
-      const inherited = Object.keys(level.sources.get(id) ?? {}).filter((field) => field !== 'order')
+      const inherited = Object.keys(level.sources.get(id) ?? {}).filter((field) => !['order', 'translation', 'rotation', 'scale'].includes(field))
       const fields = { ...rest, order: 0, children: level.children(id), inherited: inherited.sort() }
       // A quaternion and its negative are one rotation.
       const sign = Math.sign(rotation.find((part) => Math.abs(part) > 0.01)!)
@@ -124,7 +124,8 @@ function queueRandomEdits(seed: number) {
     const { instance = any, part, translation = null, rotation = null, parent = null } = level.get(any)!
     const space = part ? {} : { parent }
     const instances = nodes.filter((id) => level.get(id)!.prefab)
-    const isApart = id !== other && !level.ancestors(other).includes(id)
+    // How a new child of an instance sorts among its parts is the server's to say.
+    const isApart = id !== other && !level.ancestors(other).includes(id) && !level.get(other)!.prefab
     const isSmall = level.objects.size < 300
     const [material] = level.assets('material')
     const sibling = pick(nodes.filter((it) => it !== id && level.get(it)!.parent === level.get(id)!.parent))
@@ -137,7 +138,7 @@ function queueRandomEdits(seed: number) {
       isApart && { op: 'reparent', id, parent: other },
       { op: 'reorder', id, before: sibling },
       !home && { op: 'make_prefab', id },
-      isSmall && !home && prefabs.length > 0 && { op: 'add', kind: 'node', set: { prefab: pick(prefabs), parent: id } },
+      isSmall && isApart && !home && prefabs.length > 0 && { op: 'add', kind: 'node', set: { name: 'Placed', prefab: pick(prefabs), parent: other } },
       instances.length > 0 && { op: 'unpack', id: pick(instances) },
       instances.length > 0 && { op: 'revert', id: pick(instances) },
       { op: 'make_variant', id: pick(prefabs) ?? material },

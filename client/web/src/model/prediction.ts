@@ -4,13 +4,14 @@
 // same: the ids, the tree and the transforms. `tests/prediction.spec.ts` holds the two to each other.
 
 import { Matrix4, Quaternion, Vector3 } from 'three'
+import { same } from '../api/json'
 import { type Command, type Edit, type Fields, type Id, LEVEL_ID, type Values } from '../api/types'
 import { copyIds, madeUpId, partId } from './derived-ids'
 import { type Draft, withIds } from './draft'
 import { TRANSFORM, written } from './fields'
 import { ROOT } from './level'
 import { updatedRoad } from './road-path'
-import { localMatrix, worldMatrix } from './transforms'
+import { localMatrix, tidy, worldMatrix } from './transforms'
 
 /** The order of what is added, until the server gives it one. It shows last, where the server will put it. */
 const UNPLACED = '~'
@@ -22,7 +23,7 @@ const DUPLICATED = ['node', 'prefab', 'mesh', 'material', 'texture', 'light', 'c
 const estimates = new WeakSet<object>()
 
 function estimate<Numbers extends number[]>(numbers: Numbers): Numbers {
-  const rounded = numbers.map((number) => Number(number.toPrecision(7)) + 0) as Numbers
+  const rounded = tidy(numbers)
   estimates.add(rounded)
   return rounded
 }
@@ -127,7 +128,13 @@ export class Prediction {
     }
     const sources = this.level.sources.get(id)
     const stillInherited = Object.entries(sources ?? {}).filter(([path]) => !(path in set))
-    this.draft.put(id, after(command, object), sources && Object.fromEntries(stillInherited))
+    const updated = after(command, object)!
+    // A map is gone with its last key.
+    for (const [path, value] of Object.entries(set)) {
+      const field = path.split('.')[0]!
+      if (value === null && same(updated[field], {})) delete updated[field]
+    }
+    this.draft.put(id, updated, sources && Object.fromEntries(stillInherited))
     if (object.instance) this.draft.outdate(object.instance)
     return true
   }
@@ -203,10 +210,25 @@ export class Prediction {
       transformFor(level.get(id)!, worldMatrix(level, id).premultiply(space)),
     )
     if (transforms.includes(undefined)) return false
-    moved.forEach((id, at) =>
-      this.set(id, { parent: parent ?? null, order: this.lastOrder(), ...transforms[at] }),
-    )
+    for (const [at, id] of moved.entries()) {
+      const conversion = this.space(level.get(id)!.parent).invert().premultiply(space)
+      this.set(id, { parent: parent ?? null, order: this.lastOrder(), ...transforms[at] })
+      if (level.home(id) !== ROOT) this.keepPartsInPlace(id, conversion)
+    }
     return true
+  }
+
+  /** For a node that has a new parent in its prefab: the parts that instances have moved stay where they are. */
+  private keepPartsInPlace(node: Id, conversion: Matrix4) {
+    for (const [id, part] of this.level.objects) {
+      if (part.part?.at(-1) !== node) continue
+      const own = TRANSFORM.filter((field) => part[field] && !this.level.sources.get(id)?.[field])
+      if (own.length === 0) continue
+      const converted = Object.entries(transformFor(part, localMatrix(part).premultiply(conversion)) ?? {})
+      const inherited = this.level.get(node)!
+      const differing = converted.filter(([field, value]) => own.includes(field) || !same(value, inherited[field]))
+      this.set(id, Object.fromEntries(differing))
+    }
   }
 
   /** A space sorts before all that the server's keys are made of, and a later reorder before an earlier one. */
