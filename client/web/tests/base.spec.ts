@@ -35,9 +35,7 @@ test('the base moves on past an edit that was held whole', async ({ team }) => {
   const { revision } = await bo({ op: 'update', id: ids.Crate, set: { name: 'Chest' } })
   await expect(ada.row('Chest')).toBeVisible()
   await ada.field('New name').press('Enter')
-  await expect(ada.messages).toContainText(
-    'Your change to the name of Chest was held: Bo has changed it.',
-  )
+  await expect(ada.messages).toContainText('Your change to the name of Chest was held: Bo has changed it.')
   await ada.type('Translation X', '1')
   await ada.saved()
   expect(link.edits).toMatchObject([

@@ -91,9 +91,7 @@ test('an undo says what stayed, and why', async ({ team }) => {
   await ada.saved()
   await bo(move(ids.Crate, [-5, 0.5, 0]))
   await ada.button('Undo').click()
-  await expect(ada.messages).toHaveText(
-    'The translation of Crate stayed as it is: Bo has changed it.',
-  )
+  await expect(ada.messages).toHaveText('The translation of Crate stayed as it is: Bo has changed it.')
 
   await ada.row('Barrel').click({ modifiers: ['Control'] })
   await ada.page.keyboard.press('Control+g')
@@ -102,9 +100,7 @@ test('an undo says what stayed, and why', async ({ team }) => {
   await bo({ op: 'update', id: group, set: { name: 'Stores' } })
   await expect(ada.row('Stores')).toBeVisible()
   await ada.button('Undo').click()
-  await expect(ada.messages).toContainText(
-    'Stores stayed: Bo has changed it.See conflicts',
-  )
+  await expect(ada.messages).toContainText('Stores stayed: Bo has changed it.See conflicts')
   await ada.tab('Conflicts')
   await expect(ada.page.locator('.conflict .sentence')).toHaveText([/^Your ungrouping of Stores was held/])
 })

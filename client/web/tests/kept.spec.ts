@@ -33,7 +33,11 @@ test('a level opens offline as it was last seen, with its geometry and images, a
 
   const file = new Blob([new Uint8Array(greyPng(2, 2, () => 0))])
   const hash = (await server.call<string>('/levels/yard/blobs', file)).value
-  const { created: [texture] = [] } = await bo({ op: 'add', kind: 'texture', set: { name: 'Soot', image: hash } })
+  const { created: [texture] = [] } = await bo({
+    op: 'add',
+    kind: 'texture',
+    set: { name: 'Soot', image: hash },
+  })
   const oak = await server.find('yard', 'Oak', 'material')
   await bo({ op: 'update', id: oak!.id, set: { base_color: [1, 1, 1, 1], base_color_texture: texture } })
   await bo({ op: 'delete', id: ids.Lantern })

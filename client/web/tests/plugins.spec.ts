@@ -114,7 +114,10 @@ test('a run outlives the tab, with its Stop and its failure, and cannot be start
   await expect(ada.page.getByRole('alert')).toContainText('out of paint')
 })
 
-test('a finding in a prefab leads to its node, and a mend that is held claims nothing', async ({ server, join }) => {
+test('a finding in a prefab leads to its node, and a mend that is held claims nothing', async ({
+  server,
+  join,
+}) => {
   const lantern = await server.find('yard', 'Lantern')
   await server.edit('yard', [
     { op: 'make_prefab', id: lantern!.id },
@@ -137,5 +140,7 @@ test('a finding in a prefab leads to its node, and a mend that is held claims no
 
   await server.call('/levels/yard/locks', { objects: [lantern!.id] })
   await ada.button('Run').click()
-  await expect(panel.locator('p.said')).toHaveText('Nothing changed. What the plugin did waits under Conflicts.')
+  await expect(panel.locator('p.said')).toHaveText(
+    'Nothing changed. What the plugin did waits under Conflicts.',
+  )
 })

@@ -10,11 +10,16 @@ function shown({ page }: User) {
     const { level } = window.setdress!.editor
     const objects = Array.from(level.objects, ([id, object]) => {
       const { translation = [0, 0, 0], rotation = [0, 0, 0, 1], scale = [1, 1, 1], ...rest } = object
-      const inherited = Object.keys(level.sources.get(id) ?? {}).filter((field) => !['order', 'translation', 'rotation', 'scale'].includes(field))
+      const inherited = Object.keys(level.sources.get(id) ?? {}).filter(
+        (field) => !['order', 'translation', 'rotation', 'scale'].includes(field),
+      )
       const fields = { ...rest, order: 0, children: level.children(id), inherited: inherited.sort() }
       // A quaternion and its negative are one rotation.
       const sign = Math.sign(rotation.find((part) => Math.abs(part) > 0.01)!)
-      return [id, { fields, transform: [...translation, ...rotation.map((part) => part * sign), ...scale] }] as const
+      return [
+        id,
+        { fields, transform: [...translation, ...rotation.map((part) => part * sign), ...scale] },
+      ] as const
     })
     return { roots: level.children(''), objects: Object.fromEntries(objects) }
   })
@@ -79,7 +84,10 @@ test('groups, copies and prefabs show at once, and can be worked on further', as
   await expectToLandAsShown(team)
 })
 
-test("a colleague's new child does not change which copy a waiting edit goes to", async ({ server, team }) => {
+test("a colleague's new child does not change which copy a waiting edit goes to", async ({
+  server,
+  team,
+}) => {
   const { ada, ids, bo } = team
   await bo({ op: 'reparent', ids: [ids.Crate, ids.Barrel], parent: ids.Shed })
   await expect(ada.row('Crate')).toHaveCount(0)
@@ -130,15 +138,34 @@ function queueRandomEdits(seed: number) {
     const [material] = level.assets('material')
     const sibling = pick(nodes.filter((it) => it !== id && level.get(it)!.parent === level.get(id)!.parent))
     const choices: (Command | false | undefined)[] = [
-      { op: 'update', id: instance, part, set: { translation: [step, 1, 2] }, expect: { translation, ...space } },
+      {
+        op: 'update',
+        id: instance,
+        part,
+        set: { translation: [step, 1, 2] },
+        expect: { translation, ...space },
+      },
       { op: 'update', id: instance, part, set: { name: `Name ${step}`, 'materials.0': material } },
-      { op: 'update', id: instance, part, set: { rotation: [0.5, 0.5, 0.5, 0.5], 'materials.0': null }, expect: { rotation, ...space } },
+      {
+        op: 'update',
+        id: instance,
+        part,
+        set: { rotation: [0.5, 0.5, 0.5, 0.5], 'materials.0': null },
+        expect: { rotation, ...space },
+      },
       { op: 'group', ids: [id, other] },
       isSmall && { op: 'duplicate', ids: [id, other] },
       isApart && { op: 'reparent', id, parent: other },
       { op: 'reorder', id, before: sibling },
       !home && { op: 'make_prefab', id },
-      isSmall && isApart && !home && prefabs.length > 0 && { op: 'add', kind: 'node', set: { name: 'Placed', prefab: pick(prefabs), parent: other } },
+      isSmall &&
+        isApart &&
+        !home &&
+        prefabs.length > 0 && {
+          op: 'add',
+          kind: 'node',
+          set: { name: 'Placed', prefab: pick(prefabs), parent: other },
+        },
       instances.length > 0 && { op: 'unpack', id: pick(instances) },
       instances.length > 0 && { op: 'revert', id: pick(instances) },
       { op: 'make_variant', id: pick(prefabs) ?? material },

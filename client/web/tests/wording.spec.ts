@@ -8,16 +8,25 @@ const FOR_PROGRAMS = /[\da-f]{8}-[\da-f]{4}|"force"|commands\[|0\.707|materials\
 test('conflicts, refusals and the history are in an artist’s words', async ({ server, team }) => {
   const { ada, ids, bo } = team
   const panel = ada.page.getByRole('tabpanel')
-  const [stone, cube] = [await server.find('yard', 'Stone', 'material'), await server.find('yard', 'Cube', 'mesh')]
+  const [stone, cube] = [
+    await server.find('yard', 'Stone', 'material'),
+    await server.find('yard', 'Cube', 'mesh'),
+  ]
   await team.offline()
   await ada.row('Crate').click()
   await ada.type('Rotation Y', '45')
   await bo(
-    { op: 'update', id: ids.Crate, set: { rotation: [0, Math.SQRT1_2, 0, Math.SQRT1_2], 'materials.0': stone!.id } },
+    {
+      op: 'update',
+      id: ids.Crate,
+      set: { rotation: [0, Math.SQRT1_2, 0, Math.SQRT1_2], 'materials.0': stone!.id },
+    },
     { op: 'reparent', id: ids.Barrel, parent: ids.Shed },
   )
   await team.online()
-  await expect(ada.messages).toContainText('Your change to the rotation of Crate was held: Bo has changed it.')
+  await expect(ada.messages).toContainText(
+    'Your change to the rotation of Crate was held: Bo has changed it.',
+  )
   await ada.button('See conflicts').click()
   await expect(panel.locator('.conflict dl')).toHaveText('Mine0°, 45°, 0°Bo’s0°, 90°, 0°')
   await ada.button('Keep theirs').click()

@@ -226,7 +226,9 @@ export class Prediction {
       if (own.length === 0) continue
       const converted = Object.entries(transformFor(part, localMatrix(part).premultiply(conversion)) ?? {})
       const inherited = this.level.get(node)!
-      const differing = converted.filter(([field, value]) => own.includes(field) || !same(value, inherited[field]))
+      const differing = converted.filter(
+        ([field, value]) => own.includes(field) || !same(value, inherited[field]),
+      )
       this.set(id, Object.fromEntries(differing))
     }
   }
