@@ -95,8 +95,9 @@ test("a colleague's new child does not change which copy a waiting edit goes to"
   await ada.row('Shed').click()
   await ada.page.keyboard.press('Control+d')
   await ada.type('Name', 'Barn')
-  const jar: Command = { op: 'add', kind: 'node', set: { name: 'Jar', parent: ids.Shed } }
-  await bo(jar, jar, jar, jar)
+  const { order } = (await server.find('yard', 'Shed'))!
+  const jar: Command = { op: 'add', kind: 'node', set: { name: 'Jar', parent: ids.Shed, order } }
+  await bo(...Array<Command>(20).fill(jar))
   const [barn] = await ada.page.evaluate(() => window.setdress!.editor.selected())
   await expectToLandAsShown(team, [ids.Shed, barn!])
   expect(await server.find('yard', 'Barn')).toMatchObject({ id: barn, translation: [0, 0, -4] })

@@ -29,7 +29,7 @@ export function partId(instance: Id, [inner, ...rest]: Id[]): Id {
 /** The id of a copy of each. Siblings with one `order` are in order of id, and so must their copies be. */
 export function copyIds(seed: Id, originals: [Id, Fields][]): Map<Id, Id> {
   const copies = new Map<Id, Id>()
-  const places = Map.groupBy(originals, ([id, { parent = id, order }]) => `${parent} ${order}`)
+  const places = Map.groupBy(originals, ([id, { parent, order }]) => (parent ? `${parent} ${order}` : id))
   for (const tied of places.values()) {
     const ids = tied.map(([id]) => id).sort()
     const derived = ids.map((id) => derive(seed, bytesOf(id))).sort()

@@ -182,7 +182,8 @@ impl<'a> Planner<'a> {
         let (seed, mut copies) = (self.new_id(), HashMap::default());
         let mut places = HashMap::<_, Vec<Id>>::default();
         for (id, object) in originals {
-            let parent = object.id(&field::PARENT).unwrap_or(id);
+            // What has no parent is tied with nothing, not even its own children.
+            let parent = object.id(&field::PARENT).ok_or(id);
             places.entry((parent, object.text(&field::ORDER))).or_default().push(id);
         }
         for tied in places.into_values() {
