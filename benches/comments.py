@@ -67,7 +67,10 @@ def main() -> None:
                 while not url.exists():
                     assert server.poll() is None, "the server did not start"
                     time.sleep(0.05)
-                measure(url.read_text().strip().removeprefix("http://"), Path(folder, "owner.token").read_text().strip())
+                measure(
+                    url.read_text().strip().removeprefix("http://"),
+                    Path(folder, "owner.token").read_text().strip(),
+                )
             finally:
                 server.terminate()
 
