@@ -13,6 +13,7 @@ mod history_analysis;
 mod import;
 mod inbox;
 mod levels;
+mod lifecycle;
 mod migrate;
 mod plugin;
 mod preview;
@@ -78,10 +79,17 @@ commands! {
     Worker(worker::Worker),
     Invite(accounts::Invite),
     Tokens(accounts::Tokens),
+    Role(accounts::SetRole),
+    Audit(accounts::Audit),
     Login(accounts::Login),
     Logout(accounts::Logout),
     Levels(levels::Levels),
     Create(levels::Create),
+    Rename(lifecycle::Rename),
+    Archive(lifecycle::Archive),
+    Unarchive(lifecycle::Unarchive),
+    Delete(lifecycle::Delete),
+    Purge(lifecycle::Purge),
     Import(import::Import),
     ReadUpload(import::ReadUpload),
     Export(export::Export),
@@ -110,6 +118,7 @@ commands! {
     Cost(history_analysis::Cost),
     Revert(history::Revert),
     Tag(branches::Tag),
+    Untag(lifecycle::Untag),
     Branch(branches::Branch),
     Merge(branches::Merge),
     Comment(review::Comment),

@@ -95,7 +95,7 @@ pub fn shown(value: Option<&Value>) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     match count {
         1 => format!("1 {noun}"),
-        _ if noun.ends_with("sh") => format!("{count} {noun}es"),
+        _ if noun.ends_with("sh") || noun.ends_with("ch") => format!("{count} {noun}es"),
         _ => format!("{count} {noun}s"),
     }
 }

@@ -4,13 +4,13 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 use setdress_sdk::{
     Client,
-    api::{Code, Edge, Grant, Role, Time, TokenInfo, check_name},
+    api::{AuditEntry, AuditQuery, Code, Edge, Grant, Role, Time, TokenInfo, check_name},
 };
 
 use super::Context;
 use crate::{
     connection::{Logins, link},
-    output::{local_time, message},
+    output::{local_time, message, table},
 };
 
 /// Make a token for someone, and the link that opens the browser with it
@@ -80,24 +80,75 @@ impl Tokens {
         let client = context.connection.client()?;
         let mut tokens = client.tokens().await?;
         if let Some(which) = &self.revoke {
-            let by_number = tokens.iter().any(|token| token.id.to_string() == *which);
-            tokens.retain(|token| {
-                if by_number { token.id.to_string() == *which } else { *token.grant.name == **which }
-            });
-            ensure!(!tokens.is_empty(), "there is no token {which:?}");
+            tokens = chosen(tokens, which)?;
             for token in &tokens {
                 client.revoke(token.id).await?;
             }
             message("Revoked:");
         }
-        let row = |TokenInfo { id, grant, .. }: &TokenInfo| {
-            let levels =
-                grant.levels.as_ref().map_or_else(|| "all levels".to_owned(), |levels| levels.join(", "));
-            let expires =
-                grant.expires.map_or_else(String::new, |time| format!("until {}", local_time(time)));
-            [id.to_string(), grant.name.to_string(), grant.role.to_string(), levels, expires]
-        };
-        context.output.print_table(&tokens, row, "No tokens.")
+        context.output.print_table(&tokens, token_row, "No tokens.")
+    }
+}
+
+/// The token of this number, or else all of this account's.
+fn chosen(mut tokens: Vec<TokenInfo>, which: &str) -> Result<Vec<TokenInfo>> {
+    let by_number = tokens.iter().any(|token| token.id.to_string() == which);
+    tokens
+        .retain(|token| if by_number { token.id.to_string() == which } else { *token.grant.name == *which });
+    ensure!(!tokens.is_empty(), "there is no token {which:?}");
+    Ok(tokens)
+}
+
+fn token_row(TokenInfo { id, grant, .. }: &TokenInfo) -> [String; 5] {
+    let levels = match grant.levels.as_deref() {
+        None => "all levels".to_owned(),
+        Some([]) => "no level".to_owned(),
+        Some(levels) => levels.join(", "),
+    };
+    let expires = grant.expires.map_or_else(String::new, |time| format!("until {}", local_time(time)));
+    [id.to_string(), grant.name.to_string(), grant.role.to_string(), levels, expires]
+}
+
+/// Give an account, or one token, another role, on its open connections too
+#[derive(clap::Args)]
+pub struct SetRole {
+    #[arg(value_name = "NAME|NUMBER")]
+    account: String,
+    /// viewer, reviewer, editor, owner or worker
+    role: Role,
+}
+
+impl SetRole {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (client, mut changed) = (context.connection.client()?, Vec::new());
+        for token in chosen(client.tokens().await?, &self.account)? {
+            changed.push(client.set_role(token.id, self.role).await?);
+        }
+        context.output.print_table(&changed, token_row, "")
+    }
+}
+
+/// Show who invited, changed roles and revoked, and who renamed, archived, deleted and purged
+#[derive(clap::Args)]
+pub struct Audit {
+    /// Only entries before the one of this number
+    #[arg(long, value_name = "NUMBER")]
+    before: Option<u64>,
+    /// How many entries, up to 500
+    #[arg(long, short = 'n', default_value_t = 50)]
+    limit: usize,
+}
+
+impl Audit {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let query = AuditQuery { before: self.before, limit: Some(self.limit) };
+        let page = context.connection.client()?.audit(&query).await?;
+        let row =
+            |it: &AuditEntry| [it.id.to_string(), local_time(it.time), format!("{} {}", it.by, it.text)];
+        context.output.print(&page, |page| {
+            let more = page.next.map(|next| format!("There is more: give --before {next}."));
+            table(page.entries.iter().map(row), "Nothing yet.").into_iter().chain(more)
+        })
     }
 }
 

@@ -14,19 +14,34 @@ use crate::{
 
 /// List the levels
 #[derive(clap::Args)]
-pub struct Levels {}
+pub struct Levels {
+    /// List the archived ones instead
+    #[arg(long)]
+    archived: bool,
+    /// Only those with this in their name
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+}
 
 impl Levels {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let levels = context.connection.client()?.levels().await?;
+        let all = context.connection.client()?.all_levels().await?;
+        let names: BTreeMap<_, _> = all.iter().map(|level| (level.id, &level.name)).collect();
+        let (mut levels, search) = (all.clone(), self.search.unwrap_or_default().to_lowercase());
+        levels.retain(|level| level.archived == self.archived && level.name.to_lowercase().contains(&search));
         let row = |level: &LevelInfo| {
-            let origin = level.fork.and_then(|fork| {
-                let from = levels.iter().find(|other| other.id == fork.level)?;
-                Some(format!("branched from {} at {}", from.name, fork.revision))
+            let origin = level.fork.map(|fork| match names.get(&fork.level) {
+                Some(name) => format!("branched from {name} at {}", fork.revision),
+                None => "branched from a level that is deleted, or not open to you".to_owned(),
             });
             [level.name.clone(), format!("revision {}", level.revision), origin.unwrap_or_default()]
         };
-        context.output.print_table(&levels, row, "No levels yet. Make one with `setdress import`.")
+        let none = if all.is_empty() {
+            "No levels yet. Make one with `setdress import`."
+        } else {
+            "No such levels."
+        };
+        context.output.print_table(&levels, row, none)
     }
 }
 
@@ -100,7 +115,11 @@ fn outline(level: &Level, name: &str, revision: u64) -> Vec<String> {
         let uses = [field::MESH, field::LIGHT, field::CAMERA, field::PREFAB, field::BASE].into_iter();
         let uses = uses.filter_map(|field| Some(format!("{field} {}", level.title(object.id(&field)?))));
         let hidden = (!object.flag(&field::VISIBLE)).then(|| "hidden".to_owned());
-        let notes: Vec<_> = kind.into_iter().chain(uses).chain(hidden).collect();
+        let role = if object.flag(&field::TRIGGER) { "trigger" } else { "collider" };
+        let built_in =
+            [(field::SHAPE, "shape"), (field::COLLIDER, role), (field::MARKER, "marker")].into_iter();
+        let built_in = built_in.filter_map(|(field, noun)| Some(format!("{} {noun}", object.text(&field)?)));
+        let notes: Vec<_> = kind.into_iter().chain(uses).chain(built_in).chain(hidden).collect();
         let notes = if notes.is_empty() { String::new() } else { format!("  ({})", notes.join(", ")) };
         lines.push(format!("{id}  {}{}{notes}", "  ".repeat(depth.min(MAX_INDENT)), level.name(id)));
         pending.extend(level.children(Some(id)).into_iter().rev().map(|child| (depth + 1, child)));

@@ -63,7 +63,7 @@ pub async fn start_worker(server: &Server, config: &Config, context: &Context) -
     let (url, token) = server.worker_access().await?;
     let mut command =
         tokio::process::Command::new(std::env::current_exe().context("cannot find this program")?);
-    command.args(["worker", "--child", "--cache"]).arg(config.data.join("cache"));
+    command.args(["worker", "--child", "--cache"]).arg(config.data.join(setdress_store::COOK_CACHE));
     // On one machine, sharing would only keep each result twice on the same disk.
     command.args(config.urls.database.is_none().then_some("--private-cache"));
     command

@@ -229,11 +229,11 @@ fn only_the_newest_checkpoint_of_a_room_is_kept(store: &Store) {
 
 fn tokens_are_found_until_they_are_removed(store: &Store) {
     let grant = Grant { levels: Some(vec!["yard".to_owned()]), ..Grant::new("ana", Role::Editor) };
-    let invitation = store.add_token(&grant).unwrap();
+    let invitation = store.add_token(&grant, &grant.name).unwrap();
     assert_eq!(store.find_token(&invitation.token).unwrap().unwrap().grant, grant);
-    assert_eq!([(); 2].map(|()| store.remove_token(invitation.id).unwrap()), [true, false]);
+    assert_eq!([(); 2].map(|()| store.remove_token(invitation.id, &grant.name).unwrap()), [true, false]);
     assert!(store.find_token(&invitation.token).unwrap().is_none());
-    assert!(store.add_token(&grant).unwrap().id > invitation.id, "no id is used twice");
+    assert!(store.add_token(&grant, &grant.name).unwrap().id > invitation.id, "no id is used twice");
     assert_eq!([(); 2].map(|()| store.ensure_owner().unwrap()), [true, false]);
 }
 

@@ -76,11 +76,9 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
     }
     let names: Vec<_> = guest.levels().await.unwrap().into_iter().map(|level| level.name).collect();
     assert_eq!(names, ["shed"]);
-    for (path, body) in [
-        ("branches", r#"{"name":"other"}"#),
-        ("merge", r#"{"from":"yard","dry_run":true}"#),
-        ("assets/copy", r#"{"from":"yard","assets":[]}"#),
-    ] {
+    for (path, body) in
+        [("merge", r#"{"from":"yard","dry_run":true}"#), ("assets/copy", r#"{"from":"yard","assets":[]}"#)]
+    {
         let response =
             request(&server, guest.token(), Method::POST, &format!("/api/levels/shed/{path}"), body).await;
         assert_eq!(response.status(), 403, "{}", response.text().await.unwrap());

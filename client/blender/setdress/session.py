@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -85,7 +86,7 @@ class Session:
 
     def connect(self, invitation: Invitation, create: bool = False) -> None:
         self.disconnect("")
-        client = self.client = Client(invitation)
+        client = self.client = Client(replace(invitation, level_id=self.address.level_id))
         self.incoming.downloads.reset_requests()
         self.world.downloads.reset_requests()
 
@@ -177,9 +178,8 @@ class Session:
             self.store()
 
     def _on_welcome(self, welcome: Welcome) -> None:
-        if self.address.level_id not in ("", welcome["level"]):
-            self.disconnect(f"the server's {self.address.level} is not the level that this file joined", True)
-            return
+        if self.client is not None:
+            self.client.invitation = replace(self.client.invitation, level_id=welcome["level"])
         self.address.level_id, self._history = welcome["level"], welcome["history"]
         self.team.welcome(welcome)
         self.mirror.is_read_only = not self.team.may_edit

@@ -132,6 +132,17 @@ impl Client {
         self.json(self.request(Method::GET, ["me"])).await
     }
 
+    /// Archived ones too.
+    pub async fn all_levels(&self) -> Result<Vec<LevelInfo>> {
+        self.json(self.request(Method::GET, ["levels"]).query(&[("archived", true)])).await
+    }
+
+    /// A page of levels, with their branches and latest edits.
+    pub async fn overview(&self, query: &api::OverviewQuery) -> Result<api::Overview> {
+        self.json(self.request(Method::GET, ["overview"]).query(query)).await
+    }
+
+    /// Those that are not archived.
     pub async fn levels(&self) -> Result<Vec<LevelInfo>> {
         self.json(self.request(Method::GET, ["levels"])).await
     }
@@ -142,6 +153,21 @@ impl Client {
 
     pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
         self.json(self.request(Method::GET, ["tokens"])).await
+    }
+
+    pub async fn set_role(&self, token: u64, role: api::Role) -> Result<TokenInfo> {
+        let request = self.request(Method::PUT, ["tokens", &token.to_string(), "role"]);
+        self.json(request.json(&api::RoleChange { role })).await
+    }
+
+    /// A page of who changed tokens and levels.
+    pub async fn audit(&self, query: &api::AuditQuery) -> Result<api::AuditPage> {
+        self.json(self.request(Method::GET, ["audit"]).query(query)).await
+    }
+
+    /// It changes with each purge. Drop any cache of levels' data when it does.
+    pub async fn latest_purge(&self) -> Result<Option<Id>> {
+        self.json(self.request(Method::GET, ["purges", "latest"])).await
     }
 
     pub async fn revoke(&self, token: u64) -> Result<()> {
@@ -166,6 +192,10 @@ impl Client {
 
     pub async fn offer_cooked(&self, key: Id, bytes: Vec<u8>) -> Result<()> {
         self.json(self.request(Method::PUT, ["cooked", &key.to_string()]).body(bytes)).await
+    }
+
+    pub async fn clear_cooked(&self) -> Result<()> {
+        self.json(self.request(Method::DELETE, ["cooked"])).await
     }
 
     pub async fn finish_job(&self, job: Id, result: Result<Output, Problem>) -> Result<()> {

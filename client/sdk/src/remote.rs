@@ -2,18 +2,22 @@
 
 mod approvals;
 mod history;
+mod lifecycle;
 mod plugins;
 mod review;
 mod transfer;
 mod world;
 
-use std::path::Path;
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::{Method, RequestBuilder, Response, header};
 use serde::{Serialize, de::DeserializeOwned};
-use setdress_model::{BlobHash, Edit, Level, Write};
+use setdress_model::{BlobHash, Edit, Id, Level, Write};
 
 use crate::{
     Client, Error, Result, Session,
@@ -31,6 +35,8 @@ const TRANSFERS: usize = 8;
 pub struct Remote {
     pub(crate) client: Client,
     name: String,
+    /// A session's, once it knows its level. With it, requests reach that level whatever it is called, and no other.
+    id: Arc<OnceLock<Id>>,
 }
 
 fn header_text<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
@@ -39,7 +45,7 @@ fn header_text<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
 
 impl Remote {
     pub(crate) fn new(client: Client, name: &str) -> Self {
-        Self { client, name: name.to_owned() }
+        Self { client, name: name.to_owned(), id: Arc::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -50,8 +56,19 @@ impl Remote {
         &self.client
     }
 
+    pub(crate) fn pin(&self, level: Option<Id>) {
+        if let Some(level) = level {
+            self.id.get_or_init(|| level);
+        }
+    }
+
+    /// What stands for the level in a path.
+    pub(crate) fn address(&self) -> String {
+        self.id.get().map_or_else(|| self.name.clone(), |id| format!("{}@{id}", self.name))
+    }
+
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        self.client.request(method, ["levels", &self.name].iter().chain(path).copied())
+        self.client.request(method, ["levels", &self.address()].iter().chain(path).copied())
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &(impl Serialize + ?Sized)) -> Result<T> {

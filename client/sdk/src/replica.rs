@@ -212,6 +212,11 @@ impl Replica {
         self.events.push(ReplicaEvent::DiskFailed(error));
     }
 
+    /// The level that it is of, once it has joined one.
+    pub fn level_id(&self) -> Option<Id> {
+        self.state.identity.as_ref().map(|identity| identity.level)
+    }
+
     fn require_editable(&self) -> Result<()> {
         match &self.state.identity {
             Some(identity) if self.state.loaded => Ok(identity.role.require(Right::Edit)?),

@@ -220,6 +220,8 @@ impl Session {
             Some(folder) => Replica::open(folder, new_client_id())?,
             None => Replica::new(new_client_id()),
         };
+        let remote = remote.client.level(remote.name());
+        remote.pin(replica.level_id());
         let inner = Inner {
             replica,
             pending_edits: HashMap::new(),

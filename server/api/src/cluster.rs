@@ -30,7 +30,7 @@ use peer::Peer;
 
 /// A server renews this many times in the length of its lease.
 const RENEWALS_PER_LEASE: u32 = 10;
-/// And at least this often, since that is also when it learns of revoked tokens.
+/// And at least this often, since that is also when it learns of changed tokens and levels.
 const MAX_RENEWAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Cluster {
@@ -126,8 +126,8 @@ impl Cluster {
         ended
     }
 
-    /// Waits until every server that is in touch has heard of a change to the tokens.
-    pub async fn wait_for_token_change(&self) {
+    /// Waits until every server that is in touch has heard of a change to tokens or levels.
+    pub async fn wait_for_renewals(&self) {
         sleep(2 * self.renewal_interval()).await;
     }
 
@@ -150,7 +150,7 @@ impl Cluster {
     }
 
     async fn renew_until(self: &Arc<Self>, app: &App, end: &CancellationToken) {
-        let (mut tokens, mut in_touch) = (None, true);
+        let (mut changes, mut in_touch) = (None, true);
         while end.run_until_cancelled(sleep(self.renewal_interval())).await.is_some() {
             let (started, cluster) = (Instant::now(), self.clone());
             let renewed =
@@ -163,11 +163,10 @@ impl Cluster {
             in_touch = renewed.is_ok();
             let Ok(renewal) = renewed else { continue };
             self.apply_renewal(&renewal, started);
-            if tokens != Some(renewal.tokens) {
+            if changes != Some(renewal.changes) {
                 // If this fails, it is tried again at the next renewal.
-                let forgotten =
-                    tokio::time::timeout(self.renewal_interval(), app.tokens.forget_removed()).await;
-                tokens = matches!(forgotten, Ok(Ok(()))).then_some(renewal.tokens);
+                let caught_up = tokio::time::timeout(self.renewal_interval(), app.catch_up()).await;
+                changes = matches!(caught_up, Ok(Ok(()))).then_some(renewal.changes);
                 let rooms = app.rooms.clone();
                 tokio::spawn(async move { rooms.release_revoked_locks().await });
             }

@@ -12,6 +12,9 @@ mod history;
 mod inbox;
 mod jobs;
 mod levels;
+mod lifecycle;
+mod overview;
+mod people;
 mod plugins;
 mod review;
 mod server;
@@ -73,7 +76,10 @@ impl IntoResponse for ErrorResponse {
 fn routes() -> Routes {
     let parts = [
         server::routes,
+        people::routes,
         levels::routes,
+        lifecycle::routes,
+        overview::routes,
         blobs::routes,
         cooked::routes,
         editing::routes,

@@ -128,7 +128,8 @@ impl Jobs {
         loop {
             self.added.notify_waiters();
             if let Ok(outcome) = timeout(POLL, &mut receiver).await {
-                return outcome.unwrap_or_else(|_| Err(problem!(Unavailable, "the job was dropped")));
+                return outcome
+                    .unwrap_or_else(|_| Err(problem!(Unavailable, "the level has just changed; try again")));
             }
             let mut state = self.state.lock();
             state.sweep();
@@ -200,6 +201,14 @@ impl Jobs {
             let kept = kept.count();
             state.done.truncate(kept);
         }
+    }
+
+    /// Drops the jobs and results of these names, which now stand for another level or another history.
+    pub fn forget(&self, levels: &[String]) {
+        let mut state = self.state.lock();
+        state.entries.retain(|entry| !levels.contains(&entry.job.level));
+        state.done.retain(|(job, _)| !levels.contains(&job.level));
+        state.announced.retain(|level, _| !levels.contains(level));
     }
 
     pub fn count(&self) -> usize {

@@ -16,6 +16,7 @@ mod cluster;
 mod collection;
 mod http;
 mod jobs;
+mod levels;
 mod listener;
 mod memory;
 mod metrics;
@@ -23,7 +24,14 @@ mod rooms;
 mod tokens;
 mod webhooks;
 
-use std::{ffi::OsString, io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    ffi::OsString,
+    io,
+    net::SocketAddr,
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 
 use setdress_plugins::Plugins;
 use setdress_protocol::api::{Problem, problem};
@@ -131,6 +139,8 @@ pub(crate) struct App {
     websockets: Arc<Semaphore>,
     /// Joins make their messages in turns, on half of the cores, so that a crowd of them cannot hold up edits.
     join_permits: Semaphore,
+    /// The entry of the audit log that this server has caught up with.
+    latest_change: AtomicU64,
     config: Config,
     stopping: CancellationToken,
 }
@@ -147,13 +157,6 @@ impl App {
             let limit = self.config.max_connections;
             problem!(TooFast, "the server is at its limit of {limit} connections")
         })
-    }
-
-    /// Waits until every other server that is in touch has heard of a change to the tokens.
-    async fn wait_for_token_change(&self) {
-        if let Some(cluster) = &self.cluster {
-            cluster.wait_for_token_change().await;
-        }
     }
 }
 
@@ -187,6 +190,7 @@ impl Server {
             install_key: store.install_key()?,
             memory: memory::Memory::new(config.request_memory),
             local_url: OnceCell::new(),
+            latest_change: store.latest_change()?.into(),
             store,
             metrics,
             connections: TaskTracker::new(),

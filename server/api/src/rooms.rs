@@ -12,7 +12,7 @@ use dashmap::DashMap;
 use futures_util::future::join_all;
 use setdress_protocol::api::{Code, Grant, Problem, problem};
 use setdress_room::{Message, PeerId, Protocol, Room, View};
-use setdress_store::{LevelRecord, Store, blocking};
+use setdress_store::{ChangedLevel, Error, LevelRecord, Store, blocking};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -43,6 +43,9 @@ pub(crate) struct Handle {
     bytes: Arc<Semaphore>,
     /// Why the room ended.
     failure: Arc<OnceLock<Problem>>,
+    pub record: Arc<LevelRecord>,
+    /// Ends the room once its level has begun a new generation.
+    outdated: CancellationToken,
 }
 
 impl Handle {
@@ -124,18 +127,41 @@ impl Rooms {
     pub async fn open(self: &Arc<Self>, name: &str) -> Result<Handle, Problem> {
         if self.closing.is_cancelled() {
             return Err(task::stopping());
-        } else if let Some(handle) = self.open.get(name) {
-            return Ok(handle.clone());
+        }
+        match self.open.get(name).map(|handle| handle.clone()) {
+            Some(handle) if handle.outdated.is_cancelled() => handle.inbox.closed().await,
+            Some(handle) => return Ok(handle),
+            None => {}
         }
         let record = self.record(name).await?;
         let entry = self.open.entry(name.to_owned()).or_insert_with(|| {
             let (inbox, receiver) = mpsc::channel(INBOX_MESSAGES);
-            let handle =
-                Handle { inbox, bytes: Arc::new(Semaphore::new(INBOX_BYTES)), failure: Arc::default() };
-            self.tasks.spawn(task::run(self.clone(), record, receiver, handle.failure.clone()));
+            let handle = Handle {
+                inbox,
+                bytes: Arc::new(Semaphore::new(INBOX_BYTES)),
+                failure: Arc::default(),
+                record: record.clone().into(),
+                outdated: CancellationToken::new(),
+            };
+            self.tasks.spawn(task::run(
+                self.clone(),
+                record,
+                receiver,
+                handle.failure.clone(),
+                handle.outdated.clone(),
+            ));
             handle
         });
         Ok(entry.clone())
+    }
+
+    /// Opens the level only as it was when a request was checked against it.
+    pub async fn open_exactly(self: &Arc<Self>, level: &LevelRecord) -> Result<Handle, Problem> {
+        match self.open(&level.name).await {
+            Ok(room) if (room.record.id, room.record.generation) == (level.id, level.generation) => Ok(room),
+            Err(problem) if problem.code != Code::NotFound => Err(problem),
+            _ => Err(Error::Changed(level.name.clone()).into()),
+        }
     }
 
     async fn record(&self, name: &str) -> Result<LevelRecord, Problem> {
@@ -175,7 +201,20 @@ impl Rooms {
     }
 
     pub fn is_open(&self, name: &str) -> bool {
-        self.open.contains_key(name)
+        self.open_record(name).is_some()
+    }
+
+    pub fn open_record(&self, name: &str) -> Option<Arc<LevelRecord>> {
+        self.open.get(name).filter(|room| !room.outdated.is_cancelled()).map(|room| room.record.clone())
+    }
+
+    /// Ends the room that was opened before this change. Its peers come back, and send again what it had not committed.
+    pub fn close_outdated(&self, level: &ChangedLevel) {
+        for room in level.names.iter().filter_map(|name| self.open.get(name)) {
+            if room.record.id == level.id && room.record.generation < level.generation {
+                room.outdated.cancel();
+            }
+        }
     }
 
     pub fn count(&self) -> usize {

@@ -3,26 +3,37 @@
 use std::{sync::Arc, time::Duration};
 
 use dashmap::DashMap;
+use futures_util::FutureExt;
 use setdress_model::BlobHash;
 use setdress_plugins::Draft;
 use setdress_protocol::api::{
-    Grant, Invitation, MAX_MESSAGE_BYTES, MAX_READER_MESSAGE_BYTES, Problem, Right, Role, Time, problem,
+    Grant, MAX_MESSAGE_BYTES, MAX_READER_MESSAGE_BYTES, Problem, Right, Role, Time, problem,
 };
 use setdress_store::{Store, blocking, new_token};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 /// A token that has been checked.
 #[derive(Clone)]
 pub(crate) struct Access {
     pub grant: Arc<Grant>,
+    /// The token's own role. In an archived level, `grant` has a viewer's.
+    pub role: Role,
     /// For a run of a plugin: the copy of the level that it reads and edits.
     pub draft: Option<Arc<Draft>>,
     id: Option<u64>,
     revoked: CancellationToken,
+    latest: watch::Sender<Arc<Grant>>,
 }
 
 impl Access {
-    /// Waits until the token no longer holds.
+    fn new(grant: Grant, id: Option<u64>) -> Self {
+        let grant = Arc::new(grant);
+        let latest = watch::Sender::new(grant.clone());
+        Self { role: grant.role, grant, draft: None, id, revoked: CancellationToken::new(), latest }
+    }
+
+    /// Waits until the token no longer holds, or has another role, or no longer opens all that it did.
     pub async fn ended(&self) -> Problem {
         let expiry = async {
             match self.grant.expires {
@@ -32,7 +43,12 @@ impl Access {
                 None => std::future::pending().await,
             }
         };
+        let (mut latest, held) = (self.latest.subscribe(), self.latest.borrow().clone());
+        let differs = |now: &Arc<Grant>| {
+            now.role != self.role || held.levels.iter().flatten().any(|it| !now.covers(it))
+        };
         tokio::select! {
+            () = latest.wait_for(differs).map(drop) => problem!(Unavailable, "what the token allows has changed; connect again"),
             () = self.revoked.cancelled() => problem!(Unauthorized, "the token has been revoked"),
             () = expiry => expired(),
         }
@@ -46,7 +62,7 @@ impl Access {
 
     /// An owner of only some levels could otherwise reach the rest.
     pub fn require_manager(&self, what: &str) -> Result<(), Problem> {
-        self.grant.role.require(Right::Manage)?;
+        self.role.require(Right::Manage)?;
         if self.grant.levels.is_some() {
             return Err(problem!(Forbidden, "a token that is limited to levels cannot manage {what}"));
         }
@@ -55,23 +71,16 @@ impl Access {
 
     /// A level that the token does not cover is refused whether or not it exists.
     pub fn require_level(&self, level: &str) -> Result<(), Problem> {
-        if !self.grant.covers(level) {
-            return Err(problem!(Forbidden, "this token does not open {level:?}"));
-        }
-        Ok(())
+        if self.grant.covers(level) { Ok(()) } else { Err(not_opened(level)) }
     }
+}
+
+fn not_opened(level: &str) -> Problem {
+    problem!(Forbidden, "this token does not open {level:?}")
 }
 
 fn expired() -> Problem {
     problem!(Unauthorized, "the token has expired")
-}
-
-fn forget(known: &DashMap<BlobHash, Access>, is_removed: impl Fn(u64) -> bool) {
-    known
-        .iter()
-        .filter(|access| access.id.is_some_and(&is_removed))
-        .for_each(|access| access.revoked.cancel());
-    known.retain(|_, access| !access.revoked.is_cancelled());
 }
 
 pub(crate) struct Tokens {
@@ -103,9 +112,7 @@ impl Tokens {
             let _reading = changing.read();
             let invalid = || problem!(Unauthorized, "the token is not valid on this server");
             let info = store.find_token(&token)?.ok_or_else(invalid)?;
-            let revoked = CancellationToken::new();
-            let access = Access { grant: info.grant.into(), draft: None, id: Some(info.id), revoked };
-            Ok(known.entry(hash).or_insert(access).clone())
+            Ok(known.entry(hash).or_insert_with(|| Access::new(info.grant, Some(info.id))).clone())
         })
         .await
     }
@@ -122,8 +129,8 @@ impl Tokens {
     }
 
     fn add_unstored(&self, grant: Grant, draft: Option<Arc<Draft>>) -> (String, CancellationToken) {
-        let (token, revoked) = (new_token(), CancellationToken::new());
-        let access = Access { grant: grant.into(), draft, id: None, revoked: revoked.clone() };
+        let (token, access) = (new_token(), Access { draft, ..Access::new(grant, None) });
+        let revoked = access.revoked.clone();
         self.known.insert(BlobHash::of(token.as_bytes()), access);
         (token, revoked)
     }
@@ -135,40 +142,38 @@ impl Tokens {
         }
     }
 
-    pub async fn add(&self, grant: Grant) -> Result<Invitation, Problem> {
-        grant.check()?;
-        let store = self.store.clone();
-        blocking(move || Ok(store.add_token(&grant)?)).await
-    }
-
-    /// Closes the sockets of tokens that another server has removed.
-    pub async fn forget_removed(&self) -> Result<(), Problem> {
+    /// Takes up what the store says of each token. That closes the sockets of those that allow less, or another role.
+    pub async fn refresh(&self) -> Result<(), Problem> {
         let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
         blocking(move || {
             let _writing = changing.write();
-            let kept: foldhash::HashSet<_> = store.tokens()?.iter().map(|token| token.id).collect();
-            // Other servers' own tokens have the id 0.
-            forget(&known, |id| id != 0 && !kept.contains(&id));
+            let stored: foldhash::HashMap<_, _> =
+                store.tokens()?.into_iter().map(|it| (it.id, it.grant)).collect();
+            known.retain(|_, access| {
+                // Other servers' own tokens have the id 0.
+                match access.id.filter(|id| *id != 0).map(|id| stored.get(&id)) {
+                    Some(None) => access.revoked.cancel(),
+                    Some(Some(grant)) if *grant != *access.grant => {
+                        (access.role, access.grant) = (grant.role, grant.clone().into());
+                        access.latest.send_replace(access.grant.clone());
+                    }
+                    _ => {}
+                }
+                !access.revoked.is_cancelled()
+            });
             Ok(())
         })
         .await
     }
 
-    /// Removes a token, and closes its sockets.
-    pub async fn revoke(&self, id: u64) -> Result<(), Problem> {
-        let (store, known, changing) = (self.store.clone(), self.known.clone(), self.changing.clone());
-        blocking(move || {
-            let _writing = changing.write();
-            let tokens = store.tokens()?;
-            let mut owners = tokens.iter().filter(|it| it.grant.manages_server());
-            if owners.next().is_some_and(|only| only.id == id && owners.next().is_none()) {
-                return Err(problem!(Conflict, "that is the last owner's token; invite another owner first"));
-            } else if !store.remove_token(id)? {
-                return Err(problem!(NotFound, "there is no token {id}"));
-            }
-            forget(&known, |other| other == id);
-            Ok(())
-        })
-        .await
+    /// The access as it is now, if that opens the level. It may have come to only a moment ago, on another server.
+    /// A refusal gives only the name that was `asked` for.
+    pub async fn opening(&self, mut access: Access, level: &str, asked: &str) -> Result<Access, Problem> {
+        if !access.grant.covers(level) {
+            self.refresh().await?;
+            let latest = access.latest.borrow().clone();
+            (access.role, access.grant) = (latest.role, latest);
+        }
+        if access.grant.covers(level) { Ok(access) } else { Err(not_opened(asked)) }
     }
 }

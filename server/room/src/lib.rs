@@ -10,6 +10,7 @@
 //! The room uses the history, and the history knows nothing of the room.
 
 mod history;
+mod purge;
 mod room;
 mod transfer;
 
@@ -17,6 +18,7 @@ pub use history::{
     Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, View, check_review_text, create, mentions,
     merge_base, people,
 };
+pub use purge::Purge;
 pub use room::{
     Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,
 };

@@ -2,13 +2,19 @@
 //!
 //! They are files beside SQLite, and rows in PostgreSQL, where the next owner of a level finds them.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use setdress_model::Id;
 
 use crate::{
     Error, LevelRecord, Position, Result, Store,
-    database::{Parameters, Row, signed},
+    database::{Parameters, Row, Sql, signed},
     files,
     journal::position,
+    lifecycle,
     seal::{seal, unseal},
 };
 
@@ -48,7 +54,29 @@ fn relative_path(level: &LevelRecord, series: Series, position: Position) -> Pat
 
 const ROW: &str = "checkpoints WHERE level = ?1 AND series = ?2 AND revision = ?3 AND sequence = ?4";
 
+/// Call it in the write that starts the level's next generation. No earlier one can add a checkpoint after that.
+pub(crate) fn remove_all(sql: Sql, root: &Path, level: &LevelRecord) -> Result<()> {
+    if let Sql::Postgres(_) = sql {
+        return sql.execute("DELETE FROM checkpoints WHERE level = ?1", &[&level.key]).map(drop);
+    }
+    let folder = root.join(folder(level));
+    let removed = files::unless_missing(fs::remove_dir_all(&folder)).map_err(files::at(&folder))?;
+    removed.map_or(Ok(()), |()| files::sync_folder(folder.parent().unwrap_or(root)))
+}
+
 impl Store {
+    fn put_checkpoint_file(&self, level: &LevelRecord, name: &Path, sealed: &[u8]) -> Result<()> {
+        let draft = Path::new(files::SCRATCH).join(Id::random().to_string());
+        files::write(&self.folder, &draft, sealed)?;
+        let (draft, path) = (self.folder.join(draft), self.folder.join(name));
+        let named = self.database.write(|it| {
+            lifecycle::require_current(it, level)?;
+            files::make_private_folder(&self.folder.join(folder(level)))?;
+            fs::rename(&draft, &path).map_err(files::at(&path))
+        });
+        named.inspect_err(|_| drop(fs::remove_file(&draft)))
+    }
+
     /// Oldest first.
     pub fn checkpoints(&self, level: &LevelRecord, series: Series) -> Result<Vec<Checkpoint>> {
         if self.database.postgres().is_some() {
@@ -80,13 +108,20 @@ impl Store {
     ) -> Result<Checkpoint> {
         let sealed = seal(bytes);
         if self.database.postgres().is_some() {
-            let insert = "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+            let insert =
+                "INSERT INTO checkpoints SELECT ?1::bigint, ?2::text, ?3::bigint, ?4::bigint, ?5::bytea
+                          WHERE EXISTS (SELECT FROM levels WHERE key = ?1 AND generation = ?6 FOR SHARE)
+                          ON CONFLICT DO NOTHING";
+            let generation = signed(level.generation);
             let (revision, sequence) = (signed(position.revision), signed(position.sequence));
             self.database.read(|it| {
-                it.execute(insert, &[&level.key, &series.extension(), &revision, &sequence, &sealed])
+                it.execute(
+                    insert,
+                    &[&level.key, &series.extension(), &revision, &sequence, &sealed, &generation],
+                )
             })?;
         } else {
-            files::write(&self.folder, &relative_path(level, series, position), &sealed[..])?;
+            self.put_checkpoint_file(level, &relative_path(level, series, position), &sealed)?;
         }
         if series == Series::Room {
             let older = self.checkpoints(level, series)?.into_iter().filter(|it| it.position < position);

@@ -13,7 +13,7 @@ use setdress_protocol::api::Time;
 use crate::{
     Error, Position, Result, Store,
     blobs::{self, NO_LEVEL},
-    database::signed,
+    database::{Sql, signed},
     records::{self, RecordSpace},
 };
 
@@ -101,16 +101,23 @@ impl Store {
             self.database.write(|it| {
                 let key = &hash.0[..];
                 if it.execute(&format!("DELETE {DUE} AND hash = ?3"), &[&level, &before, &key])? > 0
-                    && !it.exists("SELECT 1 FROM level_blobs WHERE hash = ?1 LIMIT 1", &[&key])?
+                    && self.remove_if_ungranted(it, &hash)?
                 {
-                    let forget = "DELETE FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
-                    it.execute(forget, &[&blobs::FORMS.level, &blobs::FORMS.space, &hash.to_string()])?;
-                    self.objects.remove(&blobs::name(&hash))?;
                     removed += 1;
                 }
                 Ok(())
             })?;
         }
         Ok(removed)
+    }
+
+    /// Says whether the blob went.
+    pub(crate) fn remove_if_ungranted(&self, sql: Sql, hash: &BlobHash) -> Result<bool> {
+        if sql.exists("SELECT 1 FROM level_blobs WHERE hash = ?1 LIMIT 1", &[&&hash.0[..]])? {
+            return Ok(false);
+        }
+        let forget = "DELETE FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
+        sql.execute(forget, &[&blobs::FORMS.level, &blobs::FORMS.space, &hash.to_string()])?;
+        self.objects.remove(&blobs::name(hash)).map(|()| true)
     }
 }

@@ -19,6 +19,10 @@ impl Store {
         self.objects.put(&format!("{FOLDER}/{key}"), result)
     }
 
+    pub fn clear_cooked(&self) -> Result<()> {
+        self.objects.list(FOLDER)?.iter().try_for_each(|result| self.objects.remove(&result.name))
+    }
+
     /// Removes what is old, and then the oldest of what is too much.
     pub(crate) fn collect_cooked(&self, now: Time, collected: &mut Collected) -> Result<()> {
         let (mut results, mut bytes) = (self.objects.list(FOLDER)?, 0);

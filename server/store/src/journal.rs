@@ -12,6 +12,7 @@ use setdress_protocol::Progress;
 use crate::{
     Error, LevelRecord, Result, Revisions, Store,
     database::{self, Sql, signed},
+    lifecycle,
     seal::{seal, unseal},
 };
 
@@ -54,6 +55,13 @@ impl Row {
         sql.execute(insert, &[&level, &revision, &sequence, &self.revisions, &self.document]).map(drop)
     }
 
+    /// Puts it in the place of the row at its position.
+    pub fn replace(&self, sql: Sql, level: i64) -> Result<()> {
+        let (revision, sequence) = (signed(self.position.revision), signed(self.position.sequence));
+        let update = "UPDATE journal SET revisions = ?4, document = ?5 WHERE level = ?1 AND revision = ?2 AND sequence = ?3";
+        sql.execute(update, &[&level, &revision, &sequence, &self.revisions, &self.document]).map(drop)
+    }
+
     /// Inserts it only under the lease that the level was opened with. The lock makes a server that is
     /// taking over wait, so that it loads this row too.
     fn insert_under_lease(&self, sql: Sql, level: &LevelRecord) -> Result<()> {
@@ -63,7 +71,10 @@ impl Row {
              WHERE EXISTS (SELECT FROM leases WHERE name = ?6 AND term = ?7 FOR SHARE)",
             &[&level.key, &revision, &sequence, &self.revisions, &self.document, &level.name, &level.term],
         )?;
-        if inserted == 1 { Ok(()) } else { Err(Error::LeaseLost(level.name.clone())) }
+        if inserted == 1 {
+            return Ok(());
+        }
+        lifecycle::require_current(sql, level).and(Err(Error::LeaseLost(level.name.clone())))
     }
 }
 
@@ -73,7 +84,7 @@ type Outcome = Arc<OnceLock<Result<(), Arc<Error>>>>;
 /// busy levels cost few syncs.
 #[derive(Default)]
 pub(crate) struct Commits {
-    waiting: Mutex<Vec<(i64, Row, Outcome)>>,
+    waiting: Mutex<Vec<(LevelRecord, Row, Outcome)>>,
     committing: Mutex<()>,
 }
 
@@ -87,6 +98,27 @@ fn column(row: database::Row, index: usize, level: &LevelRecord) -> Result<Vec<u
         .into_owned())
 }
 
+fn batch(row: database::Row, level: &LevelRecord) -> Result<Batch> {
+    let position = position(row)?;
+    let revisions = Revisions::read(column(row, 2, level)?, position.revision)?;
+    let (document, dismissed) = rmp_serde::from_slice(&column(row, 3, level)?)
+        .map_err(|_| broken_off(level, revisions.numbers().start() - 1))?;
+    Ok(Batch { position, revisions, document, dismissed })
+}
+
+fn broken_off(level: &LevelRecord, revision: u64) -> Error {
+    Error::Damaged(format!("the journal of {} breaks off after revision {revision}", level.name))
+}
+
+/// The commit that ends at this position.
+pub(crate) fn read(sql: Sql, level: &LevelRecord, position: Position) -> Result<Batch> {
+    let query = "SELECT revision, sequence, revisions, document FROM journal
+                 WHERE level = ?1 AND revision = ?2 AND sequence = ?3";
+    let (revision, sequence) = (signed(position.revision), signed(position.sequence));
+    let found = sql.one(query, &[&level.key, &revision, &sequence], |row| batch(row, level))?;
+    found.ok_or_else(|| broken_off(level, position.revision))
+}
+
 impl Store {
     /// Commits a batch. When this returns, it survives a crash or a power cut.
     pub fn append(&self, level: &LevelRecord, batch: &Batch) -> Result<()> {
@@ -96,12 +128,19 @@ impl Store {
             return self.database.read(|it| row.insert_under_lease(it, level));
         }
         let outcome = Outcome::default();
-        self.commits.waiting.lock().push((level.key, row, outcome.clone()));
+        self.commits.waiting.lock().push((level.clone(), row, outcome.clone()));
         let _turn = self.commits.committing.lock();
         if outcome.get().is_none() {
             let group = std::mem::take(&mut *self.commits.waiting.lock());
-            let written =
-                self.database.write(|it| group.iter().try_for_each(|(level, row, _)| row.insert(it, *level)));
+            let written = self.database.write(|it| {
+                for (level, row, outcome) in &group {
+                    match lifecycle::require_current(it, level) {
+                        Ok(()) => row.insert(it, level.key)?,
+                        Err(error) => _ = outcome.set(Err(error.into())),
+                    }
+                }
+                Ok(())
+            });
             let written = written.map_err(Arc::new);
             group.into_iter().for_each(|(.., outcome)| _ = outcome.set(written.clone()));
         }
@@ -127,20 +166,14 @@ impl Store {
                      WHERE level = ?1 AND (revision, sequence) > (?2, ?3) ORDER BY revision, sequence";
         let mut last = start;
         let visit = |row: database::Row| {
-            let position = position(row)?;
-            let revisions = Revisions::read(column(row, 2, level)?, position.revision)?;
-            let gap = || {
-                Error::Damaged(format!(
-                    "the journal of {} breaks off after revision {}",
-                    level.name, last.revision
-                ))
-            };
-            if position.sequence != last.sequence + 1 || *revisions.numbers().start() != last.revision + 1 {
-                return Err(gap());
+            let batch = batch(row, level)?;
+            if batch.position.sequence != last.sequence + 1
+                || *batch.revisions.numbers().start() != last.revision + 1
+            {
+                return Err(broken_off(level, last.revision));
             }
-            let (document, dismissed) = rmp_serde::from_slice(&column(row, 3, level)?).map_err(|_| gap())?;
-            last = position;
-            let outcome = each(Batch { position, revisions, document, dismissed });
+            last = batch.position;
+            let outcome = each(batch);
             Ok(outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue))
         };
         let (revision, sequence) = (signed(start.revision), signed(start.sequence));

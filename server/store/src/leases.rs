@@ -10,7 +10,7 @@ use setdress_model::Id;
 
 use crate::{
     Error, LevelRecord, Result, Store,
-    database::{Postgres, Row, Sql, is_key},
+    database::{Postgres, Row, Sql, is_key, signed},
     tokens,
 };
 
@@ -30,8 +30,8 @@ pub struct Renewal {
     /// If not, it has just joined, and holds no lease whatever it held before.
     pub continued: bool,
     pub members: Vec<Id>,
-    /// This changes whenever a token has been added or removed.
-    pub tokens: (u64, u64),
+    /// This changes whenever a token or a level has: the count of tokens, and the latest entry of the audit log.
+    pub changes: (u64, u64),
     /// How many standbys follow the database without a commit waiting for them.
     pub lagging_standbys: u64,
 }
@@ -108,11 +108,10 @@ impl Store {
                 tracing::warn!(%error, "an expired server could not be removed yet");
             }
             let members = sql.all("SELECT id FROM servers", &[], |row| row.id(0))?;
-            let tokens = sql.one("SELECT count(*), coalesce(max(id), 0) FROM tokens", &[], |row| {
-                Ok((row.count(0)?, row.count(1)?))
-            })?;
+            let counts = "SELECT count(*), (SELECT coalesce(max(id), 0) FROM audit) FROM tokens";
+            let changes = sql.one(counts, &[], |row| Ok((row.count(0)?, row.count(1)?)))?;
             let lagging_standbys = sql.count(LAGGING_STANDBYS, &[])?;
-            Ok(Renewal { continued, members, tokens: tokens.unwrap_or_default(), lagging_standbys })
+            Ok(Renewal { continued, members, changes: changes.unwrap_or_default(), lagging_standbys })
         })
     }
 
@@ -142,10 +141,16 @@ impl Store {
     /// can be appended to.
     pub fn claim(&self, level: &LevelRecord) -> Result<LevelRecord> {
         let Some(id) = self.server_id() else { return Ok(level.clone()) };
-        let upsert = "INSERT INTO leases VALUES (?1, ?2)
+        // The lock makes a new generation wait, so that it ends this term too.
+        let upsert = "INSERT INTO leases SELECT ?1::text, ?2::text
+                      WHERE EXISTS (SELECT FROM levels WHERE key = ?3 AND generation = ?4 FOR SHARE)
                       ON CONFLICT (name) DO UPDATE SET term = DEFAULT WHERE leases.server = ?2 RETURNING term";
-        match self.database.read(|it| it.one(upsert, &[&level.name, &id.to_string()], |row| row.get(0)))? {
-            None => Err(Error::LeaseLost(level.name.clone())),
+        let (id, generation) = (id.to_string(), signed(level.generation));
+        match self
+            .database
+            .read(|it| it.one(upsert, &[&level.name, &id, &level.key, &generation], |row| row.get(0)))?
+        {
+            None => self.require_current(level).and(Err(Error::LeaseLost(level.name.clone()))),
             term => Ok(LevelRecord { term, ..level.clone() }),
         }
     }

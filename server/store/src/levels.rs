@@ -1,7 +1,7 @@
 //! The list of levels.
 
 use setdress_model::Id;
-use setdress_protocol::api::Origin;
+use setdress_protocol::api::{LevelInfo, Origin};
 
 use crate::{
     Batch, Error, Result, Store,
@@ -19,11 +19,25 @@ pub struct LevelRecord {
     pub fork: Option<Origin>,
     /// The commits up to this sequence number belong to earlier documents. Their revisions still count.
     pub epoch_start: u64,
+    pub archived: bool,
+    /// It grows with each rename, archiving, restoring and purge. Only the present one can be written to.
+    pub generation: u64,
 }
 
-const COLUMNS: &str = "SELECT key, id, name, fork_level, fork_revision, epoch_start FROM levels";
+impl LevelRecord {
+    pub fn info(&self, revision: u64) -> LevelInfo {
+        LevelInfo { id: self.id, name: self.name.clone(), revision, fork: self.fork, archived: self.archived }
+    }
+}
 
-fn record(row: database::Row) -> Result<LevelRecord> {
+pub(crate) const COLUMNS: &str = "key, id, name, fork_level, fork_revision, epoch_start, state, generation";
+pub(crate) const COLUMN_COUNT: usize = 8;
+
+fn select(condition: &str) -> String {
+    format!("SELECT {COLUMNS} FROM levels WHERE state <> 'deleted' AND {condition}")
+}
+
+pub(crate) fn record(row: database::Row) -> Result<LevelRecord> {
     let origin = |_: String| Ok::<_, Error>(Origin { level: row.id(3)?, revision: row.count(4)? });
     Ok(LevelRecord {
         key: row.get(0)?,
@@ -32,6 +46,8 @@ fn record(row: database::Row) -> Result<LevelRecord> {
         name: row.get(2)?,
         fork: row.get::<Option<String>>(3)?.map(origin).transpose()?,
         epoch_start: row.count(5)?,
+        archived: row.get::<String>(6)? == "archived",
+        generation: row.count(7)?,
     })
 }
 
@@ -47,7 +63,16 @@ impl Store {
             let key = it.one(insert, &[&id.to_string(), &name, &origin, &revision], |row| row.get(0))?;
             let key = key.ok_or_else(|| Error::Exists(format!("the level {name}")))?;
             row.insert(it, key)?;
-            Ok(LevelRecord { key, term: None, id, name: name.to_owned(), fork, epoch_start: 0 })
+            Ok(LevelRecord {
+                key,
+                term: None,
+                id,
+                name: name.to_owned(),
+                fork,
+                epoch_start: 0,
+                archived: false,
+                generation: 0,
+            })
         })
     }
 
@@ -55,12 +80,26 @@ impl Store {
         if !is_key(name) {
             return Ok(None);
         }
-        self.database.read(|it| it.one(&format!("{COLUMNS} WHERE name = ?1"), &[&name], record))
+        self.database.read(|it| it.one(&select("name = ?1"), &[&name], record))
     }
 
-    /// In order of name.
+    pub fn level_by_id(&self, id: Id) -> Result<Option<LevelRecord>> {
+        self.database.read(|it| it.one(&select("id = ?1"), &[&id.to_string()], record))
+    }
+
+    /// The levels that once had this name, deleted ones too, the latest first.
+    pub fn formerly_named(&self, name: &str) -> Result<Vec<Id>> {
+        if !is_key(name) {
+            return Ok(Vec::new());
+        }
+        let query = "SELECT id FROM former_names JOIN levels ON level = key
+                     WHERE former_names.name = ?1 ORDER BY former_names.generation DESC";
+        self.database.read(|it| it.all(query, &[&name], |row| row.id(0)))
+    }
+
+    /// Archived ones too, in order of name.
     pub fn levels(&self) -> Result<Vec<LevelRecord>> {
-        self.database.read(|it| it.all(&format!("{COLUMNS} ORDER BY name"), &[], record))
+        self.database.read(|it| it.all(&select("true ORDER BY name"), &[], record))
     }
 
     /// The revision that a level had in the backup that it was last restored from, if it was.

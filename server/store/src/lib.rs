@@ -17,17 +17,20 @@
 //! Every call blocks. What a call has written is on disk when it returns.
 
 mod activity;
+mod audit;
 mod backup;
 mod blobs;
 mod checkpoints;
 mod collection;
 mod cooked;
 mod database;
+mod erasure;
 mod files;
 mod inbox;
 mod journal;
 mod leases;
 mod levels;
+mod lifecycle;
 mod migration;
 mod objects;
 mod opening;
@@ -36,6 +39,7 @@ mod records;
 mod revision;
 mod runtime;
 mod seal;
+mod summaries;
 pub mod tls;
 mod tokens;
 mod webhooks;
@@ -51,11 +55,13 @@ pub use backup::copy;
 pub use checkpoints::{Checkpoint, Series};
 pub use collection::Collected;
 pub use database::FORMAT;
+pub use erasure::{COOK_CACHE, Erasure};
 pub use files::SCRATCH;
 pub use inbox::Standing;
 pub use journal::{Batch, Position};
 pub use leases::{Member, Renewal};
 pub use levels::LevelRecord;
+pub use lifecycle::ChangedLevel;
 pub use migration::{Moved, migrate};
 pub use opening::Urls;
 pub use revision::{Action, Notified, Revision, Revisions, Stacks};
@@ -88,6 +94,10 @@ pub enum Error {
     Bucket(String),
     #[error("another server has taken over the level {0}")]
     LeaseLost(String),
+    #[error("the level {0} has just been renamed, archived, restored, purged or deleted; try again")]
+    Changed(String),
+    #[error("that is the last owner's token that lasts; make another owner first")]
+    LastOwner,
     #[error("{0}")]
     Invalid(String),
     /// A commit that other levels' edits were part of too.
@@ -102,7 +112,7 @@ pub enum Error {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let code = match error {
-            Error::Exists(_) => Code::Conflict,
+            Error::Exists(_) | Error::LastOwner => Code::Conflict,
             Error::Invalid(_) => Code::Invalid,
             _ => Code::Unavailable,
         };

@@ -32,6 +32,17 @@ fn remove(sql: Sql, name: &str) -> Result<bool> {
     sql.execute(delete, &[&SHELF.level, &SHELF.space, &name]).map(|_| true)
 }
 
+/// Changes the list of levels of each plugin that has one.
+pub(crate) fn change_limits(sql: Sql, change: impl Fn(&mut Vec<String>)) -> Result<()> {
+    for mut plugin in records::all::<Plugin>(sql, SHELF)? {
+        if let Some(levels) = &mut plugin.levels {
+            change(levels);
+            records::put(sql, SHELF, &plugin.manifest.name, &plugin)?;
+        }
+    }
+    Ok(())
+}
+
 impl Store {
     /// In order of name.
     pub fn plugins(&self) -> Result<Vec<Plugin>> {

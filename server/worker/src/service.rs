@@ -33,7 +33,7 @@ pub async fn run(client: Client, cache: Option<CookCache>) -> Result<()> {
         || Arc::new(JobRunner { client: client.clone(), cache: cache.clone(), levels: Mutex::default() });
     let (quick, slow) = (runner(), runner());
     let mut slow_jobs = JoinSet::new();
-    let mut failures = 0_u32;
+    let (mut failures, mut purge, mut has_worked) = (0_u32, None, false);
     loop {
         while let Some(joined) = slow_jobs.try_join_next() {
             match joined {
@@ -45,6 +45,13 @@ pub async fn run(client: Client, cache: Option<CookCache>) -> Result<()> {
         slow.close_idle_levels();
         let taken = client.take_job().await;
         failures = if taken.is_ok() { 0 } else { failures.saturating_add(1) };
+        if taken.is_ok()
+            && let Ok(Some(latest)) = client.latest_purge().await
+            && purge.replace(latest) != Some(latest)
+        {
+            forget_purged(latest, [&quick, &slow], has_worked).await;
+        }
+        has_worked |= matches!(taken, Ok(Some(_)));
         match taken {
             Ok(Some(job)) if is_slow(&job.task) => drop(slow_jobs.spawn(Arc::clone(&slow).serve(job))),
             Ok(Some(job)) => Arc::clone(&quick).serve(job).await?,
@@ -57,6 +64,21 @@ pub async fn run(client: Client, cache: Option<CookCache>) -> Result<()> {
             }
             Err(error) => return Err(error.into()),
         }
+    }
+}
+
+/// Drops all that may have been cooked from a purged asset, once the job in hand has ended.
+async fn forget_purged(purge: setdress_model::Id, runners: [&JobRunner; 2], has_worked: bool) {
+    for runner in runners {
+        runner.levels.lock().await.clear();
+    }
+    let [JobRunner { client, cache, .. }, _] = runners;
+    if let Some(Err(error)) = cache.as_ref().map(|cache| cache.clear_for(purge)) {
+        tracing::error!("the cook's cache may still have a purged asset: {error}");
+    }
+    // That job may have offered results after the server had dropped them.
+    if has_worked && let Err(error) = client.clear_cooked().await {
+        tracing::debug!("the shared results stay: {error}");
     }
 }
 

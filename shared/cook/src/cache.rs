@@ -103,15 +103,26 @@ impl CookCache {
         }
     }
 
+    /// Removes every result, unless that has been done already for the purge of this id.
+    pub fn clear_for(&self, purge: setdress_model::Id) -> io::Result<()> {
+        let mark = self.folder.join(format!("{purge}.purged"));
+        if !mark.exists() {
+            fs::create_dir_all(&self.folder)?;
+            self.remove_oldest(0)?;
+            File::create(mark)?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn trim(&self) {
         if self.grown.swap(false, Ordering::Relaxed)
-            && let Err(error) = self.remove_oldest()
+            && let Err(error) = self.remove_oldest(self.max_bytes)
         {
             tracing::warn!("cannot trim the cook's cache {}: {error}", self.folder.display());
         }
     }
 
-    fn remove_oldest(&self) -> io::Result<()> {
+    fn remove_oldest(&self, max_bytes: u64) -> io::Result<()> {
         let mut files = Vec::new();
         for file in fs::read_dir(&self.folder)? {
             let path = file?.path();
@@ -125,7 +136,7 @@ impl CookCache {
         let mut total = 0;
         for (_, bytes, path) in files.into_iter().rev() {
             total += bytes;
-            if total > self.max_bytes {
+            if total > max_bytes {
                 unless_gone(fs::remove_file(path))?;
             }
         }

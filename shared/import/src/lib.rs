@@ -33,7 +33,9 @@ pub use format::{
     Versions, no_files,
 };
 pub use identity::{Identities, Label};
-pub use merge::{ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files, places_of};
+pub use merge::{
+    ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files, map_record, places_of,
+};
 pub use shader::{ShaderImport, ShaderMerge};
 pub use stamp::Base;
 pub use verbatim::merge_verbatim;

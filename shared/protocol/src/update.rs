@@ -111,6 +111,22 @@ fn join(deletes: &mut Deletes) {
 }
 
 impl<'a> Update<'a> {
+    /// Encodes it with a tombstone in the place of each item whose value, as bytes, `is_erased`.
+    pub fn without_values(&self, is_erased: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+        let mut builder = Builder::default();
+        for item in &self.items {
+            let content = match item.content {
+                Content::Any(bytes) | Content::Binary(bytes) if is_erased(bytes) => Content::Tombstones(1),
+                content => content,
+            };
+            builder.push(&Item { content, ..*item });
+        }
+        for (client, clocks) in &self.deletes {
+            builder.delete(*client, clocks.clone());
+        }
+        builder.encode()
+    }
+
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
         Self::parse_within(bytes, usize::MAX)
     }

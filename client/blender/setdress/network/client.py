@@ -104,6 +104,7 @@ class Client:
                         connection.close()
                         connection = None
                     connection = connection or await Connection.open(self.invitation)
+                    connection.invitation = self.invitation
                     response = await connection.exchange(method, rest, body, media_type)
                 except CONNECTION_ERRORS as error:
                     response = Response(0, describe(error).encode())

@@ -79,7 +79,7 @@ class Connection:
     def __init__(
         self, invitation: Invitation, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        self._invitation, self._reader, self.writer = invitation, reader, writer
+        self.invitation, self._reader, self.writer = invitation, reader, writer
 
     @classmethod
     async def open(cls, invitation: Invitation) -> "Connection":
@@ -114,7 +114,7 @@ class Connection:
         self, method: str, rest: str, headers: dict[str, str], body: bytes = b""
     ) -> tuple[int, dict[str, str]]:
         """Sends a request to one of the level's endpoints. Gives the answer's status and headers."""
-        invitation = self._invitation
+        invitation = self.invitation
         host = urlsplit(invitation.server).netloc.encode("idna").decode()
         headers = headers | {"Host": host, "Authorization": f"Bearer {invitation.token}"}
         lines = [f"{method} {invitation.path(rest)} HTTP/1.1", *map(": ".join, headers.items()), "", ""]

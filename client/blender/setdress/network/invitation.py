@@ -20,12 +20,15 @@ class Invitation:
     server: str
     level: str
     token: str = field(repr=False)
+    # Once it is known, requests reach that level whatever it is called, and no other.
+    level_id: str = ""
 
     def path(self, rest: str = "") -> str:
         """The path of one of the level's endpoints or, if it starts with `/api/`, of the server's."""
         if rest.startswith("/api/"):
             return f"{urlsplit(self.server).path}{rest}"
-        return f"{urlsplit(self.server).path}/api/levels/{quote(self.level, safe='')}{rest}"
+        address = f"{self.level}@{self.level_id}" if self.level_id else self.level
+        return f"{urlsplit(self.server).path}/api/levels/{quote(address, safe='@')}{rest}"
 
     @classmethod
     def parse(cls, link: str, tokens: "Tokens", level: str = "") -> "Invitation":

@@ -80,7 +80,8 @@ async fn run_connection(shared: &Shared, remote: &Remote) -> Result<std::convert
     let client = remote.client();
     let failed = |error: tungstenite::Error| client.unreachable(&error);
     let silent = |cause: &str| Error::Unreachable { url: client.url().to_owned(), cause: cause.to_owned() };
-    let url = client.endpoint(["yjs", remote.name()]).as_str().replacen("http", "ws", 1) + "?activity=true";
+    let url =
+        client.endpoint(["yjs", &remote.address()]).as_str().replacen("http", "ws", 1) + "?activity=true";
     let mut request = url.into_client_request().map_err(failed)?;
     request
         .headers_mut()
@@ -113,7 +114,8 @@ async fn run_connection(shared: &Shared, remote: &Remote) -> Result<std::convert
             let message =
                 timeout(READ_TIMEOUT, stream.next()).await.map_err(|_| silent("it has gone silent"))?;
             match message.transpose().map_err(failed)? {
-                Some(Message::Binary(frame)) => shared.with(|inner| receive(inner, &frame))?,
+                Some(Message::Binary(frame)) => shared
+                    .with(|inner| receive(inner, &frame).map(|()| remote.pin(inner.replica.level_id())))?,
                 Some(Message::Close(Some(CloseFrame { code, reason }))) => {
                     let code = Code::from_close_code(code.into()).unwrap_or(Code::Unavailable);
                     return Err(code.because(reason).into());

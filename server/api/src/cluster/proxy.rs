@@ -13,7 +13,7 @@ use axum::{
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use setdress_blob::{Payload, Spool};
-use setdress_protocol::api::{MAX_BLOB_BYTES, Right};
+use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Right, split_level_address};
 use tokio::io::{AsyncWriteExt, copy, split};
 
 use super::{
@@ -55,8 +55,22 @@ async fn lease_for(app: &App, parts: &mut Parts) -> Option<(Lease, u64)> {
     if let Some(socket) = parts.extensions.get::<Arc<SocketState>>() {
         socket.mark_authenticated();
     }
+    let lease = match lease {
+        Lease::Level(address) => {
+            let is_socket = parts.headers.contains_key(header::UPGRADE);
+            Lease::Level(match app.find_level(access.clone(), &address, is_socket).await {
+                Ok(level) => level.name,
+                // While the database is away, the request waits for an owner like any other.
+                Err(problem) if problem.code == Code::Unavailable => {
+                    Some(split_level_address(&address).0.to_owned())
+                        .filter(|name| access.grant.covers(name))?
+                }
+                Err(_) => return None,
+            })
+        }
+        other => other,
+    };
     match &lease {
-        Lease::Level(level) if !access.grant.covers(level) => None,
         Lease::Queue if !access.grant.role.has(Right::Work) => None,
         Lease::Queue => Some((lease, Spool::MAX_BYTES)),
         _ if access.grant.role.has(Right::Edit) => Some((lease, MAX_BLOB_BYTES as u64)),

@@ -3,7 +3,7 @@
 use axum::{Json, extract::Request, http::header, response::IntoResponse};
 use setdress_blob::Form;
 use setdress_model::BlobHash;
-use setdress_protocol::api::{MAX_BLOB_BYTES, Right, check_name};
+use setdress_protocol::api::{MAX_BLOB_BYTES, Right, check_name, problem};
 use utoipa_axum::routes;
 
 use super::{HttpResult, JsonResult, Routes, body, extract::LevelContext};
@@ -19,10 +19,24 @@ async fn upload(context: LevelContext, request: Request) -> JsonResult<BlobHash>
     check_name("level", &context.level)?;
     let blob = body::receive(request, MAX_BLOB_BYTES as u64).await?;
     context.reserve_for_blob("checking this blob", &blob).await?;
-    let (store, level) = (context.app.store.clone(), context.level.clone());
+    let (store, mut level) = (context.app.store.clone(), context.level.clone());
+    let id = context.record.as_ref().ok().map(|record| record.id);
     let keep = move || {
         let (form, hash) = (Form::of(&blob).map_err(body::temporary)?, store.put_blob(&blob)?);
-        Ok(store.admit_blobs(&level, &[(hash, form)]).map(|()| hash)?)
+        // The level may be renamed at any moment, and takes along only what it has by then.
+        let mut admitted = None;
+        loop {
+            if let Some(id) = id {
+                level = store
+                    .level_by_id(id)?
+                    .ok_or_else(|| problem!(NotFound, "{level} has been deleted"))?
+                    .name;
+            }
+            if admitted.replace(level.clone()).as_ref() == Some(&level) {
+                return Ok(hash);
+            }
+            store.admit_blobs(&level, &[(hash, form.clone())])?;
+        }
     };
     Ok(Json(context.blocking(keep).await?))
 }

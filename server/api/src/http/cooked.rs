@@ -13,15 +13,20 @@ use super::{HttpResult, JsonResult, Routes, State, body};
 use crate::tokens::Access;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(fetch, offer))
+    Routes::new().routes(routes!(fetch, offer)).routes(routes!(clear))
 }
 
 /// A result may come from any level and end up in any, so only a worker of all levels takes part.
-fn key_of(access: &Access, key: &str) -> Result<Id, Problem> {
+fn require_sharing(access: &Access) -> Result<(), Problem> {
     access.grant.role.require(Right::Work)?;
     if access.grant.levels.is_some() {
         return Err(problem!(Forbidden, "a token that is limited to levels cannot share cooked results"));
     }
+    Ok(())
+}
+
+fn key_of(access: &Access, key: &str) -> Result<Id, Problem> {
+    require_sharing(access)?;
     key.parse().map_err(|error| Code::Invalid.because(error))
 }
 
@@ -39,4 +44,11 @@ async fn fetch(app: State, access: Access, Path(key): Path<String>) -> HttpResul
 async fn offer(app: State, access: Access, Path(key): Path<String>, request: Request) -> JsonResult<()> {
     let (key, bytes) = (key_of(&access, &key)?, body::receive(request, MAX_BLOB_BYTES as u64).await?);
     Ok(Json(blocking(move || Ok(app.store.put_cooked(key, &bytes)?)).await?))
+}
+
+/// For workers: drops all results, after a purge that came while they were cooking.
+#[utoipa::path(delete, path = "/api/cooked", responses((status = 200)))]
+async fn clear(app: State, access: Access) -> JsonResult<()> {
+    require_sharing(&access)?;
+    Ok(Json(blocking(move || Ok(app.store.clear_cooked()?)).await?))
 }

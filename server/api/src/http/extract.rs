@@ -15,12 +15,13 @@ use setdress_protocol::api::{
     Answer, Call, Code, CostCheck, PACKED, Problem, Reply, Right, SMALL_MESSAGE_BYTES, Task, problem,
 };
 use setdress_room::{Change, RevisionInfo, View};
-use setdress_store::blocking;
+use setdress_store::{Error, LevelRecord, blocking};
 
 use super::{ErrorResponse, body};
 use crate::{
     App,
     jobs::Outcome,
+    levels::{FoundLevel, archived},
     listener::SocketState,
     memory::{self, MESSAGE_FACTOR, OBJECT_BYTES, Reservation},
     rooms::Handle,
@@ -73,7 +74,10 @@ impl FromRequestParts<Arc<App>> for Access {
 pub(super) struct LevelContext {
     pub app: Arc<App>,
     pub access: Access,
+    /// The name that it has now.
     pub level: String,
+    /// The level as it was when the request came, or why there was none.
+    pub record: Result<Arc<LevelRecord>, Problem>,
     parameters: RawPathParams,
     /// Work on other threads holds it too, since that goes on if the caller hangs up.
     reserved: Mutex<Option<Arc<Reservation>>>,
@@ -87,11 +91,9 @@ impl FromRequestParts<Arc<App>> for LevelContext {
         let parameters = RawPathParams::from_request_parts(parts, app)
             .await
             .map_err(|error| Code::Invalid.because(error))?;
-        let mut context =
-            Self { app: app.clone(), access, level: String::new(), parameters, reserved: Mutex::default() };
-        context.level = context.parameter("level")?;
-        context.access.require_level(&context.level)?;
-        Ok(context)
+        let address = parameters.iter().find(|(key, _)| *key == "level").map_or("", |(_, text)| text);
+        let FoundLevel { access, name, record } = app.find_level(access, address, false).await?;
+        Ok(Self { app: app.clone(), access, level: name, record, parameters, reserved: Mutex::default() })
     }
 }
 
@@ -106,6 +108,7 @@ impl LevelContext {
             Some(_) => {
                 problem!(Forbidden, "a plugin may only read and, in an action, send edits and blobs")
             }
+            None if self.access.role.has(right) => archived(&self.level),
             None => problem,
         })
     }
@@ -210,21 +213,56 @@ impl LevelContext {
     /// Has a worker do a task. What is to ship must pass the level's checks first.
     pub async fn run_job(&self, revision: u64, task: Task, follows: bool) -> Outcome {
         self.release_memory();
-        let ships = matches!(task, Task::Content { .. } | Task::Pack { .. });
-        if ships {
-            run_checks(self, revision).await?.require_passed()?;
+        let (Task::Content { profile } | Task::Pack { profile, .. }) = task.clone() else {
+            return self.app.run_job(&self.level, revision, task, follows).await;
+        };
+        let outcome = match run_checks(self, revision).await?.require_passed() {
+            // No later revision may take the place of the one that was checked.
+            Ok(()) => self.app.run_job(&self.level, revision, task, false).await,
+            Err(problem) => Err(problem),
+        };
+        if let Err(problem) = &outcome {
+            self.announce_failed_build(revision, &profile, problem).await;
         }
-        // No later revision may take the place of the one that was checked.
-        self.app.run_job(&self.level, revision, task, follows && !ships).await
+        outcome
     }
 
     pub async fn room(&self) -> Result<Handle, Problem> {
-        self.app.rooms.open(&self.level).await
+        match &self.record {
+            Ok(record) => self.app.rooms.open_exactly(record).await,
+            Err(_) => self.app.rooms.open(&self.level).await.map_err(|problem| self.explained(problem)),
+        }
+    }
+
+    async fn view(&self) -> Result<View, Problem> {
+        let view = self.app.rooms.own_view(&self.level).await.map_err(|problem| self.explained(problem))?;
+        match &self.record {
+            Ok(record) if record.id != view.record().id => Err(Error::Changed(self.level.clone()).into()),
+            _ => Ok(view),
+        }
+    }
+
+    /// A refusal, in better words if it is because the level is archived or has gone.
+    fn explained(&self, problem: Problem) -> Problem {
+        match (&self.record, problem.code) {
+            (Err(missing), Code::NotFound) => missing.clone(),
+            (Ok(record), Code::Forbidden) if record.archived => archived(&self.level),
+            _ => problem,
+        }
+    }
+
+    /// Opens a branch to the tokens that are limited to its level.
+    pub async fn share_branch(&self, level: &str, branch: &str) -> Result<(), Problem> {
+        let (store, by, names) = (self.app.store.clone(), self.author(), [level, branch].map(str::to_owned));
+        if blocking(move || Ok(store.share_branch(&names[0], &names[1], &by)?)).await? {
+            self.app.spread_change().await?;
+        }
+        Ok(())
     }
 
     pub async fn call(&self, call: Call) -> Result<Reply, Problem> {
         let caller = self.caller();
-        self.in_room(move |room| room.call(&caller, call)).await
+        self.in_room(move |room| room.call(&caller, call)).await.map_err(|problem| self.explained(problem))
     }
 
     pub async fn submit(&self, info: RevisionInfo, change: Change) -> Result<Answer, Problem> {
@@ -237,7 +275,7 @@ impl LevelContext {
         &self,
         work: impl FnOnce(&View) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let view = self.app.rooms.own_view(&self.level).await?;
+        let view = self.view().await?;
         self.blocking(move || work(&view)).await
     }
 
@@ -246,7 +284,7 @@ impl LevelContext {
         &self,
         work: impl FnOnce(&View) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let view = self.app.rooms.own_view(&self.level).await?;
+        let view = self.view().await?;
         self.wait_for_memory(reading_cost(&view.level)).await;
         self.blocking(move || work(&view)).await
     }
@@ -258,7 +296,7 @@ impl LevelContext {
         reads_history: bool,
         work: impl Fn(&View, CostCheck) -> Result<T, Problem> + Send + Sync + 'static,
     ) -> Result<T, Problem> {
-        let view = self.app.rooms.own_view(&self.level).await?;
+        let view = self.view().await?;
         let share = RESOLVING_SHARE_BYTES + if reads_history { reading_cost(&view.level) } else { 0 };
         self.blocking_within(share, move |share| work(&view, &|cost| memory::check(name, cost, share))).await
     }

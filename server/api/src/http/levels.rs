@@ -40,16 +40,24 @@ pub(super) fn routes() -> Routes {
 }
 
 fn info(store: &Store, record: LevelRecord) -> Result<LevelInfo, Problem> {
-    let revision = store.head(&record)?.revision;
-    Ok(LevelInfo { revision, id: record.id, name: record.name, fork: record.fork })
+    Ok(record.info(store.head(&record)?.revision))
 }
 
-/// The levels that the token opens.
-#[utoipa::path(get, path = "/api/levels", responses((status = 200, body = Vec<LevelInfo>)))]
-async fn levels(app: State, access: Access) -> JsonResult<Vec<LevelInfo>> {
+#[derive(Default, Deserialize, utoipa::IntoParams)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+struct LevelsQuery {
+    /// Lists archived levels too.
+    archived: bool,
+}
+
+/// The levels that the token opens, by name. `/api/overview` has them in pages, with their latest edits.
+#[utoipa::path(get, path = "/api/levels", params(LevelsQuery), responses((status = 200, body = Vec<LevelInfo>)))]
+async fn levels(app: State, access: Access, Query(query): Query<LevelsQuery>) -> JsonResult<Vec<LevelInfo>> {
     let list = move || {
-        let covered = app.store.levels()?.into_iter().filter(|record| access.grant.covers(&record.name));
-        covered.map(|record| info(&app.store, record)).collect()
+        let mut levels = app.store.levels_at_head()?;
+        levels.retain(|(level, _)| access.grant.covers(&level.name) && (query.archived || !level.archived));
+        Ok(levels.iter().map(|(level, revision)| level.info(*revision)).collect())
     };
     Ok(Json(blocking(list).await?))
 }
@@ -80,10 +88,8 @@ async fn level(context: LevelContext, headers: HeaderMap, Query(query): Query<At
 /// The level, with the revision that a tag or a time names in the place of its newest.
 #[utoipa::path(get, path = "/api/levels/{level}/info", params(("level" = String, Path), AtQuery), responses((status = 200, body = LevelInfo)))]
 async fn revision(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<LevelInfo> {
-    let find = context.read(move |view| {
-        let LevelRecord { id, name, fork, .. } = view.record().clone();
-        Ok(LevelInfo { id, name, fork, revision: view.find(query.at.as_deref(), api::Edge::End)? })
-    });
+    let find =
+        context.read(move |view| Ok(view.record().info(view.find(query.at.as_deref(), api::Edge::End)?)));
     Ok(Json(find.await?))
 }
 
@@ -144,13 +150,18 @@ async fn create(
     Ok(Json(context.blocking(make).await?))
 }
 
-/// Forks the level at any state, as a new level.
+/// Forks the level at any state, as a new level. If the caller is limited to levels, all who are limited to this one can
+/// open the branch.
 #[utoipa::path(post, path = "/api/levels/{level}/branches", params(("level" = String, Path)), request_body = BranchRequest, responses((status = 200, body = LevelInfo)))]
 async fn branch(context: LevelContext, request: Request) -> JsonResult<LevelInfo> {
     let request: BranchRequest = context.json(Right::Edit, request).await?;
     check_name("level", &request.name)?;
-    context.access.require_level(&request.name)?;
+    let is_limited = context.access.grant.levels.is_some();
     let (author, store) = (context.author(), context.app.store.clone());
     let fork = move |view: &View| info(&store, view.branch(&request.name, request.at.as_deref(), author)?);
-    Ok(Json(context.read_whole(fork).await?))
+    let branch = context.read_whole(fork).await?;
+    if is_limited {
+        context.share_branch(&context.level, &branch.name).await?;
+    }
+    Ok(Json(branch))
 }

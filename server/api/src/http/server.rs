@@ -1,15 +1,11 @@
-//! The server itself, and its tokens.
+//! The server itself.
 
-use axum::{
-    Json,
-    extract::{Path, Request},
-};
+use axum::Json;
 use setdress_model::{Level, Value, schema};
-use setdress_protocol::api::{Code, Grant, Invitation, TokenInfo, problem};
-use setdress_store::blocking;
+use setdress_protocol::api::{Code, Grant};
 use utoipa_axum::routes;
 
-use super::{HttpResult, JsonResult, Routes, State, body};
+use super::{HttpResult, Routes, State};
 use crate::tokens::Access;
 
 pub(super) fn routes() -> Routes {
@@ -19,8 +15,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(description))
         .routes(routes!(builtin_schema))
         .routes(routes!(me))
-        .routes(routes!(tokens, invite))
-        .routes(routes!(revoke))
 }
 
 /// Says that the server is ready.
@@ -58,34 +52,4 @@ async fn builtin_schema(_: Access) -> Json<Value> {
 #[utoipa::path(get, path = "/api/me", responses((status = 200, body = Grant)))]
 async fn me(access: Access) -> Json<Grant> {
     Json((*access.grant).clone())
-}
-
-/// Every token, without its secret.
-#[utoipa::path(get, path = "/api/tokens", responses((status = 200, body = Vec<TokenInfo>)))]
-async fn tokens(app: State, access: Access) -> JsonResult<Vec<TokenInfo>> {
-    access.require_manager("tokens")?;
-    Ok(Json(blocking(move || Ok(app.store.tokens()?)).await?))
-}
-
-/// Makes a token.
-#[utoipa::path(post, path = "/api/tokens", request_body = Grant, responses((status = 200, body = Invitation)))]
-async fn invite(app: State, access: Access, request: Request) -> JsonResult<Invitation> {
-    access.require_manager("tokens")?;
-    let grant: Grant = body::small_json(request).await?;
-    let invitation = app.tokens.add(grant.clone()).await?;
-    let (by, name) = (&*access.grant.name, &*grant.name);
-    tracing::info!(by, name, role = %grant.role, id = invitation.id, "invited");
-    Ok(Json(invitation))
-}
-
-/// Revokes a token, closes its sockets, and ends the locks of an account that has no other.
-#[utoipa::path(delete, path = "/api/tokens/{id}", params(("id" = u64, Path)), responses((status = 200)))]
-async fn revoke(app: State, access: Access, Path(id): Path<String>) -> JsonResult<()> {
-    access.require_manager("tokens")?;
-    let id = id.parse().map_err(|_| problem!(Invalid, "a token is revoked by its number"))?;
-    app.tokens.revoke(id).await?;
-    app.rooms.release_revoked_locks().await;
-    app.wait_for_token_change().await;
-    tracing::info!(by = &*access.grant.name, id, "revoked a token");
-    Ok(Json(()))
 }

@@ -40,6 +40,7 @@ use super::{
 use crate::{
     App,
     activity::Listener,
+    levels::{FoundLevel, archived},
     listener::SocketState,
     memory::MESSAGE_FACTOR,
     rooms::{Handle, Input, PeerReceiver, PeerSender},
@@ -158,11 +159,10 @@ async fn admit(
 ) -> Result<Connection, Problem> {
     let access = app.tokens.check(token.ok_or_else(no_token)?).await?;
     socket.mark_authenticated();
-    access.require_level(level)?;
+    let FoundLevel { access, record, .. } = app.find_level(access, level, true).await?;
     let permit = app.websocket_permit()?;
-    let room = app.rooms.open(level).await?;
-    let listens_to =
-        if activity { Some(room.run(|room| Ok(room.record_of_level().id)).await?) } else { None };
+    let room = app.rooms.open_exactly(&*record?).await?;
+    let listens_to = activity.then_some(room.record.id);
     Ok(Connection { access, room, listens_to, _permit: permit })
 }
 
@@ -234,7 +234,9 @@ impl Connection {
         app.listeners.remove(peer);
         // A room that has ended has no peers to forget.
         drop(room.send(Input::Leave(peer)).await);
-        closed_with.into_inner().or(ending)
+        let ending = closed_with.into_inner().or(ending)?;
+        let is_archived = room.record.archived && ending.code == Code::Forbidden;
+        Some(if is_archived { archived(&room.record.name) } else { ending })
     }
 
     async fn read(

@@ -11,12 +11,13 @@ use foldhash::HashMap;
 use futures_util::FutureExt;
 use setdress_protocol::api::{Problem, Time, problem};
 use setdress_room::{Checkpointed, Outgoing, PeerId, Room};
-use setdress_store::{LevelRecord, blocking};
+use setdress_store::{Error, LevelRecord, blocking};
 use tokio::{
     sync::mpsc,
     task::JoinHandle,
     time::{Instant, sleep_until},
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{Handle, INBOX_MESSAGES, Input, PeerSender, Rooms};
 
@@ -44,10 +45,12 @@ pub(super) async fn run(
     record: LevelRecord,
     inbox: mpsc::Receiver<Input>,
     failure: Arc<OnceLock<Problem>>,
+    outdated: CancellationToken,
 ) {
     let name = record.name.clone();
     let mut task = Task {
         rooms: rooms.clone(),
+        outdated: outdated.clone(),
         inbox,
         inputs: VecDeque::new(),
         budget: BATCH_WORK,
@@ -66,7 +69,10 @@ pub(super) async fn run(
         Ok(Err(problem)) => problem,
         Err(_) => problem!(Unavailable, "the server failed"),
     };
-    if !rooms.closing.is_cancelled() {
+    // A commit may have found that out before this server was told.
+    let is_outdated =
+        outdated.is_cancelled() || problem.error.ends_with(&Error::Changed(name.clone()).to_string());
+    if !rooms.closing.is_cancelled() && !is_outdated {
         tracing::error!(level = name, %problem, "the room failed, and will be loaded again from its journal");
         rooms.metrics.room_failures.add(1);
     }
@@ -83,6 +89,7 @@ pub(super) async fn run(
 
 struct Task {
     rooms: Arc<Rooms>,
+    outdated: CancellationToken,
     inbox: mpsc::Receiver<Input>,
     /// What has been taken from the inbox for the next batch.
     inputs: VecDeque<Input>,
@@ -98,7 +105,13 @@ impl Task {
     /// Ends well only when the room has unloaded itself.
     async fn serve(&mut self, record: LevelRecord) -> Result<(), Problem> {
         let (store, name) = (self.rooms.store.clone(), record.name.clone());
-        let mut room = blocking(move || Room::load(store, record, fastrand::u32(..)).map(Box::new)).await?;
+        let load = move || {
+            // A change that came before the room was listed could not close it.
+            store.require_current(&record)?;
+            Room::load(store, record, fastrand::u32(..)).map(Box::new)
+        };
+        let mut room = blocking(load).await?;
+        let mut outdated = std::pin::pin!(self.outdated.clone().cancelled_owned());
         tracing::info!(level = name, revision = room.revision(), "opened");
         let closing = self.rooms.closing.clone();
         let mut closed = std::pin::pin!(closing.cancelled());
@@ -114,6 +127,7 @@ impl Task {
                     self.finish(&mut room).await;
                     return Err(stopping());
                 }
+                () = &mut outdated => return Err(Error::Changed(name).into()),
                 () = std::future::ready(()), if left_over => {}
                 Some(input) = self.inbox.recv() => self.take(input),
                 _ = tick.tick() => {}

@@ -44,12 +44,13 @@ fn a_lock_lasts_its_own_time_whatever_the_clock_said_before() {
 #[test]
 fn a_lock_outlives_a_restart_but_not_its_holders_last_token() {
     let mut level = Fixture::yard();
-    let tokens = [(); 2].map(|()| level.store.add_token(&Grant::new(ANA, Role::Editor)).unwrap().id);
+    let tokens =
+        [(); 2].map(|()| level.store.add_token(&Grant::new(ANA, Role::Editor), &ANA.into()).unwrap().id);
     lock(&mut level, "crate", 600);
     for (token, left) in tokens.into_iter().zip([1, 0]) {
         level.restart();
         assert_eq!(level.answer(BO, Call::Edit(Edit::new("", [put("crate", [1, 0, 0])]))).held.len(), 1);
-        level.store.remove_token(token).unwrap();
+        level.store.remove_token(token, &ANA.into()).unwrap();
         level.room.release_revoked_locks().unwrap();
         assert_eq!(lock_count(&level), left);
     }
@@ -58,7 +59,7 @@ fn a_lock_outlives_a_restart_but_not_its_holders_last_token() {
 #[test]
 fn a_lock_whose_holder_never_came_back_does_not_return_with_the_next_opening() {
     let (mut level, start) = (Fixture::yard(), Time::now().0);
-    level.store.add_token(&Grant::new(ANA, Role::Editor)).unwrap();
+    level.store.add_token(&Grant::new(ANA, Role::Editor), &ANA.into()).unwrap();
     let request = LockRequest { objects: vec![id("crate")], subtree: false, seconds: Some(600) };
     level.room.call(&Caller { peer: Some(1), ..caller(ANA) }, Call::Lock(request)).unwrap();
     level.room.commit().unwrap();

@@ -27,7 +27,7 @@ pub(crate) struct Sqlite {
     writer: Mutex<Connection>,
     readers: Mutex<Vec<Connection>>,
     /// Where the database is, if it is a copy.
-    copy: Option<TempDir>,
+    _copy: Option<TempDir>,
 }
 
 fn connect(path: &Path, is_exclusive: bool) -> Result<Connection> {
@@ -80,7 +80,7 @@ impl Sqlite {
             writer => (writer?, false),
         };
         let database =
-            Self { writer: writer.into(), path, is_exclusive, readers: Mutex::default(), copy: None };
+            Self { writer: writer.into(), path, is_exclusive, readers: Mutex::default(), _copy: None };
         match database.format()? {
             0 => {
                 database.write(|it| Ok(it.execute_batch(&format!("{TABLES} {}", upgrade()))?))?;
@@ -119,7 +119,7 @@ impl Sqlite {
     }
 
     fn kept_in(self, copy: TempDir) -> Self {
-        Self { copy: Some(copy), ..self }
+        Self { _copy: Some(copy), ..self }
     }
 
     /// Copies it, as of one moment, into an empty folder, and opens the copy in this format.
@@ -154,6 +154,17 @@ impl Sqlite {
         // Only the last connection can end the log.
         self.readers.lock().clear();
         Ok(self.writer.lock().pragma_update(None, "journal_mode", if keep { "WAL" } else { "DELETE" })?)
+    }
+
+    /// Writes the file afresh and empties the log, so that neither keeps what has been overwritten.
+    pub fn scrub(&self) -> Result<()> {
+        let writer = self.writer.lock();
+        writer.execute_batch("VACUUM")?;
+        let is_busy: bool = writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+        if is_busy {
+            tracing::warn!("a long read keeps purged text in SQLite's log until the server has been stopped");
+        }
+        Ok(())
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

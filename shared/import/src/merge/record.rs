@@ -71,6 +71,18 @@ pub fn imported_files(level: &Level, blobs: &dyn BlobSource) -> impl Iterator<It
     originals.flat_map(|Record { level, copies, .. }| copies.into_iter().map(move |copy| copy.place(&level)))
 }
 
+/// A record with each object replaced by what `change` makes of it, and its hash. `None` if none has changed.
+pub fn map_record(blob: &[u8], change: impl Fn(&Object) -> Option<Object>) -> Option<(BlobHash, Vec<u8>)> {
+    let record = Record::decode(blob).ok()?;
+    let level: Level = record
+        .level
+        .all()
+        .map(|(id, object)| (id, change(object).unwrap_or_else(|| object.clone())))
+        .collect();
+    let changed = (level != record.level).then(|| Record { level, ..record }.encode())?;
+    Some((BlobHash::of(&changed), changed))
+}
+
 /// The level with every id changed.
 pub fn with_ids(level: &Level, change: impl Fn(Id) -> Id) -> Level {
     let rename = |object: &Object| {
@@ -122,6 +134,13 @@ impl PlacedCopy {
 
 impl Record {
     pub fn store(&self, blobs: &mut Blobs) -> BlobHash {
+        let blob = self.encode();
+        let hash = BlobHash::of(&blob);
+        blobs.insert(hash, blob);
+        hash
+    }
+
+    fn encode(&self) -> Vec<u8> {
         // No container, salt or level has the id of all zeros.
         let optional = |id: Option<Id>| *id.unwrap_or(Id::LEVEL).as_bytes();
         let mut blob = HEADER.to_vec();
@@ -137,9 +156,7 @@ impl Record {
             blob.extend((object.bytes().len() as u32).to_le_bytes());
             blob.extend_from_slice(object.bytes());
         }
-        let hash = BlobHash::of(&blob);
-        blobs.insert(hash, blob);
-        hash
+        blob
     }
 
     pub fn decode(blob: &[u8]) -> Result<Self> {

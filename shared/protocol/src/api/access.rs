@@ -113,6 +113,15 @@ impl Grant {
             && self.expires.is_none_or(|time| time > Time::now())
     }
 
+    /// The role and what it is limited to, such as `editor of harbour, quay`.
+    pub fn describe(&self) -> String {
+        match self.levels.as_deref() {
+            None => self.role.to_string(),
+            Some([]) => format!("{} of no level", self.role),
+            Some(levels) => format!("{} of {}", self.role, levels.join(", ")),
+        }
+    }
+
     pub fn covers(&self, level: &str) -> bool {
         self.levels.as_ref().is_none_or(|levels| levels.iter().any(|name| name == level))
     }
@@ -140,6 +149,9 @@ pub struct LevelInfo {
     pub revision: u64,
     /// Where it was forked, if it is a branch.
     pub fork: Option<Origin>,
+    /// An archived level can only be read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
 }
 
 /// A revision of some level.

@@ -1,0 +1,29 @@
+import { X } from 'lucide-preact'
+import { type ComponentChildren, render } from 'preact'
+import { Button } from './controls'
+
+/** Shows a dialog until it is answered or closed. It outlives the menu that it is opened from. */
+export function ask<Answer>(title: string, body: (answer: (answer?: Answer) => void) => ComponentChildren) {
+  const dialog = Object.assign(document.createElement('dialog'), { className: 'help', ariaLabel: title })
+  // The editor's shortcuts must not act on what is behind it.
+  dialog.onkeydown = (event) => event.stopPropagation()
+  return new Promise<Answer | undefined>((resolve) => {
+    const answer = (answer?: Answer) => {
+      resolve(answer)
+      render(null, dialog)
+      dialog.remove()
+    }
+    dialog.onclose = () => answer()
+    const content = (
+      <>
+        <h2>{title}</h2>
+        {body(answer)}
+        <div class="buttons">
+          <Button label="Cancel" icon={X} worded run={() => answer()} />
+        </div>
+      </>
+    )
+    render(content, document.body.appendChild(dialog))
+    dialog.showModal()
+  })
+}

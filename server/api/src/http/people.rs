@@ -1,0 +1,87 @@
+//! Tokens, and the log of who changed them and the levels.
+
+use axum::{
+    Json,
+    extract::{Path, Request},
+};
+use setdress_protocol::api::{
+    AuditPage, AuditQuery, Grant, Invitation, MAX_STUDIO_PAGE, Problem, RoleChange, TokenInfo, problem,
+};
+use setdress_store::blocking;
+use utoipa_axum::routes;
+
+use super::{JsonResult, Routes, State, body, extract::Query};
+use crate::tokens::Access;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(tokens, invite))
+        .routes(routes!(revoke))
+        .routes(routes!(set_role))
+        .routes(routes!(audit))
+}
+
+pub(super) fn page_size(limit: Option<usize>) -> usize {
+    limit.unwrap_or(50).clamp(1, MAX_STUDIO_PAGE)
+}
+
+fn token_number(access: &Access, text: &str) -> Result<u64, Problem> {
+    access.require_manager("tokens")?;
+    text.parse().map_err(|_| problem!(Invalid, "a token is given by its number"))
+}
+
+/// Every token, without its secret.
+#[utoipa::path(get, path = "/api/tokens", responses((status = 200, body = Vec<TokenInfo>)))]
+async fn tokens(app: State, access: Access) -> JsonResult<Vec<TokenInfo>> {
+    access.require_manager("tokens")?;
+    Ok(Json(blocking(move || Ok(app.store.tokens()?)).await?))
+}
+
+/// Makes a token.
+#[utoipa::path(post, path = "/api/tokens", request_body = Grant, responses((status = 200, body = Invitation)))]
+async fn invite(app: State, access: Access, request: Request) -> JsonResult<Invitation> {
+    access.require_manager("tokens")?;
+    let grant: Grant = body::small_json(request).await?;
+    grant.check()?;
+    let add = move || {
+        let invitation = app.store.add_token(&grant, &access.grant.name)?;
+        let (by, name) = (&*access.grant.name, &*grant.name);
+        tracing::info!(by, name, role = %grant.role, id = invitation.id, "invited");
+        Ok(invitation)
+    };
+    Ok(Json(blocking(add).await?))
+}
+
+/// Gives a token another role. Its sockets close, and clients come back with that role.
+#[utoipa::path(put, path = "/api/tokens/{id}/role", params(("id" = u64, Path)), request_body = RoleChange, responses((status = 200, body = TokenInfo)))]
+async fn set_role(
+    app: State,
+    access: Access,
+    Path(id): Path<String>,
+    request: Request,
+) -> JsonResult<TokenInfo> {
+    let (id, store) = (token_number(&access, &id)?, app.store.clone());
+    let RoleChange { role } = body::small_json(request).await?;
+    let token = app.change(move || Ok(store.set_role(id, role, &access.grant.name)?)).await?;
+    app.rooms.release_revoked_locks().await;
+    Ok(Json(token.ok_or_else(|| problem!(NotFound, "there is no token {id}"))?))
+}
+
+/// Revokes a token, closes its sockets, and ends the locks of an account that has no other.
+#[utoipa::path(delete, path = "/api/tokens/{id}", params(("id" = u64, Path)), responses((status = 200)))]
+async fn revoke(app: State, access: Access, Path(id): Path<String>) -> JsonResult<()> {
+    let (id, store, by) = (token_number(&access, &id)?, app.store.clone(), access.grant.name.clone());
+    if !app.change(move || Ok(store.remove_token(id, &by)?)).await? {
+        return Err(problem!(NotFound, "there is no token {id}").into());
+    }
+    app.rooms.release_revoked_locks().await;
+    tracing::info!(by = &*access.grant.name, id, "revoked a token");
+    Ok(Json(()))
+}
+
+/// A page of who invited, changed roles and revoked, and who renamed, archived, deleted and purged.
+#[utoipa::path(get, path = "/api/audit", params(AuditQuery), responses((status = 200, body = AuditPage)))]
+async fn audit(app: State, access: Access, Query(query): Query<AuditQuery>) -> JsonResult<AuditPage> {
+    access.require_manager("the studio")?;
+    Ok(Json(blocking(move || Ok(app.store.audit(query.before, page_size(query.limit))?)).await?))
+}

@@ -1,0 +1,183 @@
+//! The store's part of a purge: the one time that rows of a journal are written again.
+
+use std::{collections::BTreeSet, fs, ops::Range};
+
+use setdress_model::{BlobHash, Id};
+use setdress_protocol::{
+    Progress,
+    api::{AuditEntry, Time},
+};
+
+use crate::{
+    Batch, LevelRecord, Position, Result, Store, audit, blobs, checkpoints,
+    database::{Database, Row, Sql, signed},
+    files, journal, lifecycle,
+    plugins::PACKAGES,
+    records::{self, RecordSpace},
+};
+
+/// It has the one record [`LATEST`], a random id that each purge replaces.
+const PURGES: RecordSpace = RecordSpace { level: -1, space: "purge" };
+const LATEST: &str = "latest";
+const APPROVALS: &str = "approval";
+/// Where the server's own worker keeps what it has cooked, in the data folder.
+pub const COOK_CACHE: &str = "cache";
+
+/// What a purge does to one level.
+pub struct Erasure<'a> {
+    pub level: &'a LevelRecord,
+    /// The commits that have any of the data, as far as `searched`. All that follow are looked at too.
+    pub commits: &'a [Position],
+    pub searched: Position,
+    /// The revisions whose states have the data.
+    pub states: &'a [Range<u64>],
+    /// Takes the data out of a commit, and says whether it had any.
+    pub erase: Box<dyn Fn(&mut Batch) -> Result<bool> + 'a>,
+}
+
+impl Erasure<'_> {
+    fn rewrite_journal(&self, sql: Sql) -> Result<()> {
+        let later =
+            "SELECT revision, sequence FROM journal WHERE level = ?1 AND (revision, sequence) > (?2, ?3)
+                     ORDER BY revision, sequence";
+        let Position { revision, sequence } = self.searched;
+        let later =
+            sql.all(later, &[&self.level.key, &signed(revision), &signed(sequence)], journal::position)?;
+        let mut is_changed = false;
+        for position in self.commits.iter().chain(&later) {
+            let mut batch = journal::read(sql, self.level, *position)?;
+            if (self.erase)(&mut batch)? {
+                journal::Row::of(&batch).replace(sql, self.level.key)?;
+                is_changed = true;
+            }
+        }
+        if !is_changed {
+            return Ok(());
+        }
+        // The document no longer reads as the level. An empty one has the next room start another.
+        let head = later.last().copied().unwrap_or(self.searched);
+        let restart = Batch {
+            position: Position { sequence: head.sequence + 1, ..head },
+            document: Progress { begins: true, ..Progress::default() },
+            ..Batch::default()
+        };
+        journal::Row::of(&restart).insert(sql, self.level.key)
+    }
+
+    fn mark_approvals(&self, sql: Sql, title: &str) -> Result<()> {
+        for (key, mut approval) in approvals_of(sql, self.level, self.states)? {
+            approval["purged"] = title.into();
+            records::put(sql, RecordSpace { level: self.level.key, space: APPROVALS }, &key, &approval)?;
+        }
+        Ok(())
+    }
+}
+
+fn approvals_of(
+    sql: Sql,
+    level: &LevelRecord,
+    states: &[Range<u64>],
+) -> Result<Vec<(String, serde_json::Value)>> {
+    let query = "SELECT key, value FROM records WHERE level = ?1 AND space = ?2";
+    let read = |row: Row| Ok((row.get::<String>(0)?, row.json::<serde_json::Value>(1, APPROVALS)?));
+    let mut approvals = sql.all(query, &[&level.key, &APPROVALS], read)?;
+    approvals.retain(|(_, approval)| {
+        approval["revision"].as_u64().is_some_and(|revision| states.iter().any(|it| it.contains(&revision)))
+    });
+    Ok(approvals)
+}
+
+impl Store {
+    /// The names of the levels that may name any of these blobs.
+    pub fn holders(&self, hashes: &BTreeSet<BlobHash>) -> Result<BTreeSet<String>> {
+        self.database.read(|it| {
+            let mut holders = BTreeSet::new();
+            for hash in hashes {
+                let query = "SELECT level FROM level_blobs WHERE hash = ?1";
+                holders.extend(it.all(query, &[&&hash.0[..]], |row| row.get::<String>(0))?);
+            }
+            Ok(holders)
+        })
+    }
+
+    pub fn blob_bytes(&self, hashes: &BTreeSet<BlobHash>) -> Result<u64> {
+        Ok(self.objects.sizes(&Vec::from_iter(hashes.iter().map(blobs::name)))?.into_iter().flatten().sum())
+    }
+
+    /// Those of these revisions that have been approved.
+    pub fn approved_among(&self, level: &LevelRecord, states: &[Range<u64>]) -> Result<BTreeSet<u64>> {
+        let approvals = self.database.read(|it| approvals_of(it, level, states))?;
+        Ok(approvals.iter().filter_map(|(_, approval)| approval["revision"].as_u64()).collect())
+    }
+
+    /// Rewrites these levels' histories, all or none, and takes the blobs from them. `title` names the asset.
+    pub fn erase(
+        &self,
+        erasures: &[Erasure],
+        hashes: &BTreeSet<BlobHash>,
+        title: &str,
+        entry: &AuditEntry,
+    ) -> Result<()> {
+        let hashes = Vec::from_iter(hashes.iter().copied());
+        self.database.write(|it| {
+            let generation = audit::add(it, entry)?;
+            for erasure in erasures {
+                lifecycle::start_generation(it, erasure.level, generation)?;
+                erasure.rewrite_journal(it)?;
+                erasure.mark_approvals(it, title)?;
+                // After a crash, the next collection removes them.
+                let withdraw =
+                    "UPDATE level_blobs SET state = 'withdrawn', since = ?3 WHERE level = ?1 AND hash = ?2";
+                blobs::for_each(it, withdraw, &erasure.level.name, &hashes, Time(0))?;
+            }
+            for erasure in erasures {
+                checkpoints::remove_all(it, &self.folder, erasure.level)?;
+            }
+            records::put(it, PURGES, LATEST, &Id::random())
+        })
+    }
+
+    /// Removes blobs that no history names any more, and all that has been cooked.
+    pub fn remove_erased(&self, hashes: &BTreeSet<BlobHash>) -> Result<()> {
+        for hash in hashes {
+            self.database.write(|it| {
+                // A level that has been sent one again since may have named it again.
+                let delete = "DELETE FROM level_blobs WHERE hash = ?1 AND level <> ?2
+                              AND (state = 'withdrawn' OR level NOT IN (SELECT name FROM levels))";
+                it.execute(delete, &[&&hash.0[..], &PACKAGES])?;
+                self.remove_if_ungranted(it, hash).map(drop)
+            })?;
+        }
+        let cache = self.folder.join(COOK_CACHE);
+        files::unless_missing(fs::remove_dir_all(&cache)).map_err(files::at(&cache))?;
+        self.clear_cooked()
+    }
+
+    /// Keeps a blob that a purge puts in the place of another, and lets these levels name it.
+    pub fn put_replacement<'a>(
+        &self,
+        bytes: Vec<u8>,
+        levels: impl Iterator<Item = &'a LevelRecord>,
+    ) -> Result<()> {
+        let hashes = [self.put_blob(&bytes.into())?];
+        // The search for what revisions name has already passed those that will name it.
+        let keep = "INSERT INTO level_blobs VALUES (?1, ?2, 'named', ?3) ON CONFLICT (hash, level)
+                    DO UPDATE SET state = 'named', since = ?3";
+        let mut names = levels.map(|level| level.name.as_str());
+        self.database
+            .write(|it| names.try_for_each(|name| blobs::for_each(it, keep, name, &hashes, Time::now())))
+    }
+
+    /// Leaves nothing of what was overwritten in SQLite's files. PostgreSQL's are its administrator's to vacuum.
+    pub fn scrub_database(&self) -> Result<()> {
+        match &self.database {
+            Database::Sqlite(sqlite) => sqlite.scrub(),
+            Database::Postgres(_) => Ok(()),
+        }
+    }
+
+    /// It changes with each purge, and tells whoever keeps a cache to drop it.
+    pub fn latest_purge(&self) -> Result<Option<Id>> {
+        self.database.read(|it| records::get(it, PURGES, LATEST))
+    }
+}

@@ -1,0 +1,157 @@
+//! Erasing an asset from all of history.
+
+use std::fs;
+
+use serde_json::json;
+use setdress_model::{BlobHash, Command, Edit, Kind, field};
+use setdress_sdk::api::{Code, PurgeRequest, Role};
+
+use crate::{
+    cooking::{set, yard},
+    harness::{Server, apply, current, files_below, id, image, upload},
+    together::rename,
+};
+
+/// The files below `folder` that have these bytes in them.
+fn files_with(server: &Server, folder: &str, bytes: &[u8]) -> Vec<std::path::PathBuf> {
+    let has = |file: &_| fs::read(file).is_ok_and(|it| memchr::memmem::find(&it, bytes).is_some());
+    files_below(&server.path(folder)).into_iter().filter(has).collect()
+}
+
+/// Every revision exports and cooks, with none of `secret` in the export.
+fn assert_history_is_whole(server: &Server, level: &str, secret: &[u8]) {
+    let newest = server.run_line(&format!("show {level} --json")).json()["revision"].as_u64().unwrap();
+    for at in 1..=newest {
+        server.run_line(&format!("export {level} --at {at} -o out/{at}.glb")).text();
+        server.run_line(&format!("export {level} --at {at} -o out/{at}.json")).text();
+        server.run_line(&format!("cook {level} --at {at} --profile web -o out/{at}.pack")).text();
+    }
+    assert_eq!(files_with(server, "out", secret), [""; 0].map(std::path::PathBuf::from));
+    for line in ["log LEVEL --each", "diff LEVEL 1 head", "conflicts LEVEL", "check data"] {
+        server.run_line(&line.replace("LEVEL", level)).text();
+    }
+}
+
+#[tokio::test]
+async fn every_version_of_a_texture_goes_from_history_branches_and_caches() {
+    let server = Server::start_with(&[]);
+    yard(&server).await;
+    fs::create_dir(server.path("out")).unwrap();
+    let (remote, night) = (server.owner().level("yard"), server.owner().level("night"));
+    let versions = ["LICENSED-1", "LICENSED-2", "LICENSED-3"].map(image);
+    let [first, second] =
+        [upload(&remote, versions[0].clone()).await, upload(&remote, versions[1].clone()).await];
+    let texture = |name: &str, hash| {
+        Command::add(Kind::Texture).id(id(name)).set(field::NAME, name).set(field::IMAGE, hash)
+    };
+    let paint = Command::update(id("Paint")).set(field::BASE_COLOR_TEXTURE, id("Logo"));
+    let kept = upload(&remote, image("ours")).await;
+    apply(&remote, [texture("Logo", first), texture("Ours", kept), paint]).await;
+    server.run_line("approve yard --profile web").text();
+    server.run_line("export yard -o yard.glb").text();
+    server.run_line("import yard.glb --level copy").text();
+    apply(&remote, [Command::update(id("Logo")).set(field::IMAGE, second)]).await;
+    remote.branch("night", None).await.unwrap();
+    apply(&night, [Command::update(id("Logo")).set(field::IMAGE, upload(&night, versions[2].clone()).await)])
+        .await;
+    set(&server, "Paint", json!({ "base_color_texture": null })).json();
+    server.run_line("edit yard delete Logo").text();
+    server.run_line("approve yard --profile web").text();
+    let session = remote.open().await.unwrap();
+
+    let editor = server.invite("Ana", Role::Editor).await;
+    server.run_as(&editor, ["purge", "yard", "Logo", "--yes"]).fails_with("ask an owner");
+    server.run_line("purge copy Sign --yes").fails_with("purge what it uses: ");
+    let preview = server.run_line("purge yard Logo").text();
+    for part in
+        ["3 files", "night, from revision 1", "copy, from", "approval of revision 2", "Nothing has changed"]
+    {
+        assert!(preview.contains(part), "{part:?} is not in {preview}");
+    }
+    let stale = PurgeRequest { asset: id("Logo"), confirm: true, scope: Some(id("Logo")) };
+    assert_eq!(remote.purge(&stale).await.unwrap_err().code(), Some(Code::Conflict));
+    assert_eq!(files_with(&server, "data/blobs", b"LICENSED").len(), 3);
+    let cooked = || {
+        files_below(&server.path("data/cache"))
+            .iter()
+            .any(|it| it.extension().is_some_and(|it| it == "cooked"))
+    };
+    assert!(cooked());
+
+    server.run_line("purge yard Logo --yes").text();
+
+    assert!(files_with(&server, "data", b"LICENSED").is_empty() && !cooked());
+    for version in &versions {
+        assert_eq!(night.blob(BlobHash::of(version)).await.unwrap_err().code(), Some(Code::NotFound));
+    }
+    assert_eq!(remote.blob(kept).await.unwrap(), image("ours"));
+    let purged: Vec<_> = remote.all_approvals().await.unwrap().into_iter().map(|it| it.purged).collect();
+    assert_eq!(purged, [Some("the texture Logo".to_owned()), None]);
+    server.run_line("cook yard --approved -o approved.pack").text();
+    session.edit(rename("Sign", "Later")).unwrap().saved().await.unwrap();
+    session.sync().await.unwrap();
+    assert_eq!(session.level(), current(&remote).await);
+    server.run_line("revert yard --to 2").text();
+    server.run_line("merge yard night").text();
+    for level in ["yard", "night", "copy"] {
+        assert_history_is_whole(&server, level, b"LICENSED");
+    }
+    server.run_line("preview yard --at 2 --size 32x32 -o old.png").text();
+    server.run_line("backup backup").text();
+    server.run_line("check backup").text();
+    server.run_line("purge yard Logo --yes").fails_with("nothing to purge");
+    assert!(server.run_line("audit").text().contains("owner purged the texture Logo from "));
+
+    server.run_line("purge copy Board --yes").text();
+    assert_history_is_whole(&server, "yard", b"SDGE");
+    server.run_line("import yard.glb --level copy").text();
+    assert_eq!(files_with(&server, "data/blobs", b"LICENSED").len(), 1, "importing it again brings it back");
+}
+
+#[tokio::test]
+async fn a_shader_goes_from_the_journal_and_its_materials_still_cook() {
+    let mut server = Server::start();
+    yard(&server).await;
+    fs::create_dir(server.path("out")).unwrap();
+    crate::harness::copy_folder(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders/.").as_ref(),
+        server.home.path(),
+    );
+    let water = fs::read_to_string(server.path("water.wesl")).unwrap();
+    let import = |name: &str, source: &str| {
+        fs::write(server.path(name), source).unwrap();
+        server.run_line(&format!("import {name} --level yard --json")).json()["shader"].clone()
+    };
+    let shader = import("water.wesl", &format!("{water}// SECRET one"));
+    set(&server, "Paint", json!({ "shader": shader, "values": { "ripple_size": 2 } })).json();
+    import("lava.wesl", &water);
+    import("water.wesl", &format!("{water}// SECRET two"));
+    let (remote, shader) = (server.owner().level("yard"), shader.as_str().unwrap().parse().unwrap());
+    let writing =
+        |text: &str| Edit::new("", [Command::update(shader).set(field::SOURCE, format!("{water}// {text}"))]);
+    let session = remote.open().await.unwrap();
+    session.edit(writing("SECRET from a replica")).unwrap().saved().await.unwrap();
+    let late = Edit { base: Some(2), ..writing("SECRET and held") };
+    assert!(
+        !server.invite("Ana", Role::Editor).await.level("yard").edit(&late).await.unwrap().held.is_empty()
+    );
+    remote.branch("night", None).await.unwrap();
+    server.create("other", &[]).await;
+    server.run_line("assets yard --copy water --to other").text();
+    assert!(!files_with(&server, "data", b"SECRET").is_empty());
+
+    let report = server.run_line("purge yard water --yes").text();
+
+    assert!(
+        report.contains("other, from") && report.contains("A module stays in the shader lava in yard"),
+        "{report}"
+    );
+    assert_eq!(files_with(&server, "data", b"SECRET"), [""; 0].map(std::path::PathBuf::from));
+    session.edit(rename("Sign", "Later")).unwrap().saved().await.unwrap();
+    session.sync().await.unwrap();
+    assert_eq!(session.level(), current(&remote).await);
+    server.restart();
+    assert_history_is_whole(&server, "yard", b"SECRET");
+    assert!(!server.run_line("conflicts yard --json").text().contains("SECRET"));
+    assert!(server.run_line("show yard --object lava --json").text().contains("lib/noise"));
+}

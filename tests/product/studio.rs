@@ -1,0 +1,205 @@
+//! Renaming, archiving and deleting levels, the list of them, and people's roles.
+
+use setdress_model::{Command, Edit, Kind, field};
+use setdress_sdk::{
+    Client, Status,
+    api::{AuditQuery, Code, Grant, OverviewQuery, Role, Time},
+};
+
+use crate::{
+    harness::{Server, apply, current, eventually, id, image, upload},
+    socket::{Socket, YjsClient, place},
+    together::rename,
+};
+
+async fn limited_to(server: &Server, name: &str, role: Role, level: &str) -> Client {
+    server.grant(Grant { levels: Some(vec![level.to_owned()]), ..Grant::new(name, role) }).await
+}
+
+fn names(server: &Server, line: &str) -> Vec<String> {
+    let levels = server.run_line(line).json();
+    levels.as_array().unwrap().iter().map(|level| level["name"].as_str().unwrap().to_owned()).collect()
+}
+
+#[tokio::test]
+async fn a_renamed_level_keeps_its_clients_and_a_new_one_of_its_old_name_inherits_nothing() {
+    let server = Server::start();
+    let old = server.create("yard", &["A", "B", "C"]).await;
+    let hash = upload(&old, image("bark")).await;
+    server.run_line("tag yard alpha").text();
+    server.run_line("export yard -o stamped.glb").text();
+    let ana = limited_to(&server, "Ana", Role::Editor, "yard").await;
+    let (online, away) = (ana.level("yard").open().await.unwrap(), server.path("laptop"));
+    drop(server.owner().level("yard").open_in(&away).await.unwrap());
+    let mut stock = YjsClient::join(&ana, "yard").await;
+
+    // The rename falls in the midst of these.
+    let receipts: Vec<_> =
+        (0..40).map(|count| online.edit(rename("A", &count.to_string())).unwrap()).collect();
+    assert_eq!(old.rename("dock").await.unwrap().name, "dock");
+    for receipt in receipts {
+        assert!(receipt.saved().await.unwrap().held.is_empty());
+    }
+    server.run_line("show yard").fails_with("renamed to dock");
+    assert_eq!(stock.closed().await.0, 1013);
+    YjsClient::join(&ana, "yard").await.put("C", 7).await;
+
+    let new = server.create("yard", &["A", "B"]).await;
+    server.run_line("rename dock yard").fails_with("exists already");
+    server.run_line("rename dock a/b").fails_with("no name for a level");
+    let returned = server.owner().level("yard").open_in(&away).await.unwrap();
+    returned.edit(rename("B", "from the laptop")).unwrap().saved().await.unwrap();
+    let texture = Edit::new("", [Command::add(Kind::Texture).set(field::IMAGE, hash)]);
+    assert!(online.remote().edit(&texture).await.unwrap().held.is_empty());
+
+    let dock = ana.level("dock");
+    eventually("the stock client's edit lands", async || place(&current(&dock).await, "C") == 7).await;
+    let level = current(&dock).await;
+    assert_eq!([level.name(id("A")), level.name(id("B"))], ["39", "from the laptop"]);
+    assert_eq!(dock.tags().await.unwrap().len(), 1);
+    assert_eq!(server.run_line("import stamped.glb --level dock --json").json()["level"], "dock");
+    assert_eq!(current(&dock).await.name(id("A")), "39");
+    assert_eq!((new.info(None).await.unwrap().revision, new.tags().await.unwrap()), (1, vec![]));
+    assert_eq!(new.blob(hash).await.unwrap_err().code(), Some(Code::NotFound));
+    assert_eq!(ana.level("yard").info(None).await.unwrap_err().code(), Some(Code::Forbidden));
+    server.run_line("check data").text();
+    assert!(!server.log().contains("ERROR"), "{}", server.log());
+}
+
+#[tokio::test]
+async fn an_archived_level_is_only_read_and_takes_its_waiting_edits_once_it_is_restored() {
+    let mut server = Server::start();
+    let yard = server.create("yard", &["A"]).await;
+    let laptop = server.path("laptop");
+    drop(yard.open_in(&laptop).await.unwrap());
+    server.run_line("archive yard").text();
+    server.kill();
+    let session = yard.open_in(&laptop).await.unwrap();
+    session.edit(rename("A", "waiting")).unwrap();
+    server.restart();
+
+    assert!(session.sync().await.unwrap_err().to_string().contains("archived"));
+    drop(session);
+    assert!(names(&server, "levels --json").is_empty());
+    assert_eq!(names(&server, "levels --archived --json"), ["yard"]);
+    for line in
+        ["edit yard delete A", "undo yard", "tag yard alpha", "comment yard Hello", "rename yard dock"]
+    {
+        server.run_line(line).fails_with("is archived");
+    }
+    server.run_line("create yard").fails_with("is archived");
+    server.run_line("export yard -o yard.glb").text();
+    let viewer = server.invite("Vi", Role::Viewer).await;
+    server.run_as(&viewer, ["unarchive", "yard"]).fails_with("may not edit");
+
+    server.run_line("unarchive yard").text();
+    yard.open_in(&laptop).await.unwrap().sync().await.unwrap();
+    assert_eq!(current(&yard).await.name(id("A")), "waiting");
+}
+
+#[tokio::test]
+async fn deleting_takes_an_owner_two_steps_and_leaves_branches_whole() {
+    let server = Server::start();
+    let yard = server.create("yard", &["A"]).await;
+    let hash = upload(&yard, image("bark")).await;
+    apply(&yard, [Command::add(Kind::Texture).set(field::IMAGE, hash)]).await;
+    let ana = limited_to(&server, "Ana", Role::Editor, "yard").await;
+    let lead = limited_to(&server, "Lead", Role::Reviewer, "yard").await;
+    ana.level("yard").branch("night", None).await.unwrap();
+    yard.branch("secret", None).await.unwrap();
+    ana.level("night").edit(&rename("A", "dark")).await.unwrap();
+    assert_eq!(current(&lead.level("night")).await.name(id("A")), "dark");
+    assert_eq!(ana.level("secret").info(None).await.unwrap_err().code(), Some(Code::Forbidden));
+    server.run_line("tag yard alpha").text();
+    server.run_line("untag yard alpha").text();
+    server.run_line("untag yard alpha").fails_with("has no tag");
+    let session = yard.open().await.unwrap();
+
+    server.run_line("delete yard --yes").fails_with("archive yard first");
+    server.run_line("archive yard").text();
+    server.run_line("delete yard").fails_with("2 branches would stay");
+    server.run_as(&ana, ["delete", "yard", "--yes"]).fails_with("ask an owner");
+    assert_eq!(yard.delete("night").await.unwrap_err().code(), Some(Code::Invalid));
+    server.run_line("delete yard --yes").text();
+
+    server.run_line("log yard").fails_with("has been deleted");
+    let new = server.create("yard", &["A"]).await;
+    let is_told = async || matches!(session.status(), Status::Refused(why) if why.error.contains("deleted"));
+    eventually("the session is told", is_told).await;
+    assert_eq!(new.blob(hash).await.unwrap_err().code(), Some(Code::NotFound));
+    assert_eq!(ana.me().await.unwrap().levels.unwrap(), ["night"]);
+    server.run_line("merge secret night").fails_with("deleted");
+
+    server.run_line("backup copy").text();
+    server.run_line("check copy").text();
+    assert_eq!(ana.level("night").blob(hash).await.unwrap(), image("bark"));
+    let overview = ana.overview(&OverviewQuery::default()).await.unwrap();
+    assert!(overview.total == 1 && overview.families[0].level.is_orphan);
+}
+
+#[tokio::test]
+async fn the_overview_has_the_latest_work_first_with_branches_under_their_level_and_opens_none() {
+    let mut server = Server::start();
+    for name in ["Attic", "barn", "cellar", "shed"] {
+        server.create(name, &["A"]).await;
+    }
+    for line in ["branch Attic dusk", "branch dusk night", "archive shed"] {
+        server.run_line(line).text();
+    }
+    server.invite("Ana", Role::Editor).await.level("barn").edit(&rename("A", "Hay")).await.unwrap();
+    server.restart();
+    let page = async |query| server.owner().overview(&query).await.unwrap();
+
+    let first = page(OverviewQuery { limit: Some(2), ..Default::default() }).await;
+    let second = page(OverviewQuery { after: first.next.clone(), ..Default::default() }).await;
+
+    let listed: Vec<_> =
+        first.families.iter().chain(&second.families).map(|it| &it.level.info.name).collect();
+    assert_eq!(listed, ["barn", "Attic", "cellar"]);
+    assert_eq!((first.total, second.next), (3, None));
+    assert_eq!(&*first.families[0].level.latest.as_ref().unwrap().author, "Ana");
+    assert_eq!(first.families[1].branches.len(), 2);
+    let found = page(OverviewQuery { search: Some("NIG".into()), ..Default::default() }).await.families;
+    assert_eq!([&found[0].level.info.name, &found[0].branches[0].info.name], ["Attic", "night"]);
+    assert_eq!(page(OverviewQuery { archived: true, ..Default::default() }).await.total, 1);
+    assert_eq!(crate::socket::metric(&server, "setdress_rooms").await, 0);
+}
+
+#[tokio::test]
+async fn a_role_changes_on_open_connections_and_the_log_says_who_did_what() {
+    let server = Server::start();
+    let yard = server.create("yard", &["A"]).await;
+    let ana = server.invite("Ana", Role::Editor).await;
+    server.run_as(&ana, ["lock", "yard", "A"]).text();
+    let mut socket = Socket::thin(&ana, "yard").await;
+
+    server.run_line("role Ana viewer").text();
+
+    socket.is_closed_with(1013, "has changed").await;
+    assert_eq!(ana.level("yard").edit(&rename("A", "no")).await.unwrap_err().code(), Some(Code::Forbidden));
+    assert_eq!(yard.locks().await.unwrap(), []);
+    server.run_as(&ana, ["role", "Ana", "owner"]).fails_with("ask an owner");
+    server.run_as(&ana, ["audit"]).fails_with("ask an owner");
+
+    // An owner whose token will end is no stand-in for one whose token lasts.
+    let expires = Some(Time(Time::now().0 + 3_600_000));
+    server.grant(Grant { expires, ..Grant::new("Temp", Role::Owner) }).await;
+    server.run_line("role owner editor").fails_with("last owner");
+    server.run_line("role Ana owner").text();
+    server.run_as(&ana, ["tokens", "--revoke", "owner"]).text();
+    server.run_as(&ana, ["rename", "yard", "dock"]).text();
+
+    let first = ana.audit(&AuditQuery { limit: Some(2), before: None }).await.unwrap();
+    let rest = ana.audit(&AuditQuery { limit: None, before: first.next }).await.unwrap();
+    let lines: Vec<_> =
+        first.entries.iter().chain(&rest.entries).map(|it| format!("{} {}", it.by, it.text)).collect();
+    let expected = [
+        "Ana renamed yard to dock",
+        "Ana revoked token 1 of owner, owner",
+        "owner changed Ana from viewer to owner (token 2)",
+        "owner invited Temp as owner",
+        "owner changed Ana from editor to viewer (token 2)",
+        "owner invited Ana as editor",
+    ];
+    assert_eq!(lines, expected);
+}
