@@ -8,8 +8,8 @@ import './styles/panels.css'
 import './styles/play.css'
 import './styles/world.css'
 
-readAddress()
-addEventListener('hashchange', readAddress)
+void readAddress()
+addEventListener('hashchange', () => void readAddress())
 // A file that is dropped beside its target would otherwise replace the page.
 for (const type of ['dragover', 'drop'] as const) {
   addEventListener(type, (event) => {

@@ -10,7 +10,10 @@ async function act(user: User, level: string, action: string) {
   await user.page.locator('.popover').getByRole('button', { name: action }).click()
 }
 
-test('a level is renamed under an offline editor, archived, restored and deleted', async ({ server, join }) => {
+test('a level is renamed under an offline editor, archived, restored and deleted', async ({
+  server,
+  join,
+}) => {
   await server.run('branch', 'yard', 'night')
   const link = new Link()
   const [ada, own] = [await join('Ada', 'editor', 'yard', link), await join('Olive', 'owner', '')]
@@ -55,7 +58,10 @@ test('a level is renamed under an offline editor, archived, restored and deleted
   await expect(own.page.getByRole('article')).toHaveText([/cannot be merged back/])
 })
 
-test('an owner invites, changes a role, purges and revokes, and the log has it all', async ({ server, join }) => {
+test('an owner invites, changes a role, purges and revokes, and the log has it all', async ({
+  server,
+  join,
+}) => {
   const [ada, own] = [await join('Ada', 'editor'), await join('Olive', 'owner', '')]
   const mesh = (await server.all('yard', 'mesh'))[0]!
   const kept = () =>
@@ -101,10 +107,15 @@ test('an owner invites, changes a role, purges and revokes, and the log has it a
   ])
 })
 
-test('a revoked link leaves a sign-in alone, a sign-out reaches every tab, and colours agree', async ({ server, join }) => {
+test('a revoked link leaves a sign-in alone, a sign-out reaches every tab, and colours agree', async ({
+  server,
+  join,
+}) => {
   const [ada, ben] = [await join('Ada', 'editor'), await join('Ben', 'editor')]
   const colors = (user: User) =>
-    Promise.all(['Ada', 'Ben'].map((name) => user.page.locator(`.people .avatar[title=${name}]`).getAttribute('style')))
+    Promise.all(
+      ['Ada', 'Ben'].map((name) => user.page.locator(`.people .avatar[title=${name}]`).getAttribute('style')),
+    )
   expect(await colors(ada)).toEqual(await colors(ben))
 
   const revoked = (await server.call<Invitation>('/tokens', { name: 'Cy', role: 'editor' })).value

@@ -1,5 +1,5 @@
 import { ROOT_URL } from './root'
-import type { Code, Problem } from './types'
+import type { Code, Id, Problem } from './types'
 
 /** What a proxy answers for a server that is away. */
 const GATEWAY_STATUSES = [502, 503, 504]
@@ -53,11 +53,17 @@ export interface Request {
 export class Client {
   constructor(
     readonly token: string,
-    readonly base = 'api',
+    public base = 'api',
   ) {}
 
   level(name: string): Client {
     return new Client(this.token, `api/levels/${encodeURIComponent(name)}`)
+  }
+
+  /** From now on, this level's requests reach the level of this id, whatever it is called, and no other. */
+  pin(level: Id): this {
+    this.base = `${this.base.split('@')[0]}@${level}`
+    return this
   }
 
   url(path: string, query: Request['query'] = {}): URL {

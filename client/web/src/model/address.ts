@@ -3,12 +3,13 @@
 import { signal } from '@preact/signals'
 import { ROOT_URL } from '../api/root'
 import type { Id, Viewpoint } from '../api/types'
-import { NAMESPACE } from './storage'
+import { acceptInvite } from './account'
 
-const TOKEN = `${NAMESPACE}.token`
 const LINKED_OBJECTS = 200
 
 export interface Place {
+  /** What shows in the place of the list of levels. */
+  screen?: 'people'
   level?: string
   /** A revision, tag or time. */
   at?: string
@@ -22,17 +23,9 @@ export interface Place {
   tab?: string
 }
 
-/** A tab keeps its own account, and a new tab takes the one that was last used. */
-export const token = signal(sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN))
 export const place = signal<Place>({})
-
-export function signIn(secret: string | null) {
-  for (const storage of [sessionStorage, localStorage]) {
-    if (secret) storage.setItem(TOKEN, secret)
-    else storage.removeItem(TOKEN)
-  }
-  token.value = secret
-}
+/** Nothing is shown until the address that the page was opened with has said who is signed in. */
+export const isAddressRead = signal(false)
 
 function parseCamera(text: string): Viewpoint | undefined {
   const numbers = text.split(',').map(Number)
@@ -42,9 +35,10 @@ function parseCamera(text: string): Viewpoint | undefined {
   return { position: vector(0), target: vector(3), field_of_view: numbers[6] }
 }
 
-export function link({ level, at, since, isSplit, camera, selection, thread, tab }: Place): string {
+export function link({ screen, level, at, since, isSplit, camera, selection, thread, tab }: Place): string {
   const numbers = camera && [...camera.position, ...camera.target, camera.field_of_view ?? 0]
   const parts = {
+    screen,
     level,
     at,
     since: since?.toString(),
@@ -58,12 +52,17 @@ export function link({ level, at, since, isSplit, camera, selection, thread, tab
   return `${ROOT_URL.href}#${new URLSearchParams(given).toString().replaceAll('%2C', ',')}`
 }
 
+export function inviteLink(token: string, level?: string): string {
+  return `${ROOT_URL.href}#${new URLSearchParams(level ? { token, level } : { token })}`
+}
+
 /** Reads the address, and takes its token out of the address bar and the tab's history. */
-export function readAddress() {
+export async function readAddress() {
   const parts = new URLSearchParams(location.hash.slice(1))
   const whole = (name: string) =>
     /^\d{1,15}$/.test(parts.get(name) ?? '') ? Number(parts.get(name)) : undefined
-  const found = {
+  const found: Place = {
+    screen: parts.get('screen') === 'people' ? 'people' : undefined,
     level: parts.get('level') ?? undefined,
     at: parts.get('at') ?? undefined,
     since: whole('since'),
@@ -75,9 +74,10 @@ export function readAddress() {
   }
   if (parts.has('token')) {
     history.replaceState(null, '', link(found))
-    signIn(parts.get('token'))
+    await acceptInvite(parts.get('token')!)
   }
   place.value = found
+  isAddressRead.value = true
 }
 
 export function go(destination: Place) {

@@ -1,6 +1,9 @@
-import type { Role } from '../api/types'
+import type { Grant, Role } from '../api/types'
 
-const COLORS = ['#4aa8ff', '#4cc38a', '#f472b6', '#a78bfa', '#2dd4cf', '#f87171', '#d9c84a', '#c2916a']
+/** In degrees. They leave out orange, which is the colour of one's own selection. */
+const [FIRST_HUE, HUES] = [60, 305]
+const LIGHTNESSES = [0.62, 0.7, 0.78]
+const SATURATION = 0.8
 const RIGHTS = {
   edit: ['editor', 'owner'],
   comment: ['reviewer', 'editor', 'owner'],
@@ -15,25 +18,24 @@ export function allows(role: Role | undefined, right: Right): boolean {
   return RIGHTS[right].includes(role ?? '')
 }
 
-const colors = new Map<string, string>()
-
-/** Orange is the colour of one's own selection. */
-function isOrange(color: string): boolean {
-  const [red = 0, green = 0, blue = 0] = [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16))
-  return red > 200 && green > 90 && green < 190 && blue < 70
+/** Whether an account may manage people and purge, which reach past any one level. */
+export function managesStudio({ role, levels }: Grant): boolean {
+  return role === 'owner' && !levels
 }
 
-/** One colour for each person, everywhere on the page: their own, unless another has it here. */
-export function colorOf(name: string, own?: string): string {
-  let color = colors.get(name)
-  if (!color) {
-    const hash = [...name].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) >>> 0, 0)
-    const choices = COLORS.map((_, index) => COLORS[(hash + index) % COLORS.length]!)
-    const taken = new Set(colors.values())
-    color =
-      [own && !isOrange(own) ? own : undefined, ...choices].find((choice) => choice && !taken.has(choice)) ??
-      choices[0]!
-    colors.set(name, color)
+/** A person's colour. It follows from the name alone, so it is the same in every browser. */
+export function colorOf(name: string): string {
+  const hash =
+    [...name].reduce((hash, letter) => Math.imul(hash ^ letter.codePointAt(0)!, 0x9e3779b1), 0) >>> 0
+  const hue = FIRST_HUE + (hash / 2 ** 32) * HUES
+  const lightness = LIGHTNESSES[hash % LIGHTNESSES.length]!
+  const chroma = SATURATION * Math.min(lightness, 1 - lightness)
+  const channel = (offset: number) => {
+    const sector = (offset + hue / 30) % 12
+    const value = lightness - chroma * Math.max(-1, Math.min(sector - 3, 9 - sector, 1))
+    return Math.round(255 * value)
+      .toString(16)
+      .padStart(2, '0')
   }
-  return color
+  return `#${[0, 8, 4].map(channel).join('')}`
 }

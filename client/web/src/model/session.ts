@@ -7,6 +7,7 @@ import type {
   Call,
   Command,
   Id,
+  LevelInfo,
   LockInfo,
   Notice,
   PeerPresence,
@@ -22,6 +23,7 @@ import { Mirror, type Seen } from './mirror'
 import { OfflineCopy } from './offline-copy'
 import { Outbox, type QueuedEdit } from './outbox'
 import { type Right, allows, colorOf } from './people'
+import { followPurges } from './purges'
 import { Reports } from './reports'
 import { Sender, type Submission } from './sender'
 import { keysFrom, storage } from './storage'
@@ -52,6 +54,8 @@ export class Session {
   /** While offline: when the level was last known to be as it shows. */
   readonly seenAt = signal<number | undefined>(undefined)
   readonly objectsReceived = signal(0)
+  /** What the level is called now, and whether it is archived. A change to either ends the connection. */
+  readonly info = signal<LevelInfo | null>(null)
   readonly welcome = signal<Welcome | null>(null)
   readonly reports = new Reports(this.level, () => this.welcome.peek()?.name)
   readonly peers = signal<ReadonlyMap<number, PeerPresence>>(new Map())
@@ -178,6 +182,7 @@ export class Session {
     inbox,
   }: ServerEvent) {
     if (welcome) {
+      this.api.pin(welcome.level)
       this.welcome.value = welcome
       this.joining = new Map()
       this.preparing = this.prepare(welcome)
@@ -192,7 +197,7 @@ export class Session {
       for (const { peer, presence: sent } of presence) {
         if (peer === this.welcome.peek()?.peer) continue
         const shown = sent as PeerPresence | null
-        if (shown) peers.set(peer, { ...shown, color: colorOf(shown.name, shown.color) })
+        if (shown) peers.set(peer, { ...shown, color: colorOf(shown.name) })
         else peers.delete(peer)
       }
       if (presence.some(({ peer }) => peer !== this.welcome.peek()?.peer)) this.peers.value = peers
@@ -223,7 +228,14 @@ export class Session {
   /** Gets the schema and the stored edits while the level arrives. A failure drops the connection. */
   private async prepare({ level, name }: Welcome): Promise<Schema | undefined> {
     try {
-      const [schema] = await Promise.all([this.client.json<Schema>('/schema'), this.outbox.open(level, name)])
+      const [schema, info, hasPurged] = await Promise.all([
+        this.client.json<Schema>('/schema'),
+        this.api.json<LevelInfo>('/info'),
+        followPurges(this.client),
+        this.outbox.open(level, name),
+      ])
+      if (hasPurged) await this.forget()
+      this.info.value = info
       return schema
     } catch (error) {
       this.socket.drop()
@@ -280,7 +292,7 @@ export class Session {
   }
 
   /** Someone who may no longer open the level keeps no copy of it. Their unsent edits stay. */
-  private async forget() {
+  async forget() {
     const world = [this.worldKey, keysFrom(`${this.worldKey}/`)].map((key) =>
       storage.remove('snapshots', key),
     )
@@ -299,6 +311,7 @@ export class Session {
     const { welcome, schema, revision, updates, seenAt } = snapshot
     await this.outbox.open(welcome.level, welcome.name)
     if (this.isLoaded.peek() || this.joining) return
+    this.api.pin(welcome.level)
     this.welcome.value = welcome
     this.seenAt.value = seenAt
     this.adopt(schema, new Map(updates.map((update) => [update.id, update])), revision)

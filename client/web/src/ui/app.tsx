@@ -2,22 +2,31 @@ import { CloudOff, KeyRound, TriangleAlert, X } from 'lucide-preact'
 import type { RenderableProps } from 'preact'
 import { useEffect, useMemo } from 'preact/hooks'
 import { Client } from '../api/client'
-import { go, place, signIn, token } from '../model/address'
+import { signIn, token } from '../model/account'
+import { go, isAddressRead, place } from '../model/address'
 import { count, dismiss, errorText, messages } from '../model/messages'
+import { forgetLevels } from '../model/purges'
 import { Session } from '../model/session'
 import { prepareCanvas } from '../viewport/canvas'
 import { copyEdits } from './clipboard'
 import { Button, Empty, Prompt, classes } from './controls'
 import { useLoaded, useOpened } from './hooks'
 import { Levels } from './levels'
+import { People } from './studio/people'
 
 export function App() {
   const client = useMemo(() => (token.value ? new Client(token.value) : undefined), [token.value])
-  const { level } = place.value
+  const { level, screen } = place.value
+  // By now an open level has been closed, and stores no more.
+  useEffect(() => void (client ?? forgetLevels().catch(console.warn)), [client])
+  if (!isAddressRead.value) return null
   return (
     <>
       {!client && <SignIn />}
-      {client && !level && <Levels client={client} refused={(reason) => <SignIn reason={reason} />} />}
+      {client && !level && screen === 'people' && <People client={client} />}
+      {client && !level && !screen && (
+        <Levels client={client} refused={(reason) => <SignIn reason={reason} />} />
+      )}
       {client && level && <OpenLevel key={client.token + level} client={client} name={level} />}
       <Messages />
     </>
@@ -35,7 +44,7 @@ function SignIn({ reason, children }: RenderableProps<{ reason?: string }>) {
       <Empty icon={KeyRound} title={reason ? 'Your invite no longer works' : 'You need an invite'}>
         {reason && <p>{reason}.</p>}
         <p>
-          Open the link that you were sent, or paste it here. An owner makes one with{' '}
+          Open the link that you were sent, or paste it here. An owner makes one under People, or with{' '}
           <code>setdress invite NAME --role editor</code>.
         </p>
         <Prompt label="Invite link or token" action="Sign in" focuses submit={submit} />

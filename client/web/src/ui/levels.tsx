@@ -1,20 +1,26 @@
-import { CloudOff, FolderUp, GitBranch, ImageOff, LogOut, Mountain, Plus, Upload } from 'lucide-preact'
+import { Archive, CloudOff, FolderUp, LogOut, Mountain, Plus, SearchX, Upload, Users } from 'lucide-preact'
 import type { ComponentChildren } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
 import { type Client, ApiError } from '../api/client'
-import type { Grant, LevelInfo, LogPage } from '../api/types'
-import { go, link, signIn } from '../model/address'
-import { count, inBackground, errorText } from '../model/messages'
+import type { Grant, Overview } from '../api/types'
+import { signOut } from '../model/account'
+import { go, link } from '../model/address'
+import { makeLevel } from '../model/importing'
+import { inBackground, errorText } from '../model/messages'
 import { formatTime } from '../model/numbers'
 import { keptLevels } from '../model/offline-copy'
-import { allows } from '../model/people'
-import { storage } from '../model/storage'
-import { makeLevel } from '../model/importing'
+import { allows, managesStudio } from '../model/people'
+import { followPurges } from '../model/purges'
 import { unsentEdits } from '../model/unsent'
 import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
 import { chooseFolder, droppedFiles } from './files'
-import { useAddress, useLoaded, useSeen } from './hooks'
-import '../styles/levels.css'
+import { useLoaded } from './hooks'
+import { LevelCard, Unsent } from './studio/level-card'
+import { usePages } from './studio/pages'
+import '../styles/studio.css'
+
+const PAGE = 24
+const TYPING_MS = 150
 
 interface Props {
   client: Client
@@ -24,19 +30,33 @@ interface Props {
 export function Levels({ client, refused }: Props) {
   const [round, setRound] = useState(0)
   const [search, setSearch] = useState('')
+  const [archived, setArchived] = useState(false)
   const [isOver, setOver] = useState(false)
-  const load = () =>
-    Promise.all([client.json<Grant>('/me'), client.json<LevelInfo[]>('/levels')]).catch((error: unknown) => {
+  const reload = () => setRound((round) => round + 1)
+  const loadAccount = async () => {
+    try {
+      const [account] = await Promise.all([client.json<Grant>('/me'), followPurges(client)])
+      return account
+    } catch (error) {
       if (error instanceof ApiError && error.code === 'unauthorized') return errorText(error)
       throw error
-    })
-  const { value, error } = useLoaded(load, [client, round])
-  const unsent = useLoaded(() => unsentEdits(client), [client, round]).value ?? new Map<string, number>()
+    }
+  }
+  const signedIn = useLoaded(loadAccount, [client, round])
+  const loadPage = (after?: string) =>
+    client.json<Overview>('/overview', { query: { search, archived, after, limit: PAGE } })
+  const { pages, more, ...list } = usePages(
+    loadPage,
+    [client, round, search, archived],
+    search ? TYPING_MS : 0,
+  )
+  const [account, error] = [signedIn.value, signedIn.error ?? list.error]
+  const unsent = useLoaded(() => unsentEdits(client), [client, round]).value
   const kept = useLoaded(async () => (error ? keptLevels(client.token) : []), [client, error]).value
   useEffect(() => void (document.title = 'Setdress'), [])
-  if (typeof value === 'string') return refused(value)
+  if (typeof account === 'string') return refused(account)
 
-  const [account, levels] = value ?? []
+  const families = account && !error ? pages?.flatMap((page) => page.families) : undefined
   const canMake = allows(account?.role, 'edit')
   const upload = async (files: File[]) => {
     go({ level: await makeLevel(client, files) })
@@ -44,10 +64,6 @@ export function Levels({ client, refused }: Props) {
   const create = async (name: string) => {
     await client.level(name).json('', { method: 'PUT' })
     go({ level: name })
-  }
-  const signOut = async () => {
-    signIn(null)
-    await storage.clear('snapshots')
   }
   const drop = (event: DragEvent) => {
     setOver(false)
@@ -64,6 +80,13 @@ export function Levels({ client, refused }: Props) {
         <img src="icon.svg" alt="" />
         <h1>Setdress</h1>
         <Search label="Search levels" onInput={setSearch} />
+        <Button
+          label="Archived"
+          icon={Archive}
+          worded
+          pressed={archived}
+          run={() => setArchived(!archived)}
+        />
         {canMake && <Button label="Import files" icon={Upload} worded run={() => chooseFiles(upload)} />}
         {canMake && (
           <Button label="Import a folder" icon={FolderUp} worded run={() => chooseFolder(upload)} />
@@ -73,111 +96,65 @@ export function Levels({ client, refused }: Props) {
             <Prompt label="Name of the level" action="Create" focuses submit={create} />
           </Menu>
         )}
+        {account && managesStudio(account) && (
+          <a class="button worded" href={link({ screen: 'people' })}>
+            <Users /> People
+          </a>
+        )}
         {account && <Avatar name={account.name} />}
         <Button label="Sign out" icon={LogOut} run={signOut} />
       </header>
       {error && (
         <Empty icon={CloudOff} title="The levels cannot be listed">
           <p>{error}</p>
-          <Button label="Try again" primary run={() => setRound(round + 1)} />
+          <Button label="Try again" primary run={reload} />
         </Empty>
       )}
-      {!error && !levels && <Empty title="Loading the levels" />}
-      {levels?.length === 0 && (
-        <Empty icon={Mountain} title="No levels yet">
-          <p>
-            {canMake
-              ? 'Start an empty one, or drop a model or a folder anywhere on this page.'
-              : 'Ask an editor to make one.'}
-          </p>
-          {canMake && <Prompt label="Name of your first level" action="Create" submit={create} />}
-        </Empty>
-      )}
+      {!error && !families && <Empty title="Loading the levels" />}
+      {families?.length === 0 &&
+        (search || archived ? (
+          <Empty icon={SearchX} title={search ? 'No level has that in its name' : 'Nothing is archived'} />
+        ) : (
+          <Empty icon={Mountain} title="No levels yet">
+            <p>
+              {canMake
+                ? 'Start an empty one, or drop a model or a folder anywhere on this page.'
+                : 'Ask an editor to make one.'}
+            </p>
+            {canMake && <Prompt label="Name of your first level" action="Create" submit={create} />}
+          </Empty>
+        ))}
       <div class="cards">
         {error &&
           kept?.map(({ name, seenAt }) => (
             <a key={name} class="card" href={link({ level: name })}>
               <h2>
                 {name}
-                <Unsent edits={unsent.get(name)} />
+                <Unsent edits={unsent?.get(name)} />
               </h2>
-              <p>
-                {seenAt
-                  ? `Opens as it was at ${formatTime(new Date(seenAt).toISOString())}`
-                  : 'Opens as it was last seen'}
-              </p>
+              <p>Opens as it was at {formatTime(new Date(seenAt).toISOString())}</p>
             </a>
           ))}
-        {levels
-          ?.filter(({ name }) => name.toLowerCase().includes(search))
-          .map((level) => (
-            <Card
-              key={level.id}
-              api={client.level(level.name)}
-              level={level}
-              unsent={unsent.get(level.name)}
-              source={levels.find(({ id }) => id === level.fork?.level)}
-            />
-          ))}
+        {families?.map((family) => (
+          <LevelCard
+            key={family.level.info.id}
+            {...{ client, family, unsent }}
+            account={account!}
+            onChange={reload}
+          />
+        ))}
       </div>
-      {canMake && Boolean(levels?.length) && (
+      {families && more && (
+        <div class="buttons">
+          <Button label="Show more" run={more} />
+        </div>
+      )}
+      {canMake && Boolean(families?.length) && (
         <footer>
           Drop a model or a folder anywhere to make a level of it, or work live from Blender with{' '}
           <a href="setdress-blender.zip">the add-on</a>.
         </footer>
       )}
     </main>
-  )
-}
-
-function Unsent({ edits }: { edits?: number }) {
-  if (!edits) return null
-  return (
-    <span class="chip unsent" title="They go out when you open the level with the server there.">
-      <CloudOff /> {count(edits, 'unsent edit')}
-    </span>
-  )
-}
-
-/** Pictures are asked for in turn: a browser has six connections, and each would wait for the worker. */
-let turn: Promise<unknown> = Promise.resolve()
-
-interface CardProps {
-  api: Client
-  level: LevelInfo
-  source?: LevelInfo
-  unsent?: number
-}
-
-function Card({ api, level, source, unsent }: CardProps) {
-  const [element, isSeen] = useSeen<HTMLAnchorElement>()
-  const query = { size: '640x360', at: level.revision }
-  const draw = (signal: AbortSignal) => {
-    const picture = turn.then(() => (isSeen ? api.blob('/preview.png', { query, signal }) : undefined))
-    turn = Promise.allSettled([picture])
-    return picture
-  }
-  const picture = useLoaded(draw, [isSeen, level.revision])
-  const address = useAddress(picture.value)
-  const readLog = async () => (isSeen ? api.json<LogPage>('/log', { query: { limit: 1 } }) : null)
-  const last = useLoaded(readLog, [isSeen, level.revision]).value?.entries[0]
-  return (
-    <a class="card" ref={element} href={link({ level: level.name })}>
-      <div class="picture" title={picture.error}>
-        {address ? <img src={address} alt="" /> : picture.error ? <ImageOff /> : <span class="spinner" />}
-      </div>
-      <h2>
-        {level.name}
-        {level.fork && (
-          <span class="chip">
-            <GitBranch /> {source?.name ?? 'branch'}
-          </span>
-        )}
-        <Unsent edits={unsent} />
-      </h2>
-      <p>
-        {last ? `${last.author} · ${formatTime(last.time)} · ${last.label}` : `Revision ${level.revision}`}
-      </p>
-    </a>
   )
 }

@@ -8,6 +8,7 @@ import { Avatar, Button, Menu } from './controls'
 import { InboxButton } from './inbox'
 import { Branches } from './panels/branches'
 import { ActionButton } from './shortcuts'
+import { LevelStatus } from './studio/level-status'
 
 export function TopBar({ editor }: { editor: Editor }) {
   const { session, history } = editor
@@ -33,6 +34,7 @@ export function TopBar({ editor }: { editor: Editor }) {
         <Branches editor={editor} />
       </Menu>
       <Saved editor={editor} />
+      <LevelStatus editor={editor} />
       <span class="gap" />
       <div class="play-button">
         <ActionButton editor={editor} name="walk" worded />

@@ -45,7 +45,13 @@ export function LevelCard({ family: { level, branches }, unsent, ...props }: Car
     <article class="card" ref={element} aria-label={name}>
       <a href={link({ level: name })}>
         <div class="picture" title={picture.error}>
-          {address ? <img src={address} alt="" /> : picture.error ? <icons.ImageOff /> : <span class="spinner" />}
+          {address ? (
+            <img src={address} alt="" />
+          ) : picture.error ? (
+            <icons.ImageOff />
+          ) : (
+            <span class="spinner" />
+          )}
         </div>
         <h2>
           {name}
@@ -93,7 +99,9 @@ export function Unsent({ edits }: { edits?: number }) {
 }
 
 function activity({ latest }: LevelSummary): string {
-  return latest ? `${latest.author} · ${formatTime(latest.time)} · ${latest.label}` : 'Its history cannot be read'
+  return latest
+    ? `${latest.author} · ${formatTime(latest.time)} · ${latest.label}`
+    : 'Its history cannot be read'
 }
 
 function LevelMenu({ level, client, account, onChange }: Props & { level: LevelInfo }) {
@@ -108,7 +116,12 @@ function LevelMenu({ level, client, account, onChange }: Props & { level: LevelI
     ask(`Rename ${name}`, (close) => (
       <>
         <p>Those who have it open carry on. Old links lead to it until another level takes the old name.</p>
-        <Prompt label="New name" action="Rename" focuses submit={(name) => post('/rename', { name }).then(close)} />
+        <Prompt
+          label="New name"
+          action="Rename"
+          focuses
+          submit={(name) => post('/rename', { name }).then(close)}
+        />
       </>
     ))
   const archive = async () => {
@@ -125,8 +138,8 @@ function LevelMenu({ level, client, account, onChange }: Props & { level: LevelI
       return (
         <>
           <p>
-            Its {count(level.revision, 'revision')}, tags, comments and approvals go with it, and only a backup can
-            bring them back. Its branches stay, but can no longer be merged into it.
+            Its {count(level.revision, 'revision')}, tags, comments and approvals go with it, and only a
+            backup can bring them back. Its branches stay, but can no longer be merged into it.
           </p>
           <Prompt label={`Type ${name} to confirm`} action="Delete" focuses submit={submit} />
         </>
@@ -136,9 +149,16 @@ function LevelMenu({ level, client, account, onChange }: Props & { level: LevelI
     <Menu label={`Actions for ${name}`} icon={icons.Ellipsis}>
       {!archived && <Button label="Rename" icon={icons.Pencil} worded run={() => void rename()} />}
       {!archived && <Button label="Archive" icon={icons.Archive} worded run={archive} />}
-      {archived && <Button label="Restore" icon={icons.ArchiveRestore} worded run={() => post('/unarchive')} />}
+      {archived && (
+        <Button label="Restore" icon={icons.ArchiveRestore} worded run={() => post('/unarchive')} />
+      )}
       {managesStudio(account) && (
-        <Button label="Purge an asset" icon={icons.Eraser} worded run={() => void askToPurge(api).then(onChange)} />
+        <Button
+          label="Purge an asset"
+          icon={icons.Eraser}
+          worded
+          run={() => void askToPurge(api).then(onChange)}
+        />
       )}
       {archived && allows(account.role, 'manage') && (
         <Button label="Delete" icon={icons.Trash2} worded run={() => void remove()} />

@@ -16,6 +16,7 @@ export function usePages<Cursor, Loaded extends Page<Cursor>>(
   const following = later.first === first.value ? later.pages : []
   const pages = first.value && [first.value, ...following]
   const next = pages?.at(-1)?.next
-  const more = async (cursor: Cursor) => setLater({ first: first.value, pages: [...following, await load(cursor)] })
+  const more = async (cursor: Cursor) =>
+    setLater({ first: first.value, pages: [...following, await load(cursor)] })
   return { pages, error: first.error, more: next && !first.isLoading ? () => more(next) : undefined }
 }

@@ -98,8 +98,18 @@ function Invite({ client, onChange }: Props) {
           void invite(event.currentTarget)
         }}
       >
-        <input name="person" aria-label="Name" placeholder="Name, as history will show it" required autocomplete="off" />
-        <select aria-label="Role" value={role} onChange={(event) => setRole(event.currentTarget.value as Role)}>
+        <input
+          name="person"
+          aria-label="Name"
+          placeholder="Name, as history will show it"
+          required
+          autocomplete="off"
+        />
+        <select
+          aria-label="Role"
+          value={role}
+          onChange={(event) => setRole(event.currentTarget.value as Role)}
+        >
           <RoleOptions />
         </select>
         <select aria-label="Limit to a level" onChange={(event) => limit(event.currentTarget)}>
@@ -120,7 +130,12 @@ function Invite({ client, onChange }: Props) {
         {ROLES[role]}
         {limits.length > 0 ? ', only in' : '.'}
         {limits.map((name) => (
-          <button key={name} class="chip" title="Remove" onClick={() => setLimits(limits.filter((it) => it !== name))}>
+          <button
+            key={name}
+            class="chip"
+            title="Remove"
+            onClick={() => setLimits(limits.filter((it) => it !== name))}
+          >
             {name} ×
           </button>
         ))}
@@ -129,8 +144,18 @@ function Invite({ client, onChange }: Props) {
       {result.link && (
         <div class="invitation">
           <span>Send {result.name} this link. It is shown only now.</span>
-          <input aria-label="Invite link" readOnly value={result.link} onFocus={(event) => event.currentTarget.select()} />
-          <Button label="Copy" icon={Copy} worded run={() => copyText(result.link!, 'The invite link:', 'Copied the link.')} />
+          <input
+            aria-label="Invite link"
+            readOnly
+            value={result.link}
+            onFocus={(event) => event.currentTarget.select()}
+          />
+          <Button
+            label="Copy"
+            icon={Copy}
+            worded
+            run={() => copyText(result.link!, 'The invite link:', 'Copied the link.')}
+          />
         </div>
       )}
     </section>
@@ -153,11 +178,16 @@ function Tokens({ tokens, client, onChange }: Props & { tokens: TokenInfo[] }) {
     ))
   const setRole = async ({ id, grant }: TokenInfo, role: string) => {
     const text = 'If that is you, only another owner can give it back.'
-    if (grant.role === 'owner' && !(await confirm(`Take the owner’s role from ${grant.name}?`, text, 'Change the role'))) return
+    if (
+      grant.role === 'owner' &&
+      !(await confirm(`Take the owner’s role from ${grant.name}?`, text, 'Change the role'))
+    )
+      return
     await client.json(`/tokens/${id}/role`, { method: 'PUT', body: { role } })
   }
   const revoke = async ({ id, grant }: TokenInfo) => {
-    const text = 'It stops working at once. Their unsent edits stay with them, and land if you invite that name again.'
+    const text =
+      'It stops working at once. Their unsent edits stay with them, and land if you invite that name again.'
     if (!(await confirm(`Revoke ${grant.name}’s invite?`, text, 'Revoke'))) return
     await client.json(`/tokens/${id}`, { method: 'DELETE' }).finally(onChange)
   }
@@ -180,7 +210,9 @@ function Tokens({ tokens, client, onChange }: Props & { tokens: TokenInfo[] }) {
                 <select
                   aria-label={`Role of ${name}`}
                   value={role}
-                  onChange={(event) => inBackground(setRole(token, event.currentTarget.value).finally(onChange))}
+                  onChange={(event) =>
+                    inBackground(setRole(token, event.currentTarget.value).finally(onChange))
+                  }
                 >
                   <RoleOptions />
                 </select>
@@ -210,7 +242,9 @@ function Audit({ client, round }: { client: Client; round: number }) {
     <section aria-label="Log">
       <h2>Log</h2>
       {error && <Problem text={error} />}
-      {entries?.length === 0 && <p class="faint">Invites, changed roles, renames, deletions and purges show here.</p>}
+      {entries?.length === 0 && (
+        <p class="faint">Invites, changed roles, renames, deletions and purges show here.</p>
+      )}
       <ol>
         {entries?.map(({ id, time, by, text }) => (
           <li key={id}>

@@ -30,7 +30,10 @@ function Assets({ api, choose }: { api: Client; choose: (asset: Id) => void }) {
   const found = value?.filter(({ name }) => name.toLowerCase().includes(search))
   return (
     <>
-      <p>Choose the asset whose data must not be kept. You will see what that touches before anything is erased.</p>
+      <p>
+        Choose the asset whose data must not be kept. You will see what that touches before anything is
+        erased.
+      </p>
       <Search label="Search assets" onInput={setSearch} />
       {error && <Problem text={error} />}
       <ul class="choices">
@@ -43,14 +46,19 @@ function Assets({ api, choose }: { api: Client; choose: (asset: Id) => void }) {
         ))}
       </ul>
       {found?.length === 0 && <p class="faint">No such asset.</p>}
-      {found && found.length > LISTED && <p class="faint">Search to see the other {found.length - LISTED}.</p>}
+      {found && found.length > LISTED && (
+        <p class="faint">Search to see the other {found.length - LISTED}.</p>
+      )}
     </>
   )
 }
 
 function Confirmation({ api, asset, close }: { api: Client; asset: Id; close: () => void }) {
   const [round, setRound] = useState(0)
-  const { value: report, error } = useLoaded(() => api.json<PurgeReport>('/purge', { body: { asset } }), [round])
+  const { value: report, error } = useLoaded(
+    () => api.json<PurgeReport>('/purge', { body: { asset } }),
+    [round],
+  )
   if (!report) return error ? <Problem text={error} /> : <p>Searching the history of every level…</p>
   const submit = async (text: string) => {
     if (text.toLowerCase() !== CONFIRMATION) throw new Error(`Type ${CONFIRMATION} to go on.`)
