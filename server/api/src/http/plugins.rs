@@ -121,7 +121,7 @@ async fn install(
     let _reservation = app.memory.reserve(4 * payload.size()).await;
     let package = blocking(move || payload.to_vec().map_err(body::temporary)).await?;
     let plugin = app.plugins.install(access.grant.name.clone(), package, levels).await?;
-    app.wait_for_token_change().await;
+    app.spread_change().await?;
     let (by, name) = (&*access.grant.name, &plugin.manifest.name);
     tracing::info!(by, name, package = %plugin.package, "installed a plugin");
     Ok(Json(plugin))
@@ -132,7 +132,7 @@ async fn install(
 async fn remove(app: State, access: Access, Path(name): Path<String>) -> JsonResult<()> {
     access.require_manager("plugins")?;
     app.plugins.remove(&name).await?;
-    app.wait_for_token_change().await;
+    app.spread_change().await?;
     tracing::info!(by = &*access.grant.name, name, "removed a plugin");
     Ok(Json(()))
 }
