@@ -88,6 +88,7 @@ commands! {
     Rename(lifecycle::Rename),
     Archive(lifecycle::Archive),
     Unarchive(lifecycle::Unarchive),
+    Protect(lifecycle::Protect),
     Delete(lifecycle::Delete),
     Purge(lifecycle::Purge),
     Import(import::Import),

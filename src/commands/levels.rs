@@ -34,7 +34,12 @@ impl Levels {
                 Some(name) => format!("branched from {name} at {}", fork.revision),
                 None => "branched from a level that is deleted, or not open to you".to_owned(),
             });
-            [level.name.clone(), format!("revision {}", level.revision), origin.unwrap_or_default()]
+            let protected = if level.protected { ", protected" } else { "" };
+            [
+                level.name.clone(),
+                format!("revision {}{protected}", level.revision),
+                origin.unwrap_or_default(),
+            ]
         };
         let none = if all.is_empty() {
             "No levels yet. Make one with `setdress import`."

@@ -56,6 +56,24 @@ impl Unarchive {
     }
 }
 
+/// Let a level change only by approved merges
+#[derive(clap::Args)]
+pub struct Protect {
+    level: String,
+    /// Let it be edited again
+    #[arg(long)]
+    off: bool,
+}
+
+impl Protect {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let info = context.connection.level(&self.level)?.set_protected(!self.off).await?;
+        let state =
+            if info.protected { "now changes only by approved merges" } else { "can be edited again" };
+        context.output.print(&info, |info| [format!("{} {state}.", info.name)])
+    }
+}
+
 /// Delete an archived level and all of its history, for good
 #[derive(clap::Args)]
 pub struct Delete {

@@ -98,6 +98,48 @@ async fn an_archived_level_is_only_read_and_takes_its_waiting_edits_once_it_is_r
 }
 
 #[tokio::test]
+async fn a_protected_level_takes_no_edit_from_anyone_and_can_still_be_reviewed_and_branched() {
+    let server = Server::start();
+    let yard = server.create("yard", &["A"]).await;
+    let ana = server.invite("Ana", Role::Editor).await;
+    ana.level("yard").edit(&rename("A", "B")).await.unwrap();
+    server.run_as(&ana, ["lock", "yard", "B"]).text();
+    server.run_as(&ana, ["protect", "yard"]).fails_with("ask an owner");
+    server.run_line("export yard -o yard.glb").text();
+
+    server.run_line("protect yard").text();
+
+    for line in [
+        "branch yard night",
+        "edit night delete B",
+        "tag yard alpha",
+        "comment yard Hi",
+        "merge yard night --dry-run",
+    ] {
+        server.run_as(&ana, line.split(' ')).text();
+    }
+    for line in [
+        "edit yard delete B",
+        "undo yard",
+        "revert yard 2",
+        "lock yard B",
+        "merge yard night",
+        "import yard.glb --level yard",
+    ] {
+        server.run_line(line).fails_with("yard is protected: make a branch");
+    }
+    let mut stock = YjsClient::join(&ana, "yard").await;
+    stock.put("A", 7).await;
+    assert_eq!(stock.closed().await.0, 4403);
+    server.run_as(&ana, ["approve", "yard"]).fails_with("may not approve");
+    server.run_as(&ana, ["archive", "yard"]).fails_with("ask an owner");
+    assert_eq!((yard.info(None).await.unwrap().revision, yard.locks().await.unwrap()), (2, vec![]));
+
+    server.run_line("protect yard --off").text();
+    server.run_line("merge yard night").text();
+}
+
+#[tokio::test]
 async fn deleting_takes_an_owner_two_steps_and_leaves_branches_whole() {
     let server = Server::start();
     let yard = server.create("yard", &["A"]).await;

@@ -34,6 +34,11 @@ test('a level is renamed under an offline editor, archived, restored and deleted
   expect(await server.find('dock', 'Chest')).toBeDefined()
   expect(await server.objects('yard')).toEqual([])
 
+  await act(own, 'dock', 'Protect')
+  await expect(ada.page.getByText('Protected, so it changes only')).toBeVisible()
+  await expect(ada.button('Add')).toBeHidden()
+  await act(own, 'dock', 'End protection')
+  await ada.saved()
   await act(own, 'dock', 'Archive')
   await expect(ada.page.getByText('Archived, so it can only be read')).toBeVisible()
   await expect(card(own.page, 'dock')).toBeHidden()

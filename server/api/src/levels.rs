@@ -17,10 +17,6 @@ pub(crate) struct FoundLevel {
     pub record: Result<Arc<LevelRecord>, Problem>,
 }
 
-pub(crate) fn archived(name: &str) -> Problem {
-    problem!(Forbidden, "{name} is archived, and can only be read until it is restored")
-}
-
 /// The level that has this name or else, if it has to have `id` or `follows_rename`, one that had it.
 fn look_up(
     store: &Store,
@@ -67,7 +63,8 @@ impl App {
         if id.is_some() {
             record.clone()?;
         }
-        if record.as_ref().is_ok_and(|level| level.archived) {
+        // A room goes by the role alone, so no way into it can miss this.
+        if record.as_ref().is_ok_and(|level| level.read_only().is_some()) {
             access.grant = Grant { role: Role::Viewer, ..Grant::clone(&access.grant) }.into();
         }
         Ok(FoundLevel { access, name, record })

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 #[derive(Clone)]
 pub(crate) struct Access {
     pub grant: Arc<Grant>,
-    /// The token's own role. In an archived level, `grant` has a viewer's.
+    /// The token's own role. In an archived or protected level, `grant` has a viewer's.
     pub role: Role,
     /// For a run of a plugin: the copy of the level that it reads and edits.
     pub draft: Option<Arc<Draft>>,

@@ -1,7 +1,7 @@
 //! The list of levels.
 
 use setdress_model::Id;
-use setdress_protocol::api::{LevelInfo, Origin};
+use setdress_protocol::api::{LevelInfo, Origin, Problem, problem};
 
 use crate::{
     Batch, Error, Result, Store,
@@ -20,18 +20,40 @@ pub struct LevelRecord {
     /// The commits up to this sequence number belong to earlier documents. Their revisions still count.
     pub epoch_start: u64,
     pub archived: bool,
-    /// It grows with each rename, archiving, restoring and purge. Only the present one can be written to.
+    pub protected: bool,
+    /// It grows with each change to its name or state, and each purge. Only the present one can be written to.
     pub generation: u64,
 }
 
 impl LevelRecord {
+    /// Why nobody may edit it, if that is so.
+    pub fn read_only(&self) -> Option<Problem> {
+        let name = &self.name;
+        if self.archived {
+            return Some(problem!(
+                Forbidden,
+                "{name} is archived, and can only be read until it is restored"
+            ));
+        }
+        self.protected
+            .then(|| problem!(Forbidden, "{name} is protected: make a branch, and ask for a review of it"))
+    }
+
     pub fn info(&self, revision: u64) -> LevelInfo {
-        LevelInfo { id: self.id, name: self.name.clone(), revision, fork: self.fork, archived: self.archived }
+        LevelInfo {
+            id: self.id,
+            name: self.name.clone(),
+            revision,
+            fork: self.fork,
+            archived: self.archived,
+            protected: self.protected,
+        }
     }
 }
 
-pub(crate) const COLUMNS: &str = "key, id, name, fork_level, fork_revision, epoch_start, state, generation";
-pub(crate) const COLUMN_COUNT: usize = 8;
+pub(crate) const COLUMNS: &str =
+    "key, id, name, fork_level, fork_revision, epoch_start, state, generation, protected";
+pub(crate) const COLUMN_COUNT: usize = 9;
 
 fn select(condition: &str) -> String {
     format!("SELECT {COLUMNS} FROM levels WHERE state <> 'deleted' AND {condition}")
@@ -48,6 +70,7 @@ pub(crate) fn record(row: database::Row) -> Result<LevelRecord> {
         epoch_start: row.count(5)?,
         archived: row.get::<String>(6)? == "archived",
         generation: row.count(7)?,
+        protected: row.count(8)? > 0,
     })
 }
 
@@ -71,6 +94,7 @@ impl Store {
                 fork,
                 epoch_start: 0,
                 archived: false,
+                protected: false,
                 generation: 0,
             })
         })

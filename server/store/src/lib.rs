@@ -94,7 +94,7 @@ pub enum Error {
     Bucket(String),
     #[error("another server has taken over the level {0}")]
     LeaseLost(String),
-    #[error("the level {0} has just been renamed, archived, restored, purged or deleted; try again")]
+    #[error("the level {0} has just had its name, state or history changed; try again")]
     Changed(String),
     #[error("that is the last owner's token that lasts; make another owner first")]
     LastOwner,

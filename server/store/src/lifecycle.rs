@@ -1,4 +1,4 @@
-//! Renaming, archiving and deleting levels.
+//! Renaming, archiving, protecting and deleting levels.
 //!
 //! Each such change, and each purge, starts a new **generation** of the level. A room of an earlier one can commit
 //! nothing more, on whichever server it runs. So its clients send their edits again, to a room that knows of the change.
@@ -102,6 +102,18 @@ impl Store {
         };
         self.change_level(level, AuditEntry::new(by, action, &level.name, text), |it| {
             it.execute("UPDATE levels SET state = ?2 WHERE key = ?1", &[&level.key, &state]).map(drop)
+        })
+    }
+
+    pub fn set_protected(&self, level: &LevelRecord, protected: bool, by: &Author) -> Result<()> {
+        let (action, text) = if protected {
+            (AuditAction::Protect, format!("protected {}", level.name))
+        } else {
+            (AuditAction::Unprotect, format!("ended the protection of {}", level.name))
+        };
+        self.change_level(level, AuditEntry::new(by, action, &level.name, text), |it| {
+            let update = "UPDATE levels SET protected = ?2 WHERE key = ?1";
+            it.execute(update, &[&level.key, &i64::from(protected)]).map(drop)
         })
     }
 

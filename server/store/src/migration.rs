@@ -46,6 +46,7 @@ const TABLES: &[Table] = &[
             ("fork_revision", Integer),
             ("epoch_start", Integer),
             ("state", Text),
+            ("protected", Integer),
             ("generation", Integer),
         ],
         filter: "true",

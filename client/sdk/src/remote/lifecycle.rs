@@ -23,6 +23,11 @@ impl Remote {
         self.post(&["unarchive"], &()).await
     }
 
+    /// A protected level changes only by approved merges.
+    pub async fn set_protected(&self, protected: bool) -> Result<LevelInfo> {
+        self.post(&[if protected { "protect" } else { "unprotect" }], &()).await
+    }
+
     /// Deletes an archived level and its history for good. `confirm` must be its name.
     pub async fn delete(&self, confirm: &str) -> Result<LevelInfo> {
         self.client.json(self.request(Method::DELETE, &[]).query(&[("confirm", confirm)])).await

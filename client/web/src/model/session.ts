@@ -7,6 +7,7 @@ import type {
   Call,
   Command,
   Id,
+  Grant,
   LevelInfo,
   LockInfo,
   Notice,
@@ -54,7 +55,7 @@ export class Session {
   /** While offline: when the level was last known to be as it shows. */
   readonly seenAt = signal<number | undefined>(undefined)
   readonly objectsReceived = signal(0)
-  /** What the level is called now, and whether it is archived. A change to either ends the connection. */
+  /** What the level is called now, and whether it is archived or protected. A change to any of that ends the connection. */
   readonly info = signal<LevelInfo | null>(null)
   readonly welcome = signal<Welcome | null>(null)
   readonly reports = new Reports(this.level, () => this.welcome.peek()?.name)
@@ -67,6 +68,8 @@ export class Session {
   readonly activity = signal<Activity | null>(null)
   readonly inboxChanges = signal(0)
 
+  /** In a protected level, everyone is welcomed as a viewer. */
+  private readonly roleDespiteProtection = signal<Grant['role'] | undefined>(undefined)
   private readonly socket: Socket
   private readonly copy: OfflineCopy
   /** The level as it arrives, until all of it is here. */
@@ -99,7 +102,13 @@ export class Session {
   }
 
   may(right: Right): boolean {
-    return allows(this.welcome.value?.role, right)
+    const role = right === 'edit' ? undefined : this.roleDespiteProtection.value
+    return allows(role ?? this.welcome.value?.role, right)
+  }
+
+  /** A protected level can be branched by those who could otherwise edit it. */
+  get mayBranch(): boolean {
+    return allows(this.roleDespiteProtection.value ?? this.welcome.value?.role, 'edit')
   }
 
   async call(call: Call) {
@@ -235,6 +244,8 @@ export class Session {
         this.outbox.open(level, name),
       ])
       if (hasPurged) await this.forget()
+      const account = info.protected && !info.archived ? await this.client.json<Grant>('/me') : undefined
+      this.roleDespiteProtection.value = account?.role
       this.info.value = info
       return schema
     } catch (error) {

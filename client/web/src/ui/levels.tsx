@@ -15,6 +15,7 @@ import { unsentEdits } from '../model/unsent'
 import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
 import { chooseFolder, droppedFiles } from './files'
 import { useLoaded } from './hooks'
+import { InboxButton } from './inbox'
 import { LevelCard, Unsent } from './studio/level-card'
 import { usePages } from './studio/pages'
 import '../styles/studio.css'
@@ -101,6 +102,7 @@ export function Levels({ client, refused }: Props) {
             <Users /> People
           </a>
         )}
+        {account && <InboxButton client={client} />}
         {account && <Avatar name={account.name} />}
         <Button label="Sign out" icon={LogOut} run={signOut} />
       </header>

@@ -21,7 +21,7 @@ use super::{ErrorResponse, body};
 use crate::{
     App,
     jobs::Outcome,
-    levels::{FoundLevel, archived},
+    levels::FoundLevel,
     listener::SocketState,
     memory::{self, MESSAGE_FACTOR, OBJECT_BYTES, Reservation},
     rooms::Handle,
@@ -104,13 +104,22 @@ impl LevelContext {
     }
 
     pub fn require(&self, right: Right) -> Result<(), Problem> {
-        self.access.grant.role.require(right).map_err(|problem| match self.access.draft {
-            Some(_) => {
-                problem!(Forbidden, "a plugin may only read and, in an action, send edits and blobs")
-            }
-            None if self.access.role.has(right) => archived(&self.level),
+        self.require_despite_protection(right)?;
+        self.read_only().filter(|_| right == Right::Edit).map_or(Ok(()), Err)
+    }
+
+    /// The same for what leaves the level's content as it is, such as branching it.
+    pub fn require_despite_protection(&self, right: Right) -> Result<(), Problem> {
+        self.access.role.require(right).map_err(|problem| match self.access.draft {
+            Some(_) => problem!(Forbidden, "a plugin may only read and, in an action, send edits and blobs"),
             None => problem,
-        })
+        })?;
+        let is_archived = self.record.as_ref().is_ok_and(|level| level.archived);
+        self.read_only().filter(|_| is_archived && right != Right::Read).map_or(Ok(()), Err)
+    }
+
+    fn read_only(&self) -> Option<Problem> {
+        self.record.as_ref().ok()?.read_only()
     }
 
     /// The right to edit, which a plugin's action has for its draft alone.
@@ -242,11 +251,10 @@ impl LevelContext {
         }
     }
 
-    /// A refusal, in better words if it is because the level is archived or has gone.
+    /// A refusal, in better words if it is because the level has gone.
     fn explained(&self, problem: Problem) -> Problem {
         match (&self.record, problem.code) {
             (Err(missing), Code::NotFound) => missing.clone(),
-            (Ok(record), Code::Forbidden) if record.archived => archived(&self.level),
             _ => problem,
         }
     }
@@ -262,7 +270,7 @@ impl LevelContext {
 
     pub async fn call(&self, call: Call) -> Result<Reply, Problem> {
         let caller = self.caller();
-        self.in_room(move |room| room.call(&caller, call)).await.map_err(|problem| self.explained(problem))
+        self.in_room(move |room| room.call(&caller, call)).await
     }
 
     pub async fn submit(&self, info: RevisionInfo, change: Change) -> Result<Answer, Problem> {

@@ -154,7 +154,8 @@ async fn create(
 /// open the branch.
 #[utoipa::path(post, path = "/api/levels/{level}/branches", params(("level" = String, Path)), request_body = BranchRequest, responses((status = 200, body = LevelInfo)))]
 async fn branch(context: LevelContext, request: Request) -> JsonResult<LevelInfo> {
-    let request: BranchRequest = context.json(Right::Edit, request).await?;
+    context.require_despite_protection(Right::Edit)?;
+    let request: BranchRequest = context.json(Right::Read, request).await?;
     check_name("level", &request.name)?;
     let is_limited = context.access.grant.levels.is_some();
     let (author, store) = (context.author(), context.app.store.clone());

@@ -1,4 +1,4 @@
-//! Renaming, archiving, restoring and deleting levels, removing tags, and purging assets.
+//! Renaming, archiving, protecting and deleting levels, removing tags, and purging assets.
 
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(rename))
         .routes(routes!(archive))
         .routes(routes!(unarchive))
+        .routes(routes!(protect))
+        .routes(routes!(unprotect))
         .routes(routes!(delete))
         .routes(routes!(remove_tag))
         .routes(routes!(purgeable, purge))
@@ -31,7 +33,7 @@ pub(super) fn routes() -> Routes {
 /// Makes a change to the level and announces it. Gives the level as it is then, or as it last was.
 async fn change(
     context: &LevelContext,
-    what: Happening,
+    what: Option<Happening>,
     work: impl FnOnce(&Store, &LevelRecord, &Author) -> setdress_store::Result<()> + Send + 'static,
 ) -> JsonResult<LevelInfo> {
     let (app, level, by) = (context.app.clone(), context.record.clone()?, context.author());
@@ -39,28 +41,35 @@ async fn change(
         let revision = app.store.head(&level)?.revision;
         work(&app.store, &level, &by)?;
         let level = app.store.level_by_id(level.id)?.map_or(level, Arc::new);
-        app.announce(&level, by, what, Audience::Nobody);
+        if let Some(what) = what {
+            app.announce(&level, by, what, Audience::Nobody);
+        }
         Ok(level.info(revision))
     });
     Ok(Json(changing.await?))
 }
 
+/// Only an owner may rename or archive a protected level.
+fn right_to_change(context: &LevelContext) -> Right {
+    if context.record.as_ref().is_ok_and(|level| level.protected) { Right::Manage } else { Right::Edit }
+}
+
 /// Gives a level or a branch another name. Open clients, tokens and plugins go with it.
 #[utoipa::path(post, path = "/api/levels/{level}/rename", params(("level" = String, Path)), request_body = RenameRequest, responses((status = 200, body = LevelInfo)))]
 async fn rename(context: LevelContext, request: Request) -> JsonResult<LevelInfo> {
-    let RenameRequest { name } = context.json(Right::Edit, request).await?;
+    context.require_despite_protection(right_to_change(&context))?;
+    let RenameRequest { name } = body::small_json(request).await?;
     check_name("level", &name)?;
     let what = Happening::LevelRenamed { old_name: context.level.clone() };
-    change(&context, what, move |store, level, by| store.rename_level(level, &name, by)).await
+    change(&context, Some(what), move |store, level, by| store.rename_level(level, &name, by)).await
 }
 
 async fn set_archived(context: LevelContext, archived: bool, what: Happening) -> JsonResult<LevelInfo> {
-    context.access.role.require(Right::Edit)?;
-    let (store, level) = (context.app.store.clone(), context.record.clone()?);
-    if level.archived == archived {
-        return Ok(Json(blocking(move || Ok(level.info(store.head(&level)?.revision))).await?));
+    context.access.role.require(right_to_change(&context))?;
+    if context.record.clone()?.archived == archived {
+        return change(&context, None, |_, _, _| Ok(())).await;
     }
-    change(&context, what, move |store, level, by| store.set_archived(level, archived, by)).await
+    change(&context, Some(what), move |store, level, by| store.set_archived(level, archived, by)).await
 }
 
 /// Takes a level out of the list, and lets it only be read.
@@ -73,6 +82,26 @@ async fn archive(context: LevelContext) -> JsonResult<LevelInfo> {
 #[utoipa::path(post, path = "/api/levels/{level}/unarchive", params(("level" = String, Path)), responses((status = 200, body = LevelInfo)))]
 async fn unarchive(context: LevelContext) -> JsonResult<LevelInfo> {
     set_archived(context, false, Happening::LevelRestored).await
+}
+
+async fn set_protected(context: LevelContext, protected: bool) -> JsonResult<LevelInfo> {
+    context.require(Right::Manage)?;
+    let set = move |store: &Store, level: &LevelRecord, by: &Author| {
+        if level.protected == protected { Ok(()) } else { store.set_protected(level, protected, by) }
+    };
+    change(&context, None, set).await
+}
+
+/// Lets a level change only by approved merges, whatever anyone's role.
+#[utoipa::path(post, path = "/api/levels/{level}/protect", params(("level" = String, Path)), responses((status = 200, body = LevelInfo)))]
+async fn protect(context: LevelContext) -> JsonResult<LevelInfo> {
+    set_protected(context, true).await
+}
+
+/// Lets a protected level be edited again.
+#[utoipa::path(post, path = "/api/levels/{level}/unprotect", params(("level" = String, Path)), responses((status = 200, body = LevelInfo)))]
+async fn unprotect(context: LevelContext) -> JsonResult<LevelInfo> {
+    set_protected(context, false).await
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -94,7 +123,7 @@ async fn delete(context: LevelContext, Query(query): Query<DeleteQuery>) -> Json
             problem!(Invalid, "to delete {name} and its history for good, confirm with its name").into()
         );
     }
-    change(&context, Happening::LevelDeleted, Store::delete_level).await
+    change(&context, Some(Happening::LevelDeleted), Store::delete_level).await
 }
 
 /// Removes a tag. Its revision stays.

@@ -40,7 +40,7 @@ use super::{
 use crate::{
     App,
     activity::Listener,
-    levels::{FoundLevel, archived},
+    levels::FoundLevel,
     listener::SocketState,
     memory::MESSAGE_FACTOR,
     rooms::{Handle, Input, PeerReceiver, PeerSender},
@@ -235,8 +235,7 @@ impl Connection {
         // A room that has ended has no peers to forget.
         drop(room.send(Input::Leave(peer)).await);
         let ending = closed_with.into_inner().or(ending)?;
-        let is_archived = room.record.archived && ending.code == Code::Forbidden;
-        Some(if is_archived { archived(&room.record.name) } else { ending })
+        Some(room.record.read_only().filter(|_| ending.code == Code::Forbidden).unwrap_or(ending))
     }
 
     async fn read(

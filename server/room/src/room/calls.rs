@@ -26,7 +26,8 @@ impl Room {
             call,
             Call::Hello | Call::Conflicts | Call::Notices | Call::Locks | Call::Presence(_) | Call::Peers
         );
-        caller.grant.role.require(if reads { Right::Read } else { Right::Edit })?;
+        let right = if reads { Right::Read } else { Right::Edit };
+        caller.grant.role.require(right).map_err(|problem| self.record.read_only().unwrap_or(problem))?;
         if let Some(answer) = self.repeated(caller, &call)? {
             return Ok(Reply::Answer(answer));
         }

@@ -66,7 +66,8 @@ impl Room {
         if self.locks.iter().len() > 0 {
             let mut grants: Vec<_> = self.store.tokens()?.into_iter().map(|token| token.grant).collect();
             grants.retain(|grant| grant.role.has(Right::Edit) && grant.covers(&self.record.name));
-            self.release_locks(|lock| grants.iter().all(|grant| grant.name != lock.holder));
+            let is_read_only = self.record.read_only().is_some();
+            self.release_locks(|lock| is_read_only || grants.iter().all(|grant| grant.name != lock.holder));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 -- What format 2 adds to the tables of format 1, for both engines. The code spells out INTEGER, SERIAL and STRICT.
 
 ALTER TABLE levels ADD state TEXT NOT NULL DEFAULT 'active' CHECK (state IN ('active', 'archived', 'deleted'));
+ALTER TABLE levels ADD protected INTEGER NOT NULL DEFAULT 0;
 -- The entry of the audit log that last changed it. What was opened before that can write nothing more.
 ALTER TABLE levels ADD generation INTEGER NOT NULL DEFAULT 0;
 

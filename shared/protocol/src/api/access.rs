@@ -152,6 +152,9 @@ pub struct LevelInfo {
     /// An archived level can only be read.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub archived: bool,
+    /// A protected level changes only by approved merges.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protected: bool,
 }
 
 /// A revision of some level.

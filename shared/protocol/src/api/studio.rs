@@ -133,6 +133,8 @@ pub enum AuditAction {
     Rename,
     Archive,
     Unarchive,
+    Protect,
+    Unprotect,
     Delete,
     RemoveTag,
     Purge,

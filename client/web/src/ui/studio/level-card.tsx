@@ -60,6 +60,11 @@ export function LevelCard({ family: { level, branches }, unsent, ...props }: Car
               <icons.GitBranch /> {level.is_orphan ? 'level deleted' : 'branch'}
             </span>
           )}
+          {level.info.protected && (
+            <span class="chip">
+              <icons.ShieldCheck /> protected
+            </span>
+          )}
           <Unsent edits={unsent?.get(name)} />
         </h2>
         <p title={activity(level)}>{activity(level)}</p>
@@ -105,7 +110,7 @@ function activity({ latest }: LevelSummary): string {
 }
 
 function LevelMenu({ level, client, account, onChange }: Props & { level: LevelInfo }) {
-  if (!allows(account.role, 'edit')) return null
+  if (!allows(account.role, level.protected ? 'manage' : 'edit')) return null
   const { name, archived } = level
   const api = client.level(name).pin(level.id)
   const post = async (path: string, body = {}) => {
@@ -151,6 +156,14 @@ function LevelMenu({ level, client, account, onChange }: Props & { level: LevelI
       {!archived && <Button label="Archive" icon={icons.Archive} worded run={archive} />}
       {archived && (
         <Button label="Restore" icon={icons.ArchiveRestore} worded run={() => post('/unarchive')} />
+      )}
+      {!archived && allows(account.role, 'manage') && (
+        <Button
+          label={level.protected ? 'End protection' : 'Protect'}
+          icon={icons.ShieldCheck}
+          worded
+          run={() => post(level.protected ? '/unprotect' : '/protect')}
+        />
       )}
       {managesStudio(account) && (
         <Button

@@ -1,4 +1,4 @@
-import { Archive } from 'lucide-preact'
+import { Archive, ShieldCheck } from 'lucide-preact'
 import { useEffect } from 'preact/hooks'
 import { link, place } from '../../model/address'
 import type { Editor } from '../../model/editor'
@@ -7,7 +7,7 @@ import '../../styles/studio.css'
 
 const LOOK_AGAIN_MS = 300
 
-/** Says that the level is archived, and moves the page to its new name after a rename. */
+/** Says that the level is archived or protected, and moves the page to its new name after a rename. */
 export function LevelStatus({ editor }: { editor: Editor }) {
   const { session } = editor
   const { name = session.name, archived } = session.info.value ?? {}
@@ -25,6 +25,13 @@ export function LevelStatus({ editor }: { editor: Editor }) {
     }, LOOK_AGAIN_MS)
     return () => clearInterval(timer)
   }, [name])
+  if (!archived && session.info.value?.protected) {
+    return (
+      <span class="chip archived" title="Make a branch, and ask for a review of it.">
+        <ShieldCheck /> Protected, so it changes only by approved merges
+      </span>
+    )
+  }
   if (!archived) return null
   return (
     <span class="chip archived" title="Restore it under Archived, in the list of levels, to edit it again.">

@@ -9,6 +9,7 @@ import { copyText } from '../clipboard'
 import { Avatar, Button, Empty, Problem, Search } from '../controls'
 import { ask } from '../dialog'
 import { useLoaded } from '../hooks'
+import { Webhooks } from '../webhooks'
 import { usePages } from './pages'
 import '../../styles/studio.css'
 
@@ -51,6 +52,7 @@ export function People({ client }: { client: Client }) {
         <>
           <Invite {...props} />
           <Tokens tokens={tokens} {...props} />
+          <Webhooks client={client} />
           <Audit client={client} round={round} />
         </>
       )}
