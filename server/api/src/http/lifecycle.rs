@@ -127,11 +127,11 @@ async fn delete(context: LevelContext, Query(query): Query<DeleteQuery>) -> Json
 }
 
 /// Removes a tag. Its revision stays.
-#[utoipa::path(delete, path = "/api/levels/{level}/tags/{tag}", params(("level" = String, Path), ("tag" = String, Path)), responses((status = 200, body = Tag)))]
+#[utoipa::path(delete, path = "/api/levels/{level}/tags/{name}", params(("level" = String, Path), ("name" = String, Path)), responses((status = 200, body = Tag)))]
 async fn remove_tag(context: LevelContext) -> JsonResult<Tag> {
     context.require(Right::Comment)?;
     let (store, level, by) = (context.app.store.clone(), context.record.clone()?, context.author());
-    let name: String = context.parameter("tag")?;
+    let name: String = context.parameter("name")?;
     let tag = blocking(move || {
         let removed = store.remove_tag(&level, &name, &by)?;
         removed.ok_or_else(|| problem!(NotFound, "{} has no tag {name:?}", level.name))
