@@ -1,6 +1,6 @@
 //! Erasing an asset from all of history.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use serde_json::json;
 use setdress_model::{BlobHash, Command, Edit, Kind, field};
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The files below `folder` that have these bytes in them.
-fn files_with(server: &Server, folder: &str, bytes: &[u8]) -> Vec<std::path::PathBuf> {
+fn files_with(server: &Server, folder: &str, bytes: &[u8]) -> Vec<PathBuf> {
     let has = |file: &_| fs::read(file).is_ok_and(|it| memchr::memmem::find(&it, bytes).is_some());
     files_below(&server.path(folder)).into_iter().filter(has).collect()
 }
@@ -21,12 +21,14 @@ fn files_with(server: &Server, folder: &str, bytes: &[u8]) -> Vec<std::path::Pat
 /// Every revision exports and cooks, with none of `secret` in the export.
 fn assert_history_is_whole(server: &Server, level: &str, secret: &[u8]) {
     let newest = server.run_line(&format!("show {level} --json")).json()["revision"].as_u64().unwrap();
+    fs::create_dir(server.path("out")).unwrap();
     for at in 1..=newest {
         server.run_line(&format!("export {level} --at {at} -o out/{at}.glb")).text();
         server.run_line(&format!("export {level} --at {at} -o out/{at}.json")).text();
         server.run_line(&format!("cook {level} --at {at} --profile web -o out/{at}.pack")).text();
     }
-    assert_eq!(files_with(server, "out", secret), [""; 0].map(std::path::PathBuf::from));
+    assert_eq!(files_with(server, "out", secret), Vec::<PathBuf>::new());
+    fs::remove_dir_all(server.path("out")).unwrap();
     for line in ["log LEVEL --each", "diff LEVEL 1 head", "conflicts LEVEL", "check data"] {
         server.run_line(&line.replace("LEVEL", level)).text();
     }
@@ -36,7 +38,6 @@ fn assert_history_is_whole(server: &Server, level: &str, secret: &[u8]) {
 async fn every_version_of_a_texture_goes_from_history_branches_and_caches() {
     let server = Server::start_with(&[]);
     yard(&server).await;
-    fs::create_dir(server.path("out")).unwrap();
     let (remote, night) = (server.owner().level("yard"), server.owner().level("night"));
     let versions = ["LICENSED-1", "LICENSED-2", "LICENSED-3"].map(image);
     let [first, second] =
@@ -112,7 +113,6 @@ async fn every_version_of_a_texture_goes_from_history_branches_and_caches() {
 async fn a_shader_goes_from_the_journal_and_its_materials_still_cook() {
     let mut server = Server::start();
     yard(&server).await;
-    fs::create_dir(server.path("out")).unwrap();
     crate::harness::copy_folder(
         concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders/.").as_ref(),
         server.home.path(),
@@ -146,7 +146,7 @@ async fn a_shader_goes_from_the_journal_and_its_materials_still_cook() {
         report.contains("other, from") && report.contains("A module stays in the shader lava in yard"),
         "{report}"
     );
-    assert_eq!(files_with(&server, "data", b"SECRET"), [""; 0].map(std::path::PathBuf::from));
+    assert_eq!(files_with(&server, "data", b"SECRET"), Vec::<PathBuf>::new());
     session.edit(rename("Sign", "Later")).unwrap().saved().await.unwrap();
     session.sync().await.unwrap();
     assert_eq!(session.level(), current(&remote).await);

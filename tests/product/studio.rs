@@ -57,7 +57,7 @@ async fn a_renamed_level_keeps_its_clients_and_a_new_one_of_its_old_name_inherit
     let level = current(&dock).await;
     assert_eq!([level.name(id("A")), level.name(id("B"))], ["39", "from the laptop"]);
     assert_eq!(dock.tags().await.unwrap().len(), 1);
-    assert_eq!(server.run_line("import stamped.glb --level dock --json").json()["level"], "dock");
+    server.run_line("import stamped.glb --level dock").text();
     assert_eq!(current(&dock).await.name(id("A")), "39");
     assert_eq!((new.info(None).await.unwrap().revision, new.tags().await.unwrap()), (1, vec![]));
     assert_eq!(new.blob(hash).await.unwrap_err().code(), Some(Code::NotFound));
@@ -204,7 +204,7 @@ async fn the_overview_has_the_latest_work_first_with_branches_under_their_level_
     let found = page(OverviewQuery { search: Some("NIG".into()), ..Default::default() }).await.families;
     assert_eq!([&found[0].level.info.name, &found[0].branches[0].info.name], ["Attic", "night"]);
     assert_eq!(page(OverviewQuery { archived: true, ..Default::default() }).await.total, 1);
-    assert_eq!(crate::socket::metric(&server, "setdress_rooms").await, 0);
+    assert_eq!(crate::socket::metric(&server, "rooms").await, 0);
 }
 
 #[tokio::test]

@@ -134,7 +134,11 @@ export function Levels({ client, refused }: Props) {
                 {name}
                 <Unsent edits={unsent?.get(name)} />
               </h2>
-              <p>Opens as it was at {formatTime(new Date(seenAt).toISOString())}</p>
+              <p>
+                {seenAt
+                  ? `Opens as it was at ${formatTime(new Date(seenAt).toISOString())}`
+                  : 'Opens as it was last seen'}
+              </p>
             </a>
           ))}
         {families?.map((family) => (

@@ -35,8 +35,8 @@ impl Room {
             |(lock, was_connected): StoredLock| Lock { connection: was_connected.then_some(LOST), ..lock };
         self.locks = stored.into_iter().map(lock).collect::<Locks>();
         self.release_revoked_locks()?;
-        // The next opening comes to the same, and this one must work on a full disk.
-        self.kept_locks.is_stale = false;
+        // Saving that may fail, since an opening must work on a full disk.
+        self.kept_locks.has_abandoned = std::mem::take(&mut self.kept_locks.is_stale);
         Ok(())
     }
 
