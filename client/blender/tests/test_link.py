@@ -109,6 +109,22 @@ def test_an_edit_whose_answer_was_lost_lands_once(bo: Colleague, link: str, prox
     assert (bo.revision, bo.names(), names()) == (revision + 2, ["Cube", "Empty"], ["Cube", "Empty"])
 
 
+def test_offline_work_follows_a_rename_and_never_reaches_a_new_level_of_the_old_name(
+    bo: Colleague, link: str, proxy: Proxy
+) -> None:
+    join(link)
+    proxy.disconnect()
+    until(lambda: not session().is_live)
+    add_cube()
+    tick()
+    renamed = Colleague(bo.server, f"{bo.level}-renamed")
+    bo.ask("POST", "/rename", {"name": renamed.level})
+    bo.ask("PUT")
+    proxy.reconnect()
+    sync()
+    assert (renamed.names(), bo.names()) == (["Cube"], [])
+
+
 def test_reopening_catches_up_and_sends_the_offline_work(
     bo: Colleague, link: str, proxy: Proxy, tmp_path: Path
 ) -> None:

@@ -1,10 +1,11 @@
 import { X } from 'lucide-preact'
 import { type ComponentChildren, render } from 'preact'
 import { Button } from './controls'
+import '../styles/dialog.css'
 
 /** Shows a dialog until it is answered or closed. It outlives the menu that it is opened from. */
 export function ask<Answer>(title: string, body: (answer: (answer?: Answer) => void) => ComponentChildren) {
-  const dialog = Object.assign(document.createElement('dialog'), { className: 'help', ariaLabel: title })
+  const dialog = Object.assign(document.createElement('dialog'), { className: 'question', ariaLabel: title })
   // The editor's shortcuts must not act on what is behind it.
   dialog.onkeydown = (event) => event.stopPropagation()
   return new Promise<Answer | undefined>((resolve) => {

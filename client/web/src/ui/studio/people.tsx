@@ -220,9 +220,11 @@ function Tokens({ tokens, client, onChange }: Props & { tokens: TokenInfo[] }) {
                 </select>
               </td>
               <td>{levels ? levels.join(', ') || 'No level' : 'All levels'}</td>
-              <td class="faint">
-                No. {token.id}, made {formatTime(token.created)}
-                {expires && `, ${hasEnded ? 'ended' : 'ends'} ${formatTime(expires)}`}
+              <td>
+                <span class="faint">
+                  No. {token.id}, made {formatTime(token.created)}
+                  {expires && `, ${hasEnded ? 'ended' : 'ends'} ${formatTime(expires)}`}
+                </span>
               </td>
               <td>
                 <Button label="Revoke" run={() => revoke(token)} />

@@ -1,36 +1,10 @@
 // Dialogs that ask what a heightmap does not say.
 
 import * as icons from 'lucide-preact'
-import { type ComponentChildren, render } from 'preact'
 import type { Questions } from '../../model/heightmap'
 import { count } from '../../model/messages'
 import { Button, Prompt } from '../controls'
-
-/** Shows a dialog until it is answered or closed. It outlives the menu that it is opened from. */
-function ask<Answer>(title: string, body: (answer: (answer?: Answer) => void) => ComponentChildren) {
-  const dialog = Object.assign(document.createElement('dialog'), { className: 'help', ariaLabel: title })
-  // The editor's shortcuts must not act on what is behind it.
-  dialog.onkeydown = (event) => event.stopPropagation()
-  return new Promise<Answer | undefined>((resolve) => {
-    const answer = (answer?: Answer) => {
-      resolve(answer)
-      render(null, dialog)
-      dialog.remove()
-    }
-    dialog.onclose = () => answer()
-    const content = (
-      <>
-        <h2>{title}</h2>
-        {body(answer)}
-        <div class="buttons">
-          <Button label="Cancel" icon={icons.X} worded run={() => answer()} />
-        </div>
-      </>
-    )
-    render(content, document.body.appendChild(dialog))
-    dialog.showModal()
-  })
-}
+import { ask } from '../dialog'
 
 function parseRange(text: string): [number, number] {
   const range = text.split(',').map((part) => (part.trim() ? Number(part) : NaN))
