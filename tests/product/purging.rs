@@ -8,7 +8,7 @@ use setdress_sdk::api::{Code, PurgeRequest, Role};
 
 use crate::{
     cooking::{set, yard},
-    harness::{Server, apply, current, files_below, id, image, upload},
+    harness::{Server, apply, copy_folder, current, files_below, fixture, id, image, upload},
     together::rename,
 };
 
@@ -113,10 +113,7 @@ async fn every_version_of_a_texture_goes_from_history_branches_and_caches() {
 async fn a_shader_goes_from_the_journal_and_its_materials_still_cook() {
     let mut server = Server::start();
     yard(&server).await;
-    crate::harness::copy_folder(
-        concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders/.").as_ref(),
-        server.home.path(),
-    );
+    copy_folder(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders/.").as_ref(), server.home.path());
     let water = fs::read_to_string(server.path("water.wesl")).unwrap();
     let import = |name: &str, source: &str| {
         fs::write(server.path(name), source).unwrap();
@@ -154,4 +151,32 @@ async fn a_shader_goes_from_the_journal_and_its_materials_still_cook() {
     assert_history_is_whole(&server, "yard", b"SECRET");
     assert!(!server.run_line("conflicts yard --json").text().contains("SECRET"));
     assert!(server.run_line("show yard --object lava --json").text().contains("lib/noise"));
+}
+
+#[tokio::test]
+async fn a_level_of_the_first_release_stays_whole_as_each_kind_of_data_goes() {
+    let mut server = Server::start();
+    server.kill();
+    fs::remove_dir_all(server.path("data")).unwrap();
+    copy_folder(&fixture("release-0.1/data"), &server.path("data"));
+    server.restart();
+    let remote = server.owner().level("yard");
+    let level = current(&remote).await;
+    let meshes = level.of_kind(Kind::Mesh);
+    let [first, second] = [0, 1].map(|index| meshes[index].1.blobs().next().unwrap());
+    apply(&remote, [Command::add(Kind::Mesh).id(id("Both")).set(field::GEOMETRY, [first, second])]).await;
+    let purge =
+        async |asset| remote.purge(&PurgeRequest { asset, confirm: true, scope: None }).await.unwrap();
+
+    let report = purge(meshes[0].0).await;
+    assert!(report.levels.iter().any(|level| !level.shared_with.is_empty()));
+    let slots: Vec<_> = current(&remote).await.own_fields(id("Both")).blobs().collect();
+    assert!(slots[0] != first && slots[1] == second, "the slot that it does not share stays in its place");
+    remote.blob(slots[0]).await.unwrap();
+    for kind in [Kind::Animation, Kind::Skin, Kind::Texture] {
+        purge(level.of_kind(kind)[0].0).await;
+    }
+
+    assert_history_is_whole(&server, "yard", b"SDCV");
+    server.run_line("merge yard night --dry-run").text();
 }

@@ -60,7 +60,10 @@ impl AssetCooker<'_> {
             None => Curves::default(),
         };
         let mut channels = Vec::new();
-        for channel in animation.value(&field::CHANNELS).as_list().unwrap_or_default() {
+        // One that has been purged has no keyframes, and drives nothing.
+        let driven =
+            if animation.has(&field::CURVES) { animation.value(&field::CHANNELS) } else { Value::Null };
+        for channel in driven.as_list().unwrap_or_default() {
             let Some(node) = channel.get("node").and_then(Value::as_id) else { continue };
             let index = channel.get("curve").and_then(Value::as_int).unwrap_or_default() as usize;
             let curve = curves.get(index).ok_or(Cause::Curve(index))?;

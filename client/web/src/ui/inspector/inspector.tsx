@@ -8,6 +8,7 @@ import { activeViewport } from '../active-viewport'
 import { Button, Glyph, Menu, Problem, Section } from '../controls'
 import { iconOf } from '../icons'
 import { ActionButton } from '../shortcuts'
+import { PURGEABLE_KINDS, askToPurge } from '../studio/purge'
 import { SharedTerrain } from '../world/hints'
 import { Components, componentOf } from './components'
 import { FieldRow, useSubject } from './field'
@@ -104,6 +105,12 @@ function Operations({ editor, id, active }: { editor: Editor; id: Id; active: Fi
         () => revertOverrides(editor),
       )}
       <ActionButton editor={editor} name="remove" worded />
+      {offer(
+        editor.session.may('manage') && PURGEABLE_KINDS.includes(active.kind),
+        'Purge from history',
+        icons.Eraser,
+        () => void askToPurge(editor.session.api, id),
+      )}
     </Menu>
   )
 }

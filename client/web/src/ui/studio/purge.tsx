@@ -7,6 +7,7 @@ import { ask } from '../dialog'
 import { useLoaded } from '../hooks'
 import '../../styles/studio.css'
 
+export const PURGEABLE_KINDS = ['mesh', 'texture', 'shader', 'animation', 'skin', 'terrain']
 const LISTED = 100
 const CONFIRMATION = 'purge'
 
