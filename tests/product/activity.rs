@@ -49,7 +49,9 @@ async fn the_command_line_shows_the_inbox_and_only_sockets_that_ask_hear_of_acti
     }
     assert_eq!(server.run_as(&ana, ["inbox", "--json"]).json()[0]["activity"]["text"], "@Ana \x1b[2J\nlook");
     let shown = server.run_as(&ana, ["inbox", "--read"]).text();
-    assert!(shown.contains(&format!("look\n    {}/#level=yard&thread=1", server.url)) && !shown.contains('\x1b'));
+    assert!(
+        shown.contains(&format!("look\n    {}/#level=yard&thread=1", server.url)) && !shown.contains('\x1b')
+    );
     assert_eq!(server.run_as(&ana, ["inbox"]).text(), "Nothing waits for you.\n");
     assert_eq!(server.run_as(&ana, ["inbox", "--all", "--json"]).json()[0]["unread"], false);
 }
@@ -63,7 +65,9 @@ async fn a_webhook_is_for_owners_follows_no_redirect_and_is_retried_after_a_cras
     let secret = added["secret"].as_str().unwrap();
     let limited = Grant { levels: Some(vec!["yard".into()]), ..Grant::new("Lim", Role::Owner) };
     for client in [server.invite("Ana", Role::Editor).await, server.grant(limited).await] {
-        for action in [&["add", &receiver.url][..], &["list"], &["test", "1"], &["deliveries", "1"], &["remove", "1"]] {
+        for action in
+            [&["add", &receiver.url][..], &["list"], &["test", "1"], &["deliveries", "1"], &["remove", "1"]]
+        {
             let refused = server.run_as(&client, ["webhook"].iter().chain(action));
             refused.fails_with(if client.me().await.unwrap().levels.is_some() { "limited" } else { "owner" });
         }
@@ -80,7 +84,9 @@ async fn a_webhook_is_for_owners_follows_no_redirect_and_is_retried_after_a_cras
     eventually("it is delivered", async || latest(&server).await.state == DeliveryState::Delivered).await;
 
     let posts = receiver.posts("comment");
-    assert!(posts.len() >= 3 && posts.iter().all(|it| it.headers["webhook-id"] == posts[0].headers["webhook-id"]));
+    assert!(
+        posts.len() >= 3 && posts.iter().all(|it| it.headers["webhook-id"] == posts[0].headers["webhook-id"])
+    );
     assert!(posts.last().unwrap().is_signed_by(secret));
     assert!(elsewhere.posts("test").is_empty() && elsewhere.posts("comment").is_empty());
     assert_eq!(server.run_line("webhook test 1").text(), "Delivered: 204 No Content\n");
@@ -93,7 +99,9 @@ async fn a_webhook_is_for_owners_follows_no_redirect_and_is_retried_after_a_cras
 #[tokio::test]
 async fn the_ci_example_fails_over_budget_or_unapproved_and_failed_builds_are_posted() {
     let (server, receiver) = (Server::start_with(&[]), Receiver::start(Some("200 OK")));
-    server.run(["import", "--level", "yard", fixture("release-0.1/source/yard.glb").to_str().unwrap()]).text();
+    server
+        .run(["import", "--level", "yard", fixture("release-0.1/source/yard.glb").to_str().unwrap()])
+        .text();
     server.run(["webhook", "add", &receiver.url]).text();
     let viewer = server.invite("CI", Role::Viewer).await;
     let check = |state: &str| {
@@ -115,9 +123,13 @@ async fn the_ci_example_fails_over_budget_or_unapproved_and_failed_builds_are_po
     check("1").text();
 
     let yard = server.owner().level("yard");
-    let shader = Change::add(Kind::Shader).id(id("Broken")).set(field::NAME, "Broken").set(field::SOURCE, "oops");
+    let shader =
+        Change::add(Kind::Shader).id(id("Broken")).set(field::NAME, "Broken").set(field::SOURCE, "oops");
     let level = current(&yard).await;
-    let uses = level.of_kind(Kind::Material).into_iter().map(|(it, _)| Change::update(it).set(field::SHADER, id("Broken")));
+    let uses = level
+        .of_kind(Kind::Material)
+        .into_iter()
+        .map(|(it, _)| Change::update(it).set(field::SHADER, id("Broken")));
     apply(&yard, [shader].into_iter().chain(uses)).await;
     server.run_line("cook yard --profile web -o yard.pack").fails_with("Broken");
     server.run_line("approve yard").fails_with("Broken");

@@ -129,8 +129,18 @@ pub fn merge_base<'a>(
     let found =
         base.and_then(|base| Some((levels.iter().find(|level| level.id == base.level)?, base.revision)));
     found.ok_or_else(|| {
-        let (source, target) = (&source.record().name, &target.record().name);
-        Code::Invalid.because(format_args!("{source} and {target} are not branches of one level"))
+        let parent =
+            |level: &LevelRecord| levels.iter().find(|it| level.fork.is_some_and(|fork| fork.level == it.id));
+        let is_orphan = |view: &View| {
+            let root = std::iter::successors(Some(view.record()), |level| parent(level)).last();
+            root.is_some_and(|root| root.fork.is_some())
+        };
+        let why = if is_orphan(source) || is_orphan(target) {
+            "cannot be merged: a level that they stem from has been deleted"
+        } else {
+            "are not branches of one level"
+        };
+        Code::Invalid.because(format_args!("{} and {} {why}", source.record().name, target.record().name))
     })
 }
 
