@@ -82,6 +82,18 @@ pub async fn inbox(near: &Server, far: &Server) {
     yard.revert(&Revert::Restore(vec![id("Crate")])).await.unwrap();
     assert_unread(&ana, &[]).await;
 
+    dock.comment(&saying("@Ana, once more")).await.unwrap();
+    dock.rename("quay").await.unwrap();
+    assert_unread(&ana, &["quay: owner commented in thread 3"]).await;
+    assert_eq!(
+        ana.inbox(&InboxQuery::default()).await.unwrap().items[0].activity.link,
+        "#level=quay&thread=3"
+    );
+    near.owner().level("quay").archive().await.unwrap();
+    near.owner().level("quay").delete("quay").await.unwrap();
+    near.create("quay", &[]).await;
+    assert_eq!(ana.inbox(&InboxQuery::default()).await.unwrap().items, []);
+
     for text in ["2", r#""resolved_by":"x""#, "4"] {
         yard.comment(&saying(text)).await.unwrap();
     }
@@ -136,4 +148,13 @@ pub async fn webhooks(near: &Server, far: &Server) {
     assert_eq!((all.posts("tag_added").len(), all.posts("build_failed").len()), (2, 1));
     assert_eq!(tags.wait_for(1, "tag_added").await[0].event["name"], "alpha");
     assert!(tags.posts("comment").is_empty());
+
+    harbour.rename("port").await.unwrap();
+    let port = far.owner().level("port");
+    port.tag("beta", None).await.unwrap();
+    port.archive().await.unwrap();
+    port.delete("port").await.unwrap();
+    assert_eq!(tags.wait_for(2, "tag_added").await[1].event["level"], "port");
+    assert_eq!(all.wait_for(1, "level_renamed").await[0].event["old_name"], "harbour");
+    assert_eq!(all.wait_for(1, "level_deleted").await[0].event["level"], "port");
 }

@@ -1,6 +1,11 @@
 import { type Signal, signal } from '@preact/signals'
-import type { Pin } from './review'
+import type { Id, Vector } from '../api/types'
 import { loadSetting, preference, saveSetting } from './storage'
+
+export interface Pin {
+  object?: Id
+  point?: Vector
+}
 
 /** A reply to the thread with this number, or the start of a new one. */
 export type DraftKey = number | 'new'

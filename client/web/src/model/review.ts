@@ -1,5 +1,5 @@
 import { batch, signal } from '@preact/signals'
-import type { Id, Tag, Thread, ThreadCounts, Vector, Viewpoint } from '../api/types'
+import type { Tag, Thread, ThreadCounts, Viewpoint } from '../api/types'
 import { CommentDrafts } from './comment-drafts'
 import { loadLatest } from './load-latest'
 import type { Session } from './session'
@@ -7,11 +7,6 @@ import type { Session } from './session'
 const PAGE = 100
 
 type Family = 'comment' | 'thread' | 'approval' | 'request' | 'tag' | 'build' | 'level'
-
-export interface Pin {
-  object?: Id
-  point?: Vector
-}
 
 /** Comments and tags, and word of all else that happens beside the level. */
 export class Review {

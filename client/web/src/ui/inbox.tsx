@@ -81,7 +81,7 @@ function Item({ inbox, item, onVisit }: { inbox: Inbox; item: InboxItem; onVisit
   const visit = () => {
     inBackground(markRead())
     // The address does not change, though the page may have moved on from it.
-    if (location.hash === new URL(link, ROOT_URL).hash) readAddress()
+    if (location.hash === new URL(link, ROOT_URL).hash) inBackground(readAddress())
     setTimeout(onVisit)
   }
   return (

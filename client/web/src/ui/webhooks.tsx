@@ -101,7 +101,7 @@ function Card({ client, webhook, secret, remove }: CardProps) {
         </Menu>
       </header>
       <p class="faint">
-        {topics.length === ALL_TOPICS.length ? 'Everything' : topics.map((it) => TOPICS[it]).join(', ')} in{' '}
+        {topics.length === ALL_TOPICS.length ? 'Everything' : topics.map((it) => TOPICS[it]).join(', ')} ·{' '}
         {level ?? 'all levels'} · added by {author}
       </p>
       {secret && (
