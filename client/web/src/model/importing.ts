@@ -71,7 +71,9 @@ function showReport({ files, warnings, skipped, changed, added, updated, deleted
 
 /** Makes a level of the files, named after their folder or their model, unless a level has that name. Gives the name. */
 export async function makeLevel(client: Client, files: File[]): Promise<string> {
-  const taken = new Set((await client.json<LevelInfo[]>('/levels')).map(({ name }) => name))
+  const taken = new Set(
+    (await client.json<LevelInfo[]>('/levels', { query: { archived: true } })).map(({ name }) => name),
+  )
   const path = (files.find(({ type }) => !type.startsWith('image/')) ?? files[0])?.name ?? ''
   const title = path.includes('/') ? path.split('/')[0]! : path.replace(/(\.[a-z]\w*)+$/i, '')
   const words = title.normalize().match(/[\p{L}\p{N}]+/gu)

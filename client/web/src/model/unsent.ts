@@ -20,7 +20,7 @@ async function levelsOf(client: Client): Promise<[string, string, string][]> {
   try {
     const [account, levels] = await Promise.all([
       client.json<Grant>('/me'),
-      client.json<LevelInfo[]>('/levels'),
+      client.json<LevelInfo[]>('/levels', { query: { archived: true } }),
     ])
     return levels.map(({ name, id }) => [name, id, account.name])
   } catch (error) {
