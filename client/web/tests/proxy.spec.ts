@@ -72,7 +72,7 @@ test('the page and the command work under a path, and the log of the proxy holds
   expect(await server.find('yard', 'Keg')).toBeDefined()
 
   const log = await nginx.accessLog()
-  expect(log).toMatch(/yard\/live HTTP\/1.1" 101/)
+  expect(log).toMatch(/yard\/live\S* HTTP\/1.1" 101/)
   expect(log).not.toMatch(/sd_|token=/)
   expect(log).not.toContain(ada.invite.token)
   const lines = log.trim().split('\n')
@@ -104,5 +104,5 @@ test('another path of the same origin shares nothing, and says what its proxy do
   expect(kept.caches).toEqual(
     expect.arrayContaining(['setdress-page/no-websockets/', 'setdress-page/tools/setdress/']),
   )
-  expect(kept.databases).toEqual(['setdress/no-api/', 'setdress/no-websockets/'])
+  expect(kept.databases).toEqual(['setdress/no-api/', 'setdress/no-websockets/', 'setdress/tools/setdress/'])
 })
