@@ -17,6 +17,7 @@ mod lifecycle;
 mod migrate;
 mod plugin;
 mod preview;
+mod requests;
 mod review;
 mod serve;
 mod shader;
@@ -124,6 +125,7 @@ commands! {
     Merge(branches::Merge),
     Comment(review::Comment),
     Inbox(inbox::Inbox),
+    Request(requests::Request),
     Approve(approvals::Approve),
     Shader(shader::Shader),
     Plugin(plugin::Plugin),

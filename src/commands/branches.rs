@@ -67,6 +67,9 @@ pub struct Merge {
     level: String,
     /// The level that they come from
     branch: String,
+    /// The last state of the branch to take [default: the newest]
+    #[arg(long, value_name = "STATE", value_parser = state_until)]
+    at: Option<String>,
     /// Show what would change and clash, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -74,14 +77,22 @@ pub struct Merge {
 
 impl Merge {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let merge = context.connection.level(&self.level)?.merge(&self.branch, self.dry_run).await?;
+        let merge = context
+            .connection
+            .level(&self.level)?
+            .merge_at(&self.branch, self.at.as_deref(), self.dry_run)
+            .await?;
         if !self.dry_run {
             context.output.print(&merge, |merge| answer_lines(&merge.answer))?;
             return require_landed(&merge.answer);
         }
         let mut lines = change_lines(&merge.objects);
         lines.extend(held_lines(&merge.answer.held, "would clash", ""));
-        lines.push(format!("The merge would change {}.", counted(merge.changed, "object")));
+        lines.push(format!(
+            "The merge would change {}. For just this, add --at {}.",
+            counted(merge.changed, "object"),
+            merge.source
+        ));
         context.output.print(&merge, |_| lines)
     }
 }

@@ -4,6 +4,7 @@ mod approvals;
 mod history;
 mod lifecycle;
 mod plugins;
+mod requests;
 mod review;
 mod transfer;
 mod world;

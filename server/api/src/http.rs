@@ -13,9 +13,11 @@ mod inbox;
 mod jobs;
 mod levels;
 mod lifecycle;
+mod merging;
 mod overview;
 mod people;
 mod plugins;
+mod requests;
 mod review;
 mod server;
 mod shapes;
@@ -84,6 +86,8 @@ fn routes() -> Routes {
         cooked::routes,
         editing::routes,
         history::routes,
+        merging::routes,
+        requests::routes,
         review::routes,
         approvals::routes,
         inbox::routes,

@@ -1,6 +1,7 @@
 //! A level's past, read from the journal and from plain checkpoints. Nothing here holds up a room.
 
 mod approvals;
+mod areas;
 mod branches;
 mod change;
 mod changes;
@@ -12,6 +13,8 @@ mod log;
 mod mentions;
 mod merges;
 mod notices;
+mod proposal;
+mod requests;
 mod revert;
 mod review;
 mod timeline;
@@ -28,6 +31,8 @@ pub use branches::{PreparedMerge, create, merge_base};
 pub use change::Change;
 pub(crate) use index::{Epoch, HistoryIndex, LastWrite};
 pub use mentions::{mentions, people};
+pub use proposal::{Outcome, Proposal};
+pub use requests::{Step, check_step};
 pub use revert::PreparedRevert;
 pub use review::check_review_text;
 pub(crate) use timeline::Timeline;

@@ -16,6 +16,7 @@ mod past;
 mod peers;
 mod presence;
 mod refusals;
+mod reviewed;
 mod storage;
 mod undo;
 

@@ -1,4 +1,4 @@
-//! The log, differences, replay, blame, reverts and merges.
+//! The log, differences, replay, blame and reverts.
 
 use std::io::Write;
 
@@ -8,14 +8,11 @@ use axum::{
     http::{HeaderMap, header},
     response::Response,
 };
-use setdress_model::Context;
 use setdress_plugins::Host;
 use setdress_protocol::api::{
-    self, Answer, AtQuery, Blame, Code, Diff, DiffQuery, LogPage, LogQuery, Merge, MergeRequest, Origin,
-    PACKED, RangeQuery, Replay, Revert, Right,
+    self, Answer, AtQuery, Blame, Diff, DiffQuery, LogPage, LogQuery, PACKED, RangeQuery, Replay, Revert,
+    Right,
 };
-use setdress_room::{PreparedMerge, RevisionInfo, merge_base};
-use setdress_store::Action;
 use utoipa_axum::routes;
 
 use super::{
@@ -23,7 +20,6 @@ use super::{
     extract::{LevelContext, Query, is_packed},
     levels::at_revision,
 };
-use crate::memory::OBJECT_BYTES;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -32,7 +28,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(replay))
         .routes(routes!(blame))
         .routes(routes!(revert))
-        .routes(routes!(merge))
 }
 
 /// A page of the log, newest first.
@@ -83,35 +78,4 @@ async fn revert(context: LevelContext, request: Request) -> JsonResult<Answer> {
     let (caller, revert) =
         (context.caller(), context.read_whole(move |view| view.prepare_revert(&revert)).await?);
     Ok(Json(context.in_room(move |room| room.revert(&caller, revert)).await?))
-}
-
-/// Merges another branch's changes in. Clashes become the caller's conflicts.
-#[utoipa::path(post, path = "/api/levels/{level}/merge", params(("level" = String, Path)), request_body = MergeRequest, responses((status = 200, body = Merge)))]
-async fn merge(context: LevelContext, request: Request) -> JsonResult<Merge> {
-    let request: MergeRequest = context.json(Right::Read, request).await?;
-    context.require(if request.dry_run { Right::Read } else { Right::Edit })?;
-    context.access.require_level(&request.from)?;
-    if request.from == context.level {
-        return Err(Code::Invalid.because("a level cannot be merged into itself").into());
-    }
-    let target = context.room().await?.view().await?;
-    let source = context.app.rooms.view(&request.from).await?;
-    let levels = context.app.levels().await?;
-    // The state that they last had in common may be a third level's.
-    let (base_level, base_revision) = merge_base(&target, &source, &levels)?;
-    let base = context.app.rooms.view(&base_level.name).await?;
-    let origin = Origin { level: source.record().id, revision: source.revision };
-    let (author, locks) = (context.author(), context.room().await?.run(|room| Ok(room.locks())).await?);
-    let objects = target.level.len() + source.level.len();
-    let prepare = move || {
-        let trial = Context::trial(&author, &locks);
-        target.prepare_merge(base.state(base_revision)?, &source, &trial, request.dry_run)
-    };
-    context.wait_for_memory(objects as u64 * OBJECT_BYTES).await;
-    let PreparedMerge { mut preview, change } = context.blocking(prepare).await?;
-    if !request.dry_run {
-        let label = format!("Merge {} at {}", request.from, origin.revision);
-        preview.answer = context.submit(RevisionInfo::new(Action::Merge(origin), label), change).await?;
-    }
-    Ok(Json(preview))
 }

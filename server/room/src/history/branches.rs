@@ -1,13 +1,16 @@
 //! Making levels, branching them and merging them again.
 
+use foldhash::HashMap;
 use setdress_model::{
-    Author, Context, Delta, Level, Object, Reason, Write,
+    Author, Context, Delta, Held, Level, Object, Reason, Write,
     merge::{ChangeKind, Merged, branch_writes},
 };
-use setdress_protocol::api::{Answer, Code, Merge, ObjectChange, Origin, Problem, Time};
+use setdress_protocol::api::{Answer, Code, Conflict, Merge, ObjectChange, Origin, Problem, Time};
 use setdress_store::{Batch, LevelRecord, Position, Revision, Store};
 
-use super::{Change, Cursor, View, check_object_count, clashes::Blame, merges::latest_meeting};
+use super::{
+    Change, Cursor, View, check_object_count, clashes::Blame, diff::readable_changes, merges::latest_meeting,
+};
 
 const LISTED_CHANGES: usize = 1000;
 
@@ -41,6 +44,14 @@ pub struct PreparedMerge {
     pub change: Change,
 }
 
+/// What came of merging into a copy of the level.
+pub(super) struct Trial {
+    pub merged: Level,
+    pub changes: Vec<ObjectChange>,
+    pub answer: Answer,
+    pub conflicts: Vec<Conflict>,
+}
+
 impl View {
     /// Makes a new level from the state that `at` names.
     pub fn branch(&self, name: &str, at: Option<&str>, author: Author) -> Result<LevelRecord, Problem> {
@@ -56,6 +67,16 @@ impl View {
         create(store, name, Some(fork), author, label, &level)
     }
 
+    /// The level as it was at a revision, for a merge of just that.
+    pub fn as_of(&self, revision: u64) -> Result<Self, Problem> {
+        Ok(Self {
+            revision,
+            level: self.state(revision)?,
+            merges: self.merges.until(revision).into(),
+            ..self.clone()
+        })
+    }
+
     /// Works out the merge of what `source` has changed since `base`.
     pub fn prepare_merge(
         &self,
@@ -64,27 +85,58 @@ impl View {
         context: &Context,
         dry_run: bool,
     ) -> Result<PreparedMerge, Problem> {
+        let change = self.branch_change(base, source)?;
+        let Trial { mut changes, answer, conflicts, .. } = self.try_merge(change.clone(), source, context);
+        let changed = changes.len();
+        changes.truncate(LISTED_CHANGES);
+        source.name_authors(&mut changes, 1, source.revision)?;
+        if !dry_run {
+            self.grant_blobs(&change)?;
+        }
+        let preview = Merge { answer, source: source.revision, changed, objects: changes, conflicts };
+        Ok(PreparedMerge { preview, change })
+    }
+
+    pub(super) fn branch_change(&self, base: Level, source: &View) -> Result<Change, Problem> {
         let base = self.without_locked_writes(base, source)?;
         let writes = branch_writes(&self.level, &base, &source.level);
         let changed = base.diff(&source.level).into_iter().map(|delta| delta.id);
         let never_seen = changed.filter(|id| source.level.kind(*id).is_none()).collect();
-        let change = Change { base: Some(base), writes, kind: ChangeKind::Branch, never_seen };
+        Ok(Change { base: Some(base), writes, kind: ChangeKind::Branch, never_seen })
+    }
+
+    pub(super) fn try_merge(&self, change: Change, source: &View, context: &Context) -> Trial {
         let mut merged = self.level.clone();
-        let Merged { ruling: trial, revived, .. } = change.clone().merge_into(&mut merged, context);
-        let mut changes =
-            trial.accepted.iter().filter_map(|delta| ObjectChange::of(delta, &self.level, &merged));
-        let objects: Vec<_> = changes.by_ref().take(LISTED_CHANGES).collect();
-        let changed = objects.len() + changes.count();
-        if !dry_run {
-            self.timeline
-                .store
-                .grant_blobs(&self.record().name, change.writes.iter().flat_map(Write::blobs))?;
-        }
+        let Merged { ruling, revived, .. } = change.merge_into(&mut merged, context);
+        let changes = readable_changes(&ruling.accepted, &self.level, &merged);
         let blame = Blame { level: &self.level, last_writes: &self.last_writes, accounts: &self.accounts };
-        let clashes =
-            blame.clashes(context.author, &trial.held, |id| revived.contains(&id).then(|| blame.deleter(id)));
-        let answer = Answer { revision: self.revision, held: trial.held, clashes, ..Answer::default() };
-        Ok(PreparedMerge { preview: Merge { answer, changed, objects }, change })
+        let clashes = blame
+            .clashes(context.author, &ruling.held, |id| revived.contains(&id).then(|| blame.deleter(id)));
+        let by_write: HashMap<_, _> = clashes.iter().map(|it| ((it.object, &it.field), it)).collect();
+        let conflict = |(held, id): (&Held, u64)| Conflict {
+            id,
+            object: held.object,
+            name: if self.level.kind(held.object).is_some() { &self.level } else { &source.level }
+                .title(held.object),
+            field: held.field.clone(),
+            value: held.value.clone(),
+            theirs: self.level.value(held.object, &held.field),
+            author: context.author.into(),
+            reason: held.reason,
+            detail: held.detail.clone(),
+            clash: by_write.get(&(held.object, &held.field)).map(|clash| (*clash).clone()),
+            revision: self.revision,
+            label: String::new(),
+        };
+        let conflicts = ruling.held.iter().zip(1..).map(conflict).collect();
+        let answer = Answer { revision: self.revision, held: ruling.held, clashes, ..Answer::default() };
+        Trial { merged, changes, answer, conflicts }
+    }
+
+    /// Lets this level have the blobs that a change from another one names.
+    pub fn grant_blobs(&self, change: &Change) -> Result<(), Problem> {
+        let blobs = change.writes.iter().flat_map(Write::blobs);
+        Ok(self.timeline.store.grant_blobs(&self.record().name, blobs)?)
     }
 
     /// A write that a lock held in the last merge met no clash. It has yet to be merged, so it is not in the base.
@@ -126,6 +178,13 @@ pub fn merge_base<'a>(
         .latest_meeting(source)
         .map(|(origin, _)| origin)
         .or_else(|| common_fork(target, source, levels));
+    if let Some(base) =
+        base.filter(|base| base.level == source.record().id && base.revision > source.revision)
+    {
+        let (source, target) = (&source.record().name, &target.record().name);
+        return Err(Code::Conflict
+            .because(format_args!("{target} has {source} up to revision {} already", base.revision)));
+    }
     let found =
         base.and_then(|base| Some((levels.iter().find(|level| level.id == base.level)?, base.revision)));
     found.ok_or_else(|| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use setdress_model::{Author, Field, Id, Level, field};
+use setdress_model::{Author, Delta, Field, Id, Level, field};
 use setdress_protocol::api::{ChangeCounts, ChangeKind, Diff, DiffQuery, ObjectChange, Problem};
 
 use super::{
@@ -21,11 +21,7 @@ impl View {
         let (mut objects, mut counts, mut next) = (Vec::<ObjectChange>::new(), ChangeCounts::default(), None);
         for change in before.diff(&after).iter().filter_map(|delta| ObjectChange::of(delta, &before, &after))
         {
-            match change.change {
-                ChangeKind::Added => counts.added += 1,
-                ChangeKind::Changed => counts.changed += 1,
-                ChangeKind::Deleted => counts.deleted += 1,
-            }
+            counts.add(change.change);
             if query.change.is_some_and(|it| it != change.change) || Some(change.object) <= query.after {
                 continue;
             } else if objects.len() < limit {
@@ -40,12 +36,18 @@ impl View {
     }
 
     /// Fills in who made these changes, in the revisions after `since` and up to `until`.
-    pub fn name_authors(&self, changes: &mut [ObjectChange], since: u64, until: u64) -> Result<(), Problem> {
+    pub(super) fn name_authors(
+        &self,
+        changes: &mut [ObjectChange],
+        since: u64,
+        until: u64,
+    ) -> Result<(), Problem> {
         // An object that came or went with no field of its own to show for it did so by one of these.
         let fields_of = |change: &ObjectChange| match change.change {
-            ChangeKind::Changed => change.fields.iter().map(|it| it.field.clone()).collect(),
             ChangeKind::Added if change.fields.is_empty() => vec![field::DELETED],
-            ChangeKind::Added => change.fields.iter().map(|it| it.field.clone()).collect(),
+            ChangeKind::Added | ChangeKind::Changed => {
+                change.fields.iter().map(|it| it.field.clone()).collect()
+            }
             ChangeKind::Deleted => vec![field::DELETED, field::KIND, field::PARENT],
         };
         let wanted = changes.iter().map(|change| (change.object, fields_of(change))).collect();
@@ -108,8 +110,16 @@ impl View {
 }
 
 /// The titles of all that these changes' values refer to.
-pub fn names_in(changes: &[ObjectChange], before: &Level, after: &Level) -> BTreeMap<Id, String> {
+pub(super) fn names_in(changes: &[ObjectChange], before: &Level, after: &Level) -> BTreeMap<Id, String> {
     let values = changes.iter().flat_map(|it| &it.fields).flat_map(|it| it.before.iter().chain(&it.after));
     let name = |id| [after, before].into_iter().find(|it| it.kind(id).is_some()).map(|it| (id, it.title(id)));
     values.flat_map(|value| value.ids()).filter_map(name).collect()
+}
+
+/// In the order that matters to a reviewer: deletions, then changes, then additions, each by name.
+pub(super) fn readable_changes(deltas: &[Delta], before: &Level, after: &Level) -> Vec<ObjectChange> {
+    let mut changes: Vec<_> =
+        deltas.iter().filter_map(|delta| ObjectChange::of(delta, before, after)).collect();
+    changes.sort_by(|a, b| (b.change as u8, &a.name).cmp(&(a.change as u8, &b.name)));
+    changes
 }

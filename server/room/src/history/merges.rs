@@ -45,6 +45,19 @@ impl Merges {
         self.taken_back_by.insert(revision.number, Vec::new());
     }
 
+    /// As they were at a revision.
+    pub fn until(&self, revision: u64) -> Self {
+        let earlier = |by: &Vec<u64>| by.iter().copied().filter(|it| *it <= revision).collect();
+        Self {
+            origins: self.origins.range(..=revision).map(|(number, origin)| (*number, *origin)).collect(),
+            taken_back_by: self
+                .taken_back_by
+                .range(..=revision)
+                .map(|(number, by)| (*number, earlier(by)))
+                .collect(),
+        }
+    }
+
     pub fn is_tracked(&self, revision: u64) -> bool {
         self.taken_back_by.contains_key(&revision)
     }

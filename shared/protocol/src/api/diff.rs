@@ -139,6 +139,20 @@ pub struct ChangeCounts {
     pub deleted: usize,
 }
 
+impl ChangeCounts {
+    pub fn add(&mut self, change: ChangeKind) {
+        match change {
+            ChangeKind::Added => self.added += 1,
+            ChangeKind::Changed => self.changed += 1,
+            ChangeKind::Deleted => self.deleted += 1,
+        }
+    }
+
+    pub fn total(self) -> usize {
+        self.added + self.changed + self.deleted
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Diff {
     pub from: u64,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Field, Id, Value};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Answer, ObjectChange, Time};
+use super::{Answer, Conflict, ObjectChange, Time};
 
 /// One revision or, when folded, a run of one author's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -144,6 +144,9 @@ pub struct BranchRequest {
 pub struct MergeRequest {
     /// The level to take changes from.
     pub from: String,
+    /// The last state of it to take. Give the `source` of a dry run, to merge just what that showed.
+    #[serde(default)]
+    pub at: Option<String>,
     #[serde(default)]
     pub dry_run: bool,
 }
@@ -152,8 +155,12 @@ pub struct MergeRequest {
 pub struct Merge {
     /// Its `held` are the clashes.
     pub answer: Answer,
+    /// The revision of the other level that it takes.
+    pub source: u64,
     /// How many objects it changes.
     pub changed: usize,
-    /// The first 1,000 of them.
+    /// The first 1,000 of them: deletions, then changes, then additions.
     pub objects: Vec<ObjectChange>,
+    /// The clashes again, with their names and the values of both sides.
+    pub conflicts: Vec<Conflict>,
 }

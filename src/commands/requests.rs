@@ -1,0 +1,313 @@
+//! Review requests.
+
+use anyhow::{Context as _, Result, bail};
+use setdress_model::Id;
+use setdress_sdk::{
+    Remote,
+    api::{
+        ChangeCounts, Choices, ClashChoice, NewRequestStep, NewReviewRequest, RequestAction, RequestState,
+        RequestsQuery, Review, ReviewQuery, ReviewRequest,
+    },
+};
+
+use super::{Context, history::change_lines};
+use crate::{
+    output::{counted, local_time, shown},
+    source::{state_since, state_until},
+};
+
+const PAGE: usize = 1000;
+const MOST_CHANGES: usize = 100_000;
+const LISTED_CHANGES: usize = 50;
+
+/// Ask for review of a branch or of a range of revisions, and review, merge or close such requests
+#[derive(clap::Args)]
+pub struct Request {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Ask for review
+    New(New),
+    /// List the requests that have yet to end
+    List {
+        level: String,
+        /// Also those that have ended
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show what a request would do: by author, by area and change by change
+    Show(Show),
+    /// Approve what `show` printed
+    Approve {
+        #[command(flatten)]
+        step: Step,
+        #[command(flatten)]
+        choices: ChoiceArgs,
+        /// The outcome that `show` printed, with the same choices. It fails if that is no longer what would happen
+        #[arg(long)]
+        outcome: String,
+    },
+    /// Ask for changes
+    Changes(Step),
+    /// Say something about a request
+    Comment(Step),
+    /// Bring later edits under review, which ends any approval
+    Update {
+        #[command(flatten)]
+        step: Step,
+        /// The last state to review [default: the newest]
+        #[arg(long, value_name = "STATE", value_parser = state_until)]
+        at: Option<String>,
+    },
+    /// Merge what was approved or, for a range, take back what was left out
+    Merge(Step),
+    /// End a request without merging it
+    Close(Step),
+}
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("subject").required(true)))]
+struct New {
+    /// The level that is to take the changes
+    level: String,
+    title: String,
+    /// The branch to review
+    #[arg(long, group = "subject")]
+    branch: Option<String>,
+    /// Review the level's own edits after this state
+    #[arg(long, value_name = "STATE", value_parser = state_since, group = "subject")]
+    since: Option<String>,
+    /// The last state to review [default: the newest]
+    #[arg(long, value_name = "STATE", value_parser = state_until)]
+    at: Option<String>,
+    /// Who should review it. Repeat it for others [default: all who may approve]
+    #[arg(long = "reviewer", value_name = "NAME")]
+    reviewers: Vec<String>,
+    /// What to say about it
+    #[arg(long, short = 'm', default_value = "", hide_default_value = true)]
+    message: String,
+}
+
+#[derive(clap::Args)]
+struct Step {
+    level: String,
+    /// The request's number
+    request: u64,
+    /// What to say with it
+    #[arg(long, short = 'm', default_value = "", hide_default_value = true)]
+    message: String,
+}
+
+#[derive(clap::Args)]
+struct ChoiceArgs {
+    /// Leave out this object's changes, by its name or id. Repeat it for others
+    #[arg(long, value_name = "OBJECT")]
+    leave_out: Vec<String>,
+    /// Let the branch's side stand in the clash of this number. Repeat it for others
+    #[arg(long, value_name = "CLASH")]
+    take: Vec<u64>,
+}
+
+#[derive(clap::Args)]
+struct Show {
+    level: String,
+    /// The request's number
+    request: u64,
+    /// List only the changes in the area of this number
+    #[arg(long, value_name = "NUMBER")]
+    area: Option<std::num::NonZeroUsize>,
+    /// List only this account's changes
+    #[arg(long, value_name = "NAME")]
+    author: Option<String>,
+    /// List every change, and not only the first 50
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    choices: ChoiceArgs,
+}
+
+impl Request {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (step, action, at) = match self.action {
+            Action::New(new) => return new.run(context).await,
+            Action::List { level, all } => return list(context, &level, all).await,
+            Action::Show(show) => return show.run(context).await,
+            Action::Approve { step, choices, outcome } => {
+                let choices = choices.resolve(&context.connection.level(&step.level)?, step.request).await?;
+                let sent = NewRequestStep {
+                    choices,
+                    outcome: Some(outcome),
+                    ..NewRequestStep::new(RequestAction::Approve, "")
+                };
+                return step.send(context, sent).await;
+            }
+            Action::Update { step, at } => (step, RequestAction::Update, at),
+            Action::Changes(step) => (step, RequestAction::WantChanges, None),
+            Action::Comment(step) => (step, RequestAction::Comment, None),
+            Action::Merge(step) => (step, RequestAction::Merge, None),
+            Action::Close(step) => (step, RequestAction::Close, None),
+        };
+        step.send(context, NewRequestStep { at, ..NewRequestStep::new(action, "") }).await
+    }
+}
+
+impl New {
+    async fn run(self, context: &Context) -> Result<()> {
+        let Self { level, title, branch, since, at, reviewers, message } = self;
+        let reviewers = reviewers.into_iter().map(Into::into).collect();
+        let asked = NewReviewRequest { title, text: message, branch, from: since, at, reviewers };
+        let request = context.connection.level(&level)?.ask_for_review(&asked).await?;
+        context.output.print(&request, |request| [row(request).join("  ")])
+    }
+}
+
+impl Step {
+    async fn send(self, context: &Context, step: NewRequestStep) -> Result<()> {
+        let step = NewRequestStep { text: self.message, ..step };
+        let request = context.connection.level(&self.level)?.step_request(self.request, &step).await?;
+        context.output.print(&request, |request| [row(request).join("  ")])
+    }
+}
+
+async fn list(context: &Context, level: &str, ended: bool) -> Result<()> {
+    let (remote, mut requests) = (context.connection.level(level)?, Vec::<ReviewRequest>::new());
+    loop {
+        let query = RequestsQuery { ended, before: requests.first().map(|it| it.id), limit: Some(PAGE) };
+        let page = remote.review_requests(&query).await?;
+        let is_last = page.len() < PAGE;
+        requests.splice(..0, page);
+        if is_last {
+            return context.output.print_table(&requests, row, "No requests.");
+        }
+    }
+}
+
+fn row(request: &ReviewRequest) -> [String; 4] {
+    let state = match request.state {
+        RequestState::Open => "waits for review",
+        RequestState::ChangesWanted => "changes wanted",
+        RequestState::Approved => "approved",
+        RequestState::Done => "done",
+        RequestState::Closed => "closed",
+    };
+    [format!("Request {}", request.id), state.to_owned(), request.author().to_string(), request.title.clone()]
+}
+
+impl ChoiceArgs {
+    fn is_empty(&self) -> bool {
+        self.leave_out.is_empty() && self.take.is_empty()
+    }
+
+    async fn resolve(&self, remote: &Remote, request: u64) -> Result<Choices> {
+        if self.is_empty() {
+            return Ok(Choices::default());
+        }
+        let review = remote
+            .review(request, &ReviewQuery { limit: Some(MOST_CHANGES), ..ReviewQuery::default() })
+            .await?;
+        let object = |text: &String| -> Result<Id> {
+            let named: Vec<_> = review
+                .changes
+                .iter()
+                .filter(|it| it.name == *text || it.object.to_string() == *text)
+                .collect();
+            match named[..] {
+                [only] => Ok(only.object),
+                [] => bail!("request {request} changes nothing that is called {text:?}"),
+                _ => bail!(
+                    "request {request} changes {} objects that are called {text:?}; give an id",
+                    named.len()
+                ),
+            }
+        };
+        let clash = |number: &u64| {
+            let clash = review.clashes.iter().find(|it| it.id == *number);
+            let clash = clash.with_context(|| format!("request {request} has no clash {number}"))?;
+            Ok(ClashChoice { object: clash.object, field: clash.field.clone() })
+        };
+        Ok(Choices {
+            leave_out: self.leave_out.iter().map(object).collect::<Result<_>>()?,
+            take: self.take.iter().map(clash).collect::<Result<_>>()?,
+        })
+    }
+}
+
+impl Show {
+    async fn run(self, context: &Context) -> Result<()> {
+        let remote = context.connection.level(&self.level)?;
+        let choices = if self.choices.is_empty() {
+            None
+        } else {
+            Some(self.choices.resolve(&remote, self.request).await?)
+        };
+        let query = ReviewQuery {
+            choices,
+            area: self.area.map(|number| number.get() - 1),
+            author: self.author,
+            offset: 0,
+            limit: Some(if self.all || context.output.json { MOST_CHANGES } else { LISTED_CHANGES }),
+        };
+        let review = remote.review(self.request, &query).await?;
+        context.output.print(&review, |review| {
+            review_lines(review, query.choices.as_ref().unwrap_or(&review.request.choices))
+        })
+    }
+}
+
+fn counts(ChangeCounts { added, changed, deleted }: ChangeCounts) -> String {
+    format!("{added} added, {changed} changed, {deleted} deleted")
+}
+
+fn review_lines(review: &Review, choices: &Choices) -> Vec<String> {
+    let Review { request, before, after, .. } = review;
+    let mut lines = vec![
+        row(request).join("  "),
+        format!(
+            "From {} at {} to {} at {}: {}.",
+            before.name,
+            before.origin.revision,
+            after.name,
+            after.origin.revision,
+            counts(review.counts)
+        ),
+    ];
+    if review.newer > 0 {
+        lines.push(format!("It leaves out {}.", counted(review.newer as usize, "later edit")));
+    }
+    for step in &request.steps {
+        lines.push(format!("  {}, {}, {}", step.author, step.action.done(), local_time(step.time)));
+        lines.extend(step.text.lines().map(|line| format!("    {line}")));
+    }
+    lines.extend(review.authors.iter().map(|(author, own)| format!("By {author}: {}", counts(*own))));
+    for (area, number) in review.areas.iter().zip(1..) {
+        lines.push(format!(
+            "Area {number}, {}: {}, by {}",
+            area.name,
+            counts(area.counts),
+            area.authors.join(", ")
+        ));
+    }
+    lines.extend(change_lines(&review.changes));
+    if review.total > review.changes.len() {
+        lines.push(format!(
+            "And {} more: see --area, --author and --all.",
+            review.total - review.changes.len()
+        ));
+    }
+    for clash in &review.clashes {
+        let is_taken = choices.take.iter().any(|it| (it.object, &it.field) == (clash.object, &clash.field));
+        let (ours, theirs) = (shown(clash.theirs.as_ref()), shown(clash.value.as_ref()));
+        let stands = if is_taken { "branch" } else { "level" };
+        lines.push(format!(
+            "Clash {}, {} of {}: {ours} in the level, {theirs} in the branch. The {stands}'s stands.",
+            clash.id, clash.field, clash.name
+        ));
+    }
+    lines.extend(choices.leave_out.iter().map(|id| format!("Left out: {id}")));
+    lines.extend(review.also_left_out.iter().map(|(id, name)| format!("Left out with it: {name} ({id})")));
+    lines.push(format!("Outcome: {}", review.outcome));
+    lines
+}
