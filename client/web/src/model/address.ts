@@ -21,6 +21,8 @@ export interface Place {
   /** The thread of comments, or the tab, to open. */
   thread?: number
   tab?: string
+  /** The review request whose page shows in the place of the editor. */
+  request?: number
 }
 
 export const place = signal<Place>({})
@@ -35,7 +37,18 @@ function parseCamera(text: string): Viewpoint | undefined {
   return { position: vector(0), target: vector(3), field_of_view: numbers[6] }
 }
 
-export function link({ screen, level, at, since, isSplit, camera, selection, thread, tab }: Place): string {
+export function link({
+  screen,
+  level,
+  at,
+  since,
+  isSplit,
+  camera,
+  selection,
+  thread,
+  tab,
+  request,
+}: Place): string {
   const numbers = camera && [...camera.position, ...camera.target, camera.field_of_view ?? 0]
   const parts = {
     screen,
@@ -47,6 +60,7 @@ export function link({ screen, level, at, since, isSplit, camera, selection, thr
     select: selection?.slice(0, LINKED_OBJECTS).join(),
     thread: thread?.toString(),
     tab,
+    request: request?.toString(),
   }
   const given = Object.entries(parts).filter((part): part is [string, string] => Boolean(part[1]))
   return `${ROOT_URL.href}#${new URLSearchParams(given).toString().replaceAll('%2C', ',')}`
@@ -70,6 +84,7 @@ export async function readAddress() {
     camera: parseCamera(parts.get('camera') ?? ''),
     selection: parts.get('select')?.split(','),
     thread: whole('thread'),
+    request: whole('request'),
     tab: parts.get('tab') ?? undefined,
   }
   if (parts.has('token')) {

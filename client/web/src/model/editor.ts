@@ -10,6 +10,7 @@ import { History } from './history'
 import { inBackground } from './messages'
 import { OpenPrefabs } from './open-prefabs'
 import { Plugins } from './plugins'
+import { Requests } from './requests'
 import { Review } from './review'
 import type { Session } from './session'
 import { preference, saveSetting, loadSetting } from './storage'
@@ -42,6 +43,7 @@ export class Editor {
   readonly history: History
   readonly review: Review
   readonly approvals: Approvals
+  readonly requests: Requests
   readonly visits: Visits
   readonly plugins: Plugins
   readonly conflicts: Conflicts
@@ -83,6 +85,7 @@ export class Editor {
     this.history = new History(session)
     this.review = new Review(session)
     this.approvals = new Approvals(session, this.review)
+    this.requests = new Requests(session, this.review)
     this.visits = new Visits(session)
     this.plugins = new Plugins(session)
     this.conflicts = new Conflicts(session, () => this.panel.value === 'conflicts')
@@ -110,6 +113,7 @@ export class Editor {
     this.history.close()
     this.review.close()
     this.approvals.close()
+    this.requests.close()
     this.visits.close()
     this.plugins.close()
     this.conflicts.close()

@@ -1,5 +1,5 @@
 import { Check, CloudOff, Download, Ellipsis, GitBranch, Link, RefreshCw, TriangleAlert } from 'lucide-preact'
-import { link } from '../model/address'
+import { link, place } from '../model/address'
 import type { Editor } from '../model/editor'
 import { count } from '../model/messages'
 import { save } from '../model/transfer'
@@ -7,14 +7,15 @@ import { copyText } from './clipboard'
 import { Avatar, Button, Menu } from './controls'
 import { InboxButton } from './inbox'
 import { Branches } from './panels/branches'
+import { RequestsMenu } from './requests/menu'
 import { ActionButton } from './shortcuts'
 import { LevelStatus } from './studio/level-status'
 
-export function TopBar({ editor }: { editor: Editor }) {
+export function TopBar({ editor, isEditing }: { editor: Editor; isEditing: boolean }) {
   const { session, history } = editor
   const share = () =>
     copyText(
-      editor.link(),
+      isEditing ? editor.link() : link(place.peek()),
       'A link to this revision, camera and selection:',
       'Copied a link to this view. It holds no token.',
     )
@@ -33,15 +34,20 @@ export function TopBar({ editor }: { editor: Editor }) {
       <Menu label="Branches" icon={GitBranch} stays>
         <Branches editor={editor} />
       </Menu>
+      <RequestsMenu key={isEditing} editor={editor} />
       <Saved editor={editor} />
       <LevelStatus editor={editor} />
       <span class="gap" />
-      <div class="play-button">
-        <ActionButton editor={editor} name="walk" worded />
-      </div>
-      <span class="gap" />
-      <ActionButton editor={editor} name="undo" />
-      <ActionButton editor={editor} name="redo" />
+      {isEditing && (
+        <>
+          <div class="play-button">
+            <ActionButton editor={editor} name="walk" worded />
+          </div>
+          <span class="gap" />
+          <ActionButton editor={editor} name="undo" />
+          <ActionButton editor={editor} name="redo" />
+        </>
+      )}
       <People editor={editor} />
       <InboxButton client={session.client} session={session} />
       <Button label="Copy link" icon={Link} worded run={share} />

@@ -13,6 +13,7 @@ import { Comments } from './panels/comments'
 import { Conflicts } from './panels/conflicts'
 import { Changes } from './panels/history'
 import { PluginPanel } from './panels/plugins'
+import { RequestPage } from './requests/page'
 import { Help, onKey } from './shortcuts'
 import { Splitter } from './splitter'
 import { Timeline } from './timeline'
@@ -45,7 +46,7 @@ export function Workspace({ session }: { session: Session }) {
     return opened
   }, [])
   useLayoutEffect(() => {
-    const listener = (event: KeyboardEvent) => onKey(editor, event)
+    const listener = (event: KeyboardEvent) => place.peek().request === undefined && onKey(editor, event)
     const stop = place.subscribe((now) => now.level === session.name && editor.visit(now))
     window.setdress = { editor, viewport: activeViewport }
     addEventListener('keydown', listener)
@@ -56,9 +57,18 @@ export function Workspace({ session }: { session: Session }) {
     }
   }, [])
   useEffect(() => showNotices(editor), [])
+  const { request } = place.value
+  if (request !== undefined) {
+    return (
+      <main class="workspace">
+        <TopBar editor={editor} isEditing={false} />
+        <RequestPage key={request} editor={editor} id={request} />
+      </main>
+    )
+  }
   return (
     <main class="workspace">
-      <TopBar editor={editor} />
+      <TopBar editor={editor} isEditing />
       <Outliner editor={editor} />
       <div class="centre">
         <View editor={editor} />

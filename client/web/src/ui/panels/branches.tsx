@@ -1,14 +1,13 @@
 import { GitBranch, GitMerge } from 'lucide-preact'
 import { useState } from 'preact/hooks'
-import type { Answer, LevelInfo, Merge } from '../../api/types'
+import type { LevelInfo, Merge } from '../../api/types'
 import { go, link } from '../../model/address'
 import type { Editor } from '../../model/editor'
 import { count, showMessage } from '../../model/messages'
 import { Button, Problem, Prompt, Section } from '../controls'
 import { useLoaded } from '../hooks'
+import { Clashes } from '../requests/clashes'
 import { ChangeList } from './changes'
-
-const LISTED_CONFLICTS = 20
 
 /** The other levels that descend from the same first one. */
 function relatives(levels: LevelInfo[], name: string): LevelInfo[] {
@@ -20,35 +19,19 @@ function relatives(levels: LevelInfo[], name: string): LevelInfo[] {
   return levels.filter((level) => own && level !== own && root(level) === root(own))
 }
 
-function ComingConflicts({ editor, answer }: { editor: Editor; answer: Answer }) {
-  const changes = editor.session.reports.changes(answer.held, answer.clashes)
-  if (changes.length === 0) return null
-  return (
-    <div class="problem" role="alert">
-      It would make {count(changes.length, 'conflict')} for you to settle:
-      <ul>
-        {changes.slice(0, LISTED_CONFLICTS).map(({ type, what, why }, index) => (
-          <li key={index}>{type === 'yielded' ? why : `The ${what}: ${why}`}.</li>
-        ))}
-        {changes.length > LISTED_CONFLICTS && <li>And {changes.length - LISTED_CONFLICTS} more.</li>}
-      </ul>
-    </div>
-  )
-}
-
 export function Branches({ editor }: { editor: Editor }) {
   const { session, history } = editor
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [])
   const [dryRun, setDryRun] = useState<Merge & { from: string }>()
   const others = levels.value && relatives(levels.value, session.name)
-  const merge = (from: string, dry_run: boolean) =>
-    session.api.json<Merge>('/merge', { body: { from, dry_run } })
+  const merge = (from: string, dry_run: boolean, at?: string) =>
+    session.api.json<Merge>('/merge', { body: { from, dry_run, at } })
   const branch = async (name: string) => {
     await session.api.json('/branches', { body: { name, at: String(history.revision.peek()) } })
     go({ level: name, camera: editor.camera.peek() })
   }
-  const confirm = async (from: string) => {
-    const { answer, changed } = await merge(from, false)
+  const confirm = async (from: string, source: number) => {
+    const { answer, changed } = await merge(from, false, String(source))
     session.report(answer)
     history.returnToPresent()
     showMessage(
@@ -85,11 +68,25 @@ export function Branches({ editor }: { editor: Editor }) {
         )}
       </Section>
       {dryRun && (
-        <Section title={`${dryRun.from} would bring ${count(dryRun.changed, 'change')}`}>
+        <Section title={`${dryRun.from} at ${dryRun.source} would bring ${count(dryRun.changed, 'change')}`}>
           <ChangeList editor={editor} changes={dryRun.objects} />
-          <ComingConflicts editor={editor} answer={dryRun.answer} />
+          {dryRun.changed > dryRun.objects.length && (
+            <p class="note">
+              These are the first {count(dryRun.objects.length, 'change')}. A review request lists them all.
+            </p>
+          )}
+          {dryRun.conflicts.length > 0 && (
+            <Problem
+              text={`Where both have changed, ${session.name} stays as it is, and you get a conflict to settle:`}
+            />
+          )}
+          <Clashes editor={editor} clashes={dryRun.conflicts} sides={[session.name, dryRun.from]} />
           {session.may('edit') && dryRun.changed + dryRun.answer.held.length > 0 && (
-            <Button label={`Merge into ${session.name}`} primary run={() => confirm(dryRun.from)} />
+            <Button
+              label={`Merge into ${session.name}`}
+              primary
+              run={() => confirm(dryRun.from, dryRun.source)}
+            />
           )}
         </Section>
       )}

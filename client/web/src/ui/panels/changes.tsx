@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact'
 import { useState } from 'preact/hooks'
 import type { ObjectChange } from '../../api/types'
 import { CHANGE_KINDS, type Difference } from '../../model/difference'
@@ -33,6 +34,10 @@ interface Props {
   editor: Editor
   /** Of the objects that the values refer to. */
   names?: Record<string, string>
+  /** A control to put before each. */
+  choice?: (change: ObjectChange) => ComponentChildren
+  /** What a click does, if not to show it in the viewport. */
+  show?: (change: ObjectChange) => unknown
 }
 
 export function ChangeList({ changes, ...props }: Props & { changes: ObjectChange[] }) {
@@ -45,7 +50,7 @@ export function ChangeList({ changes, ...props }: Props & { changes: ObjectChang
   )
 }
 
-function Change({ editor, names, change: changed }: Props & { change: ObjectChange }) {
+function Change({ editor, names, choice, show, change: changed }: Props & { change: ObjectChange }) {
   const { object, name, within, change, authors = [], stayed } = changed
   const [showsAll, setShowsAll] = useState(false)
   // A new parent brings a new transform, which says nothing if the node has not moved.
@@ -54,14 +59,15 @@ function Change({ editor, names, change: changed }: Props & { change: ObjectChan
       ? changed.fields.filter(({ field }) => !(stayed && [...TRANSFORM, 'order'].includes(field)))
       : []
   const shown = showsAll ? fields : fields.slice(0, FIELDS_AT_FIRST)
-  const show = () =>
+  const inViewport = () =>
     change === 'deleted' ? activeViewport.peek()?.frameDeleted(object) : reveal(editor, [object])
   const value = (field: string, value: unknown) => (
     <Value editor={editor} field={field} value={value} names={names} />
   )
   return (
     <li>
-      <button onClick={show}>
+      {choice?.(changed)}
+      <button onClick={() => (show ?? inViewport)(changed)}>
         <span class={`dot ${change}`} />
         <span class="name">{plain(within ? `${name} in ${within}` : name)}</span>
         <span class="faint name">

@@ -1,0 +1,52 @@
+import { signal } from '@preact/signals'
+import type { Choices, Conflict, Id, RequestAction, RequestState, ReviewRequest } from '../api/types'
+import { loadLatest } from './load-latest'
+import type { Review } from './review'
+import type { Session } from './session'
+
+export const STATES: Record<RequestState, string> = {
+  open: 'Waits for review',
+  changes_wanted: 'Changes wanted',
+  approved: 'Approved',
+  done: 'Done',
+  closed: 'Closed',
+}
+export const STEPS: Record<RequestAction, string> = {
+  ask: 'asked for review of',
+  comment: 'commented on',
+  update: 'updated it to',
+  approve: 'approved',
+  want_changes: 'wants changes to',
+  merge: 'merged',
+  close: 'closed it at',
+}
+
+/** The level's review requests that have yet to end. */
+export class Requests {
+  readonly underWay = signal<readonly ReviewRequest[]>([])
+  readonly close: () => void
+
+  constructor({ api }: Session, review: Review) {
+    this.close = loadLatest(
+      () => review.news('request'),
+      async (news) => void (news && (this.underWay.value = await api.json<ReviewRequest[]>('/requests'))),
+    )
+  }
+}
+
+export function withLeftOut(choices: Choices, objects: Id[], isLeftOut: boolean): Choices {
+  const changed = new Set(objects)
+  const others = (choices.leave_out ?? []).filter((id) => !changed.has(id))
+  return { ...choices, leave_out: isLeftOut ? [...others, ...objects] : others }
+}
+
+export function isTaken({ take = [] }: Choices, { object, field }: Conflict): boolean {
+  return take.some((it) => it.object === object && it.field === field)
+}
+
+export function withTaken(choices: Choices, clashes: Conflict[], takes: boolean): Choices {
+  const changed = clashes.map(({ object, field }) => ({ object, field }))
+  const keys = new Set(changed.map(({ object, field }) => `${object} ${field}`))
+  const others = (choices.take ?? []).filter(({ object, field }) => !keys.has(`${object} ${field}`))
+  return { ...choices, take: takes ? [...others, ...changed] : others }
+}

@@ -1,0 +1,60 @@
+import type { Choices, Conflict } from '../../api/types'
+import type { Editor } from '../../model/editor'
+import { errorText } from '../../model/messages'
+import { isTaken, withTaken } from '../../model/requests'
+import { fieldName, plain } from '../../model/wording'
+import { Button } from '../controls'
+import { titled } from '../inspector/inputs'
+import { Value } from '../panels/values'
+
+interface Props {
+  editor: Editor
+  clashes: Conflict[]
+  /** The names of the level and of the branch. */
+  sides: [string, string]
+  names?: Record<string, string>
+  choices?: Choices
+  /** With none, they are only shown. */
+  choose?: (choices: Choices) => void
+}
+
+/** Where a level and its branch have both changed, with the value of each. */
+export function Clashes({ editor, clashes, sides: [level, branch], names, choices, choose }: Props) {
+  return editor.session.reports.changes(clashes).map(({ type, what, why, by, writes }) => {
+    const { id, name, field, value, theirs } = writes[0]!
+    const takes = choices && isTaken(choices, writes[0]!)
+    const side = (label: string, isBranch: boolean) =>
+      choices && (
+        <Button
+          label={label}
+          pressed={takes === isBranch}
+          disabled={!choose}
+          run={() => choose?.(withTaken(choices, writes, isBranch))}
+        />
+      )
+    const title = type === 'field' ? `${plain(name)} · ${titled(fieldName(field))}` : errorText(what)
+    return (
+      <article key={id} class="conflict" aria-label={title}>
+        <b>{title}</b>
+        {type === 'field' && field !== 'order' ? (
+          <dl>
+            <dt>{by ? `${level} (${by})` : level}</dt>
+            <dd>
+              <Value editor={editor} field={field} value={theirs} names={names} />
+            </dd>
+            <dt>{branch}</dt>
+            <dd>
+              <Value editor={editor} field={field} value={value} names={names} />
+            </dd>
+          </dl>
+        ) : (
+          <p class="faint">{errorText(why)}.</p>
+        )}
+        <div class="buttons">
+          {type === 'yielded' ? side('Keep it', false) : side(`Keep ${level}’s`, false)}
+          {type === 'yielded' ? side('Delete it', true) : side(`Take ${branch}’s`, true)}
+        </div>
+      </article>
+    )
+  })
+}

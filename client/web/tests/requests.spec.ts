@@ -1,0 +1,100 @@
+import type { Command } from '../src/api/types'
+import { expect, test } from './fixtures'
+
+test('a branch of a protected level is reviewed on one page, and merged as it was approved', async ({
+  server,
+  join,
+}) => {
+  const ids = Object.fromEntries((await server.all('yard', 'node')).map(({ name, id }) => [name!, id]))
+  const move = (name: string, x: number): Command => ({
+    op: 'update',
+    id: ids[name],
+    set: { translation: [x, 0.5, 0] },
+  })
+  await server.run('branch', 'yard', 'night')
+  await server.edit('yard', [move('Crate', -5)])
+  await server.run('protect', 'yard')
+  const [ada, lea] = [await join('Ada', 'editor', 'night'), await join('Lea', 'reviewer')]
+  const far: Command = {
+    op: 'add',
+    kind: 'node',
+    set: { name: 'Tower', shape: 'box', size: [2, 8, 2], translation: [90, 0, 0] },
+  }
+  await server.edit(
+    'night',
+    [move('Crate', -2), move('Barrel', 1), { op: 'delete', id: ids.Lantern }, far],
+    ada.invite.token,
+  )
+  const state = lea.page.getByRole('status', { name: 'State' })
+
+  await test.step('asking', async () => {
+    await expect(ada.row('Tower')).toBeVisible()
+    await ada.button('Review requests').click()
+    await ada.type('Title', 'Night shift')
+    await expect(ada.page.getByRole('heading', { name: 'Night shift' })).toBeVisible()
+    await expect(ada.button(/Approve/)).toBeHidden()
+    await expect(lea.button('Review requests')).toHaveText('1')
+    await lea.button('Review requests').click()
+    await lea.page.getByRole('link', { name: /Night shift/ }).click()
+  })
+
+  await test.step('each area has its pictures, and the choices survive a reload', async () => {
+    const tower = lea.page.getByRole('region', { name: 'Around Tower' })
+    await tower.scrollIntoViewIfNeeded()
+    await expect(tower.getByRole('img')).toHaveCount(2)
+    await expect(lea.page.getByRole('region', { name: 'Cost' })).toContainText('Triangles')
+    await expect(lea.button('Ada')).toContainText('1 deleted, 1 changed, 1 added')
+    await lea.button('Take night’s').click()
+    await lea.field('Keep the change to Lantern').uncheck()
+    await lea.field('What do you think?').fill('Keep the lantern')
+    await lea.page.screenshot({ path: '/tmp/w/run/lead/a.png' })
+    await lea.page.reload()
+    await expect(lea.field('Keep the change to Lantern')).not.toBeChecked()
+    await expect(lea.field('What do you think?')).toHaveValue('Keep the lantern')
+  })
+
+  await test.step('an update is not approved unseen', async () => {
+    await server.edit('night', [move('Barrel', 2)], ada.invite.token)
+    await ada.page.reload()
+    await ada.button('Add the 1 later edit').click()
+    await expect(lea.button('Approve 3')).toBeDisabled()
+    await lea.button('I have looked again').click()
+    await lea.button('Approve 3').click()
+    await expect(state).toHaveText('Approved')
+  })
+
+  await test.step('the merge has none of what came later', async () => {
+    await server.edit('night', [move('Barrel', 3)], ada.invite.token)
+    await ada.button('Merge into yard').click()
+    await expect(state).toHaveText('Done')
+    const places = await Promise.all(
+      ['Crate', 'Barrel', 'Lantern', 'Tower'].map((name) => server.find('yard', name)),
+    )
+    expect(places.map((node) => node?.translation?.[0])).toEqual([-2, 2, 3, 90])
+    await lea.page.getByRole('link', { name: 'Back to yard' }).click()
+    await expect(lea.row('Tower')).toBeVisible()
+    await lea.ready()
+  })
+})
+
+test("a merge takes the branch as its preview showed it, and names both sides' values", async ({
+  server,
+  join,
+}) => {
+  const crate = (await server.find('yard', 'Crate'))!.id
+  const set = (level: string, set: Command['set']) => server.edit(level, [{ op: 'update', id: crate, set }])
+  await server.run('branch', 'yard', 'night')
+  await set('night', { name: 'Chest', visible: false })
+  await set('yard', { name: 'Box' })
+  const ada = await join('Ada', 'editor')
+  await ada.button('Branches').click()
+  await ada.button('Compare night').click()
+  await expect(ada.page.getByRole('article', { name: 'Box · Name' })).toContainText(
+    'yard (owner)BoxnightChest',
+  )
+  await set('night', { scale: [2, 2, 2] })
+  await ada.button('Merge into yard').click()
+  await expect(ada.messages).toContainText('Merged 1 change')
+  const merged = await server.find('yard', 'Box')
+  expect([merged?.visible, merged?.scale]).toEqual([false, undefined])
+})
