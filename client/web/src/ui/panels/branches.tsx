@@ -59,7 +59,7 @@ export function Branches({ editor }: { editor: Editor }) {
             />
           </div>
         ))}
-        {session.may('edit') && (
+        {session.mayBranch && (
           <Prompt
             label="Name of a new branch"
             action={`Branch from ${history.revision.value}`}
