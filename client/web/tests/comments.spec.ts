@@ -69,6 +69,24 @@ test('what is typed in a comment stays until it is sent, and those it names are 
     await expect(zoe.field('Reply')).toHaveValue('')
   })
 
+  await test.step('conflicts and deleted work lead to where they show', async () => {
+    const [crate, lantern] = [await server.find('yard', 'Crate'), await server.find('yard', 'Lantern')]
+    const moving = (id: string, x: number) => [{ op: 'update' as const, id, set: { translation: [x, 0, 0] } }]
+    const { token } = zoe.invite
+    await server.edit('yard', moving(crate!.id, 1))
+    await server.call('/levels/yard/edits', { base: 1, commands: moving(crate!.id, 2) }, { token })
+    await server.edit('yard', moving(lantern!.id, 3), token)
+    await server.edit('yard', [{ op: 'delete', id: lantern!.id }])
+    for (const [name, shown] of [
+      ['1 conflict waits', 'Crate'],
+      ['owner deleted', 'Lantern'],
+    ] as const) {
+      await zoe.button('Inbox').click()
+      await zoe.page.getByRole('link', { name }).click()
+      await expect(zoe.page.getByRole('tabpanel')).toContainText(shown)
+    }
+  })
+
   await test.step('threads come in pages, and the one with an unsent reply stays', async () => {
     await zoe.page.close()
     for (let index = 0; index < 101; index++)
