@@ -18,6 +18,23 @@ test('shapes and volumes are added, and resized by their faces', async ({ server
     await expect.poll(() => bo.colorAt([2.6, 1.2, 0])).not.toEqual(sky)
   })
 
+  await test.step('what hangs on a shape stays where it is, and its collider follows', async () => {
+    const { id } = await node('Box')
+    const collider = { collider: 'box', collider_size: [4, 2, 2], collider_offset: [0, 1, 0] }
+    await server.edit('empty', [
+      { op: 'update', id, set: collider },
+      { op: 'add', kind: 'node', set: { name: 'Hook', parent: id, translation: [1, 2, 0] } },
+    ])
+    await expect.poll(() => ada.drawnAt('Hook')).toEqual([2, 2, 0])
+    await pull([3, 1, 0], [5, 1, 0])
+    expect(await node('Box')).toMatchObject({ size: [6, 2, 2], collider_size: [6, 2, 2] })
+    expect(await ada.drawnAt('Hook')).toEqual([2, 2, 0])
+    await page.keyboard.press('Control+z')
+    await ada.saved()
+    await server.run('undo', 'empty')
+    await expect.poll(() => ada.drawnAt('Hook')).toBeUndefined()
+  })
+
   await test.step('Escape gives up a resize', async () => {
     await ada.brush([-1, 1, 0], [-3, 1, 0])
     await expect(page.locator('.annotations')).toContainText('6 m')

@@ -46,11 +46,10 @@ test('a branch of a protected level is reviewed on one page, and merged as it wa
     await expect(lea.button('Ada')).toContainText('1 deleted, 1 changed, 1 added')
     await lea.button('Take night’s').click()
     await lea.field('Keep the change to Lantern').uncheck()
-    await lea.field('What do you think?').fill('Keep the lantern')
-    await lea.page.screenshot({ path: '/tmp/w/run/lead/a.png' })
+    await lea.field('Your note').fill('Keep the lantern')
     await lea.page.reload()
     await expect(lea.field('Keep the change to Lantern')).not.toBeChecked()
-    await expect(lea.field('What do you think?')).toHaveValue('Keep the lantern')
+    await expect(lea.field('Your note')).toHaveValue('Keep the lantern')
   })
 
   await test.step('an update is not approved unseen', async () => {

@@ -206,15 +206,17 @@ export function onKey(editor: Editor, event: KeyboardEvent) {
   const isForeign = /^\P{ASCII}$/u.test(event.key) && event.code.startsWith('Key')
   const key = isForeign ? event.code.slice(3) : event.key.length === 1 ? event.key.toUpperCase() : event.key
   const isLetter = /^[A-Z]$/.test(key)
-  if (isLetter && event.altKey) return
+  if ((isLetter || NUDGES[key]) && event.altKey) return
   const pressed = `${isCommand ? 'Ctrl+' : ''}${event.shiftKey && isLetter ? 'Shift+' : ''}${key}`
   // A field that Tab has only just reached has no typing of its own to undo.
   const isStep = [...ACTIONS.undo.keys, ...ACTIONS.redo.keys].includes(pressed)
   if (isTyping && !(isStep && target.matches('[data-untouched=true]'))) return
   if (resizeBrush(editor, pressed)) return
   // Lists and sliders have their own use for these keys, and a walk does too.
-  if (NUDGES[pressed] && target.matches('body, button') && editor.canEdit.value)
+  if (NUDGES[pressed] && target.matches('body, button:not(.menu *)') && editor.canEdit.value) {
+    event.preventDefault()
     return placing()?.nudge(...NUDGES[pressed])
+  }
   const action = Object.values<Action>(ACTIONS).find(({ keys }) => keys.includes(pressed))
   if (!action || !isOpenTo(editor, action)) return
   if (action === ACTIONS.copy && getSelection()?.isCollapsed === false) return

@@ -62,6 +62,7 @@ export function TopBar({ editor, isEditing }: { editor: Editor; isEditing: boole
 function Saved({ editor: { session } }: { editor: Editor }) {
   const waiting = session.outbox.entries.value.length
   const refused = session.outbox.refused.value.length
+  const isReadOnly = session.info.value?.protected === true || session.info.value?.archived === true
   const kept = waiting > 0 ? `${count(waiting, 'edit')} kept here until the server is back` : 'reconnecting'
   const [state, Icon, text] =
     session.status.value !== 'online'
@@ -74,7 +75,15 @@ function Saved({ editor: { session } }: { editor: Editor }) {
         ? ['saving', RefreshCw, 'Saving']
         : refused > 0
           ? ['refused', TriangleAlert, `${count(refused, 'edit')} refused`]
-          : ['saved', Check, session.may('edit') ? 'Saved' : `Live, as a ${session.welcome.value?.role}`]
+          : [
+              'saved',
+              Check,
+              session.may('edit')
+                ? 'Saved'
+                : isReadOnly
+                  ? 'Live'
+                  : `Live, as a ${session.welcome.value?.role}`,
+            ]
   return (
     <span
       class={`saved-state ${state}`}

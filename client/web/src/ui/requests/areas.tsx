@@ -24,6 +24,8 @@ import { ChangeList } from '../panels/changes'
 
 const PICTURE = { width: 480, height: 270 }
 const PAGE = 100
+/** The server's limit on one page. */
+const MOST = 100_000
 /** Around an area, so that a small change is seen in its place. */
 const MARGIN_METRES = 2
 
@@ -157,12 +159,25 @@ function AreaChanges({
       onChange={(event) => choose?.(withLeftOut(choices, [object], !event.currentTarget.checked))}
     />
   )
+  const chooseAll = async (isLeftOut: boolean) => {
+    const objects = (await ask({ area, author, limit: MOST })).changes.map(({ object }) => object)
+    choose?.(withLeftOut(choices, objects, isLeftOut))
+  }
   const show = ({ object }: ObjectChange) => open(link({ ...placeOf(review, camera), selection: [object] }))
   return (
     <>
+      {choose && total > 1 && (
+        <div class="buttons">
+          <Button label={`Leave out all ${formatInteger(total)}`} run={() => chooseAll(true)} />
+          <Button label="Keep all" run={() => chooseAll(false)} />
+        </div>
+      )}
       <ChangeList {...{ editor, changes, names, choice, show }} />
       {changes.length < total && (
-        <Button label={`Show more of ${formatInteger(total)}`} run={() => setLimit(4 * limit)} />
+        <Button
+          label={`Show more of ${formatInteger(total)}`}
+          run={() => setLimit(Math.min(4 * limit, MOST))}
+        />
       )}
     </>
   )

@@ -6,6 +6,7 @@ import { fieldName, plain } from '../../model/wording'
 import { Button } from '../controls'
 import { titled } from '../inspector/inputs'
 import { Value } from '../panels/values'
+import '../../styles/requests.css'
 
 interface Props {
   editor: Editor
@@ -34,7 +35,7 @@ export function Clashes({ editor, clashes, sides: [level, branch], names, choice
       )
     const title = type === 'field' ? `${plain(name)} · ${titled(fieldName(field))}` : errorText(what)
     return (
-      <article key={id} class="conflict" aria-label={title}>
+      <article key={id} class="conflict clash" aria-label={title}>
         <b>{title}</b>
         {type === 'field' && field !== 'order' ? (
           <dl>

@@ -5,7 +5,7 @@ import { link } from '../../model/address'
 import type { Editor } from '../../model/editor'
 import { count } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
-import { STATES, STEPS } from '../../model/requests'
+import { STATES, STEPS, withTaken } from '../../model/requests'
 import { loadSetting, saveSetting } from '../../model/storage'
 import { listed, plain } from '../../model/wording'
 import { CommentBox } from '../comment-box'
@@ -104,7 +104,24 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
           />
         )}
         {clashes.length > 0 && (
-          <Section title="Changed on both sides">
+          <Section
+            title="Changed on both sides"
+            tools={
+              choose &&
+              clashes.length > 1 && (
+                <>
+                  <Button
+                    label={`Keep all of ${session.name}’s`}
+                    run={() => choose(withTaken(choices, clashes, false))}
+                  />
+                  <Button
+                    label={`Take all of ${after.name}’s`}
+                    run={() => choose(withTaken(choices, clashes, true))}
+                  />
+                </>
+              )
+            }
+          >
             <div class="clashes">
               <Clashes {...{ editor, clashes, names, choices, choose }} sides={[session.name, after.name]} />
             </div>
@@ -142,7 +159,7 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
           {session.may('comment') && (
             <CommentBox
               api={session.api}
-              label="What do you think?"
+              label="Your note"
               action="Comment"
               text={unsent.value.text}
               onText={(text) => keep({ text })}

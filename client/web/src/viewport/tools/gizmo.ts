@@ -8,12 +8,20 @@ import type { LevelScene } from '../../scene/level-scene'
 import type { Instance } from '../../scene/world/scatter'
 import type { Lens } from '../lens'
 import { InstanceDrag } from './instance-drag'
-import type { Held, NodeDrag } from './node-drag'
-import { groundUnder, nearestVertex, pivotOf, subtrees, surfaceAlong, toSteps, vertexNear } from './snapping'
+import type { DraggedNode, NodeDrag } from './node-drag'
+import {
+  SNAP_PIXELS,
+  groundUnder,
+  nearestVertex,
+  pivotOf,
+  subtrees,
+  surfaceAlong,
+  toSteps,
+  vertexNear,
+} from './snapping'
 
 const SNAP_RADIANS = Math.PI / 12
 const SNAP_SCALE = 0.1
-const SNAP_PIXELS = 24
 const MODES = ['translate', 'rotate', 'scale'] as const
 const AXES = ['x', 'y', 'z'] as const
 
@@ -21,7 +29,7 @@ interface Gesture {
   /** The pivot, and the box around the nodes, when they were picked up. */
   start: three.Object3D
   bounds: three.Box3
-  held: Held[]
+  dragged: DraggedNode[]
   moving: ReadonlySet<Id>
   /** How far the nodes have been moved. */
   offset: three.Vector3
@@ -46,7 +54,7 @@ export class Gizmo {
     private readonly drag: NodeDrag,
   ) {}
 
-  /** Made when first needed, since its geometry would hold up the first frame. */
+  /** Made when first needed, since its geometry would state up the first frame. */
   private get controls(): TransformControls {
     if (!this.handles) {
       this.handles = new TransformControls(this.lens.camera)
@@ -132,7 +140,7 @@ export class Gizmo {
     this.gesture = {
       start: this.pivot.clone(),
       bounds: scene.bounds(ids),
-      held: this.drag.begin(() => this.end(false)),
+      dragged: this.drag.begin(ids, () => this.end(false)),
       moving,
       offset: new three.Vector3(),
       grip,
@@ -157,14 +165,14 @@ export class Gizmo {
     pivot.updateMatrix()
     gesture.instanceDrag?.move(pivot, controls.mode)
     const change = pivot.matrix.clone().multiply(gesture.start.matrix.clone().invert())
-    this.drag.move(new Map(gesture.held.map((held) => [held.id, this.transformed(held, change)])))
+    this.drag.move(new Map(gesture.dragged.map((node) => [node.id, this.transformed(node, change)])))
   }
 
   /** What Snap makes of a move by `offset`. */
   private snapped(gesture: Gesture, offset: three.Vector3, ray: three.Ray): three.Vector3 {
     const { scene } = this
-    const { held, moving, bounds, grip, start } = gesture
-    const target = held.length > 0 ? settings.snapTarget.peek() : 'grid'
+    const { dragged, moving, bounds, grip, start } = gesture
+    const target = dragged.length > 0 ? settings.snapTarget.peek() : 'grid'
     const axis = this.controls.axis ?? ''
     const isOnArrow = axis.length === 1
     if (target === 'vertex') {
@@ -185,8 +193,8 @@ export class Gizmo {
       return hit.point.clone().sub(contactOf(bounds, hit.normal))
     }
     // One node goes to the grid. Several go by whole steps, so that those on the grid stay on it.
-    const [only] = held
-    const isAbsolute = held.length <= 1 && !settings.isLocal.peek() && !this.editor.prefabs.root.peek()
+    const [only] = dragged
+    const isAbsolute = dragged.length <= 1 && !settings.isLocal.peek() && !this.editor.prefabs.root.peek()
     if (!isAbsolute) return this.alongHandle(offset, start, toSteps)
     const origin = only
       ? new three.Vector3(...(only.node.translation ?? [])).applyMatrix4(only.space)
@@ -213,13 +221,13 @@ export class Gizmo {
   }
 
   /** The fields that differ once `change`, which is in the world, is made. */
-  private transformed({ id, node, space }: Held, change: three.Matrix4): Partial<Fields> {
+  private transformed({ id, node, space }: DraggedNode, change: three.Matrix4): Partial<Fields> {
     const { translation, rotation } = movedBy(node, space, change)
     const fields: Partial<Fields> = translation ? { translation } : {}
     const { mode } = this.controls
     if (mode === 'rotate' && rotation) fields.rotation = rotation
     if (mode !== 'scale' || this.pivot.scale.equals(new three.Vector3(1, 1, 1))) return fields
-    const isAlone = this.gesture!.held.length === 1
+    const isAlone = this.gesture!.dragged.length === 1
     const factors = isAlone ? this.pivot.scale : stretchOf(change, localMatrix(node).premultiply(space))
     // A shape takes a new size, so that its steps and its textures keep theirs. What hangs on it needs a scale.
     const isBare =

@@ -11,14 +11,14 @@ import { underPresentParent } from '../../scene/scene-node'
 export type Moves = Map<Id, Partial<Fields>>
 
 /** A node as it was when it was picked up. */
-export interface Held {
+export interface DraggedNode {
   id: Id
   node: Fields
   /** Where in the world its parent was. */
   space: Matrix4
 }
 
-interface Hold {
+interface DragState {
   seen: Seen
   /** What is to be written. */
   moves: Moves
@@ -34,7 +34,7 @@ export class NodeDrag {
   shown: Moves = new Map()
   /** Those of drags that ended while the server was away. */
   private unreturnedLocks: Id[] = []
-  private hold?: Hold
+  private state?: DragState
 
   constructor(
     private readonly editor: Editor,
@@ -52,16 +52,16 @@ export class NodeDrag {
     )
   }
 
-  /** Picks up the selection. `giveUp` is called if a colleague's lock came first. */
-  begin(giveUp: () => void): Held[] {
+  /** Picks up these nodes. `giveUp` is called if a colleague's lock came first. */
+  begin(ids: Id[], giveUp: () => void): DraggedNode[] {
     const { editor } = this
-    const seen = editor.session.seen(this.movable())
+    const seen = editor.session.seen(ids)
     const lockable = new Set(Array.from(seen.objects, ([id, node]) => node.instance ?? id))
     const locks = [...lockable].filter((id) => !editor.lockOn(id))
     const stopListening = editor.level.listen((changes) => {
       if (changes.some(({ id }) => seen.objects.has(id))) this.share()
     })
-    this.hold = { seen, moves: new Map(), locks, stopListening, giveUp }
+    this.state = { seen, moves: new Map(), locks, stopListening, giveUp }
     this.lock()
     return Array.from(seen.objects, ([id, node]) => {
       return { id, node, space: this.scene.nodes.get(node.parent ?? '')?.world.clone() ?? new Matrix4() }
@@ -69,25 +69,25 @@ export class NodeDrag {
   }
 
   move(moves: Moves) {
-    if (!this.hold) return
+    if (!this.state) return
     const isSound = (move: Partial<Fields>) => {
       const numbers = Object.values(move).flat()
       return numbers.length > 0 && numbers.every(Number.isFinite)
     }
-    this.hold.moves = new Map([...moves].filter(([, move]) => isSound(move)))
+    this.state.moves = new Map([...moves].filter(([, move]) => isSound(move)))
     this.share()
   }
 
   /** Writes the drag, or gives it up. */
   end(writes: boolean) {
-    const { hold } = this
-    if (!hold) return
-    this.hold = undefined
-    hold.stopListening()
+    const { state } = this
+    if (!state) return
+    this.state = undefined
+    state.stopListening()
     if (writes)
-      setFields(this.editor, [...hold.moves.keys()], (_, id) => ({ ...hold.moves.get(id) }), hold.seen)
+      setFields(this.editor, [...state.moves.keys()], (_, id) => ({ ...state.moves.get(id) }), state.seen)
     this.share()
-    this.unlock(hold.locks)
+    this.unlock(state.locks)
   }
 
   /** Locks end with a lost connection, but outlive a restart of the server. */
@@ -97,13 +97,13 @@ export class NodeDrag {
   }
 
   private lock() {
-    const { hold } = this
-    if (!hold?.locks.length || this.editor.session.status.peek() !== 'online') return
-    this.editor.session.call({ lock: { objects: hold.locks } }).catch((error: ApiError) => {
+    const { state } = this
+    if (!state?.locks.length || this.editor.session.status.peek() !== 'online') return
+    this.editor.session.call({ lock: { objects: state.locks } }).catch((error: ApiError) => {
       // Whatever else went wrong, the edit itself is still ruled on.
-      if (error.code !== 'conflict' || this.hold !== hold) return
-      hold.locks = []
-      hold.giveUp()
+      if (error.code !== 'conflict' || this.state !== state) return
+      state.locks = []
+      state.giveUp()
       showError(error)
     })
   }
@@ -118,11 +118,11 @@ export class NodeDrag {
   }
 
   private share() {
-    const { hold, editor } = this
+    const { state, editor } = this
     const drags: Drag[] = []
     this.shown = new Map()
-    for (const [id, move] of hold?.moves ?? []) {
-      const seen = hold!.seen.objects.get(id)!
+    for (const [id, move] of state?.moves ?? []) {
+      const seen = state!.seen.objects.get(id)!
       const shown = { ...move, ...underPresentParent(move, seen, editor.level.get(id)) }
       this.shown.set(id, shown)
       if (drags.length < SHARED_OBJECTS) drags.push(asDrag(id, shown, seen))

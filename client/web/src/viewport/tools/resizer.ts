@@ -1,16 +1,15 @@
 import { signal } from '@preact/signals'
 import * as three from 'three'
-import type { Fields } from '../../api/types'
+import type { Fields, Vector } from '../../api/types'
 import { type Editor, settings } from '../../model/editor'
 import { defaultsOf } from '../../model/fields'
 import { localMatrix, tidy } from '../../model/transforms'
 import type { LevelScene } from '../../scene/level-scene'
 import type { Lens, Spot } from '../lens'
-import type { Held, NodeDrag } from './node-drag'
-import { toSteps, vertexNear } from './snapping'
+import type { DraggedNode, NodeDrag } from './node-drag'
+import { SNAP_PIXELS, toSteps, vertexNear } from './snapping'
 
 const GRAB_PIXELS = 8
-const SNAP_PIXELS = 24
 const LEAST_METRES = 0.01
 /** In a box that shows smaller than this, the handles would hide the gizmo. */
 const LEAST_PIXELS = 60
@@ -33,6 +32,22 @@ interface Sizable {
   fitted(box: three.Box3, axis: number): Partial<Fields>
 }
 
+/** Of a shape that fills a box. */
+function originOf(box: three.Box3): three.Vector3 {
+  return box.getCenter(new three.Vector3()).setY(box.min.y)
+}
+
+/** A shape's box, sphere or capsule keeps its share of the shape. The other colliders are made from it anyway. */
+function stretchedCollider(node: Fields, axis: number, factor: number): Partial<Fields> {
+  const stretched = (numbers: Vector) => tidy(numbers.with(axis, numbers[axis]! * factor) as Vector)
+  if (!['box', 'sphere', 'capsule'].includes(node.collider ?? '') || !Number.isFinite(factor)) return {}
+  const collider_offset = stretched(node.collider_offset!)
+  if (node.collider === 'box') return { collider_offset, collider_size: stretched(node.collider_size!) }
+  if (node.collider === 'capsule' && axis === 1)
+    return { collider_offset, collider_height: node.collider_height! * factor }
+  return { collider_offset }
+}
+
 function sizable(node: Fields): Sizable | undefined {
   const vector = (numbers: number[] = []) => new three.Vector3(...numbers)
   const sizeOf = (box: three.Box3) => box.getSize(new three.Vector3())
@@ -45,7 +60,8 @@ function sizable(node: Fields): Sizable | undefined {
       axes: node.shape === 'plane' ? [0, 2] : [0, 1, 2],
       fitted: (box, axis) => ({
         size: tidy(vector(node.size).setComponent(axis, sizeOf(box).getComponent(axis)).toArray()),
-        translation: tidy(centreOf(box).setY(box.min.y).applyMatrix4(localMatrix(node)).toArray()),
+        translation: tidy(originOf(box).applyMatrix4(localMatrix(node)).toArray()),
+        ...stretchedCollider(node, axis, sizeOf(box).getComponent(axis) / size.getComponent(axis)),
       }),
     }
   }
@@ -75,7 +91,14 @@ function sizable(node: Fields): Sizable | undefined {
 export class Resizer {
   /** The handle that is pointed at or dragged. */
   readonly active = signal<Pick<Handle, 'axis' | 'sign'> | undefined>(undefined)
-  private gesture?: { held: Held; handle: Handle; sizable: Sizable; world: three.Matrix4; grip: number }
+  private gesture?: {
+    dragged: DraggedNode
+    children: DraggedNode[]
+    handle: Handle
+    sizable: Sizable
+    world: three.Matrix4
+    grip: number
+  }
 
   constructor(
     private readonly editor: Editor,
@@ -141,14 +164,22 @@ export class Resizer {
     const handle = this.handles().find(({ axis, sign }) => axis === active?.axis && sign === active.sign)
     const subject = this.subject()
     if (!handle || !subject) return false
-    const [held] = this.drag.begin(() => this.end(false))
-    this.gesture = { ...subject, held: held!, handle, grip: alongAxis(handle, subject.world, ray) }
+    const [id = ''] = this.drag.movable()
+    const below = this.editor.level.get(id)?.shape ? this.editor.level.childSet(id) : []
+    const [dragged, ...children] = this.drag.begin([id, ...below], () => this.end(false))
+    this.gesture = {
+      ...subject,
+      dragged: dragged!,
+      children,
+      handle,
+      grip: alongAxis(handle, subject.world, ray),
+    }
     return true
   }
 
   move(ray: three.Ray, togglesSnapping: boolean) {
     if (!this.gesture) return
-    const { held, handle, sizable, world, grip } = this.gesture
+    const { dragged, children, handle, sizable, world, grip } = this.gesture
     const { axis, sign, point } = handle
     const direction = new three.Vector3().setFromMatrixColumn(world, axis)
     const metresPerUnit = direction.length()
@@ -158,7 +189,7 @@ export class Resizer {
     if (settings.snaps.peek() !== togglesSnapping) {
       const vertex =
         settings.snapTarget.peek() !== 'grid' &&
-        vertexNear(this.scene, this.lens, ray, SNAP_PIXELS, new Set([held.id]))
+        vertexNear(this.scene, this.lens, ray, SNAP_PIXELS, new Set([dragged.id]))
       const reached = point.dot(direction)
       // A face that is square to the level goes to a grid line. Any other gives a size of whole steps.
       const isSquare = Math.max(...direction.toArray().map(Math.abs)) > 1 - 1e-6
@@ -171,8 +202,20 @@ export class Resizer {
     const box = sizable.box.clone()
     const [moved, fixed] = sign < 0 ? [box.min, box.max] : [box.max, box.min]
     moved.setComponent(axis, fixed.getComponent(axis) + sign * metres)
-    const isChanged = Math.abs(metres - handle.metres) > 1e-6
-    this.drag.move(new Map(isChanged ? [[held.id, sizable.fitted(box, axis)]] : []))
+    if (Math.abs(metres - handle.metres) < 1e-6) return this.drag.move(new Map())
+    // A shape's origin goes with its faces, and what hangs on it stays where it is.
+    const shift = originOf(box)
+    const back = ({ id, node }: DraggedNode) =>
+      [
+        id,
+        { translation: tidy(new three.Vector3(...(node.translation ?? [])).sub(shift).toArray()) },
+      ] as const
+    this.drag.move(
+      new Map([
+        [dragged.id, sizable.fitted(box, axis)],
+        ...(shift.length() > 1e-6 ? children.map(back) : []),
+      ]),
+    )
   }
 
   end(writes: boolean) {

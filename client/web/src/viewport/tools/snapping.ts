@@ -9,6 +9,8 @@ import { type Hit, type Target, castRay, isSurface } from '../../scene/picking'
 import type { SceneNode } from '../../scene/scene-node'
 import type { Lens } from '../lens'
 
+/** How near to a vertex a drag must come. */
+export const SNAP_PIXELS = 24
 const NOTHING: ReadonlySet<Id> = new Set()
 
 function forEachVertex({ shape, owner }: Slot<SceneNode>, visit: (vertex: three.Vector3) => void) {
