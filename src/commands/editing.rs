@@ -90,7 +90,8 @@ impl Apply {
   setdress edit harbour reparent "Crate 1" --parent Boats"#)]
 pub struct Edit {
     level: String,
-    /// add, update, delete, duplicate, group, reorder, reparent, make-prefab, make-variant, revert, apply or unpack
+    /// add, update, delete, duplicate, group, reorder, reparent, make-prefab, make-variant, revert, apply, unpack
+    /// or unshare
     #[arg(value_parser = op)]
     op: Op,
     /// For update: the level itself unless given

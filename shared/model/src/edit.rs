@@ -61,6 +61,7 @@ pub enum Op {
     Revert,
     Apply,
     Unpack,
+    Unshare,
     EditInstance,
 }
 

@@ -45,18 +45,23 @@ impl Planner<'_> {
 
     /// Gives a node its own copy of each light, camera and terrain that another node carries too.
     pub(super) fn unshare(&mut self, node: Id) -> Planned {
+        self.nodes(&[node])?;
         let is_shared = |(field, value): &(Field, Value)| {
-            value.as_id().is_some_and(|id| self.level.users_by(id, field.clone()).any(|user| user != node))
+            let carried = value.as_id().filter(|id| self.level.is_live(*id));
+            carried.is_some_and(|id| self.level.users_by(id, field.clone()).any(|user| user != node))
         };
         let shared: Object = self.level.own_fields(node).only(&CARRIED).fields().filter(is_shared).collect();
+        let title = self.level.title(node);
         if shared.is_empty() {
-            let title = self.level.title(node);
-            return Err(format!(
-                "id: {title} is not an instance of a prefab, and shares no terrain, light or camera"
-            ));
+            return Err(format!("id: {title} shares no terrain, light or camera with another node"));
         }
         let mut own = shared.clone();
         self.unpack_carried([&mut own].into_iter())?;
+        if own == shared {
+            return Err(format!(
+                "id: what {title} shares must stay shared, as an animation or a graph drives it"
+            ));
+        }
         own.differing(&shared).fields().for_each(|(field, copy)| self.write(node, field, copy));
         self.preview();
         Ok(())

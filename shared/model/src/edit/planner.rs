@@ -90,6 +90,7 @@ impl<'a> Planner<'a> {
             Op::Revert => ids.iter().try_for_each(|id| self.revert(*id, &command.part)),
             Op::Apply => self.apply(&ids, command),
             Op::Unpack => ids.iter().try_for_each(|id| self.unpack(*id)),
+            Op::Unshare => ids.iter().try_for_each(|id| self.unshare(*id)),
             Op::EditInstance => ids.iter().try_for_each(|id| self.edit_instances(*id, command)),
         }
     }

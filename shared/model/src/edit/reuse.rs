@@ -209,7 +209,7 @@ impl Planner<'_> {
     pub(super) fn unpack(&mut self, id: Id) -> Planned {
         self.nodes(&[id])?;
         if self.level.prefab_of(id).is_none() {
-            return self.unshare(id);
+            return Err(format!("id: {} is not an instance of a prefab", self.level.title(id)));
         }
         let resolved = |address| {
             let part = self.level.resolve(&address)?.object;

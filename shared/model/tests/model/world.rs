@@ -42,11 +42,30 @@ fn a_duplicate_of_a_node_has_a_terrain_of_its_own() {
     assert_eq!(level.own_fields(drift).id(&field::LAYER), Some(snow));
     assert_eq!(level.own(drift, &field::SEED), level.own(id("drift"), &field::SEED));
     assert_eq!(level.children(Some(id("hills"))), [id("snow"), id("drift")]);
+}
 
-    make(&mut level, [node("twin", None).set(field::TERRAIN, id("hills"))]);
-    make(&mut level, [Command::new(Op::Unpack, [id("twin")])]);
-    assert_eq!(level.name(level.own_fields(id("twin")).id(&field::TERRAIN).unwrap()), "hills 3");
-    assert_has(&refusal(&mut level, [Command::new(Op::Unpack, [id("land")])]), "shares no terrain");
+#[test]
+fn unsharing_copies_a_terrain_and_leaves_an_instance_packed() {
+    let mut level = hills();
+    let twin = node("twin", None).set(field::TERRAIN, id("hills")).set(field::PREFAB, id("hut"));
+    make(&mut level, [add(Kind::Prefab, "hut"), node("wall", Some("hut")), twin]);
+    assert_has(&refusal(&mut level, [Command::new(Op::Unpack, [id("land")])]), "not an instance");
+
+    make(&mut level, [Command::new(Op::Unshare, [id("twin")])]);
+
+    assert_eq!(level.name(level.own_fields(id("twin")).id(&field::TERRAIN).unwrap()), "hills 2");
+    assert_eq!(level.prefab_of(id("twin")), Some(id("hut")));
+    assert_has(&refusal(&mut level, [Command::new(Op::Unshare, [id("land")])]), "shares no terrain");
+}
+
+#[test]
+fn unsharing_a_light_that_is_driven_is_refused() {
+    let lamp = |name| node(name, None).set(field::LIGHT, id("glow"));
+    let link = field::GLTF_LINKS.entry("/extensions/KHR_interactivity/graphs/0/variables/0/value/0");
+    let mut level = level_of([add(Kind::Light, "glow"), lamp("left"), lamp("right")]);
+    make(&mut level, [Command::update(Id::LEVEL).set(link, id("glow"))]);
+
+    assert_has(&refusal(&mut level, [Command::new(Op::Unshare, [id("left")])]), "drives it");
 }
 
 #[test]
