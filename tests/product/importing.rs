@@ -175,6 +175,25 @@ async fn pieces_share_an_atlas_until_one_of_them_differs() {
 }
 
 #[tokio::test]
+async fn an_unnamed_material_is_known_again_although_its_texture_was_given_a_name() {
+    let server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
+    let mut unused = model("wall", "Textures/colormap.png");
+    unused["materials"][0].as_object_mut().unwrap().remove("name");
+    unused["meshes"][0]["primitives"][0].as_object_mut().unwrap().remove("material");
+    for (atlas, outcome) in [("day", "added"), ("day", "unchanged"), ("night", "updated")] {
+        let mut files = pieces(&["wall"], atlas);
+        files[0].1 = unused.to_string().into();
+        assert_eq!(outcomes(&post(&server, &files, json!({})).await), [outcome]);
+        let level = current(&remote).await;
+        assert_eq!(
+            (names(&level, Kind::Material), names(&level, Kind::Texture)),
+            (vec![""], vec!["colormap"])
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_form_places_or_assigns_its_asset_in_the_same_revision() {
     let server = Server::start();
     let remote = server.create("yard", &["crate"]).await;
@@ -188,7 +207,12 @@ async fn a_form_places_or_assigns_its_asset_in_the_same_revision() {
         ("wall", [1.0, 0.0, 2.0])
     );
     // A kit is not piled up at the point.
-    assert_eq!(post(&server, &pieces(&["door", "roof"], "day"), place).await["added"]["node"], 2);
+    assert_eq!(post(&server, &pieces(&["door", "roof"], "day"), place.clone()).await["added"]["node"], 2);
+    // An image that has nothing to do with the model does not keep it from being placed.
+    let files = [pieces(&["gate"], "day"), vec![file("kit/preview.png", image("preview"))]].concat();
+    assert_eq!(outcomes(&post(&server, &files, place).await), ["added"; 2]);
+    let level = current(&remote).await;
+    assert_eq!(level.users_by(find(&level, Kind::Prefab, "gate"), field::PREFAB).count(), 1);
 
     let add = ["Bark", "Leaf"].map(|name| Command::add(Kind::Material).set(field::NAME, name));
     apply(&remote, add).await;
@@ -213,7 +237,7 @@ async fn a_form_places_or_assigns_its_asset_in_the_same_revision() {
     }
     assert_eq!(
         names(&current(&remote).await, Kind::Texture),
-        ["albedo", "albedo 2", "colormap", "moss", "moss 2"]
+        ["albedo", "albedo 2", "colormap", "moss", "moss 2", "preview"]
     );
 }
 

@@ -59,7 +59,7 @@ pub(super) struct Importer<'a> {
     /// The keys of the records that the caller's own imports made.
     pub own_imports: Vec<String>,
     pub model_count: usize,
-    /// Empty unless there is one asset to use.
+    /// Its `texture` is empty unless the import is of one file.
     pub uses: Uses,
     pub report: ImportReport,
     forms: RefCell<BTreeMap<BlobHash, Form>>,
@@ -105,7 +105,7 @@ impl Import {
         if failures.len() == importer.report.files.len() {
             return Err(failure_of_all(failures));
         }
-        if let [ImportedFile { asset: Some(asset), .. }] = importer.report.files[..] {
+        if let Some(asset) = importer.asset_to_use() {
             importer.use_asset(asset)?;
         }
         importer.finish()
@@ -167,10 +167,12 @@ impl<'a> Importer<'a> {
         let models = upload.models().map(|(source, model)| (source, &model.level));
         let kit = Kit::new(&level, &|hash| import.stored_blob(hash), models, image_names);
         let model_count = upload.models().count();
-        let Upload { mut files, blobs, skipped, uses, .. } = upload;
+        let Upload { mut files, blobs, skipped, mut uses, .. } = upload;
         // A level JSON is a whole level, which the other files then add to.
         files.sort_by_key(|file| !matches!(file.content, Ok(Content::Json { .. })));
-        let uses = if files.len() == 1 { uses } else { Uses::default() };
+        if files.len() > 1 {
+            uses.texture.clear();
+        }
         let revision = import.view.as_ref().map_or(0, |view| view.revision);
         let importer = Self {
             import,
@@ -256,6 +258,15 @@ impl<'a> Importer<'a> {
             .into_iter()
             .filter(|write| write.value != level.own(write.object, &write.field))
             .collect())
+    }
+
+    /// The asset of a lone file, or else the only prefab that the files came to.
+    fn asset_to_use(&self) -> Option<Id> {
+        let files = &self.report.files;
+        let is_candidate = |id: &Id| files.len() == 1 || self.batch.level.kind(*id) == Some(Kind::Prefab);
+        let candidates: BTreeSet<Id> =
+            files.iter().filter_map(|file| file.asset).filter(is_candidate).collect();
+        candidates.first().copied().filter(|_| candidates.len() == 1)
     }
 
     fn use_asset(&mut self, asset: Id) -> Result<(), Problem> {
