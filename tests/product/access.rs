@@ -23,7 +23,7 @@ fn routes() -> Vec<(Method, String)> {
     let api = serde_json::to_value(setdress_api::openapi()).unwrap();
     let fill = |segment: &str| match segment {
         "{level}" => "yard".to_owned(),
-        "{id}" | "{thread}" => "1".to_owned(),
+        "{id}" | "{thread}" | "{request}" | "{approval}" => "1".to_owned(),
         _ if segment.starts_with('{') => id("crate").to_string(),
         _ => segment.to_owned(),
     };
@@ -65,7 +65,8 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
     server.create("shed", &["lamp"]).await;
     let guest = server.grant(limited_to("shed", Role::Owner)).await;
 
-    let is_forbidden = |path: &str| ["yard", "token", "plugins"].iter().any(|part| path.contains(part));
+    let is_forbidden =
+        |path: &str| ["yard", "token", "plugins", "webhooks", "audit"].iter().any(|part| path.contains(part));
     for (method, path) in routes().into_iter().filter(|(_, path)| is_forbidden(path)) {
         let status = request(&server, guest.token(), method.clone(), &path, r#"{"name":"x","role":"owner"}"#);
         assert_eq!(status.await.status(), 403, "{method} {path}");
@@ -99,11 +100,11 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
 async fn viewers_reviewers_and_workers_cannot_write_over_http() {
     let server = Server::start();
     let remote = server.create("yard", &["crate"]).await;
-    let reads = ["/blobs/missing", "/world/data", "yard/jobs", "/orders", "/excerpt", "/inbox"];
+    let reads = ["/blobs/missing", "/world/data", "yard/jobs", "/orders", "/excerpt", "/inbox", "/review"];
     for role in [Role::Viewer, Role::Reviewer, Role::Worker] {
         let client = server.invite("guest", role).await;
         let own: &[_] = match role {
-            Role::Reviewer => &["/comments", "/tags", "/approvals"],
+            Role::Reviewer => &["/comments", "/tags", "/approvals", "/requests", "/failed-builds"],
             Role::Worker => &["/api/jobs", "/api/cooked"],
             _ => &[],
         };

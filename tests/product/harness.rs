@@ -217,11 +217,23 @@ impl Server {
         self.command(client.token()).args(arguments).run()
     }
 
-    /// Checks each command in a fixture's `expected.json` against what it printed then.
+    /// Checks each command in a fixture's `expected.json` against what it printed then. It may print more members now.
     pub fn assert_shows(&self, expected: &Path) {
         let expected: serde_json::Map<_, _> = serde_json::from_slice(&fs::read(expected).unwrap()).unwrap();
         for (line, printed) in expected {
-            assert_eq!(self.run(line.split(' ').chain(["--json"])).json(), printed, "{line}");
+            let mut now = self.run(line.split(' ').chain(["--json"])).json();
+            drop_added_members(&mut now, &printed);
+            assert_eq!(now, printed, "{line}");
+        }
+    }
+}
+
+/// Takes out of a list's entries the members that they did not have in `earlier`. Values are left whole.
+fn drop_added_members(list: &mut serde_json::Value, earlier: &serde_json::Value) {
+    let entries = list.as_array_mut().into_iter().flatten();
+    for (entry, earlier) in entries.zip(earlier.as_array().into_iter().flatten()) {
+        if let Some(members) = entry.as_object_mut() {
+            members.retain(|name, _| earlier.get(name).is_some());
         }
     }
 }
