@@ -101,7 +101,8 @@ def main() -> None:
         commands = list(renames(objects, set(invocation["selection"])))
         call(invocation["level"], "/edits", {"commands": commands})
         # The edit has gone to a draft. Only the server can say what of it lands.
-        print(json.dumps({"message": f"Found {len(commands)} name{'' if len(commands) == 1 else 's'} to mend."}))
+        noun = "name" if len(commands) == 1 else "names"
+        print(json.dumps({"message": f"Found {len(commands)} {noun} to mend."}))
 
 
 if __name__ == "__main__":
