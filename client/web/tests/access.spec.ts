@@ -33,13 +33,18 @@ test('a viewer sees names and comments as text, and no control that changes anyt
     'Copy link',
     'Exact picture',
     'Frame the selection',
+    'Go to Material',
+    'Go to Mesh',
+    'Inbox',
     'More',
     'Next revision',
     'Play',
     'Play or pause',
     'Previous revision',
+    'Review requests',
+    'Ruler',
     'See it as it was in revision',
-    'Shadows',
+    'View',
   ])
   await val.page.keyboard.press('Delete')
   await expect(val.row(MARKUP)).toBeVisible()

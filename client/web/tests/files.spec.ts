@@ -1,8 +1,12 @@
+import type { Route } from '@playwright/test'
 import { BoxGeometry } from 'three'
 import type { Id, LevelInfo, Vector } from '../src/api/types'
+import { MAX_LAYERS } from '../src/api/world'
 import { dragIn, onDisk, writeFiles } from './disk'
 import { type User, expect, test } from './fixtures'
 import { glb, paint } from './gltf'
+import { Link } from './link'
+import { add } from './meadow'
 import { greyPng } from './png'
 import type { Server } from './server'
 
@@ -42,7 +46,8 @@ test('a kit comes in as a folder or as loose files, each time as one step', asyn
     'town/Textures/color map.png': grey(0.9),
     'more/Roof.glb': piece('Roof'),
   })
-  const ada = await join('Ada', 'editor', '')
+  const link = new Link()
+  const ada = await join('Ada', 'editor', '', link)
 
   await test.step('a folder makes a level of prefabs that share their atlas', async () => {
     await dragIn(ada, ada.page.locator('footer'), 'town')
@@ -98,6 +103,25 @@ test('a kit comes in as a folder or as loose files, each time as one step', asyn
     await expect.poll(overrides).not.toEqual([oak, oak])
     expect(await overrides()).toContainEqual(oak)
     expect(await names(server, 'yard', 'texture')).toEqual(['color map'])
+  })
+
+  await test.step('a drop waits for earlier edits, and leaves the tool that was taken meanwhile', async () => {
+    await ada.row('Barrel').click()
+    const release = link.delay()
+    await ada.type('Name', 'Cask')
+    await dragIn(ada, ada.row('Crate'), 'more/Roof.glb', 'town/Textures/color map.png')
+    await ada.page.evaluate(() => window.setdress!.editor.setTool('sculpt'))
+    release()
+    const roofs = async () => (await names(server, 'yard', 'node')).filter((name) => name === 'Roof')
+    await expect.poll(roofs).toHaveLength(2)
+    await expect(ada.messages).not.toContainText('Importing')
+    await ada.page.evaluate(() => window.setdress!.editor.session.caughtUp())
+    expect(await ada.page.evaluate(() => window.setdress!.editor.tool.value)).toBe('sculpt')
+    await expect(ada.row('Cask')).toHaveAttribute('aria-selected', 'true')
+    await ada.button('Undo').click()
+    await expect.poll(roofs).toHaveLength(1)
+    expect(await names(server, 'yard', 'node')).toContain('Cask')
+    await ada.page.keyboard.press('w')
   })
 
   await test.step('a tile follows what it shows, is renamed, and opens its prefab', async () => {
@@ -205,10 +229,40 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
     await expect.poll(() => imageOf('ash')).toBe(await imageOf('coal'))
   })
 
-  await test.step('a terrain gets a layer', async () => {
+  await test.step("a colleague's image that came during the upload is not replaced", async () => {
+    const [ash, chalk] = [
+      await server.find('yard', 'ash', 'texture'),
+      await server.find('yard', 'chalk', 'texture'),
+    ]
+    const meanwhile = async (route: Route) => {
+      const { revision } = await server.edit('yard', [
+        { op: 'update', id: ash!.id, set: { image: chalk!.image } },
+      ])
+      await ada.page.waitForFunction((to) => window.setdress!.editor.session.revision.value === to, revision)
+      await route.continue()
+    }
+    await ada.page.route('**/blobs', meanwhile, { times: 1 })
+    await choosePath(ada, 'Replace the image', 'ash.png')
+    await expect(ada.messages).toContainText('Your change to the image of ash was held')
+    expect((await byId(ash!.id))?.image).toBe(chalk!.image)
+  })
+
+  await test.step('a terrain gets a layer, until it has all that it may', async () => {
     await server.run('terrain', 'create', 'yard', 'Meadow', '--size', '9')
     await dragIn(ada, ada.row('Meadow'), 'coal.png')
     await expect.poll(() => names(server, 'yard', 'layer')).toContain('coal')
+    await ada.page.keyboard.press('2')
+    await ada.page.getByLabel('Layers').getByText('coal').first().click()
+    await choosePath(ada, 'Texture from an image', 'chalk.png')
+    await expect.poll(() => textureOf('coal')).toBe('chalk')
+    const layers = await server.all('yard', 'layer')
+    const more = Array.from({ length: MAX_LAYERS - layers.length }, () =>
+      add('layer', { parent: layers[0]!.parent }),
+    )
+    await server.edit('yard', more)
+    await expect(ada.button('Add a layer')).toBeDisabled()
+    await dragIn(ada, ada.row('Meadow'), 'coal.png')
+    await expect(ada.messages).toContainText('A terrain has at most 16 layers.')
   })
 })
 

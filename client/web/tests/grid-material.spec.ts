@@ -1,5 +1,6 @@
 import type { Values, Vector } from '../src/api/types'
-import { type User, expect, test } from './fixtures'
+import { decodeShape } from '../src/scene/geometry'
+import { type User, expect, near, test } from './fixtures'
 import { glb, paint } from './gltf'
 import { add } from './meadow'
 import { expectWorkerToAgree, quarters } from './pictures'
@@ -76,5 +77,35 @@ test("shapes, their grid and their textures agree with the worker's picture", as
       add('node', { ...shape, translation: [2.4 * index - 3.5, 0, 2], 'materials.0': painted }),
     ]),
   ])
-  await expectWorkerToAgree(await join('Val', 'viewer', 'blocks'), page)
+  const val = await join('Val', 'viewer', 'blocks')
+  await expectWorkerToAgree(val, page)
+
+  await test.step("the page stretches each to the server's own steps and UVs", async () => {
+    // Each of these heights lies between two numbers of steps, and a slope of 45° between two sides to be seen from.
+    const stairs = [0.1, 0.3, 0.5, 0.7, 0.9, 1.3, 2.1, 2.3].map((y) => ({ shape: 'stairs', size: [1, y, 2] }))
+    const slanted = [
+      { shape: 'ramp', size: [1, 2, 2] },
+      { shape: 'cylinder', size: [3, 1, 3], sides: 12 },
+    ]
+    const nodes = [...shapes, ...stairs, ...slanted].map((set) => add('node', set))
+    await server.edit('blocks', nodes)
+    await val.page.waitForFunction((id) => window.setdress!.editor.level.get(id), nodes.at(-1)!.id)
+    for (const { id, set } of nodes) {
+      const { shape, ...query } = set as Record<string, string>
+      const path = `/api/shapes/${shape}?${new URLSearchParams(query)}`
+      const response = await fetch(server.url + path, {
+        headers: { authorization: `Bearer ${val.invite.token}` },
+      })
+      const { position, uv } = decodeShape(await response.arrayBuffer()).geometry.attributes
+      const drawn = () =>
+        val.page.evaluate((id) => {
+          const viewport = window.setdress!.viewport.value!
+          viewport.update()
+          const { position, uv } =
+            viewport.scene.nodes.get(id)?.model?.parts[0]?.shape.geometry.attributes ?? {}
+          return [...(position?.array ?? []), ...(uv?.array ?? [])]
+        }, id)
+      await expect.poll(drawn, path).toEqual(near(...position!.array, ...uv!.array))
+    }
+  })
 })

@@ -191,6 +191,7 @@ test('typed and dragged values land as they were meant', async ({ server, team }
 test('shapes, colliders, markers and prefabs are set up in the inspector', async ({ server, team }) => {
   const { ada, ids, bo } = team
   const node = (name: string) => server.find('yard', name)
+  const source = async () => (await server.all('yard', 'node')).find(({ id }) => id === ids.Lantern)
 
   await test.step("a shape shows its own type's fields, and one material", async () => {
     await bo({ op: 'add', kind: 'node', set: { name: 'Stairs', shape: 'stairs', size: [2, 1, 3] } })
@@ -228,7 +229,18 @@ test('shapes, colliders, markers and prefabs are set up in the inspector', async
     expect(await node('Shed')).toMatchObject({ collider: 'box', trigger: true, marker: 'spawn' })
   })
 
-  await test.step("an instance's collider fits its parts", async () => {
+  await test.step('an instance overrides nothing at first, and its collider fits the parts that a game draws', async () => {
+    const guide = {
+      name: 'Guide',
+      parent: ids.Lantern,
+      shape: 'box',
+      translation: [0, 3, 0],
+      editor_only: true,
+    }
+    const inherited = { gltf: { extensions: { STUDIO_note: {} } }, 'components.door.opens': ids.Lantern }
+    const properties = { opens: { type: 'reference', kind: 'node' } }
+    await bo({ op: 'add', kind: 'component_type', set: { name: 'door', properties } })
+    await bo({ op: 'add', kind: 'node', set: guide }, { op: 'update', id: ids.Lantern, set: inherited })
     await bo({ op: 'make_prefab', id: ids.Lantern })
     await expect(ada.row('Lantern')).toHaveClass(/reused/)
     await ada.row('Lantern').click()
@@ -238,7 +250,6 @@ test('shapes, colliders, markers and prefabs are set up in the inspector', async
   })
 
   await test.step('overrides are applied to the prefab: one field, a part, and a whole instance', async () => {
-    const source = async () => (await server.all('yard', 'node')).find(({ id }) => id === ids.Lantern)
     const overridden = ada.page.locator('.overridden')
     const selectPart = async () => {
       await ada.page.mouse.dblclick(...(await ada.spot([3.3, 2.3, 0.5])))
@@ -262,8 +273,20 @@ test('shapes, colliders, markers and prefabs are set up in the inspector', async
     expect((await source())?.scale).toEqual([3, 2, 1])
     await ada.button('Fit').click()
     await expectNumbers(ada, 'Collider size', [3, 2, 1])
+  })
+
+  await test.step('applying needs the server, and names what it had to leave', async () => {
+    const instance = (await server.all('yard', 'node')).find(({ prefab }) => prefab)!.id
+    const set = { name: 'Pane', 'components.door.opens': instance }
+    await bo({ op: 'update', id: instance, part: [ids.Lantern], set })
+    await expect(ada.button('Apply to prefab')).toBeEnabled()
+    await team.offline()
+    await expect(ada.button('Apply to prefab')).toBeDisabled()
+    await team.online()
+    await ada.button('Apply to prefab').click()
+    await expect(ada.messages).toContainText('Applied all but the door opens of Pane, since')
     await ada.button('Edit prefab').click()
-    await ada.row('Glass').click()
+    await ada.row('Pane').click()
     await ada.type('Scale Z', '4')
     await expect.poll(async () => (await source())?.scale).toEqual([3, 2, 4])
   })

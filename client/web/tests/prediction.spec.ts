@@ -2,6 +2,7 @@
 
 import type { Command, Id } from '../src/api/types'
 import { type User, expect, near } from './fixtures'
+import { add } from './meadow'
 import { type Team, test } from './team'
 
 /** Every object as the page shows it, with its children in place of the keys that order them. */
@@ -101,6 +102,23 @@ test("a colleague's new child does not change which copy a waiting edit goes to"
   const [barn] = await ada.page.evaluate(() => window.setdress!.editor.selected())
   await expectToLandAsShown(team, [ids.Shed, barn!])
   expect(await server.find('yard', 'Barn')).toMatchObject({ id: barn, translation: [0, 0, -4] })
+})
+
+test('an unpack is not predicted where the server would leave a light shared', async ({ server, team }) => {
+  const { ada, ids, bo } = team
+  const light = add('light', { name: 'Flame' })
+  const graph = { gltf: { flame: 0 }, 'gltf_links./flame': light.id }
+  await bo(light, { op: 'update', id: ids.Lantern, set: { light: light.id } }, add('animation', graph))
+  await bo({ op: 'make_prefab', id: ids.Lantern })
+  await expect(ada.row('Lantern')).toHaveClass(/reused/)
+  await team.offline()
+  await ada.row('Lantern').click()
+  await ada.button('Actions').click()
+  await ada.button('Unpack').click()
+  await expect(ada.messages).toContainText('That will show when the server is back.')
+  await team.online()
+  await expect(ada.row('Lantern')).not.toHaveClass(/reused/)
+  expect(await server.all('yard', 'light')).toHaveLength(1)
 })
 
 for (const seed of [1, 2, 3]) {

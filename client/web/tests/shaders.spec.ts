@@ -185,6 +185,8 @@ test('a shader follows its properties and its source, outlives its errors, and s
   await crate.toEqual([255, 255, 0])
   expect(compiles).toBe(1)
 
+  // A proxy's refusal is tried again.
+  await ada.page.route('**/orders?*', (route) => route.fulfill({ status: 500, body: 'Busy' }), { times: 1 })
   await save(flat('0.0, material.amount, 0.0'))
   await crate.toEqual([0, 255, 0])
   await save(flat('1.0, material.amuont, 0.0'))

@@ -23,6 +23,10 @@ export function unreachable(): ApiError {
 
 export const isOffline = (error: unknown) => error instanceof ApiError && error.code === 'offline'
 
+/** Whether the same request may well succeed later. */
+export const isTransient = (error: unknown) =>
+  error instanceof ApiError && ['offline', 'proxy', 'unavailable', 'too_fast'].includes(error.code)
+
 /** For `catch`, where being offline is no news: the top bar says so already. */
 export function ignoreOffline(error: unknown) {
   if (!isOffline(error)) throw error

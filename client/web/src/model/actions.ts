@@ -14,6 +14,7 @@ import {
 import { type Editor, settings } from './editor'
 import { update } from './fields'
 import { ROOT } from './level'
+import { PLAIN_MATERIAL } from './materials'
 import { count, inBackground, showMessage } from './messages'
 import type { Seen } from './session'
 import { tidy } from './transforms'
@@ -149,10 +150,22 @@ export function addObjects(editor: Editor, objects: NewObject[], label?: string)
   return objects.at(-1)!.id
 }
 
-export function addAll(editor: Editor, objects: NewObject[]) {
-  editor.select([addObjects(editor, objects)])
+/** Selects what is new, with a tool that can move it. */
+export function showAdded(editor: Editor, ids: Id[]) {
+  editor.select(ids)
   if (editor.worldTool.peek()) editor.setTool('translate')
   editor.panel.value = 'inspect'
+}
+
+function addAll(editor: Editor, objects: NewObject[]) {
+  showAdded(editor, [addObjects(editor, objects)])
+}
+
+/** For work that ends later: gives a test of whether the user has since chosen another selection, tool or panel. */
+export function watchChoices({ selection, tool, panel }: Editor): () => boolean {
+  const choices = () => [selection.peek(), tool.peek(), panel.peek()]
+  const before = choices()
+  return () => choices().some((choice, index) => choice !== before[index])
 }
 
 /** The fields that put a new node at a point of the viewport: in the open prefab, and on the grid with Snap. */
@@ -166,10 +179,10 @@ export function placedAt({ prefabs }: Editor, point: Vector): { parent?: Id; tra
   return { parent: prefabs.root.peek() || undefined, translation: tidy(place.toArray()) }
 }
 
-/** Adds a node that shows a mesh or a prefab. */
-export function place(editor: Editor, asset: Id, point: Vector) {
+/** Adds a node that shows a mesh or a prefab, and gives its id. */
+export function place(editor: Editor, asset: Id, placement: Values): Id {
   const { kind = '', name } = editor.level.get(asset) ?? {}
-  addAll(editor, [{ id: newId(), kind: 'node', set: { name, ...placedAt(editor, point), [kind]: asset } }])
+  return addObjects(editor, [{ id: newId(), kind: 'node', set: { name, ...placement, [kind]: asset } }])
 }
 
 /** Adds an empty node, or one that carries a new light or camera. */
@@ -190,5 +203,5 @@ export function addNode(
 }
 
 export function addMaterial(editor: Editor) {
-  addAll(editor, [{ id: newId(), kind: 'material', set: { name: 'Material', metallic: 0, roughness: 0.8 } }])
+  addAll(editor, [{ id: newId(), kind: 'material', set: { name: 'Material', ...PLAIN_MATERIAL } }])
 }

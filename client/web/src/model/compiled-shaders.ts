@@ -16,7 +16,7 @@ export async function compiledShader(
   code: ShaderCode,
   choice: VariantChoice,
 ): Promise<ShaderAnswer> {
-  const key = `${session.worldKey}/shader/${JSON.stringify([code.name, choice])}`
+  const key = `${session.offlineKey}/shader/${JSON.stringify([code.name, choice])}`
   const version = JSON.stringify(code)
   try {
     const answer = await compileShader(session.api, { ...code, ...choice })

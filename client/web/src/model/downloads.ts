@@ -1,5 +1,6 @@
 import type { Client } from '../api/client'
 import type { Fields } from '../api/types'
+import { sleep } from './sleep'
 import { BLOBS, keysFrom, storage } from './storage'
 
 const EARLY_BLOBS = 64
@@ -88,7 +89,7 @@ export class Downloads {
 
   private async keepWanted() {
     this.isKeeping = true
-    await new Promise((resolve) => setTimeout(resolve, REST_MS))
+    await sleep(REST_MS)
     for (const [hash, isImage] of this.wanted) {
       this.wanted.delete(hash)
       // The next connection asks again for what fails, and the viewport says so if it needs it.

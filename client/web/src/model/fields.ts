@@ -91,3 +91,23 @@ export function applies({ when = {} }: Declaration, object: Fields, defaults: Va
     return values.length === 0 ? value !== undefined : values.includes(value as string)
   })
 }
+
+export const isRecord = (value: unknown): value is Values =>
+  typeof value === 'object' && value !== null && !Array.isArray(value)
+
+/** Gives what splits an object into the values that are inherited one by one, by paths such as `materials.0`. */
+export function splitter(schema: Schema): (object: Values) => [string, unknown][] {
+  const fields = ['node', 'material'].flatMap((kind) => fieldsOf(schema, kind))
+  const maps = new Set(fields.filter(([, { type }]) => type === 'map').map(([name]) => name))
+  const split = (values: Values, above: string[] = []): [string, unknown][] =>
+    Object.entries(values).flatMap(([key, value]): [string, unknown][] => {
+      const path = [...above, key]
+      const isComponent = path[0] === 'components'
+      if (value === undefined || path[0] === 'instance' || path[0] === 'part') return []
+      const isMap = isComponent ? path.length < 4 : path.length === 1 && maps.has(key)
+      if (!isMap || !isRecord(value)) return [[path.join('.'), value]]
+      const inside = split(value, path)
+      return isComponent && path.length === 2 ? [[path.join('.'), {}], ...inside] : inside
+    })
+  return split
+}

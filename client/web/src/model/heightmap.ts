@@ -3,8 +3,8 @@
 import type { Answer, HeightmapImport, HeightmapPlan, Id } from '../api/types'
 import type { Editor } from './editor'
 import { count, showMessage } from './messages'
-import { save } from './transfer'
-import { addTerrain, stemOf, uploaded } from './world-actions'
+import { save, uploaded } from './transfer'
+import { addTerrain } from './world-actions'
 
 const MAX_SAMPLES = 8193
 const PNG_SIGNATURE = '137,80,78,71,13,10,26,10'
@@ -50,7 +50,7 @@ export async function addTerrainFrom(editor: Editor, file: File, ask: Questions)
   const range = head.range ?? (await ask.range(file))
   if (!range) return
   const heightmap = await uploaded(editor, file)
-  addTerrain(editor, { name: stemOf(file), ...head.size, heightmap, height_range: range })
+  addTerrain(editor, { name: file.name.replace(/\.\w+$/, ''), ...head.size, heightmap, height_range: range })
 }
 
 /** Gives a terrain its heights before any stroke, and deletes the strokes that those include already. */

@@ -6,6 +6,7 @@ import { loadLatest } from './load-latest'
 import { Level, updatesOf } from './level'
 import { inBackground } from './messages'
 import type { Session } from './session'
+import { sleep } from './sleep'
 
 const LOG_PAGE = 2000
 const PLAY_STEP_MS = 450
@@ -150,7 +151,7 @@ export class History {
     try {
       let next = this.at.peek() ?? this.since.peek() ?? this.log.peek().at(-1)?.revision ?? 1
       for (; isOn() && next <= this.session.revision.peek(); next = (this.at.peek() ?? Infinity) + 1) {
-        await Promise.all([this.seek(next), new Promise((resolve) => setTimeout(resolve, PLAY_STEP_MS))])
+        await Promise.all([this.seek(next), sleep(PLAY_STEP_MS)])
       }
       if (isOn()) await this.seek(null)
     } finally {

@@ -3,10 +3,12 @@
 import type { Client } from '../api/client'
 import type { Command, ImportReport, ImportedFile, LevelInfo } from '../api/types'
 import { type Message, count, dismiss, pin, showError, showMessage } from './messages'
+import { listed } from './wording'
 
 /** In the commands of `Uses`, it stands for the asset that the import makes. */
 export const IMPORTED = 'ffffffff-ffff-ffff-ffff-ffffffffffff'
 const LISTED = 5
+const SENTENCES = { most: LISTED, comma: '; ', and: '; ' }
 
 /** What to do with the asset, in the same revision, if the files come to one prefab or one texture. */
 export interface Uses {
@@ -35,16 +37,13 @@ export async function sendFiles(level: Client, files: File[], uses?: Uses): Prom
   return report
 }
 
-function listed(lines: string[], separator: string): string {
-  const more = lines.length > LISTED ? [`and ${lines.length - LISTED} more`] : []
-  return [...lines.slice(0, LISTED), ...more].join(separator)
-}
-
 /** Only a file that failed is an error. What the importer could not keep waits behind a button. */
 function showReport({ files, warnings, skipped, changed, added, updated, deleted }: ImportReport) {
   const errors = files.flatMap(({ error }) => error ?? [])
   if (errors.length > 0)
-    showError(`${count(errors.length, 'file')} could not be imported. ${listed(errors, '; ')}`)
+    showError(
+      `${count(errors.length, 'file')} could not be imported. ${listed(errors, errors.length, SENTENCES)}`,
+    )
   const sentence = (outcome: ImportedFile['outcome'], words: (what: string) => string) => {
     const paths = files.filter((file) => file.outcome === outcome).map(({ path }) => path)
     if (paths.length === 0) return []
@@ -59,8 +58,11 @@ function showReport({ files, warnings, skipped, changed, added, updated, deleted
     wasUsed ? [] : sentence('unchanged', (what) => `${what} brought nothing new.`),
     skipped.length > 0 ? `Skipped ${count(skipped.length, 'file')} of another kind.` : [],
   ].flat()
-  const notes = skipped.length > 0 ? [`Skipped: ${listed(skipped, ', ')}`, ...warnings] : warnings
-  const text = listed(notes, '; ')
+  const notes =
+    skipped.length > 0
+      ? [`Skipped: ${listed(skipped, skipped.length, { most: LISTED })}`, ...warnings]
+      : warnings
+  const text = listed(notes, notes.length, SENTENCES)
   const copy = {
     label: 'Copy all',
     run: () => navigator.clipboard.writeText([...warnings, ...skipped].join('\n')),

@@ -90,6 +90,13 @@ export class Level {
     return found
   }
 
+  /** All nodes and parts below an object, each after its parent. */
+  descendants(id: Id): Id[] {
+    const found = [...this.childSet(id)]
+    for (const parent of found) for (const child of this.childSet(parent)) found.push(child)
+    return found
+  }
+
   /** The prefab or further scene that a node is in, or else `ROOT`. */
   home(id: Id): Id {
     const top = this.ancestors(id).at(-1)

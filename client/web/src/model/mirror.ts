@@ -1,7 +1,7 @@
 import { batch, signal } from '@preact/signals'
 import { same } from '../api/json'
 import type { Fields, Id, Schema } from '../api/types'
-import { Draft } from './draft'
+import { PredictedLevel } from './predicted-level'
 import { Level, type Update } from './level'
 import type { Outbox, QueuedEdit } from './outbox'
 import { Prediction, after, isDisplaced } from './prediction'
@@ -49,7 +49,7 @@ export class Mirror {
   }
 
   receive(updates: Update[], revision: number) {
-    const predicted = this.prediction?.draft.updates
+    const predicted = this.prediction?.predicted.updates
     let isRearranged = false
     for (const update of updates) {
       const { id, object } = update
@@ -86,7 +86,7 @@ export class Mirror {
   /** Works out afresh what the waiting edits will do, and shows that along with `ids`. */
   predict(ids: Id[] = [], revision = this.revision.peek()) {
     const waiting = [...this.landedElsewhere, ...this.outbox.entries.peek().filter((it) => it.hasWaited)]
-    this.prediction?.draft.reset(this.unpredicted)
+    this.prediction?.predicted.reset(this.unpredicted)
     this.prediction?.displaced.clear()
     this.unpredicted.clear()
     if (waiting.length > 0) this.prediction ??= this.newPrediction()
@@ -97,22 +97,24 @@ export class Mirror {
   }
 
   private newPrediction(): Prediction {
-    return new Prediction(new Draft(this.confirmed, this.schema))
+    return new Prediction(new PredictedLevel(this.confirmed, this.schema))
   }
 
   /** The objects whose prediction has changed. */
   private takePredicted(): Id[] {
     if (!this.prediction) return []
-    const { draft } = this.prediction
-    draft.resolve()
-    const ids = [...draft.touched]
-    draft.touched.clear()
+    const { predicted } = this.prediction
+    predicted.resolve()
+    const ids = [...predicted.touched]
+    predicted.touched.clear()
     return ids
   }
 
   /** The objects that may show otherwise than the server has them. */
   private previewed(): Id[] {
-    return targetsOf(this.outbox.entries.peek()).concat([...(this.prediction?.draft.updates.keys() ?? [])])
+    return targetsOf(this.outbox.entries.peek()).concat([
+      ...(this.prediction?.predicted.updates.keys() ?? []),
+    ])
   }
 
   /** Shows these objects as the server has them, with the waiting edits laid over. */
@@ -131,7 +133,7 @@ export class Mirror {
     const { prediction, outbox } = this
     const updates = new Map<Id, Update>()
     for (const id of ids) {
-      updates.set(id, prediction?.draft.updates.get(id) ?? this.confirmed.get(id) ?? { id })
+      updates.set(id, prediction?.predicted.updates.get(id) ?? this.confirmed.get(id) ?? { id })
       if (prediction?.displaced.has(id)) outbox.displaced.add(id)
       else outbox.displaced.delete(id)
     }

@@ -1,3 +1,5 @@
+import { signal } from '@preact/signals'
+
 const NUMBER = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/i
 
 /** Reads a number as people type it. A comma is a decimal comma, and never groups thousands. */
@@ -25,9 +27,14 @@ export function formatInteger(whole: number): string {
   return String(whole).replace(/\B(?=(\d{3})+$)/g, ',')
 }
 
+/** A view that shows a time follows it, so that a page that stays open over midnight dates yesterday's times. */
+const today = signal(new Date().toDateString())
+setInterval(() => (today.value = new Date().toDateString()), 1000)
+
+/** In the browser's time zone, and with the date unless that is today's. */
 export function formatTime(time: string): string {
   const date = new Date(time)
   const clock = [date.getHours(), date.getMinutes()].map((part) => String(part).padStart(2, '0')).join(':')
   const day = date.toDateString()
-  return day === new Date().toDateString() ? clock : `${day.slice(4)}, ${clock}`
+  return day === today.value ? clock : `${day.slice(4)}, ${clock}`
 }

@@ -6,6 +6,7 @@ import type { Id, Schema, Welcome } from '../api/types'
 import { addTo } from './collections'
 import type { Update } from './level'
 import { errorText, showError } from './messages'
+import { sleep } from './sleep'
 import { keysFrom, storage } from './storage'
 
 /** That makes 4,096 buckets, of 25 objects in a level of 100,000. */
@@ -152,7 +153,7 @@ export class OfflineCopy {
       const ids = [...(this.bucketsOf(source).get(bucket) ?? [])]
       texts.set(bucket, JSON.stringify(ids.flatMap((id) => source.objects.get(id) ?? [])))
       if (performance.now() - sliceStart < SLICE_MS) continue
-      await new Promise((resolve) => setTimeout(resolve))
+      await sleep(0)
       if (source !== this.source) return
       sliceStart = performance.now()
     }

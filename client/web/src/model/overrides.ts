@@ -1,40 +1,45 @@
 // What the parts of a prefab's instance override, and handing that back to the prefab.
 
-import type { Command, Fields, Id, Values } from '../api/types'
+import type { Answer, Command, Id } from '../api/types'
 import type { Editor } from './editor'
-import type { Level } from './level'
+import { splitter } from './fields'
+import { showMessage } from './messages'
+import { fieldName, listed } from './wording'
 
-/** These say which part it is. */
-const IDENTITY = ['instance', 'part']
-
-/** The path of each value that an object holds, as the server names them. */
-function pathsOf(object: Fields): string[] {
-  const isMap = (value: unknown) => typeof value === 'object' && value !== null && !Array.isArray(value)
-  const below = (path: string, value: unknown, depth: number): string[] => {
-    const entries = depth > 0 && isMap(value) ? Object.entries(value as Values) : []
-    return entries.length > 0
-      ? entries.flatMap(([key, it]) => below(`${path}.${key}`, it, depth - 1))
-      : [path]
-  }
-  return Object.entries(object).flatMap(([name, value]) => below(name, value, name === 'components' ? 3 : 1))
+interface Override {
+  part: Id
+  path: string
 }
 
-/** Whether a part overrides anything or, for an instance, whether any of its parts does. */
-export function hasOverrides(level: Level, id: Id): boolean {
-  const overrides = (part: Id) => {
-    const sources = level.sources.get(part) ?? {}
-    return pathsOf(level.get(part)!).some((path) => !IDENTITY.includes(path) && !sources[path])
-  }
-  const anyBelow = (parent: Id): boolean =>
-    [...level.childSet(parent)].some(
-      (child) => level.get(child)?.instance === id && (overrides(child) || anyBelow(child)),
-    )
-  return level.get(id)?.instance ? overrides(id) : anyBelow(id)
+/** Those of a part or, for an instance, of all its parts. */
+function overridesOf({ level, session }: Editor, id: Id): Override[] {
+  const split = splitter(session.schema)
+  const parts = level.get(id)?.instance
+    ? [id]
+    : level.descendants(id).filter((below) => level.get(below)!.instance === id)
+  return parts.flatMap((part) =>
+    split(level.get(part)!).flatMap(([path]) => (level.sources.get(part)?.[path] ? [] : { part, path })),
+  )
 }
+
+export const hasOverrides = (editor: Editor, id: Id) => overridesOf(editor, id).length > 0
+
+/** The page cannot predict what applying does to a prefab, so later edits could not build on one that waits. */
+export const canApply = ({ session }: Editor) => session.status.value === 'online'
 
 /** Writes the overrides of a part, or of a whole instance, into the prefab: these fields, or else all. */
-export function applyOverrides({ level, session }: Editor, id: Id, fields?: string[]) {
+export function applyOverrides(editor: Editor, id: Id, fields?: string[]) {
+  const { level, session } = editor
   const { instance = id, part } = level.get(id)!
   const command: Command = { op: 'apply', id: instance, part, fields }
-  session.submit([command])
+  const keyOf = ({ part, path }: Override) => `${part} ${path}`
+  // The server refuses a named field that it cannot apply.
+  const offered = new Set(fields ? [] : overridesOf(editor, id).map(keyOf))
+  const onAnswer = ({ held }: Answer) => {
+    const left = overridesOf(editor, id).filter((override) => offered.has(keyOf(override)))
+    if (left.length === 0 || held.length > 0) return
+    const names = left.map(({ part, path }) => `the ${fieldName(path)} of ${level.title(part)}`)
+    showMessage(`Applied all but ${listed(names)}, since the prefab cannot refer to what is outside it.`)
+  }
+  session.submit([command], { onAnswer })
 }

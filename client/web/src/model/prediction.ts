@@ -7,7 +7,7 @@ import { Matrix4, Quaternion, Vector3 } from 'three'
 import { same } from '../api/json'
 import { type Command, type Edit, type Fields, type Id, LEVEL_ID, type Values } from '../api/types'
 import { copyIds, madeUpId, partId } from './derived-ids'
-import { type Draft, withIds } from './draft'
+import { type PredictedLevel, withIds } from './predicted-level'
 import { TRANSFORM, written } from './fields'
 import { ROOT } from './level'
 import { updatedRoad } from './road-path'
@@ -57,16 +57,16 @@ export class Prediction {
   private created: Id[] = []
   private orders = 0
 
-  constructor(readonly draft: Draft) {}
+  constructor(readonly predicted: PredictedLevel) {}
 
-  /** Lays an edit over the draft. Gives what it makes, or nothing if only the server can tell what it does. */
+  /** Lays an edit over the predicted level. Gives what it makes, or nothing if only the server can tell what it does. */
   add({ id, commands }: Edit): Id[] | undefined {
     ;[this.edit, this.madeUp, this.created] = [id!, 0, []]
     return commands.every((command) => this.run(command)) ? this.created : undefined
   }
 
   private get level() {
-    return this.draft.level
+    return this.predicted.level
   }
 
   /** Says whether it could. */
@@ -76,7 +76,7 @@ export class Prediction {
     if (op === 'add') return this.create(ids[0] ?? this.newId(), command)
     if (op === 'delete') return ids.every((id) => this.remove(id))
     if (op === 'update' && part.length === 0) return ids.every((id) => this.update(id, command))
-    this.draft.resolve()
+    this.predicted.resolve()
     if (ids.length === 0 || !ids.every((id) => this.level.get(id))) return false
     // The edit has landed, and its answer was lost.
     if (this.level.get(madeUpId(this.edit, this.madeUp + 1))) return true
@@ -112,7 +112,7 @@ export class Prediction {
 
   private create(id: Id, command: Command): boolean {
     if (command.set?.parent === id) return false
-    this.draft.put(id, after(command, this.level.get(id), this.lastOrder()))
+    this.predicted.put(id, after(command, this.level.get(id), this.lastOrder()))
     this.created.push(id)
     return true
   }
@@ -123,7 +123,7 @@ export class Prediction {
     if (isDisplaced(command, object)) {
       this.displaced.add(id)
       // It is a copy, so that the views hear when the node can be moved again.
-      this.draft.put(id, { ...object })
+      this.predicted.put(id, { ...object })
       return true
     }
     const sources = this.level.sources.get(id)
@@ -134,22 +134,22 @@ export class Prediction {
       const field = path.split('.')[0]!
       if (value === null && same(updated[field], {})) delete updated[field]
     }
-    this.draft.put(id, updated, sources && Object.fromEntries(stillInherited))
-    if (object.instance) this.draft.outdate(object.instance)
+    this.predicted.put(id, updated, sources && Object.fromEntries(stillInherited))
+    if (object.instance) this.predicted.outdate(object.instance)
     return true
   }
 
   private remove(id: Id): boolean {
-    for (const [below] of this.draft.below(id).reverse()) this.draft.put(below)
-    this.draft.put(id)
+    for (const [below] of this.predicted.below(id).reverse()) this.predicted.put(below)
+    this.predicted.put(id)
     return true
   }
 
   private duplicate(ids: Id[], set: Values): boolean {
-    const { level, draft } = this
+    const { level, predicted } = this
     const chosen = new Set(ids)
     const roots = ids.filter((id) => !level.ancestors(id).some((above) => chosen.has(above)))
-    const all = roots.flatMap((id): [Id, Fields][] => [[id, level.get(id)!], ...draft.below(id)])
+    const all = roots.flatMap((id): [Id, Fields][] => [[id, level.get(id)!], ...predicted.below(id)])
     if (all.some(([, { kind, terrain }]) => terrain || !DUPLICATED.includes(kind))) return false
     const own = all.filter(([, object]) => !object.part)
     const copies = copyIds(this.newId(), own)
@@ -159,7 +159,7 @@ export class Prediction {
     }
     this.copyCarried(own, copies)
     for (const [id, object] of all) {
-      draft.put(copies.get(id)!, withIds(object, copies), withIds(level.sources.get(id), copies))
+      predicted.put(copies.get(id)!, withIds(object, copies), withIds(level.sources.get(id), copies))
     }
     for (const id of roots) {
       this.set(copies.get(id)!, level.get(id)!.kind === 'node' ? { order: this.lastOrder(), ...set } : set)
@@ -170,12 +170,11 @@ export class Prediction {
 
   /** The copy of a node gets its own light and camera. */
   private copyCarried(nodes: [Id, Fields][], copies: Map<Id, Id>) {
-    const ids = new Set(nodes.flatMap(([, { light, camera }]) => [light ?? [], camera ?? []].flat()))
-    const carried = [...ids].filter((id) => this.level.get(id) && !copies.has(id))
+    const carried = carriedBy(nodes).filter((id) => this.level.get(id) && !copies.has(id))
     const originals = carried.map((id): [Id, Fields] => [id, this.level.get(id)!])
     for (const [id, copy] of copyIds(this.newId(), originals)) {
       copies.set(id, copy)
-      this.draft.put(copy, this.level.get(id))
+      this.predicted.put(copy, this.level.get(id))
     }
   }
 
@@ -196,7 +195,7 @@ export class Prediction {
       order,
       translation: estimate(centre.toArray()),
     }
-    this.draft.put(id, written(group, set))
+    this.predicted.put(id, written(group, set))
     if (members.length === 0 || !this.reparent(members, id)) return !this.remove(id)
     this.created.push(id)
     return true
@@ -245,14 +244,21 @@ export class Prediction {
     return true
   }
 
+  /** Whether an animation or the level's graph names one of these. */
+  private isAnyDriven(ids: Id[]): boolean {
+    const drivers = JSON.stringify(
+      [LEVEL_ID, ...this.level.assets('animation')].map((id) => this.level.get(id)),
+    )
+    return ids.some((id) => drivers.includes(id))
+  }
+
   private makePrefab(id: Id, set: Values): boolean {
     const [node, prefab, instance] = [this.level.get(id)!, this.newId(), this.newId()]
     // An animation or a graph has transforms for the node itself, so the node keeps its own.
-    const drivers = [LEVEL_ID, ...this.level.assets('animation')].map((id) => this.level.get(id))
-    const moved = ['parent', 'order', ...(JSON.stringify(drivers).includes(id) ? [] : TRANSFORM)]
+    const moved = ['parent', 'order', ...(this.isAnyDriven([id]) ? [] : TRANSFORM)]
     const placement = Object.fromEntries(moved.map((field) => [field, node[field] ?? null]))
-    this.draft.put(prefab, written({ kind: 'prefab', name: node.name }, set))
-    this.draft.put(instance, written({ kind: 'node', name: node.name, prefab }, placement))
+    this.predicted.put(prefab, written({ kind: 'prefab', name: node.name }, set))
+    this.predicted.put(instance, written({ kind: 'node', name: node.name, prefab }, placement))
     this.set(id, { ...Object.fromEntries(moved.map((field) => [field, null])), parent: prefab })
     this.created.push(prefab, instance)
     return true
@@ -262,13 +268,19 @@ export class Prediction {
     const [source, variant, name] = [this.level.get(id)!, this.newId(), `${this.level.title(id)} variant`]
     this.created.push(variant)
     if (source.kind === 'material') {
-      const inherited = Object.entries(this.draft.inherited(id))
+      const inherited = Object.entries(this.predicted.inherited(id))
       const sources = inherited.filter(([path]) => !['kind', 'name', 'base'].includes(path))
-      this.draft.put(variant, { ...source, name, base: id }, Object.fromEntries(sources))
+      this.predicted.put(variant, { ...source, name, base: id }, Object.fromEntries(sources))
     } else if (source.kind === 'prefab') {
       const instance = this.newId()
-      this.draft.put(variant, { kind: 'prefab', name })
-      this.draft.put(instance, { kind: 'node', name: source.name, parent: variant, order: 'a0', prefab: id })
+      this.predicted.put(variant, { kind: 'prefab', name })
+      this.predicted.put(instance, {
+        kind: 'node',
+        name: source.name,
+        parent: variant,
+        order: 'a0',
+        prefab: id,
+      })
       this.created.push(instance)
     } else return false
     this.set(variant, set)
@@ -278,20 +290,22 @@ export class Prediction {
   /** A part that is removed comes back with no overrides. */
   private revert(id: Id, part: Id[]): boolean {
     if (this.level.get(id)!.kind !== 'node') return false
-    const parts = part.length > 0 ? [partId(id, part)] : this.draft.partsOf(id).map(([id]) => id)
+    const parts = part.length > 0 ? [partId(id, part)] : this.predicted.partsOf(id).map(([id]) => id)
     if (part.length === 0) this.set(id, { materials: null, parameters: null })
-    parts.reverse().forEach((id) => this.draft.put(id))
-    this.draft.outdate(id)
+    parts.reverse().forEach((id) => this.predicted.put(id))
+    this.predicted.outdate(id)
     return true
   }
 
   private unpack(id: Id): boolean {
-    const parts = this.draft.partsOf(id)
+    const parts = this.predicted.partsOf(id)
     if (!this.level.get(id)!.prefab || parts.some(([, { terrain }]) => terrain)) return false
+    // The server leaves those shared.
+    if (this.isAnyDriven(carriedBy(parts))) return false
     const copies = copyIds(this.newId(), parts)
     this.copyCarried(parts, copies)
     for (const [part, object] of parts) {
-      this.draft.put(
+      this.predicted.put(
         copies.get(part)!,
         written(withIds(object, copies), { prefab: null, instance: null, part: null }),
       )
@@ -299,6 +313,11 @@ export class Prediction {
     this.set(id, { prefab: null })
     return true
   }
+}
+
+/** The lights and cameras of these nodes. */
+function carriedBy(nodes: [Id, Fields][]): Id[] {
+  return [...new Set(nodes.flatMap(([, { light, camera }]) => [light ?? [], camera ?? []].flat()))]
 }
 
 /** The fields that give a node this matrix, unless it shears. */

@@ -96,8 +96,8 @@ export class Session {
     return this.mirror.schema
   }
 
-  /** Where the browser keeps the level's terrain and scatter while the server is away. */
-  get worldKey(): string {
+  /** Where the browser keeps the level's terrain, scatter and shaders for when the server is away. */
+  get offlineKey(): string {
     return `world/${this.client.token}/${this.name}`
   }
 
@@ -304,10 +304,10 @@ export class Session {
 
   /** Someone who may no longer open the level keeps no copy of it. Their unsent edits stay. */
   async forget() {
-    const world = [this.worldKey, keysFrom(`${this.worldKey}/`)].map((key) =>
+    const kept = [this.offlineKey, keysFrom(`${this.offlineKey}/`)].map((key) =>
       storage.remove('snapshots', key),
     )
-    await Promise.all([this.copy.remove(), this.downloads.remove(), ...world])
+    await Promise.all([this.copy.remove(), this.downloads.remove(), ...kept])
   }
 
   private async findObstacle() {

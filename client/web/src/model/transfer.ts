@@ -2,27 +2,53 @@
 
 import { newId } from '../api/json'
 import type { Command, Copied, Id, Values, Vector } from '../api/types'
-import { placedAt } from './actions'
+import { placedAt, setFields, showAdded, watchChoices } from './actions'
 import type { Editor } from './editor'
+import { update } from './fields'
 import { IMPORTED, type Uses, sendFiles } from './importing'
 
-/** Imports files as one undo step. What is not put to use is selected, which shows it in the content browser. */
-export async function importFiles(editor: Editor, files: File[], uses?: Uses) {
-  const { session, level } = editor
-  const selection = editor.selection.peek()
+/** Imports files as one undo step, after the edits that are on their way. Gives the asset of each that has one. */
+export async function importAssets({ session }: Editor, files: File[], uses?: Uses): Promise<Id[]> {
+  await session.caughtUp()
   const report = await sendFiles(session.api, files, uses)
   await session.caughtUp()
   session.report(report)
-  if (editor.selection.peek() !== selection) return
-  const assets = report.files.flatMap(({ asset }) => asset ?? [])
+  return report.files.flatMap(({ asset }) => asset ?? [])
+}
+
+/** The same, and selects what is not put to use, which shows it in the content browser. */
+export async function importFiles(editor: Editor, files: File[] | Promise<File[]>, uses?: Uses) {
+  const { level } = editor
+  const hasMovedOn = watchChoices(editor)
+  const assets = await importAssets(editor, await files, uses)
+  if (hasMovedOn()) return assets
   const ofKind = (kind: string) => assets.filter((id) => level.get(id)?.kind === kind)
   const placed = uses?.prefab?.flatMap(({ id }) => (id && level.get(id) ? id : [])) ?? []
-  const isAssigned = report.files.length === 1 && ofKind('texture').length > 0 && uses?.texture?.length
-  const shown = [placed, ofKind('prefab'), isAssigned ? [] : ofKind('texture')].find((ids) => ids.length > 0)
-  if (!shown) return
-  editor.select(shown)
-  if (editor.worldTool.peek() && shown === placed) editor.setTool('translate')
-  if (shown === placed) editor.panel.value = 'inspect'
+  const isAssigned = assets.length === 1 && uses?.texture?.length
+  const shelved = [ofKind('prefab'), isAssigned ? [] : ofKind('texture')].find((ids) => ids.length > 0)
+  if (placed.length > 0) showAdded(editor, placed)
+  else if (shelved) editor.select(shelved)
+  return assets
+}
+
+/** Makes a texture of an image file, and puts it in a field of each of these objects, as one edit. */
+export function setImage(editor: Editor, file: File, ids: Id[], path: string) {
+  const texture = ids.map((id) => update(id, editor.level.get(id)!, { [path]: IMPORTED }))
+  return importFiles(editor, [file], { texture })
+}
+
+/** Gives textures another image, and so all that uses them. */
+export async function replaceImage(editor: Editor, file: File, textures: Id[]) {
+  const seen = editor.session.seen(textures)
+  // The importer refuses a broken image by the file's name, where the edit could name only its hash.
+  await editor.session.api.json('/import', { query: { name: file.name, dry_run: true }, body: file })
+  const image = await uploaded(editor, file)
+  setFields(editor, textures, () => ({ image }), seen)
+}
+
+/** Gives the hash of the file's blob. */
+export function uploaded({ session }: Editor, file: File): Promise<string> {
+  return session.api.json('/blobs', { body: file })
 }
 
 /** The command that places an instance of the imported prefab. */
@@ -38,6 +64,7 @@ export function addProps(editor: Editor, files: File[], point: Vector) {
 /** An asset's id in this level, after copying it here if it is another level's. */
 export async function copyAsset(editor: Editor, from: string, asset: Id): Promise<Id> {
   if (from === editor.session.name) return asset
+  await editor.session.caughtUp()
   const body = { from, assets: [asset] }
   const copied = await editor.session.api.json<Copied>('/assets/copy', { body })
   editor.session.report(copied.answer)

@@ -80,7 +80,12 @@ export function valueText(level: Level, value: unknown, declared?: Declaration):
 }
 
 /** The first few of `total` names, such as "Crate, Barrel and 3 more". */
-export function listed(names: string[], total = names.length): string {
-  if (total <= NAMED) return names.join(' and ')
-  return `${names.slice(0, NAMED).join(', ')} and ${formatInteger(total - NAMED)} more`
+export function listed(
+  names: string[],
+  total = names.length,
+  { most = NAMED, comma = ', ', and = ' and ' } = {},
+): string {
+  const shown = names.slice(0, most)
+  const last = total > most ? `${formatInteger(total - most)} more` : (shown.pop() ?? '')
+  return shown.length > 0 ? shown.join(comma) + and + last : last
 }

@@ -7,7 +7,7 @@ import { type Exception, type InstanceName, MAX_LAYERS } from '../api/world'
 import { type NewObject, addObjects, removeAll } from './actions'
 import type { Editor } from './editor'
 import { read, update } from './fields'
-import { count, showMessage } from './messages'
+import { count, showError } from './messages'
 
 /** New layers take these in turn. */
 const LAYER_PRESETS = {
@@ -100,22 +100,23 @@ export function paintRoad(editor: Editor, id: Id) {
   editor.session.submit(commands, { targets: commands.map(({ id }) => id!), label })
 }
 
-/** With a new material, unless one is given. It is then chosen to paint with. */
-export function addLayer(editor: Editor, parent: Id, material?: Id) {
-  const { level, toolState } = editor
-  if (level.members(parent, 'layer').length >= MAX_LAYERS) {
-    return showMessage(`A terrain has at most ${count(MAX_LAYERS, 'layer')}.`, { isError: true })
-  }
+export const hasAllLayers = ({ level }: Editor, terrain: Id) =>
+  level.members(terrain, 'layer').length >= MAX_LAYERS
+
+export const showLayerLimit = () => showError(`A terrain has at most ${count(MAX_LAYERS, 'layer')}.`)
+
+/** With a new material, unless one is given. */
+export function addLayer(editor: Editor, parent: Id, material?: Id): Id {
   const objects: NewObject[] = material
-    ? [{ id: newId(), kind: 'layer', set: { name: level.title(material), parent, material } }]
+    ? [{ id: newId(), kind: 'layer', set: { name: editor.level.title(material), parent, material } }]
     : layerObjects(editor, parent)
-  toolState.chosen.layer.value = addObjects(
-    editor,
-    objects,
-    `Add the layer ${objects.at(-1)!.set.name as string}`,
-  )
+  return addObjects(editor, objects, `Add the layer ${objects.at(-1)!.set.name as string}`)
+}
+
+export function paintWith(editor: Editor, terrain: Id, layer: Id) {
+  editor.toolState.chosen.layer.value = layer
   editor.setTool('paint')
-  toolState.chosen.terrain.value = parent
+  editor.toolState.chosen.terrain.value = terrain
 }
 
 /** On a terrain or, with none, for any surface. It starts with the selected asset, or with what a node shows. */
@@ -127,22 +128,6 @@ export function addScatter(editor: Editor, parent?: Id) {
   const name = unusedName(editor, sources[0] ? level.title(sources[0]) : 'Scatter', toolState.scatters())
   const set = { name, parent, sources, density: parent ? 0.03 : 0.5, min_scale: 0.8, max_scale: 1.2 }
   toolState.chosen.scatter.value = addObjects(editor, [{ id: newId(), kind: 'scatter', set }])
-}
-
-export function uploaded({ session }: Editor, file: File): Promise<string> {
-  return session.api.json('/blobs', { body: file })
-}
-
-export const stemOf = (file: File) => file.name.replace(/\.\w+$/, '')
-
-export async function addTexture(editor: Editor, file: File): Promise<Id> {
-  const image = await createImageBitmap(file).catch(() => undefined)
-  image?.close()
-  if (!image || !/^image\/(png|jpeg|webp)$/.test(file.type)) {
-    throw new Error(`“${file.name}” is not a PNG, JPEG or WebP image.`)
-  }
-  const set = { name: stemOf(file), image: await uploaded(editor, file) }
-  return addObjects(editor, [{ id: newId(), kind: 'texture', set }])
 }
 
 export function exceptionOf(scatter: Fields | undefined, key: string): Exception {

@@ -1,9 +1,9 @@
 import { type ReadonlySignal, batch, computed, signal } from '@preact/signals'
-import { ApiError } from '../api/client'
+import { isTransient } from '../api/client'
 import type { Command, Fields, Id, WorldManifest } from '../api/types'
 import { WORLD_KINDS } from '../api/world'
 import type { PieceCache } from '../api/pieces'
-import { Drafts } from './drafts'
+import { LiveStrokes } from './live-strokes'
 import { written } from './fields'
 import { loadLatest } from './load-latest'
 import type { Change, Level } from './level'
@@ -18,7 +18,6 @@ export const NOTHING: Evaluation = {
 /** What scatters and strokes name. */
 const USED_KINDS = ['mesh', 'prefab', 'texture']
 const PROGRESS_MS = 700
-const TRANSIENT_ERRORS = ['offline', 'proxy', 'unavailable', 'too_fast']
 const RETRY_MS = 2000
 /** The browser's copy is this far behind at most. */
 const STORE_MS = 2000
@@ -26,7 +25,7 @@ const STORE_MS = 2000
 /** A level's terrain and scatter. The server evaluates them, and only pieces that are new are fetched. */
 export class World {
   readonly shown = signal(NOTHING)
-  readonly drafts: Drafts
+  readonly liveStrokes: LiveStrokes
   /** The last that was shown of the present, with no draft in it. */
   private readonly settled = signal(NOTHING)
   /** Counts what calls for a new manifest. */
@@ -46,7 +45,7 @@ export class World {
     private readonly revision: () => number | null,
     readonly pieces: PieceCache,
   ) {
-    this.drafts = new Drafts(session)
+    this.liveStrokes = new LiveStrokes(session)
     if (this.exists()) this.reload()
     // An edit on its way is in no revision yet, so its draft stays until it has landed.
     const isDue = () =>
@@ -69,11 +68,11 @@ export class World {
   /** For the editor's own world: exchanges drafts with colleagues, and keeps a copy for when the server is away. */
   follow(isLive: ReadonlySignal<boolean>): () => void {
     const stops = [
-      this.drafts.exchange(() => this.wanted.value++),
+      this.liveStrokes.exchange(() => this.wanted.value++),
       isLive.subscribe((isLive) => {
         // A walk or a past revision must not begin on a colleague's draft.
-        if (!isLive && this.drafts.theirs.peek().size > 0) this.reload()
-        this.drafts.isShown.value = isLive
+        if (!isLive && this.liveStrokes.theirs.peek().size > 0) this.reload()
+        this.liveStrokes.isShown.value = isLive
       }),
       this.keepOffline(isLive),
     ]
@@ -88,10 +87,10 @@ export class World {
       clearTimeout(timer)
       timer = undefined
       if (settled.peek() === stored || session.refusal.peek()) return
-      inBackground(storeWorld(session.worldKey, (stored = settled.peek())))
+      inBackground(storeWorld(session.offlineKey, (stored = settled.peek())))
     }
     const restore = async () => {
-      const kept = await restoreWorld(session.worldKey)
+      const kept = await restoreWorld(session.offlineKey)
       if (kept && settled.peek() === NOTHING) this.shown.value = settled.value = stored = kept
     }
     const isOffline = computed(
@@ -116,8 +115,8 @@ export class World {
 
   /** Shows what an edit would make, to colleagues too, until it is written or `draft` is called with no commands. */
   draft(commands: Command[]) {
-    if (commands.length + this.drafts.own.peek().length === 0) return
-    this.drafts.own.value = commands
+    if (commands.length + this.liveStrokes.own.peek().length === 0) return
+    this.liveStrokes.own.value = commands
     this.reload()
   }
 
@@ -137,8 +136,8 @@ export class World {
 
   private async load(round: number) {
     const at = this.revision()
-    const peers = at === null ? [...this.drafts.theirs.peek().keys()] : []
-    const commands = this.drafts.own.peek()
+    const peers = at === null ? [...this.liveStrokes.theirs.peek().keys()] : []
+    const commands = this.liveStrokes.own.peek()
     try {
       const evaluation = this.exists() ? await this.evaluate(commands, peers, at) : NOTHING
       batch(() => {
@@ -147,7 +146,7 @@ export class World {
         this.reached.value = round
       })
     } catch (error) {
-      if (error instanceof ApiError && TRANSIENT_ERRORS.includes(error.code)) {
+      if (isTransient(error)) {
         setTimeout(() => this.wanted.value++, RETRY_MS)
       } else this.reached.value = round
       throw error
@@ -171,7 +170,7 @@ export class World {
   ): Promise<Evaluation | undefined> {
     const { api } = this.session
     const isDraft = commands.length + peers.length > 0
-    const theirs = peers.flatMap((peer) => this.drafts.theirs.peek().get(peer)?.draft ?? [])
+    const theirs = peers.flatMap((peer) => this.liveStrokes.theirs.peek().get(peer)?.draft ?? [])
     const scatters = this.scattersAfter([...theirs, ...commands])
     const body = commands.length > 0 ? { commands } : undefined
     const manifest = await (isDraft

@@ -4,14 +4,13 @@ import { getOrInsert } from '../model/collections'
 import { colliderGeometry } from '../scene/colliders'
 import type { Shape } from '../scene/geometry'
 import type { LevelScene } from '../scene/level-scene'
-import { shapeGeometry } from '../scene/shapes'
+import { MAX_STEPS, shapeGeometry } from '../scene/shapes'
 import type { ScatterModel } from '../scene/world/scatter-model'
 import type { Collider } from './character'
 import { Solid } from './solid'
 
 /** The walker goes this many times its own width before the level is searched again. */
 const MARGIN = 4
-const MAX_STEPS = 256
 
 const sphere = new Sphere()
 /** A walk shows one revision, and starts over whenever more of that has arrived. */

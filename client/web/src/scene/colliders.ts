@@ -40,9 +40,9 @@ export function colliderGeometry(assets: Assets, id: Id, uses: Uses): three.Buff
   if (!node || !collider) return undefined
   if (collider !== 'convex' && collider !== 'mesh') return primitive(node)
 
-  const own = mesh ? { kind: node.kind, mesh } : node
-  const parts =
-    (own.mesh ?? own.shape) ? drawnBy(assets, own, SAME_PLACE, uses) : drawnBelow(assets, id, uses)
+  const parts = mesh
+    ? drawnBy(assets, { kind: node.kind, mesh }, SAME_PLACE, uses)
+    : drawnParts(assets, id, uses)
   if (!parts.every((part) => part !== undefined)) return undefined
   const key = parts.map(({ geometry, matrix }) => `${geometry.id} ${matrix.elements.join()}`)
   const geometry = cached(`${collider} ${key.join(' ')}`, () => {
@@ -64,7 +64,12 @@ function primitive(node: Fields): three.BufferGeometry {
   return cached([collider, size, radius, middle, offset].join(), () => centred().translate(...offset))
 }
 
-/** What has yet to arrive is undefined. */
+/** A node's mesh or shape or, if it has neither, all that a game draws below it. What has yet to arrive is undefined. */
+export function drawnParts(assets: Assets, id: Id, uses: Uses): (Part | undefined)[] {
+  const node = assets.level.get(id)
+  return (node?.mesh ?? node?.shape) ? drawnBy(assets, node, SAME_PLACE, uses) : drawnBelow(assets, id, uses)
+}
+
 function drawnBy({ level, blobs }: Assets, node: Fields, matrix: three.Matrix4, uses: Uses) {
   const hashes = level.get(node.mesh)?.geometry ?? []
   for (const source of [node.mesh ?? '', ...hashes]) uses(source)

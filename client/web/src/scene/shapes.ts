@@ -9,7 +9,7 @@ import { WeakCache } from './weak-cache'
 
 const KINDS = ['box', 'ramp', 'stairs', 'cylinder', 'plane'] as const
 const STEP_METRES = 0.2
-const STEPS_MAX = 256
+export const MAX_STEPS = 256
 /** A shape of no thickness would have no normals. */
 const LEAST_METRES = 0.001
 
@@ -25,10 +25,15 @@ const stretchedShapes = new WeakCache<Shape>()
 
 const sizeOf = (node: Fields): Vector => node.size ?? [1, 1, 1]
 
+/** In single precision, as on the server, since heights such as 0.3 m lie just between two numbers of steps. */
+function usualSteps(height: number): number {
+  const steps = Math.fround(Math.fround(height) / Math.fround(STEP_METRES))
+  return Math.min(Math.max(1, Math.round(steps)), MAX_STEPS)
+}
+
 function pathOf(node: Fields): string {
   const { shape, steps, sides } = node
-  const fitting = Math.min(Math.max(1, Math.round(sizeOf(node)[1] / STEP_METRES)), STEPS_MAX)
-  if (shape === 'stairs') return `/shapes/stairs?steps=${steps ?? fitting}`
+  if (shape === 'stairs') return `/shapes/stairs?steps=${steps ?? usualSteps(sizeOf(node)[1])}`
   if (shape === 'cylinder' && sides) return `/shapes/cylinder?sides=${sides}`
   return `/shapes/${shape}`
 }

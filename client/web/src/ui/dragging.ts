@@ -1,9 +1,7 @@
 // Drag and drop of the level's own things, and of files from disk.
 
-import { newId } from '../api/json'
 import type { Id, Values, Vector } from '../api/types'
-import { MAX_LAYERS } from '../api/world'
-import { addAll, place, placedAt } from '../model/actions'
+import { place, placedAt, showAdded, watchChoices } from '../model/actions'
 import type { Editor } from '../model/editor'
 import {
   type Surface,
@@ -12,11 +10,11 @@ import {
   paintSurfaces,
   paintTerrain,
   surfacesOf,
-} from '../model/images'
+} from '../model/materials'
 import { IMPORTED, type Uses } from '../model/importing'
 import { inBackground, showMessage } from '../model/messages'
 import { copyAsset, importFiles, instanceWith } from '../model/transfer'
-import { addLayer } from '../model/world-actions'
+import { addLayer, hasAllLayers, paintWith, showLayerLimit } from '../model/world-actions'
 import type { Viewport } from '../viewport/viewport'
 import { activeViewport } from './active-viewport'
 import { droppedFiles } from './files'
@@ -63,7 +61,15 @@ export function withAsset(editor: Editor, { level, ids }: DragData, use: (asset:
 }
 
 export function dropAt(editor: Editor, what: DragData, point: Vector) {
-  withAsset(editor, what, (asset) => place(editor, asset, point))
+  dropModel(editor, what, placedAt(editor, point))
+}
+
+function dropModel(editor: Editor, what: DragData, placement: Values) {
+  const hasMovedOn = watchChoices(editor)
+  withAsset(editor, what, (asset) => {
+    const node = place(editor, asset, placement)
+    if (!hasMovedOn()) showAdded(editor, [node])
+  })
 }
 
 /** What a drop has landed on. */
@@ -78,23 +84,29 @@ const ASSETS = ['mesh', 'prefab', 'material', 'texture']
 
 function dropOn(editor: Editor, event: DragEvent, { placement, surfaces, terrain }: DropTarget) {
   const { level } = editor
-  const paint = (texture: Id) => {
-    if (!terrain) return paintSurfaces(level, surfaces, texture)
-    return level.members(terrain, 'layer').length < MAX_LAYERS ? paintTerrain(level, terrain, texture) : []
+  const isFull = terrain !== undefined && hasAllLayers(editor, terrain)
+  const paint = (texture: Id) =>
+    terrain ? paintTerrain(level, terrain, texture) : paintSurfaces(level, surfaces, texture)
+  if (acceptFiles(editor, event)) {
+    // Only the importer can tell whether the files are a model or an image.
+    const uses = { prefab: instanceWith(placement), texture: isFull ? [] : paint(IMPORTED) }
+    const imported = importFiles(editor, droppedFiles(event), uses).then((assets) => {
+      if (isFull && assets.length === 1 && level.get(assets[0])?.kind === 'texture') showLayerLimit()
+    })
+    return inBackground(imported)
   }
-  if (acceptFiles(editor, event))
-    return importDrop(editor, event, { prefab: instanceWith(placement), texture: paint(IMPORTED) })
   const what = accept(editor, event, ...ASSETS)
   if (!what) return
-  if (what.kind === 'mesh' || what.kind === 'prefab') {
-    return withAsset(editor, what, (asset) => {
-      const set = { name: level.get(asset)?.name, ...placement, [what.kind]: asset }
-      addAll(editor, [{ id: newId(), kind: 'node', set }])
-    })
-  }
+  if (what.kind === 'mesh' || what.kind === 'prefab') return dropModel(editor, what, placement)
+  if (isFull) return showLayerLimit()
   if (!terrain && surfaces.length === 0) return showMessage(`Drop a ${what.kind} on something that is drawn.`)
+  const hasMovedOn = watchChoices(editor)
   withAsset(editor, what, (asset) => {
-    if (terrain && what.kind === 'material') return addLayer(editor, terrain, asset)
+    if (terrain && what.kind === 'material') {
+      const layer = addLayer(editor, terrain, asset)
+      if (!hasMovedOn()) paintWith(editor, terrain, layer)
+      return
+    }
     const commands = what.kind === 'texture' ? paint(asset) : assignments(level, surfaces, asset)
     // A part's command names its instance, but shows on the part.
     const keyOf = (id?: Id | null, part?: Id[]) => [id, part].join()
@@ -107,15 +119,16 @@ function dropOn(editor: Editor, event: DragEvent, { placement, surfaces, terrain
 }
 
 export function importDrop(editor: Editor, event: DragEvent, uses?: Uses) {
-  inBackground(droppedFiles(event).then((files) => importFiles(editor, files, uses)))
+  inBackground(importFiles(editor, droppedFiles(event), uses))
 }
 
-export function acceptOnViewport(editor: Editor, event: DragEvent): boolean {
+/** Whether the viewport or an outliner row takes what is being dragged, if that is not nodes. */
+export function acceptDrop(editor: Editor, event: DragEvent): boolean {
   return acceptFiles(editor, event) || accept(editor, event, ...ASSETS) !== undefined
 }
 
 export function dropOnViewport(editor: Editor, viewport: Viewport, event: DragEvent) {
-  if (!acceptOnViewport(editor, event)) return
+  if (!acceptDrop(editor, event)) return
   const { slot, owner } = viewport.hit(event) ?? {}
   const part = slot?.owner.model?.parts[slot.owner.slots.indexOf(slot)]
   const drawn = slot && part ? surfacesOf(editor.level, slot.owner.id) : []
@@ -125,9 +138,6 @@ export function dropOnViewport(editor: Editor, viewport: Viewport, event: DragEv
     terrain: slot ? undefined : owner?.node.terrain,
   })
 }
-
-/** Whether an outliner row takes what is being dragged, if that is not nodes. */
-export const acceptOnRow = acceptOnViewport
 
 /** `node` is the editor's root for a drop below the last row. */
 export function dropOnRow(editor: Editor, event: DragEvent, node: Id) {

@@ -11,7 +11,7 @@ import { colorOf } from '../model/people'
 import { Rows } from '../model/rows'
 import { activeViewport } from './active-viewport'
 import { Button, Glyph, Search, classes } from './controls'
-import { accept, acceptOnRow, dropOnRow, startDrag } from './dragging'
+import { accept, acceptDrop, dropOnRow, startDrag } from './dragging'
 import { iconOf } from './icons'
 import { NewName } from './new-name'
 
@@ -89,7 +89,7 @@ export function Outliner({ editor }: { editor: Editor }) {
     const id = rows.at(Math.floor(place)) ?? root
     const isInItself = [id, ...level.ancestors(id)].some((above) => what?.ids.includes(above))
     if (isInItself) event.dataTransfer!.dropEffect = 'none'
-    return (what ? !isInItself : acceptOnRow(editor, event)) ? { what, zone, id } : undefined
+    return (what ? !isInItself : acceptDrop(editor, event)) ? { what, zone, id } : undefined
   }
   const drop = (event: DragEvent) => {
     const { what, id = root, zone } = dropTargetOf(event) ?? {}

@@ -9,7 +9,7 @@ import { Viewport } from '../viewport/viewport'
 import { activeViewport } from './active-viewport'
 import { AddMenu } from './add-menu'
 import { Button, Empty, Menu, classes } from './controls'
-import { acceptOnViewport, dropOnViewport } from './dragging'
+import { acceptDrop, dropOnViewport } from './dragging'
 import { titled } from './inspector/inputs'
 import { Overlay } from './overlay'
 import { Playing } from './playing'
@@ -48,7 +48,7 @@ export function View({ editor }: { editor: Editor }) {
       )}
       aria-label="Viewport"
       data-tool={editor.tool.value}
-      onDragOver={(event) => acceptOnViewport(editor, event)}
+      onDragOver={(event) => acceptDrop(editor, event)}
       onDrop={(event) => viewport && dropOnViewport(editor, viewport, event)}
     >
       <div ref={holder} />

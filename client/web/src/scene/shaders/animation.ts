@@ -5,7 +5,7 @@ import type { WebGLRenderer } from 'three'
 import type { LevelScene } from '../level-scene'
 import type { PassView } from '../pass-view'
 import type { ShaderLibrary } from './library'
-import { sleep } from './sleep'
+import { sleep } from '../../model/sleep'
 import { isAnimated } from './variant'
 
 const LEAST_PERIOD_MS = 1000 / 30

@@ -2,7 +2,7 @@
 
 import { signal } from '@preact/signals'
 import type { WebGLRenderer } from 'three'
-import { ApiError } from '../../api/client'
+import { isTransient } from '../../api/client'
 import type { Fields, Id, Values } from '../../api/types'
 import type { ShaderCode, VariantChoice } from '../../api/worker'
 import { getOrInsert } from '../../model/collections'
@@ -12,13 +12,12 @@ import { errorText } from '../../model/messages'
 import type { Session } from '../../model/session'
 import type { Blobs } from '../blobs'
 import { FrameResources } from './frame'
-import { sleep } from './sleep'
+import { sleep } from '../../model/sleep'
 import { ShaderVariant } from './variant'
 
 const RETRY_MS = 2000
 /** Frames are few while anything is pending, so a busy worker counts for no longer than this. */
 const PENDING_MS = 1500
-const PASSING_CODES = ['offline', 'unavailable', 'too_fast']
 
 /** One variant of one version of a shader. */
 interface Entry {
@@ -159,7 +158,7 @@ export class ShaderLibrary {
       entry.isSettled = true
     } catch (error) {
       entry.problem = errorText(error)
-      entry.isSettled = !(error instanceof ApiError && PASSING_CODES.includes(error.code))
+      entry.isSettled = !isTransient(error)
       if (!entry.isSettled) setTimeout(() => void this.load(entry, code, choice), RETRY_MS)
       if (entry.problem === earlier) return
     }

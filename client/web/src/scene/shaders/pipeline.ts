@@ -1,7 +1,7 @@
 // Draws the compiler's GLSL ES 3.0 stages with three.js. Like `blocks.ts`, it knows nothing of the editor.
 
 import * as three from 'three'
-import { sleep } from './sleep'
+import { sleep } from '../../model/sleep'
 
 /** One entry point, as `docs/pack-format.md` describes it. */
 export interface Stage {

@@ -19,7 +19,7 @@ export interface Binding<Value = unknown> {
   /** Says beside the field why a value was not taken. */
   refuse: (error: unknown) => void
   /** For a texture's field: makes a texture of an image file, and sets it. */
-  takeImage?: (file: File) => Promise<void>
+  takeImage?: (file: File) => Promise<unknown>
 }
 
 /** The value that all have, if they agree. */

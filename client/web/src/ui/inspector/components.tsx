@@ -26,7 +26,7 @@ export function componentOf(name: string, { when = {} }: Declaration): string | 
 function boundsOf(id: Id) {
   const viewport = activeViewport.peek()
   viewport?.update()
-  return viewport ? drawnBounds(viewport.scene, id) : undefined
+  return viewport ? drawnBounds(viewport.scene.assets, id) : undefined
 }
 
 function fitted(type: unknown, id: Id): Values {

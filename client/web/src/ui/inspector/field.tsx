@@ -8,12 +8,12 @@ import { WORLD_KINDS } from '../../api/world'
 import { setFields } from '../../model/actions'
 import type { Editor } from '../../model/editor'
 import { TRANSFORM, read, update, written } from '../../model/fields'
-import { setImage } from '../../model/images'
 import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
-import { applyOverrides } from '../../model/overrides'
+import { applyOverrides, canApply } from '../../model/overrides'
 import { colorOf } from '../../model/people'
 import type { Seen } from '../../model/session'
+import { setImage } from '../../model/transfer'
 import { underPresentParent } from '../../scene/scene-node'
 import { Button } from '../controls'
 import { useLoaded } from '../hooks'
@@ -163,6 +163,7 @@ export function FieldRow({
         <Button
           label={`Apply ${label} to prefab`}
           icon={ArrowUpToLine}
+          disabled={!canApply(editor)}
           run={() => applyOverrides(editor, ids[0]!, [path])}
         />
       )}

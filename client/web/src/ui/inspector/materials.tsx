@@ -3,7 +3,7 @@
 import type { Declaration, Fields, Id } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { fieldsOf } from '../../model/fields'
-import { replaceImage } from '../../model/images'
+import { replaceImage } from '../../model/transfer'
 import { inBackground } from '../../model/messages'
 import { acceptFiles } from '../dragging'
 import { useAddress, useLoaded } from '../hooks'

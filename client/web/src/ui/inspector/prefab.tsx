@@ -2,7 +2,7 @@ import { ArrowUpToLine, Component, Pencil, RotateCcw } from 'lucide-preact'
 import type { Id } from '../../api/types'
 import { editPrefabOf, revertOverrides } from '../../model/actions'
 import type { Editor } from '../../model/editor'
-import { applyOverrides, hasOverrides } from '../../model/overrides'
+import { applyOverrides, canApply, hasOverrides } from '../../model/overrides'
 import { Button, Glyph } from '../controls'
 
 /** For a prefab, an instance or a part: which prefab it is, and the ways to change that. */
@@ -17,7 +17,7 @@ export function PrefabTools({ editor, id }: { editor: Editor; id: Id }) {
   if (!instance && (!edits || editor.prefabs.root.value === id)) return null
   const title = `${!instance ? 'Prefab' : instance === id ? 'Instance of' : 'Part of'} ${level.title(prefab)}`
   // They stay while there is nothing to do, or the fields would move under the pointer with the first override.
-  const disabled = Boolean(editor.lockedBy(id)) || !hasOverrides(level, id)
+  const disabled = Boolean(editor.lockedBy(id)) || !hasOverrides(editor, id)
   return (
     <section class="prefab-tools" aria-label="Prefab of the selection">
       <div class="buttons">
@@ -33,7 +33,7 @@ export function PrefabTools({ editor, id }: { editor: Editor; id: Id }) {
             label="Apply to prefab"
             icon={ArrowUpToLine}
             worded
-            disabled={disabled}
+            disabled={disabled || !canApply(editor)}
             run={() => applyOverrides(editor, id)}
           />
           <Button

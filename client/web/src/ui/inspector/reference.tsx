@@ -64,7 +64,7 @@ export function ImageButton({
   worded,
 }: {
   label: string
-  take: (file: File) => Promise<void>
+  take: (file: File) => Promise<unknown>
   worded?: boolean
 }) {
   const choose = () => chooseFiles(async ([file]) => file && take(file), IMAGES)

@@ -47,7 +47,7 @@ function handOf({ level }: Editor, landscape: Landscape, { op, id, set = {} }: C
 }
 
 export function Colleagues({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
-  const drafts = [...editor.world.drafts.theirs.value]
+  const drafts = [...editor.world.liveStrokes.theirs.value]
   if (drafts.length > 0) void viewport.frames.value
   return drafts.map(([peer, { name, color, draft }]) => {
     const { point, normal, radius, terrain, doing } = handOf(editor, viewport.scene.landscape, draft.at(-1)!)

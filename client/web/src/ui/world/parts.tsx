@@ -11,7 +11,7 @@ import { fieldsOf } from '../../model/fields'
 import { RADII } from '../../model/tool-state'
 import { count } from '../../model/messages'
 import { formatNumber } from '../../model/numbers'
-import { addTexture } from '../../model/world-actions'
+import { importAssets } from '../../model/transfer'
 import type { BrushTool } from '../../viewport/tools/brush'
 import { Button, Section, chooseFiles } from '../controls'
 import { useAddress, useLoaded } from '../hooks'
@@ -81,7 +81,11 @@ export function Brush({ editor, tool, children }: Props & { tool: BrushTool; chi
   const picture = useAddress(
     useLoaded(async () => (hash ? session.downloads.image(hash) : undefined), [hash]).value,
   )
-  const upload = () => chooseFiles(async ([file]) => file && (image.value = await addTexture(editor, file)))
+  const upload = () =>
+    chooseFiles(async ([file]) => {
+      const [asset] = file ? await importAssets(editor, [file]) : []
+      if (level.get(asset)?.kind === 'texture') image.value = asset
+    })
   return (
     <Section title="Brush" tools={<Button label="Brush from an image" icon={icons.ImagePlus} run={upload} />}>
       {tool === 'sculpt' ? (

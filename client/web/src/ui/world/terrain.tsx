@@ -1,11 +1,13 @@
 import * as icons from 'lucide-preact'
 import { Color } from 'three'
 import type { Id } from '../../api/types'
-import { MAX_LAYERS } from '../../api/world'
 import { setFields } from '../../model/actions'
 import { exportHeightmap, importHeightmap } from '../../model/heightmap'
+import { IMPORTED } from '../../model/importing'
+import { paintMaterial } from '../../model/materials'
 import { formatNumber } from '../../model/numbers'
-import { addLayer, addTexture, removeTerrain } from '../../model/world-actions'
+import { importFiles } from '../../model/transfer'
+import { addLayer, hasAllLayers, paintWith, removeTerrain } from '../../model/world-actions'
 import { pathOf } from '../../model/road-path'
 import { removeFromRoad } from '../../viewport/tools/road'
 import { Button, Menu, Section, chooseFiles } from '../controls'
@@ -118,16 +120,16 @@ export function Paint({ editor, terrain }: TerrainProps) {
     <Button
       label="Add a layer"
       icon={icons.Plus}
-      disabled={layers.length >= MAX_LAYERS}
-      run={() => addLayer(editor, terrain)}
+      disabled={hasAllLayers(editor, terrain)}
+      run={() => paintWith(editor, terrain, addLayer(editor, terrain))}
     />
   )
   const material = level.get(materialOf(layer)) && materialOf(layer)
   const upload = (material: Id) =>
-    chooseFiles(async ([file]) => {
-      const texture = file && (await addTexture(editor, file))
-      if (texture) setFields(editor, [material], () => ({ base_color_texture: texture, base_color: null }))
-    })
+    chooseFiles(
+      async ([file]) =>
+        file && importFiles(editor, [file], { texture: paintMaterial(level, material, IMPORTED) }),
+    )
   return (
     <>
       <Section title="Layers" tools={add}>

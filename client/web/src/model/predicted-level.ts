@@ -1,14 +1,11 @@
 // A copy of the level to try edits on, in which instances follow their prefabs.
 
 import { same } from '../api/json'
-import type { Fields, Id, Schema, Sources, Values } from '../api/types'
+import type { Fields, Id, Schema, Sources } from '../api/types'
 import { getOrInsert } from './collections'
 import { partId } from './derived-ids'
-import { fieldsOf, read, written } from './fields'
+import { isRecord, read, splitter, written } from './fields'
 import { Level, type Update } from './level'
-
-const isRecord = (value: unknown): value is Values =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
 
 /** A value with each of these ids replaced. Lists of numbers are not copied. */
 export function withIds<Value>(value: Value, ids: ReadonlyMap<Id, Id>): Value {
@@ -23,7 +20,7 @@ export function withIds<Value>(value: Value, ids: ReadonlyMap<Id, Id>): Value {
   return replaced(value) as Value
 }
 
-export class Draft {
+export class PredictedLevel {
   readonly level = new Level()
   /** How it differs from the level that it is a copy of. */
   readonly updates = new Map<Id, Update>()
@@ -32,14 +29,13 @@ export class Draft {
   private readonly stalePrefabs = new Set<Id>()
   private readonly staleInstances = new Set<Id>()
   private readonly partIds = new Map<string, Id>()
-  private readonly maps: Set<string>
+  private readonly split: ReturnType<typeof splitter>
 
   constructor(
     private readonly original: ReadonlyMap<Id, Update>,
     schema: Schema,
   ) {
-    const fields = ['node', 'material'].flatMap((kind) => fieldsOf(schema, kind))
-    this.maps = new Set(fields.filter(([, { type }]) => type === 'map').map(([name]) => name))
+    this.split = splitter(schema)
     this.level.apply([...original.values()])
   }
 
@@ -69,9 +65,7 @@ export class Draft {
 
   /** All nodes and parts below an object, each after its parent. */
   below(id: Id): [Id, Fields][] {
-    const ids = [id]
-    for (const parent of ids) for (const child of this.level.childSet(parent)) ids.push(child)
-    return ids.slice(1).map((id) => [id, this.level.get(id)!])
+    return this.level.descendants(id).map((id) => [id, this.level.get(id)!])
   }
 
   partsOf(instance: Id): [Id, Fields][] {
@@ -130,18 +124,5 @@ export class Draft {
       }
       if (!same(object, old) || !same(sources, oldSources)) this.put(id, object, sources)
     }
-  }
-
-  /** An object's values by the paths that are inherited one by one, such as `materials.0`. */
-  private split(values: Values, above: string[] = []): [string, unknown][] {
-    return Object.entries(values).flatMap(([key, value]): [string, unknown][] => {
-      const path = [...above, key]
-      const isComponent = path[0] === 'components'
-      if (value === undefined || path[0] === 'instance' || path[0] === 'part') return []
-      const isMap = isComponent ? path.length < 4 : path.length === 1 && this.maps.has(key)
-      if (!isMap || !isRecord(value)) return [[path.join('.'), value]]
-      const inside = this.split(value, path)
-      return isComponent && path.length === 2 ? [[path.join('.'), {}], ...inside] : inside
-    })
   }
 }

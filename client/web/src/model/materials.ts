@@ -1,36 +1,18 @@
-// Giving images and materials to what the level draws.
+// Giving textures and materials to what the level draws.
 
 import { newId } from '../api/json'
 import type { Command, Fields, Id, Values } from '../api/types'
-import { setFields } from './actions'
 import { addTo } from './collections'
-import type { Editor } from './editor'
 import { update } from './fields'
-import { IMPORTED } from './importing'
 import type { Level } from './level'
-import { importFiles } from './transfer'
 
-const PLAIN = { metallic: 0, roughness: 0.8 }
+/** What a new material starts with. glTF's default is a rough metal. */
+export const PLAIN_MATERIAL = { metallic: 0, roughness: 0.8 }
 
 /** One material slot of a node. */
 export interface Surface {
   node: Id
   slot: number
-}
-
-/** Makes a texture of an image file, and puts it in a field of each of these objects, as one edit. */
-export function setImage(editor: Editor, file: File, ids: Id[], path: string) {
-  const texture = ids.map((id) => update(id, editor.level.get(id)!, { [path]: IMPORTED }))
-  return importFiles(editor, [file], { texture })
-}
-
-/** Gives textures another image, and so all that uses them. */
-export async function replaceImage(editor: Editor, file: File, textures: Id[]) {
-  const { api } = editor.session
-  // The importer refuses a broken image by the file's name, where the edit could name only its hash.
-  await api.json('/import', { query: { name: file.name, dry_run: true }, body: file })
-  const image = await api.json<string>('/blobs', { body: file })
-  setFields(editor, textures, () => ({ image }))
 }
 
 /** The slots of a node's own mesh or shape or, for a group or an instance, of all that is below it. */
@@ -40,10 +22,7 @@ export function surfacesOf(level: Level, id: Id): Surface[] {
     const length = shape ? 1 : (level.get(mesh)?.geometry?.length ?? 0)
     return Array.from({ length }, (_, slot) => ({ node, slot }))
   }
-  if (own(id).length > 0) return own(id)
-  const below = [...level.childSet(id)]
-  for (const node of below) for (const child of level.childSet(node)) below.push(child)
-  return below.flatMap(own)
+  return own(id).length > 0 ? own(id) : level.descendants(id).flatMap(own)
 }
 
 function materialOf(level: Level, { node, slot }: Surface): Id | undefined {
@@ -112,7 +91,10 @@ export function materialShowing(level: Level, texture: Id, base?: Id): { id: Id;
     material?.base_color_texture === texture && material.base === base && material.name === name
   const earlier = [...level.assets('material')].find((id) => isSame(level.get(id)))
   if (earlier) return { id: earlier, commands: [] }
-  const [id, set] = [newId(), { name, ...(base ? { base } : PLAIN), ...showing(level.get(base), texture) }]
+  const [id, set] = [
+    newId(),
+    { name, ...(base ? { base } : PLAIN_MATERIAL), ...showing(level.get(base), texture) },
+  ]
   return { id, commands: [{ op: 'add', id, kind: 'material', set }] }
 }
 

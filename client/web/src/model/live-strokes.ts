@@ -25,7 +25,7 @@ function throttled(work: () => void) {
 }
 
 /** Shows this page's draft to colleagues, and tells when theirs change. */
-export class Drafts {
+export class LiveStrokes {
   readonly own = signal<Command[]>([])
   /** By peer. There are none unless the page shows the present. */
   readonly theirs = computed(() => {
