@@ -172,10 +172,13 @@ test('the preview of a merge names the conflicts that it will make', async ({ se
   await bo(jarIn(ids.Shed), move(ids.Crate, [-5, 0.5, 0]))
   await ada.button('Branches').click()
   await ada.button('Compare draft').click()
-  const preview = ada.page.getByRole('alert')
-  await expect(preview).toContainText('It would make 2 conflicts')
-  await expect(preview).toContainText('The delete of Shed: Bo has added Jar.')
-  await expect(preview).toContainText('The change to the translation of Crate: Bo has changed it.')
+  await expect(ada.page.getByRole('alert')).toContainText('you get a conflict to settle')
+  const clashes = ada.page.locator('.clash')
+  await expect(clashes).toHaveCount(2)
+  await expect(clashes.filter({ hasText: 'Delete of Shed' })).toContainText('Bo has added Jar.')
+  await expect(clashes.filter({ hasText: 'Crate · Translation' })).toContainText(
+    'yard (Bo)-5, 0.5, 0draft-4, 0.5, 0',
+  )
   await ada.button('Merge into yard').click()
   await expect(ada.page.getByRole('tab', { name: 'Conflicts' })).toHaveText('Conflicts2')
 })

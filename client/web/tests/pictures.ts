@@ -3,7 +3,8 @@
 import type { Page } from '@playwright/test'
 import { type User, expect } from './fixtures'
 
-export const VIEW = { x: 200, y: 130, width: 610, height: 330 }
+/** Inside the viewport, and clear of its tools. */
+export const VIEW = { x: 220, y: 130, width: 570, height: 330 }
 
 /** An image of four colours, as a data URL. */
 export function quarters(page: Page): Promise<string> {

@@ -1,8 +1,9 @@
 // What the parts of a prefab's instance override, and handing that back to the prefab.
 
+import { same } from '../api/json'
 import type { Answer, Command, Id } from '../api/types'
 import type { Editor } from './editor'
-import { splitter } from './fields'
+import { isRecord, read, splitter } from './fields'
 import { showMessage } from './messages'
 import { fieldName, listed } from './wording'
 
@@ -17,9 +18,14 @@ function overridesOf({ level, session }: Editor, id: Id): Override[] {
   const parts = level.get(id)?.instance
     ? [id]
     : level.descendants(id).filter((below) => level.get(below)!.instance === id)
-  return parts.flatMap((part) =>
-    split(level.get(part)!).flatMap(([path]) => (level.sources.get(part)?.[path] ? [] : { part, path })),
-  )
+  return parts.flatMap((part) => {
+    const [object, sources] = [level.get(part)!, level.sources.get(part)]
+    // A component that holds values comes from where they do.
+    const values = split(object).filter(
+      ([path, value]) => !isRecord(value) || same(value, read(object, path)),
+    )
+    return values.flatMap(([path]) => (sources?.[path] ? [] : { part, path }))
+  })
 }
 
 export const hasOverrides = (editor: Editor, id: Id) => overridesOf(editor, id).length > 0

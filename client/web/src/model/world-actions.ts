@@ -60,7 +60,7 @@ export function removeTerrain(editor: Editor, terrain: Id) {
 /** Gives a node a copy of the terrain that it shares with others, which the tools then work on. */
 export function unshareTerrain({ session, level, toolState }: Editor, node: Id) {
   const onAnswer = () => (toolState.chosen.terrain.value = level.get(node)?.terrain)
-  session.submit([{ op: 'unpack', id: node }], {
+  session.submit([{ op: 'unshare', id: node }], {
     label: `Give ${level.title(node)} its own terrain`,
     onAnswer,
   })
