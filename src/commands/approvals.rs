@@ -16,7 +16,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Approve {
     level: String,
-    /// The state [default: the newest, or with --withdraw the one that was last approved]
+    /// The state [default: the newest, or with --withdraw the newest that is approved]
     #[arg(long, value_name = "STATE", value_parser = state_until)]
     at: Option<String>,
     /// The platform that it is cooked for [default: desktop]
@@ -80,7 +80,7 @@ impl Approve {
             let approvals = if self.all { remote.all_approvals().await? } else { remote.approvals().await? };
             return context.output.print_table(&approvals, row, "No approvals.");
         } else if self.check {
-            let approvals = self.standing(&remote).await?;
+            let approvals = self.current(&remote).await?;
             if let Some(latest) = approvals.last() {
                 require_whole(&self.level, latest)?;
             }
@@ -89,7 +89,7 @@ impl Approve {
                 .print(&approvals, |all| Vec::from_iter(all.iter().map(|it| line("Approved", it))));
         } else if self.withdraw {
             let mut withdrawn = Vec::new();
-            for approval in self.standing(&remote).await? {
+            for approval in self.current(&remote).await? {
                 withdrawn.push(remote.withdraw_approval(approval.id, &self.note).await?);
             }
             return context
@@ -104,11 +104,11 @@ impl Approve {
     }
 
     /// The approvals of the state and the profile that the options name. There is at least one.
-    async fn standing(&self, remote: &Remote) -> Result<Vec<Approval>> {
+    async fn current(&self, remote: &Remote) -> Result<Vec<Approval>> {
         let (level, profile) = (&self.level, self.profile.as_deref().unwrap_or("desktop"));
         let mut approvals = remote.approvals().await?;
         approvals.retain(|approval| approval.profile == profile);
-        let last = approvals.last().map(|approval| approval.revision);
+        let last = approvals.iter().map(|approval| approval.revision).max();
         let last = last.with_context(|| format!("no revision of {level} is approved for {profile}"))?;
         let revision = match &self.at {
             None if self.withdraw => last,
@@ -117,7 +117,7 @@ impl Approve {
         approvals.retain(|approval| approval.revision == revision);
         ensure!(
             !approvals.is_empty(),
-            "revision {revision} of {level} is not approved for {profile}; the last approval is of revision {last}"
+            "revision {revision} of {level} is not approved for {profile}; the newest that is approved is {last}"
         );
         Ok(approvals)
     }

@@ -70,6 +70,9 @@ pub struct Merge {
     /// The last state of the branch to take [default: the newest]
     #[arg(long, value_name = "STATE", value_parser = state_until)]
     at: Option<String>,
+    /// The outcome that --dry-run printed. It fails if the merge would now do anything else
+    #[arg(long)]
+    outcome: Option<String>,
     /// Show what would change and clash, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -77,11 +80,13 @@ pub struct Merge {
 
 impl Merge {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let merge = context
-            .connection
-            .level(&self.level)?
-            .merge_at(&self.branch, self.at.as_deref(), self.dry_run)
-            .await?;
+        let request = api::MergeRequest {
+            from: self.branch,
+            at: self.at,
+            outcome: self.outcome,
+            dry_run: self.dry_run,
+        };
+        let merge = context.connection.level(&self.level)?.merge_with(&request).await?;
         if !self.dry_run {
             context.output.print(&merge, |merge| answer_lines(&merge.answer))?;
             return require_landed(&merge.answer);
@@ -89,9 +94,10 @@ impl Merge {
         let mut lines = change_lines(&merge.objects);
         lines.extend(held_lines(&merge.answer.held, "would clash", ""));
         lines.push(format!(
-            "The merge would change {}. For just this, add --at {}.",
+            "The merge would change {}. For just this, add --at {} --outcome {}.",
             counted(merge.changed, "object"),
-            merge.source
+            merge.source,
+            merge.outcome
         ));
         context.output.print(&merge, |_| lines)
     }

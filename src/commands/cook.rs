@@ -40,7 +40,7 @@ pub struct Cook {
     /// The platform, which chooses shader and texture formats [default: the bases', or else desktop]
     #[arg(long, value_parser = profile_parser())]
     profile: Option<Profile>,
-    /// Cook the revision that was last approved, or --at, and fail unless it gives the approved content
+    /// Cook the newest revision that is approved, or --at, and fail unless it gives the approved content
     #[arg(long, conflicts_with = "only")]
     approved: bool,
     /// Cook only this subtree, prefab, scene, mesh, material or texture, as a pack to load on demand
@@ -201,7 +201,8 @@ impl Cook {
         let platform = self.profile.map_or_else(String::new, |profile| format!(" for {}", profile.name));
         let Some(at) = &self.source.at else {
             return approvals
-                .pop()
+                .into_iter()
+                .max_by_key(|approval| approval.revision)
                 .with_context(|| format!("no revision of {level} has been approved{platform}"));
         };
         let revision = remote.info(Some(at)).await?.revision;

@@ -43,7 +43,7 @@ enum Action {
     /// Approve what `show` printed
     Approve {
         #[command(flatten)]
-        step: Step,
+        step: StepArgs,
         #[command(flatten)]
         choices: ChoiceArgs,
         /// The outcome that `show` printed, with the same choices. It fails if that is no longer what would happen
@@ -51,21 +51,21 @@ enum Action {
         outcome: String,
     },
     /// Ask for changes
-    Changes(Step),
+    Changes(StepArgs),
     /// Say something about a request
-    Comment(Step),
+    Comment(StepArgs),
     /// Bring later edits under review, which ends any approval
     Update {
         #[command(flatten)]
-        step: Step,
+        step: StepArgs,
         /// The last state to review [default: the newest]
         #[arg(long, value_name = "STATE", value_parser = state_until)]
         at: Option<String>,
     },
     /// Merge what was approved or, for a range, take back what was left out
-    Merge(Step),
+    Merge(StepArgs),
     /// End a request without merging it
-    Close(Step),
+    Close(StepArgs),
 }
 
 #[derive(clap::Args)]
@@ -92,7 +92,7 @@ struct New {
 }
 
 #[derive(clap::Args)]
-struct Step {
+struct StepArgs {
     level: String,
     /// The request's number
     request: u64,
@@ -109,6 +109,9 @@ struct ChoiceArgs {
     /// Let the branch's side stand in the clash of this number. Repeat it for others
     #[arg(long, value_name = "CLASH")]
     take: Vec<u64>,
+    /// Give up the choices that an earlier review has left with the request
+    #[arg(long, conflicts_with_all = ["leave_out", "take"])]
+    keep_all: bool,
 }
 
 #[derive(clap::Args)]
@@ -164,7 +167,7 @@ impl New {
     }
 }
 
-impl Step {
+impl StepArgs {
     async fn send(self, context: &Context, step: NewRequestStep) -> Result<()> {
         let step = NewRequestStep { text: self.message, ..step };
         let request = context.connection.level(&self.level)?.step_request(self.request, &step).await?;
@@ -197,13 +200,10 @@ fn row(request: &ReviewRequest) -> [String; 4] {
 }
 
 impl ChoiceArgs {
-    fn is_empty(&self) -> bool {
-        self.leave_out.is_empty() && self.take.is_empty()
-    }
-
-    async fn resolve(&self, remote: &Remote, request: u64) -> Result<Choices> {
-        if self.is_empty() {
-            return Ok(Choices::default());
+    /// With no options, there are none, and the request's own count.
+    async fn resolve(&self, remote: &Remote, request: u64) -> Result<Option<Choices>> {
+        if self.leave_out.is_empty() && self.take.is_empty() {
+            return Ok(self.keep_all.then(Choices::default));
         }
         let review = remote
             .review(request, &ReviewQuery { limit: Some(MOST_CHANGES), ..ReviewQuery::default() })
@@ -228,21 +228,17 @@ impl ChoiceArgs {
             let clash = clash.with_context(|| format!("request {request} has no clash {number}"))?;
             Ok(ClashChoice { object: clash.object, field: clash.field.clone() })
         };
-        Ok(Choices {
+        Ok(Some(Choices {
             leave_out: self.leave_out.iter().map(object).collect::<Result<_>>()?,
             take: self.take.iter().map(clash).collect::<Result<_>>()?,
-        })
+        }))
     }
 }
 
 impl Show {
     async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
-        let choices = if self.choices.is_empty() {
-            None
-        } else {
-            Some(self.choices.resolve(&remote, self.request).await?)
-        };
+        let choices = self.choices.resolve(&remote, self.request).await?;
         let query = ReviewQuery {
             choices,
             area: self.area.map(|number| number.get() - 1),
@@ -298,9 +294,8 @@ fn review_lines(review: &Review, choices: &Choices) -> Vec<String> {
         ));
     }
     for clash in &review.clashes {
-        let is_taken = choices.take.iter().any(|it| (it.object, &it.field) == (clash.object, &clash.field));
         let (ours, theirs) = (shown(clash.theirs.as_ref()), shown(clash.value.as_ref()));
-        let stands = if is_taken { "branch" } else { "level" };
+        let stands = if review.taken.contains(&clash.id) { "branch" } else { "level" };
         lines.push(format!(
             "Clash {}, {} of {}: {ours} in the level, {theirs} in the branch. The {stands}'s stands.",
             clash.id, clash.field, clash.name
@@ -308,6 +303,7 @@ fn review_lines(review: &Review, choices: &Choices) -> Vec<String> {
     }
     lines.extend(choices.leave_out.iter().map(|id| format!("Left out: {id}")));
     lines.extend(review.also_left_out.iter().map(|(id, name)| format!("Left out with it: {name} ({id})")));
+    lines.extend(review.obstacle.iter().map(|why| format!("It cannot be approved so: {why}.")));
     lines.push(format!("Outcome: {}", review.outcome));
     lines
 }

@@ -136,6 +136,9 @@ async fn what_was_approved_is_what_is_cooked_and_verified() {
     server.run_line("approve yard --check --at 2").fails_with("no revision of yard is approved for desktop");
     server.run_line("approve yard --check --profile web --at 2").text();
     server.run_line("approve yard --profile web").text();
+    server.run_line("approve yard --profile web --at 1").text();
+    assert_eq!(server.run_line("cook yard --approved -o x.pack --json").json()["revision"], 3);
+    server.run_line("approve yard --profile web --at 1 --withdraw").text();
     let older = server.run_line("cook yard --approved --at 2 -o older.pack --json").json();
     assert_eq!(older["content"], approval["content"]);
     server.run_line("cook yard --approved --at 1 -o x.pack").fails_with("revision 1 of yard is not approved");

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 use setdress_model::{Command, Edit, Kind, Op, field};
 use setdress_sdk::{
-    Remote,
+    Client, Remote,
     api::{
         Choices, NewRequestStep, NewReviewRequest, RequestAction, RequestState, Review, ReviewQuery, Role,
     },
@@ -26,8 +26,11 @@ fn of_branch(branch: &str) -> NewReviewRequest {
 async fn approve(remote: &Remote, request: u64, choices: Choices) -> Review {
     let query = ReviewQuery { choices: Some(choices.clone()), ..ReviewQuery::default() };
     let review = remote.review(request, &query).await.unwrap();
-    let step =
-        NewRequestStep { choices, outcome: Some(review.outcome.clone()), ..step(RequestAction::Approve) };
+    let step = NewRequestStep {
+        choices: Some(choices),
+        outcome: Some(review.outcome.clone()),
+        ..step(RequestAction::Approve)
+    };
     remote.step_request(request, &step).await.unwrap();
     review
 }
@@ -43,13 +46,19 @@ async fn a_merge_takes_only_what_its_preview_showed() {
     server.run_line("branch yard night").text();
     let night = server.owner().level("night");
     apply(&night, [moved("A", 1)]).await;
-    let seen = main.merge("night", true).await.unwrap().source;
+    let preview = main.merge("night", true).await.unwrap();
+    let (seen, outcome) = (preview.source, preview.outcome);
+    apply(&main, [moved("A", 7)]).await;
+    server
+        .run_line(&format!("merge yard night --outcome {outcome}"))
+        .fails_with("has changed since you looked");
+    main.undo().await.unwrap();
     // The branch then takes in the level's own work, which its earlier state knows nothing of.
     apply(&night, [moved("B", 2)]).await;
     apply(&main, [moved("C", 3)]).await;
     night.merge("yard", false).await.unwrap();
 
-    server.run_line(&format!("merge yard night --at {seen}")).text();
+    server.run_line(&format!("merge yard night --at {seen} --outcome {outcome}")).text();
     assert_eq!([x_of(&main, "A").await, x_of(&main, "B").await, x_of(&main, "C").await], [1.0, 0.0, 3.0]);
     server.run_line("merge yard night").text();
     assert_eq!([x_of(&main, "A").await, x_of(&main, "B").await, x_of(&main, "C").await], [1.0, 2.0, 3.0]);
@@ -65,7 +74,7 @@ async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
     let night = ana.level("night");
     apply(&night, [moved("A", 1), moved("B", 2), moved("C", 300), Command::delete(id("D"))]).await;
     apply(&main, [moved("A", 10), moved("B", 20)]).await;
-    let run = |who, line: &str| server.run_as(who, line.split(' '));
+    let run = |who: &Client, line: &str| server.run_as(who, line.split(' '));
     run(&ana, "request new yard Night --branch night --reviewer Bo").fails_with("these can: Lea, owner");
     run(&ana, "request new yard Night --branch night --reviewer Lea").text();
     assert!(run(&lea, "inbox").text().contains("Ana asked for review in request 1: Night"));
@@ -88,6 +97,10 @@ async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
     run(&lea, &approval.replace("--take 2 ", "")).fails_with("has changed since you looked");
     run(&ana, "request merge yard 1").fails_with("is not approved");
     run(&lea, &approval).text();
+    assert_eq!(run(&lea, "request show yard 1 --json").json()["taken"], json!([2]));
+    run(&lea, &approval.replace("--take 2 --leave-out D ", "")).text();
+    run(&server.invite("Eve", Role::Editor).await, "request update yard 1")
+        .fails_with("only Ana, or a reviewer");
 
     // A colleague's edit of a value that the merge would replace needs another look. Any other does not.
     apply(&main, [moved(taken, 21)]).await;
@@ -160,6 +173,11 @@ async fn a_day_of_edits_is_summed_up_by_author_and_area_and_parts_can_be_taken_b
     assert_eq!(main.step_request(1, &step(RequestAction::Merge)).await.unwrap().state, RequestState::Done);
     assert_eq!(current(&main).await.of_kind(Kind::Node).len(), 300);
     main.ask_for_review(&asked).await.unwrap();
+    let first = main.review(2, &ReviewQuery::default()).await.unwrap().changes.pop().unwrap().object;
+    apply(&main, [Command::update(first).set(field::NAME, "Since renamed")]).await;
+    let choices = Some(Choices { leave_out: vec![first], take: Vec::new() });
+    let review = main.review(2, &ReviewQuery { choices, ..ReviewQuery::default() }).await.unwrap();
+    assert!(review.obstacle.unwrap().contains("cannot be taken back"));
     approve(&main, 2, Choices::default()).await;
     assert_eq!(main.review(2, &ReviewQuery::default()).await.unwrap().request.state, RequestState::Done);
 }

@@ -17,6 +17,19 @@ const PATH_NAMES: usize = 4;
 
 /// Runs every check on a revision.
 pub async fn run_checks(host: &impl Host, revision: u64) -> Result<CheckReport, Problem> {
+    let state = async {
+        let view = host.in_room(|room| Ok(room.view())).await?;
+        blocking(move || view.state(revision)).await
+    };
+    run_checks_on(host, revision, state).await
+}
+
+/// The same for a state that would follow that revision. It is worked out only if there are checks.
+pub async fn run_checks_on(
+    host: &impl Host,
+    revision: u64,
+    state: impl Future<Output = Result<Level, Problem>>,
+) -> Result<CheckReport, Problem> {
     if host.draft().is_some() {
         return Err(problem!(Forbidden, "a plugin may not run checks or cook"));
     }
@@ -25,8 +38,7 @@ pub async fn run_checks(host: &impl Host, revision: u64) -> Result<CheckReport, 
         plugins.iter().flat_map(|plugin| plugin.manifest.checks.iter().map(move |it| (plugin, it))).collect();
     let mut findings = Vec::new();
     if !checks.is_empty() {
-        let view = host.in_room(|room| Ok(room.view())).await?;
-        let level = blocking(move || view.state(revision)).await?;
+        let level = state.await?;
         let runs = checks.into_iter().map(|(plugin, check)| run_check(host, plugin, check, revision, &level));
         for found in join_all(Vec::from_iter(runs)).await {
             findings.extend(found?);

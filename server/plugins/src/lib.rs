@@ -27,7 +27,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 pub use actions::run_action;
-pub use checks::run_checks;
+pub use checks::{run_checks, run_checks_on};
 pub use components::{declare_types, edit_declaring_types};
 pub use confinement::{Confinement, confinement_gaps};
 pub use draft::Draft;

@@ -15,8 +15,8 @@ mod room;
 mod transfer;
 
 pub use history::{
-    Change, MAX_OBJECTS, Outcome, PreparedMerge, PreparedRevert, Proposal, Step, View, check_review_text,
-    check_step, create, mentions, merge_base, people,
+    Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, Proposal, RequestUpdate, ReviewedChange, View,
+    check_review_text, check_step, create, mentions, merge_base, people,
 };
 pub use purge::Purge;
 pub use room::{

@@ -80,11 +80,11 @@ impl Remote {
 
     /// Merges the level called `from` into this one.
     pub async fn merge(&self, from: &str, dry_run: bool) -> Result<Merge> {
-        self.merge_at(from, None, dry_run).await
+        self.merge_with(&MergeRequest { from: from.to_owned(), at: None, outcome: None, dry_run }).await
     }
 
-    /// The same, up to a state of the other level: the `source` of a dry run merges just what that showed.
-    pub async fn merge_at(&self, from: &str, at: Option<&str>, dry_run: bool) -> Result<Merge> {
-        self.post(&["merge"], &MergeRequest { from: from.to_owned(), at: at.map(Into::into), dry_run }).await
+    /// With the `source` and the `outcome` of a dry run, it merges just what that showed.
+    pub async fn merge_with(&self, request: &MergeRequest) -> Result<Merge> {
+        self.post(&["merge"], request).await
     }
 }

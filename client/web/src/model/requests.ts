@@ -40,9 +40,7 @@ export function withLeftOut(choices: Choices, objects: Id[], isLeftOut: boolean)
   return { ...choices, leave_out: isLeftOut ? [...others, ...objects] : others }
 }
 
-export function isTaken({ take = [] }: Choices, { object, field }: Conflict): boolean {
-  return take.some((it) => it.object === object && it.field === field)
-}
+export const hasEnded = ({ state }: ReviewRequest) => state === 'done' || state === 'closed'
 
 export function withTaken(choices: Choices, clashes: Conflict[], takes: boolean): Choices {
   const changed = clashes.map(({ object, field }) => ({ object, field }))

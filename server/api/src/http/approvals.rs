@@ -47,10 +47,19 @@ async fn approve(context: LevelContext, request: Request) -> JsonResult<Approval
         withdrawn: None,
         purged: None,
     };
-    let approval = context.read(move |view| view.add_approval(approval)).await?;
-    let Approval { profile, note: text, .. } = approval.clone();
-    context.announce(Happening::ApprovalGiven { revision, profile, text }, Audience::Nobody).await;
-    Ok(Json(approval))
+    let app = context.app.clone();
+    let add = move |view: &View| {
+        let approval = view.add_approval(approval)?;
+        let Approval { profile, note: text, author, .. } = approval.clone();
+        app.announce(
+            view.record(),
+            author,
+            Happening::ApprovalGiven { revision, profile, text },
+            Audience::Nobody,
+        );
+        Ok(approval)
+    };
+    Ok(Json(context.read(add).await?))
 }
 
 /// Takes an approval back.
@@ -59,9 +68,14 @@ async fn withdraw(context: LevelContext, request: Request) -> JsonResult<Approva
     let WithdrawalRequest { note } = context.json(Right::Approve, request).await?;
     check_review_text(&note)?;
     let id = context.parameter("approval")?;
-    let withdrawal = Withdrawal { author: context.author(), time: Time::now(), note: note.clone() };
-    let approval = context.read(move |view| view.withdraw_approval(id, withdrawal)).await?;
-    let Approval { revision, profile, .. } = approval.clone();
-    context.announce(Happening::ApprovalWithdrawn { revision, profile, text: note }, Audience::Nobody).await;
-    Ok(Json(approval))
+    let (app, author) = (context.app.clone(), context.author());
+    let withdraw = move |view: &View| {
+        let withdrawal = Withdrawal { author: author.clone(), time: Time::now(), note: note.clone() };
+        let approval = view.withdraw_approval(id, withdrawal)?;
+        let Approval { revision, profile, author: approver, .. } = approval.clone();
+        let what = Happening::ApprovalWithdrawn { revision, profile, text: note };
+        app.announce(view.record(), author, what, Audience::Accounts(vec![approver]));
+        Ok(approval)
+    };
+    Ok(Json(context.read(withdraw).await?))
 }

@@ -47,7 +47,7 @@ impl LevelContext {
 /// Merges another branch's changes in. Clashes become the caller's conflicts.
 #[utoipa::path(post, path = "/api/levels/{level}/merge", params(("level" = String, Path)), request_body = MergeRequest, responses((status = 200, body = Merge)))]
 async fn merge(context: LevelContext, request: Request) -> JsonResult<Merge> {
-    let MergeRequest { from, at, dry_run } = context.json(Right::Read, request).await?;
+    let MergeRequest { from, at, outcome, dry_run } = context.json(Right::Read, request).await?;
     context.require(if dry_run { Right::Read } else { Right::Edit })?;
     let source = context.other_level(&from).await?;
     let room = context.room().await?;
@@ -58,6 +58,11 @@ async fn merge(context: LevelContext, request: Request) -> JsonResult<Merge> {
     let prepare =
         move || target.prepare_merge(before.level, &after, &Context::trial(&author, &locks), dry_run);
     let PreparedMerge { mut preview, change } = context.blocking(prepare).await?;
+    if outcome.is_some_and(|seen| seen != preview.outcome) {
+        return Err(
+            problem!(Conflict, "what the merge would do has changed since you looked; look again").into()
+        );
+    }
     if !dry_run {
         let label = format!("Merge {from} at {}", origin.revision);
         preview.answer = context.submit(RevisionInfo::new(Action::Merge(origin), label), change).await?;

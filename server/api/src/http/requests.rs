@@ -1,22 +1,26 @@
 //! Review requests.
 
 use axum::{Json, extract::Request};
-use setdress_plugins::Host;
+use setdress_plugins::{Host, run_checks_on};
 use setdress_protocol::api::{
-    Edge, Happening, NewRequestStep, NewReviewRequest, Problem, RequestAction, RequestNews, RequestsQuery,
-    Review, ReviewQuery, ReviewRequest, ReviewSubject, Right, problem,
+    CheckReport, Choices, Edge, Happening, NewRequestStep, NewReviewRequest, Problem, RequestAction,
+    RequestNews, RequestsQuery, Review, ReviewQuery, ReviewRequest, ReviewSubject, Right, problem,
 };
-use setdress_room::{Outcome, Proposal, Step, View, check_step, people};
+use setdress_room::{Proposal, RequestUpdate, ReviewedChange, View, check_step, people};
 use utoipa_axum::routes;
 
 use super::{
     HttpResult, JsonResult, Routes, body,
     extract::{LevelContext, Query},
 };
-use crate::{activity::Audience, memory::OBJECT_BYTES};
+use crate::{App, activity::Audience, memory::OBJECT_BYTES};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(requests, ask)).routes(routes!(request, step)).routes(routes!(review))
+    Routes::new()
+        .routes(routes!(requests, ask))
+        .routes(routes!(request, step))
+        .routes(routes!(review))
+        .routes(routes!(checks))
 }
 
 /// The newest review requests that have yet to end, oldest first.
@@ -72,12 +76,13 @@ async fn ask(context: LevelContext, request: Request) -> JsonResult<ReviewReques
     let is_own_branch =
         proposal.after.record().fork.is_some_and(|fork| fork.level == proposal.target.record().id);
     let branch = asked.branch.clone().filter(|_| is_own_branch);
-    let request = context.read(move |view| view.add_request(asked, subject, revision, author)).await?;
     if let Some(branch) = branch {
         context.share_branch(&context.level, &branch).await?;
     }
-    announce(&context, &request).await;
-    Ok(Json(request))
+    let app = context.app.clone();
+    let add =
+        move |view: &View| Ok(announce(&app, view, view.add_request(asked, subject, revision, author)?));
+    Ok(Json(context.read(add).await?))
 }
 
 /// What a request would do: its changes by author and by area, and its clashes. It changes nothing.
@@ -90,13 +95,27 @@ async fn review(context: LevelContext, request: Request) -> HttpResult {
     Ok(context.blocking(review).await?)
 }
 
+/// Runs this level's checks on what it would be with the request and these choices.
+#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/checks", params(("level" = String, Path), ("request" = u64, Path)), request_body = Choices, responses((status = 200, body = CheckReport)))]
+async fn checks(context: LevelContext, request: Request) -> JsonResult<CheckReport> {
+    let choices: Choices = context.json(Right::Read, request).await?;
+    let proposal = proposal_of(&context, &stored(&context).await?).await?;
+    let revision = proposal.target.revision;
+    let result = async {
+        let outcome = context.blocking(move || proposal.outcome(&choices)).await;
+        context.release_memory();
+        Ok(outcome?.result)
+    };
+    Ok(Json(run_checks_on(&context, revision, result).await?))
+}
+
 /// Comments on a request, updates it, approves it, asks for changes, merges it or closes it.
 #[utoipa::path(post, path = "/api/levels/{level}/requests/{request}", params(("level" = String, Path), ("request" = u64, Path)), request_body = NewRequestStep, responses((status = 200, body = ReviewRequest)))]
 async fn step(context: LevelContext, request: Request) -> JsonResult<ReviewRequest> {
     let asked: NewRequestStep = context.json(Right::Comment, request).await?;
     let seen = stored(&context).await?;
     check_step(&seen, &asked)?;
-    require_standing(&context, &seen, asked.action)?;
+    require_permission(&context, &seen, asked.action)?;
     let (mut revision, mut is_final) = (seen.revision, false);
     let mut view = context.room().await?.view().await?;
     match asked.action {
@@ -107,7 +126,10 @@ async fn step(context: LevelContext, request: Request) -> JsonResult<ReviewReque
             }
         }
         RequestAction::Approve => {
-            let (proposal, choices) = (proposal_of(&context, &seen).await?, asked.choices.clone());
+            let (proposal, choices) = (
+                proposal_of(&context, &seen).await?,
+                asked.choices.clone().unwrap_or_else(|| seen.choices.clone()),
+            );
             let outcome = context.blocking(move || proposal.outcome(&choices)).await?;
             if asked.outcome.as_ref() != Some(&outcome.fingerprint) {
                 return Err(problem!(
@@ -117,19 +139,21 @@ async fn step(context: LevelContext, request: Request) -> JsonResult<ReviewReque
                 )
                 .into());
             }
+            if let Some(obstacle) = outcome.obstacle {
+                return Err(problem!(Conflict, "{obstacle}").into());
+            }
             is_final = matches!(seen.subject, ReviewSubject::Since(_)) && outcome.change.writes.is_empty();
         }
         RequestAction::Merge => view = merge(&context, &seen).await?,
         RequestAction::Ask | RequestAction::Comment | RequestAction::WantChanges | RequestAction::Close => {}
     }
-    let step = Step { asked, author: context.author(), seen, revision, is_final };
-    let request = context.blocking(move || view.take_step(step)).await?;
-    announce(&context, &request).await;
-    Ok(Json(request))
+    let step = RequestUpdate { asked, author: context.author(), seen, revision, is_final };
+    let app = context.app.clone();
+    Ok(Json(context.blocking(move || Ok(announce(&app, &view, view.take_step(step)?))).await?))
 }
 
 /// Whoever may comment may also ask, and see their own request through. Nobody but an owner approves their own.
-fn require_standing(
+fn require_permission(
     context: &LevelContext,
     request: &ReviewRequest,
     action: RequestAction,
@@ -140,12 +164,14 @@ fn require_standing(
             Err(problem!(Forbidden, "someone else must approve a request of yours"))
         }
         RequestAction::Approve | RequestAction::WantChanges => role.require(Right::Approve),
-        RequestAction::Close if !is_own && !role.has(Right::Approve) => Err(problem!(
-            Forbidden,
-            "only {}, or a reviewer, can close request {}",
-            request.author(),
-            request.id
-        )),
+        RequestAction::Update | RequestAction::Close if !is_own && !role.has(Right::Approve) => {
+            Err(problem!(
+                Forbidden,
+                "only {}, or a reviewer, can update or close request {}",
+                request.author(),
+                request.id
+            ))
+        }
         _ => Ok(()),
     }
 }
@@ -159,7 +185,7 @@ async fn merge(context: &LevelContext, request: &ReviewRequest) -> Result<View, 
         return Ok(target);
     }
     let (approved, id) = (request.outcome.clone(), request.id);
-    let outcome: Outcome = context
+    let outcome: ReviewedChange = context
         .blocking(move || {
             let outcome = proposal.outcome(&choices)?;
             if approved.as_ref() != Some(&outcome.fingerprint) {
@@ -200,6 +226,7 @@ async fn propose(
         }
         ReviewSubject::Since(from) => {
             let range = move || {
+                let target = head.as_of(ended_after.unwrap_or(head.revision))?;
                 let to = head.find(at.as_deref(), Edge::End)?;
                 if to < from {
                     return Err(problem!(
@@ -211,7 +238,7 @@ async fn propose(
                     before: head.as_of(from)?,
                     after: head.as_of(to)?,
                     newest: head.revision,
-                    target: head,
+                    target,
                 })
             };
             context.blocking(range).await
@@ -220,8 +247,9 @@ async fn propose(
 }
 
 /// Tells of a request's latest step: its reviewers, and everyone who has had a part in it.
-async fn announce(context: &LevelContext, request: &ReviewRequest) {
-    let Some(step) = request.steps.last() else { return };
+/// It runs on the thread that stored the step, so a caller who hangs up cannot part the two.
+fn announce(app: &App, view: &View, request: ReviewRequest) -> ReviewRequest {
+    let Some(step) = request.steps.last() else { return request };
     let news = RequestNews { request: request.id, title: request.title.clone(), text: step.text.clone() };
     let what = match step.action {
         RequestAction::Ask => Happening::RequestAsked(news),
@@ -237,5 +265,6 @@ async fn announce(context: &LevelContext, request: &ReviewRequest) {
     } else {
         Audience::Accounts(involved.cloned().collect())
     };
-    context.announce(what, audience).await;
+    app.announce(view.record(), step.author.clone(), what, audience);
+    request
 }

@@ -44,7 +44,7 @@ impl Bounds {
 }
 
 /// Measures the objects of one state.
-struct Survey<'a> {
+struct BoundsCache<'a> {
     level: &'a Level,
     store: &'a Store,
     matrices: HashMap<Id, DAffine3>,
@@ -53,7 +53,7 @@ struct Survey<'a> {
     bytes_read: u64,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> BoundsCache<'a> {
     fn new(level: &'a Level, store: &'a Store) -> Self {
         let (matrices, prefabs, blobs) = Default::default();
         Self { level, store, matrices, prefabs, blobs, bytes_read: 0 }
@@ -138,11 +138,11 @@ pub(super) fn areas(
     after: &Level,
     store: &Store,
 ) -> Vec<(Area, Vec<usize>)> {
-    let (mut earlier, mut later) = (Survey::new(before, store), Survey::new(after, store));
+    let (mut earlier, mut later) = (BoundsCache::new(before, store), BoundsCache::new(after, store));
     let (mut placed, mut unplaced) = (Vec::new(), Vec::new());
     for (position, change) in changes.iter().enumerate() {
-        let survey = if change.change == ChangeKind::Deleted { &mut earlier } else { &mut later };
-        match survey.place(change.object).filter(|it| it.0.is_finite() && it.1.is_finite()) {
+        let bounds = if change.change == ChangeKind::Deleted { &mut earlier } else { &mut later };
+        match bounds.place(change.object).filter(|it| it.0.is_finite() && it.1.is_finite()) {
             Some(bounds) => placed.push((position, bounds)),
             None => unplaced.push(position),
         }

@@ -2,10 +2,12 @@
 
 use foldhash::HashMap;
 use setdress_model::{
-    Author, Context, Delta, Held, Level, Object, Reason, Write,
+    Author, BlobHash, Context, Delta, Held, Level, Object, Reason, Write,
     merge::{ChangeKind, Merged, branch_writes},
 };
-use setdress_protocol::api::{Answer, Code, Conflict, Merge, ObjectChange, Origin, Problem, Time};
+use setdress_protocol::api::{
+    Answer, Code, Conflict, Merge, ObjectChange, Origin, Problem, Time, pack_deltas,
+};
 use setdress_store::{Batch, LevelRecord, Position, Revision, Store};
 
 use super::{
@@ -50,6 +52,7 @@ pub(super) struct Trial {
     pub changes: Vec<ObjectChange>,
     pub answer: Answer,
     pub conflicts: Vec<Conflict>,
+    pub fingerprint: String,
 }
 
 impl View {
@@ -86,14 +89,16 @@ impl View {
         dry_run: bool,
     ) -> Result<PreparedMerge, Problem> {
         let change = self.branch_change(base, source)?;
-        let Trial { mut changes, answer, conflicts, .. } = self.try_merge(change.clone(), source, context);
+        let Trial { mut changes, answer, conflicts, fingerprint: outcome, .. } =
+            self.try_merge(change.clone(), source, context);
         let changed = changes.len();
         changes.truncate(LISTED_CHANGES);
         source.name_authors(&mut changes, 1, source.revision)?;
         if !dry_run {
             self.grant_blobs(&change)?;
         }
-        let preview = Merge { answer, source: source.revision, changed, objects: changes, conflicts };
+        let preview =
+            Merge { answer, source: source.revision, outcome, changed, objects: changes, conflicts };
         Ok(PreparedMerge { preview, change })
     }
 
@@ -130,7 +135,13 @@ impl View {
         };
         let conflicts = ruling.held.iter().zip(1..).map(conflict).collect();
         let answer = Answer { revision: self.revision, held: ruling.held, clashes, ..Answer::default() };
-        Trial { merged, changes, answer, conflicts }
+        Trial {
+            merged,
+            changes,
+            answer,
+            conflicts,
+            fingerprint: fingerprint(source.revision, &ruling.accepted),
+        }
     }
 
     /// Lets this level have the blobs that a change from another one names.
@@ -164,6 +175,12 @@ impl View {
     fn latest_meeting(&self, other: &View) -> Option<(Origin, u64)> {
         latest_meeting((self.record().id, &self.merges), (other.record().id, &other.merges))
     }
+}
+
+/// Stands for a change that comes from a revision. A delta has the values that it replaces, so an edit of one of those
+/// gives another.
+pub(super) fn fingerprint(revision: u64, deltas: &[Delta]) -> String {
+    format!("{revision}-{:.16}", BlobHash::of(&pack_deltas(deltas)).to_string())
 }
 
 /// The last state that both levels have taken in: that of the latest merge either way that stands, or else the fork.

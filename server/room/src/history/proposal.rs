@@ -7,18 +7,19 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 use setdress_model::{
-    Author, BlobHash, Context, Delta, Held, Id, Kind, Level, Lock, Locks, Reason,
+    Author, BlobHash, Context, Delta, Field, Held, Id, Kind, Level, Lock, Locks, Reason,
     merge::{apply_held, needed_with},
 };
 use setdress_protocol::api::{
     ChangeCounts, Choices, Conflict, NamedState, ObjectChange, Origin, Problem, Review, ReviewQuery,
-    ReviewRequest, pack_deltas,
+    ReviewRequest,
 };
 use setdress_store::Action;
 
 use super::{
     Change, View,
     areas::areas,
+    branches::fingerprint,
     changes::{MAX_PAGE, limit},
     diff::{names_in, readable_changes},
 };
@@ -36,21 +37,27 @@ pub struct Proposal {
 }
 
 /// A change that must land whole, or not at all.
-pub struct Outcome {
+pub struct ReviewedChange {
     pub change: Change,
     pub action: Action,
     /// Differs whenever the change does, or what was shown of it.
     pub fingerprint: String,
+    /// Why it cannot land, if it cannot.
+    pub obstacle: Option<String>,
+    /// The state that the work leads to.
+    pub result: Level,
 }
 
 /// What a request has to show, and what the choices make of that.
-struct Worked {
+struct ReviewResult {
     /// The level without its changes, and with all that do not clash.
     states: [Level; 2],
     changes: Vec<ObjectChange>,
     clashes: Vec<Conflict>,
     also_left_out: Vec<Id>,
-    outcome: Outcome,
+    taken: Vec<u64>,
+    listing: String,
+    outcome: ReviewedChange,
 }
 
 impl Proposal {
@@ -63,15 +70,15 @@ impl Proposal {
         !self.is_range() && state(&self.before) == state(&self.after)
     }
 
-    pub fn outcome(&self, choices: &Choices) -> Result<Outcome, Problem> {
+    pub fn outcome(&self, choices: &Choices) -> Result<ReviewedChange, Problem> {
         Ok(self.work(choices)?.outcome)
     }
 
-    fn work(&self, choices: &Choices) -> Result<Worked, Problem> {
+    fn work(&self, choices: &Choices) -> Result<ReviewResult, Problem> {
         if self.is_range() { Ok(self.work_on_range(choices)) } else { self.work_on_branch(choices) }
     }
 
-    fn work_on_branch(&self, choices: &Choices) -> Result<Worked, Problem> {
+    fn work_on_branch(&self, choices: &Choices) -> Result<ReviewResult, Problem> {
         let Self { target, before, after, .. } = self;
         let mut change = target.branch_change(before.level.clone(), after)?;
         let whole = target.try_merge(change.clone(), after, &Context::open());
@@ -81,23 +88,41 @@ impl Proposal {
             let locks = leave_out(&mut change, &choices.leave_out, &after.level);
             held = change.merge_into(&mut merged, &Context::trial("", &locks)).ruling.held;
         }
-        take(&mut merged, held, choices);
+        let taken = take(&mut merged, held, choices);
+        let is_taken = |it: &&Conflict| taken.contains(&(it.object, it.field.clone()));
+        let taken = whole.conflicts.iter().filter(is_taken).map(|it| it.id).collect();
+        let clashing = whole.conflicts.iter().map(|it| format!("{} {} {:?}", it.object, it.field, it.theirs));
+        let listing = format!(
+            "{}-{:.16}",
+            whole.fingerprint,
+            BlobHash::of(String::from_iter(clashing).as_bytes()).to_string()
+        );
 
         let deltas = target.level.diff(&merged);
         let settled: HashSet<Id> =
             deltas.iter().map(|it| it.id).chain(choices.leave_out.iter().copied()).collect();
         let also_left_out =
             whole.changes.iter().map(|it| it.object).filter(|id| !settled.contains(id)).collect();
-        let outcome = Outcome {
-            fingerprint: self.fingerprint(&deltas),
+        let outcome = ReviewedChange {
+            fingerprint: fingerprint(after.revision, &deltas),
+            obstacle: None,
+            result: merged,
             change: Change::between(&target.level, target.level.clone(), &deltas),
             action: Action::Merge(state(after).origin),
         };
         let states = [target.level.clone(), whole.merged];
-        Ok(Worked { states, changes: whole.changes, clashes: whole.conflicts, also_left_out, outcome })
+        Ok(ReviewResult {
+            states,
+            changes: whole.changes,
+            clashes: whole.conflicts,
+            also_left_out,
+            taken,
+            listing,
+            outcome,
+        })
     }
 
-    fn work_on_range(&self, choices: &Choices) -> Worked {
+    fn work_on_range(&self, choices: &Choices) -> ReviewResult {
         let (before, after) = (&self.before.level, &self.after.level);
         let mut deltas = before.diff(after);
         let changes = readable_changes(&deltas, before, after);
@@ -109,29 +134,39 @@ impl Proposal {
         left_out.extend(&also_left_out);
         deltas.retain(|delta| left_out.contains(&delta.id));
         let back: Vec<Delta> = deltas.iter().map(Delta::inverse).collect();
-        let outcome = Outcome {
-            fingerprint: self.fingerprint(&back),
-            change: Change::between(&self.target.level, after.clone(), &back),
+        let change = Change::between(&self.target.level, after.clone(), &back);
+        let held = change.clone().merge_into(&mut self.target.level.clone(), &Context::open()).ruling.held;
+        let outcome = ReviewedChange {
+            fingerprint: fingerprint(self.after.revision, &back),
+            obstacle: held
+                .first()
+                .map(|held| format!("what is left out cannot be taken back, because {}", held.detail)),
+            result: after.clone(),
+            change,
             action: Action::Revert,
         };
-        Worked {
+        ReviewResult {
             states: [before.clone(), after.clone()],
             changes,
             clashes: Vec::new(),
+            taken: Vec::new(),
+            listing: self.after.revision.to_string(),
             also_left_out,
             outcome,
         }
     }
 
-    /// A delta has the values that it replaces, so an edit that has overtaken the review changes this too.
-    fn fingerprint(&self, deltas: &[Delta]) -> String {
-        format!("{}-{:.16}", self.after.revision, BlobHash::of(&pack_deltas(deltas)).to_string())
-    }
-
     pub fn review(&self, request: ReviewRequest, query: &ReviewQuery) -> Result<Review, Problem> {
         let limit = limit(query.limit, PAGE, MAX_PAGE)?;
-        let Worked { states: [before, after], mut changes, clashes, also_left_out, outcome } =
-            self.work(query.choices.as_ref().unwrap_or(&request.choices))?;
+        let ReviewResult {
+            states: [before, after],
+            mut changes,
+            clashes,
+            also_left_out,
+            taken,
+            listing,
+            outcome,
+        } = self.work(query.choices.as_ref().unwrap_or(&request.choices))?;
         let since = if self.before.record().id == self.after.record().id { self.before.revision } else { 1 };
         self.after.name_authors(&mut changes, since, self.after.revision)?;
         let (mut counts, mut authors) = (ChangeCounts::default(), BTreeMap::<Author, ChangeCounts>::new());
@@ -168,6 +203,9 @@ impl Proposal {
             clashes,
             names,
             also_left_out: also_left_out.into_iter().map(title).collect(),
+            taken,
+            obstacle: outcome.obstacle,
+            listing,
             outcome: outcome.fingerprint,
         })
     }
@@ -193,18 +231,20 @@ fn leave_out(change: &mut Change, objects: &[Id], source: &Level) -> Locks {
     others.into_iter().map(lock).collect()
 }
 
-/// Puts the chosen values in the place of those that stood, as applying conflicts does.
-fn take(merged: &mut Level, mut held: Vec<Held>, choices: &Choices) {
+/// Puts the chosen values in the place of those that stood, as applying conflicts does. Gives those that landed.
+fn take(merged: &mut Level, mut held: Vec<Held>, choices: &Choices) -> HashSet<(Id, Field)> {
     held.retain(|it| it.reason != Reason::Locked && !choices.leave_out.contains(&it.object));
     held.sort_by(|a, b| (a.object, &a.field).cmp(&(b.object, &b.field)));
     let taken: HashSet<_> = choices.take.iter().map(|it| (it.object, &it.field)).collect();
     let mut chosen: HashSet<usize> =
         (0..held.len()).filter(|at| taken.contains(&(held[*at].object, &held[*at].field))).collect();
     if chosen.is_empty() {
-        return;
+        return HashSet::default();
     }
     needed_with(merged, &held, &mut chosen);
     let held: Vec<Held> =
         held.into_iter().enumerate().filter(|(at, _)| chosen.contains(at)).map(|(_, it)| it).collect();
-    Change::from(apply_held(merged, &held, &[])).merge_into(merged, &Context::open());
+    let again = Change::from(apply_held(merged, &held, &[])).merge_into(merged, &Context::open()).ruling.held;
+    let places = |writes: Vec<Held>| HashSet::from_iter(writes.into_iter().map(|it| (it.object, it.field)));
+    &places(held) - &places(again)
 }

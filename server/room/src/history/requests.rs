@@ -21,7 +21,7 @@ fn no_request(id: u64) -> Problem {
 }
 
 /// A step, with what its caller has worked out for it.
-pub struct Step {
+pub struct RequestUpdate {
     pub asked: NewRequestStep,
     pub author: Author,
     /// The request that it was worked out for. It is refused if that has moved on since.
@@ -87,9 +87,10 @@ impl View {
     }
 
     /// For a merge, this view is the level just before it.
-    pub fn take_step(&self, step: Step) -> Result<ReviewRequest, Problem> {
-        let Step { asked, author, seen, revision, is_final } = step;
+    pub fn take_step(&self, step: RequestUpdate) -> Result<ReviewRequest, Problem> {
+        let RequestUpdate { asked, author, seen, revision, is_final } = step;
         let NewRequestStep { action, text, choices, outcome, .. } = asked;
+        let choices = choices.unwrap_or_else(|| seen.choices.clone());
         let change = |request: Option<ReviewRequest>| {
             let mut request = request.ok_or_else(|| no_request(seen.id))?;
             // A merge has landed by now, whatever was said meanwhile.
@@ -137,7 +138,7 @@ impl View {
 pub fn check_step(request: &ReviewRequest, step: &NewRequestStep) -> Result<(), Problem> {
     let id = request.id;
     check_review_text(&step.text)?;
-    if step.choices.leave_out.len() + step.choices.take.len() > MAX_CHOICES {
+    if step.choices.as_ref().is_some_and(|it| it.leave_out.len() + it.take.len() > MAX_CHOICES) {
         return Err(problem!(TooLarge, "a review may have at most {MAX_CHOICES} choices"));
     }
     let is_ending = matches!(step.action, RequestAction::Merge | RequestAction::Close);

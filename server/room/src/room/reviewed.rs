@@ -3,7 +3,7 @@
 use setdress_protocol::api::{Answer, Problem, problem};
 
 use super::{Caller, RevisionInfo, Room};
-use crate::{Outcome, history::check_object_count};
+use crate::{ReviewedChange, history::check_object_count};
 
 impl Room {
     /// Lands all of it as one revision, or none of it. The approval is the caller's right to do so.
@@ -11,9 +11,9 @@ impl Room {
         &mut self,
         caller: &Caller,
         label: String,
-        outcome: Outcome,
+        outcome: ReviewedChange,
     ) -> Result<Answer, Problem> {
-        let Outcome { change, action, .. } = outcome;
+        let ReviewedChange { change, action, .. } = outcome;
         let (merged, level) = self.with_workspace(caller, |work| {
             let mut level = work.level.clone();
             (change.merge_into(&mut level, work.context), level)

@@ -147,6 +147,9 @@ pub struct MergeRequest {
     /// The last state of it to take. Give the `source` of a dry run, to merge just what that showed.
     #[serde(default)]
     pub at: Option<String>,
+    /// The `outcome` of a dry run. The merge is refused if it would now do anything else.
+    #[serde(default)]
+    pub outcome: Option<String>,
     #[serde(default)]
     pub dry_run: bool,
 }
@@ -157,6 +160,8 @@ pub struct Merge {
     pub answer: Answer,
     /// The revision of the other level that it takes.
     pub source: u64,
+    /// Stands for exactly what it changes.
+    pub outcome: String,
     /// How many objects it changes.
     pub changed: usize,
     /// The first 1,000 of them: deletions, then changes, then additions.

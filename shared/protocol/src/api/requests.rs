@@ -143,9 +143,9 @@ pub struct NewRequestStep {
     /// For `update`: the last state to review. The newest revision unless given.
     #[serde(default)]
     pub at: Option<String>,
-    /// For `approve` and `want_changes`.
+    /// For `approve` and `want_changes`. The request's own unless given.
     #[serde(default)]
-    pub choices: Choices,
+    pub choices: Option<Choices>,
     /// For `approve`: the `outcome` of the review that the reviewer saw, with those choices.
     #[serde(default)]
     pub outcome: Option<String>,
@@ -153,7 +153,7 @@ pub struct NewRequestStep {
 
 impl NewRequestStep {
     pub fn new(action: RequestAction, text: impl Into<String>) -> Self {
-        Self { action, text: text.into(), at: None, choices: Choices::default(), outcome: None }
+        Self { action, text: text.into(), at: None, choices: None, outcome: None }
     }
 }
 
@@ -208,7 +208,13 @@ pub struct Review {
     pub names: BTreeMap<Id, String>,
     /// With their names, the objects whose changes cannot land without one that is left out.
     pub also_left_out: BTreeMap<Id, String>,
-    /// Stands for exactly what was shown, and what a merge would do with these choices.
+    /// The numbers of the clashes in which the branch's side would stand. One may need others, or be left out.
+    pub taken: Vec<u64>,
+    /// Why these choices cannot be carried out, if they cannot.
+    pub obstacle: Option<String>,
+    /// Stands for the changes and the clashes, whatever the choices. It differs once there is more to look at.
+    pub listing: String,
+    /// Stands for exactly what a merge would do with these choices.
     pub outcome: String,
 }
 

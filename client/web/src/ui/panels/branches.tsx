@@ -24,14 +24,16 @@ export function Branches({ editor }: { editor: Editor }) {
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [])
   const [dryRun, setDryRun] = useState<Merge & { from: string }>()
   const others = levels.value && relatives(levels.value, session.name)
-  const merge = (from: string, dry_run: boolean, at?: string) =>
-    session.api.json<Merge>('/merge', { body: { from, dry_run, at } })
+  const merge = (from: string, dry_run: boolean, seen?: Merge) =>
+    session.api.json<Merge>('/merge', {
+      body: { from, dry_run, at: seen && String(seen.source), outcome: seen?.outcome },
+    })
   const branch = async (name: string) => {
     await session.api.json('/branches', { body: { name, at: String(history.revision.peek()) } })
     go({ level: name, camera: editor.camera.peek() })
   }
-  const confirm = async (from: string, source: number) => {
-    const { answer, changed } = await merge(from, false, String(source))
+  const confirm = async (from: string, seen: Merge) => {
+    const { answer, changed } = await merge(from, false, seen)
     session.report(answer)
     history.returnToPresent()
     showMessage(
@@ -82,11 +84,7 @@ export function Branches({ editor }: { editor: Editor }) {
           )}
           <Clashes editor={editor} clashes={dryRun.conflicts} sides={[session.name, dryRun.from]} />
           {session.may('edit') && dryRun.changed + dryRun.answer.held.length > 0 && (
-            <Button
-              label={`Merge into ${session.name}`}
-              primary
-              run={() => confirm(dryRun.from, dryRun.source)}
-            />
+            <Button label={`Merge into ${session.name}`} primary run={() => confirm(dryRun.from, dryRun)} />
           )}
         </Section>
       )}

@@ -140,10 +140,7 @@ function AreaChanges({
   camera,
 }: Reviewing & { area: number; camera?: Viewpoint }) {
   const [limit, setLimit] = useState(PAGE)
-  const page = useLoaded(
-    () => ask({ area, author, limit }),
-    [area, author, limit, review.after.revision, review.total],
-  )
+  const page = useLoaded(() => ask({ area, author, limit }), [area, author, limit])
   if (!page.value) return page.error ? <Problem text={page.error} /> : <span class="spinner" />
   const { changes, names, total } = page.value
   const leftOut = new Set(choices.leave_out)

@@ -1,7 +1,6 @@
-import type { Choices, Conflict } from '../../api/types'
+import type { Conflict } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { errorText } from '../../model/messages'
-import { isTaken, withTaken } from '../../model/requests'
 import { fieldName, plain } from '../../model/wording'
 import { Button } from '../controls'
 import { titled } from '../inspector/inputs'
@@ -14,23 +13,24 @@ interface Props {
   /** The names of the level and of the branch. */
   sides: [string, string]
   names?: Record<string, string>
-  choices?: Choices
-  /** With none, they are only shown. */
-  choose?: (choices: Choices) => void
+  /** The numbers of those in which the branch's side stands. With none, there is nothing to choose. */
+  taken?: number[]
+  /** None for someone who only looks. */
+  choose?: (clashes: Conflict[], takes: boolean) => void
 }
 
 /** Where a level and its branch have both changed, with the value of each. */
-export function Clashes({ editor, clashes, sides: [level, branch], names, choices, choose }: Props) {
+export function Clashes({ editor, clashes, sides: [level, branch], names, taken, choose }: Props) {
   return editor.session.reports.changes(clashes).map(({ type, what, why, by, writes }) => {
     const { id, name, field, value, theirs } = writes[0]!
-    const takes = choices && isTaken(choices, writes[0]!)
+    const takes = taken?.includes(id)
     const side = (label: string, isBranch: boolean) =>
-      choices && (
+      taken && (
         <Button
           label={label}
           pressed={takes === isBranch}
           disabled={!choose}
-          run={() => choose?.(withTaken(choices, writes, isBranch))}
+          run={() => choose?.(writes, isBranch)}
         />
       )
     const title = type === 'field' ? `${plain(name)} · ${titled(fieldName(field))}` : errorText(what)

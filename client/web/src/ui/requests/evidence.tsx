@@ -1,7 +1,7 @@
 // What the worker, the plugins and the team's comments say of the state that is under review.
 
 import type { Client } from '../../api/client'
-import type { CheckReport, NamedState, Review, Thread } from '../../api/types'
+import type { CheckReport, Choices, NamedState, Review, Thread } from '../../api/types'
 import { type CostReport, type Costs, order } from '../../api/worker'
 import { link } from '../../model/address'
 import { count } from '../../model/messages'
@@ -11,6 +11,9 @@ import { Problem, Section } from '../controls'
 import { type Loaded, useLoaded } from '../hooks'
 
 const LISTED = 10
+const THREADS = 100
+/** Checks run programs, so they wait until the reviewer has stopped ticking. */
+const REST_MS = 800
 const COSTS: [keyof Costs, string, (amount: number) => string][] = [
   ['draw_calls', 'Draws', formatInteger],
   ['triangles', 'Triangles', formatInteger],
@@ -65,9 +68,11 @@ export function Cost({ client, review }: Props) {
   )
 }
 
-export function Checks({ client, review: { after } }: Props) {
-  const load = () => client.level(after.name).json<CheckReport>('/checks', { query: { at: after.revision } })
-  const checks = useLoaded(load, [after.name, after.revision])
+export function Checks({ api, review, choices }: { api: Client; review: Review; choices: Choices }) {
+  const { request, after, outcome } = review
+  const load = (signal: AbortSignal) =>
+    api.json<CheckReport>(`/requests/${request.id}/checks`, { body: choices, signal })
+  const checks = useLoaded(load, [outcome], REST_MS)
   const findings = checks.value?.findings ?? []
   return (
     <Section title="Checks">
@@ -94,7 +99,7 @@ export function Checks({ client, review: { after } }: Props) {
 
 export function Threads({ client, review: { before, after } }: Props) {
   const load = () =>
-    client.level(after.name).json<Thread[]>('/comments', { query: { resolved: false, limit: 100 } })
+    client.level(after.name).json<Thread[]>('/comments', { query: { resolved: false, limit: THREADS } })
   const loaded = useLoaded(load, [after.name])
   const threads = (loaded.value ?? []).filter(
     ({ revision }) => before.level !== after.level || revision > before.revision,
@@ -103,6 +108,9 @@ export function Threads({ client, review: { before, after } }: Props) {
     <Section title="Open comments">
       <Pending loaded={loaded} />
       {loaded.value && threads.length === 0 && <p class="note">There are none on this work.</p>}
+      {loaded.value?.length === THREADS && (
+        <p class="note">These are among the newest {THREADS}. The Comments tab has all.</p>
+      )}
       {threads.map(({ id, comments: [first] }) => (
         <a key={id} class="request" href={link({ level: after.name, thread: id })}>
           <span class="name">{first?.text}</span>

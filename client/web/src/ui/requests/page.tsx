@@ -1,18 +1,15 @@
 import { useSignal } from '@preact/signals'
 import { useMemo, useState } from 'preact/hooks'
-import type { Choices, RequestAction, Review, ReviewQuery } from '../../api/types'
+import type { Choices, RequestAction, Review, ReviewQuery, ReviewRequest } from '../../api/types'
 import { link } from '../../model/address'
 import type { Editor } from '../../model/editor'
-import { count } from '../../model/messages'
-import { formatTime } from '../../model/numbers'
-import { STATES, STEPS, withTaken } from '../../model/requests'
+import { STATES, hasEnded, withTaken } from '../../model/requests'
 import { loadSetting, saveSetting } from '../../model/storage'
-import { listed, plain } from '../../model/wording'
-import { CommentBox } from '../comment-box'
 import { Avatar, Button, Empty, Problem, Section } from '../controls'
 import { useLoaded } from '../hooks'
-import { AreaCard, countsText } from './areas'
+import { AreaCard, type Reviewing, countsText } from './areas'
 import { Clashes } from './clashes'
+import { Decision } from './decision'
 import { Checks, Cost, Threads } from './evidence'
 import '../../styles/requests.css'
 
@@ -31,46 +28,42 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
   const keep = (change: Partial<Unsent>) => saveSetting(key, (unsent.value = { ...unsent.peek(), ...change }))
   const [author, setAuthor] = useState<string>()
   const [round, setRound] = useState(0)
+  /** The listing that the reviewer has had before them. Another is not approved unseen. */
+  const [read, setRead] = useState<string>()
+  const news = editor.review.news('request')
+  // The discussion can be read even if the branch has gone.
+  const stored = useLoaded(() => session.api.json<ReviewRequest>(`/requests/${id}`), [round, news])
+  const own = stored.value && hasEnded(stored.value) ? undefined : unsent.value.choices
   const ask = (query: ReviewQuery) => session.api.json<Review>(`/requests/${id}/review`, { body: query })
-  const own = unsent.value.choices
-  const loaded = useLoaded(() => ask({ choices: own, limit: 1 }), [own, round, editor.review.news('request')])
-  // An update while the page is open is not approved unseen.
-  const [read, setRead] = useState<number>()
+  const loaded = useLoaded(() => ask({ choices: own, limit: 1 }), [own, round, news])
   const review = loaded.value
-  if (!review) {
+  const request = review?.request ?? stored.value
+  if (!request) {
     return (
       <div class="request-page">
-        {loaded.error ? <Problem text={loaded.error} /> : <Empty title="Working out the changes" />}
+        {stored.error ? <Problem text={stored.error} /> : <Empty title="Opening the request" />}
       </div>
     )
   }
-  const { request, after, clashes, names } = review
-  if (read === undefined) setRead(request.revision)
-  const isUnread = (read ?? request.revision) !== request.revision
-  const hasEnded = request.state === 'done' || request.state === 'closed'
-  const mayJudge = session.may('approve') && !hasEnded
-  const choices = (mayJudge && own) || request.choices
-  const choose = mayJudge ? (choices: Choices) => keep({ choices }) : undefined
-  const isBranch = 'branch' in request.subject
+  if (review && !loaded.isLoading && read === undefined) setRead(review.listing)
+  const isUnread = review && read !== undefined && read !== review.listing && !hasEnded(request)
+  const choices = own ?? request.choices
+  const choose =
+    session.may('approve') && !hasEnded(request) ? (choices: Choices) => keep({ choices }) : undefined
   const step = async (action: RequestAction) => {
-    const body = {
-      action,
-      text: unsent.peek().text,
-      choices,
-      outcome: review.outcome,
-      at: String(after.revision + review.newer),
-    }
+    const { text } = unsent.peek()
+    const at = review && String(review.after.revision + review.newer)
     try {
-      const { revision } = await session.api.json<Review['request']>(`/requests/${id}`, { body })
-      keep({ text: '', choices: action === 'comment' ? own : undefined })
-      if (action === 'update') setRead(revision)
+      await session.api.json(`/requests/${id}`, {
+        body: { action, text, choices, outcome: review?.outcome, at },
+      })
+      if (unsent.peek().text === text) keep({ text: '' })
+      if (action === 'approve' || action === 'want_changes') keep({ choices: undefined })
+      if (action === 'update') setRead(undefined)
     } finally {
       setRound(round + 1)
     }
   }
-  const isOwn = request.steps[0]?.author === name
-  const isStale = request.state === 'approved' && !own && request.outcome !== review.outcome
-  const leftOut = (choices.leave_out?.length ?? 0) + Object.keys(review.also_left_out).length
   return (
     <div class="request-page">
       <div>
@@ -84,134 +77,89 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
             Back to {session.name}
           </a>
         </header>
-        <p class="faint">
-          Request {id}:{' '}
-          {isBranch
-            ? `${after.name} up to revision ${after.revision}, into ${session.name}`
-            : `revisions ${review.before.revision + 1} to ${after.revision}`}
-          . {countsText(review.counts)}.
-        </p>
-        {loaded.error && <Problem text={loaded.error} />}
         {isUnread && (
           <p class="problem" role="alert">
-            It has been updated to revision {request.revision} since you opened it.
-            <Button label="I have looked again" run={() => setRead(request.revision)} />
+            The changes below are no longer those that you opened.
+            <Button label="I have looked again" run={() => setRead(review.listing)} />
           </p>
         )}
-        {isStale && (
-          <Problem
-            text={`${session.name} has changed where this would since it was approved. It must be approved again.`}
-          />
-        )}
-        {clashes.length > 0 && (
-          <Section
-            title="Changed on both sides"
-            tools={
-              choose &&
-              clashes.length > 1 && (
-                <>
-                  <Button
-                    label={`Keep all of ${session.name}’s`}
-                    run={() => choose(withTaken(choices, clashes, false))}
-                  />
-                  <Button
-                    label={`Take all of ${after.name}’s`}
-                    run={() => choose(withTaken(choices, clashes, true))}
-                  />
-                </>
-              )
-            }
-          >
-            <div class="clashes">
-              <Clashes {...{ editor, clashes, names, choices, choose }} sides={[session.name, after.name]} />
-            </div>
-          </Section>
-        )}
-        {review.areas.map(
-          (area, index) =>
-            (!author || area.authors.includes(author)) && (
-              <AreaCard
-                key={`${index} ${after.revision}`}
-                {...{ editor, review, ask, choices, choose, author, index }}
-              />
-            ),
-        )}
+        {review && <Work {...{ editor, review, ask, choices, choose, author }} />}
+        {!review &&
+          (loaded.error ? <Problem text={loaded.error} /> : <Empty title="Working out the changes" />)}
       </div>
       <aside>
-        <Section title="Decision">
-          {request.steps.map(({ action, author, time, text, revision }, index) => (
-            <div key={index} class="step">
-              <p>
-                <Avatar name={author} /> <b>{author}</b> {STEPS[action]} {revision}{' '}
-                <span class="faint">{formatTime(time)}</span>
-              </p>
-              {text && <p class="text">{text}</p>}
-            </div>
-          ))}
-          {leftOut > 0 && (
-            <p class="note">
-              {count(leftOut, 'change')} {isBranch ? 'left out' : 'to take back'}
-              {Object.keys(review.also_left_out).length > 0 &&
-                `, with ${plain(listed(Object.values(review.also_left_out)))}`}
-              .
-            </p>
-          )}
-          {session.may('comment') && (
-            <CommentBox
-              api={session.api}
-              label="Your note"
-              action="Comment"
-              text={unsent.value.text}
-              onText={(text) => keep({ text })}
-              submit={() => step('comment')}
-            />
-          )}
-          {session.may('comment') && !hasEnded && (
-            <div class="buttons">
-              {request.state === 'approved' && !isStale && !own && (
-                <Button
-                  label={isBranch ? `Merge into ${session.name}` : 'Take them back'}
-                  primary
-                  run={() => step('merge')}
-                />
-              )}
-              {mayJudge &&
-                (!isOwn || session.may('manage')) &&
-                (request.state !== 'approved' || isStale || own) && (
-                  <Button
-                    label={`Approve ${request.revision}`}
-                    primary
-                    disabled={loaded.isLoading || isUnread}
-                    run={() => step('approve')}
-                  />
-                )}
-              {mayJudge && <Button label="Ask for changes" run={() => step('want_changes')} />}
-              {review.newer > 0 && (
-                <Button label={`Add the ${count(review.newer, 'later edit')}`} run={() => step('update')} />
-              )}
-              {(mayJudge || isOwn) && <Button label="Close" run={() => step('close')} />}
-            </div>
-          )}
-        </Section>
-        <Section title="Authors">
-          {Object.entries(review.authors).map(([name, counts]) => (
-            <button
-              key={name}
-              class="request"
-              aria-label={name}
-              aria-pressed={name === author}
-              onClick={() => setAuthor(name === author ? undefined : name)}
-            >
-              <Avatar name={name} />
-              <span class="name">{name}</span>
-              <span class="faint">{countsText(counts)}</span>
-            </button>
-          ))}
-        </Section>
-        <Cost client={session.client} review={review} />
-        <Checks client={session.client} review={review} />
-        <Threads client={session.client} review={review} />
+        <Decision
+          {...{ session, request, review, step }}
+          leftOut={choices.leave_out?.length ?? 0}
+          hasOwnChoices={own !== undefined}
+          isCurrent={Boolean(review) && !loaded.isLoading && !isUnread}
+          text={unsent.value.text}
+          onText={(text) => keep({ text })}
+        />
+        {review && (
+          <>
+            <Section title="Authors">
+              {Object.entries(review.authors).map(([name, counts]) => (
+                <button
+                  key={name}
+                  class="request"
+                  aria-label={name}
+                  aria-pressed={name === author}
+                  onClick={() => setAuthor(name === author ? undefined : name)}
+                >
+                  <Avatar name={name} />
+                  <span class="name">{name}</span>
+                  <span class="faint">{countsText(counts)}</span>
+                </button>
+              ))}
+            </Section>
+            <Cost client={session.client} review={review} />
+            <Checks api={session.api} review={review} choices={choices} />
+            <Threads client={session.client} review={review} />
+          </>
+        )}
       </aside>
     </div>
+  )
+}
+
+/** The clashes, and then the changes area by area. */
+function Work(reviewing: Reviewing) {
+  const { editor, review, choices, choose, author } = reviewing
+  const { request, before, after, clashes, names, taken } = review
+  const level = editor.session.name
+  const all = choose && clashes.length > 1 && (
+    <>
+      <Button label={`Keep all of ${level}’s`} run={() => choose(withTaken(choices, clashes, false))} />
+      <Button label={`Take all of ${after.name}’s`} run={() => choose(withTaken(choices, clashes, true))} />
+    </>
+  )
+  const subject =
+    'branch' in request.subject
+      ? `${after.name} up to revision ${after.revision}, into ${level}`
+      : `revisions ${before.revision + 1} to ${after.revision}`
+  return (
+    <>
+      <p class="faint">
+        Request {request.id}: {subject}. {countsText(review.counts)}.
+      </p>
+      {clashes.length > 0 && (
+        <Section title="Changed on both sides" tools={all}>
+          <div class="clashes">
+            <Clashes
+              {...{ editor, clashes, names, taken }}
+              sides={[level, after.name]}
+              choose={choose && ((clashes, takes) => choose(withTaken(choices, clashes, takes)))}
+            />
+          </div>
+        </Section>
+      )}
+      {review.areas.map(
+        (area, index) =>
+          (!author || area.authors.includes(author)) && (
+            <AreaCard key={`${index} ${review.listing}`} {...reviewing} index={index} />
+          ),
+      )}
+    </>
   )
 }
