@@ -34,10 +34,15 @@ test('what is typed in a comment stays until it is sent, and those it names are 
 
   await test.step('a name is completed, of those who can open the level', async () => {
     await keyboard.press('Shift+Enter')
+    const height = async () => (await rae.page.locator('.comment-box').boundingBox())!.height
+    await keyboard.type('z')
+    const closed = await height()
+    await keyboard.press('Backspace')
     await keyboard.type('@zo')
     await expect(rae.page.getByRole('listbox', { name: 'People' }).getByRole('option')).toHaveText([
       /Zoë van Dam/,
     ])
+    expect(await height()).toBe(closed)
     await keyboard.press('Enter')
     await keyboard.type('<b>look</b>')
     await keyboard.press('Enter')

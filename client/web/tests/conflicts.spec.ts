@@ -181,4 +181,11 @@ test('the preview of a merge names the conflicts that it will make', async ({ se
   )
   await ada.button('Merge into yard').click()
   await expect(ada.page.getByRole('tab', { name: 'Conflicts' })).toHaveText('Conflicts2')
+  await expect(ada.messages).toContainText('From draft, the delete of Shed was held: Bo has added Jar.')
+  await ada.button('See conflicts').click()
+  await expect(ada.page.getByRole('tabpanel').locator('dl')).toHaveText(
+    'draft’s-4, 0.5, 0This level’s-5, 0.5, 0',
+  )
+  await ada.button('Use 2 of draft’s').click()
+  await expect.poll(() => team.at('Crate')).toEqual([-4, 0.5, 0])
 })

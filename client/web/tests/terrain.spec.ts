@@ -84,7 +84,7 @@ test('the brushes lower, flatten, smooth, stamp an image and paint layers', asyn
 
   await ada.button('Raise').click()
   await ada.choose('Brush from an image', 'notes.png', Buffer.from('no image'))
-  await expect(ada.messages).toContainText('notes.png: it is not a PNG')
+  await expect(ada.messages).toContainText(/notes.png: it is not a PNG/i)
   await ada.choose(
     'Brush from an image',
     'Half.png',

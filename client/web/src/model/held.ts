@@ -11,6 +11,7 @@ import { fieldName, listed, plain } from './wording'
 const STRUCTURAL = ['kind', 'deleted', 'parent', 'prefab']
 const PLACEMENT = ['order', ...TRANSFORM]
 const NAMED = 2
+const MERGE_LABEL = /^Merge (\S+) at \d+/
 
 type Write = Held & Partial<Conflict>
 
@@ -26,17 +27,21 @@ export interface HeldChange<Item extends Write = Write> {
   why: string
   /** The colleague whose work is in the way, if that is known. */
   by?: string
+  /** The branch whose work it is, if a merge brought it. */
+  branch?: string
 }
 
 /** The level, and whose writes they are. */
 interface Context {
   level: Level
   author?: string
+  /** That of the edit, for writes that have none of their own. */
+  label?: string | null
 }
 
 /** A conflict has its own clash. Those of an answer come in a list. */
 export function heldChanges<Item extends Write>(
-  { level, author }: Context,
+  { level, author, label }: Context,
   all: Item[],
   clashes: Clash[] = [],
 ): HeldChange<Item>[] {
@@ -62,13 +67,20 @@ export function heldChanges<Item extends Write>(
     const { about, ...words } = isField ? describeField(level, writes[0]!) : describeStructure(level, writes)
     const type = isField ? 'field' : clash?.kind === 'revived' ? 'yielded' : 'structure'
     const by = clash?.by && clash.by !== author ? clash.by : undefined
-    const why = clash ? clashText(clash, by, about.length === 1 && about[0] === clash.subject) : plain(detail)
-    return { type, writes, ...words, why, by }
+    const branch = MERGE_LABEL.exec(writes[0]!.label ?? label ?? '')?.[1]
+    const why = clash
+      ? clashText(clash, { by, branch }, about.length === 1 && about[0] === clash.subject)
+      : plain(detail)
+    return { type, writes, ...words, why, by, branch }
   })
 }
 
 /** With nobody else's name it was the author, in another tab or on another branch. */
-function clashText({ kind, name, by: writer }: Clash, by: string | undefined, isAboutIt: boolean): string {
+function clashText(
+  { kind, name, by: writer }: Clash,
+  { by, branch }: Pick<HeldChange, 'by' | 'branch'>,
+  isAboutIt: boolean,
+): string {
   const [who, it] = [by ? `${by} has` : 'you have', isAboutIt ? 'it' : plain(name)]
   if (kind === 'revived') {
     return `${by ?? (writer ? 'You' : 'Someone')} had deleted ${plain(name)}. It is back, because this change uses it`
@@ -80,7 +92,7 @@ function clashText({ kind, name, by: writer }: Clash, by: string | undefined, is
     deleted: `deleted ${it}`,
     used: `used it in ${plain(name)}`,
   }
-  return `${who} ${deeds[kind]}${by || kind !== 'changed' ? '' : ' elsewhere'}`
+  return `${who} ${deeds[kind]}${by || kind !== 'changed' ? '' : branch ? ' here' : ' elsewhere'}`
 }
 
 function describeField(level: Level, { object, field, name }: Write) {
@@ -144,8 +156,9 @@ function outermost(level: Level, ids: Id[]): Id[] {
   return ids.filter((id) => !level.ancestors(id).some((above) => all.has(above)))
 }
 
-export function heldText({ type, what, why }: HeldChange): string {
-  return type === 'yielded' ? `${why}.` : `Your ${what} was held: ${why}.`
+export function heldText({ type, what, why, branch }: HeldChange): string {
+  const whose = branch ? `From ${branch}, the` : 'Your'
+  return type === 'yielded' ? `${why}.` : `${whose} ${what} was held: ${why}.`
 }
 
 /** For an undo or a revert, whose author did not choose the writes. */

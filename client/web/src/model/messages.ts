@@ -4,6 +4,8 @@ import { formatInteger } from './numbers'
 export interface Message {
   text: string
   isError?: boolean
+  /** How long it shows, if not as long as others like it. */
+  seconds?: number
   actions?: { label: string; run: () => unknown }[]
 }
 
@@ -23,7 +25,8 @@ export function pin(message: Message) {
 export function showMessage(text: string, more: Omit<Message, 'text'> = {}) {
   const message = { text, ...more }
   pin(message)
-  setTimeout(() => dismiss(message), more.isError || more.actions?.length ? 12_000 : 3500)
+  const { seconds = more.isError || more.actions?.length ? 12 : 3.5 } = more
+  setTimeout(() => dismiss(message), 1000 * seconds)
 }
 
 export function errorText(error: unknown): string {

@@ -15,13 +15,17 @@ export class Reports {
     private readonly author: () => string | undefined,
   ) {}
 
-  changes<Write extends Held>(writes: Write[], clashes?: Clash[]): HeldChange<Write>[] {
-    return heldChanges({ level: this.level, author: this.author() }, writes, clashes)
+  changes<Write extends Held>(
+    writes: Write[],
+    clashes?: Clash[],
+    label?: Answer['label'],
+  ): HeldChange<Write>[] {
+    return heldChanges({ level: this.level, author: this.author(), label }, writes, clashes)
   }
 
   /** Says what did not land. */
-  held({ held, clashes }: Pick<Answer, 'held' | 'clashes'>) {
-    if (held.length > 0) this.warn(summary(this.changes(held, clashes), heldText), true)
+  held({ held, clashes, label }: Pick<Answer, 'held' | 'clashes' | 'label'>) {
+    if (held.length > 0) this.warn(summary(this.changes(held, clashes, label), heldText), true)
   }
 
   /** Says what an undo or a revert did or, if it could not do all, what stayed and why. */

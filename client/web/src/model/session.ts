@@ -161,7 +161,7 @@ export class Session {
   }
 
   /** Tells the author what did not land. */
-  report(answer: Pick<Answer, 'held' | 'clashes'>) {
+  report(answer: Pick<Answer, 'held' | 'clashes' | 'label'>) {
     this.reports.held(answer)
   }
 

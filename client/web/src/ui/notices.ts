@@ -10,6 +10,9 @@ import { causeOf, forced } from '../model/refusals'
 import { plain } from '../model/wording'
 import { reveal } from './active-viewport'
 
+/** A notice comes unasked, while its reader is busy with something else. */
+const NOTICE_SECONDS = 60
+
 /** Shows them until what this gives is called. */
 export function showNotices(editor: Editor): () => void {
   const { session } = editor
@@ -44,7 +47,7 @@ function showNotice(editor: Editor, { kind = 'deleted', text, objects }: Notice)
   const show = { label: 'Show', run: () => reveal(editor, objects) }
   const restore = { label: 'Bring it back', run: () => inBackground(editor.revert({ restore: objects })) }
   const actions = kind !== 'deleted' ? [show] : editor.session.may('edit') ? [restore] : []
-  showMessage(`${plain(text)}.`, { actions })
+  showMessage(`${plain(text)}.`, { actions, seconds: NOTICE_SECONDS })
 }
 
 function showRefusal(editor: Editor, refused: Refused) {

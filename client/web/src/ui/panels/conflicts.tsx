@@ -51,6 +51,12 @@ function titleOf({ label, revision }: Conflict): string {
   return label.endsWith('(held)') ? `Revision ${revision}` : plain(label)
 }
 
+/** Whose the held values are, and whose those that stand. What a merge brings need not be the merger's own. */
+function sidesOf(changes: Change[]): [string, string] {
+  const [branch, ...others] = new Set(changes.map(({ branch }) => branch))
+  return branch && others.length === 0 ? [`${branch}’s`, 'this level’s'] : ['mine', 'theirs']
+}
+
 function Card({ editor, change }: { editor: Editor; change: Change }) {
   const { object, name, field, value, theirs, reason } = change.writes[0]!
   const show = () =>
@@ -58,6 +64,7 @@ function Card({ editor, change }: { editor: Editor; change: Change }) {
       editor,
       change.writes.map(({ object }) => object),
     )
+  const [mine, theirSide] = sidesOf([change])
   const isGone = reason === 'deleted' && !editor.level.get(object)
   return (
     <article class="conflict">
@@ -69,11 +76,11 @@ function Card({ editor, change }: { editor: Editor; change: Change }) {
           <p class="faint">{errorText(change.why)}.</p>
           {field !== 'order' && (
             <dl>
-              <dt>Mine</dt>
+              <dt>{change.branch ? mine : 'Mine'}</dt>
               <dd>
                 <Value editor={editor} field={field} value={value} />
               </dd>
-              <dt>{change.by ? `${change.by}’s` : 'Theirs'}</dt>
+              <dt>{change.by && !change.branch ? `${change.by}’s` : errorText(theirSide)}</dt>
               <dd>{isGone ? 'Deleted' : <Value editor={editor} field={field} value={theirs} />}</dd>
             </dl>
           )}
@@ -100,8 +107,8 @@ interface ChoicesProps {
 function Choices({
   editor: { session, conflicts },
   changes,
-  apply = 'Use mine',
-  dismiss = 'Keep theirs',
+  apply = `Use ${sidesOf(changes)[0]}`,
+  dismiss = `Keep ${sidesOf(changes)[1]}`,
 }: ChoicesProps & { apply?: string; dismiss?: string }) {
   if (!session.may('edit')) return null
   return (
@@ -117,5 +124,8 @@ function ChoicesForMany({ editor, changes, words }: ChoicesProps & { words: (num
   const own = changes.filter(({ type }) => type !== 'yielded')
   if (own.length < 2) return null
   const many = words(own.length)
-  return <Choices editor={editor} changes={own} apply={`Use ${many}mine`} dismiss={`Keep ${many}theirs`} />
+  const [mine, theirs] = sidesOf(own)
+  return (
+    <Choices editor={editor} changes={own} apply={`Use ${many}${mine}`} dismiss={`Keep ${many}${theirs}`} />
+  )
 }
