@@ -104,10 +104,10 @@ impl Cook {
             self.profile = Some(named_profile(&approval.profile)?);
         }
         let loaded = self.source.load(context).await?;
-        if let Some(remote) = &loaded.remote {
-            if let Err(error) = check(remote, loaded.revision).await {
-                return Err(self.reported(remote, loaded.revision, error).await);
-            }
+        if let Some(remote) = &loaded.remote
+            && let Err(error) = check(remote, loaded.revision).await
+        {
+            return Err(self.reported(remote, loaded.revision, error).await);
         }
         let (output, runtime) = (self.output.clone(), Handle::current());
         let report =
