@@ -125,7 +125,7 @@ impl Untag {
     }
 }
 
-/// Erase an asset's data from all of history, in every level that has it
+/// Erase an asset's data from all the history of a level and its related branches
 #[derive(clap::Args)]
 pub struct Purge {
     level: String,
@@ -134,6 +134,9 @@ pub struct Purge {
     /// Erase it, which cannot be undone. Without this, the command shows what it would touch
     #[arg(long)]
     yes: bool,
+    /// The scope that was shown: erase it from just those levels and assets, unrelated levels too
+    #[arg(long, requires = "yes")]
+    scope: Option<Id>,
 }
 
 impl Purge {
@@ -141,7 +144,7 @@ impl Purge {
         let remote = context.connection.level(&self.level)?;
         let asset = find_asset(&remote.level_at(None).await?.1, &self.asset)?;
         let progress = Progress::new(if self.yes { "Purging" } else { "Searching history" });
-        let report = remote.purge(&PurgeRequest { asset, confirm: self.yes, scope: None }).await?;
+        let report = remote.purge(&PurgeRequest { asset, confirm: self.yes, scope: self.scope }).await?;
         drop(progress);
         if self.yes
             && let Some(purge) = remote.client().latest_purge().await?
@@ -179,11 +182,19 @@ fn find_asset(level: &Level, text: &str) -> Result<Id> {
 }
 
 fn describe(report: &PurgeReport) -> Vec<String> {
+    let (title, scope, kept_in) = (&report.title, report.scope, report.kept_in.join(", "));
+    if report.levels.is_empty() {
+        return vec![match report.is_done {
+            true => format!("Finished the interrupted purge of {title}."),
+            false => format!("A purge of {title} was interrupted. Add --yes to finish it."),
+        }];
+    }
     let verb = if report.is_done { "Purged" } else { "This would purge" };
     let (files, size) = (counted(report.files, "file"), HumanBytes(report.bytes));
-    let mut lines = vec![format!("{verb} {} ({files}, {size}) from:", report.title)];
+    let mut lines = vec![format!("{verb} {title} ({files}, {size}) from:")];
     for level in &report.levels {
-        lines.push(format!("  {}, from revision {} on", level.name, level.since));
+        let only = if report.kept_in.contains(&level.name) { " (unrelated: only with --scope)" } else { "" };
+        lines.push(format!("  {}, from revision {} on{only}", level.name, level.since));
         lines
             .extend(level.shared_with.iter().map(|other| format!("    with {other}, which shares its data")));
         let approval = |revision| {
@@ -194,13 +205,20 @@ fn describe(report: &PurgeReport) -> Vec<String> {
     lines.extend(
         report.module_users.iter().map(|user| format!("A module stays in {user}, which imports it too.")),
     );
-    lines.push(
-        if report.is_done {
-            "Earlier backups, exports and packs still have it."
-        } else {
-            "Nothing has changed. Add --yes to erase it, which cannot be undone."
+    if report.is_done {
+        if !kept_in.is_empty() {
+            lines.push(format!(
+                "The same data stays in these unrelated levels until you purge it there: {kept_in}."
+            ));
         }
-        .to_owned(),
-    );
+        lines.push("Earlier backups, exports and packs still have it.".to_owned());
+    } else {
+        lines.push(format!(
+            "Nothing has changed. To erase just this, which cannot be undone, add --yes --scope {scope}"
+        ));
+        if !kept_in.is_empty() {
+            lines.push(format!("With --yes alone, the data stays in {kept_in}."));
+        }
+    }
     lines
 }

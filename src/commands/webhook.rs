@@ -36,12 +36,14 @@ enum Action {
 }
 
 fn webhook_row(webhook: &api::Webhook) -> [String; 5] {
+    let stopped = |time| format!("; stopped {}, as they are no longer an owner", local_time(time));
+    let stopped = webhook.stopped.map(stopped).unwrap_or_default();
     [
         webhook.id.to_string(),
         webhook.url.clone(),
         webhook.topics.iter().map(|topic| topic.name()).collect::<Vec<_>>().join(","),
         webhook.level.clone().unwrap_or_else(|| "all levels".to_owned()),
-        format!("added by {}, {}", webhook.author, local_time(webhook.created)),
+        format!("added by {}, {}{stopped}", webhook.author, local_time(webhook.created)),
     ]
 }
 

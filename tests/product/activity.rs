@@ -6,7 +6,7 @@ mod scenarios;
 use std::{path::Path, process::Command};
 
 use setdress_model::{Command as Change, Kind, field};
-use setdress_sdk::api::{self, Call, DeliveryState, Event, Grant, Role};
+use setdress_sdk::api::{self, Call, DeliveryState, Event, Grant, NewWebhook, Role, Time};
 
 use crate::{
     harness::{RunToEnd, Server, apply, current, eventually, fixture, id},
@@ -94,6 +94,38 @@ async fn a_webhook_is_for_owners_follows_no_redirect_and_is_retried_after_a_cras
     assert!(!(server.run_line("webhook list --json").text() + &server.log()).contains(secret));
     server.run_line("webhook remove 1").text();
     server.run_line("webhook deliveries 1").fails_with("there is no webhook 1");
+}
+
+#[tokio::test]
+async fn a_webhook_stops_when_its_author_is_revoked_demoted_or_expires_and_the_log_says_so() {
+    let server = Server::start();
+    let yard = server.create("yard", &[]).await;
+    let (theirs, ours) = (Receiver::start(Some("200 OK")), Receiver::start(Some("200 OK")));
+    let hook = |to: &Receiver| NewWebhook { url: format!("{}?key=hush", to.url), ..NewWebhook::default() };
+    for name in ["Ana", "Ben"] {
+        server.invite(name, Role::Owner).await.add_webhook(&hook(&theirs)).await.unwrap();
+    }
+    let end = Time(Time::now().0 + 3000);
+    let brief = server.grant(Grant { expires: Some(end), ..Grant::new("Cy", Role::Owner) }).await;
+    brief.add_webhook(&hook(&theirs)).await.unwrap();
+    server.owner().add_webhook(&hook(&ours)).await.unwrap();
+
+    for line in ["tokens --revoke Ana", "role Ben editor", "role Ben owner"] {
+        server.run_line(line).text();
+    }
+    eventually("the token has expired", async || Time::now() > end).await;
+    yard.comment(&saying("Hello")).await.unwrap();
+
+    ours.wait_for(1, "comment").await;
+    eventually("nothing waits", async || server.owner().deliveries(3).await.unwrap().is_empty()).await;
+    assert!(theirs.posts("comment").is_empty());
+    assert_eq!(server.run_line("webhook list").text().matches("no longer an owner").count(), 3);
+    server.run_line("webhook test 1").fails_with("stopped when Ana");
+    server.run_line("webhook remove 1").text();
+    let log = server.run_line("audit").text();
+    for part in ["Ana added webhook 1 to 127.0.0.1", "because Cy is no longer", "owner removed webhook 1"] {
+        assert!(log.contains(part) && !log.contains("hush"), "{part:?} is not in {log}");
+    }
 }
 
 #[tokio::test]

@@ -4,7 +4,10 @@ use std::{fs, path::PathBuf};
 
 use serde_json::json;
 use setdress_model::{BlobHash, Command, Edit, Kind, field};
-use setdress_sdk::api::{Code, PurgeRequest, Role};
+use setdress_sdk::{
+    Remote,
+    api::{Code, PurgeRequest, Role},
+};
 
 use crate::{
     cooking::{set, yard},
@@ -16,6 +19,20 @@ use crate::{
 fn files_with(server: &Server, folder: &str, bytes: &[u8]) -> Vec<PathBuf> {
     let has = |file: &_| fs::read(file).is_ok_and(|it| memchr::memmem::find(&it, bytes).is_some());
     files_below(&server.path(folder)).into_iter().filter(has).collect()
+}
+
+fn purge_everywhere(server: &Server, what: &str) -> String {
+    let preview = server.run_line(&format!("purge {what} --json")).json();
+    server.run_line(&format!("purge {what} --yes --scope {}", preview["scope"].as_str().unwrap())).text()
+}
+
+/// Makes a level with the texture Logo and the shader Glow.
+async fn licensed(server: &Server, name: &str) -> Remote {
+    let remote = server.create(name, &[]).await;
+    let asset = |kind, name: &str| Command::add(kind).id(id(name)).set(field::NAME, name);
+    let logo = asset(Kind::Texture, "Logo").set(field::IMAGE, upload(&remote, image("LICENSED")).await);
+    apply(&remote, [logo, asset(Kind::Shader, "Glow").set(field::SOURCE, "// SECRET")]).await;
+    remote
 }
 
 /// Every revision exports and cooks, with none of `secret` in the export.
@@ -79,7 +96,8 @@ async fn every_version_of_a_texture_goes_from_history_branches_and_caches() {
     };
     assert!(cooked());
 
-    server.run_line("purge yard Logo --yes").text();
+    let scope = preview.split("--scope ").last().unwrap().lines().next().unwrap();
+    server.run_line(&format!("purge yard Logo --yes --scope {scope}")).text();
 
     assert!(files_with(&server, "data", b"LICENSED").is_empty() && !cooked());
     for version in &versions {
@@ -103,7 +121,7 @@ async fn every_version_of_a_texture_goes_from_history_branches_and_caches() {
     server.run_line("purge yard Logo --yes").fails_with("nothing to purge");
     assert!(server.run_line("audit").text().contains("owner purged the texture Logo from "));
 
-    server.run_line("purge copy Board --yes").text();
+    purge_everywhere(&server, "copy Board");
     assert_history_is_whole(&server, "yard", b"SDGE");
     server.run_line("import yard.glb --level copy").text();
     assert_eq!(files_with(&server, "data/blobs", b"LICENSED").len(), 1, "importing it again brings it back");
@@ -137,7 +155,7 @@ async fn a_shader_goes_from_the_journal_and_its_materials_still_cook() {
     server.run_line("assets yard --copy water --to other").text();
     assert!(!files_with(&server, "data", b"SECRET").is_empty());
 
-    let report = server.run_line("purge yard water --yes").text();
+    let report = purge_everywhere(&server, "yard water");
 
     assert!(
         report.contains("other, from") && report.contains("A module stays in the shader lava in yard"),
@@ -179,4 +197,63 @@ async fn a_level_of_the_first_release_stays_whole_as_each_kind_of_data_goes() {
 
     assert_history_is_whole(&server, "yard", b"SDCV");
     server.run_line("merge yard night --dry-run").text();
+}
+
+#[tokio::test]
+async fn an_unrelated_level_keeps_the_data_unless_a_preview_that_names_it_is_agreed_to() {
+    let server = Server::start();
+    licensed(&server, "yard").await.branch("night", None).await.unwrap();
+    let earlier = server.run_line("purge yard Logo --json").json();
+    let (other, hash) = (licensed(&server, "other").await, BlobHash::of(&image("LICENSED")));
+    let before = current(&other).await;
+    let stale = format!("purge yard Logo --yes --scope {}", earlier["scope"].as_str().unwrap());
+    server.run_line(&stale).fails_with("look again");
+    assert!(server.run_line("purge yard Logo").text().contains("With --yes alone, the data stays in other."));
+
+    for asset in ["Logo", "Glow"] {
+        let report = server.run_line(&format!("purge yard {asset} --yes")).text();
+        assert!(report.contains("night, from") && !report.contains("other, from"), "{report}");
+        assert!(report.contains("until you purge it there: other."), "{report}");
+    }
+
+    assert_eq!(current(&other).await, before);
+    assert_eq!(other.blob(hash).await.unwrap(), image("LICENSED"));
+    for name in ["yard", "night"] {
+        let remote = server.owner().level(name);
+        assert_eq!(current(&remote).await.own(id("Logo"), &field::IMAGE), None);
+        assert_eq!(remote.blob(hash).await.unwrap_err().code(), Some(Code::NotFound));
+    }
+    server.run_line("check data").text();
+    for (asset, secret) in [("Logo", "LICENSED"), ("Glow", "SECRET")] {
+        server.run_line(&format!("purge other {asset} --yes")).text();
+        assert_eq!(files_with(&server, "data", secret.as_bytes()), Vec::<PathBuf>::new());
+    }
+}
+
+#[tokio::test]
+async fn an_interrupted_purge_is_finished_by_a_retry_or_by_the_next_start() {
+    let mut server = Server::start();
+    licensed(&server, "yard").await;
+    let interrupt = |server: &Server, asset: &str, secret: &str| {
+        fs::create_dir_all(server.path("data/cooked")).unwrap();
+        fs::write(server.path(&format!("data/cooked/{}", id(asset))), secret).unwrap();
+        // A file in the place of the cache's folder cannot be emptied.
+        fs::write(server.path("data/cache"), "").unwrap();
+        server.run_line(&format!("purge yard {asset} --yes")).fails_with("cache");
+        fs::remove_file(server.path("data/cache")).unwrap();
+        assert!(!files_with(server, "data", secret.as_bytes()).is_empty());
+    };
+
+    interrupt(&server, "Logo", "LICENSED");
+    assert!(server.run_line("purge yard Logo").text().contains("was interrupted"));
+    assert!(server.run_line("purge yard Logo --yes").text().starts_with("Finished"));
+    assert_eq!(files_with(&server, "data", b"LICENSED"), Vec::<PathBuf>::new());
+
+    interrupt(&server, "Glow", "SECRET");
+    server.kill();
+    server.restart();
+    assert_eq!(files_with(&server, "data", b"SECRET"), Vec::<PathBuf>::new());
+    for asset in ["Logo", "Glow"] {
+        server.run_line(&format!("purge yard {asset} --yes")).fails_with("nothing to purge");
+    }
 }

@@ -7,7 +7,7 @@ use setdress_sdk::{
 };
 
 use crate::{
-    harness::{Server, apply, current, eventually, id, image, upload},
+    harness::{Server, apply, current, eventually, fixture, id, image, upload},
     socket::{Socket, YjsClient, place},
     together::rename,
 };
@@ -244,4 +244,28 @@ async fn a_role_changes_on_open_connections_and_the_log_says_who_did_what() {
         "owner invited Ana as editor",
     ];
     assert_eq!(lines, expected);
+}
+
+#[tokio::test]
+async fn a_limited_editor_cannot_take_a_name_that_is_kept_for_others() {
+    let server = Server::start();
+    server.create("yard", &["A"]).await;
+    let levels = Some(vec!["yard".to_owned(), "dusk".to_owned()]);
+    let ana = server.grant(Grant { levels, ..Grant::new("Ana", Role::Editor) }).await;
+    let ben = limited_to(&server, "Ben", Role::Editor, "sequel").await;
+    let plugin = fixture("release-0.1/plugin");
+    server.run(["plugin", "install", plugin.to_str().unwrap(), "--level", "finale"]).text();
+
+    for command in ["branch", "rename"] {
+        for name in ["sequel", "finale"] {
+            server.run_as(&ana, [command, "yard", name]).fails_with("is kept for others");
+        }
+    }
+
+    assert_eq!(ben.level("sequel").info(None).await.unwrap_err().code(), Some(Code::NotFound));
+    for line in ["branch yard dusk", "branch yard night", "rename night dawn"] {
+        server.run_as(&ana, line.split(' ')).text();
+    }
+    server.run_line("branch yard sequel").text();
+    assert_eq!(ana.level("sequel").info(None).await.unwrap_err().code(), Some(Code::Forbidden));
 }

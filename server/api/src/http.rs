@@ -90,6 +90,7 @@ fn routes() -> Routes {
         requests::routes,
         review::routes,
         approvals::routes,
+        announcing::routes,
         inbox::routes,
         jobs::routes,
         plugins::routes,

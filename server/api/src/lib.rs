@@ -172,6 +172,10 @@ pub struct Server {
 impl Server {
     pub async fn bind(config: &Config) -> Result<Self, Error> {
         let store = Arc::new(Store::open_with(&config.data, &config.urls)?);
+        // With a full disk the levels must still be served.
+        if let Err(error) = store.finish_purges() {
+            tracing::warn!(%error, "an interrupted purge could not be finished; run it again");
+        }
         let mut listener =
             Listener::bind(&config.listen, config.tls.as_ref().map(|(chain, key)| (&**chain, &**key)))
                 .await?;

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use setdress_model::{Author, Level};
 use setdress_protocol::api::{Code, Edge, Problem, Tag, Time};
-use setdress_store::LevelRecord;
+use setdress_store::{LevelRecord, TAGS};
 
 pub use branches::{PreparedMerge, create, merge_base};
 pub use change::Change;
@@ -115,7 +115,7 @@ impl View {
                 number => Ok(number),
             };
         }
-        let tag: Option<Tag> = self.timeline.store.record(self.record(), review::TAGS, text)?;
+        let tag: Option<Tag> = self.timeline.store.record(self.record(), TAGS, text)?;
         tag.map(|tag| tag.revision).ok_or_else(|| {
             Code::NotFound.because(format_args!(
                 "{name} has no tag {text:?}; give a revision number, a tag, or a time such as \"2027-01-02 14:00\""

@@ -3,8 +3,8 @@
 //! The asset stays, with its name and its users. Only its data goes, by one rule that is applied alike to the
 //! values before and after each revision. So every revision still follows from the one before it.
 //!
-//! The data is found by its content, and so goes from other assets and levels that share it. A [`Purge`] is planned
-//! first, which changes nothing and says what it would touch.
+//! The data is found by its content, and so goes from other assets that share it. A [`Purge`] is planned first, which
+//! changes nothing and says what it would touch. An unrelated level keeps the data unless that plan is agreed to.
 
 mod data;
 mod search;
@@ -12,8 +12,8 @@ mod search;
 use std::collections::BTreeSet;
 
 use setdress_model::{Author, Id};
-use setdress_protocol::api::{AuditAction, AuditEntry, Problem, PurgeReport, PurgedLevel};
-use setdress_store::{Erasure, LevelRecord, Store};
+use setdress_protocol::api::{AuditAction, AuditEntry, Problem, PurgeReport, PurgedLevel, problem};
+use setdress_store::{Erasure, LevelRecord, Remains, Store};
 
 use data::AssetData;
 use search::Findings;
@@ -28,20 +28,30 @@ pub struct Purge<'a> {
     data: AssetData,
     searched: BTreeSet<Id>,
     found: Vec<Findings>,
+    /// What an earlier purge of the asset has left undone.
+    unfinished: Option<Remains>,
+    /// The unrelated levels that are to lose the data too, with their branches.
+    agreed: Vec<Id>,
 }
 
 impl View {
     /// Gathers every version that the asset has had here and in related branches, and finds where they are.
     pub fn plan_purge(&self, asset: Id) -> Result<Purge<'_>, Problem> {
         let (store, origin) = (&*self.timeline.store, self.record().clone());
-        let (title, mut data) = (data::title_of_purgeable(&self.level, asset)?, AssetData::default());
+        let (unfinished, mut data) = (store.unfinished_purge(asset)?, AssetData::default());
+        let title = match &unfinished {
+            Some(remains) => remains.title.clone(),
+            None => data::title_of_purgeable(&self.level, asset)?,
+        };
         let levels = store.levels()?;
         for level in levels.iter().filter(|it| related_level(&levels, origin.id, it.id).is_some()) {
             data.gather(store, level, asset)?;
         }
-        data.require_some(&title)?;
-        let mut purge =
-            Purge { store, origin, asset, title, data, searched: BTreeSet::new(), found: Vec::new() };
+        if unfinished.is_none() {
+            data.require_some(&title)?;
+        }
+        let (searched, found, agreed) = Default::default();
+        let mut purge = Purge { store, origin, asset, title, data, searched, found, unfinished, agreed };
         purge.search().map(|()| purge)
     }
 }
@@ -66,15 +76,44 @@ impl Purge<'_> {
         }
     }
 
+    /// It stands for each level and asset that has the data.
+    fn scope(&self) -> Id {
+        let ids = self.found.iter().filter(|found| found.since.is_some());
+        let ids = ids.flat_map(|found| [&found.level.id].into_iter().chain(found.users.keys()));
+        ids.fold(self.asset, |scope, id| scope.derive(*id))
+    }
+
+    /// Extends the purge to all that a report of this scope has shown.
+    pub fn agree_to(&mut self, scope: Id) -> Result<(), Problem> {
+        if scope != self.scope() {
+            return Err(problem!(
+                Conflict,
+                "the purge would now touch more or less than was shown; look again"
+            ));
+        }
+        // A level that has only been sent the data is not shown, but has no revision to lose it from.
+        let holders = self.store.holders(&self.data.erased_blobs())?;
+        let agreed = self.found.iter().filter(|it| it.since.is_some() || holders.contains(&it.level.name));
+        self.agreed = agreed.map(|found| found.level.id).collect();
+        Ok(())
+    }
+
+    fn reaches(&self, levels: &[LevelRecord], level: &LevelRecord) -> bool {
+        let is_related = |id: &Id| related_level(levels, *id, level.id).is_some();
+        self.agreed.contains(&level.id) || is_related(&self.origin.id) || self.agreed.iter().any(is_related)
+    }
+
     pub fn report(&self) -> Result<PurgeReport, Problem> {
-        let (mut levels, mut module_users) = (Vec::new(), Vec::new());
-        let mut scope = self.asset;
+        let (mut levels, mut kept_in, mut module_users) = (Vec::new(), Vec::new(), Vec::new());
+        let all = self.store.levels()?;
         for found in &self.found {
             let name = &found.level.name;
             module_users.extend(found.module_users.iter().map(|title| format!("{title} in {name}")));
             let Some(since) = found.since else { continue };
             let others = found.users.iter().filter(|(id, _)| **id != self.asset);
-            scope = found.users.keys().fold(scope.derive(found.level.id), |scope, user| scope.derive(*user));
+            if !self.reaches(&all, &found.level) {
+                kept_in.push(name.clone());
+            }
             levels.push(PurgedLevel {
                 name: name.clone(),
                 since,
@@ -90,20 +129,37 @@ impl Purge<'_> {
             files,
             bytes,
             levels,
+            kept_in,
             module_users,
-            scope,
+            scope: self.scope(),
             is_done: false,
         })
     }
 
-    /// `settle` must return only once no server has a room or a request from before the purge.
-    pub fn run(mut self, by: &Author, settle: impl Fn() -> Result<(), Problem>) -> Result<(), Problem> {
-        // A branch or a copy that was made meanwhile is found in the next round.
+    /// Says what it has erased. `settle` must return only once no server has a room or a request from before that.
+    pub fn run(
+        mut self,
+        by: &Author,
+        settle: impl Fn() -> Result<(), Problem>,
+    ) -> Result<PurgeReport, Problem> {
+        let mut report = PurgeReport { is_done: true, ..self.report()? };
+        report.levels.retain(|level| !report.kept_in.contains(&level.name));
+        if self.unfinished.is_some() {
+            settle()?;
+        }
+        // A branch that was made meanwhile is found in the next round.
         loop {
-            let (mut found, holders) =
-                (std::mem::take(&mut self.found), self.store.holders(&self.data.erased_blobs())?);
+            let (levels, holders) = (self.store.levels()?, self.store.holders(&self.data.erased_blobs())?);
+            let mut found = std::mem::take(&mut self.found);
             // A level that has only been sent the data may be about to name it.
             found.retain(|found| !found.commits.is_empty() || holders.contains(&found.level.name));
+            let (found, kept): (Vec<_>, Vec<_>) =
+                found.into_iter().partition(|found| self.reaches(&levels, &found.level));
+            for Findings { level, .. } in kept {
+                if !report.kept_in.contains(&level.name) {
+                    report.kept_in.push(level.name);
+                }
+            }
             if found.is_empty() {
                 break;
             }
@@ -111,11 +167,17 @@ impl Purge<'_> {
             settle()?;
             self.search()?;
         }
-        self.store.remove_erased(&self.data.erased_blobs())?;
-        if self.data.has_text() {
-            self.store.scrub_database()?;
+        self.store.finish_purge(&self.remains())?;
+        Ok(report)
+    }
+
+    fn remains(&self) -> Remains {
+        let (mut blobs, mut has_text) = (self.data.erased_blobs(), self.data.has_text());
+        if let Some(earlier) = &self.unfinished {
+            blobs.extend(&earlier.blobs);
+            has_text |= earlier.has_text;
         }
-        Ok(())
+        Remains { asset: self.asset, title: self.title.clone(), blobs, has_text }
     }
 
     fn erase(&self, found: &[Findings], by: &Author) -> Result<(), Problem> {
@@ -138,6 +200,6 @@ impl Purge<'_> {
         let names: Vec<_> = found.iter().map(|found| found.level.name.as_str()).collect();
         let text = format!("purged {} from {}", self.title, names.join(", "));
         let entry = AuditEntry::new(by, AuditAction::Purge, &self.origin.name, text);
-        Ok(self.store.erase(&erasures, &self.data.erased_blobs(), &self.title, &entry)?)
+        Ok(self.store.erase(&erasures, &self.remains(), &entry)?)
     }
 }

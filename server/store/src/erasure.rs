@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeSet, fs, ops::Range};
 
+use serde::{Deserialize, Serialize};
 use setdress_model::{BlobHash, Id};
 use setdress_protocol::{
     Progress,
-    api::{AuditEntry, Time},
+    api::{Approval, AuditEntry, Time},
 };
 
 use crate::{
@@ -13,15 +14,29 @@ use crate::{
     database::{Database, Row, Sql, signed},
     files, journal, lifecycle,
     plugins::PACKAGES,
-    records::{self, RecordSpace},
+    records::{self, APPROVALS, RecordSpace},
 };
 
 /// It has the one record [`LATEST`], a random id that each purge replaces.
 const PURGES: RecordSpace = RecordSpace { level: -1, space: "purge" };
 const LATEST: &str = "latest";
-const APPROVALS: &str = "approval";
+/// The [`Remains`] of each purge that has yet to be finished, by its asset.
+const UNFINISHED: RecordSpace = RecordSpace { level: -1, space: "unfinished purge" };
 /// Where the server's own worker keeps what it has cooked, in the data folder.
 pub const COOK_CACHE: &str = "cache";
+
+/// What is left to remove once the journals have been written again. It is stored with them, to outlive a crash.
+#[derive(Serialize, Deserialize)]
+pub struct Remains {
+    pub asset: Id,
+    /// The asset's kind and name.
+    pub title: String,
+    pub blobs: BTreeSet<BlobHash>,
+    /// Whether any of the data was in the database itself.
+    pub has_text: bool,
+}
+
+type Erase<'a> = dyn Fn(&mut Batch) -> Result<bool> + 'a;
 
 /// What a purge does to one level.
 pub struct Erasure<'a> {
@@ -32,7 +47,7 @@ pub struct Erasure<'a> {
     /// The revisions whose states have the data.
     pub states: &'a [Range<u64>],
     /// Takes the data out of a commit, and says whether it had any.
-    pub erase: Box<dyn Fn(&mut Batch) -> Result<bool> + 'a>,
+    pub erase: Box<Erase<'a>>,
 }
 
 impl Erasure<'_> {
@@ -66,24 +81,18 @@ impl Erasure<'_> {
 
     fn mark_approvals(&self, sql: Sql, title: &str) -> Result<()> {
         for (key, mut approval) in approvals_of(sql, self.level, self.states)? {
-            approval["purged"] = title.into();
+            approval.purged = Some(title.to_owned());
             records::put(sql, RecordSpace { level: self.level.key, space: APPROVALS }, &key, &approval)?;
         }
         Ok(())
     }
 }
 
-fn approvals_of(
-    sql: Sql,
-    level: &LevelRecord,
-    states: &[Range<u64>],
-) -> Result<Vec<(String, serde_json::Value)>> {
+fn approvals_of(sql: Sql, level: &LevelRecord, states: &[Range<u64>]) -> Result<Vec<(String, Approval)>> {
     let query = "SELECT key, value FROM records WHERE level = ?1 AND space = ?2";
-    let read = |row: Row| Ok((row.get::<String>(0)?, row.json::<serde_json::Value>(1, APPROVALS)?));
+    let read = |row: Row| Ok((row.get::<String>(0)?, row.json::<Approval>(1, APPROVALS)?));
     let mut approvals = sql.all(query, &[&level.key, &APPROVALS], read)?;
-    approvals.retain(|(_, approval)| {
-        approval["revision"].as_u64().is_some_and(|revision| states.iter().any(|it| it.contains(&revision)))
-    });
+    approvals.retain(|(_, approval)| states.iter().any(|it| it.contains(&approval.revision)));
     Ok(approvals)
 }
 
@@ -107,25 +116,18 @@ impl Store {
     /// Those of these revisions that have been approved.
     pub fn approved_among(&self, level: &LevelRecord, states: &[Range<u64>]) -> Result<BTreeSet<u64>> {
         let approvals = self.database.read(|it| approvals_of(it, level, states))?;
-        Ok(approvals.iter().filter_map(|(_, approval)| approval["revision"].as_u64()).collect())
+        Ok(approvals.iter().map(|(_, approval)| approval.revision).collect())
     }
 
-    /// Rewrites these levels' histories, all or none, and takes the blobs from them. `title` names the asset.
-    pub fn erase(
-        &self,
-        erasures: &[Erasure],
-        hashes: &BTreeSet<BlobHash>,
-        title: &str,
-        entry: &AuditEntry,
-    ) -> Result<()> {
-        let hashes = Vec::from_iter(hashes.iter().copied());
+    /// Rewrites these levels' histories, all or none, and takes the blobs from them.
+    pub fn erase(&self, erasures: &[Erasure], remains: &Remains, entry: &AuditEntry) -> Result<()> {
+        let hashes = Vec::from_iter(remains.blobs.iter().copied());
         self.database.write(|it| {
             let generation = audit::add(it, entry)?;
             for erasure in erasures {
                 lifecycle::start_generation(it, erasure.level, generation)?;
                 erasure.rewrite_journal(it)?;
-                erasure.mark_approvals(it, title)?;
-                // After a crash, the next collection removes them.
+                erasure.mark_approvals(it, &remains.title)?;
                 let withdraw =
                     "UPDATE level_blobs SET state = 'withdrawn', since = ?3 WHERE level = ?1 AND hash = ?2";
                 blobs::for_each(it, withdraw, &erasure.level.name, &hashes, Time(0))?;
@@ -133,13 +135,25 @@ impl Store {
             for erasure in erasures {
                 checkpoints::remove_all(it, &self.folder, erasure.level)?;
             }
+            records::put(it, UNFINISHED, &remains.asset.to_string(), remains)?;
             records::put(it, PURGES, LATEST, &Id::random())
         })
     }
 
-    /// Removes blobs that no history names any more, and all that has been cooked.
-    pub fn remove_erased(&self, hashes: &BTreeSet<BlobHash>) -> Result<()> {
-        for hash in hashes {
+    pub fn unfinished_purge(&self, asset: Id) -> Result<Option<Remains>> {
+        self.database.read(|it| records::get(it, UNFINISHED, &asset.to_string()))
+    }
+
+    /// Finishes those that were interrupted.
+    pub fn finish_purges(&self) -> Result<()> {
+        let unfinished: Vec<Remains> = self.database.read(|it| records::all(it, UNFINISHED))?;
+        unfinished.iter().try_for_each(|remains| self.finish_purge(remains))
+    }
+
+    /// Removes blobs that no history names any more, all that has been cooked, and what was overwritten in SQLite's
+    /// files. PostgreSQL's are its administrator's to vacuum. It can be repeated.
+    pub fn finish_purge(&self, remains: &Remains) -> Result<()> {
+        for hash in &remains.blobs {
             self.database.write(|it| {
                 // A level that has been sent one again since may have named it again.
                 let delete = "DELETE FROM level_blobs WHERE hash = ?1 AND level <> ?2
@@ -150,7 +164,13 @@ impl Store {
         }
         let cache = self.folder.join(COOK_CACHE);
         files::unless_missing(fs::remove_dir_all(&cache)).map_err(files::at(&cache))?;
-        self.clear_cooked()
+        self.clear_cooked()?;
+        if remains.has_text
+            && let Database::Sqlite(sqlite) = &self.database
+        {
+            sqlite.scrub()?;
+        }
+        self.database.write(|it| records::remove(it, UNFINISHED, &remains.asset.to_string()))
     }
 
     /// Keeps a blob that a purge puts in the place of another, and lets these levels name it.
@@ -166,14 +186,6 @@ impl Store {
         let mut names = levels.map(|level| level.name.as_str());
         self.database
             .write(|it| names.try_for_each(|name| blobs::for_each(it, keep, name, &hashes, Time::now())))
-    }
-
-    /// Leaves nothing of what was overwritten in SQLite's files. PostgreSQL's are its administrator's to vacuum.
-    pub fn scrub_database(&self) -> Result<()> {
-        match &self.database {
-            Database::Sqlite(sqlite) => sqlite.scrub(),
-            Database::Postgres(_) => Ok(()),
-        }
     }
 
     /// It changes with each purge, and tells whoever keeps a cache to drop it.

@@ -10,7 +10,7 @@ use crate::{
     Error, LevelRecord, Result, Store, audit, checkpoints,
     database::{Row, Sql, require_key, signed},
     plugins,
-    records::{self, RecordSpace},
+    records::{self, RecordSpace, TAGS},
     tokens,
 };
 
@@ -82,6 +82,13 @@ impl Store {
         })
     }
 
+    /// Whether a token or a plugin is limited to a level of this name, which need not exist yet.
+    pub fn is_in_limits(&self, name: &str) -> Result<bool> {
+        let tokens = self.tokens()?.into_iter().map(|token| token.grant.levels);
+        let plugins = self.plugins()?.into_iter().map(|plugin| plugin.levels);
+        Ok(tokens.chain(plugins).flatten().flatten().any(|listed| listed == name))
+    }
+
     pub fn rename_level(&self, level: &LevelRecord, name: &str, by: &Author) -> Result<()> {
         require_key(name)?;
         let text = format!("renamed {} to {name}", level.name);
@@ -138,11 +145,10 @@ impl Store {
 
     /// Gives the tag, if there was one.
     pub fn remove_tag(&self, level: &LevelRecord, name: &str, by: &Author) -> Result<Option<Tag>> {
-        let tags = RecordSpace { level: level.key, space: "tag" };
+        let tags = RecordSpace { level: level.key, space: TAGS };
         self.database.write(|it| {
             let Some(tag) = records::get::<Tag>(it, tags, name)? else { return Ok(None) };
-            let delete = "DELETE FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
-            it.execute(delete, &[&tags.level, &tags.space, &name])?;
+            records::remove(it, tags, name)?;
             let text = format!("removed the tag {name} from revision {} of {}", tag.revision, level.name);
             audit::add(it, &AuditEntry::new(by, AuditAction::RemoveTag, &level.name, text)).map(|_| Some(tag))
         })

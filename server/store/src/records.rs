@@ -7,6 +7,9 @@ use crate::{
     database::{Sql, is_key, require_key, signed, to_json},
 };
 
+pub const APPROVALS: &str = "approval";
+pub const TAGS: &str = "tag";
+
 /// One space of one level's records. Those of the level 0 are about the store itself, and stay behind when its
 /// data moves. Those of the level -1 are about blobs.
 #[derive(Clone, Copy)]
@@ -33,6 +36,11 @@ pub(crate) fn put(sql: Sql, records: RecordSpace, key: &str, value: &impl Serial
     let upsert = "INSERT INTO records (level, space, key, value) VALUES (?1, ?2, ?3, ?4)
                   ON CONFLICT (level, space, key) DO UPDATE SET value = excluded.value";
     sql.execute(upsert, &[&records.level, &records.space, &key, &to_json(value)]).map(drop)
+}
+
+pub(crate) fn remove(sql: Sql, records: RecordSpace, key: &str) -> Result<()> {
+    let delete = "DELETE FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
+    sql.execute(delete, &[&records.level, &records.space, &key]).map(drop)
 }
 
 impl Store {

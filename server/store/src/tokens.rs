@@ -8,7 +8,7 @@ use setdress_protocol::api::{AuditAction, AuditEntry, Grant, Invitation, Role, T
 use crate::{
     Error, Result, Store, audit,
     database::{Row, Sql, signed, to_json},
-    files,
+    files, webhooks,
 };
 
 /// The file in the data folder that the owner's first token is written to.
@@ -34,7 +34,7 @@ fn info(row: Row) -> Result<TokenInfo> {
     Ok(TokenInfo { id: row.count(0)?, grant: row.json(1, "a token")?, created: Time(row.count(2)?) })
 }
 
-fn all(sql: Sql) -> Result<Vec<TokenInfo>> {
+pub(crate) fn all(sql: Sql) -> Result<Vec<TokenInfo>> {
     sql.all(&format!("{COLUMNS} ORDER BY id"), &[], info)
 }
 
@@ -94,6 +94,7 @@ impl Store {
                 set_grant(it, id, &token.grant)?;
                 let text = format!("changed {name} from {old} to {role} (token {id})");
                 audit::add(it, &AuditEntry::new(by, AuditAction::ChangeRole, &name, text))?;
+                webhooks::stop_ownerless(it)?;
             }
             Ok(Some(token))
         })
@@ -168,7 +169,8 @@ impl Store {
             let Some(TokenInfo { grant, .. }) = leaving_owners(it, id)? else { return Ok(false) };
             let text = format!("revoked token {id} of {}, {}", grant.name, grant.describe());
             audit::add(it, &AuditEntry::new(by, AuditAction::Revoke, &grant.name, text))?;
-            it.execute("DELETE FROM tokens WHERE id = ?1", &[&signed(id)]).map(|_| true)
+            it.execute("DELETE FROM tokens WHERE id = ?1", &[&signed(id)])?;
+            webhooks::stop_ownerless(it).map(|()| true)
         })
     }
 }

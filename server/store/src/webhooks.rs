@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 
 use setdress_model::{Author, Id};
-use setdress_protocol::api::{Activity, Delivery, DeliveryState, Happening, Time, Topic, Webhook};
+use setdress_protocol::api::{
+    Activity, AuditAction, AuditEntry, Delivery, DeliveryState, Grant, Happening, Time, Topic, Webhook,
+};
 
 use crate::{
-    Error, LevelRecord, Result, Store,
+    Error, LevelRecord, Result, Store, audit,
     database::{Row, Sql, signed, to_json},
     records::{self, RecordSpace},
+    tokens,
 };
 
 const MAX_WEBHOOKS: usize = 100;
@@ -42,8 +45,39 @@ fn all(sql: Sql) -> Result<Vec<Webhook>> {
     sql.all("SELECT id, value FROM webhooks ORDER BY id", &[], webhook)
 }
 
+fn running(sql: Sql) -> Result<Vec<Webhook>> {
+    Ok(all(sql)?.into_iter().filter(|webhook| webhook.stopped.is_none()).collect())
+}
+
+/// The log is kept for good, so it has only the URL's host: the rest is often a secret.
+fn log(sql: Sql, by: &Author, action: AuditAction, webhook: &Webhook) -> Result<()> {
+    let host = webhook.url.split('/').nth(2).and_then(|it| it.rsplit('@').next()).unwrap_or_default();
+    let name = format!("webhook {} to {host}", webhook.id);
+    let text = match action {
+        AuditAction::AddWebhook => format!("added {name}"),
+        AuditAction::RemoveWebhook => format!("removed {name}"),
+        _ => format!("stopped {name}, because {} is no longer an owner", webhook.author),
+    };
+    audit::add(sql, &AuditEntry::new(by, action, &webhook.id.to_string(), text)).map(drop)
+}
+
+/// Stops, for good, each webhook whose author is no longer an owner, and drops what waits for it. A token can
+/// also just expire, so this comes before each delivery too.
+pub(crate) fn stop_ownerless(sql: Sql) -> Result<()> {
+    let owners = tokens::all(sql)?.into_iter().map(|token| token.grant).filter(Grant::manages_server);
+    let owners: BTreeSet<_> = owners.map(|grant| grant.name).collect();
+    for mut webhook in running(sql)?.into_iter().filter(|webhook| !owners.contains(&webhook.author)) {
+        webhook.stopped = Some(Time::now());
+        let id = signed(webhook.id);
+        sql.execute("UPDATE webhooks SET value = ?2 WHERE id = ?1", &[&id, &to_json(&webhook)])?;
+        sql.execute("DELETE FROM deliveries WHERE webhook = ?1 AND due IS NOT NULL", &[&id])?;
+        log(sql, &"Setdress".into(), AuditAction::StopWebhook, &webhook)?;
+    }
+    Ok(())
+}
+
 fn wants_edits(sql: Sql) -> Result<bool> {
-    Ok(all(sql)?.iter().any(|webhook| webhook.topics.contains(&Topic::Edits)))
+    Ok(running(sql)?.iter().any(|webhook| webhook.topics.contains(&Topic::Edits)))
 }
 
 fn insert(sql: Sql, webhook: u64, delivery: &Delivery, body: &str) -> Result<()> {
@@ -71,7 +105,7 @@ pub fn new_delivery(summary: &str) -> Delivery {
 /// Queues an event for every webhook that wants it.
 pub(crate) fn enqueue(sql: Sql, activity: &Activity) -> Result<()> {
     let Some(topic) = Topic::of(&activity.what) else { return Ok(()) };
-    for webhook in all(sql)? {
+    for webhook in running(sql)? {
         if webhook.topics.contains(&topic) && webhook.level_id.is_none_or(|id| id == activity.level_id) {
             let summary = format!("{}: {}", activity.level, activity.summary);
             insert(sql, webhook.id, &new_delivery(&summary), &to_json(activity))?;
@@ -83,7 +117,7 @@ pub(crate) fn enqueue(sql: Sql, activity: &Activity) -> Result<()> {
 impl Store {
     /// Oldest first.
     pub fn webhooks(&self) -> Result<Vec<Webhook>> {
-        self.database.read(all)
+        self.database.write(|it| stop_ownerless(it).and_then(|()| all(it)))
     }
 
     /// A webhook with its secret.
@@ -107,15 +141,20 @@ impl Store {
                 it.execute(start, &[&SPACE, &EDITS])?;
             }
             let insert = "INSERT INTO webhooks (secret, value) VALUES (?1, ?2) RETURNING id";
-            Ok(Webhook { id: it.count(insert, &[&secret, &to_json(&webhook)])?, ..webhook })
+            let added = Webhook { id: it.count(insert, &[&secret, &to_json(&webhook)])?, ..webhook };
+            log(it, &added.author, AuditAction::AddWebhook, &added).map(|()| added)
         })
     }
 
     /// Removes it with all that waits for it. Says whether there was one.
-    pub fn remove_webhook(&self, id: u64) -> Result<bool> {
+    pub fn remove_webhook(&self, id: u64, by: &Author) -> Result<bool> {
         self.database.write(|it| {
+            let Some(webhook) = all(it)?.into_iter().find(|webhook| webhook.id == id) else {
+                return Ok(false);
+            };
             it.execute("DELETE FROM deliveries WHERE webhook = ?1", &[&signed(id)])?;
-            Ok(it.execute("DELETE FROM webhooks WHERE id = ?1", &[&signed(id)])? > 0)
+            it.execute("DELETE FROM webhooks WHERE id = ?1", &[&signed(id)])?;
+            log(it, by, AuditAction::RemoveWebhook, &webhook).map(|()| true)
         })
     }
 
@@ -140,7 +179,10 @@ impl Store {
         let read = |row: Row| {
             Ok(Attempt { row: row.get(0)?, delivery: row.json(1, "a delivery")?, body: row.get(2)? })
         };
-        self.database.write(|it| it.one(take, &[&signed(webhook), &signed(now.0), &signed(until.0)], read))
+        self.database.write(|it| {
+            stop_ownerless(it)?;
+            it.one(take, &[&signed(webhook), &signed(now.0), &signed(until.0)], read)
+        })
     }
 
     /// Stores how an attempt went, and so when the next is due.
@@ -183,7 +225,8 @@ impl Store {
         let (mut authors, mut last, mut next) = (BTreeSet::new(), Author::default(), from + 1);
         while next <= revision {
             for commit in self.revisions(level, next, revision, JOURNAL_PAGE_BYTES)? {
-                for number in next..=revision.min(*commit.numbers().end()) {
+                let numbers = next..=revision.min(*commit.numbers().end());
+                for number in numbers {
                     (last, next) = (commit.heading(number)?.author, number + 1);
                     authors.insert(last.clone());
                 }

@@ -82,7 +82,7 @@ interface CardProps {
 }
 
 function Card({ client, webhook, secret, remove }: CardProps) {
-  const { id, url, topics, level, author } = webhook
+  const { id, url, topics, level, author, stopped } = webhook
   const [isOpen, setOpen] = useState(false)
   const [round, setRound] = useState(0)
   const test = async () => {
@@ -104,6 +104,11 @@ function Card({ client, webhook, secret, remove }: CardProps) {
         {topics.length === ALL_TOPICS.length ? 'Everything' : topics.map((it) => TOPICS[it]).join(', ')} ·{' '}
         {level ?? 'all levels'} · added by {author}
       </p>
+      {stopped && (
+        <Problem
+          text={`Stopped ${formatTime(stopped)}, because ${author} is no longer an owner. Add it again if it is still wanted.`}
+        />
+      )}
       {secret && (
         <p class="secret">
           Its secret, which is not shown again: <code>{secret}</code>

@@ -1,8 +1,7 @@
-//! Announcing what a request has done.
+//! Announcing failed builds.
 
 use axum::{Json, extract::Request};
 use setdress_protocol::api::{AtQuery, Code, Edge, Happening, Problem, Right, check_name};
-use setdress_store::blocking;
 use utoipa_axum::routes;
 
 use super::{
@@ -35,18 +34,6 @@ async fn failed_build(
 }
 
 impl LevelContext {
-    /// Tells the level's open pages, the webhooks, and the inboxes of `audience` and of whoever is mentioned.
-    pub async fn announce(&self, what: Happening, audience: Audience) {
-        let (app, name, author) = (self.app.clone(), self.level.clone(), self.author());
-        let announced = blocking(move || {
-            if let Some(level) = app.store.level(&name)? {
-                app.announce(&level, author, what, audience);
-            }
-            Ok(())
-        });
-        announced.await.unwrap_or_else(|problem| tracing::warn!(%problem, "nobody could be told"));
-    }
-
     /// Announces that a build failed, unless the level is not at fault or it was the last to fail too.
     pub async fn announce_failed_build(&self, revision: u64, profile: &str, problem: &Problem) {
         if !matches!(problem.code, Code::Invalid | Code::Failed | Code::TooLarge) {

@@ -259,13 +259,15 @@ impl LevelContext {
         }
     }
 
-    /// Opens a branch to the tokens that are limited to its level.
-    pub async fn share_branch(&self, level: &str, branch: &str) -> Result<(), Problem> {
-        let (store, by, names) = (self.app.store.clone(), self.author(), [level, branch].map(str::to_owned));
-        if blocking(move || Ok(store.share_branch(&names[0], &names[1], &by)?)).await? {
-            self.app.spread_change().await?;
+    /// A function that opens a branch to the tokens that are limited to this level. It blocks, and is for the thread
+    /// that stores the change, which a caller cannot stop by hanging up.
+    pub fn branch_sharer(&self) -> impl FnOnce(&str) -> Result<(), Problem> + use<> {
+        let (app, level, by) = (self.app.clone(), self.level.clone(), self.author());
+        let runtime = tokio::runtime::Handle::current();
+        move |branch: &str| match app.store.share_branch(&level, branch, &by)? {
+            true => runtime.block_on(app.spread_change()),
+            false => Ok(()),
         }
-        Ok(())
     }
 
     pub async fn call(&self, call: Call) -> Result<Reply, Problem> {

@@ -15,7 +15,7 @@ use setdress_protocol::api::{
     self, AtQuery, BranchRequest, Code, LevelInfo, MAX_BLOB_BYTES, PACKED, Problem, REVISION, Right,
     check_name, problem,
 };
-use setdress_room::{View, blob_faults, read_level};
+use setdress_room::{blob_faults, read_level};
 use setdress_store::{LevelRecord, Store, blocking};
 use utoipa_axum::routes;
 
@@ -150,19 +150,35 @@ async fn create(
     Ok(Json(context.blocking(make).await?))
 }
 
+/// Checks the name that a branch or a rename gives. Tokens and plugins may list names that no level has yet. To take
+/// one would open this level to others, and the work that they meant to put there to the caller.
+pub(super) async fn check_new_name(context: &LevelContext, name: &str) -> Result<(), Problem> {
+    check_name("level", name)?;
+    let (store, wanted) = (context.app.store.clone(), name.to_owned());
+    if !context.access.grant.covers(name) && blocking(move || Ok(store.is_in_limits(&wanted)?)).await? {
+        return Err(problem!(
+            Forbidden,
+            "the name {name} is kept for others; choose another, or ask an owner"
+        ));
+    }
+    Ok(())
+}
+
 /// Forks the level at any state, as a new level. If the caller is limited to levels, all who are limited to this one can
 /// open the branch.
 #[utoipa::path(post, path = "/api/levels/{level}/branches", params(("level" = String, Path)), request_body = BranchRequest, responses((status = 200, body = LevelInfo)))]
 async fn branch(context: LevelContext, request: Request) -> JsonResult<LevelInfo> {
     context.require_despite_protection(Right::Edit)?;
     let request: BranchRequest = context.json(Right::Read, request).await?;
-    check_name("level", &request.name)?;
+    check_new_name(&context, &request.name).await?;
     let is_limited = context.access.grant.levels.is_some();
-    let (author, store) = (context.author(), context.app.store.clone());
-    let fork = move |view: &View| info(&store, view.branch(&request.name, request.at.as_deref(), author)?);
-    let branch = context.read_whole(fork).await?;
-    if is_limited {
-        context.share_branch(&context.level, &branch.name).await?;
-    }
-    Ok(Json(branch))
+    let (author, store, share) = (context.author(), context.app.store.clone(), context.branch_sharer());
+    let forked = context.read_whole(move |view| {
+        let branch = view.branch(&request.name, request.at.as_deref(), author)?;
+        if is_limited {
+            share(&branch.name)?;
+        }
+        info(&store, branch)
+    });
+    Ok(Json(forked.await?))
 }

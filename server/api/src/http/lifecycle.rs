@@ -6,7 +6,7 @@ use axum::{Json, extract::Request, http::HeaderName, response::IntoResponse};
 use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Id, Kind};
 use setdress_protocol::api::{
-    Happening, LevelInfo, Problem, PurgeReport, PurgeRequest, RenameRequest, Right, Tag, check_name, problem,
+    Happening, LevelInfo, Problem, PurgeReport, PurgeRequest, RenameRequest, Right, Tag, problem,
 };
 use setdress_store::{LevelRecord, Store, blocking};
 use utoipa_axum::routes;
@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 use super::{
     HttpResult, JsonResult, Routes, State, body,
     extract::{LevelContext, Query},
+    levels::check_new_name,
 };
 use crate::{activity::Audience, tokens::Access};
 
@@ -59,7 +60,7 @@ fn right_to_change(context: &LevelContext) -> Right {
 async fn rename(context: LevelContext, request: Request) -> JsonResult<LevelInfo> {
     context.require_despite_protection(right_to_change(&context))?;
     let RenameRequest { name } = body::small_json(request).await?;
-    check_name("level", &name)?;
+    check_new_name(&context, &name).await?;
     let what = Happening::LevelRenamed { old_name: context.level.clone() };
     change(&context, Some(what), move |store, level, by| store.rename_level(level, &name, by)).await
 }
@@ -130,17 +131,15 @@ async fn delete(context: LevelContext, Query(query): Query<DeleteQuery>) -> Json
 #[utoipa::path(delete, path = "/api/levels/{level}/tags/{name}", params(("level" = String, Path), ("name" = String, Path)), responses((status = 200, body = Tag)))]
 async fn remove_tag(context: LevelContext) -> JsonResult<Tag> {
     context.require(Right::Comment)?;
-    let (store, level, by) = (context.app.store.clone(), context.record.clone()?, context.author());
+    let (app, level, by) = (context.app.clone(), context.record.clone()?, context.author());
     let name: String = context.parameter("name")?;
-    let tag = blocking(move || {
-        let removed = store.remove_tag(&level, &name, &by)?;
-        removed.ok_or_else(|| problem!(NotFound, "{} has no tag {name:?}", level.name))
+    let removed = blocking(move || {
+        let tag = app.store.remove_tag(&level, &name, &by)?;
+        let tag = tag.ok_or_else(|| problem!(NotFound, "{} has no tag {name:?}", level.name))?;
+        app.announce(&level, by, Happening::TagRemoved { name, revision: tag.revision }, Audience::Nobody);
+        Ok(tag)
     });
-    let tag = tag.await?;
-    context
-        .announce(Happening::TagRemoved { name: tag.name.clone(), revision: tag.revision }, Audience::Nobody)
-        .await;
-    Ok(Json(tag))
+    Ok(Json(removed.await?))
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -167,25 +166,24 @@ async fn purgeable(context: LevelContext) -> JsonResult<Vec<PurgeableAsset>> {
     Ok(Json(list.await?))
 }
 
-/// Erases an asset's data from every revision of every level that has it or, without `confirm`, says what that touches.
+/// Erases an asset's data from every revision of the level and its related branches and, with `scope`, of every
+/// level that has it. Without `confirm`, says what that touches.
 #[utoipa::path(post, path = "/api/levels/{level}/purge", params(("level" = String, Path)), request_body = PurgeRequest, responses((status = 200, body = PurgeReport)))]
 async fn purge(context: LevelContext, request: Request) -> JsonResult<PurgeReport> {
     context.access.require_manager("purges")?;
     let request: PurgeRequest = body::small_json(request).await?;
     let (app, by, runtime) = (context.app.clone(), context.author(), tokio::runtime::Handle::current());
     let purging = context.read_whole(move |view| -> Result<_, Problem> {
-        let purge = view.plan_purge(request.asset)?;
-        let report = purge.report()?;
-        if request.scope.is_some_and(|scope| scope != report.scope) {
-            return Err(problem!(
-                Conflict,
-                "the purge would now touch more or less than was shown; look again"
-            ));
-        } else if request.confirm {
-            purge.run(&by, || runtime.block_on(app.spread_change()))?;
-            tracing::info!(by = &*by, level = view.record().name, asset = %request.asset, "purged");
+        let mut purge = view.plan_purge(request.asset)?;
+        if let Some(scope) = request.scope {
+            purge.agree_to(scope)?;
         }
-        Ok(PurgeReport { is_done: request.confirm, ..report })
+        if !request.confirm {
+            return purge.report();
+        }
+        let report = purge.run(&by, || runtime.block_on(app.spread_change()))?;
+        tracing::info!(by = &*by, level = view.record().name, asset = %request.asset, "purged");
+        Ok(report)
     });
     Ok(Json(purging.await?))
 }

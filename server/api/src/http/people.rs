@@ -79,7 +79,7 @@ async fn revoke(app: State, access: Access, Path(id): Path<String>) -> JsonResul
     Ok(Json(()))
 }
 
-/// A page of who invited, changed roles and revoked, and who renamed, archived, deleted and purged.
+/// A page of who invited, changed roles and revoked, who renamed, archived, deleted and purged, and who set webhooks.
 #[utoipa::path(get, path = "/api/audit", params(AuditQuery), responses((status = 200, body = AuditPage)))]
 async fn audit(app: State, access: Access, Query(query): Query<AuditQuery>) -> JsonResult<AuditPage> {
     access.require_manager("the studio")?;

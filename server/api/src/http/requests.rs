@@ -76,12 +76,14 @@ async fn ask(context: LevelContext, request: Request) -> JsonResult<ReviewReques
     let is_own_branch =
         proposal.after.record().fork.is_some_and(|fork| fork.level == proposal.target.record().id);
     let branch = asked.branch.clone().filter(|_| is_own_branch);
-    if let Some(branch) = branch {
-        context.share_branch(&context.level, &branch).await?;
-    }
-    let app = context.app.clone();
-    let add =
-        move |view: &View| Ok(announce(&app, view, view.add_request(asked, subject, revision, author)?));
+    let (app, share) = (context.app.clone(), context.branch_sharer());
+    let add = move |view: &View| {
+        let request = view.add_request(asked, subject, revision, author)?;
+        if let Some(branch) = branch {
+            share(&branch)?;
+        }
+        Ok(announce(&app, view, request))
+    };
     Ok(Json(context.read(add).await?))
 }
 

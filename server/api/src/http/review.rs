@@ -22,7 +22,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(thread_counts))
         .routes(routes!(thread, update_thread))
         .routes(routes!(people))
-        .merge(super::announcing::routes())
 }
 
 /// Every tag, oldest first.

@@ -58,8 +58,10 @@ async fn add_webhook(app: State, access: Access, request: Request) -> JsonResult
             app.store.level(name)?.ok_or_else(|| problem!(NotFound, "there is no level {name:?}"))
         };
         let level_id = level.as_deref().map(find).transpose()?.map(|level| level.id);
-        let (webhook, secret) =
-            (Webhook { id: 0, url, topics, level, level_id, author, created: Time::now() }, new_secret());
+        let (webhook, secret) = (
+            Webhook { id: 0, url, topics, level, level_id, author, created: Time::now(), stopped: None },
+            new_secret(),
+        );
         Ok(AddedWebhook { webhook: app.store.add_webhook(webhook, &secret)?, secret })
     })
     .await?;
@@ -70,8 +72,8 @@ async fn add_webhook(app: State, access: Access, request: Request) -> JsonResult
 /// Removes a webhook, and all that waits for it.
 #[utoipa::path(delete, path = "/api/webhooks/{id}", params(("id" = u64, Path)), responses((status = 200)))]
 async fn remove_webhook(app: State, access: Access, Path(id): Path<String>) -> JsonResult<()> {
-    let id = webhook_id(&access, &id)?;
-    blocking(move || app.store.remove_webhook(id)?.then_some(()).ok_or_else(|| missing(id))).await?;
+    let (id, by) = (webhook_id(&access, &id)?, access.grant.name.clone());
+    blocking(move || app.store.remove_webhook(id, &by)?.then_some(()).ok_or_else(|| missing(id))).await?;
     tracing::info!(by = &*access.grant.name, id, "removed a webhook");
     Ok(Json(()))
 }
@@ -80,7 +82,16 @@ async fn remove_webhook(app: State, access: Access, Path(id): Path<String>) -> J
 #[utoipa::path(post, path = "/api/webhooks/{id}/test", params(("id" = u64, Path)), responses((status = 200, body = Delivery)))]
 async fn test_webhook(app: State, access: Access, Path(id): Path<String>) -> JsonResult<Delivery> {
     let (id, store, author) = (webhook_id(&access, &id)?, app.store.clone(), &access.grant.name);
-    let receiver = blocking(move || Receiver::of(&store, id)).await?;
+    let receiver = blocking(move || {
+        match store.webhooks()?.into_iter().find(|webhook| webhook.id == id && webhook.stopped.is_some()) {
+            Some(Webhook { author, .. }) => Err(problem!(
+                Conflict,
+                "webhook {id} stopped when {author} ceased to be an owner; add it again"
+            )),
+            None => Receiver::of(&store, id),
+        }
+    });
+    let receiver = receiver.await?;
     let mut delivery = new_delivery(&format!("{author} sent a test"));
     let event = serde_json::json!({ "kind": "test", "time": delivery.time, "author": author, "summary": delivery.summary });
     let outcome = receiver.post(delivery.id, &event.to_string()).await;

@@ -1,11 +1,9 @@
 //! Which states are approved to ship.
 
 use setdress_protocol::api::{Approval, Problem, Withdrawal, problem};
+use setdress_store::APPROVALS;
 
 use super::View;
-
-/// The space of the store's records.
-const APPROVALS: &str = "approval";
 
 impl View {
     /// Oldest first, withdrawn ones too.

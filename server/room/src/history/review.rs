@@ -5,11 +5,11 @@ use setdress_protocol::api::{
     Code, Comment, Edge, NewThread, Problem, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate, Time,
     check_name,
 };
+use setdress_store::TAGS;
 
 use super::{View, mentions::mentions, revision_number};
 
-/// The spaces of the store's records.
-pub(super) const TAGS: &str = "tag";
+/// The space of the store's records.
 const THREADS: &str = "thread";
 
 /// What the JSON of an open thread has in it, and that of a resolved one. In a text, the quotes would be escaped.

@@ -83,7 +83,8 @@ pub struct PurgeRequest {
     /// Without it nothing is erased, and the answer says what would be.
     #[serde(default)]
     pub confirm: bool,
-    /// The `scope` of an earlier answer. If the purge would now touch anything else, it is refused.
+    /// The `scope` of an earlier answer. If the purge would now touch anything else, it is refused. Without it,
+    /// only the level and its related branches lose the data.
     #[serde(default)]
     pub scope: Option<Id>,
 }
@@ -103,7 +104,10 @@ pub struct PurgeReport {
     /// How many blobs and shader files it has had, and their size.
     pub files: usize,
     pub bytes: u64,
+    /// There are none if all that is left is to finish a purge that was interrupted.
     pub levels: Vec<PurgedLevel>,
+    /// The unrelated levels that have the same data, and keep it because the request has no `scope`.
+    pub kept_in: Vec<String>,
     /// Other shaders that import one of its modules, which they keep.
     pub module_users: Vec<String>,
     /// It stands for the levels and assets that are listed here.
@@ -138,6 +142,9 @@ pub enum AuditAction {
     Delete,
     RemoveTag,
     Purge,
+    AddWebhook,
+    RemoveWebhook,
+    StopWebhook,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -148,7 +155,7 @@ pub struct AuditEntry {
     #[schema(value_type = String)]
     pub by: Author,
     pub action: AuditAction,
-    /// The name that the account or the level had.
+    /// The name that the account or the level had, or the webhook's number.
     pub subject: String,
     /// What was done, in words that follow `by`.
     pub text: String,

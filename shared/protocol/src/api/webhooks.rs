@@ -88,6 +88,8 @@ pub struct Webhook {
     #[schema(value_type = String)]
     pub author: Author,
     pub created: Time,
+    /// When its author was found to be an owner no more. It has been sent nothing since.
+    pub stopped: Option<Time>,
 }
 
 /// A new webhook. Its secret is never shown again.

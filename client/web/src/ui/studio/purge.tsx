@@ -72,6 +72,16 @@ function Confirmation({ api, asset, close }: { api: Client; asset: Id; close: ()
     showMessage(`Purged ${report.title}.`)
     close()
   }
+  const prompt = <Prompt label={`Type ${CONFIRMATION} to confirm`} action="Purge" focuses submit={submit} />
+  if (report.levels.length === 0)
+    return (
+      <>
+        <p>
+          A purge of <b>{report.title}</b> was interrupted. This finishes it.
+        </p>
+        {prompt}
+      </>
+    )
   return (
     <>
       <p>
@@ -95,7 +105,7 @@ function Confirmation({ api, asset, close }: { api: Client; asset: Id; close: ()
         <p key={user}>A module stays in {user}, which imports it too.</p>
       ))}
       <p>It cannot be undone. Earlier backups, exports and packs still have it.</p>
-      <Prompt label={`Type ${CONFIRMATION} to confirm`} action="Purge" focuses submit={submit} />
+      {prompt}
     </>
   )
 }
