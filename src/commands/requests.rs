@@ -1,24 +1,28 @@
 //! Review requests.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context as _, Result, bail};
-use setdress_model::Id;
+use setdress_model::{Field, Id, Value, field};
 use setdress_sdk::{
     Remote,
     api::{
-        ChangeCounts, Choices, ClashChoice, NewRequestStep, NewReviewRequest, RequestAction, RequestState,
-        RequestsQuery, Review, ReviewQuery, ReviewRequest,
+        ChangeCounts, Choices, ClashChoice, ClashKind, Code, Conflict, NewRequestStep, NewReviewRequest,
+        RequestAction, RequestState, RequestsQuery, Review, ReviewQuery, ReviewRequest,
     },
 };
 
 use super::{Context, history::change_lines};
 use crate::{
-    output::{counted, local_time, shown},
+    output::{counted, local_time, message, shown},
     source::{state_since, state_until},
 };
 
 const PAGE: usize = 1000;
 const MOST_CHANGES: usize = 100_000;
 const LISTED_CHANGES: usize = 50;
+/// The fields that make, delete or rearrange objects.
+static STRUCTURAL: [Field; 4] = [field::KIND, field::DELETED, field::PARENT, field::PREFAB];
 
 /// Ask for review of a branch or of a range of revisions, and review, merge or close such requests
 #[derive(clap::Args)]
@@ -159,9 +163,9 @@ impl Request {
 
 impl New {
     async fn run(self, context: &Context) -> Result<()> {
-        let Self { level, title, branch, since, at, reviewers, message } = self;
+        let Self { level, title, branch, since, at, reviewers, message: text } = self;
         let reviewers = reviewers.into_iter().map(Into::into).collect();
-        let asked = NewReviewRequest { title, text: message, branch, from: since, at, reviewers };
+        let asked = NewReviewRequest { title, text, branch, from: since, at, reviewers };
         let request = context.connection.level(&level)?.ask_for_review(&asked).await?;
         context.output.print(&request, |request| [row(request).join("  ")])
     }
@@ -226,11 +230,14 @@ impl ChoiceArgs {
         let clash = |number: &u64| {
             let clash = review.clashes.iter().find(|it| it.id == *number);
             let clash = clash.with_context(|| format!("request {request} has no clash {number}"))?;
-            Ok(ClashChoice { object: clash.object, field: clash.field.clone() })
+            let same_cause = || review.clashes.iter().filter(|it| it.detail == clash.detail);
+            let is_structure = same_cause().any(|it| STRUCTURAL.contains(&it.field));
+            let together = same_cause().filter(|it| is_structure || it.id == clash.id);
+            Ok(Vec::from_iter(together.map(|it| ClashChoice { object: it.object, field: it.field.clone() })))
         };
         Ok(Some(Choices {
             leave_out: self.leave_out.iter().map(object).collect::<Result<_>>()?,
-            take: self.take.iter().map(clash).collect::<Result<_>>()?,
+            take: self.take.iter().map(clash).collect::<Result<Vec<_>>>()?.concat(),
         }))
     }
 }
@@ -246,7 +253,18 @@ impl Show {
             offset: 0,
             limit: Some(if self.all || context.output.json { MOST_CHANGES } else { LISTED_CHANGES }),
         };
-        let review = remote.review(self.request, &query).await?;
+        let review = match remote.review(self.request, &query).await {
+            Ok(review) => review,
+            // The discussion outlives its branch.
+            Err(error) if error.code() == Some(Code::NotFound) => {
+                let request = remote.review_request(self.request).await?;
+                message(format_args!("Its changes cannot be shown: {error}"));
+                return context
+                    .output
+                    .print(&request, |it| [vec![row(it).join("  ")], step_lines(it)].concat());
+            }
+            Err(error) => return Err(error.into()),
+        };
         context.output.print(&review, |review| {
             review_lines(review, query.choices.as_ref().unwrap_or(&review.request.choices))
         })
@@ -255,6 +273,15 @@ impl Show {
 
 fn counts(ChangeCounts { added, changed, deleted }: ChangeCounts) -> String {
     format!("{added} added, {changed} changed, {deleted} deleted")
+}
+
+fn step_lines(request: &ReviewRequest) -> Vec<String> {
+    let mut lines = Vec::new();
+    for step in &request.steps {
+        lines.push(format!("  {}, {}, {}", step.author, step.action.done(), local_time(step.time)));
+        lines.extend(step.text.lines().map(|line| format!("    {line}")));
+    }
+    lines
 }
 
 fn review_lines(review: &Review, choices: &Choices) -> Vec<String> {
@@ -273,10 +300,7 @@ fn review_lines(review: &Review, choices: &Choices) -> Vec<String> {
     if review.newer > 0 {
         lines.push(format!("It leaves out {}.", counted(review.newer as usize, "later edit")));
     }
-    for step in &request.steps {
-        lines.push(format!("  {}, {}, {}", step.author, step.action.done(), local_time(step.time)));
-        lines.extend(step.text.lines().map(|line| format!("    {line}")));
-    }
+    lines.extend(step_lines(request));
     lines.extend(review.authors.iter().map(|(author, own)| format!("By {author}: {}", counts(*own))));
     for (area, number) in review.areas.iter().zip(1..) {
         lines.push(format!(
@@ -293,17 +317,62 @@ fn review_lines(review: &Review, choices: &Choices) -> Vec<String> {
             review.total - review.changes.len()
         ));
     }
-    for clash in &review.clashes {
-        let (ours, theirs) = (shown(clash.theirs.as_ref()), shown(clash.value.as_ref()));
-        let stands = if review.taken.contains(&clash.id) { "branch" } else { "level" };
-        lines.push(format!(
-            "Clash {}, {} of {}: {ours} in the level, {theirs} in the branch. The {stands}'s stands.",
-            clash.id, clash.field, clash.name
-        ));
-    }
-    lines.extend(choices.leave_out.iter().map(|id| format!("Left out: {id}")));
+    lines.extend(clash_lines(review));
+    let name = |id: &Id| review.changes.iter().find(|it| it.object == *id).map_or("", |it| &it.name);
+    lines.extend(choices.leave_out.iter().map(|id| format!("Left out: {} ({id})", name(id))));
     lines.extend(review.also_left_out.iter().map(|(id, name)| format!("Left out with it: {name} ({id})")));
+    lines.extend(review.partly_left_out.iter().map(|(id, name)| format!("Partly left out: {name} ({id})")));
+    if request.state == RequestState::Approved
+        && *choices == request.choices
+        && request.outcome.as_ref() != Some(&review.outcome)
+    {
+        lines.push(
+            "The level has changed in the same places since the approval. It must be approved again."
+                .to_owned(),
+        );
+    }
     lines.extend(review.obstacle.iter().map(|why| format!("It cannot be approved so: {why}.")));
     lines.push(format!("Outcome: {}", review.outcome));
     lines
+}
+
+/// The writes of a group or of a new object are held for one cause, and are taken together.
+fn clash_lines(review: &Review) -> Vec<String> {
+    let mut structures = BTreeMap::<&str, Vec<&Conflict>>::new();
+    for clash in review.clashes.iter().filter(|it| STRUCTURAL.contains(&it.field)) {
+        structures.entry(&clash.detail).or_default().push(clash);
+    }
+    let value =
+        |value: &Option<Value>| match value.as_ref().and_then(Value::as_str).and_then(|it| it.parse().ok()) {
+            Some(id) if review.names.contains_key(&id) => review.names[&id].clone(),
+            _ => shown(value.as_ref()),
+        };
+    let line = |clash: &Conflict| {
+        let Conflict { id, object, name, field, detail, .. } = clash;
+        let is_taken = review.taken.contains(id);
+        let by = clash
+            .clash
+            .as_ref()
+            .and_then(|it| it.by.as_ref())
+            .map(|by| format!(" by {by}"))
+            .unwrap_or_default();
+        if clash.clash.as_ref().is_some_and(|it| it.kind == ClashKind::Revived) {
+            let fate = if is_taken { "It is deleted again" } else { "It comes back, unless this is taken" };
+            return Some(format!(
+                "Clash {id}, {name} ({object}): deleted in the level{by}, and changed in the branch. {fate}."
+            ));
+        }
+        let stands = if is_taken { "The branch's stands" } else { "The level's stands" };
+        match structures.get(detail.as_str()) {
+            Some(writes) => (writes[0].id == *id)
+                .then(|| format!("Clash {id}, {name} ({object}) and what goes with it: {detail}. {stands}.")),
+            None => {
+                let (ours, theirs) = (value(&clash.theirs), value(&clash.value));
+                Some(format!(
+                    "Clash {id}, {field} of {name} ({object}): {ours} in the level{by}, {theirs} in the branch. {stands}."
+                ))
+            }
+        }
+    };
+    review.clashes.iter().filter_map(line).collect()
 }

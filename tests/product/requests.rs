@@ -120,6 +120,10 @@ async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
     assert_eq!(main.merge("night", true).await.unwrap().changed, 1);
     ana.level("yard").undo().await.unwrap();
     assert_eq!(current(&main).await, before);
+
+    server.run_line("archive night").text();
+    server.run_line("delete night --yes").text();
+    assert!(run(&lea, "request show yard 1").text().contains("Lea, approved"));
 }
 
 #[tokio::test]
@@ -180,4 +184,27 @@ async fn a_day_of_edits_is_summed_up_by_author_and_area_and_parts_can_be_taken_b
     assert!(review.obstacle.unwrap().contains("cannot be taken back"));
     approve(&main, 2, Choices::default()).await;
     assert_eq!(main.review(2, &ReviewQuery::default()).await.unwrap().request.state, RequestState::Done);
+}
+
+#[tokio::test]
+async fn a_crowd_of_changes_is_cut_evenly_whatever_strays_there_are_and_what_needs_a_left_out_asset_is_named()
+{
+    let server = Server::start();
+    let main = server.create("yard", &["A"]).await;
+    main.branch("night", None).await.unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    let node = |index: i32| {
+        let reach = if index < 12 { 5000.0 } else { 200.0 };
+        Command::add(Kind::Node).set(field::TRANSLATION, [random.f32() * reach, 0.0, random.f32() * reach])
+    };
+    let oak = Command { id: Some(id("Oak")), ..Command::add(Kind::Material) };
+    let painted = moved("A", 1).set("materials.0", id("Oak"));
+    apply(&server.owner().level("night"), (0..1200).map(node).chain([oak, painted])).await;
+    main.ask_for_review(&of_branch("night")).await.unwrap();
+
+    let choices = Some(Choices { leave_out: vec![id("Oak")], take: Vec::new() });
+    let review = main.review(1, &ReviewQuery { choices, ..ReviewQuery::default() }).await.unwrap();
+    let [least, most] = review.areas[0].bounds.unwrap();
+    assert!(review.areas[0].counts.total() < 250 && most[0] - least[0] < 230.0, "{:?}", review.areas);
+    assert_eq!(Vec::from_iter(review.partly_left_out.into_values()), ["A"]);
 }

@@ -46,6 +46,29 @@ test('Snap keeps pieces on the grid, and takes them to vertices and surfaces', a
     for (let edit = 0; edit < 5; edit++) await undo()
   })
 
+  await test.step('keys that follow a duplicate at once go to the copy, and several nodes make one prefab', async () => {
+    await page.mouse.click(...(await ada.spot([3.3, 2.3, 0.5])))
+    await page.evaluate(() => {
+      for (const key of ['d', 'ArrowLeft', 'd', 'PageUp']) {
+        document.body.dispatchEvent(
+          new KeyboardEvent('keydown', { key, ctrlKey: key === 'd', bubbles: true }),
+        )
+      }
+    })
+    const lanterns = async () => (await server.all('yard', 'node')).filter(({ name }) => name === 'Lantern')
+    await expect
+      .poll(async () => (await lanterns()).map((it) => it.translation?.join()).sort())
+      .toEqual(['2,2,0', '2,3,0', '3,2,0'])
+    await ada.row('Barrel').click({ modifiers: ['Control'] })
+    await ada.button('Actions').click()
+    await ada.button('Make a prefab').click()
+    await expect(ada.row('Prefab')).toHaveAttribute('aria-selected', 'true')
+    expect(await server.all('yard', 'prefab')).toHaveLength(1)
+    await expect(ada.field('Translation Y')).toHaveValue('0.5')
+    for (let edit = 0; edit < 5; edit++) await undo()
+    await expect(page.locator('.outliner footer')).not.toContainText('selected')
+  })
+
   await test.step('a placed piece lands on the grid', async () => {
     const [x, y] = await ada.spot([2.3, 0, 2.8])
     const { x: left, y: top } = (await page.locator('canvas').boundingBox())!

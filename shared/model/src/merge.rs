@@ -50,6 +50,12 @@ pub trait Base {
     fn held_fields(&self, _: Id) -> Vec<Field> {
         Vec::new()
     }
+
+    /// Whether an object has since been deleted or restored in a way that the author may not have seen, whatever that
+    /// state says of it.
+    fn has_unseen_deletion(&self, _: Id) -> bool {
+        false
+    }
 }
 
 impl Base for Level {

@@ -11,6 +11,10 @@ impl Remote {
         self.get(&["requests"], query).await
     }
 
+    pub async fn review_request(&self, request: u64) -> Result<ReviewRequest> {
+        self.get(&["requests", &request.to_string()], &()).await
+    }
+
     pub async fn ask_for_review(&self, request: &NewReviewRequest) -> Result<ReviewRequest> {
         self.post(&["requests"], request).await
     }

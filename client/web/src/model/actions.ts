@@ -17,7 +17,7 @@ import { ROOT } from './level'
 import { PLAIN_MATERIAL } from './materials'
 import { count, inBackground, showMessage } from './messages'
 import type { Seen } from './session'
-import { tidy } from './transforms'
+import { tidy, worldMatrix } from './transforms'
 
 /** A piece that is put on a floor tile no thicker than this stands on the grid, as the tile does. */
 const TILE_METRES = 0.11
@@ -65,11 +65,33 @@ export function editPrefabOf(editor: Editor, id: Id | undefined) {
 export function operate(editor: Editor, op: Command['op'], ids = withoutPrefabParts(editor), set?: Values) {
   const before = editor.selection.peek()
   const onCreated = (created: Id[]) => {
-    const nodes = created.filter((id) => editor.level.get(id)?.kind === 'node')
-    const made = op === 'make_prefab' ? nodes : op === 'make_variant' ? created.slice(0, 1) : created
+    const instances = created.filter((id) => editor.level.get(id)?.prefab)
+    const made = op === 'make_prefab' ? instances : op === 'make_variant' ? created.slice(0, 1) : created
     if (made.length > 0 && editor.selection.peek() === before) editor.select(made)
   }
-  if (ids.length > 0) editor.session.submit([{ op, ids, set }], { onCreated })
+  if (ids.length === 0) return
+  const nodes = editor.level.topmost(ids)
+  const isOfSeveral = nodes.length > 1 && (op === 'group' || op === 'make_prefab')
+  const commands = isOfSeveral ? gathered(editor, op, nodes) : [{ op, ids, set }]
+  editor.session.submit(commands, { onCreated })
+  // The next key is meant for what this makes, which only the server's answer names.
+  if (editor.session.status.peek() === 'online')
+    editor.keysWaitFor = editor.session.caughtUp().catch(() => undefined)
+}
+
+/** Groups nodes, or makes one prefab of them. Its origin is the lowest one's, so that it stands on the grid as they do. */
+function gathered({ level }: Editor, op: Command['op'], ids: Id[]): Command[] {
+  const parent = level.get(ids[0])?.parent
+  const origins = ids.map((id) => new Vector3().setFromMatrixPosition(worldMatrix(level, id)))
+  const lowest = origins.reduce((lowest, origin) => (origin.y < lowest.y ? origin : lowest))
+  const translation = tidy(lowest.applyMatrix4(worldMatrix(level, parent ?? ROOT).invert()).toArray())
+  if (op === 'group') return [{ op, ids, set: settings.snaps.peek() ? { translation } : undefined }]
+  const id = newId()
+  return [
+    { op: 'add', kind: 'node', id, set: { name: 'Prefab', parent, translation } },
+    { op: 'reparent', ids, parent: id },
+    { op, id },
+  ]
 }
 
 export function copy(editor: Editor) {

@@ -68,6 +68,8 @@ export class Editor {
   readonly isOrthographic = signal(false)
   /** A node to frame once its new terrain is drawn, since only then is its size known. */
   nodeToFrame?: Id
+  /** While it is out, keys wait, since the selection that they are meant for has yet to come. */
+  keysWaitFor?: Promise<unknown>
   /** The nodes that a paste duplicates. */
   copied: Id[] = []
   /** The revision that is being walked through. */

@@ -140,6 +140,13 @@ export class LevelScene {
     return this.open.length === 0 || this.level.home(id) === this.open.at(-1)!.prefab
   }
 
+  showEdges(areShown: boolean) {
+    if (areShown === this.markers.showsEdges) return
+    this.markers.showsEdges = areShown
+    for (const placed of this.nodes.values()) if (placed.node.shape) this.stale.add(placed)
+    this.changed()
+  }
+
   showGameplay(isShown: boolean) {
     this.markers.showsGameplay = isShown
     this.gameplay.forEach((placed) => this.stale.add(placed))

@@ -11,10 +11,11 @@ import { surfaceMaterial } from './shading'
 
 /** Faces that meet at less than this many degrees have no line between them. */
 const CREASE_DEGREES = 5
+const EDGE_DEGREES = 40
 
 const material = surfaceMaterial({})
-const linesOf = (solid: three.BufferGeometry) =>
-  shapeOf(new three.EdgesGeometry(solid, CREASE_DEGREES), 'lines')
+const linesOf = (solid: three.BufferGeometry, degrees = CREASE_DEGREES) =>
+  shapeOf(new three.EdgesGeometry(solid, degrees), 'lines')
 
 /** Of a sphere or a capsule: two outlines at right angles, and the rings where it is widest. */
 function ringsOf(solid: three.BufferGeometry): Shape {
@@ -52,6 +53,7 @@ const ICONS = {
   spawn: { shape: figure(), color: '#1fb6ff' },
 }
 const COLLIDER_COLOR = '#18e06a'
+const EDGE_COLOR = '#20242c'
 const TRIGGER_COLOR = '#ff5fa8'
 const icons = new Set(Object.values(ICONS).map(({ shape }) => shape))
 const edges = new WeakMap<three.BufferGeometry, Shape>()
@@ -67,6 +69,8 @@ export function matrixOf({ world }: SceneNode, shape: Shape): three.Matrix4 {
 
 export class Markers {
   showsGameplay = true
+  /** With no perspective, one shape cannot be told from the next without its edges. */
+  showsEdges = false
   /** The nodes whose collider was made from each object or blob. */
   private readonly dependents = new Map<string, Set<SceneNode>>()
 
@@ -77,6 +81,12 @@ export class Markers {
     const found = []
     if (!node.mesh && (node.light ?? node.camera)) found.push(ICONS[node.light ? 'light' : 'camera'])
     if (this.showsGameplay && node.marker) found.push(ICONS[node.marker])
+    for (const { shape } of this.showsEdges && node.shape ? (placed.model?.parts ?? []) : []) {
+      found.push({
+        shape: getOrInsert(edges, shape.geometry, () => linesOf(shape.geometry, EDGE_DEGREES)),
+        color: EDGE_COLOR,
+      })
+    }
     // A collider of the node's own triangles would only cover it in lines.
     const isAsDrawn = node.collider === 'mesh' && !node.collider_mesh && !node.trigger
     if (this.showsGameplay && node.collider && !isAsDrawn) {

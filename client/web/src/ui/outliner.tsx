@@ -156,9 +156,11 @@ export function Outliner({ editor }: { editor: Editor }) {
   )
 }
 
-function Count({ editor: { level, selection } }: { editor: Editor }) {
+function Count({ editor }: { editor: Editor }) {
+  const { level } = editor
   void level.version.value
-  const selected = selection.value.size > 0 && ` · ${formatInteger(selection.value.size)} selected`
+  const { length } = editor.selected()
+  const selected = length > 0 && ` · ${formatInteger(length)} selected`
   return (
     <footer>
       {count(level.objects.size, 'object')}

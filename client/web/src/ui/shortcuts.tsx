@@ -12,7 +12,7 @@ import {
 } from '../model/actions'
 import { type Editor, type Tool, settings } from '../model/editor'
 import { RADII } from '../model/tool-state'
-import { inBackground } from '../model/messages'
+import { inBackground, showError } from '../model/messages'
 import type { Right } from '../model/people'
 import { removeInstance } from '../model/world-actions'
 import { removeFromRoad } from '../viewport/tools/road'
@@ -169,6 +169,8 @@ export const ACTIONS = {
   help: toggle('Keys and mouse', icons.CircleHelp, '?', (editor) => editor.showsHelp),
 } satisfies Record<string, Action>
 
+/** What has no use of its own for the arrow keys. */
+const FREE = 'body, button:not(.menu *)'
 const NUDGES: Record<string, [number, number, number]> = {
   ArrowRight: [1, 0, 0],
   ArrowLeft: [-1, 0, 0],
@@ -213,15 +215,40 @@ export function onKey(editor: Editor, event: KeyboardEvent) {
   if (isTyping && !(isStep && target.matches('[data-untouched=true]'))) return
   if (resizeBrush(editor, pressed)) return
   // Lists and sliders have their own use for these keys, and a walk does too.
-  if (NUDGES[pressed] && target.matches('body, button:not(.menu *)') && editor.canEdit.value) {
+  if (
+    NUDGES[pressed] &&
+    target.matches(pressed.startsWith('Page') ? `${FREE}, [role=tree]` : FREE) &&
+    editor.canEdit.value
+  ) {
     event.preventDefault()
-    return placing()?.nudge(...NUDGES[pressed])
+    return inTurn(editor, () => placing()?.nudge(...NUDGES[pressed]!))
   }
   const action = Object.values<Action>(ACTIONS).find(({ keys }) => keys.includes(pressed))
   if (!action || !isOpenTo(editor, action)) return
   if (action === ACTIONS.copy && getSelection()?.isCollapsed === false) return
   event.preventDefault()
-  action.run(editor)
+  inTurn(editor, () => action.run(editor))
+}
+
+const waiting: (() => unknown)[] = []
+
+/** Runs what a key does after those before it, and once the selection that it is meant for is there. */
+function inTurn(editor: Editor, run: () => unknown) {
+  const runAll = async () => {
+    while (waiting.length > 0) {
+      for (let wait = editor.keysWaitFor; wait; wait = editor.keysWaitFor) {
+        await wait
+        if (editor.keysWaitFor === wait) editor.keysWaitFor = undefined
+      }
+      try {
+        waiting[0]!()
+      } catch (error) {
+        showError(error)
+      }
+      waiting.shift()
+    }
+  }
+  if (waiting.push(run) === 1) inBackground(runAll())
 }
 
 export type ActionName = keyof typeof ACTIONS

@@ -165,6 +165,7 @@ export class Viewport {
       editor.prefabs.all.subscribe((open) => this.scene.edit(open)),
       editor.prefabs.root.subscribe(() => this.framePrefab()),
       editor.prefabs.isAlone.subscribe(() => this.framePrefab()),
+      this.side.subscribe((side) => this.scene.showEdges(side !== undefined)),
       showsGameplay.subscribe((isShown) => this.scene.showGameplay(isShown)),
       tool.subscribe(() => (this.ruler.line.value = undefined)),
       // A deleted node's geometry may have come.

@@ -136,7 +136,7 @@ async fn step(context: LevelContext, request: Request) -> JsonResult<ReviewReque
             if asked.outcome.as_ref() != Some(&outcome.fingerprint) {
                 return Err(problem!(
                     Conflict,
-                    "what request {} would do has changed since you looked; look again",
+                    "what request {} would do has changed since you looked, or these are other choices; look again",
                     seen.id
                 )
                 .into());

@@ -1,7 +1,7 @@
 //! Sorting changes into areas, so that a reviewer can look at each in one picture.
 //!
-//! All start in one area. The one that spreads furthest is cut in two, at the widest gap near its middle, until
-//! each is small or there are enough.
+//! All start in one area. The one with the most changes is cut in two, at the widest gap that has many on both sides,
+//! until each is small or there are enough.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +15,8 @@ use setdress_store::Store;
 const MAX_AREAS: usize = 12;
 /// An area that spreads less than this many metres is not cut.
 const SMALL: f64 = 25.0;
+/// At each end of each axis, this share of an area's changes may be outside its picture.
+const STRAYS_ONE_IN: usize = 50;
 /// Of one group or prefab, this many nodes are measured.
 const MEASURED_NODES: usize = 1000;
 /// Past this much geometry, meshes count as points.
@@ -158,10 +160,22 @@ pub(super) fn areas(
                 .filter(|was| was.centre().distance(now.centre()) < SMALL);
             bounds = bounds.into_iter().chain(was).reduce(Bounds::union);
         }
+        // Neither a stray nor a moved ground may push the camera so far out that the rest cannot be seen.
+        if cluster.len() > 1 {
+            let Bounds(least, most) = core(&cluster);
+            bounds = bounds.map(|all| Bounds(all.0.max(least - SMALL / 2.0), all.1.min(most + SMALL / 2.0)));
+        }
         let members: Vec<usize> = cluster.into_iter().map(|(position, _)| position).collect();
         found.push((area(name_of(&members, changes, [after, before]), bounds, &members, changes), members));
     }
     found.sort_by_key(|(area, _)| std::cmp::Reverse(area.counts.total()));
+    let mut uses = BTreeMap::<String, usize>::new();
+    for (area, _) in &mut found {
+        let number = uses.entry(area.name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *number > 1 {
+            area.name = format!("{} ({number})", area.name);
+        }
+    }
     if !unplaced.is_empty() {
         found.push((area("Assets and settings".to_owned(), None, &unplaced, changes), unplaced));
     }
@@ -169,28 +183,37 @@ pub(super) fn areas(
 }
 
 fn clusters(placed: Vec<(usize, Bounds)>) -> Vec<Vec<(usize, Bounds)>> {
-    let spread = |cluster: &[(usize, Bounds)]| {
-        Bounds::around(cluster.iter().map(|(_, it)| it.centre())).map_or(DVec3::ZERO, |it| it.1 - it.0)
-    };
+    let is_wide = |cluster: &&mut Vec<(usize, Bounds)>| spread(cluster).max_element() > SMALL;
     let mut clusters = Vec::from_iter((!placed.is_empty()).then_some(placed));
     while clusters.len() < MAX_AREAS
-        && let Some(widest) =
-            clusters.iter_mut().max_by(|a, b| spread(a).max_element().total_cmp(&spread(b).max_element()))
-        && spread(widest).max_element() > SMALL
+        && let Some(busiest) = clusters.iter_mut().filter(is_wide).max_by_key(|cluster| cluster.len())
     {
-        let axis = spread(widest).max_position();
-        widest.sort_by(|a, b| a.1.centre()[axis].total_cmp(&b.1.centre()[axis]));
-        let places: Vec<f64> = widest.iter().map(|(_, it)| it.centre()[axis]).collect();
-        let (first, last) = (places[0], places[places.len() - 1]);
-        let worth = |at: &usize| {
-            let middle = places[at - 1].midpoint(places[*at]);
-            (places[*at] - places[at - 1]) * (middle - first).min(last - middle)
-        };
+        let axis = spread(busiest).max_position();
+        busiest.sort_by(|a, b| a.1.centre()[axis].total_cmp(&b.1.centre()[axis]));
+        let places: Vec<f64> = busiest.iter().map(|(_, it)| it.centre()[axis]).collect();
+        // The root keeps a stray that is far out from counting for more than half of a crowd.
+        let worth = |at: &usize| (places[*at] - places[at - 1]).sqrt() * *at.min(&(places.len() - at)) as f64;
         let Some(cut) = (1..places.len()).max_by(|a, b| worth(a).total_cmp(&worth(b))) else { break };
-        let rest = widest.split_off(cut);
+        let rest = busiest.split_off(cut);
         clusters.push(rest);
     }
     clusters
+}
+
+/// Around the middles of a cluster's changes, but for a few strays.
+fn core(cluster: &[(usize, Bounds)]) -> Bounds {
+    let [x, y, z] = [0, 1, 2].map(|axis| {
+        let mut places: Vec<f64> = cluster.iter().map(|(_, it)| it.centre()[axis]).collect();
+        places.sort_by(f64::total_cmp);
+        let strays = places.len() / STRAYS_ONE_IN;
+        [places[strays], places[places.len() - 1 - strays]]
+    });
+    Bounds(DVec3::new(x[0], y[0], z[0]), DVec3::new(x[1], y[1], z[1]))
+}
+
+fn spread(cluster: &[(usize, Bounds)]) -> DVec3 {
+    let Bounds(least, most) = core(cluster);
+    most - least
 }
 
 /// After the node that most of its changes are in, or else after the commonest name among them.

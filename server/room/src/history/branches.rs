@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use setdress_model::{
-    Author, BlobHash, Context, Delta, Held, Level, Object, Reason, Write,
+    Author, BlobHash, Context, Delta, Held, Id, Level, Object, Reason, Write,
     merge::{ChangeKind, Merged, branch_writes},
 };
 use setdress_protocol::api::{
@@ -121,8 +121,10 @@ impl View {
         let conflict = |(held, id): (&Held, u64)| Conflict {
             id,
             object: held.object,
-            name: if self.level.kind(held.object).is_some() { &self.level } else { &source.level }
-                .title(held.object),
+            name: title_in(
+                if self.level.kind(held.object).is_some() { &self.level } else { &source.level },
+                held.object,
+            ),
             field: held.field.clone(),
             value: held.value.clone(),
             theirs: self.level.value(held.object, &held.field),
@@ -174,6 +176,15 @@ impl View {
 
     fn latest_meeting(&self, other: &View) -> Option<(Origin, u64)> {
         latest_meeting((self.record().id, &self.merges), (other.record().id, &other.merges))
+    }
+}
+
+/// With the instance or the parent that tells it from others of its name.
+fn title_in(level: &Level, id: Id) -> String {
+    let instance = level.address_of(id).map(|it| it.object).filter(|it| *it != id);
+    match instance.or_else(|| level.parent(id)) {
+        Some(holder) => format!("{} in {}", level.title(id), level.title(holder)),
+        None => level.title(id),
     }
 }
 

@@ -44,7 +44,7 @@ impl View {
     ) -> Result<(), Problem> {
         // An object that came or went with no field of its own to show for it did so by one of these.
         let fields_of = |change: &ObjectChange| match change.change {
-            ChangeKind::Added if change.fields.is_empty() => vec![field::DELETED],
+            ChangeKind::Added if change.fields.is_empty() => vec![field::DELETED, field::KIND],
             ChangeKind::Added | ChangeKind::Changed => {
                 change.fields.iter().map(|it| it.field.clone()).collect()
             }
@@ -59,7 +59,7 @@ impl View {
                     change.author = Some(author.clone());
                 }
             }
-            if change.change == ChangeKind::Deleted {
+            if change.fields.is_empty() {
                 found.truncate(1);
             }
             change.authors = found.into_iter().map(|(_, author)| author).collect();

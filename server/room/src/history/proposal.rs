@@ -55,6 +55,7 @@ struct ReviewResult {
     changes: Vec<ObjectChange>,
     clashes: Vec<Conflict>,
     also_left_out: Vec<Id>,
+    partly_left_out: Vec<Id>,
     taken: Vec<u64>,
     listing: String,
     outcome: ReviewedChange,
@@ -88,6 +89,12 @@ impl Proposal {
             let locks = leave_out(&mut change, &choices.leave_out, &after.level);
             held = change.merge_into(&mut merged, &Context::trial("", &locks)).ruling.held;
         }
+        let left_out: HashSet<Id> = choices.leave_out.iter().copied().collect();
+        let lacks =
+            |id: &Id| !left_out.contains(id) && merged.own_fields(*id) != whole.merged.own_fields(*id);
+        let lacking = whole.changes.iter().map(|it| it.object).filter(lacks);
+        let (also_left_out, partly_left_out) =
+            lacking.partition(|id| merged.own_fields(*id) == target.level.own_fields(*id));
         let taken = take(&mut merged, held, choices);
         let is_taken = |it: &&Conflict| taken.contains(&(it.object, it.field.clone()));
         let taken = whole.conflicts.iter().filter(is_taken).map(|it| it.id).collect();
@@ -99,10 +106,6 @@ impl Proposal {
         );
 
         let deltas = target.level.diff(&merged);
-        let settled: HashSet<Id> =
-            deltas.iter().map(|it| it.id).chain(choices.leave_out.iter().copied()).collect();
-        let also_left_out =
-            whole.changes.iter().map(|it| it.object).filter(|id| !settled.contains(id)).collect();
         let outcome = ReviewedChange {
             fingerprint: fingerprint(after.revision, &deltas),
             obstacle: None,
@@ -116,6 +119,7 @@ impl Proposal {
             changes: whole.changes,
             clashes: whole.conflicts,
             also_left_out,
+            partly_left_out,
             taken,
             listing,
             outcome,
@@ -149,6 +153,7 @@ impl Proposal {
             states: [before.clone(), after.clone()],
             changes,
             clashes: Vec::new(),
+            partly_left_out: Vec::new(),
             taken: Vec::new(),
             listing: self.after.revision.to_string(),
             also_left_out,
@@ -163,6 +168,7 @@ impl Proposal {
             mut changes,
             clashes,
             also_left_out,
+            partly_left_out,
             taken,
             listing,
             outcome,
@@ -204,6 +210,7 @@ impl Proposal {
             names,
             also_left_out: also_left_out.into_iter().map(title).collect(),
             taken,
+            partly_left_out: partly_left_out.into_iter().map(title).collect(),
             obstacle: outcome.obstacle,
             listing,
             outcome: outcome.fingerprint,

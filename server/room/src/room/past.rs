@@ -412,6 +412,17 @@ impl Base for SeenBy<'_> {
     fn held_fields(&self, id: Id) -> Vec<Field> {
         self.held_since_base(id).map(|(_, held)| held.field).collect()
     }
+
+    /// Even the author's own revert is news to a client that has yet to hear of it.
+    fn has_unseen_deletion(&self, id: Id) -> bool {
+        let base = self.views.borrow().base;
+        let is_own_edit = |it: &Revision| *it.author == *self.author && it.id.is_some();
+        self.journal.index.writers(id).any(|(_, write)| {
+            write.field == field::DELETED
+                && write.revision > base
+                && self.journal.cached(write.revision).is_some_and(|it| !is_own_edit(&it))
+        })
+    }
 }
 
 fn expects_placement(update: &Command) -> bool {

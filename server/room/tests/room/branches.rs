@@ -129,3 +129,25 @@ fn what_a_lock_held_is_not_wiped_by_merging_back_and_arrives_once_it_is_unlocked
         }
     }
 }
+
+#[test]
+fn an_override_arrives_although_the_level_has_or_once_had_one_of_that_part() {
+    for was_undone in [true, false] {
+        let mut main = Fixture::yard();
+        let instance = main.make(ANA, [op(Op::MakePrefab, &["crate"])])[1];
+        let part = || Command { part: vec![id("crate")], ..Command::update(instance) };
+        let mut branch = main.branch("night");
+        branch.make(BO, [part().set(field::TRANSLATION, [1, 1, 1])]);
+        if was_undone {
+            main.merge(&branch);
+            main.undo();
+        } else {
+            main.make(ANA, [part().set(field::NAME, "lid")]);
+        }
+        assert_eq!(main.merge(&branch).answer.held, []);
+        assert_eq!(
+            main.level().own_fields(instance.derive(id("crate"))).vector::<3>(&field::TRANSLATION),
+            [1.0; 3]
+        );
+    }
+}

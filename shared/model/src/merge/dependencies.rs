@@ -81,7 +81,10 @@ impl Attempt<'_> {
         let is_unseen_use =
             || *field == field::DELETED && !level.names(&self.sides.object(level, Side::Made, user), target);
         let is_unforeseen = || {
-            is_unseen_use() || !self.sides.is_live(level, Side::Made, user) || self.is_in_doubt(level, target)
+            is_unseen_use()
+                || !self.sides.is_live(level, Side::Made, user)
+                || self.is_in_doubt(level, target)
+                || self.merge.base.is_some_and(|base| base.has_unseen_deletion(target))
         };
         self.was_taken_away(level, target) || !level.is_live(target) && is_unforeseen()
     }

@@ -105,7 +105,9 @@ impl<'a> Sides<'a> {
     /// The prefab, scene or terrain that `start` is or is in.
     pub fn container(&self, level: &Level, side: Side, start: Option<Id>) -> Option<Id> {
         let top = self.chain(level, side, start).last();
-        top.filter(|top| self.object(level, side, *top).kind().is_some_and(|kind| kind != Kind::Node))
+        // An override is in nothing, on a side that has it as on one that has yet to.
+        let holds = |kind| !matches!(kind, Kind::Node | Kind::Override);
+        top.filter(|top| self.object(level, side, *top).kind().is_some_and(holds))
     }
 
     /// Whether the other side has taken a node into or out of a prefab, by itself or with an ancestor.

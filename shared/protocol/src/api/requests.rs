@@ -208,6 +208,8 @@ pub struct Review {
     pub names: BTreeMap<Id, String>,
     /// With their names, the objects whose changes cannot land without one that is left out.
     pub also_left_out: BTreeMap<Id, String>,
+    /// The same for those of which only some fields cannot.
+    pub partly_left_out: BTreeMap<Id, String>,
     /// The numbers of the clashes in which the branch's side would stand. One may need others, or be left out.
     pub taken: Vec<u64>,
     /// Why these choices cannot be carried out, if they cannot.

@@ -1,4 +1,5 @@
 import type { Conflict } from '../../api/types'
+import { link } from '../../model/address'
 import type { Editor } from '../../model/editor'
 import { errorText } from '../../model/messages'
 import { fieldName, plain } from '../../model/wording'
@@ -22,7 +23,7 @@ interface Props {
 /** Where a level and its branch have both changed, with the value of each. */
 export function Clashes({ editor, clashes, sides: [level, branch], names, taken, choose }: Props) {
   return editor.session.reports.changes(clashes).map(({ type, what, why, by, writes }) => {
-    const { id, name, field, value, theirs } = writes[0]!
+    const { id, object, name, field, value, theirs } = writes[0]!
     const takes = taken?.includes(id)
     const side = (label: string, isBranch: boolean) =>
       taken && (
@@ -36,7 +37,9 @@ export function Clashes({ editor, clashes, sides: [level, branch], names, taken,
     const title = type === 'field' ? `${plain(name)} · ${titled(fieldName(field))}` : errorText(what)
     return (
       <article key={id} class="conflict clash" aria-label={title}>
-        <b>{title}</b>
+        <a href={link({ level, selection: [object] })} target="_blank" title={`Show it in ${level}`}>
+          <b>{title}</b>
+        </a>
         {type === 'field' && field !== 'order' ? (
           <dl>
             <dt>{by ? `${level} (${by})` : level}</dt>

@@ -17,6 +17,8 @@ interface Props {
   hasOwnChoices: boolean
   /** Whether the page shows just what an approval would stand for. */
   isCurrent: boolean
+  /** There is one while the changes are no longer those that the reviewer opened. */
+  confirmReading?: () => void
   text: string
   onText: (text: string) => void
   step: (action: RequestAction) => Promise<void>
@@ -30,6 +32,7 @@ export function Decision({
   leftOut,
   hasOwnChoices,
   isCurrent,
+  confirmReading,
   text,
   onText,
   step,
@@ -41,6 +44,7 @@ export function Decision({
     request.state === 'approved' && !hasOwnChoices && review && review.outcome !== request.outcome
   const mayMerge = request.state === 'approved' && !hasOwnChoices && !isStale
   const dependants = Object.values(review?.also_left_out ?? {})
+  const partly = Object.values(review?.partly_left_out ?? {})
   const button = (isOffered: unknown, label: string, action: RequestAction, more = {}) =>
     Boolean(isOffered) && <Button label={label} run={() => step(action)} {...more} />
   return (
@@ -58,6 +62,15 @@ export function Decision({
         <p class="note">
           {count(leftOut + dependants.length, 'change')} {isBranch ? 'left out' : 'to take back'}
           {dependants.length > 0 && `, with ${plain(listed(dependants))}`}.
+        </p>
+      )}
+      {partly.length > 0 && (
+        <p class="note">Some of the change to {plain(listed(partly))} cannot land either.</p>
+      )}
+      {confirmReading && (
+        <p class="problem" role="alert">
+          The changes are no longer those that you opened.
+          <Button label="I have looked again" run={confirmReading} />
         </p>
       )}
       {review?.obstacle && !hasEnded(request) && <Problem text={`${errorText(plain(review.obstacle))}.`} />}

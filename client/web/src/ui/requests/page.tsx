@@ -77,12 +77,6 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
             Back to {session.name}
           </a>
         </header>
-        {isUnread && (
-          <p class="problem" role="alert">
-            The changes below are no longer those that you opened.
-            <Button label="I have looked again" run={() => setRead(review.listing)} />
-          </p>
-        )}
         {review && <Work {...{ editor, review, ask, choices, choose, author }} />}
         {!review &&
           (loaded.error ? <Problem text={loaded.error} /> : <Empty title="Working out the changes" />)}
@@ -93,6 +87,7 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
           leftOut={choices.leave_out?.length ?? 0}
           hasOwnChoices={own !== undefined}
           isCurrent={Boolean(review) && !loaded.isLoading && !isUnread}
+          confirmReading={isUnread ? () => setRead(review.listing) : undefined}
           text={unsent.value.text}
           onText={(text) => keep({ text })}
         />

@@ -33,7 +33,9 @@ export class Placing {
       if (hit) changes.set(id, new three.Matrix4().makeTranslation(0, hit.point.y - bounds.min.y, 0))
     }
     if (changes.size < ids.length) showMessage('There is no surface below to drop onto.')
-    this.write(changes)
+    const hasMoved = this.write(changes)
+    if (!hasMoved && changes.size === ids.length && ids.length > 0)
+      showMessage('It rests on a surface already.')
   }
 
   /** One step along the level's axes that are nearest to the picture's right, to its top or far side, and up. */
@@ -62,7 +64,8 @@ export class Placing {
     this.write(new Map(this.drag.movable().map((id) => [id, change])))
   }
 
-  private write(changes: Map<Id, three.Matrix4>) {
+  /** Says whether anything moved. */
+  private write(changes: Map<Id, three.Matrix4>): boolean {
     const { editor, scene } = this
     const moves = new Map<Id, Transform>()
     for (const [id, change] of changes) {
@@ -71,6 +74,7 @@ export class Placing {
       if (Object.keys(move).length > 0) moves.set(id, move)
     }
     setFields(editor, [...moves.keys()], (_, id) => ({ ...moves.get(id) }))
+    return moves.size > 0
   }
 }
 

@@ -74,7 +74,7 @@ function sizable(node: Fields): Sizable | undefined {
   const size = sizes[node.collider as keyof typeof sizes]
   if (!size || !settings.showsGameplay.peek()) return undefined
   const fitted: Sizable['fitted'] = (box, axis) => {
-    const [metres] = tidy([sizeOf(box).getComponent(axis)]) as [number]
+    const [metres] = tidy<[number]>([sizeOf(box).getComponent(axis)])
     const collider_offset = tidy(centreOf(box).toArray())
     if (node.collider === 'box') return { collider_offset, collider_size: tidy(sizeOf(box).toArray()) }
     if (node.collider === 'capsule' && axis === 1) return { collider_offset, collider_height: metres }
