@@ -30,7 +30,7 @@ test('shapes and volumes are added, and resized by their faces', async ({ server
     expect(await node('Box')).toMatchObject({ size: [6, 2, 2], collider_size: [6, 2, 2] })
     expect(await ada.drawnAt('Hook')).toEqual([2, 2, 0])
     await page.keyboard.press('Control+z')
-    await ada.saved()
+    await expect.poll(async () => (await node('Box')).size).toEqual([4, 2, 2])
     await server.run('undo', 'empty')
     await expect.poll(() => ada.drawnAt('Hook')).toBeUndefined()
   })

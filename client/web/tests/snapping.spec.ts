@@ -9,7 +9,7 @@ test('Snap keeps pieces on the grid, and takes them to vertices and surfaces', a
   const { page } = ada
   const undo = async () => {
     await page.keyboard.press('Control+z')
-    await ada.saved()
+    await page.evaluate(() => window.setdress!.editor.session.caughtUp())
   }
   await page.keyboard.press('s')
   await ada.field('Snap to').selectOption('1')

@@ -20,7 +20,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(requests, ask))
         .routes(routes!(request, step))
         .routes(routes!(review))
-        .routes(routes!(checks))
+        .routes(routes!(request_checks))
 }
 
 /// The newest review requests that have yet to end, oldest first.
@@ -99,7 +99,7 @@ async fn review(context: LevelContext, request: Request) -> HttpResult {
 
 /// Runs this level's checks on what it would be with the request and these choices.
 #[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/checks", params(("level" = String, Path), ("request" = u64, Path)), request_body = Choices, responses((status = 200, body = CheckReport)))]
-async fn checks(context: LevelContext, request: Request) -> JsonResult<CheckReport> {
+async fn request_checks(context: LevelContext, request: Request) -> JsonResult<CheckReport> {
     let choices: Choices = context.json(Right::Read, request).await?;
     let proposal = proposal_of(&context, &stored(&context).await?).await?;
     let revision = proposal.target.revision;
