@@ -100,7 +100,8 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
 async fn viewers_reviewers_and_workers_cannot_write_over_http() {
     let server = Server::start();
     let remote = server.create("yard", &["crate"]).await;
-    let reads = ["/blobs/missing", "/world/data", "yard/jobs", "/orders", "/excerpt", "/inbox", "/review"];
+    let reads =
+        ["/blobs/missing", "/world/data", "yard/jobs", "/orders", "/excerpt", "/inbox", "/review", "/checks"];
     for role in [Role::Viewer, Role::Reviewer, Role::Worker] {
         let client = server.invite("guest", role).await;
         let own: &[_] = match role {
