@@ -25,10 +25,14 @@ export function surfacesOf(level: Level, id: Id): Surface[] {
   return own(id).length > 0 ? own(id) : level.descendants(id).flatMap(own)
 }
 
+/** The materials that a node's slot names, its own before its mesh's. The first that exists is drawn. */
+export function materialChoices(level: Level, node: Fields, slot: number): Id[] {
+  const mesh = node.shape ? undefined : level.get(node.mesh)
+  return [node.materials?.[slot], mesh?.materials?.[slot]].filter((id) => id !== undefined)
+}
+
 function materialOf(level: Level, { node, slot }: Surface): Id | undefined {
-  const { materials, mesh, shape } = level.get(node)!
-  const material = materials?.[slot] ?? (shape ? undefined : level.get(mesh)?.materials?.[slot])
-  return level.get(material) && material
+  return materialChoices(level, level.get(node)!, slot).find((id) => level.get(id))
 }
 
 /** The commands that give each surface a material. */

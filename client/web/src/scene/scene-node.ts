@@ -2,6 +2,7 @@ import * as three from 'three'
 import type { Fields, Id, Transform, Values } from '../api/types'
 import { written } from '../model/fields'
 import type { Level } from '../model/level'
+import { materialChoices } from '../model/materials'
 import { localMatrix } from '../model/transforms'
 import type { Slot } from './batches'
 import type { Blobs } from './blobs'
@@ -61,7 +62,7 @@ export function partsOf(
 ): Model['parts'] {
   const mesh = node.shape ? undefined : level.get(node.mesh)
   const part = (slot: number, shape: Shape | undefined, plain?: Values) => {
-    const choices = [node.materials?.[slot], mesh?.materials?.[slot]].filter((id) => id !== undefined)
+    const choices = materialChoices(level, node, slot)
     for (const id of choices) uses(id)
     if (!shape) return []
     const material = choices.map((id) => level.get(id)).find(Boolean) ?? plain
