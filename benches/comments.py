@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +59,10 @@ def measure(address: str, token: str) -> None:
     Api(address, invite["token"]).time("GET", "/inbox?unread=true")
 
 
-def main() -> None:
+def serve(binary: str, measure: Callable[[str, str], None]) -> None:
+    """Starts a server, and calls `measure` with its address and the owner's token."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.argv[1], "serve", "--data", folder, "--listen", "127.0.0.1:0", "--no-worker"]
+        command = [binary, "serve", "--data", folder, "--listen", "127.0.0.1:0", "--no-worker"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
             try:
                 url = Path(folder, "server.url")
@@ -76,4 +78,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    serve(sys.argv[1], measure)

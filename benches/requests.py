@@ -1,0 +1,55 @@
+"""Times the review of a day's work: 5,000 edits by ten people, on a branch of a level of 20,000 shapes.
+
+python3 benches/requests.py target/release/setdress
+"""
+
+import random
+import sys
+import time
+from typing import Any
+
+from comments import Api, serve
+
+SHAPES = 20_000
+EDITS = 5000
+PEOPLE = 10
+
+
+def shape(x: float, z: float) -> dict[str, Any]:
+    fields = {"name": "Crate", "shape": "box", "translation": [x, 0, z]}
+    return {"op": "add", "kind": "node", "set": fields}
+
+
+def timed(api: Api, what: str, path: str, body: object = None) -> Any:
+    start = time.perf_counter()
+    answer = api.call("GET" if body is None else "POST", f"/levels/town{path}", body)
+    print(f"{(time.perf_counter() - start) * 1000:7.0f} ms  {what}")
+    return answer
+
+
+def measure(address: str, token: str) -> None:
+    owner, chance = Api(address, token), random.Random(1)
+    owner.call("PUT", "/levels/town")
+    places = [(3.0 * (at % 200), 3.0 * (at // 200)) for at in range(SHAPES)]
+    ids = owner.call("POST", "/levels/town/edits", {"commands": [shape(*it) for it in places]})["created"]
+    owner.call("POST", "/levels/town/branches", {"name": "day"})
+    invites = [owner.call("POST", "/tokens", {"name": f"Artist {it}", "role": "editor"}) for it in range(PEOPLE)]
+    people = [Api(address, invite["token"]) for invite in invites]
+    for at in chance.sample(range(SHAPES), EDITS):
+        x, z = places[at]
+        move = {"op": "update", "id": ids[at], "set": {"translation": [x + 1, 0, z]}}
+        command = chance.choice([move, move, shape(x + 1.5, z + 1.5), {"op": "delete", "id": ids[at]}])
+        people[at * PEOPLE // SHAPES].call("POST", "/levels/day/edits", {"commands": [command]})
+    owner.call("POST", "/levels/town/requests", {"title": "Monday", "branch": "day"})
+
+    review = timed(owner, "the first look", "/requests/1/review", {})
+    timed(owner, "one area's changes", "/requests/1/review", {"area": 1})
+    choices = {"leave_out": [review["changes"][0]["object"]]}
+    review = timed(owner, "leaving a change out", "/requests/1/review", {"choices": choices})
+    timed(owner, "approving", "/requests/1", {"action": "approve", "choices": choices, "outcome": review["outcome"]})
+    timed(owner, "the list of requests", "/requests")
+    timed(owner, "merging", "/requests/1", {"action": "merge"})
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], measure)
