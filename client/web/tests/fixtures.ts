@@ -1,10 +1,23 @@
-import { type Locator, type Page, test as base, expect } from '@playwright/test'
+import { type Locator, type Page, test as base, expect as baseExpect } from '@playwright/test'
 import type { Role, Vector } from '../src/api/types'
 import { yard } from './gltf'
 import type { Link } from './link'
+import { WAIT_MS } from './timeout'
 import { Server } from './server'
 
-export { expect }
+/** Playwright's own `poll` fails at once if a read throws, as one may before the page has what it asks for. */
+const poll: typeof baseExpect.poll = (read, options) => {
+  const readWhenPossible = async () => {
+    let value!: Awaited<ReturnType<typeof read>>
+    await baseExpect(async () => void (value = await read())).toPass({ timeout: WAIT_MS })
+    return value
+  }
+  return baseExpect.poll(readWhenPossible, options)
+}
+
+export const expect = new Proxy(baseExpect, {
+  get: (target, key) => (key === 'poll' ? poll : (Reflect.get(target, key) as unknown)),
+})
 
 /** Matches these numbers to within a millimetre. */
 export const near = (...numbers: number[]) => numbers.map((number) => expect.closeTo(number, 3) as unknown)

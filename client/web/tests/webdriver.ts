@@ -8,9 +8,8 @@ import { join } from 'node:path'
 import { Builder, By, Key, Origin, type WebDriver, until } from 'selenium-webdriver'
 import { DriverService } from 'selenium-webdriver/remote/index.js'
 import type { Vector } from '../src/api/types'
+import { WAIT_MS } from './timeout'
 import { findProgram } from './programs'
-
-const WAIT_MS = 45_000
 
 interface Engine {
   driver?: string

@@ -37,7 +37,7 @@ interface WalkHost {
 
 /** One walk through the level in first person. It has the keys and the pointer until it ends. */
 export class Walk {
-  character!: Character
+  character: Character
   /** The walker's height over the usual one, for levels that are not built in metres. */
   readonly size: Signal<number>
   readonly resolution = new DynamicResolution()
@@ -65,6 +65,7 @@ export class Walk {
   ) {
     this.size = preference(`walker.${editor.session.welcome.peek()?.level}`, 1)
     this.collider = new SceneCollider(viewport.scene, STEP * this.size.peek())
+    this.character = new Character(scaledCollider(this.collider, this.size.peek()))
     const { canvas } = viewport
     const { signal } = this.closing
     const first = { signal, capture: true }
@@ -128,7 +129,6 @@ export class Walk {
     const { editor, viewport, collider } = this
     const { viewpoint } = viewport.view()
     const size = this.size.peek()
-    this.character = new Character(scaledCollider(collider, size))
     const finder = new StartFinder(viewport.scene, this.character, size, collider.extent)
     const spawn = (this.spawn.value = chooseSpawn(viewport.scene, editor.selection.peek(), viewpoint))
     const wanted = this.isFromCamera ? undefined : spawn
@@ -163,6 +163,7 @@ export class Walk {
   private resize(factor: number) {
     this.size.value = MathUtils.clamp(this.size.peek() * factor, SIZES.min, SIZES.max)
     this.collider = new SceneCollider(this.viewport.scene, STEP * this.size.peek())
+    this.character = new Character(scaledCollider(this.collider, this.size.peek()))
     this.start.value = undefined
   }
 
