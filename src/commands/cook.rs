@@ -74,7 +74,7 @@ enum Shaders {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct CookReport {
     bytes: usize,
     #[serde(flatten)]
     summary: PackSummary,
@@ -145,7 +145,7 @@ impl Cook {
         base: Option<pack::Mounts>,
         approval: Option<Approval>,
         runtime: &Handle,
-    ) -> Result<Report> {
+    ) -> Result<CookReport> {
         let Loaded { level, revision, blobs, remote } = loaded;
         let profile = self.profile.unwrap_or(Profile::DESKTOP);
         let library = self.library(revision)?;
@@ -179,7 +179,12 @@ impl Cook {
         base.unwrap_or_default().mount(&pack)?;
         let bytes = pack.to_bytes()?;
         files::write(&self.output, &bytes)?;
-        Ok(Report { bytes: bytes.len(), summary: PackSummary::of(&pack), profile: profile.name, revision })
+        Ok(CookReport {
+            bytes: bytes.len(),
+            summary: PackSummary::of(&pack),
+            profile: profile.name,
+            revision,
+        })
     }
 
     /// The profile that the options and the bases agree on, if either names one.

@@ -54,7 +54,7 @@ enum Switch {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct PreviewReport {
     revision: u64,
     #[serde(flatten)]
     size: Size,
@@ -105,7 +105,7 @@ impl Preview {
         let RenderedImage { png, stats } = draw_one(target, JobRequest::Views(vec![view])).await?;
         write(&png.0)?;
         level_file::warn(&stats.warnings);
-        context.output.print(&Report { revision, size, stats }, |Report { stats, .. }| {
+        context.output.print(&PreviewReport { revision, size, stats }, |PreviewReport { stats, .. }| {
             let mut lines: Vec<_> = stats.passes.iter().flat_map(pass_lines).collect();
             if self.explain {
                 let draws = counted(stats.draw_calls as usize, "draw call");
@@ -165,7 +165,7 @@ impl Thumbnail {
         let request = JobRequest::Thumbnails { objects: vec![id], size: self.size };
         let RenderedImage { png, stats } = draw_one(target, request).await?;
         files::write(&self.output, &png.0)?;
-        context.output.print(&Report { revision, size: self.size, stats }, |_| {
+        context.output.print(&PreviewReport { revision, size: self.size, stats }, |_| {
             [format!("Drew {} at {}.", self.object, self.size)]
         })
     }

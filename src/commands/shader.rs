@@ -46,11 +46,11 @@ struct Report {
     error: Option<String>,
     materials: usize,
     variants: Vec<String>,
-    stale: Vec<Stale>,
+    stale: Vec<StaleFieldReport>,
 }
 
 #[derive(Serialize)]
-struct Stale {
+struct StaleFieldReport {
     material: Id,
     name: String,
     field: Field,
@@ -113,7 +113,7 @@ impl Check {
 
     fn report(level: &Level, id: Id, prefix: &str) -> Report {
         let ShaderReport { error, materials, variants, stale } = check_shader(level, id);
-        let stale = stale.into_iter().map(|stale| Stale {
+        let stale = stale.into_iter().map(|stale| StaleFieldReport {
             removal: stale.removal(level),
             material: stale.material,
             name: level.title(stale.material),
@@ -137,7 +137,7 @@ impl Report {
             (counted(self.materials, "material"), counted(self.variants.len(), "variant"));
         let summary =
             self.error.clone().unwrap_or_else(|| format!("compiles and batches; {materials} in {variants}"));
-        let stale = self.stale.iter().map(|Stale { name, field, removed, .. }| {
+        let stale = self.stale.iter().map(|StaleFieldReport { name, field, removed, .. }| {
             let remedy = if *removed { "removed" } else { "--remove-stale removes it" };
             format!("  {name} sets {field}, which the shader does not have ({remedy})")
         });

@@ -24,7 +24,7 @@ pub struct Unpack {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct UnpackReport {
     files: usize,
     shaders: usize,
 }
@@ -34,7 +34,7 @@ impl Unpack {
         let named = || self.pack.display().to_string();
         let pack = Pack::from_bytes(files::read(&self.pack)?).with_context(named)?;
         let (unpacker, progress) = (Unpacker::new(&pack), Progress::new("Unpacking"));
-        let (keys, mut report) = (unpacker.keys(), Report { files: 1, shaders: 0 });
+        let (keys, mut report) = (unpacker.keys(), UnpackReport { files: 1, shaders: 0 });
         files::write(&self.output.join("manifest.json"), &unpacker.manifest)?;
         for (done, &key) in keys.iter().enumerate() {
             for (path, bytes) in unpacker.files(key).with_context(named)? {

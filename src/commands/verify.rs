@@ -24,7 +24,7 @@ pub struct Verify {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct VerifyReport {
     /// A hash of what the mounted level is: the same for a full cook as for a base and its patches.
     content: Id,
     profile: String,
@@ -56,8 +56,8 @@ impl Verify {
             require_whole(name, &found)?;
             approval = Some(found);
         }
-        let report = Report { content, profile: settings.profile, shader_formats, entries, approval };
-        context.output.print(&report, |Report { profile, approval, .. }| {
+        let report = VerifyReport { content, profile: settings.profile, shader_formats, entries, approval };
+        context.output.print(&report, |VerifyReport { profile, approval, .. }| {
             let approved = approval.as_ref().map(|Approval { revision, author, time, .. }| {
                 format!("It is revision {revision}, which {author} approved at {}.", local_time(*time))
             });

@@ -48,7 +48,7 @@ struct UnsavedEdit {
 
 /// All that a replica keeps beside its document.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct State {
+struct ReplicaState {
     identity: Option<Identity>,
     /// Whether the document has held the whole level.
     loaded: bool,
@@ -68,8 +68,8 @@ struct State {
 ///
 /// The names of the variants are stored, and so is the order of the fields in all that they hold.
 #[derive(Serialize, Deserialize)]
-enum Record {
-    Whole(State, Bytes),
+enum ReplicaRecord {
+    Whole(ReplicaState, Bytes),
     Welcomed(Identity),
     /// Part of a level that is arriving.
     Received(Bytes),
@@ -83,30 +83,32 @@ enum Record {
     Stepped(UndoEntry),
 }
 
-impl State {
-    fn apply(&mut self, record: Record) {
+impl ReplicaState {
+    fn apply(&mut self, record: ReplicaRecord) {
         match record {
-            Record::Whole(state, _) => *self = state,
-            Record::Welcomed(identity) => self.identity = Some(identity),
-            Record::Received(_) => {}
-            Record::Reached(revision, history, _) => {
+            ReplicaRecord::Whole(state, _) => *self = state,
+            ReplicaRecord::Welcomed(identity) => self.identity = Some(identity),
+            ReplicaRecord::Received(_) => {}
+            ReplicaRecord::Reached(revision, history, _) => {
                 (self.revision, self.history) = (Some(revision), Some(history))
             }
-            Record::Loaded => self.loaded = true,
-            Record::Outdated => self.outdated = true,
-            Record::Edited(unsaved) => {
+            ReplicaRecord::Loaded => self.loaded = true,
+            ReplicaRecord::Outdated => self.outdated = true,
+            ReplicaRecord::Edited(unsaved) => {
                 self.undo_stacks.push(unsaved.entry.clone());
                 self.outbox.push_back(unsaved);
             }
-            Record::Saved(id) => drop(self.outbox.pop_front_if(|unsaved| unsaved.entry.heading.id == id)),
-            Record::Stepped(entry) => self.undo_stacks.push(entry),
+            ReplicaRecord::Saved(id) => {
+                drop(self.outbox.pop_front_if(|unsaved| unsaved.entry.heading.id == id))
+            }
+            ReplicaRecord::Stepped(entry) => self.undo_stacks.push(entry),
         }
     }
 }
 
 pub struct Replica {
     document: Document,
-    state: State,
+    state: ReplicaState,
     disk: Option<Disk>,
     sync: SyncState,
     events: Vec<ReplicaEvent>,
@@ -125,7 +127,7 @@ impl Replica {
     pub fn new(client: u64) -> Self {
         Self {
             document: Document::new(client),
-            state: State::default(),
+            state: ReplicaState::default(),
             disk: None,
             sync: SyncState::default(),
             events: Vec::new(),
@@ -137,10 +139,10 @@ impl Replica {
         let mut replica = Self::new(client);
         let disk = Disk::open(folder, |record| {
             let updates = match &record {
-                Record::Whole(_, update)
-                | Record::Received(update)
-                | Record::Edited(UnsavedEdit { update, .. }) => std::slice::from_ref(update),
-                Record::Reached(.., updates) => updates,
+                ReplicaRecord::Whole(_, update)
+                | ReplicaRecord::Received(update)
+                | ReplicaRecord::Edited(UnsavedEdit { update, .. }) => std::slice::from_ref(update),
+                ReplicaRecord::Reached(.., updates) => updates,
                 _ => &[],
             };
             for update in updates {
@@ -185,8 +187,8 @@ impl Replica {
 
     /// Notes a record, and writes it to disk. After a failure the replica lives on in memory, and what is
     /// on disk stays a consistent earlier state.
-    fn record(&mut self, record: Record) {
-        let is_edit = matches!(record, Record::Edited(_));
+    fn record(&mut self, record: ReplicaRecord) {
+        let is_edit = matches!(record, ReplicaRecord::Edited(_));
         let needs_compacting = match &mut self.disk {
             Some(disk) => disk.append(&record, is_edit),
             None => Ok(false),
@@ -202,7 +204,9 @@ impl Replica {
     /// Replaces the records on disk with one that holds the whole state.
     fn compact(&mut self) {
         let Some(disk) = &mut self.disk else { return };
-        if let Err(error) = disk.replace(&Record::Whole(self.state.clone(), self.document.state().into())) {
+        if let Err(error) =
+            disk.replace(&ReplicaRecord::Whole(self.state.clone(), self.document.state().into()))
+        {
             self.lose_disk(error);
         }
     }
@@ -294,7 +298,7 @@ impl Replica {
         let restored: Vec<Id> = restated.map(|(id, _)| *id).collect();
         let update = self.document.write(deltas, &restored).into();
         self.report_changes(deltas);
-        self.record(Record::Edited(UnsavedEdit {
+        self.record(ReplicaRecord::Edited(UnsavedEdit {
             entry: UndoEntry { heading, deltas: api::pack_deltas(deltas).into() },
             update,
         }));

@@ -102,7 +102,7 @@ struct Inner {
 
 /// The part of a session's state that callers can wait on.
 #[derive(Clone, Default, PartialEq)]
-struct Progress {
+struct SessionProgress {
     status: Status,
     loaded: bool,
     unsaved: usize,
@@ -112,7 +112,7 @@ struct Progress {
 struct Shared {
     inner: Mutex<Inner>,
     events: broadcast::Sender<SessionEvent>,
-    progress: watch::Sender<Progress>,
+    progress: watch::Sender<SessionProgress>,
     /// There are frames to send.
     outgoing: Notify,
 }
@@ -128,7 +128,7 @@ impl Shared {
             }
         }
         let before = self.progress.borrow().clone();
-        let now = Progress {
+        let now = SessionProgress {
             status: inner.replica.status().clone(),
             loaded: inner.replica.is_loaded(),
             unsaved: inner.replica.unsaved().len(),
@@ -248,9 +248,10 @@ impl Session {
         }
     }
 
-    async fn until(&self, reached: impl Fn(&Progress) -> bool) -> Result<Progress> {
+    async fn until(&self, reached: impl Fn(&SessionProgress) -> bool) -> Result<SessionProgress> {
         let mut progress = self.shared.progress.subscribe();
-        let ended = |progress: &Progress| reached(progress) || matches!(progress.status, Status::Refused(_));
+        let ended =
+            |progress: &SessionProgress| reached(progress) || matches!(progress.status, Status::Refused(_));
         let progress = progress.wait_for(ended).await.map_err(|_| Error::Offline)?.clone();
         match progress.status {
             Status::Refused(problem) if !reached(&progress) => Err(problem.into()),

@@ -8,9 +8,9 @@ use std::{sync::Arc, time::Duration};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use setdress_model::{Author, Id};
-use setdress_protocol::api::{Activity, Event, Grant, Happening, Problem, Right};
+use setdress_protocol::api::{Activity, ActivityKind, Event, Grant, Problem, Right};
 use setdress_room::{Outgoing, PeerId, Protocol, Room, mentions, people};
-use setdress_store::{Announcement, LevelRecord, Recipient, Standing, Store, blocking};
+use setdress_store::{Announcement, LevelRecord, OutstandingItems, Recipient, Store, blocking};
 use tokio::sync::Notify;
 
 use crate::{App, rooms::PeerSender};
@@ -28,7 +28,13 @@ pub(crate) enum Audience {
 
 impl App {
     /// It blocks. What has been done stands whether or not anyone can be told, so a failure is only logged.
-    pub(crate) fn announce(&self, level: &LevelRecord, author: Author, what: Happening, audience: Audience) {
+    pub(crate) fn announce(
+        &self,
+        level: &LevelRecord,
+        author: Author,
+        what: ActivityKind,
+        audience: Audience,
+    ) {
         let activity = Activity::new(&level.name, level.id, author, what);
         let stored = self.store.tokens().and_then(|tokens| {
             let mentioned = mentions(activity.what.note(), &tokens, &level.name);
@@ -93,18 +99,22 @@ impl Listeners {
 
 /// Conflicts and deleted work, on their way from the rooms to the inboxes. A busy room's are written once a second.
 #[derive(Default)]
-pub(crate) struct UnsavedStanding {
-    levels: Mutex<HashMap<Id, (LevelRecord, Standing)>>,
+pub(crate) struct UnsavedInboxItems {
+    levels: Mutex<HashMap<Id, (LevelRecord, OutstandingItems)>>,
     saving: Mutex<()>,
 }
 
-impl UnsavedStanding {
+impl UnsavedInboxItems {
     pub fn take_from(&self, room: &mut Room) {
         let standing = room.take_standing();
         if !standing.is_empty() {
             let record = room.record_of_level();
             let mut levels = self.levels.lock();
-            levels.entry(record.id).or_insert_with(|| (record.clone(), Standing::new())).1.extend(standing);
+            levels
+                .entry(record.id)
+                .or_insert_with(|| (record.clone(), OutstandingItems::new()))
+                .1
+                .extend(standing);
         }
     }
 

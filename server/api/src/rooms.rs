@@ -22,7 +22,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(crate) use peer_queue::{PeerReceiver, PeerSender};
 pub(crate) use task::stopping;
 
-use crate::{activity::UnsavedStanding, cluster::Cluster, memory::Reservation, metrics::Metrics};
+use crate::{activity::UnsavedInboxItems, cluster::Cluster, memory::Reservation, metrics::Metrics};
 
 /// How many messages, and how many bytes of them, may wait for a room. Past that their senders wait.
 const INBOX_MESSAGES: usize = 4096;
@@ -116,7 +116,7 @@ pub(crate) struct Rooms {
     cluster: Option<Arc<Cluster>>,
     open: DashMap<String, Handle>,
     metrics: Arc<Metrics>,
-    pub standing: Arc<UnsavedStanding>,
+    pub standing: Arc<UnsavedInboxItems>,
     idle: Duration,
     budget: Arc<MemoryBudget>,
     /// Turns to make room in the budget, and to load a level of unknown size.

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use setdress_model::{Author, Id};
 use setdress_protocol::api::{AuditAction, AuditEntry, Problem, PurgeReport, PurgedLevel, problem};
-use setdress_store::{Erasure, LevelRecord, Remains, Store};
+use setdress_store::{Erasure, LevelRecord, Store, UnfinishedPurge};
 
 use data::AssetData;
 use search::Findings;
@@ -29,7 +29,7 @@ pub struct Purge<'a> {
     searched: BTreeSet<Id>,
     found: Vec<Findings>,
     /// What an earlier purge of the asset has left undone.
-    unfinished: Option<Remains>,
+    unfinished: Option<UnfinishedPurge>,
     /// The unrelated levels that are to lose the data too, with their branches.
     agreed: Vec<Id>,
 }
@@ -40,7 +40,7 @@ impl View {
         let (store, origin) = (&*self.timeline.store, self.record().clone());
         let (unfinished, mut data) = (store.unfinished_purge(asset)?, AssetData::default());
         let title = match &unfinished {
-            Some(remains) => remains.title.clone(),
+            Some(purge) => purge.title.clone(),
             None => data::title_of_purgeable(&self.level, asset)?,
         };
         let levels = store.levels()?;
@@ -167,17 +167,17 @@ impl Purge<'_> {
             settle()?;
             self.search()?;
         }
-        self.store.finish_purge(&self.remains())?;
+        self.store.finish_purge(&self.unfinished_purge())?;
         Ok(report)
     }
 
-    fn remains(&self) -> Remains {
+    fn unfinished_purge(&self) -> UnfinishedPurge {
         let (mut blobs, mut has_text) = (self.data.erased_blobs(), self.data.has_text());
         if let Some(earlier) = &self.unfinished {
             blobs.extend(&earlier.blobs);
             has_text |= earlier.has_text;
         }
-        Remains { asset: self.asset, title: self.title.clone(), blobs, has_text }
+        UnfinishedPurge { asset: self.asset, title: self.title.clone(), blobs, has_text }
     }
 
     fn erase(&self, found: &[Findings], by: &Author) -> Result<(), Problem> {
@@ -200,6 +200,6 @@ impl Purge<'_> {
         let names: Vec<_> = found.iter().map(|found| found.level.name.as_str()).collect();
         let text = format!("purged {} from {}", self.title, names.join(", "));
         let entry = AuditEntry::new(by, AuditAction::Purge, &self.origin.name, text);
-        Ok(self.store.erase(&erasures, &self.remains(), &entry)?)
+        Ok(self.store.erase(&erasures, &self.unfinished_purge(), &entry)?)
     }
 }

@@ -10,8 +10,8 @@ mod delivery;
 mod editing;
 mod epochs;
 mod inbox;
-mod latecomers;
 mod locks;
+mod outdated_peers;
 mod past;
 mod peers;
 mod presence;
@@ -73,7 +73,7 @@ pub struct Room {
     presences: presence::PresenceTable,
     peers: BTreeMap<PeerId, Peer>,
     /// The stock clients of earlier documents, which are not among the peers.
-    latecomers: BTreeMap<PeerId, latecomers::Latecomer>,
+    outdated_peers: BTreeMap<PeerId, outdated_peers::OutdatedPeer>,
     /// Where the journal ends on disk.
     committed: Position,
     growth: storage::JournalGrowth,
@@ -160,7 +160,7 @@ impl Room {
 
     /// Whether nobody is connected.
     pub fn is_unused(&self) -> bool {
-        self.peers.is_empty() && self.latecomers.is_empty()
+        self.peers.is_empty() && self.outdated_peers.is_empty()
     }
 
     pub fn broadcast_event(&mut self, event: &Event) {
@@ -172,7 +172,7 @@ impl Room {
         let is_drift = self.index.time.0.saturating_sub(now.0) <= MAX_DRIFT_MILLISECONDS;
         self.now = if is_drift { now.max(self.index.time) } else { now };
         self.expire_locks(now);
-        self.close_latecomers();
+        self.close_outdated_peers();
         self.presences.renew(now);
     }
 

@@ -20,14 +20,14 @@ use crate::{
 /// It has the one record [`LATEST`], a random id that each purge replaces.
 const PURGES: RecordSpace = RecordSpace { level: -1, space: "purge" };
 const LATEST: &str = "latest";
-/// The [`Remains`] of each purge that has yet to be finished, by its asset.
+/// Each [`UnfinishedPurge`], by its asset.
 const UNFINISHED: RecordSpace = RecordSpace { level: -1, space: "unfinished purge" };
 /// Where the server's own worker keeps what it has cooked, in the data folder.
 pub const COOK_CACHE: &str = "cache";
 
 /// What is left to remove once the journals have been written again. It is stored with them, to outlive a crash.
 #[derive(Serialize, Deserialize)]
-pub struct Remains {
+pub struct UnfinishedPurge {
     pub asset: Id,
     /// The asset's kind and name.
     pub title: String,
@@ -120,14 +120,14 @@ impl Store {
     }
 
     /// Rewrites these levels' histories, all or none, and takes the blobs from them.
-    pub fn erase(&self, erasures: &[Erasure], remains: &Remains, entry: &AuditEntry) -> Result<()> {
-        let hashes = Vec::from_iter(remains.blobs.iter().copied());
+    pub fn erase(&self, erasures: &[Erasure], purge: &UnfinishedPurge, entry: &AuditEntry) -> Result<()> {
+        let hashes = Vec::from_iter(purge.blobs.iter().copied());
         self.database.write(|it| {
             let generation = audit::add(it, entry)?;
             for erasure in erasures {
                 lifecycle::start_generation(it, erasure.level, generation)?;
                 erasure.rewrite_journal(it)?;
-                erasure.mark_approvals(it, &remains.title)?;
+                erasure.mark_approvals(it, &purge.title)?;
                 let withdraw =
                     "UPDATE level_blobs SET state = 'withdrawn', since = ?3 WHERE level = ?1 AND hash = ?2";
                 blobs::for_each(it, withdraw, &erasure.level.name, &hashes, Time(0))?;
@@ -135,25 +135,25 @@ impl Store {
             for erasure in erasures {
                 checkpoints::remove_all(it, &self.folder, erasure.level)?;
             }
-            records::put(it, UNFINISHED, &remains.asset.to_string(), remains)?;
+            records::put(it, UNFINISHED, &purge.asset.to_string(), purge)?;
             records::put(it, PURGES, LATEST, &Id::random())
         })
     }
 
-    pub fn unfinished_purge(&self, asset: Id) -> Result<Option<Remains>> {
+    pub fn unfinished_purge(&self, asset: Id) -> Result<Option<UnfinishedPurge>> {
         self.database.read(|it| records::get(it, UNFINISHED, &asset.to_string()))
     }
 
     /// Finishes those that were interrupted.
     pub fn finish_purges(&self) -> Result<()> {
-        let unfinished: Vec<Remains> = self.database.read(|it| records::all(it, UNFINISHED))?;
-        unfinished.iter().try_for_each(|remains| self.finish_purge(remains))
+        let unfinished: Vec<UnfinishedPurge> = self.database.read(|it| records::all(it, UNFINISHED))?;
+        unfinished.iter().try_for_each(|purge| self.finish_purge(purge))
     }
 
     /// Removes blobs that no history names any more, all that has been cooked, and what was overwritten in SQLite's
     /// files. PostgreSQL's are its administrator's to vacuum. It can be repeated.
-    pub fn finish_purge(&self, remains: &Remains) -> Result<()> {
-        for hash in &remains.blobs {
+    pub fn finish_purge(&self, purge: &UnfinishedPurge) -> Result<()> {
+        for hash in &purge.blobs {
             self.database.write(|it| {
                 // A level that has been sent one again since may have named it again.
                 let delete = "DELETE FROM level_blobs WHERE hash = ?1 AND level <> ?2
@@ -165,12 +165,12 @@ impl Store {
         let cache = self.folder.join(COOK_CACHE);
         files::unless_missing(fs::remove_dir_all(&cache)).map_err(files::at(&cache))?;
         self.clear_cooked()?;
-        if remains.has_text
+        if purge.has_text
             && let Database::Sqlite(sqlite) = &self.database
         {
             sqlite.scrub()?;
         }
-        self.database.write(|it| records::remove(it, UNFINISHED, &remains.asset.to_string()))
+        self.database.write(|it| records::remove(it, UNFINISHED, &purge.asset.to_string()))
     }
 
     /// Keeps a blob that a purge puts in the place of another, and lets these levels name it.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use setdress_model::Author;
-use setdress_protocol::api::{Activity, Grant, Happening, InboxItem, InboxPage, InboxQuery, MarkRead};
+use setdress_protocol::api::{Activity, ActivityKind, Grant, InboxItem, InboxPage, InboxQuery, MarkRead};
 
 use crate::{
     Announcement, LevelRecord, Recipient, Result, Store, activity,
@@ -22,7 +22,7 @@ const OF_ACCOUNT: &str =
     "FROM inbox JOIN levels ON levels.key = level WHERE account = ?1 AND state <> 'deleted'";
 
 /// For some accounts, all that stands for each in one level, by subject.
-pub type Standing = BTreeMap<Author, BTreeMap<String, Activity>>;
+pub type OutstandingItems = BTreeMap<Author, BTreeMap<String, Activity>>;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -55,15 +55,15 @@ fn item(row: Row) -> Result<InboxItem> {
 }
 
 /// A new conflict is news. Fewer of the old ones is not.
-fn is_news(old: &Happening, new: &Happening) -> bool {
-    matches!((old, new), (Happening::Conflicts { revision: old, .. }, Happening::Conflicts { revision: new, .. }) if new > old)
+fn is_news(old: &ActivityKind, new: &ActivityKind) -> bool {
+    matches!((old, new), (ActivityKind::Conflicts { revision: old, .. }, ActivityKind::Conflicts { revision: new, .. }) if new > old)
 }
 
 /// What brings the level's items in line with `standing`.
 fn changes<'a>(
     sql: Sql,
     level: &LevelRecord,
-    standing: &'a Standing,
+    standing: &'a OutstandingItems,
 ) -> Result<Vec<(&'a Author, Change<'a>)>> {
     let query = "SELECT account, subject, id, value FROM inbox WHERE level = ?1 AND subject > ''";
     let read = |row: Row| Ok(((row.get(0)?, row.get(1)?), (row.get(2)?, row.json(3, "an inbox item")?)));
@@ -136,7 +136,7 @@ impl Store {
     }
 
     /// Replaces these accounts' items about how the level stands. What has been read stays read.
-    pub fn set_standing(&self, level: &LevelRecord, standing: &Standing) -> Result<()> {
+    pub fn set_standing(&self, level: &LevelRecord, standing: &OutstandingItems) -> Result<()> {
         if self.database.read(|it| changes(it, level, standing))?.is_empty() {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use setdress_model::{Author, Id};
 use setdress_protocol::api::{
-    Activity, AuditAction, AuditEntry, Delivery, DeliveryState, Grant, Happening, Time, Topic, Webhook,
+    Activity, ActivityKind, AuditAction, AuditEntry, Delivery, DeliveryState, Grant, Time, Topic, Webhook,
 };
 
 use crate::{
@@ -232,7 +232,7 @@ impl Store {
                 }
             }
         }
-        let what = Happening::Edits { from, revision, authors: authors.into_iter().collect() };
+        let what = ActivityKind::Edits { from, revision, authors: authors.into_iter().collect() };
         let records = RecordSpace { level: level.key, space: SPACE };
         self.database.write(|it| {
             if records::get(it, records, EDITS)?.unwrap_or(0) != from {

@@ -23,11 +23,11 @@ pub(crate) use motion::SkinUse;
 use crate::counts::RefCounts;
 use crate::shading::Shaders;
 use crate::step::{CheckedBlobs, CookSteps};
-use crate::{CookError, Work};
+use crate::{CookCounts, CookError};
 
 /// What a node asks of the assets.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Need {
+pub(crate) enum AssetRequest {
     Asset(Asset),
     /// The node puts a normal map on a slot of a mesh.
     Tangents(Tangents),
@@ -54,11 +54,11 @@ impl Assets {
     }
 
     /// Notes that the scene has come to have a need, or no longer has it.
-    pub fn set_needed(&mut self, need: Need, is_needed: bool) {
+    pub fn set_needed(&mut self, need: AssetRequest, is_needed: bool) {
         match need {
-            Need::Asset(asset) if is_needed => self.users.add(&asset),
-            Need::Asset(asset) => self.users.remove(&asset),
-            Need::Tangents(request) => {
+            AssetRequest::Asset(asset) if is_needed => self.users.add(&asset),
+            AssetRequest::Asset(asset) => self.users.remove(&asset),
+            AssetRequest::Tangents(request) => {
                 self.stale.insert(Asset::Mesh(request.mesh));
                 if is_needed {
                     self.tangents.insert(request);
@@ -93,7 +93,7 @@ impl Assets {
         blobs: &CheckedBlobs,
         steps: &mut CookSteps,
         output: &mut CookedLevel,
-        work: &mut Work,
+        work: &mut CookCounts,
     ) -> Result<(), CookError> {
         // Materials go last, since the other assets decide which of them are in use.
         for materials in [false, true] {

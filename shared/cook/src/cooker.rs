@@ -22,7 +22,7 @@ pub type Progress = dyn Fn(usize, usize) + Send + Sync;
 
 /// What one cook had to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Work {
+pub struct CookCounts {
     /// All those of each chunk that an edit reached.
     pub nodes: usize,
     /// Meshes, materials, skins, animations and the level's settings.
@@ -46,7 +46,7 @@ pub struct Cooker {
     assets: Assets,
     steps: CookSteps,
     cooked: CookedLevel,
-    work: Work,
+    work: CookCounts,
 }
 
 impl Cooker {
@@ -59,7 +59,7 @@ impl Cooker {
             assets: Assets::default(),
             steps: CookSteps::new(profile),
             cooked: CookedLevel::default(),
-            work: Work::default(),
+            work: CookCounts::default(),
         }
     }
 
@@ -112,7 +112,7 @@ impl Cooker {
     }
 
     /// What the last cook had to do.
-    pub fn work(&self) -> Work {
+    pub fn work(&self) -> CookCounts {
         self.work
     }
 
@@ -125,7 +125,7 @@ impl Cooker {
             None => (level.clone(), None),
         };
         let mut level = self.bake(&level, blobs)?;
-        self.work = Work::default();
+        self.work = CookCounts::default();
         match self.source.take() {
             Some(before) => self.apply_changes(&before, &mut level),
             None => self.start(&level, wanted),

@@ -19,7 +19,7 @@ pub(crate) use variant::VariantStep;
 use crate::assets::ShapeUse;
 use crate::counts::RefCounts;
 use crate::shading::NativeCompiler;
-use crate::{Blobs, Cause, CookCache, CookError, Profile, Progress, Work, geometry, texture};
+use crate::{Blobs, Cause, CookCache, CookCounts, CookError, Profile, Progress, geometry, texture};
 
 /// Raise it when a step's output changes, so that no cache serves the old one.
 const STEPS_VERSION: u32 = 6;
@@ -32,7 +32,7 @@ const MIN_CACHED_GEOMETRY_BYTES: usize = 8 * 1024;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum CookStep {
     Variant(VariantStep),
-    Texture { blob: BlobHash, usage: texture::Usage },
+    Texture { blob: BlobHash, usage: texture::TextureUsage },
     Geometry { blob: BlobHash, tangent_uv_set: Option<usize>, has_siblings: bool },
     Shape(ShapeUse),
 }
@@ -187,7 +187,7 @@ impl CookSteps {
         wanted: impl Iterator<Item = &'a (CookStep, Id)>,
         level: &Level,
         blobs: &CheckedBlobs,
-        work: &mut Work,
+        work: &mut CookCounts,
     ) -> Result<(), CookError> {
         let mut owners = BTreeMap::<&CookStep, Id>::new();
         for (step, owner) in wanted.filter(|(step, _)| self.id(step).is_none()) {

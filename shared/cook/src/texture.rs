@@ -13,15 +13,15 @@ const MAX_PALETTE_TEXELS: u32 = 64 * 64;
 
 /// How a material reads an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Usage {
-    pub content: Content,
+pub(crate) struct TextureUsage {
+    pub content: ImageContent,
     /// It is magnified with no filter, so its texels show as squares.
     pub sharp: bool,
 }
 
 /// What an image's numbers mean, which decides how they are averaged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Content {
+pub(crate) enum ImageContent {
     Color,
     /// The colour of a clear texel means nothing, and must not bleed into its neighbours.
     ColorAndOpacity,
@@ -29,13 +29,13 @@ pub(crate) enum Content {
     Normals,
 }
 
-impl Content {
+impl ImageContent {
     fn is_srgb(self) -> bool {
         matches!(self, Self::Color | Self::ColorAndOpacity)
     }
 }
 
-pub(crate) fn cook(file: &[u8], usage: Usage, profile: &Profile) -> Result<Texture, Cause> {
+pub(crate) fn cook(file: &[u8], usage: TextureUsage, profile: &Profile) -> Result<Texture, Cause> {
     let mut picture = Picture::decode(file).map_err(Cause::Image)?;
     while picture.width.max(picture.height) > profile.max_texture_side {
         picture = picture.halved(usage.content);
@@ -52,15 +52,15 @@ pub(crate) fn cook(file: &[u8], usage: Usage, profile: &Profile) -> Result<Textu
     Ok(Texture { format, srgb: usage.content.is_srgb(), width, height, mips })
 }
 
-fn choose_format(picture: &Picture, usage: Usage, compression: Compression) -> TextureFormat {
+fn choose_format(picture: &Picture, usage: TextureUsage, compression: Compression) -> TextureFormat {
     let whole_blocks = picture.width.is_multiple_of(4) && picture.height.is_multiple_of(4);
     let exact = picture.width * picture.height <= MAX_PALETTE_TEXELS || usage.sharp && !whole_blocks;
     match (compression, usage.content) {
         _ if exact => TextureFormat::Rgba8,
         (Compression::None, _) => TextureFormat::Rgba8,
-        (Compression::Bc, Content::Normals) => TextureFormat::Bc5,
+        (Compression::Bc, ImageContent::Normals) => TextureFormat::Bc5,
         (Compression::Bc, _) => TextureFormat::Bc7,
-        (Compression::Etc2, Content::Normals) => TextureFormat::EacRg,
+        (Compression::Etc2, ImageContent::Normals) => TextureFormat::EacRg,
         (Compression::Etc2, _) if picture.texels.iter().all(|texel| texel[3] == u8::MAX) => {
             TextureFormat::Etc2Rgb
         }

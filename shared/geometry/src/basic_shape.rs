@@ -45,7 +45,7 @@ impl BasicShape {
     /// Triangles with normals and UVs. All but a plane are closed.
     pub fn geometry(self, size: [f32; 3]) -> Geometry {
         let mut builder =
-            Builder { size: Vec3::from(size).max(Vec3::splat(MIN_LENGTH)), ..Builder::default() };
+            ShapeBuilder { size: Vec3::from(size).max(Vec3::splat(MIN_LENGTH)), ..ShapeBuilder::default() };
         match self {
             Self::Box => builder.stairs(1),
             Self::Stairs { steps } => builder.stairs(steps),
@@ -62,7 +62,7 @@ impl BasicShape {
 
 /// Takes the faces of a shape whose size is 1, and stretches them.
 #[derive(Default)]
-struct Builder {
+struct ShapeBuilder {
     size: Vec3,
     positions: Vec<[f32; 3]>,
     normals: Vec<[f32; 3]>,
@@ -70,7 +70,7 @@ struct Builder {
     indices: Vec<u32>,
 }
 
-impl Builder {
+impl ShapeBuilder {
     fn stairs(&mut self, steps: u32) {
         let share = |step: u32| step as f32 / steps as f32;
         let mut profile = vec![[-0.5, 0.0], [0.5, 0.0]];

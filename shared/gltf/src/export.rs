@@ -20,7 +20,7 @@ use setdress_import::{Base, BlobSource, Blobs, Exported, Loss, Place, Result, Wa
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
 use setdress_world::Baker;
 
-use self::entries::Entries;
+use self::entries::EntryWriter;
 use self::indices::Indices;
 use crate::carried::{DataList, note};
 use crate::fields::is_expressed;
@@ -89,7 +89,7 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
         primitives: HashMap::default(),
         written: HashMap::default(),
         samplers: HashMap::default(),
-        entries: Entries::default(),
+        entries: EntryWriter::default(),
         dropped_animations: Vec::new(),
         used: BTreeSet::new(),
         companions: Vec::new(),
@@ -147,7 +147,7 @@ struct Exporter<'a> {
     written: HashMap<(DataList, BlobHash), Uint>,
     /// By their JSON.
     samplers: HashMap<String, Uint>,
-    entries: Entries,
+    entries: EntryWriter,
     /// The sorted indices of the animations that turned out to have no channel left.
     dropped_animations: Vec<usize>,
     used: BTreeSet<String>,

@@ -18,8 +18,8 @@ use foldhash::{HashMap, HashSet};
 use setdress_import::{Base, Blobs, Identities, Imported, Loss, Place, Problem, Resolver, Result, Warnings};
 use setdress_model::{BlobHash, Id, Kind, Object, field, order};
 
-use self::draft::Draft;
-use self::entries::Entries;
+use self::draft::ObjectDraft;
+use self::entries::EntryReader;
 use self::origins::Origins;
 use self::scenes::Hierarchy;
 use crate::carried::DataList;
@@ -49,7 +49,7 @@ pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
         stored: HashMap::default(),
         used: HashSet::default(),
         skipped: HashSet::default(),
-        entries: Entries::read(&document.extensions)?,
+        entries: EntryReader::read(&document.extensions)?,
         extension_names: BTreeSet::new(),
         origins: Origins::default(),
         base: None,
@@ -122,7 +122,7 @@ struct Importer<'a> {
     used: HashSet<Uint>,
     /// The empty meshes, skins and animations, which become no objects.
     skipped: HashSet<Id>,
-    entries: Entries,
+    entries: EntryReader,
     /// The extensions that something carries.
     extension_names: BTreeSet<String>,
     origins: Origins,
@@ -137,14 +137,14 @@ impl Importer<'_> {
         kind: Kind,
         list: &'static str,
         entries: &[T],
-        mut fill: impl FnMut(&mut Self, &T, &mut Draft) -> Result<()>,
+        mut fill: impl FnMut(&mut Self, &T, &mut ObjectDraft) -> Result<()>,
     ) -> Result<()> {
         for (index, entry) in entries.iter().enumerate() {
             let id = self.ids.of(kind)[index];
             if self.skipped.contains(&id) {
                 continue;
             }
-            let mut draft = Draft::new(kind, list, index);
+            let mut draft = ObjectDraft::new(kind, list, index);
             draft.set(field::ORDER, order::nth(index));
             fill(self, entry, &mut draft).and_then(|()| self.finish(id, draft)).at_entry(list, index)?;
         }

@@ -10,7 +10,7 @@ use crate::tolerance::same_field;
 use crate::{Format, Imported, RoundTrip};
 
 /// A file whose objects have their stamps as ids, beside the state that it claims to come from.
-pub struct Evidence<'a> {
+pub struct ClaimedExport<'a> {
     file: &'a Imported,
     claimed: &'a Level,
     /// What the file would hold if the claim were true and it had no edits.
@@ -19,7 +19,7 @@ pub struct Evidence<'a> {
     round_trip: Option<Box<dyn RoundTrip>>,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> ClaimedExport<'a> {
     pub fn new(file: &'a Imported, format: Option<&Format>, claimed: &'a Level) -> Self {
         let round_trip = format.map(|format| (format.round_trip)(file));
         let exported =

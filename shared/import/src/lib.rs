@@ -27,7 +27,7 @@ mod warning;
 pub use blobs::{BlobSource, Blobs};
 pub use copy::copy_assets;
 pub use error::{Error, Place, Problem, Result};
-pub use evidence::Evidence;
+pub use evidence::ClaimedExport;
 pub use format::{
     AssetVariant, Exported, ExportedLevel, Format, Imported, Quirks, Resolver, RoundTrip, SameTarget,
     Versions, no_files,

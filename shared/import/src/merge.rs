@@ -16,7 +16,7 @@ mod writes;
 use foldhash::HashMap;
 use setdress_model::{Delta, Id, Kind, Level, Object, Write, field};
 
-use self::compare::namesakes::Namesake;
+use self::compare::namesakes::SameNameImport;
 pub use self::compare::namesakes::{file_name, places_of};
 pub use self::compare::origin::Origin;
 use self::compare::{Comparer, baked};
@@ -108,7 +108,7 @@ impl Merge<'_> {
         let file = unbaked.as_ref().map_or(self.file, |(file, _)| file);
         let merge = &Merge { file, placement: self.placement.clone(), ..*self };
         let round_trip = &*(self.format.round_trip)(file);
-        let namesakes = Namesake::all(self.level, self.blobs, self.source, self.own_imports)?;
+        let namesakes = SameNameImport::all(self.level, self.blobs, self.source, self.own_imports)?;
         let current = round_trip.as_exported(&merge.within_reach(&namesakes));
         let blobs: (&dyn BlobSource, _) = (&file.blobs, self.blobs);
         let salt = Salt::of(file);
@@ -129,7 +129,7 @@ impl Merge<'_> {
 
     /// The part of the level whose export the merge has to see. That of a file that is only ever a prefab is its assets,
     /// which keeps a kit of many files from costing as many exports of the whole level.
-    fn within_reach(&self, namesakes: &[Namesake]) -> Level {
+    fn within_reach(&self, namesakes: &[SameNameImport]) -> Level {
         let records = || namesakes.iter().map(|it| &it.record);
         let is_prefab =
             |copy: &PlacedCopy| copy.container.and_then(|id| self.level.kind(id)) == Some(Kind::Prefab);

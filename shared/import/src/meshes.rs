@@ -167,10 +167,10 @@ impl Vertices {
 }
 
 /// A triangle's welded corners, and its own, both starting from the lowest welded one.
-type Face = ([u32; 3], [u32; 3]);
+type Triangle = ([u32; 3], [u32; 3]);
 
 /// A geometry's faces that have three distinct corners, and its lines and points.
-fn elements(geometry: &Geometry, welder: &mut Welder) -> (Vec<Face>, Vec<[u32; 2]>) {
+fn elements(geometry: &Geometry, welder: &mut Welder) -> (Vec<Triangle>, Vec<[u32; 2]>) {
     let numbers: Vec<u32> =
         geometry.positions().into_iter().map(|position| welder.number(position)).collect();
     if numbers.is_empty() {

@@ -20,7 +20,7 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use setdress_model::{Delta, Id, Level, Object, SharedMap, field, merge::Merged};
 
-pub use intake::Intake;
+pub use intake::PendingUpdate;
 pub use late::LateWrites;
 pub use log::{Catchup, Log};
 
@@ -32,9 +32,9 @@ use crate::{
     update::{Content, Item, ItemId, Place},
 };
 use digest::digest;
-use freshness::{Freshness, Mark};
+use freshness::{Freshness, KeyFreshness};
 use index::{Index, Slot};
-use intake::{Shown, ValueOrigin};
+use intake::{KeyContent, ValueOrigin};
 use log::PendingItems;
 
 /// Why an update was not taken. Nothing has changed.
@@ -72,7 +72,7 @@ pub struct Progress {
 /// A document at one moment. Taking one is cheap.
 pub struct Snapshot {
     pub log: Log,
-    marks: SharedMap<Slot, Mark>,
+    marks: SharedMap<Slot, KeyFreshness>,
 }
 
 impl Snapshot {
@@ -92,7 +92,7 @@ pub struct Authority {
     client: u64,
     index: Index,
     /// Each freshness that is not the usual one, as of the last [`Self::progress`].
-    marks: SharedMap<Slot, Mark>,
+    marks: SharedMap<Slot, KeyFreshness>,
     log: Log,
     /// What has been taken in or written since then, and the freshness of its keys.
     draft: PendingItems,
@@ -237,7 +237,7 @@ impl Authority {
     }
 
     /// Notes how the writes of `intake` were merged, and where the document now differs from `level`.
-    pub fn settle(&mut self, intake: Intake, merged: &Merged, level: &Level) {
+    pub fn settle(&mut self, intake: PendingUpdate, merged: &Merged, level: &Level) {
         let Merged { ruling, rewritten, .. } = merged;
         let mut held: HashSet<_> = ruling.held.iter().map(|held| (held.object, &held.field)).collect();
         // What the merge wrote by itself reaches the document as a command's writes do.
@@ -260,16 +260,16 @@ impl Authority {
         }
         for (slot, shown) in intake.touched {
             let agrees = match (self.index.key(slot), shown) {
-                (Key::Stray(_), shown) => matches!(shown, Shown::Nothing),
-                (Key::Record(id), Shown::Nothing) => !level.object(*id).is_some_and(has_record),
-                (Key::Record(id), Shown::Other(content)) => {
+                (Key::Stray(_), shown) => matches!(shown, KeyContent::Nothing),
+                (Key::Record(id), KeyContent::Nothing) => !level.object(*id).is_some_and(has_record),
+                (Key::Record(id), KeyContent::Other(content)) => {
                     level.object(*id).is_some_and(|object| is_record_of(content, object))
                 }
-                (Key::Record(_), Shown::Same | Shown::Write) => true,
+                (Key::Record(_), KeyContent::Same | KeyContent::Write) => true,
                 // The next write to a removed key would follow an item that is not fresh.
-                (Key::Field(..), Shown::Nothing | Shown::Other(_)) => false,
-                (Key::Field(id, field), Shown::Write) => !held.contains(&(*id, field)),
-                (Key::Field(id, field), Shown::Same) => {
+                (Key::Field(..), KeyContent::Nothing | KeyContent::Other(_)) => false,
+                (Key::Field(id, field), KeyContent::Write) => !held.contains(&(*id, field)),
+                (Key::Field(id, field), KeyContent::Same) => {
                     !ruling.delta(*id).is_some_and(|delta| delta.touches(field))
                 }
             };

@@ -17,7 +17,7 @@ mod key;
 mod lib0;
 mod update;
 
-pub use authority::{Authority, Catchup, Intake, LateWrites, Log, Progress, Rejection, Snapshot};
+pub use authority::{Authority, Catchup, LateWrites, Log, PendingUpdate, Progress, Rejection, Snapshot};
 pub use clients::REPLICA_CLIENTS;
 pub use document::Document;
 pub use frame::{AwarenessEntry, Frame};

@@ -113,7 +113,7 @@ fn join(deletes: &mut Deletes) {
 impl<'a> Update<'a> {
     /// Encodes it with a tombstone in the place of each item whose value, as bytes, `is_erased`.
     pub fn without_values(&self, is_erased: impl Fn(&[u8]) -> bool) -> Vec<u8> {
-        let mut builder = Builder::default();
+        let mut builder = UpdateBuilder::default();
         for item in &self.items {
             let content = match item.content {
                 Content::Any(bytes) | Content::Binary(bytes) if is_erased(bytes) => Content::Tombstones(1),
@@ -228,7 +228,7 @@ fn length(reader: &mut Reader) -> Result<u32, Malformed> {
     Some(reader.clock()?).filter(|length| *length > 0).ok_or(Malformed("a length is zero"))
 }
 
-/// One client's items in a [`Builder`].
+/// One client's items in a [`UpdateBuilder`].
 #[derive(Clone, Debug)]
 struct Section {
     clocks: Range<u32>,
@@ -238,13 +238,13 @@ struct Section {
 
 /// Merges items into one update, in time that grows with its size alone.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Builder {
+pub(crate) struct UpdateBuilder {
     sections: BTreeMap<u64, Section>,
     deletes: Deletes,
     size: usize,
 }
 
-impl Builder {
+impl UpdateBuilder {
     /// Each client's items must come in order, with no gap.
     pub fn push(&mut self, item: &Item) {
         let clock = item.id.clock;

@@ -11,7 +11,7 @@ use setdress_pack::{PassKind, Topology};
 
 use crate::layouts::Instance;
 use crate::resident::Resident;
-use crate::scene::{Object, Scene};
+use crate::scene::{Scene, SceneObject};
 use crate::space::{Rectangle, View};
 
 /// A level of detail may stray from the full geometry by this many pixels, or shadow texels.
@@ -22,7 +22,7 @@ const SAG_PER_ERROR: f32 = 2.0;
 
 /// What objects must share to be one draw. The order of the fields is the order of drawing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct BatchKey {
+pub(crate) struct DrawKey {
     pub program: u32,
     pub topology: Topology,
     pub texture_set: u32,
@@ -34,8 +34,8 @@ pub(crate) struct BatchKey {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Batch {
-    pub key: BatchKey,
+pub(crate) struct DrawBatch {
+    pub key: DrawKey,
     pub indices: Range<u32>,
     pub instances: Range<u32>,
 }
@@ -44,13 +44,13 @@ pub(crate) struct Batch {
 #[derive(Clone, Debug)]
 pub(crate) struct DrawList {
     pub region: Rectangle,
-    pub opaque: Vec<Batch>,
+    pub opaque: Vec<DrawBatch>,
     /// From back to front.
-    pub blended: Vec<Batch>,
+    pub blended: Vec<DrawBatch>,
 }
 
 impl DrawList {
-    pub fn batches(&self) -> impl Iterator<Item = &Batch> {
+    pub fn batches(&self) -> impl Iterator<Item = &DrawBatch> {
         self.opaque.iter().chain(&self.blended)
     }
 }
@@ -67,7 +67,7 @@ impl Batcher<'_> {
         let frustum = view.frustum(region);
         let tolerance = LOD_ERROR_PIXELS / view.pixels_per_metre();
         let blends = matches!(pass, PassKind::Forward | PassKind::Sunlit);
-        let mut bins: HashMap<BatchKey, Vec<(f32, u32)>> = HashMap::default();
+        let mut bins: HashMap<DrawKey, Vec<(f32, u32)>> = HashMap::default();
         let mut blended = Vec::new();
         for (index, object) in &self.scene.objects {
             if !frustum.meets(&object.bounds) || !view.reaches(&object.bounds) {
@@ -110,7 +110,7 @@ impl Batcher<'_> {
     }
 
     /// `None` for what the pass does not draw. `tolerance` is in metres.
-    fn key(&self, pass: PassKind, object: &Object, tolerance: f32) -> Option<BatchKey> {
+    fn key(&self, pass: PassKind, object: &SceneObject, tolerance: f32) -> Option<DrawKey> {
         let shape = &self.resident.geometry.shapes[object.shape as usize];
         let is_shadow = pass == PassKind::Shadow;
         if is_shadow && shape.topology != Topology::Triangles {
@@ -121,7 +121,7 @@ impl Batcher<'_> {
         let coarser = shape.lods[1..]
             .iter()
             .take_while(|lod| !material.displaces && lod.error * object.stretch <= tolerance);
-        Some(BatchKey {
+        Some(DrawKey {
             program: state.program,
             topology: shape.topology,
             texture_set: state.texture_set,
@@ -133,7 +133,7 @@ impl Batcher<'_> {
     }
 
     /// Adds an object to the last batch, or starts another.
-    fn push(&mut self, batches: &mut Vec<Batch>, key: BatchKey, index: u32) {
+    fn push(&mut self, batches: &mut Vec<DrawBatch>, key: DrawKey, index: u32) {
         let object = &self.scene.objects[index as usize];
         let position = self.instances.len() as u32;
         let [x, y, z, _] = Mat4::from(object.matrix).transpose().to_cols_array_2d();
@@ -146,7 +146,7 @@ impl Batcher<'_> {
             _ => {
                 let first = lod.first_index[usize::from(key.is_mirrored)];
                 let indices = first..first + lod.index_count;
-                batches.push(Batch { key, indices, instances: position..position + 1 });
+                batches.push(DrawBatch { key, indices, instances: position..position + 1 });
             }
         }
     }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use setdress_pack::{PassKind, Topology};
 
-use crate::batch::{Batch, BatchKey, DrawList};
+use crate::batch::{DrawBatch, DrawKey, DrawList};
 use crate::layouts::{FRAME_GROUP, LIGHTING_GROUP, TEXTURES_GROUP, ViewUniform};
 use crate::resident::Resident;
 use crate::space::View;
@@ -79,7 +79,7 @@ impl Encoder<'_> {
             out.set_viewport(x, y, width, height, 0.0, 1.0);
             out.set_scissor_rect(region.x, region.y, region.width, region.height);
             let view_offset = view_index * size_of::<ViewUniform>() as u32;
-            let window = bound.map_or(0, |key: BatchKey| key.window);
+            let window = bound.map_or(0, |key: DrawKey| key.window);
             out.set_bind_group(FRAME_GROUP, &self.frame_group, &[view_offset, window]);
             for (fullscreen, batches) in [(&pass.erase, &list.opaque), (&pass.backdrop, &list.blended)] {
                 if let Some(pipeline) = fullscreen {
@@ -98,7 +98,13 @@ impl Encoder<'_> {
         }
     }
 
-    fn draw(&mut self, out: &mut wgpu::RenderPass, batch: &Batch, bound: Option<BatchKey>, view_offset: u32) {
+    fn draw(
+        &mut self,
+        out: &mut wgpu::RenderPass,
+        batch: &DrawBatch,
+        bound: Option<DrawKey>,
+        view_offset: u32,
+    ) {
         if self.batching {
             self.bind(out, batch.key, bound, view_offset);
             out.draw_indexed(batch.indices.clone(), 0, batch.instances.clone());
@@ -113,7 +119,7 @@ impl Encoder<'_> {
         }
     }
 
-    fn bind(&mut self, out: &mut wgpu::RenderPass, key: BatchKey, bound: Option<BatchKey>, view_offset: u32) {
+    fn bind(&mut self, out: &mut wgpu::RenderPass, key: DrawKey, bound: Option<DrawKey>, view_offset: u32) {
         if bound.is_none_or(|bound| (bound.program, bound.topology) != (key.program, key.topology)) {
             out.set_pipeline(&self.pipelines[&(key.program, key.topology)]);
             self.pipeline_binds += 1;

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use setdress_pack::Topology;
 
-use crate::batch::Batch;
+use crate::batch::DrawBatch;
 use crate::encode::Pass;
 use crate::layouts::Instance;
 use crate::resident::Resident;
-use crate::scene::{Object, Scene, SceneMaterial};
+use crate::scene::{Scene, SceneMaterial, SceneObject};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PassReport {
@@ -33,7 +33,7 @@ pub struct BatchReport {
     pub reason: String,
 }
 
-impl Batch {
+impl DrawBatch {
     pub(crate) fn triangles(&self) -> u64 {
         match self.key.topology {
             Topology::Triangles => self.indices.len() as u64 / 3 * self.instances.len() as u64,
@@ -64,7 +64,7 @@ impl Explainer<'_> {
                     let singles = batch
                         .instances
                         .clone()
-                        .map(|index| Batch { instances: index..index + 1, ..batch.clone() });
+                        .map(|index| DrawBatch { instances: index..index + 1, ..batch.clone() });
                     reports.extend(singles.map(|single| self.report(&single, "batching is off".into())));
                 }
             }
@@ -72,7 +72,7 @@ impl Explainer<'_> {
         reports
     }
 
-    fn report(&self, batch: &Batch, reason: String) -> BatchReport {
+    fn report(&self, batch: &DrawBatch, reason: String) -> BatchReport {
         let (object, material) = self.object(batch.instances.start);
         let variant = [&material.variant.shader].into_iter().chain(&material.variant.keywords);
         BatchReport {
@@ -86,12 +86,12 @@ impl Explainer<'_> {
         }
     }
 
-    fn object(&self, instance: u32) -> (&Object, &SceneMaterial) {
+    fn object(&self, instance: u32) -> (&SceneObject, &SceneMaterial) {
         let object = &self.scene.objects[self.instances[instance as usize].id as usize - 1];
         (object, &self.scene.assets.materials[object.material as usize])
     }
 
-    fn reason(&self, before: &Batch, batch: &Batch) -> String {
+    fn reason(&self, before: &DrawBatch, batch: &DrawBatch) -> String {
         let ((old_object, old_material), (object, material)) =
             (self.object(before.instances.end - 1), self.object(batch.instances.start));
         let (old, new) = (before.key, batch.key);

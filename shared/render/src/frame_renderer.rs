@@ -35,13 +35,13 @@ pub(crate) struct FrameRenderer {
 }
 
 /// A frame's passes, culled and sorted.
-struct Plan<'a> {
+struct FramePlan<'a> {
     batcher: Batcher<'a>,
     views: Vec<ViewUniform>,
     passes: Vec<Pass>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> FramePlan<'a> {
     fn new(scene: &'a Scene, resident: &'a Resident) -> Self {
         Self {
             batcher: Batcher { scene, resident, instances: Vec::new() },
@@ -99,7 +99,7 @@ impl FrameRenderer {
             kept_target.is_some() && drawn.as_ref().is_some_and(|old| old.0 == camera && old.1 == lighting);
         let mut target = kept_target.unwrap_or_else(|| Target::new(gpu, request.size, samples, COLOR_FORMAT));
 
-        let mut plan = Plan::new(scene, &self.resident);
+        let mut plan = FramePlan::new(scene, &self.resident);
         let old_shadows = drawn.as_ref().map_or(&[][..], |(_, lighting)| &lighting.shadows);
         for layer in lighting.shadows.chunk_by(|a, b| a.layer == b.layer) {
             let regions_of = |shadow: &ShadowView| {
@@ -168,7 +168,7 @@ impl FrameRenderer {
     ) -> Result<IdMap> {
         self.resident.sync(&self.gpu, scene, &mut self.pipelines)?;
         let mut target = Target::new(&self.gpu, request.size, 1, ID_FORMAT);
-        let mut plan = Plan::new(scene, &self.resident);
+        let mut plan = FramePlan::new(scene, &self.resident);
         plan.passes.push(Pass::onto("picking", PassKind::Picking, &target));
         plan.add_view(camera.view, ViewUniform::default(), &[region]);
         let planned = plan.finish();

@@ -5,7 +5,7 @@ use glam::{Vec2, Vec3A, Vec4};
 use setdress_pack::{Id, Projection};
 use slab::Slab;
 
-use crate::scene::{Extent, Object, Scene};
+use crate::scene::{Extent, Scene, SceneObject};
 use crate::space::{Aabb, basis};
 use crate::{Camera, Error, Request, Result, Size, Viewpoint};
 
@@ -71,7 +71,7 @@ impl Scene {
             })
         };
         let objects = self.objects.iter().map(|(_, object)| object).filter(|object| is_inside(object.node));
-        let objects: Slab<Object> = objects.cloned().enumerate().collect();
+        let objects: Slab<SceneObject> = objects.cloned().enumerate().collect();
         if objects.is_empty() {
             return Err(Error::NothingToFrame(name.to_owned()));
         }
@@ -81,7 +81,7 @@ impl Scene {
 
     fn framing_of<'a>(
         &self,
-        objects: impl Iterator<Item = &'a Object>,
+        objects: impl Iterator<Item = &'a SceneObject>,
         extent: Extent,
         size: Size,
     ) -> Framing {
@@ -108,7 +108,7 @@ impl Scene {
     /// How far the vertices of the objects reach along each direction or, with none, the `core`.
     fn reach<'a>(
         &self,
-        objects: impl Iterator<Item = &'a Object>,
+        objects: impl Iterator<Item = &'a SceneObject>,
         core: Aabb,
         directions: [Vec3A; 4],
     ) -> [f32; 4] {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use setdress_pack::{Id, Topology};
 
 use crate::camera::CameraFrame;
-use crate::scene::{Object, Scene};
+use crate::scene::{Scene, SceneObject};
 use crate::{Camera, Rectangle, Result, Size};
 
 /// Where a ray first meets one node.
@@ -57,7 +57,7 @@ impl Scene {
         Ok(self.cast_ray(camera.point(clip, camera.near).into(), direction.into()))
     }
 
-    fn distance_to(&self, object: &Object, origin: Vec3A, direction: Vec3A) -> Option<f32> {
+    fn distance_to(&self, object: &SceneObject, origin: Vec3A, direction: Vec3A) -> Option<f32> {
         let geometry = &self.assets.shapes[object.shape as usize].geometry;
         let to_center = object.bounds.center() - origin;
         let misses_sphere = to_center.cross(direction).length() > object.bounds.half().length() * 1.001;

@@ -25,7 +25,7 @@ const PASSES: [PassKind; 4] = [PassKind::Forward, PassKind::Sunlit, PassKind::Sh
 /// What must be bound to draw a material in one pass. Programs and texture sets are numbered in an
 /// order that only their content decides, so sorting by number gives the same picture every time.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct State {
+pub(crate) struct DrawState {
     pub program: u32,
     pub texture_set: u32,
     /// The byte at which the uniform window onto the material blocks starts.
@@ -39,11 +39,11 @@ pub(crate) struct DrawMaterial {
     pub is_blended: bool,
     /// Its shader moves vertices, so every one of them matters.
     pub displaces: bool,
-    states: [State; PASSES.len()],
+    states: [DrawState; PASSES.len()],
 }
 
 impl DrawMaterial {
-    pub fn state(&self, pass: PassKind) -> State {
+    pub fn state(&self, pass: PassKind) -> DrawState {
         self.states[pass as usize]
     }
 }

@@ -27,7 +27,7 @@ const OBJECTS_MAX: usize = 10_000_000;
 
 /// One primitive of one node's mesh.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Object {
+pub(crate) struct SceneObject {
     pub bounds: Aabb,
     pub matrix: Affine3A,
     pub node: Id,
@@ -56,7 +56,7 @@ pub struct Scene {
     pub(crate) world: World,
     pub(crate) settings: Settings,
     pub(crate) assets: Assets,
-    pub(crate) objects: Slab<Object>,
+    pub(crate) objects: Slab<SceneObject>,
     pub(crate) lights: BTreeMap<Id, Attachment<pack::Light>>,
     pub(crate) cameras: BTreeMap<Id, Attachment<pack::Camera>>,
     pub(crate) extent: Extent,
@@ -205,7 +205,7 @@ impl Scene {
         Ok(true)
     }
 
-    fn objects_of(&mut self, id: Id) -> Result<SmallVec<[Object; 2]>> {
+    fn objects_of(&mut self, id: Id) -> Result<SmallVec<[SceneObject; 2]>> {
         let mut objects = SmallVec::new();
         let placed = self.world.node(id).filter(|placed| placed.visible && placed.matrix.is_finite());
         let Some((placed, mesh)) = placed.and_then(|placed| Some((placed, placed.node.mesh?))) else {
@@ -236,7 +236,7 @@ impl Scene {
                 if bounds.min.abs().max(bounds.max.abs()).cmplt(Vec3A::splat(DISTANCE_MAX)).all() {
                     let stretch = axes.x_axis.length().max(axes.y_axis.length()).max(axes.z_axis.length());
                     let mirrored = axes.determinant() < 0.0;
-                    objects.push(Object {
+                    objects.push(SceneObject {
                         bounds,
                         matrix,
                         node: id,

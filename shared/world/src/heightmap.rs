@@ -18,7 +18,7 @@ const STATE_KEYWORD: &str = "Exported at";
 
 /// What an exported heightmap's pixels do not say.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Notes {
+pub struct HeightmapMetadata {
     /// The heights of black and white, in metres.
     pub range: [f32; 2],
     pub spacing: f32,
@@ -72,7 +72,7 @@ impl Heightmap {
     }
 
     /// What [`Self::to_png`] noted in a file, if it did.
-    pub fn notes(file: &[u8]) -> Option<Notes> {
+    pub fn notes(file: &[u8]) -> Option<HeightmapMetadata> {
         let reader = png::Decoder::new(Cursor::new(file)).read_info().ok()?;
         let notes = &reader.info().uncompressed_latin1_text;
         let note = |keyword| Some(&notes.iter().find(|note| note.keyword == keyword)?.text);
@@ -84,7 +84,7 @@ impl Heightmap {
             let (revision, fingerprint) = note(STATE_KEYWORD)?.split_once(',')?;
             Some(ExportedState { revision: revision.parse().ok()?, fingerprint: fingerprint.parse().ok()? })
         };
-        Some(Notes {
+        Some(HeightmapMetadata {
             range: [low.parse().ok()?, high.parse().ok()?],
             spacing: note(SPACING_KEYWORD)?.parse().ok()?,
             terrain: ids.next(),
@@ -109,12 +109,12 @@ impl Heightmap {
     }
 
     /// As a 16-bit greyscale PNG.
-    pub fn to_png(&self, notes: Option<Notes>) -> Result<Vec<u8>, png::EncodingError> {
+    pub fn to_png(&self, notes: Option<HeightmapMetadata>) -> Result<Vec<u8>, png::EncodingError> {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, self.columns as u32, self.rows as u32);
         encoder.set_depth(png::BitDepth::Sixteen);
         encoder.set_compression(png::Compression::Fast);
-        if let Some(Notes { range: [low, high], spacing, terrain, strokes, state }) = notes {
+        if let Some(HeightmapMetadata { range: [low, high], spacing, terrain, strokes, state }) = notes {
             encoder.add_text_chunk(SPACING_KEYWORD.to_owned(), spacing.to_string())?;
             encoder.add_text_chunk(RANGE_KEYWORD.to_owned(), format!("{low},{high}"))?;
             if let Some(terrain) = terrain {

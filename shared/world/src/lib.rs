@@ -54,7 +54,7 @@ use setdress_model::BlobHash;
 
 pub use bake::{BAKED, BLENDED_LAYERS, Baker, INSTANCE_ATTRIBUTES, Origin, baked_name};
 pub use collider::{COLLIDER_FIELDS, Collider, Volume};
-pub use heightmap::{ByteOrder, ExportedState, Heightmap, Notes, RawError};
+pub use heightmap::{ByteOrder, ExportedState, Heightmap, HeightmapMetadata, RawError};
 pub use scatter::{Batch, Instance, Scatter};
 pub use shape::{SHAPE_FIELDS, SizedShape};
 pub use terrain::{Ground, TILE_CELLS, Terrain, Tile};

@@ -14,8 +14,8 @@ use setdress_model::{BlobHash, Id, Kind, Object, Value, field, schema::world::MA
 
 use batch::InstanceKey;
 pub use batch::{Batch, Instance};
-use exceptions::{Exceptions, Single};
-use placement::{Face, Placement};
+use exceptions::{Exceptions, SingleInstance};
+use placement::{Face, ScatterPlacement};
 use rules::{Exception, Rules};
 
 use crate::Error;
@@ -238,7 +238,8 @@ impl<'a> BatchBuilder<'a> {
         strokes: &[&Stroke],
         exception: Option<Exception>,
     ) -> Vec<Instance> {
-        let placement = Placement { rules, cells, candidates: rules.candidates(cells), strokes, exception };
+        let placement =
+            ScatterPlacement { rules, cells, candidates: rules.candidates(cells), strokes, exception };
         match self.terrain {
             Some(terrain) => placement.on_terrain(terrain),
             None => placement.on_strokes(face),
@@ -251,7 +252,7 @@ impl<'a> BatchBuilder<'a> {
         instances
     }
 
-    fn grow_single(&self, Single { key, rules, exception }: &Single) -> Option<Instance> {
+    fn grow_single(&self, SingleInstance { key, rules, exception }: &SingleInstance) -> Option<Instance> {
         let cell = (Face(key[3]), Area::square(IVec2::new(key[0], key[1]), 1));
         self.grow(rules, cell, &self.strokes, *exception).into_iter().find(|it| it.key == *key)
     }

@@ -31,13 +31,13 @@ pub struct Terrain {
     pub tiles: Vec<Arc<Tile>>,
     pub(crate) grid: Grid,
     pub(crate) roads: Vec<Arc<Road>>,
-    base: Arc<Base>,
+    base: Arc<BaseTerrain>,
     strokes: Vec<Arc<Stroke>>,
     sculpted: Heights,
 }
 
 /// A terrain before any stroke.
-struct Base {
+struct BaseTerrain {
     /// The fields that decide it.
     fields: Object,
     heights: Heights,
@@ -62,7 +62,7 @@ pub(crate) fn area_of(terrain: &Object) -> Area {
     Area { start: IVec2::ZERO, end: size.as_ivec2() }
 }
 
-impl Base {
+impl BaseTerrain {
     fn read(reader: &LevelReader, id: Id, fields: Object) -> Result<Self, Error> {
         let file = fields.get(&field::HEIGHTMAP).and_then(|it| it.as_blob()).map(|it| reader.blob(it, id));
         let range = fields.value(&field::HEIGHT_RANGE).as_floats().unwrap_or_default().map(f64::from);
@@ -90,7 +90,7 @@ impl Terrain {
         let old = old.filter(|old| old.base.fields == fields);
         let base = match old {
             Some(old) => old.base.clone(),
-            None => Base::read(reader, id, fields)?.into(),
+            None => BaseTerrain::read(reader, id, fields)?.into(),
         };
         if let Some(why) = &base.heightmap_error {
             reader.warnings.push(format!("the heightmap of {} is left out: {why}", reader.level.title(id)));

@@ -9,7 +9,7 @@ use setdress_sdk::{
     Remote,
     api::{HeightmapImport, HeightmapPlan},
 };
-use setdress_world::{ByteOrder, Heightmap, Notes, RawError, edit};
+use setdress_world::{ByteOrder, Heightmap, HeightmapMetadata, RawError, edit};
 
 use super::{evaluate, find, load, numbers, submit, upload};
 use crate::{
@@ -52,7 +52,7 @@ struct File {
     heights: Heightmap,
     /// The file itself, if it is an image.
     image: Option<Vec<u8>>,
-    notes: Option<Notes>,
+    notes: Option<HeightmapMetadata>,
 }
 
 impl File {
@@ -214,7 +214,7 @@ impl Export {
         let id = find(&loaded.level, &[Kind::Terrain], terrain)?;
         let (heights, notes) = edit::placed_terrain(&evaluate(&loaded).await?, id)?.heightmap();
         let notes = notes.exported_at(loaded.revision, &loaded.level);
-        let Notes { range: range @ [low, high], spacing, .. } = notes;
+        let HeightmapMetadata { range: range @ [low, high], spacing, .. } = notes;
         let bytes = if is_raw(path) { heights.to_raw() } else { heights.to_png(Some(notes))? };
         files::write(path, &bytes)?;
         let Heightmap { columns, rows, .. } = heights;

@@ -4,7 +4,7 @@ use setdress_model::{Command, Edit, field};
 use setdress_sdk::{
     Client, SessionEvent,
     api::{
-        DeliveryState, Grant, Happening, InboxQuery, MarkRead, NewThread, NewWebhook, Revert, Role,
+        ActivityKind, DeliveryState, Grant, InboxQuery, MarkRead, NewThread, NewWebhook, Revert, Role,
         Selection, ThreadCounts, ThreadQuery, ThreadUpdate, Topic,
     },
 };
@@ -52,7 +52,7 @@ pub async fn inbox(near: &Server, far: &Server) {
             break activity;
         }
     };
-    assert_eq!(heard.what, Happening::Comment { thread, text: "@Ana Ruiz \0 100%".into() });
+    assert_eq!(heard.what, ActivityKind::Comment { thread, text: "@Ana Ruiz \0 100%".into() });
     assert_eq!(heard.link, "#level=yard&thread=1");
     assert_eq!(dock.people().await.unwrap().iter().filter(|name| name.starts_with("Ana")).count(), 1);
 

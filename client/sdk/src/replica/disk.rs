@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::Record;
+use super::ReplicaRecord;
 use crate::{Error, Result};
 
 const FILE: &str = "replica.sqlite";
@@ -29,13 +29,13 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-fn encode(record: &Record) -> Vec<u8> {
+fn encode(record: &ReplicaRecord) -> Vec<u8> {
     rmp_serde::to_vec(record).expect("a record has a MessagePack form")
 }
 
 impl Disk {
     /// Opens the file for this process alone, and calls `each` with its records.
-    pub fn open(folder: &Path, mut each: impl FnMut(Record) -> Result<()>) -> Result<Self> {
+    pub fn open(folder: &Path, mut each: impl FnMut(ReplicaRecord) -> Result<()>) -> Result<Self> {
         std::fs::create_dir_all(folder)
             .map_err(|error| Error::Disk(format!("{}: {error}", folder.display())))?;
         let connection = Connection::open(folder.join(FILE))?;
@@ -70,7 +70,7 @@ impl Disk {
     /// Says whether it is time to [replace](Self::replace) the records.
     ///
     /// Only a `durable` record is sure to outlast a power cut: the server has the rest.
-    pub fn append(&mut self, record: &Record, durable: bool) -> Result<bool> {
+    pub fn append(&mut self, record: &ReplicaRecord, durable: bool) -> Result<bool> {
         let bytes = encode(record);
         self.connection.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
         self.connection.prepare_cached("INSERT INTO records VALUES (?)")?.execute([&bytes])?;
@@ -78,7 +78,7 @@ impl Disk {
         Ok(self.growth > LEAST_GROWTH_BYTES.max(self.base))
     }
 
-    pub fn replace(&mut self, whole: &Record) -> Result<()> {
+    pub fn replace(&mut self, whole: &ReplicaRecord) -> Result<()> {
         let bytes = encode(whole);
         self.connection.pragma_update(None, "synchronous", "FULL")?;
         let transaction = self.connection.transaction()?;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use setdress_model::{Address, Id, Write};
 use setdress_protocol::{Document, Frame};
 
-use super::{Identity, Record, Replica, UndoEntry, new_client_id};
+use super::{Identity, Replica, ReplicaRecord, UndoEntry, new_client_id};
 use crate::{
     Error, Result,
     api::{self, Answer, Call, Code, Event, Problem, Reply, Request},
@@ -88,7 +88,7 @@ impl Replica {
     ///
     /// The old one stays in use, online or not, until the new one has arrived and has every edit.
     pub fn outdated(&mut self) {
-        self.record(Record::Outdated);
+        self.record(ReplicaRecord::Outdated);
     }
 
     /// Moves to the server's new document, once it has arrived and has every edit.
@@ -149,7 +149,7 @@ impl Replica {
             Frame::Update(update) if self.state.loaded => self.sync.pending.push(update.to_vec().into()),
             Frame::Update(update) => {
                 self.document.apply(update).map_err(Error::protocol)?;
-                self.record(Record::Received(update.to_vec().into()));
+                self.record(ReplicaRecord::Received(update.to_vec().into()));
             }
             Frame::Setdress(body) => {
                 return self.receive_event(api::from_msgpack(body).map_err(Error::protocol)?);
@@ -167,12 +167,14 @@ impl Replica {
                 self.welcomed(Identity { level, name, role })?;
             }
             Event::Ready { revision } => self.reach(revision)?,
-            Event::Step { heading, deltas } => self.record(Record::Stepped(UndoEntry { heading, deltas })),
+            Event::Step { heading, deltas } => {
+                self.record(ReplicaRecord::Stepped(UndoEntry { heading, deltas }))
+            }
             Event::Reply { id: Some(id), reply } if self.sync.in_flight.front() == Some(&id) => match reply {
                 Reply::Answer(answer) => {
                     let edit = self.state.outbox[0].entry.heading.id;
                     self.sync.in_flight.pop_front();
-                    self.record(Record::Saved(edit));
+                    self.record(ReplicaRecord::Saved(edit));
                     self.switch_document();
                     self.events.push(ReplicaEvent::Saved(edit, answer));
                 }
@@ -194,12 +196,12 @@ impl Replica {
                 let deltas = self.document.apply(update).map_err(Error::protocol)?;
                 self.report_changes(&deltas);
             }
-            self.record(Record::Reached(revision, self.sync.history, updates));
+            self.record(ReplicaRecord::Reached(revision, self.sync.history, updates));
         }
         self.sync.status = Status::Online;
         self.switch_document();
         if !self.state.loaded {
-            self.record(Record::Loaded);
+            self.record(ReplicaRecord::Loaded);
         }
         Ok(())
     }
@@ -218,7 +220,7 @@ impl Replica {
                     .into());
             }
             Some(known) if *known == identity => {}
-            _ => self.record(Record::Welcomed(identity)),
+            _ => self.record(ReplicaRecord::Welcomed(identity)),
         }
         self.sync.status = Status::CatchingUp;
         self.sync.next_document = self.state.outdated.then(|| Document::new(new_client_id()));
@@ -237,7 +239,7 @@ mod tests {
     fn a_damaged_edit_stays_in_the_outbox_and_is_not_sent_as_an_empty_one() {
         let mut replica = Replica::new(1);
         let entry = UndoEntry { heading: api::Heading::new("Move"), deltas: "rot".into() };
-        replica.record(Record::Edited(UnsavedEdit { entry, update: Default::default() }));
+        replica.record(ReplicaRecord::Edited(UnsavedEdit { entry, update: Default::default() }));
         replica.outdated();
 
         let identity = Identity { level: Id::LEVEL, name: "Ana".into(), role: api::Role::Editor };

@@ -1,7 +1,7 @@
 import { computed, signal } from '@preact/signals'
 import type { Approval } from '../api/types'
 import { loadLatest } from './load-latest'
-import type { Review } from './review'
+import type { Discussion } from './discussion'
 import type { Session } from './session'
 import { preference } from './storage'
 
@@ -23,10 +23,10 @@ export class Approvals {
 
   constructor(
     private readonly session: Session,
-    review: Review,
+    discussion: Discussion,
   ) {
     this.close = loadLatest(
-      () => review.news('approval'),
+      () => discussion.news('approval'),
       (news) => (news ? this.load() : Promise.resolve()),
     )
   }

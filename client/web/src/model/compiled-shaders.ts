@@ -9,7 +9,7 @@ import { storage } from './storage'
 export const VERSIONS_KEPT = 8
 
 /** Answers by the JSON of their code, the latest last. */
-type Kept = [string, ShaderAnswer][]
+type CachedAnswers = [string, ShaderAnswer][]
 
 export async function compiledShader(
   session: Session,
@@ -20,14 +20,15 @@ export async function compiledShader(
   const version = JSON.stringify(code)
   try {
     const answer = await compileShader(session.api, { ...code, ...choice })
-    const keep = ([kept = []]: (Kept | undefined)[], store: IDBObjectStore) => {
+    const keep = ([kept = []]: (CachedAnswers | undefined)[], store: IDBObjectStore) => {
       const others = kept.filter(([other]) => other !== version)
       store.put([...others, [version, answer]].slice(-VERSIONS_KEPT), key)
     }
     storage.revise('snapshots', [key], keep).catch(console.warn)
     return answer
   } catch (error) {
-    const kept = error instanceof ApiError && (await storage.get<Kept>('snapshots', key).catch(console.warn))
+    const kept =
+      error instanceof ApiError && (await storage.get<CachedAnswers>('snapshots', key).catch(console.warn))
     const answer = new Map(kept || []).get(version)
     if (answer) return answer
     throw error

@@ -11,7 +11,7 @@ import { inBackground } from './messages'
 import { OpenPrefabs } from './open-prefabs'
 import { Plugins } from './plugins'
 import { Requests } from './requests'
-import { Review } from './review'
+import { Discussion } from './discussion'
 import type { Session } from './session'
 import { preference, saveSetting, loadSetting } from './storage'
 import { Visits } from './visits'
@@ -41,7 +41,7 @@ export const settings = {
 /** One user's selection, tool and camera in one loaded level. Views read it, and act through it. */
 export class Editor {
   readonly history: History
-  readonly review: Review
+  readonly discussion: Discussion
   readonly approvals: Approvals
   readonly requests: Requests
   readonly visits: Visits
@@ -85,9 +85,9 @@ export class Editor {
 
   constructor(readonly session: Session) {
     this.history = new History(session)
-    this.review = new Review(session)
-    this.approvals = new Approvals(session, this.review)
-    this.requests = new Requests(session, this.review)
+    this.discussion = new Discussion(session)
+    this.approvals = new Approvals(session, this.discussion)
+    this.requests = new Requests(session, this.discussion)
     this.visits = new Visits(session)
     this.plugins = new Plugins(session)
     this.conflicts = new Conflicts(session, () => this.panel.value === 'conflicts')
@@ -113,7 +113,7 @@ export class Editor {
   close() {
     this.stops.forEach((stop) => stop())
     this.history.close()
-    this.review.close()
+    this.discussion.close()
     this.approvals.close()
     this.requests.close()
     this.visits.close()
@@ -261,7 +261,7 @@ export class Editor {
   }
 
   private async visitThread(id: number) {
-    const { camera, object } = await this.review.open(id)
+    const { camera, object } = await this.discussion.open(id)
     if (object) this.select([object])
     if (camera) this.camera.value = camera
     this.panel.value = 'comments'

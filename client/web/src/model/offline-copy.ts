@@ -17,20 +17,20 @@ const FIRST_SAVE_MS = 1000
 const CONFIRM_MS = 30_000
 const SLICE_MS = 8
 
-interface Head {
+interface CopyHeader {
   welcome: Welcome
   revision: number
   /** When the server last vouched for it. Release 0.1 did not note that. */
   seenAt?: number
 }
 
-export interface Snapshot extends Head {
+export interface Snapshot extends CopyHeader {
   schema: Schema
   updates: Update[]
 }
 
 /** The level as the server has it. */
-interface Source {
+interface ServerLevel {
   welcome: Welcome
   schema: Schema
   objects: ReadonlyMap<Id, Update>
@@ -39,7 +39,7 @@ interface Source {
 }
 
 /** The levels that this browser can open without the server. */
-export async function keptLevels(token: string): Promise<(Head & { name: string })[]> {
+export async function keptLevels(token: string): Promise<(CopyHeader & { name: string })[]> {
   return storage.startingWith('snapshots', `head/${token}/`)
 }
 
@@ -48,7 +48,7 @@ export class OfflineCopy {
   private readonly schemaKey: string
   private readonly bucketPrefix: string
   private readonly oldKey: string
-  private source?: Source
+  private level?: ServerLevel
   private buckets?: Map<string, Set<Id>>
   private dirty = new Set<string>()
   /** The revision that `dirty` counts from, or none if it has every bucket. */
@@ -71,11 +71,11 @@ export class OfflineCopy {
 
   async load(): Promise<Snapshot | undefined> {
     // In one transaction, since another tab may be writing.
-    let found: [Head, Schema, string[]] | undefined
+    let found: [CopyHeader, Schema, string[]] | undefined
     await storage.revise<unknown>('snapshots', [this.headKey, this.schemaKey], ([head, schema], store) => {
       const reading = store.getAll(keysFrom(this.bucketPrefix))
       reading.onsuccess = () =>
-        (found = head ? [head as Head, schema as Schema, reading.result as string[]] : undefined)
+        (found = head ? [head as CopyHeader, schema as Schema, reading.result as string[]] : undefined)
     })
     if (found) {
       const [head, schema, buckets] = found
@@ -87,18 +87,18 @@ export class OfflineCopy {
   }
 
   async remove() {
-    this.source = undefined
+    this.level = undefined
     const keys = [this.headKey, this.schemaKey, keysFrom(this.bucketPrefix), this.oldKey]
     await Promise.all(keys.map((key) => storage.remove('snapshots', key)))
   }
 
   /** Keeps up with a level that has just arrived. */
-  follow(source: Source) {
-    this.source = source
+  follow(level: ServerLevel) {
+    this.level = level
     this.buckets = undefined
     this.dirty = new Set()
     this.hasSaved = false
-    this.since = source.revision()
+    this.since = level.revision()
     this.saveIn(FIRST_SAVE_MS)
   }
 
@@ -130,13 +130,13 @@ export class OfflineCopy {
     if (this.isSaving) return
     this.isSaving = true
     try {
-      while (this.isDue && this.source) {
+      while (this.isDue && this.level) {
         this.isDue = false
-        await this.write(this.source)
+        await this.write(this.level)
       }
     } catch (error) {
       // What it could not write is lost track of. The next connection starts afresh.
-      this.source = undefined
+      this.level = undefined
       if (!this.hasWarned)
         showError(`This browser cannot keep ${this.name} for working offline. ${errorText(error)}`)
       this.hasWarned = true
@@ -144,25 +144,25 @@ export class OfflineCopy {
     this.isSaving = false
   }
 
-  private async write(source: Source) {
+  private async write(level: ServerLevel) {
     const texts = new Map<string, string>()
     let sliceStart = performance.now()
     // The page draws between slices. A bucket that changes meanwhile comes up again.
     for (const bucket of this.dirty) {
       this.dirty.delete(bucket)
-      const ids = [...(this.bucketsOf(source).get(bucket) ?? [])]
-      texts.set(bucket, JSON.stringify(ids.flatMap((id) => source.objects.get(id) ?? [])))
+      const ids = [...(this.bucketsOf(level).get(bucket) ?? [])]
+      texts.set(bucket, JSON.stringify(ids.flatMap((id) => level.objects.get(id) ?? [])))
       if (performance.now() - sliceStart < SLICE_MS) continue
       await sleep(0)
-      if (source !== this.source) return
+      if (level !== this.level) return
       sliceStart = performance.now()
     }
-    const { welcome } = source
-    const head = { name: this.name, welcome, revision: source.revision(), seenAt: source.seenAt() }
+    const { welcome } = level
+    const head = { name: this.name, welcome, revision: level.revision(), seenAt: level.seenAt() }
     const { since } = this
     let isBehind = false
     this.since = head.revision
-    await storage.revise<Head>('snapshots', [this.headKey], ([old], store) => {
+    await storage.revise<CopyHeader>('snapshots', [this.headKey], ([old], store) => {
       const isSameHistory = old?.welcome.level === welcome.level && old.welcome.history === welcome.history
       const stored = isSameHistory ? old.revision : -1
       // Another tab may have stored a later revision, or this one.
@@ -174,18 +174,18 @@ export class OfflineCopy {
           [keysFrom(this.bucketPrefix), this.oldKey].forEach((key) => store.delete(key))
         for (const [bucket, text] of texts) store.put(text, this.bucketPrefix + bucket)
       }
-      if (!this.hasSaved) store.put(source.schema, this.schemaKey)
+      if (!this.hasSaved) store.put(level.schema, this.schemaKey)
       store.put(head, this.headKey)
     })
-    if (source !== this.source) return
+    if (level !== this.level) return
     this.hasSaved = !isBehind
     if (!isBehind) return
     this.since = undefined
-    this.dirty = new Set(this.bucketsOf(source).keys())
+    this.dirty = new Set(this.bucketsOf(level).keys())
     this.isDue = true
   }
 
-  private bucketsOf({ objects }: Source): Map<string, Set<Id>> {
+  private bucketsOf({ objects }: ServerLevel): Map<string, Set<Id>> {
     if (!this.buckets) {
       this.buckets = new Map()
       for (const id of objects.keys()) addTo(this.buckets, bucketOf(id), id)

@@ -1,7 +1,7 @@
 import { signal } from '@preact/signals'
 import type { Choices, Conflict, Id, RequestAction, RequestState, ReviewRequest } from '../api/types'
 import { loadLatest } from './load-latest'
-import type { Review } from './review'
+import type { Discussion } from './discussion'
 import type { Session } from './session'
 
 export const STATES: Record<RequestState, string> = {
@@ -26,9 +26,9 @@ export class Requests {
   readonly underWay = signal<readonly ReviewRequest[]>([])
   readonly close: () => void
 
-  constructor({ api }: Session, review: Review) {
+  constructor({ api }: Session, discussion: Discussion) {
     this.close = loadLatest(
-      () => review.news('request'),
+      () => discussion.news('request'),
       async (news) => void (news && (this.underWay.value = await api.json<ReviewRequest[]>('/requests'))),
     )
   }

@@ -6,7 +6,7 @@ import { loadSetting, saveSetting } from './storage'
 const PAUSE_MS = 30 * 60 * 1000
 
 /** The news that a visit began with: the revision before it, and when the page was last open. */
-interface News {
+interface LastVisit {
   since: number
   time: number
 }
@@ -22,7 +22,7 @@ export class Visits {
   constructor(private readonly session: Session) {
     const { level, name } = session.welcome.peek()!
     const [seenKey, newsKey] = [`visit.${level}.${name}`, `news.${level}.${name}`]
-    const news = loadSetting<News | null>(newsKey)
+    const news = loadSetting<LastVisit | null>(newsKey)
     this.seenBefore = loadSetting(seenKey)
     this.last.value = news && Date.now() - news.time < PAUSE_MS ? news.since : this.seenBefore
     const opened = session.revision.peek()

@@ -16,7 +16,7 @@ const SEGMENTS = 24
 const LEAST_THICKNESS = 1e-4
 const SAME_PLACE = new three.Matrix4()
 
-type Uses = (source: string) => void
+type ColliderUses = (source: string) => void
 
 /** Triangles, and where they are in the collider's space. */
 interface Part {
@@ -34,7 +34,11 @@ function cached(key: string, make: () => three.BufferGeometry): three.BufferGeom
  * In the node's space, with its bounds, and shared by all that have the same. There is none while its meshes are on
  * their way, or if those have no triangles. `uses` hears of each object and blob that it depends on.
  */
-export function colliderGeometry(assets: Assets, id: Id, uses: Uses): three.BufferGeometry | undefined {
+export function colliderGeometry(
+  assets: Assets,
+  id: Id,
+  uses: ColliderUses,
+): three.BufferGeometry | undefined {
   const node = assets.level.get(id)
   const { collider, collider_mesh: mesh } = node ?? {}
   if (!node || !collider) return undefined
@@ -65,12 +69,12 @@ function primitive(node: Fields): three.BufferGeometry {
 }
 
 /** A node's mesh or shape or, if it has neither, all that a game draws below it. What has yet to arrive is undefined. */
-export function drawnParts(assets: Assets, id: Id, uses: Uses): (Part | undefined)[] {
+export function drawnParts(assets: Assets, id: Id, uses: ColliderUses): (Part | undefined)[] {
   const node = assets.level.get(id)
   return (node?.mesh ?? node?.shape) ? drawnBy(assets, node, SAME_PLACE, uses) : drawnBelow(assets, id, uses)
 }
 
-function drawnBy({ level, blobs }: Assets, node: Fields, matrix: three.Matrix4, uses: Uses) {
+function drawnBy({ level, blobs }: Assets, node: Fields, matrix: three.Matrix4, uses: ColliderUses) {
   const hashes = level.get(node.mesh)?.geometry ?? []
   for (const source of [node.mesh ?? '', ...hashes]) uses(source)
   const shapes = node.shape ? [shapeGeometry(blobs, node, uses)] : hashes.map((hash) => blobs.shape(hash))
@@ -79,7 +83,7 @@ function drawnBy({ level, blobs }: Assets, node: Fields, matrix: three.Matrix4, 
     .map((shape): Part | undefined => shape && { geometry: shape.geometry, matrix })
 }
 
-function drawnBelow(assets: Assets, root: Id, uses: Uses): (Part | undefined)[] {
+function drawnBelow(assets: Assets, root: Id, uses: ColliderUses): (Part | undefined)[] {
   const [parts, pending] = [[] as (Part | undefined)[], [{ id: root, matrix: SAME_PLACE }]]
   for (const { id, matrix: above } of pending) {
     for (const child of assets.level.childSet(id)) {

@@ -90,7 +90,7 @@ function ExactPicture({ editor, viewport }: Props) {
 }
 
 function Anchors({ editor, viewport }: Props) {
-  const { session, review, history, following } = editor
+  const { session, discussion, history, following } = editor
   void viewport.frames.value
   const anchor = (key: string, point: Vector | undefined, content: ComponentChildren) => {
     const place = point && viewport.project(point)
@@ -112,8 +112,8 @@ function Anchors({ editor, viewport }: Props) {
   }
   const pointOf = ({ point, object }: Pin) => point ?? origin(object)
   const peers = history.at.value === null ? [...session.peers.value] : []
-  const threads = review.threads.value.filter(
-    ({ id, resolved_by }) => !resolved_by || id === review.openThread.value,
+  const threads = discussion.threads.value.filter(
+    ({ id, resolved_by }) => !resolved_by || id === discussion.openThread.value,
   )
   return (
     <>
@@ -141,7 +141,7 @@ function Anchors({ editor, viewport }: Props) {
       ])}
       {threads.map(({ id, point, object, comments: [first] }) => {
         const open = () => {
-          review.openThread.value = id
+          discussion.openThread.value = id
           editor.panel.value = 'comments'
         }
         return anchor(
@@ -151,7 +151,7 @@ function Anchors({ editor, viewport }: Props) {
             class="pin"
             style={{ background: colorOf(first?.author ?? '') }}
             aria-label={`Comment ${id}`}
-            aria-pressed={review.openThread.value === id}
+            aria-pressed={discussion.openThread.value === id}
             title={first?.text}
             onClick={open}
           >
@@ -159,10 +159,10 @@ function Anchors({ editor, viewport }: Props) {
           </button>,
         )
       })}
-      {review.draft.value &&
+      {discussion.draft.value &&
         anchor(
           'draft',
-          pointOf(review.draft.value),
+          pointOf(discussion.draft.value),
           <span class="pin">
             <MessageCircle />
           </span>,

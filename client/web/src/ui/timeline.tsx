@@ -24,7 +24,7 @@ function lanesOf(log: readonly LogEntry[], first: number) {
 }
 
 export function Timeline({ editor }: { editor: Editor }) {
-  const { history, session, review, approvals, visits } = editor
+  const { history, session, discussion, approvals, visits } = editor
   const log = history.log.value
   const [first, last] = [log.at(-1)?.revision ?? 1, log[0]?.revision ?? 1]
   const span = last - first + 1
@@ -113,7 +113,7 @@ export function Timeline({ editor }: { editor: Editor }) {
               />
             </svg>
           ))}
-          {review.tags.value.map(({ name, revision }) => (
+          {discussion.tags.value.map(({ name, revision }) => (
             <span key={name} class="marker" style={{ left: left(revision) }} title={`Tag ${name}`} />
           ))}
           {approvals.all.value.map(({ author, revision, profile }, index) => (

@@ -96,7 +96,7 @@ function InspectPanel({ editor }: { editor: Editor }) {
 
 function Side({ editor }: { editor: Editor }) {
   const counts: Partial<Record<Panel, number>> = {
-    comments: editor.review.counts.value.open,
+    comments: editor.discussion.counts.value.open,
     conflicts: editor.conflicts.count.value,
   }
   const shown = editor.panel.value

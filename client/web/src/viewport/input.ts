@@ -149,7 +149,7 @@ export class Input {
     if (editor.pick.peek()) return object && editor.choose(object, combination)
     if (hit?.instance && editor.tool.peek() !== 'comment') return editor.selectInstance(hit.instance)
     if (editor.tool.peek() !== 'comment') return editor.select(object ? [object] : [], combination)
-    editor.review.draft.value = { object, point: this.viewport.surfacePoint(event) }
+    editor.discussion.draft.value = { object, point: this.viewport.surfacePoint(event) }
     editor.panel.value = 'comments'
     editor.tool.value = 'translate'
   }

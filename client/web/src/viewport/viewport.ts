@@ -23,7 +23,7 @@ import { Grid } from '../scene/grid'
 import { ShaderAnimation } from '../scene/shaders/animation'
 import { ShaderLibrary } from '../scene/shaders/library'
 import { fetchDefaultShapes } from '../scene/shapes'
-import { Veil } from '../scene/veil'
+import { PrefabIsolation } from '../scene/prefab-isolation'
 import { Lighting } from '../scene/lighting'
 import { MaterialCache } from '../scene/materials'
 import { FIRST_VIEW, SIDES, type Side, framing, opening, seenFrom, sideOf, through } from './navigation'
@@ -86,7 +86,7 @@ export class Viewport {
   private readonly present: ShownLevel
   private before?: ShownLevel
   private readonly grid = new Grid()
-  private readonly veil = new Veil()
+  private readonly isolation = new PrefabIsolation()
   private readonly drag: NodeDrag
   /** The camera to go back to after a prefab that is open alone. */
   private levelView?: Viewpoint
@@ -308,7 +308,7 @@ export class Viewport {
       shown.outlines.set(shown.scene, walk ? [] : this.outlined(shown.scene))
       if (shown !== this.present) continue
       this.gizmo.update()
-      this.veil.set(
+      this.isolation.set(
         this.scene,
         editor.prefabs.isAlone.peek() ? undefined : editor.prefabs.all.peek().at(-1)?.prefab,
       )
@@ -362,7 +362,7 @@ export class Viewport {
       // Passes into textures start from nothing.
       renderer.setClearColor(0, 0)
       renderer.render(scene.root, camera)
-      if (scene === this.scene) this.veil.draw(renderer, camera)
+      if (scene === this.scene) this.isolation.draw(renderer, camera)
       outlines.draw(renderer, camera)
     }
     this.grid.object.visible = settings.showsGrid.peek() && editor.canEdit.peek()

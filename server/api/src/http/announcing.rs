@@ -1,7 +1,7 @@
 //! Announcing failed builds.
 
 use axum::{Json, extract::Request};
-use setdress_protocol::api::{AtQuery, Code, Edge, Happening, Problem, Right, check_name};
+use setdress_protocol::api::{ActivityKind, AtQuery, Code, Edge, Problem, Right, check_name};
 use utoipa_axum::routes;
 
 use super::{
@@ -48,7 +48,7 @@ impl LevelContext {
                 Ok::<_, Problem>(build)
             })?;
             if is_new {
-                let what = Happening::BuildFailed { revision, profile, text };
+                let what = ActivityKind::BuildFailed { revision, profile, text };
                 app.announce(view.record(), author, what, Audience::Nobody);
             }
             Ok(())

@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::Request};
 use setdress_protocol::api::{
-    Approval, ApprovalRequest, ApprovalsQuery, Edge, Happening, Right, Task, Time, Withdrawal,
+    ActivityKind, Approval, ApprovalRequest, ApprovalsQuery, Edge, Right, Task, Time, Withdrawal,
     WithdrawalRequest,
 };
 use setdress_room::{View, check_review_text};
@@ -54,7 +54,7 @@ async fn approve(context: LevelContext, request: Request) -> JsonResult<Approval
         app.announce(
             view.record(),
             author,
-            Happening::ApprovalGiven { revision, profile, text },
+            ActivityKind::ApprovalGiven { revision, profile, text },
             Audience::Nobody,
         );
         Ok(approval)
@@ -73,7 +73,7 @@ async fn withdraw(context: LevelContext, request: Request) -> JsonResult<Approva
         let withdrawal = Withdrawal { author: author.clone(), time: Time::now(), note: note.clone() };
         let approval = view.withdraw_approval(id, withdrawal)?;
         let Approval { revision, profile, author: approver, .. } = approval.clone();
-        let what = Happening::ApprovalWithdrawn { revision, profile, text: note };
+        let what = ActivityKind::ApprovalWithdrawn { revision, profile, text: note };
         app.announce(view.record(), author, what, Audience::Accounts(vec![approver]));
         Ok(approval)
     };

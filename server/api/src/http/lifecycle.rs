@@ -6,7 +6,7 @@ use axum::{Json, extract::Request, http::HeaderName, response::IntoResponse};
 use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Id, Kind};
 use setdress_protocol::api::{
-    Happening, LevelInfo, Problem, PurgeReport, PurgeRequest, RenameRequest, Right, Tag, problem,
+    ActivityKind, LevelInfo, Problem, PurgeReport, PurgeRequest, RenameRequest, Right, Tag, problem,
 };
 use setdress_store::{LevelRecord, Store, blocking};
 use utoipa_axum::routes;
@@ -34,7 +34,7 @@ pub(super) fn routes() -> Routes {
 /// Makes a change to the level and announces it. Gives the level as it is then, or as it last was.
 async fn change(
     context: &LevelContext,
-    what: Option<Happening>,
+    what: Option<ActivityKind>,
     work: impl FnOnce(&Store, &LevelRecord, &Author) -> setdress_store::Result<()> + Send + 'static,
 ) -> JsonResult<LevelInfo> {
     let (app, level, by) = (context.app.clone(), context.record.clone()?, context.author());
@@ -61,11 +61,11 @@ async fn rename(context: LevelContext, request: Request) -> JsonResult<LevelInfo
     context.require_despite_protection(right_to_change(&context))?;
     let RenameRequest { name } = body::small_json(request).await?;
     check_new_name(&context, &name).await?;
-    let what = Happening::LevelRenamed { old_name: context.level.clone() };
+    let what = ActivityKind::LevelRenamed { old_name: context.level.clone() };
     change(&context, Some(what), move |store, level, by| store.rename_level(level, &name, by)).await
 }
 
-async fn set_archived(context: LevelContext, archived: bool, what: Happening) -> JsonResult<LevelInfo> {
+async fn set_archived(context: LevelContext, archived: bool, what: ActivityKind) -> JsonResult<LevelInfo> {
     context.access.role.require(right_to_change(&context))?;
     if context.record.clone()?.archived == archived {
         return change(&context, None, |_, _, _| Ok(())).await;
@@ -76,13 +76,13 @@ async fn set_archived(context: LevelContext, archived: bool, what: Happening) ->
 /// Takes a level out of the list, and lets it only be read.
 #[utoipa::path(post, path = "/api/levels/{level}/archive", params(("level" = String, Path)), responses((status = 200, body = LevelInfo)))]
 async fn archive(context: LevelContext) -> JsonResult<LevelInfo> {
-    set_archived(context, true, Happening::LevelArchived).await
+    set_archived(context, true, ActivityKind::LevelArchived).await
 }
 
 /// Restores an archived level.
 #[utoipa::path(post, path = "/api/levels/{level}/unarchive", params(("level" = String, Path)), responses((status = 200, body = LevelInfo)))]
 async fn unarchive(context: LevelContext) -> JsonResult<LevelInfo> {
-    set_archived(context, false, Happening::LevelRestored).await
+    set_archived(context, false, ActivityKind::LevelRestored).await
 }
 
 async fn set_protected(context: LevelContext, protected: bool) -> JsonResult<LevelInfo> {
@@ -124,7 +124,7 @@ async fn delete(context: LevelContext, Query(query): Query<DeleteQuery>) -> Json
             problem!(Invalid, "to delete {name} and its history for good, confirm with its name").into()
         );
     }
-    change(&context, Some(Happening::LevelDeleted), Store::delete_level).await
+    change(&context, Some(ActivityKind::LevelDeleted), Store::delete_level).await
 }
 
 /// Removes a tag. Its revision stays.
@@ -136,7 +136,7 @@ async fn remove_tag(context: LevelContext) -> JsonResult<Tag> {
     let removed = blocking(move || {
         let tag = app.store.remove_tag(&level, &name, &by)?;
         let tag = tag.ok_or_else(|| problem!(NotFound, "{} has no tag {name:?}", level.name))?;
-        app.announce(&level, by, Happening::TagRemoved { name, revision: tag.revision }, Audience::Nobody);
+        app.announce(&level, by, ActivityKind::TagRemoved { name, revision: tag.revision }, Audience::Nobody);
         Ok(tag)
     });
     Ok(Json(removed.await?))

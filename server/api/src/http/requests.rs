@@ -3,7 +3,7 @@
 use axum::{Json, extract::Request};
 use setdress_plugins::{Host, run_checks_on};
 use setdress_protocol::api::{
-    CheckReport, Choices, Edge, Happening, NewRequestStep, NewReviewRequest, Problem, RequestAction,
+    ActivityKind, CheckReport, Choices, Edge, NewRequestStep, NewReviewRequest, Problem, RequestAction,
     RequestNews, RequestsQuery, Review, ReviewQuery, ReviewRequest, ReviewSubject, Right, problem,
 };
 use setdress_room::{Proposal, RequestUpdate, ReviewedChange, View, check_step, people};
@@ -254,12 +254,12 @@ fn announce(app: &App, view: &View, request: ReviewRequest) -> ReviewRequest {
     let Some(step) = request.steps.last() else { return request };
     let news = RequestNews { request: request.id, title: request.title.clone(), text: step.text.clone() };
     let what = match step.action {
-        RequestAction::Ask => Happening::RequestAsked(news),
-        RequestAction::Comment | RequestAction::Update => Happening::RequestUpdated(news),
-        RequestAction::Approve => Happening::RequestApproved(news),
-        RequestAction::WantChanges => Happening::RequestChangesWanted(news),
-        RequestAction::Merge => Happening::RequestMerged(news),
-        RequestAction::Close => Happening::RequestClosed(news),
+        RequestAction::Ask => ActivityKind::RequestAsked(news),
+        RequestAction::Comment | RequestAction::Update => ActivityKind::RequestUpdated(news),
+        RequestAction::Approve => ActivityKind::RequestApproved(news),
+        RequestAction::WantChanges => ActivityKind::RequestChangesWanted(news),
+        RequestAction::Merge => ActivityKind::RequestMerged(news),
+        RequestAction::Close => ActivityKind::RequestClosed(news),
     };
     let involved = request.steps.iter().map(|step| &step.author).chain(&request.reviewers);
     let audience = if step.action == RequestAction::Ask && request.reviewers.is_empty() {

@@ -3,7 +3,7 @@
 
 use axum::{Json, extract::Request};
 use setdress_protocol::api::{
-    AtQuery, Happening, NewThread, Right, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate,
+    ActivityKind, AtQuery, NewThread, Right, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate,
 };
 use setdress_room::View;
 use utoipa_axum::routes;
@@ -39,7 +39,7 @@ async fn tag(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<
         let is_new = !view.tags()?.iter().any(|tag| tag.name == name);
         let tag = view.tag(&name, query.at.as_deref(), author.clone())?;
         if is_new {
-            let what = Happening::TagAdded { name, revision: tag.revision };
+            let what = ActivityKind::TagAdded { name, revision: tag.revision };
             app.announce(view.record(), author, what, Audience::Nobody);
         }
         Ok(tag)
@@ -73,7 +73,12 @@ async fn comment(context: LevelContext, request: Request) -> JsonResult<Thread> 
     let (app, author, text) = (context.app.clone(), context.author(), new.text.clone());
     let started = context.read(move |view| {
         let thread = view.start_thread(new, author.clone())?;
-        app.announce(view.record(), author, Happening::Comment { thread: thread.id, text }, Audience::Nobody);
+        app.announce(
+            view.record(),
+            author,
+            ActivityKind::Comment { thread: thread.id, text },
+            Audience::Nobody,
+        );
         Ok(thread)
     });
     Ok(Json(started.await?))
@@ -91,13 +96,13 @@ async fn update_thread(context: LevelContext, request: Request) -> JsonResult<Th
         if let Some(text) = reply {
             let taking_part = thread.comments.iter().flat_map(|it| it.mentions.iter().chain([&it.author]));
             announce(
-                Happening::Comment { thread: id, text },
+                ActivityKind::Comment { thread: id, text },
                 Audience::Accounts(taking_part.cloned().collect()),
             );
         }
         match (was_resolved, thread.resolved_by.is_some()) {
-            (false, true) => announce(Happening::ThreadResolved { thread: id }, Audience::Nobody),
-            (true, false) => announce(Happening::ThreadReopened { thread: id }, Audience::Nobody),
+            (false, true) => announce(ActivityKind::ThreadResolved { thread: id }, Audience::Nobody),
+            (true, false) => announce(ActivityKind::ThreadReopened { thread: id }, Audience::Nobody),
             _ => {}
         }
         Ok(thread)

@@ -2,7 +2,7 @@
 //!
 //! Only the document changes. History, undo, conflicts and thin clients know nothing of it. A replica of an
 //! earlier document must never merge into this one. The Rust client hands in its unsent edits by itself, and a stock
-//! client becomes a [latecomer](super::latecomers).
+//! client becomes an [outdated peer](super::outdated_peers).
 
 use setdress_protocol::{
     Authority, Clocks,
@@ -36,7 +36,7 @@ impl Room {
             self.peers.iter().filter(|(_, peer)| peer.protocol == Protocol::Yjs).map(|(id, _)| *id).collect();
         for id in replicas {
             let is_admitted =
-                self.peers[&id].live && self.keep_as_latecomer(id, self.index.epochs.len() - 1).is_ok();
+                self.peers[&id].live && self.keep_as_outdated(id, self.index.epochs.len() - 1).is_ok();
             if !is_admitted {
                 // It comes back by itself, and then finds out which document it has.
                 self.close(id, Code::Unavailable.because("the level is beginning a new document"));

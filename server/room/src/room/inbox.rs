@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use setdress_model::Author;
-use setdress_protocol::api::{Activity, Happening, Notice, NoticeKind};
-use setdress_store::{LevelRecord, Standing};
+use setdress_protocol::api::{Activity, ActivityKind, Notice, NoticeKind};
+use setdress_store::{LevelRecord, OutstandingItems};
 
 use super::Room;
 
@@ -14,7 +14,7 @@ impl Room {
     }
 
     /// What stands for each account for which that may have changed. The first call gives every account's.
-    pub fn take_standing(&mut self) -> Standing {
+    pub fn take_standing(&mut self) -> OutstandingItems {
         let accounts = std::mem::take(&mut self.stale_inboxes);
         accounts.into_iter().map(|account| (account.clone(), self.standing(account))).collect()
     }
@@ -24,13 +24,16 @@ impl Room {
         let mut items = BTreeMap::new();
         for Notice { kind, revision, by, time, text, .. } in self.index.notices(&account, &self.level) {
             if kind == NoticeKind::Deleted {
-                let deleted = activity(by, Happening::WorkDeleted { revision, text });
+                let deleted = activity(by, ActivityKind::WorkDeleted { revision, text });
                 items.insert(format!("deleted {revision:020}"), Activity { time, ..deleted });
             }
         }
         if let Some(revision) = self.index.last_conflict(&account) {
             let count = self.index.conflict_count(&account);
-            items.insert("conflicts".to_owned(), activity(account, Happening::Conflicts { count, revision }));
+            items.insert(
+                "conflicts".to_owned(),
+                activity(account, ActivityKind::Conflicts { count, revision }),
+            );
         }
         items
     }

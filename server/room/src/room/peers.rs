@@ -86,7 +86,7 @@ impl Room {
     }
 
     pub fn leave(&mut self, id: PeerId) {
-        self.latecomers.remove(&id);
+        self.outdated_peers.remove(&id);
         if self.peers.remove(&id).is_some() {
             self.count_peers();
             self.presences.leave(id);
@@ -96,7 +96,7 @@ impl Room {
 
     /// Takes one websocket message. One that breaks the protocol ends its connection.
     pub fn receive(&mut self, id: PeerId, message: &Message) {
-        if self.latecomers.contains_key(&id) {
+        if self.outdated_peers.contains_key(&id) {
             let frame = Frame::parse(message.bytes()).map_err(malformed);
             return frame
                 .and_then(|frame| self.receive_late(id, frame))
@@ -151,7 +151,7 @@ impl Room {
             Frame::SyncStep1(clocks) => {
                 let clocks = Clocks::parse(clocks).map_err(malformed)?;
                 if let Some(epoch) = self.epoch_of(&clocks) {
-                    return self.keep_as_latecomer(id, epoch);
+                    return self.keep_as_outdated(id, epoch);
                 }
                 if let Some(probe) = self.authority.admit(&clocks).map_err(refusal)?.filter(|_| writes) {
                     self.request_updates(id, &probe);
@@ -203,7 +203,7 @@ impl Room {
                 if let Some(epoch) =
                     Update::parse(update).ok().and_then(|it| self.epoch_of(&it.clocks())) =>
             {
-                self.keep_as_latecomer(id, epoch)?;
+                self.keep_as_outdated(id, epoch)?;
                 return self.receive_late(id, Frame::Update(update));
             }
             Err(rejection) => return Err(refusal(rejection)),

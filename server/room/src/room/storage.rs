@@ -197,7 +197,7 @@ impl Room {
             presences: PresenceTable::new(salt),
             kept_locks: Default::default(),
             peers: Default::default(),
-            latecomers: Default::default(),
+            outdated_peers: Default::default(),
             committed: position,
             growth,
             batch: Batch::default(),

@@ -1,6 +1,6 @@
 //! The state that a file came from.
 
-use setdress_import::{Base, Evidence, Format, Imported, merge_verbatim};
+use setdress_import::{Base, ClaimedExport, Format, Imported, merge_verbatim};
 use setdress_model::{Id, Level, field};
 use setdress_protocol::api::Problem;
 use setdress_store::{Action, LevelRecord};
@@ -24,7 +24,7 @@ impl View {
             return Ok((claimed, state));
         }
         let restored_at = self.timeline.store.restored_at(self.record())?.filter(|at| *at < claimed);
-        let evidence = Evidence::new(file, format, &state);
+        let evidence = ClaimedExport::new(file, format, &state);
         let is_lost = stamp.state.is_some() || stamp.revision > claimed;
         if !is_lost && restored_at.is_none() && !evidence.has_strangers() {
             return Ok((claimed, state));

@@ -9,7 +9,7 @@ use setdress_protocol::api::{Problem, problem};
 
 use crate::Change;
 
-pub(super) struct Batch {
+pub(super) struct ImportBatch {
     /// The level with the changes so far.
     pub level: Level,
     base: HashMap<Id, Object>,
@@ -17,7 +17,7 @@ pub(super) struct Batch {
     written: HashMap<Id, HashSet<Field>>,
 }
 
-impl Batch {
+impl ImportBatch {
     pub fn new(level: Level) -> Self {
         Self { level, base: HashMap::default(), writes: Vec::new(), written: HashMap::default() }
     }

@@ -11,7 +11,7 @@ use setdress_protocol::api::{Code, FileOutcome, LogQuery, Problem, problem};
 
 use super::{
     Content,
-    import::{Importer, Outcome},
+    import::{ImportOutcome, RunningImport},
     refusal,
 };
 use crate::{Change, View};
@@ -29,7 +29,7 @@ fn outcome(is_new: bool, writes: &[Write]) -> FileOutcome {
     }
 }
 
-impl Importer<'_> {
+impl RunningImport<'_> {
     pub(super) fn add(&mut self, source: &str, content: Content) -> Added {
         match content {
             Content::Model(file) => self.add_model(source, file),
@@ -71,7 +71,7 @@ impl Importer<'_> {
             ));
         }
         if self.is_blank() {
-            self.accept(Outcome::Create(file.level), &BTreeMap::new(), true)?;
+            self.accept(ImportOutcome::Create(file.level), &BTreeMap::new(), true)?;
             return Ok((FileOutcome::Added, None));
         }
         let base = match (self.named_base()?, &self.import.view) {
@@ -89,7 +89,11 @@ impl Importer<'_> {
         };
         let writes = merge_verbatim(&self.batch.level, &base, &file.level);
         let outcome = outcome(base.is_empty(), &writes);
-        self.accept(Outcome::Change(Change { base: Some(base), ..writes.into() }), &BTreeMap::new(), true)?;
+        self.accept(
+            ImportOutcome::Change(Change { base: Some(base), ..writes.into() }),
+            &BTreeMap::new(),
+            true,
+        )?;
         Ok((outcome, None))
     }
 
@@ -99,7 +103,7 @@ impl Importer<'_> {
             self.kit.name_textures(&mut file.level, &Level::default());
             let (level, blobs) = file.into_level(source);
             self.blobs.extend(blobs);
-            self.accept(Outcome::Create(level), &places, false)?;
+            self.accept(ImportOutcome::Create(level), &places, false)?;
             return Ok((FileOutcome::Added, None));
         }
         let is_guess = self.import.query.auto && placement == Placement::AsBefore;
@@ -113,7 +117,11 @@ impl Importer<'_> {
         let outcome = outcome(is_new, &plan.writes);
         let spared: Vec<_> = plan.spared.iter().map(|id| self.batch.level.title(*id)).collect();
         self.blobs.extend(plan.blobs);
-        self.accept(Outcome::Change(Change { base: Some(plan.base), ..plan.writes.into() }), &places, false)?;
+        self.accept(
+            ImportOutcome::Change(Change { base: Some(plan.base), ..plan.writes.into() }),
+            &places,
+            false,
+        )?;
 
         let report = &mut self.report;
         if plan.is_beside_namesake {
@@ -237,7 +245,7 @@ impl Importer<'_> {
 
     fn add_asset(&mut self, asset: Id, writes: Vec<Write>) -> Added {
         let outcome = outcome(!self.batch.level.is_live(asset), &writes);
-        self.accept(Outcome::Change(self.batch.change_of(writes)), &BTreeMap::new(), false)?;
+        self.accept(ImportOutcome::Change(self.batch.change_of(writes)), &BTreeMap::new(), false)?;
         Ok((outcome, Some(asset)))
     }
 }

@@ -20,7 +20,7 @@ use setdress_store::{LevelRecord, Store};
 
 use super::{
     Content, Upload, UploadedFile,
-    batch::Batch,
+    batch::ImportBatch,
     faults::{placed_faults, written_assets},
     report::{count, preview},
 };
@@ -44,15 +44,15 @@ pub struct Import {
     pub levels: Vec<LevelRecord>,
 }
 
-pub(super) enum Outcome {
+pub(super) enum ImportOutcome {
     Create(Level),
     Change(Change),
 }
 
 /// An import under way.
-pub(super) struct Importer<'a> {
+pub(super) struct RunningImport<'a> {
     pub import: &'a Import,
-    pub batch: Batch,
+    pub batch: ImportBatch,
     pub kit: Kit,
     /// Those that came with the files, and the records that the import has made.
     pub blobs: Blobs,
@@ -76,7 +76,7 @@ impl Import {
     /// A file that fails is left out. If all do, that is the error.
     pub fn run(&self, upload: Upload) -> Result<(ImportReport, Option<Change>), Problem> {
         self.check_query(&upload)?;
-        let (mut importer, files) = Importer::new(self, upload)?;
+        let (mut importer, files) = RunningImport::new(self, upload)?;
         let (is_one, mut failures) = (files.len() == 1, Vec::new());
         for UploadedFile { path, source, content, warnings } in files {
             let earlier_warnings = importer.report.warnings.len();
@@ -161,7 +161,7 @@ pub fn failure_of_all(failures: Vec<(String, Problem)>) -> Problem {
     first.code.because(causes.join("; "))
 }
 
-impl<'a> Importer<'a> {
+impl<'a> RunningImport<'a> {
     fn new(import: &'a Import, mut upload: Upload) -> Result<(Self, Vec<UploadedFile>), Problem> {
         let (level, image_names) = (import.level(), std::mem::take(&mut upload.image_names));
         let models = upload.models().map(|(source, model)| (source, &model.level));
@@ -176,7 +176,7 @@ impl<'a> Importer<'a> {
         let revision = import.view.as_ref().map_or(0, |view| view.revision);
         let importer = Self {
             import,
-            batch: Batch::new(level),
+            batch: ImportBatch::new(level),
             kit,
             blobs,
             own_imports: import.own_imports()?,
@@ -197,17 +197,17 @@ impl<'a> Importer<'a> {
     /// Checks the blobs of what a file comes to, and takes it in. `places` says where the file has them.
     pub fn accept(
         &mut self,
-        mut outcome: Outcome,
+        mut outcome: ImportOutcome,
         places: &BTreeMap<BlobHash, String>,
         is_stored_level: bool,
     ) -> Result<(), Problem> {
         let named = self.named_blobs(&mut outcome)?;
         let form = |hash: &_| self.form(hash);
         let faults = match &outcome {
-            Outcome::Create(level) => {
+            ImportOutcome::Create(level) => {
                 placed_faults(level.all().map(|(id, it)| (id, it.clone())), form, places)?
             }
-            Outcome::Change(change) => {
+            ImportOutcome::Change(change) => {
                 placed_faults(written_assets(&self.batch.level, &change.writes), form, places)?
             }
         };
@@ -217,9 +217,9 @@ impl<'a> Importer<'a> {
         }
         self.report.warnings.extend(faults);
         match outcome {
-            Outcome::Create(level) => self.batch = Batch::new(level),
-            Outcome::Change(change) if self.is_lone => self.only_change = Some(change),
-            Outcome::Change(change) => {
+            ImportOutcome::Create(level) => self.batch = ImportBatch::new(level),
+            ImportOutcome::Change(change) if self.is_lone => self.only_change = Some(change),
+            ImportOutcome::Change(change) => {
                 self.batch.add(change, &Context::trial(&self.import.author, &self.import.locks))?
             }
         }
@@ -274,7 +274,7 @@ impl<'a> Importer<'a> {
         if writes.is_empty() {
             return Ok(());
         }
-        self.accept(Outcome::Change(self.batch.change_of(writes)), &BTreeMap::new(), false)
+        self.accept(ImportOutcome::Change(self.batch.change_of(writes)), &BTreeMap::new(), false)
     }
 
     fn finish(mut self) -> Result<(ImportReport, Option<Change>), Problem> {
@@ -320,11 +320,11 @@ impl<'a> Importer<'a> {
 
     /// The blobs that the change names. Level JSON from `show` comes with none, and finds them in the caller's
     /// other levels.
-    fn named_blobs(&self, outcome: &mut Outcome) -> Result<BTreeSet<BlobHash>, Problem> {
+    fn named_blobs(&self, outcome: &mut ImportOutcome) -> Result<BTreeSet<BlobHash>, Problem> {
         let Import { store, name, levels, .. } = self.import;
         let mut named: BTreeSet<_> = match outcome {
-            Outcome::Create(level) => level.all_blobs(),
-            Outcome::Change(change) => change.writes.iter().flat_map(Write::blobs).collect(),
+            ImportOutcome::Create(level) => level.all_blobs(),
+            ImportOutcome::Change(change) => change.writes.iter().flat_map(Write::blobs).collect(),
         };
         let mut missing = BTreeSet::new();
         for hash in named.iter().filter(|hash| !self.blobs.contains_key(hash)) {
@@ -334,7 +334,7 @@ impl<'a> Importer<'a> {
             missing.extend(found.transpose()?.is_none().then_some(*hash));
         }
         // A level is whole without the records of its imports.
-        if let Outcome::Create(level) = outcome {
+        if let ImportOutcome::Create(level) = outcome {
             let fields = level.object(Id::LEVEL).into_iter().flat_map(Object::fields);
             let lost = fields.filter(|(field, value)| {
                 field::IMPORTS.contains(field)

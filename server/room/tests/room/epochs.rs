@@ -132,7 +132,7 @@ fn a_new_tab_that_an_old_one_has_filled_hands_in_the_edits_of_both() {
 }
 
 #[test]
-fn latecomers_take_turns_and_lose_nothing() {
+fn outdated_peers_take_turns_and_lose_nothing() {
     let mut level = Fixture::yard();
     let mut clients = [5, 6, 8].map(|client| Stock::join(&mut level, client));
     level.room.start_epoch(7);

@@ -11,7 +11,7 @@ use crate::Cause;
 use crate::reader::{LevelReader, pack_id};
 use crate::shading::{inputs, texture_field};
 use crate::step::{CookStep, VariantStep};
-use crate::texture::{Content, Usage};
+use crate::texture::{ImageContent, TextureUsage};
 
 /// A material, or else the default one, with the parameters that a node lays over it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -93,12 +93,12 @@ impl MaterialUse {
         let binding = |BoundTexture { slot, kind, texture }: BoundTexture<TextureSource>| {
             let glows = texture_field(&shader.textures()[slot as usize].name) == field::EMISSIVE_TEXTURE;
             let content = match kind {
-                TextureKind::Color if glows || alpha_mode == AlphaMode::Opaque => Content::Color,
-                TextureKind::Color => Content::ColorAndOpacity,
-                TextureKind::Data => Content::Data,
-                TextureKind::Normal => Content::Normals,
+                TextureKind::Color if glows || alpha_mode == AlphaMode::Opaque => ImageContent::Color,
+                TextureKind::Color => ImageContent::ColorAndOpacity,
+                TextureKind::Data => ImageContent::Data,
+                TextureKind::Normal => ImageContent::Normals,
             };
-            let usage = Usage { content, sharp: texture.sampler.magnify == Filter::Nearest };
+            let usage = TextureUsage { content, sharp: texture.sampler.magnify == Filter::Nearest };
             let cooked = cooker.require_step(CookStep::Texture { blob: texture.image, usage }, texture.id);
             TextureBinding { slot, texture: cooked, sampler: texture.sampler }
         };

@@ -12,7 +12,7 @@ use setdress_model::{Id, Level, Object};
 use setdress_pack::{self as pack, Chunk, CookedLevel, Entry, Kind};
 
 use super::{SceneNode, node};
-use crate::assets::Need;
+use crate::assets::AssetRequest;
 use crate::counts::RefCounts;
 use crate::reader::{LevelReader, Reads};
 
@@ -24,13 +24,13 @@ pub(crate) struct Chunks {
     nodes: BTreeMap<u128, Object>,
     leaves: BTreeMap<IdPrefix, Dependencies>,
     /// What all chunks need and read.
-    pub needs: RefCounts<Need>,
+    pub needs: RefCounts<AssetRequest>,
     reads: RefCounts<Id>,
 }
 
 /// What one chunk's nodes need and read.
 struct Dependencies {
-    needs: Vec<Need>,
+    needs: Vec<AssetRequest>,
     reads: Reads,
 }
 

@@ -4,7 +4,7 @@ use setdress_model::{Kind, Object, field};
 use setdress_pack::{self as pack, Collider, ColliderShape, Gameplay, Marker};
 use setdress_world::Volume;
 
-use crate::assets::{Asset, Need};
+use crate::assets::{Asset, AssetRequest};
 use crate::reader::LevelReader;
 
 /// `drawn` is the mesh that the node draws, if any.
@@ -12,7 +12,7 @@ pub(super) fn cook(
     node: &Object,
     drawn: Option<pack::Id>,
     reader: &mut LevelReader,
-    needs: &mut Vec<Need>,
+    needs: &mut Vec<AssetRequest>,
 ) -> Gameplay {
     let marker = match node.text(&field::MARKER) {
         Some("spawn") => Some(Marker::Spawn),
@@ -30,7 +30,7 @@ pub(super) fn cook(
         Volume::Triangles { mesh, is_convex } => {
             let own = mesh.filter(|id| reader.get(*id, Kind::Mesh).is_some()).map(Asset::CollisionMesh);
             let mesh = own.as_ref().map(|asset| asset.key().id).or(drawn);
-            needs.extend(own.map(Need::Asset));
+            needs.extend(own.map(AssetRequest::Asset));
             if is_convex { ColliderShape::Convex { mesh } } else { ColliderShape::Mesh { mesh } }
         }
     };

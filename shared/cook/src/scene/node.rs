@@ -5,11 +5,11 @@ use setdress_pack::{Camera, Gameplay, Light, LightShape, Node, Projection, SlotO
 use setdress_world::SizedShape;
 
 use super::gameplay;
-use crate::assets::{Asset, MaterialUse, Need, ShapeUse, SkinUse, Tangents};
+use crate::assets::{Asset, AssetRequest, MaterialUse, ShapeUse, SkinUse, Tangents};
 use crate::reader::{LevelReader, numbers, pack_id};
 
 /// Cooks a resolved node, and adds what it asks of the assets to `needs`.
-pub(super) fn cook(id: Id, object: &Object, reader: &mut LevelReader, needs: &mut Vec<Need>) -> Node {
+pub(super) fn cook(id: Id, object: &Object, reader: &mut LevelReader, needs: &mut Vec<AssetRequest>) -> Node {
     let mut target = |field, kind| object.id(&field).and_then(|id| Some((id, reader.get(id, kind)?)));
     let (mesh, skin) = (target(field::MESH, Kind::Mesh), target(field::SKIN, Kind::Skin));
     let setdress_model::Transform { translation, rotation, scale } = setdress_model::Transform::of(object);
@@ -30,20 +30,20 @@ pub(super) fn cook(id: Id, object: &Object, reader: &mut LevelReader, needs: &mu
     if let Some((skin, _)) = skin.filter(|_| shape.is_none()) {
         let skin = SkinUse::of(skin, object, reader);
         node.skin = Some(skin.id());
-        needs.push(Need::Asset(Asset::Skin(skin)));
+        needs.push(AssetRequest::Asset(Asset::Skin(skin)));
     }
     if let Some(shape) = shape {
         draw_shape(&mut node, shape, object, reader, needs);
     } else if let Some(mesh) = mesh {
         node.mesh = Some(pack_id(mesh.0));
-        needs.push(Need::Asset(Asset::Mesh(mesh.0)));
+        needs.push(AssetRequest::Asset(Asset::Mesh(mesh.0)));
         if object.has(&field::MATERIALS) || object.has(&field::PARAMETERS) {
             node.materials = slot_overrides(object, mesh, reader, needs);
         }
     }
     if let Some(table) = object.get(&field::INSTANCES).and_then(|it| it.as_blob()).map(Asset::Instances) {
         node.instances = Some(table.key().id);
-        needs.push(Need::Asset(table));
+        needs.push(AssetRequest::Asset(table));
     }
     if [field::COMPONENTS, field::COLLIDER, field::MARKER].iter().any(|field| object.has(field)) {
         let gameplay = gameplay::cook(object, node.mesh, reader, needs);
@@ -58,7 +58,7 @@ fn draw_shape(
     shape: SizedShape,
     object: &Object,
     reader: &mut LevelReader,
-    needs: &mut Vec<Need>,
+    needs: &mut Vec<AssetRequest>,
 ) {
     let (material, mut parameters) = reader.slot_material(&object.without(&[field::MESH]), 0);
     if material.is_none() {
@@ -69,7 +69,7 @@ fn draw_shape(
     let material = MaterialUse { material, parameters };
     node.mesh = Some(mesh.key().id);
     node.materials = vec![SlotOverride { slot: 0, material: material.id() }];
-    needs.extend([mesh, Asset::Material(material)].map(Need::Asset));
+    needs.extend([mesh, Asset::Material(material)].map(AssetRequest::Asset));
 }
 
 /// Only a file from elsewhere can bring a component whose name starts with `$`, which is left out.
@@ -85,7 +85,7 @@ fn slot_overrides(
     node: &Object,
     (mesh_id, mesh): (Id, &Object),
     reader: &mut LevelReader,
-    needs: &mut Vec<Need>,
+    needs: &mut Vec<AssetRequest>,
 ) -> Vec<SlotOverride> {
     let slot_count = mesh.value(&field::GEOMETRY).as_list().map_or(0, <[_]>::len);
     let mut slots: Vec<usize> = if node.has(&field::PARAMETERS) {
@@ -103,11 +103,11 @@ fn slot_overrides(
             continue;
         }
         if let Some(uv_set) = reader.normal_map_uv_set(material, &parameters) {
-            needs.push(Need::Tangents(Tangents { mesh: mesh_id, slot, uv_set }));
+            needs.push(AssetRequest::Tangents(Tangents { mesh: mesh_id, slot, uv_set }));
         }
         let material = MaterialUse { material, parameters };
         overrides.push(SlotOverride { slot: slot as u32, material: material.id() });
-        needs.push(Need::Asset(Asset::Material(material)));
+        needs.push(AssetRequest::Asset(Asset::Material(material)));
     }
     overrides
 }

@@ -6,7 +6,7 @@ use glam::{Vec3, Vec4, Vec4Swizzles};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
-use super::Content;
+use super::ImageContent;
 
 /// Fine enough that each of the darkest sRGB values has several steps.
 const LINEAR_STEPS: usize = 1 << 14;
@@ -46,12 +46,12 @@ impl Picture {
         })
     }
 
-    pub fn halved(&self, content: Content) -> Self {
+    pub fn halved(&self, content: ImageContent) -> Self {
         self.resized((self.width / 2).max(1), (self.height / 2).max(1), content)
     }
 
     /// Each new texel is the mean of the area that it covers.
-    pub fn resized(&self, width: u32, height: u32, content: Content) -> Self {
+    pub fn resized(&self, width: u32, height: u32, content: ImageContent) -> Self {
         let (columns, rows) = (taps(self.width, width), taps(self.height, height));
         let tables = (&*FROM_SRGB, &TO_SRGB[..]);
         let mut texels = vec![[0; 4]; (width * height) as usize];
@@ -85,23 +85,23 @@ fn taps(from: u32, to: u32) -> Vec<SmallVec<[(usize, f32); 4]>> {
 
 /// The texel in a form that can be averaged.
 #[inline]
-fn to_linear(texel: [u8; 4], content: Content, from_srgb: &[f32; 256]) -> Vec4 {
+fn to_linear(texel: [u8; 4], content: ImageContent, from_srgb: &[f32; 256]) -> Vec4 {
     if !content.is_srgb() {
         return Vec4::from(texel.map(f32::from)) * (1.0 / 255.0);
     }
     let alpha = f32::from(texel[3]) * (1.0 / 255.0);
-    let weight = if content == Content::ColorAndOpacity { alpha + CLEAR_WEIGHT } else { 1.0 };
+    let weight = if content == ImageContent::ColorAndOpacity { alpha + CLEAR_WEIGHT } else { 1.0 };
     let channel = |index: usize| from_srgb[usize::from(texel[index])] * weight;
     Vec4::new(channel(0), channel(1), channel(2), alpha)
 }
 
 #[inline]
-fn from_linear(mean: Vec4, content: Content, to_srgb: &[u8]) -> [u8; 4] {
+fn from_linear(mean: Vec4, content: ImageContent, to_srgb: &[u8]) -> [u8; 4] {
     let byte = |value: f32| (value * 255.0 + 0.5) as u8;
     let color = match content {
-        Content::ColorAndOpacity => mean.xyz() / (mean.w + CLEAR_WEIGHT),
-        Content::Normals => (mean.xyz() * 2.0 - 1.0).normalize_or(Vec3::Z) * 0.5 + 0.5,
-        Content::Color | Content::Data => mean.xyz(),
+        ImageContent::ColorAndOpacity => mean.xyz() / (mean.w + CLEAR_WEIGHT),
+        ImageContent::Normals => (mean.xyz() * 2.0 - 1.0).normalize_or(Vec3::Z) * 0.5 + 0.5,
+        ImageContent::Color | ImageContent::Data => mean.xyz(),
     };
     let srgb = |value: f32| to_srgb[((value * LINEAR_STEPS as f32 + 0.5) as usize).min(LINEAR_STEPS)];
     let channel = |value| if content.is_srgb() { srgb(value) } else { byte(value) };

@@ -1,7 +1,7 @@
 //! Cooking again after edits, and the patches that result.
 
 use fastrand::Rng;
-use setdress_cook::{Cooker, Profile, Work};
+use setdress_cook::{CookCounts, Cooker, Profile};
 use setdress_model::{Address, Id, Kind, Object, Value, field};
 use setdress_pack::{self as pack, Mounts, Pack, World};
 
@@ -149,7 +149,10 @@ fn a_move_cooks_and_ships_one_chunk() {
     builder.set(nodes[700], field::TRANSLATION, [0, 5000, 0]);
     let moved = builder.cook_with(&mut cooker);
 
-    assert_eq!(cooker.work(), Work { nodes: cooker.work().nodes.clamp(1, 64), ..Work::default() });
+    assert_eq!(
+        cooker.work(),
+        CookCounts { nodes: cooker.work().nodes.clamp(1, 64), ..CookCounts::default() }
+    );
     let kinds: Vec<_> = moved.changes_since(&base).iter().map(|key| key.kind).collect();
     assert_eq!(kinds, [pack::Kind::Chunk]);
     assert!(file(&moved, Some(&base)).len() < 8 * 1024);
@@ -189,7 +192,7 @@ fn a_new_colour_cooks_no_node() {
 
     let changes = builder.cook_with(&mut cooker).changes_since(&base);
     assert_eq!(changes, [pack::Kind::Material.key(packed(material))]);
-    assert_eq!(cooker.work(), Work { assets: 2, ..Work::default() });
+    assert_eq!(cooker.work(), CookCounts { assets: 2, ..CookCounts::default() });
 }
 
 #[test]

@@ -26,7 +26,7 @@ impl Indices {
         // Early drafts have another layout.
         let mut found = Self { has_unfollowed: extension.get("nodes").is_some(), ..Self::default() };
         for (index, json) in list_at(extension, &["graphs"]).iter().enumerate() {
-            Search::new(json, format!("/graphs/{index}"), &mut found).run();
+            GraphSearch::new(json, format!("/graphs/{index}"), &mut found).run();
         }
         found
     }
@@ -42,7 +42,7 @@ fn sockets(owner: &Value) -> &[(std::sync::Arc<str>, Value)] {
 }
 
 /// A search through one graph.
-struct Search<'a> {
+struct GraphSearch<'a> {
     graph: &'a Value,
     pointer: String,
     /// The variables that some operation sets. The others are constants.
@@ -51,7 +51,7 @@ struct Search<'a> {
     found: &'a mut Indices,
 }
 
-impl<'a> Search<'a> {
+impl<'a> GraphSearch<'a> {
     fn new(graph: &'a Value, pointer: String, found: &'a mut Indices) -> Self {
         let has_refs = list_at(graph, &["types"]).iter().any(is_ref);
         let mut search = Self { graph, pointer, assigned: HashSet::default(), has_refs, found };

@@ -15,7 +15,7 @@ use crate::file::document::Extensions;
 const MAX_UNLINKED_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
-pub struct Entries {
+pub struct EntryWriter {
     lists: BTreeMap<EntryList, Vec<Value>>,
     /// The indices of the entries that have each identity.
     repeats: HashMap<(EntryList, String), Vec<usize>>,
@@ -24,7 +24,7 @@ pub struct Entries {
     unlinked_bytes: usize,
 }
 
-impl Entries {
+impl EntryWriter {
     fn push(&mut self, list: EntryList, json: Value) {
         let entries = self.lists.entry(list).or_default();
         self.repeats.entry((list, list.identity(&json))).or_default().push(entries.len());

@@ -16,7 +16,7 @@ const LISTS: [&str; 5] = ["types", "variables", "events", "declarations", "nodes
 const MAX_BYTES: usize = 16 << 20;
 
 /// The new index of each item of the added graph, by its list.
-type Indices = HashMap<&'static str, Vec<usize>>;
+type RenumberedItems = HashMap<&'static str, Vec<usize>>;
 
 /// The own object of the `flat` level, with the added graphs in its main one. Those that have none of their nodes
 /// in the file stay in `gltf_graphs`.
@@ -128,7 +128,7 @@ impl Joined {
         // Nodes index each other, and are never shared.
         let [.., own_nodes] = &self.lists;
         let nodes = (own_nodes.len()..).take(list_at(added, &["nodes"]).len()).collect();
-        let mut indices = Indices::from_iter([("nodes", nodes)]);
+        let mut indices = RenumberedItems::from_iter([("nodes", nodes)]);
         for (list, items) in LISTS.into_iter().zip(&mut self.lists) {
             let mut positions = Vec::new();
             for (old, item) in list_at(added, &[list]).iter().enumerate() {
@@ -183,7 +183,7 @@ fn identity(list: &str, item: &Value) -> Option<String> {
     }
 }
 
-fn renumbered(item: &Value, indices: &Indices) -> Value {
+fn renumbered(item: &Value, indices: &RenumberedItems) -> Value {
     Path::default().map(item, |path, leaf| {
         let list = match path.keys[..] {
             ["type"] | ["values" | "inputValueSockets" | "outputValueSockets", _, "type"] => "types",

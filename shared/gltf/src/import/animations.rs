@@ -6,12 +6,12 @@ use setdress_import::{Place, Result, invalid};
 use setdress_model::{Kind, Value, field};
 
 use super::Importer;
-use super::draft::{Draft, Part};
+use super::draft::{ObjectDraft, Part};
 use super::empties::has_keyframes;
 use crate::file::document::{Animation, AnimationSampler, Channel};
 
 impl Importer<'_> {
-    pub(super) fn animation(&mut self, animation: &Animation, draft: &mut Draft) -> Result<()> {
+    pub(super) fn animation(&mut self, animation: &Animation, draft: &mut ObjectDraft) -> Result<()> {
         draft.describe(&animation.name, &animation.extensions, &[], &animation.extras)?;
         let (data, mut channels) = (self.data, Vec::new());
         let mut kept = Vec::new();
@@ -71,7 +71,13 @@ impl Importer<'_> {
         Ok(curve)
     }
 
-    fn channel(&self, index: usize, channel: &Channel, curve: usize, draft: &mut Draft) -> Result<Value> {
+    fn channel(
+        &self,
+        index: usize,
+        channel: &Channel,
+        curve: usize,
+        draft: &mut ObjectDraft,
+    ) -> Result<Value> {
         let target = &channel.target;
         let part = Part::new(&channel.extensions, &[], channel.extras.as_ref())?;
         draft.carry(format_args!("channel {index}"), part);

@@ -17,7 +17,7 @@ use crate::specular_glossiness;
 /// Level JSON wraps a value in a few more maps, and must still read back.
 const MAX_NESTING: usize = MAX_DEPTH - 4;
 
-pub struct Draft {
+pub struct ObjectDraft {
     kind: Kind,
     place: Entry,
     fields: Vec<(Field, Value)>,
@@ -73,7 +73,7 @@ pub fn parse(raw: &Raw) -> Result<Value> {
     }
 }
 
-impl Draft {
+impl ObjectDraft {
     pub fn new(kind: Kind, list: &'static str, index: usize) -> Self {
         Self {
             kind,
@@ -205,7 +205,7 @@ impl Draft {
 
 impl Importer<'_> {
     /// Puts placeholders in all that the draft carries so far.
-    pub(super) fn link_carried(&mut self, draft: &mut Draft) -> Result<()> {
+    pub(super) fn link_carried(&mut self, draft: &mut ObjectDraft) -> Result<()> {
         if !draft.carried.is_empty() {
             let carried = Value::map(std::mem::take(&mut draft.carried));
             let mut links = Links::of_object(draft.kind, &carried);
@@ -216,7 +216,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    pub(super) fn finish(&mut self, id: Id, mut draft: Draft) -> Result<()> {
+    pub(super) fn finish(&mut self, id: Id, mut draft: ObjectDraft) -> Result<()> {
         self.link_carried(&mut draft)?;
         if !draft.linked.is_empty() {
             let linked = Value::map(std::mem::take(&mut draft.linked));

@@ -5,20 +5,20 @@ use setdress_import::{Place, Result};
 use setdress_model::Value;
 
 use super::Importer;
-use super::draft::{Draft, parse};
+use super::draft::{ObjectDraft, parse};
 use super::links::Links;
 use crate::carried::entries::{Entry, EntryList, LISTS, short_name};
 use crate::carried::{LINK, Targets, list_at, note};
 use crate::file::document::Extensions;
 
-pub struct Entries {
+pub struct EntryReader {
     /// Each entry as the file has it, with its count of earlier repeats.
     lists: HashMap<EntryList, Vec<(Value, usize)>>,
     /// The blob of each stored entry under the empty pointer, and its own targets below that.
     stored: HashMap<(EntryList, usize), Targets>,
 }
 
-impl Entries {
+impl EntryReader {
     pub fn read(extensions: &Extensions) -> Result<Self> {
         let mut lists = HashMap::default();
         for list in LISTS {
@@ -68,7 +68,7 @@ impl Importer<'_> {
     }
 
     /// Has the level keep the entries that nothing names, and the order of all.
-    pub(super) fn note_entries(&mut self, level: &mut Draft) -> Result<()> {
+    pub(super) fn note_entries(&mut self, level: &mut ObjectDraft) -> Result<()> {
         let mut counts = HashMap::<String, usize>::default();
         for &list in LISTS.iter().rev() {
             let identities: Vec<_> =

@@ -4,11 +4,11 @@ use setdress_import::{Result, invalid};
 use setdress_model::field;
 
 use super::Importer;
-use super::draft::Draft;
+use super::draft::ObjectDraft;
 use crate::file::document::{Camera, Light};
 
 impl Importer<'_> {
-    pub(super) fn light(&mut self, light: &Light, draft: &mut Draft) -> Result<()> {
+    pub(super) fn light(&mut self, light: &Light, draft: &mut ObjectDraft) -> Result<()> {
         draft.describe(&light.name, &light.extensions, &[], &light.extras)?;
         draft.set(field::LIGHT_TYPE, light.r#type.as_str());
         draft.set_radiance([field::COLOR, field::INTENSITY], light.color, light.intensity);
@@ -21,7 +21,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    pub(super) fn camera(&mut self, camera: &Camera, draft: &mut Draft) -> Result<()> {
+    pub(super) fn camera(&mut self, camera: &Camera, draft: &mut ObjectDraft) -> Result<()> {
         draft.describe(&camera.name, &camera.extensions, &[], &camera.extras)?;
         draft.set(field::PROJECTION, camera.r#type.as_str());
         let (near, far) = match (camera.r#type.as_str(), &camera.perspective, &camera.orthographic) {

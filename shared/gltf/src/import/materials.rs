@@ -7,7 +7,7 @@ use setdress_import::{Loss, Place, Result, invalid};
 use setdress_model::{BlobHash, Kind, Value, field};
 
 use super::Importer;
-use super::draft::{Draft, Part};
+use super::draft::{ObjectDraft, Part};
 use crate::carried::{DataList, note};
 use crate::fields::{SAMPLER_FIELDS, TEXTURE_SLOTS, TextureSlot, name_of};
 use crate::file::document::*;
@@ -15,7 +15,7 @@ use crate::file::image::{FORMATS, format_of};
 use crate::file::uri::{self, UriScope};
 
 impl Importer<'_> {
-    pub(super) fn material(&mut self, material: &Material, draft: &mut Draft) -> Result<()> {
+    pub(super) fn material(&mut self, material: &Material, draft: &mut ObjectDraft) -> Result<()> {
         let interpreted = [EMISSIVE_STRENGTH, UNLIT];
         draft.describe(&material.name, &material.extensions, &interpreted, &material.extras)?;
         if let Some(surface) = &material.pbr_metallic_roughness {
@@ -45,7 +45,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn texture_slot(&self, slot: &TextureSlot, info: &TextureInfo, draft: &mut Draft) -> Result<()> {
+    fn texture_slot(&self, slot: &TextureSlot, info: &TextureInfo, draft: &mut ObjectDraft) -> Result<()> {
         draft.set(slot.texture.clone(), self.id(Kind::Texture, "textures", info.index).at("index")?);
         draft.carry(slot.property, Part::new(&info.extensions, &[TEXTURE_TRANSFORM], info.extras.as_ref())?);
         let transform = extension::<TextureTransform>(&info.extensions, TEXTURE_TRANSFORM)?;
@@ -63,7 +63,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    pub(super) fn texture(&mut self, texture: &Texture, draft: &mut Draft) -> Result<()> {
+    pub(super) fn texture(&mut self, texture: &Texture, draft: &mut ObjectDraft) -> Result<()> {
         // The level's image is the most widely readable one. Other encodings of it are carried.
         let (mut source, mut interpreted) = (texture.source, None);
         for name in FORMATS.iter().filter_map(|format| format.extension) {
@@ -119,7 +119,7 @@ impl Importer<'_> {
     }
 }
 
-fn sampler(sampler: &Sampler, draft: &mut Draft) -> Result<()> {
+fn sampler(sampler: &Sampler, draft: &mut ObjectDraft) -> Result<()> {
     let codes = [sampler.mag_filter, sampler.min_filter, sampler.wrap_s, sampler.wrap_t];
     for ((field, names), code) in SAMPLER_FIELDS.iter().zip(codes) {
         let Some(code) = code else { continue };

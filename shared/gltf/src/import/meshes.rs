@@ -5,7 +5,7 @@ use setdress_import::{Place, Result, invalid};
 use setdress_model::{BlobHash, Kind, Value, field};
 
 use super::Importer;
-use super::draft::{Draft, Part};
+use super::draft::{ObjectDraft, Part};
 use crate::carried::DataList;
 use crate::file::document::{DRACO, Mesh, Primitive, Skin};
 use crate::file::primitive;
@@ -27,7 +27,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn mesh(&mut self, mesh: &Mesh, draft: &mut Draft) -> Result<()> {
+    fn mesh(&mut self, mesh: &Mesh, draft: &mut ObjectDraft) -> Result<()> {
         draft.describe(&mesh.name, &mesh.extensions, &[], &mesh.extras)?;
         draft.set_weights(&mesh.weights);
         let data = self.data;
@@ -38,7 +38,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn slot(&mut self, slot: usize, primitive: &Primitive, draft: &mut Draft) -> Result<()> {
+    fn slot(&mut self, slot: usize, primitive: &Primitive, draft: &mut ObjectDraft) -> Result<()> {
         let material = self.optional_id(Kind::Material, "materials", primitive.material).at("material")?;
         draft.set(field::MATERIALS.entry(slot), material);
         let part = Part::new(&primitive.extensions, &[DRACO], primitive.extras.as_ref())?;
@@ -52,7 +52,7 @@ impl Importer<'_> {
         self.used.extend(attributes.chain(&primitive.indices));
     }
 
-    pub(super) fn skin(&mut self, skin: &Skin, draft: &mut Draft) -> Result<()> {
+    pub(super) fn skin(&mut self, skin: &Skin, draft: &mut ObjectDraft) -> Result<()> {
         draft.describe(&skin.name, &skin.extensions, &[], &skin.extras)?;
         let joints = skin.joints.iter().map(|joint| self.id(Kind::Node, "nodes", *joint));
         draft.set(field::JOINTS, Value::list(joints.collect::<Result<Vec<_>>>().at("joints")?));

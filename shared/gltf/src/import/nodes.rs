@@ -7,7 +7,7 @@ use setdress_import::{Loss, Place, Result, invalid};
 use setdress_model::{Id, Kind, Transform, Value, field, order};
 
 use super::Importer;
-use super::draft::Draft;
+use super::draft::ObjectDraft;
 use super::scenes::Hierarchy;
 use crate::carried::note;
 use crate::file::document::*;
@@ -37,8 +37,8 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn node(&self, hierarchy: &Hierarchy, index: usize, node: &Node) -> Result<Draft> {
-        let mut draft = Draft::new(Kind::Node, "nodes", index);
+    fn node(&self, hierarchy: &Hierarchy, index: usize, node: &Node) -> Result<ObjectDraft> {
+        let mut draft = ObjectDraft::new(Kind::Node, "nodes", index);
         if node.children.iter().any(|child| hierarchy.parent(child.0).is_none()) {
             draft.lose(Loss::LeftOut("it is in no scene, and gave up a child that a scene lists as a root"));
         }
@@ -68,7 +68,7 @@ impl Importer<'_> {
     }
 
     /// Reads the node's extensions, and says whether it draws its mesh itself.
-    fn read_extensions(&self, node: &Node, draft: &mut Draft) -> Result<bool> {
+    fn read_extensions(&self, node: &Node, draft: &mut ObjectDraft) -> Result<bool> {
         let light = extension::<NodeLight>(&node.extensions, LIGHTS)?.map(|extension| extension.light);
         draft.set(field::LIGHT, self.optional_id(Kind::Light, "lights", light).at(LIGHTS).at("extensions")?);
         let visibility = extension::<NodeVisibility>(&node.extensions, VISIBILITY)?;
@@ -76,7 +76,7 @@ impl Importer<'_> {
         Ok(instancing(node)?.is_none())
     }
 
-    fn set_mesh(&self, node: &Node, draft: &mut Draft) -> Result<()> {
+    fn set_mesh(&self, node: &Node, draft: &mut ObjectDraft) -> Result<()> {
         draft.set(field::MESH, self.optional_id(Kind::Mesh, "meshes", node.mesh).at("mesh")?);
         if !self.has_empty_mesh(node) {
             draft.set_weights(&node.weights);
@@ -114,7 +114,7 @@ impl Importer<'_> {
         let count = count.unwrap_or_default();
         self.data.buffers.budget.spend(count, NODE_SIZE)?;
         for instance in 0..count {
-            let mut draft = Draft::new(Kind::Node, "nodes", index);
+            let mut draft = ObjectDraft::new(Kind::Node, "nodes", index);
             draft.set(field::PARENT, parent);
             draft.set(field::ORDER, order::nth(self.data.document.nodes.len() + instance));
             self.set_mesh(node, &mut draft)?;
@@ -148,7 +148,7 @@ fn instancing(node: &Node) -> Result<Option<Instancing>> {
     Ok(extension::<Instancing>(&node.extensions, INSTANCING)?.filter(|it| !it.attributes.is_empty()))
 }
 
-fn set_matrix(draft: &mut Draft, matrix: DMat4) {
+fn set_matrix(draft: &mut ObjectDraft, matrix: DMat4) {
     let affine = DAffine3::from_mat4(matrix);
     let transform = decompose(affine);
     let tolerance = f64::from(transform.scale.into_iter().map(f32::abs).fold(0.0, f32::max)) * 1e-3;

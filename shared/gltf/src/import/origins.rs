@@ -9,7 +9,7 @@ use setdress_geometry::{Array, Curve, Interpolation, Shape};
 use setdress_import::{Loss, Result};
 use setdress_model::{Id, Kind, Value, field, order};
 
-use super::draft::{Draft, parse};
+use super::draft::{ObjectDraft, parse};
 use super::nodes::{matrix, translation};
 use super::scenes::Hierarchy;
 use super::{Importer, stamp_in};
@@ -126,7 +126,7 @@ impl Importer<'_> {
     ) -> Result<Origin> {
         let name = format!("Origin {} {} {}", point[0], point[1], point[2]);
         let id = self.ids.fresh(parent.unwrap_or(Id::LEVEL), &name);
-        let mut draft = Draft::new(Kind::Node, "nodes", first_child);
+        let mut draft = ObjectDraft::new(Kind::Node, "nodes", first_child);
         draft.set(field::NAME, name);
         draft.set(field::PARENT, parent);
         draft.set(field::ORDER, order::nth(rank));

@@ -7,7 +7,7 @@ use setdress_import::{Base, Loss, Place, Result, invalid, stamp};
 use setdress_model::{Id, Kind, Level, Object, Value, field, order, validate};
 
 use super::Importer;
-use super::draft::{Draft, Part};
+use super::draft::{ObjectDraft, Part};
 use crate::carried::{entries, note};
 use crate::file::document::*;
 use crate::file::image::FORMATS;
@@ -143,13 +143,13 @@ impl Importer<'_> {
     pub(super) fn scenes(&mut self, hierarchy: &Hierarchy) -> Result<()> {
         let scenes = &self.data.document.scenes;
         for index in (0..scenes.len()).filter(|index| *index != hierarchy.main_scene) {
-            let mut draft = Draft::new(Kind::Scene, "scenes", index);
+            let mut draft = ObjectDraft::new(Kind::Scene, "scenes", index);
             draft.set(field::ORDER, order::nth(index));
             self.scene(hierarchy, &scenes[index], &mut draft).at_entry("scenes", index)?;
             self.finish(self.ids.of(Kind::Scene)[index], draft).at_entry("scenes", index)?;
         }
         if !scenes.is_empty() && hierarchy.parents.contains(&Parent::Nothing) {
-            let mut draft = Draft::new(Kind::Scene, "scenes", scenes.len());
+            let mut draft = ObjectDraft::new(Kind::Scene, "scenes", scenes.len());
             draft.set(field::NAME, "Nodes in no scene");
             draft.note(note::UNLISTED, true);
             self.finish(unlisted_scene(), draft)?;
@@ -157,7 +157,7 @@ impl Importer<'_> {
         self.level(hierarchy)
     }
 
-    fn scene(&mut self, hierarchy: &Hierarchy, scene: &Scene, draft: &mut Draft) -> Result<()> {
+    fn scene(&mut self, hierarchy: &Hierarchy, scene: &Scene, draft: &mut ObjectDraft) -> Result<()> {
         let extras = draft.describe(&scene.name, &scene.extensions, &[], &scene.extras)?;
         self.base = extras.get(stamp::BASE).and_then(|stamp| Base::parse(stamp.as_str()?)).or(self.base);
         if draft.index() == hierarchy.main_scene
@@ -182,7 +182,7 @@ impl Importer<'_> {
     }
 
     /// An editor may have changed what it could not hold, so a declaration that is broken is only reported.
-    fn component_types(&mut self, types: &Value, draft: &mut Draft) {
+    fn component_types(&mut self, types: &Value, draft: &mut ObjectDraft) {
         let declare = |(name, properties): &(std::sync::Arc<str>, Value)| {
             let id = Id::LEVEL.derive(Kind::ComponentType.name()).derive(&**name);
             let fields = [(field::NAME, name.clone().into()), (field::PROPERTIES, properties.clone())];
@@ -199,7 +199,7 @@ impl Importer<'_> {
     /// The level's name, extras and extensions are the main scene's. It carries the file's own too.
     fn level(&mut self, hierarchy: &Hierarchy) -> Result<()> {
         let (document, index) = (self.data.document, hierarchy.main_scene);
-        let mut draft = Draft::new(Kind::Level, "scenes", index);
+        let mut draft = ObjectDraft::new(Kind::Level, "scenes", index);
         if let Some(scene) = document.scenes.get(index) {
             self.scene(hierarchy, scene, &mut draft).at_entry("scenes", index)?;
         }

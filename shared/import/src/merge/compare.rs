@@ -14,8 +14,8 @@ use setdress_model::{Delta, Id, Level};
 use self::edits::EditFinder;
 use self::instances::Duplicate;
 use self::matching::Matcher;
-use self::namesakes::Namesake;
-use self::origin::{Candidate, Likeness, Origin};
+use self::namesakes::SameNameImport;
+use self::origin::{Candidate, MeshSignature, Origin};
 use super::Merge;
 use super::record::{self, PlacedCopy};
 use crate::identity::Salt;
@@ -65,7 +65,7 @@ pub struct Comparer<'a> {
 
 impl Comparer<'_> {
     /// The changes, with the key to record them under.
-    pub fn changes(mut self, namesakes: Vec<Namesake>) -> Result<Changes> {
+    pub fn changes(mut self, namesakes: Vec<SameNameImport>) -> Result<Changes> {
         let merge = self.merge;
         // Each export that someone brings back under one name takes the place of their last.
         let last_export = namesakes.iter().find(|it| it.is_own && it.record.exported_from.is_some());
@@ -78,7 +78,7 @@ impl Comparer<'_> {
                 has_strangers = true;
             }
         }
-        let likeness = if has_strangers { Likeness::Surface } else { Likeness::Extent };
+        let likeness = if has_strangers { MeshSignature::Surface } else { MeshSignature::Extent };
         let mut changes = self.closest(earlier, likeness)?;
 
         let Candidate { origin, record, key, .. } = &mut changes.candidate;
@@ -90,7 +90,7 @@ impl Comparer<'_> {
     }
 
     /// The base is the candidate from which the fewest edits lead to the file.
-    fn closest(&mut self, earlier: Vec<Namesake>, likeness: Likeness) -> Result<Changes> {
+    fn closest(&mut self, earlier: Vec<SameNameImport>, likeness: MeshSignature) -> Result<Changes> {
         let (merge, current) = (self.merge, &self.current.level);
         let (mut closest, mut least) = (None, (usize::MAX, u32::MAX));
         for candidate in origin::candidates(merge, self.round_trip, earlier) {

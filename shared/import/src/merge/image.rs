@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use setdress_model::{BlobHash, Delta, Id, Kind, Level, Object, Seen, Write, field, order};
 
-use super::compare::namesakes::{Namesake, file_name, free_key, is_default};
+use super::compare::namesakes::{SameNameImport, file_name, free_key, is_default};
 use super::record::Record;
 use crate::{BlobSource, Blobs, Result};
 
@@ -31,9 +31,10 @@ impl ImageImport<'_> {
     ///
     /// A texture that an earlier version of the file made is updated only if it `may_update`.
     pub fn plan(&self, may_update: impl Fn(Id) -> bool, made: &mut Blobs) -> Result<(Id, Vec<Write>)> {
-        let namesakes = Namesake::all(self.level, self.blobs, self.source, self.own_imports)?;
-        let texture_of =
-            |it: &Namesake| it.record.level.ids_of_kind(Kind::Texture).find(|id| self.level.is_live(*id));
+        let namesakes = SameNameImport::all(self.level, self.blobs, self.source, self.own_imports)?;
+        let texture_of = |it: &SameNameImport| {
+            it.record.level.ids_of_kind(Kind::Texture).find(|id| self.level.is_live(*id))
+        };
         let named = self.level.ids_of_kind(Kind::Texture).filter(|id| self.level.name(*id) == self.name());
         let has_image = |id: &Id| {
             self.level.is_live(*id) && self.level.own(*id, &field::IMAGE) == Some(self.image.into())
@@ -45,7 +46,7 @@ impl ImageImport<'_> {
         let mut own = namesakes.iter().filter(|it| it.is_own && self.is_telling());
         let earlier = own.find_map(|it| Some((it, texture_of(it).filter(|id| may_update(*id))?)));
         let (id, key, old, new) = match earlier {
-            Some((Namesake { key, record, .. }, id)) => {
+            Some((SameNameImport { key, record, .. }, id)) => {
                 let old = record.level.own_fields(id);
                 (id, Some(key.clone()), old.clone(), old.with(field::IMAGE, self.image))
             }

@@ -4,7 +4,7 @@ use setdress_model::Kind;
 use setdress_model::schema::Type;
 
 #[derive(Default)]
-pub struct Handling {
+pub struct MergePolicy {
     /// A file can hold it as an asset, which is matched by its name, its content and its users.
     is_file_asset: bool,
     /// It is deleted with its last user.
@@ -16,24 +16,24 @@ pub struct Handling {
     pub is_made_by_baking: bool,
 }
 
-pub fn handling(kind: Kind) -> Handling {
-    let used_asset = Handling { is_file_asset: true, needs_a_user: true, ..Handling::default() };
+pub fn merge_policy(kind: Kind) -> MergePolicy {
+    let used_asset = MergePolicy { is_file_asset: true, needs_a_user: true, ..MergePolicy::default() };
     match kind {
-        Kind::Node | Kind::Scene => Handling { is_per_copy: true, ..Handling::default() },
-        Kind::Mesh | Kind::Material => Handling { is_made_by_baking: true, ..used_asset },
+        Kind::Node | Kind::Scene => MergePolicy { is_per_copy: true, ..MergePolicy::default() },
+        Kind::Mesh | Kind::Material => MergePolicy { is_made_by_baking: true, ..used_asset },
         Kind::Texture | Kind::Light | Kind::Camera => used_asset,
-        Kind::Skin => Handling { is_per_copy: true, ..used_asset },
-        Kind::Animation => Handling { is_file_asset: true, is_per_copy: true, ..Handling::default() },
-        Kind::Terrain | Kind::Scatter => Handling { is_baked: true, ..Handling::default() },
-        Kind::Layer | Kind::Stroke | Kind::Road => Handling::default(),
+        Kind::Skin => MergePolicy { is_per_copy: true, ..used_asset },
+        Kind::Animation => MergePolicy { is_file_asset: true, is_per_copy: true, ..MergePolicy::default() },
+        Kind::Terrain | Kind::Scatter => MergePolicy { is_baked: true, ..MergePolicy::default() },
+        Kind::Layer | Kind::Stroke | Kind::Road => MergePolicy::default(),
         Kind::Shader | Kind::Prefab | Kind::Override | Kind::ComponentType | Kind::Level => {
-            Handling::default()
+            MergePolicy::default()
         }
     }
 }
 
-fn all_that(test: fn(Handling) -> bool) -> impl Iterator<Item = Kind> {
-    Kind::ALL.iter().copied().filter(move |kind| test(handling(*kind)))
+fn all_that(test: fn(MergePolicy) -> bool) -> impl Iterator<Item = Kind> {
+    Kind::ALL.iter().copied().filter(move |kind| test(merge_policy(*kind)))
 }
 
 /// The kinds of asset that stay without a user.

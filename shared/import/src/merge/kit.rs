@@ -33,7 +33,7 @@ pub struct Kit {
 
 /// What sharing has made of one file's assets.
 #[derive(Default)]
-pub(super) struct Sharing {
+pub(super) struct SharedAssets {
     /// Those that other files have too.
     pub borrowed: HashSet<Id>,
     /// The names of those that it shares no longer.
@@ -88,9 +88,9 @@ impl Kit {
 
     /// Gives the assets of `changes.edited` the ids of the equal ones that it is to share, or new ones where it parts
     /// from the other pieces.
-    pub(super) fn share(&mut self, merge: &Merge, salt: Salt, changes: &mut Changes) -> Sharing {
+    pub(super) fn share(&mut self, merge: &Merge, salt: Salt, changes: &mut Changes) -> SharedAssets {
         let Changes { candidate, base, edited, .. } = changes;
-        let mut sharing = Sharing::default();
+        let mut sharing = SharedAssets::default();
         let (Some(key), None) = (&candidate.key, candidate.record.exported_from) else { return sharing };
         let mut is_piece = matches!(merge.placement, Placement::Prefab(_));
         for id in shareable(base) {

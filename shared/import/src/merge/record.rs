@@ -6,7 +6,7 @@ use std::iter::successors;
 
 use setdress_model::{BlobHash, Id, Kind, Level, Object, field};
 
-use super::kinds::handling;
+use super::kinds::merge_policy;
 use crate::identity::Salt;
 use crate::{Base, BlobSource, Blobs, Result, invalid};
 
@@ -33,7 +33,7 @@ pub struct PlacedCopy {
 
 /// Whether each copy has its own such object.
 pub fn is_per_copy(object: &Object) -> bool {
-    object.kind().is_some_and(|kind| handling(kind).is_per_copy)
+    object.kind().is_some_and(|kind| merge_policy(kind).is_per_copy)
 }
 
 /// Where the part of a prefab's id starts that tells the name it was given.
@@ -160,17 +160,17 @@ impl Record {
     }
 
     pub fn decode(blob: &[u8]) -> Result<Self> {
-        let record = blob.strip_prefix(HEADER).and_then(|rest| Self::read(&mut Reader(rest)));
+        let record = blob.strip_prefix(HEADER).and_then(|rest| Self::read(&mut RecordReader(rest)));
         record
             .ok_or_else(|| invalid!("the record of an earlier import is damaged, or needs a newer Setdress"))
     }
 
     /// All but its objects, which may be many.
     pub fn decode_head(blob: &[u8]) -> Option<Self> {
-        Self::read_head(&mut Reader(blob.strip_prefix(HEADER)?))
+        Self::read_head(&mut RecordReader(blob.strip_prefix(HEADER)?))
     }
 
-    fn read_head(reader: &mut Reader) -> Option<Self> {
+    fn read_head(reader: &mut RecordReader) -> Option<Self> {
         let (level, revision) = (reader.optional_id()?, u64::from_le_bytes(reader.take()?));
         let generation = u32::from_le_bytes(reader.take()?);
         let copies = (0..u32::from_le_bytes(reader.take()?))
@@ -180,7 +180,7 @@ impl Record {
         Some(Self { level: Level::default(), exported_from, copies, generation })
     }
 
-    fn read(reader: &mut Reader) -> Option<Self> {
+    fn read(reader: &mut RecordReader) -> Option<Self> {
         let head = Self::read_head(reader)?;
         let mut objects = Vec::new();
         while !reader.0.is_empty() {
@@ -191,9 +191,9 @@ impl Record {
     }
 }
 
-struct Reader<'a>(&'a [u8]);
+struct RecordReader<'a>(&'a [u8]);
 
-impl Reader<'_> {
+impl RecordReader<'_> {
     fn take<const SIZE: usize>(&mut self) -> Option<[u8; SIZE]> {
         self.0.split_off(..SIZE)?.try_into().ok()
     }

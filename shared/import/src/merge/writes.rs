@@ -14,7 +14,7 @@ use self::placement::{Places, unrounded};
 use super::compare::Changes;
 use super::compare::instances::Duplicate;
 use super::compare::origin::Candidate;
-use super::kit::Sharing;
+use super::kit::SharedAssets;
 use super::record::{PlacedCopy, Record, is_per_copy, prefab_ids};
 use crate::identity::Salt;
 use crate::tolerance::same_field;
@@ -27,7 +27,7 @@ pub fn plan(
     salt: Salt,
     mut current: ExportedLevel,
     changes: Changes,
-    sharing: Sharing,
+    sharing: SharedAssets,
 ) -> Plan {
     let Changes { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake } = changes;
     let Candidate { origin, mut record, key, exported, .. } = candidate;
@@ -40,7 +40,7 @@ pub fn plan(
         record.copies.retain(|copy| copy.is_live(&base, merge.level));
     }
 
-    let mut writer = Writer {
+    let mut writer = PlanWriter {
         level: merge.level,
         round_trip,
         current,
@@ -135,7 +135,7 @@ fn is_placed_already(merge: &Merge, copies: &[PlacedCopy]) -> bool {
     }
 }
 
-struct Writer<'a> {
+struct PlanWriter<'a> {
     level: &'a Level,
     round_trip: &'a dyn RoundTrip,
     current: ExportedLevel,
@@ -160,7 +160,7 @@ struct Writer<'a> {
     warnings: Warnings,
 }
 
-impl Writer<'_> {
+impl PlanWriter<'_> {
     /// The base, and the writes that turn it into what the author made. There are none if the level is so already.
     fn finish(&mut self) -> (Level, Vec<Write>) {
         if self.made.is_empty() && self.unused.is_empty() {

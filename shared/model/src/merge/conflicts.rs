@@ -7,7 +7,7 @@ use super::{
     Base, Space, TRANSFORM, Writes,
     placement::is_near,
     sides::{Side, Sides},
-    structure::Ties,
+    structure::WriteDependencies,
 };
 use crate::{
     Address, Context, Delta, Held, Id, Kind, Level, Object, Seen, Transform, Value, Write, field, rule,
@@ -21,9 +21,9 @@ fn blind(held: &Held) -> Write {
 /// `all` is sorted by object and field, and `chosen` has positions in it.
 pub fn needed_with(level: &Level, all: &[Held], chosen: &mut HashSet<usize>) {
     let writes = Writes(all.iter().map(blind).collect());
-    let ties = Ties::new(level, &Sides::new(level, None, &writes.0), &writes, true);
+    let dependencies = WriteDependencies::new(level, &Sides::new(level, None, &writes.0), &writes, true);
     let mut needs = HashMap::<usize, Vec<usize>>::default();
-    for (needed, dependants) in ties.dependants {
+    for (needed, dependants) in dependencies.dependants {
         dependants.into_iter().for_each(|at| needs.entry(at).or_default().push(needed));
     }
     let mut pending: Vec<usize> = chosen.iter().copied().collect();

@@ -93,7 +93,8 @@ impl Attempt<'_> {
         if ruling.held.is_empty() {
             return false;
         }
-        let ties = Ties::new(level, &self.sides, &self.writes, self.merge.base.is_some());
+        let dependencies =
+            WriteDependencies::new(level, &self.sides, &self.writes, self.merge.base.is_some());
         let equal: HashSet<usize> =
             ruling.equal.iter().filter_map(|(id, it)| self.writes.position(*id, it)).collect();
         let mut held: Vec<_> = ruling
@@ -111,7 +112,7 @@ impl Attempt<'_> {
                 if equal.contains(&at) || !visited.insert(at) {
                     continue;
                 }
-                let dependants = ties.dependants.get(&at).map_or(&[][..], Vec::as_slice);
+                let dependants = dependencies.dependants.get(&at).map_or(&[][..], Vec::as_slice);
                 if at != start || !dependants.is_empty() {
                     revised |= self.writes.hold_at(at, cause.reason, &detail);
                 }
@@ -126,56 +127,56 @@ impl Attempt<'_> {
 }
 
 /// Which of a change's writes need which. Writes are named by their position.
-pub(super) struct Ties {
+pub(super) struct WriteDependencies {
     /// For each write, those that cannot land without it.
     pub dependants: HashMap<usize, Vec<usize>>,
 }
 
-impl Ties {
+impl WriteDependencies {
     /// With `strict`, a new node needs its parent. Otherwise it lands at the root without one.
     pub fn new(level: &Level, sides: &Sides, writes: &Writes, strict: bool) -> Self {
-        let mut finder = TieFinder {
+        let mut finder = DependencyFinder {
             level,
             sides,
             writes,
-            ties: Self { dependants: HashMap::default() },
+            dependencies: Self { dependants: HashMap::default() },
             adopting: HashSet::default(),
             unpacked: HashMap::default(),
         };
         for (at, write) in writes.0.iter().enumerate() {
-            finder.tie_to_new_objects(at, write, strict);
+            finder.link_to_new_objects(at, write, strict);
             if write.field == field::PARENT && finder.creation(write.object).is_none() {
-                finder.tie_to_parents(at, write.object);
+                finder.link_to_parents(at, write.object);
             }
         }
         for (at, write) in writes.0.iter().enumerate() {
-            finder.tie_to_prefab(at, write);
-            finder.tie_to_heightmap(at, write);
-            finder.tie_to_source(at, write);
+            finder.link_to_prefab(at, write);
+            finder.link_to_heightmap(at, write);
+            finder.link_to_source(at, write);
         }
-        finder.ties
+        finder.dependencies
     }
 }
 
-struct TieFinder<'a> {
+struct DependencyFinder<'a> {
     level: &'a Level,
     sides: &'a Sides<'a>,
     writes: &'a Writes,
-    ties: Ties,
+    dependencies: WriteDependencies,
     /// What the change makes or deletes, and moves existing nodes into or out of.
     adopting: HashSet<Id>,
     /// For a node that the change makes or deletes, the write that unpacks it from an instance or undoes that.
     unpacked: HashMap<Id, Option<usize>>,
 }
 
-impl TieFinder<'_> {
+impl DependencyFinder<'_> {
     fn needs(&mut self, write: usize, needed: usize) {
         if write != needed {
-            self.ties.dependants.entry(needed).or_default().push(write);
+            self.dependencies.dependants.entry(needed).or_default().push(write);
         }
     }
 
-    fn tie(&mut self, a: usize, b: usize) {
+    fn need_each_other(&mut self, a: usize, b: usize) {
         self.needs(a, b);
         self.needs(b, a);
     }
@@ -196,7 +197,7 @@ impl TieFinder<'_> {
     }
 
     /// A write needs its own object, and each that it names. A new object needs all that it names.
-    fn tie_to_new_objects(&mut self, at: usize, write: &Write, strict: bool) {
+    fn link_to_new_objects(&mut self, at: usize, write: &Write, strict: bool) {
         let own = self.creation(write.object);
         let named =
             write.value.as_ref().and_then(|value| write.field.fit(value).ok()).map(|value| value.ids());
@@ -219,13 +220,13 @@ impl TieFinder<'_> {
     }
 
     /// Grouping makes a parent and moves nodes into it. Taking that back moves them out and deletes it.
-    fn tie_to_parents(&mut self, at: usize, node: Id) {
+    fn link_to_parents(&mut self, at: usize, node: Id) {
         let is_deleted = self.sides.object(self.level, Side::Current, node).flag(&field::DELETED)
             && self.writes.get(node, &field::DELETED).is_none();
         if let Some(old) = self.sides.parent(self.level, Side::Current, node).filter(|_| !is_deleted)
             && let Some(deletion) = self.creation_or_deletion(old).filter(|at| self.writes.0[*at].deletes())
         {
-            self.tie(at, deletion);
+            self.need_each_other(at, deletion);
             self.adopting.insert(old);
         }
         let mut above = self.made_parent(node);
@@ -233,17 +234,17 @@ impl TieFinder<'_> {
             && let Some(arrival) =
                 self.creation_or_deletion(parent).filter(|at| !self.writes.0[*at].deletes())
         {
-            self.tie(at, arrival);
+            self.need_each_other(at, arrival);
             above = self.made_parent(parent).filter(|_| self.adopting.insert(parent));
             self.adopting.insert(parent);
         }
     }
 
     /// An instance stands in for the node that became its prefab, and unpacked nodes for their instance's parts.
-    fn tie_to_prefab(&mut self, at: usize, write: &Write) {
+    fn link_to_prefab(&mut self, at: usize, write: &Write) {
         let made = self.sides.object(self.level, Side::Made, write.object);
         if let Some(unpacking) = made.id(&field::INSTANCE).and_then(|instance| self.prefab_change(instance)) {
-            self.tie(at, unpacking);
+            self.need_each_other(at, unpacking);
         }
         if self.creation_or_deletion(write.object) != Some(at) {
             return;
@@ -251,15 +252,15 @@ impl TieFinder<'_> {
         if let Some(prefab) = made.id(&field::PREFAB).filter(|prefab| self.adopting.contains(prefab))
             && let Some(life) = self.creation_or_deletion(prefab)
         {
-            self.tie(at, life);
+            self.need_each_other(at, life);
         }
         if let Some(unpacking) = self.unpacked_by(write.object) {
-            self.tie(at, unpacking);
+            self.need_each_other(at, unpacking);
         }
     }
 
     /// An override that is applied leaves its instance only if it reaches the prefab.
-    fn tie_to_source(&mut self, at: usize, write: &Write) {
+    fn link_to_source(&mut self, at: usize, write: &Write) {
         let value = |side, id| self.sides.object(self.level, side, id).get(&write.field);
         if ends_override(self.level, write)
             && let Some(source) = self.level.address_of(write.object).and_then(|part| part.source())
@@ -269,12 +270,12 @@ impl TieFinder<'_> {
             // References between parts have become the prefab's.
             && old.map_ids(|_| Id::LEVEL) == new.map_ids(|_| Id::LEVEL)
         {
-            self.tie(at, arrival);
+            self.need_each_other(at, arrival);
         }
     }
 
     /// A heightmap needs its range and its extent, and stands in for the strokes that go when it comes.
-    fn tie_to_heightmap(&mut self, at: usize, write: &Write) {
+    fn link_to_heightmap(&mut self, at: usize, write: &Write) {
         let terrain = if write.field == field::DELETED {
             sculpted_terrain(&self.sides.object(self.level, Side::Current, write.object))
         } else {
@@ -284,7 +285,7 @@ impl TieFinder<'_> {
             && let Some(heightmap) = self.writes.position(terrain, &field::HEIGHTMAP)
             && self.creation(terrain).is_none()
         {
-            self.tie(at, heightmap);
+            self.need_each_other(at, heightmap);
         }
     }
 

@@ -20,13 +20,13 @@ pub struct Activity {
     /// What follows the server's address in a link to the very thing.
     pub link: String,
     #[serde(flatten)]
-    pub what: Happening,
+    pub what: ActivityKind,
 }
 
 /// `text` is always what a person or a tool wrote, such as a comment, a note or an error.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Happening {
+pub enum ActivityKind {
     /// The revisions after `from`, up to `revision`. Only webhooks get these.
     Edits {
         from: u64,
@@ -102,7 +102,7 @@ pub struct RequestNews {
 }
 
 impl Activity {
-    pub fn new(level: &str, level_id: Id, author: Author, what: Happening) -> Self {
+    pub fn new(level: &str, level_id: Id, author: Author, what: ActivityKind) -> Self {
         let (summary, link) = (what.summary(&author), what.link(level));
         Self { time: Time::now(), level: level.to_owned(), level_id, author, summary, link, what }
     }
@@ -113,7 +113,7 @@ impl Activity {
     }
 }
 
-impl Happening {
+impl ActivityKind {
     pub fn request(&self) -> Option<&RequestNews> {
         match self {
             Self::RequestAsked(news)

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Id};
 use utoipa::ToSchema;
 
-use super::{Happening, Time};
+use super::{ActivityKind, Time};
 
 /// A family of events that a webhook can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -35,8 +35,8 @@ impl Topic {
     }
 
     /// What is for one account alone has none.
-    pub fn of(what: &Happening) -> Option<Self> {
-        use Happening::*;
+    pub fn of(what: &ActivityKind) -> Option<Self> {
+        use ActivityKind::*;
         Some(match what {
             Edits { .. } => Self::Edits,
             Comment { .. } | ThreadResolved { .. } | ThreadReopened { .. } => Self::Comments,

@@ -56,7 +56,7 @@ mod tests {
     use super::super::index::Index;
     use crate::{
         ROOT,
-        update::{Builder, Content, Item, ItemId, Place},
+        update::{Content, Item, ItemId, Place, UpdateBuilder},
     };
 
     #[test]
@@ -81,7 +81,7 @@ mod tests {
 
                 let slot = index.locate(place);
                 index.insert(&item, slot, 0);
-                let mut update = Builder::default();
+                let mut update = UpdateBuilder::default();
                 update.push(&item);
                 doc.transact_mut().apply_update(yrs::Update::decode_v1(&update.encode()).unwrap()).unwrap();
 

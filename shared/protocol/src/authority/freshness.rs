@@ -24,7 +24,7 @@ pub(super) struct Freshness {
 }
 
 impl Freshness {
-    /// The usual state, which needs no [`Mark`]: the key shows the item that was last accepted, if it has any.
+    /// The usual state, which needs no [`KeyFreshness`]: the key shows the item that was last accepted, if it has any.
     pub fn usual(tip: Option<ItemId>) -> Self {
         let fresh = tip.iter().map(|tip| (tip.client, tip.clock..=tip.clock)).collect();
         Self { writer: tip.map(|tip| tip.client), fresh }
@@ -73,9 +73,9 @@ impl Freshness {
 }
 
 /// A key's freshness, with an item of the key to name it by.
-pub(super) type Mark = (ItemId, Freshness);
+pub(super) type KeyFreshness = (ItemId, Freshness);
 
-pub(super) fn encode<'a>(marks: impl Iterator<Item = &'a Mark>) -> Bytes {
+pub(super) fn encode<'a>(marks: impl Iterator<Item = &'a KeyFreshness>) -> Bytes {
     let mut out = Vec::new();
     for (item, Freshness { writer, fresh }) in marks {
         out.number(item.client);
@@ -92,7 +92,7 @@ pub(super) fn encode<'a>(marks: impl Iterator<Item = &'a Mark>) -> Bytes {
     out.into()
 }
 
-pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Mark>, Malformed> {
+pub(super) fn decode(bytes: &[u8]) -> Result<Vec<KeyFreshness>, Malformed> {
     let (mut marks, mut reader) = (Vec::new(), Reader(bytes));
     while !reader.0.is_empty() {
         let (item, count) = (ItemId { client: reader.number()?, clock: reader.clock()? }, reader.number()?);

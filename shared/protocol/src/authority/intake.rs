@@ -19,7 +19,7 @@ pub(super) enum ValueOrigin {
 }
 
 /// What a key holds after an update.
-pub(super) enum Shown<'a> {
+pub(super) enum KeyContent<'a> {
     /// What it held before.
     Same,
     Nothing,
@@ -30,16 +30,16 @@ pub(super) enum Shown<'a> {
 
 /// An update that has been taken in, and whose writes await the ruling.
 #[derive(Default)]
-pub struct Intake<'a> {
+pub struct PendingUpdate<'a> {
     pub writes: Vec<Write>,
     /// What is held before any ruling: things that are no writes, and writes whose value is gone.
     pub held: Vec<Held>,
     pub(super) sources: SmallVec<[(Id, Field, ValueOrigin); 1]>,
     /// The keys that gained or lost an item, in order.
-    pub(super) touched: SmallVec<[(Slot, Shown<'a>); 2]>,
+    pub(super) touched: SmallVec<[(Slot, KeyContent<'a>); 2]>,
 }
 
-impl Intake<'_> {
+impl PendingUpdate<'_> {
     fn hold(&mut self, object: Id, field: Field, value: Option<Value>, reason: Reason, detail: &str) {
         self.held.push(Held::new(object, field, value, reason, detail.to_owned()));
     }
@@ -70,7 +70,7 @@ impl Authority {
         bytes: &'a [u8],
         level: &Level,
         room: impl FnOnce() -> usize,
-    ) -> Result<Intake<'a>, Rejection> {
+    ) -> Result<PendingUpdate<'a>, Rejection> {
         let update = Update::parse_message(bytes)?;
         self.flush(level);
         self.check_clients(&update)?;
@@ -114,12 +114,14 @@ impl Authority {
         mut arrivals: SmallVec<[NewItem<'a>; 1]>,
         mut touched: SmallVec<[Slot; 2]>,
         level: &Level,
-    ) -> Intake<'a> {
+    ) -> PendingUpdate<'a> {
         touched.sort_unstable();
         touched.dedup();
-        let before =
-            |slot| (slot, if self.index.shown(slot).is_some() { Shown::Same } else { Shown::Nothing });
-        let mut intake = Intake { touched: touched.into_iter().map(before).collect(), ..Intake::default() };
+        let before = |slot| {
+            (slot, if self.index.shown(slot).is_some() { KeyContent::Same } else { KeyContent::Nothing })
+        };
+        let mut intake =
+            PendingUpdate { touched: touched.into_iter().map(before).collect(), ..PendingUpdate::default() };
 
         // Records and whole maps sort first, so that a field's own key has the last word.
         arrivals.sort_by(|a, b| self.index.key(a.slot).cmp(self.index.key(b.slot)));
@@ -146,12 +148,12 @@ impl Authority {
     }
 
     /// Reads the new items of one key.
-    fn interpret<'a>(&mut self, group: &[NewItem<'a>], level: &Level, intake: &mut Intake<'a>) {
+    fn interpret<'a>(&mut self, group: &[NewItem<'a>], level: &Level, intake: &mut PendingUpdate<'a>) {
         let NewItem { slot, item: last, .. } = group[group.len() - 1];
         let shown = self.index.shown(slot);
         let at = intake.position(slot).expect("a key that gained an item is touched");
         if let Some(arrival) = group.iter().find(|arrival| Some(arrival.item.id) == shown) {
-            intake.touched[at].1 = Shown::Other(arrival.item.content);
+            intake.touched[at].1 = KeyContent::Other(arrival.item.content);
         }
         let written = || group.iter().rev().filter_map(|it| Some((it.item.id, it.value.as_ref()?)));
         // Of two tabs' writes in one update, the one that both now show is the write.
@@ -173,7 +175,7 @@ impl Authority {
                 intake.write(id, field.clone(), value, self.freshness_of(slot).saw_current(item));
                 intake.sources.push((id, field, ValueOrigin::Key(slot, item)));
                 if shown == Some(item) {
-                    intake.touched[at].1 = Shown::Write;
+                    intake.touched[at].1 = KeyContent::Write;
                 }
             }
             // A stock client with garbage collection on erases a write that loses before it is sent.
@@ -193,7 +195,7 @@ impl Authority {
         field: &Field,
         value: Option<&Value>,
         client: u64,
-        intake: &mut Intake,
+        intake: &mut PendingUpdate,
     ) -> bool {
         let Some(whole @ (Value::Map(_) | Value::List(_))) = value else { return false };
         let mut parts = SmallVec::<[_; 1]>::new();
@@ -211,7 +213,7 @@ impl Authority {
         true
     }
 
-    fn interpret_record(&self, id: Id, any: &Any, client: u64, level: &Level, intake: &mut Intake) {
+    fn interpret_record(&self, id: Id, any: &Any, client: u64, level: &Level, intake: &mut PendingUpdate) {
         let Some(fields) = key::record_fields(any) else {
             let detail = "a record is a MessagePack map by field number; write <uuid>/<field> keys instead";
             return intake.hold(id, Field::named("record"), key::read_value(any), Reason::Invalid, detail);

@@ -9,7 +9,7 @@ use rangemap::RangeSet;
 
 use crate::{
     Clocks, Frame, Malformed, Update,
-    update::{Builder, Content, Item, Place},
+    update::{Content, Item, Place, UpdateBuilder},
 };
 
 /// About the most that one message holds.
@@ -17,12 +17,12 @@ const SEGMENT_BYTES: usize = 512 * 1024;
 
 /// The items of one batch.
 #[derive(Default)]
-pub(super) struct PendingItems(Vec<Builder>);
+pub(super) struct PendingItems(Vec<UpdateBuilder>);
 
 impl PendingItems {
-    fn open(&mut self) -> &mut Builder {
+    fn open(&mut self) -> &mut UpdateBuilder {
         if self.0.last().is_none_or(|builder| builder.size() >= SEGMENT_BYTES) {
-            self.0.push(Builder::default());
+            self.0.push(UpdateBuilder::default());
         }
         self.0.last_mut().expect("there is a builder")
     }
@@ -48,7 +48,7 @@ struct Segment {
 }
 
 impl Segment {
-    fn of(builder: &Builder) -> Self {
+    fn of(builder: &UpdateBuilder) -> Self {
         let update = builder.encode();
         Self { frame: Frame::Update(&update).encode().into_boxed_slice().into(), length: update.len() }
     }
@@ -61,7 +61,7 @@ impl Segment {
 #[derive(Default)]
 pub struct Log {
     sealed: Vec<Segment>,
-    open: Builder,
+    open: UpdateBuilder,
     /// How many segments the latest snapshot covers.
     covered: usize,
 }
@@ -73,7 +73,7 @@ impl Log {
         }
     }
 
-    fn append_builder(&mut self, builder: Builder) {
+    fn append_builder(&mut self, builder: UpdateBuilder) {
         self.open.append(builder);
         if self.open.size() >= SEGMENT_BYTES / 2 {
             self.seal();
@@ -145,7 +145,7 @@ impl Log {
                 }
                 _ => false,
             });
-            let mut builder = Builder::default();
+            let mut builder = UpdateBuilder::default();
             items.iter().for_each(|item| builder.push(item));
             deletes.into_iter().for_each(|(client, clocks)| builder.delete(client, clocks));
             self.append_builder(builder);
@@ -172,7 +172,7 @@ impl Iterator for Catchup {
             }
             let bytes = segment.update();
             let update = Update::parse(&bytes).expect("the log holds checked updates");
-            let mut lacking = Builder::default();
+            let mut lacking = UpdateBuilder::default();
             (update.items.iter().filter_map(|item| item.from(self.theirs.get(item.id.client))))
                 .for_each(|item| lacking.push(&item));
             update.deletes.into_iter().for_each(|(client, clocks)| lacking.delete(client, clocks));
@@ -181,6 +181,6 @@ impl Iterator for Catchup {
             }
         }
         (!std::mem::replace(&mut self.ended, true))
-            .then(|| Frame::SyncStep2(&Builder::default().encode()).encode().into())
+            .then(|| Frame::SyncStep2(&UpdateBuilder::default().encode()).encode().into())
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct DrawLod {
     pub first_index: [u32; 2],
 }
 
-struct Placement {
+struct GeometryAllocation {
     vertices: Range<u32>,
     indices: Range<u32>,
     reversed: Option<Range<u32>>,
@@ -41,7 +41,7 @@ pub(crate) struct GeometryStore {
     pub indices: Arena<1>,
     /// By the shape's index in the scene.
     pub shapes: Vec<DrawShape>,
-    placements: HashMap<Id, Placement>,
+    placements: HashMap<Id, GeometryAllocation>,
 }
 
 impl GeometryStore {
@@ -105,7 +105,11 @@ impl GeometryStore {
                     self.vertices.write(gpu, 0, vertices.start, bytemuck::cast_slice(&geometry.positions));
                 vertex_bytes +=
                     self.vertices.write(gpu, 1, vertices.start, bytemuck::cast_slice(&attributes(geometry)));
-                Placement { indices: upload_indices(vertices.start, false)?, vertices, reversed: None }
+                GeometryAllocation {
+                    indices: upload_indices(vertices.start, false)?,
+                    vertices,
+                    reversed: None,
+                }
             }
         };
         if shape.has_mirrored_users

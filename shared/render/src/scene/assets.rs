@@ -9,7 +9,7 @@ use glam::{Affine3A, Vec3A};
 use setdress_pack::{CookedLevel, Geometry, Id, Key, Kind, Material, Mesh, PackError, ShaderFormat, Variant};
 use slab::Slab;
 
-use super::Object;
+use super::SceneObject;
 use crate::space::Aabb;
 use crate::{Error, Result};
 
@@ -138,7 +138,7 @@ impl Assets {
         self.shapes[shape as usize].bounds.transformed(matrix).grown(reach)
     }
 
-    pub fn count_user(&mut self, object: &Object, change: isize) {
+    pub fn count_user(&mut self, object: &SceneObject, change: isize) {
         self.materials[object.material as usize].users += change;
         let shape = &mut self.shapes[object.shape as usize];
         shape.users += change;

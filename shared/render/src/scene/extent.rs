@@ -3,7 +3,7 @@
 use glam::Vec3A;
 use slab::Slab;
 
-use super::Object;
+use super::SceneObject;
 use crate::space::Aabb;
 
 /// With fewer objects than this, none is a stray.
@@ -29,13 +29,13 @@ impl Default for Extent {
 }
 
 impl Extent {
-    pub fn of(objects: &Slab<Object>) -> Self {
+    pub fn of(objects: &Slab<SceneObject>) -> Self {
         if objects.is_empty() {
             return Self::default();
         }
         let (middle, radius) = crowd(objects);
         let (mut all, mut core) = (Aabb::EMPTY, Aabb::EMPTY);
-        for (_, Object { bounds, .. }) in objects {
+        for (_, SceneObject { bounds, .. }) in objects {
             all = all.union(*bounds);
             if reach(bounds, middle) <= radius * STRAY_FACTOR {
                 core = core.union(*bounds);
@@ -50,10 +50,10 @@ fn reach(bounds: &Aabb, from: Vec3A) -> f32 {
 }
 
 /// The middle of the objects, and how far from it nine in ten of them reach.
-fn crowd(objects: &Slab<Object>) -> (Vec3A, f32) {
+fn crowd(objects: &Slab<SceneObject>) -> (Vec3A, f32) {
     // Sampling by id, not by position in the slab, makes the answer independent of the edit history.
     let mask = (objects.len() / SAMPLE).next_power_of_two() as u64 - 1;
-    let is_sampled = |object: &Object| {
+    let is_sampled = |object: &SceneObject| {
         let id = u128::from_le_bytes(object.node.0) ^ u128::from(object.copy);
         (((id >> 64) as u64 ^ id as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) & mask == 0
     };

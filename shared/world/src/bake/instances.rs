@@ -35,7 +35,7 @@ pub(super) fn source_meshes(
     let (mut level, instance) = (level.clone(), source.derive("scattered"));
     let node = [(field::KIND, Kind::Node.into()), (field::PREFAB, source.into())].into_iter().collect();
     level.apply(&[Delta::creating(instance, node)]);
-    let root = Above { matrix: DAffine3::IDENTITY, is_visible: true, collider: Object::default() };
+    let root = Inherited { matrix: DAffine3::IDENTITY, is_visible: true, collider: Object::default() };
     let (mut shipped, mut found) = (HashMap::from_iter([(instance, root)]), Vec::new());
     for Resolved { id, object: part, .. } in level.parts(instance).iter().filter_map(|it| level.resolve(it)) {
         let above = part.id(&field::PARENT).and_then(|parent| shipped.get(&parent));
@@ -67,7 +67,7 @@ pub(super) fn source_meshes(
         if matrix.matrix3.determinant().is_normal() {
             found.extend(pieces.into_iter().map(|fields| (id, SourceMesh { fields, matrix })));
         }
-        shipped.insert(id, Above { matrix, is_visible, collider: inherited });
+        shipped.insert(id, Inherited { matrix, is_visible, collider: inherited });
     }
     let colliders = found.iter().filter(|(_, it)| it.fields.has(&field::COLLIDER)).count();
     for (count, what) in [(found.len() - colliders, "meshes"), (colliders, "colliders")] {
@@ -82,7 +82,7 @@ pub(super) fn source_meshes(
 }
 
 /// What a part passes on to those below it.
-struct Above {
+struct Inherited {
     matrix: DAffine3,
     is_visible: bool,
     /// The fields of a collider that is made from all that is drawn below it. Each such mesh gets its own.

@@ -21,11 +21,11 @@ pub(super) struct Exceptions {
     /// The instances that their batches leave out.
     pub taken: BTreeSet<(BatchKey, InstanceKey)>,
     /// By what follows the cell in their keys.
-    pub singles: BTreeMap<Option<i32>, Vec<Single>>,
+    pub singles: BTreeMap<Option<i32>, Vec<SingleInstance>>,
 }
 
 /// An instance that is grown by itself.
-pub(super) struct Single {
+pub(super) struct SingleInstance {
     pub key: InstanceKey,
     /// The scatter's rules, with the layout that the instance is of.
     pub rules: Arc<Rules>,
@@ -61,7 +61,7 @@ impl Exceptions {
             // Edits that crossed can leave one instance two exceptions, of which the first applies.
             let applies = !is_current || claimed.insert(key);
             if applies && !exception.is_removed {
-                all.singles.entry(suffix).or_default().push(Single {
+                all.singles.entry(suffix).or_default().push(SingleInstance {
                     key,
                     rules,
                     exception: Some(exception),
@@ -71,7 +71,7 @@ impl Exceptions {
         let number = Some(layout.number());
         for &(key, _) in entries.keys().filter(|(_, suffix)| suffix.is_none()) {
             if claimed.insert(key) {
-                all.singles.entry(number).or_default().push(Single {
+                all.singles.entry(number).or_default().push(SingleInstance {
                     key,
                     rules: current.clone(),
                     exception: None,

@@ -37,7 +37,7 @@ impl Face {
     }
 }
 
-pub(super) struct Placement<'a> {
+pub(super) struct ScatterPlacement<'a> {
     pub rules: &'a Rules,
     pub cells: Area,
     /// The candidate of each.
@@ -48,7 +48,7 @@ pub(super) struct Placement<'a> {
     pub exception: Option<Exception>,
 }
 
-impl Placement<'_> {
+impl ScatterPlacement<'_> {
     fn exception(&self) -> Exception {
         self.exception.unwrap_or(Exception::NONE)
     }

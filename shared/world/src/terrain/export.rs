@@ -7,9 +7,9 @@ use setdress_model::{BlobHash, Id, Kind, Level, field, schema::world::EXTENT};
 
 use super::{Terrain, Tile, by_purpose};
 use crate::reader::Digest;
-use crate::{ExportedState, Heightmap, Notes};
+use crate::{ExportedState, Heightmap, HeightmapMetadata};
 
-impl Notes {
+impl HeightmapMetadata {
     /// The same notes, for heights that were exported from `level` at `revision`.
     #[must_use]
     pub fn exported_at(self, revision: u64, level: &Level) -> Self {
@@ -59,11 +59,17 @@ impl Terrain {
     }
 
     /// The heights in 16 bits, with strokes and roads applied.
-    pub fn heightmap(&self) -> (Heightmap, Notes) {
+    pub fn heightmap(&self) -> (Heightmap, HeightmapMetadata) {
         let (range, (_, sculpting)) = (self.export_range(), by_purpose(&self.strokes));
         let heights = self.sculpted.area.places().map(|place| self.finished_height(place));
         let strokes = sculpting.iter().map(|stroke| stroke.id).collect();
-        let notes = Notes { range, spacing: self.spacing(), terrain: Some(self.id), strokes, state: None };
+        let notes = HeightmapMetadata {
+            range,
+            spacing: self.spacing(),
+            terrain: Some(self.id),
+            strokes,
+            state: None,
+        };
         (Heightmap::of(self.size(), heights, range), notes)
     }
 

@@ -7,7 +7,7 @@ use setdress_model::{
     Context, describe,
     undo::{AfterStep, take_back},
 };
-use setdress_world::{Heightmap, Notes, World};
+use setdress_world::{Heightmap, HeightmapMetadata, World};
 
 use crate::{TestLevel, id};
 
@@ -168,7 +168,7 @@ fn a_heightmap_comes_back_with_all_its_sixteen_bits() {
         test.world.terrain(id("land")).unwrap().heightmap(),
         (
             heightmap,
-            Notes {
+            HeightmapMetadata {
                 range: [-50.0, 900.0],
                 spacing: 2.0,
                 terrain: Some(id("land")),

@@ -14,11 +14,11 @@ import { ActionButton } from '../shortcuts'
 const LAST_SHOWN = 3
 
 export function Comments({ editor }: { editor: Editor }) {
-  const { review, session } = editor
-  const { showsResolved } = review
-  const draft = review.draft.value
-  const { open, resolved } = review.counts.value
-  const older = open + (showsResolved.value ? resolved : 0) - review.limit.value
+  const { discussion, session } = editor
+  const { showsResolved } = discussion
+  const draft = discussion.draft.value
+  const { open, resolved } = discussion.counts.value
+  const older = open + (showsResolved.value ? resolved : 0) - discussion.limit.value
   const tools = (
     <>
       {resolved > 0 && (
@@ -35,11 +35,11 @@ export function Comments({ editor }: { editor: Editor }) {
     <>
       {draft && <NewThread editor={editor} pin={draft} />}
       <Section title="Threads" tools={tools}>
-        {review.threads.value.toReversed().map((thread) => (
+        {discussion.threads.value.toReversed().map((thread) => (
           <Discussion key={thread.id} editor={editor} thread={thread} />
         ))}
         {older > 0 && (
-          <Button label={`Show more of ${count(older, 'older thread')}`} run={() => review.showMore()} />
+          <Button label={`Show more of ${count(older, 'older thread')}`} run={() => discussion.showMore()} />
         )}
       </Section>
       {open === 0 && !draft && !showsResolved.value && (
@@ -56,7 +56,7 @@ export function Comments({ editor }: { editor: Editor }) {
 }
 
 function NewThread({ editor, pin }: { editor: Editor; pin: Pin }) {
-  const { review, session, history, level, tool } = editor
+  const { discussion, session, history, level, tool } = editor
   const tools = (
     <>
       <Button
@@ -65,7 +65,7 @@ function NewThread({ editor, pin }: { editor: Editor; pin: Pin }) {
         pressed={tool.value === 'comment'}
         run={() => (tool.value = 'comment')}
       />
-      <Button label="Cancel" icon={X} run={() => review.drafts.discard()} />
+      <Button label="Cancel" icon={X} run={() => discussion.drafts.discard()} />
     </>
   )
   return (
@@ -77,23 +77,23 @@ function NewThread({ editor, pin }: { editor: Editor; pin: Pin }) {
         api={session.api}
         label="Comment"
         action="Post"
-        text={review.drafts.text('new')}
-        onText={(text) => review.drafts.write('new', text)}
+        text={discussion.drafts.text('new')}
+        onText={(text) => discussion.drafts.write('new', text)}
         focusKey={pin}
-        submit={(text) => review.comment(text, history.revision.peek(), editor.camera.peek())}
+        submit={(text) => discussion.comment(text, history.revision.peek(), editor.camera.peek())}
       />
     </Section>
   )
 }
 
 function Discussion({ editor, thread }: { editor: Editor; thread: Thread }) {
-  const { review, session, history, level } = editor
+  const { discussion, session, history, level } = editor
   const { id, object, camera, revision, resolved_by, comments } = thread
-  const isOpen = review.openThread.value === id
+  const isOpen = discussion.openThread.value === id
   const element = useRef<HTMLElement>(null)
   useEffect(() => void (isOpen && element.current?.scrollIntoView({ block: 'nearest' })), [isOpen])
   const visit = () => {
-    review.openThread.value = id
+    discussion.openThread.value = id
     if (camera) activeViewport.peek()?.steer(() => camera)
     if (object) editor.select([object])
   }
@@ -103,8 +103,8 @@ function Discussion({ editor, thread }: { editor: Editor; thread: Thread }) {
   }
   const resolve = () => {
     // The button would keep the keyboard from a reply that is half typed.
-    if (review.drafts.text(id)) element.current?.querySelector('textarea')?.focus()
-    return review.resolve(thread, !resolved_by)
+    if (discussion.drafts.text(id)) element.current?.querySelector('textarea')?.focus()
+    return discussion.resolve(thread, !resolved_by)
   }
   const folded = isOpen ? 0 : Math.max(0, comments.length - 1 - LAST_SHOWN)
   return (
@@ -144,9 +144,9 @@ function Discussion({ editor, thread }: { editor: Editor; thread: Thread }) {
 }
 
 function Reply({ editor, thread, isOpen }: { editor: Editor; thread: Thread; isOpen: boolean }) {
-  const { review, session } = editor
-  const text = review.drafts.text(thread.id)
-  const [wasBeingTyped] = useState(isOpen && text !== '' && !review.draft.peek())
+  const { discussion, session } = editor
+  const text = discussion.drafts.text(thread.id)
+  const [wasBeingTyped] = useState(isOpen && text !== '' && !discussion.draft.peek())
   if (!isOpen && !text) return null
   return (
     <CommentBox
@@ -154,9 +154,9 @@ function Reply({ editor, thread, isOpen }: { editor: Editor; thread: Thread; isO
       label="Reply"
       action="Send"
       text={text}
-      onText={(text) => review.drafts.write(thread.id, text)}
+      onText={(text) => discussion.drafts.write(thread.id, text)}
       focusKey={wasBeingTyped && isOpen}
-      submit={(text) => review.reply(thread, text)}
+      submit={(text) => discussion.reply(thread, text)}
     />
   )
 }

@@ -40,12 +40,12 @@ function Revision({ editor }: { editor: Editor }) {
 }
 
 function Tags({ editor }: { editor: Editor }) {
-  const { session, review } = editor
+  const { session, discussion } = editor
   const remove = (name: string) => session.api.json(`/tags/${encodeURIComponent(name)}`, { method: 'DELETE' })
   return (
     <Menu label="Tag this revision" icon={Tag} leftward stays>
       <NewTag editor={editor} />
-      {review.tags.value.map(({ name, revision }) => (
+      {discussion.tags.value.map(({ name, revision }) => (
         <Button
           key={name}
           label={`Remove the tag ${name} from ${revision}`}
@@ -59,14 +59,14 @@ function Tags({ editor }: { editor: Editor }) {
 }
 
 /** For the revision that showed when the menu opened. */
-function NewTag({ editor: { history, review } }: { editor: Editor }) {
+function NewTag({ editor: { history, discussion } }: { editor: Editor }) {
   const [revision] = useState(history.revision.peek())
   return (
     <Prompt
       label="Name of the tag"
       action={`Tag ${revision}`}
       focuses
-      submit={(name) => review.tag(name, revision)}
+      submit={(name) => discussion.tag(name, revision)}
     />
   )
 }
@@ -95,7 +95,7 @@ function Comparison({ editor }: { editor: Editor }) {
 }
 
 function Log({ editor }: { editor: Editor }) {
-  const { session, history, review, approvals, level } = editor
+  const { session, history, discussion, approvals, level } = editor
   const [limit, setLimit] = useState(PAGE)
   const [author, setAuthor] = useState('')
   const all = history.log.value
@@ -131,7 +131,7 @@ function Log({ editor }: { editor: Editor }) {
                 </span>
                 <span class="faint">
                   {revision} · {author} · {formatTime(time)}
-                  {review.tags.value.map(
+                  {discussion.tags.value.map(
                     (tag) => tag.revision === revision && <span class="chip">{tag.name}</span>,
                   )}
                   {[

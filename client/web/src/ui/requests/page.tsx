@@ -30,7 +30,7 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
   const [round, setRound] = useState(0)
   /** The listing that the reviewer has had before them. Another is not approved unseen. */
   const [read, setRead] = useState<string>()
-  const news = editor.review.news('request')
+  const news = editor.discussion.news('request')
   // The discussion can be read even if the branch has gone.
   const stored = useLoaded(() => session.api.json<ReviewRequest>(`/requests/${id}`), [round, news])
   const own = stored.value && hasEnded(stored.value) ? undefined : unsent.value.choices

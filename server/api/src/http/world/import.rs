@@ -13,7 +13,7 @@ use setdress_protocol::api::{
 };
 use setdress_room::View;
 use setdress_store::Store;
-use setdress_world::{Heightmap, Notes, World, edit};
+use setdress_world::{Heightmap, HeightmapMetadata, World, edit};
 
 use crate::http::{JsonResult, body, extract::LevelContext};
 
@@ -107,7 +107,7 @@ impl Planner<'_> {
     }
 
     /// A revision that has the terrain as it was exported. A branch has it as its first, if it was forked from that.
-    fn exported_state(&self, notes: &Notes) -> Result<Option<(u64, Level)>, Problem> {
+    fn exported_state(&self, notes: &HeightmapMetadata) -> Result<Option<(u64, Level)>, Problem> {
         let Some(state) = notes.state else { return Ok(None) };
         let newest = self.view.revision;
         for revision in [newest, state.revision.clamp(1, newest), 1] {

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use setdress_model::{Id, Kind, Level, Object};
 use setdress_world::{BAKED, baked_name};
 
-use crate::merge::kinds::{handling, used_assets};
+use crate::merge::kinds::{merge_policy, used_assets};
 use crate::{Imported, Merge, Placement};
 
 /// The file without what was baked from the level or a possible base, and the name of the first such group.
@@ -20,7 +20,8 @@ pub fn without_baked(merge: &Merge) -> Option<(Imported, String)> {
     levels.extend(merge.exported_from.map(|(_, level)| level));
     levels.push(merge.level);
     let objects = || levels.iter().flat_map(|level| level.all().map(move |(id, object)| (level, id, object)));
-    let sources = objects().filter(|(.., object)| object.kind().is_some_and(|kind| handling(kind).is_baked));
+    let sources =
+        objects().filter(|(.., object)| object.kind().is_some_and(|kind| merge_policy(kind).is_baked));
     let names: HashSet<String> = sources.map(|(level, id, _)| baked_name(level, id)).collect();
     // Blender tells equal names apart by a number at the end.
     groups.retain(|(name, _)| names.iter().any(|baked| name.starts_with(baked)));
@@ -29,7 +30,7 @@ pub fn without_baked(merge: &Merge) -> Option<(Imported, String)> {
     let mut gone: HashSet<Id> =
         groups.iter().flat_map(|(_, id)| file.level.descendants(*id).into_iter().chain([*id])).collect();
     // An asset goes with its last user, unless it is one of the level's own, such as a scattered mesh.
-    for kind in used_assets().filter(|kind| handling(*kind).is_made_by_baking) {
+    for kind in used_assets().filter(|kind| merge_policy(*kind).is_made_by_baking) {
         let own: HashSet<&str> =
             objects().filter(|(.., it)| it.kind() == Some(kind)).map(|(.., it)| it.name()).collect();
         let is_own = |id: Id, asset: &Object| match file.stamps.get(&id) {

@@ -42,7 +42,7 @@ pub struct Matcher<'a> {
 }
 
 /// The unpaired objects of the file and of the base, among which pairs are sought.
-type Sides = [Vec<Id>; 2];
+type Unpaired = [Vec<Id>; 2];
 
 impl<'a> Matcher<'a> {
     fn new(file: &'a Imported, base: &'a Level, parts: &'a Parts) -> Self {
@@ -141,7 +141,7 @@ impl<'a> Matcher<'a> {
 
     /// Leaves out the file's nodes whose stamp is paired already: they are duplicates, not moved nodes. Those with a
     /// part's stamp stay in, since they are matched through their instance.
-    fn drop_duplicates(&self, [new, _]: &mut Sides) {
+    fn drop_duplicates(&self, [new, _]: &mut Unpaired) {
         new.retain(|id| {
             self.stamps.get(id).is_none_or(|it| !self.taken.contains(it) || self.parts.contains_key(it))
         });
@@ -164,12 +164,12 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn drop_paired(&self, [new, old]: &mut Sides) {
+    fn drop_paired(&self, [new, old]: &mut Unpaired) {
         new.retain(|id| !self.pairs.contains_key(id));
         old.retain(|id| !self.taken.contains(id));
     }
 
-    fn unpaired(&self, kind: Kind) -> Sides {
+    fn unpaired(&self, kind: Kind) -> Unpaired {
         let live = |level: &Level| level.ids_of_kind(kind).filter(|id| level.is_live(*id)).collect();
         let mut sides = [live(self.file), live(self.base)];
         self.drop_paired(&mut sides);
@@ -238,7 +238,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// Pairs the nodes that were moved, then those that were renamed, then those that were given a name.
-    fn changed_siblings(&mut self, sides: &mut Sides, are_only_children: bool) {
+    fn changed_siblings(&mut self, sides: &mut Unpaired, are_only_children: bool) {
         self.by_unique(sides, full_name);
         self.drop_duplicates(sides);
         self.by_unique(sides, |level, id| Some((stem(level.name(id)), signature(level, id))));
@@ -267,7 +267,7 @@ impl<'a> Matcher<'a> {
 
     /// Pairs namesakes that were only moved or only turned. If all were shifted alike, they pair in their order.
     /// Otherwise each pairs with one that is much nearer than any other.
-    fn by_nearness(&mut self, [mut new, old]: Sides) {
+    fn by_nearness(&mut self, [mut new, old]: Unpaired) {
         // Blender numbers namesakes in their order, and then sorts the names as text.
         new.sort_by_key(|id| (self.file.name(*id).len(), self.file.name(*id)));
         let place = |level: &Level, id: &Id| Transform::of(&level.own_fields(*id)).matrix();
@@ -304,13 +304,17 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn group<K: Hash + Eq>(&self, sides: &Sides, key: impl Fn(&'a Level, Id) -> Option<K>) -> Vec<Sides> {
-        let (mut groups, mut positions) = (Vec::<Sides>::new(), HashMap::default());
+    fn group<K: Hash + Eq>(
+        &self,
+        sides: &Unpaired,
+        key: impl Fn(&'a Level, Id) -> Option<K>,
+    ) -> Vec<Unpaired> {
+        let (mut groups, mut positions) = (Vec::<Unpaired>::new(), HashMap::default());
         if sides.iter().all(|ids| !ids.is_empty()) {
             for (side, level) in [self.file, self.base].into_iter().enumerate() {
                 for (id, key) in sides[side].iter().filter_map(|id| Some((*id, key(level, *id)?))) {
                     let position = *positions.entry(key).or_insert(groups.len());
-                    groups.resize_with(groups.len().max(position + 1), Sides::default);
+                    groups.resize_with(groups.len().max(position + 1), Unpaired::default);
                     groups[position][side].push(id);
                 }
             }
@@ -319,7 +323,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// Pairs the objects whose key occurs once on each side.
-    fn by_unique<K: Hash + Eq>(&mut self, sides: &mut Sides, key: impl Fn(&'a Level, Id) -> Option<K>) {
+    fn by_unique<K: Hash + Eq>(&mut self, sides: &mut Unpaired, key: impl Fn(&'a Level, Id) -> Option<K>) {
         for [new, old] in self.group(sides, key) {
             if let ([new], [old]) = (&new[..], &old[..]) {
                 self.pair(*new, *old);
@@ -329,7 +333,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// Pairs the nodes that have the same key and transform, in their order.
-    fn by_transform<K: Hash + Eq>(&mut self, sides: &mut Sides, key: impl Fn(&'a Level, Id) -> K) {
+    fn by_transform<K: Hash + Eq>(&mut self, sides: &mut Unpaired, key: impl Fn(&'a Level, Id) -> K) {
         // Positions fall into cells along one slanted line, which sets apart the points of any grid.
         let cells = |node: &Object| {
             let position = glam::Vec3::from(Transform::of(node).translation).as_dvec3();
@@ -376,7 +380,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// Pairs the assets that paired objects have in the same field, the most often seen first.
-    fn by_users(&mut self, sides: &mut Sides) {
+    fn by_users(&mut self, sides: &mut Unpaired) {
         let free: HashSet<Id> = sides[1].iter().copied().collect();
         if free.is_empty() {
             return;

@@ -6,7 +6,7 @@
 use foldhash::HashSet;
 use setdress_model::{BlobHash, Id, Kind, Level, field};
 
-use super::origin::{Likeness, count, resembles};
+use super::origin::{MeshSignature, count, resembles};
 use crate::merge::record::{Record, was_called};
 use crate::meshes::MeshComparer;
 use crate::tolerance::stem;
@@ -21,7 +21,7 @@ const DEFAULT_NAMES: &str = "asset circle cone cube cylinder default defaultmate
 const TELLING_NAMES: usize = 3;
 
 /// An earlier import of a file of the same name.
-pub struct Namesake {
+pub struct SameNameImport {
     /// Its key in the level's `imports`.
     pub key: String,
     pub record: Record,
@@ -77,7 +77,7 @@ pub fn places_of(level: &Level, blobs: &dyn BlobSource, source: &str) -> Vec<Opt
     records.flat_map(|record| record.copies).map(|copy| copy.container).collect()
 }
 
-impl Namesake {
+impl SameNameImport {
     /// The newest first.
     pub fn all(
         level: &Level,
@@ -144,7 +144,7 @@ impl Namesake {
             (is_same_place || merge.placement == Placement::AsBefore)
                 && (is_one_mesh || !objects.are_others())
         };
-        Ok(is_plain || resembles(merge.file, old, Likeness::Surface, meshes)?)
+        Ok(is_plain || resembles(merge.file, old, MeshSignature::Surface, meshes)?)
     }
 }
 

@@ -6,7 +6,7 @@ use setdress_model::{Kind, Level, field};
 
 use super::instances::Parts;
 use super::matching::Matcher;
-use super::namesakes::{Namesake, imports, split_key};
+use super::namesakes::{SameNameImport, imports, split_key};
 use crate::merge::record::{PlacedCopy, Record};
 use crate::meshes::{MeshComparer, slots};
 use crate::tolerance::{false_if_blob_missing, stem};
@@ -83,7 +83,7 @@ impl Candidate {
         Self { origin, record, key: None, exported: None, is_guess: true }
     }
 
-    fn same_file(Namesake { key, record, is_own }: Namesake) -> Self {
+    fn same_file(SameNameImport { key, record, is_own }: SameNameImport) -> Self {
         let is_guess = !is_own && record.exported_from.is_some();
         let guess = Self::guess(&key, record);
         if is_guess { guess } else { Self { key: Some(key), is_guess, ..guess } }
@@ -98,11 +98,11 @@ type Candidates<'a> = Box<dyn Iterator<Item = Result<Candidate>> + 'a>;
 pub fn candidates<'a>(
     merge: &'a Merge,
     round_trip: &'a dyn RoundTrip,
-    mut earlier: Vec<Namesake>,
+    mut earlier: Vec<SameNameImport>,
 ) -> Candidates<'a> {
-    let listed = |all: Vec<Namesake>| all.into_iter().map(Candidate::same_file).map(Ok);
+    let listed = |all: Vec<SameNameImport>| all.into_iter().map(Candidate::same_file).map(Ok);
     let is_export_of =
-        |it: &Namesake, base| it.record.exported_from.is_some_and(|it| it.is_same_revision(base));
+        |it: &SameNameImport, base| it.record.exported_from.is_some_and(|it| it.is_same_revision(base));
     if merge.placement != Placement::AsBefore {
         earlier.retain(|it| it.record.exported_from.is_none());
         return Box::new(listed(earlier));
@@ -111,7 +111,7 @@ pub fn candidates<'a>(
         // A file that is edited and imported again and again keeps its first stamp.
         earlier.retain(|it| is_export_of(it, base));
         return match earlier.iter().position(|it| it.is_own).map(|at| earlier.swap_remove(at)) {
-            Some(Namesake { key, record, .. }) => {
+            Some(SameNameImport { key, record, .. }) => {
                 Box::new(std::iter::once(Ok(Candidate { record, key: Some(key), ..export })))
             }
             None => Box::new(std::iter::once(Ok(export)).chain(listed(earlier))),
@@ -134,7 +134,7 @@ pub fn candidates<'a>(
 
 /// What two meshes must have in common to count as one.
 #[derive(Clone, Copy)]
-pub enum Likeness {
+pub enum MeshSignature {
     Extent,
     Surface,
 }
@@ -147,7 +147,7 @@ pub fn count(level: &Level, kind: Kind) -> usize {
 pub fn resembles(
     file: &Imported,
     other: &Level,
-    likeness: Likeness,
+    likeness: MeshSignature,
     meshes: &mut MeshComparer,
 ) -> Result<bool> {
     let nodes = count(&file.level, Kind::Node);
@@ -168,8 +168,8 @@ pub fn resembles(
     for (new, old) in paired(Kind::Mesh).take(MESH_SAMPLE) {
         compared += 1;
         alike += usize::from(match likeness {
-            Likeness::Extent => false_if_blob_missing(meshes.same_extent(old, new))?,
-            Likeness::Surface => meshes.same(&slots(old), &slots(new))?,
+            MeshSignature::Extent => false_if_blob_missing(meshes.same_extent(old, new))?,
+            MeshSignature::Surface => meshes.same(&slots(old), &slots(new))?,
         });
     }
     Ok(alike * 2 >= compared && (compared > 0 || count(file, Kind::Mesh) == 0))

@@ -3,10 +3,10 @@
 use foldhash::{HashMap, HashSet};
 use setdress_model::{Field, Id, Level, Object, field};
 
-use super::{Writer, with_value};
+use super::{PlanWriter, with_value};
 use crate::tolerance::same_field;
 
-impl Writer<'_> {
+impl PlanWriter<'_> {
     /// Takes the objects of one copy of the file into the base. `exported` is what an export showed of `start`.
     pub(super) fn know(&mut self, before: &Level, exported: &Level, is_new: impl Fn(Id) -> bool) {
         let places = &mut HashMap::default();

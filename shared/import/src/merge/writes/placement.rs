@@ -4,13 +4,13 @@ use foldhash::HashMap;
 use glam::DAffine3;
 use setdress_model::{Id, Level, Object, Transform, field};
 
-use super::Writer;
+use super::PlanWriter;
 use crate::tolerance::{same_pose, same_position};
 
 /// The world matrices that have been worked out in one level.
 pub type Places = HashMap<Id, DAffine3>;
 
-impl Writer<'_> {
+impl PlanWriter<'_> {
     /// The object in the level's terms: variants become overrides, and no node hangs from a part.
     pub(super) fn in_level_terms(
         &self,

@@ -3,10 +3,10 @@
 use foldhash::HashSet;
 use setdress_model::{Delta, Id, Kind, Level, Object, field};
 
-use super::Writer;
+use super::PlanWriter;
 use crate::merge::kinds::{standalone_assets, used_assets};
 
-impl Writer<'_> {
+impl PlanWriter<'_> {
     /// Deletes or hides the topmost of these objects. Assets wait until all their users are known.
     pub(super) fn remove(&mut self, removed: &HashSet<Id>, before: &Level) {
         for &id in removed {

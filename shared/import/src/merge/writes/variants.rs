@@ -2,9 +2,9 @@
 
 use setdress_model::{Delta, Field, Id, Kind, Level, Object, field};
 
-use super::Writer;
+use super::PlanWriter;
 
-impl Writer<'_> {
+impl PlanWriter<'_> {
     pub(super) fn source(&self, id: Id) -> Id {
         self.current.variants.get(&id).map_or(id, |variant| variant.source)
     }

@@ -3,14 +3,14 @@
 use foldhash::{HashMap, HashSet};
 use setdress_model::{Id, Kind, Level, Object, field};
 
-use super::{Matcher, Sides};
+use super::{Matcher, Unpaired};
 
 /// A mesh leads to materials, and those to textures.
 const DEPTH: usize = 2;
 
 impl Matcher<'_> {
     /// Pairs the assets that are equal with all that they use, and then those that use assets of the same names.
-    pub(super) fn by_content(&mut self, sides: &mut Sides) {
+    pub(super) fn by_content(&mut self, sides: &mut Unpaired) {
         let textures = self.file.of_kind(Kind::Texture);
         let texture_names: HashSet<&str> = textures.iter().map(|(_, texture)| texture.name()).collect();
         for depth in [DEPTH, 0] {

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use setdress_model::{Id, Kind, Level};
 
-use super::{Matcher, Sides, full_name, signature};
+use super::{Matcher, Unpaired, full_name, signature};
 use crate::tolerance::stem;
 
 impl Matcher<'_> {
@@ -18,7 +18,7 @@ impl Matcher<'_> {
     }
 
     /// The unpaired nodes: of the base either its parts or the rest, and of the file all but duplicated instances.
-    pub(super) fn loose_nodes(&self, parts: bool) -> Sides {
+    pub(super) fn loose_nodes(&self, parts: bool) -> Unpaired {
         let [mut new, mut old] = self.unpaired(Kind::Node);
         let instances = self.parts.values().map(|part| part.object).filter(|id| self.taken.contains(id));
         let instances: HashSet<Id> = instances.collect();

@@ -1,6 +1,6 @@
 //! Stock Yjs clients of an earlier document, which must never merge into the present one.
 //!
-//! A latecomer's updates go into a rebuilt copy of its own document, and what they write there is taken in as plain
+//! An outdated peer's updates go into a rebuilt copy of its own document, and what they write there is taken in as plain
 //! writes. It is closed once it has fallen silent.
 
 use std::sync::Arc;
@@ -18,17 +18,17 @@ use super::{
 };
 use crate::history::Epoch;
 
-/// A latecomer is closed when it has not written for this long.
+/// An outdated peer is closed when it has not written for this long.
 const SILENCE_MILLISECONDS: u64 = 1000;
 /// It sees nothing of the level meanwhile, so one that never stops is closed after this long.
 const STAY_MILLISECONDS: u64 = 10_000;
-/// A rebuilt document is as large as it ever was, so latecomers take turns. The others come back by themselves.
+/// A rebuilt document is as large as it ever was, so outdated peers take turns. The others come back by themselves.
 const MAX_REBUILT: usize = 2;
 /// Set in a client id, which has at most 53 bits, to note how far its writes have been offered by someone else.
 const OFFERED: u64 = 1 << 62;
 
 /// A stock client of an earlier document.
-pub(super) struct Latecomer {
+pub(super) struct OutdatedPeer {
     grant: Arc<Grant>,
     epoch: usize,
     /// Its document, and the level as that shows it. They are rebuilt only if it has anything new.
@@ -48,12 +48,12 @@ pub(super) struct Latecomer {
 
 impl Room {
     /// Takes a peer off the list, and goes on to read its edits. It refuses one that has none to hand in this way.
-    pub(super) fn keep_as_latecomer(&mut self, id: PeerId, epoch: usize) -> Result<(), Problem> {
+    pub(super) fn keep_as_outdated(&mut self, id: PeerId, epoch: usize) -> Result<(), Problem> {
         let is_stock_editor = |peer: &&super::Peer| !peer.gets_events && peer.grant.role.has(Right::Edit);
         let Some(peer) = self.peers.get(&id).filter(is_stock_editor) else {
             return Err(Code::Conflict.because("the level has begun a new document; start from an empty one"));
         };
-        let latecomer = Latecomer {
+        let outdated = OutdatedPeer {
             grant: peer.grant.clone(),
             epoch,
             document: None,
@@ -66,65 +66,65 @@ impl Room {
             is_closed: false,
         };
         self.leave(id);
-        self.latecomers.insert(id, latecomer);
+        self.outdated_peers.insert(id, outdated);
         Ok(())
     }
 
-    pub(super) fn close_latecomers(&mut self) {
-        for (id, latecomer) in self.latecomers.iter_mut().filter(|(_, it)| !it.is_closed && !it.asked) {
+    pub(super) fn close_outdated_peers(&mut self) {
+        for (id, peer) in self.outdated_peers.iter_mut().filter(|(_, it)| !it.is_closed && !it.asked) {
             let since = |time: Time| self.now.0.abs_diff(time.0);
-            if since(latecomer.wrote) >= SILENCE_MILLISECONDS || since(latecomer.came) >= STAY_MILLISECONDS {
-                latecomer.is_closed = true;
+            if since(peer.wrote) >= SILENCE_MILLISECONDS || since(peer.came) >= STAY_MILLISECONDS {
+                peer.is_closed = true;
                 let why = "the level has begun a new document, and has this one's edits; start from an empty one, with disableBc";
                 self.outbox.closing.push((*id, Code::Conflict.because(why)));
             }
         }
     }
 
-    /// Takes a frame of a latecomer's. After an error it is one no more.
+    /// Takes a frame of an outdated peer's. After an error it is one no more.
     pub(super) fn receive_late(&mut self, id: PeerId, frame: Frame) -> Result<(), Problem> {
-        let Some(mut latecomer) = self.latecomers.remove(&id) else { return Ok(()) };
+        let Some(mut peer) = self.outdated_peers.remove(&id) else { return Ok(()) };
         match frame {
             Frame::Awareness(entries) => {
-                let room = MAX_STATES_PER_CONNECTION.saturating_sub(latecomer.own_clients.len());
+                let room = MAX_STATES_PER_CONNECTION.saturating_sub(peer.own_clients.len());
                 let present = entries.iter().filter(|entry| entry.state != "null");
-                latecomer.own_clients.extend(present.take(room).map(|entry| entry.client));
+                peer.own_clients.extend(present.take(room).map(|entry| entry.client));
             }
             Frame::SyncStep2(bytes) | Frame::Update(bytes) => {
                 let answers = matches!(frame, Frame::SyncStep2(_));
-                (latecomer.asked, latecomer.wrote) = (latecomer.asked && !answers, self.now);
-                let known = self.index.epochs[latecomer.epoch].clocks.items_of_clients();
+                (peer.asked, peer.wrote) = (peer.asked && !answers, self.now);
+                let known = self.index.epochs[peer.epoch].clocks.items_of_clients();
                 let update = Update::parse_repeating(bytes, known).map_err(|error| refusal(error.into()))?;
-                if let Some(clocks) = self.take_late_update(&mut latecomer, &update)?
-                    && !std::mem::replace(&mut latecomer.asked, true)
+                if let Some(clocks) = self.take_late_update(&mut peer, &update)?
+                    && !std::mem::replace(&mut peer.asked, true)
                 {
-                    latecomer.failed_syncs += 1;
-                    if latecomer.failed_syncs > MAX_FAILED_SYNCS {
+                    peer.failed_syncs += 1;
+                    if peer.failed_syncs > MAX_FAILED_SYNCS {
                         return Err(Code::Unavailable.because(Rejection::Gap));
                     }
                     self.outbox.first.push((id, Frame::SyncStep1(&clocks.encode()).encode().into()));
                 }
-                if answers && latecomer.document.is_none() {
-                    latecomer.unread = bytes.to_vec();
+                if answers && peer.document.is_none() {
+                    peer.unread = bytes.to_vec();
                 }
             }
             _ => {}
         }
-        self.latecomers.insert(id, latecomer);
+        self.outdated_peers.insert(id, peer);
         Ok(())
     }
 
-    /// Takes in what an update adds to a latecomer's document. If it depends on something that has yet to come,
+    /// Takes in what an update adds to an outdated peer's document. If it depends on something that has yet to come,
     /// this gives the state vector to ask for that with.
     fn take_late_update(
         &mut self,
-        latecomer: &mut Latecomer,
+        peer: &mut OutdatedPeer,
         update: &Update,
     ) -> Result<Option<Clocks>, Problem> {
-        let epoch = &self.index.epochs[latecomer.epoch];
+        let epoch = &self.index.epochs[peer.epoch];
         // A restore has lost what colleagues wrote after the backup, and a replica must not bring that back unasked.
         let is_restored = epoch.end.sequence <= self.record.epoch_start;
-        let is_own = |client| !is_restored || latecomer.own_clients.contains(&client);
+        let is_own = |client| !is_restored || peer.own_clients.contains(&client);
         // What has only been offered as a conflict is still its author's to hand in.
         let mark = |client| if is_own(client) { client } else { client | OFFERED };
         let taken = |client| {
@@ -132,21 +132,21 @@ impl Room {
             // Another tab can have filled it with this document too.
             epoch.clocks.get(client).max(handed_in).max(self.authority.clock(client))
         };
-        if latecomer.document.is_none() && !update.adds_to(taken) {
+        if peer.document.is_none() && !update.adds_to(taken) {
             return Ok(None);
         }
-        let (document, seen) = match &mut latecomer.document {
+        let (document, seen) = match &mut peer.document {
             Some(rebuilt) => rebuilt,
             // One that has been closed for good will not come again.
-            None if !latecomer.is_closed
-                && self.latecomers.values().filter(|it| it.document.is_some()).count() >= MAX_REBUILT =>
+            None if !peer.is_closed
+                && self.outdated_peers.values().filter(|it| it.document.is_some()).count() >= MAX_REBUILT =>
             {
                 let why = "the level has begun a new document, and is taking in others' edits; connect again";
                 return Err(Code::Unavailable.because(why));
             }
-            None => latecomer.document.insert(self.rebuild(epoch)?),
+            None => peer.document.insert(self.rebuild(epoch)?),
         };
-        let unread = std::mem::take(&mut latecomer.unread);
+        let unread = std::mem::take(&mut peer.unread);
         if let Ok(answer) = Update::parse(&unread)
             && let Ok(late) = document.receive_late(&answer, seen, taken, is_own)
         {
@@ -159,7 +159,7 @@ impl Room {
             };
         let clocks: Clocks = clocks.into_iter().map(|(client, clock)| (mark(client), clock)).collect();
         rule(seen, earlier, &Context::open());
-        let expecting = |write| self.expecting_shown(write, &latecomer.grant.name, epoch, seen);
+        let expecting = |write| self.expecting_shown(write, &peer.grant.name, epoch, seen);
         let lost = Seen::Held(
             Reason::Changed,
             "it was written after the backup that the level is restored from".into(),
@@ -169,7 +169,7 @@ impl Room {
             others.into_iter().map(|write| Write { seen: lost.clone(), ..write }).collect(),
         ];
         rule(seen, own, &Context::open());
-        let caller = Caller { grant: latecomer.grant.clone(), peer: None };
+        let caller = Caller { grant: peer.grant.clone(), peer: None };
         for writes in batches.into_iter().filter(|writes| !writes.is_empty()) {
             self.write(&caller, RevisionInfo::new(Action::Edit, String::new()), writes)?;
         }

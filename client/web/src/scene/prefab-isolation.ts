@@ -7,7 +7,7 @@ import { fullScreenTriangle } from './shading'
 const SHADER = 'void main() { result = vec4(0.2, 0.23, 0.3, 0.62); }'
 
 /** Fades the level around an open prefab: all is covered, and then the prefab is drawn again. */
-export class Veil {
+export class PrefabIsolation {
   private readonly batches = new Batches<null>()
   private readonly prefab = new three.Scene().add(this.batches)
   private readonly cover = fullScreenTriangle(SHADER, { transparent: true, depthTest: false })

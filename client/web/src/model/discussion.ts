@@ -6,10 +6,10 @@ import type { Session } from './session'
 
 const PAGE = 100
 
-type Family = 'comment' | 'thread' | 'approval' | 'request' | 'tag' | 'build' | 'level'
+type ActivityGroup = 'comment' | 'thread' | 'approval' | 'request' | 'tag' | 'build' | 'level'
 
 /** Comments and tags, and word of all else that happens beside the level. */
-export class Review {
+export class Discussion {
   /** Oldest first: the newest pages, the open thread and those with an unsent reply. */
   readonly threads = signal<readonly Thread[]>([])
   readonly counts = signal<ThreadCounts>({ open: 0, resolved: 0 })
@@ -49,7 +49,7 @@ export class Review {
   }
 
   /** A key for `loadLatest`. It changes with each activity whose kind starts with `family`, and is false offline. */
-  news(family: Family): string | false {
+  news(family: ActivityGroup): string | false {
     const isOnline = this.session.status.value === 'online'
     return isOnline && `${this.connections.value} ${this.heard.value[family] ?? 0}`
   }
