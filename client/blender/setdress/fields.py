@@ -3,14 +3,14 @@
 import json
 import math
 import re
-from typing import Any
+from typing import cast
 
 from .messages import LevelObject
 
 # Map keys are fields of their own, such as `materials.0`. A value of `extras` is wrapped in a list,
 # so that a stored null differs from an unset key, which is None or missing. The type of a value
-# depends on its key, as the schema says.
-Fields = dict[str, Any]
+# depends on its key, so `typed` and `reference` read them.
+Fields = dict[str, object]
 
 ID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 LEVEL = "00000000-0000-0000-0000-000000000000"
@@ -44,13 +44,22 @@ def to_json(message: object) -> bytes:
     return json.dumps(message, default=lambda upload: upload.hash, separators=(",", ":")).encode()
 
 
+def typed(fields: Fields) -> LevelObject:
+    """The server has checked each value against the schema."""
+    return cast(LevelObject, fields)
+
+
+def reference(fields: Fields, field: str) -> str | None:
+    id = fields.get(field)
+    return id if isinstance(id, str) else None
+
+
 def flatten(resolved: LevelObject) -> Fields:
-    fields: Fields = dict(resolved)
-    # Blender sorts by name.
-    fields.pop("order", None)
-    for key, value in fields.pop("extras", {}).items():
+    # Blender sorts by name, and has no use for `order`.
+    fields = {key: value for key, value in resolved.items() if key not in ("order", "extras", "materials")}
+    for key, value in resolved.get("extras", {}).items():
         fields[EXTRAS + key] = [value]
-    for slot, material in fields.pop("materials", {}).items():
+    for slot, material in resolved.get("materials", {}).items():
         fields[MATERIALS + slot] = material
     return fields
 
@@ -59,8 +68,8 @@ def for_command(fields: Fields) -> dict[str, object]:
     """Fields as a command's `set` or `expect`. Only inside a whole map is null a value."""
     members: Fields = {}
     for field, value in fields.items():
-        if value is not None and field.startswith(EXTRAS):
-            members.setdefault("extras", {})[field.removeprefix(EXTRAS)] = value[0]
+        if isinstance(value, list) and field.startswith(EXTRAS):
+            typed(members).setdefault("extras", {})[field.removeprefix(EXTRAS)] = value[0]
         else:
             members[field] = value
     return members

@@ -13,7 +13,7 @@ from bpy.types import Object, Scene
 from .blocks import ADAPTERS, NODES, PLACEMENTS, nodes, prefabs, properties, shapes, transform
 from .blocks.adapter import Adapter, Block, context, is_valid
 from .downloads import Downloads
-from .fields import DELETED, EXTRAS, LEVEL, Blob, Fields, differing
+from .fields import DELETED, EXTRAS, LEVEL, Blob, Fields, differing, typed
 from .level import Level
 from .mirror import Binding, Mirror
 from .outgoing import Outgoing
@@ -27,7 +27,7 @@ PLAIN_FIELDS = {"name", "visible", *transform.FIELDS}
 
 
 def _name(target: Fields) -> str:
-    return str(target.get("name", "").replace("\0", " ") or target["kind"].title())
+    return typed(target).get("name", "").replace("\0", " ") or typed(target)["kind"].title()
 
 
 def _awaits_placing(binding: Binding, by_others: set[str]) -> bool:
@@ -110,7 +110,7 @@ class Incoming:
         level, gone = self.level, []
         # Blender keeps its lists sorted by name, and appending is far quicker than inserting.
         queue = sorted(
-            (RANKS.get(level.get(id, "kind"), -1), level.get(id, "name") or "", id) for id in self.stale
+            (RANKS.get(level.text(id, "kind"), -1), level.text(id, "name"), id) for id in self.stale
         )
         for rank, _, id in queue:
             if id not in self.stale:
@@ -256,7 +256,7 @@ class Incoming:
 
     def _ensure_block(self, id: str, target: Fields) -> Binding:
         """Gives an object a data-block: the one that was set aside, if there is one."""
-        adapter = ADAPTERS[target["kind"]]
+        adapter = ADAPTERS[typed(target)["kind"]]
         binding = self.mirror.bindings.get(id) or self.mirror.add(id, adapter)
         if binding.is_deleted and adapter is not NODES:
             self._assets.add(id)

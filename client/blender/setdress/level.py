@@ -1,7 +1,5 @@
 """The level as the server last described it, with the artist's unanswered edits laid over it."""
 
-from typing import Any
-
 from .blocks.adapter import MAIN_SCENE
 from .fields import DELETED, ID, LEVEL, Fields, flatten, put
 from .messages import Changes, LevelObject
@@ -43,11 +41,14 @@ class Level:
             return binding.seen
         return None
 
-    def get(self, id: str, field: str) -> Any:
+    def get(self, id: str, field: str) -> object:
         binding = self._bindings.get(id)
         if binding and binding.pending and (field in binding.pending or self._own(id)):
             return binding.seen.get(field)
         return self.objects[id].get(field) if id in self.objects else None
+
+    def text(self, id: str, field: str) -> str:
+        return str(self.get(id, field) or "")
 
     def is_live(self, id: str) -> bool:
         own = self._own(id)
@@ -83,7 +84,7 @@ class Level:
             kind = self.get(id, "kind") if self.is_live(id) else None
             if kind != "node":
                 self._containers[id] = id if kind == "prefab" else None
-            elif parent := self.get(id, "parent"):
+            elif parent := self.text(id, "parent"):
                 id = parent
         self._containers.update(dict.fromkeys(path, self._containers[id]))
         return self._containers[id]

@@ -1,17 +1,41 @@
 """The JSON that the server takes and gives, as far as the extension uses it. See docs/protocol.md."""
 
+from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
 
 class LevelObject(TypedDict, total=False):
-    """A resolved object. It has the other fields of its kind too, which `blocks` reads by name."""
+    """A resolved object, with the fields of all kinds as far as their types matter here."""
 
     kind: str
+    name: str
     # On a part of an instance.
     instance: str
     parent: str
     materials: dict[str, str]
     extras: dict[str, object]
+    translation: Sequence[float]
+    rotation: Sequence[float]
+    scale: Sequence[float]
+    terrain: str
+    shape: str
+    size: Sequence[float]
+    geometry: list[str]
+    base_color: list[float]
+    emissive: Sequence[float]
+    metallic: float
+    roughness: float
+    image: str
+    wrap_u: str
+    tiling: float
+    light_type: str
+    intensity: float
+    inner_cone: float
+    outer_cone: float
+    field_of_view: float
+    half_size: Sequence[float]
+    near: float
+    far: float
 
 
 # `from` is a keyword, so this cannot be a class.
@@ -50,9 +74,9 @@ class Viewpoint(TypedDict):
 
 class Drag(TypedDict):
     object: str
-    translation: NotRequired[list[float] | None]
-    rotation: NotRequired[list[float] | None]
-    scale: NotRequired[list[float] | None]
+    translation: NotRequired[Sequence[float] | None]
+    rotation: NotRequired[Sequence[float] | None]
+    scale: NotRequired[Sequence[float] | None]
 
 
 class OwnPresence(TypedDict):
@@ -105,6 +129,28 @@ class Reply(TypedDict, total=False):
     refused: Problem
     conflicts: list[Conflict]
     notices: list[Notice]
+
+
+class Answer(TypedDict):
+    id: int | None
+    reply: Reply | str
+
+
+class Ready(TypedDict):
+    revision: int
+
+
+class ServerEvent(TypedDict, total=False):
+    """It has one of these, or one that a later server has added."""
+
+    welcome: Welcome
+    changes: Changes
+    ready: Ready
+    reply: Answer
+    presence: list[Peer]
+    locks: list[Lock]
+    conflicts: object
+    notice: Notice
 
 
 class Comment(TypedDict):

@@ -3,14 +3,14 @@
 from mathutils import Matrix, Quaternion
 
 from .blocks import transform
-from .fields import Fields, same
+from .fields import Fields, same, typed
 from .mirror import Binding, Mirror
 
 
 def lineage(mirror: Mirror, binding: Binding) -> list[Binding]:
     """A node and all above it."""
     found = {binding: None}
-    while (parent := mirror.bindings.get(binding.seen.get("parent", ""))) and parent not in found:
+    while (parent := mirror.bindings.get(typed(binding.seen).get("parent", ""))) and parent not in found:
         found[binding := parent] = None
     return list(found)
 
@@ -18,7 +18,7 @@ def lineage(mirror: Mirror, binding: Binding) -> list[Binding]:
 def _matrix(nodes: list[Binding]) -> Matrix:
     """From the first node's space to the world, in the level's axes."""
     matrix = transform.IDENTITY
-    for fields in (node.seen for node in nodes):
+    for fields in (typed(node.seen) for node in nodes):
         x, y, z, w = fields.get("rotation") or (0, 0, 0, 1)
         rotation = Quaternion((w, x, y, z)).normalized()
         matrix = Matrix.LocRotScale(fields.get("translation"), rotation, fields.get("scale")) @ matrix

@@ -5,7 +5,7 @@ import json
 import uuid
 import zlib
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypedDict
+from typing import NotRequired, TypedDict, cast
 
 import bpy
 from bpy.types import Scene
@@ -53,11 +53,22 @@ class SavedState:
     closed: set[str]
 
 
+class StoredAddress(TypedDict):
+    server: str
+    level: str
+    level_id: str
+    revision: int
+    # Version 1 lacks these two.
+    base: NotRequired[int]
+    history: NotRequired[int | None]
+    owner: str
+
+
 class StoredLink(TypedDict):
     """Kept on the scene as compressed JSON. The fields of `LevelAddress` and `Edit` are stored by name."""
 
     version: int
-    place: dict[str, Any]
+    place: StoredAddress
     # JSON of the bindings, the unsent edits and the closed eyes.
     state: str
     uploads: list[str]
@@ -79,7 +90,7 @@ def store(saved: SavedState) -> None:
     state = json.dumps([bindings, edits, sorted(saved.closed)], default=refer)
     whole: StoredLink = {
         "version": VERSION,
-        "place": asdict(saved.address),
+        "place": cast(StoredAddress, asdict(saved.address)),
         "state": state,
         "uploads": [base64.b64encode(upload.data).decode() for upload in uploads],
     }
@@ -142,7 +153,8 @@ def _parse(scene: Scene, whole: StoredLink) -> SavedState:
     for edit in edits:
         edit.pop("is_optional", None)
         edit["uploads"] = [upload for upload in edit["uploads"] if isinstance(upload, Upload)]
-    address = LevelAddress(**no_base | whole["place"])
+    whole["place"].setdefault("base", no_base["base"])
+    address = LevelAddress(**whole["place"])
     return SavedState(address, mirror, [Edit(**no_base | edit) for edit in edits], set(closed))
 
 

@@ -4,19 +4,18 @@ import itertools
 import time
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import bpy
 
 from . import saved
 from .blocks import NODES
 from .blocks.adapter import WORLD_MARK, Block, is_valid
-from .fields import LEVEL
+from .fields import LEVEL, typed
 from .history import Direction
 from .incoming import Incoming
 from .level import Level
 from .messages import Call, Changes, Drag, NewComment, Notice, OwnPresence, Viewpoint, Welcome
-from .network.client import Client
+from .network.client import Client, Event
 from .network.http import Response
 from .network.invitation import Invitation
 from .outbox import Outbox, Replied
@@ -55,7 +54,7 @@ class Session:
         self._arriving: Level | None = None
         self._history: int | None = None
         self._numbers = itertools.count(1)
-        self._replies: dict[int, Replied] = {}
+        self._replies: dict[int | None, Replied] = {}
         self._selection: list[str] | None = None
         self._presence: OwnPresence | None = None
         self._drags: list[Drag] = []
@@ -135,38 +134,37 @@ class Session:
         if self.client is not None:
             self.client.pump()
         while self.client is not None and self.client.events:
-            name, body = self.client.events.popleft()
-            had_events |= name != "response"
-            self._on_event(name, body)
+            event = self.client.events.popleft()
+            had_events |= "response" not in event
+            self._on_event(event)
         return had_events
 
-    def _on_event(self, name: str, body: Any) -> None:
+    def _on_event(self, event: Event) -> None:
         """Other events are passed over, since a later server may say more than this version knows of."""
-        match name:
-            case "lost":
-                self._on_lost(body)
-            case "refused":
-                self.disconnect(body, is_final=True)
-            case "response":
-                answered, response = body
+        match event:
+            case {"lost": why}:
+                self._on_lost(why)
+            case {"refused": why}:
+                self.disconnect(why, is_final=True)
+            case {"response": (answered, response)}:
                 answered(response)
-            case "welcome":
-                self._on_welcome(body)
-            case "changes":
-                self._on_changes(body)
-            case "ready":
-                self._on_ready(body["revision"])
-            case "reply":
-                replied = self._replies.pop(body["id"], self.team.take_reply)
-                replied({} if isinstance(body["reply"], str) else body["reply"])
-            case "presence":
-                self.team.update_peers(body)
-            case "locks":
-                self.team.locks = body
-            case "conflicts":
+            case {"welcome": welcome}:
+                self._on_welcome(welcome)
+            case {"changes": changes}:
+                self._on_changes(changes)
+            case {"ready": {"revision": revision}}:
+                self._on_ready(revision)
+            case {"reply": {"id": number, "reply": reply}}:
+                replied = self._replies.pop(number, self.team.take_reply)
+                replied({} if isinstance(reply, str) else reply)
+            case {"presence": peers}:
+                self.team.update_peers(peers)
+            case {"locks": locks}:
+                self.team.locks = locks
+            case {"conflicts": _}:
                 self.call("conflicts", self.team.take_conflicts)
-            case "notice":
-                self.team.notices.append(body)
+            case {"notice": notice}:
+                self.team.notices.append(notice)
 
     def _on_lost(self, why: str) -> None:
         was_live, self.is_live, self.problem = self.is_live, False, why
@@ -372,9 +370,9 @@ class Session:
             self._drags = [
                 Drag(
                     object=binding.id,
-                    translation=reading.get("translation"),
-                    rotation=reading.get("rotation"),
-                    scale=reading.get("scale"),
+                    translation=typed(reading).get("translation"),
+                    rotation=typed(reading).get("rotation"),
+                    scale=typed(reading).get("scale"),
                 )
                 for binding, reading in itertools.islice(changed.items(), MAX_LISTED)
                 if reading and binding.adapter is NODES and not binding.is_new

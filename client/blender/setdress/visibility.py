@@ -5,6 +5,7 @@ It is done with the eye, which is each artist's own and is never shared.
 
 from .blocks import NODES
 from .blocks.adapter import MAIN_SCENE
+from .fields import typed
 from .mirror import Mirror
 
 
@@ -24,7 +25,7 @@ class Visibility:
         hidden = []
         for binding in self.mirror.bindings.values():
             if binding.container == MAIN_SCENE and binding.adapter is NODES:
-                children.setdefault(binding.shown.get("parent", ""), []).append(binding.id)
+                children.setdefault(typed(binding.shown).get("parent", ""), []).append(binding.id)
                 if "visible" in binding.shown:
                     hidden.append(binding.id)
         below: set[str] = set()

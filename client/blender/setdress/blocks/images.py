@@ -8,7 +8,7 @@ import numpy as np
 from bpy.types import Image
 
 from .. import image_file
-from ..fields import Blob, Fields, Upload
+from ..fields import Blob, Fields, Upload, typed
 from .adapter import Adapter, Block, LevelSource, Reading
 from .properties import PRIVATE
 
@@ -31,7 +31,7 @@ def sampling(node: Block) -> Fields:
 def node_settings(texture: Fields) -> tuple[str, str]:
     """The extension and interpolation of a node that samples a texture."""
     closest = texture.get("mag_filter") == "nearest"
-    return EXTENSIONS[texture.get("wrap_u") or "repeat"], "Closest" if closest else "Linear"
+    return EXTENSIONS[typed(texture).get("wrap_u") or "repeat"], "Closest" if closest else "Linear"
 
 
 def _nodes_using(image: Image) -> list[Block]:
@@ -140,11 +140,11 @@ class Images(Adapter):
         return Upload(data if image_file.is_shared_format(data) else _png(block))
 
     def blobs(self, target: Fields) -> list[Blob]:
-        return [target["image"]] if target.get("image") else []
+        return [typed(target)["image"]] if target.get("image") else []
 
     def write(self, block: Image, target: Fields, changed: set[str], source: LevelSource) -> None:
         if "image" in changed and target.get("image"):
-            data = source.blob(target["image"])
+            data = source.blob(typed(target)["image"])
             if why := _why_unreadable(data):
                 block[UNREADABLE], data = why, image_file.PLACEHOLDER
             # Packed, so that the artist's own file is never written to.

@@ -5,7 +5,7 @@ import math
 import bpy
 from bpy.types import Camera
 
-from ..fields import Fields
+from ..fields import Fields, typed
 from .adapter import Adapter, Block, LevelSource, Reading, fraction
 
 LUMENS_PER_WATT = 683
@@ -46,20 +46,21 @@ class Lights(Adapter):
             reading.fields |= {"outer_cone": outer, "inner_cone": outer * (1 - block.spot_blend)}
 
     def write(self, block: Block, target: Fields, changed: set[str], source: LevelSource) -> None:
+        fields = typed(target)
         if "light_type" in changed:
-            block.type = LIGHT_TYPES[target.get("light_type", "point")]
+            block.type = LIGHT_TYPES[fields.get("light_type", "point")]
         block = block.type_recast()
         if changed & {"kind", "intensity", "light_type"}:
-            block.energy = target.get("intensity", 1) / _intensity_per_watt(block)
+            block.energy = fields.get("intensity", 1) / _intensity_per_watt(block)
         if "color" in changed:
-            block.color = target.get("color", (1, 1, 1))
-        block.use_shadow = target.get("casts_shadows", True)
+            block.color = fields.get("color", (1, 1, 1))
+        block.use_shadow = fields.get("casts_shadows", True)
         block.use_custom_distance = "range" in target
-        block.cutoff_distance = target.get("range", block.cutoff_distance)
+        block.cutoff_distance = fields.get("range", block.cutoff_distance)
         if block.type == "SPOT":
-            outer = target.get("outer_cone", math.pi / 4)
+            outer = fields.get("outer_cone", math.pi / 4)
             block.spot_size = 2 * outer
-            block.spot_blend = 1 - target.get("inner_cone", 0) / outer if outer else 0
+            block.spot_blend = 1 - fields.get("inner_cone", 0) / outer if outer else 0
 
 
 class Cameras(Adapter):
@@ -84,9 +85,10 @@ class Cameras(Adapter):
             reading.fields["field_of_view"] = 2 * math.atan(sensor / 2 / block.lens)
 
     def write(self, block: Camera, target: Fields, changed: set[str], source: LevelSource) -> None:
+        fields = typed(target)
         if changed & {"kind", "projection", "field_of_view", "half_size"}:
-            block.type = "ORTHO" if target.get("projection") == "orthographic" else "PERSP"
+            block.type = "ORTHO" if fields.get("projection") == "orthographic" else "PERSP"
             block.sensor_fit = "VERTICAL"
-            block.angle_y = target.get("field_of_view", 0.8)
-            block.ortho_scale = 2 * abs(target.get("half_size", (1, 1))[1])
-        block.clip_start, block.clip_end = target.get("near", 0.1), target.get("far", FAR_METRES)
+            block.angle_y = fields.get("field_of_view", 0.8)
+            block.ortho_scale = 2 * abs(fields.get("half_size", (1, 1))[1])
+        block.clip_start, block.clip_end = fields.get("near", 0.1), fields.get("far", FAR_METRES)

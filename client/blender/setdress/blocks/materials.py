@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import cast
 
 import bpy
 from bpy.types import Material
 
-from ..fields import Fields
+from ..fields import Fields, reference, typed
 from . import images, shader_inputs
 from .adapter import Adapter, Block, LevelSource, Reading, fraction, is_animated
-from .shader_inputs import ProceduralError, ShaderInput, upstream
+from .shader_inputs import ProceduralError, ShaderInput, UvMapping, upstream
 
 # What each part of a material is read from, and the fields that it stands for.
 BASE = ("base_color", "base_color_texture", "base_color_uv", "alpha_mode", "alpha_cutoff")
@@ -145,7 +146,7 @@ class _Writer:
     def texture(self, name: str, old: ShaderInput, row: int, is_data: bool = False) -> Block | None:
         if old.image_node:
             shader_inputs.read_mapping(old.image_node)
-        id = self.target.get(f"{name}_texture")
+        id = reference(self.target, f"{name}_texture")
         image = self.source.block(id)
         if image is None:
             return None
@@ -158,14 +159,14 @@ class _Writer:
             if is_data and not image.colorspace_settings.is_data:
                 image.colorspace_settings.is_data = True
         if f"{name}_uv" in self.changed or not old.image_node:
-            shader_inputs.write_mapping(node, self.target.get(f"{name}_uv"), name)
+            shader_inputs.write_mapping(node, cast(UvMapping | None, self.target.get(f"{name}_uv")), name)
         return node
 
     def base(self) -> None:
         alpha, mode = self.inputs["Alpha"], self.target.get("alpha_mode", "opaque")
         socket, cutoff = _cutoff(alpha)
         color, _ = shader_inputs.trace(self.inputs["Base Color"]), shader_inputs.trace(socket)
-        *rgb, opacity = self.target.get("base_color", WHITE)
+        *rgb, opacity = typed(self.target).get("base_color", WHITE)
         node = self.texture("base_color", color, 0)
         shader_inputs.connect(self.inputs["Base Color"], color, (*rgb, 1), node, "Color", 0)
         if cutoff is not None:
@@ -202,7 +203,7 @@ class _Writer:
         old_color, old_strength = shader_inputs.trace(color), shader_inputs.trace(strength)
         if old_strength.image_node:
             raise ProceduralError(old_strength.image_node)
-        factor = (*self.target.get("emissive", (0, 0, 0)), 1)
+        factor = (*typed(self.target).get("emissive", (0, 0, 0)), 1)
         shader_inputs.connect(color, old_color, factor, self.texture("emissive", old_color, 3), "Color", 3)
         shader_inputs.connect(
             strength, old_strength, self.target.get("emissive_strength", 1), None, "Color", 3
@@ -275,8 +276,8 @@ class Materials(Adapter):
 
     def write(self, block: Material, target: Fields, changed: set[str], source: LevelSource) -> None:
         block.use_backface_culling = not target.get("double_sided", False)
-        block.diffuse_color = target.get("base_color", WHITE)
-        block.metallic, block.roughness = target.get("metallic", 1), target.get("roughness", 1)
+        block.diffuse_color = typed(target).get("base_color", WHITE)
+        block.metallic, block.roughness = typed(target).get("metallic", 1), typed(target).get("roughness", 1)
         if "alpha_mode" in changed:
             block.surface_render_method = "BLENDED" if target.get("alpha_mode") == "blend" else "DITHERED"
         if _uses_nodes(block) and (surface := _surface(block)) is not None:

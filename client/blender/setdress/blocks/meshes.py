@@ -8,7 +8,7 @@ from bpy.types import Mesh
 from numpy.typing import DTypeLike
 
 from .. import geometry
-from ..fields import MATERIALS, Blob, Fields, Upload
+from ..fields import MATERIALS, Blob, Fields, Upload, reference, typed
 from ..geometry import Array, Geometry, GeometryError
 from . import topology
 from .adapter import Adapter, Block, LevelSource, Reading, context
@@ -156,7 +156,7 @@ class Meshes(Adapter):
         return [Upload(geometry.encode(primitive)) for primitive in _primitives(block)]
 
     def blobs(self, target: Fields) -> list[Blob]:
-        return list(target.get("geometry") or ())
+        return list(typed(target).get("geometry") or ())
 
     def write(self, block: Mesh, target: Fields, changed: set[str], source: LevelSource) -> None:
         # Slots are never taken away, since objects would lose their own materials in them.
@@ -165,7 +165,7 @@ class Meshes(Adapter):
         while len(block.materials) < max([len(self.blobs(target)), *(slot + 1 for slot in slots)]):
             block.materials.append(None)
         for slot in slots:
-            block.materials[slot] = source.block(target.get(f"{MATERIALS}{slot}"))
+            block.materials[slot] = source.block(reference(target, f"{MATERIALS}{slot}"))
         if "geometry" not in changed:
             return
         primitives, damage = [], ""

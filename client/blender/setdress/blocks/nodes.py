@@ -3,7 +3,7 @@
 import bpy
 from bpy.types import Object
 
-from ..fields import MATERIALS, Fields
+from ..fields import MATERIALS, Fields, reference
 from . import shapes, transform
 from .adapter import MAIN_SCENE, Adapter, Block, LevelSource, Reading, is_animated
 
@@ -20,7 +20,7 @@ def data_for(target: Fields, source: LevelSource) -> tuple[str, Block | None]:
     if "shape" in target:
         return "MESH", None
     for object_type, field in DATA.items():
-        if (data := source.block(target.get(field))) is not None:
+        if (data := source.block(reference(target, field))) is not None:
             return object_type, data
     return "EMPTY", None
 
@@ -101,7 +101,7 @@ class Nodes(Adapter):
         is_new = "kind" in changed
         if changed & CONTENT:
             self._write_data(block, target, changed, source)
-            prefab = source.block(target.get("prefab"))
+            prefab = source.block(reference(target, "prefab"))
             if block.type == "EMPTY" and (prefab is not None or block.instance_collection):
                 block.instance_type = "NONE" if prefab is None else "COLLECTION"
                 block.instance_collection = prefab
@@ -112,7 +112,7 @@ class Nodes(Adapter):
         overridden = [field for field in changed if field.startswith(MATERIALS)]
         if block.type == "MESH" and (overridden or (changed & CONTENT and not is_new)):
             for index, slot in enumerate(block.material_slots):
-                material = source.block(target.get(f"{MATERIALS}{index}"))
+                material = source.block(reference(target, f"{MATERIALS}{index}"))
                 slot.link = "DATA" if material is None else "OBJECT"
                 if material is not None:
                     slot.material = material
@@ -127,7 +127,7 @@ class Nodes(Adapter):
                 shapes.retire(old)
 
     def _write_place(self, block: Object, target: Fields, source: LevelSource, is_new: bool) -> None:
-        holder = source.block(target.get("parent"))
+        holder = source.block(reference(target, "parent"))
         parent = holder if isinstance(holder, bpy.types.Object) else None
         if block.parent != parent:
             # Nodes that swap places are written one by one, and Blender refuses the passing cycle.

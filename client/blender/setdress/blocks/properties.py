@@ -75,7 +75,7 @@ def write(block: ID, target: Fields, changed: set[str]) -> None:
         key, wrapped = field.removeprefix(EXTRAS), target.get(field)
         if "\0" in key or len(key.encode()) > MAX_KEY_BYTES or _belongs_to_add_on(block, key):
             continue
-        if wrapped is None:
+        if not isinstance(wrapped, list):
             block.pop(key, None)
         elif not _store(block, key, wrapped[0]):
             block[key] = AS_TEXT + json.dumps(wrapped[0])

@@ -7,7 +7,7 @@ import bpy
 from bpy.types import Mesh
 
 from .. import geometry
-from ..fields import Fields
+from ..fields import Fields, typed
 from . import meshes, topology
 from .adapter import Block, LevelSource, Reading
 from .properties import PRIVATE
@@ -21,8 +21,8 @@ FINGERPRINT = PRIVATE + "shape_fingerprint"
 def path(target: Fields) -> str:
     """Where the server has the geometry."""
     query: Fields = {name: target[name] for name in ("steps", "sides") if name in target}
-    query["size"] = ",".join(map(str, target.get("size", [1, 1, 1])))
-    return f"/api/shapes/{quote(target['shape'], safe='')}?{urlencode(query)}"
+    query["size"] = ",".join(map(str, typed(target).get("size", [1, 1, 1])))
+    return f"/api/shapes/{quote(typed(target)['shape'], safe='')}?{urlencode(query)}"
 
 
 def is_shape(data: Block | None) -> bool:
@@ -50,7 +50,7 @@ def read(mesh: Block, reading: Reading) -> None:
 
 def mesh_for(target: Fields, source: LevelSource) -> Mesh:
     mesh = new_mesh()
-    mesh.name = target["shape"].title()
+    mesh.name = typed(target)["shape"].title()
     topology.fill(mesh, [geometry.decode(source.blob(path(target)))])
     mesh[SHOWN] = json.dumps({name: target[name] for name in sorted(FIELDS) if name in target})
     mesh[FINGERPRINT] = meshes.fingerprint(mesh)

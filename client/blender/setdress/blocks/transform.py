@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bpy.types import Object
 from mathutils import Matrix, Quaternion
 
-from ..fields import Fields
+from ..fields import Fields, typed
 
 FIELDS = ("translation", "rotation", "scale")
 IDENTITY = Matrix.Identity(4).freeze()
@@ -71,7 +71,7 @@ def read(block: Object, shares_parent: bool, origin: Sequence[float] | None) -> 
         rotation, y, z = rotation @ AIM_ROTATION.conjugated(), z, y
     if origin is not None:
         location -= origin
-    fields = {
+    fields: Fields = {
         "translation": to_level(location),
         "rotation": [rotation.x, rotation.z, -rotation.y, rotation.w],
         "scale": [x, z, y],
@@ -81,9 +81,9 @@ def read(block: Object, shares_parent: bool, origin: Sequence[float] | None) -> 
 
 def parts(fields: Fields) -> tuple[Sequence[float], Quaternion, Sequence[float]]:
     """A node's location, rotation and scale in Blender's axes."""
-    x, y, z, w = fields.get("rotation") or (0, 0, 0, 1)
-    scale = fields.get("scale") or (1, 1, 1)
-    location = to_blender(fields.get("translation") or (0, 0, 0))
+    x, y, z, w = typed(fields).get("rotation") or (0, 0, 0, 1)
+    scale = typed(fields).get("scale") or (1, 1, 1)
+    location = to_blender(typed(fields).get("translation") or (0, 0, 0))
     return location, Quaternion((w, x, -z, y)).normalized(), (scale[0], scale[2], scale[1])
 
 

@@ -68,9 +68,8 @@ def unshared(session: Session) -> list[tuple[str, str, str]]:
     ]
     for id in dict.fromkeys(session.incoming.level.overrides.values()):
         if binding := mirror.bindings.get(id):
-            rows.append(
-                (id, binding.shown.get("name", ""), "What it overrides in its prefab is not shown here")
-            )
+            name = str(binding.shown.get("name", ""))
+            rows.append((id, name, "What it overrides in its prefab is not shown here"))
     rows += [("", name, "It is a copy of terrain or scatter") for name in session.world.copies]
     return rows
 

@@ -7,9 +7,9 @@ import selectors
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from ..fields import to_json
+from ..messages import ServerEvent
 from .http import CONNECTION_ERRORS, Connection, Response, describe
 from .invitation import Invitation
 from .websocket import ClosedError, WebSocket
@@ -25,6 +25,13 @@ SETTLING_TURNS = 3
 Answered = Callable[[Response], None]
 
 
+class Event(ServerEvent, total=False):
+    # Why the connection has ended: for now, or for good.
+    lost: str
+    refused: str
+    response: tuple[Answered, Response]
+
+
 class _Selector(selectors.DefaultSelector):
     has_activity = False
 
@@ -35,15 +42,11 @@ class _Selector(selectors.DefaultSelector):
 
 
 class Client:
-    """All that arrives is queued in `events`.
-
-    Beside the server's events there are `lost`, `refused`, and `response`, which has the callback of
-    an HTTP request.
-    """
+    """All that arrives is queued in `events`."""
 
     def __init__(self, invitation: Invitation) -> None:
         self.invitation = invitation
-        self.events: deque[tuple[str, Any]] = deque()
+        self.events: deque[Event] = deque()
         # How many HTTP requests are unanswered.
         self.requests = 0
         self._selector = _Selector()
@@ -111,7 +114,7 @@ class Client:
                     if connection is not None:
                         connection.close()
                 self.requests -= 1
-                self.events.append(("response", (answered, response)))
+                self.events.append({"response": (answered, response)})
         finally:
             if connection is not None:
                 connection.close()
@@ -124,9 +127,9 @@ class Client:
                 await self._run_connection(await Connection.open(self.invitation))
             except CONNECTION_ERRORS as error:
                 if isinstance(error, ClosedError) and error.is_final:
-                    self.events.append(("refused", str(error)))
+                    self.events.append({"refused": str(error)})
                     return
-                self.events.append(("lost", describe(error)))
+                self.events.append({"lost": describe(error)})
             if time.monotonic() - began > LAST_RETRY_SECONDS:
                 delay = FIRST_RETRY_SECONDS
             await asyncio.sleep(delay * random.uniform(1, 1.5))
@@ -138,9 +141,9 @@ class Client:
             await websocket.open("/live?format=json")
             self._websocket = websocket
             while True:
-                event = json.loads(await websocket.receive())
+                event: Event | str = json.loads(await websocket.receive())
                 if isinstance(event, dict):
-                    self.events.extend(event.items())
+                    self.events.append(event)
         finally:
             self._websocket = None
             connection.close()

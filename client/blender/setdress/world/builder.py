@@ -14,6 +14,7 @@ from mathutils import Matrix
 
 from ..blocks.adapter import WORLD_MARK, Block
 from ..blocks.properties import STAMP
+from ..fields import reference, typed
 from ..incoming import Incoming
 from . import node_trees
 from .chunks import SIGNATURE, Chunk, Group
@@ -119,10 +120,10 @@ class WorldBuilder:
 
     def _layer(self, id: str | None) -> Layer:
         layer = self.incoming.fields(id)
-        material = self.incoming.fields(layer.get("material"))
-        color = material.get("base_color", [1.0] * 4) if material else DEFAULT_COLOR
-        image = self.incoming.block(material.get("base_color_texture"))
-        return Layer(color, material.get("roughness", 1.0), image, layer.get("tiling", TILING))
+        material = self.incoming.fields(reference(layer, "material"))
+        color = typed(material).get("base_color", [1.0] * 4) if material else DEFAULT_COLOR
+        image = self.incoming.block(reference(material, "base_color_texture"))
+        return Layer(color, typed(material).get("roughness", 1.0), image, typed(layer).get("tiling", TILING))
 
     def _materials(self, id: str, layer_ids: Sequence[str | None]) -> list[Material]:
         layers = [self._layer(it) for it in layer_ids or [None]]

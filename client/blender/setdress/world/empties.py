@@ -6,6 +6,7 @@ from bpy.types import Collection, Object
 from ..blocks import NODES, transform
 from ..blocks.adapter import WORLD_MARK, Block
 from ..blocks.nodes import holds_local_work
+from ..fields import typed
 from ..messages import WorldManifest
 from ..mirror import Mirror
 from .builder import WorldBuilder, is_hidden, matrix_of
@@ -21,7 +22,7 @@ def places(mirror: Mirror, manifest: WorldManifest) -> Places:
     found: Places = {terrain["id"]: [] for terrain in manifest["terrains"]}
     for binding in mirror.bindings.values():
         if binding.seen.get("terrain") in found and binding.adapter is NODES and binding.is_present:
-            found[binding.seen["terrain"]].append(binding.block)
+            found[typed(binding.seen)["terrain"]].append(binding.block)
     if any(scatter["terrain"] is None for scatter in manifest["scatters"]):
         found[NO_TERRAIN] = [None]
     return found
