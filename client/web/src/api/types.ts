@@ -1,7 +1,8 @@
-// The server's messages. `npm run types` generates them from its OpenAPI description. This file adds what that
-// leaves open because the level's schema decides it, and a name declared here replaces the generated one.
+// The server's messages. `npm run types` generates its OpenAPI description and the level's schema as types. This
+// file joins the two, and a name declared here replaces the generated one.
 
 import type * as api from '../../generated/openapi'
+import type schema from '../../generated/schema'
 
 export type * from '../../generated/openapi'
 
@@ -24,41 +25,34 @@ export type Replies = Variants<api.Reply>
 export type ServerEvent = Omit<Variants<api.Event>, 'changes'> & { changes?: Changes }
 export type Welcome = NonNullable<ServerEvent['welcome']>
 
-/** An object with all that it inherits. It lacks the fields that have their default. */
-export interface Fields extends Transform, Values {
-  kind: api.Kind
-  name?: string
-  parent?: api.Id
-  order?: string
-  visible?: boolean
-  editor_only?: boolean
-  mesh?: api.Id
-  light?: api.Id
-  camera?: api.Id
-  terrain?: api.Id
-  skin?: api.Id
-  prefab?: api.Id
-  base?: api.Id
-  instance?: api.Id
-  part?: api.Id[]
-  geometry?: string[]
-  weights?: number[]
-  materials?: Record<string, api.Id>
-  parameters?: Values
-  components?: Values
-  shape?: 'box' | 'ramp' | 'stairs' | 'cylinder' | 'plane'
-  size?: Vector
-  steps?: number
-  sides?: number
-  collider?: 'box' | 'sphere' | 'capsule' | 'convex' | 'mesh'
-  collider_size?: Vector
-  collider_radius?: number
-  collider_height?: number
-  collider_offset?: Vector
-  collider_mesh?: api.Id
-  trigger?: boolean
-  marker?: 'spawn' | 'point'
+interface SimpleTypes {
+  boolean: boolean
+  integer: number
+  number: number
+  text: string
+  order: string
+  blob: string
+  reference: api.Id
+  rotation: [...Vector, number]
+  vector: number[]
+  color: number[]
 }
+/** What a field holds, by its declaration in the schema. */
+type ValueOf<Field> = Field extends { values: readonly (infer Name)[] }
+  ? Name
+  : Field extends { type: infer Type; of: infer Item }
+    ? Type extends 'list'
+      ? ValueOf<Item>[]
+      : Record<string, ValueOf<Item>>
+    : Field extends { size: 3 }
+      ? Vector
+      : Field extends { type: infer Type extends keyof SimpleTypes }
+        ? SimpleTypes[Type]
+        : unknown
+type Declared = Required<Variants<(typeof schema.kinds)[keyof typeof schema.kinds]['fields']>>
+
+/** An object with all that it inherits. It lacks the fields that have their default. */
+export type Fields = { [Name in keyof Declared]?: ValueOf<Declared[Name]> } & { kind: api.Kind } & Values
 
 /** A field of a kind, or a property of a component. */
 export interface Declaration {

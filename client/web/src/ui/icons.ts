@@ -1,6 +1,7 @@
 import * as icons from 'lucide-preact'
-import type { Fields } from '../api/types'
+import type { Fields, Kind } from '../api/types'
 
+type Plain = 'node' | 'skin' | 'animation' | 'scene' | 'override' | 'component_type'
 const KINDS: Record<string, icons.LucideIcon> = {
   prefab: icons.Component,
   mesh: icons.Box,
@@ -15,7 +16,7 @@ const KINDS: Record<string, icons.LucideIcon> = {
   road: icons.Route,
   scatter: icons.Trees,
   level: icons.Mountain,
-}
+} satisfies Record<Exclude<Kind, Plain>, icons.LucideIcon>
 
 const SHAPES = {
   box: icons.Cuboid,
