@@ -115,8 +115,8 @@ impl Written {
 /// The format that an output's name asks for, or `None` for level JSON.
 pub fn output_format(path: &Path) -> Result<Option<&'static Format>> {
     if !is_level_file(path) {
-        let known: Vec<_> = setdress_formats::FORMATS.iter().map(|format| format.extension).collect();
-        bail!("{} must end in .{} or .json, which says what to write", path.display(), known.join(", ."));
+        let known = setdress_formats::extensions();
+        bail!("{} must end in {known} or .json, which says what to write", path.display());
     }
     Ok(setdress_formats::by_extension(path))
 }

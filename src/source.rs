@@ -3,6 +3,7 @@
 use std::{collections::HashMap, path::Path};
 
 use anyhow::{Result, anyhow, ensure};
+use setdress_formats::extensions;
 use setdress_import::Blobs;
 use setdress_model::{Command, Edit, Id, Level};
 use setdress_sdk::{
@@ -18,7 +19,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct LevelSource {
-    /// A level's name, or a .glb, .gltf or .json file, which needs no server
+    #[arg(help = format!("A level's name, or a {} or .json file, which needs no server", extensions()))]
     pub level: String,
     /// An earlier state: a revision, a tag or a time
     #[arg(long, value_name = "STATE", value_parser = state_until)]

@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, bail};
 use serde_json::json;
+use setdress_formats::listed;
 use setdress_import::Base;
 use setdress_model::{Delta, Id, field};
 use setdress_sdk::{Remote, api::Code};
@@ -18,13 +19,12 @@ use crate::{
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Write a level as glTF or as level JSON
 #[derive(clap::Args)]
+#[command(about = format!("Write a level as {} or as level JSON", listed(|format| format.name.into())))]
 pub struct Export {
     #[command(flatten)]
     source: LevelSource,
-    /// A .glb, a .gltf (with FILE.bin and FILE.images/) or a .json (with FILE.blobs/)
-    #[arg(long, short, value_name = "FILE")]
+    #[arg(long, short, value_name = "FILE", help = output_help())]
     output: PathBuf,
     /// Keep running, and write the file again whenever the level changes
     #[arg(long, conflicts_with = "at")]
@@ -32,6 +32,14 @@ pub struct Export {
     /// Leave the ids and the revision out of `extras`. A later import then matches by name and place
     #[arg(long)]
     no_stamps: bool,
+}
+
+fn output_help() -> String {
+    let formats = listed(|format| match format.companions {
+        Some(companions) => format!("a .{} (with {companions})", format.extension),
+        None => format!("a .{}", format.extension),
+    });
+    format!("{} or a .json (with FILE.blobs/)", formats.replacen('a', "A", 1))
 }
 
 impl Export {

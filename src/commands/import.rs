@@ -11,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context as _, Result, ensure};
+use setdress_formats::extensions;
 use setdress_import::Blobs;
 use setdress_sdk::{
     Remote,
@@ -45,7 +46,7 @@ const MAX_DRY_RUN_BYTES: usize = 256 << 20;
 /// and keeps what the team has done meanwhile. A field that both have changed becomes a conflict.
 #[derive(clap::Args)]
 pub struct Import {
-    /// Models (.glb, .gltf), images, level .json, .wesl shaders, or folders of them
+    #[arg(help = format!("Models ({}), images, level .json, .wesl shaders, or folders of them", extensions()))]
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The level to make or to change

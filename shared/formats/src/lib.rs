@@ -2,17 +2,28 @@
 //!
 //! Level JSON is not in it: that is the level itself, and needs no converting or matching.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
-use setdress_import::Format;
-use setdress_model::{Object, field};
+use setdress_import::{Format, Imported};
+use setdress_model::{BlobHash, Kind, field};
 
-pub static FORMATS: &[&Format] = &[&setdress_gltf::GLB, &setdress_gltf::GLTF];
+static FORMATS: &[&Format] = &[&setdress_gltf::GLB, &setdress_gltf::GLTF];
 
-pub static IMAGES: &[&str] = &["png", "jpg", "jpeg", "webp", "ktx2"];
+static IMAGES: &[&str] = &["png", "jpg", "jpeg", "webp", "ktx2"];
 
 /// What the server exports, and what a file of no known extension is read as.
 pub static DEFAULT: &Format = &setdress_gltf::GLB;
+
+/// All the formats in words, such as `.glb, .gltf`. Those that `describe` says the same of are listed once.
+pub fn listed(describe: fn(&Format) -> String) -> String {
+    let mut descriptions: Vec<_> = FORMATS.iter().map(|format| describe(format)).collect();
+    descriptions.dedup();
+    descriptions.join(", ")
+}
+
+pub fn extensions() -> String {
+    listed(|format| format!(".{}", format.extension))
+}
 
 /// The format that a file's extension names, in any case.
 pub fn by_extension(file: impl AsRef<Path>) -> Option<&'static Format> {
@@ -37,9 +48,30 @@ pub fn is_image(file: &Path) -> bool {
     file.extension().is_some_and(|ending| IMAGES.iter().any(|image| ending.eq_ignore_ascii_case(image)))
 }
 
-/// What the file that a texture came from calls its image.
-pub fn image_name(texture: &Object) -> Option<String> {
-    let name = texture.get(&field::GLTF)?.get("image")?.get("name")?.as_str()?.to_owned();
-    let stem = name.rsplit_once('.').filter(|_| is_image(name.as_ref())).map_or(&*name, |(stem, _)| stem);
-    (!stem.is_empty()).then(|| stem.to_owned())
+/// A name for the image of each texture of the model at `path`: that of its own file, as `files` has it, or else what
+/// the model calls it, or else the model's.
+pub fn image_names(
+    path: &Path,
+    model: &Imported,
+    files: &HashMap<BlobHash, String>,
+) -> Vec<(BlobHash, String)> {
+    let model_name = path.file_name().unwrap_or_default().to_string_lossy();
+    let textures = model.level.of_kind(Kind::Texture);
+    let in_model = |texture| {
+        let name = (for_reading(path).image_name)(texture)?;
+        let stem = name.rsplit_once('.').filter(|_| is_image(name.as_ref())).map_or(&*name, |(stem, _)| stem);
+        (!stem.is_empty()).then(|| stem.to_owned())
+    };
+    let names = textures.iter().enumerate().filter_map(|(index, (_, texture))| {
+        let image = texture.get(&field::IMAGE)?.as_blob()?;
+        let name = files.get(&image).cloned().or_else(|| in_model(*texture));
+        Some((
+            image,
+            name.unwrap_or_else(|| match textures.len() {
+                1 => stem(&model_name).to_owned(),
+                _ => format!("{} {}", stem(&model_name), index + 1),
+            }),
+        ))
+    });
+    names.collect()
 }

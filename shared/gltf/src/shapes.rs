@@ -8,7 +8,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use setdress_blob::placeholder;
 use setdress_geometry::Geometry;
-use setdress_import::meshes::{same_surface, slots};
+use setdress_import::meshes::same_surface;
 use setdress_import::tolerance::{same_field, stem};
 use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
 use setdress_world::{SHAPE_FIELDS, SizedShape};
@@ -130,7 +130,7 @@ fn default_materials(file: &Rewrite) -> Vec<Id> {
 /// The fields of the shape that a mesh is.
 fn shape_of(file: &Rewrite, mesh: &Object) -> Option<Object> {
     let fields = SizedShape::fields_named(mesh.name())?;
-    let (shape, blobs) = (SizedShape::of(&fields)?, slots(mesh));
+    let (shape, blobs) = (SizedShape::of(&fields)?, mesh.geometry_slots());
     let [blob] = blobs[..] else { return None };
     let has_same_surface = || {
         let found = Geometry::decode(file.blobs.get(&blob)?).ok()?;

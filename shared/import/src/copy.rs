@@ -151,8 +151,7 @@ fn dependencies(source: &Level, assets: &[Id]) -> Vec<Id> {
             let is_shared = |kind: Kind| kind.is_asset() || kind == Kind::ComponentType;
             let used = source.named_by(object).filter(|used| source.kind(*used).is_some_and(is_shared));
             let inside = source.live_children(Some(id)).chain(source.users_by(id, field::INSTANCE));
-            let links = object.entries(&field::GLTF_LINKS);
-            let linked = links.iter().filter_map(|(_, target)| undrawn_root(source, target.as_id()?));
+            let linked = object.links().filter_map(|target| undrawn_root(source, target));
             pending.push((id, true));
             pending.extend(used.chain(inside).chain(linked).map(|id| (id, false)));
             // Their scene comes without its other nodes.

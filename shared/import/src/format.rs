@@ -11,13 +11,18 @@ use setdress_model::{Address, BlobHash, Field, Id, Level, Object, Value};
 use crate::{Base, BlobSource, Blobs, Loss, Result, Warning};
 
 pub struct Format {
+    pub name: &'static str,
     /// In lower case, with no dot.
     pub extension: &'static str,
+    /// What it writes beside a file that is called FILE, for help texts.
+    pub companions: Option<&'static str>,
     /// The same file always gives the same ids.
     pub read: fn(&[u8], Resolver) -> Result<Imported>,
     /// Companions are named after the path. With a [`Base`], the file is stamped for a later import.
     pub write: fn(&Level, &dyn BlobSource, &Path, Option<Base>) -> Result<Exported>,
     pub round_trip: fn(&Imported) -> Box<dyn RoundTrip>,
+    /// What the file that a texture was read from calls its image.
+    pub image_name: fn(&Object) -> Option<String>,
 }
 
 /// Reads a file beside the one that is imported. The path is relative and separated by `/`; it has `..`

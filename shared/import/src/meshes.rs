@@ -6,7 +6,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use glam::{IVec3, Vec3};
 use setdress_geometry::{Geometry, JOINTS_0, Mode, NORMAL, POSITION, TANGENT};
-use setdress_model::{BlobHash, Object, Value, field};
+use setdress_model::{BlobHash, Object};
 
 use crate::tolerance::false_if_blob_missing;
 use crate::{BlobSource, Result};
@@ -15,10 +15,6 @@ use crate::{BlobSource, Result};
 const WELD: f32 = 1e-5;
 /// Blender stores a normal relative to its faces, which fails at slivers. This share may come back wrong.
 const LOST_NORMALS: f32 = 0.01;
-
-pub fn slots(mesh: &Object) -> Vec<BlobHash> {
-    mesh.value(&field::GEOMETRY).as_list().unwrap_or_default().iter().filter_map(Value::as_blob).collect()
-}
 
 pub struct MeshComparer<'a> {
     pub blobs: &'a dyn BlobSource,
@@ -49,10 +45,10 @@ impl<'a> MeshComparer<'a> {
     /// A quick test of two meshes: whether their triangles fill the same box. A skinned one may be
     /// moved as a whole, so there it is whether they are as many.
     pub fn same_extent(&mut self, old: &Object, new: &Object) -> Result<bool> {
-        if slots(old) == slots(new) {
+        if old.geometry_slots() == new.geometry_slots() {
             return Ok(true);
         }
-        let (old, new) = (self.load(&slots(old))?, self.load(&slots(new))?);
+        let (old, new) = (self.load(&old.geometry_slots())?, self.load(&new.geometry_slots())?);
         if old.iter().any(|geometry| geometry.attributes.contains_key(JOINTS_0)) {
             let [old, new] =
                 [old, new].map(|mesh| mesh.iter().map(|geometry| geometry.triangles().len()).sum::<usize>());

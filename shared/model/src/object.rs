@@ -213,6 +213,11 @@ impl Object {
         self.get(field).map(|value| value.to_string())
     }
 
+    /// The geometry in each slot of a mesh.
+    pub fn geometry_slots(&self) -> Vec<BlobHash> {
+        self.value(&field::GEOMETRY).as_list().unwrap_or_default().iter().filter_map(Value::as_blob).collect()
+    }
+
     pub fn kind(&self) -> Option<Kind> {
         match self.seek(&field::KIND)?.text_bytes()? {
             b"node" => Some(Kind::Node),

@@ -101,6 +101,11 @@ impl FieldSpec {
         Field::numbered(self.number)
     }
 
+    /// The kinds that it can name, if it is one reference.
+    pub(crate) fn targets(&self) -> &[Kind] {
+        if let Type::Reference(kinds) = &self.ty { kinds } else { &[] }
+    }
+
     /// Whether it merges key by key.
     pub fn is_keyed(&self) -> bool {
         matches!(self.ty, Type::Map(_))
@@ -140,6 +145,11 @@ static TABLES: LazyLock<Tables> = LazyLock::new(|| {
 
 pub fn by_number(number: u16) -> Option<&'static FieldSpec> {
     TABLES.specs.get(usize::from(number))?.as_ref()
+}
+
+/// The fields whose declarations pass a test.
+pub(crate) fn fields_where(test: impl Fn(&FieldSpec) -> bool) -> Vec<Field> {
+    TABLES.specs.iter().flatten().filter(|spec| test(spec)).map(FieldSpec::field).collect()
 }
 
 pub fn by_name(name: &str) -> Option<&'static FieldSpec> {

@@ -12,8 +12,8 @@ use std::{
 use serde::{Deserialize, de::IgnoredAny};
 use setdress_blob::image;
 use setdress_cook::shader_object;
-use setdress_import::{Blobs, Imported};
-use setdress_model::{BlobHash, Id, Kind, Level, field};
+use setdress_import::Blobs;
+use setdress_model::{BlobHash, Id, Level};
 use setdress_room::{failure_of_all, pack_model, refusal};
 use setdress_sdk::api::{self, Code, MAX_IMPORT_FILES, PackedContent, PackedFile, PackedUpload, Problem};
 use setdress_shader::ShaderSource;
@@ -169,7 +169,9 @@ impl<'a> Reader<'a> {
                 )))
             }
             Ok(LevelFile::Scene(mut model)) => {
-                self.name_images(path, &model, image_files);
+                for (image, name) in setdress_formats::image_names(path, &model, &image_files) {
+                    self.image_names.entry(image).or_insert(name);
+                }
                 self.blobs.extend(std::mem::take(&mut model.blobs));
                 let warnings = model.warnings.iter().map(ToString::to_string).collect();
                 Ok(Some((pack_model(model), warnings)))
@@ -178,21 +180,6 @@ impl<'a> Reader<'a> {
             Err(error) => Err(error
                 .downcast()
                 .map_or_else(|error| Code::Invalid.because(format_args!("{error:#}")), refusal)),
-        }
-    }
-
-    /// An image is named after its own file, or else as the model calls it, or else after the model.
-    fn name_images(&mut self, path: &Path, model: &Imported, files: HashMap<BlobHash, String>) {
-        let model_name = path.file_name().unwrap_or_default().to_string_lossy();
-        let textures = model.level.of_kind(Kind::Texture);
-        for (index, (_, texture)) in textures.iter().enumerate() {
-            let Some(image) = texture.get(&field::IMAGE).and_then(|image| image.as_blob()) else { continue };
-            let name = files.get(&image).cloned().or_else(|| setdress_formats::image_name(texture));
-            let name = name.unwrap_or_else(|| match (setdress_formats::stem(&model_name), textures.len()) {
-                (stem, 1) => stem.to_owned(),
-                (stem, _) => format!("{stem} {}", index + 1),
-            });
-            self.image_names.entry(image).or_insert(name);
         }
     }
 

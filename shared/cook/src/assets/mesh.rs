@@ -1,6 +1,6 @@
 //! Meshes: geometry paired with materials.
 
-use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
+use setdress_model::{Id, Kind, Object, field};
 use setdress_pack::{Mesh, Primitive};
 use setdress_world::SizedShape;
 
@@ -29,10 +29,6 @@ impl ShapeUse {
     }
 }
 
-fn slots(mesh: &Object) -> Vec<BlobHash> {
-    mesh.value(&field::GEOMETRY).as_list().unwrap_or_default().iter().filter_map(Value::as_blob).collect()
-}
-
 impl AssetCooker<'_> {
     pub(super) fn shape(&mut self, shape: ShapeUse) -> Mesh {
         let primitive =
@@ -43,7 +39,7 @@ impl AssetCooker<'_> {
     /// A mesh without its materials, which need not ship for a collider's sake.
     pub(super) fn collision_mesh(&mut self, id: Id) -> Mesh {
         let mesh = self.object(id, Kind::Mesh);
-        let blobs = slots(&mesh);
+        let blobs = mesh.geometry_slots();
         let has_siblings = blobs.len() > 1;
         let primitive = |blob| Primitive {
             geometry: self.require_step(CookStep::Geometry { blob, tangent_uv_set: None, has_siblings }, id),
@@ -59,7 +55,7 @@ impl AssetCooker<'_> {
     pub(super) fn mesh(&mut self, id: Id) -> Mesh {
         let requests = self.inputs.tangents;
         let mesh = self.object(id, Kind::Mesh);
-        let blobs = slots(&mesh);
+        let blobs = mesh.geometry_slots();
         let has_siblings = blobs.len() > 1;
         let primitive = |(slot, blob): (usize, _)| {
             let (material, _) = self.reader.slot_material(&mesh, slot);

@@ -2,7 +2,7 @@
 
 use setdress_cook::Cooker;
 use setdress_geometry::{Array, Curve, Curves, Interpolation};
-use setdress_model::{Address, Delta, Id, Kind, Object, field};
+use setdress_model::{Address, Delta, Id, Kind, Object, field, schema::Type};
 use setdress_pack::{self as pack, CookedLevel, LightShape};
 
 use crate::builder::*;
@@ -79,6 +79,18 @@ fn editor_only_nodes_and_unused_assets_are_stripped_but_hidden_nodes_ship() {
     assert!(!world(&cooked).node(packed(spike)).unwrap().visible);
     let kinds = [pack::Kind::Mesh, pack::Kind::Geometry, pack::Kind::Material];
     assert_eq!(kinds.map(|kind| count(&cooked, kind)), [0, 0, 1]);
+}
+
+#[test]
+fn every_kind_that_the_schema_lets_a_node_carry_is_cooked() {
+    for spec in Kind::Node.spec().extends.unwrap().fields.iter().filter_map(|field| field.spec()) {
+        let (Type::Reference(kinds), None) = (&spec.ty, &spec.when) else { continue };
+        let mut builder = LevelBuilder::default();
+        let (node, carried) = (builder.add(Kind::Node, []), builder.add(kinds[0], []));
+        let without = file(&builder.cook(), None);
+        builder.set(node, spec.field(), carried);
+        assert!(file(&builder.cook(), None) != without, "scene/node.rs leaves out `{}`", spec.name);
+    }
 }
 
 #[test]

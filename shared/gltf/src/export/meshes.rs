@@ -16,7 +16,7 @@ impl Exporter<'_> {
         let Common { name, extensions, extras, .. } = self.common(&carried, object)?;
         let materials = object.value(&field::MATERIALS);
         let mut primitives = Vec::new();
-        for (slot, hash) in object.list(&field::GEOMETRY).iter().filter_map(Value::as_blob).enumerate() {
+        for (slot, hash) in object.geometry_slots().into_iter().enumerate() {
             let Common { extensions, extras, .. } = self.part(&carried, &format!("slot {slot}"))?;
             let material = self.indices.index(materials.get(&slot.to_string()).and_then(Value::as_id));
             primitives.push(Primitive { material, extensions, extras, ..self.primitive(id, hash)? });

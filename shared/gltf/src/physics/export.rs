@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 use glam::{DAffine3, Vec3};
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
-use setdress_import::meshes::slots;
 use setdress_import::{BlobSource, Loss, Result, Warnings};
 use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
 use setdress_world::{COLLIDER_FIELDS, Collider, Volume};
@@ -91,7 +90,7 @@ impl ColliderExporter<'_> {
     /// name a mesh. This names both.
     fn triangles(&mut self, id: Id, node: &Object, chosen: Option<Id>, is_convex: bool) -> Result<Piece> {
         let level = &self.file.level;
-        let has_geometry = |mesh: &Id| level.get(*mesh).is_some_and(|mesh| !slots(mesh).is_empty());
+        let has_geometry = |mesh: &Id| level.get(*mesh).is_some_and(|mesh| !mesh.geometry_slots().is_empty());
         let own = node.id(&field::MESH).filter(has_geometry);
         let (mesh, holder) = match chosen.filter(has_geometry).or(own) {
             None => (self.joined_below(id)?, id),
@@ -113,8 +112,9 @@ impl ColliderExporter<'_> {
     /// One mesh of all that is drawn below a node. Instances that look alike share it.
     fn joined_below(&mut self, node: Id) -> Result<Option<Id>> {
         let level = &self.file.level;
-        let mut meshes: Vec<_> =
-            drawn_below(level, node).map(|(id, it)| (id, slots(&level.own_fields(id)), it)).collect();
+        let mut meshes: Vec<_> = drawn_below(level, node)
+            .map(|(id, it)| (id, level.own_fields(id).geometry_slots(), it))
+            .collect();
         meshes.retain(|(_, blobs, _)| !blobs.is_empty());
         if let [(only, _, matrix)] = meshes[..]
             && matrix == DAffine3::IDENTITY

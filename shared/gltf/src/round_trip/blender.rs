@@ -1,6 +1,6 @@
 //! What Blender changes in objects that nobody has touched.
 
-use setdress_import::meshes::{MeshComparer, slots};
+use setdress_import::meshes::MeshComparer;
 use setdress_import::tolerance::{NAME_LIMIT, false_if_blob_missing, same_numbers, stem};
 use setdress_import::{Result, Versions};
 use setdress_model::{Field, Kind, Level, Object, Value, field};
@@ -44,7 +44,7 @@ fn node(Versions { base, file, blobs }: Versions, old: &Object, new: &Object) ->
     // It leaves out points and lines by default, and with them a mesh that has nothing else.
     if !new.has(&field::MESH)
         && let Some(mesh) = old.id(&field::MESH).and_then(|mesh| base.object(mesh))
-        && MeshComparer::new(blobs).same(&slots(mesh), &[])?
+        && MeshComparer::new(blobs).same(&mesh.geometry_slots(), &[])?
     {
         fields.push(field::MESH);
     }

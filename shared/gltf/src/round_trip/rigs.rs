@@ -10,7 +10,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use glam::{Mat4, Vec3, Vec4};
 use setdress_geometry::{Array, Geometry, JOINTS_0, NORMAL, POSITION, WEIGHTS_0};
-use setdress_import::meshes::{same_surface, slots};
+use setdress_import::meshes::same_surface;
 use setdress_import::tolerance::false_if_blob_missing;
 use setdress_import::{BlobSource, Result, Versions};
 use setdress_model::{Field, Id, Kind, Level, Object, Value, field};
@@ -77,7 +77,8 @@ impl Rig {
             None => Vec::new(),
         };
         let matrices = matrices.iter().map(Mat4::from_cols_array).chain(std::iter::repeat(Mat4::IDENTITY));
-        let geometry = slots(mesh).into_iter().map(|hash| Ok(Geometry::decode(&blobs.fetch(hash)?)?));
+        let geometry =
+            mesh.geometry_slots().into_iter().map(|hash| Ok(Geometry::decode(&blobs.fetch(hash)?)?));
         Ok(Some(Self {
             joints: joints(skin).into_iter().zip(matrices).collect(),
             geometry: geometry.collect::<Result<_>>()?,

@@ -332,7 +332,7 @@ impl PlanWriter<'_> {
         let own = self.level.own_fields(Id::LEVEL);
         let carried = self.round_trip.carried_fields();
         if is_whole_level && let Some(old) = old {
-            if !own.has(&field::GLTF_GRAPHS) && self.start.own(Id::LEVEL, &field::GLTF_GRAPHS).is_none() {
+            if self.level.added_graphs().is_empty() && self.start.added_graphs().is_empty() {
                 return self.update(Id::LEVEL, old, new);
             }
             // A file has one graph where the level has several, so their fields do not correspond.

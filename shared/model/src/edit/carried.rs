@@ -1,14 +1,15 @@
 //! A light, a camera or a terrain is an object of its own, but an artist takes it to be part of the node that
 //! carries it. So a copy of the node gets a copy of it, where meshes and materials stay shared.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use foldhash::{HashMap, HashSet};
 
 use super::planner::{Planned, Planner};
-use crate::{Field, Id, Kind, Object, Value, field};
+use crate::{Field, Id, Kind, Object, Value, field, schema};
 
-pub(super) static CARRIED: [Field; 3] = [field::LIGHT, field::CAMERA, field::TERRAIN];
+pub(super) static CARRIED: LazyLock<Vec<Field>> =
+    LazyLock::new(|| schema::fields_where(|spec| matches!(spec.targets(), [kind] if kind.is_carried())));
 
 impl Planner<'_> {
     /// The live lights, cameras and terrains that these nodes or overrides carry, and all that is in those terrains.

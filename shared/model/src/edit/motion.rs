@@ -1,18 +1,21 @@
 //! Skins, animations and behaviour graphs name nodes from outside the tree. Copies of the nodes need their own.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use foldhash::HashMap;
 
 use super::planner::{Planned, Planner};
-use crate::{Address, Field, Id, Kind, Object, PartIndex, Value, field, order};
+use crate::{Address, Field, Id, Kind, Object, PartIndex, Value, field, order, schema};
 
 /// From each original to its copy.
 type Copies = HashMap<Id, Id>;
 
-/// The weak fields by which these name nodes.
-static NAMING: [Field; 5] =
-    [field::JOINTS, field::SKELETON, field::CHANNELS, field::GLTF_LINKS, field::GLTF_GRAPHS];
+/// The weak fields by which these name nodes: all but those that say where an object itself is.
+static NAMING: LazyLock<Vec<Field>> = LazyLock::new(|| {
+    schema::fields_where(|spec| {
+        spec.weak && ![field::PARENT, field::INSTANCE, field::PART].contains(&spec.field())
+    })
+});
 
 fn copy_in(copies: &Copies, id: Id) -> Id {
     copies.get(&id).copied().unwrap_or(id)
@@ -22,7 +25,7 @@ impl Planner<'_> {
     /// Copies the skins, animations and graphs of duplicated nodes, and adds the first two to `copies`.
     pub(super) fn duplicate_motion(&mut self, copies: &mut Copies) -> Planned {
         let (mut nodes, orders) = (copies.clone(), &mut HashMap::default());
-        let is_shared = |kind: Kind| kind.is_asset() && !matches!(kind, Kind::Light | Kind::Camera);
+        let is_shared = |kind: Kind| kind.is_asset() && !kind.is_carried();
         nodes.retain(|id, _| !self.level.kind(*id).is_some_and(is_shared));
         let skins = self.users_of_kind(Kind::Skin, nodes.keys().copied());
         for (id, skin) in skins {

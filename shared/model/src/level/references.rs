@@ -21,6 +21,11 @@ impl Object {
         uses.into_iter()
     }
 
+    /// The objects that its carried data links to, which is what a file held and Setdress does not interpret.
+    pub fn links(&self) -> impl Iterator<Item = Id> + use<> {
+        self.entries(&field::GLTF_LINKS).into_iter().filter_map(|(_, target)| target.as_id())
+    }
+
     /// Whether it is an override that overrides nothing.
     pub fn is_idle_override(&self) -> bool {
         self.kind() == Some(Kind::Override) && self.without(&OVERRIDE_IDENTITY).is_empty()
@@ -86,18 +91,19 @@ impl Level {
 
     /// Whether `id` is an asset that an extension of `object` names, such as the material of a variant.
     fn is_linked_asset(&self, object: &Object, id: Id) -> bool {
-        self.kind(id).is_some_and(Kind::is_asset)
-            && object.entries(&field::GLTF_LINKS).iter().any(|(_, target)| target.as_id() == Some(id))
+        self.kind(id).is_some_and(Kind::is_asset) && object.links().any(|target| target == id)
     }
 
-    /// Whether `user` is an override of `id` or of a part of it, or is paint on the layer `id`.
+    /// Whether `user` is an override of `id` or of a part of it, or the schema says that it goes with `id`.
     pub(crate) fn goes_with(&self, user: Id, id: Id) -> bool {
         match self.kind(user) {
             Some(Kind::Override) => {
                 self.address_of(user).is_some_and(|it| it.object == id || it.part.contains(&id))
             }
-            Some(Kind::Stroke) => self.kind(id) == Some(Kind::Layer),
-            _ => false,
+            kind => {
+                let mut hosts = kind.into_iter().flat_map(Kind::hosts).filter_map(Field::spec);
+                hosts.any(|host| self.kind(id).is_some_and(|kind| host.targets().contains(&kind)))
+            }
         }
     }
 
@@ -134,14 +140,13 @@ impl Level {
                 let Some(address) = self.address_of(id) else { return Vec::new() };
                 [address.object].into_iter().chain(address.part).collect()
             }
-            Some(kind) if kind.is_world() => {
+            Some(kind) if kind.is_world() || !kind.hosts().is_empty() => {
                 let top = self.ancestors(id).last().unwrap_or(id);
                 let is_unplaced = self.kind(top) == Some(Kind::Terrain) && self.placers(top).next().is_none();
                 let places = |user: &Id| self.own(*user, &field::TERRAIN) == Some(top.into());
                 let placer = if is_unplaced { self.all_users(top).filter(places).min() } else { None };
-                let layer =
-                    self.object(id).and_then(|it| it.id(&field::LAYER)).filter(|it| self.goes_with(id, *it));
-                placer.into_iter().chain(layer).collect()
+                let hosts = kind.hosts().iter().filter_map(|field| self.object(id)?.id(field));
+                placer.into_iter().chain(hosts.filter(|host| self.goes_with(id, *host))).collect()
             }
             _ => Vec::new(),
         }

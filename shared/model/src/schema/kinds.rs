@@ -63,8 +63,24 @@ static PLACED: KindSpec = KindSpec {
 
 pub(super) static ABSTRACT: [&KindSpec; 2] = [&OBJECT, &PLACED];
 
+/// Where the objects of a kind stand in a level.
+#[derive(PartialEq)]
+enum Place {
+    /// Others use it and share it.
+    Asset,
+    /// An asset that artists take to be part of the node that names it, so a copy of the node gets its own.
+    Carried,
+    /// In the tree, at its root unless it has a parent.
+    InTree,
+    /// In the tree, and never at its root.
+    InParent,
+    /// Neither in the tree nor an asset.
+    Apart,
+}
+
 macro_rules! kinds {
-    ($(#[doc = $about:literal] $variant:ident $name:literal extends $base:ident: [$($field:ident),*];)*) => {
+    ($(#[doc = $about:literal] $variant:ident $name:literal is $place:ident extends $base:ident:
+        [$($field:ident),*] $(goes with $host:ident)?;)*) => {
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
         #[schema(rename_all = "snake_case")]
         pub enum Kind {
@@ -86,6 +102,18 @@ macro_rules! kinds {
                 })*}
             }
 
+            fn place(self) -> Place {
+                match self {$(Self::$variant => Place::$place),*}
+            }
+
+            /// The fields that name what it goes out of sight with, beside its parent.
+            pub(crate) fn hosts(self) -> &'static [Field] {
+                match self {$(Self::$variant => {
+                    static HOSTS: &[Field] = &[$($host)?];
+                    HOSTS
+                })*}
+            }
+
             pub fn from_name(name: &str) -> Option<Self> {
                 match name {
                     $($name => Some(Self::$variant),)*
@@ -98,54 +126,54 @@ macro_rules! kinds {
 
 kinds! {
     /// A place in the tree.
-    Node "node" extends PLACED: [PARENT, ORDER, PREFAB, TERRAIN, INSTANCES];
+    Node "node" is InTree extends PLACED: [PARENT, ORDER, PREFAB, TERRAIN, INSTANCES];
     /// Geometry in slots, each with a material.
-    Mesh "mesh" extends OBJECT: [ORDER, GEOMETRY, MATERIALS, WEIGHTS];
+    Mesh "mesh" is Asset extends OBJECT: [ORDER, GEOMETRY, MATERIALS, WEIGHTS];
     /// A glTF metallic-roughness material.
-    Material "material" extends OBJECT: [
+    Material "material" is Asset extends OBJECT: [
         ORDER, BASE, BASE_COLOR, METALLIC, ROUGHNESS, EMISSIVE, EMISSIVE_STRENGTH, ALPHA_MODE, ALPHA_CUTOFF,
         DOUBLE_SIDED, UNLIT, NORMAL_SCALE, OCCLUSION_STRENGTH, BASE_COLOR_TEXTURE, METALLIC_ROUGHNESS_TEXTURE,
         NORMAL_TEXTURE, OCCLUSION_TEXTURE, EMISSIVE_TEXTURE, BASE_COLOR_UV, METALLIC_ROUGHNESS_UV, NORMAL_UV,
         OCCLUSION_UV, EMISSIVE_UV, GRID, SHADER, VALUES, TEXTURES, KEYWORDS, BLEND
     ];
     /// A WESL surface shader. Importing it fills in `properties`, which declares what its materials may set.
-    Shader "shader" extends OBJECT: [SOURCE, MODULES, LAST_GOOD, PROPERTIES];
+    Shader "shader" is Asset extends OBJECT: [SOURCE, MODULES, LAST_GOOD, PROPERTIES];
     /// An image and how it is sampled.
-    Texture "texture" extends OBJECT: [ORDER, IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
+    Texture "texture" is Asset extends OBJECT: [ORDER, IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
     /// A light that nodes can carry.
-    Light "light" extends OBJECT: [ORDER, LIGHT_TYPE, COLOR, INTENSITY, RANGE, INNER_CONE, OUTER_CONE, CASTS_SHADOWS];
+    Light "light" is Carried extends OBJECT: [ORDER, LIGHT_TYPE, COLOR, INTENSITY, RANGE, INNER_CONE, OUTER_CONE, CASTS_SHADOWS];
     /// A camera that nodes can carry.
-    Camera "camera" extends OBJECT: [ORDER, PROJECTION, FIELD_OF_VIEW, ASPECT_RATIO, NEAR, FAR, HALF_SIZE];
+    Camera "camera" is Carried extends OBJECT: [ORDER, PROJECTION, FIELD_OF_VIEW, ASPECT_RATIO, NEAR, FAR, HALF_SIZE];
     /// The bones that pose a mesh.
-    Skin "skin" extends OBJECT: [ORDER, JOINTS, INVERSE_BIND_MATRICES, SKELETON];
+    Skin "skin" is Asset extends OBJECT: [ORDER, JOINTS, INVERSE_BIND_MATRICES, SKELETON];
     /// Keyframes for nodes.
-    Animation "animation" extends OBJECT: [ORDER, CURVES, CHANNELS];
+    Animation "animation" is Asset extends OBJECT: [ORDER, CURVES, CHANNELS];
     /// A further scene of a glTF file. Its nodes are kept and exported, and are not part of the main scene.
-    Scene "scene" extends OBJECT: [ORDER];
+    Scene "scene" is Apart extends OBJECT: [ORDER];
     /// Nodes to reuse. They appear below each instance, and nowhere else.
-    Prefab "prefab" extends OBJECT: [];
+    Prefab "prefab" is Asset extends OBJECT: [];
     /// The fields that one instance changes in one of its parts.
-    Override "override" extends PLACED: [INSTANCE, PART];
+    Override "override" is Apart extends PLACED: [INSTANCE, PART];
     /// A type of component that this level declares. Its `name` is its key in `components`.
-    ComponentType "component_type" extends OBJECT: [EXTENDS, PROPERTIES];
+    ComponentType "component_type" is Asset extends OBJECT: [EXTENDS, PROPERTIES];
     /// A grid of heights that nodes can carry. Its layers, strokes, roads and scatters have it as `parent`.
-    Terrain "terrain" extends OBJECT: [COLUMNS, ROWS, SPACING, HEIGHTMAP, HEIGHT_RANGE];
+    Terrain "terrain" is Carried extends OBJECT: [COLUMNS, ROWS, SPACING, HEIGHTMAP, HEIGHT_RANGE];
     /// A material that can be painted on a terrain. The first covers all that is not painted.
-    Layer "layer" extends OBJECT: [PARENT, ORDER, MATERIAL, TILING];
+    Layer "layer" is InParent extends OBJECT: [PARENT, ORDER, MATERIAL, TILING];
     /// One pass of a brush over a terrain or a scatter. Strokes apply by `order`, then by id.
-    Stroke "stroke" extends OBJECT: [
+    Stroke "stroke" is InParent extends OBJECT: [
         PARENT, ORDER, TOOL, POINTS, NORMALS, RADIUS, STRENGTH, HARDNESS, HEIGHT, LAYER, BRUSH, ANGLE, SEED
-    ];
+    ] goes with LAYER;
     /// A spline that levels the terrain under it and clears what is scattered there.
-    Road "road" extends OBJECT: [PARENT, ORDER, PATH, WIDTH, SHOULDER, LAYER];
+    Road "road" is InParent extends OBJECT: [PARENT, ORDER, PATH, WIDTH, SHOULDER, LAYER];
     /// Instances that grow where strokes paint them and its rules allow: on its terrain, or with none on any surface.
-    Scatter "scatter" extends OBJECT: [
+    Scatter "scatter" is InTree extends OBJECT: [
         PARENT, ORDER, VISIBLE, SOLID, SOURCES, DENSITY, GAP, COVERAGE, SEED, MIN_SCALE, MAX_SCALE, SPIN, TILT,
         ALIGNMENT, HEIGHT_OFFSET, MIN_SLOPE, MAX_SLOPE, MIN_HEIGHT, MAX_HEIGHT, LAYER, AVOID_LAYER,
         MIN_ROAD_DISTANCE, MAX_ROAD_DISTANCE, EXCEPTIONS
     ];
     /// The level itself, under the id of all zeros.
-    Level "level" extends OBJECT: [
+    Level "level" is Apart extends OBJECT: [
         IMPORTS, GLTF_GRAPHS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET, VARIANTS
     ];
 }
@@ -161,12 +189,20 @@ impl Kind {
 
     /// Whether other objects use it, so that deleting it would take something from them.
     pub fn is_asset(self) -> bool {
-        !self.has_parent() && !matches!(self, Self::Override | Self::Scene | Self::Level)
+        matches!(self.place(), Place::Asset | Place::Carried)
+    }
+
+    pub(crate) fn is_carried(self) -> bool {
+        self.place() == Place::Carried
     }
 
     /// Whether it has a place in the tree, and is deleted with what is above it.
     pub fn has_parent(self) -> bool {
-        self == Self::Node || self.is_world() && self != Self::Terrain
+        matches!(self.place(), Place::InTree | Place::InParent)
+    }
+
+    pub fn needs_parent(self) -> bool {
+        self.place() == Place::InParent
     }
 
     /// Whether it is a terrain or a scatter, or belongs to one.

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use setdress_model::{BlobHash, Delta, Field, Home, Id, Kind, Level, Object, Transform, Value, field};
 
 use crate::merge::kinds::{standalone_assets, used_assets};
-use crate::meshes::{MeshComparer, slots};
+use crate::meshes::MeshComparer;
 use crate::tolerance::{same_numbers, same_pose, same_position, without_implied_components};
 use crate::{Imported, Quirks, Result, RoundTrip, Versions};
 
@@ -159,7 +159,9 @@ impl<'a, 'b> EditFinder<'a, 'b> {
                 ignored.extend(self.same_slots(old, &mut new)?)
             }
             // The materials belong to the slots, which are kept.
-            Some(Kind::Mesh) if slots(old).len() != slots(&new).len() => ignored.push(field::MATERIALS),
+            Some(Kind::Mesh) if old.geometry_slots().len() != new.geometry_slots().len() => {
+                ignored.push(field::MATERIALS)
+            }
             Some(Kind::Material) if same_numbers(&emitted_color(old), &emitted_color(&new)) => {
                 ignored.extend([field::EMISSIVE, field::EMISSIVE_STRENGTH])
             }
@@ -225,7 +227,7 @@ impl<'a, 'b> EditFinder<'a, 'b> {
 
     /// Gives unchanged slots of `new` their old blobs. Blender also joins the slots of one material.
     fn same_slots(&mut self, old: &Object, new: &mut Object) -> Result<Vec<Field>> {
-        let (old_slots, mut new_slots) = (slots(old), slots(new));
+        let (old_slots, mut new_slots) = (old.geometry_slots(), new.geometry_slots());
         for (old, new) in old_slots.iter().zip(&mut new_slots) {
             if self.meshes.same(&[*old], &[*new])? {
                 *new = *old;
@@ -255,7 +257,7 @@ fn remove(level: &mut Level, ids: BTreeSet<Id>) {
 
 fn slots_by_material(mesh: &Object) -> BTreeMap<Option<Id>, Vec<BlobHash>> {
     let (mut groups, materials) = (BTreeMap::<_, Vec<_>>::new(), mesh.value(&field::MATERIALS));
-    for (slot, hash) in slots(mesh).into_iter().enumerate() {
+    for (slot, hash) in mesh.geometry_slots().into_iter().enumerate() {
         groups.entry(materials.get(&slot.to_string()).and_then(Value::as_id)).or_default().push(hash);
     }
     groups

@@ -8,7 +8,7 @@ use super::instances::Parts;
 use super::matching::Matcher;
 use super::namesakes::{SameNameImport, imports, split_key};
 use crate::merge::record::{PlacedCopy, Record};
-use crate::meshes::{MeshComparer, slots};
+use crate::meshes::MeshComparer;
 use crate::tolerance::{false_if_blob_missing, stem};
 use crate::{Base, ExportedLevel, Imported, Merge, Placement, Result, RoundTrip};
 
@@ -169,7 +169,7 @@ pub fn resembles(
         compared += 1;
         alike += usize::from(match likeness {
             MeshSignature::Extent => false_if_blob_missing(meshes.same_extent(old, new))?,
-            MeshSignature::Surface => meshes.same(&slots(old), &slots(new))?,
+            MeshSignature::Surface => meshes.same(&old.geometry_slots(), &new.geometry_slots())?,
         });
     }
     Ok(alike * 2 >= compared && (compared > 0 || count(file, Kind::Mesh) == 0))
