@@ -1,6 +1,7 @@
 //! Judges a run by what each artist saw and meant. It knows nothing of how the server decides.
 
 mod fields;
+mod placings;
 mod scene;
 mod world;
 

@@ -248,6 +248,12 @@ impl HistoryIndex {
             .map(|(_, it)| (it.revision, it.held.clone().into()))
     }
 
+    /// Whether an object does not exist because the author's making of it is held.
+    pub fn is_held_from_the_start(&self, author: &str, id: Id) -> bool {
+        self.account(author).is_some_and(|it| it.conflicts.contains_key(&(id, field::KIND)))
+            && self.last_writes.get(&id).is_none()
+    }
+
     /// All that is held for an author, sorted by object and field, with the id of each conflict.
     pub fn held_for(&self, author: &str) -> (Vec<u64>, Vec<Held>) {
         let all = self.account(author).into_iter().flat_map(|account| account.conflicts.values());

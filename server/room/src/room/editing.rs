@@ -33,7 +33,14 @@ impl Room {
         if let Some(answer) = self.earlier_answer(caller, edit.id)? {
             return Ok(answer);
         }
-        let base = self.checked_base(edit.base, edit.history)?;
+        let builds_on_held = || {
+            let author = &caller.grant.name;
+            self.index.conflict_count(author) > 0
+                && edit.named().into_iter().any(|id| self.index.is_held_from_the_start(author, id))
+        };
+        let newest = edit.base.map(|_| self.index.revision);
+        let base =
+            self.checked_base(edit.base, edit.history)?.or_else(|| newest.filter(|_| builds_on_held()));
         self.check_blobs(&edit)?;
         let (merged, created) = self.with_workspace(caller, |work| work.merge_edit(&edit, base))?;
         let Edit { id, label, gesture, .. } = edit;
@@ -241,7 +248,7 @@ fn is_independent(
             || write.field.spec().is_none_or(|spec| spec.ty.has_references())
     };
     let is_in_the_way = |(writer, last): (&Author, &LastWrite)| {
-        let is_theirs = **writer != *author || index.last_merge_by(author) > base;
+        let is_theirs = **writer != *author || index.last_request_by(author) > base;
         let replaces = is_blind && write.seen == Seen::Current && last.field == write.field && is_theirs;
         last.revision > base && (last.field == field::PARENT || replaces)
     };

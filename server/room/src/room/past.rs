@@ -47,6 +47,13 @@ impl ObjectChange {
         self.0.previous_of_object[self.1]
     }
 
+    /// The instance that took the object's place, if this change made a prefab of it.
+    fn instance_in_its_place(&self) -> Option<Id> {
+        let parent = self.delta().after.id(&field::PARENT)?;
+        let mut made = self.0.deltas.iter().filter(|delta| delta.creates());
+        made.find(|delta| delta.after.id(&field::PREFAB) == Some(parent)).map(|delta| delta.id)
+    }
+
     fn undone(&self, object: &Object) -> Object {
         object.patched(&self.delta().after, &self.delta().before)
     }
@@ -169,6 +176,8 @@ struct View {
     object: Object,
     /// Its placements under earlier parents, oldest first. Each has the next parent, if the server made up its id.
     earlier: Vec<(Object, Option<Id>)>,
+    /// Where the author's moves of it land, since someone else has made it a prefab.
+    instance: Option<Id>,
 }
 
 impl View {
@@ -220,7 +229,7 @@ impl View {
             return Some(found.only(&PLACEMENT));
         }
         // The author's earlier moves under that parent have landed elsewhere, as on the instance of a new prefab.
-        let parent = update.expect.get(&field::PARENT).map(Value::as_id)?;
+        let parent = expected_parent(update)?;
         let found = placements.into_iter().find(|it| it.id(&field::PARENT) == parent)?;
         let moved: Vec<Field> = TRANSFORM.into_iter().filter(|it| update.expect.contains_key(it)).collect();
         let shown = moved.iter().filter_map(|it| Some((it.clone(), it.fit(&update.expect[it]).ok()?)));
@@ -302,7 +311,10 @@ impl<'a> SeenBy<'a> {
 
     /// The writes to an object that were held in the author's edits since the base, each with its revision.
     fn held_since_base(&self, id: Id) -> impl Iterator<Item = (u64, Held)> {
-        let base = self.views.borrow().base;
+        // A client hears of a revision before it gets the answer that its new object was held.
+        let is_unmade =
+            self.named.contains(&id) && self.journal.index.is_held_from_the_start(self.author, id);
+        let base = if is_unmade { 0 } else { self.views.borrow().base };
         let is_edit = |number| self.journal.cached(number).is_some_and(|it| it.id.is_some());
         self.journal
             .index
@@ -332,18 +344,16 @@ impl<'a> SeenBy<'a> {
     /// The object with those of the author's writes that landed.
     fn landed(&self, id: Id, now: &Object) -> Object {
         let Views { base, received, objects } = &mut **self.views.borrow_mut();
-        // A merge brings others' work under its author's name. A replica shows no request's outcome until it arrives.
+        // A merge brings others' work under its author's name. No client shows what an import or a revert comes to
+        // until that arrives, but a thin one may go on from its undo.
         let is_own = |it: &Revision| {
+            let is_undo = matches!(it.action, Action::Undo | Action::Redo);
             *it.author == *self.author
                 && !matches!(it.action, Action::Merge(_))
-                && (it.id.is_some() || received.is_none_or(|received| it.number <= received))
+                && (it.id.is_some() || received.map_or(is_undo, |received| it.number <= received))
         };
         let index = self.journal.index;
-        let last_unseen = if received.is_some() {
-            index.last_request_by(self.author)
-        } else {
-            index.last_merge_by(self.author)
-        };
+        let last_unseen = index.last_request_by(self.author);
         let mut writes = self.journal.index.writers(id).filter(|(_, write)| write.revision > *base);
         if writes.all(|(writer, write)| {
             **writer == *self.author && write.field != field::PARENT && last_unseen <= *base
@@ -355,10 +365,25 @@ impl<'a> SeenBy<'a> {
         let changes: Vec<_> = self.journal.changes(id, last, since).collect();
         let view = objects.entry(id).or_insert_with(|| {
             let object = changes.iter().fold(now.clone(), |object, change| change.undone(&object));
-            View { revision: *base, object, earlier: Vec::new() }
+            View { revision: *base, object, earlier: Vec::new(), instance: None }
         });
-        changes.iter().rev().filter(|change| is_own(&change.0)).for_each(|change| view.add(change));
-        view.revision = last;
+        for change in changes.iter().rev() {
+            if is_own(&change.0) {
+                view.add(change);
+            } else if change.delta().touches(&field::PARENT) {
+                view.instance = change.instance_in_its_place();
+            }
+        }
+        if let Some(instance) = view.instance {
+            let moves: Vec<_> =
+                self.journal.changes(instance, index.last_revision_of(instance), since).collect();
+            for Delta { before, after, .. } in
+                moves.iter().rev().filter(|it| is_own(&it.0)).map(ObjectChange::delta)
+            {
+                view.object = view.object.patched(&before.only(&TRANSFORM), &after.only(&TRANSFORM));
+            }
+        }
+        view.revision = index.revision;
 
         if view.object.kind().is_none() && id != Id::LEVEL {
             return match now.kind() {
@@ -398,13 +423,17 @@ impl Base for SeenBy<'_> {
                 .with(field::KIND, Kind::Node);
         }
         let is_reparented = self.held_fields(id).contains(&field::PARENT);
-        let goes_on = |update: &Command| !expects_placement(update) || !is_expected(update, &seen);
+        let held = self.with_held(id, seen.clone(), |field| PLACEMENT.contains(field));
+        let goes_on = |update: &Command| {
+            let has_its_parent = expected_parent(update).is_none_or(|it| it == held.id(&field::PARENT));
+            !expects_placement(update) || !is_expected(update, &seen) && has_its_parent
+        };
         // An author whose base has the move that held theirs may move the node again.
         let knows_why = !is_reparented && seen.only(&PLACEMENT) == now.only(&PLACEMENT);
         let is_relative = self.moves.get(&id).is_none_or(|update| expects_placement(update));
         if (is_relative || !knows_why) && self.moves.get(&id).map_or(!is_reparented, |update| goes_on(update))
         {
-            return self.with_held(id, seen, |field| PLACEMENT.contains(field));
+            return held;
         }
         seen
     }
@@ -427,6 +456,11 @@ impl Base for SeenBy<'_> {
 
 fn expects_placement(update: &Command) -> bool {
     PLACEMENT.iter().any(|field| update.expect.contains_key(field))
+}
+
+/// The parent that an update says its node has, if it says.
+fn expected_parent(update: &Command) -> Option<Option<Id>> {
+    update.expect.get(&field::PARENT).map(|value| field::PARENT.fit(value).ok()?.as_id())
 }
 
 /// Whether an object is placed as an update expects.

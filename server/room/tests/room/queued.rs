@@ -141,3 +141,35 @@ fn the_log_and_the_conflicts_name_prefabs_and_their_parts() {
     let names: Vec<_> = level.conflicts().into_iter().map(|it| it.name).collect();
     assert!(!names.is_empty() && names.iter().all(|name| name == "handle"), "{names:?}");
 }
+
+#[test]
+fn a_queued_move_goes_on_from_one_that_landed_on_a_new_instance() {
+    let mut level = Fixture::yard();
+    level.make("Cy", [child("lid", "crate")]);
+    level.make(BO, [reparent("lid", "shelf")]);
+    level.make(BO, [op(Op::MakePrefab, &["crate"])]);
+    level.queued(3, [put("crate", [30, 0, 0])]);
+    assert_eq!(level.queued(3, [put("lid", [0, 1, 0])]).held, []);
+    assert_eq!(level.at("lid"), [30, 1, 0]);
+}
+
+#[test]
+fn an_edit_that_names_a_held_object_is_kept_even_if_its_base_is_the_newest() {
+    let mut level = Fixture::yard();
+    level.make(BO, [delete("shelf")]);
+    let newest = level.queued(2, [child("jar", "shelf")]).revision;
+    assert_ne!(level.queued(newest, [child("lid", "jar"), put("crate", [1, 2, 3])]).held, []);
+    assert_eq!(level.at("crate"), [1, 2, 3]);
+    level.use_mine();
+    assert_eq!(level.parent("lid"), Some(id("jar")));
+}
+
+#[test]
+fn a_queued_delete_yields_to_a_use_that_its_authors_own_revert_brought_back() {
+    let mut level = Fixture::yard();
+    level.make("Cy", [add(Kind::Mesh, "box"), update("crate").set(field::MESH, id("box"))]);
+    level.make("Cy", [update("crate").unset(field::MESH)]);
+    level.revert(ANA, Revert::Edit("4".to_owned()));
+    assert_eq!(level.queued(4, [update("box").set(field::DELETED, true)]).held.len(), 1);
+    assert!(level.has("box"));
+}

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rusqlite::{
     Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior,
     backup::{Backup, StepResult},
+    config::DbConfig,
     ffi,
 };
 use tempfile::TempDir;
@@ -42,6 +43,8 @@ fn connect(path: &Path, is_exclusive: bool) -> Result<Connection> {
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;",
     )?;
     connection.set_prepared_statement_cache_capacity(64);
+    // Otherwise a query with a range is planned anew for each of its values, which costs more than running it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(connection)
 }
 

@@ -83,6 +83,7 @@ impl Attempt<'_> {
         let is_unforeseen = || {
             is_unseen_use()
                 || !self.sides.is_live(level, Side::Made, user)
+                || self.sides.object(level, Side::Made, target).kind().is_none()
                 || self.is_in_doubt(level, target)
                 || self.merge.base.is_some_and(|base| base.has_unseen_deletion(target))
         };

@@ -213,6 +213,10 @@ impl Attempt<'_> {
             if TRANSFORM.iter().all(|field| self.writes.get(node, field).is_none()) {
                 return Ok(());
             }
+            // Writing the same transform again is no move, even if the change moves the old parent.
+            if Transform::of(made) == Transform::of(base) {
+                return Err("someone else changed the parent of");
+            }
         }
         let Some(Parents { frame, spaces }) = parents else {
             if they_reparented && !we_reparented {

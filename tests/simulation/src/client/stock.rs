@@ -13,6 +13,8 @@ use super::Client;
 
 pub struct Stock {
     doc: Doc,
+    /// Gets the same updates, and reads them as a level.
+    reader: Document,
     synced: bool,
     outgoing: Vec<Message>,
 }
@@ -22,7 +24,7 @@ impl Stock {
         let doc =
             Doc::with_options(Options { skip_gc: true, ..Options::with_client_id(ClientID::new(client)) });
         doc.get_or_insert_map(ROOT);
-        Self { doc, synced: false, outgoing: Vec::new() }
+        Self { doc, reader: Document::new(0), synced: false, outgoing: Vec::new() }
     }
 
     fn send(&mut self, frame: &Frame) {
@@ -36,11 +38,7 @@ impl Client for Stock {
     }
 
     fn shown(&self) -> Option<Level> {
-        let mut reader = Document::new(0);
-        reader
-            .apply(&self.doc.transact().encode_state_as_update_v1(&StateVector::default()))
-            .expect("its state passes the check");
-        self.synced.then(|| reader.level().clone())
+        self.synced.then(|| self.reader.level().clone())
     }
 
     fn edit(&mut self, edit: Edit) -> Vec<Delta> {
@@ -58,6 +56,7 @@ impl Client for Stock {
         }
         let update = transaction.encode_update_v1();
         drop(transaction);
+        self.reader.apply(&update).expect("its own update passes the check");
         self.send(&Frame::Update(&update));
         deltas
     }
@@ -81,7 +80,8 @@ impl Client for Stock {
                 self.send(&Frame::SyncStep2(&lacking));
             }
             Frame::SyncStep2(update) | Frame::Update(update) => {
-                self.doc.transact_mut().apply_update(Update::decode_v1(update)?)?
+                self.doc.transact_mut().apply_update(Update::decode_v1(update)?)?;
+                self.reader.apply(update)?;
             }
             Frame::Awareness(_) => {}
             other => anyhow::bail!("a stock client got {other:?}"),

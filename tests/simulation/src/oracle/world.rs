@@ -9,6 +9,7 @@ use setdress_store::{Action, Revision};
 
 use super::{
     Intent,
+    placings::Placings,
     scene::{container, dangling, is_empty_instance, is_in_place, may_have_moved, nodes},
 };
 
@@ -18,8 +19,7 @@ const TRANSFORM: [Field; 3] = [field::TRANSLATION, field::ROTATION, field::SCALE
 pub struct WorldOracle {
     /// Who last wrote each field, and in which revision.
     writers: HashMap<(Id, Field), (Author, u64)>,
-    /// The same for making, restoring or really moving each node.
-    placers: HashMap<Id, (Author, u64)>,
+    placings: Placings,
     /// All that each author has written to each field, by revision.
     values: HashMap<(Author, Id, Field), Vec<Written>>,
     /// For each author and object, the last change of theirs that the server worked out, and no client showed at once.
@@ -33,6 +33,7 @@ struct Case<'a> {
     intent: &'a Intent,
     /// The level at the intent's base, if it has one.
     base: Option<&'a Level>,
+    states: &'a [Level],
     before: &'a Level,
     after: &'a Level,
 }
@@ -43,7 +44,7 @@ impl WorldOracle {
         let [.., before, after] = states else { return Ok(()) };
         if let Some(intent) = intent {
             let base = intent.base.and_then(|base| states.get(base as usize));
-            let case = Case { oracle: self, revision, intent, base, before, after };
+            let case = Case { oracle: self, revision, intent, base, states, before, after };
             case.check_fields()?;
             case.check_moves()?;
             case.check_removals()?;
@@ -69,11 +70,8 @@ impl WorldOracle {
                 self.unshown.insert((revision.author.clone(), delta.id), revision.number);
             }
             self.writers.extend(delta.fields().map(|field| ((delta.id, field), signature())));
-            if after.is_live(delta.id) && (!before.is_live(delta.id) || !is_in_place(before, after, delta.id))
-            {
-                self.placers.insert(delta.id, signature());
-            }
         }
+        self.placings.add(revision, before, after);
         Ok(())
     }
 }
@@ -85,11 +83,19 @@ impl Case<'_> {
         signature.is_some_and(|(author, revision)| *author != self.revision.author && *revision > base)
     }
 
+    fn has_unseen_placing(&self, node: Id) -> bool {
+        self.is_unseen(self.oracle.placings.last_since(
+            self.intent.base.unwrap_or_default(),
+            node,
+            self.states,
+        ))
+    }
+
     /// Whether a field holds a value that the author had not seen, and that is not the one that they wanted.
     fn has_unseen_value(&self, id: Id, field: &Field) -> bool {
         let value = self.before.value(id, field);
         let is_known = |level: &Level| {
-            level.value(id, field) == value || level.own(id, field) == self.before.own(id, field)
+            is_about(&level.value(id, field), &value) || level.own(id, field) == self.before.own(id, field)
         };
         let is_inherited =
             self.before.kind(id) == Some(Kind::Override) && self.before.own(id, field).is_none();
@@ -193,7 +199,7 @@ impl Case<'_> {
                     );
                 }
             } else {
-                let was_placed = self.is_unseen(self.oracle.placers.get(&node))
+                let was_placed = self.has_unseen_placing(node)
                     && !is_in_place(seen, before, node)
                     // Moves that have been taken back are nobody's work.
                     && PLACEMENT.iter().any(|field| self.has_unseen_value(node, field))
@@ -221,7 +227,12 @@ impl Case<'_> {
             if object.kind() == Some(Kind::Override) && object.fields().count() <= 3 {
                 continue;
             }
-            let is_work = |field: &Field| *field != field::ORDER && self.has_unseen_value(id, field);
+            let is_work = |field: &Field| {
+                let is_converted = TRANSFORM.contains(field)
+                    && object.kind() == Some(Kind::Node)
+                    && !self.has_unseen_placing(id);
+                *field != field::ORDER && !is_converted && self.has_unseen_value(id, field)
+            };
             let changed =
                 object.names().chain(seen.object(id).into_iter().flat_map(|it| it.names())).find(is_work);
             // A thin client is shown parts, and not the overrides behind them.
@@ -258,13 +269,17 @@ impl Case<'_> {
                     || intent.seen.kind(target) == Some(Kind::Node)
                         && after.address_of(target).is_some_and(|it| it.part.iter().any(is_gone))
             };
-            let new = broken.iter().find(|(_, target)| !is_known(*target));
+            // A new prefab gives a broken reference another address.
+            let was_broken = |user: Id| known.iter().any(|(known, _)| *known == user);
+            let is_readdressed = |user, target| was_broken(user) && before.kind(target).is_none();
+            let new =
+                broken.iter().find(|(user, target)| !is_known(*target) && !is_readdressed(*user, *target));
             ensure!(new.is_none() || intent.is_blind, "a reference was left dangling: {new:?}");
         }
         for node in nodes(after) {
             let is_theirs = !intent.made.iter().chain([&intent.seen]).any(|level| level.is_live(node))
-                && self.is_unseen(self.oracle.placers.get(&node))
-                && self.is_unseen(self.oracle.writers.get(&(node, field::KIND)));
+                && self.is_unseen(self.oracle.writers.get(&(node, field::KIND)))
+                && self.oracle.writers.get(&(node, field::DELETED)).is_none_or(|it| self.is_unseen(Some(it)));
             let was_emptied =
                 before.is_live(node) && !is_empty_instance(before, node) && is_empty_instance(after, node);
             ensure!(!(is_theirs && was_emptied), "the instance {} was emptied", self.name(node));
@@ -326,6 +341,13 @@ impl Case<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether two values differ by no more than what converting a transform leaves behind.
+fn is_about(a: &Option<Value>, b: &Option<Value>) -> bool {
+    let vector = |value: &Option<Value>| value.as_ref()?.as_floats::<3>();
+    let vectors = vector(a).zip(vector(b));
+    a == b || vectors.is_some_and(|(a, b)| a.into_iter().zip(b).all(|(a, b)| (a - b).abs() < 1e-5))
 }
 
 /// A revision, and what it wrote to a field.
