@@ -8,8 +8,21 @@ pub enum JsonError {
     Encoding,
     #[error("not valid JSON: {0}")]
     Syntax(serde_json::Error),
+    #[error("not valid JSON: line {0} has a comment, which JSON does not allow")]
+    Comment(usize),
     #[error("{0}")]
     Shape(serde_path_to_error::Error<serde_json::Error>),
+}
+
+impl JsonError {
+    /// Why a parser stopped at this error in `text`.
+    pub fn syntax(text: &str, error: serde_json::Error) -> Self {
+        let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+        match line.as_bytes().get(error.column().saturating_sub(1)..) {
+            Some([b'/', b'/' | b'*', ..] | [b'#', ..]) if error.is_syntax() => Self::Comment(error.line()),
+            _ => Self::Syntax(error),
+        }
+    }
 }
 
 /// Parses a JSON document. An error names the place.
@@ -20,9 +33,13 @@ pub fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
     }
     let mut reader = serde_json::Deserializer::from_str(&text);
     let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
-        if error.inner().is_data() { JsonError::Shape(error) } else { JsonError::Syntax(error.into_inner()) }
+        if error.inner().is_data() {
+            JsonError::Shape(error)
+        } else {
+            JsonError::syntax(&text, error.into_inner())
+        }
     })?;
-    reader.end().map_err(JsonError::Syntax)?;
+    reader.end().map_err(|error| JsonError::syntax(&text, error))?;
     Ok(value)
 }
 

@@ -5,6 +5,7 @@ use std::io::Write;
 use serde::Deserialize;
 use setdress_blob::{Payload, Spool};
 use setdress_import::{Error, Loss, Place, Problem, Result, Warnings, invalid};
+use setdress_model::JsonError;
 
 use super::document::Document;
 
@@ -36,7 +37,8 @@ fn text(bytes: &[u8]) -> Result<&str> {
         [0xff, 0xfe, b'{', 0, ..] | [0xfe, 0xff, 0, b'{', ..] => {
             Err(invalid!("the file is saved as UTF-16, and glTF must be saved as UTF-8"))
         }
-        [b'{', ..] => match str::from_utf8(json) {
+        // The parser names the comment that a file begins with.
+        [first @ (b'{' | b'/' | b'#'), ..] if *first == b'{' || has_asset() => match str::from_utf8(json) {
             Ok(text) => Ok(text.trim_end_matches('\0')),
             Err(error) if has_asset() => Err(invalid!(
                 "byte {} of the JSON is not UTF-8, which glTF must be saved as",
@@ -94,7 +96,10 @@ fn explain(json: &str, error: serde_json::Error) -> Error {
     if !error.is_eof() && !json.contains("\"asset\"") {
         return invalid!("{NOT_GLTF} ({error})");
     }
-    parse_part::<Document>(json).err().unwrap_or_else(|| invalid!("{error}"))
+    match JsonError::syntax(json, error) {
+        JsonError::Syntax(error) => parse_part::<Document>(json).err().unwrap_or_else(|| invalid!("{error}")),
+        cause => invalid!("{cause}"),
+    }
 }
 
 /// Parses a document or an extension, naming the place of an error.

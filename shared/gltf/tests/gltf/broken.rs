@@ -113,6 +113,23 @@ fn a_file_of_another_format_is_told_what_is_read() {
 }
 
 #[test]
+fn a_comment_is_named_with_its_line() {
+    let asset = r#""asset": {"version": "2.0"}"#;
+    for (file, line) in [
+        (format!("// From the kit\n{{{asset}}}"), 1),
+        (format!("\u{feff}\r\n/* From the kit */ {{{asset}}}"), 2),
+        (format!("# From the kit\n{{{asset}}}"), 1),
+        (format!("{{\n{asset}, // é\n\"nodes\": []}}"), 2),
+        (format!("{{{asset}}}\n\n// The end"), 3),
+    ] {
+        let (message, cause) = (refusal(file.as_bytes()), format!("line {line} has a comment"));
+        assert!(message.contains(&cause), "{message}");
+        let error = setdress_model::from_json::<Value>(file.as_bytes()).unwrap_err();
+        assert!(error.to_string().contains(&cause), "{error}");
+    }
+}
+
+#[test]
 fn a_small_file_cannot_ask_for_much_memory() {
     let mut sample = Sample::new();
     sample.json["accessors"] = json!([{"componentType": 5126, "type": "VEC3", "count": 1u64 << 40}]);
