@@ -7,7 +7,8 @@ use std::{io, process::Stdio, sync::Arc, time::Duration};
 
 use setdress_model::from_json;
 use setdress_protocol::api::{
-    Invocation, MANIFEST_FILE, MAX_MESSAGE_BYTES, PLUGIN_FORMAT, Plugin, Problem, ProgramOutput, problem,
+    Invocation, MANIFEST_FILE, MAX_MESSAGE_BYTES, PLUGIN_FORMAT, Plugin, Problem, ProgramOutput,
+    check_value_count, problem,
 };
 use setdress_store::blocking;
 use tokio::{
@@ -179,12 +180,28 @@ async fn exchange(
     let pipes = child.stdin.take().zip(child.stdout.take().zip(child.stderr.take()));
     let (mut stdin, (output, errors)) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
     stdin.write_all(&[serde_json::to_vec(invocation)?, vec![b'\n']].concat()).await?;
-    tokio::try_join!(collect(output, stdout), collect(errors, stderr))?;
+    tokio::try_join!(collect(output, stdout), collect_tail(errors, stderr))?;
     Ok(child.wait().await?.success())
 }
 
 async fn collect(pipe: impl AsyncRead + Unpin, bytes: &mut Vec<u8>) -> io::Result<()> {
-    if pipe.take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(bytes).await? > MAX_MESSAGE_BYTES {
+    check_printed(pipe.take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(bytes).await?)
+}
+
+/// Keeps only the end. That is far more than a message shows, so no token that is cut in two gets into one.
+async fn collect_tail(mut pipe: impl AsyncRead + Unpin, bytes: &mut Vec<u8>) -> io::Result<()> {
+    const KEPT_BYTES: usize = 1 << 20;
+    let mut printed = 0;
+    while let count @ 1.. = (&mut pipe).take(KEPT_BYTES as u64).read_to_end(bytes).await? {
+        printed += count;
+        check_printed(printed)?;
+        bytes.drain(..bytes.len().saturating_sub(KEPT_BYTES));
+    }
+    Ok(())
+}
+
+fn check_printed(count: usize) -> io::Result<()> {
+    if count > MAX_MESSAGE_BYTES {
         return Err(io::Error::other(format!("it printed more than the limit of {MAX_MESSAGE_BYTES} bytes")));
     }
     Ok(())
@@ -195,6 +212,8 @@ fn read_output(stdout: &str) -> Result<ProgramOutput, String> {
         "" => Ok(ProgramOutput::default()),
         // Left to itself, serde would take a list for a struct.
         text if text.starts_with('{') => {
+            check_value_count(text.as_bytes(), true)
+                .map_err(|problem| format!("its output is no result: {problem}"))?;
             from_json(text.as_bytes()).map_err(|error| format!("its output is no result: {error}"))
         }
         text => Err(format!(

@@ -112,6 +112,14 @@ async fn a_program_cannot_list_the_data_folder_or_change_its_files() {
 }
 
 #[tokio::test]
+async fn a_program_reaches_its_own_limits_and_not_its_server_s() {
+    let server = serve().await;
+    let limits = |process| format!("import resource; resource.prlimit({process}, resource.RLIMIT_CPU)");
+    let attempts = [0, server.process.as_ref().unwrap().0.id()].map(limits);
+    assert_eq!(allowed(&server, false, &attempts), attempts[..1]);
+}
+
+#[tokio::test]
 async fn without_landlock_the_server_warns_and_closes_what_it_can() {
     let mut server = serve().await;
     assert!(!has_landlock(1) || !server.log().contains("Landlock is off"));

@@ -21,6 +21,8 @@ pub fn filter_calls(has_network: bool) -> Result<(), Box<dyn Error>> {
     // Their arguments are out of a filter's sight. Programs do without them, as on an older kernel.
     answer(always([libc::SYS_openat2, libc::SYS_io_uring_setup]), libc::ENOSYS)?;
     answer(truncating_calls()?, libc::EPERM)?;
+    // Setting another process's limits can end it.
+    answer(Calls::from([(libc::SYS_prlimit64, vec![rule(&[(0, Ne, 0)])?])]), libc::EPERM)?;
     answer(socket_calls(has_network)?, libc::EPERM)
 }
 
