@@ -140,6 +140,13 @@ async fn tls_to_the_database_checks_what_its_url_asks_for() {
     ] {
         site.assert_refuses(&url, &blobs, cause);
     }
+    // With the system's authorities, the name is checked whatever the mode.
+    for options in ["require&sslrootcert=system", "verify-ca"] {
+        let url = format!("{}?sslmode={options}", database.replace("127.0.0.1", "localhost"));
+        let mut check = crate::harness::setdress(&folder);
+        check.args(["backup", "copy", "--database", &url, "--blobs", &blobs]);
+        check.env("SSL_CERT_FILE", folder.join("ours.pem")).run().fails_with("not valid for name");
+    }
 
     admit_by(&mut site, "cert");
     let url = url("127.0.0.1", "verify-full", "ours").replace(&format!(":{PASSWORD}"), "");

@@ -47,13 +47,14 @@ pub(super) fn parse(url: &str) -> Result<(Config, Option<MakeRustlsConnect>)> {
             "must leave target_session_attrs at any, read-write or primary: a server writes",
         ));
     }
+    // The system's authorities sign for anyone, so with them only the name tells the database from another host.
+    let own_authorities = option("sslrootcert").filter(|path| *path != "system");
     let checks_name = match option("sslmode") {
         Some("disable") => None,
         // Preferring would let whoever is on the way ask for no encryption.
         None | Some("allow" | "prefer") if stays_here(&config) && option("sslrootcert").is_none() => None,
-        Some("verify-ca") => Some(false),
-        Some("require") if option("sslrootcert").is_some() => Some(false),
-        None | Some("allow" | "prefer" | "require" | "verify-full") => Some(true),
+        Some("verify-ca" | "require") => Some(own_authorities.is_none()),
+        None | Some("allow" | "prefer" | "verify-full") => Some(true),
         Some(_) => {
             return Err(invalid("has an sslmode that is not disable, require, verify-ca or verify-full"));
         }
@@ -61,8 +62,8 @@ pub(super) fn parse(url: &str) -> Result<(Config, Option<MakeRustlsConnect>)> {
     config.ssl_mode(if checks_name.is_some() { SslMode::Require } else { SslMode::Disable });
     let Some(checks_name) = checks_name else { return Ok((config, None)) };
 
-    let authorities = match option("sslrootcert") {
-        None | Some("system") => rustls_native_certs::load_native_certs().certs,
+    let authorities = match own_authorities {
+        None => rustls_native_certs::load_native_certs().certs,
         Some(path) => certificates("sslrootcert", path)?,
     };
     let tls = Trust { authorities, checks_name, ..Trust::default() }.configure();
