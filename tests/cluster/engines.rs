@@ -206,6 +206,18 @@ impl S3 {
         )
     }
 
+    /// Replaces an object, as another program with the bucket's keys might.
+    pub fn overwrite(&self, name: &str, bytes: &[u8]) {
+        assert!(self.write_file(name, bytes).unwrap());
+    }
+
+    fn write_file(&self, name: &str, bytes: &[u8]) -> std::io::Result<bool> {
+        let (mut filer, mut answer) = (TcpStream::connect(("127.0.0.1", self.ports[2][0]))?, String::new());
+        let head = format!("PUT /buckets/levels/{name} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", bytes.len());
+        filer.write_all(&[head.as_bytes(), bytes].concat())?;
+        filer.read_to_string(&mut answer).map(|_| answer.contains(" 201 "))
+    }
+
     pub fn crash(&mut self) {
         if let Some(mut process) = self.process.take() {
             drop((process.kill(), process.wait()));
@@ -223,14 +235,10 @@ impl S3 {
             command.args([format!("-{part}.port={http}"), format!("-{part}.port.grpc={grpc}")]);
         }
         // A file in its folder makes the bucket, and shows that there is somewhere to write.
-        let write_file = || {
-            let (mut filer, mut answer) =
-                (TcpStream::connect(("127.0.0.1", self.ports[2][0]))?, String::new());
-            filer.write_all(b"PUT /buckets/levels/ready HTTP/1.0\r\nContent-Length: 2\r\n\r\nok")?;
-            filer.read_to_string(&mut answer).map(|_| answer.contains(" 201 "))
+        let is_ready = || {
+            TcpStream::connect(("127.0.0.1", self.port())).is_ok()
+                && self.write_file("ready", b"ok").is_ok_and(|it| it)
         };
-        let is_ready =
-            || TcpStream::connect(("127.0.0.1", self.port())).is_ok() && write_file().is_ok_and(|it| it);
         self.process = Some(launch(command, self.folder.path(), is_ready));
     }
 }

@@ -57,6 +57,27 @@ async fn bodies_and_results_too_large_for_memory_pass_between_servers() {
     assert!(asking.await.unwrap().unwrap() == (2, output));
 }
 
+#[tokio::test]
+async fn importing_a_file_again_mends_its_damaged_blob_in_s3_and_an_outage_leaves_no_backup() {
+    let mut site = Site::with_s3();
+    let Some(s3) = &site.s3 else { return };
+    let [server] = site.servers("60");
+    std::fs::write(server.path("moon.png"), image("moon")).unwrap();
+    server.run_line("import moon.png --level yard").text();
+    let (remote, hash) = (server.owner().level("yard"), BlobHash::of(&image("moon")));
+    s3.overwrite(&format!("main/blobs/{:.2}/{hash}", hash.to_string()), &image("noon"));
+    assert!(remote.blob(hash).await.unwrap_err().to_string().contains("does not match its hash"));
+
+    server.run_line("import moon.png --level yard").text();
+
+    assert_eq!(remote.blob(hash).await.unwrap(), image("moon"));
+    assert_eq!(remote.info(None).await.unwrap().revision, 1);
+    let (store, backup) = (site.store(), server.path("backup"));
+    site.s3.as_mut().unwrap().crash();
+    let outcome = setdress_store::copy(&store, &backup, true, &|_, _| {});
+    assert!(matches!(outcome, Err(setdress_store::Error::Bucket(_))) && !backup.exists(), "{outcome:?}");
+}
+
 /// Each of the three takes over 30 seconds, so they share them.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_slow_s3_transfer_succeeds_in_either_direction_and_a_silent_one_is_given_up() {

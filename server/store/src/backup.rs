@@ -47,7 +47,8 @@ pub fn copy(
     for (done, hash) in hashes.iter().enumerate() {
         match store.open_blob(hash) {
             Ok(blob) => copied.objects.put(&blobs::name(hash), &blob)?,
-            Err(error) => unread.push(error),
+            Err(error) if error.is_fault_of_blob() => unread.push(error),
+            Err(error) => return Err(error),
         }
         progress(done + 1, hashes.len());
     }

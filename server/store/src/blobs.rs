@@ -52,6 +52,23 @@ fn require_match(found: BlobHash, hash: &BlobHash) -> Result<()> {
         .ok_or_else(|| Error::Damaged(format!("blob {hash} does not match its hash")))
 }
 
+impl Error {
+    /// The same error, with the cure if a level's blob is lost or damaged.
+    pub fn with_cure(self) -> Self {
+        match self {
+            Self::Damaged(what) => {
+                Self::Damaged(format!("{what}; importing its original file again mends it"))
+            }
+            other => other,
+        }
+    }
+
+    /// Whether reading a blob failed because of that blob. In an outage the others would fail too.
+    pub fn is_fault_of_blob(&self) -> bool {
+        matches!(self, Self::Damaged(_) | Self::File { .. })
+    }
+}
+
 impl Store {
     /// Stores a blob. No level may name it until it is [granted](Self::grant_blobs).
     pub fn put_blob(&self, blob: &Payload) -> Result<BlobHash> {
@@ -63,7 +80,7 @@ impl Store {
         }
         match self.open_blob(&hash) {
             Ok(_) => {}
-            Err(error @ Error::Bucket(_)) => return Err(error),
+            Err(error) if !error.is_fault_of_blob() => return Err(error),
             // A damaged copy is written again, so a new upload mends it.
             Err(_) => self.objects.put(&name(&hash), blob)?,
         }
@@ -77,7 +94,9 @@ impl Store {
     /// A blob, checked against its hash.
     pub fn open_blob(&self, hash: &BlobHash) -> Result<Payload> {
         let blob = self.unchecked_blob(hash)?;
-        require_match(blob.hash()?, hash).map(|()| blob)
+        let found =
+            blob.hash().map_err(|error| Error::Damaged(format!("blob {hash} cannot be read: {error}")))?;
+        require_match(found, hash).map(|()| blob)
     }
 
     /// The same in memory.
@@ -86,14 +105,16 @@ impl Store {
         require_match(BlobHash::of(&bytes), hash).map(|()| bytes)
     }
 
-    /// Those of the blobs that the level may not name, or that have been lost or damaged since.
+    /// Those of the blobs that the level may not name, or that have been lost or damaged since. One whose form is
+    /// unknown counts too, since uploading it notes that.
     pub fn missing_blobs(&self, level: &str, hashes: Vec<BlobHash>) -> Result<Vec<BlobHash>> {
         let mut granted = Vec::new();
         for hash in BTreeSet::from_iter(&hashes) {
-            granted.extend(self.has_blob(level, hash)?.then_some(*hash));
+            granted.extend((self.has_blob(level, hash)? && self.form(hash)?.is_some()).then_some(*hash));
         }
         let names: Vec<_> = granted.iter().map(name).collect();
-        let are_whole = self.objects.are_whole(&names, |index| self.open_blob(&granted[index]).is_ok())?;
+        let is_whole = |index: usize, blob: Payload| blob.hash().is_ok_and(|found| found == granted[index]);
+        let are_whole = self.objects.are_whole(&names, is_whole)?;
         let is_missing = |hash: &_| !granted.binary_search(hash).is_ok_and(|index| are_whole[index]);
         Ok(hashes.into_iter().filter(is_missing).collect())
     }
@@ -110,6 +131,19 @@ impl Store {
             forms.iter().try_for_each(|(hash, form)| records::put(it, FORMS, &hash.to_string(), form))?;
             grant(it, level, &Vec::from_iter(forms.iter().map(|(hash, _)| *hash)))
         })
+    }
+
+    /// The blobs that were stored before forms were.
+    pub fn blobs_without_form(&self) -> Result<Vec<BlobHash>> {
+        let mut found = Vec::new();
+        for hash in self.granted_blobs()? {
+            found.extend(self.form(&hash)?.is_none().then_some(hash));
+        }
+        Ok(found)
+    }
+
+    pub fn note_form(&self, hash: &BlobHash, form: &Form) -> Result<()> {
+        self.database.write(|it| records::put(it, FORMS, &hash.to_string(), form))
     }
 
     /// What a blob holds, unless it was stored before forms were.
@@ -143,7 +177,7 @@ impl Store {
         if !self.has_blob(level, &hash).map_err(io::Error::other)? {
             return Err(io::ErrorKind::NotFound.into());
         }
-        self.blob(&hash).map_err(io::Error::other)
+        self.blob(&hash).map_err(|error| io::Error::other(error.with_cure()))
     }
 
     /// Every blob that is kept for some level.

@@ -25,6 +25,7 @@ const RETRYING: Duration = Duration::from_secs(10);
 /// More than this is sent in parts of this size. S3 takes none under 5 MiB.
 const PART_BYTES: u64 = 5 << 20;
 const REQUESTS_AT_ONCE: usize = 32;
+const DOWNLOADS_AT_ONCE: usize = 8;
 /// A transfer takes as long as it must, while bytes arrive.
 const TRANSFER: &str = "1day";
 const SILENCE: &str = "30s";
@@ -113,16 +114,7 @@ impl Objects {
                 files::unless_missing(fs::File::open(&path).and_then(Payload::of_file))
                     .map_err(files::at(&path))
             }
-            Self::Bucket { bucket, .. } => {
-                let Some(found) = unless_missing(runtime::wait(bucket.get(&name.into())))? else {
-                    return Ok(None);
-                };
-                let (mut chunks, mut spool) = (found.into_stream(), Spool::default());
-                while let Some(chunk) = runtime::wait(chunks.try_next())? {
-                    spool.write_all(&chunk)?;
-                }
-                Ok(Some(spool.finish()?))
-            }
+            Self::Bucket { bucket, .. } => runtime::wait(download(bucket, name)),
         }
     }
 
@@ -145,12 +137,24 @@ impl Objects {
         Ok(runtime::wait(upload.complete()).map(drop)?)
     }
 
-    /// Whether each is there. A bucket checks what it keeps by itself, and `is_whole` checks a file.
-    pub fn are_whole(&self, names: &[String], is_whole: impl Fn(usize) -> bool) -> Result<Vec<bool>> {
-        Ok(match self {
-            Self::Folder(_) => (0..names.len()).map(is_whole).collect(),
-            Self::Bucket { .. } => self.sizes(names)?.iter().map(Option::is_some).collect(),
-        })
+    /// Whether each can be read, and passes `is_whole` with its index.
+    pub fn are_whole(
+        &self,
+        names: &[String],
+        is_whole: impl Fn(usize, Payload) -> bool,
+    ) -> Result<Vec<bool>> {
+        let names = names.iter().enumerate();
+        let passes = |index, found: Option<Payload>| found.is_some_and(|payload| is_whole(index, payload));
+        match self {
+            Self::Folder(_) => {
+                Ok(names.map(|(index, name)| passes(index, self.get(name).unwrap_or(None))).collect())
+            }
+            Self::Bucket { bucket, .. } => {
+                let check =
+                    async |(index, name): (_, &String)| Ok(passes(index, download(bucket, name).await?));
+                runtime::wait(stream::iter(names).map(check).buffered(DOWNLOADS_AT_ONCE).try_collect())
+            }
+        }
     }
 
     /// The size of each that is there.
@@ -205,6 +209,15 @@ impl Objects {
             }
         }
     }
+}
+
+async fn download(bucket: &PrefixStore<AmazonS3>, name: &str) -> Result<Option<Payload>> {
+    let Some(found) = unless_missing(bucket.get(&name.into()).await)? else { return Ok(None) };
+    let (mut chunks, mut spool) = (found.into_stream(), Spool::default());
+    while let Some(chunk) = chunks.try_next().await? {
+        spool.write_all(&chunk)?;
+    }
+    Ok(Some(spool.finish()?))
 }
 
 fn walk(root: &Path, folder: &str, found: &mut Vec<Listed>) -> std::io::Result<()> {
