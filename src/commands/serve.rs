@@ -40,6 +40,9 @@ pub struct Serve {
     /// How much memory one request may take [default: half of what this process can have]
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(64..1 << 30))]
     request_memory: Option<u64>,
+    /// How much memory the open levels may take together [default: three eighths of what this process can have]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(1..1 << 30))]
+    level_memory: Option<u64>,
     /// The certificate chain, in PEM, to serve https and wss with
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -186,6 +189,7 @@ impl Serve {
             remote_installs: self.remote_plugin_installs,
             file_reader: file_reader()?,
             request_memory: self.request_memory.map_or_else(|| available_memory() / 2, |it| it << 20),
+            level_memory: self.level_memory.map_or_else(|| available_memory() / 8 * 3, |it| it << 20),
             ..Config::new(context.connection.data_folder()?, self.listen)
         };
         config.supervisor = (!self.no_plugins).then(|| supervisor(&config)).transpose()?;

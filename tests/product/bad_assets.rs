@@ -150,7 +150,9 @@ async fn a_lost_blob_is_reported_with_its_level_and_what_uses_it() {
     server.run_line("export yard -o yard.glb").fails_with(r#"the texture "Wall" in yard"#);
     let path = "/api/levels/yard/export.glb";
     let response = crate::socket::request(&server, &server.token, reqwest::Method::GET, path, "").await;
+    assert_eq!(response.status(), 503);
     let text = response.text().await.unwrap();
+    assert!(text.contains("importing its original file again mends it"), "{text}");
     assert!(text.contains(r#"used in yard by the texture \"Wall\""#), "{text}");
 
     let store = setdress_store::Store::open_beside(&server.path("data")).unwrap();

@@ -7,6 +7,7 @@ use setdress_sdk::api::Role;
 use crate::{
     clients::{ThinClient, YWebsocket},
     harness::{Server, apply, current, eventually, id},
+    socket::{YjsClient, write},
     together::rename,
 };
 
@@ -90,4 +91,40 @@ async fn after_a_restore_a_stock_client_lands_its_own_edits_and_only_offers_a_co
     }
     assert_eq!(bo.ask("refusal", json!(null)), 4409);
     assert_eq!(remote.level_at(None).await.unwrap().1.name(id("a")), "Bo's, after the backup");
+    assert_eq!(remote.conflicts().await.unwrap(), [], "Ana has nothing left to decide");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_document_that_began_after_the_backup_offers_its_edits_once_and_another_levels_offers_none() {
+    let mut server = Server::start();
+    let remote = server.create("yard", &["a", "b"]).await;
+    server.create("quay", &["boat"]).await;
+    let ana = server.invite("Ana", Role::Editor).await;
+    server.run_line("backup copy").text();
+    let restore = |server: &mut Server| {
+        server.kill();
+        std::fs::remove_dir_all(server.path("data")).unwrap();
+        server.run_line("restore copy --keep-tokens").text();
+        server.restart();
+    };
+    restore(&mut server);
+    let mut stock = YWebsocket::start(&ana, "yard", &[5]);
+    stock.sync();
+    stock.ask("offline", json!(null));
+    stock.set(id("a"), json!({ "name": "Tuesday" }));
+    let mut stranger = YjsClient::join(&ana, "quay").await.document;
+    write(&mut stranger, "boat", field::NAME, "secret");
+    restore(&mut server);
+
+    assert_eq!(YjsClient::connect(&ana, "yard", stranger).await.closed().await.0, 4409);
+    for _ in 0..2 {
+        assert_eq!(stock.ask("refusal", json!(null)), 4409);
+        let held: Vec<_> =
+            remote.conflicts().await.unwrap().iter().map(|it| json!([it.name, it.value])).collect();
+        assert_eq!(held, [json!(["a", "Tuesday"])]);
+        assert_eq!(remote.info(None).await.unwrap().revision, 2);
+        server.restart();
+    }
+    server.run_as(&ana, ["conflicts", "yard", "--apply", "all"]).text();
+    assert_eq!(current(&remote).await.name(id("a")), "Tuesday");
 }

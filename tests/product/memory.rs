@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
 use setdress_model::{BlobHash, Command, Edit, Kind, field};
-use setdress_protocol::Frame;
-use setdress_sdk::api::{self, Code, Event, Output, Reply, Role, Task};
+use setdress_protocol::{AwarenessEntry, Frame};
+use setdress_sdk::api::{self, Call, Code, Event, Output, Presence, Reply, Role, Task};
 
 use crate::{
     harness::{Server, apply, id, object},
@@ -111,7 +111,19 @@ async fn a_thin_client_gets_a_change_to_many_parts_in_pieces_and_its_revision_wi
 async fn a_viewers_large_body_is_refused_unread_on_every_route_that_it_may_not_use() {
     let server = capped_server().await;
     let viewer = server.invite("vi", Role::Viewer).await;
-    let body = format!("[{}0]", "0,".repeat(10 << 20));
+    // A route that parsed this before it looked at the role would answer 400.
+    let body = format!("[{}", "0,".repeat(1 << 20));
+    let for_viewers = [
+        "/inbox/read",
+        "/blobs/missing",
+        "/excerpt",
+        "/yard/jobs",
+        "/yard/merge",
+        "/orders",
+        "/request/checks",
+        "/request/review",
+        "/world/data",
+    ];
     let description = serde_json::to_value(setdress_api::openapi()).unwrap();
     for (path, methods) in description["paths"].as_object().unwrap() {
         for (method, _) in
@@ -120,7 +132,7 @@ async fn a_viewers_large_body_is_refused_unread_on_every_route_that_it_may_not_u
             let path = path.replace("{level}", "yard").replace(['{', '}'], "");
             let method = method.to_uppercase().parse().unwrap();
             let status = request(&server, viewer.token(), method, &path, &body).await.status();
-            assert!([403, 413].contains(&status.as_u16()), "{path} gave {status}");
+            assert!(status == 403 || for_viewers.iter().any(|it| path.ends_with(it)), "{path} gave {status}");
         }
     }
     let mut socket = Socket::thin(&viewer, "yard").await;
@@ -237,6 +249,10 @@ async fn parts_are_costed_by_their_size() {
             request(&server, &server.token, method, &format!("/api/levels/yard/{path}"), body).await;
         assert_eq!(response.status(), 413, "{path}");
     }
+    server.run_line("export yard -o yard.json").text();
+    server
+        .run_line("cook yard.json -o yard.pack")
+        .fails_with("MiB of fields, such as extras, and the limit is 512 MiB");
     assert_stayed_below(&server, 600).await;
 }
 
@@ -257,9 +273,98 @@ async fn many_viewers_large_messages_arrive_in_turns() {
     let send = async |_| {
         let mut socket = Socket::thin(&viewer, "yard").await;
         socket.send(message.clone()).await;
-        drop(socket.reply().await);
+        assert!(
+            matches!(socket.reply().await, Ok(Reply::Refused(problem)) if problem.code == Code::Forbidden)
+        );
         socket
     };
     let _still_open = join_all((0..100).map(send)).await;
     assert_stayed_below(&server, 300).await;
+}
+
+#[tokio::test]
+async fn a_small_edit_cannot_multiply_a_large_value() {
+    let server = capped_server().await;
+    let remote = server.owner().level("yard");
+    let nodes = remote.edit(&Edit::new("", vec![Command::add(Kind::Node); 3000])).await.unwrap().created;
+    let noting = |ids| Command::new(setdress_model::Op::Update, ids).set("extras.note", "x".repeat(1 << 20));
+    let (tiny, prefab) =
+        (noting(vec![id("crate")]), Command::new(setdress_model::Op::MakePrefab, [id("crate")]));
+    let prefab = remote.edit(&Edit::new("", [tiny, prefab])).await.unwrap().created[0];
+    let placed = Command::add(Kind::Node).set(field::PREFAB, prefab);
+    let instances = remote.edit(&Edit::new("", vec![placed; 3000])).await.unwrap().created;
+    for command in [noting(nodes), Command::new(setdress_model::Op::Unpack, instances)] {
+        let refusal = remote.edit(&Edit::new("", [command])).await.unwrap_err();
+        assert!(refusal.to_string().contains("limit of 64 MiB of values"), "{refusal}");
+    }
+    assert_stayed_below(&server, 400).await;
+}
+
+#[tokio::test]
+async fn presence_is_limited_for_each_account_and_small_states_always_show() {
+    let server = capped_server().await;
+    let state = format!(r#"{{"notes":"{}"}}"#, "x".repeat(3 << 20));
+    let mut sockets = Vec::new();
+    for (number, name) in (0..).zip(["vi", "wu", "xa"]) {
+        let mut socket = Socket::yjs(&server.invite(name, Role::Viewer).await, "yard").await;
+        for client in 0..4 {
+            let entry = AwarenessEntry { client: 4 * number + client + 1, clock: 1, state: &state };
+            socket.send(Frame::Awareness(vec![entry]).encode()).await;
+        }
+        // Its answer shows that the states before it have been taken.
+        socket.send(Frame::SyncStep1(&[0]).encode()).await;
+        while !matches!(Frame::parse(&socket.next().await.unwrap()), Ok(Frame::SyncStep2(_))) {}
+        sockets.push(socket);
+    }
+    let mut ana = Socket::thin(&server.invite("ana", Role::Editor).await, "yard").await;
+    assert_eq!(ana.call(Call::Presence(Presence::default())).await, Ok(Reply::Done));
+    let Ok(Reply::Peers(peers)) = ana.call(Call::Peers).await else { panic!("no peers") };
+    let names: Vec<_> = peers.into_iter().filter_map(|peer| Some(peer.presence?.name)).collect();
+    assert_eq!(names, ["vi", "vi", "wu", "wu", "xa", "ana"]);
+}
+
+#[tokio::test]
+async fn a_message_that_would_take_more_than_a_request_may_is_refused() {
+    let server = Server::start_with(&["--no-worker", "--request-memory", "64"]);
+    let remote = server.create("yard", &["crate"]).await;
+    let edit = Edit::new("", [Command::update(id("crate")).set("extras.note", "x".repeat(5 << 20))]);
+    assert!(remote.edit(&edit).await.unwrap_err().to_string().contains("--request-memory"));
+    let mut socket = Socket::thin(&server.owner(), "yard").await;
+    assert!(matches!(socket.call(Call::Edit(edit)).await, Err((4413, _))));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reader_of_files_that_hangs_is_ended() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut config = setdress_api::Config::new(folder.path(), "127.0.0.1:0");
+    let script = format!("echo $$ > {:?}; exec /bin/sleep 600", folder.path().join("pid"));
+    config.file_reader = ["/bin/sh", "-c", &script].map(Into::into).into();
+    config.timeout = std::time::Duration::from_secs(3);
+    let server = setdress_api::Server::bind(&config).await.unwrap();
+    let url = format!("http://{}", server.address());
+    tokio::spawn(server.run(std::future::pending()));
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap().trim().to_owned();
+    // Making a client chooses the TLS provider that reqwest needs.
+    drop(setdress_sdk::Client::new(&url, "-"));
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+
+    let import = client.post(format!("{url}/api/levels/yard/import")).bearer_auth(read("owner.token"));
+    let response = import.body("{}").send().await.unwrap();
+
+    assert_eq!(response.status(), 422);
+    assert!(response.text().await.unwrap().contains("longer than this server's limit of 3 s"));
+    assert!(!std::path::Path::new("/proc").join(read("pid")).exists());
+}
+
+#[tokio::test]
+async fn a_join_that_takes_longer_than_the_timeout_is_not_taken_for_silence() {
+    let server = Server::start_with(&["--no-worker", "--timeout", "2"]);
+    let remote = server.create("yard", &[]).await;
+    apply(&remote, nested_prefabs()).await;
+    remote.edit(&placed(3)).await.unwrap();
+    let mut socket =
+        Socket::open(&server.url, &format!("/api/levels/yard/live?token={}", server.token)).await;
+    while !socket.next().await.unwrap().starts_with(br#"{"ready""#) {}
+    socket.send(r#"{"id":1,"call":"locks"}"#).await;
+    while !socket.next().await.unwrap().starts_with(br#"{"reply""#) {}
 }

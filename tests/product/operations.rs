@@ -1,6 +1,6 @@
 //! Running a server: backups, checks, stored formats, logs, metrics and logins.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use reqwest::Method;
 use serde_json::Value;
@@ -9,7 +9,9 @@ use setdress_sdk::{Remote, api::Role};
 
 use crate::{
     durability::terminate,
-    harness::{CommandOutput, RunToEnd, Server, copy_folder, current, fixture, image, setdress, upload},
+    harness::{
+        CommandOutput, RunToEnd, Server, copy_folder, current, eventually, fixture, image, setdress, upload,
+    },
     socket::{YjsClient, metric, moving, place, request},
 };
 
@@ -57,6 +59,46 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
     assert_eq!(remote.tags().await.unwrap()[0].name, "first");
     remote.edit(&moving("crate", moves + 2)).await.unwrap();
     server.run(["check", "data"]).text();
+}
+
+#[tokio::test]
+async fn an_old_replica_s_edit_that_is_still_on_its_way_when_it_is_closed_lands() {
+    let mut server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
+    let replica = YjsClient::join(&server.owner(), "yard").await.document;
+    server.run_line("backup copy").text();
+    server.kill();
+    fs::remove_dir_all(server.path("data")).unwrap();
+    server.run_line("restore copy --keep-tokens").text();
+    server.restart();
+    let mut stock = YjsClient::connect(&server.owner(), "yard", replica).await;
+    stock.receive().await.unwrap();
+
+    // The server closes it after a silent second, and it has yet to read that.
+    tokio::time::sleep(Duration::from_secs(5)).await;
+    stock.put("crate", 7).await;
+
+    assert_eq!(stock.closed().await.0, 4409);
+    // It has not said which client it is, so its edit is offered and not made.
+    eventually("its edit is kept", async || remote.conflicts().await.unwrap().len() == 1).await;
+}
+
+#[tokio::test]
+async fn a_blob_of_the_first_release_is_checked_once_it_is_uploaded_again() {
+    let mut server = Server::start();
+    let (remote, bytes) = (server.create("yard", &[]).await, b"no image".to_vec());
+    let hash = upload(&remote, bytes.clone()).await;
+    terminate(&mut server);
+    let database = rusqlite::Connection::open(server.path("data/setdress.sqlite")).unwrap();
+    assert_eq!(database.execute("DELETE FROM records WHERE space = 'forms'", []), Ok(1));
+    drop(database);
+    server.restart();
+    let remote = server.owner().level("yard");
+
+    upload(&remote, bytes).await;
+
+    let texture = Edit::new("", [Command::add(Kind::Texture).set(field::IMAGE, hash)]);
+    assert!(remote.edit(&texture).await.unwrap_err().to_string().contains("is not a PNG"));
 }
 
 #[tokio::test]

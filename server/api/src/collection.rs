@@ -1,9 +1,10 @@
-//! Clearing away abandoned uploads and old cooked results, now and then.
+//! Clearing away abandoned uploads and old cooked results, now and then, and checking blobs of earlier releases.
 
 use std::{sync::Arc, time::Duration};
 
+use setdress_blob::Form;
 use setdress_protocol::api::{Problem, Time};
-use setdress_store::{Collected, blocking};
+use setdress_store::{Collected, Error, blocking};
 
 use crate::App;
 
@@ -30,5 +31,27 @@ async fn collect(app: &App) -> Result<Collected, Problem> {
         return Ok(Collected::default());
     }
     let store = app.store.clone();
-    blocking(move || Ok(store.collect(Time::now())?)).await
+    let collected = blocking(move || Ok(store.collect(Time::now())?)).await?;
+    note_forms(app).await.map(|()| collected)
+}
+
+/// Notes what each blob of an earlier release holds, so that a broken one cannot be given to a new asset.
+async fn note_forms(app: &App) -> Result<(), Problem> {
+    let store = app.store.clone();
+    for hash in blocking(move || Ok(store.blobs_without_form()?)).await? {
+        let store = app.store.clone();
+        let blob = match blocking(move || Ok(store.open_blob(&hash))).await? {
+            Err(error) if error.is_fault_of_blob() => continue,
+            blob => blob?,
+        };
+        let (store, measured, reading) =
+            (app.store.clone(), blob.clone(), app.memory.reserve(2 * blob.size()).await);
+        let cost = blocking(move || Ok(Form::cost(&measured).map_err(Error::from)?)).await?;
+        drop(reading);
+        if app.memory.check("", cost).is_ok() {
+            let _decoding = app.memory.reserve(cost).await;
+            blocking(move || Ok(store.note_form(&hash, &Form::of(&blob).map_err(Error::from)?)?)).await?;
+        }
+    }
+    Ok(())
 }

@@ -18,6 +18,7 @@ mod overview;
 mod people;
 mod plugins;
 mod requests;
+mod reserving;
 mod review;
 mod server;
 mod shapes;

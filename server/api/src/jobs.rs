@@ -78,7 +78,10 @@ impl State {
         for entry in &mut self.entries {
             entry.heard.take_if(|heard| heard.elapsed() > LEASE);
             if entry.heard.is_none() && entry.attempts >= MAX_ATTEMPTS {
-                let problem = problem!(Unavailable, "{MAX_ATTEMPTS} workers stopped while on this job");
+                let problem = problem!(
+                    Unavailable,
+                    "{MAX_ATTEMPTS} workers stopped while on this job, as one does that runs out of memory; their logs have the cause"
+                );
                 entry.waiting.drain(..).for_each(|waiter| drop(waiter.send(Err(problem.clone()))));
             }
             entry.waiting.retain(|waiter| !waiter.is_closed());

@@ -35,6 +35,7 @@ use std::{
 
 use setdress_plugins::Plugins;
 use setdress_protocol::api::{Problem, problem};
+use setdress_room::MemoryBudget;
 use setdress_store::{LevelRecord, Store, Urls, blocking};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -75,6 +76,8 @@ pub struct Config {
     pub file_reader: Vec<OsString>,
     /// How many bytes of memory one request may take.
     pub request_memory: u64,
+    /// How many the open levels may take together. One that is alone may take a request's as well.
+    pub level_memory: u64,
     /// What is served to anyone, such as the browser client.
     pub files: Vec<StaticFile>,
 }
@@ -96,6 +99,7 @@ impl Config {
             remote_installs: false,
             file_reader: Vec::new(),
             request_memory: 1 << 30,
+            level_memory: 768 << 20,
             files: Vec::new(),
         }
     }
@@ -183,8 +187,9 @@ impl Server {
         let metrics = Arc::<metrics::Metrics>::default();
         let tokens = tokens::Tokens::new(store.clone());
         let cluster = cluster::Cluster::join(&store, config, &mut listener, || tokens.add_worker())?;
+        let budget = MemoryBudget::new(config.level_memory, config.level_memory + config.request_memory);
         let app = App {
-            rooms: rooms::Rooms::new(store.clone(), cluster.clone(), metrics.clone(), config.idle),
+            rooms: rooms::Rooms::new(store.clone(), cluster.clone(), metrics.clone(), config.idle, budget),
             cluster,
             tokens,
             jobs: jobs::Jobs::default(),
@@ -224,6 +229,7 @@ impl Server {
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let app = self.app;
         tokio::spawn(self.listener.serve(app.clone()));
+        tokio::spawn(app.rooms.clone().keep_within_budget());
         tokio::spawn(collection::run(app.clone()));
         tokio::spawn(activity::follow(app.clone(), self.last_announcement));
         tokio::spawn(webhooks::deliver(app.clone()));

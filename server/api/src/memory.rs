@@ -1,11 +1,14 @@
-//! The memory that requests may take, beside that of the open levels.
+//! The memory that requests may take, beside [that of the open levels](setdress_room::MemoryBudget).
 //!
 //! A request works out what it will need before it starts. It is refused if that is over the limit, and otherwise
-//! waits for its turn. Small requests have a queue of their own, so that an export never holds them up.
+//! waits for its turn. Small requests have a queue of their own, so that a large export never holds them up.
 
 use std::sync::Arc;
 
-use setdress_protocol::api::{Problem, problem};
+use dashmap::DashMap;
+use setdress_model::Author;
+use setdress_protocol::api::{Grant, Problem, Right, problem};
+use setdress_room::View;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MAX_SMALL_BYTES: u64 = 32 << 20;
@@ -13,6 +16,8 @@ const MAX_SMALL_BYTES: u64 = 32 << 20;
 const SMALL_QUEUE_BYTES: u64 = 128 << 20;
 const LARGE_QUEUE_BYTES: u64 = 1 << 30;
 const RECEIVING_TURNS: usize = 6;
+/// So that one account's slow links cannot take them all.
+const ACCOUNT_TURNS: usize = 2;
 
 /// What reading, comparing or encoding one object of a level takes.
 pub(crate) const OBJECT_BYTES: u64 = 1000;
@@ -27,8 +32,9 @@ pub(crate) struct Memory {
     small: Arc<Semaphore>,
     large: Arc<Semaphore>,
     /// Turns to receive a large websocket message. Editors have their own, which no viewer's slow link can take.
-    pub editors_receiving: Semaphore,
-    pub others_receiving: Semaphore,
+    editors_receiving: Arc<Semaphore>,
+    others_receiving: Arc<Semaphore>,
+    accounts_receiving: DashMap<Author, Arc<Semaphore>>,
 }
 
 impl Memory {
@@ -38,9 +44,22 @@ impl Memory {
             limit,
             small: queue(SMALL_QUEUE_BYTES),
             large: queue(limit.min(LARGE_QUEUE_BYTES)),
-            editors_receiving: Semaphore::new(RECEIVING_TURNS),
-            others_receiving: Semaphore::new(RECEIVING_TURNS),
+            editors_receiving: Semaphore::new(RECEIVING_TURNS).into(),
+            others_receiving: Semaphore::new(RECEIVING_TURNS).into(),
+            accounts_receiving: DashMap::new(),
         }
+    }
+
+    /// Waits for a turn to receive a large websocket message.
+    pub async fn receiving_turn(&self, grant: &Grant) -> [Reservation; 2] {
+        let own = self
+            .accounts_receiving
+            .entry(grant.name.clone())
+            .or_insert_with(|| Semaphore::new(ACCOUNT_TURNS).into())
+            .clone();
+        let shared =
+            if grant.role.has(Right::Edit) { &self.editors_receiving } else { &self.others_receiving };
+        [acquire(&own, 1).await, acquire(shared, 1).await]
     }
 
     /// Refuses `work` if it needs more than any request may have.
@@ -52,8 +71,17 @@ impl Memory {
     pub async fn reserve(&self, bytes: u64) -> Reservation {
         let queue = if bytes <= MAX_SMALL_BYTES { &self.small } else { &self.large };
         let permits = bytes.min(self.limit).min(LARGE_QUEUE_BYTES) >> 10;
-        queue.clone().acquire_many_owned(permits as u32).await.expect("the semaphores are never closed")
+        acquire(queue, permits as u32).await
     }
+}
+
+async fn acquire(queue: &Arc<Semaphore>, permits: u32) -> Reservation {
+    queue.clone().acquire_many_owned(permits).await.expect("the semaphores are never closed")
+}
+
+/// What copying, comparing or encoding all of a level's objects takes, however large their values are.
+pub(crate) fn working_cost(view: &View) -> u64 {
+    (view.level.len() as u64 * OBJECT_BYTES).max(view.size())
 }
 
 pub(crate) fn check(work: &str, bytes: u64, limit: u64) -> Result<(), Problem> {

@@ -25,6 +25,7 @@ impl Counter {
 #[derive(Default)]
 pub(crate) struct Metrics {
     pub room_failures: Counter,
+    pub refused_levels: Counter,
     pub refused_connections: Counter,
     pub checkpoints: Counter,
     revisions: Counter,
@@ -51,6 +52,7 @@ impl Metrics {
             ("revisions_total", "Edits committed.", &self.revisions),
             ("checkpoints_total", "Checkpoints written.", &self.checkpoints),
             ("room_failures_total", "Rooms that could not load or commit.", &self.room_failures),
+            ("refused_levels_total", "Levels that were not opened for lack of memory.", &self.refused_levels),
             (
                 "refused_connections_total",
                 "Websockets that the server closed with a refusal.",

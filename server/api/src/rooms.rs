@@ -1,5 +1,7 @@
-//! The open levels. One task owns each, and unloads it when nobody has used it for a while.
+//! The open levels. One task owns each, and unloads it when nobody has used it for a while, or when another level
+//! needs its memory.
 
+mod loading;
 mod peer_queue;
 mod task;
 
@@ -10,10 +12,14 @@ use std::{
 
 use dashmap::DashMap;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use setdress_protocol::api::{Code, Grant, Problem, problem};
-use setdress_room::{Message, PeerId, Protocol, Room, View};
+use setdress_room::{MemoryBudget, Message, PeerId, Protocol, Room, View};
 use setdress_store::{ChangedLevel, Error, LevelRecord, Store, blocking};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
+    time::Instant,
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use peer_queue::{PeerReceiver, PeerSender};
@@ -34,6 +40,16 @@ pub(crate) enum Input {
     Message(PeerId, Message, OwnedSemaphorePermit, Option<Reservation>),
     Leave(PeerId),
     Work(Work),
+    /// Asks an idle room to unload now. It answers only if it has.
+    Unload(oneshot::Sender<()>),
+}
+
+/// What a room's task tells those who hold its handle.
+struct Status {
+    /// Why the room ended.
+    failure: OnceLock<Problem>,
+    /// When it last had work, once it is loaded.
+    used: Mutex<Option<Instant>>,
 }
 
 /// The way into a room. A room is not unloaded while anyone holds one.
@@ -41,16 +57,21 @@ pub(crate) enum Input {
 pub(crate) struct Handle {
     inbox: mpsc::Sender<Input>,
     bytes: Arc<Semaphore>,
-    /// Why the room ended.
-    failure: Arc<OnceLock<Problem>>,
+    status: Arc<Status>,
     pub record: Arc<LevelRecord>,
     /// Ends the room once its level has begun a new generation.
     outdated: CancellationToken,
 }
 
 impl Handle {
+    /// Whether this is its only handle, as the one in the list of open levels may be.
+    fn is_idle(&self) -> bool {
+        self.inbox.strong_count() == 1
+    }
+
     fn failure(&self) -> Problem {
-        self.failure
+        self.status
+            .failure
             .get()
             .cloned()
             .unwrap_or_else(|| problem!(Unavailable, "the level was closed; try again"))
@@ -101,6 +122,10 @@ pub(crate) struct Rooms {
     metrics: Arc<Metrics>,
     pub standing: Arc<UnsavedInboxItems>,
     idle: Duration,
+    budget: Arc<MemoryBudget>,
+    /// Turns to make room in the budget, and to load a level of unknown size.
+    freeing: tokio::sync::Mutex<()>,
+    measuring: tokio::sync::Mutex<()>,
     closing: CancellationToken,
     tasks: TaskTracker,
 }
@@ -111,6 +136,7 @@ impl Rooms {
         cluster: Option<Arc<Cluster>>,
         metrics: Arc<Metrics>,
         idle: Duration,
+        budget: Arc<MemoryBudget>,
     ) -> Arc<Self> {
         Arc::new(Self {
             store,
@@ -119,6 +145,9 @@ impl Rooms {
             metrics,
             standing: Arc::default(),
             idle,
+            budget,
+            freeing: Default::default(),
+            measuring: Default::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
         })
@@ -139,7 +168,7 @@ impl Rooms {
             let handle = Handle {
                 inbox,
                 bytes: Arc::new(Semaphore::new(INBOX_BYTES)),
-                failure: Arc::default(),
+                status: Arc::new(Status { failure: OnceLock::new(), used: Mutex::default() }),
                 record: record.clone().into(),
                 outdated: CancellationToken::new(),
             };
@@ -147,7 +176,7 @@ impl Rooms {
                 self.clone(),
                 record,
                 receiver,
-                handle.failure.clone(),
+                handle.status.clone(),
                 handle.outdated.clone(),
             ));
             handle
@@ -181,14 +210,16 @@ impl Rooms {
     /// A level of this server's as it is now. Opening it may need a write, so on a full disk it is read from the store.
     pub async fn own_view(self: &Arc<Self>, name: &str) -> Result<View, Problem> {
         match self.open(name).await?.view().await {
-            Err(problem) if problem.code == Code::Unavailable => self.stored_view(name).await,
+            Err(problem) if problem.code == Code::Unavailable && !MemoryBudget::is_cause_of(&problem) => {
+                self.stored_view(name).await
+            }
             view => view,
         }
     }
 
     async fn stored_view(&self, name: &str) -> Result<View, Problem> {
-        let (store, record) = (self.store.clone(), self.record(name).await?);
-        blocking(move || Ok(Room::peek(store, record, fastrand::u32(..))?.view())).await
+        let room = self.load(self.record(name).await?, Room::peek).await?;
+        blocking(move || Ok(room.view())).await
     }
 
     /// Has each open level end the locks of accounts that have lost their tokens. The others do so as they open.
@@ -244,7 +275,8 @@ mod tests {
             setdress_room::create(&store, name, None, "ana".into(), String::new(), &Level::default())
                 .unwrap();
         }
-        let rooms = Rooms::new(store, None, Arc::default(), Duration::from_secs(600));
+        let budget = MemoryBudget::new(1 << 30, 1 << 30);
+        let rooms = Rooms::new(store, None, Arc::default(), Duration::from_secs(600), budget);
         let (doomed, calm) = (rooms.open("doomed").await.unwrap(), rooms.open("calm").await.unwrap());
         let (sender, mut receiver) = PeerSender::new();
         let grant = Grant::new("ana", Role::Editor);

@@ -20,7 +20,7 @@ mod review;
 mod timeline;
 mod worlds;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use foldhash::HashMap;
 use setdress_model::{Author, Level};
@@ -36,6 +36,7 @@ pub use requests::{RequestUpdate, check_step};
 pub use revert::PreparedRevert;
 pub use review::check_review_text;
 pub(crate) use timeline::Timeline;
+pub use worlds::decoding_cost;
 
 pub(crate) use cursor::Cursor;
 use index::LastWrites;
@@ -92,6 +93,11 @@ impl View {
         &self.timeline.record
     }
 
+    /// About how many bytes of memory the level's room takes.
+    pub fn size(&self) -> u64 {
+        self.timeline.room_size()
+    }
+
     /// The revision that a number, a tag or a time names. With none, it is the newest.
     pub fn find(&self, state: Option<&str>, edge: Edge) -> Result<u64, Problem> {
         let Some(text) = state.map(str::trim).filter(|text| !text.eq_ignore_ascii_case("head")) else {
@@ -125,16 +131,15 @@ impl View {
 
     /// The last revision that is no later than `time`.
     fn revision_at(&self, time: Time) -> Result<u64, Problem> {
-        let (mut cursor, mut high) = (Cursor::new(&self.timeline, None), self.revision);
+        let mut cursor = Cursor::new(&self.timeline, None);
         // Times are in order only from one reset of the clock to the next.
-        for first in self.clock_resets.iter().rev().copied().chain([1]) {
-            let mut low = first - 1;
-            while low < high {
-                let middle = (low + high).div_ceil(2);
-                if cursor.heading(middle)?.time <= time { low = middle } else { high = middle - 1 }
-            }
-            if low >= first {
-                return Ok(low);
+        let starts = [1].into_iter().chain(self.clock_resets.iter().copied());
+        let ends = self.clock_resets.iter().copied().chain([self.revision + 1]);
+        let runs = Vec::from_iter(starts.zip(ends).map(|(start, end)| start..end));
+        for (index, run) in runs.iter().enumerate().rev() {
+            let count = cursor.count_until(run, time)?;
+            if count > 0 && (index == 0 || !cursor.is_misdated_at(&runs[index - 1], run, time)?) {
+                return Ok(run.start + count - 1);
             }
         }
         Ok(0)
@@ -148,5 +153,35 @@ impl View {
     pub fn state_at(&self, at: Option<&str>) -> Result<(u64, Level), Problem> {
         let revision = self.find(at, Edge::End)?;
         Ok((revision, self.state(revision)?))
+    }
+}
+
+impl Cursor<'_> {
+    /// How many of these revisions, whose times are in order, are no later than `time`.
+    fn count_until(&mut self, run: &Range<u64>, time: Time) -> Result<u64, Problem> {
+        let (mut low, mut high) = (run.start, run.end);
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.heading(middle)?.time <= time { low = middle + 1 } else { high = middle }
+        }
+        Ok(low - run.start)
+    }
+
+    /// Whether `later` has revisions by `time` only because its clock was behind.
+    ///
+    /// Where the two runs overlap, either clock may have been the wrong one. It was the earlier run's if that ends in the
+    /// future, and else the one that dated fewer revisions.
+    fn is_misdated_at(
+        &mut self,
+        earlier: &Range<u64>,
+        later: &Range<u64>,
+        time: Time,
+    ) -> Result<bool, Problem> {
+        let (end, start) = (self.heading(earlier.end - 1)?.time, self.heading(later.start)?.time);
+        if time >= end || end > Time::now() {
+            return Ok(false);
+        }
+        let overlapping = earlier.end - earlier.start - self.count_until(earlier, start)?;
+        Ok(self.count_until(later, end)? < overlapping)
     }
 }

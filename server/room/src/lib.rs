@@ -10,14 +10,16 @@
 //! The room uses the history, and the history knows nothing of the room.
 
 mod history;
+mod memory;
 mod purge;
 mod room;
 mod transfer;
 
 pub use history::{
     Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, Proposal, RequestUpdate, ReviewedChange, View,
-    check_review_text, check_step, create, mentions, merge_base, people,
+    check_review_text, check_step, create, decoding_cost, mentions, merge_base, people,
 };
+pub use memory::{LevelMemory, MemoryBudget, noted_size};
 pub use purge::Purge;
 pub use room::{
     Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,

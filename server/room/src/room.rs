@@ -11,6 +11,7 @@ mod editing;
 mod epochs;
 mod inbox;
 mod locks;
+mod memory;
 mod outdated_peers;
 mod past;
 mod peers;

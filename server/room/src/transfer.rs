@@ -9,7 +9,7 @@ mod lost;
 mod report;
 mod upload;
 
-use std::io;
+use std::{io, sync::OnceLock};
 
 use setdress_import::{Base, Exported};
 use setdress_model::{Id, Kind, Write};
@@ -50,14 +50,21 @@ impl View {
         let (revision, level) = self.state_at(at)?;
         let stamp = Base::of(self.record().id, revision, &level);
         let name = &self.record().name;
+        let has_store_failed = OnceLock::new();
         let blobs = |hash| {
-            self.timeline.store.granted_blob(name, hash).map_err(|error| match level.blob_users(hash) {
+            let read =
+                self.timeline.store.granted_blob(name, hash).inspect_err(|_| _ = has_store_failed.set(()));
+            read.map_err(|error| match level.blob_users(hash) {
                 Some(users) => io::Error::new(error.kind(), format!("{error} (used in {name} by {users})")),
                 None => error,
             })
         };
         let exported = (setdress_formats::DEFAULT.write)(&level, &blobs, "export".as_ref(), Some(stamp));
-        Ok((revision, exported.map_err(refusal)?))
+        let problem = |error| match has_store_failed.get() {
+            Some(()) => Code::Unavailable.because(error),
+            None => refusal(error),
+        };
+        Ok((revision, exported.map_err(problem)?))
     }
 
     fn exported_revisions(&self) -> Result<Vec<u64>, Problem> {

@@ -124,6 +124,7 @@ impl Cooker {
             Some(id) => selection::select(level, id)?,
             None => (level.clone(), None),
         };
+        level.check_part_bytes().map_err(|why| CookError::new(&level, Id::LEVEL, Cause::TooLarge(why)))?;
         let mut level = self.bake(&level, blobs)?;
         self.work = CookCounts::default();
         match self.source.take() {

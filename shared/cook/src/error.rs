@@ -25,6 +25,8 @@ pub enum Cause {
     World(#[from] setdress_world::Error),
     #[error("{0}")]
     LeftOut(String),
+    #[error("{0}")]
+    TooLarge(String),
     #[error("a vertex position is not a finite number")]
     NotFinite,
     #[error("its image cannot be read: {0}")]

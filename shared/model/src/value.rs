@@ -114,6 +114,16 @@ impl Value {
         }
     }
 
+    /// About how many bytes it takes when it is stored.
+    pub fn size(&self) -> usize {
+        8 + match self {
+            Self::Text(text) | Self::Decimal(text) => text.len(),
+            Self::List(items) => items.iter().map(Self::size).sum(),
+            Self::Map(entries) => entries.iter().map(|(key, item)| key.len() + item.size()).sum(),
+            _ => 0,
+        }
+    }
+
     /// Calls `visit` with every value inside this one that is no list or map.
     pub fn for_each_leaf(&self, visit: &mut impl FnMut(&Value)) {
         match self {

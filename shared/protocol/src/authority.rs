@@ -45,7 +45,9 @@ pub enum Rejection {
     /// Normal for an edit just after connecting, or between two tabs. Ask again with SyncStep1.
     #[error("the update depends on one that has not arrived")]
     Gap,
-    #[error("this document is of another level, or from before a restore; start from an empty one")]
+    #[error(
+        "this document is of another level, or from before a restore, and no edit of it was taken; start from an empty one"
+    )]
     Foreign,
     #[error("client id {0} has been used by another document; start from an empty one with a new id")]
     ReusedClient(u64),
@@ -169,6 +171,16 @@ impl Authority {
     /// About how many items a replica holds: one for each object, and one for each write since.
     pub fn items(&self) -> usize {
         self.index.runs()
+    }
+
+    /// The objects that it has a record of.
+    pub fn objects(&self) -> impl Iterator<Item = Id> {
+        self.index.keys().filter_map(|key| if let Key::Record(id) = key { Some(*id) } else { None })
+    }
+
+    /// How many bytes its log has.
+    pub fn log_bytes(&self) -> usize {
+        self.log.size()
     }
 
     /// How many of a client's items it has.

@@ -66,7 +66,14 @@ impl Heightmap {
             image.into_luma16().into_raw()
         } else {
             let faded = |[red, .., alpha]: [u16; 4]| (u32::from(red) * u32::from(alpha) / 0xffff) as u16;
-            image.into_rgba16().pixels().map(|pixel| if fades { faded(pixel.0) } else { pixel[0] }).collect()
+            let value = |pixel: [u16; 4]| if fades { faded(pixel) } else { pixel[0] };
+            let mut values = Vec::with_capacity(columns as usize * rows as usize);
+            // A row at a time, since all of it in 16-bit colour can take several times the image.
+            for row in 0..rows {
+                values
+                    .extend(image.crop_imm(0, row, columns, 1).into_rgba16().pixels().map(|it| value(it.0)));
+            }
+            values
         };
         Ok(Self { columns: columns as usize, rows: rows as usize, values })
     }

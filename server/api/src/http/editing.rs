@@ -33,10 +33,18 @@ async fn reply(context: &LevelContext, call: Call) -> HttpResult {
         Reply::Answer(answer) => Json(answer).into_response(),
         Reply::Conflicts(conflicts) => context.blocking(move || body::respond_json(&conflicts)).await?,
         Reply::Notices(notices) => Json(notices).into_response(),
-        Reply::Locks(locks) => Json(locks).into_response(),
-        Reply::Peers(peers) => Json(peers).into_response(),
+        Reply::Locks(locks) => context.blocking(move || body::respond_json(&locks)).await?,
+        Reply::Peers(peers) => context.blocking(move || body::respond_json(&peers)).await?,
         Reply::Refused(problem) => return Err(problem.into()),
     })
+}
+
+/// The same for a call that lists things, which takes turns if there are many.
+async fn list(context: &LevelContext, call: Call) -> HttpResult {
+    let measured = call.clone();
+    let cost = context.room().await?.run(move |room| Ok(room.listing_cost(&measured))).await?;
+    context.wait_for_memory(cost).await;
+    reply(context, call).await
 }
 
 /// Makes an edit. The answer comes once it is on disk.
@@ -76,7 +84,7 @@ async fn redo(context: LevelContext) -> HttpResult {
 /// Everyone's held writes, edit by edit.
 #[utoipa::path(get, path = "/api/levels/{level}/conflicts", params(("level" = String, Path)), responses((status = 200, body = Vec<Conflict>)))]
 async fn conflicts(context: LevelContext) -> HttpResult {
-    reply(&context, Call::Conflicts).await
+    list(&context, Call::Conflicts).await
 }
 
 /// Writes held values over what stands, as one edit.
@@ -102,7 +110,7 @@ async fn notices(context: LevelContext) -> HttpResult {
 /// Every lock.
 #[utoipa::path(get, path = "/api/levels/{level}/locks", params(("level" = String, Path)), responses((status = 200, body = Vec<LockInfo>)))]
 async fn locks(context: LevelContext) -> HttpResult {
-    reply(&context, Call::Locks).await
+    list(&context, Call::Locks).await
 }
 
 /// Takes or renews locks, all or none.
@@ -122,5 +130,5 @@ async fn unlock(context: LevelContext, request: Request) -> HttpResult {
 /// Who is in the level.
 #[utoipa::path(get, path = "/api/levels/{level}/presence", params(("level" = String, Path)), responses((status = 200, body = Vec<Peer>)))]
 async fn presence(context: LevelContext) -> HttpResult {
-    reply(&context, Call::Peers).await
+    list(&context, Call::Peers).await
 }

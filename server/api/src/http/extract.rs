@@ -8,14 +8,14 @@ use axum::{
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
-use setdress_blob::{Form, Payload};
+use setdress_blob::Payload;
 use setdress_model::{Author, BlobHash, Level};
 use setdress_plugins::{Host, run_checks};
 use setdress_protocol::api::{
     Answer, Call, Code, CostCheck, PACKED, Problem, Reply, Right, SMALL_MESSAGE_BYTES, Task, problem,
 };
 use setdress_room::{Change, RevisionInfo, View};
-use setdress_store::{Error, LevelRecord, blocking};
+use setdress_store::{Error, LevelRecord};
 
 use super::{ErrorResponse, body};
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
     jobs::Outcome,
     levels::FoundLevel,
     listener::SocketState,
-    memory::{self, MESSAGE_FACTOR, OBJECT_BYTES, Reservation},
+    memory::{self, MESSAGE_FACTOR, OBJECT_BYTES, Reservation, working_cost},
     rooms::Handle,
     tokens::Access,
 };
@@ -80,7 +80,7 @@ pub(super) struct LevelContext {
     pub record: Result<Arc<LevelRecord>, Problem>,
     parameters: RawPathParams,
     /// Work on other threads holds it too, since that goes on if the caller hangs up.
-    reserved: Mutex<Option<Arc<Reservation>>>,
+    pub(super) reserved: Mutex<Option<Arc<Reservation>>>,
 }
 
 impl FromRequestParts<Arc<App>> for LevelContext {
@@ -132,66 +132,6 @@ impl LevelContext {
         self.access.grant.name.clone()
     }
 
-    /// Waits until this much memory is free, in the place of what the request had.
-    pub async fn wait_for_memory(&self, bytes: u64) {
-        self.release_memory();
-        let reservation = self.app.memory.reserve(bytes).await;
-        *self.reserved.lock() = Some(reservation.into());
-    }
-
-    /// The same, but `work` is refused if it needs more than a request may have.
-    pub async fn reserve(&self, work: &str, bytes: u64) -> Result<(), Problem> {
-        self.app.memory.check(work, bytes)?;
-        self.wait_for_memory(bytes).await;
-        Ok(())
-    }
-
-    /// The same for decoding a blob.
-    pub async fn reserve_for_blob(&self, work: &str, blob: &Payload) -> Result<(), Problem> {
-        // Even to measure a JPEG, its decoder reads all of it.
-        self.wait_for_memory(2 * blob.size()).await;
-        let blob = blob.clone();
-        let cost = self.blocking(move || Form::cost(&blob).map_err(body::temporary)).await?;
-        self.reserve(work, cost).await
-    }
-
-    /// Runs work that learns what it needs only as it goes, and is told how much it may take. It gets `share` at
-    /// first. If it finds itself too large for that, it runs again with all that a request may have.
-    pub async fn blocking_within<T: Send + 'static>(
-        &self,
-        share: u64,
-        work: impl Fn(u64) -> Result<T, Problem> + Send + Sync + 'static,
-    ) -> Result<T, Problem> {
-        let (work, limit) = (Arc::new(work), self.app.config.request_memory);
-        let attempt = async |share| {
-            self.wait_for_memory(share).await;
-            let work = work.clone();
-            self.blocking(move || work(share)).await
-        };
-        match attempt(share.min(limit)).await {
-            Err(problem) if problem.code == Code::TooLarge && share < limit => attempt(limit).await,
-            outcome => outcome,
-        }
-    }
-
-    /// Call it before waiting for another program, which may need that memory for requests of its own.
-    pub fn release_memory(&self) {
-        *self.reserved.lock() = None;
-    }
-
-    pub fn reservation(&self) -> Option<Arc<Reservation>> {
-        self.reserved.lock().clone()
-    }
-
-    /// Runs `work` on a thread that may block, within the memory that has been reserved.
-    pub async fn blocking<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
-    ) -> Result<T, Problem> {
-        let reservation = self.reservation();
-        blocking(move || (work(), reservation).0).await
-    }
-
     /// The request's JSON body, which is not read unless the caller has the `right`.
     pub async fn json<T: DeserializeOwned + Send + 'static>(
         &self,
@@ -203,7 +143,7 @@ impl LevelContext {
         if payload.size() <= SMALL_MESSAGE_BYTES {
             return body::parse(&payload);
         }
-        self.wait_for_memory(payload.size() * MESSAGE_FACTOR).await;
+        self.reserve("this request", payload.size() * MESSAGE_FACTOR).await?;
         self.blocking(move || body::parse(&payload)).await
     }
 
@@ -214,7 +154,7 @@ impl LevelContext {
             if !store.has_blob(&level, &hash)? {
                 return Err(problem!(NotFound, "{level} has no blob {hash}"));
             }
-            Ok(store.open_blob(&hash)?)
+            Ok(store.open_blob(&hash).map_err(Error::with_cure)?)
         })
         .await
     }
@@ -295,7 +235,7 @@ impl LevelContext {
         work: impl FnOnce(&View) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         let view = self.view().await?;
-        self.wait_for_memory(reading_cost(&view.level)).await;
+        self.wait_for_memory(reading_cost(&view.level).max(working_cost(&view))).await;
         self.blocking(move || work(&view)).await
     }
 

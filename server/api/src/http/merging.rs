@@ -8,7 +8,7 @@ use setdress_store::Action;
 use utoipa_axum::routes;
 
 use super::{JsonResult, Routes, extract::LevelContext};
-use crate::memory::OBJECT_BYTES;
+use crate::memory::working_cost;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(merge))
@@ -31,7 +31,7 @@ impl LevelContext {
         source: View,
         at: Option<String>,
     ) -> Result<Proposal, Problem> {
-        self.wait_for_memory((target.level.len() + source.level.len()) as u64 * OBJECT_BYTES).await;
+        self.wait_for_memory(working_cost(&target) + working_cost(&source)).await;
         let newest = source.revision;
         let after =
             self.blocking(move || source.as_of(source.find(at.as_deref(), Edge::End)?.max(1))).await?;

@@ -30,6 +30,20 @@ fn token_number(access: &Access, text: &str) -> Result<u64, Problem> {
     text.parse().map_err(|_| problem!(Invalid, "a token is given by its number"))
 }
 
+/// Changes tokens, and ends the locks that this leaves without an editor, even if the caller hangs up meanwhile.
+async fn take_rights<T: Send + 'static>(
+    app: &State,
+    change: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    let app = app.0.clone();
+    let changing = tokio::spawn(async move {
+        let changed = app.change(change).await?;
+        app.rooms.release_revoked_locks().await;
+        Ok(changed)
+    });
+    changing.await.map_err(|error| problem!(Unavailable, "the server failed: {error}"))?
+}
+
 /// Every token, without its secret.
 #[utoipa::path(get, path = "/api/tokens", responses((status = 200, body = Vec<TokenInfo>)))]
 async fn tokens(app: State, access: Access) -> JsonResult<Vec<TokenInfo>> {
@@ -62,8 +76,7 @@ async fn set_role(
 ) -> JsonResult<TokenInfo> {
     let (id, store) = (token_number(&access, &id)?, app.store.clone());
     let RoleChange { role } = body::small_json(request).await?;
-    let token = app.change(move || Ok(store.set_role(id, role, &access.grant.name)?)).await?;
-    app.rooms.release_revoked_locks().await;
+    let token = take_rights(&app, move || Ok(store.set_role(id, role, &access.grant.name)?)).await?;
     Ok(Json(token.ok_or_else(|| problem!(NotFound, "there is no token {id}"))?))
 }
 
@@ -71,10 +84,9 @@ async fn set_role(
 #[utoipa::path(delete, path = "/api/tokens/{id}", params(("id" = u64, Path)), responses((status = 200)))]
 async fn revoke(app: State, access: Access, Path(id): Path<String>) -> JsonResult<()> {
     let (id, store, by) = (token_number(&access, &id)?, app.store.clone(), access.grant.name.clone());
-    if !app.change(move || Ok(store.remove_token(id, &by)?)).await? {
+    if !take_rights(&app, move || Ok(store.remove_token(id, &by)?)).await? {
         return Err(problem!(NotFound, "there is no token {id}").into());
     }
-    app.rooms.release_revoked_locks().await;
     tracing::info!(by = &*access.grant.name, id, "revoked a token");
     Ok(Json(()))
 }

@@ -24,6 +24,9 @@ use super::{
 };
 use crate::{App, listener::Listener, rooms::stopping, tokens::Access};
 
+/// Enough for a selection of 50,000 objects.
+const MAX_ACTION_BYTES: u64 = 2 << 20;
+
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(installed, install))
@@ -147,8 +150,10 @@ async fn offers(context: LevelContext) -> JsonResult<Vec<Offer>> {
 /// Runs an action. All that it edits lands as one revision of the caller's, or else nothing does.
 #[utoipa::path(post, path = "/api/levels/{level}/plugins/{plugin}/actions/{action}", params(("level" = String, Path), ("plugin" = String, Path), ("action" = String, Path)), request_body = ActionRequest, responses((status = 200, body = ActionAnswer)))]
 async fn act(context: LevelContext, request: Request) -> JsonResult<ActionAnswer> {
-    let request = context.json(Right::Edit, request).await?;
-    context.release_memory();
+    context.require(Right::Edit)?;
+    // It is held while the action waits for its turn, with no reservation.
+    let payload = body::receive(request, MAX_ACTION_BYTES).await?;
+    let request = context.blocking(move || body::parse(&payload)).await?;
     let (plugin, action) = (context.parameter::<String>("plugin")?, context.parameter::<String>("action")?);
     Ok(Json(run_action(&context, &plugin, &action, request).await?))
 }

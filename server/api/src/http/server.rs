@@ -29,6 +29,7 @@ async fn metrics(app: State, _: Access) -> HttpResult<String> {
     let standbys = app.cluster.as_ref().map_or(0, |cluster| cluster.lagging_standbys());
     let gauges = [
         ("rooms", "Levels in memory.", app.rooms.count()),
+        ("level_memory_bytes", "What the levels in memory take, about.", app.rooms.memory_used() as usize),
         ("connections", "Open websockets.", app.config.max_connections - app.websockets.available_permits()),
         ("jobs", "Jobs that wait or run.", app.jobs.count()),
         ("lagging_standbys", "PostgreSQL standbys that commits do not wait for.", standbys as usize),

@@ -18,11 +18,11 @@ use axum::{
 use futures_util::{FutureExt, SinkExt, StreamExt, stream::FuturesUnordered};
 use serde::Deserialize;
 use setdress_model::Id;
-use setdress_protocol::api::{Code, Problem, Right, SMALL_MESSAGE_BYTES, problem};
+use setdress_protocol::api::{Code, Problem, SMALL_MESSAGE_BYTES, problem};
 use setdress_room::{Format, Message, Outgoing, PeerId, Protocol};
 use setdress_store::blocking;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit},
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::{Instant, timeout},
 };
 use tokio_tungstenite::tungstenite::{
@@ -42,7 +42,7 @@ use crate::{
     activity::Listener,
     levels::FoundLevel,
     listener::SocketState,
-    memory::MESSAGE_FACTOR,
+    memory::{MESSAGE_FACTOR, Reservation},
     rooms::{Handle, Input, PeerReceiver, PeerSender},
     tokens::Access,
 };
@@ -52,6 +52,8 @@ const PING: Duration = Duration::from_secs(10);
 const SILENT_PINGS: u32 = 4;
 /// How long a peer gets to take its close frame.
 const CLOSING: Duration = Duration::from_secs(2);
+/// How long a replica of an earlier document may go on sending after that, if it shows signs of life.
+const HANDING_IN: Duration = Duration::from_secs(600);
 /// A stranger's messages are only thrown away, and none need be held whole.
 const UNAUTHENTICATED_MESSAGE_BYTES: usize = 4096;
 const LARGE_MESSAGE_BYTES: u64 = 256 << 10;
@@ -227,7 +229,7 @@ impl Connection {
             sender.disconnected().map(Some).boxed(),
             watch(socket, &sender).map(Some).boxed(),
             self.read(app, socket, peer, stream).boxed(),
-            write(receiver, sink, &app.join_permits, &closed_with).map(Result::ok).boxed(),
+            write(receiver, socket, sink, &app.join_permits, &closed_with).map(Result::ok).boxed(),
         ]);
         let ending = branches.next().await.flatten();
         drop(branches);
@@ -246,10 +248,9 @@ impl Connection {
         stream: &mut Stream,
     ) -> Option<Problem> {
         let (rate, mut since, mut count) = (app.config.max_rate, Instant::now(), 0);
-        let is_editor = self.access.grant.role.has(Right::Edit);
-        let turns = if is_editor { &app.memory.editors_receiving } else { &app.memory.others_receiving };
         loop {
-            let (received, _turn) = receive(stream, socket, turns).await;
+            let (received, _turn) =
+                receive(stream, socket, app.memory.receiving_turn(&self.access.grant)).await;
             let received = match received? {
                 Ok(received) => received,
                 Err(error) => return refusal(error),
@@ -269,11 +270,14 @@ impl Connection {
             };
             let size = message.bytes().len() as u64;
             let memory = if size > SMALL_MESSAGE_BYTES {
-                Some(app.memory.reserve(size * MESSAGE_FACTOR).await)
+                if let Err(problem) = app.memory.check("a message", size * MESSAGE_FACTOR) {
+                    return Some(problem);
+                }
+                Some(socket.excusing(app.memory.reserve(size * MESSAGE_FACTOR)).await)
             } else {
                 None
             };
-            if self.room.forward(peer, message, memory).await.is_err() {
+            if socket.excusing(self.room.forward(peer, message, memory)).await.is_err() {
                 // The room's last word is on its way to the writer.
                 return std::future::pending().await;
             }
@@ -282,11 +286,11 @@ impl Connection {
 }
 
 /// The next message. The library holds one whole, so a large one waits for a turn before the rest of it is read.
-async fn receive<'a>(
+async fn receive(
     stream: &mut Stream,
     socket: &SocketState,
-    turns: &'a Semaphore,
-) -> (Option<ws::Result<ws::Message>>, Option<SemaphorePermit<'a>>) {
+    turn: impl Future<Output = [Reservation; 2]>,
+) -> (Option<ws::Result<ws::Message>>, Option<[Reservation; 2]>) {
     let start = socket.received();
     let early = poll_fn(|context| match stream.poll_next_unpin(context) {
         Poll::Pending if socket.received() - start > LARGE_MESSAGE_BYTES => Poll::Ready(None),
@@ -295,8 +299,8 @@ async fn receive<'a>(
     if let Some(received) = early.await {
         return (received, None);
     }
-    let turn = turns.acquire().await.ok();
-    (stream.next().await, turn)
+    let turn = socket.excusing(turn).await;
+    (stream.next().await, Some(turn))
 }
 
 /// Pings, and ends when the peer has shown no sign of life for too long.
@@ -329,6 +333,7 @@ fn refusal(error: ws::Error) -> Option<Problem> {
 /// Sends all that waits in one socket write. Ends with the room's refusal.
 async fn write(
     mut receiver: PeerReceiver,
+    socket: &SocketState,
     sink: &mut Sink,
     join_permits: &Semaphore,
     closed_with: &OnceLock<Problem>,
@@ -341,20 +346,23 @@ async fn write(
                 None => sink.feed(ws::Message::Ping(Default::default())).await?,
                 Some(Outgoing::Message(message)) => feed(sink, message).await?,
                 // Until a replica of an earlier document hears of this, what it sends must still reach the room.
+                // Its own close frame follows all of that, and ends the connection.
                 Some(Outgoing::Close(problem)) if problem.code == Code::Conflict => {
                     sink.send(close_frame(closed_with.get_or_init(|| problem.clone()))).await?;
-                    tokio::time::sleep(CLOSING).await;
+                    tokio::time::sleep(HANDING_IN).await;
                     return Ok(problem);
                 }
                 Some(Outgoing::Close(problem)) => return Ok(problem),
                 Some(Outgoing::Stream(mut messages)) => loop {
-                    let turn = join_permits.acquire().await;
-                    let (message, rest) = match blocking(move || Ok((messages.next(), messages))).await {
+                    let next = async {
+                        let _turn = join_permits.acquire().await;
+                        blocking(move || Ok((messages.next(), messages))).await
+                    };
+                    let (message, rest) = match socket.excusing(next).await {
                         Ok((Some(message), rest)) => (message, rest),
                         Ok((None, _)) => break,
                         Err(problem) => return Ok(problem),
                     };
-                    drop(turn);
                     feed(sink, message).await?;
                     messages = rest;
                 },

@@ -8,18 +8,20 @@ use setdress_protocol::api::{
     Asset, AssetQuery, AssetUser, AtQuery, Code, Copied, CopyRequest, Edge, ImportQuery, ImportReport,
     Problem, RESOLVED_BYTES, Right, check_name, resolving_cost,
 };
-use setdress_room::{Import, PreparedCopy, RevisionInfo, Upload, View, related_level, settle_report};
+use setdress_room::{
+    Import, PreparedCopy, RevisionInfo, Upload, View, decoding_cost, related_level, settle_report,
+};
 use setdress_store::Action;
 use setdress_world::World;
 use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes, body,
+    ErrorResponse, HttpResult, JsonResult, Routes, body,
     extract::{LevelContext, Query},
     levels::at_revision,
     uploads,
 };
-use crate::{App, memory::OBJECT_BYTES};
+use crate::{App, memory::working_cost};
 
 /// One for each kind of thing that an export could not keep.
 const WARNING: HeaderName = HeaderName::from_static("setdress-warning");
@@ -143,7 +145,8 @@ fn export_cost(app: &App, level: &Level) -> Result<u64, Problem> {
     if least > limit {
         return Ok(least);
     }
-    let mut cost = World::cost(level) + BLOB_FACTOR * app.store.largest_blob(level.all_blobs())?;
+    let world = World::cost(level).max(decoding_cost(&app.store, World::needed_blobs(level))?);
+    let mut cost = world + BLOB_FACTOR * app.store.largest_blob(level.all_blobs())?;
     let mut objects = level.resolved();
     while cost <= limit
         && let Some(resolved) = objects.next()
@@ -164,20 +167,21 @@ async fn note_export(context: LevelContext, request: Request) -> JsonResult<()> 
 
 /// The level's assets, by kind and name.
 #[utoipa::path(get, path = "/api/levels/{level}/assets", params(("level" = String, Path), AssetQuery), responses((status = 200, body = Vec<Asset>)))]
-async fn assets(context: LevelContext, Query(query): Query<AssetQuery>) -> JsonResult<Vec<Asset>> {
-    Ok(Json(context.read_whole(move |view| Ok(query.run(&view.state_at(query.at.as_deref())?.1))).await?))
+async fn assets(context: LevelContext, Query(query): Query<AssetQuery>) -> HttpResult {
+    let list = move |view: &View| body::respond_json(&query.run(&view.state_at(query.at.as_deref())?.1));
+    Ok(context.read_whole(list).await?)
 }
 
 /// All that uses an asset, directly or through other assets.
 #[utoipa::path(get, path = "/api/levels/{level}/assets/{asset}/users", params(("level" = String, Path), ("asset" = String, Path), AtQuery), responses((status = 200, body = Vec<AssetUser>)))]
-async fn users(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Vec<AssetUser>> {
+async fn users(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResult {
     let asset = context.parameter("asset")?;
     let find = context.read_whole(move |view| {
         let (_, level) = view.state_at(query.at.as_deref())?;
         level.kind(asset).ok_or_else(|| Code::NotFound.because(format_args!("there is no asset {asset}")))?;
-        Ok(AssetUser::all(&level, asset))
+        body::respond_json(&AssetUser::all(&level, asset))
     });
-    Ok(Json(find.await?))
+    Ok(find.await?)
 }
 
 /// Copies assets from another level, as one edit. It changes nothing that this level has.
@@ -187,7 +191,7 @@ async fn copy(context: LevelContext, request: Request) -> JsonResult<Copied> {
     context.access.require_level(&request.from)?;
     let (source, target) =
         (context.app.rooms.view(&request.from).await?, context.room().await?.view().await?);
-    context.wait_for_memory((source.level.len() + target.level.len()) as u64 * OBJECT_BYTES).await;
+    context.wait_for_memory(working_cost(&source) + working_cost(&target)).await;
     let PreparedCopy { label, writes, copies } = context
         .blocking(move || target.prepare_copy(&source, request.at.as_deref(), &request.assets))
         .await?;

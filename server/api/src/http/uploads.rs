@@ -6,7 +6,9 @@
 use std::{
     io,
     process::{Command, ExitStatus, Stdio},
+    sync::mpsc,
     thread,
+    time::Duration,
 };
 
 use axum::{extract::Request, http::header};
@@ -28,6 +30,8 @@ use crate::memory::{MESSAGE_FACTOR, OBJECT_BYTES};
 /// How many times its size a file is expected to take while it is read.
 const READING_FACTOR: u64 = 32;
 const LEAST_READING_BYTES: u64 = 256 << 20;
+/// The reader gets the server's timeout, and as long again for each this many bytes of the file.
+const BYTES_PER_TIMEOUT: u64 = 32 << 20;
 /// A packed upload's blobs are in memory as they came, and once more as they are taken apart.
 const COPIES: u64 = 2;
 
@@ -60,14 +64,17 @@ pub(super) async fn receive(
 async fn read_apart(context: &LevelContext, argument: String, file: Payload) -> Result<Payload, Problem> {
     let (reader, share) =
         (context.app.config.file_reader.clone(), (file.size() * READING_FACTOR).max(LEAST_READING_BYTES));
+    let time = context.app.config.timeout * (1 + file.size() / BYTES_PER_TIMEOUT) as u32;
     let read = move |limit| {
         let (program, arguments) =
             reader.split_first().ok_or_else(|| problem!(Failed, "this server reads no files"))?;
         let mut command = Command::new(program);
         command.args(arguments).arg(&argument).env_clear();
         limit_memory(&mut command, limit);
-        let (status, printed) = run(command, file.clone())
-            .map_err(|error| problem!(Unavailable, "the file could not be read: {error}"))?;
+        let (status, printed) = run(command, file.clone(), time).map_err(|error| match error.kind() {
+            io::ErrorKind::TimedOut => problem!(Failed, "reading the file took longer than this server's limit of {} s for its size (--timeout); `setdress import` reads it on your own machine", time.as_secs_f64()),
+            _ => problem!(Unavailable, "the file could not be read: {error}"),
+        })?;
         if status.success() {
             return Ok(printed);
         }
@@ -80,13 +87,17 @@ async fn read_apart(context: &LevelContext, argument: String, file: Payload) -> 
     context.blocking_within(share, read).await
 }
 
-fn run(mut command: Command, input: Payload) -> io::Result<(ExitStatus, Payload)> {
+/// Runs a program to its end, or ends it after `time`.
+fn run(mut command: Command, input: Payload, time: Duration) -> io::Result<(ExitStatus, Payload)> {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let (mut stdin, mut stdout) =
         child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
     // If it ends before it has read all, its status says why.
     thread::spawn(move || io::copy(&mut input.reader(), &mut stdin));
-    let printed = Spool::collect(move |spool| io::copy(&mut stdout, spool).map(drop));
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(Spool::collect(move |spool| io::copy(&mut stdout, spool).map(drop))));
+    let printed =
+        receiver.recv_timeout(time).unwrap_or_else(|_| child.kill().and(Err(io::ErrorKind::TimedOut.into())));
     Ok((child.wait()?, printed?))
 }
 

@@ -33,27 +33,23 @@ pub(super) fn routes() -> Routes {
 
 /// What the data of one tile or batch takes, about.
 const PIECE_BYTES: u64 = 128 << 10;
+/// Enough to evaluate what most edits change.
+const STEP_BYTES: u64 = 1 << 20;
 /// How many connections' drafts one request may take in.
 const MAX_PEER_DRAFTS: usize = 8;
 
-/// Runs `work` on the world of the state `at`. It waits for its turn if much of that may have to be evaluated, or if
-/// it `reads_all`.
+/// Runs `work`, which takes `own_bytes` beside the worlds that it asks for. It waits for its turn if much of those has to
+/// be evaluated.
 async fn read_world<T: Send + 'static>(
     context: &LevelContext,
-    at: Option<String>,
-    reads_all: bool,
-    work: impl FnOnce(&View, CostCheck) -> Result<T, Problem> + Send + 'static,
+    own_bytes: u64,
+    work: impl Fn(&View, CostCheck) -> Result<T, Problem> + Send + Sync + 'static,
 ) -> Result<T, Problem> {
-    let (app, view) = (context.app.clone(), context.room().await?.view().await?);
-    let measured = view.clone();
-    let measure = move || {
-        let is_costly = reads_all || !measured.is_world_near(at.as_deref())?;
-        Ok(is_costly.then(|| World::cost(&measured.level)))
-    };
-    if let Some(cost) = context.blocking(measure).await? {
-        context.wait_for_memory(cost).await;
-    }
-    context.blocking(move || work(&view, &|cost| app.memory.check("this terrain and scatter", cost))).await
+    // Holding the room keeps it open, and with it what is evaluated.
+    let room = context.room().await?;
+    let view = room.view().await?;
+    let work = move |check: CostCheck| work(&view, &|cost| check(own_bytes + cost));
+    context.blocking_costed("this terrain and scatter", own_bytes + STEP_BYTES, work).await
 }
 
 fn describe(revision: u64, world: &World) -> WorldManifest {
@@ -92,11 +88,10 @@ fn describe(revision: u64, world: &World) -> WorldManifest {
 /// The tiles of terrain and the batches of instances of any state.
 #[utoipa::path(get, path = "/api/levels/{level}/world", params(("level" = String, Path), AtQuery), responses((status = 200, body = WorldManifest)))]
 async fn manifest(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<WorldManifest> {
-    let at = query.at.clone();
     let list = move |view: &View, check: CostCheck| {
         view.world_at(query.at.as_deref(), check).map(|(at, world)| describe(at, &world))
     };
-    Ok(Json(read_world(&context, at, false, list).await?))
+    Ok(Json(read_world(&context, 0, list).await?))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -128,9 +123,9 @@ async fn describe_drafts(
 ) -> JsonResult<WorldManifest> {
     let others = query.drafts(context).await?;
     let list = move |view: &View, check: CostCheck| {
-        Ok(describe(view.revision, &view.draft_world(others, own, check)?))
+        Ok(describe(view.revision, &view.draft_world(others.clone(), own.clone(), check)?))
     };
-    Ok(Json(read_world(context, None, false, list).await?))
+    Ok(Json(read_world(context, 0, list).await?))
 }
 
 /// The same for the newest state with the strokes that others are still drawing.
@@ -157,11 +152,10 @@ async fn data(context: LevelContext, request: Request) -> HttpResult {
     if request.hashes.len() > MAX_WORLD_HASHES {
         return Err(problem!(TooLarge, "ask for at most {MAX_WORLD_HASHES} hashes").into());
     }
-    context.wait_for_memory(request.hashes.len() as u64 * PIECE_BYTES).await;
-    let at = request.at.clone();
+    let body_bytes = request.hashes.len() as u64 * PIECE_BYTES;
     let gather = move |view: &View, check: CostCheck| {
         let (worlds, mut named, mut body) = (view.cached_worlds(), None, Vec::new());
-        for hash in request.hashes {
+        for &hash in &request.hashes {
             let mut bytes = worlds.iter().find_map(|world| world.data(hash));
             if bytes.is_none() {
                 let world = named.take().map_or_else(|| view.world_at(request.at.as_deref(), check), Ok)?;
@@ -173,7 +167,7 @@ async fn data(context: LevelContext, request: Request) -> HttpResult {
         }
         body::respond_with("application/octet-stream", |out| out.write_all(&body))
     };
-    Ok(read_world(&context, at, false, gather).await?)
+    Ok(read_world(&context, body_bytes, gather).await?)
 }
 
 /// A terrain's heights as a 16-bit PNG. The header `setdress-height-range` says what black and white are.
@@ -182,6 +176,7 @@ async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> HttpR
     let id: Id = context.parameter("terrain")?;
     let encode = move |view: &View, check: CostCheck| {
         let (revision, world) = view.world_at(query.at.as_deref(), check)?;
+        check(World::cost(world.level()))?;
         let missing = || problem!(NotFound, "no node places a terrain {id}");
         let (heightmap, notes) = world.terrain(id).ok_or_else(missing)?.heightmap();
         let notes = notes.exported_at(revision, world.level());
@@ -190,5 +185,5 @@ async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> HttpR
         let file = body::respond_with("image/png", |out| out.write_all(&file))?;
         Ok(at_revision(revision, ([(HEIGHT_RANGE, format!("{low},{high}"))], file)))
     };
-    Ok(read_world(&context, None, true, encode).await?)
+    Ok(read_world(&context, 0, encode).await?)
 }

@@ -54,6 +54,7 @@ impl SocketLimiter {
             number,
             evicted,
             active,
+            excuses: AtomicU64::new(0),
             received: AtomicU64::new(0),
             _permit: permit,
         })
@@ -66,6 +67,8 @@ pub(crate) struct SocketState {
     number: u64,
     evicted: CancellationToken,
     active: AtomicBool,
+    /// How many waits of the server's own are under way.
+    excuses: AtomicU64,
     received: AtomicU64,
     _permit: OwnedSemaphorePermit,
 }
@@ -93,7 +96,16 @@ impl SocketState {
     /// Whether the other end has done anything since the last call. Any bytes count, because a large
     /// message on a slow link can be long on its way, and no ping gets past it.
     pub fn take_activity(&self) -> bool {
-        self.active.swap(false, Ordering::Relaxed)
+        self.active.swap(false, Ordering::Relaxed) || self.excuses.load(Ordering::Relaxed) > 0
+    }
+
+    /// Waits for the server itself. Meanwhile the other end may be neither pinged nor heard, so that is no silence.
+    pub async fn excusing<T>(&self, wait: impl Future<Output = T>) -> T {
+        self.excuses.fetch_add(1, Ordering::Relaxed);
+        let outcome = wait.await;
+        self.active.store(true, Ordering::Relaxed);
+        self.excuses.fetch_sub(1, Ordering::Relaxed);
+        outcome
     }
 }
 

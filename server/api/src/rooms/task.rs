@@ -1,25 +1,20 @@
 //! The task that owns a room: gather, work, commit, send.
 
-use std::{
-    collections::VecDeque,
-    panic::AssertUnwindSafe,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{collections::VecDeque, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
 use setdress_protocol::api::{Problem, Time, problem};
-use setdress_room::{Checkpointed, Outgoing, PeerId, Room};
+use setdress_room::{Checkpointed, MemoryBudget, Outgoing, PeerId, Room};
 use setdress_store::{Error, LevelRecord, blocking};
 use tokio::{
-    sync::mpsc,
+    sync::{mpsc, oneshot},
     task::JoinHandle,
     time::{Instant, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Handle, INBOX_MESSAGES, Input, PeerSender, Rooms};
+use super::{Handle, INBOX_MESSAGES, Input, PeerSender, Rooms, Status};
 
 /// How often a silent room looks at its locks, heartbeats and checkpoints.
 const TICK: Duration = Duration::from_secs(1);
@@ -44,13 +39,15 @@ pub(super) async fn run(
     rooms: Arc<Rooms>,
     record: LevelRecord,
     inbox: mpsc::Receiver<Input>,
-    failure: Arc<OnceLock<Problem>>,
+    status: Arc<Status>,
     outdated: CancellationToken,
 ) {
     let name = record.name.clone();
     let mut task = Task {
         rooms: rooms.clone(),
         outdated: outdated.clone(),
+        status: status.clone(),
+        unload: None,
         inbox,
         inputs: VecDeque::new(),
         budget: BATCH_WORK,
@@ -72,13 +69,16 @@ pub(super) async fn run(
     // A commit may have found that out before this server was told.
     let is_outdated =
         outdated.is_cancelled() || problem.error.ends_with(&Error::Changed(name.clone()).to_string());
-    if !rooms.closing.is_cancelled() && !is_outdated {
+    if MemoryBudget::is_cause_of(&problem) {
+        tracing::warn!(level = name, %problem, "a level was not opened");
+        rooms.metrics.refused_levels.add(1);
+    } else if !rooms.closing.is_cancelled() && !is_outdated {
         tracing::error!(level = name, %problem, "the room failed, and will be loaded again from its journal");
         rooms.metrics.room_failures.add(1);
     }
     // A checkpoint that is still being written must not race the next room's.
     drop(task.finished_checkpoint().await);
-    let problem = failure.get_or_init(|| problem);
+    let problem = status.failure.get_or_init(|| problem);
     rooms.open.remove(&name);
     task.inbox.close();
     while let Some(input) = task.inbox.recv().await {
@@ -90,6 +90,9 @@ pub(super) async fn run(
 struct Task {
     rooms: Arc<Rooms>,
     outdated: CancellationToken,
+    status: Arc<Status>,
+    /// Who waits for the room to unload before its time.
+    unload: Option<oneshot::Sender<()>>,
     inbox: mpsc::Receiver<Input>,
     /// What has been taken from the inbox for the next batch.
     inputs: VecDeque<Input>,
@@ -104,13 +107,8 @@ struct Task {
 impl Task {
     /// Ends well only when the room has unloaded itself.
     async fn serve(&mut self, record: LevelRecord) -> Result<(), Problem> {
-        let (store, name) = (self.rooms.store.clone(), record.name.clone());
-        let load = move || {
-            // A change that came before the room was listed could not close it.
-            store.require_current(&record)?;
-            Room::load(store, record, fastrand::u32(..)).map(Box::new)
-        };
-        let mut room = blocking(load).await?;
+        let name = record.name.clone();
+        let mut room = self.rooms.load(record, Room::load).await?;
         let mut outdated = std::pin::pin!(self.outdated.clone().cancelled_owned());
         tracing::info!(level = name, revision = room.revision(), "opened");
         let closing = self.rooms.closing.clone();
@@ -120,6 +118,7 @@ impl Task {
         let (opened, quiet) = (Instant::now(), QUIET.min(self.rooms.idle / 2));
         let (mut used, mut paced) = (Instant::now(), Instant::now());
         loop {
+            *self.status.used.lock() = Some(used);
             let left_over = !self.inputs.is_empty();
             tokio::select! {
                 biased;
@@ -132,6 +131,7 @@ impl Task {
                 Some(input) = self.inbox.recv() => self.take(input),
                 _ = tick.tick() => {}
             }
+            let unload = self.unload.take();
             if !self.inputs.is_empty() {
                 self.gather(if left_over { used } else { paced }).await;
                 let (started, has_several) = (Instant::now(), self.inputs.len() > 1);
@@ -154,10 +154,13 @@ impl Task {
                 // Time alone writes nothing to disk, so this needs no other thread.
                 room.set_time(Time::now());
                 self.deliver(room.commit()?);
-            } else if used.elapsed() >= self.rooms.idle && self.unload(&name, &mut room).await {
+            } else if (unload.is_some() || used.elapsed() >= self.rooms.idle)
+                && self.unload(&name, &mut room).await
+            {
                 tracing::info!(level = name, "unloaded");
                 return blocking(move || {
                     drop(room);
+                    unload.map(|waiting| waiting.send(()));
                     Ok(())
                 })
                 .await;
@@ -167,9 +170,10 @@ impl Task {
     }
 
     fn take(&mut self, input: Input) {
-        match &input {
-            Input::Join(peer, _, _, sender) => drop(self.senders.insert(*peer, sender.clone())),
-            Input::Leave(peer) => drop(self.senders.remove(peer)),
+        match input {
+            Input::Join(peer, _, _, ref sender) => drop(self.senders.insert(peer, sender.clone())),
+            Input::Leave(peer) => drop(self.senders.remove(&peer)),
+            Input::Unload(waiting) => return self.unload = Some(waiting),
             Input::Message(..) | Input::Work(_) => {}
         }
         self.inputs.push_back(input);
@@ -210,6 +214,7 @@ impl Task {
                     Input::Message(peer, message, _permit, _memory) => room.receive(peer, &message),
                     Input::Leave(peer) => room.leave(peer),
                     Input::Work(run) => answers.push(run(&mut room)),
+                    Input::Unload(_) => {}
                 }
                 if Instant::now() > end {
                     break;
@@ -217,6 +222,7 @@ impl Task {
             }
             let (worked, deliveries) = (Instant::now(), room.commit()?);
             standing.take_from(&mut room);
+            room.count_memory();
             Ok((room, inputs, deliveries, answers, worked.elapsed()))
         })
         .await?;
@@ -279,7 +285,7 @@ impl Task {
     async fn unload(&mut self, name: &str, room: &mut Room) -> bool {
         self.finish(room).await;
         self.adopt_checkpoint(room).await;
-        let is_unused = |_: &_, handle: &Handle| handle.inbox.strong_count() == 1 && self.inbox.is_empty();
+        let is_unused = |_: &_, handle: &Handle| handle.is_idle() && self.inbox.is_empty();
         self.rooms.open.remove_if(name, is_unused).is_some()
     }
 }

@@ -13,6 +13,7 @@ use setdress_store::{Batch, LevelRecord, Position, Revision, Store};
 use super::{
     Change, Cursor, View, check_object_count, clashes::Blame, diff::readable_changes, merges::latest_meeting,
 };
+use crate::memory::{new_room_size, note_size};
 
 const LISTED_CHANGES: usize = 1000;
 
@@ -37,7 +38,9 @@ pub fn create(
         deltas,
         ..Revision::default()
     });
-    Ok(store.create_level(name, fork, &batch)?)
+    let record = store.create_level(name, fork, &batch)?;
+    note_size(store, &record, new_room_size(level));
+    Ok(record)
 }
 
 /// A merge that has yet to be submitted, and what it would do as things stand.

@@ -11,9 +11,12 @@ use setdress_protocol::api::{self, Problem};
 use setdress_store::{Checkpoint, LevelRecord, Position, Revision, Series, Store};
 
 use super::{Cursor, worlds::Worlds};
+use crate::LevelMemory;
 
 /// How many states that were lately asked for are kept, so that a step costs only what it changes.
 const KEPT_STATES: usize = 3;
+/// A state shares most objects with the room, and takes about this much less for its own maps.
+const STATES_PER_ROOM: u64 = 4;
 /// Replaying one revision takes about as long as reading this many objects from a checkpoint.
 const OBJECTS_PER_REVISION: u64 = 8;
 
@@ -24,6 +27,8 @@ pub(crate) struct Timeline {
     recent: Mutex<VecDeque<(u64, Level)>>,
     pub(super) first_heading: OnceLock<Revision>,
     pub(super) worlds: Worlds,
+    /// It is here so that the level counts for as long as any view of it lasts.
+    pub memory: OnceLock<Arc<LevelMemory>>,
 }
 
 impl Timeline {
@@ -36,7 +41,39 @@ impl Timeline {
             recent: Mutex::default(),
             first_heading: OnceLock::new(),
             worlds: Worlds::default(),
+            memory: OnceLock::new(),
         })
+    }
+
+    /// What the room takes, in bytes.
+    pub fn room_size(&self) -> u64 {
+        self.memory.get().map_or(0, |memory| memory.usage().room)
+    }
+
+    /// What keeping another state takes, if it has little in common with those in memory.
+    pub(super) fn state_size(&self) -> u64 {
+        self.room_size() / STATES_PER_ROOM
+    }
+
+    pub fn check_growth(&self, bytes: u64) -> Result<(), Problem> {
+        self.memory.get().map_or(Ok(()), |memory| memory.check_growth(bytes))
+    }
+
+    /// Drops the states and worlds that only make the past quick, and says whether there were any.
+    pub fn clear_caches(&self) -> bool {
+        let states = {
+            let mut recent = self.recent.lock();
+            self.count_states(0);
+            std::mem::take(&mut *recent)
+        };
+        self.clear_worlds() || !states.is_empty()
+    }
+
+    fn count_states(&self, count: usize) {
+        if let Some(memory) = self.memory.get() {
+            let bytes = count as u64 * self.state_size();
+            memory.update(|usage| usage.cached_states = bytes);
+        }
     }
 
     pub fn latest_checkpoint(&self) -> u64 {
@@ -81,10 +118,14 @@ impl Timeline {
     }
 
     pub(super) fn remember(&self, revision: u64, level: &Level) {
+        if self.memory.get().is_some_and(|memory| memory.is_overdrawn()) {
+            return;
+        }
         let mut recent = self.recent.lock();
         if recent.iter().all(|(number, _)| *number != revision) {
             recent.truncate(KEPT_STATES - 1);
             recent.push_front((revision, level.clone()));
+            self.count_states(recent.len());
         }
     }
 

@@ -1,17 +1,30 @@
 //! A level's terrain and scatter, at the states that were lately asked for.
 
+use std::time::{Duration, Instant};
+
 use foldhash::HashSet;
 use parking_lot::Mutex;
-use setdress_model::{BlobHash, Command, Context, Edit, Level, rule};
-use setdress_protocol::api::{Code, CostCheck, Edge, Problem};
+use setdress_blob::Form;
+use setdress_model::{BlobHash, Command, Context, Edit, Kind, Level, rule};
+use setdress_protocol::api::{Code, CostCheck, Problem};
+use setdress_store::Store;
 use setdress_world::World;
 
 use super::{Timeline, View};
 
 /// How many states are kept, so that a client can fetch what a draft names while others draft too.
 const CACHED_WORLDS: usize = 32;
-/// How many tiles and batches they may have between them that are not shared: about 200 MB.
-const CACHED_PIECES: usize = 1024;
+/// How much they may take between them, beside the newest.
+const CACHED_BYTES: u64 = 200 << 20;
+/// What a tile or a batch takes, about.
+const PIECE_BYTES: u64 = 200 << 10;
+/// Once this many objects differ, two states share hardly any of their maps.
+const UNSHARING_CHANGES: u64 = 256;
+/// A draft cannot be evaluated again from its hashes, so it stays this long even if memory is short.
+const DRAFT_LIFE: Duration = Duration::from_secs(5);
+/// What a texel of a heightmap or a brush takes once it is read, and at most while it is decoded.
+const TEXEL_BYTES: u64 = 2;
+const DECODED_TEXEL_BYTES: u64 = 8;
 
 #[derive(Default)]
 pub(crate) struct Worlds {
@@ -26,8 +39,43 @@ struct CachedWorld {
     revision: Option<u64>,
     draft: Option<Draft>,
     world: World,
-    /// How many tiles and batches it does not share with the world that it was made from.
-    pieces: usize,
+    /// What it takes by itself.
+    size: u64,
+    /// What it does not share with the world that it was made from.
+    own_size: u64,
+    made: Instant,
+}
+
+/// The revision of the newest saved state. It stays, since drafts and later revisions start from it.
+fn newest(cached: &[CachedWorld]) -> Option<u64> {
+    cached.iter().filter_map(|it| it.revision).max()
+}
+
+impl CachedWorld {
+    fn is_spare(&self, newest: Option<u64>) -> bool {
+        self.revision.is_none() || self.revision != newest
+    }
+}
+
+fn newest_size(cached: &[CachedWorld]) -> u64 {
+    let latest = newest(cached);
+    cached.iter().find(|it| !it.is_spare(latest)).map_or(0, |it| it.size)
+}
+
+fn spare_size(cached: &[CachedWorld], newest: Option<u64>) -> u64 {
+    cached.iter().filter(|it| it.is_spare(newest)).map(|it| it.own_size).sum()
+}
+
+/// What decoding these heightmaps and brushes takes at its peak. They are decoded one at a time, and kept.
+pub fn decoding_cost(store: &Store, images: impl IntoIterator<Item = BlobHash>) -> Result<u64, Problem> {
+    let (mut texels, mut most) = (0, 0);
+    for hash in images {
+        if let Some(Form::Image([width, height])) = store.form(&hash)? {
+            texels += u64::from(width * height);
+            most = u64::from(width * height).max(most);
+        }
+    }
+    Ok(texels * TEXEL_BYTES + most * DECODED_TEXEL_BYTES)
 }
 
 /// A revision, and the commands of each edit that is laid over it.
@@ -71,14 +119,6 @@ impl View {
         known.map_or_else(|| self.timeline.evaluate(&saved, None, draft, &level, check_cost), Ok)
     }
 
-    /// Whether the world of a state is in memory, or is a step forward from the newest that is.
-    pub fn is_world_near(&self, at: Option<&str>) -> Result<bool, Problem> {
-        let revision = self.find(at, Edge::End)?;
-        let saved: Vec<u64> =
-            self.timeline.worlds.cached.lock().iter().filter_map(|it| it.revision).collect();
-        Ok(saved.contains(&revision) || saved.iter().max().is_some_and(|newest| *newest < revision))
-    }
-
     /// The worlds in memory, the newest first.
     pub fn cached_worlds(&self) -> Vec<World> {
         self.timeline.worlds.cached.lock().iter().rev().map(|cached| cached.world.clone()).collect()
@@ -111,24 +151,67 @@ impl Timeline {
         level: &Level,
         check_cost: CostCheck,
     ) -> Result<World, Problem> {
-        check_cost(World::cost(level))?;
+        let size = World::cost(level);
+        let (latest, kept) = {
+            let cached = self.worlds.cached.lock();
+            (newest(&cached), newest_size(&cached))
+        };
+        // An edit redoes only what it reaches, unless it changes a terrain itself.
+        let is_step = (revision.is_none() || revision > latest)
+            && start.level().of_kind(Kind::Terrain) == level.of_kind(Kind::Terrain);
+        let (images, known) = (World::needed_blobs(level), World::needed_blobs(start.level()));
+        let decoding =
+            decoding_cost(&self.store, images.into_iter().filter(|it| !is_step || !known.contains(it)))?;
+        check_cost(decoding.max(if is_step { size.saturating_sub(kept) } else { size }))?;
+        self.check_growth(size.saturating_sub(kept))?;
+        if let Some(memory) = self.memory.get() {
+            // It counts from now, so that idle levels make way meanwhile and no other level takes the same room.
+            memory.update(|usage| usage.world = size.max(kept));
+        }
+
         let mut world = start.clone();
         let blobs = |hash| self.store.granted_blob(&self.record.name, hash);
-        world.update(level, &blobs).map_err(|error| Code::Invalid.because(error))?;
+        if let Err(error) = world.update(level, &blobs) {
+            self.count_worlds(&self.worlds.cached.lock());
+            return Err(Code::Invalid.because(error));
+        }
         let shared: HashSet<BlobHash> = start.hashes().collect();
         let pieces = world.hashes().filter(|hash| !shared.contains(hash)).count();
+        let changes = if latest.is_some() { start.level().diff(level).len() as u64 } else { 0 };
+        let own_size = size.min(pieces as u64 * PIECE_BYTES)
+            + self.state_size() * changes.min(UNSHARING_CHANGES) / UNSHARING_CHANGES;
 
-        let mut cached = self.worlds.cached.lock();
-        // The newest saved state stays, since drafts and later revisions start from it.
-        let head = cached.iter().map(|it| it.revision).chain([revision]).max().flatten();
-        let spare = |it: &CachedWorld| it.revision.is_none() || it.revision != head;
-        while let Some(oldest) = cached.iter().position(spare)
-            && (cached.len() >= CACHED_WORLDS
-                || cached.iter().filter(|it| spare(it)).map(|it| it.pieces).sum::<usize>() > CACHED_PIECES)
+        let (mut cached, latest) = (self.worlds.cached.lock(), latest.max(revision));
+        while let Some(oldest) = cached.iter().position(|it| it.is_spare(latest))
+            && (cached.len() >= CACHED_WORLDS || spare_size(&cached, latest) > CACHED_BYTES)
         {
             cached.remove(oldest);
         }
-        cached.push(CachedWorld { revision, draft, world: world.clone(), pieces });
+        cached.push(CachedWorld {
+            revision,
+            draft,
+            world: world.clone(),
+            size,
+            own_size,
+            made: Instant::now(),
+        });
+        self.count_worlds(&cached);
         Ok(world)
+    }
+
+    /// Drops all that can be spared, and says whether there was any.
+    pub(super) fn clear_worlds(&self) -> bool {
+        let mut cached = self.worlds.cached.lock();
+        let (count, latest) = (cached.len(), newest(&cached));
+        cached.retain(|it| !it.is_spare(latest) || it.draft.is_some() && it.made.elapsed() < DRAFT_LIFE);
+        self.count_worlds(&cached);
+        cached.len() < count
+    }
+
+    fn count_worlds(&self, cached: &[CachedWorld]) {
+        let (Some(memory), latest) = (self.memory.get(), newest(cached)) else { return };
+        memory.update(|usage| {
+            (usage.world, usage.cached_worlds) = (newest_size(cached), spare_size(cached, latest))
+        });
     }
 }

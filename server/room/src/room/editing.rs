@@ -20,7 +20,8 @@ use super::{
 };
 use crate::{
     Change, MAX_OBJECTS,
-    history::{HistoryIndex, LastWrite, check_object_count},
+    history::{HistoryIndex, LastWrite, Timeline, check_object_count},
+    memory,
 };
 
 /// How far back an object's history is searched for the value that an edit without a base expected.
@@ -76,7 +77,7 @@ impl Room {
 
     /// Merges a change that was prepared away from the room, and records the outcome.
     pub fn submit(&mut self, caller: &Caller, info: RevisionInfo, change: Change) -> Result<Answer, Problem> {
-        check_growth(&self.level, &change.writes)?;
+        check_growth(&self.level, &self.timeline, &change.writes)?;
         let merged = self.with_workspace(caller, |work| change.merge_into(work.level, work.context));
         Ok(self.publish(caller, info, merged))
     }
@@ -93,7 +94,8 @@ impl Room {
         info: RevisionInfo,
         writes: Vec<Write>,
     ) -> Result<Answer, Problem> {
-        check_growth(&self.level, &writes)?;
+        // A replica has made these already, so they are not refused for lack of memory.
+        count_created(&self.level, &writes)?;
         let merged = self.with_workspace(caller, |work| work.merge_writes(writes, &info));
         Ok(self.publish(caller, info, merged))
     }
@@ -138,11 +140,18 @@ impl Room {
     }
 }
 
-fn check_growth(level: &Level, writes: &[Write]) -> Result<(), Problem> {
+/// How many objects the writes make, unless that is too many.
+fn count_created(level: &Level, writes: &[Write]) -> Result<usize, Problem> {
     match writes.iter().filter(|write| write.field == field::KIND).count() {
-        0 => Ok(()),
-        created => check_object_count(level.len() + created),
+        0 => Ok(0),
+        created => check_object_count(level.len() + created).map(|()| created),
     }
+}
+
+/// The refusal is final. A client would otherwise send the edit again and again, and hold up its later ones.
+fn check_growth(level: &Level, timeline: &Timeline, writes: &[Write]) -> Result<(), Problem> {
+    let bytes = memory::growth(writes, count_created(level, writes)?);
+    timeline.check_growth(bytes).map_err(|problem| problem!(TooLarge, "with this edit, {problem}"))
 }
 
 impl Workspace<'_> {
@@ -164,7 +173,7 @@ impl Workspace<'_> {
             });
         }
         if let Some(Plan { writes, created }) = plan {
-            check_growth(level, &writes)?;
+            check_growth(level, timeline, &writes)?;
             let mut merged = Merge::new(None, context).run(level, writes);
             if !merged.ruling.held.is_empty() {
                 let mut expected = HashMap::default();
@@ -193,7 +202,7 @@ impl Workspace<'_> {
                 edit.plan(&mut whole).map_err(invalid)?.expecting(level, &seen)
             }
         };
-        check_growth(level, &plan.writes)?;
+        check_growth(level, timeline, &plan.writes)?;
         Ok((Merge::new(Some(&seen), context).run(level, plan.writes), plan.created))
     }
 

@@ -36,7 +36,7 @@ impl Room {
             self.peers.iter().filter(|(_, peer)| peer.protocol == Protocol::Yjs).map(|(id, _)| *id).collect();
         for id in replicas {
             let is_admitted =
-                self.peers[&id].live && self.keep_as_outdated(id, self.index.epochs.len() - 1).is_ok();
+                self.peers[&id].live && self.keep_as_outdated(id, Some(self.index.epochs.len() - 1)).is_ok();
             if !is_admitted {
                 // It comes back by itself, and then finds out which document it has.
                 self.close(id, Code::Unavailable.because("the level is beginning a new document"));

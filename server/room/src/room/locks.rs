@@ -1,9 +1,11 @@
 //! Taking and ending locks. They are stored, so that they outlive a restart or a move to another server.
 
-use setdress_model::{Lock, Locks};
+use foldhash::HashSet;
+use setdress_model::{Id, Lock, Locks};
 use setdress_protocol::api::{Code, LockInfo, LockRequest, Problem, Right, Time, UnlockRequest};
 
 use super::{Caller, PeerId, Room};
+use crate::people;
 
 const LOCK_SECONDS: u64 = 15 * 60;
 const MAX_LOCK_SECONDS: u64 = 24 * 60 * 60;
@@ -26,6 +28,8 @@ pub(super) struct KeptLocks {
     has_abandoned: bool,
     /// When the room was first told the time.
     opened: Option<Time>,
+    /// The objects whose locks went to their holder's first new connection, which may not be the one that took them.
+    reclaimed: HashSet<Id>,
 }
 
 impl Room {
@@ -64,10 +68,9 @@ impl Room {
     /// Ends the locks of each account that no token lets edit the level any more.
     pub fn release_revoked_locks(&mut self) -> Result<(), Problem> {
         if self.locks.iter().len() > 0 {
-            let mut grants: Vec<_> = self.store.tokens()?.into_iter().map(|token| token.grant).collect();
-            grants.retain(|grant| grant.role.has(Right::Edit) && grant.covers(&self.record.name));
+            let editors = people(&self.store.tokens()?, &self.record.name, Right::Edit);
             let is_read_only = self.record.read_only().is_some();
-            self.release_locks(|lock| is_read_only || grants.iter().all(|grant| grant.name != lock.holder));
+            self.release_locks(|lock| is_read_only || !editors.contains(&lock.holder));
         }
         Ok(())
     }
@@ -87,7 +90,23 @@ impl Room {
             self.locks.iter_mut().filter(|lock| lock.connection == Some(LOST) && *lock.holder == *holder)
         {
             lock.connection = Some(peer);
+            self.kept_locks.reclaimed.insert(lock.object);
         }
+    }
+
+    /// Ends the locks of a connection that has left. One that it had only reclaimed goes to another of its holder's.
+    pub(super) fn release_locks_of(&mut self, peer: PeerId) {
+        let reclaimed = &self.kept_locks.reclaimed;
+        for lock in self.locks.iter_mut() {
+            if lock.connection == Some(peer)
+                && reclaimed.contains(&lock.object)
+                && let Some((heir, _)) =
+                    self.peers.iter().find(|(_, it)| it.gets_events && it.grant.name == lock.holder)
+            {
+                lock.connection = Some(*heir);
+            }
+        }
+        self.release_locks(|lock| lock.connection == Some(peer));
     }
 
     pub(super) fn lock(&mut self, caller: &Caller, request: &LockRequest) -> Result<(), Problem> {
@@ -122,6 +141,7 @@ impl Room {
                 ))
             },
         )?;
+        request.objects.iter().for_each(|id| _ = self.kept_locks.reclaimed.remove(id));
         (self.outbox.locks, self.kept_locks.is_stale) = (true, true);
         Ok(())
     }
@@ -138,7 +158,7 @@ impl Room {
                 lock.holder
             )));
         }
-        let named: foldhash::HashSet<_> = request.objects.iter().collect();
+        let named: HashSet<_> = request.objects.iter().collect();
         self.release_locks(|lock| {
             if named.is_empty() { lock.holder == *name } else { named.contains(&lock.object) }
         });

@@ -3,12 +3,12 @@
 //! An outdated peer's updates go into a rebuilt copy of its own document, and what they write there is taken in as plain
 //! writes. It is closed once it has fallen silent.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use setdress_model::{Context, Level, Reason, Seen, Write, rule};
+use setdress_model::{Context, Field, Id, Level, Reason, Seen, Write, rule};
 use setdress_protocol::{
     Authority, Clocks, Frame, LateWrites, Rejection, Update,
-    api::{Code, Grant, Problem, Right, Time},
+    api::{Code, Grant, Problem, Time},
 };
 use setdress_store::Action;
 
@@ -16,7 +16,7 @@ use super::{
     Caller, PeerId, RevisionInfo, Room, calls::refusal, peers::MAX_FAILED_SYNCS,
     presence::MAX_STATES_PER_CONNECTION,
 };
-use crate::history::Epoch;
+use crate::{history::Epoch, memory::room_size};
 
 /// An outdated peer is closed when it has not written for this long.
 const SILENCE_MILLISECONDS: u64 = 1000;
@@ -30,7 +30,8 @@ const OFFERED: u64 = 1 << 62;
 /// A stock client of an earlier document.
 pub(super) struct OutdatedPeer {
     grant: Arc<Grant>,
-    epoch: usize,
+    /// None if its document began after the backup that the level is restored from.
+    epoch: Option<usize>,
     /// Its document, and the level as that shows it. They are rebuilt only if it has anything new.
     document: Option<(Authority, Level)>,
     /// Its answer, while it has had nothing new. Its next write may follow one in there that an earlier visit handed in.
@@ -47,10 +48,14 @@ pub(super) struct OutdatedPeer {
 }
 
 impl Room {
+    /// Whether a document that the level has no trace of may yet be its own, and hold this peer's edits.
+    pub(super) fn may_have_lost_document(&self, id: PeerId) -> bool {
+        self.record.epoch_start > 0 && self.peers.get(&id).is_some_and(super::Peer::is_stock_editor)
+    }
+
     /// Takes a peer off the list, and goes on to read its edits. It refuses one that has none to hand in this way.
-    pub(super) fn keep_as_outdated(&mut self, id: PeerId, epoch: usize) -> Result<(), Problem> {
-        let is_stock_editor = |peer: &&super::Peer| !peer.gets_events && peer.grant.role.has(Right::Edit);
-        let Some(peer) = self.peers.get(&id).filter(is_stock_editor) else {
+    pub(super) fn keep_as_outdated(&mut self, id: PeerId, epoch: Option<usize>) -> Result<(), Problem> {
+        let Some(peer) = self.peers.get(&id).filter(|peer| peer.is_stock_editor()) else {
             return Err(Code::Conflict.because("the level has begun a new document; start from an empty one"));
         };
         let outdated = OutdatedPeer {
@@ -71,14 +76,26 @@ impl Room {
     }
 
     pub(super) fn close_outdated_peers(&mut self) {
-        for (id, peer) in self.outdated_peers.iter_mut().filter(|(_, it)| !it.is_closed && !it.asked) {
+        for (id, peer) in self.outdated_peers.iter_mut().filter(|(_, it)| !it.is_closed) {
             let since = |time: Time| self.now.0.abs_diff(time.0);
-            if since(peer.wrote) >= SILENCE_MILLISECONDS || since(peer.came) >= STAY_MILLISECONDS {
+            if peer.asked {
+                // Its answer may be long on its way, and others need the turn. The document is rebuilt when it comes.
+                peer.document.take_if(|_| since(peer.wrote) >= STAY_MILLISECONDS);
+            } else if since(peer.wrote) >= SILENCE_MILLISECONDS || since(peer.came) >= STAY_MILLISECONDS {
                 peer.is_closed = true;
                 let why = "the level has begun a new document, and has this one's edits; start from an empty one, with disableBc";
                 self.outbox.closing.push((*id, Code::Conflict.because(why)));
             }
         }
+    }
+
+    /// About how many bytes the outdated peers take.
+    pub(super) fn outdated_peers_size(&self) -> u64 {
+        let documents = self.outdated_peers.values().filter_map(|peer| peer.document.as_ref());
+        documents
+            .map(|(document, level)| room_size(level.len(), document.items(), document.log_bytes()))
+            .sum::<u64>()
+            + self.outdated_peers.values().map(|peer| peer.unread.len() as u64).sum::<u64>()
     }
 
     /// Takes a frame of an outdated peer's. After an error it is one no more.
@@ -93,7 +110,8 @@ impl Room {
             Frame::SyncStep2(bytes) | Frame::Update(bytes) => {
                 let answers = matches!(frame, Frame::SyncStep2(_));
                 (peer.asked, peer.wrote) = (peer.asked && !answers, self.now);
-                let known = self.index.epochs[peer.epoch].clocks.items_of_clients();
+                let epoch = peer.epoch.map(|epoch| &self.index.epochs[epoch]);
+                let known = epoch.map_or(self.level.len(), |epoch| epoch.clocks.items_of_clients());
                 let update = Update::parse_repeating(bytes, known).map_err(|error| refusal(error.into()))?;
                 if let Some(clocks) = self.take_late_update(&mut peer, &update)?
                     && !std::mem::replace(&mut peer.asked, true)
@@ -121,16 +139,17 @@ impl Room {
         peer: &mut OutdatedPeer,
         update: &Update,
     ) -> Result<Option<Clocks>, Problem> {
-        let epoch = &self.index.epochs[peer.epoch];
+        let epoch = peer.epoch.map(|epoch| &self.index.epochs[epoch]);
         // A restore has lost what colleagues wrote after the backup, and a replica must not bring that back unasked.
-        let is_restored = epoch.end.sequence <= self.record.epoch_start;
-        let is_own = |client| !is_restored || peer.own_clients.contains(&client);
+        let is_restored = epoch.is_none_or(|epoch| epoch.end.sequence <= self.record.epoch_start);
+        // Of an unknown document, nothing tells what even its own author saw.
+        let is_own = |client| !is_restored || epoch.is_some() && peer.own_clients.contains(&client);
         // What has only been offered as a conflict is still its author's to hand in.
         let mark = |client| if is_own(client) { client } else { client | OFFERED };
         let taken = |client| {
             let handed_in = self.index.handed_in.get(client).max(self.index.handed_in.get(mark(client)));
             // Another tab can have filled it with this document too.
-            epoch.clocks.get(client).max(handed_in).max(self.authority.clock(client))
+            epoch.map_or(0, |epoch| epoch.clocks.get(client)).max(handed_in).max(self.authority.clock(client))
         };
         if peer.document.is_none() && !update.adds_to(taken) {
             return Ok(None);
@@ -144,7 +163,11 @@ impl Room {
                 let why = "the level has begun a new document, and is taking in others' edits; connect again";
                 return Err(Code::Unavailable.because(why));
             }
-            None => peer.document.insert(self.rebuild(epoch)?),
+            None => peer.document.insert(match epoch {
+                Some(epoch) => self.rebuild(epoch)?,
+                // Its client sends all of it.
+                None => (Authority::new(fastrand::u32(..)), self.level.clone()),
+            }),
         };
         let unread = std::mem::take(&mut peer.unread);
         if let Ok(answer) = Update::parse(&unread)
@@ -157,25 +180,52 @@ impl Room {
                 Err(Rejection::Gap) => return Ok(Some(document.clocks())),
                 received => received.map_err(refusal)?,
             };
+        if epoch.is_none() && self.is_of_another_level(document) {
+            // An edit can overtake the answer, which then holds it too.
+            peer.document = None;
+            return if peer.asked { Ok(None) } else { Err(refusal(Rejection::Foreign)) };
+        }
         let clocks: Clocks = clocks.into_iter().map(|(client, clock)| (mark(client), clock)).collect();
         rule(seen, earlier, &Context::open());
-        let expecting = |write| self.expecting_shown(write, &peer.grant.name, epoch, seen);
+        let expecting = |write| Some(self.expecting_shown(write, &peer.grant.name, epoch?, seen));
         let lost = Seen::Held(
             Reason::Changed,
             "it was written after the backup that the level is restored from".into(),
         );
         let batches: [Vec<Write>; 2] = [
-            own.iter().map(expecting).collect(),
+            own.iter().filter_map(expecting).collect(),
             others.into_iter().map(|write| Write { seen: lost.clone(), ..write }).collect(),
         ];
+        let written = Vec::from_iter(own.iter().map(|write| (write.object, write.field.clone())));
         rule(seen, own, &Context::open());
         let caller = Caller { grant: peer.grant.clone(), peer: None };
         for writes in batches.into_iter().filter(|writes| !writes.is_empty()) {
             self.write(&caller, RevisionInfo::new(Action::Edit, String::new()), writes)?;
         }
+        if is_restored {
+            self.dismiss_offers(&written);
+        }
         self.index.handed_in.join(&clocks);
         self.batch.document.handed_in.join(&clocks);
         Ok(None)
+    }
+
+    /// Whether a document has none of the level's objects. Its edits must not show here, even as conflicts.
+    fn is_of_another_level(&self, document: &Authority) -> bool {
+        let is_here = |id| id != Id::LEVEL && self.level.object(id).is_some();
+        self.level.all().any(|(id, _)| is_here(id)) && !document.objects().any(is_here)
+    }
+
+    /// Ends the conflicts in which colleagues' clients offered the very values that these fields now have.
+    fn dismiss_offers(&mut self, fields: &[(Id, Field)]) {
+        for account in self.index.last_revisions().into_keys().collect::<BTreeSet<_>>() {
+            let is_offered = |(id, field): &&(Id, Field)| {
+                let mut held = self.index.held_on(&account, *id);
+                held.any(|(_, held)| held.field == *field && held.value == self.level.own(*id, field))
+            };
+            let offered = Vec::from_iter(fields.iter().filter(is_offered).cloned());
+            self.dismiss(&account, self.index.conflicts_on(&account, &offered));
+        }
     }
 
     /// A write that was fresh in its own document must still find the value that its author was `shown`.

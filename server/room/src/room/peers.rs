@@ -42,6 +42,10 @@ pub(super) struct Peer {
 }
 
 impl Peer {
+    pub fn is_stock_editor(&self) -> bool {
+        !self.gets_events && self.grant.role.has(Right::Edit)
+    }
+
     pub fn is_replica(&self) -> bool {
         self.protocol == Protocol::Yjs && self.gets_events
     }
@@ -69,7 +73,6 @@ fn parse(caller: &Caller, bytes: &[u8], is_json: bool) -> Result<Request, Proble
 
 impl Room {
     pub fn join(&mut self, id: PeerId, grant: Arc<Grant>, protocol: Protocol) {
-        self.reclaim_locks(&grant.name, id);
         self.peers.insert(
             id,
             Peer { grant, protocol, gets_events: false, live: false, asked: false, failed_syncs: 0 },
@@ -90,7 +93,7 @@ impl Room {
         if self.peers.remove(&id).is_some() {
             self.count_peers();
             self.presences.leave(id);
-            self.release_locks(|lock| lock.connection == Some(id));
+            self.release_locks_of(id);
         }
     }
 
@@ -150,10 +153,11 @@ impl Room {
         match Frame::parse(bytes).map_err(malformed)? {
             Frame::SyncStep1(clocks) => {
                 let clocks = Clocks::parse(clocks).map_err(malformed)?;
-                if let Some(epoch) = self.epoch_of(&clocks) {
+                let (epoch, admitted) = (self.epoch_of(&clocks), self.authority.admit(&clocks));
+                if epoch.is_some() || admitted.is_err() && self.may_have_lost_document(id) {
                     return self.keep_as_outdated(id, epoch);
                 }
-                if let Some(probe) = self.authority.admit(&clocks).map_err(refusal)?.filter(|_| writes) {
+                if let Some(probe) = admitted.map_err(refusal)?.filter(|_| writes) {
                     self.request_updates(id, &probe);
                 }
                 self.outbox.joining.retain(|(peer, _)| *peer != id);
@@ -199,10 +203,11 @@ impl Room {
             }
             Err(Rejection::Gap) => return Err(Code::Unavailable.because(Rejection::Gap)),
             // Another tab has filled it with an earlier document.
-            Err(Rejection::Foreign)
-                if let Some(epoch) =
-                    Update::parse(update).ok().and_then(|it| self.epoch_of(&it.clocks())) =>
-            {
+            Err(Rejection::Foreign) => {
+                let epoch = Update::parse(update).ok().and_then(|it| self.epoch_of(&it.clocks()));
+                if epoch.is_none() && !self.may_have_lost_document(id) {
+                    return Err(refusal(Rejection::Foreign));
+                }
                 self.keep_as_outdated(id, epoch)?;
                 return self.receive_late(id, Frame::Update(update));
             }
@@ -228,6 +233,8 @@ impl Room {
         let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.gets_events) else { return };
         peer.gets_events = true;
         let Grant { name, role, .. } = (*peer.grant).clone();
+        // A stock Yjs client takes no locks, and is never welcomed.
+        self.reclaim_locks(&name, id);
         let conflicts = Event::Conflicts(self.index.conflict_count(&name));
         let welcome = Event::Welcome {
             level: self.record.id,

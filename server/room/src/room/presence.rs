@@ -20,6 +20,11 @@ use super::{Caller, PeerId};
 const HEARTBEAT_MILLISECONDS: u64 = 12_000;
 /// Enough for dragging 10,000 nodes.
 const MAX_STATE_BYTES: usize = 4 << 20;
+/// What all that one account shows in a level may take, and all that everyone does. Each newcomer is sent a copy.
+const MAX_ACCOUNT_BYTES: usize = 8 << 20;
+const MAX_TOTAL_BYTES: usize = 16 << 20;
+/// Others' large states never keep out one of this size, such as a camera and a selection.
+const SMALL_STATE_BYTES: usize = 16 << 10;
 const MAX_LISTED: usize = 50_000;
 /// Enough for four strokes with all the points and normals that they may have.
 const MAX_DRAFT_BYTES: usize = 256 << 10;
@@ -40,6 +45,8 @@ struct Entry {
     shown: Option<(PeerId, Presence)>,
     /// A stock client's own state, which may hold more than presence.
     state: Option<String>,
+    /// The size of what it shows, as that is sent.
+    bytes: usize,
 }
 
 pub(super) struct PresenceTable {
@@ -47,6 +54,9 @@ pub(super) struct PresenceTable {
     entries: BTreeMap<u64, Entry>,
     /// The ids that each connection shows.
     owned: BTreeSet<(PeerId, u64)>,
+    /// The size of all that each account shows, and their sum.
+    account_bytes: BTreeMap<Author, usize>,
+    bytes: usize,
     changes: Changes,
     renewed: Time,
     /// Makes the ids of thin clients differ from those that stock clients remember from an earlier start.
@@ -65,6 +75,8 @@ impl PresenceTable {
         Self {
             entries: BTreeMap::new(),
             owned: BTreeSet::new(),
+            account_bytes: BTreeMap::new(),
+            bytes: 0,
             changes: Changes::default(),
             renewed: Time(0),
             salt,
@@ -88,8 +100,7 @@ impl PresenceTable {
         check_draft(caller, &presence)?;
         let (client, account) = (self.client_of(peer), caller.grant.name.clone());
         let clock = self.entries.get(&client).map_or(1, |entry| entry.clock + 1);
-        self.show(client, peer, signed(presence, &account), account, clock, None);
-        Ok(())
+        self.show(client, peer, signed(presence, &account), account, clock, None)
     }
 
     /// Takes a stock client's awareness update. Gives frames that make it send a state again.
@@ -143,7 +154,8 @@ impl PresenceTable {
             let presence = signed(presence, account);
             sign_state(&mut state, &presence);
             let state = Some(Value::Object(state).to_string());
-            self.show(client, peer, presence, account.clone(), clock, state);
+            // A stock client cannot be told of a refusal, and goes on editing with its last state shown.
+            self.show(client, peer, presence, account.clone(), clock, state).ok();
         }
         Ok(renewals)
     }
@@ -156,14 +168,31 @@ impl PresenceTable {
         account: Author,
         clock: u64,
         state: Option<String>,
-    ) {
-        let before =
-            self.entries.insert(client, Entry { account, clock, shown: Some((peer, presence)), state });
+    ) -> Result<(), Problem> {
+        let bytes = state.as_ref().map_or_else(|| to_msgpack(&presence).len(), String::len);
+        let replaced = self.entries.get(&client).map_or(0, |entry| entry.bytes);
+        let own = self.account_bytes.entry(account.clone()).or_default();
+        let (new_own, new_total) = (*own - replaced + bytes, self.bytes - replaced + bytes);
+        if new_own > MAX_ACCOUNT_BYTES || bytes > SMALL_STATE_BYTES && new_total > MAX_TOTAL_BYTES {
+            return Err(Code::TooLarge.because(format_args!(
+                "presence in a level may have at most {MAX_ACCOUNT_BYTES} bytes for an account, and {MAX_TOTAL_BYTES} in all"
+            )));
+        }
+        (*own, self.bytes) = (new_own, new_total);
+        let before = self
+            .entries
+            .insert(client, Entry { account, clock, shown: Some((peer, presence)), state, bytes });
         if let Some(Entry { shown: Some((owner, _)), .. }) = before {
             self.owned.remove(&(owner, client));
         }
         self.owned.insert((peer, client));
         self.changes.changed.insert(client);
+        Ok(())
+    }
+
+    /// About what it takes in memory, where a stock client's state is kept both as text and as presence.
+    pub fn size(&self) -> u64 {
+        2 * self.bytes as u64
     }
 
     fn owned_by(&self, peer: PeerId) -> impl Iterator<Item = u64> {
@@ -176,6 +205,9 @@ impl PresenceTable {
             if let Some((owner, _)) = entry.shown.take() {
                 self.owned.remove(&(owner, client));
             }
+            let bytes = std::mem::take(&mut entry.bytes);
+            self.bytes -= bytes;
+            self.account_bytes.entry(entry.account.clone()).and_modify(|own| *own -= bytes);
             (entry.state, entry.clock) = (None, entry.clock.max(clock));
             self.changes.changed.insert(client);
         }

@@ -15,7 +15,7 @@ pub fn check_blobs(store: &Store, level: &Level, blobs: &BTreeMap<BlobHash, Id>)
     for (hash, user) in blobs {
         match store.open_blob(hash) {
             Ok(_) => {}
-            Err(error @ Error::Bucket(_)) => return Err(error.into()),
+            Err(error) if !error.is_fault_of_blob() => return Err(error.into()),
             Err(error) => lost.push((*hash, *user, error)),
         }
     }
@@ -27,5 +27,9 @@ pub fn check_blobs(store: &Store, level: &Level, blobs: &BTreeMap<BlobHash, Id>)
     if lost.len() > LISTED {
         faults.push(format!("and {} more", lost.len() - LISTED));
     }
-    if faults.is_empty() { Ok(()) } else { Err(Code::Unavailable.because(faults.join("; "))) }
+    if faults.is_empty() {
+        return Ok(());
+    }
+    faults.push("importing a blob's original file again mends it".to_owned());
+    Err(Code::Unavailable.because(faults.join("; ")))
 }

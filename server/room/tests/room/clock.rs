@@ -1,6 +1,7 @@
 //! A clock that was wrong for a while, and locks through time.
 
 use setdress_protocol::api::{Edge, LockRequest};
+use setdress_room::Protocol;
 
 use super::*;
 
@@ -29,6 +30,43 @@ fn one_edit_under_a_clock_that_is_a_year_ahead_dates_no_other() {
 }
 
 #[test]
+fn one_edit_under_a_clock_that_is_behind_hides_no_other() {
+    // The revisions that count must all be in the past.
+    let (mut level, start) = (Fixture::yard(), Time::now().0 - YEAR / 2);
+    let find =
+        |level: &Fixture, later| level.room.view().find(Some(&Time(start + later).to_string()), Edge::End);
+    for (x, time) in [(3, start), (4, start + 2000), (5, start + 4000), (6, start + 6000), (7, start - YEAR)]
+    {
+        level.room.set_time(Time(time));
+        level.make(ANA, [put("crate", [x, 0, 0])]);
+    }
+    assert_eq!([1000, 3000, 7000].map(|later| find(&level, later)), [Ok(3), Ok(4), Ok(7)]);
+    level.room.set_time(Time(start + 8000));
+    level.make(ANA, [put("crate", [8, 0, 0])]);
+    level.restart();
+    assert_eq!([1000, 5000, 9000].map(|later| find(&level, later)), [Ok(3), Ok(5), Ok(8)]);
+}
+
+#[test]
+fn a_lock_stays_with_its_holder_whichever_connection_is_back_first() {
+    let mut level = Fixture::yard();
+    level.store.add_token(&Grant::new(ANA, Role::Editor), &ANA.into()).unwrap();
+    let request = LockRequest { objects: vec![id("crate")], subtree: false, seconds: Some(600) };
+    level.room.call(&Caller { peer: Some(1), ..caller(ANA) }, Call::Lock(request)).unwrap();
+    level.room.commit().unwrap();
+    level.restart();
+    level.room.join(2, caller(ANA).grant, Protocol::Yjs);
+    level.room.leave(2);
+    for peer in [3, 4] {
+        level.room.join(peer, caller(ANA).grant, Protocol::Thin(Default::default()));
+    }
+    for (peer, left) in [(3, 1), (4, 0)] {
+        level.room.leave(peer);
+        assert_eq!(lock_count(&level), left);
+    }
+}
+
+#[test]
 fn a_lock_lasts_its_own_time_whatever_the_clock_said_before() {
     let (mut level, start) = (Fixture::yard(), Time::now().0);
     level.room.set_time(Time(start + YEAR));
@@ -46,6 +84,8 @@ fn a_lock_outlives_a_restart_but_not_its_holders_last_token() {
     let mut level = Fixture::yard();
     let tokens =
         [(); 2].map(|()| level.store.add_token(&Grant::new(ANA, Role::Editor), &ANA.into()).unwrap().id);
+    let expired = Grant { expires: Some(Time(1)), ..Grant::new(ANA, Role::Editor) };
+    level.store.add_token(&expired, &ANA.into()).unwrap();
     lock(&mut level, "crate", 600);
     for (token, left) in tokens.into_iter().zip([1, 0]) {
         level.restart();

@@ -15,6 +15,8 @@ use crate::{
 
 /// How many writes one edit may come to. Duplicating doubles, so a short edit could ask for any number.
 const MAX_WRITES: usize = 1_000_000;
+/// And how large their values may be together, since one value can be set on many objects.
+const MAX_WRITTEN_BYTES: usize = 64 << 20;
 /// How many users of an asset a refusal names.
 const NAMED_USERS: usize = 10;
 
@@ -30,6 +32,8 @@ pub(super) struct Planner<'a> {
     last_orders: HashMap<Option<Id>, String>,
     /// What is applied to the level for now, and how many writes that covers.
     previewed: (Vec<Delta>, usize),
+    /// The size of the values so far, and how many writes that covers.
+    measured: (usize, usize),
     /// The index of each command so far, and of its first write.
     starts: Vec<(usize, usize)>,
     /// What the edit deletes that is in use and must not be once it has ended, by command.
@@ -54,6 +58,7 @@ impl<'a> Planner<'a> {
             added: HashMap::default(),
             last_orders: HashMap::default(),
             previewed: (Vec::new(), 0),
+            measured: (0, 0),
             starts: Vec::new(),
             unforced: Vec::new(),
             deleted: HashSet::default(),
@@ -92,7 +97,8 @@ impl<'a> Planner<'a> {
             Op::Unpack => ids.iter().try_for_each(|id| self.unpack(*id)),
             Op::Unshare => ids.iter().try_for_each(|id| self.unshare(*id)),
             Op::EditInstance => ids.iter().try_for_each(|id| self.edit_instances(*id, command)),
-        }
+        }?;
+        self.check_size()
     }
 
     /// Checks what only the whole edit can show, and puts the level back.
@@ -220,11 +226,17 @@ impl<'a> Planner<'a> {
         self.check_size()
     }
 
-    fn check_size(&self) -> Planned {
-        let within = self.plan.writes.len() <= MAX_WRITES;
-        within
-            .then_some(())
-            .ok_or_else(|| format!("the edit makes more than the limit of {MAX_WRITES} writes"))
+    fn check_size(&mut self) -> Planned {
+        let (writes, (bytes, measured)) = (&self.plan.writes, &mut self.measured);
+        *bytes += writes.iter().skip(*measured).map(Write::size).sum::<usize>();
+        *measured = writes.len();
+        if writes.len() > MAX_WRITES {
+            Err(format!("the edit makes more than the limit of {MAX_WRITES} writes"))
+        } else if *bytes > MAX_WRITTEN_BYTES {
+            Err(format!("the edit writes more than the limit of {} MiB of values", MAX_WRITTEN_BYTES >> 20))
+        } else {
+            Ok(())
+        }
     }
 
     fn add(&mut self, command: &Command) -> Planned {
@@ -472,5 +484,12 @@ fn check_members(command: &Command) -> Planned {
     match members.into_iter().find(|(_, given, taken)| *given && !taken) {
         Some((name, ..)) => Err(format!("{name}: this op does not take it")),
         None => Ok(()),
+    }
+}
+
+impl Write {
+    /// About how many bytes its key and value take when they are stored.
+    pub fn size(&self) -> usize {
+        self.field.key().map_or(0, str::len) + self.value.as_ref().map_or(0, Value::size)
     }
 }

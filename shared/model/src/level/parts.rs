@@ -10,6 +10,9 @@ use crate::{Id, Kind, field};
 /// How many parts all of a level's instances may have together.
 pub const MAX_PARTS: usize = 2_000_000;
 
+/// How large their fields may be together in a cook, which holds a copy for each part.
+const MAX_PART_BYTES: usize = 512 << 20;
+
 /// How many parts an instance of each live prefab has.
 pub(super) type PrefabSizes = Arc<HashMap<Id, usize>>;
 
@@ -37,21 +40,42 @@ impl Level {
         }
     }
 
-    fn count_parts(&self, instances: impl Fn(Id) -> usize) -> usize {
-        let sizes = self.prefab_sizes.get_or_init(|| {
-            let mut sizes = HashMap::default();
-            for (prefab, _) in self.of_kind(Kind::Prefab) {
-                self.measure(prefab, 0, &mut sizes);
-            }
-            sizes.into()
-        });
-        sizes
-            .iter()
-            .map(|(prefab, size)| size.saturating_mul(instances(*prefab)))
-            .fold(0, usize::saturating_add)
+    /// Says so if the fields that instances take from their prefabs are too large to hold at once.
+    pub fn check_part_bytes(&self) -> Result<(), String> {
+        let sizes = self.measure_prefabs(&|node| self.object(node).map_or(0, |it| it.bytes().len()));
+        if total(&sizes, |prefab| self.indexes().users.count(prefab)) <= MAX_PART_BYTES {
+            return Ok(());
+        }
+        match total(&sizes, |prefab| self.users_by(prefab, field::PREFAB).count()) {
+            ..=MAX_PART_BYTES => Ok(()),
+            bytes => Err(format!(
+                "the parts of its instances have {} MiB of fields, such as extras, and the limit is {} MiB",
+                bytes >> 20,
+                MAX_PART_BYTES >> 20
+            )),
+        }
     }
 
-    fn measure(&self, prefab: Id, depth: usize, sizes: &mut HashMap<Id, usize>) -> usize {
+    fn count_parts(&self, instances: impl Fn(Id) -> usize) -> usize {
+        total(self.prefab_sizes.get_or_init(|| self.measure_prefabs(&|_| 1).into()), instances)
+    }
+
+    /// The sum of `weight` over the parts of an instance of each prefab.
+    fn measure_prefabs(&self, weight: &dyn Fn(Id) -> usize) -> HashMap<Id, usize> {
+        let mut sizes = HashMap::default();
+        for (prefab, _) in self.of_kind(Kind::Prefab) {
+            self.measure(prefab, 0, weight, &mut sizes);
+        }
+        sizes
+    }
+
+    fn measure(
+        &self,
+        prefab: Id,
+        depth: usize,
+        weight: &dyn Fn(Id) -> usize,
+        sizes: &mut HashMap<Id, usize>,
+    ) -> usize {
         if let Some(size) = sizes.get(&prefab) {
             return *size;
         }
@@ -60,9 +84,14 @@ impl Level {
         let nodes = self.descendants(prefab);
         let inner =
             nodes.iter().filter_map(|node| self.prefab_of(*node)).filter(|_| depth < MAX_PREFAB_DEPTH);
+        let own = nodes.iter().copied().map(weight).sum();
         let size =
-            inner.map(|inner| self.measure(inner, depth + 1, sizes)).fold(nodes.len(), usize::saturating_add);
+            inner.map(|inner| self.measure(inner, depth + 1, weight, sizes)).fold(own, usize::saturating_add);
         sizes.insert(prefab, size);
         size
     }
+}
+
+fn total(sizes: &HashMap<Id, usize>, instances: impl Fn(Id) -> usize) -> usize {
+    sizes.iter().map(|(prefab, size)| size.saturating_mul(instances(*prefab))).fold(0, usize::saturating_add)
 }

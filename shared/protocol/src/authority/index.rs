@@ -105,6 +105,10 @@ impl Index {
         }
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.keys.keys()
+    }
+
     pub fn key(&self, slot: Slot) -> &Key {
         self.keys.get_index(slot.0 as usize).expect("no key is ever removed").0
     }

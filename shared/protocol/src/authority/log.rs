@@ -67,6 +67,10 @@ pub struct Log {
 }
 
 impl Log {
+    pub(super) fn size(&self) -> usize {
+        self.sealed.iter().map(|segment| segment.length).sum::<usize>() + self.open.size()
+    }
+
     pub(super) fn append(&mut self, draft: PendingItems) {
         for builder in draft.0 {
             self.append_builder(builder);

@@ -11,7 +11,7 @@ use setdress_model::{
 use setdress_protocol::api::{
     Code, CostCheck, HeightmapImport, HeightmapPlan, LogQuery, Problem, Right, problem,
 };
-use setdress_room::View;
+use setdress_room::{View, decoding_cost};
 use setdress_store::Store;
 use setdress_world::{Heightmap, HeightmapMetadata, World, edit};
 
@@ -23,10 +23,11 @@ pub(super) async fn plan_heightmap(context: LevelContext, request: Request) -> J
     let import: HeightmapImport = context.json(Right::Edit, request).await?;
     let (terrain, app) = (context.parameter("terrain")?, context.app.clone());
     let (view, file) = (context.room().await?.view().await?, context.blob(import.heightmap).await?);
-    context.reserve_for_blob("reading this heightmap", &file).await?;
-    let level = view.level.clone();
-    let measure = move || Ok(Form::cost(&file).map_err(body::temporary)? + 2 * World::cost(&level));
-    context.wait_for_memory(context.blocking(measure).await?).await;
+    let (level, store, hash) = (view.level.clone(), app.store.clone(), import.heightmap);
+    let measure = move || Ok((file.size() + decoding_cost(&store, [hash])?, World::cost(&level)));
+    let (decoding, world) = context.blocking(measure).await?;
+    app.memory.check("reading this heightmap", decoding)?;
+    context.wait_for_memory(decoding + 2 * world).await;
     let author = context.author();
     let plan = move || {
         let check = |cost| app.memory.check("this terrain and scatter", cost);

@@ -1,0 +1,194 @@
+//! The memory that open levels take, and the budget that they share.
+//!
+//! Each level in memory has a [`LevelMemory`], which counts until its room and all its views have gone. Sizes are
+//! estimates. A level opens only once there is room for it, but an edit cannot wait for that. So the budget may be
+//! overdrawn for a moment, until the server has closed idle levels and cleared caches.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+use setdress_model::{Level, Write};
+use setdress_protocol::api::{Problem, problem};
+use setdress_store::{LevelRecord, Store};
+
+use crate::history::Timeline;
+
+/// What a room takes with nothing in it.
+const ROOM_BYTES: u64 = 128 << 10;
+/// What an object takes beside its fields, and what an item of the document takes beside its value.
+const OBJECT_BYTES: u64 = 250;
+const ITEM_BYTES: u64 = 100;
+/// Fields are held as objects, and again in the document's log.
+const COPIES: u64 = 2;
+/// Growth by less than this is never refused, so everyday editing goes on in a full server.
+const SMALL_GROWTH_BYTES: u64 = 1 << 20;
+/// The space and key of the record that says what a level takes.
+const SIZE: &str = "memory";
+/// How every refusal ends.
+const OPTION: &str = "(--level-memory)";
+
+pub struct MemoryBudget {
+    limit: u64,
+    /// What a level may take while it is the only one.
+    limit_alone: u64,
+    levels: Mutex<Vec<Weak<LevelMemory>>>,
+}
+
+/// One level's part of the budget.
+pub struct LevelMemory {
+    budget: Arc<MemoryBudget>,
+    usage: Mutex<Usage>,
+    pub(crate) timeline: OnceLock<Weak<Timeline>>,
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Usage {
+    pub room: u64,
+    /// The newest terrain and scatter.
+    pub world: u64,
+    pub cached_states: u64,
+    pub cached_worlds: u64,
+    pub has_peers: bool,
+    /// What the store has as the room's size.
+    pub noted: Option<u64>,
+}
+
+impl Usage {
+    fn needed(self) -> u64 {
+        self.room + self.world
+    }
+
+    fn total(self) -> u64 {
+        self.needed() + self.cached_states + self.cached_worlds
+    }
+}
+
+impl MemoryBudget {
+    pub fn new(limit: u64, limit_alone: u64) -> Arc<Self> {
+        Arc::new(Self { limit, limit_alone, levels: Mutex::default() })
+    }
+
+    /// The part of a level that is about to be loaded. `noted` is its [`noted_size`].
+    pub fn add_level(self: &Arc<Self>, noted: Option<u64>) -> Arc<LevelMemory> {
+        let usage = Usage { noted, ..Usage::default() }.into();
+        let level = Arc::new(LevelMemory { budget: self.clone(), usage, timeline: OnceLock::new() });
+        let mut levels = self.levels.lock();
+        levels.retain(|level| level.strong_count() > 0);
+        levels.push(Arc::downgrade(&level));
+        level
+    }
+
+    fn levels(&self) -> Vec<Arc<LevelMemory>> {
+        self.levels.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    pub fn used(&self) -> u64 {
+        self.levels().iter().map(|level| level.usage().total()).sum()
+    }
+
+    pub fn is_overdrawn(&self) -> bool {
+        self.used() > self.limit
+    }
+
+    /// Drops the past states and worlds of every level, and says whether there were any. It blocks.
+    pub fn clear_caches(&self) -> bool {
+        let timelines = self.levels().into_iter().filter_map(|level| level.timeline.get()?.upgrade());
+        timelines.filter(|timeline| timeline.clear_caches()).count() > 0
+    }
+
+    /// Whether a level may take `own` bytes beside what the `others` take.
+    fn check(&self, own: u64, others: u64) -> Result<(), Problem> {
+        let [needed, taken, limit] = [own, others, self.limit].map(|bytes| bytes.div_ceil(1 << 20));
+        if own > self.limit_alone {
+            Err(problem!(
+                Unavailable,
+                "the level needs {needed} MiB of memory, and this server has {limit} MiB for open levels {OPTION}"
+            ))
+        } else if others > 0 && own + others > self.limit {
+            Err(problem!(
+                Unavailable,
+                "the level needs {needed} MiB of memory, and levels in use have {taken} of this server's {limit} MiB {OPTION}"
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether this is why something was refused.
+    pub fn is_cause_of(problem: &Problem) -> bool {
+        problem.error.ends_with(OPTION)
+    }
+}
+
+impl LevelMemory {
+    pub(crate) fn usage(&self) -> Usage {
+        *self.usage.lock()
+    }
+
+    pub(crate) fn update(&self, change: impl FnOnce(&mut Usage)) {
+        change(&mut self.usage.lock());
+    }
+
+    fn others(&self, levels: &[Weak<Self>]) -> Vec<Usage> {
+        let others = levels.iter().filter(|level| !std::ptr::eq(level.as_ptr(), self));
+        others.filter_map(|level| Some(level.upgrade()?.usage())).collect()
+    }
+
+    /// Refuses a size that would not fit even if every level without a connection were closed.
+    pub fn check_size(&self, bytes: u64) -> Result<(), Problem> {
+        let others = self.others(&self.budget.levels.lock());
+        self.budget.check(bytes, others.iter().filter(|it| it.has_peers).map(|it| it.needed()).sum())
+    }
+
+    /// The same for this much more than the level takes now.
+    pub(crate) fn check_growth(&self, bytes: u64) -> Result<(), Problem> {
+        if bytes < SMALL_GROWTH_BYTES { Ok(()) } else { self.check_size(self.usage().needed() + bytes) }
+    }
+
+    /// Takes this much for the room, if it is free now.
+    pub fn reserve(&self, bytes: u64) -> Result<(), Problem> {
+        // The lock keeps two levels from taking the same room.
+        let levels = self.budget.levels.lock();
+        self.budget.check(bytes, self.others(&levels).iter().map(|it| it.total()).sum())?;
+        self.update(|usage| usage.room = bytes);
+        Ok(())
+    }
+
+    pub(crate) fn is_overdrawn(&self) -> bool {
+        self.budget.is_overdrawn()
+    }
+}
+
+/// What a level and its document take.
+pub(crate) fn room_size(objects: usize, items: usize, log_bytes: usize) -> u64 {
+    ROOM_BYTES + objects as u64 * OBJECT_BYTES + items as u64 * ITEM_BYTES + log_bytes as u64 * COPIES
+}
+
+/// The same before it has a document.
+pub(crate) fn new_room_size(level: &Level) -> u64 {
+    room_size(level.len(), level.len(), level.all().map(|(_, object)| object.bytes().len()).sum())
+}
+
+/// What these writes would add to a room, if they make this many objects.
+pub(crate) fn growth(writes: &[Write], created: usize) -> u64 {
+    let values = writes.iter().map(Write::size).sum::<usize>() as u64;
+    created as u64 * (OBJECT_BYTES + ITEM_BYTES) + values * COPIES
+}
+
+/// What a level took when it was last in memory. One from an earlier release has none.
+pub fn noted_size(store: &Store, level: &LevelRecord) -> Result<Option<u64>, Problem> {
+    Ok(store.record(level, SIZE, SIZE)?)
+}
+
+/// With a full disk a level must still open, and without the note it is only measured later.
+pub(crate) fn note_size(store: &Store, level: &LevelRecord, bytes: u64) {
+    if let Err(error) = store.change_record(level, SIZE, SIZE, |_| Ok::<_, setdress_store::Error>(bytes)) {
+        tracing::debug!(level = level.name, %error, "the level's size could not be noted");
+    }
+}
+
+/// Whether a noted size is too far from the true one.
+pub(crate) fn is_stale(noted: Option<u64>, bytes: u64) -> bool {
+    noted.is_none_or(|noted| noted.abs_diff(bytes) > SMALL_GROWTH_BYTES.max(noted / 8))
+}
