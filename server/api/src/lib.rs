@@ -15,6 +15,7 @@ mod activity;
 mod cluster;
 mod collection;
 mod http;
+mod import;
 mod jobs;
 mod levels;
 mod listener;

@@ -26,5 +26,5 @@ pub use room::{
 };
 pub use transfer::{
     Content, Import, PreparedCopy, Upload, UploadedFile, blob_faults, failure_of_all, pack_model, read_level,
-    refusal, related_level, settle_report,
+    refusal, settle_report,
 };

@@ -18,7 +18,7 @@ use setdress_store::{Erasure, LevelRecord, Store, UnfinishedPurge};
 use data::AssetData;
 use search::Findings;
 
-use crate::{View, related_level};
+use crate::{View, transfer::related_level};
 
 pub struct Purge<'a> {
     store: &'a Store,

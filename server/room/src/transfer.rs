@@ -4,6 +4,7 @@ mod base;
 mod batch;
 mod faults;
 mod files;
+mod heightmap;
 mod import;
 mod lost;
 mod report;
@@ -15,7 +16,7 @@ use setdress_import::{Base, Exported};
 use setdress_model::{Id, Kind, Write};
 use setdress_protocol::api::{Code, Problem};
 
-pub use base::related_level;
+pub(crate) use base::related_level;
 pub use faults::blob_faults;
 pub use import::{Import, failure_of_all};
 pub(crate) use lost::check_blobs;

@@ -1,16 +1,12 @@
 //! Files in and out of a level, and assets between levels.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use axum::{Json, extract::Request, http::HeaderName, response::Response};
-use setdress_model::{Edit, Level, Locks};
+use setdress_model::Level;
 use setdress_protocol::api::{
     Asset, AssetQuery, AssetUser, AtQuery, Code, Copied, CopyRequest, Edge, ImportQuery, ImportReport,
     Problem, RESOLVED_BYTES, Right, check_name, resolving_cost,
 };
-use setdress_room::{
-    Import, PreparedCopy, RevisionInfo, Upload, View, decoding_cost, related_level, settle_report,
-};
+use setdress_room::{PreparedCopy, RevisionInfo, View, decoding_cost, settle_report};
 use setdress_store::Action;
 use setdress_world::World;
 use utoipa_axum::routes;
@@ -49,20 +45,12 @@ async fn import(
 ) -> JsonResult<ImportReport> {
     context.require(Right::Edit)?;
     check_name("level", &context.level)?;
-    Edit::check_label(query.label.as_deref().unwrap_or_default())
-        .map_err(|error| Code::Invalid.because(error))?;
-    let placements =
-        [query.under.is_some(), query.as_prefab.is_some(), query.separate, query.base.is_some(), query.auto];
-    if placements.iter().filter(|given| **given).count() > 1 {
-        return Err(Code::Invalid
-            .because("give only one of under, as_prefab, separate, base and auto")
-            .into());
-    }
-    if query.separate && query.same_file {
-        return Err(Code::Invalid.because("give only one of separate and same_file").into());
-    }
+    query.check()?;
     let upload = uploads::receive(&context, query.name.clone(), request).await?;
-    let import = gather_import(&context, query, &upload).await?;
+    let import = context
+        .app
+        .gather_import(&context.level, context.room(), &context.access.grant, query, &upload)
+        .await?;
     let label = import.label.clone();
     let (mut report, change) = context.blocking(move || import.run(upload)).await?;
     if let Some(change) = change {
@@ -71,43 +59,6 @@ async fn import(
         settle_report(&mut report, answer.held);
     }
     Ok(Json(report))
-}
-
-/// The levels that an import may read, as far as the caller's token opens them.
-async fn gather_import(
-    context: &LevelContext,
-    query: ImportQuery,
-    upload: &Upload,
-) -> Result<Import, Problem> {
-    let LevelContext { app, access, level: name, .. } = context;
-    let mut levels = app.levels().await?;
-    let (mut view, mut stamped, mut locks) = (None, BTreeMap::new(), Locks::default());
-    if levels.iter().any(|level| level.name == *name) {
-        let room = context.room().await?;
-        locks = room.run(|room| Ok(room.locks())).await?;
-        let own = room.view().await?;
-        let stamps: BTreeSet<_> = upload.models().filter_map(|(_, model)| Some(model.base?.level)).collect();
-        for stamp in stamps {
-            if let Some(level) = related_level(&levels, own.record().id, stamp)
-                && access.grant.covers(&level.name)
-            {
-                stamped.insert(stamp, app.rooms.view(&level.name).await?);
-            }
-        }
-        view = Some(own);
-    }
-    levels.retain(|level| access.grant.covers(&level.name));
-    Ok(Import {
-        store: app.store.clone(),
-        name: name.clone(),
-        author: context.author(),
-        label: query.label.clone().unwrap_or_else(|| upload.label()),
-        query,
-        view,
-        locks,
-        stamped,
-        levels,
-    })
 }
 
 /// Any state as binary glTF, stamped for a later import.

@@ -1,17 +1,16 @@
 //! Terrain and scatter as they are evaluated, for clients that hold no level logic.
 
-mod import;
-
 use std::io::Write;
 
 use axum::{Json, extract::Request};
 use serde::Deserialize;
 use setdress_model::{Command, Edit, Id};
 use setdress_protocol::api::{
-    AtQuery, BatchManifest, Call, Code, CostCheck, HEIGHT_RANGE, MAX_WORLD_HASHES, Problem, Reply, Right,
-    ScatterManifest, TerrainManifest, TileManifest, WorldDataRequest, WorldManifest, problem,
+    AtQuery, BatchManifest, Call, Code, CostCheck, HEIGHT_RANGE, HeightmapImport, HeightmapPlan,
+    MAX_WORLD_HASHES, Problem, Reply, Right, ScatterManifest, TerrainManifest, TileManifest,
+    WorldDataRequest, WorldManifest, problem,
 };
-use setdress_room::View;
+use setdress_room::{View, decoding_cost};
 use setdress_world::{Scatter, TILE_CELLS, Terrain, World};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -28,7 +27,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(watch_drafts, draft))
         .routes(routes!(data))
         .routes(routes!(heightmap))
-        .routes(routes!(import::plan_heightmap))
+        .routes(routes!(plan_heightmap))
 }
 
 /// What the data of one tile or batch takes, about.
@@ -186,4 +185,23 @@ async fn heightmap(context: LevelContext, Query(query): Query<AtQuery>) -> HttpR
         Ok(at_revision(revision, ([(HEIGHT_RANGE, format!("{low},{high}"))], file)))
     };
     Ok(read_world(&context, 0, encode).await?)
+}
+
+/// The edit that gives a terrain an uploaded heightmap, or what must be answered first. The level is not changed.
+#[utoipa::path(post, path = "/api/levels/{level}/terrains/{terrain}/heightmap-plan", params(("level" = String, Path), ("terrain" = String, Path)), request_body = HeightmapImport, responses((status = 200, body = HeightmapPlan)))]
+async fn plan_heightmap(context: LevelContext, request: Request) -> JsonResult<HeightmapPlan> {
+    let import: HeightmapImport = context.json(Right::Edit, request).await?;
+    let (terrain, app) = (context.parameter("terrain")?, context.app.clone());
+    let (view, file) = (context.room().await?.view().await?, context.blob(import.heightmap).await?);
+    let (level, store, hash) = (view.level.clone(), app.store.clone(), import.heightmap);
+    let measure = move || Ok((file.size() + decoding_cost(&store, [hash])?, World::cost(&level)));
+    let (decoding, world) = context.blocking(measure).await?;
+    app.memory.check("reading this heightmap", decoding)?;
+    context.wait_for_memory(decoding + 2 * world).await;
+    let author = context.author();
+    let plan = move || {
+        let check = |cost| app.memory.check("this terrain and scatter", cost);
+        view.plan_heightmap(terrain, &import, author, &check)
+    };
+    Ok(Json(context.blocking(plan).await?))
 }

@@ -1,11 +1,13 @@
 //! Levels and files as clients send them. An upload never reads the server's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use setdress_import::{Base, Blobs, Imported};
 use setdress_model::{BlobHash, Id, Level, LevelError, Object, validate};
 use setdress_protocol::api::{self, Code, Origin, PackedContent, PackedFile, PackedUpload, Problem, Uses};
+use setdress_store::LevelRecord;
 
+use super::related_level;
 use crate::history::check_object_count;
 
 /// A [`PackedUpload`], taken apart and checked.
@@ -78,6 +80,12 @@ impl Upload {
             Ok(Content::Model(model)) => Some((file.source.as_str(), model)),
             _ => None,
         })
+    }
+
+    /// The levels that the files' stamps name, as far as those are `own` or branches of the same tree.
+    pub fn stamped_levels<'a>(&self, levels: &'a [LevelRecord], own: Id) -> Vec<&'a LevelRecord> {
+        let stamps: BTreeSet<_> = self.models().filter_map(|(_, model)| Some(model.base?.level)).collect();
+        stamps.into_iter().filter_map(|stamp| related_level(levels, own, stamp)).collect()
     }
 
     /// What the log shows, unless the caller says.

@@ -250,9 +250,7 @@ impl<'a> Planner<'a> {
             return Err("name: a component type needs one".to_owned());
         }
         let parent = command.set.get(&field::PARENT).and_then(|it| field::PARENT.fit(it).ok()?.as_id());
-        if matches!(kind, Kind::Layer | Kind::Stroke | Kind::Road)
-            && !command.set.contains_key(&field::PARENT)
-        {
+        if kind.needs_parent() && !command.set.contains_key(&field::PARENT) {
             return Err(format!("parent: a {kind} needs one"));
         }
         self.added.insert(id, kind);

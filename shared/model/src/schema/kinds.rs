@@ -201,7 +201,7 @@ impl Kind {
         matches!(self.place(), Place::InTree | Place::InParent)
     }
 
-    pub fn needs_parent(self) -> bool {
+    pub(crate) fn needs_parent(self) -> bool {
         self.place() == Place::InParent
     }
 

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use setdress_model::{BlobHash, Command, Held, Home, Id, Kind, Level, Object, field};
+use setdress_model::{BlobHash, Command, Edit, Held, Home, Id, Kind, Level, Object, field};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Answer, ObjectChange, Origin, Problem};
+use super::{Answer, Code, ObjectChange, Origin, Problem};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +32,23 @@ pub struct ImportQuery {
     /// Reports what would change, and changes nothing.
     pub dry_run: bool,
     pub label: Option<String>,
+}
+
+impl ImportQuery {
+    /// Refuses options that contradict each other, before any file is read.
+    pub fn check(&self) -> Result<(), Problem> {
+        Edit::check_label(self.label.as_deref().unwrap_or_default())
+            .map_err(|why| Code::Invalid.because(why))?;
+        let placements =
+            [self.under.is_some(), self.as_prefab.is_some(), self.separate, self.base.is_some(), self.auto];
+        if placements.iter().filter(|given| **given).count() > 1 {
+            return Err(Code::Invalid.because("give only one of under, as_prefab, separate, base and auto"));
+        }
+        if self.separate && self.same_file {
+            return Err(Code::Invalid.because("give only one of separate and same_file"));
+        }
+        Ok(())
+    }
 }
 
 /// The most files that one import takes.

@@ -3,48 +3,36 @@
 //! An export includes the terrain's heightmap, strokes and roads as they were. So its import has that state as its
 //! base, and the merge guards what colleagues have done since.
 
-use axum::{Json, extract::Request};
 use setdress_blob::{Form, Payload};
 use setdress_model::{
     Author, BlobHash, Command, Id, Kind, Level, Op, field, schema::world::sculpted_terrain,
 };
-use setdress_protocol::api::{
-    Code, CostCheck, HeightmapImport, HeightmapPlan, LogQuery, Problem, Right, problem,
-};
-use setdress_room::{View, decoding_cost};
-use setdress_store::Store;
+use setdress_protocol::api::{Code, CostCheck, HeightmapImport, HeightmapPlan, LogQuery, Problem, problem};
 use setdress_world::{Heightmap, HeightmapMetadata, World, edit};
 
-use crate::http::{JsonResult, body, extract::LevelContext};
+use crate::View;
 
-/// The edit that gives a terrain an uploaded heightmap, or what must be answered first. The level is not changed.
-#[utoipa::path(post, path = "/api/levels/{level}/terrains/{terrain}/heightmap-plan", params(("level" = String, Path), ("terrain" = String, Path)), request_body = HeightmapImport, responses((status = 200, body = HeightmapPlan)))]
-pub(super) async fn plan_heightmap(context: LevelContext, request: Request) -> JsonResult<HeightmapPlan> {
-    let import: HeightmapImport = context.json(Right::Edit, request).await?;
-    let (terrain, app) = (context.parameter("terrain")?, context.app.clone());
-    let (view, file) = (context.room().await?.view().await?, context.blob(import.heightmap).await?);
-    let (level, store, hash) = (view.level.clone(), app.store.clone(), import.heightmap);
-    let measure = move || Ok((file.size() + decoding_cost(&store, [hash])?, World::cost(&level)));
-    let (decoding, world) = context.blocking(measure).await?;
-    app.memory.check("reading this heightmap", decoding)?;
-    context.wait_for_memory(decoding + 2 * world).await;
-    let author = context.author();
-    let plan = move || {
-        let check = |cost| app.memory.check("this terrain and scatter", cost);
-        Planner { view: &view, store: &app.store, check: &check, author, terrain }.plan(&import)
-    };
-    Ok(Json(context.blocking(plan).await?))
+impl View {
+    /// The edit by which `author` gives a terrain an uploaded heightmap, or what must be answered first.
+    pub fn plan_heightmap(
+        &self,
+        terrain: Id,
+        import: &HeightmapImport,
+        author: Author,
+        check: CostCheck,
+    ) -> Result<HeightmapPlan, Problem> {
+        HeightmapPlanner { view: self, check, author, terrain }.plan(import)
+    }
 }
 
-struct Planner<'a> {
+struct HeightmapPlanner<'a> {
     view: &'a View,
-    store: &'a Store,
     check: CostCheck<'a>,
     author: Author,
     terrain: Id,
 }
 
-impl Planner<'_> {
+impl HeightmapPlanner<'_> {
     fn plan(&self, import: &HeightmapImport) -> Result<HeightmapPlan, Problem> {
         let Self { view, terrain, .. } = *self;
         if view.level.get(terrain).and_then(|it| it.kind()) != Some(Kind::Terrain) {
@@ -165,13 +153,15 @@ impl Planner<'_> {
     }
 
     fn blob(&self, hash: BlobHash) -> std::io::Result<Vec<u8>> {
-        self.store.granted_blob(&self.view.record().name, hash)
+        self.view.timeline.store.granted_blob(&self.view.record().name, hash)
     }
 
     fn keep(&self, heights: &Heightmap) -> Result<BlobHash, Problem> {
         let blob = Payload::from(heights.to_png(None).map_err(|error| Code::Unavailable.because(error))?);
-        let (form, hash) = (Form::of(&blob).map_err(body::temporary)?, self.store.put_blob(&blob)?);
-        self.store.admit_blobs(&self.view.record().name, &[(hash, form)])?;
+        let store = &self.view.timeline.store;
+        let (form, hash) =
+            (Form::of(&blob).map_err(setdress_store::Error::Temporary)?, store.put_blob(&blob)?);
+        store.admit_blobs(&self.view.record().name, &[(hash, form)])?;
         Ok(hash)
     }
 }
