@@ -227,6 +227,7 @@ async fn a_restore_revives_no_revoked_token_unless_it_is_told_to_keep_them() {
             assert_eq!(refusal, (!keeps).then_some(Code::Unauthorized));
         }
         assert_eq!(server.owner().level("yard").info(None).await.unwrap().revision, 2);
+        assert_eq!(server.run_line("audit").text().contains("revoked token 2 of ana"), !keeps);
     }
 }
 

@@ -119,6 +119,21 @@ async fn a_damaged_blob_is_named_by_check_and_by_backup_which_still_saves_the_re
 }
 
 #[tokio::test]
+async fn a_backup_whose_database_is_cut_off_is_refused_with_the_file_named_once() {
+    let server = Server::start();
+    server.create("yard", &["crate"]).await;
+    server.run_line("backup copy").text();
+    let (path, bytes) =
+        (server.path("copy/setdress.sqlite"), fs::read(server.path("copy/setdress.sqlite")).unwrap());
+    fs::write(path, &bytes[..bytes.len() / 2]).unwrap();
+    for line in ["check copy", "restore copy --data new"] {
+        let refusal = server.run_line(line);
+        refusal.fails_with("setdress.sqlite is cut off or corrupt");
+        assert_eq!(String::from_utf8_lossy(&refusal.0.stderr).matches("malformed").count(), 1);
+    }
+}
+
+#[tokio::test]
 async fn a_data_folder_has_one_server_and_a_later_format_is_left_alone() {
     let mut server = Server::start();
     let serve = ["serve", "--data", "data", "--listen", "127.0.0.1:0"];

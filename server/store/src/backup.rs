@@ -2,8 +2,10 @@
 
 use std::{fs, path::Path};
 
+use setdress_protocol::api::{AuditAction, AuditEntry, TokenInfo};
+
 use crate::{
-    Error, Result, Store, blobs,
+    Error, Result, Store, audit, blobs,
     database::{Database, Sqlite},
     files, migration,
     opening::PAIRING,
@@ -54,6 +56,11 @@ pub fn copy(
     }
     copied.start_epochs()?;
     if !keeps_tokens {
+        for TokenInfo { id, grant, .. } in copied.tokens()? {
+            let text = format!("revoked token {id} of {}, {}, in a restore", grant.name, grant.describe());
+            let entry = AuditEntry::new(&"setdress restore".into(), AuditAction::Revoke, &grant.name, text);
+            copied.database.write(|it| audit::add(it, &entry))?;
+        }
         // A trial of a restore must not call the studio's own programs either.
         for table in ["tokens", "webhooks", "deliveries"] {
             copied.database.write(|it| it.execute(&format!("DELETE FROM {table}"), &[]))?;

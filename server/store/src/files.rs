@@ -12,7 +12,7 @@ use crate::{Error, Result};
 pub const SCRATCH: &str = "scratch";
 
 pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    |source| Error::File { path: path.to_owned(), source }
+    |cause| Error::File { path: path.to_owned(), cause }
 }
 
 pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

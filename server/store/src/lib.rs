@@ -73,6 +73,7 @@ pub use webhooks::{Attempt, NewEdits, new_delivery};
 use database::Database;
 use setdress_protocol::api::{Code, Problem};
 
+/// Each message has its cause in it. None has a `source`, which would be printed again.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("another server is using the data folder {}", .0.display())]
@@ -83,12 +84,12 @@ pub enum Error {
     NotEmpty(PathBuf),
     #[error("the data is in format {0}, which is newer than this version of Setdress reads")]
     Newer(u32),
-    #[error("{}: {source}", path.display())]
-    File { path: PathBuf, source: io::Error },
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
     #[error("a temporary file failed: {0}")]
-    Temporary(#[from] io::Error),
+    Temporary(io::Error),
     #[error("the database failed: {0}")]
-    Database(#[from] rusqlite::Error),
+    Database(rusqlite::Error),
     #[error("PostgreSQL failed: {0}")]
     Postgres(String),
     #[error("the S3 store failed: {0}")]
@@ -108,6 +109,23 @@ pub enum Error {
     Damaged(String),
     #[error("{0} exists already")]
     Exists(String),
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Temporary(error)
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::DatabaseCorrupt | rusqlite::ErrorCode::NotADatabase) => {
+                Self::Damaged(format!("{} is cut off or corrupt ({error})", database::FILE))
+            }
+            _ => Self::Database(error),
+        }
+    }
 }
 
 impl From<Error> for Problem {

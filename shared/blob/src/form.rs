@@ -1,6 +1,9 @@
 //! What a blob holds, and which fields may name it.
 
-use std::io::{self, BufRead};
+use std::{
+    io::{self, BufRead},
+    mem::discriminant,
+};
 
 use serde::{Deserialize, Serialize};
 use setdress_geometry::{Array, Curves, Geometry, POSITION};
@@ -105,7 +108,7 @@ impl Form {
             {
                 Err(format!("is {width}x{height}, and a heightmap has at most {MAX_SAMPLES} to a side"))
             }
-            _ if self.name() == wanted.name() => Ok(()),
+            _ if discriminant(self) == discriminant(&wanted) => Ok(()),
             _ => Err(format!("is not {}: it is {}", wanted.name(), self.name())),
         }
     }
