@@ -33,7 +33,9 @@ def measure(address: str, token: str) -> None:
     places = [(3.0 * (at % 200), 3.0 * (at // 200)) for at in range(SHAPES)]
     ids = owner.call("POST", "/levels/town/edits", {"commands": [shape(*it) for it in places]})["created"]
     owner.call("POST", "/levels/town/branches", {"name": "day"})
-    invites = [owner.call("POST", "/tokens", {"name": f"Artist {it}", "role": "editor"}) for it in range(PEOPLE)]
+    invites = [
+        owner.call("POST", "/tokens", {"name": f"Artist {it}", "role": "editor"}) for it in range(PEOPLE)
+    ]
     people = [Api(address, invite["token"]) for invite in invites]
     for at in chance.sample(range(SHAPES), EDITS):
         x, z = places[at]
@@ -46,7 +48,12 @@ def measure(address: str, token: str) -> None:
     timed(owner, "one area's changes", "/requests/1/review", {"area": 1})
     choices = {"leave_out": [review["changes"][0]["object"]]}
     review = timed(owner, "leaving a change out", "/requests/1/review", {"choices": choices})
-    timed(owner, "approving", "/requests/1", {"action": "approve", "choices": choices, "outcome": review["outcome"]})
+    timed(
+        owner,
+        "approving",
+        "/requests/1",
+        {"action": "approve", "choices": choices, "outcome": review["outcome"]},
+    )
     timed(owner, "the list of requests", "/requests")
     timed(owner, "merging", "/requests/1", {"action": "merge"})
 

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 use setdress_sdk::{
     Client,
-    api::{AuditEntry, AuditQuery, Code, Edge, Grant, Role, Time, TokenInfo, check_name},
+    api::{AuditEntry, AuditQuery, Code, Edge, Grant, Role, Time, TokenInfo, TokensQuery, check_name},
 };
 
 use super::Context;
@@ -73,12 +73,19 @@ pub struct Tokens {
     /// Revoke the token with this number, or all of this account's, and close their sockets
     #[arg(long, value_name = "NUMBER|NAME")]
     revoke: Option<String>,
+    /// List only the newest, up to this many
+    #[arg(long, value_name = "COUNT", conflicts_with = "revoke")]
+    limit: Option<usize>,
+    /// List only those that are older than the token with this number
+    #[arg(long, value_name = "NUMBER", conflicts_with = "revoke")]
+    before: Option<u64>,
 }
 
 impl Tokens {
     pub async fn run(self, context: &Context) -> Result<()> {
         let client = context.connection.client()?;
-        let mut tokens = client.tokens().await?;
+        let query = TokensQuery { search: None, before: self.before, limit: self.limit };
+        let mut tokens = client.tokens_page(&query).await?;
         if let Some(which) = &self.revoke {
             tokens = chosen(tokens, which)?;
             for token in &tokens {

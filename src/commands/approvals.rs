@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, bail, ensure};
 use setdress_sdk::{
     Remote,
-    api::{Approval, ApprovalRequest},
+    api::{Approval, ApprovalRequest, ApprovalsQuery},
 };
 
 use super::Context;
@@ -31,6 +31,12 @@ pub struct Approve {
     /// For --list: also those that were withdrawn
     #[arg(long, requires = "list")]
     all: bool,
+    /// For --list: only the newest, up to this many
+    #[arg(long, value_name = "COUNT", requires = "list")]
+    limit: Option<usize>,
+    /// For --list: only those that are older than the one with this id, which --json shows
+    #[arg(long, value_name = "ID", requires = "list")]
+    before: Option<u64>,
     /// Fail unless the state is approved for the profile
     #[arg(long, conflicts_with = "note", group = "instead")]
     check: bool,
@@ -77,7 +83,8 @@ impl Approve {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
         if self.list {
-            let approvals = if self.all { remote.all_approvals().await? } else { remote.approvals().await? };
+            let query = ApprovalsQuery { withdrawn: self.all, before: self.before, limit: self.limit };
+            let approvals = remote.approvals_page(&query).await?;
             return context.output.print_table(&approvals, row, "No approvals.");
         } else if self.check {
             let approvals = self.current(&remote).await?;

@@ -21,6 +21,12 @@ pub struct Tag {
     /// The state to name [default: the newest]
     #[arg(long, value_name = "STATE", value_parser = state_until, requires = "name")]
     at: Option<String>,
+    /// List only the newest tags, up to this many
+    #[arg(long, value_name = "COUNT", conflicts_with = "name")]
+    limit: Option<usize>,
+    /// List only the tags that are older than this one
+    #[arg(long, value_name = "TAG", conflicts_with = "name")]
+    before: Option<String>,
 }
 
 impl Tag {
@@ -31,9 +37,8 @@ impl Tag {
             [tag.name.clone(), revision, tag.author.to_string(), local_time(tag.time)]
         };
         let Some(name) = self.name else {
-            return context
-                .output
-                .print(&remote.tags().await?, |tags| table(tags.iter().map(row), "No tags."));
+            let tags = remote.tags_page(&api::TagsQuery { before: self.before, limit: self.limit }).await?;
+            return context.output.print(&tags, |tags| table(tags.iter().map(row), "No tags."));
         };
         context.output.print(&remote.tag(&name, self.at.as_deref()).await?, |tag| [row(tag).join("  ")])
     }
@@ -91,7 +96,7 @@ impl Merge {
             context.output.print(&merge, |merge| answer_lines(&merge.answer))?;
             return require_landed(&merge.answer);
         }
-        let mut lines = change_lines(&merge.objects);
+        let mut lines = change_lines(&merge.objects, &Default::default());
         lines.extend(held_lines(&merge.answer.held, "would clash", ""));
         lines.push(format!(
             "The merge would change {}. For just this, add --at {} --outcome {}.",

@@ -1,10 +1,10 @@
 //! Reading history, and taking parts of it back.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Result, bail};
 use futures_util::TryStreamExt;
-use setdress_model::{Kind, field};
+use setdress_model::{Id, Kind, Value, field};
 use setdress_sdk::api::{self, ChangeKind, LogEntry, LogQuery, ObjectChange, RangeQuery};
 
 use super::{Context, editing::print_answer};
@@ -51,7 +51,12 @@ pub fn log_row(entry: &LogEntry) -> [String; 4] {
     let revisions =
         entry.first.map_or_else(|| entry.revision.to_string(), |first| format!("{first}-{}", entry.revision));
     let held = if entry.held > 0 { format!(" [{} held]", entry.held) } else { String::new() };
-    [revisions, local_time(entry.time), entry.author.to_string(), entry.label.clone() + &held]
+    let work = if entry.contributors.is_empty() {
+        String::new()
+    } else {
+        format!(" [work by {}]", entry.contributors.join(", "))
+    };
+    [revisions, local_time(entry.time), entry.author.to_string(), format!("{}{work}{held}", entry.label)]
 }
 
 impl Log {
@@ -85,7 +90,13 @@ impl Log {
     }
 }
 
-pub fn change_lines(objects: &[ObjectChange]) -> Vec<String> {
+/// A value, or the name of the object that it is the id of.
+pub fn named_value(value: Option<&Value>, names: &BTreeMap<Id, String>) -> String {
+    let id = value.and_then(Value::as_str).and_then(|text| text.parse().ok());
+    id.and_then(|id| names.get(&id)).cloned().unwrap_or_else(|| shown(value))
+}
+
+pub fn change_lines(objects: &[ObjectChange], names: &BTreeMap<Id, String>) -> Vec<String> {
     let mut lines = Vec::new();
     for object in objects {
         let sign = ["+", "~", "-"][object.change as usize];
@@ -96,10 +107,16 @@ pub fn change_lines(objects: &[ObjectChange]) -> Vec<String> {
         } else {
             format!(" by {}", object.authors.join(", "))
         };
-        let stayed = if object.stayed { ", still where it was" } else { "" };
+        let stayed = match object.distance {
+            _ if object.stayed => ", still where it was".to_owned(),
+            _ if object.restored => ", brought back".to_owned(),
+            Some(metres) => format!(", {metres:.2} m from where it was"),
+            None => String::new(),
+        };
         lines.push(format!("{sign} {kind} {}{within} ({}){authors}{stayed}", object.name, object.object));
         for change in object.fields.iter().filter(|change| change.field != field::KIND) {
-            let (before, after) = (shown(change.before.as_ref()), shown(change.after.as_ref()));
+            let (before, after) =
+                (named_value(change.before.as_ref(), names), named_value(change.after.as_ref(), names));
             lines.push(match object.change {
                 ChangeKind::Added => format!("    {}: {after}", change.field),
                 _ => format!("    {}: {before} -> {after}", change.field),
@@ -135,7 +152,7 @@ impl Diff {
             diff.names.extend(page.names);
             diff.next = page.next;
         }
-        context.output.print(&diff, |diff| change_lines(&diff.objects))
+        context.output.print(&diff, |diff| change_lines(&diff.objects, &diff.names))
     }
 }
 
@@ -159,7 +176,9 @@ impl Blame {
                 shown(it.value.as_ref()),
                 it.revision.to_string(),
                 local_time(it.time),
-                it.author.to_string(),
+                it.contributor
+                    .as_ref()
+                    .map_or(it.author.to_string(), |name| format!("{name}, merged by {}", it.author)),
                 it.label.clone(),
             ]
         };

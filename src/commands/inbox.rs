@@ -28,7 +28,8 @@ fn item_lines(item: &InboxItem, server: &str) -> Vec<String> {
     let (mark, why) = (if *unread { "*" } else { " " }, if *mentioned { ", and mentioned you" } else { "" });
     let heading =
         format!("{mark} {id}  {}  {}: {}{why}", local_time(activity.time), activity.level, activity.summary);
-    let text = activity.what.note().lines().map(|line| format!("      {line}"));
+    let text = activity.what.request().map_or(activity.what.note(), |news| &news.text);
+    let text = text.lines().map(|line| format!("      {line}"));
     [heading].into_iter().chain(text).chain([format!("    {server}/{}", activity.link)]).collect()
 }
 

@@ -232,10 +232,15 @@ async fn check(context: &Context, level: &str, at: Option<&str>) -> Result<()> {
     let progress = Progress::new("Checking");
     let report = context.connection.level(level)?.checks(at).await?;
     drop(progress);
+    print_checks(context, &report, &format!("Revision {}", report.revision))
+}
+
+/// `state` is what the last line calls that which was checked. It fails if they would stop a cook.
+pub fn print_checks(context: &Context, report: &api::CheckReport, state: &str) -> Result<()> {
     let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
-    context.output.print(&report, |report| {
+    context.output.print(report, |report| {
         let warnings = counted(report.findings.len() - errors, "warning");
-        let total = format!("Revision {} has {} and {warnings}.", report.revision, counted(errors, "error"));
+        let total = format!("{state} has {} and {warnings}.", counted(errors, "error"));
         let mut lines = Vec::new();
         for finding in &report.findings {
             // An object's name is quoted, so each line break is the message's own.

@@ -63,7 +63,7 @@ struct PreviewReport {
 }
 
 /// A PNG under another format's name would open in few programs.
-fn png_path(text: &str) -> Result<PathBuf, &'static str> {
+pub fn png_path(text: &str) -> Result<PathBuf, &'static str> {
     let is_png = Path::new(text).extension().is_none_or(|extension| extension.eq_ignore_ascii_case("png"));
     is_png.then(|| text.into()).ok_or("the picture is a PNG, so its name should end in .png")
 }

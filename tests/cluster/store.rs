@@ -101,6 +101,7 @@ fn revision(number: u64) -> Revision {
         notified: Vec::new(),
         as_written: Vec::new(),
         reverted: Default::default(),
+        credits: Vec::new(),
     }
 }
 

@@ -36,10 +36,17 @@ async fn a_level_is_renamed_purged_archived_and_deleted_through_any_server() {
     session.edit(adding("last")).unwrap().saved().await.unwrap();
     assert_eq!((labels(&dock).await.len(), labels(&new).await.len()), (33, 0));
 
+    let (store, moon) = (site.store(), BlobHash::of(&image("moon")));
+    dock.edit(&uploading(&dock, "sun").await.unwrap()).await.unwrap();
+    store.put_cooked(id("cooked moon"), &image("moon").into()).unwrap();
+    assert_eq!(store.blob(&moon).unwrap(), image("moon"));
     for asset in ["moon", "glow"] {
         dock.purge(&PurgeRequest { asset: id(asset), confirm: true, scope: None }).await.unwrap();
     }
-    assert!(site.store().blob(&BlobHash::of(&image("moon"))).is_err());
+    assert!(store.blob(&moon).unwrap_err().to_string().contains("is missing"));
+    assert!(store.cooked(id("cooked moon")).unwrap().is_none());
+    assert_eq!(store.blob(&BlobHash::of(&image("sun"))).unwrap(), image("sun"));
+    drop(store);
     for level in [current(&second.level("night")).await, dock.level_at(Some("3")).await.unwrap().1] {
         assert_eq!(level.own(id("moon"), &field::IMAGE), None);
         assert!(level.own(id("glow"), &field::SOURCE).unwrap().to_string().contains("purged"));

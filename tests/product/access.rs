@@ -16,7 +16,7 @@ use crate::{
     socket::{Socket, YjsClient, moving, place, request, write},
 };
 
-const SOCKETS: [&str; 2] = ["/yjs/yard", "/api/levels/yard/live"];
+const SOCKETS: [&str; 3] = ["/yjs/yard?", "/api/levels/yard/live?", "/api/live?level=yard&"];
 
 /// Every method and path but the websockets, with "yard" for the level.
 fn routes() -> Vec<(Method, String)> {
@@ -30,7 +30,11 @@ fn routes() -> Vec<(Method, String)> {
     let mut routes = Vec::new();
     for (path, methods) in api["paths"].as_object().unwrap() {
         let path = path.split('/').map(fill).collect::<Vec<_>>().join("/");
-        let methods = methods.as_object().unwrap().keys().filter(|_| !SOCKETS.contains(&&*path));
+        let methods = methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .filter(|_| !SOCKETS.iter().any(|it| it.starts_with(&format!("{path}?"))));
         routes.extend(methods.map(|method| (method.to_uppercase().parse().unwrap(), path.clone())));
     }
     assert!(routes.len() > 40);
@@ -51,7 +55,7 @@ async fn every_route_but_the_health_check_needs_a_token_on_loopback_too() {
             assert_eq!(status, if path == "/healthz" { 200 } else { 401 }, "{method} {path}");
         }
         for path in SOCKETS {
-            let mut socket = Socket::open(&server.url, &format!("{path}?token={token}")).await;
+            let mut socket = Socket::open(&server.url, &format!("{path}token={token}")).await;
             assert_eq!(socket.next().await.unwrap_err().0, 4401);
         }
     }
@@ -72,7 +76,7 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
         assert_eq!(status.await.status(), 403, "{method} {path}");
     }
     for path in SOCKETS {
-        let mut socket = Socket::open(&server.url, &format!("{path}?token={}", guest.token())).await;
+        let mut socket = Socket::open(&server.url, &format!("{path}token={}", guest.token())).await;
         assert_eq!(socket.next().await.unwrap_err().0, 4403);
     }
     let names: Vec<_> = guest.levels().await.unwrap().into_iter().map(|level| level.name).collect();
@@ -100,13 +104,21 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
 async fn viewers_reviewers_and_workers_cannot_write_over_http() {
     let server = Server::start();
     let remote = server.create("yard", &["crate"]).await;
-    let reads =
-        ["/blobs/missing", "/world/data", "yard/jobs", "/orders", "/excerpt", "/inbox", "/review", "/checks"];
+    let reads = [
+        "/blobs/missing",
+        "/world/data",
+        "yard/jobs",
+        "/orders",
+        "/excerpt",
+        "/inbox",
+        "/checks",
+        "/requests/1/",
+    ];
     for role in [Role::Viewer, Role::Reviewer, Role::Worker] {
         let client = server.invite("guest", role).await;
         let own: &[_] = match role {
-            Role::Reviewer => &["/comments", "/tags", "/approvals", "/requests", "/failed-builds"],
-            Role::Worker => &["/api/jobs", "/api/cooked"],
+            Role::Reviewer => &["/comments", "/tags", "/approvals", "/requests"],
+            Role::Worker => &["/api/jobs", "/api/cooked", "/failed-builds"],
             _ => &[],
         };
         for (method, path) in routes().into_iter().filter(|(method, _)| method != Method::GET) {

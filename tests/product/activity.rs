@@ -163,8 +163,37 @@ async fn the_ci_example_fails_over_budget_or_unapproved_and_failed_builds_are_po
         .into_iter()
         .map(|(it, _)| Change::update(it).set(field::SHADER, id("Broken")));
     apply(&yard, [shader].into_iter().chain(uses)).await;
+    // Neither of these is a build that failed.
+    let reviewer = server.invite("Lea", Role::Reviewer).await.level("yard");
+    assert_eq!(
+        reviewer.report_failed_build(1, "web", "Made up").await.unwrap_err().code(),
+        Some(api::Code::Forbidden)
+    );
+    reviewer.run(None, &api::Task::Content { profile: "Made up".into() }).await.unwrap_err();
     server.run_line("cook yard --profile web -o yard.pack").fails_with("Broken");
     server.run_line("approve yard").fails_with("Broken");
     let failures = receiver.wait_for(2, "build_failed").await;
     assert!(failures.iter().all(|it| it.event["text"].as_str().unwrap().contains("Broken")));
+    let deliveries = server.owner().deliveries(1).await.unwrap();
+    assert_eq!(deliveries.iter().filter(|it| it.summary.contains("The build of")).count(), 2);
+}
+
+#[tokio::test]
+async fn a_websocket_of_no_level_tells_of_the_inbox_and_of_the_level_that_it_names() {
+    let server = Server::start();
+    let (yard, shed) = (server.create("yard", &[]).await, server.create("shed", &[]).await);
+    let ana = server.invite("Ana", Role::Editor).await;
+    let mut socket =
+        Socket::open(&server.url, &format!("/api/live?format=msgpack&level=yard&token={}", ana.token()))
+            .await;
+    assert!(matches!(socket.event().await.unwrap(), Event::Inbox { .. }));
+
+    shed.comment(&saying("Not for her")).await.unwrap();
+    shed.comment(&saying("@Ana look")).await.unwrap();
+    assert_eq!(socket.event().await.unwrap(), Event::Inbox { level: shed.info(None).await.unwrap().id });
+    yard.comment(&saying("Here")).await.unwrap();
+    assert!(matches!(socket.event().await.unwrap(), Event::Activity(it) if it.what.note() == "Here"));
+    assert_eq!(socket.call(Call::Peers).await.unwrap(), api::Reply::Done);
+    server.run_line("tokens --revoke Ana").text();
+    assert_eq!(socket.next().await.unwrap_err().0, 4401);
 }

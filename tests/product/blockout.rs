@@ -53,7 +53,7 @@ async fn the_server_describes_when_fields_apply_and_gives_the_geometry_of_shapes
     assert_eq!(kinds["material"]["fields"]["normal_uv"]["members"]["scale"]["default"], json!([1, 1]));
 
     let stairs = Geometry::decode(&get("shapes/stairs?steps=2&size=2,3,4").await.1).unwrap();
-    assert_eq!((stairs.triangles().len(), stairs.bounds().unwrap()[1]), (20, [1.0, 3.0, 2.0]));
+    assert_eq!((stairs.triangles().len(), stairs.bounds().unwrap().max.to_array()), (20, [1.0, 3.0, 2.0]));
     assert_eq!(get("shapes/cylinder?sides=100000").await.0, 400);
 }
 

@@ -121,6 +121,9 @@ async fn a_viewers_large_body_is_refused_unread_on_every_route_that_it_may_not_u
         "/yard/merge",
         "/orders",
         "/request/checks",
+        "/request/cost",
+        "/request/picture",
+        "/request/result",
         "/request/review",
         "/world/data",
     ];

@@ -11,7 +11,7 @@ use setdress_sdk::{
 };
 
 use crate::harness::{
-    CommandOutput, Process, RunToEnd, Server, TIMEOUT, eventually, id, object, setdress, upload,
+    CommandOutput, Process, RunToEnd, Server, TIMEOUT, apply, eventually, id, object, setdress, upload,
 };
 
 const RED: [u8; 3] = [255, 0, 0];
@@ -66,6 +66,64 @@ fn tile_colors(path: &Path) -> [[u8; 3]; 2] {
 
 fn preview(server: &Server, more: &[&str]) -> CommandOutput {
     server.run([&["preview", "yard", "-o", "out.png"], &VIEW[..], more].concat())
+}
+
+#[tokio::test]
+async fn a_requests_picture_and_cost_are_those_of_what_would_land() {
+    let server = Server::start_with(&[]);
+    let yard = tiles(&server).await;
+    server.run_line("branch yard night").text();
+    let night = server.owner().level("night");
+    // Only the branch has this blob.
+    let corners = [[-1.0, -1.0, 0.0], [1.0, -1.0, 0.0], [0.0, 1.0, 0.0]];
+    let wedge = Geometry::new(Mode::Triangles, None).with(POSITION, Array::from_floats(&corners));
+    let blob = upload(&night, wedge.encode().unwrap()).await;
+    let add = |name: &str, mesh: &str, y: i32| {
+        let node = Change::add(Kind::Node).id(id(name)).set(field::NAME, name).set(field::MESH, id(mesh));
+        node.set(field::TRANSLATION, [0, y, 0])
+    };
+    let mesh = Change::add(Kind::Mesh).id(id("Wedge")).set(field::GEOMETRY, Value::list([blob]));
+    apply(&night, [mesh, add("Roof", "Wedge", 2), add("Slip", "Tile", -2)]).await;
+    paint(&night, "Left", "Blue").await;
+    server.run_line("request new yard Night --branch night").text();
+    apply(
+        &yard,
+        [add("Sign", "Tile", 4), Change::update(id("Left")).set(field::MATERIALS.entry(0), id("Red"))],
+    )
+    .await;
+    server.run_line(r#"edit yard update --set budget={"triangles":7}"#).text();
+
+    let choices = "yard 1 --take 1 --leave-out Slip";
+    let cost = server.run_line(&format!("request cost {choices} --json")).json();
+    assert_eq!([&cost["before"]["triangles"], &cost["after"]["triangles"]], [6, 7]);
+    server.run_line("request cost yard 1").fails_with("triangles is 9, and the budget is 7");
+    let sides = |line: &str| {
+        server.run_line(&format!("{line} --size 120x60 -o out.png")).text();
+        let (size, row) = read_png(&fs::read(server.path("out.png")).unwrap());
+        assert_eq!(size, (240, 60));
+        [row[..120].to_vec(), row[120..].to_vec()]
+    };
+    assert!(!sides("request preview yard 1 --plain")[1].contains(&BLUE));
+    let [before, after] = sides(&format!("request preview {choices} --plain"));
+    assert!(before.contains(&RED) && !before.contains(&BLUE) && after.contains(&BLUE));
+    assert!(!sides(&format!("request preview {choices}"))[1].contains(&BLUE), "a changed tile is tinted");
+    server.run_line("request preview yard 1 --area 9 -o out.png").fails_with("no such area");
+    server.run_line("request cost yard 1 --outcome 3-0").fails_with("has changed since you looked");
+
+    let shown = server.run_line(&format!("request show {choices} --json")).json();
+    server
+        .run_line(&format!("request approve {choices} --outcome {}", shown["outcome"].as_str().unwrap()))
+        .text();
+    server.run_line("request merge yard 1").text();
+    assert_eq!(server.run_line("request cost yard 1 --json").json(), cost);
+    let merged = server.run_line("cost yard --since 3 --json").json();
+    assert_eq!(merged["total"], cost["after"]);
+
+    // In a range, the result is its end without what is to be taken back.
+    server.run_line("request new yard Day --since 1").text();
+    let cost = server.run_line("request cost yard 2 --leave-out Sign --json").json();
+    assert_eq!([&cost["before"]["triangles"], &cost["after"]["triangles"]], [4, 5]);
+    assert_eq!(setdress_cook::Profile::ALL.map(|it| it.name), setdress_sdk::api::PROFILES);
 }
 
 fn without_adapter(command: &mut Command) -> &mut Command {

@@ -104,7 +104,13 @@ async fn every_version_of_a_texture_goes_from_history_branches_and_caches() {
         assert_eq!(night.blob(BlobHash::of(version)).await.unwrap_err().code(), Some(Code::NotFound));
     }
     assert_eq!(remote.blob(kept).await.unwrap(), image("ours"));
-    let purged: Vec<_> = remote.all_approvals().await.unwrap().into_iter().map(|it| it.purged).collect();
+    let purged: Vec<_> = remote
+        .approvals_page(&setdress_sdk::api::ApprovalsQuery { withdrawn: true, ..Default::default() })
+        .await
+        .unwrap()
+        .into_iter()
+        .map(|it| it.purged)
+        .collect();
     assert_eq!(purged, [Some("the texture Logo".to_owned()), None]);
     server.run_line("cook yard --approved -o approved.pack").text();
     session.edit(rename("Sign", "Later")).unwrap().saved().await.unwrap();

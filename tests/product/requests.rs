@@ -44,7 +44,7 @@ async fn a_merge_takes_only_what_its_preview_showed() {
     let server = Server::start();
     let main = server.create("yard", &["A", "B", "C"]).await;
     server.run_line("branch yard night").text();
-    let night = server.owner().level("night");
+    let night = server.invite("Ana", Role::Editor).await.level("night");
     apply(&night, [moved("A", 1)]).await;
     let preview = main.merge("night", true).await.unwrap();
     let (seen, outcome) = (preview.source, preview.outcome);
@@ -63,6 +63,7 @@ async fn a_merge_takes_only_what_its_preview_showed() {
     server.run_line("merge yard night").text();
     assert_eq!([x_of(&main, "A").await, x_of(&main, "B").await, x_of(&main, "C").await], [1.0, 2.0, 3.0]);
     server.run_line(&format!("merge yard night --at {seen}")).fails_with("up to revision 4 already");
+    assert!(server.run_line("blame yard B").text().contains("Ana, merged by owner"));
 }
 
 #[tokio::test]
@@ -83,7 +84,10 @@ async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
     let shown = run(&lea, "request show yard 1 --take 2 --leave-out D --json").json();
     assert_eq!(
         (&shown["newer"], &shown["authors"]["Ana"]),
-        (&json!(1), &json!({ "added": 0, "changed": 1, "deleted": 1 }))
+        (
+            &json!(1),
+            &json!({ "added": 0, "changed": 1, "deleted": 1, "summary": ["moved C by 300 m", "deleted D"] })
+        )
     );
     assert_eq!(shown["areas"].as_array().unwrap().len(), 2);
     let [first, second] = &shown["clashes"].as_array().unwrap()[..] else { panic!("{shown}") };
@@ -98,15 +102,18 @@ async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
     run(&ana, "request merge yard 1").fails_with("is not approved");
     run(&lea, &approval).text();
     assert_eq!(run(&lea, "request show yard 1 --json").json()["taken"], json!([2]));
-    run(&lea, &approval.replace("--take 2 --leave-out D ", "")).text();
+    run(&lea, &approval.replace("--take 2 ", "")).text();
     run(&server.invite("Eve", Role::Editor).await, "request update yard 1")
         .fails_with("only Ana, or a reviewer");
 
     // A colleague's edit of a value that the merge would replace needs another look. Any other does not.
     apply(&main, [moved(taken, 21)]).await;
+    let state = || run(&ana, "request list yard --json").json()[0]["state"].clone();
+    assert_eq!(state(), "outdated");
     run(&ana, "request merge yard 1").fails_with("must be approved again");
     main.undo().await.unwrap();
     apply(&main, [Command::update(id("C")).set(field::NAME, "Cart")]).await;
+    assert_eq!(state(), "approved");
     let before = current(&main).await;
     run(&ana, "request merge yard 1").text();
     assert_eq!(x_of(&main, first["name"].as_str().unwrap()).await, side(first, "theirs"));
@@ -114,7 +121,13 @@ async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
     assert_eq!([x_of(&main, "C").await, x_of(&main, "E").await], [300.0, 0.0]);
     assert!(current(&main).await.is_live(id("D")) && main.conflicts().await.unwrap().is_empty());
     run(&ana, "request merge yard 1").fails_with("is done");
-    assert_eq!(run(&lea, "request show yard 1 --json").json()["outcome"], shown["outcome"]);
+    let ended = run(&lea, "request show yard 1 --json").json();
+    assert_eq!(
+        (&ended["outcome"], &ended["counts"]),
+        (&shown["outcome"], &json!({ "added": 0, "changed": 2, "deleted": 0 }))
+    );
+    let sides = |clash: &Json| [clash["clash"]["by"].clone(), clash["author"].clone()];
+    assert_eq!(Vec::from_iter(ended["clashes"].as_array().unwrap().iter().map(sides)), [["owner", "Ana"]; 2]);
     assert_eq!(run(&lea, "request list yard --json").json(), json!([]));
 
     assert_eq!(main.merge("night", true).await.unwrap().changed, 1);
@@ -167,7 +180,10 @@ async fn a_day_of_edits_is_summed_up_by_author_and_area_and_parts_can_be_taken_b
     let areas: Vec<_> =
         review.areas.iter().map(|it| (it.name.as_str(), it.counts.total(), it.authors.len())).collect();
     assert_eq!(areas.len(), 4);
-    assert!(areas.contains(&("Around Bo", 100, 1)) && areas[3] == ("Assets and settings", 1, 1), "{areas:?}");
+    assert!(
+        areas.contains(&("Bo", 100, 1)) && areas[0] == ("owner changed the exposure of the level", 1, 1),
+        "{areas:?}"
+    );
     assert_eq!((review.changes.len(), review.total), (200, 301));
     let query = ReviewQuery { author: Some("Cy".into()), offset: 99, ..ReviewQuery::default() };
     let last = main.review(1, &query).await.unwrap().changes;
@@ -207,4 +223,108 @@ async fn a_crowd_of_changes_is_cut_evenly_whatever_strays_there_are_and_what_nee
     let [least, most] = review.areas[0].bounds.unwrap();
     assert!(review.areas[0].counts.total() < 250 && most[0] - least[0] < 230.0, "{:?}", review.areas);
     assert_eq!(Vec::from_iter(review.partly_left_out.into_values()), ["A"]);
+}
+
+#[tokio::test]
+async fn an_approval_is_listed_as_outdated_whenever_its_merge_would_be_refused() {
+    let server = Server::start();
+    let main = server.create("yard", &["A", "B", "C"]).await;
+    for (name, node) in [("one", "A"), ("two", "B")] {
+        main.branch(name, None).await.unwrap();
+        apply(&server.owner().level(name), [moved(node, 1)]).await;
+        let asked = main.ask_for_review(&of_branch(name)).await.unwrap();
+        approve(&main, asked.id, Choices::default()).await;
+        apply(&server.owner().level(name), [moved(node, 2)]).await;
+    }
+    apply(&main, [moved("C", 1)]).await;
+    server.run_line("request new yard Range --since 1").text();
+    approve(&main, 3, Choices { leave_out: vec![id("C")], take: Vec::new() }).await;
+    let listed = || server.run_line("request list yard").text();
+    assert_eq!(listed().matches(" approved ").count(), 3);
+
+    main.merge("one", false).await.unwrap();
+    server.run_line("archive two").text();
+    server.run_line("delete two --yes").text();
+    apply(&main, [moved("C", 2)]).await;
+    assert_eq!(listed().matches("approval outdated").count(), 3);
+    for (number, cause) in [(1, "up to revision 3 already"), (2, "has been deleted"), (3, "approved again")] {
+        server.run_line(&format!("request merge yard {number}")).fails_with(cause);
+    }
+}
+
+#[tokio::test]
+async fn a_busy_day_reads_as_jobs_with_its_mistakes_first_and_its_artists_are_told_and_credited() {
+    let server = Server::start();
+    let main = server.create("yard", &["Bridge", "Rock", "Well"]).await;
+    let node = |name: String, [x, z]: [i32; 2]| {
+        let node = Command::add(Kind::Node).id(id(&name)).set(field::NAME, name);
+        node.set(field::TRANSLATION, [x, 0, z]).set(field::SHAPE, "box")
+    };
+    let spot = |index: i32| [10 * (index % 6), 10 * (index / 6)];
+    let leaves = Command::add(Kind::Material).id(id("Leaves")).set(field::NAME, "Leaves");
+    let grass =
+        (0..36).map(|index| node(format!("Grass {index}"), spot(index)).set("materials.0", id("Leaves")));
+    apply(&main, [leaves].into_iter().chain(grass)).await;
+    main.branch("day", None).await.unwrap();
+    let (ana, bo) = (server.invite("Ana", Role::Editor).await, server.invite("Bo", Role::Editor).await);
+    let nudge = |index: i32| {
+        let [x, z] = spot(index).map(|it| it as f32);
+        Command::update(id(&format!("Grass {index}"))).set(field::TRANSLATION, [x + 0.25, 0.0, z])
+    };
+    let lift = |y: i32| Command::update(id("Rock")).set(field::TRANSLATION, [0, y, 0]);
+    let walls = (0..21).map(|index| node(format!("Wall {index}"), [if index < 20 { index } else { 400 }, 5]));
+    apply(&ana.level("day"), walls.chain([Command::delete(id("Bridge"))])).await;
+    apply(&ana.level("day"), (0..8).map(|index| node(format!("Tent.00{index}"), [40 + index, 40]))).await;
+    let magenta = Command::update(id("Leaves")).set(field::BASE_COLOR, [1, 0, 1, 1]);
+    apply(&bo.level("day"), (0..36).map(nudge).chain([lift(60), magenta])).await;
+    server.run_as(&ana, "request new yard Monday --branch day".split(' ')).text();
+
+    let shown = server.run_line("request show yard 1 --leave-out Rock").text();
+    let expected = "\
+Area 1 stands out: Bo moved Rock up by 60 m [left out]
+Area 2 stands out: Ana added Wall 20 far from the others
+Area 3 stands out: Bo changed the base color of the material Leaves, used by 36 nodes
+Area 4 stands out: Ana deleted Bridge
+Area 5, Wall:
+  Ana added 20 Wall
+Area 6, Tent:
+  Ana added 8 Tent
+Area 7, Small adjustments all over:
+  Bo moved 36 Grass by up to 0.25 m
+";
+    assert!(
+        shown.contains(expected) && shown.contains("Left out: Rock (") && shown.lines().count() < 25,
+        "{shown}"
+    );
+    server.run_line("request show yard 1 --author bo").fails_with("its authors are Ana, Bo");
+
+    // A change that was left out and then mended is decided anew, and the update says what else came with it.
+    let choices = Some(Choices { leave_out: vec![id("Rock"), id("Leaves")], take: Vec::new() });
+    let wish = NewRequestStep { choices, ..NewRequestStep::new(RequestAction::WantChanges, "It floats") };
+    main.step_request(1, &wish).await.unwrap();
+    apply(&bo.level("day"), [lift(1), Command::update(id("Well")).set(field::SCALE, [4, 4, 4])]).await;
+    let updated = ana.level("yard").step_request(1, &step(RequestAction::Update)).await.unwrap();
+    assert_eq!(
+        (&updated.choices.leave_out, &updated.steps[2].undecided),
+        (&vec![id("Leaves")], &vec!["Rock".to_owned()])
+    );
+    let review = approve(&main, 1, updated.choices).await;
+    let news = Vec::from_iter(review.update.unwrap().groups.into_iter().map(|it| it.text));
+    assert_eq!(news, ["moved Rock down by 59 m", "scaled Well by 4 times"]);
+    assert_eq!(server.run_line("inbox --json").json(), json!([]));
+
+    main.step_request(1, &step(RequestAction::Merge)).await.unwrap();
+    let told = server.run_as(&bo, ["inbox"]).text();
+    assert!(told.contains("Some of your work was left out") && told.contains("Leaves"), "{told}");
+    server.run_line("archive day").text();
+    server.run_line("delete day --yes").text();
+    let log = server.run_line("log yard --author Bo").text();
+    assert!(log.contains("Merge request 1: Monday [work by Ana, Bo]") && log.lines().count() == 1, "{log}");
+    server.run_line("log yard --author Cy").fails_with("has made no edit here");
+    assert!(server.run_line("blame yard Rock").text().contains("Bo, merged by owner"));
+    let diff = server.run_line("diff yard 2 3").text();
+    assert!(
+        diff.contains(&format!("- node Bridge ({}) by Ana", id("Bridge"))) && !diff.contains("by owner"),
+        "{diff}"
+    );
 }

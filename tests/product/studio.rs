@@ -269,3 +269,37 @@ async fn a_limited_editor_cannot_take_a_name_that_is_kept_for_others() {
     server.run_line("branch yard sequel").text();
     assert_eq!(ana.level("sequel").info(None).await.unwrap_err().code(), Some(Code::Forbidden));
 }
+
+#[tokio::test]
+async fn tags_approvals_and_tokens_come_whole_or_in_pages() {
+    let server = Server::start_with(&[]);
+    server.create("yard", &["crate"]).await;
+    for name in ["c", "a", "d", "b"] {
+        server.run(["tag", "yard", name]).text();
+        server.run(["approve", "yard", "-m", name]).text();
+        server.invite(name, Role::Viewer).await;
+    }
+    server.owner().level("yard").withdraw_approval(2, "").await.unwrap();
+    let listed = |line: &str, pointer: &str| {
+        let list = server.run_line(&format!("{line} --json")).json();
+        Vec::from_iter(
+            list.as_array().unwrap().iter().map(|it| it.pointer(pointer).unwrap().as_str().unwrap()),
+        )
+        .join(" ")
+    };
+    for (line, pointer, expected) in [
+        ("tag yard", "/name", "c a d b"),
+        ("tag yard --limit 2", "/name", "d b"),
+        ("tag yard --limit 1 --before d", "/name", "a"),
+        ("approve yard --list", "/note", "c d b"),
+        ("approve yard --list --limit 2 --before 4", "/note", "c d"),
+        ("approve yard --list --all --limit 2 --before 4", "/note", "a d"),
+        ("tokens", "/grant/name", "owner c a d b"),
+        ("tokens --limit 2 --before 5", "/grant/name", "a d"),
+    ] {
+        assert_eq!(listed(line, pointer), expected, "{line}");
+    }
+    server.run_line("tag yard --before e").fails_with("no tag");
+    server.run_line("tokens --limit 0").fails_with("limit is from 1 to");
+    server.run_line("audit --limit 501").fails_with("limit is from 1 to 500");
+}

@@ -155,6 +155,11 @@ impl Client {
         self.json(self.request(Method::GET, ["tokens"])).await
     }
 
+    /// Some of the tokens, oldest first.
+    pub async fn tokens_page(&self, query: &api::TokensQuery) -> Result<Vec<TokenInfo>> {
+        self.json(self.request(Method::GET, ["tokens"]).query(query)).await
+    }
+
     pub async fn set_role(&self, token: u64, role: api::Role) -> Result<TokenInfo> {
         let request = self.request(Method::PUT, ["tokens", &token.to_string(), "role"]);
         self.json(request.json(&api::RoleChange { role })).await

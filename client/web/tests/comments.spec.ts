@@ -103,12 +103,14 @@ test('what is typed in a comment stays until it is sent, and those it names are 
     await expect(rae.page.getByRole('article')).toHaveCount(102)
   })
 
-  await test.step('the list of levels has the inbox too', async () => {
+  await test.step('the list of levels has the inbox too, and hears of new items', async () => {
     await rae.page.getByRole('link', { name: 'Levels' }).click()
     await rae.button('Inbox').click()
     await expect(rae.page.getByRole('link', { name: 'But we see x' })).toBeVisible()
     await rae.button('Mark all as read').click()
     await expect(rae.page.getByText('Nothing waits for you')).toBeVisible()
+    await server.call('/levels/yard/comments', { text: '@Rae and now?' })
+    await expect(rae.page.getByRole('link', { name: 'and now?' })).toBeVisible()
   })
 })
 

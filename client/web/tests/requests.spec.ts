@@ -25,6 +25,7 @@ test('a branch of a protected level is reviewed on one page, and merged as it wa
     [move('Crate', -2), move('Barrel', 1), { op: 'delete', id: ids.Lantern }, far],
     ada.invite.token,
   )
+  const decision = lea.page.getByRole('region', { name: 'Decision' })
   const state = lea.page.getByRole('status', { name: 'State' })
 
   await test.step('asking', async () => {
@@ -39,16 +40,29 @@ test('a branch of a protected level is reviewed on one page, and merged as it wa
   })
 
   await test.step('each area has its pictures, and the choices survive a reload', async () => {
-    const tower = lea.page.getByRole('region', { name: 'Around Tower' })
+    const tower = lea.page.getByRole('region', { name: 'Tower', exact: true })
     await tower.scrollIntoViewIfNeeded()
-    await expect(tower.getByRole('img')).toHaveCount(2)
-    await expect(lea.page.getByRole('region', { name: 'Cost' })).toContainText('Triangles')
+    await expect(tower.getByRole('img')).toHaveCount(1)
+    const triangles = lea.page.getByRole('row', { name: 'Triangles' }).getByRole('cell')
+    const added = async () => (await triangles.allTextContents()).map(Number).reduce((a, b) => b - a, 0)
+    await expect(triangles).toHaveCount(2)
+    const withTower = await added()
+    const picture = await tower.getByRole('img').getAttribute('src')
+    await lea.field('Keep: Ada added Tower').uncheck()
+    await expect(decision).toContainText('Left out: Tower')
+    await expect.poll(added).toBe(withTower - 12)
+    await expect(tower.getByRole('img')).not.toHaveAttribute('src', picture!)
+    await lea.field('Keep: Ada added Tower').check()
+    await expect(decision).not.toContainText('Left out')
+    await server.run('comment', 'night', 'Too tall?')
+    await expect(lea.page.getByRole('region', { name: 'Open comments' })).toContainText('Too tall?')
     await expect(lea.button('Ada')).toContainText('1 deleted, 1 changed, 1 added')
     await lea.button('Take night’s').click()
+    await lea.button('Ada deleted Lantern').click()
     await lea.field('Keep the change to Lantern').uncheck()
     await lea.field('Your note').fill('Keep the lantern')
     await lea.page.reload()
-    await expect(lea.field('Keep the change to Lantern')).not.toBeChecked()
+    await expect(lea.field('Keep: Ada deleted Lantern')).not.toBeChecked()
     await expect(lea.field('Your note')).toHaveValue('Keep the lantern')
   })
 
@@ -56,9 +70,21 @@ test('a branch of a protected level is reviewed on one page, and merged as it wa
     await server.edit('night', [move('Barrel', 2)], ada.invite.token)
     await ada.page.reload()
     await ada.button('Add the 1 later edit').click()
-    await expect(lea.button('Approve 3')).toBeDisabled()
+    await expect(lea.button('Approve the request')).toBeDisabled()
+    await expect(lea.page.getByRole('region', { name: 'Since revision 2' })).toContainText(
+      'Ada moved Barrel by 1 m',
+    )
     await lea.button('I have looked again').click()
-    await lea.button('Approve 3').click()
+    await lea.button('Approve the request').click()
+    await expect(state).toHaveText('Approved')
+  })
+
+  await test.step('an approval is outdated while the level has changed in the same places', async () => {
+    await server.run('protect', 'yard', '--off')
+    await server.edit('yard', [move('Crate', -6)])
+    await expect(state).toHaveText('Approval outdated')
+    await server.edit('yard', [move('Crate', -5)])
+    await server.run('protect', 'yard')
     await expect(state).toHaveText('Approved')
   })
 

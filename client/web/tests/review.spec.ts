@@ -80,6 +80,12 @@ test('the changes since a visit are all listed, outlined, and held by a link', a
   await server.edit('yard', [{ op: 'update', id: ids.Lantern, set: extras }], bo.token)
   await server.edit('yard', [{ op: 'update', id: lantern, part: [ids.Lantern!], set: { name: 'Glass' } }])
 
+  const marks = () =>
+    page.evaluate(() => {
+      const { history, level } = window.setdress!.editor
+      return Array.from(history.difference.value!.marks, ([id, mark]) => `${level.title(id)} ${mark}`)
+    })
+
   await test.step('a reload keeps the news', async () => {
     await page.goto(address)
     await expect(lea.button('Since my last visit · 3 edits')).toBeVisible()
@@ -105,11 +111,7 @@ test('the changes since a visit are all listed, outlined, and held by a link', a
       return red! - green!
     }
     await expect.poll(() => tint(-3, 0.3)).toBeGreaterThan(8)
-    const marks = await page.evaluate(() => {
-      const { history, level } = window.setdress!.editor
-      return Array.from(history.difference.value!.marks, ([id, mark]) => `${level.title(id)} ${mark}`)
-    })
-    expect(marks).toEqual(expect.arrayContaining(['Barrel changed', 'Glass changed', 'Group added']))
+    expect(await marks()).toEqual(expect.arrayContaining(['Barrel changed', 'Glass changed', 'Group added']))
   })
 
   await test.step('a link from the newest revision keeps that revision and the comparison', async () => {
@@ -123,5 +125,12 @@ test('the changes since a visit are all listed, outlined, and held by a link', a
     await page.goto(link)
     await expect(panel).toContainText('Changes from 2 to 5')
     await expect(page.getByRole('slider', { name: 'Before and after' })).toBeVisible()
+  })
+
+  await test.step('a change to a prefab outlines its instances', async () => {
+    await server.edit('yard', [{ op: 'update', id: ids.Lantern, set: { scale: [2, 2, 2] } }])
+    await page.goto(`${server.url}/#level=yard&at=7&since=6`)
+    await expect(panel).toContainText('Changes from 6 to 7')
+    expect(await marks()).toContain('Glass changed')
   })
 })

@@ -60,7 +60,8 @@ impl App {
 
 /// A websocket that has asked to hear of activity.
 pub(crate) struct Listener {
-    pub level: Id,
+    /// With none, it hears only of its inbox.
+    pub level: Option<Id>,
     pub grant: Arc<Grant>,
     pub protocol: Protocol,
     pub sender: PeerSender,
@@ -86,7 +87,7 @@ impl Listeners {
         let inbox = Event::Inbox { level };
         for listener in self.all.lock().values() {
             let events = [
-                activity.as_ref().filter(|_| listener.level == level),
+                activity.as_ref().filter(|_| listener.level == Some(level)),
                 (told.contains(&listener.grant.name) && listener.grant.covers(&level_name)).then_some(&inbox),
             ];
             for event in events.into_iter().flatten() {

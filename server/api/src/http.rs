@@ -17,6 +17,7 @@ mod merging;
 mod overview;
 mod people;
 mod plugins;
+mod request_results;
 mod requests;
 mod reserving;
 mod review;
@@ -89,6 +90,7 @@ fn routes() -> Routes {
         history::routes,
         merging::routes,
         requests::routes,
+        request_results::routes,
         review::routes,
         approvals::routes,
         announcing::routes,

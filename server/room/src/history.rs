@@ -1,11 +1,11 @@
 //! A level's past, read from the journal and from plain checkpoints. Nothing here holds up a room.
 
 mod approvals;
-mod areas;
 mod branches;
 mod change;
 mod changes;
 mod clashes;
+mod credits;
 mod cursor;
 mod diff;
 mod index;
@@ -31,8 +31,8 @@ pub use branches::{PreparedMerge, create, merge_base};
 pub use change::Change;
 pub(crate) use index::{Epoch, HistoryIndex, LastWrite};
 pub use mentions::{mentions, people};
-pub use proposal::{Proposal, ReviewedChange};
-pub use requests::{RequestUpdate, check_step};
+pub use proposal::{AreaPicture, OpenLevel, Proposal, ReviewedChange};
+pub use requests::{NewRevision, RequestUpdate, check_step};
 pub use revert::PreparedRevert;
 pub use review::check_review_text;
 pub(crate) use timeline::Timeline;

@@ -16,8 +16,9 @@ mod room;
 mod transfer;
 
 pub use history::{
-    Change, MAX_OBJECTS, PreparedMerge, PreparedRevert, Proposal, RequestUpdate, ReviewedChange, View,
-    check_review_text, check_step, create, decoding_cost, mentions, merge_base, people,
+    AreaPicture, Change, MAX_OBJECTS, NewRevision, OpenLevel, PreparedMerge, PreparedRevert, Proposal,
+    RequestUpdate, ReviewedChange, View, check_review_text, check_step, create, decoding_cost, mentions,
+    merge_base, people,
 };
 pub use memory::{LevelMemory, MemoryBudget, noted_size};
 pub use purge::Purge;

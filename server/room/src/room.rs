@@ -114,6 +114,8 @@ pub struct RevisionInfo {
     pub placements: BTreeMap<Id, Object>,
     /// For a revert, what it takes back of the level's branch merges.
     pub reverted: Vec<u64>,
+    /// For a merge, who had made its changes.
+    pub credits: Vec<setdress_store::Credit>,
 }
 
 impl RevisionInfo {
@@ -131,6 +133,7 @@ impl RevisionInfo {
             received: 0,
             placements: BTreeMap::new(),
             reverted: Vec::new(),
+            credits: Vec::new(),
         }
     }
 
@@ -260,6 +263,7 @@ impl Room {
             notified,
             as_written,
             reverted: step.reverted,
+            credits: step.credits,
         };
         self.batch.revisions.push(&revision);
         if self.index.add(&revision) {

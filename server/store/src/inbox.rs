@@ -14,8 +14,6 @@ use crate::{
     database::{Row, Sql, signed, to_json},
 };
 
-const PAGE: usize = 50;
-const MAX_PAGE: usize = 1000;
 /// How many read items an account keeps. Unread ones all stay.
 const KEPT_READ: i64 = 1000;
 const OF_ACCOUNT: &str =
@@ -91,9 +89,9 @@ fn changes<'a>(
 }
 
 impl Store {
-    /// An account's items, in the levels that this token of its opens.
-    pub fn inbox(&self, grant: &Grant, query: &InboxQuery) -> Result<InboxPage> {
-        let (account, limit) = (&*grant.name, query.limit.unwrap_or(PAGE).clamp(1, MAX_PAGE));
+    /// Up to `limit` of an account's items, in the levels that this token of its opens.
+    pub fn inbox(&self, grant: &Grant, query: &InboxQuery, limit: usize) -> Result<InboxPage> {
+        let account = &*grant.name;
         let least = i64::from(query.unread.unwrap_or(false));
         let counts = format!("SELECT name, count(*) {OF_ACCOUNT} AND unread = 1 GROUP BY name");
         let rows = format!(

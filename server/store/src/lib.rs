@@ -65,7 +65,7 @@ pub use lifecycle::ChangedLevel;
 pub use migration::{Moved, migrate};
 pub use opening::Urls;
 pub use records::{APPROVALS, TAGS};
-pub use revision::{Action, Notified, Revision, Revisions, Stacks};
+pub use revision::{Action, Credit, Notified, Revision, Revisions, Stacks};
 pub use runtime::blocking;
 pub use tokens::{INSTALL_KEY_FILE, OWNER_TOKEN_FILE, new_token};
 pub use webhooks::{Attempt, NewEdits, new_delivery};

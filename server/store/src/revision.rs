@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteArray, ByteBuf, Bytes};
-use setdress_model::{Author, Delta, Held, Id};
+use setdress_model::{Author, Delta, Field, Held, Id};
 use setdress_protocol::api::{self, NoticeKind, Origin, PackedHeld, Time};
 
 use crate::{Error, Result};
@@ -52,6 +52,16 @@ pub struct Revision {
     pub as_written: Vec<Delta>,
     /// For a revert: the branch merges that it took back, and the revisions that had taken those back.
     pub reverted: Vec<u64>,
+    /// For a merge: who had made its changes. They are kept here because a branch can be deleted.
+    pub credits: Vec<Credit>,
+}
+
+/// One author's part in a merge.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Credit {
+    pub author: Author,
+    /// An object comes with no field if all of its change is theirs.
+    pub writes: Vec<(Id, Option<Field>)>,
 }
 
 /// An author whose work a revision affected.
@@ -90,6 +100,8 @@ struct OptionalParts {
     as_written: ByteBuf,
     #[serde(default)]
     reverted: Vec<u64>,
+    #[serde(default)]
+    credits: Vec<Credit>,
 }
 
 /// The revisions of one commit, each behind its length, so that one can be read without the others.
@@ -128,6 +140,7 @@ impl Revisions {
                 api::pack_deltas(as_written)
             }),
             reverted: revision.reverted.clone(),
+            credits: revision.credits.clone(),
         };
         let deltas = api::pack_deltas(&revision.deltas);
         let stored = Stored {
@@ -184,7 +197,7 @@ impl Revisions {
     pub fn heading(&self, number: u64) -> Result<Revision> {
         let stored = self.stored(number)?;
         let [undo, redo, undo_after, redo_after] = stored.stacks;
-        let OptionalParts { action, gesture, held, created, notified, as_written, reverted } =
+        let OptionalParts { action, gesture, held, created, notified, as_written, reverted, credits } =
             stored.optional.unwrap_or_default();
         let as_written = if as_written.is_empty() { Ok(Vec::new()) } else { api::unpack_deltas(&as_written) };
         Ok(Revision {
@@ -205,6 +218,7 @@ impl Revisions {
             notified,
             as_written: as_written.map_err(|_| unreadable(number))?,
             reverted,
+            credits,
         })
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use bytes::Bytes;
 use setdress_model::{BlobHash, Level};
 use setdress_sdk::Remote;
-use setdress_sdk::api::{LogEntry, LogQuery};
+use setdress_sdk::api::{LogEntry, LogQuery, RequestResult};
 use tokio::runtime::Handle;
 
 use crate::{Error, Result};
@@ -29,6 +29,7 @@ pub struct ServerHistory {
     remote: Remote,
     runtime: Handle,
     last: Mutex<Option<(u64, Level)>>,
+    last_result: Mutex<Option<(RequestResult, Level)>>,
     /// The newest edit as of the last [`ServerHistory::check_history`].
     newest: Option<LogEntry>,
 }
@@ -36,7 +37,23 @@ pub struct ServerHistory {
 impl ServerHistory {
     /// It waits on `runtime`, so it must be used from a thread that is not running tasks.
     pub fn new(remote: Remote, runtime: Handle) -> Self {
-        Self { remote, runtime, last: Mutex::default(), newest: None }
+        Self { remote, runtime, last: Mutex::default(), last_result: Mutex::default(), newest: None }
+    }
+
+    /// Another level on the same server.
+    pub(crate) fn of_level(&self, name: &str) -> Self {
+        Self::new(self.remote.client().level(name), self.runtime.clone())
+    }
+
+    /// The state that a review request makes of `revision`.
+    pub(crate) fn request_result(&self, revision: u64, of: &RequestResult) -> Result<Level> {
+        let mut last = self.last_result.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, result)) = last.as_ref().filter(|(known, _)| known == of) {
+            return Ok(result.clone());
+        }
+        let mut result = self.level(revision)?;
+        result.apply(&self.runtime.block_on(self.remote.request_result(of.request, &of.query))?.1);
+        Ok(last.insert((of.clone(), result)).1.clone())
     }
 
     /// Forgets the level if its history is no longer the one that was followed: after a restore from
@@ -51,7 +68,7 @@ impl ServerHistory {
             _ => false,
         };
         if !is_same {
-            self.last = Mutex::default();
+            (self.last, self.last_result) = Default::default();
         }
         self.newest = recent.into_iter().next();
         Ok(())

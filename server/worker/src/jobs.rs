@@ -5,6 +5,7 @@ mod bisect;
 mod compare;
 mod cost;
 mod pick;
+mod request;
 mod thumbnail;
 mod time_lapse;
 mod viewport_shader;
@@ -14,10 +15,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use setdress_model::Id;
 use setdress_render::{Rectangle, Request, Size, Stats};
+pub use setdress_sdk::api::Costs;
 
 pub use self::bisect::{Bisect, BisectResult};
 pub use self::compare::Comparison;
-pub use self::cost::{AuthorCost, CostReport, Costs, RevisionCost};
+pub use self::cost::{AuthorCost, CostReport, RevisionCost};
 pub use self::pick::Picked;
 pub use self::time_lapse::{TimeLapse, TimeLapseFile};
 pub use self::viewport_shader::{

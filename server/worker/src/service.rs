@@ -84,9 +84,9 @@ async fn forget_purged(purge: setdress_model::Id, runners: [&JobRunner; 2], has_
 
 fn is_slow(task: &Task) -> bool {
     match task {
-        Task::Preview { .. } | Task::Thumbnail { .. } => false,
+        Task::Preview { .. } | Task::Thumbnail { .. } | Task::RequestPicture { .. } => false,
         Task::Picture { request } => parse(request).is_ok_and(|request| request.is_slow()),
-        Task::Content { .. } | Task::Pack { .. } => true,
+        Task::Content { .. } | Task::Pack { .. } | Task::RequestCost { .. } => true,
     }
 }
 
@@ -197,6 +197,15 @@ impl OpenLevel {
                 let base = base.map(|base| worker.cook(history, base, &profile)).transpose()?;
                 let cooked = worker.cook(history, revision, &profile)?;
                 pack(&cooked, base.as_ref(), &Packing::default())?.to_bytes()?.into()
+            }
+            Task::RequestPicture { of, width, height, region, marked } => {
+                let corners = region.map(|corners| corners.map(|corner| corner.map(|metres| metres as f32)));
+                let camera = corners.map_or(Camera::Level, Camera::Region);
+                let view = Request { size: Size { width, height }, camera, ..Request::default() };
+                worker.request_picture(history, revision, &of, &view, marked)?
+            }
+            Task::RequestCost { of } => {
+                serde_json::to_vec(&worker.request_cost(history, revision, &of)?)?.into()
             }
         };
         Ok(Output { bytes, details: String::new() })

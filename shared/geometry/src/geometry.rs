@@ -76,15 +76,9 @@ impl Geometry {
         self.attribute(POSITION, [0.0; 3]).unwrap_or_default()
     }
 
-    /// The least and the greatest corner of the positions, with no morph applied.
-    pub fn bounds(&self) -> Option<[[f32; 3]; 2]> {
-        let points = self.positions().into_iter().map(|point| [point, point]);
-        points.reduce(|[low, high], [point, _]| {
-            [
-                [0, 1, 2].map(|axis| low[axis].min(point[axis])),
-                [0, 1, 2].map(|axis| high[axis].max(point[axis])),
-            ]
-        })
+    /// Around the positions, with no morph applied.
+    pub fn bounds(&self) -> Option<crate::Bounds> {
+        crate::Bounds::around(self.positions().into_iter().map(|point| glam::Vec3::from(point).as_dvec3()))
     }
 
     /// The vertices in drawing order: the indices, or else every vertex.

@@ -26,12 +26,14 @@
 
 mod array;
 mod basic_shape;
+mod bounds;
 mod bytes;
 mod curves;
 mod geometry;
 
 pub use array::{Array, Component, Shape};
 pub use basic_shape::BasicShape;
+pub use bounds::Bounds;
 pub use curves::{Curve, Curves, Interpolation};
 pub use geometry::{
     Attributes, COLOR_0, Geometry, JOINTS_0, Mode, NORMAL, POSITION, TANGENT, TEXCOORD_0, TEXCOORD_1,

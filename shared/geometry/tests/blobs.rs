@@ -18,7 +18,7 @@ fn geometry_keeps_its_component_types_and_targets() {
     let decoded = Geometry::decode(&geometry.encode().unwrap()).unwrap();
     assert_eq!(decoded, geometry);
     assert_eq!(decoded.attribute(COLOR_0, [1.0; 4]).unwrap()[3], [1.0, 0.0, 0.2, 1.0]);
-    assert_eq!(decoded.bounds(), Some([[0.0, 0.0, -3.0], [1.0, 2.0, 0.0]]));
+    assert_eq!(decoded.bounds().map(|it| it.corners()), Some([[0.0, 0.0, -3.0], [1.0, 2.0, 0.0]]));
 }
 
 #[test]

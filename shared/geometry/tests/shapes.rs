@@ -22,7 +22,11 @@ fn solids_are_closed_fill_their_size_and_face_outwards() {
     ];
     for (shape, volume) in solids {
         let geometry = shape.geometry(SIZE);
-        assert_eq!(geometry.bounds(), Some([[-1.0, 0.0, -2.0], [1.0, 3.0, 2.0]]), "{shape:?}");
+        assert_eq!(
+            geometry.bounds().map(|it| it.corners()),
+            Some([[-1.0, 0.0, -2.0], [1.0, 3.0, 2.0]]),
+            "{shape:?}"
+        );
         let normals = geometry.attribute(NORMAL, [0.0; 3]).unwrap();
         let (mut edges, mut found) = (HashMap::<_, i32>::new(), 0.0);
         for ([a, b, c], vertices) in triangles(&geometry).into_iter().zip(geometry.triangles()) {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use glam::{IVec3, Vec3};
-use setdress_geometry::{Geometry, JOINTS_0, Mode, NORMAL, POSITION, TANGENT};
+use setdress_geometry::{Bounds, Geometry, JOINTS_0, Mode, NORMAL, POSITION, TANGENT};
 use setdress_model::{BlobHash, Object};
 
 use crate::tolerance::false_if_blob_missing;
@@ -55,7 +55,9 @@ impl<'a> MeshComparer<'a> {
             return Ok(old == new);
         }
         let (old, new) = (bounds(&old), bounds(&new));
-        Ok((0..2).all(|corner| old[corner].abs_diff_eq(new[corner], old[0].distance(old[1]) * 1e-3)))
+        let Some((old, new)) = old.zip(new) else { return Ok(old == new) };
+        let tolerance = old.size().length() * 1e-3;
+        Ok(old.min.abs_diff_eq(new.min, tolerance) && old.max.abs_diff_eq(new.max, tolerance))
     }
 
     /// Whether `new` is `old` again. Attributes, points and lines that it lacks count as left out.
@@ -73,13 +75,13 @@ impl<'a> MeshComparer<'a> {
 }
 
 /// The box around the vertices that are drawn.
-fn bounds(geometries: &[Rc<Geometry>]) -> [Vec3; 2] {
+fn bounds(geometries: &[Rc<Geometry>]) -> Option<Bounds> {
     let drawn = geometries.iter().flat_map(|geometry| {
         let positions = geometry.positions();
         let vertices = geometry.drawn_vertices().into_iter();
         vertices.filter_map(move |vertex| positions.get(vertex as usize).copied())
     });
-    drawn.map(Vec3::from).fold([Vec3::MAX, Vec3::MIN], |[low, high], point| [low.min(point), high.max(point)])
+    Bounds::around(drawn.map(|point| Vec3::from(point).as_dvec3()))
 }
 
 /// Numbers positions so that those which are all but equal get one number.
@@ -185,7 +187,9 @@ fn elements(geometry: &Geometry, welder: &mut Welder) -> (Vec<Triangle>, Vec<[u3
 }
 
 pub fn same_surface(old: &[Rc<Geometry>], new: &[Rc<Geometry>]) -> bool {
-    let size = bounds(old).iter().map(|corner| corner.abs().max_element()).fold(f32::MIN_POSITIVE, f32::max);
+    let size = bounds(old)
+        .map_or(0.0, |it| it.min.abs().max(it.max.abs()).max_element() as f32)
+        .max(f32::MIN_POSITIVE);
     let mut welder = Welder { cell_size: size * WELD, exact: HashMap::default(), cells: HashMap::default() };
     let vertices: Vec<_> = old.iter().map(|geometry| Vertices::of(geometry)).collect();
     let (mut faces, mut wires) = (HashMap::<[u32; 3], Vec<_>>::default(), HashSet::default());

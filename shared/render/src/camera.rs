@@ -25,6 +25,8 @@ pub enum Camera {
         node: String,
         name: String,
     },
+    /// The box with these two corners, from where an overview looks.
+    Region([[f32; 3]; 2]),
     At(Viewpoint),
 }
 
@@ -158,6 +160,7 @@ impl Scene {
                 Ok(usable.unwrap_or_else(|| self.framing(size).viewpoint()))
             }
             Camera::Around { node, name } => Ok(self.framing_around(node, name, size)?.viewpoint()),
+            Camera::Region(corners) => Ok(self.framing_of_region(*corners, size).viewpoint()),
             Camera::Named(name) => self.find_camera(name).map(viewpoint_of),
         }
     }

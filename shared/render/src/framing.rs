@@ -79,6 +79,11 @@ impl Scene {
         Ok(self.framing_of(objects.iter().map(|(_, object)| object), Extent { all, core: all }, size))
     }
 
+    pub(crate) fn framing_of_region(&self, corners: [[f32; 3]; 2], size: Size) -> Framing {
+        let all = Aabb::of(corners.map(Vec3A::from));
+        self.framing_of(std::iter::empty(), Extent { all, core: all }, size)
+    }
+
     fn framing_of<'a>(
         &self,
         objects: impl Iterator<Item = &'a SceneObject>,

@@ -77,3 +77,21 @@ async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unl
     server.run(["plugin", "remove", "scripted"]).text();
     server.run(["cook", "yard", "-o", "yard.pack"]).text();
 }
+
+#[tokio::test]
+async fn a_request_is_checked_as_it_would_land() {
+    let server = Server::start();
+    let yard = server.create("yard", &["Crate"]).await;
+    server.run(["plugin", "install", &example("naming")]).text();
+    yard.branch("night", None).await.unwrap();
+    let misname = || [Command::update(id("Crate")).set(field::NAME, "Crate?")];
+    apply(&server.owner().level("night"), misname()).await;
+    server.run_line("request new yard Night --branch night").text();
+    server.run_line("request check yard 1").fails_with("the checks would stop a cook");
+    assert!(server.run_line("request check yard 1 --leave-out Crate?").text().contains("has 0 errors"));
+
+    apply(&yard, misname()).await;
+    server.run_line("request new yard Day --since 1").text();
+    server.run_line("request check yard 2").fails_with("the checks would stop a cook");
+    server.run_line("request check yard 2 --leave-out Crate?").text();
+}

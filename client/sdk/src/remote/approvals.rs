@@ -12,9 +12,9 @@ impl Remote {
         self.get(&["approvals"], &()).await
     }
 
-    /// The same, with those that were withdrawn.
-    pub async fn all_approvals(&self) -> Result<Vec<Approval>> {
-        self.get(&["approvals"], &ApprovalsQuery { withdrawn: true }).await
+    /// Some of the approvals, oldest first.
+    pub async fn approvals_page(&self, query: &ApprovalsQuery) -> Result<Vec<Approval>> {
+        self.get(&["approvals"], query).await
     }
 
     pub async fn withdraw_approval(&self, id: u64, note: &str) -> Result<Approval> {

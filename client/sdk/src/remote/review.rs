@@ -5,12 +5,17 @@ use reqwest::Method;
 use super::Remote;
 use crate::{
     Result,
-    api::{Code, NewThread, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate},
+    api::{Code, NewThread, Tag, TagsQuery, Thread, ThreadCounts, ThreadQuery, ThreadUpdate},
 };
 
 impl Remote {
     pub async fn tags(&self) -> Result<Vec<Tag>> {
         self.get(&["tags"], &()).await
+    }
+
+    /// Some of the tags, oldest first.
+    pub async fn tags_page(&self, query: &TagsQuery) -> Result<Vec<Tag>> {
+        self.get(&["tags"], query).await
     }
 
     pub async fn tag(&self, name: &str, at: Option<&str>) -> Result<Tag> {

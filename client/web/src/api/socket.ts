@@ -1,4 +1,4 @@
-import { ApiError, Client, isOffline, unreachable } from './client'
+import { ApiError, Client, type Request, isOffline, unreachable } from './client'
 import { parseChanges } from './json'
 import type { Call, Code, Problem, Refusal, Replies, ServerEvent } from './types'
 
@@ -27,7 +27,7 @@ export class CallError extends ApiError {
   }
 }
 
-/** A level's thin websocket, which opens again by itself. */
+/** A level's thin websocket or, for a client of no level, the one that only tells of activity. It opens again by itself. */
 export class Socket {
   /** When the server last said anything. A link may have died long before it is found dead. */
   heardAt = 0
@@ -43,12 +43,13 @@ export class Socket {
   constructor(
     private readonly client: Client,
     private readonly listener: Listener,
+    private readonly query: Request['query'] = { activity: true },
   ) {
     this.open()
   }
 
   private open() {
-    const url = this.client.url('/live', { activity: true }).href.replace('http', 'ws')
+    const url = this.client.url('/live', this.query).href.replace('http', 'ws')
     // Proxies log addresses, so the token goes as a subprotocol. A mistyped one may hold what those cannot.
     const token = this.client.token.replace(/[^\w.-]/g, '~')
     this.silentBeats = 0
@@ -66,7 +67,7 @@ export class Socket {
     const event = parseChanges<ServerEvent>(text, (event) => event.changes)
     this.silentBeats = 0
     this.heardAt = Date.now()
-    if (event.ready) this.retryMs = FIRST_RETRY_MS
+    if (event.ready ?? event.inbox) this.retryMs = FIRST_RETRY_MS
     if (!event.reply) return this.listener.event(event)
     const { id } = event.reply
     const reply: Replies = event.reply.reply === 'done' ? {} : event.reply.reply

@@ -1,12 +1,11 @@
 import { signal } from '@preact/signals'
+import { listen } from '../api/activity'
 import { ApiError, type Client } from '../api/client'
 import type { InboxPage, MarkRead } from '../api/types'
 import { loadLatest } from './load-latest'
 import type { Session } from './session'
 
 const PAGE = 30
-/** The list of levels has no websocket to be told over. */
-const POLL_MS = 10_000
 
 /** What waits for the account, in every level. */
 export class Inbox {
@@ -15,7 +14,7 @@ export class Inbox {
   /** Where each page that has been turned to starts. */
   readonly starts = signal<readonly number[]>([])
   private readonly round = signal(0)
-  private readonly timer?: number
+  private readonly socket?: { close(): void }
   private readonly stop: () => void
   private readonly refresh = () => void (document.hidden || this.round.value++)
 
@@ -23,7 +22,7 @@ export class Inbox {
     private readonly client: Client,
     session?: Session,
   ) {
-    if (!session) this.timer = window.setInterval(this.refresh, POLL_MS)
+    if (!session) this.socket = listen(client, this.refresh)
     // Another tab may have read some.
     document.addEventListener('visibilitychange', this.refresh)
     const news = () => [session?.status.value, session?.inboxChanges.value, this.round.value]
@@ -34,7 +33,7 @@ export class Inbox {
   }
 
   close() {
-    clearInterval(this.timer)
+    this.socket?.close()
     document.removeEventListener('visibilitychange', this.refresh)
     this.stop()
   }

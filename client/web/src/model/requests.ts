@@ -8,6 +8,7 @@ export const STATES: Record<RequestState, string> = {
   open: 'Waits for review',
   changes_wanted: 'Changes wanted',
   approved: 'Approved',
+  outdated: 'Approval outdated',
   done: 'Done',
   closed: 'Closed',
 }

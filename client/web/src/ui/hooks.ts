@@ -36,14 +36,15 @@ export function useOpened<Value extends { close(): void }>(open: () => Value, ke
   return value
 }
 
-/** A reference for an element, and whether it has been scrolled into view. */
-export function useSeen<Kind extends Element>() {
+/** A reference for an element, and whether it has been scrolled into view or, with `isNow`, is in view. */
+export function useSeen<Kind extends Element>({ isNow = false } = {}) {
   const element = useRef<Kind>(null)
   const [isSeen, setSeen] = useState(false)
   useEffect(() => {
-    const observer = new IntersectionObserver(
-      (entries) => entries.some((it) => it.isIntersecting) && setSeen(true),
-    )
+    const observer = new IntersectionObserver((entries) => {
+      if (isNow) setSeen(entries.at(-1)!.isIntersecting)
+      else if (entries.some((it) => it.isIntersecting)) setSeen(true)
+    })
     observer.observe(element.current!)
     return () => observer.disconnect()
   }, [])

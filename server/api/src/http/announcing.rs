@@ -1,7 +1,7 @@
 //! Announcing failed builds.
 
 use axum::{Json, extract::Request};
-use setdress_protocol::api::{ActivityKind, AtQuery, Code, Edge, Problem, Right, check_name};
+use setdress_protocol::api::{ActivityKind, AtQuery, Code, Edge, PROFILES, Problem, Right, problem};
 use utoipa_axum::routes;
 
 use super::{
@@ -18,16 +18,21 @@ pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(failed_build))
 }
 
-/// Announces that a build of a state failed on the caller's machine.
+/// Announces that a build of a state failed on the caller's machine. Editors, owners and workers may.
 #[utoipa::path(post, path = "/api/levels/{level}/failed-builds/{profile}", params(("level" = String, Path), ("profile" = String, Path), AtQuery), request_body = Problem, responses((status = 200)))]
 async fn failed_build(
     context: LevelContext,
     Query(query): Query<AtQuery>,
     request: Request,
 ) -> JsonResult<()> {
-    let problem = context.json(Right::Comment, request).await?;
+    if !context.access.role.has(Right::Work) {
+        context.require_despite_protection(Right::Edit)?;
+    }
+    let problem = context.json(Right::Read, request).await?;
     let profile: String = context.parameter("profile")?;
-    check_name("profile", &profile)?;
+    if !PROFILES.contains(&&*profile) {
+        return Err(problem!(Invalid, "a profile is one of {}", PROFILES.join(", ")).into());
+    }
     let revision = context.read(move |view| view.find(query.at.as_deref(), Edge::End)).await?;
     context.announce_failed_build(revision, &profile, &problem).await;
     Ok(Json(()))
@@ -36,7 +41,10 @@ async fn failed_build(
 impl LevelContext {
     /// Announces that a build failed, unless the level is not at fault or it was the last to fail too.
     pub async fn announce_failed_build(&self, revision: u64, profile: &str, problem: &Problem) {
-        if !matches!(problem.code, Code::Invalid | Code::Failed | Code::TooLarge) {
+        // Anyone may ask a worker for a profile that does not exist, and could say anything by its name.
+        if !matches!(problem.code, Code::Invalid | Code::Failed | Code::TooLarge)
+            || !PROFILES.contains(&profile)
+        {
             return;
         }
         let text = problem.error[..problem.error.floor_char_boundary(MAX_CAUSE_BYTES)].to_owned();

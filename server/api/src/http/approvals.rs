@@ -18,12 +18,10 @@ pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(approvals, approve)).routes(routes!(withdraw))
 }
 
-/// The approvals that stand, oldest first.
+/// The approvals that stand, oldest first. For the page before, give the first one's id as `before`.
 #[utoipa::path(get, path = "/api/levels/{level}/approvals", params(("level" = String, Path), ApprovalsQuery), responses((status = 200, body = Vec<Approval>)))]
 async fn approvals(context: LevelContext, Query(query): Query<ApprovalsQuery>) -> JsonResult<Vec<Approval>> {
-    let mut approvals = context.read(View::approvals).await?;
-    approvals.retain(|approval| query.withdrawn || approval.withdrawn.is_none());
-    Ok(Json(approvals))
+    Ok(Json(context.read(move |view| view.approvals(&query)).await?))
 }
 
 /// Approves a state, with the hash of what a worker cooks it to.

@@ -1,12 +1,15 @@
 //! The caller's inbox.
 
 use axum::{Json, extract::Request};
-use setdress_protocol::api::{InboxPage, InboxQuery, MarkRead};
+use setdress_protocol::api::{InboxPage, InboxQuery, MarkRead, page_size};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
 use super::{JsonResult, Routes, State, body, extract::Query};
 use crate::tokens::Access;
+
+const PAGE: usize = 50;
+pub(super) const MAX_PAGE: usize = 1000;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(inbox)).routes(routes!(mark_read))
@@ -15,10 +18,11 @@ pub(super) fn routes() -> Routes {
 /// Mentions, replies, review requests, conflicts and deleted work, from every level that the token opens.
 #[utoipa::path(get, path = "/api/inbox", params(InboxQuery), responses((status = 200, body = InboxPage)))]
 async fn inbox(app: State, access: Access, Query(query): Query<InboxQuery>) -> JsonResult<InboxPage> {
+    let limit = page_size(query.limit, PAGE, MAX_PAGE)?;
     let page = blocking(move || {
         // So that it has what an edit that has just been answered led to.
         app.rooms.standing.save(&app.store);
-        Ok(app.store.inbox(&access.grant, &query)?)
+        Ok(app.store.inbox(&access.grant, &query, limit)?)
     });
     Ok(Json(page.await?))
 }

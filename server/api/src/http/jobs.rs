@@ -56,7 +56,7 @@ async fn result(context: &LevelContext, at: Option<String>, task: Task) -> HttpR
     Ok(response)
 }
 
-fn size_or(size: Option<String>, default: (u32, u32)) -> Result<(u32, u32), Problem> {
+pub(super) fn size_or(size: Option<String>, default: (u32, u32)) -> Result<(u32, u32), Problem> {
     size.as_deref().map_or(Ok(default), parse_size).map_err(|why| Code::Invalid.because(why))
 }
 
@@ -92,6 +92,10 @@ async fn order(context: LevelContext, Query(query): Query<AtQuery>, request: Req
 #[utoipa::path(post, path = "/api/levels/{level}/jobs", params(("level" = String, Path), AtQuery), request_body = Task, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
 async fn run(context: LevelContext, Query(query): Query<AtQuery>, request: Request) -> HttpResult {
     let task = body::small_json(request).await?;
+    // The worker may be able to open a branch that the caller cannot.
+    if matches!(task, Task::RequestPicture { .. } | Task::RequestCost { .. }) {
+        return Err(problem!(Invalid, "ask for that below the review request's own path").into());
+    }
     result(&context, query.at, task).await
 }
 

@@ -2,8 +2,8 @@
 
 use axum::{Json, extract::Request};
 use setdress_model::Context;
-use setdress_protocol::api::{Edge, Merge, MergeRequest, Origin, Problem, Right, problem};
-use setdress_room::{PreparedMerge, Proposal, RevisionInfo, View, merge_base};
+use setdress_protocol::api::{Merge, MergeRequest, Origin, Problem, Right, problem};
+use setdress_room::{OpenLevel, PreparedMerge, RevisionInfo, View};
 use setdress_store::Action;
 use utoipa_axum::routes;
 
@@ -24,48 +24,42 @@ impl LevelContext {
         self.app.rooms.view(name).await
     }
 
-    /// The merge of `source`, up to the state `at`, into `target`. It reserves the memory for working that out.
-    pub(super) async fn propose_merge(
+    /// Runs `work` on this level and `source`, with the memory for comparing them. It can open other levels, since
+    /// the state that the two last had in common may be a third one's.
+    pub(super) async fn read_both<T: Send + 'static>(
         &self,
-        target: View,
         source: View,
-        at: Option<String>,
-    ) -> Result<Proposal, Problem> {
-        self.wait_for_memory(working_cost(&target) + working_cost(&source)).await;
-        let newest = source.revision;
-        let after =
-            self.blocking(move || source.as_of(source.find(at.as_deref(), Edge::End)?.max(1))).await?;
-        let levels = self.app.levels().await?;
-        // The state that they last had in common may be a third level's.
-        let (level, revision) = merge_base(&target, &after, &levels)?;
-        let holder = self.app.rooms.view(&level.name).await?;
-        let before = self.blocking(move || holder.as_of(revision)).await?;
-        Ok(Proposal { target, before, after, newest })
+        work: impl FnOnce(&View, &View, OpenLevel) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let level = self.read(|view| Ok(view.clone())).await?;
+        self.wait_for_memory(working_cost(&level) + working_cost(&source)).await;
+        let (rooms, runtime) = (self.app.rooms.clone(), tokio::runtime::Handle::current());
+        self.blocking(move || work(&level, &source, &|name| runtime.block_on(rooms.view(name)))).await
     }
 }
 
 /// Merges another branch's changes in. Clashes become the caller's conflicts.
 #[utoipa::path(post, path = "/api/levels/{level}/merge", params(("level" = String, Path)), request_body = MergeRequest, responses((status = 200, body = Merge)))]
 async fn merge(context: LevelContext, request: Request) -> JsonResult<Merge> {
-    let MergeRequest { from, at, outcome, dry_run } = context.json(Right::Read, request).await?;
+    let asked: MergeRequest = context.json(Right::Read, request).await?;
+    let (from, dry_run) = (asked.from.clone(), asked.dry_run);
     context.require(if dry_run { Right::Read } else { Right::Edit })?;
     let source = context.other_level(&from).await?;
-    let room = context.room().await?;
-    let Proposal { target, before, after, .. } =
-        context.propose_merge(room.view().await?, source, at).await?;
-    let origin = Origin { level: after.record().id, revision: after.revision };
-    let (author, locks) = (context.author(), room.run(|room| Ok(room.locks())).await?);
-    let prepare =
-        move || target.prepare_merge(before.level, &after, &Context::trial(&author, &locks), dry_run);
-    let PreparedMerge { mut preview, change } = context.blocking(prepare).await?;
-    if outcome.is_some_and(|seen| seen != preview.outcome) {
-        return Err(
-            problem!(Conflict, "what the merge would do has changed since you looked; look again").into()
-        );
-    }
+    let level = source.record().id;
+    let (author, locks) = (context.author(), context.room().await?.run(|room| Ok(room.locks())).await?);
+    let prepare = context.read_both(source, move |target, source, open| {
+        target
+            .propose_merge(source, asked.at.as_deref(), open)?
+            .prepare_merge(&asked, &Context::trial(&author, &locks))
+    });
+    let PreparedMerge { mut preview, change, credits } = prepare.await?;
     if !dry_run {
-        let label = format!("Merge {from} at {}", origin.revision);
-        preview.answer = context.submit(RevisionInfo::new(Action::Merge(origin), label), change).await?;
+        let revision = preview.source;
+        let info = RevisionInfo::new(
+            Action::Merge(Origin { level, revision }),
+            format!("Merge {from} at {revision}"),
+        );
+        preview.answer = context.submit(RevisionInfo { credits, ..info }, change).await?;
     }
     Ok(Json(preview))
 }

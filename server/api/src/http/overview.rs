@@ -5,11 +5,14 @@ use std::cmp::Reverse;
 use axum::Json;
 use foldhash::HashMap;
 use setdress_model::Id;
-use setdress_protocol::api::{LevelFamily, LevelSummary, Overview, OverviewQuery, Problem, problem};
+use setdress_protocol::api::{
+    LevelFamily, LevelSummary, MAX_STUDIO_PAGE, Overview, OverviewQuery, Problem, STUDIO_PAGE, page_size,
+    problem,
+};
 use setdress_store::blocking;
 use utoipa_axum::routes;
 
-use super::{JsonResult, Routes, State, extract::Query, people::page_size};
+use super::{JsonResult, Routes, State, extract::Query};
 use crate::tokens::Access;
 
 pub(super) fn routes() -> Routes {
@@ -73,8 +76,9 @@ fn page(mut families: Vec<LevelFamily>, query: &OverviewQuery) -> Result<Overvie
         let after = after.ok_or_else(|| problem!(Invalid, "after: give the `next` of the page before"))?;
         families.retain(|family| place(family) > after);
     }
-    let has_more = families.len() > page_size(query.limit);
-    families.truncate(page_size(query.limit));
+    let limit = page_size(query.limit, STUDIO_PAGE, MAX_STUDIO_PAGE)?;
+    let has_more = families.len() > limit;
+    families.truncate(limit);
     let next =
         families.last().filter(|_| has_more).map(place).map(|(Reverse(time), name)| format!("{time}.{name}"));
     Ok(Overview { families, total, next })

@@ -5,7 +5,8 @@ use axum::{
     extract::{Path, Request},
 };
 use setdress_protocol::api::{
-    AuditPage, AuditQuery, Grant, Invitation, MAX_STUDIO_PAGE, Problem, RoleChange, TokenInfo, problem,
+    AuditPage, AuditQuery, Grant, Invitation, MAX_STUDIO_PAGE, Problem, RoleChange, STUDIO_PAGE, TokenInfo,
+    TokensQuery, newest, page_size, problem,
 };
 use setdress_store::blocking;
 use utoipa_axum::routes;
@@ -19,10 +20,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(revoke))
         .routes(routes!(set_role))
         .routes(routes!(audit))
-}
-
-pub(super) fn page_size(limit: Option<usize>) -> usize {
-    limit.unwrap_or(50).clamp(1, MAX_STUDIO_PAGE)
 }
 
 fn token_number(access: &Access, text: &str) -> Result<u64, Problem> {
@@ -44,11 +41,16 @@ async fn take_rights<T: Send + 'static>(
     changing.await.map_err(|error| problem!(Unavailable, "the server failed: {error}"))?
 }
 
-/// Every token, without its secret.
-#[utoipa::path(get, path = "/api/tokens", responses((status = 200, body = Vec<TokenInfo>)))]
-async fn tokens(app: State, access: Access) -> JsonResult<Vec<TokenInfo>> {
+/// The tokens without their secrets, oldest first. For the page before, give the first one's id as `before`.
+#[utoipa::path(get, path = "/api/tokens", params(TokensQuery), responses((status = 200, body = Vec<TokenInfo>)))]
+async fn tokens(app: State, access: Access, Query(query): Query<TokensQuery>) -> JsonResult<Vec<TokenInfo>> {
     access.require_manager("tokens")?;
-    Ok(Json(blocking(move || Ok(app.store.tokens()?)).await?))
+    let mut tokens = blocking(move || Ok(app.store.tokens()?)).await?;
+    let search = query.search.unwrap_or_default().trim().to_lowercase();
+    tokens.retain(|it| {
+        query.before.is_none_or(|id| it.id < id) && it.grant.name.to_lowercase().contains(&search)
+    });
+    Ok(Json(newest(tokens, query.limit)?))
 }
 
 /// Makes a token.
@@ -95,5 +97,6 @@ async fn revoke(app: State, access: Access, Path(id): Path<String>) -> JsonResul
 #[utoipa::path(get, path = "/api/audit", params(AuditQuery), responses((status = 200, body = AuditPage)))]
 async fn audit(app: State, access: Access, Query(query): Query<AuditQuery>) -> JsonResult<AuditPage> {
     access.require_manager("the studio")?;
-    Ok(Json(blocking(move || Ok(app.store.audit(query.before, page_size(query.limit))?)).await?))
+    let limit = page_size(query.limit, STUDIO_PAGE, MAX_STUDIO_PAGE)?;
+    Ok(Json(blocking(move || Ok(app.store.audit(query.before, limit)?)).await?))
 }

@@ -1,26 +1,87 @@
-//! Review requests.
+//! Review requests, and the steps that they take.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::{Json, extract::Request};
-use setdress_plugins::{Host, run_checks_on};
+use setdress_model::Author;
+use setdress_plugins::Host;
 use setdress_protocol::api::{
-    ActivityKind, CheckReport, Choices, Edge, NewRequestStep, NewReviewRequest, Problem, RequestAction,
-    RequestNews, RequestsQuery, Review, ReviewQuery, ReviewRequest, ReviewSubject, Right, problem,
+    ActivityKind, Code, Edge, Grant, InboxQuery, MarkRead, NewRequestStep, NewReviewRequest, Problem,
+    RequestAction, RequestNews, RequestState, RequestsQuery, ReviewRequest, ReviewSubject, Right, problem,
 };
-use setdress_room::{Proposal, RequestUpdate, ReviewedChange, View, check_step, people};
+use setdress_room::{Proposal, RequestUpdate, View, check_step, people};
+use setdress_store::Store;
 use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, body,
+    JsonResult, Routes,
     extract::{LevelContext, Query},
+    inbox::MAX_PAGE,
 };
-use crate::{App, activity::Audience, memory::OBJECT_BYTES};
+use crate::{App, activity::Audience};
+
+/// How many of the objects that someone has lost work on are named to them.
+const NAMED_LOSSES: usize = 20;
+
+/// Everyone who has work in a merge, with the names of what they lose by it.
+type Losses = BTreeMap<Author, BTreeSet<String>>;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(requests, ask))
-        .routes(routes!(request, step))
-        .routes(routes!(review))
-        .routes(routes!(request_checks))
+    Routes::new().routes(routes!(requests, ask)).routes(routes!(request, step))
+}
+
+impl LevelContext {
+    /// The request in the path, as it is stored.
+    pub(super) async fn review_request(&self) -> Result<ReviewRequest, Problem> {
+        let id = self.parameter("request")?;
+        self.read(move |view| view.request(id)).await
+    }
+
+    /// The level that has the work, which the caller must be able to open.
+    async fn work_under_review(&self, subject: ReviewSubject) -> Result<View, Problem> {
+        let name = self.read(move |view| view.level_under_review(subject)).await?.name;
+        if name == self.level {
+            self.read(|view| Ok(view.clone())).await
+        } else {
+            self.other_level(&name).await
+        }
+    }
+
+    /// Runs `work` on what a request proposes for a revision of this level.
+    pub(super) async fn read_proposal<T: Send + 'static>(
+        &self,
+        request: &ReviewRequest,
+        revision: Option<u64>,
+        work: impl FnOnce(Proposal, ReviewRequest) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (source, request) = (self.work_under_review(request.subject).await?, request.clone());
+        self.read_both(source, move |level, source, open| {
+            work(level.proposal_of(&request, revision, source, open)?, request)
+        })
+        .await
+    }
+
+    /// An approval is stored once, and whether it still stands is worked out whenever it is shown. The answer tells
+    /// nothing of the branch, so the caller need not be able to open that.
+    pub(super) async fn with_present_state(&self, request: ReviewRequest) -> ReviewRequest {
+        if request.state != RequestState::Approved {
+            return request;
+        }
+        let (subject, approved) = (request.subject, request.clone());
+        let stands = async {
+            let name = self.read(move |view| view.level_under_review(subject)).await?.name;
+            let source = self.app.rooms.view(&name).await?;
+            self.read_both(source, move |level, source, open| level.approval_stands(&approved, source, open))
+                .await
+        };
+        match stands.await {
+            Ok(false) | Err(Problem { code: Code::NotFound, .. }) => {
+                ReviewRequest { state: RequestState::Outdated, ..request }
+            }
+            // A branch that cannot be read just now must not hide the other requests.
+            Ok(true) | Err(_) => request,
+        }
+    }
 }
 
 /// The newest review requests that have yet to end, oldest first.
@@ -29,18 +90,17 @@ async fn requests(
     context: LevelContext,
     Query(query): Query<RequestsQuery>,
 ) -> JsonResult<Vec<ReviewRequest>> {
-    Ok(Json(context.read(move |view| view.requests(&query)).await?))
+    let mut requests = Vec::new();
+    for request in context.read(move |view| view.requests(&query)).await? {
+        requests.push(context.with_present_state(request).await);
+    }
+    Ok(Json(requests))
 }
 
 /// One review request.
 #[utoipa::path(get, path = "/api/levels/{level}/requests/{request}", params(("level" = String, Path), ("request" = u64, Path)), responses((status = 200, body = ReviewRequest)))]
 async fn request(context: LevelContext) -> JsonResult<ReviewRequest> {
-    Ok(Json(stored(&context).await?))
-}
-
-async fn stored(context: &LevelContext) -> Result<ReviewRequest, Problem> {
-    let id = context.parameter("request")?;
-    context.read(move |view| view.request(id)).await
+    Ok(Json(context.with_present_state(context.review_request().await?).await))
 }
 
 /// Asks for review of a branch that is to be merged into this level, or of a range of this level's revisions.
@@ -66,12 +126,14 @@ async fn ask(context: LevelContext, request: Request) -> JsonResult<ReviewReques
             );
         }
     };
-    let proposal = propose(&context, subject, asked.at.clone(), None).await?;
-    let revision = proposal.after.revision;
-    if proposal.is_merged() || subject == ReviewSubject::Since(revision) {
+    let (source, until) = (context.work_under_review(subject).await?, asked.at.clone());
+    let propose = context
+        .read_both(source, move |level, source, open| level.propose(subject, source, until.as_deref(), open));
+    let proposal = propose.await?;
+    if proposal.is_empty() {
         return Err(problem!(Invalid, "there are no edits to review").into());
     }
-    let author = context.author();
+    let (revision, author) = (proposal.after.revision, context.author());
     // Those who may open only this level must see its branch. Its parent is none of their business.
     let is_own_branch =
         proposal.after.record().fork.is_some_and(|fork| fork.level == proposal.target.record().id);
@@ -82,76 +144,49 @@ async fn ask(context: LevelContext, request: Request) -> JsonResult<ReviewReques
         if let Some(branch) = branch {
             share(&branch)?;
         }
-        Ok(announce(&app, view, request))
+        Ok(announce(&app, view, request, Losses::new()))
     };
     Ok(Json(context.read(add).await?))
-}
-
-/// What a request would do: its changes by author and by area, and its clashes. It changes nothing.
-#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/review", params(("level" = String, Path), ("request" = u64, Path)), request_body = ReviewQuery, responses((status = 200, body = Review)))]
-async fn review(context: LevelContext, request: Request) -> HttpResult {
-    let query: ReviewQuery = context.json(Right::Read, request).await?;
-    let request = stored(&context).await?;
-    let proposal = proposal_of(&context, &request).await?;
-    let review = move || body::respond_json(&proposal.review(request, &query)?);
-    Ok(context.blocking(review).await?)
-}
-
-/// Runs this level's checks on what it would be with the request and these choices.
-#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/checks", params(("level" = String, Path), ("request" = u64, Path)), request_body = Choices, responses((status = 200, body = CheckReport)))]
-async fn request_checks(context: LevelContext, request: Request) -> JsonResult<CheckReport> {
-    let choices: Choices = context.json(Right::Read, request).await?;
-    let proposal = proposal_of(&context, &stored(&context).await?).await?;
-    let revision = proposal.target.revision;
-    let result = async {
-        let outcome = context.blocking(move || proposal.outcome(&choices)).await;
-        context.release_memory();
-        Ok(outcome?.result)
-    };
-    Ok(Json(run_checks_on(&context, revision, result).await?))
 }
 
 /// Comments on a request, updates it, approves it, asks for changes, merges it or closes it.
 #[utoipa::path(post, path = "/api/levels/{level}/requests/{request}", params(("level" = String, Path), ("request" = u64, Path)), request_body = NewRequestStep, responses((status = 200, body = ReviewRequest)))]
 async fn step(context: LevelContext, request: Request) -> JsonResult<ReviewRequest> {
     let asked: NewRequestStep = context.json(Right::Comment, request).await?;
-    let seen = stored(&context).await?;
+    let seen = context.review_request().await?;
     check_step(&seen, &asked)?;
     require_permission(&context, &seen, asked.action)?;
-    let (mut revision, mut is_final) = (seen.revision, false);
-    let mut view = context.room().await?.view().await?;
+    let (mut view, mut losses) = (context.room().await?.view().await?, Losses::new());
+    let (mut update, mut is_final) = (None, false);
     match asked.action {
         RequestAction::Update => {
-            revision = propose(&context, seen.subject, asked.at.clone(), None).await?.after.revision;
-            if revision == seen.revision {
-                return Err(problem!(Invalid, "request {} has revision {revision} already", seen.id).into());
-            }
+            let (source, request, until) =
+                (context.work_under_review(seen.subject).await?, seen.clone(), asked.at.clone());
+            let work = context.read_both(source, move |level, source, open| {
+                level.propose(request.subject, source, until.as_deref(), open)?.new_revision(&request)
+            });
+            update = Some(work.await?);
         }
         RequestAction::Approve => {
-            let (proposal, choices) = (
-                proposal_of(&context, &seen).await?,
-                asked.choices.clone().unwrap_or_else(|| seen.choices.clone()),
-            );
-            let outcome = context.blocking(move || proposal.outcome(&choices)).await?;
-            if asked.outcome.as_ref() != Some(&outcome.fingerprint) {
-                return Err(problem!(
-                    Conflict,
-                    "what request {} would do has changed since you looked, or these are other choices; look again",
-                    seen.id
-                )
-                .into());
-            }
-            if let Some(obstacle) = outcome.obstacle {
-                return Err(problem!(Conflict, "{obstacle}").into());
-            }
-            is_final = matches!(seen.subject, ReviewSubject::Since(_)) && outcome.change.writes.is_empty();
+            let step = asked.clone();
+            is_final = context
+                .read_proposal(&seen, None, move |it, request| it.check_approval(&request, &step))
+                .await?;
         }
-        RequestAction::Merge => view = merge(&context, &seen).await?,
+        RequestAction::Merge => (view, losses) = merge(&context, &seen).await?,
         RequestAction::Ask | RequestAction::Comment | RequestAction::WantChanges | RequestAction::Close => {}
     }
-    let step = RequestUpdate { asked, author: context.author(), seen, revision, is_final };
-    let app = context.app.clone();
-    Ok(Json(context.blocking(move || Ok(announce(&app, &view, view.take_step(step)?))).await?))
+    let step = RequestUpdate { asked, author: context.author(), seen, update, is_final };
+    let (app, grant) = (context.app.clone(), context.access.grant.clone());
+    let taken = context.blocking(move || {
+        let request = view.take_step(step)?;
+        if let Err(error) = mark_as_read(&app.store, &grant, &view, request.id) {
+            tracing::debug!(%error, "a request stays unread");
+        }
+        Ok(announce(&app, &view, request, losses))
+    });
+    let request = taken.await?;
+    Ok(Json(context.with_present_state(request).await))
 }
 
 /// Whoever may comment may also ask, and see their own request through. Nobody but an owner approves their own.
@@ -179,94 +214,60 @@ fn require_permission(
 }
 
 /// Lands just what was approved. Gives the level as it was before.
-async fn merge(context: &LevelContext, request: &ReviewRequest) -> Result<View, Problem> {
-    let proposal = proposal_of(context, request).await?;
-    let (target, choices) = (proposal.target.clone(), request.choices.clone());
-    // It landed before, and the server stopped before it could say so. Or someone merged it by hand.
-    if proposal.is_merged() {
-        return Ok(target);
+async fn merge(context: &LevelContext, request: &ReviewRequest) -> Result<(View, Losses), Problem> {
+    let prepare = context.read_proposal(request, None, |proposal, request| {
+        Ok((proposal.prepare_landing(&request)?, proposal.losses(&request.choices)?, proposal.target))
+    });
+    let (outcome, losses, level) = prepare.await?;
+    if let Some(outcome) = outcome {
+        let verb =
+            if matches!(request.subject, ReviewSubject::Branch(_)) { "Merge" } else { "Take back part of" };
+        let (caller, label) = (context.caller(), format!("{verb} request {}: {}", request.id, request.title));
+        context.in_room(move |room| room.land_reviewed(&caller, label, outcome)).await?;
     }
-    let (approved, id) = (request.outcome.clone(), request.id);
-    let outcome: ReviewedChange = context
-        .blocking(move || {
-            let outcome = proposal.outcome(&choices)?;
-            if approved.as_ref() != Some(&outcome.fingerprint) {
-                let level = &proposal.target.record().name;
-                return Err(problem!(Conflict, "{level} has changed where request {id} would, since that was approved; it must be approved again"));
-            }
-            proposal.target.grant_blobs(&outcome.change).map(|()| outcome)
-        })
-        .await?;
-    let verb =
-        if matches!(request.subject, ReviewSubject::Branch(_)) { "Merge" } else { "Take back part of" };
-    let (caller, label) = (context.caller(), format!("{verb} request {id}: {}", request.title));
-    context.in_room(move |room| room.land_reviewed(&caller, label, outcome)).await?;
-    Ok(target)
-}
-
-async fn proposal_of(context: &LevelContext, request: &ReviewRequest) -> Result<Proposal, Problem> {
-    propose(context, request.subject, Some(request.revision.to_string()), request.ended_after).await
-}
-
-/// `ended_after` shows a request that has ended as it was then.
-async fn propose(
-    context: &LevelContext,
-    subject: ReviewSubject,
-    at: Option<String>,
-    ended_after: Option<u64>,
-) -> Result<Proposal, Problem> {
-    let head = context.read(|view| Ok(view.clone())).await?;
-    context.wait_for_memory(2 * head.level.len() as u64 * OBJECT_BYTES).await;
-    match subject {
-        ReviewSubject::Branch(id) => {
-            let branch = context.app.levels().await?.into_iter().find(|level| level.id == id);
-            let branch =
-                branch.ok_or_else(|| problem!(NotFound, "the branch of this request has been deleted"))?;
-            let source = context.other_level(&branch.name).await?;
-            let target = context.blocking(move || head.as_of(ended_after.unwrap_or(head.revision))).await?;
-            context.propose_merge(target, source, at).await
-        }
-        ReviewSubject::Since(from) => {
-            let range = move || {
-                let target = head.as_of(ended_after.unwrap_or(head.revision))?;
-                let to = head.find(at.as_deref(), Edge::End)?;
-                if to < from {
-                    return Err(problem!(
-                        Invalid,
-                        "the range would end at revision {to}, before its start at {from}"
-                    ));
-                }
-                Ok(Proposal {
-                    before: head.as_of(from)?,
-                    after: head.as_of(to)?,
-                    newest: head.revision,
-                    target,
-                })
-            };
-            context.blocking(range).await
-        }
-    }
+    Ok((level, losses))
 }
 
 /// Tells of a request's latest step: its reviewers, and everyone who has had a part in it.
 /// It runs on the thread that stored the step, so a caller who hangs up cannot part the two.
-fn announce(app: &App, view: &View, request: ReviewRequest) -> ReviewRequest {
+fn announce(app: &App, view: &View, request: ReviewRequest, losses: Losses) -> ReviewRequest {
     let Some(step) = request.steps.last() else { return request };
-    let news = RequestNews { request: request.id, title: request.title.clone(), text: step.text.clone() };
-    let what = match step.action {
-        RequestAction::Ask => ActivityKind::RequestAsked(news),
-        RequestAction::Comment | RequestAction::Update => ActivityKind::RequestUpdated(news),
-        RequestAction::Approve => ActivityKind::RequestApproved(news),
-        RequestAction::WantChanges => ActivityKind::RequestChangesWanted(news),
-        RequestAction::Merge => ActivityKind::RequestMerged(news),
-        RequestAction::Close => ActivityKind::RequestClosed(news),
+    let news = |text| RequestNews { request: request.id, title: request.title.clone(), text };
+    let kind = match step.action {
+        RequestAction::Ask => ActivityKind::RequestAsked,
+        RequestAction::Comment => ActivityKind::RequestCommented,
+        RequestAction::Update => ActivityKind::RequestUpdated,
+        RequestAction::Approve => ActivityKind::RequestApproved,
+        RequestAction::WantChanges => ActivityKind::RequestChangesWanted,
+        RequestAction::Merge => ActivityKind::RequestMerged,
+        RequestAction::Close => ActivityKind::RequestClosed,
     };
     let involved = request.steps.iter().map(|step| &step.author).chain(&request.reviewers);
     let audience = if step.action == RequestAction::Ask && request.reviewers.is_empty() {
         Audience::Approvers
     } else {
-        Audience::Accounts(involved.cloned().collect())
+        let unharmed = losses.iter().filter(|(_, lost)| lost.is_empty()).map(|(author, _)| author);
+        Audience::Accounts(involved.chain(unharmed).cloned().collect())
     };
-    app.announce(view.record(), step.author.clone(), what, audience);
+    app.announce(view.record(), step.author.clone(), kind(news(step.text.clone())), audience);
+    // They come from the reviewer, whose choices they are, and so reach whoever merged too.
+    let reviewer = request.steps.iter().rfind(|it| it.action == RequestAction::Approve).unwrap_or(step);
+    for (author, lost) in losses.into_iter().filter(|(_, lost)| !lost.is_empty()) {
+        let mut names = Vec::from_iter(lost.iter().take(NAMED_LOSSES).cloned());
+        names.extend((lost.len() > NAMED_LOSSES).then(|| format!("and {} more", lost.len() - NAMED_LOSSES)));
+        let what = ActivityKind::WorkLeftOut(news(names.join(", ")));
+        app.announce(view.record(), reviewer.author.clone(), what, Audience::Accounts(vec![author]));
+    }
     request
+}
+
+/// Whoever takes a step has seen the steps before it.
+fn mark_as_read(store: &Store, grant: &Grant, view: &View, request: u64) -> setdress_store::Result<u64> {
+    let unread =
+        store.inbox(grant, &InboxQuery { unread: Some(true), ..InboxQuery::default() }, MAX_PAGE)?.items;
+    let about_it = unread.iter().filter(|item| {
+        item.activity.level_id == view.record().id
+            && item.activity.what.request().is_some_and(|it| it.request == request)
+    });
+    store.mark_read(grant, &MarkRead { ids: about_it.map(|item| item.id).collect(), up_to: None })
 }

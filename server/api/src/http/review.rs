@@ -3,7 +3,7 @@
 
 use axum::{Json, extract::Request};
 use setdress_protocol::api::{
-    ActivityKind, AtQuery, NewThread, Right, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate,
+    ActivityKind, AtQuery, NewThread, Right, Tag, TagsQuery, Thread, ThreadCounts, ThreadQuery, ThreadUpdate,
 };
 use setdress_room::View;
 use utoipa_axum::routes;
@@ -24,10 +24,10 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(people))
 }
 
-/// Every tag, oldest first.
-#[utoipa::path(get, path = "/api/levels/{level}/tags", params(("level" = String, Path)), responses((status = 200, body = Vec<Tag>)))]
-async fn tags(context: LevelContext) -> JsonResult<Vec<Tag>> {
-    Ok(Json(context.read(View::tags).await?))
+/// The tags, oldest first. For the page before, give the first one's name as `before`.
+#[utoipa::path(get, path = "/api/levels/{level}/tags", params(("level" = String, Path), TagsQuery), responses((status = 200, body = Vec<Tag>)))]
+async fn tags(context: LevelContext, Query(query): Query<TagsQuery>) -> JsonResult<Vec<Tag>> {
+    Ok(Json(context.read(move |view| view.tags(&query)).await?))
 }
 
 /// Names a state. A tag never moves.
@@ -36,7 +36,7 @@ async fn tag(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<
     context.require(Right::Comment)?;
     let (app, name, author) = (context.app.clone(), context.parameter::<String>("name")?, context.author());
     let tagged = context.read(move |view| {
-        let is_new = !view.tags()?.iter().any(|tag| tag.name == name);
+        let is_new = !view.has_tag(&name)?;
         let tag = view.tag(&name, query.at.as_deref(), author.clone())?;
         if is_new {
             let what = ActivityKind::TagAdded { name, revision: tag.revision };

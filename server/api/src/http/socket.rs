@@ -1,4 +1,6 @@
-//! The two websockets. A connection only carries bytes: its room gives them meaning.
+//! A level's two websockets. A connection only carries bytes: its room gives them meaning.
+
+mod activity;
 
 use std::{
     future::poll_fn,
@@ -58,8 +60,11 @@ const HANDING_IN: Duration = Duration::from_secs(600);
 const UNAUTHENTICATED_MESSAGE_BYTES: usize = 4096;
 const LARGE_MESSAGE_BYTES: u64 = 256 << 10;
 
+/// The number of the next connection.
+static PEERS: AtomicU64 = AtomicU64::new(1);
+
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(yjs)).routes(routes!(thin))
+    Routes::new().routes(routes!(yjs)).routes(routes!(thin)).routes(routes!(activity::activity))
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -210,7 +215,6 @@ impl Connection {
         sink: &mut Sink,
         stream: &mut Stream,
     ) -> Option<Problem> {
-        static PEERS: AtomicU64 = AtomicU64::new(1);
         let Self { access, room, .. } = self;
         let (peer, (sender, receiver)) = (PEERS.fetch_add(1, Ordering::Relaxed), PeerSender::new());
         if let Err(problem) =
@@ -218,8 +222,8 @@ impl Connection {
         {
             return Some(problem);
         }
-        if let Some(level) = self.listens_to {
-            let grant = access.grant.clone();
+        if self.listens_to.is_some() {
+            let (level, grant) = (self.listens_to, access.grant.clone());
             app.listeners.add(peer, Listener { level, grant, protocol, sender: sender.clone() });
         }
         // Each branch is polled only when it is woken, so that a write does not cost a look at the others.

@@ -1,16 +1,20 @@
 //! Which states are approved to ship.
 
-use setdress_protocol::api::{Approval, Problem, Withdrawal, problem};
+use setdress_protocol::api::{Approval, ApprovalsQuery, Problem, Withdrawal, newest, problem};
 use setdress_store::APPROVALS;
 
 use super::View;
 
 impl View {
-    /// Oldest first, withdrawn ones too.
-    pub fn approvals(&self) -> Result<Vec<Approval>, Problem> {
+    /// Oldest first.
+    pub fn approvals(&self, query: &ApprovalsQuery) -> Result<Vec<Approval>, Problem> {
         let stored: Vec<Approval> = self.timeline.store.records(self.record(), APPROVALS)?;
         // In format 1 an approval's number is only its record's key.
-        Ok(stored.into_iter().zip(1..).map(|(approval, id)| Approval { id, ..approval }).collect())
+        let numbered = stored.into_iter().zip(1..).map(|(approval, id)| Approval { id, ..approval });
+        let is_wanted = |it: &Approval| {
+            (query.withdrawn || it.withdrawn.is_none()) && query.before.is_none_or(|before| it.id < before)
+        };
+        newest(numbered.filter(is_wanted).collect(), query.limit)
     }
 
     pub fn add_approval(&self, approval: Approval) -> Result<Approval, Problem> {

@@ -8,7 +8,7 @@ use setdress_model::{
 use setdress_protocol::api::{
     Answer, Code, Conflict, Merge, ObjectChange, Origin, Problem, Time, pack_deltas,
 };
-use setdress_store::{Batch, LevelRecord, Position, Revision, Store};
+use setdress_store::{Batch, Credit, LevelRecord, Position, Revision, Store};
 
 use super::{
     Change, Cursor, View, check_object_count, clashes::Blame, diff::readable_changes, merges::latest_meeting,
@@ -47,11 +47,13 @@ pub fn create(
 pub struct PreparedMerge {
     pub preview: Merge,
     pub change: Change,
+    pub credits: Vec<Credit>,
 }
 
 /// What came of merging into a copy of the level.
 pub(super) struct Trial {
     pub merged: Level,
+    pub deltas: Vec<Delta>,
     pub changes: Vec<ObjectChange>,
     pub answer: Answer,
     pub conflicts: Vec<Conflict>,
@@ -92,17 +94,19 @@ impl View {
         dry_run: bool,
     ) -> Result<PreparedMerge, Problem> {
         let change = self.branch_change(base, source)?;
-        let Trial { mut changes, answer, conflicts, fingerprint: outcome, .. } =
+        let Trial { mut changes, deltas, answer, conflicts, fingerprint: outcome, .. } =
             self.try_merge(change.clone(), source, context);
         let changed = changes.len();
         changes.truncate(LISTED_CHANGES);
         source.name_authors(&mut changes, 1, source.revision)?;
+        let mut credits = Vec::new();
         if !dry_run {
             self.grant_blobs(&change)?;
+            credits = source.credits(&deltas, 1)?;
         }
         let preview =
             Merge { answer, source: source.revision, outcome, changed, objects: changes, conflicts };
-        Ok(PreparedMerge { preview, change })
+        Ok(PreparedMerge { preview, change, credits })
     }
 
     pub(super) fn branch_change(&self, base: Level, source: &View) -> Result<Change, Problem> {
@@ -146,6 +150,7 @@ impl View {
             answer,
             conflicts,
             fingerprint: fingerprint(source.revision, &ruling.accepted),
+            deltas: ruling.accepted,
         }
     }
 

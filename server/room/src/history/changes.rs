@@ -1,7 +1,7 @@
 //! The steps from one state to another.
 
 use setdress_model::{Delta, undo};
-use setdress_protocol::api::{Changes, Code, CostCheck, Edge, Problem, RangeQuery, Replay, ReplayStep};
+use setdress_protocol::api::{Changes, CostCheck, Edge, Problem, RangeQuery, Replay, ReplayStep, page_size};
 
 use super::{Cursor, View, log::entry};
 
@@ -9,15 +9,6 @@ pub(super) const PAGE: usize = 1000;
 pub(super) const MAX_PAGE: usize = 100_000;
 /// A page of steps ends once it has taken this much memory.
 const REPLAY_PAGE_BYTES: u64 = 12 << 20;
-
-pub(super) fn limit(asked: Option<usize>, default: usize, most: usize) -> Result<usize, Problem> {
-    let limit = asked.unwrap_or(default);
-    if !(1..=most).contains(&limit) {
-        return Err(Code::Invalid
-            .because(format_args!("limit is from 1 to {most}; ask for the next page after that")));
-    }
-    Ok(limit)
-}
 
 impl View {
     /// With no start, a range is its last revision.
@@ -45,7 +36,7 @@ impl View {
 
     /// A page of steps, forwards or backwards.
     pub fn replay(&self, query: &RangeQuery, check: CostCheck) -> Result<Replay, Problem> {
-        let ((from, to), limit) = (self.range(query)?, limit(query.limit, PAGE, MAX_PAGE)?);
+        let ((from, to), limit) = (self.range(query)?, page_size(query.limit, PAGE, MAX_PAGE)?);
         let (mut level, mut at, mut steps, mut cost) = (self.state(from)?, from, Vec::new(), 0);
         let mut cursor = Cursor::new(&self.timeline, Some(to));
         while at != to && steps.len() < limit && cost < REPLAY_PAGE_BYTES {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use setdress_model::{Author, Delta, Field, Id, Level, field};
-use setdress_protocol::api::{ChangeCounts, ChangeKind, Diff, DiffQuery, ObjectChange, Problem};
+use setdress_protocol::api::{ChangeCounts, ChangeKind, Diff, DiffQuery, ObjectChange, Problem, page_size};
 
 use super::{
     Cursor, View,
-    changes::{MAX_PAGE, PAGE, limit},
+    changes::{MAX_PAGE, PAGE},
+    credits::Credits,
 };
 
 /// How many revisions are read in a row for their authors. For earlier ones, only what still stands has one.
@@ -16,7 +17,7 @@ const MAX_SCANNED: u64 = 50_000;
 
 impl View {
     pub fn diff(&self, query: &DiffQuery) -> Result<Diff, Problem> {
-        let ((from, to), limit) = (self.range(&query.range())?, limit(query.limit, PAGE, MAX_PAGE)?);
+        let ((from, to), limit) = (self.range(&query.range())?, page_size(query.limit, PAGE, MAX_PAGE)?);
         let (before, after) = (self.state(from)?, self.state(to)?);
         let (mut objects, mut counts, mut next) = (Vec::<ObjectChange>::new(), ChangeCounts::default(), None);
         for change in before.diff(&after).iter().filter_map(|delta| ObjectChange::of(delta, &before, &after))
@@ -69,8 +70,8 @@ impl View {
         Ok(())
     }
 
-    /// For each object, who last wrote each of these fields in a range, latest first.
-    fn last_writers(
+    /// For each object, who last wrote each of these fields in a range, latest first. For a merge that is its artist.
+    pub(super) fn last_writers(
         &self,
         mut wanted: HashMap<Id, Vec<Field>>,
         since: u64,
@@ -86,23 +87,35 @@ impl View {
             } else if !cursor.objects(number)?.iter().any(|(id, _)| wanted.contains_key(id)) {
                 continue;
             }
-            let author = cursor.heading(number)?.author;
+            let heading = cursor.heading(number)?;
+            let credits = Credits::of(&heading);
             for delta in cursor.deltas(number)? {
                 let Some(fields) = wanted.get_mut(&delta.id) else { continue };
                 let written = fields.extract_if(.., |field| delta.touches(field));
-                found.entry(delta.id).or_default().extend(written.map(|field| (field, author.clone())));
+                let author =
+                    |field: &Field| credits.author(delta.id, field).unwrap_or_else(|| heading.author.clone());
+                found
+                    .entry(delta.id)
+                    .or_default()
+                    .extend(written.map(|field| (field.clone(), author(&field))));
                 if fields.is_empty() {
                     wanted.remove(&delta.id);
                 }
             }
         }
-        let mut cursor = Cursor::new(&self.timeline, None);
+        let mut earlier = BTreeMap::<u64, Vec<(Id, Field)>>::new();
         for (id, fields) in wanted {
             for field in fields {
-                let number = self.last_write(id, Some(&field));
-                if (since + 1..first).contains(&number) {
-                    found.entry(id).or_default().push((field, cursor.heading(number)?.author));
-                }
+                earlier.entry(self.last_write(id, Some(&field))).or_default().push((id, field));
+            }
+        }
+        let mut cursor = Cursor::new(&self.timeline, None);
+        for (number, writes) in earlier.into_iter().rev().filter(|(it, _)| (since + 1..first).contains(it)) {
+            let heading = cursor.heading(number)?;
+            let credits = Credits::of(&heading);
+            for (id, field) in writes {
+                let author = credits.author(id, &field).unwrap_or_else(|| heading.author.clone());
+                found.entry(id).or_default().push((field, author));
             }
         }
         Ok(found)

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 use setdress_model::{Id, field};
-use setdress_protocol::api::{Blame, Code, Edge, LogEntry, LogPage, LogQuery, Problem};
+use setdress_protocol::api::{Blame, Code, Edge, LogEntry, LogPage, LogQuery, Problem, page_size};
 use setdress_store::Revision;
 
-use super::{Cursor, View};
+use super::{Cursor, View, credits::Credits};
 
 const PAGE: usize = 100;
 const MAX_PAGE: usize = 10_000;
@@ -17,14 +17,25 @@ const MAX_SCANNED: usize = 100_000;
 const MAX_PAUSE: u64 = 30 * 60 * 1000;
 
 pub(super) fn entry(revision: Revision) -> LogEntry {
-    let Revision { number, author, time, label, held, .. } = revision;
-    LogEntry { revision: number, author, time, label, first: None, edits: None, held: held.len() }
+    let Revision { number, author, time, label, held, credits, .. } = revision;
+    let contributors = credits.into_iter().map(|credit| credit.author).collect();
+    LogEntry {
+        revision: number,
+        author,
+        time,
+        label,
+        first: None,
+        edits: None,
+        held: held.len(),
+        contributors,
+    }
 }
 
 /// Which revisions a log looks at, newest first.
 pub(super) enum RevisionWalk {
     All(u64),
-    Author(u64),
+    /// An author's next revision, and the merges that may have work of theirs.
+    Author(u64, Vec<u64>),
     /// The objects, and the next revision of each.
     Objects(HashSet<Id>, BTreeSet<u64>),
 }
@@ -32,7 +43,8 @@ pub(super) enum RevisionWalk {
 impl RevisionWalk {
     pub fn peek(&self) -> u64 {
         match self {
-            Self::All(next) | Self::Author(next) => *next,
+            Self::All(next) => *next,
+            Self::Author(next, merges) => merges.last().map_or(*next, |merge| *merge.max(next)),
             Self::Objects(_, next) => next.last().copied().unwrap_or(0),
         }
     }
@@ -41,7 +53,12 @@ impl RevisionWalk {
         let revision = cursor.heading(self.peek())?;
         match self {
             Self::All(next) => *next -= 1,
-            Self::Author(next) => *next = revision.previous_of_author,
+            Self::Author(next, merges) => {
+                merges.pop_if(|merge| *merge == revision.number);
+                if *next == revision.number {
+                    *next = revision.previous_of_author;
+                }
+            }
             Self::Objects(ids, next) => {
                 if next.pop_last() > Some(1) {
                     let changed = cursor.objects(revision.number)?;
@@ -64,7 +81,9 @@ struct FoldedRun {
 }
 
 impl FoldedRun {
-    fn finish(self) -> LogEntry {
+    fn finish(mut self) -> LogEntry {
+        self.entry.contributors.sort_unstable();
+        self.entry.contributors.dedup();
         let mut labels: Vec<_> = self.labels.into_iter().collect();
         labels.sort_by_key(|(_, weight)| std::cmp::Reverse(*weight));
         let rest: u64 = labels.iter().skip(3).map(|(_, (count, _))| count).sum();
@@ -106,7 +125,18 @@ impl View {
         })?;
         let own =
             until > 0 && until < last && *Cursor::new(&self.timeline, None).heading(until)?.author == *author;
-        Ok(RevisionWalk::Author(if own { until } else { last }))
+        Ok(RevisionWalk::Author(if own { until } else { last }, Vec::new()))
+    }
+
+    /// The same with the merges. Someone who has only worked on branches has no revision of their own.
+    fn contributor_walk(&self, author: &str, until: u64) -> Result<RevisionWalk, Problem> {
+        let merges = Vec::from_iter(self.merges.revisions().take_while(|merge| *merge <= until));
+        let own = if self.last_revisions.contains_key(author) {
+            self.author_walk(author, until)?.peek()
+        } else {
+            0
+        };
+        Ok(RevisionWalk::Author(own, merges))
     }
 
     fn object_walk(&self, id: Id, subtree: bool, until: u64) -> Result<RevisionWalk, Problem> {
@@ -123,13 +153,13 @@ impl View {
     }
 
     pub fn log(&self, query: &LogQuery) -> Result<LogPage, Problem> {
-        let limit = super::changes::limit(query.limit, PAGE, MAX_PAGE)?;
+        let limit = page_size(query.limit, PAGE, MAX_PAGE)?;
         let until = self.find(query.until.as_deref(), Edge::End)?;
         let since = query.since.as_deref().map_or(Ok(0), |since| self.find(Some(since), Edge::Start))?;
         let mut walk = match (query.object, &query.author) {
             (Some(id), _) => self.object_walk(id, query.subtree, until)?,
             (None, _) if query.subtree => return Err(Code::Invalid.because("subtree needs an object")),
-            (None, Some(author)) => self.author_walk(author, until)?,
+            (None, Some(author)) => self.contributor_walk(author, until)?,
             (None, None) => RevisionWalk::All(until),
         };
         let mut cursor =
@@ -142,8 +172,9 @@ impl View {
             }
             let found = entry(walk.take(&mut cursor)?);
             scanned += usize::from(found.revision <= until);
-            if found.revision > until || query.author.as_ref().is_some_and(|author| *found.author != **author)
-            {
+            let has_part =
+                |name: &String| found.contributors.iter().chain([&found.author]).any(|it| **it == **name);
+            if found.revision > until || !query.author.as_ref().is_none_or(has_part) {
                 continue;
             }
             let continues = |run: &FoldedRun| {
@@ -153,6 +184,7 @@ impl View {
                 run.entry.edits = Some(run.entry.edits.unwrap_or(1) + 1);
                 (run.entry.first, run.earliest, run.entry.held) =
                     (Some(found.revision), found.time, run.entry.held + found.held);
+                run.entry.contributors.extend(found.contributors);
                 run.labels.entry(found.label).or_insert((0, found.revision)).0 += 1;
             } else if runs.len() == limit {
                 next = Some(found.revision);
@@ -164,6 +196,12 @@ impl View {
                     entry: found,
                 });
             }
+        }
+        // On a first page, an empty list may be for a mistyped name.
+        if let (Some(author), None, None, None, []) =
+            (&query.author, query.object, &query.until, next, &runs[..])
+        {
+            self.author_walk(author, until)?;
         }
         Ok(LogPage { entries: runs.into_iter().map(FoldedRun::finish).collect(), next })
     }
@@ -190,9 +228,10 @@ impl View {
             number = changed[place].1;
         }
         let blame = |(field, number): (_, u64)| {
-            let Revision { number, author, time, label, .. } =
-                cursor.heading(if number > at { 1 } else { number })?;
-            Ok(Blame { value: object.get(&field), field, revision: number, author, time, label })
+            let heading = cursor.heading(if number > at { 1 } else { number })?;
+            let contributor = Credits::of(&heading).author(id, &field).filter(|it| *it != heading.author);
+            let Revision { number, author, time, label, .. } = heading;
+            Ok(Blame { value: object.get(&field), field, revision: number, author, time, label, contributor })
         };
         writes.into_iter().map(blame).collect()
     }

@@ -58,6 +58,11 @@ impl Merges {
         }
     }
 
+    /// The revisions that are merges, oldest first.
+    pub fn revisions(&self) -> impl Iterator<Item = u64> {
+        self.origins.keys().copied()
+    }
+
     pub fn is_tracked(&self, revision: u64) -> bool {
         self.taken_back_by.contains_key(&revision)
     }

@@ -1,32 +1,39 @@
-//! What a review request would do to a level, with a reviewer's choices.
+//! A proposed change to a level: the merge of a branch, or a range of its own revisions that is under review.
 //!
-//! A change that is left out is treated as if someone had locked its object. So the merge itself works out what
-//! cannot land without it, and no group or prefab lands in part.
+//! A [`Proposal`] only gathers the states. `outcome` works out what a reviewer's choices make of them. `comparison`
+//! has what there is to read: `measures` says what each change does, `groups` folds like ones, and `areas` sorts them
+//! by place. `review` puts the two together.
 
-use std::collections::BTreeMap;
+mod areas;
+mod cache;
+mod comparison;
+mod groups;
+mod measures;
+mod outcome;
+mod places;
+mod review;
 
-use foldhash::HashSet;
-use setdress_model::{
-    Author, BlobHash, Context, Delta, Field, Held, Id, Kind, Level, Lock, Locks, Reason,
-    merge::{apply_held, needed_with},
-};
+use std::collections::BTreeSet;
+
+use setdress_model::{Context, Delta, Id};
 use setdress_protocol::api::{
-    ChangeCounts, Choices, Conflict, NamedState, ObjectChange, Origin, Problem, Review, ReviewQuery,
-    ReviewRequest,
-};
-use setdress_store::Action;
-
-use super::{
-    Change, View,
-    areas::areas,
-    branches::fingerprint,
-    changes::{MAX_PAGE, limit},
-    diff::{names_in, readable_changes},
+    Choices, ClashChoice, Code, Edge, MergeRequest, NamedState, NewRequestStep, Origin, Problem,
+    RequestResult, ResultQuery, ReviewRequest, ReviewSubject, problem,
 };
 
-const PAGE: usize = 200;
+pub(crate) use cache::ReviewCache;
+pub use comparison::AreaPicture;
+pub use outcome::ReviewedChange;
 
-/// The two states that a request compares, and the level that it is for.
+use super::{NewRevision, PreparedMerge, View, merge_base};
+
+/// Gives the level of a name as it is now. It blocks.
+pub type OpenLevel<'a> = &'a dyn Fn(&str) -> Result<View, Problem>;
+
+/// A level's id, generation and revision. What is worked out from those never changes.
+type StateKey = (Id, u64, u64);
+
+/// The two states that are compared, and the level that the change is for.
 pub struct Proposal {
     pub target: View,
     /// Where the work began. It may be in a third level.
@@ -36,29 +43,79 @@ pub struct Proposal {
     pub newest: u64,
 }
 
-/// A change that must land whole, or not at all.
-pub struct ReviewedChange {
-    pub change: Change,
-    pub action: Action,
-    /// Differs whenever the change does, or what was shown of it.
-    pub fingerprint: String,
-    /// Why it cannot land, if it cannot.
-    pub obstacle: Option<String>,
-    /// The state that the work leads to.
-    pub result: Level,
-}
+impl View {
+    /// The merge of `source`, up to the state `until`, into this.
+    pub fn propose_merge(
+        &self,
+        source: &View,
+        until: Option<&str>,
+        open: OpenLevel,
+    ) -> Result<Proposal, Problem> {
+        let after = source.as_of(source.find(until, Edge::End)?.max(1))?;
+        let levels = self.timeline.store.levels()?;
+        let (level, revision) = merge_base(self, &after, &levels)?;
+        let before = open(&level.name)?.as_of(revision)?;
+        Ok(Proposal { target: self.clone(), before, after, newest: source.revision })
+    }
 
-/// What a request has to show, and what the choices make of that.
-struct ReviewResult {
-    /// The level without its changes, and with all that do not clash.
-    states: [Level; 2],
-    changes: Vec<ObjectChange>,
-    clashes: Vec<Conflict>,
-    also_left_out: Vec<Id>,
-    partly_left_out: Vec<Id>,
-    taken: Vec<u64>,
-    listing: String,
-    outcome: ReviewedChange,
+    /// The review of `subject` up to the state `until` of `source`, which is the level that has the work.
+    pub fn propose(
+        &self,
+        subject: ReviewSubject,
+        source: &View,
+        until: Option<&str>,
+        open: OpenLevel,
+    ) -> Result<Proposal, Problem> {
+        let ReviewSubject::Since(from) = subject else { return self.propose_merge(source, until, open) };
+        let to = source.find(until, Edge::End)?;
+        if to < from {
+            return Err(problem!(
+                Invalid,
+                "the range would end at revision {to}, before its start at {from}"
+            ));
+        }
+        let (before, after) = (source.as_of(from)?, source.as_of(to)?);
+        Ok(Proposal { target: self.clone(), before, after, newest: source.revision })
+    }
+
+    /// A request's, for one revision of this level. With none, a request that has ended is shown as it was then.
+    pub fn proposal_of(
+        &self,
+        request: &ReviewRequest,
+        revision: Option<u64>,
+        source: &View,
+        open: OpenLevel,
+    ) -> Result<Proposal, Problem> {
+        let state = revision.or(request.ended_after).map(|number| number.to_string());
+        let target = self.as_of(self.find(state.as_deref(), Edge::End)?)?;
+        target.propose(request.subject, source, Some(&request.revision.to_string()), open)
+    }
+
+    /// Whether an approved request would still do just what was approved.
+    pub fn approval_stands(
+        &self,
+        request: &ReviewRequest,
+        source: &View,
+        open: OpenLevel,
+    ) -> Result<bool, Problem> {
+        let key = (request.id, request.steps.len(), [self.key(), source.key()]);
+        self.timeline.reviews.approvals.get_or_make(key, || {
+            match self.proposal_of(request, None, source, open).and_then(|it| it.approved_outcome(request)) {
+                Ok(_) => Ok(true),
+                Err(Problem { code: Code::Conflict | Code::Invalid | Code::NotFound, .. }) => Ok(false),
+                Err(problem) => Err(problem),
+            }
+        })
+    }
+
+    fn key(&self) -> StateKey {
+        (self.record().id, self.record().generation, self.revision)
+    }
+
+    fn named_state(&self) -> NamedState {
+        let level = self.record();
+        NamedState { name: level.name.clone(), origin: Origin { level: level.id, revision: self.revision } }
+    }
 }
 
 impl Proposal {
@@ -66,192 +123,132 @@ impl Proposal {
         self.target.record().id == self.after.record().id
     }
 
-    /// Whether the level has taken in all of the branch that is under review.
-    pub fn is_merged(&self) -> bool {
-        !self.is_range() && state(&self.before) == state(&self.after)
+    /// Whether there are no edits in it: the level has taken in all of the branch, or the range is empty.
+    pub fn is_empty(&self) -> bool {
+        self.before.key() == self.after.key()
     }
 
-    pub fn outcome(&self, choices: &Choices) -> Result<ReviewedChange, Problem> {
-        Ok(self.work(choices)?.outcome)
+    /// The state that the result is compared with: the level as it is or, for a range, as it was at the start.
+    pub fn start(&self) -> &View {
+        if self.is_range() { &self.before } else { &self.target }
     }
 
-    fn work(&self, choices: &Choices) -> Result<ReviewResult, Problem> {
-        if self.is_range() { Ok(self.work_on_range(choices)) } else { self.work_on_branch(choices) }
+    /// The revision of `after`'s own level that the work came after.
+    fn since(&self) -> u64 {
+        if self.before.record().id == self.after.record().id { self.before.revision } else { 1 }
     }
 
-    fn work_on_branch(&self, choices: &Choices) -> Result<ReviewResult, Problem> {
-        let Self { target, before, after, .. } = self;
-        let mut change = target.branch_change(before.level.clone(), after)?;
-        let whole = target.try_merge(change.clone(), after, &Context::open());
-        let (mut merged, mut held) = (whole.merged.clone(), whole.answer.held);
-        if !choices.leave_out.is_empty() {
-            merged = target.level.clone();
-            let locks = leave_out(&mut change, &choices.leave_out, &after.level);
-            held = change.merge_into(&mut merged, &Context::trial("", &locks)).ruling.held;
+    /// A merge with no review, whose clashes become conflicts.
+    pub fn prepare_merge(&self, asked: &MergeRequest, context: &Context) -> Result<PreparedMerge, Problem> {
+        let prepared =
+            self.target.prepare_merge(self.before.level.clone(), &self.after, context, asked.dry_run)?;
+        if asked.outcome.as_ref().is_some_and(|seen| *seen != prepared.preview.outcome) {
+            return Err(problem!(
+                Conflict,
+                "what the merge would do has changed since you looked; look again"
+            ));
         }
-        let left_out: HashSet<Id> = choices.leave_out.iter().copied().collect();
-        let lacks =
-            |id: &Id| !left_out.contains(id) && merged.own_fields(*id) != whole.merged.own_fields(*id);
-        let lacking = whole.changes.iter().map(|it| it.object).filter(lacks);
-        let (also_left_out, partly_left_out) =
-            lacking.partition(|id| merged.own_fields(*id) == target.level.own_fields(*id));
-        let taken = take(&mut merged, held, choices);
-        let is_taken = |it: &&Conflict| taken.contains(&(it.object, it.field.clone()));
-        let taken = whole.conflicts.iter().filter(is_taken).map(|it| it.id).collect();
-        let clashing = whole.conflicts.iter().map(|it| format!("{} {} {:?}", it.object, it.field, it.theirs));
-        let listing = format!(
-            "{}-{:.16}",
-            whole.fingerprint,
-            BlobHash::of(String::from_iter(clashing).as_bytes()).to_string()
-        );
+        Ok(prepared)
+    }
 
-        let deltas = target.level.diff(&merged);
-        let outcome = ReviewedChange {
-            fingerprint: fingerprint(after.revision, &deltas),
-            obstacle: None,
-            result: merged,
-            change: Change::between(&target.level, target.level.clone(), &deltas),
-            action: Action::Merge(state(after).origin),
-        };
-        let states = [target.level.clone(), whole.merged];
-        Ok(ReviewResult {
-            states,
-            changes: whole.changes,
-            clashes: whole.conflicts,
-            also_left_out,
-            partly_left_out,
-            taken,
-            listing,
-            outcome,
+    /// Only the work after one of its revisions.
+    fn work_since(&self, revision: u64) -> Result<Self, Problem> {
+        let after = self.after.clone();
+        Ok(Self { target: after.clone(), before: after.as_of(revision)?, after, newest: self.newest })
+    }
+
+    /// For an update of a request to this. A choice about an object that has changed again ends, since nobody has
+    /// judged what it is now.
+    pub fn new_revision(&self, request: &ReviewRequest) -> Result<NewRevision, Problem> {
+        let revision = self.after.revision;
+        if revision == request.revision {
+            return Err(problem!(Invalid, "request {} has revision {revision} already", request.id));
+        }
+        let Choices { mut leave_out, mut take } = request.choices.clone();
+        let (was, is) = (self.after.state(request.revision)?, &self.after.level);
+        let has_changed = |id: &Id| was.own_fields(*id) != is.own_fields(*id);
+        let mut changed = Vec::from_iter(leave_out.extract_if(.., |id| has_changed(id)));
+        let has_other_value =
+            |it: &mut ClashChoice| was.own(it.object, &it.field) != is.own(it.object, &it.field);
+        changed.extend(take.extract_if(.., has_other_value).map(|it| it.object));
+        let names = BTreeSet::from_iter(changed.into_iter().map(|id| is.title(id)));
+        Ok(NewRevision {
+            revision,
+            choices: Choices { leave_out, take },
+            undecided: names.into_iter().collect(),
         })
     }
 
-    fn work_on_range(&self, choices: &Choices) -> ReviewResult {
-        let (before, after) = (&self.before.level, &self.after.level);
-        let mut deltas = before.diff(after);
-        let changes = readable_changes(&deltas, before, after);
-        let mut left_out: HashSet<Id> = choices.leave_out.iter().copied().collect();
-        // A new node that goes takes the new ones below it along.
-        let is_new = |id: &Id| !before.is_live(*id);
-        let below = left_out.iter().filter(|id| is_new(id)).flat_map(|id| after.descendants(*id));
-        let also_left_out: Vec<Id> = below.filter(|id| is_new(id) && !left_out.contains(id)).collect();
-        left_out.extend(&also_left_out);
-        deltas.retain(|delta| left_out.contains(&delta.id));
-        let back: Vec<Delta> = deltas.iter().map(Delta::inverse).collect();
-        let change = Change::between(&self.target.level, after.clone(), &back);
-        let held = change.clone().merge_into(&mut self.target.level.clone(), &Context::open()).ruling.held;
-        let outcome = ReviewedChange {
-            fingerprint: fingerprint(self.after.revision, &back),
-            obstacle: held
-                .first()
-                .map(|held| format!("what is left out cannot be taken back, because {}", held.detail)),
-            result: after.clone(),
-            change,
-            action: Action::Revert,
-        };
-        ReviewResult {
-            states: [before.clone(), after.clone()],
-            changes,
-            clashes: Vec::new(),
-            partly_left_out: Vec::new(),
-            taken: Vec::new(),
-            listing: self.after.revision.to_string(),
-            also_left_out,
-            outcome,
+    /// The outcome with these choices. If the caller has `seen` one, it must be that.
+    fn seen_outcome(
+        &self,
+        request: &ReviewRequest,
+        choices: Option<&Choices>,
+        seen: Option<&String>,
+    ) -> Result<ReviewedChange, Problem> {
+        let outcome = self.outcome(choices.unwrap_or(&request.choices))?;
+        if seen.is_some_and(|seen| *seen != outcome.fingerprint) {
+            return Err(problem!(
+                Conflict,
+                "what request {} would do has changed since you looked, or these are other choices; look again",
+                request.id
+            ));
+        }
+        Ok(outcome)
+    }
+
+    pub fn result(&self, request: &ReviewRequest, query: &ResultQuery) -> Result<ReviewedChange, Problem> {
+        self.seen_outcome(request, query.choices.as_ref(), query.outcome.as_ref())
+    }
+
+    /// What turns [`Self::start`] into the result.
+    pub fn result_deltas(&self, request: &ReviewRequest, query: &ResultQuery) -> Result<Vec<Delta>, Problem> {
+        Ok(self.start().level.diff(&self.result(request, query)?.result))
+    }
+
+    /// Names the result for a worker, so that it gets just this one however the level goes on.
+    pub fn pin_result(&self, request: &ReviewRequest, query: ResultQuery) -> Result<RequestResult, Problem> {
+        let outcome = Some(self.result(request, &query)?.fingerprint);
+        let choices = query.choices.or_else(|| Some(request.choices.clone()));
+        let branch = (!self.is_range()).then(|| self.after.record().name.clone());
+        let revision = branch.is_some().then_some(self.target.revision);
+        Ok(RequestResult { request: request.id, query: ResultQuery { choices, revision, outcome }, branch })
+    }
+
+    /// Refuses an approval of anything but what would happen. Says whether nothing is then left to merge or take back.
+    pub fn check_approval(&self, request: &ReviewRequest, step: &NewRequestStep) -> Result<bool, Problem> {
+        let outcome = self.seen_outcome(request, step.choices.as_ref(), step.outcome.as_ref())?;
+        match outcome.obstacle {
+            Some(obstacle) => Err(problem!(Conflict, "{obstacle}")),
+            None => Ok(self.is_range() && outcome.change.writes.is_empty()),
         }
     }
 
-    pub fn review(&self, request: ReviewRequest, query: &ReviewQuery) -> Result<Review, Problem> {
-        let limit = limit(query.limit, PAGE, MAX_PAGE)?;
-        let ReviewResult {
-            states: [before, after],
-            mut changes,
-            clashes,
-            also_left_out,
-            partly_left_out,
-            taken,
-            listing,
-            outcome,
-        } = self.work(query.choices.as_ref().unwrap_or(&request.choices))?;
-        let since = if self.before.record().id == self.after.record().id { self.before.revision } else { 1 };
-        self.after.name_authors(&mut changes, since, self.after.revision)?;
-        let (mut counts, mut authors) = (ChangeCounts::default(), BTreeMap::<Author, ChangeCounts>::new());
-        for change in &changes {
-            counts.add(change.change);
-            change.authors.iter().for_each(|it| authors.entry(it.clone()).or_default().add(change.change));
+    /// There is none if it has landed already: by hand, or just before the server stopped.
+    fn approved_outcome(&self, request: &ReviewRequest) -> Result<Option<ReviewedChange>, Problem> {
+        if self.is_empty() {
+            return Ok(None);
         }
-        let (areas, members): (Vec<_>, Vec<_>) =
-            areas(&changes, &before, &after, &self.target.timeline.store).into_iter().unzip();
-        let mut listed = match query.area {
-            Some(area) => members.get(area).cloned().unwrap_or_default(),
-            None => (0..changes.len()).collect(),
-        };
-        if let Some(author) = &query.author {
-            listed.retain(|at| changes[*at].authors.iter().any(|it| **it == **author));
+        let (outcome, level, id) = (self.outcome(&request.choices)?, &self.target.record().name, request.id);
+        if request.outcome.as_ref() != Some(&outcome.fingerprint) {
+            return Err(problem!(
+                Conflict,
+                "{level} has changed where request {id} would, since that was approved; it must be approved again"
+            ));
         }
-        let page: Vec<_> =
-            listed.iter().skip(query.offset).take(limit).map(|at| changes[*at].clone()).collect();
-        let title =
-            |id: Id| (id, if after.kind(id).is_some() { &after } else { &self.after.level }.title(id));
-        let mut names = names_in(&page, &before, &after);
-        let clashing = clashes.iter().flat_map(|it| it.value.iter().chain(&it.theirs));
-        names.extend(clashing.flat_map(|value| value.ids()).map(title));
-        Ok(Review {
-            request,
-            before: state(&self.before),
-            after: state(&self.after),
-            newer: self.newest - self.after.revision,
-            counts,
-            authors,
-            areas,
-            total: listed.len(),
-            changes: page,
-            clashes,
-            names,
-            also_left_out: also_left_out.into_iter().map(title).collect(),
-            taken,
-            partly_left_out: partly_left_out.into_iter().map(title).collect(),
-            obstacle: outcome.obstacle,
-            listing,
-            outcome: outcome.fingerprint,
-        })
+        match &outcome.obstacle {
+            Some(obstacle) => Err(problem!(Conflict, "{obstacle}; request {id} must be approved again")),
+            None => Ok(Some(outcome)),
+        }
     }
-}
 
-fn state(view: &View) -> NamedState {
-    let level = view.record();
-    NamedState { name: level.name.clone(), origin: Origin { level: level.id, revision: view.revision } }
-}
-
-/// Gives the locks that hold these objects' changes. An override has no lock of its own, and nothing depends on it.
-fn leave_out(change: &mut Change, objects: &[Id], source: &Level) -> Locks {
-    let (overrides, others): (HashSet<Id>, HashSet<Id>) =
-        objects.iter().partition(|id| source.kind(**id) == Some(Kind::Override));
-    change.writes.retain(|write| !overrides.contains(&write.object));
-    let lock = |object| Lock {
-        object,
-        holder: "the reviewer".into(),
-        subtree: false,
-        expires: u64::MAX,
-        connection: None,
-    };
-    others.into_iter().map(lock).collect()
-}
-
-/// Puts the chosen values in the place of those that stood, as applying conflicts does. Gives those that landed.
-fn take(merged: &mut Level, mut held: Vec<Held>, choices: &Choices) -> HashSet<(Id, Field)> {
-    held.retain(|it| it.reason != Reason::Locked && !choices.leave_out.contains(&it.object));
-    held.sort_by(|a, b| (a.object, &a.field).cmp(&(b.object, &b.field)));
-    let taken: HashSet<_> = choices.take.iter().map(|it| (it.object, &it.field)).collect();
-    let mut chosen: HashSet<usize> =
-        (0..held.len()).filter(|at| taken.contains(&(held[*at].object, &held[*at].field))).collect();
-    if chosen.is_empty() {
-        return HashSet::default();
+    /// Just what was approved, ready to land.
+    pub fn prepare_landing(&self, request: &ReviewRequest) -> Result<Option<ReviewedChange>, Problem> {
+        let Some(mut outcome) = self.approved_outcome(request)? else { return Ok(None) };
+        if !self.is_range() {
+            outcome.credits = self.after.credits(&self.target.level.diff(&outcome.result), self.since())?;
+        }
+        self.target.grant_blobs(&outcome.change)?;
+        Ok(Some(outcome))
     }
-    needed_with(merged, &held, &mut chosen);
-    let held: Vec<Held> =
-        held.into_iter().enumerate().filter(|(at, _)| chosen.contains(at)).map(|(_, it)| it).collect();
-    let again = Change::from(apply_held(merged, &held, &[])).merge_into(merged, &Context::open()).ruling.held;
-    let places = |writes: Vec<Held>| HashSet::from_iter(writes.into_iter().map(|it| (it.object, it.field)));
-    &places(held) - &places(again)
 }

@@ -3,10 +3,11 @@
 use setdress_model::Author;
 use setdress_protocol::api::{
     Choices, NewRequestStep, NewReviewRequest, Problem, RequestAction, RequestState, RequestStep,
-    RequestsQuery, ReviewRequest, ReviewSubject, Time, problem,
+    RequestsQuery, ReviewRequest, ReviewSubject, Time, page_size, problem,
 };
+use setdress_store::LevelRecord;
 
-use super::{View, changes::limit, check_review_text};
+use super::{View, check_review_text};
 
 /// The space of the store's records.
 const REQUESTS: &str = "request";
@@ -20,14 +21,23 @@ fn no_request(id: u64) -> Problem {
     problem!(NotFound, "there is no review request {id}")
 }
 
+/// What an update brings under review.
+#[derive(Default)]
+pub struct NewRevision {
+    pub revision: u64,
+    /// Those that still hold.
+    pub choices: Choices,
+    /// The names of the objects that the others were about.
+    pub undecided: Vec<String>,
+}
+
 /// A step, with what its caller has worked out for it.
 pub struct RequestUpdate {
     pub asked: NewRequestStep,
     pub author: Author,
     /// The request that it was worked out for. It is refused if that has moved on since.
     pub seen: ReviewRequest,
-    /// For an update, the new revision to review.
-    pub revision: u64,
+    pub update: Option<NewRevision>,
     /// For an approval: whether nothing is left to merge or to take back.
     pub is_final: bool,
 }
@@ -35,7 +45,7 @@ pub struct RequestUpdate {
 impl View {
     /// Oldest first.
     pub fn requests(&self, query: &RequestsQuery) -> Result<Vec<ReviewRequest>, Problem> {
-        let (part, limit) = (if query.ended { "" } else { UNDER_WAY }, limit(query.limit, 100, 1000)?);
+        let (part, limit) = (if query.ended { "" } else { UNDER_WAY }, page_size(query.limit, 100, 1000)?);
         let before = query.before.map(|id| id.max(1).to_string());
         Ok(self.timeline.store.records_with(
             self.record(),
@@ -48,6 +58,13 @@ impl View {
 
     pub fn request(&self, id: u64) -> Result<ReviewRequest, Problem> {
         self.timeline.store.record(self.record(), REQUESTS, &id.to_string())?.ok_or_else(|| no_request(id))
+    }
+
+    /// The level that has the work which a request is about: its branch, or this one.
+    pub fn level_under_review(&self, subject: ReviewSubject) -> Result<LevelRecord, Problem> {
+        let ReviewSubject::Branch(id) = subject else { return Ok(self.record().clone()) };
+        let branch = self.timeline.store.level_by_id(id)?;
+        branch.ok_or_else(|| problem!(NotFound, "the branch of this request has been deleted"))
     }
 
     pub fn add_request(
@@ -69,8 +86,14 @@ impl View {
             ));
         }
         check_review_text(&text)?;
-        let steps =
-            vec![RequestStep { action: RequestAction::Ask, author, time: Time::now(), text, revision }];
+        let steps = vec![RequestStep {
+            action: RequestAction::Ask,
+            author,
+            time: Time::now(),
+            text,
+            revision,
+            undecided: Vec::new(),
+        }];
         let (state, choices) = (RequestState::Open, Choices::default());
         Ok(self.timeline.store.add_record(self.record(), REQUESTS, |id| ReviewRequest {
             id,
@@ -88,14 +111,16 @@ impl View {
 
     /// For a merge, this view is the level just before it.
     pub fn take_step(&self, step: RequestUpdate) -> Result<ReviewRequest, Problem> {
-        let RequestUpdate { asked, author, seen, revision, is_final } = step;
+        let RequestUpdate { asked, author, seen, update, is_final } = step;
         let NewRequestStep { action, text, choices, outcome, .. } = asked;
         let choices = choices.unwrap_or_else(|| seen.choices.clone());
+        let NewRevision { revision, choices: kept, undecided } = update.unwrap_or_default();
         let change = |request: Option<ReviewRequest>| {
             let mut request = request.ok_or_else(|| no_request(seen.id))?;
+            let overlooks_choices = action == RequestAction::Update && request.choices != seen.choices;
             // A merge has landed by now, whatever was said meanwhile.
             if !matches!(action, RequestAction::Comment | RequestAction::Merge)
-                && (request.revision != seen.revision || request.state.has_ended())
+                && (request.revision != seen.revision || request.state.has_ended() || overlooks_choices)
             {
                 return Err(problem!(Conflict, "request {} has just changed; look at it again", seen.id));
             }
@@ -103,6 +128,7 @@ impl View {
                 RequestAction::Ask | RequestAction::Comment => {}
                 RequestAction::Update => {
                     (request.state, request.revision, request.outcome) = (RequestState::Open, revision, None);
+                    request.choices = kept;
                 }
                 RequestAction::Approve => {
                     request.state = if is_final { RequestState::Done } else { RequestState::Approved };
@@ -127,6 +153,7 @@ impl View {
                 time: Time::now(),
                 text,
                 revision: request.revision,
+                undecided,
             });
             Ok(request)
         };
@@ -134,13 +161,18 @@ impl View {
     }
 }
 
+pub(super) fn check_choices(choices: &Choices) -> Result<(), Problem> {
+    if choices.leave_out.len() + choices.take.len() > MAX_CHOICES {
+        return Err(problem!(TooLarge, "a review may have at most {MAX_CHOICES} choices"));
+    }
+    Ok(())
+}
+
 /// Refuses a step that makes no sense for the request as it is, whoever takes it.
 pub fn check_step(request: &ReviewRequest, step: &NewRequestStep) -> Result<(), Problem> {
     let id = request.id;
     check_review_text(&step.text)?;
-    if step.choices.as_ref().is_some_and(|it| it.leave_out.len() + it.take.len() > MAX_CHOICES) {
-        return Err(problem!(TooLarge, "a review may have at most {MAX_CHOICES} choices"));
-    }
+    step.choices.iter().try_for_each(check_choices)?;
     let is_ending = matches!(step.action, RequestAction::Merge | RequestAction::Close);
     if request.steps.len() >= MAX_STEPS && !is_ending {
         return Err(problem!(TooLarge, "a request may have at most {MAX_STEPS} steps"));

@@ -2,8 +2,8 @@
 
 use setdress_model::Author;
 use setdress_protocol::api::{
-    Code, Comment, Edge, NewThread, Problem, Tag, Thread, ThreadCounts, ThreadQuery, ThreadUpdate, Time,
-    check_name,
+    Code, Comment, Edge, NewThread, Problem, Tag, TagsQuery, Thread, ThreadCounts, ThreadQuery, ThreadUpdate,
+    Time, check_name, optional_page_size,
 };
 use setdress_store::TAGS;
 
@@ -33,8 +33,19 @@ fn no_thread(id: u64) -> Problem {
 }
 
 impl View {
-    pub fn tags(&self) -> Result<Vec<Tag>, Problem> {
-        Ok(self.timeline.store.records(self.record(), TAGS)?)
+    /// Oldest first.
+    pub fn tags(&self, query: &TagsQuery) -> Result<Vec<Tag>, Problem> {
+        let (before, limit) = (query.before.as_deref(), optional_page_size(query.limit)?);
+        if let Some(name) = before
+            && !self.has_tag(name)?
+        {
+            return Err(Code::NotFound.because(format_args!("before: there is no tag {name:?}")));
+        }
+        Ok(self.timeline.store.records_with(self.record(), TAGS, "", before, limit as u64)?)
+    }
+
+    pub fn has_tag(&self, name: &str) -> Result<bool, Problem> {
+        Ok(self.timeline.store.record::<Tag>(self.record(), TAGS, name)?.is_some())
     }
 
     /// Names a state. A tag never moves.
@@ -60,7 +71,7 @@ impl View {
         let part = query.resolved.map_or("", |resolved| if resolved { RESOLVED } else { OPEN });
         // Numbers start at 1.
         let before = query.before.map(|id| id.max(1).to_string());
-        let limit = query.limit.map_or(u64::MAX, |limit| limit as u64);
+        let limit = optional_page_size(query.limit)? as u64;
         Ok(self.timeline.store.records_with(self.record(), THREADS, part, before.as_deref(), limit)?)
     }
 

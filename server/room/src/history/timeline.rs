@@ -10,7 +10,7 @@ use setdress_model::Level;
 use setdress_protocol::api::{self, Problem};
 use setdress_store::{Checkpoint, LevelRecord, Position, Revision, Series, Store};
 
-use super::{Cursor, worlds::Worlds};
+use super::{Cursor, proposal::ReviewCache, worlds::Worlds};
 use crate::LevelMemory;
 
 /// How many states that were lately asked for are kept, so that a step costs only what it changes.
@@ -27,6 +27,7 @@ pub(crate) struct Timeline {
     recent: Mutex<VecDeque<(u64, Level)>>,
     pub(super) first_heading: OnceLock<Revision>,
     pub(super) worlds: Worlds,
+    pub(super) reviews: ReviewCache,
     /// It is here so that the level counts for as long as any view of it lasts.
     pub memory: OnceLock<Arc<LevelMemory>>,
 }
@@ -41,6 +42,7 @@ impl Timeline {
             recent: Mutex::default(),
             first_heading: OnceLock::new(),
             worlds: Worlds::default(),
+            reviews: ReviewCache::default(),
             memory: OnceLock::new(),
         })
     }
@@ -59,19 +61,17 @@ impl Timeline {
         self.memory.get().map_or(Ok(()), |memory| memory.check_growth(bytes))
     }
 
-    /// Drops the states and worlds that only make the past quick, and says whether there were any.
+    /// Drops the states, worlds and reviews that only make the past quick, and says whether there were any.
     pub fn clear_caches(&self) -> bool {
-        let states = {
-            let mut recent = self.recent.lock();
-            self.count_states(0);
-            std::mem::take(&mut *recent)
-        };
-        self.clear_worlds() || !states.is_empty()
+        let (states, had_reviews) = (std::mem::take(&mut *self.recent.lock()), self.reviews.clear());
+        self.count_states();
+        self.clear_worlds() || !states.is_empty() || had_reviews
     }
 
-    fn count_states(&self, count: usize) {
+    pub(super) fn count_states(&self) {
         if let Some(memory) = self.memory.get() {
-            let bytes = count as u64 * self.state_size();
+            let recent = self.recent.lock();
+            let bytes = (recent.len() + self.reviews.state_count()) as u64 * self.state_size();
             memory.update(|usage| usage.cached_states = bytes);
         }
     }
@@ -125,7 +125,8 @@ impl Timeline {
         if recent.iter().all(|(number, _)| *number != revision) {
             recent.truncate(KEPT_STATES - 1);
             recent.push_front((revision, level.clone()));
-            self.count_states(recent.len());
+            drop(recent);
+            self.count_states();
         }
     }
 

@@ -13,7 +13,7 @@ impl Room {
         label: String,
         outcome: ReviewedChange,
     ) -> Result<Answer, Problem> {
-        let ReviewedChange { change, action, .. } = outcome;
+        let ReviewedChange { change, action, credits, .. } = outcome;
         let (merged, level) = self.with_workspace(caller, |work| {
             let mut level = work.level.clone();
             (change.merge_into(&mut level, work.context), level)
@@ -23,6 +23,6 @@ impl Room {
         }
         check_object_count(level.len())?;
         self.level = level;
-        Ok(self.publish(caller, RevisionInfo::new(action, label), merged))
+        Ok(self.publish(caller, RevisionInfo { credits, ..RevisionInfo::new(action, label) }, merged))
     }
 }

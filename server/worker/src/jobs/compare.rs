@@ -1,6 +1,6 @@
 //! Two revisions side by side, with what differs between them marked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use setdress_pack::Id;
@@ -35,6 +35,18 @@ impl LevelWorker {
         after: u64,
         view: &Request,
     ) -> Result<Comparison> {
+        self.side_by_side(history, [before, after], view, &format!("revision {after}"), None)
+    }
+
+    /// `title` is what the caption calls the second state. With `only`, no other node is marked.
+    pub(super) fn side_by_side(
+        &mut self,
+        history: &dyn LevelHistory,
+        [before, after]: [u64; 2],
+        view: &Request,
+        title: &str,
+        only: Option<&BTreeSet<Id>>,
+    ) -> Result<Comparison> {
         let size = Size { width: view.size.check()?.width * 2, ..view.size };
         self.load(history, before)?;
         let scene = self.renderer.scene();
@@ -44,6 +56,7 @@ impl LevelWorker {
             (self.renderer.scene().appearances(), self.renderer.scene().pin(view, old_framing)?);
 
         let mark = |node: &Id| match (old.get(node), new.get(node)) {
+            _ if only.is_some_and(|only| !only.contains(node)) => None,
             (None, _) => Some(ADDED),
             (_, None) => Some(REMOVED),
             (old, new) => (old != new).then_some(CHANGED),
@@ -55,16 +68,16 @@ impl LevelWorker {
 
         let mut side = |revision, text: String| -> Result<Picture> {
             let mut picture = self.picture(history, revision, &view)?;
-            let nodes = self.renderer.pick(&view, view.size.into())?.nodes;
-            let marked: Vec<_> = nodes.iter().map(|node| marks.get(node.as_ref()?).copied()).collect();
-            highlight(&mut picture, &marked);
+            if !marks.is_empty() {
+                let nodes = self.renderer.pick(&view, view.size.into())?.nodes;
+                let marked: Vec<_> = nodes.iter().map(|node| marks.get(node.as_ref()?).copied()).collect();
+                highlight(&mut picture, &marked);
+            }
             caption(&mut picture, &text);
             Ok(picture)
         };
-        let right = side(
-            after,
-            format!("After: revision {after} · {added} added, {changed} changed, {removed} removed"),
-        )?;
+        let counts = format!(" · {added} added, {changed} changed, {removed} removed");
+        let right = side(after, format!("After: {title}{}", if only.is_none() { &counts } else { "" }))?;
         let left = side(before, format!("Before: revision {before}"))?;
         let rows = left.rows(view.size.into()).zip(right.rows(view.size.into()));
         let rgba = rows

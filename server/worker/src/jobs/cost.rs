@@ -7,22 +7,12 @@ use setdress_cook::{Packing, Profile, pack};
 use setdress_model::{Id, Level, field};
 use setdress_pack::CookedLevel;
 use setdress_render::CostMeter;
-use setdress_sdk::api::LogEntry;
+use setdress_sdk::api::{Costs, LogEntry};
 
 use crate::error::within;
 use crate::{Error, LevelHistory, LevelWorker, Result};
 
 const REVISIONS_MAX: u64 = 100_000;
-
-/// Amounts, or changes in them. The names are those of the level's `budget`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Costs {
-    pub draw_calls: i64,
-    pub triangles: i64,
-    pub variants: i64,
-    pub texture_bytes: i64,
-    pub patch_bytes: i64,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RevisionCost {
@@ -52,23 +42,6 @@ pub struct CostReport {
     /// The earlier revisions that cannot be shipped. They are measured as previews draw them.
     #[serde(default)]
     pub broken: Vec<u64>,
-}
-
-impl Costs {
-    pub const NAMES: [&str; 5] = ["draw_calls", "triangles", "variants", "texture_bytes", "patch_bytes"];
-
-    /// In the order of [`Costs::NAMES`].
-    pub fn amounts(self) -> [i64; 5] {
-        [self.draw_calls, self.triangles, self.variants, self.texture_bytes, self.patch_bytes]
-    }
-
-    fn from_amounts([draw_calls, triangles, variants, texture_bytes, patch_bytes]: [i64; 5]) -> Self {
-        Self { draw_calls, triangles, variants, texture_bytes, patch_bytes }
-    }
-
-    fn plus(self, other: Self, sign: i64) -> Self {
-        Self::from_amounts(std::array::from_fn(|index| self.amounts()[index] + sign * other.amounts()[index]))
-    }
 }
 
 impl LevelWorker {
@@ -108,7 +81,10 @@ impl LevelWorker {
             revisions.push(RevisionCost { entry, added });
             (before, total) = (cooked, costs);
         }
-        total.patch_bytes = patch_bytes(&before, &base)?;
+        total.patch_bytes = match &revisions[..] {
+            [only] => only.added.patch_bytes,
+            _ => patch_bytes(&before, &base)?,
+        };
         let authors = authors.into_iter().map(|(author, added)| AuthorCost { author, added }).collect();
         let over_budget = over_budget(&history.level(revision)?, total);
         Ok(CostReport { since, revision, total, revisions, authors, over_budget, broken })

@@ -46,6 +46,7 @@ pub enum ActivityKind {
         thread: u64,
     },
     RequestAsked(RequestNews),
+    RequestCommented(RequestNews),
     RequestUpdated(RequestNews),
     RequestApproved(RequestNews),
     RequestChangesWanted(RequestNews),
@@ -85,6 +86,8 @@ pub enum ActivityKind {
         count: usize,
         revision: u64,
     },
+    /// A request was merged without some of the account's work, which `text` names. Only its inbox has this.
+    WorkLeftOut(RequestNews),
     /// A colleague deleted what the account had worked on. Only its inbox has this.
     WorkDeleted {
         revision: u64,
@@ -117,11 +120,13 @@ impl ActivityKind {
     pub fn request(&self) -> Option<&RequestNews> {
         match self {
             Self::RequestAsked(news)
+            | Self::RequestCommented(news)
             | Self::RequestUpdated(news)
             | Self::RequestApproved(news)
             | Self::RequestChangesWanted(news)
             | Self::RequestMerged(news)
-            | Self::RequestClosed(news) => Some(news),
+            | Self::RequestClosed(news)
+            | Self::WorkLeftOut(news) => Some(news),
             _ => None,
         }
     }
@@ -132,6 +137,7 @@ impl ActivityKind {
             Self::Comment { text, .. }
             | Self::ApprovalGiven { text, .. }
             | Self::ApprovalWithdrawn { text, .. } => text,
+            Self::WorkLeftOut(_) => "",
             other => other.request().map_or("", |news| &news.text),
         }
     }
@@ -151,6 +157,10 @@ impl ActivityKind {
             Self::ThreadResolved { thread } => format!("{author} resolved thread {thread}"),
             Self::ThreadReopened { thread } => format!("{author} reopened thread {thread}"),
             Self::RequestAsked(news) => of_request("asked for review in", news),
+            Self::RequestCommented(news) => of_request("commented on", news),
+            Self::WorkLeftOut(RequestNews { request, title, .. }) => {
+                format!("Some of your work was left out or replaced in request {request}: {title}")
+            }
             Self::RequestUpdated(news) => of_request("updated", news),
             Self::RequestApproved(news) => of_request("approved", news),
             Self::RequestChangesWanted(news) => of_request("wants changes in", news),

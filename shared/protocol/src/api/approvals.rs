@@ -56,4 +56,8 @@ pub struct WithdrawalRequest {
 pub struct ApprovalsQuery {
     /// Also list those that were withdrawn.
     pub withdrawn: bool,
+    /// Only those that are older than the one with this id.
+    pub before: Option<u64>,
+    /// Only the newest of them, up to this many.
+    pub limit: Option<usize>,
 }

@@ -69,6 +69,12 @@ pub struct ObjectChange {
     /// For a node with a new parent: it is where it was, whatever its new transform says.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stayed: bool,
+    /// For a node with a new parent or translation: how many metres it has gone in the level.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distance: Option<f32>,
+    /// For an addition: it had been deleted, and is back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
 }
 
 impl ObjectChange {
@@ -101,7 +107,11 @@ impl ObjectChange {
         }
         let named = if level.kind(id).is_some() { level } else { before };
         let holder = part.as_ref().map(|part| part.object).or_else(|| level.prefab_around(level.parent(id)));
-        let place = |level: &Level| level.world_matrix(id, &mut Default::default());
+        let is_placed_anew = change == ChangeKind::Changed
+            && named.kind(id) == Some(Kind::Node)
+            && (delta.touches(&field::PARENT) || delta.touches(&field::TRANSLATION));
+        let places =
+            is_placed_anew.then(|| [before, after].map(|it| it.world_matrix(id, &mut Default::default())));
         Some(Self {
             object: id,
             name: named.title(id),
@@ -110,10 +120,12 @@ impl ObjectChange {
             fields,
             authors: Vec::new(),
             within: holder.map(|holder| level.title(holder)),
-            stayed: change == ChangeKind::Changed
-                && named.kind(id) == Some(Kind::Node)
-                && delta.touches(&field::PARENT)
-                && place(before).abs_diff_eq(place(after), TOLERANCE),
+            stayed: delta.touches(&field::PARENT)
+                && places.is_some_and(|[was, is]| was.abs_diff_eq(is, TOLERANCE)),
+            distance: places
+                .map(|[was, is]| was.translation.distance(is.translation) as f32)
+                .filter(|it| it.is_finite()),
+            restored: change == ChangeKind::Added && before.kind(id).is_some(),
         })
     }
 }

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Answer, Conflict, ObjectChange, Time};
 
 /// One revision or, when folded, a run of one author's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LogEntry {
     pub revision: u64,
     #[schema(value_type = String)]
@@ -25,6 +25,10 @@ pub struct LogEntry {
     /// How many of its writes were held.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub held: usize,
+    /// For a merge: who had made its changes on the branch. Its `author` is whoever merged it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
+    pub contributors: Vec<Author>,
 }
 
 fn is_zero(count: &usize) -> bool {
@@ -35,6 +39,7 @@ fn is_zero(count: &usize) -> bool {
 #[serde(default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct LogQuery {
+    /// Only this account's edits, and the merges that brought work of theirs.
     pub author: Option<String>,
     /// Only edits of this object.
     pub object: Option<Id>,
@@ -107,6 +112,10 @@ pub struct Blame {
     pub author: Author,
     pub time: Time,
     pub label: String,
+    /// If `author` only merged it: who had written it on the branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub contributor: Option<Author>,
 }
 
 /// What to take back, as a new revision.

@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize};
 use setdress_model::Id;
 use utoipa::{IntoParams, ToSchema};
 
+use super::ResultQuery;
+
+/// The platforms that a level can be cooked for.
+pub const PROFILES: [&str; 3] = ["desktop", "mobile", "web"];
 /// The most pixels along one side of a preview.
 pub const MAX_PREVIEW_SIDE: u32 = 8192;
 
@@ -49,6 +53,27 @@ pub enum Task {
     Content { profile: String },
     /// The result is a pack, or a patch against the pack of revision `base`.
     Pack { profile: String, base: Option<u64> },
+    /// The result is a PNG of the revision beside what a review request makes of it. `region` is two corners in metres.
+    RequestPicture {
+        of: Box<RequestResult>,
+        width: u32,
+        height: u32,
+        #[schema(value_type = Option<Vec<Vec<i32>>>)]
+        region: Option<[[i32; 3]; 2]>,
+        /// The nodes and parts to mark if they differ. Unless given, all are.
+        marked: Option<Vec<Id>>,
+    },
+    /// The result is a [`ResultCost`](super::ResultCost) in JSON.
+    RequestCost { of: Box<RequestResult> },
+}
+
+/// How a worker fetches the state that a review request leads to, which is no revision of any level.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+pub struct RequestResult {
+    pub request: u64,
+    pub query: ResultQuery,
+    /// It has the blobs that the level has yet to get.
+    pub branch: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -75,8 +100,8 @@ impl Task {
     /// The media type of its result.
     pub fn media_type(&self) -> &'static str {
         match self {
-            Self::Preview { .. } | Self::Thumbnail { .. } => "image/png",
-            Self::Picture { .. } => "application/json",
+            Self::Preview { .. } | Self::Thumbnail { .. } | Self::RequestPicture { .. } => "image/png",
+            Self::Picture { .. } | Self::RequestCost { .. } => "application/json",
             Self::Content { .. } => "text/plain",
             Self::Pack { .. } => "application/octet-stream",
         }
@@ -94,3 +119,31 @@ pub struct Output {
 pub const DETAILS: &str = "setdress-details";
 /// The header that says which revision a response shows.
 pub const REVISION: &str = "setdress-revision";
+
+/// Amounts, or changes in them. The names are those of the level's `budget`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Costs {
+    pub draw_calls: i64,
+    pub triangles: i64,
+    pub variants: i64,
+    pub texture_bytes: i64,
+    pub patch_bytes: i64,
+}
+
+impl Costs {
+    pub const NAMES: [&str; 5] = ["draw_calls", "triangles", "variants", "texture_bytes", "patch_bytes"];
+
+    /// In the order of [`Costs::NAMES`].
+    pub fn amounts(self) -> [i64; 5] {
+        [self.draw_calls, self.triangles, self.variants, self.texture_bytes, self.patch_bytes]
+    }
+
+    pub fn from_amounts([draw_calls, triangles, variants, texture_bytes, patch_bytes]: [i64; 5]) -> Self {
+        Self { draw_calls, triangles, variants, texture_bytes, patch_bytes }
+    }
+
+    #[must_use]
+    pub fn plus(self, other: Self, sign: i64) -> Self {
+        Self::from_amounts(std::array::from_fn(|index| self.amounts()[index] + sign * other.amounts()[index]))
+    }
+}

@@ -1,4 +1,4 @@
-//! How much one message may hold.
+//! How much one message, or one page of a list, may hold.
 
 use std::fmt;
 
@@ -29,6 +29,27 @@ pub type CostCheck<'a> = &'a dyn Fn(u64) -> Result<(), Problem>;
 /// The memory that resolving this object and writing it out takes.
 pub fn resolving_cost(object: &setdress_model::Object) -> u64 {
     RESOLVED_BYTES.max(8 * object.bytes().len() as u64)
+}
+
+/// How many entries a page of a list has, for the `limit` that was `asked` for.
+pub fn page_size(asked: Option<usize>, default: usize, most: usize) -> Result<usize, Problem> {
+    if asked.is_some_and(|limit| !(1..=most).contains(&limit)) {
+        return Err(problem!(Invalid, "limit is from 1 to {most}; ask for the next page after that"));
+    }
+    Ok(asked.unwrap_or(default))
+}
+
+/// The most entries on a page of the threads, the tags, the approvals or the tokens.
+const MAX_LIST_PAGE: usize = 100_000;
+
+/// The same for those lists, which are whole unless they are given a limit.
+pub fn optional_page_size(asked: Option<usize>) -> Result<usize, Problem> {
+    page_size(asked, usize::MAX, MAX_LIST_PAGE)
+}
+
+/// The end of such a list, which has its oldest entry first.
+pub fn newest<T>(mut list: Vec<T>, limit: Option<usize>) -> Result<Vec<T>, Problem> {
+    Ok(list.split_off(list.len().saturating_sub(optional_page_size(limit)?)))
 }
 
 /// Refuses a message that has over [`MAX_VALUES`], and takes no memory to find out.

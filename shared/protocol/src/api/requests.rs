@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Field, Id};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ChangeCounts, Conflict, ObjectChange, Origin, Time};
+use super::{ChangeCounts, Conflict, Costs, ObjectChange, Origin, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -40,6 +40,8 @@ pub enum RequestState {
     ChangesWanted,
     /// It waits to be merged.
     Approved,
+    /// It was approved, but would now do something else or cannot be merged at all.
+    Outdated,
     /// It has been merged or, for a range, approved with nothing left to take back.
     Done,
     Closed,
@@ -52,7 +54,7 @@ impl RequestState {
 }
 
 /// What a reviewer has decided about single changes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Choices {
     /// The objects whose changes are not to be merged or, in a range, are to be taken back.
@@ -132,6 +134,9 @@ pub struct RequestStep {
     pub text: String,
     /// The revision that was under review then.
     pub revision: u64,
+    /// For an update: the names of the objects that it changed again, and whose choices it therefore ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undecided: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -175,40 +180,92 @@ pub struct RequestsQuery {
 pub struct ReviewQuery {
     /// The request's own unless given.
     pub choices: Option<Choices>,
+    /// The `revision` of an earlier review, to go on reading that one. The level's newest unless given.
+    pub revision: Option<u64>,
     /// Only those in the area at this place in `areas`.
     pub area: Option<usize>,
+    /// Only those in the group at this place in that area's `groups`.
+    pub group: Option<usize>,
     pub author: Option<String>,
+    /// Only those with this in their name, in any case.
+    pub search: Option<String>,
+    /// The revision of the work that `update` starts from. That of the last review unless given.
+    pub seen: Option<u64>,
     /// How many changes to pass over.
     pub offset: usize,
     /// 200 unless given, and at most 100,000.
     pub limit: Option<usize>,
 }
 
+/// Which result of a request is meant. A review's own three values name just the one that it showed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ResultQuery {
+    /// The request's own unless given.
+    pub choices: Option<Choices>,
+    /// The level's newest unless given.
+    pub revision: Option<u64>,
+    /// If it is given, any other result is refused.
+    pub outcome: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ResultPictureQuery {
+    /// The place in the review's `areas` of the one to frame. With none, it is the level's own view.
+    pub area: Option<usize>,
+    /// The `WIDTHxHEIGHT` of each side: 640x360 unless given.
+    pub size: Option<String>,
+    /// Leaves the changes unmarked.
+    pub plain: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ResultCost {
+    pub before: Costs,
+    /// Its `patch_bytes` are those of a patch from the one to the other.
+    pub after: Costs,
+    /// A sentence for each part of the level's budget that the result passes.
+    pub over_budget: Vec<String>,
+}
+
 /// All that a request would do, as things stand.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Review {
     pub request: ReviewRequest,
-    /// The states to compare for pictures and cost: where the work began, and where it ends.
+    /// The level's revision that it was worked out for.
+    pub revision: u64,
+    /// Where the work began, and where it ends.
     pub before: NamedState,
     pub after: NamedState,
     /// How many edits have come since `after`, and are not under review.
     pub newer: u64,
+    /// What has changed in the work since it was last reviewed.
+    pub update: Option<ReviewUpdate>,
+    /// Of what would land with these choices.
     pub counts: ChangeCounts,
-    #[schema(value_type = BTreeMap<String, ChangeCounts>)]
-    pub authors: BTreeMap<Author, ChangeCounts>,
-    /// The busiest first.
+    /// All of each author's work, whatever the choices.
+    #[schema(value_type = BTreeMap<String, AuthorWork>)]
+    pub authors: BTreeMap<Author, AuthorWork>,
+    /// Those that stand out come first, and then the busiest.
     pub areas: Vec<Area>,
-    /// A page of the changes: deletions first, then changes, then additions.
+    /// A page of the changes, in the order of the areas and their groups. One that lands is given as it lands.
     pub changes: Vec<ObjectChange>,
+    /// The least and the greatest corner of each of those that has a place.
+    #[schema(value_type = BTreeMap<Id, Vec<Vec<f64>>>)]
+    pub places: BTreeMap<Id, [[f64; 3]; 2]>,
     /// How many there are on all pages of the query.
     pub total: usize,
-    /// Where both sides have changed. `value` is the branch's, and `theirs` the level's.
+    /// Where both sides have changed. `value` is the branch's, by `author`, and `theirs` the level's.
     pub clashes: Vec<Conflict>,
     /// The names of the objects that these values refer to.
     pub names: BTreeMap<Id, String>,
-    /// With their names, the objects whose changes cannot land without one that is left out.
+    /// With their names, the objects whose changes the choices leave out.
+    pub left_out: BTreeMap<Id, String>,
+    /// The same for those whose changes do not land because of the choices.
     pub also_left_out: BTreeMap<Id, String>,
-    /// The same for those of which only some fields cannot.
+    /// The same for those of which only some fields do not.
     pub partly_left_out: BTreeMap<Id, String>,
     /// The numbers of the clashes in which the branch's side would stand. One may need others, or be left out.
     pub taken: Vec<u64>,
@@ -228,10 +285,43 @@ pub struct NamedState {
     pub origin: Origin,
 }
 
-/// Changes that are near one another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct AuthorWork {
+    #[serde(flatten)]
+    pub counts: ChangeCounts,
+    /// The `text` of each of their groups, over all areas.
+    pub summary: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ReviewUpdate {
+    /// The revision of the work that was seen before.
+    pub since: u64,
+    pub groups: Vec<ChangeGroup>,
+    /// The first 100 changes.
+    pub changes: Vec<ObjectChange>,
+}
+
+/// Changes of one sort by the same people.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ChangeGroup {
+    #[schema(value_type = Vec<String>)]
+    pub authors: Vec<Author>,
+    /// What they did, such as `added 48 Fort wall and Fort`.
+    pub text: String,
+    pub counts: ChangeCounts,
+    /// How many of them do not land with the choices.
+    pub left_out: usize,
+}
+
+/// Changes that are near one another, or that stand out from all the others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Area {
     pub name: String,
+    /// Whether it may well be a mistake, or reaches far: a long move, a lone deletion, an asset with many users.
+    pub stands_out: bool,
+    /// The weightiest first.
+    pub groups: Vec<ChangeGroup>,
     /// The least and the greatest corner of the box around them. Changes to assets and settings have none.
     #[schema(value_type = Option<Vec<Vec<f64>>>)]
     pub bounds: Option<[[f64; 3]; 2]>,

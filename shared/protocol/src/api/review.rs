@@ -15,6 +15,15 @@ pub struct Tag {
     pub time: Time,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TagsQuery {
+    /// Only those that are older than the tag of this name.
+    pub before: Option<String>,
+    /// Only the newest of them, up to this many.
+    pub limit: Option<usize>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewThread {

@@ -6,7 +6,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{LevelInfo, Role, Time};
 
-/// The most entries on a page of the overview or of the audit log.
+/// How many entries a page of the overview or of the audit log has unless it is given a limit, and at most.
+pub const STUDIO_PAGE: usize = 50;
 pub const MAX_STUDIO_PAGE: usize = 500;
 
 /// Splits a level's place in a path: its name, or `NAME@ID` for the one level that has or had that name.
@@ -25,7 +26,7 @@ pub struct OverviewQuery {
     pub archived: bool,
     /// The `next` of the page before.
     pub after: Option<String>,
-    /// How many levels, not counting branches: 50 unless given.
+    /// How many levels, not counting branches: 50 unless given, and at most 500.
     pub limit: Option<usize>,
 }
 
@@ -68,6 +69,17 @@ pub struct LatestEdit {
 #[serde(deny_unknown_fields)]
 pub struct RenameRequest {
     pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TokensQuery {
+    /// Only those with this in their account's name, in any case.
+    pub search: Option<String>,
+    /// Only those that are older than the one with this id.
+    pub before: Option<u64>,
+    /// Only the newest of them, up to this many.
+    pub limit: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -173,7 +185,7 @@ impl AuditEntry {
 pub struct AuditQuery {
     /// The `next` of the page before.
     pub before: Option<u64>,
-    /// 50 unless given.
+    /// 50 unless given, and at most 500.
     pub limit: Option<usize>,
 }
 

@@ -41,6 +41,7 @@ impl Topic {
             Edits { .. } => Self::Edits,
             Comment { .. } | ThreadResolved { .. } | ThreadReopened { .. } => Self::Comments,
             RequestAsked(_)
+            | RequestCommented(_)
             | RequestUpdated(_)
             | RequestApproved(_)
             | RequestChangesWanted(_)
@@ -50,7 +51,7 @@ impl Topic {
             BuildFailed { .. } => Self::Builds,
             TagAdded { .. } | TagRemoved { .. } => Self::Tags,
             LevelRenamed { .. } | LevelArchived | LevelRestored | LevelDeleted => Self::Levels,
-            Conflicts { .. } | WorkDeleted { .. } => return None,
+            Conflicts { .. } | WorkLeftOut(_) | WorkDeleted { .. } => return None,
         })
     }
 }

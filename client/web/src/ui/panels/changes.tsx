@@ -4,7 +4,7 @@ import type { ObjectChange } from '../../api/types'
 import { CHANGE_KINDS, type Difference } from '../../model/difference'
 import type { Editor } from '../../model/editor'
 import { TRANSFORM } from '../../model/fields'
-import { formatInteger } from '../../model/numbers'
+import { formatInteger, formatNumber } from '../../model/numbers'
 import { fieldName, plain } from '../../model/wording'
 import { activeViewport, reveal } from '../active-viewport'
 import { Button } from '../controls'
@@ -51,13 +51,13 @@ export function ChangeList({ changes, ...props }: Props & { changes: ObjectChang
 }
 
 function Change({ editor, names, choice, show, change: changed }: Props & { change: ObjectChange }) {
-  const { object, name, within, change, authors = [], stayed } = changed
+  const { object, name, within, change, kind, authors = [], stayed, distance, restored } = changed
   const [showsAll, setShowsAll] = useState(false)
-  // A new parent brings a new transform, which says nothing if the node has not moved.
-  const fields =
-    change === 'changed'
-      ? changed.fields.filter(({ field }) => !(stayed && [...TRANSFORM, 'order'].includes(field)))
-      : []
+  // A new parent brings a new transform, whose numbers are in another space than the old ones.
+  const isRegrouped = changed.fields.some(({ field }) => field === 'parent')
+  const hidden = stayed ? [...TRANSFORM, 'order'] : isRegrouped ? ['translation', 'order'] : []
+  const fields = change === 'changed' ? changed.fields.filter(({ field }) => !hidden.includes(field)) : []
+  const deed = stayed ? 'regrouped' : restored ? 'brought back' : change
   const shown = showsAll ? fields : fields.slice(0, FIELDS_AT_FIRST)
   const inViewport = () =>
     change === 'deleted' ? activeViewport.peek()?.frameDeleted(object) : reveal(editor, [object])
@@ -71,8 +71,12 @@ function Change({ editor, names, choice, show, change: changed }: Props & { chan
         <span class={`dot ${change}`} />
         <span class="name">{plain(within ? `${name} in ${within}` : name)}</span>
         <span class="faint name">
-          {stayed ? 'regrouped' : change}
+          {kind && !['node', 'override', 'level'].includes(kind) && `${kind.replace('_', ' ')} `}
+          {deed}
           {authors.length > 0 && ` by ${authors.join(', ')}`}
+          {!stayed && distance
+            ? `, ${formatNumber(Number(distance.toPrecision(2)))} m from where it was`
+            : ''}
         </span>
       </button>
       {shown.map(({ field, before, after, author }) => (

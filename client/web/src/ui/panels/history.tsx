@@ -1,5 +1,6 @@
 import { Check, Ellipsis, Flag, History, Tag, Undo2, X } from 'lucide-preact'
 import { useState } from 'preact/hooks'
+import type { LogEntry } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
@@ -94,12 +95,14 @@ function Comparison({ editor }: { editor: Editor }) {
   )
 }
 
+const peopleOf = ({ author, contributors = [] }: LogEntry) => [author, ...contributors]
+
 function Log({ editor }: { editor: Editor }) {
   const { session, history, discussion, approvals, level } = editor
   const [limit, setLimit] = useState(PAGE)
   const [author, setAuthor] = useState('')
   const all = history.log.value
-  const log = author ? all.filter((entry) => entry.author === author) : all
+  const log = author ? all.filter((entry) => peopleOf(entry).includes(author)) : all
   const more = async () => {
     if (limit >= log.length) await history.loadOlder()
     setLimit(limit + PAGE)
@@ -107,7 +110,7 @@ function Log({ editor }: { editor: Editor }) {
   const filter = (
     <select aria-label="Author" value={author} onChange={(event) => setAuthor(event.currentTarget.value)}>
       <option value="">Everyone</option>
-      {[...new Set(all.map((entry) => entry.author))].sort().map((name) => (
+      {[...new Set(all.flatMap(peopleOf))].sort().map((name) => (
         <option key={name}>{name}</option>
       ))}
     </select>
@@ -116,7 +119,7 @@ function Log({ editor }: { editor: Editor }) {
   return (
     <Section title="Edits" tools={filter}>
       <ol class="log">
-        {log.slice(0, limit).map(({ revision, author, label, time }) => {
+        {log.slice(0, limit).map(({ revision, author, label, time, contributors }) => {
           const to = String(revision)
           const revert = (label: string, body: unknown) =>
             session.may('edit') && (
@@ -131,6 +134,7 @@ function Log({ editor }: { editor: Editor }) {
                 </span>
                 <span class="faint">
                   {revision} · {author} · {formatTime(time)}
+                  {contributors && ` · work by ${contributors.join(', ')}`}
                   {discussion.tags.value.map(
                     (tag) => tag.revision === revision && <span class="chip">{tag.name}</span>,
                   )}

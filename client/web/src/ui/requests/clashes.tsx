@@ -1,7 +1,9 @@
+import { Vector3 } from 'three'
 import type { Conflict } from '../../api/types'
 import { link } from '../../model/address'
 import type { Editor } from '../../model/editor'
 import { errorText } from '../../model/messages'
+import { formatNumber } from '../../model/numbers'
 import { fieldName, plain } from '../../model/wording'
 import { Button } from '../controls'
 import { titled } from '../inspector/inputs'
@@ -20,10 +22,15 @@ interface Props {
   choose?: (clashes: Conflict[], takes: boolean) => void
 }
 
+function metresApart(...[a, b]: unknown[]): string {
+  const [from, to] = [a, b].map((value) => new Vector3(...((value ?? []) as number[])))
+  return formatNumber(Number(from!.distanceTo(to!).toPrecision(2)))
+}
+
 /** Where a level and its branch have both changed, with the value of each. */
 export function Clashes({ editor, clashes, sides: [level, branch], names, taken, choose }: Props) {
   return editor.session.reports.changes(clashes).map(({ type, what, why, by, writes }) => {
-    const { id, object, name, field, value, theirs } = writes[0]!
+    const { id, object, name, field, value, theirs, author, clash } = writes[0]!
     const takes = taken?.includes(id)
     const side = (label: string, isBranch: boolean) =>
       taken && (
@@ -34,7 +41,21 @@ export function Clashes({ editor, clashes, sides: [level, branch], names, taken,
           run={() => choose?.(writes, isBranch)}
         />
       )
-    const title = type === 'field' ? `${plain(name)} · ${titled(fieldName(field))}` : errorText(what)
+    // A dry run's conflicts would be the caller's own, so only a review knows who wrote the branch's side.
+    const artist = taken && author
+    const named = (side: string, person?: string | null) => (person ? `${side} (${person})` : side)
+    const [ours, branchSide] = [named(level, by ?? clash?.by), named(branch, artist)]
+    const titles = {
+      field: `${plain(name)} · ${titled(fieldName(field))}`,
+      structure: errorText(what),
+      yielded: `${plain(name)} comes back`,
+    }
+    const title = titles[type]
+    const cause =
+      type === 'yielded'
+        ? `Deleted in ${ours}, and changed or used in ${branchSide}`
+        : `In ${branchSide}. But in ${level}, ${why}`
+    const apart = field === 'translation' && metresApart(value, theirs)
     return (
       <article key={id} class="conflict clash" aria-label={title}>
         <a href={link({ level, selection: [object] })} target="_blank" title={`Show it in ${level}`}>
@@ -42,17 +63,18 @@ export function Clashes({ editor, clashes, sides: [level, branch], names, taken,
         </a>
         {type === 'field' && field !== 'order' ? (
           <dl>
-            <dt>{by ? `${level} (${by})` : level}</dt>
+            <dt>{ours}</dt>
             <dd>
               <Value editor={editor} field={field} value={theirs} names={names} />
             </dd>
-            <dt>{branch}</dt>
+            <dt>{branchSide}</dt>
             <dd>
               <Value editor={editor} field={field} value={value} names={names} />
             </dd>
+            {apart && <dt>{apart} m apart</dt>}
           </dl>
         ) : (
-          <p class="faint">{errorText(why)}.</p>
+          <p class="faint">{cause}.</p>
         )}
         <div class="buttons">
           {type === 'yielded' ? side('Keep it', false) : side(`Keep ${level}’s`, false)}

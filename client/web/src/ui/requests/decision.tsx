@@ -7,13 +7,14 @@ import { listed, plain } from '../../model/wording'
 import { CommentBox } from '../comment-box'
 import { Avatar, Button, Problem, Section } from '../controls'
 
+const NAMED = 12
+
 interface Props {
   session: Session
   request: ReviewRequest
   /** None while it is worked out, or if it cannot be. */
   review?: Review
-  /** How many changes are unticked, and whether the choices are new ones that have yet to be sent. */
-  leftOut: number
+  /** Whether the choices are new ones that have yet to be sent. */
   hasOwnChoices: boolean
   /** Whether the page shows just what an approval would stand for. */
   isCurrent: boolean
@@ -29,7 +30,6 @@ export function Decision({
   session,
   request,
   review,
-  leftOut,
   hasOwnChoices,
   isCurrent,
   confirmReading,
@@ -40,33 +40,39 @@ export function Decision({
   const isBranch = 'branch' in request.subject
   const isOwn = request.steps[0]?.author === session.welcome.value?.name
   const mayJudge = session.may('approve')
-  const isStale =
-    request.state === 'approved' && !hasOwnChoices && review && review.outcome !== request.outcome
-  const mayMerge = request.state === 'approved' && !hasOwnChoices && !isStale
-  const dependants = Object.values(review?.also_left_out ?? {})
-  const partly = Object.values(review?.partly_left_out ?? {})
+  const mayMerge = request.state === 'approved' && !hasOwnChoices
+  const note = (start: string, objects: Record<string, string> = {}) => {
+    const names = Object.values(objects).sort()
+    return (
+      names.length > 0 && (
+        <p class="note">
+          {start}: {plain(listed(names, names.length, { most: NAMED }))}.
+        </p>
+      )
+    )
+  }
   const button = (isOffered: unknown, label: string, action: RequestAction, more = {}) =>
     Boolean(isOffered) && <Button label={label} run={() => step(action)} {...more} />
   return (
     <Section title="Decision">
-      {request.steps.map(({ action, author, time, text, revision }, index) => (
+      {request.steps.map(({ action, author, time, text, revision, undecided }, index) => (
         <div key={index} class="step">
           <p>
             <Avatar name={author} /> <b>{author}</b> {STEPS[action]} revision {revision}{' '}
             <span class="faint">{formatTime(time)}</span>
           </p>
           {text && <p class="text">{text}</p>}
+          {undecided && (
+            <p class="text faint">
+              Changed again, and so to be decided anew:{' '}
+              {plain(listed(undecided, undecided.length, { most: NAMED }))}.
+            </p>
+          )}
         </div>
       ))}
-      {leftOut > 0 && (
-        <p class="note">
-          {count(leftOut + dependants.length, 'change')} {isBranch ? 'left out' : 'to take back'}
-          {dependants.length > 0 && `, with ${plain(listed(dependants))}`}.
-        </p>
-      )}
-      {partly.length > 0 && (
-        <p class="note">Some of the change to {plain(listed(partly))} cannot land either.</p>
-      )}
+      {note(isBranch ? 'Left out' : 'To take back', review?.left_out)}
+      {note('Kept from landing by the choices', review?.also_left_out)}
+      {note('Only partly landing', review?.partly_left_out)}
       {confirmReading && (
         <p class="problem" role="alert">
           The changes are no longer those that you opened.
@@ -74,7 +80,7 @@ export function Decision({
         </p>
       )}
       {review?.obstacle && !hasEnded(request) && <Problem text={`${errorText(plain(review.obstacle))}.`} />}
-      {isStale && (
+      {review && request.state === 'outdated' && (
         <Problem
           text={`Since the approval, ${session.name} has changed in the same places. It must be approved again.`}
         />
@@ -96,7 +102,7 @@ export function Decision({
           })}
           {button(
             mayJudge && !mayMerge && (!isOwn || session.may('manage')),
-            `Approve ${request.revision}`,
+            'Approve the request',
             'approve',
             {
               primary: true,

@@ -1,30 +1,25 @@
-// What the worker, the plugins and the team's comments say of the state that is under review.
+// What the worker, the plugins and the team's comments say of a request's result.
 
-import type { Client } from '../../api/client'
-import type { CheckReport, Choices, NamedState, Review, Thread } from '../../api/types'
-import { type CostReport, type Costs, order } from '../../api/worker'
+import { useState } from 'preact/hooks'
+import { listen } from '../../api/activity'
+import type { CheckReport, Costs, ResultCost, Thread } from '../../api/types'
 import { link } from '../../model/address'
 import { count } from '../../model/messages'
 import { formatBytes, formatInteger } from '../../model/numbers'
 import { plain } from '../../model/wording'
 import { Problem, Section } from '../controls'
-import { type Loaded, useLoaded } from '../hooks'
+import { type Loaded, useLoaded, useOpened } from '../hooks'
+import { REST_MS, type Reviewing } from './reviewing'
 
 const LISTED = 10
 const THREADS = 100
-/** Checks run programs, so they wait until the reviewer has stopped ticking. */
-const REST_MS = 800
 const COSTS: [keyof Costs, string, (amount: number) => string][] = [
   ['draw_calls', 'Draws', formatInteger],
   ['triangles', 'Triangles', formatInteger],
   ['variants', 'Shaders', formatInteger],
   ['texture_bytes', 'Textures', formatBytes],
+  ['patch_bytes', 'Patch', formatBytes],
 ]
-
-interface Props {
-  client: Client
-  review: Review
-}
 
 function Pending({ loaded }: { loaded: Loaded<unknown> }) {
   return loaded.isLoading ? (
@@ -34,21 +29,24 @@ function Pending({ loaded }: { loaded: Loaded<unknown> }) {
   ) : null
 }
 
-function useCost(client: Client, { name, revision }: NamedState) {
+/** What the server says of just the result that the page shows. */
+function useResult<Answer>(part: string, { editor, review, result }: Reviewing) {
   const load = (signal: AbortSignal) =>
-    order<CostReport>(client.level(name), { cost: { since: revision } }, revision, signal)
-  return useLoaded(load, [name, revision])
+    editor.session.api.json<Answer>(`/requests/${review.request.id}/${part}`, { body: result, signal })
+  const loaded = useLoaded(load, [result.outcome, result.revision], REST_MS)
+  return { ...loaded, value: loaded.isLoading ? undefined : loaded.value }
 }
 
-export function Cost({ client, review }: Props) {
-  const [before, after] = [useCost(client, review.before), useCost(client, review.after)]
+export function Cost(reviewing: Reviewing) {
+  const loaded = useResult<ResultCost>('cost', reviewing)
+  const cost = loaded.value
   return (
     <Section title="Cost">
-      <Pending loaded={after} />
-      {after.value?.over_budget.map((text) => (
+      <Pending loaded={loaded} />
+      {cost?.over_budget.map((text) => (
         <Problem key={text} text={`Over budget: ${text}`} />
       ))}
-      {after.value && (
+      {cost && (
         <table>
           <tr>
             <th />
@@ -58,8 +56,8 @@ export function Cost({ client, review }: Props) {
           {COSTS.map(([name, label, format]) => (
             <tr key={name}>
               <th>{label}</th>
-              <td>{before.value ? format(before.value.total[name]) : '–'}</td>
-              <td>{format(after.value!.total[name])}</td>
+              <td>{name === 'patch_bytes' ? '–' : format(cost.before[name])}</td>
+              <td>{format(cost.after[name])}</td>
             </tr>
           ))}
         </table>
@@ -68,11 +66,9 @@ export function Cost({ client, review }: Props) {
   )
 }
 
-export function Checks({ api, review, choices }: { api: Client; review: Review; choices: Choices }) {
-  const { request, after, outcome } = review
-  const load = (signal: AbortSignal) =>
-    api.json<CheckReport>(`/requests/${request.id}/checks`, { body: choices, signal })
-  const checks = useLoaded(load, [outcome], REST_MS)
+export function Checks(reviewing: Reviewing) {
+  const { after } = reviewing.review
+  const checks = useResult<CheckReport>('checks', reviewing)
   const findings = checks.value?.findings ?? []
   return (
     <Section title="Checks">
@@ -97,10 +93,13 @@ export function Checks({ api, review, choices }: { api: Client; review: Review; 
   )
 }
 
-export function Threads({ client, review: { before, after } }: Props) {
+export function Threads({ editor, review: { before, after } }: Reviewing) {
+  const { client } = editor.session
+  const [news, setNews] = useState(0)
+  useOpened(() => listen(client, () => setNews((count) => count + 1), after.name), [after.name])
   const load = () =>
     client.level(after.name).json<Thread[]>('/comments', { query: { resolved: false, limit: THREADS } })
-  const loaded = useLoaded(load, [after.name])
+  const loaded = useLoaded(load, [after.name, news])
   const threads = (loaded.value ?? []).filter(
     ({ revision }) => before.level !== after.level || revision > before.revision,
   )

@@ -38,9 +38,9 @@ function Requests({ editor }: { editor: Editor }) {
     }
   }
   const { value: parent, error, isLoading } = useLoaded(loadParent, [])
-  const loadAll = async () =>
-    showsEnded ? session.api.json<ReviewRequest[]>('/requests', { query: { ended: true } }) : undefined
-  const own = useLoaded(loadAll, [showsEnded]).value ?? requests.underWay.value
+  // An edit of the level may have outdated an approval since the requests were last told of.
+  const loadAll = () => session.api.json<ReviewRequest[]>('/requests', { query: { ended: showsEnded } })
+  const own = useLoaded(loadAll, [showsEnded, requests.underWay.value]).value ?? requests.underWay.value
   const ask = (level: string, subject: object) => async (title: string) => {
     const body = { title, at: String(at), ...subject }
     go({ level, request: (await client.level(level).json<ReviewRequest>('/requests', { body })).id })

@@ -1,17 +1,20 @@
 import { useSignal } from '@preact/signals'
-import { useMemo, useState } from 'preact/hooks'
+import { useMemo, useRef, useState } from 'preact/hooks'
 import type { Choices, RequestAction, Review, ReviewQuery, ReviewRequest } from '../../api/types'
 import { link } from '../../model/address'
 import type { Editor } from '../../model/editor'
-import { STATES, hasEnded, withTaken } from '../../model/requests'
+import { STATES, hasEnded } from '../../model/requests'
 import { loadSetting, saveSetting } from '../../model/storage'
+import { listed, plain } from '../../model/wording'
 import { Avatar, Button, Empty, Problem, Section } from '../controls'
 import { useLoaded } from '../hooks'
-import { AreaCard, type Reviewing, countsText } from './areas'
-import { Clashes } from './clashes'
 import { Decision } from './decision'
 import { Checks, Cost, Threads } from './evidence'
+import { countsText } from './reviewing'
+import { Work } from './work'
 import '../../styles/requests.css'
+
+const SUMMARY = { most: 3, comma: '; ', and: '; ' }
 
 /** What a reviewer has chosen and typed, and has yet to send. It outlives a look around the level, and a reload. */
 interface Unsent {
@@ -31,12 +34,26 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
   /** The listing that the reviewer has had before them. Another is not approved unseen. */
   const [read, setRead] = useState<string>()
   const news = editor.discussion.news('request')
-  // The discussion can be read even if the branch has gone.
-  const stored = useLoaded(() => session.api.json<ReviewRequest>(`/requests/${id}`), [round, news])
+  /** The revision of the work that the page first showed. */
+  const seen = useRef<number | undefined>(undefined)
+  const wasApproved = useRef(false)
+  // The discussion can be read even if the branch has gone. Any edit of the level may outdate an approval.
+  const stored = useLoaded(
+    () => session.api.json<ReviewRequest>(`/requests/${id}`),
+    [round, news, wasApproved.current && editor.history.revision.value],
+  )
+  wasApproved.current = Boolean(stored.value?.outcome)
   const own = stored.value && hasEnded(stored.value) ? undefined : unsent.value.choices
-  const ask = (query: ReviewQuery) => session.api.json<Review>(`/requests/${id}/review`, { body: query })
-  const loaded = useLoaded(() => ask({ choices: own, limit: 1 }), [own, round, news])
-  const review = loaded.value
+  const post = (query: ReviewQuery) => session.api.json<Review>(`/requests/${id}/review`, { body: query })
+  const load = async () => {
+    const review = await post({ choices: own, seen: seen.current, limit: 1 })
+    seen.current ??= review.after.revision
+    const { revision, outcome, request } = review
+    const same = { choices: own ?? request.choices, revision }
+    return { review, result: { ...same, outcome }, ask: (query: ReviewQuery) => post({ ...query, ...same }) }
+  }
+  const loaded = useLoaded(load, [own, round, news, stored.value?.state === 'outdated'])
+  const review = loaded.value?.review
   const request = review?.request ?? stored.value
   if (!request) {
     return (
@@ -48,8 +65,10 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
   if (review && !loaded.isLoading && read === undefined) setRead(review.listing)
   const isUnread = review && read !== undefined && read !== review.listing && !hasEnded(request)
   const choices = own ?? request.choices
-  const choose =
-    session.may('approve') && !hasEnded(request) ? (choices: Choices) => keep({ choices }) : undefined
+  const changeChoices = (change: (latest: Choices) => Choices) =>
+    keep({ choices: change(unsent.peek().choices ?? request.choices) })
+  const choose = session.may('approve') && !hasEnded(request) ? changeChoices : undefined
+  const reviewing = loaded.value && { editor, ...loaded.value, choices, choose, author }
   const step = async (action: RequestAction) => {
     const { text } = unsent.peek()
     const at = review && String(review.after.revision + review.newer)
@@ -60,6 +79,8 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
       if (unsent.peek().text === text) keep({ text: '' })
       if (action === 'approve' || action === 'want_changes') keep({ choices: undefined })
       if (action === 'update') setRead(undefined)
+      // A step marks the request's items in the inbox as read.
+      session.inboxChanges.value++
     } finally {
       setRound(round + 1)
     }
@@ -77,84 +98,47 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
             Back to {session.name}
           </a>
         </header>
-        {review && <Work {...{ editor, review, ask, choices, choose, author }} />}
+        {reviewing && <Work {...reviewing} />}
         {!review &&
           (loaded.error ? <Problem text={loaded.error} /> : <Empty title="Working out the changes" />)}
       </div>
       <aside>
         <Decision
           {...{ session, request, review, step }}
-          leftOut={choices.leave_out?.length ?? 0}
           hasOwnChoices={own !== undefined}
           isCurrent={Boolean(review) && !loaded.isLoading && !isUnread}
           confirmReading={isUnread ? () => setRead(review.listing) : undefined}
           text={unsent.value.text}
           onText={(text) => keep({ text })}
         />
-        {review && (
+        {review && reviewing && (
           <>
-            <Section title="Authors">
-              {Object.entries(review.authors).map(([name, counts]) => (
-                <button
-                  key={name}
-                  class="request"
-                  aria-label={name}
-                  aria-pressed={name === author}
-                  onClick={() => setAuthor(name === author ? undefined : name)}
-                >
-                  <Avatar name={name} />
-                  <span class="name">{name}</span>
-                  <span class="faint">{countsText(counts)}</span>
-                </button>
+            <Cost {...reviewing} />
+            <Checks {...reviewing} />
+            <Threads {...reviewing} />
+            <Section
+              title="Authors"
+              tools={author && <Button label="Show everyone" run={() => setAuthor(undefined)} />}
+            >
+              {Object.entries(review.authors).map(([name, work]) => (
+                <div key={name}>
+                  <button
+                    class="request"
+                    aria-label={name}
+                    aria-pressed={name === author}
+                    onClick={() => setAuthor(name === author ? undefined : name)}
+                  >
+                    <Avatar name={name} />
+                    <span class="name">{name}</span>
+                    <span class="faint">{countsText(work)}</span>
+                  </button>
+                  <p class="work">{plain(listed(work.summary, work.summary.length, SUMMARY))}</p>
+                </div>
               ))}
             </Section>
-            <Cost client={session.client} review={review} />
-            <Checks api={session.api} review={review} choices={choices} />
-            <Threads client={session.client} review={review} />
           </>
         )}
       </aside>
     </div>
-  )
-}
-
-/** The clashes, and then the changes area by area. */
-function Work(reviewing: Reviewing) {
-  const { editor, review, choices, choose, author } = reviewing
-  const { request, before, after, clashes, names, taken } = review
-  const level = editor.session.name
-  const all = choose && clashes.length > 1 && (
-    <>
-      <Button label={`Keep all of ${level}’s`} run={() => choose(withTaken(choices, clashes, false))} />
-      <Button label={`Take all of ${after.name}’s`} run={() => choose(withTaken(choices, clashes, true))} />
-    </>
-  )
-  const subject =
-    'branch' in request.subject
-      ? `${after.name} up to revision ${after.revision}, into ${level}`
-      : `revisions ${before.revision + 1} to ${after.revision}`
-  return (
-    <>
-      <p class="faint">
-        Request {request.id}: {subject}. {countsText(review.counts)}.
-      </p>
-      {clashes.length > 0 && (
-        <Section title="Changed on both sides" tools={all}>
-          <div class="clashes">
-            <Clashes
-              {...{ editor, clashes, names, taken }}
-              sides={[level, after.name]}
-              choose={choose && ((clashes, takes) => choose(withTaken(choices, clashes, takes)))}
-            />
-          </div>
-        </Section>
-      )}
-      {review.areas.map(
-        (area, index) =>
-          (!author || area.authors.includes(author)) && (
-            <AreaCard key={`${index} ${review.listing}`} {...reviewing} index={index} />
-          ),
-      )}
-    </>
   )
 }

@@ -31,7 +31,9 @@ interface Props {
 /** The owner's screen. */
 export function People({ client }: { client: Client }) {
   const [round, setRound] = useState(0)
-  const { value: tokens, error } = useLoaded(() => client.json<TokenInfo[]>('/tokens'), [client, round])
+  const [query, setQuery] = useState({ search: '', limit: TOKENS_SHOWN })
+  const load = () => client.json<TokenInfo[]>('/tokens', { query })
+  const { value: tokens, error } = useLoaded(load, [client, round, query])
   const props = { client, onChange: () => setRound((round) => round + 1) }
   useEffect(() => void (document.title = 'People · Setdress'), [])
   return (
@@ -51,7 +53,16 @@ export function People({ client }: { client: Client }) {
       {tokens && (
         <>
           <Invite {...props} />
-          <Tokens tokens={tokens} {...props} />
+          <Tokens
+            tokens={tokens}
+            {...props}
+            onSearch={(search) => setQuery({ search, limit: TOKENS_SHOWN })}
+            more={
+              tokens.length === query.limit
+                ? () => setQuery({ ...query, limit: query.limit + TOKENS_SHOWN })
+                : undefined
+            }
+          />
           <Webhooks client={client} />
           <Audit client={client} round={round} />
         </>
@@ -164,11 +175,14 @@ function Invite({ client, onChange }: Props) {
   )
 }
 
-function Tokens({ tokens, client, onChange }: Props & { tokens: TokenInfo[] }) {
-  const [search, setSearch] = useState('')
-  const [shown, setShown] = useState(TOKENS_SHOWN)
-  const found = tokens.filter(({ grant }) => grant.name.toLowerCase().includes(search))
-  found.sort((a, b) => a.grant.name.localeCompare(b.grant.name))
+interface TokensProps extends Props {
+  /** The newest that were found, oldest first. */
+  tokens: TokenInfo[]
+  onSearch: (text: string) => void
+  more?: () => void
+}
+
+function Tokens({ tokens, client, onChange, onSearch, more }: TokensProps) {
   const confirm = (title: string, text: string, label: string) =>
     ask<boolean>(title, (answer) => (
       <>
@@ -197,10 +211,10 @@ function Tokens({ tokens, client, onChange }: Props & { tokens: TokenInfo[] }) {
     <section aria-label="Invites">
       <header>
         <h2>Invites</h2>
-        <Search label="Search people" onInput={setSearch} />
+        <Search label="Search people" onInput={onSearch} />
       </header>
       <table>
-        {found.slice(0, shown).map((token) => {
+        {tokens.toReversed().map((token) => {
           const { name, role, levels, expires } = token.grant
           const hasEnded = expires && new Date(expires) <= new Date()
           return (
@@ -233,7 +247,7 @@ function Tokens({ tokens, client, onChange }: Props & { tokens: TokenInfo[] }) {
           )
         })}
       </table>
-      {found.length > shown && <Button label="Show more" run={() => setShown(shown + TOKENS_SHOWN)} />}
+      {more && <Button label="Show more" run={more} />}
     </section>
   )
 }

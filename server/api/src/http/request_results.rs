@@ -1,0 +1,105 @@
+//! What a review request would do, and the pictures, the cost and the checks of its result. None of it changes anything.
+
+use std::io::Write;
+
+use axum::{Json, extract::Request};
+use setdress_plugins::run_checks_on;
+use setdress_protocol::api::{
+    self, CheckReport, PACKED, ResultCost, ResultPictureQuery, ResultQuery, Review, ReviewQuery, Right, Task,
+};
+use setdress_room::AreaPicture;
+use utoipa_axum::routes;
+
+use super::{
+    HttpResult, JsonResult, Routes, body,
+    extract::{LevelContext, Query},
+    jobs::size_or,
+    levels::at_revision,
+};
+
+const PICTURE_SIZE: (u32, u32) = (640, 360);
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(review))
+        .routes(routes!(request_result))
+        .routes(routes!(request_picture))
+        .routes(routes!(request_cost))
+        .routes(routes!(request_checks))
+}
+
+/// What a request would do: its changes by author and by area, and its clashes.
+#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/review", params(("level" = String, Path), ("request" = u64, Path)), request_body = ReviewQuery, responses((status = 200, body = Review)))]
+async fn review(context: LevelContext, request: Request) -> HttpResult {
+    let query: ReviewQuery = context.json(Right::Read, request).await?;
+    let request = context.with_present_state(context.review_request().await?).await;
+    let review = context.read_proposal(&request, query.revision, move |proposal, request| {
+        body::respond_json(&proposal.review(request, &query)?)
+    });
+    Ok(review.await?)
+}
+
+/// For workers: the packed deltas that turn the revision in the response's header into the request's result.
+#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/result", params(("level" = String, Path), ("request" = u64, Path)), request_body = ResultQuery, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
+async fn request_result(context: LevelContext, request: Request) -> HttpResult {
+    let query: ResultQuery = context.json(Right::Read, request).await?;
+    let request = context.review_request().await?;
+    let pack = context.read_proposal(&request, query.revision, move |proposal, request| {
+        let bytes = api::pack_deltas(&proposal.result_deltas(&request, &query)?);
+        Ok(at_revision(proposal.start().revision, body::respond_with(PACKED, |out| out.write_all(&bytes))?))
+    });
+    Ok(pack.await?)
+}
+
+/// The worker's picture of the level without the request and with it, side by side from one camera.
+#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/picture", params(("level" = String, Path), ("request" = u64, Path), ResultPictureQuery), request_body = ResultQuery, responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
+async fn request_picture(
+    context: LevelContext,
+    Query(picture): Query<ResultPictureQuery>,
+    request: Request,
+) -> HttpResult {
+    let (width, height) = size_or(picture.size, PICTURE_SIZE)?;
+    let query: ResultQuery = context.json(Right::Read, request).await?;
+    let request = context.review_request().await?;
+    let job = context.read_proposal(&request, query.revision, move |proposal, request| {
+        let of = proposal.pin_result(&request, query)?.into();
+        let AreaPicture { region, nodes } =
+            picture.area.map(|it| proposal.area_picture(it)).transpose()?.unwrap_or_default();
+        let marked = if picture.plain { Some(Vec::new()) } else { nodes };
+        Ok((proposal.start().revision, Task::RequestPicture { of, width, height, region, marked }))
+    });
+    run(&context, job.await?).await
+}
+
+/// What the level costs to draw and to ship, without the request and with it.
+#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/cost", params(("level" = String, Path), ("request" = u64, Path)), request_body = ResultQuery, responses((status = 200, body = ResultCost)))]
+async fn request_cost(context: LevelContext, request: Request) -> HttpResult {
+    let query: ResultQuery = context.json(Right::Read, request).await?;
+    let request = context.review_request().await?;
+    let job = context.read_proposal(&request, query.revision, move |proposal, request| {
+        Ok((
+            proposal.start().revision,
+            Task::RequestCost { of: proposal.pin_result(&request, query)?.into() },
+        ))
+    });
+    run(&context, job.await?).await
+}
+
+async fn run(context: &LevelContext, (revision, task): (u64, Task)) -> HttpResult {
+    let media_type = task.media_type();
+    let (_, output) = context.run_job(revision, task, false).await?;
+    Ok(at_revision(revision, body::respond(media_type, &output.payload)))
+}
+
+/// Runs this level's checks on the request's result.
+#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/checks", params(("level" = String, Path), ("request" = u64, Path)), request_body = ResultQuery, responses((status = 200, body = CheckReport)))]
+async fn request_checks(context: LevelContext, request: Request) -> JsonResult<CheckReport> {
+    let query: ResultQuery = context.json(Right::Read, request).await?;
+    let request = context.review_request().await?;
+    let work = context.read_proposal(&request, query.revision, move |proposal, request| {
+        Ok((proposal.target.revision, proposal.result(&request, &query)?.result))
+    });
+    let (revision, result) = work.await?;
+    context.release_memory();
+    Ok(Json(run_checks_on(&context, revision, async { Ok(result) }).await?))
+}

@@ -1,0 +1,150 @@
+//! What there is to read of a proposal, whatever the reviewer chooses: its changes, areas, authors and clashes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use foldhash::HashMap;
+use setdress_model::{Author, BlobHash, Context, Delta, Field, Id, Kind, Level};
+use setdress_protocol::api::{AuthorWork, Conflict, Problem, problem};
+
+use super::{
+    Proposal,
+    areas::{AreaWithMembers, areas},
+    groups::{Group, counts, fold},
+    measures::{MeasuredChange, measure, nodes_using},
+    places::BoundsCache,
+};
+use crate::history::{View, diff::readable_changes};
+
+/// Around an area, so that a small change is seen in its place.
+const MARGIN_METRES: f64 = 1.0;
+
+pub(super) struct Comparison {
+    /// The level with all the changes that do not clash.
+    pub changed: Level,
+    pub changes: HashMap<Id, MeasuredChange>,
+    pub areas: Vec<AreaWithMembers>,
+    pub authors: BTreeMap<Author, AuthorWork>,
+    pub clashes: Vec<Conflict>,
+    pub listing: String,
+}
+
+/// What the picture of one area shows.
+#[derive(Default)]
+pub struct AreaPicture {
+    /// Two corners, in whole metres.
+    pub region: Option<[[i32; 3]; 2]>,
+    /// The nodes and parts that its changes are to. There is no list if they cannot be told from the others.
+    pub nodes: Option<Vec<Id>>,
+}
+
+impl Comparison {
+    pub fn area(&self, index: usize) -> Result<&AreaWithMembers, Problem> {
+        let count = self.areas.len();
+        self.areas
+            .get(index)
+            .ok_or_else(|| problem!(NotFound, "there is no such area; the request has {count}"))
+    }
+}
+
+impl Proposal {
+    pub(super) fn comparison(&self) -> Result<Arc<Comparison>, Problem> {
+        let key = [self.start(), &self.before, &self.after].map(View::key);
+        let timeline = &self.target.timeline;
+        let comparison = timeline.reviews.comparisons.get_or_make(key, || self.compare().map(Arc::new));
+        timeline.count_states();
+        comparison
+    }
+
+    fn compare(&self) -> Result<Comparison, Problem> {
+        let Self { target, before, after, .. } = self;
+        let (changed, mut changes, mut clashes, listing) = if self.is_range() {
+            let changes = readable_changes(&before.level.diff(&after.level), &before.level, &after.level);
+            (after.level.clone(), changes, Vec::new(), after.revision.to_string())
+        } else {
+            let trial =
+                target.try_merge(target.branch_change(before.level.clone(), after)?, after, &Context::open());
+            let clashing =
+                trial.conflicts.iter().map(|it| format!("{} {} {:?}", it.object, it.field, it.theirs));
+            let clashing = BlobHash::of(String::from_iter(clashing).as_bytes()).to_string();
+            (trial.merged, trial.changes, trial.conflicts, format!("{}-{clashing:.16}", trial.fingerprint))
+        };
+        after.name_authors(&mut changes, self.since(), after.revision)?;
+        self.name_both_sides(&mut clashes)?;
+
+        let mut places =
+            [&self.start().level, &changed].map(|level| BoundsCache::new(level, &target.timeline.store));
+        let changes = measure(changes, &mut places);
+        let areas = areas(&changes, &mut places[1]);
+        let mut by_author = BTreeMap::<&Author, Vec<_>>::new();
+        for it in &changes {
+            it.change.authors.iter().for_each(|author| by_author.entry(author).or_default().push(it));
+        }
+        let work = |own: Vec<&MeasuredChange>| AuthorWork {
+            counts: counts(own.iter().copied()),
+            summary: fold(own).iter().map(Group::text).collect(),
+        };
+        let authors = by_author.into_iter().map(|(author, own)| (author.clone(), work(own))).collect();
+        let changes = changes.into_iter().map(|it| (it.change.object, it)).collect();
+        Ok(Comparison { changed, changes, areas, authors, clashes, listing })
+    }
+
+    /// From history, since the level's last writer of a value may only have merged it, or have come after the request.
+    fn name_both_sides(&self, clashes: &mut [Conflict]) -> Result<(), Problem> {
+        let Self { target, before, after, .. } = self;
+        let fields = |side: &View, id: Id| {
+            let delta = Delta::between(id, &before.level.own_fields(id), &side.level.own_fields(id));
+            (id, Vec::from_iter(delta.iter().flat_map(Delta::fields)))
+        };
+        let wanted = clashes.iter().map(|it| fields(after, it.object)).collect();
+        let in_branch = after.last_writers(wanted, self.since(), after.revision)?;
+        let subjects = clashes.iter().filter_map(|it| it.clash.as_ref()).map(|it| fields(target, it.subject));
+        let in_level = target.last_writers(subjects.collect(), 1, target.revision)?;
+        let writer = |writers: Option<&Vec<(Field, Author)>>, field: &Field| {
+            let own = writers?.iter().find(|(written, _)| written == field);
+            own.or(writers?.first()).map(|(_, author)| author.clone())
+        };
+        for Conflict { object, field, author, clash, .. } in clashes {
+            *author = writer(in_branch.get(object), field).unwrap_or_default();
+            if let Some(clash) = clash {
+                clash.by = writer(in_level.get(&clash.subject), field).or(clash.by.take());
+            }
+        }
+        Ok(())
+    }
+
+    /// For the area at this place in the review's list.
+    pub fn area_picture(&self, index: usize) -> Result<AreaPicture, Problem> {
+        let comparison = self.comparison()?;
+        let AreaWithMembers { area, groups } = comparison.area(index)?;
+        let region = area.bounds.map(|[min, max]| {
+            [
+                min.map(|it| (it - MARGIN_METRES).floor() as i32),
+                max.map(|it| (it + MARGIN_METRES).ceil() as i32),
+            ]
+        });
+        let members = Vec::from_iter(groups.iter().flatten().map(|id| &comparison.changes[id]));
+        // What terrain and scatter draw has ids of its own, and the level's settings show everywhere.
+        if members.iter().any(|it| it.change.kind.is_some_and(|kind| kind.is_world() || kind == Kind::Level))
+        {
+            return Ok(AreaPicture { region, nodes: None });
+        }
+        let mut nodes = Vec::new();
+        for level in [&self.start().level, &comparison.changed] {
+            let (placed, assets): (Vec<&MeasuredChange>, Vec<_>) =
+                members.iter().copied().partition(|it| it.place.is_some());
+            let assets = assets
+                .iter()
+                .map(|it| level.prefab_around(Some(it.change.object)).unwrap_or(it.change.object));
+            let mut own = nodes_using(level, assets);
+            for id in placed.iter().map(|it| it.change.object) {
+                let node = level.address_of(id).map_or(id, |address| address.object);
+                own.extend([node].into_iter().chain(level.descendants(node)));
+            }
+            nodes.extend(own.iter().flat_map(|node| level.parts(*node)).map(|part| part.id()));
+            nodes.extend(own);
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        Ok(AreaPicture { region, nodes: Some(nodes) })
+    }
+}
