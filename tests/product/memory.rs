@@ -371,3 +371,16 @@ async fn a_join_that_takes_longer_than_the_timeout_is_not_taken_for_silence() {
     socket.send(r#"{"id":1,"call":"locks"}"#).await;
     while !socket.next().await.unwrap().starts_with(br#"{"reply""#) {}
 }
+
+#[tokio::test]
+async fn edits_that_make_many_copies_in_several_levels_at_once_all_land() {
+    let server = capped_server().await;
+    let copy = async |name| {
+        let remote = server.create(name, &["crate"]).await;
+        apply(&remote, [Command::update(id("crate")).set("extras.note", "x".repeat(1_000_000))]).await;
+        let copying = vec![Command::new(setdress_model::Op::Duplicate, [id("crate")]); 66];
+        remote.edit(&Edit::new("", copying)).await.unwrap().created.len()
+    };
+    assert_eq!(join_all(["a", "b", "c", "d"].map(copy)).await, [66; 4]);
+    assert_stayed_below(&server, 1400).await;
+}

@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use setdress_model::{Level, Write};
 use setdress_protocol::api::{Problem, problem};
 use setdress_store::{LevelRecord, Store};
@@ -22,6 +22,8 @@ const ITEM_BYTES: u64 = 100;
 const COPIES: u64 = 2;
 /// Growth by less than this is never refused, so everyday editing goes on in a full server.
 const SMALL_GROWTH_BYTES: u64 = 1 << 20;
+/// Committing an edit takes a few times its size, and a short one can make many copies. Those of this size take turns.
+const LARGE_EDIT_BYTES: u64 = 16 << 20;
 /// The space and key of the record that says what a level takes.
 const SIZE: &str = "memory";
 /// How every refusal ends.
@@ -32,6 +34,9 @@ pub struct MemoryBudget {
     /// What a level may take while it is the only one.
     limit_alone: u64,
     levels: Mutex<Vec<Weak<LevelMemory>>>,
+    /// The level whose batch has a large edit in it.
+    large_edit: Mutex<Option<Weak<LevelMemory>>>,
+    large_edit_ended: Condvar,
 }
 
 /// One level's part of the budget.
@@ -66,7 +71,13 @@ impl Usage {
 
 impl MemoryBudget {
     pub fn new(limit: u64, limit_alone: u64) -> Arc<Self> {
-        Arc::new(Self { limit, limit_alone, levels: Mutex::default() })
+        Arc::new(Self {
+            limit,
+            limit_alone,
+            levels: Mutex::default(),
+            large_edit: Mutex::default(),
+            large_edit_ended: Condvar::new(),
+        })
     }
 
     /// The part of a level that is about to be loaded. `noted` is its [`noted_size`].
@@ -146,6 +157,17 @@ impl LevelMemory {
         if bytes < SMALL_GROWTH_BYTES { Ok(()) } else { self.check_size(self.usage().needed() + bytes) }
     }
 
+    /// Waits until no other level is committing a large edit, if this is one. The turn lasts for the [`BatchGuard`].
+    pub(crate) fn wait_for_turn(self: &Arc<Self>, edit_bytes: u64) {
+        if edit_bytes >= LARGE_EDIT_BYTES {
+            let (own, mut holder) = (Arc::downgrade(self), self.budget.large_edit.lock());
+            let is_taken =
+                |holder: &mut Option<Weak<Self>>| holder.as_ref().is_some_and(|it| !it.ptr_eq(&own));
+            self.budget.large_edit_ended.wait_while(&mut holder, is_taken);
+            *holder = Some(own);
+        }
+    }
+
     /// Takes this much for the room, if it is free now.
     pub fn reserve(&self, bytes: u64) -> Result<(), Problem> {
         // The lock keeps two levels from taking the same room.
@@ -157,6 +179,18 @@ impl LevelMemory {
 
     pub(crate) fn is_overdrawn(&self) -> bool {
         self.budget.is_overdrawn()
+    }
+}
+
+/// Gives back the turn of a large edit when its batch ends, however it does.
+pub struct BatchGuard(pub(crate) Arc<LevelMemory>);
+
+impl Drop for BatchGuard {
+    fn drop(&mut self) {
+        let budget = &self.0.budget;
+        if budget.large_edit.lock().take_if(|holder| holder.as_ptr() == Arc::as_ptr(&self.0)).is_some() {
+            budget.large_edit_ended.notify_one();
+        }
     }
 }
 

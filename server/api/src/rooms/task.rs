@@ -206,6 +206,7 @@ impl Task {
             (Instant::now(), room.revision(), std::mem::take(&mut self.inputs));
         let (budget, standing) = (self.budget, self.rooms.standing.clone());
         let (room, left_over, deliveries, answers, committing) = blocking(move || {
+            let _batch = room.guard_batch();
             room.set_time(Time::now());
             let (mut answers, end) = (Vec::new(), Instant::now() + budget);
             while let Some(input) = inputs.pop_front() {

@@ -151,6 +151,9 @@ fn count_created(level: &Level, writes: &[Write]) -> Result<usize, Problem> {
 /// The refusal is final. A client would otherwise send the edit again and again, and hold up its later ones.
 fn check_growth(level: &Level, timeline: &Timeline, writes: &[Write]) -> Result<(), Problem> {
     let bytes = memory::growth(writes, count_created(level, writes)?);
+    if let Some(memory) = timeline.memory.get() {
+        memory.wait_for_turn(bytes);
+    }
     timeline.check_growth(bytes).map_err(|problem| problem!(TooLarge, "with this edit, {problem}"))
 }
 

@@ -7,7 +7,7 @@ use setdress_protocol::api::Call;
 use super::Room;
 use crate::{
     LevelMemory,
-    memory::{is_stale, note_size, room_size},
+    memory::{BatchGuard, is_stale, note_size, room_size},
 };
 
 /// What a conflict or a lock takes in a reply.
@@ -46,6 +46,11 @@ impl Room {
         memory.timeline.get_or_init(|| Arc::downgrade(&self.timeline));
         self.timeline.memory.get_or_init(|| memory);
         self.count_memory();
+    }
+
+    /// Hold it through each batch and its commit.
+    pub fn guard_batch(&self) -> Option<BatchGuard> {
+        self.timeline.memory.get().cloned().map(BatchGuard)
     }
 
     /// Call it after each batch. It blocks.
