@@ -107,8 +107,14 @@ async fn a_requests_picture_and_cost_are_those_of_what_would_land() {
     let [before, after] = sides(&format!("request preview {choices} --plain"));
     assert!(before.contains(&RED) && !before.contains(&BLUE) && after.contains(&BLUE));
     assert!(!sides(&format!("request preview {choices}"))[1].contains(&BLUE), "a changed tile is tinted");
+    let [before, after] = sides(&format!("request preview {choices} --clash 1 --plain"));
+    assert_eq!([before[60], after[60]], [RED, BLUE]);
     server.run_line("request preview yard 1 --area 9 -o out.png").fails_with("no such area");
     server.run_line("request cost yard 1 --outcome 3-0").fails_with("has changed since you looked");
+
+    let task = json!({ "request_cost": { "of": { "request": 1, "query": {}, "branch": "night" } } });
+    let refusal = yard.run(None, &serde_json::from_value(task).unwrap()).await.unwrap_err();
+    assert!(refusal.to_string().contains("request's own path"), "{refusal}");
 
     let shown = server.run_line(&format!("request show {choices} --json")).json();
     server

@@ -58,6 +58,10 @@ test('a branch of a protected level is reviewed on one page, and merged as it wa
     await expect(lea.page.getByRole('region', { name: 'Open comments' })).toContainText('Too tall?')
     await expect(lea.button('Ada')).toContainText('1 deleted, 1 changed, 1 added')
     await lea.button('Take night’s').click()
+    await lea.button('Show its picture').click()
+    await expect(
+      lea.page.getByRole('region', { name: 'Changed on both sides' }).getByAltText('Before and after'),
+    ).toBeVisible()
     await lea.button('Ada deleted Lantern').click()
     await lea.field('Keep the change to Lantern').uncheck()
     await lea.field('Your note').fill('Keep the lantern')

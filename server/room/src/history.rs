@@ -31,7 +31,7 @@ pub use branches::{PreparedMerge, create, merge_base};
 pub use change::Change;
 pub(crate) use index::{Epoch, HistoryIndex, LastWrite};
 pub use mentions::{mentions, people};
-pub use proposal::{AreaPicture, OpenLevel, Proposal, ReviewedChange};
+pub use proposal::{OpenLevel, PictureSubject, Proposal, ReviewedChange};
 pub use requests::{NewRevision, RequestUpdate, check_step};
 pub use revert::PreparedRevert;
 pub use review::check_review_text;

@@ -16,7 +16,7 @@ mod room;
 mod transfer;
 
 pub use history::{
-    AreaPicture, Change, MAX_OBJECTS, NewRevision, OpenLevel, PreparedMerge, PreparedRevert, Proposal,
+    Change, MAX_OBJECTS, NewRevision, OpenLevel, PictureSubject, PreparedMerge, PreparedRevert, Proposal,
     RequestUpdate, ReviewedChange, View, check_review_text, check_step, create, decoding_cost, mentions,
     merge_base, people,
 };

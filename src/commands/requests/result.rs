@@ -38,6 +38,9 @@ pub struct Preview {
     /// Frame the area of this number, and mark only its changes [default: the whole level]
     #[arg(long, value_name = "NUMBER")]
     area: Option<NonZeroUsize>,
+    /// Frame the clash of this number instead
+    #[arg(long, value_name = "NUMBER", conflicts_with = "area")]
+    clash: Option<u64>,
     /// The size of each side [default: 640x360]
     #[arg(long, value_name = "WxH")]
     size: Option<String>,
@@ -85,9 +88,9 @@ impl ResultArgs {
 
 impl Preview {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let Self { result, output, area, size, plain } = self;
+        let Self { result, output, area, clash, size, plain } = self;
         let (remote, query) = result.resolve(context).await?;
-        let picture = ResultPictureQuery { area: area.map(|number| number.get() - 1), size, plain };
+        let picture = ResultPictureQuery { area: area.map(|number| number.get() - 1), clash, size, plain };
         let progress = Progress::new("Drawing");
         let png = remote.request_picture(result.request, &query, &picture).await?;
         drop(progress);

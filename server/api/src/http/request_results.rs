@@ -7,7 +7,7 @@ use setdress_plugins::run_checks_on;
 use setdress_protocol::api::{
     self, CheckReport, PACKED, ResultCost, ResultPictureQuery, ResultQuery, Review, ReviewQuery, Right, Task,
 };
-use setdress_room::AreaPicture;
+use setdress_room::PictureSubject;
 use utoipa_axum::routes;
 
 use super::{
@@ -58,14 +58,12 @@ async fn request_picture(
     Query(picture): Query<ResultPictureQuery>,
     request: Request,
 ) -> HttpResult {
-    let (width, height) = size_or(picture.size, PICTURE_SIZE)?;
+    let (width, height) = size_or(picture.size.clone(), PICTURE_SIZE)?;
     let query: ResultQuery = context.json(Right::Read, request).await?;
     let request = context.review_request().await?;
     let job = context.read_proposal(&request, query.revision, move |proposal, request| {
         let of = proposal.pin_result(&request, query)?.into();
-        let AreaPicture { region, nodes } =
-            picture.area.map(|it| proposal.area_picture(it)).transpose()?.unwrap_or_default();
-        let marked = if picture.plain { Some(Vec::new()) } else { nodes };
+        let PictureSubject { region, nodes: marked } = proposal.picture(&picture)?;
         Ok((proposal.start().revision, Task::RequestPicture { of, width, height, region, marked }))
     });
     run(&context, job.await?).await

@@ -22,7 +22,7 @@ use setdress_protocol::api::{
 };
 
 pub(crate) use cache::ReviewCache;
-pub use comparison::AreaPicture;
+pub use comparison::PictureSubject;
 pub use outcome::ReviewedChange;
 
 use super::{NewRevision, PreparedMerge, View, merge_base};

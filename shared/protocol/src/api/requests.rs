@@ -215,6 +215,8 @@ pub struct ResultQuery {
 pub struct ResultPictureQuery {
     /// The place in the review's `areas` of the one to frame. With none, it is the level's own view.
     pub area: Option<usize>,
+    /// The number of a clash to frame instead.
+    pub clash: Option<u64>,
     /// The `WIDTHxHEIGHT` of each side: 640x360 unless given.
     pub size: Option<String>,
     /// Leaves the changes unmarked.

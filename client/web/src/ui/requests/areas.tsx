@@ -1,9 +1,8 @@
-import { useRef } from 'preact/hooks'
 import { plain } from '../../model/wording'
-import { Problem, classes } from '../controls'
-import { useAddress, useLoaded, useSeen } from '../hooks'
+import { classes } from '../controls'
 import { Group, everyone } from './changes'
-import { REST_MS, type Reviewing, countsText, linkToWork } from './reviewing'
+import { Picture } from './picture'
+import { type Reviewing, countsText, linkToWork } from './reviewing'
 
 interface Props extends Reviewing {
   index: number
@@ -29,7 +28,7 @@ export function AreaCard({ index, isMarked, ...reviewing }: Props) {
           Look around in {review.after.name}
         </a>
       </header>
-      <Picture {...reviewing} index={index} isMarked={isMarked} />
+      <Picture {...reviewing} subject={{ area: index }} isMarked={isMarked} />
       <ul class="groups">
         {area.groups.map(
           (group, at) =>
@@ -39,27 +38,5 @@ export function AreaCard({ index, isMarked, ...reviewing }: Props) {
         )}
       </ul>
     </section>
-  )
-}
-
-/** Only a picture that is in view is drawn again for new choices. Until then it is dimmed. */
-function Picture({ editor, review, result, index, isMarked }: Props) {
-  const [element, isInView] = useSeen<HTMLElement>({ isNow: true })
-  const wanted = [result.outcome, result.revision, isMarked].join()
-  const asked = useRef<string | undefined>(undefined)
-  if (isInView) asked.current = wanted
-  const load = async (signal: AbortSignal) => {
-    if (asked.current !== wanted) return undefined
-    const query = { area: index, plain: !isMarked }
-    return editor.session.api.blob(`/requests/${review.request.id}/picture`, { query, body: result, signal })
-  }
-  const picture = useLoaded(load, [asked.current], REST_MS)
-  const address = useAddress(picture.value)
-  const isStale = picture.isLoading || asked.current !== wanted
-  return (
-    <figure ref={element} aria-busy={isStale}>
-      {address && <img src={address} alt="Before and after" />}
-      {isStale ? <span class="spinner" /> : picture.error && <Problem text={plain(picture.error)} />}
-    </figure>
   )
 }

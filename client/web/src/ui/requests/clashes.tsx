@@ -1,3 +1,4 @@
+import { Eye } from 'lucide-preact'
 import { Vector3 } from 'three'
 import type { Conflict } from '../../api/types'
 import { link } from '../../model/address'
@@ -20,6 +21,8 @@ interface Props {
   taken?: number[]
   /** None for someone who only looks. */
   choose?: (clashes: Conflict[], takes: boolean) => void
+  /** The number of the one whose picture shows, and how to choose another. */
+  pictured?: [number | undefined, (clash: number | undefined) => void]
 }
 
 function metresApart(...[a, b]: unknown[]): string {
@@ -28,7 +31,7 @@ function metresApart(...[a, b]: unknown[]): string {
 }
 
 /** Where a level and its branch have both changed, with the value of each. */
-export function Clashes({ editor, clashes, sides: [level, branch], names, taken, choose }: Props) {
+export function Clashes({ editor, clashes, sides: [level, branch], names, taken, choose, pictured }: Props) {
   return editor.session.reports.changes(clashes).map(({ type, what, why, by, writes }) => {
     const { id, object, name, field, value, theirs, author, clash } = writes[0]!
     const takes = taken?.includes(id)
@@ -79,6 +82,14 @@ export function Clashes({ editor, clashes, sides: [level, branch], names, taken,
         <div class="buttons">
           {type === 'yielded' ? side('Keep it', false) : side(`Keep ${level}’s`, false)}
           {type === 'yielded' ? side('Delete it', true) : side(`Take ${branch}’s`, true)}
+          {pictured && (
+            <Button
+              label="Show its picture"
+              icon={Eye}
+              pressed={pictured[0] === id}
+              run={() => pictured[1](pictured[0] === id ? undefined : id)}
+            />
+          )}
         </div>
       </article>
     )

@@ -5,6 +5,7 @@ import { Button, Search, Section } from '../controls'
 import { AreaCard } from './areas'
 import { Changes, FoundChanges, groupText } from './changes'
 import { Clashes } from './clashes'
+import { Picture } from './picture'
 import { type Reviewing, countsText } from './reviewing'
 
 /** What is new since the last review, the clashes, and then the changes area by area. */
@@ -52,14 +53,18 @@ export function Work(reviewing: Reviewing) {
           <Changes {...reviewing} changes={update.changes} page={review} />
         </Section>
       )}
-      {review.clashes.length > 0 && <BothSides {...reviewing} />}
+      {review.clashes.length > 0 && <BothSides key={review.listing} {...reviewing} isMarked={isMarked} />}
       {areas('Look at these first', true)}
       {areas('Areas', false)}
     </>
   )
 }
 
-function BothSides({ editor, review: { after, clashes, names, taken }, choose }: Reviewing) {
+function BothSides(props: Reviewing & { isMarked: boolean }) {
+  const { editor, review, choose } = props
+  const { after, clashes, names, taken } = review
+  const pictured = useState<number>()
+  const [clash] = pictured
   const level = editor.session.name
   const take = choose && ((some: Conflict[], takes: boolean) => choose((it) => withTaken(it, some, takes)))
   // Taking a clash over what the level had deleted deletes it again, which is the level's side.
@@ -77,8 +82,9 @@ function BothSides({ editor, review: { after, clashes, names, taken }, choose }:
   return (
     <Section title="Changed on both sides" tools={all}>
       <div class="clashes">
-        <Clashes {...{ editor, clashes, names, taken }} sides={[level, after.name]} choose={take} />
+        <Clashes {...{ editor, clashes, names, taken, pictured }} sides={[level, after.name]} choose={take} />
       </div>
+      {clash && <Picture key={clash} {...props} subject={{ clash }} />}
     </Section>
   )
 }

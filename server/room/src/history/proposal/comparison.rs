@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
+use setdress_geometry::Bounds;
 use setdress_model::{Author, BlobHash, Context, Delta, Field, Id, Kind, Level};
-use setdress_protocol::api::{AuthorWork, Conflict, Problem, problem};
+use setdress_protocol::api::{AuthorWork, Conflict, Problem, ResultPictureQuery, problem};
 
 use super::{
     Proposal,
@@ -28,12 +29,11 @@ pub(super) struct Comparison {
     pub listing: String,
 }
 
-/// What the picture of one area shows.
-#[derive(Default)]
-pub struct AreaPicture {
+/// What a picture of the result frames and marks.
+pub struct PictureSubject {
     /// Two corners, in whole metres.
     pub region: Option<[[i32; 3]; 2]>,
-    /// The nodes and parts that its changes are to. There is no list if they cannot be told from the others.
+    /// The nodes and parts to mark if they differ. With no list, all are.
     pub nodes: Option<Vec<Id>>,
 }
 
@@ -112,39 +112,57 @@ impl Proposal {
         Ok(())
     }
 
-    /// For the area at this place in the review's list.
-    pub fn area_picture(&self, index: usize) -> Result<AreaPicture, Problem> {
-        let comparison = self.comparison()?;
-        let AreaWithMembers { area, groups } = comparison.area(index)?;
-        let region = area.bounds.map(|[min, max]| {
+    /// What the picture of an area, of a clash or else of the whole level shows.
+    pub fn picture(&self, query: &ResultPictureQuery) -> Result<PictureSubject, Problem> {
+        let (comparison, store) = (self.comparison()?, &self.target.timeline.store);
+        let (levels, objects, corners) = match (query.area, query.clash) {
+            (None, None) => return Ok(PictureSubject { region: None, nodes: query.plain.then(Vec::new) }),
+            (Some(_), Some(_)) => return Err(problem!(Invalid, "give an area or a clash, not both")),
+            (Some(index), None) => {
+                let AreaWithMembers { area, groups } = comparison.area(index)?;
+                ([&self.start().level, &comparison.changed], groups.concat(), area.bounds)
+            }
+            (None, Some(number)) => {
+                let clash = comparison.clashes.iter().find(|it| it.id == number);
+                let object =
+                    clash.ok_or_else(|| problem!(NotFound, "the request has no clash {number}"))?.object;
+                // Around both sides, so that the camera stays whichever is chosen.
+                let levels = [&self.target.level, &self.after.level];
+                let places = levels.iter().filter_map(|level| BoundsCache::new(level, store).place(object));
+                (levels, vec![object], places.reduce(Bounds::union).map(Bounds::corners))
+            }
+        };
+        let region = corners.map(|[min, max]| {
             [
                 min.map(|it| (it - MARGIN_METRES).floor() as i32),
                 max.map(|it| (it + MARGIN_METRES).ceil() as i32),
             ]
         });
-        let members = Vec::from_iter(groups.iter().flatten().map(|id| &comparison.changes[id]));
-        // What terrain and scatter draw has ids of its own, and the level's settings show everywhere.
-        if members.iter().any(|it| it.change.kind.is_some_and(|kind| kind.is_world() || kind == Kind::Level))
-        {
-            return Ok(AreaPicture { region, nodes: None });
-        }
-        let mut nodes = Vec::new();
-        for level in [&self.start().level, &comparison.changed] {
-            let (placed, assets): (Vec<&MeasuredChange>, Vec<_>) =
-                members.iter().copied().partition(|it| it.place.is_some());
-            let assets = assets
-                .iter()
-                .map(|it| level.prefab_around(Some(it.change.object)).unwrap_or(it.change.object));
-            let mut own = nodes_using(level, assets);
-            for id in placed.iter().map(|it| it.change.object) {
-                let node = level.address_of(id).map_or(id, |address| address.object);
-                own.extend([node].into_iter().chain(level.descendants(node)));
-            }
-            nodes.extend(own.iter().flat_map(|node| level.parts(*node)).map(|part| part.id()));
-            nodes.extend(own);
-        }
-        nodes.sort_unstable();
-        nodes.dedup();
-        Ok(AreaPicture { region, nodes: Some(nodes) })
+        Ok(PictureSubject {
+            region,
+            nodes: if query.plain { Some(Vec::new()) } else { drawn_for(&objects, levels) },
+        })
     }
+}
+
+/// The nodes and parts that show changes to these objects, if they can be told from the others.
+fn drawn_for(objects: &[Id], levels: [&Level; 2]) -> Option<Vec<Id>> {
+    let mut nodes = Vec::new();
+    for level in levels {
+        let (mut own, mut assets) = (Vec::new(), Vec::new());
+        for id in objects.iter().map(|id| level.address_of(*id).map_or(*id, |address| address.object)) {
+            match (level.kind(id), level.prefab_around(Some(id))) {
+                // What terrain and scatter draw has ids of its own, and the level's settings show everywhere.
+                (Some(kind), _) if kind.is_world() || kind == Kind::Level => return None,
+                (Some(Kind::Node), None) => own.extend([id].into_iter().chain(level.descendants(id))),
+                (_, prefab) => assets.push(prefab.unwrap_or(id)),
+            }
+        }
+        own.extend(nodes_using(level, assets));
+        nodes.extend(own.iter().flat_map(|node| level.parts(*node)).map(|part| part.id()));
+        nodes.extend(own);
+    }
+    nodes.sort_unstable();
+    nodes.dedup();
+    Some(nodes)
 }
