@@ -223,8 +223,13 @@ impl Room {
         let takes_back = matches!(step.action, Action::Undo | Action::Redo | Action::Revert)
             || step.intent != Intent::Edit;
         // Leaving a colleague's value alone needs no decision. Leaving a whole group or prefab does.
+        // So does a deletion that a replica has shown already, since its later edits count on that.
         let is_skipped = |held: &mut Held| {
-            takes_back && held.reason == Reason::Changed && !held_structure.contains(&held.object)
+            let was_shown = step.id.is_some() && held.field == field::DELETED;
+            takes_back
+                && held.reason == Reason::Changed
+                && !held_structure.contains(&held.object)
+                && !was_shown
         };
         let skipped: Vec<Held> = held.extract_if(.., is_skipped).collect();
         as_written.sort_by_key(|delta| delta.id);

@@ -107,10 +107,16 @@ impl<'a> Merge<'a> {
     /// Rules on a change's writes, and applies what lands. To ask without changing anything, pass a clone.
     pub fn run(&self, level: &mut Level, mut writes: Vec<Write>) -> Merged {
         let may_be_tied = |write: &Write| is_structural(write) || structure::ends_override(level, write);
-        if self.base.is_none() && !writes.iter().any(may_be_tied) {
+        if self.base.is_none() {
+            // The ruling has the last word then, unless it holds a write that others depend on.
+            let tied = writes.iter().any(may_be_tied).then(|| writes.clone());
             let mut ruling = rule(level, writes, self.context);
-            placement::note_spaces(level, None, &mut ruling.held);
-            return Merged { ruling, ..Merged::default() };
+            let Some(tied) = tied.filter(|_| !ruling.held.is_empty()) else {
+                placement::note_spaces(level, None, &mut ruling.held);
+                return Merged { ruling, ..Merged::default() };
+            };
+            level.unapply(&ruling.accepted);
+            writes = tied;
         }
         let mut merged = Merged::default();
         let redirected = self.base.map_or(Vec::new(), |base| {

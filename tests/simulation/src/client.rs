@@ -23,6 +23,10 @@ pub trait Client {
     fn base(&self) -> Option<u64> {
         None
     }
+    /// The base of the oldest edit that it still shows as it made it, for want of an answer.
+    fn unanswered_since(&self) -> Option<u64> {
+        self.base()
+    }
     /// Whether it has sent an operation whose outcome it does not show yet.
     fn is_blind(&self) -> bool {
         false

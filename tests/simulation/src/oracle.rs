@@ -33,6 +33,8 @@ pub struct Counts {
 pub struct Intent {
     /// The revision that they had. With none, all that differs from `seen` is someone else's doing.
     pub base: Option<u64>,
+    /// The base of their oldest edit that had no answer yet.
+    pub unanswered_since: Option<u64>,
     pub seen: Level,
     /// A thin client cannot show what an operation such as `group` makes.
     pub made: Option<Level>,
@@ -42,7 +44,7 @@ pub struct Intent {
 
 impl Intent {
     pub fn new(seen: Level, made: Level) -> Self {
-        Self { base: None, seen, made: Some(made), is_blind: false }
+        Self { base: None, unanswered_since: None, seen, made: Some(made), is_blind: false }
     }
 }
 

@@ -127,6 +127,7 @@ impl<'a> Simulation<'a> {
                 let (shown, operations) =
                     (self.participants[index].client.shown(), plan.clients[index] != ClientKind::Stock);
                 if let Some(edit) = shown.and_then(|level| edits::edit(&level, seed, serial, operations)) {
+                    self.main.oracle.fields.note_unpacking(index, &edit);
                     self.watch(index, edit.id, false, |client| client.edit(edit));
                 }
                 let client = &self.participants[index].client;
@@ -230,6 +231,7 @@ impl<'a> Simulation<'a> {
     ) {
         let client = &mut *self.participants[index].client;
         let (Some(seen), base, is_blind) = (client.shown(), client.base(), client.is_blind()) else { return };
+        let unanswered_since = client.unanswered_since();
         let deltas = change(client);
         let mut made = seen.clone();
         made.apply(&deltas);
@@ -237,7 +239,7 @@ impl<'a> Simulation<'a> {
         if made.is_none() {
             self.main.oracle.fields.operations.insert(id);
         }
-        self.main.oracle.edits.insert(id, Intent { base, seen, made, is_blind });
+        self.main.oracle.edits.insert(id, Intent { base, unanswered_since, seen, made, is_blind });
         self.main.oracle.fields.wrote(index, &deltas, is_undo);
     }
 

@@ -166,7 +166,7 @@ impl Workspace<'_> {
         if base.is_none() {
             plan = Some(edit.plan(level).map_err(invalid)?);
         } else if let Some(base) =
-            base.filter(|_| edit.commands.iter().all(|command| command.op == Op::Update))
+            base.filter(|_| edit.commands.iter().all(|command| matches!(command.op, Op::Add | Op::Update)))
         {
             let planned = edit.plan(level).ok();
             plan = planned.filter(|plan| {
@@ -255,9 +255,25 @@ fn is_independent(
     write: &Write,
     is_blind: bool,
 ) -> bool {
-    let names_objects = || {
-        write.field.whole() == field::COMPONENTS
-            || write.field.spec().is_none_or(|spec| spec.ty.has_references())
+    let has_nothing_held = |id| index.held_on(author, id).next().is_none();
+    let names_objects = write.field.whole() == field::COMPONENTS
+        || write.field.spec().is_none_or(|spec| spec.ty.has_references());
+    let Some(kind) = level.kind(write.object) else {
+        let is_untouched = |id| index.last_revision_of(id) <= base && has_nothing_held(id);
+        let is_as_seen = |id: Id| {
+            level.kind(id).is_some_and(|kind| kind.is_asset() || write.field == field::PARENT)
+                && level.is_live(id)
+                && [id].into_iter().chain(level.ancestors(id)).all(is_untouched)
+        };
+        let value = write.value.as_ref();
+        let names_only_those = || {
+            let fitted = value.and_then(|value| write.field.fit(value).ok());
+            write.field.whole() != field::COMPONENTS
+                && fitted.is_some_and(|it| it.ids().into_iter().all(is_as_seen))
+        };
+        return has_nothing_held(write.object)
+            && (write.field != field::KIND || value == Some(&Kind::Node.into()))
+            && (!names_objects || names_only_those());
     };
     let is_in_the_way = |(writer, last): (&Author, &LastWrite)| {
         let is_theirs = **writer != *author || index.last_request_by(author) > base;
@@ -265,12 +281,11 @@ fn is_independent(
         last.revision > base && (last.field == field::PARENT || replaces)
     };
     !is_structural(write)
-        && !names_objects()
-        && level
-            .kind(write.object)
-            .is_some_and(|kind| !matches!(kind, Kind::Override | Kind::ComponentType) && !kind.is_world())
+        && !names_objects
+        && !matches!(kind, Kind::Override | Kind::ComponentType)
+        && !kind.is_world()
         && !index.writers(write.object).any(is_in_the_way)
-        && index.held_on(author, write.object).next().is_none()
+        && has_nothing_held(write.object)
 }
 
 /// For held transforms that came with no base, finds the parent that their author saw in the node's history.

@@ -442,15 +442,13 @@ impl Base for SeenBy<'_> {
         self.held_since_base(id).map(|(_, held)| held.field).collect()
     }
 
-    /// Even the author's own revert is news to a client that has yet to hear of it.
+    /// The author's own counts too: they may have yet to hear of it, or to see what their copy uses.
     fn has_unseen_deletion(&self, id: Id) -> bool {
         let base = self.views.borrow().base;
-        let is_own_edit = |it: &Revision| *it.author == *self.author && it.id.is_some();
-        self.journal.index.writers(id).any(|(_, write)| {
-            write.field == field::DELETED
-                && write.revision > base
-                && self.journal.cached(write.revision).is_some_and(|it| !is_own_edit(&it))
-        })
+        self.journal
+            .index
+            .writers(id)
+            .any(|(_, write)| write.field == field::DELETED && write.revision > base)
     }
 }
 

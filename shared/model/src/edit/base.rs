@@ -34,19 +34,27 @@ impl Edit {
     /// grow with what others have done, and a copy has the latest of what is below its original.
     pub fn plan_against(&self, level: &mut Level, base: &dyn Base) -> Result<Plan, EditError> {
         let (mut pending, mut visited, mut rewind) = (self.named(), HashSet::default(), Vec::new());
+        let mut has_cycle = false;
         // What a colleague has overridden since is not the author's to apply.
         for command in self.commands.iter().filter(|command| command.op == Op::Apply) {
             for &instance in command.id.iter().chain(&command.ids) {
                 pending.extend(level.users_by(instance, field::INSTANCE));
             }
         }
-        while let Some(id) = pending.pop() {
-            if visited.insert(id) {
+        for start in pending {
+            let (mut next, mut path) = (Some(start), Vec::new());
+            while let Some(id) = next.filter(|id| visited.insert(*id)) {
                 let now = level.own_fields(id);
                 let seen = base.object(id, &now);
-                pending.extend(seen.id(&field::PARENT));
+                next = seen.id(&field::PARENT);
+                path.push(id);
                 rewind.extend(Delta::between(id, &now, &seen));
             }
+            has_cycle |= next.is_some_and(|id| path.contains(&id));
+        }
+        // The author's own later parents can close a cycle with those of the base. Nothing has a place in that.
+        if has_cycle {
+            rewind.clear();
         }
         level.apply(&rewind);
         let plan = self.plan(level);

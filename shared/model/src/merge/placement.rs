@@ -132,6 +132,8 @@ struct Parents {
     frame: Option<Id>,
     /// From each parent's space to the frame's: in the base, as made, and in the current level.
     spaces: [DAffine3; 3],
+    /// The largest coordinate on the way. Those of a node and its parent may cancel out, but their errors do not.
+    extent: f64,
 }
 
 impl Attempt<'_> {
@@ -171,19 +173,28 @@ impl Attempt<'_> {
     fn compare_parents(&self, level: &Level, [base, made, current]: [Option<Id>; 3]) -> Option<Parents> {
         let sides = &self.sides;
         let mut starts = vec![(Side::Base, base), (Side::Made, made), (Side::Current, current)];
-        if made != base && made.is_none_or(|parent| level.is_live(parent)) {
-            starts.push((Side::Current, made));
-        }
         let container = sides.container(level, Side::Base, base);
-        if starts.iter().any(|(side, start)| sides.container(level, *side, *start) != container) {
+        let is_inside =
+            |(side, start): &(Side, Option<Id>)| sides.container(level, *side, *start) == container;
+        if !starts.iter().all(is_inside) {
             return None;
+        }
+        if made != base && made.is_none_or(|parent| level.is_live(parent)) {
+            starts.extend(Some((Side::Current, made)).filter(is_inside));
         }
         let chains: Vec<HashSet<Id>> =
             starts.iter().map(|(side, start)| sides.chain(level, *side, *start).collect()).collect();
         let frame =
             sides.chain(level, Side::Base, base).find(|id| chains.iter().all(|chain| chain.contains(id)));
         let [base, made, current] = [0, 1, 2].map(|at| sides.space(level, starts[at].0, starts[at].1, frame));
-        Some(Parents { frame, spaces: [base?, made?, current?] })
+        let mut extent = 1.0;
+        for &(side, start) in &starts {
+            for id in sides.chain(level, side, start).take_while(|id| Some(*id) != frame) {
+                let local = Transform::of(&sides.object(level, side, id)).matrix();
+                extent = local.translation.abs().max_element().max(extent);
+            }
+        }
+        Some(Parents { frame, spaces: [base?, made?, current?], extent })
     }
 
     /// Gives the node a target if it needs one, or says what is in the way, in words that its name completes.
@@ -218,7 +229,7 @@ impl Attempt<'_> {
                 return Err("someone else changed the parent of");
             }
         }
-        let Some(Parents { frame, spaces }) = parents else {
+        let Some(Parents { frame, spaces, extent }) = parents else {
             if they_reparented && !we_reparented {
                 return Err("someone else changed the parent of");
             }
@@ -231,7 +242,7 @@ impl Attempt<'_> {
         };
         let locals = [base, made, current].map(|object| Transform::of(object).matrix());
         let extent =
-            spaces.iter().chain(&locals).map(|it| it.translation.abs().max_element()).fold(1.0, f64::max);
+            spaces.iter().chain(&locals).map(|it| it.translation.abs().max_element()).fold(extent, f64::max);
         let [was, ours, theirs] = [0, 1, 2].map(|at| spaces[at] * locals[at]);
         let (we_moved, they_moved) = (!is_near(was, ours, extent), !is_near(was, theirs, extent));
         if we_moved && they_moved && !is_near(ours, theirs, extent) {

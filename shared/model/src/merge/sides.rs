@@ -68,6 +68,9 @@ impl<'a> Sides<'a> {
         // A change that makes again what was once taken back writes only where that differs from what is left.
         if start.is_empty() && set.kind().is_none() && unset.has(&field::DELETED) {
             start = self.object(level, Side::Current, id);
+        } else if set.kind().is_some() && self.current[&id].is_empty() {
+            // The writes have all of it. The base may have an older form, whose making was held.
+            start = Object::default();
         }
         self.made.insert(id, start.patched(unset, set));
     }

@@ -31,7 +31,9 @@ impl Attempt<'_> {
         let unpacked = self.writes.0.iter().filter(|it| it.field == field::PREFAB && it.value.is_none());
         let twice: HashSet<Id> = unpacked
             .map(|it| it.object)
-            .filter(|id| has_prefab(Side::Base, *id) && !has_prefab(Side::Current, *id))
+            .filter(|id| {
+                level.kind(*id).is_some() && has_prefab(Side::Base, *id) && !has_prefab(Side::Current, *id)
+            })
             .collect();
         if twice.is_empty() {
             return;

@@ -80,6 +80,10 @@ impl Client for Thin {
         Some(self.revision)
     }
 
+    fn unanswered_since(&self) -> Option<u64> {
+        self.unanswered.front().map_or(self.base(), |(_, edit, _)| edit.base)
+    }
+
     fn is_blind(&self) -> bool {
         self.unanswered.iter().any(|(.., shown)| shown.is_empty())
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
-use setdress_model::{Delta, Field, Id, Value, field, merge::PLACEMENT};
+use setdress_model::{Delta, Edit, Field, Id, Op, Value, field, merge::PLACEMENT};
 use setdress_protocol::api::Conflict;
 use setdress_store::{Action, Revision};
 
@@ -34,6 +34,16 @@ impl FieldOracle {
                     value,
                     is_undo,
                 });
+            }
+        }
+    }
+
+    /// Unpacking an instance whose making is held takes back its `prefab`, and leaves no trace in the journal.
+    pub fn note_unpacking(&mut self, client: usize, edit: &Edit) {
+        for command in edit.commands.iter().filter(|command| command.op == Op::Unpack) {
+            for id in command.id.iter().chain(&command.ids) {
+                let act = FieldEdit { seen: None, value: None, is_undo: true };
+                self.acts.entry((client.to_string(), (*id, field::PREFAB))).or_default().push(act);
             }
         }
     }

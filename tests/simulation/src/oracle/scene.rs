@@ -3,6 +3,11 @@
 use glam::DAffine3;
 use setdress_model::{Id, Kind, Level, Transform, field};
 
+/// What many conversions of a transform may add up to, in metres.
+const NEAR: f64 = 0.05;
+/// What one may come to. A turn by nearly a full circle is more.
+const SAME: f64 = 0.001;
+
 /// The live nodes that were placed by hand. A thin client's view has the parts of instances too.
 pub fn nodes(level: &Level) -> impl Iterator<Item = Id> {
     level.ids_of_kind(Kind::Node).filter(|id| level.get(*id).is_some_and(|node| !node.has(&field::INSTANCE)))
@@ -23,25 +28,25 @@ fn pose(level: &Level, node: Id, frame: Option<Id>) -> DAffine3 {
 
 /// For each ancestor that a node has in both levels, nearest first, and then the world: whether it is at the same
 /// place in that.
-fn agreement(a: &Level, b: &Level, node: Id) -> impl Iterator<Item = bool> {
+fn agreement(a: &Level, b: &Level, node: Id, within: f64) -> impl Iterator<Item = bool> {
     let shared = a.ancestors(node).filter(move |id| b.ancestors(node).any(|other| other == *id));
     shared
         .map(Some)
         .chain([None])
-        .map(move |frame| pose(a, node, frame).abs_diff_eq(pose(b, node, frame), 0.05))
+        .map(move |frame| pose(a, node, frame).abs_diff_eq(pose(b, node, frame), within))
 }
 
 /// Whether a node has stayed where it was, or has only been carried along by an ancestor.
 pub fn is_in_place(a: &Level, b: &Level, node: Id) -> bool {
-    agreement(a, b, node).any(|agrees| agrees)
+    agreement(a, b, node, NEAR).any(|agrees| agrees)
 }
 
 /// Whether it is anywhere else in any respect: within its parent, within another ancestor or in the world.
 pub fn may_have_moved(a: &Level, b: &Level, node: Id) -> bool {
     if a.parent(node) == b.parent(node) {
-        agreement(a, b, node).next() == Some(false)
+        agreement(a, b, node, SAME).next() == Some(false)
     } else {
-        agreement(a, b, node).any(|agrees| !agrees)
+        agreement(a, b, node, SAME).any(|agrees| !agrees)
     }
 }
 

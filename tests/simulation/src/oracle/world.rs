@@ -122,7 +122,7 @@ impl Case<'_> {
             [&self.intent.seen, self.before, self.after].into_iter().flat_map(|it| it.ancestors(node));
         let mut changes =
             above.chain([node]).filter_map(|id| self.oracle.unshown.get(&(self.revision.author.clone(), id)));
-        self.intent.base.is_some_and(|base| changes.any(|revision| *revision > base))
+        self.intent.unanswered_since.is_some_and(|base| changes.any(|revision| *revision > base))
     }
 
     fn is_held(&self, id: Id) -> bool {
