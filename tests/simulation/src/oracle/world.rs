@@ -111,9 +111,12 @@ impl Case<'_> {
     fn has_written(&self, id: Id, field: &Field) -> bool {
         let mut writes =
             self.oracle.values.get(&(self.revision.author.clone(), id, field.clone())).into_iter().flatten();
-        self.intent
-            .base
-            .is_some_and(|base| writes.any(|(at, value)| *at > base && *value == self.before.own(id, field)))
+        let now = self.before.own(id, field);
+        let making = self.oracle.writers.get(&(id, field::KIND)).filter(|(by, _)| *by == self.revision.author);
+        self.intent.base.is_some_and(|base| {
+            writes.any(|(at, value)| *at > base && *value == now)
+                || making.is_some_and(|(_, at)| *at > base && self.states[*at as usize].own(id, field) == now)
+        })
     }
 
     /// Whether the author had yet to be shown a change of their own to a node, or to something above it.
