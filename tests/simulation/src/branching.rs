@@ -132,6 +132,11 @@ impl JudgedRoom {
             let writes = Edit::new("", commands).plan(&mut made)?.writes;
             rule(&mut made, writes, &Context::open());
         }
+        // A file that lacks most of the nodes is taken for the export of a selection.
+        let nodes = |level: &Level| level.flattened().of_kind(Kind::Node).len();
+        if nodes(&made) * 2 < nodes(&file.level) {
+            return Ok(());
+        }
         let view = self.room.view();
         let import = Import {
             store: store.clone(),

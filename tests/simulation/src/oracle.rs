@@ -87,7 +87,13 @@ impl Oracle {
                     || states[states.len() - 1].kind(held.object) == Some(Kind::Override)
                     || held.value == Some(Kind::Override.into())
             };
+            let follows_held = |since: u64| {
+                revisions
+                    .iter()
+                    .any(|it| (since + 1..revision.number).contains(&it.number) && !it.held.is_empty())
+            };
             let may_be_held = !solo
+                || edit.and_then(|it| it.unanswered_since).is_some_and(follows_held)
                 || edit.is_some_and(|it| it.is_blind)
                 || revision.label.starts_with("Apply")
                 || revision.held.iter().any(is_unforeseen);

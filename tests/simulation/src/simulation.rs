@@ -127,7 +127,7 @@ impl<'a> Simulation<'a> {
                 let (shown, operations) =
                     (self.participants[index].client.shown(), plan.clients[index] != ClientKind::Stock);
                 if let Some(edit) = shown.and_then(|level| edits::edit(&level, seed, serial, operations)) {
-                    self.main.oracle.fields.note_unpacking(index, &edit);
+                    self.main.oracle.fields.note_operations(index, &edit);
                     self.watch(index, edit.id, false, |client| client.edit(edit));
                 }
                 let client = &self.participants[index].client;

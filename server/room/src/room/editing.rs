@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use setdress_blob::Form;
 use setdress_model::{
-    Author, Edit, EditError, Field, Held, Id, Kind, Level, Object, Op, Plan, Reason, Seen, Value, Write,
-    field,
+    Author, Command, Edit, EditError, Field, Held, Id, Kind, Level, Object, Op, Plan, Reason, Seen, Value,
+    Write, field,
     merge::{Merge, Merged, Space, TRANSFORM, is_structural},
 };
 use setdress_protocol::{
@@ -121,7 +121,7 @@ impl Room {
         self.record.epoch_start
     }
 
-    /// The base to merge against. There is none if nothing has happened since it.
+    /// The base to merge against. There is none if nothing has happened since it, and no lock can hold part of an edit.
     pub(super) fn checked_base(
         &self,
         base: Option<u64>,
@@ -136,7 +136,7 @@ impl Room {
         if base > newest {
             return Err(problem!(Invalid, "base: there is no revision {base}; the newest is {newest}"));
         }
-        Ok(Some(base.max(1)).filter(|base| *base < newest))
+        Ok(Some(base.max(1)).filter(|base| *base < newest || self.locks.iter().len() > 0))
     }
 }
 
@@ -195,7 +195,11 @@ impl Workspace<'_> {
         }
 
         let base = base.unwrap_or_default();
-        let views = views.entry(context.author.into()).or_default().at(base, None);
+        // An undo that its author has yet to be shown may have brought back a use of what they delete.
+        let deletes =
+            |command: &Command| command.op == Op::Delete || command.set.contains_key(&field::DELETED);
+        let received = edit.commands.iter().any(deletes).then_some(base);
+        let views = views.entry(context.author.into()).or_default().at(base, received);
         let mut seen = SeenBy::new(journal, context.author, views, Some(edit));
         let plan = match edit.plan_against(level, &seen) {
             Ok(plan) => plan,

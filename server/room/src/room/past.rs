@@ -154,7 +154,7 @@ impl Base for StateAt<'_> {
 #[derive(Default)]
 pub(super) struct Views {
     base: u64,
-    /// For a replica, the last revision that it had received.
+    /// The last revision that the client had received, unless it is taken to know of its own undos.
     received: Option<u64>,
     objects: HashMap<Id, View>,
 }
@@ -247,6 +247,8 @@ pub(super) struct SeenBy<'a> {
     named: HashSet<Id>,
     /// The first update of each node that the edit moves.
     moves: HashMap<Id, &'a Command>,
+    /// Whether the edit makes copies, which may use what the author has deleted as unused.
+    duplicates: bool,
     /// Where a replica says that it showed some nodes.
     pub placements: &'a BTreeMap<Id, Object>,
     whole: Option<Level>,
@@ -275,6 +277,7 @@ impl<'a> SeenBy<'a> {
             views: views.into(),
             named,
             moves,
+            duplicates: edit.iter().flat_map(|edit| &edit.commands).any(|it| it.op == Op::Duplicate),
             placements: const { &BTreeMap::new() },
             whole: None,
         }
@@ -306,6 +309,13 @@ impl<'a> SeenBy<'a> {
         };
         let deltas: Vec<_> = differing.into_iter().filter_map(change).collect();
         state.apply(&deltas);
+        // A held parent can close a cycle, since the author's next edit was not planned with it.
+        let mut held = deltas;
+        held.retain(|delta| self.held_fields(delta.id).contains(&field::PARENT));
+        while let Some(closing) = held.iter().find(|delta| closes_cycle(&state, delta)) {
+            let (before, after) = (closing.before.only(&PLACEMENT), closing.after.only(&PLACEMENT));
+            state.unapply(&[Delta { id: closing.id, before, after }]);
+        }
         Ok(self.whole.insert(state).clone())
     }
 
@@ -314,12 +324,12 @@ impl<'a> SeenBy<'a> {
         // A client hears of a revision before it gets the answer that its new object was held.
         let is_unmade =
             self.named.contains(&id) && self.journal.index.is_held_from_the_start(self.author, id);
-        let base = if is_unmade { 0 } else { self.views.borrow().base };
+        let base = self.views.borrow().base;
         let is_edit = |number| self.journal.cached(number).is_some_and(|it| it.id.is_some());
         self.journal
             .index
             .held_on(self.author, id)
-            .filter(move |(number, _)| *number > base && is_edit(*number))
+            .filter(move |(number, _)| is_unmade || *number > base && is_edit(*number))
     }
 
     /// `object` with some of what has been held for the author since the base.
@@ -442,14 +452,24 @@ impl Base for SeenBy<'_> {
         self.held_since_base(id).map(|(_, held)| held.field).collect()
     }
 
-    /// The author's own counts too: they may have yet to hear of it, or to see what their copy uses.
+    /// Even the author's own revert is news to a client that has yet to hear of it.
     fn has_unseen_deletion(&self, id: Id) -> bool {
         let base = self.views.borrow().base;
-        self.journal
-            .index
-            .writers(id)
-            .any(|(_, write)| write.field == field::DELETED && write.revision > base)
+        let is_known = |it: &Revision| *it.author == *self.author && it.id.is_some() && !self.duplicates;
+        self.journal.index.writers(id).any(|(_, write)| {
+            write.field == field::DELETED
+                && write.revision > base
+                && self.journal.cached(write.revision).is_some_and(|it| !is_known(&it))
+        })
     }
+}
+
+/// Whether a delta that `level` has applied has made its object its own ancestor.
+fn closes_cycle(level: &Level, delta: &Delta) -> bool {
+    let parent = |id: &Id| level.object(*id)?.id(&field::PARENT);
+    let mut visited = HashSet::default();
+    let given = delta.after.id(&field::PARENT).filter(|it| parent(&delta.id) == Some(*it));
+    std::iter::successors(given, parent).take_while(|id| visited.insert(*id)).any(|id| id == delta.id)
 }
 
 fn expects_placement(update: &Command) -> bool {

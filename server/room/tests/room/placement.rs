@@ -1,5 +1,7 @@
 //! A node stays in the world where its last mover put it, whoever changes its parent.
 
+use setdress_protocol::api::LockRequest;
+
 use crate::*;
 
 /// Ana groups the crate and the barrel, around 15 on X.
@@ -248,4 +250,25 @@ fn an_override_is_held_if_its_part_has_another_parent_since() {
         Fixture::new([add(Kind::Prefab, "bench"), child("seat", "bench"), child("nail", "seat"), placed]);
     level.make(BO, [reparent("nail", "bench")]);
     assert_ne!(level.queued(2, [put("placed", [1, 0, 0]).part([id("nail")])]).held, []);
+}
+
+#[test]
+fn a_node_stays_in_place_when_a_lock_holds_the_same_edits_move_of_its_new_parent() {
+    let mut level = Fixture::yard();
+    level
+        .call(BO, Call::Lock(LockRequest { objects: vec![id("barrel")], ..LockRequest::default() }))
+        .unwrap();
+    let answer = level.queued(2, [put("barrel", [25, 0, 0]), reparent("crate", "barrel")]);
+    assert_eq!(answer.held.len(), 1);
+    assert_eq!((level.at("crate"), level.parent("crate")), ([10, 0, 0], Some(id("barrel"))));
+}
+
+#[test]
+fn a_queued_reparent_moves_nothing_when_its_authors_view_has_a_cycle() {
+    let mut level = Fixture::yard();
+    level.make("Cy", [node("lamp", [1, 2, 3]), reparent("crate", "barrel")]);
+    level.make(BO, [reparent("crate", "shelf")]);
+    level.make(ANA, [reparent("barrel", "crate")]);
+    assert_eq!(level.queued(3, [reparent("lamp", "barrel")]).held, []);
+    assert_eq!((level.at("lamp"), level.parent("lamp")), ([1, 2, 3], Some(id("barrel"))));
 }

@@ -165,11 +165,14 @@ fn an_edit_that_names_a_held_object_is_kept_even_if_its_base_is_the_newest() {
 }
 
 #[test]
-fn a_queued_delete_yields_to_a_use_that_its_authors_own_revert_brought_back() {
-    let mut level = Fixture::yard();
-    level.make("Cy", [add(Kind::Mesh, "box"), update("crate").set(field::MESH, id("box"))]);
-    level.make("Cy", [update("crate").unset(field::MESH)]);
-    level.revert(ANA, Revert::Edit("4".to_owned()));
-    assert_eq!(level.queued(4, [update("box").set(field::DELETED, true)]).held.len(), 1);
-    assert!(level.has("box"));
+fn a_queued_delete_yields_to_a_use_that_its_authors_own_undo_or_revert_brought_back() {
+    for is_undo in [true, false] {
+        let mut level = Fixture::yard();
+        level.make("Cy", [add(Kind::Mesh, "box"), update("crate").set(field::MESH, id("box"))]);
+        level.make(ANA, [update("crate").unset(field::MESH)]);
+        let answer = if is_undo { level.undo() } else { level.revert(ANA, Revert::Edit("4".into())) };
+        assert_eq!(answer.revision, 5);
+        assert_eq!(level.queued(4, [update("box").set(field::DELETED, true)]).held.len(), 1);
+        assert!(level.has("box"));
+    }
 }

@@ -473,3 +473,18 @@ fn a_node_does_not_become_a_prefab_while_what_refers_to_it_is_locked() {
     assert_ne!(level.answer(ANA, Call::Edit(Edit::new("", [op(Op::MakePrefab, &["door"])]))).held, []);
     assert_eq!(*level.level(), before);
 }
+
+#[test]
+fn a_reference_inside_a_prefab_leads_to_its_own_part_in_a_variant() {
+    let mut level = lever_and_door();
+    let group = level.make(BO, [aim("door"), op(Op::Group, &["lever", "door"])])[0];
+    let prefab = level.make(BO, [Command::new(Op::MakePrefab, [group])])[0];
+    let variant = level.make(BO, [Command::new(Op::MakeVariant, [prefab])])[0];
+    level.make(BO, [node("gate", [9, 0, 0]).set(field::PREFAB, variant)]);
+
+    let drawn = level.level().flattened();
+    let in_gate =
+        |name| drawn.descendants(id("gate")).into_iter().find(|it| drawn.name(*it) == name).unwrap();
+    let target = drawn.own(in_gate("lever"), &"components.switch.target".into());
+    assert_eq!(target, Some(in_gate("door").into()));
+}

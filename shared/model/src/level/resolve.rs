@@ -136,7 +136,8 @@ impl Level {
 
     /// What is at `address`, if it is live. Overrides are not objects of the resolved level.
     pub fn resolve(&self, address: &Address) -> Option<Resolved> {
-        let mut resolved = self.resolve_in(address.object, &address.part, &mut Vec::new())?;
+        let mut resolved =
+            self.resolve_in(address.object, &address.part, &mut Vec::new(), &mut Vec::new())?;
         if !address.part.is_empty() {
             let part = Value::list(address.part.iter().copied());
             resolved.object = resolved.object.with(field::INSTANCE, address.object).with(field::PART, part);
@@ -144,21 +145,32 @@ impl Level {
         Some(resolved)
     }
 
-    fn resolve_in(&self, id: Id, part: &[Id], open: &mut Vec<Id>) -> Option<Resolved> {
+    /// `named_parts` gets the parts of `id` that the result names. They are no objects, so nothing else tells of them.
+    fn resolve_in(
+        &self,
+        id: Id,
+        part: &[Id],
+        open: &mut Vec<Id>,
+        named_parts: &mut Vec<Id>,
+    ) -> Option<Resolved> {
         let own = self.get(id).filter(|object| object.kind() != Some(Kind::Override))?;
         let Some((&inner, rest)) = part.split_first() else { return Some(self.resolve_object(id, own)) };
         let prefab = self.expandable(id, open).filter(|prefab| self.home(inner) == Home::In(*prefab))?;
         open.push(prefab);
-        let mut resolved = self.resolve_in(inner, rest, open)?;
+        let mut resolved = self.resolve_in(inner, rest, open, named_parts)?;
 
         // What names a node of the prefab, or a part of an instance in it, now names that one's part.
-        let source = resolved.object.without(&[field::PARENT]).map_ids(|target| {
-            if self.address_of(target).is_some_and(|it| self.home(it.object) == Home::In(prefab)) {
-                id.derive(target)
-            } else {
-                target
-            }
-        });
+        let mut source = resolved.object.without(&[field::PARENT]);
+        let is_inside = |target: &Id| {
+            named_parts.contains(target)
+                || self.address_of(*target).is_some_and(|it| self.home(it.object) == Home::In(prefab))
+        };
+        let mut inside: Vec<Id> = source.references().filter(is_inside).collect();
+        inside.sort_unstable();
+        if !inside.is_empty() {
+            source = source.map_ids(|it| if inside.binary_search(&it).is_ok() { id.derive(it) } else { it });
+        }
+        *named_parts = inside.into_iter().map(|target| id.derive(target)).collect();
         let parent = resolved.object.id(&field::PARENT).filter(|parent| *parent != prefab);
         resolved.object = source.with(field::PARENT, parent.map_or(id, |parent| id.derive(parent)));
         let part_id = id.derive(resolved.id);

@@ -83,7 +83,8 @@ impl Attempt<'_> {
         let is_unforeseen = || {
             is_unseen_use()
                 || !self.sides.is_live(level, Side::Made, user)
-                || self.sides.object(level, Side::Made, target).kind().is_none()
+                || level.kind(target).is_some()
+                    && self.sides.object(level, Side::Made, target).kind().is_none()
                 || self.is_in_doubt(level, target)
                 || self.merge.base.is_some_and(|base| base.has_unseen_deletion(target))
         };

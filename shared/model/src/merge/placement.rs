@@ -225,7 +225,7 @@ impl Attempt<'_> {
                 return Ok(());
             }
             // Writing the same transform again is no move, even if the change moves the old parent.
-            if Transform::of(made) == Transform::of(base) {
+            if Transform::of(made) == Transform::of(base) && self.writes.get(node, &field::PARENT).is_none() {
                 return Err("someone else changed the parent of");
             }
         }

@@ -38,12 +38,17 @@ impl FieldOracle {
         }
     }
 
-    /// Unpacking an instance whose making is held takes back its `prefab`, and leaves no trace in the journal.
-    pub fn note_unpacking(&mut self, client: usize, edit: &Edit) {
-        for command in edit.commands.iter().filter(|command| command.op == Op::Unpack) {
+    /// Where an operation unsets a field of an object whose making is held, the journal has no trace of that.
+    pub fn note_operations(&mut self, client: usize, edit: &Edit) {
+        for command in &edit.commands {
+            let unset = match command.op {
+                Op::Unpack => field::PREFAB,
+                Op::MakePrefab => "components.switch.target".into(),
+                _ => continue,
+            };
             for id in command.id.iter().chain(&command.ids) {
                 let act = FieldEdit { seen: None, value: None, is_undo: true };
-                self.acts.entry((client.to_string(), (*id, field::PREFAB))).or_default().push(act);
+                self.acts.entry((client.to_string(), (*id, unset.clone()))).or_default().push(act);
             }
         }
     }

@@ -112,7 +112,8 @@ impl Case<'_> {
         let mut writes =
             self.oracle.values.get(&(self.revision.author.clone(), id, field.clone())).into_iter().flatten();
         let now = self.before.own(id, field);
-        let making = self.oracle.writers.get(&(id, field::KIND)).filter(|(by, _)| *by == self.revision.author);
+        let making =
+            self.oracle.writers.get(&(id, field::KIND)).filter(|(by, _)| *by == self.revision.author);
         self.intent.base.is_some_and(|base| {
             writes.any(|(at, value)| *at > base && *value == now)
                 || making.is_some_and(|(_, at)| *at > base && self.states[*at as usize].own(id, field) == now)
@@ -268,7 +269,12 @@ impl Case<'_> {
                             !it.is_live(*node) || container(it, *node) != container(&intent.seen, *node)
                         })
                 };
+                let is_copy_of_lost_part = before.kind(target).is_none()
+                    && after.address_of(target).is_some_and(|it| {
+                        it.part.iter().any(|node| before.kind(*node).is_some() && !before.is_live(*node))
+                    });
                 known.iter().any(|(_, known)| *known == target)
+                    || is_copy_of_lost_part && !known.is_empty()
                     || intent.seen.kind(target) == Some(Kind::Node)
                         && after.address_of(target).is_some_and(|it| it.part.iter().any(is_gone))
             };
