@@ -62,16 +62,6 @@ impl Row {
         sql.execute(update, &[&level, &revision, &sequence, &self.revisions, &self.document]).map(drop)
     }
 
-    /// Inserts it, and says so, unless the level has begun another generation since it was opened.
-    fn insert_if_current(&self, sql: Sql, level: &LevelRecord) -> Result<bool> {
-        let (revision, sequence) = (signed(self.position.revision), signed(self.position.sequence));
-        let inserted = sql.execute(
-            "INSERT INTO journal SELECT key, ?2, ?3, ?4, ?5 FROM levels WHERE key = ?1 AND generation = ?6",
-            &[&level.key, &revision, &sequence, &self.revisions, &self.document, &signed(level.generation)],
-        )?;
-        Ok(inserted == 1)
-    }
-
     /// Inserts it only under the lease that the level was opened with. The lock makes a server that is
     /// taking over wait, so that it loads this row too.
     fn insert_under_lease(&self, sql: Sql, level: &LevelRecord) -> Result<()> {
@@ -144,8 +134,9 @@ impl Store {
             let group = std::mem::take(&mut *self.commits.waiting.lock());
             let written = self.database.write(|it| {
                 for (level, row, outcome) in &group {
-                    if !row.insert_if_current(it, level)? {
-                        _ = outcome.set(Err(Error::Changed(level.name.clone()).into()));
+                    match lifecycle::require_current(it, level) {
+                        Ok(()) => row.insert(it, level.key)?,
+                        Err(error) => _ = outcome.set(Err(error.into())),
                     }
                 }
                 Ok(())

@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 use rusqlite::{
-    Connection, ErrorCode, OpenFlags,
+    Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior,
     backup::{Backup, StepResult},
     config::DbConfig,
     ffi,
@@ -182,26 +182,11 @@ impl Sqlite {
     }
 
     /// Makes all of these changes durable, or none.
-    pub fn write<T>(&self, changes: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let writer = self.writer.lock();
-        // A `Transaction` would parse these two for each commit, which is a tenth of the work of a small edit.
-        writer.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
-        let _unless_committed = Rollback(&writer);
-        let result = changes(&writer)?;
-        writer.prepare_cached("COMMIT")?.execute([])?;
+    pub fn write<T>(&self, changes: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let mut writer = self.writer.lock();
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let result = changes(&transaction)?;
+        transaction.commit()?;
         Ok(result)
-    }
-}
-
-/// Ends a transaction that an error or a panic has left open.
-struct Rollback<'a>(&'a Connection);
-
-impl Drop for Rollback<'_> {
-    fn drop(&mut self) {
-        if !self.0.is_autocommit()
-            && let Err(error) = self.0.execute_batch("ROLLBACK")
-        {
-            tracing::error!("a failed change could not be rolled back: {error}");
-        }
     }
 }

@@ -80,11 +80,15 @@ impl Attempt<'_> {
     fn is_missed(&self, level: &Level, user: Id, field: &Field, target: Id) -> bool {
         let is_unseen_use =
             || *field == field::DELETED && !level.names(&self.sides.object(level, Side::Made, user), target);
+        // A component may name a part that is no object. All else that is named must be one.
+        let was_never_seen = || {
+            (level.kind(target).is_some() || field.whole() != field::COMPONENTS)
+                && self.sides.object(level, Side::Made, target).kind().is_none()
+        };
         let is_unforeseen = || {
             is_unseen_use()
                 || !self.sides.is_live(level, Side::Made, user)
-                || level.kind(target).is_some()
-                    && self.sides.object(level, Side::Made, target).kind().is_none()
+                || was_never_seen()
                 || self.is_in_doubt(level, target)
                 || self.merge.base.is_some_and(|base| base.has_unseen_deletion(target))
         };
