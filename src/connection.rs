@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
+use setdress_model::shown_path;
 use setdress_sdk::{Client, Remote, api::check_name};
 use setdress_store::{INSTALL_KEY_FILE, OWNER_TOKEN_FILE};
 
@@ -41,7 +42,7 @@ fn read_if_present(path: &Path) -> Result<Option<String>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other
             .map(|text| Some(text.trim().to_owned()))
-            .with_context(|| format!("cannot read {}", path.display())),
+            .with_context(|| format!("cannot read {}", shown_path(path))),
     }
 }
 
@@ -55,7 +56,7 @@ impl Logins {
         let Ok(path) = Self::path() else { return Ok(Self::default()) };
         let Some(text) = read_if_present(&path)? else { return Ok(Self::default()) };
         serde_json::from_str(&text)
-            .with_context(|| format!("{} is damaged; delete it and log in again", path.display()))
+            .with_context(|| format!("{} is damaged; delete it and log in again", shown_path(path)))
     }
 
     pub fn save(&self) -> Result<()> {

@@ -9,11 +9,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use setdress_blob::Payload;
 use setdress_cook::CookCache;
+use setdress_model::shown_path;
 
 /// A file, or standard input for `-`.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     if path != Path::new("-") {
-        return fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        return fs::read(path).with_context(|| format!("cannot read {}", shown_path(path)));
     }
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
@@ -35,7 +36,7 @@ pub fn check_not_an_input<'a>(output: &Path, inputs: impl IntoIterator<Item = &'
     ensure!(
         !inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == file)),
         "{} is an input of this command, and would be lost: give -o another file",
-        output.display()
+        shown_path(output)
     );
     Ok(())
 }
@@ -71,5 +72,5 @@ fn replace(path: &Path, mut bytes: impl Read, mode: u32) -> Result<()> {
         io::copy(&mut bytes, &mut file)?;
         file.persist(&path).map(drop).map_err(|error| error.error)
     };
-    replace().with_context(|| format!("cannot write {}", path.display()))
+    replace().with_context(|| format!("cannot write {}", shown_path(path)))
 }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use setdress_blob::Payload;
+use setdress_blob::{Payload, missing_content};
 use setdress_import::{Base, Blobs, Format, Imported, Warning};
-use setdress_model::{BlobHash, Id, Level};
+use setdress_model::{BlobHash, Id, Level, shown_path};
 
 use crate::{
     files,
@@ -52,7 +52,7 @@ pub type ReadFile<'a> = &'a (dyn Fn(&Path) -> io::Result<Vec<u8>> + Sync);
 
 pub fn read(path: &Path) -> Result<LevelFile> {
     let (bytes, progress) = (files::read(path)?, Progress::new("Reading the file"));
-    let file = parse(path, &bytes, &read_regular).with_context(|| path.display().to_string())?;
+    let file = parse(path, &bytes, &read_regular).with_context(|| shown_path(path))?;
     drop(progress);
     if let LevelFile::Scene(imported) = &file {
         warn(&imported.warnings);
@@ -63,6 +63,9 @@ pub fn read(path: &Path) -> Result<LevelFile> {
 /// Reads level JSON if the name ends in `.json`, and otherwise the format that its extension names.
 pub fn parse(path: &Path, bytes: &[u8], beside: ReadFile) -> Result<LevelFile> {
     if is_json(path) {
+        if let Some(why) = missing_content(bytes) {
+            bail!(why);
+        }
         let (level, revision, state) = Level::from_stamped_json(bytes)?;
         let blobs = read_blobs(&level, &blob_folder(path), beside)?;
         return Ok(LevelFile::Json { level, revision, state, blobs });
@@ -86,10 +89,10 @@ fn read_blobs(level: &Level, folder: &Path, read: ReadFile) -> Result<Blobs> {
         let path = folder.join(hash.to_string());
         let bytes = match read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+            read => read.with_context(|| format!("cannot read {}", shown_path(&path)))?,
         };
         let is_intact = BlobHash::of(&bytes) == hash;
-        ensure!(is_intact, "{} is damaged: its content does not match its name", path.display());
+        ensure!(is_intact, "{} is damaged: its content does not match its name", shown_path(&path));
         blobs.insert(hash, bytes);
     }
     Ok(blobs)
@@ -106,7 +109,7 @@ impl Written {
     pub fn remove_stale_companions(&self, earlier: &Self) -> Result<()> {
         for stale in earlier.companions.iter().filter(|path| !self.companions.contains(path) && path.exists())
         {
-            fs::remove_file(stale).with_context(|| format!("cannot remove {}", stale.display()))?;
+            fs::remove_file(stale).with_context(|| format!("cannot remove {}", shown_path(stale)))?;
         }
         Ok(())
     }
@@ -116,7 +119,7 @@ impl Written {
 pub fn output_format(path: &Path) -> Result<Option<&'static Format>> {
     if !is_level_file(path) {
         let known = setdress_formats::extensions();
-        bail!("{} must end in {known} or .json, which says what to write", path.display());
+        bail!("{} must end in {known} or .json, which says what to write", shown_path(path));
     }
     Ok(setdress_formats::by_extension(path))
 }

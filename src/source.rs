@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path};
 use anyhow::{Result, anyhow, ensure};
 use setdress_formats::extensions;
 use setdress_import::Blobs;
-use setdress_model::{Command, Edit, Id, Level};
+use setdress_model::{Command, Edit, Id, Kind, Level, shown_path};
 use setdress_sdk::{
     Remote,
     api::{Edge, Time},
@@ -47,7 +47,7 @@ impl LevelSource {
     /// The level alone. See [`Loaded::fetch_blobs`].
     pub async fn load(&self, context: &Context) -> Result<Loaded> {
         if let Some(path) = self.file() {
-            ensure!(self.at.is_none(), "--at needs a level on a server, and {} is a file", path.display());
+            ensure!(self.at.is_none(), "--at needs a level on a server, and {} is a file", shown_path(path));
             return read_file(path);
         }
         let remote = context.connection.level(&self.level)?;
@@ -113,6 +113,12 @@ pub fn find_object(level: &Level, text: &str) -> Result<Id> {
     find_among(level, text, level.all().map(|(id, _)| id))
 }
 
+/// The same among the objects of these kinds, or of any if there are none.
+pub fn find_of_kinds(level: &Level, kinds: &[Kind], text: &str) -> Result<Id> {
+    let fits = |kind| kinds.is_empty() || kinds.contains(&kind);
+    find_among(level, text, level.all().filter(|(_, it)| it.kind().is_some_and(fits)).map(|(id, _)| id))
+}
+
 /// The same for many, in one pass over the level.
 pub fn find_each(level: &Level, texts: &[String]) -> Result<Vec<Id>> {
     // What the object's own name may be: all of the text, or what follows any slash in it.
@@ -146,7 +152,7 @@ fn find_among(level: &Level, text: &str, candidates: impl Iterator<Item = Id>) -
     }
     let mut found: Vec<Id> = candidates.filter(|id| has_path(level, *id, text)).collect();
     // A mesh is often called what its node is, and the node is what people mean.
-    let rank = |id: &Id| (level.is_live(*id), level.kind(*id) == Some(setdress_model::Kind::Node));
+    let rank = |id: &Id| (level.is_live(*id), level.kind(*id) == Some(Kind::Node));
     let best = found.iter().map(rank).max();
     found.retain(|id| Some(rank(id)) == best);
     found.sort_unstable();

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use setdress_cook::{Compilers, Cooker, PackSummary, Packing, Profile, ShaderShipping, library_name, pack};
-use setdress_model::{BlobHash, Kind, Level};
+use setdress_model::{BlobHash, Kind, Level, shown_path};
 use setdress_pack::{self as pack, CookedLevel, LibraryName};
 use setdress_sdk::{Remote, api::Approval};
 use tokio::runtime::Handle;
@@ -133,7 +133,7 @@ impl Cook {
         ensure!(
             !level_file::is_level_file(&self.output),
             "{} is named as a level file, and a cook writes a pack: end it in .pack, or use `setdress export`",
-            self.output.display()
+            shown_path(&self.output)
         );
         let inputs = self.bases.iter().map(PathBuf::as_path).chain(self.source.file());
         files::check_not_an_input(&self.output, inputs)

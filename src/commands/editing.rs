@@ -13,7 +13,7 @@ use super::Context;
 use crate::{
     files,
     output::{counted, shown},
-    source::{find_each, find_object},
+    source::{find_each, find_object, find_of_kinds, has_path},
 };
 
 /// How many held or skipped writes an answer lists.
@@ -132,30 +132,68 @@ fn assignment(level: &Level, text: &str) -> Result<(Field, Value)> {
     let (name, typed) =
         text.split_once('=').ok_or_else(|| anyhow!("--set takes FIELD=VALUE, not {text:?}"))?;
     let field = Field::named(name.trim());
-    let declared = match field.key() {
-        Some(key) if field.whole() == field::COMPONENTS => level.component_entry_type(key).ok().flatten(),
-        _ => None,
+    let value = match field_type(level, &field) {
+        Some(ty) => typed_value(level, Some(&ty), typed)?,
+        None => with_ids_in_entries(level, &field, &typed_value(level, None, typed)?)?,
     };
-    let built_in =
-        || field.spec().and_then(|spec| field.key().map_or(Some(&spec.ty), |key| spec.ty.member(key)));
-    let ty = declared.as_ref().or_else(built_in);
-    Ok((field, typed_value(level, ty, typed)?))
+    Ok((field, value))
+}
+
+/// None for a field whose entries each have a type of their own, such as a whole component.
+fn field_type(level: &Level, field: &Field) -> Option<Type> {
+    match (field.whole(), field.key()) {
+        (field::COMPONENTS, key) => level.component_entry_type(key?).ok()?,
+        (field::PARAMETERS, key) => {
+            let after_slot = key?.split_once('.').filter(|(slot, _)| slot.parse::<usize>().is_ok());
+            field_type(level, &Field::named(after_slot.map_or(key?, |(_, name)| name)))
+        }
+        (_, Some(key)) => field.spec()?.ty.member(key).cloned(),
+        (_, None) => Some(field.spec()?.ty.clone()),
+    }
+}
+
+fn with_ids_in_entries(level: &Level, field: &Field, value: &Value) -> Result<Value> {
+    with_members(value, |key, member| {
+        let entry = Field::named(&format!("{field}.{key}"));
+        match field_type(level, &entry) {
+            Some(ty) => with_ids(level, &ty, member),
+            None => with_ids_in_entries(level, &entry, member),
+        }
+    })
+}
+
+/// The value with an object's id for each name that stands where the type has a reference.
+fn with_ids(level: &Level, ty: &Type, value: &Value) -> Result<Value> {
+    match (ty, value) {
+        (Type::Reference(kinds), Value::Text(name)) => Ok(find_of_kinds(level, kinds, name)?.into()),
+        (Type::List(item), Value::List(items)) => {
+            Ok(Value::List(items.iter().map(|it| with_ids(level, item, it)).collect::<Result<_>>()?))
+        }
+        _ => with_members(value, |key, member| match ty.member(key) {
+            Some(ty) => with_ids(level, ty, member),
+            None => Ok(member.clone()),
+        }),
+    }
+}
+
+/// A map with each member changed. Any other value stays as it is.
+fn with_members(value: &Value, change: impl Fn(&str, &Value) -> Result<Value>) -> Result<Value> {
+    let Some(members) = value.as_map() else { return Ok(value.clone()) };
+    let members = members.iter().map(|(key, member)| Ok((key.clone(), change(key, member)?)));
+    Ok(Value::Map(members.collect::<Result<_>>()?))
 }
 
 pub fn typed_value(level: &Level, ty: Option<&Type>, typed: &str) -> Result<Value> {
     Ok(match (ty, typed.parse::<Value>()) {
         (_, Ok(Value::Null)) => Value::Null,
-        (Some(Type::Reference(kinds)), _) => {
-            let fits = |kind| kinds.is_empty() || kinds.contains(&kind);
-            let candidates = level.all().filter(|(_, object)| object.kind().is_some_and(fits));
-            find_object(&candidates.map(|(id, object)| (id, object.clone())).collect(), typed)?.into()
-        }
+        (Some(Type::Reference(kinds)), _) => find_of_kinds(level, kinds, typed)?.into(),
         (_, Ok(text @ Value::Text(_))) => text,
         (Some(Type::Vector(_) | Type::Size { .. } | Type::Color(_) | Type::Rotation), Err(_)) => {
             format!("[{typed}]").parse().unwrap_or_else(|_| typed.into())
         }
         (Some(Type::Text | Type::Enum(_)), _) | (_, Err(_)) => typed.into(),
-        (_, Ok(value)) => value,
+        (Some(ty), Ok(value)) => with_ids(level, ty, &value)?,
+        (None, Ok(value)) => value,
     })
 }
 
@@ -177,6 +215,20 @@ fn check_effect(level: &Level, command: &Command) -> Result<()> {
     Ok(())
 }
 
+/// Says how to name a part, if a path that was not found leads into an instance.
+fn with_part_advice(level: &Level, paths: &[String], error: anyhow::Error) -> anyhow::Error {
+    let lost = paths.iter().filter(|path| find_object(level, path).is_err());
+    let mut fronts = lost.flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));
+    let is_instance =
+        |path| level.all().any(|(id, _)| level.prefab_of(id).is_some() && has_path(level, id, path));
+    match fronts.find(|front| is_instance(*front)) {
+        Some(instance) => {
+            anyhow!("{error}. For a part of an instance, give {instance:?} and then --part NAME")
+        }
+        None => error,
+    }
+}
+
 impl Edit {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
@@ -185,7 +237,8 @@ impl Edit {
         let ids = match (self.op, &self.objects[..]) {
             (Op::Update, []) => vec![Id::LEVEL],
             (Op::Update, [name]) if *name == self.level => vec![find(name).unwrap_or(Id::LEVEL)],
-            (_, names) => find_each(&level, names)?,
+            (op, []) if op != Op::Add => bail!("no object is given: add its name or id after the operation"),
+            (_, names) => find_each(&level, names).map_err(|error| with_part_advice(&level, names, error))?,
         };
         // Each step of a part is looked for in the prefab that the step before is an instance of.
         let mut part = Vec::new();

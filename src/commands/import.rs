@@ -13,6 +13,7 @@ use std::{
 use anyhow::{Context as _, Result, ensure};
 use setdress_formats::extensions;
 use setdress_import::Blobs;
+use setdress_model::{one_line, shown_path};
 use setdress_sdk::{
     Remote,
     api::{ChangeKind, Code, ImportQuery, ImportReport, PackedUpload},
@@ -136,14 +137,14 @@ impl Import {
         for named in &self.paths {
             let mut paths = Vec::new();
             if named != Path::new("-")
-                && fs::metadata(named).with_context(|| format!("cannot read {}", named.display()))?.is_dir()
+                && fs::metadata(named).with_context(|| format!("cannot read {}", shown_path(named)))?.is_dir()
             {
                 let walk = WalkDir::new(named).follow_links(true).sort_by_file_name().into_iter();
                 for found in walk.filter_entry(|it| it.depth() == 0 || !reader::is_hidden(it.file_name())) {
                     match found {
                         Ok(found) if found.file_type().is_file() => paths.push(found.into_path()),
                         Ok(_) => {}
-                        Err(error) => level_file::warn(&[error]),
+                        Err(error) => level_file::warn(&[one_line(&error.to_string())]),
                     }
                     reader::check_count(entries.len() + paths.len())?;
                 }

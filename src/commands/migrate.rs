@@ -1,6 +1,7 @@
 //! Moving a data folder to PostgreSQL and S3, and back.
 
 use anyhow::{Context as _, Result, ensure};
+use setdress_model::shown_path;
 use setdress_store::{Store, Urls};
 
 use super::Context;
@@ -56,7 +57,7 @@ impl Migrate {
                 .with_context(|| format!("all was copied as it is, but {} is damaged", level.name))?;
         }
         drop(progress);
-        let place = if self.back { folder.display().to_string() } else { "the database".to_owned() };
+        let place = if self.back { shown_path(&folder) } else { "the database".to_owned() };
         context.output.print(&moved, |moved| {
             let (levels, blobs) = (counted(moved.levels, "level"), counted(moved.blobs, "blob"));
             [format!("Moved {levels} and {blobs} to {place}. Start no server on the original again.")]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 use setdress_cook::Unpacker;
+use setdress_model::shown_path;
 use setdress_pack::{Kind, Pack};
 
 use super::Context;
@@ -31,7 +32,7 @@ struct UnpackReport {
 
 impl Unpack {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let named = || self.pack.display().to_string();
+        let named = || shown_path(&self.pack);
         let pack = Pack::from_bytes(files::read(&self.pack)?).with_context(named)?;
         let (unpacker, progress) = (Unpacker::new(&pack), Progress::new("Unpacking"));
         let (keys, mut report) = (unpacker.keys(), UnpackReport { files: 1, shaders: 0 });

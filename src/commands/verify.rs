@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde::Serialize;
+use setdress_model::shown_path;
 use setdress_pack::{Id, Mounts, Pack, PackError};
 use setdress_sdk::api::Approval;
 
@@ -73,7 +74,7 @@ pub fn mount(paths: &[PathBuf], check: fn(&Pack) -> Result<(), PackError>) -> Re
     for path in paths {
         let mounted = Pack::from_bytes(files::read(path)?)
             .and_then(|pack| check(&pack).and_then(|()| mounts.mount(&pack)));
-        mounted.with_context(|| path.display().to_string())?;
+        mounted.with_context(|| shown_path(path))?;
     }
     Ok(mounts)
 }

@@ -1,7 +1,9 @@
 //! Commands say what happened, and take the names that people know.
 
+use std::fs;
+
 use setdress_blob::placeholder;
-use setdress_model::{Command, Id, Kind, Value, field};
+use setdress_model::{Command, Id, Kind, Op, Value, field};
 use setdress_sdk::api::Role;
 
 use crate::harness::{Server, apply, current, id, upload};
@@ -42,6 +44,93 @@ async fn a_component_takes_an_objects_name_and_its_type_counts_as_used() {
     assert_eq!(lever.text(&"components.switch.code".into()), Some("42"));
     let unused = server.run_line("assets yard --unused").text();
     assert!(unused.contains("spare") && !unused.contains("switch"), "{unused}");
+}
+
+#[tokio::test]
+async fn names_stand_for_objects_inside_lists_maps_and_whole_components() {
+    let server = Server::start();
+    let remote = server.create("yard", &["gate", "chest", "post"]).await;
+    let declared = r#"{"key": {"type": "reference"}, "label": {"type": "text"},
+        "keys": {"type": "list", "of": {"type": "reference"}}}"#;
+    let door = Command::add(Kind::ComponentType).set(field::NAME, "door");
+    let oak = Command::add(Kind::Material).id(id("Oak")).set(field::NAME, "Oak");
+    let moss = Command::add(Kind::Texture).id(id("Moss")).set(field::NAME, "Moss");
+    apply(&remote, [door.set(field::PROPERTIES, declared.parse::<Value>().unwrap()), oak, moss]).await;
+    for (set, field, expected) in [
+        (
+            r#"components.door.keys=["chest","post"]"#,
+            "components.door.keys",
+            Value::list([id("chest"), id("post")]),
+        ),
+        (r#"components.door={"key":"chest"}"#, "components.door.key", id("chest").into()),
+        (r#"components.door={"label":"chest"}"#, "components.door.label", "chest".into()),
+        (r#"components={"door":{"keys":["post"]}}"#, "components.door.keys", Value::list([id("post")])),
+        (r#"materials={"0":"Oak"}"#, "materials.0", id("Oak").into()),
+        ("parameters.0.normal_texture=Moss", "parameters.0.normal_texture", id("Moss").into()),
+    ] {
+        server.run(["edit", "yard", "update", "gate", "--set", set]).text();
+        assert_eq!(current(&remote).await.own(id("gate"), &field.into()), Some(expected), "{set}");
+    }
+    server
+        .run_line(r#"edit yard update gate --set components.door.keys=["well"]"#)
+        .fails_with("called \"well\"");
+}
+
+#[tokio::test]
+async fn a_wrong_file_or_object_is_refused_with_its_cause() {
+    let server = Server::start();
+    let remote = server.create("yard", &["crate"]).await;
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n";
+    for (content, cause) in [("", "the file is empty"), (pointer, "git lfs pull")] {
+        for (file, command) in [
+            ("wall.png", "import --level yard"),
+            ("yard.json", "import --level yard"),
+            ("hills.r16", "terrain create yard Hills --range 0,1 --heightmap"),
+        ] {
+            fs::write(server.path(file), content).unwrap();
+            server.run_line(&format!("{command} {file}")).fails_with(cause);
+        }
+    }
+    let mut ktx2 = b"\xabKTX 20\xbb\r\n\x1a\n".to_vec();
+    ktx2.resize(120, 0);
+    // Its size, and the offset and the length of its one level.
+    (ktx2[20], ktx2[24], ktx2[80], ktx2[88]) = (4, 4, 104, 16);
+    for (length, cause) in [(60, "it is cut off"), (119, "it is cut off"), (120, "Basis Universal data\n")] {
+        fs::write(server.path("wall.ktx2"), &ktx2[..length]).unwrap();
+        server.run_line("import wall.ktx2 --level yard").fails_with(cause);
+    }
+    fs::write(server.path("wall.tga"), [0, 0, 2]).unwrap();
+    server.run_line("import wall.tga --level yard").fails_with("images (.png, .jpg");
+    server.run_line("edit yard delete").fails_with("no object is given");
+    apply(&remote, [Command::new(Op::MakePrefab, [id("crate")])]).await;
+    server.run_line("edit yard update crate/lid --set visible=false").fails_with("\"crate\" and then --part");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_line_break_in_a_files_name_starts_no_line_of_an_error() {
+    let server = Server::start();
+    server.create("yard", &[]).await;
+    fs::write(server.path("good.png"), placeholder::image()).unwrap();
+    for ending in ["png", "glb", "wesl"] {
+        fs::write(server.path(&format!("x~y.{ending}").replace('~', "\n")), "text").unwrap();
+    }
+    for line in [
+        "import x~y.png --level yard",
+        "import x~y.png good.png --level yard",
+        "import x~y.glb --level yard",
+        "import x~y.wesl --level yard",
+        "import x~y.lost --level yard",
+        "show x~y.glb",
+        "apply yard x~y.lost",
+        "export yard -o x~y.tga",
+        "terrain create yard Hills --heightmap x~y.png",
+        "restore x~y.lost --data fresh",
+    ] {
+        let refusal = server.run(line.split(' ').map(|word| word.replace('~', "\n")));
+        refusal.fails_with("x\\ny");
+        assert!(!String::from_utf8_lossy(&refusal.0.stderr).contains("x\n"), "{line}");
+    }
 }
 
 #[tokio::test]

@@ -65,7 +65,7 @@ async fn a_heightmap_that_comes_back_changes_neither_a_road_nor_the_extent() {
     assert_eq!(bank("copy"), before);
 
     fs::write(server.path("small.raw"), [0; 2 * 9 * 9]).unwrap();
-    server.run_line("terrain import copy small.raw").text();
+    server.run_line("terrain import copy small.raw --range 0,1").text();
     assert_eq!(height(&server, "copy -p 64,32"), 0.0);
 }
 
@@ -95,14 +95,35 @@ async fn an_export_that_comes_back_is_as_high_as_it_was_or_is_asked_about() {
         server.run_line("terrain import vale out.png").text();
         assert_eq!(heights(), [12.0, 3.0], "only the stroke that came after the export applies");
     }
-    server.run_line("terrain import vale saved.png --keep").text();
+    server.run_line("terrain import vale saved.png --keep --range 0,12").text();
     assert_eq!(heights(), [12.0, 3.0]);
 
     let mut big_endian = fs::read(server.path("out.r16")).unwrap();
     big_endian.chunks_mut(2).for_each(<[u8]>::reverse);
     fs::write(server.path("big.raw"), big_endian).unwrap();
-    server.run_line("terrain import vale big.raw --clear").text();
+    server.run_line("terrain import vale big.raw --clear --range 0,12").text();
     assert_eq!(heights(), [12.0, 0.0]);
+}
+
+#[tokio::test]
+async fn a_raw_file_of_either_depth_gets_the_terrains_range_only_if_it_is_its_heightmap() {
+    let server = Server::start();
+    server.create("vale", &[]).await;
+    let slope: Vec<u8> = (0..64 * 64).map(|index| (index % 64 + index / 64 * 3) as u8).collect();
+    fs::write(server.path("low.raw"), slope).unwrap();
+    server.run_line("terrain create vale Hills --heightmap low.raw --range 12,0").fails_with("lower height");
+    server.run_line("terrain create vale Hills --heightmap low.raw --range 0,25.5").text();
+    let middle = || (height(&server, "vale -p 0.5,0.5") * 10.0).round() / 10.0;
+    assert_eq!(middle(), 12.8);
+    server.run_line("terrain raise vale -p 0.5,0.5 --radius 20 --height 30").text();
+    let range = server.run_line("terrain export vale -o high.r16 --json").json()["range"].take();
+    server.run_line("undo vale").text();
+    server.run_line("terrain import vale high.r16").fails_with("--range LOW,HIGH");
+    server.run_line(&format!("terrain import vale high.r16 --range {},{}", range[0], range[1])).text();
+    assert_eq!(middle(), 42.8);
+    server.run_line("terrain import vale low.raw").fails_with("--range LOW,HIGH");
+    server.run_line("terrain import vale high.r16").text();
+    assert_eq!(middle(), 42.8);
 }
 
 /// The level "t" with a hill of 25 m, exported as k.png. It gives a colleague and the hill's stroke.

@@ -247,7 +247,7 @@ test('a heightmap that says nothing of itself is asked about, and a cut-off one 
   await expect(ada.messages).toContainText('under 1 sculpting stroke')
   await expect.poll(() => ada.height(0, 0)).toBe(32)
 
-  // The terrain's own range now holds all its heights, so only the strokes are in question.
+  // The terrain has half.png now, with its range, so only the strokes are in question.
   const [good] = await server.all('yard', 'terrain')
   const slope = greyPng(64, 64, (x, y) => (x * y) / 4096)
   await ada.choose('Import heights', 'cut.png', slope.subarray(0, slope.length / 2))

@@ -71,20 +71,21 @@ pub use tokens::{INSTALL_KEY_FILE, OWNER_TOKEN_FILE, new_token};
 pub use webhooks::{Attempt, NewEdits, new_delivery};
 
 use database::Database;
+use setdress_model::shown_path;
 use setdress_protocol::api::{Code, Problem};
 
 /// Each message has its cause in it. None has a `source`, which would be printed again.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("another server is using the data folder {}", .0.display())]
+    #[error("another server is using the data folder {}", shown_path(.0))]
     InUse(PathBuf),
-    #[error("{} holds no Setdress data", .0.display())]
+    #[error("{} holds no Setdress data", shown_path(.0))]
     NoData(PathBuf),
-    #[error("{} is not empty; choose a new folder", .0.display())]
+    #[error("{} is not empty; choose a new folder", shown_path(.0))]
     NotEmpty(PathBuf),
     #[error("the data is in format {0}, which is newer than this version of Setdress reads")]
     Newer(u32),
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {cause}", shown_path(path))]
     File { path: PathBuf, cause: io::Error },
     #[error("a temporary file failed: {0}")]
     Temporary(io::Error),

@@ -26,9 +26,20 @@ pub enum Form {
     Geometry,
     Array,
     Curves,
-    /// It starts as one of those, and this is what is wrong with it.
+    /// It starts as one of those or has no content, and this is what is wrong with it.
     Unreadable(String),
     Other,
+}
+
+pub const LFS_POINTER: &str = "the file is a Git LFS pointer; fetch its content with `git lfs pull`";
+
+pub fn is_lfs_pointer(head: &[u8]) -> bool {
+    head.starts_with(b"version https://git-lfs.")
+}
+
+/// Why a file that starts like this has no content of any format.
+pub fn missing_content(head: &[u8]) -> Option<&'static str> {
+    if head.is_empty() { Some("the file is empty") } else { is_lfs_pointer(head).then_some(LFS_POINTER) }
 }
 
 fn is_numbers(head: &[u8]) -> bool {
@@ -54,6 +65,9 @@ impl Form {
     pub fn of(blob: &Payload) -> io::Result<Self> {
         let mut reader = blob.reader();
         let head = reader.fill_buf()?;
+        if let Some(why) = missing_content(head) {
+            return Ok(Self::Unreadable(why.to_owned()));
+        }
         if Format::of(head).is_none() && !is_numbers(head) {
             return Ok(Self::Other);
         }

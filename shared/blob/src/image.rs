@@ -7,8 +7,13 @@ pub use image::DynamicImage;
 use image::{ImageReader, Limits, RgbaImage};
 use memchr::memmem;
 
+use crate::{LFS_POINTER, is_lfs_pointer};
+
 /// The most texels along a side.
 pub const MAX_SIDE: u32 = 16_384;
+
+const NOT_BASIS: &str = "it is not KTX2 with whole Basis Universal data";
+const CUT_OFF: &str = "it is cut off";
 
 /// It is told by a file's first bytes: declared types and file endings are often wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +56,16 @@ pub fn is_cut_off(file: &[u8]) -> bool {
         // No scan holds the marker that ends the image, but a thumbnail before it does.
         Some(Format::Jpeg) => jpeg_scan(file).is_none_or(|scan| memmem::find(scan, b"\xff\xd9").is_none()),
         Some(Format::Webp) => word(file, 4).is_none_or(|size| size as usize + 8 > file.len()),
+        Some(Format::Ktx2) => ktx2_end(file).is_none_or(|end| end > file.len() as u64),
         _ => false,
     }
+}
+
+/// Where the data of the last level ends. An entry of 24 bytes for each level follows the header of 80.
+fn ktx2_end(file: &[u8]) -> Option<u64> {
+    let long = |offset: usize| Some(u64::from_le_bytes(*file.get(offset..)?.first_chunk()?));
+    let mut entries = (0..word(file, 40)?.max(1) as usize).map(|level| 80 + 24 * level);
+    entries.try_fold(0, |end: u64, entry| Some(end.max(long(entry)?.checked_add(long(entry + 8)?)?)))
 }
 
 /// All from the start of the first scan on.
@@ -73,14 +86,13 @@ fn jpeg_scan(file: &[u8]) -> Option<&[u8]> {
 pub fn size(mut file: impl BufRead + Seek) -> Result<[u32; 2], String> {
     let head = file.fill_buf().map_err(|error| error.to_string())?;
     let (width, height) = match Format::of(head) {
+        None if is_lfs_pointer(head) => return Err(LFS_POINTER.to_owned()),
         None => return Err("it is not PNG, JPEG, WebP or KTX2".to_owned()),
         Some(format @ (Format::Avif | Format::Dds)) => {
             let name = format!("{format:?}").to_uppercase();
             return Err(format!("{name} cannot be drawn or cooked; save it as PNG, JPEG, WebP or KTX2"));
         }
-        Some(Format::Ktx2) => {
-            word(head, 20).zip(word(head, 24)).ok_or("it is not KTX2 with whole Basis Universal data")?
-        }
+        Some(Format::Ktx2) => word(head, 20).zip(word(head, 24)).ok_or(NOT_BASIS)?,
         Some(_) => reader(file)?.into_dimensions().map_err(|error| error.to_string())?,
     };
     if width.min(height) == 0 || width.max(height) > MAX_SIDE {
@@ -96,7 +108,7 @@ fn reader<R: BufRead + Seek>(file: R) -> Result<ImageReader<R>, String> {
 pub fn decode(file: &[u8]) -> Result<DynamicImage, String> {
     let [width, height] = size(Cursor::new(file))?;
     if Format::of(file) == Some(Format::Ktx2) {
-        let unreadable = |error| format!("it is not KTX2 with whole Basis Universal data ({error:?})");
+        let unreadable = |_| if is_cut_off(file) { CUT_OFF } else { NOT_BASIS };
         let transcoder = Transcoder::new(file).map_err(unreadable)?;
         let texels = transcoder.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE).map_err(unreadable)?;
         let image = RgbaImage::from_raw(width, height, texels).ok_or("its texels do not match its size")?;
@@ -105,15 +117,13 @@ pub fn decode(file: &[u8]) -> Result<DynamicImage, String> {
     let (mut reader, mut limits) = (reader(Cursor::new(file))?, Limits::default());
     limits.max_alloc = Some(u64::from(width * height) * 16 + (64 << 20));
     reader.limits(limits);
-    reader
-        .decode()
-        .map_err(|error| if is_cut_off(file) { "it is cut off".to_owned() } else { error.to_string() })
+    reader.decode().map_err(|error| if is_cut_off(file) { CUT_OFF.to_owned() } else { error.to_string() })
 }
 
 /// Reads a file to its end, and gives its size. A PNG takes the memory of one row.
 pub(crate) fn check(file: &[u8]) -> Result<[u32; 2], String> {
     if is_cut_off(file) {
-        return Err("it is cut off".to_owned());
+        return Err(CUT_OFF.to_owned());
     }
     let size = size(Cursor::new(file))?;
     if Format::of(file) != Some(Format::Png) {

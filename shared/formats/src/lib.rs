@@ -25,6 +25,10 @@ pub fn extensions() -> String {
     listed(|format| format!(".{}", format.extension))
 }
 
+pub fn image_extensions() -> String {
+    format!(".{}", IMAGES.join(", ."))
+}
+
 /// The format that a file's extension names, in any case.
 pub fn by_extension(file: impl AsRef<Path>) -> Option<&'static Format> {
     let extension = file.as_ref().extension()?;

@@ -5,6 +5,7 @@
 
 mod graphs;
 mod links;
+mod variants;
 
 use foldhash::HashMap;
 use setdress_import::{AssetVariant, ExportedLevel, Warnings};
@@ -43,12 +44,18 @@ pub fn flatten(level: &Level, warnings: &mut Warnings) -> ExportedLevel {
         };
         flattener.objects.insert(id, linker.follow(object, parts.get(&id)));
     }
+    let copies = variants::Copies::of(flat, &flattener.objects, &flattener.variants);
+    let animations = flattener.objects.iter().filter(|(_, object)| object.kind() == Some(Kind::Animation));
+    let animations: Vec<_> = animations.map(|(id, animation)| (*id, copies.animation(animation))).collect();
+    let copied = copies.sources();
+    flattener.objects.extend(animations);
     let mut flat: Level = flattener.objects.into_iter().collect();
     let own = flat.own_fields(Id::LEVEL);
     if own.has(&field::GLTF_GRAPHS) {
         let joined = graphs::joined(level, &flat, &mut linker);
         flat.apply(Delta::between(Id::LEVEL, &own, &joined).as_slice());
     }
+    variants::warn_of_graph(&flat, &copied, warnings);
     ExportedLevel { level: flat, variants: flattener.variants, parts }
 }
 

@@ -53,7 +53,7 @@ pub use path::Field;
 pub use ruling::{Context, Held, Reason, Ruling, Seen, Write, rule, validate};
 pub use schema::{Kind, fields as field};
 pub use shared_map::SharedMap;
-pub use text::{JsonError, from_json, one_line};
+pub use text::{JsonError, from_json, one_line, shown_path};
 pub use transform::Transform;
 pub use value::{MAX_DEPTH, Value};
 

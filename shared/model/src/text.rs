@@ -1,5 +1,7 @@
 //! Users' text: JSON files as people save them, and names in messages.
 
+use std::path::Path;
+
 use serde::de::DeserializeOwned;
 
 #[derive(Debug, thiserror::Error)]
@@ -50,4 +52,9 @@ pub fn one_line(text: &str) -> String {
         if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
     }
     shown
+}
+
+/// The same for a file's path in a message.
+pub fn shown_path(path: impl AsRef<Path>) -> String {
+    one_line(&path.as_ref().to_string_lossy())
 }

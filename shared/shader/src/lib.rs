@@ -48,7 +48,8 @@ pub struct Location {
 
 impl std::fmt::Display for Location {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "{}:{}", self.file, self.line)
+        // A line break in the name would start a line of the error.
+        write!(formatter, "{}:{}", self.file.replace('\n', "\\n"), self.line)
     }
 }
 

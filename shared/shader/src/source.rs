@@ -36,7 +36,7 @@ impl ShaderSource {
     pub fn read_with(file: &Path, read: impl Fn(&Path) -> io::Result<Vec<u8>>) -> io::Result<Self> {
         let text = |path: &Path| match encoding_rs::UTF_8.decode(&read(path)?) {
             (text, _, false) => Ok(text.into_owned()),
-            _ => Err(io::Error::other(format!("{} is not UTF-8", path.display()))),
+            _ => Err(io::Error::other(format!("{path:?} is not UTF-8"))),
         };
         let module = |name: &str| match text(&file.with_file_name(name)) {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {

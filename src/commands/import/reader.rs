@@ -177,9 +177,13 @@ impl<'a> Reader<'a> {
                 Ok(Some((pack_model(model), warnings)))
             }
             Err(_) if !self.is_one && is_other_json() => Ok(None),
-            Err(error) => Err(error
-                .downcast()
-                .map_or_else(|error| Code::Invalid.because(format_args!("{error:#}")), refusal)),
+            Err(error) => {
+                let problem = error
+                    .downcast()
+                    .map_or_else(|error| Code::Invalid.because(format_args!("{error:#}")), refusal);
+                let has_other_ending = path.extension().is_some() && !level_file::is_level_file(path);
+                Err(if has_other_ending { unknown_format(&problem) } else { problem })
+            }
         }
     }
 
@@ -201,6 +205,14 @@ impl<'a> Reader<'a> {
 
 fn unreadable(error: io::Error) -> Problem {
     Code::Invalid.because(format_args!("it cannot be read: {error}"))
+}
+
+/// `problem` is why the file is no model either.
+fn unknown_format(problem: &Problem) -> Problem {
+    let (models, images) = (setdress_formats::extensions(), setdress_formats::image_extensions());
+    problem.code.because(format_args!(
+        "an import takes models ({models}), images ({images}), level .json and .wesl shaders. Tried as a model: {problem}"
+    ))
 }
 
 fn compile(source: ShaderSource) -> Result<PackedContent, Problem> {

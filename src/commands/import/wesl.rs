@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use setdress_cook::shader_object;
 use setdress_import::{ShaderImport, ShaderMerge};
-use setdress_model::{Id, Level};
+use setdress_model::{Id, Level, one_line, shown_path};
 use setdress_sdk::{Remote, api::Code};
 use setdress_shader::ShaderSource;
 
@@ -32,7 +32,7 @@ pub fn is_shader(file: &Path) -> bool {
 }
 
 pub fn read(file: &Path) -> Result<ShaderSource> {
-    ShaderSource::read(file).with_context(|| format!("cannot read {}", file.display()))
+    ShaderSource::read(file).with_context(|| format!("cannot read {}", shown_path(file)))
 }
 
 impl Import {
@@ -51,7 +51,7 @@ impl Import {
             return self.import_shader(context, &remote, source).await;
         }
         let stop = stop_signal()?;
-        message(format_args!("Watching {}. Ctrl+C stops.", self.shader().display()));
+        message(format_args!("Watching {}. Ctrl+C stops.", shown_path(self.shader())));
         tokio::select! { () = stop => Ok(()), failure = self.watch_shader(context, &remote) => failure }
     }
 
@@ -97,8 +97,8 @@ impl Import {
         let mut revision = head.unwrap_or_default();
         let (name, modules) = (source.name.clone(), source.modules.keys().cloned().collect());
         let id = ShaderImport::id_for(&level, &name);
-        let (object, error) =
-            shader_object(&level, id, source).map_err(|why| anyhow!("{}: {why}", self.shader().display()))?;
+        let (object, error) = shader_object(&level, id, source)
+            .map_err(|why| anyhow!("{}: {why}", shown_path(self.shader())))?;
         let import = ShaderImport::new(&level, id, object);
         if let Some(error) = &error
             && (import.is_new() || self.dry_run)
@@ -121,7 +121,11 @@ impl Import {
             ShaderMerge::Ahead(writes) => {
                 revision = if head.is_some() {
                     let answer = remote.submit(&label, writes).await?;
-                    ensure!(answer.held.is_empty(), "some of {name}.wesl was held: see `setdress conflicts`");
+                    ensure!(
+                        answer.held.is_empty(),
+                        "some of {} was held: see `setdress conflicts`",
+                        shown_path(self.shader())
+                    );
                     answer.revision
                 } else {
                     remote.create(&label, &[(import.id, import.object)].into_iter().collect()).await?.revision
@@ -130,7 +134,8 @@ impl Import {
             }
             ShaderMerge::Diverged(writes) => {
                 let clash = format!(
-                    "someone has changed the shader {name} in ways that this file lacks. To replace it anyway, give --base {revision}"
+                    "someone has changed the shader {} in ways that this file lacks. To replace it anyway, give --base {revision}",
+                    one_line(&name)
                 );
                 ensure!(!self.dry_run, "{clash}");
                 remote.submit(&label, writes).await?;

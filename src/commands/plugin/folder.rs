@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use setdress_model::shown_path;
 use setdress_sdk::api::{
     MANIFEST_FILE, MAX_PACKAGE_BYTES, MAX_PACKAGE_FILES, Manifest, PLUGIN_FORMAT, Package, PackagedFile,
 };
@@ -41,20 +42,20 @@ pub fn package(folder: &Path) -> Result<Package> {
     let mut entries = 0;
     while let Some(prefix) = unread.pop() {
         let inner = folder.join(&prefix);
-        for entry in fs::read_dir(&inner).with_context(|| format!("cannot read {}", inner.display()))? {
+        for entry in fs::read_dir(&inner).with_context(|| format!("cannot read {}", shown_path(&inner)))? {
             let path = entry?.path();
             let name = path.file_name().and_then(|name| name.to_str());
-            let name = name.with_context(|| format!("the name of {} is not UTF-8", path.display()))?;
+            let name = name.with_context(|| format!("the name of {} is not UTF-8", shown_path(&path)))?;
             // Hidden files tend to hold secrets, and the others are what tools leave behind.
             if name.starts_with('.') || name == "__pycache__" || prefix.is_empty() && name == "target" {
                 continue;
             }
-            let file = fs::metadata(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            let file = fs::metadata(&path).with_context(|| format!("cannot read {}", shown_path(&path)))?;
             (entries, total) = (entries + 1, total + if file.is_file() { file.len() } else { 0 });
             ensure!(
                 entries <= MAX_PACKAGE_FILES && total <= MAX_PACKAGE_BYTES as u64,
                 "a plugin has at most {MAX_PACKAGE_FILES} files and {MAX_PACKAGE_BYTES} bytes, and {} has more",
-                folder.display()
+                shown_path(folder)
             );
             if file.is_dir() {
                 unread.push(format!("{prefix}{name}/"));

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use serde_json::json;
-use setdress_model::{BlobHash, Command, Edit, Kind, field, schema::world::MAX_SAMPLES};
+use setdress_blob::missing_content;
+use setdress_model::{BlobHash, Command, Edit, Kind, field, schema::world::MAX_SAMPLES, shown_path};
 use setdress_sdk::{
     Remote,
     api::{HeightmapImport, HeightmapPlan},
@@ -19,7 +20,7 @@ use crate::{
     source::LevelSource,
 };
 
-/// Whether the name says that a file is bare 16-bit values, as terrain tools write them.
+/// Whether the name says that a file is bare values, as terrain tools write them.
 fn is_raw(path: &Path) -> bool {
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case("raw") || it.eq_ignore_ascii_case("r16"))
 }
@@ -30,6 +31,11 @@ fn size(text: &str) -> Result<[u32; 2], String> {
         |text: &str| text.trim().parse().ok().filter(|count| (2..=MAX_SAMPLES as u32).contains(count));
     let both = count(columns).zip(count(rows)).map(Into::into);
     both.ok_or_else(|| format!("expected a count from 2 to {MAX_SAMPLES}, or two such as 513x257"))
+}
+
+fn range(text: &str) -> Result<[f32; 2], String> {
+    let range @ [low, high] = numbers(text)?;
+    if low > high { Err("expected the lower height first".to_owned()) } else { Ok(range) }
 }
 
 fn byte_order(text: &str) -> Result<ByteOrder, &'static str> {
@@ -43,7 +49,7 @@ fn byte_order(text: &str) -> Result<ByteOrder, &'static str> {
 fn ask_for_range(path: &Path) -> String {
     format!(
         "{} does not say how high it is; give the heights of its black and white with --range LOW,HIGH",
-        path.display()
+        shown_path(path)
     )
 }
 
@@ -75,7 +81,7 @@ pub struct Grid {
     #[arg(long)]
     spacing: Option<f32>,
     /// The heights of the heightmap's black and white [default: what `export` wrote in it]
-    #[arg(long, value_name = "LOW,HIGH", value_parser = numbers::<2>, allow_hyphen_values = true)]
+    #[arg(long, value_name = "LOW,HIGH", value_parser = range, allow_hyphen_values = true)]
     range: Option<[f32; 2]>,
     /// Of a .raw or .r16 [default: the one that gives smooth ground]
     #[arg(long, value_name = "little|big", value_parser = byte_order)]
@@ -109,7 +115,10 @@ impl Grid {
 
     /// `grid` is the size of the terrain that the file is for.
     fn read(&self, path: &Path, grid: Option<[u32; 2]>) -> Result<File> {
-        let (file, name) = (files::read(path)?, path.display());
+        let (file, name) = (files::read(path)?, shown_path(path));
+        if let Some(why) = missing_content(&file) {
+            bail!("cannot read {name}: {why}");
+        }
         if !is_raw(path) {
             let heights = Heightmap::decode(&file).map_err(|why| anyhow!("{name} is no heightmap: {why}"))?;
             return Ok(File { heights, notes: Heightmap::notes(&file), image: Some(file) });
@@ -118,15 +127,21 @@ impl Grid {
         let (heights, order) = Heightmap::from_raw(&file, size, grid, self.byte_order).map_err(|why| {
             let advice = match why {
                 RawError::UnclearByteOrder => "give its --byte-order",
+                RawError::ThirtyTwoBits => "save it with 16 bits, or give its --size if it has those",
                 RawError::UnusualShape(_) | RawError::CutOff(_) => "if it is whole, give its --size",
                 _ => "give its --size",
             };
             anyhow!("cannot read {name}: {why}; {advice}")
         })?;
         if size.is_none() || self.byte_order.is_none() {
-            let (Heightmap { columns, rows, .. }, order) = (&heights, format!("{order:?}").to_lowercase());
+            let Heightmap { columns, rows, .. } = heights;
+            let form = match order {
+                _ if columns * rows == file.len() => "8-bit",
+                ByteOrder::Little => "16-bit little-endian",
+                ByteOrder::Big => "16-bit big-endian",
+            };
             message(format_args!(
-                "Read {name} as {columns}x{rows} {order}-endian heights; --size and --byte-order change that."
+                "Read {name} as {columns}x{rows} {form} heights; --size and --byte-order change that."
             ));
         }
         Ok(File { heights, image: None, notes: None })
@@ -137,7 +152,7 @@ impl Grid {
 #[derive(clap::Args)]
 pub struct Import {
     level: String,
-    /// A greyscale PNG, or a .raw or .r16 of 16-bit values
+    /// A greyscale PNG, or a .raw or .r16 of 8-bit or 16-bit values
     file: PathBuf,
     #[command(flatten)]
     grid: Grid,
@@ -160,7 +175,7 @@ impl Import {
         let clear = (self.clear || self.keep).then_some(self.clear);
         let import =
             HeightmapImport { heightmap: file.upload(&remote).await?, range: self.grid.range, clear };
-        let (path, title) = (self.file.display(), loaded.level.title(id));
+        let (path, title) = (shown_path(&self.file), loaded.level.title(id));
         let (base, mut commands, warning) = match remote.plan_heightmap(id, &import).await? {
             HeightmapPlan::Edit { base, commands, warning } => (base, commands, warning),
             HeightmapPlan::NeedsRange { exported: None } => bail!(ask_for_range(&self.file)),
@@ -206,9 +221,9 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self, context: &Context, terrain: Option<&str>) -> Result<()> {
-        let (path, file) = (&self.output, self.output.display().to_string());
+        let (path, file) = (&self.output, self.output.to_string_lossy());
         if !is_raw(path) && path.extension().is_none_or(|it| !it.eq_ignore_ascii_case("png")) {
-            bail!("{file} must end in .png, .raw or .r16, which says what to write");
+            bail!("{} must end in .png, .raw or .r16, which says what to write", shown_path(path));
         }
         let loaded = self.source.load(context).await?;
         let id = find(&loaded.level, &[Kind::Terrain], terrain)?;

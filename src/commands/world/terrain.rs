@@ -34,7 +34,7 @@ enum Action {
         name: String,
         #[command(flatten)]
         grid: Grid,
-        /// A greyscale PNG, or a .raw or .r16 of 16-bit values
+        /// A greyscale PNG, or a .raw or .r16 of 8-bit or 16-bit values
         #[arg(long, value_name = "FILE")]
         heightmap: Option<PathBuf>,
         /// Where its centre goes

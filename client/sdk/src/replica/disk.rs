@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rusqlite::{Connection, ErrorCode};
+use setdress_model::shown_path;
 
 use super::ReplicaRecord;
 use crate::{Error, Result};
@@ -37,7 +38,7 @@ impl Disk {
     /// Opens the file for this process alone, and calls `each` with its records.
     pub fn open(folder: &Path, mut each: impl FnMut(ReplicaRecord) -> Result<()>) -> Result<Self> {
         std::fs::create_dir_all(folder)
-            .map_err(|error| Error::Disk(format!("{}: {error}", folder.display())))?;
+            .map_err(|error| Error::Disk(format!("{}: {error}", shown_path(folder))))?;
         let connection = Connection::open(folder.join(FILE))?;
         connection.busy_timeout(std::time::Duration::ZERO)?;
         connection.execute_batch(

@@ -3,6 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use setdress_model::shown_path;
 use tokio_rustls::TlsAcceptor;
 
 use crate::Error;
@@ -28,7 +29,7 @@ impl Tls {
 
     pub fn read(certificate: &Path, key: &Path) -> Result<Self, Error> {
         let unusable =
-            |path: &Path, why: &dyn std::fmt::Display| Error::Tls(format!("{}: {why}", path.display()));
+            |path: &Path, why: &dyn std::fmt::Display| Error::Tls(format!("{}: {why}", shown_path(path)));
         let chain: Vec<_> = CertificateDer::pem_file_iter(certificate)
             .and_then(Iterator::collect)
             .map_err(|why| unusable(certificate, &why))?;

@@ -42,15 +42,13 @@ impl HeightmapPlanner<'_> {
         let heights =
             Heightmap::decode(&file).map_err(|why| problem!(Invalid, "it is no heightmap: {why}"))?;
         let notes = Heightmap::notes(&file);
-        let mut range = match import.range.or(notes.as_ref().map(|notes| notes.range)) {
-            Some(range) => range,
-            // It has the terrain's own, if an export of the terrain would have that too.
-            None => match view.world_at(None, self.check)?.1.terrain(terrain) {
-                Some(it) if it.own_range() == Some(it.export_range()) => it.export_range(),
-                other => {
-                    return Ok(HeightmapPlan::NeedsRange { exported: other.map(|it| it.export_range()) });
-                }
-            },
+        // The terrain's range says nothing of any other file than the heightmap that it has.
+        let fields = view.level.own_fields(terrain);
+        let is_own = fields.get(&field::HEIGHTMAP) == Some(import.heightmap.into());
+        let own = fields.value(&field::HEIGHT_RANGE).as_floats().filter(|_| is_own);
+        let Some(mut range) = import.range.or(notes.as_ref().map(|notes| notes.range)).or(own) else {
+            let exported = view.world_at(None, self.check)?.1.terrain(terrain).map(|it| it.export_range());
+            return Ok(HeightmapPlan::NeedsRange { exported });
         };
 
         let notes = notes.filter(|notes| notes.terrain == Some(terrain));

@@ -11,7 +11,7 @@ use setdress_blob::{Form, Payload};
 use setdress_import::{Blobs, Kit};
 use setdress_model::{
     Author, BlobHash, Context, Delta, Edit, Id, Kind, Level, Locks, Object, Op, Write, field,
-    merge::ChangeKind,
+    merge::ChangeKind, shown_path,
 };
 use setdress_protocol::api::{
     Code, FileOutcome, ImportQuery, ImportReport, ImportedFile, Problem, Uses, problem,
@@ -89,14 +89,14 @@ impl Import {
                 }
                 Err(problem) => {
                     importer.report.warnings.truncate(earlier_warnings);
-                    let error = format!("{path}: {problem}");
+                    let error = format!("{}: {problem}", shown_path(&path));
                     failures.push((path.clone(), problem));
                     (FileOutcome::Failed, None, Some(error))
                 }
             };
             if !is_one {
                 for warning in &mut importer.report.warnings[earlier_warnings..] {
-                    *warning = format!("{path}: {warning}");
+                    *warning = format!("{}: {warning}", shown_path(&path));
                 }
                 (importer.report.prefab, importer.report.compared_with) = (None, None);
             }
@@ -153,7 +153,10 @@ pub fn failure_of_all(failures: Vec<(String, Problem)>) -> Problem {
     let Some((_, first)) = failures.first() else {
         return problem!(Invalid, "there is no model, image, shader or level among these files");
     };
-    let listed = failures.iter().take(LISTED_FAILURES).map(|(path, problem)| format!("{path}: {problem}"));
+    let listed = failures
+        .iter()
+        .take(LISTED_FAILURES)
+        .map(|(path, problem)| format!("{}: {problem}", shown_path(path)));
     let mut causes: Vec<_> = listed.collect();
     if failures.len() > LISTED_FAILURES {
         causes.push(format!("and {} more files", failures.len() - LISTED_FAILURES));

@@ -12,6 +12,7 @@ use rusqlite::{
     config::DbConfig,
     ffi,
 };
+use setdress_model::shown_path;
 use tempfile::TempDir;
 
 use super::{ADDITIONS, FORMAT};
@@ -67,7 +68,10 @@ impl Sqlite {
         if emptied
             && ["blobs", "checkpoints", crate::OWNER_TOKEN_FILE].iter().any(|name| folder.join(name).exists())
         {
-            return Err(Error::Damaged(format!("{} is missing or empty; restore a backup", path.display())));
+            return Err(Error::Damaged(format!(
+                "{} is missing or empty; restore a backup",
+                shown_path(&path)
+            )));
         }
         if emptied {
             // SQLite would make it readable by all, and gives its other files the same mode.

@@ -38,7 +38,8 @@ impl LevelWorker {
             }
             _ => {
                 return Err(Error::Request(format!(
-                    "{id} is not a mesh, material, prefab or node of the level"
+                    "{} is not a mesh, material, prefab or node of the level",
+                    if level.get(id).is_some() { level.title(id) } else { id.to_string() }
                 )));
             }
         };

@@ -3,12 +3,12 @@
 //! A graph's `node` keys index its own operations. It reaches the file through JSON pointers, values of type `ref`,
 //! `nodeIndex` settings, and integers that flow into an animation's socket or a pointer template's parameter.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 use setdress_model::{Kind, Value};
 
-use super::{LINK, Path, Reference, Target, as_index, list_at, member, pointer_target};
+use super::{LINK, Path, Reference, Target, as_index, list_at, member, pointer_target, with_member};
 
 /// The keys that lead to the extension in what the level carries.
 pub const PLACE: [&str; 3] = setdress_model::GRAPH_PLACE;
@@ -19,6 +19,8 @@ pub struct Indices {
     pub references: BTreeMap<String, Reference>,
     /// Whether some index is only known while the graph runs.
     pub has_unfollowed: bool,
+    /// The pointers of the sockets and variables that are an index and have no value.
+    unstated: BTreeSet<String>,
 }
 
 impl Indices {
@@ -30,6 +32,24 @@ impl Indices {
         }
         found
     }
+}
+
+/// An integer with no value is 0. This writes that out wherever it is an index, so that it can follow its object.
+pub fn with_stated_indices(extension: &Value) -> Value {
+    fn stated(json: &Value, pointer: &str, unstated: &BTreeSet<String>) -> Value {
+        let below =
+            |key: &str, item| stated(item, &format!("{pointer}{}", Path::pointer_of(&[key])), unstated);
+        match json {
+            _ if unstated.contains(pointer) => with_member(json, &["value"], Value::list([Value::Int(0)])),
+            Value::List(items) => {
+                Value::list(items.iter().enumerate().map(|(at, it)| below(&at.to_string(), it)))
+            }
+            Value::Map(members) => Value::map(members.iter().map(|(key, it)| (key.clone(), below(key, it)))),
+            leaf => leaf.clone(),
+        }
+    }
+    let unstated = Indices::of(extension).unstated;
+    if unstated.is_empty() { extension.clone() } else { stated(extension, "", &unstated) }
 }
 
 /// The values of one of a node's settings.
@@ -53,7 +73,7 @@ struct GraphSearch<'a> {
 
 impl<'a> GraphSearch<'a> {
     fn new(graph: &'a Value, pointer: String, found: &'a mut Indices) -> Self {
-        let has_refs = list_at(graph, &["types"]).iter().any(is_ref);
+        let has_refs = list_at(graph, &["types"]).iter().any(|it| signature(it) == Some("ref"));
         let mut search = Self { graph, pointer, assigned: HashSet::default(), has_refs, found };
         for node in list_at(graph, &["nodes"]) {
             if search.operation(node) != "variable/get" {
@@ -66,6 +86,10 @@ impl<'a> GraphSearch<'a> {
 
     fn item(&self, list: &str, index: Option<&Value>) -> Option<&'a Value> {
         list_at(self.graph, &[list]).get(as_index(index?)?)
+    }
+
+    fn type_of(&self, holder: &Value) -> Option<&'a str> {
+        signature(self.item("types", holder.get("type"))?)
     }
 
     fn operation(&self, node: &Value) -> &'a str {
@@ -99,11 +123,15 @@ impl<'a> GraphSearch<'a> {
     }
 
     fn add_number(&mut self, place: &str, holder: &Value, target: Target) {
+        if holder.get("value").is_none() && self.type_of(holder) == Some("int") {
+            self.found.unstated.insert(format!("{}{place}", self.pointer));
+            self.found.has_unfollowed = true;
+        }
         self.add(place, list_at(holder, &["value"]).first().and_then(|leaf| Reference::number(target, leaf)));
     }
 
     fn ref_value(&mut self, place: &str, holder: &Value) {
-        if self.item("types", holder.get("type")).is_some_and(is_ref) {
+        if self.type_of(holder) == Some("ref") {
             self.add(
                 place,
                 list_at(holder, &["value"]).first().and_then(|it| Reference::pointer(it.as_str()?)),
@@ -160,8 +188,6 @@ impl<'a> GraphSearch<'a> {
         let variable = setting(source, "variable").first();
         match (self.operation(source), variable.and_then(as_index), self.item("variables", variable)) {
             ("variable/get", Some(index), Some(holder)) if !self.assigned.contains(&index) => {
-                let is_implicit_zero = holder.get("value").is_none() && !is_reference;
-                self.found.has_unfollowed |= is_implicit_zero;
                 self.add_number(&format!("/variables/{index}"), holder, target);
             }
             // These give indices of the file that is running.
@@ -171,6 +197,6 @@ impl<'a> GraphSearch<'a> {
     }
 }
 
-fn is_ref(value_type: &Value) -> bool {
-    value_type.get("signature").and_then(Value::as_str) == Some("ref")
+fn signature(value_type: &Value) -> Option<&str> {
+    value_type.get("signature")?.as_str()
 }

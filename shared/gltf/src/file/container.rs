@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde::Deserialize;
-use setdress_blob::{Payload, Spool};
+use setdress_blob::{LFS_POINTER, Payload, Spool, is_lfs_pointer};
 use setdress_import::{Error, Loss, Place, Problem, Result, Warnings, invalid};
 use setdress_model::JsonError;
 
@@ -48,12 +48,6 @@ fn text(bytes: &[u8]) -> Result<&str> {
         },
         _ => Err(invalid!("{NOT_GLTF}")),
     }
-}
-
-pub const LFS_POINTER: &str = "the file is a Git LFS pointer; fetch its content with `git lfs pull`";
-
-pub fn is_lfs_pointer(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"version https://git-lfs.")
 }
 
 fn parse(json: &str, warnings: &mut Warnings) -> serde_json::Result<Document> {

@@ -3,9 +3,8 @@
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use setdress_blob::{LFS_POINTER, is_lfs_pointer};
 use setdress_import::{Problem, Resolver, Result, invalid};
-
-use super::container::{LFS_POINTER, is_lfs_pointer};
 
 /// Which folders a URI may lead to.
 #[derive(Clone, Copy, PartialEq)]

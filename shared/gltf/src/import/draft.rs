@@ -9,7 +9,7 @@ use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, Value, field};
 
 use super::Importer;
 use super::links::Links;
-use crate::carried::Targets;
+use crate::carried::{Targets, graph, member, with_member};
 use crate::fields::IN_EXTRAS;
 use crate::file::document::{Extensions, Name, Raw};
 use crate::specular_glossiness;
@@ -207,7 +207,10 @@ impl Importer<'_> {
     /// Puts placeholders in all that the draft carries so far.
     pub(super) fn link_carried(&mut self, draft: &mut ObjectDraft) -> Result<()> {
         if !draft.carried.is_empty() {
-            let carried = Value::map(std::mem::take(&mut draft.carried));
+            let mut carried = Value::map(std::mem::take(&mut draft.carried));
+            if let Some(extension) = member(&carried, &graph::PLACE).filter(|it| it.as_map().is_some()) {
+                carried = with_member(&carried, &graph::PLACE, graph::with_stated_indices(extension));
+            }
             let mut links = Links::of_object(draft.kind, &carried);
             let linked = self.link(&carried, &[], &mut links)?;
             draft.add_linked(&linked, links.targets);

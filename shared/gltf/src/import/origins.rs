@@ -168,7 +168,7 @@ fn pinned_nodes(document: &Document) -> HashSet<usize> {
     let places = |text: &str| text.contains("/translation") || text.contains("/matrix");
     let raw = document.extensions.get(INTERACTIVITY).filter(|raw| places(raw.get()));
     if let Some(extension) = raw.and_then(|raw| parse(raw).ok()) {
-        let references = graph::Indices::of(&extension).references.into_values();
+        let references = graph::Indices::of(&graph::with_stated_indices(&extension)).references.into_values();
         pinned.extend(references.filter(|it| it.target == Target::Object(Kind::Node)).map(|it| it.index));
     }
     pinned

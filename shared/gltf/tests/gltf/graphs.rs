@@ -84,6 +84,34 @@ fn settings_references_animations_and_constants_follow_their_objects() {
 }
 
 #[test]
+fn an_integer_with_no_value_follows_the_first_object() {
+    let mut json = every_way();
+    let places = ["/variables/0", "/nodes/1/values/n", "/nodes/6/values/animation"];
+    for place in places {
+        let place = format!("/extensions/KHR_interactivity/graphs/0{place}");
+        *json.pointer_mut(&place).unwrap() = json!({"type": 0});
+    }
+    assert_eq!(load(&json).warnings, []);
+    let mut server = FakeServer::of(&json);
+    server.assert_stable();
+    server.delete(Kind::Node, "Rock");
+    let json = server.export_json();
+    for place in places {
+        assert_eq!(graph(&json).pointer(place).unwrap()["value"], json!([i32::MAX]), "{place}");
+    }
+}
+
+#[test]
+fn a_graph_that_misses_the_copies_of_its_material_is_reported() {
+    let mut json = file("interactivity");
+    json["extensions"]["KHR_interactivity"]["graphs"][0]["nodes"][2]["configuration"]["pointer"]["value"] =
+        json!(["/materials/0/emissiveFactor"]);
+    let mut server = FakeServer::of(&json);
+    server.edit([Command::update(server.node("Door")).set("parameters.roughness", 0.25_f32)]);
+    assert!(server.export_warnings()[0].contains("does not reach the copies"));
+}
+
+#[test]
 fn an_index_that_is_computed_is_reported_on_import_and_once_it_may_be_wrong() {
     let mut json = every_way();
     json["extensions"]["KHR_interactivity"]["graphs"][0]["declarations"][2]["op"] = json!("math/add");

@@ -1,7 +1,7 @@
 //! Carried links to nodes that become prefabs, and guesses about unknown extensions.
 
 use serde_json::{Value as Json, json};
-use setdress_model::{Kind, field};
+use setdress_model::{Command, Kind, field};
 
 use crate::editor::index;
 use crate::fake_server::{FakeServer, load};
@@ -34,6 +34,38 @@ fn an_animation_pointer_drives_every_instance() {
     });
     assert_eq!(server.import(&edited, "edited").held, [""; 0]);
     assert_eq!(driven(&server.export_json()), driven(&json)[1..]);
+}
+
+#[test]
+fn a_materials_animation_drives_each_copy_that_does_not_override_the_property() {
+    let mut glow = file("animation-pointer");
+    glow["animations"][0]["channels"][0]["target"]["extensions"]["KHR_animation_pointer"]["pointer"] =
+        json!("/materials/0/emissiveFactor");
+    glow["nodes"] = json!(["Plain", "Rough", "Red"].map(|name| json!({"name": name, "mesh": 0})));
+    glow["scenes"][0]["nodes"] = json!([0, 1, 2]);
+    let mut server = FakeServer::of(&glow);
+    server.edit([
+        Command::update(server.node("Rough")).set("parameters.roughness", 0.25_f32),
+        Command::update(server.node("Red")).set("parameters.emissive", [1, 0, 0]),
+    ]);
+    let assert_driven = |json: &Json| {
+        let material = |name| {
+            let mesh = at(json, "/meshes", &json["nodes"][index(json, name)]["mesh"]);
+            mesh["primitives"][0]["material"].as_u64().unwrap() as usize
+        };
+        assert_eq!(driven(json), ["Plain", "Rough"].map(material));
+    };
+    assert_driven(&server.export_json());
+    assert_eq!(server.export_warnings(), [""; 0]);
+    server.assert_valid();
+    server.assert_stable();
+
+    let edited =
+        edit_glb(&server.export(), |json| json["animations"][0]["channels"][0]["extras"] = json!({"a": 1}));
+    assert_eq!(server.import(&edited, "edited").held, [""; 0]);
+    let json = server.export_json();
+    assert_driven(&json);
+    assert_eq!(json["animations"][0]["channels"][1]["extras"], json!({"a": 1}));
 }
 
 #[test]

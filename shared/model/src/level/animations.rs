@@ -3,7 +3,9 @@
 //! A channel names a node, or carries a `KHR_animation_pointer` that links to any object. What channels carry is
 //! keyed by their positions, as `channel N` and `target N`, so it has to move with them.
 
-use foldhash::HashMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::Level;
 use crate::{Field, Id, Kind, Object, Value, field};
@@ -30,6 +32,26 @@ impl Object {
             channel.get("node").or_else(|| links.get(&pointer_key(index)))?.as_id()
         };
         channels.as_list().unwrap_or_default().iter().enumerate().map(target).collect()
+    }
+
+    /// Each channel's pointer, such as `/materials/{}/emissiveFactor`, if it has one.
+    pub fn channel_pointers(&self) -> Vec<Option<Arc<str>>> {
+        let carried = self.value(&field::GLTF);
+        let pointer = |index: usize| {
+            let extensions = carried.get(&format!("target {index}"))?.get("extensions")?;
+            Some(extensions.get("KHR_animation_pointer")?.get("pointer")?.as_str()?.into())
+        };
+        (0..self.value(&field::CHANNELS).as_list().unwrap_or_default().len()).map(pointer).collect()
+    }
+
+    /// The animation with only the first of the pointers that drive one property of one object.
+    pub fn without_repeated_pointers(&self) -> Self {
+        let (mut pointers, mut seen) = (self.channel_pointers().into_iter(), HashSet::default());
+        self.with_channel_targets(|target| {
+            let is_repeated =
+                target.zip(pointers.next().flatten()).is_some_and(|driven| !seen.insert(driven));
+            if is_repeated { Vec::new() } else { vec![target] }
+        })
     }
 
     /// The animation with each channel once for every target that `retarget` gives in place of its own.

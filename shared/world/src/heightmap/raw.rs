@@ -1,6 +1,6 @@
-//! Bare 16-bit heights, as terrain tools write them.
+//! Bare heights of 8 or 16 bits, as terrain tools write them.
 //!
-//! Such a file states neither its byte order nor its shape. Ground is smooth and a misreading of it is not, so
+//! Such a file does not state its depth, byte order or shape. Ground is smooth and a misreading of it is not, so
 //! the smoothest reading is taken. A file that is cut off has a smoothest reading too, which shears its ground. So
 //! only the terrain's own shape, a square or a usual one is taken unasked.
 
@@ -23,9 +23,9 @@ pub enum ByteOrder {
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RawError {
-    #[error("its {bytes} bytes are not {}x{} heights of 16 bits", size[0], size[1])]
+    #[error("its {bytes} bytes are not {}x{} heights", size[0], size[1])]
     WrongSize { bytes: usize, size: [usize; 2] },
-    #[error("its {0} bytes fit no likely grid of 16-bit heights")]
+    #[error("its {0} bytes fit no likely grid of heights")]
     NoShape(usize),
     #[error("its heights could be {}x{} or {}x{}", .0[0], .0[1], .1[0], .1[1])]
     UnclearShape([usize; 2], [usize; 2]),
@@ -35,11 +35,13 @@ pub enum RawError {
     CutOff(usize),
     #[error("it could be little-endian and almost flat, or big-endian")]
     UnclearByteOrder,
+    #[error("its heights seem to have 32 bits, and only 8 or 16 can be read")]
+    ThirtyTwoBits,
 }
 
 impl Heightmap {
-    /// Finds the size and the byte order that are not given. Where the heights leave several open, it takes
-    /// little-endian, and the `likely` size or else a square.
+    /// Finds the depth, and the size and the byte order that are not given. Where the heights leave several open, it
+    /// takes little-endian, and the `likely` size or else a square.
     pub fn from_raw(
         file: &[u8],
         size: Option<[usize; 2]>,
@@ -47,14 +49,25 @@ impl Heightmap {
         order: Option<ByteOrder>,
     ) -> Result<(Self, ByteOrder), RawError> {
         let is_size_given = size.is_some();
-        let shapes = match size {
-            Some(size) if fits(file, size) => vec![size],
-            Some(size) => return Err(RawError::WrongSize { bytes: file.len(), size }),
-            None => shapes(file, likely),
+        let depth = match size {
+            Some([columns, rows]) if columns * rows * 2 == file.len() => 2,
+            _ => bytes_per_height(file, size.or(likely))?,
         };
-        let pairs = file.as_chunks().0;
+        let widened: Vec<[u8; 2]>;
+        let pairs: &[[u8; 2]] = if depth == 1 {
+            widened = file.iter().map(|byte| [*byte, 0]).collect();
+            &widened
+        } else {
+            file.as_chunks().0
+        };
+        let shapes = match size {
+            Some(size) if fits(file, depth, size) => vec![size],
+            Some(size) => return Err(RawError::WrongSize { bytes: file.len(), size }),
+            None => shapes(file, depth, likely),
+        };
         let order = match order {
             _ if shapes.is_empty() => return Err(RawError::NoShape(file.len())),
+            _ if depth == 1 => ByteOrder::Little,
             Some(order) => order,
             None => byte_order(pairs)?,
         };
@@ -62,6 +75,15 @@ impl Heightmap {
         let least = judged.iter().map(|(_, roughness)| *roughness).fold(f64::INFINITY, f64::min);
         let mut open: Vec<_> =
             judged.iter().filter(|it| it.1 <= least * CLEARLY_ROUGHER).map(|it| it.0).collect();
+        if depth == 1 {
+            // Such coarse steps hide the ground's bends. But rows that are read as twice their length skip a row.
+            let step = |size: &[usize; 2]| mean_step(file.len(), size[0], |index| file[index].into());
+            let steps: Vec<_> = open.iter().map(|size| (size[0], step(size))).collect();
+            open.retain(|size| {
+                let own = step(size);
+                !steps.iter().any(|(width, step)| size[0] % width == 0 && step * CLEARLY_ROUGHER < own)
+            });
+        }
         open.sort_by_key(|&size| (Some(size) != likely, size[0].abs_diff(size[1])));
         let size @ [columns, rows] = open[0];
         if open.len() > 1 && Some(size) != likely && columns != rows {
@@ -80,7 +102,9 @@ impl Heightmap {
                 return Err(RawError::UnusualShape(size));
             }
         }
-        Ok((Self { columns, rows, values: pairs.iter().map(|pair| value(*pair, order)).collect() }, order))
+        let scale = if depth == 1 { u16::MAX / u16::from(u8::MAX) } else { 1 };
+        let values = pairs.iter().map(|pair| value(*pair, order) * scale).collect();
+        Ok((Self { columns, rows, values }, order))
     }
 
     /// In little-endian order.
@@ -89,8 +113,35 @@ impl Heightmap {
     }
 }
 
-fn fits(file: &[u8], size: [usize; 2]) -> bool {
-    size.iter().all(|side| (2..=MAX_SAMPLES as usize).contains(side)) && size[0] * size[1] * 2 == file.len()
+/// The parts of one height are unlike each other, while each is like the same part of the next height.
+fn bytes_per_height(file: &[u8], expected: Option<[usize; 2]>) -> Result<usize, RawError> {
+    let alternates = |count: usize, part: &dyn Fn(usize) -> f64| {
+        mean_step(count, 1, part) > mean_step(count, 2, part) * CLEARLY_ROUGHER
+    };
+    let pairs: &[[u8; 2]] = file.as_chunks().0;
+    let has_halves = |order| alternates(pairs.len(), &|index| value(pairs[index], order).into());
+    if has_halves(ByteOrder::Little) && has_halves(ByteOrder::Big) {
+        return Err(RawError::ThirtyTwoBits);
+    }
+    // Flat ground can have equal bytes, and so have 8 bits that were stretched to 16.
+    let is_one_byte = if pairs.iter().all(|[first, second]| first == second) {
+        expected.is_some_and(|[columns, rows]| columns * rows == file.len())
+    } else {
+        !alternates(file.len(), &|index| file[index].into())
+    };
+    Ok(if is_one_byte { 1 } else { 2 })
+}
+
+/// How much two of `count` numbers that are `stride` apart differ, on average.
+fn mean_step(count: usize, stride: usize, number: impl Fn(usize) -> f64) -> f64 {
+    let indices = (stride..count).step_by((count / JUDGED_HEIGHTS) | 1);
+    let judged = indices.len().max(1) as f64;
+    indices.map(|index| (number(index) - number(index - stride)).abs()).sum::<f64>() / judged
+}
+
+fn fits(file: &[u8], depth: usize, size: [usize; 2]) -> bool {
+    size.iter().all(|side| (2..=MAX_SAMPLES as usize).contains(side))
+        && size[0] * size[1] * depth == file.len()
 }
 
 /// Terrain tools use powers of two, or one more.
@@ -98,12 +149,12 @@ fn is_usual(side: usize) -> bool {
     side.is_power_of_two() || (side - 1).is_power_of_two()
 }
 
-fn shapes(file: &[u8], likely: Option<[usize; 2]>) -> Vec<[usize; 2]> {
+fn shapes(file: &[u8], depth: usize, likely: Option<[usize; 2]>) -> Vec<[usize; 2]> {
     let is_likely = |size @ [columns, rows]: [usize; 2]| {
         columns.max(rows) <= columns.min(rows) * MAX_ASPECT || Some(size) == likely
     };
-    let all = (2..=MAX_SAMPLES as usize).map(|columns| [columns, file.len() / 2 / columns]);
-    all.filter(|size| fits(file, *size) && is_likely(*size)).collect()
+    let all = (2..=MAX_SAMPLES as usize).map(|columns| [columns, file.len() / depth / columns]);
+    all.filter(|size| fits(file, depth, *size) && is_likely(*size)).collect()
 }
 
 fn value(pair: [u8; 2], order: ByteOrder) -> u16 {

@@ -44,7 +44,7 @@ impl Terrain {
     }
 
     /// The heights that black and white stand for in its own heightmap, if it has one.
-    pub fn own_range(&self) -> Option<[f32; 2]> {
+    fn own_range(&self) -> Option<[f32; 2]> {
         let own = &self.base.fields;
         own.value(&field::HEIGHT_RANGE).as_floats().filter(|_| own.has(&field::HEIGHTMAP))
     }

@@ -95,3 +95,34 @@ fn a_raw_file_that_is_cut_off_or_of_an_unusual_shape_is_refused_until_its_size_i
         assert!(Heightmap::from_raw(&odd, given, likely, None) == Ok((hills(size), ByteOrder::Little)));
     }
 }
+
+#[test]
+fn a_raw_file_of_8_bits_has_its_own_shape_and_one_of_32_is_refused() {
+    for size in [[256, 256], [257, 257], [128, 512], [512, 128], [513, 257]] {
+        let mut heights = hills(size);
+        let floats = heights.values.iter().map(|value| f32::from(*value) / 65_535.0);
+        for bytes in [f32::to_le_bytes, f32::to_be_bytes] {
+            let file: Vec<u8> = floats.clone().flat_map(bytes).collect();
+            for given in [None, Some(size)] {
+                assert_eq!(
+                    Heightmap::from_raw(&file, given, None, None).err(),
+                    Some(RawError::ThirtyTwoBits)
+                );
+            }
+        }
+        let narrow: Vec<u8> = heights.values.iter().map(|value| (value >> 8) as u8).collect();
+        heights.values = narrow.iter().map(|byte| u16::from(*byte) * 257).collect();
+        for (given, likely) in [(None, None), (Some(size), None), (None, Some([128, 256]))] {
+            let read = Heightmap::from_raw(&narrow, given, likely, None).map(|(it, _)| it == heights);
+            assert_eq!(read, Ok(true), "{size:?}, {given:?}, {likely:?}");
+        }
+        let read =
+            Heightmap::from_raw(&heights.to_raw(), None, Some(size), None).map(|(it, _)| it == heights);
+        assert_eq!(read, Ok(true), "{size:?} in 16 bits");
+    }
+    let half = &hills([128, 128]).to_raw()[..128 * 128];
+    assert!(matches!(
+        Heightmap::from_raw(half, Some([128, 128]), None, None),
+        Err(RawError::WrongSize { .. })
+    ));
+}

@@ -15,6 +15,10 @@ impl PlanWriter<'_> {
             return object.clone();
         }
         let plain = object.map_ids(|id| self.source(id));
+        if plain.kind() == Some(Kind::Animation) {
+            // An export repeats a channel for each copy of the asset that it drives.
+            return plain.without_repeated_pointers();
+        }
         match object.id(&look_field(object)).and_then(variant).filter(|it| !it.overrides.is_empty()) {
             Some(variant) => plain.without(&[field::MATERIALS]).overlaid(&variant.overrides),
             None => plain,
