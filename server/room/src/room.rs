@@ -18,6 +18,7 @@ mod peers;
 mod presence;
 mod refusals;
 mod reviewed;
+mod seen;
 mod storage;
 mod undo;
 
@@ -43,8 +44,9 @@ pub use storage::{Checkpoint, Checkpointed, check};
 
 use crate::history::{HistoryIndex, Timeline, View};
 use delivery::Outbox;
-use past::{Journal, Views};
+use past::Journal;
 use peers::Peer;
+use seen::Views;
 
 /// A clock that goes back by less than this does not date a revision before the last. One that goes back further
 /// has been put right.

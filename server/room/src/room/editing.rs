@@ -15,8 +15,9 @@ use setdress_store::Action;
 
 use super::{
     Caller, RevisionInfo, Room, Workspace,
-    past::{Journal, Rewinder, SeenBy},
+    past::{Journal, Rewinder},
     refusals::refuse,
+    seen::SeenBy,
 };
 use crate::{
     Change, MAX_OBJECTS,
@@ -259,25 +260,11 @@ fn is_independent(
     write: &Write,
     is_blind: bool,
 ) -> bool {
-    let has_nothing_held = |id| index.held_on(author, id).next().is_none();
-    let names_objects = write.field.whole() == field::COMPONENTS
-        || write.field.spec().is_none_or(|spec| spec.ty.has_references());
+    if index.held_on(author, write.object).next().is_some() {
+        return false;
+    }
     let Some(kind) = level.kind(write.object) else {
-        let is_untouched = |id| index.last_revision_of(id) <= base && has_nothing_held(id);
-        let is_as_seen = |id: Id| {
-            level.kind(id).is_some_and(|kind| kind.is_asset() || write.field == field::PARENT)
-                && level.is_live(id)
-                && [id].into_iter().chain(level.ancestors(id)).all(is_untouched)
-        };
-        let value = write.value.as_ref();
-        let names_only_those = || {
-            let fitted = value.and_then(|value| write.field.fit(value).ok());
-            write.field.whole() != field::COMPONENTS
-                && fitted.is_some_and(|it| it.ids().into_iter().all(is_as_seen))
-        };
-        return has_nothing_held(write.object)
-            && (write.field != field::KIND || value == Some(&Kind::Node.into()))
-            && (!names_objects || names_only_those());
+        return is_independent_making(level, index, author, base, write);
     };
     let is_in_the_way = |(writer, last): (&Author, &LastWrite)| {
         let is_theirs = **writer != *author || index.last_request_by(author) > base;
@@ -285,11 +272,37 @@ fn is_independent(
         last.revision > base && (last.field == field::PARENT || replaces)
     };
     !is_structural(write)
-        && !names_objects
+        && !names_objects(&write.field)
         && !matches!(kind, Kind::Override | Kind::ComponentType)
         && !kind.is_world()
         && !index.writers(write.object).any(is_in_the_way)
-        && has_nothing_held(write.object)
+}
+
+/// The same for a write to a new object. That must be a node, whose parent and assets are as they were at `base`.
+fn is_independent_making(
+    level: &Level,
+    index: &HistoryIndex,
+    author: &str,
+    base: u64,
+    write: &Write,
+) -> bool {
+    if write.field == field::KIND {
+        return write.value == Some(Kind::Node.into());
+    } else if !names_objects(&write.field) {
+        return true;
+    }
+    let is_untouched = |id| index.last_revision_of(id) <= base && index.held_on(author, id).next().is_none();
+    let is_as_seen = |id: Id| {
+        level.kind(id).is_some_and(|kind| kind.is_asset() || write.field == field::PARENT)
+            && level.is_live(id)
+            && [id].into_iter().chain(level.ancestors(id)).all(is_untouched)
+    };
+    let value = write.value.as_ref().and_then(|value| write.field.fit(value).ok());
+    write.field.whole() != field::COMPONENTS && value.is_some_and(|it| it.ids().into_iter().all(is_as_seen))
+}
+
+fn names_objects(field: &Field) -> bool {
+    field.whole() == field::COMPONENTS || field.spec().is_none_or(|spec| spec.ty.has_references())
 }
 
 /// For held transforms that came with no base, finds the parent that their author saw in the node's history.
