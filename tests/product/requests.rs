@@ -5,11 +5,15 @@ use setdress_model::{Command, Edit, Kind, Op, field};
 use setdress_sdk::{
     Client, Remote,
     api::{
-        Choices, NewRequestStep, NewReviewRequest, RequestAction, RequestState, Review, ReviewQuery, Role,
+        ActivityKind, Choices, Event, NewRequestStep, NewReviewRequest, RequestAction, RequestState, Review,
+        ReviewQuery, Role,
     },
 };
 
-use crate::harness::{Server, apply, current, id};
+use crate::{
+    harness::{Server, apply, current, id},
+    socket::Socket,
+};
 
 fn moved(name: &str, x: i32) -> Command {
     Command::update(id(name)).set(field::TRANSLATION, [x, 0, 0])
@@ -313,7 +317,19 @@ Area 7, Small adjustments all over:
     assert_eq!(news, ["moved Rock down by 59 m", "scaled Well by 4 times"]);
     assert_eq!(server.run_line("inbox --json").json(), json!([]));
 
+    let path = format!("/api/live?format=msgpack&level=yard&token={}", ana.token());
+    let mut anas = Socket::open(&server.url, &path).await;
+    assert!(matches!(anas.event().await.unwrap(), Event::Inbox { .. }));
     main.step_request(1, &step(RequestAction::Merge)).await.unwrap();
+    // What Bo has lost is not for the others who listen.
+    server.run_line("comment yard Done").text();
+    loop {
+        let Event::Activity(heard) = anas.event().await.unwrap() else { continue };
+        assert!(!matches!(heard.what, ActivityKind::WorkLeftOut(_)));
+        if heard.what.note() == "Done" {
+            break;
+        }
+    }
     let told = server.run_as(&bo, ["inbox"]).text();
     assert!(told.contains("Some of your work was left out") && told.contains("Leaves"), "{told}");
     server.run_line("archive day").text();

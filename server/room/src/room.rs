@@ -27,7 +27,6 @@ use std::{
     sync::Arc,
 };
 
-use foldhash::HashMap;
 use setdress_model::{
     Author, BlobHash, Context, Field, Held, Id, Level, Locks, Object, Reason, Ruling, describe, field,
     merge::Merged,
@@ -46,7 +45,7 @@ use crate::history::{HistoryIndex, Timeline, View};
 use delivery::Outbox;
 use past::Journal;
 use peers::Peer;
-use seen::Views;
+use seen::ViewCache;
 
 /// A clock that goes back by less than this does not date a revision before the last. One that goes back further
 /// has been put right.
@@ -70,7 +69,7 @@ pub struct Room {
     authority: Authority,
     index: HistoryIndex,
     /// How each author saw the objects of their latest edits.
-    views: HashMap<Author, Views>,
+    views: ViewCache,
     locks: Locks,
     kept_locks: locks::KeptLocks,
     presences: presence::PresenceTable,
@@ -95,7 +94,7 @@ struct Workspace<'a> {
     context: &'a Context<'a>,
     journal: &'a Journal<'a>,
     timeline: &'a Timeline,
-    views: &'a mut HashMap<Author, Views>,
+    views: &'a mut ViewCache,
 }
 
 /// What a revision is to say of itself.

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 use setdress_model::{Author, Id};
-use setdress_protocol::api::Activity;
+use setdress_protocol::api::{Activity, ActivityKind};
 
 use crate::{
     LevelRecord, Result, Store,
@@ -41,15 +41,9 @@ impl Store {
             recipients.iter().try_for_each(|recipient| inbox::add(it, level, recipient, None, &activity))?;
             webhooks::enqueue(it, &activity)?;
             let told = recipients.iter().map(|recipient| recipient.account.clone()).collect();
-            log(
-                it,
-                &Announcement {
-                    level: level.id,
-                    level_name: level.name.clone(),
-                    activity: Some(activity),
-                    told,
-                },
-            )
+            // What one artist has lost is for them alone.
+            let activity = Some(activity).filter(|it| !matches!(it.what, ActivityKind::WorkLeftOut(_)));
+            log(it, &Announcement { level: level.id, level_name: level.name.clone(), activity, told })
         })
     }
 

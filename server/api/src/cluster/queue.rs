@@ -84,6 +84,9 @@ pub(super) async fn serve(
     // An order is escaped once more in here.
     let wanted: JobRequest = body::parse(&body::receive(request, MAX_READER_MESSAGE_BYTES as u64).await?)?;
     access.require_level(&wanted.level)?;
+    if wanted.task.reads_other_levels() && access.grant.levels.is_some() {
+        return Err(problem!(Forbidden, "a token that is limited to some levels cannot ask for that").into());
+    }
     let cluster = app.cluster.as_ref().ok_or_else(lapsed)?;
     Ok(match wanted.run_locally(&app, cluster).await? {
         Ok((revision, Output { payload, details })) => {

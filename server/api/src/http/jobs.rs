@@ -91,9 +91,9 @@ async fn order(context: LevelContext, Query(query): Query<AtQuery>, request: Req
 /// Has a worker do a task on a state, and waits for the result.
 #[utoipa::path(post, path = "/api/levels/{level}/jobs", params(("level" = String, Path), AtQuery), request_body = Task, responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
 async fn run(context: LevelContext, Query(query): Query<AtQuery>, request: Request) -> HttpResult {
-    let task = body::small_json(request).await?;
+    let task: Task = body::small_json(request).await?;
     // The worker may be able to open a branch that the caller cannot.
-    if matches!(task, Task::RequestPicture { .. } | Task::RequestCost { .. }) {
+    if task.reads_other_levels() {
         return Err(problem!(Invalid, "ask for that below the review request's own path").into());
     }
     result(&context, query.at, task).await

@@ -32,7 +32,7 @@ impl LevelContext {
         work: impl FnOnce(&View, &View, OpenLevel) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         let level = self.read(|view| Ok(view.clone())).await?;
-        self.wait_for_memory(working_cost(&level) + working_cost(&source)).await;
+        self.reserve("comparing these levels", working_cost(&level) + working_cost(&source)).await?;
         let (rooms, runtime) = (self.app.rooms.clone(), tokio::runtime::Handle::current());
         self.blocking(move || work(&level, &source, &|name| runtime.block_on(rooms.view(name)))).await
     }

@@ -153,6 +153,12 @@ async fn ask(context: LevelContext, request: Request) -> JsonResult<ReviewReques
 #[utoipa::path(post, path = "/api/levels/{level}/requests/{request}", params(("level" = String, Path), ("request" = u64, Path)), request_body = NewRequestStep, responses((status = 200, body = ReviewRequest)))]
 async fn step(context: LevelContext, request: Request) -> JsonResult<ReviewRequest> {
     let asked: NewRequestStep = context.json(Right::Comment, request).await?;
+    // In a task of its own, so that a caller who hangs up cannot part a merge from its step and its notices.
+    let taken = tokio::spawn(take_step(context, asked)).await;
+    Ok(Json(taken.map_err(|error| problem!(Unavailable, "the step was cut short: {error}"))??))
+}
+
+async fn take_step(context: LevelContext, asked: NewRequestStep) -> Result<ReviewRequest, Problem> {
     let seen = context.review_request().await?;
     check_step(&seen, &asked)?;
     require_permission(&context, &seen, asked.action)?;
@@ -186,7 +192,7 @@ async fn step(context: LevelContext, request: Request) -> JsonResult<ReviewReque
         Ok(announce(&app, &view, request, losses))
     });
     let request = taken.await?;
-    Ok(Json(context.with_present_state(request).await))
+    Ok(context.with_present_state(request).await)
 }
 
 /// Whoever may comment may also ask, and see their own request through. Nobody but an owner approves their own.

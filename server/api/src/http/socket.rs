@@ -1,6 +1,7 @@
 //! A level's two websockets. A connection only carries bytes: its room gives them meaning.
 
 mod activity;
+mod rate;
 
 use std::{
     future::poll_fn,
@@ -34,6 +35,7 @@ use tokio_tungstenite::tungstenite::{
 };
 use utoipa_axum::routes;
 
+use self::rate::RateLimit;
 use super::{
     ErrorResponse, Routes, State,
     extract::{Query, bearer, no_token, socket_token},
@@ -251,7 +253,7 @@ impl Connection {
         peer: PeerId,
         stream: &mut Stream,
     ) -> Option<Problem> {
-        let (rate, mut since, mut count) = (app.config.max_rate, Instant::now(), 0);
+        let mut rate = RateLimit::new(app.config.max_rate);
         loop {
             let (received, _turn) =
                 receive(stream, socket, app.memory.receiving_turn(&self.access.grant)).await;
@@ -259,13 +261,9 @@ impl Connection {
                 Ok(received) => received,
                 Err(error) => return refusal(error),
             };
-            if count == rate {
-                if since.elapsed() < Duration::from_secs(1) {
-                    return Some(problem!(TooFast, "over the limit of {rate} messages a second"));
-                }
-                (since, count) = (Instant::now(), 0);
+            if let Err(problem) = rate.count() {
+                return Some(problem);
             }
-            count += 1;
             let message = match received {
                 ws::Message::Binary(bytes) => Message::Binary(bytes),
                 ws::Message::Text(text) => Message::Text(text.into()),

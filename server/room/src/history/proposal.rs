@@ -171,7 +171,11 @@ impl Proposal {
         let has_other_value =
             |it: &mut ClashChoice| was.own(it.object, &it.field) != is.own(it.object, &it.field);
         changed.extend(take.extract_if(.., has_other_value).map(|it| it.object));
-        let names = BTreeSet::from_iter(changed.into_iter().map(|id| is.title(id)));
+        // Whoever opens the level reads a request's steps, and may be unable to open any other but its own branch.
+        let fork = self.after.record().fork;
+        let is_shared = self.is_range() || fork.is_some_and(|it| it.level == self.target.record().id);
+        let name = |id| if is_shared { is.title(id) } else { format!("object {id}") };
+        let names = BTreeSet::from_iter(changed.into_iter().map(name));
         Ok(NewRevision {
             revision,
             choices: Choices { leave_out, take },

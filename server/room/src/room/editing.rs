@@ -150,7 +150,7 @@ fn count_created(level: &Level, writes: &[Write]) -> Result<usize, Problem> {
 }
 
 /// The refusal is final. A client would otherwise send the edit again and again, and hold up its later ones.
-fn check_growth(level: &Level, timeline: &Timeline, writes: &[Write]) -> Result<(), Problem> {
+pub(super) fn check_growth(level: &Level, timeline: &Timeline, writes: &[Write]) -> Result<(), Problem> {
     let bytes = memory::growth(writes, count_created(level, writes)?);
     if let Some(memory) = timeline.memory.get() {
         memory.wait_for_turn(bytes);
@@ -200,7 +200,7 @@ impl Workspace<'_> {
         let deletes =
             |command: &Command| command.op == Op::Delete || command.set.contains_key(&field::DELETED);
         let received = edit.commands.iter().any(deletes).then_some(base);
-        let views = views.entry(context.author.into()).or_default().at(base, received);
+        let views = views.of(context.author, base, received);
         let mut seen = SeenBy::new(journal, context.author, views, Some(edit));
         let plan = match edit.plan_against(level, &seen) {
             Ok(plan) => plan,
@@ -242,7 +242,7 @@ impl Workspace<'_> {
             find_spaces(level, journal, &mut merged.ruling.held, |_, _| None);
             return merged;
         };
-        let views = views.entry(context.author.into()).or_default().at(base, Some(info.received.max(base)));
+        let views = views.of(context.author, base, Some(info.received.max(base)));
         let mut seen = SeenBy::new(journal, context.author, views, None);
         seen.placements = &info.placements;
         Merge::new(Some(&seen), context).run(level, writes)

@@ -2,8 +2,8 @@
 
 use setdress_protocol::api::{Answer, Problem, problem};
 
-use super::{Caller, RevisionInfo, Room};
-use crate::{ReviewedChange, history::check_object_count};
+use super::{Caller, RevisionInfo, Room, editing::check_growth};
+use crate::ReviewedChange;
 
 impl Room {
     /// Lands all of it as one revision, or none of it. The approval is the caller's right to do so.
@@ -14,6 +14,7 @@ impl Room {
         outcome: ReviewedChange,
     ) -> Result<Answer, Problem> {
         let ReviewedChange { change, action, credits, .. } = outcome;
+        check_growth(&self.level, &self.timeline, &change.writes)?;
         let (merged, level) = self.with_workspace(caller, |work| {
             let mut level = work.level.clone();
             (change.merge_into(&mut level, work.context), level)
@@ -21,7 +22,6 @@ impl Room {
         if let Some(held) = merged.ruling.held.first() {
             return Err(problem!(Conflict, "nothing has changed, because {}", held.detail));
         }
-        check_object_count(level.len())?;
         self.level = level;
         Ok(self.publish(caller, RevisionInfo { credits, ..RevisionInfo::new(action, label) }, merged))
     }

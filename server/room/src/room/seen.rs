@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use foldhash::{HashMap, HashSet};
 use setdress_model::{
-    Command, Delta, Edit, Field, Held, Id, Kind, Level, OVERRIDE_IDENTITY, Object, Op, Value, field,
+    Author, Command, Delta, Edit, Field, Held, Id, Kind, Level, OVERRIDE_IDENTITY, Object, Op, Value, field,
     merge::{Base, PLACEMENT, TRANSFORM},
 };
 use setdress_protocol::api::Problem;
@@ -26,13 +26,19 @@ pub(super) struct Views {
     objects: HashMap<Id, View>,
 }
 
-impl Views {
-    /// Forgets what does not serve an edit with this base.
-    pub fn at(&mut self, base: u64, received: Option<u64>) -> &mut Self {
-        if (self.base, self.received) != (base, received) || self.objects.len() > MAX_CACHED_VIEWS {
-            *self = Self { base, received, objects: HashMap::default() };
+/// Each author's views: those that have their own undos, and those that go by what was received. One queue can take
+/// turns between the two.
+#[derive(Default)]
+pub(super) struct ViewCache(HashMap<(Author, bool), Views>);
+
+impl ViewCache {
+    /// Forgets those of the author's that do not serve an edit with this base.
+    pub fn of(&mut self, author: &str, base: u64, received: Option<u64>) -> &mut Views {
+        let views = self.0.entry((author.into(), received.is_some())).or_default();
+        if (views.base, views.received) != (base, received) || views.objects.len() > MAX_CACHED_VIEWS {
+            *views = Views { base, received, objects: HashMap::default() };
         }
-        self
+        views
     }
 }
 

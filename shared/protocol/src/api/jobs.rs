@@ -97,6 +97,11 @@ pub fn parse_size(text: &str) -> Result<(u32, u32), String> {
 }
 
 impl Task {
+    /// Whether its worker reads levels beside the job's own.
+    pub fn reads_other_levels(&self) -> bool {
+        matches!(self, Self::RequestPicture { .. } | Self::RequestCost { .. })
+    }
+
     /// The media type of its result.
     pub fn media_type(&self) -> &'static str {
         match self {

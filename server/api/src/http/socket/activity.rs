@@ -11,8 +11,8 @@ use setdress_room::{Outgoing, Protocol};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    Listener, PEERS, PeerSender, Query, Sink, SocketQuery, SocketRequest, SocketState, State, Stream,
-    UNAUTHENTICATED_MESSAGE_BYTES, close, no_token, refusal, watch, write,
+    Listener, PEERS, PeerSender, Query, RateLimit, Sink, SocketQuery, SocketRequest, SocketState, State,
+    Stream, UNAUTHENTICATED_MESSAGE_BYTES, close, no_token, refusal, watch, write,
 };
 use crate::{App, rooms::stopping, tokens::Access};
 
@@ -91,8 +91,13 @@ impl Subscriber {
         send(Event::Inbox { level: self.level.unwrap_or(Id::LEVEL) });
         // A page never sees pings, so it asks something to learn whether the link is alive.
         let answer = async {
+            let mut rate = RateLimit::new(app.config.max_rate);
             loop {
-                match stream.next().await? {
+                let received = stream.next().await?;
+                if let Err(problem) = rate.count() {
+                    return Some(problem);
+                }
+                match received {
                     Ok(message) if message.is_close() => return None,
                     Ok(message) if message.is_text() || message.is_binary() => {
                         let is_json = message.is_text();

@@ -50,10 +50,10 @@ impl<Key: PartialEq, Value: Clone, const KEPT: usize> Recent<Key, Value, KEPT> {
         key: Key,
         make: impl FnOnce() -> Result<Value, Problem>,
     ) -> Result<Value, Problem> {
-        let _turn = self.turn.lock();
-        let known =
-            self.entries.lock().iter().find(|(known, _)| *known == key).map(|(_, value)| value.clone());
-        let value = known.map_or_else(make, Ok)?;
+        let known = || self.entries.lock().iter().find(|(it, _)| *it == key).map(|(_, value)| value.clone());
+        let at_once = known();
+        let _turn = at_once.is_none().then(|| self.turn.lock());
+        let value = at_once.or_else(known).map_or_else(make, Ok)?;
         let mut entries = self.entries.lock();
         entries.retain(|(known, _)| *known != key);
         entries.truncate(KEPT - 1);

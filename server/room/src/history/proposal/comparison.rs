@@ -18,6 +18,8 @@ use crate::history::{View, diff::readable_changes};
 
 /// Around an area, so that a small change is seen in its place.
 const MARGIN_METRES: f64 = 1.0;
+/// More outlines than this would cover the picture, and make its job large.
+const MAX_OUTLINED: usize = 10_000;
 
 pub(super) struct Comparison {
     /// The level with all the changes that do not clash.
@@ -164,5 +166,5 @@ fn drawn_for(objects: &[Id], levels: [&Level; 2]) -> Option<Vec<Id>> {
     }
     nodes.sort_unstable();
     nodes.dedup();
-    Some(nodes)
+    (nodes.len() <= MAX_OUTLINED).then_some(nodes)
 }
