@@ -344,3 +344,33 @@ Area 7, Small adjustments all over:
         "{diff}"
     );
 }
+
+#[tokio::test]
+async fn first_lights_and_mistakes_that_no_picture_shows_stand_out() {
+    let server = Server::start();
+    let main = server.create("yard", &["Fort", "Gate", "Spawn"]).await;
+    apply(&main, [Command::update(id("Gate")).set(field::COLLIDER, "box")]).await;
+    main.branch("day", None).await.unwrap();
+    let lamp = |index: i32| {
+        let node = Command::add(Kind::Node).set(field::NAME, format!("Lamp {index}"));
+        node.set(field::TRANSLATION, [index, 0, 0]).set(field::LIGHT, id("Bulb"))
+    };
+    let others = [
+        Command::add(Kind::Light).id(id("Bulb")),
+        Command::update(id("Fort")).set(field::VISIBLE, false),
+        Command::update(id("Gate")).unset(field::COLLIDER),
+        Command::update(id("Spawn")).set(field::TRANSLATION, [0, -5, 0]),
+    ];
+    apply(&server.owner().level("day"), others.into_iter().chain((0..20).map(lamp))).await;
+    main.ask_for_review(&of_branch("day")).await.unwrap();
+
+    let shown = server.run_line("request show yard 1").text();
+    for line in [
+        "added 20 Lamp, which turns off the default sun",
+        "moved Spawn down by 5 m",
+        "hid Fort",
+        "removed the collider of Gate",
+    ] {
+        assert!(shown.contains(&format!("stands out: owner {line}\n")), "{shown}");
+    }
+}

@@ -95,12 +95,20 @@ fn prominence(job: &[&MeasuredChange]) -> f64 {
     let own = |it: &&MeasuredChange| match it.verb {
         Verb::MovedFar => 100.0 + it.shift.length(),
         Verb::Resized => 50.0 + it.size(),
-        Verb::Deleted if it.place.is_some() => 1.0 + it.size() + it.below as f64,
+        Verb::Deleted | Verb::Hidden | Verb::Cleared(_) if it.place.is_some() => {
+            1.0 + it.size() + it.below as f64
+        }
+        // It is now in the air, or under the ground.
+        Verb::Adjusted if it.shift.y.abs() > it.size().max(2.0 * NUDGE) => it.shift.y.abs(),
         _ if it.change.kind == Some(Kind::Level) => 100.0,
         _ if it.users.len() >= MANY => it.users.len().min(100) as f64,
         _ => 0.0,
     };
-    if job.len() > FEW { 0.0 } else { job.iter().map(own).fold(0.0, f64::max) }
+    match job.len() {
+        _ if job.iter().any(|it| it.is_first_light) => 100.0,
+        ..=FEW => job.iter().map(own).fold(0.0, f64::max),
+        _ => 0.0,
+    }
 }
 
 /// Takes out the few additions that are far from all their like.
@@ -123,9 +131,9 @@ fn standing_out(job: Changes, places: &mut BoundsCache) -> AreaWithMembers {
     let own = group.0.iter().flat_map(|it| it.place.into_iter().chain(it.earlier_place));
     let users: Vec<Bounds> = group.users().into_iter().filter_map(|node| places.place(node)).collect();
     let bounds = own.reduce(Bounds::union).or_else(|| frame(&users));
-    let MeasuredChange { change, verb, .. } = group.0[0];
+    let MeasuredChange { change, verb, is_first_light, .. } = group.0[0];
     let who = if change.authors.is_empty() { "Someone".to_owned() } else { listed(&change.authors) };
-    let where_to = if *verb == Verb::Added { " far from the others" } else { "" };
+    let where_to = if *verb == Verb::Added && !is_first_light { " far from the others" } else { "" };
     let mut found = area(format!("{who} {}{where_to}", group.text()), group.0);
     (found.area.stands_out, found.area.bounds) = (true, bounds.map(Bounds::corners));
     found

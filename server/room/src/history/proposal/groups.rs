@@ -78,10 +78,13 @@ impl Group<'_> {
             ..0.005 => String::new(),
             metres => format!(" {by} {} m", rounded(metres)),
         };
+        let are_all_along = |sign: f64| members.iter().all(|it| sign * it.shift.y > 0.9 * it.shift.length());
+        let distance = match (are_all_along(1.0), are_all_along(-1.0)) {
+            (true, _) if !distance.is_empty() => format!(" up{distance}"),
+            (_, true) if !distance.is_empty() => format!(" down{distance}"),
+            _ => distance,
+        };
         let text = match &members[0].verb {
-            Verb::MovedFar if shift.y.abs() > 0.9 * shift.length() => {
-                format!("moved {names} {}{distance}", if shift.y > 0.0 { "up" } else { "down" })
-            }
             Verb::MovedFar => format!("moved {names}{distance}"),
             Verb::Resized => {
                 let growth =
@@ -89,6 +92,8 @@ impl Group<'_> {
                 format!("scaled {names} {by} {} times", rounded(growth.unwrap_or(1.0)))
             }
             Verb::Deleted => format!("deleted {names}"),
+            Verb::Hidden => format!("hid {names}"),
+            Verb::Cleared(fields) => format!("removed the {} of {names}", listed(&Vec::from_iter(fields))),
             Verb::Added => format!("added {names}"),
             Verb::Restored => format!("brought back {names}"),
             Verb::Changed(fields) => format!("changed the {} of {names}", listed(&Vec::from_iter(fields))),
@@ -107,7 +112,8 @@ impl Group<'_> {
                 )
             }
         };
-        text + &self.reach()
+        let ends_sun = members.iter().any(|it| it.is_first_light);
+        text + &self.reach() + if ends_sun { ", which turns off the default sun" } else { "" }
     }
 
     fn names(&self) -> String {

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use glam::{DAffine3, DVec3};
 use setdress_geometry::Bounds;
 use setdress_model::{Field, Id, Kind, Level, field, merge::TRANSFORM};
-use setdress_protocol::api::{ChangeKind, ObjectChange};
+use setdress_protocol::api::{ChangeKind, FieldChange, ObjectChange};
 
 use super::places::BoundsCache;
 
@@ -21,8 +21,11 @@ pub(super) enum Verb {
     MovedFar,
     Resized,
     Deleted,
+    Hidden,
     Added,
     Restored,
+    /// With the names of what it no longer has.
+    Cleared(BTreeSet<String>),
     /// With the names of what changed.
     Changed(BTreeSet<String>),
     Regrouped,
@@ -45,6 +48,8 @@ pub(super) struct MeasuredChange {
     pub below: usize,
     /// For a changed or deleted asset, the level's nodes that use it.
     pub users: Arc<[Id]>,
+    /// Whether it brings light to a level that had none, and so had the default sun.
+    pub is_first_light: bool,
 }
 
 impl MeasuredChange {
@@ -59,6 +64,12 @@ pub(super) fn measure(
     [earlier, later]: &mut [BoundsCache; 2],
 ) -> Vec<MeasuredChange> {
     let mut users = HashMap::<Id, Arc<[Id]>>::default();
+    let lit = |level: &Level| nodes_using(level, level.ids_of_kind(Kind::Light));
+    let first_lights: HashSet<Id> = if lit(earlier.level).is_empty() {
+        lit(later.level).into_iter().collect()
+    } else {
+        HashSet::default()
+    };
     let mut measured = Vec::new();
     for change in changes {
         let (id, is_deleted) = (change.object, change.change == ChangeKind::Deleted);
@@ -97,6 +108,7 @@ pub(super) fn measure(
             growth,
             below,
             users,
+            is_first_light: first_lights.contains(&id),
         });
     }
     measured
@@ -119,7 +131,12 @@ fn verb_of_fields(change: &ObjectChange) -> Verb {
             return Verb::Adjusted;
         }
     }
-    Verb::Changed(fields().map(field_name).collect())
+    if change.fields.iter().any(|it| it.field == field::VISIBLE && it.after == Some(false.into())) {
+        return Verb::Hidden;
+    }
+    let names = fields().map(field_name).collect();
+    let is_cleared = |it: &FieldChange| it.after.is_none() && it.field.default_value().is_none();
+    if change.fields.iter().all(is_cleared) { Verb::Cleared(names) } else { Verb::Changed(names) }
 }
 
 fn field_name(field: &Field) -> String {
