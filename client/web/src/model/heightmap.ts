@@ -82,8 +82,7 @@ function reportImport({ level }: Editor, file: File, terrain: Id, answer: Answer
   const name = level.title(terrain)
   if (!answer.changed)
     return showMessage(`${name} has the heights of “${file.name}” already, so nothing changed.`)
-  const sculpts = (id: Id) =>
-    !['paint', 'erase', undefined].includes(level.get(id)?.tool as string | undefined)
+  const sculpts = (id: Id) => !['paint', 'erase', undefined].includes(level.get(id)?.tool)
   const strokes = level.members(terrain, 'stroke').filter(sculpts).length
   const under = strokes > 0 ? `, under ${count(strokes, 'sculpting stroke')}` : ''
   showMessage(`${name} now has the heights of “${file.name}”${under}.`)

@@ -47,7 +47,7 @@ export function assignments(level: Level, surfaces: Surface[], material: Id): Co
 
 /** The fields that make a material show a texture. A plain colour would tint it, and grid lines cross it. */
 function showing(material: Fields | undefined, texture: Id): Values {
-  const color = material?.base_color as number[] | undefined
+  const color = material?.base_color
   return {
     base_color_texture: texture,
     ...(color && !material?.base_color_texture && { base_color: [1, 1, 1, color[3]] }),

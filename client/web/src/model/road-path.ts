@@ -9,7 +9,7 @@ export const SAMPLES_PER_SPAN = 12
 
 /** In order. While a new point waits for its key, `pointOrder` says where it goes. */
 export function pathOf(road: Fields | undefined): [string, Vector][] {
-  const path = (road?.path ?? {}) as Record<string, Vector>
+  const path = road?.path ?? {}
   const keys = (road?.pointOrder as string[] | undefined) ?? Object.keys(path).sort()
   return keys.filter((key) => key in path).map((key) => [key, path[key]!])
 }

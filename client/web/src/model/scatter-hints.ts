@@ -48,7 +48,7 @@ export function fieldHints({ level, session }: Editor, scatter: Fields): Hint[] 
   if (scatter.visible === false) {
     hints.push({ text: 'This scatter is hidden.', fix: { label: 'Show it', set: { visible: null } } })
   }
-  const sources = (scatter.sources ?? []) as Id[]
+  const sources = scatter.sources ?? []
   if (sources.length > 0 && !sources.some((source) => level.get(source))) {
     hints.push({ text: 'All that it scatters has been deleted. Give it another mesh or prefab.' })
   }

@@ -141,7 +141,7 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, isActive }:
   const isOwn = source === editor.session.name
   const isWanted =
     isSeen && editor.session.status.value === 'online' && (!isOwn || editor.history.at.value === null)
-  const image = isOwn && (editor.level.get(id)?.image as string | undefined)
+  const image = isOwn && editor.level.get(id)?.image
   const version = pictures.version(id).value
   const load = async () => {
     if (!isWanted) return picture.value

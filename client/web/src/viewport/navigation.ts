@@ -130,7 +130,7 @@ export function through(scene: LevelScene, id: Id): Viewpoint | undefined {
   if (!placed || !camera || camera.projection === 'orthographic') return undefined
   const ray = new three.Ray(undefined, new three.Vector3(0, 0, -1)).applyMatrix4(placed.world)
   const target = castRay(scene, ray, isSurface)?.point
-  const field_of_view = (camera.field_of_view as number | undefined) ?? FIELD_OF_VIEW
+  const field_of_view = camera.field_of_view ?? FIELD_OF_VIEW
   return target && { position: ray.origin.toArray(), target: target.toArray(), field_of_view }
 }
 

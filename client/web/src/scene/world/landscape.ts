@@ -1,5 +1,5 @@
 import * as three from 'three'
-import type { Fields, Id, Vector } from '../../api/types'
+import type { Fields, Id } from '../../api/types'
 import type { InstanceName } from '../../api/world'
 import type { Evaluation } from '../../model/stored-world'
 import { localMatrix } from '../../model/transforms'
@@ -147,7 +147,7 @@ export class Landscape {
   bounds(id: Id): three.Box3 {
     const [object, terrain] = [this.assets.level.get(id), this.terrainOf(id)]
     const scatter = [...this.scatters.values()].find(({ outline }) => outline.id === id)
-    const points = (object?.points ?? Object.values(object?.path ?? {})) as Vector[]
+    const points = object?.points ?? Object.values(object?.path ?? {})
     if (points.length === 0) return (scatter?.bounds ?? terrain?.bounds ?? new three.Box3()).clone()
     const bounds = new three.Box3().setFromArray(points.flat())
     return bounds.expandByScalar(Number(object?.radius ?? 0)).applyMatrix4(terrain?.world ?? ORIGIN)

@@ -1,6 +1,6 @@
 // The inspector's rows for material slots, shaders and images.
 
-import type { Declaration, Fields, Id } from '../../api/types'
+import type { Declaration, Fields } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { fieldsOf } from '../../model/fields'
 import { replaceImage } from '../../model/transfer'
@@ -37,7 +37,7 @@ export function Slots({ subject }: Props) {
 
 /** The properties of the shader that all these materials have, each with the field that holds its value. */
 export function shaderProperties({ level, session }: Editor, objects: Fields[]) {
-  const shader = level.get(common(objects.map(({ shader }) => shader as Id | undefined)))
+  const shader = level.get(common(objects.map(({ shader }) => shader)))
   if (!shader) return []
   const builtIn = new Set(fieldsOf(session.schema, 'material').map(([name]) => name))
   return Object.entries((shader.properties ?? {}) as Record<string, Declaration>)
@@ -56,7 +56,7 @@ export function ShaderProperties({ subject }: Props) {
 
 /** A texture's picture, which a file from disk replaces. */
 export function Picture({ subject: { editor, ids, objects, isReadOnly } }: Props) {
-  const hash = common(objects.map(({ image }) => image as string | undefined))
+  const hash = common(objects.map(({ image }) => image))
   const file = useLoaded(async () => (hash ? editor.session.downloads.image(hash) : undefined), [hash])
   const address = useAddress(file.value)
   const take = (file: File) => replaceImage(editor, file, ids)

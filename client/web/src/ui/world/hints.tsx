@@ -75,7 +75,7 @@ export function ScatterHints({ editor, id }: Props) {
   const isSettled = session.status.value === 'online' && !world.isBusy.value
   // The panel itself says when there is nothing to scatter, and when a limit is passed.
   const isExplained =
-    !(scatter.sources as Id[] | undefined)?.length ||
+    !scatter.sources?.length ||
     shown.manifest.warnings.length > 0 ||
     known.some(({ isHarmless }) => !isHarmless)
   const asks = isPainted && !isGrown && !isExplained && isSettled
@@ -108,7 +108,7 @@ function drawingHints({ editor: { level }, id }: Props): Hint[] {
 
 export function RoadHint({ editor, id }: Props) {
   const { level, toolState } = editor
-  const layer = level.get(id)?.layer as Id | undefined
+  const layer = level.get(id)?.layer
   if (toolState.members('layer').indexOf(layer ?? '') > 0) return null
   return (
     <Caution text="This road has no layer of its own, so it may look like the ground around it.">

@@ -77,7 +77,7 @@ export function Brush({ editor, tool, children }: Props & { tool: BrushTool; chi
   const { toolState, level, session } = editor
   const { radius, strength, falloff, angle, image } = toolState.brushes[tool]
   void level.assetVersion.value
-  const hash = level.get(image.value)?.image as string | undefined
+  const hash = level.get(image.value)?.image
   const picture = useAddress(
     useLoaded(async () => (hash ? session.downloads.image(hash) : undefined), [hash]).value,
   )

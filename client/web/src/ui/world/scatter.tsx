@@ -143,7 +143,7 @@ function Scatter({ editor, id }: Props & { id: Id }) {
 
 function Sources({ editor, id }: Props & { id: Id }) {
   const { level } = editor
-  const sourcesOf = (scatter = level.get(id)) => (scatter?.sources ?? []) as Id[]
+  const sourcesOf = (scatter = level.get(id)) => scatter?.sources ?? []
   const change = (make: (old: Id[]) => Id[]) =>
     setFields(editor, [id], (scatter) => ({ sources: make(sourcesOf(scatter)) }))
   const add = (source: Id) => change((old) => (old.includes(source) ? old : [...old, source]))

@@ -99,9 +99,9 @@ export function Sculpt({ editor, terrain }: TerrainProps) {
 export function Paint({ editor, terrain }: TerrainProps) {
   const { toolState, level, session } = editor
   const [layers, layer] = [toolState.members('layer'), toolState.layer.value]
-  const materialOf = (id?: Id) => level.get(id)?.material as Id | undefined
+  const materialOf = (id?: Id) => level.get(id)?.material
   const swatch = (id: Id) => {
-    const color = (level.get(materialOf(id))?.base_color ?? [1, 1, 1]) as number[]
+    const color = level.get(materialOf(id))?.base_color ?? [1, 1, 1]
     return <span class="swatch" style={{ background: `#${new Color().fromArray(color).getHexString()}` }} />
   }
   const makeBase = (id: Id) =>

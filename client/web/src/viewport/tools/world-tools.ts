@@ -87,7 +87,7 @@ export class WorldTools {
       return terrain && pressRoad(editor, terrain, roadHit, spot)
     }
     if (tool === 'paint' && !toolState.layer.peek()) throw new Error('Add a layer to paint with first.')
-    if (tool === 'scatter' && !(level.get(target)?.sources as Id[] | undefined)?.length) {
+    if (tool === 'scatter' && !level.get(target)?.sources?.length) {
       throw new Error(`Give ${level.title(target)} a mesh or a prefab to scatter first.`)
     }
     return spot && new BrushStroke(editor, viewport.scene, strokeOf(editor, tool, event), spot)
