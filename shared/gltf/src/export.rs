@@ -118,7 +118,19 @@ fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
     // These show in other ways, or say nothing about what the level looks like.
     let implied = {
         use field::*;
-        [KIND, DELETED, ORDER, IMPORTS, GLTF_GRAPHS, PREFAB, PARAMETERS, BASE, TERRAIN, INSTANCES]
+        [
+            KIND,
+            DELETED,
+            ORDER,
+            IMPORTS,
+            GLTF_GRAPHS,
+            PREFAB,
+            PARAMETERS,
+            BASE,
+            TERRAIN,
+            INSTANCES,
+            GENERATED_BY,
+        ]
     };
     let lacking = |kind: &Kind| {
         let fields = kind.spec().lineage().flat_map(|spec| spec.fields);

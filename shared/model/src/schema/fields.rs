@@ -163,6 +163,8 @@ fields! {
 
     /// The geometry of each slot.
     30 GEOMETRY "geometry": Type::list(Type::Blob), hint "hidden";
+    /// Who makes this from a source that only they have, such as modifiers in Blender. An `update` of `geometry` is then held, unless it sets this too.
+    241 GENERATED_BY "generated_by": Type::Text, hint "hidden";
 
     /// The material whose values stand in for unset ones.
     40 BASE "base": Type::reference(Kind::Material);

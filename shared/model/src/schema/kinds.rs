@@ -128,7 +128,7 @@ kinds! {
     /// A place in the tree.
     Node "node" is InTree extends PLACED: [PARENT, ORDER, PREFAB, TERRAIN, INSTANCES];
     /// Geometry in slots, each with a material.
-    Mesh "mesh" is Asset extends OBJECT: [ORDER, GEOMETRY, MATERIALS, WEIGHTS];
+    Mesh "mesh" is Asset extends OBJECT: [ORDER, GEOMETRY, MATERIALS, WEIGHTS, GENERATED_BY];
     /// A glTF metallic-roughness material.
     Material "material" is Asset extends OBJECT: [
         ORDER, BASE, BASE_COLOR, METALLIC, ROUGHNESS, EMISSIVE, EMISSIVE_STRENGTH, ALPHA_MODE, ALPHA_CUTOFF,
@@ -151,7 +151,7 @@ kinds! {
     /// A further scene of a glTF file. Its nodes are kept and exported, and are not part of the main scene.
     Scene "scene" is Apart extends OBJECT: [ORDER];
     /// Nodes to reuse. They appear below each instance, and nowhere else.
-    Prefab "prefab" is Asset extends OBJECT: [];
+    Prefab "prefab" is Asset extends OBJECT: [GENERATED_BY];
     /// The fields that one instance changes in one of its parts.
     Override "override" is Apart extends PLACED: [INSTANCE, PART];
     /// A type of component that this level declares. Its `name` is its key in `components`.

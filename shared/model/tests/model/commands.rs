@@ -135,6 +135,16 @@ fn labels_say_what_was_done() {
     assert_eq!(label(vec![update("Crate").set(field::TRANSLATION, [1, 0, 0])]), "Move Crate");
     assert_eq!(label(vec![update("Crate").set(field::VISIBLE, false)]), "Hide Crate");
     assert_eq!(label(vec![add(Kind::Mesh, "m"), node("Lamp", None).set(field::MESH, id("m"))]), "Add Lamp");
+    let paint = |name| update(name).set(field::MATERIALS.entry(0), id("Oak"));
+    let painted = vec![add(Kind::Material, "Oak"), paint("Crate"), paint("Barrel"), paint("Lamp")];
+    assert_eq!(label(painted), "Change the material of 3 objects");
+    let [moved, scaled] = [field::TRANSLATION, field::SCALE].map(|it| update("Crate").set(it, [2, 2, 2]));
+    assert_eq!(label(vec![moved, node("Cup", None)]), "Add Cup and move Crate");
+    let rough = update("Oak").set(field::ROUGHNESS, 0.5_f32);
+    assert_eq!(
+        label(vec![scaled, rough, Command::delete(id("Cup"))]),
+        "Change the roughness of Oak, delete Cup and scale Crate"
+    );
     assert_eq!(label(vec![Command::new(Op::Group, [id("Crate"), id("Barrel")])]), "Group 2 objects");
     assert_eq!(label(vec![Command::new(Op::Delete, [id("Crate"), id("Barrel")])]), "Delete 2 objects");
 }
