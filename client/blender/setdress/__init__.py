@@ -10,13 +10,14 @@ and makes an edit. That waits in the `outbox` until the server has answered, and
 .blend. A colleague's `incoming` then writes it to their data-block.
 
 `session` ties these to the `network`, `blocks` translates each kind of object, and `history` keeps Ctrl+Z to
-the artist's own work. Terrain and scatter go one way only, from the server to `world`.
+the artist's own work. Terrain and scatter go one way only, from the server to `world`. What modifiers
+and curves come to goes only the other way, through `generated`.
 """
 
 from . import runtime
-from .interface import operators, overlay, panel
+from .interface import components, operators, overlay, panel, widgets
 
-PARTS = (runtime, operators, panel, overlay)
+PARTS = (runtime, operators, panel, widgets, components, overlay)
 
 
 def register() -> None:

@@ -17,6 +17,9 @@ LEVEL = "00000000-0000-0000-0000-000000000000"
 DELETED = "deleted"
 EXTRAS = "extras."
 MATERIALS = "materials."
+COMPONENTS = "components."
+GENERATED_BY = "generated_by"
+MAPS = ("extras", "materials", "components")
 # A few steps of a 32-bit float: what converting axes, or a drag that ends where it began, leaves.
 NOISE = 2e-6
 
@@ -56,11 +59,19 @@ def reference(fields: Fields, field: str) -> str | None:
 
 def flatten(resolved: LevelObject) -> Fields:
     # Blender sorts by name, and has no use for `order`.
-    fields = {key: value for key, value in resolved.items() if key not in ("order", "extras", "materials")}
+    fields = {key: value for key, value in resolved.items() if key != "order" and key not in MAPS}
     for key, value in resolved.get("extras", {}).items():
         fields[EXTRAS + key] = [value]
     for slot, material in resolved.get("materials", {}).items():
         fields[MATERIALS + slot] = material
+    for name, component in resolved.get("components", {}).items():
+        fields[COMPONENTS + name] = True
+        for property, value in component.items():
+            field = f"{COMPONENTS}{name}.{property}"
+            if isinstance(value, dict):
+                fields |= {f"{field}.{key}": item for key, item in value.items()}
+            else:
+                fields[field] = value
     return fields
 
 
@@ -79,7 +90,7 @@ def same(field: str, first: object, second: object) -> bool:
     """Whether two values differ by rounding at most."""
     if first == second:
         return True
-    if field.startswith(EXTRAS):
+    if field.startswith((EXTRAS, COMPONENTS)):
         return False
     return _close(first, second) or (
         field == "rotation" and isinstance(first, list) and _close([-part for part in first], second)

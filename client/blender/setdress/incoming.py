@@ -12,6 +12,7 @@ from bpy.types import Object, Scene
 
 from .blocks import ADAPTERS, NODES, PLACEMENTS, nodes, prefabs, properties, shapes, transform
 from .blocks.adapter import Adapter, Block, context, is_valid
+from .blocks.layers import Layers
 from .downloads import Downloads
 from .fields import DELETED, EXTRAS, LEVEL, Blob, Fields, differing, typed
 from .level import Level
@@ -71,6 +72,10 @@ class Incoming:
     def scene(self) -> Scene:
         return self.mirror.scene
 
+    @property
+    def layers(self) -> Layers:
+        return self.mirror.layers
+
     def has_work(self) -> bool:
         self.stale.update(self.downloads.arrived())
         if self._is_loading_meshes():
@@ -106,6 +111,16 @@ class Incoming:
             elif resolved["kind"] == "node" and not (binding and binding.is_present):
                 self.stale.add(id)
 
+    def show_anew(self, binding: Binding) -> None:
+        """Gives a node a new object. The old one stays in the file."""
+        self.level.forget_containers()
+        target, container = self.level.fields(binding.id), binding.container
+        binding.seen = target
+        self._replace_object(binding, target, container)
+        binding.behind = set(target)
+        binding.shown = self.mirror.read(binding, deep=False)
+        self.stale.add(binding.id)
+
     def _write_stale(self, deadline: float) -> None:
         level, gone = self.level, []
         # Blender keeps its lists sorted by name, and appending is far quicker than inserting.
@@ -119,7 +134,9 @@ class Incoming:
                 if self._is_loading_meshes():
                     return
                 self._has_nodes = True
-            if rank >= 0 and self._is_shown(id):
+            if self._is_unused_output(id):
+                self.stale.discard(id)
+            elif rank >= 0 and self._is_shown(id):
                 self._update(id)
             elif (binding := self.mirror.bindings.get(id)) and not binding.is_new:
                 gone.append(binding)
@@ -129,6 +146,14 @@ class Incoming:
                 self.has_backlog = True
                 return
         self._remove(gone)
+
+    def _is_unused_output(self, id: str) -> bool:
+        """The artist has the source of a result, which needs data-blocks only if another node shows it."""
+        owners, bindings = self.mirror.output_owners, self.mirror.bindings
+        if not owners or id in bindings:
+            return False
+        asset = self.level.container(id) if self.level.get(id, "kind") == "node" else id
+        return (id in owners or asset in owners) and asset not in bindings
 
     def _is_shown(self, id: str) -> bool:
         level, bindings = self.level, self.mirror.bindings
@@ -233,7 +258,9 @@ class Incoming:
             # One object that Blender will not take must not stop the rest, nor look like an edit.
             log.exception("cannot show %s", binding.id)
             binding.problem = f"it is not shown as it is in the level: {error}"
-        binding.shown = self.mirror.read(binding, deep="kind" in changed or adapter.blob_field in changed)
+        # A mesh's slots decide which of its layers are read.
+        deep = adapter.kind == "mesh" or "kind" in changed or adapter.blob_field in changed
+        binding.shown = self.mirror.read(binding, deep)
         self.visibility.notice(changed)
         self.mirror.notice_written(binding, changed)
 
@@ -258,6 +285,8 @@ class Incoming:
         """Gives an object a data-block: the one that was set aside, if there is one."""
         adapter = ADAPTERS[typed(target)["kind"]]
         binding = self.mirror.bindings.get(id) or self.mirror.add(id, adapter)
+        if adapter.kind == "prefab" and id in self.mirror.output_owners:
+            self.stale.update(it for it in self.level.objects if self.level.container(it) == id)
         if binding.is_deleted and adapter is not NODES:
             self._assets.add(id)
         if binding.adapter is not adapter or not is_valid(binding.block):
@@ -302,6 +331,12 @@ class Incoming:
             moved = binding.container != container
             self._link(binding, container)
             return {"parent"} if moved else set()
+        self._replace_object(binding, target, container)
+        everything, binding.behind = binding.behind, set()
+        return everything
+
+    def _replace_object(self, binding: Binding, target: Fields, container: str | None) -> None:
+        old: Block = binding.block
         old.name = f"{old.name[:50]} (replaced)"
         self._create(binding, NODES, target)
         binding.history.is_recreated = True
@@ -310,9 +345,7 @@ class Incoming:
         for child in old.children:
             inverse = adjustment @ child.matrix_parent_inverse
             child.parent, child.matrix_parent_inverse = binding.block, inverse
-        _remove_objects([old])
-        everything, binding.behind = binding.behind, set()
-        return everything
+        _remove_objects([old], bool(self.mirror.results))
 
     # Removing.
 
@@ -336,7 +369,8 @@ class Incoming:
         self.mirror.needs_world_update |= bool(gone)
         if placements := [binding.block for binding in present if binding.adapter is PLACEMENTS]:
             prefabs.exclude(self.scene, placements)
-        _remove_objects([binding.block for binding in present if binding.adapter is NODES])
+        objects = [binding.block for binding in present if binding.adapter is NODES]
+        _remove_objects(objects, bool(self.mirror.results))
 
     def _would_orphan(self, going: list[Binding]) -> bool:
         """Whether a child of these has yet to be sent, answered or shown under its new parent."""
@@ -359,11 +393,25 @@ class Incoming:
                 self._write(binding, binding.seen, fields, binding.container)
 
 
-def _remove_objects(objects: list[Block]) -> None:
-    """Removes objects. One with modifiers or the like stays in the file, in case it is restored."""
+def _inputs(objects: list[Block]) -> set[Block]:
+    """Those that a modifier, a node tree or a curve may refer to, such as a Boolean's cutter."""
+    users: Block = bpy.data.user_map(subset=objects, value_types={"OBJECT", "NODETREE", "CURVE"})
+    return {block for block in objects if not all(_is_plain_child(user, block) for user in users[block])}
+
+
+def _is_plain_child(user: Block, block: Block) -> bool:
+    return bool(user.id_type == "OBJECT" and user.parent == block and not user.modifiers)
+
+
+def _remove_objects(objects: list[Block], has_results: bool) -> None:
+    """Removes objects. One with modifiers or the like stays in the file, and so does one that those use."""
     kept = {block for block in objects if nodes.holds_local_work(block)}
-    for block in kept:
-        block.use_fake_user, block.parent = True, None
+    if has_results and objects:
+        kept |= _inputs(objects)
+    for block, matrix in [(block, block.matrix_world.copy()) for block in kept]:
+        block.use_fake_user = True
+        if block.parent is not None:
+            block.parent, block.matrix_basis = None, matrix
         for collection in block.users_collection:
             if collection.library is None:
                 collection.objects.unlink(block)

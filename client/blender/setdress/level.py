@@ -2,7 +2,7 @@
 
 from .blocks.adapter import MAIN_SCENE
 from .fields import DELETED, ID, LEVEL, Fields, flatten, put
-from .messages import Changes, LevelObject
+from .messages import Changes, Declaration, LevelObject
 from .mirror import Binding
 
 # The fields that every part of an instance has of its own.
@@ -70,6 +70,10 @@ class Level:
             for field in binding.pending:
                 put(fields, field, binding.seen.get(field))
         return fields
+
+    def component_types(self) -> dict[str, dict[str, Declaration]]:
+        types = (it for it in self.objects.values() if it["kind"] == "component_type")
+        return {it.get("name", ""): it.get("properties", {}) for it in types}
 
     def forget_containers(self) -> None:
         self._containers = {}

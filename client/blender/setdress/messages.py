@@ -4,6 +4,23 @@ from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
 
+class Declaration(TypedDict, total=False):
+    """The type of one property of a component."""
+
+    type: str
+    min: float
+    max: float
+    size: int
+    values: list[str]
+    kind: str
+    of: "Declaration"
+    members: dict[str, "Declaration"]
+    default: object
+    unit: str
+    hint: str
+    about: str
+
+
 class LevelObject(TypedDict, total=False):
     """A resolved object, with the fields of all kinds as far as their types matter here."""
 
@@ -14,6 +31,8 @@ class LevelObject(TypedDict, total=False):
     parent: str
     materials: dict[str, str]
     extras: dict[str, object]
+    components: dict[str, dict[str, object]]
+    properties: dict[str, Declaration]
     translation: Sequence[float]
     rotation: Sequence[float]
     scale: Sequence[float]
@@ -29,6 +48,7 @@ class LevelObject(TypedDict, total=False):
     wrap_u: str
     tiling: float
     light_type: str
+    color: Sequence[float]
     intensity: float
     inner_cone: float
     outer_cone: float

@@ -8,12 +8,15 @@ import uuid
 from dataclasses import dataclass, field
 
 import bpy
-from bpy.types import ID, Scene
+from bpy.types import ID, Object, Scene
 
-from .blocks import ADAPTERS, NODES, PLACEMENTS, prefabs, properties
+from .blocks import ADAPTERS, NODES, PLACEMENTS, materials, prefabs, properties
 from .blocks.adapter import MAIN_SCENE, WORLD_MARK, Adapter, Block, Reading, is_valid
+from .blocks.layers import Layers
 from .fields import DELETED, LEVEL, Fields
+from .generated.result import Result
 from .history import History
+from .messages import Declaration
 
 CLOCK = properties.PRIVATE + "clock"
 # Those of a node that decide where a terrain shows.
@@ -82,7 +85,16 @@ class Mirror:
         self.notes: dict[Binding, tuple[str, list[str]]] = {}
         # The object that each new data-block is a duplicate of.
         self.originals: dict[Binding, Binding] = {}
-        self._scanned_placements: list[Binding] = []
+        self.layers = Layers(materials.layer_use)
+        self.component_types: dict[str, dict[str, Declaration]] = {}
+        # By node: what was sent of each generated object. Then which node each output is of.
+        self.results: dict[str, Result] = {}
+        self.output_owners: dict[str, str] = {}
+        # Those to evaluate, in order.
+        self.stale_results: dict[Binding, None] = {}
+        self.disabled: set[int] = set()
+        self.disabled_parents: set[int] = set()
+        self._shown_collections: set[int] = set()
         self.attach(self.add(LEVEL, ADAPTERS["level"]), scene)
 
     def advance_clock(self) -> int:
@@ -104,7 +116,7 @@ class Mirror:
         """Forgets a binding. Its data-block, if it is still in use, becomes a new object."""
         del self.bindings[binding.id]
         self.by_key.pop(binding.key, None)
-        for table in (self.dirty, self.notes, self.originals):
+        for table in (self.dirty, self.notes, self.originals, self.stale_results):
             table.pop(binding, None)
         binding.block = None
 
@@ -121,10 +133,40 @@ class Mirror:
         self.needs_rescan = True
         for binding in self.bindings.values():
             self.mark_dirty(binding, deep)
+        if deep:
+            self._mark_all_results_stale()
+
+    def mark_result_stale(self, binding: Binding) -> None:
+        if not self.is_read_only:
+            self.stale_results[binding] = None
+
+    def _mark_all_results_stale(self) -> None:
+        for id, result in self.results.items():
+            if id in self.bindings and result.content is not None:
+                self.mark_result_stale(self.bindings[id])
+
+    def look_again(self, block: ID, deep: bool) -> None:
+        if binding := self.by_key.get(block.session_uid):
+            self.mark_dirty(binding, deep)
+
+    def look_again_at_meshes(self) -> None:
+        self._mark_all_results_stale()
+        for binding in self.bindings.values():
+            if binding.adapter.kind == "mesh":
+                self.mark_dirty(binding, deep=True)
+
+    def result_of(self, block: Object, is_generated: bool) -> Result | None:
+        binding = self.by_key[block.session_uid]
+        result = self.results.get(binding.id)
+        has_result = result is not None and result.content is not None
+        if is_generated != has_result or (has_result and result and result.name != block.name):
+            self.mark_result_stale(binding)
+        return result
 
     def notice_written(self, binding: Binding, fields: set[str]) -> None:
         """Moving a prop leaves the world alone, unless the prop is in a prefab, which may be scattered."""
         self.needs_world_update |= binding.container != MAIN_SCENE or not fields.isdisjoint(WORLD_FIELDS)
+        self.needs_rescan |= bool(self.disabled) and not fields.isdisjoint(("parent", "visible"))
 
     def _share(self, block: ID, adapter: Adapter) -> Binding:
         binding = self.add(str(uuid.uuid4()), adapter)
@@ -179,14 +221,9 @@ class Mirror:
         block: Block = binding.block
         self.notes.setdefault(binding, (block.name, []))[1].append(text)
 
-    def _placements(self) -> list[Binding]:
-        own = [it for it in self.prefabs if it.made_here and it.is_present and not it.is_deleted]
-        shown = prefabs.shown_collections(self.scene) if own else set()
-        return [prefab for prefab in own if prefab.key in shown]
-
-    def check_placements(self) -> None:
+    def check_collections(self) -> None:
         """Blender reports the excluding of a collection just as it does a change of selection."""
-        self.needs_rescan |= self._placements() != self._scanned_placements
+        self.needs_rescan |= prefabs.shown_collections(self.scene).keys() != self._shown_collections
 
     def _placed(self) -> dict[int, tuple[Block, str]]:
         """All that is a node now, with its container."""
@@ -196,8 +233,36 @@ class Mirror:
         for members in ("all_objects", "objects"):
             for prefab in live:
                 placed |= {it.session_uid: (it, prefab.id) for it in getattr(prefab.block, members)}
-        self._scanned_placements = self._placements()
-        return placed | {-prefab.key: (prefab.block, MAIN_SCENE) for prefab in self._scanned_placements}
+        shown = prefabs.shown_collections(self.scene)
+        self._shown_collections = set(shown)
+        self._find_disabled(placed, shown, live)
+        own = (it for it in live if it.made_here and it.key in shown)
+        return placed | {-prefab.key: (prefab.block, MAIN_SCENE) for prefab in own}
+
+    def _find_disabled(
+        self, placed: dict[int, tuple[Block, str]], shown: dict[int, Block], live: list[Binding]
+    ) -> None:
+        disabled = set()
+        for collection in self.scene.collection.children_recursive:
+            if collection.session_uid not in shown:
+                keys = (it.session_uid for it in collection.objects)
+                disabled |= {key for key in keys if placed[key][1] == MAIN_SCENE}
+        for collection in shown.values() if disabled else ():
+            disabled -= {it.session_uid for it in collection.objects}
+        for prefab in live:
+            root: Block = prefab.block
+            if root.children or root.hide_viewport or root.hide_render:
+                keys = (it.session_uid for it in set(root.all_objects) - set(prefabs.enabled_objects(root)))
+                disabled |= {key for key in keys if placed[key][1] == prefab.id}
+        parents = set()
+        for key, (block, _) in placed.items() if disabled else ():
+            if key not in disabled and not (block.hide_viewport or block.hide_render):
+                while (block := block.parent) and block.session_uid in disabled:
+                    parents.add(block.session_uid)
+        for key in (disabled ^ self.disabled) | (parents ^ self.disabled_parents):
+            if binding := self.by_key.get(key):
+                self.mark_dirty(binding)
+        self.disabled, self.disabled_parents = disabled, parents
 
     def rescan(self) -> None:
         """Finds what has been added, deleted, hidden or moved between collections. Blender reports none."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from .blocks import transform
 from .blocks.adapter import is_valid
-from .fields import DELETED, Fields, Upload, differing, for_command, is_finite, put, same
+from .fields import DELETED, GENERATED_BY, Fields, Upload, differing, for_command, is_finite, put, same
 from .history import Direction, FieldValue
 from .level import Level
 from .messages import Command
@@ -15,6 +15,8 @@ from .mirror import Binding, Mirror
 from .placement import Pin, lineage
 
 PRESENT, ABSENT = FieldValue(None, None), FieldValue(True, True)
+# A duplicate is the artist's own.
+NOT_COPIED = ("kind", DELETED, GENERATED_BY)
 
 
 @dataclass(eq=False)
@@ -124,15 +126,12 @@ class Outgoing:
                 binding.shown = reading
         return [binding for binding in changed if binding.behind]
 
-    def commit(
-        self, level: Level, base: int, label: str, direction: Direction | None
-    ) -> tuple[Edit, list[Binding]]:
-        """Gives the changes as an edit, and the bindings in which an undo took back someone else's work."""
+    def commit(self, edit: Edit, level: Level, direction: Direction | None) -> list[Binding]:
+        """Adds the changes to an edit. Gives the bindings in which an undo took back someone else's work."""
         for binding in [it for it, reading in self.changed.items() if reading and not is_valid(it.block)]:
             self.mirror.mark_dirty(binding)
         self.compare_dirty()
         changed, self.changed = self.changed, {}
-        edit = Edit(base, label)
         clock = self.mirror.snapshot_clock()
         unknown = [it for it in self.mirror.bindings.values() if it.arrived > clock] if direction else []
         pins = self._pins([*changed, *unknown], direction) if direction else {}
@@ -153,8 +152,7 @@ class Outgoing:
                 else:
                     self._delete(edit, binding)
         self._keep_in_place(edit, pins)
-        behind = [binding for binding in (*changed, *unknown) if binding.behind]
-        return edit, behind
+        return [binding for binding in (*changed, *unknown) if binding.behind]
 
     def _children_of_deleted(self, changed: dict[Binding, Fields | None]) -> dict[str, list[str]]:
         deleted = {binding.id for binding, reading in changed.items() if reading is None}
@@ -205,7 +203,7 @@ class Outgoing:
     def _value(self, edit: Edit, binding: Binding, name: str, reading: Fields) -> object:
         if name != binding.adapter.blob_field or name not in reading:
             return reading.get(name)
-        value = binding.adapter.encode(binding.block)
+        value = binding.adapter.encode(binding.block, self.mirror)
         edit.uploads += value if isinstance(value, list) else [value]
         return value
 
@@ -219,7 +217,7 @@ class Outgoing:
         original = self.mirror.originals.pop(binding, None)
         if original is not None and not original.is_new:
             names = differing(reading, original.shown) | (original.behind & names)
-            values = {name: it for name, it in original.seen.items() if name not in ("kind", DELETED)}
+            values = {name: it for name, it in original.seen.items() if name not in NOT_COPIED}
             # The server would hold the whole copy for one of these.
             values = {name: it for name, it in values.items() if not level.is_dead_reference(it)}
         for name in names:

@@ -68,7 +68,23 @@ def sign_in(invitation: Invitation) -> None:
         if invitation.server != session.address.server:
             raise InvitationError(f"This file's level is on {session.address.server}, and that link is not")
         _invitation = invitation
+        make_live()
         session.disconnect("")
+
+
+def make_live() -> None:
+    """Makes a copy the file that is shared. All that was done in it is sent."""
+    if session is not None:
+        session.is_copy, session.address.path = False, bpy.data.filepath
+
+
+def _check_path(current: Session) -> None:
+    """After Save As, or in a file that was copied by hand, nobody expects to be editing the team's level."""
+    address, path = current.address, bpy.data.filepath
+    if address.path and path and Path(address.path).resolve() != Path(path).resolve():
+        current.become_copy()
+    elif not current.is_copy:
+        address.path = path
 
 
 def retry() -> None:
@@ -103,6 +119,7 @@ def resume() -> None:
         _end(str(error))
         return
     session = Session(state, is_resumed=True)
+    _check_path(session)
     # A file can name any server. Only one that this user has joined before is ever contacted.
     if token is None:
         session.disconnect(f"there is no token here for {state.address.server}: paste an invite link", True)
@@ -136,6 +153,8 @@ def viewpoint() -> Viewpoint | None:
 
 
 def _keep_connected(current: Session) -> None:
+    if current.is_copy and current.client is None:
+        return
     if not bpy.app.online_access:
         if current.problem != OFFLINE_SETTING and not current.is_stopped:
             current.disconnect(OFFLINE_SETTING)
@@ -168,8 +187,12 @@ def tick(settle_seconds: float = 0) -> None:
     if session.is_stopped and not session.address.level_id:
         _end(f"Could not open {session.address.level}: {session.problem}")
     if needs_redraw or session is None:
-        for area in _viewports():
-            area.tag_redraw()
+        redraw()
+
+
+def redraw() -> None:
+    for area in _viewports():
+        area.tag_redraw()
 
 
 def _guarded(work: Callable[..., None]) -> Callable[..., None]:
@@ -206,15 +229,26 @@ def _after_undo(direction: Direction) -> None:
         _undo.after(session, direction)
 
 
-def _before_save(*_: object) -> None:
+def _store() -> None:
     if session is not None and is_valid(session.mirror.scene) and session.address.level_id:
         session.catch_up()
         session.store()
 
 
+def _before_save(path: object = "", *_: object) -> None:
+    if session is not None and not session.address.path:
+        session.address.path = bpy.data.filepath or str(path)
+    _store()
+
+
+def _after_save(*_: object) -> None:
+    if session is not None:
+        _check_path(session)
+
+
 def _before_load(*_: object) -> None:
     # The load may fail, and leave this file open.
-    _before_save()
+    _store()
     _end()
 
 
@@ -227,6 +261,8 @@ HANDLERS = {
         undo_post=lambda *_: _after_undo(Direction.UNDO),
         redo_post=lambda *_: _after_undo(Direction.REDO),
         save_pre=_before_save,
+        save_post=_after_save,
+        save_post_fail=_after_save,
         load_pre=_before_load,
         load_post=lambda *_: resume(),
         load_post_fail=lambda *_: resume(),
@@ -244,7 +280,7 @@ def register() -> None:
 
 
 def unregister() -> None:
-    _guarded(_before_save)()
+    _guarded(_store)()
     _end()
     for name, handler in HANDLERS.items():
         getattr(bpy.app.handlers, name).remove(handler)

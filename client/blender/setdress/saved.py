@@ -10,16 +10,17 @@ from typing import NotRequired, TypedDict, cast
 import bpy
 from bpy.types import Scene
 
-from .blocks import ADAPTERS, PLACEMENTS
+from .blocks import ADAPTERS, PLACEMENTS, layers
 from .blocks.adapter import MAIN_SCENE, Block, is_valid
 from .blocks.properties import PRIVATE, STAMP
 from .fields import LEVEL, Upload
+from .generated.result import Output, Result
 from .messages import LevelObject
 from .mirror import Binding, Mirror
 from .outgoing import Edit
 
 PROPERTY = PRIVATE + "link"
-VERSION = 2
+VERSION = 3
 UPLOAD = PRIVATE + "upload"
 KINDS = ADAPTERS | {"placement": PLACEMENTS}
 
@@ -42,6 +43,8 @@ class LevelAddress:
     history: int | None = None
     # Tells this scene's terrain from that of others in the file, which may have shown the same level.
     owner: str = field(default_factory=lambda: uuid.uuid4().hex)
+    # The .blend that is live. Under any other path it is a copy. It is empty until the first save.
+    path: str = ""
 
 
 @dataclass
@@ -62,6 +65,8 @@ class StoredAddress(TypedDict):
     base: NotRequired[int]
     history: NotRequired[int | None]
     owner: str
+    # Since version 3.
+    path: NotRequired[str]
 
 
 class StoredLink(TypedDict):
@@ -69,7 +74,7 @@ class StoredLink(TypedDict):
 
     version: int
     place: StoredAddress
-    # JSON of the bindings, the unsent edits and the closed eyes.
+    # JSON of the bindings, the unsent edits, the closed eyes and, since version 3, the results.
     state: str
     uploads: list[str]
 
@@ -87,7 +92,11 @@ def store(saved: SavedState) -> None:
         if not it.is_new and (not it.is_deleted or it.pending or _name(it))
     ]
     edits = [{member.name: getattr(edit, member.name) for member in fields(Edit)} for edit in saved.edits]
-    state = json.dumps([bindings, edits, sorted(saved.closed)], default=refer)
+    results = {
+        id: [it.content, {role: [out.id, out.sent, out.fingerprint] for role, out in it.outputs.items()}]
+        for id, it in saved.mirror.results.items()
+    }
+    state = json.dumps([bindings, edits, sorted(saved.closed), results], default=refer)
     whole: StoredLink = {
         "version": VERSION,
         "place": cast(StoredAddress, asdict(saved.address)),
@@ -130,7 +139,7 @@ def load(scene: Scene) -> SavedState:
 
 def _parse(scene: Scene, whole: StoredLink) -> SavedState:
     uploads = [Upload(base64.b64decode(data)) for data in whole["uploads"]]
-    rows, edits, closed = json.loads(
+    rows, edits, closed, *later = json.loads(
         whole["state"], object_hook=lambda it: uploads[it[UPLOAD]] if UPLOAD in it else it
     )
     mirror = Mirror(scene)
@@ -148,6 +157,11 @@ def _parse(scene: Scene, whole: StoredLink) -> SavedState:
             mirror.attach(binding, block)
         if adapter.kind == "node" and not binding.is_deleted:
             binding.container = MAIN_SCENE
+    for id, (content, outputs) in (later[0] if later else {}).items():
+        mirror.results[id] = Result({role: Output(*it) for role, it in outputs.items()}, content)
+        mirror.output_owners |= {output[0]: id for output in outputs.values()}
+    if whole["version"] < 3:
+        _mark_level_colors(mirror)
     # Version 1 had `is_optional` and no bases. What had arrived is the most that its artist can have seen.
     no_base = {"base": whole["place"]["revision"]}
     for edit in edits:
@@ -156,6 +170,17 @@ def _parse(scene: Scene, whole: StoredLink) -> SavedState:
     whole["place"].setdefault("base", no_base["base"])
     address = LevelAddress(**whole["place"])
     return SavedState(address, mirror, [Edit(**no_base | edit) for edit in edits], set(closed))
+
+
+def _mark_level_colors(mirror: Mirror) -> None:
+    """Earlier files do not say which colours came from the level. A duplicate's are known by their form."""
+    for binding in mirror.bindings.values():
+        mesh: Block = binding.block
+        if binding.adapter.kind == "mesh" and binding.is_present and (name := layers.render_colors(mesh)):
+            layer = mesh.color_attributes[name]
+            is_as_written = (name, layer.domain, layer.data_type) == ("Color", "CORNER", "FLOAT_COLOR")
+            if mesh.library is None and (is_as_written or not binding.made_here):
+                mesh[layers.LEVEL_COLORS] = name
 
 
 def _index() -> tuple[dict[tuple[str, str], Block], dict[tuple[str, str], Block]]:

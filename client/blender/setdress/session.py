@@ -11,6 +11,7 @@ from . import saved
 from .blocks import NODES
 from .blocks.adapter import WORLD_MARK, Block, is_valid
 from .fields import LEVEL, typed
+from .generated.publisher import Publisher
 from .history import Direction
 from .incoming import Incoming
 from .level import Level
@@ -40,6 +41,7 @@ class Session:
         self.outgoing = Outgoing(self.mirror)
         self.incoming = Incoming(self.mirror, self.outgoing)
         self.incoming.visibility.closed = state.closed
+        self.publisher = Publisher(self.incoming)
         self.world = WorldView(self.incoming, self.address.owner)
         self.team = Team()
         self.outbox = Outbox(self._answered, self.team.tell)
@@ -50,6 +52,10 @@ class Session:
         # Why it is offline, and whether only the artist can mend that.
         self.problem = ""
         self.is_stopped = False
+        # Whether this file is a copy of the live one, and so keeps its edits to itself.
+        self.is_copy = False
+        # The edits that were made before it became one.
+        self._edits_of_original: list[Edit] = []
         self._is_resumed = is_resumed
         self._arriving: Level | None = None
         self._history: int | None = None
@@ -66,7 +72,11 @@ class Session:
 
     @property
     def is_saved(self) -> bool:
-        return self.has_level and not self.outbox.edits and not self.outgoing.changed
+        return self.has_level and not self.outbox.edits and not self._has_changes
+
+    @property
+    def _has_changes(self) -> bool:
+        return bool(self.outgoing.changed or self.mirror.stale_results)
 
     @property
     def arriving(self) -> int:
@@ -107,6 +117,17 @@ class Session:
         self.client, self.is_stopped = None, is_final
         self._on_lost(why)
 
+    def become_copy(self) -> None:
+        """Stops sharing, once all that was done so far has been sent."""
+        if not self.is_copy:
+            self.is_copy, self._edits_of_original = True, list(self.outbox.edits)
+            self._disconnect_copy()
+
+    def _disconnect_copy(self) -> None:
+        edits = self.outbox.edits
+        if self.is_copy and not (self.is_live and edits and edits[0] in self._edits_of_original):
+            self.disconnect("")
+
     def call(self, call: Call, replied: Replied | None = None) -> None:
         if self.client is None or not (self.is_live or self._arriving):
             self.team.tell("That needs a connection to the server")
@@ -137,6 +158,7 @@ class Session:
             event = self.client.events.popleft()
             had_events |= "response" not in event
             self._on_event(event)
+            self._disconnect_copy()
         return had_events
 
     def _on_event(self, event: Event) -> None:
@@ -188,7 +210,14 @@ class Session:
             self._arriving.update(changes)
         else:
             self.world.downloads.notice(changes, self.incoming.level)
-            self.incoming.stale.update(self.incoming.level.update(changes))
+            level = self.incoming.level
+            removed = (level.objects.get(id, {}) for id in changes.get("removed", ()))
+            kinds = {it.get("kind") for it in (*removed, *changes["objects"].values())}
+            changed = level.update(changes)
+            self.incoming.stale.update(changed)
+            self.publisher.notice(changed)
+            if "component_type" in kinds:
+                self.mirror.component_types = level.component_types()
             self.address.revision = changes["revision"]
 
     def _on_ready(self, revision: int) -> None:
@@ -203,6 +232,8 @@ class Session:
         old, self.incoming.level = self.incoming.level.objects, level
         ids = level.objects.keys() | old.keys() | self.mirror.bindings.keys()
         self.incoming.stale.update(id for id in ids if id not in old or old[id] != level.objects.get(id))
+        self.mirror.component_types = level.component_types()
+        self.publisher.notice(ids | self.mirror.output_owners.keys())
         missed_since, self.address.revision = self.address.revision, revision
         self.is_live, self.problem = True, ""
         if 0 < missed_since < revision:
@@ -227,12 +258,15 @@ class Session:
             if binding := self.mirror.bindings.get(id):
                 binding.pending = {name: by for name, by in binding.pending.items() if by != edit.id}
                 self.incoming.stale.add(id)
+        self.publisher.notice(edit.objects)
         deleted = {command["id"] for command in edit.commands if command["op"] == "delete"}
         if kept := deleted & self.incoming.level.objects.keys():
             self.incoming.bring_back(kept)
 
     def discard_refused(self) -> None:
         """Gives up what the server refuses, and no other change. Objects that it lacks are sent anew."""
+        if self.outbox.refusal:
+            self.publisher.forget_unsent(command["id"] for command in self.outbox.refusal.commands)
         for id in self.outbox.discard_refused():
             if (binding := self.mirror.bindings.get(id)) and id not in self.incoming.level.objects:
                 self.mirror.drop(binding)
@@ -243,33 +277,45 @@ class Session:
     def notice(self, depsgraph: Block) -> None:
         """Takes Blender's word on what may have changed. It lists too much, and never what is gone."""
         mirror = self.mirror
-        if self._is_writing:
+        if self._is_writing and not mirror.results:
             return
         for update in depsgraph.updates:
             block = update.id.original
-            if binding := mirror.by_key.get(block.session_uid):
+            binding = mirror.by_key.get(block.session_uid)
+            # A colleague's change can alter a result too, as by moving a cutter.
+            result = mirror.results.get(binding.id) if binding and update.is_updated_geometry else None
+            if binding and result and result.content is not None:
+                mirror.mark_result_stale(binding)
+                self.outgoing.changed_at = time.monotonic()
+            if self._is_writing:
+                continue
+            if binding:
                 mirror.mark_dirty(binding, update.is_updated_geometry)
             if binding is None and WORLD_MARK in block:
                 mirror.needs_world_update = True
             elif block.id_type == "COLLECTION" or (binding is None and block.id_type == "OBJECT"):
                 mirror.needs_rescan = True
-            elif block.id_type == "SCENE":
+            elif block.id_type == "SCENE" and is_valid(mirror.scene):
                 self._selection = None
-                mirror.check_placements()
+                mirror.check_collections()
 
     def send(self, label: str = "", direction: Direction | None = None) -> None:
         """Makes an edit of all that the artist has changed."""
         self.outgoing.compare_dirty()
         if self.team.may_edit:
-            edit, behind = self.outgoing.commit(self.incoming.level, self.address.base, label, direction)
-            if edit.commands:
-                edit.history = self.address.history
-                self.outbox.edits.append(edit)
+            edit = Edit(self.address.base, label, history=self.address.history)
+            self.publisher.publish(edit, self._view_layer(), self.team.name)
+            results, edit.commands = edit.commands, []
+            behind = self.outgoing.commit(edit, self.incoming.level, direction)
             for command in edit.commands:
                 fields = set(command.get("set", ()))
                 self.incoming.visibility.notice(fields)
                 self.mirror.notice_written(self.mirror.bindings[command["id"]], fields)
+            edit.commands += results
+            if edit.commands:
+                self.outbox.edits.append(edit)
         else:
+            self.mirror.stale_results.clear()
             behind = self.outgoing.discard()
         self.incoming.stale.update(binding.id for binding in behind)
 
@@ -284,10 +330,11 @@ class Session:
         needs_redraw = self._take_events()
         if not self.has_level:
             return needs_redraw
-        needs_redraw |= bool(self.mirror.dirty or outgoing.changed)
+        self.publisher.wake()
+        needs_redraw |= bool(self.mirror.dirty or self._has_changes)
         outgoing.compare_dirty()
         outgoing.compare_next(COMPARE_SECONDS)
-        if outgoing.changed and not is_dragging and time.monotonic() - outgoing.changed_at >= settle_seconds:
+        if self._has_changes and not is_dragging and time.monotonic() - outgoing.changed_at >= settle_seconds:
             self.send()
         self._apply(is_dragging)
         # Otherwise the scene may lack a colleague's change, or hold one that was made without it.
@@ -295,6 +342,8 @@ class Session:
             self.address.base = self.address.revision
             if self.is_live:
                 self.address.history = self._history
+        if self.is_live and not self.outbox.edits:
+            self.publisher.check()
         if self.is_live and self.client is not None:
             self.outbox.flush(self.client, self.call)
             self.incoming.downloads.send_requests(self.client)

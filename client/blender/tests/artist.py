@@ -8,6 +8,7 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import bpy
@@ -16,7 +17,7 @@ import setdress
 from harness import TIMEOUT_SECONDS
 from setdress import runtime
 from setdress.blocks.adapter import Block
-from setdress.interface import panel
+from setdress.interface import panel, widgets
 from setdress.session import Session
 
 ANSWER = "answer: "
@@ -58,11 +59,11 @@ def round_trip() -> None:
 
 def sync() -> None:
     until(lambda: session().is_live and (session().is_saved or session().outbox.refusal))
-    assert not session().outbox.refusal
+    assert not session().outbox.refusal, panel.status(session())
     round_trip()
     until(lambda: not session().arriving)
     tick()
-    assert session().is_saved, "what arrived was sent back"
+    assert session().is_saved, f"what arrived was sent back: {session().outbox.edits}"
 
 
 def step() -> None:
@@ -86,6 +87,59 @@ def names() -> list[str]:
 
 def notes() -> str:
     return "\n".join(f"{name}: {why}" for _, name, why in panel.unshared(session()))
+
+
+class Layout:
+    """Collects what panels draw, and checks their icons and operators against Blender's."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        # The owner and name of each property, by the label before it.
+        self.widgets: dict[str, tuple[Block, str]] = {}
+
+    def label(self, text: str, icon: str = "NONE", **_: Any) -> None:
+        assert icon in bpy.types.UILayout.bl_rna.functions["label"].parameters["icon"].enum_items
+        self.texts.append(text)
+
+    def operator(self, name: str, **options: Any) -> SimpleNamespace:
+        assert getattr(bpy.ops.setdress, name.removeprefix("setdress.")).get_rna_type()
+        self.label(**options)
+        return SimpleNamespace()
+
+    def prop(self, owner: Block, name: str, **_: Any) -> None:
+        self.widgets[self.texts[-1].strip()] = owner, name
+
+    def menu(self, name: str, **_: Any) -> None:
+        getattr(bpy.types, name).draw(SimpleNamespace(layout=self), None)
+
+    def row(self, **_: Any) -> "Layout":
+        return self
+
+    box = column = split = row
+
+
+def draw_panel() -> Layout:
+    """Twice, as a window does when the first lacked a widget."""
+    for _ in range(2):
+        widgets.define_missing()
+        layout = Layout()
+        panel.Main.draw(SimpleNamespace(layout=layout), None)
+        for section in panel.Section.__subclasses__():
+            if section.poll(None):
+                section.fill(None, layout, session())
+    return layout
+
+
+def panel_text() -> str:
+    return " ".join(draw_panel().texts)
+
+
+def save(path: Path) -> None:
+    bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=False)
+
+
+def reopen(path: Path) -> None:
+    bpy.ops.wm.open_mainfile(filepath=str(path))
 
 
 def add_cube(name: str = "Cube") -> Block:

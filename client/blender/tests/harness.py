@@ -213,6 +213,11 @@ class Colleague:
     def conflicts(self) -> list[Json]:
         return list(self.ask("GET", "/conflicts"))
 
+    @property
+    def label(self) -> str:
+        """Of the newest revision."""
+        return str(self.ask("GET", "/log")["entries"][0]["label"])
+
     def names(self, kind: str = "node") -> list[str]:
         return sorted(it.get("name", "") for it in self.objects.values() if it["kind"] == kind)
 

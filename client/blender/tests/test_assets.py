@@ -60,7 +60,6 @@ def test_a_mesh_edit_goes_up_on_leaving_edit_mode(bo: Colleague, link: str) -> N
 def test_a_change_to_a_mesh_that_is_being_edited_waits(bo: Colleague, link: str, both_changed: bool) -> None:
     join(link)
     cube = add_cube()
-    cube.modifiers.new("Round", "BEVEL")
     sync()
     mesh = bo.find("Cube", "mesh")["id"]
     if both_changed:
@@ -72,7 +71,7 @@ def test_a_change_to_a_mesh_that_is_being_edited_waits(bo: Colleague, link: str,
     assert (session().arriving, len(bmesh.from_edit_mesh(cube.data).verts)) == (1, 8)
     bpy.ops.object.mode_set(mode="OBJECT")
     sync()
-    assert (len(cube.data.vertices), cube.modifiers.keys()) == (3, ["Round"])
+    assert len(cube.data.vertices) == 3
     assert [it["field"] for it in bo.conflicts] == ["geometry"] * both_changed
     if both_changed:
         bpy.ops.setdress.settle(conflict=bo.conflicts[0]["id"], apply=True)
@@ -103,7 +102,10 @@ def test_a_mesh_arrives_with_its_quads_normals_uvs_colours_and_slots(
     mesh = bpy.context.object.data
     mesh.color_attributes.new("Paint", "FLOAT_COLOR", "CORNER").data[0].color = (1, 0.5, 0, 1)
     for name in ("First", "Unused", "Third"):
-        mesh.materials.append(add_material(name)[0])
+        material, surface = add_material(name)
+        paint = material.node_tree.nodes.new("ShaderNodeVertexColor")
+        material.node_tree.links.new(paint.outputs["Color"], surface.inputs["Base Color"])
+        mesh.materials.append(material)
     for face in mesh.polygons:
         face.material_index, face.use_smooth = (2, True) if face.center.z > 0 else (0, False)
     sync()

@@ -9,20 +9,27 @@ from pathlib import Path
 import bpy
 import pytest
 
-from artist import add_cube, block, join, names, notes, open_blender, round_trip, session, sync, tick, until
+from artist import (
+    add_cube,
+    block,
+    join,
+    names,
+    notes,
+    open_blender,
+    panel_text,
+    reopen,
+    round_trip,
+    save,
+    session,
+    sync,
+    tick,
+    until,
+)
 from harness import Colleague, Proxy, Server
 from setdress import geometry, runtime, saved
 from setdress.interface import panel
 from setdress.network.invitation import Invitation, InvitationError, Tokens
 from setdress.team import Team
-
-
-def save(path: Path) -> None:
-    bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=False)
-
-
-def reopen(path: Path) -> None:
-    bpy.ops.wm.open_mainfile(filepath=str(path))
 
 
 def test_publishing_makes_a_level_of_the_scene(newcomer: Colleague, link: str) -> None:
@@ -193,6 +200,42 @@ def test_an_autosave_sends_nothing_of_what_arrived_after_its_link_was_stored(
     reopen(tmp_path / "autosave.blend")
     sync()
     assert (names(), block(late).location.x, bo.revision) == (["Late"], 1, revision)
+
+
+@pytest.mark.parametrize("way", ["save as", "save as and reopen", "save copy", "file manager"])
+def test_a_copy_of_the_file_shares_nothing_until_it_is_made_live(
+    bo: Colleague, link: str, tmp_path: Path, way: str
+) -> None:
+    crate, barrel = bo.add(name="Crate"), bo.add(name="Barrel")
+    live, copy = tmp_path / "level.blend", tmp_path / "copy.blend"
+    join(link)
+    save(live)
+    if way == "file manager":
+        shutil.copy(live, copy)
+    else:
+        block(barrel).location.x = 1
+        bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=way == "save copy")
+        until(lambda: "translation" in bo.objects[barrel])
+        assert session().is_copy == (way != "save copy")
+    if way != "save as":
+        reopen(copy)
+    bpy.data.objects.remove(block(crate))
+    until(lambda: session().client is None)
+    save(copy)
+    bpy.ops.setdress.retry()
+    tick()
+    assert (session().client, bo.names()) == (None, ["Barrel", "Crate"])
+    assert "This is a copy" in panel_text()
+    reopen(live)
+    sync()
+    assert names() == bo.names() == ["Barrel", "Crate"]
+    reopen(copy)
+    bpy.ops.setdress.make_live()
+    sync()
+    assert bo.names() == ["Barrel"]
+    save(copy)
+    reopen(copy)
+    assert not session().is_copy
 
 
 def test_the_token_is_in_a_private_file_and_not_in_the_blend(

@@ -247,7 +247,6 @@ def test_modifiers_outlive_every_incoming_change(bo: Colleague, link: str) -> No
     add_cube("Rock").modifiers.new("Round", "BEVEL")
     sync()
     rock = bo.find("Rock")["id"]
-    assert "Rock: Its modifiers are not shared" in notes()
     bo.delete(rock)
     sync()
     assert names() == []

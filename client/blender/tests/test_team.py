@@ -4,46 +4,14 @@ import json
 import os
 import random
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import bpy
 import pytest
 
-from artist import OtherBlender, block, join, select, session, snapshot, step, sync, until
+from artist import OtherBlender, block, join, panel_text, select, session, snapshot, step, sync, until
 from harness import Colleague, Proxy, Server
 from setdress import geometry
-from setdress.interface import overlay, panel
-
-
-class Layout:
-    """Collects what panels draw, and checks their icons and operators against Blender's."""
-
-    def __init__(self) -> None:
-        self.texts: list[str] = []
-
-    def label(self, text: str, icon: str = "NONE", **_: Any) -> None:
-        assert icon in bpy.types.UILayout.bl_rna.functions["label"].parameters["icon"].enum_items
-        self.texts.append(text)
-
-    def operator(self, name: str, **options: Any) -> SimpleNamespace:
-        assert getattr(bpy.ops.setdress, name.removeprefix("setdress.")).get_rna_type()
-        self.label(**options)
-        return SimpleNamespace()
-
-    def row(self, **_: Any) -> "Layout":
-        return self
-
-    box = column = split = row
-
-
-def panel_text() -> str:
-    layout = Layout()
-    panel.Main.draw(SimpleNamespace(layout=layout), None)  # type: ignore[arg-type]
-    for section in panel.Section.__subclasses__():
-        if section.poll(None):
-            section.fill(None, layout, session())
-    return " ".join(layout.texts)
+from setdress.interface import overlay
 
 
 def test_a_drag_travels_as_presence_and_lands_as_one_edit(bo: Colleague, link: str) -> None:

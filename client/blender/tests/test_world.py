@@ -375,7 +375,7 @@ def test_a_render_blends_the_layers_textures_and_has_every_instance(
     monkeypatch.setattr(chunks, "WHOLE_BATCHES", 0)
     bo, image = vale.bo, bpy.data.images.new("Red", 1, 1)
     image.generated_color = (1, 0, 0, 1)
-    texture = bo.add("texture", image=bo.ask("POST", "/blobs", Images().encode(image).data))
+    texture = bo.add("texture", image=bo.ask("POST", "/blobs", Images().encode(image, None).data))
     layer = bo.add("layer", parent=vale.terrain, material=bo.add("material", base_color_texture=texture))
     bo.add("stroke", parent=vale.terrain, tool="paint", layer=layer, points=[[-50, 0, 0]], strength=0.5)
     sync()

@@ -2,12 +2,20 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import bpy
+import numpy as np
 from bpy.types import ID, Object, Scene
+from numpy.typing import DTypeLike
 
 from ..fields import Blob, Fields, Upload
+from ..geometry import Array
+from ..messages import Declaration
+
+if TYPE_CHECKING:
+    from ..generated.result import Result
+    from .layers import Layers
 
 # A data-block whose kind is known only at run time, or a node or socket, for which the stubs lack members.
 Block = Any
@@ -19,6 +27,12 @@ WORLD_MARK = "setdress_scenery"
 
 class BindingLookup(Protocol):
     scene: Scene
+    layers: "Layers"
+    # The properties of each type of component, by its name.
+    component_types: dict[str, dict[str, Declaration]]
+    # The objects that no enabled collection holds, and those of them that have shown objects below.
+    disabled: set[int]
+    disabled_parents: set[int]
 
     def id_of(self, block: ID, kind: str) -> str:
         """The id that a data-block is shared under. Asking shares it."""
@@ -31,12 +45,23 @@ class BindingLookup(Protocol):
     def seen(self, block: ID) -> Fields:
         """The level's fields that a data-block shows."""
 
+    def result_of(self, block: Object, is_generated: bool) -> "Result | None":
+        """What was last sent of a generated object. Asking keeps that up to date."""
+
+    def look_again(self, block: ID, deep: bool) -> None:
+        """Has a data-block read again, if it is shared."""
+
+    def look_again_at_meshes(self) -> None: ...
+
 
 class LevelSource(Protocol):
     """The level, as far as writing a data-block needs it."""
 
     @property
     def scene(self) -> Scene: ...
+
+    @property
+    def layers(self) -> "Layers": ...
 
     def blob(self, hash: Blob) -> bytes: ...
 
@@ -106,7 +131,7 @@ class Adapter(ABC):
         """The blobs that writing `blob_field` needs."""
         return []
 
-    def encode(self, block: Block) -> Upload | list[Upload]:
+    def encode(self, block: Block, lookup: BindingLookup) -> Upload | list[Upload]:
         """The value of `blob_field`, with uploads in the place of hashes."""
         raise NotImplementedError
 
@@ -126,6 +151,13 @@ def is_valid(block: ID | None) -> bool:
 def context() -> Any:
     """`bpy.context`. The stubs let each of its members be None, which none is once Blender has started."""
     return bpy.context
+
+
+def array_of(items: Block, name: str, width: int, dtype: DTypeLike = np.float32) -> Array:
+    """One member of each item in a collection."""
+    values = np.empty((len(items), width), dtype)
+    items.foreach_get(name, values.ravel())
+    return values
 
 
 def fraction(value: float) -> float:

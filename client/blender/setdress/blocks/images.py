@@ -9,7 +9,7 @@ from bpy.types import Image
 
 from .. import image_file
 from ..fields import Blob, Fields, Upload, typed
-from .adapter import Adapter, Block, LevelSource, Reading
+from .adapter import Adapter, BindingLookup, Block, LevelSource, Reading
 from .properties import PRIVATE
 
 # Why it shows a placeholder.
@@ -135,7 +135,7 @@ class Images(Adapter):
             except OSError as error:
                 reading.notes.append(f"it is not shared: {error.strerror}")
 
-    def encode(self, block: Image) -> Upload:
+    def encode(self, block: Image, lookup: BindingLookup) -> Upload:
         data = _stored(block)
         return Upload(data if image_file.is_shared_format(data) else _png(block))
 

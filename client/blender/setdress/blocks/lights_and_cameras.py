@@ -1,12 +1,15 @@
 """Lights and cameras, in the units that Blender's own glTF add-on converts to."""
 
 import math
+from collections.abc import Sequence
 
 import bpy
 from bpy.types import Camera
+from mathutils import Vector
 
 from ..fields import Fields, typed
-from .adapter import Adapter, Block, LevelSource, Reading, fraction
+from .adapter import Adapter, Block, LevelSource, Reading, context, fraction
+from .shader_inputs import upstream
 
 LUMENS_PER_WATT = 683
 LIGHT_TYPES = {"directional": "SUN", "point": "POINT", "spot": "SPOT"}
@@ -14,9 +17,48 @@ LIGHT_TYPES = {"directional": "SUN", "point": "POINT", "spot": "SPOT"}
 FAR_METRES = 10_000
 
 
+def _emission_node(light: Block) -> Block | None:
+    """What feeds the light's output, if Cycles renders it. EEVEE ignores a light's nodes."""
+    if context().scene.render.engine != "CYCLES" or not light.use_nodes:
+        return None
+    output = light.node_tree.get_output_node("CYCLES")
+    source = output and upstream(output.inputs[0])
+    return source.node if source and source.node.type == "EMISSION" else None
+
+
+def _tint(light: Block) -> Vector:
+    """What its colour is multiplied by. Blender 4.5 added the temperature."""
+    tint = Vector(light.temperature_color if getattr(light, "use_temperature", False) else (1, 1, 1))
+    node = _emission_node(light)
+    if node is not None and not node.inputs["Color"].is_linked:
+        tint *= Vector(node.inputs["Color"].default_value[:3])
+    return tint
+
+
+def _color(light: Block) -> tuple[list[float], float]:
+    """A colour that the level can hold, and how much brighter the light's is."""
+    color = Vector(light.color) * _tint(light)
+    excess = max(1.0, *color)
+    return [fraction(part / excess) for part in color], excess
+
+
 def _intensity_per_watt(light: Block) -> float:
-    scale = 2 ** getattr(light, "exposure", 0.0)
+    scale = 2 ** getattr(light, "exposure", 0.0) * _color(light)[1]
+    if not getattr(light, "normalize", True):
+        scale *= light.area()
+    node = _emission_node(light)
+    if node is not None and not node.inputs["Strength"].is_linked:
+        scale *= max(node.inputs["Strength"].default_value, 0.0)
     return float(scale * LUMENS_PER_WATT / (1 if light.type == "SUN" else 4 * math.pi))
+
+
+def _write_color(light: Block, color: Sequence[float]) -> None:
+    """A colleague has chosen the whole colour, so nothing may tint it."""
+    light.color = color
+    if getattr(light, "use_temperature", False):
+        light.use_temperature = False
+    if (node := _emission_node(light)) is not None:
+        node.inputs["Color"].default_value = (1, 1, 1, 1)
 
 
 class Lights(Adapter):
@@ -33,9 +75,11 @@ class Lights(Adapter):
         block = block.type_recast()
         if block.type == "AREA":
             reading.notes.append("an area light is shared as a point light")
+        if (node := _emission_node(block)) and any(socket.is_linked for socket in node.inputs):
+            reading.notes.append("the nodes that feed its emission are not shared")
         reading.fields |= {
             "light_type": {"SUN": "directional", "SPOT": "spot"}.get(block.type, "point"),
-            "color": [fraction(part) for part in block.color],
+            "color": _color(block)[0],
             "intensity": max(block.energy, 0.0) * _intensity_per_watt(block),
             "casts_shadows": block.use_shadow,
         }
@@ -50,10 +94,10 @@ class Lights(Adapter):
         if "light_type" in changed:
             block.type = LIGHT_TYPES[fields.get("light_type", "point")]
         block = block.type_recast()
-        if changed & {"kind", "intensity", "light_type"}:
-            block.energy = fields.get("intensity", 1) / _intensity_per_watt(block)
         if "color" in changed:
-            block.color = fields.get("color", (1, 1, 1))
+            _write_color(block, fields.get("color", (1, 1, 1)))
+        if changed & {"kind", "intensity", "light_type", "color"}:
+            block.energy = fields.get("intensity", 1) / (_intensity_per_watt(block) or 1)
         block.use_shadow = fields.get("casts_shadows", True)
         block.use_custom_distance = "range" in target
         block.cutoff_distance = fields.get("range", block.cutoff_distance)

@@ -10,6 +10,7 @@ from bpy.types import Material
 from ..fields import Fields, reference, typed
 from . import images, shader_inputs
 from .adapter import Adapter, Block, LevelSource, Reading, fraction, is_animated
+from .layers import LayerUse
 from .shader_inputs import ProceduralError, ShaderInput, UvMapping, upstream
 
 # What each part of a material is read from, and the fields that it stands for.
@@ -60,6 +61,24 @@ def _cutoff(alpha: Block) -> tuple[Block, float | None]:
     return alpha, None
 
 
+def _trace_base(surface: Block) -> tuple[ShaderInput, ShaderInput]:
+    """Colour and alpha."""
+    alpha = _cutoff(surface.inputs["Alpha"])[0]
+    return shader_inputs.trace(surface.inputs["Base Color"], "Color"), shader_inputs.trace(alpha, "Alpha")
+
+
+def layer_use(material: Material) -> LayerUse:
+    tree: Block = material.node_tree
+    if not _uses_nodes(material) or not any(node.type in shader_inputs.LAYER_NAMES for node in tree.nodes):
+        return LayerUse()
+    use = LayerUse(tuple((index, name) for name, index in shader_inputs.uv_sets(tree).items()))
+    with suppress(ProceduralError):
+        if (surface := _surface(material)) is not None:
+            color, alpha = _trace_base(surface)
+            return use._replace(color=color.layer, alpha=alpha.layer)
+    return use
+
+
 def _read_texture(traced: ShaderInput, name: str, reading: Reading) -> Fields:
     node = traced.image_node
     if node is None:
@@ -73,8 +92,7 @@ def _read_texture(traced: ShaderInput, name: str, reading: Reading) -> Fields:
 
 
 def _read_base(surface: Block, reading: Reading) -> Fields:
-    socket, cutoff = _cutoff(surface.inputs["Alpha"])
-    color, alpha = shader_inputs.trace(surface.inputs["Base Color"]), shader_inputs.trace(socket)
+    (color, alpha), cutoff = _trace_base(surface), _cutoff(surface.inputs["Alpha"])[1]
     if color.channel != "Color":
         raise ProceduralError(color.image_node)
     if (node := alpha.image_node) and (
@@ -85,7 +103,9 @@ def _read_base(surface: Block, reading: Reading) -> Fields:
     if cutoff is not None:
         fields |= {"alpha_mode": "mask", "alpha_cutoff": max(cutoff, 0.0)}
     else:
-        fields["alpha_mode"] = "blend" if alpha.image_node or _number(alpha) < 1 else "opaque"
+        fields["alpha_mode"] = (
+            "blend" if alpha.image_node or alpha.attribute or _number(alpha) < 1 else "opaque"
+        )
     return fields | _read_texture(color, "base_color", reading)
 
 
@@ -164,8 +184,7 @@ class _Writer:
 
     def base(self) -> None:
         alpha, mode = self.inputs["Alpha"], self.target.get("alpha_mode", "opaque")
-        socket, cutoff = _cutoff(alpha)
-        color, _ = shader_inputs.trace(self.inputs["Base Color"]), shader_inputs.trace(socket)
+        (color, old_alpha), cutoff = _trace_base(self.surface), _cutoff(alpha)[1]
         *rgb, opacity = typed(self.target).get("base_color", WHITE)
         node = self.texture("base_color", color, 0)
         shader_inputs.connect(self.inputs["Base Color"], color, (*rgb, 1), node, "Color", 0)
@@ -178,9 +197,17 @@ class _Writer:
             threshold.inputs[1].default_value = self.target.get("alpha_cutoff", 0.5)
             self.tree.links.new(threshold.outputs[0], alpha)
             socket = threshold.inputs[0]
+        attribute = old_alpha.attribute
         if mode == "opaque":
-            opacity, node = 1, None
-        shader_inputs.connect(socket, shader_inputs.trace(socket), opacity, node, "Alpha", 0)
+            opacity, node, attribute = 1, None, None
+        old = shader_inputs.trace(socket, "Alpha")
+        if old.attribute != attribute:
+            for link in socket.links:
+                self.tree.links.remove(link)
+            if attribute is not None:
+                self.tree.links.new(attribute, socket)
+            old = shader_inputs.trace(socket, "Alpha")
+        shader_inputs.connect(socket, old, opacity, node, "Alpha", 0)
 
     def metallic(self) -> None:
         metallic, roughness = (shader_inputs.trace(self.inputs[name]) for name in ("Metallic", "Roughness"))
@@ -248,6 +275,8 @@ class Materials(Adapter):
         return material
 
     def read(self, block: Material, reading: Reading) -> None:
+        if reading.lookup.layers.update_material(block):
+            reading.lookup.look_again_at_meshes()
         reading.fields["double_sided"] = not block.use_backface_culling
         if reading.seen.get("shader"):
             reading.notes.append("its own shader is not shown here")

@@ -5,13 +5,13 @@ import zlib
 import bpy
 import numpy as np
 from bpy.types import Mesh
-from numpy.typing import DTypeLike
 
 from .. import geometry
-from ..fields import MATERIALS, Blob, Fields, Upload, reference, typed
+from ..fields import GENERATED_BY, MATERIALS, Blob, Fields, Upload, reference, typed
 from ..geometry import Array, Geometry, GeometryError
-from . import topology
-from .adapter import Adapter, Block, LevelSource, Reading, context
+from . import layers, topology
+from .adapter import Adapter, BindingLookup, LevelSource, Reading, array_of, context
+from .layers import LEVEL_COLORS, Layout
 from .properties import PRIVATE
 
 # Why edits to a mesh are not shared: the level's has something that Blender's lacks, and would lose.
@@ -20,48 +20,51 @@ MAX_SLOTS = 32767
 KNOWN_ATTRIBUTES = ("POSITION", "NORMAL", "TANGENT", "TEXCOORD_", "COLOR_0")
 
 
-def _get(items: Block, name: str, width: int, dtype: DTypeLike = np.float32) -> Array:
-    values = np.empty((len(items), width), dtype)
-    items.foreach_get(name, values.ravel())
-    return values
-
-
 def _to_level(vectors: Array) -> Array:
     return np.asarray(vectors[:, [0, 2, 1]] * np.array([1, 1, -1], np.float32))
 
 
-def _corner_attributes(mesh: Mesh, vertices: Array) -> dict[str, Array]:
-    attributes = {"NORMAL": _to_level(_get(mesh.corner_normals, "vector", 3))}
-    for index, layer in enumerate(mesh.uv_layers):
-        uv = _get(layer.uv, "vector", 2)
+def _corner_attributes(mesh: Mesh, vertices: Array, layout: Layout) -> dict[str, Array]:
+    """UV sets and colours."""
+    attributes = {}
+    for index, name in enumerate(layout.uv_maps):
+        uv = layers.corner_values(mesh, name, vertices)[:, :2]
         uv[:, 1] = 1 - uv[:, 1]
         attributes[f"TEXCOORD_{index}"] = uv
-    layers = mesh.color_attributes
-    if len(layers):
-        stored: Block = layers[max(layers.render_color_index, 0)]
-        colors = _get(stored.data, "color", 4).clip(0, 1)
-        attributes["COLOR_0"] = colors[vertices] if stored.domain == "POINT" else colors
+    if layout.color or layout.alpha:
+        colors = np.ones((len(vertices), 4), np.float32)
+        for layer, channels in ((layout.color, slice(0, 3)), (layout.alpha, slice(3, 4))):
+            if layer and (values := layers.corner_values(mesh, layer, vertices)[:, channels]).size:
+                colors[:, channels] = values
+        attributes["COLOR_0"] = colors.clip(0, 1)
     return attributes
 
 
 def _positions(mesh: Mesh) -> Array:
     stored = mesh.attributes.get("position")
-    return _get(stored.data, "vector", 3) if stored else np.empty((0, 3), np.float32)
+    return array_of(stored.data, "vector", 3) if stored else np.empty((0, 3), np.float32)
 
 
-def fingerprint(mesh: Mesh) -> str:
-    vertices = _get(mesh.loops, "vertex_index", 1, np.int32).ravel()
-    arrays = [_positions(mesh), vertices, _get(mesh.polygons, "loop_start", 1, np.int32)]
+def fingerprint(mesh: Mesh, layouts: list[Layout]) -> str:
+    """Saved files hold these, so a mesh must keep its fingerprint from one release to the next."""
+    vertices = array_of(mesh.loops, "vertex_index", 1, np.int32).ravel()
+    arrays = [_positions(mesh), vertices, array_of(mesh.polygons, "loop_start", 1, np.int32)]
     if len(vertices):
-        attributes = _corner_attributes(mesh, vertices)
+        distinct = list(dict.fromkeys(layouts))
+        for layout in distinct:
+            arrays += _corner_attributes(mesh, vertices, layout).values()
+        if len(distinct) > 1:
+            arrays.append(np.array([distinct.index(layout) for layout in layouts], np.int32))
+        arrays.append(array_of(mesh.polygons, "material_index", 1, np.int32))
         # Normals are computed, and differ in their last bits between machines and after Edit Mode.
-        del attributes["NORMAL"]
-        arrays += [*attributes.values(), _get(mesh.polygons, "material_index", 1, np.int32)]
-        arrays += [_get(mesh.polygons, "use_smooth", 1, bool), _get(mesh.edges, "use_edge_sharp", 1, bool)]
+        arrays += [
+            array_of(mesh.polygons, "use_smooth", 1, bool),
+            array_of(mesh.edges, "use_edge_sharp", 1, bool),
+        ]
         if mesh.has_custom_normals:
             arrays.append(_custom_normals(mesh))
     else:
-        arrays.append(_get(mesh.edges, "vertices", 2, np.int32))
+        arrays.append(array_of(mesh.edges, "vertices", 2, np.int32))
     checksum = 0
     for array in arrays:
         checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
@@ -72,31 +75,49 @@ def _custom_normals(mesh: Mesh) -> Array:
     """As they are stored, where this Blender shows that, and else coarsely."""
     stored = mesh.attributes.get("custom_normal")
     if stored is None:
-        return np.asarray(np.rint(_get(mesh.corner_normals, "vector", 3) * 64), np.int8)
+        return np.asarray(np.rint(array_of(mesh.corner_normals, "vector", 3) * 64), np.int8)
     if stored.data_type == "INT16_2D":
-        return _get(stored.data, "value", 2, np.int32)
-    return _get(stored.data, "vector", 3)
+        return array_of(stored.data, "value", 2, np.int32)
+    return array_of(stored.data, "vector", 3)
 
 
-def _primitives(mesh: Mesh) -> list[Geometry]:
+def _primitives(mesh: Mesh, layouts: list[Layout]) -> list[Geometry]:
     positions = _to_level(_positions(mesh))
     if not len(mesh.polygons):
-        edges = _get(mesh.edges, "vertices", 2, np.int32)
+        edges = array_of(mesh.edges, "vertices", 2, np.int32)
         elements = edges if len(edges) else np.arange(len(positions)).reshape(-1, 1)
         return [Geometry(elements, {"POSITION": positions})] if len(positions) else []
-    vertices = _get(mesh.loops, "vertex_index", 1, np.int32).ravel()
-    attributes = {"POSITION": positions[vertices]} | _corner_attributes(mesh, vertices)
-    triangles = _get(mesh.loop_triangles, "loops", 3, np.int32)
-    slots = _get(mesh.loop_triangles, "material_index", 1, np.int32).ravel()
-    slots = slots.clip(0, max(len(mesh.materials) - 1, 0))
+    vertices = array_of(mesh.loops, "vertex_index", 1, np.int32).ravel()
+    shape = {"POSITION": positions[vertices], "NORMAL": _to_level(array_of(mesh.corner_normals, "vector", 3))}
+    laid_out = {layout: shape | _corner_attributes(mesh, vertices, layout) for layout in set(layouts)}
+    triangles = array_of(mesh.loop_triangles, "loops", 3, np.int32)
+    slots = array_of(mesh.loop_triangles, "material_index", 1, np.int32).ravel()
+    slots = slots.clip(0, len(layouts) - 1)
     primitives = []
     for slot in range(slots.max() + 1):
+        attributes = laid_out[layouts[slot]]
         # An unused slot keeps its number, and glTF has no empty primitive, so it gets a triangle of no size.
         corners = triangles[slots == slot].ravel() if slot in slots else triangles[0, [0, 0, 0]]
         first, numbers = topology.distinct(np.hstack([values[corners] for values in attributes.values()]))
         own = {name: np.nan_to_num(values[corners[first]]) for name, values in attributes.items()}
         primitives.append(Geometry(numbers.reshape(-1, 3), own))
     return primitives
+
+
+def encode(mesh: Mesh, layouts: list[Layout]) -> list[Upload]:
+    return [Upload(geometry.encode(primitive)) for primitive in _primitives(mesh, layouts)]
+
+
+def _restore_uv_order(mesh: Mesh, primitives: list[Geometry], layouts: list[Layout]) -> None:
+    """Takes back what a slot's layout does, so that each UV map keeps its name."""
+    names = layers.uv_maps(mesh)
+    for primitive, layout in zip(primitives, layouts, strict=False):
+        sets = [f"TEXCOORD_{index}" for index in range(len(layout.uv_maps))]
+        if layout.uv_maps != names and all(it in primitive.attributes for it in sets):
+            by_name = dict(zip(layout.uv_maps, map(primitive.attributes.pop, sets), strict=True))
+            primitive.attributes |= {
+                f"TEXCOORD_{at}": by_name[it] for at, it in enumerate(names) if it in by_name
+            }
 
 
 def _why_frozen(primitives: list[Geometry]) -> str:
@@ -111,12 +132,12 @@ def _why_frozen(primitives: list[Geometry]) -> str:
     return ""
 
 
-def _has_local_data(mesh: Mesh) -> bool:
+def _has_local_data(mesh: Mesh, colors: str | None) -> bool:
     """Whether new geometry would take from the artist what the level has no room for."""
     if not len(mesh.vertices):
         return False
     kept = {"position", "material_index", "sharp_face", "sharp_edge", "custom_normal"}
-    kept |= {layer.name for layer in (*mesh.uv_layers, *mesh.color_attributes[:1])}
+    kept |= {*layers.uv_maps(mesh), colors or ""}
     return bool(
         mesh.shape_keys
         or any(not layer.is_internal and layer.name not in kept for layer in mesh.attributes)
@@ -140,20 +161,23 @@ class Meshes(Adapter):
         if self.is_busy(block):
             # Slots and faces change together, so they are sent together, afterwards.
             reading.keep(*reading.previous)
+            if maker := reading.seen.get(GENERATED_BY):
+                reading.notes.append(f"it is generated by {maker}, so your edit will wait as a conflict")
             return
         for index, material in enumerate(block.materials):
             if material is not None:
                 reading.refer(f"{MATERIALS}{index}", material, "material")
-        if block.shape_keys:
-            reading.notes.append("its shape keys are not shared")
         reading.keep("geometry")
         if block.get(FROZEN) and reading.previous:
             reading.notes.append(f"edits to its shape are not shared: {block[FROZEN]}")
         elif reading.deep:
-            reading.fields["geometry"] = fingerprint(block)
+            reading.fields["geometry"] = fingerprint(block, reading.lookup.layers.layouts(block))
+            # The UV set that a name stands for depends on the meshes.
+            for material in filter(None, block.materials if len(block.uv_layers) > 1 else ()):
+                reading.lookup.look_again(material, deep=False)
 
-    def encode(self, block: Mesh) -> list[Upload]:
-        return [Upload(geometry.encode(primitive)) for primitive in _primitives(block)]
+    def encode(self, block: Mesh, lookup: BindingLookup) -> list[Upload]:
+        return encode(block, lookup.layers.layouts(block))
 
     def blobs(self, target: Fields) -> list[Blob]:
         return list(typed(target).get("geometry") or ())
@@ -175,14 +199,20 @@ class Meshes(Adapter):
             except GeometryError as error:
                 primitives.append(geometry.placeholder())
                 damage = f"{error}, so it shows as a placeholder"
-        if _has_local_data(block):
+        layouts = source.layers.layouts(block) if len(block.vertices) else []
+        colors = next(filter(None, (it.color or it.alpha for it in layouts)), None)
+        _restore_uv_order(block, primitives, layouts)
+        if _has_local_data(block, colors):
             backup = block.copy()
             backup.name, backup.use_fake_user = f"{block.name[:40]} (before update)", True
         if block.shape_keys:
             holder = bpy.data.objects.new("", block)
             holder.shape_key_clear()
             bpy.data.objects.remove(holder)
-        topology.fill(block, primitives)
+        topology.fill(block, primitives, layers.uv_maps(block), colors or "Color")
+        block.pop(LEVEL_COLORS, None)
+        if arrived := layers.render_colors(block):
+            block[LEVEL_COLORS] = arrived
         block.pop(FROZEN, None)
         if why := damage or _why_frozen(primitives):
             block[FROZEN] = why

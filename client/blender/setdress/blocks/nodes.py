@@ -3,8 +3,8 @@
 import bpy
 from bpy.types import Object
 
-from ..fields import MATERIALS, Fields, reference
-from . import shapes, transform
+from ..fields import COMPONENTS, MATERIALS, Fields, reference
+from . import components, layers, meshes, shapes, transform
 from .adapter import MAIN_SCENE, Adapter, Block, LevelSource, Reading, is_animated
 
 # The field, and kind, of each type's data. An object has room for one, so the first that is set shows.
@@ -13,6 +13,12 @@ PLACE = {"parent", *transform.FIELDS}
 REFERENCES = {"prefab", *DATA.values()}
 CONTENT = REFERENCES | shapes.FIELDS
 NOT_SHOWN = {"skin": "its skin is not posed here", "parameters": "its material parameters are not shown here"}
+# Objects of these types have faces only once Blender has evaluated them.
+EVALUATED_TYPES = ("CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
+# Ways of instancing an object's children.
+INSTANCERS = ("VERTS", "FACES")
+# These change no geometry.
+PHYSICS = ("COLLISION", "DYNAMIC_PAINT")
 
 
 def data_for(target: Fields, source: LevelSource) -> tuple[str, Block | None]:
@@ -25,10 +31,22 @@ def data_for(target: Fields, source: LevelSource) -> tuple[str, Block | None]:
     return "EMPTY", None
 
 
+def is_generated(block: Block) -> bool:
+    """Whether Blender computes what it draws, from a source that the level has no room for."""
+    if block.type != "MESH":
+        return block.type in EVALUATED_TYPES
+    is_modified = any(it.show_viewport and it.type not in PHYSICS for it in block.modifiers)
+    keys = block.data.shape_keys
+    is_computed = is_modified or block.instance_type in INSTANCERS or (keys and len(keys.key_blocks) > 1)
+    # A result would lack the level's skin weights.
+    return bool(is_computed and not block.data.get(meshes.FROZEN))
+
+
 def holds_local_work(block: Object) -> bool:
     """Whether an object has things that the level does not, and that removing it would destroy."""
     has_local_data = block.type != "EMPTY" and block.type not in DATA
-    return bool(block.modifiers or block.constraints or block.animation_data or has_local_data)
+    has_settings = block.modifiers or block.constraints or block.animation_data
+    return bool(has_settings or has_local_data or is_generated(block))
 
 
 class Nodes(Adapter):
@@ -43,35 +61,54 @@ class Nodes(Adapter):
         return bool(block.mode != "OBJECT")
 
     def fits(self, block: Object, target: Fields, source: LevelSource) -> bool:
-        """Whether the object can show the node. Its type is fixed."""
+        """Whether the object can show the node. Its type is fixed, and a generated one is never replaced."""
+        if is_generated(block):
+            return True
         wanted = data_for(target, source)[0]
         return bool(wanted == block.type or (wanted == "EMPTY" and block.type not in DATA))
 
     def read(self, block: Object, reading: Reading) -> None:
         self._read_place(block, reading)
-        fields, notes, object_type = reading.fields, reading.notes, block.type
-        if block.hide_viewport or block.hide_render:
+        fields, notes, lookup, parent = reading.fields, reading.notes, reading.lookup, block.parent
+        # A hidden node hides all below it, so one that holds shown objects only loses what it draws.
+        is_bare = block.session_uid in lookup.disabled_parents
+        is_disabled = block.session_uid in lookup.disabled and not is_bare
+        is_only_instanced = parent is not None and parent.instance_type in INSTANCERS
+        if block.hide_viewport or block.hide_render or is_disabled or is_only_instanced:
             fields["visible"] = False
-        if shapes.is_shape(block.data):
-            shapes.read(block.data, reading)
-        elif field := DATA.get(object_type):
-            reading.refer(field, block.data, field)
-        elif object_type != "EMPTY":
-            notes.append(f"a {object_type.lower()} is shared as an empty; convert it to a mesh")
-        if (instancing := block.instance_type) == "COLLECTION" and block.instance_collection:
-            reading.refer("prefab", block.instance_collection, "prefab")
-        elif instancing in ("VERTS", "FACES"):
-            notes.append("its instances are not shared; make them real")
-        if object_type == "MESH":
-            self._read_slots(block, reading)
-        for what in ("modifiers", "constraints"):
-            if getattr(block, what):
-                notes.append(f"its {what} are not shared; apply them to share the result")
+        self._read_slots(block, reading)
+        components.read(block, reading)
+        if block.constraints:
+            notes.append("its constraints are not shared; apply them to share the result")
+        if is_bare:
+            return
+        self._read_content(block, reading)
         for field, value in reading.seen.items():
             if field in NOT_SHOWN:
                 notes.append(NOT_SHOWN[field])
             elif field in REFERENCES and value and field not in fields:
                 notes.append(f"its {field} is not shown here")
+
+    def _read_content(self, block: Block, reading: Reading) -> None:
+        object_type, notes, generated = block.type, reading.notes, is_generated(block)
+        result = reading.lookup.result_of(block, generated)
+        if generated and (result is None or result.content is None):
+            reading.keep(*CONTENT)
+        elif generated and result is not None:
+            reading.fields |= result.content or {}
+            notes += filter(None, [result.note])
+        elif shapes.is_shape(block.data):
+            shapes.read(block.data, reading)
+        elif field := DATA.get(object_type):
+            reading.refer(field, block.data, field)
+            if object_type == "MESH" and block.modifiers and (why := block.data.get(meshes.FROZEN)):
+                notes.append(f"its modifiers are not shared: {why}")
+        elif object_type != "EMPTY":
+            notes.append(f"it is shared as an empty, since the level has no {object_type.lower()}")
+        if object_type in ("CURVES", "POINTCLOUD"):
+            notes.append("its hair or points are shared only as far as geometry nodes give them faces")
+        if block.instance_type == "COLLECTION" and block.instance_collection:
+            reading.refer("prefab", block.instance_collection, "prefab")
 
     def _read_place(self, block: Object, reading: Reading) -> None:
         lookup, parent = reading.lookup, block.parent
@@ -92,14 +129,20 @@ class Nodes(Adapter):
                 reading.keep(*transform.FIELDS)
 
     def _read_slots(self, block: Object, reading: Reading) -> None:
-        slots, is_shape = block.material_slots, shapes.is_shape(block.data)
-        for index, slot in enumerate(slots):
-            if (slot.link == "OBJECT" or is_shape) and slot.material:
-                reading.refer(f"{MATERIALS}{index}", slot.material, "material")
+        data: Block = block.data
+        if data is None:
+            return
+        materials = layers.own_materials(block)
+        if reading.lookup.layers.update_object(block, materials) and block.type == "MESH":
+            reading.lookup.look_again(data, deep=len(data.color_attributes) > 0 or len(data.uv_layers) > 1)
+        if shapes.is_shape(data):
+            materials = {index: it.material for index, it in enumerate(block.material_slots) if it.material}
+        for index, material in materials.items():
+            reading.refer(f"{MATERIALS}{index}", material, "material")
 
     def write(self, block: Object, target: Fields, changed: set[str], source: LevelSource) -> None:
         is_new = "kind" in changed
-        if changed & CONTENT:
+        if changed & CONTENT and not is_generated(block):
             self._write_data(block, target, changed, source)
             prefab = source.block(reference(target, "prefab"))
             if block.type == "EMPTY" and (prefab is not None or block.instance_collection):
@@ -109,8 +152,10 @@ class Nodes(Adapter):
             self._write_place(block, target, source, is_new)
         if "visible" in changed:
             block.hide_viewport = block.hide_render = target.get("visible") is False
+        if any(field.startswith(COMPONENTS) for field in changed):
+            components.store(block, target)
         overridden = [field for field in changed if field.startswith(MATERIALS)]
-        if block.type == "MESH" and (overridden or (changed & CONTENT and not is_new)):
+        if overridden or (changed & CONTENT and not is_new):
             for index, slot in enumerate(block.material_slots):
                 material = source.block(reference(target, f"{MATERIALS}{index}"))
                 slot.link = "DATA" if material is None else "OBJECT"

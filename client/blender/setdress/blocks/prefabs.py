@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import bpy
-from bpy.types import Collection, LayerCollection, Scene
+from bpy.types import Collection, LayerCollection, Object, Scene
 
 from ..fields import Fields, same
 from . import transform
@@ -19,10 +19,28 @@ def _layers(layer: LayerCollection) -> Iterator[LayerCollection]:
         yield from _layers(child)
 
 
-def shown_collections(scene: Scene) -> set[int]:
-    """The collections whose own objects appear in the scene."""
-    layers = _layers(scene.view_layers[0].layer_collection)
-    return {layer.collection.session_uid for layer in layers if not layer.exclude}
+def _is_enabled(collection: Collection) -> bool:
+    return not (collection.hide_viewport or collection.hide_render)
+
+
+def shown_collections(scene: Scene) -> dict[int, Collection]:
+    """Those whose own objects appear in the scene. Disabling reaches all below, and excluding does not."""
+    shown, pending = {}, [view_layer.layer_collection for view_layer in scene.view_layers]
+    while pending:
+        layer = pending.pop()
+        if _is_enabled(collection := layer.collection):
+            pending += layer.children
+            if not layer.exclude:
+                shown[collection.session_uid] = collection
+    return shown
+
+
+def enabled_objects(collection: Collection) -> list[Object]:
+    """Those that an instance of the collection has, but for any that are disabled themselves."""
+    if not _is_enabled(collection):
+        return []
+    nested = (block for child in collection.children for block in enabled_objects(child))
+    return list(dict.fromkeys((*collection.objects, *nested)))
 
 
 def exclude(scene: Scene, collections: Sequence[Collection | None]) -> None:

@@ -8,7 +8,7 @@ from bpy.types import Mesh
 
 from .. import geometry
 from ..fields import Fields, typed
-from . import meshes, topology
+from . import layers, meshes, topology
 from .adapter import Block, LevelSource, Reading
 from .properties import PRIVATE
 
@@ -37,8 +37,13 @@ def new_mesh() -> Mesh:
     return mesh
 
 
+def _fingerprint(mesh: Mesh) -> str:
+    colors = layers.render_colors(mesh)
+    return meshes.fingerprint(mesh, [layers.Layout(layers.uv_maps(mesh), colors, colors)])
+
+
 def _is_edited(mesh: Block) -> bool:
-    return FINGERPRINT in mesh and mesh[FINGERPRINT] != meshes.fingerprint(mesh)
+    return FINGERPRINT in mesh and mesh[FINGERPRINT] != _fingerprint(mesh)
 
 
 def read(mesh: Block, reading: Reading) -> None:
@@ -53,7 +58,7 @@ def mesh_for(target: Fields, source: LevelSource) -> Mesh:
     mesh.name = typed(target)["shape"].title()
     topology.fill(mesh, [geometry.decode(source.blob(path(target)))])
     mesh[SHOWN] = json.dumps({name: target[name] for name in sorted(FIELDS) if name in target})
-    mesh[FINGERPRINT] = meshes.fingerprint(mesh)
+    mesh[FINGERPRINT] = _fingerprint(mesh)
     return mesh
 
 

@@ -1,5 +1,7 @@
 """Making a mesh that is good to edit from triangles that are good to draw."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from bpy.types import Mesh
 
@@ -66,10 +68,13 @@ def _elements(primitives: list[Geometry], width: int) -> tuple[Array, Array]:
     return np.concatenate(rows), np.concatenate(owners)
 
 
-def fill(mesh: Mesh, primitives: list[Geometry]) -> None:
-    """Replaces a mesh's geometry. Vertices in one place are welded, so that moving one tears nothing."""
-    # Node trees name these.
-    names = [layer.name for layer in mesh.uv_layers], [layer.name for layer in mesh.color_attributes]
+def fill(
+    mesh: Mesh, primitives: list[Geometry], uv_names: Sequence[str] = (), color_name: str = "Color"
+) -> None:
+    """Replaces a mesh's geometry. Vertices in one place are welded, so that moving one tears nothing.
+
+    Node trees name layers, so they keep their names.
+    """
     mesh.clear_geometry()
     if not any(len(primitive.elements) for primitive in primitives):
         return
@@ -90,7 +95,7 @@ def fill(mesh: Mesh, primitives: list[Geometry]) -> None:
     proper = (welded[triangles] != np.roll(welded[triangles], 1, axis=1)).all(axis=1)
     if proper.any():
         corners = _add_faces(mesh, triangles[proper], slots[proper], positions, welded)
-        _add_layers(mesh, primitives, corners, *names)
+        _add_layers(mesh, primitives, corners, uv_names, color_name)
         _add_normals(mesh, unit(to_blender(_joined(primitives, "NORMAL", [0, 0, 0]))[corners]))
     mesh.update()
 
@@ -113,7 +118,7 @@ def _add_faces(mesh: Mesh, triangles: Array, slots: Array, positions: Array, wel
 
 
 def _add_layers(
-    mesh: Mesh, primitives: list[Geometry], corners: Array, uv_names: list[str], color_names: list[str]
+    mesh: Mesh, primitives: list[Geometry], corners: Array, uv_names: Sequence[str], color_name: str
 ) -> None:
     present = {name for primitive in primitives for name in primitive.attributes}
     for index in range(8):
@@ -124,7 +129,7 @@ def _add_layers(
         layer = mesh.uv_layers.new(name=uv_names[index] if index < len(uv_names) else uv_name(index))
         layer.uv.foreach_set("vector", uv.ravel())
     if "COLOR_0" in present:
-        colors: Block = mesh.color_attributes.new(next(iter(color_names), "Color"), "FLOAT_COLOR", "CORNER")
+        colors: Block = mesh.color_attributes.new(color_name, "FLOAT_COLOR", "CORNER")
         colors.data.foreach_set("color", _joined(primitives, "COLOR_0", [1, 1, 1, 1])[corners].ravel())
         mesh.color_attributes.active_color_index = mesh.color_attributes.render_color_index = 0
 

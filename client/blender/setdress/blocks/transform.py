@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from bpy.types import Object
-from mathutils import Matrix, Quaternion
+from mathutils import Matrix, Quaternion, Vector
 
 from ..fields import Fields, typed
 
@@ -53,6 +53,27 @@ def _outer(block: Object, shares_parent: bool) -> Matrix:
     return AIM @ block.matrix_parent_inverse if parent.type in AIMED else block.matrix_parent_inverse
 
 
+def _decompose(matrix: Matrix) -> tuple[Vector, Quaternion, Vector, bool]:
+    """The last is whether these leave out a shear."""
+    location, rotation, scale = matrix.decompose()
+    rest = matrix - Matrix.LocRotScale(location, rotation, scale)
+    return location, rotation, scale, max(row.length for row in rest) > SHEAR_TOLERANCE * scale.length
+
+
+def _fields(location: Sequence[float], rotation: Quaternion, scale: Sequence[float]) -> Fields:
+    return {
+        "translation": to_level(location),
+        "rotation": [rotation.x, rotation.z, -rotation.y, rotation.w],
+        "scale": [scale[0], scale[2], scale[1]],
+    }
+
+
+def from_matrix(matrix: Matrix) -> tuple[Fields, bool]:
+    """A node's transform, and whether it leaves out a shear."""
+    location, rotation, scale, sheared = _decompose(matrix)
+    return _fields(location, rotation, scale), sheared
+
+
 def read(block: Object, shares_parent: bool, origin: Sequence[float] | None) -> tuple[Fields, bool]:
     """The node's transform, and whether it leaves out a shear.
 
@@ -63,20 +84,13 @@ def read(block: Object, shares_parent: bool, origin: Sequence[float] | None) -> 
     scale, outer, sheared = block.scale * block.delta_scale, _outer(block, shares_parent), False
     if outer != IDENTITY:
         matrix = outer @ Matrix.LocRotScale(location, rotation, scale)
-        location, rotation, scale = matrix.decompose()
-        rest = matrix - Matrix.LocRotScale(location, rotation, scale)
-        sheared = max(row.length for row in rest) > SHEAR_TOLERANCE * scale.length
+        location, rotation, scale, sheared = _decompose(matrix)
     x, y, z = scale
     if block.type in AIMED:
         rotation, y, z = rotation @ AIM_ROTATION.conjugated(), z, y
     if origin is not None:
         location -= origin
-    fields: Fields = {
-        "translation": to_level(location),
-        "rotation": [rotation.x, rotation.z, -rotation.y, rotation.w],
-        "scale": [x, z, y],
-    }
-    return fields, sheared
+    return _fields(location, rotation, (x, y, z)), sheared
 
 
 def parts(fields: Fields) -> tuple[Sequence[float], Quaternion, Sequence[float]]:

@@ -112,6 +112,19 @@ class Leave(InSession):
         runtime.leave()
 
 
+class MakeLive(InSession):
+    """Share from this file too. All that you have done in it is sent"""
+
+    bl_idname, bl_label = "setdress.make_live", "Make This File Live"
+
+    def invoke(self, context: Block, event: Block) -> set[str]:
+        message = "All that you have changed or deleted in this copy will be changed for everyone."
+        return set(context.window_manager.invoke_confirm(self, event, message=message))
+
+    def run(self, session: Session, context: Block) -> None:
+        runtime.make_live()
+
+
 class Retry(InSession):
     """Connect again, and send what is unsent"""
 
@@ -144,6 +157,20 @@ class Settle(InSession):
         ids = next((group for group in groups if self.conflict in group), [self.conflict])
         selection = {"all": True} if self.conflict < 0 else {"ids": ids}
         session.call({"apply_conflicts" if self.apply else "dismiss_conflicts": selection})
+
+
+@properties(object=StringProperty(options=SKIP_SAVE), mine=BoolProperty(options=SKIP_SAVE))
+class SettleResult(InSession):
+    """Choose between what your object generates and what the level has. Your object stays in this file"""
+
+    bl_idname, bl_label = "setdress.settle_result", "Settle a Generated Object"
+
+    def run(self, session: Session, context: Block) -> None:
+        for binding in session.publisher.overruled():
+            if binding.id == self.object and self.mine:
+                session.publisher.use_mine(binding)
+            elif binding.id == self.object and not NODES.is_busy(binding.block):
+                session.publisher.use_theirs(binding)
 
 
 @properties(revision=IntProperty())
@@ -259,9 +286,11 @@ register, unregister = bpy.utils.register_classes_factory(
         Publish,
         SignIn,
         Leave,
+        MakeLive,
         Retry,
         Discard,
         Settle,
+        SettleResult,
         BringBack,
         Lock,
         Unlock,

@@ -19,7 +19,7 @@ PIXELS_PER_LETTER = 7.2
 MARGIN_PIXELS = 75
 
 
-def _paragraph(layout: Block, text: str, icon: str = "NONE") -> None:
+def paragraph(layout: Block, text: str, icon: str = "NONE") -> None:
     """Labels do not wrap by themselves."""
     scale = context().preferences.system.ui_scale or 1
     width = getattr(bpy.context.region, "width", 300) / scale
@@ -31,10 +31,10 @@ def _paragraph(layout: Block, text: str, icon: str = "NONE") -> None:
         column.label(text=line, translate=False, icon="BLANK1" if index and icon != "NONE" else icon)
 
 
-def _button(layout: Block, operator: str, text: str, icon: str = "NONE", **properties: object) -> None:
-    button = layout.operator(f"setdress.{operator}", text=text, icon=icon, translate=False)
+def button(layout: Block, operator: str, text: str, icon: str = "NONE", **properties: object) -> None:
+    drawn = layout.operator(f"setdress.{operator}", text=text, icon=icon, translate=False)
     for name, value in properties.items():
-        setattr(button, name, value)
+        setattr(drawn, name, value)
 
 
 def _some(layout: Block, items: Sequence[Item]) -> Iterator[Item]:
@@ -47,6 +47,9 @@ def status(session: Session) -> tuple[str, str]:
     """The saved state, in words and as an icon."""
     unsent = len(session.outbox.edits)
     waiting = f" {unsent} {'edit waits' if unsent == 1 else 'edits wait'} in this file." if unsent else ""
+    if session.is_copy:
+        live = session.address.path
+        return f"This is a copy, so nothing that you do here is shared. The live file is {live}.", "DUPLICATE"
     if session.outbox.refusal:
         return f"An edit was refused: {session.outbox.refusal.why}.{waiting}", "ERROR"
     if session.problem:
@@ -98,33 +101,36 @@ class Main(Tab):
         session = runtime.session
         if session is None:
             if problem := runtime.problem or ("" if bpy.app.online_access else runtime.OFFLINE_SETTING):
-                _paragraph(layout, problem, "ERROR")
-            _button(layout, "join", "Join a Level", "LINKED")
-            _button(layout, "publish", "Publish This Scene", "EXPORT")
+                paragraph(layout, problem, "ERROR")
+            button(layout, "join", "Join a Level", "LINKED")
+            button(layout, "publish", "Publish This Scene", "EXPORT")
             return
         row = layout.split(factor=0.7)
         row.label(text=session.address.level, icon="WORLD", translate=False)
-        _button(row, "leave", "Leave")
-        _paragraph(layout, *status(session))
+        button(row, "leave", "Leave")
+        paragraph(layout, *status(session))
+        if session.is_copy:
+            button(layout, "make_live", "Make This File Live", "LINKED")
+            return
         if session.arriving:
             problem = session.incoming.downloads.problem or session.world.downloads.problem
-            _paragraph(layout, f"{session.arriving} changes are waiting to be shown. {problem}", "IMPORT")
+            paragraph(layout, f"{session.arriving} changes are waiting to be shown. {problem}", "IMPORT")
         for warning in _some(layout, session.world.downloads.warnings):
-            _paragraph(layout, _capital(warning), "ERROR")
+            paragraph(layout, _capital(warning), "ERROR")
         if session.is_stopped or session.outbox.refusal:
-            _button(layout, "retry", "Try Again", "FILE_REFRESH")
-            _button(layout, "sign_in", "Paste an Invite Link", "LINKED")
+            button(layout, "retry", "Try Again", "FILE_REFRESH")
+            button(layout, "sign_in", "Paste an Invite Link", "LINKED")
         if session.outbox.refusal:
-            _button(layout, "discard", "Discard That Change", "TRASH")
+            button(layout, "discard", "Discard That Change", "TRASH")
         if session.team.messages or session.team.notices:
             box = layout.box()
             for message in session.team.messages:
-                _paragraph(box, message, "INFO")
+                paragraph(box, message, "INFO")
             for notice in session.team.notices:
-                _paragraph(box, notice["text"], "INFO")
+                paragraph(box, notice["text"], "INFO")
                 if notice["kind"] == "deleted" and session.team.may_edit:
-                    _button(box, "bring_back", "Bring It Back", revision=notice["revision"])
-            _button(box, "clear_messages", "Clear")
+                    button(box, "bring_back", "Bring It Back", revision=notice["revision"])
+            button(box, "clear_messages", "Clear")
 
 
 class Section(Tab):
@@ -155,7 +161,7 @@ class People(Section):
             row = layout.row()
             row.label(text=presence["name"], icon="USER", translate=False)
             if presence.get("camera"):
-                _button(row, "show", "", "VIEW_CAMERA", peer=str(peer))
+                button(row, "show", "", "VIEW_CAMERA", peer=str(peer))
 
 
 class Conflicts(Section):
@@ -168,18 +174,35 @@ class Conflicts(Section):
     def fill(self, layout: Block, session: Session) -> None:
         for choice in _some(layout, session.team.conflicts):
             box, conflict = layout.box(), choice.conflicts[0]
-            _paragraph(box, choice.text, "ERROR")
+            paragraph(box, choice.text, "ERROR")
             for it in choice.values:
-                _paragraph(box, f"My {it['field']}: {_brief(it['value'], session)}")
-                _paragraph(box, f"Theirs: {_brief(it['theirs'], session)}")
+                paragraph(box, f"My {it['field']}: {_brief(it['value'], session)}")
+                paragraph(box, f"Theirs: {_brief(it['theirs'], session)}")
             row = box.row(align=True)
-            _button(row, "settle", choice.apply, conflict=conflict["id"], apply=True)
-            _button(row, "settle", choice.dismiss, conflict=conflict["id"], apply=False)
-            _button(row, "show", "", "RESTRICT_SELECT_OFF", object=conflict["object"])
+            button(row, "settle", choice.apply, conflict=conflict["id"], apply=True)
+            button(row, "settle", choice.dismiss, conflict=conflict["id"], apply=False)
+            button(row, "show", "", "RESTRICT_SELECT_OFF", object=conflict["object"])
         if len(session.team.conflicts) > 1:
             row = layout.row(align=True)
-            _button(row, "settle", "All Mine", conflict=-1, apply=True)
-            _button(row, "settle", "All Theirs", conflict=-1, apply=False)
+            button(row, "settle", "All Mine", conflict=-1, apply=True)
+            button(row, "settle", "All Theirs", conflict=-1, apply=False)
+
+
+class Overruled(Section):
+    bl_idname, bl_label = "SETDRESS_PT_overruled", "Different in the Level"
+
+    @classmethod
+    def has_content(cls, session: Session) -> bool:
+        return bool(session.publisher.overruled())
+
+    def fill(self, layout: Block, session: Session) -> None:
+        for binding in _some(layout, session.publisher.overruled()):
+            box, name = layout.box(), binding.shown.get("name")
+            paragraph(box, f"{name}: the level has another version than the one generated here", "ERROR")
+            row = box.row(align=True)
+            button(row, "settle_result", "Use Mine", object=binding.id, mine=True)
+            button(row, "settle_result", "Use Theirs", object=binding.id, mine=False)
+            button(row, "show", "", "RESTRICT_SELECT_OFF", object=binding.id)
 
 
 class Locks(Section):
@@ -189,11 +212,11 @@ class Locks(Section):
         for lock in _some(layout, session.team.locks):
             row = layout.row()
             row.label(text=f"{lock['name']}: {lock['holder']}", icon="LOCKED", translate=False)
-            _button(row, "show", "", "RESTRICT_SELECT_OFF", object=lock["object"])
+            button(row, "show", "", "RESTRICT_SELECT_OFF", object=lock["object"])
         if session.team.may_edit:
             row = layout.row(align=True)
-            _button(row, "lock", "Lock Selection")
-            _button(row, "unlock", "Unlock Mine")
+            button(row, "lock", "Lock Selection")
+            button(row, "unlock", "Unlock Mine")
 
 
 class Comments(Section):
@@ -203,12 +226,12 @@ class Comments(Section):
         for thread in _some(layout, session.team.threads[::-1]):
             box = layout.box()
             for comment in itertools.chain(thread["comments"][:1], thread["comments"][1:][-4:]):
-                _paragraph(box, f"{comment['author']}: {comment['text']}")
+                paragraph(box, f"{comment['author']}: {comment['text']}")
             row = box.row(align=True)
-            _button(row, "comment", "Reply", thread=thread["id"])
-            _button(row, "resolve", "Resolve", thread=thread["id"])
-            _button(row, "show", "", "VIEW_CAMERA", thread=thread["id"])
-        _button(layout, "comment", "New Comment", "ADD", thread=-1)
+            button(row, "comment", "Reply", thread=thread["id"])
+            button(row, "resolve", "Resolve", thread=thread["id"])
+            button(row, "show", "", "VIEW_CAMERA", thread=thread["id"])
+        button(layout, "comment", "New Comment", "ADD", thread=-1)
 
 
 class Unshared(Section):
@@ -220,8 +243,8 @@ class Unshared(Section):
 
     def fill(self, layout: Block, session: Session) -> None:
         for _, name, why in _some(layout, unshared(session)):
-            _paragraph(layout, f"{name}: {why}", "DOT")
+            paragraph(layout, f"{name}: {why}", "DOT")
 
 
-PANELS = (Main, People, Conflicts, Locks, Comments, Unshared)
+PANELS = (Main, People, Conflicts, Overruled, Locks, Comments, Unshared)
 register, unregister = bpy.utils.register_classes_factory(PANELS)  # type: ignore[func-returns-value, misc]

@@ -1,0 +1,208 @@
+"""Keeping the results in the level up to date with their objects."""
+
+import itertools
+from collections.abc import Iterable
+
+from ..blocks import NODES, transform
+from ..blocks.adapter import Block
+from ..blocks.nodes import is_generated
+from ..fields import DELETED, GENERATED_BY, MATERIALS, Fields, Upload, differing, flatten, put
+from ..incoming import Incoming
+from ..mirror import Binding
+from ..outgoing import Edit
+from . import evaluation
+from .evaluation import Evaluator, Instance, NotEvaluatedError
+from .outputs import PREFAB, OutputBuilder, Wanted
+from .result import Output, Result
+
+# They must fit in one edit.
+MAX_INSTANCES = 50_000
+# Those of a node that a result takes the place of.
+CONTENT = ("mesh", "prefab", "shape")
+
+
+class Publisher:
+    """Each write expects what was last sent, so it never takes away a colleague's change to a result."""
+
+    def __init__(self, incoming: Incoming) -> None:
+        self._incoming, self._mirror = incoming, incoming.mirror
+        # Objects that are open, as in Edit Mode, or whose instances are out of view.
+        self._waiting: set[Binding] = set()
+        # The nodes whose outputs may have changed in the level.
+        self._unchecked: set[str] = set()
+        # What Use Mine has yet to delete.
+        self._strays: list[str] = []
+
+    # From Blender.
+
+    def _must_wait(self, block: Block) -> bool:
+        is_open = NODES.is_busy(block) or getattr(block.data, "is_editmode", False)
+        return bool(is_open or (evaluation.needs_drawing(block) and not block.visible_get()))
+
+    def wake(self) -> None:
+        """Blender reports neither the opening of an eye nor, always, the end of Sculpt Mode."""
+        for binding in [it for it in self._waiting if not (it.is_present and self._must_wait(it.block))]:
+            self._waiting.remove(binding)
+            self._mirror.mark_result_stale(binding)
+
+    def publish(self, edit: Edit, view_layer: Block, author: str) -> None:
+        """Adds what has changed in any result to an edit. Their nodes are then to be read again."""
+        mirror = self._mirror
+        if not mirror.stale_results:
+            return
+        view_layer.update()
+        stale, mirror.stale_results = mirror.stale_results, {}
+        evaluator, uploads = Evaluator(view_layer.depsgraph), dict[str, list[Upload]]()
+        edit.commands += [{"op": "delete", "id": id} for id in self._strays]
+        self._strays = []
+        for binding in stale:
+            if not binding.is_present or mirror.bindings.get(binding.id) is not binding:
+                continue
+            block: Block = binding.block
+            result = mirror.results.setdefault(binding.id, Result())
+            result.name = block.name
+            mirror.mark_dirty(binding)
+            instances = self._evaluate(binding, result, evaluator) if is_generated(block) else []
+            if instances is None:
+                continue
+            builder = OutputBuilder(mirror, result, block.name, author, uploads)
+            content = builder.content(instances)
+            self._release_if_used(edit, result, builder.wanted)
+            self._write(edit, binding, result, builder.wanted)
+            result.content = content if is_generated(block) else None
+        edit.uploads += itertools.chain.from_iterable(uploads.values())
+
+    def _evaluate(self, binding: Binding, result: Result, evaluator: Evaluator) -> list[Instance] | None:
+        """None leaves the last result as it is."""
+        block: Block = binding.block
+        result.note = ""
+        try:
+            if self._must_wait(block):
+                self._waiting.add(binding)
+                result.note = "" if NODES.is_busy(block) else "its instances are shared once it is in view"
+            else:
+                instances = list(itertools.islice(evaluator.instances(block), MAX_INSTANCES + 1))
+                if len(instances) <= MAX_INSTANCES:
+                    return instances
+                result.note = (
+                    f"it has over the limit of {MAX_INSTANCES:,} instances; use a scatter, or split it"
+                )
+        except NotEvaluatedError:
+            pass
+        if result.content is not None:
+            return None
+        return [it._replace(name="") for it in evaluation.plain(block, transform.IDENTITY)]
+
+    def _release_if_used(self, edit: Edit, result: Result, wanted: dict[str, Wanted]) -> None:
+        """What is no longer generated becomes an ordinary asset if another node shows it."""
+        unwanted = {role: it for role, it in result.outputs.items() if role not in wanted}
+        used = [role for role, it in unwanted.items() if it.id in self._mirror.bindings]
+        for role in unwanted if PREFAB in used else used:
+            output = result.outputs.pop(role)
+            self._mirror.output_owners.pop(output.id, None)
+            if GENERATED_BY in output.sent and DELETED not in output.sent and not output.is_missing:
+                edit.commands.append({"op": "update", "id": output.id, "set": {GENERATED_BY: None}})
+
+    def _write(self, edit: Edit, binding: Binding, result: Result, wanted: dict[str, Wanted]) -> None:
+        for role, (fields, fingerprint) in wanted.items():
+            output = result.outputs[role]
+            self._mirror.output_owners[output.id] = binding.id
+            output.fingerprint = fingerprint
+            if not output.sent:
+                values = {name: value for name, value in fields.items() if name != "kind"}
+                edit.commands.append(
+                    {"op": "add", "id": output.id, "kind": str(fields["kind"]), "set": values}
+                )
+                output.sent = fields
+            elif not output.is_missing and (names := differing(fields, output.sent)):
+                self._update(edit, output, fields, names)
+        for role, output in reversed(result.outputs.items()):
+            if role not in wanted and DELETED not in output.sent and not output.is_missing:
+                edit.commands.append({"op": "delete", "id": output.id})
+                output.sent[DELETED] = True
+
+    def _update(self, edit: Edit, output: Output, fields: Fields, names: set[str]) -> None:
+        if "geometry" in names:
+            names.add(GENERATED_BY)
+        values = {name: fields.get(name) for name in sorted(names)}
+        expected = {name: output.sent.get(name) for name in values if name not in (DELETED, "name")}
+        edit.commands.append({"op": "update", "id": output.id, "set": values, "expect": expected})
+        for name, value in values.items():
+            put(output.sent, name, value)
+
+    # From the level.
+
+    def notice(self, ids: Iterable[str]) -> None:
+        """Takes the ids of what has changed in the level."""
+        owners, objects = self._mirror.output_owners, self._incoming.level.objects
+        for id in ids if owners else ():
+            if owner := owners.get(id) or owners.get(objects.get(id, {}).get("parent", "")):
+                self._unchecked.add(owner)
+
+    def check(self) -> None:
+        """Finds colleagues' changes to results. Every edit must have been answered."""
+        if not self._unchecked:
+            return
+        unchecked, self._unchecked, objects = self._unchecked, set(), self._incoming.level.objects
+        strays = self._find_strays()
+        for id in unchecked & self._mirror.results.keys():
+            result = self._mirror.results[id]
+            for output in result.outputs.values():
+                output.is_missing = output.id not in objects and DELETED not in output.sent
+            result.differs = id in strays or not all(
+                it.matches(objects.get(it.id)) for it in result.outputs.values()
+            )
+
+    def _find_strays(self) -> dict[str, list[str]]:
+        """The nodes in each result's prefab that this file did not put there."""
+        owners, strays = self._mirror.output_owners, dict[str, list[str]]()
+        for id, resolved in self._incoming.level.objects.items():
+            if (owner := owners.get(resolved.get("parent", ""))) and id not in owners:
+                strays.setdefault(owner, []).append(id)
+        return strays
+
+    def overruled(self) -> list[Binding]:
+        """The generated objects that look otherwise in the level than here."""
+        found = []
+        for id, result in self._mirror.results.items():
+            binding, content = self._mirror.bindings.get(id), result.content
+            if binding is None or content is None or binding.is_new or not binding.is_present:
+                continue
+            if result.differs or any(binding.seen.get(it) != binding.shown.get(it) for it in CONTENT):
+                found.append(binding)
+        return found
+
+    def use_mine(self, binding: Binding) -> None:
+        """The next edit writes the result over what the level has."""
+        self._strays += self._find_strays().get(binding.id, [])
+        self._accept_level(binding.id)
+        for name in CONTENT:
+            put(binding.shown, name, binding.seen.get(name))
+
+    def use_theirs(self, binding: Binding) -> None:
+        """Shows the level's version, and keeps the generated object in the file."""
+        self._incoming.stale.update(self._find_strays().get(binding.id, []))
+        for output in self._mirror.results.pop(binding.id).outputs.values():
+            self._mirror.output_owners.pop(output.id, None)
+            self._incoming.stale.add(output.id)
+        self._incoming.show_anew(binding)
+
+    def forget_unsent(self, ids: Iterable[str]) -> None:
+        """For the objects of an edit that was given up."""
+        for id in {self._mirror.output_owners.get(it, "") for it in ids} & self._mirror.results.keys():
+            self._accept_level(id)
+
+    def _accept_level(self, id: str) -> None:
+        """Takes the level's outputs for the last that were sent."""
+        result, objects = self._mirror.results[id], self._incoming.level.objects
+        for role, output in list(result.outputs.items()):
+            if output.id in objects:
+                level = flatten(objects[output.id]).items()
+                names = {*output.sent, GENERATED_BY}
+                output.sent = {name: it for name, it in level if name in names or name.startswith(MATERIALS)}
+                output.fingerprint, output.is_missing = "", False
+            else:
+                del result.outputs[role]
+        result.differs = False
+        if binding := self._mirror.bindings.get(id):
+            self._mirror.mark_result_stale(binding)
