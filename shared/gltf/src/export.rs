@@ -22,6 +22,7 @@ use setdress_world::Baker;
 
 use self::entries::EntryWriter;
 use self::indices::Indices;
+pub(crate) use self::indices::why_unwritable;
 use crate::carried::{DataList, note};
 use crate::fields::is_expressed;
 use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Uint, to_raw};

@@ -14,7 +14,7 @@ use setdress_import::{
 use setdress_model::{Delta, Field, Id, Kind, Level, Object, field};
 use setdress_world::{COLLIDER_FIELDS, SHAPE_FIELDS, SizedShape};
 
-use crate::physics;
+use crate::{export::why_unwritable, physics};
 
 struct GltfRoundTrip {
     by_blender: bool,
@@ -60,6 +60,20 @@ impl RoundTrip for GltfRoundTrip {
         idle.retain(|(_, animation)| animation.channel_targets().iter().all(is_gone));
         let removals: Vec<_> =
             idle.into_iter().filter_map(|(id, it)| Delta::between(id, it, &Object::default())).collect();
+        flat.apply(&removals);
+        // Nor has it a mesh or a skin that glTF cannot express, or a node's use of one.
+        let mut removals = Vec::new();
+        for (id, node) in flat.of_kind(Kind::Node) {
+            let is_left_out = |field: &Field| {
+                node.id(field)
+                    .and_then(|it| flat.get(it))
+                    .is_some_and(|it| why_unwritable(flat, it).is_some())
+            };
+            let lost: Vec<_> = [field::MESH, field::SKIN].into_iter().filter(is_left_out).collect();
+            if !lost.is_empty() {
+                removals.extend(Delta::between(id, node, &node.without(&lost)));
+            }
+        }
         flat.apply(&removals);
         exported
     }

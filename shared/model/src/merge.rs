@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-pub use conflicts::{apply_held, needed_with, only_reparents, restore};
+pub use conflicts::{apply_held, keep_spaces, needed_with, only_reparents, restore};
 pub use difference::{branch_writes, writes_for};
 pub use placement::{PLACEMENT, Space, TRANSFORM, placements_before};
 pub use structure::is_structural;

@@ -62,7 +62,9 @@ impl Room {
         let held: Vec<Held> = applied.iter().map(|(.., held)| held.clone()).collect();
         let staying = self.staying_in_place(caller, &held, &applied);
         let writes = merge::apply_held(&mut self.level, &held, &staying);
-        let answer = self.submit(caller, RevisionInfo::new(Action::Edit, label), writes.into())?;
+        let mut merged = self.merge(caller, writes.into())?;
+        merge::keep_spaces(&held, &mut merged.ruling.held);
+        let answer = self.publish(caller, RevisionInfo::new(Action::Edit, label), merged);
 
         // A converted value lands in another field, or another object, than the one that it was held in.
         let held_again: HashSet<_> = answer.held.iter().map(|held| (held.object, &held.field)).collect();

@@ -78,9 +78,14 @@ impl Room {
 
     /// Merges a change that was prepared away from the room, and records the outcome.
     pub fn submit(&mut self, caller: &Caller, info: RevisionInfo, change: Change) -> Result<Answer, Problem> {
-        check_growth(&self.level, &self.timeline, &change.writes)?;
-        let merged = self.with_workspace(caller, |work| change.merge_into(work.level, work.context));
+        let merged = self.merge(caller, change)?;
         Ok(self.publish(caller, info, merged))
+    }
+
+    /// The first half of [`Self::submit`]. The outcome must be published.
+    pub(super) fn merge(&mut self, caller: &Caller, change: Change) -> Result<Merged, Problem> {
+        check_growth(&self.level, &self.timeline, &change.writes)?;
+        Ok(self.with_workspace(caller, |work| change.merge_into(work.level, work.context)))
     }
 
     /// What a trial of a change needs to come out as [`Self::submit`] would.

@@ -152,6 +152,36 @@ fn a_queued_move_goes_on_from_one_that_landed_on_a_new_instance() {
     // Ana means a place on the moved crate, and Bo has left the lid where the crate was.
     assert_eq!(level.queued(3, [put("lid", [0, 1, 0])]).held.len(), 1);
     assert_eq!(level.at("lid"), [10, 0, 0]);
+    level.use_mine();
+    assert_eq!(level.at("lid"), [30, 1, 0]);
+}
+
+#[test]
+fn a_move_that_is_held_a_second_time_keeps_the_space_that_it_was_written_in() {
+    let mut level = Fixture::yard();
+    level.make("Cy", [child("lid", "crate")]);
+    let base = level.answer("Cy", Call::Edit(Edit::new("", [put("crate", [30, 0, 0])]))).revision;
+    level.make(BO, [reparent("lid", "shelf"), put("lid", [0, 5, 0])]);
+    assert_eq!(level.queued(base, [put("lid", [0, 1, 0])]).held.len(), 1);
+
+    let made = level.answer(BO, Call::Edit(Edit::new("", [op(Op::MakePrefab, &["shelf"])])));
+    let all = Selection { all: true, ..Selection::default() };
+    assert_eq!(level.answer(ANA, Call::ApplyConflicts(all)).held.len(), 1);
+    level.revert(BO, Revert::Edit(made.revision.to_string()));
+    level.use_mine();
+    assert_eq!(level.at("lid"), [30, 1, 0]);
+}
+
+#[test]
+fn a_new_parent_breaks_no_reference_however_it_is_given() {
+    let mut level = lever_and_door();
+    level.make(BO, [aim("handle"), add(Kind::Prefab, "gate")]);
+    let into_gate = |name| update(name).set(field::PARENT, id("gate"));
+    for command in [reparent("door", "gate"), into_gate("door")] {
+        assert!(level.refusal(None, [command]).contains("lever refers to handle"));
+    }
+    level.make(ANA, [into_gate("door"), into_gate("lever")]);
+    assert_eq!(level.parent("lever"), Some(id("gate")));
 }
 
 #[test]

@@ -52,7 +52,7 @@ impl<'a> Indices<'a> {
             }
         }
         for (_, id, kind, object) in objects.into_iter().filter(|(_, id, ..)| !instance_ids.contains(id)) {
-            if let Some(reason) = why_unwritable(level, kind, object) {
+            if let Some(reason) = why_unwritable(level, object) {
                 warnings.add(level.title(id), Loss::LeftOut(reason));
                 continue;
             }
@@ -112,8 +112,8 @@ fn instanced_by(level: &Level, id: Id, node: &Object) -> Option<Id> {
         .then_some(parent)
 }
 
-fn why_unwritable(level: &Level, kind: Kind, object: &Object) -> Option<&'static str> {
-    match kind {
+pub fn why_unwritable(level: &Level, object: &Object) -> Option<&'static str> {
+    match object.kind()? {
         Kind::Mesh if object.list(&field::GEOMETRY).is_empty() => {
             Some("a mesh with no geometry is not exported")
         }

@@ -54,6 +54,15 @@ fn an_unchanged_file_makes_no_revision_and_undoes_nothing() {
 }
 
 #[test]
+fn a_mesh_and_a_skin_that_an_export_leaves_out_stay_on_their_node() {
+    let mut server = server();
+    server.edit([Kind::Mesh, Kind::Skin].map(|kind| Command::add(kind).set(field::NAME, "To do")));
+    let (mesh, skin) = (server.find(Kind::Mesh, "To do"), server.find(Kind::Skin, "To do"));
+    server.edit([Command::add(Kind::Node).set(field::MESH, mesh).set(field::SKIN, skin)]);
+    server.assert_stable();
+}
+
+#[test]
 fn a_reexported_wall_updates_every_instance_and_keeps_the_placements() {
     let mut server = server();
     let (north, mesh) = (server.node("North Wall"), server.find(Kind::Mesh, "Wall"));

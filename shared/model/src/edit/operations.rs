@@ -147,7 +147,7 @@ impl Planner<'_> {
         }
         let mut known = HashMap::default();
         let space = self.space_of(parent, &mut known)?;
-        let references = self.references_at_risk(ids, parent);
+        self.note_references_at_risk(ids, parent);
         for &id in ids {
             let (old, old_parent) = (self.level.object(id).map(Transform::of), self.level.parent(id));
             let Some(old) = old.filter(|_| old_parent != parent) else { continue };
@@ -165,33 +165,7 @@ impl Planner<'_> {
                 }
             }
         }
-        if !references.is_empty() {
-            self.preview();
-        }
-        match references.into_iter().find(|(user, target)| !self.level.reaches(*user, *target)) {
-            Some((user, target)) => Err(format!(
-                "{} refers to {}, and could not from outside its prefab; change that reference first",
-                self.level.title(user),
-                self.level.title(target)
-            )),
-            None => Ok(()),
-        }
-    }
-
-    /// The references, as user and target, from and to all that a new parent takes into or out of a prefab.
-    fn references_at_risk(&self, ids: &[Id], parent: Option<Id>) -> Vec<(Id, Id)> {
-        let level = &*self.level;
-        let crossing = ids.iter().filter(|id| level.prefab_around(Some(**id)) != level.prefab_around(parent));
-        let mut references = Vec::new();
-        for node in crossing.flat_map(|id| [*id].into_iter().chain(level.descendants(*id))) {
-            for id in [node].into_iter().chain(level.users(node).filter(|it| level.goes_with(*it, node))) {
-                references.extend(level.dependants(id).map(|user| (user, id)));
-                references.extend(level.own_fields(id).uses().map(|(_, target)| (id, target)));
-            }
-        }
-        references.retain(|(user, target)| level.reaches(*user, *target));
-        references.sort_unstable();
-        references
+        Ok(())
     }
 
     fn unless_sheared(&self, id: Id, transform: Option<Transform>) -> Result<Transform, String> {

@@ -42,6 +42,8 @@ pub(super) struct Planner<'a> {
     deleted: HashSet<Id>,
     /// The ids that commands set, by write. A later command may add the object.
     references: Vec<(usize, Id)>,
+    /// The references that a new parent takes into or out of a prefab: the command, the user and the target.
+    at_risk: Vec<(usize, Id, Id)>,
     /// Whether a write's validity depends on the level, so that only a trial can tell.
     needs_trial: bool,
     /// Whether it copies an instance, which can take the level past its limit of parts.
@@ -63,6 +65,7 @@ impl<'a> Planner<'a> {
             unforced: Vec::new(),
             deleted: HashSet::default(),
             references: Vec::new(),
+            at_risk: Vec::new(),
             needs_trial: false,
             adds_instances: false,
         }
@@ -132,7 +135,41 @@ impl<'a> Planner<'a> {
                 self.plan.writes.iter().rposition(|it| it.object == held.object && it.field == held.field);
             return refuse(position.unwrap_or_default(), held.detail.clone());
         }
+        self.check_reach()?;
         self.unforced.iter().try_for_each(|&(index, id)| self.check_unused(index, id))
+    }
+
+    /// Notes the references from and to all that a new parent takes into or out of a prefab.
+    pub fn note_references_at_risk(&mut self, ids: &[Id], parent: Option<Id>) {
+        let (level, index) = (&*self.level, self.starts.last().map_or(0, |(index, _)| *index));
+        let crossing = ids.iter().filter(|id| level.prefab_around(Some(**id)) != level.prefab_around(parent));
+        let mut references = Vec::new();
+        for node in crossing.flat_map(|id| [*id].into_iter().chain(level.descendants(*id))) {
+            for id in [node].into_iter().chain(level.users(node).filter(|it| level.goes_with(*it, node))) {
+                references.extend(level.dependants(id).map(|user| (index, user, id)));
+                references.extend(level.own_fields(id).uses().map(|(_, target)| (index, id, target)));
+            }
+        }
+        references.retain(|(_, user, target)| level.reaches(*user, *target));
+        self.needs_trial |= !references.is_empty();
+        self.at_risk.append(&mut references);
+    }
+
+    fn check_reach(&self) -> Result<(), EditError> {
+        let level = &*self.level;
+        let is_broken = |(_, user, target): &&(usize, Id, Id)| {
+            level.is_in_effect(*user)
+                && level.is_in_effect(*target)
+                && !level.reaches(*user, *target)
+                && level.names(&level.own_fields(*user), *target)
+        };
+        let Some(&(index, user, target)) = self.at_risk.iter().filter(is_broken).min() else { return Ok(()) };
+        let why = format!(
+            "{} refers to {}, and could not from outside its prefab; change that reference first",
+            level.title(user),
+            level.title(target)
+        );
+        Err(EditError::Command { index, why })
     }
 
     /// A reference to something deleted would lead nowhere. The ruling itself holds a deleted parent.
@@ -406,6 +443,9 @@ impl<'a> Planner<'a> {
                 .map_or(Seen::Current, |seen| self.seen(address, &field, seen));
             if has_other_parent && TRANSFORM.contains(&field) {
                 seen = Seen::Stale;
+            }
+            if field == field::PARENT && self.level.kind(id) == Some(Kind::Node) {
+                self.note_references_at_risk(&[id], value.as_ref().and_then(Value::as_id));
             }
             for target in value.iter().flat_map(Value::ids) {
                 self.references.push((self.plan.writes.len(), target));

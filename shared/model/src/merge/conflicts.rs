@@ -119,6 +119,18 @@ pub fn apply_held(level: &mut Level, held: &[Held], staying: &[Id]) -> Vec<Write
     all
 }
 
+/// A transform that is held again as it was written is still in the space that it was written in. `earlier` is
+/// sorted by object.
+pub fn keep_spaces(earlier: &[Held], again: &mut [Held]) {
+    for held in again {
+        let start = earlier.partition_point(|it| it.object < held.object);
+        let mut of_object = earlier[start..].iter().take_while(|it| it.object == held.object);
+        if let Some(same) = of_object.find(|it| it.field == held.field && it.value == held.value) {
+            held.space = same.space.or(held.space);
+        }
+    }
+}
+
 /// The writes that put nodes at these places in the world, where that takes no shear.
 fn keep_in_place(level: &Level, places: &HashMap<Id, DAffine3>) -> Vec<Write> {
     let local = |id: Id| Transform::of(&level.own_fields(id));
@@ -145,11 +157,11 @@ fn converted(level: &Level, id: Id, space: &Space, held: &[Held]) -> Option<Vec<
     let mut known = HashMap::default();
     // A node that has become a prefab is placed by the instance that took its place.
     let id = match level.parent(id).filter(|parent| level.kind(*parent) == Some(Kind::Prefab)) {
-        Some(prefab) if level.prefab_around(space.parent) != Some(prefab) => {
+        Some(prefab) if space.prefab != Some(prefab) => {
             let instances = level.users_by(prefab, field::PREFAB);
             instances.min_by_key(|it| (level.parent(*it) != space.parent, level.order(*it), *it))?
         }
-        _ if level.prefab_around(Some(id)) != level.prefab_around(space.parent) => return None,
+        _ if level.prefab_around(Some(id)) != space.prefab => return None,
         _ => id,
     };
     let present =

@@ -25,6 +25,9 @@ pub const PLACEMENT: [Field; 5] =
 pub struct Space {
     pub parent: Option<Id>,
     matrix: [f64; 12],
+    /// The prefab that the parent was in. The matrix then leads to that, and not to the world.
+    #[serde(default)]
+    pub(super) prefab: Option<Id>,
 }
 
 impl Space {
@@ -36,7 +39,9 @@ impl Space {
     fn of(level: &Level, sides: &Sides, node: Id) -> Self {
         let parent = sides.parent(level, Side::Made, node);
         let matrix = sides.space(level, Side::Made, parent, None).unwrap_or_default();
-        Self { parent, matrix: matrix.to_cols_array() }
+        let is_prefab = |id: &Id| sides.object(level, Side::Made, *id).kind() == Some(Kind::Prefab);
+        let prefab = sides.container(level, Side::Made, parent).filter(is_prefab);
+        Self { parent, matrix: matrix.to_cols_array(), prefab }
     }
 
     pub(super) fn matrix(&self) -> DAffine3 {
