@@ -4,6 +4,7 @@ mod accounts;
 mod approvals;
 mod assets;
 mod branches;
+mod content;
 mod cook;
 mod data;
 mod editing;
@@ -97,6 +98,8 @@ commands! {
     Export(export::Export),
     Show(levels::Show),
     Assets(assets::Assets),
+    Folders(content::Folders),
+    Replace(content::Replace),
     Schema(levels::Schema),
     Preview(preview::Preview),
     Thumbnail(preview::Thumbnail),

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use setdress_blob::{Payload, missing_content};
-use setdress_import::{Base, Blobs, Format, Imported, Warning};
+use setdress_import::{Base, Blobs, Format, ImageConverter, Imported, Warning};
 use setdress_model::{BlobHash, Id, Level, shown_path};
 
 use crate::{
@@ -52,7 +52,8 @@ pub type ReadFile<'a> = &'a (dyn Fn(&Path) -> io::Result<Vec<u8>> + Sync);
 
 pub fn read(path: &Path) -> Result<LevelFile> {
     let (bytes, progress) = (files::read(path)?, Progress::new("Reading the file"));
-    let file = parse(path, &bytes, &read_regular).with_context(|| shown_path(path))?;
+    let file =
+        parse(path, &bytes, &read_regular, &ImageConverter::default()).with_context(|| shown_path(path))?;
     drop(progress);
     if let LevelFile::Scene(imported) = &file {
         warn(&imported.warnings);
@@ -61,7 +62,7 @@ pub fn read(path: &Path) -> Result<LevelFile> {
 }
 
 /// Reads level JSON if the name ends in `.json`, and otherwise the format that its extension names.
-pub fn parse(path: &Path, bytes: &[u8], beside: ReadFile) -> Result<LevelFile> {
+pub fn parse(path: &Path, bytes: &[u8], beside: ReadFile, images: &ImageConverter) -> Result<LevelFile> {
     if is_json(path) {
         if let Some(why) = missing_content(bytes) {
             bail!(why);
@@ -71,7 +72,9 @@ pub fn parse(path: &Path, bytes: &[u8], beside: ReadFile) -> Result<LevelFile> {
         return Ok(LevelFile::Json { level, revision, state, blobs });
     }
     let format = setdress_formats::for_reading(path);
-    Ok(LevelFile::Scene((format.read)(bytes, &|relative| beside(&path.with_file_name(relative)))?))
+    let mut model = (format.read)(bytes, &|relative| beside(&path.with_file_name(relative)))?;
+    images.convert_textures(&mut model)?;
+    Ok(LevelFile::Scene(model))
 }
 
 /// A device or a pipe would never end.

@@ -2,12 +2,14 @@
 
 mod reader;
 mod upload;
+mod watch;
 pub mod wesl;
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
 use anyhow::{Context as _, Result, ensure};
@@ -20,8 +22,9 @@ use setdress_sdk::{
 };
 use walkdir::WalkDir;
 
-use self::reader::Entry;
+use self::reader::{Entry, locked};
 pub use self::upload::ReadUpload;
+use self::watch::{stamp, watch};
 use super::{
     Context,
     editing::{WHOLLY_HELD, held_lines},
@@ -45,6 +48,7 @@ const MAX_DRY_RUN_BYTES: usize = 256 << 20;
 ///
 /// Importing a file again brings in what has changed in the file since it was exported or last imported,
 /// and keeps what the team has done meanwhile. A field that both have changed becomes a conflict.
+/// The files of a folder are followed when they are renamed or moved.
 #[derive(clap::Args)]
 pub struct Import {
     #[arg(help = format!("Models ({}), images, level .json, .wesl shaders, or folders of them", extensions()))]
@@ -68,7 +72,8 @@ pub struct Import {
     /// The state that the file was exported from [default: what its stamp says, or the closest export]
     #[arg(long, value_name = "STATE", value_parser = state_until, group = "place")]
     base: Option<String>,
-    /// Delete all that the file lacks, even where the exporter seems to have left it out
+    /// Delete all that the file lacks, even where the exporter seems to have left it out, and the unused assets of
+    /// files that a folder no longer has
     #[arg(long)]
     prune: bool,
     /// Show what would change, and change nothing
@@ -77,8 +82,8 @@ pub struct Import {
     /// What the log shows [default: Import FILE]
     #[arg(long, short = 'm')]
     label: Option<String>,
-    /// Keep running, and import a shader again whenever its files change
-    #[arg(long, conflicts_with = "dry_run")]
+    /// Keep running, and import again whenever the files change
+    #[arg(long, conflicts_with_all = ["dry_run", "separate"])]
     watch: bool,
 }
 
@@ -87,11 +92,44 @@ impl Import {
         if matches!(&self.paths[..], [path] if wesl::is_shader(path)) {
             return self.run_for_shader(context).await;
         }
-        ensure!(!self.watch, "--watch is for one .wesl shader");
-        let remote = context.connection.level(&self.level)?;
-        let (mut upload, blobs) = self.read()?;
+        let (remote, entries) = (context.connection.level(&self.level)?, self.entries(level_file::warn)?);
+        if self.watch {
+            return self.watch_files(context, &remote).await;
+        }
+        self.import(context, &remote, &entries, &|_| ()).await
+    }
+
+    async fn watch_files(&self, context: &Context, remote: &Remote) -> Result<()> {
+        ensure!(self.base.is_none(), "--base is for one import, and cannot go with --watch");
+        ensure!(!self.paths.contains(&"-".into()), "--watch cannot follow standard input");
+        // A model may name an image outside its folder. Each file's stamp is from just before it was read.
+        let read = Mutex::new(BTreeMap::new());
+        let on_read = |path: &Path| _ = locked(&read).insert(path.to_owned(), stamp(path));
+        let look = || {
+            let entries = self.entries(|_| ())?.into_iter();
+            let mut stamps: BTreeMap<_, _> = entries.map(|it| (it.path.clone(), stamp(&it.path))).collect();
+            let changed = locked(&read).clone().into_iter().filter(|(path, then)| stamp(path) != *then);
+            stamps.extend(changed.map(|(path, _)| (path.clone(), stamp(&path))));
+            Ok(stamps)
+        };
+        let import = async |_| {
+            locked(&read).clear();
+            self.import(context, remote, &self.entries(|_| ())?, &on_read).await
+        };
+        let names: Vec<_> = self.paths.iter().map(shown_path).collect();
+        watch(&names.join(", "), look, import).await
+    }
+
+    async fn import(
+        &self,
+        context: &Context,
+        remote: &Remote,
+        entries: &[Entry],
+        on_read: &(dyn Fn(&Path) + Sync),
+    ) -> Result<()> {
+        let (mut upload, blobs) = self.read(entries, on_read)?;
         let query = ImportQuery {
-            under: find_optional(&remote, self.under.as_ref()).await?,
+            under: find_optional(remote, self.under.as_ref()).await?,
             as_prefab: self.as_prefab.clone(),
             separate: self.separate,
             same_file: self.same_file,
@@ -101,8 +139,8 @@ impl Import {
             label: self.label.clone(),
             ..ImportQuery::default()
         };
-        upload.blobs = self.blobs_to_send(&remote, blobs).await?.into_values().map(Into::into).collect();
-        let progress = Progress::new("Importing");
+        upload.blobs = self.blobs_to_send(remote, blobs).await?.into_values().map(Into::into).collect();
+        let progress = Progress::new(&format!("Importing {}", counted(upload.files.len(), "file")));
         let report = remote.import(&query, &upload).await?;
         drop(progress);
         level_file::warn(&report.warnings);
@@ -120,31 +158,34 @@ impl Import {
         Ok(())
     }
 
-    fn read(&self) -> Result<(PackedUpload, Blobs)> {
-        let (entries, progress) = (self.entries()?, Progress::new("Reading"));
-        // A file that the user names may be a pipe.
-        let read = |path: &Path| match self.paths.iter().any(|named| named == path) {
-            true => files::read(path).map_err(|error| io::Error::other(error.root_cause().to_string())),
-            false => level_file::read_regular(path),
+    fn read(&self, entries: &[Entry], on_read: &(dyn Fn(&Path) + Sync)) -> Result<(PackedUpload, Blobs)> {
+        let progress = Progress::new("Reading");
+        let read = |path: &Path| {
+            on_read(path);
+            // A file that the user names may be a pipe.
+            match self.paths.iter().any(|named| named == path) {
+                true => files::read(path).map_err(|error| io::Error::other(error.root_cause().to_string())),
+                false => level_file::read_regular(path),
+            }
         };
-        let on_file = |index: usize| progress.set(index, entries.len());
-        Ok(reader::read(&entries, &read, on_file)?)
+        Ok(reader::read(entries, &read, |done| progress.set(done, entries.len()))?)
     }
 
     /// The named files, and those in and below the named folders.
-    fn entries(&self) -> Result<Vec<Entry>> {
+    fn entries(&self, warn: impl Fn(&[String])) -> Result<Vec<Entry>> {
         let (mut entries, mut seen) = (Vec::new(), HashSet::new());
         for named in &self.paths {
-            let mut paths = Vec::new();
+            let (mut paths, mut folder) = (Vec::new(), None);
             if named != Path::new("-")
                 && fs::metadata(named).with_context(|| format!("cannot read {}", shown_path(named)))?.is_dir()
             {
+                folder = Some(self.folder_name(named)?);
                 let walk = WalkDir::new(named).follow_links(true).sort_by_file_name().into_iter();
                 for found in walk.filter_entry(|it| it.depth() == 0 || !reader::is_hidden(it.file_name())) {
                     match found {
                         Ok(found) if found.file_type().is_file() => paths.push(found.into_path()),
                         Ok(_) => {}
-                        Err(error) => level_file::warn(&[one_line(&error.to_string())]),
+                        Err(error) => warn(&[one_line(&error.to_string())]),
                     }
                     reader::check_count(entries.len() + paths.len())?;
                 }
@@ -154,11 +195,27 @@ impl Import {
             for path in paths {
                 let full_path = fs::canonicalize(&path).or_else(|_| std::path::absolute(&path))?;
                 if seen.insert(full_path.clone()) {
-                    entries.push(Entry { path, full_path });
+                    let inside = folder.as_ref().zip(path.strip_prefix(named).ok());
+                    let path_in_folder =
+                        inside.map(|(folder, rest)| reader::with_slashes(&folder.join(rest)));
+                    entries.push(Entry { path, full_path, path_in_folder });
                 }
             }
         }
         Ok(entries)
+    }
+
+    /// A folder's own name or, beside a namesake, that with the name of the one above it.
+    fn folder_name(&self, folder: &Path) -> Result<PathBuf> {
+        let path = fs::canonicalize(folder)?;
+        let mut others = self.paths.iter().filter_map(|other| fs::canonicalize(other).ok());
+        let has_namesake = others.any(|other| other != path && other.file_name() == path.file_name());
+        let name =
+            |path: &Path| path.file_name().map_or("root".into(), |it| it.to_string_lossy().into_owned());
+        Ok(match path.parent() {
+            Some(parent) if has_namesake => format!("{} {}", name(parent), name(&path)).into(),
+            _ => name(&path).into(),
+        })
     }
 
     /// The blobs to send along, of which the server keeps only those that it ends up using. A new level
@@ -222,6 +279,14 @@ impl Import {
         if let Some(first) = report.skipped.first() {
             let count = counted(report.skipped.len(), "file");
             lines.push(format!("Skipped {count} of a kind that cannot be imported, such as {first}."));
+        }
+        if let Some(first) = report.missing.first() {
+            let count = counted(report.missing.len(), "file");
+            let advice =
+                if self.prune { "they are in use" } else { "--prune deletes those that nothing uses" };
+            lines.push(format!(
+                "Kept the assets of {count} that the folder no longer has, such as {first}; {advice}."
+            ));
         }
         if let Some(first) = report.spared.first() {
             let count = counted(report.spared.len(), "node");

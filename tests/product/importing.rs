@@ -11,13 +11,13 @@ use crate::{
     transfer::triangle,
 };
 
-type File = (String, Vec<u8>);
+pub type File = (String, Vec<u8>);
 
-fn file(path: &str, bytes: impl Into<Vec<u8>>) -> File {
+pub fn file(path: &str, bytes: impl Into<Vec<u8>>) -> File {
     (path.to_owned(), bytes.into())
 }
 
-fn model(name: &str, atlas: &str) -> Value {
+pub fn model(name: &str, atlas: &str) -> Value {
     json!({
         "asset": {"version": "2.0"},
         "nodes": [{"name": name, "mesh": 0}],
@@ -32,7 +32,7 @@ fn model(name: &str, atlas: &str) -> Value {
 }
 
 /// A piece in the folder `kit`, with the files that it names. `atlas` chooses the image.
-fn pieces(names: &[&str], atlas: &str) -> Vec<File> {
+pub fn pieces(names: &[&str], atlas: &str) -> Vec<File> {
     let piece =
         |name: &&str| file(&format!("kit/{name}.gltf"), model(name, "Textures%2Fcolormap.png").to_string());
     let named = [file("kit/Textures/colormap.png", image(atlas)), file("kit/the shape.bin", triangle(1.0))];
@@ -44,7 +44,7 @@ fn loose(files: Vec<File>) -> Vec<File> {
     files.into_iter().map(|(path, bytes)| file(path.rsplit('/').next().unwrap(), bytes)).collect()
 }
 
-async fn post_as(server: &Server, token: &str, level: &str, files: &[File], uses: Value) -> (u16, Value) {
+pub async fn post_as(server: &Server, token: &str, level: &str, files: &[File], uses: Value) -> (u16, Value) {
     let part = |disposition: String, bytes: &[u8]| {
         [
             format!("--edge\r\nContent-Disposition: form-data; {disposition}\r\n\r\n").as_bytes(),
@@ -76,21 +76,21 @@ fn outcomes(report: &Value) -> Vec<&str> {
     report["files"].as_array().unwrap().iter().map(|file| file["outcome"].as_str().unwrap()).collect()
 }
 
-fn names(level: &Level, kind: Kind) -> Vec<&str> {
+pub fn names(level: &Level, kind: Kind) -> Vec<&str> {
     let mut names: Vec<_> = level.of_kind(kind).into_iter().map(|(_, it)| it.name()).collect();
     names.sort_unstable();
     names
 }
 
-fn find(level: &Level, kind: Kind, name: &str) -> Id {
+pub fn find(level: &Level, kind: Kind, name: &str) -> Id {
     level.of_kind(kind).into_iter().find(|(_, it)| it.name() == name).unwrap().0
 }
 
-fn material_of(level: &Level, mesh: &str) -> Id {
+pub fn material_of(level: &Level, mesh: &str) -> Id {
     level.own(find(level, Kind::Mesh, mesh), &field::MATERIALS.entry("0")).unwrap().as_id().unwrap()
 }
 
-fn shows(level: &Level, material: Id, name: &str) -> bool {
+pub fn shows(level: &Level, material: Id, name: &str) -> bool {
     let texture = level.own_fields(material).id(&field::BASE_COLOR_TEXTURE).unwrap();
     level.get(texture).unwrap().get(&field::IMAGE) == Some(BlobHash::of(&image(name)).into())
 }

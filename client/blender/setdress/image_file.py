@@ -18,6 +18,11 @@ def is_shared_format(file: bytes) -> bool:
     return SIGNATURE.match(file) is not None
 
 
+def is_hdr(file: bytes) -> bool:
+    """Whether it is an EXR or a Radiance HDR, which hold linear floats."""
+    return file.startswith((b"v/1\x01", b"#?RADIANCE", b"#?RGBE"))
+
+
 def is_damaged(file: bytes) -> bool:
     """As far as can be told without decoding, which Blender puts off until an image is drawn."""
     if file.startswith(PNG):

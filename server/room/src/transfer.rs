@@ -4,6 +4,7 @@ mod base;
 mod batch;
 mod faults;
 mod files;
+mod folders;
 mod heightmap;
 mod import;
 mod lost;

@@ -16,6 +16,8 @@ use crate::{
 
 /// What decoding one texel of a JPEG, WebP or KTX2 image takes at most.
 const TEXEL_BYTES: u64 = 10;
+/// The same for an EXR or HDR image, with the eight-bit copy that is made of it.
+pub const HDR_TEXEL_BYTES: u64 = 20;
 
 /// It is stored beside each blob.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +25,8 @@ const TEXEL_BYTES: u64 = 10;
 pub enum Form {
     /// With its width and height.
     Image([u32; 2]),
+    /// The same for EXR and HDR.
+    HdrImage([u32; 2]),
     Geometry,
     Array,
     Curves,
@@ -55,9 +59,10 @@ impl Form {
             None if is_numbers(head) => 3 * blob.size(),
             None => 0,
             Some(Format::Png) => blob.size(),
-            Some(_) => {
+            Some(format) => {
+                let texel_bytes = if format.is_hdr() { HDR_TEXEL_BYTES } else { TEXEL_BYTES };
                 let [width, height] = image::size(reader).unwrap_or_default();
-                blob.size() + u64::from(width * height) * TEXEL_BYTES
+                blob.size() + u64::from(width * height) * texel_bytes
             }
         })
     }
@@ -82,6 +87,7 @@ impl Form {
             }),
             Some(b"SDAR") => Array::decode(&bytes).map(|_| Self::Array).map_err(text),
             Some(b"SDCV") => Curves::decode(&bytes).map(|_| Self::Curves).map_err(text),
+            _ if Format::of(&bytes).is_some_and(Format::is_hdr) => image::check(&bytes).map(Self::HdrImage),
             _ => image::check(&bytes).map(Self::Image),
         };
         Ok(form.unwrap_or_else(Self::Unreadable))
@@ -90,6 +96,7 @@ impl Form {
     fn name(&self) -> &'static str {
         match self {
             Self::Image(_) => "a PNG, JPEG, WebP or KTX2 image",
+            Self::HdrImage(_) => "an EXR or HDR image",
             Self::Geometry => "geometry",
             Self::Array => "an array",
             Self::Curves => "animation curves",
@@ -122,6 +129,7 @@ impl Form {
             {
                 Err(format!("is {width}x{height}, and a heightmap has at most {MAX_SAMPLES} to a side"))
             }
+            Self::HdrImage(_) if *field == field::IMAGE => Ok(()),
             _ if discriminant(self) == discriminant(&wanted) => Ok(()),
             _ => Err(format!("is not {}: it is {}", wanted.name(), self.name())),
         }

@@ -1,4 +1,8 @@
-//! Reading PNG, JPEG, WebP, and KTX2 with Basis Universal data. An error completes "the image cannot be read:".
+//! Reading PNG, JPEG, WebP, EXR, HDR, and KTX2 with Basis Universal data. An error completes "the image cannot be
+//! read:".
+
+mod convert;
+mod hdr;
 
 use std::io::{BufRead, Cursor, Seek};
 
@@ -7,6 +11,8 @@ pub use image::DynamicImage;
 use image::{ImageReader, Limits, RgbaImage};
 use memchr::memmem;
 
+pub use self::convert::{convert, is_importable, needs_converting};
+pub use self::hdr::{Meaning, to_bytes};
 use crate::{LFS_POINTER, is_lfs_pointer};
 
 /// The most texels along a side.
@@ -22,17 +28,22 @@ pub enum Format {
     Jpeg,
     Webp,
     Ktx2,
+    Exr,
+    Radiance,
     Avif,
     Dds,
 }
 
 impl Format {
     pub fn of(file: &[u8]) -> Option<Self> {
-        let signatures: [(Self, usize, &[u8]); 6] = [
+        let signatures: [(Self, usize, &[u8]); 9] = [
             (Self::Png, 0, b"\x89PNG\r\n\x1a\n"),
             (Self::Jpeg, 0, b"\xff\xd8\xff"),
             (Self::Webp, 8, b"WEBP"),
             (Self::Ktx2, 0, b"\xabKTX 20\xbb\r\n\x1a\n"),
+            (Self::Exr, 0, b"\x76\x2f\x31\x01"),
+            (Self::Radiance, 0, b"#?RADIANCE"),
+            (Self::Radiance, 0, b"#?RGBE"),
             (Self::Avif, 4, b"ftypavi"),
             (Self::Dds, 0, b"DDS "),
         ];
@@ -42,6 +53,11 @@ impl Format {
             .into_iter()
             .find(|(_, offset, signature)| has(*offset, signature))
             .map(|(format, ..)| format)
+    }
+
+    /// Whether it holds linear floats.
+    pub fn is_hdr(self) -> bool {
+        matches!(self, Self::Exr | Self::Radiance)
     }
 }
 
@@ -87,18 +103,30 @@ pub fn size(mut file: impl BufRead + Seek) -> Result<[u32; 2], String> {
     let head = file.fill_buf().map_err(|error| error.to_string())?;
     let (width, height) = match Format::of(head) {
         None if is_lfs_pointer(head) => return Err(LFS_POINTER.to_owned()),
-        None => return Err("it is not PNG, JPEG, WebP or KTX2".to_owned()),
+        None => return Err("it is not PNG, JPEG, WebP, KTX2, EXR or HDR".to_owned()),
         Some(format @ (Format::Avif | Format::Dds)) => {
             let name = format!("{format:?}").to_uppercase();
             return Err(format!("{name} cannot be drawn or cooked; save it as PNG, JPEG, WebP or KTX2"));
         }
         Some(Format::Ktx2) => word(head, 20).zip(word(head, 24)).ok_or(NOT_BASIS)?,
+        Some(Format::Exr) => hdr::exr_header(file)?.0,
+        Some(Format::Radiance) => hdr::radiance_size(file)?,
         Some(_) => reader(file)?.into_dimensions().map_err(|error| error.to_string())?,
     };
+    check_size(width, height)
+}
+
+fn check_size(width: u32, height: u32) -> Result<[u32; 2], String> {
     if width.min(height) == 0 || width.max(height) > MAX_SIDE {
         return Err(format!("it is {width}x{height}, and each side must be 1 to {MAX_SIDE}"));
     }
     Ok([width, height])
+}
+
+fn limits([width, height]: [u32; 2]) -> Limits {
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(u64::from(width * height) * 16 + (64 << 20));
+    limits
 }
 
 fn reader<R: BufRead + Seek>(file: R) -> Result<ImageReader<R>, String> {
@@ -107,16 +135,20 @@ fn reader<R: BufRead + Seek>(file: R) -> Result<ImageReader<R>, String> {
 
 pub fn decode(file: &[u8]) -> Result<DynamicImage, String> {
     let [width, height] = size(Cursor::new(file))?;
-    if Format::of(file) == Some(Format::Ktx2) {
+    let format = Format::of(file);
+    if format == Some(Format::Exr) {
+        return hdr::decode_exr(Cursor::new(file));
+    } else if format == Some(Format::Radiance) {
+        return hdr::decode_radiance(file);
+    } else if format == Some(Format::Ktx2) {
         let unreadable = |_| if is_cut_off(file) { CUT_OFF } else { NOT_BASIS };
         let transcoder = Transcoder::new(file).map_err(unreadable)?;
         let texels = transcoder.transcode(0, TargetFormat::Rgba32, DecodeFlags::NONE).map_err(unreadable)?;
         let image = RgbaImage::from_raw(width, height, texels).ok_or("its texels do not match its size")?;
         return Ok(image.into());
     }
-    let (mut reader, mut limits) = (reader(Cursor::new(file))?, Limits::default());
-    limits.max_alloc = Some(u64::from(width * height) * 16 + (64 << 20));
-    reader.limits(limits);
+    let mut reader = reader(Cursor::new(file))?;
+    reader.limits(limits([width, height]));
     reader.decode().map_err(|error| if is_cut_off(file) { CUT_OFF.to_owned() } else { error.to_string() })
 }
 
@@ -132,6 +164,13 @@ pub(crate) fn check(file: &[u8]) -> Result<[u32; 2], String> {
     let mut rows = png::Decoder::new(Cursor::new(file)).read_info().map_err(|error| error.to_string())?;
     while rows.next_row().map_err(|error| error.to_string())?.is_some() {}
     Ok(size)
+}
+
+/// Any image that a level stores as a PNG, for programs that cannot read its own format.
+pub fn transcode(file: &[u8], meaning: Meaning) -> Result<Vec<u8>, String> {
+    let mut png = Vec::new();
+    write_png(to_bytes(decode(file)?, meaning).into(), &mut png).map_err(|error| error.to_string())?;
+    Ok(png)
 }
 
 /// As an 8-bit PNG with opacity.

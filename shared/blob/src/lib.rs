@@ -10,5 +10,5 @@ pub mod image;
 pub mod placeholder;
 mod spool;
 
-pub use form::{Form, LFS_POINTER, is_lfs_pointer, missing_content};
+pub use form::{Form, HDR_TEXEL_BYTES, LFS_POINTER, is_lfs_pointer, missing_content};
 pub use spool::{Payload, Spool};

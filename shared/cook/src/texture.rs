@@ -36,7 +36,7 @@ impl ImageContent {
 }
 
 pub(crate) fn cook(file: &[u8], usage: TextureUsage, profile: &Profile) -> Result<Texture, Cause> {
-    let mut picture = Picture::decode(file).map_err(Cause::Image)?;
+    let mut picture = Picture::decode(file, usage.content).map_err(Cause::Image)?;
     while picture.width.max(picture.height) > profile.max_texture_side {
         picture = picture.halved(usage.content);
     }

@@ -9,7 +9,7 @@ use setdress_model::{BlobHash, Kind, field};
 
 static FORMATS: &[&Format] = &[&setdress_gltf::GLB, &setdress_gltf::GLTF];
 
-static IMAGES: &[&str] = &["png", "jpg", "jpeg", "webp", "ktx2"];
+static IMAGES: &[&str] = &["png", "jpg", "jpeg", "webp", "ktx2", "tga", "tif", "tiff", "bmp", "exr", "hdr"];
 
 /// What the server exports, and what a file of no known extension is read as.
 pub static DEFAULT: &Format = &setdress_gltf::GLB;

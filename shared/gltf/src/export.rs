@@ -123,6 +123,7 @@ fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
             KIND,
             DELETED,
             ORDER,
+            FOLDER,
             IMPORTS,
             GLTF_GRAPHS,
             PREFAB,

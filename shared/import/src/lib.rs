@@ -16,6 +16,7 @@ mod error;
 mod evidence;
 mod format;
 mod identity;
+mod images;
 mod merge;
 pub mod meshes;
 mod shader;
@@ -33,8 +34,10 @@ pub use format::{
     Versions, no_files,
 };
 pub use identity::{Identities, Label};
+pub use images::ImageConverter;
 pub use merge::{
-    ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files, map_record, places_of,
+    FOLDER_KEY_END, ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files, map_record,
+    places_of,
 };
 pub use shader::{ShaderImport, ShaderMerge};
 pub use stamp::Base;

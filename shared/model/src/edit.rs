@@ -6,6 +6,7 @@ mod carried;
 mod motion;
 mod operations;
 mod planner;
+mod replace;
 mod reuse;
 mod world;
 
@@ -63,6 +64,7 @@ pub enum Op {
     Unpack,
     Unshare,
     EditInstance,
+    Replace,
 }
 
 /// One step of an edit. Which members it takes depends on `op`.
@@ -98,6 +100,12 @@ pub struct Command {
     /// For `apply`: the fields to apply, or none for all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<Field>,
+    /// For `replace`: the asset to stop using.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asset: Option<Id>,
+    /// For `replace`: the asset to use instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub with: Option<Id>,
     /// For `delete`: delete it although it is in use.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force: bool,
@@ -118,6 +126,8 @@ impl Command {
             before: None,
             after: None,
             fields: Vec::new(),
+            asset: None,
+            with: None,
             force: false,
         }
     }
@@ -141,6 +151,11 @@ impl Command {
 
     pub fn reorder(ids: impl IntoIterator<Item = Id>, before: Option<Id>) -> Self {
         Self { before, ..Self::new(Op::Reorder, ids) }
+    }
+
+    /// Uses `with` in place of `asset` in these objects and below them. [`Id::LEVEL`] stands for everywhere.
+    pub fn replace(ids: impl IntoIterator<Item = Id>, asset: Id, with: Id) -> Self {
+        Self { asset: Some(asset), with: Some(with), ..Self::new(Op::Replace, ids) }
     }
 
     pub fn id(self, id: Id) -> Self {

@@ -23,6 +23,7 @@
 
 mod delta;
 mod edit;
+pub mod folder;
 mod id;
 mod label;
 mod level;

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, fmt, str::FromStr, sync::Arc};
 
 use crate::{
-    Value, field,
+    Value, field, folder,
     schema::{self, FieldSpec, Type, components},
 };
 
@@ -97,6 +97,9 @@ impl Field {
             },
             (_, Some(key)) if self.number == field::MATERIALS.number && schema::slot(key).is_none() => {
                 Err(format!("{key:?} is not a slot number"))
+            }
+            (ty, None) if self.number == field::FOLDER.number => {
+                Ok(folder::canonical(ty.fit(value)?.as_str().unwrap_or_default())?.into())
             }
             (Type::Map(item), Some(_)) => item.fit(value),
             (ty, _) => ty.fit(value),

@@ -4,15 +4,19 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ffi::OsString,
-    io,
+    fmt::Display,
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{
+        Mutex, MutexGuard,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
+use rayon::prelude::*;
 use serde::{Deserialize, de::IgnoredAny};
 use setdress_blob::image;
 use setdress_cook::shader_object;
-use setdress_import::Blobs;
+use setdress_import::{Blobs, ImageConverter};
 use setdress_model::{BlobHash, Id, Level};
 use setdress_room::{failure_of_all, pack_model, refusal};
 use setdress_sdk::api::{self, Code, MAX_IMPORT_FILES, PackedContent, PackedFile, PackedUpload, Problem};
@@ -26,6 +30,8 @@ pub struct Entry {
     pub path: PathBuf,
     /// The whole path as far as it is known, which tells the file's folder.
     pub full_path: PathBuf,
+    /// If it comes with a whole folder: its path, from that folder's name on.
+    pub path_in_folder: Option<String>,
 }
 
 impl Entry {
@@ -44,6 +50,10 @@ pub fn is_hidden(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
 }
 
+pub fn with_slashes(path: &Path) -> String {
+    path.iter().map(|name| name.to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
 pub fn check_count(count: usize) -> Result<(), Problem> {
     if count > MAX_IMPORT_FILES {
         return Err(Code::TooLarge.because(format_args!("one import takes at most {MAX_IMPORT_FILES} files")));
@@ -57,26 +67,34 @@ pub fn check_count(count: usize) -> Result<(), Problem> {
 pub fn read(
     entries: &[Entry],
     read: ReadFile,
-    on_file: impl Fn(usize),
+    on_progress: impl Fn(usize) + Sync,
 ) -> Result<(PackedUpload, Blobs), Problem> {
-    let mut reader = Reader::new(read, entries.len() == 1);
-    let (mut found, mut others) = (Vec::new(), Vec::new());
-    for (index, entry) in entries.iter().enumerate() {
-        on_file(index);
-        if is_shader(&entry.path) || setdress_formats::is_image(&entry.path) {
-            continue;
-        }
-        match reader.level_file(&entry.path).transpose() {
-            Some(file) => found.push((entry, file)),
+    let reader = Reader::new(read, entries.len() == 1 && entries[0].path_in_folder.is_none());
+    let done = AtomicUsize::new(0);
+    let advance = || on_progress(done.fetch_add(1, Ordering::Relaxed) + 1);
+    let (images, rest): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|it| setdress_formats::is_image(&it.path));
+    let models = rest.into_par_iter().inspect(|_| advance()).filter(|entry| !is_shader(&entry.path));
+    let models: Vec<_> = models.map(|entry| (entry, reader.level_file(&entry.path))).collect();
+
+    let (mut found, mut others, mut image_names) = (Vec::new(), Vec::new(), BTreeMap::new());
+    for (entry, file) in models {
+        match file.transpose() {
+            Some(Ok(ReadModel { content, warnings, image_names: names })) => {
+                names.into_iter().for_each(|(image, name)| _ = image_names.entry(image).or_insert(name));
+                found.push((entry, Ok((content, warnings))));
+            }
+            Some(Err(problem)) => found.push((entry, Err(problem))),
             None => others.push(entry),
         }
     }
     found.extend(
         reader.shaders(entries).into_iter().map(|(entry, shader)| (entry, shader.map(|it| (it, Vec::new())))),
     );
-    let of_models: HashSet<BlobHash> = reader.blobs.keys().copied().collect();
-    for entry in entries.iter().filter(|entry| setdress_formats::is_image(&entry.path)) {
-        match reader.bytes(&entry.path).map(|bytes| reader.image(bytes)) {
+    let of_models: HashSet<BlobHash> = locked(&reader.blobs).keys().copied().collect();
+    for entry in images {
+        advance();
+        match reader.bytes(&entry.path).and_then(|bytes| reader.image(bytes)) {
             Ok(PackedContent::Image(hash)) if of_models.contains(&hash) => {}
             image => found.push((entry, image.map(|it| (it, Vec::new())))),
         }
@@ -85,31 +103,49 @@ pub fn read(
     let mut sources = HashMap::<String, usize>::new();
     found.iter().for_each(|(entry, _)| *sources.entry(entry.source(1)).or_default() += 1);
     let mut upload =
-        PackedUpload { image_names: reader.image_names.into_iter().collect(), ..PackedUpload::default() };
+        PackedUpload { image_names: image_names.into_iter().collect(), ..PackedUpload::default() };
     for (entry, outcome) in found {
         let (content, warnings) =
             outcome.map_or_else(|problem| (Err(problem), Vec::new()), |(it, warnings)| (Ok(it), warnings));
         // Downloads often lie in `NAME/gltf/scene.gltf`.
         let source = entry.source(if sources[&entry.source(1)] > 1 { 2 } else { 1 });
-        upload.files.push(PackedFile { path: entry.path.display().to_string(), source, content, warnings });
+        let (path, path_in_folder) = (entry.path.display().to_string(), entry.path_in_folder.clone());
+        upload.files.push(PackedFile { path, source, content, warnings, path_in_folder });
     }
     if upload.files.iter().all(|file| file.content.is_err()) {
         let failures = upload.files.into_iter().filter_map(|file| Some((file.path, file.content.err()?)));
         return Err(failure_of_all(failures.collect()));
     }
-    others.retain(|entry| !reader.named.contains(entry.path.file_name().unwrap_or_default()));
+    others.retain(|entry| !locked(&reader.named).contains(entry.path.file_name().unwrap_or_default()));
     upload.skipped = others.iter().map(|entry| entry.path.display().to_string()).collect();
-    Ok((upload, reader.blobs))
+    Ok((upload, std::mem::take(&mut *locked(&reader.blobs))))
+}
+
+pub fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().expect("nothing panics under it")
+}
+
+/// A model or level JSON, without its blobs.
+struct ReadModel {
+    content: PackedContent,
+    warnings: Vec<String>,
+    image_names: Vec<(BlobHash, String)>,
+}
+
+impl From<PackedContent> for ReadModel {
+    fn from(content: PackedContent) -> Self {
+        Self { content, warnings: Vec::new(), image_names: Vec::new() }
+    }
 }
 
 struct Reader<'a> {
     read: ReadFile<'a>,
     /// A file that comes by itself is meant to be imported, whatever its ending.
     is_one: bool,
-    blobs: Blobs,
-    image_names: BTreeMap<BlobHash, String>,
+    blobs: Mutex<Blobs>,
+    images: ImageConverter,
     /// The names of the files that others have named.
-    named: HashSet<OsString>,
+    named: Mutex<HashSet<OsString>>,
 }
 
 /// What any level JSON has, unlike the other JSON that lies around in a project.
@@ -123,58 +159,62 @@ struct LevelOutline {
 
 impl<'a> Reader<'a> {
     fn new(read: ReadFile<'a>, is_one: bool) -> Self {
-        Self { read, is_one, blobs: Blobs::new(), image_names: BTreeMap::new(), named: HashSet::new() }
+        Self {
+            read,
+            is_one,
+            blobs: Mutex::default(),
+            images: ImageConverter::default(),
+            named: Mutex::default(),
+        }
     }
 
     fn bytes(&self, path: &Path) -> Result<Vec<u8>, Problem> {
         (self.read)(path).map_err(unreadable)
     }
 
-    fn image(&mut self, bytes: Vec<u8>) -> PackedContent {
-        let hash = BlobHash::of(&bytes);
-        self.blobs.insert(hash, bytes);
-        PackedContent::Image(hash)
+    fn image(&self, bytes: Vec<u8>) -> Result<PackedContent, Problem> {
+        let (hash, bytes) = self.images.stored(BlobHash::of(&bytes), bytes).map_err(unreadable)?;
+        locked(&self.blobs).insert(hash, bytes);
+        Ok(PackedContent::Image(hash))
     }
 
-    /// A model or level JSON with its warnings, or nothing if the file is neither.
-    fn level_file(&mut self, path: &Path) -> Result<Option<(PackedContent, Vec<String>)>, Problem> {
+    /// Nothing, if the file is neither a model nor level JSON.
+    fn level_file(&self, path: &Path) -> Result<Option<ReadModel>, Problem> {
         if !self.is_one && !level_file::is_level_file(path) {
             return Ok(None);
         }
         let bytes = self.bytes(path)?;
-        if self.is_one && image::Format::of(&bytes).is_some() && !level_file::is_level_file(path) {
-            return Ok(Some((self.image(bytes), Vec::new())));
+        if self.is_one && is_image(&bytes) && !level_file::is_level_file(path) {
+            return Ok(Some(self.image(bytes)?.into()));
         }
         let named = Mutex::new(BTreeMap::new());
         let beside = |path: &Path| {
             let bytes = (self.read)(path)?;
-            let image = image::Format::of(&bytes).map(|_| BlobHash::of(&bytes));
-            named.lock().expect("nothing panics under it").insert(path.to_owned(), image);
+            let image = is_image(&bytes).then(|| BlobHash::of(&bytes));
+            locked(&named).insert(path.to_owned(), image);
             Ok(bytes)
         };
-        let file = level_file::parse(path, &bytes, &beside);
+        let file = level_file::parse(path, &bytes, &beside, &self.images);
         let mut image_files = HashMap::new();
-        for (path, image) in named.into_inner().expect("nothing panics under it") {
-            self.named.extend(path.file_name().map(OsString::from));
+        for (path, image) in locked(&named).iter() {
+            locked(&self.named).extend(path.file_name().map(OsString::from));
+            let image = image.map(|hash| self.images.stored_hash(hash));
             image_files.extend(image.zip(path.file_stem().map(|stem| stem.to_string_lossy().into_owned())));
         }
         let is_other_json =
             || level_file::is_json(path) && setdress_model::from_json::<LevelOutline>(&bytes).is_err();
         match file {
             Ok(LevelFile::Json { level, revision, state, blobs }) => {
-                self.blobs.extend(blobs);
-                Ok(Some((
-                    PackedContent::Json { level: api::pack_level(&level).into(), revision, state },
-                    Vec::new(),
-                )))
+                locked(&self.blobs).extend(blobs);
+                Ok(Some(
+                    PackedContent::Json { level: api::pack_level(&level).into(), revision, state }.into(),
+                ))
             }
             Ok(LevelFile::Scene(mut model)) => {
-                for (image, name) in setdress_formats::image_names(path, &model, &image_files) {
-                    self.image_names.entry(image).or_insert(name);
-                }
-                self.blobs.extend(std::mem::take(&mut model.blobs));
+                let image_names = setdress_formats::image_names(path, &model, &image_files);
+                locked(&self.blobs).extend(std::mem::take(&mut model.blobs));
                 let warnings = model.warnings.iter().map(ToString::to_string).collect();
-                Ok(Some((pack_model(model), warnings)))
+                Ok(Some(ReadModel { content: pack_model(model), warnings, image_names }))
             }
             Err(_) if !self.is_one && is_other_json() => Ok(None),
             Err(error) => {
@@ -203,7 +243,11 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn unreadable(error: io::Error) -> Problem {
+fn is_image(file: &[u8]) -> bool {
+    image::Format::of(file).is_some() || image::needs_converting(file)
+}
+
+fn unreadable(error: impl Display) -> Problem {
     Code::Invalid.because(format_args!("it cannot be read: {error}"))
 }
 

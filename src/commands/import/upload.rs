@@ -107,8 +107,12 @@ impl Files {
         };
         let shown =
             self.by_path.keys().filter(|path| self.source.is_some() || !path.iter().any(reader::is_hidden));
-        let entries: Vec<_> =
-            shown.map(|path| Entry { path: path.clone(), full_path: path.clone() }).collect();
+        let entry = |path: &PathBuf| Entry {
+            path: path.clone(),
+            full_path: path.clone(),
+            path_in_folder: (path.iter().count() > 1).then(|| reader::with_slashes(path)),
+        };
+        let entries: Vec<_> = shown.map(entry).collect();
         let (mut upload, blobs) = reader::read(&entries, &read, |_| ())?;
         if let (Some(source), [file]) = (&self.source, &mut upload.files[..]) {
             file.source = source.clone();

@@ -1,6 +1,6 @@
 //! Importing a surface shader, once or whenever its files change.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde::Serialize;
@@ -10,13 +10,8 @@ use setdress_model::{Id, Level, one_line, shown_path};
 use setdress_sdk::{Remote, api::Code};
 use setdress_shader::ShaderSource;
 
-use super::Import;
-use crate::{
-    commands::{Context, stop_signal},
-    output::{Progress, message},
-};
-
-const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+use super::{Import, watch::watch};
+use crate::{commands::Context, output::Progress};
 
 #[derive(Serialize)]
 struct Report {
@@ -50,42 +45,8 @@ impl Import {
         if !self.watch {
             return self.import_shader(context, &remote, source).await;
         }
-        let stop = stop_signal()?;
-        message(format_args!("Watching {}. Ctrl+C stops.", shown_path(self.shader())));
-        tokio::select! { () = stop => Ok(()), failure = self.watch_shader(context, &remote) => failure }
-    }
-
-    /// Goes on through errors in the shader and through the server's absences, and says each once.
-    async fn watch_shader(&self, context: &Context, remote: &Remote) -> Result<()> {
-        let (mut imported, mut seen, mut last_error) = (None, None, None);
-        loop {
-            let source = read(self.shader());
-            // An editor may save in several steps, so the files must have stood still for a moment.
-            let before = std::mem::replace(&mut seen, source.as_ref().ok().cloned());
-            let outcome = match source {
-                Ok(source) if seen == before && seen != imported => {
-                    if imported.is_some() {
-                        last_error = None;
-                    }
-                    imported = seen.clone();
-                    self.import_shader(context, remote, source).await
-                }
-                other => other.map(drop),
-            };
-            if let Err(error) = outcome {
-                match error.downcast_ref::<setdress_sdk::Error>() {
-                    Some(refusal) if !refusal.is_transient() => return Err(error),
-                    Some(_) => imported = None,
-                    None => {}
-                }
-                let text = format!("error: {error:#}");
-                if last_error.as_ref() != Some(&text) {
-                    message(&text);
-                    last_error = Some(text);
-                }
-            }
-            tokio::time::sleep(WATCH_INTERVAL).await;
-        }
+        let import = async |source| self.import_shader(context, &remote, source).await;
+        watch(&shown_path(self.shader()), || read(self.shader()), import).await
     }
 
     async fn import_shader(&self, context: &Context, remote: &Remote, source: ShaderSource) -> Result<()> {

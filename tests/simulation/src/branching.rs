@@ -152,7 +152,13 @@ impl JudgedRoom {
         let mut model = setdress_gltf::import(&serde_json::to_vec(&file.json)?, &|_| Ok(Vec::new()))?;
         let (path, blobs) = (format!("{unique}.gltf"), std::mem::take(&mut model.blobs));
         let content = Ok(Content::Model(model));
-        let files = vec![UploadedFile { source: path.clone(), path, content, warnings: Vec::new() }];
+        let files = vec![UploadedFile {
+            source: path.clone(),
+            path,
+            content,
+            warnings: Vec::new(),
+            path_in_folder: None,
+        }];
         let (_, change) = import.run(Upload { files, blobs, ..Upload::default() })?;
         let Some(change) = change else { return Ok(()) };
         let answer = self.room.submit(&caller(author), RevisionInfo::new(Action::Edit, "Import"), change)?;

@@ -72,9 +72,18 @@ def _is_placeholder(image: Image) -> bool:
 
 
 def _why_unreadable(file: bytes) -> str:
-    if not image_file.is_shared_format(file):
+    if not image_file.is_shared_format(file) and not image_file.is_hdr(file):
         return "its image is not in a format that can be shown"
     return "its image is cut off or damaged" if image_file.is_damaged(file) else ""
+
+
+def _set_color_space(image: Block, is_linear: bool) -> None:
+    """Blender chooses one only when it opens a file itself. The linear one was renamed in 4.0."""
+    settings = image.colorspace_settings
+    offered = settings.bl_rna.properties["name"].enum_items.keys()
+    names = [name for name in (("Linear Rec.709", "Linear") if is_linear else ("sRGB",)) if name in offered]
+    if names and not settings.is_data:
+        settings.name = names[0]
 
 
 class Images(Adapter):
@@ -147,9 +156,12 @@ class Images(Adapter):
             data = source.blob(typed(target)["image"])
             if why := _why_unreadable(data):
                 block[UNREADABLE], data = why, image_file.PLACEHOLDER
+            was_hdr = bool(block.packed_file) and image_file.is_hdr(_stored(block))
             # Packed, so that the artist's own file is never written to.
             block.pack(data=data, data_len=len(data))
             block.source = "FILE"
+            if image_file.is_hdr(data) != was_hdr:
+                _set_color_space(block, not was_hdr)
             block.buffers_free()
             block.update_tag()
             self._fingerprints.pop(block.session_uid, None)

@@ -6,9 +6,13 @@ import { BLOBS, keysFrom, storage } from './storage'
 const EARLY_BLOBS = 64
 /** What the viewport needs comes first. */
 const REST_MS = 2000
+/** How EXR and HDR files begin. */
+const HDR_SIGNATURES = ['v/1\x01', '#?RADIANCE', '#?RGBE']
 
 /** A level's geometry and images. The browser keeps them, so that the level opens whole without the server. */
 export class Downloads {
+  /** The EXR and HDR images among those that have been asked for. */
+  readonly hdrImages = new Set<string>()
   /** The first few are fetched while the rest of the level is still arriving. */
   private readonly early = new Map<string, ArrayBuffer | Promise<unknown>>()
   private readonly prefix: string
@@ -52,11 +56,14 @@ export class Downloads {
     return this.take(hash) ?? this.fetch(hash)
   }
 
-  /** A texture's image in a form that browsers decode. */
-  async image(hash: string): Promise<Blob> {
+  /** A texture's image in a form that browsers decode. Only an EXR or HDR differs if it is read as data. */
+  async image(hash: string, isData = false): Promise<Blob> {
     const bytes = await this.bytes(hash)
-    const isKtx2 = new TextDecoder().decode(bytes.slice(1, 7)) === 'KTX 20'
-    return new Blob([isKtx2 ? await this.fetch(`${hash}/transcoded.png`) : bytes])
+    const start = String.fromCharCode(...new Uint8Array(bytes.slice(0, 12)))
+    const isHdr = HDR_SIGNATURES.some((signature) => start.startsWith(signature))
+    if (isHdr) this.hdrImages.add(hash)
+    else if (start.slice(1, 7) !== 'KTX 20') return new Blob([bytes])
+    return new Blob([await this.fetch(`${hash}/transcoded.png${isHdr && isData ? '?data=true' : ''}`)])
   }
 
   /** Fetches what these objects name, in the background, so that an asset can be placed offline too. */

@@ -27,7 +27,7 @@ export async function sendFiles(level: Client, files: File[], uses?: Uses): Prom
     const text = share < 1 ? `Sending ${what}: ${Math.floor(share * 100)}%` : `Importing ${what}…`
     if (text === shown.text) return
     dismiss(shown)
-    shown = { text }
+    shown = { text, progress: share < 1 ? share : null }
     pin(shown)
   }
   showProgress(0)
@@ -38,7 +38,7 @@ export async function sendFiles(level: Client, files: File[], uses?: Uses): Prom
 }
 
 /** Only a file that failed is an error. What the importer could not keep waits behind a button. */
-function showReport({ files, warnings, skipped, changed, added, updated, deleted }: ImportReport) {
+function showReport({ files, warnings, skipped, missing, changed, added, updated, deleted }: ImportReport) {
   const errors = files.flatMap(({ error }) => error ?? [])
   if (errors.length > 0)
     showError(
@@ -57,6 +57,9 @@ function showReport({ files, warnings, skipped, changed, added, updated, deleted
     hasLanded ? sentence('updated', (what) => `Updated ${what}.`) : [],
     wasUsed ? [] : sentence('unchanged', (what) => `${what} brought nothing new.`),
     skipped.length > 0 ? `Skipped ${count(skipped.length, 'file')} of another kind.` : [],
+    missing.length > 0
+      ? `The folder no longer has ${listed(missing, missing.length, { most: 2 })}. Nothing was deleted.`
+      : [],
   ].flat()
   const notes =
     skipped.length > 0

@@ -6,6 +6,8 @@ export interface Message {
   isError?: boolean
   /** How long it shows, if not as long as others like it. */
   seconds?: number
+  /** The share of some work that is done, or `null` while that is not known. */
+  progress?: number | null
   actions?: { label: string; run: () => unknown }[]
 }
 

@@ -269,11 +269,11 @@ export class Prediction {
     this.created.push(variant)
     if (source.kind === 'material') {
       const inherited = Object.entries(this.predicted.inherited(id))
-      const sources = inherited.filter(([path]) => !['kind', 'name', 'base'].includes(path))
+      const sources = inherited.filter(([path]) => !['kind', 'name', 'folder', 'base'].includes(path))
       this.predicted.put(variant, { ...source, name, base: id }, Object.fromEntries(sources))
     } else if (source.kind === 'prefab') {
       const instance = this.newId()
-      this.predicted.put(variant, { kind: 'prefab', name })
+      this.predicted.put(variant, written({ kind: 'prefab', name }, { folder: source.folder ?? null }))
       this.predicted.put(instance, {
         kind: 'node',
         name: source.name,

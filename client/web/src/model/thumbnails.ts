@@ -1,6 +1,6 @@
 import { type Signal, signal } from '@preact/signals'
 import type { Client } from '../api/client'
-import type { Id } from '../api/types'
+import { type Id, LEVEL_ID } from '../api/types'
 import { thumbnails } from '../api/worker'
 import { getOrInsert } from './collections'
 import type { Change, Level } from './level'
@@ -8,13 +8,17 @@ import type { Change, Level } from './level'
 const PIXELS = 128
 const AT_ONCE = 6
 
-/** An asset and all that its picture shows: a prefab's nodes, and the assets that any of them name. */
-function shownBy(level: Level, asset: Id): Set<Id> {
-  const found = new Set([asset])
+/** Some objects and all that they show: what is below them, and the assets that any of those name. */
+export function shownBy(level: Level, ids: Id[]): Set<Id> {
+  const found = new Set(ids)
   // An id counts even if its asset is deleted, since that may come back.
   const addNamed = (value: unknown) => {
     if (typeof value === 'object' && value) Object.values(value).forEach(addNamed)
-    else if (typeof value === 'string' && value.length === asset.length && level.get(value)?.kind !== 'node')
+    else if (
+      typeof value === 'string' &&
+      value.length === LEVEL_ID.length &&
+      level.get(value)?.kind !== 'node'
+    )
       found.add(value)
   }
   for (const id of found) {
@@ -52,7 +56,7 @@ export class Thumbnails {
   get(id: Id): Promise<string> {
     if (!this.known.has(id)) {
       const picture = new Promise<string>((settle) => this.waiting.push({ id, settle }))
-      this.known.set(id, { picture, shown: this.level && shownBy(this.level, id) })
+      this.known.set(id, { picture, shown: this.level && shownBy(this.level, [id]) })
       setTimeout(() => void this.work())
     }
     return this.known.get(id)!.picture

@@ -40,9 +40,7 @@ export function setImage(editor: Editor, file: File, ids: Id[], path: string) {
 /** Gives textures another image, and so all that uses them. */
 export async function replaceImage(editor: Editor, file: File, textures: Id[]) {
   const seen = editor.session.seen(textures)
-  // The importer refuses a broken image by the file's name, where the edit could name only its hash.
-  await editor.session.api.json('/import', { query: { name: file.name, dry_run: true }, body: file })
-  const image = await uploaded(editor, file)
+  const image = await editor.session.api.json<string>('/images', { query: { name: file.name }, body: file })
   setFields(editor, textures, () => ({ image }), seen)
 }
 

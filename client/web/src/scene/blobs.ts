@@ -57,9 +57,11 @@ export class Blobs {
     return this.get('skin', hash, async () => decodeArray(await this.downloads.bytes(hash)))
   }
 
-  image(hash: string): TextureSource<ImageBitmap> | undefined {
-    const load = async () => decodeImage(await this.downloads.image(hash))
-    return this.get('image', hash, load, placeholderImage)
+  image(hash: string, isColor: boolean): TextureSource<ImageBitmap> | undefined {
+    const load = (isData: boolean) => async () => decodeImage(await this.downloads.image(hash, isData))
+    const image = this.get('image', hash, load(false), placeholderImage)
+    if (!image || isColor || !this.downloads.hdrImages.has(hash)) return image
+    return this.get('data', hash, load(true), placeholderImage)
   }
 
   /** Does other loading in turn with the blobs', and counts it as pending. */

@@ -166,7 +166,7 @@ export class MaterialCache {
     const fields = { ...this.defaults.texture, ...own } as Record<string, string | undefined>
     if (!fields.image) return undefined
     uses(fields.image)
-    const source = this.blobs.image(fields.image)
+    const source = this.blobs.image(fields.image, isColor)
     const sampling = ['wrap_u', 'wrap_v', 'mag_filter', 'min_filter'].map(
       (name) => SAMPLING[fields[name] ?? ''],
     )

@@ -123,7 +123,7 @@ function Messages() {
   return (
     <div class="messages" role="log">
       {messages.value.map((message) => {
-        const { text, isError, actions = [] } = message
+        const { text, isError, progress, actions = [] } = message
         const act = (run: () => unknown) => {
           dismiss(message)
           run()
@@ -131,6 +131,7 @@ function Messages() {
         return (
           <div key={message} class={classes('message', isError && 'error')}>
             <span>{text}</span>
+            {progress !== undefined && <progress aria-label="Progress" value={progress ?? undefined} />}
             {actions.map(({ label, run }, index) => (
               <Button key={label} label={label} primary={index === 0} run={() => act(run)} />
             ))}

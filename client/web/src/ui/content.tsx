@@ -1,17 +1,20 @@
 import { useComputed } from '@preact/signals'
-import { FolderUp, Pencil, Upload } from 'lucide-preact'
+import { FolderUp, Pencil, Replace, Upload } from 'lucide-preact'
 import { useEffect, useMemo, useState } from 'preact/hooks'
 import type { Asset, Kind, LevelInfo } from '../api/types'
 import type { Editor } from '../model/editor'
+import { folderOf, isWithin } from '../model/folders'
 import { Thumbnails } from '../model/thumbnails'
 import { importFiles } from '../model/transfer'
 import { activeViewport } from './active-viewport'
 import { Button, Problem, Search, chooseFiles, classes } from './controls'
 import { accept, acceptFiles, dropAt, dropOnMaterial, importDrop, startDrag } from './dragging'
 import { chooseFolder } from './files'
+import { FolderTree, NewFolderButton, useFolders } from './folder-tree'
 import { type Loaded, useAddress, useLoaded, useOpened, useSeen } from './hooks'
 import { iconOf } from './icons'
 import { NewName } from './new-name'
+import { askToReplace } from './replace'
 import '../styles/content.css'
 
 type Category = 'Models' | 'Materials' | 'Textures'
@@ -32,6 +35,7 @@ export function Content({ editor }: { editor: Editor }) {
   const [search, setSearch] = useState('')
   const [limit, setLimit] = useState(PAGE)
   const isOwn = source === session.name
+  const folders = useFolders(editor)
   const status = session.status.value
   const [isOver, setOver] = useState(false)
   const ownPictures = useOpened(() => new Thumbnails(session.api, level), [])
@@ -46,13 +50,25 @@ export function Content({ editor }: { editor: Editor }) {
   const hasTurn = !useLoaded(() => Promise.resolve(), [], 3000).isLoading || isDrawn
   const assets = useMemo(() => {
     if (!hasTurn) return []
-    const own = (kind: Kind) => Array.from(level.assets(kind), (id) => ({ id, kind, name: level.title(id) }))
+    const own = (kind: Kind) =>
+      [...level.assets(kind)]
+        .filter((id) => isWithin(folderOf(level, id), folders.open))
+        .map((id) => ({ id, kind, name: level.title(id) }))
     const other = (kind: Kind) =>
       theirs.isLoading ? [] : (theirs.value ?? []).filter((it) => it.kind === kind)
     const { compare } = new Intl.Collator(undefined, { numeric: true })
     const sorted = (kind: Kind) => (isOwn ? own : other)(kind).sort((a, b) => compare(a.name, b.name))
     return CATEGORIES[category].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
-  }, [level.assetVersion.value, source, category, search, theirs.value, theirs.isLoading, hasTurn])
+  }, [
+    level.assetVersion.value,
+    source,
+    category,
+    search,
+    folders.open,
+    theirs.value,
+    theirs.isLoading,
+    hasTurn,
+  ])
   const isWaiting = !hasTurn || (!isOwn && theirs.isLoading)
 
   // An asset that is selected or renamed elsewhere, or has just been imported, comes into sight.
@@ -67,6 +83,7 @@ export function Content({ editor }: { editor: Editor }) {
     if (!shelf) return
     setSource(session.name)
     setCategory(shelf)
+    if (!isWithin(folderOf(level, activeAsset!), folders.open)) folders.setOpen('')
   }, [activeAsset, renaming === activeAsset])
   const shown = assets.filter(({ id }, index) => index < limit || id === activeAsset)
   const take = (files: File[]) => importFiles(editor, files)
@@ -89,6 +106,8 @@ export function Content({ editor }: { editor: Editor }) {
         <span class="gap" />
         {editor.canEdit.value && (
           <>
+            {isOwn && <NewFolderButton folders={folders} />}
+            <Button label="Replace an asset" icon={Replace} run={() => void askToReplace(editor)} />
             <Button label="Import files" icon={Upload} run={() => chooseFiles(take)} />
             <Button label="Import a folder" icon={FolderUp} run={() => chooseFolder(take)} />
           </>
@@ -106,23 +125,28 @@ export function Content({ editor }: { editor: Editor }) {
         </select>
         <Search label="Search assets" onInput={setSearch} />
       </header>
-      <div class="tiles">
-        {shown.map((asset) => (
-          <Tile
-            key={source + asset.id}
-            {...{ editor, asset, source, pictures }}
-            isActive={isOwn && asset.id === activeAsset}
-          />
-        ))}
-        {assets.length > limit && <Button label="Show more" run={() => setLimit(limit + PAGE)} />}
-        {theirs.error && <Problem text={theirs.error} />}
-        {assets.length === 0 && !theirs.error && (
-          <p class="note">
-            {isWaiting
-              ? 'Loading'
-              : `No ${category.toLowerCase()} here. Drop files or a folder here, or browse another level.`}
-          </p>
-        )}
+      <div class="shelf">
+        {isOwn && <FolderTree editor={editor} folders={folders} />}
+        <div class="tiles">
+          {shown.map((asset) => (
+            <Tile
+              key={source + asset.id}
+              {...{ editor, asset, source, pictures }}
+              isActive={isOwn && asset.id === activeAsset}
+            />
+          ))}
+          {assets.length > limit && <Button label="Show more" run={() => setLimit(limit + PAGE)} />}
+          {theirs.error && <Problem text={theirs.error} />}
+          {assets.length === 0 && !theirs.error && (
+            <p class="note">
+              {isWaiting
+                ? 'Loading'
+                : isOwn && folders.open
+                  ? `No ${category.toLowerCase()} in this folder. Drag some onto its name.`
+                  : `No ${category.toLowerCase()} here. Drop files or a folder here, or browse another level.`}
+            </p>
+          )}
+        </div>
       </div>
     </section>
   )
@@ -130,7 +154,7 @@ export function Content({ editor }: { editor: Editor }) {
 
 interface TileProps {
   editor: Editor
-  asset: Omit<Asset, 'users'>
+  asset: Pick<Asset, 'id' | 'kind' | 'name'>
   source: string
   pictures: Thumbnails
   isActive: boolean
@@ -153,9 +177,9 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, isActive }:
   const isSelected = useComputed(() => isOwn && editor.selection.value.has(id)).value
   const Icon = iconOf({ kind })
   const what = { level: source, kind, ids: [id] }
-  const inspect = () => {
+  const inspect = ({ ctrlKey, metaKey, shiftKey }: MouseEvent) => {
     if (!isOwn) return
-    editor.select([id])
+    editor.select([id], ctrlKey || metaKey || shiftKey ? 'toggle' : 'replace')
     editor.panel.value = 'inspect'
   }
   const place = () => {

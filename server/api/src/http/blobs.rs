@@ -1,15 +1,25 @@
 //! Blobs, which are reached only through a level that may name them.
 
 use axum::{Json, extract::Request, http::header, response::IntoResponse};
-use setdress_blob::Form;
-use setdress_model::BlobHash;
-use setdress_protocol::api::{MAX_BLOB_BYTES, Right, check_name, problem};
+use serde::Deserialize;
+use setdress_blob::{Form, Payload};
+use setdress_model::{BlobHash, field, shown_path};
+use setdress_protocol::api::{MAX_BLOB_BYTES, Problem, Right, check_name, problem};
+use setdress_room::Content;
 use utoipa_axum::routes;
 
-use super::{HttpResult, JsonResult, Routes, body, extract::LevelContext};
+use super::{
+    HttpResult, JsonResult, Routes, body,
+    extract::{LevelContext, Query},
+    uploads,
+};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(upload)).routes(routes!(missing)).routes(routes!(download))
+    Routes::new()
+        .routes(routes!(upload))
+        .routes(routes!(upload_image))
+        .routes(routes!(missing))
+        .routes(routes!(download))
 }
 
 /// Stores a blob durably, and gives its hash. The level need not exist yet.
@@ -19,10 +29,49 @@ async fn upload(context: LevelContext, request: Request) -> JsonResult<BlobHash>
     check_name("level", &context.level)?;
     let blob = body::receive(request, MAX_BLOB_BYTES as u64).await?;
     context.reserve_for_blob("checking this blob", &blob).await?;
+    keep(&context, blob, |_| Ok(())).await
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ImageQuery {
+    /// The file's name, for messages.
+    name: String,
+}
+
+/// Stores an image of any format that an import takes, and gives the hash for a texture's `image`.
+#[utoipa::path(post, path = "/api/levels/{level}/images", params(("level" = String, Path), ImageQuery), request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = 200, body = BlobHash)))]
+async fn upload_image(
+    context: LevelContext,
+    Query(query): Query<ImageQuery>,
+    request: Request,
+) -> JsonResult<BlobHash> {
+    context.require(Right::Edit)?;
+    check_name("level", &context.level)?;
+    let name = shown_path(&query.name);
+    let mut upload = uploads::receive(&context, Some(query.name), request).await?;
+    let image = match upload.files.pop().map(|file| file.content) {
+        Some(Ok(Content::Image(hash))) => upload.blobs.remove(&hash),
+        _ => None,
+    };
+    let image = image.ok_or_else(|| problem!(Invalid, "{name}: it is not an image"))?;
+    let check =
+        move |form: &Form| form.check(&field::IMAGE).map_err(|why| problem!(Invalid, "{name}: it {why}"));
+    keep(&context, image.into(), check).await
+}
+
+async fn keep(
+    context: &LevelContext,
+    blob: Payload,
+    check: impl FnOnce(&Form) -> Result<(), Problem> + Send + 'static,
+) -> JsonResult<BlobHash> {
     let (store, mut level) = (context.app.store.clone(), context.level.clone());
     let id = context.record.as_ref().ok().map(|record| record.id);
     let keep = move || {
-        let (form, hash) = (Form::of(&blob).map_err(body::temporary)?, store.put_blob(&blob)?);
+        let form = Form::of(&blob).map_err(body::temporary)?;
+        check(&form)?;
+        let hash = store.put_blob(&blob)?;
         // The level may be renamed at any moment, and takes along only what it has by then.
         let mut admitted = None;
         loop {

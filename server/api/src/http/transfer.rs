@@ -1,7 +1,8 @@
 //! Files in and out of a level, and assets between levels.
 
 use axum::{Json, extract::Request, http::HeaderName, response::Response};
-use setdress_model::Level;
+use setdress_blob::{Form, HDR_TEXEL_BYTES};
+use setdress_model::{Kind, Level, field};
 use setdress_protocol::api::{
     Asset, AssetQuery, AssetUser, AtQuery, Code, Copied, CopyRequest, Edge, ImportQuery, ImportReport,
     Problem, RESOLVED_BYTES, Right, check_name, resolving_cost,
@@ -97,7 +98,8 @@ fn export_cost(app: &App, level: &Level) -> Result<u64, Problem> {
         return Ok(least);
     }
     let world = World::cost(level).max(decoding_cost(&app.store, World::needed_blobs(level))?);
-    let mut cost = world + BLOB_FACTOR * app.store.largest_blob(level.all_blobs())?;
+    let mut cost =
+        world + BLOB_FACTOR * app.store.largest_blob(level.all_blobs())? + transcoding_cost(app, level)?;
     let mut objects = level.resolved();
     while cost <= limit
         && let Some(resolved) = objects.next()
@@ -105,6 +107,19 @@ fn export_cost(app: &App, level: &Level) -> Result<u64, Problem> {
         cost += resolving_cost(&resolved.object);
     }
     Ok(cost)
+}
+
+/// An export turns EXR and HDR images into PNG, one at a time.
+fn transcoding_cost(app: &App, level: &Level) -> Result<u64, Problem> {
+    let mut most = 0;
+    for (_, texture) in level.of_kind(Kind::Texture) {
+        if let Some(hash) = texture.get(&field::IMAGE).and_then(|image| image.as_blob())
+            && let Some(Form::HdrImage([width, height])) = app.store.form(&hash)?
+        {
+            most = most.max(u64::from(width * height) * HDR_TEXEL_BYTES);
+        }
+    }
+    Ok(most)
 }
 
 /// Says that a client has exported a revision. An import of a file that has lost its stamps, as

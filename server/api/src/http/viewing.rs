@@ -2,7 +2,7 @@
 
 use axum::{extract::Request, http::header, response::IntoResponse};
 use serde::Deserialize;
-use setdress_blob::image::{self, Format};
+use setdress_blob::image::{self, Format, Meaning};
 use setdress_model::Level;
 use setdress_protocol::api::{AtQuery, Changes, Code, Edge, ExcerptRequest, Right, problem};
 use utoipa_axum::routes;
@@ -59,18 +59,31 @@ async fn excerpt(context: LevelContext, Query(query): Query<AtQuery>, request: R
     Ok(answer.await?)
 }
 
-/// A KTX2 image as PNG, for clients that have no Basis Universal decoder.
-#[utoipa::path(get, path = "/api/levels/{level}/blobs/{hash}/transcoded.png", params(("level" = String, Path), ("hash" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
-async fn transcoded(context: LevelContext) -> HttpResult<impl IntoResponse> {
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct TranscodeQuery {
+    /// The image holds normals, roughness or the like, so its floats are not put on the sRGB curve.
+    #[serde(default)]
+    data: bool,
+}
+
+/// A KTX2, EXR or HDR image as PNG, for clients that cannot decode those.
+#[utoipa::path(get, path = "/api/levels/{level}/blobs/{hash}/transcoded.png", params(("level" = String, Path), ("hash" = String, Path), TranscodeQuery), responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
+async fn transcoded(
+    context: LevelContext,
+    Query(query): Query<TranscodeQuery>,
+) -> HttpResult<impl IntoResponse> {
     let blob = context.blob(context.parameter("hash")?).await?;
-    let unreadable = |why| problem!(Invalid, "the blob is not KTX2 with whole Basis Universal data: {why}");
+    let unreadable = |why| problem!(Invalid, "the blob is not a whole KTX2, EXR or HDR image: {why}");
     context.reserve_for_blob("transcoding this image", &blob).await?;
     let transcode = move || {
         let file = body::load(&blob)?;
-        if Format::of(&file) != Some(Format::Ktx2) {
+        if !Format::of(&file).is_some_and(|it| it == Format::Ktx2 || it.is_hdr()) {
             return Err(unreadable("it has another format".to_owned()));
         }
-        let texels = image::decode(&file).map_err(unreadable)?;
+        let meaning = if query.data { Meaning::Data } else { Meaning::Color };
+        let texels = image::to_bytes(image::decode(&file).map_err(unreadable)?, meaning).into();
         body::respond_with("image/png", |out| Ok(image::write_png(texels, out)?))
     };
     Ok((

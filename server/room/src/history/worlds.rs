@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
-use setdress_blob::Form;
+use setdress_blob::{Form, HDR_TEXEL_BYTES};
 use setdress_model::{BlobHash, Command, Context, Edit, Kind, Level, rule};
 use setdress_protocol::api::{Code, CostCheck, Problem};
 use setdress_store::Store;
@@ -70,12 +70,15 @@ fn spare_size(cached: &[CachedWorld], newest: Option<u64>) -> u64 {
 pub fn decoding_cost(store: &Store, images: impl IntoIterator<Item = BlobHash>) -> Result<u64, Problem> {
     let (mut texels, mut most) = (0, 0);
     for hash in images {
-        if let Some(Form::Image([width, height])) = store.form(&hash)? {
-            texels += u64::from(width * height);
-            most = u64::from(width * height).max(most);
-        }
+        let ([width, height], decoded_bytes) = match store.form(&hash)? {
+            Some(Form::Image(size)) => (size, DECODED_TEXEL_BYTES),
+            Some(Form::HdrImage(size)) => (size, HDR_TEXEL_BYTES),
+            _ => continue,
+        };
+        texels += u64::from(width * height);
+        most = most.max(u64::from(width * height) * decoded_bytes);
     }
-    Ok(texels * TEXEL_BYTES + most * DECODED_TEXEL_BYTES)
+    Ok(texels * TEXEL_BYTES + most)
 }
 
 /// A revision, and the commands of each edit that is laid over it.

@@ -22,10 +22,16 @@ impl ImportBatch {
         Self { level, base: HashMap::default(), writes: Vec::new(), written: HashMap::default() }
     }
 
-    /// A change whose author saw the level as it is now. Its base is what it writes and names, and what that hangs from.
+    /// A change whose author saw the level as it is now. Its base is what it writes and names, what that hangs from,
+    /// and all that is inside what it deletes.
     pub fn change_of(&self, writes: Vec<Write>) -> Change {
         let named = writes.iter().flat_map(|write| write.value.iter().flat_map(|value| value.ids()));
         let mut pending: Vec<Id> = writes.iter().map(|write| write.object).chain(named).collect();
+        for write in writes.iter().filter(|write| write.field == field::DELETED) {
+            for inside in self.level.descendants(write.object) {
+                pending.extend(self.level.users_by(inside, field::INSTANCE).chain([inside]));
+            }
+        }
         let mut base = HashMap::default();
         while let Some(id) = pending.pop() {
             if let Some(object) = self.level.get(id)

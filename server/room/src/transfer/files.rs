@@ -17,7 +17,7 @@ use super::{
 use crate::{Change, View};
 
 /// What became of a file, and the asset that it is in the level.
-type Added = Result<(FileOutcome, Option<Id>), Problem>;
+pub(super) type Added = Result<(FileOutcome, Option<Id>), Problem>;
 
 fn outcome(is_new: bool, writes: &[Write]) -> FileOutcome {
     if writes.iter().all(|write| field::IMPORTS.contains(&write.field)) {
@@ -196,7 +196,7 @@ impl RunningImport<'_> {
             format,
             source,
             own_imports: &self.own_imports,
-            is_same_file: import.query.same_file,
+            is_same_file: self.is_same_file,
             placement,
             exported_from: exported_from.as_ref().map(|(base, level)| (*base, level)),
             maybe_exported_from: &candidates,

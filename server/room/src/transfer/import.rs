@@ -22,6 +22,8 @@ use super::{
     Content, Upload, UploadedFile,
     batch::ImportBatch,
     faults::{placed_faults, written_assets},
+    files::Added,
+    folders::Folders,
     report::{count, preview},
 };
 use crate::{Change, View, create};
@@ -59,9 +61,16 @@ pub(super) struct RunningImport<'a> {
     /// The keys of the records that the caller's own imports made.
     pub own_imports: Vec<String>,
     pub model_count: usize,
+    /// Whether the file in hand is known to be the one that was imported under its source before.
+    pub is_same_file: bool,
     /// Its `texture` is empty unless the import is of one file.
     pub uses: Uses,
     pub report: ImportReport,
+    folders: Folders,
+    /// The images that came as parts of models.
+    model_images: Vec<BlobHash>,
+    /// The objects that the file in hand has made.
+    created: Vec<Id>,
     forms: RefCell<BTreeMap<BlobHash, Form>>,
     /// The blobs that the changes name.
     named: BTreeSet<BlobHash>,
@@ -78,10 +87,12 @@ impl Import {
         self.check_query(&upload)?;
         let (mut importer, files) = RunningImport::new(self, upload)?;
         let (is_one, mut failures) = (files.len() == 1, Vec::new());
-        for UploadedFile { path, source, content, warnings } in files {
+        for UploadedFile { path, source, content, warnings, path_in_folder } in files {
             let earlier_warnings = importer.report.warnings.len();
+            let of_reading = warnings.len();
             importer.report.warnings.extend(warnings);
-            let (outcome, asset, error) = match content.and_then(|content| importer.add(&source, content)) {
+            let added = content.and_then(|it| importer.add_from(path_in_folder.as_deref(), &source, it));
+            let (outcome, asset, error) = match added {
                 Ok((outcome, asset)) => (outcome, asset, None),
                 // It is the server's trouble, and the next file would have it too.
                 Err(problem) if matches!(problem.code, Code::Unavailable | Code::Failed) => {
@@ -95,6 +106,10 @@ impl Import {
                 }
             };
             if !is_one {
+                // What reading it could not keep was said when it came in.
+                if outcome == FileOutcome::Unchanged {
+                    importer.report.warnings.drain(earlier_warnings..earlier_warnings + of_reading);
+                }
                 for warning in &mut importer.report.warnings[earlier_warnings..] {
                     *warning = format!("{}: {warning}", shown_path(&path));
                 }
@@ -108,6 +123,7 @@ impl Import {
         if let Some(asset) = importer.asset_to_use() {
             importer.use_asset(asset)?;
         }
+        importer.finish_folders()?;
         importer.finish()
     }
 
@@ -167,8 +183,11 @@ pub fn failure_of_all(failures: Vec<(String, Problem)>) -> Problem {
 impl<'a> RunningImport<'a> {
     fn new(import: &'a Import, mut upload: Upload) -> Result<(Self, Vec<UploadedFile>), Problem> {
         let (level, image_names) = (import.level(), std::mem::take(&mut upload.image_names));
+        let folders = Folders::new(import, &level, &mut upload.files);
+        let model_images = image_names.keys().copied().collect();
         let models = upload.models().map(|(source, model)| (source, &model.level));
-        let kit = Kit::new(&level, &|hash| import.stored_blob(hash), models, image_names);
+        let mut kit = Kit::new(&level, &|hash| import.stored_blob(hash), models, image_names);
+        kit.absent.extend(folders.absent_sources());
         let model_count = upload.models().count();
         let Upload { mut files, blobs, skipped, mut uses, .. } = upload;
         // A level JSON is a whole level, which the other files then add to.
@@ -184,7 +203,12 @@ impl<'a> RunningImport<'a> {
             blobs,
             own_imports: import.own_imports()?,
             model_count,
+            is_same_file: false,
+            folders,
+            model_images,
+            created: Vec::new(),
             is_lone: files.len() == 1
+                && files[0].path_in_folder.is_none()
                 && import.view.is_some()
                 && uses.prefab.is_empty()
                 && uses.texture.is_empty(),
@@ -195,6 +219,45 @@ impl<'a> RunningImport<'a> {
             only_change: None,
         };
         Ok((importer, files))
+    }
+
+    /// Adds a file, with what is known of it if it comes in a folder.
+    fn add_from(&mut self, path_in_folder: Option<&str>, source: &str, content: Content) -> Added {
+        self.is_same_file = self.import.query.same_file;
+        let Some((path, file)) = path_in_folder.and_then(|path| Some((path, self.folders.file(path)?)))
+        else {
+            return self.add(source, content);
+        };
+        let is_own = self.own_imports.iter().any(|key| key == source);
+        if let Some(reason) = file.reason_to_pass(&self.batch.level, is_own).filter(|_| !self.is_same_file) {
+            self.report.warnings.push(reason.to_owned());
+            return Ok((FileOutcome::Unchanged, None));
+        }
+        // Its place in the folder says which file it is, whoever brings it.
+        if file.is_known() {
+            self.is_same_file = true;
+            self.own_imports.extend((!is_own).then(|| source.to_owned()));
+        }
+        self.created.clear();
+        let (outcome, asset) = self.add(source, content)?;
+        let has_moved = self.folders.note(path, source, asset, &self.created, &self.batch.level);
+        Ok((
+            if has_moved && outcome == FileOutcome::Unchanged { FileOutcome::Updated } else { outcome },
+            asset,
+        ))
+    }
+
+    fn finish_folders(&mut self) -> Result<(), Problem> {
+        let mut folders = std::mem::take(&mut self.folders);
+        self.report.missing =
+            folders.settle_gone(&self.batch.level, self.import.query.prune, &self.model_images);
+        let is_change =
+            |file: &ImportedFile| matches!(file.outcome, FileOutcome::Added | FileOutcome::Updated);
+        let writes = folders.finish(self.report.files.iter().any(is_change), &mut self.blobs);
+        if writes.is_empty() {
+            return Ok(());
+        }
+        self.accept(ImportOutcome::Change(self.batch.change_of(writes)), &BTreeMap::new(), false)
     }
 
     /// Checks the blobs of what a file comes to, and takes it in. `places` says where the file has them.
@@ -219,6 +282,15 @@ impl<'a> RunningImport<'a> {
             return Err(Code::Invalid.because(fault));
         }
         self.report.warnings.extend(faults);
+        self.created = match &outcome {
+            // Level JSON has its own folders.
+            _ if is_stored_level => Vec::new(),
+            ImportOutcome::Create(level) => level.all().map(|(id, _)| id).collect(),
+            ImportOutcome::Change(change) => {
+                let made = change.writes.iter().filter(|write| write.field == field::KIND);
+                made.map(|write| write.object).filter(|id| self.batch.level.object(*id).is_none()).collect()
+            }
+        };
         match outcome {
             ImportOutcome::Create(level) => self.batch = ImportBatch::new(level),
             ImportOutcome::Change(change) if self.is_lone => self.only_change = Some(change),

@@ -25,6 +25,7 @@ pub struct UploadedFile {
     pub source: String,
     pub content: Result<Content, Problem>,
     pub warnings: Vec<String>,
+    pub path_in_folder: Option<String>,
 }
 
 pub enum Content {
@@ -55,11 +56,12 @@ impl Upload {
     pub fn unpack(
         PackedUpload { files, blobs, image_names, skipped, uses }: PackedUpload,
     ) -> Result<Self, Problem> {
-        let unpack = |PackedFile { path, source, content, warnings }| UploadedFile {
+        let unpack = |PackedFile { path, source, content, warnings, path_in_folder }| UploadedFile {
             path,
             source,
             content: content.and_then(Content::unpack),
             warnings,
+            path_in_folder,
         };
         let parse = |json: String| {
             api::check_value_count(json.as_bytes(), true)?;

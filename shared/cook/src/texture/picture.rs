@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use glam::{Vec3, Vec4, Vec4Swizzles};
 use rayon::prelude::*;
+use setdress_blob::image::{self, Meaning};
 use smallvec::SmallVec;
 
 use super::ImageContent;
@@ -37,8 +38,9 @@ pub(super) struct Picture {
 }
 
 impl Picture {
-    pub fn decode(file: &[u8]) -> Result<Self, String> {
-        let image = setdress_blob::image::decode(file)?.into_rgba8();
+    pub fn decode(file: &[u8], content: ImageContent) -> Result<Self, String> {
+        let meaning = if content.is_srgb() { Meaning::Color } else { Meaning::Data };
+        let image = image::to_bytes(image::decode(file)?, meaning);
         Ok(Self {
             width: image.width(),
             height: image.height(),

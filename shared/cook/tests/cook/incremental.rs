@@ -220,7 +220,7 @@ fn a_failure_names_its_asset_and_the_cooker_goes_on() {
     builder.show([(field::BASE_COLOR_TEXTURE, texture.into())]);
 
     let expected = format!(
-        "cannot cook texture \"Bricks\" ({texture}): its image cannot be read: it is not PNG, JPEG, WebP or KTX2"
+        "cannot cook texture \"Bricks\" ({texture}): its image cannot be read: it is not PNG, JPEG, WebP, KTX2, EXR or HDR"
     );
     for x in 0..2 {
         builder.set(nodes[0], field::TRANSLATION, [x, 1, 1]);

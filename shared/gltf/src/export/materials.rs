@@ -1,6 +1,7 @@
 //! Materials, and textures with their samplers and images.
 
-use setdress_blob::{image::is_cut_off, placeholder};
+use setdress_blob::image::{self, Meaning, is_cut_off};
+use setdress_blob::placeholder;
 use setdress_import::{Loss, Result};
 use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
 
@@ -123,10 +124,20 @@ impl Exporter<'_> {
 
     pub(super) fn image(&mut self, hash: BlobHash, bytes: &[u8]) -> Result<Uint> {
         let Some(format) = format_of(bytes).filter(|_| !is_cut_off(bytes)) else {
-            let loss = Loss::Unreadable("its image is cut off, or is none".to_owned());
-            let mut textures = self.indices.list(Kind::Texture).iter();
-            let user = textures.find(|(_, texture)| texture.get(&field::IMAGE) == Some(hash.into()));
-            self.warn(user.map_or(Id::LEVEL, |(id, _)| *id), loss);
+            let textures = self.indices.list(Kind::Texture).iter();
+            let users = textures.filter(|(_, texture)| texture.get(&field::IMAGE) == Some(hash.into()));
+            let users: Vec<Id> = users.map(|(id, _)| *id).collect();
+            let user = users.first().copied().unwrap_or(Id::LEVEL);
+            if image::Format::of(bytes).is_some_and(image::Format::is_hdr)
+                && let Ok(png) = image::transcode(bytes, self.meaning_of(&users))
+            {
+                self.warn(
+                    user,
+                    Loss::LeftOut("glTF has no EXR or HDR images, so it is a PNG that ends at white"),
+                );
+                return self.image(BlobHash::of(&png), &png);
+            }
+            self.warn(user, Loss::Unreadable("its image is cut off, or is none".to_owned()));
             let placeholder = placeholder::image();
             return self.image(BlobHash::of(&placeholder), &placeholder);
         };
@@ -142,6 +153,16 @@ impl Exporter<'_> {
             }
         }
         Ok(push(&mut self.writer.document.images, image))
+    }
+
+    /// An image is data only if materials read it, and none for a colour.
+    fn meaning_of(&self, textures: &[Id]) -> Meaning {
+        let materials = self.indices.list(Kind::Material).iter();
+        let uses =
+            materials.flat_map(|(_, material)| material.uses()).filter(|(_, it)| textures.contains(it));
+        let slots: Vec<_> = uses.map(|(slot, _)| slot).collect();
+        let is_color = |slot| [field::BASE_COLOR_TEXTURE, field::EMISSIVE_TEXTURE].contains(slot);
+        if slots.is_empty() || slots.iter().any(is_color) { Meaning::Color } else { Meaning::Data }
     }
 }
 

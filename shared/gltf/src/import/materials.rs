@@ -113,7 +113,10 @@ impl Importer<'_> {
         };
         let checked = bytes.and_then(|bytes| match format_of(&bytes) {
             Some(_) => Ok(bytes),
-            None => Err(invalid!("it is not a PNG, JPEG, WebP, KTX2, AVIF or DDS image")),
+            None if setdress_blob::image::is_importable(&bytes) => Ok(bytes),
+            None => Err(invalid!(
+                "it is not a PNG, JPEG, WebP, KTX2, TGA, TIFF, BMP, EXR, HDR, AVIF or DDS image"
+            )),
         });
         checked.through("images", index.0)
     }

@@ -28,6 +28,8 @@ pub struct Kit {
     by_fingerprint: HashMap<Fingerprint, BTreeSet<Id>>,
     /// The assets that the import's files have, by file name.
     incoming: HashMap<String, HashSet<Fingerprint>>,
+    /// The sources of the pieces that their folder no longer has, or has only broken.
+    pub absent: BTreeSet<String>,
     image_names: BTreeMap<BlobHash, String>,
 }
 
@@ -140,11 +142,14 @@ impl Kit {
         sharing
     }
 
-    /// Whether every piece that has the asset is being imported with this version of it.
+    /// Whether every piece that has the asset is being imported with this version of it. A few absent ones go along
+    /// with the rest of their folder, or one broken file would double a kit's material.
     fn do_all_bring(&self, asset: Id, version: Fingerprint) -> bool {
-        self.owners[&asset].iter().all(|key| {
-            self.incoming.get(file_name(split_key(key).0)).is_some_and(|assets| assets.contains(&version))
-        })
+        let sources = self.owners[&asset].iter().map(|key| split_key(key).0);
+        let (absent, present): (Vec<_>, Vec<_>) = sources.partition(|source| self.absent.contains(*source));
+        let brings =
+            |source: &&str| self.incoming.get(file_name(source)).is_some_and(|it| it.contains(&version));
+        absent.len() <= present.len() && present.iter().all(brings)
     }
 }
 
@@ -161,8 +166,8 @@ fn is_placeholder(asset: &Object) -> bool {
 /// The fields that tell one asset from another.
 fn look(asset: &Object) -> Object {
     match asset.kind() {
-        Some(Kind::Texture) => asset.without(&[field::ORDER, field::NAME]),
-        _ => asset.without(&[field::ORDER]),
+        Some(Kind::Texture) => asset.without(&[field::ORDER, field::NAME, field::FOLDER]),
+        _ => asset.without(&[field::ORDER, field::FOLDER]),
     }
 }
 

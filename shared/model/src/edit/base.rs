@@ -17,6 +17,7 @@ impl Edit {
                 }
             }
             ids.extend(command.part.iter().chain(&command.parent).chain(&command.before));
+            ids.extend(command.asset.iter().chain(&command.with));
             for (field, value) in &command.set {
                 field.split(value, &mut |field, value| {
                     ids.extend(

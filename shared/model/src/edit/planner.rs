@@ -100,6 +100,7 @@ impl<'a> Planner<'a> {
             Op::Unpack => ids.iter().try_for_each(|id| self.unpack(*id)),
             Op::Unshare => ids.iter().try_for_each(|id| self.unshare(*id)),
             Op::EditInstance => ids.iter().try_for_each(|id| self.edit_instances(*id, command)),
+            Op::Replace => self.replace(&ids, command),
         }?;
         self.check_size()
     }
@@ -525,7 +526,7 @@ fn check_members(command: &Command) -> Planned {
     let op = command.op;
     let members = [
         ("ids", !command.ids.is_empty(), op != Add),
-        ("part", !command.part.is_empty(), matches!(op, Update | Revert | Apply)),
+        ("part", !command.part.is_empty(), matches!(op, Update | Revert | Apply | Replace)),
         ("fields", !command.fields.is_empty(), op == Apply),
         ("kind", command.kind.is_some(), op == Add),
         (
@@ -537,6 +538,8 @@ fn check_members(command: &Command) -> Planned {
         ("parent", command.parent.is_some(), op == Reparent),
         ("before", command.before.is_some(), op == Reorder),
         ("after", command.after.is_some(), op == Update),
+        ("asset", command.asset.is_some(), op == Replace),
+        ("with", command.with.is_some(), op == Replace),
         ("force", command.force, op == Delete),
     ];
     match members.into_iter().find(|(_, given, taken)| *given && !taken) {

@@ -174,6 +174,9 @@ impl Planner<'_> {
             }
             _ => return Err(format!("id: {} is neither a material nor a prefab", self.level.title(id))),
         }
+        if let Some(folder) = source.get(&field::FOLDER) {
+            self.write(variant, field::FOLDER, folder);
+        }
         self.set(&variant.into(), command)
     }
 
@@ -192,7 +195,7 @@ impl Planner<'_> {
                     .collect()
             }
             Some(Kind::Material) if own.has(&field::BASE) => {
-                vec![(id, own.without(&[field::NAME, field::BASE, field::DELETED]))]
+                vec![(id, own.without(&[field::NAME, field::FOLDER, field::BASE, field::DELETED]))]
             }
             _ => return Err(format!("id: {} inherits nothing", self.level.title(id))),
         };

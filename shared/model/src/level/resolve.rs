@@ -260,4 +260,5 @@ impl Level {
     }
 }
 
-static NOT_INHERITED: [Field; 5] = [field::KIND, field::DELETED, field::NAME, field::BASE, field::EXTENDS];
+static NOT_INHERITED: [Field; 6] =
+    [field::KIND, field::DELETED, field::NAME, field::FOLDER, field::BASE, field::EXTENDS];

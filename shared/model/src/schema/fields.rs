@@ -214,7 +214,7 @@ fields! {
     /// The distance between grid lines, which are drawn over the base colour in world space. With 0 there are none.
     62 GRID "grid": between(0.0, 10_000.0), default 0, unit "metres";
 
-    /// The image file: PNG, JPEG, WebP or KTX2.
+    /// The image file: PNG, JPEG, WebP, KTX2, EXR or HDR.
     70 IMAGE "image": Type::Blob;
     /// What lies past the left and right edges.
     71 WRAP_U "wrap_u": wrap(), default "repeat";
@@ -428,4 +428,7 @@ fields! {
     226 TRIGGER "trigger": Type::Boolean, default false, when is_set(COLLIDER);
     /// A place that the game needs: where a player starts, facing -Z, or any other point.
     230 MARKER "marker": Type::one_of(&["spawn", "point"]);
+
+    /// The folder that it is listed in, such as `Dungeon/Walls`.
+    236 FOLDER "folder": Type::Text, default "", hint "advanced";
 }

@@ -28,6 +28,13 @@ static OBJECT: KindSpec = KindSpec {
     fields: &[KIND, DELETED, NAME, EXTRAS, GLTF, GLTF_LINKS, GLTF_BLOBS],
 };
 
+static ASSET: KindSpec = KindSpec {
+    name: "asset",
+    about: "What can be sorted into folders. No object is of this kind alone.",
+    extends: Some(&OBJECT),
+    fields: &[FOLDER],
+};
+
 static PLACED: KindSpec = KindSpec {
     name: "placed",
     about: "What a node has that an instance can override. No object is of this kind alone.",
@@ -61,7 +68,7 @@ static PLACED: KindSpec = KindSpec {
     ],
 };
 
-pub(super) static ABSTRACT: [&KindSpec; 2] = [&OBJECT, &PLACED];
+pub(super) static ABSTRACT: [&KindSpec; 3] = [&OBJECT, &ASSET, &PLACED];
 
 /// Where the objects of a kind stand in a level.
 #[derive(PartialEq)]
@@ -128,18 +135,18 @@ kinds! {
     /// A place in the tree.
     Node "node" is InTree extends PLACED: [PARENT, ORDER, PREFAB, TERRAIN, INSTANCES];
     /// Geometry in slots, each with a material.
-    Mesh "mesh" is Asset extends OBJECT: [ORDER, GEOMETRY, MATERIALS, WEIGHTS, GENERATED_BY];
+    Mesh "mesh" is Asset extends ASSET: [ORDER, GEOMETRY, MATERIALS, WEIGHTS, GENERATED_BY];
     /// A glTF metallic-roughness material.
-    Material "material" is Asset extends OBJECT: [
+    Material "material" is Asset extends ASSET: [
         ORDER, BASE, BASE_COLOR, METALLIC, ROUGHNESS, EMISSIVE, EMISSIVE_STRENGTH, ALPHA_MODE, ALPHA_CUTOFF,
         DOUBLE_SIDED, UNLIT, NORMAL_SCALE, OCCLUSION_STRENGTH, BASE_COLOR_TEXTURE, METALLIC_ROUGHNESS_TEXTURE,
         NORMAL_TEXTURE, OCCLUSION_TEXTURE, EMISSIVE_TEXTURE, BASE_COLOR_UV, METALLIC_ROUGHNESS_UV, NORMAL_UV,
         OCCLUSION_UV, EMISSIVE_UV, GRID, SHADER, VALUES, TEXTURES, KEYWORDS, BLEND
     ];
     /// A WESL surface shader. Importing it fills in `properties`, which declares what its materials may set.
-    Shader "shader" is Asset extends OBJECT: [SOURCE, MODULES, LAST_GOOD, PROPERTIES];
+    Shader "shader" is Asset extends ASSET: [SOURCE, MODULES, LAST_GOOD, PROPERTIES];
     /// An image and how it is sampled.
-    Texture "texture" is Asset extends OBJECT: [ORDER, IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
+    Texture "texture" is Asset extends ASSET: [ORDER, IMAGE, WRAP_U, WRAP_V, MAG_FILTER, MIN_FILTER];
     /// A light that nodes can carry.
     Light "light" is Carried extends OBJECT: [ORDER, LIGHT_TYPE, COLOR, INTENSITY, RANGE, INNER_CONE, OUTER_CONE, CASTS_SHADOWS];
     /// A camera that nodes can carry.
@@ -151,7 +158,7 @@ kinds! {
     /// A further scene of a glTF file. Its nodes are kept and exported, and are not part of the main scene.
     Scene "scene" is Apart extends OBJECT: [ORDER];
     /// Nodes to reuse. They appear below each instance, and nowhere else.
-    Prefab "prefab" is Asset extends OBJECT: [GENERATED_BY];
+    Prefab "prefab" is Asset extends ASSET: [GENERATED_BY];
     /// The fields that one instance changes in one of its parts.
     Override "override" is Apart extends PLACED: [INSTANCE, PART];
     /// A type of component that this level declares. Its `name` is its key in `components`.

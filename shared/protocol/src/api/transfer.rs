@@ -77,6 +77,9 @@ pub struct PackedFile {
     pub content: Result<PackedContent, Problem>,
     /// What reading it could not keep.
     pub warnings: Vec<String>,
+    /// If it comes with a whole folder: its path, from that folder's name on, as in `dungeon/walls/arch.glb`.
+    #[serde(default)]
+    pub path_in_folder: Option<String>,
 }
 
 /// Each `level` is as [`pack_level`](super::pack_level) gives it. A `state` is the fingerprint of the state that the
@@ -156,6 +159,8 @@ pub struct ImportReport {
     pub files: Vec<ImportedFile>,
     /// The paths of the files that are of no known kind, and that no other names.
     pub skipped: Vec<String>,
+    /// The files that a folder had when it was imported before, and whose prefabs or textures stay.
+    pub missing: Vec<String>,
     /// How many objects of each kind are new.
     pub added: BTreeMap<String, usize>,
     pub updated: usize,
@@ -187,6 +192,7 @@ pub struct Asset {
     pub id: Id,
     pub kind: Kind,
     pub name: String,
+    pub folder: String,
     /// How many objects name it directly or, for an animation, are driven by it.
     pub users: usize,
 }
@@ -210,7 +216,13 @@ impl AssetQuery {
                 .get(id)?
                 .kind()
                 .filter(|kind| kind.is_asset() && self.kind.is_none_or(|it| it == *kind))?;
-            let asset = Asset { id, kind, name: level.name(id).to_owned(), users: users(id, kind) };
+            let asset = Asset {
+                id,
+                kind,
+                name: level.name(id).to_owned(),
+                folder: level.folder(id).to_owned(),
+                users: users(id, kind),
+            };
             (asset.name.to_lowercase().contains(&search) && !(self.unused && asset.users > 0))
                 .then_some(asset)
         };

@@ -7,6 +7,7 @@ import { count } from '../../model/messages'
 import { activeViewport } from '../active-viewport'
 import { Button, Glyph, Menu, Problem, Section } from '../controls'
 import { iconOf } from '../icons'
+import { REPLACEABLE_KINDS, askToReplace } from '../replace'
 import { ActionButton } from '../shortcuts'
 import { PURGEABLE_KINDS, askToPurge } from '../studio/purge'
 import { SharedTerrain } from '../world/hints'
@@ -94,6 +95,12 @@ function Operations({ editor, id, active }: { editor: Editor; id: Id; active: Fi
       )}
       {offer(edits && ['material', 'prefab'].includes(active.kind), 'Make a variant', icons.GitFork, () =>
         operate(editor, 'make_variant'),
+      )}
+      {offer(
+        edits && (isNode || REPLACEABLE_KINDS.includes(active.kind)),
+        isNode ? 'Replace an asset in it' : 'Replace with another',
+        icons.Replace,
+        () => void askToReplace(editor),
       )}
       {offer(edits && active.prefab && !active.part, 'Unpack', icons.PackageOpen, () =>
         operate(editor, 'unpack'),

@@ -13,7 +13,10 @@ import { Choice } from './inputs'
 
 /** Any other can still be picked, or dragged from the outliner. */
 const NODES_LISTED = 2000
-const IMAGES = { accept: 'image/png,image/jpeg,image/webp,.ktx2', multiple: false }
+const IMAGES = {
+  accept: 'image/png,image/jpeg,image/webp,.ktx2,.tga,.tif,.tiff,.bmp,.exr,.hdr',
+  multiple: false,
+}
 
 interface Props {
   editor: Editor

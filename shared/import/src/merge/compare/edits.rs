@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
+use setdress_blob::image::{Format, Meaning, transcode};
 use setdress_model::{BlobHash, Delta, Field, Home, Id, Kind, Level, Object, Transform, Value, field};
 
 use crate::merge::kinds::{standalone_assets, used_assets};
@@ -194,10 +195,25 @@ impl<'a, 'b> EditFinder<'a, 'b> {
         Ok(match (&old, &new) {
             (_, Value::Text(new)) if *field == field::NAME && new.is_empty() => true,
             (Value::Id(_), Value::Id(_)) if *field != field::PARENT => self.same_target(&old, &new)?,
+            _ if *field == field::IMAGE => old == new || self.is_export_of(&old, &new),
             _ if is_uv(field) => same_numbers(&uv_with_defaults(&old), &uv_with_defaults(&new)),
             _ if *field == field::WEIGHTS && are_zeros(&old) && are_zeros(&new) => true,
             _ => same_numbers(&old, &new),
         })
+    }
+
+    /// Whether `new` is the PNG that an export makes of the EXR or HDR image `old`, which it must not replace.
+    fn is_export_of(&self, old: &Value, new: &Value) -> bool {
+        let file = |image: &Value, is_wanted: fn(Format) -> bool| {
+            let file = self.versions.blobs.blob(image.as_blob()?).ok()?;
+            Format::of(&file).is_some_and(is_wanted).then_some(file)
+        };
+        let Some((old, new)) = file(old, Format::is_hdr).zip(file(new, |it| it == Format::Png)) else {
+            return false;
+        };
+        [Meaning::Color, Meaning::Data]
+            .into_iter()
+            .any(|meaning| transcode(&old, meaning).is_ok_and(|png| png == *new))
     }
 
     /// An exporter may split an asset into equal ones, or join equal ones into one.

@@ -51,10 +51,14 @@ pub fn split_key(key: &str) -> (&str, usize) {
     numbered.unwrap_or((key, 1))
 }
 
+/// What ends a key of the level's `imports` that is about a whole folder, and not the record of a file.
+pub const FOLDER_KEY_END: char = '/';
+
 /// The key and blob of every record.
 pub fn imports(level: &Level) -> Vec<(String, BlobHash)> {
     let imports = level.object(Id::LEVEL).map(|own| own.entries(&field::IMPORTS)).unwrap_or_default();
-    imports.into_iter().filter_map(|(key, hash)| Some((key.to_string(), hash.as_blob()?))).collect()
+    let records = imports.into_iter().filter(|(key, _)| !key.ends_with(FOLDER_KEY_END));
+    records.filter_map(|(key, hash)| Some((key.to_string(), hash.as_blob()?))).collect()
 }
 
 /// The records of files called `source`, the newest first. A browser tells no folder for a file that is dropped by

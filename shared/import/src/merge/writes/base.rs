@@ -29,6 +29,8 @@ impl PlanWriter<'_> {
                     known = with_value(&known, &field, has_parts().then_some(value));
                 }
             }
+            // Sorting an asset into a folder is no work that a file's change could undo.
+            known = with_value(&known, &field::FOLDER, self.level.own(id, &field::FOLDER));
             if !known.is_idle_override() || self.level.object(id).is_some() {
                 self.base.insert(id, known);
             }

@@ -1,0 +1,137 @@
+//! TGA, TIFF and BMP, which an import turns into a format that a level stores. No texel changes.
+
+use std::io::Cursor;
+
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
+use tiff::tags::Tag;
+
+use super::{CUT_OFF, Format, check_size, limits};
+
+/// What a TIFF's `ExtraSamples` says of an opacity by which the colours are multiplied.
+const ASSOCIATED_ALPHA: u16 = 1;
+
+fn foreign_format(file: &[u8]) -> Option<ImageFormat> {
+    match *file {
+        _ if Format::of(file).is_some() => None,
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Some(ImageFormat::Tiff),
+        [b'B', b'M', ..] => Some(ImageFormat::Bmp),
+        // A TGA has no signature, but few values are valid for its palette, its type and its depth.
+        [_, 0 | 1, 1..=3 | 9..=11, ..] if matches!(file.get(16), Some(8 | 15 | 16 | 24 | 32)) => {
+            Some(ImageFormat::Tga)
+        }
+        _ => None,
+    }
+}
+
+/// Whether a file starts like an image that can be a texture, as it is or once it is [converted](convert).
+pub fn is_importable(file: &[u8]) -> bool {
+    match Format::of(file) {
+        Some(format) => !matches!(format, Format::Avif | Format::Dds),
+        None => needs_converting(file),
+    }
+}
+
+pub fn needs_converting(file: &[u8]) -> bool {
+    foreign_format(file).is_some()
+}
+
+/// A TGA, TIFF or BMP as a PNG of the same depth or, if it has floats, as an EXR. Any other file gives nothing.
+pub fn convert(file: &[u8]) -> Result<Option<Vec<u8>>, String> {
+    let Some(format) = foreign_format(file) else { return Ok(None) };
+    let reader = || ImageReader::with_format(Cursor::new(file), format);
+    let (width, height) = reader().into_dimensions().map_err(cause)?;
+    let mut reader = reader();
+    reader.limits(limits(check_size(width, height)?));
+    let mut decoder = reader.into_decoder().map_err(cause)?;
+    let orientation = decoder.orientation().map_err(cause)?;
+    let mut image = DynamicImage::from_decoder(decoder).map_err(cause)?;
+    image.apply_orientation(orientation);
+
+    let is_multiplied = format == ImageFormat::Tiff && has_associated_alpha(file);
+    match &mut image {
+        DynamicImage::ImageRgba8(image) if is_multiplied => divide_by_alpha(image, u8::MAX),
+        DynamicImage::ImageRgba16(image) if is_multiplied => divide_by_alpha(image, u16::MAX),
+        DynamicImage::ImageRgba32F(image) if !is_multiplied => {
+            for [colors @ .., alpha] in image.as_chunks_mut::<4>().0 {
+                *colors = colors.map(|color| color * *alpha);
+            }
+        }
+        _ => {}
+    }
+    let has_floats = matches!(image, DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_));
+    let mut converted = Cursor::new(Vec::new());
+    let format = if has_floats { ImageFormat::OpenExr } else { ImageFormat::Png };
+    image.write_to(&mut converted, format).map_err(cause)?;
+    Ok(Some(converted.into_inner()))
+}
+
+fn cause(error: ImageError) -> String {
+    match error {
+        // The file is in memory, so nothing else can go wrong with reading it.
+        ImageError::IoError(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => CUT_OFF.to_owned(),
+        error => error.to_string(),
+    }
+}
+
+fn has_associated_alpha(file: &[u8]) -> bool {
+    let samples = tiff::decoder::Decoder::new(Cursor::new(file))
+        .and_then(|mut decoder| decoder.find_tag_unsigned_vec::<u16>(Tag::ExtraSamples));
+    samples.is_ok_and(|samples| samples.is_some_and(|it| it.first() == Some(&ASSOCIATED_ALPHA)))
+}
+
+fn divide_by_alpha<T: Copy + Into<u32> + TryFrom<u32>>(channels: &mut [T], white: T) {
+    for [colors @ .., alpha] in channels.as_chunks_mut::<4>().0 {
+        let alpha: u32 = (*alpha).into();
+        for color in colors {
+            let divided = ((*color).into() * white.into() + alpha / 2).checked_div(alpha).unwrap_or(0);
+            *color = T::try_from(divided).unwrap_or(white);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use image::{ImageBuffer, Rgb, Rgb32FImage, Rgba, RgbaImage};
+
+    use super::*;
+    use crate::image::{Meaning, decode, to_bytes};
+
+    fn file(image: &DynamicImage, format: ImageFormat) -> Vec<u8> {
+        let mut file = Cursor::new(Vec::new());
+        image.write_to(&mut file, format).unwrap();
+        file.into_inner()
+    }
+
+    #[test]
+    fn converting_keeps_every_texel_and_refuses_a_file_that_is_cut_off() {
+        let clear = RgbaImage::from_fn(5, 3, |x, y| Rgba([x as u8 * 50, y as u8, 7, x as u8 * 60])).into();
+        let deep = ImageBuffer::from_fn(5, 3, |x, y| Rgb([x as u16 * 9001, y as u16, 257])).into();
+        let (tga, tiff, bmp) = (ImageFormat::Tga, ImageFormat::Tiff, ImageFormat::Bmp);
+        for (image, format) in [(&clear, tga), (&clear, tiff), (&clear, bmp), (&deep, tiff)] {
+            let file = file(image, format);
+            assert_eq!(decode(&convert(&file).unwrap().unwrap()).unwrap(), *image, "{format:?}");
+            assert!(convert(&file[..file.len() / 2]).is_err(), "{format:?}");
+        }
+    }
+
+    #[test]
+    fn floats_keep_their_range_and_become_bytes_by_their_meaning() {
+        let image = Rgb32FImage::from_pixel(2, 2, Rgb([0.5, 0.0, 64.0])).into();
+        let tiff = convert(&file(&image, ImageFormat::Tiff)).unwrap().unwrap();
+        for file in [tiff, file(&image, ImageFormat::OpenExr), file(&image, ImageFormat::Hdr)] {
+            assert_eq!(convert(&file), Ok(None));
+            let decoded = decode(&file).unwrap();
+            assert_eq!(decoded.to_rgb32f()[(1, 1)].0, [0.5, 0.0, 64.0]);
+            assert_eq!(to_bytes(decoded.clone(), Meaning::Color)[(1, 1)].0, [188, 0, 255, 255]);
+            assert_eq!(to_bytes(decoded, Meaning::Data)[(1, 1)].0, [128, 0, 255, 255]);
+            assert!(decode(&file[..file.len() - 3]).is_err());
+        }
+    }
+
+    #[test]
+    fn a_header_that_promises_too_much_is_refused_before_any_memory_is_taken() {
+        let tga = [&[0, 0, 10][..], &[0; 9], &[0xff; 4], &[32, 8]].concat();
+        assert!(convert(&tga).unwrap_err().contains("65535x65535"));
+        assert!(decode(b"#?RGBE\n\n-Y 99999 +X 9\n").unwrap_err().contains("9x99999"));
+    }
+}

@@ -1,0 +1,222 @@
+//! A kit's folder over time, sorting and replacing its assets, and its images.
+
+use std::{fs, io::Cursor, process::Stdio};
+
+use image::{DynamicImage, ImageFormat, Rgb, Rgb32FImage, RgbImage};
+use serde_json::json;
+use setdress_model::{BlobHash, Command, Edit, Id, Kind, Level, field};
+use setdress_sdk::{Remote, api::Role};
+
+use crate::{
+    harness::{Server, apply, current, eventually, image},
+    importing::{find, material_of, model, names, shows},
+    transfer::triangle,
+};
+
+fn write(server: &Server, path: &str, bytes: impl AsRef<[u8]>) {
+    let path = server.path(path);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
+fn rename(server: &Server, from: &str, to: &str) {
+    fs::rename(server.path(from), server.path(to)).unwrap();
+}
+
+/// Pieces in the subfolders `walls` and `props`, with one atlas.
+fn write_kit(server: &Server, kit: &str, pieces: &[&str], size: f32) {
+    write(server, &format!("{kit}/atlas.png"), image("stone"));
+    for folder in ["walls", "props"] {
+        write(server, &format!("{kit}/{folder}/the shape.bin"), triangle(size));
+    }
+    for piece in pieces {
+        let name = piece.rsplit('/').next().unwrap();
+        write(server, &format!("{kit}/{piece}.gltf"), model(name, "../atlas.png").to_string());
+    }
+}
+
+fn import(server: &Server, kit: &str) -> String {
+    server.run(["import", kit, "--level", "yard", "--as-prefab"]).text()
+}
+
+fn prefabs(level: &Level) -> Vec<String> {
+    let path = |(id, _)| format!("{}/{}", level.folder(id), level.name(id));
+    let mut paths: Vec<_> = level.of_kind(Kind::Prefab).into_iter().map(path).collect();
+    paths.sort();
+    paths
+}
+
+fn instance(prefab: Id) -> Command {
+    Command::add(Kind::Node).set(field::NAME, "placed").set(field::PREFAB, prefab)
+}
+
+#[tokio::test]
+async fn a_folder_is_followed_as_its_files_are_renamed_moved_changed_and_removed() {
+    let server = Server::start();
+    let remote = server.create("yard", &[]).await;
+    write_kit(&server, "kit", &["walls/arch", "walls/gate", "props/urn", "props/keg", "walls/well"], 1.0);
+    import(&server, "kit");
+    let first = current(&remote).await;
+    assert_eq!(
+        prefabs(&first),
+        ["kit/props/keg", "kit/props/urn", "kit/walls/arch", "kit/walls/gate", "kit/walls/well"]
+    );
+    assert_eq!(first.folder(material_of(&first, "urn")), "kit");
+    assert!(import(&server, "kit").starts_with("Nothing changed"));
+
+    rename(&server, "kit/walls/arch.gltf", "kit/walls/bow.gltf");
+    rename(&server, "kit/walls/gate.gltf", "kit/props/gate.gltf");
+    write(&server, "kit/atlas.png", image("moss"));
+    let renamed = import(&server, "kit");
+    let level = current(&remote).await;
+    assert_eq!(
+        prefabs(&level),
+        ["kit/props/gate", "kit/props/keg", "kit/props/urn", "kit/walls/bow", "kit/walls/well"],
+        "{renamed}"
+    );
+    assert_eq!(find(&level, Kind::Prefab, "bow"), find(&first, Kind::Prefab, "arch"));
+    assert!(level.len() == first.len() && shows(&level, material_of(&level, "urn"), "moss"));
+
+    apply(&remote, [instance(find(&level, Kind::Prefab, "urn"))]).await;
+    ["urn", "keg"]
+        .iter()
+        .for_each(|it| fs::remove_file(server.path(&format!("kit/props/{it}.gltf"))).unwrap());
+    assert!(import(&server, "kit").contains("Kept the assets of 2 files"));
+    write(&server, "kit/atlas.png", image("sand"));
+    let pruned = server.run_line("import kit --level yard --as-prefab --prune").text();
+    assert!(pruned.contains("1 file that the folder no longer has, such as kit/props/urn.gltf"), "{pruned}");
+    let level = current(&remote).await;
+    assert_eq!(names(&level, Kind::Mesh), ["arch", "gate", "urn", "well"]);
+    assert_eq!(names(&level, Kind::Material), ["Palette"]);
+    assert!(shows(&level, material_of(&level, "gate"), "sand"));
+
+    apply(&remote, [Command::delete(find(&level, Kind::Prefab, "gate"))]).await;
+    assert!(import(&server, "kit").starts_with("Nothing changed"));
+}
+
+#[tokio::test]
+async fn a_colleagues_copy_is_the_same_kit_and_another_kit_is_not() {
+    let server = Server::start();
+    let (remote, bo) = (server.create("yard", &[]).await, server.invite("bo", Role::Editor).await);
+    let pieces = ["walls/arch", "walls/gate", "props/urn"];
+    ["kit", "checkout"].iter().for_each(|kit| write_kit(&server, kit, &pieces, 1.0));
+    import(&server, "kit");
+    let first = current(&remote).await;
+
+    write(&server, "checkout/props/the shape.bin", triangle(2.0));
+    let updated = server.run_as(&bo, ["import", "checkout", "--level", "yard", "--as-prefab"]).text();
+    assert!(updated.contains("0 added, 1 updated"), "{updated}");
+    assert!(import(&server, "kit").starts_with("Nothing changed"), "an outdated copy takes nothing back");
+
+    write_kit(&server, "forest", &["props/urn", "props/log"], 3.0);
+    let urn = find(&first, Kind::Mesh, "urn");
+    let before = current(&remote).await.own_fields(urn);
+    import(&server, "forest");
+    let level = current(&remote).await;
+    assert_eq!(prefabs(&level)[..3], ["forest/props/log", "forest/props/urn", "kit/props/urn"]);
+    assert_eq!(level.own_fields(urn), before);
+}
+
+async fn has_prefabs(remote: &Remote, count: usize) -> bool {
+    remote.level_at(None).await.is_ok_and(|(_, level)| prefabs(&level).len() == count)
+}
+
+#[tokio::test]
+async fn watching_outlasts_a_broken_file_and_a_server_that_is_away() {
+    let mut server = Server::start();
+    let remote = server.create("yard", &[]).await;
+    write_kit(&server, "kit", &["walls/arch"], 1.0);
+    write(&server, "kit/walls/gate.gltf", "{\"asset\":");
+    let mut command = server.command(&server.token);
+    command.args(["import", "kit/walls", "--level", "yard", "--as-prefab", "--watch"]);
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    let _watcher = tokio::process::Command::from(command).kill_on_drop(true).spawn().unwrap();
+    eventually("the whole file comes in", async || has_prefabs(&remote, 1).await).await;
+
+    server.kill();
+    write_kit(&server, "kit", &["walls/gate"], 1.0);
+    tokio::time::sleep(std::time::Duration::from_millis(700)).await;
+    server.restart();
+    eventually("the mended file comes in", async || has_prefabs(&remote, 2).await).await;
+
+    write(&server, "kit/atlas.png", image("moss"));
+    let is_moss = |level: Level| shows(&level, material_of(&level, "arch"), "moss");
+    eventually("an image outside the folder is followed", async || is_moss(current(&remote).await)).await;
+}
+
+#[tokio::test]
+async fn assets_are_sorted_and_replaced_without_touching_a_colleagues_work() {
+    let server = Server::start();
+    let remote = server.create("yard", &[]).await;
+    write_kit(&server, "kit", &["walls/arch", "walls/gate", "props/urn"], 1.0);
+    import(&server, "kit");
+    server.run_line("folders yard kit/walls --rename doors").text();
+    server.run_line("folders yard doors/small --add urn").text();
+    let level = current(&remote).await;
+    assert_eq!(prefabs(&level), ["doors/arch", "doors/gate", "doors/small/urn"]);
+    assert!(import(&server, "kit").starts_with("Nothing changed"));
+
+    let [arch, gate, urn] = ["arch", "gate", "urn"].map(|name| find(&level, Kind::Prefab, name));
+    server.run_line("replace yard arch gate").fails_with("nothing uses the prefab arch");
+    let placed = remote.edit(&Edit::new("", [instance(arch), instance(arch)])).await.unwrap();
+    let shown = async || {
+        let level = current(&remote).await;
+        placed.created.iter().map(|id| level.prefab_of(*id).unwrap()).collect::<Vec<_>>()
+    };
+    server.run_line("replace yard arch doors/gate").text();
+    assert_eq!(shown().await, [gate, gate]);
+    let base = remote.undo().await.unwrap().revision;
+    assert_eq!(shown().await, [arch, arch]);
+
+    let bo = server.invite("bo", Role::Editor).await.level("yard");
+    apply(&bo, [Command::update(placed.created[0]).set(field::PREFAB, urn)]).await;
+    let late = Edit { base: Some(base), ..Edit::new("", [Command::replace([Id::LEVEL], arch, gate)]) };
+    remote.edit(&late).await.unwrap();
+    assert_eq!(shown().await, [urn, gate]);
+}
+
+fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
+    let mut file = Cursor::new(Vec::new());
+    image.into().write_to(&mut file, format).unwrap();
+    file.into_inner()
+}
+
+#[tokio::test]
+async fn images_of_other_formats_come_alone_or_with_a_model_and_floats_keep_their_range() {
+    let server = Server::start();
+    let remote = server.create("yard", &[]).await;
+    let (plain, bright) = (
+        RgbImage::from_pixel(4, 4, Rgb([200, 90, 10])),
+        Rgb32FImage::from_pixel(4, 4, Rgb([0.5, 0.0, 64.0])),
+    );
+    let exr = encoded(bright.clone(), ImageFormat::OpenExr);
+    write(&server, "kit/paint.TGA", encoded(plain.clone(), ImageFormat::Tga));
+    write(&server, "kit/bumps.exr", &exr);
+    write(&server, "kit/sky.hdr", encoded(bright, ImageFormat::Hdr));
+    write(&server, "kit/scan.tif", encoded(RgbImage::new(2, 2), ImageFormat::Tiff));
+    write(&server, "kit/half.tga", &encoded(plain, ImageFormat::Tga)[..20]);
+    write(&server, "kit/the shape.bin", triangle(1.0));
+    let mut wall = model("wall", "paint.TGA");
+    wall["images"] = json!([{"uri": "paint.TGA"}, {"uri": "bumps.exr"}]);
+    wall["textures"] = json!([{"source": 0}, {"source": 1}]);
+    wall["materials"][0]["normalTexture"] = json!({"index": 1});
+    write(&server, "kit/wall.gltf", wall.to_string());
+    server.run_line("import kit --level yard").fails_with("half.tga: it cannot be read: it is cut off");
+    let level = current(&remote).await;
+    assert_eq!(names(&level, Kind::Texture), ["bumps", "paint", "scan", "sky"]);
+    assert_eq!(
+        level.own(find(&level, Kind::Texture, "bumps"), &field::IMAGE),
+        Some(BlobHash::of(&exr).into())
+    );
+
+    server.run_line("export yard -o out.gltf").text();
+    let gltf: serde_json::Value =
+        serde_json::from_slice(&fs::read(server.path("out.gltf")).unwrap()).unwrap();
+    let texel = |name: &str| {
+        let texture = gltf["textures"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+        let uri = &gltf["images"][texture["source"].as_u64().unwrap() as usize]["uri"];
+        image::open(server.path(uri.as_str().unwrap())).unwrap().into_rgb8()[(0, 0)].0
+    };
+    assert_eq!(["paint", "bumps", "sky"].map(texel), [[200, 90, 10], [128, 0, 255], [188, 0, 255]]);
+    assert!(server.run_line("import out.gltf --level yard").text().starts_with("Nothing changed"));
+}
