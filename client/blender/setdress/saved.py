@@ -92,9 +92,11 @@ def store(saved: SavedState) -> None:
         if not it.is_new and (not it.is_deleted or it.pending or _name(it))
     ]
     edits = [{member.name: getattr(edit, member.name) for member in fields(Edit)} for edit in saved.edits]
+    stored = {row[0] for row in bindings}
     results = {
         id: [it.content, {role: [out.id, out.sent, out.fingerprint] for role, out in it.outputs.items()}]
         for id, it in saved.mirror.results.items()
+        if id in stored
     }
     state = json.dumps([bindings, edits, sorted(saved.closed), results], default=refer)
     whole: StoredLink = {

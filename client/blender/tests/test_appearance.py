@@ -143,6 +143,21 @@ def test_a_texture_uses_the_uv_map_that_it_does_in_a_render(bo: Colleague, link:
     assert {it.name: it.uv[0].vector[:] for it in cubes[0].data.uv_layers} == places
 
 
+def test_emission_and_diffuse_shaders_arrive_and_stay_as_they_are(bo: Colleague, link: str) -> None:
+    join(link)
+    material = add_material("Sign")[0]
+    add_cube().data.materials.append(material)
+    output = material.node_tree.nodes["Material Output"].inputs[0]
+    glow = feed(output, "Emission")
+    glow.inputs["Color"].default_value, glow.inputs["Strength"].default_value = (1, 0.5, 0, 1), 2
+    assert (drawn(bo, "emission"), drawn(bo, "color")) == ([2, 1, 0], [0, 0, 0, 1])
+    feed(output, "BsdfDiffuse").inputs["Color"].default_value = 0, 0.5, 0, 1
+    assert (drawn(bo, "emission"), drawn(bo, "color")) == ([0, 0, 0], [0, 0.5, 0, 1])
+    bo.update(bo.find("Sign", "material")["id"], base_color=[1, 0, 0, 1])
+    assert (drawn(bo, "color"), output.links[0].from_node.type) == ([1, 0, 0, 1], "BSDF_DIFFUSE")
+    assert "Sign: Colleagues' changes are not shown" in notes()
+
+
 @pytest.mark.skipif(bpy.app.version < (4, 5), reason="lights have no temperature")
 def test_a_lights_temperature_and_exposure_arrive(bo: Colleague, link: str) -> None:
     join(link)

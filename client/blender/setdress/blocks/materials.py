@@ -8,7 +8,7 @@ import bpy
 from bpy.types import Material
 
 from ..fields import Fields, reference, typed
-from . import images, shader_inputs
+from . import images, shader_inputs, simple_shaders
 from .adapter import Adapter, Block, LevelSource, Reading, fraction, is_animated
 from .layers import LayerUse
 from .shader_inputs import ProceduralError, ShaderInput, UvMapping, upstream
@@ -28,10 +28,12 @@ def _uses_nodes(material: Material) -> bool:
 
 
 def _surface(material: Block) -> Block | None:
-    """The Principled BSDF that is the whole surface."""
+    """The shader that is the whole surface, as a Principled BSDF."""
     output = material.node_tree.get_output_node("ALL") or material.node_tree.get_output_node("EEVEE")
     source = output and upstream(output.inputs[0])
-    return source.node if source and source.node.type == "BSDF_PRINCIPLED" else None
+    if source is None:
+        return None
+    return source.node if source.node.type == "BSDF_PRINCIPLED" else simple_shaders.as_principled(source.node)
 
 
 def _color(traced: ShaderInput) -> list[float]:
@@ -289,6 +291,8 @@ class Materials(Adapter):
         elif is_animated(block.node_tree):
             reading.notes.append("its node tree is animated, and so is not shared")
             surface = None if reading.previous else surface
+        if surface is not None and not isinstance(surface, bpy.types.Node):
+            reading.notes.append("colleagues' changes are not shown: the surface is not a Principled BSDF")
         for title, fields, read, _ in PARTS:
             try:
                 if surface is not None:
@@ -309,7 +313,8 @@ class Materials(Adapter):
         block.metallic, block.roughness = typed(target).get("metallic", 1), typed(target).get("roughness", 1)
         if "alpha_mode" in changed:
             block.surface_render_method = "BLENDED" if target.get("alpha_mode") == "blend" else "DITHERED"
-        if _uses_nodes(block) and (surface := _surface(block)) is not None:
+        surface = _surface(block) if _uses_nodes(block) else None
+        if isinstance(surface, bpy.types.Node):
             writer = _Writer(surface, target, changed, source)
             for _, fields, _, write in PARTS:
                 if "kind" in changed or not changed.isdisjoint(fields):
