@@ -1,8 +1,9 @@
 """Measures joining against Blender's glTF import, an idle tick, sending a move, and an undo.
 
-With `world`, it measures a terrain of 4,097 x 4,097 heights with a million instances instead.
+With `world`, it measures a terrain of 4,097 x 4,097 heights with a million instances instead. With
+`generated`, it measures modifiers and geometry nodes.
 
-Usage: SETDRESS_BIN=target/release/setdress python client/blender/benchmark.py [OBJECTS | world]
+Usage: SETDRESS_BIN=target/release/setdress python client/blender/benchmark.py [OBJECTS | world | generated]
 """
 
 import os
@@ -21,6 +22,7 @@ sys.path.append(str(Path(__file__).parent / "tests"))
 import bpy  # noqa: E402
 
 import artist  # noqa: E402
+import scenes  # noqa: E402
 import setdress  # noqa: E402
 from harness import Colleague, Server  # noqa: E402
 from setdress import runtime  # noqa: E402
@@ -153,12 +155,52 @@ def measure_world(server: Server) -> None:
     )
 
 
+def measure_generated(server: Server) -> None:
+    """A thousand objects with two modifiers each, and one with 10,000 instances."""
+    link = f"{server.url}/#token={server.invite('Ada')}&level=benchmark"
+    artist.open_blender()
+    fences = [scenes.add_fence()]
+    fences[0].modifiers.new("Round", "BEVEL")
+    for index in range(1, 1000):
+        fences.append(fences[0].copy())
+        fences[-1].data = fences[0].data.copy()
+        fences[-1].modifiers[0].relative_offset_displace.x += index / 1000
+        bpy.context.scene.collection.objects.link(fences[-1])
+    line = scenes.scatter(artist.add_cube("Field"), None, 10_000)
+    print(f"publishing: {seconds(lambda: bpy.ops.setdress.publish(link=link)) + seconds(artist.sync):.2f} s")
+    report("idle tick", [seconds(runtime.tick) for _ in range(2000)])
+
+    def sent() -> float:
+        """Blender's own evaluation and the server's answer are left out."""
+        bpy.context.view_layer.update()
+        spent = seconds(runtime.tick)
+        artist.sync()
+        return spent
+
+    changes = []
+    for fence in fences[:100]:
+        fence.modifiers[0].count += 1
+        changes.append(sent())
+    report("sending a changed modifier", changes)
+    changes = []
+    for _ in range(ROUNDS):
+        line.inputs["Offset"].default_value[1] += 1
+        changes.append(sent())
+    report("sending 10,000 moved instances", changes)
+    for _ in range(ROUNDS):
+        fence.location.x += 1
+        artist.step()
+    report("undo, Blender's own part included", [seconds(bpy.ops.ed.undo) for _ in range(ROUNDS)])
+
+
 if __name__ == "__main__":
     setdress.register()
     running = Server(Path(HOME.name))
     try:
         if sys.argv[1:] == ["world"]:
             measure_world(running)
+        elif sys.argv[1:] == ["generated"]:
+            measure_generated(running)
         else:
             measure(running, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
     except Exception as error:

@@ -16,7 +16,7 @@ from .placement import Pin, lineage
 
 PRESENT, ABSENT = FieldValue(None, None), FieldValue(True, True)
 # A duplicate is the artist's own.
-NOT_COPIED = ("kind", DELETED, GENERATED_BY)
+NOT_COPIED = ("kind", DELETED, GENERATED_BY, "library", "orphaned", "copied_from")
 
 
 @dataclass(eq=False)

@@ -5,11 +5,9 @@ import time
 from dataclasses import replace
 from functools import partial
 
-import bpy
-
 from . import saved
 from .blocks import NODES
-from .blocks.adapter import WORLD_MARK, Block, is_valid
+from .blocks.adapter import WORLD_MARK, Block, is_valid, view_layer_of
 from .fields import LEVEL, typed
 from .generated.publisher import Publisher
 from .history import Direction
@@ -304,7 +302,7 @@ class Session:
         self.outgoing.compare_dirty()
         if self.team.may_edit:
             edit = Edit(self.address.base, label, history=self.address.history)
-            self.publisher.publish(edit, self._view_layer(), self.team.name)
+            self.publisher.publish(edit, view_layer_of(self.mirror.scene), self.team.name)
             results, edit.commands = edit.commands, []
             behind = self.outgoing.commit(edit, self.incoming.level, direction)
             for command in edit.commands:
@@ -376,7 +374,7 @@ class Session:
             return
         # Blender lists every object after any one is added. To know that list for an echo, it has to
         # evaluate the artist's changes first, and then these alone.
-        view_layer = self._view_layer()
+        view_layer = view_layer_of(self.mirror.scene)
         view_layer.update()
         self.outgoing.compare_dirty()
         # Each slice ends in an evaluation of the whole scene, so they grow.
@@ -391,10 +389,6 @@ class Session:
         finally:
             self._is_writing = False
 
-    def _view_layer(self) -> Block:
-        scene = self.mirror.scene
-        return bpy.context.view_layer if bpy.context.scene == scene else scene.view_layers[0]
-
     def catch_up(self, deep: bool = False) -> None:
         """Looks at everything, reported or not."""
         if self.has_level:
@@ -405,7 +399,9 @@ class Session:
         saved.store(SavedState(self.address, self.mirror, self.outbox.edits, self.incoming.visibility.closed))
 
     def selection(self) -> list[str]:
-        bindings = (self.mirror.by_key.get(it.session_uid) for it in self._view_layer().objects.selected)
+        bindings = (
+            self.mirror.by_key.get(it.session_uid) for it in view_layer_of(self.mirror.scene).objects.selected
+        )
         return [binding.id for binding in bindings if binding and not binding.is_new]
 
     def _show_presence(self, camera: Viewpoint | None) -> None:

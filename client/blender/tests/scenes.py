@@ -199,7 +199,8 @@ class RandomScene:
         light = bpy.context.object.data
         light.color, light.energy = self._numbers(3), self.random.uniform(1, 100)
         light.use_custom_distance = light.type != "SUN" and self._chance()
-        if hasattr(light, "temperature"):
+        # Earlier lights lack these, and the exporter of 5.0 fails on them.
+        if bpy.app.version[:2] == (4, 5):
             light.use_temperature, light.temperature = self._chance(), self.random.uniform(1500, 10000)
             light.exposure, light.normalize = self.random.uniform(-2, 2), self._chance(0.8)
         return bpy.context.object
@@ -218,6 +219,11 @@ class RandomScene:
             block.scale = [self.random.choice((-1, 0.5, 1, 1, 2)) for _ in range(3)]
         if self.parents and self._chance(0.3):
             block.parent = self.random.choice(self.parents)
+        elif self.parents and self._chance(0.3):
+            kind = self.random.choice(("TRACK_TO", "COPY_LOCATION", "COPY_ROTATION"))
+            block.constraints.new(kind).target = self.random.choice(self.parents)
+            if kind == "COPY_LOCATION":
+                block.constraints[-1].use_offset = True
         if block.instance_type != "VERTS" and self._chance(0.15):
             add_collection("Off", block).hide_render = True
         elif block.type == "MESH" and block.instance_type == "NONE":

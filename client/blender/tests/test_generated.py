@@ -1,5 +1,7 @@
 """Modifiers, geometry nodes, curves and text, whose results are shared while their sources stay."""
 
+import os
+import random
 from pathlib import Path
 
 import bpy
@@ -28,7 +30,8 @@ from artist import (
 from drawn import Drawn
 from harness import Colleague, Proxy
 from scenes import add_collection, add_fence, scatter
-from setdress.generated import publisher
+from setdress.blocks.adapter import Block
+from setdress.generated import evaluation, publisher
 from test_assets import upload_triangle
 
 CUBE, CONE = 12, 6
@@ -40,6 +43,11 @@ def triangles(bo: Colleague) -> int:
     until(lambda: not session().arriving)
     sync()
     return len(Drawn(bo).triangles)
+
+
+def drawn_here() -> int:
+    shown = (it.object for it in bpy.context.evaluated_depsgraph_get().object_instances)
+    return sum(len(it.data.loop_triangles) for it in shown if it.type == "MESH")
 
 
 def test_a_fence_of_twelve_posts_arrives_as_twelve_and_follows_its_modifier(bo: Colleague, link: str) -> None:
@@ -195,10 +203,6 @@ def test_a_colleague_who_takes_a_result_away_leaves_the_modifiers(
 def test_a_colleagues_duplicate_shows_the_result_and_keeps_it(
     bo: Colleague, link: str, has_instances: bool
 ) -> None:
-    def drawn_here() -> int:
-        shown = (it.object for it in bpy.context.evaluated_depsgraph_get().object_instances)
-        return sum(len(it.data.loop_triangles) for it in shown if it.type == "MESH")
-
     join(link)
     fence = add_fence(2)
     if has_instances:
@@ -221,7 +225,7 @@ def test_instances_stay_instances(bo: Colleague, link: str, monkeypatch: pytest.
     assert (triangles(bo), bo.names("mesh"), names()) == (40 * CUBE, ["Rock"], ["Field", "Rock"])
     for count.default_value in (10, 25):
         assert (triangles(bo), bo.label) == (count.default_value * CUBE, "Regenerate Field")
-    field.hide_set(True)
+    field.hide_set(evaluation.HAS_GEOMETRY_SETS)
     rock.modifiers.new("Twice", "ARRAY")
     assert (triangles(bo), len(bo.names("mesh"))) == (50 * CUBE, 3)
     monkeypatch.setattr(publisher, "MAX_INSTANCES", 30)
@@ -289,3 +293,50 @@ def test_a_result_waits_for_edit_mode_and_is_kept_while_disabled(bo: Colleague, 
     tick()
     session().catch_up(deep=True)
     assert (triangles(bo), bo.find("Fence", "mesh")["geometry"]) == (0, geometry)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SETDRESS_SCENES", "4"))))
+def test_the_level_draws_what_blender_does_after_any_steps(
+    bo: Colleague, link: str, tmp_path: Path, seed: int
+) -> None:
+    def modify(it: Block) -> None:
+        it.modifiers.new("Posts", "ARRAY").count = generator.randint(2, 3)
+
+    def duplicate(it: Block) -> None:
+        select(it)
+        bpy.ops.object.duplicate(linked=generator.random() < 0.5)
+
+    def reload(_: Block) -> None:
+        save(tmp_path / "level.blend")
+        reopen(tmp_path / "level.blend")
+
+    def go_back(_: Block) -> None:
+        for move in (bpy.ops.ed.undo, bpy.ops.ed.undo, bpy.ops.ed.redo)[: generator.randint(1, 3)]:
+            if move.poll():
+                move()
+
+    def by_colleague(it: Block) -> None:
+        triangles(bo)
+        ops = [{"op": "update", "set": {"translation": [generator.random(), 0, 0]}}, {"op": "duplicate"}]
+        bo.edit({"id": it["setdress_id"]} | generator.choice([*ops, {"op": "delete"}]))
+        if generator.random() < 0.3:
+            triangles(bo)
+            bo.ask("POST", "/undo")
+        triangles(bo)
+
+    generator = random.Random(seed)
+    actions = [modify, modify, duplicate, reload, go_back, go_back, by_colleague, by_colleague]
+    actions += [
+        lambda it: it.modifiers.clear(),
+        lambda it: scatter(it, None, 2, True),
+        lambda it: bpy.data.objects.remove(it),
+    ]
+    join(link)
+    for _ in range(25):
+        meshes = [it for it in bpy.context.scene.objects if it.type == "MESH" and it.visible_get()]
+        action = generator.choice(actions)
+        action(generator.choice(meshes) if meshes else add_fence(2))
+        if action not in (go_back, by_colleague):
+            step()
+    assert triangles(bo) == triangles(bo) == drawn_here()
+    assert (bo.conflicts, session().publisher.overruled()) == ([], [])

@@ -7,7 +7,7 @@ import bpy
 import pytest
 from mathutils import Quaternion, Vector
 
-from artist import add_cube, block, join, names, notes, select, session, sync, tick, until
+from artist import add_cube, block, join, names, notes, select, session, step, sync, tick, until
 from harness import Colleague, Server
 from setdress.fields import LEVEL
 
@@ -254,6 +254,35 @@ def test_modifiers_outlive_every_incoming_change(bo: Colleague, link: str) -> No
     bo.update(rock, translation=[1, 0, 0])
     sync()
     assert (names(), block(rock).location.x, block(rock).modifiers.keys()) == (["Rock"], 1, ["Round"])
+
+
+def test_a_constrained_object_is_shared_where_it_shows_and_is_never_constrained_twice(
+    bo: Colleague, link: str
+) -> None:
+    join(link)
+    cart, lamp = add_cube("Cart"), add_cube("Lamp")
+    follow = lamp.constraints.new("COPY_LOCATION")
+    follow.target, follow.use_offset, cart.location.x, lamp.location.z = cart, True, 5, 2
+    sync()
+    assert bo.find("Lamp")["translation"] == [5, 2, 0]
+    bo.update(bo.find("Lamp")["id"], translation=[6, 2, 0])
+    sync()
+    assert (lamp.location[:], lamp.matrix_world.translation[:]) == ((1, 0, 2), (6, 0, 2))
+    bo.update(bo.find("Cart")["id"], translation=[7, 0, 0])
+    until(lambda: bo.find("Lamp")["translation"] == [8, 2, 0])
+    step()
+    cart.location.x = 0
+    step()
+    bpy.ops.ed.undo()
+    sync()
+    assert (bo.find("Lamp")["translation"], bo.conflicts) == ([8, 2, 0], [])
+    cart, revision = bpy.data.objects["Cart"], bo.revision
+    for cart.location.x, frame in ((0, 9), (7, 1)):
+        cart.keyframe_insert("location", frame=frame)
+    bpy.context.scene.frame_set(5)
+    session().catch_up(deep=False)
+    sync()
+    assert bo.revision == revision
 
 
 def test_playback_and_numbers_that_are_not_finite_are_no_edits(bo: Colleague, link: str) -> None:

@@ -153,6 +153,10 @@ def context() -> Any:
     return bpy.context
 
 
+def view_layer_of(scene: Scene) -> Block:
+    return context().view_layer if context().scene == scene else scene.view_layers[0]
+
+
 def array_of(items: Block, name: str, width: int, dtype: DTypeLike = np.float32) -> Array:
     """One member of each item in a collection."""
     values = np.empty((len(items), width), dtype)

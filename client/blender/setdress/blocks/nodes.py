@@ -4,7 +4,7 @@ import bpy
 from bpy.types import Object
 
 from ..fields import COMPONENTS, MATERIALS, Fields, reference
-from . import components, layers, meshes, shapes, transform
+from . import components, constraints, layers, meshes, shapes, transform
 from .adapter import MAIN_SCENE, Adapter, Block, LevelSource, Reading, is_animated
 
 # The field, and kind, of each type's data. An object has room for one, so the first that is set shows.
@@ -78,8 +78,6 @@ class Nodes(Adapter):
             fields["visible"] = False
         self._read_slots(block, reading)
         components.read(block, reading)
-        if block.constraints:
-            notes.append("its constraints are not shared; apply them to share the result")
         if is_bare:
             return
         self._read_content(block, reading)
@@ -120,10 +118,15 @@ class Nodes(Adapter):
         elif container != MAIN_SCENE:
             reading.fields["parent"], origin = container, lookup.collection_of(container).instance_offset
         fields, sheared = transform.read(block, shares_parent, origin)
+        is_constrained = constraints.has_any(block)
+        if is_constrained:
+            result = constraints.read(block, lookup.scene, parent if shares_parent else None, origin)
+            last = {name: reading.previous[name] for name in transform.FIELDS if name in reading.previous}
+            fields, sheared = result or (last or fields, False)
         reading.fields |= fields
         if sheared:
             reading.notes.append("the shear from its parent is not shared")
-        if is_animated(block):
+        if is_animated(block) or (is_constrained and constraints.follows_animation(block)):
             reading.notes.append("it is animated, so neither the animation nor its moves are shared")
             if reading.previous.get("parent") == reading.fields.get("parent"):
                 reading.keep(*transform.FIELDS)
@@ -174,6 +177,10 @@ class Nodes(Adapter):
     def _write_place(self, block: Object, target: Fields, source: LevelSource, is_new: bool) -> None:
         holder = source.block(reference(target, "parent"))
         parent = holder if isinstance(holder, bpy.types.Object) else None
+        origin = holder.instance_offset if holder is not None and parent is None else None
+        stays_constrained = block.parent == parent and constraints.has_any(block)
+        if stays_constrained and (shown := constraints.read(block, source.scene, parent, origin)):
+            target = constraints.shifted(transform.read(block, True, origin)[0], shown[0], target)
         if block.parent != parent:
             # Nodes that swap places are written one by one, and Blender refuses the passing cycle.
             ancestor = None if is_new else parent
@@ -184,5 +191,4 @@ class Nodes(Adapter):
             block.parent = parent
         if not is_new:
             block.parent_type = "OBJECT"
-        origin = holder.instance_offset if holder is not None and parent is None else None
         transform.write(block, target, origin, is_new)

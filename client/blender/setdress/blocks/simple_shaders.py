@@ -1,4 +1,4 @@
-"""Emission and Diffuse shaders, each read as the Principled BSDF that looks the same. They are never written."""
+"""Emission and Diffuse shaders, each read as the Principled BSDF that looks the same, and never written."""
 
 from collections import defaultdict
 from types import SimpleNamespace

@@ -60,7 +60,7 @@ def _decompose(matrix: Matrix) -> tuple[Vector, Quaternion, Vector, bool]:
     return location, rotation, scale, max(row.length for row in rest) > SHEAR_TOLERANCE * scale.length
 
 
-def _fields(location: Sequence[float], rotation: Quaternion, scale: Sequence[float]) -> Fields:
+def from_parts(location: Sequence[float], rotation: Quaternion, scale: Sequence[float]) -> Fields:
     return {
         "translation": to_level(location),
         "rotation": [rotation.x, rotation.z, -rotation.y, rotation.w],
@@ -71,7 +71,7 @@ def _fields(location: Sequence[float], rotation: Quaternion, scale: Sequence[flo
 def from_matrix(matrix: Matrix) -> tuple[Fields, bool]:
     """A node's transform, and whether it leaves out a shear."""
     location, rotation, scale, sheared = _decompose(matrix)
-    return _fields(location, rotation, scale), sheared
+    return from_parts(location, rotation, scale), sheared
 
 
 def read(block: Object, shares_parent: bool, origin: Sequence[float] | None) -> tuple[Fields, bool]:
@@ -90,7 +90,7 @@ def read(block: Object, shares_parent: bool, origin: Sequence[float] | None) -> 
         rotation, y, z = rotation @ AIM_ROTATION.conjugated(), z, y
     if origin is not None:
         location -= origin
-    return _fields(location, rotation, (x, y, z)), sheared
+    return from_parts(location, rotation, (x, y, z)), sheared
 
 
 def parts(fields: Fields) -> tuple[Sequence[float], Quaternion, Sequence[float]]:

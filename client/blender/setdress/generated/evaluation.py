@@ -155,5 +155,6 @@ class Evaluator:
             if not is_generated(source):
                 found += plain(source, matrix)
             elif it.object.type == "MESH":
-                found += _computed(source.name, matrix, it.object.data, source)
+                name = "" if source == it.parent.original else source.name
+                found += _computed(name, matrix, it.object.data, source)
         return drawn
