@@ -92,6 +92,7 @@ class Mirror:
         self.output_owners: dict[str, str] = {}
         # Those to evaluate, in order.
         self.stale_results: dict[Binding, None] = {}
+        self.has_constraints = False
         self.disabled: set[int] = set()
         self.disabled_parents: set[int] = set()
         self._shown_collections: set[int] = set()

@@ -275,7 +275,7 @@ class Session:
     def notice(self, depsgraph: Block) -> None:
         """Takes Blender's word on what may have changed. It lists too much, and never what is gone."""
         mirror = self.mirror
-        if self._is_writing and not mirror.results:
+        if self._is_writing and not (mirror.results or mirror.has_constraints):
             return
         for update in depsgraph.updates:
             block = update.id.original
@@ -286,6 +286,8 @@ class Session:
                 mirror.mark_result_stale(binding)
                 self.outgoing.changed_at = time.monotonic()
             if self._is_writing:
+                if binding and binding.adapter is NODES and update.is_updated_transform and block.constraints:
+                    mirror.mark_dirty(binding)
                 continue
             if binding:
                 mirror.mark_dirty(binding, update.is_updated_geometry)

@@ -33,6 +33,8 @@ class BindingLookup(Protocol):
     # The objects that no enabled collection holds, and those of them that have shown objects below.
     disabled: set[int]
     disabled_parents: set[int]
+    # Whether any object has been seen to have constraints.
+    has_constraints: bool
 
     def id_of(self, block: ID, kind: str) -> str:
         """The id that a data-block is shared under. Asking shares it."""

@@ -120,6 +120,7 @@ class Nodes(Adapter):
         fields, sheared = transform.read(block, shares_parent, origin)
         is_constrained = constraints.has_any(block)
         if is_constrained:
+            lookup.has_constraints = True
             result = constraints.read(block, lookup.scene, parent if shares_parent else None, origin)
             last = {name: reading.previous[name] for name in transform.FIELDS if name in reading.previous}
             fields, sheared = result or (last or fields, False)
