@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import bpy
 from bpy.types import Object, Scene
 
 from .blocks import ADAPTERS, NODES, PLACEMENTS, nodes, prefabs, properties, shapes, transform
 from .blocks.adapter import Adapter, Block, context, is_valid
 from .blocks.layers import Layers
+from .blocks.removal import remove_objects
 from .downloads import Downloads
 from .fields import DELETED, EXTRAS, LEVEL, Blob, Fields, differing, typed
 from .level import Level
@@ -345,7 +345,7 @@ class Incoming:
         for child in old.children:
             inverse = adjustment @ child.matrix_parent_inverse
             child.parent, child.matrix_parent_inverse = binding.block, inverse
-        _remove_objects([old], bool(self.mirror.results))
+        remove_objects([old], bool(self.mirror.results))
 
     # Removing.
 
@@ -370,7 +370,7 @@ class Incoming:
         if placements := [binding.block for binding in present if binding.adapter is PLACEMENTS]:
             prefabs.exclude(self.scene, placements)
         objects = [binding.block for binding in present if binding.adapter is NODES]
-        _remove_objects(objects, bool(self.mirror.results))
+        remove_objects(objects, bool(self.mirror.results))
 
     def _would_orphan(self, going: list[Binding]) -> bool:
         """Whether a child of these has yet to be sent, answered or shown under its new parent."""
@@ -391,29 +391,3 @@ class Incoming:
             if fields and binding.is_present and not binding.is_deleted:
                 # At once: a reading that found a deleted asset still in use would share it anew.
                 self._write(binding, binding.seen, fields, binding.container)
-
-
-def _inputs(objects: list[Block]) -> set[Block]:
-    """Those that a modifier, a node tree or a curve may refer to, such as a Boolean's cutter."""
-    users: Block = bpy.data.user_map(subset=objects, value_types={"OBJECT", "NODETREE", "CURVE"})
-    return {block for block in objects if not all(_is_plain_child(user, block) for user in users[block])}
-
-
-def _is_plain_child(user: Block, block: Block) -> bool:
-    return bool(user.id_type == "OBJECT" and user.parent == block and not user.modifiers)
-
-
-def _remove_objects(objects: list[Block], has_results: bool) -> None:
-    """Removes objects. One with modifiers or the like stays in the file, and so does one that those use."""
-    kept = {block for block in objects if nodes.holds_local_work(block)}
-    if has_results and objects:
-        kept |= _inputs(objects)
-    for block, matrix in [(block, block.matrix_world.copy()) for block in kept]:
-        block.use_fake_user = True
-        if block.parent is not None:
-            block.parent, block.matrix_basis = None, matrix
-        for collection in block.users_collection:
-            if collection.library is None:
-                collection.objects.unlink(block)
-    if removed := [block for block in objects if block not in kept]:
-        bpy.data.batch_remove(removed)

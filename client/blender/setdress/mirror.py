@@ -150,11 +150,12 @@ class Mirror:
         if binding := self.by_key.get(block.session_uid):
             self.mark_dirty(binding, deep)
 
-    def look_again_at_meshes(self) -> None:
-        self._mark_all_results_stale()
+    def look_again_at(self, kind: str, deep: bool) -> None:
+        if kind == "mesh":
+            self._mark_all_results_stale()
         for binding in self.bindings.values():
-            if binding.adapter.kind == "mesh":
-                self.mark_dirty(binding, deep=True)
+            if binding.adapter.kind == kind:
+                self.mark_dirty(binding, deep)
 
     def result_of(self, block: Object, is_generated: bool) -> Result | None:
         binding = self.by_key[block.session_uid]

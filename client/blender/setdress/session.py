@@ -295,6 +295,9 @@ class Session:
                 mirror.needs_world_update = True
             elif block.id_type == "COLLECTION" or (binding is None and block.id_type == "OBJECT"):
                 mirror.needs_rescan = True
+            elif binding is None and block.id_type == "IMAGE":
+                # It may be a source of a packed image.
+                mirror.look_again_at("material", deep=False)
             elif block.id_type == "SCENE" and is_valid(mirror.scene):
                 self._selection = None
                 mirror.check_collections()

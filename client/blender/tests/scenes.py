@@ -139,6 +139,8 @@ class RandomScene:
             inputs["Emission Color"].default_value = (*self._numbers(3), 1)
             inputs["Emission Strength"].default_value = self.random.uniform(0.2, 4)
         if self._chance(0.3):
+            feed(inputs["Roughness"], "TexImage", image=self.image)
+        if self._chance(0.3):
             self._texture(feed(inputs["Normal"], "NormalMap").inputs["Color"])
         return material
 

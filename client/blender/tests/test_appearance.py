@@ -12,6 +12,7 @@ from harness import Colleague
 from scenes import add_collection, feed, paint, unwrap
 from setdress import saved
 from setdress.blocks import layers
+from setdress.blocks.adapter import Block
 from test_assets import upload_triangle
 
 
@@ -176,3 +177,48 @@ def test_a_lights_temperature_and_exposure_arrive(bo: Colleague, link: str) -> N
     bo.update(light["id"], color=[0, 0, 1], intensity=683)
     sync()
     assert (sun.color[:], sun.energy, sun.use_temperature) == ((0, 0, 1), 0.5, False)
+
+
+def test_separate_images_are_packed_into_the_channels_of_one_texture(
+    bo: Colleague, link: str, tmp_path: Path
+) -> None:
+    def image(color: tuple[float, ...], size: int = 2, is_data: bool = True) -> Block:
+        made = bpy.data.images.new("Map", size, size, is_data=is_data)
+        made.generated_color = color
+        return made
+
+    def texel(name: str) -> list[int]:
+        sync()
+        texture = bo.objects[bo.find("Rust", "material")[f"{name}_texture"]]
+        (file := tmp_path / f"{texture['image']}.png").write_bytes(bo.blob(texture["image"]))
+        return [round(it * 255) for it in bpy.data.images.load(str(file)).pixels[:4]]
+
+    join(link)
+    material, surface = add_material("Rust")
+    add_cube().data.materials.append(material)
+    surface.inputs["Metallic"].default_value = 1
+    rough = feed(surface.inputs["Roughness"], "TexImage", image=image((0.2, 0.2, 0.2, 1)), extension="EXTEND")
+    assert texel("metallic_roughness") == [255, 51, 255, 255]
+    feed(surface.inputs["Metallic"], "TexImage", image=image((0.8, 0.8, 0.8, 1), size=4))
+    assert texel("metallic_roughness") == [255, 51, 204, 255]
+    rough.image.generated_color = 0.4, 0.4, 0.4, 1
+    assert texel("metallic_roughness") == [255, 102, 204, 255]
+    feed(surface.inputs["Base Color"], "TexImage", image=image((1, 0, 0, 1), is_data=False))
+    feed(surface.inputs["Alpha"], "TexImage", image=rough.image)
+    assert texel("base_color") == [255, 0, 0, 102]
+    shared, source = bo.find("Rust", "material"), rough.image
+    assert bo.objects[shared["metallic_roughness_texture"]]["wrap_u"] == "clamp_to_edge"
+    bo.update(shared["id"], roughness=0.5, base_color=[1, 1, 0.5, 0.5])
+    sync()
+    shown = session().mirror.bindings[shared["id"]].shown
+    assert (shown["roughness"], shown["base_color"], rough.image, notes()) == (
+        0.5,
+        [1, 1, 0.5, 0.5],
+        source,
+        "",
+    )
+    revision = bo.revision
+    save(tmp_path / "level.blend")
+    reopen(tmp_path / "level.blend")
+    sync()
+    assert bo.revision == revision

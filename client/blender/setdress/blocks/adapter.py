@@ -53,7 +53,8 @@ class BindingLookup(Protocol):
     def look_again(self, block: ID, deep: bool) -> None:
         """Has a data-block read again, if it is shared."""
 
-    def look_again_at_meshes(self) -> None: ...
+    def look_again_at(self, kind: str, deep: bool) -> None:
+        """The same for all of one kind."""
 
 
 class LevelSource(Protocol):

@@ -9,12 +9,19 @@ from bpy.types import Image
 
 from .. import image_file
 from ..fields import Blob, Fields, Upload, typed
+from ..geometry import Array
 from .adapter import Adapter, BindingLookup, Block, LevelSource, Reading
 from .properties import PRIVATE
 
 # Why it shows a placeholder.
 UNREADABLE = PRIVATE + "unreadable"
 EXTENSIONS = {"repeat": "REPEAT", "clamp_to_edge": "EXTEND", "mirrored_repeat": "MIRROR"}
+# How a packed image's sources are sampled, since no node uses it.
+SAMPLING = PRIVATE + "sampling"
+SHARED_SOURCES = ("FILE", "GENERATED")
+
+# The last fingerprint of each image, and what would have to change for it to be out of date.
+_fingerprints: dict[int, tuple[object, str | None]] = {}
 
 
 def sampling(node: Block) -> Fields:
@@ -53,15 +60,49 @@ def _stored(image: Image) -> bytes:
     return _file(image).read_bytes()
 
 
-def _png(image: Block) -> bytes:
+def pixels(image: Block) -> Array:
+    """As Blender holds them, from 0 to 1, with the top row first."""
     width, height = image.size
-    pixels = np.empty((height, width, 4), np.float32)
-    image.pixels.foreach_get(pixels.ravel())
-    pixels = np.nan_to_num(pixels[::-1]).clip(0, 1)
+    values = np.empty((height, width, 4), np.float32)
+    image.pixels.foreach_get(values.ravel())
+    return np.asarray(np.nan_to_num(values[::-1]).clip(0, 1))
+
+
+def texels(image: Block) -> Array:
+    """The same, as an 8-bit file would hold them."""
+    values = pixels(image)
     if image.is_float and not image.colorspace_settings.is_data:
-        linear = pixels[..., :3]
-        pixels[..., :3] = np.where(linear < 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
-    return image_file.png(pixels * 255 + 0.5)
+        linear = values[..., :3]
+        values[..., :3] = np.where(linear < 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+    return values
+
+
+def fingerprint(image: Image) -> str | None:
+    """None if it cannot be read."""
+    version: object
+    if packed := image.packed_file:
+        version = packed.as_pointer(), packed.size
+    elif image.source == "GENERATED":
+        version = _stored(image)
+    else:
+        status = _file(image).stat()
+        version = image.filepath_raw, status.st_mtime_ns, status.st_size
+    known = _fingerprints.get(image.session_uid)
+    if known is None or known[0] != version:
+        data = _stored(image)
+        readable = not image_file.is_damaged(data) if image_file.is_shared_format(data) else image.size[0] > 0
+        known = version, f"{len(data)} {zlib.crc32(data):08x}" if readable else None
+        _fingerprints[image.session_uid] = known
+    return known[1]
+
+
+def pack(image: Block, file: bytes) -> None:
+    """Packed, so that the artist's own file is never written to."""
+    image.pack(data=file, data_len=len(file))
+    image.source = "FILE"
+    image.buffers_free()
+    image.update_tag()
+    _fingerprints.pop(image.session_uid, None)
 
 
 def _is_placeholder(image: Image) -> bool:
@@ -91,10 +132,6 @@ class Images(Adapter):
     store = "images"
     blob_field = "image"
 
-    def __init__(self) -> None:
-        # The last fingerprint of each image, and what would have to change for it to be out of date.
-        self._fingerprints: dict[int, tuple[object, str | None]] = {}
-
     def create(self, name: str, target: Fields, source: LevelSource) -> Image:
         image = bpy.data.images.new(name, 1, 1, alpha=True)
         image.generated_color = (1, 1, 1, 1)
@@ -103,40 +140,20 @@ class Images(Adapter):
     def is_busy(self, block: Image) -> bool:
         return bool(block.is_dirty)
 
-    def _fingerprint(self, image: Image) -> str | None:
-        version: object
-        if packed := image.packed_file:
-            version = packed.as_pointer(), packed.size
-        elif image.source == "GENERATED":
-            version = _stored(image)
-        else:
-            status = _file(image).stat()
-            version = image.filepath_raw, status.st_mtime_ns, status.st_size
-        known = self._fingerprints.get(image.session_uid)
-        if known is None or known[0] != version:
-            data = _stored(image)
-            if image_file.is_shared_format(data):
-                readable = not image_file.is_damaged(data)
-            else:
-                readable = image.size[0] > 0
-            known = version, f"{len(data)} {zlib.crc32(data):08x}" if readable else None
-            self._fingerprints[image.session_uid] = known
-        return known[1]
-
     def read(self, block: Image, reading: Reading) -> None:
         reading.keep("image", "wrap_u", "wrap_v", "mag_filter", "min_filter")
         if not reading.seen:
-            reading.fields |= next(map(sampling, _nodes_using(block)), {})
+            reading.fields |= next(map(sampling, _nodes_using(block)), dict(block.get(SAMPLING) or {}))
         if block.get(UNREADABLE) and _is_placeholder(block):
             reading.notes.append(f"it shows as a placeholder: {block[UNREADABLE]}")
         if block.is_dirty:
             reading.notes.append("its painting is shared once the image is saved or packed")
-        elif block.source not in ("FILE", "GENERATED"):
+        elif block.source not in SHARED_SOURCES:
             reading.notes.append("movies, sequences and tiles are not shared")
         else:
             try:
-                if fingerprint := self._fingerprint(block):
-                    reading.fields["image"] = fingerprint
+                if found := fingerprint(block):
+                    reading.fields["image"] = found
                 else:
                     reading.notes.append(
                         "it is not shared: its file is damaged, or this Blender cannot read its format"
@@ -146,7 +163,9 @@ class Images(Adapter):
 
     def encode(self, block: Image, lookup: BindingLookup) -> Upload:
         data = _stored(block)
-        return Upload(data if image_file.is_shared_format(data) else _png(block))
+        return Upload(
+            data if image_file.is_shared_format(data) else image_file.png(texels(block) * 255 + 0.5)
+        )
 
     def blobs(self, target: Fields) -> list[Blob]:
         return [typed(target)["image"]] if target.get("image") else []
@@ -157,14 +176,9 @@ class Images(Adapter):
             if why := _why_unreadable(data):
                 block[UNREADABLE], data = why, image_file.PLACEHOLDER
             was_hdr = bool(block.packed_file) and image_file.is_hdr(_stored(block))
-            # Packed, so that the artist's own file is never written to.
-            block.pack(data=data, data_len=len(data))
-            block.source = "FILE"
+            pack(block, data)
             if image_file.is_hdr(data) != was_hdr:
                 _set_color_space(block, not was_hdr)
-            block.buffers_free()
-            block.update_tag()
-            self._fingerprints.pop(block.session_uid, None)
         if "kind" not in changed and changed & {"wrap_u", "mag_filter"}:
             for node in _nodes_using(block):
                 node.extension, node.interpolation = node_settings(target)

@@ -8,9 +8,10 @@ import bpy
 from bpy.types import Material
 
 from ..fields import Fields, reference, typed
-from . import images, shader_inputs, simple_shaders
+from . import images, packing, shader_inputs, simple_shaders
 from .adapter import Adapter, Block, LevelSource, Reading, fraction, is_animated
 from .layers import LayerUse
+from .packing import Sources
 from .shader_inputs import ProceduralError, ShaderInput, UvMapping, upstream
 
 # What each part of a material is read from, and the fields that it stands for.
@@ -81,13 +82,44 @@ def layer_use(material: Material) -> LayerUse:
     return use
 
 
-def _read_texture(traced: ShaderInput, name: str, reading: Reading) -> Fields:
-    node = traced.image_node
+def _image(traced: ShaderInput) -> Block | None:
+    return None if traced.image_node is None else traced.image_node.image
+
+
+def _base_sources(color: ShaderInput, alpha: ShaderInput) -> Sources:
+    """What has to be packed, which is nothing if alpha is a constant or the colour image's own."""
+    if not alpha.image_node or (alpha.channel == "Alpha" and _image(alpha) == _image(color)):
+        return {}
+    return {channel: it for channel, it in ((0, color), (3, alpha)) if it.image_node}
+
+
+def _metallic_sources(metallic: ShaderInput, roughness: ShaderInput) -> Sources:
+    """One image scales both. A grey one will do, and so will none where the factor is zero."""
+    image = _image(roughness) or _image(metallic)
+
+    def fits(traced: ShaderInput, channel: str) -> bool:
+        if traced.image_node:
+            return traced.channel in (channel, "Color") and _image(traced) == image
+        return image is None or _number(traced) == 0
+
+    if fits(metallic, "Blue") and fits(roughness, "Green"):
+        return {}
+    return {channel: it for channel, it in ((1, roughness), (2, metallic)) if it.image_node}
+
+
+def _read_texture(traced: ShaderInput, name: str, reading: Reading, sources: Sources | None = None) -> Fields:
+    node = (next(iter(sources.values())) if sources else traced).image_node
     if node is None:
         return {}
     mapping = shader_inputs.read_mapping(node)
-    texture = reading.lookup.id_of(node.image, "texture")
-    seen = reading.lookup.seen(node.image)
+    image = packing.packed(sources) if sources else node.image
+    texture, seen = reading.lookup.id_of(image, "texture"), reading.lookup.seen(image)
+    if sources:
+        reading.lookup.look_again(image, deep=False)
+        if reading.seen.get(f"{name}_texture") != texture == reading.previous.get(f"{name}_texture"):
+            reading.notes.append(
+                f"the level has another {name.replace('_', ' ')} texture, which is not shown"
+            )
     if seen and images.node_settings(seen) != images.node_settings(images.sampling(node)):
         reading.notes.append(f"how it samples {node.image.name} is not shared; change that in the browser")
     return {f"{name}_texture": texture} | ({f"{name}_uv": mapping} if mapping else {})
@@ -97,10 +129,6 @@ def _read_base(surface: Block, reading: Reading) -> Fields:
     (color, alpha), cutoff = _trace_base(surface), _cutoff(surface.inputs["Alpha"])[1]
     if color.channel != "Color":
         raise ProceduralError(color.image_node)
-    if (node := alpha.image_node) and (
-        alpha.channel != "Alpha" or not color.image_node or color.image_node.image != node.image
-    ):
-        raise ProceduralError(node)
     fields: Fields = {"base_color": [fraction(part) for part in (*_color(color), _number(alpha))]}
     if cutoff is not None:
         fields |= {"alpha_mode": "mask", "alpha_cutoff": max(cutoff, 0.0)}
@@ -108,23 +136,16 @@ def _read_base(surface: Block, reading: Reading) -> Fields:
         fields["alpha_mode"] = (
             "blend" if alpha.image_node or alpha.attribute or _number(alpha) < 1 else "opaque"
         )
-    return fields | _read_texture(color, "base_color", reading)
+    return fields | _read_texture(color, "base_color", reading, _base_sources(color, alpha))
 
 
 def _read_metallic(surface: Block, reading: Reading) -> Fields:
     metallic, roughness = (shader_inputs.trace(surface.inputs[name]) for name in ("Metallic", "Roughness"))
     textured = roughness if roughness.image_node else metallic
-    image = getattr(textured.image_node, "image", None)
-    # One image scales both. A grey one will do, and so will none where the factor is zero.
-    for traced, channel in ((metallic, "Blue"), (roughness, "Green")):
-        if traced.image_node:
-            fits = traced.channel in (channel, "Color") and traced.image_node.image == image
-        else:
-            fits = not textured.image_node or _number(traced) == 0
-        if not fits:
-            raise ProceduralError(textured.image_node)
     fields = {"metallic": fraction(_number(metallic)), "roughness": fraction(_number(roughness))}
-    return fields | _read_texture(textured, "metallic_roughness", reading)
+    return fields | _read_texture(
+        textured, "metallic_roughness", reading, _metallic_sources(metallic, roughness)
+    )
 
 
 def _read_emission(surface: Block, reading: Reading) -> Fields:
@@ -184,10 +205,18 @@ class _Writer:
             shader_inputs.write_mapping(node, cast(UvMapping | None, self.target.get(f"{name}_uv")), name)
         return node
 
+    def scale(self, socket: Block, old: ShaderInput, factor: object, row: int) -> None:
+        """For an input whose image is packed with another's, and so must stay."""
+        shader_inputs.connect(socket, old, factor, old.image_node, old.channel, row)
+
     def base(self) -> None:
         alpha, mode = self.inputs["Alpha"], self.target.get("alpha_mode", "opaque")
         (color, old_alpha), cutoff = _trace_base(self.surface), _cutoff(alpha)[1]
         *rgb, opacity = typed(self.target).get("base_color", WHITE)
+        if _base_sources(color, old_alpha):
+            self.scale(self.inputs["Base Color"], color, (*rgb, 1), 0)
+            self.scale(_cutoff(alpha)[0], old_alpha, opacity, 0)
+            return
         node = self.texture("base_color", color, 0)
         shader_inputs.connect(self.inputs["Base Color"], color, (*rgb, 1), node, "Color", 0)
         if cutoff is not None:
@@ -213,6 +242,10 @@ class _Writer:
 
     def metallic(self) -> None:
         metallic, roughness = (shader_inputs.trace(self.inputs[name]) for name in ("Metallic", "Roughness"))
+        if _metallic_sources(metallic, roughness):
+            for name, old in (("Metallic", metallic), ("Roughness", roughness)):
+                self.scale(self.inputs[name], old, self.target.get(name.lower(), 1), 1)
+            return
         if metallic.image_node and roughness.image_node not in (None, metallic.image_node):
             raise ProceduralError(metallic.image_node)
         textured = roughness if roughness.image_node else metallic
@@ -278,7 +311,7 @@ class Materials(Adapter):
 
     def read(self, block: Material, reading: Reading) -> None:
         if reading.lookup.layers.update_material(block):
-            reading.lookup.look_again_at_meshes()
+            reading.lookup.look_again_at("mesh", deep=True)
         reading.fields["double_sided"] = not block.use_backface_culling
         if reading.seen.get("shader"):
             reading.notes.append("its own shader is not shown here")
