@@ -252,6 +252,17 @@ def test_a_stretched_instance_of_a_turned_object_keeps_its_shear(bo: Colleague, 
     assert sorted(Drawn(bo).column("centre")[:, 0]) == pytest.approx(sorted(it.x for it in centres), abs=1e-4)
 
 
+def test_a_shape_with_a_modifier_is_a_shape_again_without_it(bo: Colleague, link: str) -> None:
+    wall = bo.add(shape="box", size=[4, 3, 1])
+    join(link)
+    before = bo.objects
+    block(wall).modifiers.new("Twice", "ARRAY")
+    assert (triangles(bo), "shape" in bo.objects[wall]) == (2 * CUBE, False)
+    block(wall).modifiers.clear()
+    sync()
+    assert (bo.objects, list(session().team.messages)) == (before, [])
+
+
 def test_text_shape_keys_and_particles_arrive(bo: Colleague, link: str) -> None:
     join(link)
     bpy.ops.object.text_add()

@@ -97,6 +97,11 @@ class Nodes(Adapter):
             notes += filter(None, [result.note])
         elif shapes.is_shape(block.data):
             shapes.read(block.data, reading)
+            # A shape keeps the mesh that it is drawn in place of, but not its own last result.
+            if result is not None and any(
+                it.id == reading.fields.get("mesh") for it in result.outputs.values()
+            ):
+                del reading.fields["mesh"]
         elif field := DATA.get(object_type):
             reading.refer(field, block.data, field)
             if object_type == "MESH" and block.modifiers and (why := block.data.get(meshes.FROZEN)):
