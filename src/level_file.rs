@@ -7,10 +7,11 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use setdress_blob::{Payload, missing_content};
-use setdress_import::{Base, Blobs, Format, ImageConverter, Imported, Warning};
+use setdress_import::{Base, Blobs, ImageConverter, Imported, Warning, Writer};
 use setdress_model::{BlobHash, Id, Level, shown_path};
 
 use crate::{
+    disk::Disk,
     files,
     output::{Progress, message},
 };
@@ -19,7 +20,7 @@ pub fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
 }
 
-/// Whether the extension is one that a level is read from and written to.
+/// Whether the extension is one that a level is read from.
 pub fn is_level_file(path: &Path) -> bool {
     is_json(path) || setdress_formats::by_extension(path).is_some()
 }
@@ -52,8 +53,9 @@ pub type ReadFile<'a> = &'a (dyn Fn(&Path) -> io::Result<Vec<u8>> + Sync);
 
 pub fn read(path: &Path) -> Result<LevelFile> {
     let (bytes, progress) = (files::read(path)?, Progress::new("Reading the file"));
-    let file =
-        parse(path, &bytes, &read_regular, &ImageConverter::default()).with_context(|| shown_path(path))?;
+    let disk = Disk::default();
+    let file = parse(path, &bytes, &|path| read_regular(&disk.find(path)), &ImageConverter::default())
+        .with_context(|| shown_path(path))?;
     drop(progress);
     if let LevelFile::Scene(imported) = &file {
         warn(&imported.warnings);
@@ -72,7 +74,8 @@ pub fn parse(path: &Path, bytes: &[u8], beside: ReadFile, images: &ImageConverte
         return Ok(LevelFile::Json { level, revision, state, blobs });
     }
     let format = setdress_formats::for_reading(path);
-    let mut model = (format.read)(bytes, &|relative| beside(&path.with_file_name(relative)))?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut model = (format.read)(&name, bytes, &|relative| beside(&path.with_file_name(relative)))?;
     images.convert_textures(&mut model)?;
     Ok(LevelFile::Scene(model))
 }
@@ -118,13 +121,14 @@ impl Written {
     }
 }
 
-/// The format that an output's name asks for, or `None` for level JSON.
-pub fn output_format(path: &Path) -> Result<Option<&'static Format>> {
-    if !is_level_file(path) {
-        let known = setdress_formats::extensions();
+/// The writer that an output's name asks for, or `None` for level JSON.
+pub fn output_format(path: &Path) -> Result<Option<&'static Writer>> {
+    let writer = setdress_formats::by_extension(path).and_then(|format| format.writer.as_ref());
+    if writer.is_none() && !is_json(path) {
+        let known = setdress_formats::list_written(|format, _| format!(".{}", format.extension));
         bail!("{} must end in {known} or .json, which says what to write", shown_path(path));
     }
-    Ok(setdress_formats::by_extension(path))
+    Ok(writer)
 }
 
 /// Writes the file last, so that a program that watches it finds all that it names.
@@ -135,7 +139,7 @@ pub fn write(
     blobs: &Blobs,
     stamp: Option<Base>,
 ) -> Result<Written> {
-    let Some(format) = output_format(path)? else {
+    let Some(writer) = output_format(path)? else {
         let companions = blobs
             .iter()
             .map(|(hash, bytes)| (blob_folder(path).join(hash.to_string()), bytes.clone().into()));
@@ -143,7 +147,7 @@ pub fn write(
         level.write_json(revision, stamp.and_then(|stamp| stamp.state), &mut json)?;
         return write_all(path, &json.into(), companions, Vec::new());
     };
-    let exported = (format.write)(level, blobs, path, stamp)?;
+    let exported = (writer.write)(level, blobs, path, stamp)?;
     let companions =
         exported.companions.into_iter().map(|(name, payload)| (path.with_file_name(name), payload));
     write_all(path, &exported.file, companions, exported.warnings)

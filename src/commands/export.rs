@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use setdress_formats::listed;
+use setdress_formats::list_written;
 use setdress_import::Base;
 use setdress_model::{Delta, Id, field};
 use setdress_sdk::{Remote, api::Code};
@@ -20,7 +20,7 @@ use crate::{
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
-#[command(about = format!("Write a level as {} or as level JSON", listed(|format| format.name.into())))]
+#[command(about = format!("Write a level as {} or as level JSON", list_written(|format, _| format.name.into())))]
 pub struct Export {
     #[command(flatten)]
     source: LevelSource,
@@ -35,7 +35,7 @@ pub struct Export {
 }
 
 fn output_help() -> String {
-    let formats = listed(|format| match format.companions {
+    let formats = list_written(|format, writer| match writer.companions {
         Some(companions) => format!("a .{} (with {companions})", format.extension),
         None => format!("a .{}", format.extension),
     });

@@ -30,6 +30,7 @@ use super::{
     editing::{WHOLLY_HELD, held_lines},
 };
 use crate::{
+    disk::Disk,
     files, level_file,
     output::{Progress, counted, message},
     source::{find_optional, state_until},
@@ -39,6 +40,8 @@ use crate::{
 const LISTED: usize = 20;
 /// The server holds all of one request in memory.
 const MAX_SENT_ALONG_BYTES: usize = 64 << 20;
+/// A new level uses all its blobs, so sending them along only saves requests.
+const MAX_NEW_LEVEL_BYTES: usize = 16 << 20;
 /// A dry run goes further before it leaves blobs on the server.
 const MAX_DRY_RUN_BYTES: usize = 256 << 20;
 
@@ -159,8 +162,9 @@ impl Import {
     }
 
     fn read(&self, entries: &[Entry], on_read: &(dyn Fn(&Path) + Sync)) -> Result<(PackedUpload, Blobs)> {
-        let progress = Progress::new("Reading");
+        let (progress, disk) = (Progress::new("Reading"), Disk::default());
         let read = |path: &Path| {
+            let path = &disk.find(path);
             on_read(path);
             // A file that the user names may be a pipe.
             match self.paths.iter().any(|named| named == path) {
@@ -218,8 +222,8 @@ impl Import {
         })
     }
 
-    /// The blobs to send along, of which the server keeps only those that it ends up using. A new level
-    /// uses all, so they are uploaded one by one, as are more than fit one request.
+    /// The blobs to send along, of which the server keeps only those that it ends up using. More than fit
+    /// one request are uploaded one by one.
     async fn blobs_to_send(&self, remote: &Remote, mut blobs: Blobs) -> Result<Blobs> {
         let missing = remote.missing_blobs(&blobs.keys().copied().collect::<Vec<_>>()).await?;
         let blobs: Blobs = missing.iter().filter_map(|hash| blobs.remove_entry(hash)).collect();
@@ -228,8 +232,12 @@ impl Import {
             Err(error) => return Err(error.into()),
             Ok(_) => false,
         };
-        let most = if self.dry_run { MAX_DRY_RUN_BYTES } else { MAX_SENT_ALONG_BYTES };
-        if (self.dry_run || !is_new) && blobs.values().map(Vec::len).sum::<usize>() < most {
+        let most = match (self.dry_run, is_new) {
+            (true, _) => MAX_DRY_RUN_BYTES,
+            (false, true) => MAX_NEW_LEVEL_BYTES,
+            (false, false) => MAX_SENT_ALONG_BYTES,
+        };
+        if blobs.values().map(Vec::len).sum::<usize>() < most {
             return Ok(blobs);
         }
         let progress = Progress::new("Uploading assets");

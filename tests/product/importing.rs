@@ -66,13 +66,13 @@ pub async fn post_as(server: &Server, token: &str, level: &str, files: &[File], 
     (response.status().as_u16(), response.json().await.unwrap())
 }
 
-async fn post(server: &Server, files: &[File], uses: Value) -> Value {
+pub async fn post(server: &Server, files: &[File], uses: Value) -> Value {
     let (status, report) = post_as(server, &server.token, "yard", files, uses).await;
     assert_eq!(status, 200, "{report}");
     report
 }
 
-fn outcomes(report: &Value) -> Vec<&str> {
+pub fn outcomes(report: &Value) -> Vec<&str> {
     report["files"].as_array().unwrap().iter().map(|file| file["outcome"].as_str().unwrap()).collect()
 }
 

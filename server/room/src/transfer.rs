@@ -61,7 +61,8 @@ impl View {
                 None => error,
             })
         };
-        let exported = (setdress_formats::DEFAULT.write)(&level, &blobs, "export".as_ref(), Some(stamp));
+        let exported =
+            (setdress_formats::DEFAULT_WRITER.write)(&level, &blobs, "export".as_ref(), Some(stamp));
         let problem = |error| match has_store_failed.get() {
             Some(()) => Code::Unavailable.because(error),
             None => refusal(error),

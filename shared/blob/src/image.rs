@@ -182,3 +182,8 @@ pub fn write_png(image: DynamicImage, file: impl std::io::Write) -> Result<(), p
     writer.write_image_data(&image.into_rgba8())?;
     writer.finish()
 }
+
+/// The light that a value on the sRGB curve stands for. Both go from 0 to 1.
+pub fn srgb_to_linear(value: f64) -> f64 {
+    if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }
+}

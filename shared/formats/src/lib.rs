@@ -4,25 +4,46 @@
 
 use std::{collections::HashMap, path::Path};
 
-use setdress_import::{Format, Imported};
+use setdress_import::{Format, Imported, Writer};
 use setdress_model::{BlobHash, Kind, field};
 
-static FORMATS: &[&Format] = &[&setdress_gltf::GLB, &setdress_gltf::GLTF];
+static FORMATS: &[&Format] = &[&setdress_gltf::GLB, &setdress_gltf::GLTF, &FBX, &OBJ];
+
+/// A level leaves as glTF, so that is also what an FBX or OBJ file that comes back is compared with.
+const FBX: Format = Format {
+    name: "FBX",
+    extension: "fbx",
+    read: setdress_fbx::read_fbx,
+    writer: None,
+    can_hold: setdress_fbx::fbx_can_hold,
+    round_trip: setdress_gltf::GLB.round_trip,
+    image_name: |texture| Some(texture.name().to_owned()),
+};
+
+const OBJ: Format = Format {
+    name: "OBJ",
+    extension: "obj",
+    read: setdress_fbx::read_obj,
+    can_hold: setdress_fbx::obj_can_hold,
+    ..FBX
+};
 
 static IMAGES: &[&str] = &["png", "jpg", "jpeg", "webp", "ktx2", "tga", "tif", "tiff", "bmp", "exr", "hdr"];
 
-/// What the server exports, and what a file of no known extension is read as.
-pub static DEFAULT: &Format = &setdress_gltf::GLB;
+/// What the server exports with.
+pub static DEFAULT_WRITER: &Writer = &setdress_gltf::GLB_WRITER;
 
-/// All the formats in words, such as `.glb, .gltf`. Those that `describe` says the same of are listed once.
-pub fn listed(describe: fn(&Format) -> String) -> String {
-    let mut descriptions: Vec<_> = FORMATS.iter().map(|format| describe(format)).collect();
+/// The formats that can be written, in words. Those that `describe` says the same of are listed once.
+pub fn list_written(describe: fn(&Format, &Writer) -> String) -> String {
+    let described = FORMATS.iter().filter_map(|format| Some(describe(format, format.writer.as_ref()?)));
+    let mut descriptions: Vec<_> = described.collect();
     descriptions.dedup();
     descriptions.join(", ")
 }
 
+/// Those of the formats that can be read, such as `.glb, .gltf`.
 pub fn extensions() -> String {
-    listed(|format| format!(".{}", format.extension))
+    FORMATS.iter().map(|format| format!(".{}", format.extension)).collect::<Vec<_>>().join(", ")
 }
 
 pub fn image_extensions() -> String {
@@ -35,8 +56,9 @@ pub fn by_extension(file: impl AsRef<Path>) -> Option<&'static Format> {
     FORMATS.iter().copied().find(|format| extension.eq_ignore_ascii_case(format.extension))
 }
 
+/// A file of no known extension is read as glTF.
 pub fn for_reading(file: impl AsRef<Path>) -> &'static Format {
-    by_extension(file).unwrap_or(DEFAULT)
+    by_extension(file).unwrap_or(&setdress_gltf::GLB)
 }
 
 /// A file's name without its format's extension. Some kits have two, as in `wall.gltf.glb`.

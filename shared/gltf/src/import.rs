@@ -82,7 +82,16 @@ pub fn import(file: &[u8], resolver: Resolver) -> Result<Imported> {
         blobs.retain(|hash, _| named.contains(hash));
         stamps.retain(|id, _| level.object(*id).is_some() || before.object(*id).is_none());
     }
-    Ok(Imported { level, blobs, warnings: warnings.finish(), base, stamps, generator, places })
+    Ok(Imported {
+        level,
+        blobs,
+        warnings: warnings.finish(),
+        base,
+        stamps,
+        generator,
+        places,
+        unknown: Vec::new(),
+    })
 }
 
 fn identities(document: &Document, lights: &[Light], hierarchy: &Hierarchy) -> Identities {

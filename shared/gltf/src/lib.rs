@@ -32,26 +32,33 @@ mod specular_glossiness;
 
 pub use export::{Container, ExportOptions, export};
 pub use import::import;
-use setdress_import::{Format, invalid};
+use setdress_import::{Format, Writer, invalid};
 use setdress_model::field;
+
+pub const GLB_WRITER: Writer = Writer {
+    companions: None,
+    write: |level, blobs, _, stamp| export(level, blobs, &ExportOptions { container: Container::Glb, stamp }),
+};
 
 pub const GLB: Format = Format {
     name: "glTF",
     extension: "glb",
-    companions: None,
-    read: import,
-    write: |level, blobs, _, stamp| export(level, blobs, &ExportOptions { container: Container::Glb, stamp }),
+    read: |_, file, resolver| import(file, resolver),
+    writer: Some(GLB_WRITER),
+    can_hold: fields::is_expressed,
     round_trip: round_trip::of,
     image_name: |texture| Some(texture.get(&field::GLTF)?.get("image")?.get("name")?.as_str()?.to_owned()),
 };
 
 pub const GLTF: Format = Format {
     extension: "gltf",
-    companions: Some("FILE.bin and FILE.images/"),
-    write: |level, blobs, path, stamp| {
-        let stem = path.file_stem().and_then(|stem| stem.to_str());
-        let stem = stem.ok_or_else(|| invalid!("a .gltf needs a name in UTF-8"))?.to_owned();
-        export(level, blobs, &ExportOptions { container: Container::Gltf { stem }, stamp })
-    },
+    writer: Some(Writer {
+        companions: Some("FILE.bin and FILE.images/"),
+        write: |level, blobs, path, stamp| {
+            let stem = path.file_stem().and_then(|stem| stem.to_str());
+            let stem = stem.ok_or_else(|| invalid!("a .gltf needs a name in UTF-8"))?.to_owned();
+            export(level, blobs, &ExportOptions { container: Container::Gltf { stem }, stamp })
+        },
+    }),
     ..GLB
 };

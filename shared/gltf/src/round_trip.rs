@@ -78,10 +78,6 @@ impl RoundTrip for GltfRoundTrip {
         exported
     }
 
-    fn can_hold(&self, field: &Field) -> bool {
-        crate::fields::is_expressed(field)
-    }
-
     fn quirks(&self, versions: Versions) -> Result<Quirks> {
         Ok(Quirks {
             unchanged: if self.by_blender { rigs::unchanged(versions)? } else { Default::default() },

@@ -7,7 +7,7 @@ use setdress_model::{Delta, Field, Home, Id, Kind, Level, OVERRIDE_IDENTITY, Obj
 use setdress_world::BAKED;
 
 use crate::tolerance::same_field;
-use crate::{Format, Imported, RoundTrip};
+use crate::{Format, Imported};
 
 /// A file whose objects have their stamps as ids, beside the state that it claims to come from.
 pub struct ClaimedExport<'a> {
@@ -16,15 +16,14 @@ pub struct ClaimedExport<'a> {
     /// What the file would hold if the claim were true and it had no edits.
     exported: Level,
     /// None for level JSON, which holds everything as it is.
-    round_trip: Option<Box<dyn RoundTrip>>,
+    format: Option<&'a Format>,
 }
 
 impl<'a> ClaimedExport<'a> {
-    pub fn new(file: &'a Imported, format: Option<&Format>, claimed: &'a Level) -> Self {
-        let round_trip = format.map(|format| (format.round_trip)(file));
+    pub fn new(file: &'a Imported, format: Option<&'a Format>, claimed: &'a Level) -> Self {
         let exported =
-            round_trip.as_ref().map_or_else(|| claimed.clone(), |it| it.as_exported(claimed).level);
-        Self { file, claimed, exported, round_trip }
+            format.map_or_else(|| claimed.clone(), |it| (it.round_trip)(file).as_exported(claimed).level);
+        Self { file, claimed, exported, format }
     }
 
     /// Whether an export has stamped a node of the file that the claimed state never had.
@@ -87,7 +86,7 @@ impl<'a> ClaimedExport<'a> {
     fn is_telling(&self, delta: &Delta, field: &Field, expected: &Object) -> bool {
         let written = delta.after.get(field);
         !OVERRIDE_IDENTITY.contains(field)
-            && self.round_trip.as_ref().is_none_or(|it| it.can_hold(field))
+            && self.format.is_none_or(|it| (it.can_hold)(field))
             && self.claimed.own(delta.id, field) == written
             && expected.has(field) == written.is_some()
     }

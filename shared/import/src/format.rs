@@ -14,20 +14,40 @@ pub struct Format {
     pub name: &'static str,
     /// In lower case, with no dot.
     pub extension: &'static str,
-    /// What it writes beside a file that is called FILE, for help texts.
-    pub companions: Option<&'static str>,
-    /// The same file always gives the same ids.
-    pub read: fn(&[u8], Resolver) -> Result<Imported>,
-    /// Companions are named after the path. With a [`Base`], the file is stamped for a later import.
-    pub write: fn(&Level, &dyn BlobSource, &Path, Option<Base>) -> Result<Exported>,
+    /// Takes the file's name and its content. The same file always gives the same ids.
+    pub read: fn(&str, &[u8], Resolver) -> Result<Imported>,
+    /// `None` for a format that is only read.
+    pub writer: Option<Writer>,
+    /// Whether the format has a place for the field. A merge leaves the others alone.
+    pub can_hold: fn(&Field) -> bool,
     pub round_trip: fn(&Imported) -> Box<dyn RoundTrip>,
     /// What the file that a texture was read from calls its image.
     pub image_name: fn(&Object) -> Option<String>,
 }
 
+pub struct Writer {
+    /// What it writes beside a file that is called FILE, for help texts.
+    pub companions: Option<&'static str>,
+    /// Companions are named after the path. With a [`Base`], the file is stamped for a later import.
+    pub write: fn(&Level, &dyn BlobSource, &Path, Option<Base>) -> Result<Exported>,
+}
+
 /// Reads a file beside the one that is imported. The path is relative and separated by `/`; it has `..`
 /// only at its start, and only for an image.
 pub type Resolver<'a> = &'a (dyn Fn(&str) -> io::Result<Vec<u8>> + Sync);
+
+/// The names in a path with either kind of slash. They have no `.`, and `..` only at their start.
+pub fn path_segments(path: &str) -> Vec<&str> {
+    let mut segments = Vec::new();
+    for segment in path.split(['/', '\\']) {
+        match segment {
+            "" | "." => {}
+            ".." if segments.last().is_some_and(|last| *last != "..") => drop(segments.pop()),
+            _ => segments.push(segment),
+        }
+    }
+    segments
+}
 
 /// A [`Resolver`] for a file that came alone, such as an upload.
 pub fn no_files(_: &str) -> io::Result<Vec<u8>> {
@@ -49,6 +69,8 @@ pub struct Imported {
     pub generator: String,
     /// Where the file has each image, for messages.
     pub places: BTreeMap<BlobHash, String>,
+    /// The fields of objects that are unknown, since a file that they come from is missing. A merge leaves them alone.
+    pub unknown: Vec<(Id, Vec<Field>)>,
 }
 
 #[derive(Debug)]
@@ -63,9 +85,6 @@ pub struct Exported {
 /// that for the author's edits.
 pub trait RoundTrip {
     fn as_exported(&self, level: &Level) -> ExportedLevel;
-
-    /// Whether the format has a place for the field. A merge leaves the others alone.
-    fn can_hold(&self, field: &Field) -> bool;
 
     fn quirks(&self, versions: Versions) -> Result<Quirks>;
 

@@ -11,7 +11,9 @@
 //! [`merge_verbatim`] and [`copy_assets`].
 
 mod blobs;
+mod budget;
 mod copy;
+mod draft;
 mod error;
 mod evidence;
 mod format;
@@ -19,6 +21,7 @@ mod identity;
 mod images;
 mod merge;
 pub mod meshes;
+pub mod origin;
 mod shader;
 pub mod stamp;
 pub mod tolerance;
@@ -26,12 +29,14 @@ mod verbatim;
 mod warning;
 
 pub use blobs::{BlobSource, Blobs};
+pub use budget::Budget;
 pub use copy::copy_assets;
+pub use draft::Draft;
 pub use error::{Error, Place, Problem, Result};
 pub use evidence::ClaimedExport;
 pub use format::{
     AssetVariant, Exported, ExportedLevel, Format, Imported, Quirks, Resolver, RoundTrip, SameTarget,
-    Versions, no_files,
+    Versions, Writer, no_files, path_segments,
 };
 pub use identity::{Identities, Label};
 pub use images::ImageConverter;

@@ -35,6 +35,8 @@ pub enum Loss {
     Superseded(String),
     #[error("{0}; the file has a placeholder or nothing in its place")]
     Unreadable(String),
+    #[error("{file} {cause}; the model comes in without it")]
+    MissingFile { file: String, cause: String },
     #[error("{0}")]
     Unbaked(String),
     #[error("{0}")]

@@ -3,7 +3,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    ffi::OsString,
     fmt::Display,
     path::{Path, PathBuf},
     sync::{
@@ -116,7 +115,7 @@ pub fn read(
         let failures = upload.files.into_iter().filter_map(|file| Some((file.path, file.content.err()?)));
         return Err(failure_of_all(failures.collect()));
     }
-    others.retain(|entry| !locked(&reader.named).contains(entry.path.file_name().unwrap_or_default()));
+    others.retain(|entry| !locked(&reader.named).contains(&lower_case_name(&entry.path)));
     upload.skipped = others.iter().map(|entry| entry.path.display().to_string()).collect();
     Ok((upload, std::mem::take(&mut *locked(&reader.blobs))))
 }
@@ -145,7 +144,7 @@ struct Reader<'a> {
     blobs: Mutex<Blobs>,
     images: ImageConverter,
     /// The names of the files that others have named.
-    named: Mutex<HashSet<OsString>>,
+    named: Mutex<HashSet<String>>,
 }
 
 /// What any level JSON has, unlike the other JSON that lies around in a project.
@@ -197,7 +196,7 @@ impl<'a> Reader<'a> {
         let file = level_file::parse(path, &bytes, &beside, &self.images);
         let mut image_files = HashMap::new();
         for (path, image) in locked(&named).iter() {
-            locked(&self.named).extend(path.file_name().map(OsString::from));
+            locked(&self.named).insert(lower_case_name(path));
             let image = image.map(|hash| self.images.stored_hash(hash));
             image_files.extend(image.zip(path.file_stem().map(|stem| stem.to_string_lossy().into_owned())));
         }
@@ -241,6 +240,10 @@ impl<'a> Reader<'a> {
         let shaders = sources.into_iter().filter(|(entry, _)| !modules.contains(&entry.path));
         shaders.map(|(entry, source)| (entry, source.map_err(unreadable).and_then(compile))).collect()
     }
+}
+
+fn lower_case_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 fn is_image(file: &[u8]) -> bool {

@@ -49,6 +49,7 @@ pub fn pack_model(file: Imported) -> PackedContent {
         stamps: file.stamps.into_iter().collect(),
         generator: file.generator,
         places: file.places.into_iter().collect(),
+        unknown: file.unknown,
     }
 }
 
@@ -102,14 +103,17 @@ impl Upload {
 impl Content {
     fn unpack(content: PackedContent) -> Result<Self, Problem> {
         Ok(match content {
-            PackedContent::Model { level, base, state, stamps, generator, places } => Self::Model(Imported {
-                level: read_level(&level, true)?,
-                base: base.map(|base| Base { level: base.level, revision: base.revision, state }),
-                stamps: stamps.into_iter().collect(),
-                generator,
-                places: places.into_iter().collect(),
-                ..Imported::default()
-            }),
+            PackedContent::Model { level, base, state, stamps, generator, places, unknown } => {
+                Self::Model(Imported {
+                    level: read_level(&level, true)?,
+                    base: base.map(|base| Base { level: base.level, revision: base.revision, state }),
+                    stamps: stamps.into_iter().collect(),
+                    generator,
+                    places: places.into_iter().collect(),
+                    unknown,
+                    ..Imported::default()
+                })
+            }
             PackedContent::Json { level, revision, state } => {
                 let file = Imported { level: read_level(&level, true)?, ..Imported::default() };
                 Self::Json { file, revision, state }

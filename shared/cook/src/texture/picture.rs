@@ -15,10 +15,7 @@ const LINEAR_STEPS: usize = 1 << 14;
 const CLEAR_WEIGHT: f32 = 1.0 / 4096.0;
 
 static FROM_SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
-    std::array::from_fn(|byte| {
-        let value = byte as f64 / 255.0;
-        (if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }) as f32
-    })
+    std::array::from_fn(|byte| setdress_blob::image::srgb_to_linear(byte as f64 / 255.0) as f32)
 });
 
 static TO_SRGB: LazyLock<Vec<u8>> = LazyLock::new(|| {

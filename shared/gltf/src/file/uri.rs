@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use setdress_blob::{LFS_POINTER, is_lfs_pointer};
-use setdress_import::{Problem, Resolver, Result, invalid};
+use setdress_import::{Problem, Resolver, Result, invalid, path_segments};
 
 /// Which folders a URI may lead to.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,14 +52,7 @@ fn relative_path(uri: &str, scope: UriScope) -> Result<String> {
     if decoded.starts_with(['/', '\\']) {
         return Err(forbid("it is an absolute path; put the file beside the glTF and name it relatively"));
     }
-    let mut segments = Vec::new();
-    for segment in decoded.split(['/', '\\']) {
-        match segment {
-            "" | "." => {}
-            ".." if segments.last().is_some_and(|last| *last != "..") => drop(segments.pop()),
-            _ => segments.push(segment),
-        }
-    }
+    let segments = path_segments(&decoded);
     match segments.first() {
         None => Err(forbid("it names no file")),
         Some(first) if first.contains(':') => Err(forbid(

@@ -1,11 +1,11 @@
 //! An object in the making: its fields, its extras and what it carries.
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use setdress_import::{Loss, Place, Result, invalid, stamp};
-use setdress_model::schema::Type;
-use setdress_model::{Field, Id, Kind, MAX_DEPTH, Object, Value, field};
+use setdress_import::{Draft, Loss, Place, Result, invalid, stamp};
+use setdress_model::{Id, Kind, MAX_DEPTH, Object, Value, field};
 
 use super::Importer;
 use super::links::Links;
@@ -20,11 +20,24 @@ const MAX_NESTING: usize = MAX_DEPTH - 4;
 pub struct ObjectDraft {
     kind: Kind,
     place: Entry,
-    fields: Vec<(Field, Value)>,
+    own: Draft,
     carried: Vec<(String, Value)>,
     /// What is carried and has its placeholders already.
     linked: Vec<(Arc<str>, Value)>,
-    losses: Vec<Loss>,
+}
+
+impl Deref for ObjectDraft {
+    type Target = Draft;
+
+    fn deref(&self) -> &Draft {
+        &self.own
+    }
+}
+
+impl DerefMut for ObjectDraft {
+    fn deref_mut(&mut self) -> &mut Draft {
+        &mut self.own
+    }
 }
 
 /// An entry of a top-level list.
@@ -78,48 +91,15 @@ impl ObjectDraft {
         Self {
             kind,
             place: Entry(list, index),
-            fields: Vec::new(),
+            own: Draft::default(),
             carried: Vec::new(),
             linked: Vec::new(),
-            losses: Vec::new(),
         }
     }
 
     /// The object's index in its list.
     pub fn index(&self) -> usize {
         self.place.1
-    }
-
-    pub fn lose(&mut self, loss: Loss) {
-        self.losses.push(loss);
-    }
-
-    /// Sets a field, unless `value` is `None`.
-    pub fn set(&mut self, field: Field, value: impl Into<Value>) {
-        self.fields.push((field, value.into()));
-    }
-
-    /// Sets a number or a colour. Exporters overshoot ranges, and viewers clamp.
-    pub fn set_clamped(&mut self, field: Field, value: impl Into<Value>) {
-        let (value, spec) = (value.into(), field.spec().expect("the schema declares its constants"));
-        let (min, max) = if let Type::Number { min, max } = spec.ty { (min, max) } else { (0.0, 1.0) };
-        let clamp = |leaf: &Value| {
-            Ok::<_, std::convert::Infallible>(leaf.as_f32().map(|number| number.clamp(min, max)).into())
-        };
-        let Ok(clamped) = value.try_map_leaves(&clamp);
-        if clamped != value {
-            self.lose(Loss::OutOfRange { field: spec.name });
-        }
-        self.set(field, clamped);
-    }
-
-    /// Sets a colour and what multiplies it. A colour past white moves its excess into the factor.
-    pub fn set_radiance(&mut self, fields: [Field; 2], color: Option<[f32; 3]>, factor: Option<f32>) {
-        let excess = color.into_iter().flatten().fold(1.0, f32::max);
-        let [color_field, factor_field] = fields;
-        self.set_clamped(color_field, color.map(|color| color.map(|channel| channel / excess)));
-        let factor = if excess > 1.0 { Some(factor.unwrap_or(1.0) * excess) } else { factor };
-        self.set_clamped(factor_field, factor);
     }
 
     /// Takes what every glTF object may have. Gives `extras`, if they are a map.
@@ -166,10 +146,6 @@ impl ObjectDraft {
         Ok(keyed)
     }
 
-    pub fn set_weights(&mut self, weights: &[f32]) {
-        self.set(field::WEIGHTS, (!weights.is_empty()).then(|| Value::list(weights.iter().copied())));
-    }
-
     /// Whether it can become an object with no links to resolve and no losses to report.
     pub fn is_self_contained(&self) -> bool {
         self.carried.is_empty() && self.losses.is_empty()
@@ -178,9 +154,9 @@ impl ObjectDraft {
     pub fn into_object(self) -> Result<Object> {
         // The level's own object has no `kind` field.
         let object = if self.kind == Kind::Level {
-            Object::fitted(self.fields)
+            Object::fitted(self.own.fields)
         } else {
-            Object::new(self.kind, self.fields)
+            Object::new(self.kind, self.own.fields)
         };
         let object = object.map_err(|why| invalid!("{why}"))?;
         Ok(if self.kind == Kind::Material { specular_glossiness::imported(object) } else { object })
@@ -225,7 +201,7 @@ impl Importer<'_> {
             let linked = Value::map(std::mem::take(&mut draft.linked));
             draft.set(field::GLTF, linked);
         }
-        for loss in draft.losses.drain(..) {
+        for loss in draft.own.losses.drain(..) {
             self.warnings.add(&draft.place, loss);
         }
         self.objects.push((id, draft.into_object()?));

@@ -158,10 +158,7 @@ fn set_matrix(draft: &mut ObjectDraft, matrix: DMat4) {
         draft.lose(Loss::Shear);
     }
     for (field, value) in transform.fields() {
-        // A value that does not fit is set too, so that the object is refused with its reason.
-        if !field.fit(&value).is_ok_and(|fitted| Some(fitted) == field.default_value()) {
-            draft.set(field, value);
-        }
+        draft.set_unless_default(field, value);
     }
 }
 

@@ -1,11 +1,8 @@
-//! Origin nodes, for translations that 32 bits cannot hold, such as map coordinates.
-//!
-//! Such a node goes below a new node at the nearest point of a coarse grid, and keeps only its offset from there.
-//! The grid does not depend on the file, so every version of a file gets the same origins.
+//! Which nodes of a file go below an [`Origin`].
 
 use foldhash::{HashMap, HashSet};
 use glam::{DVec3, Vec3};
-use setdress_geometry::{Array, Curve, Interpolation, Shape};
+use setdress_import::origin::{self, Origin, TOLERANCE};
 use setdress_import::{Loss, Result};
 use setdress_model::{Id, Kind, Value, field, order};
 
@@ -15,33 +12,6 @@ use super::scenes::Hierarchy;
 use super::{Importer, stamp_in};
 use crate::carried::{Reference, Target, graph};
 use crate::file::document::{ANIMATION_POINTER, Channel, Document, INTERACTIVITY};
-
-/// In metres. Two nodes that each round by less stay within a millimetre of their distance.
-const TOLERANCE: f64 = 5e-4;
-/// Its multiples are exact in 32 bits for 500,000 km, and offsets from them are good to a tenth of a millimetre.
-const GRID: f64 = 4000.0;
-
-#[derive(Clone, Copy)]
-pub struct Origin {
-    pub id: Id,
-    pub position: DVec3,
-}
-
-impl Origin {
-    /// A curve of translations, as offsets from here.
-    pub fn shift(self, curve: Curve) -> Curve {
-        if curve.values.shape() != Shape::Vec3 {
-            return curve;
-        }
-        let mut values = curve.values.elements([0.0; 3]);
-        // Tangents stay as they are.
-        let (first, step) = if curve.interpolation == Interpolation::CubicSpline { (1, 3) } else { (0, 1) };
-        for value in values.iter_mut().skip(first).step_by(step) {
-            *value = (Vec3::from(*value).as_dvec3() - self.position).as_vec3().to_array();
-        }
-        Curve { values: Array::from_floats(&values), ..curve }
-    }
-}
 
 /// By the index of each node that has one.
 #[derive(Default)]
@@ -77,7 +47,7 @@ impl Importer<'_> {
                     origins.insert(cell, self.add_origin(cell.0, cell.1.map(f32::from_bits), index, rank)?);
                 }
                 self.origins.0.insert(index, origins[&cell]);
-                "it is too far out for 32-bit numbers, so it is placed below an origin node that keeps it exact"
+                origin::MOVED
             } else if is_rounded {
                 "its translation is rounded to 32 bits: a behaviour graph or a second scene needs it to keep its parent"
             } else {
@@ -94,8 +64,7 @@ impl Importer<'_> {
         let (mut far, mut scales) = (Vec::new(), None);
         for (index, node) in document.nodes.iter().enumerate() {
             let Some(position) = translation(node) else { continue };
-            // Adding zero turns -0 into 0.
-            let point = ((position / GRID).round() * GRID).as_vec3() + 0.0;
+            let point = origin::nearest_point(position);
             if point == Vec3::ZERO || !point.is_finite() || point.as_dvec3() == position {
                 continue;
             }
@@ -124,7 +93,7 @@ impl Importer<'_> {
         first_child: usize,
         rank: usize,
     ) -> Result<Origin> {
-        let name = format!("Origin {} {} {}", point[0], point[1], point[2]);
+        let name = origin::name(point);
         let id = self.ids.fresh(parent.unwrap_or(Id::LEVEL), &name);
         let mut draft = ObjectDraft::new(Kind::Node, "nodes", first_child);
         draft.set(field::NAME, name);

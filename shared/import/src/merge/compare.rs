@@ -150,7 +150,7 @@ impl Comparer<'_> {
         instances::mend_references(merge.file, &mut file, &ids, &parts);
         instances::drop_duplicated_channels(&mut file, &duplicates);
         let versions = Versions { base: &base, file: &file, blobs: self.meshes.blobs };
-        let finder = EditFinder::new(versions, merge.file, self.round_trip, &mut self.meshes)?;
+        let finder = EditFinder::new(versions, merge, &ids, self.round_trip, &mut self.meshes)?;
         let (mut edited, spared) = finder.edited(merge.prune)?;
 
         // A part that has left its instance is a node of its own.

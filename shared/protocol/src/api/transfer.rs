@@ -94,6 +94,9 @@ pub enum PackedContent {
         generator: String,
         /// Where the file has each image, for messages.
         places: Vec<(BlobHash, String)>,
+        /// The fields that come from files that are missing.
+        #[serde(default)]
+        unknown: Vec<(Id, Vec<setdress_model::Field>)>,
     },
     Json {
         level: Bytes,

@@ -186,7 +186,7 @@ function Models({ editor: { level }, choose }: Props & { choose: (id: Id) => voi
       {found.slice(0, SOURCES_LISTED).map((id) => (
         <Button key={id} label={level.title(id)} icon={iconOf(level.get(id))} worded run={() => choose(id)} />
       ))}
-      {found.length === 0 && <p class="note">None here. Drop a glTF file on the viewport.</p>}
+      {found.length === 0 && <p class="note">None here. Drop a model on the viewport.</p>}
     </>
   )
 }

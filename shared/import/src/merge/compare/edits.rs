@@ -9,11 +9,12 @@ use setdress_model::{BlobHash, Delta, Field, Home, Id, Kind, Level, Object, Tran
 use crate::merge::kinds::{standalone_assets, used_assets};
 use crate::meshes::MeshComparer;
 use crate::tolerance::{same_numbers, same_pose, same_position, without_implied_components};
-use crate::{Imported, Quirks, Result, RoundTrip, Versions};
+use crate::{Merge, Quirks, Result, RoundTrip, Versions};
 
 pub struct EditFinder<'a, 'b> {
     versions: Versions<'a>,
     round_trip: &'a dyn RoundTrip,
+    can_hold: fn(&Field) -> bool,
     quirks: Quirks,
     meshes: &'a mut MeshComparer<'b>,
     /// The [`OPTIONAL`] fields that the exporter is seen to write. It may have left out the others.
@@ -38,11 +39,15 @@ static OPTIONAL: [Field; 9] = [
 impl<'a, 'b> EditFinder<'a, 'b> {
     pub fn new(
         versions: Versions<'a>,
-        imported: &Imported,
+        Merge { file: imported, format, .. }: &Merge,
+        ids: &HashMap<Id, Id>,
         round_trip: &'a dyn RoundTrip,
         meshes: &'a mut MeshComparer<'b>,
     ) -> Result<Self> {
-        let (quirks, mut written) = (round_trip.quirks(versions)?, HashSet::default());
+        let (mut quirks, mut written) = (round_trip.quirks(versions)?, HashSet::default());
+        for (id, fields) in &imported.unknown {
+            quirks.unchanged.entry(*ids.get(id).unwrap_or(id)).or_default().extend_from_slice(fields);
+        }
         let is_authors = |key: &str| !quirks.own_extras.contains(&key);
         for (_, object) in versions.file.all() {
             for field in OPTIONAL.iter().filter(|field| object.has(field)) {
@@ -56,7 +61,15 @@ impl<'a, 'b> EditFinder<'a, 'b> {
         for kind in stamped.chain(imported.base.map(|_| None)) {
             written.extend([(kind, field::EXTRAS), (kind, field::EDITOR_ONLY), (kind, field::COMPONENTS)]);
         }
-        Ok(Self { versions, round_trip, quirks, meshes, written, equal_assets: HashMap::default() })
+        Ok(Self {
+            versions,
+            round_trip,
+            can_hold: format.can_hold,
+            quirks,
+            meshes,
+            written,
+            equal_assets: HashMap::default(),
+        })
     }
 
     /// The base with the author's changes, and the nodes that stay in it although the file lacks them.
@@ -171,8 +184,8 @@ impl<'a, 'b> EditFinder<'a, 'b> {
         let new = round_trip.undo_quirks(self.versions, old, new)?;
         let (mut unset, mut set) = (Vec::new(), Vec::new());
         for (field, before, after) in Delta::between(Id::LEVEL, old, &new).iter().flat_map(Delta::changes) {
-            let is_left_out = !round_trip.can_hold(&field)
-                || after.is_none() && !self.is_written(old.kind(), &field.whole());
+            let is_left_out =
+                !(self.can_hold)(&field) || after.is_none() && !self.is_written(old.kind(), &field.whole());
             if !ignored.contains(&field.whole()) && !is_left_out && !self.is_same(&field, &before, &after)? {
                 unset.extend(before.map(|value| (field.clone(), value)));
                 set.extend(after.map(|value| (field, value)));

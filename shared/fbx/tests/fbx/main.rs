@@ -1,0 +1,6 @@
+mod blender;
+mod corpus;
+mod fbx;
+mod obj;
+mod pose;
+mod tools;
