@@ -1,6 +1,6 @@
 //! Geometry and images, stored once under their hash, and the levels that may name each.
 
-use std::{collections::BTreeSet, io};
+use std::{collections::BTreeSet, io, panic::resume_unwind, thread};
 
 use setdress_blob::{Form, Payload};
 use setdress_model::{BlobHash, Field};
@@ -14,6 +14,9 @@ use crate::{
 
 /// No level has this name. A grant to it only keeps a blob from being collected for a while.
 pub(crate) const NO_LEVEL: &str = "";
+
+/// A disk makes files durable together if it is asked for several at once.
+const WRITERS: usize = 16;
 
 /// The form of each blob, by its hash.
 pub(crate) const FORMS: RecordSpace = RecordSpace { level: -1, space: "forms" };
@@ -85,6 +88,18 @@ impl Store {
             Err(_) => self.objects.put(&name(&hash), blob)?,
         }
         Ok(hash)
+    }
+
+    /// The same for many.
+    pub fn put_blobs(&self, blobs: &[Payload]) -> Result<()> {
+        let put = |share: &[Payload]| share.iter().try_for_each(|blob| self.put_blob(blob).map(drop));
+        thread::scope(|scope| {
+            let shares = blobs.chunks(blobs.len().div_ceil(WRITERS).max(1));
+            let writers: Vec<_> = shares.map(|share| scope.spawn(move || put(share))).collect();
+            writers
+                .into_iter()
+                .try_for_each(|writer| writer.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
     }
 
     fn unchecked_blob(&self, hash: &BlobHash) -> Result<Payload> {

@@ -379,16 +379,17 @@ impl<'a> RunningImport<'a> {
 
     fn store_blobs(&mut self) -> Result<(), Problem> {
         let Import { store, name, .. } = self.import;
-        let (mut known, mut forms) = (self.forms.take(), Vec::new());
+        let (mut known, mut forms, mut blobs) = (self.forms.take(), Vec::new(), Vec::new());
         for (hash, bytes) in std::mem::take(&mut self.blobs) {
             // One that the level has already is sent along if its stored copy is lost.
             if self.named.contains(&hash) || store.has_blob(name, &hash)? {
                 let blob = Payload::from(bytes);
                 let form = known.remove(&hash).map_or_else(|| Form::of(&blob), Ok);
                 forms.push((hash, form.map_err(setdress_store::Error::from)?));
-                store.put_blob(&blob)?;
+                blobs.push(blob);
             }
         }
+        store.put_blobs(&blobs)?;
         store.admit_blobs(name, &forms)?;
         Ok(store.grant_blobs(name, std::mem::take(&mut self.named))?)
     }
