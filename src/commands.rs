@@ -14,6 +14,7 @@ mod history_analysis;
 mod import;
 mod inbox;
 mod levels;
+mod libraries;
 mod lifecycle;
 mod migrate;
 mod plugin;
@@ -100,6 +101,11 @@ commands! {
     Assets(assets::Assets),
     Folders(content::Folders),
     Replace(content::Replace),
+    Link(libraries::Link),
+    Update(libraries::Update),
+    Libraries(libraries::Libraries),
+    Follow(libraries::Follow),
+    Unlink(libraries::Unlink),
     Schema(levels::Schema),
     Preview(preview::Preview),
     Thumbnail(preview::Thumbnail),

@@ -14,7 +14,7 @@ use crate::{output::counted, source::find_each};
 const KINDS: [Kind; 5] = [Kind::Prefab, Kind::Mesh, Kind::Material, Kind::Texture, Kind::Shader];
 
 /// The asset that an id, a name or `FOLDER/NAME` means, of the first of `kinds` that has one.
-fn find_asset(level: &Level, kinds: &[Kind], text: &str) -> Result<Id> {
+pub fn find_asset(level: &Level, kinds: &[Kind], text: &str) -> Result<Id> {
     if let Ok(id) = text.trim().parse() {
         return level.kind(id).map(|_| id).ok_or_else(|| anyhow!("there is no asset {id}"));
     }
@@ -38,7 +38,7 @@ fn find_asset(level: &Level, kinds: &[Kind], text: &str) -> Result<Id> {
     bail!("no {} is called {text:?}", if let [kind] = kinds { kind.name() } else { "asset" })
 }
 
-fn kinds(kind: &Option<Kind>) -> &[Kind] {
+pub fn kinds(kind: &Option<Kind>) -> &[Kind] {
     if kind.is_some() { kind.as_slice() } else { &KINDS }
 }
 

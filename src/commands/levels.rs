@@ -6,7 +6,7 @@ use anyhow::Result;
 use setdress_model::{Id, Kind, Level, field, schema};
 use setdress_sdk::api::LevelInfo;
 
-use super::Context;
+use super::{Context, libraries::mention_updates};
 use crate::{
     output::{self, counted, table},
     source::{LevelSource, find_object},
@@ -93,7 +93,11 @@ impl Show {
         } else if context.output.json {
             return output::bytes(&level.to_json(loaded.revision));
         }
-        output::lines(outline(level, &self.source.level, loaded.revision))
+        output::lines(outline(level, &self.source.level, loaded.revision))?;
+        match &loaded.remote {
+            Some(remote) if !level.libraries().is_empty() => mention_updates(remote).await,
+            _ => Ok(()),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod history;
+mod libraries;
 mod lifecycle;
 mod plugins;
 mod requests;

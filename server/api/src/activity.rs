@@ -67,6 +67,13 @@ pub(crate) struct Listener {
     pub sender: PeerSender,
 }
 
+impl Listener {
+    fn send(&self, event: &Event) {
+        self.sender.disconnect_if_behind();
+        self.sender.send(Outgoing::Message(self.protocol.encode(event)));
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Listeners {
     all: Mutex<HashMap<PeerId, Listener>>,
@@ -82,6 +89,13 @@ impl Listeners {
         self.all.lock().remove(&peer);
     }
 
+    /// Tells this server's connections to a level.
+    pub fn tell_level(&self, level: Id, event: &Event) {
+        for listener in self.all.lock().values().filter(|listener| listener.level == Some(level)) {
+            listener.send(event);
+        }
+    }
+
     fn tell(&self, Announcement { level, level_name, activity, told }: Announcement) {
         let activity = activity.map(|activity| Event::Activity(activity.into()));
         let inbox = Event::Inbox { level };
@@ -90,10 +104,7 @@ impl Listeners {
                 activity.as_ref().filter(|_| listener.level == Some(level)),
                 (told.contains(&listener.grant.name) && listener.grant.covers(&level_name)).then_some(&inbox),
             ];
-            for event in events.into_iter().flatten() {
-                listener.sender.disconnect_if_behind();
-                listener.sender.send(Outgoing::Message(listener.protocol.encode(event)));
-            }
+            events.into_iter().flatten().for_each(|event| listener.send(event));
         }
     }
 }

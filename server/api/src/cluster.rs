@@ -213,6 +213,11 @@ impl Cluster {
         Ok(Some(self.peers.entry(member.id).or_try_insert_with(|| Peer::new(member))?.clone()))
     }
 
+    /// Whether this server holds a level, which it takes if no other does.
+    pub async fn holds(&self, level: &str) -> Result<bool, Problem> {
+        Ok(self.holder(&Lease::Level(level.to_owned())).await?.is_none())
+    }
+
     /// Whether this is the server that collects for all.
     pub async fn collects(&self) -> Result<bool, Problem> {
         Ok(self.holder(&Lease::Collection).await?.is_none())

@@ -12,6 +12,7 @@ mod history;
 mod inbox;
 mod jobs;
 mod levels;
+mod libraries;
 mod lifecycle;
 mod merging;
 mod overview;
@@ -89,6 +90,7 @@ fn routes() -> Routes {
         editing::routes,
         history::routes,
         merging::routes,
+        libraries::routes,
         requests::routes,
         request_results::routes,
         review::routes,

@@ -8,16 +8,20 @@
 //!
 //! `activity` announces comments and the like, to open pages, to inboxes and, through `webhooks`, to other programs.
 //!
+//! `libraries` opens the levels that a level links, and `following` takes their updates for those that follow them.
+//!
 //! `jobs` is the queue that workers take previews and cooks from. With several servers on one database,
 //! `cluster` passes each request on to the one that holds its level.
 
 mod activity;
 mod cluster;
 mod collection;
+mod following;
 mod http;
 mod import;
 mod jobs;
 mod levels;
+mod libraries;
 mod listener;
 mod memory;
 mod metrics;
@@ -235,6 +239,7 @@ impl Server {
         tokio::spawn(activity::follow(app.clone(), self.last_announcement));
         tokio::spawn(webhooks::deliver(app.clone()));
         tokio::spawn(webhooks::batch_edits(app.clone()));
+        tokio::spawn(following::run(app.clone()));
         let closed = CancellationToken::new();
         let member = app.cluster.clone().map(|it| tokio::spawn(it.keep_lease(app.clone(), closed.clone())));
         stop.await;

@@ -16,9 +16,9 @@ mod room;
 mod transfer;
 
 pub use history::{
-    Change, MAX_OBJECTS, NewRevision, OpenLevel, PictureSubject, PreparedMerge, PreparedRevert, Proposal,
-    RequestUpdate, ReviewedChange, View, check_review_text, check_step, create, decoding_cost, mentions,
-    merge_base, people,
+    Change, LibraryChange, LinkedLibrary, MAX_OBJECTS, NewRevision, OpenLevel, PictureSubject, PreparedMerge,
+    PreparedRevert, Proposal, RequestUpdate, ReviewedChange, View, check_review_text, check_step, create,
+    decoding_cost, mentions, merge_base, people,
 };
 pub use memory::{LevelMemory, MemoryBudget, noted_size};
 pub use purge::Purge;

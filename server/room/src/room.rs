@@ -41,7 +41,7 @@ pub use delivery::{Message, Outgoing};
 pub use peers::{Format, Protocol};
 pub use storage::{Checkpoint, Checkpointed, check};
 
-use crate::history::{HistoryIndex, Timeline, View};
+use crate::history::{HistoryIndex, Timeline, View, linked_libraries};
 use delivery::Outbox;
 use past::Journal;
 use peers::Peer;
@@ -271,6 +271,9 @@ impl Room {
             reverted: step.reverted,
             credits: step.credits,
         };
+        if let Err(error) = self.store.note_libraries(&self.record, linked_libraries(&revision.deltas)) {
+            _ = self.fault.set(error);
+        }
         self.batch.revisions.push(&revision);
         if self.index.add(&revision) {
             self.outbox.conflicts.insert(author.clone());

@@ -2,6 +2,7 @@
 
 mod base;
 mod batch;
+mod copy;
 mod faults;
 mod files;
 mod folders;
@@ -14,10 +15,10 @@ mod upload;
 use std::{io, sync::OnceLock};
 
 use setdress_import::{Base, Exported};
-use setdress_model::{Id, Kind, Write};
 use setdress_protocol::api::{Code, Problem};
 
 pub(crate) use base::related_level;
+pub use copy::PreparedCopy;
 pub use faults::blob_faults;
 pub use import::{Import, failure_of_all};
 pub(crate) use lost::check_blobs;
@@ -36,14 +37,6 @@ pub fn refusal(error: setdress_import::Error) -> Problem {
         setdress_import::Problem::Temporary(_) => Code::Unavailable.because(error),
         _ => Code::Invalid.because(error),
     }
-}
-
-/// A copy of assets that has yet to be submitted.
-pub struct PreparedCopy {
-    pub label: String,
-    pub writes: Vec<Write>,
-    /// What each asset is in this level.
-    pub copies: Vec<Id>,
 }
 
 impl View {
@@ -81,26 +74,5 @@ impl View {
             Ok([revision].into_iter().chain(earlier).take(KEPT_EXPORTS).collect())
         };
         self.timeline.store.change_record(self.record(), EXPORTS, EXPORTS, add).map(drop)
-    }
-
-    /// Works out a copy of assets from a state of `source`, and lets this level name their blobs.
-    pub fn prepare_copy(
-        &self,
-        source: &View,
-        at: Option<&str>,
-        assets: &[Id],
-    ) -> Result<PreparedCopy, Problem> {
-        let from = &source.record().name;
-        let (_, source) = source.state_at(at)?;
-        for id in assets {
-            if !source.is_live(*id) || !source.kind(*id).is_some_and(Kind::is_asset) {
-                return Err(Code::NotFound.because(format_args!("{from} has no asset {id}")));
-            }
-        }
-        let (writes, copies) = setdress_import::copy_assets(&self.level, &source, assets);
-        self.timeline.store.grant_blobs(&self.record().name, writes.iter().flat_map(Write::blobs))?;
-        let what =
-            if let [asset] = assets { source.title(*asset) } else { format!("{} assets", assets.len()) };
-        Ok(PreparedCopy { label: format!("Copy {what:.200} from {from}"), writes, copies })
     }
 }

@@ -17,7 +17,7 @@ use std::io;
 use foldhash::HashMap;
 use setdress_blob::Payload;
 use setdress_import::{Base, BlobSource, Blobs, Exported, Loss, Place, Result, Warnings, invalid};
-use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
+use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, PROVENANCE, Value, field};
 use setdress_world::Baker;
 
 use self::entries::EntryWriter;
@@ -132,11 +132,14 @@ fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
             TERRAIN,
             INSTANCES,
             GENERATED_BY,
+            LIBRARIES,
         ]
     };
     let lacking = |kind: &Kind| {
         let fields = kind.spec().lineage().flat_map(|spec| spec.fields);
-        (*kind, fields.filter(|field| !is_expressed(field) && !implied.contains(field)).collect::<Vec<_>>())
+        let is_lost =
+            |field: &&_| !is_expressed(field) && !implied.contains(field) && !PROVENANCE.contains(field);
+        (*kind, fields.filter(is_lost).collect::<Vec<_>>())
     };
     let kinds = Kind::ALL.iter().filter(|kind| **kind != Kind::ComponentType && !kind.is_world());
     let lacking: HashMap<_, _> = kinds.map(lacking).collect();

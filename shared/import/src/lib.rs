@@ -8,7 +8,7 @@
 //! finds the state that the file started from, works out what its author really changed, and gives
 //! both to the model's merge. What a format and its exporters do to untouched objects reaches the merge
 //! through [`RoundTrip`]. Objects that already have a level's ids need no matching: see
-//! [`merge_verbatim`] and [`copy_assets`].
+//! [`merge_verbatim`], [`copy_assets`] and [`link_assets`].
 
 mod blobs;
 mod budget;
@@ -19,6 +19,7 @@ mod evidence;
 mod format;
 mod identity;
 mod images;
+mod link;
 mod merge;
 pub mod meshes;
 pub mod origin;
@@ -30,7 +31,7 @@ mod warning;
 
 pub use blobs::{BlobSource, Blobs};
 pub use budget::Budget;
-pub use copy::copy_assets;
+pub use copy::{PlannedChange, copy_assets, earlier_copy, update_copies};
 pub use draft::Draft;
 pub use error::{Error, Place, Problem, Result};
 pub use evidence::ClaimedExport;
@@ -40,6 +41,7 @@ pub use format::{
 };
 pub use identity::{Identities, Label};
 pub use images::ImageConverter;
+pub use link::{LibraryState, UpdateNeeded, Updates, link_assets, unlink_assets};
 pub use merge::{
     FOLDER_KEY_END, ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files, map_record,
     places_of,

@@ -1,6 +1,7 @@
 //! The one rule for every change: each write is accepted, or held for its author to look at.
 
 mod deleted;
+mod linked;
 mod validity;
 
 use std::sync::Arc;
@@ -86,6 +87,8 @@ pub enum Reason {
     Invalid,
     /// The edit would make a cycle of parents, prefabs or bases.
     Cycle,
+    /// The object belongs to an asset that is linked from a library.
+    Linked,
 }
 
 /// A write that did not land.
@@ -181,6 +184,7 @@ pub fn rule(level: &mut Level, writes: Vec<Write>, context: &Context) -> Ruling 
     if let Some(guard) = context.locks.and_then(|locks| locks.guard(context.author)) {
         hold_locked(level, guard, &mut candidates);
     }
+    linked::hold_linked(level, &mut candidates);
 
     for round in 1.. {
         deleted::hold_deleted(level, &mut candidates, &ruling.equal);

@@ -7,6 +7,7 @@ import { Approvals } from './approvals'
 import { Conflicts } from './conflicts'
 import { ToolState, WORLD_TOOLS, type WorldTool } from './tool-state'
 import { History } from './history'
+import { Libraries } from './libraries'
 import { inBackground } from './messages'
 import { OpenPrefabs } from './open-prefabs'
 import { Plugins } from './plugins'
@@ -18,7 +19,7 @@ import { Visits } from './visits'
 import { World } from './world'
 
 export type Tool = 'select' | 'translate' | 'rotate' | 'scale' | 'ruler' | 'comment' | WorldTool
-export type Panel = 'inspect' | 'history' | 'comments' | 'build' | 'plugins' | 'conflicts'
+export type Panel = 'inspect' | 'history' | 'comments' | 'build' | 'plugins' | 'conflicts' | 'libraries'
 export type SnapTarget = 'grid' | 'vertex' | 'surface'
 export type Combination = 'replace' | 'add' | 'toggle'
 
@@ -46,6 +47,7 @@ export class Editor {
   readonly requests: Requests
   readonly visits: Visits
   readonly plugins: Plugins
+  readonly libraries: Libraries
   readonly conflicts: Conflicts
   readonly world: World
   readonly toolState: ToolState
@@ -90,6 +92,7 @@ export class Editor {
     this.requests = new Requests(session, this.discussion)
     this.visits = new Visits(session)
     this.plugins = new Plugins(session)
+    this.libraries = new Libraries(session)
     this.conflicts = new Conflicts(session, () => this.panel.value === 'conflicts')
     const shown = () =>
       this.played.peek() ?? (this.history.at.peek() === null ? null : this.history.revision.peek())
@@ -118,6 +121,7 @@ export class Editor {
     this.requests.close()
     this.visits.close()
     this.plugins.close()
+    this.libraries.close()
     this.conflicts.close()
     this.world.close()
     this.toolState.close()

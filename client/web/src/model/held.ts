@@ -12,6 +12,7 @@ const STRUCTURAL = ['kind', 'deleted', 'parent', 'prefab']
 const PLACEMENT = ['order', ...TRANSFORM]
 const NAMED = 2
 const MERGE_LABEL = /^Merge (\S+) at \d+/
+const UPDATE_LABEL = /^Update from \S+ at \d+/
 
 type Write = Held & Partial<Conflict>
 
@@ -29,6 +30,8 @@ export interface HeldChange<Item extends Write = Write> {
   by?: string
   /** The branch whose work it is, if a merge brought it. */
   branch?: string
+  /** Whether it is a library's change, which an update brought. */
+  isUpdate: boolean
 }
 
 /** The level, and whose writes they are. */
@@ -67,11 +70,12 @@ export function heldChanges<Item extends Write>(
     const { about, ...words } = isField ? describeField(level, writes[0]!) : describeStructure(level, writes)
     const type = isField ? 'field' : clash?.kind === 'revived' ? 'yielded' : 'structure'
     const by = clash?.by && clash.by !== author ? clash.by : undefined
-    const branch = MERGE_LABEL.exec(writes[0]!.label ?? label ?? '')?.[1]
+    const edit = writes[0]!.label ?? label ?? ''
+    const [branch, isUpdate] = [MERGE_LABEL.exec(edit)?.[1], UPDATE_LABEL.test(edit)]
     const why = clash
       ? clashText(clash, { by, branch }, about.length === 1 && about[0] === clash.subject)
       : plain(detail)
-    return { type, writes, ...words, why, by, branch }
+    return { type, writes, ...words, why, by, branch, isUpdate }
   })
 }
 
@@ -156,7 +160,9 @@ function outermost(level: Level, ids: Id[]): Id[] {
   return ids.filter((id) => !level.ancestors(id).some((above) => all.has(above)))
 }
 
-export function heldText({ type, what, why, branch }: HeldChange): string {
+export function heldText(change: HeldChange): string {
+  const { type, what, why, branch, isUpdate } = change
+  if (isUpdate) return stayedText(change)
   const whose = branch ? `From ${branch}, the` : 'Your'
   return type === 'yielded' ? `${why}.` : `${whose} ${what} was held: ${why}.`
 }

@@ -67,6 +67,7 @@ export class Session {
   /** The last that happened beside the level's objects, such as a comment. */
   readonly activity = signal<Activity | null>(null)
   readonly inboxChanges = signal(0)
+  readonly libraryChanges = signal(0)
 
   /** In a protected level, everyone is welcomed as a viewer. */
   private readonly roleDespiteProtection = signal<Grant['role'] | undefined>(undefined)
@@ -189,6 +190,7 @@ export class Session {
     notice,
     activity,
     inbox,
+    library,
   }: ServerEvent) {
     if (welcome) {
       this.api.pin(welcome.level)
@@ -216,6 +218,7 @@ export class Session {
     if (notice) this.notices.value = [...this.notices.peek(), notice]
     if (activity) this.activity.value = activity
     if (inbox) this.inboxChanges.value++
+    if (library) this.libraryChanges.value++
   }
 
   private takeChanges(updates: Update[], revision: number) {

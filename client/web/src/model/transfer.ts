@@ -1,7 +1,7 @@
 // Files and assets on their way into the open level, and files on their way out.
 
 import { newId } from '../api/json'
-import type { Command, Copied, Id, Values, Vector } from '../api/types'
+import type { Command, Id, Values, Vector } from '../api/types'
 import { placedAt, setFields, showAdded, watchChoices } from './actions'
 import type { Editor } from './editor'
 import { update } from './fields'
@@ -57,17 +57,6 @@ export function instanceWith(set: Values): Command[] {
 /** Imports files and, if they are one model, places it. */
 export function addProps(editor: Editor, files: File[], point: Vector) {
   return importFiles(editor, files, { prefab: instanceWith(placedAt(editor, point)) })
-}
-
-/** An asset's id in this level, after copying it here if it is another level's. */
-export async function copyAsset(editor: Editor, from: string, asset: Id): Promise<Id> {
-  if (from === editor.session.name) return asset
-  await editor.session.caughtUp()
-  const body = { from, assets: [asset] }
-  const copied = await editor.session.api.json<Copied>('/assets/copy', { body })
-  editor.session.report(copied.answer)
-  await editor.session.caughtUp()
-  return copied.copies[0]!
 }
 
 export function save(file: Blob, name: string) {

@@ -13,6 +13,7 @@ import { chooseFolder } from './files'
 import { FolderTree, NewFolderButton, useFolders } from './folder-tree'
 import { type Loaded, useAddress, useLoaded, useOpened, useSeen } from './hooks'
 import { iconOf } from './icons'
+import { LinkBadge } from './inspector/links'
 import { NewName } from './new-name'
 import { askToReplace } from './replace'
 import '../styles/content.css'
@@ -209,6 +210,7 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, isActive }:
         <span class="picture" title={picture.error}>
           {address ? <img src={address} alt="" draggable={false} /> : <Icon />}
         </span>
+        {isOwn && <LinkBadge editor={editor} id={id} />}
         <span class="name">{name}</span>
       </button>
       {isRenamed && <NewName editor={editor} id={id} />}

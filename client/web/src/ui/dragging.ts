@@ -1,5 +1,6 @@
 // Drag and drop of the level's own things, and of files from disk.
 
+import { ApiError } from '../api/client'
 import type { Id, Values, Vector } from '../api/types'
 import { place, placedAt, showAdded, watchChoices } from '../model/actions'
 import type { Editor } from '../model/editor'
@@ -12,8 +13,8 @@ import {
   surfacesOf,
 } from '../model/materials'
 import { IMPORTED, type Uses } from '../model/importing'
-import { inBackground, showMessage } from '../model/messages'
-import { copyAsset, importFiles, instanceWith } from '../model/transfer'
+import { errorText, inBackground, showMessage } from '../model/messages'
+import { importFiles, instanceWith } from '../model/transfer'
 import { addLayer, hasAllLayers, paintWith, showLayerLimit } from '../model/world-actions'
 import type { Viewport } from '../viewport/viewport'
 import { activeViewport } from './active-viewport'
@@ -57,7 +58,13 @@ export function acceptFiles(editor: Editor, event: DragEvent): boolean {
 
 /** Uses a dragged asset, once it is in this level. */
 export function withAsset(editor: Editor, { level, ids }: DragData, use: (asset: Id) => void) {
-  inBackground(copyAsset(editor, level, ids[0]!).then(use))
+  const offerCopy = (error: unknown) => {
+    // The other level links this one, and a link back would close a circle.
+    if (!(error instanceof ApiError) || error.code !== 'conflict') throw error
+    const run = () => editor.libraries.copy(level, ids[0]!).then(use)
+    showMessage(errorText(error), { actions: [{ label: 'Copy it instead', run }] })
+  }
+  inBackground(editor.libraries.link(level, ids[0]!).then(use, offerCopy))
 }
 
 export function dropAt(editor: Editor, what: DragData, point: Vector) {

@@ -7,6 +7,7 @@ import { copyText } from './clipboard'
 import { Avatar, Button, Menu } from './controls'
 import { InboxButton } from './inbox'
 import { Branches } from './panels/branches'
+import { LibrariesButton } from './panels/libraries'
 import { RequestsMenu } from './requests/menu'
 import { ActionButton } from './shortcuts'
 import { LevelStatus } from './studio/level-status'
@@ -35,6 +36,7 @@ export function TopBar({ editor, isEditing }: { editor: Editor; isEditing: boole
         <Branches editor={editor} />
       </Menu>
       <RequestsMenu key={isEditing} editor={editor} />
+      {isEditing && <LibrariesButton editor={editor} />}
       <Saved editor={editor} />
       <LevelStatus editor={editor} />
       <span class="gap" />

@@ -12,6 +12,7 @@ import { Build } from './panels/build'
 import { Comments } from './panels/comments'
 import { Conflicts } from './panels/conflicts'
 import { Changes } from './panels/history'
+import { LibrariesPanel } from './panels/libraries'
 import { PluginPanel } from './panels/plugins'
 import { RequestPage } from './requests/page'
 import { Help, onKey } from './shortcuts'
@@ -29,6 +30,7 @@ const PANELS = {
   build: { title: 'Build', Body: Build },
   plugins: { title: 'Plugins', Body: PluginPanel },
   conflicts: { title: 'Conflicts', Body: Conflicts },
+  libraries: { title: 'Libraries', Body: LibrariesPanel },
 }
 
 declare global {
@@ -102,6 +104,8 @@ function Side({ editor }: { editor: Editor }) {
   const shown = editor.panel.value
   const isIdle: Partial<Record<Panel, boolean>> = {
     conflicts: !counts.conflicts,
+    // The top bar leads to it.
+    libraries: true,
     plugins: editor.plugins.available.value.length === 0,
   }
   const names = (Object.keys(PANELS) as Panel[]).filter((name) => !isIdle[name] || name === shown)

@@ -150,7 +150,7 @@ async fn users(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResul
     Ok(find.await?)
 }
 
-/// Copies assets from another level, as one edit. It changes nothing that this level has.
+/// Copies assets from another level, as one edit. An earlier copy of one takes that level's changes since.
 #[utoipa::path(post, path = "/api/levels/{level}/assets/copy", params(("level" = String, Path)), request_body = CopyRequest, responses((status = 200, body = Copied)))]
 async fn copy(context: LevelContext, request: Request) -> JsonResult<Copied> {
     let request: CopyRequest = context.json(Right::Edit, request).await?;
@@ -158,9 +158,9 @@ async fn copy(context: LevelContext, request: Request) -> JsonResult<Copied> {
     let (source, target) =
         (context.app.rooms.view(&request.from).await?, context.room().await?.view().await?);
     context.wait_for_memory(working_cost(&source) + working_cost(&target)).await;
-    let PreparedCopy { label, writes, copies } = context
+    let PreparedCopy { label, change, copies } = context
         .blocking(move || target.prepare_copy(&source, request.at.as_deref(), &request.assets))
         .await?;
-    let answer = context.submit(RevisionInfo::new(Action::Edit, label), writes.into()).await?;
+    let answer = context.submit(RevisionInfo::new(Action::Edit, label), change).await?;
     Ok(Json(Copied { answer, copies }))
 }

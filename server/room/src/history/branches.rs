@@ -39,6 +39,7 @@ pub fn create(
         ..Revision::default()
     });
     let record = store.create_level(name, fork, &batch)?;
+    store.note_libraries(&record, level.libraries().into_keys())?;
     note_size(store, &record, new_room_size(level));
     Ok(record)
 }

@@ -1,6 +1,7 @@
 //! A change that was worked out away from the room, and has yet to be merged.
 
 use foldhash::HashSet;
+use setdress_import::PlannedChange;
 use setdress_model::{
     Context, Delta, Field, Id, Level, Object, Write, field,
     merge::{Base, ChangeKind, Merge, Merged, writes_for},
@@ -42,6 +43,12 @@ impl Base for PartlySeen<'_> {
 
     fn held_fields(&self, id: Id) -> Vec<Field> {
         if self.never_seen.contains(&id) { vec![field::KIND] } else { Vec::new() }
+    }
+}
+
+impl From<PlannedChange> for Change {
+    fn from(PlannedChange { base, writes }: PlannedChange) -> Self {
+        Self { base, writes, ..Self::default() }
     }
 }
 

@@ -6,6 +6,7 @@ use setdress_model::{Command, Context, Id, Kind, Op, field, rule};
 
 use crate::editor::index;
 use crate::fake_server::{FakeServer, load};
+use crate::libraries::link;
 use crate::sample::{at, edit_glb, file, index_in};
 
 const PHYSICS: &str = "KHR_physics_rigid_bodies";
@@ -68,13 +69,18 @@ fn an_edit_to_a_shape_changes_only_its_users() {
 }
 
 #[test]
-fn a_copied_prefab_brings_its_shapes_and_its_undrawn_collider() {
+fn a_copied_or_linked_prefab_brings_its_shapes_and_its_undrawn_collider() {
+    assert_brings_collider(copy_prefab);
+    assert_brings_collider(|source, prefab, target| link(target, source, prefab, "Linked"));
+}
+
+fn assert_brings_collider(bring: fn(&FakeServer, Id, &mut FakeServer)) {
     let mut ball = file("physics-ball");
     ball["nodes"][0]["extensions"][PHYSICS]["trigger"] = json!({"geometry": {"node": 1}});
     ball["nodes"].as_array_mut().unwrap().push(json!({"name": "Hull", "mesh": 0}));
     let (mut source, mut target) = (FakeServer::of(&ball), FakeServer::of(&file("physics-ground")));
     let prefab = source.make_prefab("Ball");
-    copy_prefab(&source, prefab, &mut target);
+    bring(&source, prefab, &mut target);
     let json = target.export_json();
     assert_eq!(collider(&json, "Ball"), json!(["sphere", 0.1]));
     let trigger = &json["nodes"][index(&json, "Ball")]["extensions"][PHYSICS]["trigger"];

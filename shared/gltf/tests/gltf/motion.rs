@@ -7,6 +7,7 @@ use setdress_model::{Command, Context, Delta, Edit, Id, Kind, Level, Op, field, 
 
 use crate::fake_server::{FakeServer, load};
 use crate::graphs::{every_way, graph};
+use crate::libraries::{link, update};
 use crate::sample::{Sample, edit_glb, file, index_in, parent_of};
 
 /// A level with the empty nodes A and B.
@@ -231,6 +232,22 @@ fn a_copied_prefab_brings_its_skin_and_animations_each_time_it_differs() {
     copy(&mut target, &source, prefab, "H");
     let json = whole(&mut target);
     assert_eq!([rigs(&json), animations(&json)], [["GG", "HH"]; 2]);
+}
+
+#[test]
+fn a_linked_prefab_brings_its_skin_animations_and_graph() {
+    let ((mut source, prefab), mut target) = (with_prefab(&puppet(), &[]), level());
+    link(&mut target, &source, prefab, "G");
+    source.set(source.node("Bone"), field::TRANSLATION, [1, 0, 0]);
+    assert_eq!(update(&mut target.level, &source.level).len(), 2);
+    link(&mut target, &source, prefab, "H");
+    unpack(&mut target, &["H"]);
+    let json = whole(&mut target);
+    assert_eq!([rigs(&json), animations(&json)], [["GG", "HH"]; 2]);
+
+    let ((source, prefab), mut target) = (with_prefab(&trapdoor(), &[]), level());
+    link(&mut target, &source, prefab, "G");
+    assert_eq!(scripted(&whole(&mut target)), ["G"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::{
     world::{decides_instances, point_tag},
 };
 use crate::{
-    Address, Context, Delta, Field, Id, Kind, Level, Object, Reason, Seen, Value, Write, field,
+    Address, Context, Delta, Field, Id, Kind, Level, Object, PROVENANCE, Reason, Seen, Value, Write, field,
     merge::TRANSFORM, order, rule, text::one_line,
 };
 
@@ -260,7 +260,7 @@ impl<'a> Planner<'a> {
     pub fn create(&mut self, id: Id, object: &Object) -> Planned {
         self.added.extend(object.kind().map(|kind| (id, kind)));
         self.adds_instances |= object.has(&field::PREFAB);
-        self.plan.writes.extend(Write::of(&Delta::creating(id, object.clone())));
+        self.plan.writes.extend(Write::of(&Delta::creating(id, object.without(&PROVENANCE))));
         self.check_size()
     }
 

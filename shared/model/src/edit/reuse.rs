@@ -7,7 +7,7 @@ use super::{
     planner::{Planned, Planner},
 };
 use crate::merge::{PLACEMENT, TRANSFORM};
-use crate::{Id, Kind, Object, field, level::OVERRIDE_IDENTITY, order};
+use crate::{Id, Kind, Object, PROVENANCE, field, level::OVERRIDE_IDENTITY, order};
 
 impl Planner<'_> {
     /// Moves each node into a new prefab, and leaves an instance where it stood.
@@ -195,7 +195,11 @@ impl Planner<'_> {
                     .collect()
             }
             Some(Kind::Material) if own.has(&field::BASE) => {
-                vec![(id, own.without(&[field::NAME, field::FOLDER, field::BASE, field::DELETED]))]
+                vec![(
+                    id,
+                    own.without(&[field::NAME, field::FOLDER, field::BASE, field::DELETED])
+                        .without(&PROVENANCE),
+                )]
             }
             _ => return Err(format!("id: {} inherits nothing", self.level.title(id))),
         };

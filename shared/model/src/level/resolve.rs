@@ -260,5 +260,14 @@ impl Level {
     }
 }
 
-static NOT_INHERITED: [Field; 6] =
-    [field::KIND, field::DELETED, field::NAME, field::FOLDER, field::BASE, field::EXTENDS];
+static NOT_INHERITED: [Field; 9] = [
+    field::KIND,
+    field::DELETED,
+    field::NAME,
+    field::FOLDER,
+    field::BASE,
+    field::EXTENDS,
+    field::LIBRARY,
+    field::ORPHANED,
+    field::COPIED_FROM,
+];

@@ -10,7 +10,8 @@ use super::{
     structure::WriteDependencies,
 };
 use crate::{
-    Address, Context, Delta, Held, Id, Kind, Level, Object, Seen, Transform, Value, Write, field, rule,
+    Address, Context, Delta, Held, Id, Kind, Level, Object, Reason, Seen, Transform, Value, Write, field,
+    rule,
 };
 
 fn blind(held: &Held) -> Write {
@@ -87,6 +88,7 @@ pub fn apply_held(level: &mut Level, held: &[Held], staying: &[Id]) -> Vec<Write
     }
     // The author's own writes come last, and so have the last word.
     let mut all = restore_with_parents(level, &needed, &parents);
+    all.extend(next_links(level, held));
     all.append(&mut writes);
     let trial = rule(level, all.clone(), &Context::open());
     for (id, space, group) in displaced {
@@ -129,6 +131,19 @@ pub fn keep_spaces(earlier: &[Held], again: &mut [Held]) {
             held.space = same.space.or(held.space);
         }
     }
+}
+
+/// What an update of linked assets has left held is the library's change, and so may land in them.
+fn next_links(level: &Level, held: &[Held]) -> Vec<Write> {
+    let of_updates = held.iter().filter(|held| held.reason != Reason::Linked);
+    let next = |held: &Held| {
+        let object = level
+            .linked_asset(held.object)
+            .filter(|it| *it != held.object || held.field != field::DELETED)?;
+        let value = Some(level.link(object)?.next().into());
+        Some(Write { object, field: field::LIBRARY, seen: Seen::Current, value })
+    };
+    of_updates.filter_map(next).collect()
 }
 
 /// The writes that put nodes at these places in the world, where that takes no shear.

@@ -16,8 +16,9 @@ impl Attempt<'_> {
         let mut holder =
             DeletionHolder { level, gone: gone.iter().copied().collect(), kept: HashMap::default() };
         let mut revised = false;
+        let is_update = self.writes.0.iter().any(|it| it.field == field::ORPHANED && it.value.is_some());
         for &id in &gone {
-            let (whole, detail) = if self.is_their_work(level, id) {
+            let (whole, mut detail) = if self.is_their_work(level, id) {
                 (true, format!("someone else changed or built on {}", level.title(id)))
             } else if self.is_new_part(level, id) {
                 (true, format!("someone else made {} part of a prefab", level.title(id)))
@@ -28,6 +29,9 @@ impl Attempt<'_> {
             } else {
                 continue;
             };
+            if is_update {
+                detail = format!("the library has deleted {}, which this level uses", level.title(id));
+            }
             revised |= holder.keep(self, id, whole, &detail.into());
         }
         for id in moved {

@@ -48,15 +48,11 @@ fn is_set(field: Field) -> Condition {
 
 fn budget() -> Type {
     let names = ["draw_calls", "triangles", "variants", "texture_bytes", "patch_bytes"];
-    Type::members(names.map(|name| (name, Type::Integer { min: 0, max: i64::MAX })))
+    Type::members(names.map(|name| (name, count())))
 }
 
 fn channel() -> Type {
-    Type::members([
-        ("curve", Type::Integer { min: 0, max: i64::MAX }),
-        ("node", Type::reference(Kind::Node)),
-        ("property", Type::Text),
-    ])
+    Type::members([("curve", count()), ("node", Type::reference(Kind::Node)), ("property", Type::Text)])
 }
 
 fn graph() -> Type {
@@ -65,6 +61,23 @@ fn graph() -> Type {
         ("links", Type::map(Type::Reference(Vec::new()))),
         ("blobs", Type::map(Type::Blob)),
     ])
+}
+
+fn count() -> Type {
+    Type::Integer { min: 0, max: i64::MAX }
+}
+
+fn link() -> Type {
+    Type::members([
+        ("level", Type::Text),
+        ("revision", count()),
+        ("through", Type::Text),
+        ("version", count()),
+    ])
+}
+
+fn library() -> Type {
+    Type::members([("name", Type::Text), ("revision", count()), ("all", Type::Boolean)])
 }
 
 fn texture() -> Type {
@@ -429,6 +442,14 @@ fields! {
     /// A place that the game needs: where a player starts, facing -Z, or any other point.
     230 MARKER "marker": Type::one_of(&["spawn", "point"]);
 
+    /// Makes an asset a linked copy, which only an update changes. It is edited in `level`, and came `through` a library.
+    231 LIBRARY "library": link(), hint "hidden";
+    /// Its library has deleted it. It is still here only if something here was using it.
+    232 ORPHANED "orphaned": Type::Boolean, default false, hint "hidden";
+    /// The level and the revision that an asset was copied from, for the next copy to merge against.
+    233 COPIED_FROM "copied_from": Type::members([("level", Type::Text), ("revision", count())]), hint "hidden";
+    /// The levels that this one links assets of, by id, each as it was at the last update.
+    234 LIBRARIES "libraries": Type::map(library()), hint "hidden";
     /// The folder that it is listed in, such as `Dungeon/Walls`.
     236 FOLDER "folder": Type::Text, default "", hint "advanced";
 }

@@ -25,7 +25,7 @@ static OBJECT: KindSpec = KindSpec {
     name: "object",
     about: "What every kind has. No object is of this kind alone.",
     extends: None,
-    fields: &[KIND, DELETED, NAME, EXTRAS, GLTF, GLTF_LINKS, GLTF_BLOBS],
+    fields: &[KIND, DELETED, NAME, EXTRAS, GLTF, GLTF_LINKS, GLTF_BLOBS, LIBRARY, ORPHANED, COPIED_FROM],
 };
 
 static ASSET: KindSpec = KindSpec {
@@ -181,7 +181,7 @@ kinds! {
     ];
     /// The level itself, under the id of all zeros.
     Level "level" is Apart extends OBJECT: [
-        IMPORTS, GLTF_GRAPHS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET, VARIANTS
+        IMPORTS, GLTF_GRAPHS, SKY_COLOR, GROUND_COLOR, AMBIENT_INTENSITY, EXPOSURE, BUDGET, VARIANTS, LIBRARIES
     ];
 }
 

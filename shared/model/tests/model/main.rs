@@ -2,6 +2,7 @@
 
 mod commands;
 mod forms;
+mod links;
 mod replace;
 mod reuse;
 mod rules;

@@ -200,6 +200,10 @@ pub enum Event {
     Inbox {
         level: Id,
     },
+    /// A library that the level has linked has changed, so an update may wait. Only with `?activity=true`.
+    Library {
+        level: Id,
+    },
     /// For replicas: a step of this account's, from any client, so that they can undo it offline.
     Step {
         heading: Heading,

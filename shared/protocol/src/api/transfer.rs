@@ -198,6 +198,9 @@ pub struct Asset {
     pub folder: String,
     /// How many objects name it directly or, for an animation, are driven by it.
     pub users: usize,
+    /// The library that it is linked from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
 }
 
 /// Nothing has to name an animation: what it drives uses it.
@@ -225,6 +228,7 @@ impl AssetQuery {
                 name: level.name(id).to_owned(),
                 folder: level.folder(id).to_owned(),
                 users: users(id, kind),
+                library: level.library_name(id),
             };
             (asset.name.to_lowercase().contains(&search) && !(self.unused && asset.users > 0))
                 .then_some(asset)

@@ -8,6 +8,7 @@ import { WORLD_KINDS } from '../../api/world'
 import { setFields } from '../../model/actions'
 import type { Editor } from '../../model/editor'
 import { TRANSFORM, read, update, written } from '../../model/fields'
+import { originOf } from '../../model/libraries'
 import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { applyOverrides, canApply } from '../../model/overrides'
@@ -44,7 +45,8 @@ export function useSubject(editor: Editor, ids: Id[]): { subject: Subject; error
   }
   const blame = useLoaded(loadBlame, [objects, isSettled.value], 150)
   const lines = ids.length === 1 && blame.value?.id === ids[0] ? blame.value?.lines : undefined
-  const isReadOnly = !editor.canEdit.value || ids.some((id) => editor.lockedBy(id))
+  const isReadOnly =
+    !editor.canEdit.value || ids.some((id) => editor.lockedBy(id) ?? originOf(editor.level, id))
   const subject: Subject = { editor, ids, objects, isReadOnly, blame: lines ?? [] }
   return { subject, error: blame.error }
 }

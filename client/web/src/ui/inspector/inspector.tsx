@@ -15,6 +15,7 @@ import { Components, componentOf } from './components'
 import { FieldRow, useSubject } from './field'
 import { titled } from './inputs'
 import { Entries } from './keys'
+import { LinkedBy, LinkedFrom } from './links'
 import { Picture, ShaderProperties, Slots } from './materials'
 import { Parameters } from './parameters'
 import { PrefabTools } from './prefab'
@@ -65,6 +66,7 @@ export function Inspector({ editor }: { editor: Editor }) {
         <SharedTerrain editor={editor} id={active.terrain} node={ids[0]} />
       )}
       <Group editor={editor} ids={ids} title={active ? titled(active.kind) : 'Level'} withLinks />
+      {ids.length === 1 && active && active.kind !== 'node' && <LinkedBy editor={editor} id={ids[0]!} />}
       {chosen.length === 0 && (
         <p class="note">Click something in the viewport or the outliner to inspect it.</p>
       )}
@@ -165,6 +167,7 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
   return (
     <>
       <Section title={title}>
+        <LinkedFrom editor={editor} ids={ids} />
         {fields
           .filter(([name, field]) => field.type !== 'map' && !componentOf(name, field))
           .map(([name, field]) => (

@@ -53,6 +53,7 @@ function titleOf({ label, revision }: Conflict): string {
 
 /** Whose the held values are, and whose those that stand. What a merge brings need not be the merger's own. */
 function sidesOf(changes: Change[]): [string, string] {
+  if (changes.every(({ isUpdate }) => isUpdate)) return ['the library’s', 'this level’s']
   const [branch, ...others] = new Set(changes.map(({ branch }) => branch))
   return branch && others.length === 0 ? [`${branch}’s`, 'this level’s'] : ['mine', 'theirs']
 }

@@ -3,6 +3,7 @@ import { type ApiError, isOffline } from '../../api/client'
 import type { Drag, Fields, Id, Vector } from '../../api/types'
 import { setFields } from '../../model/actions'
 import { type Editor, SHARED_OBJECTS } from '../../model/editor'
+import { originOf } from '../../model/libraries'
 import { inBackground, showError } from '../../model/messages'
 import type { Seen } from '../../model/session'
 import type { LevelScene } from '../../scene/level-scene'
@@ -48,7 +49,12 @@ export class NodeDrag {
     const ids = editor.canEdit.peek() ? editor.level.topmost(editor.selection.peek()) : []
     const { displaced } = editor.session.outbox
     return ids.filter(
-      (id) => scene.nodes.has(id) && scene.isEdited(id) && !editor.lockedBy(id) && !displaced.has(id),
+      (id) =>
+        scene.nodes.has(id) &&
+        scene.isEdited(id) &&
+        !editor.lockedBy(id) &&
+        !originOf(editor.level, id) &&
+        !displaced.has(id),
     )
   }
 

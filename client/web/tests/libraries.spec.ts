@@ -1,0 +1,46 @@
+import { expect, test } from './fixtures'
+import { prop } from './gltf'
+
+test('a dragged asset is linked, and its update waits, shows, lands and is undone', async ({
+  server,
+  join,
+}) => {
+  await server.import('kit', prop())
+  const moss = () => server.find('yard', 'Moss', 'material')
+  const ada = await join('Ada', 'editor')
+  await ada.field('Level to browse').selectOption('kit')
+  await ada.button('Pole').dblclick()
+  await expect(ada.button('Libraries')).toBeVisible()
+  await ada.field('Level to browse').selectOption('yard')
+  await ada.button('Materials').click()
+  await ada.button('Moss').click()
+  await expect(ada.page.getByText('Linked from kit')).toBeVisible()
+  await expect(ada.field('Name')).not.toBeEditable()
+
+  const { id } = (await server.find('kit', 'Moss', 'material'))!
+  await server.edit('kit', [{ op: 'update', id, set: { roughness: 0.125 } }])
+  await ada.button('An update waits').click()
+  await expect(ada.page.getByRole('region', { name: 'kit' })).toContainText('0.125')
+  await ada.button('Update from kit').click()
+  await expect(ada.page.getByText('Up to date.')).toBeVisible()
+  expect((await moss())?.roughness).toBe(0.125)
+  await ada.page.keyboard.press('Control+z')
+  await expect(ada.button('An update waits')).toBeVisible()
+  await ada.field('Take updates automatically').click()
+  await expect(ada.page.getByText('Up to date.')).toBeVisible()
+
+  const ben = await join('Ben', 'editor', 'kit')
+  await ben.button('Materials').click()
+  await ben.button('Moss').click()
+  await expect(ben.page.getByRole('region', { name: 'Linked by 1 level' })).toContainText('yard')
+  await ben.field('Level to browse').selectOption('yard')
+  await ben.button('Models').click()
+  await ben.button('Cube').dblclick()
+  await expect(ben.messages).toContainText('cannot link in a circle')
+  await ben.button('Copy it instead').click()
+  await expect(ben.row('Cube')).toBeVisible()
+
+  await ada.tab('Inspect')
+  await ada.button('Make local').click()
+  await expect(ada.field('Name')).toBeEditable()
+})
