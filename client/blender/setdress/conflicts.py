@@ -17,6 +17,11 @@ class Choice:
     dismiss: str = "Keep Theirs"
 
     @property
+    def is_linked(self) -> bool:
+        """Whether it is held because its asset is another level's, and so cannot land until that is local."""
+        return any(it.get("reason") == "linked" for it in self.conflicts)
+
+    @property
     def values(self) -> list[Conflict]:
         """Those whose two values are worth showing."""
         if any(map(_adds_or_deletes, self.conflicts)):

@@ -75,6 +75,12 @@ class Level:
         types = (it for it in self.objects.values() if it["kind"] == "component_type")
         return {it.get("name", ""): it.get("properties", {}) for it in types}
 
+    def linked_asset(self, id: str) -> str | None:
+        """The asset from another level that an object is, or is in."""
+        while (resolved := self.objects.get(id)) is not None and "library" not in resolved:
+            id = resolved.get("parent", "")
+        return None if resolved is None else id
+
     def forget_containers(self) -> None:
         self._containers = {}
 

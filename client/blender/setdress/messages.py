@@ -28,6 +28,8 @@ class LevelObject(TypedDict, total=False):
     name: str
     # On a part of an instance.
     instance: str
+    # On an asset that is linked from another level.
+    library: dict[str, object]
     parent: str
     materials: dict[str, str]
     extras: dict[str, object]
@@ -129,6 +131,7 @@ class Conflict(TypedDict):
     theirs: object
     object: str
     author: str
+    reason: str
     detail: str
     revision: int
 

@@ -13,7 +13,7 @@ from .generated.publisher import Publisher
 from .history import Direction
 from .incoming import Incoming
 from .level import Level
-from .messages import Call, Changes, Drag, NewComment, Notice, OwnPresence, Viewpoint, Welcome
+from .messages import Call, Changes, Conflict, Drag, NewComment, Notice, OwnPresence, Viewpoint, Welcome
 from .network.client import Client, Event
 from .network.http import Response
 from .network.invitation import Invitation
@@ -147,6 +147,27 @@ class Session:
             self.team.tell("That needs a connection to the server")
         else:
             self.team.bring_back(self.client, notice)
+
+    def make_local(self, conflicts: list[Conflict]) -> None:
+        """Unlinks the assets that these are held for, and then applies them."""
+
+        def answered(response: Response) -> None:
+            if response.status == 200:
+                self.call({"apply_conflicts": {"ids": [it["id"] for it in conflicts]}})
+            else:
+                self.team.tell(f"Nothing was made local: {response.problem}")
+
+        # What was to be added to a linked prefab is not in the level, but names its parent.
+        ids = [it["object"] for it in conflicts] + [
+            str(it["value"]) for it in conflicts if it["field"] == "parent"
+        ]
+        assets = sorted(set(filter(None, map(self.incoming.level.linked_asset, ids))))
+        if self.client is None:
+            self.team.tell("That needs a connection to the server")
+        elif assets:
+            self.client.request("POST", "/libraries/unlink", {"assets": assets}, answered)
+        else:
+            answered(Response(200, b""))
 
     def _take_events(self) -> bool:
         had_events = False

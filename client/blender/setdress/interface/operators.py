@@ -159,6 +159,18 @@ class Settle(InSession):
         session.call({"apply_conflicts" if self.apply else "dismiss_conflicts": selection})
 
 
+@properties(conflict=IntProperty())
+class MakeLocal(InSession):
+    """Make the linked asset this level's own, with your change. It gets no more updates from its library"""
+
+    bl_idname, bl_label = "setdress.make_local", "Make Local"
+
+    def run(self, session: Session, context: Block) -> None:
+        for choice in session.team.conflicts:
+            if any(it["id"] == self.conflict for it in choice.conflicts):
+                session.make_local(choice.conflicts)
+
+
 @properties(object=StringProperty(options=SKIP_SAVE), mine=BoolProperty(options=SKIP_SAVE))
 class SettleResult(InSession):
     """Choose between what your object generates and what the level has. Your object stays in this file"""
@@ -290,6 +302,7 @@ register, unregister = bpy.utils.register_classes_factory(
         Retry,
         Discard,
         Settle,
+        MakeLocal,
         SettleResult,
         BringBack,
         Lock,

@@ -179,7 +179,10 @@ class Conflicts(Section):
                 paragraph(box, f"My {it['field']}: {_brief(it['value'], session)}")
                 paragraph(box, f"Theirs: {_brief(it['theirs'], session)}")
             row = box.row(align=True)
-            button(row, "settle", choice.apply, conflict=conflict["id"], apply=True)
+            if choice.is_linked:
+                button(row, "make_local", "Make Local", conflict=conflict["id"])
+            else:
+                button(row, "settle", choice.apply, conflict=conflict["id"], apply=True)
             button(row, "settle", choice.dismiss, conflict=conflict["id"], apply=False)
             button(row, "show", "", "RESTRICT_SELECT_OFF", object=conflict["object"])
         if len(session.team.conflicts) > 1:
