@@ -71,6 +71,15 @@ def multiply(socket: Block) -> tuple[Block, Block]:
     return node.inputs[6], node.inputs[7]
 
 
+def feed_group(socket: Block) -> tuple[Block, Block]:
+    """Leads a new group into an input. Gives the group's output from inside, and its node."""
+    group = bpy.data.node_groups.new("Group", "ShaderNodeTree")
+    kind = "NodeSocketShader" if socket.type == "SHADER" else "NodeSocketColor"
+    group.interface.new_socket("Result", in_out="OUTPUT", socket_type=kind)
+    group.interface.new_socket("Tint", in_out="INPUT", socket_type="NodeSocketColor")
+    return group.nodes.new("NodeGroupOutput").inputs[0], feed(socket, "Group", node_tree=group)
+
+
 def paint(mesh: Block, name: str, color: tuple[float, ...], domain: str = "CORNER") -> None:
     layer = mesh.color_attributes.new(name, "FLOAT_COLOR", domain)
     layer.data.foreach_set("color", color * len(layer.data))
@@ -132,7 +141,7 @@ class RandomScene:
             feed(attribute, "VertexColor", layer_name=self.color_layer)
         color.default_value = (*self._numbers(3), 1)
         if self._chance():
-            self._texture(color)
+            self._texture(feed_group(color)[0] if self._chance(0.3) else color)
         if self._chance(0.3):
             inputs["Alpha"].default_value = 0.5
         if self._chance(0.3):

@@ -9,7 +9,7 @@ import pytest
 from artist import add_cube, add_material, block, join, notes, reopen, save, session, sync
 from drawn import Drawn
 from harness import Colleague
-from scenes import add_collection, feed, paint, unwrap
+from scenes import add_collection, feed, feed_group, multiply, paint, unwrap
 from setdress import saved
 from setdress.blocks import layers
 from setdress.blocks.adapter import Block
@@ -157,6 +157,27 @@ def test_emission_and_diffuse_shaders_arrive_and_stay_as_they_are(bo: Colleague,
     bo.update(bo.find("Sign", "material")["id"], base_color=[1, 0, 0, 1])
     assert (drawn(bo, "color"), output.links[0].from_node.type) == ([1, 0, 0, 1], "BSDF_DIFFUSE")
     assert "Sign: Colleagues' changes are not shown" in notes()
+
+
+def test_a_node_group_is_read_with_each_materials_own_inputs_and_never_written(
+    bo: Colleague, link: str
+) -> None:
+    join(link)
+    cube, (material, _) = add_cube(), add_material("Paint")
+    cube.data.materials.append(material)
+    paint(cube.data, "Shade", (0.5, 0.5, 0.5, 1))
+    inside, group = feed_group(material.node_tree.nodes["Material Output"].inputs[0])
+    surface, tree = feed(inside, "BsdfPrincipled"), group.node_tree
+    tint, shade = multiply(surface.inputs["Base Color"])
+    tree.links.new(tree.nodes.new("NodeGroupInput").outputs[0], tint)
+    feed(shade, "VertexColor")
+    group.inputs["Tint"].default_value = 1, 0.5, 0, 1
+    assert drawn(bo, "color") == [0.5, 0.25, 0, 1]
+    surface.inputs["Roughness"].default_value = 0.25
+    assert drawn(bo, "surface")[1] == 0.25
+    bo.update(bo.find("Paint", "material")["id"], roughness=1)
+    assert (drawn(bo, "surface")[1], surface.inputs["Roughness"].default_value) == (1, 0.25)
+    assert "Paint: Colleagues' changes to what its node groups give are not shown" in notes()
 
 
 @pytest.mark.skipif(bpy.app.version < (4, 5), reason="lights have no temperature")

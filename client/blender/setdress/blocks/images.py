@@ -42,8 +42,9 @@ def node_settings(texture: Fields) -> tuple[str, str]:
 
 
 def _nodes_using(image: Image) -> list[Block]:
-    materials: set[Block] = bpy.data.user_map(subset=[image], value_types={"MATERIAL"})[image]
-    return [node for it in materials for node in it.node_tree.nodes if getattr(node, "image", None) == image]
+    users: set[Block] = bpy.data.user_map(subset=[image], value_types={"MATERIAL", "NODETREE"})[image]
+    trees = (it.node_tree if it.id_type == "MATERIAL" else it for it in users)
+    return [node for tree in trees for node in tree.nodes if node.type == "TEX_IMAGE" and node.image == image]
 
 
 def _file(image: Image) -> Path:

@@ -8,7 +8,7 @@ import bpy
 from bpy.types import Material
 
 from ..fields import Fields, reference, typed
-from . import images, packing, shader_inputs, simple_shaders
+from . import images, node_groups, packing, shader_inputs, simple_shaders
 from .adapter import Adapter, Block, LevelSource, Reading, fraction, is_animated
 from .layers import LayerUse
 from .packing import Sources
@@ -28,9 +28,11 @@ def _uses_nodes(material: Material) -> bool:
     return material.node_tree is not None and (bpy.app.version >= (5,) or material.use_nodes)
 
 
-def _surface(material: Block) -> Block | None:
+def _surface(material: Block, enters_groups: bool = True) -> Block | None:
     """The shader that is the whole surface, as a Principled BSDF."""
     output = material.node_tree.get_output_node("ALL") or material.node_tree.get_output_node("EEVEE")
+    if output and enters_groups and node_groups.has_any(material.node_tree):
+        output = node_groups.InGroups(output)
     source = output and upstream(output.inputs[0])
     if source is None:
         return None
@@ -72,7 +74,8 @@ def _trace_base(surface: Block) -> tuple[ShaderInput, ShaderInput]:
 
 def layer_use(material: Material) -> LayerUse:
     tree: Block = material.node_tree
-    if not _uses_nodes(material) or not any(node.type in shader_inputs.LAYER_NAMES for node in tree.nodes):
+    nodes = node_groups.all_nodes(tree) if _uses_nodes(material) else ()
+    if not any(node.type in shader_inputs.LAYER_NAMES for node in nodes):
         return LayerUse()
     use = LayerUse(tuple((index, name) for name, index in shader_inputs.uv_sets(tree).items()))
     with suppress(ProceduralError):
@@ -324,7 +327,9 @@ class Materials(Adapter):
         elif is_animated(block.node_tree):
             reading.notes.append("its node tree is animated, and so is not shared")
             surface = None if reading.previous else surface
-        if surface is not None and not isinstance(surface, bpy.types.Node):
+        if isinstance(surface, node_groups.InGroups):
+            reading.notes.append("colleagues' changes to what its node groups give are not shown")
+        elif surface is not None and not isinstance(surface, bpy.types.Node):
             reading.notes.append("colleagues' changes are not shown: the surface is not a Principled BSDF")
         for title, fields, read, _ in PARTS:
             try:
@@ -346,7 +351,7 @@ class Materials(Adapter):
         block.metallic, block.roughness = typed(target).get("metallic", 1), typed(target).get("roughness", 1)
         if "alpha_mode" in changed:
             block.surface_render_method = "BLENDED" if target.get("alpha_mode") == "blend" else "DITHERED"
-        surface = _surface(block) if _uses_nodes(block) else None
+        surface = _surface(block, enters_groups=False) if _uses_nodes(block) else None
         if isinstance(surface, bpy.types.Node):
             writer = _Writer(surface, target, changed, source)
             for _, fields, _, write in PARTS:

@@ -10,8 +10,10 @@ from typing import Any, TypedDict
 
 import bpy
 
+from . import node_groups
 from .adapter import Block
 from .layers import MAX_UV_SETS
+from .node_groups import InGroups
 from .topology import uv_name
 
 COLUMN_WIDTH = 280
@@ -63,7 +65,20 @@ def _layer_name(node: Block) -> str:
 
 
 def upstream(socket: Block) -> Block | None:
-    """The output that feeds an input, past any reroutes and muted nodes."""
+    """The output that feeds an input. One that is `InGroups` is followed through groups."""
+    if not isinstance(socket, InGroups):
+        return _upstream_in_tree(socket)
+    for step in range(MAX_STEPS):
+        if (found := _upstream_in_tree(socket.item)) is None:
+            return node_groups.constant(socket) if step else None
+        output = InGroups(found, socket.groups)
+        if (socket := node_groups.across(output)) is None:
+            break
+    return output
+
+
+def _upstream_in_tree(socket: Block) -> Block | None:
+    """Past any reroutes and muted nodes."""
     for _ in range(MAX_STEPS):
         links = socket.links if socket.is_linked else ()
         if not links or links[0].is_muted or not links[0].is_valid:
@@ -218,7 +233,9 @@ def _is_always_rendered(name: str) -> bool:
 
 def uv_sets(tree: Block) -> dict[str, int]:
     """The set of each UV map that a tree names. Set 0 is the map that is active for rendering."""
-    outputs = (output for node in tree.nodes if node.type in LAYER_NAMES for output in node.outputs)
+    outputs = (
+        output for node in node_groups.all_nodes(tree) if node.type in LAYER_NAMES for output in node.outputs
+    )
     names = sorted({_layer_name(it.node) for it in outputs if it.is_linked and _names_uv_map(it)} - {""})
     sets = {uv_name(index): index for index in range(1, MAX_UV_SETS) if uv_name(index) in names}
     free = (index for index in range(1, MAX_UV_SETS) if index not in sets.values())
