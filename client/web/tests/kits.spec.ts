@@ -45,6 +45,7 @@ test('a kit is sorted into folders, and one asset replaces another', async ({ se
     await ada.type('Folder name', 'barrels')
     await content(ada, 'Keg').dragTo(content(ada, 'barrels'))
     await expect.poll(async () => (await prefab('Keg')).folder).toBe('town/props/barrels')
+    await content(ada, 'walls').scrollIntoViewIfNeeded()
     await content(ada, 'barrels').dragTo(content(ada, 'walls'))
     await content(ada, 'walls').dblclick()
     await ada.type('Folder name', 'stone')

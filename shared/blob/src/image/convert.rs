@@ -9,6 +9,8 @@ use super::{CUT_OFF, Format, check_size, limits};
 
 /// What a TIFF's `ExtraSamples` says of an opacity by which the colours are multiplied.
 const ASSOCIATED_ALPHA: u16 = 1;
+/// And of one by which they are not.
+const STRAIGHT_ALPHA: u8 = 2;
 
 fn foreign_format(file: &[u8]) -> Option<ImageFormat> {
     match *file {
@@ -38,6 +40,8 @@ pub fn needs_converting(file: &[u8]) -> bool {
 /// A TGA, TIFF or BMP as a PNG of the same depth or, if it has floats, as an EXR. Any other file gives nothing.
 pub fn convert(file: &[u8]) -> Result<Option<Vec<u8>>, String> {
     let Some(format) = foreign_format(file) else { return Ok(None) };
+    let with_alpha = with_spare_channel_as_alpha(file);
+    let file = with_alpha.as_deref().unwrap_or(file);
     let reader = || ImageReader::with_format(Cursor::new(file), format);
     let (width, height) = reader().into_dimensions().map_err(cause)?;
     let mut reader = reader();
@@ -69,8 +73,28 @@ fn cause(error: ImageError) -> String {
     match error {
         // The file is in memory, so nothing else can go wrong with reading it.
         ImageError::IoError(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => CUT_OFF.to_owned(),
+        ImageError::Unsupported(error) if error.format_hint() == ImageFormat::Tiff.into() => {
+            format!("save it as an RGB or RGBA TIFF of 8, 16 or 32 bits, or as PNG ({error})")
+        }
         error => error.to_string(),
     }
+}
+
+/// Photoshop saves an alpha channel as a fourth one of no stated meaning, which the decoder would drop. This gives such a
+/// TIFF with that entry of its first directory changed.
+fn with_spare_channel_as_alpha(file: &[u8]) -> Option<Vec<u8>> {
+    // The tag `ExtraSamples`, the type of 16-bit numbers, a count of one, and the value for "unspecified".
+    let (directory, entry, low_byte) = match *file {
+        [b'I', b'I', 42, 0, a, b, c, d, ..] => (u32::from_le_bytes([a, b, c, d]), b"\x52\x01\x03\0\x01\0\0\0\0\0", 8),
+        [b'M', b'M', 0, 42, a, b, c, d, ..] => (u32::from_be_bytes([a, b, c, d]), b"\x01\x52\0\x03\0\0\0\x01\0\0", 9),
+        _ => return None,
+    };
+    let (count, entries) = file.get(directory as usize..)?.split_first_chunk()?;
+    let count = if file[0] == b'I' { u16::from_le_bytes(*count) } else { u16::from_be_bytes(*count) };
+    let index = entries.chunks(12).take(count.into()).position(|it| it.starts_with(entry))?;
+    let mut file = file.to_vec();
+    file[directory as usize + 2 + 12 * index + low_byte] = STRAIGHT_ALPHA;
+    Some(file)
 }
 
 fn has_associated_alpha(file: &[u8]) -> bool {
@@ -111,6 +135,19 @@ mod tests {
             let file = file(image, format);
             assert_eq!(decode(&convert(&file).unwrap().unwrap()).unwrap(), *image, "{format:?}");
             assert!(convert(&file[..file.len() / 2]).is_err(), "{format:?}");
+        }
+    }
+
+    #[test]
+    fn a_tiffs_fourth_channel_is_its_opacity_however_it_is_declared() {
+        for (extra_samples, red) in [(0_u16, 100), (1, 199), (2, 100)] {
+            let mut file = Cursor::new(Vec::new());
+            let mut encoder = tiff::encoder::TiffEncoder::new(&mut file).unwrap();
+            let mut image = encoder.new_image::<tiff::encoder::colortype::RGBA8>(1, 1).unwrap();
+            image.encoder().write_tag(Tag::ExtraSamples, extra_samples).unwrap();
+            image.write_data(&[100, 0, 0, 128]).unwrap();
+            let png = convert(file.get_ref()).unwrap().unwrap();
+            assert_eq!(decode(&png).unwrap().as_bytes(), [red, 0, 0, 128], "{extra_samples}");
         }
     }
 
