@@ -99,8 +99,8 @@ async fn a_wrong_file_or_object_is_refused_with_its_cause() {
         fs::write(server.path("wall.ktx2"), &ktx2[..length]).unwrap();
         server.run_line("import wall.ktx2 --level yard").fails_with(cause);
     }
-    fs::write(server.path("wall.tga"), [0, 0, 2]).unwrap();
-    server.run_line("import wall.tga --level yard").fails_with("images (.png, .jpg");
+    fs::write(server.path("wall.psd"), [0, 0, 2]).unwrap();
+    server.run_line("import wall.psd --level yard").fails_with("images (.png, .jpg");
     server.run_line("edit yard delete").fails_with("no object is given");
     apply(&remote, [Command::new(Op::MakePrefab, [id("crate")])]).await;
     server.run_line("edit yard update crate/lid --set visible=false").fails_with("\"crate\" and then --part");

@@ -118,7 +118,8 @@ impl Merge<'_> {
         let mut changes = comparer.changes(namesakes)?;
         kit.name_textures(&mut changes.edited, &changes.base);
         let sharing = kit.share(merge, salt, &mut changes);
-        let mut plan = writes::plan(merge, round_trip, salt, current, changes, sharing);
+        let mut plan =
+            writes::plan(merge, round_trip, salt, current, changes, sharing, &mut kit.asset_orders);
 
         if let Some((_, place)) = unbaked {
             let reason = "what was baked is not imported, since the level has the strokes that made it";

@@ -13,7 +13,7 @@ use std::{
 
 use rayon::prelude::*;
 use serde::{Deserialize, de::IgnoredAny};
-use setdress_blob::image;
+use setdress_blob::{image, missing_content};
 use setdress_cook::shader_object;
 use setdress_import::{Blobs, ImageConverter};
 use setdress_model::{BlobHash, Id, Level};
@@ -172,6 +172,11 @@ impl<'a> Reader<'a> {
     }
 
     fn image(&self, bytes: Vec<u8>) -> Result<PackedContent, Problem> {
+        if !is_image(&bytes) && missing_content(&bytes).is_none() {
+            return Err(
+                Code::Invalid.because("it is not a PNG, JPEG, WebP, KTX2, TGA, TIFF, BMP, EXR or HDR image")
+            );
+        }
         let (hash, bytes) = self.images.stored(BlobHash::of(&bytes), bytes).map_err(unreadable)?;
         locked(&self.blobs).insert(hash, bytes);
         Ok(PackedContent::Image(hash))

@@ -85,8 +85,12 @@ fn cause(error: ImageError) -> String {
 fn with_spare_channel_as_alpha(file: &[u8]) -> Option<Vec<u8>> {
     // The tag `ExtraSamples`, the type of 16-bit numbers, a count of one, and the value for "unspecified".
     let (directory, entry, low_byte) = match *file {
-        [b'I', b'I', 42, 0, a, b, c, d, ..] => (u32::from_le_bytes([a, b, c, d]), b"\x52\x01\x03\0\x01\0\0\0\0\0", 8),
-        [b'M', b'M', 0, 42, a, b, c, d, ..] => (u32::from_be_bytes([a, b, c, d]), b"\x01\x52\0\x03\0\0\0\x01\0\0", 9),
+        [b'I', b'I', 42, 0, a, b, c, d, ..] => {
+            (u32::from_le_bytes([a, b, c, d]), b"\x52\x01\x03\0\x01\0\0\0\0\0", 8)
+        }
+        [b'M', b'M', 0, 42, a, b, c, d, ..] => {
+            (u32::from_be_bytes([a, b, c, d]), b"\x01\x52\0\x03\0\0\0\x01\0\0", 9)
+        }
         _ => return None,
     };
     let (count, entries) = file.get(directory as usize..)?.split_first_chunk()?;

@@ -31,6 +31,8 @@ pub struct Kit {
     /// The sources of the pieces that their folder no longer has, or has only broken.
     pub absent: BTreeSet<String>,
     image_names: BTreeMap<BlobHash, String>,
+    /// The last `order` that each kind of asset was given, so that not every file searches the level for it.
+    pub(super) asset_orders: HashMap<Kind, String>,
 }
 
 /// What sharing has made of one file's assets.

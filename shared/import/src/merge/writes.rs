@@ -28,6 +28,7 @@ pub fn plan(
     mut current: ExportedLevel,
     changes: Changes,
     sharing: SharedAssets,
+    asset_orders: &mut HashMap<Kind, String>,
 ) -> Plan {
     let Changes { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake } = changes;
     let Candidate { origin, mut record, key, exported, .. } = candidate;
@@ -52,7 +53,7 @@ pub fn plan(
         unused: Vec::new(),
         seen: HashMap::default(),
         written: HashMap::default(),
-        orders: HashMap::default(),
+        orders: asset_orders.drain().map(|(kind, last)| ((kind, None), last)).collect(),
         warnings: Warnings::default(),
     };
     for name in sharing.split {
@@ -103,6 +104,8 @@ pub fn plan(
     let prefab = record.copies.iter().filter_map(|copy| copy.container).find(is_prefab);
 
     let (base, mut writes) = writer.finish();
+    let orders = writer.orders.drain().filter(|((kind, _), _)| kind.is_asset());
+    asset_orders.extend(orders.map(|((kind, _), last)| (kind, last)));
     let mut blobs = Blobs::new();
     if let Some(key) = key.filter(|_| !writes.is_empty() || sharing.has_changed) {
         let generation = record.generation.saturating_add(1);
@@ -238,10 +241,10 @@ impl PlanWriter<'_> {
     fn add_prefab(&mut self, name: &str, salt: Salt, is_beside_namesake: bool) -> Id {
         let id =
             prefab_ids(name, salt).find(|id| self.level.object(*id).is_none()).expect("the ids never end");
-        let taken: HashSet<&str> = self.level.of_kind(Kind::Prefab).iter().map(|(_, it)| it.name()).collect();
+        let others = if is_beside_namesake { self.level.of_kind(Kind::Prefab) } else { Vec::new() };
+        let taken: HashSet<&str> = others.iter().map(|(_, it)| it.name()).collect();
         let mut names = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name} {number}")));
-        let name =
-            names.find(|it| !is_beside_namesake || !taken.contains(it.as_str())).expect("nor do the names");
+        let name = names.find(|it| !taken.contains(it.as_str())).expect("nor do the names");
         self.made.insert(id, Object::default().with(field::KIND, Kind::Prefab).with(field::NAME, name));
         id
     }

@@ -56,15 +56,21 @@ pub const FOLDER_KEY_END: char = '/';
 
 /// The key and blob of every record.
 pub fn imports(level: &Level) -> Vec<(String, BlobHash)> {
+    imports_where(level, |_| true)
+}
+
+fn imports_where(level: &Level, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, BlobHash)> {
     let imports = level.object(Id::LEVEL).map(|own| own.entries(&field::IMPORTS)).unwrap_or_default();
-    let records = imports.into_iter().filter(|(key, _)| !key.ends_with(FOLDER_KEY_END));
+    let records = imports.into_iter().filter(|(key, _)| is_wanted(key) && !key.ends_with(FOLDER_KEY_END));
     records.filter_map(|(key, hash)| Some((key.to_string(), hash.as_blob()?))).collect()
 }
 
 /// The records of files called `source`, the newest first. A browser tells no folder for a file that is dropped by
 /// itself. So if there are none, it gives those of that name where one side has no folder.
 fn imports_of(level: &Level, source: &str) -> Vec<(String, BlobHash)> {
-    let mut found = imports(level);
+    // A kit has thousands of records, and this is asked for each of its files.
+    let name = file_name(source);
+    let mut found = imports_where(level, |key| key.contains(name));
     let is_known = found.iter().any(|(key, _)| split_key(key).0 == source);
     found.retain(|(key, _)| {
         let other = split_key(key).0;
