@@ -241,7 +241,7 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
       await ada.page.waitForFunction((to) => window.setdress!.editor.session.revision.value === to, revision)
       await route.continue()
     }
-    await ada.page.route('**/blobs', meanwhile, { times: 1 })
+    await ada.page.route('**/images?*', meanwhile, { times: 1 })
     await choosePath(ada, 'Replace the image', 'ash.png')
     await expect(ada.messages).toContainText('Your change to the image of ash was held')
     expect((await byId(ash!.id))?.image).toBe(chalk!.image)
