@@ -25,7 +25,7 @@ pub static SURFACE: &[Field] = &[
 pub fn obj_can_hold(field: &Field) -> bool {
     static FIELDS: &[Field] =
         &[NAME, PARENT, TRANSLATION, ROTATION, SCALE, MESH, GEOMETRY, MATERIALS, IMAGE, WRAP_U, WRAP_V];
-    [FIELDS, SURFACE].iter().any(|fields| fields.contains(&field.whole()))
+    [FIELDS, SURFACE, &[COLLIDER, COLLIDER_MESH]].iter().any(|fields| fields.contains(&field.whole()))
 }
 
 pub fn fbx_can_hold(field: &Field) -> bool {

@@ -132,7 +132,10 @@ impl Importer<'_> {
         if let Some(mesh) = &holder.mesh
             && let Some(drawn) = self.mesh(mesh, holder)?
         {
-            if drawn.origin == Vec3::ZERO {
+            if drawn.origin == Vec3::ZERO && is_collision_hull(node) {
+                draft.set(field::COLLIDER, "convex");
+                draft.set(field::COLLIDER_MESH, drawn.mesh);
+            } else if drawn.origin == Vec3::ZERO {
                 draft.set(field::MESH, drawn.mesh);
                 draft.set(field::SKIN, self.skin(mesh, holder)?);
                 placed.drawn_by = Some(placed.id);
@@ -157,6 +160,11 @@ fn can_bake(mesh: &ufbx::Mesh) -> bool {
         .map(|it| it.is_geometry_transform_helper.then(|| affine(&it.node_to_parent)));
     let first = transforms.next().flatten();
     first.is_some() && mesh.skin_deformers.is_empty() && transforms.all(|other| other == first)
+}
+
+/// Kits that are made for Unreal have their convex colliders as meshes with such names.
+fn is_collision_hull(node: &ufbx::Node) -> bool {
+    ["UCX_", "UBX_", "USP_", "UCP_"].iter().any(|prefix| node.element.name.starts_with(prefix))
 }
 
 /// MotionBuilder, and the early versions of the format, write the program's own views as cameras.

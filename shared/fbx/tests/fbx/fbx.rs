@@ -121,6 +121,15 @@ fn hidden_nodes_user_properties_and_levels_of_detail_are_read() {
 }
 
 #[test]
+fn a_collision_hull_collides_and_is_not_drawn() {
+    let file = scene(&[node(2, "Rock", &[]), node(3, "UCX_Rock_01", &[])], &["1,2", "1,3", "2,0", "3,0"]);
+    let hull = find(&file, Kind::Node, "UCX_Rock_01").1;
+    assert_eq!((hull.text(&field::COLLIDER), hull.has(&field::COLLIDER_MESH)), (Some("convex"), true));
+    assert_eq!(at_rest(&file).len(), 4 * 3);
+    assert_valid_as_gltf([&file]);
+}
+
+#[test]
 fn ids_do_not_follow_the_files_own() {
     let saved = |a: u32, b: u32| {
         let links = [format!("1,{a}"), format!("1,{b}"), format!("{a},0"), format!("{b},{a}")];
