@@ -131,7 +131,6 @@ fn inexpressible(level: &Level) -> Vec<(Id, &'static str)> {
             BASE,
             TERRAIN,
             INSTANCES,
-            GENERATED_BY,
             LIBRARIES,
         ]
     };

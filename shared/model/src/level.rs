@@ -2,6 +2,7 @@
 
 mod animations;
 mod blob_users;
+mod generated;
 mod graphs;
 mod indexes;
 mod instances;

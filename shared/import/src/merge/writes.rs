@@ -104,6 +104,8 @@ pub fn plan(
     let prefab = record.copies.iter().filter_map(|copy| copy.container).find(is_prefab);
 
     let (base, mut writes) = writer.finish();
+    let further = merge.level.hold_generated_geometry(&mut writes);
+    writes.extend(further);
     let orders = writer.orders.drain().filter(|((kind, _), _)| kind.is_asset());
     asset_orders.extend(orders.map(|((kind, _), last)| (kind, last)));
     let mut blobs = Blobs::new();

@@ -10,7 +10,8 @@ use super::{Home, Level};
 use crate::{Field, Id, Kind, Object, Value, field};
 
 /// The fields that say where an object came from, and nothing of what it is. No copy of it has them.
-pub static PROVENANCE: [Field; 3] = [field::LIBRARY, field::ORPHANED, field::COPIED_FROM];
+pub static PROVENANCE: [Field; 4] =
+    [field::LIBRARY, field::ORPHANED, field::COPIED_FROM, field::GENERATED_BY];
 
 /// Where a linked asset came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
