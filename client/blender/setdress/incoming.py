@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from bpy.types import Object, Scene
 
-from .blocks import ADAPTERS, NODES, PLACEMENTS, nodes, prefabs, properties, shapes, transform
-from .blocks.adapter import Adapter, Block, context, is_valid
+from .blocks import ADAPTERS, NODES, PLACEMENTS, constraints, nodes, prefabs, properties, shapes, transform
+from .blocks.adapter import Adapter, Block, NotShownError, context, is_valid
 from .blocks.layers import Layers
 from .blocks.removal import remove_objects
 from .downloads import Downloads
@@ -252,15 +252,22 @@ class Incoming:
             if block.library is None and adapter is not PLACEMENTS:
                 if "name" in changed and "kind" not in changed and adapter.shares_name:
                     block.name = _name(target)
-                adapter.write(block, target, changed, self)
                 properties.write(block, target, changed)
+                adapter.write(block, target, changed, self)
+                binding.behind |= adapter.unshown(block)
+        except NotShownError as error:
+            binding.problem = f"it is not shown as it is in the level: {error}"
         except Exception as error:
             # One object that Blender will not take must not stop the rest, nor look like an edit.
             log.exception("cannot show %s", binding.id)
             binding.problem = f"it is not shown as it is in the level: {error}"
         # A mesh's slots decide which of its layers are read.
         deep = adapter.kind == "mesh" or "kind" in changed or adapter.blob_field in changed
-        binding.shown = self.mirror.read(binding, deep)
+        old, binding.shown, block = binding.shown, self.mirror.read(binding, deep), binding.block
+        if adapter is NODES and "parent" not in changed and constraints.has_any(block):
+            # What follows from a colleague's move, as when a camera turns to its target, is to be sent.
+            binding.shown |= {name: old[name] for name in transform.FIELDS if name in old.keys() - changed}
+            self.mirror.mark_dirty(binding)
         self.visibility.notice(changed)
         self.mirror.notice_written(binding, changed)
 

@@ -198,9 +198,16 @@ class Mirror:
     def seen(self, block: ID) -> Fields:
         return self.by_key[block.session_uid].seen
 
+    def used_only_by(self, id: object, user: ID) -> Block | None:
+        binding = self.bindings.get(id) if isinstance(id, str) else None
+        if binding is None or not binding.is_present:
+            return None
+        others = (it for it in self.bindings.values() if it.key != user.session_uid and not it.is_deleted)
+        return None if any(id in it.shown.values() for it in others) else binding.block
+
     def read(self, binding: Binding, deep: bool, previous: Fields | None = None) -> Fields:
         block: Block = binding.block
-        reading = Reading(self, binding.shown if previous is None else previous, binding.seen, deep)
+        reading = Reading(block, self, binding.shown if previous is None else previous, binding.seen, deep)
         binding.adapter.read(block, reading)
         if binding.adapter is not PLACEMENTS:
             properties.read(block, reading)

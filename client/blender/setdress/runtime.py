@@ -27,6 +27,7 @@ BUSY_TICK_SECONDS = 0.002
 SETTLE_SECONDS = 0.25
 DRAG_OPERATORS = ("TRANSFORM_OT_", "OBJECT_OT_", "GIZMOGROUP_OT_", "VIEW3D_OT_interactive_add")
 OFFLINE_SETTING = "Blender's online access is off: allow it in Preferences > System > Network"
+UNSAVED_FILE = "one that had not been saved"
 # The sensor that Blender's viewport lens is relative to, in millimetres.
 VIEWPORT_SENSOR = 72
 
@@ -68,7 +69,6 @@ def sign_in(invitation: Invitation) -> None:
         if invitation.server != session.address.server:
             raise InvitationError(f"This file's level is on {session.address.server}, and that link is not")
         _invitation = invitation
-        make_live()
         session.disconnect("")
 
 
@@ -241,7 +241,15 @@ def _before_save(path: object = "", *_: object) -> None:
     _store()
 
 
-def _after_save(*_: object) -> None:
+def _after_save(path: object = "", *_: object) -> None:
+    if session is not None and not bpy.data.filepath and session.address.path == path:
+        # It was Save Copy, which only shows now, and the copy takes itself for the live file.
+        session.address.path = UNSAVED_FILE
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True)
+    _follow_path()
+
+
+def _follow_path(*_: object) -> None:
     if session is not None:
         _check_path(session)
 
@@ -262,7 +270,7 @@ HANDLERS = {
         redo_post=lambda *_: _after_undo(Direction.REDO),
         save_pre=_before_save,
         save_post=_after_save,
-        save_post_fail=_after_save,
+        save_post_fail=_follow_path,
         load_pre=_before_load,
         load_post=lambda *_: resume(),
         load_post_fail=lambda *_: resume(),

@@ -94,7 +94,11 @@ def store(saved: SavedState) -> None:
     edits = [{member.name: getattr(edit, member.name) for member in fields(Edit)} for edit in saved.edits]
     stored = {row[0] for row in bindings}
     results = {
-        id: [it.content, {role: [out.id, out.sent, out.fingerprint] for role, out in it.outputs.items()}]
+        id: [
+            it.content,
+            it.frame,
+            {role: [out.id, out.sent, out.fingerprint, out.key] for role, out in it.outputs.items()},
+        ]
         for id, it in saved.mirror.results.items()
         if id in stored
     }
@@ -159,8 +163,8 @@ def _parse(scene: Scene, whole: StoredLink) -> SavedState:
             mirror.attach(binding, block)
         if adapter.kind == "node" and not binding.is_deleted:
             binding.container = MAIN_SCENE
-    for id, (content, outputs) in (later[0] if later else {}).items():
-        mirror.results[id] = Result({role: Output(*it) for role, it in outputs.items()}, content)
+    for id, (content, frame, outputs) in (later[0] if later else {}).items():
+        mirror.results[id] = Result({role: Output(*it) for role, it in outputs.items()}, content, frame)
         mirror.output_owners |= {output[0]: id for output in outputs.values()}
     if whole["version"] < 3:
         _mark_level_colors(mirror)

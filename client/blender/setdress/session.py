@@ -335,6 +335,7 @@ class Session:
                 fields = set(command.get("set", ()))
                 self.incoming.visibility.notice(fields)
                 self.mirror.notice_written(self.mirror.bindings[command["id"]], fields)
+            self.publisher.retire(edit)
             edit.commands += results
             if edit.commands:
                 self.outbox.edits.append(edit)

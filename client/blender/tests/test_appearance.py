@@ -243,3 +243,31 @@ def test_separate_images_are_packed_into_the_channels_of_one_texture(
     reopen(tmp_path / "level.blend")
     sync()
     assert bo.revision == revision
+    images = len(bpy.data.images)
+    source = bpy.data.materials["Rust"].node_tree.nodes["Image Texture.001"].image
+    source.name = "Renamed"
+    session().catch_up()
+    sync()
+    assert (len(bpy.data.images), bo.revision) == (images, revision)
+    theirs = bo.objects[shared["base_color_texture"]]["image"]
+    bo.update(shared["metallic_roughness_texture"], image=theirs)
+    sync()
+    assert "A colleague's version of it is not shown" in notes()
+    source.generated_color = 1, 1, 1, 1
+    assert (texel("metallic_roughness"), len(bo.conflicts)) == ([255, 0, 0, 102], 1)
+    bpy.ops.setdress.settle(apply=True)
+    assert (texel("metallic_roughness"), notes()) == ([255, 102, 255, 255], "")
+
+
+def test_looking_at_another_scene_leaves_a_cycles_light_alone(bo: Colleague, link: str) -> None:
+    join(link)
+    bpy.context.scene.render.engine = "CYCLES"
+    bpy.ops.object.light_add(type="SUN")
+    sun = bpy.context.object.data
+    sun.energy, sun.use_nodes = 1, True
+    sun.node_tree.nodes["Emission"].inputs["Strength"].default_value = 10
+    sync()
+    bpy.context.window.scene = bpy.data.scenes.new("Other")
+    session().catch_up()
+    sync()
+    assert bo.find("Sun", "light")["intensity"] == 6830

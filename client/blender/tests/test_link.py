@@ -238,6 +238,16 @@ def test_a_copy_of_the_file_shares_nothing_until_it_is_made_live(
     assert not session().is_copy
 
 
+def test_a_copy_of_a_file_that_was_never_saved_is_not_live(bo: Colleague, link: str, tmp_path: Path) -> None:
+    join(link)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "backup.blend"), copy=True)
+    save(tmp_path / "level.blend")
+    for name, is_copy in (("level", False), ("backup", True)):
+        reopen(tmp_path / f"{name}.blend")
+        bpy.ops.setdress.sign_in(link=link)
+        assert session().is_copy == is_copy
+
+
 def test_the_token_is_in_a_private_file_and_not_in_the_blend(
     bo: Colleague, link: str, tmp_path: Path
 ) -> None:

@@ -285,6 +285,24 @@ def test_a_constrained_object_is_shared_where_it_shows_and_is_never_constrained_
     assert bo.revision == revision
 
 
+def test_what_a_constraint_makes_of_a_colleagues_move_is_sent_or_named(bo: Colleague, link: str) -> None:
+    join(link)
+    statue, lamp, crown = add_cube("Statue"), add_cube("Lamp"), add_cube("Crown")
+    lamp.location.z = 5
+    lamp.constraints.new("TRACK_TO").target = crown.constraints.new("COPY_LOCATION").target = statue
+    sync()
+    aim = bo.find("Lamp")["rotation"]
+    for name in ("Lamp", "Crown"):
+        bo.update(bo.find(name)["id"], translation=[5, 0, 0])
+    until(lambda: bo.find("Lamp")["rotation"] != aim and "Crown" in notes())
+    assert "its constraints do not allow a colleague's translation" in notes()
+    assert (lamp.location[:], crown.location[:]) == ((5, 0, 0), (0, 0, 0))
+    assert (bo.find("Crown")["translation"], bo.conflicts) == ([5, 0, 0], [])
+    statue.location.z = 1
+    sync()
+    assert (bo.find("Crown")["translation"], notes()) == ([0, 1, 0], "")
+
+
 def test_playback_and_numbers_that_are_not_finite_are_no_edits(bo: Colleague, link: str) -> None:
     join(link)
     bird, stone = add_cube("Bird"), add_cube("Stone")

@@ -25,6 +25,10 @@ MAIN_SCENE = ""
 WORLD_MARK = "setdress_scenery"
 
 
+class NotShownError(Exception):
+    """A write has left the data-block otherwise than the level, for a reason that the artist can mend."""
+
+
 class BindingLookup(Protocol):
     scene: Scene
     layers: "Layers"
@@ -49,6 +53,9 @@ class BindingLookup(Protocol):
 
     def result_of(self, block: Object, is_generated: bool) -> "Result | None":
         """What was last sent of a generated object. Asking keeps that up to date."""
+
+    def used_only_by(self, id: object, user: ID) -> Block | None:
+        """The data-block of an object, unless one other than `user` refers to it."""
 
     def look_again(self, block: ID, deep: bool) -> None:
         """Has a data-block read again, if it is shared."""
@@ -81,6 +88,7 @@ class LevelSource(Protocol):
 class Reading:
     """One look at a data-block."""
 
+    block: Block
     lookup: BindingLookup
     # What the last look gave. It stands for whatever cannot be shared now.
     previous: Fields
@@ -137,6 +145,10 @@ class Adapter(ABC):
     def encode(self, block: Block, lookup: BindingLookup) -> Upload | list[Upload]:
         """The value of `blob_field`, with uploads in the place of hashes."""
         raise NotImplementedError
+
+    def unshown(self, block: Block) -> set[str]:
+        """The fields in which the last write left the artist's own value. Their next change is a conflict."""
+        return set()
 
     def is_busy(self, block: Block) -> bool:
         """Whether the artist has it open in a way that would lose a write, or hide one from a reading."""

@@ -18,6 +18,9 @@ UNREADABLE = PRIVATE + "unreadable"
 EXTENSIONS = {"repeat": "REPEAT", "clamp_to_edge": "EXTEND", "mirrored_repeat": "MIRROR"}
 # How a packed image's sources are sampled, since no node uses it.
 SAMPLING = PRIVATE + "sampling"
+# On such an image: which images and channels it is made of, and whether the level has another version.
+SOURCES = PRIVATE + "sources"
+DIFFERS = PRIVATE + "differs"
 SHARED_SOURCES = ("FILE", "GENERATED")
 
 # The last fingerprint of each image, and what would have to change for it to be out of date.
@@ -147,6 +150,10 @@ class Images(Adapter):
             reading.fields |= next(map(sampling, _nodes_using(block)), dict(block.get(SAMPLING) or {}))
         if block.get(UNREADABLE) and _is_placeholder(block):
             reading.notes.append(f"it shows as a placeholder: {block[UNREADABLE]}")
+        if block.get(DIFFERS):
+            reading.notes.append(
+                "a colleague's version of it is not shown, since your materials use its sources"
+            )
         if block.is_dirty:
             reading.notes.append("its painting is shared once the image is saved or packed")
         elif block.source not in SHARED_SOURCES:
@@ -162,6 +169,9 @@ class Images(Adapter):
             except OSError as error:
                 reading.notes.append(f"it is not shared: {error.strerror}")
 
+    def unshown(self, block: Image) -> set[str]:
+        return {"image"} if block.get(DIFFERS) else set()
+
     def encode(self, block: Image, lookup: BindingLookup) -> Upload:
         data = _stored(block)
         return Upload(
@@ -172,7 +182,9 @@ class Images(Adapter):
         return [typed(target)["image"]] if target.get("image") else []
 
     def write(self, block: Image, target: Fields, changed: set[str], source: LevelSource) -> None:
-        if "image" in changed and target.get("image"):
+        if "image" in changed and target.get("image") and block.get(SOURCES):
+            block[DIFFERS] = source.blob(typed(target)["image"]) != _stored(block)
+        elif "image" in changed and target.get("image"):
             data = source.blob(typed(target)["image"])
             if why := _why_unreadable(data):
                 block[UNREADABLE], data = why, image_file.PLACEHOLDER

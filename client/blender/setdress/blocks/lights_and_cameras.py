@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 import bpy
-from bpy.types import Camera
+from bpy.types import Camera, Scene
 from mathutils import Vector
 
 from ..fields import Fields, typed
-from .adapter import Adapter, Block, LevelSource, Reading, context, fraction
+from .adapter import Adapter, Block, LevelSource, Reading, fraction
 from .shader_inputs import upstream
 
 LUMENS_PER_WATT = 683
@@ -17,47 +17,47 @@ LIGHT_TYPES = {"directional": "SUN", "point": "POINT", "spot": "SPOT"}
 FAR_METRES = 10_000
 
 
-def _emission_node(light: Block) -> Block | None:
+def _emission_node(light: Block, scene: Scene) -> Block | None:
     """What feeds the light's output, if Cycles renders it. EEVEE ignores a light's nodes."""
-    if context().scene.render.engine != "CYCLES" or not light.use_nodes:
+    if str(scene.render.engine) != "CYCLES" or not light.use_nodes:
         return None
     output = light.node_tree.get_output_node("CYCLES")
     source = output and upstream(output.inputs[0])
     return source.node if source and source.node.type == "EMISSION" else None
 
 
-def _tint(light: Block) -> Vector:
+def _tint(light: Block, scene: Scene) -> Vector:
     """What its colour is multiplied by. Blender 4.5 added the temperature."""
     tint = Vector(light.temperature_color if getattr(light, "use_temperature", False) else (1, 1, 1))
-    node = _emission_node(light)
+    node = _emission_node(light, scene)
     if node is not None and not node.inputs["Color"].is_linked:
         tint *= Vector(node.inputs["Color"].default_value[:3])
     return tint
 
 
-def _color(light: Block) -> tuple[list[float], float]:
+def _color(light: Block, scene: Scene) -> tuple[list[float], float]:
     """A colour that the level can hold, and how much brighter the light's is."""
-    color = Vector(light.color) * _tint(light)
+    color = Vector(light.color) * _tint(light, scene)
     excess = max(1.0, *color)
     return [fraction(part / excess) for part in color], excess
 
 
-def _intensity_per_watt(light: Block) -> float:
-    scale = 2 ** getattr(light, "exposure", 0.0) * _color(light)[1]
+def _intensity_per_watt(light: Block, scene: Scene) -> float:
+    scale = 2 ** getattr(light, "exposure", 0.0) * _color(light, scene)[1]
     if not getattr(light, "normalize", True):
         scale *= light.area()
-    node = _emission_node(light)
+    node = _emission_node(light, scene)
     if node is not None and not node.inputs["Strength"].is_linked:
         scale *= max(node.inputs["Strength"].default_value, 0.0)
     return float(scale * LUMENS_PER_WATT / (1 if light.type == "SUN" else 4 * math.pi))
 
 
-def _write_color(light: Block, color: Sequence[float]) -> None:
+def _write_color(light: Block, scene: Scene, color: Sequence[float]) -> None:
     """A colleague has chosen the whole colour, so nothing may tint it."""
     light.color = color
     if getattr(light, "use_temperature", False):
         light.use_temperature = False
-    if (node := _emission_node(light)) is not None:
+    if (node := _emission_node(light, scene)) is not None:
         node.inputs["Color"].default_value = (1, 1, 1, 1)
 
 
@@ -72,15 +72,15 @@ class Lights(Adapter):
         if reading.keeps_animated(block):
             return
         # The reference keeps the class of the type that the light first had.
-        block = block.type_recast()
+        block, scene = block.type_recast(), reading.lookup.scene
         if block.type == "AREA":
             reading.notes.append("an area light is shared as a point light")
-        if (node := _emission_node(block)) and any(socket.is_linked for socket in node.inputs):
+        if (node := _emission_node(block, scene)) and any(socket.is_linked for socket in node.inputs):
             reading.notes.append("the nodes that feed its emission are not shared")
         reading.fields |= {
             "light_type": {"SUN": "directional", "SPOT": "spot"}.get(block.type, "point"),
-            "color": _color(block)[0],
-            "intensity": max(block.energy, 0.0) * _intensity_per_watt(block),
+            "color": _color(block, scene)[0],
+            "intensity": max(block.energy, 0.0) * _intensity_per_watt(block, scene),
             "casts_shadows": block.use_shadow,
         }
         if block.use_custom_distance:
@@ -93,11 +93,11 @@ class Lights(Adapter):
         fields = typed(target)
         if "light_type" in changed:
             block.type = LIGHT_TYPES[fields.get("light_type", "point")]
-        block = block.type_recast()
+        block, scene = block.type_recast(), source.scene
         if "color" in changed:
-            _write_color(block, fields.get("color", (1, 1, 1)))
+            _write_color(block, scene, fields.get("color", (1, 1, 1)))
         if changed & {"kind", "intensity", "light_type", "color"}:
-            block.energy = fields.get("intensity", 1) / (_intensity_per_watt(block) or 1)
+            block.energy = fields.get("intensity", 1) / (_intensity_per_watt(block, scene) or 1)
         block.use_shadow = fields.get("casts_shadows", True)
         block.use_custom_distance = "range" in target
         block.cutoff_distance = fields.get("range", block.cutoff_distance)

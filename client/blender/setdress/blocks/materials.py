@@ -115,7 +115,10 @@ def _read_texture(traced: ShaderInput, name: str, reading: Reading, sources: Sou
     if node is None:
         return {}
     mapping = shader_inputs.read_mapping(node)
-    image = packing.packed(sources) if sources else node.image
+    image = node.image
+    if sources:
+        last = reading.previous.get(f"{name}_texture")
+        image = packing.packed(sources, lambda: reading.lookup.used_only_by(last, reading.block))
     texture, seen = reading.lookup.id_of(image, "texture"), reading.lookup.seen(image)
     if sources:
         reading.lookup.look_again(image, deep=False)

@@ -1,5 +1,6 @@
 """Meshes. Each material slot is one geometry blob."""
 
+import hashlib
 import zlib
 
 import bpy
@@ -45,8 +46,7 @@ def _positions(mesh: Mesh) -> Array:
     return array_of(stored.data, "vector", 3) if stored else np.empty((0, 3), np.float32)
 
 
-def fingerprint(mesh: Mesh, layouts: list[Layout]) -> str:
-    """Saved files hold these, so a mesh must keep its fingerprint from one release to the next."""
+def _content(mesh: Mesh, layouts: list[Layout]) -> list[Array]:
     vertices = array_of(mesh.loops, "vertex_index", 1, np.int32).ravel()
     arrays = [_positions(mesh), vertices, array_of(mesh.polygons, "loop_start", 1, np.int32)]
     if len(vertices):
@@ -65,10 +65,23 @@ def fingerprint(mesh: Mesh, layouts: list[Layout]) -> str:
             arrays.append(_custom_normals(mesh))
     else:
         arrays.append(array_of(mesh.edges, "vertices", 2, np.int32))
+    return [np.ascontiguousarray(array) for array in arrays]
+
+
+def fingerprint(mesh: Mesh, layouts: list[Layout]) -> str:
+    """Tells a mesh from its earlier self. Saved files hold these, so they must stay as they are."""
     checksum = 0
-    for array in arrays:
-        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-    return f"{len(mesh.vertices)} {len(vertices)} {checksum:08x}"
+    for array in _content(mesh, layouts):
+        checksum = zlib.crc32(array.data, checksum)
+    return f"{len(mesh.vertices)} {len(mesh.loops)} {checksum:08x}"
+
+
+def digest(mesh: Mesh, layouts: list[Layout]) -> str:
+    """Tells it from every other mesh too."""
+    hash = hashlib.blake2b(str(len(layouts)).encode(), digest_size=16)
+    for array in _content(mesh, layouts):
+        hash.update(repr(array.shape).encode() + array.tobytes())
+    return hash.hexdigest()
 
 
 def _custom_normals(mesh: Mesh) -> Array:

@@ -157,8 +157,6 @@ class Nodes(Adapter):
             if block.type == "EMPTY" and (prefab is not None or block.instance_collection):
                 block.instance_type = "NONE" if prefab is None else "COLLECTION"
                 block.instance_collection = prefab
-        if changed & PLACE:
-            self._write_place(block, target, source, is_new)
         if "visible" in changed:
             block.hide_viewport = block.hide_render = target.get("visible") is False
         if any(field.startswith(COMPONENTS) for field in changed):
@@ -170,6 +168,8 @@ class Nodes(Adapter):
                 slot.link = "DATA" if material is None else "OBJECT"
                 if material is not None:
                     slot.material = material
+        if changed & PLACE:
+            self._write_place(block, target, changed, source)
 
     def _write_data(self, block: Object, target: Fields, changed: set[str], source: LevelSource) -> None:
         old: Block = block.data
@@ -180,13 +180,14 @@ class Nodes(Adapter):
             if shapes.is_shape(old):
                 shapes.retire(old)
 
-    def _write_place(self, block: Object, target: Fields, source: LevelSource, is_new: bool) -> None:
+    def _write_place(self, block: Object, target: Fields, changed: set[str], source: LevelSource) -> None:
+        is_new = "kind" in changed
         holder = source.block(reference(target, "parent"))
         parent = holder if isinstance(holder, bpy.types.Object) else None
         origin = holder.instance_offset if holder is not None and parent is None else None
-        stays_constrained = block.parent == parent and constraints.has_any(block)
-        if stays_constrained and (shown := constraints.read(block, source.scene, parent, origin)):
-            target = constraints.shifted(transform.read(block, True, origin)[0], shown[0], target)
+        if "parent" not in changed and constraints.has_any(block):
+            constraints.write(block, source.scene, target, changed & PLACE, origin)
+            return
         if block.parent != parent:
             # Nodes that swap places are written one by one, and Blender refuses the passing cycle.
             ancestor = None if is_new else parent

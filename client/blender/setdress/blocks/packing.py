@@ -4,6 +4,7 @@ The packed image is an ordinary one in the file, and is made again when a source
 """
 
 import json
+from collections.abc import Callable
 
 import bpy
 import numpy as np
@@ -12,11 +13,11 @@ from .. import image_file
 from ..geometry import Array
 from . import images, shader_inputs
 from .adapter import Block
+from .images import SOURCES
 from .properties import PRIVATE
 from .shader_inputs import ProceduralError, ShaderInput
 
-# On a packed image: which images and channels it is made of, and their fingerprints at the time.
-SOURCES = PRIVATE + "sources"
+# On a packed image: what its sources were like when it was made.
 FINGERPRINTS = PRIVATE + "source_fingerprints"
 CHANNELS = ("Red", "Green", "Blue", "Alpha")
 # How Blender makes a number of a colour.
@@ -62,15 +63,18 @@ def _fingerprint(node: Block) -> str:
     return f"{fingerprint} {node.image.colorspace_settings.is_data}"
 
 
-def packed(sources: Sources) -> Block:
+def packed(sources: Sources, spare: Callable[[], Block | None]) -> Block:
+    """`spare` gives the material's last image if nothing else uses that, so that these do not pile up."""
     nodes: list[Block] = [traced.image_node for traced in sources.values()]
     for node in nodes:
         if shader_inputs.read_mapping(node) != shader_inputs.read_mapping(nodes[0]):
             raise ProceduralError(node)
     names = [node.image.name_full for node in nodes]
     key = json.dumps([names, [*sources], [traced.channel for traced in sources.values()]])
-    fingerprints = json.dumps([_fingerprint(node) for node in nodes])
+    fingerprints = json.dumps([key, *map(_fingerprint, nodes)])
     image: Block = next((it for it in bpy.data.images if it.get(SOURCES) == key and not it.library), None)
+    if image is None and (last := spare()) is not None and SOURCES in last:
+        image, last[SOURCES] = last, key
     if image is None:
         image = bpy.data.images.new(f"{' + '.join(dict.fromkeys(names))[:50]} (packed)", 1, 1, alpha=True)
         image[SOURCES], image.use_fake_user = key, True

@@ -1,6 +1,6 @@
 """What Blender draws for a generated object. All of it is valid only until the scene next changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ class Instance(NamedTuple):
     data: Block
     is_computed: bool
     materials: dict[int, Material]
+    # Tells it from the object's other instances, as lastingly as Blender can.
+    key: str = ""
 
 
 class NotEvaluatedError(Exception):
@@ -60,12 +62,16 @@ def _computed(name: str, matrix: Matrix, mesh: Block, owner: Object) -> Iterator
         yield Instance(name, matrix, mesh, True, layers.own_materials(owner))
 
 
+def _below(key: object, instances: Iterable[Instance]) -> Iterator[Instance]:
+    return (it._replace(key=f"{key}/{it.key}") for it in instances)
+
+
 class Evaluator:
     def __init__(self, depsgraph: Block) -> None:
         self._depsgraph = depsgraph
         # Each owns its meshes.
         self._geometry: dict[int, Block] = {}
-        self._references: dict[int, list[tuple[Matrix, Block]]] = {}
+        self._references: dict[int, list[tuple[int, Matrix, Block]]] = {}
 
     def instances(self, block: Object) -> Iterator[Instance]:
         return self._of_object(block, transform.IDENTITY, 0)
@@ -102,9 +108,9 @@ class Evaluator:
         for block in prefabs.enabled_objects(collection):
             if not (block.hide_viewport or block.hide_render):
                 world = block.evaluated_get(self._depsgraph).matrix_world
-                yield from self._of_object(block, matrix @ world, depth)
+                yield from _below(block.name, self._of_object(block, matrix @ world, depth))
 
-    def _placed_references(self, geometry: Block) -> list[tuple[Matrix, Block]]:
+    def _placed_references(self, geometry: Block) -> list[tuple[int, Matrix, Block]]:
         if id(geometry) not in self._references:
             placed = self._references[id(geometry)] = []
             if (points := geometry.instances_pointcloud()) is not None and len(points.points):
@@ -112,22 +118,26 @@ class Evaluator:
                 # Blender stores them by column.
                 matrices = array_of(attributes["instance_transform"].data, "value", 16).reshape(-1, 4, 4)
                 indices = array_of(attributes[".reference_index"].data, "value", 1, np.int32).ravel()
-                rows = zip(matrices.transpose(0, 2, 1).tolist(), indices, strict=True)
-                placed += [(Matrix(matrix), references[index]) for matrix, index in rows]
+                ids = np.arange(len(indices))
+                if (stable := attributes.get("id")) and stable.data_type == "INT":
+                    ids = array_of(stable.data, "value", 1, np.int32).ravel()
+                rows = zip(ids.tolist(), matrices.transpose(0, 2, 1).tolist(), indices, strict=True)
+                placed += [(key, Matrix(matrix), references[index]) for key, matrix, index in rows]
         return self._references[id(geometry)]
 
     def _of_geometry(
         self, geometry: Block, name: str, owner: Object, matrix: Matrix, depth: int
     ) -> Iterator[Instance]:
         yield from _computed(name, matrix, geometry.mesh, owner)
-        for placement, reference in self._placed_references(geometry):
+        for key, placement, reference in self._placed_references(geometry):
+            inner = matrix @ placement
             if isinstance(reference, bpy.types.Object):
-                yield from self._of_object(reference.original, matrix @ placement, depth + 1)
+                yield from _below(key, self._of_object(reference.original, inner, depth + 1))
             elif isinstance(reference, bpy.types.Collection):
-                yield from self._of_collection(reference.original, matrix @ placement, depth + 1)
+                yield from _below(key, self._of_collection(reference.original, inner, depth + 1))
             elif reference is not None:
-                yield from self._of_geometry(
-                    reference, reference.name or name, owner, matrix @ placement, depth
+                yield from _below(
+                    key, self._of_geometry(reference, reference.name or name, owner, inner, depth)
                 )
 
     def _as_drawn(self, block: Object, matrix: Matrix) -> Iterator[Instance]:
@@ -151,10 +161,11 @@ class Evaluator:
             if not it.is_instance or WORLD_MARK in it.parent.original:
                 continue
             source, matrix = it.instance_object.original, it.matrix_world.copy()
+            key = hash(it.persistent_id[:])
             found = drawn.setdefault(it.parent.original.session_uid, [])
             if not is_generated(source):
-                found += plain(source, matrix)
+                found += _below(key, plain(source, matrix))
             elif it.object.type == "MESH":
                 name = "" if source == it.parent.original else source.name
-                found += _computed(name, matrix, it.object.data, source)
+                found += _below(key, _computed(name, matrix, it.object.data, source))
         return drawn

@@ -1,5 +1,6 @@
 """An object's instances, as the meshes, prefab and nodes that stand for them in the level."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from ..mirror import Mirror
 from .evaluation import Instance
 from .result import Output, Result
 
-PREFAB = "prefab"
+# Roles. A node's has a number too.
+PREFAB, NODE = "prefab", "node "
 
 
 class Wanted(NamedTuple):
@@ -44,7 +46,6 @@ class OutputBuilder:
         # By fingerprint, since linked duplicates often have equal results.
         self._uploads = uploads
         self._meshes: dict[int, str] = {}
-        self._node_count = 0
 
     def content(self, instances: list[Instance]) -> Fields:
         """Gives what the generated object's node refers to."""
@@ -57,25 +58,40 @@ class OutputBuilder:
             return {}
         first = instances[0]
         if len(instances) == 1 and first.matrix == transform.IDENTITY and not first.name:
-            return self._data(first)
+            # Under a role of its own, since a colleague's duplicate may go on showing either form.
+            return {"mesh": self._mesh(first, "mesh")} if first.is_computed else self._data(first)
         prefab = self._want(PREFAB, {"kind": "prefab", "name": self._name, **self._mark})
-        for instance in instances:
-            *above, own = _placements(instance.matrix)
+        placed = [(it, _placements(it.matrix)) for it in instances]
+        keys = [f"{it.key} {level}" for it, placements in placed for level in range(len(placements))]
+        roles = iter(self._node_roles(keys))
+        for instance, (*above, own) in placed:
             node: Fields = {"kind": "node", "name": instance.name or "Instance", "parent": prefab}
             for placement in above:
-                node["parent"] = self._node(node | placement)
-            self._node(node | own | self._data(instance) | self._slots(instance.materials))
+                node["parent"] = self._want(next(roles), node | placement)
+            self._want(next(roles), node | own | self._data(instance) | self._slots(instance.materials))
         return {"prefab": prefab}
+
+    def _node_roles(self, keys: list[str]) -> list[str]:
+        """An instance keeps its node, and so a colleague's override. A new one takes a node that is free."""
+        outputs = self._result.outputs
+        nodes = [role for role in outputs if role.startswith(NODE)]
+        known = {outputs[role].key: role for role in nodes}
+        roles = [known.pop(key, None) for key in keys]
+        taken = set(roles)
+        unused = (f"{NODE}{number}" for number in itertools.count() if f"{NODE}{number}" not in outputs)
+        free = itertools.chain([role for role in nodes if role not in taken], unused)
+        assigned = [role or next(free) for role in roles]
+        for role, key in zip(assigned, keys, strict=True):
+            if role not in outputs:
+                outputs[role] = Output()
+            outputs[role].key = key
+        return assigned
 
     def _want(self, role: str, fields: Fields, fingerprint: str = "") -> str:
         self.wanted[role] = Wanted(fields, fingerprint)
         if role not in self._result.outputs:
             self._result.outputs[role] = Output()
         return self._result.outputs[role].id
-
-    def _node(self, fields: Fields) -> str:
-        self._node_count += 1
-        return self._want(f"node {self._node_count}", fields)
 
     def _slots(self, materials: dict[int, Block]) -> Fields:
         shared = {slot: it.original for slot, it in materials.items() if it and WORLD_MARK not in it.original}
@@ -87,13 +103,13 @@ class OutputBuilder:
             kind = data.id_type.lower()
             return {kind: self._mirror.id_of(data, kind)}
         if data.as_pointer() not in self._meshes:
-            self._meshes[data.as_pointer()] = self._mesh(instance)
+            self._meshes[data.as_pointer()] = self._mesh(instance, f"mesh {len(self._meshes)}")
         return {"mesh": self._meshes[data.as_pointer()]}
 
-    def _mesh(self, instance: Instance) -> str:
-        mesh, role = instance.data, f"mesh {len(self._meshes)}"
+    def _mesh(self, instance: Instance, role: str) -> str:
+        mesh = instance.data
         layouts = self._mirror.layers.layouts(mesh, instance.materials)
-        fingerprint = f"{meshes.fingerprint(mesh, layouts)} {len(layouts)}"
+        fingerprint = meshes.digest(mesh, layouts)
         old = self._result.outputs.get(role)
         if old is not None and old.fingerprint == fingerprint:
             geometry = old.sent.get("geometry")

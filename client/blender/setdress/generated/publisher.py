@@ -10,9 +10,9 @@ from ..fields import DELETED, GENERATED_BY, MATERIALS, Fields, Upload, differing
 from ..incoming import Incoming
 from ..mirror import Binding
 from ..outgoing import Edit
-from . import evaluation
+from . import evaluation, timing
 from .evaluation import Evaluator, Instance, NotEvaluatedError
-from .outputs import PREFAB, OutputBuilder, Wanted
+from .outputs import NODE, PREFAB, OutputBuilder, Wanted
 from .result import Output, Result
 
 # They must fit in one edit.
@@ -28,6 +28,8 @@ class Publisher:
         self._incoming, self._mirror = incoming, incoming.mirror
         # Objects that are open, as in Edit Mode, or whose instances are out of view.
         self._waiting: set[Binding] = set()
+        # Those that wait for the frame that they are shared at.
+        self._animated: set[Binding] = set()
         # The nodes whose outputs may have changed in the level.
         self._unchecked: set[str] = set()
         # What Use Mine has yet to delete.
@@ -39,10 +41,18 @@ class Publisher:
         is_open = NODES.is_busy(block) or getattr(block.data, "is_editmode", False)
         return bool(is_open or (evaluation.needs_drawing(block) and not block.visible_get()))
 
+    def _is_at_other_frame(self, binding: Binding) -> bool:
+        result = self._mirror.results.get(binding.id)
+        frame = None if result is None or result.content is None else result.frame
+        return frame is not None and frame != self._mirror.scene.frame_current
+
     def wake(self) -> None:
         """Blender reports neither the opening of an eye nor, always, the end of Sculpt Mode."""
-        for binding in [it for it in self._waiting if not (it.is_present and self._must_wait(it.block))]:
-            self._waiting.remove(binding)
+        ready = {it for it in self._waiting if not (it.is_present and self._must_wait(it.block))}
+        ready |= {it for it in self._animated if not self._is_at_other_frame(it)}
+        self._waiting -= ready
+        self._animated -= ready
+        for binding in ready:
             self._mirror.mark_result_stale(binding)
 
     def publish(self, edit: Edit, view_layer: Block, author: str) -> None:
@@ -70,12 +80,30 @@ class Publisher:
             self._release_if_used(edit, result, builder.wanted)
             self._write(edit, binding, result, builder.wanted)
             result.content = content if is_generated(block) else None
+            result.frame = mirror.scene.frame_current
         edit.uploads += itertools.chain.from_iterable(uploads.values())
+
+    def retire(self, edit: Edit) -> None:
+        """Deletes the instances of each node that an edit deletes. Meshes stay, as ordinary ones do."""
+        for id in [command["id"] for command in edit.commands if command["op"] == "delete"]:
+            result = self._mirror.results.get(id)
+            prefab = result.outputs.get(PREFAB) if result else None
+            if not result or not prefab or DELETED in prefab.sent or prefab.id in self._mirror.bindings:
+                continue
+            edit.commands.append({"op": "delete", "id": prefab.id})
+            result.content = None
+            for role, output in result.outputs.items():
+                if role == PREFAB or role.startswith(NODE):
+                    output.sent[DELETED] = True
 
     def _evaluate(self, binding: Binding, result: Result, evaluator: Evaluator) -> list[Instance] | None:
         """None leaves the last result as it is."""
         block: Block = binding.block
         result.note = ""
+        if self._is_at_other_frame(binding) and timing.depends_on_frame(block):
+            self._animated.add(binding)
+            result.note = f"it is animated, so its result is shared only at frame {result.frame}"
+            return None
         try:
             if self._must_wait(block):
                 self._waiting.add(binding)

@@ -15,6 +15,8 @@ class Output:
     sent: Fields = field(default_factory=dict)
     # Of a mesh's geometry.
     fingerprint: str = ""
+    # Of the instance that a node last stood for.
+    key: str = ""
     # Whether a colleague has deleted it.
     is_missing: bool = False
 
@@ -33,6 +35,8 @@ class Result:
     outputs: dict[str, Output] = field(default_factory=dict)
     # The node's `mesh` or `prefab`. None while its object is not generated.
     content: Fields | None = None
+    # The frame that it was evaluated at.
+    frame: int | None = None
     # The name that its object had then, and what could not be shared.
     name: str = ""
     note: str = ""
