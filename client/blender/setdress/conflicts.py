@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .fields import DELETED
+from .fields import DELETED, GENERATED_BY
 from .messages import Conflict
 
 
@@ -26,7 +26,9 @@ class Choice:
         """Those whose two values are worth showing."""
         if any(map(_adds_or_deletes, self.conflicts)):
             return []
-        return [it for it in self.conflicts if it["field"] not in ("geometry", "image", "order")]
+        return [
+            it for it in self.conflicts if it["field"] not in ("geometry", "image", "order", GENERATED_BY)
+        ]
 
 
 def _adds_or_deletes(conflict: Conflict) -> bool:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bpy.types import Object, Scene
+from mathutils import Vector
 
 from .blocks import ADAPTERS, NODES, PLACEMENTS, constraints, nodes, prefabs, properties, shapes, transform
-from .blocks.adapter import Adapter, Block, NotShownError, context, is_valid
+from .blocks.adapter import MAIN_SCENE, Adapter, Block, NotShownError, context, is_valid
 from .blocks.layers import Layers
 from .blocks.removal import remove_objects
 from .downloads import Downloads
@@ -67,6 +68,8 @@ class Incoming:
         self.has_backlog = False
         # Whether any pointer between data-blocks has been changed. See `undo`.
         self.has_relinked = False
+        # Whether an object has gone into or out of a prefab, and so away from what its modifiers use.
+        self.has_displaced = False
 
     @property
     def scene(self) -> Scene:
@@ -268,6 +271,9 @@ class Incoming:
             # What follows from a colleague's move, as when a camera turns to its target, is to be sent.
             binding.shown |= {name: old[name] for name in transform.FIELDS if name in old.keys() - changed}
             self.mirror.mark_dirty(binding)
+        if "visible" in changed and "visible" in binding.shown and target.get("visible") is not False:
+            binding.problem = "a colleague has shown it, but here it is in a disabled or excluded collection"
+            self.mirror.note(binding, binding.problem)
         self.visibility.notice(changed)
         self.mirror.notice_written(binding, changed)
 
@@ -299,10 +305,14 @@ class Incoming:
         if binding.adapter is not adapter or not is_valid(binding.block):
             binding.adapter, binding.history.is_recreated = adapter, bool(binding.seen)
             self._create(binding, adapter, target)
+            if adapter.kind == "prefab" and self.mirror.results:
+                self._centre_on_root(binding)
         elif adapter is NODES:
             block: Block = binding.block
             block.use_fake_user = False
             binding.behind |= {"parent", *nodes.CONTENT}
+            if not self._last_collections(binding):
+                binding.behind.add("visible")
         binding.seen.pop(DELETED, None)
         binding.behind.discard(DELETED)
         if adapter is NODES:
@@ -316,6 +326,19 @@ class Incoming:
         if not binding.arrived and not binding.made_here:
             binding.arrived = self.mirror.advance_clock()
 
+    def _centre_on_root(self, prefab: Binding) -> None:
+        """Lets the object that a prefab is made of stay where it is, beside what its modifiers use."""
+        collection: Block = prefab.block
+        for id in self.stale:
+            if self.level.get(id, "parent") == prefab.id and (root := self.mirror.block_of(id)):
+                place = transform.parts(self.level.fields(id))[0]
+                collection.instance_offset = root.matrix_world.translation - Vector(place)
+
+    def _last_collections(self, binding: Binding) -> list[Block]:
+        if not binding.collections:
+            return []
+        return [it for it in self.scene.collection.children_recursive if it.name in binding.collections]
+
     def _link(self, binding: Binding, container: str | None) -> None:
         block: Block = binding.block
         if container is None or binding.container == container:
@@ -326,7 +349,16 @@ class Incoming:
         if binding.container is not None:
             for old in block.users_collection:
                 old.objects.unlink(block)
-        collection.objects.link(block)
+            self.has_displaced = True
+        own = [] if container else self._last_collections(binding)
+        for holder in own or [collection]:
+            holder.objects.link(block)
+        if own:
+            self.mirror.needs_rescan = True
+            if not any(it.session_uid in prefabs.shown_collections(self.scene) for it in own):
+                # Its collection hides it, as it did before.
+                self.mirror.disabled.add(block.session_uid)
+        binding.collections = ()
         binding.container, self.has_relinked = container, True
 
     def _prepare_object(
@@ -362,6 +394,7 @@ class Incoming:
         waits = [self._must_wait(binding, {DELETED}) for binding in present]
         if any(waits) or (gone and self._is_dragging) or self._would_orphan(present):
             return
+        self._remember_collections(present)
         for binding in gone:
             if not binding.is_deleted:
                 binding.history.forget(DELETED)
@@ -378,6 +411,14 @@ class Incoming:
             prefabs.exclude(self.scene, placements)
         objects = [binding.block for binding in present if binding.adapter is NODES]
         remove_objects(objects, bool(self.mirror.results))
+
+    def _remember_collections(self, going: list[Binding]) -> None:
+        """Only those of the artist's own. Blender would search them all for each object."""
+        by_key = {binding.key: binding for binding in going if binding.container == MAIN_SCENE}
+        for collection in self.scene.collection.children_recursive if by_key else ():
+            for block in collection.objects:
+                if (binding := by_key.get(block.session_uid)) and collection.library is None:
+                    binding.collections += (collection.name,)
 
     def _would_orphan(self, going: list[Binding]) -> bool:
         """Whether a child of these has yet to be sent, answered or shown under its new parent."""

@@ -44,6 +44,8 @@ class Binding:
     arrived: int = 0
     # Why the last write failed.
     problem: str = ""
+    # The artist's collections that its object was in when a colleague deleted it.
+    collections: tuple[str, ...] = ()
     history: History = field(default_factory=History)
 
     @property
@@ -127,6 +129,14 @@ class Mirror:
         if binding.adapter is not PLACEMENTS and block.library is None and binding.id != LEVEL:
             block[properties.STAMP] = binding.id
 
+    def release(self, binding: Binding) -> None:
+        """Leaves a data-block to the artist. The level's object is to get a new one."""
+        block: Block = binding.block
+        block.pop(properties.STAMP, None)
+        del self.by_key[binding.key]
+        binding.block = None
+        binding.behind.add(DELETED)
+
     def mark_dirty(self, binding: Binding, deep: bool = False) -> None:
         self.dirty[binding] = deep or self.dirty.get(binding, False)
 
@@ -198,12 +208,13 @@ class Mirror:
     def seen(self, block: ID) -> Fields:
         return self.by_key[block.session_uid].seen
 
-    def used_only_by(self, id: object, user: ID) -> Block | None:
+    def block_of(self, id: object) -> Block | None:
         binding = self.bindings.get(id) if isinstance(id, str) else None
-        if binding is None or not binding.is_present:
-            return None
+        return binding.block if binding is not None and binding.is_present else None
+
+    def used_only_by(self, id: object, user: ID) -> Block | None:
         others = (it for it in self.bindings.values() if it.key != user.session_uid and not it.is_deleted)
-        return None if any(id in it.shown.values() for it in others) else binding.block
+        return None if any(id in it.shown.values() for it in others) else self.block_of(id)
 
     def read(self, binding: Binding, deep: bool, previous: Fields | None = None) -> Fields:
         block: Block = binding.block

@@ -249,8 +249,8 @@ class Outgoing:
             if after is not None:
                 values[name], expected[name] = after.seen, before.seen
         binding.shown = reading
-        if binding.problem and not values.keys().isdisjoint(transform.FIELDS):
-            # What a constraint kept from showing is now overwritten.
+        if binding.problem and not values.keys().isdisjoint(("visible", *transform.FIELDS)):
+            # What a constraint or a collection kept from showing is overwritten.
             binding.problem = ""
             self.mirror.mark_dirty(binding)
         edit.update(binding, values, expected)

@@ -97,6 +97,7 @@ def store(saved: SavedState) -> None:
         id: [
             it.content,
             it.frame,
+            it.is_paused,
             {role: [out.id, out.sent, out.fingerprint, out.key] for role, out in it.outputs.items()},
         ]
         for id, it in saved.mirror.results.items()
@@ -163,8 +164,10 @@ def _parse(scene: Scene, whole: StoredLink) -> SavedState:
             mirror.attach(binding, block)
         if adapter.kind == "node" and not binding.is_deleted:
             binding.container = MAIN_SCENE
-    for id, (content, frame, outputs) in (later[0] if later else {}).items():
-        mirror.results[id] = Result({role: Output(*it) for role, it in outputs.items()}, content, frame)
+    for id, (content, frame, is_paused, outputs) in (later[0] if later else {}).items():
+        mirror.results[id] = Result(
+            {role: Output(*it) for role, it in outputs.items()}, content, frame, is_paused
+        )
         mirror.output_owners |= {output[0]: id for output in outputs.values()}
     if whole["version"] < 3:
         _mark_level_colors(mirror)

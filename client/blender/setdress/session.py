@@ -235,6 +235,7 @@ class Session:
             changed = level.update(changes)
             self.incoming.stale.update(changed)
             self.publisher.notice(changed)
+            self.team.forget_restored(level.objects.keys())
             if "component_type" in kinds:
                 self.mirror.component_types = level.component_types()
             self.address.revision = changes["revision"]
@@ -328,7 +329,11 @@ class Session:
         self.outgoing.compare_dirty()
         if self.team.may_edit:
             edit = Edit(self.address.base, label, history=self.address.history)
-            self.publisher.publish(edit, view_layer_of(self.mirror.scene), self.team.name)
+            downloads = self.incoming.downloads
+            is_settled = direction is None and not (
+                self.is_live and downloads.waiting and not downloads.problem
+            )
+            self.publisher.publish(edit, view_layer_of(self.mirror.scene), self.team.name, is_settled)
             results, edit.commands = edit.commands, []
             behind = self.outgoing.commit(edit, self.incoming.level, direction)
             for command in edit.commands:
@@ -406,7 +411,7 @@ class Session:
         self.outgoing.compare_dirty()
         # Each slice ends in an evaluation of the whole scene, so they grow.
         self._slice_seconds = self._slice_seconds * 2 if incoming.has_backlog else APPLY_SECONDS
-        self._is_writing = True
+        self._is_writing, own_changes = True, set(self.mirror.stale_results)
         try:
             if has_changes:
                 incoming.apply(self._slice_seconds, is_dragging)
@@ -415,6 +420,9 @@ class Session:
             view_layer.update()
         finally:
             self._is_writing = False
+        if incoming.has_displaced:
+            incoming.has_displaced = False
+            self.publisher.pause(self.mirror.stale_results.keys() - own_changes)
 
     def catch_up(self, deep: bool = False) -> None:
         """Looks at everything, reported or not."""

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import deque
+from collections.abc import Set
 
 from .conflicts import Choice, choices
 from .messages import Lock, NewComment, Notice, Peer, Presence, Reply, Thread, Welcome
@@ -65,6 +66,11 @@ class Team:
         self.take_reply(reply)
         missed = [it for it in reply.get("notices", ()) if it["revision"] > since and it not in self.notices]
         self.notices += missed
+
+    def forget_restored(self, live: Set[str]) -> None:
+        for notice in [it for it in self.notices if it["kind"] == "deleted"]:
+            if notice["objects"] and all(id in live for id in notice["objects"]):
+                self.notices.remove(notice)
 
     def bring_back(self, client: Client, notice: Notice) -> None:
         """Restores the notice's objects, and takes back nothing else of the change that deleted them."""

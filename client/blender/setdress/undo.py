@@ -63,6 +63,7 @@ def _reconcile(session: Session, direction: Direction) -> None:
     mirror = session.mirror
     mirror.is_undoing = True
     try:
+        session.publisher.keep_restored_sources()
         mirror.mark_all_dirty(deep=True)
         session.send(f"{direction.name.title()} in Blender", direction)
         mirror.advance_clock()

@@ -40,9 +40,11 @@ CUBE, CONE = 12, 6
 
 def triangles(bo: Colleague) -> int:
     """Once all is sent, also what follows from a colleague's change."""
-    round_trip()
-    until(lambda: not session().arriving)
-    sync()
+    revision = None
+    while revision != (revision := bo.revision):
+        round_trip()
+        until(lambda: not session().arriving)
+        until(lambda: session().is_saved)
     return len(Drawn(bo).triangles)
 
 
@@ -275,7 +277,7 @@ def test_instances_go_and_come_back_with_their_object(bo: Colleague, link: str, 
     if way_back == "ctrl+z":
         bpy.ops.ed.undo()
     elif way_back == "undo":
-        bo.ask("POST", "/revert", {"edit": bo.revision})
+        bo.server.run(bo.token, "revert", bo.level, str(bo.revision))
     elif way_back == "restore":
         bo.ask("POST", "/revert", {"restore": [id]})
     assert triangles(bo) == drawn_here() == 3 * CONE
@@ -449,3 +451,138 @@ def test_the_level_draws_what_blender_does_after_any_steps(
             step()
     assert triangles(bo) == triangles(bo) == drawn_here()
     assert (bo.conflicts, session().publisher.overruled()) == ([], [])
+
+
+def add_wall(name: str = "Wall") -> tuple[Block, Block]:
+    """A wall away from the origin, and the hidden cutter of its door."""
+    wall, cutter = add_cube(name), add_cube("Cutter")
+    wall.location, cutter.location, cutter.hide_render = (10, 0, 0), (11, 1, 1), True
+    wall.modifiers.new("Door", "BOOLEAN").object = cutter
+    return wall, cutter
+
+
+def test_instances_are_removed_from_a_prefab_that_a_duplicate_shows_too(bo: Colleague, link: str) -> None:
+    join(link)
+    count = scatter(add_cube("Field"), None, 6).inputs["Count"]
+    sync()
+    bo.edit({"op": "duplicate", "id": bo.find("Field")["id"]})
+    assert triangles(bo) == 12 * CONE
+    for count.default_value in (2, 4):
+        assert triangles(bo) == drawn_here() == 2 * count.default_value * CONE
+    assert not session().publisher.overruled()
+
+
+@pytest.mark.parametrize("made_of", ["Wall", "Cutter"])
+@pytest.mark.parametrize("turn", [0, 0.5])
+def test_making_a_prefab_changes_no_result(bo: Colleague, link: str, made_of: str, turn: float) -> None:
+    join(link)
+    add_wall()
+    bpy.data.objects[made_of].rotation_euler.z = turn
+    cut, geometry = triangles(bo), bo.find("Wall", "mesh")["geometry"]
+    bo.edit({"op": "make_prefab", "id": bo.find(made_of)["id"]})
+    revision = bo.revision
+    assert (triangles(bo), bo.find("Wall", "mesh")["geometry"], bo.revision) == (cut, geometry, revision)
+    assert len(session().publisher.overruled()) == bool(turn)
+
+
+def test_the_rounding_of_a_bevel_is_no_edit_and_a_moved_uv_is(
+    bo: Colleague, link: str, tmp_path: Path
+) -> None:
+    join(link)
+    add_cube().modifiers.new("Round", "BEVEL").segments = 3
+    sync()
+    revision = bo.revision
+    for _ in range(5):
+        save(tmp_path / "level.blend")
+        reopen(tmp_path / "level.blend")
+        sync()
+    assert bo.revision == revision
+    bpy.data.meshes["Cube"].uv_layers[0].uv[0].vector.x += 0.001
+    sync()
+    assert bo.revision == revision + 1
+
+
+@pytest.mark.parametrize("converts", [False, True])
+def test_undoing_apply_after_a_colleagues_edit_keeps_the_source_and_their_mesh(
+    bo: Colleague, link: str, converts: bool
+) -> None:
+    join(link)
+    add_fence(3)
+    step()
+    bpy.ops.object.convert(target="MESH") if converts else bpy.ops.object.modifier_apply(modifier="Posts")
+    step()
+    sync()
+    node = bo.find("Fence")
+    bo.update(node["mesh"], geometry=bo.objects[node["mesh"]]["geometry"] * 2)
+    assert triangles(bo) == 6 * CUBE
+    bpy.ops.ed.undo()
+    assert (triangles(bo), drawn_here(), len(block(node["id"]).data.vertices)) == (6 * CUBE, 3 * CUBE, 8)
+    bpy.ops.setdress.settle_result(object=node["id"], mine=True)
+    assert (triangles(bo), session().publisher.overruled()) == (3 * CUBE, [])
+
+
+def test_an_undo_sends_no_result_of_what_it_took_back_from_a_colleague(bo: Colleague, link: str) -> None:
+    join(link)
+    add_wall()
+    step()
+    sync()
+    bo.update(bo.find("Cutter")["id"], translation=[9, 1, 1])
+    triangles(bo)
+    add_cube("Crate")
+    step()
+    sync()
+    revision, geometry = bo.revision, bo.find("Wall", "mesh")["geometry"]
+    bpy.ops.ed.undo()
+    triangles(bo)
+    assert (bo.revision, bo.find("Wall", "mesh")["geometry"]) == (revision + 1, geometry)
+
+
+def test_a_deleted_source_comes_back_in_its_excluded_collection(bo: Colleague, link: str) -> None:
+    join(link)
+    sources = add_collection("Sources", tuft := add_cube("Tuft"))
+    scatter(add_cube("Bed"), tuft, 2)
+    bpy.context.view_layer.layer_collection.children["Sources"].exclude = True
+    sync()
+    id = tuft["setdress_id"]
+    bo.delete(id)
+    until(lambda: session().team.notices and "Tuft" not in names())
+    bo.ask("POST", "/undo")
+    revision = bo.revision
+    assert (triangles(bo), bo.revision, sources.objects[:]) == (2 * CUBE, revision, [tuft])
+    assert not session().team.notices
+    bo.update(id, visible=True)
+    sync()
+    assert "Tuft: A colleague has shown it" in notes()
+
+
+def test_a_colleagues_material_reaches_the_source_object(
+    bo: Colleague, link: str, other: OtherBlender
+) -> None:
+    join(link)
+    fence = add_fence()
+    fence.data.materials.append(add_material("Wood")[0])
+    sync()
+    other.run(f"join('{bo.server.url}/#token={bo.token}&level={bo.level}')")
+    other.run("bpy.data.objects['Fence'].material_slots[0].material = add_material('Red')[0]; sync()")
+    triangles(bo)
+    assert (fence.material_slots[0].material.name, session().publisher.overruled()) == ("Red", [])
+
+
+def test_undoing_use_theirs_sends_nothing(bo: Colleague, link: str) -> None:
+    join(link)
+    add_fence(2)
+    step()
+    sync()
+    node = bo.find("Fence")
+    bo.update(node["mesh"], geometry=bo.objects[node["mesh"]]["geometry"] * 2, generated_by=None)
+    triangles(bo)
+    bpy.ops.setdress.settle_result(object=node["id"], mine=False)
+    step()
+    revision = bo.revision
+    assert triangles(bo) == drawn_here() == 4 * CUBE
+    bpy.ops.ed.undo()
+    assert (triangles(bo), drawn_here(), bo.revision) == (4 * CUBE, 2 * CUBE, revision)
+    bpy.ops.setdress.settle_result(object=node["id"], mine=False)
+    sync()
+    block(node["id"]).modifiers.new("Twice", "ARRAY")
+    assert triangles(bo) == triangles(bo) == 8 * CUBE

@@ -54,6 +54,8 @@ class BindingLookup(Protocol):
     def result_of(self, block: Object, is_generated: bool) -> "Result | None":
         """What was last sent of a generated object. Asking keeps that up to date."""
 
+    def block_of(self, id: object) -> Block | None: ...
+
     def used_only_by(self, id: object, user: ID) -> Block | None:
         """The data-block of an object, unless one other than `user` refers to it."""
 

@@ -111,8 +111,8 @@ class OutputBuilder:
         layouts = self._mirror.layers.layouts(mesh, instance.materials)
         fingerprint = meshes.digest(mesh, layouts)
         old = self._result.outputs.get(role)
-        if old is not None and old.fingerprint == fingerprint:
-            geometry = old.sent.get("geometry")
+        if old is not None and meshes.is_same_digest(old.fingerprint, fingerprint):
+            geometry, fingerprint = old.sent.get("geometry"), old.fingerprint
         else:
             if fingerprint not in self._uploads:
                 self._uploads[fingerprint] = meshes.encode(mesh, layouts)

@@ -1,5 +1,6 @@
 """Keeping the results in the level up to date with their objects."""
 
+import copy
 import itertools
 from collections.abc import Iterable
 
@@ -55,8 +56,11 @@ class Publisher:
         for binding in ready:
             self._mirror.mark_result_stale(binding)
 
-    def publish(self, edit: Edit, view_layer: Block, author: str) -> None:
-        """Adds what has changed in any result to an edit. Their nodes are then to be read again."""
+    def publish(self, edit: Edit, view_layer: Block, author: str, is_settled: bool) -> None:
+        """Adds what has changed in any result to an edit. Their nodes are then to be read again.
+
+        Until the scene `is_settled`, it may lack a colleague's change, so only a new or ended result is sent.
+        """
         mirror = self._mirror
         if not mirror.stale_results:
             return
@@ -69,12 +73,18 @@ class Publisher:
             if not binding.is_present or mirror.bindings.get(binding.id) is not binding:
                 continue
             block: Block = binding.block
-            result = mirror.results.setdefault(binding.id, Result())
+            result = self._result_for(binding)
+            if not is_settled and result.content is not None and is_generated(block):
+                mirror.mark_result_stale(binding)
+                continue
             result.name = block.name
             mirror.mark_dirty(binding)
             instances = self._evaluate(binding, result, evaluator) if is_generated(block) else []
             if instances is None:
                 continue
+            if result.is_paused and is_generated(block) and self._would_change(binding, instances, author):
+                continue
+            result.is_paused = False
             builder = OutputBuilder(mirror, result, block.name, author, uploads)
             content = builder.content(instances)
             self._release_if_used(edit, result, builder.wanted)
@@ -82,6 +92,50 @@ class Publisher:
             result.content = content if is_generated(block) else None
             result.frame = mirror.scene.frame_current
         edit.uploads += itertools.chain.from_iterable(uploads.values())
+
+    def _result_for(self, binding: Binding) -> Result:
+        """An object that shows one of its own earlier outputs starts anew, or it would feed on itself."""
+        mirror = self._mirror
+        data = getattr(binding.block, "data", None)
+        shown = mirror.by_key.get(data.session_uid) if data else None
+        if shown and mirror.output_owners.get(shown.id) == binding.id and is_generated(binding.block):
+            for output in mirror.results.pop(binding.id).outputs.values():
+                mirror.output_owners.pop(output.id, None)
+        return mirror.results.setdefault(binding.id, Result())
+
+    def _would_change(self, binding: Binding, instances: list[Instance], author: str) -> bool:
+        result = self._mirror.results[binding.id]
+        builder = OutputBuilder(self._mirror, copy.deepcopy(result), result.name, author, {})
+        if builder.content(instances) != result.content:
+            return True
+        sent = {role: it.sent for role, it in result.outputs.items() if DELETED not in it.sent}
+        return sent.keys() != builder.wanted.keys() or any(
+            differing(it.fields, sent[role]) for role, it in builder.wanted.items()
+        )
+
+    def pause(self, bindings: Iterable[Binding]) -> None:
+        """If these results have changed, they wait for the artist's word."""
+        for binding in bindings:
+            if (result := self._mirror.results.get(binding.id)) and result.content is not None:
+                result.is_paused = True
+
+    def keep_restored_sources(self) -> None:
+        """For an undo of Apply, after a colleague has edited the applied mesh.
+
+        Putting their edit back would overwrite the source, and run the modifiers on their own result.
+        """
+        mirror = self._mirror
+        for binding in list(mirror.bindings.values()):
+            result, mesh = mirror.results.get(binding.id), mirror.bindings.get(str(binding.shown.get("mesh")))
+            if (result and result.content is not None) or not mesh or not binding.is_present:
+                continue
+            if not (mesh.history.shows_a_colleagues("geometry") and is_generated(binding.block)):
+                continue
+            if mesh.is_present and mirror.read(mesh, deep=True).get("geometry") != mesh.shown.get("geometry"):
+                mirror.release(mesh)
+                self._incoming.stale.add(mesh.id)
+            result = mirror.results.setdefault(binding.id, Result())
+            result.content, result.is_paused = {"mesh": mesh.id}, True
 
     def retire(self, edit: Edit) -> None:
         """Deletes the instances of each node that an edit deletes. Meshes stay, as ordinary ones do."""
@@ -124,7 +178,8 @@ class Publisher:
     def _release_if_used(self, edit: Edit, result: Result, wanted: dict[str, Wanted]) -> None:
         """What is no longer generated becomes an ordinary asset if another node shows it."""
         unwanted = {role: it for role, it in result.outputs.items() if role not in wanted}
-        used = [role for role, it in unwanted.items() if it.id in self._mirror.bindings]
+        assets = (role for role in unwanted if not role.startswith(NODE))
+        used = [role for role in assets if unwanted[role].id in self._mirror.bindings]
         for role in unwanted if PREFAB in used else used:
             output = result.outputs.pop(role)
             self._mirror.output_owners.pop(output.id, None)
@@ -196,7 +251,11 @@ class Publisher:
             binding, content = self._mirror.bindings.get(id), result.content
             if binding is None or content is None or binding.is_new or not binding.is_present:
                 continue
-            if result.differs or any(binding.seen.get(it) != binding.shown.get(it) for it in CONTENT):
+            if (
+                result.differs
+                or result.is_paused
+                or any(binding.seen.get(it) != binding.shown.get(it) for it in CONTENT)
+            ):
                 found.append(binding)
         return found
 
@@ -210,9 +269,9 @@ class Publisher:
     def use_theirs(self, binding: Binding) -> None:
         """Shows the level's version, and keeps the generated object in the file."""
         self._incoming.stale.update(self._find_strays().get(binding.id, []))
-        for output in self._mirror.results.pop(binding.id).outputs.values():
-            self._mirror.output_owners.pop(output.id, None)
-            self._incoming.stale.add(output.id)
+        # Its outputs are remembered, in case an undo brings the object back.
+        result = self._mirror.results[binding.id]
+        result.content, result.is_paused = None, False
         self._incoming.show_anew(binding)
 
     def forget_unsent(self, ids: Iterable[str]) -> None:
@@ -231,6 +290,6 @@ class Publisher:
                 output.fingerprint, output.is_missing = "", False
             else:
                 del result.outputs[role]
-        result.differs = False
+        result.differs = result.is_paused = False
         if binding := self._mirror.bindings.get(id):
             self._mirror.mark_result_stale(binding)

@@ -37,6 +37,8 @@ class Result:
     content: Fields | None = None
     # The frame that it was evaluated at.
     frame: int | None = None
+    # Whether it is not sent, since it has changed by an accident of a colleague's edit.
+    is_paused: bool = False
     # The name that its object had then, and what could not be shared.
     name: str = ""
     note: str = ""
