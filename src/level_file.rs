@@ -11,7 +11,7 @@ use setdress_import::{Base, Blobs, ImageConverter, Imported, Warning, Writer};
 use setdress_model::{BlobHash, Id, Level, shown_path};
 
 use crate::{
-    disk::Disk,
+    any_case::AnyCase,
     files,
     output::{Progress, message},
 };
@@ -53,8 +53,8 @@ pub type ReadFile<'a> = &'a (dyn Fn(&Path) -> io::Result<Vec<u8>> + Sync);
 
 pub fn read(path: &Path) -> Result<LevelFile> {
     let (bytes, progress) = (files::read(path)?, Progress::new("Reading the file"));
-    let disk = Disk::default();
-    let file = parse(path, &bytes, &|path| read_regular(&disk.find(path)), &ImageConverter::default())
+    let any_case = AnyCase::default();
+    let file = parse(path, &bytes, &|path| read_regular(&any_case.find(path)), &ImageConverter::default())
         .with_context(|| shown_path(path))?;
     drop(progress);
     if let LevelFile::Scene(imported) = &file {

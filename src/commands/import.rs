@@ -30,7 +30,7 @@ use super::{
     editing::{WHOLLY_HELD, held_lines},
 };
 use crate::{
-    disk::Disk,
+    any_case::AnyCase,
     files, level_file,
     output::{Progress, counted, message},
     source::{find_optional, state_until},
@@ -162,12 +162,13 @@ impl Import {
     }
 
     fn read(&self, entries: &[Entry], on_read: &(dyn Fn(&Path) + Sync)) -> Result<(PackedUpload, Blobs)> {
-        let (progress, disk) = (Progress::new("Reading"), Disk::default());
+        let (progress, any_case) = (Progress::new("Reading"), AnyCase::default());
+        let named: HashSet<_> = self.paths.iter().collect();
         let read = |path: &Path| {
-            let path = &disk.find(path);
+            let path = &any_case.find(path);
             on_read(path);
             // A file that the user names may be a pipe.
-            match self.paths.iter().any(|named| named == path) {
+            match named.contains(path) {
                 true => files::read(path).map_err(|error| io::Error::other(error.root_cause().to_string())),
                 false => level_file::read_regular(path),
             }

@@ -73,6 +73,7 @@ def tree() -> None:
     for index, vertex in enumerate(colors.data):
         vertex.color = (index / 8, 0.2, 0.5, 1)
     bpy.data.meshes["Painted"].color_attributes.active_color = colors
+    bpy.data.meshes["Painted"].materials.append(material("Plain"))
 
 
 def surfaces() -> None:

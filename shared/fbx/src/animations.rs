@@ -6,7 +6,8 @@ use setdress_import::{Draft, Loss, Result, invalid};
 use setdress_model::{Id, Kind, Value, field};
 
 use crate::geometry::blend_channels;
-use crate::importer::{Importer, floats, place, quaternion, vector};
+use crate::importer::{Importer, place};
+use crate::math::{floats, quaternion, vector};
 
 const WEIGHT: &str = "DeformPercent";
 
@@ -37,6 +38,9 @@ impl Importer<'_> {
             for node in &self.scene.nodes {
                 channels.extend(self.weight_channel(node, &weights)?);
             }
+        }
+        if channels.is_empty() {
+            channels.extend(baked.nodes.iter().find_map(|keys| self.still_channel(keys)));
         }
         if channels.is_empty() {
             return Ok(());
@@ -76,6 +80,13 @@ impl Importer<'_> {
             ("scale", moving_curve(scales, floats(rest.scale))),
         ];
         curves.into_iter().filter_map(|(property, curve)| Some((placed.id, property, curve?))).collect()
+    }
+
+    /// For a take that only holds the pose that the nodes have, since an animation needs a channel.
+    fn still_channel(&self, keys: &ufbx::BakedNode) -> Option<Channel> {
+        let node = &self.scene.nodes[keys.typed_id as usize];
+        let id = self.node(node).filter(|_| !self.is_folded(node))?.id;
+        Some((id, "rotation", linear(&[[0.0]], &[quaternion(node.local_transform.rotation)])))
     }
 
     /// glTF has one curve for all the morph targets of a node.

@@ -31,7 +31,7 @@ pub fn obj_can_hold(field: &Field) -> bool {
 pub fn fbx_can_hold(field: &Field) -> bool {
     static FIELDS: [&[Field]; 5] = [
         &[EXTRAS, VISIBLE, LIGHT, CAMERA, SKIN, WEIGHTS],
-        &[OCCLUSION_TEXTURE, OCCLUSION_UV],
+        &[OCCLUSION_TEXTURE, OCCLUSION_UV, DOUBLE_SIDED, UNLIT],
         &[LIGHT_TYPE, COLOR, INTENSITY, INNER_CONE, OUTER_CONE],
         &[PROJECTION, FIELD_OF_VIEW, ASPECT_RATIO, NEAR, FAR, HALF_SIZE],
         &[JOINTS, INVERSE_BIND_MATRICES, CURVES, CHANNELS],

@@ -3,46 +3,14 @@
 use foldhash::HashMap;
 use glam::{DAffine3, DMat3, DVec3, Vec3};
 use setdress_geometry::{
-    Array, Attributes, Component, Geometry, JOINTS_0, Mode, NORMAL, POSITION, Shape, WEIGHTS_0,
+    Array, Attributes, COLOR_0, Component, Geometry, JOINTS_0, Mode, NORMAL, POSITION, Shape, WEIGHTS_0,
 };
-use setdress_import::{Budget, Loss, Problem, Result, invalid, origin};
+use setdress_import::{Budget, Loss, Result, invalid, origin};
 
-use crate::importer::vector;
+use crate::math::vector;
+use crate::rig::Rig;
 
-/// How many joints may move one vertex.
-const INFLUENCES: usize = 4;
-
-/// The skin of a mesh.
-pub struct Rig<'a> {
-    pub skin: &'a ufbx::SkinDeformer,
-    /// Whether some vertices have no weights. They follow the mesh's node, which is then a last joint.
-    pub has_loose_vertices: bool,
-}
-
-impl<'a> Rig<'a> {
-    pub fn of(mesh: &'a ufbx::Mesh) -> Option<Self> {
-        let skin = mesh.skin_deformers.iter().find(|skin| !skin.clusters.is_empty())?;
-        let has_loose_vertices = (0..mesh.num_vertices).any(|vertex| weights(skin, vertex).next().is_none());
-        Some(Self { skin, has_loose_vertices })
-    }
-
-    /// The node of each cluster, and then that of the loose vertices. One may come twice.
-    pub fn joints<'b>(&self, node: &'b ufbx::Node) -> Vec<&'b ufbx::Node>
-    where
-        'a: 'b,
-    {
-        let bones = self.skin.clusters.iter().map(|cluster| cluster.bone_node.as_deref().unwrap_or(node));
-        bones.chain(self.has_loose_vertices.then_some(node)).collect()
-    }
-}
-
-/// The heaviest come first.
-fn weights(skin: &ufbx::SkinDeformer, vertex: usize) -> impl Iterator<Item = &ufbx::SkinWeight> {
-    let range =
-        skin.vertices.get(vertex).map_or(0..0, |it| it.weight_begin..it.weight_begin + it.num_weights);
-    let all = &skin.weights.as_ref()[range.start as usize..range.end as usize];
-    all.iter().filter(|it| (it.weight as f32).is_normal() && it.weight > 0.0)
-}
+const MASK: &str = "its vertex colours are taken for a mask: they are kept as COLOR_1, and do not tint it";
 
 /// Each is a morph target.
 pub fn blend_channels(mesh: &ufbx::Mesh) -> impl Iterator<Item = &ufbx::BlendChannel> {
@@ -61,6 +29,8 @@ pub struct Triangulator<'a> {
     /// A material with a texture needs its UV set, even if the mesh lacks it.
     uv_sets: usize,
     colors: Vec<&'a ufbx::VertexVec4>,
+    /// Whether the first of those is black all over, as one is that nobody has painted.
+    is_black: bool,
     /// What is taken from each position, so that 32 bits hold the rest.
     pub origin: Vec3,
     pub losses: Vec<Loss>,
@@ -70,37 +40,25 @@ impl<'a> Triangulator<'a> {
     pub fn new(
         mesh: &'a ufbx::Mesh,
         node: &'a ufbx::Node,
+        rig: Option<Rig<'a>>,
         matrix: DAffine3,
         uv_sets: usize,
         budget: &'a Budget,
     ) -> Result<Self> {
-        let (rig, mut losses) = (Rig::of(mesh), Vec::new());
-        let (mut joints, mut numbers) = (Vec::new(), HashMap::default());
-        for joint in rig.iter().flat_map(|rig| rig.joints(node)) {
-            let next = u16::try_from(numbers.len())
-                .map_err(|_| Problem::TooLarge("its skin has more than 65,536 bones".to_owned()))?;
-            joints.push(*numbers.entry(joint.element.typed_id).or_insert(next));
-        }
-        if let Some(Rig { skin, .. }) = rig
-            && (0..mesh.num_vertices).any(|vertex| weights(skin, vertex).count() > INFLUENCES)
-        {
-            losses.push(Loss::LeftOut("a vertex keeps only the four bones that move it most"));
-        }
+        let mut losses = rig.map(|rig| rig.losses(mesh)).unwrap_or_default();
+        let joints = rig.map(|rig| rig.joint_numbers(node)).transpose()?.unwrap_or_default();
         if mesh.num_line_faces + mesh.num_point_faces > 0 {
             losses.push(Loss::LeftOut("loose lines and points are not kept"));
         }
         if blend_channels(mesh).any(|channel| channel.keyframes.len() > 1) {
             losses.push(Loss::LeftOut("a blend shape's in-between shapes are not kept"));
         }
-        // A set that nobody has painted is black, and would hide the material.
-        let is_painted = |set: &&ufbx::VertexVec4| {
-            (0..mesh.num_indices).map(|corner| color_at(set, corner)).any(|it| it.x.max(it.y).max(it.z) > 0.0)
-        };
-        let sets = mesh.color_sets.iter().map(|set| &set.vertex_color).filter(|set| set.exists);
-        let colors: Vec<_> = sets.clone().filter(is_painted).collect();
-        if colors.len() < sets.count() {
-            losses.push(Loss::LeftOut("vertex colours that are all black are not kept"));
-        }
+        let colors: Vec<_> = mesh.color_sets.iter().map(|set| &set.vertex_color).collect();
+        let is_black = colors.first().is_some_and(|set| {
+            (0..mesh.num_indices)
+                .map(|corner| color_at(set, corner))
+                .all(|it| it.x.max(it.y).max(it.z) <= 0.0)
+        });
         let origin = if rig.is_some() { Vec3::ZERO } else { origin_of(mesh, matrix) };
         let normal_matrix = matrix.matrix3.inverse().transpose();
         Ok(Self {
@@ -112,12 +70,15 @@ impl<'a> Triangulator<'a> {
             joints,
             uv_sets: uv_sets.max(mesh.uv_sets.len()),
             colors,
+            is_black,
             origin,
             losses,
         })
     }
 
-    pub fn geometry(&self, part: &ufbx::MeshPart) -> Result<Geometry> {
+    /// Neither format says whether vertex colours are the surface's colour or a mask for a shader, and glTF
+    /// multiplies by the first set. Unless they `may_tint`, a white set goes before them.
+    pub fn geometry(&mut self, part: &ufbx::MeshPart, may_tint: bool) -> Result<Geometry> {
         let mesh = self.mesh;
         let (corners, indices) = self.weld(&self.triangles(part))?;
         let vertices: Vec<usize> =
@@ -134,13 +95,18 @@ impl<'a> Triangulator<'a> {
             geometry =
                 geometry.with(&format!("TEXCOORD_{set}"), array(&corners, |corner| self.uv(set, *corner)));
         }
-        for (set, colors) in self.colors.iter().enumerate() {
+        let is_mask = !self.colors.is_empty() && (self.is_black || !may_tint);
+        if is_mask {
+            geometry = geometry.with(COLOR_0, array(&corners, |_| [1.0; 4]));
+            self.losses.push(Loss::LeftOut(MASK));
+        }
+        for (set, colors) in (usize::from(is_mask)..).zip(&self.colors) {
             geometry = geometry
                 .with(&format!("COLOR_{set}"), array(&corners, |corner| color(color_at(colors, *corner))));
         }
         if let Some(rig) = &self.rig {
             let (joints, weights): (Vec<_>, Vec<_>) =
-                vertices.iter().map(|it| self.influences(rig, *it)).unzip();
+                vertices.iter().map(|it| rig.influences(&self.joints, *it)).unzip();
             let joints = joints.as_flattened().iter().flat_map(|joint| joint.to_le_bytes()).collect();
             geometry = geometry
                 .with(JOINTS_0, Array::new(Component::U16, Shape::Vec4, false, joints)?)
@@ -151,7 +117,14 @@ impl<'a> Triangulator<'a> {
             let offset =
                 |vertex: &usize| self.matrix.transform_vector3(vector(shape.get_vertex_offset(*vertex)));
             let offsets = array(&vertices, |vertex| offset(vertex).as_vec3().into());
-            geometry.targets.push(Attributes::from([(POSITION.to_owned(), offsets)]));
+            let mut target = Attributes::from([(POSITION.to_owned(), offsets)]);
+            // Blender writes zeros for the normals.
+            if shape.normal_offsets.iter().any(|it| vector(*it) != DVec3::ZERO) {
+                self.budget.spend(vertices.len(), 12)?;
+                target
+                    .insert(NORMAL.to_owned(), array(&vertices, |vertex| self.normal_offset(shape, *vertex)));
+            }
+            geometry.targets.push(target);
         }
         if !geometry.targets.iter().chain([&geometry.attributes]).all(|set| set[POSITION].is_finite()) {
             return Err(invalid!("a position is infinite or not a number"));
@@ -206,6 +179,12 @@ impl<'a> Triangulator<'a> {
         ((self.normal_matrix * normal).normalize_or(DVec3::Y).as_vec3() + 0.0).into()
     }
 
+    fn normal_offset(&self, shape: &ufbx::BlendShape, vertex: usize) -> [f32; 3] {
+        let offset = shape.normal_offsets.get(ufbx::get_blend_shape_offset_index(shape, vertex) as usize);
+        let offset = offset.map_or(DVec3::ZERO, |it| vector(*it));
+        ((self.normal_matrix * offset).normalize_or_zero() * offset.length().min(2.0)).as_vec3().into()
+    }
+
     /// For a corner that lacks a normal, in a mesh whose other faces have them.
     fn face_normal(&self, corner: usize) -> DVec3 {
         let faces = &self.mesh.faces;
@@ -219,21 +198,6 @@ impl<'a> Triangulator<'a> {
         let uv = set.and_then(|set| value_at(&set.values, &set.indices, corner));
         let uv = uv.map_or([0.0; 2], |uv| [uv.x, 1.0 - uv.y]);
         uv.map(|it| it as f32).map(|it| if it.is_finite() { it } else { 0.0 })
-    }
-
-    fn influences(&self, rig: &Rig, vertex: usize) -> ([u16; INFLUENCES], [f32; INFLUENCES]) {
-        let (mut joints, mut shares, mut count) = ([0; INFLUENCES], [0.0; INFLUENCES], 0);
-        for weight in weights(rig.skin, vertex).take(INFLUENCES) {
-            let joint = self.joints[weight.cluster_index as usize];
-            let slot = joints[..count].iter().position(|other| *other == joint).unwrap_or(count);
-            (joints[slot], count) = (joint, count.max(slot + 1));
-            shares[slot] += weight.weight;
-        }
-        if count == 0 {
-            (joints[0], shares[0]) = (self.joints[rig.skin.clusters.len()], 1.0);
-        }
-        let sum: f64 = shares.iter().sum();
-        (joints, shares.map(|share| (share / sum) as f32))
     }
 }
 

@@ -1,20 +1,16 @@
 //! The state of one import, and what objects of every kind have.
 
 use foldhash::HashMap;
-use glam::{DAffine3, DVec3};
-use setdress_import::{Budget, Draft, Identities, Imported, Loss, Place, Result, Warnings, invalid};
-use setdress_model::{BlobHash, Id, Kind, Object, Value, field, order};
-use ufbx::{Element, PropFlags, PropType};
+use setdress_import::{Budget, Draft, Identities, Imported, Place, Result, Warnings, invalid};
+use setdress_model::{BlobHash, Id, Kind, Object, field, order};
+use ufbx::Element;
 
 use crate::images::Images;
 use crate::materials::Material;
 use crate::meshes::Meshes;
 use crate::nodes::Node;
+use crate::rig::Rig;
 use crate::search::Search;
-
-/// Programs mark these as the user's, though they write them for themselves.
-const PROGRAMS_OWN: [&str; 7] =
-    ["MaxHandle", "currentUVSet", "filmboxTypeID", "lockInfluenceWeights", "setdress_", "mr ", "MultiTake"];
 
 pub struct Importer<'a> {
     pub scene: &'a ufbx::Scene,
@@ -28,9 +24,11 @@ pub struct Importer<'a> {
     pub nodes: Vec<Option<Node>>,
     /// Whether each of the scene's meshes has its geometric transform baked in.
     pub baked: Vec<bool>,
+    /// The skin of each.
+    pub rigs: Vec<Option<Rig<'a>>>,
     pub meshes: Meshes,
-    /// By their index in the scene.
-    pub materials: HashMap<u32, Material>,
+    /// By their index in the scene, and the UV set of each of their textures.
+    pub materials: HashMap<(u32, Vec<usize>), Material>,
     /// Lights and cameras, by their element's index.
     pub attributes: HashMap<u32, Id>,
     /// By their image and whether they clamp U and V.
@@ -51,6 +49,7 @@ impl<'a> Importer<'a> {
             images: Images::new(search),
             nodes: Vec::new(),
             baked: Vec::new(),
+            rigs: scene.meshes.iter().map(|mesh| Rig::of(mesh)).collect(),
             meshes: Meshes::default(),
             materials: HashMap::default(),
             attributes: HashMap::default(),
@@ -127,53 +126,4 @@ pub fn place(kind: Kind, name: &str) -> String {
 /// As much of a file's text as a message shows.
 pub fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(200)]
-}
-
-/// A draft that has the element's user properties as extras.
-pub fn draft_of(element: &Element) -> Draft {
-    let mut draft = Draft::default();
-    for property in element.props.props.iter().filter(|it| it.flags.has_any(PropFlags::USER_DEFINED)) {
-        if PROGRAMS_OWN.iter().any(|start| property.name.starts_with(start)) {
-            continue;
-        }
-        let ufbx::Vec4 { x, y, z, w } = property.value_vec4;
-        let value = match property.type_ {
-            _ if ![x, y, z, w].into_iter().all(f64::is_finite) => Value::Null,
-            PropType::Boolean => (property.value_int != 0).into(),
-            PropType::Integer => property.value_int.into(),
-            PropType::String | PropType::DateTime => (&*property.value_str).into(),
-            _ if property.flags.has_any(PropFlags::VALUE_VEC4) => [x, y, z, w].into(),
-            _ if property.flags.has_any(PropFlags::VALUE_VEC3) => [x, y, z].into(),
-            _ if property.flags.has_any(PropFlags::VALUE_VEC2) => [x, y].into(),
-            _ if property.flags.has_any(PropFlags::VALUE_REAL) => x.into(),
-            _ => (&*property.value_str).into(),
-        };
-        let field = field::EXTRAS.entry(&*property.name);
-        match field.fit(&value) {
-            Ok(_) if value != Value::Null => draft.set(field, value),
-            _ => draft.lose(Loss::Property(property.name.to_string())),
-        }
-    }
-    draft
-}
-
-pub fn vector(ufbx::Vec3 { x, y, z }: ufbx::Vec3) -> DVec3 {
-    DVec3::new(x, y, z)
-}
-
-pub fn affine(it: &ufbx::Matrix) -> DAffine3 {
-    DAffine3::from_cols_array_2d(&[
-        [it.m00, it.m10, it.m20],
-        [it.m01, it.m11, it.m21],
-        [it.m02, it.m12, it.m22],
-        [it.m03, it.m13, it.m23],
-    ])
-}
-
-pub fn floats(value: ufbx::Vec3) -> [f32; 3] {
-    vector(value).as_vec3().to_array()
-}
-
-pub fn quaternion(ufbx::Quat { x, y, z, w }: ufbx::Quat) -> [f32; 4] {
-    [x, y, z, w].map(|part| part as f32)
 }

@@ -22,9 +22,12 @@ mod importer;
 mod lights_cameras;
 mod load;
 mod materials;
+mod math;
 mod meshes;
 mod nodes;
 mod packing;
+mod properties;
+mod rig;
 mod search;
 mod textures;
 

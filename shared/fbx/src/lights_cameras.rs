@@ -6,7 +6,9 @@ use setdress_import::{Loss, Result};
 use setdress_model::{Id, Kind, field};
 use ufbx::{LightType, ProjectionMode};
 
-use crate::importer::{Importer, draft_of, floats};
+use crate::importer::Importer;
+use crate::math::floats;
+use crate::properties::draft_of;
 
 /// FBX gives lights no unit. Blender writes its watts, and so this gives what its glTF has.
 const LUMENS_PER_WATT: f64 = 683.0;

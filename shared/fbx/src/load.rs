@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashSet;
 use memchr::memmem;
 use setdress_blob::missing_content;
-use setdress_import::{Budget, Error, Loss, Problem, Result, Warnings, file_name, invalid};
+use setdress_import::{Budget, Error, Loss, Place, Problem, Result, Warnings, file_name, invalid};
+use setdress_model::BlobHash;
 use ufbx::{
     AllocatorOpts, BakeOpts, BakedAnimRoot, CoordinateAxes, ErrorType, FileFormat, GeometryTransformHandling,
     IndexErrorHandling, InheritModeHandling, LoadOpts, MirrorAxis, PivotHandling, SceneRoot, SpaceConversion,
@@ -62,6 +64,7 @@ pub fn obj(file: &[u8], search: &mut Search, budget: &Budget, warnings: &mut War
         return Err(invalid!("{why}"));
     }
     let file = text(file);
+    check_encoding(&file)?;
     let libraries = libraries(&file, search, warnings)?;
     let options = LoadOpts {
         file_format: FileFormat::Obj,
@@ -70,7 +73,10 @@ pub fn obj(file: &[u8], search: &mut Search, budget: &Budget, warnings: &mut War
         index_error_handling: IndexErrorHandling::NoIndex,
         ..options(budget)
     };
-    let scene = load("OBJ", &file, options, budget).map_err(|error| bad_line(&file).unwrap_or(error))?;
+    let scene = load("OBJ", &file, options, budget).map_err(|error| match error.problem {
+        Problem::Invalid(_) => bad_line(&file).unwrap_or(error),
+        _ => error,
+    })?;
     if scene.meshes.iter().any(|mesh| mesh.vertex_indices.iter().any(|it| *it as usize >= mesh.num_vertices))
     {
         return Err(invalid!("a face names a vertex that the file lacks"));
@@ -172,6 +178,21 @@ fn text(file: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
+/// An OBJ knows things by their names, so two that differ only in letters that were lost would become one.
+fn check_encoding(text: &[u8]) -> Result<()> {
+    const LOST: &[u8] = "\u{fffd}".as_bytes();
+    if memmem::find(text, LOST).is_none() {
+        return Ok(());
+    }
+    let mut lines = text
+        .split(|byte| *byte == b'\n')
+        .map(|line| line.split(|byte| *byte == b'#').next().unwrap_or_default());
+    match lines.position(|line| memmem::find(line, LOST).is_some()) {
+        Some(index) => Err(invalid!("line {} is not UTF-8; save the file as UTF-8", index + 1)),
+        None => Ok(()),
+    }
+}
+
 /// All the material libraries of an OBJ, joined.
 fn libraries(file: &[u8], search: &mut Search, warnings: &mut Warnings) -> Result<Vec<u8>> {
     let lines = memmem::find_iter(file, b"mtllib").filter_map(|start| {
@@ -196,22 +217,32 @@ fn libraries(file: &[u8], search: &mut Search, warnings: &mut Warnings) -> Resul
             }
         }
     }
-    let mut found: Vec<_> = names.iter().map(|name| search.library(name)).collect();
-    // A model that is renamed with its library still has the old name inside.
-    if found.iter().all(Result::is_err)
-        && let Ok(own) = search.library(&search.own_library())
-    {
-        found = vec![Ok(own)];
-    }
-    let mut joined = Vec::new();
-    for (index, library) in found.into_iter().enumerate() {
-        match library {
-            Ok(library) => joined.extend(text(&library).iter().chain(b"\n")),
-            Err(cause) => {
-                let file = format!("the material library {:?}", excerpt(file_name(names[index])));
-                warnings.add("mtllib", Loss::MissingFile { file, cause });
-            }
+    let (mut joined, mut seen, mut missing) = (Vec::new(), HashSet::default(), Vec::new());
+    let mut add = |name: &str, library: Vec<u8>| -> Result<()> {
+        if seen.insert(BlobHash::of(&library)) {
+            let library = text(&library);
+            check_encoding(&library).at(excerpt(file_name(name)))?;
+            joined.extend(library.iter().chain(b"\n"));
         }
+        Ok(())
+    };
+    for name in &names {
+        match search.library(name) {
+            Ok(library) => add(name, library)?,
+            Err(cause) => missing.push((name, cause)),
+        }
+    }
+    // A model that is renamed with its library still has the old name inside.
+    let own = search.own_library();
+    if missing.len() == names.len()
+        && let Ok(library) = search.library(&own)
+    {
+        add(&own, library)?;
+        missing.clear();
+    }
+    for (name, cause) in missing {
+        let file = format!("the material library {:?}", excerpt(file_name(name)));
+        warnings.add("mtllib", Loss::MissingFile { file, cause });
     }
     Ok(joined)
 }

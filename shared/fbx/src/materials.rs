@@ -7,9 +7,10 @@ use setdress_model::{Field, Id, Kind, field};
 use ufbx::{MaterialMap, ShaderType};
 
 use crate::fields::SURFACE;
-use crate::importer::{Importer, draft_of, place};
+use crate::importer::{Importer, place};
 use crate::packing;
-use crate::textures::{Map, option};
+use crate::properties::draft_of;
+use crate::textures::{LinkedImage, option, uv_set};
 
 /// What the programs give a new material.
 const GREY: [f32; 3] = [0.8; 3];
@@ -19,12 +20,16 @@ pub struct Material {
     pub id: Id,
     /// How many UV sets a mesh needs for its textures.
     pub uv_sets: usize,
+    /// Whether it has no colour or colour texture of its own.
+    pub is_grey: bool,
 }
 
 impl Importer<'_> {
-    /// The first mesh that has the material tells which UV set a name means.
+    /// It comes once more for a mesh whose UV sets are in another order.
     pub fn material(&mut self, material: &ufbx::Material, mesh: &ufbx::Mesh) -> Result<Material> {
-        if let Some(known) = self.materials.get(&material.element.typed_id) {
+        let textures = material.textures.iter().flat_map(|it| &it.texture.file_textures);
+        let key = (material.element.typed_id, textures.map(|texture| uv_set(texture, mesh)).collect());
+        if let Some(known) = self.materials.get(&key) {
             return Ok(*known);
         }
         let (name, draft) = (&*material.element.name, draft_of(&material.element));
@@ -35,8 +40,10 @@ impl Importer<'_> {
         if !unknown.is_empty() {
             self.imported.unknown.push((id, unknown));
         }
-        self.materials.insert(material.element.typed_id, Material { id, uv_sets });
-        Ok(Material { id, uv_sets })
+        let color = &material.pbr.base_color;
+        let [red, green, blue] = rgb(color).unwrap_or(GREY);
+        let is_grey = color.texture.is_none() && (red - green).abs().max((red - blue).abs()) < 0.05;
+        Ok(*self.materials.entry(key).or_insert(Material { id, uv_sets, is_grey }))
     }
 }
 
@@ -46,7 +53,7 @@ struct Reader<'a, 'b> {
     mesh: &'a ufbx::Mesh,
     draft: Draft,
     uv_sets: usize,
-    /// The fields that a missing file would have decided.
+    /// The fields that a missing file would have decided, or that the shader has no switch for.
     unknown: Vec<Field>,
 }
 
@@ -68,6 +75,9 @@ impl<'a> Reader<'a, '_> {
         let features = &self.material.features;
         self.draft.set(field::DOUBLE_SIDED, features.double_sided.enabled.then_some(true));
         self.draft.set(field::UNLIT, features.unlit.enabled.then_some(true));
+        if self.material.shader_type != ShaderType::GltfMaterial {
+            self.unknown.extend([field::DOUBLE_SIDED, field::UNLIT]);
+        }
         Ok(())
     }
 
@@ -76,7 +86,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The property's image. `fields` are those that depend on it.
-    fn map(&mut self, property: &'a MaterialMap, fields: &[Field]) -> Option<Map<'a>> {
+    fn map(&mut self, property: &'a MaterialMap, fields: &[Field]) -> Option<LinkedImage<'a>> {
         self.importer.map(property, &mut self.draft).unwrap_or_else(|loss| {
             if !self.draft.losses.contains(&loss) {
                 self.draft.lose(loss);
@@ -86,10 +96,23 @@ impl<'a> Reader<'a, '_> {
         })
     }
 
-    fn set_texture(&mut self, fields: [Field; 2], map: &Map) -> Result<()> {
+    fn set_texture(&mut self, fields: [Field; 2], map: &LinkedImage) -> Result<()> {
         let set = self.importer.set_texture(fields, map, self.mesh, &mut self.draft)?;
         self.uv_sets = self.uv_sets.max(set + 1);
         Ok(())
+    }
+
+    /// Call before the texels of these are read. An image that is made of them has one mapping, the first one's.
+    fn prepare_packing<const COUNT: usize>(&mut self, maps: [Option<&LinkedImage>; COUNT]) -> Result<()> {
+        let maps: Vec<_> = maps.into_iter().flatten().collect();
+        let mapping =
+            |it: &LinkedImage| (uv_set(it.texture, self.mesh), self.importer.uv_transform(it.texture));
+        if maps.iter().any(|it| mapping(it) != mapping(maps[0])) {
+            self.draft.lose(Loss::LeftOut(
+                "two maps that share an image in the level lose the difference in their UVs",
+            ));
+        }
+        self.importer.images.count_texels(maps.iter().map(|it| &*it.image))
     }
 
     fn color(&mut self) -> Result<()> {
@@ -105,9 +128,10 @@ impl<'a> Reader<'a, '_> {
         let linked = [&pbr.opacity, &fbx.transparency_color, &fbx.transparency_factor];
         let linked = linked.into_iter().find(|it| it.texture.is_some());
         if let Some(opacity) = linked.and_then(|it| self.map(it, &fields)) {
+            self.prepare_packing([map.as_ref(), Some(&opacity)])?;
             let image;
             (image, mode) = packing::with_opacity(map.as_ref().map(|it| &it.image), &opacity.image)?;
-            (map, alpha) = (Some(Map { image, ..map.unwrap_or(opacity) }), 1.0);
+            (map, alpha) = (Some(LinkedImage { image, ..map.unwrap_or(opacity) }), 1.0);
         } else if linked.is_some() && alpha == 0.0 {
             // The value stands in for the missing map, and would hide the surface.
             (mode, alpha) = ("opaque", 1.0);
@@ -157,10 +181,11 @@ impl<'a> Reader<'a, '_> {
         self.draft.set_clamped(field::METALLIC, value);
 
         let Some((first, _)) = roughness.as_ref().or(metalness.as_ref()) else { return Ok(()) };
+        self.prepare_packing([&roughness, &metalness].map(|it| it.as_ref().map(|(map, _)| map)))?;
         let maps = [&roughness, &metalness]
             .map(|it| it.as_ref().map(|(map, is_inverted)| (&*map.image, *is_inverted)));
         let image = packing::metallic_roughness(maps)?;
-        self.set_texture(fields, &Map { image, ..*first })
+        self.set_texture(fields, &LinkedImage { image, ..*first })
     }
 
     fn emission(&mut self) -> Result<()> {
@@ -187,6 +212,9 @@ impl<'a> Reader<'a, '_> {
             [&pbr.normal_map, &fbx.normal_map, &fbx.bump].into_iter().find(|it| it.texture.is_some());
         let Some(map) = linked.and_then(|it| self.map(it, &fields)) else { return Ok(()) };
         let is_sure = !self.is_mtl() && fbx.normal_map.texture.is_some();
+        if !is_sure {
+            self.prepare_packing([Some(&map)])?;
+        }
         if !is_sure && !packing::has_normals(&map.image)? {
             self.draft.lose(Loss::LeftOut("a bump map of heights is not kept; bake it to a normal map"));
             return Ok(());

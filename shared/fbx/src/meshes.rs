@@ -6,13 +6,17 @@ use setdress_geometry::Array;
 use setdress_import::{Draft, Loss, Result, invalid};
 use setdress_model::{BlobHash, Id, Kind, Value, field};
 
-use crate::geometry::{Rig, Triangulator, blend_channels};
-use crate::importer::{Importer, affine, draft_of, place};
+use crate::geometry::{Triangulator, blend_channels};
+use crate::importer::{Importer, place};
+use crate::math::affine;
+use crate::properties::draft_of;
+
+/// A mesh's index in the scene, how many UV sets its materials need, and which slots its colours may tint.
+type GeometryKey = (u32, usize, Vec<bool>);
 
 #[derive(Default)]
 pub struct Meshes {
-    /// By the mesh's index in the scene, and how many UV sets its materials need.
-    geometry: HashMap<(u32, usize), (Vec<BlobHash>, Vec3)>,
+    geometry: HashMap<GeometryKey, (Vec<BlobHash>, Vec3)>,
     /// As in glTF, a mesh comes once for each set of materials that its instances have. They share its blobs.
     assets: HashMap<(u32, Vec<Option<Id>>), Drawn>,
 }
@@ -35,13 +39,14 @@ impl Importer<'_> {
             return Ok(None);
         }
         self.budget.spend(parts.len(), 64)?;
-        let (mut materials, mut uv_sets) = (Vec::new(), 0);
+        let (mut materials, mut uv_sets, mut tints) = (Vec::new(), 0, Vec::new());
         // A helper has the first instance's materials, and its parent has its own.
         let owner = node.parent.as_deref().filter(|_| node.is_geometry_transform_helper).unwrap_or(node);
         for part in &parts {
             let material = [owner, node].into_iter().find_map(|it| it.materials.get(part.index as usize));
             let material = material.map(|it| self.material(it, mesh)).transpose()?;
             uv_sets = uv_sets.max(material.map_or(0, |it| it.uv_sets));
+            tints.push(mesh.color_sets.is_empty() || material.is_none_or(|it| it.is_grey));
             materials.push(material.map(|it| it.id));
         }
         let key = (mesh.element.typed_id, materials);
@@ -50,16 +55,18 @@ impl Importer<'_> {
         }
 
         let mut draft = draft_of(&mesh.element);
-        let geometry_key = (key.0, uv_sets.max(mesh.uv_sets.len()));
+        let geometry_key = (key.0, uv_sets.max(mesh.uv_sets.len()), tints);
         if !self.meshes.geometry.contains_key(&geometry_key) {
             let matrix = if self.is_folded(node) { affine(&node.node_to_parent) } else { DAffine3::IDENTITY };
-            let triangulator = Triangulator::new(mesh, node, matrix, uv_sets, &self.budget)?;
-            let encode = |part| Ok(triangulator.geometry(part)?.encode()?);
-            let blobs = parts.into_iter().map(encode).collect::<Result<Vec<_>>>()?;
+            let mut triangulator =
+                Triangulator::new(mesh, node, self.rigs[key.0 as usize], matrix, uv_sets, &self.budget)?;
+            let encode =
+                |(part, may_tint): (_, &bool)| Ok(triangulator.geometry(part, *may_tint)?.encode()?);
+            let blobs = parts.into_iter().zip(&geometry_key.2).map(encode).collect::<Result<Vec<_>>>()?;
             let Triangulator { origin, losses, .. } = triangulator;
             draft.losses.extend(losses);
             let hashes = blobs.into_iter().map(|blob| self.store(blob)).collect();
-            self.meshes.geometry.insert(geometry_key, (hashes, origin));
+            self.meshes.geometry.insert(geometry_key.clone(), (hashes, origin));
         }
         let (hashes, origin) = self.meshes.geometry[&geometry_key].clone();
         draft.set(field::GEOMETRY, Value::list(hashes));
@@ -76,7 +83,7 @@ impl Importer<'_> {
     }
 
     pub fn skin(&mut self, mesh: &ufbx::Mesh, node: &ufbx::Node) -> Result<Option<Id>> {
-        let Some(rig) = Rig::of(mesh) else { return Ok(None) };
+        let Some(rig) = self.rigs[mesh.element.typed_id as usize] else { return Ok(None) };
         self.budget.spend(rig.skin.clusters.len(), 128)?;
         let bound = rig.skin.clusters.iter().map(|cluster| &cluster.geometry_to_bone);
         let (mut joints, mut matrices, mut seen) = (Vec::new(), Vec::new(), HashSet::default());

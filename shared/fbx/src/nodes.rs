@@ -7,8 +7,9 @@ use setdress_import::{Draft, Loss, Place, Result};
 use setdress_model::{Id, Kind, Transform, field};
 use ufbx::ElementType;
 
-use crate::geometry::Rig;
-use crate::importer::{Importer, affine, draft_of, floats, place, quaternion, vector};
+use crate::importer::{Importer, place};
+use crate::math::{affine, floats, quaternion, vector};
+use crate::properties::draft_of;
 
 /// Where a node of the file is in the level.
 #[derive(Clone, Copy)]
@@ -96,7 +97,11 @@ impl Importer<'_> {
             tops.push(above.map_or(node.element.typed_id, |parent| tops[parent.element.typed_id as usize]));
         }
         self.scene.nodes.iter().any(|node| {
-            let joints = node.mesh.as_ref().and_then(|mesh| Rig::of(mesh)).map(|it| it.joints(node));
+            let joints = node
+                .mesh
+                .as_ref()
+                .and_then(|mesh| self.rigs[mesh.element.typed_id as usize])
+                .map(|it| it.joints(node));
             let mut tops = joints.iter().flatten().map(|joint| tops[joint.element.typed_id as usize]);
             tops.next().is_some_and(|first| tops.any(|other| other != first))
         })

@@ -1,6 +1,6 @@
 //! Images that are made of two, since glTF keeps opacity with the colour, and roughness with metalness.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use image::imageops::{FilterType, resize};
@@ -14,23 +14,25 @@ use crate::images::Image;
 const WHITE: Rgba<u8> = Rgba([u8::MAX; 4]);
 
 /// The latest results of work on texels. The pieces of a kit all name the same maps, and each is read by itself.
-struct Recent<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<Outcome<V>>>>>);
+struct Recent<K, V>(Mutex<VecDeque<(K, Pending<V>)>>);
+
+type Pending<V> = Arc<OnceLock<Outcome<V>>>;
 
 type Outcome<V> = Result<V, String>;
 
-impl<K: Ord, V: Clone> Recent<K, V> {
+impl<K: Eq, V: Clone> Recent<K, V> {
     const KEPT: usize = 16;
 
     const fn new() -> Self {
-        Self(Mutex::new(BTreeMap::new()))
+        Self(Mutex::new(VecDeque::new()))
     }
 
     fn get_or_make(&self, key: K, make: impl FnOnce() -> Outcome<V>) -> Result<V> {
         let mut results = self.0.lock().expect("nothing panics under it");
-        if results.len() == Self::KEPT && !results.contains_key(&key) {
-            results.clear();
-        }
-        let result = results.entry(key).or_default().clone();
+        let earlier = results.iter().position(|it| it.0 == key).and_then(|index| results.remove(index));
+        let result = earlier.map(|it| it.1).unwrap_or_default();
+        results.push_front((key, result.clone()));
+        results.truncate(Self::KEPT);
         drop(results);
         result.get_or_init(make).clone().map_err(|why| invalid!("{why}"))
     }

@@ -2,15 +2,18 @@
 
 use std::io::ErrorKind;
 
+use setdress_blob::image::is_importable;
 use setdress_blob::{LFS_POINTER, is_lfs_pointer};
 use setdress_import::{Resolver, path_segments};
 
 /// Where kits keep their images. The resolver takes any case.
-const IMAGE_FOLDERS: [&str; 6] = ["", "textures/", "texture/", "../textures/", "../texture/", "../"];
+const IMAGE_FOLDERS: [&str; 2] = ["textures", "texture"];
 /// Kits often name the painter's file, such as a `.psd`, and come with one of these.
 const OTHER_ENDINGS: [&str; 3] = ["png", "tga", "jpg"];
 /// How many of the last folders of a path are tried.
 const FOLDERS: usize = 3;
+
+pub const NOT_AN_IMAGE: &str = "cannot be read: it is not an image of a kind that Setdress takes";
 
 pub struct Search<'a> {
     resolver: Resolver<'a>,
@@ -34,7 +37,7 @@ impl<'a> Search<'a> {
     pub fn library(&mut self, path: &str) -> Result<Vec<u8>, String> {
         let segments = path_segments(path);
         let whole = relative(path, &segments).filter(|_| segments.first() != Some(&".."));
-        let (found, bytes) = self.first(whole.into_iter().chain(tails(&segments)), Ok)?;
+        let (found, bytes) = self.first(whole.into_iter().chain(tails(&segments)), |_| true)?;
         let folder = found.strip_suffix(setdress_import::file_name(&found)).unwrap_or_default().to_owned();
         if !folder.is_empty() && !self.library_folders.contains(&folder) {
             self.library_folders.push(folder);
@@ -42,9 +45,9 @@ impl<'a> Search<'a> {
         Ok(bytes)
     }
 
-    /// What `read` makes of the first image that one of `paths` may mean.
-    pub fn image<T>(&self, paths: &[&str], read: impl Fn(Vec<u8>) -> Result<T, String>) -> Result<T, String> {
-        let (mut exact, mut guesses) = (Vec::new(), Vec::new());
+    /// The first image that one of `paths` may mean, with its path if it may well be another model's.
+    pub fn image(&self, paths: &[&str]) -> Result<(Vec<u8>, Option<String>), String> {
+        let (mut exact, mut guesses, mut outside) = (Vec::new(), Vec::new(), Vec::new());
         for path in paths {
             let segments = path_segments(path);
             if let Some(whole) = relative(path, &segments) {
@@ -58,35 +61,33 @@ impl<'a> Search<'a> {
             guesses.push(format!("{}.fbm/{name}", self.stem));
             guesses.extend(self.library_folders.iter().map(|folder| format!("{folder}{name}")));
             guesses.extend(tails[..tails.len() - 1].iter().map(|tail| format!("../{tail}")));
-            guesses.extend(IMAGE_FOLDERS.map(|folder| format!("{folder}{name}")));
+            guesses.extend(IMAGE_FOLDERS.map(|folder| format!("{folder}/{name}")));
+            outside.extend(IMAGE_FOLDERS.map(|folder| format!("../{folder}/{name}")));
         }
-        let paths = [exact, guesses].concat();
-        let renamed =
-            paths.iter().flat_map(|path| OTHER_ENDINGS.map(|ending| format!("{}.{ending}", stem(path))));
-        self.first(paths.iter().cloned().chain(renamed), read).map(|(_, image)| image)
+        let likely = [exact, guesses].concat();
+        let named = || likely.iter().chain(&outside);
+        let renamed = named().flat_map(|path| OTHER_ENDINGS.map(|ending| format!("{}.{ending}", stem(path))));
+        let (path, image) = self.first(named().cloned().chain(renamed), is_importable)?;
+        Ok((image, Some(path).filter(|path| !likely.contains(path))))
     }
 
-    fn first<T>(
+    /// A file that is there and cannot be read ends the search, since it is the one that was meant.
+    fn first(
         &self,
         paths: impl Iterator<Item = String>,
-        read: impl Fn(Vec<u8>) -> Result<T, String>,
-    ) -> Result<(String, T), String> {
-        let (mut tried, mut cause) = (foldhash::HashSet::default(), None);
+        is_taken: fn(&[u8]) -> bool,
+    ) -> Result<(String, Vec<u8>), String> {
+        let (mut tried, mut cause) = (foldhash::HashSet::default(), "was not found beside the model");
         for path in paths.filter(|path| tried.insert(path.clone())) {
-            let outcome = match (self.resolver)(&path) {
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                    continue;
-                }
-                Err(error) => Err(error.to_string()),
-                Ok(bytes) if is_lfs_pointer(&bytes) => Err(LFS_POINTER.to_owned()),
-                Ok(bytes) => read(bytes),
-            };
-            match outcome {
-                Ok(found) => return Ok((path, found)),
-                Err(why) => _ = cause.get_or_insert(format!("cannot be read: {why}")),
+            match (self.resolver)(&path) {
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                Err(error) => return Err(format!("cannot be read: {error}")),
+                Ok(bytes) if is_lfs_pointer(&bytes) => return Err(format!("cannot be read: {LFS_POINTER}")),
+                Ok(bytes) if is_taken(&bytes) => return Ok((path, bytes)),
+                Ok(_) => cause = NOT_AN_IMAGE,
             }
         }
-        Err(cause.unwrap_or_else(|| "was not found beside the model".to_owned()))
+        Err(cause.to_owned())
     }
 }
 

@@ -10,14 +10,18 @@ use crate::images::Image;
 use crate::importer::{Importer, place};
 
 /// The image that one of a material's properties is linked to.
-pub struct Map<'a> {
+pub struct LinkedImage<'a> {
     pub texture: &'a ufbx::Texture,
     pub image: Arc<Image>,
 }
 
 impl Importer<'_> {
     /// An error says why the property's image is missing.
-    pub fn map<'m>(&mut self, property: &'m MaterialMap, draft: &mut Draft) -> Result<Option<Map<'m>>, Loss> {
+    pub fn map<'m>(
+        &mut self,
+        property: &'m MaterialMap,
+        draft: &mut Draft,
+    ) -> Result<Option<LinkedImage<'m>>, Loss> {
         let Some(linked) = property.texture.as_ref().filter(|_| property.texture_enabled) else {
             return Ok(None);
         };
@@ -32,20 +36,22 @@ impl Importer<'_> {
         if texture.content.is_empty() && paths == [""; 2] {
             return Ok(None);
         }
-        Ok(Some(Map { texture, image: self.images.of(texture, paths)? }))
+        let (image, guess) = self.images.of(texture, paths)?;
+        draft.losses.extend(guess.filter(|guess| !draft.losses.contains(guess)));
+        Ok(Some(LinkedImage { texture, image }))
     }
 
-    /// Sets a texture's field and that of its UVs. Gives the UV set, which FBX names and glTF numbers.
+    /// Sets a texture's field and that of its UVs. Gives the UV set.
     pub fn set_texture(
         &mut self,
         fields: [Field; 2],
-        map: &Map,
+        map: &LinkedImage,
         mesh: &ufbx::Mesh,
         draft: &mut Draft,
     ) -> Result<usize> {
         let [texture_field, uv_field] = fields;
         draft.set(texture_field, self.texture(map)?);
-        let set = mesh.uv_sets.iter().position(|set| *set.name == *map.texture.uv_set).unwrap_or(0);
+        let set = uv_set(map.texture, mesh);
         let mut members = Vec::from_iter((set > 0).then_some(("set", Value::Int(set as i64))));
         let (offset, rotation, scale) = self.uv_transform(map.texture);
         if (offset, rotation, scale) != ([0.0; 2], 0.0, [1.0; 2]) {
@@ -62,7 +68,7 @@ impl Importer<'_> {
         Ok(set)
     }
 
-    fn texture(&mut self, Map { texture, image }: &Map) -> Result<Id> {
+    fn texture(&mut self, LinkedImage { texture, image }: &LinkedImage) -> Result<Id> {
         let mut clamps = [texture.wrap_u, texture.wrap_v].map(|wrap| wrap == WrapMode::Clamp);
         if option(texture, "clamp").is_some_and(|it| it.value_str.starts_with("on")) {
             clamps = [true; 2];
@@ -83,7 +89,7 @@ impl Importer<'_> {
     }
 
     /// The offset, the angle in radians and the scale that take a mesh's UVs to the image's.
-    fn uv_transform(&self, texture: &ufbx::Texture) -> ([f64; 2], f64, [f64; 2]) {
+    pub fn uv_transform(&self, texture: &ufbx::Texture) -> ([f64; 2], f64, [f64; 2]) {
         let pair = |it: &ufbx::Prop| [it.value_vec4.x, it.value_vec4.y];
         let own = |name| texture.element.props.find_prop(name);
         let offset = own("Translation").or(option(texture, "o")).map_or([0.0; 2], pair);
@@ -97,6 +103,11 @@ impl Importer<'_> {
             (offset, angle.to_radians(), scale)
         }
     }
+}
+
+/// FBX names the set, and glTF numbers it.
+pub fn uv_set(texture: &ufbx::Texture, mesh: &ufbx::Mesh) -> usize {
+    mesh.uv_sets.iter().position(|set| *set.name == *texture.uv_set).unwrap_or(0)
 }
 
 /// The relative and the absolute path of its image.

@@ -69,7 +69,7 @@ pub struct Imported {
     pub generator: String,
     /// Where the file has each image, for messages.
     pub places: BTreeMap<BlobHash, String>,
-    /// The fields of objects that are unknown, since a file that they come from is missing. A merge leaves them alone.
+    /// The fields of objects that the file does not tell, as when an image is missing. A merge leaves them alone.
     pub unknown: Vec<(Id, Vec<Field>)>,
 }
 

@@ -37,6 +37,8 @@ pub enum Loss {
     Unreadable(String),
     #[error("{file} {cause}; the model comes in without it")]
     MissingFile { file: String, cause: String },
+    #[error("{file} is not where the model has it, so {path:?} is used; check that it is the same picture")]
+    GuessedFile { file: String, path: String },
     #[error("{0}")]
     Unbaked(String),
     #[error("{0}")]

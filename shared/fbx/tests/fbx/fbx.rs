@@ -5,7 +5,7 @@ use setdress_import::{Imported, Problem, no_files};
 use setdress_model::{Kind, field};
 
 use crate::pose::{animated, at_rest, bounds, corners, volume};
-use crate::tools::{assert_valid_as_gltf, find, parse, warnings, with_files};
+use crate::tools::{assert_valid_as_gltf, find, parse, png, warnings, with_files};
 
 /// A tetrahedron with edges of 100 along the axes, as object 1.
 const SHAPE: &str = r#"Geometry: 1, "Geometry::", "Mesh" {
@@ -171,6 +171,58 @@ fn phong_and_lambert_become_non_metals() {
     );
     // The instances have a mesh each for their materials, and one geometry.
     assert_eq!((file.level.of_kind(Kind::Mesh).len(), file.blobs.len()), (2, 1));
+}
+
+#[test]
+fn a_texture_follows_its_uv_sets_name_on_each_mesh() {
+    let mesh = |id, names: [&str; 2]| {
+        let set = |(index, name)| {
+            format!(
+                "LayerElementUV: {index} {{\nName: \"{name}\"\nMappingInformationType: \"ByVertice\"\n\
+                 ReferenceInformationType: \"Direct\"\nUV: *6 {{ a: 0,0,1,0,0,1 }}\n}}\n"
+            )
+        };
+        let sets: String = names.into_iter().enumerate().map(set).collect();
+        let triangle = "Vertices: *9 { a: 0,0,0,1,0,0,0,1,0 }\nPolygonVertexIndex: *3 { a: 0,1,-3 }\n";
+        object("Geometry", id, "", "Mesh", &format!("{triangle}{sets}"))
+    };
+    let texture = "FileName: \"a.png\"\nProperties70: {\nP: \"UVSet\", \"KString\", \"\", \"\", \"map1\"\n}";
+    let objects = [
+        node(2, "Wall", &[]),
+        node(3, "Floor", &[]),
+        mesh(4, ["map1", "lightmap"]),
+        mesh(5, ["lightmap", "map1"]),
+        object("Material", 6, "Stone", "", "ShadingModel: \"lambert\""),
+        object("Texture", 7, "", "", texture),
+    ];
+    let links = ["2,0", "3,0", "4,2", "5,3", "6,2", "6,3", "7,6,\"DiffuseColor\""];
+    let file = with_files("a.fbx", &text(&[], &objects, &links), &[("a.png", &png(&[[255; 4]]))]);
+    let set = |name| {
+        let material = file.level.slot_material(find(&file, Kind::Node, name).1, 0).0.unwrap();
+        file.level.own(material, &field::BASE_COLOR_UV).and_then(|uv| uv.get("set")?.as_int())
+    };
+    assert_eq!([set("Wall"), set("Floor")], [None, Some(1)]);
+}
+
+#[test]
+fn a_blend_shape_moves_positions_and_normals() {
+    let shape = "Indexes: *1 { a: 2 }\nVertices: *3 { a: 0,200,0 }\nNormals: *3 { a: 0.5,0,0 }";
+    let objects = [
+        node(2, "Face", &[]),
+        object("Deformer", 3, "", "BlendShape", ""),
+        object("Deformer", 4, "Smile", "BlendShapeChannel", &properties(&[("DeformPercent", "50")])),
+        object("Geometry", 5, "Smile", "Shape", shape),
+    ];
+    let file = scene(&objects, &["1,2", "2,0", "3,1", "4,3", "5,4"]);
+    assert_fills(&at_rest(&file), [[0.0; 3], [1.0, 2.0, 1.0]]);
+    let geometry = setdress_geometry::Geometry::decode(file.blobs.values().next().unwrap()).unwrap();
+    assert!(geometry.targets[0]["NORMAL"].elements([0.0; 3]).contains(&[0.5, 0.0, 0.0]));
+}
+
+#[test]
+fn a_take_that_only_holds_the_pose_is_kept() {
+    let file = with_files("tent.fbx", &skinned().replace("a: 0,200", "a: 0,0"), &[]);
+    assert!(find(&file, Kind::Animation, "Raise").1.has(&field::CHANNELS));
 }
 
 fn skinned() -> String {

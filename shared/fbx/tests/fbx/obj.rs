@@ -93,7 +93,7 @@ fn an_image_from_another_disk_is_found_near_the_file() {
         ("/home/kay/red.png", "textures/red.png"),
         ("red.png", "sail.fbm/red.png"),
         (r"..\..\shared\red.png", "../../shared/red.png"),
-        ("\"sources/red.psd\"", "../textures/red.png"),
+        ("\"sources/red.png\"", "red.png"),
     ] {
         let file = sail(&format!("map_Kd {named}"), &[(kept, &png(&[RED]))]);
         assert_eq!(
@@ -103,6 +103,52 @@ fn an_image_from_another_disk_is_found_near_the_file() {
         );
         assert_eq!(file.warnings, []);
     }
+}
+
+#[test]
+fn an_image_that_may_be_another_models_is_named_or_not_taken() {
+    let red = png(&[RED]);
+    for (named, kept) in [("red.psd", "red.png"), ("red.png", "../textures/red.png")] {
+        let file = sail(&format!("map_Kd {named}"), &[("red.psd", b"8BPS"), (kept, &red)]);
+        assert!(cloth(&file).has(&field::BASE_COLOR_TEXTURE));
+        assert!(warnings(&file).contains(&format!("so {kept:?} is used")), "{}", warnings(&file));
+    }
+    let pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n";
+    let file = sail("map_Kd red.png", &[("red.png", pointer), ("textures/red.png", &red)]);
+    assert!(!cloth(&file).has(&field::BASE_COLOR_TEXTURE) && warnings(&file).contains("LFS"));
+    assert!(!cloth(&sail("map_Kd red.png", &[("../red.png", &red)])).has(&field::BASE_COLOR_TEXTURE));
+}
+
+#[test]
+fn maps_that_are_packed_together_and_tile_differently_are_reported() {
+    let images = [("a.png", &*png(&[RED])), ("b.png", &png(&[[9; 4]]))];
+    assert!(warnings(&sail("map_Kd -s 8 8 a.png\nmap_d b.png", &images)).contains("difference in their UVs"));
+    assert_eq!(sail("map_Kd -s 8 8 a.png\nmap_d -s 8 8 b.png", &images).warnings, []);
+}
+
+#[test]
+fn vertex_colours_tint_only_a_material_with_no_colour_of_its_own() {
+    let read = |first: &str, cloth: &str| {
+        let text =
+            format!("mtllib a.mtl\nv 0 0 0 {first}\nv 1 0 0 0 0 0\nv 0 1 0 0 0 0\nusemtl Cloth\nf 1 2 3");
+        let library = format!("newmtl Cloth\n{cloth}");
+        let file = with_files("a.obj", &text, &[("a.mtl", library.as_bytes()), ("a.png", &png(&[RED]))]);
+        let mesh = file.level.of_kind(Kind::Mesh)[0].1;
+        let geometry = setdress_geometry::Geometry::decode(&file.blobs[&mesh.geometry_slots()[0]]).unwrap();
+        ["COLOR_0", "COLOR_1"].map(|set| geometry.attribute(set, [0.0; 3]).map(|colors| colors[0]))
+    };
+    let (white, green) = (Some([1.0; 3]), Some([0.0, 1.0, 0.0]));
+    assert_eq!(read("0 1 0", "Kd 0.8 0.8 0.8"), [green, None]);
+    assert_eq!(read("0 1 0", "Kd 1 0 0"), [white, green]);
+    assert_eq!(read("0 1 0", "map_Kd a.png"), [white, green]);
+    assert_eq!(read("0 0 0", "Kd 0.8 0.8 0.8"), [white, Some([0.0; 3])]);
+}
+
+#[test]
+fn a_name_that_is_not_utf_8_is_refused_and_a_comment_is_not() {
+    let read = |start: &[u8]| parse("sail.obj", &[start, SAIL.as_bytes()].concat(), &no_files);
+    assert!(read(b"# T\xfcr\n").is_ok());
+    assert!(read(b"\nusemtl T\xfcr\n").unwrap_err().to_string().contains("line 2 is not UTF-8"));
 }
 
 #[test]

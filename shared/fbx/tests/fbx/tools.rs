@@ -21,6 +21,10 @@ pub fn parse(name: &str, file: &[u8], resolver: Resolver) -> Result<Imported> {
     }?;
     validate(&imported.level).unwrap();
     assert!(imported.level.blobs().iter().eq(imported.blobs.keys()), "{name}");
+    let fields = imported.level.all().flat_map(|(_, object)| object.names());
+    for field in fields.filter(|it| name.ends_with(".fbx") && ![field::KIND, field::ORDER].contains(it)) {
+        assert!(setdress_fbx::fbx_can_hold(&field), "importing {name} again would pass over {field}");
+    }
     Ok(imported)
 }
 

@@ -94,7 +94,7 @@ pub enum PackedContent {
         generator: String,
         /// Where the file has each image, for messages.
         places: Vec<(BlobHash, String)>,
-        /// The fields that come from files that are missing.
+        /// The fields that the file does not tell.
         #[serde(default)]
         unknown: Vec<(Id, Vec<setdress_model::Field>)>,
     },

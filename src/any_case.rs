@@ -10,12 +10,12 @@ use std::{
 
 /// It lists each folder once, since every piece of a kit asks for many paths that are not there.
 #[derive(Default)]
-pub struct Disk {
+pub struct AnyCase {
     /// The names in each folder, by their lower case.
     folders: Mutex<HashMap<PathBuf, HashMap<String, OsString>>>,
 }
 
-impl Disk {
+impl AnyCase {
     /// The path of the file that is meant, or `path` itself if there is none.
     pub fn find(&self, path: &Path) -> PathBuf {
         let other = if path.exists() { None } else { self.in_any_case(path) };
