@@ -39,6 +39,9 @@ pub struct Link {
     /// Take the library's updates automatically from now on
     #[arg(long)]
     follow: bool,
+    /// Replace those that were made local, and all that they use, with the library's
+    #[arg(long)]
+    relink: bool,
 }
 
 impl Link {
@@ -55,10 +58,15 @@ impl Link {
                     .collect::<Result<_>>()?,
             );
         }
-        let linked = remote.link(&LinkRequest { library: self.library.clone(), assets, at: self.at }).await?;
+        let linked = remote
+            .link(&LinkRequest { library: self.library.clone(), assets, at: self.at, relink: self.relink })
+            .await?;
         let ids = self.assets.iter().zip(&linked.assets).map(|(text, id)| format!("  {text} is {id}"));
         context.output.print(&linked, |linked| answer_lines(&linked.answer).into_iter().chain(ids))?;
         require_landed(&linked.answer)?;
+        if linked.local > 0 {
+            message(format!("Left {} local; --relink takes the library's.", counted(linked.local, "asset")));
+        }
         if self.follow {
             remote.follow_library(&self.library, true).await?;
             return Ok(());

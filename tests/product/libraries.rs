@@ -64,7 +64,7 @@ async fn park(server: &Server) -> (Remote, Remote) {
 }
 
 async fn set_roughness(kit: &Remote, value: f32) {
-    apply(kit, [Command::update(id("Oak")).set(field::ROUGHNESS, value)]).await;
+    apply(kit, [Command::update(id("Oak")).set(field::ROUGHNESS, Some(value).filter(|it| *it != 1.0))]).await;
 }
 
 async fn roughness(remote: &Remote) -> f32 {
@@ -194,8 +194,12 @@ async fn an_edit_of_a_linked_asset_is_held_until_that_is_made_local() {
     set_roughness(&kit, 0.5).await;
     assert_eq!((roughness(&park).await, waits(&park).await), (0.25, false));
 
-    server.run_line("link park kit Oak").text();
-    assert_eq!((roughness(&park).await, waits(&park).await), (0.25, true));
+    for (line, value) in
+        [("link park kit", 0.25), ("link park kit Oak", 0.25), ("link park kit Oak --relink", 0.5)]
+    {
+        server.run_line(line).text();
+        assert_eq!((roughness(&park).await, waits(&park).await), (value, false), "{line}");
+    }
     server.run_line("unlink park kit").text();
     assert_eq!((current(&park).await.linked_assets(), park.libraries().await.unwrap()), (vec![], vec![]));
     assert_eq!(parts(&park).await.len(), 2);
@@ -208,7 +212,7 @@ async fn a_replica_that_has_yet_to_hear_of_a_link_cannot_change_the_asset() {
     server.run_line("unlink park kit Oak").text();
     let (oak, folder) = (named(&current(&park).await, "Oak"), server.path("replica"));
     drop(park.open_in(&folder).await.unwrap());
-    server.run_line("link park kit Oak").text();
+    server.run_line("link park kit Oak --relink").text();
     server.kill();
     let session = park.open_in(&folder).await.unwrap();
     session.edit(Edit::new("", [Command::update(oak).set(field::ROUGHNESS, 0.25)])).unwrap();
@@ -224,16 +228,20 @@ async fn branches_that_have_both_updated_merge_to_the_newer_update() {
     for line in ["branch park old", "branch park new"] {
         server.run_line(line).text();
     }
-    for (level, value) in [("old", 0.25), ("park", 0.5), ("new", 0.75)] {
+    // The newest is what all three started with.
+    for (level, value) in [("old", 0.25), ("park", 0.5), ("new", 1.0)] {
+        apply(&kit, [Command::update(id("Oak")).set(field::METALLIC, value / 2.0)]).await;
         set_roughness(&kit, value).await;
         server.run(["update", level]).text();
     }
-    for (branch, value) in [("old", 0.5), ("new", 0.75)] {
+    let oak = named(&current(&park).await, "Oak");
+    apply(&server.owner().level("old"), [Command::update(oak).set(field::FOLDER, "Wood")]).await;
+    for (branch, value) in [("old", 0.5), ("new", 1.0)] {
         server.run(["merge", "park", branch]).text();
         assert_eq!((roughness(&park).await, park.conflicts().await.unwrap()), (value, vec![]));
     }
-    assert!(!waits(&park).await);
-    server.run_line("update park kit --at 3").text();
+    assert_eq!((current(&park).await.folder(oak), waits(&park).await), ("Wood", false));
+    server.run_line("update park kit --at 4").text();
     assert_eq!((roughness(&park).await, waits(&park).await), (0.25, true));
 }
 
@@ -264,4 +272,28 @@ async fn a_level_outlives_its_library_and_its_files_keep_the_links() {
     let level = current(&park).await;
     let grain = level.own(named(&level, "Grain"), &field::IMAGE).as_ref().and_then(Value::as_blob).unwrap();
     assert_eq!((park.blob(grain).await.unwrap().to_vec(), parts(&park).await.len()), (image("grain"), 2));
+}
+
+#[tokio::test]
+async fn a_regrouping_that_would_shift_a_moved_part_is_a_conflict_that_can_be_applied() {
+    let server = Server::start();
+    let (kit, park) = park(&server).await;
+    let [seat, back] = [named(&current(&park).await, "Seat"), named(&current(&park).await, "Back")];
+    apply(&park, [Command::update(id("Placed")).part([back]).set(field::TRANSLATION, [0, 1, 0])]).await;
+    apply(&kit, [Command::reparent([id("Back")], Some(id("Seat")))]).await;
+    assert!(server.run_line("update park").text().contains("held"));
+    assert_ne!(current(&park).await.parent(back), Some(seat));
+    server.run_line("conflicts park --apply all").text();
+    assert_eq!((current(&park).await.parent(back), waits(&park).await), (Some(seat), false));
+}
+
+#[tokio::test]
+async fn a_purge_of_the_library_lists_the_levels_that_link_it_and_can_reach_them() {
+    let server = Server::start();
+    let (_, park) = park(&server).await;
+    let report = server.run_line("purge kit Grain --json");
+    let report: serde_json::Value = serde_json::from_slice(&report.0.stdout).unwrap();
+    assert_eq!(report["kept_in"], serde_json::json!(["park"]));
+    server.run(["purge", "kit", "Grain", "--yes", "--scope", report["scope"].as_str().unwrap()]).text();
+    assert_eq!((current(&park).await.all_blobs().len(), waits(&park).await), (0, false));
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use setdress_model::{Author, Id};
 use setdress_protocol::api::{Activity, ActivityKind, Event, Grant, Problem, Right};
 use setdress_room::{Outgoing, PeerId, Protocol, Room, mentions, people};
-use setdress_store::{Announcement, LevelRecord, OutstandingItems, Recipient, Store, blocking};
+use setdress_store::{Announcement, LevelRecord, LibraryLink, OutstandingItems, Recipient, Store, blocking};
 use tokio::sync::Notify;
 
 use crate::{App, rooms::PeerSender};
@@ -89,10 +89,12 @@ impl Listeners {
         self.all.lock().remove(&peer);
     }
 
-    /// Tells this server's connections to a level.
-    pub fn tell_level(&self, level: Id, event: &Event) {
-        for listener in self.all.lock().values().filter(|listener| listener.level == Some(level)) {
-            listener.send(event);
+    /// Tells this server's connections to a level that its library has changed, if they may open that.
+    pub fn tell_of_library(&self, link: &LibraryLink) {
+        let listeners = self.all.lock();
+        let listeners = listeners.values().filter(|listener| listener.level == Some(link.level.id));
+        for listener in listeners.filter(|listener| listener.grant.covers(&link.library_name)) {
+            listener.send(&Event::Library { level: link.library });
         }
     }
 

@@ -5,9 +5,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use futures_util::{StreamExt, stream};
 use setdress_model::{Id, Reason};
-use setdress_protocol::api::{Event, Grant, Problem, UpdateRequest};
+use setdress_protocol::api::{Code, Grant, Problem, UpdateRequest};
 use setdress_room::{Caller, LibraryChange, RevisionInfo};
 use setdress_store::{Action, Follower, LibraryLink, blocking};
 use tokio::time::Instant;
@@ -17,14 +18,17 @@ use crate::{App, libraries::following_grant};
 /// A run of edits to a library is one update. It ends with a pause this long, or after `LONGEST_RUN`.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const LONGEST_RUN: Duration = Duration::from_secs(30);
-/// An update that a lock or a failure has stopped is tried again after this.
-const RETRY: Duration = Duration::from_secs(5);
+/// When to try again if a lock or an edit is in the way or another server is in charge, and after any other hindrance.
+const SOON: Duration = Duration::from_secs(5);
+const LATER: Duration = Duration::from_secs(60);
+/// How many levels are updated at a time.
+const AT_ONCE: usize = 4;
 
 /// What has been seen of one library.
 struct Watched {
     head: u64,
     /// Its revision when the last run of edits ended.
-    rested: u64,
+    settled_head: u64,
     run_began: Instant,
 }
 
@@ -48,59 +52,60 @@ pub(crate) async fn run(app: Arc<App>) {
 }
 
 impl Watcher {
-    async fn look(&mut self, app: &Arc<App>, links: Vec<LibraryLink>) {
+    async fn look(&mut self, app: &Arc<App>, mut links: Vec<LibraryLink>) {
         let heads: HashMap<Id, u64> = links.iter().map(|link| (link.library, link.head)).collect();
-        let changed: Vec<Id> =
-            heads.into_iter().filter(|(id, head)| self.has_rested(*id, *head)).map(|it| it.0).collect();
+        let changed: HashSet<Id> =
+            heads.into_iter().filter(|(id, head)| self.note_head(*id, *head)).map(|it| it.0).collect();
         for link in links.iter().filter(|link| changed.contains(&link.library)) {
-            app.listeners.tell_level(link.level.id, &Event::Library { level: link.library });
+            app.listeners.tell_of_library(link);
         }
-        self.retries.retain(|_, due| *due > Instant::now());
-        for link in links {
-            let key = (link.level.id, link.library);
-            let is_behind = link.follower.as_ref().is_some_and(|follower| follower.seen != link.head);
-            if !is_behind
-                || self.libraries[&link.library].rested != link.head
-                || self.retries.contains_key(&key)
-            {
-                continue;
-            }
-            let name = link.level.name.clone();
-            let is_done = follow(app, link).await.unwrap_or_else(|problem| {
-                tracing::warn!(level = name, %problem, "a library's update could not be taken");
-                false
-            });
-            if !is_done {
-                self.retries.insert(key, Instant::now() + RETRY);
-            }
-        }
+        self.retries.retain(|(_, library), due| *due > Instant::now() && !changed.contains(library));
+        links.retain(|link| {
+            link.follower.as_ref().is_some_and(|follower| follower.seen != link.head)
+                && link.level.read_only().is_none()
+                && self.libraries[&link.library].settled_head == link.head
+                && !self.retries.contains_key(&(link.level.id, link.library))
+        });
+        let attempts = stream::iter(links).map(|link| attempt(app.clone(), link));
+        let retries: Vec<_> = attempts.buffer_unordered(AT_ONCE).collect().await;
+        self.retries.extend(retries.into_iter().flatten());
     }
 
     /// Notes a library's revision, and says whether a run of edits has just ended.
-    fn has_rested(&mut self, library: Id, head: u64) -> bool {
+    fn note_head(&mut self, library: Id, head: u64) -> bool {
         let now = Instant::now();
         let watched =
-            self.libraries.entry(library).or_insert(Watched { head, rested: u64::MAX, run_began: now });
-        if watched.head == watched.rested {
+            self.libraries.entry(library).or_insert(Watched { head, settled_head: u64::MAX, run_began: now });
+        if watched.head == watched.settled_head {
             watched.run_began = now;
         }
         let is_still = std::mem::replace(&mut watched.head, head) == head;
         (is_still || watched.run_began.elapsed() >= LONGEST_RUN)
-            && std::mem::replace(&mut watched.rested, head) != head
+            && std::mem::replace(&mut watched.settled_head, head) != head
     }
 }
 
-/// Takes the update, unless it has conflicts: those are for a person to see. Says whether the matter is settled.
-async fn follow(app: &Arc<App>, link: LibraryLink) -> Result<bool, Problem> {
-    let LibraryLink { level, library, head, follower: Some(follower) } = link else { return Ok(true) };
+/// Gives the level and the library, and when to try again, if that is needed.
+async fn attempt(app: Arc<App>, link: LibraryLink) -> Option<((Id, Id), Instant)> {
+    let (key, name) = ((link.level.id, link.library), link.level.name.clone());
+    let pause = follow(&app, link).await.unwrap_or_else(|problem| {
+        tracing::warn!(level = name, %problem, "a library's update could not be taken");
+        Some(LATER)
+    });
+    Some((key, Instant::now() + pause?))
+}
+
+/// Takes the update, unless it has conflicts: those are for a person to see. Gives the pause before another attempt.
+async fn follow(app: &Arc<App>, link: LibraryLink) -> Result<Option<Duration>, Problem> {
+    let LibraryLink { level, library, head, follower: Some(follower), .. } = link else { return Ok(None) };
     let (store, record) = (app.store.clone(), level.clone());
     let Ok(grant) = blocking(move || following_grant(&store, &record, library, &follower)).await? else {
-        return Ok(false);
+        return Ok(Some(LATER));
     };
     if let Some(cluster) = &app.cluster
         && !cluster.holds(&level.name).await?
     {
-        return Ok(false);
+        return Ok(Some(SOON));
     }
     let room = app.rooms.open_exactly(&level).await?;
     // An undo may have ended the link, and a redo would bring it back.
@@ -113,7 +118,7 @@ async fn follow(app: &Arc<App>, link: LibraryLink) -> Result<bool, Problem> {
         let held: Vec<_> =
             pending.statuses.iter().flat_map(|it| &it.update).flat_map(|it| &it.held).collect();
         if held.iter().any(|held| held.reason == Reason::Locked) {
-            return Ok(false);
+            return Ok(Some(SOON));
         }
         if let Some(LibraryChange { label, change }) = pending.update.take().filter(|_| held.is_empty()) {
             // It is nobody's own step, which their next undo would take back.
@@ -121,11 +126,14 @@ async fn follow(app: &Arc<App>, link: LibraryLink) -> Result<bool, Problem> {
             let caller = Caller { grant: Grant { name, ..grant }.into(), peer: None };
             let view = pending.view.clone();
             let change = blocking(move || view.grant_blobs(&change).map(|()| change)).await?;
-            room.run(move |room| room.submit(&caller, RevisionInfo::new(Action::Edit, label), change))
-                .await?;
+            let info = RevisionInfo::new(Action::Edit, label);
+            match room.run(move |room| room.submit_whole(&caller, info, change)).await {
+                Err(problem) if problem.code == Code::Conflict => return Ok(Some(SOON)),
+                landed => drop(landed?),
+            }
         }
     }
     let store = app.store.clone();
     let advance = move |known: Option<Follower>| known.map(|known| Follower { seen: head, ..known });
-    blocking(move || Ok(store.change_follower(&level, library, advance)?)).await.map(|()| true)
+    blocking(move || Ok(store.change_follower(&level, library, advance)?)).await.map(|()| None)
 }

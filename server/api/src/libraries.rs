@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// What a level's libraries have for it.
-pub(crate) struct Pending {
+pub(crate) struct PendingUpdates {
     pub view: View,
     /// Of the libraries that were asked about.
     pub statuses: Vec<LibraryStatus>,
@@ -53,7 +53,11 @@ pub(crate) fn following_grant(
 }
 
 /// Each library of a level. One that `grant` does not open keeps the name that the level has for it.
-pub(crate) fn statuses(store: &Store, view: &View, grant: &Grant) -> Result<Vec<LibraryStatus>, Problem> {
+pub(crate) fn library_statuses(
+    store: &Store,
+    view: &View,
+    grant: &Grant,
+) -> Result<Vec<LibraryStatus>, Problem> {
     let mut counts = HashMap::<Id, usize>::default();
     view.level.linked_assets().iter().for_each(|(_, link)| *counts.entry(link.through).or_default() += 1);
     let mut statuses = Vec::new();
@@ -94,7 +98,7 @@ pub(crate) fn statuses(store: &Store, view: &View, grant: &Grant) -> Result<Vec<
 }
 
 /// The library of this name or id. A name that a deleted one had means the one that has it now.
-pub(crate) fn find<'a>(
+pub(crate) fn find_library<'a>(
     statuses: &'a [LibraryStatus],
     level: &str,
     text: &str,
@@ -111,13 +115,17 @@ impl App {
         room: &Handle,
         grant: &Grant,
         request: &UpdateRequest,
-    ) -> Result<Pending, Problem> {
+    ) -> Result<PendingUpdates, Problem> {
         let (view, locks) = room.run(|room| Ok((room.view(), room.locks()))).await?;
         let (store, level, asking) = (self.store.clone(), view.clone(), grant.clone());
-        let mut statuses = blocking(move || statuses(&store, &level, &asking)).await?;
+        let mut statuses = blocking(move || library_statuses(&store, &level, &asking)).await?;
         let name = &view.record().name;
-        let only =
-            request.library.as_ref().map(|text| find(&statuses, name, text)).transpose()?.map(|it| it.id);
+        let only = request
+            .library
+            .as_ref()
+            .map(|text| find_library(&statuses, name, text))
+            .transpose()?
+            .map(|it| it.id);
         let is_chosen = |id: Id| only.is_none_or(|only| only == id);
         let mut libraries = Vec::new();
         for status in statuses.iter_mut().filter(|status| status.problem.is_none()) {
@@ -137,7 +145,7 @@ impl App {
         blocking(move || {
             let (update, mut waiting) = view.prepare_update(&libraries, &Context::trial(&author, &locks))?;
             statuses.iter_mut().for_each(|status| status.update = waiting.remove(&status.id));
-            Ok(Pending { view, statuses, update, _memory: memory })
+            Ok(PendingUpdates { view, statuses, update, _memory: memory })
         })
         .await
     }

@@ -10,6 +10,7 @@ mod delivery;
 mod editing;
 mod epochs;
 mod inbox;
+mod links;
 mod locks;
 mod memory;
 mod outdated_peers;

@@ -27,15 +27,18 @@ struct Stored {
 pub struct LibraryLink {
     pub level: LevelRecord,
     pub library: Id,
-    /// The library's newest revision, or zero if it has been deleted.
+    pub library_name: String,
+    /// The library's newest revision.
     pub head: u64,
     pub follower: Option<Follower>,
 }
 
 impl Store {
     pub fn note_libraries(&self, level: &LevelRecord, libraries: impl IntoIterator<Item = Id>) -> Result<()> {
-        for key in libraries.into_iter().map(|library| library.to_string()) {
-            if self.record::<Stored>(level, SPACE, &key)?.is_none() {
+        for library in libraries {
+            let key = library.to_string();
+            // Level JSON from another server names levels that are not here.
+            if self.record::<Stored>(level, SPACE, &key)?.is_none() && self.level_by_id(library)?.is_some() {
                 self.change_record(level, SPACE, &key, |known| {
                     Ok::<_, Error>(known.unwrap_or(Stored { follower: None }))
                 })?;
@@ -59,15 +62,15 @@ impl Store {
         self.change_record(level, SPACE, &library.to_string(), change).map(drop)
     }
 
-    /// Every link that any level has had.
+    /// Every link that any level has had to a library that is still there.
     pub fn library_links(&self) -> Result<Vec<LibraryLink>> {
         // SQLite keeps the order of a cross join, and so reads no other records.
         let query = format!(
             "SELECT linking.*, records.key, records.value,
-                 (SELECT coalesce(max(revision), 0) FROM journal
-                  WHERE journal.level = (SELECT library.key FROM levels AS library WHERE library.id = records.key))
-             FROM (SELECT {} FROM levels) AS linking CROSS JOIN records
-             WHERE records.level = linking.key AND records.space = ?1",
+                 (SELECT coalesce(max(revision), 0) FROM journal WHERE journal.level = library.key), library.name
+             FROM (SELECT {} FROM levels) AS linking CROSS JOIN records CROSS JOIN levels AS library
+             WHERE records.level = linking.key AND records.space = ?1
+                 AND library.id = records.key AND library.state <> 'deleted'",
             levels::COLUMNS
         );
         let read = |row: Row| {
@@ -76,6 +79,7 @@ impl Store {
                 library: row.id(levels::COLUMN_COUNT)?,
                 follower: row.json::<Stored>(levels::COLUMN_COUNT + 1, SPACE)?.follower,
                 head: row.count(levels::COLUMN_COUNT + 2)?,
+                library_name: row.get(levels::COLUMN_COUNT + 3)?,
             })
         };
         self.database.read(|it| it.all(&query, &[&SPACE], read))

@@ -41,7 +41,7 @@ pub use format::{
 };
 pub use identity::{Identities, Label};
 pub use images::ImageConverter;
-pub use link::{LibraryState, UpdateNeeded, Updates, link_assets, unlink_assets};
+pub use link::{LibraryState, UpdateNeeded, Updates, is_stand_in, link_assets, unlink_assets};
 pub use merge::{
     FOLDER_KEY_END, ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files, map_record,
     places_of,

@@ -13,44 +13,36 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use setdress_model::{
-    Delta, Id, Kind, Level, Library, Link, OVERRIDE_IDENTITY, Object, PROVENANCE, Write, field,
+    Delta, FILING, Id, Kind, Level, Library, Link, OVERRIDE_IDENTITY, Object, PROVENANCE, Write, field,
     merge::writes_for,
 };
 
 pub use offer::LibraryState;
 use offer::{Offer, Unit};
 
-use crate::copy::PlannedChange;
+use crate::copy::{PlannedChange, unit_of};
 
 /// A node that the asset needs is part of another one that the level has, and that an update would change.
 #[derive(Debug, PartialEq)]
 pub struct UpdateNeeded;
 
-/// Links these assets, or all, with what they use. The content of what the level has already is left as it is.
+/// Links these assets, or all, with what they use. What the level has already is left as it is. So is what it has
+/// made local, unless that is to be `relinked`, and so replaced.
 pub fn link_assets(
     level: &Level,
     library: &LibraryState,
     assets: Option<&[Id]>,
+    relinked: bool,
 ) -> Result<PlannedChange, UpdateNeeded> {
-    let roots = assets.map_or_else(|| library.shared_assets(), <[Id]>::to_vec);
-    // A component type of the level's own stands in by its name alone, and may never have been the library's.
-    let is_local = |id: Id| {
-        level.get(id).is_some_and(|it| it.link().is_none() && it.kind() != Some(Kind::ComponentType))
-    };
-    let made_local: Vec<Id> =
-        roots.iter().copied().filter(|id| is_local(library.id_in(level, *id))).collect();
-    let (offer, relinked) = (Offer::of(level, library, &roots), Offer::of(level, library, &made_local).units);
+    let offer = Offer::of(level, library, &assets.map_or_else(|| library.shared_assets(), <[Id]>::to_vec));
     let mut plan = Plan::new(level, [&offer]);
     for (&id, unit) in &offer.units {
-        if !level.is_live(id) {
-            if unit.objects.iter().any(|(member, _)| level.is_live(*member)) {
-                return Err(UpdateNeeded);
-            }
-            plan.take(id, unit, &HashSet::default());
-        } else if is_local(id) && relinked.contains_key(&id) {
-            // What it has become meanwhile shows in the next update.
-            plan.set(id, &level.own_fields(id).with(field::LIBRARY, unit.link));
+        if level.is_live(id) && !(relinked && is_stand_in(level, id)) {
+            continue;
+        } else if unit.objects.iter().any(|(it, _)| level.is_live(*it) && unit_of(level, *it) != id) {
+            return Err(UpdateNeeded);
         }
+        plan.take(id, unit, &HashSet::default());
     }
     plan.add_graphs(library.id, &offer);
     let mut entry = library.entry(assets.is_none());
@@ -59,6 +51,14 @@ pub fn link_assets(
     }
     plan.own = plan.own.with(field::LIBRARIES.entry(library.id), entry);
     Ok(plan.finish())
+}
+
+/// Whether the level has an asset of its own under an id that a library offers. A component type stands in by its name
+/// alone, so that counts only if it was once linked.
+pub fn is_stand_in(level: &Level, id: Id) -> bool {
+    level.get(id).is_some_and(|own| {
+        own.link().is_none() && (own.kind() != Some(Kind::ComponentType) || own.has(&field::UNLINKED_FROM))
+    })
 }
 
 /// What a level's libraries have for it. They are looked at together, since several may offer one asset.
@@ -120,7 +120,12 @@ pub fn unlink_assets(level: &Level, assets: &[Id], library: Option<Id>) -> Vec<W
     let mut deltas = Vec::new();
     for &id in assets {
         let own = level.own_fields(id);
-        deltas.extend(Delta::between(id, &own, &own.without(&PROVENANCE)));
+        let through = own.link().map(|link| link.through.to_string());
+        deltas.extend(Delta::between(
+            id,
+            &own,
+            &own.without(&PROVENANCE).with(field::UNLINKED_FROM, through),
+        ));
     }
     if let Some(entry) = library.map(|library| field::LIBRARIES.entry(library)) {
         let before = level.own(Id::LEVEL, &entry).map(|value| (entry, value)).into_iter().collect();
@@ -206,8 +211,7 @@ impl<'a> Plan<'a> {
         }
         if !old.is_empty() && old.kind().is_some_and(Kind::is_asset) {
             // Each level sorts its assets as it likes.
-            let filing = [field::ORDER, field::FOLDER];
-            root = root.without(&filing).overlaid(&old.only(&filing));
+            root = root.without(&FILING).overlaid(&old.only(&FILING));
         }
         let is_changed = self.deltas.len() > first || root != old.without(&[field::LIBRARY]);
         let version = old.link().map_or(0, |link| link.version);

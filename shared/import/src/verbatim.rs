@@ -30,6 +30,8 @@ pub fn merge_verbatim(level: &Level, base: &Level, file: &Level) -> Vec<Write> {
         deltas.extend(Delta::between(id, &old, &new));
     }
     let mut writes = writes_for(level, base, &deltas);
+    // A file cannot vouch for access to a library, so what it adds of one is the level's own.
+    writes.retain(|write| !write.sets_link());
     // Level JSON leaves no record, so what an earlier import of it added is not in the base. Someone deleted that.
     let was_added = |id: Id| base.object(id).is_none_or(Object::is_empty);
     for write in writes.iter_mut().filter(|it| it.field == field::DELETED && was_added(it.object)) {

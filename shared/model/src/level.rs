@@ -25,7 +25,7 @@ pub use graphs::GRAPH_PLACE;
 use indexes::Indexes;
 pub use instances::{Instance, PartIndex};
 pub use json::{JSON_FORMAT, LevelError, LevelJson};
-pub use links::{Library, Link, PROVENANCE};
+pub use links::{FILING, Library, Link, PROVENANCE};
 pub use parts::MAX_PARTS;
 pub(crate) use resolve::MAX_PREFAB_DEPTH;
 pub use resolve::{Address, Resolved};

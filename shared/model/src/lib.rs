@@ -45,7 +45,7 @@ pub use edit::{Command, Edit, EditError, Op, Plan, point_key};
 pub use id::{BlobHash, Id, ParseError};
 pub use label::describe;
 pub use level::{
-    Address, GRAPH_PLACE, Home, Instance, JSON_FORMAT, Level, LevelError, LevelJson, Library, Link,
+    Address, FILING, GRAPH_PLACE, Home, Instance, JSON_FORMAT, Level, LevelError, LevelJson, Library, Link,
     MAX_PARTS, OVERRIDE_IDENTITY, PROVENANCE, PartIndex, Resolved,
 };
 pub use locks::{Lock, Locks};

@@ -18,6 +18,7 @@
 mod conflicts;
 mod dependencies;
 mod difference;
+mod links;
 mod placement;
 mod removal;
 mod sides;

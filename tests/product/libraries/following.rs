@@ -1,7 +1,7 @@
 //! Following a library, and who may.
 
-use setdress_model::Command;
-use setdress_sdk::api::{Grant, Role};
+use setdress_model::{Command, Edit, Id, Library, Seen, Value, Write, field};
+use setdress_sdk::api::{Grant, Role, Selection};
 
 use super::{park, roughness, set_roughness, waits};
 use crate::harness::{Server, apply, eventually, id};
@@ -54,4 +54,33 @@ async fn only_those_who_may_open_a_library_link_update_or_follow_it() {
     eventually("the witness follows", async || roughness(&witness).await == 0.25).await;
     assert!(server.run_line("libraries park").text().contains("paused: Ana may no longer"));
     assert_eq!(roughness(&park).await, 0.5);
+}
+
+#[tokio::test]
+async fn nobody_widens_a_link_by_writing_it_but_a_replica_undoes_an_update() {
+    let server = Server::start();
+    let (kit, park) = park(&server).await;
+    let entry = field::LIBRARIES.entry(kit.info(None).await.unwrap().id);
+    let all = Value::from(Library { name: "kit".to_owned(), revision: 1, all: true });
+    let eve = server.grant(editor("Eve", &["park"])).await.level("park");
+    let edit = Edit::new("", [Command::update(Id::LEVEL).set(entry.clone(), all.clone())]);
+    assert!(eve.edit(&edit).await.unwrap_err().to_string().contains("only linking and updating"));
+    let write = Write { object: Id::LEVEL, field: entry, seen: Seen::Current, value: Some(all) };
+    assert_eq!(eve.submit("", vec![write]).await.unwrap().held.len(), 1);
+    assert_eq!(
+        eve.apply_conflicts(&Selection { all: true, ..Selection::default() }).await.unwrap().changed,
+        0
+    );
+    assert!(!park.libraries().await.unwrap()[0].all);
+
+    let session = park.open().await.unwrap();
+    set_roughness(&kit, 0.5).await;
+    server.run_line("update park").text();
+    session.sync().await.unwrap();
+    session.undo().await.unwrap();
+    session.sync().await.unwrap();
+    assert_eq!((roughness(&park).await, waits(&park).await), (1.0, true));
+    session.redo().await.unwrap();
+    session.sync().await.unwrap();
+    assert_eq!((roughness(&park).await, waits(&park).await), (0.5, false));
 }

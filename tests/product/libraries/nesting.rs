@@ -36,3 +36,21 @@ async fn a_diamond_gives_one_copy_of_the_newest_version_and_a_circle_is_refused(
     server.run_line("link kit garden").fails_with("garden links kit, and libraries cannot link in a circle");
     server.run_line("link kit town").fails_with("town links kit through another library");
 }
+
+#[tokio::test]
+async fn an_asset_that_a_library_and_its_level_have_both_made_local_stays_the_levels() {
+    let server = Server::start();
+    let (_, _, town) =
+        (kit(&server).await, server.create("garden", &[]).await, server.create("town", &[]).await);
+    for line in [
+        "link garden kit",
+        "link town garden",
+        "unlink garden kit Oak",
+        "update town",
+        "unlink town garden Oak",
+    ] {
+        server.run_line(line).text();
+    }
+    server.run_line("edit town update Oak --set roughness=0.25").text();
+    assert_eq!((roughness(&town).await, waits(&town).await), (0.25, false));
+}

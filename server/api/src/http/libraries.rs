@@ -12,7 +12,7 @@ use setdress_store::{Action, Follower};
 use utoipa_axum::routes;
 
 use super::{JsonResult, Routes, extract::LevelContext};
-use crate::libraries::{find, linking_cost, statuses};
+use crate::libraries::{find_library, library_statuses, linking_cost};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -32,13 +32,10 @@ impl LevelContext {
     /// One of the level's libraries, by name or id, without its update.
     async fn library(&self, text: String) -> Result<LibraryStatus, Problem> {
         let (store, grant) = (self.app.store.clone(), self.access.grant.clone());
-        self.read(move |view| find(&statuses(&store, view, &grant)?, &view.record().name, &text).cloned())
-            .await
-    }
-
-    async fn set_follower(&self, library: &LibraryStatus, follower: Option<Follower>) -> Result<(), Problem> {
-        let (store, level, library) = (self.app.store.clone(), self.record.clone()?, library.id);
-        self.blocking(move || Ok(store.change_follower(&level, library, |_| follower)?)).await
+        self.read(move |view| {
+            find_library(&library_statuses(&store, view, &grant)?, &view.record().name, &text).cloned()
+        })
+        .await
     }
 }
 
@@ -52,18 +49,26 @@ async fn libraries(context: LevelContext) -> JsonResult<Vec<LibraryStatus>> {
 /// Links assets of another level, as one edit. What the level links already stays as it is.
 #[utoipa::path(post, path = "/api/levels/{level}/libraries/link", params(("level" = String, Path)), request_body = LinkRequest, responses((status = 200, body = Linked)))]
 async fn link(context: LevelContext, request: Request) -> JsonResult<Linked> {
-    let LinkRequest { library, assets, at } = context.json(Right::Edit, request).await?;
-    if assets.as_ref().is_some_and(Vec::is_empty) {
+    let request: LinkRequest = context.json(Right::Edit, request).await?;
+    if request.assets.as_ref().is_some_and(Vec::is_empty) {
         return Err(problem!(Invalid, "assets: name at least one, or leave it out to link all").into());
     }
-    let found = context.app.find_level(context.access.clone(), &library, false).await?;
+    let found = context.app.find_level(context.access.clone(), &request.library, false).await?;
     let library = context.app.rooms.view(&found.record?.name).await?;
     let level = context.room().await?.view().await?;
     context.app.check_no_circle(level.record(), &library).await?;
     context.wait_for_memory(linking_cost(&library)).await;
-    let prepare = move || level.prepare_link(&library, at.as_deref(), assets.as_deref());
-    let (change, assets) = context.blocking(prepare).await?;
-    Ok(Json(Linked { answer: context.submit_links(change).await?, assets }))
+    let store = context.app.store.clone();
+    let prepare = move || {
+        let (prepared, id) = (level.prepare_link(&library, &request)?, library.record().id);
+        // Following outlasts an unlinking only for the sake of its undo.
+        if !level.level.libraries().contains_key(&id) {
+            store.change_follower(level.record(), id, |_| None)?;
+        }
+        Ok(prepared)
+    };
+    let (change, linked) = context.blocking(prepare).await?;
+    Ok(Json(Linked { answer: context.submit_links(change).await?, ..linked }))
 }
 
 /// Takes the libraries' changes as one edit. The deletion of what the level uses becomes the caller's conflict.
@@ -107,7 +112,9 @@ async fn follow(context: LevelContext, request: Request) -> JsonResult<LibrarySt
         return Err(problem.into());
     }
     let follower = follow.then(|| context.author());
-    context.set_follower(&library, follower.clone().map(|account| Follower { account, seen: 0 })).await?;
+    let stored = follower.clone().map(|account| Follower { account, seen: 0 });
+    let (store, level, id) = (context.app.store.clone(), context.record.clone()?, library.id);
+    context.blocking(move || Ok(store.change_follower(&level, id, |_| stored)?)).await?;
     Ok(Json(LibraryStatus { follower, paused: None, ..library }))
 }
 
@@ -119,7 +126,6 @@ async fn unlink(context: LevelContext, request: Request) -> JsonResult<Answer> {
         (None, false) => context.read(move |view| view.prepare_make_local(&assets)).await?,
         (Some(library), true) => {
             let library = context.library(library).await?;
-            context.set_follower(&library, None).await?;
             context.read(move |view| Ok(view.prepare_unlink(library.id, &library.name))).await?
         }
         _ => return Err(problem!(Invalid, "give either a library or assets").into()),
@@ -143,6 +149,7 @@ async fn linked_by(context: LevelContext) -> JsonResult<Vec<AssetLink>> {
             pending.push(level.id);
             if context.access.grant.covers(&level.name) && !level.archived {
                 let (library, other) = (library.clone(), context.app.rooms.view(&level.name).await?);
+                context.wait_for_memory(linking_cost(&library)).await;
                 found.extend(context.blocking(move || library.assets_linked_by(&other)).await?);
             }
         }

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use setdress_import::{LibraryState, UpdateNeeded, Updates, link_assets, unlink_assets};
+use setdress_import::{LibraryState, UpdateNeeded, Updates, is_stand_in, link_assets, unlink_assets};
 use setdress_model::{Context, Delta, Id, Level, Object, PROVENANCE, field};
-use setdress_protocol::api::{AssetLink, ChangeCounts, ChangeKind, Problem, WaitingUpdate, problem};
+use setdress_protocol::api::{
+    Answer, AssetLink, ChangeCounts, ChangeKind, LinkRequest, Linked, Problem, WaitingUpdate, problem,
+};
 
 use super::{
     Change, View,
@@ -56,13 +58,13 @@ impl View {
             || self.level.linked_assets().iter().any(|(_, link)| link.level == other)
     }
 
-    /// Gives the id in this level of each asset that is named, too. It lets this level name their blobs.
+    /// Gives what to tell the caller too, but for the answer. It lets this level name the assets' blobs.
     pub fn prepare_link(
         &self,
         library: &View,
-        at: Option<&str>,
-        assets: Option<&[Id]>,
-    ) -> Result<(LibraryChange, Vec<Id>), Problem> {
+        request: &LinkRequest,
+    ) -> Result<(LibraryChange, Linked), Problem> {
+        let (at, assets) = (request.at.as_deref(), request.assets.as_deref());
         let (library, named) = (library.as_library(at)?, assets.unwrap_or_default());
         let LibraryState { name, level: source, .. } = &library;
         if let Some(&id) = named.iter().find(|id| !library.is_linkable(**id)) {
@@ -75,7 +77,7 @@ impl View {
                 None => problem!(NotFound, "{name} has no asset {id}"),
             });
         }
-        let planned = link_assets(&self.level, &library, assets).map_err(|UpdateNeeded| {
+        let planned = link_assets(&self.level, &library, assets, request.relink).map_err(|UpdateNeeded| {
             problem!(Conflict, "{name} has moved nodes out of a prefab that this level links; update first")
         })?;
         let change = Change::from(planned);
@@ -85,8 +87,17 @@ impl View {
             Some([asset]) => source.title(*asset),
             Some(assets) => format!("{} assets", assets.len()),
         };
+        let is_local = |id: &Id| !request.relink && is_stand_in(&self.level, library.id_in(&self.level, *id));
+        let local = assets
+            .map_or_else(|| library.assets().collect(), <[Id]>::to_vec)
+            .into_iter()
+            .filter(is_local)
+            .count();
         let ids = named.iter().map(|id| library.id_in(&self.level, *id)).collect();
-        Ok((LibraryChange { label: format!("Link {what:.200} from {name}"), change }, ids))
+        Ok((
+            LibraryChange { label: format!("Link {what:.200} from {name}"), change },
+            Linked { answer: Answer::default(), assets: ids, local },
+        ))
     }
 
     /// The update from all the chosen libraries, if any has one, and what each of those would do by itself.

@@ -61,7 +61,8 @@ impl Room {
         applied.sort_by_key(|(_, id, held)| (held.object, *id));
         let held: Vec<Held> = applied.iter().map(|(.., held)| held.clone()).collect();
         let staying = self.staying_in_place(caller, &held, &applied);
-        let writes = merge::apply_held(&mut self.level, &held, &staying);
+        let mut writes = self.next_links(&chosen);
+        writes.extend(merge::apply_held(&mut self.level, &held, &staying));
         let mut merged = self.merge(caller, writes.into())?;
         merge::keep_spaces(&held, &mut merged.ruling.held);
         let answer = self.publish(caller, RevisionInfo::new(Action::Edit, label), merged);

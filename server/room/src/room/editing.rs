@@ -98,8 +98,9 @@ impl Room {
         &mut self,
         caller: &Caller,
         info: RevisionInfo,
-        writes: Vec<Write>,
+        mut writes: Vec<Write>,
     ) -> Result<Answer, Problem> {
+        self.hold_forged_links(caller, &info, &mut writes);
         // A replica has made these already, so they are not refused for lack of memory.
         count_created(&self.level, &writes)?;
         let merged = self.with_workspace(caller, |work| work.merge_writes(writes, &info));
@@ -115,7 +116,8 @@ impl Room {
     ) -> Result<Answer, Rejection> {
         let mut intake =
             self.authority.receive(update, &self.level, || MAX_OBJECTS.saturating_sub(self.level.len()))?;
-        let (writes, unruled) = (std::mem::take(&mut intake.writes), std::mem::take(&mut intake.held));
+        let (mut writes, unruled) = (std::mem::take(&mut intake.writes), std::mem::take(&mut intake.held));
+        self.hold_forged_links(caller, &info, &mut writes);
         let mut merged = self.with_workspace(caller, |work| work.merge_writes(writes, &info));
         self.authority.settle(intake, &merged, &self.level);
         merged.ruling.held.extend(unruled);

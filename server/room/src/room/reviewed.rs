@@ -3,7 +3,7 @@
 use setdress_protocol::api::{Answer, Problem, problem};
 
 use super::{Caller, RevisionInfo, Room, editing::check_growth};
-use crate::ReviewedChange;
+use crate::{Change, ReviewedChange};
 
 impl Room {
     /// Lands all of it as one revision, or none of it. The approval is the caller's right to do so.
@@ -14,6 +14,16 @@ impl Room {
         outcome: ReviewedChange,
     ) -> Result<Answer, Problem> {
         let ReviewedChange { change, action, credits, .. } = outcome;
+        self.submit_whole(caller, RevisionInfo { credits, ..RevisionInfo::new(action, label) }, change)
+    }
+
+    /// The same for any change. It is for one whose conflicts nobody would be there to settle.
+    pub fn submit_whole(
+        &mut self,
+        caller: &Caller,
+        info: RevisionInfo,
+        change: Change,
+    ) -> Result<Answer, Problem> {
         check_growth(&self.level, &self.timeline, &change.writes)?;
         let (merged, level) = self.with_workspace(caller, |work| {
             let mut level = work.level.clone();
@@ -23,6 +33,6 @@ impl Room {
             return Err(problem!(Conflict, "nothing has changed, because {}", held.detail));
         }
         self.level = level;
-        Ok(self.publish(caller, RevisionInfo { credits, ..RevisionInfo::new(action, label) }, merged))
+        Ok(self.publish(caller, info, merged))
     }
 }

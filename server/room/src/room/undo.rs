@@ -37,7 +37,7 @@ fn left_behind(journal: &Journal, level: &Level, number: u64, step: &[Delta]) ->
 
 impl Room {
     /// The revisions of the step on top of a stack, newest first, and the top below them.
-    fn top_step(&self, author: &str, action: Action) -> Result<(Vec<Revision>, u64), Problem> {
+    pub(super) fn top_step(&self, author: &str, action: Action) -> Result<(Vec<Revision>, u64), Problem> {
         let (mut step, mut next) =
             (Vec::<Revision>::new(), top(self.index.last_revision_and_stacks(author).1, action));
         while next != 0 && step.first().is_none_or(|first| first.gesture.is_some()) {

@@ -29,7 +29,7 @@ pub fn update(level: &mut Level, source: &Level) -> Vec<Delta> {
 /// Links a prefab, and places it under this name.
 pub fn link(target: &mut FakeServer, source: &FakeServer, prefab: Id, instance: &str) {
     let library = library(&source.level);
-    let change = link_assets(&target.level, &library, Some(&[prefab])).unwrap();
+    let change = link_assets(&target.level, &library, Some(&[prefab]), false).unwrap();
     land(&mut target.level, change);
     target.blobs.extend(source.blobs.clone());
     target.add_instance(library.id_in(&target.level, prefab), instance);
@@ -90,7 +90,7 @@ fn after_any_edits_an_update_shows_what_the_library_does_and_can_be_undone() {
     for seed in 0..60 {
         let (mut random, mut source, mut level) =
             (fastrand::Rng::with_seed(seed), Level::default(), Level::default());
-        land(&mut level, link_assets(&Level::default(), &library(&source), None).unwrap());
+        land(&mut level, link_assets(&Level::default(), &library(&source), None, false).unwrap());
         for step in 0..60 {
             let name = format!("{seed} {step}");
             let edit = Edit {

@@ -36,9 +36,12 @@ impl LibraryState<'_> {
 
     fn plain_id_in(&self, level: &Level, id: Id) -> Id {
         let unit = unit_of(&self.level, id);
-        // The second is an asset that this library has made local since.
-        let is_passed_on =
-            self.level.link(unit).is_some() || level.link(unit).is_some_and(|it| it.through == self.id);
+        // The level may have had it from this library before that made it local.
+        let was_passed_on = |own: &Object| {
+            let unlinked = own.text(&field::UNLINKED_FROM).and_then(Id::from_canonical);
+            own.link().map(|link| link.through).or(unlinked) == Some(self.id)
+        };
+        let is_passed_on = self.level.link(unit).is_some() || level.object(unit).is_some_and(was_passed_on);
         let mut bytes = *self.id.derive(id).as_bytes();
         bytes[..KEPT_BYTES].copy_from_slice(&id.as_bytes()[..KEPT_BYTES]);
         let linked = if is_passed_on { id } else { Id::from_bytes(bytes) };

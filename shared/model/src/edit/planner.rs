@@ -440,7 +440,11 @@ impl<'a> Planner<'a> {
                 || kind == Kind::ComponentType
                 || kind.is_world()
                 || [field::DELETED, field::INSTANCES, field::BLEND].contains(&field);
-            self.plan.writes.push(Write { object: id, field, seen, value });
+            let write = Write { object: id, field, seen, value };
+            if write.sets_link() {
+                return Err(format!("{}: only linking and updating write it", write.field));
+            }
+            self.plan.writes.push(write);
         }
         self.check_size()
     }

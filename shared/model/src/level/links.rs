@@ -10,8 +10,11 @@ use super::{Home, Level};
 use crate::{Field, Id, Kind, Object, Value, field};
 
 /// The fields that say where an object came from, and nothing of what it is. No copy of it has them.
-pub static PROVENANCE: [Field; 4] =
-    [field::LIBRARY, field::ORPHANED, field::COPIED_FROM, field::GENERATED_BY];
+pub static PROVENANCE: [Field; 5] =
+    [field::LIBRARY, field::ORPHANED, field::COPIED_FROM, field::UNLINKED_FROM, field::GENERATED_BY];
+
+/// Where an asset is listed. Each level has its own, for linked assets too.
+pub static FILING: [Field; 2] = [field::ORDER, field::FOLDER];
 
 /// Where a linked asset came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -260,7 +260,7 @@ impl Level {
     }
 }
 
-static NOT_INHERITED: [Field; 9] = [
+static NOT_INHERITED: [Field; 10] = [
     field::KIND,
     field::DELETED,
     field::NAME,
@@ -270,4 +270,5 @@ static NOT_INHERITED: [Field; 9] = [
     field::LIBRARY,
     field::ORPHANED,
     field::COPIED_FROM,
+    field::UNLINKED_FROM,
 ];

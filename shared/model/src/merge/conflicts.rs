@@ -74,6 +74,9 @@ pub fn apply_held(level: &mut Level, held: &[Held], staying: &[Id]) -> Vec<Write
         }
         for held in group.iter().filter(|held| space.is_none() || !TRANSFORM.contains(&held.field)) {
             let mut write = blind(held);
+            if held.reason == Reason::Linked && write.sets_link() {
+                write.hold_as_link();
+            }
             if let Some(value) = write.value.as_ref().and_then(|value| write.field.fit(value).ok()) {
                 if write.field == field::PARENT { &mut parents } else { &mut needed }.extend(value.ids());
                 if write.field.whole() == field::COMPONENTS {
@@ -88,7 +91,6 @@ pub fn apply_held(level: &mut Level, held: &[Held], staying: &[Id]) -> Vec<Write
     }
     // The author's own writes come last, and so have the last word.
     let mut all = restore_with_parents(level, &needed, &parents);
-    all.extend(next_links(level, held));
     all.append(&mut writes);
     let trial = rule(level, all.clone(), &Context::open());
     for (id, space, group) in displaced {
@@ -131,19 +133,6 @@ pub fn keep_spaces(earlier: &[Held], again: &mut [Held]) {
             held.space = same.space.or(held.space);
         }
     }
-}
-
-/// What an update of linked assets has left held is the library's change, and so may land in them.
-fn next_links(level: &Level, held: &[Held]) -> Vec<Write> {
-    let of_updates = held.iter().filter(|held| held.reason != Reason::Linked);
-    let next = |held: &Held| {
-        let object = level
-            .linked_asset(held.object)
-            .filter(|it| *it != held.object || held.field != field::DELETED)?;
-        let value = Some(level.link(object)?.next().into());
-        Some(Write { object, field: field::LIBRARY, seen: Seen::Current, value })
-    };
-    of_updates.filter_map(next).collect()
 }
 
 /// The writes that put nodes at these places in the world, where that takes no shear.

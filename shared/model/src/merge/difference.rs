@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Base, PLACEMENT, TRANSFORM,
+    links::keep_newer_links,
     sides::{Side, Sides},
 };
 use crate::{Delta, Id, Kind, Level, Reason, Seen, Write, field, level::OVERRIDE_IDENTITY};
@@ -99,30 +100,4 @@ pub fn branch_writes(level: &Level, base: &Level, source: &Level) -> Vec<Write> 
     }
     keep_newer_links(level, base, source, &mut writes);
     writes
-}
-
-/// Where both sides have updated from one library, neither has done work of its own. The newer update stands.
-fn keep_newer_links(level: &Level, base: &Level, source: &Level, writes: &mut Vec<Write>) {
-    let [own_libraries, base_libraries, their_libraries] =
-        [level, base, source].map(|it| it.own_fields(Id::LEVEL).libraries());
-    let revisions = |write: &Write| {
-        if let Some(library) = write.field.key().filter(|_| write.field.whole() == field::LIBRARIES) {
-            let library = Id::from_canonical(library)?;
-            let (own, theirs) = (own_libraries.get(&library)?, their_libraries.get(&library)?);
-            let ranks = ((own.all, own.revision), (theirs.all, theirs.revision));
-            return (base_libraries.get(&library) != Some(own)).then_some(ranks);
-        }
-        let asset =
-            source.linked_asset(write.object).filter(|it| level.is_live(*it) && source.is_live(*it))?;
-        let (own, theirs) = (level.link(asset)?, source.link(asset)?);
-        let have_both = ![Some(own), Some(theirs)].contains(&base.link(asset));
-        (have_both && own.level == theirs.level).then_some(((false, own.revision), (false, theirs.revision)))
-    };
-    writes.retain_mut(|write| match revisions(write) {
-        Some((own, theirs)) => {
-            write.seen = Seen::Current;
-            theirs > own
-        }
-        None => true,
-    });
 }

@@ -16,7 +16,7 @@ impl Attempt<'_> {
         let mut holder =
             DeletionHolder { level, gone: gone.iter().copied().collect(), kept: HashMap::default() };
         let mut revised = false;
-        let is_update = self.writes.0.iter().any(|it| it.field == field::ORPHANED && it.value.is_some());
+        let has_orphans = self.writes.0.iter().any(|write| write.field == field::ORPHANED);
         for &id in &gone {
             let (whole, mut detail) = if self.is_their_work(level, id) {
                 (true, format!("someone else changed or built on {}", level.title(id)))
@@ -29,7 +29,7 @@ impl Attempt<'_> {
             } else {
                 continue;
             };
-            if is_update {
+            if has_orphans && self.is_orphaned(level, id) {
                 detail = format!("the library has deleted {}, which this level uses", level.title(id));
             }
             revised |= holder.keep(self, id, whole, &detail.into());
@@ -55,6 +55,17 @@ impl Attempt<'_> {
             }
         }
         revised
+    }
+
+    /// Whether an object goes because a library has deleted it, what it is in or the node that it overrides.
+    fn is_orphaned(&self, level: &Level, id: Id) -> bool {
+        let is_marked = |id| self.writes.get(id, &field::ORPHANED).is_some_and(|write| write.value.is_some());
+        let mut nodes = [id].into_iter().chain(level.supports(id)).filter(|id| !level.is_live(*id));
+        // An update marks just what it deletes by name, so a walk ends there.
+        nodes.any(|node| {
+            let mut above = [node].into_iter().chain(level.ancestors(node));
+            above.find(|id| level.is_marked_deleted(*id)).is_some_and(is_marked)
+        })
     }
 
     fn is_their_work(&self, level: &Level, id: Id) -> bool {

@@ -3,7 +3,19 @@
 use foldhash::HashMap;
 
 use super::{Candidate, Fault, Reason, by_object, named_parent, subject};
-use crate::{Id, Level, Write, field, one_line};
+use crate::{FILING, Id, Level, Seen, Write, field, one_line};
+
+impl Write {
+    /// Whether it sets what only linking and updating may. Anyone who may edit can end a link.
+    pub fn sets_link(&self) -> bool {
+        self.value.is_some()
+            && matches!(self.field.whole(), field::LIBRARY | field::LIBRARIES | field::ORPHANED)
+    }
+
+    pub fn hold_as_link(&mut self) {
+        self.seen = Seen::Held(Reason::Linked, "only linking and updating write this".into());
+    }
+}
 
 pub(super) fn hold_linked(level: &Level, candidates: &mut [Candidate]) {
     // An asset that comes or goes may take nodes along. They share the fate of the write that lets them.
@@ -21,9 +33,8 @@ pub(super) fn hold_linked(level: &Level, candidates: &mut [Candidate]) {
             let fault = opened.get(&asset).cloned().unwrap_or_else(|| Some(read_only(level, asset)));
             let is_allowed = |Write { object, field, .. }: &Write| match *field {
                 field::ORPHANED => true,
-                field::ORDER | field::FOLDER => *object == asset,
                 field::DELETED => *object == asset || level.own(*object, &field::ORPHANED).is_some(),
-                _ => false,
+                _ => *object == asset && FILING.contains(field),
             };
             for candidate in group.iter_mut().filter(|it| fault.is_some() && !is_allowed(&it.write)) {
                 candidate.fault = fault.clone();

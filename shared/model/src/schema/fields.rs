@@ -450,6 +450,8 @@ fields! {
     233 COPIED_FROM "copied_from": Type::members([("level", Type::Text), ("revision", count())]), hint "hidden";
     /// The levels that this one links assets of, by id, each as it was at the last update.
     234 LIBRARIES "libraries": Type::map(library()), hint "hidden";
+    /// The library that an asset was linked from until it was made local. It stands in for that library's.
+    235 UNLINKED_FROM "unlinked_from": Type::Text, hint "hidden";
     /// The folder that it is listed in, such as `Dungeon/Walls`.
     236 FOLDER "folder": Type::Text, default "", hint "advanced";
 }

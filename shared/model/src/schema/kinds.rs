@@ -25,7 +25,19 @@ static OBJECT: KindSpec = KindSpec {
     name: "object",
     about: "What every kind has. No object is of this kind alone.",
     extends: None,
-    fields: &[KIND, DELETED, NAME, EXTRAS, GLTF, GLTF_LINKS, GLTF_BLOBS, LIBRARY, ORPHANED, COPIED_FROM],
+    fields: &[
+        KIND,
+        DELETED,
+        NAME,
+        EXTRAS,
+        GLTF,
+        GLTF_LINKS,
+        GLTF_BLOBS,
+        LIBRARY,
+        ORPHANED,
+        COPIED_FROM,
+        UNLINKED_FROM,
+    ],
 };
 
 static ASSET: KindSpec = KindSpec {

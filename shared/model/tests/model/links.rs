@@ -1,21 +1,29 @@
 //! Linked assets are read-only, but for overrides.
 
-use setdress_model::{Address, Command, Kind, Level, Link, Op, Reason, field};
+use setdress_model::{
+    Address, Command, Context, Edit, Kind, Level, Link, Op, Reason, Seen, Write, field, rule,
+};
 
-use crate::{add, assert_has, id, level_of, make, node, ruled, update};
+use crate::{add, assert_has, id, level_of, make, node, refusal, ruled, update};
 
 fn link() -> Link {
     Link { level: id("kit"), revision: 3, through: id("kit"), version: 1 }
 }
 
+fn set_link(asset: &str, link: Link) -> Write {
+    Write { object: id(asset), field: field::LIBRARY, seen: Seen::Current, value: Some(link.into()) }
+}
+
 fn park() -> Level {
-    level_of([
-        add(Kind::Material, "Oak").set(field::LIBRARY, link()),
-        add(Kind::Prefab, "Bench").set(field::LIBRARY, link()),
+    let mut level = level_of([
+        add(Kind::Material, "Oak"),
+        add(Kind::Prefab, "Bench"),
         node("Seat", Some("Bench")),
         node("Placed", None).set(field::PREFAB, id("Bench")),
         node("Stone", None),
-    ])
+    ]);
+    rule(&mut level, vec![set_link("Oak", link()), set_link("Bench", link())], &Context::open());
+    level
 }
 
 #[test]
@@ -44,9 +52,13 @@ fn every_way_into_a_linked_asset_is_held() {
 #[test]
 fn a_linked_asset_changes_together_with_its_link() {
     let mut level = park();
-    make(
-        &mut level,
-        [update("Seat").set(field::NAME, "Plank"), update("Bench").set(field::LIBRARY, link().next())],
+    let mut writes =
+        Edit::new("", [update("Seat").set(field::NAME, "Plank")]).plan(&mut level).unwrap().writes;
+    writes.push(set_link("Bench", link().next()));
+    assert_eq!(rule(&mut level, writes, &Context::open()).held, []);
+    assert_has(
+        &refusal(&mut level, [update("Bench").set(field::LIBRARY, link())]),
+        "only linking and updating",
     );
     assert_eq!(level.name(id("Seat")), "Plank");
     make(&mut level, [update("Oak").unset(field::LIBRARY)]);

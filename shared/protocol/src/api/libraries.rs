@@ -19,6 +19,9 @@ pub struct LinkRequest {
     /// A revision, tag or time of the library. Its newest revision unless given.
     #[serde(default)]
     pub at: Option<String>,
+    /// Replaces those of the assets, and of what they use, that the level has made local. Otherwise they stay as they are.
+    #[serde(default)]
+    pub relink: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -26,6 +29,8 @@ pub struct Linked {
     pub answer: Answer,
     /// The id in this level of each asset that was named.
     pub assets: Vec<Id>,
+    /// How many of the assets that were asked for the level has made local, and keeps.
+    pub local: usize,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
