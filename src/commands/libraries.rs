@@ -1,7 +1,7 @@
 //! Linking another level's assets, and taking its changes.
 
 use anyhow::{Result, bail};
-use setdress_model::Kind;
+use setdress_model::{Kind, field};
 use setdress_sdk::{
     Remote,
     api::{ChangeCounts, Code, LibraryStatus, LinkRequest, UnlinkRequest, UpdateRequest, WaitingUpdate},
@@ -122,6 +122,10 @@ impl Update {
         }
         lines = or_line(lines, &format!("{} links no library.", self.level));
         lines.extend(updated.answer.iter().flat_map(answer_lines));
+        if updated.answer.iter().flat_map(|answer| &answer.held).any(|held| held.field == field::DELETED) {
+            lines.push("Applying such a conflict deletes the piece here too, and leaves its placements empty. Dismiss it to keep \
+                the piece, or first put another in its place with `setdress replace`.".to_owned());
+        }
         context.output.print(&updated, |_| lines)?;
         let mut problems = libraries.iter().flat_map(|library| &library.problem);
         if let Some(problem) = problems.find(|problem| problem.code != Code::NotFound) {

@@ -44,3 +44,30 @@ test('a dragged asset is linked, and its update waits, shows, lands and is undon
   await ada.button('Make local').click()
   await expect(ada.field('Name')).toBeEditable()
 })
+
+test("a library's folders show, and deleting a piece in use warns there and is a conflict here", async ({
+  server,
+  join,
+}) => {
+  const add = (name: string, folder: string) =>
+    ({ op: 'add', kind: 'prefab', set: { name, folder } }) as const
+  await server.import('kit', prop())
+  await server.edit('kit', [add('Bench', 'Seats'), add('Lamp', 'Lights')])
+  const ada = await join('Ada', 'editor')
+  await ada.field('Level to browse').selectOption('kit')
+  await ada.button('Seats').click()
+  await expect(ada.button('Lamp')).toBeHidden()
+  await ada.button('Bench').dblclick()
+  await expect(ada.row('Bench')).toBeVisible()
+  await ada.saved()
+
+  const ben = await join('Ben', 'editor', 'kit')
+  await ben.button('Bench').click()
+  await ben.page.keyboard.press('Delete')
+  await expect(ben.messages).toContainText('in use in yard')
+  await ada.button('An update waits').click()
+  await ada.button('Update from kit').click()
+  await ada.tab('Conflicts')
+  await ada.button('Delete it here too').click()
+  await expect.poll(() => server.all('yard', 'prefab')).toEqual([])
+})

@@ -7,13 +7,13 @@ use std::{sync::Arc, time::Duration};
 
 use foldhash::{HashMap, HashSet};
 use futures_util::{StreamExt, stream};
-use setdress_model::{Id, Reason};
-use setdress_protocol::api::{Code, Grant, Problem, UpdateRequest};
+use setdress_model::{Author, Id, Reason, Write};
+use setdress_protocol::api::{ActivityKind, Code, Grant, Problem, UpdateRequest};
 use setdress_room::{Caller, LibraryChange, RevisionInfo};
 use setdress_store::{Action, Follower, LibraryLink, blocking};
 use tokio::time::Instant;
 
-use crate::{App, libraries::following_grant};
+use crate::{App, activity::Audience, libraries::following_grant, rooms::Handle};
 
 /// A run of edits to a library is one update. It ends with a pause this long, or after `LONGEST_RUN`.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -95,45 +95,84 @@ async fn attempt(app: Arc<App>, link: LibraryLink) -> Option<((Id, Id), Instant)
     Some((key, Instant::now() + pause?))
 }
 
-/// Takes the update, unless it has conflicts: those are for a person to see. Gives the pause before another attempt.
+/// Gives the pause before another attempt, if one is needed.
 async fn follow(app: &Arc<App>, link: LibraryLink) -> Result<Option<Duration>, Problem> {
-    let LibraryLink { level, library, head, follower: Some(follower), .. } = link else { return Ok(None) };
-    let (store, record) = (app.store.clone(), level.clone());
-    let Ok(grant) = blocking(move || following_grant(&store, &record, library, &follower)).await? else {
+    let Some(follower) = link.follower.clone() else { return Ok(None) };
+    let (store, level, library) = (app.store.clone(), link.level.clone(), link.library);
+    let seen = follower.seen.min(link.head);
+    let Ok(grant) = blocking(move || following_grant(&store, &level, library, &follower)).await? else {
         return Ok(Some(LATER));
     };
     if let Some(cluster) = &app.cluster
-        && !cluster.holds(&level.name).await?
+        && !cluster.holds(&link.level.name).await?
     {
         return Ok(Some(SOON));
     }
-    let room = app.rooms.open_exactly(&level).await?;
+    let room = app.rooms.open_exactly(&link.level).await?;
     // An undo may have ended the link, and a redo would bring it back.
-    if room.view().await?.level.libraries().contains_key(&library) {
-        let request = UpdateRequest { library: Some(library.to_string()), ..UpdateRequest::default() };
-        let mut pending = app.pending_updates(&room, &grant, &request).await?;
-        if let Some(problem) = pending.statuses[0].problem.take() {
-            return Err(problem);
-        }
-        let held: Vec<_> =
-            pending.statuses.iter().flat_map(|it| &it.update).flat_map(|it| &it.held).collect();
-        if held.iter().any(|held| held.reason == Reason::Locked) {
-            return Ok(Some(SOON));
-        }
-        if let Some(LibraryChange { label, change }) = pending.update.take().filter(|_| held.is_empty()) {
-            // It is nobody's own step, which their next undo would take back.
-            let name = format!("library {}", pending.statuses[0].name).into();
-            let caller = Caller { grant: Grant { name, ..grant }.into(), peer: None };
-            let view = pending.view.clone();
-            let change = blocking(move || view.grant_blobs(&change).map(|()| change)).await?;
-            let info = RevisionInfo::new(Action::Edit, label);
-            match room.run(move |room| room.submit_whole(&caller, info, change)).await {
-                Err(problem) if problem.code == Code::Conflict => return Ok(Some(SOON)),
-                landed => drop(landed?),
-            }
-        }
+    let is_linked = room.view().await?.level.libraries().contains_key(&library);
+    if is_linked && !take_update(app, &room, grant, &link, seen).await? {
+        return Ok(Some(SOON));
     }
     let store = app.store.clone();
-    let advance = move |known: Option<Follower>| known.map(|known| Follower { seen: head, ..known });
-    blocking(move || Ok(store.change_follower(&level, library, advance)?)).await.map(|()| None)
+    let advance = move |known: Option<Follower>| known.map(|known| Follower { seen: link.head, ..known });
+    blocking(move || Ok(store.change_follower(&link.level, library, advance)?)).await.map(|()| None)
+}
+
+/// Takes the update, unless it has conflicts: those are for a person to see. Says whether the matter is settled.
+async fn take_update(
+    app: &Arc<App>,
+    room: &Handle,
+    grant: Grant,
+    link: &LibraryLink,
+    seen: u64,
+) -> Result<bool, Problem> {
+    let request = |at: u64| UpdateRequest {
+        library: Some(link.library.to_string()),
+        at: Some(at.to_string()),
+        dry_run: false,
+    };
+    // What was waiting already has been taken back, or left for a person.
+    let mut earlier = Vec::new();
+    if seen > 0 {
+        earlier = content(app.pending_updates(room, &grant, &request(seen)).await?.update.as_ref());
+    }
+    let mut pending = app.pending_updates(room, &grant, &request(link.head)).await?;
+    let Some(status) = pending.statuses.pop() else { return Ok(true) };
+    status.problem.map_or(Ok(()), Err)?;
+    let is_news = content(pending.update.as_ref()) != earlier;
+    let Some(LibraryChange { label, change }) = pending.update.take().filter(|_| is_news) else {
+        return Ok(true);
+    };
+
+    // It is nobody's own step, which their next undo would take back.
+    let author: Author = format!("library {}", status.name).into();
+    let held = status.update.map(|update| update.held).unwrap_or_default();
+    if held.iter().any(|held| held.reason == Reason::Locked) {
+        return Ok(false);
+    } else if !held.is_empty() {
+        let (app, level, what) =
+            (app.clone(), link.level.clone(), ActivityKind::UpdateWaits { library: status.name });
+        let announce = move || {
+            app.announce(&level, author, what, Audience::Accounts(vec![grant.name]));
+            Ok(true)
+        };
+        return blocking(announce).await;
+    }
+    let view = pending.view.clone();
+    let change = blocking(move || view.grant_blobs(&change).map(|()| change)).await?;
+    let caller = Caller { grant: Grant { name: author, ..grant }.into(), peer: None };
+    let info = RevisionInfo::new(Action::Edit, label);
+    match room.run(move |room| room.submit_whole(&caller, info, change)).await {
+        Err(problem) if problem.code == Code::Conflict => Ok(false),
+        landed => landed.map(|_| true),
+    }
+}
+
+/// What an update writes, without the links' own records.
+fn content(update: Option<&LibraryChange>) -> Vec<Write> {
+    let writes = update.into_iter().flat_map(|update| &update.change.writes);
+    let mut writes: Vec<Write> = writes.filter(|write| !write.sets_link()).cloned().collect();
+    writes.sort_by(|a, b| (a.object, &a.field).cmp(&(b.object, &b.field)));
+    writes
 }

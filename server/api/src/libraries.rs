@@ -144,7 +144,14 @@ impl App {
         let author = grant.name.clone();
         blocking(move || {
             let (update, mut waiting) = view.prepare_update(&libraries, &Context::trial(&author, &locks))?;
-            statuses.iter_mut().for_each(|status| status.update = waiting.remove(&status.id));
+            for status in &mut statuses {
+                status.update = waiting.remove(&status.id);
+                if status.follower.is_some() && status.update.as_ref().is_some_and(|it| !it.held.is_empty()) {
+                    status
+                        .paused
+                        .get_or_insert_with(|| "the update has conflicts; take it by hand".to_owned());
+                }
+            }
             Ok(PendingUpdates { view, statuses, update, _memory: memory })
         })
         .await

@@ -26,7 +26,17 @@ async fn a_level_follows_across_a_restart_and_leaves_conflicts_to_a_person() {
     eventually("the park follows", async || roughness(&park).await == 0.5).await;
     assert!(server.run_line("log park").text().contains("library kit"));
 
+    // An update that was taken back does not return with an edit of something else.
+    server.run(["revert", "park", &park.info(None).await.unwrap().revision.to_string()]).text();
+    apply(&kit, [Command::delete(id("Stool"))]).await;
+    eventually("the witness follows", async || !waits(&witness).await).await;
+    assert_eq!(roughness(&park).await, 1.0);
+
     apply(&kit, [Command::delete(id("Bench"))]).await;
+    eventually("the follower is told", async || {
+        server.run_line("inbox").text().contains("update from kit has conflicts")
+    })
+    .await;
     eventually("the witness follows", async || !waits(&witness).await).await;
     assert_eq!((waits(&park).await, park.conflicts().await.unwrap()), (true, vec![]));
 }

@@ -121,6 +121,7 @@ export function remove(editor: Editor) {
   const ids = withoutPrefabParts(editor)
   const assets = ids.filter((id) => editor.level.get(id)?.kind !== 'node')
   removeAll(editor, [...editor.level.topmost(ids), ...assets])
+  if (assets.length > 0) editor.libraries.warnOfUsers(assets)
 }
 
 export function removeAll(editor: Editor, targets: Id[]) {

@@ -260,7 +260,8 @@ export class Editor {
     if (since !== undefined) this.panel.value = 'history'
     if (at) inBackground(this.history.find(at))
     else inBackground(this.history.seek(null))
-    if (tab === 'history' || tab === 'build' || tab === 'conflicts') this.panel.value = tab
+    if (tab === 'history' || tab === 'build' || tab === 'conflicts' || tab === 'libraries')
+      this.panel.value = tab
     if (thread) inBackground(this.visitThread(thread))
   }
 

@@ -26,10 +26,12 @@ export function isWithin(path: string, folder: string): boolean {
 
 const assetsOf = (level: Level) => KINDS.flatMap((kind) => [...level.assets(kind)])
 
-/** The level's folders and `others`, with all above them. Each comes right before those that it holds. */
-export function listFolders(level: Level, others: string[]): string[] {
+export const foldersOf = (level: Level) => assetsOf(level).map((id) => folderOf(level, id))
+
+/** These folders, with all above them. Each comes right before those that it holds. */
+export function listFolders(folders: string[]): string[] {
   const found = new Set<string>()
-  for (const folder of [...assetsOf(level).map((id) => folderOf(level, id)), ...others]) {
+  for (const folder of folders) {
     for (let path = folder; path && !found.has(path); path = parentOf(path)) found.add(path)
   }
   const byNames = (first: string[], second: string[]) => {

@@ -160,9 +160,8 @@ function outermost(level: Level, ids: Id[]): Id[] {
   return ids.filter((id) => !level.ancestors(id).some((above) => all.has(above)))
 }
 
-export function heldText(change: HeldChange): string {
-  const { type, what, why, branch, isUpdate } = change
-  if (isUpdate) return stayedText(change)
+export function heldText({ type, what, why, branch, isUpdate }: HeldChange): string {
+  if (isUpdate) return `${errorText(why)}.`
   const whose = branch ? `From ${branch}, the` : 'Your'
   return type === 'yielded' ? `${why}.` : `${whose} ${what} was held: ${why}.`
 }

@@ -1,6 +1,8 @@
 import { computed, signal } from '@preact/signals'
+import { ignoreOffline } from '../api/client'
 import {
   type Answer,
+  type AssetLink,
   type Copied,
   type Id,
   LEVEL_ID,
@@ -10,8 +12,9 @@ import {
 } from '../api/types'
 import type { Level } from './level'
 import { loadLatest } from './load-latest'
-import { showMessage } from './messages'
+import { inBackground, showMessage } from './messages'
 import type { Session } from './session'
+import { listed } from './wording'
 
 /** A linked asset, and the library that it came from. */
 export interface AssetOrigin {
@@ -106,6 +109,25 @@ export class Libraries {
 
   async makeLocal(assets: Id[]) {
     this.session.report(await this.send<Answer>('/libraries/unlink', { assets }))
+  }
+
+  /** Says which other levels use these assets. It is for an edit that has just deleted them. */
+  warnOfUsers(assets: Id[]) {
+    const warn = (links: AssetLink[]) => {
+      const levels = links
+        .filter(({ asset, users }) => users > 0 && assets.includes(asset))
+        .map(({ level }) => level)
+      if (levels.length === 0) return
+      showMessage(
+        `That is in use in ${listed([...new Set(levels)])}, where the next update will be a conflict.`,
+        { seconds: 12 },
+      )
+    }
+    inBackground(
+      this.session.api
+        .json<AssetLink[]>('/assets/links', { query: { at: this.session.revision.peek() } })
+        .then(warn, ignoreOffline),
+    )
   }
 
   /** It goes after the edits that are on their way, and ends once the page shows what it did. */

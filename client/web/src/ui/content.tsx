@@ -36,7 +36,6 @@ export function Content({ editor }: { editor: Editor }) {
   const [search, setSearch] = useState('')
   const [limit, setLimit] = useState(PAGE)
   const isOwn = source === session.name
-  const folders = useFolders(editor)
   const status = session.status.value
   const [isOver, setOver] = useState(false)
   const ownPictures = useOpened(() => new Thumbnails(session.api, level), [])
@@ -46,6 +45,7 @@ export function Content({ editor }: { editor: Editor }) {
   )
   const levels = useLoaded(() => session.client.json<LevelInfo[]>('/levels'), [status]).value
   const theirs = useLoaded(async () => (isOwn ? [] : pictures.api.json<Asset[]>('/assets')), [source, status])
+  const folders = useFolders(editor, isOwn ? undefined : (theirs.value ?? []))
   // Thumbnails wait until the viewport has had its turn.
   const isDrawn = useComputed(() => Boolean(activeViewport.value?.frames.value)).value
   const hasTurn = !useLoaded(() => Promise.resolve(), [], 3000).isLoading || isDrawn
@@ -56,7 +56,9 @@ export function Content({ editor }: { editor: Editor }) {
         .filter((id) => isWithin(folderOf(level, id), folders.open))
         .map((id) => ({ id, kind, name: level.title(id) }))
     const other = (kind: Kind) =>
-      theirs.isLoading ? [] : (theirs.value ?? []).filter((it) => it.kind === kind)
+      theirs.isLoading
+        ? []
+        : (theirs.value ?? []).filter((it) => it.kind === kind && isWithin(it.folder, folders.open))
     const { compare } = new Intl.Collator(undefined, { numeric: true })
     const sorted = (kind: Kind) => (isOwn ? own : other)(kind).sort((a, b) => compare(a.name, b.name))
     return CATEGORIES[category].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
@@ -127,7 +129,7 @@ export function Content({ editor }: { editor: Editor }) {
         <Search label="Search assets" onInput={setSearch} />
       </header>
       <div class="shelf">
-        {isOwn && <FolderTree editor={editor} folders={folders} />}
+        <FolderTree editor={editor} folders={folders} />
         <div class="tiles">
           {shown.map((asset) => (
             <Tile

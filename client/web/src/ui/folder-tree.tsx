@@ -1,19 +1,35 @@
 import { ChevronDown, ChevronRight, Folder, FolderPlus, Pencil } from 'lucide-preact'
 import { useMemo, useState } from 'preact/hooks'
+import type { Asset } from '../api/types'
 import type { Editor } from '../model/editor'
-import { isWithin, joinPath, listFolders, moveFolder, moveToFolder, nameOf, parentOf } from '../model/folders'
+import {
+  foldersOf,
+  isWithin,
+  joinPath,
+  listFolders,
+  moveFolder,
+  moveToFolder,
+  nameOf,
+  parentOf,
+} from '../model/folders'
 import { Button, Glyph, classes } from './controls'
 import { accept, startDrag } from './dragging'
 import { TextInput } from './inspector/inputs'
 
 const MOVABLE = ['folder', 'prefab', 'mesh', 'material', 'texture']
 
-/** The level's folders, and which of them is open. A new one is only on this page until an asset is put in it. */
-export function useFolders(editor: Editor) {
+/**
+ * The folders of the level or, given its `foreign` assets, of another, and which of them is open. A new one is only on
+ * this page until an asset is put in it.
+ */
+export function useFolders(editor: Editor, foreign?: Asset[]) {
   const [drafts, setDrafts] = useState<string[]>([])
   const [chosen, setOpen] = useState('')
   const [renamed, setRenamed] = useState<string>()
-  const paths = useMemo(() => listFolders(editor.level, drafts), [editor.level.assetVersion.value, drafts])
+  const paths = useMemo(
+    () => listFolders(foreign?.map(({ folder }) => folder) ?? [...foldersOf(editor.level), ...drafts]),
+    [editor.level.assetVersion.value, drafts, foreign],
+  )
   const open = paths.includes(chosen) ? chosen : ''
   const add = () => {
     let path = joinPath(open, 'New folder')
@@ -28,7 +44,7 @@ export function useFolders(editor: Editor) {
     setDrafts(drafts.map(moved))
     setOpen(moved(open))
   }
-  return { paths, open, setOpen, renamed, setRenamed, add, move }
+  return { paths, open, setOpen, renamed, setRenamed, add, move, isOwn: !foreign }
 }
 
 interface Props {
@@ -69,9 +85,9 @@ function FolderRow(props: Props & { path: string; isFolded: boolean; fold?: () =
   const [name, level, canChange] = [
     nameOf(path) || 'All assets',
     editor.session.name,
-    editor.canEdit.value && !!path,
+    editor.canEdit.value && folders.isOwn && !!path,
   ]
-  const dragged = (event: DragEvent) => accept(editor, event, ...MOVABLE)
+  const dragged = (event: DragEvent) => (folders.isOwn ? accept(editor, event, ...MOVABLE) : undefined)
   const drop = (event: DragEvent) => {
     setOver(false)
     const what = dragged(event)

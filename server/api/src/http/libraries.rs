@@ -4,14 +4,17 @@ use std::collections::BTreeSet;
 
 use axum::{Json, extract::Request};
 use setdress_protocol::api::{
-    Answer, AssetLink, Code, FollowRequest, LibraryStatus, LinkRequest, Linked, Problem, Right,
-    UnlinkRequest, UpdateRequest, Updated, problem,
+    Answer, AssetLink, AtQuery, Code, Edge, FollowRequest, LibraryStatus, LinkRequest, Linked, Problem,
+    Right, UnlinkRequest, UpdateRequest, Updated, problem,
 };
 use setdress_room::{LibraryChange, RevisionInfo};
 use setdress_store::{Action, Follower};
 use utoipa_axum::routes;
 
-use super::{JsonResult, Routes, extract::LevelContext};
+use super::{
+    JsonResult, Routes,
+    extract::{LevelContext, Query},
+};
 use crate::libraries::{find_library, library_statuses, linking_cost};
 
 pub(super) fn routes() -> Routes {
@@ -135,10 +138,12 @@ async fn unlink(context: LevelContext, request: Request) -> JsonResult<Answer> {
 
 /// Which levels link each of this level's assets, directly or through other libraries. It has only the levels that
 /// the caller may open, and none that is archived.
-#[utoipa::path(get, path = "/api/levels/{level}/assets/links", params(("level" = String, Path)), responses((status = 200, body = Vec<AssetLink>)))]
-async fn linked_by(context: LevelContext) -> JsonResult<Vec<AssetLink>> {
+#[utoipa::path(get, path = "/api/levels/{level}/assets/links", params(("level" = String, Path), AtQuery), responses((status = 200, body = Vec<AssetLink>)))]
+async fn linked_by(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Vec<AssetLink>> {
     let (store, library) = (context.app.store.clone(), context.room().await?.view().await?);
-    let links = context.blocking(move || Ok(store.library_links()?)).await?;
+    let look_up =
+        move || Ok((library.as_of(library.find(query.at.as_deref(), Edge::End)?)?, store.library_links()?));
+    let (library, links) = context.blocking(look_up).await?;
     let (mut pending, mut seen, mut found) =
         (vec![library.record().id], BTreeSet::from([library.record().id]), Vec::new());
     while let Some(next) = pending.pop() {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use setdress_import::{LibraryState, UpdateNeeded, Updates, is_stand_in, link_assets, unlink_assets};
-use setdress_model::{Context, Delta, Id, Level, Object, PROVENANCE, field};
+use setdress_model::{Context, Delta, Id, Kind, Level, Object, PROVENANCE, field};
 use setdress_protocol::api::{
     Answer, AssetLink, ChangeCounts, ChangeKind, LinkRequest, Linked, Problem, WaitingUpdate, problem,
 };
@@ -171,5 +171,10 @@ fn try_update(level: &Level, change: Change, revision: u64, context: &Context) -
     let mut counts = ChangeCounts::default();
     objects.iter().for_each(|object| counts.add(object.change));
     objects.truncate(LISTED_CHANGES);
+    // Artists know a mesh by its piece.
+    for mesh in objects.iter_mut().filter(|object| object.kind == Some(Kind::Mesh)) {
+        let in_linked = merged.users(mesh.object).filter_map(|user| merged.linked_asset(user));
+        mesh.within = in_linked.min().map(|prefab| merged.title(prefab));
+    }
     WaitingUpdate { revision, counts, names: names_in(&objects, level, &merged), objects, held: ruling.held }
 }

@@ -75,6 +75,10 @@ pub enum ActivityKind {
         profile: String,
         text: String,
     },
+    /// A library that the level follows has an update with conflicts, which somebody must take by hand.
+    UpdateWaits {
+        library: String,
+    },
     LevelRenamed {
         old_name: String,
     },
@@ -177,6 +181,9 @@ impl ActivityKind {
             Self::BuildFailed { revision, profile, .. } => {
                 format!("The build of revision {revision} for {profile} failed")
             }
+            Self::UpdateWaits { library } => {
+                format!("An update from {library} has conflicts, and following waits for it")
+            }
             Self::LevelRenamed { old_name } => format!("{author} renamed the level, which was {old_name}"),
             Self::LevelArchived => format!("{author} archived the level"),
             Self::LevelRestored => format!("{author} restored the level"),
@@ -202,6 +209,7 @@ impl ActivityKind {
             | Self::TagAdded { revision, .. }
             | Self::TagRemoved { revision, .. } => format!("&at={revision}&tab=history"),
             Self::BuildFailed { revision, .. } => format!("&at={revision}&tab=build"),
+            Self::UpdateWaits { .. } => "&tab=libraries".to_owned(),
             Self::Conflicts { .. } => "&tab=conflicts".to_owned(),
             other => other.request().map(|news| format!("&request={}", news.request)).unwrap_or_default(),
         };

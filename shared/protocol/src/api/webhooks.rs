@@ -38,7 +38,7 @@ impl Topic {
     pub fn of(what: &ActivityKind) -> Option<Self> {
         use ActivityKind::*;
         Some(match what {
-            Edits { .. } => Self::Edits,
+            Edits { .. } | UpdateWaits { .. } => Self::Edits,
             Comment { .. } | ThreadResolved { .. } | ThreadReopened { .. } => Self::Comments,
             RequestAsked(_)
             | RequestCommented(_)

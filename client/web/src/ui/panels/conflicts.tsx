@@ -58,6 +58,9 @@ function sidesOf(changes: Change[]): [string, string] {
   return branch && others.length === 0 ? [`${branch}’s`, 'this level’s'] : ['mine', 'theirs']
 }
 
+const isLibraryDelete = ({ isUpdate, writes }: Change) =>
+  isUpdate && writes.some(({ field, value }) => field === 'deleted' && value)
+
 function Card({ editor, change }: { editor: Editor; change: Change }) {
   const { object, name, field, value, theirs, reason } = change.writes[0]!
   const show = () =>
@@ -95,6 +98,7 @@ function Card({ editor, change }: { editor: Editor; change: Change }) {
         editor={editor}
         changes={[change]}
         {...(change.type === 'yielded' && { apply: 'Delete it again', dismiss: 'Keep it' })}
+        {...(isLibraryDelete(change) && { apply: 'Delete it here too', dismiss: 'Keep it' })}
       />
     </article>
   )
@@ -125,6 +129,16 @@ function ChoicesForMany({ editor, changes, words }: ChoicesProps & { words: (num
   const own = changes.filter(({ type }) => type !== 'yielded')
   if (own.length < 2) return null
   const many = words(own.length)
+  if (own.every(isLibraryDelete)) {
+    return (
+      <Choices
+        editor={editor}
+        changes={own}
+        apply={`Delete ${own.length} here too`}
+        dismiss={`Keep ${own.length}`}
+      />
+    )
+  }
   const [mine, theirs] = sidesOf(own)
   return (
     <Choices editor={editor} changes={own} apply={`Use ${many}${mine}`} dismiss={`Keep ${many}${theirs}`} />
