@@ -181,6 +181,17 @@ pub async fn find_objects(remote: &Remote, texts: &[String]) -> Result<Vec<Id>> 
     find_each(&level_for(remote, texts).await?, texts)
 }
 
+/// The same, but a deleted object comes before a live one, such as the mesh that a deleted node has left.
+pub async fn find_deleted(remote: &Remote, texts: &[String]) -> Result<Vec<Id>> {
+    let level = level_for(remote, texts).await?;
+    let find = |text: &String| {
+        let deleted = level.all().map(|(id, _)| id).filter(|id| !level.is_live(*id));
+        let named: Vec<Id> = deleted.filter(|id| has_path(&level, *id, text)).collect();
+        if named.is_empty() { find_object(&level, text) } else { find_among(&level, text, named.into_iter()) }
+    };
+    texts.iter().map(find).collect()
+}
+
 /// The object that an optional argument means.
 pub async fn find_optional(remote: &Remote, text: Option<&String>) -> Result<Option<Id>> {
     Ok(find_objects(remote, text.map(std::slice::from_ref).unwrap_or_default()).await?.pop())

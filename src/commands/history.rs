@@ -10,7 +10,7 @@ use setdress_sdk::api::{self, ChangeKind, LogEntry, LogQuery, ObjectChange, Rang
 use super::{Context, editing::print_answer};
 use crate::{
     output::{self, counted, local_time, message, or_line, shown, table},
-    source::{find_objects, find_optional, state_since, state_until},
+    source::{find_deleted, find_objects, find_optional, state_since, state_until},
 };
 
 const LOG_PAGE: usize = 10_000;
@@ -281,7 +281,7 @@ impl Revert {
             (None, Some(to), Some(id)) => api::Revert::Object { id, to, subtree: self.subtree.is_some() },
             (None, Some(to), None) => api::Revert::Level { to },
             (None, None, _) if !self.restore.is_empty() => {
-                api::Revert::Restore(find_objects(&remote, &self.restore).await?)
+                api::Revert::Restore(find_deleted(&remote, &self.restore).await?)
             }
             (None, None, _) => api::Revert::Edit(self.revision.unwrap_or_default()),
         };

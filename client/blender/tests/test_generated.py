@@ -279,7 +279,7 @@ def test_instances_go_and_come_back_with_their_object(bo: Colleague, link: str, 
     elif way_back == "undo":
         bo.server.run(bo.token, "revert", bo.level, str(bo.revision))
     elif way_back == "restore":
-        bo.ask("POST", "/revert", {"restore": [id]})
+        bo.server.run(bo.token, "revert", bo.level, "--restore", "Field")
     assert triangles(bo) == drawn_here() == 3 * CONE
 
 
