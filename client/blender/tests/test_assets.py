@@ -140,6 +140,7 @@ def test_shape_keys_are_kept_in_a_copy_when_new_geometry_arrives(bo: Colleague, 
     sync()
     assert (len(cube.data.vertices), cube.data.shape_keys) == (3, None)
     assert len(bpy.data.meshes["Cube (before update)"].shape_keys.key_blocks["Basis"].data) == 8
+    assert "what only you had is in the mesh Cube (before update)" in notes()
 
 
 def test_principled_values_and_slots_go_both_ways(bo: Colleague, link: str) -> None:

@@ -14,6 +14,7 @@ from scenes import RandomScene
 SCENES = int(os.environ.get("SETDRESS_SCENES", "25"))
 
 
+@pytest.mark.skipif(bpy.app.version < (4, 5), reason="the exporter of 4.2 fails on some of these scenes")
 @pytest.mark.parametrize("seed", range(SCENES))
 def test_a_scene_arrives_as_blender_exports_it(
     server: Server, newcomer: Colleague, link: str, tmp_path: Path, seed: int

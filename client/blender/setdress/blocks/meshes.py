@@ -17,6 +17,8 @@ from .properties import PRIVATE
 
 # Why edits to a mesh are not shared: the level's has something that Blender's lacks, and would lose.
 FROZEN = PRIVATE + "frozen"
+# The name of the copy that has what new geometry has taken from it.
+BACKUP = PRIVATE + "backup"
 MAX_SLOTS = 32767
 UV_NOISE = 1e-6
 KNOWN_ATTRIBUTES = ("POSITION", "NORMAL", "TANGENT", "TEXCOORD_", "COLOR_0")
@@ -222,6 +224,10 @@ class Meshes(Adapter):
         for index, material in enumerate(block.materials):
             if material is not None:
                 reading.refer(f"{MATERIALS}{index}", material, "material")
+        if isinstance(backup := block.get(BACKUP), str) and backup in bpy.data.meshes:
+            reading.notes.append(
+                f"a colleague has reshaped it, and what only you had is in the mesh {backup}"
+            )
         reading.keep("geometry")
         if block.get(FROZEN) and reading.previous:
             reading.notes.append(f"edits to its shape are not shared: {block[FROZEN]}")
@@ -260,6 +266,7 @@ class Meshes(Adapter):
         if _has_local_data(block, colors):
             backup = block.copy()
             backup.name, backup.use_fake_user = f"{block.name[:40]} (before update)", True
+            block[BACKUP] = backup.name
         if block.shape_keys:
             holder = bpy.data.objects.new("", block)
             holder.shape_key_clear()
