@@ -1,26 +1,26 @@
 //! Making a level from files, or merging files into one. The server does the merging.
 
+mod entries;
 mod reader;
 mod upload;
 mod watch;
 pub mod wesl;
 
 use std::{
-    collections::{BTreeMap, HashSet},
-    fs, io,
+    collections::BTreeMap,
+    io,
     path::{Path, PathBuf},
     sync::Mutex,
 };
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use setdress_formats::extensions;
 use setdress_import::Blobs;
-use setdress_model::{one_line, shown_path};
+use setdress_model::shown_path;
 use setdress_sdk::{
     Remote,
     api::{ChangeKind, Code, ImportQuery, ImportReport, PackedUpload},
 };
-use walkdir::WalkDir;
 
 use self::reader::{Entry, locked};
 pub use self::upload::ReadUpload;
@@ -105,9 +105,10 @@ impl Import {
     async fn watch_files(&self, context: &Context, remote: &Remote) -> Result<()> {
         ensure!(self.base.is_none(), "--base is for one import, and cannot go with --watch");
         ensure!(!self.paths.contains(&"-".into()), "--watch cannot follow standard input");
-        // A model may name an image outside its folder. Each file's stamp is from just before it was read.
+        // A model may name an image outside its folder. Such a file counts once its stamp is not the one
+        // that it had when it was first read.
         let read = Mutex::new(BTreeMap::new());
-        let on_read = |path: &Path| _ = locked(&read).insert(path.to_owned(), stamp(path));
+        let on_read = |path: &Path| _ = locked(&read).entry(path.to_owned()).or_insert_with(|| stamp(path));
         let look = || {
             let entries = self.entries(|_| ())?.into_iter();
             let mut stamps: BTreeMap<_, _> = entries.map(|it| (it.path.clone(), stamp(&it.path))).collect();
@@ -115,10 +116,7 @@ impl Import {
             stamps.extend(changed.map(|(path, _)| (path.clone(), stamp(&path))));
             Ok(stamps)
         };
-        let import = async |_| {
-            locked(&read).clear();
-            self.import(context, remote, &self.entries(|_| ())?, &on_read).await
-        };
+        let import = async |_| self.import(context, remote, &self.entries(level_file::warn)?, &on_read).await;
         let names: Vec<_> = self.paths.iter().map(shown_path).collect();
         watch(&names.join(", "), look, import).await
     }
@@ -174,53 +172,6 @@ impl Import {
             }
         };
         Ok(reader::read(entries, &read, |done| progress.set(done, entries.len()))?)
-    }
-
-    /// The named files, and those in and below the named folders.
-    fn entries(&self, warn: impl Fn(&[String])) -> Result<Vec<Entry>> {
-        let (mut entries, mut seen) = (Vec::new(), HashSet::new());
-        for named in &self.paths {
-            let (mut paths, mut folder) = (Vec::new(), None);
-            if named != Path::new("-")
-                && fs::metadata(named).with_context(|| format!("cannot read {}", shown_path(named)))?.is_dir()
-            {
-                folder = Some(self.folder_name(named)?);
-                let walk = WalkDir::new(named).follow_links(true).sort_by_file_name().into_iter();
-                for found in walk.filter_entry(|it| it.depth() == 0 || !reader::is_hidden(it.file_name())) {
-                    match found {
-                        Ok(found) if found.file_type().is_file() => paths.push(found.into_path()),
-                        Ok(_) => {}
-                        Err(error) => warn(&[one_line(&error.to_string())]),
-                    }
-                    reader::check_count(entries.len() + paths.len())?;
-                }
-            } else {
-                paths.push(named.clone());
-            }
-            for path in paths {
-                let full_path = fs::canonicalize(&path).or_else(|_| std::path::absolute(&path))?;
-                if seen.insert(full_path.clone()) {
-                    let inside = folder.as_ref().zip(path.strip_prefix(named).ok());
-                    let path_in_folder =
-                        inside.map(|(folder, rest)| reader::with_slashes(&folder.join(rest)));
-                    entries.push(Entry { path, full_path, path_in_folder });
-                }
-            }
-        }
-        Ok(entries)
-    }
-
-    /// A folder's own name or, beside a namesake, that with the name of the one above it.
-    fn folder_name(&self, folder: &Path) -> Result<PathBuf> {
-        let path = fs::canonicalize(folder)?;
-        let mut others = self.paths.iter().filter_map(|other| fs::canonicalize(other).ok());
-        let has_namesake = others.any(|other| other != path && other.file_name() == path.file_name());
-        let name =
-            |path: &Path| path.file_name().map_or("root".into(), |it| it.to_string_lossy().into_owned());
-        Ok(match path.parent() {
-            Some(parent) if has_namesake => format!("{} {}", name(parent), name(&path)).into(),
-            _ => name(&path).into(),
-        })
     }
 
     /// The blobs to send along, of which the server keeps only those that it ends up using. More than fit
@@ -291,8 +242,11 @@ impl Import {
         }
         if let Some(first) = report.missing.first() {
             let count = counted(report.missing.len(), "file");
-            let advice =
-                if self.prune { "they are in use" } else { "--prune deletes those that nothing uses" };
+            let advice = if self.prune {
+                "they are in use, in the scene, or were added by a colleague"
+            } else {
+                "--prune deletes those that nothing uses"
+            };
             lines.push(format!(
                 "Kept the assets of {count} that the folder no longer has, such as {first}; {advice}."
             ));

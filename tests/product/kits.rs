@@ -117,6 +117,67 @@ async fn a_colleagues_copy_is_the_same_kit_and_another_kit_is_not() {
     assert_eq!(level.own_fields(urn), before);
 }
 
+#[tokio::test]
+async fn an_outdated_copy_with_a_new_atlas_takes_back_no_edit_rename_addition_or_deletion() {
+    let server = Server::start();
+    let (remote, bo) = (server.create("yard", &[]).await, server.invite("bo", Role::Editor).await);
+    let pieces = ["walls/arch", "walls/gate", "walls/well", "walls/post", "props/urn"];
+    ["kit", "bo/kit"].iter().for_each(|kit| write_kit(&server, kit, &pieces, 1.0));
+    import(&server, "kit");
+    write_kit(&server, "kit", &["walls/tower"], 1.0);
+    write(&server, "kit/props/the shape.bin", triangle(2.0));
+    rename(&server, "kit/walls/arch.gltf", "kit/walls/bow.gltf");
+    import(&server, "kit");
+    apply(&remote, [Command::delete(find(&current(&remote).await, Kind::Prefab, "gate"))]).await;
+    let before = current(&remote).await;
+
+    write(&server, "bo/kit/atlas.png", image("moss"));
+    server.run_as(&bo, ["import", "bo/kit", "--level", "yard", "--as-prefab", "--prune"]).text();
+    let level = current(&remote).await;
+    let changed: Vec<_> =
+        before.diff(&level).iter().filter_map(|delta| level.get(delta.id)?.kind()).collect();
+    assert_eq!(changed, [Kind::Texture]);
+    assert_eq!(prefabs(&level), prefabs(&before));
+    assert!(shows(&level, material_of(&level, "arch"), "moss"));
+}
+
+#[tokio::test]
+async fn a_download_in_a_folder_of_the_same_name_overwrites_and_prunes_nothing() {
+    let server = Server::start();
+    let remote = server.create("yard", &[]).await;
+    for (name, file, size) in [("castle", "scene", 1.0), ("dragon", "scene", 2.0), ("troll", "troll", 3.0)] {
+        write(&server, &format!("{name}/gltf/{file}.gltf"), model(name, "paint.png").to_string());
+        write(&server, &format!("{name}/gltf/paint.png"), image(name));
+        write(&server, &format!("{name}/gltf/the shape.bin"), triangle(size));
+        server.run_line(&format!("import {name}/gltf --level yard --as-prefab --prune")).text();
+    }
+    assert_eq!(names(&current(&remote).await, Kind::Mesh), ["castle", "dragon", "troll"]);
+}
+
+#[tokio::test]
+async fn a_broken_model_leaves_no_stray_texture_and_pruning_spares_the_teams_assets() {
+    let server = Server::start();
+    let remote = server.create("yard", &[]).await;
+    write_kit(&server, "kit", &["walls/arch", "walls/gate"], 1.0);
+    write(&server, "kit/walls/gate.gltf", model("gate", "iron.png").to_string());
+    write(&server, "kit/walls/iron.png", image("iron"));
+    import(&server, "kit");
+    let level = current(&remote).await;
+    let mossy = Id::random();
+    let paint = Command::update(find(&level, Kind::Mesh, "gate")).set(field::MATERIALS.entry(0), mossy);
+    let rename = Command::update(find(&level, Kind::Texture, "iron")).set(field::NAME, "rust");
+    apply(&remote, [Command::add(Kind::Material).id(mossy), paint, rename]).await;
+
+    write(&server, "kit/walls/gate.gltf", "{");
+    server.run_line("import kit --level yard --as-prefab").fails_with("gate.gltf");
+    assert_eq!(names(&current(&remote).await, Kind::Texture), ["atlas", "rust"]);
+
+    fs::remove_file(server.path("kit/walls/gate.gltf")).unwrap();
+    server.run_line("import kit --level yard --as-prefab --prune").text();
+    let level = current(&remote).await;
+    assert!(names(&level, Kind::Mesh) == ["arch"] && level.is_live(mossy));
+}
+
 async fn has_prefabs(remote: &Remote, count: usize) -> bool {
     remote.level_at(None).await.is_ok_and(|(_, level)| prefabs(&level).len() == count)
 }

@@ -3,6 +3,7 @@
 
 mod convert;
 mod hdr;
+mod stand_in;
 
 use std::io::{BufRead, Cursor, Seek};
 
@@ -12,7 +13,8 @@ use image::{ImageReader, Limits, RgbaImage};
 use memchr::memmem;
 
 pub use self::convert::{convert, is_importable, needs_converting};
-pub use self::hdr::{Meaning, to_bytes};
+pub use self::hdr::{Meaning, decode_bytes};
+pub use self::stand_in::{stand_in, stands_in_for};
 use crate::{LFS_POINTER, is_lfs_pointer};
 
 /// The most texels along a side.
@@ -109,7 +111,7 @@ pub fn size(mut file: impl BufRead + Seek) -> Result<[u32; 2], String> {
             return Err(format!("{name} cannot be drawn or cooked; save it as PNG, JPEG, WebP or KTX2"));
         }
         Some(Format::Ktx2) => word(head, 20).zip(word(head, 24)).ok_or(NOT_BASIS)?,
-        Some(Format::Exr) => hdr::exr_header(file)?.0,
+        Some(Format::Exr) => hdr::exr_header(file)?.size,
         Some(Format::Radiance) => hdr::radiance_size(file)?,
         Some(_) => reader(file)?.into_dimensions().map_err(|error| error.to_string())?,
     };
@@ -164,13 +166,6 @@ pub(crate) fn check(file: &[u8]) -> Result<[u32; 2], String> {
     let mut rows = png::Decoder::new(Cursor::new(file)).read_info().map_err(|error| error.to_string())?;
     while rows.next_row().map_err(|error| error.to_string())?.is_some() {}
     Ok(size)
-}
-
-/// Any image that a level stores as a PNG, for programs that cannot read its own format.
-pub fn transcode(file: &[u8], meaning: Meaning) -> Result<Vec<u8>, String> {
-    let mut png = Vec::new();
-    write_png(to_bytes(decode(file)?, meaning).into(), &mut png).map_err(|error| error.to_string())?;
-    Ok(png)
 }
 
 /// As an 8-bit PNG with opacity.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use image::imageops::{FilterType, resize};
 use image::{DynamicImage, GrayImage, Rgba, RgbaImage};
-use setdress_blob::image::{Meaning, convert, decode, to_bytes, write_png};
+use setdress_blob::image::{Meaning, convert, decode_bytes, write_png};
 use setdress_import::{Result, invalid};
 use setdress_model::BlobHash;
 
@@ -102,8 +102,9 @@ pub fn has_normals(image: &Image) -> Result<bool> {
 }
 
 fn texels(image: &Image, meaning: Meaning) -> Outcome<RgbaImage> {
-    let decoded = convert(&image.bytes).and_then(|png| decode(png.as_deref().unwrap_or(&image.bytes)));
-    Ok(to_bytes(decoded.map_err(|why| format!("the image {:?} cannot be read: {why}", image.name))?, meaning))
+    let decoded =
+        convert(&image.bytes).and_then(|png| decode_bytes(png.as_deref().unwrap_or(&image.bytes), meaning));
+    decoded.map_err(|why| format!("the image {:?} cannot be read: {why}", image.name))
 }
 
 fn encode(name: &str, texels: RgbaImage) -> Outcome<Arc<Image>> {

@@ -43,8 +43,8 @@ pub use identity::{Identities, Label};
 pub use images::ImageConverter;
 pub use link::{LibraryState, UpdateNeeded, Updates, is_stand_in, link_assets, unlink_assets};
 pub use merge::{
-    FOLDER_KEY_END, ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files, map_record,
-    places_of,
+    FOLDER_KEY_END, ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files,
+    imported_ids, map_record, places_of,
 };
 pub use shader::{ShaderImport, ShaderMerge};
 pub use stamp::Base;

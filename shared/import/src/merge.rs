@@ -17,7 +17,7 @@ use foldhash::HashMap;
 use setdress_model::{Delta, Id, Kind, Level, Object, Write, field};
 
 use self::compare::namesakes::SameNameImport;
-pub use self::compare::namesakes::{FOLDER_KEY_END, file_name, places_of};
+pub use self::compare::namesakes::{FOLDER_KEY_END, file_name, imported_ids, places_of};
 pub use self::compare::origin::Origin;
 use self::compare::{Comparer, baked};
 pub use self::image::ImageImport;

@@ -91,18 +91,24 @@ pub fn read(
         reader.shaders(entries).into_iter().map(|(entry, shader)| (entry, shader.map(|it| (it, Vec::new())))),
     );
     let of_models: HashSet<BlobHash> = locked(&reader.blobs).keys().copied().collect();
+    let mut model_images = Vec::new();
     for entry in images {
         advance();
         match reader.bytes(&entry.path).and_then(|bytes| reader.image(bytes)) {
-            Ok(PackedContent::Image(hash)) if of_models.contains(&hash) => {}
+            Ok(PackedContent::Image(hash)) if of_models.contains(&hash) => {
+                model_images.extend(entry.path_in_folder.clone())
+            }
             image => found.push((entry, image.map(|it| (it, Vec::new())))),
         }
     }
 
     let mut sources = HashMap::<String, usize>::new();
     found.iter().for_each(|(entry, _)| *sources.entry(entry.source(1)).or_default() += 1);
-    let mut upload =
-        PackedUpload { image_names: image_names.into_iter().collect(), ..PackedUpload::default() };
+    let mut upload = PackedUpload {
+        image_names: image_names.into_iter().collect(),
+        model_images,
+        ..PackedUpload::default()
+    };
     for (entry, outcome) in found {
         let (content, warnings) =
             outcome.map_or_else(|problem| (Err(problem), Vec::new()), |(it, warnings)| (Ok(it), warnings));

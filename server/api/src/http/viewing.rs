@@ -83,7 +83,7 @@ async fn transcoded(
             return Err(unreadable("it has another format".to_owned()));
         }
         let meaning = if query.data { Meaning::Data } else { Meaning::Color };
-        let texels = image::to_bytes(image::decode(&file).map_err(unreadable)?, meaning).into();
+        let texels = image::decode_bytes(&file, meaning).map_err(unreadable)?.into();
         body::respond_with("image/png", |out| Ok(image::write_png(texels, out)?))
     };
     Ok((

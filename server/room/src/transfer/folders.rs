@@ -1,19 +1,25 @@
 //! Importing whole folders: sorting their assets into the level's folders, and following their files when they are
 //! renamed, moved or removed.
 
+mod gone;
 mod manifest;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+};
 
 use setdress_import::{Blobs, FOLDER_KEY_END, file_name};
-use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Seen, Value, Write, field};
+use setdress_model::{BlobHash, Field, Id, Kind, Level, Seen, Value, Write, field};
+use setdress_protocol::api::{Problem, problem};
 
 use self::manifest::{KnownFile, Listing, Manifest, Version};
-use super::{Content, Import, UploadedFile};
+use super::{Content, Import, Upload, UploadedFile};
 
 /// The folders of one import.
 #[derive(Default)]
 pub(super) struct Folders {
+    author: String,
     /// By the name that each has in the level.
     manifests: BTreeMap<String, Manifest>,
     /// The names of those that the import brings.
@@ -32,23 +38,30 @@ pub(super) struct FolderFile {
     version: Option<Version>,
     /// The path that it had when it was last imported, and what is known of it.
     earlier: Option<(String, KnownFile)>,
+    /// Whether it comes to a folder that the level had already.
+    is_later: bool,
+    /// Whether it is surely the file that was imported under its source before, whatever it holds now.
+    pub is_same_file: bool,
+    /// Why it is not imported although it differs from the level.
+    pub reason_to_pass: Option<&'static str>,
 }
 
 impl FolderFile {
-    pub fn is_known(&self) -> bool {
-        self.earlier.is_some()
-    }
-
-    /// Why the file is passed over although it differs from the level. `is_own` is whether the caller imported it last.
-    pub fn reason_to_pass(&self, level: &Level, is_own: bool) -> Option<&'static str> {
-        let ((_, known), version) = self.earlier.as_ref().zip(self.version)?;
-        if known.is_at(version) && known.asset.is_some_and(|asset| !level.is_live(asset)) {
+    /// Spares the level what an outdated copy of the folder would take back.
+    fn check_age(&mut self, level: &Level, author: &str, own_imports: &[String]) {
+        let Some(((newest_path, known), version)) = self.earlier.as_ref().zip(self.version) else { return };
+        if known.moves.iter().any(|(left, mover)| *left == self.path && mover != author) {
+            self.path.clone_from(newest_path);
+        }
+        self.reason_to_pass = if known.is_unchanged(version)
+            && known.asset.is_some_and(|it| !level.is_live(it))
+        {
             Some("it was deleted in the level and has not changed since; --same-file brings it back")
-        } else if !is_own && !known.is_at(version) && known.versions.contains(&version) {
+        } else if known.is_outdated(version) && !own_imports.contains(&known.source) {
             Some("a colleague has imported a newer version, which stays; --same-file goes back to this one")
         } else {
             None
-        }
+        };
     }
 
     /// The level's folder for the file at a path.
@@ -83,10 +96,38 @@ fn asset_name(path: &str) -> &str {
     }
 }
 
+fn read_manifests(import: &Import, level: &Level) -> Result<BTreeMap<String, Manifest>, Problem> {
+    let mut manifests = BTreeMap::new();
+    for (key, hash) in level.own_fields(Id::LEVEL).entries(&field::IMPORTS) {
+        let Some((folder, hash)) = key.strip_suffix(FOLDER_KEY_END).zip(hash.as_blob()) else { continue };
+        match import.stored_blob(hash) {
+            // An upload can have had such a name, and the blob is then its record.
+            Ok(json) => {
+                manifests.extend(serde_json::from_slice(&json).ok().map(|it| (folder.to_owned(), it)))
+            }
+            // If it is lost for good, the files are still known by their names.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => {
+                return Err(problem!(
+                    Unavailable,
+                    "the list of the files of {folder} cannot be read: {error}"
+                ));
+            }
+        }
+    }
+    Ok(manifests)
+}
+
 impl Folders {
     /// Gives each file that the level knows the `source` that it knows it by.
-    pub fn new(import: &Import, level: &Level, files: &mut [UploadedFile]) -> Self {
-        let mut folders = Self::default();
+    pub fn new(
+        import: &Import,
+        level: &Level,
+        own_imports: &[String],
+        upload: &mut Upload,
+    ) -> Result<Self, Problem> {
+        let mut folders = Self { author: import.author.to_string(), ..Self::default() };
+        let Upload { files, model_images, .. } = upload;
         let mut listings = BTreeMap::<&str, Listing>::new();
         for file in files.iter() {
             if let Some((name, path)) = file.path_in_folder.as_deref().and_then(|it| it.split_once('/')) {
@@ -94,16 +135,14 @@ impl Folders {
             }
         }
         if listings.is_empty() || import.query.separate {
-            return folders;
+            return Ok(folders);
         }
-        for (key, hash) in level.own_fields(Id::LEVEL).entries(&field::IMPORTS) {
-            let read = || serde_json::from_slice(&import.stored_blob(hash.as_blob()?).ok()?).ok();
-            folders
-                .manifests
-                .extend(key.strip_suffix(FOLDER_KEY_END).and_then(|it| Some((it.to_owned(), read()?))));
-        }
+        folders.manifests = read_manifests(import, level)?;
         for (name, listing) in &listings {
-            folders.add(name, listing);
+            folders.add(name, listing, model_images, level);
+        }
+        if !import.query.same_file {
+            folders.files.values_mut().for_each(|file| file.check_age(level, &import.author, own_imports));
         }
         let claims = folders.claims();
         for file in files {
@@ -125,7 +164,7 @@ impl Folders {
                 None => {}
             }
         }
-        folders
+        Ok(folders)
     }
 
     /// The path of the file that has each source.
@@ -135,7 +174,7 @@ impl Folders {
         files.map(|(folder, (path, file))| (file.source.as_str(), format!("{folder}/{path}"))).collect()
     }
 
-    fn add(&mut self, name: &str, listing: &Listing) {
+    fn add(&mut self, name: &str, listing: &Listing, model_images: &BTreeSet<String>, level: &Level) {
         let others = self.manifests.iter().filter(|(folder, _)| !self.imported.contains(*folder));
         let closest = others.filter_map(|(folder, it)| Some((it.likeness(name, listing)?, folder))).max();
         let folder = closest.map(|(_, folder)| folder.clone()).unwrap_or_else(|| {
@@ -145,25 +184,45 @@ impl Folders {
         });
         let new = || Manifest { name: name.to_owned(), ..Manifest::default() };
         let manifest = self.manifests.entry(folder.clone()).or_insert_with(new);
-        let earlier_paths = manifest.earlier_paths(listing);
+        let (earlier_paths, is_sure) = (manifest.earlier_paths(listing), manifest.is_surely(listing));
+        let has_namesake =
+            |source: &str| level.own(Id::LEVEL, &field::IMPORTS.entry(format!("{source} #2"))).is_some();
         for (path, version) in listing {
             let earlier = earlier_paths.get(path).map(|it| ((*it).to_owned(), manifest.files[*it].clone()));
-            let file =
-                FolderFile { folder: folder.clone(), path: (*path).to_owned(), version: *version, earlier };
+            let file = FolderFile {
+                folder: folder.clone(),
+                path: (*path).to_owned(),
+                version: *version,
+                is_later: !manifest.files.is_empty(),
+                is_same_file: is_sure && earlier.as_ref().is_some_and(|(_, it)| !has_namesake(&it.source)),
+                earlier,
+                reason_to_pass: None,
+            };
             self.files.insert(format!("{name}/{path}"), file);
         }
         let paired: BTreeSet<&str> = earlier_paths.into_values().collect();
-        let gone = manifest.files.keys().filter(|path| !paired.contains(path.as_str()));
+        let is_there = |path: &String| {
+            paired.contains(path.as_str()) || model_images.contains(&format!("{name}/{path}"))
+        };
+        let gone = manifest.files.keys().filter(|path| is_sure && !is_there(path));
         self.gone.extend(gone.map(|path| (folder.clone(), path.clone())));
         self.imported.insert(folder);
     }
 
-    /// The sources of the known files that are gone or cannot be read.
+    /// The sources of the known files that are gone, cannot be read or are passed over.
     pub fn absent_sources(&self) -> impl Iterator<Item = String> {
         let gone = self.gone.iter().map(|(folder, path)| &self.manifests[folder].files[path]);
-        let unread = self.files.values().filter(|file| file.version.is_none());
-        gone.chain(unread.filter_map(|file| Some(&file.earlier.as_ref()?.1)))
+        let unused =
+            self.files.values().filter(|file| file.version.is_none() || file.reason_to_pass.is_some());
+        gone.chain(unused.filter_map(|file| Some(&file.earlier.as_ref()?.1)))
             .map(|known| known.source.clone())
+    }
+
+    /// Whether a new image is one that the level has, and may be that of a model which cannot be read just now.
+    pub fn is_of_broken_model(&self, file: &FolderFile, image: BlobHash, level: &Level) -> bool {
+        file.earlier.is_none()
+            && self.files.values().any(|other| other.version.is_none())
+            && level.of_kind(Kind::Texture).iter().any(|(_, it)| it.get(&field::IMAGE) == Some(image.into()))
     }
 
     pub fn file(&self, path_in_folder: &str) -> Option<&FolderFile> {
@@ -198,16 +257,26 @@ impl Folders {
                 _ => {}
             }
         }
-        let (count, mut known) =
-            (self.writes.len(), KnownFile { source: source.to_owned(), asset, versions: Vec::new() });
+        let (count, mut known) = (self.writes.len(), KnownFile::default());
         if let Some((old_path, earlier)) = &file.earlier {
-            known.versions.clone_from(&earlier.versions);
             self.manifests.entry(file.folder.clone()).or_default().files.remove(old_path);
-            self.has_moves |= *old_path != file.path;
-            if let Some(asset) = asset.filter(|it| *old_path != file.path && !created.contains(it)) {
-                self.follow(&file, old_path, asset, level);
+            // The import may have found it to be a stranger at the same path.
+            if file.is_same_file || earlier.asset == asset {
+                known = earlier.clone();
+            }
+            if *old_path != file.path {
+                self.has_moves = true;
+                known.add_move(old_path, &self.author);
+                asset
+                    .iter()
+                    .filter(|it| !created.contains(it))
+                    .for_each(|it| self.follow(&file, old_path, *it, level));
             }
         }
+        if !known.importers.is_empty() || file.is_later && file.earlier.is_none() {
+            known.importers.insert(self.author.clone());
+        }
+        (known.source, known.asset) = (source.to_owned(), asset);
         file.version.into_iter().for_each(|version| known.add_version(version));
         self.manifests.entry(file.folder).or_default().files.insert(file.path, known);
         self.writes.len() > count
@@ -231,27 +300,6 @@ impl Folders {
         }
     }
 
-    /// Gives the files that are gone and whose assets stay. With `prune`, those that nothing uses are deleted.
-    ///
-    /// An image is not gone if it is one `of_models`, which come as a part of those.
-    pub fn settle_gone(&mut self, level: &Level, prune: bool, of_models: &[BlobHash]) -> Vec<String> {
-        let (mut level, mut missing) = (level.clone(), Vec::new());
-        for (folder, path) in &self.gone {
-            let files = &mut self.manifests.entry(folder.clone()).or_default().files;
-            let is_there = of_models.iter().any(|image| files[path].is_at(version_of(&image.0)));
-            let Some(asset) = files[path].asset.filter(|_| !is_there) else { continue };
-            if prune {
-                self.writes.extend(delete_unused(&mut level, asset));
-            }
-            if level.is_live(asset) {
-                missing.push(format!("{folder}/{path}"));
-            } else {
-                files.remove(path);
-            }
-        }
-        missing
-    }
-
     /// All the writes, with those that store the manifests in `blobs`. Nothing is stored for its own sake, unless files
     /// have moved, so that an import that changes nothing makes no revision.
     pub fn finish(mut self, has_changes: bool, blobs: &mut Blobs) -> Vec<Write> {
@@ -265,26 +313,4 @@ impl Folders {
         }
         self.writes
     }
-}
-
-/// Deletes an asset unless it is in use, and then all that only it used.
-fn delete_unused(level: &mut Level, asset: Id) -> Vec<Write> {
-    let (mut pending, mut writes) = (vec![asset], Vec::new());
-    while let Some(id) = pending.pop() {
-        if level.is_live(id) && level.dependants(id).next().is_none() {
-            let inside = level.descendants(id).into_iter().chain([id]);
-            let used = inside.flat_map(|it| level.own_fields(it).uses()).map(|(_, used)| used);
-            pending.extend(
-                used.filter(|it| level.kind(*it).is_some_and(|kind| kind.is_asset() && kind != Kind::Prefab)),
-            );
-            level.apply(&[Delta::creating(id, Object::default().with(field::DELETED, true))]);
-            writes.push(Write {
-                object: id,
-                field: field::DELETED,
-                seen: Seen::Value(None),
-                value: Some(true.into()),
-            });
-        }
-    }
-    writes
 }

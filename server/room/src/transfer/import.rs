@@ -67,8 +67,6 @@ pub(super) struct RunningImport<'a> {
     pub uses: Uses,
     pub report: ImportReport,
     folders: Folders,
-    /// The images that came as parts of models.
-    model_images: Vec<BlobHash>,
     /// The objects that the file in hand has made.
     created: Vec<Id>,
     forms: RefCell<BTreeMap<BlobHash, Form>>,
@@ -183,8 +181,8 @@ pub fn failure_of_all(failures: Vec<(String, Problem)>) -> Problem {
 impl<'a> RunningImport<'a> {
     fn new(import: &'a Import, mut upload: Upload) -> Result<(Self, Vec<UploadedFile>), Problem> {
         let (level, image_names) = (import.level(), std::mem::take(&mut upload.image_names));
-        let folders = Folders::new(import, &level, &mut upload.files);
-        let model_images = image_names.keys().copied().collect();
+        let own_imports = import.own_imports()?;
+        let folders = Folders::new(import, &level, &own_imports, &mut upload)?;
         let models = upload.models().map(|(source, model)| (source, &model.level));
         let mut kit = Kit::new(&level, &|hash| import.stored_blob(hash), models, image_names);
         kit.absent.extend(folders.absent_sources());
@@ -201,11 +199,10 @@ impl<'a> RunningImport<'a> {
             batch: ImportBatch::new(level),
             kit,
             blobs,
-            own_imports: import.own_imports()?,
+            own_imports,
             model_count,
             is_same_file: false,
             folders,
-            model_images,
             created: Vec::new(),
             is_lone: files.len() == 1
                 && files[0].path_in_folder.is_none()
@@ -228,15 +225,17 @@ impl<'a> RunningImport<'a> {
         else {
             return self.add(source, content);
         };
-        let is_own = self.own_imports.iter().any(|key| key == source);
-        if let Some(reason) = file.reason_to_pass(&self.batch.level, is_own).filter(|_| !self.is_same_file) {
+        if matches!(content, Content::Image(image) if self.folders.is_of_broken_model(file, image, &self.batch.level))
+        {
+            return Ok((FileOutcome::Unchanged, None));
+        } else if let Some(reason) = file.reason_to_pass {
             self.report.warnings.push(reason.to_owned());
             return Ok((FileOutcome::Unchanged, None));
         }
         // Its place in the folder says which file it is, whoever brings it.
-        if file.is_known() {
+        if file.is_same_file {
             self.is_same_file = true;
-            self.own_imports.extend((!is_own).then(|| source.to_owned()));
+            self.own_imports.push(source.to_owned());
         }
         self.created.clear();
         let (outcome, asset) = self.add(source, content)?;
@@ -249,8 +248,7 @@ impl<'a> RunningImport<'a> {
 
     fn finish_folders(&mut self) -> Result<(), Problem> {
         let mut folders = std::mem::take(&mut self.folders);
-        self.report.missing =
-            folders.settle_gone(&self.batch.level, self.import.query.prune, &self.model_images);
+        self.report.missing = folders.settle_gone(self.import, &self.batch.level)?;
         let is_change =
             |file: &ImportedFile| matches!(file.outcome, FileOutcome::Added | FileOutcome::Updated);
         let writes = folders.finish(self.report.files.iter().any(is_change), &mut self.blobs);

@@ -17,6 +17,7 @@ pub struct Upload {
     pub blobs: Blobs,
     pub image_names: BTreeMap<BlobHash, String>,
     pub skipped: Vec<String>,
+    pub model_images: BTreeSet<String>,
     pub uses: Uses,
 }
 
@@ -55,7 +56,7 @@ pub fn pack_model(file: Imported) -> PackedContent {
 
 impl Upload {
     pub fn unpack(
-        PackedUpload { files, blobs, image_names, skipped, uses }: PackedUpload,
+        PackedUpload { files, blobs, image_names, skipped, uses, model_images }: PackedUpload,
     ) -> Result<Self, Problem> {
         let unpack = |PackedFile { path, source, content, warnings, path_in_folder }| UploadedFile {
             path,
@@ -74,6 +75,7 @@ impl Upload {
             blobs: blobs.into_iter().map(|bytes| (BlobHash::of(&bytes), bytes.into())).collect(),
             image_names: image_names.into_iter().collect(),
             skipped,
+            model_images: model_images.into_iter().collect(),
             uses: uses.map(parse).transpose()?.unwrap_or_default(),
         })
     }

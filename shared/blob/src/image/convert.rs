@@ -1,11 +1,11 @@
-//! TGA, TIFF and BMP, which an import turns into a format that a level stores. No texel changes.
+//! TGA, TIFF and BMP, which an import turns into a format that a level stores, and that looks the same.
 
 use std::io::Cursor;
 
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
 use tiff::tags::Tag;
 
-use super::{CUT_OFF, Format, check_size, limits};
+use super::{CUT_OFF, Format, check_size, hdr::encode_exr, limits};
 
 /// What a TIFF's `ExtraSamples` says of an opacity by which the colours are multiplied.
 const ASSOCIATED_ALPHA: u16 = 1;
@@ -55,17 +55,13 @@ pub fn convert(file: &[u8]) -> Result<Option<Vec<u8>>, String> {
     match &mut image {
         DynamicImage::ImageRgba8(image) if is_multiplied => divide_by_alpha(image, u8::MAX),
         DynamicImage::ImageRgba16(image) if is_multiplied => divide_by_alpha(image, u16::MAX),
-        DynamicImage::ImageRgba32F(image) if !is_multiplied => {
-            for [colors @ .., alpha] in image.as_chunks_mut::<4>().0 {
-                *colors = colors.map(|color| color * *alpha);
-            }
+        DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_) => {
+            return encode_exr(&image.into_rgba32f(), !is_multiplied).map(Some);
         }
         _ => {}
     }
-    let has_floats = matches!(image, DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_));
     let mut converted = Cursor::new(Vec::new());
-    let format = if has_floats { ImageFormat::OpenExr } else { ImageFormat::Png };
-    image.write_to(&mut converted, format).map_err(cause)?;
+    image.write_to(&mut converted, ImageFormat::Png).map_err(cause)?;
     Ok(Some(converted.into_inner()))
 }
 
@@ -122,7 +118,7 @@ mod tests {
     use image::{ImageBuffer, Rgb, Rgb32FImage, Rgba, RgbaImage};
 
     use super::*;
-    use crate::image::{Meaning, decode, to_bytes};
+    use crate::image::{Meaning, decode, decode_bytes};
 
     fn file(image: &DynamicImage, format: ImageFormat) -> Vec<u8> {
         let mut file = Cursor::new(Vec::new());
@@ -163,10 +159,27 @@ mod tests {
             assert_eq!(convert(&file), Ok(None));
             let decoded = decode(&file).unwrap();
             assert_eq!(decoded.to_rgb32f()[(1, 1)].0, [0.5, 0.0, 64.0]);
-            assert_eq!(to_bytes(decoded.clone(), Meaning::Color)[(1, 1)].0, [188, 0, 255, 255]);
-            assert_eq!(to_bytes(decoded, Meaning::Data)[(1, 1)].0, [128, 0, 255, 255]);
+            assert_eq!(decode_bytes(&file, Meaning::Color).unwrap()[(1, 1)].0, [188, 0, 255, 255]);
+            assert_eq!(decode_bytes(&file, Meaning::Data).unwrap()[(1, 1)].0, [128, 0, 255, 255]);
             assert!(decode(&file[..file.len() - 3]).is_err());
         }
+    }
+
+    #[test]
+    fn opacity_scales_no_float_and_a_lone_red_channel_is_grey() {
+        use exr::prelude::{Image, SpecificChannels, WritableImage};
+
+        let faint = image::Rgba32FImage::from_pixel(1, 1, Rgba([0.5, 0.25, 1.0, 0.25])).into();
+        let exr = convert(&file(&faint, ImageFormat::Tiff)).unwrap().unwrap();
+        assert_eq!(decode_bytes(&exr, Meaning::Data).unwrap()[(0, 0)].0, [128, 64, 255, 64]);
+        assert_eq!(decode_bytes(&exr, Meaning::Color).unwrap()[(0, 0)].0, [188, 137, 255, 64]);
+
+        let (red, mut exr) = (SpecificChannels::build().with_channel("R"), Cursor::new(Vec::new()));
+        Image::from_channels((1, 1), red.with_pixel_fn(|_| (0.5_f32,)))
+            .write()
+            .to_buffered(&mut exr)
+            .unwrap();
+        assert_eq!(decode_bytes(exr.get_ref(), Meaning::Data).unwrap()[(0, 0)].0, [128, 128, 128, 255]);
     }
 
     #[test]

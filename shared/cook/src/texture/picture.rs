@@ -37,7 +37,7 @@ pub(super) struct Picture {
 impl Picture {
     pub fn decode(file: &[u8], content: ImageContent) -> Result<Self, String> {
         let meaning = if content.is_srgb() { Meaning::Color } else { Meaning::Data };
-        let image = image::to_bytes(image::decode(file)?, meaning);
+        let image = image::decode_bytes(file, meaning)?;
         Ok(Self {
             width: image.width(),
             height: image.height(),

@@ -129,7 +129,7 @@ impl Exporter<'_> {
             let users: Vec<Id> = users.map(|(id, _)| *id).collect();
             let user = users.first().copied().unwrap_or(Id::LEVEL);
             if image::Format::of(bytes).is_some_and(image::Format::is_hdr)
-                && let Ok(png) = image::transcode(bytes, self.meaning_of(&users))
+                && let Ok(png) = image::stand_in(bytes, self.meaning_of(&users))
             {
                 self.warn(
                     user,

@@ -43,9 +43,14 @@ impl Planner<'_> {
     pub(super) fn replace(&mut self, ids: &[Id], command: &Command) -> Planned {
         let replacement = self.replacement(command)?;
         let places = if ids.contains(&Id::LEVEL) {
-            self.level.dependants(replacement.old).filter_map(|user| self.level.address_of(user)).collect()
+            // A linked asset is its library's to change.
+            let users =
+                self.level.dependants(replacement.old).filter(|it| self.level.linked_asset(*it).is_none());
+            users.filter_map(|user| self.level.address_of(user)).collect()
         } else {
-            self.selection(ids, &command.part)?
+            let selection = self.selection(ids, &command.part)?;
+            self.check_terrains(&replacement, ids, &selection)?;
+            selection
         };
         for address in places.iter().filter(|it| !replacement.spared.contains(&it.object)) {
             if ids.contains(&Id::LEVEL) {
@@ -105,6 +110,27 @@ impl Planner<'_> {
             }
         }
         Ok(found)
+    }
+
+    /// Refuses to change a selected node's terrain that another node shows too.
+    fn check_terrains(
+        &self,
+        replacement: &Replacement,
+        ids: &[Id],
+        selection: &BTreeSet<Address>,
+    ) -> Planned {
+        for terrain in selection.iter().map(|it| it.object).filter(|it| !ids.contains(it)) {
+            let is_changed = |id| !replacement.changes(&self.level.own_fields(id)).is_empty();
+            if let Some(other) = self.level.placers(terrain).find(|node| !selection.contains(&(*node).into()))
+                && self.level.descendants(terrain).into_iter().any(is_changed)
+            {
+                let [terrain, other] = [terrain, other].map(|id| self.level.title(id));
+                return Err(format!(
+                    "id: the terrain {terrain} is shared with {other}; select that too, or unshare it"
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// What a node must override where its mesh has the old material, or its material the old texture.

@@ -90,8 +90,12 @@ fn a_prefab_and_a_mesh_stand_in_for_each_other() {
 fn what_cannot_be_replaced_is_refused_with_the_cause() {
     let mut level = kit();
     make(&mut level, [node("lamp", None).set(field::PREFAB, id("lit wall")), add(Kind::Prefab, "gate")]);
+    let carrier = |name| node(name, None).set(field::TERRAIN, id("hills"));
+    let layer = add(Kind::Layer, "rock").set(field::PARENT, id("hills")).set(field::MATERIAL, id("stone"));
+    make(&mut level, [add(Kind::Terrain, "hills"), layer, carrier("east"), carrier("west")]);
     for (command, cause) in [
         (everywhere("stone", "grey"), "the texture grey cannot stand in for the material stone"),
+        (Command::replace([id("east")], id("stone"), id("moss")), "hills is shared with west"),
         (everywhere("room", "south"), "room is a node"),
         (everywhere("stone", "stone"), "is the asset that is to be replaced"),
         (Command::new(Op::Replace, [Id::LEVEL]), "asset: it is missing"),

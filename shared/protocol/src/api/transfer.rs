@@ -66,6 +66,9 @@ pub struct PackedUpload {
     pub skipped: Vec<String>,
     /// [`Uses`], as JSON.
     pub uses: Option<String>,
+    /// The [`PackedFile::path_in_folder`] of each image that is not among the files because a model has it.
+    #[serde(default)]
+    pub model_images: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -162,7 +165,7 @@ pub struct ImportReport {
     pub files: Vec<ImportedFile>,
     /// The paths of the files that are of no known kind, and that no other names.
     pub skipped: Vec<String>,
-    /// The files that a folder had when it was imported before, and whose prefabs or textures stay.
+    /// The files that a folder had when it was imported before, and whose objects stay.
     pub missing: Vec<String>,
     /// How many objects of each kind are new.
     pub added: BTreeMap<String, usize>,

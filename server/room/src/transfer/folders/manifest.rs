@@ -1,7 +1,7 @@
 //! What a level remembers of an imported folder, and which of its files are which when it comes again.
 //!
 //! A file by itself is known by its name. In a folder it can be known better: by its path, or else by its content
-//! or its name if the file that had those is gone.
+//! if the file that had that is gone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use setdress_import::file_name;
 use setdress_model::Id;
 
-/// How many earlier versions of a file are known again.
+/// How many earlier versions of a file are known again, and how many earlier paths.
 const KEPT_VERSIONS: usize = 8;
-/// From this many files on, two folders of one name that have hardly any in common are different kits.
+/// So many equal paths in folders of one name are no chance.
 const TELLING_COUNT: usize = 4;
 
 /// The version of each file, by its path in the folder. A file that cannot be read has none.
@@ -33,7 +33,7 @@ pub struct Manifest {
     pub files: BTreeMap<String, KnownFile>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KnownFile {
     /// What the record of its import is kept under. It stays when the file is renamed or moved.
     pub source: String,
@@ -41,11 +41,36 @@ pub struct KnownFile {
     pub asset: Option<Id>,
     /// The newest first.
     pub versions: Vec<Version>,
+    /// The paths that it has left, the newest first, each with who moved it.
+    #[serde(default)]
+    pub moves: Vec<(String, String)>,
+    /// Who has imported it, unless it was in the folder from the start. Others may have a copy from before it was added.
+    #[serde(default)]
+    pub importers: BTreeSet<String>,
 }
 
 impl KnownFile {
-    pub fn is_at(&self, version: Version) -> bool {
-        self.versions.first() == Some(&version)
+    /// Whether the file itself is as it last was. Its images may not be.
+    pub fn is_unchanged(&self, version: Version) -> bool {
+        self.versions.first().is_some_and(|newest| newest.own == version.own)
+    }
+
+    fn has_been(&self, version: Version) -> bool {
+        self.versions.iter().any(|it| it.own == version.own)
+    }
+
+    /// Whether the file, or else its images, are as they were before a later import.
+    pub fn is_outdated(&self, version: Version) -> bool {
+        match self.is_unchanged(version) {
+            true => self.versions[1..].contains(&version),
+            false => self.has_been(version),
+        }
+    }
+
+    pub fn add_move(&mut self, from: &str, author: &str) {
+        self.moves.retain(|(path, _)| path != from);
+        self.moves.insert(0, (from.to_owned(), author.to_owned()));
+        self.moves.truncate(KEPT_VERSIONS);
     }
 
     pub fn add_version(&mut self, version: Version) {
@@ -60,27 +85,25 @@ impl Manifest {
     pub fn earlier_paths<'a>(&self, listing: &Listing<'a>) -> BTreeMap<&'a str, &str> {
         let same_path = |path: &&'a str| Some((*path, self.files.get_key_value(*path)?.0.as_str()));
         let mut pairs: BTreeMap<_, _> = listing.keys().filter_map(same_path).collect();
-        type Clue = fn(&str, Id) -> (Option<&str>, Option<Id>);
-        let clues: [Clue; 3] = [
-            |path, version| (Some(file_name(path)), Some(version)),
-            |_, version| (None, Some(version)),
-            |path, _| (Some(file_name(path)), None),
-        ];
+        // Equal files are told apart by their names.
+        let clues: [fn(&str) -> &str; 2] = [file_name, |_| ""];
         for clue in clues {
-            let paired: BTreeSet<&str> = pairs.values().copied().collect();
+            let mut paired: BTreeSet<&str> = pairs.values().copied().collect();
             let mut alike = BTreeMap::<_, (Vec<&str>, Vec<&'a str>)>::new();
             for (path, file) in self.files.iter().filter(|(path, _)| !paired.contains(path.as_str())) {
-                if let Some(version) = file.versions.first() {
-                    alike.entry(clue(path, version.own)).or_default().0.push(path);
+                for own in file.versions.iter().map(|version| version.own).collect::<BTreeSet<_>>() {
+                    alike.entry((clue(path), own)).or_default().0.push(path);
                 }
             }
             for (path, version) in listing.iter().filter(|(path, _)| !pairs.contains_key(*path)) {
                 if let Some(version) = version {
-                    alike.entry(clue(path, version.own)).or_default().1.push(path);
+                    alike.entry((clue(path), version.own)).or_default().1.push(path);
                 }
             }
             for (gone, new) in alike.into_values() {
-                if let ([gone], [new]) = (&gone[..], &new[..]) {
+                if let ([gone], [new]) = (&gone[..], &new[..])
+                    && paired.insert(gone)
+                {
                     pairs.insert(new, gone);
                 }
             }
@@ -88,12 +111,20 @@ impl Manifest {
         pairs
     }
 
+    /// Whether more than a name and a few paths, such as `gltf/scene.gltf`, show that a folder is this one.
+    pub fn is_surely(&self, listing: &Listing) -> bool {
+        let pairs = self.earlier_paths(listing);
+        let is_known =
+            |(new, old): (&&str, &&str)| listing[*new].is_some_and(|it| self.files[*old].has_been(it));
+        pairs.len() >= TELLING_COUNT || pairs.iter().any(is_known)
+    }
+
     /// How many files show that a folder is this one, if they are enough.
     pub fn likeness(&self, name: &str, listing: &Listing) -> Option<usize> {
         if name == self.name {
             // Many downloads are called `Models` or `gltf`.
             let (common, fewer) = (self.earlier_paths(listing).len(), self.files.len().min(listing.len()));
-            return (fewer < TELLING_COUNT || common * TELLING_COUNT > fewer).then_some(common + 1);
+            return (common > 0 && common * 2 >= fewer).then_some(common);
         }
         // A colleague may call their checkout otherwise. The same paths alone could be another style of one kit.
         let is_equal = |(path, version): &(&&str, &Option<Version>)| {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
-use setdress_blob::image::{Format, Meaning, transcode};
+use setdress_blob::image::stands_in_for;
 use setdress_model::{BlobHash, Delta, Field, Home, Id, Kind, Level, Object, Transform, Value, field};
 
 use crate::merge::kinds::{standalone_assets, used_assets};
@@ -217,16 +217,8 @@ impl<'a, 'b> EditFinder<'a, 'b> {
 
     /// Whether `new` is the PNG that an export makes of the EXR or HDR image `old`, which it must not replace.
     fn is_export_of(&self, old: &Value, new: &Value) -> bool {
-        let file = |image: &Value, is_wanted: fn(Format) -> bool| {
-            let file = self.versions.blobs.blob(image.as_blob()?).ok()?;
-            Format::of(&file).is_some_and(is_wanted).then_some(file)
-        };
-        let Some((old, new)) = file(old, Format::is_hdr).zip(file(new, |it| it == Format::Png)) else {
-            return false;
-        };
-        [Meaning::Color, Meaning::Data]
-            .into_iter()
-            .any(|meaning| transcode(&old, meaning).is_ok_and(|png| png == *new))
+        let new = new.as_blob().and_then(|hash| self.versions.blobs.blob(hash).ok());
+        new.zip(old.as_blob()).is_some_and(|(new, old)| stands_in_for(&new, old))
     }
 
     /// An exporter may split an asset into equal ones, or join equal ones into one.

@@ -87,6 +87,12 @@ pub fn places_of(level: &Level, blobs: &dyn BlobSource, source: &str) -> Vec<Opt
     records.flat_map(|record| record.copies).map(|copy| copy.container).collect()
 }
 
+/// The ids of the objects that the earlier files called `source` held.
+pub fn imported_ids(level: &Level, blobs: &dyn BlobSource, source: &str) -> Result<HashSet<Id>> {
+    let imports = SameNameImport::all(level, blobs, source, &[])?;
+    Ok(imports.iter().flat_map(|it| it.record.level.all()).map(|(id, _)| id).collect())
+}
+
 impl SameNameImport {
     /// The newest first.
     pub fn all(
