@@ -139,6 +139,11 @@ pub fn has_path(level: &Level, id: Id, mut path: &str) -> bool {
     for id in [id].into_iter().chain(level.ancestors(id)) {
         match path.strip_suffix(level.name(id)) {
             Some("") => return true,
+            Some(front)
+                if !level.folder(id).is_empty() && front.strip_suffix('/') == Some(level.folder(id)) =>
+            {
+                return true;
+            }
             Some(front) if front.ends_with('/') => path = &front[..front.len() - 1],
             _ => return false,
         }
@@ -151,8 +156,13 @@ fn find_among(level: &Level, text: &str, candidates: impl Iterator<Item = Id>) -
         return Ok(id);
     }
     let mut found: Vec<Id> = candidates.filter(|id| has_path(level, *id, text)).collect();
-    // A mesh is often called what its node is, and the node is what people mean.
-    let rank = |id: &Id| (level.is_live(*id), level.kind(*id) == Some(Kind::Node));
+    // A mesh is often called what its node is, and a node what its prefab is. People mean the outer one.
+    let is_in_namesake =
+        |id| level.prefab_around(Some(id)).is_some_and(|it| level.name(it) == level.name(id));
+    let rank = |id: &Id| {
+        let is_node = level.kind(*id) == Some(Kind::Node);
+        (level.is_live(*id), is_node && !is_in_namesake(*id), level.kind(*id) == Some(Kind::Prefab), is_node)
+    };
     let best = found.iter().map(rank).max();
     found.retain(|id| Some(rank(id)) == best);
     found.sort_unstable();

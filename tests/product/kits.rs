@@ -108,6 +108,12 @@ async fn a_colleagues_copy_is_the_same_kit_and_another_kit_is_not() {
     assert!(updated.contains("0 added, 1 updated"), "{updated}");
     assert!(import(&server, "kit").starts_with("Nothing changed"), "an outdated copy takes nothing back");
 
+    write(&server, "kit/atlas.png", image("moss"));
+    import(&server, "kit");
+    write(&server, "checkout/props/the shape.bin", triangle(4.0));
+    let updated = server.run_as(&bo, ["import", "checkout", "--level", "yard", "--as-prefab"]).text();
+    assert!(updated.contains("0 added, 1 updated") && !updated.contains("texture"), "{updated}");
+
     write_kit(&server, "forest", &["props/urn", "props/log"], 3.0);
     let urn = find(&first, Kind::Mesh, "urn");
     let before = current(&remote).await.own_fields(urn);
@@ -176,6 +182,31 @@ async fn a_broken_model_leaves_no_stray_texture_and_pruning_spares_the_teams_ass
     server.run_line("import kit --level yard --as-prefab --prune").text();
     let level = current(&remote).await;
     assert!(names(&level, Kind::Mesh) == ["arch"] && level.is_live(mossy));
+}
+
+#[tokio::test]
+async fn an_atlas_by_itself_repaints_its_kit_and_a_linked_kit_is_overridden() {
+    let server = Server::start();
+    let (kit, town) = (server.create("yard", &[]).await, server.create("town", &[]).await);
+    write_kit(&server, "kit", &["walls/arch", "walls/gate", "walls/well"], 1.0);
+    import(&server, "kit");
+    write(&server, "kit/atlas.png", image("moss"));
+    server.run_line("import kit/atlas.png --level yard").text();
+    let level = current(&kit).await;
+    assert!(names(&level, Kind::Texture) == ["atlas"] && shows(&level, material_of(&level, "arch"), "moss"));
+
+    server.run_line("edit yard update gate --set name=door").text();
+    server.run_line("edit yard delete kit/walls/well").text();
+    assert_eq!(prefabs(&current(&kit).await), ["kit/walls/arch", "kit/walls/door"]);
+
+    server.run_line("link town yard").text();
+    let (level, mine) = (current(&town).await, Id::random());
+    let material = Command::add(Kind::Material).id(mine).set(field::NAME, "Mine");
+    apply(&town, [instance(find(&level, Kind::Prefab, "arch")), material]).await;
+    assert!(!server.run_line("replace town Palette Mine").text().contains("held"));
+    let level = current(&town).await;
+    let part = level.resolve(&level.parts(find(&level, Kind::Node, "placed"))[0]).unwrap();
+    assert_eq!(level.slot_material(&part.object, 0).0, Some(mine));
 }
 
 async fn has_prefabs(remote: &Remote, count: usize) -> bool {

@@ -37,7 +37,7 @@ async fn upload(context: LevelContext, request: Request) -> JsonResult<BlobHash>
 #[into_params(parameter_in = Query)]
 struct ImageQuery {
     /// The file's name, for messages.
-    name: String,
+    name: Option<String>,
 }
 
 /// Stores an image of any format that an import takes, and gives the hash for a texture's `image`.
@@ -49,8 +49,8 @@ async fn upload_image(
 ) -> JsonResult<BlobHash> {
     context.require(Right::Edit)?;
     check_name("level", &context.level)?;
-    let name = shown_path(&query.name);
-    let mut upload = uploads::receive(&context, Some(query.name), request).await?;
+    let name = shown_path(query.name.as_deref().unwrap_or("the file"));
+    let mut upload = uploads::receive(&context, query.name, request).await?;
     let image = match upload.files.pop().map(|file| file.content) {
         Some(Ok(Content::Image(hash))) => upload.blobs.remove(&hash),
         _ => None,

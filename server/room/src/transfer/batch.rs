@@ -4,7 +4,7 @@
 //! base, so the room merges them with what colleagues do just as it would each file alone.
 
 use foldhash::{HashMap, HashSet};
-use setdress_model::{Context, Field, Id, Level, Object, Write, field, merge::ChangeKind};
+use setdress_model::{Context, Field, Id, Level, Object, Value, Write, field, merge::ChangeKind};
 use setdress_protocol::api::{Problem, problem};
 
 use crate::Change;
@@ -15,11 +15,19 @@ pub(super) struct ImportBatch {
     base: HashMap<Id, Object>,
     writes: Vec<Write>,
     written: HashMap<Id, HashSet<Field>>,
+    /// The writes that will be held.
+    held: HashMap<(Id, Field), Option<Value>>,
 }
 
 impl ImportBatch {
     pub fn new(level: Level) -> Self {
-        Self { level, base: HashMap::default(), writes: Vec::new(), written: HashMap::default() }
+        Self {
+            level,
+            base: HashMap::default(),
+            writes: Vec::new(),
+            written: HashMap::default(),
+            held: HashMap::default(),
+        }
     }
 
     /// A change whose author saw the level as it is now. Its base is what it writes and names, what that hangs from,
@@ -49,8 +57,13 @@ impl ImportBatch {
         let mut level = self.level.clone();
         let trial = Change { kind: ChangeKind::Unchecked, ..change.clone() }.merge_into(&mut level, context);
         let is_written = |id, field| self.written.get(id).is_some_and(|fields| fields.contains(field));
-        // One revision cannot both write a field and hold another value for it.
-        if let Some(held) = trial.ruling.held.iter().find(|held| is_written(&held.object, &held.field)) {
+        // One revision cannot both write a field and hold another value for it. Several files can bring one conflict.
+        let mut new = trial
+            .ruling
+            .held
+            .iter()
+            .filter(|it| self.held.get(&(it.object, it.field.clone())) != Some(&it.value));
+        if let Some(held) = new.find(|held| is_written(&held.object, &held.field)) {
             let (name, field) = (self.level.title(held.object), &held.field);
             return Err(problem!(
                 Invalid,
@@ -66,6 +79,7 @@ impl ImportBatch {
         for write in &change.writes {
             self.written.entry(write.object).or_default().insert(write.field.clone());
         }
+        self.held.extend(trial.ruling.held.into_iter().map(|it| ((it.object, it.field), it.value)));
         self.writes.extend(change.writes);
         self.level = level;
         Ok(())

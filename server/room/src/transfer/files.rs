@@ -6,7 +6,7 @@ use setdress_import::{
     Base, BlobSource, Blobs, ImageImport, Imported, Merge, Origin, Placement, Plan, ShaderImport,
     ShaderMerge, file_name, merge_verbatim, places_of,
 };
-use setdress_model::{BlobHash, Id, Level, Object, Write, field};
+use setdress_model::{BlobHash, Id, Kind, Level, Object, Write, field};
 use setdress_protocol::api::{Code, FileOutcome, LogQuery, Problem, problem};
 
 use super::{
@@ -116,6 +116,7 @@ impl RunningImport<'_> {
             plan.prefab.map_or(plan.origin == Origin::Unrelated, |prefab| !self.batch.level.is_live(prefab));
         let outcome = outcome(is_new, &plan.writes);
         let spared: Vec<_> = plan.spared.iter().map(|id| self.batch.level.title(*id)).collect();
+        let doubled = self.doubled_name(&plan).filter(|_| is_new);
         self.blobs.extend(plan.blobs);
         self.accept(
             ImportOutcome::Change(Change { base: Some(plan.base), ..plan.writes.into() }),
@@ -124,6 +125,11 @@ impl RunningImport<'_> {
         )?;
 
         let report = &mut self.report;
+        if let Some(name) = doubled {
+            report.warnings.push(format!(
+                "the level has another prefab called {name:.200}; replace that with this one if it is a new version"
+            ));
+        }
         if plan.is_beside_namesake {
             let advice =
                 ". To update that one instead, undo this and import with --same-file and the same placement";
@@ -139,6 +145,18 @@ impl RunningImport<'_> {
         report.base_unknown |= plan.origin == Origin::Unknown;
         report.spared.extend(spared);
         Ok((outcome, plan.prefab))
+    }
+
+    /// The name that a plan gives its prefab, if the level has a prefab of that name already.
+    fn doubled_name(&self, plan: &Plan) -> Option<String> {
+        let level = &self.batch.level;
+        let naming =
+            plan.writes.iter().find(|it| Some(it.object) == plan.prefab && it.field == field::NAME)?;
+        let name = naming.value.as_ref()?.as_str()?;
+        level
+            .ids_of_kind(Kind::Prefab)
+            .any(|it| level.name(it) == name && level.is_live(it))
+            .then(|| name.to_owned())
     }
 
     fn placement(&self, source: &str, file: &Imported) -> Placement {
@@ -213,7 +231,11 @@ impl RunningImport<'_> {
         let stored = |hash| self.import.stored_blob(hash);
         let blobs: (&dyn BlobSource, &dyn BlobSource) = (&self.blobs, &stored);
         let level = &self.batch.level;
-        let import = ImageImport { level, blobs: &blobs, image, source, own_imports: &self.own_imports };
+        let own_imports = &self.own_imports;
+        // With a folder or with models, it is more likely another kit's namesake.
+        let is_loose = self.model_count == 0 && self.folders.is_empty();
+        let of_models = &if is_loose { self.kit.textures_of(level, own_imports) } else { Vec::new() };
+        let import = ImageImport { level, blobs: &blobs, image, source, own_imports, of_models };
         // An image that is meant for one thing must not repaint others, unless that has its earlier version.
         let may_update = |texture| self.writes_using(texture).is_ok_and(|writes| writes.is_empty());
         let mut records = Blobs::new();

@@ -10,7 +10,7 @@ use std::{
 };
 
 use setdress_import::{Blobs, FOLDER_KEY_END, file_name};
-use setdress_model::{BlobHash, Field, Id, Kind, Level, Seen, Value, Write, field};
+use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Seen, Value, Write, field};
 use setdress_protocol::api::{Problem, problem};
 
 use self::manifest::{KnownFile, Listing, Manifest, Version};
@@ -36,6 +36,8 @@ pub(super) struct FolderFile {
     folder: String,
     path: String,
     version: Option<Version>,
+    /// The image of each texture of a model.
+    images: Vec<(Id, BlobHash)>,
     /// The path that it had when it was last imported, and what is known of it.
     earlier: Option<(String, KnownFile)>,
     /// Whether it comes to a folder that the level had already.
@@ -47,6 +49,29 @@ pub(super) struct FolderFile {
 }
 
 impl FolderFile {
+    /// Notes a model's images. Where a colleague has replaced one, the model gets theirs, so that its other changes can
+    /// come in without taking that back.
+    fn take_images(&mut self, file: &mut UploadedFile, import: &Import) -> Result<(), Problem> {
+        let Ok(Content::Model(model)) = &mut file.content else { return Ok(()) };
+        let known = self.earlier.as_ref().map(|(_, known)| known).filter(|_| !import.query.same_file);
+        let mut deltas = Vec::new();
+        for (id, texture) in model.level.of_kind(Kind::Texture) {
+            let Some(mut image) = texture.get(&field::IMAGE).and_then(|it| it.as_blob()) else { continue };
+            if let Some(newer) = known.and_then(|known| known.newer_image(id, image, &import.author))
+                && import.store.has_blob(&import.name, &newer)?
+            {
+                image = newer;
+                deltas.extend(Delta::between(id, texture, &texture.with(field::IMAGE, image)));
+            }
+            self.images.push((id, image));
+        }
+        if !deltas.is_empty() {
+            model.level.apply(&deltas);
+            self.version = version(file);
+        }
+        Ok(())
+    }
+
     /// Spares the level what an outdated copy of the folder would take back.
     fn check_age(&mut self, level: &Level, author: &str, own_imports: &[String]) {
         let Some(((newest_path, known), version)) = self.earlier.as_ref().zip(self.version) else { return };
@@ -73,9 +98,13 @@ impl FolderFile {
 fn version(file: &UploadedFile) -> Option<Version> {
     Some(match file.content.as_ref().ok()? {
         Content::Model(file) | Content::Json { file, .. } => {
-            let own = file.level.all().filter(|(_, object)| object.kind() != Some(Kind::Texture));
-            let own: Level = own.map(|(id, object)| (id, object.clone())).collect();
-            Version { whole: file.level.fingerprint(), own: own.fingerprint() }
+            let without = |kinds: &[Kind]| {
+                let rest =
+                    file.level.all().filter(|(_, it)| !it.kind().is_some_and(|kind| kinds.contains(&kind)));
+                rest.map(|(id, object)| (id, object.clone())).collect::<Level>().fingerprint()
+            };
+            let (untextured, own) = (without(&[Kind::Texture]), without(&[Kind::Texture, Kind::Material]));
+            Version { whole: file.level.fingerprint(), untextured, own }
         }
         Content::Shader(shader) => version_of(shader.bytes()),
         Content::Image(image) => version_of(&image.0),
@@ -84,7 +113,7 @@ fn version(file: &UploadedFile) -> Option<Version> {
 
 fn version_of(bytes: &[u8]) -> Version {
     let whole = Id::LEVEL.derive(bytes);
-    Version { whole, own: whole }
+    Version { whole, untextured: whole, own: whole }
 }
 
 /// What an import calls the asset of a file.
@@ -141,8 +170,14 @@ impl Folders {
         for (name, listing) in &listings {
             folders.add(name, listing, model_images, level);
         }
-        if !import.query.same_file {
-            folders.files.values_mut().for_each(|file| file.check_age(level, &import.author, own_imports));
+        for file in files.iter_mut() {
+            let Some(found) = file.path_in_folder.as_ref().and_then(|it| folders.files.get_mut(it)) else {
+                continue;
+            };
+            found.take_images(file, import)?;
+            if !import.query.same_file {
+                found.check_age(level, &import.author, own_imports);
+            }
         }
         let claims = folders.claims();
         for file in files {
@@ -193,6 +228,7 @@ impl Folders {
                 folder: folder.clone(),
                 path: (*path).to_owned(),
                 version: *version,
+                images: Vec::new(),
                 is_later: !manifest.files.is_empty(),
                 is_same_file: is_sure && earlier.as_ref().is_some_and(|(_, it)| !has_namesake(&it.source)),
                 earlier,
@@ -223,6 +259,10 @@ impl Folders {
         file.earlier.is_none()
             && self.files.values().any(|other| other.version.is_none())
             && level.of_kind(Kind::Texture).iter().any(|(_, it)| it.get(&field::IMAGE) == Some(image.into()))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.imported.is_empty()
     }
 
     pub fn file(&self, path_in_folder: &str) -> Option<&FolderFile> {
@@ -276,6 +316,7 @@ impl Folders {
         if !known.importers.is_empty() || file.is_later && file.earlier.is_none() {
             known.importers.insert(self.author.clone());
         }
+        known.set_images(file.images, &self.author);
         (known.source, known.asset) = (source.to_owned(), asset);
         file.version.into_iter().for_each(|version| known.add_version(version));
         self.manifests.entry(file.folder).or_default().files.insert(file.path, known);

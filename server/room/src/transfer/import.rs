@@ -66,7 +66,7 @@ pub(super) struct RunningImport<'a> {
     /// Its `texture` is empty unless the import is of one file.
     pub uses: Uses,
     pub report: ImportReport,
-    folders: Folders,
+    pub folders: Folders,
     /// The objects that the file in hand has made.
     created: Vec<Id>,
     forms: RefCell<BTreeMap<BlobHash, Form>>,

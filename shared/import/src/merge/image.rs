@@ -19,6 +19,8 @@ pub struct ImageImport<'a> {
     /// These two are as in a [`Merge`](super::Merge).
     pub source: &'a str,
     pub own_imports: &'a [String],
+    /// The textures that came with the caller's models, of which it may be the image.
+    pub of_models: &'a [Id],
 }
 
 impl ImageImport<'_> {
@@ -45,6 +47,19 @@ impl ImageImport<'_> {
 
         let mut own = namesakes.iter().filter(|it| it.is_own && self.is_telling());
         let earlier = own.find_map(|it| Some((it, texture_of(it).filter(|id| may_update(*id))?)));
+        let mut of_models = self
+            .of_models
+            .iter()
+            .copied()
+            .filter(|id| self.level.is_live(*id) && self.level.name(*id) == self.name());
+        if let (None, Some(texture), None) = (&earlier, of_models.next(), of_models.next())
+            && !self.has_common_name()
+            && may_update(texture)
+        {
+            let seen = Seen::Value(self.level.own(texture, &field::IMAGE));
+            let write = Write { object: texture, field: field::IMAGE, seen, value: Some(self.image.into()) };
+            return Ok((texture, vec![write]));
+        }
         let (id, key, old, new) = match earlier {
             Some((SameNameImport { key, record, .. }, id)) => {
                 let old = record.level.own_fields(id);
@@ -68,9 +83,12 @@ impl ImageImport<'_> {
 
     /// Whether another file from this source is likely to be a version of the same image.
     fn is_telling(&self) -> bool {
+        !self.has_common_name() || file_name(self.source) != self.source
+    }
+
+    fn has_common_name(&self) -> bool {
         let word = self.name().trim_end_matches(|it: char| !it.is_alphabetic());
-        let is_common = is_default(word) || MAP_NAMES.split(' ').any(|name| name.eq_ignore_ascii_case(word));
-        !is_common || file_name(self.source) != self.source
+        is_default(word) || MAP_NAMES.split(' ').any(|name| name.eq_ignore_ascii_case(word))
     }
 
     /// It derives from the content, so that two branches share a texture only if they import the same file.

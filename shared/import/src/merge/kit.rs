@@ -79,6 +79,13 @@ impl Kit {
         }
     }
 
+    /// The textures of the pieces whose records have these keys.
+    pub fn textures_of(&self, level: &Level, keys: &[String]) -> Vec<Id> {
+        let is_theirs =
+            |id: &Id| self.owners.get(id).is_some_and(|owners| keys.iter().any(|key| owners.contains(key)));
+        level.ids_of_kind(Kind::Texture).filter(is_theirs).collect()
+    }
+
     /// Names the unnamed textures that `file` adds to `base` after their images.
     pub fn name_textures(&self, file: &mut Level, base: &Level) {
         let name = |(id, texture): (Id, &Object)| {

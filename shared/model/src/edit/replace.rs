@@ -42,18 +42,22 @@ impl Replacement {
 impl Planner<'_> {
     pub(super) fn replace(&mut self, ids: &[Id], command: &Command) -> Planned {
         let replacement = self.replacement(command)?;
-        let places = if ids.contains(&Id::LEVEL) {
-            // A linked asset is its library's to change.
-            let users =
-                self.level.dependants(replacement.old).filter(|it| self.level.linked_asset(*it).is_none());
-            users.filter_map(|user| self.level.address_of(user)).collect()
+        let (mut users, mut selection) = (BTreeSet::new(), BTreeSet::new());
+        if ids.contains(&Id::LEVEL) {
+            let level = &*self.level;
+            let (linked, own): (Vec<_>, Vec<_>) =
+                level.dependants(replacement.old).partition(|user| level.linked_asset(*user).is_some());
+            users.extend(own.into_iter().filter_map(|user| level.address_of(user)));
+            // A linked asset is its library's to change, so what shows it overrides it.
+            if !linked.is_empty() {
+                selection = showing_linked_assets(level);
+            }
         } else {
-            let selection = self.selection(ids, &command.part)?;
+            selection = self.selection(ids, &command.part)?;
             self.check_terrains(&replacement, ids, &selection)?;
-            selection
-        };
-        for address in places.iter().filter(|it| !replacement.spared.contains(&it.object)) {
-            if ids.contains(&Id::LEVEL) {
+        }
+        for address in users.union(&selection).filter(|it| !replacement.spared.contains(&it.object)) {
+            if !selection.contains(address) {
                 let changes = replacement.changes(&self.level.own_fields(address.id()));
                 self.write_replaced(&replacement, address, changes)?;
             } else if let Some(shown) = self.level.resolve(address) {
@@ -197,6 +201,19 @@ impl Planner<'_> {
     fn title_at(&self, address: &Address) -> String {
         self.level.title(address.part.last().copied().unwrap_or(address.object))
     }
+}
+
+/// The level's own nodes that draw a linked mesh or material, and their parts that come from linked prefabs.
+fn showing_linked_assets(level: &Level) -> BTreeSet<Address> {
+    let (mut found, is_linked) = (BTreeSet::new(), |id: Id| level.linked_asset(id).is_some());
+    for (id, node) in level.of_kind(Kind::Node).into_iter().filter(|(id, _)| !is_linked(*id)) {
+        found.extend(level.parts(id).into_iter().filter(|it| is_linked(it.part[0])));
+        let of_mesh = node.id(&field::MESH).into_iter().flat_map(|mesh| level.own_fields(mesh).uses());
+        if node.uses().chain(of_mesh).any(|(_, used)| is_linked(used)) {
+            found.insert(id.into());
+        }
+    }
+    found
 }
 
 /// A material and its bases, or a prefab with its nodes and the prefabs nested in it, as far as `old`.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use setdress_import::file_name;
-use setdress_model::Id;
+use setdress_model::{BlobHash, Id};
 
 /// How many earlier versions of a file are known again, and how many earlier paths.
 const KEPT_VERSIONS: usize = 8;
@@ -21,7 +21,9 @@ pub type Listing<'a> = BTreeMap<&'a str, Option<Version>>;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     pub whole: Id,
-    /// Without a model's images, so that a renamed piece is known although the atlas has changed.
+    /// Without a model's textures.
+    pub untextured: Id,
+    /// Without its materials too, which come from files that the whole kit shares.
     pub own: Id,
 }
 
@@ -44,6 +46,12 @@ pub struct KnownFile {
     /// The paths that it has left, the newest first, each with who moved it.
     #[serde(default)]
     pub moves: Vec<(String, String)>,
+    /// The image of each texture, by its id in the file.
+    #[serde(default)]
+    pub images: Vec<(Id, BlobHash)>,
+    /// The images that it had before, the newest first, each with who replaced it.
+    #[serde(default)]
+    pub old_images: Vec<(BlobHash, String)>,
     /// Who has imported it, unless it was in the folder from the start. Others may have a copy from before it was added.
     #[serde(default)]
     pub importers: BTreeSet<String>,
@@ -59,12 +67,27 @@ impl KnownFile {
         self.versions.iter().any(|it| it.own == version.own)
     }
 
-    /// Whether the file, or else its images, are as they were before a later import.
+    /// Whether any part of it is as it was before a later import.
     pub fn is_outdated(&self, version: Version) -> bool {
-        match self.is_unchanged(version) {
-            true => self.versions[1..].contains(&version),
-            false => self.has_been(version),
-        }
+        let Some((newest, older)) = self.versions.split_first() else { return false };
+        let parts: [fn(&Version) -> Id; 3] = [|it| it.own, |it| it.untextured, |it| it.whole];
+        parts
+            .iter()
+            .any(|part| part(newest) != part(&version) && older.iter().any(|it| part(it) == part(&version)))
+    }
+
+    /// The image that a colleague has put in the place of a texture's.
+    pub fn newer_image(&self, texture: Id, image: BlobHash, author: &str) -> Option<BlobHash> {
+        let is_replaced = self.old_images.iter().any(|(old, painter)| *old == image && painter != author);
+        self.images.iter().find(|(id, _)| is_replaced && *id == texture).map(|(_, newest)| *newest)
+    }
+
+    pub fn set_images(&mut self, images: Vec<(Id, BlobHash)>, author: &str) {
+        let replaced = self.images.iter().map(|(_, image)| (*image, author.to_owned()));
+        self.old_images.splice(..0, replaced);
+        self.old_images.retain(|(old, _)| images.iter().all(|(_, image)| image != old));
+        self.old_images.truncate(KEPT_VERSIONS * images.len());
+        self.images = images;
     }
 
     pub fn add_move(&mut self, from: &str, author: &str) {
