@@ -119,6 +119,7 @@ async fn a_viewers_large_body_is_refused_unread_on_every_route_that_it_may_not_u
         "/excerpt",
         "/yard/jobs",
         "/yard/merge",
+        "/yard/libraries/update",
         "/orders",
         "/request/checks",
         "/request/cost",
