@@ -122,3 +122,24 @@ fn a_file_stands_in_for_a_level_but_is_never_written() {
     }
     assert!(!server.run_line("export --help").text().contains("FBX"));
 }
+
+#[tokio::test]
+async fn a_piece_whose_nodes_are_renamed_and_moved_is_not_doubled() {
+    let server = Server::start();
+    let import = async |text: String| {
+        fs::write(server.path("house.fbx"), text).unwrap();
+        server.run_line("import house.fbx --level yard --as-prefab --same-file").text();
+        current(&server.owner().level("yard")).await
+    };
+    let door_alone = |height| {
+        let text = fbx(1, height);
+        let lines = text.lines().filter(|line| !line.contains("\"OO\"") || !line.contains(",12"));
+        lines.collect::<Vec<_>>().join("\n").replace("Model: 12,", "Implementation: 12,")
+    };
+    let door = find(&import(door_alone(100)).await, Kind::Node, "Door");
+    let level = import(door_alone(150).replace("Door", "SM_Door")).await;
+    assert_eq!((names(&level, Kind::Node), level.name(door)), (vec!["SM_Door"], "SM_Door"));
+
+    let level = import(fbx(1, 300).replace("Door", "Lid").replace("Panel", "Box")).await;
+    assert_eq!(names(&level, Kind::Node), ["Lid", "Wall"]);
+}

@@ -9,12 +9,14 @@ use setdress_model::{BlobHash, Delta, Field, Home, Id, Kind, Level, Object, Tran
 use crate::merge::kinds::{standalone_assets, used_assets};
 use crate::meshes::MeshComparer;
 use crate::tolerance::{same_numbers, same_pose, same_position, without_implied_components};
-use crate::{Merge, Quirks, Result, RoundTrip, Versions};
+use crate::{Merge, Placement, Quirks, Result, RoundTrip, Versions};
 
 pub struct EditFinder<'a, 'b> {
     versions: Versions<'a>,
     round_trip: &'a dyn RoundTrip,
     can_hold: fn(&Field) -> bool,
+    /// Whether the file becomes a prefab.
+    is_piece: bool,
     quirks: Quirks,
     meshes: &'a mut MeshComparer<'b>,
     /// The [`OPTIONAL`] fields that the exporter is seen to write. It may have left out the others.
@@ -39,7 +41,7 @@ static OPTIONAL: [Field; 9] = [
 impl<'a, 'b> EditFinder<'a, 'b> {
     pub fn new(
         versions: Versions<'a>,
-        Merge { file: imported, format, .. }: &Merge,
+        Merge { file: imported, format, placement, .. }: &Merge,
         ids: &HashMap<Id, Id>,
         round_trip: &'a dyn RoundTrip,
         meshes: &'a mut MeshComparer<'b>,
@@ -65,6 +67,7 @@ impl<'a, 'b> EditFinder<'a, 'b> {
             versions,
             round_trip,
             can_hold: format.can_hold,
+            is_piece: matches!(placement, Placement::Prefab(_)),
             quirks,
             meshes,
             written,
@@ -123,8 +126,10 @@ impl<'a, 'b> EditFinder<'a, 'b> {
         let missing = |kind| base.ids_of_kind(kind).filter(is_missing);
         let (mut spared, mut pending): (Vec<_>, Vec<_>) =
             missing(Kind::Node).partition(|id| !prune && self.is_left_out(*id));
-        // A file that lacks most of the nodes is an export of a selection.
-        let is_selection = !prune && pending.len() * 2 > base.ids_of_kind(Kind::Node).count();
+        // A file that lacks most of the nodes is an export of a selection. A piece with as many others was remade.
+        let [before, after] = [base, file].map(|level| level.ids_of_kind(Kind::Node).count());
+        let is_remade = self.is_piece && after >= before;
+        let is_selection = !prune && !is_remade && pending.len() * 2 > before;
         if is_selection {
             spared.append(&mut pending);
         }

@@ -251,6 +251,7 @@ impl<'a> Matcher<'a> {
         self.by_transform(sides, signature);
         if are_only_children {
             self.by_transform(sides, |level, id| signature(level, id).1);
+            self.by_unique(sides, |level, id| signature(level, id).0);
         }
 
         // A part that was both renamed and moved still has its mesh.
