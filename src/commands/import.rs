@@ -7,7 +7,7 @@ mod watch;
 pub mod wesl;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     io,
     path::{Path, PathBuf},
     sync::Mutex,
