@@ -50,31 +50,32 @@ impl GltfRoundTrip {
     }
 }
 
+/// Removes what an export has no place for, so that the file's author is not taken to have deleted it: an animation
+/// that drives nothing, and a mesh or a skin that glTF cannot express, with each node's use of it.
+fn left_out(flat: &Level) -> Vec<Delta> {
+    let is_gone = |target: &Option<Id>| target.is_some_and(|id| !flat.is_live(id));
+    let is_left_out = |object: &Object| {
+        object.kind() == Some(Kind::Animation) && object.channel_targets().iter().all(is_gone)
+            || why_unwritable(flat, object).is_some()
+    };
+    let mut removals = Vec::new();
+    for (id, object) in flat.all().filter(|(id, _)| flat.is_live(*id)) {
+        let is_lost = |field: &Field| object.id(field).and_then(|it| flat.get(it)).is_some_and(is_left_out);
+        let lost: Vec<_> = [field::MESH, field::SKIN].into_iter().filter(is_lost).collect();
+        if is_left_out(object) {
+            removals.extend(Delta::between(id, object, &Object::default()));
+        } else if !lost.is_empty() {
+            removals.extend(Delta::between(id, object, &object.without(&lost)));
+        }
+    }
+    removals
+}
+
 impl RoundTrip for GltfRoundTrip {
     fn as_exported(&self, level: &Level) -> ExportedLevel {
         let mut exported = crate::flatten::flatten(level, &mut Warnings::default());
-        // An export has no animation that drives nothing in it, so the file's author has not deleted those.
-        let flat = &mut exported.level;
-        let is_gone = |target: &Option<Id>| target.is_some_and(|id| !flat.is_live(id));
-        let mut idle = flat.of_kind(Kind::Animation);
-        idle.retain(|(_, animation)| animation.channel_targets().iter().all(is_gone));
-        let removals: Vec<_> =
-            idle.into_iter().filter_map(|(id, it)| Delta::between(id, it, &Object::default())).collect();
-        flat.apply(&removals);
-        // Nor has it a mesh or a skin that glTF cannot express, or a node's use of one.
-        let mut removals = Vec::new();
-        for (id, node) in flat.of_kind(Kind::Node) {
-            let is_left_out = |field: &Field| {
-                node.id(field)
-                    .and_then(|it| flat.get(it))
-                    .is_some_and(|it| why_unwritable(flat, it).is_some())
-            };
-            let lost: Vec<_> = [field::MESH, field::SKIN].into_iter().filter(is_left_out).collect();
-            if !lost.is_empty() {
-                removals.extend(Delta::between(id, node, &node.without(&lost)));
-            }
-        }
-        flat.apply(&removals);
+        let removals = left_out(&exported.level);
+        exported.level.apply(&removals);
         exported
     }
 
