@@ -95,6 +95,36 @@ async fn a_folder_is_followed_as_its_files_are_renamed_moved_changed_and_removed
 }
 
 #[tokio::test]
+async fn later_files_follow_a_renamed_folder() {
+    let server = Server::start();
+    let remote = server.create("yard", &[]).await;
+    write_kit(&server, "kit", &["walls/arch", "walls/gate"], 1.0);
+    import(&server, "kit");
+    server.run_line("folders yard kit --rename art/Dungeon").text();
+    write_kit(&server, "kit", &["props/urn"], 1.0);
+    rename(&server, "kit/walls/gate.gltf", "kit/props/gate.gltf");
+    import(&server, "kit");
+    assert_eq!(
+        prefabs(&current(&remote).await),
+        ["art/Dungeon/props/gate", "art/Dungeon/props/urn", "art/Dungeon/walls/arch"]
+    );
+}
+
+#[test]
+fn a_warning_that_many_files_have_is_given_once() {
+    let server = Server::start();
+    for size in 1..=5 {
+        let model = format!("mtllib gone.mtl\nv 0 0 0\nv {size} 0 0\nv 0 1 0\nf 1 2 3\n");
+        write(&server, &format!("kit/{size}.obj"), model);
+    }
+    let report: serde_json::Value =
+        serde_json::from_str(&server.run_line("import kit --level yard --as-prefab --json").text()).unwrap();
+    let warnings = report["warnings"].as_array().unwrap();
+    assert_eq!(warnings.len(), 1, "{warnings:?}");
+    assert!(warnings[0].as_str().unwrap().starts_with("kit/1.obj and 4 other files: "), "{warnings:?}");
+}
+
+#[tokio::test]
 async fn a_colleagues_copy_is_the_same_kit_and_another_kit_is_not() {
     let server = Server::start();
     let (remote, bo) = (server.create("yard", &[]).await, server.invite("bo", Role::Editor).await);

@@ -34,6 +34,8 @@ pub(super) struct Folders {
 
 pub(super) struct FolderFile {
     folder: String,
+    /// The level's folder for the kit's assets, which the team may have renamed.
+    top: String,
     path: String,
     version: Option<Version>,
     /// The image of each texture of a model.
@@ -91,7 +93,7 @@ impl FolderFile {
 
     /// The level's folder for the file at a path.
     fn folder_of(&self, path: &str) -> String {
-        path.rsplit_once('/').map_or(self.folder.clone(), |(inner, _)| format!("{}/{inner}", self.folder))
+        path.rsplit_once('/').map_or(self.top.clone(), |(inner, _)| format!("{}/{inner}", self.top))
     }
 }
 
@@ -220,12 +222,14 @@ impl Folders {
         let new = || Manifest { name: name.to_owned(), ..Manifest::default() };
         let manifest = self.manifests.entry(folder.clone()).or_insert_with(new);
         let (earlier_paths, is_sure) = (manifest.earlier_paths(listing), manifest.is_surely(listing));
+        let top = manifest.top_folder(&folder, level);
         let has_namesake =
             |source: &str| level.own(Id::LEVEL, &field::IMPORTS.entry(format!("{source} #2"))).is_some();
         for (path, version) in listing {
             let earlier = earlier_paths.get(path).map(|it| ((*it).to_owned(), manifest.files[*it].clone()));
             let file = FolderFile {
                 folder: folder.clone(),
+                top: top.clone(),
                 path: (*path).to_owned(),
                 version: *version,
                 images: Vec::new(),
@@ -291,7 +295,7 @@ impl Folders {
             match level.kind(id) {
                 // The files of all subfolders share these.
                 Some(Kind::Material | Kind::Texture) if Some(id) != asset => {
-                    self.write(id, field::FOLDER, file.folder.as_str());
+                    self.write(id, field::FOLDER, file.top.as_str());
                 }
                 Some(kind) if kind.has(&field::FOLDER) => self.write(id, field::FOLDER, folder.as_str()),
                 _ => {}

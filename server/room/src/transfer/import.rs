@@ -24,7 +24,7 @@ use super::{
     faults::{placed_faults, written_assets},
     files::Added,
     folders::Folders,
-    report::{count, preview},
+    report::{count, fold_warnings, preview},
 };
 use crate::{Change, View, create};
 
@@ -84,7 +84,7 @@ impl Import {
     pub fn run(&self, upload: Upload) -> Result<(ImportReport, Option<Change>), Problem> {
         self.check_query(&upload)?;
         let (mut importer, files) = RunningImport::new(self, upload)?;
-        let (is_one, mut failures) = (files.len() == 1, Vec::new());
+        let (is_one, mut failures, mut file_warnings) = (files.len() == 1, Vec::new(), Vec::new());
         for UploadedFile { path, source, content, warnings, path_in_folder } in files {
             let earlier_warnings = importer.report.warnings.len();
             let of_reading = warnings.len();
@@ -108,9 +108,8 @@ impl Import {
                 if outcome == FileOutcome::Unchanged {
                     importer.report.warnings.drain(earlier_warnings..earlier_warnings + of_reading);
                 }
-                for warning in &mut importer.report.warnings[earlier_warnings..] {
-                    *warning = format!("{}: {warning}", shown_path(&path));
-                }
+                let warnings = importer.report.warnings.drain(earlier_warnings..);
+                file_warnings.extend(warnings.map(|warning| (shown_path(&path), warning)));
                 (importer.report.prefab, importer.report.compared_with) = (None, None);
             }
             importer.report.files.push(ImportedFile { path, outcome, asset, error });
@@ -118,6 +117,7 @@ impl Import {
         if failures.len() == importer.report.files.len() {
             return Err(failure_of_all(failures));
         }
+        importer.report.warnings.extend(fold_warnings(&file_warnings));
         if let Some(asset) = importer.asset_to_use() {
             importer.use_asset(asset)?;
         }

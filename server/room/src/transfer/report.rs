@@ -8,6 +8,28 @@ use setdress_protocol::api::{ChangeKind, ImportReport, ObjectChange};
 use crate::Change;
 
 const LISTED_CHANGES: usize = 10_000;
+/// A warning that more files have is given once.
+const NAMED_FILES: usize = 3;
+
+/// A line for each file and its warning. One missing atlas would otherwise fill the screen.
+pub(super) fn fold_warnings(warnings: &[(String, String)]) -> Vec<String> {
+    let mut counts = foldhash::HashMap::<&str, usize>::default();
+    for (_, warning) in warnings {
+        *counts.entry(warning).or_default() += 1;
+    }
+    let mut lines = Vec::new();
+    for (file, warning) in warnings {
+        match counts.get(warning.as_str()).copied() {
+            Some(..=NAMED_FILES) => lines.push(format!("{file}: {warning}")),
+            Some(count) => {
+                lines.push(format!("{file} and {} other files: {warning}", count - 1));
+                counts.remove(warning.as_str());
+            }
+            None => {}
+        }
+    }
+    lines
+}
 
 pub(super) fn count(report: &mut ImportReport, kind: Kind) {
     *report.added.entry(kind.name().to_owned()).or_default() += 1;

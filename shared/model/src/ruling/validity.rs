@@ -56,11 +56,11 @@ pub(super) fn hold_faulty(level: &Level, candidates: &mut [Candidate]) -> bool {
 
 /// Holds all that can add parts, if the level has too many. Says if it held any.
 fn hold_past_part_limit(level: &Level, candidates: &mut [Candidate]) -> bool {
+    // A kit brings thousands of prefabs that have no instance yet, and each count measures them all.
+    let is_placed = |id| level.kind(id) == Some(Kind::Prefab) && level.users(id).next().is_some();
     let adds_parts = |Candidate { write, .. }: &&mut Candidate| match (&write.field, &write.value) {
         (&field::PREFAB, Some(_)) | (&field::DELETED, None) => true,
-        (&field::PARENT, Some(_)) => {
-            matches!(level.home(write.object), Home::In(home) if level.kind(home) == Some(Kind::Prefab))
-        }
+        (&field::PARENT, Some(_)) => matches!(level.home(write.object), Home::In(home) if is_placed(home)),
         _ => false,
     };
     let mut adding = not_held(candidates).filter(adds_parts).peekable();

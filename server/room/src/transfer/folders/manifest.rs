@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use setdress_import::file_name;
-use setdress_model::{BlobHash, Id};
+use setdress_model::{BlobHash, Id, Level};
 
 /// How many earlier versions of a file are known again, and how many earlier paths.
 const KEPT_VERSIONS: usize = 8;
@@ -132,6 +132,25 @@ impl Manifest {
             }
         }
         pairs
+    }
+
+    /// The level's folder for this kit: `first`, where it was put, unless all its assets have moved to another.
+    pub fn top_folder(&self, first: &str, level: &Level) -> String {
+        let mut common: Option<Vec<String>> = None;
+        for (path, file) in &self.files {
+            let Some(asset) = file.asset.filter(|asset| level.is_live(*asset)) else { continue };
+            let folder = level.folder(asset);
+            if folder.split('/').next() == Some(first) {
+                return first.to_owned();
+            }
+            let inner = path.rsplit_once('/').map(|(inner, _)| format!("/{inner}")).unwrap_or_default();
+            let names = folder.strip_suffix(&inner).unwrap_or(folder).split('/');
+            let shared = common.get_or_insert_with(|| names.clone().map(str::to_owned).collect());
+            let length = shared.iter().zip(names).take_while(|(a, b)| a == b).count();
+            shared.truncate(length);
+        }
+        let top = common.unwrap_or_default().join("/");
+        if top.is_empty() { first.to_owned() } else { top }
     }
 
     /// Whether more than a name and a few paths, such as `gltf/scene.gltf`, show that a folder is this one.
