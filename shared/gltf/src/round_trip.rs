@@ -46,36 +46,27 @@ impl GltfRoundTrip {
         }
         fields.extend((!self.has_markers).then_some(field::MARKER));
         fields.extend((!new.has(&field::GRID)).then_some(field::GRID));
+        // An export leaves out a mesh or a skin that glTF cannot express.
+        let was_left_out = |field: &Field| {
+            let used = old.id(field).and_then(|id| base.get(id));
+            !new.has(field) && used.is_some_and(|it| why_unwritable(base, it).is_some())
+        };
+        fields.extend([field::MESH, field::SKIN].into_iter().filter(was_left_out));
         fields
     }
-}
-
-/// Removes what an export has no place for, so that the file's author is not taken to have deleted it: an animation
-/// that drives nothing, and a mesh or a skin that glTF cannot express, with each node's use of it.
-fn left_out(flat: &Level) -> Vec<Delta> {
-    let is_gone = |target: &Option<Id>| target.is_some_and(|id| !flat.is_live(id));
-    let is_left_out = |object: &Object| {
-        object.kind() == Some(Kind::Animation) && object.channel_targets().iter().all(is_gone)
-            || why_unwritable(flat, object).is_some()
-    };
-    let mut removals = Vec::new();
-    for (id, object) in flat.all().filter(|(id, _)| flat.is_live(*id)) {
-        let is_lost = |field: &Field| object.id(field).and_then(|it| flat.get(it)).is_some_and(is_left_out);
-        let lost: Vec<_> = [field::MESH, field::SKIN].into_iter().filter(is_lost).collect();
-        if is_left_out(object) {
-            removals.extend(Delta::between(id, object, &Object::default()));
-        } else if !lost.is_empty() {
-            removals.extend(Delta::between(id, object, &object.without(&lost)));
-        }
-    }
-    removals
 }
 
 impl RoundTrip for GltfRoundTrip {
     fn as_exported(&self, level: &Level) -> ExportedLevel {
         let mut exported = crate::flatten::flatten(level, &mut Warnings::default());
-        let removals = left_out(&exported.level);
-        exported.level.apply(&removals);
+        // An export has no animation that drives nothing in it, so the file's author has not deleted those.
+        let flat = &mut exported.level;
+        let is_gone = |target: &Option<Id>| target.is_some_and(|id| !flat.is_live(id));
+        let mut idle = flat.of_kind(Kind::Animation);
+        idle.retain(|(_, animation)| animation.channel_targets().iter().all(is_gone));
+        let removals: Vec<_> =
+            idle.into_iter().filter_map(|(id, it)| Delta::between(id, it, &Object::default())).collect();
+        flat.apply(&removals);
         exported
     }
 

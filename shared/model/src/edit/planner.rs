@@ -160,7 +160,7 @@ impl<'a> Planner<'a> {
         let level = &*self.level;
         let is_broken = |(_, user, target): &&(usize, Id, Id)| {
             level.is_in_effect(*user)
-                && level.is_in_effect(*target)
+                && level.is_live(*target)
                 && !level.reaches(*user, *target)
                 && level.names(&level.own_fields(*user), *target)
         };
