@@ -11,7 +11,6 @@ import contextlib
 import os
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,6 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+
+from server import serve
 
 PIECES = 200
 ROUNDS = 3
@@ -78,26 +79,12 @@ def time_blender(importer: Callable[..., object], files: list[Path]) -> float:
     return seconds
 
 
-def time_setdress(program: str, kit: Path) -> float:
+def time_setdress(kit: Path) -> float:
     """Each round has a new server, which has none of the kit's blobs."""
-    with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder)
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("SETDRESS_")}
-        serve = [program, "serve", "--no-worker", "--data", folder, "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(
-            serve, env={**environment, "SETDRESS_LOG": "warn"}, stdout=subprocess.DEVNULL
-        ) as server:
-            try:
-                while not (data / "server.url").exists() and server.poll() is None:
-                    time.sleep(0.01)
-                environment["SETDRESS_URL"] = (data / "server.url").read_text().strip()
-                environment["SETDRESS_TOKEN"] = (data / "owner.token").read_text().strip()
-                command = [program, "import", str(kit), "--level", "kit", "--as-prefab"]
-                started = time.perf_counter()
-                subprocess.run(command, check=True, env=environment, stdout=subprocess.DEVNULL)
-                return time.perf_counter() - started
-            finally:
-                server.terminate()
+    with serve() as owner:
+        started = time.perf_counter()
+        owner.run("import", str(kit), "--level", "kit", "--as-prefab")
+        return time.perf_counter() - started
 
 
 def main() -> None:
@@ -109,7 +96,7 @@ def main() -> None:
         files = sorted(kit.rglob("*.fbx"))
         print(f"{len(files)} files, {sum(file.stat().st_size for file in files) / 1e6:.1f} MB")
         contestants: dict[str, Callable[[], float]] = {
-            "setdress import": lambda: time_setdress(sys.argv[1], kit),
+            "setdress import": lambda: time_setdress(kit),
             "Blender, import_scene.fbx": lambda: time_blender(blender.ops.import_scene.fbx, files),
             "Blender, wm.fbx_import": lambda: time_blender(blender.ops.wm.fbx_import, files),
         }

@@ -4,11 +4,10 @@ python3 benches/requests.py target/release/setdress
 """
 
 import random
-import sys
 import time
 from typing import Any
 
-from comments import Api, serve
+from server import Client, serve
 
 SHAPES = 20_000
 EDITS = 5000
@@ -20,28 +19,25 @@ def shape(x: float, z: float) -> dict[str, Any]:
     return {"op": "add", "kind": "node", "set": fields}
 
 
-def timed(api: Api, what: str, path: str, body: object = None) -> Any:
+def timed(api: Client, what: str, path: str, body: object = None) -> Any:
     start = time.perf_counter()
     answer = api.call("GET" if body is None else "POST", f"/levels/town{path}", body)
     print(f"{(time.perf_counter() - start) * 1000:7.0f} ms  {what}")
     return answer
 
 
-def measure(address: str, token: str) -> None:
-    owner, chance = Api(address, token), random.Random(1)
+def measure(owner: Client) -> None:
+    chance = random.Random(1)
     owner.call("PUT", "/levels/town")
     places = [(3.0 * (at % 200), 3.0 * (at // 200)) for at in range(SHAPES)]
-    ids = owner.call("POST", "/levels/town/edits", {"commands": [shape(*it) for it in places]})["created"]
+    ids = owner.edit("town", *(shape(*it) for it in places))
     owner.call("POST", "/levels/town/branches", {"name": "day"})
-    invites = [
-        owner.call("POST", "/tokens", {"name": f"Artist {it}", "role": "editor"}) for it in range(PEOPLE)
-    ]
-    people = [Api(address, invite["token"]) for invite in invites]
+    people = [owner.invite(f"Artist {it}") for it in range(PEOPLE)]
     for at in chance.sample(range(SHAPES), EDITS):
         x, z = places[at]
         move = {"op": "update", "id": ids[at], "set": {"translation": [x + 1, 0, z]}}
         command = chance.choice([move, move, shape(x + 1.5, z + 1.5), {"op": "delete", "id": ids[at]}])
-        people[at * PEOPLE // SHAPES].call("POST", "/levels/day/edits", {"commands": [command]})
+        people[at * PEOPLE // SHAPES].edit("day", command)
     owner.call("POST", "/levels/town/requests", {"title": "Monday", "branch": "day"})
 
     review = timed(owner, "the first look", "/requests/1/review", {})
@@ -59,4 +55,5 @@ def measure(address: str, token: str) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], measure)
+    with serve() as owner:
+        measure(owner)
